@@ -1,0 +1,173 @@
+// Package expression compiles and runs the expr expressions of rule files.
+//
+// expr parses and type-checks. The tree is then lowered to one that expr's VM can run as it stands,
+// and every node of it that has a column operation is replaced by that; the subtrees that are left
+// run on the VM, row by row. A property test holds the two to the same answers.
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/checker"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+
+	"github.com/recod/recod/internal/value"
+)
+
+// Address tells an Env where a variable is. Its meaning is between the Scope and the Env.
+type Address struct {
+	Space        uint8
+	Index, Field int
+}
+
+// Variable is a name that an expression can read.
+type Variable struct {
+	Name    string
+	Address Address
+	Type    value.Type
+	Whole   bool // a number that expr treats as an integer
+	PerRow  bool
+}
+
+// Scope gives meaning to the names in an expression.
+type Scope interface {
+	// Group reports whether name has members, as params has params.uid.
+	Group(name string) bool
+	// Lookup resolves a name such as history, params.uid or found(video).
+	Lookup(name string) (Variable, *Mistake)
+	// RowID returns the variable that random() draws by, if the expression runs once per row.
+	RowID() (Variable, bool)
+}
+
+// Mistake is something wrong with an expression. One with no Message stands for a mistake that was
+// reported elsewhere.
+type Mistake struct {
+	Offset        int // in runes
+	Message, Hint string
+	Syntax        bool
+}
+
+// Options say where an expression stands.
+type Options struct {
+	Scope Scope
+	// Want is the type that the result must have; AnyType takes what comes.
+	Want value.Type
+	// InferList makes a result that is an array of text a list, where Want is AnyType.
+	InferList bool
+	// Place names the expression's place in the rules, so that each place draws its own random numbers.
+	Place string
+
+	vmOnly bool // for tests
+}
+
+// Program is a compiled expression. It is safe for concurrent use.
+type Program struct {
+	Text      string
+	Type      value.Type
+	Whole     bool
+	PerRow    bool
+	Variables []Variable
+
+	root op
+}
+
+// Compile checks and compiles text. It reports every unknown name, or else the first other mistake.
+func Compile(text string, o Options) (*Program, []Mistake) {
+	config := checkerConfig()
+	tree, err := parser.ParseWithConfig(text, config)
+	if err != nil {
+		return nil, []Mistake{explain(err, true)}
+	}
+	variables, mistakes := resolve(&tree.Node, o.Scope, config)
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	declare(config, variables)
+	if _, err := checker.Check(tree, config); err != nil {
+		return nil, []Mistake{explain(err, false)}
+	}
+
+	isArray := tree.Node.Type().Kind() == reflect.Slice
+	ofText := isArray && tree.Node.Nature().Elem(&config.NtCache).Kind == reflect.String
+	l := lower(&tree.Node, variables, o)
+	if o.Want == value.AnyType && o.InferList && isArray && (ofText || len(l.origins(tree.Node)) > 0) {
+		o.Want = value.ListType
+	}
+	c := &compiler{lowered: l, vmOnly: o.vmOnly}
+	root, mistake := c.root(tree.Node, o.Want)
+	if mistake != nil {
+		return nil, []Mistake{*mistake}
+	}
+	if c.err != nil {
+		return nil, []Mistake{explain(c.err, false)}
+	}
+	return &Program{
+		Text: text, Type: root.typ, Whole: root.whole, PerRow: root.perRow,
+		Variables: l.variables, root: broadcast(root).run,
+	}, nil
+}
+
+// root compiles a whole expression to the wanted type.
+func (c *compiler) root(n ast.Node, want value.Type) (node, *Mistake) {
+	static := c.types[n]
+	compiled := c.compile(n)
+	unknown := compiled.typ == value.AnyType && static.Kind() == reflect.Interface
+	switch {
+	case want == value.AnyType:
+		return compiled, nil
+	case want == value.ListType && compiled.typ == value.TextType:
+		return listOfOne(compiled), nil
+	case want == value.ListType && (unknown || static.Kind() == reflect.Slice):
+		return c.compile(c.asList(n)), nil
+	case compiled.typ == want:
+		return notNil(compiled), nil
+	case unknown:
+		return notNil(c.onVM(n, want)), nil
+	}
+	got := compiled.typ.String()
+	if compiled.typ == value.AnyType {
+		got = goNames.Replace(static.String())
+	}
+	hint := fmt.Sprintf("write an expression that gives a %s", want)
+	switch {
+	case want == value.FlagType && compiled.typ == value.ListType:
+		hint = "test the list, as in len(LIST) > 0 or item.id in LIST"
+	case want == value.FlagType:
+		hint = "compare it with something, as in X != nil or X > 0"
+	case want == value.NumberType && compiled.typ == value.FlagType:
+		hint = "choose between numbers, as in 'X ? 2 : 1'"
+	}
+	return node{}, &Mistake{Message: fmt.Sprintf("this is of type %s, where a %s is needed", got, want), Hint: hint}
+}
+
+// Reads reports whether the expression names a variable in the given space.
+func (p *Program) Reads(space uint8) bool {
+	return slices.ContainsFunc(p.Variables, func(v Variable) bool { return v.Address.Space == space })
+}
+
+// goNames turns the types in expr's messages into those of the rule language.
+var goNames = strings.NewReplacer(
+	"[]string", "list", "[]float64", "vector", "[]interface {}", "array", "time.Time", "time",
+	"time.Duration", "duration", "map[string]interface {}", "map",
+	"float64", "number", "string", "text", "boolean", "flag", "bool", "flag",
+)
+
+func explain(err error, syntax bool) Mistake {
+	m := Mistake{Message: err.Error(), Syntax: syntax}
+	if located, ok := errors.AsType[*file.Error](err); ok {
+		m.Offset, m.Message = located.From, located.Message
+	}
+	if syntax {
+		m.Hint = "the syntax is expr's: a == b, a and b, not a, c ? a : b, \"text\""
+		return m
+	}
+	m.Message = strings.TrimSpace(goNames.Replace(m.Message))
+	m.Hint = "check the types and arguments; int(X), float(X) and string(X) convert"
+	return m
+}

@@ -1,0 +1,122 @@
+package expression
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/conf"
+
+	"github.com/recod/recod/internal/suggest"
+)
+
+// variablePrefix starts the names that variables go by once resolved. Users cannot write one, and
+// a source may therefore share its name with a function.
+const variablePrefix = "@"
+
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(n *ast.Node) { v(n) }
+
+type resolver struct {
+	scope     Scope
+	config    *conf.Config
+	callees   map[ast.Node]bool
+	lets      map[string]bool
+	variables []Variable
+	mistakes  []Mistake
+}
+
+// resolve replaces each name in the tree by the number of its variable.
+func resolve(root *ast.Node, scope Scope, config *conf.Config) ([]Variable, []Mistake) {
+	r := &resolver{scope: scope, config: config, callees: map[ast.Node]bool{}, lets: map[string]bool{}}
+	ast.Walk(root, visitor(r.joinNames))
+	ast.Walk(root, visitor(r.lookUp))
+	return r.variables, r.mistakes
+}
+
+// joinNames makes one identifier of params.uid, and of found(video).
+func (r *resolver) joinNames(slot *ast.Node) {
+	switch n := (*slot).(type) {
+	case *ast.MemberNode:
+		group, isName := n.Node.(*ast.IdentifierNode)
+		member, isText := n.Property.(*ast.StringNode)
+		if isName && isText && r.scope.Group(group.Value) {
+			group.Value += "." + member.Value
+			*slot = group
+		}
+	case *ast.CallNode:
+		r.joinCall(slot, n)
+	case *ast.VariableDeclaratorNode:
+		if _, mistake := r.scope.Lookup(n.Name); mistake == nil || r.scope.Group(n.Name) {
+			r.report(n, fmt.Sprintf("%q is in use", n.Name), "give the variable another name")
+		}
+		r.lets[n.Name] = true
+	case *ast.BinaryNode:
+		if _, constant := n.Right.(*ast.StringNode); n.Operator == "matches" && !constant {
+			r.report(n.Right, "the pattern must be written out, so that a request cannot supply one",
+				"for text that varies, use contains, startsWith or endsWith")
+		}
+	}
+}
+
+func (r *resolver) joinCall(slot *ast.Node, n *ast.CallNode) {
+	callee, ok := n.Callee.(*ast.IdentifierNode)
+	if !ok {
+		return
+	}
+	r.callees[callee] = true
+	if callee.Value == "found" || callee.Value == "failed" {
+		if len(n.Arguments) == 1 {
+			if source, ok := n.Arguments[0].(*ast.IdentifierNode); ok {
+				source.Value = callee.Value + "(" + source.Value + ")"
+				*slot = source
+				return
+			}
+		}
+		r.report(n, callee.Value+" takes the name of one source", "write "+callee.Value+"(SOURCE)")
+		return
+	}
+	if r.config.Functions[callee.Value] == nil {
+		known := slices.AppendSeq([]string{"found", "failed"}, maps.Keys(r.config.Functions))
+		known = slices.AppendSeq(known, maps.Keys(r.config.Builtins))
+		r.report(n, fmt.Sprintf("unknown function %q", callee.Value), suggest.Hint(callee.Value, known))
+	}
+}
+
+func (r *resolver) lookUp(slot *ast.Node) {
+	n, ok := (*slot).(*ast.IdentifierNode)
+	if !ok || r.callees[n] || r.lets[n.Value] {
+		return
+	}
+	v, mistake := r.scope.Lookup(n.Value)
+	if mistake != nil {
+		mistake.Offset += n.Location().From
+		r.mistakes = append(r.mistakes, *mistake)
+		return
+	}
+	n.Value = variablePrefix + strconv.Itoa(intern(&r.variables, v))
+}
+
+func (r *resolver) report(n ast.Node, message, hint string) {
+	r.mistakes = append(r.mistakes, Mistake{Offset: n.Location().From, Message: message, Hint: hint})
+}
+
+// intern returns the number of v, adding it to variables if it is new.
+func intern(variables *[]Variable, v Variable) int {
+	if i := slices.Index(*variables, v); i >= 0 {
+		return i
+	}
+	*variables = append(*variables, v)
+	return len(*variables) - 1
+}
+
+// variableNumber undoes the naming of lookUp.
+func variableNumber(n *ast.IdentifierNode) (int, bool) {
+	digits, ok := strings.CutPrefix(n.Value, variablePrefix)
+	i, err := strconv.Atoi(digits)
+	return i, ok && err == nil
+}

@@ -1,0 +1,157 @@
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/recod/recod/internal/value"
+)
+
+var errNotLabel = errors.New("a key can hold only text, numbers and flags")
+
+// Template is a key with expressions in braces.
+type Template struct {
+	Text         string
+	Literals     []string // one more than Placeholders, which stand between them
+	Placeholders []*Program
+}
+
+// CompileTemplate compiles a key. A doubled brace is a brace.
+func CompileTemplate(text string, o Options) (*Template, []Mistake) {
+	t := &Template{Text: text}
+	var mistakes []Mistake
+	var literal []rune
+	for runes, i := []rune(text), 0; i < len(runes); i++ {
+		r := runes[i]
+		switch {
+		case r != '{' && r != '}':
+			literal = append(literal, r)
+		case i+1 < len(runes) && runes[i+1] == r:
+			literal, i = append(literal, r), i+1
+		default:
+			length := placeholderLength(runes[i:])
+			if length < 0 {
+				return nil, append(mistakes, Mistake{
+					Offset: i, Message: fmt.Sprintf("this %c has no partner", r),
+					Hint: fmt.Sprintf("write {EXPRESSION}, or %c%[1]c for a brace", r),
+				})
+			}
+			program, inner := compilePlaceholder(string(runes[i+1:i+length-1]), o)
+			for _, m := range inner {
+				m.Offset += i + 1
+				mistakes = append(mistakes, m)
+			}
+			t.Literals, t.Placeholders = append(t.Literals, string(literal)), append(t.Placeholders, program)
+			literal, i, o.Place = nil, i+length-1, o.Place+"+"
+		}
+	}
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	t.Literals = append(t.Literals, string(literal))
+	return t, nil
+}
+
+// placeholderLength returns the length of the braces that runes start with, or -1.
+func placeholderLength(runes []rune) int {
+	depth, quote := 0, rune(0)
+	for i := 0; i < len(runes) && depth >= 0; i++ {
+		switch r := runes[i]; {
+		case quote != 0 && r == '\\':
+			i++
+		case r == quote:
+			quote = 0
+		case quote != 0:
+		case r == '"' || r == '\'' || r == '`':
+			quote = r
+		case r == '{':
+			depth++
+		case r == '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return -1
+}
+
+func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
+	o.InferList = true
+	p, mistakes := Compile(text, o)
+	if p != nil && slices.Contains([]value.Type{value.ListType, value.VectorType, value.TimeType}, p.Type) {
+		return nil, []Mistake{{
+			Message: fmt.Sprintf("a key cannot hold a %s", p.Type),
+			Hint:    `use text or a number; to read one key per id, give the source an "each"`,
+		}}
+	}
+	return p, mistakes
+}
+
+// Fill returns the key with the given texts in its placeholders. A single text stands for
+// everything from the first placeholder to the last.
+func (t *Template) Fill(texts ...string) string {
+	last := len(t.Literals) - 1
+	if len(texts) == 1 && last > 0 {
+		return t.Literals[0] + texts[0] + t.Literals[last]
+	}
+	var key strings.Builder
+	for i, text := range texts {
+		key.WriteString(t.Literals[i])
+		key.WriteString(text)
+	}
+	return key.String() + t.Literals[last]
+}
+
+// Keys evaluates t at the given rows. A key is empty where a placeholder is nil or empty.
+func (m *Machine) Keys(t *Template, env Env, size int, rows []int32) Result {
+	m.evaluation = evaluation{env: env, size: size}
+	keys := m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)
+	var blank []bool
+	for i, p := range t.Placeholders {
+		m.variables = p.Variables
+		part, after := p.root(m, rows), t.Literals[i+1]
+		for _, r := range rows {
+			key, ok := append(m.scratch[:0], keys.Texts[r]...), true
+			if part.Texts != nil && !part.IsNil(r) {
+				key = append(key, part.Texts[r]...)
+			} else if key, ok = AppendLabel(key, part.At(r), part.Type); !ok {
+				m.fault(r, Erred, errNotLabel)
+			}
+			if len(key) == len(keys.Texts[r]) {
+				if blank == nil {
+					blank = m.Arena.Flags(size)
+				}
+				blank[r] = true
+			}
+			m.scratch = append(key, after...)
+			keys.Texts[r] = m.Arena.Text(m.scratch)
+		}
+	}
+	for r, isBlank := range blank {
+		if isBlank {
+			keys.Texts[r] = ""
+		}
+	}
+	return Result{Column: keys, Faults: m.faults, Err: m.err}
+}
+
+// AppendLabel spells a text, number, flag or time for use as a key or an id. Nil adds nothing.
+func AppendLabel(b []byte, v value.Value, t value.Type) (label []byte, ok bool) {
+	if t == value.AnyType && !v.Nil {
+		v, t = Classify(v.Ref)
+	}
+	switch {
+	case v.Nil:
+		return b, true
+	case t == value.TextType:
+		return append(b, v.Text...), true
+	case t == value.NumberType || t == value.TimeType:
+		return value.AppendNumber(b, v.Num), true
+	case t == value.FlagType:
+		return strconv.AppendBool(b, v.Num != 0), true
+	}
+	return b, false
+}

@@ -1,0 +1,144 @@
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/expr-lang/expr/ast"
+	exprcompiler "github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/value"
+)
+
+var errFailedRead = errors.New("a source could not be read")
+
+// vmRun is what intrinsics know of the subtree that the VM is running.
+type vmRun struct {
+	row     int32
+	columns []value.Column // of the PerRow variables, by number
+	failed  [][]bool
+	draws   map[site]uint64          // calls so far at this row, so that a predicate draws anew each time
+	ids     map[*value.List][]string // arrays made of long lists, which a predicate may name often
+}
+
+// onVM compiles a subtree for expr's VM, to give a column of type t.
+func (c *compiler) onVM(n ast.Node, t value.Type) node {
+	config := conf.CreateNew()
+	config.Functions = intrinsics
+	program, err := exprcompiler.Compile(&parser.Tree{Node: n}, config)
+	if err != nil {
+		c.err = err
+	}
+	perRow := c.rowVariables(n)
+	return node{typ: t, whole: c.types[n] == wholeType, perRow: len(perRow) > 0, run: func(m *Machine, rows []int32) value.Column {
+		m.vm.MemoryBudget = limit.ExpressionValue
+		m.vmRun = vmRun{}
+		if len(perRow) > 0 {
+			m.vmRun.columns, m.vmRun.failed = make([]value.Column, len(m.variables)), make([][]bool, len(m.variables))
+		}
+		for _, i := range perRow {
+			m.vmRun.columns[i], m.vmRun.failed[i] = m.env.Column(&m.variables[i], rows)
+		}
+		out := m.column(t)
+		for _, r := range rows {
+			out.Set(m.Arena, r, m.runRow(program, r, t))
+		}
+		return out
+	}}
+}
+
+// rowVariables returns the numbers of the PerRow variables that a subtree reads.
+func (c *compiler) rowVariables(n ast.Node) (numbers []int) {
+	seen := map[int]bool{-1: true}
+	ast.Walk(&n, visitor(func(slot *ast.Node) {
+		i := -1
+		switch name, args := intrinsic(*slot); name {
+		case callVariable:
+			i = constant[int](args[0])
+		case "random":
+			i = constant[site](args[0]).rowID
+		}
+		if !seen[i] && c.variables[i].PerRow {
+			seen[i], numbers = true, append(numbers, i)
+		}
+	}))
+	return numbers
+}
+
+func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Value {
+	if m.outOfTime() {
+		m.fault(row, Erred, ErrOutOfTime)
+		return value.Zero(t)
+	}
+	m.vmRun.row = row
+	clear(m.vmRun.draws)
+	result, err := m.vm.Run(program, m)
+	if err == nil {
+		var v value.Value
+		if v, err = fromVM(result, t); err == nil {
+			return v
+		}
+	}
+	switch located, ok := errors.AsType[*file.Error](err); {
+	case errors.Is(err, errFailedRead):
+		m.fault(row, FailedRead, nil)
+	case errors.Is(err, ErrOutOfTime):
+		m.fault(row, Erred, ErrOutOfTime)
+	case ok:
+		m.fault(row, Erred, errors.New(goNames.Replace(located.Message)))
+	default:
+		m.fault(row, Erred, err)
+	}
+	return value.Zero(t)
+}
+
+// read returns a variable at the row that the VM is running.
+func (m *Machine) read(number int) (v value.Value, failed bool) {
+	if !m.variables[number].PerRow {
+		return m.env.Scalar(&m.variables[number])
+	}
+	run := &m.vmRun
+	return run.columns[number].At(run.row), run.failed[number] != nil && run.failed[number][run.row]
+}
+
+func fromVM(result any, t value.Type) (value.Value, error) {
+	if result == nil {
+		v := value.Zero(t)
+		v.Nil = true
+		return v, nil
+	}
+	if t == value.AnyType || t == value.ListType {
+		return value.Value{Ref: result}, nil
+	}
+	v, got := Classify(result)
+	if got != t {
+		return v, fmt.Errorf("got %s where a %s is needed", goNames.Replace(fmt.Sprintf("%T", result)), t)
+	}
+	return v, nil
+}
+
+// Classify returns the value that x, from a column of AnyType, stands for. The type is AnyType
+// unless x is text, a number, a flag or a time.
+func Classify(x any) (value.Value, value.Type) {
+	switch x := x.(type) {
+	case string:
+		return value.Value{Text: x}, value.TextType
+	case float64:
+		return value.Value{Num: x}, value.NumberType
+	case int:
+		return value.Value{Num: float64(x)}, value.NumberType
+	case int64:
+		return value.Value{Num: float64(x)}, value.NumberType
+	case bool:
+		return value.OfFlag(x), value.FlagType
+	case time.Time:
+		return value.OfTime(x), value.TimeType
+	}
+	return value.Value{Ref: x, Nil: x == nil}, value.AnyType
+}

@@ -1,0 +1,29 @@
+// Package limit holds every bound that recod puts on its input. docs/limits.md states them for users.
+package limit
+
+// Requests.
+const (
+	RequestBytes = 1 << 20 // a POST body, or the request line with its headers
+	PageItems    = 1_000
+	ParamBytes   = 4 << 10 // one text param
+	ParamIDs     = 10_000  // one list param
+	EachElements = 1_000   // lists that one `each` source reads
+	Candidates   = 200_000 // distinct ids in one merge
+)
+
+// Stored values.
+const (
+	IDBytes     = 1 << 10 // one id, or the key column of a loaded row
+	ListEntries = 100_000
+	RowBytes    = 4 << 20 // one row of a loaded file
+)
+
+// Rules.
+const (
+	RuleFileBytes   = 4 << 20
+	RuleFileNodes   = 500_000 // YAML nodes in one file, once aliases are expanded
+	RuleFileDepth   = 64
+	SceneSteps      = 1_000 // once `use` is expanded
+	ExpressionNodes = 500
+	ExpressionValue = 250_000 // elements or bytes in a value that an expression builds
+)

@@ -1,0 +1,45 @@
+// Package suggest words the hint that follows an unknown name.
+package suggest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	mostListed  = 15
+	longestTypo = 100 // bytes; the distance is quadratic, and the word may come from a request
+)
+
+// Hint offers the known name that word is a likely typo of, or else lists the known names.
+func Hint(word string, known []string) string {
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
+	if name, ok := closest(word, known); ok {
+		return fmt.Sprintf("did you mean %q?", name)
+	}
+	switch {
+	case len(known) == 0:
+		return "none is defined"
+	case len(known) > mostListed:
+		return "choose from " + strings.Join(known[:mostListed], ", ") + ", ..."
+	}
+	return "choose from " + strings.Join(known, ", ")
+}
+
+func closest(word string, known []string) (name string, ok bool) {
+	if word == "" || len(word) > longestTypo {
+		return "", false
+	}
+	best := 2 + utf8.RuneCountInString(word)/4 // one more than the furthest that counts as a typo
+	for _, candidate := range known {
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
+		if distance < best {
+			name, ok, best = candidate, true, distance
+		}
+	}
+	return name, ok
+}

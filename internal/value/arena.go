@@ -1,0 +1,127 @@
+package value
+
+import "unsafe"
+
+// Arena is the working memory of one request. What it hands out is not cleared, and is valid until
+// Reset: text that outlives the request must be cloned.
+type Arena struct {
+	bytes   slab[byte]
+	ints    slab[int32]
+	nums    slab[float64]
+	flags   slab[bool]
+	texts   slab[string]
+	refs    slab[any]
+	entries slab[Entry]
+	lists   slab[List]
+	cells   slab[Cell]
+	cellPtr slab[*Cell]
+}
+
+// Heap stands in for an arena where lists and cells must outlive the request.
+var Heap *Arena
+
+// Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
+func (a *Arena) Reset() (kept int) {
+	return a.bytes.reset() + a.ints.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
+		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.cells.reset() + a.cellPtr.reset()
+}
+
+// Bytes returns n bytes.
+func (a *Arena) Bytes(n int) []byte { return a.bytes.take(n) }
+
+// Nums returns n numbers.
+func (a *Arena) Nums(n int) []float64 { return a.nums.take(n) }
+
+// Refs returns n references.
+func (a *Arena) Refs(n int) []any { return a.refs.take(n) }
+
+// Cells returns n cell pointers.
+func (a *Arena) Cells(n int) []*Cell { return a.cellPtr.take(n) }
+
+// Flags returns n flags, all false.
+func (a *Arena) Flags(n int) []bool {
+	flags := a.flags.take(n)
+	clear(flags)
+	return flags
+}
+
+// Ints returns n integers.
+func (a *Arena) Ints(n int) []int32 {
+	if a == Heap {
+		return make([]int32, n)
+	}
+	return a.ints.take(n)
+}
+
+// Sequence returns the integers from 0 to n-1.
+func (a *Arena) Sequence(n int) []int32 {
+	ints := a.Ints(n)
+	for i := range ints {
+		ints[i] = int32(i)
+	}
+	return ints
+}
+
+// Texts returns n texts.
+func (a *Arena) Texts(n int) []string {
+	if a == Heap {
+		return make([]string, n)
+	}
+	return a.texts.take(n)
+}
+
+// Entries returns n list entries.
+func (a *Arena) Entries(n int) []Entry {
+	if a == Heap {
+		return make([]Entry, n)
+	}
+	return a.entries.take(n)
+}
+
+// ListOf returns a list of entries whose ids are known to be distinct.
+func (a *Arena) ListOf(entries []Entry) *List {
+	if a == Heap {
+		return &List{Entries: entries}
+	}
+	l := &a.lists.take(1)[0]
+	*l = List{Entries: entries}
+	return l
+}
+
+// NewCell returns a cell that holds v.
+func (a *Arena) NewCell(v Value) *Cell {
+	if a == Heap {
+		return &Cell{State: Found, Value: v}
+	}
+	c := &a.cells.take(1)[0]
+	*c = Cell{State: Found, Value: v}
+	return c
+}
+
+// Text returns a copy of b.
+func (a *Arena) Text(b []byte) string {
+	text := a.Bytes(len(b))
+	copy(text, b)
+	return unsafe.String(unsafe.SliceData(text), len(text))
+}
+
+// slab hands out consecutive parts of one chunk. A chunk that runs out is left to the collector
+// and replaced by a larger one, so after a few requests one chunk serves a whole request.
+type slab[T any] struct {
+	chunk []T
+	used  int
+}
+
+func (s *slab[T]) take(n int) []T {
+	if n > len(s.chunk)-s.used {
+		s.chunk, s.used = make([]T, max(2*len(s.chunk), n)), 0
+	}
+	s.used += n
+	return s.chunk[s.used-n : s.used : s.used]
+}
+
+func (s *slab[T]) reset() (bytes int) {
+	var element T
+	s.used = 0
+	return len(s.chunk) * int(unsafe.Sizeof(element))
+}

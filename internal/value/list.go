@@ -1,0 +1,170 @@
+package value
+
+import (
+	"cmp"
+	"hash/maphash"
+	"math/bits"
+	"slices"
+)
+
+// Lists up to this long are scanned, which is quicker than a table.
+const shortList = 8
+
+// The seed differs between processes, so callers cannot choose ids that collide.
+var hashSeed = maphash.MakeSeed()
+
+// Hash returns the hash that lists find id by. It must never be stored.
+func Hash(id string) uint64 { return maphash.String(hashSeed, id) }
+
+// Entry is one id of a list.
+type Entry struct {
+	ID    string
+	Hash  uint64
+	Score float64
+}
+
+// NewEntry returns an entry with its hash.
+func NewEntry(id string, score float64) Entry { return Entry{ID: id, Hash: Hash(id), Score: score} }
+
+// List is an ordered set of ids with scores. One that requests share must come from NewList:
+// Index then has nothing to write.
+type List struct {
+	Entries []Entry
+	Because []string // for an `each` source, the element behind each entry; else nil
+
+	slots []int32 // open addressing: position + 1, or 0
+}
+
+// Empty is the list with no entries.
+var Empty = &List{}
+
+// NewList returns an empty list that Add can put up to capacity ids in.
+func (a *Arena) NewList(capacity int) *List {
+	l := a.ListOf(a.Entries(capacity)[:0])
+	l.slots = a.slotsFor(capacity)
+	return l
+}
+
+// Unscored returns a list of the distinct ids that are not empty, in which the nth scores 1/n.
+func (a *Arena) Unscored(ids []string) *List {
+	l := a.NewList(len(ids))
+	for _, id := range ids {
+		if id != "" {
+			l.Add(NewEntry(id, 1/float64(len(l.Entries)+1)))
+		}
+	}
+	return l
+}
+
+// Take returns the first n entries of l.
+func (a *Arena) Take(l *List, n int) *List {
+	if n >= len(l.Entries) {
+		return l
+	}
+	head := a.ListOf(l.Entries[:n])
+	if l.Because != nil {
+		head.Because = l.Because[:n]
+	}
+	return head
+}
+
+// Pick returns the entries of l at the given positions.
+func (a *Arena) Pick(l *List, positions []int32) *List {
+	picked := a.ListOf(a.Entries(len(positions)))
+	if l.Because != nil {
+		picked.Because = a.Texts(len(positions))
+	}
+	for i, at := range positions {
+		picked.Entries[i] = l.Entries[at]
+		if l.Because != nil {
+			picked.Because[i] = l.Because[at]
+		}
+	}
+	return picked
+}
+
+// BestFirst returns l by descending score. Ties keep their order.
+func (a *Arena) BestFirst(l *List) *List {
+	positions := a.Sequence(len(l.Entries))
+	slices.SortFunc(positions, func(i, j int32) int {
+		return cmp.Or(cmp.Compare(l.Entries[j].Score, l.Entries[i].Score), int(i-j))
+	})
+	return a.Pick(l, positions)
+}
+
+// Index makes Find on l take constant time.
+func (a *Arena) Index(l *List) {
+	if l.Indexed() {
+		return
+	}
+	l.slots = a.slotsFor(len(l.Entries))
+	for i := range l.Entries {
+		*l.slot(l.Entries[i].ID, l.Entries[i].Hash) = int32(i + 1)
+	}
+}
+
+// Indexed reports whether Find takes constant time.
+func (l *List) Indexed() bool { return l.slots != nil || len(l.Entries) <= shortList }
+
+// Add appends e unless its id is in the list already, and returns the position of the id.
+func (l *List) Add(e Entry) (position int, added bool) {
+	if l.slots != nil {
+		slot := l.slot(e.ID, e.Hash)
+		if *slot != 0 {
+			return int(*slot - 1), false
+		}
+		*slot = int32(len(l.Entries) + 1)
+	} else if at := l.Find(e.ID, e.Hash); at >= 0 {
+		return at, false
+	}
+	position = len(l.Entries)
+	l.Entries = l.Entries[:position+1] // past the capacity, a panic is better than a full table
+	l.Entries[position] = e
+	return position, true
+}
+
+// Find returns the position of id, or -1.
+func (l *List) Find(id string, hash uint64) int {
+	if l.slots != nil {
+		return int(*l.slot(id, hash) - 1)
+	}
+	for i := range l.Entries {
+		if e := &l.Entries[i]; e.Hash == hash && e.ID == id {
+			return i
+		}
+	}
+	return -1
+}
+
+// IDs returns the ids in order.
+func (l *List) IDs() []string {
+	ids := make([]string, len(l.Entries))
+	for i, e := range l.Entries {
+		ids[i] = e.ID
+	}
+	return ids
+}
+
+// slot returns the slot that holds id, or the free one where it belongs.
+func (l *List) slot(id string, hash uint64) *int32 {
+	mask := uint64(len(l.slots) - 1)
+	for i := hash; ; i++ {
+		slot := &l.slots[i&mask]
+		if *slot == 0 {
+			return slot
+		}
+		if e := &l.Entries[*slot-1]; e.Hash == hash && e.ID == id {
+			return slot
+		}
+	}
+}
+
+// slotsFor returns a table at most a third full: every probe that collides is a mispredicted branch.
+func (a *Arena) slotsFor(capacity int) []int32 {
+	if capacity <= shortList {
+		return nil
+	}
+	slots := a.Ints(1 << bits.Len(uint(3*capacity)))
+	clear(slots)
+	return slots
+}
