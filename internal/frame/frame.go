@@ -1,0 +1,98 @@
+// Package frame holds a request's candidates as columns, and defines the steps that work on them.
+package frame
+
+import (
+	"time"
+
+	"github.com/recod/recod/internal/value"
+)
+
+// Frame is the candidates of one pass through a scene's steps. A candidate is a row number, which
+// never changes: steps drop and reorder numbers, and leave the columns where they are.
+//
+// Ordering is lazy. OrderBy only notes its keys, and most scenes never sort more than their page.
+type Frame struct {
+	Arena  *value.Arena
+	IDs    []string
+	Scores []float64
+	Named  []value.Column // item.NAME, by slot; a zero Column until a step sets it
+
+	rows []int32     // alive, in the order that the keys refine
+	keys [][]float64 // by row, larger first; the last decides, and ties fall to the one before
+
+	ranking Ranking
+	heap    []ranked // the ranking's memory, kept between requests
+}
+
+// Reset starts a pass with every row alive, in row order, and room for some named values.
+func (f *Frame) Reset(a *value.Arena, ids []string, scores []float64, named int) {
+	*f = Frame{
+		Arena: a, IDs: ids, Scores: scores,
+		Named: append(f.Named[:0], make([]value.Column, named)...),
+		rows:  a.Sequence(len(ids)),
+		keys:  f.keys[:0],
+		heap:  f.heap,
+	}
+}
+
+// Size is the number of rows, alive or not.
+func (f *Frame) Size() int { return len(f.IDs) }
+
+// Rows returns the rows that are alive, in no particular order.
+func (f *Frame) Rows() []int32 { return f.rows }
+
+// Keep drops the rows that fail the test.
+func (f *Frame) Keep(test func(row int32) bool) {
+	kept := f.rows[:0]
+	for _, r := range f.rows {
+		if test(r) {
+			kept = append(kept, r)
+		}
+	}
+	f.rows = kept
+}
+
+// OrderBy reorders the rows by descending key. Ties keep their order. No key may be NaN.
+func (f *Frame) OrderBy(keys []float64) { f.keys = append(f.keys, keys) }
+
+// SetOrder makes these the rows that are alive, in this order.
+func (f *Frame) SetOrder(rows []int32) { f.rows, f.keys = rows, f.keys[:0] }
+
+// Cut keeps the first n rows, and returns them in order.
+func (f *Frame) Cut(n int) []int32 {
+	n = min(n, len(f.rows))
+	first, ranking := f.Arena.Ints(n), f.Ranking()
+	for i := range first {
+		first[i], _ = ranking.Next()
+	}
+	f.SetOrder(first)
+	return first
+}
+
+// Ordered returns all the rows that are alive, in order.
+func (f *Frame) Ordered() []int32 {
+	if len(f.keys) == 0 {
+		return f.rows
+	}
+	return f.Cut(len(f.rows))
+}
+
+// Step is one operation on a frame. A step is shared by all requests, and keeps no state.
+type Step interface {
+	// Apply runs the step. One that returns an error has left the frame as it was.
+	Apply(c *Call) error
+}
+
+// Call is what a step is given.
+type Call struct {
+	*Frame
+	// Inputs are the values of the step's expressions. Rows at which one erred are gone already.
+	Inputs []value.Column
+	// Wanted is how many leading rows anything after this step will look at. It may drop the rest.
+	Wanted int
+	// Placed are the rows of an earlier frame that stand above these on the page, in order, and
+	// PlacedInputs what this step was given for that frame.
+	Placed       []int32
+	PlacedInputs []value.Column
+	Deadline     time.Time
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+// Catalog is the kinds of step and store that rules may use. The loader knows none itself.
+type Catalog struct {
+	Steps  []StepKind
+	Stores []StoreKind
+	// Supplied names the stores that an embedding program provides. They need no declaration.
+	Supplied []string
+}
+
+// StepKind is one kind of step.
+type StepKind struct {
+	Name string
+	// Compile reads the value of the step's key, and emits the stages that it becomes.
+	Compile func(n *spec.Node, b StageBuilder)
+}
+
+// StageBuilder is the loader's side of compiling a step. Mistakes go to the nodes.
+type StageBuilder interface {
+	// Expression compiles a per-item expression of one of the given types, or of any if none is given.
+	// One whose type is known only when it runs must give the first. It returns nil for a mistake.
+	Expression(n *spec.Node, types ...value.Type) *Expr
+	// Define makes item.NAME, with the type of e, known to later stages, and returns its slot.
+	Define(name *spec.Node, e *Expr) (slot int)
+	// Emit adds a stage.
+	Emit(s Stage)
+}
+
+// Reading returns the inputs of a step that reads one expression, and sees the defaults of a
+// source that failed.
+func Reading(e *Expr) []Input { return []Input{{Expr: e, OnFailedRead: expression.UseDefaults}} }
+
+// StoreKind is one kind of store.
+type StoreKind struct {
+	Name    string
+	Options []spec.Option
+	// Cache marks an in-process cache. Any other kind is storage.
+	Cache bool
+	// Default is the store of this kind that exists under the kind's name without being declared.
+	Default StoreConfig
+	// Configure reads the options of the store with this name.
+	Configure func(name string, o spec.Options) StoreConfig
+}
+
+// StoreConfig is everything needed to open a store. It must be comparable: a store stays open
+// across a reload for as long as its config is the same.
+type StoreConfig interface {
+	// Open returns a sources.Store or, for a kind that is a Cache, a *local.Cache.
+	Open(dataDir string) (OpenStore, error)
+}
+
+// OpenStore is a store in use.
+type OpenStore interface{ Close() error }

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/frame"
+)
+
+// Scene is one kind of page.
+type Scene struct {
+	Name    string
+	Index   int // in Plan.Scenes
+	Timeout time.Duration
+	Limit   int
+
+	Recall, Fallback []*Entry
+	EntryNames       []string // of both, each once
+	MergeBySum       bool
+	Never            []*Expr
+	Only             []*Expr
+	Stages           []*Stage
+	Named            int // how many item.NAME values the stages set
+	Fields           []Field
+
+	// Gates are all of the scene's gates, by their Index.
+	Gates                           []*Gate
+	NeverGate, OnlyGate, FieldsGate *Gate
+	// Essential says, by source, whether its failure fails the request.
+	Essential []bool
+}
+
+// Gate is a part of a scene as the scheduler sees it: conditions on the request, and the sources
+// that the part needs if they all hold.
+type Gate struct {
+	Index int
+	Name  string // as degraded gives it
+	When  []*Expr
+	Needs []*Source
+	// Late marks a gate whose sources are read only if the page turns out short.
+	Late bool
+}
+
+// Entry is one list that a scene draws candidates from.
+type Entry struct {
+	*Gate
+	NameIndex int // in Scene.EntryNames
+	From      *Expr
+	Weight    *Expr // nil for 1
+	Take      int
+}
+
+// Stage is a step with the expressions that feed it.
+type Stage struct {
+	*Gate
+	Step   frame.Step
+	Inputs []Input
+	// Narrows marks a step that is there to drop rows. Per-item reads for later stages wait for it.
+	Narrows bool
+	// Ahead are per-item sources of later stages, which are best read along with this stage's.
+	Ahead []*Source
+}
+
+// Input is an expression that a step reads for each item.
+type Input struct {
+	*Expr
+	// OnFailedRead is Undecided for a condition, which then counts as true.
+	OnFailedRead expression.OnFailedRead
+	// Finite drops the items for which a number is infinite or NaN.
+	Finite bool
+}
+
+// Field is one value returned with each item.
+type Field struct {
+	Name string
+	*Expr
+}

@@ -1,0 +1,142 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+)
+
+type kind uint8
+
+const (
+	null kind = iota
+	scalar
+	sequence
+	mapping
+	broken // its mistake has been reported
+)
+
+// Node is a value in a rule file. A nil Node is an option that was not given: reading it gives a
+// zero value and reports nothing.
+type Node struct {
+	kind  kind
+	text  string
+	plain bool // a scalar without quotes
+	items []*Node
+	pairs []Pair
+
+	file       *file
+	at, textAt position
+}
+
+// Pair is one entry of a map.
+type Pair struct{ Key, Value *Node }
+
+// IsMap reports whether n is a map, for options that have a short and a long form.
+func (n *Node) IsMap() bool { return n != nil && n.kind == mapping }
+
+// IsList reports whether n is written as a list.
+func (n *Node) IsList() bool { return n != nil && n.kind == sequence }
+
+// IsNull reports whether n is written with no value.
+func (n *Node) IsNull() bool { return n != nil && n.kind == null }
+
+// Place returns the file, line and column of n.
+func (n *Node) Place() string { return fmt.Sprintf("%s:%d:%d", n.file.name, n.at.line, n.at.column) }
+
+// Mistake reports a mistake at n.
+func (n *Node) Mistake(message, hint string) {
+	if n != nil && n.kind != broken {
+		n.report(message, hint)
+	}
+}
+
+func (n *Node) report(message, hint string) { n.file.mistake(n.at, message, hint) }
+
+// MistakeAt reports a mistake at an offset, in runes, into the text of n.
+func (n *Node) MistakeAt(offset int, message, hint string) {
+	runes := []rune(n.text)
+	at, ok := n.file.locate(n.textAt, runes[:min(offset+1, len(runes))])
+	if !ok {
+		at = n.at
+	}
+	n.file.mistake(at, message, hint)
+}
+
+// Warn reports something that is allowed but likely to be wrong.
+func (n *Node) Warn(message, hint string) {
+	p := n.file.problem(n.at, message, hint)
+	p.Warning = true
+	n.file.report.add(p)
+}
+
+// DefinedTwice reports that the name n repeats an earlier one.
+func (n *Node) DefinedTwice(earlier *Node) {
+	n.Mistake(fmt.Sprintf("%q is defined twice: here and at %s", n.text, earlier.Place()), "remove or rename one of them")
+}
+
+// RefuseIfCut reports, for text that does not parse, whether YAML ended it early at a " #".
+func (n *Node) RefuseIfCut() bool {
+	rest, ok := strings.CutPrefix(string(n.file.from(n.at)), n.text)
+	cut := n.plain && ok && strings.HasPrefix(strings.TrimLeft(rest, " \t"), "#") &&
+		(unclosed(n.text) > 0 || strings.Count(n.text, `"`)%2 == 1 || strings.Count(n.text, "'")%2 == 1)
+	if cut {
+		n.report(`YAML takes the " #" in this expression for the start of a comment`, quoteIt)
+	}
+	return cut
+}
+
+// List returns the items of a list. A single value is a list of one, and no value an empty list.
+func (n *Node) List() []*Node {
+	switch {
+	case n == nil || n.kind == null:
+		return nil
+	case n.kind == sequence:
+		return n.items
+	}
+	return []*Node{n}
+}
+
+// Pairs returns the entries of a map, in written order. No value is an empty map.
+func (n *Node) Pairs() []Pair {
+	if n == nil {
+		return nil
+	}
+	if n.kind == scalar || n.kind == sequence {
+		n.Mistake("a map is needed here", `write "name: value" lines, or {name: value}; a space must follow the colon`)
+	}
+	return n.pairs
+}
+
+// Get returns the value of a map's key, or nil. It checks nothing.
+func (n *Node) Get(key string) *Node {
+	if n != nil {
+		for _, p := range n.pairs {
+			if p.Key.text == key {
+				return p.Value
+			}
+		}
+	}
+	return nil
+}
+
+// Text returns a single value as it is written, so 007 stays 007.
+func (n *Node) Text() (text string, ok bool) {
+	switch {
+	case n == nil:
+	case n.kind == scalar:
+		return n.text, true
+	case n.kind == null:
+		n.Mistake("a value is missing", "write one after the colon, or remove the line")
+	case n.kind == sequence:
+		n.Mistake("YAML reads this as a list, but a single value is needed", quoteIt)
+	default:
+		n.Mistake("YAML reads this as a map, but a single value is needed", quoteIt)
+	}
+	return "", false
+}
+
+// String returns the text of a single value, or "".
+func (n *Node) String() string {
+	text, _ := n.Text()
+	return text
+}

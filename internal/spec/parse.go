@@ -1,0 +1,168 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// Parse reads the documents of one file. ok is false if the file could not be read at all.
+func Parse(name string, data []byte, report *Report) (documents []*Node, ok bool) {
+	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
+	f := &file{name: name, lines: strings.Split(text, "\n"), report: report}
+	if bad := slices.IndexFunc(f.lines, notText); err != nil || bad >= 0 {
+		f.mistake(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
+		return nil, false
+	}
+	c := &converter{file: f}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, !c.exhausted
+		} else if err != nil {
+			f.syntaxError(err)
+			return nil, false
+		}
+		for _, root := range document.Content {
+			documents = append(documents, c.convert(root, 0))
+		}
+	}
+}
+
+func notText(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
+
+const quoteIt = "put the whole value in quotes: '...'"
+
+func (f *file) syntaxError(err error) {
+	at, message := position{1, 1}, err.Error()
+	if located, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at, message = position{max(located.Mark.Line, 1), max(located.Mark.Column, 1)}, located.Message
+		if opened := located.ContextMark.Line; opened > 0 && opened != at.line {
+			message += fmt.Sprintf(" (%s from line %d)", located.ContextMsg, opened)
+		}
+	}
+	hint := `check the indentation and brackets; an expression or key with ": ", a brace or a leading quote must be in quotes: '...'`
+	if line := f.line(at.line); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+		hint = "indent with spaces, not tabs"
+	}
+	f.mistake(at, "not valid YAML: "+message, hint)
+}
+
+// converter turns YAML's tree into Nodes: aliases expanded, merge keys applied, and the values that
+// YAML has mangled refused.
+type converter struct {
+	file      *file
+	nodes     int
+	exhausted bool
+}
+
+func (c *converter) convert(y *yaml.Node, depth int) *Node {
+	n := &Node{file: c.file, at: position{y.Line, y.Column}, kind: broken}
+	if c.nodes += 1 + len(y.Value)/64; !c.exhausted && (c.nodes > limit.RuleFileNodes || depth > limit.RuleFileDepth) {
+		c.exhausted = true
+		n.report(fmt.Sprintf("with its aliases expanded, the file is past the limit of %d nodes, nested %d deep",
+			limit.RuleFileNodes, limit.RuleFileDepth), "look for aliases that repeat each other, or refer to themselves")
+	}
+	switch {
+	case c.exhausted:
+	case y.Kind == yaml.AliasNode:
+		return c.convert(y.Alias, depth+1)
+	case y.Kind == yaml.SequenceNode:
+		n.kind = sequence
+		for content := y.Content; len(content) > 0; {
+			item, used := c.element(y, content, depth)
+			n.items, content = append(n.items, item), content[used:]
+		}
+	case y.Kind == yaml.MappingNode:
+		n.kind, n.pairs = mapping, c.pairs(y, depth)
+	default:
+		c.scalar(n, y)
+	}
+	return n
+}
+
+func (c *converter) scalar(n *Node, y *yaml.Node) {
+	written := c.file.from(n.at)
+	quoted := y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
+	switch {
+	case len(written) > 0 && written[0] == '!' && (len(written) < 2 || written[1] != '!'):
+		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteIt)
+	case y.ShortTag() == "!!null":
+		n.kind = null
+	default:
+		n.kind, n.text, n.textAt = scalar, y.Value, n.at
+		if y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+			n.textAt = position{n.at.line + 1, 1}
+		} else if quoted {
+			n.textAt.column++
+		} else {
+			n.plain = true
+		}
+	}
+}
+
+// element converts the first node of content, and returns how many nodes it spans. That is more
+// than one where commas in [...] or {...} have split a call such as take(history, 5).
+func (c *converter) element(parent *yaml.Node, content []*yaml.Node, depth int) (n *Node, used int) {
+	n = c.convert(content[0], depth+1)
+	if parent.Style&yaml.FlowStyle == 0 || !n.plain || unclosed(n.text) <= 0 {
+		return n, 1
+	}
+	for open, i := unclosed(n.text), 1; i < len(content); i++ {
+		if open += unclosed(content[i].Value); open <= 0 {
+			n.report("YAML splits this expression at its comma", quoteIt)
+			n.kind = broken
+			if parent.Kind == yaml.MappingNode && i%2 == 1 {
+				i++ // the last piece became a key, and has a null value
+			}
+			return n, i + 1
+		}
+	}
+	return n, 1
+}
+
+func unclosed(text string) int { return strings.Count(text, "(") - strings.Count(text, ")") }
+
+func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
+	var own, merged []Pair
+	first := map[string]*Node{}
+	for content := y.Content; len(content) > 1; {
+		key, isMerge := c.convert(content[0], depth+1), content[0].ShortTag() == "!!merge"
+		if key.kind == null && content[0].Value != "" { // a key named null is still a name
+			key.kind, key.text = scalar, content[0].Value
+		}
+		val, used := c.element(y, content[1:], depth)
+		content = content[1+used:]
+		if val.kind == null {
+			val.at = key.at
+		}
+		switch earlier := first[key.text]; {
+		case isMerge:
+			for _, m := range val.List() {
+				merged = append(merged, m.Pairs()...)
+			}
+		case key.kind != scalar:
+			key.Mistake("a key must be text", quoteIt)
+		case earlier != nil:
+			key.DefinedTwice(earlier)
+		default:
+			first[key.text], own = key, append(own, Pair{key, val})
+		}
+	}
+	for _, p := range merged {
+		if first[p.Key.text] == nil {
+			first[p.Key.text], own = p.Key, append(own, p)
+		}
+	}
+	return own
+}

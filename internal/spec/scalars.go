@@ -1,0 +1,130 @@
+package spec
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/internal/value"
+)
+
+// Parsed reads n with parse, and reports a value that it refuses as not being what is needed.
+func Parsed[T any](n *Node, needed, hint string, parse func(text string) (T, bool)) (T, bool) {
+	var zero T
+	text, ok := n.Text()
+	if !ok {
+		return zero, false
+	}
+	parsed, ok := parse(strings.TrimSpace(text))
+	if !ok {
+		n.Mistake(fmt.Sprintf("%q is not %s", text, needed), hint)
+		return zero, false
+	}
+	return parsed, true
+}
+
+// Int reads a whole number from least to most.
+func (n *Node) Int(least, most int) int {
+	needed := fmt.Sprintf("a whole number from %d to %d", least, most)
+	i, _ := Parsed(n, needed, fmt.Sprintf("write digits only, as in %d", max(least, min(20, most))), func(text string) (int, bool) {
+		i, err := strconv.Atoi(text)
+		return i, err == nil && least <= i && i <= most
+	})
+	return i
+}
+
+// Number reads a finite number.
+func (n *Node) Number() float64 {
+	x, _ := Parsed(n, "a number", "write it with a point, as in 0.5", value.ParseNumber)
+	return x
+}
+
+// Flag reads true or false.
+func (n *Node) Flag() bool {
+	flag, _ := Parsed(n, "a flag", "write true or false", value.ParseFlag)
+	return flag
+}
+
+// Duration reads a duration of at least least.
+func (n *Node) Duration(least time.Duration) time.Duration {
+	needed := "a duration"
+	if least > 0 {
+		needed += " of " + least.String() + " or more"
+	}
+	d, _ := Parsed(n, needed, "give it a unit, as in 50ms, 10m or 7d", func(text string) (time.Duration, bool) {
+		d, err := str2duration.ParseDuration(strings.ReplaceAll(text, " ", ""))
+		return d, err == nil && d >= least
+	})
+	return d
+}
+
+// Size reads a number of bytes from least to most.
+func (n *Node) Size(least, most uint64) uint64 {
+	needed := fmt.Sprintf("a size from %s to %s", humanize.IBytes(least), humanize.IBytes(most))
+	size, _ := Parsed(n, needed, "give it a unit, as in 512MiB or 2GiB", func(text string) (uint64, bool) {
+		size, err := humanize.ParseBytes(text)
+		return size, err == nil && least <= size && size <= most
+	})
+	return size
+}
+
+// Path reads a path, which is relative to the file that holds it.
+func (n *Node) Path() string {
+	path, ok := Parsed(n, "a path", "name a file", func(text string) (string, bool) { return text, text != "" })
+	if !ok || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(n.file.name), path)
+}
+
+// Choice reads one of the known names of a thing, and returns its position or -1.
+func (n *Node) Choice(thing string, known ...string) int {
+	text, ok := n.Text()
+	i := slices.Index(known, text)
+	if ok && i < 0 {
+		n.Mistake(fmt.Sprintf("unknown %s %q", thing, text), suggest.Hint(text, known))
+	}
+	return i
+}
+
+// Type reads one of the given types. It returns AnyType for a mistake.
+func (n *Node) Type(allowed ...value.Type) value.Type {
+	names := make([]string, len(allowed))
+	for i, t := range allowed {
+		names[i] = t.String()
+	}
+	if i := n.Choice("type", names...); i >= 0 {
+		return allowed[i]
+	}
+	return value.AnyType
+}
+
+// Name reads a name that a user chose, which must be an identifier and none of the reserved ones.
+func (n *Node) Name(reserved ...string) string {
+	name, ok := n.Text()
+	switch {
+	case !ok:
+	case !isIdentifier(name):
+		n.Mistake(fmt.Sprintf("%q cannot be a name", name), "use letters, digits and _, and do not start with a digit")
+	case slices.Contains(reserved, name):
+		n.Mistake(fmt.Sprintf("the name %q is reserved", name), fmt.Sprintf("choose another, such as %q", "my_"+name))
+	}
+	return name
+}
+
+func isIdentifier(name string) bool {
+	for i, r := range name {
+		if r != '_' && !unicode.IsLetter(r) && (i == 0 || !unicode.IsDigit(r)) {
+			return false
+		}
+	}
+	return name != ""
+}

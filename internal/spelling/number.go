@@ -1,0 +1,104 @@
+package spelling
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/recod/recod/internal/value"
+)
+
+// ErrDecimalMark is the error of a number whose point or comma could mean two things.
+var ErrDecimalMark = errors.New("the decimal mark is in doubt")
+
+// Numbers reads the numbers of one column.
+type Numbers struct {
+	// Mark is the decimal mark, '.' or ',', or 0 until the column shows it.
+	Mark byte
+	// CommaLikely lets 1,234 be read as a fraction where nothing else decides, as it is in a file
+	// that has semicolons between its cells.
+	CommaLikely bool
+
+	assumed     byte // the mark that an undecided number was read with
+	assumedFrom string
+}
+
+// grouped matches a number with marks between its thousands, by the mark.
+var grouped = map[byte]*regexp.Regexp{
+	',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`),
+	'.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`),
+}
+
+var (
+	spaced     = regexp.MustCompile(`^[-+]?\d{1,3}([ '’\x{a0}\x{202f}]\d{3})+([.,]\d*)?$`)
+	dropSpaces = strings.NewReplacer(" ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
+)
+
+// Learn takes the decimal mark from text, if it shows one and none is known.
+func (n *Numbers) Learn(text string) {
+	if n.Mark != 0 || !strings.ContainsAny(text, ".,") {
+		return
+	}
+	_, byPoint := read(text, '.')
+	if _, byComma := read(text, ','); byComma && !byPoint {
+		n.Mark = ','
+	} else if byPoint && !byComma {
+		n.Mark = '.'
+	}
+}
+
+// Parse reads a finite number.
+func (n *Numbers) Parse(text string) (float64, error) {
+	n.Learn(text)
+	if n.assumed != 0 && n.Mark != 0 && n.Mark != n.assumed {
+		return 0, fmt.Errorf("%w: %q and the earlier %q use different ones", ErrDecimalMark, text, n.assumedFrom)
+	}
+	mark := n.Mark
+	if mark == 0 {
+		mark = '.'
+		if strings.Contains(text, ",") {
+			mark = ','
+		}
+	}
+	x, ok := read(text, mark)
+	if !ok {
+		if _, ok := read(text, otherMark(mark)); ok {
+			return 0, fmt.Errorf("%w: %q does not use %q, as the rest of its column does", ErrDecimalMark, text, mark)
+		}
+		return 0, fmt.Errorf("%.60q is not a number", text)
+	}
+	if n.Mark == 0 && strings.IndexByte(text, mark) >= 0 {
+		if mark == ',' && !n.CommaLikely || n.assumed == otherMark(mark) {
+			return 0, fmt.Errorf("%w: %q could be a fraction or thousands", ErrDecimalMark, text)
+		}
+		n.assumed, n.assumedFrom = mark, text
+	}
+	return x, nil
+}
+
+func otherMark(mark byte) byte { return '.' + ',' - mark }
+
+// read reads text on the understanding that mark is its decimal mark.
+func read(text string, mark byte) (float64, bool) {
+	if mark == '.' {
+		if x, ok := value.ParseNumber(text); ok {
+			return x, true
+		}
+	}
+	text, percent := strings.CutSuffix(strings.Replace(text, "−", "-", 1), "%")
+	text = strings.TrimSpace(text)
+	if strings.ContainsAny(text, " '’\u00a0\u202f") && spaced.MatchString(text) {
+		text = dropSpaces.Replace(text)
+	}
+	if thousands := otherMark(mark); strings.IndexByte(text, thousands) >= 0 {
+		if !grouped[thousands].MatchString(text) {
+			return 0, false
+		}
+		text = strings.ReplaceAll(text, string(thousands), "")
+	}
+	if percent {
+		text += "e-2"
+	}
+	return value.ParseNumber(strings.Replace(text, ",", ".", 1))
+}

@@ -1,0 +1,148 @@
+// Package spelling reads numbers and times as people and spreadsheets write them. Where a spelling
+// has two readings, the rest of its column decides; where nothing does, that is an error.
+package spelling
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/internal/value"
+)
+
+// DateOrder says how to read 01/02/2024.
+type DateOrder uint8
+
+// The orders.
+const (
+	UnknownOrder DateOrder = iota
+	DayFirst
+	MonthFirst
+)
+
+// ErrDateOrder is the error of a date whose day and month could be either way round.
+var ErrDateOrder = errors.New("could have the day or the month first")
+
+// Times reads the times of one column. A time with no zone is in UTC.
+type Times struct {
+	Order DateOrder
+
+	lastLayout int // columns are regular, so the layout that worked last is tried first
+}
+
+var (
+	yearLast = regexp.MustCompile(`^(\d{1,2})([-/.]) ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b(.*)$`)
+	ordinal  = regexp.MustCompile(`(\d)(ST|ND|RD|TH)\b`)
+	tidy     = strings.NewReplacer(",", " ", "\u00a0", " ", "\u202f", " ", "年", "-", "月", "-", "日", " ", "SEPT ", "SEP ")
+)
+
+// layouts are for text that is in upper case, and has single spaces and no commas.
+var layouts = func() []string {
+	dates := []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006",
+		"2-Jan-2006", "2-Jan-06", "Mon 2 Jan 2006", "Monday January 2 2006", "Monday 2 January 2006", "Mon Jan 2 2006",
+	}
+	all := []string{"20060102T150405Z0700", "20060102T150405", time.ANSIC, "Mon Jan 2 15:04:05 UTC 2006", "2006-01"}
+	for _, date := range dates {
+		all = append(all, date)
+		for _, clock := range []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3:04PM"} {
+			// Other zone names are left out: they are ambiguous, and Go would read them as UTC.
+			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT", " -0700 UTC"} {
+				all = append(all, date+clock+zone)
+			}
+		}
+	}
+	return all
+}()
+
+// Learn takes the order of day and month from text, if it shows one and none is known.
+func (t *Times) Learn(text string) {
+	if t.Order != UnknownOrder {
+		return
+	}
+	if parts := yearLast.FindStringSubmatch(text); parts != nil {
+		if first, second := atoi(parts[1]), atoi(parts[3]); first > 12 {
+			t.Order = DayFirst
+		} else if second > 12 {
+			t.Order = MonthFirst
+		}
+	}
+}
+
+// Parse reads a date, a date with a time, or a Unix time in seconds or a finer unit.
+func (t *Times) Parse(text string) (time.Time, error) {
+	if x, ok := value.ParseNumber(text); ok {
+		return fromNumber(text, x)
+	}
+	if parsed, err := time.Parse(time.RFC3339, text); err == nil {
+		return parsed, nil
+	}
+	plain := strings.Join(strings.Fields(tidy.Replace(strings.ToUpper(text))), " ")
+	plain, err := t.yearFirst(ordinal.ReplaceAllString(plain, "$1"))
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%q %w", text, err)
+	}
+	for i := range layouts {
+		layout := (t.lastLayout + i) % len(layouts)
+		if parsed, err := time.Parse(layouts[layout], plain); err == nil {
+			t.lastLayout = layout
+			return parsed, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%.60q is not a time; write it as 2024-01-31, 2024-01-31T18:30:00Z or a Unix time", text)
+}
+
+// yearFirst rewrites 31/01/2024 as 2024-01-31, and leaves other spellings alone.
+func (t *Times) yearFirst(text string) (string, error) {
+	parts := yearLast.FindStringSubmatch(text)
+	if parts == nil {
+		return text, nil
+	}
+	t.Learn(text)
+	day, month, year := atoi(parts[1]), atoi(parts[3]), atoi(parts[4])
+	switch {
+	case t.Order == MonthFirst:
+		day, month = month, day
+	case t.Order == UnknownOrder && day != month && parts[2] != ".": // with points, the day is first everywhere
+		return "", ErrDateOrder
+	}
+	if month > 12 && day <= 12 {
+		return "", errors.New("has the day and month the other way round from the rest of its column")
+	}
+	if len(parts[4]) == 2 {
+		short, _ := time.Parse("06", parts[4])
+		year = short.Year()
+	}
+	return fmt.Sprintf("%04d-%d-%d%s", year, month, day, parts[5]), nil
+}
+
+var compactLayouts = map[int]string{4: "2006", 8: "20060102", 14: "20060102150405"}
+
+func fromNumber(text string, x float64) (time.Time, error) {
+	if layout, ok := compactLayouts[len(text)]; ok {
+		if parsed, err := time.Parse(layout, text); err == nil && parsed.Year() >= 1800 && parsed.Year() < 2200 {
+			return parsed, nil
+		}
+	}
+	if 20_000 <= x && x < 80_000 {
+		return time.Time{}, fmt.Errorf("%s could be a spreadsheet's day number or a Unix time on 1 January 1970; format the column as dates", text)
+	}
+	// Each unit takes the range in which it means a time before the year 5138.
+	milliseconds := x * 1000
+	for range 4 {
+		if math.Abs(milliseconds) < 1e14 {
+			return time.UnixMilli(int64(math.Round(milliseconds))), nil
+		}
+		milliseconds /= 1000
+	}
+	return time.Time{}, fmt.Errorf("%.60s is too large for a Unix time", text)
+}
+
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}

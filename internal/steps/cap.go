@@ -1,0 +1,40 @@
+package steps
+
+import (
+	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+)
+
+// capStep keeps the first few items of each value.
+type capStep struct{ most int }
+
+func compileCap(n *spec.Node, b plan.StageBuilder) {
+	o := n.ShortOptions(byOption, maxOption)
+	b.Emit(plan.Stage{
+		Step:    capStep{o["max"].Int(1, limit.Candidates)},
+		Inputs:  plan.Reading(b.Expression(o["by"], labelTypes...)),
+		Narrows: true,
+	})
+}
+
+func (s capStep) Apply(c *frame.Call) error {
+	counts := newTally(c, s.most)
+	for _, row := range c.Placed {
+		counts.add(counts.labels(&c.PlacedInputs[0], row), 1)
+	}
+	kept := c.Arena.Ints(len(c.Rows()))[:0]
+	for ranking := c.Ranking(); len(kept) < c.Wanted; {
+		row, ok := ranking.Next()
+		if !ok {
+			break
+		}
+		if labels := counts.labels(&c.Inputs[0], row); counts.fits(labels) {
+			counts.add(labels, 1)
+			kept = append(kept, row)
+		}
+	}
+	c.SetOrder(kept)
+	return nil
+}

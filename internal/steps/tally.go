@@ -1,0 +1,84 @@
+package steps
+
+import (
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var (
+	byOption  = spec.Option{Name: "by", Doc: "the value to count items by, such as video.genre", Required: true}
+	maxOption = spec.Option{Name: "max", Doc: "how many items may share a value", Default: "1"}
+
+	labelTypes = []value.Type{value.ListType, value.TextType, value.NumberType, value.FlagType, value.TimeType}
+)
+
+// tally counts items by label, for cap and spread. Nil and empty text are no label, and a list is
+// one label for each of its ids. Labels are numbered as they are first seen.
+type tally struct {
+	arena  *value.Arena
+	most   float64
+	counts *value.List // a label's Score is its count
+}
+
+func newTally(c *frame.Call, most int) tally {
+	capacity := mostLabels(c.Inputs[0], c.Rows())
+	if len(c.Placed) > 0 {
+		capacity += mostLabels(c.PlacedInputs[0], c.Placed)
+	}
+	return tally{arena: c.Arena, most: float64(most), counts: c.Arena.NewList(capacity)}
+}
+
+func mostLabels(by value.Column, rows []int32) int {
+	if by.Type != value.ListType {
+		return len(rows)
+	}
+	total := 0
+	for _, r := range rows {
+		total += len(by.Refs[r].(*value.List).Entries)
+	}
+	return total
+}
+
+// labels returns the numbers of a row's labels.
+func (t tally) labels(by *value.Column, row int32) []int32 {
+	if by.Type == value.ListType {
+		entries := by.Refs[row].(*value.List).Entries
+		labels := t.arena.Ints(len(entries))
+		for i, e := range entries {
+			labels[i] = t.number(e.ID)
+		}
+		return labels
+	}
+	v := by.At(row)
+	if by.Type != value.TextType {
+		spelt, _ := expression.AppendLabel(make([]byte, 0, 32), v, by.Type)
+		v.Text = t.arena.Text(spelt)
+	}
+	if v.Nil || v.Text == "" {
+		return nil
+	}
+	return append(t.arena.Ints(1)[:0], t.number(v.Text))
+}
+
+func (t tally) number(label string) int32 {
+	position, _ := t.counts.Add(value.NewEntry(label, 0))
+	return int32(position)
+}
+
+// fits reports whether one more item with these labels stays within the most allowed.
+func (t tally) fits(labels []int32) bool {
+	for _, label := range labels {
+		if t.counts.Entries[label].Score >= t.most {
+			return false
+		}
+	}
+	return true
+}
+
+func (t tally) add(labels []int32, items float64) {
+	for _, label := range labels {
+		t.counts.Entries[label].Score += items
+	}
+}

@@ -1,0 +1,102 @@
+// Package rules reads rule files, checks them, and compiles them to a plan. It talks to no store.
+//
+// Programs that embed recod need only Problems, which package engine returns for rules with mistakes.
+package rules
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+)
+
+var sections = []spec.Option{
+	{Name: "params"}, {Name: "stores"}, {Name: "tiers"}, {Name: "defaults"}, {Name: "sources"},
+	{Name: "steps"}, {Name: "scenes"}, {Name: "tests"},
+}
+
+// loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
+// of use only if there were none.
+type loader struct {
+	catalog plan.Catalog
+	plan    *plan.Plan
+
+	stores       map[string]*store
+	namedTiers   map[string]tiers
+	defaultTiers tiers
+	sources      map[string]*declaration
+	compiling    []string // the sources being compiled, each waiting for the next
+	stepLists    map[string]*stepList
+}
+
+// Load checks and compiles the files. If they have mistakes, the error is a Problems.
+func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, err error) {
+	var report spec.Report
+	digest := sha256.New()
+	l := &loader{catalog: catalog, plan: &plan.Plan{}}
+	// A file that cannot be parsed would make every name it defines look like a mistake in the others.
+	if merged, ok := merge(files, &report, digest); ok {
+		l.loadParams(merged["params"])
+		l.loadStores(merged["stores"])
+		l.loadTiers(merged["tiers"], merged["defaults"])
+		l.loadSources(merged["sources"])
+		l.loadScenes(merged["scenes"], merged["steps"])
+		l.loadTests(merged["tests"])
+	}
+	var mistakes Problems
+	for _, problem := range report.Problems() {
+		if problem.Warning {
+			warnings = append(warnings, Problem(problem))
+		} else {
+			mistakes = append(mistakes, Problem(problem))
+		}
+	}
+	if len(mistakes) > 0 {
+		return nil, warnings, mistakes
+	}
+	l.plan.Digest = hex.EncodeToString(digest.Sum(nil)[:4])
+	return l.plan, warnings, nil
+}
+
+// merge joins the files' top-level maps, section by section, and writes what they say to digest.
+func merge(files []File, report *spec.Report, digest hash.Hash) (merged map[string][]spec.Pair, ok bool) {
+	merged, ok = map[string][]spec.Pair{}, true
+	first := map[[2]string]*spec.Node{}
+	for _, file := range files {
+		_, _ = fmt.Fprintf(digest, "%d:%s", len(file.Data), file.Data)
+		documents, parsed := spec.Parse(file.Path, file.Data, report)
+		ok = ok && parsed
+		if !parsed {
+			continue
+		}
+		for _, document := range documents {
+			options := document.Options(sections...)
+			for _, section := range slices.Sorted(maps.Keys(options)) {
+				options[section].ExpandEnv(func(name string) (string, bool) {
+					text, isSet := os.LookupEnv(name)
+					if section != "stores" { // which may hold secrets, and differ between nodes
+						_, _ = fmt.Fprintf(digest, "%d:%s", len(text), text)
+					}
+					return text, isSet
+				})
+				for _, pair := range options[section].Pairs() {
+					name := [2]string{section, pair.Key.String()}
+					if earlier := first[name]; earlier != nil {
+						pair.Key.DefinedTwice(earlier)
+						continue
+					}
+					first[name], merged[section] = pair.Key, append(merged[section], pair)
+				}
+			}
+		}
+	}
+	return merged, ok
+}
+
+func names[T any](byName map[string]T) []string { return slices.Sorted(maps.Keys(byName)) }

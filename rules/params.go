@@ -1,0 +1,71 @@
+package rules
+
+import (
+	"strings"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var paramOptions = []spec.Option{
+	{Name: "type", Doc: "text, number, flag or list", Required: true},
+	{Name: "default", Doc: "the value where a request gives none"},
+	{Name: "required", Doc: "refuse requests that give none", Default: "false"},
+}
+
+func (l *loader) loadParams(pairs []spec.Pair) {
+	for _, pair := range pairs {
+		o := pair.Value.ShortOptions(paramOptions...)
+		p := &plan.Param{
+			Name:     pair.Key.Name("limit", "seed", "cursor"),
+			Index:    len(l.plan.Params),
+			Type:     o["type"].Type(value.TextType, value.NumberType, value.FlagType, value.ListType),
+			Required: o["required"].Flag(),
+		}
+		if strings.HasPrefix(p.Name, "_") {
+			pair.Key.Mistake("a param cannot start with _, since requests may carry such names to no effect", "remove the _")
+		}
+		p.Default = value.Missing(p.Type)
+		if n := o["default"]; n != nil && p.Required {
+			n.Mistake("a required param has no use for a default", "remove one of the two")
+		} else if v, ok := paramValue(p, n); ok {
+			p.Default = v
+		}
+		l.plan.Params = append(l.plan.Params, p)
+	}
+}
+
+// paramValue reads n as a request would give it.
+func paramValue(p *plan.Param, n *spec.Node) (value.Value, bool) {
+	if n == nil || p.Type == value.AnyType {
+		return value.Value{}, false
+	}
+	v, ok, err := p.Parse(value.Heap, asGiven(n))
+	if err != nil {
+		n.Mistake(err.Error(), "the param "+p.Name+" is of type "+p.Type.String())
+	}
+	return v, ok
+}
+
+func asGiven(n *spec.Node) any {
+	switch {
+	case n.IsNull():
+		return nil
+	case n.IsList():
+		return texts(n)
+	}
+	return n.String()
+}
+
+// texts reads a list of single values. It is nil only if n is.
+func texts(n *spec.Node) []string {
+	if n == nil {
+		return nil
+	}
+	all := []string{}
+	for _, item := range n.List() {
+		all = append(all, item.String())
+	}
+	return all
+}

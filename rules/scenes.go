@@ -1,0 +1,195 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var sceneOptions = []spec.Option{
+	{Name: "recall", Doc: "the lists to draw candidates from", Required: true},
+	{Name: "fallback", Doc: "the lists that fill a short page"},
+	{Name: "merge", Doc: "rank or sum", Default: "rank"},
+	{Name: "never", Doc: "lists of ids that must not be served"},
+	{Name: "only", Doc: "conditions that every served item meets"},
+	{Name: "steps", Doc: "what to do with the candidates, in order"},
+	{Name: "limit", Doc: "the length of a page", Default: "20"},
+	{Name: "fields", Doc: "values to return with each item"},
+	{Name: "timeout", Doc: "how long a request may take", Default: "200ms"},
+}
+
+var entryOptions = []spec.Option{
+	{Name: "from", Doc: "a source, or any expression that gives a list", Required: true},
+	{Name: "name", Doc: "the name that item.source gives"},
+	{Name: "weight", Doc: "what the list counts for in the merge"},
+	{Name: "take", Doc: "how many entries to use"},
+	{Name: "when", Doc: "a condition, without which the entry is skipped"},
+}
+
+// sceneBuilder compiles one scene.
+type sceneBuilder struct {
+	*loader
+	*plan.Scene
+	named map[string]variable // by set; the Type is RecordType where its expression had a mistake
+	// detached is set while checking a step list that no scene uses, and whose items could have any names.
+	detached bool
+	using    []string // the step lists being expanded
+	expanded int
+}
+
+func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
+	l.stepLists = map[string]*stepList{}
+	for _, pair := range stepLists {
+		l.stepLists[pair.Key.Name()] = &stepList{steps: pair.Value}
+	}
+	for _, pair := range scenes {
+		b := l.newScene(pair.Key.Name())
+		b.load(pair.Value.Options(sceneOptions...))
+		l.plan.Scenes = append(l.plan.Scenes, b.Scene)
+	}
+	for _, pair := range stepLists {
+		if list := l.stepLists[pair.Key.String()]; !list.used {
+			b := l.newScene("")
+			b.detached = true
+			b.use(pair.Key, stepContext{})
+		}
+	}
+}
+
+func (l *loader) newScene(name string) *sceneBuilder {
+	return &sceneBuilder{loader: l, Scene: &plan.Scene{Name: name, Index: len(l.plan.Scenes)}, named: map[string]variable{}}
+}
+
+func (b *sceneBuilder) load(o spec.Options) {
+	b.Timeout, b.Limit = o["timeout"].Duration(time.Millisecond), o["limit"].Int(1, limit.PageItems)
+	b.MergeBySum = o["merge"].Choice("merge", "rank", "sum") == 1
+	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
+	if o["recall"].IsNull() {
+		o["recall"].Mistake("recall is empty", "list the sources to draw from, as in recall: [hot]")
+	}
+	for _, entry := range b.Fallback {
+		entry.Late = true
+	}
+
+	for i, n := range o["never"].List() {
+		b.Never = append(b.Never, b.perRequest().compile(n, b.place("never", i), value.ListType))
+	}
+	b.NeverGate = b.gate("never", nil, b.Never...)
+	for i, n := range o["only"].List() {
+		b.Only = append(b.Only, b.perItem().compile(n, b.place("only", i), value.FlagType))
+	}
+	b.OnlyGate = b.gate("only", nil, b.Only...)
+
+	b.steps(o["steps"], stepContext{place: "scenes." + b.Name})
+	b.planReadsAhead()
+
+	var fields []*plan.Expr
+	for _, pair := range o["fields"].Pairs() {
+		name := pair.Key.Name()
+		e := b.perItem().compileWith(pair.Value, expression.Options{Place: b.place("fields", name)})
+		b.Fields, fields = append(b.Fields, plan.Field{Name: name, Expr: e}), append(fields, e)
+	}
+	b.FieldsGate = b.gate("fields", nil, fields...)
+
+	b.Essential = make([]bool, len(b.plan.Sources))
+	for i, s := range b.plan.Sources {
+		b.Essential[i] = s.OnError == plan.Fail || s.OnError == plan.ByUse && slices.Contains(b.NeverGate.Needs, s)
+	}
+}
+
+func (b *sceneBuilder) perRequest() scope { return scope{loader: b.loader} }
+
+func (b *sceneBuilder) perItem() scope { return scope{loader: b.loader, rows: items, scene: b} }
+
+func (b *sceneBuilder) place(part string, key any) string {
+	return fmt.Sprintf("scenes.%s.%s.%v", b.Name, part, key)
+}
+
+func (b *sceneBuilder) gate(name string, when []*plan.Expr, reads ...*plan.Expr) *plan.Gate {
+	g := &plan.Gate{Index: len(b.Gates), Name: name, When: when, Needs: sourcesOf(reads...)}
+	b.Gates = append(b.Gates, g)
+	return g
+}
+
+// condition returns the conditions that hold so far, with the one at n if there is one.
+func (b *sceneBuilder) condition(earlier []*plan.Expr, n *spec.Node, place string) []*plan.Expr {
+	if e := b.perRequest().compile(n, place+".when", value.FlagType); e != nil {
+		return append(slices.Clip(earlier), e)
+	}
+	return earlier
+}
+
+func (b *sceneBuilder) entries(part string, list *spec.Node) (entries []*plan.Entry) {
+	for i, n := range list.List() {
+		o, place := n.ShortOptions(entryOptions...), b.place(part, i)
+		entry := &plan.Entry{
+			From:   b.perRequest().compile(o["from"], place, value.ListType),
+			Weight: b.perRequest().compile(o["weight"], place+".weight", value.NumberType),
+			Take:   limit.Candidates,
+		}
+		if o["take"] != nil {
+			entry.Take = o["take"].Int(0, limit.Candidates)
+		}
+		name := o["name"].Name()
+		if name == "" && entry.From == nil {
+			b.detached = true // the entry's name is unknown, so item.scores cannot be checked
+		} else if name == "" {
+			name = entryName(entry.From, part)
+		}
+		if name != "" && slices.ContainsFunc(entries, func(e *plan.Entry) bool { return e.Name == name }) {
+			n.Mistake(fmt.Sprintf("%s has two entries named %q", part, name), "write one as {from: ..., name: OTHER}")
+		}
+		b.EntryNames = appendNew(b.EntryNames, name)
+		entry.NameIndex = slices.Index(b.EntryNames, name)
+		entry.Gate = b.gate(name, b.condition(nil, o["when"], place), entry.From, entry.Weight)
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// entryName names an entry after the first list that it reads: hot for take(hot, 5), ids for params.ids.
+func entryName(from *plan.Expr, otherwise string) string {
+	i := slices.IndexFunc(from.Variables, func(v variable) bool { return v.Type == value.ListType })
+	if i < 0 {
+		return otherwise
+	}
+	name := from.Variables[i].Name
+	return name[strings.LastIndex(name, ".")+1:]
+}
+
+// item resolves a member of item, in only, steps and fields.
+func (b *sceneBuilder) item(member string) (variable, *mistake) {
+	group, members := "item", b.itemMembers()
+	if name, ok := strings.CutPrefix(member, "scores"); ok && (name == "" || name[0] == '.') {
+		group, member, members = "item.scores", strings.TrimPrefix(name, "."), map[string]variable{}
+		for i, name := range b.EntryNames {
+			v := rowVariable(plan.ItemScores, value.NumberType, false)
+			v.Address.Index = i
+			members[name] = v
+		}
+	}
+	v, m := memberOf(group, member, members)
+	if m != nil && b.detached || v.Type == value.RecordType {
+		return elsewhere()
+	}
+	return v, m
+}
+
+func (b *sceneBuilder) itemMembers() map[string]variable {
+	members := map[string]variable{
+		"score":  rowVariable(plan.ItemScore, value.NumberType, false),
+		"rank":   rowVariable(plan.ItemRank, value.NumberType, true),
+		"scores": {},
+	}
+	maps.Copy(members, fixedItemMembers)
+	maps.Copy(members, b.named)
+	return members
+}

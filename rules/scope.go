@@ -1,0 +1,253 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/internal/value"
+)
+
+// rows says what an expression is evaluated for.
+type rows uint8
+
+const (
+	request    rows = iota // once
+	elements               // each element of a source's `each`
+	candidates             // once or, if it names item, for each: a source's expressions
+	items                  // each item in a scene
+)
+
+// scope is the names that an expression can use at one place in the rules.
+type scope struct {
+	*loader
+	rows  rows
+	scene *sceneBuilder // for items
+	// perItem is set for candidates once the expression is known to name item.
+	perItem bool
+}
+
+type (
+	variable = expression.Variable
+	mistake  = expression.Mistake
+)
+
+func rowVariable(space uint8, t value.Type, whole bool) variable {
+	return variable{Address: expression.Address{Space: space}, Type: t, Whole: whole, PerRow: true}
+}
+
+var (
+	eachMembers = map[string]variable{
+		"id":    rowVariable(plan.EachID, value.TextType, false),
+		"score": rowVariable(plan.EachScore, value.NumberType, false),
+		"rank":  rowVariable(plan.EachRank, value.NumberType, true),
+	}
+	// fixedItemMembers do not change from step to step, so a source can depend on them.
+	fixedItemMembers = map[string]variable{
+		"id":      rowVariable(plan.ItemID, value.TextType, false),
+		"source":  rowVariable(plan.ItemSource, value.TextType, false),
+		"sources": rowVariable(plan.ItemSources, value.ListType, false),
+		"because": rowVariable(plan.ItemBecause, value.TextType, false),
+	}
+)
+
+// elsewhere fails a look-up whose mistake has been reported at the thing that was named.
+func elsewhere() (variable, *mistake) { return variable{}, &mistake{} }
+
+// compile compiles the expression at n. It returns nil if there is none, or it has mistakes.
+func (s scope) compile(n *spec.Node, place string, want value.Type) *plan.Expr {
+	return s.compileWith(n, expression.Options{Place: place, Want: want, InferList: true})
+}
+
+func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
+	text, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	o.Scope = s
+	p, mistakes := expression.Compile(text, o)
+	if p == nil {
+		report(n, mistakes)
+		return nil
+	}
+	if s.rows == candidates && p.PerRow && !s.perItem {
+		s.perItem = true // so that random() draws for each item
+		return s.compileWith(n, o)
+	}
+	return s.withSources(p)
+}
+
+func report(n *spec.Node, mistakes []mistake) {
+	for _, m := range mistakes {
+		if m.Message != "" && (!m.Syntax || !n.RefuseIfCut()) {
+			n.MistakeAt(m.Offset, m.Message, m.Hint)
+		}
+	}
+}
+
+func (s scope) withSources(p *expression.Program) *plan.Expr {
+	e := &plan.Expr{Program: p}
+	for _, v := range p.Variables {
+		if slices.Contains([]uint8{plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace}, v.Address.Space) {
+			e.Sources = appendNew(e.Sources, s.plan.Sources[v.Address.Index])
+		}
+	}
+	return e
+}
+
+// Group implements expression.Scope.
+func (s scope) Group(name string) bool {
+	if d := s.sources[name]; d != nil && d.Schema != nil && d.Schema.Type == value.RecordType {
+		return true
+	}
+	return name == "params" || name == "each" || name == "item" || name == "item.scores"
+}
+
+// RowID implements expression.Scope.
+func (s scope) RowID() (variable, bool) {
+	name := "item.id"
+	if s.rows == elements {
+		name = "each.id"
+	}
+	v, m := s.Lookup(name)
+	return v, m == nil && (s.rows != candidates || s.perItem)
+}
+
+// Lookup implements expression.Scope.
+func (s scope) Lookup(name string) (v variable, m *mistake) {
+	group, member, _ := strings.Cut(name, ".")
+	switch function, argument, isCall := strings.Cut(strings.TrimSuffix(name, ")"), "("); {
+	case isCall && (function == "found" || function == "failed"):
+		v, m = s.state(function, argument)
+	case group == "params":
+		v, m = s.param(member)
+	case group == "each" && s.rows != elements:
+		m = &mistake{Message: "there is no each here", Hint: "it is for the key, weight and when of a source that has each"}
+	case group == "each":
+		v, m = memberOf(group, member, eachMembers)
+	case group == "item":
+		v, m = s.item(member)
+	default:
+		v, m = s.source(group, member)
+	}
+	v.Name = name
+	return v, m
+}
+
+func (s scope) param(name string) (variable, *mistake) {
+	members := map[string]variable{}
+	for _, p := range s.plan.Params {
+		if p.Name == name && p.Type == value.AnyType {
+			return elsewhere()
+		}
+		members[p.Name] = variable{Address: expression.Address{Space: plan.ParamSpace, Index: p.Index}, Type: p.Type}
+	}
+	return memberOf("params", name, members)
+}
+
+func (s scope) item(member string) (variable, *mistake) {
+	switch s.rows {
+	case items:
+		return s.scene.item(member)
+	case candidates:
+		v, m := memberOf("item", member, fixedItemMembers)
+		if m != nil && member != "" {
+			m.Message = fmt.Sprintf("a source cannot use item.%s, only what no step changes", member)
+		}
+		return v, m
+	}
+	return variable{}, s.notPerItem("item")
+}
+
+func (s scope) notPerItem(name string) *mistake {
+	if s.rows == elements {
+		return &mistake{Message: name + " is per item, and a source with each cannot be", Hint: "use each.id"}
+	}
+	return &mistake{
+		Message: name + " is per item, but this is about the whole request",
+		Hint:    "item and per-item sources are for only, steps and fields; a condition on items is a filter step",
+	}
+}
+
+// declared returns the named source, compiled.
+func (s scope) declared(name string) (*declaration, *mistake) {
+	d := s.sources[name]
+	if d == nil {
+		hint := suggest.Hint(name, append(names(s.sources), "params", "item"))
+		if _, err := s.plan.Param(name); err == nil {
+			hint = fmt.Sprintf("did you mean %q?", "params."+name)
+		} else if _, ok := value.ParseFlag(name); ok && len(name) > 1 {
+			hint = "a flag is true or false, in lower case"
+		}
+		return nil, &mistake{Message: fmt.Sprintf("unknown name %q", name), Hint: hint}
+	}
+	if i := slices.Index(s.compiling, name); i >= 0 {
+		return nil, &mistake{
+			Message: "these sources depend on each other: " + strings.Join(s.compiling[i:], " -> ") + " -> " + name,
+			Hint:    "break the cycle",
+		}
+	}
+	s.compileSource(d)
+	switch {
+	case d.Schema == nil:
+		return nil, &mistake{}
+	case d.PerItem && (s.rows == request || s.rows == elements):
+		return nil, s.notPerItem(name)
+	}
+	return d, nil
+}
+
+func (s scope) source(name, field string) (variable, *mistake) {
+	d, m := s.declared(name)
+	if m != nil {
+		return variable{}, m
+	}
+	v := variable{Address: expression.Address{Space: plan.SourceSpace, Index: d.Index}, PerRow: d.PerItem}
+	if d.Schema.Type != value.RecordType {
+		v.Type, v.Whole = d.Schema.Type, d.Whole
+		return v, nil
+	}
+	members := map[string]variable{}
+	for i, f := range d.Schema.Fields {
+		if f.Name == field && f.Type == value.AnyType {
+			return elsewhere()
+		}
+		v.Address.Space, v.Address.Field, v.Type = plan.FieldSpace, i, f.Type
+		members[f.Name] = v
+	}
+	return memberOf(name, field, members)
+}
+
+func (s scope) state(function, name string) (variable, *mistake) {
+	if strings.Contains(name, ".") {
+		return variable{}, &mistake{Message: function + " takes the name of a source", Hint: "for a param, write params.NAME != nil"}
+	}
+	d, m := s.declared(name)
+	if m != nil {
+		return variable{}, m
+	}
+	address := expression.Address{Space: plan.FoundSpace, Index: d.Index}
+	if function == "failed" {
+		address.Space = plan.FailedSpace
+	}
+	return variable{Address: address, Type: value.FlagType, PerRow: d.PerItem}, nil
+}
+
+func memberOf(group, member string, members map[string]variable) (variable, *mistake) {
+	if v, ok := members[member]; ok {
+		return v, nil
+	}
+	if member == "" {
+		return variable{}, &mistake{Message: fmt.Sprintf("%s needs one of its names: %[1]s.NAME", group), Hint: suggest.Hint("", names(members))}
+	}
+	return variable{}, &mistake{
+		Offset:  utf8.RuneCountInString(group) + 1,
+		Message: fmt.Sprintf("%s has no %q", group, member),
+		Hint:    suggest.Hint(member, names(members)),
+	}
+}

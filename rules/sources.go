@@ -1,0 +1,190 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var sourceOptions = []spec.Option{
+	{Name: "type", Doc: "text, flag, list or record"},
+	{Name: "key", Doc: "the template of the key to read"},
+	{Name: "value", Doc: "an expression over other sources, instead of a key"},
+	{Name: "fields", Doc: "a record's fields"},
+	{Name: "when", Doc: "a condition, without which the source is absent"},
+	{Name: "each", Doc: "a list, with a key to read for each of its elements"},
+	{Name: "weight", Doc: "the weight of each element's list"},
+	{Name: "tiers", Doc: "the stores to read, nearest first"},
+	{Name: "absent_ttl", Doc: "how long an absence is cached"},
+	{Name: "stale", Doc: "how long past its ttl a value may be served"},
+	{Name: "timeout", Doc: "how long a request waits"},
+	{Name: "on_error", Doc: "degrade or fail"},
+}
+
+var fieldOptions = []spec.Option{
+	{Name: "type", Doc: "text, number, flag, time, list or vector", Required: true},
+	{Name: "default", Doc: "the value where the record or the field is absent"},
+}
+
+// reservedNames are the words that mean something else in an expression.
+var reservedNames = strings.Fields(`params item each experiments
+	true false nil not and or in let if else matches contains startsWith endsWith`)
+
+// declaration is a source on its way to being compiled. Its Schema is nil while its type is unknown.
+type declaration struct {
+	*plan.Source
+	name     *spec.Node
+	options  spec.Options
+	compiled bool
+}
+
+func (l *loader) loadSources(pairs []spec.Pair) {
+	l.sources = map[string]*declaration{}
+	for _, pair := range pairs {
+		d := &declaration{
+			Source:  &plan.Source{Name: pair.Key.Name(reservedNames...)},
+			name:    pair.Key,
+			options: pair.Value.Options(sourceOptions...),
+		}
+		d.checkShape(pair.Value)
+		l.sources[d.Name] = d
+	}
+	for _, pair := range pairs {
+		l.compileSource(l.sources[pair.Key.String()])
+	}
+	l.warnOfClashingKeys()
+}
+
+// checkShape checks which options go together, and reads the type of a source that has a key.
+func (d *declaration) checkShape(n *spec.Node) {
+	o := d.options
+	if o["value"] != nil {
+		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "timeout"} {
+			o[name].Mistake(fmt.Sprintf("a source with a value reads nothing, so it takes no %s", name), "remove one of the two")
+		}
+		return
+	}
+	// With an unknown key the missing one is most likely that, misspelt.
+	if complete := len(o) == len(n.Pairs()) && (n.IsMap() || n.IsNull()); complete && o["key"] == nil {
+		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
+	} else if complete && o["type"] == nil {
+		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
+	}
+	t := o["type"].Type(value.TextType, value.FlagType, value.ListType, value.RecordType)
+	if t == value.AnyType {
+		return
+	}
+	d.Schema = value.NewSchema(t, recordFields(o["fields"]))
+	if t != value.RecordType {
+		o["fields"].Mistake("only a record has fields", "write type: record")
+	} else if len(d.Schema.Fields) == 0 {
+		o["type"].Mistake("a record needs fields", "add fields: {title: text}")
+		d.Schema = nil
+	}
+	if t != value.ListType {
+		o["each"].Mistake("each merges lists, so the source must be one", "write type: list")
+	}
+	if o["each"] == nil {
+		o["weight"].Mistake("a source's weight is that of each element's list, and this one has no each",
+			"to weigh the whole list, give its recall entry a weight")
+	}
+}
+
+func recordFields(n *spec.Node) (fields []value.Field) {
+	for _, pair := range n.Pairs() {
+		o := pair.Value.ShortOptions(fieldOptions...)
+		f := value.Field{Name: pair.Key.Name(), Type: o["type"].Type(
+			value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType)}
+		f.Default = writtenValue(o["default"], f.Type)
+		fields = append(fields, f)
+	}
+	return fields
+}
+
+// compileSource compiles a source's expressions, which compiles the sources they name first.
+// That puts the plan's sources in dependency order, and is how cycles are found.
+func (l *loader) compileSource(d *declaration) {
+	if d.compiled {
+		return
+	}
+	l.compiling = append(l.compiling, d.Name)
+	defer func() { l.compiling, d.compiled = l.compiling[:len(l.compiling)-1], true }()
+
+	o, place := d.options, "sources."+d.Name
+	inner := scope{loader: l, rows: candidates}
+	if o["each"] != nil {
+		inner.rows = elements
+		d.Each = scope{loader: l}.compile(o["each"], place+".each", value.ListType)
+		d.Weight = inner.compile(o["weight"], place+".weight", value.NumberType)
+	}
+	d.When = inner.compile(o["when"], place+".when", value.FlagType)
+	d.OnError = plan.OnError(1 + o["on_error"].Choice("on_error", "degrade", "fail"))
+	reads := []*plan.Expr{d.Each, d.Weight}
+	if d.Gate() == nil {
+		reads = append(reads, d.When)
+	}
+	if o["value"] != nil {
+		d.compileValue(inner, place)
+		reads = append(reads, d.Value)
+	} else {
+		reads = append(reads, d.compileKey(inner, place)...)
+		l.setTiers(d.Source, o)
+	}
+	d.Needs = sourcesOf(reads...)
+	d.PerItem = o["each"] == nil && slices.ContainsFunc(reads, func(e *plan.Expr) bool { return e != nil && e.PerRow })
+	d.Index, l.plan.Sources = len(l.plan.Sources), append(l.plan.Sources, d.Source)
+}
+
+func (d *declaration) compileValue(s scope, place string) {
+	want := d.options["type"].Type(value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType)
+	if d.Value = s.compile(d.options["value"], place+".value", want); d.Value != nil {
+		d.Schema, d.Whole = value.NewSchema(d.Value.Type, nil), d.Value.Whole
+	}
+}
+
+func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Expr) {
+	n := d.options["key"]
+	text, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	if text == "" {
+		n.Mistake("the key is empty", `write key: "prefix_{params.uid}"`)
+	}
+	var mistakes []expression.Mistake
+	if d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"}); d.Key == nil {
+		report(n, mistakes)
+		return nil
+	}
+	for _, p := range d.Key.Placeholders {
+		placeholders = append(placeholders, s.withSources(p))
+	}
+	if s.rows == elements && !slices.ContainsFunc(placeholders, func(e *plan.Expr) bool { return e.PerRow }) {
+		n.Mistake("the key is the same for every element of each", "put {each.id} in it")
+	}
+	return placeholders
+}
+
+// sourcesOf returns the sources that the expressions name, each once. An expression may be nil.
+func sourcesOf(expressions ...*plan.Expr) (sources []*plan.Source) {
+	for _, e := range expressions {
+		if e != nil {
+			sources = appendNew(sources, e.Sources...)
+		}
+	}
+	return sources
+}
+
+func appendNew[T comparable](to []T, more ...T) []T {
+	for _, x := range more {
+		if !slices.Contains(to, x) {
+			to = append(to, x)
+		}
+	}
+	return to
+}

@@ -1,0 +1,133 @@
+package rules
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var testOptions = []spec.Option{
+	{Name: "scene", Doc: "the scene to ask for", Required: true},
+	{Name: "params", Doc: "the request's params"},
+	{Name: "limit", Doc: "the request's limit"},
+	{Name: "seed", Doc: "the request's seed", Default: "1"},
+	{Name: "now", Doc: "the request's time"},
+	{Name: "data", Doc: "what the sources hold"},
+	{Name: "failing", Doc: "the sources that cannot be read"},
+	{Name: "expect", Doc: "ids, contains, excludes, degraded or unavailable", Required: true},
+}
+
+var expectOptions = []spec.Option{
+	{Name: "ids", Doc: "the whole page, in order"},
+	{Name: "contains", Doc: "ids that are on the page"},
+	{Name: "excludes", Doc: "ids that are not"},
+	{Name: "degraded", Doc: "all that the page names as degraded"},
+	{Name: "unavailable", Doc: "the request is refused, because a source failed"},
+}
+
+func (l *loader) loadTests(pairs []spec.Pair) {
+	for _, pair := range pairs {
+		o := pair.Value.Options(testOptions...)
+		t := &plan.Test{
+			Name: pair.Key.String(), Place: pair.Key.Place(),
+			Scene:  named(o["scene"], l.plan.Scene),
+			Params: map[string]any{},
+			Limit:  o["limit"].Int(1, limit.PageItems),
+			Seed:   uint64(o["seed"].Int(0, math.MaxInt)),
+			Data:   map[string][]byte{},
+			Expect: expectation(o["expect"]),
+		}
+		if o["now"] != nil {
+			t.Now = time.UnixMilli(int64(writtenValue(o["now"], value.TimeType).Num))
+		}
+		for _, param := range o["params"].Pairs() {
+			if p := named(param.Key, l.plan.Param); p != nil {
+				paramValue(p, param.Value)
+				t.Params[p.Name] = asGiven(param.Value)
+			}
+		}
+		for _, data := range o["data"].Pairs() {
+			if s := l.storedSource(data.Key); s != nil {
+				addTestData(t, s, data.Value)
+			}
+		}
+		for _, n := range o["failing"].List() {
+			t.Failing = append(t.Failing, l.storedSource(n))
+		}
+		l.plan.Tests = append(l.plan.Tests, t)
+	}
+}
+
+// named returns what n names, or reports that there is no such thing.
+func named[T any](n *spec.Node, find func(name string) (*T, error)) *T {
+	name, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	found, err := find(name)
+	if unknown, ok := errors.AsType[*plan.UnknownError](err); ok {
+		n.Mistake(unknown.Message, unknown.Hint)
+	}
+	return found
+}
+
+// storedSource returns the source that n names, if it has a key and no mistakes.
+func (l *loader) storedSource(n *spec.Node) *plan.Source {
+	s := named(n, l.plan.Source)
+	if s != nil && s.Value != nil {
+		n.Mistake(s.Name+" is computed, and reads no store", "name the sources that its value uses")
+	}
+	if s == nil || s.Key == nil || s.Schema == nil {
+		return nil
+	}
+	return s
+}
+
+// addTestData reads a source's values by key or, where its key has no placeholder, its one value.
+func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
+	if len(s.Key.Placeholders) == 0 {
+		t.Data[s.Key.Fill()] = encodeWritten(n, s.Schema)
+		return
+	}
+	if !n.IsMap() && !n.IsNull() {
+		n.Mistake("the key "+s.Key.Text+" has a placeholder, so the data goes by what fills it", `write {"7": VALUE}`)
+		return
+	}
+	for _, pair := range n.Pairs() {
+		t.Data[s.Key.Fill(pair.Key.String())] = encodeWritten(pair.Value, s.Schema)
+	}
+}
+
+func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
+	if schema.Type != value.RecordType {
+		return native.Append(nil, schema, &value.Cell{Value: writtenValue(n, schema.Type)})
+	}
+	fields := slices.Repeat([]value.Value{{Nil: true}}, len(schema.Fields))
+	for _, pair := range n.Pairs() {
+		if i := pair.Key.Choice("field", schema.FieldNames()...); i >= 0 {
+			fields[i] = writtenValue(pair.Value, schema.Fields[i].Type)
+		}
+	}
+	return native.Append(nil, schema, &value.Cell{Fields: fields})
+}
+
+func expectation(n *spec.Node) plan.Expectation {
+	o := n.Options(expectOptions...)
+	e := plan.Expectation{
+		IDs: texts(o["ids"]), Contains: texts(o["contains"]), Excludes: texts(o["excludes"]),
+		Degraded: texts(o["degraded"]), Unavailable: o["unavailable"].Flag(),
+	}
+	if e.Unavailable && len(o) > 1 {
+		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")
+	} else if n.IsNull() || n.IsMap() && len(n.Pairs()) == 0 {
+		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, degraded or unavailable")
+	}
+	return e
+}

@@ -1,0 +1,51 @@
+package rules
+
+import (
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/internal/value"
+)
+
+// writtenValue reads a value that the rules spell out: a field's default, or the data of a test.
+func writtenValue(n *spec.Node, t value.Type) value.Value {
+	if n == nil {
+		return value.Zero(t)
+	}
+	switch t {
+	case value.TextType:
+		return value.Value{Text: n.String()}
+	case value.NumberType:
+		return value.Value{Num: n.Number()}
+	case value.FlagType:
+		return value.OfFlag(n.Flag())
+	case value.TimeType:
+		v, _ := spec.Parsed(n, "a time", "write it as 2024-01-31 or 2024-01-31T18:30:00Z", func(text string) (value.Value, bool) {
+			parsed, err := new(spelling.Times).Parse(text)
+			return value.OfTime(parsed), err == nil
+		})
+		return v
+	case value.ListType:
+		return value.Value{Ref: writtenList(n)}
+	case value.VectorType:
+		vector := []float64{}
+		for _, item := range n.List() {
+			vector = append(vector, item.Number())
+		}
+		return value.Value{Ref: vector}
+	}
+	return value.Value{}
+}
+
+// writtenList reads [a, b], or with scores {a: 3, b: 2}.
+func writtenList(n *spec.Node) *value.List {
+	if !n.IsMap() {
+		return value.Heap.Unscored(texts(n))
+	}
+	list := value.Heap.NewList(len(n.Pairs()))
+	for _, pair := range n.Pairs() {
+		list.Add(value.NewEntry(pair.Key.String(), pair.Value.Number()))
+	}
+	list = value.Heap.BestFirst(list)
+	value.Heap.Index(list)
+	return list
+}
