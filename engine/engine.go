@@ -1,0 +1,96 @@
+// Package engine serves recommendations from rule files, for programs that embed recod.
+// The recod daemon is this package behind an HTTP listener.
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/rules"
+	"github.com/recod/recod/sources"
+)
+
+// Options configure an Engine. Only Rules is needed.
+type Options struct {
+	// Rules are rule files, or directories of them.
+	Rules []string
+	// DataDir holds the embedded store. The default is "recod-data".
+	DataDir string
+	// Stores are storage of the program's own, which tiers can name. Each replaces any store that
+	// the rules declare under its name. The engine does not close them.
+	Stores map[string]sources.Store
+	// Logger is told of reloads, and of why pages are degraded. The default is slog.Default().
+	Logger *slog.Logger
+	// Metrics is where the engine registers its recod_* metrics, if anywhere.
+	Metrics prometheus.Registerer
+}
+
+// Engine answers requests by a set of rules. It is safe for concurrent use.
+type Engine struct {
+	options  Options
+	pool     *tier.Pool
+	metrics  *metrics.Set
+	failures throttledLog
+
+	current atomic.Pointer[generation] // nil once closed
+	tried   atomic.Pointer[attempt]
+
+	mu       sync.Mutex     // held to reload or close
+	draining sync.WaitGroup // generations that have been replaced
+}
+
+// Open loads the rules and opens their stores. If the rules have mistakes, the error is a
+// [rules.Problems].
+func Open(o Options) (*Engine, error) {
+	if len(o.Rules) == 0 {
+		return nil, errors.New("no rule files were given")
+	}
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	e := &Engine{
+		options:  o,
+		pool:     &tier.Pool{DataDir: cmp.Or(o.DataDir, "recod-data"), Supplied: o.Stores},
+		metrics:  metrics.New(),
+		failures: throttledLog{logger: o.Logger},
+	}
+	files, err := rules.Read(o.Rules...)
+	if err != nil {
+		return nil, err
+	}
+	g, err := e.build(files)
+	if err != nil {
+		return nil, err
+	}
+	if o.Metrics != nil {
+		if err := o.Metrics.Register(e.metrics); err != nil {
+			return nil, errors.Join(err, g.close())
+		}
+	}
+	e.metrics.Reloads.WithLabelValues("ok")
+	e.metrics.Reloads.WithLabelValues("failed")
+	e.tried.Store(&attempt{files: files})
+	e.install(g)
+	return e, nil
+}
+
+// Close waits for the requests and reads under way, and closes the stores.
+// Later requests fail with [ErrUnavailable].
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	g := e.current.Swap(nil)
+	if g == nil {
+		return nil
+	}
+	if e.options.Metrics != nil {
+		e.options.Metrics.Unregister(e.metrics)
+	}
+	defer e.draining.Wait()
+	return g.close()
+}

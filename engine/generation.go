@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/rules"
+)
+
+// generation is one version of the rules, connected to its stores. A request uses one throughout.
+type generation struct {
+	plan   *plan.Plan
+	reader *tier.Reader
+	lease  *tier.Lease
+	scenes []sceneMetrics // by index
+
+	// inUse is held for reading by each request. close takes it for writing, and never gives it back.
+	inUse sync.RWMutex
+}
+
+// sceneMetrics are those that a request usually touches, with their labels resolved.
+type sceneMetrics struct {
+	ok, short prometheus.Counter
+	duration  prometheus.Observer
+}
+
+func (e *Engine) build(files []rules.File) (*generation, error) {
+	p, warnings, err := rules.Load(files, catalog.New(slices.Collect(maps.Keys(e.options.Stores))...))
+	if err != nil {
+		return nil, err
+	}
+	if len(p.Scenes) == 0 {
+		return nil, errors.New("the rules have no scenes, so there is nothing to serve")
+	}
+	for _, w := range warnings {
+		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
+	}
+	g := &generation{plan: p, lease: e.pool.Lease()}
+	if g.reader, err = tier.NewReader(p, g.lease.Open, e.metrics); err != nil {
+		return nil, errors.Join(err, g.lease.Close())
+	}
+	for _, scene := range p.Scenes {
+		g.scenes = append(g.scenes, sceneMetrics{
+			ok:       e.metrics.Requests.WithLabelValues(scene.Name, "ok"),
+			short:    e.metrics.ShortPages.WithLabelValues(scene.Name),
+			duration: e.metrics.Duration.WithLabelValues(scene.Name),
+		})
+	}
+	return g, nil
+}
+
+// install puts g in force, and closes the generation before it once its requests have ended.
+func (e *Engine) install(g *generation) {
+	e.metrics.Rules.Reset()
+	e.metrics.Rules.WithLabelValues(g.plan.Digest).Set(1)
+	e.metrics.ReloadOK.Set(1)
+	if old := e.current.Swap(g); old != nil {
+		e.draining.Go(func() {
+			if err := old.close(); err != nil {
+				e.options.Logger.Error("closing a store failed", "error", err)
+			}
+		})
+	}
+}
+
+// acquire returns the generation in force, held for reading, or nil if the engine is closed.
+func (e *Engine) acquire() *generation {
+	for {
+		// The lock is refused only by a generation that has been replaced, so the next try gets a newer one.
+		if g := e.current.Load(); g == nil || g.inUse.TryRLock() {
+			return g
+		}
+	}
+}
+
+func (g *generation) close() error {
+	g.inUse.Lock()
+	g.reader.Wait()
+	return g.lease.Close()
+}

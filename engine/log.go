@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/internal/request"
+)
+
+const logInterval = 10 * time.Second
+
+// throttledLog logs each kind of failure at most once in an interval: a store that is down fails
+// every request. The metrics count them all.
+type throttledLog struct {
+	logger *slog.Logger
+	mu     sync.Mutex
+	last   map[[3]string]time.Time
+}
+
+func (l *throttledLog) warn(message, scene string, f request.Failure) {
+	kind, now := [3]string{message, scene, f.Name}, time.Now()
+	l.mu.Lock()
+	due := now.Sub(l.last[kind]) >= logInterval
+	if due {
+		if l.last == nil {
+			l.last = map[[3]string]time.Time{}
+		}
+		l.last[kind] = now
+	}
+	l.mu.Unlock()
+	if due {
+		l.logger.Warn(message, "scene", scene, "name", f.Name, "error", f.Err)
+	}
+}

@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/request"
+)
+
+// The errors of [Engine.Recommend] wrap one of these, or else are that of the context.
+var (
+	// ErrUnknownScene is a scene that the rules do not have.
+	ErrUnknownScene = errors.New("unknown scene")
+	// ErrInvalid is a param that is undeclared, missing or of the wrong type, or a limit out of range.
+	ErrInvalid = errors.New("invalid request")
+	// ErrUnavailable is the failure of a source that the scene cannot do without.
+	ErrUnavailable = errors.New("unavailable")
+)
+
+var errClosed = fmt.Errorf("%w: the engine is closed", ErrUnavailable)
+
+// Request asks for one page.
+type Request struct {
+	Scene string
+	// Params holds strings, numbers, bools and, for a list, a []string. A string is read as it is
+	// in a query string: "7" will do for a number, and "a,b" for a list.
+	Params map[string]any
+	// Limit is the length of the page; 0 means the scene's.
+	Limit int
+	// Seed fixes what is random on the page; nil draws one.
+	Seed *uint64
+	// Now is the time that expressions see; the zero time means the present.
+	Now time.Time
+}
+
+// Page is the answer to a Request. As JSON it is the body of the HTTP API's response.
+type Page struct {
+	Items []Item `json:"items"`
+	// Degraded names the sources and steps that the page had to do without.
+	Degraded []string `json:"degraded,omitempty"`
+	Seed     uint64   `json:"seed"`
+	// Rules is a digest of the rules that made the page.
+	Rules string `json:"rules"`
+}
+
+// Item is one recommendation.
+type Item struct {
+	ID    string  `json:"id"`
+	Score float64 `json:"score"`
+	// Source is the name of the first recall entry that brought the item.
+	Source string `json:"source"`
+	// Fields holds the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil.
+	Fields map[string]any `json:"fields,omitempty"`
+}
+
+// Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is
+// first, with whatever has arrived.
+func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
+	g := e.acquire()
+	if g == nil {
+		return nil, errClosed
+	}
+	defer g.inUse.RUnlock()
+	scene, err := g.plan.Scene(req.Scene)
+	if err != nil {
+		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // callers must not be able to make labels
+		return nil, classified{ErrUnknownScene, err}
+	}
+
+	in := request.Input{Params: req.Params, Limit: req.Limit, Seed: uint64(rand.Uint32()), Now: req.Now}
+	if req.Seed != nil {
+		in.Seed = *req.Seed
+	}
+	r, err := request.New(g.plan, g.reader, in)
+	if err != nil {
+		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
+		return nil, classified{ErrInvalid, err}
+	}
+	defer r.Release()
+	err = r.Run(ctx, scene)
+	g.scenes[scene.Index].duration.Observe(r.Elapsed().Seconds())
+	if err != nil {
+		return nil, e.failed(scene, err)
+	}
+
+	length, limit := r.Len()
+	page := &Page{Items: make([]Item, 0, length), Seed: in.Seed, Rules: g.plan.Digest}
+	for item := range r.Items() {
+		page.Items = append(page.Items, Item(item))
+	}
+	for _, f := range r.Degraded() {
+		page.Degraded = append(page.Degraded, f.Name)
+		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
+		e.failures.warn("page degraded", scene.Name, f)
+	}
+	if length < limit {
+		g.scenes[scene.Index].short.Inc()
+	}
+	if page.Degraded == nil {
+		g.scenes[scene.Index].ok.Inc()
+	} else {
+		e.metrics.Requests.WithLabelValues(scene.Name, "degraded").Inc()
+	}
+	return page, nil
+}
+
+func (e *Engine) failed(scene *plan.Scene, err error) error {
+	failure, ok := errors.AsType[*request.Failure](err)
+	if !ok {
+		e.metrics.Requests.WithLabelValues(scene.Name, "canceled").Inc()
+		return err
+	}
+	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
+	e.failures.warn("request refused", scene.Name, *failure)
+	// The cause is for the log: it may name keys and servers that are no business of the caller's.
+	return classified{ErrUnavailable, fmt.Errorf("%s failed, and the scene cannot be served without it", failure.Name)}
+}
+
+// classified is an error that errors.Is finds its class in, and that reads as its cause alone.
+type classified struct{ class, cause error }
+
+func (c classified) Error() string { return c.cause.Error() }
+
+func (c classified) Unwrap() error { return c.class }

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules"
+)
+
+// A half-saved file can be valid YAML that lacks its `never`, so files are loaded only once two
+// reads this far apart agree.
+const settleTime = 100 * time.Millisecond
+
+// attempt is one reading of the rule files.
+type attempt struct {
+	files []rules.File
+	err   error
+}
+
+func (e *Engine) read() *attempt {
+	files, err := rules.Read(e.options.Rules...)
+	return &attempt{files, err}
+}
+
+func (a *attempt) same(b *attempt) bool {
+	return fmt.Sprint(a.err) == fmt.Sprint(b.err) && slices.EqualFunc(a.files, b.files, rules.File.Equal)
+}
+
+// Changed reports whether the rule files differ from those that were last loaded or refused.
+// It compares contents, so it sees any way of saving a file or switching a link to one.
+func (e *Engine) Changed() bool { return !e.read().same(e.tried.Load()) }
+
+// Reload reads the rule files again and puts them in force. No request is dropped, and stores whose
+// options are unchanged stay open, with their caches. On an error the running rules stay in force.
+func (e *Engine) Reload(ctx context.Context) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.current.Load() == nil {
+		return errClosed
+	}
+	settled, err := e.readSettled(ctx)
+	if err != nil {
+		return err
+	}
+	// Only afterwards, so that whoever finds nothing Changed is served by these files.
+	defer e.tried.Store(settled)
+	var g *generation
+	if err = settled.err; err == nil {
+		g, err = e.build(settled.files)
+	}
+	if err != nil {
+		e.refuse(err)
+		return err
+	}
+	e.install(g)
+	e.metrics.Reloads.WithLabelValues("ok").Inc()
+	e.options.Logger.Info("rules reloaded", "rules", g.plan.Digest)
+	return nil
+}
+
+func (e *Engine) readSettled(ctx context.Context) (*attempt, error) {
+	for before := e.read(); ; {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(settleTime):
+		}
+		after := e.read()
+		if after.same(before) {
+			return after, nil
+		}
+		before = after
+	}
+}
+
+func (e *Engine) refuse(err error) {
+	e.metrics.Reloads.WithLabelValues("failed").Inc()
+	e.metrics.ReloadOK.Set(0)
+	log := e.options.Logger
+	if problems, ok := errors.AsType[rules.Problems](err); ok {
+		for _, p := range problems {
+			log.Error(p.Message, "at", fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column), "hint", p.Hint)
+		}
+		err = errors.New("the rule files have mistakes")
+	}
+	log.Error("reload failed; the running rules stay in force", "error", err, "rules", e.current.Load().plan.Digest)
+}

@@ -1,0 +1,18 @@
+// Package catalog lists the kinds of step and store that this build of recod has.
+package catalog
+
+import (
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/steps"
+	"github.com/recod/recod/sources/embedded"
+	"github.com/recod/recod/sources/local"
+)
+
+// New returns the catalog, with the names of any stores that an embedding program supplies.
+func New(supplied ...string) plan.Catalog {
+	return plan.Catalog{
+		Steps:    steps.Kinds,
+		Stores:   []plan.StoreKind{local.Kind(), embedded.Kind()},
+		Supplied: supplied,
+	}
+}

@@ -1,0 +1,64 @@
+package request
+
+import (
+	"context"
+	"strings"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/value"
+)
+
+// Keys returns the keys that this request would read for a source, reading the sources that they
+// depend on. item is the id to take for a per-item source. The source's own `when` is left aside.
+func (r *Request) Keys(ctx context.Context, s *plan.Source, item string) ([]string, error) {
+	p := r.settleNeeds(ctx, s, item)
+	if r.err != nil {
+		return nil, r.err
+	}
+	unconditional := *s
+	unconditional.When = nil
+	t := &task{source: &unconditional, view: view{request: r, pass: p}}
+	rows, err := r.admit(t)
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	result := r.machine.Keys(s.Key, &t.view, t.size, rows)
+	var keys []string
+	for _, row := range rows {
+		if err := faultError(&result, row, s.Key.Text); err != nil {
+			return nil, r.explain(err)
+		}
+		if result.Texts[row] != "" {
+			keys = append(keys, strings.Clone(result.Texts[row]))
+		}
+	}
+	return keys, nil
+}
+
+// Value returns the value of a computed source, as an Item's Fields would hold it.
+func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (any, error) {
+	p := r.settleNeeds(ctx, s, item)
+	if !r.await(func() bool { return r.poll(s, p) }) {
+		return nil, r.err
+	}
+	t := r.task(s, p)
+	if t.err != nil {
+		return nil, r.explain(t.err)
+	}
+	return detach(t.cells[0].Go(s.Schema.Type)), nil
+}
+
+// settleNeeds reads what s depends on, outside any scene. For a per-item source it returns a pass
+// of the one item.
+func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) (p *pass) {
+	r.startClock(ctx, patientTimeout, 0)
+	if s.PerItem {
+		p = &r.main
+		p.number, p.entries, p.lists = 1, []*plan.Entry{{Gate: &plan.Gate{}}}, append(p.lists[:0], value.Empty)
+		p.Reset(&r.arena, []string{item}, []float64{0}, 0)
+		p.broughtBy = expression.OneRow
+	}
+	r.await(func() bool { return r.pollAll(s.Needs, p) })
+	return p
+}

@@ -1,0 +1,50 @@
+package request
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// bind checks the input, and sets the value of every param.
+func (r *Request) bind(in Input) error {
+	if in.Limit < 0 || in.Limit > limit.PageItems {
+		return fmt.Errorf("limit must be a whole number from 1 to %d", limit.PageItems)
+	}
+	declared := 0
+	var invalid error
+	r.params = r.params[:0]
+	for _, p := range r.plan.Params {
+		given, isGiven := in.Params[p.Name]
+		if isGiven {
+			declared++
+		}
+		v, ok, err := p.Parse(&r.arena, given)
+		switch {
+		case invalid != nil:
+		case err != nil:
+			invalid = fmt.Errorf("param %s: %w", p.Name, err)
+		case !ok && p.Required:
+			invalid = fmt.Errorf("param %s is required", p.Name)
+		case !ok:
+			v = p.Default
+		}
+		r.params = append(r.params, v)
+	}
+	if declared == len(in.Params) {
+		return invalid
+	}
+	// An unknown name goes first: it is often the misspelling of one that is required.
+	for _, name := range slices.Sorted(maps.Keys(in.Params)) {
+		if strings.HasPrefix(name, "_") {
+			continue
+		}
+		if _, err := r.plan.Param(name); err != nil {
+			return err
+		}
+	}
+	return invalid
+}

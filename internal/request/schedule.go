@@ -1,0 +1,210 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plan"
+)
+
+// The scheduler is a loop, not a goroutine per source. Each round polls everything that the scene
+// wants, which starts whatever has become ready; then the reads started are sent together; then,
+// only if something needed is still out, it sleeps until an arrival or a deadline. A request that
+// the cache can answer goes through once, with no goroutine and no timer.
+
+// Reads end at one of these shares of the timeout, so that a slow store leaves time for what
+// follows: recall at the first; records at the second, if fallback is still to come; all at the third.
+var cutoffs = [...]float64{0.6, 0.78, 0.9}
+
+const (
+	recallCutoff, middleCutoff, lastCutoff = 0, 1, 2
+
+	leastWait = 0.05 // a read that starts this close to a cutoff gets the next
+	cpuCutoff = 0.96
+)
+
+var (
+	errTimeout     = errors.New("the read timed out")
+	errNeedsFailed = errors.New("it needs a source that failed")
+)
+
+type schedule struct {
+	started time.Time
+	timeout time.Duration
+	patient bool
+	cutoff  int // the earliest that a read started now gets
+
+	tasks   []task  // each source for the request, then for the main pass, then for fallback
+	reading []*task // those that wait on a store
+	gates   []gateState
+	round   int
+	// allStarted is set once the sources that are not per item, or late, have all settled.
+	allStarted bool
+}
+
+type gateState struct {
+	passed int // of the conditions
+	closed bool
+}
+
+func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates int) {
+	if r.patient {
+		timeout = patientTimeout
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, deadline.Sub(r.started))
+	}
+	r.ctx, r.timeout, r.cutoff, r.round, r.allStarted = ctx, timeout, recallCutoff, 0, false
+	r.machine.Deadline = r.share(cpuCutoff)
+	r.tasks, r.gates, r.reading = resize(r.tasks, 3*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
+}
+
+func (r *Request) share(of float64) time.Time {
+	return r.started.Add(time.Duration(of * float64(r.timeout)))
+}
+
+// readDeadline returns when the request will stop waiting for a read that starts now.
+func (r *Request) readDeadline(s *plan.Source) time.Time {
+	now, cutoff := time.Now(), r.cutoff
+	for cutoff < lastCutoff && now.After(r.share(cutoffs[cutoff]-leastWait)) {
+		cutoff++
+	}
+	deadline := r.share(cutoffs[cutoff])
+	if own := now.Add(s.Timeout); s.Timeout > 0 && !r.patient && own.Before(deadline) {
+		return own
+	}
+	return deadline
+}
+
+// await runs the scheduler until ready, which polls what the caller needs, returns true.
+// It returns false if the request has ended.
+func (r *Request) await(ready func() bool) bool {
+	for r.err == nil {
+		r.round++
+		isReady := ready()
+		r.pollScene()
+		r.reads.Send(r.timeout)
+		if isReady || r.err != nil {
+			break
+		}
+		r.sleep()
+	}
+	return r.err == nil
+}
+
+// pollScene advances what later parts of the scene will need, so that it travels with what is needed now.
+func (r *Request) pollScene() {
+	if r.allStarted || r.scene == nil {
+		return
+	}
+	r.allStarted = true
+	for _, g := range r.scene.Gates {
+		if !g.Late && !r.pollGate(g, nil) {
+			r.allStarted = false
+		}
+	}
+}
+
+// pollGate reports whether a gate is closed, or open with all that it needs settled.
+func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
+	state := &r.gates[g.Index]
+	for ; state.passed < len(g.When) && !state.closed; state.passed++ {
+		when := g.When[state.passed]
+		if !r.pollAll(when.Sources, nil) {
+			return false
+		}
+		holds, err := r.evalOnce(when, expression.Undecided)
+		r.skip(g, err)
+		state.closed = err != nil || holds.Num == 0
+	}
+	return state.closed || r.pollAll(g.Needs, p)
+}
+
+// skip names a part of the scene in degraded, unless the cause is a source that is named already.
+func (r *Request) skip(g *plan.Gate, err error) {
+	if err != nil && !errors.Is(err, errNeedsFailed) {
+		r.degrade(g.Name, err)
+	}
+}
+
+func (r *Request) pollAll(sources []*plan.Source, p *pass) bool {
+	all := true
+	for _, s := range sources {
+		all = r.poll(s, p) && all
+	}
+	return all
+}
+
+// poll takes a source as far as it can go without waiting, and reports whether it has settled.
+// With no pass, a per-item source goes as far as it can without the items.
+func (r *Request) poll(s *plan.Source, p *pass) bool {
+	if !s.PerItem {
+		p = nil
+	}
+	t := r.task(s, p)
+	if t.phase != waiting || t.polled == r.round {
+		return t.phase == settled
+	}
+	t.polled, t.source, t.view = r.round, s, view{request: r, pass: p}
+	if gate := s.Gate(); gate != nil && !t.admitted {
+		if !r.pollAll(gate.Sources, nil) {
+			return false
+		}
+		holds, err := r.evalOnce(gate, expression.Undecided)
+		if t.admitted = err == nil && holds.Num != 0; !t.admitted {
+			r.settleUnread(t, err)
+			return true
+		}
+	}
+	if !r.pollAll(s.Needs, p) {
+		return false
+	}
+	if s.PerItem && p == nil {
+		t.phase = settled
+	} else {
+		r.start(t)
+	}
+	return t.phase == settled
+}
+
+func (r *Request) taskIndex(s *plan.Source, p *pass) int {
+	if p == nil {
+		return s.Index
+	}
+	return s.Index + p.number*len(r.plan.Sources)
+}
+
+func (r *Request) task(s *plan.Source, p *pass) *task { return &r.tasks[r.taskIndex(s, p)] }
+
+// sleep waits until a read arrives or runs out of time, and settles the tasks that that finishes.
+func (r *Request) sleep() {
+	soonest := slices.MinFunc(r.reading, func(a, b *task) int { return a.deadline.Compare(b.deadline) })
+	timer := time.NewTimer(time.Until(soonest.deadline))
+	defer timer.Stop()
+	select {
+	case <-r.reads.Wake():
+	case <-timer.C:
+	case <-r.ctx.Done():
+		if errors.Is(r.ctx.Err(), context.Canceled) { // a deadline is covered by the cutoffs
+			r.abort(r.ctx.Err())
+		}
+	}
+	for _, a := range r.reads.Arrivals() {
+		if t := &r.tasks[a.Task]; t.phase == reading {
+			t.cells[a.Row] = a.Cell
+			t.note(a.Err)
+			t.pending--
+		}
+	}
+	now := time.Now()
+	r.reading = slices.DeleteFunc(r.reading, func(t *task) bool {
+		if t.pending > 0 && now.Before(t.deadline) {
+			return false
+		}
+		r.finishReading(t)
+		return true
+	})
+}

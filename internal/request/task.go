@@ -1,0 +1,191 @@
+package request
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/value"
+)
+
+type phase uint8
+
+const (
+	waiting phase = iota // for the sources it depends on
+	reading
+	settled
+)
+
+// task is the evaluation of one source. It has a row for each item if the source is per item, for
+// each element if it has `each`, and else one.
+type task struct {
+	phase    phase
+	admitted bool // its gate holds
+	polled   int  // the round in which it last was
+
+	source *plan.Source
+	view   view
+	size   int
+	rows   []int32
+	cells  []*value.Cell // by row; once an `each` source has settled, its one merged list
+	failed []bool        // by row, or nil if none has
+	err    error         // why the first did
+
+	pending  int
+	deadline time.Time
+}
+
+// note records why a row failed. A root cause replaces "it needs a source that failed".
+func (t *task) note(err error) {
+	if err != nil && (t.err == nil || errors.Is(t.err, errNeedsFailed)) {
+		t.err = err
+	}
+}
+
+// layOut gives a task its rows.
+func (r *Request) layOut(t *task) {
+	t.size, t.rows = 1, expression.OneRow
+	if p := t.view.pass; p != nil { // copied, since steps go on dropping rows while a read is out
+		t.size, t.rows = p.Size(), append(r.arena.Ints(len(p.Rows()))[:0], p.Rows()...)
+	} else if elements := t.view.elements; elements != nil {
+		t.size, t.rows = len(elements.Entries), r.arena.Sequence(len(elements.Entries))
+	}
+	t.cells = r.arena.Cells(t.size)
+}
+
+// settleUnread makes every row absent or, if there is an error, failed.
+func (r *Request) settleUnread(t *task, err error) {
+	t.view.elements = nil
+	r.layOut(t)
+	cell := t.source.Schema.Absent
+	if t.err = err; err != nil {
+		cell = t.source.Schema.Failed
+	}
+	for _, row := range t.rows {
+		t.cells[row] = cell
+	}
+	r.settle(t)
+}
+
+// start computes a source, or begins to read it. All that it needs has settled.
+func (r *Request) start(t *task) {
+	s := t.source
+	rows, err := r.admit(t)
+	if err != nil {
+		r.settleUnread(t, err)
+		return
+	}
+	if s.Value != nil {
+		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.Undecided)
+		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {
+			t.cells[row] = s.Schema.Absent
+			if !values.IsNil(row) {
+				t.cells[row] = r.arena.NewCell(values.At(row))
+			}
+		}
+		r.settle(t)
+		return
+	}
+	keys := r.machine.Keys(s.Key, &t.view, t.size, rows)
+	rows = r.withoutFaults(t, rows, &keys, s.Key.Text)
+	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), keys.Texts, rows, t.cells); t.pending == 0 {
+		r.finishReading(t)
+		return
+	}
+	t.phase, t.deadline, r.reading = reading, r.readDeadline(s), append(r.reading, t)
+}
+
+// admit lays out a task's rows, and returns those for which its `when` holds.
+func (r *Request) admit(t *task) ([]int32, error) {
+	s := t.source
+	if s.Each != nil {
+		elements, err := r.evalOnce(s.Each, expression.Undecided)
+		if err != nil {
+			return nil, err
+		}
+		if n := len(elements.List().Entries); n > limit.EachElements {
+			return nil, fmt.Errorf("each has %d elements, and the limit is %d: cut the list with take", n, limit.EachElements)
+		}
+		t.view.elements = elements.List()
+	}
+	r.layOut(t)
+	if s.When == nil || s.Gate() != nil {
+		return t.rows, nil
+	}
+	holds := r.machine.Eval(s.When.Program, &t.view, t.size, t.rows, expression.Undecided)
+	admitted := r.arena.Ints(len(t.rows))[:0]
+	for _, row := range r.withoutFaults(t, t.rows, &holds, s.When.Text) {
+		if t.cells[row] = s.Schema.Absent; holds.Nums[row] != 0 {
+			admitted = append(admitted, row)
+		}
+	}
+	return admitted, nil
+}
+
+// withoutFaults fails the rows at which an expression has no result, and returns the others.
+func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result, text string) []int32 {
+	if result.Faults == nil {
+		return rows
+	}
+	sound := r.arena.Ints(len(rows))[:0]
+	for _, row := range rows {
+		if result.Faults[row] == expression.OK {
+			sound = append(sound, row)
+			continue
+		}
+		t.cells[row] = t.source.Schema.Failed
+		if t.err == nil {
+			t.note(faultError(result, row, text))
+		}
+	}
+	return sound
+}
+
+// finishReading settles a task whose reads have all arrived, or will not be waited for any longer.
+func (r *Request) finishReading(t *task) {
+	if t.pending > 0 {
+		t.note(errTimeout)
+		for _, row := range t.rows {
+			if t.cells[row] == nil {
+				t.cells[row] = t.source.Schema.Failed
+			}
+		}
+	}
+	if t.source.Each == nil {
+		r.settle(t)
+		return
+	}
+	merged, err := r.mergeElements(t)
+	if merged == nil {
+		r.settleUnread(t, err)
+		return
+	}
+	t.rows, t.cells[0] = expression.OneRow, r.arena.NewCell(value.Value{Ref: merged})
+	r.settle(t)
+}
+
+func (r *Request) settle(t *task) {
+	t.phase = settled
+	if t.err == nil {
+		return
+	}
+	t.failed = r.arena.Flags(t.size)
+	for _, row := range t.rows {
+		t.failed[row] = t.cells[row].State == value.Failed
+	}
+	if r.scene != nil && r.scene.Essential[t.source.Index] {
+		r.abort(&Failure{t.source.Name, r.explain(t.err)})
+	}
+	r.degrade(t.source.Name, t.err)
+}
+
+// explain adds to err the first failure of the request, which is most likely where it began.
+func (r *Request) explain(err error) error {
+	if len(r.degraded) == 0 || !errors.Is(err, errNeedsFailed) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", err, new(r.degraded[0]))
+}

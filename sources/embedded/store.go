@@ -1,0 +1,115 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/sources"
+)
+
+const keysPerQuery = 500
+
+// Get implements sources.Store.
+func (s *Store) Get(ctx context.Context, keys []string) []sources.Result {
+	results := make([]sources.Result, 0, len(keys))
+	for chunk := range slices.Chunk(keys, keysPerQuery) {
+		found := make(map[string][]byte, len(chunk))
+		err := whileLocked(ctx, func() error { return s.query(ctx, chunk, found) })
+		for _, key := range chunk {
+			if data, ok := found[key]; ok {
+				results = append(results, sources.Result{Value: data, Found: true})
+			} else {
+				results = append(results, sources.Result{Err: err})
+			}
+		}
+	}
+	return results
+}
+
+func (s *Store) query(ctx context.Context, keys []string, found map[string][]byte) error {
+	args := make([]any, len(keys))
+	for i, key := range keys {
+		args[i] = []byte(key)
+	}
+	rows, err := s.db.QueryContext(ctx, "SELECT key, value FROM kv WHERE key IN (?"+strings.Repeat(",?", len(keys)-1)+")", args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var key string
+		var data []byte
+		if err := rows.Scan(&key, &data); err != nil {
+			return err
+		}
+		found[key] = data
+	}
+	return rows.Err()
+}
+
+// Put implements sources.Writer. It is one transaction: readers see all of it or none.
+func (s *Store) Put(ctx context.Context, pairs iter.Seq2[sources.Pair, error]) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		put, err := tx.PrepareContext(ctx, "INSERT INTO kv VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
+		if err != nil {
+			return err
+		}
+		defer put.Close()
+		// The transaction ends with ctx. Watching it for each row as well would start a goroutine each.
+		detached := context.WithoutCancel(ctx)
+		for pair, err := range pairs {
+			if err != nil {
+				return err
+			}
+			if _, err := put.ExecContext(detached, []byte(pair.Key), pair.Value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Delete implements sources.Writer.
+func (s *Store) Delete(ctx context.Context, keys []string) (deleted int, err error) {
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		for _, key := range keys {
+			result, err := tx.ExecContext(ctx, "DELETE FROM kv WHERE key = ?", []byte(key))
+			if err != nil {
+				return err
+			}
+			n, err := result.RowsAffected()
+			if err != nil {
+				return err
+			}
+			deleted += int(n)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return deleted, nil
+}
+
+// write runs change in a transaction, once other writers have finished.
+func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
+	var tx *sql.Tx
+	err := whileLocked(ctx, func() (err error) {
+		tx, err = s.db.BeginTx(ctx, nil)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := change(tx); err != nil {
+		if undo := tx.Rollback(); !errors.Is(undo, sql.ErrTxDone) {
+			return errors.Join(err, undo)
+		}
+		return errors.Join(ctx.Err(), err)
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,39 @@
+package local
+
+import (
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+)
+
+const (
+	defaultSize = 256 << 20
+	leastSize   = 1 << 20 // freecache raises anything under 512 KiB without a word
+	mostSize    = 1 << 40
+)
+
+// Kind describes the store to recod's rule loader.
+func Kind() plan.StoreKind {
+	return plan.StoreKind{
+		Name:  "local",
+		Cache: true,
+		Options: []spec.Option{
+			{Name: "size", Doc: "the memory that the cache may use", Default: "256MiB"},
+			{Name: "decoded", Doc: "the part of size that holds decoded values; by default a quarter"},
+		},
+		Default: config{size: defaultSize, decoded: defaultSize / 4},
+		Configure: func(_ string, o spec.Options) plan.StoreConfig {
+			c := config{size: o["size"].Size(leastSize, mostSize)}
+			c.decoded = c.size / 4
+			if o["decoded"] != nil && c.size > 0 {
+				c.decoded = o["decoded"].Size(leastSize/4, c.size-leastSize/2)
+			}
+			return c
+		},
+	}
+}
+
+type config struct{ size, decoded uint64 }
+
+func (c config) Open(string) (plan.OpenStore, error) {
+	return newCache(int(c.size-c.decoded), int(c.decoded)), nil
+}

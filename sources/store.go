@@ -1,0 +1,39 @@
+// Package sources defines what recod needs of a store. Its subpackages are the stores that recod
+// comes with; a program that embeds the engine can supply its own.
+package sources
+
+import (
+	"context"
+	"iter"
+)
+
+// Store is storage that recod reads values from. It must be safe for concurrent use.
+type Store interface {
+	// Get reads a batch of keys, and returns a result for each, in the same order.
+	// It should return once ctx ends, but no request waits for it to.
+	Get(ctx context.Context, keys []string) []Result
+	Close() error
+}
+
+// Result is the outcome of reading one key: a hit, a miss or a failure. A store that cannot tell
+// whether it has the key must report a failure, because a miss is cached.
+type Result struct {
+	Value []byte // in the native format; see docs/formats.md
+	Found bool
+	Err   error
+}
+
+// Writer is a Store that `recod load` and `recod delete` can change.
+type Writer interface {
+	// Put stores every pair, and returns once they are durable. If the sequence yields an error,
+	// Put returns it. A pair's memory may be reused once the next is asked for.
+	Put(ctx context.Context, pairs iter.Seq2[Pair, error]) error
+	// Delete removes keys, and returns how many of them existed.
+	Delete(ctx context.Context, keys []string) (int, error)
+}
+
+// Pair is a key with its value.
+type Pair struct {
+	Key   string
+	Value []byte
+}
