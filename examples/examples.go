@@ -1,0 +1,16 @@
+// Package examples embeds the example rules, so that an installed recod can run its demo.
+package examples
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed rules/video
+var files embed.FS
+
+// Video returns the files of rules/video.
+func Video() fs.FS {
+	video, _ := fs.Sub(files, "rules/video") // it fails only for a malformed path
+	return video
+}

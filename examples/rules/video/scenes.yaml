@@ -1,0 +1,64 @@
+# What to do with the data. This is the file to edit: with the demo running, try
+# changing a weight, or add `- filter: video.genre == "food"` to the steps, and
+# ask again. Expressions are expr: https://expr-lang.org
+
+# Step lists that scenes share.
+steps:
+  finish:
+    # Cluster episodes by series, and keep the best of each. A film's series is
+    # empty, which counts as no value.
+    - cap: {by: video.series, max: 1}
+
+    # `set` names a value for the later steps and for `fields`.
+    - set:
+        freshness: exp(-age_days(video.published) / 90)
+
+    # `score` replaces item.score, and orders by it.
+    - score: item.score * (0.5 + video.quality) * (1 + 0.5 * item.freshness)
+
+    # No genre twice in any three positions, as far as the candidates allow.
+    - spread: {by: video.genre, window: 3, max: 1}
+
+scenes:
+  # GET /v1/recommend/home?uid=7
+  home:
+    timeout: 200ms                    # the answer comes by then, with whatever arrived
+
+    # The lists are merged by rank: an id scores weight / (60 + rank) in each list
+    # that has it, so lists whose scores mean different things can be mixed.
+    recall:
+      - {from: following, take: 3, weight: 4}
+      - collaborative
+      - matrix
+      - learned
+      - {from: like_recent, take: 50, weight: 0.8}
+
+    # Read only if the page is short, as it is for strangers and dirty users.
+    fallback: [hot]
+
+    # These two are guarantees: they hold for the fallback too.
+    never: [history, dirty_videos, takedown, params.skip]
+    only:
+      - params.region in video.regions
+
+    steps:
+      - filter: video.quality > 0.2
+      - use: finish
+
+    limit: 20
+    fields: {title: video.title, genre: video.genre, because: item.because}
+
+  # GET /v1/recommend/watch_next?uid=7&vid=v42
+  watch_next:
+    recall:
+      - {from: similar_live, weight: 3}
+      - {from: similar_offline, weight: 2}
+      - {from: collaborative, take: 20, weight: 0.5}
+    fallback: [hot]
+    never: [history, dirty_videos, takedown, params.skip, params.vid]
+    only:
+      - params.region in video.regions
+    steps:
+      - use: finish
+    limit: 10
+    fields: {title: video.title, genre: video.genre}

@@ -1,0 +1,90 @@
+# What data exists. A source depends on whatever its expressions name, and recod
+# works out from that what to read first, and what to read together.
+# `recod check` prints the result.
+
+# What a request may carry.
+params:
+  passport: text                      # a login name
+  uid: text                           # an account number
+  yyid: text                          # a browser's cookie
+  vid: text                           # the video being watched
+  region: {type: text, default: cn}
+  skip: list                          # skip=v1,v2: what the client has shown already
+
+sources:
+  # --- Who is asking -----------------------------------------------------------
+  # Each {...} in a key is an expression. Where one is nil, nothing is read, so a
+  # request costs only the look-ups that it has params for.
+  by_passport: {type: text, key: "passport_{params.passport}", tiers: identity}
+  by_uid: {type: text, key: "uid_{params.uid}", tiers: identity}
+  by_cookie: {type: text, key: "yyid_{params.yyid}", tiers: identity}
+
+  # A source with a value reads nothing itself. For a stranger ukey is nil, and so
+  # every source below that has it in its key is absent.
+  ukey:
+    value: by_passport ?? by_uid ?? by_cookie
+
+  # --- What must not be served -------------------------------------------------
+  # A scene that names these in `never` answers 503 if one cannot be read. Where a
+  # repeat is a lesser evil than no page, give history `on_error: degrade`.
+  history:
+    type: list                        # newest first
+    key: "his_{ukey}"
+    tiers: uncached                   # a watch must count at once
+
+  dirty_videos:                       # unfit to show beside the video being watched
+    type: list
+    key: "dirtyvid_{params.vid}"
+    absent_ttl: 10m                   # most videos have none, and that is cached too
+
+  takedown: {type: list, key: takedown, tiers: live}
+
+  # --- Lists for this user -----------------------------------------------------
+  dirty_user: {type: flag, key: "du_{ukey}"}   # flagged for abuse
+
+  # Under a false `when` a source is absent, and costs no read.
+  collaborative: {type: list, key: "cf_{ukey}", when: not dirty_user, tiers: personal}
+  matrix: {type: list, key: "mf_{ukey}", when: not dirty_user, tiers: personal}
+  learned: {type: list, key: "ml_{ukey}", when: not dirty_user, tiers: personal}
+  following:                          # the next episode of each series in progress
+    {type: list, key: "next_{ukey}", when: not dirty_user, tiers: personal}
+
+  # `each` reads one list per element, in one batch, and merges them.
+  like_recent:
+    type: list
+    each: take(history, 5)
+    key: "sim_{each.id}"              # the same keys as similar_offline
+    weight: 1 / each.rank             # the latest watch counts most
+    when: not dirty_user
+    tiers: offline
+
+  # --- Lists for this video ----------------------------------------------------
+  similar_live:                       # a small matrix, kept up to the minute
+    {type: list, key: "rt_{params.vid}", tiers: live}
+  similar_offline:                    # a large one, computed nightly
+    type: list
+    key: "sim_{params.vid}"
+    tiers: offline
+    stale: 1d                         # past its ttl, serve it while it is read again
+
+  # --- Lists for anyone --------------------------------------------------------
+  hot_groups: {type: list, key: groups, tiers: live}
+  hot:
+    type: list
+    each: sample(hot_groups, 4)       # a random few, drawn from the request's seed
+    key: "hot_{each.id}"
+    tiers: live
+
+  # --- About each candidate ----------------------------------------------------
+  # A key that names `item` is read for all the candidates in one batch.
+  video:
+    type: record
+    key: "v_{item.id}"
+    fields:
+      title: text
+      genre: text
+      series: text                    # empty for a film
+      episode: number
+      quality: {type: number, default: 0.5}
+      published: time
+      regions: list

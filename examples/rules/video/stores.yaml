@@ -1,0 +1,19 @@
+# Where the data lives. The other files name only the tier lists below, so this
+# is the one file to replace when the same scenes move to other stores.
+
+stores:
+  local: {type: local, size: 256MiB}   # in the daemon's memory
+  embedded: {type: embedded}           # on disk, under --data
+
+# Tiers go nearest first. One with a ttl is a cache, which recod fills on the way
+# back. One without is storage, which `recod load` writes.
+tiers:
+  identity: [{store: local, ttl: 10m}, embedded]
+  personal: [{store: local, ttl: 5m}, embedded]
+  offline: [{store: local, ttl: 1h}, embedded]
+  live: [{store: local, ttl: 10s}, embedded]
+  uncached: [embedded]
+
+# For sources that name no tiers.
+defaults:
+  tiers: [{store: local, ttl: 1m}, embedded]

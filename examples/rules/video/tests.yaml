@@ -1,0 +1,103 @@
+# Run these with `recod test`. Each brings its own data, by source and then by
+# what fills the placeholder in its key, so no store is needed.
+
+tests:
+  a passport wins over a uid and a cookie:
+    scene: home
+    params: {passport: user7@example.com, uid: 8, yyid: yy0009}
+    data: &site                       # an anchor, for the tests below to reuse
+      by_passport: {user7@example.com: u7}
+      by_uid: {7: u7, 8: u8, 13: u13}
+      by_cookie: {yy0009: u9}
+      dirty_user: {u13: true}
+      collaborative:
+        u7: [noodles, titan]
+        u8: [harvest]
+        u9: [derby]
+        u13: [titan]
+      video:
+        noodles: {genre: food, quality: 0.8, regions: [cn, us]}
+        dumplings: {genre: food, quality: 0.8, regions: [cn]}
+        titan: {genre: sci-fi, quality: 0.8, regions: [cn]}
+        harvest: {genre: drama, quality: 0.8, regions: [cn]}
+        derby: {genre: sport, quality: 0.8, regions: [cn]}
+        pier1: {genre: crime, series: Pier Nine, episode: 1, regions: [cn]}
+        pier2: {genre: crime, series: Pier Nine, episode: 2, regions: [cn]}
+        pier3: {genre: crime, series: Pier Nine, episode: 3, regions: [cn]}
+    expect: {ids: [noodles, titan], degraded: []}
+
+  an unknown passport gives way to the cookie:
+    scene: home
+    params: {passport: nobody@example.com, yyid: yy0009}
+    data: *site
+    expect: {ids: [derby]}
+
+  watched and taken-down videos are never served, even from the fallback:
+    scene: home
+    params: {uid: 7}
+    data:
+      <<: *site
+      history: {u7: [noodles]}
+      takedown: [derby]               # its key has no placeholder
+      hot_groups: [all]
+      hot: {all: [noodles, derby, harvest]}
+    expect: {ids: [titan, harvest]}
+
+  a dirty user gets only hot videos:
+    scene: home
+    params: {uid: 13}
+    data:
+      <<: *site
+      history: {u13: [noodles]}
+      similar_offline: {noodles: [dumplings]}
+      hot_groups: [all]
+      hot: {all: [harvest]}
+    expect: {ids: [harvest]}
+
+  a series shows once, as its next episode:
+    scene: home
+    params: {uid: 7}
+    data:
+      <<: *site
+      history: {u7: [pier1]}
+      following: {u7: [pier2]}
+      matrix: {u7: [pier3, pier2]}
+    expect: {contains: [pier2], excludes: [pier1, pier3]}
+
+  genres are spread:
+    scene: home
+    params: {uid: 7}
+    data:
+      <<: *site
+      collaborative: {u7: {noodles: 9, dumplings: 8, titan: 7, harvest: 6}}   # with scores
+    expect: {ids: [noodles, titan, harvest, dumplings]}
+
+  a video is served only in its regions:
+    scene: home
+    params: {uid: 7, region: us}
+    data: *site
+    expect: {ids: [noodles]}
+
+  what is dirty beside this video is left out, and so is the video itself:
+    scene: watch_next
+    params: {vid: noodles}
+    data:
+      <<: *site
+      similar_live: {noodles: [dumplings]}
+      similar_offline: {noodles: [derby, noodles, titan]}
+      dirty_videos: {noodles: [derby]}
+    expect: {ids: [dumplings, titan]}
+
+  a list that fails is done without:
+    scene: home
+    params: {uid: 7}
+    data: *site
+    failing: [matrix]
+    expect: {ids: [noodles, titan], degraded: [matrix]}
+
+  there is no page without the takedown list:
+    scene: home
+    params: {uid: 7}
+    data: *site
+    failing: [takedown]
+    expect: {unavailable: true}

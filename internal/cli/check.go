@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/internal/plan"
+)
+
+func (a *app) check() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Report every mistake in the rules",
+		Long: `Report every mistake in the rules. If there are none, print what each scene reads, in the waves
+that a request takes with cold caches, and how old each source's value can be. No store is touched.`,
+		Example: "  recod check -r rules/",
+		Args:    takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			p, warnings, err := a.loadRules()
+			for _, warning := range warnings {
+				a.notef("%v", warning)
+			}
+			if err != nil {
+				return err
+			}
+			for _, scene := range p.Scenes {
+				a.printReadPlan(scene)
+			}
+			a.printAges(p)
+			a.printf("ok: %s, %s, %s; rules %s",
+				plural(len(p.Scenes), "scene"), plural(len(p.Sources), "source"), plural(len(p.Tests), "test"), p.Digest)
+			return nil
+		},
+	}
+}
+
+func (a *app) printReadPlan(scene *plan.Scene) {
+	a.printf("scene %s, timeout %s", scene.Name, duration(scene.Timeout))
+	var rows [][]string
+	for i, wave := range scene.Waves() {
+		var names []string
+		for _, s := range wave.Sources {
+			var marks []string
+			if s.PerItem {
+				marks = append(marks, "per item")
+			}
+			if s.Each != nil {
+				marks = append(marks, "each")
+			}
+			if scene.Essential[s.Index] {
+				marks = append(marks, "503 if it fails")
+			}
+			if names = append(names, s.Name); marks != nil {
+				names[len(names)-1] += " (" + strings.Join(marks, ", ") + ")"
+			}
+		}
+		label := fmt.Sprintf("wave %d", i+1)
+		if wave.Fallback {
+			label += ", if short"
+		}
+		rows = append(rows, []string{label, strings.Join(names, ", ")})
+	}
+	a.table("  ", rows)
+	a.printf("")
+}
+
+func (a *app) printAges(p *plan.Plan) {
+	rows := [][]string{{"source", "key", "tiers", "worst-case age"}}
+	for _, s := range p.Sources {
+		key, tiers := "", []string{}
+		if s.Cache != nil {
+			tiers = append(tiers, s.Cache.Store.Name+" "+duration(s.Cache.TTL))
+		}
+		for _, store := range s.Storage {
+			tiers = append(tiers, store.Name)
+		}
+		found, absent := s.WorstAge()
+		age := duration(found)
+		if absent != found {
+			age += ", absence " + duration(absent)
+		}
+		if s.Key != nil {
+			key = s.Key.Text
+		} else {
+			tiers = []string{"computed"}
+		}
+		rows = append(rows, []string{s.Name, show(key), strings.Join(tiers, " > "), age})
+	}
+	if len(p.Sources) > 0 {
+		a.table("", rows)
+		a.printf("")
+	}
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/examples"
+	"github.com/recod/recod/internal/demo"
+	"github.com/recod/recod/internal/importer"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/sources"
+)
+
+func (a *app) demo() *cobra.Command {
+	var f daemonFlags
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Generate a small video site, and serve it by the example rules",
+		Long: `Generate a small video site, load it, and serve it by the example rules, which you can edit.
+Everything goes into the folder demo in the data directory. Your edits are kept from run to run.`,
+		Example: "  recod demo\n  recod demo --listen 127.0.0.1:9080 --admin 127.0.0.1:9081",
+		Args:    takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			a.dataDir = filepath.Join(a.dataDir, "demo")
+			edit := a.rules[0]
+			if !command.Flags().Changed("rules") {
+				a.rules = []string{filepath.Join(a.dataDir, "rules")}
+				edit = filepath.Join(a.rules[0], "scenes.yaml")
+				if err := a.copyExample(); err != nil {
+					return err
+				}
+			}
+			if err := a.loadDemo(command.Context()); err != nil {
+				return err
+			}
+			f.ReloadBeforeRequests = true
+			f.Started = func(public, admin net.Addr) { a.printf(demoGreeting, public, edit, a.rules[0], a.dataDir, admin) }
+			return a.runDaemon(command.Context(), f)
+		},
+	}
+	f.register(command)
+	return command
+}
+
+const demoGreeting = `
+The demo is running. Ask for a page:
+
+  curl 'http://%[1]s/v1/recommend/home?uid=7&limit=5'
+  curl 'http://%[1]s/v1/recommend/watch_next?uid=7&vid=v42&limit=5'
+
+Edit this file, and the next request shows the change:
+
+  %[2]s
+
+Other commands see the same site with: -r %[3]s --data %[4]s
+Metrics are at http://%[5]s/metrics. Ctrl-C stops the demo.
+`
+
+func (a *app) copyExample() error {
+	if _, err := os.Stat(a.rules[0]); !errors.Is(err, fs.ErrNotExist) {
+		a.notef("using the rules in %s; delete that folder to start afresh", a.rules[0])
+		return err
+	}
+	return os.CopyFS(a.rules[0], examples.Video())
+}
+
+// loadDemo imports the site as a user would, and leaves the files as samples of what load takes.
+func (a *app) loadDemo(ctx context.Context) error {
+	samples := filepath.Join(a.dataDir, "csv")
+	if err := os.MkdirAll(samples, 0o750); err != nil {
+		return err
+	}
+	a.notef("generating a site of %d users in %s", demo.Users, a.dataDir)
+	for _, file := range demo.Generate(time.Now()) {
+		path := filepath.Join(samples, file.Source+".csv")
+		if err := os.WriteFile(path, file.CSV, 0o600); err != nil {
+			return err
+		}
+		err := a.changeSource(file.Source, func(s *plan.Source, stores []sources.Writer) error {
+			_, err := importer.Load(ctx, s, stores, path, bytes.NewReader(file.CSV), importer.Options{})
+			return err
+		})
+		if _, removed := errors.AsType[*plan.UnknownError](err); err != nil && !removed {
+			return err
+		}
+	}
+	return nil
+}

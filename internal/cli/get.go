@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/request"
+	"github.com/recod/recod/internal/server"
+	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/sources"
+)
+
+// getter shows one source.
+type getter struct {
+	*app
+	plan   *plan.Plan
+	source *plan.Source
+	lease  *tier.Lease
+	all    bool
+	failed bool
+}
+
+func (a *app) get() *cobra.Command {
+	g := &getter{app: a}
+	command := &cobra.Command{
+		Use:   "get SOURCE [name=value]...",
+		Short: "Show a source's key, and what each tier holds",
+		Long: `Show the key that a request with these params would read for a source, and what each tier holds
+under it. For a per-item source, item=ID names the item. key=KEY fills the key's placeholder directly.`,
+		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
+		Args:              takes(1, -1),
+		ValidArgsFunction: a.complete(sourceNames, true),
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			values, err := pairs(args[1:])
+			if err != nil {
+				return err
+			}
+			if g.plan, _, err = a.loadRules(); err != nil {
+				return err
+			}
+			if g.source, err = g.plan.Source(args[0]); err != nil {
+				return err
+			}
+			g.lease = a.lease()
+			return errors.Join(g.run(command.Context(), values), g.lease.Close())
+		},
+	}
+	command.Flags().BoolVar(&g.all, "all", false, "show all of a long list")
+	return command
+}
+
+// own takes one of get's own names out of values, unless the rules have a param of that name.
+func (g *getter) own(values url.Values, name string) []string {
+	if _, err := g.plan.Param(name); err == nil {
+		return nil
+	}
+	defer values.Del(name)
+	return values[name]
+}
+
+func (g *getter) run(ctx context.Context, values url.Values) error {
+	s := g.source
+	if given := g.own(values, "key"); given != nil && s.Key != nil {
+		keys, err := fullKeys(s, given)
+		if err != nil {
+			return err
+		}
+		return g.show(ctx, keys)
+	}
+	items := append(g.own(values, "item"), g.own(values, "item.id")...)
+	if s.PerItem && len(items) != 1 {
+		return usagef("%s is per item: name one with item=ID", s.Name)
+	}
+	items = append(items, "")
+
+	asked, err := server.NewRequest("", server.Params(values))
+	if err != nil {
+		return usageError{err}
+	}
+	in := request.Input{Params: asked.Params, Patient: true}
+	if asked.Seed != nil {
+		in.Seed = *asked.Seed
+	}
+	reader, err := tier.NewReader(g.plan, g.lease.Open, metrics.New())
+	if err != nil {
+		return err
+	}
+	defer reader.Wait()
+	r, err := request.New(g.plan, reader, in)
+	if err != nil {
+		return err
+	}
+	defer r.Release()
+	if s.Key == nil {
+		computed, err := r.Value(ctx, s, items[0])
+		if err == nil {
+			g.printf("%s = %s\n  computed as %s", s.Name, show(computed), s.Value.Text)
+		}
+		return err
+	}
+	keys, err := r.Keys(ctx, s, items[0])
+	if err != nil {
+		return fmt.Errorf("the key of %s cannot be worked out: %w", s.Name, err)
+	}
+	return g.show(ctx, keys)
+}
+
+func (g *getter) show(ctx context.Context, keys []string) error {
+	s := g.source
+	if len(keys) == 0 {
+		g.printf("%s is absent: with these params there is nothing to fill %q with, so nothing is read", s.Name, s.Key.Text)
+	}
+	for _, key := range keys {
+		g.printf("key %s", show(key))
+		if s.Cache != nil {
+			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(s.Cache.TTL+s.Cache.Stale))
+		}
+		for _, store := range s.Storage {
+			opened, err := g.lease.Open(store)
+			if err != nil {
+				return err
+			}
+			g.showTier(store.Name, opened.(sources.Store).Get(ctx, []string{key})[0])
+		}
+	}
+	if g.failed {
+		return errors.New("a tier could not be read")
+	}
+	return nil
+}
+
+func (g *getter) showTier(name string, result sources.Result) {
+	const mostShown = 20
+	schema := g.source.Schema
+	var cell *value.Cell
+	if result.Err == nil && result.Found {
+		cell, result.Err = native.Decode(schema, result.Value)
+	}
+	var rows [][]string
+	switch {
+	case result.Err != nil:
+		g.failed = true
+		g.printf("  %s: failed: %v", name, result.Err)
+	case !result.Found:
+		g.printf("  %s: absent", name)
+	case schema.Type == value.RecordType:
+		g.printf("  %s: a record", name)
+		for i, field := range schema.Fields {
+			rows = append(rows, []string{field.Name, show(cell.Fields[i].Go(field.Type))})
+		}
+	case schema.Type == value.ListType:
+		g.printf("  %s: a list of %s", name, plural(len(cell.List().Entries), "id"))
+		for i, e := range cell.List().Entries {
+			if i == mostShown && !g.all {
+				rows = append(rows, []string{"...", "--all shows the rest"})
+				break
+			}
+			rows = append(rows, []string{show(e.ID), strconv.FormatFloat(e.Score, 'f', -1, 64)})
+		}
+	default:
+		g.printf("  %s: %s", name, show(cell.Go(schema.Type)))
+	}
+	g.table("    ", rows)
+}

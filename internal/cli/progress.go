@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// progress shows the two phases of a load, on a terminal only.
+type progress struct {
+	terminal io.Writer // nil if there is none
+	bar      *progressbar.ProgressBar
+	written  bool // the bar is that of writing
+}
+
+func newProgress(w io.Writer) *progress {
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return &progress{terminal: w}
+	}
+	return &progress{}
+}
+
+func (p *progress) start(description string, total int64, inBytes bool) {
+	p.clear()
+	p.bar = progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription(description),
+		progressbar.OptionShowBytes(inBytes), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetWidth(30), progressbar.OptionClearOnFinish())
+}
+
+// reading returns where to copy what is read of size bytes, or of -1 for an unknown number.
+func (p *progress) reading(size int64) io.Writer {
+	if p.terminal == nil {
+		return io.Discard
+	}
+	p.start("reading", size, true)
+	return p
+}
+
+// Write counts bytes. A bar that cannot be drawn, or a file that has grown, must not fail the load.
+func (p *progress) Write(data []byte) (int, error) {
+	_ = p.bar.Add(len(data))
+	return len(data), nil
+}
+
+func (p *progress) writing(done, total int) {
+	if p.terminal == nil {
+		return
+	}
+	if !p.written {
+		p.written = true
+		p.start("writing", int64(total), false)
+	}
+	_ = p.bar.Set(done)
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+}

@@ -1,0 +1,145 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/internal/value"
+)
+
+// noValue is how databases and spreadsheets export an empty cell that is not text.
+var noValue = []string{"null", "na", "n/a", "#n/a", "none", `\n`, "-"}
+
+// learning returns the rows as they are, but first shows the leading ones to the columns: a 13/01
+// further down is what says how to read 01/02.
+func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		var held []row
+		size := 0
+		release := func() bool {
+			defer func() { held = nil }()
+			return !slices.ContainsFunc(held, func(r row) bool { return !yield(r, nil) })
+		}
+		for r, err := range rows {
+			if err != nil || size > headBytes {
+				if !release() || !yield(r, err) {
+					return
+				}
+				continue
+			}
+			for i, c := range l.columns {
+				c.learn(r.cells[i], c == l.score && len(held) == 0)
+				size += 1 + len(r.cells[i].text) + 8*len(r.cells[i].parts)
+			}
+			held = append(held, r)
+		}
+		release()
+	}
+}
+
+// learn notes what a cell shows about its column. A column of scores may turn out to hold times.
+func (c *column) learn(x cell, mayBeTime bool) {
+	if mayBeTime && !x.number {
+		_, notNumber := new(spelling.Numbers).Parse(x.text)
+		_, notTime := new(spelling.Times).Parse(x.text)
+		if notNumber != nil && (notTime == nil || errors.Is(notTime, spelling.ErrDateOrder)) {
+			c.typ = value.TimeType
+		}
+	}
+	switch {
+	case c.typ == value.NumberType && !x.number:
+		c.numbers.Learn(x.text)
+	case c.typ == value.TimeType:
+		c.times.Learn(x.text)
+	}
+}
+
+// parse reads a cell as its column's type. The value is Nil if the cell has none.
+func (c *column) parse(x cell) (value.Value, error) {
+	isList := c.typ == value.ListType || c.typ == value.VectorType
+	switch {
+	case x.blank():
+		return value.Value{Nil: true}, nil
+	case x.parts != nil && !isList:
+		return value.Value{}, fmt.Errorf("%s: it is an array, where one value is needed", c.name)
+	case c.typ == value.TextType:
+		return value.Value{Text: x.text}, nil
+	}
+	v, err := c.parseTyped(x)
+	switch {
+	case err == nil:
+		return v, nil
+	case slices.Contains(noValue, strings.ToLower(x.text)):
+		return value.Value{Nil: true}, nil
+	case errors.Is(err, spelling.ErrDateOrder):
+		return v, fmt.Errorf("%s: %w: say which with --dates dmy or --dates mdy", c.name, err)
+	case errors.Is(err, spelling.ErrDecimalMark):
+		return v, fmt.Errorf("%s: %w: say which with --decimal . or --decimal ,", c.name, err)
+	}
+	return v, fmt.Errorf("%s: %w", c.name, err)
+}
+
+func (c *column) parseTyped(x cell) (value.Value, error) {
+	switch c.typ {
+	case value.NumberType:
+		number, err := c.number(x.text, x.number)
+		return value.Value{Num: number}, err
+	case value.TimeType:
+		t, err := c.times.Parse(x.text)
+		return value.OfTime(t), err
+	case value.ListType:
+		return parseIDs(x)
+	case value.VectorType:
+		return c.parseVector(x)
+	}
+	flag, ok := value.ParseFlag(x.text)
+	if !ok {
+		return value.Value{}, fmt.Errorf("%.60q is not true or false", x.text)
+	}
+	return value.OfFlag(flag), nil
+}
+
+func (c *column) number(text string, plain bool) (float64, error) {
+	if plain {
+		return (&spelling.Numbers{Mark: '.'}).Parse(text)
+	}
+	return c.numbers.Parse(text)
+}
+
+func parseIDs(x cell) (value.Value, error) {
+	ids := x.parts
+	if ids == nil {
+		ids = strings.Split(x.text, "|")
+	}
+	if len(ids) > limit.ListEntries {
+		return value.Value{}, fmt.Errorf("the list has more than the limit of %d entries", limit.ListEntries)
+	}
+	for i := range ids {
+		ids[i] = strings.TrimSpace(ids[i])
+	}
+	return value.Value{Ref: value.Heap.Unscored(ids)}, nil
+}
+
+// parseVector reads 0.1|0.2, or [0.1, 0.2] as data frames print it.
+func (c *column) parseVector(x cell) (value.Value, error) {
+	parts, plain := x.parts, true
+	if inner, ok := strings.CutPrefix(x.text, "["); ok {
+		parts = strings.FieldsFunc(strings.TrimSuffix(inner, "]"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	} else if parts == nil {
+		parts, plain = strings.Split(x.text, "|"), false
+	}
+	vector := make([]float64, len(parts))
+	for i, part := range parts {
+		var err error
+		if vector[i], err = c.number(strings.TrimSpace(part), plain); err != nil {
+			return value.Value{}, err
+		}
+	}
+	return value.Value{Ref: vector}, nil
+}

@@ -1,0 +1,127 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/sources"
+)
+
+// grouper turns the sorted rows into one value for each key.
+type grouper struct {
+	*layout
+	sorted   *sorter
+	progress func(done, total int)
+
+	key     string
+	line    int // of the key's latest row, or 0 before its first
+	stored  []byte
+	entries []entry
+	places  map[string]int // in entries, by id
+
+	keys        int
+	replaced    int // rows that a later one for their key overrode
+	replacement string
+}
+
+type entry struct {
+	value.Entry
+	line int
+}
+
+// pairs is an iter.Seq2 of what to store.
+func (g *grouper) pairs(yield func(sources.Pair, error) bool) {
+	const rowsPerReport = 8192
+	done := 0
+	for r, err := range g.sorted.all {
+		if err == nil && g.line > 0 && string(r.key) != g.key && !yield(g.finish(), nil) {
+			return
+		}
+		if err == nil {
+			err = g.add(r)
+		}
+		if err != nil {
+			yield(sources.Pair{}, err)
+			return
+		}
+		if done++; g.progress != nil && (done%rowsPerReport == 0 || done == g.sorted.count) {
+			g.progress(done, g.sorted.count)
+		}
+	}
+	// A file with only a header is how a list under a fixed key is emptied.
+	if done == 0 && g.item != nil && len(g.layout.keys) == 0 {
+		g.key = g.source.Key.Fill()
+	} else if done == 0 {
+		return
+	}
+	yield(g.finish(), nil)
+}
+
+func (g *grouper) add(r keyed) error {
+	number, width := binary.Uvarint(r.payload)
+	line, payload := int(number), r.payload[width:]
+	earlier := g.line
+	if g.line = line; earlier == 0 {
+		g.key = string(r.key)
+	}
+	if g.item != nil {
+		return g.addEntry(math.Float64frombits(binary.LittleEndian.Uint64(payload)), payload[8:])
+	}
+	if earlier > 0 && !slices.Equal(g.stored, payload) {
+		if g.replaced++; g.replaced == 1 {
+			g.replacement = fmt.Sprintf("%q at lines %d and %d", g.key, earlier, line)
+		}
+	}
+	g.stored = append(g.stored[:0], payload...)
+	return nil
+}
+
+// addEntry gives a repeated id the best of its places.
+func (g *grouper) addEntry(score float64, id []byte) error {
+	if at, ok := g.places[string(id)]; ok {
+		if e := &g.entries[at]; score > e.Score {
+			e.Score, e.line = score, g.line
+		}
+		return nil
+	}
+	if len(g.entries) == limit.ListEntries {
+		return atLine(g.line, "the list %q has more than the limit of %d entries", g.key, limit.ListEntries)
+	}
+	if g.places == nil {
+		g.places = map[string]int{}
+	}
+	e := entry{value.Entry{ID: string(id), Score: score}, g.line}
+	g.places[e.ID], g.entries = len(g.entries), append(g.entries, e)
+	return nil
+}
+
+func (g *grouper) finish() sources.Pair {
+	g.keys, g.line = g.keys+1, 0
+	if g.item == nil {
+		return sources.Pair{Key: g.key, Value: g.stored}
+	}
+	slices.SortFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
+	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
+	for i, e := range g.entries {
+		if list.Entries[i] = e.Entry; !g.score.present() {
+			list.Entries[i].Score = 1 / float64(i+1)
+		}
+		delete(g.places, e.ID) // clear would cost as much as the longest list so far
+	}
+	g.entries = g.entries[:0]
+	g.stored = native.Append(g.stored[:0], g.source.Schema, &value.Cell{Value: value.Value{Ref: list}})
+	return sources.Pair{Key: g.key, Value: g.stored}
+}
+
+func (g *grouper) notes() []string {
+	if g.replaced == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d rows were overridden by a later row with the same key, such as %s", g.replaced, g.replacement)}
+}

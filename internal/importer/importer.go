@@ -1,0 +1,99 @@
+// Package importer fills a source from a CSV, TSV or JSON Lines file.
+//
+// It works in two phases. First it checks every row and sorts them by key, spilling to disk, so
+// memory is bounded whatever the file's size and order. Only then does it write.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/sources"
+)
+
+// Options say how to read a file. The zero value suits a file with the usual header.
+type Options struct {
+	Keys               []string // the column for the key, or one for each of its placeholders
+	Item, Score, Value string
+	Fields             map[string]string // columns by field
+
+	Columns     []string // of a file that has no header
+	Separator   string
+	Encoding    string
+	DecimalMark byte
+	DateOrder   spelling.DateOrder
+
+	// TempDir takes the rows of a file that is too large to sort in memory.
+	TempDir string
+	// Writing is told how many of the rows have been written so far.
+	Writing func(done, total int)
+}
+
+// Summary says what was loaded.
+type Summary struct {
+	Rows, Keys int
+	// Notes are things about the file that were allowed, but that its author may not expect.
+	Notes []string
+}
+
+// lineError is a mistake at a line of the file.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (e *lineError) Error() string { return e.err.Error() }
+
+func atLine(line int, format string, args ...any) error {
+	return &lineError{line, fmt.Errorf(format, args...)}
+}
+
+// Load reads a file into every one of a source's stores. Each key in the file is replaced whole.
+// If the file has a mistake, nothing is written, and the error starts with its name and line.
+func Load(ctx context.Context, s *plan.Source, stores []sources.Writer, name string, file io.Reader, o Options) (Summary, error) {
+	summary, err := load(ctx, s, stores, file, o)
+	if mistake, ok := errors.AsType[*lineError](err); ok {
+		return summary, fmt.Errorf("%s:%d: %w", name, mistake.line, err)
+	} else if err != nil {
+		return summary, fmt.Errorf("%s: %w", name, err)
+	}
+	return summary, nil
+}
+
+func load(ctx context.Context, s *plan.Source, stores []sources.Writer, file io.Reader, o Options) (Summary, error) {
+	layout, err := newLayout(s, o)
+	if err != nil {
+		return Summary{}, err
+	}
+	rows, err := openRows(file, layout, o)
+	if err != nil {
+		return Summary{}, err
+	}
+	sorted := &sorter{dir: o.TempDir, runBytes: runBytes}
+	defer sorted.close()
+	encoder := &encoder{layout: layout}
+	for row, err := range learning(layout, rows) {
+		if err == nil {
+			err = encoder.add(sorted, row)
+		}
+		if err == nil && sorted.count%4096 == 0 {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return Summary{}, err
+		}
+	}
+
+	var g grouper
+	for _, store := range stores {
+		g = grouper{layout: layout, sorted: sorted, progress: o.Writing}
+		if err := store.Put(ctx, g.pairs); err != nil {
+			return Summary{}, err
+		}
+	}
+	return Summary{Rows: sorted.count, Keys: g.keys, Notes: append(layout.notes(), g.notes()...)}, nil
+}

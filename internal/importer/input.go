@@ -1,0 +1,125 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// The header, and what shows a column's spelling, are looked for this far into a file.
+const headBytes = 1 << 20
+
+var errRowTooLong = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote not closed?", limit.RowBytes>>20)
+
+// row is one row of the file, with a cell for each column of the layout.
+type row struct {
+	line  int
+	cells []cell
+}
+
+type cell struct {
+	text   string
+	parts  []string // of a JSON array, if it is one
+	number bool     // a JSON number, whose point is no one's guess
+}
+
+func (c cell) blank() bool { return c.text == "" && c.parts == nil }
+
+// openRows finds out how a file is laid out, and returns its rows.
+func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], error) {
+	text, err := decode(file, o.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	head, err := text.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	start := bytes.TrimSpace(head)
+	switch {
+	case len(start) == 0:
+		return nil, errors.New("the file is empty")
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
+		return nil, errors.New("this is a spreadsheet or a zip archive: save it as CSV")
+	case bytes.IndexByte(head[:min(len(head), 1024)], 0) >= 0:
+		return nil, atLine(1, "this is not UTF-8 text: name its encoding, as in --encoding utf-16le")
+	case o.Columns == nil && start[0] == '{':
+		return jsonRows(text, string(head), l)
+	case o.Columns == nil && bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(start, []byte("["))), []byte("{")):
+		return nil, atLine(1, "this is a JSON array, and JSON Lines has one object on each line: convert it with jq -c '.[]'")
+	case bytes.IndexByte(head, '\n') < 0: // lines end as Excel for Mac once ended them
+		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
+		return tableRows(bufio.NewReader(transform.NewReader(text, toNewline)), strings.ReplaceAll(string(head), "\r", "\n"), l, o)
+	}
+	return tableRows(text, string(head), l, o)
+}
+
+// decode returns a file's text as UTF-8. Bytes that are not are passed on, to be refused at their line.
+func decode(file io.Reader, name string) (*bufio.Reader, error) {
+	buffered := bufio.NewReader(file)
+	file = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			return nil, err
+		}
+		file = unzipped
+	}
+	charset := encoding.Nop
+	if name != "" {
+		named, err := htmlindex.Get(name)
+		if err != nil {
+			return nil, fmt.Errorf("unknown encoding %q: try utf-8, utf-16le, windows-1252, gb18030, big5 or shift_jis", name)
+		}
+		if named != unicode.UTF8 {
+			charset = named
+		}
+	}
+	return bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(charset.NewDecoder())), headBytes), nil
+}
+
+func checkText(line int, text string) error {
+	if !utf8.ValidString(text) {
+		return atLine(line, "%.40q is not UTF-8: name the file's encoding, as in --encoding windows-1252 or gb18030", text)
+	}
+	return nil
+}
+
+// line is one line of a file that has a row on each.
+type line struct {
+	number int
+	text   string
+}
+
+// lines returns the lines that are not blank, given how many have been skipped.
+func lines(text io.Reader, skipped int) iter.Seq2[line, error] {
+	return func(yield func(line, error) bool) {
+		scanner, number := bufio.NewScanner(text), skipped
+		scanner.Buffer(nil, limit.RowBytes)
+		for scanner.Scan() {
+			number++
+			if content := strings.TrimSpace(scanner.Text()); content != "" && !yield(line{number, content}, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(line{}, &lineError{number + 1, errRowTooLong})
+		} else if err != nil {
+			yield(line{}, atLine(number+1, "the file cannot be read from here on: %w", err))
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/internal/value"
+)
+
+// column is one that a source needs, or can use.
+type column struct {
+	name     string
+	flag     string // that names another column instead
+	typ      value.Type
+	required bool
+
+	index    int // in the layout, and so in a row's cells
+	position int // in the file's header, or -1
+	numbers  spelling.Numbers
+	times    spelling.Times
+}
+
+func (c *column) present() bool { return c != nil && c.position >= 0 }
+
+// layout is what a source takes from a file.
+type layout struct {
+	source  *plan.Source
+	columns []*column
+
+	keys, fields       []*column
+	item, score, value *column
+
+	unused    []string // columns of the file
+	shortRows int
+}
+
+func newLayout(s *plan.Source, o Options) (*layout, error) {
+	if err := checkOptions(s, o); err != nil {
+		return nil, err
+	}
+	l := &layout{source: s}
+	add := func(given, usual, flag string, t value.Type, required bool) *column {
+		c := &column{
+			name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", index: len(l.columns),
+			numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder},
+		}
+		l.columns = append(l.columns, c)
+		return c
+	}
+	if len(o.Keys) == 0 && len(s.Key.Placeholders) > 0 {
+		o.Keys = []string{"key"}
+	}
+	for _, name := range o.Keys {
+		l.keys = append(l.keys, add(name, "", "--key COLUMN", value.TextType, true))
+	}
+	switch s.Schema.Type {
+	case value.ListType:
+		l.item = add(o.Item, "item", "--item COLUMN", value.TextType, true)
+		l.score = add(o.Score, "score", "--score COLUMN", value.NumberType, false)
+	case value.RecordType:
+		for _, f := range s.Schema.Fields {
+			l.fields = append(l.fields, add(o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false))
+		}
+	default:
+		l.value = add(o.Value, "value", "--value COLUMN", s.Schema.Type, s.Schema.Type == value.TextType || len(l.keys) == 0)
+	}
+	return l, nil
+}
+
+func checkOptions(s *plan.Source, o Options) error {
+	t, placeholders := s.Schema.Type, len(s.Key.Placeholders)
+	switch {
+	case len(o.Keys) > 0 && placeholders == 0:
+		return fmt.Errorf("the key %q of %s has no placeholder, so --key has no use", s.Key.Text, s.Name)
+	case len(o.Keys) > 1 && len(o.Keys) != placeholders:
+		return fmt.Errorf("the key %q has %d placeholders: give --key once, or once for each", s.Key.Text, placeholders)
+	case (o.Item != "" || o.Score != "") && t != value.ListType:
+		return fmt.Errorf("--item and --score are for a list, and %s is of type %s", s.Name, t)
+	case o.Value != "" && (t == value.ListType || t == value.RecordType):
+		return fmt.Errorf("--value is for a text or a flag, and %s is of type %s", s.Name, t)
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Fields)) {
+		if s.Schema.FieldIndex(name) < 0 {
+			return fmt.Errorf("%s has no field %q: %s", s.Name, name, suggest.Hint(name, s.Schema.FieldNames()))
+		}
+	}
+	return nil
+}
+
+// normal is a column's name without what people vary: "Release Date" is release_date.
+func normal(name string) string {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
+		return unicode.IsSpace(r) || r == '_' || r == '-' || r == '\ufeff'
+	})
+	return strings.Join(words, "_")
+}
+
+// match finds the columns in a header. It returns how many it found, and an error if they will not do.
+func (l *layout) match(header []string) (found int, err error) {
+	names := make([]string, len(header))
+	for i, name := range header {
+		names[i] = normal(name)
+	}
+	for _, c := range l.columns {
+		c.position = slices.Index(names, normal(c.name))
+		switch {
+		case c.present() && slices.Contains(names[c.position+1:], names[c.position]):
+			found, err = found+1, cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
+		case c.present():
+			found++
+		case c.required && err == nil:
+			err = fmt.Errorf("there is no column %q among %.200q: name the right one with %s", c.name, header, c.flag)
+		}
+	}
+	if err == nil && l.fields != nil && !slices.ContainsFunc(l.fields, (*column).present) {
+		err = fmt.Errorf("none of the fields %q is among the columns %.200q: name them with --field NAME=COLUMN",
+			l.source.Schema.FieldNames(), header)
+	}
+	l.unused = nil
+	for i, name := range header {
+		if names[i] != "" && !slices.ContainsFunc(l.columns, func(c *column) bool { return c.position == i }) {
+			l.unused = append(l.unused, strings.TrimSpace(name))
+		}
+	}
+	return found, err
+}
+
+var errAmbiguousHeader = errors.New("rename or remove one")
+
+func (l *layout) notes() (notes []string) {
+	for _, c := range l.fields {
+		if !c.present() {
+			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
+		}
+	}
+	if len(l.unused) > 0 {
+		note := fmt.Sprintf("these columns were not used: %.200q", l.unused)
+		if l.score != nil && !l.score.present() {
+			note += "; with no --score, lists keep the order of the file"
+		} else if l.value != nil && !l.value.present() {
+			note += "; with no --value, every flag is true"
+		}
+		notes = append(notes, note)
+	}
+	if l.shortRows > 0 {
+		notes = append(notes, fmt.Sprintf("%d rows end early; their missing cells were read as empty", l.shortRows))
+	}
+	return notes
+}

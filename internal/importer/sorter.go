@@ -1,0 +1,170 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+// runBytes is how much is sorted in memory at a time.
+const runBytes = 32 << 20
+
+// sorter orders rows by key, and equal keys as they were added. Sorted runs go to one temporary
+// file, and are merged as they are read back.
+type sorter struct {
+	dir      string
+	runBytes int
+	count    int
+
+	buffer []byte  // of the present run, each row as two lengths, its key and its payload
+	starts []int32 // in buffer
+
+	file *os.File
+	runs []int64 // where each ends in the file
+}
+
+// keyed is a row. Its memory is valid until the next is read.
+type keyed struct{ key, payload []byte }
+
+const lengthsBytes = 8
+
+func (s *sorter) add(key string, payload []byte) error {
+	s.count, s.starts = s.count+1, append(s.starts, int32(len(s.buffer)))
+	s.buffer = binary.LittleEndian.AppendUint32(s.buffer, uint32(len(key)))
+	s.buffer = binary.LittleEndian.AppendUint32(s.buffer, uint32(len(payload)))
+	s.buffer = append(append(s.buffer, key...), payload...)
+	if len(s.buffer) < s.runBytes {
+		return nil
+	}
+	return s.spill()
+}
+
+func lengths(row []byte) (key, payload int) {
+	return int(binary.LittleEndian.Uint32(row)), int(binary.LittleEndian.Uint32(row[4:]))
+}
+
+// cut returns the row that data starts with, both in its parts and whole.
+func cut(data []byte) (r keyed, whole []byte) {
+	key, payload := lengths(data)
+	whole = data[:lengthsBytes+key+payload]
+	return keyed{whole[lengthsBytes : lengthsBytes+key], whole[lengthsBytes+key:]}, whole
+}
+
+func (s *sorter) sortRun() {
+	slices.SortFunc(s.starts, func(i, j int32) int {
+		a, _ := cut(s.buffer[i:])
+		b, _ := cut(s.buffer[j:])
+		return cmp.Or(bytes.Compare(a.key, b.key), int(i-j))
+	})
+}
+
+func (s *sorter) spill() (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, ".load-"); err != nil {
+			return fmt.Errorf("making room to sort: %w", err)
+		}
+		_ = os.Remove(s.file.Name()) // so that even kill -9 leaves nothing; close tries again, for Windows
+		s.runs = []int64{0}
+	}
+	s.sortRun()
+	w := bufio.NewWriterSize(s.file, 1<<16)
+	for _, start := range s.starts {
+		_, whole := cut(s.buffer[start:])
+		_, _ = w.Write(whole) // Flush returns the error
+	}
+	s.runs = append(s.runs, s.runs[len(s.runs)-1]+int64(len(s.buffer)))
+	s.buffer, s.starts = s.buffer[:0], s.starts[:0]
+	return w.Flush()
+}
+
+func (s *sorter) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+		_ = os.Remove(s.file.Name())
+	}
+}
+
+// all is an iter.Seq2 of the rows in order. It can be run more than once.
+func (s *sorter) all(yield func(keyed, error) bool) {
+	if s.file != nil {
+		if err := s.merge(yield); err != nil {
+			yield(keyed{}, fmt.Errorf("sorting: %w", err))
+		}
+		return
+	}
+	s.sortRun()
+	for _, start := range s.starts {
+		if r, _ := cut(s.buffer[start:]); !yield(r, nil) {
+			return
+		}
+	}
+}
+
+func (s *sorter) merge(yield func(keyed, error) bool) error {
+	if err := s.spill(); err != nil {
+		return err
+	}
+	var open runHeap
+	for i, start := range s.runs[:len(s.runs)-1] {
+		r := &run{number: i, reader: bufio.NewReaderSize(io.NewSectionReader(s.file, start, s.runs[i+1]-start), 1<<16)}
+		if err := r.next(); err == nil {
+			heap.Push(&open, r)
+		} else if !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	for len(open) > 0 && yield(open[0].keyed, nil) {
+		switch err := open[0].next(); {
+		case err == nil:
+			heap.Fix(&open, 0)
+		case errors.Is(err, io.EOF):
+			heap.Pop(&open)
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+// run is a sorted run being read back.
+type run struct {
+	keyed
+	number int
+	reader *bufio.Reader
+	buffer []byte
+}
+
+func (r *run) next() error {
+	header, err := r.reader.Peek(lengthsBytes)
+	if err != nil {
+		return err
+	}
+	key, payload := lengths(header)
+	r.buffer = slices.Grow(r.buffer[:0], lengthsBytes+key+payload)[:lengthsBytes+key+payload]
+	if _, err := io.ReadFull(r.reader, r.buffer); err != nil {
+		return err
+	}
+	r.keyed, _ = cut(r.buffer)
+	return nil
+}
+
+type runHeap []*run
+
+func (h runHeap) Len() int      { return len(h) }
+func (h runHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h runHeap) Less(i, j int) bool {
+	return cmp.Or(bytes.Compare(h[i].key, h[j].key), h[i].number-h[j].number) < 0
+}
+func (h *runHeap) Push(x any) { *h = append(*h, x.(*run)) }
+func (h *runHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

@@ -1,0 +1,128 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/limit"
+)
+
+const (
+	readTimeout = 10 * time.Second
+	idleTimeout = 2 * time.Minute
+	// stopTimeout is how long requests under way may take once the daemon is told to stop.
+	stopTimeout = 20 * time.Second
+)
+
+// Config configures the daemon.
+type Config struct {
+	Rules         []string
+	DataDir       string
+	Listen, Admin string
+	AdminToken    string
+	Logger        *slog.Logger
+	// Hangups ask for a reload, whether or not the files have changed.
+	Hangups <-chan os.Signal
+	// ReloadBeforeRequests reads the rule files before every request, so that an edit shows in the very next.
+	ReloadBeforeRequests bool
+	// Started is told the addresses in use, once requests are being accepted.
+	Started func(public, admin net.Addr)
+}
+
+// Run serves until ctx ends, and then finishes the requests under way.
+func Run(ctx context.Context, c Config) (err error) {
+	if err := checkAdminAddress(c); err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	e, err := engine.Open(engine.Options{Rules: c.Rules, DataDir: c.DataDir, Logger: c.Logger, Metrics: registry})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+
+	publicListener, err := listen(ctx, c.Listen, "--listen")
+	if err != nil {
+		return err
+	}
+	defer publicListener.Close()
+	adminListener, err := listen(ctx, c.Admin, "--admin")
+	if err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	rules := &reloader{engine: e}
+	public := newServer(api{e}, c.Logger)
+	if c.ReloadBeforeRequests {
+		public.Handler = rules.before(public.Handler)
+	}
+	admin := newServer(adminHandler(registry, c.AdminToken, func() bool { return ctx.Err() == nil }), c.Logger)
+	group.Go(func() error { return serve(public, publicListener) })
+	group.Go(func() error { return serve(admin, adminListener) })
+	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())
+	if c.Started != nil {
+		c.Started(publicListener.Addr(), adminListener.Addr())
+	}
+
+	rules.watch(ctx, c.Hangups)
+	c.Logger.Info("stopping")
+	return errors.Join(stop(ctx, public), admin.Close(), group.Wait())
+}
+
+func checkAdminAddress(c Config) error {
+	address, err := net.ResolveTCPAddr("tcp", c.Admin)
+	if err != nil {
+		return fmt.Errorf("--admin: %w", err)
+	}
+	if !address.IP.IsLoopback() && c.AdminToken == "" {
+		return fmt.Errorf("the admin address %s is not loopback, so it needs a token: set RECOD_ADMIN_TOKEN, or give --admin-token-file", c.Admin)
+	}
+	return nil
+}
+
+func listen(ctx context.Context, address, flag string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	return listener, nil
+}
+
+func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:        handler,
+		ReadTimeout:    readTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: limit.RequestBytes,
+		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelError),
+	}
+}
+
+func serve(server *http.Server, listener net.Listener) error {
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func stop(ctx context.Context, server *http.Server) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		return errors.Join(fmt.Errorf("some requests did not finish: %w", err), server.Close())
+	}
+	return nil
+}
