@@ -90,11 +90,14 @@ func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
 	return p, mistakes
 }
 
-// Fill returns the key with the given texts in its placeholders. A single text stands for
-// everything from the first placeholder to the last.
+// Fill returns the key with the given texts in its placeholders. A single text is a filling: it
+// stands for everything from the first placeholder to the last.
 func (t *Template) Fill(texts ...string) string {
 	last := len(t.Literals) - 1
-	if len(texts) == 1 && last > 0 {
+	switch {
+	case last == 0:
+		return t.Literals[0]
+	case len(texts) == 1:
 		return t.Literals[0] + texts[0] + t.Literals[last]
 	}
 	var key strings.Builder
@@ -105,37 +108,44 @@ func (t *Template) Fill(texts ...string) string {
 	return key.String() + t.Literals[last]
 }
 
-// Keys evaluates t at the given rows. A key is empty where a placeholder is nil or empty.
-func (m *Machine) Keys(t *Template, env Env, size int, rows []int32) Result {
+// Fillings evaluates t at the given rows, short of its fixed ends, which Fill adds. Most keys have
+// one placeholder, and so a request that finds them cached never has to build them.
+// A filling is empty only where a placeholder is nil or empty.
+func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result {
 	m.evaluation = evaluation{env: env, size: size}
-	keys := m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)
-	var blank []bool
-	for i, p := range t.Placeholders {
-		m.variables = p.Variables
-		part, after := p.root(m, rows), t.Literals[i+1]
+	if len(t.Placeholders) == 0 {
+		return Result{Column: m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)}
+	}
+	fillings := m.spell(t.Placeholders[0], rows)
+	for i, p := range t.Placeholders[1:] {
+		before, after := fillings.Texts, m.spell(p, rows).Texts
+		fillings = m.column(value.TextType)
 		for _, r := range rows {
-			key, ok := append(m.scratch[:0], keys.Texts[r]...), true
-			if part.Texts != nil && !part.IsNil(r) {
-				key = append(key, part.Texts[r]...)
-			} else if key, ok = AppendLabel(key, part.At(r), part.Type); !ok {
-				m.fault(r, Erred, errNotLabel)
+			if fillings.Texts[r] = ""; before[r] != "" && after[r] != "" {
+				m.scratch = append(append(append(m.scratch[:0], before[r]...), t.Literals[i+1]...), after[r]...)
+				fillings.Texts[r] = m.Arena.Text(m.scratch)
 			}
-			if len(key) == len(keys.Texts[r]) {
-				if blank == nil {
-					blank = m.Arena.Flags(size)
-				}
-				blank[r] = true
-			}
-			m.scratch = append(key, after...)
-			keys.Texts[r] = m.Arena.Text(m.scratch)
 		}
 	}
-	for r, isBlank := range blank {
-		if isBlank {
-			keys.Texts[r] = ""
-		}
+	return Result{Column: fillings, Faults: m.faults, Err: m.err}
+}
+
+// spell evaluates a placeholder as text, which is empty for nil.
+func (m *Machine) spell(p *Program, rows []int32) value.Column {
+	m.variables = p.Variables
+	values := p.root(m, rows)
+	if values.Type == value.TextType && values.Nils == nil {
+		return values
 	}
-	return Result{Column: keys, Faults: m.faults, Err: m.err}
+	texts := m.column(value.TextType)
+	for _, r := range rows {
+		var ok bool
+		if m.scratch, ok = AppendLabel(m.scratch[:0], values.At(r), values.Type); !ok {
+			m.fault(r, Erred, errNotLabel)
+		}
+		texts.Texts[r] = m.Arena.Text(m.scratch)
+	}
+	return texts
 }
 
 // AppendLabel spells a text, number, flag or time for use as a key or an id. Nil adds nothing.

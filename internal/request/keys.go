@@ -23,14 +23,14 @@ func (r *Request) Keys(ctx context.Context, s *plan.Source, item string) ([]stri
 	if err != nil {
 		return nil, r.explain(err)
 	}
-	result := r.machine.Keys(s.Key, &t.view, t.size, rows)
+	result := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 	var keys []string
 	for _, row := range rows {
 		if err := faultError(&result, row, s.Key.Text); err != nil {
 			return nil, r.explain(err)
 		}
 		if result.Texts[row] != "" {
-			keys = append(keys, strings.Clone(result.Texts[row]))
+			keys = append(keys, strings.Clone(s.Key.Fill(result.Texts[row])))
 		}
 	}
 	return keys, nil

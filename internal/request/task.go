@@ -89,9 +89,9 @@ func (r *Request) start(t *task) {
 		r.settle(t)
 		return
 	}
-	keys := r.machine.Keys(s.Key, &t.view, t.size, rows)
-	rows = r.withoutFaults(t, rows, &keys, s.Key.Text)
-	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), keys.Texts, rows, t.cells); t.pending == 0 {
+	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
+	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
+	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), fillings.Texts, rows, t.cells); t.pending == 0 {
 		r.finishReading(t)
 		return
 	}

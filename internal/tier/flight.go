@@ -16,6 +16,7 @@ import (
 // flight is the read of one key of one source, on its way down the storage tiers.
 type flight struct {
 	source  *source
+	filling string // of the key, which is what the cache and the other flights know it by
 	key     string
 	started int64    // Unix milliseconds; a value's age counts from here
 	waiters []waiter // guarded by source.mu
@@ -115,12 +116,12 @@ func (f *flight) fill() {
 	}
 	ttl := s.ttl(f.cell)
 	if ttl == 0 {
-		s.cache.Remove(&s.cache.space, f.key) // or a value that is gone would go on being served as stale
+		s.cache.Remove(&s.cache.space, f.filling) // or a value that is gone would go on being served as stale
 		return
 	}
 	// Entries are made up to a tenth of their ttl older, so that those read together do not expire together.
 	jitter := rand.Int64N(ttl.Milliseconds()/10 + 1)
-	if !s.cache.Put(&s.cache.space, f.key, f.cell, f.started-jitter, ttl+s.Cache.Stale) {
+	if !s.cache.Put(&s.cache.space, f.filling, f.cell, f.started-jitter, ttl+s.Cache.Stale) {
 		s.cache.oversized.Inc()
 	}
 }
@@ -131,7 +132,7 @@ func deliver(flights []*flight) {
 	byMailbox := map[*mailbox][]Arrival{}
 	for _, f := range flights {
 		f.source.mu.Lock()
-		delete(f.source.flights, f.key)
+		delete(f.source.flights, f.filling)
 		f.source.mu.Unlock()
 		for _, w := range f.waiters {
 			w.asked.Cell, w.asked.Err = f.cell, f.err

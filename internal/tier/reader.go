@@ -109,7 +109,7 @@ func counters(m *metrics.Set, s *source, tier *plan.Store) func(result string) p
 // starts afresh, and one that does not keeps the cache.
 func (s *source) fingerprint() uint64 {
 	digest := xxhash.New()
-	_, _ = fmt.Fprintf(digest, "%q %v", s.Name, s.Schema.Type)
+	_, _ = fmt.Fprintf(digest, "%q %q %v", s.Name, s.Key.Literals, s.Schema.Type)
 	if s.Schema.Type == value.RecordType { // the defaults, as a record, name the fields and their types
 		_, _ = digest.Write(native.Append(nil, s.Schema, s.Schema.Absent))
 	}

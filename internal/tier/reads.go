@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ type Reads struct {
 	arena   *value.Arena
 	unsent  []*flight
 	mailbox *mailbox
+	readAt  []int64 // scratch
 }
 
 // Arrival is the outcome of a read that had to wait.
@@ -36,28 +38,34 @@ type mailbox struct {
 }
 
 // Begin starts a request's reads.
-func (r *Reads) Begin(reader *Reader, a *value.Arena) { *r = Reads{reader: reader, arena: a} }
+func (r *Reads) Begin(reader *Reader, a *value.Arena) {
+	*r = Reads{reader: reader, arena: a, readAt: r.readAt}
+}
 
-// Start reads the keys at the given rows; an empty key is absent. What the cache has goes into cells
-// at once. The rest, whose number it returns, will arrive under the given task number after Send.
-func (r *Reads) Start(planned *plan.Source, task int, keys []string, rows []int32, cells []*value.Cell) (pending int) {
+// Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
+// goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
+func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []int32, cells []*value.Cell) (pending int) {
 	s, now := r.reader.sources[planned.Index], time.Now().UnixMilli()
+	r.readAt = slices.Grow(r.readAt[:0], len(cells))[:len(cells)]
+	if s.cache != nil {
+		s.cache.GetAll(r.arena, &s.cache.space, fillings, rows, cells, r.readAt)
+	}
 	var hits, stale, misses int
 	for _, row := range rows {
-		if keys[row] == "" {
+		if fillings[row] == "" {
 			cells[row] = s.Schema.Absent
 			continue
 		}
-		cell, fresh := s.cached(r.arena, keys[row], now)
+		cell, fresh := s.judge(cells[row], r.readAt[row], now)
 		switch {
 		case fresh:
 			hits++
 		case cell != nil:
 			stale++
-			r.join(s, keys[row], nil, now)
+			r.join(s, fillings[row], nil, now)
 		default:
 			misses++
-			if cell = r.join(s, keys[row], &Arrival{Task: task, Row: row}, now); cell == nil {
+			if cell = r.join(s, fillings[row], &Arrival{Task: task, Row: row}, now); cell == nil {
 				pending++
 			}
 		}
@@ -77,13 +85,9 @@ func add(counter prometheus.Counter, n int) {
 	}
 }
 
-// cached returns the cached cell if it may be served, and whether it is within its ttl.
-func (s *source) cached(a *value.Arena, key string, now int64) (cell *value.Cell, fresh bool) {
-	if s.cache == nil {
-		return nil, false
-	}
-	cell, readAt := s.cache.Get(a, &s.cache.space, key)
-	if cell == nil {
+// judge returns a cell from the cache if it may be served, and whether it is within its ttl.
+func (s *source) judge(cell *value.Cell, readAt, now int64) (servable *value.Cell, fresh bool) {
+	if s.cache == nil || cell == nil {
 		return nil, false
 	}
 	age, ttl := time.Duration(now-readAt)*time.Millisecond, s.ttl(cell)
@@ -102,16 +106,20 @@ func (s *source) ttl(cell *value.Cell) time.Duration {
 
 // join makes sure that a key is in flight, and that its outcome arrives as asked if it is asked for.
 // It returns the cell instead if a flight has landed since the caller looked in the cache.
-func (r *Reads) join(s *source, key string, asked *Arrival, now int64) *value.Cell {
+func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *value.Cell {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := s.flights[key]
-	if f == nil {
-		if cell, fresh := s.cached(r.arena, key, now); fresh {
+	f := s.flights[filling]
+	if f == nil && s.cache != nil {
+		cell, readAt := s.cache.Get(r.arena, &s.cache.space, filling)
+		if _, fresh := s.judge(cell, readAt, now); fresh {
 			return cell
 		}
-		f = &flight{source: s, key: strings.Clone(key), started: now}
-		s.flights[f.key], r.unsent = f, append(r.unsent, f)
+	}
+	if f == nil {
+		filling = strings.Clone(filling)
+		f = &flight{source: s, filling: filling, key: s.Key.Fill(filling), started: now}
+		s.flights[filling], r.unsent = f, append(r.unsent, f)
 	}
 	if asked != nil {
 		if r.mailbox == nil {

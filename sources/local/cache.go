@@ -8,7 +8,6 @@ package local
 import (
 	"encoding/binary"
 	"time"
-	"unsafe"
 
 	"github.com/coocood/freecache"
 
@@ -61,6 +60,17 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, rea
 	return nil, 0
 }
 
+// GetAll is Get for the keys at the given rows.
+func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, cells []*value.Cell, readAt []int64) {
+	if s.Decoded {
+		c.decoded.getAll(s.ID, keys, rows, cells, readAt)
+		return
+	}
+	for _, row := range rows {
+		cells[row], readAt[row] = c.Get(a, s, keys[row])
+	}
+}
+
 // Put stores a cell that is found or absent, for at least keep unless space runs out.
 // It returns false for one that is too large to cache.
 func (c *Cache) Put(s *Space, key string, cell *value.Cell, readAt int64, keep time.Duration) bool {
@@ -78,7 +88,7 @@ func (c *Cache) Put(s *Space, key string, cell *value.Cell, readAt int64, keep t
 		}
 		c.bytes.Del(spacedKey) // a refused Set leaves the older value readable
 	}
-	return c.decoded.put(&entry{space: s.ID, key: key, cell: *cell, readAt: readAt, size: footprint(key, cell)})
+	return c.decoded.put(newEntry(s.ID, key, cell, readAt))
 }
 
 // Remove drops a key.
@@ -92,16 +102,4 @@ func (c *Cache) Close() error { return nil }
 
 func appendKey(b []byte, s *Space, key string) []byte {
 	return append(binary.LittleEndian.AppendUint64(b, s.ID), key...)
-}
-
-// footprint estimates the heap that an entry keeps alive.
-func footprint(key string, cell *value.Cell) int {
-	size := int(unsafe.Sizeof(entry{})) + len(key)
-	if cell.State == value.Found {
-		size += cell.Footprint()
-		for _, field := range cell.Fields {
-			size += int(unsafe.Sizeof(field)) + field.Footprint()
-		}
-	}
-	return size
 }

@@ -1,9 +1,13 @@
 package local
 
 import (
+	"math"
 	"math/bits"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/recod/recod/internal/value"
 )
@@ -23,14 +27,31 @@ type table struct {
 
 // entry is a link in a bucket's chain. One that is unlinked keeps its next, for readers that are on it.
 type entry struct {
-	hash   uint64
+	hash   uint64 // of the key and its space
 	key    string
-	space  uint64
 	readAt int64
-	used   atomic.Bool
 	next   atomic.Pointer[entry]
+	used   atomic.Bool
+	size   int32
 	cell   value.Cell
-	size   int
+	// shortKey holds the bytes of a key that fits, which saves a read from elsewhere in memory.
+	shortKey [24]byte
+}
+
+func newEntry(space uint64, key string, cell *value.Cell, readAt int64) *entry {
+	e := &entry{hash: value.Hash(key) ^ space, key: key, readAt: readAt, cell: *cell}
+	if len(key) <= len(e.shortKey) {
+		e.key = unsafe.String(&e.shortKey[0], copy(e.shortKey[:], key))
+	}
+	size := int(unsafe.Sizeof(*e)) + len(key)
+	if cell.State == value.Found {
+		size += cell.Footprint()
+		for _, field := range cell.Fields {
+			size += int(unsafe.Sizeof(field)) + field.Footprint()
+		}
+	}
+	e.size = int32(min(size, math.MaxInt32))
+	return e
 }
 
 func newTable(budget int) *table {
@@ -45,7 +66,44 @@ func (t *table) bucket(hash uint64) *atomic.Pointer[entry] {
 
 func (t *table) get(space uint64, key string) *entry {
 	hash := value.Hash(key) ^ space
-	for e := t.bucket(hash).Load(); e != nil; e = e.next.Load() {
+	return t.bucket(hash).Load().find(hash, key)
+}
+
+// getAll is get for the keys at many rows. Its cost is waiting for memory, so it goes in passes:
+// the loads of one pass do not depend on each other, and the processor waits for many at once.
+func (t *table) getAll(space uint64, keys []string, rows []int32, cells []*value.Cell, readAt []int64) {
+	const batch = 64
+	var hashes [batch]uint64
+	var entries [batch]*entry
+	for rows := range slices.Chunk(rows, batch) {
+		for i, row := range rows {
+			hashes[i] = value.Hash(keys[row]) ^ space
+		}
+		for i := range rows {
+			entries[i] = t.bucket(hashes[i]).Load()
+		}
+		var touched uint64
+		for _, e := range entries[:len(rows)] {
+			if e != nil {
+				touched += e.hash + uint64(e.cell.State) + uint64(e.shortKey[0])
+			}
+		}
+		for i, row := range rows {
+			cells[row] = nil
+			if e := entries[i].find(hashes[i], keys[row]); e != nil {
+				cells[row], readAt[row] = &e.cell, e.readAt
+				if len(e.cell.Fields) > 0 { // which a step is about to read
+					touched += uint64(len(e.cell.Fields[0].Text) + len(e.cell.Fields[len(e.cell.Fields)-1].Text))
+				}
+			}
+		}
+		runtime.KeepAlive(touched)
+	}
+}
+
+// find looks for a key in the chain that starts at e.
+func (e *entry) find(hash uint64, key string) *entry {
+	for ; e != nil; e = e.next.Load() {
 		if e.hash == hash && e.key == key { // then the spaces are equal too
 			if !e.used.Load() {
 				e.used.Store(true)
@@ -58,22 +116,22 @@ func (t *table) get(space uint64, key string) *entry {
 
 // put adds or replaces an entry. It refuses one that would push out most of the others.
 func (t *table) put(fresh *entry) bool {
-	if fresh.size > t.budget/2 {
-		t.remove(fresh.space, fresh.key)
-		return false
-	}
-	fresh.hash = value.Hash(fresh.key) ^ fresh.space
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.size+fresh.size > t.budget {
+	bucket, size := t.bucket(fresh.hash), int(fresh.size)
+	older := func(e *entry) bool { return e.hash == fresh.hash && e.key == fresh.key }
+	if size > t.budget/2 {
+		t.unlink(bucket, older)
+		return false
+	}
+	for t.size+size > t.budget {
 		t.hand = (t.hand + 1) % len(t.buckets)
 		t.unlink(&t.buckets[t.hand], func(e *entry) bool { return !e.used.Swap(false) })
 	}
-	bucket := t.bucket(fresh.hash)
 	fresh.next.Store(bucket.Load())
 	bucket.Store(fresh)
-	t.size += fresh.size
-	t.unlink(&fresh.next, func(e *entry) bool { return e.hash == fresh.hash && e.key == fresh.key })
+	t.size += size
+	t.unlink(&fresh.next, older)
 	return true
 }
 
@@ -90,7 +148,7 @@ func (t *table) unlink(link *atomic.Pointer[entry], doomed func(*entry) bool) {
 	for e := link.Load(); e != nil; e = link.Load() {
 		if doomed(e) {
 			link.Store(e.next.Load())
-			t.size -= e.size
+			t.size -= int(e.size)
 		} else {
 			link = &e.next
 		}
