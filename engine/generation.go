@@ -4,7 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -21,8 +21,9 @@ type generation struct {
 	lease  *tier.Lease
 	scenes []sceneMetrics // by index
 
-	// inUse is held for reading by each request. close takes it for writing, and never gives it back.
-	inUse sync.RWMutex
+	// users counts the requests, and the engine itself until it closes the generation. It never rises from 0.
+	users atomic.Int64
+	idle  chan struct{} // closed when users falls to 0
 }
 
 // sceneMetrics are those that a request usually touches, with their labels resolved.
@@ -42,7 +43,8 @@ func (e *Engine) build(files []rules.File) (*generation, error) {
 	for _, w := range warnings {
 		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
 	}
-	g := &generation{plan: p, lease: e.pool.Lease()}
+	g := &generation{plan: p, lease: e.pool.Lease(), idle: make(chan struct{})}
+	g.users.Store(1)
 	if g.reader, err = tier.NewReader(p, g.lease.Open, e.metrics); err != nil {
 		return nil, errors.Join(err, g.lease.Close())
 	}
@@ -70,18 +72,29 @@ func (e *Engine) install(g *generation) {
 	}
 }
 
-// acquire returns the generation in force, held for reading, or nil if the engine is closed.
+// acquire returns the generation in force, to be released, or nil if the engine is closed.
 func (e *Engine) acquire() *generation {
 	for {
-		// The lock is refused only by a generation that has been replaced, so the next try gets a newer one.
-		if g := e.current.Load(); g == nil || g.inUse.TryRLock() {
+		g := e.current.Load()
+		if g == nil {
+			return nil
+		}
+		// One with no users has been replaced, so the next try gets a newer one.
+		if users := g.users.Load(); users > 0 && g.users.CompareAndSwap(users, users+1) {
 			return g
 		}
 	}
 }
 
+func (g *generation) release() {
+	if g.users.Add(-1) == 0 {
+		close(g.idle)
+	}
+}
+
 func (g *generation) close() error {
-	g.inUse.Lock()
+	g.release()
+	<-g.idle
 	g.reader.Wait()
 	return g.lease.Close()
 }

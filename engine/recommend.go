@@ -64,7 +64,7 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	if g == nil {
 		return nil, errClosed
 	}
-	defer g.inUse.RUnlock()
+	defer g.release()
 	scene, err := g.plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // callers must not be able to make labels

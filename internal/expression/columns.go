@@ -97,6 +97,8 @@ func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 	switch name {
 	case callGuard:
 		return c.columns(args[0])
+	case callPlainZero: // which the kernels of / and ** see to
+		return c.compile(args[0]), true
 	case callVariable:
 		return variable(&c.variables[constant[int](args[0])]), true
 	case callIn:

@@ -32,6 +32,12 @@ var intrinsics = func() conf.FunctionsTable {
 	add("take", vmTake)
 	add("uniq", vmUniq)
 	add("random", vmRandom)
+	add(callPlainZero, func(_ *Machine, args []any) (any, error) {
+		if args[0] == any(0.0) {
+			return 0.0, nil
+		}
+		return args[0], nil
+	})
 	add(callLen, func(_ *Machine, args []any) (any, error) { return len(args[0].(*value.List).Entries), nil })
 	add(callIn, func(_ *Machine, args []any) (any, error) { return vmLookUp(callIn, args[1], args[0]) != 0, nil })
 	add("rank", func(_ *Machine, args []any) (any, error) { return int(vmLookUp("rank", args[0], args[1])), nil })

@@ -2,7 +2,6 @@ package expression
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/expr-lang/expr/ast"
@@ -22,6 +21,9 @@ const (
 	callLen      = "$len"      // (list)
 	callIn       = "$in"       // (id, list)
 	callGuard    = "$guard"    // (x): x, if the deadline has not passed and x is not too large
+	// callPlainZero (x) is x, but 0 for -0. expr mixes integers, which have no -0, with floats, so
+	// the sign of a zero is an accident, and must not decide that of 1 / x.
+	callPlainZero = "$plainZero"
 )
 
 var listPointer = reflect.TypeFor[*value.List]()
@@ -71,7 +73,12 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 		if list, ok := listOf(n.Right); ok && n.Operator == "in" {
 			return call(callIn, n.Left, list)
 		}
-		if slices.Contains([]string{"in", "matches", "..", "==", "!="}, n.Operator) { // these walk their operands
+		switch n.Operator {
+		case "/":
+			n.Right = l.plainZero(n.Right)
+		case "**", "^":
+			n.Left = l.plainZero(n.Left)
+		case "in", "matches", "..", "==", "!=": // these walk their operands
 			return call(callGuard, n)
 		}
 	case *ast.ConditionalNode:
@@ -119,6 +126,12 @@ func (l *lowered) newSite(perRow bool) ast.Node {
 		s.rowID = intern(&l.variables, v)
 	}
 	return &ast.ConstantNode{Value: s}
+}
+
+func (l *lowered) plainZero(x ast.Node) ast.Node {
+	plain := call(callPlainZero, x)
+	l.types[plain] = l.types[x]
+	return plain
 }
 
 func (l *lowered) ids(list ast.Node) ast.Node {

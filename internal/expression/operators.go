@@ -20,11 +20,7 @@ func unary(operator string, x node) (node, bool) {
 		result := mapNumbers(x, func(flag float64) float64 { return 1 - flag })
 		return result, x.typ == value.FlagType
 	case "-":
-		negate := func(x float64) float64 { return -x }
-		if x.whole {
-			negate = func(x float64) float64 { return 0 - x } // integers have no -0
-		}
-		result := mapNumbers(x, negate)
+		result := mapNumbers(x, func(x float64) float64 { return -x })
 		result.whole = x.whole
 		return result, x.typ == value.NumberType
 	}
@@ -100,7 +96,7 @@ func arithmetic(operator string, whole bool) kernel {
 				out.Nums[r] = a.Nums[r] - b.Nums[r]
 			}
 		}
-	case operator == "*" && !whole:
+	case operator == "*":
 		return func(_ *Machine, out, a, b value.Column, rows []int32) {
 			for _, r := range rows {
 				out.Nums[r] = a.Nums[r] * b.Nums[r]
@@ -109,7 +105,7 @@ func arithmetic(operator string, whole bool) kernel {
 	case operator == "/":
 		return func(_ *Machine, out, a, b value.Column, rows []int32) {
 			for _, r := range rows {
-				out.Nums[r] = a.Nums[r] / b.Nums[r]
+				out.Nums[r] = a.Nums[r] / (b.Nums[r] + 0) // adding 0 turns -0 into 0
 			}
 		}
 	case operator == "%" && whole:
@@ -128,9 +124,8 @@ func arithmetic(operator string, whole bool) kernel {
 
 // min and max keep their first argument where either is NaN, as expr's do.
 var rarerArithmetic = map[string]func(a, b float64) float64{
-	"*":  func(a, b float64) float64 { return a*b + 0 }, // of integers, which have no -0
-	"**": math.Pow,
-	"^":  math.Pow,
+	"**": power,
+	"^":  power,
 	"min": func(a, b float64) float64 {
 		if a > b {
 			return b
@@ -144,6 +139,8 @@ var rarerArithmetic = map[string]func(a, b float64) float64{
 		return a
 	},
 }
+
+func power(a, b float64) float64 { return math.Pow(a+0, b) }
 
 func modulo(m *Machine, out, a, b value.Column, rows []int32) {
 	for _, r := range rows {

@@ -1,0 +1,118 @@
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/rules"
+)
+
+func (s *site) reload(rules string) {
+	s.t.Helper()
+	s.save(rules)
+	if err := s.Reload(s.t.Context()); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func TestAGoodEditKeepsTheCacheAndABadOneChangesNothing(t *testing.T) {
+	inFlow(t, func(t *testing.T, s *site) {
+		s.expect("h a")
+		s.reload(flow + "    {recall: [hot], limit: 1}")
+		s.expect("h")
+		s.main.expect(t, "hot")
+
+		for _, bad := range []string{flow + "    {recall: [hott]}", ""} {
+			s.save(bad)
+			if !s.Changed() {
+				t.Error("the edit is not seen")
+			}
+			err := s.Reload(t.Context())
+			if _, isProblems := errors.AsType[rules.Problems](err); err == nil || isProblems != (bad != "") {
+				t.Errorf("the error is %v", err)
+			}
+			if s.Changed() {
+				t.Error("an edit that was refused would be tried again and again")
+			}
+			s.expect("h")
+		}
+		ok, failed := s.metric("recod_reloads_total", "ok"), s.metric("recod_reloads_total", "failed")
+		if ok != 1 || failed != 2 || s.metric("recod_last_reload_successful") != 0 {
+			t.Errorf("%v reloads are counted as ok, and %v as failed", ok, failed)
+		}
+	}, "recall: [hot]")
+}
+
+func TestAnEditToARecordIsNotServedFromTheOldCache(t *testing.T) {
+	const rules = `
+sources:
+  hot: {type: list, key: editors}
+  video: {type: record, key: "%s_{item.id}", fields: {%s}}
+scenes: {home: {timeout: 1m, recall: [hot], only: [video.quality == %v]}}`
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, fmt.Sprintf(rules, "v", "quality: number", 0.5), flowData())
+		s.expect("e")
+		s.reload(fmt.Sprintf(rules, "v", "author: text, quality: number", 0.5))
+		s.expect("e")
+		s.reload(fmt.Sprintf(rules, "w", "author: text, quality: number", 0))
+		s.expect("e")
+		s.reload(fmt.Sprintf(rules, "w", "author: text, quality: {type: number, default: 3}", 3))
+		s.expect("e")
+	})
+}
+
+func TestAHalfSavedFileIsNotLoaded(t *testing.T) {
+	const half, rest = flow + "    recall: [hot]\n", "    never: [editors, '\"h\"']\n"
+	inFlow(t, func(t *testing.T, s *site) {
+		s.save(half)
+		time.AfterFunc(50*ms, func() { s.save(half + rest) })
+		if err := s.Reload(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		s.expect("a")
+	}, "recall: [editors]")
+}
+
+func TestReloadsUnderLoadDropNoRequest(t *testing.T) {
+	inFlow(t, func(t *testing.T, s *site) {
+		var clients sync.WaitGroup
+		end := time.Now().Add(2 * time.Second)
+		for client := range 8 {
+			clients.Go(func() {
+				for n := 0; time.Now().Before(end); n++ {
+					if got := s.ask(fmt.Sprintf("uid=%d.%d", client, n)); got != "h a" && got != "e" {
+						t.Errorf("the page is %q", got)
+					}
+				}
+			})
+		}
+		for i := 0; time.Now().Before(end); i++ {
+			// A new size makes a new cache, and closes the old one.
+			s.reload(strings.Replace(preamble, "4MiB", fmt.Sprint(1+i%3, "MiB"), 1) + flow +
+				fmt.Sprintf("    {recall: [personal, %s]}", []string{"editors", "hot"}[i%2]))
+		}
+		clients.Wait()
+	}, "recall: [personal, hot]")
+}
+
+func TestCloseWaitsForRequestsUnderWay(t *testing.T) {
+	inFlow(t, func(t *testing.T, s *site) {
+		var request sync.WaitGroup
+		request.Go(func() { s.expect("h a") })
+		synctest.Wait()
+		start := time.Now()
+		if err := s.Close(); err != nil || time.Since(start) != 10*ms {
+			t.Errorf("Close returned %v after %v", err, time.Since(start))
+		}
+		request.Wait()
+		if _, err := s.page(); !errors.Is(err, engine.ErrUnavailable) {
+			t.Errorf("after Close the error is %v", err)
+		}
+	}, "recall: [hot]")
+}
