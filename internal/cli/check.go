@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -24,6 +25,11 @@ that a request takes with cold caches, and how old each source's value can be. N
 			}
 			if err != nil {
 				return err
+			}
+			if len(p.Scenes)+len(p.Sources) == 0 {
+				return errors.New("the rules are empty: they have no sources and no scenes")
+			} else if len(p.Scenes) == 0 {
+				a.notef("warning: the rules have no scenes, so they can load data but not serve it")
 			}
 			for _, scene := range p.Scenes {
 				a.printReadPlan(scene)

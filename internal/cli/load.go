@@ -101,7 +101,7 @@ func (a *app) runLoad(ctx context.Context, s *plan.Source, stores []sources.Writ
 	summary, err := importer.Load(ctx, s, stores, path, io.TeeReader(input, bar.reading(size)), o)
 	bar.clear()
 	if err != nil {
-		return fmt.Errorf("%w\nnothing was changed", err)
+		return fmt.Errorf("%w (nothing was changed)", err)
 	}
 	for _, note := range summary.Notes {
 		a.notef("note: %s", note)

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -23,7 +24,11 @@ func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 		var held []row
 		size := 0
 		release := func() bool {
+			if held == nil {
+				return true
+			}
 			defer func() { held = nil }()
+			shareSpelling(l.columns)
 			return !slices.ContainsFunc(held, func(r row) bool { return !yield(r, nil) })
 		}
 		for r, err := range rows {
@@ -40,6 +45,16 @@ func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 			held = append(held, r)
 		}
 		release()
+	}
+}
+
+// shareSpelling gives the columns that have not shown their decimal mark or date order those of
+// the file's other columns.
+func shareSpelling(columns []*column) {
+	for _, c := range columns {
+		for _, other := range columns {
+			c.numbers.Mark, c.times.Order = cmp.Or(c.numbers.Mark, other.numbers.Mark), cmp.Or(c.times.Order, other.times.Order)
+		}
 	}
 }
 
@@ -76,6 +91,7 @@ func (c *column) parse(x cell) (value.Value, error) {
 	case err == nil:
 		return v, nil
 	case slices.Contains(noValue, strings.ToLower(x.text)):
+		c.nulls++
 		return value.Value{Nil: true}, nil
 	case errors.Is(err, spelling.ErrDateOrder):
 		return v, fmt.Errorf("%s: %w: say which with --dates dmy or --dates mdy", c.name, err)

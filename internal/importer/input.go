@@ -49,21 +49,22 @@ func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 { // as Excel for Mac ends lines
+		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
+		head, text = bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), bufio.NewReader(transform.NewReader(text, toNewline))
+	}
 	start := bytes.TrimSpace(head)
 	switch {
 	case len(start) == 0:
 		return nil, errors.New("the file is empty")
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return nil, errors.New("this is a spreadsheet or a zip archive: save it as CSV")
-	case bytes.IndexByte(head[:min(len(head), 1024)], 0) >= 0:
+	case bytes.IndexByte(head[:min(len(head), 2)], 0) >= 0:
 		return nil, atLine(1, "this is not UTF-8 text: name its encoding, as in --encoding utf-16le")
 	case o.Columns == nil && start[0] == '{':
 		return jsonRows(text, string(head), l)
 	case o.Columns == nil && bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(start, []byte("["))), []byte("{")):
 		return nil, atLine(1, "this is a JSON array, and JSON Lines has one object on each line: convert it with jq -c '.[]'")
-	case bytes.IndexByte(head, '\n') < 0: // lines end as Excel for Mac once ended them
-		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
-		return tableRows(bufio.NewReader(transform.NewReader(text, toNewline)), strings.ReplaceAll(string(head), "\r", "\n"), l, o)
 	}
 	return tableRows(text, string(head), l, o)
 }
@@ -95,6 +96,9 @@ func decode(file io.Reader, name string) (*bufio.Reader, error) {
 func checkText(line int, text string) error {
 	if !utf8.ValidString(text) {
 		return atLine(line, "%.40q is not UTF-8: name the file's encoding, as in --encoding windows-1252 or gb18030", text)
+	}
+	if strings.IndexByte(text, 0) >= 0 {
+		return atLine(line, "%.40q has a NUL byte in it", text)
 	}
 	return nil
 }

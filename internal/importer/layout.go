@@ -26,6 +26,7 @@ type column struct {
 	position int // in the file's header, or -1
 	numbers  spelling.Numbers
 	times    spelling.Times
+	nulls    int // cells such as n/a
 }
 
 func (c *column) present() bool { return c != nil && c.position >= 0 }
@@ -139,6 +140,8 @@ func (l *layout) notes() (notes []string) {
 	for _, c := range l.fields {
 		if !c.present() {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
+		} else if c.nulls > 0 {
+			notes = append(notes, fmt.Sprintf("%d cells of %q say n/a, null or the like, so those records have the default", c.nulls, c.name))
 		}
 	}
 	if len(l.unused) > 0 {

@@ -16,8 +16,8 @@ var ErrDecimalMark = errors.New("the decimal mark is in doubt")
 type Numbers struct {
 	// Mark is the decimal mark, '.' or ',', or 0 until the column shows it.
 	Mark byte
-	// CommaLikely lets 1,234 be read as a fraction where nothing else decides, as it is in a file
-	// that has semicolons between its cells.
+	// CommaLikely is for a file that has semicolons between its cells. Where nothing else decides,
+	// it makes 1,234 a fraction and 1.234 an error, and not the other way round.
 	CommaLikely bool
 
 	assumed     byte // the mark that an undecided number was read with
@@ -69,7 +69,7 @@ func (n *Numbers) Parse(text string) (float64, error) {
 		return 0, fmt.Errorf("%.60q is not a number", text)
 	}
 	if n.Mark == 0 && strings.IndexByte(text, mark) >= 0 {
-		if mark == ',' && !n.CommaLikely || n.assumed == otherMark(mark) {
+		if (mark == ',') != n.CommaLikely {
 			return 0, fmt.Errorf("%w: %q could be a fraction or thousands", ErrDecimalMark, text)
 		}
 		n.assumed, n.assumedFrom = mark, text
