@@ -43,6 +43,7 @@ sources:
   vital: {type: list, key: vital, on_error: fail}
 scenes:
   home:
+    timeout: 1m
     recall: [hot, {from: vital, when: params.strict}]
     never: ['concat(lenient, sound)']
 `, flowData())
@@ -58,7 +59,7 @@ func TestANeverThatErrsRefusesTheRequest(t *testing.T) {
 	s := open(t, `
 params: {n: number}
 sources: {hot: {type: list, key: hot}}
-scenes: {home: {recall: [hot], never: ['take(hot, params.n)']}}`, flowData())
+scenes: {home: {timeout: 1m, recall: [hot], never: ['take(hot, params.n)']}}`, flowData())
 	s.expect("a", "n=1")
 	s.expect("error: never failed, and the scene cannot be served without it", "n=-1")
 }

@@ -2,14 +2,10 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -37,15 +33,11 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // Run runs a command line, and returns its exit status.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root, parsed := a.root(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(args)
-	command, err := root.ExecuteContextC(ctx)
+	command, err := root.ExecuteC()
 	if err == nil {
 		return 0
 	}
@@ -75,6 +67,9 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.rules, "rules", "r", []string{"."}, "a rule file, or a directory of them, at `PATH`; can be repeated")
 	flags.StringVar(&a.dataDir, "data", "recod-data", "the `DIR` that holds the embedded store")
+	// Until cobra knows these two, it takes the word after them for their value.
+	root.InitDefaultVersionFlag()
+	root.InitDefaultHelpFlag()
 	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.get(), a.delete())
 	return root
 }

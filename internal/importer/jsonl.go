@@ -14,9 +14,12 @@ import (
 // jsonRows returns the rows of JSON Lines. Its header is the names that occur in head.
 func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], error) {
 	names, first := map[string]string{}, 0
-	for line := range lines(strings.NewReader(head), 0) {
-		object, err := parseObject(line)
-		if err != nil && first == 0 {
+	for line, err := range lines(strings.NewReader(head), 0) {
+		var object map[string]any
+		if err == nil {
+			object, err = parseObject(line)
+		}
+		if err != nil && first == 0 { // later mistakes are reported in their turn
 			return nil, err
 		}
 		for name := range object {

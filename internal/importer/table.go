@@ -97,18 +97,20 @@ func (d dialect) csvRecords(text io.Reader) iter.Seq2[record, error] {
 		budget := &rowBudget{reader: text}
 		reader := newCSV(budget, d.separator)
 		reader.ReuseRecord = true
-		for line := d.skip; ; {
+		for ended := d.skip; ; { // the line at which the last row did
 			budget.left = limit.RowBytes
 			cells, err := reader.Read()
 			if errors.Is(err, io.EOF) {
 				return
 			}
 			if err != nil {
-				yield(record{}, d.explain(err, line+1))
+				yield(record{}, d.explain(err, ended+1))
 				return
 			}
-			line, _ = reader.FieldPos(0)
-			line += d.skip
+			first, _ := reader.FieldPos(0)
+			last, _ := reader.FieldPos(len(cells) - 1)
+			line := d.skip + first
+			ended = d.skip + last + strings.Count(cells[len(cells)-1], "\n")
 			if reader.LazyQuotes && slices.ContainsFunc(cells, swallowedRows) {
 				err = atLine(line, "a cell starts with a quote that is not closed, and runs on into the next rows")
 			}

@@ -49,7 +49,7 @@ func (t *task) note(err error) {
 func (r *Request) layOut(t *task) {
 	t.size, t.rows = 1, expression.OneRow
 	if p := t.view.pass; p != nil { // copied, since steps go on dropping rows while a read is out
-		t.size, t.rows = p.Size(), append(r.arena.Ints(len(p.Rows()))[:0], p.Rows()...)
+		t.size, t.rows = p.Size(), r.arena.CopyOf(p.Rows())
 	} else if elements := t.view.elements; elements != nil {
 		t.size, t.rows = len(elements.Entries), r.arena.Sequence(len(elements.Entries))
 	}

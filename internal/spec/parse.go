@@ -93,7 +93,6 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 
 func (c *converter) scalar(n *Node, y *yaml.Node) {
 	written := c.file.from(n.at)
-	quoted := y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
 	switch {
 	case len(written) > 0 && written[0] == '!' && (len(written) < 2 || written[1] != '!'):
 		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteIt)
@@ -101,11 +100,12 @@ func (c *converter) scalar(n *Node, y *yaml.Node) {
 		n.kind = null
 	default:
 		n.kind, n.text, n.textAt = scalar, y.Value, n.at
-		if y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		switch {
+		case y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 			n.textAt = position{n.at.line + 1, 1}
-		} else if quoted {
+		case y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
 			n.textAt.column++
-		} else {
+		default:
 			n.plain = true
 		}
 	}

@@ -48,7 +48,7 @@ func (s sortStep) Apply(c *frame.Call) error {
 
 // alphabeticalRanks numbers texts in their order, giving equal texts one number.
 func alphabeticalRanks(f *frame.Frame, texts []string) []float64 {
-	rows, ranks := append(f.Arena.Ints(len(f.Rows()))[:0], f.Rows()...), f.Arena.Nums(f.Size())
+	rows, ranks := f.Arena.CopyOf(f.Rows()), f.Arena.Nums(f.Size())
 	slices.SortFunc(rows, func(a, b int32) int { return strings.Compare(texts[a], texts[b]) })
 	for i, r := range rows {
 		ranks[r] = float64(i)

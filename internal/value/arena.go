@@ -62,6 +62,9 @@ func (a *Arena) Sequence(n int) []int32 {
 	return ints
 }
 
+// CopyOf returns a copy of rows.
+func (a *Arena) CopyOf(rows []int32) []int32 { return append(a.Ints(len(rows))[:0], rows...) }
+
 // Texts returns n texts.
 func (a *Arena) Texts(n int) []string {
 	if a == Heap {

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/recod/recod/internal/catalog"
+)
+
+const root = "../.."
+
+var yamlBlock = regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```")
+
+func readDoc(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root, path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// The examples of one page are the files of one rule set, which must pass check and its own tests.
+func TestEveryRuleExampleInTheDocs(t *testing.T) {
+	pages, _ := fs.Glob(os.DirFS(root), "docs/*.md")
+	checked := 0
+	for _, page := range append(pages, "README.md") {
+		s, text := &site{t: t, rules: t.TempDir(), data: t.TempDir()}, readDoc(t, page)
+		blocks := yamlBlock.FindAllStringSubmatch(text, -1)
+		for i, block := range blocks {
+			s.save(fmt.Sprintf("%s-%d.yaml", filepath.Base(page), i+1), block[1])
+		}
+		if checked += len(blocks); len(blocks) == 0 {
+			continue
+		}
+		if status, _, stderr := s.run("", "check"); status != 0 || stderr != "" {
+			t.Errorf("%s:\n%s", page, stderr)
+		}
+		if strings.Contains(text, "\ntests:\n") {
+			s.expect("test", "0 failed")
+		}
+	}
+	if checked < 8 {
+		t.Errorf("only %d examples were found", checked)
+	}
+}
+
+func TestEveryExampleRuleSetPassesItsTests(t *testing.T) {
+	sets, _ := filepath.Glob(filepath.Join(root, "examples/rules/*"))
+	if len(sets) == 0 {
+		t.Fatal("there are no examples")
+	}
+	for _, set := range sets {
+		s := &site{t: t, rules: set, data: t.TempDir()}
+		if status, _, stderr := s.run("", "check"); status != 0 || stderr != "" {
+			t.Errorf("%s:\n%s", set, stderr)
+		}
+		s.expect("test", " 0 failed")
+	}
+}
+
+func TestTheDocsNameEveryCommandFlagAndKind(t *testing.T) {
+	commands, reference := readDoc(t, "docs/commands.md")+readDoc(t, "docs/loading.md"), readDoc(t, "docs/rules.md")
+	expect := func(doc, text string) {
+		if !strings.Contains(doc, text) {
+			t.Errorf("the docs do not have %q", text)
+		}
+	}
+	for _, command := range new(app).root().Commands() {
+		expect(commands, "## recod "+command.Name())
+		command.Flags().VisitAll(func(flag *pflag.Flag) { expect(commands, "`--"+flag.Name) })
+	}
+	for _, kind := range catalog.New().Steps {
+		expect(reference, "| `"+kind.Name+":")
+	}
+	for _, kind := range catalog.New().Stores {
+		for _, option := range kind.Options {
+			expect(reference, "| `"+option.Name+"` |")
+		}
+	}
+}

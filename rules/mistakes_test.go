@@ -1,0 +1,190 @@
+package rules_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/rules"
+)
+
+const base = `
+params: {uid: text, n: number}
+sources:
+  hot: {type: list, key: hot}
+  dirty: {type: flag, key: "du_{params.uid}"}
+  video: {type: record, key: "v_{item.id}", fields: {genre: text, quality: number, vec: vector}}
+`
+
+func load(texts ...string) (*plan.Plan, rules.Problems, error) {
+	var files []rules.File
+	for i, text := range texts {
+		files = append(files, rules.File{Path: fmt.Sprintf("%c.yaml", 'a'+i), Data: []byte(text)})
+	}
+	return rules.Load(files, catalog.New())
+}
+
+func source(options string) string { return "sources:\n  s: " + options }
+
+func scene(lines ...string) string {
+	return "scenes:\n  home:\n    recall: [hot]\n    " + strings.Join(lines, "\n    ")
+}
+
+func step(lines ...string) string { return scene("steps:", "  - "+strings.Join(lines, "\n        ")) }
+
+func test(options string) string { return scene() + "\ntests:\n  t: {scene: home, " + options + "}" }
+
+// Each case has exactly one mistake, at the §, whose message and hint contain the given texts.
+func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
+	for _, c := range []struct{ text, message, hint string }{
+		{"§scens: {}", `unknown key "scens"`, `"scenes"`},
+		{"sources:\n  §hot: {type: list, key: other}", "defined twice: here and at a.yaml:4:3", "rename"},
+		{"steps:\n  x: []\n  §x: []", "here and at b.yaml:2:3", "rename"},
+		{"params:\n§\tx: text", "not valid YAML", "spaces"},
+		{"params: {x: text}\n§\xff", "not UTF-8", "UTF-8"},
+		{"params: §[a, b]", "a map is needed", "name: value"},
+		{"params: {x: {type: text, default: §'${RECOD_UNSET}'}}", "RECOD_UNSET is not set", ":-DEFAULT"},
+		{"params: {x: §txt}", `unknown type "txt"`, `"text"`},
+		{"params: {§seed: text}", "reserved", "my_seed"},
+		{"params: {§a-b: text}", "cannot be a name", "letters"},
+		{"params: {x: {type: number, default: §ten}}", "not a number", "number"},
+		{"stores: {x: {type: §embbedded}}", "unknown type of store", `"embedded"`},
+		{"stores: {local: {size: §64}}", "not a size", "MiB"},
+		{"stores: {local: {§path: x}}", `unknown key "path"`, "size"},
+		{"defaults: {tiers: [§local, embedded]}", "needs a ttl", "ttl: 1m"},
+		{"defaults: {tiers: §[{store: local, ttl: 1m}]}", "no storage", "embedded"},
+		{"defaults: {tiers: [{store: embedded, ttl: §1m}]}", "takes no ttl", "local"},
+		{"tiers: {quick: [embedded]}\n" + source("{type: list, key: s, tiers: §quik}"), "unknown tier list", `"quick"`},
+
+		{source("{type: list, §kee: x}"), `unknown key "kee"`, `"key"`},
+		{"sources:\n  §s: {type: list}", "neither a key nor a value", "add key"},
+		{"sources:\n  §item: {value: '1'}", "reserved", "my_item"},
+		{source("{value: '1', tiers: §[embedded]}"), "takes no tiers", "remove"},
+		{source("{type: §record, key: s}"), "needs fields", "title"},
+		{source("{type: list, key: s, stale: §5}"), "not a duration", "unit"},
+		{source("{type: list, key: s, absent_ttl: §forever}"), "only a shared cache", "duration"},
+		{source("{type: list, key: s, on_error: §ignore}"), "unknown on_error", "degrade, fail"},
+		{source("{type: list, key: §{params.uid}}"), "as a map", "quotes"},
+		{source(`{type: list, key: "s_§{params.uid"}`), "no partner", "{{"},
+		{source(`{type: list, key: "视频_{params.§uuid}"}`), `params has no "uuid"`, `"uid"`},
+		{source(`{type: list, key: "s_{§uid}"}`), `unknown name "uid"`, `"params.uid"`},
+		{source(`{type: list, key: "s_{§hot}"}`), "cannot hold a list", "each"},
+		{source(`{type: list, key: "s_{§each.id}"}`), "no each here", "has each"},
+		{source(`{type: list, key: "s_{item.§score}"}`), "cannot use item.score", "source"},
+		{source(`{type: list, each: hot, key: §s}`), "same for every element", "{each.id}"},
+		{source(`{type: list, each: §take(hot, 5), key: "s_{each.id}"}`), "splits this expression at its comma", "quotes"},
+		{source(`{type: text, key: "s_{t}"}`) + "\n  t: {value: §s}", "s -> t -> s", "cycle"},
+
+		{"scenes: {home: §{limit: 5}}", `"recall" is missing`, "add recall"},
+		{"scenes: {home: {recall: [§take(hot, 5), hot]}}", "splits this expression at its comma", "quotes"},
+		{"scenes: {home: {recall: [hot, §hot]}}", `two entries named "hot"`, "name:"},
+		{"scenes: {home: {recall: [§dirty]}}", "type flag, where a list", "list"},
+		{scene("limit: §1001"), "from 1 to 1000", "digits"},
+		{scene("merge: §max"), `unknown merge "max"`, "rank, sum"},
+		{scene("never: [§item.id]"), "per item", "filter"},
+		{scene("fields: {v: §video}"), "needs one of its names", "genre"},
+		{step("§fliter: dirty"), `unknown key "fliter"`, `"filter"`},
+		{step("§filter: dirty", "score: 1"), "more than one step", "- "},
+		{step("§when: dirty"), "does nothing", "filter"},
+		{step("filter: §! dirty"), "takes this \"!\" for a tag", "not"},
+		{step("filter: §!dirty"), "takes this \"!\" for a tag", "not"},
+		{step("filter: §any(hot, # == item.id)"), "start of a comment", "quotes"},
+		{step(`filter: §video.genre == "a #1"`), "start of a comment", "quotes"},
+		{step("filter: §video.quality"), "type number, where a flag", "compare"},
+		{step("filter: video.genre §> 1"), "mismatched types text and int", "convert"},
+		{step("filter: video.genre matches §params.uid"), "must be written out", "contains"},
+		{step("score: 1", "when: §video.quality > 0"), "video is per item", "filter"},
+		{step("score: video.§qualty"), `video has no "qualty"`, `"quality"`},
+		{step("score: >", "  item.score *", "  §sqr(2)"), `unknown function "sqr"`, `"sqrt"`},
+		{step("score: §score(item.id, hot)"), "score(LIST, ID)", "arguments"},
+		{step("score: item.scores.§hott"), `item.scores has no "hott"`, `"hot"`},
+		{step("score: item.§later") + "\n      - set: {later: 1}", `item has no "later"`, "choose"},
+		{step("set: {a: §nope}") + "\n      - score: item.a", `unknown name "nope"`, "choose"},
+		{step("set: {§rank: 1}"), "reserved", "my_rank"},
+		{step("set: {a: 1}") + "\n      - set: {§a: dirty}", "cannot become flag", "another name"},
+		{step("sort: §video.vec"), "type vector, where a number", "number"},
+		{step("spread: §{by: video.genre}"), `"window" is missing`, "consecutive"},
+		{step("use: a") + "\nsteps: {a: [{use: b}], b: [{use: §a}]}", "a -> b -> a", "cycle"},
+		{"steps: {unused: [{score: item.anything + §nope}]}", `unknown name "nope"`, "choose"},
+
+		{test("expect: §{}"), "cannot fail", "ids"},
+		{test("params: {§usid: 1}, expect: {ids: []}"), `unknown param "usid"`, `"uid"`},
+		{test("data: {dirty: §true}, expect: {ids: []}"), "has a placeholder", "VALUE"},
+		{test("data: {video: {a: {§genr: x}}}, expect: {ids: []}"), `unknown field "genr"`, `"genre"`},
+		{test("failing: [§hott], expect: {ids: []}"), `unknown source "hott"`, `"hot"`},
+	} {
+		before, after, _ := strings.Cut(c.text, "§")
+		_, _, err := load(base, before+after)
+		problems, _ := errors.AsType[rules.Problems](err)
+		lines := strings.Split(before, "\n")
+		line, column := len(lines), utf8.RuneCountInString(lines[len(lines)-1])+1
+		if len(problems) != 1 {
+			t.Errorf("%s\nhas %d mistakes:\n%v", c.text, len(problems), err)
+			continue
+		}
+		p := problems[0]
+		if p.File != "b.yaml" || p.Line != line || p.Column != column || !strings.Contains(p.Message, c.message) || !strings.Contains(p.Hint, c.hint) {
+			t.Errorf("%s\ngives %v\nwant %d:%d, %q and %q", c.text, p, line, column, c.message, c.hint)
+		}
+	}
+}
+
+func TestAllMistakesAreReportedInOrder(t *testing.T) {
+	_, _, err := load(scene("limit: 0", `fields: {标题: vidoe.genre + video.genr}`), base+"  x: {type: lst, key: x}")
+	want := `a.yaml:4:12: "0" is not a whole number from 1 to 1000
+      limit: 0
+             ^ write digits only, as in 20
+a.yaml:5:18: unknown name "vidoe"
+      fields: {标题: vidoe.genre + video.genr}
+                     ^ did you mean "video"?
+a.yaml:5:38: video has no "genr"
+      fields: {标题: vidoe.genre + video.genr}
+                                         ^ did you mean "genre"?
+b.yaml:7:13: unknown type "lst"
+    x: {type: lst, key: x}
+              ^ did you mean "list"?`
+	if fmt.Sprint(err) != want {
+		t.Errorf("got\n%v\nwant\n%s", err, want)
+	}
+}
+
+func TestRulesThatWouldExplodeAreRefused(t *testing.T) {
+	aliases, uses := "steps:\n  a0: &a0 [{limit: 1}]\n", "steps:\n  a0: [{limit: 1}]\n"
+	for i := 1; i < 40; i++ {
+		aliases += fmt.Sprintf("  a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+		uses += fmt.Sprintf("  a%d: [{use: a%d}, {use: a%[2]d}]\n", i, i-1)
+	}
+	for text, want := range map[string]string{
+		aliases:             "past the limit of 500000 nodes",
+		"steps: &a {x: *a}": "refer to themselves",
+		uses:                "more than the limit of 1000 steps",
+		step("score: 1" + strings.Repeat(" + 1", 300)): "exceeds maximum allowed nodes",
+	} {
+		if _, _, err := load(base, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the error is %.300v, want %q", err, want)
+		}
+	}
+}
+
+func TestKeysThatCanClashAreWarnedOf(t *testing.T) {
+	for options, clashes := range map[string]bool{
+		`{type: list, key: "v_top_{params.uid}"}`:                true,
+		`{type: list, key: "{params.uid}"}`:                      true,
+		`{type: list, key: "h{params.uid}t"}`:                    true,
+		`{type: list, key: du_all}`:                              true,
+		`{type: text, key: "du_{params.n}"}`:                     true,
+		`{type: flag, key: "du_{params.n}"}`:                     false, // the same data
+		`{type: list, key: "hot{params.uid}"}`:                   false, // a placeholder is never empty
+		`{type: list, key: "vtop_{params.uid}"}`:                 false,
+		`{type: list, key: "v_top_{params.uid}", tiers: [disk]}`: false,
+	} {
+		_, warnings, err := load(base, "stores: {disk: {type: embedded}}\n"+source(options))
+		if err != nil || (len(warnings) > 0) != clashes {
+			t.Errorf("%s gives %v and %v", options, err, warnings)
+		}
+	}
+}

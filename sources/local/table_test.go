@@ -1,0 +1,67 @@
+package local
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/recod/recod/internal/value"
+)
+
+func textCell(text string) *value.Cell { return value.Heap.NewCell(value.Value{Text: text}) }
+
+func TestTheTableStaysInItsBudgetAndKeepsWhatIsRead(t *testing.T) {
+	table := newTable(256 << 10)
+	table.put(newEntry(1, "popular", textCell("kept"), 0))
+	for i := range 50_000 {
+		table.put(newEntry(1, fmt.Sprint(i%20_000), textCell("some text"), 0))
+		if table.get(1, "popular") == nil {
+			t.Fatalf("an entry that is read all the time was evicted by entry %d", i)
+		}
+	}
+	held := 0
+	for i := range table.buckets {
+		for e := table.buckets[i].Load(); e != nil; e = e.next.Load() {
+			held += int(e.size)
+		}
+	}
+	if held != table.size || held > table.budget || held < table.budget/2 {
+		t.Errorf("the table holds %d bytes, and counts %d of %d", held, table.size, table.budget)
+	}
+}
+
+func TestReadersSeeTheRightValueWhileWritersChurn(t *testing.T) {
+	table := newTable(64 << 10)
+	var workers sync.WaitGroup
+	for worker := range uint64(4) {
+		workers.Go(func() {
+			rng := rand.New(rand.NewPCG(worker, 0))
+			for range 20_000 {
+				space, key := rng.Uint64N(3), strings.Repeat("k", rng.IntN(40))+fmt.Sprint(rng.IntN(20))
+				want := fmt.Sprint(space, key)
+				if e := table.get(space, key); e == nil || rng.IntN(10) == 0 {
+					table.put(newEntry(space, key, textCell(want), 0))
+				} else if e.cell.Text != want {
+					t.Errorf("got %q, want %q", e.cell.Text, want)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// A value moves between the two parts as its size changes, and must leave nothing behind in the other.
+func TestAnOlderValueIsNeverReadAfterAPut(t *testing.T) {
+	cache, space := newCache(1<<20, 1<<20), &Space{Schema: value.NewSchema(value.TextType, nil)}
+	for _, size := range []int{10, 5000, 20, 6000, 2 << 20, 30, 2 << 20} {
+		text := strings.Repeat("x", size)
+		cached := cache.Put(space, "key", textCell(text), 7, time.Minute)
+		cell, readAt := cache.Get(new(value.Arena), space, "key")
+		if cached != (size < 1<<20) || cached != (cell != nil) || cached && (cell.Text != text || readAt != 7) {
+			t.Errorf("after a Put of %d bytes, which returned %v, Get finds a value: %v", size, cached, cell != nil)
+		}
+	}
+}
