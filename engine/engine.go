@@ -24,7 +24,8 @@ type Options struct {
 	// DataDir holds the embedded store. The default is "recod-data".
 	DataDir string
 	// Stores are storage of the program's own, which tiers can name. Each replaces any store that
-	// the rules declare under its name. The engine does not close them.
+	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
+	// knows it too. The engine does not close them.
 	Stores map[string]sources.Store
 	// Logger is told of reloads, and of why pages are degraded. The default is slog.Default().
 	Logger *slog.Logger
@@ -51,6 +52,9 @@ type Engine struct {
 func Open(o Options) (*Engine, error) {
 	if len(o.Rules) == 0 {
 		return nil, errors.New("no rule files were given")
+	}
+	if _, ok := o.Stores["local"]; ok {
+		return nil, errors.New(`the store "local" is the engine's cache, and cannot be supplied`)
 	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	e := &Engine{

@@ -61,7 +61,7 @@ params: {n: number}
 sources: {hot: {type: list, key: hot}}
 scenes: {home: {timeout: 1m, recall: [hot], never: ['take(hot, params.n)']}}`, flowData())
 	s.expect("a", "n=1")
-	s.expect("error: never failed, and the scene cannot be served without it", "n=-1")
+	s.expect("error: an expression in \"never\" failed, and the scene cannot be served without it", "n=-1")
 }
 
 func TestAFailureIsNotCached(t *testing.T) {
@@ -148,4 +148,35 @@ sources:
 scenes: {home: {timeout: 1m, recall: [a]}}`, map[string][]byte{"all": list(numbered("", 1001)), "k_999": list("last")})
 	s.expect("last", "n=1000")
 	s.expect("| a", "n=1001")
+}
+
+func TestAStoreThatIgnoresItsContextIsGivenUpOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, `
+sources: {a: {type: list, key: hot, tiers: [{store: local, ttl: 1m}, main, other]}}
+scenes: {home: {recall: [a]}}`, flowData())
+		s.main.delay, s.main.deaf = time.Hour, true
+		s.expect("| a")
+		time.Sleep(2 * time.Second)
+		s.expectAfter(0, "h a") // the next tier has warmed the cache
+		start := time.Now()
+		if err := s.Close(); err != nil || time.Since(start) > 0 {
+			t.Errorf("Close returned %v after %v", err, time.Since(start))
+		}
+		time.Sleep(time.Hour) // for the call to end, as the bubble requires
+	})
+}
+
+func TestTheAnswerDoesNotDependOnWhichReadFinishesFirst(t *testing.T) {
+	for _, delay := range []time.Duration{ms, 20 * ms} {
+		synctest.Test(t, func(t *testing.T) {
+			s := open(t, `
+sources:
+  empty: {type: list, key: empty}
+  label: {type: text, key: label, tiers: [other]}
+scenes: {home: {recall: [empty], fields: {label: label}}}`, nil)
+			s.main.delay, s.other.delay, s.other.failing = 10*ms, delay, []string{"label"}
+			s.expect("| label")
+		})
+	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/recod/recod/rules"
 )
 
+var errStore = errors.New("a store could not be opened")
+
 // generation is one version of the rules, connected to its stores. A request uses one throughout.
 type generation struct {
 	plan   *plan.Plan
@@ -46,7 +48,7 @@ func (e *Engine) build(files []rules.File) (*generation, error) {
 	g := &generation{plan: p, lease: e.pool.Lease(), idle: make(chan struct{})}
 	g.users.Store(1)
 	if g.reader, err = tier.NewReader(p, g.lease.Open, e.metrics); err != nil {
-		return nil, errors.Join(err, g.lease.Close())
+		return nil, errors.Join(classified{errStore, err}, g.lease.Close())
 	}
 	for _, scene := range p.Scenes {
 		g.scenes = append(g.scenes, sceneMetrics{

@@ -31,6 +31,7 @@ type store struct {
 	mu      sync.Mutex
 	data    map[string][]byte
 	delay   time.Duration
+	deaf    bool     // to its context
 	failing []string // prefixes of keys
 	batches []string
 }
@@ -39,6 +40,9 @@ func (s *store) Get(ctx context.Context, keys []string) []sources.Result {
 	s.mu.Lock()
 	s.batches = append(s.batches, strings.Join(slices.Sorted(slices.Values(keys)), " "))
 	results, delay := make([]sources.Result, len(keys)), s.delay
+	if s.deaf {
+		ctx = context.WithoutCancel(ctx)
+	}
 	for i, key := range keys {
 		results[i].Value, results[i].Found = s.data[key]
 		if slices.ContainsFunc(s.failing, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {

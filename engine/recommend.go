@@ -125,4 +125,4 @@ type classified struct{ class, cause error }
 
 func (c classified) Error() string { return c.cause.Error() }
 
-func (c classified) Unwrap() error { return c.class }
+func (c classified) Unwrap() []error { return []error{c.class, c.cause} }

@@ -14,15 +14,19 @@ import (
 // reads this far apart agree.
 const settleTime = 100 * time.Millisecond
 
+const retryInterval = 5 * time.Second
+
 // attempt is one reading of the rule files.
 type attempt struct {
 	files []rules.File
 	err   error
+	// retryAt is set where the files were sound, but a store could not be opened.
+	retryAt time.Time
 }
 
 func (e *Engine) read() *attempt {
 	files, err := rules.Read(e.options.Rules...)
-	return &attempt{files, err}
+	return &attempt{files: files, err: err}
 }
 
 func (a *attempt) same(b *attempt) bool {
@@ -31,7 +35,11 @@ func (a *attempt) same(b *attempt) bool {
 
 // Changed reports whether the rule files differ from those that were last loaded or refused.
 // It compares contents, so it sees any way of saving a file or switching a link to one.
-func (e *Engine) Changed() bool { return !e.read().same(e.tried.Load()) }
+// It is also true a few seconds after a reload that failed only because a store did not open.
+func (e *Engine) Changed() bool {
+	tried := e.tried.Load()
+	return !e.read().same(tried) || !tried.retryAt.IsZero() && time.Now().After(tried.retryAt)
+}
 
 // Reload reads the rule files again and puts them in force. No request is dropped, and stores whose
 // options are unchanged stay open, with their caches. On an error the running rules stay in force.
@@ -50,6 +58,9 @@ func (e *Engine) Reload(ctx context.Context) error {
 	var g *generation
 	if err = settled.err; err == nil {
 		g, err = e.build(settled.files)
+	}
+	if errors.Is(err, errStore) {
+		settled.retryAt = time.Now().Add(retryInterval)
 	}
 	if err != nil {
 		e.refuse(err)

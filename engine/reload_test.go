@@ -116,3 +116,17 @@ func TestCloseWaitsForRequestsUnderWay(t *testing.T) {
 		}
 	}, "recall: [hot]")
 }
+
+func TestAReloadIsTriedAgainIfAStoreDidNotOpen(t *testing.T) {
+	inFlow(t, func(t *testing.T, s *site) {
+		// The rule file stands where the store wants a directory.
+		s.save("stores: {disk: {type: embedded, path: site.yaml/disk.db}}\ndefaults: {tiers: [disk]}" + flow + "    recall: [editors]")
+		if err := s.Reload(t.Context()); err == nil || s.Changed() {
+			t.Errorf("Reload returned %v, and Changed %v", err, s.Changed())
+		}
+		s.expect("h a")
+		if time.Sleep(6 * time.Second); !s.Changed() {
+			t.Error("the reload is not due again")
+		}
+	}, "recall: [hot]")
+}

@@ -213,3 +213,19 @@ scenes:
 `, nil)
 	s.expect("v0 v1 | endless", "ids="+strings.ReplaceAll(numbered("v", 5000), " ", ","))
 }
+
+func TestStepsOnManyItemsOrLabelsStopAtTheDeadline(t *testing.T) {
+	ids := strings.ReplaceAll(strings.TrimSpace(numbered("v", 5000)), " ", ",")
+	for recall, step := range map[string]string{
+		"params.ids":            "{name: late, sort: item.id}",
+		"take(params.ids, 900)": "{name: late, cap: params.ids}",
+		"take(params.ids, 800)": "{name: late, spread: {by: params.ids, window: 2}}",
+	} {
+		s := open(t, "params: {ids: list}\nscenes: {home: {limit: 2, recall: ['"+recall+"'], steps: ["+step+"]}}", nil)
+		ctx, cancel := context.WithDeadline(t.Context(), time.Now())
+		page, err := s.Recommend(ctx, engine.Request{Scene: "home", Params: map[string]any{"ids": ids}})
+		if cancel(); err != nil || len(page.Items) != 2 || len(page.Degraded) != 1 || page.Degraded[0] != "late" {
+			t.Errorf("%s gives %+v, %v", step, page, err)
+		}
+	}
+}

@@ -2,17 +2,16 @@
 package catalog
 
 import (
+	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/steps"
-	"github.com/recod/recod/sources/embedded"
-	"github.com/recod/recod/sources/local"
 )
 
 // New returns the catalog, with the names of any stores that an embedding program supplies.
 func New(supplied ...string) plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
-		Stores:   []plan.StoreKind{local.Kind(), embedded.Kind()},
+		Stores:   []plan.StoreKind{local.Kind(), embeddedKind},
 		Supplied: supplied,
 	}
 }

@@ -6,17 +6,13 @@
 package expression
 
 import (
-	"errors"
-	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
-	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -33,6 +29,8 @@ type Variable struct {
 	Type    value.Type
 	Whole   bool // a number that expr treats as an integer
 	PerRow  bool
+	// These two are only for warnings.
+	NeverNil, NeverEmpty bool
 }
 
 // Scope gives meaning to the names in an expression.
@@ -73,6 +71,7 @@ type Program struct {
 	Whole     bool
 	PerRow    bool
 	Variables []Variable
+	Warnings  []Mistake // about what is allowed, but can hardly be meant
 
 	root op
 }
@@ -84,6 +83,10 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 	if err != nil {
 		return nil, []Mistake{explain(err, true)}
 	}
+	budget := limit.ExpressionNodes
+	if tree.Node = unshare(tree.Node, &budget); budget < 0 {
+		return nil, []Mistake{tooManyNodes}
+	}
 	variables, mistakes := resolve(&tree.Node, o.Scope, config)
 	if len(mistakes) > 0 {
 		return nil, mistakes
@@ -93,6 +96,7 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 		return nil, []Mistake{explain(err, false)}
 	}
 
+	warnings := futileTests(&tree.Node, variables)
 	isArray := tree.Node.Type().Kind() == reflect.Slice
 	ofText := isArray && tree.Node.Nature().Elem(&config.NtCache).Kind == reflect.String
 	l := lower(&tree.Node, variables, o)
@@ -109,7 +113,7 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 	}
 	return &Program{
 		Text: text, Type: root.typ, Whole: root.whole, PerRow: root.perRow,
-		Variables: l.variables, root: broadcast(root).run,
+		Variables: l.variables, Warnings: warnings, root: broadcast(root).run,
 	}, nil
 }
 
@@ -134,40 +138,5 @@ func (c *compiler) root(n ast.Node, want value.Type) (node, *Mistake) {
 	if compiled.typ == value.AnyType {
 		got = goNames.Replace(static.String())
 	}
-	hint := fmt.Sprintf("write an expression that gives a %s", want)
-	switch {
-	case want == value.FlagType && compiled.typ == value.ListType:
-		hint = "test the list, as in len(LIST) > 0 or item.id in LIST"
-	case want == value.FlagType:
-		hint = "compare it with something, as in X != nil or X > 0"
-	case want == value.NumberType && compiled.typ == value.FlagType:
-		hint = "choose between numbers, as in 'X ? 2 : 1'"
-	}
-	return node{}, &Mistake{Message: fmt.Sprintf("this is of type %s, where a %s is needed", got, want), Hint: hint}
-}
-
-// Reads reports whether the expression names a variable in the given space.
-func (p *Program) Reads(space uint8) bool {
-	return slices.ContainsFunc(p.Variables, func(v Variable) bool { return v.Address.Space == space })
-}
-
-// goNames turns the types in expr's messages into those of the rule language.
-var goNames = strings.NewReplacer(
-	"[]string", "list", "[]float64", "vector", "[]interface {}", "array", "time.Time", "time",
-	"time.Duration", "duration", "map[string]interface {}", "map",
-	"float64", "number", "string", "text", "boolean", "flag", "bool", "flag",
-)
-
-func explain(err error, syntax bool) Mistake {
-	m := Mistake{Message: err.Error(), Syntax: syntax}
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		m.Offset, m.Message = located.From, located.Message
-	}
-	if syntax {
-		m.Hint = "the syntax is expr's: a == b, a and b, not a, c ? a : b, \"text\""
-		return m
-	}
-	m.Message = strings.TrimSpace(goNames.Replace(m.Message))
-	m.Hint = "check the types and arguments; int(X), float(X) and string(X) convert"
-	return m
+	return node{}, wrongType(got, want)
 }

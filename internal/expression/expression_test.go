@@ -26,22 +26,27 @@ func smallWorld() *world {
 
 func TestMeanings(t *testing.T) {
 	for source, want := range map[string]string{
-		`params.missing ?? params.uid`:             `"007" 0`,
-		`params.missing == "x"`:                    `"" 0`,
-		`params.missing + "x"`:                     "fault 2",
-		`score(hot, "b") + rank(hot, "c")`:         `"" 11`,
-		`score(hot, "z") + rank(hot, "z")`:         `"" 0`,
-		`score + score(hot, "a")`:                  `"" 14`, // a source can share a function's name
-		`age_days(published)`:                      `"" 1.5`,
-		`now().Hour()`:                             `"" 12`,
-		`take(hot, params.n)`:                      "a:9 b:8",
-		`filter(hot, # not in history)`:            "a:9 b:8 d:6",
-		`concat(history, hot)`:                     "c:100 x:99 a:9 b:8 d:6",
-		`["p", "q", "p"]`:                          "p:1 q:0.5",
-		`let top = take(hot, 1); first(top) + "!"`: `"a!" 0`,
-		`broken or true`:                           "fault 1",
-		`true or broken`:                           `"" 1`,
-		`7 % 0`:                                    "fault 2",
+		`params.missing ?? params.uid`:                           `"007" 0`,
+		`params.missing == "x"`:                                  `"" 0`,
+		`params.missing + "x"`:                                   "fault 2",
+		`score(hot, "b") + rank(hot, "c")`:                       `"" 11`,
+		`score(hot, "z") + rank(hot, "z")`:                       `"" 0`,
+		`score + score(hot, "a")`:                                `"" 14`, // a source can share a function's name
+		`age_days(published)`:                                    `"" 1.5`,
+		`now().Hour()`:                                           `"" 12`,
+		`take(hot, params.n)`:                                    "a:9 b:8",
+		`filter(hot, # not in history)`:                          "a:9 b:8 d:6",
+		`concat(history, hot)`:                                   "c:100 x:99 a:9 b:8 d:6",
+		`["p", "q", "p"]`:                                        "p:1 q:0.5",
+		`let top = take(hot, 1); first(top) + "!"`:               `"a!" 0`,
+		`let h = hot; take(h, 1)`:                                "a:9",
+		`0 < params.n < 3 < score`:                               `"" 1`,
+		`0 < len(sample(["a"], 1)) < 5`:                          `"" 1`,
+		`::now() == now() && now() - duration("2d") < published`: `"" 1`,
+		`repeat("a", 9999) matches "(a?){1000}b"`:                "fault 2",
+		`broken or true`:                                         "fault 1",
+		`true or broken`:                                         `"" 1`,
+		`7 % 0`:                                                  "fault 2",
 	} {
 		w := smallWorld()
 		result := w.machine().Eval(w.compile(t, source, Options{InferList: true}), w, 1, OneRow, Undecided)
@@ -160,7 +165,7 @@ func TestTemplates(t *testing.T) {
 		}
 		got := w.machine().Fillings(template, w, 1, OneRow).Texts[0]
 		if got != "" {
-			got = template.Fill(got)
+			got = template.Key(got)
 		}
 		if got != want {
 			t.Errorf("%s gives %q, want %q", source, got, want)

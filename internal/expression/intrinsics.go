@@ -7,6 +7,7 @@ import (
 
 	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/conf"
+	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/value"
@@ -38,6 +39,13 @@ var intrinsics = func() conf.FunctionsTable {
 		}
 		return args[0], nil
 	})
+	add(callShort, func(_ *Machine, args []any) (any, error) {
+		if text, _ := args[0].(string); len(text) > args[1].(int) {
+			return nil, fmt.Errorf("a text has %d bytes, and the limit for this pattern is %d", len(text), args[1])
+		}
+		return args[0], nil
+	})
+	add("duration", func(_ *Machine, args []any) (any, error) { return str2duration.ParseDuration(fmt.Sprint(args[0])) })
 	add(callLen, func(_ *Machine, args []any) (any, error) { return len(args[0].(*value.List).Entries), nil })
 	add(callIn, func(_ *Machine, args []any) (any, error) { return vmLookUp(callIn, args[1], args[0]) != 0, nil })
 	add("rank", func(_ *Machine, args []any) (any, error) { return int(vmLookUp("rank", args[0], args[1])), nil })

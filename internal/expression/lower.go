@@ -2,6 +2,8 @@ package expression
 
 import (
 	"reflect"
+	"regexp/syntax"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/expr-lang/expr/ast"
@@ -21,6 +23,7 @@ const (
 	callLen      = "$len"      // (list)
 	callIn       = "$in"       // (id, list)
 	callGuard    = "$guard"    // (x): x, if the deadline has not passed and x is not too large
+	callShort    = "$short"    // (text, n): text, if it has at most n bytes
 	// callPlainZero (x) is x, but 0 for -0. expr mixes integers, which have no -0, with floats, so
 	// the sign of a zero is an accident, and must not decide that of 1 / x.
 	callPlainZero = "$plainZero"
@@ -31,6 +34,7 @@ var listPointer = reflect.TypeFor[*value.List]()
 // site is one call of random or sample in the rules.
 type site struct {
 	salt  uint64
+	copy  int // tells apart the copies that unshare made, which draw the same numbers
 	rowID int // the variable that tells rows apart, or -1
 }
 
@@ -38,11 +42,18 @@ type lowered struct {
 	variables []Variable
 	types     map[ast.Node]reflect.Type // from the checker
 	options   Options
-	sites     uint64
+	sites     []int            // where each starts in the text
+	lets      map[string][]int // the origins of each let variable
 }
 
 func lower(root *ast.Node, variables []Variable, o Options) *lowered {
-	l := &lowered{variables: variables, types: map[ast.Node]reflect.Type{}, options: o}
+	l := &lowered{variables: variables, types: map[ast.Node]reflect.Type{}, options: o, lets: map[string][]int{}}
+	letValues := map[*ast.Node]string{}
+	ast.Walk(root, visitor(func(slot *ast.Node) {
+		if let, ok := (*slot).(*ast.VariableDeclaratorNode); ok {
+			letValues[&let.Value] = let.Name
+		}
+	}))
 	ast.Walk(root, visitor(func(slot *ast.Node) {
 		static := (*slot).Type()
 		// With types, expr picks instructions that fail on the nil of an absent param.
@@ -50,6 +61,9 @@ func lower(root *ast.Node, variables []Variable, o Options) *lowered {
 		l.types[*slot] = static
 		*slot = l.rewrite(*slot)
 		l.types[*slot] = static
+		if name, ok := letValues[slot]; ok {
+			l.lets[name] = l.origins(*slot)
+		}
 	}))
 	return l
 }
@@ -66,7 +80,7 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 		}
 	case *ast.CallNode:
 		if callee, ok := n.Callee.(*ast.IdentifierNode); ok {
-			return l.function(callee.Value, n.Arguments)
+			return l.function(callee.Value, n.Arguments, n.Location().From)
 		}
 		return call(callGuard, n)
 	case *ast.BinaryNode:
@@ -78,7 +92,10 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 			n.Right = l.plainZero(n.Right)
 		case "**", "^":
 			n.Left = l.plainZero(n.Left)
-		case "in", "matches", "..", "==", "!=": // these walk their operands
+		case "matches":
+			n.Left = call(callShort, n.Left, &ast.ConstantNode{Value: longestMatched(n.Right.(*ast.StringNode).Value)})
+			return call(callGuard, n)
+		case "in", "..", "==", "!=": // these walk their operands
 			return call(callGuard, n)
 		}
 	case *ast.ConditionalNode:
@@ -103,14 +120,14 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 	return node
 }
 
-func (l *lowered) function(name string, args []ast.Node) ast.Node {
+func (l *lowered) function(name string, args []ast.Node, offset int) ast.Node {
 	switch name {
 	case "score", "rank":
 		return call(name, l.asList(args[0]), args[1])
 	case "sample":
-		return l.ids(call(name, l.asList(args[0]), args[1], l.newSite(false)))
+		return l.ids(call(name, l.asList(args[0]), args[1], l.newSite(offset, false)))
 	case "random":
-		return call(name, l.newSite(true))
+		return call(name, l.newSite(offset, true))
 	case "take":
 		if list, ok := listOf(args[0]); ok {
 			return l.ids(call(callHead, list, args[1]))
@@ -119,13 +136,22 @@ func (l *lowered) function(name string, args []ast.Node) ast.Node {
 	return call(name, args...)
 }
 
-func (l *lowered) newSite(perRow bool) ast.Node {
-	l.sites++
-	s := site{salt: xxhash.Sum64String(l.options.Place) + l.sites, rowID: -1}
+func (l *lowered) newSite(offset int, perRow bool) ast.Node {
+	l.sites = append(l.sites, offset)
+	s := site{salt: xxhash.Sum64String(l.options.Place) + uint64(slices.Index(l.sites, offset)), copy: len(l.sites), rowID: -1}
 	if v, ok := l.options.Scope.RowID(); ok && perRow {
 		s.rowID = intern(&l.variables, v)
 	}
 	return &ast.ConstantNode{Value: s}
+}
+
+// longestMatched bounds the text that a pattern is tried on. A match cannot be interrupted, and can
+// cost the size of the pattern for each byte.
+func longestMatched(pattern string) int {
+	const mostSteps = 1 << 20
+	parsed, _ := syntax.Parse(pattern, syntax.Perl) // the checker has compiled it
+	program, _ := syntax.Compile(parsed.Simplify())
+	return mostSteps / len(program.Inst)
 }
 
 func (l *lowered) plainZero(x ast.Node) ast.Node {
@@ -169,6 +195,10 @@ func (l *lowered) origins(node ast.Node) []int {
 		case "concat":
 			from = n.Arguments
 		}
+	case *ast.IdentifierNode:
+		return l.lets[n.Value]
+	case *ast.VariableDeclaratorNode:
+		from = []ast.Node{n.Expr}
 	case *ast.SliceNode:
 		from = []ast.Node{n.Node}
 	case *ast.ConditionalNode:
@@ -176,7 +206,11 @@ func (l *lowered) origins(node ast.Node) []int {
 	}
 	var variables []int
 	for _, n := range from {
-		variables = append(variables, l.origins(n)...)
+		for _, i := range l.origins(n) {
+			if !slices.Contains(variables, i) {
+				variables = append(variables, i)
+			}
+		}
 	}
 	return variables
 }

@@ -82,8 +82,11 @@ func (r *resolver) joinCall(slot *ast.Node, n *ast.CallNode) {
 	}
 	if r.config.Functions[callee.Value] == nil {
 		known := slices.AppendSeq([]string{"found", "failed"}, maps.Keys(r.config.Functions))
-		known = slices.AppendSeq(known, maps.Keys(r.config.Builtins))
-		r.report(n, fmt.Sprintf("unknown function %q", callee.Value), suggest.Hint(callee.Value, known))
+		hint := suggest.Hint(callee.Value, slices.AppendSeq(known, maps.Keys(r.config.Builtins)))
+		if callee.Value == "pow" {
+			hint = "write A ** B"
+		}
+		r.report(n, fmt.Sprintf("unknown function %q", callee.Value), hint)
 	}
 }
 

@@ -43,6 +43,7 @@ var signatures = map[string]signature{
 	"random":   {"random()", nil, goTypes[value.NumberType]},
 	"now":      {"now()", nil, goTypes[value.TimeType]},
 	"age_days": {"age_days(TIME)", []value.Type{value.TimeType}, goTypes[value.NumberType]},
+	"duration": {`duration("7d")`, []value.Type{value.TextType}, reflect.TypeFor[time.Duration]()},
 	"exp":      {"exp(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
 	"log":      {"log(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
 	"sqrt":     {"sqrt(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
@@ -59,6 +60,7 @@ func checkerConfig() *conf.Config {
 		delete(config.Builtins, name)
 	}
 	for name, s := range signatures {
+		config.Disabled[name] = true // or ::now() would reach the builtin
 		config.Functions[name] = &builtin.Function{Name: name, Validate: s.validate}
 	}
 	return config

@@ -90,25 +90,43 @@ func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
 	return p, mistakes
 }
 
-// Fill returns the key with the given texts in its placeholders. A single text is a filling: it
-// stands for everything from the first placeholder to the last.
-func (t *Template) Fill(texts ...string) string {
-	last := len(t.Literals) - 1
-	switch {
-	case last == 0:
+// Key returns the key with a filling: the text from its first placeholder to its last. One that has
+// no placeholder needs none.
+func (t *Template) Key(filling string) string {
+	if len(t.Placeholders) == 0 {
 		return t.Literals[0]
-	case len(texts) == 1:
-		return t.Literals[0] + texts[0] + t.Literals[last]
 	}
-	var key strings.Builder
-	for i, text := range texts {
-		key.WriteString(t.Literals[i])
-		key.WriteString(text)
-	}
-	return key.String() + t.Literals[last]
+	return t.Literals[0] + filling + t.Literals[len(t.Placeholders)]
 }
 
-// Fillings evaluates t at the given rows, short of its fixed ends, which Fill adds. Most keys have
+// Filling returns the filling that has one of the texts in each placeholder.
+func (t *Template) Filling(texts []string) string {
+	var filling strings.Builder
+	for i, text := range texts {
+		if i > 0 {
+			filling.WriteString(t.Literals[i])
+		}
+		filling.WriteString(text)
+	}
+	return filling.String()
+}
+
+// CanSpell reports whether some text, not empty, in each placeholder gives key.
+func (t *Template) CanSpell(key string) bool {
+	last := len(t.Placeholders)
+	rest, ok := strings.CutPrefix(key, t.Literals[0])
+	if last == 0 {
+		return ok && rest == ""
+	}
+	for _, literal := range t.Literals[1:last] {
+		if ok = ok && rest != ""; ok {
+			_, rest, ok = strings.Cut(rest[1:], literal)
+		}
+	}
+	return ok && len(rest) > len(t.Literals[last]) && strings.HasSuffix(rest, t.Literals[last])
+}
+
+// Fillings evaluates t at the given rows, short of its fixed ends, which Key adds. Most keys have
 // one placeholder, and so a request that finds them cached never has to build them.
 // A filling is empty only where a placeholder is nil or empty.
 func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result {

@@ -22,11 +22,12 @@ func Decode(schema *value.Schema, data []byte) (*value.Cell, error) {
 // DecodeOwn reads what this process wrote with Append, whose ids need no check for repeats.
 // The cell points into data, and lives as long as the arena's other values.
 func DecodeOwn(a *value.Arena, schema *value.Schema, data string) (*value.Cell, error) {
-	return decoder{arena: a}.cell(schema, data)
+	return decoder{arena: a, own: true}.cell(schema, data)
 }
 
 type decoder struct {
-	arena *value.Arena // the Heap for foreign data
+	arena *value.Arena
+	own   bool
 }
 
 func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
@@ -120,7 +121,7 @@ func (d decoder) list(data string) (*value.List, error) {
 	if data != "" {
 		return nil, errDamaged
 	}
-	if d.arena != value.Heap {
+	if d.own {
 		return d.arena.ListOf(entries), nil
 	}
 	distinct := d.arena.NewList(count)

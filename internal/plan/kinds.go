@@ -48,9 +48,10 @@ type StoreKind struct {
 	Configure func(name string, o spec.Options) StoreConfig
 }
 
-// StoreConfig is everything needed to open a store. It must be comparable: a store stays open
-// across a reload for as long as its config is the same.
+// StoreConfig is everything needed to open a store.
 type StoreConfig interface {
+	// Identity spells the config. A store stays open across a reload for as long as it is the same.
+	Identity() string
 	// Open returns a sources.Store or, for a kind that is a Cache, a *local.Cache.
 	Open(dataDir string) (OpenStore, error)
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
@@ -26,6 +26,9 @@ type Param struct {
 func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	if p.Type == value.ListType {
 		return parseList(a, given)
+	}
+	if flag, isFlag := given.(bool); isFlag && p.Type == value.FlagType {
+		return value.OfFlag(flag), true, nil
 	}
 	text, err := paramText(given)
 	if err != nil || text == "" {
@@ -61,17 +64,15 @@ func paramText(given any) (string, error) {
 		}
 		return given, nil
 	case json.Number:
-		return paramText(string(given))
+		return paramText(value.TrimZeros(string(given)))
 	case float64:
 		return string(value.AppendNumber(nil, given)), nil
-	case bool:
-		return strconv.FormatBool(given), nil
 	case int, int32, int64, uint, uint32, uint64:
 		return fmt.Sprint(given), nil
 	case []string, []any:
-		return "", errors.New("it takes one value, but was given several")
+		return "", errors.New("it takes one value, not a list")
 	}
-	return "", errors.New("it takes text, a number or a flag")
+	return "", fmt.Errorf("it cannot be %.40v", given)
 }
 
 func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
@@ -84,14 +85,17 @@ func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 		}
 	case []string:
 		ids = given
-	case []any:
-		ids = make([]string, len(given))
-		for i := 0; i < len(given) && err == nil; i++ {
-			ids[i], err = paramText(given[i])
-		}
+	case nil:
+		return v, false, nil
 	default:
-		ids = make([]string, 1)
-		ids[0], err = paramText(given)
+		elements := reflect.ValueOf(given)
+		if elements.Kind() != reflect.Slice {
+			elements = reflect.ValueOf([]any{given})
+		}
+		ids = make([]string, elements.Len())
+		for i := 0; i < len(ids) && err == nil; i++ {
+			ids[i], err = paramText(elements.Index(i).Interface())
+		}
 	}
 	if err != nil {
 		return v, false, errors.New("it takes a list of ids, each text or a number")

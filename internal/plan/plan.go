@@ -127,7 +127,15 @@ type Cache struct {
 // Store is a declared store.
 type Store struct {
 	Name, Kind string
-	Config     StoreConfig
+	Config     StoreConfig // nil for one that an embedding program supplies
+}
+
+// Identity is the same for two stores, of any plans, that can be used for each other.
+func (s *Store) Identity() string {
+	if s.Config == nil {
+		return s.Name
+	}
+	return s.Name + " " + s.Kind + " " + s.Config.Identity()
 }
 
 // Test is one of the tests in the rule files.

@@ -19,21 +19,18 @@ func (r *Request) Keys(ctx context.Context, s *plan.Source, item string) ([]stri
 	unconditional := *s
 	unconditional.When = nil
 	t := &task{source: &unconditional, view: view{request: r, pass: p}}
-	rows, err := r.admit(t)
-	if err != nil {
-		return nil, r.explain(err)
-	}
-	result := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 	var keys []string
-	for _, row := range rows {
-		if err := faultError(&result, row, s.Key.Text); err != nil {
-			return nil, r.explain(err)
-		}
-		if result.Texts[row] != "" {
-			keys = append(keys, strings.Clone(s.Key.Fill(result.Texts[row])))
+	var rows []int32
+	if rows, t.err = r.admit(t); t.err == nil {
+		fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
+		for _, row := range r.withoutFaults(t, rows, &fillings, s.Key.Text) {
+			if fillings.Texts[row] != "" {
+				keys = append(keys, strings.Clone(s.Key.Key(fillings.Texts[row])))
+			}
 		}
 	}
-	return keys, nil
+	r.traceCause(t)
+	return keys, t.err
 }
 
 // Value returns the value of a computed source, as an Item's Fields would hold it.
@@ -44,7 +41,7 @@ func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (any, 
 	}
 	t := r.task(s, p)
 	if t.err != nil {
-		return nil, r.explain(t.err)
+		return nil, t.err
 	}
 	return detach(t.cells[0].Go(s.Schema.Type)), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
@@ -50,6 +51,9 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	}
 	r.cutoff = lastCutoff
 	r.evalFields()
+	// With no items, some reads were not needed after all. Whether one of them fails the request must
+	// not depend on how soon it arrives.
+	r.await(func() bool { r.pollScene(); return r.allStarted && len(r.reading) == 0 })
 	return r.err
 }
 
@@ -85,7 +89,7 @@ func (r *Request) evalNever() {
 	for _, e := range r.scene.Never {
 		ids, err := r.evalOnce(e, expression.UseDefaults)
 		if err != nil {
-			r.abort(&Failure{r.scene.NeverGate.Name, err})
+			r.abort(&Failure{`an expression in "never"`, err})
 			return
 		}
 		r.never = append(r.never, ids.List())
@@ -112,6 +116,10 @@ func (r *Request) runPass(p *pass) {
 // applyOnly keeps the items that are known to meet every condition.
 func (r *Request) applyOnly(p *pass) {
 	for _, condition := range r.scene.Only {
+		if r.tooLateFor(p) {
+			r.degrade(r.scene.OnlyGate.Name, expression.ErrOutOfTime)
+			p.SetOrder(nil)
+		}
 		holds := r.machine.Eval(condition.Program, &p.view, p.Size(), p.Rows(), expression.Undecided)
 		if holds.Err != nil {
 			r.degrade(r.scene.OnlyGate.Name, fmt.Errorf("%s: %w", condition.Text, holds.Err))
@@ -120,8 +128,19 @@ func (r *Request) applyOnly(p *pass) {
 	}
 }
 
+// tooLateFor reports whether the time is up for more work on a pass. A small one always goes on:
+// finishing it takes no longer than noticing, and gives the right page.
+func (r *Request) tooLateFor(p *pass) bool {
+	const small = 1000
+	return len(p.Rows()) > small && time.Until(r.machine.Deadline) <= 0
+}
+
 // runStage evaluates a stage's inputs and applies its step. One that runs out of time is skipped.
 func (r *Request) runStage(p *pass, index int, stage *plan.Stage) {
+	if r.tooLateFor(p) {
+		r.degrade(stage.Name, expression.ErrOutOfTime)
+		return
+	}
 	r.results = r.results[:0]
 	for _, input := range stage.Inputs {
 		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), input.OnFailedRead)

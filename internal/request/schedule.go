@@ -171,7 +171,7 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 }
 
 func (r *Request) taskIndex(s *plan.Source, p *pass) int {
-	if p == nil {
+	if p == nil || !s.PerItem {
 		return s.Index
 	}
 	return s.Index + p.number*len(r.plan.Sources)

@@ -172,20 +172,33 @@ func (r *Request) settle(t *task) {
 	if t.err == nil {
 		return
 	}
+	r.traceCause(t)
 	t.failed = r.arena.Flags(t.size)
 	for _, row := range t.rows {
 		t.failed[row] = t.cells[row].State == value.Failed
 	}
 	if r.scene != nil && r.scene.Essential[t.source.Index] {
-		r.abort(&Failure{t.source.Name, r.explain(t.err)})
+		r.abort(&Failure{t.source.Name, t.err})
 	}
 	r.degrade(t.source.Name, t.err)
 }
 
-// explain adds to err the first failure of the request, which is most likely where it began.
-func (r *Request) explain(err error) error {
-	if len(r.degraded) == 0 || !errors.Is(err, errNeedsFailed) {
-		return err
+// traceCause replaces errNeedsFailed by the failure that it began with.
+func (r *Request) traceCause(t *task) {
+	if !errors.Is(t.err, errNeedsFailed) {
+		return
 	}
-	return fmt.Errorf("%w: %w", err, new(r.degraded[0]))
+	needs := t.source.Needs
+	if gate := t.source.Gate(); gate != nil && !t.admitted {
+		needs = gate.Sources
+	}
+	for _, s := range needs {
+		if cause := r.task(s, t.view.pass).err; cause != nil {
+			if _, traced := errors.AsType[*Failure](cause); !traced {
+				cause = fmt.Errorf("it needs %w", &Failure{s.Name, cause})
+			}
+			t.err = cause
+			return
+		}
+	}
 }

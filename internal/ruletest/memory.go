@@ -33,6 +33,8 @@ type memory struct {
 	err  error
 }
 
+func (*memory) Identity() string { return "" }
+
 func (m *memory) Open(string) (plan.OpenStore, error) { return m, nil }
 
 func (m *memory) Get(_ context.Context, keys []string) []sources.Result {

@@ -23,6 +23,9 @@ func (s capStep) Apply(c *frame.Call) error {
 	counts := newTally(c, s.most)
 	for _, row := range c.Placed {
 		counts.add(counts.labels(&c.PlacedInputs[0], row), 1)
+		if err := counts.check(); err != nil {
+			return err
+		}
 	}
 	kept := c.Arena.Ints(len(c.Rows()))[:0]
 	for ranking := c.Ranking(); len(kept) < c.Wanted; {
@@ -33,6 +36,9 @@ func (s capStep) Apply(c *frame.Call) error {
 		if labels := counts.labels(&c.Inputs[0], row); counts.fits(labels) {
 			counts.add(labels, 1)
 			kept = append(kept, row)
+		}
+		if err := counts.check(); err != nil {
+			return err
 		}
 	}
 	c.SetOrder(kept)

@@ -3,9 +3,7 @@ package steps
 import (
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
@@ -37,27 +35,23 @@ func compileSpread(n *spec.Node, b plan.StageBuilder) {
 }
 
 func (s spreadStep) Apply(c *frame.Call) error {
-	const comparisonsPerClockRead = 10_000
-
 	sp := spreaders.Get().(*spreader)
 	defer spreaders.Put(sp)
 	*sp = spreader{
 		call: c, ranking: c.Ranking(), counts: newTally(c, s.most), window: s.window,
 		recent: sp.recent[:0], queues: sp.queues[:0], held: sp.held[:0],
 	}
-	for _, row := range c.Placed {
+	for _, row := range c.Placed[max(0, len(c.Placed)-s.window):] {
 		sp.place(sp.counts.labels(&c.PlacedInputs[0], row))
 	}
 	out := c.Arena.Ints(min(c.Wanted, len(c.Rows())))[:0]
 	for len(out) < cap(out) {
-		row, labels, fits := sp.best()
-		if !fits && s.strict {
-			break
+		row, labels, err := sp.best()
+		if err != nil {
+			return err
 		}
-		if sp.comparisons > comparisonsPerClockRead {
-			if sp.comparisons = 0; time.Until(c.Deadline) <= 0 {
-				return expression.ErrOutOfTime
-			}
+		if s.strict && !sp.counts.fits(labels) {
+			break
 		}
 		sp.place(labels)
 		out = append(out, row)
@@ -77,9 +71,8 @@ type spreader struct {
 	window  int
 	recent  [][]int32 // the labels at each position so far
 
-	held        []heldRow // in ranking order
-	queues      []queue   // none is empty
-	comparisons int
+	held   []heldRow // in ranking order
+	queues []queue   // none is empty
 }
 
 type heldRow struct {
@@ -93,20 +86,18 @@ type queue struct {
 }
 
 // best takes the best remaining item that fits or, if none does, the best remaining.
-func (sp *spreader) best() (row int32, labels []int32, fits bool) {
+func (sp *spreader) best() (row int32, labels []int32, err error) {
 	if i := sp.firstQueue(true); i >= 0 {
-		row, labels = sp.pop(i)
-		return row, labels, true
+		return sp.pop(i)
 	}
 	for row, ok := sp.ranking.Next(); ok; row, ok = sp.ranking.Next() {
 		labels := sp.counts.labels(&sp.call.Inputs[0], row)
-		if sp.counts.fits(labels) {
-			return row, labels, true
+		if err := sp.counts.check(); err != nil || sp.counts.fits(labels) {
+			return row, labels, err
 		}
 		sp.hold(row, labels)
 	}
-	row, labels = sp.pop(sp.firstQueue(false))
-	return row, labels, false
+	return sp.pop(sp.firstQueue(false))
 }
 
 // firstQueue returns the queue with the best item at its head, or -1.
@@ -117,7 +108,7 @@ func (sp *spreader) firstQueue(mustFit bool) int {
 			first = i
 		}
 	}
-	sp.comparisons += len(sp.queues)
+	sp.counts.work += len(sp.queues)
 	return first
 }
 
@@ -134,7 +125,7 @@ func (sp *spreader) hold(row int32, labels []int32) {
 	sp.queues = append(sp.queues, queue{labels: labels, head: at, tail: at})
 }
 
-func (sp *spreader) pop(i int) (row int32, labels []int32) {
+func (sp *spreader) pop(i int) (row int32, labels []int32, err error) {
 	q := &sp.queues[i]
 	head, labels := sp.held[q.head], q.labels
 	if q.head == q.tail {
@@ -142,7 +133,7 @@ func (sp *spreader) pop(i int) (row int32, labels []int32) {
 	} else {
 		q.head = head.next
 	}
-	return head.row, labels
+	return head.row, labels, sp.counts.check()
 }
 
 func (sp *spreader) place(labels []int32) {

@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"time"
+
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/spec"
@@ -17,32 +19,32 @@ var (
 // tally counts items by label, for cap and spread. Nil and empty text are no label, and a list is
 // one label for each of its ids. Labels are numbered as they are first seen.
 type tally struct {
-	arena  *value.Arena
-	most   float64
-	counts *value.List // a label's Score is its count
+	arena    *value.Arena
+	most     float64
+	counts   *value.List // a label's Score is its count
+	deadline time.Time
+	work     int // labels looked at since the clock was
 }
 
 func newTally(c *frame.Call, most int) tally {
-	capacity := mostLabels(c.Inputs[0], c.Rows())
-	if len(c.Placed) > 0 {
-		capacity += mostLabels(c.PlacedInputs[0], c.Placed)
-	}
-	return tally{arena: c.Arena, most: float64(most), counts: c.Arena.NewList(capacity)}
+	const usualLabels = 32
+	return tally{arena: c.Arena, most: float64(most), counts: c.Arena.NewList(usualLabels), deadline: c.Deadline}
 }
 
-func mostLabels(by value.Column, rows []int32) int {
-	if by.Type != value.ListType {
-		return len(rows)
+// check returns an error once the deadline has passed. It reads the clock only after much work.
+func (t *tally) check() error {
+	const workPerClockRead = 10_000
+	if t.work < workPerClockRead {
+		return nil
 	}
-	total := 0
-	for _, r := range rows {
-		total += len(by.Refs[r].(*value.List).Entries)
+	if t.work = 0; time.Until(t.deadline) <= 0 {
+		return expression.ErrOutOfTime
 	}
-	return total
+	return nil
 }
 
 // labels returns the numbers of a row's labels.
-func (t tally) labels(by *value.Column, row int32) []int32 {
+func (t *tally) labels(by *value.Column, row int32) []int32 {
 	if by.Type == value.ListType {
 		entries := by.Refs[row].(*value.List).Entries
 		labels := t.arena.Ints(len(entries))
@@ -62,13 +64,21 @@ func (t tally) labels(by *value.Column, row int32) []int32 {
 	return append(t.arena.Ints(1)[:0], t.number(v.Text))
 }
 
-func (t tally) number(label string) int32 {
+func (t *tally) number(label string) int32 {
+	if full := t.counts.Entries; len(full) == cap(full) {
+		t.counts = t.arena.NewList(4 * len(full))
+		for _, e := range full {
+			t.counts.Add(e)
+		}
+	}
+	t.work++
 	position, _ := t.counts.Add(value.NewEntry(label, 0))
 	return int32(position)
 }
 
 // fits reports whether one more item with these labels stays within the most allowed.
-func (t tally) fits(labels []int32) bool {
+func (t *tally) fits(labels []int32) bool {
+	t.work += len(labels)
 	for _, label := range labels {
 		if t.counts.Entries[label].Score >= t.most {
 			return false
@@ -77,7 +87,7 @@ func (t tally) fits(labels []int32) bool {
 	return true
 }
 
-func (t tally) add(labels []int32, items float64) {
+func (t *tally) add(labels []int32, items float64) {
 	for _, label := range labels {
 		t.counts.Entries[label].Score += items
 	}

@@ -1,7 +1,9 @@
 package tier
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -31,50 +33,80 @@ type waiter struct {
 	asked   Arrival
 }
 
-// launch sends each flight to its present tier.
-func (r *Reader) launch(flights []*flight, deadline time.Time) {
+var errNoAnswer = errors.New("the store did not answer")
+
+// launch sends each flight to its present tier, which has so long to answer.
+func (r *Reader) launch(flights []*flight, patience time.Duration) {
 	byStore := map[*plan.Store][]*flight{}
 	for _, f := range flights {
 		store := f.source.storage[f.tier].Store
 		byStore[store] = append(byStore[store], f)
 	}
 	for _, batch := range byStore {
-		r.batches.Go(func() {
-			var landed, onward []*flight
-			for i, result := range fetch(batch, deadline) {
-				if f := batch[i]; f.take(result) {
-					landed = append(landed, f)
-				} else {
-					onward = append(onward, f)
-				}
+		r.batches.Add(1)
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		call := newCall(batch)
+		// A store may ignore its context. Were the batch to wait for it, so would every later read of its keys.
+		inTime := context.AfterFunc(ctx, func() { r.land(batch, failAll(len(batch), errNoAnswer), patience) })
+		go func() {
+			defer cancel()
+			if results := call.get(ctx); inTime() {
+				r.land(batch, results, patience)
 			}
-			r.launch(onward, deadline)
-			deliver(landed)
-		})
+		}()
 	}
 }
 
-// fetch reads a batch from its store, and returns a result for each flight.
-func fetch(batch []*flight, deadline time.Time) (results []sources.Result) {
+// land takes a batch's results, and sends on the flights that are not over.
+func (r *Reader) land(batch []*flight, results []sources.Result, patience time.Duration) {
+	defer r.batches.Done()
+	var landed, onward []*flight
+	for i, f := range batch {
+		if f.take(results[i]) {
+			landed = append(landed, f)
+		} else {
+			onward = append(onward, f)
+		}
+	}
+	r.launch(onward, patience)
+	deliver(landed)
+}
+
+// call is a batch as its store sees it. It holds no flight, since it may outlive them.
+type call struct {
+	store     sources.Store
+	keys      []string
+	positions []int // of each flight's key: two sources may read the same one
+}
+
+func newCall(batch []*flight) *call {
+	c := &call{store: batch[0].source.storage[batch[0].tier].store}
+	known := make(map[string]int, len(batch))
+	for _, f := range batch {
+		if _, ok := known[f.key]; !ok {
+			known[f.key], c.keys = len(c.keys), append(c.keys, f.key)
+		}
+		c.positions = append(c.positions, known[f.key])
+	}
+	return c
+}
+
+// get returns a result for each flight.
+func (c *call) get(ctx context.Context) (results []sources.Result) {
 	defer func() {
 		if cause := recover(); cause != nil { // a supplied store's bug must not end the process
-			results = slices.Repeat([]sources.Result{{Err: fmt.Errorf("panic: %v", cause)}}, len(batch))
+			results = failAll(len(c.positions), fmt.Errorf("panic: %v", cause))
 		}
 	}()
-	var keys []string
-	positions := make(map[string]int, len(batch)) // two sources may read the same key
-	for _, f := range batch {
-		if _, ok := positions[f.key]; !ok {
-			positions[f.key], keys = len(keys), append(keys, f.key)
-		}
-	}
-	ctx, cancel := context.WithDeadline(context.Background(), deadline)
-	defer cancel()
-	byKey := batch[0].source.storage[batch[0].tier].store.Get(ctx, keys)
-	for _, f := range batch {
-		results = append(results, byKey[positions[f.key]])
+	byKey := c.store.Get(ctx, c.keys)
+	for _, position := range c.positions {
+		results = append(results, byKey[position])
 	}
 	return results
+}
+
+func failAll(n int, err error) []sources.Result {
+	return slices.Repeat([]sources.Result{{Err: err}}, n)
 }
 
 // take records one tier's result, and reports whether the flight is over.
@@ -95,17 +127,12 @@ func (f *flight) take(result sources.Result) (landed bool) {
 	if f.tier++; f.cell == nil && f.tier < len(s.storage) {
 		return false
 	}
-	switch {
-	case f.err == nil && f.cell == nil:
-		f.cell = s.Schema.Absent
-		f.fill()
-	case f.err == nil:
-		f.fill()
-	case f.cell == nil: // the tier that failed might have had the key
+	if f.cell == nil && f.err != nil { // not absent: the tier that failed might have had the key
 		f.cell = s.Schema.Failed
-	default: // served, but not cached: the tier that failed might have had a newer value
-		f.err = nil
+		return true
 	}
+	f.cell, f.err = cmp.Or(f.cell, s.Schema.Absent), nil
+	f.fill()
 	return true
 }
 

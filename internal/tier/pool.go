@@ -17,7 +17,7 @@ type Pool struct {
 	Supplied map[string]sources.Store
 
 	mu   sync.Mutex
-	open map[plan.Store]*pooled
+	open map[string]*pooled // by identity
 }
 
 type pooled struct {
@@ -28,7 +28,7 @@ type pooled struct {
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.
 type Lease struct {
 	pool *Pool
-	held []plan.Store
+	held []string
 }
 
 // Lease returns a lease that holds nothing yet.
@@ -42,19 +42,20 @@ func (l *Lease) Open(s *plan.Store) (plan.OpenStore, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open[*s] == nil {
+	identity := s.Identity()
+	if p.open[identity] == nil {
 		store, err := s.Config.Open(p.DataDir)
 		if err != nil {
 			return nil, fmt.Errorf("store %s: %w", s.Name, err)
 		}
 		if p.open == nil {
-			p.open = map[plan.Store]*pooled{}
+			p.open = map[string]*pooled{}
 		}
-		p.open[*s] = &pooled{store: store}
+		p.open[identity] = &pooled{store: store}
 	}
-	p.open[*s].leases++
-	l.held = append(l.held, *s)
-	return p.open[*s].store, nil
+	p.open[identity].leases++
+	l.held = append(l.held, identity)
+	return p.open[identity].store, nil
 }
 
 // Close closes the stores that no other lease holds.
@@ -62,10 +63,10 @@ func (l *Lease) Close() (err error) {
 	p := l.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, s := range l.held {
-		if p.open[s].leases--; p.open[s].leases == 0 {
-			err = errors.Join(err, p.open[s].store.Close())
-			delete(p.open, s)
+	for _, identity := range l.held {
+		if p.open[identity].leases--; p.open[identity].leases == 0 {
+			err = errors.Join(err, p.open[identity].store.Close())
+			delete(p.open, identity)
 		}
 	}
 	l.held = nil

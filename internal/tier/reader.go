@@ -13,12 +13,12 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
 	"github.com/recod/recod/sources"
-	"github.com/recod/recod/sources/local"
 )
 
 // Reader reads the sources of one plan.
@@ -114,10 +114,10 @@ func (s *source) fingerprint() uint64 {
 		_, _ = digest.Write(native.Append(nil, s.Schema, s.Schema.Absent))
 	}
 	for _, tier := range s.Storage {
-		_, _ = fmt.Fprintf(digest, " %#v", *tier)
+		_, _ = fmt.Fprintf(digest, " %q", tier.Identity())
 	}
 	return digest.Sum64()
 }
 
-// Wait returns once no read is in flight. No request may be running.
+// Wait returns once every read has landed or been given up. No request may be running.
 func (r *Reader) Wait() { r.batches.Wait() }

@@ -118,7 +118,7 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 	}
 	if f == nil {
 		filling = strings.Clone(filling)
-		f = &flight{source: s, filling: filling, key: s.Key.Fill(filling), started: now}
+		f = &flight{source: s, filling: filling, key: s.Key.Key(filling), started: now}
 		s.flights[filling], r.unsent = f, append(r.unsent, f)
 	}
 	if asked != nil {
@@ -135,7 +135,7 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 func (r *Reads) Send(timeout time.Duration) {
 	const grace = time.Second
 	if len(r.unsent) > 0 {
-		r.reader.launch(r.unsent, time.Now().Add(max(timeout, r.reader.longestWait)+grace))
+		r.reader.launch(r.unsent, max(timeout, r.reader.longestWait)+grace)
 		r.unsent = nil
 	}
 }

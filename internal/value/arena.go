@@ -5,6 +5,8 @@ import "unsafe"
 // Arena is the working memory of one request. What it hands out is not cleared, and is valid until
 // Reset: text that outlives the request must be cloned.
 type Arena struct {
+	onHeap bool
+
 	bytes   slab[byte]
 	ints    slab[int32]
 	nums    slab[float64]
@@ -17,8 +19,8 @@ type Arena struct {
 	cellPtr slab[*Cell]
 }
 
-// Heap stands in for an arena where lists and cells must outlive the request.
-var Heap *Arena
+// Heap is the arena for values that outlive a request. It reuses nothing, and is safe for concurrent use.
+var Heap = &Arena{onHeap: true}
 
 // Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
 func (a *Arena) Reset() (kept int) {
@@ -27,31 +29,26 @@ func (a *Arena) Reset() (kept int) {
 }
 
 // Bytes returns n bytes.
-func (a *Arena) Bytes(n int) []byte { return a.bytes.take(n) }
+func (a *Arena) Bytes(n int) []byte { return a.bytes.take(a, n) }
 
 // Nums returns n numbers.
-func (a *Arena) Nums(n int) []float64 { return a.nums.take(n) }
+func (a *Arena) Nums(n int) []float64 { return a.nums.take(a, n) }
 
 // Refs returns n references.
-func (a *Arena) Refs(n int) []any { return a.refs.take(n) }
+func (a *Arena) Refs(n int) []any { return a.refs.take(a, n) }
 
 // Cells returns n cell pointers.
-func (a *Arena) Cells(n int) []*Cell { return a.cellPtr.take(n) }
+func (a *Arena) Cells(n int) []*Cell { return a.cellPtr.take(a, n) }
 
 // Flags returns n flags, all false.
 func (a *Arena) Flags(n int) []bool {
-	flags := a.flags.take(n)
+	flags := a.flags.take(a, n)
 	clear(flags)
 	return flags
 }
 
 // Ints returns n integers.
-func (a *Arena) Ints(n int) []int32 {
-	if a == Heap {
-		return make([]int32, n)
-	}
-	return a.ints.take(n)
-}
+func (a *Arena) Ints(n int) []int32 { return a.ints.take(a, n) }
 
 // Sequence returns the integers from 0 to n-1.
 func (a *Arena) Sequence(n int) []int32 {
@@ -66,37 +63,21 @@ func (a *Arena) Sequence(n int) []int32 {
 func (a *Arena) CopyOf(rows []int32) []int32 { return append(a.Ints(len(rows))[:0], rows...) }
 
 // Texts returns n texts.
-func (a *Arena) Texts(n int) []string {
-	if a == Heap {
-		return make([]string, n)
-	}
-	return a.texts.take(n)
-}
+func (a *Arena) Texts(n int) []string { return a.texts.take(a, n) }
 
 // Entries returns n list entries.
-func (a *Arena) Entries(n int) []Entry {
-	if a == Heap {
-		return make([]Entry, n)
-	}
-	return a.entries.take(n)
-}
+func (a *Arena) Entries(n int) []Entry { return a.entries.take(a, n) }
 
 // ListOf returns a list of entries whose ids are known to be distinct.
 func (a *Arena) ListOf(entries []Entry) *List {
-	if a == Heap {
-		return &List{Entries: entries}
-	}
-	l := &a.lists.take(1)[0]
+	l := &a.lists.take(a, 1)[0]
 	*l = List{Entries: entries}
 	return l
 }
 
 // NewCell returns a cell that holds v.
 func (a *Arena) NewCell(v Value) *Cell {
-	if a == Heap {
-		return &Cell{State: Found, Value: v}
-	}
-	c := &a.cells.take(1)[0]
+	c := &a.cells.take(a, 1)[0]
 	*c = Cell{State: Found, Value: v}
 	return c
 }
@@ -115,7 +96,10 @@ type slab[T any] struct {
 	used  int
 }
 
-func (s *slab[T]) take(n int) []T {
+func (s *slab[T]) take(a *Arena, n int) []T {
+	if a.onHeap {
+		return make([]T, n)
+	}
 	if n > len(s.chunk)-s.used {
 		s.chunk, s.used = make([]T, max(2*len(s.chunk), n)), 0
 	}

@@ -105,6 +105,14 @@ func AppendNumber(b []byte, x float64) []byte {
 	return strconv.AppendFloat(b, x+0, 'f', -1, 64) // adding 0 turns -0 into 0
 }
 
+// TrimZeros spells the JSON number 7.0 as 7, so that it is the same id. It leaves all other digits alone.
+func TrimZeros(number string) string {
+	if whole, fraction, _ := strings.Cut(number, "."); strings.Trim(fraction, "0") == "" {
+		return whole
+	}
+	return number
+}
+
 // ParseFlag reads the usual spellings of a flag, in any letter case.
 func ParseFlag(text string) (flag, ok bool) {
 	text = strings.ToLower(text)

@@ -1,6 +1,8 @@
 package local
 
 import (
+	"fmt"
+
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 )
@@ -33,6 +35,8 @@ func Kind() plan.StoreKind {
 }
 
 type config struct{ size, decoded uint64 }
+
+func (c config) Identity() string { return fmt.Sprint(c.size, c.decoded) }
 
 func (c config) Open(string) (plan.OpenStore, error) {
 	return newCache(int(c.size-c.decoded), int(c.decoded)), nil

@@ -1,4 +1,4 @@
-// Package local is the in-process cache. The engine drives it; other programs have no use for it.
+// Package local is the in-process cache.
 //
 // It has two parts. Values that a request reads a few of, such as a user's lists, are bytes in
 // freecache, where millions cost the collector nothing. Values that every request reads, or reads
