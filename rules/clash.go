@@ -17,7 +17,7 @@ func (l *loader) warnOfClashingKeys() {
 		}
 		for _, other := range keyed {
 			if clash(s, other) {
-				l.sources[s.Name].options["key"].Warn(
+				l.sources[s.Name].options["key"].WarnAt(0,
 					fmt.Sprintf("the key %q of %s can be the same as the key %q of %s", s.Key.Text, s.Name, other.Key.Text, other.Name),
 					"give them prefixes of which neither starts with the other")
 				break
@@ -36,24 +36,12 @@ func clash(a, b *plan.Source) bool {
 	case slices.Equal(x, y):
 		return a.Schema.Type != b.Schema.Type // of one type, they are two ways to read the same data
 	case len(x) == 1:
-		return canSpell(y, x[0])
+		return b.Key.CanSpell(x[0])
 	case len(y) == 1:
-		return canSpell(x, y[0])
+		return a.Key.CanSpell(y[0])
 	}
 	// Placeholders can supply any middle, so only the ends tell two templates apart.
 	xEnd, yEnd := x[len(x)-1], y[len(y)-1]
 	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
 		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
-}
-
-// canSpell reports whether some text, not empty, between each pair of literals gives key.
-func canSpell(literals []string, key string) bool {
-	rest, ok := strings.CutPrefix(key, literals[0])
-	last := len(literals) - 1
-	for _, literal := range literals[1:max(last, 1)] {
-		if ok = ok && rest != ""; ok {
-			_, rest, ok = strings.Cut(rest[1:], literal)
-		}
-	}
-	return ok && last > 0 && len(rest) > len(literals[last]) && strings.HasSuffix(rest, literals[last])
 }

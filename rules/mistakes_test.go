@@ -49,6 +49,15 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"params: §[a, b]", "a map is needed", "name: value"},
 		{"params: {x: {type: text, default: §'${RECOD_UNSET}'}}", "RECOD_UNSET is not set", ":-DEFAULT"},
 		{"params: {x: §txt}", `unknown type "txt"`, `"text"`},
+		{"params: {x: §string}", `unknown type "string"`, `"text"`},
+		{"params: {§x:text}\nsources: {s: {value: params.x}}", "one word", "space"},
+		{"§param: {x: text}\nsources: {s: {value: params.x}}", `unknown key "param"`, `"params"`},
+		{scene("§never:"), "never has no value", "[]"},
+		{scene("never: [§318]"), "where a list", `'["318"`},
+		{scene(`never: ["§zebra"]`), `unknown name "zebra"`, `'"zebra"'`},
+		{step("filter: §score > 1"), `unknown name "score"`, `"item.score"`},
+		{step("filter: §not item.id in hot"), "mismatched type", "not in"},
+		{test("expect: §{excludes: []}"), "cannot fail", "ids"},
 		{"params: {§seed: text}", "reserved", "my_seed"},
 		{"params: {§a-b: text}", "cannot be a name", "letters"},
 		{"params: {x: {type: number, default: §ten}}", "not a number", "number"},
@@ -137,7 +146,7 @@ func TestAllMistakesAreReportedInOrder(t *testing.T) {
 	_, _, err := load(scene("limit: 0", `fields: {标题: vidoe.genre + video.genr}`), base+"  x: {type: lst, key: x}")
 	want := `a.yaml:4:12: "0" is not a whole number from 1 to 1000
       limit: 0
-             ^ write digits only, as in 20
+             ^ write one in that range, in digits
 a.yaml:5:18: unknown name "vidoe"
       fields: {标题: vidoe.genre + video.genr}
                      ^ did you mean "video"?
@@ -162,10 +171,24 @@ func TestRulesThatWouldExplodeAreRefused(t *testing.T) {
 		aliases:             "past the limit of 500000 nodes",
 		"steps: &a {x: *a}": "refer to themselves",
 		uses:                "more than the limit of 1000 steps",
-		step("score: 1" + strings.Repeat(" + 1", 300)): "exceeds maximum allowed nodes",
+		step("score: 1" + strings.Repeat(" + 1", 300)):                                               "limit of 500 nodes",
+		step("filter: '" + strings.Repeat("(", 40) + "true" + strings.Repeat(" ?: true)", 40) + "'"): "limit of 500 nodes",
 	} {
 		if _, _, err := load(base, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %.300v, want %q", err, want)
+		}
+	}
+}
+
+func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
+	for text, want := range map[string]string{
+		step(`filter: params.uid == ""`):                `params.uid is never ""`,
+		step(`score: video.quality ?? 1`):               "video.quality is never nil",
+		step(`filter: hot != nil`):                      "hot is never nil",
+		source(`{type: list, key: "s_{{params.uid}}"}`): "the same for every request",
+	} {
+		if _, warnings, err := load(base, text); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0].Message, want) {
+			t.Errorf("%s gives %v and %v", text, err, warnings)
 		}
 	}
 }

@@ -38,9 +38,10 @@ var entryOptions = []spec.Option{
 type sceneBuilder struct {
 	*loader
 	*plan.Scene
-	named map[string]variable // by set; the Type is RecordType where its expression had a mistake
-	// detached is set while checking a step list that no scene uses, and whose items could have any names.
-	detached bool
+	named map[string]variable // by set
+	// unsure is set where item may have members that are not known: after a mistake in a set or a
+	// recall entry, and in a step list that no scene uses.
+	unsure   bool
 	using    []string // the step lists being expanded
 	expanded int
 }
@@ -58,7 +59,7 @@ func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 	for _, pair := range stepLists {
 		if list := l.stepLists[pair.Key.String()]; !list.used {
 			b := l.newScene("")
-			b.detached = true
+			b.unsure = true
 			b.use(pair.Key, stepContext{})
 		}
 	}
@@ -72,8 +73,10 @@ func (b *sceneBuilder) load(o spec.Options) {
 	b.Timeout, b.Limit = o["timeout"].Duration(time.Millisecond), o["limit"].Int(1, limit.PageItems)
 	b.MergeBySum = o["merge"].Choice("merge", "rank", "sum") == 1
 	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
-	if o["recall"].IsNull() {
-		o["recall"].Mistake("recall is empty", "list the sources to draw from, as in recall: [hot]")
+	for _, name := range []string{"recall", "never", "only"} {
+		if o[name].IsNull() { // as it is in a file that was cut short
+			o[name].Mistake(name+" has no value", "give it a list, or write [] for none")
+		}
 	}
 	for _, entry := range b.Fallback {
 		entry.Late = true
@@ -140,7 +143,7 @@ func (b *sceneBuilder) entries(part string, list *spec.Node) (entries []*plan.En
 		}
 		name := o["name"].Name()
 		if name == "" && entry.From == nil {
-			b.detached = true // the entry's name is unknown, so item.scores cannot be checked
+			b.unsure = true
 		} else if name == "" {
 			name = entryName(entry.From, part)
 		}
@@ -177,7 +180,7 @@ func (b *sceneBuilder) item(member string) (variable, *mistake) {
 		}
 	}
 	v, m := memberOf(group, member, members)
-	if m != nil && b.detached || v.Type == value.RecordType {
+	if m != nil && b.unsure {
 		return elsewhere()
 	}
 	return v, m

@@ -79,6 +79,9 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 		s.perItem = true // so that random() draws for each item
 		return s.compileWith(n, o)
 	}
+	for _, w := range p.Warnings {
+		n.WarnAt(w.Offset, w.Message, w.Hint)
+	}
 	return s.withSources(p)
 }
 
@@ -135,7 +138,8 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 	default:
 		v, m = s.source(group, member)
 	}
-	v.Name = name
+	v.Name, v.NeverEmpty = name, group == "params"
+	v.NeverNil = v.Address.Space == plan.FieldSpace || v.Type == value.ListType || v.Type == value.FlagType && v.Address.Space != plan.ItemNamed
 	return v, m
 }
 
@@ -178,13 +182,7 @@ func (s scope) notPerItem(name string) *mistake {
 func (s scope) declared(name string) (*declaration, *mistake) {
 	d := s.sources[name]
 	if d == nil {
-		hint := suggest.Hint(name, append(names(s.sources), "params", "item"))
-		if _, err := s.plan.Param(name); err == nil {
-			hint = fmt.Sprintf("did you mean %q?", "params."+name)
-		} else if _, ok := value.ParseFlag(name); ok && len(name) > 1 {
-			hint = "a flag is true or false, in lower case"
-		}
-		return nil, &mistake{Message: fmt.Sprintf("unknown name %q", name), Hint: hint}
+		return nil, &mistake{Message: fmt.Sprintf("unknown name %q", name), Hint: s.hintFor(name)}
 	}
 	if i := slices.Index(s.compiling, name); i >= 0 {
 		return nil, &mistake{
@@ -200,6 +198,24 @@ func (s scope) declared(name string) (*declaration, *mistake) {
 		return nil, s.notPerItem(name)
 	}
 	return d, nil
+}
+
+// hintFor guesses what was meant by a name that is not a source.
+func (s scope) hintFor(name string) string {
+	known := append(names(s.sources), "params", "item", "true", "false", "nil")
+	_, notParam := s.plan.Param(name)
+	_, isTypo := suggest.Closest(name, known)
+	switch {
+	case notParam == nil:
+		return fmt.Sprintf("did you mean %q?", "params."+name)
+	case s.rows == items && s.scene.itemMembers()[name].PerRow:
+		return fmt.Sprintf("did you mean %q?", "item."+name)
+	case slices.Contains([]string{"null", "none"}, strings.ToLower(name)):
+		return `did you mean "nil"?`
+	case isTypo:
+		return suggest.Hint(name, known)
+	}
+	return fmt.Sprintf(`for text, write '"%s"' with both kinds of quote; for a source, %s`, name, suggest.Hint("", names(s.sources)))
 }
 
 func (s scope) source(name, field string) (variable, *mistake) {

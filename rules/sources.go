@@ -69,10 +69,9 @@ func (d *declaration) checkShape(n *spec.Node) {
 		}
 		return
 	}
-	// With an unknown key the missing one is most likely that, misspelt.
-	if complete := len(o) == len(n.Pairs()) && (n.IsMap() || n.IsNull()); complete && o["key"] == nil {
+	if readable := n.IsMap() || n.IsNull(); readable && o["key"] == nil {
 		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
-	} else if complete && o["type"] == nil {
+	} else if readable && o["type"] == nil {
 		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
 	}
 	t := o["type"].Type(value.TextType, value.FlagType, value.ListType, value.RecordType)
@@ -123,7 +122,9 @@ func (l *loader) compileSource(d *declaration) {
 		d.Weight = inner.compile(o["weight"], place+".weight", value.NumberType)
 	}
 	d.When = inner.compile(o["when"], place+".when", value.FlagType)
-	d.OnError = plan.OnError(1 + o["on_error"].Choice("on_error", "degrade", "fail"))
+	if i := o["on_error"].Choice("on_error", "degrade", "fail"); i >= 0 {
+		d.OnError = []plan.OnError{plan.Degrade, plan.Fail}[i]
+	}
 	reads := []*plan.Expr{d.Each, d.Weight}
 	if d.Gate() == nil {
 		reads = append(reads, d.When)
@@ -160,6 +161,9 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 	if d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"}); d.Key == nil {
 		report(n, mistakes)
 		return nil
+	}
+	if len(d.Key.Placeholders) == 0 && strings.Contains(text, "{{") {
+		n.WarnAt(0, "{{ is a plain brace, so this key is the same for every request", "a placeholder has single braces: {params.uid}")
 	}
 	for _, p := range d.Key.Placeholders {
 		placeholders = append(placeholders, s.withSources(p))

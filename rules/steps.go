@@ -114,19 +114,18 @@ func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr 
 func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
 	b := s.scene
 	name := key.Name("id", "score", "scores", "rank", "source", "sources", "because")
-	v, exists := b.named[name]
-	switch {
-	case !exists:
-		v = rowVariable(plan.ItemNamed, value.RecordType, false)
-		v.Address.Index, b.Named = b.Named, b.Named+1
-		if e != nil {
-			v.Type, v.Whole = e.Type, e.Whole
-		}
-	case e != nil && v.Type != value.RecordType && e.Type != v.Type:
-		key.Mistake(fmt.Sprintf("item.%s is of type %s, and cannot become %s", name, v.Type, e.Type), "use another name")
-	case e != nil:
-		v.Whole = v.Whole && e.Whole
+	if e == nil {
+		b.unsure = true
+		return 0
 	}
+	v, exists := b.named[name]
+	if !exists {
+		v = rowVariable(plan.ItemNamed, e.Type, true)
+		v.Address.Index, b.Named = b.Named, b.Named+1
+	} else if e.Type != v.Type {
+		key.Mistake(fmt.Sprintf("item.%s is of type %s, and cannot become %s", name, v.Type, e.Type), "use another name")
+	}
+	v.Whole = v.Whole && e.Whole
 	b.named[name] = v
 	return v.Address.Index
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -93,7 +94,7 @@ func (l *loader) storedSource(n *spec.Node) *plan.Source {
 // addTestData reads a source's values by key or, where its key has no placeholder, its one value.
 func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 	if len(s.Key.Placeholders) == 0 {
-		t.Data[s.Key.Fill()] = encodeWritten(n, s.Schema)
+		t.Data[s.Key.Key("")] = encodeWritten(n, s.Schema)
 		return
 	}
 	if !n.IsMap() && !n.IsNull() {
@@ -101,7 +102,11 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 		return
 	}
 	for _, pair := range n.Pairs() {
-		t.Data[s.Key.Fill(pair.Key.String())] = encodeWritten(pair.Value, s.Schema)
+		if key := s.Key.Key(pair.Key.String()); s.Key.CanSpell(key) {
+			t.Data[key] = encodeWritten(pair.Value, s.Schema)
+		} else {
+			pair.Key.Mistake(fmt.Sprintf("no request can have the key %q", key), "write all of "+s.Key.Text+" from its first placeholder to its last")
+		}
 	}
 }
 
@@ -126,7 +131,8 @@ func expectation(n *spec.Node) plan.Expectation {
 	}
 	if e.Unavailable && len(o) > 1 {
 		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")
-	} else if n.IsNull() || n.IsMap() && len(n.Pairs()) == 0 {
+	} else if understood := n.IsNull() || n.IsMap() && len(o) == len(n.Pairs()); understood &&
+		e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil && len(e.Contains)+len(e.Excludes) == 0 {
 		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, degraded or unavailable")
 	}
 	return e

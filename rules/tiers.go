@@ -100,7 +100,7 @@ func (l *loader) setTiers(s *plan.Source, o spec.Options) {
 	}
 	for _, name := range []string{"absent_ttl", "stale"} {
 		if o[name] != nil && len(t.storage) > 0 {
-			o[name].Warn(name+" has no effect, since no tier has a ttl", "remove it, or add a cache tier")
+			o[name].WarnAt(0, name+" has no effect, since no tier has a ttl", "remove it, or add a cache tier")
 		}
 	}
 }

@@ -106,7 +106,7 @@ func TestExitStatus(t *testing.T) {
 		"query home uid":               {2, "name=value"},
 		"query home --jsn":             {2, "unknown flag"},
 		"query home limit=0":           {2, "limit must be"},
-		"load hot - --dates ymd":       {2, "dmy or mdy"},
+		"load hot - --dates iso":       {2, "dmy, mdy or ymd"},
 		"delete history":               {2, "give a KEY"},
 		"get video":                    {2, "item=ID"},
 		"query hom":                    {1, `did you mean "home"`},

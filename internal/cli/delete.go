@@ -17,7 +17,7 @@ func (a *app) delete() *cobra.Command {
 key, as in load's key column. A source whose key has no placeholder takes none.`,
 		Example:           "  recod delete history u7 u8\n  recod delete takedown",
 		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sourceNames, false),
+		ValidArgsFunction: a.complete(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.changeSource(args[0], func(s *plan.Source, stores []sources.Writer) error {
 				keys, err := fullKeys(s, args[1:])
@@ -44,7 +44,7 @@ key, as in load's key column. A source whose key has no placeholder takes none.`
 // fullKeys puts each KEY argument into a source's key.
 func fullKeys(s *plan.Source, args []string) (keys []string, err error) {
 	if len(s.Key.Placeholders) == 0 {
-		if key := s.Key.Fill(); len(args) == 0 || len(args) == 1 && args[0] == key {
+		if key := s.Key.Key(""); len(args) == 0 || len(args) == 1 && args[0] == key {
 			return []string{key}, nil
 		}
 		return nil, usagef("the key %q of %s has no placeholder, so it takes no KEY", s.Key.Text, s.Name)
@@ -53,7 +53,7 @@ func fullKeys(s *plan.Source, args []string) (keys []string, err error) {
 		return nil, usagef("give a KEY to fill the placeholder in %q", s.Key.Text)
 	}
 	for _, arg := range args {
-		keys = append(keys, s.Key.Fill(arg))
+		keys = append(keys, s.Key.Key(arg))
 	}
 	return keys, nil
 }

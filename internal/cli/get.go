@@ -38,7 +38,7 @@ func (a *app) get() *cobra.Command {
 under it. For a per-item source, item=ID names the item. key=KEY fills the key's placeholder directly.`,
 		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
 		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sourceNames, true),
+		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			values, err := pairs(args[1:])
 			if err != nil {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -35,7 +34,7 @@ Each key in the file is replaced whole. A file with a bad row changes nothing.`,
   recod load history ratings.csv --key userId --item movieId --score timestamp
   recod load video movies.dat --columns key,title,genres --separator ::`,
 		Args:              takes(2, 2),
-		ValidArgsFunction: a.complete(sourceNames, false),
+		ValidArgsFunction: a.complete(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
 				return err
@@ -53,9 +52,10 @@ Each key in the file is replaced whole. A file with a bad row changes nothing.`,
 	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
 	flags.StringSliceVar(&f.Columns, "columns", nil, "the `NAMES` of the columns of a file with no header, as a,b,c")
 	flags.StringVar(&f.Separator, "separator", "", "the `TEXT` between cells, if not a comma, tab, semicolon, :: or |")
+	flags.BoolVar(&f.NoQuotes, "no-quotes", false, "read quotes as plain text")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK`, . or , where the file leaves it in doubt")
-	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy or mdy, where the file leaves it in doubt")
+	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
 	return command
 }
 
@@ -65,9 +65,11 @@ func (f *loadFlags) finish() error {
 	if f.DecimalMark, ok = map[string]byte{"": 0, ".": '.', ",": ','}[f.decimal]; !ok {
 		return usagef("--decimal is . or , and not %q", f.decimal)
 	}
-	orders := map[string]spelling.DateOrder{"": spelling.UnknownOrder, "dmy": spelling.DayFirst, "mdy": spelling.MonthFirst}
+	orders := map[string]spelling.DateOrder{
+		"": spelling.UnknownOrder, "dmy": spelling.DayFirst, "mdy": spelling.MonthFirst, "ymd": spelling.YearFirst,
+	}
 	if f.DateOrder, ok = orders[strings.ToLower(f.dates)]; !ok {
-		return usagef("--dates is dmy or mdy, not %q", f.dates)
+		return usagef("--dates is dmy, mdy or ymd, not %q", f.dates)
 	}
 	f.Separator = cmp.Or(map[string]string{`\t`: "\t", "tab": "\t"}[f.Separator], f.Separator)
 	if strings.ContainsAny(f.Separator, "\"\r\n") {
@@ -101,7 +103,7 @@ func (a *app) runLoad(ctx context.Context, s *plan.Source, stores []sources.Writ
 	summary, err := importer.Load(ctx, s, stores, path, io.TeeReader(input, bar.reading(size)), o)
 	bar.clear()
 	if err != nil {
-		return fmt.Errorf("%w (nothing was changed)", err)
+		return err
 	}
 	for _, note := range summary.Notes {
 		a.notef("note: %s", note)

@@ -42,7 +42,9 @@ func (p *progress) reading(size int64) io.Writer {
 
 // Write counts bytes. A bar that cannot be drawn, or a file that has grown, must not fail the load.
 func (p *progress) Write(data []byte) (int, error) {
-	_ = p.bar.Add(len(data))
+	if _ = p.bar.Add(len(data)); p.bar.IsFinished() {
+		_, _ = io.WriteString(p.terminal, "sorting...\r") // until the next bar draws over it
+	}
 	return len(data), nil
 }
 

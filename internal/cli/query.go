@@ -25,7 +25,7 @@ func (a *app) query() *cobra.Command {
 		Long:              "Ask for one page, without a daemon. Besides the declared params it takes limit and seed.",
 		Example:           "  recod query home uid=7 limit=5\n  recod query home uid=7 seed=1 --now 2026-01-31 --json",
 		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sceneNames, true),
+		ValidArgsFunction: a.complete(sceneNames, "limit=", "seed="),
 		RunE: func(command *cobra.Command, args []string) error {
 			values, err := pairs(args[1:])
 			if err != nil {

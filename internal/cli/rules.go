@@ -75,12 +75,13 @@ func pairs(args []string) (url.Values, error) {
 	return values, nil
 }
 
-// complete offers names from the rules for a command's first argument, and for the rest, params or files.
-func (a *app) complete(first func(*plan.Plan) []string, thenParams bool) cobra.CompletionFunc {
+// complete offers names from the rules for a command's first argument, and for the rest, the params
+// and the command's own pairs or, if it has none, files.
+func (a *app) complete(first func(*plan.Plan) []string, ownPairs ...string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		p, _, err := a.loadRules()
 		switch {
-		case len(args) > 0 && !thenParams:
+		case len(args) > 0 && ownPairs == nil:
 			return nil, cobra.ShellCompDirectiveDefault
 		case err != nil:
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -90,7 +91,7 @@ func (a *app) complete(first func(*plan.Plan) []string, thenParams bool) cobra.C
 		for _, param := range p.Params {
 			names = append(names, param.Name+"=")
 		}
-		return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+		return append(names, ownPairs...), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	}
 }
 

@@ -9,13 +9,19 @@ import (
 	"strings"
 	"unicode"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/value"
 )
 
 // noValue is how databases and spreadsheets export an empty cell that is not text.
-var noValue = []string{"null", "na", "n/a", "#n/a", "none", `\n`, "-"}
+// Those of noNumber could be ids, so they do not count in a list.
+var (
+	noValue  = []string{"null", "n/a", "#n/a", `\n`}
+	noNumber = []string{"na", "none", "-"}
+)
 
 // learning returns the rows as they are, but first shows the leading ones to the columns: a 13/01
 // further down is what says how to read 01/02.
@@ -53,7 +59,8 @@ func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 func shareSpelling(columns []*column) {
 	for _, c := range columns {
 		for _, other := range columns {
-			c.numbers.Mark, c.times.Order = cmp.Or(c.numbers.Mark, other.numbers.Mark), cmp.Or(c.times.Order, other.times.Order)
+			c.numbers.Mark = cmp.Or(c.numbers.Mark, other.numbers.Mark)
+			c.times.LearnFrom(&other.times)
 		}
 	}
 }
@@ -86,15 +93,16 @@ func (c *column) parse(x cell) (value.Value, error) {
 	case c.typ == value.TextType:
 		return value.Value{Text: x.text}, nil
 	}
+	if lower := strings.ToLower(x.text); slices.Contains(noValue, lower) || c.typ != value.ListType && slices.Contains(noNumber, lower) {
+		c.nulls++
+		return value.Value{Nil: true}, nil
+	}
 	v, err := c.parseTyped(x)
 	switch {
 	case err == nil:
 		return v, nil
-	case slices.Contains(noValue, strings.ToLower(x.text)):
-		c.nulls++
-		return value.Value{Nil: true}, nil
 	case errors.Is(err, spelling.ErrDateOrder):
-		return v, fmt.Errorf("%s: %w: say which with --dates dmy or --dates mdy", c.name, err)
+		return v, fmt.Errorf("%s: %w: say which with --dates dmy, mdy or ymd", c.name, err)
 	case errors.Is(err, spelling.ErrDecimalMark):
 		return v, fmt.Errorf("%s: %w: say which with --decimal . or --decimal ,", c.name, err)
 	}
@@ -131,7 +139,10 @@ func (c *column) number(text string, plain bool) (float64, error) {
 func parseIDs(x cell) (value.Value, error) {
 	ids := x.parts
 	if ids == nil {
-		ids = strings.Split(x.text, "|")
+		var err error
+		if ids, err = splitIDs(x.text); err != nil {
+			return value.Value{}, err
+		}
 	}
 	if len(ids) > limit.ListEntries {
 		return value.Value{}, fmt.Errorf("the list has more than the limit of %d entries", limit.ListEntries)
@@ -140,6 +151,17 @@ func parseIDs(x cell) (value.Value, error) {
 		ids[i] = strings.TrimSpace(ids[i])
 	}
 	return value.Value{Ref: value.Heap.Unscored(ids)}, nil
+}
+
+// splitIDs reads a|b, or ["a", "b"], ['a', 'b'] and [a, b] as data frames print them: all three are YAML.
+func splitIDs(text string) (ids []string, err error) {
+	if !strings.HasPrefix(text, "[") || !strings.HasSuffix(text, "]") || strings.Contains(text, "]|") {
+		return strings.Split(text, "|"), nil
+	}
+	if yaml.Unmarshal([]byte(text), &ids) != nil {
+		return nil, fmt.Errorf(`%.60q is in brackets, but is not a list: write a|b or ["a", "b"]`, text)
+	}
+	return ids, nil
 }
 
 // parseVector reads 0.1|0.2, or [0.1, 0.2] as data frames print it.

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -16,6 +17,7 @@ type encoder struct {
 	*layout
 	parts   []string
 	payload []byte
+	onlyKey string // the first in a stray key column
 }
 
 func (e *encoder) add(to *sorter, r row) error {
@@ -35,16 +37,27 @@ func (e *encoder) encode(r row) (key string, err error) {
 		}
 		e.parts = append(e.parts, part)
 	}
+	template := e.source.Key
+	if key = template.Key(template.Filling(e.parts)); !template.CanSpell(key) {
+		return "", fmt.Errorf("no request can have the key %.100q, since %q has several placeholders: give --key once for each", key, template.Text)
+	}
 	e.payload = binary.AppendUvarint(e.payload[:0], uint64(r.line))
 	if e.item != nil {
 		err = e.appendEntry(r)
 	} else {
 		err = e.appendValue(r)
 	}
-	return e.source.Key.Fill(e.parts...), err
+	return key, err
 }
 
 func (e *encoder) appendEntry(r row) error {
+	if e.strayKey.present() {
+		key := r.cells[e.strayKey.index].text
+		if e.onlyKey = cmp.Or(e.onlyKey, key); key != e.onlyKey && key != "" {
+			return fmt.Errorf("the file has several keys, but the key %q of %s has no placeholder: they would all become one list",
+				e.source.Key.Text, e.source.Name)
+		}
+	}
 	item, err := id(e.item, r)
 	if err != nil {
 		return err

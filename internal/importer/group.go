@@ -35,6 +35,34 @@ type entry struct {
 	line int
 }
 
+// check finds the one mistake that no row shows by itself: a list that is too long.
+func (g *grouper) check() error {
+	if g.item == nil || g.sorted.count <= limit.ListEntries {
+		return nil
+	}
+	var key []byte
+	rows := 0
+	for r, err := range g.sorted.all {
+		if err != nil {
+			return err
+		}
+		if rows++; !slices.Equal(key, r.key) {
+			key, rows = append(key[:0], r.key...), 1
+		}
+		if rows > limit.ListEntries {
+			break
+		}
+	}
+	if rows > limit.ListEntries { // which is allowed if enough of them are repeats, so it takes a dry run
+		for _, err := range g.pairs {
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // pairs is an iter.Seq2 of what to store.
 func (g *grouper) pairs(yield func(sources.Pair, error) bool) {
 	const rowsPerReport = 8192
@@ -56,7 +84,7 @@ func (g *grouper) pairs(yield func(sources.Pair, error) bool) {
 	}
 	// A file with only a header is how a list under a fixed key is emptied.
 	if done == 0 && g.item != nil && len(g.layout.keys) == 0 {
-		g.key = g.source.Key.Fill()
+		g.key = g.source.Key.Key("")
 	} else if done == 0 {
 		return
 	}

@@ -20,6 +20,7 @@ var usualSeparators = []string{",", "\t", ";", "::", "|"}
 // dialect is how a table is written.
 type dialect struct {
 	separator string
+	quotes    bool // cells may be in quotes
 	header    []string
 	skip      int // the lines before the first row
 }
@@ -46,7 +47,7 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 			header := split(text, separator)
 			found, err := l.match(header)
 			if err == nil && found > bestFound {
-				best, bestFound = dialect{separator, header, i + 1}, found
+				best, bestFound = dialect{separator: separator, header: header, skip: i + 1}, found
 			}
 			if errors.Is(err, errAmbiguousHeader) {
 				return dialect{}, &lineError{i + 1, err}
@@ -55,7 +56,8 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 				nearest, nearestScore = &lineError{i + 1, fmt.Errorf("%w, or give --columns if the file has no header", err)}, score
 			}
 		}
-		if bestFound > 0 {
+		// A row of data can have "item" in a cell, but it has rows of its own shape above it.
+		if isRow := i > 0 && bestFound < len(best.header) && fullRow(first[i-1], best); bestFound > 0 && !isRow {
 			_, err := l.match(best.header)
 			return best, err
 		}
@@ -64,6 +66,28 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 		nearest = fmt.Errorf("there is no header in the first %d lines", mostTitleLines)
 	}
 	return dialect{}, nearest
+}
+
+func fullRow(text string, d dialect) bool {
+	cells := split(text, d.separator)
+	return len(cells) == len(d.header) && !slices.Contains(cells, "")
+}
+
+// usesQuotes reports whether a quote in this table opens a cell. Programs that write TSV seldom
+// quote, and one that does not shows it by a title such as "Weird Al" Live.
+func (d dialect) usesQuotes(head string, o Options) bool {
+	if o.NoQuotes || utf8.RuneCountInString(d.separator) > 1 {
+		return false
+	}
+	if d.separator != "\t" {
+		return true
+	}
+	lines := strings.SplitAfterN(head, "\n", d.skip+1)
+	rows := lines[len(lines)-1]
+	reader := newCSV(strings.NewReader(rows), d.separator)
+	_, err := reader.ReadAll()
+	cutInACell := len(head) == headBytes && reader.InputOffset() == int64(len(rows))
+	return err == nil || cutInACell
 }
 
 // likeliest returns the separator that splits the most lines into this many cells.
@@ -94,6 +118,5 @@ func newCSV(text io.Reader, separator string) *csv.Reader {
 	r.Comma, _ = utf8.DecodeRuneInString(separator)
 	r.FieldsPerRecord = -1
 	r.TrimLeadingSpace = separator != "\t" // which would take a tab for a space
-	r.LazyQuotes = separator == "\t"       // programs that write TSV seldom quote
 	return r
 }

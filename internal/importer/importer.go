@@ -23,6 +23,7 @@ type Options struct {
 
 	Columns     []string // of a file that has no header
 	Separator   string
+	NoQuotes    bool
 	Encoding    string
 	DecimalMark byte
 	DateOrder   spelling.DateOrder
@@ -39,6 +40,8 @@ type Summary struct {
 	// Notes are things about the file that were allowed, but that its author may not expect.
 	Notes []string
 }
+
+var errWriting = errors.New("the file is sound, but writing it failed")
 
 // lineError is a mistake at a line of the file.
 type lineError struct {
@@ -57,11 +60,12 @@ func atLine(line int, format string, args ...any) error {
 func Load(ctx context.Context, s *plan.Source, stores []sources.Writer, name string, file io.Reader, o Options) (Summary, error) {
 	summary, err := load(ctx, s, stores, file, o)
 	if mistake, ok := errors.AsType[*lineError](err); ok {
-		return summary, fmt.Errorf("%s:%d: %w", name, mistake.line, err)
-	} else if err != nil {
-		return summary, fmt.Errorf("%s: %w", name, err)
+		name = fmt.Sprintf("%s:%d", name, mistake.line)
 	}
-	return summary, nil
+	if err != nil && !errors.Is(err, errWriting) {
+		err = fmt.Errorf("%s: %w (nothing was changed)", name, err)
+	}
+	return summary, err
 }
 
 func load(ctx context.Context, s *plan.Source, stores []sources.Writer, file io.Reader, o Options) (Summary, error) {
@@ -88,11 +92,14 @@ func load(ctx context.Context, s *plan.Source, stores []sources.Writer, file io.
 		}
 	}
 
-	var g grouper
-	for _, store := range stores {
+	g := grouper{layout: layout, sorted: sorted}
+	if err := g.check(); err != nil {
+		return Summary{}, err
+	}
+	for i, store := range stores {
 		g = grouper{layout: layout, sorted: sorted, progress: o.Writing}
 		if err := store.Put(ctx, g.pairs); err != nil {
-			return Summary{}, err
+			return Summary{}, fmt.Errorf("%w: store %s: %w", errWriting, s.Storage[i].Name, err)
 		}
 	}
 	return Summary{Rows: sorted.count, Keys: g.keys, Notes: append(layout.notes(), g.notes()...)}, nil

@@ -141,9 +141,19 @@ func TestWhatIsStored(t *testing.T) {
 		{source: "hot", file: "item,score\na,1\nb,2\nc,2\na,2\nb,0\n", want: "hot=b:2 c:2 a:2"},
 		{source: "hot", file: "item,rating\nb,1\na,2\nb,3\nc,4\n", want: "hot=b:1 a:0.5 c:0.3333333333", note: "lists keep the order of the file"},
 		{source: "hot", file: "item\n", want: "hot="},
+		{source: "hot", file: "item,why\ra,x\rb,y\r\n", want: "hot=a:1 b:0.5"},
+		{source: "hot", file: "key,item\nhot,a\nhot,b\n", want: "hot=a:1 b:0.5"},
+		{source: "hot", file: "item\n" + strings.Repeat("a\n", 100_001), want: "hot=a:1"},
+		{source: "hot", file: `{"item":7.0}`, want: "hot=7:1"},
+		{source: "hot", file: "item\n\"a\n", o: Options{NoQuotes: true}, want: `hot="a:1`},
+		{source: "record", file: "key\ttitle\tviews\n1\t\"Weird Al\" Live\t5\n", want: `r_1="Weird Al" Live 9 5`},
+		{source: "record", file: "key\ttitle\tviews\n1\t\"a \"\"b\"\"\tc\"\t5\n", want: "r_1=a \"b\"\tc 9 5"},
+		{source: "record", file: "key;tags\n1;\"[\"\"a|b\"\", 007]\"\n2;['x', 'y']\n3;[]\n4;NULL\n5;NA\n6;[a]|[b]\n",
+			want: "r_1=9 [a|b 007]; r_2=9 [x y]; r_3=9; r_4=9; r_5=9 [NA]; r_6=9 [[a] [b]]"},
+		{source: "record", file: "key,at\n1,24/01/31\n", o: Options{DateOrder: spelling.YearFirst}, want: "r_1=9 2024-01-31 00:00:00 +0000 UTC"},
 		{source: "hot", file: "item,score\na,01/02/1970\nb,13/01/1970\n", want: "hot=a:2678400 b:1036800"},
 		{source: "list", file: `{"key":12345678901234567890,"item":1.10}`, want: "l_12345678901234567890=1.10:1"},
-		{source: "flag", file: "key\n7\nkey\n", want: "f_7=true; f_key=true"},
+		{source: "flag", file: "key\n7\nkey\n", want: "f_7=true", note: "1 repeats of the header"},
 		{source: "flag", file: "key,value\n7,YES\n8,0\n", want: "f_7=true; f_8=false"},
 		{source: "pair", file: "key,value\nx/y,one\nx/y,two\n", want: "p_x/y!=two", note: "at lines 2 and 3"},
 		{source: "pair", file: "b,a,value\ny,x,one\n", o: Options{Keys: []string{"a", "b"}}, want: "p_x/y!=one"},
@@ -178,7 +188,10 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"list", header + "7,a,\"1,234\"\n", "in:6: score: the decimal mark is in doubt"},
 		{"list", header + "7," + strings.Repeat("x", 1025) + ",1\n", "in:6: item: it has 1025 bytes"},
 		{"list", header + "7,\"" + strings.Repeat("x", 5<<20), "in:6: the row is longer than the limit"},
-		{"list", "key\titem\n7\t\"a\n8\tb\n", "in:2: a cell starts with a quote"},
+		{"hot", "id,label\n1,a\n3,item\n4,b\n", `in:1: there is no column "item"`},
+		{"hot", "key,item\n7,a\n8,b\n", "in:3: the file has several keys"},
+		{"pair", "key,value\nx,a\n", `in:2: no request can have the key "p_x!"`},
+		{"record", "key,title,views\n1,Up,1\n2,Hea", "in:3: the file ends in the middle of this row"},
 		{"list", "A title\nuser,item\n7,a\n", `in:2: there is no column "key" among ["user" "item"]: name the right one with --key`},
 		{"list", "key,item,Item\n", `in:1: there are two columns named "item"`},
 		{"list", "k\x00e\x00y\x00", "in:1: this is not UTF-8 text"},
@@ -190,11 +203,17 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"list", `{"key":7,"item":"a"}` + "\n" + `{"key":7,"item":"b","score":1}`, "in:1: score: the row has none"},
 		{"hot", "item\n" + long.String(), `in:100002: the list "hot" has more than the limit of 100000`},
 		{"record", "key,name\n1,a\n", "in:1: none of the fields"},
-		{"record", "key,at\n1,01/02/2024\n", "in:2: at: \"01/02/2024\" could have the day or the month first: say which with --dates"},
+		{"record", "key,at\n1,01/02/2024\n", "in:2: at: \"01/02/2024\" could have its day, month and year in more than one order: say which with --dates"},
 	} {
 		if got, _ := loadText(t, c.source, c.file, Options{}); !strings.HasPrefix(got, "error: ") || !strings.Contains(got, c.want) {
 			t.Errorf("%.80q: got %.200s, want %s", c.file, got, c.want)
 		}
+	}
+}
+
+func TestBytesThatAreNotInTheNamedEncodingAreRefused(t *testing.T) {
+	if got, _ := loadText(t, "hot", "item\n\x81 x\n", Options{Encoding: "gb18030"}); !strings.Contains(got, "in:2:") {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -47,9 +47,9 @@ func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	}
 	head, err := text.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
 	}
-	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 { // as Excel for Mac ends lines
+	if end := bytes.IndexAny(head, "\r\n"); end >= 0 && head[end] == '\r' && !bytes.HasPrefix(bytes.TrimLeft(head[end:], "\r"), []byte("\n")) { // Excel for Mac
 		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
 		head, text = bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), bufio.NewReader(transform.NewReader(text, toNewline))
 	}
@@ -93,7 +93,10 @@ func decode(file io.Reader, name string) (*bufio.Reader, error) {
 	return bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(charset.NewDecoder())), headBytes), nil
 }
 
-func checkText(line int, text string) error {
+func (l *layout) checkText(line int, text string) error {
+	if l.encoding != "" && strings.ContainsRune(text, utf8.RuneError) && utf8.ValidString(text) { // a decoder's stand-in
+		return atLine(line, "%.40q has bytes that are not %s: name the right encoding", text, l.encoding)
+	}
 	if !utf8.ValidString(text) {
 		return atLine(line, "%.40q is not UTF-8: name the file's encoding, as in --encoding windows-1252 or gb18030", text)
 	}
@@ -116,7 +119,7 @@ func lines(text io.Reader, skipped int) iter.Seq2[line, error] {
 		scanner.Buffer(nil, limit.RowBytes)
 		for scanner.Scan() {
 			number++
-			if content := strings.TrimSpace(scanner.Text()); content != "" && !yield(line{number, content}, nil) {
+			if content := scanner.Text(); notBlank(content) && !yield(line{number, content}, nil) {
 				return
 			}
 		}

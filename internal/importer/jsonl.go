@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/recod/recod/internal/value"
 )
 
 // jsonRows returns the rows of JSON Lines. Its header is the names that occur in head.
@@ -50,10 +52,7 @@ func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], er
 }
 
 func parseObject(l line) (object map[string]any, err error) {
-	if err := checkText(l.number, l.text); err != nil {
-		return nil, err
-	}
-	text := strings.TrimPrefix(l.text, "\ufeff")
+	text := strings.Trim(l.text, "\ufeff \t")
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber() // an id must keep its digits
 	if err = decoder.Decode(&object); err == nil && decoder.InputOffset() < int64(len(text)) {
@@ -66,6 +65,9 @@ func parseObject(l line) (object map[string]any, err error) {
 }
 
 func jsonCells(l line, layout *layout, byName map[string][]*column) ([]cell, error) {
+	if err := layout.checkText(l.number, l.text); err != nil {
+		return nil, err
+	}
 	object, err := parseObject(l)
 	if err != nil {
 		return nil, err
@@ -102,7 +104,7 @@ func jsonCell(member any) (cell, error) {
 	case string:
 		return cell{text: strings.TrimSpace(member)}, nil
 	case json.Number:
-		return cell{text: string(member), number: true}, nil
+		return cell{text: value.TrimZeros(string(member)), number: true}, nil
 	case bool:
 		return cell{text: strconv.FormatBool(member)}, nil
 	case []any:

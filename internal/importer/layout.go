@@ -39,15 +39,21 @@ type layout struct {
 	keys, fields       []*column
 	item, score, value *column
 
-	unused    []string // columns of the file
-	shortRows int
+	// strayKey is a key column for a list that has only one key.
+	strayKey *column
+	encoding string
+
+	// What reading the file showed.
+	unused                      []string // columns
+	titleLines, repeatedHeaders int
+	shortRows, firstShort       int
 }
 
 func newLayout(s *plan.Source, o Options) (*layout, error) {
 	if err := checkOptions(s, o); err != nil {
 		return nil, err
 	}
-	l := &layout{source: s}
+	l := &layout{source: s, encoding: o.Encoding}
 	add := func(given, usual, flag string, t value.Type, required bool) *column {
 		c := &column{
 			name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", index: len(l.columns),
@@ -66,6 +72,9 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 	case value.ListType:
 		l.item = add(o.Item, "item", "--item COLUMN", value.TextType, true)
 		l.score = add(o.Score, "score", "--score COLUMN", value.NumberType, false)
+		if len(l.keys) == 0 && !slices.Contains([]string{normal(o.Item), normal(o.Score)}, "key") {
+			l.strayKey = add("", "key", "", value.TextType, false)
+		}
 	case value.RecordType:
 		for _, f := range s.Schema.Fields {
 			l.fields = append(l.fields, add(o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false))
@@ -154,7 +163,13 @@ func (l *layout) notes() (notes []string) {
 		notes = append(notes, note)
 	}
 	if l.shortRows > 0 {
-		notes = append(notes, fmt.Sprintf("%d rows end early; their missing cells were read as empty", l.shortRows))
+		notes = append(notes, fmt.Sprintf("%d rows end early, the first at line %d; their missing cells were read as empty", l.shortRows, l.firstShort))
+	}
+	if l.titleLines > 0 {
+		notes = append(notes, fmt.Sprintf("the header is at line %d; what is above it was skipped", l.titleLines+1))
+	}
+	if l.repeatedHeaders > 0 {
+		notes = append(notes, fmt.Sprintf("%d repeats of the header were skipped", l.repeatedHeaders))
 	}
 	return notes
 }

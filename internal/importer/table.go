@@ -2,13 +2,13 @@ package importer
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"io"
 	"iter"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/recod/recod/internal/limit"
 )
@@ -33,34 +33,39 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 	for _, c := range l.columns {
 		c.numbers.CommaLikely = d.separator == ";"
 	}
-	records := d.csvRecords(text)
-	if utf8.RuneCountInString(d.separator) > 1 {
-		records = d.splitRecords(text)
+	l.titleLines, d.quotes = max(d.skip-1, 0), d.usesQuotes(head, o)
+	input := &watched{reader: text}
+	records := d.splitRecords(input)
+	if d.quotes {
+		records = d.csvRecords(input)
 	}
 	return func(yield func(row, error) bool) {
+		var last record
 		for r, err := range records {
-			if err == nil && d.isFiller(r.cells) {
+			if err == nil && d.isFiller(r.cells, l) {
 				continue
 			}
 			var cells []cell
 			if err == nil {
 				cells, err = d.pick(r, l)
 			}
-			if !yield(row{r.line, cells}, err) || err != nil {
+			if last = r; !yield(row{r.line, cells}, err) || err != nil {
 				return
 			}
+		}
+		if last.line > 0 && len(last.cells) < len(d.header) && input.lastByte != '\n' {
+			yield(row{}, atLine(last.line, "the file ends in the middle of this row: is it cut short?"))
 		}
 	}, nil
 }
 
 // isFiller reports whether a row is blank, or the header again, as in files that were joined.
-func (d dialect) isFiller(cells []string) bool {
-	if !slices.ContainsFunc(cells, notBlank) {
+func (d dialect) isFiller(cells []string, l *layout) bool {
+	if slices.EqualFunc(cells, d.header, func(a, b string) bool { return strings.Trim(a, " \ufeff") == strings.TrimSpace(b) }) {
+		l.repeatedHeaders++
 		return true
 	}
-	return len(cells) > 1 && slices.EqualFunc(cells, d.header, func(a, b string) bool {
-		return strings.EqualFold(strings.Trim(a, " \ufeff"), strings.TrimSpace(b))
-	})
+	return !slices.ContainsFunc(cells, notBlank)
 }
 
 func notBlank(text string) bool { return strings.TrimSpace(text) != "" }
@@ -77,7 +82,7 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		case c.position < 0:
 		case c.position < len(r.cells):
 			cells[i].text = strings.TrimSpace(r.cells[c.position])
-			if err := checkText(r.line, cells[i].text); err != nil {
+			if err := l.checkText(r.line, cells[i].text); err != nil {
 				return nil, err
 			}
 		case len(r.cells) == 1:
@@ -87,18 +92,17 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		}
 	}
 	if short {
-		l.shortRows++
+		l.shortRows, l.firstShort = l.shortRows+1, cmp.Or(l.firstShort, r.line)
 	}
 	return cells, nil
 }
 
-func (d dialect) csvRecords(text io.Reader) iter.Seq2[record, error] {
+func (d dialect) csvRecords(input *watched) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
-		budget := &rowBudget{reader: text}
-		reader := newCSV(budget, d.separator)
+		reader := newCSV(input, d.separator)
 		reader.ReuseRecord = true
 		for ended := d.skip; ; { // the line at which the last row did
-			budget.left = limit.RowBytes
+			input.allowed = input.read + limit.RowBytes
 			cells, err := reader.Read()
 			if errors.Is(err, io.EOF) {
 				return
@@ -111,49 +115,46 @@ func (d dialect) csvRecords(text io.Reader) iter.Seq2[record, error] {
 			last, _ := reader.FieldPos(len(cells) - 1)
 			line := d.skip + first
 			ended = d.skip + last + strings.Count(cells[len(cells)-1], "\n")
-			if reader.LazyQuotes && slices.ContainsFunc(cells, swallowedRows) {
-				err = atLine(line, "a cell starts with a quote that is not closed, and runs on into the next rows")
-			}
-			if !yield(record{line, cells}, err) {
+			if !yield(record{line, cells}, nil) {
 				return
 			}
 		}
 	}
 }
 
-func swallowedRows(cell string) bool {
-	return strings.Contains(cell, "\n") && (strings.Contains(cell, "\t") || strings.HasSuffix(cell, "\n"))
-}
-
 func (d dialect) explain(err error, line int) error {
+	const orNoQuotes = "; if quotes in this file are plain text, give --no-quotes"
 	syntax, ok := errors.AsType[*csv.ParseError](err)
 	switch {
 	case ok && errors.Is(err, csv.ErrBareQuote):
-		return atLine(d.skip+syntax.Line, `a cell with a " in it must be in quotes, with the " doubled: "12"" single"`)
+		return atLine(d.skip+syntax.Line, `a cell with a " in it must be in quotes, with the " doubled: "12"" single"`+orNoQuotes)
 	case ok:
-		return atLine(d.skip+syntax.StartLine, `a cell starts with a quote, but does not end with one; inside a cell, a " must be doubled`)
+		return atLine(d.skip+syntax.StartLine, `a cell starts with a quote, but does not end with one; inside a cell, a " must be doubled`+orNoQuotes)
 	case errors.Is(err, errRowTooLong):
 		return &lineError{line, err}
 	}
 	return atLine(line, "the file cannot be read from here on: %w", err)
 }
 
-// rowBudget stops encoding/csv, which would read a row of any length into memory.
-type rowBudget struct {
-	reader io.Reader
-	left   int
+// watched is the input of a table. It can stop encoding/csv, which would read a row of any length into memory.
+type watched struct {
+	reader        io.Reader
+	read, allowed int64 // bytes; 0 allows any number
+	lastByte      byte
 }
 
-func (b *rowBudget) Read(p []byte) (int, error) {
-	if b.left < 0 {
+func (w *watched) Read(p []byte) (int, error) {
+	if w.allowed > 0 && w.read > w.allowed {
 		return 0, errRowTooLong
 	}
-	n, err := b.reader.Read(p)
-	b.left -= n
+	n, err := w.reader.Read(p)
+	if w.read += int64(n); n > 0 {
+		w.lastByte = p[n-1]
+	}
 	return n, err
 }
 
-// splitRecords reads a table whose separator has several characters, and so needs no quoting.
+// splitRecords reads a table in which a quote is plain text.
 func (d dialect) splitRecords(text io.Reader) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
 		for l, err := range lines(text, d.skip) {

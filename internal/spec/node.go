@@ -54,19 +54,22 @@ func (n *Node) report(message, hint string) { n.file.mistake(n.at, message, hint
 
 // MistakeAt reports a mistake at an offset, in runes, into the text of n.
 func (n *Node) MistakeAt(offset int, message, hint string) {
-	runes := []rune(n.text)
-	at, ok := n.file.locate(n.textAt, runes[:min(offset+1, len(runes))])
-	if !ok {
-		at = n.at
-	}
-	n.file.mistake(at, message, hint)
+	n.file.mistake(n.locate(offset), message, hint)
 }
 
-// Warn reports something that is allowed but likely to be wrong.
-func (n *Node) Warn(message, hint string) {
-	p := n.file.problem(n.at, message, hint)
+// WarnAt is MistakeAt for something that is allowed but likely to be wrong.
+func (n *Node) WarnAt(offset int, message, hint string) {
+	p := n.file.problem(n.locate(offset), message, hint)
 	p.Warning = true
 	n.file.report.add(p)
+}
+
+func (n *Node) locate(offset int) position {
+	runes := []rune(n.text)
+	if at, ok := n.file.locate(n.textAt, runes[:min(offset+1, len(runes))]); ok {
+		return at
+	}
+	return n.at
 }
 
 // DefinedTwice reports that the name n repeats an earlier one.

@@ -28,23 +28,23 @@ func (n *Node) Options(specs ...Option) Options {
 	for i, s := range specs {
 		names[i] = s.Name
 	}
-	var hints []string
 	for _, p := range n.Pairs() {
 		if slices.Contains(names, p.Key.text) {
 			options[p.Key.text] = p.Value
 			continue
 		}
-		hint := suggest.Hint(p.Key.text, names)
-		p.Key.Mistake(fmt.Sprintf("unknown key %q", p.Key.text), hint)
-		hints = append(hints, hint)
+		p.Key.Mistake(fmt.Sprintf("unknown key %q", p.Key.text), suggest.Hint(p.Key.text, names))
+		// Going on as if it were spelt right keeps one typo from becoming many mistakes.
+		if meant, ok := suggest.Closest(p.Key.text, names); ok && n.Get(meant) == nil {
+			options[meant] = p.Value
+		}
 	}
 	for _, s := range specs {
-		misspelt := slices.Contains(hints, suggest.Hint(s.Name, names))
 		switch {
 		case options[s.Name] != nil:
 		case s.Default != "":
 			options[s.Name] = &Node{kind: scalar, text: s.Default, file: n.file, at: n.at, textAt: n.at}
-		case s.Required && !misspelt && (n.kind == mapping || n.kind == null):
+		case s.Required && (n.kind == mapping || n.kind == null):
 			n.Mistake(fmt.Sprintf("%q is missing", s.Name), fmt.Sprintf("add %s: %s", s.Name, s.Doc))
 		}
 	}
@@ -61,6 +61,3 @@ func (n *Node) ShortOptions(specs ...Option) Options {
 	long.kind, long.pairs = mapping, []Pair{{Key: &Node{text: specs[0].Name}, Value: n}}
 	return long.Options(specs...)
 }
-
-// Blank returns an empty map at the place of n, whose Options are all defaults.
-func (n *Node) Blank() *Node { return &Node{kind: mapping, file: n.file, at: n.at} }

@@ -145,6 +145,10 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 		content = content[1+used:]
 		if val.kind == null {
 			val.at = key.at
+			if name, _, glued := strings.Cut(key.text, ":"); glued && key.plain && y.Style&yaml.FlowStyle != 0 {
+				key.Mistake("YAML reads this as one word", "put a space after the colon")
+				key.text, val.kind = name, broken
+			}
 		}
 		switch earlier := first[key.text]; {
 		case isMerge:

@@ -23,11 +23,7 @@ type Problem struct {
 type Report struct {
 	problems []Problem
 	seen     map[Problem]bool
-	mistakes int
 }
-
-// Mistakes counts the mistakes reported so far, repeats included.
-func (r *Report) Mistakes() int { return r.mistakes }
 
 // Problems returns the problems in file order, each once: an alias or a step list that is used
 // twice is also checked twice.
@@ -38,9 +34,6 @@ func (r *Report) Problems() []Problem {
 }
 
 func (r *Report) add(p Problem) {
-	if !p.Warning {
-		r.mistakes++
-	}
 	key := p
 	key.Hint = ""
 	if r.seen == nil {

@@ -34,7 +34,7 @@ func Parsed[T any](n *Node, needed, hint string, parse func(text string) (T, boo
 // Int reads a whole number from least to most.
 func (n *Node) Int(least, most int) int {
 	needed := fmt.Sprintf("a whole number from %d to %d", least, most)
-	i, _ := Parsed(n, needed, fmt.Sprintf("write digits only, as in %d", max(least, min(20, most))), func(text string) (int, bool) {
+	i, _ := Parsed(n, needed, "write one in that range, in digits", func(text string) (int, bool) {
 		i, err := strconv.Atoi(text)
 		return i, err == nil && least <= i && i <= most
 	})
@@ -59,7 +59,7 @@ func (n *Node) Duration(least time.Duration) time.Duration {
 	if least > 0 {
 		needed += " of " + least.String() + " or more"
 	}
-	d, _ := Parsed(n, needed, "give it a unit, as in 50ms, 10m or 7d", func(text string) (time.Duration, bool) {
+	d, _ := Parsed(n, needed, "write a number and a unit, as in 50ms, 10m or 7d", func(text string) (time.Duration, bool) {
 		d, err := str2duration.ParseDuration(strings.ReplaceAll(text, " ", ""))
 		return d, err == nil && d >= least
 	})
@@ -69,7 +69,7 @@ func (n *Node) Duration(least time.Duration) time.Duration {
 // Size reads a number of bytes from least to most.
 func (n *Node) Size(least, most uint64) uint64 {
 	needed := fmt.Sprintf("a size from %s to %s", humanize.IBytes(least), humanize.IBytes(most))
-	size, _ := Parsed(n, needed, "give it a unit, as in 512MiB or 2GiB", func(text string) (uint64, bool) {
+	size, _ := Parsed(n, needed, "write a number and a unit, as in 512MiB or 2GiB", func(text string) (uint64, bool) {
 		size, err := humanize.ParseBytes(text)
 		return size, err == nil && least <= size && size <= most
 	})

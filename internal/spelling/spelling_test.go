@@ -31,7 +31,10 @@ func TestNumbers(t *testing.T) {
 	}
 }
 
-func TestAGuessThatALaterNumberContradictsIsAnError(t *testing.T) {
+func TestAGuessThatALaterValueContradictsIsAnError(t *testing.T) {
+	if got := readColumn("01.02.2024|01.13.2024", func(string) {}, new(Times).Parse); !strings.Contains(got, "more than one order") {
+		t.Errorf("got %s", got)
+	}
 	var n Numbers
 	if got := readColumn("1.234|0,5", func(string) {}, n.Parse); !strings.Contains(got, `the earlier "1.234"`) {
 		t.Errorf("got %s", got)
@@ -47,12 +50,14 @@ func TestTimes(t *testing.T) {
 		},
 		evening: {
 			evening, "2024-01-31 18:30", "2024-02-01T02:30:00+08:00", "2024-02-01 02:30:00.000+08", "1/31/2024 6:30 pm",
-			"2024-01-31 18:30:00 UTC", "Wed, 31 Jan 2024 18:30:00 GMT", "20240131183000",
+			"2024-01-31 18:30:00 UTC", "Wed, 31 Jan 2024 18:30:00 GMT", "20240131183000", "202401311830",
 			"1706725800", "1706725800.0", "1706725800000", "1706725800000000", "1706725800000000000",
 		},
-		"1995-01-01T00:00:00Z":        {"1995"},
+		"1995-01-01T00:00:00Z":        {"1995", "1995.0"},
 		"2024-02-01T00:00:00Z " + day: {"01/02/2024|31/01/2024", "02/01/2024|01/31/2024", "01.02.2024|2024-01-31"},
-		"the day or the month first":  {"01/02/2024"},
+		"more than one order":         {"01/02/2024", "24/01/31|24/02/15", "24-01-15"},
+		"a date or a Unix time":       {"202401", "240131", "2024.01", "31012024", "2024013118"},
+		"1968-01-31":                  {"1/31/68"},
 		"other way round":             {"31/01/2024|01/31/2024"},
 		"day number":                  {"45322"},
 		"not a time":                  {"2024-02-30", "yesterday", "2024-01-31 18:30 CST"},

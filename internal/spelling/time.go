@@ -3,6 +3,7 @@
 package spelling
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -22,22 +23,28 @@ const (
 	UnknownOrder DateOrder = iota
 	DayFirst
 	MonthFirst
+	YearFirst // only a year of two digits needs saying
 )
 
-// ErrDateOrder is the error of a date whose day and month could be either way round.
-var ErrDateOrder = errors.New("could have the day or the month first")
+// ErrDateOrder is the error of a date whose parts could be in more than one order.
+var ErrDateOrder = errors.New("could have its day, month and year in more than one order")
 
 // Times reads the times of one column. A time with no zone is in UTC.
 type Times struct {
+	// Order is what the user said, if anything.
 	Order DateOrder
+
+	shown    DateOrder // by the column so far
+	yearLast bool      // the column has a date that cannot start with its year
+	guessed  bool      // a date was read day first only because it has points
 
 	lastLayout int // columns are regular, so the layout that worked last is tried first
 }
 
 var (
-	yearLast = regexp.MustCompile(`^(\d{1,2})([-/.]) ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b(.*)$`)
-	ordinal  = regexp.MustCompile(`(\d)(ST|ND|RD|TH)\b`)
-	tidy     = strings.NewReplacer(",", " ", "\u00a0", " ", "\u202f", " ", "年", "-", "月", "-", "日", " ", "SEPT ", "SEP ")
+	numeric = regexp.MustCompile(`^(\d{1,2})([-/.]) ?(\d{1,2})[-/.] ?(\d{4}|\d{2})\b(.*)$`)
+	ordinal = regexp.MustCompile(`(\d)(ST|ND|RD|TH)\b`)
+	tidy    = strings.NewReplacer(",", " ", "\u00a0", " ", "\u202f", " ", "年", "-", "月", "-", "日", " ", "SEPT ", "SEP ")
 )
 
 // layouts are for text that is in upper case, and has single spaces and no commas.
@@ -59,18 +66,25 @@ var layouts = func() []string {
 	return all
 }()
 
-// Learn takes the order of day and month from text, if it shows one and none is known.
+// Learn takes what text shows about the order of its column's dates.
 func (t *Times) Learn(text string) {
-	if t.Order != UnknownOrder {
+	parts := numeric.FindStringSubmatch(text)
+	if parts == nil {
 		return
 	}
-	if parts := yearLast.FindStringSubmatch(text); parts != nil {
-		if first, second := atoi(parts[1]), atoi(parts[3]); first > 12 {
-			t.Order = DayFirst
-		} else if second > 12 {
-			t.Order = MonthFirst
-		}
+	first, second := atoi(parts[1]), atoi(parts[3])
+	if t.shown == UnknownOrder && first > 12 {
+		t.shown = DayFirst
+	} else if t.shown == UnknownOrder && second > 12 {
+		t.shown = MonthFirst
 	}
+	t.yearLast = t.yearLast || len(parts[4]) == 4 || len(parts[1]) == 1 || parts[2] == "." ||
+		second > 12 || atoi(parts[4]) > 31 || 2000+first > time.Now().Year()+1
+}
+
+// LearnFrom takes the order that another column of the file has shown, if this one has shown none.
+func (t *Times) LearnFrom(other *Times) {
+	t.shown, t.yearLast = cmp.Or(t.shown, other.shown), t.yearLast || other.yearLast
 }
 
 // Parse reads a date, a date with a time, or a Unix time in seconds or a finer unit.
@@ -98,35 +112,61 @@ func (t *Times) Parse(text string) (time.Time, error) {
 
 // yearFirst rewrites 31/01/2024 as 2024-01-31, and leaves other spellings alone.
 func (t *Times) yearFirst(text string) (string, error) {
-	parts := yearLast.FindStringSubmatch(text)
+	parts := numeric.FindStringSubmatch(text)
 	if parts == nil {
 		return text, nil
 	}
 	t.Learn(text)
 	day, month, year := atoi(parts[1]), atoi(parts[3]), atoi(parts[4])
-	switch {
-	case t.Order == MonthFirst:
-		day, month = month, day
-	case t.Order == UnknownOrder && day != month && parts[2] != ".": // with points, the day is first everywhere
+	switch order := cmp.Or(t.Order, t.shown); {
+	case t.Order == UnknownOrder && !t.yearLast, order == MonthFirst && t.guessed:
 		return "", ErrDateOrder
+	case order == YearFirst:
+		day, year = year, day
+	case order == MonthFirst:
+		day, month = month, day
+	case order == UnknownOrder && day != month:
+		if t.guessed = true; parts[2] != "." { // with points, the day is first nearly everywhere
+			return "", ErrDateOrder
+		}
 	}
 	if month > 12 && day <= 12 {
 		return "", errors.New("has the day and month the other way round from the rest of its column")
 	}
 	if len(parts[4]) == 2 {
-		short, _ := time.Parse("06", parts[4])
-		year = short.Year()
+		const mostYearsAhead = 10
+		if year += 2000; year > time.Now().Year()+mostYearsAhead {
+			year -= 100
+		}
 	}
 	return fmt.Sprintf("%04d-%d-%d%s", year, month, day, parts[5]), nil
 }
 
-var compactLayouts = map[int]string{4: "2006", 8: "20060102", 14: "20060102150405"}
+// Digits that spell a date in one of these ways are not a Unix time, or may well not be.
+var (
+	compactLayouts  = []string{"2006", "20060102", "200601021504", "20060102150405"}
+	doubtfulLayouts = []string{"2006.01", "200601", "060102", "02012006", "01022006", "2006010215"}
+)
+
+func compactDate(digits string, layouts []string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if len(layout) != len(digits) {
+			continue
+		}
+		if parsed, err := time.Parse(layout, digits); err == nil && parsed.Year() >= 1870 && parsed.Year() < 2100 {
+			return parsed, true
+		}
+	}
+	return time.Time{}, false
+}
 
 func fromNumber(text string, x float64) (time.Time, error) {
-	if layout, ok := compactLayouts[len(text)]; ok {
-		if parsed, err := time.Parse(layout, text); err == nil && parsed.Year() >= 1800 && parsed.Year() < 2200 {
-			return parsed, nil
-		}
+	digits := value.TrimZeros(text)
+	if parsed, ok := compactDate(digits, compactLayouts); ok {
+		return parsed, nil
+	}
+	if _, ok := compactDate(digits, doubtfulLayouts); ok {
+		return time.Time{}, fmt.Errorf("%s could be a date or a Unix time; write it as 2024-01-31, or in milliseconds", text)
 	}
 	if 20_000 <= x && x < 80_000 {
 		return time.Time{}, fmt.Errorf("%s could be a spreadsheet's day number or a Unix time on 1 January 1970; format the column as dates", text)

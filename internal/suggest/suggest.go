@@ -18,7 +18,7 @@ const (
 // Hint offers the known name that word is a likely typo of, or else lists the known names.
 func Hint(word string, known []string) string {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	if name, ok := closest(word, known); ok {
+	if name, ok := Closest(word, known); ok {
 		return fmt.Sprintf("did you mean %q?", name)
 	}
 	switch {
@@ -30,9 +30,19 @@ func Hint(word string, known []string) string {
 	return "choose from " + strings.Join(known, ", ")
 }
 
-func closest(word string, known []string) (name string, ok bool) {
+// synonyms are what other languages call the rule language's types.
+var synonyms = map[string]string{
+	"string": "text", "str": "text", "float": "number", "int": "number", "integer": "number", "double": "number",
+	"bool": "flag", "boolean": "flag", "date": "time", "datetime": "time", "timestamp": "time", "array": "list",
+}
+
+// Closest returns the known name that word is a likely typo of, or another word for.
+func Closest(word string, known []string) (name string, ok bool) {
 	if word == "" || len(word) > longestTypo {
 		return "", false
+	}
+	if synonym, ok := synonyms[strings.ToLower(word)]; ok && slices.Contains(known, synonym) {
+		return synonym, true
 	}
 	best := 2 + utf8.RuneCountInString(word)/4 // one more than the furthest that counts as a typo
 	for _, candidate := range known {
