@@ -32,22 +32,54 @@ type genre struct {
 }
 
 var genres = []genre{
-	{"drama", words("The Last|A Quiet|The Long|Another|The Forgotten|One More|The Borrowed|A Distant"), words("Harvest|Winter|Promise|Orchard|Letter|Crossing|Summer|Inheritance|Harbour|Goodbye"),
-		words("长安|江南|北城|故园|海棠|青石巷"), words("旧事|人家|烟雨|岁月|来信|长歌")},
-	{"comedy", words("My Accidental|The Worst|Our Ridiculous|The Great|A Very Small|The Unlikely|Grandma's|The Office"), words("Wedding|Roommate|Road Trip|Bake-Off|Promotion|Holiday|Band|Makeover|Heist|Reunion"),
-		words("欢乐|爆笑|糊涂|隔壁|快乐|倒霉"), words("合租记|一家人|实习生|小饭馆|办公室|婚礼")},
-	{"crime", words("Murder at|Shadows over|The Vanishing at|Cold Case:|Midnight at|Smoke over|Last Train to|The Witness at"), words("Pier Nine|Ash Lane|the Observatory|Mill Creek|the Grand Hotel|Salt Marsh|Platform Four|Black Rock|the Old Mint|Fox Hollow"),
-		words("雾都|午夜|沉默|第七|暗河|无声"), words("追凶|疑案|证人|档案|迷踪|卧底")},
-	{"sci-fi", words("Beyond|Escape from|Signal from|Return to|The Engines of|Children of|Dawn on|The Fall of"), words("Europa|the Ninth Orbit|Station Zero|the Red Drift|Titan|the Outer Ring|Tomorrow|the Dark Side|Ceres|the Last Star"),
-		words("星际|深空|月球|量子|银河|火星"), words("归途|信号|黎明|方舟|边境|纪元")},
-	{"documentary", words("Inside|The Secret Life of|Saving|A Year among|The Story of|Chasing|Mapping|Understanding"), words("Glaciers|Honeybees|Rivers|Lighthouses|Coral Reefs|Volcanoes|Night Trains|Old Forests|Monsoons|Bridges"),
-		words("寻访|走进|守望|探秘|航拍|记录"), words("黄河|古村落|大熊猫|茶马古道|敦煌|雪山")},
-	{"food", words("Perfect|Ten-Minute|Street Corner|Slow|Sunday|Midnight|Five-Ingredient|Campfire"), words("Noodles|Dumplings|Bread|Curries|Barbecue|Pancakes|Soups|Hotpot|Pies|Pickles"),
-		words("深夜|街头|家常|四季|外婆的|巷子里的"), words("面馆|小吃|火锅|味道|早餐|厨房")},
-	{"animation", words("The Little|The Clockwork|The Paper|The Sleepy|The Flying|The Moonlit|The Tiny|The Brave"), words("Dragon|Fox|Robot|Panda|Whale|Bakery|Lantern|Knight|Turtle|Circus"),
-		words("小狐狸|熊猫|纸飞机|小龙|云朵|兔子"), words("历险记|奇遇记|学院|之旅|侦探社|乐园")},
-	{"sport", words("Road to|Inside|Miracle at|The Making of|Underdogs of|One Day at|Legends of|Countdown to"), words("the Final|the Marathon|the Derby|the Title Race|the Mountain Stage|the Open|the Relay|Centre Court|the Playoffs|the Regatta"),
-		words("热血|冠军|少年|逆风|巅峰|街头"), words("篮球|之路|乒乓|马拉松|对决|足球")},
+	{
+		"drama",
+		words("The Last|A Quiet|The Long|Another|The Forgotten|One More|The Borrowed|A Distant"),
+		words("Harvest|Winter|Promise|Orchard|Letter|Crossing|Summer|Inheritance|Harbour|Goodbye"),
+		words("长安|江南|北城|故园|海棠|青石巷"), words("旧事|人家|烟雨|岁月|来信|长歌"),
+	},
+	{
+		"comedy",
+		words("My Accidental|The Worst|Our Ridiculous|The Great|A Very Small|The Unlikely|Grandma's|The Office"),
+		words("Wedding|Roommate|Road Trip|Bake-Off|Promotion|Holiday|Band|Makeover|Heist|Reunion"),
+		words("欢乐|爆笑|糊涂|隔壁|快乐|倒霉"), words("合租记|一家人|实习生|小饭馆|办公室|婚礼"),
+	},
+	{
+		"crime",
+		words("Murder at|Shadows over|The Vanishing at|Cold Case:|Midnight at|Smoke over|Last Train to|The Witness at"),
+		words("Pier Nine|Ash Lane|the Observatory|Mill Creek|the Grand Hotel|Salt Marsh|Platform Four|Black Rock|the Old Mint|Fox Hollow"),
+		words("雾都|午夜|沉默|第七|暗河|无声"), words("追凶|疑案|证人|档案|迷踪|卧底"),
+	},
+	{
+		"sci-fi",
+		words("Beyond|Escape from|Signal from|Return to|The Engines of|Children of|Dawn on|The Fall of"),
+		words("Europa|the Ninth Orbit|Station Zero|the Red Drift|Titan|the Outer Ring|Tomorrow|the Dark Side|Ceres|the Last Star"),
+		words("星际|深空|月球|量子|银河|火星"), words("归途|信号|黎明|方舟|边境|纪元"),
+	},
+	{
+		"documentary",
+		words("Inside|The Secret Life of|Saving|A Year among|The Story of|Chasing|Mapping|Understanding"),
+		words("Glaciers|Honeybees|Rivers|Lighthouses|Coral Reefs|Volcanoes|Night Trains|Old Forests|Monsoons|Bridges"),
+		words("寻访|走进|守望|探秘|航拍|记录"), words("黄河|古村落|大熊猫|茶马古道|敦煌|雪山"),
+	},
+	{
+		"food",
+		words("Perfect|Ten-Minute|Street Corner|Slow|Sunday|Midnight|Five-Ingredient|Campfire"),
+		words("Noodles|Dumplings|Bread|Curries|Barbecue|Pancakes|Soups|Hotpot|Pies|Pickles"),
+		words("深夜|街头|家常|四季|外婆的|巷子里的"), words("面馆|小吃|火锅|味道|早餐|厨房"),
+	},
+	{
+		"animation",
+		words("The Little|The Clockwork|The Paper|The Sleepy|The Flying|The Moonlit|The Tiny|The Brave"),
+		words("Dragon|Fox|Robot|Panda|Whale|Bakery|Lantern|Knight|Turtle|Circus"),
+		words("小狐狸|熊猫|纸飞机|小龙|云朵|兔子"), words("历险记|奇遇记|学院|之旅|侦探社|乐园"),
+	},
+	{
+		"sport",
+		words("Road to|Inside|Miracle at|The Making of|Underdogs of|One Day at|Legends of|Countdown to"),
+		words("the Final|the Marathon|the Derby|the Title Race|the Mountain Stage|the Open|the Relay|Centre Court|the Playoffs|the Regatta"),
+		words("热血|冠军|少年|逆风|巅峰|街头"), words("篮球|之路|乒乓|马拉松|对决|足球"),
+	},
 }
 
 // makeCatalogue makes the series, and then the films.

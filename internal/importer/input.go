@@ -49,7 +49,7 @@ func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
 	}
-	if end := bytes.IndexAny(head, "\r\n"); end >= 0 && head[end] == '\r' && !bytes.HasPrefix(bytes.TrimLeft(head[end:], "\r"), []byte("\n")) { // Excel for Mac
+	if endsLinesWithCR(head) {
 		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
 		head, text = bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), bufio.NewReader(transform.NewReader(text, toNewline))
 	}
@@ -67,6 +67,12 @@ func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 		return nil, atLine(1, "this is a JSON array, and JSON Lines has one object on each line: convert it with jq -c '.[]'")
 	}
 	return tableRows(text, string(head), l, o)
+}
+
+// endsLinesWithCR reports whether the first line ends as Excel for Mac ends them.
+func endsLinesWithCR(head []byte) bool {
+	end := bytes.IndexAny(head, "\r\n")
+	return end >= 0 && !bytes.HasPrefix(bytes.TrimLeft(head[end:], "\r"), []byte("\n"))
 }
 
 // decode returns a file's text as UTF-8. Bytes that are not are passed on, to be refused at their line.

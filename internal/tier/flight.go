@@ -46,11 +46,12 @@ func (r *Reader) launch(flights []*flight, patience time.Duration) {
 		r.batches.Add(1)
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		call := newCall(batch)
-		// A store may ignore its context. Were the batch to wait for it, so would every later read of its keys.
-		inTime := context.AfterFunc(ctx, func() { r.land(batch, failAll(len(batch), errNoAnswer), patience) })
+		// A store may ignore its context. Were the batch to wait for it, so would every later read of
+		// its keys. The batch lands once: disarm fails if the timeout has landed it already.
+		disarm := context.AfterFunc(ctx, func() { r.land(batch, failAll(len(batch), errNoAnswer), patience) })
 		go func() {
 			defer cancel()
-			if results := call.get(ctx); inTime() {
+			if results := call.get(ctx); disarm() {
 				r.land(batch, results, patience)
 			}
 		}()
