@@ -15,8 +15,6 @@ import (
 	"github.com/recod/recod/examples"
 	"github.com/recod/recod/internal/demo"
 	"github.com/recod/recod/internal/importer"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/sources"
 )
 
 func (a *app) demo() *cobra.Command {
@@ -73,7 +71,13 @@ func (a *app) copyExample() error {
 }
 
 // loadDemo imports the site as a user would, and leaves the files as samples of what load takes.
-func (a *app) loadDemo(ctx context.Context) error {
+func (a *app) loadDemo(ctx context.Context) (err error) {
+	p, _, err := a.loadRules()
+	if err != nil {
+		return err
+	}
+	lease := a.lease()
+	defer func() { err = errors.Join(err, lease.Close()) }()
 	samples := filepath.Join(a.dataDir, "csv")
 	if err := os.MkdirAll(samples, 0o750); err != nil {
 		return err
@@ -84,11 +88,15 @@ func (a *app) loadDemo(ctx context.Context) error {
 		if err := os.WriteFile(path, file.CSV, 0o600); err != nil {
 			return err
 		}
-		err := a.changeSource(file.Source, func(s *plan.Source, stores []sources.Writer) error {
-			_, err := importer.Load(ctx, s, stores, path, bytes.NewReader(file.CSV), importer.Options{})
+		s, err := p.Source(file.Source)
+		if err != nil {
+			continue // the rules are the user's to edit, and need not keep every source
+		}
+		stores, err := writers(s, lease)
+		if err != nil {
 			return err
-		})
-		if _, removed := errors.AsType[*plan.UnknownError](err); err != nil && !removed {
+		}
+		if _, err := importer.Load(ctx, s, stores, path, bytes.NewReader(file.CSV), importer.Options{}); err != nil {
 			return err
 		}
 	}

@@ -121,8 +121,8 @@ func (g *getter) show(ctx context.Context, keys []string) error {
 	}
 	for _, key := range keys {
 		g.printf("key %s", show(key))
-		if s.Cache != nil {
-			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(s.Cache.TTL+s.Cache.Stale))
+		if age, _ := s.WorstAge(); s.Cache != nil {
+			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(age))
 		}
 		for _, store := range s.Storage {
 			opened, err := g.lease.Open(store)

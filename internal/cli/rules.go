@@ -35,24 +35,32 @@ func (a *app) changeSource(name string, change func(*plan.Source, []sources.Writ
 	if err != nil {
 		return err
 	}
-	if s.Key == nil {
-		return fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
-	}
 	lease := a.lease()
 	defer func() { err = errors.Join(err, lease.Close()) }()
-	var writers []sources.Writer
+	stores, err := writers(s, lease)
+	if err != nil {
+		return err
+	}
+	return change(s, stores)
+}
+
+// writers opens a source's storage tiers.
+func writers(s *plan.Source, lease *tier.Lease) (stores []sources.Writer, err error) {
+	if s.Key == nil {
+		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
+	}
 	for _, store := range s.Storage {
 		opened, err := lease.Open(store)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		writer, ok := opened.(sources.Writer)
 		if !ok {
-			return fmt.Errorf("the store %s cannot be written to", store.Name)
+			return nil, fmt.Errorf("the store %s cannot be written to", store.Name)
 		}
-		writers = append(writers, writer)
+		stores = append(stores, writer)
 	}
-	return change(s, writers)
+	return stores, nil
 }
 
 // noteCaching says how long a running daemon may go on serving what was changed.

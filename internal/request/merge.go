@@ -100,7 +100,6 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 // recall merges a pass's entries into its frame, less the ids that may not be served.
 func (r *Request) recall(p *pass) {
 	weights := r.arena.Nums(len(p.entries))
-	p.lists = p.lists[:0]
 	for i, entry := range p.entries {
 		list, weight := r.entryList(entry)
 		p.lists, weights[i] = append(p.lists, list), weight

@@ -53,7 +53,7 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	r.evalFields()
 	// With no items, some reads were not needed after all. Whether one of them fails the request must
 	// not depend on how soon it arrives.
-	r.await(func() bool { r.pollScene(); return r.allStarted && len(r.reading) == 0 })
+	r.await(func() bool { r.pollScene(); return r.allSettled && len(r.reading) == 0 })
 	return r.err
 }
 

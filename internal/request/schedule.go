@@ -41,8 +41,8 @@ type schedule struct {
 	reading []*task // those that wait on a store
 	gates   []gateState
 	round   int
-	// allStarted is set once the sources that are not per item, or late, have all settled.
-	allStarted bool
+	// allSettled is set once the sources that are not per item, or late, have all settled.
+	allSettled bool
 }
 
 type gateState struct {
@@ -57,7 +57,7 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, deadline.Sub(r.started))
 	}
-	r.ctx, r.timeout, r.cutoff, r.round, r.allStarted = ctx, timeout, recallCutoff, 0, false
+	r.ctx, r.timeout, r.cutoff, r.round, r.allSettled = ctx, timeout, recallCutoff, 0, false
 	r.machine.Deadline = r.share(cpuCutoff)
 	r.tasks, r.gates, r.reading = resize(r.tasks, 3*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
 }
@@ -97,13 +97,13 @@ func (r *Request) await(ready func() bool) bool {
 
 // pollScene advances what later parts of the scene will need, so that it travels with what is needed now.
 func (r *Request) pollScene() {
-	if r.allStarted || r.scene == nil {
+	if r.allSettled || r.scene == nil {
 		return
 	}
-	r.allStarted = true
+	r.allSettled = true
 	for _, g := range r.scene.Gates {
 		if !g.Late && !r.pollGate(g, nil) {
-			r.allStarted = false
+			r.allSettled = false
 		}
 	}
 }

@@ -138,7 +138,7 @@ func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result
 		}
 		t.cells[row] = t.source.Schema.Failed
 		if t.err == nil {
-			t.note(faultError(result, row, text))
+			t.err = faultError(result, row, text)
 		}
 	}
 	return sound
