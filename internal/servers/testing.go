@@ -1,0 +1,33 @@
+package servers
+
+import (
+	"errors"
+	"os"
+	"testing"
+	"time"
+)
+
+// For starts a server, or a group of them, for the length of a test. It skips the test if the server
+// is not installed, unless RECOD_TEST_SERVERS is "required".
+func For[S interface{ Kill() }](t testing.TB, start func(dir string) (S, error)) S {
+	t.Helper()
+	server, err := start(t.TempDir())
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("RECOD_TEST_SERVERS") != "required" {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Kill)
+	return server
+}
+
+// Eventually waits for something that is sure to happen, such as a client's return to a server that
+// restarted. The time allowed only keeps a failure from hanging.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until " + what)
+		}
+	}
+}
