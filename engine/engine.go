@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/sources"
@@ -27,7 +28,7 @@ type Options struct {
 	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
 	// knows it too. The engine does not close them.
 	Stores map[string]sources.Store
-	// Logger is told of reloads, and of why pages are degraded. The default is slog.Default().
+	// Logger is told of reloads, of stores that fail, and of why pages are degraded. The default is slog.Default().
 	Logger *slog.Logger
 	// Metrics is where the engine registers its recod_* metrics, if anywhere.
 	Metrics prometheus.Registerer
@@ -57,10 +58,11 @@ func Open(o Options) (*Engine, error) {
 		return nil, errors.New(`the store "local" is the engine's cache, and cannot be supplied`)
 	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
+	env := store.Environment{DataDir: cmp.Or(o.DataDir, "recod-data"), Metrics: metrics.New(), Logger: o.Logger}
 	e := &Engine{
 		options:  o,
-		pool:     &tier.Pool{DataDir: cmp.Or(o.DataDir, "recod-data"), Supplied: o.Stores},
-		metrics:  metrics.New(),
+		pool:     &tier.Pool{Environment: env, Supplied: o.Stores},
+		metrics:  env.Metrics,
 		failures: throttledLog{logger: o.Logger},
 	}
 	files, err := rules.Read(o.Rules...)

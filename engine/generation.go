@@ -47,7 +47,7 @@ func (e *Engine) build(files []rules.File) (*generation, error) {
 	}
 	g := &generation{plan: p, lease: e.pool.Lease(), idle: make(chan struct{})}
 	g.users.Store(1)
-	if g.reader, err = tier.NewReader(p, g.lease.Open, e.metrics); err != nil {
+	if g.reader, err = tier.NewReader(p, g.lease); err != nil {
 		return nil, errors.Join(classified{errStore, err}, g.lease.Close())
 	}
 	for _, scene := range p.Scenes {

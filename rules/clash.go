@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/recod/recod/internal/plan"
 )
@@ -16,9 +15,9 @@ func (l *loader) warnOfClashingKeys() {
 			continue
 		}
 		for _, other := range keyed {
-			if clash(s, other) {
+			if mine, theirs := clashing(s, other); mine != nil {
 				l.sources[s.Name].options["key"].WarnAt(0,
-					fmt.Sprintf("the key %q of %s can be the same as the key %q of %s", s.Key.Text, s.Name, other.Key.Text, other.Name),
+					fmt.Sprintf("the key %q of %s can be the same as the key %q of %s", mine.Key.Text, s.Name, theirs.Key.Text, other.Name),
 					"give them prefixes of which neither starts with the other")
 				break
 			}
@@ -27,21 +26,16 @@ func (l *loader) warnOfClashingKeys() {
 	}
 }
 
-func clash(a, b *plan.Source) bool {
-	if !slices.ContainsFunc(a.Storage, func(s *plan.Store) bool { return slices.Contains(b.Storage, s) }) {
-		return false
+// clashing returns a storage tier of each source that can clash with the other's, or nil.
+func clashing(a, b *plan.Source) (_, _ *plan.Tier) {
+	for _, x := range a.Storage {
+		for _, y := range b.Storage {
+			// With the same key, type and format, they are two ways to read the same data.
+			sameData := slices.Equal(x.Key.Literals, y.Key.Literals) && a.Schema.Type == b.Schema.Type && x.Format == y.Format
+			if x.Overlaps(y) && !sameData {
+				return x, y
+			}
+		}
 	}
-	x, y := a.Key.Literals, b.Key.Literals
-	switch {
-	case slices.Equal(x, y):
-		return a.Schema.Type != b.Schema.Type // of one type, they are two ways to read the same data
-	case len(x) == 1:
-		return b.Key.CanSpell(x[0])
-	case len(y) == 1:
-		return a.Key.CanSpell(y[0])
-	}
-	// Placeholders can supply any middle, so only the ends tell two templates apart.
-	xEnd, yEnd := x[len(x)-1], y[len(y)-1]
-	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
-		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
+	return nil, nil
 }

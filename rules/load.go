@@ -17,8 +17,8 @@ import (
 )
 
 var sections = []spec.Option{
-	{Name: "params"}, {Name: "stores"}, {Name: "tiers"}, {Name: "defaults"}, {Name: "sources"},
-	{Name: "steps"}, {Name: "scenes"}, {Name: "tests"},
+	{Name: "params"}, {Name: "stores"}, {Name: "tiers"}, {Name: "defaults"}, {Name: "blooms"},
+	{Name: "sources"}, {Name: "steps"}, {Name: "scenes"}, {Name: "tests"},
 }
 
 // loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
@@ -28,8 +28,9 @@ type loader struct {
 	plan    *plan.Plan
 
 	stores       map[string]*store
-	namedTiers   map[string]tiers
-	defaultTiers tiers
+	namedTiers   map[string]*tiers
+	defaultTiers *tiers // nil if the rules must give them, and do not
+	blooms       map[string]*plan.Bloom
 	sources      map[string]*declaration
 	compiling    []string // the sources being compiled, each waiting for the next
 	stepLists    map[string]*stepList
@@ -45,6 +46,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadParams(merged["params"])
 		l.loadStores(merged["stores"])
 		l.loadTiers(merged["tiers"], merged["defaults"])
+		l.loadBlooms(merged["blooms"])
 		l.loadSources(merged["sources"])
 		l.loadScenes(merged["scenes"], merged["steps"])
 		l.loadTests(merged["tests"])

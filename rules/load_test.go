@@ -38,8 +38,8 @@ func TestTheEnvironmentIsTextAndCountsInTheDigest(t *testing.T) {
 	text := source(`{type: list, key: "${RECOD_PREFIX}$${{x}}", stale: "${RECOD_STALE:-7d}"}`)
 	t.Setenv("RECOD_PREFIX", "a: [b] #")
 	first := mustLoad(t, text)
-	if s := first.Sources[0]; s.Key.Key("") != "a: [b] #${x}" || s.Cache.Stale != 7*24*time.Hour {
-		t.Errorf("the key is %q, and stale is %v", s.Key.Key(""), s.Cache.Stale)
+	if s := first.Sources[0]; s.Key.Key("") != "a: [b] #${x}" || s.Stale != 7*24*time.Hour {
+		t.Errorf("the key is %q, and stale is %v", s.Key.Key(""), s.Stale)
 	}
 	t.Setenv("RECOD_STALE", "1h")
 	if second := mustLoad(t, text); second.Digest == first.Digest || second.Digest != mustLoad(t, text).Digest {

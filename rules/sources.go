@@ -22,6 +22,7 @@ var sourceOptions = []spec.Option{
 	{Name: "tiers", Doc: "the stores to read, nearest first"},
 	{Name: "absent_ttl", Doc: "how long an absence is cached"},
 	{Name: "stale", Doc: "how long past its ttl a value may be served"},
+	{Name: "bloom", Doc: "a Bloom filter to ask before storage"},
 	{Name: "timeout", Doc: "how long a request waits"},
 	{Name: "on_error", Doc: "degrade or fail"},
 }
@@ -64,7 +65,7 @@ func (l *loader) loadSources(pairs []spec.Pair) {
 func (d *declaration) checkShape(n *spec.Node) {
 	o := d.options
 	if o["value"] != nil {
-		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "timeout"} {
+		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "bloom", "timeout"} {
 			o[name].Mistake(fmt.Sprintf("a source with a value reads nothing, so it takes no %s", name), "remove one of the two")
 		}
 		return
@@ -134,7 +135,8 @@ func (l *loader) compileSource(d *declaration) {
 		reads = append(reads, d.Value)
 	} else {
 		reads = append(reads, d.compileKey(inner, place)...)
-		l.setTiers(d.Source, o)
+		l.setTiers(d)
+		l.setBloom(d)
 	}
 	d.Needs = sourcesOf(reads...)
 	d.PerItem = o["each"] == nil && slices.ContainsFunc(reads, func(e *plan.Expr) bool { return e != nil && e.PerRow })

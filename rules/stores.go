@@ -13,6 +13,16 @@ type store struct {
 	kind *plan.StoreKind // nil if it is not known
 }
 
+func (s *store) remote() bool { return s.kind != nil && s.kind.Remote }
+
+// store returns the store that n names, or nil if that or its declaration is a mistake.
+func (l *loader) store(n *spec.Node) *store {
+	if n.Choice("store", names(l.stores)...) < 0 || l.stores[n.String()].kind == nil {
+		return nil
+	}
+	return l.stores[n.String()]
+}
+
 func (l *loader) loadStores(stores []spec.Pair) {
 	l.stores = map[string]*store{}
 	for i, kind := range l.catalog.Stores {
@@ -50,6 +60,7 @@ func (l *loader) declareStore(pair spec.Pair) *store {
 	if s.kind != nil {
 		o := pair.Value.Options(append([]spec.Option{{Name: "type"}}, s.kind.Options...)...)
 		s.Kind, s.Config = s.kind.Name, s.kind.Configure(s.Name, o)
+		s.Prefix = o["prefix"].String()
 	}
 	return s
 }

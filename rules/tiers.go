@@ -10,7 +10,7 @@ import (
 	"github.com/recod/recod/internal/spec"
 )
 
-// The tiers of a source that has none, where the rules give no defaults.
+// The tiers of a source that has none, where the rules give no defaults and declare no remote store.
 const (
 	defaultCache   = "local"
 	defaultTTL     = time.Minute
@@ -20,22 +20,33 @@ const (
 var tierOptions = []spec.Option{
 	{Name: "store", Doc: "the name of a store", Required: true},
 	{Name: "ttl", Doc: "how long this tier caches a value"},
+	{Name: "timeout", Doc: "how long a shared cache has before it is passed by"},
+	{Name: "key", Doc: "the key in this storage, if not the source's"},
+	{Name: "column", Doc: "the column in HBase, if not the store's"},
+	{Name: "format", Doc: "the format of the values in this storage"},
+	{Name: "separator", Doc: "the text between the entries of a list, in the format text"},
+	{Name: "score_separator", Doc: "the text between an id and its score, in the format text"},
 }
 
-// tiers are the stores of a source, nearest first.
+// tiers are the stores of any number of sources, nearest first.
 type tiers struct {
-	cache   *plan.Store
-	ttl     time.Duration
-	storage []*plan.Store
+	local   *plan.Cache
+	shared  []plan.Cache
+	storage []storage
 }
 
 func (l *loader) loadTiers(lists, defaults []spec.Pair) {
-	named := map[string]tiers{}
+	named := map[string]*tiers{}
 	for _, pair := range lists {
 		named[pair.Key.Name(names(l.stores)...)] = l.tiers(pair.Value)
 	}
 	l.namedTiers = named
-	l.defaultTiers = tiers{l.stores[defaultCache].Store, defaultTTL, []*plan.Store{l.stores[defaultStorage].Store}}
+	if !slices.ContainsFunc(names(l.stores), func(name string) bool { return l.stores[name].remote() }) {
+		l.defaultTiers = &tiers{
+			local:   &plan.Cache{Store: l.stores[defaultCache].Store, TTL: defaultTTL},
+			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage].Store}}},
+		}
+	}
 	for _, pair := range defaults {
 		if pair.Key.Choice("key", "tiers") == 0 {
 			l.defaultTiers = l.tiers(pair.Value)
@@ -44,35 +55,24 @@ func (l *loader) loadTiers(lists, defaults []spec.Pair) {
 }
 
 // tiers reads a list of tiers, or the name of one.
-func (l *loader) tiers(n *spec.Node) tiers {
+func (l *loader) tiers(n *spec.Node) *tiers {
+	t := &tiers{}
 	if !n.IsList() && !n.IsMap() && len(l.namedTiers) > 0 && l.stores[n.String()] == nil {
-		n.Choice("tier list", names(l.namedTiers)...)
+		if n.Choice("tier list", names(l.namedTiers)...) < 0 {
+			return t
+		}
 		return l.namedTiers[n.String()]
 	}
-	var t tiers
 	understood := true
 	for i, item := range n.List() {
 		o := item.ShortOptions(tierOptions...)
-		known, ttl := names(l.stores), o["ttl"].Duration(time.Millisecond)
-		at := o["store"].Choice("store", known...)
-		if at < 0 || l.stores[known[at]].kind == nil {
+		switch s := l.store(o["store"]); {
+		case s == nil:
 			understood = false
-			continue
-		}
-		switch s := l.stores[known[at]]; {
-		case s.kind.Cache && o["ttl"] == nil:
-			item.Mistake(s.Name+" is a cache, and needs a ttl", fmt.Sprintf("write {store: %s, ttl: 1m}", s.Name))
-		case s.kind.Cache && i > 0:
-			item.Mistake(s.Name+" is in this process, so it can only be the first tier", "list the tiers nearest first")
-		case s.kind.Cache:
-			t.cache, t.ttl = s.Store, ttl
-		case o["ttl"] != nil:
-			o["ttl"].Mistake(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
-			understood = false
-		case slices.Contains(t.storage, s.Store):
-			item.Mistake(s.Name+" is listed twice", "remove one")
+		case s.kind.Cache || o["ttl"] != nil:
+			understood = t.addCache(s, item, o, i == 0) && understood
 		default:
-			t.storage = append(t.storage, s.Store)
+			t.addStorage(s, item, o)
 		}
 	}
 	if understood && len(t.storage) == 0 {
@@ -81,26 +81,81 @@ func (l *loader) tiers(n *spec.Node) tiers {
 	return t
 }
 
+// addCache returns false for a tier that may have been meant as storage.
+func (t *tiers) addCache(s *store, item *spec.Node, o spec.Options, first bool) bool {
+	if !s.kind.Cache && !s.kind.Remote {
+		o["ttl"].Mistake(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
+		return false
+	}
+	cache := plan.Cache{Store: s.Store, TTL: o["ttl"].Duration(time.Millisecond), Timeout: o["timeout"].Duration(time.Millisecond)}
+	understood := true
+	for _, name := range []string{"key", "column", "format", "separator", "score_separator"} {
+		o[name].Mistake(fmt.Sprintf("a cache has recod's own keys and format, so it takes no %s", name), "remove it or, for storage, the ttl")
+		understood = understood && o[name] == nil
+	}
+	switch {
+	case o["ttl"] == nil:
+		item.Mistake(s.Name+" is a cache, and needs a ttl", fmt.Sprintf("write {store: %s, ttl: 1m}", s.Name))
+	case s.kind.Cache && !first:
+		item.Mistake(s.Name+" is in this process, so it can only be the first tier", "list the tiers nearest first")
+	case s.kind.Cache:
+		o["timeout"].Mistake(s.Name+" is in this process, and takes no timeout", "remove it")
+		t.local = &cache
+	case len(t.storage) > 0:
+		item.Mistake(s.Name+" has a ttl, so it is a cache, and must come before the storage", "list the tiers nearest first")
+	case slices.ContainsFunc(t.shared, func(c plan.Cache) bool { return c.Store == s.Store }):
+		item.Mistake(s.Name+" is listed twice", "remove one")
+	default:
+		t.shared = append(t.shared, cache)
+	}
+	return understood
+}
+
 // setTiers reads the options of a source that are about its stores.
-func (l *loader) setTiers(s *plan.Source, o spec.Options) {
-	t := l.defaultTiers
+func (l *loader) setTiers(d *declaration) {
+	o, t := d.options, l.defaultTiers
+	d.Timeout, d.Stale = o["timeout"].Duration(time.Millisecond), o["stale"].Duration(0)
 	if o["tiers"] != nil {
 		t = l.tiers(o["tiers"])
-	}
-	s.Storage, s.Timeout = t.storage, o["timeout"].Duration(time.Millisecond)
-	cache := &plan.Cache{Store: t.cache, TTL: t.ttl, AbsentTTL: t.ttl, Stale: o["stale"].Duration(0)}
-	if n := o["absent_ttl"]; strings.EqualFold(n.String(), "forever") {
-		n.Mistake("only a shared cache can keep an absence forever, since load cannot clear a local one", "give a duration, such as 1h")
-	} else if n != nil {
-		cache.AbsentTTL = n.Duration(0)
-	}
-	if t.cache != nil {
-		s.Cache = cache
+	} else if t == nil {
+		d.name.Mistake("the source has no tiers, and rules that declare a remote store have no default ones",
+			"give it tiers, or add defaults: {tiers: [...]}")
 		return
 	}
+	if t.local != nil {
+		d.Cache = new(*t.local)
+	}
+	for _, cache := range t.shared {
+		d.Shared = append(d.Shared, &cache)
+	}
+	for _, s := range t.storage {
+		d.addStorage(s)
+	}
+	d.setAbsentTTL(o["absent_ttl"])
 	for _, name := range []string{"absent_ttl", "stale"} {
-		if o[name] != nil && len(t.storage) > 0 {
+		if o[name] != nil && len(t.storage) > 0 && len(d.Caches()) == 0 {
 			o[name].WarnAt(0, name+" has no effect, since no tier has a ttl", "remove it, or add a cache tier")
+		}
+	}
+}
+
+func (d *declaration) setAbsentTTL(n *spec.Node) {
+	forever := strings.EqualFold(n.String(), "forever")
+	if forever && len(d.Shared) == 0 {
+		n.Mistake("only a shared cache can keep an absence forever, since load cannot clear a local one", "give a duration, such as 1h")
+	}
+	var given time.Duration
+	if !forever {
+		given = n.Duration(0)
+	}
+	for _, cache := range d.Caches() {
+		switch {
+		case forever && cache != d.Cache:
+			cache.AbsentTTL = plan.Forever
+		case forever || n == nil:
+			cache.AbsentTTL = cache.TTL
+		default:
+			cache.AbsentTTL = given
 		}
 	}
 }

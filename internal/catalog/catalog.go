@@ -5,13 +5,16 @@ import (
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/steps"
+	"github.com/recod/recod/sources/hbase"
+	"github.com/recod/recod/sources/memcached"
+	"github.com/recod/recod/sources/redis"
 )
 
 // New returns the catalog, with the names of any stores that an embedding program supplies.
 func New(supplied ...string) plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
-		Stores:   []plan.StoreKind{local.Kind(), embeddedKind},
+		Stores:   []plan.StoreKind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind()},
 		Supplied: supplied,
 	}
 }

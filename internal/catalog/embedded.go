@@ -2,15 +2,20 @@ package catalog
 
 import (
 	"cmp"
+	"context"
+	"iter"
 	"path/filepath"
+	"slices"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources"
 	"github.com/recod/recod/sources/embedded"
 )
 
 var embeddedKind = plan.StoreKind{
-	Name:    "embedded",
+	Name: "embedded", Scans: true,
 	Options: []spec.Option{{Name: "path", Doc: "the database file; by default NAME.db in the data directory"}},
 	Default: embeddedConfig{name: "embedded"},
 	Configure: func(name string, o spec.Options) plan.StoreConfig {
@@ -22,6 +27,58 @@ type embeddedConfig struct{ name, path string }
 
 func (c embeddedConfig) Identity() string { return c.path }
 
-func (c embeddedConfig) Open(dataDir string) (plan.OpenStore, error) {
-	return embedded.Open(cmp.Or(c.path, filepath.Join(dataDir, c.name+".db")))
+func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
+	db, err := embedded.Open(cmp.Or(c.path, filepath.Join(env.DataDir, c.name+".db")))
+	if err != nil {
+		return nil, err
+	}
+	return embeddedStore{store.Supplied(db), db}, nil
+}
+
+// embeddedStore is read as any supplied store is, and can be written and scanned too.
+type embeddedStore struct {
+	store.Store
+	db *embedded.Store
+}
+
+// PutAll implements store.Transactor.
+func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
+	return s.db.Put(ctx, func(yield func(sources.Pair, error) bool) {
+		for w, err := range writes {
+			if !yield(sources.Pair{Key: w.Name, Value: w.Bytes}, err) {
+				return
+			}
+		}
+	})
+}
+
+// Write makes all its puts in one transaction, since each costs a sync of the disk.
+func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.Outcome {
+	var putErr error
+	if slices.ContainsFunc(writes, func(w store.Write) bool { return w.Op == store.Put }) {
+		putErr = s.PutAll(ctx, func(yield func(store.Write, error) bool) {
+			for _, w := range writes {
+				if w.Op == store.Put && !yield(w, nil) {
+					return
+				}
+			}
+		})
+	}
+	outcomes := make([]store.Outcome, len(writes))
+	for i, w := range writes {
+		switch o := &outcomes[i]; w.Op {
+		case store.Put:
+			o.Done, o.Err = putErr == nil, putErr
+		case store.Swap:
+			o.Done, o.Err = s.db.Swap(ctx, w.Name, w.Old, w.Bytes)
+		case store.Delete:
+			deleted, err := s.db.Delete(ctx, []string{w.Name})
+			o.Done, o.Err = deleted > 0, err
+		}
+	}
+	return outcomes
+}
+
+func (s embeddedStore) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
+	return s.db.Keys(ctx, prefix.Name)
 }

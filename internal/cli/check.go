@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/internal/format"
 	"github.com/recod/recod/internal/plan"
 )
 
@@ -76,11 +77,14 @@ func (a *app) printAges(p *plan.Plan) {
 	rows := [][]string{{"source", "key", "tiers", "worst-case age"}}
 	for _, s := range p.Sources {
 		key, tiers := "", []string{}
-		if s.Cache != nil {
-			tiers = append(tiers, s.Cache.Store.Name+" "+duration(s.Cache.TTL))
+		if s.Bloom != nil {
+			tiers = append(tiers, "bloom "+s.Bloom.Name)
 		}
-		for _, store := range s.Storage {
-			tiers = append(tiers, store.Name)
+		for _, cache := range s.Caches() {
+			tiers = append(tiers, cache.Store.Name+" "+duration(cache.TTL))
+		}
+		for _, storage := range s.Storage {
+			tiers = append(tiers, describe(s, storage))
 		}
 		found, absent := s.WorstAge()
 		age := duration(found)
@@ -98,4 +102,22 @@ func (a *app) printAges(p *plan.Plan) {
 		a.table("", rows)
 		a.printf("")
 	}
+}
+
+// describe names a storage tier, with whatever it has of its own.
+func describe(s *plan.Source, t *plan.Tier) string {
+	var own []string
+	if t.Key != s.Key {
+		own = append(own, show(t.Key.Text))
+	}
+	if t.Column != "" {
+		own = append(own, show(t.Column))
+	}
+	if t.Format.Kind != format.Native {
+		own = append(own, t.Format.Kind.String())
+	}
+	if own == nil {
+		return t.Store.Name
+	}
+	return t.Store.Name + " (" + strings.Join(own, ", ") + ")"
 }

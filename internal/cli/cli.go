@@ -70,7 +70,7 @@ func (a *app) root() *cobra.Command {
 	// Until cobra knows these two, it takes the word after them for their value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
-	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.get(), a.delete())
+	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.get(), a.delete(), a.bloom())
 	return root
 }
 
@@ -85,7 +85,7 @@ func version() string {
 func takes(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {
-			return fmt.Errorf("got %s, but the form is: recod %s", plural(len(args), "argument"), command.Use)
+			return fmt.Errorf("got %s, but the form is: %s %s", plural(len(args), "argument"), command.Parent().CommandPath(), command.Use)
 		}
 		return nil
 	}

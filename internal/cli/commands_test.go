@@ -83,7 +83,7 @@ FAIL  rest (tests.yaml:6:3)
       degraded should be [hot], and is []
       the page is [x, y]
 FAIL  refused (tests.yaml:7:3)
-      the request was refused: history: reading "his_7" from the test's data: the test lists it as failing
+      the request was refused: history: reading "his_7" from the test's failing store: the test lists it as failing
 FAIL  served (tests.yaml:8:3)
       the request should have been refused
       the page is []

@@ -1,59 +1,57 @@
 package cli
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/sources"
+	"github.com/recod/recod/internal/tier"
 )
 
 func (a *app) delete() *cobra.Command {
 	return &cobra.Command{
 		Use:   "delete SOURCE [KEY]...",
 		Short: "Remove keys of a source",
-		Long: `Remove keys of a source from its storage. A KEY is what fills the placeholder in the source's
-key, as in load's key column. A source whose key has no placeholder takes none.`,
+		Long: `Remove keys of a source from its storage and shared caches. A KEY is what fills the placeholder in
+the source's key, as in load's key column. A source whose key has no placeholder takes none.`,
 		Example:           "  recod delete history u7 u8\n  recod delete takedown",
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.changeSource(args[0], func(s *plan.Source, stores []sources.Writer) error {
-				keys, err := fullKeys(s, args[1:])
+			return a.changeSource(args[0], func(s *plan.Source, w *tier.Writer) error {
+				fillings, err := fillingsIn(s, args[1:])
 				if err != nil {
 					return err
 				}
-				for i, store := range stores {
-					deleted, err := store.Delete(command.Context(), keys)
-					if err != nil {
-						return fmt.Errorf("deleting from %s: %w", s.Storage[i].Name, err)
-					}
-					a.printf("deleted %d of %s from %s", deleted, plural(len(keys), "key"), s.Storage[i].Name)
-					if deleted < len(keys) && len(s.Key.Placeholders) > 0 {
-						a.notef("note: a KEY fills the placeholder in %q, so %q is the key %q", s.Key.Text, args[1], keys[0])
+				fillings = slices.Compact(slices.Sorted(slices.Values(fillings)))
+				byTier, err := w.Delete(command.Context(), fillings)
+				for i, deleted := range byTier {
+					from := s.Storage[i]
+					a.printf("deleted %d of %s from %s", deleted, plural(len(fillings), "key"), from.Store.Name)
+					if deleted < len(fillings) && len(s.Key.Placeholders) > 0 {
+						a.notef("note: a KEY fills the placeholder in %q, so %q is the key %q", from.Key.Text, args[1], from.Key.Key(args[1]))
 					}
 				}
-				a.noteCaching(s)
-				return nil
+				if err == nil {
+					a.noteCaching(s)
+				}
+				return err
 			})
 		},
 	}
 }
 
-// fullKeys puts each KEY argument into a source's key.
-func fullKeys(s *plan.Source, args []string) (keys []string, err error) {
+// fillingsIn returns what the KEY arguments fill a source's key with.
+func fillingsIn(s *plan.Source, args []string) ([]string, error) {
 	if len(s.Key.Placeholders) == 0 {
 		if key := s.Key.Key(""); len(args) == 0 || len(args) == 1 && args[0] == key {
 			return []string{key}, nil
 		}
 		return nil, usagef("the key %q of %s has no placeholder, so it takes no KEY", s.Key.Text, s.Name)
 	}
-	if len(args) == 0 {
+	if len(args) == 0 || slices.Contains(args, "") {
 		return nil, usagef("give a KEY to fill the placeholder in %q", s.Key.Text)
 	}
-	for _, arg := range args {
-		keys = append(keys, s.Key.Key(arg))
-	}
-	return keys, nil
+	return args, nil
 }

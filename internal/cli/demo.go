@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,8 @@ import (
 	"github.com/recod/recod/examples"
 	"github.com/recod/recod/internal/demo"
 	"github.com/recod/recod/internal/importer"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/tier"
 )
 
 func (a *app) demo() *cobra.Command {
@@ -36,11 +39,14 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 					return err
 				}
 			}
-			if err := a.loadDemo(command.Context()); err != nil {
+			err := a.withRules(func(p *plan.Plan, lease *tier.Lease) error { return a.loadDemo(command.Context(), p, lease) })
+			if err != nil {
 				return err
 			}
 			f.ReloadBeforeRequests = true
-			f.Started = func(public, admin net.Addr) { a.printf(demoGreeting, public, edit, a.rules[0], a.dataDir, admin) }
+			f.Started = func(public, admin net.Addr) {
+				a.printf(demoGreeting, public, edit, strings.Join(a.rules, " -r "), a.dataDir, admin)
+			}
 			return a.runDaemon(command.Context(), f)
 		},
 	}
@@ -71,13 +77,7 @@ func (a *app) copyExample() error {
 }
 
 // loadDemo imports the site as a user would, and leaves the files as samples of what load takes.
-func (a *app) loadDemo(ctx context.Context) (err error) {
-	p, _, err := a.loadRules()
-	if err != nil {
-		return err
-	}
-	lease := a.lease()
-	defer func() { err = errors.Join(err, lease.Close()) }()
+func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) error {
 	samples := filepath.Join(a.dataDir, "csv")
 	if err := os.MkdirAll(samples, 0o750); err != nil {
 		return err
@@ -92,11 +92,20 @@ func (a *app) loadDemo(ctx context.Context) (err error) {
 		if err != nil {
 			continue // the rules are the user's to edit, and need not keep every source
 		}
-		stores, err := writers(s, lease)
+		w, err := tier.NewWriter(p, s, lease)
 		if err != nil {
 			return err
 		}
-		if _, err := importer.Load(ctx, s, stores, path, bytes.NewReader(file.CSV), importer.Options{}); err != nil {
+		if _, err := importer.Load(ctx, s, w, path, bytes.NewReader(file.CSV), importer.Options{}); err != nil {
+			return err
+		}
+	}
+	for _, b := range p.Blooms {
+		filter, err := lease.Filter(b)
+		if err == nil {
+			err = filter.Rebuild(ctx, lease.Store, func(int) {})
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -82,7 +82,7 @@ func TestTheDocsNameEveryCommandFlagAndKind(t *testing.T) {
 	}
 	for _, kind := range catalog.New().Stores {
 		for _, option := range kind.Options {
-			expect(reference, "| `"+option.Name+"` |")
+			expect(readDoc(t, "docs/stores.md"), "| `"+option.Name+"` |")
 		}
 	}
 }

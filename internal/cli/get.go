@@ -9,14 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
 	"github.com/recod/recod/internal/server"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources"
 )
 
 // getter shows one source.
@@ -24,7 +22,7 @@ type getter struct {
 	*app
 	plan   *plan.Plan
 	source *plan.Source
-	lease  *tier.Lease
+	reader *tier.Reader
 	all    bool
 	failed bool
 }
@@ -39,19 +37,22 @@ under it. For a per-item source, item=ID names the item. key=KEY fills the key's
 		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
-		RunE: func(command *cobra.Command, args []string) (err error) {
+		RunE: func(command *cobra.Command, args []string) error {
 			values, err := pairs(args[1:])
 			if err != nil {
 				return err
 			}
-			if g.plan, _, err = a.loadRules(); err != nil {
-				return err
-			}
-			if g.source, err = g.plan.Source(args[0]); err != nil {
-				return err
-			}
-			g.lease = a.lease()
-			return errors.Join(g.run(command.Context(), values), g.lease.Close())
+			return a.withRules(func(p *plan.Plan, lease *tier.Lease) (err error) {
+				g.plan = p
+				if g.source, err = p.Source(args[0]); err != nil {
+					return err
+				}
+				if g.reader, err = tier.NewReader(p, lease); err != nil {
+					return err
+				}
+				defer g.reader.Wait()
+				return g.run(command.Context(), values)
+			})
 		},
 	}
 	command.Flags().BoolVar(&g.all, "all", false, "show all of a long list")
@@ -70,11 +71,11 @@ func (g *getter) own(values url.Values, name string) []string {
 func (g *getter) run(ctx context.Context, values url.Values) error {
 	s := g.source
 	if given := g.own(values, "key"); given != nil && s.Key != nil {
-		keys, err := fullKeys(s, given)
+		fillings, err := fillingsIn(s, given)
 		if err != nil {
 			return err
 		}
-		return g.show(ctx, keys)
+		return g.show(ctx, fillings)
 	}
 	items := append(g.own(values, "item"), g.own(values, "item.id")...)
 	if s.PerItem && len(items) != 1 {
@@ -90,12 +91,7 @@ func (g *getter) run(ctx context.Context, values url.Values) error {
 	if asked.Seed != nil {
 		in.Seed = *asked.Seed
 	}
-	reader, err := tier.NewReader(g.plan, g.lease.Open, metrics.New())
-	if err != nil {
-		return err
-	}
-	defer reader.Wait()
-	r, err := request.New(g.plan, reader, in)
+	r, err := request.New(g.plan, g.reader, in)
 	if err != nil {
 		return err
 	}
@@ -107,29 +103,30 @@ func (g *getter) run(ctx context.Context, values url.Values) error {
 		}
 		return err
 	}
-	keys, err := r.Keys(ctx, s, items[0])
+	fillings, err := r.Fillings(ctx, s, items[0])
 	if err != nil {
 		return fmt.Errorf("the key of %s cannot be worked out: %w", s.Name, err)
 	}
-	return g.show(ctx, keys)
+	return g.show(ctx, fillings)
 }
 
-func (g *getter) show(ctx context.Context, keys []string) error {
+func (g *getter) show(ctx context.Context, fillings []string) error {
 	s := g.source
-	if len(keys) == 0 {
+	if len(fillings) == 0 {
 		g.printf("%s is absent: with these params there is nothing to fill %q with, so nothing is read", s.Name, s.Key.Text)
 	}
-	for _, key := range keys {
-		g.printf("key %s", show(key))
-		if age, _ := s.WorstAge(); s.Cache != nil {
-			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(age))
+	for _, filling := range fillings {
+		g.printf("key %s", show(s.Key.Key(filling)))
+		if s.Cache != nil {
+			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(s.Cache.TTL+s.Stale))
 		}
-		for _, store := range s.Storage {
-			opened, err := g.lease.Open(store)
-			if err != nil {
-				return err
-			}
-			g.showTier(store.Name, opened.(sources.Store).Get(ctx, []string{key})[0])
+		if s.Bloom != nil {
+			g.printf("  bloom %s: %s", s.Bloom.Name, map[bloom.Answer]string{
+				bloom.No: "no, so a request reads none of the tiers below", bloom.Maybe: "maybe", bloom.Unknown: "cannot tell",
+			}[g.reader.Ask(s, filling)])
+		}
+		for _, holding := range g.reader.Inspect(ctx, s, filling) {
+			g.showTier(g.heading(holding, filling), holding)
 		}
 	}
 	if g.failed {
@@ -138,19 +135,29 @@ func (g *getter) show(ctx context.Context, keys []string) error {
 	return nil
 }
 
-func (g *getter) showTier(name string, result sources.Result) {
-	const mostShown = 20
-	schema := g.source.Schema
-	var cell *value.Cell
-	if result.Err == nil && result.Found {
-		cell, result.Err = native.Decode(schema, result.Value)
+func (g *getter) heading(h tier.Holding, filling string) string {
+	switch {
+	case h.Stale:
+		return h.Store.Name + " (stale, read " + ago(h.ReadAt) + ")"
+	case h.Cache && h.Cell != nil:
+		return h.Store.Name + " (read " + ago(h.ReadAt) + ")"
+	case !h.Cache && h.Key.Name != g.source.Key.Key(filling):
+		return h.Store.Name + " (key " + show(h.Key.Name) + ")"
 	}
+	return h.Store.Name
+}
+
+func (g *getter) showTier(name string, h tier.Holding) {
+	const mostShown = 20
+	schema, cell := g.source.Schema, h.Cell
 	var rows [][]string
 	switch {
-	case result.Err != nil:
+	case h.Err != nil:
 		g.failed = true
-		g.printf("  %s: failed: %v", name, result.Err)
-	case !result.Found:
+		g.printf("  %s: failed: %v", name, h.Err)
+	case cell == nil:
+		g.printf("  %s: not cached", name)
+	case cell.State == value.Absent:
 		g.printf("  %s: absent", name)
 	case schema.Type == value.RecordType:
 		g.printf("  %s: a record", name)

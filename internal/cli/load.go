@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/internal/importer"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spelling"
-	"github.com/recod/recod/sources"
+	"github.com/recod/recod/internal/tier"
 )
 
 type loadFlags struct {
@@ -39,8 +39,8 @@ Each key in the file is replaced whole. A file with a bad row changes nothing.`,
 			if err := f.finish(); err != nil {
 				return err
 			}
-			return a.changeSource(args[0], func(s *plan.Source, stores []sources.Writer) error {
-				return a.runLoad(command.Context(), s, stores, args[1], f.Options)
+			return a.changeSource(args[0], func(s *plan.Source, w *tier.Writer) error {
+				return a.runLoad(command.Context(), s, w, args[1], f.Options)
 			})
 		},
 	}
@@ -78,7 +78,7 @@ func (f *loadFlags) finish() error {
 	return nil
 }
 
-func (a *app) runLoad(ctx context.Context, s *plan.Source, stores []sources.Writer, path string, o importer.Options) error {
+func (a *app) runLoad(ctx context.Context, s *plan.Source, w *tier.Writer, path string, o importer.Options) error {
 	input, size := a.stdin, int64(-1)
 	if path == "-" {
 		path = "standard input"
@@ -99,14 +99,17 @@ func (a *app) runLoad(ctx context.Context, s *plan.Source, stores []sources.Writ
 	o.TempDir = a.dataDir // the system's may be in memory
 
 	bar := newProgress(a.stderr)
-	o.Writing = bar.writing
-	summary, err := importer.Load(ctx, s, stores, path, io.TeeReader(input, bar.reading(size)), o)
+	o.Writing = func(done, total int) { bar.counting("writing", done, total) }
+	summary, err := importer.Load(ctx, s, w, path, io.TeeReader(input, bar.reading(size)), o)
 	bar.clear()
 	if err != nil {
 		return err
 	}
 	for _, note := range summary.Notes {
 		a.notef("note: %s", note)
+	}
+	for _, b := range w.Unbuilt {
+		a.notef("note: the filter %s spares no reads until `recod bloom rebuild %[1]s` has built it", b.Name)
 	}
 	a.printf("loaded %s into %s of %s", plural(summary.Rows, "row"), plural(summary.Keys, "key"), s.Name)
 	a.noteCaching(s)

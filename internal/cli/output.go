@@ -13,6 +13,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
 	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/recod/recod/internal/plan"
 )
 
 // printf writes a line of results.
@@ -72,4 +74,13 @@ func plural(n int, thing string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, thing, "")
 }
 
-func duration(d time.Duration) string { return str2duration.String(d) }
+func duration(d time.Duration) string {
+	if d >= plan.Forever {
+		return "forever"
+	}
+	return str2duration.String(d)
+}
+
+func ago(t time.Time) string { return duration(max(time.Since(t), 0).Round(time.Second)) + " ago" }
+
+func percent(share float64) string { return humanize.FtoaWithDigits(100*share, 4) + "%" }

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/term"
 )
 
-// progress shows the two phases of a load, on a terminal only.
+// progress shows the phases of a long job, on a terminal only.
 type progress struct {
 	terminal io.Writer // nil if there is none
 	bar      *progressbar.ProgressBar
-	written  bool // the bar is that of writing
+	counts   bool // the bar is that of counting
 }
 
 func newProgress(w io.Writer) *progress {
@@ -48,13 +48,14 @@ func (p *progress) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (p *progress) writing(done, total int) {
+// counting shows how many rows or keys are done, of a total that may be -1.
+func (p *progress) counting(description string, done, total int) {
 	if p.terminal == nil {
 		return
 	}
-	if !p.written {
-		p.written = true
-		p.start("writing", int64(total), false)
+	if !p.counts {
+		p.counts = true
+		p.start(description, int64(total), false)
 	}
 	_ = p.bar.Set(done)
 }

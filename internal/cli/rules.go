@@ -9,10 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/sources"
 )
 
 func (a *app) loadRules() (*plan.Plan, rules.Problems, error) {
@@ -23,50 +24,36 @@ func (a *app) loadRules() (*plan.Plan, rules.Problems, error) {
 	return rules.Load(files, catalog.New())
 }
 
-func (a *app) lease() *tier.Lease { return (&tier.Pool{DataDir: a.dataDir}).Lease() }
-
-// changeSource calls change with the named source and its storage tiers.
-func (a *app) changeSource(name string, change func(*plan.Source, []sources.Writer) error) (err error) {
+// withRules calls do with the rules, and a lease for the stores that it needs.
+func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
 	p, _, err := a.loadRules()
 	if err != nil {
 		return err
 	}
-	s, err := p.Source(name)
-	if err != nil {
-		return err
-	}
-	lease := a.lease()
-	defer func() { err = errors.Join(err, lease.Close()) }()
-	stores, err := writers(s, lease)
-	if err != nil {
-		return err
-	}
-	return change(s, stores)
+	pool := &tier.Pool{Environment: store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.warnings()}}
+	lease := pool.Lease()
+	return errors.Join(do(p, lease), lease.Close())
 }
 
-// writers opens a source's storage tiers.
-func writers(s *plan.Source, lease *tier.Lease) (stores []sources.Writer, err error) {
-	if s.Key == nil {
-		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
-	}
-	for _, store := range s.Storage {
-		opened, err := lease.Open(store)
+// changeSource calls change with the named source and its writer.
+func (a *app) changeSource(name string, change func(*plan.Source, *tier.Writer) error) error {
+	return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
+		s, err := p.Source(name)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		writer, ok := opened.(sources.Writer)
-		if !ok {
-			return nil, fmt.Errorf("the store %s cannot be written to", store.Name)
+		w, err := tier.NewWriter(p, s, lease)
+		if err != nil {
+			return err
 		}
-		stores = append(stores, writer)
-	}
-	return stores, nil
+		return change(s, w)
+	})
 }
 
 // noteCaching says how long a running daemon may go on serving what was changed.
 func (a *app) noteCaching(s *plan.Source) {
-	if found, absent := s.WorstAge(); s.Cache != nil {
-		a.notef("a running daemon sees this within %s", duration(max(found, absent)))
+	if lag := s.Lag(); lag > 0 {
+		a.notef("a running daemon sees this within %s", duration(lag))
 	}
 }
 

@@ -62,7 +62,6 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) error {
 			return fmt.Errorf("--admin-token-file: %s is empty", f.tokenFile)
 		}
 	}
-	// Only the daemon catches these. The other commands are safe to end at any moment.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -1,16 +1,12 @@
 package expression
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/recod/recod/internal/value"
 )
-
-var errNotLabel = errors.New("a key can hold only text, numbers and flags")
 
 // Template is a key with expressions in braces.
 type Template struct {
@@ -21,8 +17,52 @@ type Template struct {
 
 // CompileTemplate compiles a key. A doubled brace is a brace.
 func CompileTemplate(text string, o Options) (*Template, []Mistake) {
-	t := &Template{Text: text}
-	var mistakes []Mistake
+	literals, placeholders, mistakes := splitTemplate(text)
+	t := &Template{Text: text, Literals: literals}
+	for _, p := range placeholders {
+		program, inner := compilePlaceholder(p.text, o)
+		for _, m := range inner {
+			m.Offset += p.offset
+			mistakes = append(mistakes, m)
+		}
+		t.Placeholders, o.Place = append(t.Placeholders, program), o.Place+"+"
+	}
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return t, nil
+}
+
+// Respell returns another key for the same fillings. Its text has either {key}, for all of t, or
+// just what t has from its first placeholder to its last.
+func (t *Template) Respell(text string) (*Template, []Mistake) {
+	literals, placeholders, mistakes := splitTemplate(text)
+	if mistakes != nil {
+		return nil, mistakes
+	}
+	other, last := &Template{Text: text, Literals: literals, Placeholders: t.Placeholders}, len(t.Placeholders)
+	if len(placeholders) == 1 && strings.TrimSpace(placeholders[0].text) == "key" {
+		other.Literals = slices.Clone(t.Literals)
+		other.Literals[0] = literals[0] + other.Literals[0]
+		other.Literals[last] += literals[1]
+		return other, nil
+	}
+	same := func(a placeholder, b *Program) bool { return strings.TrimSpace(a.text) == strings.TrimSpace(b.Text) }
+	if !slices.EqualFunc(placeholders, t.Placeholders, same) || last > 0 && !slices.Equal(literals[1:last], t.Literals[1:last]) {
+		return nil, []Mistake{{
+			Message: fmt.Sprintf("a tier's key can differ from its source's, %q, only at its two ends", t.Text),
+			Hint:    "keep all from the first placeholder to the last, or write {key} for the source's whole key",
+		}}
+	}
+	return other, nil
+}
+
+type placeholder struct {
+	text   string
+	offset int // in runes
+}
+
+func splitTemplate(text string) (literals []string, placeholders []placeholder, _ []Mistake) {
 	var literal []rune
 	for runes, i := []rune(text), 0; i < len(runes); i++ {
 		r := runes[i]
@@ -34,25 +74,16 @@ func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 		default:
 			length := placeholderLength(runes[i:])
 			if length < 0 {
-				return nil, append(mistakes, Mistake{
+				return nil, placeholders, []Mistake{{
 					Offset: i, Message: fmt.Sprintf("this %c has no partner", r),
 					Hint: fmt.Sprintf("write {EXPRESSION}, or %c%[1]c for a brace", r),
-				})
+				}}
 			}
-			program, inner := compilePlaceholder(string(runes[i+1:i+length-1]), o)
-			for _, m := range inner {
-				m.Offset += i + 1
-				mistakes = append(mistakes, m)
-			}
-			t.Literals, t.Placeholders = append(t.Literals, string(literal)), append(t.Placeholders, program)
-			literal, i, o.Place = nil, i+length-1, o.Place+"+"
+			literals, placeholders = append(literals, string(literal)), append(placeholders, placeholder{string(runes[i+1 : i+length-1]), i + 1})
+			literal, i = nil, i+length-1
 		}
 	}
-	if len(mistakes) > 0 {
-		return nil, mistakes
-	}
-	t.Literals = append(t.Literals, string(literal))
-	return t, nil
+	return append(literals, string(literal)), placeholders, nil
 }
 
 // placeholderLength returns the length of the braces that runes start with, or -1.
@@ -111,6 +142,28 @@ func (t *Template) Filling(texts []string) string {
 	return filling.String()
 }
 
+// FillingOf returns the filling that gives key, if there is one.
+func (t *Template) FillingOf(key string) (filling string, ok bool) {
+	if ok = t.CanSpell(key); !ok || len(t.Placeholders) == 0 {
+		return key, ok
+	}
+	return key[len(t.Literals[0]) : len(key)-len(t.Literals[len(t.Placeholders)])], true
+}
+
+// Overlaps reports whether some key might be spelt by both templates.
+func (t *Template) Overlaps(other *Template) bool {
+	x, y := t.Literals, other.Literals
+	if len(x) == 1 {
+		return other.CanSpell(x[0])
+	} else if len(y) == 1 {
+		return t.CanSpell(y[0])
+	}
+	// Placeholders can supply any middle, so only the ends tell two templates apart.
+	xEnd, yEnd := x[len(x)-1], y[len(y)-1]
+	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
+		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
+}
+
 // CanSpell reports whether some text, not empty, in each placeholder gives key.
 func (t *Template) CanSpell(key string) bool {
 	last := len(t.Placeholders)
@@ -124,62 +177,4 @@ func (t *Template) CanSpell(key string) bool {
 		}
 	}
 	return ok && len(rest) > len(t.Literals[last]) && strings.HasSuffix(rest, t.Literals[last])
-}
-
-// Fillings evaluates t at the given rows, short of its fixed ends, which Key adds. Most keys have
-// one placeholder, and so a request that finds them cached never has to build them.
-// A filling is empty only where a placeholder is nil or empty.
-func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result {
-	m.evaluation = evaluation{env: env, size: size}
-	if len(t.Placeholders) == 0 {
-		return Result{Column: m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)}
-	}
-	fillings := m.spell(t.Placeholders[0], rows)
-	for i, p := range t.Placeholders[1:] {
-		before, after := fillings.Texts, m.spell(p, rows).Texts
-		fillings = m.column(value.TextType)
-		for _, r := range rows {
-			if fillings.Texts[r] = ""; before[r] != "" && after[r] != "" {
-				m.scratch = append(append(append(m.scratch[:0], before[r]...), t.Literals[i+1]...), after[r]...)
-				fillings.Texts[r] = m.Arena.Text(m.scratch)
-			}
-		}
-	}
-	return Result{Column: fillings, Faults: m.faults, Err: m.err}
-}
-
-// spell evaluates a placeholder as text, which is empty for nil.
-func (m *Machine) spell(p *Program, rows []int32) value.Column {
-	m.variables = p.Variables
-	values := p.root(m, rows)
-	if values.Type == value.TextType && values.Nils == nil {
-		return values
-	}
-	texts := m.column(value.TextType)
-	for _, r := range rows {
-		var ok bool
-		if m.scratch, ok = AppendLabel(m.scratch[:0], values.At(r), values.Type); !ok {
-			m.fault(r, Erred, errNotLabel)
-		}
-		texts.Texts[r] = m.Arena.Text(m.scratch)
-	}
-	return texts
-}
-
-// AppendLabel spells a text, number, flag or time for use as a key or an id. Nil adds nothing.
-func AppendLabel(b []byte, v value.Value, t value.Type) (label []byte, ok bool) {
-	if t == value.AnyType && !v.Nil {
-		v, t = Classify(v.Ref)
-	}
-	switch {
-	case v.Nil:
-		return b, true
-	case t == value.TextType:
-		return append(b, v.Text...), true
-	case t == value.NumberType || t == value.TimeType:
-		return value.AppendNumber(b, v.Num), true
-	case t == value.FlagType:
-		return strconv.AppendBool(b, v.Num != 0), true
-	}
-	return b, false
 }

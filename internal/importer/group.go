@@ -82,13 +82,37 @@ func (g *grouper) pairs(yield func(sources.Pair, error) bool) {
 			g.progress(done, g.sorted.count)
 		}
 	}
-	// A file with only a header is how a list under a fixed key is emptied.
-	if done == 0 && g.item != nil && len(g.layout.keys) == 0 {
+	if g.empties() {
 		g.key = g.source.Key.Key("")
 	} else if done == 0 {
 		return
 	}
 	yield(g.finish(), nil)
+}
+
+// empties reports whether the file has only a header, and is for a list under a fixed key. That is
+// how such a list is emptied.
+func (g *grouper) empties() bool {
+	return g.sorted.count == 0 && g.item != nil && len(g.layout.keys) == 0
+}
+
+// distinct is an iter.Seq2 of the keys of the pairs.
+func (g *grouper) distinct(yield func(string, error) bool) {
+	var last string
+	for r, err := range g.sorted.all {
+		if err != nil {
+			yield("", err)
+			return
+		}
+		if string(r.key) != last {
+			if last = string(r.key); !yield(last, nil) {
+				return
+			}
+		}
+	}
+	if g.empties() {
+		yield(g.source.Key.Key(""), nil)
+	}
 }
 
 func (g *grouper) add(r keyed) error {

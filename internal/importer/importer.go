@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spelling"
@@ -41,6 +42,15 @@ type Summary struct {
 	Notes []string
 }
 
+// Destination is where the values of a source go: its keys, each with a value in the native format.
+// A pair's memory is reused once the next is asked for.
+type Destination interface {
+	// Check returns why one of the pairs could not be stored, or nil.
+	Check(pairs iter.Seq2[sources.Pair, error]) error
+	// Put stores the pairs. It may go through them, and through their keys, more than once.
+	Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error
+}
+
 var errWriting = errors.New("the file is sound, but writing it failed")
 
 // lineError is a mistake at a line of the file.
@@ -55,10 +65,10 @@ func atLine(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
 
-// Load reads a file into every one of a source's stores. Each key in the file is replaced whole.
+// Load reads a file into a source. Each key in the file is replaced whole.
 // If the file has a mistake, nothing is written, and the error starts with its name and line.
-func Load(ctx context.Context, s *plan.Source, stores []sources.Writer, name string, file io.Reader, o Options) (Summary, error) {
-	summary, err := load(ctx, s, stores, file, o)
+func Load(ctx context.Context, s *plan.Source, to Destination, name string, file io.Reader, o Options) (Summary, error) {
+	summary, err := load(ctx, s, to, file, o)
 	if mistake, ok := errors.AsType[*lineError](err); ok {
 		name = fmt.Sprintf("%s:%d", name, mistake.line)
 	}
@@ -68,7 +78,7 @@ func Load(ctx context.Context, s *plan.Source, stores []sources.Writer, name str
 	return summary, err
 }
 
-func load(ctx context.Context, s *plan.Source, stores []sources.Writer, file io.Reader, o Options) (Summary, error) {
+func load(ctx context.Context, s *plan.Source, to Destination, file io.Reader, o Options) (Summary, error) {
 	layout, err := newLayout(s, o)
 	if err != nil {
 		return Summary{}, err
@@ -92,15 +102,22 @@ func load(ctx context.Context, s *plan.Source, stores []sources.Writer, file io.
 		}
 	}
 
-	g := grouper{layout: layout, sorted: sorted}
-	if err := g.check(); err != nil {
+	var g *grouper // of the latest pass over the rows
+	pairs := func(progress func(done, total int)) iter.Seq2[sources.Pair, error] {
+		return func(yield func(sources.Pair, error) bool) {
+			g = &grouper{layout: layout, sorted: sorted, progress: progress}
+			g.pairs(yield)
+		}
+	}
+	keys := &grouper{layout: layout, sorted: sorted}
+	if err := keys.check(); err != nil {
 		return Summary{}, err
 	}
-	for i, store := range stores {
-		g = grouper{layout: layout, sorted: sorted, progress: o.Writing}
-		if err := store.Put(ctx, g.pairs); err != nil {
-			return Summary{}, fmt.Errorf("%w: store %s: %w", errWriting, s.Storage[i].Name, err)
-		}
+	if err := to.Check(pairs(nil)); err != nil {
+		return Summary{}, err
+	}
+	if err := to.Put(ctx, keys.distinct, pairs(o.Writing)); err != nil {
+		return Summary{}, fmt.Errorf("%w: %w", errWriting, err)
 	}
 	return Summary{Rows: sorted.count, Keys: g.keys, Notes: append(layout.notes(), g.notes()...)}, nil
 }

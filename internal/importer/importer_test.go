@@ -43,9 +43,9 @@ type transcript struct {
 	lines  []string
 }
 
-func (*transcript) Delete(context.Context, []string) (int, error) { return 0, nil }
+func (*transcript) Check(iter.Seq2[sources.Pair, error]) error { return nil }
 
-func (s *transcript) Put(_ context.Context, pairs iter.Seq2[sources.Pair, error]) error {
+func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error {
 	for pair, err := range pairs {
 		if err != nil {
 			return err
@@ -81,7 +81,7 @@ func loadText(t *testing.T, source, file string, o Options) (stored, notes strin
 	}
 	s, _ := p.Source(source)
 	store := &transcript{schema: s.Schema}
-	summary, err := Load(t.Context(), s, []sources.Writer{store}, "in", strings.NewReader(file), o)
+	summary, err := Load(t.Context(), s, store, "in", strings.NewReader(file), o)
 	if err != nil {
 		return "error: " + err.Error(), ""
 	}

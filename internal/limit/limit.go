@@ -13,9 +13,10 @@ const (
 
 // Stored values.
 const (
-	IDBytes     = 1 << 10 // one id, or the key column of a loaded row
-	ListEntries = 100_000
-	RowBytes    = 4 << 20 // one row of a loaded file
+	IDBytes       = 1 << 10 // one id, or the key column of a loaded row
+	ListEntries   = 100_000
+	RowBytes      = 4 << 20  // one row of a loaded file
+	InflatedBytes = 16 << 20 // a compressed value in memcached
 )
 
 // Rules.
@@ -23,6 +24,7 @@ const (
 	RuleFileBytes   = 4 << 20
 	RuleFileNodes   = 500_000 // YAML nodes in one file, once aliases are expanded
 	RuleFileDepth   = 64
+	BloomCapacity   = 1_000_000_000
 	SceneSteps      = 1_000 // once `use` is expanded
 	ExpressionNodes = 500
 	ExpressionValue = 250_000 // elements or bytes in a value that an expression builds

@@ -15,7 +15,7 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// Cache holds cells with the time at which each was read. How old is too old is for the reader to
+// Cache holds cells with the time from which the ttl of each runs. How old is too old is for the reader to
 // say, so entries stay good when a reload changes a ttl.
 type Cache struct {
 	bytes   *freecache.Cache
@@ -31,51 +31,51 @@ type Space struct {
 	Decoded bool
 }
 
-// A value in freecache is the time of the read, then the native format or, for an absence, nothing.
+// A value in freecache is that time, then the native format or, for an absence, nothing.
 const headerBytes = 8
 
 func newCache(bytes, decoded int) *Cache {
 	return &Cache{bytes: freecache.NewCache(bytes), decoded: newTable(decoded)}
 }
 
-// Get returns the cell for a key, or nil, and when it was read, in Unix milliseconds.
-func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, readAt int64) {
+// Get returns the cell for a key, or nil, and its time, in Unix milliseconds.
+func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, since int64) {
 	if !s.Decoded {
 		var data string
 		// The callback runs under freecache's lock, so it only copies.
 		err := c.bytes.GetFn(appendKey(a.Bytes(8 + len(key))[:0], s, key), func(stored []byte) error {
-			readAt, data = int64(binary.LittleEndian.Uint64(stored)), a.Text(stored[headerBytes:])
+			since, data = int64(binary.LittleEndian.Uint64(stored)), a.Text(stored[headerBytes:])
 			return nil
 		})
 		if err == nil && data == "" {
-			return s.Schema.Absent, readAt
+			return s.Schema.Absent, since
 		} else if err == nil {
 			cell, _ = native.DecodeOwn(a, s.Schema, data) // nil, a miss, if it cannot be
-			return cell, readAt
+			return cell, since
 		}
 	}
 	if e := c.decoded.get(s.ID, key); e != nil {
-		return &e.cell, e.readAt
+		return &e.cell, e.since
 	}
 	return nil, 0
 }
 
 // GetAll is Get for the keys at the given rows.
-func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, cells []*value.Cell, readAt []int64) {
+func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, cells []*value.Cell, since []int64) {
 	if s.Decoded {
-		c.decoded.getAll(s.ID, keys, rows, cells, readAt)
+		c.decoded.getAll(s.ID, keys, rows, cells, since)
 		return
 	}
 	for _, row := range rows {
-		cells[row], readAt[row] = c.Get(a, s, keys[row])
+		cells[row], since[row] = c.Get(a, s, keys[row])
 	}
 }
 
 // Put stores a cell that is found or absent, for at least keep unless space runs out.
 // It returns false for one that is too large to cache.
-func (c *Cache) Put(s *Space, key string, cell *value.Cell, readAt int64, keep time.Duration) bool {
+func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64, keep time.Duration) bool {
 	if !s.Decoded {
-		data := binary.LittleEndian.AppendUint64(nil, uint64(readAt))
+		data := binary.LittleEndian.AppendUint64(nil, uint64(since))
 		if cell.State == value.Found {
 			data = native.Append(data, s.Schema, cell)
 		}
@@ -88,7 +88,7 @@ func (c *Cache) Put(s *Space, key string, cell *value.Cell, readAt int64, keep t
 		}
 		c.bytes.Del(spacedKey) // a refused Set leaves the older value readable
 	}
-	return c.decoded.put(newEntry(s.ID, key, cell, readAt))
+	return c.decoded.put(newEntry(s.ID, key, cell, since))
 }
 
 // Remove drops a key.

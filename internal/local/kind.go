@@ -5,6 +5,7 @@ import (
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/store"
 )
 
 const (
@@ -38,6 +39,6 @@ type config struct{ size, decoded uint64 }
 
 func (c config) Identity() string { return fmt.Sprint(c.size, c.decoded) }
 
-func (c config) Open(string) (plan.OpenStore, error) {
+func (c config) Open(store.Environment) (plan.OpenStore, error) {
 	return newCache(int(c.size-c.decoded), int(c.decoded)), nil
 }

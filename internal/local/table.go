@@ -27,19 +27,19 @@ type table struct {
 
 // entry is a link in a bucket's chain. One that is unlinked keeps its next, for readers that are on it.
 type entry struct {
-	hash   uint64 // of the key and its space
-	key    string
-	readAt int64
-	next   atomic.Pointer[entry]
-	used   atomic.Bool
-	size   int32
-	cell   value.Cell
+	hash  uint64 // of the key and its space
+	key   string
+	since int64
+	next  atomic.Pointer[entry]
+	used  atomic.Bool
+	size  int32
+	cell  value.Cell
 	// shortKey holds the bytes of a key that fits, which saves a read from elsewhere in memory.
 	shortKey [24]byte
 }
 
-func newEntry(space uint64, key string, cell *value.Cell, readAt int64) *entry {
-	e := &entry{hash: value.Hash(key) ^ space, key: key, readAt: readAt, cell: *cell}
+func newEntry(space uint64, key string, cell *value.Cell, since int64) *entry {
+	e := &entry{hash: value.Hash(key) ^ space, key: key, since: since, cell: *cell}
 	if len(key) <= len(e.shortKey) {
 		e.key = unsafe.String(&e.shortKey[0], copy(e.shortKey[:], key))
 	}
@@ -71,7 +71,7 @@ func (t *table) get(space uint64, key string) *entry {
 
 // getAll is get for the keys at many rows. Its cost is waiting for memory, so it goes in passes:
 // the loads of one pass do not depend on each other, and the processor waits for many at once.
-func (t *table) getAll(space uint64, keys []string, rows []int32, cells []*value.Cell, readAt []int64) {
+func (t *table) getAll(space uint64, keys []string, rows []int32, cells []*value.Cell, since []int64) {
 	const batch = 64
 	var hashes [batch]uint64
 	var entries [batch]*entry
@@ -91,7 +91,7 @@ func (t *table) getAll(space uint64, keys []string, rows []int32, cells []*value
 		for i, row := range rows {
 			cells[row] = nil
 			if e := entries[i].find(hashes[i], keys[row]); e != nil {
-				cells[row], readAt[row] = &e.cell, e.readAt
+				cells[row], since[row] = &e.cell, e.since
 				if len(e.cell.Fields) > 0 { // which a step is about to read
 					touched += uint64(len(e.cell.Fields[0].Text) + len(e.cell.Fields[len(e.cell.Fields)-1].Text))
 				}

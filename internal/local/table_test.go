@@ -59,8 +59,8 @@ func TestAnOlderValueIsNeverReadAfterAPut(t *testing.T) {
 	for _, size := range []int{10, 5000, 20, 6000, 2 << 20, 30, 2 << 20} {
 		text := strings.Repeat("x", size)
 		cached := cache.Put(space, "key", textCell(text), 7, time.Minute)
-		cell, readAt := cache.Get(new(value.Arena), space, "key")
-		if cached != (size < 1<<20) || cached != (cell != nil) || cached && (cell.Text != text || readAt != 7) {
+		cell, since := cache.Get(new(value.Arena), space, "key")
+		if cached != (size < 1<<20) || cached != (cell != nil) || cached && (cell.Text != text || since != 7) {
 			t.Errorf("after a Put of %d bytes, which returned %v, Get finds a value: %v", size, cached, cell != nil)
 		}
 	}

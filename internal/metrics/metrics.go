@@ -16,6 +16,14 @@ type Set struct {
 	Reloads    *prometheus.CounterVec   // result
 	ReloadOK   prometheus.Gauge
 	Rules      *prometheus.GaugeVec // digest
+
+	Fills         *prometheus.CounterVec   // source, tier, result
+	StoreDuration *prometheus.HistogramVec // store, server, operation
+	StoreErrors   *prometheus.CounterVec   // store, server, operation, cause
+	StoreInFlight *prometheus.GaugeVec     // store, server, operation
+	BreakerOpen   *prometheus.GaugeVec     // store, server, operation
+	BloomChecks   *prometheus.CounterVec   // source, result
+	BloomBuilt    *prometheus.GaugeVec     // bloom
 }
 
 // New returns metrics that are not registered anywhere.
@@ -23,13 +31,19 @@ func New() *Set {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: name, Help: help,
+			Buckets: []float64{.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5},
+		}, labels)
+	}
 	return &Set{
 		Requests: counter("recod_requests_total",
 			"Requests, by outcome: ok, degraded, invalid, unavailable or canceled.", "scene", "outcome"),
-		Duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "recod_request_duration_seconds", Help: "Time spent in the engine.",
-			Buckets: []float64{.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5},
-		}, []string{"scene"}),
+		Duration:   histogram("recod_request_duration_seconds", "Time spent in the engine.", "scene"),
 		ShortPages: counter("recod_short_pages_total", "Pages with fewer items than their limit.", "scene"),
 		Degraded:   counter("recod_degraded_total", "Pages served without a source or step.", "scene", "name"),
 		Reads: counter("recod_source_reads_total",
@@ -39,14 +53,26 @@ func New() *Set {
 		ReloadOK: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "recod_last_reload_successful", Help: "0 while the rule files differ from the rules in force, for their mistakes.",
 		}),
-		Rules: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "recod_rules_info", Help: "The digest of the rules in force.",
-		}, []string{"digest"}),
+		Rules: gauge("recod_rules_info", "The digest of the rules in force.", "digest"),
+
+		Fills: counter("recod_cache_fills_total",
+			"Values offered to a shared cache, by result: stored, overtaken, dropped or failure.", "source", "tier", "result"),
+		StoreDuration: histogram("recod_store_call_duration_seconds", "Calls to one server, as recod sees them.", "store", "server", "operation"),
+		StoreErrors: counter("recod_store_errors_total",
+			"Calls that failed, by cause: error, timeout, busy or breaker.", "store", "server", "operation", "cause"),
+		StoreInFlight: gauge("recod_store_calls_in_flight", "Calls that have not returned.", "store", "server", "operation"),
+		BreakerOpen:   gauge("recod_store_breaker_open", "1 while calls are refused, until a probe succeeds.", "store", "server", "operation"),
+		BloomChecks: counter("recod_bloom_checks_total",
+			"Keys asked of a Bloom filter, by result: no, maybe, or unknown where it could not tell.", "source", "result"),
+		BloomBuilt: gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
 	}
 }
 
 func (s *Set) collectors() []prometheus.Collector {
-	return []prometheus.Collector{s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules}
+	return []prometheus.Collector{
+		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
+		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt,
+	}
 }
 
 // Describe implements prometheus.Collector.

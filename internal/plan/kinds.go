@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -40,8 +41,11 @@ func Reading(e *Expr) []Input { return []Input{{Expr: e, OnFailedRead: expressio
 type StoreKind struct {
 	Name    string
 	Options []spec.Option
-	// Cache marks an in-process cache. Any other kind is storage.
-	Cache bool
+	// Cache marks an in-process cache, and Remote a store that can be a shared cache or storage.
+	// Any other kind is storage.
+	Cache, Remote bool
+	// What its stores can do beyond plain values: list their keys, and hold Redis's types.
+	Scans, Shapes bool
 	// Default is the store of this kind that exists under the kind's name without being declared.
 	Default StoreConfig
 	// Configure reads the options of the store with this name.
@@ -52,8 +56,20 @@ type StoreKind struct {
 type StoreConfig interface {
 	// Identity spells the config. A store stays open across a reload for as long as it is the same.
 	Identity() string
-	// Open returns a sources.Store or, for a kind that is a Cache, a *local.Cache.
-	Open(dataDir string) (OpenStore, error)
+	// Open returns a store.Store or, for a kind that is a Cache, a *local.Cache. It calls no server.
+	Open(store.Environment) (OpenStore, error)
+}
+
+// Columned is a StoreConfig whose tiers can each name a column.
+type Columned interface {
+	// Column returns that of a tier which names none.
+	Column() string
+}
+
+// Dataset is a StoreConfig that picks one of several sets of data on its servers.
+type Dataset interface {
+	// Dataset names the set, and not the servers, which nodes may know by different addresses.
+	Dataset() string
 }
 
 // OpenStore is a store in use.

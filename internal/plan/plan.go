@@ -16,6 +16,7 @@ type Plan struct {
 	Digest  string
 	Params  []*Param
 	Sources []*Source // each after those it depends on
+	Blooms  []*Bloom
 	Scenes  []*Scene
 	Tests   []*Test
 }
@@ -33,6 +34,11 @@ func (p *Plan) Scene(name string) (*Scene, error) {
 // Param returns the named param, or an error that suggests one.
 func (p *Plan) Param(name string) (*Param, error) {
 	return find("param", name, p.Params, func(p *Param) string { return p.Name })
+}
+
+// Bloom returns the named Bloom filter, or an error that suggests one.
+func (p *Plan) Bloom(name string) (*Bloom, error) {
+	return find("Bloom filter", name, p.Blooms, func(b *Bloom) string { return b.Name })
 }
 
 // UnknownError is a name that the rules do not define.
@@ -104,8 +110,13 @@ type Source struct {
 	// When that is about the request, which settle first, and may make these needless.
 	Needs []*Source
 
-	Cache   *Cache   // nil if there is none
-	Storage []*Store // nearest first
+	// The tiers, nearest first.
+	Cache   *Cache // in this process; nil if there is none
+	Shared  []*Cache
+	Storage []*Tier
+	Stale   time.Duration
+	Bloom   *Bloom // nil if there is none
+
 	Timeout time.Duration
 	OnError OnError
 }
@@ -116,26 +127,6 @@ func (s *Source) Gate() *Expr {
 		return s.When
 	}
 	return nil
-}
-
-// Cache is the in-process tier of a source.
-type Cache struct {
-	Store                 *Store
-	TTL, AbsentTTL, Stale time.Duration
-}
-
-// Store is a declared store.
-type Store struct {
-	Name, Kind string
-	Config     StoreConfig // nil for one that an embedding program supplies
-}
-
-// Identity is the same for two stores, of any plans, that can be used for each other.
-func (s *Store) Identity() string {
-	if s.Config == nil {
-		return s.Name
-	}
-	return s.Name + " " + s.Kind + " " + s.Config.Identity()
 }
 
 // Test is one of the tests in the rule files.

@@ -1,9 +1,6 @@
 package plan
 
-import (
-	"maps"
-	"time"
-)
+import "maps"
 
 // Wave is the sources that a request with cold caches reads at the same time.
 type Wave struct {
@@ -87,23 +84,4 @@ func (w *waves) source(s *Source, wanted, items int) int {
 	}
 	w.done[s] = done
 	return done
-}
-
-// WorstAge returns how long after a change in storage a request can still see the value, or the
-// absence, from before it. For a computed source that is the worst of what it is computed from.
-func (s *Source) WorstAge() (found, absent time.Duration) {
-	if c := s.Cache; c != nil {
-		if c.AbsentTTL > 0 {
-			absent = c.AbsentTTL + c.Stale
-		}
-		return c.TTL + c.Stale, absent
-	}
-	if s.Value == nil {
-		return 0, 0
-	}
-	for _, input := range s.Needs {
-		inputFound, inputAbsent := input.WorstAge()
-		found = max(found, inputFound, inputAbsent)
-	}
-	return found, found
 }

@@ -9,9 +9,10 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// Keys returns the keys that this request would read for a source, reading the sources that they
-// depend on. item is the id to take for a per-item source. The source's own `when` is left aside.
-func (r *Request) Keys(ctx context.Context, s *plan.Source, item string) ([]string, error) {
+// Fillings returns what fills each key that this request would read for a source, reading the
+// sources that they depend on. item is the id to take for a per-item source.
+// The source's own `when` is left aside.
+func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) ([]string, error) {
 	p := r.settleNeeds(ctx, s, item)
 	if r.err != nil {
 		return nil, r.err
@@ -19,18 +20,18 @@ func (r *Request) Keys(ctx context.Context, s *plan.Source, item string) ([]stri
 	unconditional := *s
 	unconditional.When = nil
 	t := &task{source: &unconditional, view: view{request: r, pass: p}}
-	var keys []string
+	var all []string
 	var rows []int32
 	if rows, t.err = r.admit(t); t.err == nil {
 		fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 		for _, row := range r.withoutFaults(t, rows, &fillings, s.Key.Text) {
 			if fillings.Texts[row] != "" {
-				keys = append(keys, strings.Clone(s.Key.Key(fillings.Texts[row])))
+				all = append(all, strings.Clone(fillings.Texts[row]))
 			}
 		}
 	}
 	r.traceCause(t)
-	return keys, t.err
+	return all, t.err
 }
 
 // Value returns the value of a computed source, as an Item's Fields would hold it.

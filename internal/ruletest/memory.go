@@ -5,37 +5,40 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/sources"
 )
 
-// inMemory returns p with every source's tiers replaced by the test's data, or by a store that fails.
-func inMemory(p *plan.Plan, t *plan.Test) *plan.Plan {
-	working := &plan.Store{Name: "the test's data", Config: &memory{data: t.Data}}
-	broken := &plan.Store{Name: "the test's data", Config: &memory{err: errors.New("the test lists it as failing")}}
+// inMemory returns p with every source's tiers replaced by the test's data, or by a store that fails,
+// and the pool that has those two.
+func inMemory(p *plan.Plan, t *plan.Test) (*plan.Plan, *tier.Pool) {
+	working, broken := &plan.Store{Name: "the test's data"}, &plan.Store{Name: "the test's failing store"}
 	replaced := *p
 	replaced.Sources = nil
 	for _, original := range p.Sources {
 		s := *original
-		if s.Cache, s.Storage = nil, []*plan.Store{working}; slices.Contains(t.Failing, original) {
-			s.Storage[0] = broken
+		s.Cache, s.Shared, s.Bloom, s.Storage = nil, nil, nil, []*plan.Tier{{Store: working, Key: s.Key}}
+		if slices.Contains(t.Failing, original) {
+			s.Storage[0].Store = broken
 		}
 		replaced.Sources = append(replaced.Sources, &s)
 	}
-	return &replaced
+	return &replaced, &tier.Pool{
+		Environment: store.Environment{Metrics: metrics.New()},
+		Supplied: map[string]sources.Store{
+			working.Name: &memory{data: t.Data},
+			broken.Name:  &memory{err: errors.New("the test lists it as failing")},
+		},
+	}
 }
 
-func openMemory(s *plan.Store) (plan.OpenStore, error) { return s.Config.Open("") }
-
-// memory is a store, and its own config.
 type memory struct {
 	data map[string][]byte
 	err  error
 }
-
-func (*memory) Identity() string { return "" }
-
-func (m *memory) Open(string) (plan.OpenStore, error) { return m, nil }
 
 func (m *memory) Get(_ context.Context, keys []string) []sources.Result {
 	results := make([]sources.Result, len(keys))

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
 	"github.com/recod/recod/internal/tier"
@@ -16,7 +15,8 @@ import (
 
 // Run runs one test, and returns lines that say how it failed: none if it passed.
 func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
-	reader, err := tier.NewReader(inMemory(p, t), openMemory, metrics.New())
+	replaced, pool := inMemory(p, t)
+	reader, err := tier.NewReader(replaced, pool.Lease())
 	if err != nil {
 		return []string{err.Error()}
 	}

@@ -85,6 +85,14 @@ func (n *Node) Path() string {
 	return filepath.Join(filepath.Dir(n.file.name), path)
 }
 
+// Column reads the name of an HBase column.
+func (n *Node) Column() string {
+	column, _ := Parsed(n, "a column", `write "FAMILY:QUALIFIER", as in "d:v"`, func(text string) (string, bool) {
+		return text, strings.Index(text, ":") > 0
+	})
+	return column
+}
+
 // Choice reads one of the known names of a thing, and returns its position or -1.
 func (n *Node) Choice(thing string, known ...string) int {
 	text, ok := n.Text()

@@ -2,30 +2,41 @@ package tier
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/recod/recod/internal/native"
-	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources"
 )
 
-// flight is the read of one key of one source, on its way down the storage tiers.
+// lingerFor is how long a landed flight answers for its key, while its fills are on their way.
+const lingerFor = time.Second
+
+// flight is the read of one key of one source, on its way down the tiers. Its times are Unix milliseconds.
 type flight struct {
 	source  *source
-	filling string // of the key, which is what the cache and the other flights know it by
-	key     string
-	started int64    // Unix milliseconds; a value's age counts from here
-	waiters []waiter // guarded by source.mu
+	filling string // of the key, which is what the caches and the other flights know it by
+	started int64
 
-	tier int
-	err  error // of a tier that was passed by
-	cell *value.Cell
+	// These are guarded by source.mu.
+	waiters     []waiter
+	answer      *value.Cell // what a request that joins can have at once,
+	answerUntil int64       // until then
+	landed      bool
+	fills       int // that are on their way
+
+	// These belong to the batch that has the flight.
+	tier  int    // counting the shared caches, and then the storage
+	seen  []seen // in each shared cache that was passed
+	err   error  // of a storage tier that was passed by
+	cell  *value.Cell
+	until int64 // how long cell may be served
+}
+
+// seen is what a shared cache held when a flight passed it.
+type seen struct {
+	answered bool
+	bytes    []byte
 }
 
 type waiter struct {
@@ -33,147 +44,120 @@ type waiter struct {
 	asked   Arrival
 }
 
-var errNoAnswer = errors.New("the store did not answer")
-
-// launch sends each flight to its present tier, which has so long to answer.
-func (r *Reader) launch(flights []*flight, patience time.Duration) {
-	byStore := map[*plan.Store][]*flight{}
-	for _, f := range flights {
-		store := f.source.storage[f.tier].Store
-		byStore[store] = append(byStore[store], f)
+// cache returns the flight's present tier if that is a shared cache, and otherwise nil.
+func (f *flight) cache() *sharedCache {
+	if f.tier < len(f.source.shared) {
+		return f.source.shared[f.tier]
 	}
-	for _, batch := range byStore {
-		r.batches.Add(1)
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		call := newCall(batch)
-		// A store may ignore its context. Were the batch to wait for it, so would every later read of
-		// its keys. The batch lands once: disarm fails if the timeout has landed it already.
-		disarm := context.AfterFunc(ctx, func() { r.land(batch, failAll(len(batch), errNoAnswer), patience) })
-		go func() {
-			defer cancel()
-			if results := call.get(ctx); disarm() {
-				r.land(batch, results, patience)
-			}
-		}()
+	return nil
+}
+
+func (f *flight) storage() *storage { return f.source.storage[f.tier-len(f.source.shared)] }
+
+// next returns what to read, and where.
+func (f *flight) next() (*link, store.Key) {
+	if c := f.cache(); c != nil {
+		return c.link, cacheKey(c.Store, f.source.Source, f.filling)
 	}
+	return f.storage().link, f.storage().KeyOf(f.filling)
 }
 
-// land takes a batch's results, and sends on the flights that are not over.
-func (r *Reader) land(batch []*flight, results []sources.Result, patience time.Duration) {
-	defer r.batches.Done()
-	var landed, onward []*flight
-	for i, f := range batch {
-		if f.take(results[i]) {
-			landed = append(landed, f)
-		} else {
-			onward = append(onward, f)
-		}
+// take records one tier's result, and reports whether the flight is over. One that is not may have
+// a stale cell to serve meanwhile.
+func (f *flight) take(result store.Result, fills *[]fill) (landed bool) {
+	defer func() { f.tier++ }()
+	if c := f.cache(); c != nil {
+		return f.takeCached(c, result, fills)
 	}
-	r.launch(onward, patience)
-	deliver(landed)
-}
-
-// call is a batch as its store sees it. It holds no flight, since it may outlive them.
-type call struct {
-	store     sources.Store
-	keys      []string
-	positions []int // of each flight's key: two sources may read the same one
-}
-
-func newCall(batch []*flight) *call {
-	c := &call{store: batch[0].source.storage[batch[0].tier].store}
-	known := make(map[string]int, len(batch))
-	for _, f := range batch {
-		if _, ok := known[f.key]; !ok {
-			known[f.key], c.keys = len(c.keys), append(c.keys, f.key)
-		}
-		c.positions = append(c.positions, known[f.key])
-	}
-	return c
-}
-
-// get returns a result for each flight.
-func (c *call) get(ctx context.Context) (results []sources.Result) {
-	defer func() {
-		if cause := recover(); cause != nil { // a supplied store's bug must not end the process
-			results = failAll(len(c.positions), fmt.Errorf("panic: %v", cause))
-		}
-	}()
-	byKey := c.store.Get(ctx, c.keys)
-	for _, position := range c.positions {
-		results = append(results, byKey[position])
-	}
-	return results
-}
-
-func failAll(n int, err error) []sources.Result {
-	return slices.Repeat([]sources.Result{{Err: err}}, n)
-}
-
-// take records one tier's result, and reports whether the flight is over.
-func (f *flight) take(result sources.Result) (landed bool) {
-	s, tier := f.source, &f.source.storage[f.tier]
-	if result.Err == nil && result.Found {
-		f.cell, result.Err = native.Decode(s.Schema, result.Value)
+	s, tier := f.source, f.storage()
+	if f.cell = nil; result.Err == nil && result.Found {
+		f.cell, result.Err = tier.Format.Decode(s.Schema, result.Value)
 	}
 	switch {
 	case result.Err != nil:
 		tier.failures.Inc()
-		f.err = fmt.Errorf("reading %.100q from %s: %w", f.key, tier.Name, result.Err)
+		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.filling), tier.Store.Name, result.Err)
 	case result.Found:
 		tier.hits.Inc()
 	default:
 		tier.misses.Inc()
 	}
-	if f.tier++; f.cell == nil && f.tier < len(s.storage) {
+	if f.cell == nil && tier != s.storage[len(s.storage)-1] {
 		return false
 	}
 	if f.cell == nil && f.err != nil { // not absent: the tier that failed might have had the key
-		f.cell = s.Schema.Failed
+		f.cell, f.until = s.Schema.Failed, 0
 		return true
 	}
 	f.cell, f.err = cmp.Or(f.cell, s.Schema.Absent), nil
-	f.fill()
+	f.fill(f.started, fills)
 	return true
 }
 
-func (f *flight) fill() {
-	s := f.source
-	if s.cache == nil {
-		return
+// takeCached treats a cache that fails as one that misses: the tiers below have the answer.
+func (f *flight) takeCached(c *sharedCache, result store.Result, fills *[]fill) (landed bool) {
+	e, now := f.source.decode(result.Bytes), time.Now().UnixMilli()
+	var fresh, servable int64
+	if e.cell != nil {
+		fresh, servable = c.ends(e.cell, e.since)
 	}
-	ttl := s.ttl(f.cell)
-	if ttl == 0 {
-		s.cache.Remove(&s.cache.space, f.filling) // or a value that is gone would go on being served as stale
-		return
+	switch {
+	case result.Err != nil:
+		c.failures.Inc()
+	case now < fresh:
+		c.hits.Inc()
+		f.cell = e.cell
+		f.fill(e.readAt, fills)
+		return true
+	case now < servable:
+		c.stale.Inc()
+		f.cell, f.until = e.cell, servable
+	default:
+		c.misses.Inc()
 	}
-	// Entries are made up to a tenth of their ttl older, so that those read together do not expire together.
-	jitter := rand.Int64N(ttl.Milliseconds()/10 + 1)
-	if !s.cache.Put(&s.cache.space, f.filling, f.cell, f.started-jitter, ttl+s.Cache.Stale) {
-		s.cache.oversized.Inc()
+	f.seen = append(f.seen, seen{result.Err == nil, result.Bytes})
+	return false
+}
+
+// fill caches the cell in the tiers that the flight has passed: locally at once, and in shared
+// caches by adding to fills.
+func (f *flight) fill(readAt int64, fills *[]fill) {
+	s, now := f.source, time.Now().UnixMilli()
+	if c := s.cache; c != nil {
+		if keep := c.keepFor(f.cell); keep == 0 {
+			c.Remove(&c.space, f.filling) // or a value that is gone would go on being served as stale
+		} else if !c.Put(&c.space, f.filling, f.cell, c.since(f.cell, readAt, now), keep) {
+			c.oversized.Inc()
+		}
+	}
+	f.until = 0
+	for i, saw := range f.seen {
+		c := s.shared[i]
+		keep, since := c.keepFor(f.cell), c.since(f.cell, readAt, now)
+		if i == 0 {
+			fresh, _ := c.ends(f.cell, since)
+			f.until = min(fresh, now+lingerFor.Milliseconds())
+		}
+		if !saw.answered {
+			continue
+		}
+		w := store.Write{Op: store.Swap, Key: cacheKey(c.Store, s.Source, f.filling), Old: saw.bytes, TTL: keep}
+		if w.Bytes = s.encode(entry{f.cell, readAt, since}); keep > 0 && c.store.Fits(w.Key, w.Value) != nil {
+			c.oversized.Inc()
+			keep = 0
+		}
+		if keep == 0 && s.decode(saw.bytes).cell == nil {
+			continue
+		} else if keep == 0 { // what is there must not go on being served as stale
+			w.Bytes, w.TTL = tombstone(), tombstoneTTL
+		}
+		*fills = append(*fills, fill{w, c, f})
 	}
 }
 
-// deliver ends flights. Each request is woken once, with all that the batch had for it, so that
-// the reads which depend on them travel together too.
-func deliver(flights []*flight) {
-	byMailbox := map[*mailbox][]Arrival{}
-	for _, f := range flights {
-		f.source.mu.Lock()
+// forget ends a flight that has landed and has no fills on their way. The caller holds source.mu.
+func (f *flight) forget() {
+	if f.landed && f.fills == 0 && f.source.flights[f.filling] == f {
 		delete(f.source.flights, f.filling)
-		f.source.mu.Unlock()
-		for _, w := range f.waiters {
-			w.asked.Cell, w.asked.Err = f.cell, f.err
-			byMailbox[w.mailbox] = append(byMailbox[w.mailbox], w.asked)
-		}
-	}
-	for m, arrivals := range byMailbox {
-		m.mu.Lock()
-		m.arrivals = append(m.arrivals, arrivals...)
-		m.mu.Unlock()
-		select {
-		case m.wake <- struct{}{}:
-		default:
-		}
 	}
 }

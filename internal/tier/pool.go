@@ -1,18 +1,26 @@
 package tier
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
+	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/sources"
 )
 
-// Pool opens stores, and keeps each open while any plan uses it. That is how caches and
-// connections outlive a reload.
+// warmFor is how long a store that is down delays a start or a reload.
+const warmFor = 3 * time.Second
+
+// Pool opens stores and copies of Bloom filters, and keeps each open while any plan uses it. That is
+// how caches and connections outlive a reload.
 type Pool struct {
-	DataDir string
+	store.Environment
 	// Supplied are stores that their owner opens and closes.
 	Supplied map[string]sources.Store
 
@@ -21,7 +29,7 @@ type Pool struct {
 }
 
 type pooled struct {
-	store  plan.OpenStore
+	plan.OpenStore
 	leases int
 }
 
@@ -29,46 +37,94 @@ type pooled struct {
 type Lease struct {
 	pool *Pool
 	held []string
+	cold map[string]store.Warmer // what it was the first to open, by name
 }
 
 // Lease returns a lease that holds nothing yet.
-func (p *Pool) Lease() *Lease { return &Lease{pool: p} }
+func (p *Pool) Lease() *Lease { return &Lease{pool: p, cold: map[string]store.Warmer{}} }
 
-// Open returns a store, which stays open at least until the lease is closed.
-func (l *Lease) Open(s *plan.Store) (plan.OpenStore, error) {
-	p := l.pool
-	if supplied, ok := p.Supplied[s.Name]; ok {
-		return supplied, nil
+// Store returns a store other than a local cache, which stays open at least until the lease is closed.
+func (l *Lease) Store(s *plan.Store) (store.Store, error) {
+	if supplied, ok := l.pool.Supplied[s.Name]; ok {
+		return store.Supplied(supplied), nil
 	}
+	return hold[store.Store](l, "store "+s.Name, s.Identity(), s.Config.Open)
+}
+
+// Filter returns a Bloom filter, for writing.
+func (l *Lease) Filter(b *plan.Bloom) (*bloom.Filter, error) {
+	home, err := l.Store(b.Store)
+	return bloom.Open(b, home), err
+}
+
+func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
+	filter, err := l.Filter(b)
+	if err != nil {
+		return nil, err
+	}
+	identity := fmt.Sprintf("%s in %s: %v %v", b.Store.OwnKey(b.Name, ""), b.Store.Identity(), b.Refresh, b.MaxAge)
+	return hold[*bloom.Copy](l, "filter "+b.Name, identity, func(env store.Environment) (plan.OpenStore, error) {
+		return filter.Watch(env), nil
+	})
+}
+
+func hold[T plan.OpenStore](l *Lease, name, identity string, open func(store.Environment) (plan.OpenStore, error)) (T, error) {
+	p := l.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	identity := s.Identity()
 	if p.open[identity] == nil {
-		store, err := s.Config.Open(p.DataDir)
+		opened, err := open(p.Environment)
 		if err != nil {
-			return nil, fmt.Errorf("store %s: %w", s.Name, err)
+			return *new(T), fmt.Errorf("%s: %w", name, err)
 		}
 		if p.open == nil {
 			p.open = map[string]*pooled{}
 		}
-		p.open[identity] = &pooled{store: store}
+		p.open[identity] = &pooled{OpenStore: opened}
+		if warmer, ok := opened.(store.Warmer); ok {
+			l.cold[name] = warmer
+		}
 	}
 	p.open[identity].leases++
 	l.held = append(l.held, identity)
-	return p.open[identity].store, nil
+	return p.open[identity].OpenStore.(T), nil
 }
 
-// Close closes the stores that no other lease holds.
+// warm spares the first requests the cost of connecting. A store that is down is no error: recod
+// serves without it, and takes it up when it answers.
+func (l *Lease) warm() {
+	ctx, cancel := context.WithTimeout(context.Background(), warmFor)
+	defer cancel()
+	var all sync.WaitGroup
+	for name, warmer := range l.cold {
+		all.Go(func() {
+			if err := warmer.Warm(ctx); err != nil {
+				l.pool.Logger.Warn(name+" is not ready", "error", err)
+			}
+		})
+	}
+	all.Wait()
+	clear(l.cold)
+}
+
+// Close closes what no other lease holds: the latest first, so a filter's copy before its store.
 func (l *Lease) Close() (err error) {
+	for _, unused := range l.release() {
+		err = errors.Join(err, unused.Close())
+	}
+	return err
+}
+
+func (l *Lease) release() (unused []plan.OpenStore) {
 	p := l.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, identity := range l.held {
+	for _, identity := range slices.Backward(l.held) {
 		if p.open[identity].leases--; p.open[identity].leases == 0 {
-			err = errors.Join(err, p.open[identity].store.Close())
+			unused = append(unused, p.open[identity].OpenStore)
 			delete(p.open, identity)
 		}
 	}
 	l.held = nil
-	return err
+	return unused
 }

@@ -1,8 +1,9 @@
-// Package tier reads sources through their tiers.
+// Package tier reads and writes sources through their tiers.
 //
-// A request looks in the local cache itself, on its own goroutine. What it misses becomes flights:
-// one per key, shared by every request that wants it and tied to none, so that a read which a
-// request gave up on still warms the cache. Flights bound for the same store travel as one batch.
+// A request looks in the local cache and the Bloom filter itself, on its own goroutine. What is left
+// becomes flights: one per key, shared by every request that wants it and tied to none, so that a
+// read which a request gave up on still warms the caches. Flights bound for the same store travel as
+// one batch, down the shared caches and then the storage.
 package tier
 
 import (
@@ -13,111 +14,183 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources"
 )
 
 // Reader reads the sources of one plan.
 type Reader struct {
 	sources []*source // by index; nil for one that has no key
-	batches sync.WaitGroup
+	work    sync.WaitGroup
 	// longestWait is the longest timeout of any scene, whose request may join any flight.
 	longestWait time.Duration
 }
 
 type source struct {
 	*plan.Source
-	cache   *cache // nil if there is none
-	storage []storage
+	cache   *localCache // nil if there is none
+	filter  *filter     // likewise
+	shared  []*sharedCache
+	storage []*storage
+	// fingerprint covers all that decides what a key's cell is, and is the same on every node. An
+	// entry with another is a miss, so a reload that changes any of it starts afresh.
+	fingerprint uint64
 
 	mu      sync.Mutex
 	flights map[string]*flight
 }
 
-type cache struct {
+type localCache struct {
 	*local.Cache
-	space                          local.Space
-	hits, stale, misses, oversized prometheus.Counter
+	policy
+	space local.Space
+	counters
+}
+
+type sharedCache struct {
+	*link
+	policy
+	counters
+	fills *prometheus.CounterVec // by result
 }
 
 type storage struct {
-	*plan.Store
-	store                  sources.Store
-	hits, misses, failures prometheus.Counter
+	*link
+	*plan.Tier
+	counters
 }
 
-// Opener opens a store, as a Lease does.
-type Opener func(*plan.Store) (plan.OpenStore, error)
+type filter struct {
+	*bloom.Copy
+	locations []string
+	answers   [bloom.No + 1]prometheus.Counter
+}
+
+// counters are those of one tier of one source.
+type counters struct{ hits, stale, misses, failures, oversized prometheus.Counter }
+
+// connector builds a Reader.
+type connector struct {
+	*Lease
+	metrics *metrics.Set
+	links   map[*plan.Store]*link
+	work    *sync.WaitGroup
+}
 
 // NewReader connects a plan's sources to their stores.
-func NewReader(p *plan.Plan, open Opener, m *metrics.Set) (*Reader, error) {
+func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r := &Reader{sources: make([]*source, len(p.Sources))}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
+	c := connector{lease, lease.pool.Metrics, map[*plan.Store]*link{}, &r.work}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
 			continue
 		}
-		s := &source{Source: planned, flights: map[string]*flight{}}
-		for _, tier := range s.Storage {
-			opened, err := open(tier)
-			if err != nil {
+		s := &source{Source: planned, fingerprint: fingerprint(planned), flights: map[string]*flight{}}
+		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
+			if err := connect(s); err != nil {
 				return nil, err
 			}
-			count := counters(m, s, tier)
-			s.storage = append(s.storage, storage{tier, opened.(sources.Store), count("hit"), count("miss"), count("failure")})
-		}
-		if err := s.openCache(open, m); err != nil {
-			return nil, err
 		}
 		r.sources[i] = s
 	}
+	lease.warm()
 	return r, nil
 }
 
-func (s *source) openCache(open Opener, m *metrics.Set) error {
-	if s.Cache == nil {
-		return nil
+func (c connector) link(s *plan.Store) (*link, error) {
+	if c.links[s] == nil {
+		opened, err := c.Store(s)
+		if err != nil {
+			return nil, err
+		}
+		c.links[s] = &link{store: opened, work: c.work}
 	}
-	opened, err := open(s.Cache.Store)
-	if err != nil {
-		return err
-	}
-	count := counters(m, s, s.Cache.Store)
-	s.cache = &cache{
-		Cache: opened.(*local.Cache),
-		space: local.Space{
-			ID: s.fingerprint(), Schema: s.Schema,
-			Decoded: s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0,
-		},
-		hits: count("hit"), stale: count("stale"), misses: count("miss"),
-		oversized: m.TooLarge.WithLabelValues(s.Name, s.Cache.Store.Name),
+	return c.links[s], nil
+}
+
+func (c connector) storage(s *source) error {
+	for _, tier := range s.Storage {
+		link, err := c.link(tier.Store)
+		if err != nil {
+			return err
+		}
+		count := c.counter(s, tier.Store)
+		s.storage = append(s.storage, &storage{link, tier, counters{hits: count("hit"), misses: count("miss"), failures: count("failure")}})
 	}
 	return nil
 }
 
-func counters(m *metrics.Set, s *source, tier *plan.Store) func(result string) prometheus.Counter {
-	return func(result string) prometheus.Counter { return m.Reads.WithLabelValues(s.Name, tier.Name, result) }
+func (c connector) caches(s *source) error {
+	for _, p := range policies(s.Source) {
+		count, name := c.counter(s, p.Store), p.Store.Name
+		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.metrics.TooLarge.WithLabelValues(s.Name, name)}
+		if p.Cache == s.Cache {
+			cache, err := hold[*local.Cache](c.Lease, "store "+name, p.Store.Identity(), p.Store.Config.Open)
+			if err != nil {
+				return err
+			}
+			s.cache = &localCache{cache, p, s.space(), counters}
+			continue
+		}
+		link, err := c.link(p.Store)
+		if err != nil {
+			return err
+		}
+		counters.failures = count("failure")
+		fills := c.metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
+		s.shared = append(s.shared, &sharedCache{link, p, counters, fills})
+	}
+	return nil
 }
 
-// fingerprint covers all that decides what a key's cell is, so a reload that changes any of it
-// starts afresh, and one that does not keeps the cache.
-func (s *source) fingerprint() uint64 {
+func (c connector) filter(s *source) (err error) {
+	if s.Bloom == nil {
+		return nil
+	}
+	s.filter = &filter{locations: bloom.Locations(s.Source)}
+	for answer := range s.filter.answers {
+		s.filter.answers[answer] = c.metrics.BloomChecks.WithLabelValues(s.Name, bloom.Answer(answer).String())
+	}
+	s.filter.Copy, err = c.filterCopy(s.Bloom)
+	return err
+}
+
+func (c connector) counter(s *source, tier *plan.Store) func(result string) prometheus.Counter {
+	return func(result string) prometheus.Counter {
+		return c.metrics.Reads.WithLabelValues(s.Name, tier.Name, result)
+	}
+}
+
+func fingerprint(s *plan.Source) uint64 {
 	digest := xxhash.New()
-	_, _ = fmt.Fprintf(digest, "%q %q %v", s.Name, s.Key.Literals, s.Schema.Type)
+	_, _ = fmt.Fprintf(digest, "%+q %+q %v", s.Name, s.Key.Literals, s.Schema.Type)
 	if s.Schema.Type == value.RecordType { // the defaults, as a record, name the fields and their types
 		_, _ = digest.Write(native.Append(nil, s.Schema, s.Schema.Absent))
 	}
 	for _, tier := range s.Storage {
-		_, _ = fmt.Fprintf(digest, " %q", tier.Identity())
+		_, _ = fmt.Fprintf(digest, " %s %+q", tier.Location(), tier.Format)
 	}
 	return digest.Sum64()
 }
 
-// Wait returns once every read has landed or been given up. No request may be running.
-func (r *Reader) Wait() { r.batches.Wait() }
+// space also starts afresh when a reload points the storage at other servers.
+func (s *source) space() local.Space {
+	id := fmt.Sprint(s.fingerprint)
+	for _, tier := range s.Storage {
+		id += " " + tier.Store.Identity()
+	}
+	return local.Space{
+		ID: xxhash.Sum64String(id), Schema: s.Schema,
+		Decoded: s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0,
+	}
+}
+
+// Wait returns once every read and fill has landed or been given up. No request may be running.
+func (r *Reader) Wait() { r.work.Wait() }

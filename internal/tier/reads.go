@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
 )
@@ -18,7 +19,7 @@ type Reads struct {
 	arena   *value.Arena
 	unsent  []*flight
 	mailbox *mailbox
-	readAt  []int64 // scratch
+	since   []int64 // scratch
 }
 
 // Arrival is the outcome of a read that had to wait.
@@ -37,18 +38,28 @@ type mailbox struct {
 	arrivals []Arrival
 }
 
+func (m *mailbox) post(arrivals []Arrival) {
+	m.mu.Lock()
+	m.arrivals = append(m.arrivals, arrivals...)
+	m.mu.Unlock()
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
 // Begin starts a request's reads.
 func (r *Reads) Begin(reader *Reader, a *value.Arena) {
-	*r = Reads{reader: reader, arena: a, readAt: r.readAt}
+	*r = Reads{reader: reader, arena: a, since: r.since}
 }
 
 // Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
 // goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
 func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []int32, cells []*value.Cell) (pending int) {
 	s, now := r.reader.sources[planned.Index], time.Now().UnixMilli()
-	r.readAt = slices.Grow(r.readAt[:0], len(cells))[:len(cells)]
+	r.since = slices.Grow(r.since[:0], len(cells))[:len(cells)]
 	if s.cache != nil {
-		s.cache.GetAll(r.arena, &s.cache.space, fillings, rows, cells, r.readAt)
+		s.cache.GetAll(r.arena, &s.cache.space, fillings, rows, cells, r.since)
 	}
 	var hits, stale, misses int
 	for _, row := range rows {
@@ -56,7 +67,7 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []
 			cells[row] = s.Schema.Absent
 			continue
 		}
-		cell, fresh := s.judge(cells[row], r.readAt[row], now)
+		cell, fresh := s.judge(cells[row], r.since[row], now)
 		switch {
 		case fresh:
 			hits++
@@ -65,7 +76,9 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []
 			r.join(s, fillings[row], nil, now)
 		default:
 			misses++
-			if cell = r.join(s, fillings[row], &Arrival{Task: task, Row: row}, now); cell == nil {
+			if s.filter.rulesOut(fillings[row]) {
+				cell = s.Schema.Absent // which is not cached: the filter learns of a new key sooner than a cache would
+			} else if cell = r.join(s, fillings[row], &Arrival{Task: task, Row: row}, now); cell == nil {
 				pending++
 			}
 		}
@@ -86,40 +99,44 @@ func add(counter prometheus.Counter, n int) {
 }
 
 // judge returns a cell from the cache if it may be served, and whether it is within its ttl.
-func (s *source) judge(cell *value.Cell, readAt, now int64) (servable *value.Cell, fresh bool) {
+func (s *source) judge(cell *value.Cell, since, now int64) (_ *value.Cell, isFresh bool) {
 	if s.cache == nil || cell == nil {
 		return nil, false
 	}
-	age, ttl := time.Duration(now-readAt)*time.Millisecond, s.ttl(cell)
-	if age >= ttl && age-ttl >= s.Cache.Stale {
+	fresh, servable := s.cache.ends(cell, since)
+	if now >= servable {
 		return nil, false
 	}
-	return cell, age < ttl
+	return cell, now < fresh
 }
 
-func (s *source) ttl(cell *value.Cell) time.Duration {
-	if cell.State == value.Absent {
-		return s.Cache.AbsentTTL
+func (f *filter) rulesOut(filling string) bool {
+	if f == nil {
+		return false
 	}
-	return s.Cache.TTL
+	answer := f.Ask(f.locations, filling)
+	f.answers[answer].Inc()
+	return answer == bloom.No
 }
 
 // join makes sure that a key is in flight, and that its outcome arrives as asked if it is asked for.
-// It returns the cell instead if a flight has landed since the caller looked in the cache.
+// It returns the cell instead if a flight has one, or has landed since the caller looked in the cache.
 func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *value.Cell {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.flights[filling]
+	if f != nil && now < f.answerUntil {
+		return f.answer
+	}
 	if f == nil && s.cache != nil {
-		cell, readAt := s.cache.Get(r.arena, &s.cache.space, filling)
-		if _, fresh := s.judge(cell, readAt, now); fresh {
+		cell, since := s.cache.Get(r.arena, &s.cache.space, filling)
+		if _, fresh := s.judge(cell, since, now); fresh {
 			return cell
 		}
 	}
-	if f == nil {
-		filling = strings.Clone(filling)
-		f = &flight{source: s, filling: filling, key: s.Key.Key(filling), started: now}
-		s.flights[filling], r.unsent = f, append(r.unsent, f)
+	if f == nil || f.landed {
+		f = &flight{source: s, filling: strings.Clone(filling), started: now}
+		s.flights[f.filling], r.unsent = f, append(r.unsent, f)
 	}
 	if asked != nil {
 		if r.mailbox == nil {
@@ -133,9 +150,10 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 // Send launches the reads started since it was last called, as one batch for each store. They go
 // on a little past the request's timeout. Others may be waiting on them, so it must always follow Start.
 func (r *Reads) Send(timeout time.Duration) {
-	const grace = time.Second
+	const grace, leastForCache = time.Second, 5 * time.Millisecond
 	if len(r.unsent) > 0 {
-		r.reader.launch(r.unsent, max(timeout, r.reader.longestWait)+grace)
+		// Four waves that each pass by a cache still leave half the time.
+		r.reader.launch(r.unsent, patience{cache: max(timeout/8, leastForCache), storage: max(timeout, r.reader.longestWait) + grace})
 		r.unsent = nil
 	}
 }

@@ -95,6 +95,24 @@ func (s *Store) Delete(ctx context.Context, keys []string) (deleted int, err err
 	return deleted, nil
 }
 
+// Swap stores value under key if the key holds old or, where that is nil, nothing. It reports whether it did.
+func (s *Store) Swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
+	statement, args := "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(key), value, old}
+	if old == nil {
+		statement, args = "INSERT INTO kv VALUES (?1, ?2) ON CONFLICT (key) DO NOTHING", args[:2]
+	}
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		result, err := tx.ExecContext(ctx, statement, args...)
+		if err != nil {
+			return err
+		}
+		n, err := result.RowsAffected()
+		swapped = n > 0
+		return err
+	})
+	return swapped && err == nil, err
+}
+
 // write runs change in a transaction, once other writers have finished.
 func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
 	var tx *sql.Tx

@@ -37,17 +37,23 @@ sources:
     key: "dirtyvid_{params.vid}"
     absent_ttl: 10m                   # most videos have none, and that is cached too
 
-  takedown: {type: list, key: takedown, tiers: live}
+  takedown: {type: list, key: takedown, tiers: blocks}
 
   # --- Lists for this user -----------------------------------------------------
   dirty_user: {type: flag, key: "du_{ukey}"}   # flagged for abuse
 
-  # Under a false `when` a source is absent, and costs no read.
-  collaborative: {type: list, key: "cf_{ukey}", when: not dirty_user, tiers: personal}
-  matrix: {type: list, key: "mf_{ukey}", when: not dirty_user, tiers: personal}
-  learned: {type: list, key: "ml_{ukey}", when: not dirty_user, tiers: personal}
+  # Under a false `when` a source is absent, and costs no read. So it is where
+  # its Bloom filter knows that the user has no such lists.
+  collaborative: &personal
+    type: list
+    key: "cf_{ukey}"
+    when: not dirty_user
+    bloom: personalised
+    tiers: personal
+  matrix: {<<: *personal, key: "mf_{ukey}"}
+  learned: {<<: *personal, key: "ml_{ukey}"}
   following:                          # the next episode of each series in progress
-    {type: list, key: "next_{ukey}", when: not dirty_user, tiers: personal}
+    {<<: *personal, key: "next_{ukey}"}
 
   # `each` reads one list per element, in one batch, and merges them.
   like_recent:

@@ -1,0 +1,61 @@
+// Command cluster starts memcached, Redis and HBase on loopback, and serves the demo site on them.
+// Run it from the root of the repository. It takes the flags of `recod demo`.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/recod/recod/internal/cli"
+	"github.com/recod/recod/internal/servers"
+)
+
+// ruleFiles are the example's own, with its stores file replaced.
+var ruleFiles = []string{"examples/rules/video/scenes.yaml", "examples/rules/video/sources.yaml", "examples/cluster/stores.yaml"}
+
+func main() {
+	status, err := run(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cluster:", err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func run(flags []string) (status int, err error) {
+	// Ctrl-C ends the servers, and the demo once it runs. This process stays to clear up.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
+	dir, err := os.MkdirTemp("", "recod-cluster-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	fmt.Fprintln(os.Stderr, "starting memcached, Redis and HBase, which takes some 20 seconds")
+	export := "export"
+	for _, server := range []struct {
+		variable string
+		start    func(dir string) (*servers.Process, error)
+	}{{"MEMCACHED", servers.Memcached}, {"REDIS", servers.Redis}, {"ZOOKEEPER", servers.HBase}} {
+		p, err := server.start(filepath.Join(dir, server.variable))
+		if err != nil {
+			return 0, err
+		}
+		defer p.Kill()
+		if err := os.Setenv(server.variable, p.Address); err != nil {
+			return 0, err
+		}
+		export += " " + server.variable + "=" + p.Address
+	}
+	fmt.Printf("Other commands find the servers after:\n\n  %s\n\n", export)
+
+	args := []string{"demo", "--data", dir}
+	for _, file := range ruleFiles {
+		args = append(args, "-r", file)
+	}
+	return cli.Run(append(args, flags...), os.Stdin, os.Stdout, os.Stderr), nil
+}

@@ -1,0 +1,141 @@
+// Package bloom keeps Bloom filters in a store, where every node and every writer sees the same one.
+//
+// A filter is a header and, for each generation that the header names, a set of shards. It never
+// hides a key, because of four rules:
+//
+//   - Only a rebuild creates shards. A shard that is lost stays lost, and answers "maybe".
+//   - A writer sets a key's bits in every generation before it writes the key, and afterwards in any
+//     generation that has appeared meanwhile.
+//   - A rebuild registers its generation before it scans. So a key is either there to be scanned, or
+//     its writer sees the generation.
+//   - A node trusts its copy only for `refresh` from when it began to bring it up to date.
+package bloom
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
+)
+
+// formatVersion is that of headers and shards, which docs/formats.md specifies.
+const formatVersion = 1
+
+// Filter is a filter in its store.
+type Filter struct {
+	*plan.Bloom
+	home store.Store
+}
+
+// Open returns the declared filter, whose store is home. It reads nothing.
+func Open(b *plan.Bloom, home store.Store) *Filter { return &Filter{b, home} }
+
+type header struct {
+	Version   int         `json:"version"`
+	Published *generation `json:"published,omitempty"`
+	Building  *generation `json:"building,omitempty"`
+}
+
+// generation is the outcome of one rebuild, and of the writes since it began.
+type generation struct {
+	ID    string    `json:"id"`
+	Began time.Time `json:"began"`
+	// Covers has the Location of each tier that was scanned. The filter knows nothing of any other.
+	Covers []string `json:"covers"`
+	// Epoch is that of the filter's store. Under another, shards may have gone back to earlier bits.
+	Epoch  string `json:"epoch"`
+	Bits   uint   `json:"bits"` // in each shard
+	Hashes uint   `json:"hashes"`
+	// Changes counts the writes to each shard, so that nodes fetch only what has changed.
+	Changes []int64 `json:"changes"`
+}
+
+// lost is in Changes for a shard that a writer did not find, in case a node still can.
+const lost = -1
+
+func (h *header) generations() []*generation {
+	return slices.DeleteFunc([]*generation{h.Published, h.Building}, func(g *generation) bool { return g == nil })
+}
+
+func (f *Filter) key(name string) store.Key {
+	// No source has a point in its name, so these are no cache's keys.
+	return store.Key{Name: f.Store.OwnKey("bloom."+f.Name, name), Place: store.Place{OneCopy: true}}
+}
+
+// readHeader returns an empty header for one that is missing or damaged, which no node can use either.
+func (f *Filter) readHeader(ctx context.Context) (h *header, stored []byte, err error) {
+	result := store.ReadAll(ctx, f.home, f.key("header"))[0]
+	if result.Err != nil {
+		return nil, nil, fmt.Errorf("reading the filter %s from %s: %w", f.Name, f.Store.Name, result.Err)
+	}
+	h = &header{}
+	damaged := json.Unmarshal(result.Bytes, h) != nil
+	if h.Version > formatVersion {
+		return nil, nil, fmt.Errorf("the filter %s is in format %d, and this recod reads format %d: use a newer recod", f.Name, h.Version, formatVersion)
+	}
+	if damaged || slices.ContainsFunc(h.generations(), func(g *generation) bool { return len(g.Changes) == 0 }) {
+		h = &header{}
+	}
+	return h, result.Bytes, nil
+}
+
+// changeHeader applies change to the header, again if another writer gets in between.
+func (f *Filter) changeHeader(ctx context.Context, change func(*header) error) error {
+	return untilSwapped(ctx, func() (bool, error) {
+		h, stored, err := f.readHeader(ctx)
+		if err != nil {
+			return false, err
+		}
+		if err := change(h); err != nil {
+			return false, err
+		}
+		h.Version = formatVersion
+		changed, err := json.Marshal(h)
+		if err != nil {
+			return false, err
+		}
+		outcome := f.home.Write(ctx, []store.Write{{Op: store.Swap, Key: f.key("header"), Old: stored, Value: store.Value{Bytes: changed}}})[0]
+		return outcome.Done, outcome.Err
+	})
+}
+
+// untilSwapped repeats attempt, at random intervals so that writers who keep meeting part.
+func untilSwapped(ctx context.Context, attempt func() (swapped bool, err error)) error {
+	for tries := 1; tries <= 200; tries++ {
+		if swapped, err := attempt(); swapped || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(time.Duration(tries) * time.Millisecond)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return errors.New("other writers keep changing the filter")
+}
+
+func (f *Filter) epoch(ctx context.Context) (string, error) {
+	if forgetful, ok := f.home.(store.Forgetful); ok {
+		return forgetful.Epoch(ctx)
+	}
+	return "", nil
+}
+
+// distrust returns why nodes do not use a published generation, or "" if they do.
+func (f *Filter) distrust(g *generation, epoch string) string {
+	switch {
+	case g == nil:
+		return "it has not been built, or its store has lost it"
+	case g.Epoch != epoch:
+		return "its store has restarted, failed over or changed its servers since it was built"
+	case f.MaxAge > 0 && time.Since(g.Began) > f.MaxAge:
+		return "it is older than its max_age"
+	}
+	return ""
+}

@@ -1,0 +1,106 @@
+// Package format reads and writes the values of storage tiers, which other programs may own.
+// docs/formats.md specifies each format.
+package format
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/value"
+)
+
+// Kind is one of the formats.
+type Kind uint8
+
+// The kinds.
+const (
+	Native Kind = iota
+	JSON
+	Text
+	SortedSet
+	List
+	Set
+	Hash
+)
+
+// Names are what rule files call the kinds, in order.
+var Names = []string{"native", "json", "text", "zset", "list", "set", "hash"}
+
+func (k Kind) String() string { return Names[k] }
+
+// Shape returns how a store keeps values of this kind.
+func (k Kind) Shape() store.Shape {
+	return [...]store.Shape{SortedSet: store.SortedSet, List: store.List, Set: store.Set, Hash: store.Hash}[k]
+}
+
+// OfRedis reports whether this kind is one of Redis's types.
+func (k Kind) OfRedis() bool { return k > Text }
+
+// Holds reports whether a source of a type can be stored in this kind.
+func (k Kind) Holds(t value.Type) bool {
+	if t == value.RecordType {
+		return slices.Contains([]Kind{Native, JSON, Hash}, k)
+	}
+	return t == value.ListType || !k.OfRedis()
+}
+
+// Format is a kind, with its settings.
+type Format struct {
+	Kind Kind
+	// These two are for a list as Text. With no ScoreSeparator it has no scores.
+	Separator, ScoreSeparator string
+}
+
+// Decode reads a stored value into a cell that requests can share.
+func (f Format) Decode(schema *value.Schema, stored store.Value) (cell *value.Cell, err error) {
+	switch f.Kind {
+	case Native:
+		return native.Decode(schema, stored.Bytes)
+	case JSON:
+		cell, err = decodeJSON(schema, stored.Bytes)
+	case Text:
+		cell, err = f.decodeText(schema, stored.Bytes)
+	default:
+		cell, err = f.decodeMembers(schema, stored.Members)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the stored value is not a %s in the format %s: %w", schema.Type, f.Kind, err)
+	}
+	return cell, nil
+}
+
+// Encode returns what to store for a cell that was found. A record's nil fields are left out.
+func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Value, err error) {
+	switch f.Kind {
+	case Native:
+		stored.Bytes = native.Append(nil, schema, cell)
+	case JSON:
+		stored.Bytes, err = encodeJSON(schema, cell)
+	case Text:
+		stored.Bytes, err = f.encodeText(schema, cell)
+	default:
+		stored.Members, err = f.encodeMembers(schema, cell)
+	}
+	return stored, err
+}
+
+func found(v value.Value, err error) (*value.Cell, error) {
+	return &value.Cell{State: value.Found, Value: v}, err
+}
+
+// record returns a record of the fields that read gives, with defaults where it gives nil.
+func record(schema *value.Schema, read func(value.Field) (value.Value, error)) (*value.Cell, error) {
+	cell := &value.Cell{State: value.Found, Fields: slices.Clone(schema.Absent.Fields)}
+	for i, field := range schema.Fields {
+		v, err := read(field)
+		if err != nil {
+			return nil, fmt.Errorf("field %s: %w", field.Name, err)
+		}
+		if !v.Nil {
+			cell.Fields[i] = v
+		}
+	}
+	return cell, nil
+}

@@ -1,0 +1,57 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/value"
+)
+
+// decodeMembers reads one of Redis's types.
+func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*value.Cell, error) {
+	if schema.Type == value.RecordType {
+		return record(schema, func(field value.Field) (value.Value, error) {
+			at := slices.IndexFunc(members, func(m store.Member) bool { return m.Name == field.Name })
+			if at < 0 || members[at].Value == "" && field.Type != value.TextType {
+				return value.Value{Nil: true}, nil
+			}
+			return parse(field.Type, members[at].Value)
+		})
+	}
+	if f.Kind == Set || f.Kind == Hash { // whose order differs from call to call, as a page must not
+		members = slices.SortedFunc(slices.Values(members), func(a, b store.Member) int { return strings.Compare(a.Name, b.Name) })
+	}
+	v, err := list(members)
+	if err == nil && f.Kind == Hash {
+		best := value.Heap.BestFirst(v.List())
+		value.Heap.Index(best)
+		v.Ref = best
+	}
+	return found(v, err)
+}
+
+func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members []store.Member, err error) {
+	if schema.Type == value.ListType {
+		for _, e := range cell.List().Entries {
+			m := store.Member{Name: e.ID}
+			if f.Kind == SortedSet || f.Kind == Hash {
+				m.Value = number(e.Score)
+			}
+			members = append(members, m)
+		}
+		return members, nil
+	}
+	for i, field := range schema.Fields {
+		if cell.Fields[i].Nil {
+			continue
+		}
+		text, err := spell(field.Type, cell.Fields[i])
+		if err != nil {
+			return nil, fmt.Errorf("field %s: %w", field.Name, err)
+		}
+		members = append(members, store.Member{Name: field.Name, Value: text})
+	}
+	return members, nil
+}

@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/format"
+	"github.com/recod/recod/internal/store"
+)
+
+// Store is a declared store.
+type Store struct {
+	Name, Kind string
+	Config     StoreConfig // nil for one that an embedding program supplies
+	Prefix     string      // of the keys that recod keeps there for itself
+}
+
+// Identity is the same for two stores, of any plans, that can be used for each other.
+func (s *Store) Identity() string {
+	if s.Config == nil {
+		return s.Name
+	}
+	return s.Name + " " + s.Kind + " " + s.Config.Identity()
+}
+
+// OwnKey returns a key that recod keeps for itself. The 1 is the version of these keys' layout.
+func (s *Store) OwnKey(owner, name string) string {
+	return cmp.Or(s.Prefix, "recod") + ":1:" + owner + ":" + name
+}
+
+// Forever is the AbsentTTL of an absence that only a load ends.
+const Forever = 100 * 365 * 24 * time.Hour
+
+// Cache is a tier that recod fills.
+type Cache struct {
+	Store          *Store
+	TTL, AbsentTTL time.Duration
+	// Timeout is how long a shared cache has before it is passed by; 0 for a part of the request's.
+	Timeout time.Duration
+}
+
+// Tier is a tier that serving never fills: storage.
+type Tier struct {
+	Store  *Store
+	Key    *expression.Template // which takes the same fillings as its source's
+	Column string
+	Format format.Format
+}
+
+// KeyOf returns where the tier keeps the value for a filling.
+func (t *Tier) KeyOf(filling string) store.Key {
+	return store.Key{Name: t.Key.Key(filling), Place: store.Place{Column: t.Column, Shape: t.Format.Kind.Shape()}}
+}
+
+// Overlaps reports whether two tiers might have a key in common.
+func (t *Tier) Overlaps(other *Tier) bool {
+	return t.Store == other.Store && t.Column == other.Column && t.Key.Overlaps(other.Key)
+}
+
+// Location spells where the tier's values are, in the same words on every node.
+// Bloom filters store it, so the words never change.
+func (t *Tier) Location() string {
+	var dataset string
+	if d, ok := t.Store.Config.(Dataset); ok {
+		dataset = d.Dataset()
+	}
+	return fmt.Sprintf("%s %s %+q %+q %+q", t.Store.Name, t.Store.Kind, dataset, t.Column, t.Key.Literals)
+}
+
+// Bloom is a declared Bloom filter. Its members are the fillings of its sources' keys.
+type Bloom struct {
+	Name      string
+	Store     *Store
+	Capacity  int
+	ErrorRate float64
+	Refresh   time.Duration
+	MaxAge    time.Duration // 0 for none
+	Sources   []*Source
+}
+
+// Tiers returns the storage that the filter stands before, with each location once.
+func (b *Bloom) Tiers() (tiers []*Tier) {
+	for _, s := range b.Sources {
+		for _, t := range s.Storage {
+			if !slices.ContainsFunc(tiers, func(known *Tier) bool { return known.Location() == t.Location() }) {
+				tiers = append(tiers, t)
+			}
+		}
+	}
+	return tiers
+}
+
+// Caches returns the source's local and shared caches, nearest first.
+func (s *Source) Caches() []*Cache {
+	if s.Cache == nil {
+		return s.Shared
+	}
+	return append([]*Cache{s.Cache}, s.Shared...)
+}
+
+// WorstAge returns how long after a change in storage a request can still see the value, or the
+// absence, from before it. For a computed source that is the worst of what it is computed from.
+func (s *Source) WorstAge() (found, absent time.Duration) {
+	if s.Value == nil {
+		found, absent = s.ages(s.Caches())
+		if s.Bloom != nil && s.Bloom.MaxAge > 0 { // which says that other programs write the keys
+			absent = max(absent, s.Bloom.MaxAge)
+		}
+		return found, absent
+	}
+	for _, input := range s.Needs {
+		inputFound, inputAbsent := input.WorstAge()
+		found = max(found, inputFound, inputAbsent)
+	}
+	return found, found
+}
+
+// Lag returns how long a node can take to see a change that recod makes, which clears shared caches.
+func (s *Source) Lag() time.Duration {
+	caches := s.Caches()
+	found, absent := s.ages(caches[:len(caches)-len(s.Shared)])
+	return max(found, absent)
+}
+
+func (s *Source) ages(caches []*Cache) (found, absent time.Duration) {
+	for _, c := range caches {
+		if found = max(found, c.TTL+s.Stale); c.AbsentTTL > 0 {
+			absent = max(absent, c.AbsentTTL+s.Stale)
+		}
+	}
+	if s.Bloom != nil {
+		absent = max(absent, s.Bloom.Refresh)
+	}
+	return found, absent
+}

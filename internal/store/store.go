@@ -1,0 +1,160 @@
+// Package store defines what tiers and Bloom filters need of a store, whatever its kind.
+// Package storetest holds every kind to it.
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"time"
+
+	"github.com/recod/recod/internal/metrics"
+)
+
+// Store is a store in use. It is safe for concurrent use, and a read returns by the end of its
+// context whatever the servers do.
+type Store interface {
+	// Read answers each key once. Answers come as their servers give them, so that a slow server
+	// holds up only its own keys. Calls of deliver do not overlap, and end before Read does.
+	Read(ctx context.Context, keys []Key, deliver func([]Answer))
+	// Write makes writes to distinct keys, each atomic by itself, and returns the outcome of each.
+	// One that failed may have been made all the same. Their memory must not change afterwards.
+	Write(ctx context.Context, writes []Write) []Outcome
+	// Scan yields the name of every key that starts with the prefix's and has a value throughout,
+	// perhaps with repeats and keys of other shapes. It ends at its first error.
+	Scan(ctx context.Context, prefix Key) iter.Seq2[string, error]
+	// Fits returns why the store cannot hold a value, or nil. It calls no server.
+	Fits(Key, Value) error
+	Close() error
+}
+
+// Errors that callers tell apart.
+var (
+	ErrTooLarge   = errors.New("too large")
+	ErrCannotScan = errors.New("its keys cannot be listed")
+)
+
+// Key says where a value is.
+type Key struct {
+	Name string
+	Place
+}
+
+// Place is the part of a key that its tier decides. A store ignores what it has no use for.
+type Place struct {
+	Column  string // in HBase, as family:qualifier; empty for the store's own
+	Shape   Shape
+	OneCopy bool // for a value that is better lost than out of date, in a store with replicas
+}
+
+// Shape is one of Redis's types.
+type Shape uint8
+
+// The shapes. A Plain value has Bytes, and the others have Members.
+const (
+	Plain     Shape = iota
+	SortedSet       // the highest score first
+	List
+	Set
+	Hash
+)
+
+// Value is what a key holds.
+type Value struct {
+	Bytes   []byte
+	Members []Member
+}
+
+// Member is a field of a hash, an id with its score in decimal, or an id alone.
+type Member struct{ Name, Value string }
+
+// Result is a hit, a miss or a failure.
+type Result struct {
+	Value
+	Found bool
+	Err   error
+}
+
+// Answer is the result for the key at a position of a read.
+type Answer struct {
+	At int
+	Result
+}
+
+// Op is a kind of write.
+type Op uint8
+
+// The kinds of write.
+const (
+	Put  Op = iota
+	Swap    // put plain bytes, not empty, only if the key holds Old or, where that is nil, nothing
+	Delete
+)
+
+// Write is a change to one key.
+type Write struct {
+	Op Op
+	Key
+	Value
+	Old []byte
+	// TTL, unless it is 0, lets the store forget a plain value after so long. It need not.
+	TTL time.Duration
+}
+
+// Outcome is how a write ended.
+type Outcome struct {
+	// Done is false for a Swap that found something else, and a Delete that found nothing.
+	Done bool
+	Err  error
+}
+
+// Environment is what a store is opened in.
+type Environment struct {
+	DataDir string
+	Metrics *metrics.Set
+	Logger  *slog.Logger
+}
+
+// Warmer is something whose first use is slow unless it has been warmed.
+type Warmer interface {
+	Warm(ctx context.Context) error
+}
+
+// Transactor is a store that can make any number of puts so that readers see all of them or none.
+type Transactor interface {
+	// PutAll changes nothing if the sequence yields an error.
+	PutAll(ctx context.Context, writes iter.Seq2[Write, error]) error
+}
+
+// Forgetful is a store that can lose its latest writes and keep earlier ones, as in a failover.
+type Forgetful interface {
+	// Epoch returns text that changes whenever that may have happened.
+	Epoch(ctx context.Context) (string, error)
+}
+
+// ReadAll returns the result for each key.
+func ReadAll(ctx context.Context, s Store, keys ...Key) []Result {
+	results := make([]Result, len(keys))
+	s.Read(ctx, keys, func(answers []Answer) {
+		for _, a := range answers {
+			results[a.At] = a.Result
+		}
+	})
+	return results
+}
+
+// FirstError returns the error of the first write that failed, or nil.
+func FirstError(outcomes []Outcome) error {
+	for _, o := range outcomes {
+		if o.Err != nil {
+			return o.Err
+		}
+	}
+	return nil
+}
+
+// FailedScan returns a scan that ends at once with err.
+func FailedScan(err error) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) { yield("", err) }
+}

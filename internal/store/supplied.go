@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/recod/recod/sources"
+)
+
+var errReadOnly = errors.New("the store cannot be written to")
+
+// Supplied returns a Store that reads from one of a program's own.
+func Supplied(s sources.Store) Store { return supplied{s} }
+
+type supplied struct{ sources.Store }
+
+// Read does not wait for a store that ignores its context: every later read of its keys would too.
+func (s supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.Name
+	}
+	answered := make(chan []Answer, 1)
+	go func() { answered <- s.get(ctx, names) }()
+	select {
+	case answers := <-answered:
+		deliver(answers)
+	case <-ctx.Done():
+		deliver(failAll(len(keys), errors.New("the store did not answer")))
+	}
+}
+
+func (s supplied) get(ctx context.Context, names []string) (answers []Answer) {
+	defer func() {
+		if cause := recover(); cause != nil { // its bug must not end the process
+			answers = failAll(len(names), fmt.Errorf("panic: %v", cause))
+		}
+	}()
+	results := s.Get(ctx, names)
+	for i := range names {
+		answers = append(answers, Answer{i, Result{Value{Bytes: results[i].Value}, results[i].Found, results[i].Err}})
+	}
+	return answers
+}
+
+func failAll(n int, err error) []Answer {
+	answers := make([]Answer, n)
+	for i := range answers {
+		answers[i] = Answer{i, Result{Err: err}}
+	}
+	return answers
+}
+
+func (supplied) Write(_ context.Context, writes []Write) []Outcome {
+	return slices.Repeat([]Outcome{{Err: errReadOnly}}, len(writes))
+}
+
+func (supplied) Scan(context.Context, Key) iter.Seq2[string, error] { return FailedScan(ErrCannotScan) }
+
+func (supplied) Fits(Key, Value) error { return nil }

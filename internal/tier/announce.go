@@ -1,0 +1,69 @@
+package tier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
+)
+
+// members yields what a filter has to hold for the given keys of the Writer's source.
+func (w *Writer) members(b *plan.Bloom, keys iter.Seq2[string, error]) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for key, err := range keys {
+			if err != nil {
+				yield("", err)
+				return
+			}
+			written, _ := w.source.Key.FillingOf(key)
+			for _, a := range w.aliases {
+				if member, ok := a.fillingOf(written); ok && a.source.Bloom == b && !yield(member, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// announce follows a write to storage. It clears the shared caches, and tells any rebuild of a filter
+// that began meanwhile.
+func (w *Writer) announce(ctx context.Context, tier *plan.Tier, updates []*bloom.Update, fillings []string) error {
+	w.clearCaches(ctx, tier, fillings)
+	for _, update := range updates {
+		if err := update.Apply(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clearCaches goes from the lowest cache up, or a node could fill a cleared one from the next.
+func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []string) {
+	for _, a := range w.aliases {
+		for i := len(a.source.Shared) - 1; i >= 0 && a.writes == tier; i-- {
+			cache := a.source.Shared[i].Store
+			if w.uncleared[cache] != nil {
+				continue
+			}
+			var writes []store.Write
+			for _, filling := range fillingsOf(a.fillingOf, written) {
+				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, filling), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})
+			}
+			w.uncleared[cache] = store.FirstError(w.stores[cache].Write(ctx, writes))
+		}
+	}
+}
+
+func (w *Writer) cacheFailures() (all error) {
+	for cache, err := range w.uncleared {
+		if err != nil {
+			all = errors.Join(all, fmt.Errorf("storage has changed, but the cache %s could not be cleared, "+
+				"and may serve the old values for its ttl; run this again when it is back: %w", cache.Name, err))
+		}
+	}
+	return all
+}

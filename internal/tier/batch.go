@@ -1,0 +1,118 @@
+package tier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/internal/store"
+)
+
+// patience is how long tiers have to answer.
+type patience struct {
+	cache   time.Duration // a shared cache that has no timeout of its own
+	storage time.Duration
+}
+
+// batch is one read of one store, for flights that may be at tiers with different timeouts.
+type batch struct {
+	reader   *Reader
+	patience patience
+	keys     []store.Key
+
+	mu      sync.Mutex
+	flights [][]*flight // by key, since two sources may read the same one; nil once they have moved on
+}
+
+var errPassedBy = errors.New("the cache did not answer in time")
+
+// launch sends each flight to its present tier.
+func (r *Reader) launch(flights []*flight, p patience) {
+	type place struct {
+		*link
+		store.Key
+	}
+	batches, positions := map[*link]*batch{}, make(map[place]int, len(flights))
+	for _, f := range flights {
+		link, key := f.next()
+		b := batches[link]
+		if b == nil {
+			b = &batch{reader: r, patience: p}
+			batches[link] = b
+		}
+		at, known := positions[place{link, key}]
+		if !known {
+			at, b.keys, b.flights = len(b.keys), append(b.keys, key), append(b.flights, nil)
+			positions[place{link, key}] = at
+		}
+		b.flights[at] = append(b.flights[at], f)
+	}
+	for link, b := range batches {
+		r.work.Go(func() { b.read(link.store) })
+	}
+}
+
+// read goes on for as long as any of its keys may take. Those with less time are passed by on the way.
+func (b *batch) read(from store.Store) {
+	var longest time.Duration
+	timeouts := map[time.Duration][]store.Answer{}
+	for at, flights := range b.flights {
+		timeout := b.patience.storage
+		if c := flights[0].cache(); c != nil {
+			timeout = cmp.Or(c.Timeout, b.patience.cache)
+		}
+		longest = max(longest, timeout)
+		timeouts[timeout] = append(timeouts[timeout], store.Answer{At: at, Result: store.Result{Err: errPassedBy}})
+	}
+	for timeout, failures := range timeouts {
+		if timeout < longest {
+			defer time.AfterFunc(timeout, func() { b.land(failures) }).Stop()
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), longest)
+	defer cancel()
+	from.Read(ctx, b.keys, b.land)
+}
+
+// land takes the first answer for each key, and sends on the flights that are not over.
+func (b *batch) land(answers []store.Answer) {
+	b.mu.Lock() // throughout, so that read cannot end while a timer is still launching flights
+	defer b.mu.Unlock()
+	var onward []*flight
+	var fills []fill
+	arrivals := map[*mailbox][]Arrival{}
+	for _, a := range answers {
+		for _, f := range b.flights[a.At] {
+			before := len(fills)
+			landed := f.take(a.Result, &fills)
+			if f.cell != nil {
+				f.serve(landed, len(fills)-before, arrivals)
+			}
+			if !landed {
+				onward = append(onward, f)
+			}
+		}
+		b.flights[a.At] = nil
+	}
+	b.reader.launch(onward, b.patience)
+	// Each request is woken once, with all that there is for it, so that the reads which depend on
+	// these travel together too.
+	for m, all := range arrivals {
+		m.post(all)
+	}
+	enqueue(fills)
+}
+
+// serve gives the flight's cell to those who wait for it, and for a while to any who join.
+func (f *flight) serve(landed bool, fills int, arrivals map[*mailbox][]Arrival) {
+	f.source.mu.Lock()
+	defer f.source.mu.Unlock()
+	for _, w := range f.waiters {
+		w.asked.Cell, w.asked.Err = f.cell, f.err
+		arrivals[w.mailbox] = append(arrivals[w.mailbox], w.asked)
+	}
+	f.waiters, f.answer, f.answerUntil, f.landed, f.fills = nil, f.cell, f.until, landed, fills
+	f.forget()
+}

@@ -1,0 +1,239 @@
+package tier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/format"
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/sources"
+)
+
+// A chunk of writes ends at either of these.
+const (
+	chunkKeys  = 1_000
+	chunkBytes = 4 << 20
+)
+
+// Writer changes what a source has in storage. It keeps the Bloom filters and shared caches true, of
+// that source and of every other that reads the same keys. It is not safe for concurrent use.
+type Writer struct {
+	source  *plan.Source
+	bare    *value.Schema // with no defaults, which a write must not turn into data
+	aliases []alias
+	stores  map[*plan.Store]store.Store
+	filters map[*plan.Bloom]*bloom.Filter
+
+	// Unbuilt are the filters that Put found not to have been built.
+	Unbuilt []*plan.Bloom
+	// uncleared is the failure of each shared cache that has had one, and is left alone since.
+	uncleared map[*plan.Store]error
+}
+
+// alias is a storage tier, of any source, that may read what is written to one of the Writer's.
+type alias struct {
+	source        *plan.Source
+	reads, writes *plan.Tier
+}
+
+// fillingOf returns the filling by which the alias knows a key of the Writer's source, if it does.
+func (a alias) fillingOf(written string) (string, bool) {
+	return a.reads.Key.FillingOf(a.writes.Key.Key(written))
+}
+
+// NewWriter opens what is needed to change a source.
+func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error) {
+	if s.Key == nil {
+		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
+	}
+	fields := slices.Clone(s.Schema.Fields)
+	for i := range fields {
+		fields[i].Default = value.Value{Nil: true}
+	}
+	w = &Writer{
+		source: s, bare: value.NewSchema(s.Schema.Type, fields), aliases: aliasesOf(p, s),
+		stores: map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{}, uncleared: map[*plan.Store]error{},
+	}
+	for _, a := range w.aliases {
+		stores := []*plan.Store{a.writes.Store}
+		for _, cache := range a.source.Shared {
+			stores = append(stores, cache.Store)
+		}
+		for _, s := range stores {
+			if w.stores[s], err = lease.Store(s); err != nil {
+				return nil, err
+			}
+		}
+		if b := a.source.Bloom; b != nil {
+			if w.filters[b], err = lease.Filter(b); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return w, nil
+}
+
+func aliasesOf(p *plan.Plan, s *plan.Source) (aliases []alias) {
+	for _, writes := range s.Storage {
+		for _, other := range p.Sources {
+			for _, reads := range other.Storage {
+				if reads.Overlaps(writes) {
+					aliases = append(aliases, alias{other, reads, writes})
+				}
+			}
+		}
+	}
+	return aliases
+}
+
+// Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
+func (w *Writer) Check(pairs iter.Seq2[sources.Pair, error]) error {
+	for _, tier := range w.source.Storage {
+		if _, allOrNothing := w.stores[tier.Store].(store.Transactor); allOrNothing && tier.Format.Kind == format.Native {
+			continue // which holds anything, so a large file need not be gone through again
+		}
+		for _, err := range w.writes(tier, pairs) {
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Writer) writes(tier *plan.Tier, pairs iter.Seq2[sources.Pair, error]) iter.Seq2[store.Write, error] {
+	return func(yield func(store.Write, error) bool) {
+		for pair, err := range pairs {
+			var write store.Write
+			if err == nil {
+				write, err = w.write(tier, pair)
+			}
+			if !yield(write, err) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Writer) write(tier *plan.Tier, pair sources.Pair) (write store.Write, err error) {
+	filling, _ := w.source.Key.FillingOf(pair.Key)
+	if write.Key = tier.KeyOf(filling); tier.Format.Kind == format.Native {
+		write.Bytes = slices.Clone(pair.Value)
+	} else {
+		var cell *value.Cell
+		if cell, err = native.Decode(w.bare, pair.Value); err == nil {
+			write.Value, err = tier.Format.Encode(w.bare, cell)
+		}
+	}
+	if err == nil {
+		err = w.stores[tier.Store].Fits(write.Key, write.Value)
+	}
+	if err != nil {
+		return write, fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, err)
+	}
+	return write, nil
+}
+
+// Put stores pairs of the source's keys and native values in each storage tier. The keys are those of
+// the pairs. It may go through either more than once.
+func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error {
+	var updates []*bloom.Update
+	for b, filter := range w.filters {
+		update := filter.Update(w.members(b, keys))
+		if err := update.Apply(ctx); err != nil {
+			return fmt.Errorf("nothing was stored, since the filter would hide it: %w", err)
+		}
+		if updates = append(updates, update); update.Unbuilt {
+			w.Unbuilt = append(w.Unbuilt, b)
+		}
+	}
+	for _, tier := range w.source.Storage {
+		if err := w.putIn(ctx, tier, updates, keys, pairs); err != nil {
+			return errors.Join(fmt.Errorf("store %s: %w", tier.Store.Name, err), w.cacheFailures())
+		}
+	}
+	return w.cacheFailures()
+}
+
+func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
+	keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error],
+) error {
+	to := w.stores[tier.Store]
+	if transactor, ok := to.(store.Transactor); ok {
+		if err := transactor.PutAll(ctx, w.writes(tier, pairs)); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.Shared) > 0 }) {
+			return w.announce(ctx, tier, updates, nil)
+		}
+		return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {
+			return w.announce(ctx, tier, updates, fillingsOf(w.source.Key.FillingOf, keys))
+		})
+	}
+	return inChunks(w.writes(tier, pairs), sizeOf, func(writes []store.Write) error {
+		names := make([]string, len(writes))
+		for i, write := range writes {
+			names[i] = write.Name
+		}
+		err := store.FirstError(to.Write(ctx, writes)) // after which some may have been made
+		return errors.Join(err, w.announce(ctx, tier, updates, fillingsOf(tier.Key.FillingOf, names)))
+	})
+}
+
+// Delete removes the keys with these fillings, and returns how many of them each storage tier had,
+// up to any that failed.
+func (w *Writer) Delete(ctx context.Context, fillings []string) (deleted []int, err error) {
+	for _, tier := range w.source.Storage {
+		writes := make([]store.Write, len(fillings))
+		for i, filling := range fillings {
+			writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(filling)}
+		}
+		outcomes := w.stores[tier.Store].Write(ctx, writes)
+		w.clearCaches(ctx, tier, fillings)
+		if err := store.FirstError(outcomes); err != nil {
+			return deleted, errors.Join(fmt.Errorf("deleting from %s: %w", tier.Store.Name, err), w.cacheFailures())
+		}
+		deleted = append(deleted, len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done })))
+	}
+	return deleted, w.cacheFailures()
+}
+
+func fillingsOf(fillingOf func(key string) (string, bool), keys []string) (fillings []string) {
+	for _, key := range keys {
+		if filling, ok := fillingOf(key); ok {
+			fillings = append(fillings, filling)
+		}
+	}
+	return fillings
+}
+
+func sizeOf(w store.Write) int {
+	const perMember = 32
+	return len(w.Bytes) + perMember*len(w.Members)
+}
+
+// inChunks hands the items to do, a chunk at a time, until either fails.
+func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) error) error {
+	var chunk []T
+	bytes := 0
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if chunk, bytes = append(chunk, item), bytes+size(item); len(chunk) < chunkKeys && bytes < chunkBytes {
+			continue
+		}
+		if err := do(chunk); err != nil {
+			return err
+		}
+		chunk, bytes = nil, 0
+	}
+	return do(chunk)
+}

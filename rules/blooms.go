@@ -1,0 +1,58 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var bloomOptions = []spec.Option{
+	{Name: "store", Doc: "the name of the store that holds the filter", Required: true},
+	{Name: "capacity", Doc: "how many distinct keys it is sized for", Required: true},
+	{Name: "error_rate", Doc: "how often, at capacity, it lets an absent key through", Default: "0.01"},
+	{Name: "refresh", Doc: "how soon every node sees a new key", Default: "30s"},
+	{Name: "max_age", Doc: "how long after a rebuild it is trusted"},
+}
+
+func (l *loader) loadBlooms(pairs []spec.Pair) {
+	l.blooms = map[string]*plan.Bloom{}
+	for _, pair := range pairs {
+		o := pair.Value.Options(bloomOptions...)
+		b := &plan.Bloom{
+			Name: pair.Key.Name(), Capacity: o["capacity"].Int(1, limit.BloomCapacity),
+			Refresh: o["refresh"].Duration(10 * time.Millisecond), MaxAge: o["max_age"].Duration(time.Second),
+		}
+		b.ErrorRate, _ = spec.Parsed(o["error_rate"], "a rate from 0.000001 to 0.5", "write 0.01 for 1%", func(text string) (float64, bool) {
+			rate, ok := value.ParseNumber(text)
+			return rate, ok && 1e-6 <= rate && rate <= 0.5
+		})
+		if s := l.store(o["store"]); s != nil && (s.kind.Cache || s.Config == nil) {
+			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use memcached, Redis or embedded")
+		} else if s != nil {
+			b.Store = s.Store
+		}
+		l.blooms[b.Name], l.plan.Blooms = b, append(l.plan.Blooms, b)
+	}
+}
+
+func (l *loader) setBloom(d *declaration) {
+	n := d.options["bloom"]
+	if n.Choice("Bloom filter", names(l.blooms)...) < 0 {
+		return
+	}
+	if d.Key != nil && len(d.Key.Placeholders) == 0 {
+		n.Mistake("the source has only one key, so a filter has nothing to tell apart", "remove it")
+	}
+	for _, tier := range d.Storage {
+		if s := l.stores[tier.Store.Name]; !s.kind.Scans {
+			n.Mistake(fmt.Sprintf("a filter is built from a scan of the storage, and the keys of %s cannot be listed", s.Name),
+				"remove it, or keep the source in HBase, Redis or embedded")
+		}
+	}
+	d.Bloom = l.blooms[n.String()]
+	d.Bloom.Sources = append(d.Bloom.Sources, d.Source)
+}

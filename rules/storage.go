@@ -1,0 +1,87 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/format"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+)
+
+// storage is a storage tier as written, before it is fitted to a source.
+type storage struct {
+	plan.Tier
+	item    *spec.Node
+	options spec.Options
+}
+
+func (t *tiers) addStorage(s *store, item *spec.Node, o spec.Options) {
+	o["timeout"].Mistake("storage is never passed by, so its tier takes no timeout", "give the source one")
+	tier := plan.Tier{Store: s.Store, Format: readFormat(s, o)}
+	if columned, ok := s.Config.(plan.Columned); ok {
+		tier.Column = cmp.Or(o["column"].Column(), columned.Column())
+	} else {
+		o["column"].Mistake(s.Name+" has no columns", "remove it: only HBase has")
+	}
+	t.storage = append(t.storage, storage{tier, item, o})
+}
+
+func readFormat(s *store, o spec.Options) format.Format {
+	f := format.Format{Kind: format.Kind(max(0, o["format"].Choice("format", format.Names...)))}
+	if f.Kind.OfRedis() && !s.kind.Shapes {
+		o["format"].Mistake(fmt.Sprintf("a %s is one of Redis's types, and %s is not Redis", f.Kind, s.Name), "use native, json or text")
+	}
+	separator := func(name, usual string) string {
+		if f.Kind != format.Text {
+			o[name].Mistake("only the format text has separators", "add format: text")
+			return ""
+		} else if o[name] == nil {
+			return usual
+		}
+		text := o[name].String()
+		if strings.ContainsAny(text, "0123456789.-") {
+			o[name].Mistake(fmt.Sprintf("%q could be part of a score", text), "use a separator with no digit, point or minus")
+		}
+		return text
+	}
+	f.Separator, f.ScoreSeparator = separator("separator", ","), separator("score_separator", ":")
+	if f.Kind == format.Text && strings.Contains(f.ScoreSeparator, f.Separator) {
+		cmp.Or(o["separator"], o["score_separator"]).Mistake(
+			fmt.Sprintf("the separator %q cannot tell entries apart, when scores follow %q", f.Separator, f.ScoreSeparator),
+			`give two different ones, in quotes; score_separator: "" is for ids with no scores`)
+	}
+	return f
+}
+
+// addStorage fits a tier to a source.
+func (d *declaration) addStorage(s storage) {
+	if d.Key == nil || d.Schema == nil {
+		return
+	}
+	tier := s.Tier
+	tier.Key = d.Key
+	if text, ok := s.options["key"].Text(); ok {
+		key, mistakes := d.Key.Respell(text)
+		if text == "" {
+			s.options["key"].Mistake("the key is empty", "remove it, to use the source's")
+		}
+		if tier.Key = key; key == nil {
+			report(s.options["key"], mistakes)
+			return
+		}
+	}
+	if kind := tier.Format.Kind; !kind.Holds(d.Schema.Type) {
+		usable := slices.DeleteFunc(slices.Clone(format.Names), func(name string) bool {
+			return !format.Kind(slices.Index(format.Names, name)).Holds(d.Schema.Type)
+		})
+		s.options["format"].Mistake(fmt.Sprintf("%s is a %s, which the format %s cannot hold", d.Name, d.Schema.Type, kind),
+			"use one of: "+strings.Join(usable, ", "))
+	}
+	if slices.ContainsFunc(d.Storage, func(t *plan.Tier) bool { return t.Location() == tier.Location() }) {
+		s.item.Mistake(tier.Store.Name+" is listed twice", "remove one")
+	}
+	d.Storage = append(d.Storage, &tier)
+}

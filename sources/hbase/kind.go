@@ -1,0 +1,55 @@
+// Package hbase is the store on an HBase table. A key is a row, and its value one column of it.
+package hbase
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/store"
+)
+
+// Kind describes the store to recod's rule loader.
+func Kind() plan.StoreKind {
+	return plan.StoreKind{
+		Name: "hbase", Remote: true, Scans: true, Configure: configure,
+		Options: remote.Options(
+			spec.Option{Name: "zookeeper", Doc: `["HOST:PORT"]`, Required: true},
+			spec.Option{Name: "table", Doc: "the name of the table", Required: true},
+			spec.Option{Name: "column", Doc: "the column of a tier that names none, as FAMILY:QUALIFIER", Default: "d:v"},
+			spec.Option{Name: "root", Doc: "HBase's zookeeper.znode.parent", Default: "/hbase"},
+		),
+	}
+}
+
+type config struct {
+	remote.Config
+	quorum, root, table, column string
+}
+
+var tableName = regexp.MustCompile(`^([\pL\pN_]+:)?[\pL\pN_][\pL\pN_.-]*$`)
+
+func configure(name string, o spec.Options) plan.StoreConfig {
+	c := config{
+		Config: remote.Configure(name, o), column: o["column"].Column(),
+		quorum: strings.Join(remote.Addresses(o["zookeeper"], 2181), ","),
+	}
+	c.table, _ = spec.Parsed(o["table"], "the name of a table", "write TABLE or NAMESPACE:TABLE", func(text string) (string, bool) {
+		return strings.TrimPrefix(text, "default:"), tableName.MatchString(text) // HBase lists its tables without that namespace
+	})
+	c.root, _ = spec.Parsed(o["root"], "a path in ZooKeeper", "start it with /", func(text string) (string, bool) {
+		return text, strings.HasPrefix(text, "/")
+	})
+	return c
+}
+
+func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
+
+func (c config) Dataset() string { return c.table }
+
+func (c config) Column() string { return c.column }
+
+func (c config) Open(env store.Environment) (plan.OpenStore, error) { return open(c, env), nil }

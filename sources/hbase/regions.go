@@ -1,0 +1,94 @@
+package hbase
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tsuna/gohbase/hrpc"
+
+	"github.com/recod/recod/internal/remote"
+)
+
+// unlocated stands for the server of any row whose region is not known yet.
+const unlocated = "unlocated"
+
+// regions is which server last answered for which rows. It only picks the breaker and the cap that
+// a call counts towards: gohbase does the routing, but does not tell beforehand.
+type regions struct {
+	mu     sync.RWMutex
+	sorted []region
+}
+
+type region struct{ start, stop, server string } // an empty stop is the end of the table
+
+func (r region) endsAfter(row string) bool { return r.stop == "" || row < r.stop }
+
+func (r *regions) find(row string) (region, bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	at, exact := slices.BinarySearchFunc(r.sorted, row, func(r region, row string) int { return strings.Compare(r.start, row) })
+	if !exact {
+		at--
+	}
+	if at < 0 || !r.sorted[at].endsAfter(row) {
+		return region{}, false
+	}
+	return r.sorted[at], true
+}
+
+func (r *regions) serverOf(row string) string {
+	if found, ok := r.find(row); ok {
+		return found.server
+	}
+	return unlocated
+}
+
+// learn notes where a call that succeeded went.
+func (r *regions) learn(call hrpc.Call) {
+	info := call.Region()
+	server := info.Client()
+	if server == nil { // it has gone down since
+		return
+	}
+	learnt := region{string(info.StartKey()), string(info.StopKey()), server.Addr()}
+	if known, _ := r.find(learnt.start); known == learnt {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sorted = slices.DeleteFunc(r.sorted, func(old region) bool { return old.endsAfter(learnt.start) && learnt.endsAfter(old.start) })
+	r.sorted = append(r.sorted, learnt)
+	slices.SortFunc(r.sorted, func(a, b region) int { return strings.Compare(a.start, b.start) })
+}
+
+// locate reads a row for the sake of its region, and returns where the next region starts.
+func (t *table) locate(ctx context.Context, c *client, row string) (next string, err error) {
+	if row == "" { // which HBase refuses
+		row = "\x00"
+	}
+	get, err := hrpc.NewGetStr(ctx, t.table, row, t.only(""))
+	if err != nil {
+		return "", err
+	}
+	get.ExistsOnly()
+	if _, err := c.Get(get); err != nil {
+		return "", t.explain(err)
+	}
+	t.regions.learn(get)
+	return string(get.Region().StopKey()), nil
+}
+
+// Warm finds each region. gohbase would look one up for each read that wants it at the same time.
+func (t *table) Warm(ctx context.Context) error {
+	for row := ""; ; {
+		next, err := remote.Call(ctx, t.guard, remote.Read, unlocated, func(ctx context.Context) (string, error) {
+			return t.locate(ctx, t.client.Load(), row)
+		})
+		if err != nil || next == "" {
+			return err
+		}
+		row = next
+	}
+}

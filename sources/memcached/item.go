@@ -1,0 +1,140 @@
+package memcached
+
+import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bradfitz/gomemcache/memcache"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// An item's flags. All but the last are those of the Java clients.
+const (
+	flagSerialised = 1
+	flagCompressed = 2
+	flagBoolean    = 0x0100
+	flagInt        = 0x0200
+	flagLong       = 0x0300
+	flagBytes      = 0x0800
+	flagTypes      = 0xff00
+	flagStamped    = 1 << 20
+)
+
+// A stamped item is its version, a byte that is 1 for a deletion, the stamp and the expiry, and then
+// the value. docs/formats.md specifies it.
+const (
+	stampedVersion = 1
+	stampedHeader  = 18
+)
+
+// wireKey returns a key as it is, or its hash if memcached's protocol could not carry it.
+func wireKey(key string) string {
+	const hashed = "recod:sha256:"
+	illegal := strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == 0x7f })
+	if illegal || key == "" || len(key) > 250 || strings.HasPrefix(key, hashed) {
+		return fmt.Sprintf("%s%x", hashed, sha256.Sum256([]byte(key)))
+	}
+	return key
+}
+
+// content is what an item says.
+type content struct {
+	bytes []byte
+	// The rest is for replicas, and is zero in an item that another program wrote.
+	stamp   int64 // of two items, the one with the greater is the newer
+	expires int64 // Unix seconds, or 0 for never
+	deleted bool
+}
+
+func (c *content) live() bool {
+	return c != nil && !c.deleted && (c.expires == 0 || time.Now().Unix() < c.expires)
+}
+
+func (c *content) item(key string) *memcache.Item {
+	item := &memcache.Item{Key: key, Value: c.bytes}
+	if c.expires != 0 {
+		// memcached takes more than 30 days for a Unix time, and its clock ticks in whole seconds.
+		const longestRelative = 30 * 24 * 60 * 60
+		if left := max(c.expires-time.Now().Unix(), 0) + 1; left <= longestRelative {
+			item.Expiration = int32(left)
+		} else if c.expires <= math.MaxInt32 {
+			item.Expiration = int32(c.expires)
+		}
+	}
+	if c.stamp != 0 {
+		header := []byte{stampedVersion, 0}
+		if c.deleted {
+			header[1] = 1
+		}
+		header = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(header, uint64(c.stamp)), uint64(c.expires))
+		item.Flags, item.Value = flagStamped, append(header, c.bytes...)
+	}
+	return item
+}
+
+func contentOf(item *memcache.Item) (*content, error) {
+	data := item.Value
+	if item.Flags != flagStamped {
+		data, err := fromJava(item.Flags, data)
+		return &content{bytes: data}, err
+	}
+	if len(data) < stampedHeader || data[0] != stampedVersion {
+		return nil, fmt.Errorf("the item is not in version %d of the format of replicas", stampedVersion)
+	}
+	return &content{
+		bytes: data[stampedHeader:], deleted: data[1] == 1,
+		stamp: int64(binary.LittleEndian.Uint64(data[2:])), expires: int64(binary.LittleEndian.Uint64(data[10:])),
+	}, nil
+}
+
+// fromJava undoes what the Java clients' default transcoders do. Flags and whole numbers become text.
+func fromJava(flags uint32, data []byte) (_ []byte, err error) {
+	if flags&flagSerialised != 0 {
+		return nil, errors.New("the item is a serialised Java object, which recod cannot read: store a String or a byte[]")
+	}
+	if flags&flagCompressed != 0 {
+		if data, err = inflate(data); err != nil {
+			return nil, fmt.Errorf("the item is flagged as compressed: %w", err)
+		}
+	}
+	whole := new(big.Int)
+	switch flags & flagTypes {
+	case 0, flagBytes, flagBoolean: // which is the digit 0 or 1
+		return data, nil
+	case flagInt:
+		return strconv.AppendInt(nil, int64(int32(whole.SetBytes(data).Uint64())), 10), nil
+	case flagLong:
+		return strconv.AppendInt(nil, int64(whole.SetBytes(data).Uint64()), 10), nil
+	}
+	return nil, fmt.Errorf("the item has the flags %#x, of a Java type that recod cannot read: store a String or a byte[]", flags)
+}
+
+// inflate reads gzip or, as xmemcached can write under the same flag, zlib.
+func inflate(data []byte) (_ []byte, err error) {
+	var reader io.Reader
+	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+		reader, err = gzip.NewReader(bytes.NewReader(data))
+	} else {
+		reader, err = zlib.NewReader(bytes.NewReader(data))
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, err = io.ReadAll(io.LimitReader(reader, limit.InflatedBytes+1))
+	if len(data) > limit.InflatedBytes {
+		return nil, fmt.Errorf("it inflates to more than the limit of %d bytes", limit.InflatedBytes)
+	}
+	return data, err
+}

@@ -1,0 +1,105 @@
+package memcached
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net"
+	"os"
+
+	"github.com/bradfitz/gomemcache/memcache"
+
+	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/store"
+)
+
+// cluster is an open store.
+type cluster struct {
+	config
+	place   placement
+	guard   *remote.Guard
+	clients map[string]*memcache.Client // by address
+	repairs chan struct{}               // a slot for each batch of repairs under way
+}
+
+func open(c config, env store.Environment) *cluster {
+	s := &cluster{
+		config: c, place: ketama(c.labels), guard: remote.NewGuard(c.Config, env),
+		clients: map[string]*memcache.Client{}, repairs: make(chan struct{}, 2),
+	}
+	if c.modulo {
+		s.place = modulo(len(c.addresses))
+	}
+	for _, address := range c.addresses {
+		client := memcache.NewFromSelector(oneServer(address))
+		client.Timeout, client.MaxIdleConns = c.Timeout, c.MaxInFlight+remote.WritesInFlight
+		s.clients[address] = client
+	}
+	return s
+}
+
+// oneServer is an address that each dial resolves anew, and the selector of a client that has no other.
+type oneServer string
+
+func (oneServer) Network() string                       { return "tcp" }
+func (s oneServer) String() string                      { return string(s) }
+func (s oneServer) PickServer(string) (net.Addr, error) { return s, nil }
+func (s oneServer) Each(f func(net.Addr) error) error   { return f(s) }
+
+// replica is one server's copy of a key.
+type replica struct {
+	of          int // the position of the key in its batch
+	key, server string
+
+	// What a read found: an error, an item, or neither.
+	err  error
+	item *memcache.Item
+}
+
+// replicasOf returns the copies of a key, in the order that every node agrees on.
+func (s *cluster) replicasOf(at int, key store.Key) []*replica {
+	n, name := s.replicas, wireKey(key.Name)
+	if key.OneCopy {
+		n = 1
+	}
+	replicas := make([]*replica, n)
+	for i, owner := range s.place(name, n) {
+		replicas[i] = &replica{of: at, key: name, server: s.addresses[owner]}
+	}
+	return replicas
+}
+
+// dropIdle closes a server's idle connections after an error, since a restart has broken them all.
+func (s *cluster) dropIdle(server string, err error) (worthRetrying bool) {
+	if err == nil {
+		return false
+	}
+	s.clients[server].Close()
+	return !errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func (s *cluster) Scan(context.Context, store.Key) iter.Seq2[string, error] {
+	return store.FailedScan(store.ErrCannotScan)
+}
+
+func (s *cluster) Fits(key store.Key, v store.Value) error {
+	const overhead = 80 + stampedHeader // memcached's own header counts towards its limit
+	if most := s.maxValue - overhead - len(wireKey(key.Name)); len(v.Bytes) > most {
+		return fmt.Errorf("%w: it has %d bytes, and max_value leaves room for %d", store.ErrTooLarge, len(v.Bytes), most)
+	}
+	return nil
+}
+
+// Epoch changes with the placement: a key that moves away and back has missed the writes between.
+func (s *cluster) Epoch(context.Context) (string, error) {
+	return fmt.Sprint(s.modulo, s.labels), nil
+}
+
+func (s *cluster) Close() (err error) {
+	s.guard.Wait()
+	for _, client := range s.clients {
+		err = errors.Join(err, client.Close())
+	}
+	return err
+}

@@ -1,0 +1,186 @@
+package memcached
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/bradfitz/gomemcache/memcache"
+
+	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/store"
+)
+
+const (
+	changesPerCall = 16 // each is a round trip: the client cannot pipeline them
+	// deletionTTL lets a deletion outlive any repair that was under way.
+	deletionTTL = time.Minute
+)
+
+// change is one command to one server.
+type change struct {
+	*replica
+	command command
+	content *content
+}
+
+type command uint8
+
+const (
+	set  command = iota
+	swap         // if the replica is still as it was read
+	remove
+	keep // without an expiry
+)
+
+// job is a write on its way through its replicas.
+type job struct {
+	store.Write
+	replicas []*replica
+	content  *content
+	outcome  store.Outcome
+
+	reached []*replica // that took the write
+	missed  error      // of one that did not
+	over    bool
+}
+
+func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outcome {
+	jobs, toRead := make([]*job, len(writes)), make([][]*replica, len(writes))
+	for i, w := range writes {
+		jobs[i] = &job{Write: w, replicas: s.replicasOf(i, w.Key)}
+		if jobs[i].readsFirst() {
+			toRead[i] = jobs[i].replicas
+		}
+	}
+	s.fetch(ctx, remote.Write, toRead, func([]int) {})
+	for _, j := range jobs {
+		j.prepare(s.Fits(j.Key, j.Value))
+	}
+	// One replica after another, so that the first to answer decides between swaps that race.
+	for rank := range s.replicas {
+		var changes []change
+		for _, j := range jobs {
+			if !j.over && rank < len(j.replicas) && j.replicas[rank].err == nil {
+				changes = append(changes, change{j.replicas[rank], j.command(), j.content})
+			}
+		}
+		for i, outcome := range s.send(ctx, changes) {
+			jobs[changes[i].of].record(changes[i].replica, outcome)
+		}
+	}
+	outcomes := make([]store.Outcome, len(jobs))
+	var keeps []change
+	for i, j := range jobs {
+		if outcomes[i] = j.outcome; !j.over && j.reached == nil {
+			outcomes[i] = store.Outcome{Err: j.missed}
+		} else if !j.over && j.missed != nil && j.content.expires != 0 {
+			// The server that missed the write may come back with an item that would outlast this one.
+			for _, r := range j.reached {
+				keeps = append(keeps, change{replica: r, command: keep})
+			}
+		}
+	}
+	s.send(ctx, keeps)
+	return outcomes
+}
+
+func (j *job) replicated() bool { return len(j.replicas) > 1 }
+
+func (j *job) readsFirst() bool {
+	return j.Op == store.Swap && j.Old != nil || j.Op != store.Put && j.replicated()
+}
+
+// prepare works out what to write, or ends a job that has nothing to.
+func (j *job) prepare(unfit error) {
+	held, err := newest(j.replicas)
+	if at := slices.IndexFunc(j.replicas, func(r *replica) bool { return r.err != nil }); at >= 0 {
+		j.missed = j.replicas[at].err
+	}
+	j.content = &content{bytes: j.Bytes, deleted: j.Op == store.Delete}
+	stamp, ttl := time.Now().UnixNano(), j.TTL
+	switch {
+	case unfit != nil:
+		j.outcome.Err, j.over = unfit, true
+	case j.Op == store.Delete:
+		j.outcome.Done, ttl = held.live() || err != nil, deletionTTL
+	case j.Op == store.Swap:
+		j.outcome.Err = err
+		j.over = err != nil || held.live() != (j.Old != nil) || held.live() && !bytes.Equal(held.bytes, j.Old)
+		// It comes straight after what it replaces, so that a put which races with it is the newer.
+		if stamp = 1; held != nil {
+			stamp += held.stamp
+		}
+	}
+	if j.replicated() {
+		j.content.stamp = stamp
+	}
+	if ttl > 0 {
+		j.content.expires = time.Now().Add(ttl).Unix() + 1
+	}
+}
+
+func (j *job) command() command {
+	switch {
+	case j.Op == store.Swap:
+		return swap
+	case j.Op == store.Delete && !j.replicated():
+		return remove
+	}
+	return set
+}
+
+func (j *job) record(r *replica, outcome store.Outcome) {
+	if outcome.Err != nil {
+		j.missed = outcome.Err
+		return
+	}
+	if j.reached == nil && (j.Op != store.Delete || !j.replicated()) {
+		j.outcome.Done, j.over = outcome.Done, !outcome.Done
+	}
+	j.reached = append(j.reached, r)
+}
+
+func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
+	return remote.WriteBatch(ctx, remote.Batch[change, store.Outcome]{
+		Guard: s.guard, Operation: remote.Write, Items: changes, PerCall: changesPerCall,
+		Server: func(c change) string { return c.server },
+		Call: func(ctx context.Context, server string, changes []change) ([]store.Outcome, error) {
+			outcomes := make([]store.Outcome, len(changes))
+			for i, c := range changes {
+				done, err := c.apply(s.clients[server])
+				if s.dropIdle(server, err) && c.command != swap { // which may have been made, and would then seem not to be
+					done, err = c.apply(s.clients[server])
+				}
+				if err := errors.Join(err, ctx.Err()); err != nil {
+					return nil, err
+				}
+				outcomes[i].Done = done
+			}
+			return outcomes, nil
+		},
+	})
+}
+
+func (c change) apply(client *memcache.Client) (done bool, err error) {
+	switch {
+	case c.command == set:
+		err = client.Set(c.content.item(c.key))
+	case c.command == remove:
+		err = client.Delete(c.key)
+	case c.command == keep:
+		err = client.Touch(c.key, 0)
+	case c.item == nil:
+		err = client.Add(c.content.item(c.key))
+	default:
+		item := c.content.item(c.key)
+		item.CasID = c.item.CasID
+		err = client.CompareAndSwap(item)
+	}
+	if errors.Is(err, memcache.ErrCacheMiss) || errors.Is(err, memcache.ErrNotStored) || errors.Is(err, memcache.ErrCASConflict) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,119 @@
+// Package redis is the store on Redis: one server, a master that Sentinel names, or a Cluster.
+package redis
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/store"
+)
+
+// Kind describes the store to recod's rule loader.
+func Kind() plan.StoreKind {
+	return plan.StoreKind{
+		Name: "redis", Remote: true, Scans: true, Shapes: true, Configure: configure,
+		Options: remote.Options(
+			spec.Option{Name: "servers", Doc: `["HOST:PORT"]`, Required: true},
+			spec.Option{Name: "cluster", Doc: "the servers are nodes of a Cluster", Default: "false"},
+			spec.Option{Name: "master", Doc: "the name of the master, where the servers are Sentinels"},
+			spec.Option{Name: "db", Doc: "the number of the database", Default: "0"},
+			spec.Option{Name: "username", Doc: "the ACL user"},
+			spec.Option{Name: "password", Doc: "the password"},
+			spec.Option{Name: "sentinel_password", Doc: "the Sentinels' own password"},
+			spec.Option{Name: "tls", Doc: "true, or a map of ca, cert, key and server_name"},
+		),
+	}
+}
+
+var tlsOptions = []spec.Option{
+	{Name: "ca", Doc: "a PEM file of the authorities to trust, in place of the system's"},
+	{Name: "cert", Doc: "a PEM file of the client's certificate"},
+	{Name: "key", Doc: "a PEM file of its key"},
+	{Name: "server_name", Doc: "the name that the server's certificate must have, if not its host"},
+}
+
+type config struct {
+	remote.Config
+	addresses                            []string
+	cluster                              bool
+	master                               string
+	db                                   int
+	username, password, sentinelPassword string
+
+	tls                       bool
+	ca, cert, key, serverName string
+}
+
+func configure(name string, o spec.Options) plan.StoreConfig {
+	text := func(n *spec.Node) string {
+		text, _ := n.Text()
+		return text
+	}
+	c := config{
+		Config: remote.Configure(name, o), cluster: o["cluster"].Flag(), master: text(o["master"]), db: o["db"].Int(0, 1<<20),
+		username: text(o["username"]), password: text(o["password"]), sentinelPassword: text(o["sentinel_password"]),
+	}
+	port := 6379
+	if c.master != "" {
+		port = 26379
+	}
+	c.addresses = remote.Addresses(o["servers"], port)
+	switch {
+	case c.cluster && c.master != "":
+		o["master"].Mistake("a Cluster has no Sentinels", "remove master, or cluster")
+	case c.cluster && c.db != 0:
+		o["db"].Mistake("a Cluster has only database 0", "remove db")
+	case !c.cluster && c.master == "" && len(c.addresses) > 1:
+		o["servers"].Mistake("several servers must be a Cluster or Sentinels", "add cluster: true, or master: NAME")
+	}
+	if c.tls = o["tls"].IsMap() || o["tls"].Flag(); o["tls"].IsMap() {
+		files := o["tls"].Options(tlsOptions...)
+		c.ca, c.cert, c.key, c.serverName = files["ca"].Path(), files["cert"].Path(), files["key"].Path(), text(files["server_name"])
+		if (files["cert"] == nil) != (files["key"] == nil) {
+			o["tls"].Mistake("a client certificate needs both cert and key", "give both; they can be the same file")
+		}
+	}
+	return c
+}
+
+func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
+
+func (c config) Dataset() string { return strconv.Itoa(c.db) }
+
+func (c config) Open(env store.Environment) (plan.OpenStore, error) {
+	secure, err := c.tlsConfig()
+	if err != nil {
+		return nil, fmt.Errorf("tls: %w", err)
+	}
+	return open(c, secure, env), nil
+}
+
+func (c config) tlsConfig() (*tls.Config, error) {
+	if !c.tls {
+		return nil, nil
+	}
+	secure := &tls.Config{ServerName: c.serverName}
+	if c.ca != "" {
+		authorities, err := os.ReadFile(c.ca)
+		if err != nil {
+			return nil, err
+		}
+		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("%s has no certificate in PEM form", c.ca)
+		}
+	}
+	if c.cert != "" {
+		pair, err := tls.LoadX509KeyPair(c.cert, c.key)
+		if err != nil {
+			return nil, err
+		}
+		secure.Certificates = []tls.Certificate{pair}
+	}
+	return secure, nil
+}

@@ -1,0 +1,106 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/store"
+)
+
+var (
+	literally = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
+	// A master takes a new replication id when it starts or takes over, and a new epoch with a slot.
+	epochLine = regexp.MustCompile(`(?m)^(master_replid|cluster_my_epoch):\w+`)
+)
+
+func (d *database) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		if err := d.scan(ctx, literally.Replace(prefix.Name)+"*", func(key string) bool { return yield(key, nil) }); err != nil {
+			yield("", err)
+		}
+	}
+}
+
+func (d *database) scan(ctx context.Context, pattern string, yield func(string) bool) error {
+	before, err := d.Epoch(ctx)
+	if err != nil {
+		return err
+	}
+	masters, err := d.masters(ctx)
+	if err != nil {
+		return err
+	}
+	for name, master := range masters {
+		for cursor, more := uint64(0), true; more; more = cursor != 0 {
+			page, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (*goredis.ScanCmd, error) {
+				page := master.Scan(ctx, cursor, pattern, 1000)
+				return page, page.Err()
+			})
+			if err != nil {
+				return err
+			}
+			var keys []string
+			keys, cursor = page.Val()
+			for _, key := range keys {
+				if !yield(key) {
+					return nil
+				}
+			}
+		}
+	}
+	after, err := d.Epoch(ctx)
+	if err == nil && after != before {
+		return errors.New("a server restarted, failed over or took a slot during the scan, so keys may have been missed")
+	}
+	return err
+}
+
+// Epoch implements store.Forgetful: replication and persistence both lag behind the writes.
+func (d *database) Epoch(ctx context.Context) (string, error) {
+	masters, err := d.masters(ctx)
+	if err != nil {
+		return "", err
+	}
+	var epochs []string
+	for name, master := range masters {
+		info, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (string, error) {
+			info, err := master.Info(ctx, "replication").Result()
+			if err != nil || d.cluster == nil {
+				return info, err
+			}
+			more, err := master.ClusterInfo(ctx).Result()
+			return info + more, err
+		})
+		if err != nil {
+			return "", err
+		}
+		epochs = append(epochs, strings.Join(epochLine.FindAllString(info, -1), " "))
+	}
+	slices.Sort(epochs)
+	return strings.Join(epochs, " "), nil
+}
+
+// masters returns a client for each server that takes writes, by name.
+func (d *database) masters(ctx context.Context) (map[string]goredis.Cmdable, error) {
+	if d.cluster == nil {
+		return map[string]goredis.Cmdable{d.name: d.client}, nil
+	}
+	return remote.Call(ctx, d.guard, remote.Read, d.name, func(ctx context.Context) (map[string]goredis.Cmdable, error) {
+		var mu sync.Mutex
+		masters := map[string]goredis.Cmdable{}
+		return masters, d.cluster.ForEachMaster(ctx, func(_ context.Context, master *goredis.Client) error {
+			mu.Lock()
+			defer mu.Unlock()
+			masters[master.Options().Addr] = master
+			return nil
+		})
+	})
+}

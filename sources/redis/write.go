@@ -1,0 +1,85 @@
+package redis
+
+import (
+	"context"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/store"
+)
+
+const writesPerCall = 128
+
+// Scripts are atomic, and unlike transactions can share a pipeline across the slots of a Cluster.
+const (
+	// Its arguments are the old value, the new one, and milliseconds to live or 0.
+	swapScript = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[2])
+if ARGV[3] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
+return 1`
+	// Its arguments are a command that adds members, and theirs. Lua cannot unpack many at once.
+	replaceScript = `redis.call('DEL', KEYS[1])
+for i = 2, #ARGV, 1000 do redis.call(ARGV[1], KEYS[1], unpack(ARGV, i, math.min(i + 999, #ARGV))) end
+return 1`
+)
+
+func (d *database) Write(ctx context.Context, writes []store.Write) []store.Outcome {
+	return remote.WriteBatch(ctx, remote.Batch[store.Write, store.Outcome]{
+		Guard: d.guard, Operation: remote.Write, Items: writes, PerCall: writesPerCall,
+		Server: func(w store.Write) string { return d.serverOf(w.Key) },
+		Call: func(ctx context.Context, _ string, writes []store.Write) ([]store.Outcome, error) {
+			commands, err := d.pipeline(ctx, func(pipe goredis.Pipeliner) {
+				for _, w := range writes {
+					queueWrite(ctx, pipe, w)
+				}
+			})
+			outcomes := make([]store.Outcome, len(commands))
+			for i, command := range commands {
+				// Each answers with OK or 1 where it is done, and otherwise with nil or 0.
+				answer := command.(*goredis.Cmd).Val()
+				if outcomes[i].Done = answer == "OK" || answer == int64(1); wrongType(command.Err()) {
+					outcomes[i].Err = errWrongType
+				}
+			}
+			return outcomes, err
+		},
+	})
+}
+
+func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) {
+	keys, ttl := []string{w.Name}, (w.TTL + time.Millisecond - 1).Milliseconds()
+	switch {
+	case w.Op == store.Delete:
+		pipe.Do(ctx, "del", w.Name)
+	case w.Shape != store.Plain:
+		pipe.Eval(ctx, replaceScript, keys, replacement(w)...)
+	case w.Op == store.Swap && w.Old != nil:
+		pipe.Eval(ctx, swapScript, keys, w.Old, w.Bytes, ttl)
+	default:
+		command := []any{"set", w.Name, w.Bytes}
+		if ttl > 0 {
+			command = append(command, "px", ttl)
+		}
+		if w.Op == store.Swap {
+			command = append(command, "nx")
+		}
+		pipe.Do(ctx, command...)
+	}
+}
+
+func replacement(w store.Write) []any {
+	args := []any{map[store.Shape]string{store.SortedSet: "ZADD", store.List: "RPUSH", store.Set: "SADD", store.Hash: "HSET"}[w.Shape]}
+	for _, m := range w.Members {
+		switch w.Shape {
+		case store.SortedSet:
+			args = append(args, m.Value, m.Name)
+		case store.Hash:
+			args = append(args, m.Name, m.Value)
+		default:
+			args = append(args, m.Name)
+		}
+	}
+	return args
+}
