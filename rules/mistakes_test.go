@@ -30,6 +30,14 @@ func load(texts ...string) (*plan.Plan, rules.Problems, error) {
 
 func source(options string) string { return "sources:\n  s: " + options }
 
+const defaults = "defaults: {tiers: [embedded]}\n"
+
+const remote = defaults + "stores: {m: {type: memcached, servers: a}, r: {type: redis, servers: a}}\n"
+
+func tiered(kind, tiers string) string {
+	return remote + source("{type: "+kind+`, key: "s_{params.uid}", tiers: `+tiers+"}")
+}
+
 func scene(lines ...string) string {
 	return "scenes:\n  home:\n    recall: [hot]\n    " + strings.Join(lines, "\n    ")
 }
@@ -68,6 +76,37 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"defaults: {tiers: §[{store: local, ttl: 1m}]}", "no storage", "embedded"},
 		{"defaults: {tiers: [{store: embedded, ttl: §1m}]}", "takes no ttl", "local"},
 		{"tiers: {quick: [embedded]}\n" + source("{type: list, key: s, tiers: §quik}"), "unknown tier list", `"quick"`},
+
+		{defaults + "stores: {m: §{type: memcached}}", `"servers" is missing`, "HOST:PORT"},
+		{defaults + "stores: {m: {type: memcached, servers: §[]}}", "no servers", "HOST:PORT"},
+		{defaults + "stores: {m: {type: memcached, servers: §[a, 'a:11211']}}", "listed twice", "remove"},
+		{defaults + "stores: {m: {type: memcached, servers: [§a:b]}}", "not a host and a port", "11211"},
+		{defaults + "stores: {m: {type: memcached, servers: a, replicas: §2}}", "need as many servers", "lower"},
+		{defaults + "stores: {m: {type: memcached, servers: a, placement: §katama}}", "unknown placement", `"ketama"`},
+		{defaults + "stores: {r: {type: redis, servers: §redis://:secret@host}}", "not a URL", "options"},
+		{defaults + "stores: {r: {type: redis, servers: §[a, b]}}", "Cluster or Sentinels", "cluster: true"},
+		{defaults + "stores: {r: {type: redis, servers: a, cluster: true, db: §1}}", "only database 0", "remove"},
+		{defaults + "stores: {r: {type: redis, servers: a, tls: §{cert: c.pem}}}", "both cert and key", "same file"},
+		{defaults + "stores: {h: {type: hbase, zookeeper: a, table: §a b}}", "name of a table", "NAMESPACE"},
+		{defaults + "stores: {h: {type: hbase, zookeeper: a, table: t, column: §v}}", "not a column", "FAMILY"},
+		{tiered("list", "[r, §{store: m, ttl: 1m}]"), "must come before the storage", "nearest first"},
+		{tiered("list", "[{store: m, ttl: 1m}, §{store: local, ttl: 1m}, r]"), "only be the first", "nearest first"},
+		{tiered("list", "[r, §r]"), "listed twice", "remove"},
+		{tiered("list", "[{store: r, ttl: 1m, format: §json}]"), "takes no format", "the ttl"},
+		{tiered("list", "[{store: r, timeout: §1s}]"), "takes no timeout", "source"},
+		{tiered("list", "[{store: r, column: §d:v}]"), "no columns", "HBase"},
+		{tiered("list", "[{store: m, format: §zset}]"), "is not Redis", "json"},
+		{tiered("list", "[{store: m, format: §jsno}]"), "unknown format", `"json"`},
+		{tiered("text", "[{store: r, format: §set}]"), "cannot hold", "native, json, text"},
+		{tiered("list", "[{store: r, separator: §x}]"), "only the format text", "format: text"},
+		{tiered("list", "[{store: r, format: text, score_separator: §.}]"), "part of a score", "no digit"},
+		{tiered("list", `[{store: r, format: text, separator: §":"}]`), "cannot tell entries apart", "different"},
+		{tiered("list", `[{store: r, key: "§x_{params.other}"}]`), "only at its two ends", "{key}"},
+		{tiered("list", "[m], bloom: §b") + "\nblooms: {b: {store: r, capacity: 9}}", "cannot be listed", "HBase"},
+		{tiered("list", "[r], bloom: §bb") + "\nblooms: {b: {store: r, capacity: 9}}", "unknown Bloom filter", `"b"`},
+		{"blooms: {b: {store: §local, capacity: 9}}", "cannot hold a filter", "embedded"},
+		{"blooms: {b: {store: embedded, capacity: 9, error_rate: §1%}}", "not a rate", "0.01"},
+		{source("{type: list, key: s, bloom: §b}") + "\nblooms: {b: {store: embedded, capacity: 9}}", "only one key", "remove"},
 
 		{source("{type: list, §kee: x}"), `unknown key "kee"`, `"key"`},
 		{"sources:\n  §s: {type: list}", "neither a key nor a value", "add key"},
@@ -209,5 +248,12 @@ func TestKeysThatCanClashAreWarnedOf(t *testing.T) {
 		if err != nil || (len(warnings) > 0) != clashes {
 			t.Errorf("%s gives %v and %v", options, err, warnings)
 		}
+	}
+}
+
+func TestRulesWithARemoteStoreHaveNoDefaultTiers(t *testing.T) {
+	_, _, err := load(base, strings.TrimPrefix(remote, defaults))
+	if text := fmt.Sprint(err); strings.Count(text, "no default ones") != 1 || !strings.HasPrefix(text, "a.yaml:4:3") {
+		t.Errorf("the error is %v", err)
 	}
 }

@@ -120,6 +120,7 @@ func (l *loader) setTiers(d *declaration) {
 	} else if t == nil {
 		d.name.Mistake("the source has no tiers, and rules that declare a remote store have no default ones",
 			"give it tiers, or add defaults: {tiers: [...]}")
+		l.defaultTiers = &tiers{} // once is enough to say so
 		return
 	}
 	if t.local != nil {

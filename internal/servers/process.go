@@ -84,7 +84,12 @@ func (p *Process) Kill() {
 }
 
 // Freeze stops the server in its tracks. Its connections stay open, and new ones are accepted.
-func (p *Process) Freeze() { _ = p.process.Signal(syscall.SIGSTOP) }
+// It must be running.
+func (p *Process) Freeze() {
+	if p.process.Signal(syscall.SIGSTOP) == nil {
+		_, _ = syscall.Wait4(p.process.Pid, nil, syscall.WUNTRACED, nil) // its threads take a moment to stop
+	}
+}
 
 // Thaw undoes Freeze.
 func (p *Process) Thaw() { _ = p.process.Signal(syscall.SIGCONT) }

@@ -69,7 +69,7 @@ type Value struct {
 // Member is a field of a hash, an id with its score in decimal, or an id alone.
 type Member struct{ Name, Value string }
 
-// Result is a hit, a miss or a failure.
+// Result is a hit, a miss or a failure. Only a hit has a value, so its Bytes suit a Swap's Old.
 type Result struct {
 	Value
 	Found bool

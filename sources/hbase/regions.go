@@ -48,11 +48,13 @@ func (r *regions) serverOf(row string) string {
 // learn notes where a call that succeeded went.
 func (r *regions) learn(call hrpc.Call) {
 	info := call.Region()
-	server := info.Client()
-	if server == nil { // it has gone down since
-		return
+	if server := info.Client(); server != nil { // or it has gone down since
+		r.add(region{string(info.StartKey()), string(info.StopKey()), server.Addr()})
 	}
-	learnt := region{string(info.StartKey()), string(info.StopKey()), server.Addr()}
+}
+
+// add puts a region in the place of any that it overlaps.
+func (r *regions) add(learnt region) {
 	if known, _ := r.find(learnt.start); known == learnt {
 		return
 	}

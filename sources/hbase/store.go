@@ -116,11 +116,13 @@ func (t *table) explain(err error) error {
 	case err == nil || ofServer(err):
 		return err
 	}
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	if at := strings.LastIndex(line, "org.apache.hadoop.hbase."); at >= 0 {
-		line = line[at+len("org.apache.hadoop.hbase."):]
+	const java = "org.apache.hadoop.hbase."
+	message, _, _ := strings.Cut(err.Error(), "\n\tat ")
+	if at := strings.LastIndex(message, java); at >= 0 {
+		message = message[at+len(java):]
 	}
-	return fmt.Errorf("%.200s", line)
+	message, _, _ = strings.Cut(message, " in region ") // which goes on to describe the whole table
+	return fmt.Errorf("%.200s", strings.Join(strings.Fields(message), " "))
 }
 
 func (t *table) split(column string) (family, qualifier string) {

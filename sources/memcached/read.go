@@ -11,11 +11,7 @@ import (
 	"github.com/recod/recod/internal/store"
 )
 
-const (
-	keysPerRead = 2_000
-	// stragglerWait is how long a replica has to answer once another has.
-	stragglerWait = 50 * time.Millisecond
-)
+const keysPerRead = 2_000
 
 // Read asks every replica, and takes the newest answer. So a server that comes back with what was
 // replaced while it was away is overruled, and then repaired.
@@ -73,7 +69,7 @@ func (s *cluster) fetch(ctx context.Context, o remote.Operation, byKey [][]*repl
 			ready(complete)
 		}
 		if undecided == 0 && stragglers == nil && s.replicas > 1 {
-			stragglers = time.AfterFunc(remote.HalfTime(ctx, stragglerWait), giveUp)
+			stragglers = time.AfterFunc(remote.HalfTime(ctx, s.stragglerWait), giveUp)
 		}
 	})
 	if stragglers != nil {

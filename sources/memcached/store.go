@@ -7,6 +7,7 @@ import (
 	"iter"
 	"net"
 	"os"
+	"time"
 
 	"github.com/bradfitz/gomemcache/memcache"
 
@@ -21,12 +22,14 @@ type cluster struct {
 	guard   *remote.Guard
 	clients map[string]*memcache.Client // by address
 	repairs chan struct{}               // a slot for each batch of repairs under way
+	// stragglerWait is how long a replica has to answer once another has.
+	stragglerWait time.Duration
 }
 
 func open(c config, env store.Environment) *cluster {
 	s := &cluster{
 		config: c, place: ketama(c.labels), guard: remote.NewGuard(c.Config, env),
-		clients: map[string]*memcache.Client{}, repairs: make(chan struct{}, 2),
+		clients: map[string]*memcache.Client{}, repairs: make(chan struct{}, 2), stragglerWait: 50 * time.Millisecond,
 	}
 	if c.modulo {
 		s.place = modulo(len(c.addresses))

@@ -57,7 +57,9 @@ func resultOf(command goredis.Cmder) (r store.Result) {
 	}
 	switch command := command.(type) {
 	case *goredis.StringCmd:
-		r.Bytes, r.Found = []byte(command.Val()), command.Err() == nil
+		if r.Found = command.Err() == nil; r.Found {
+			r.Bytes = []byte(command.Val())
+		}
 		return r
 	case *goredis.ZSliceCmd:
 		for _, z := range command.Val() {

@@ -1,0 +1,61 @@
+package tier
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestLoadWritesEachFormatAsOtherProgramsReadIt(t *testing.T) {
+	const list, record = "key,item,score\n7,b,1\n7,a,2.5\n", "key,title,tags\n7,Up,x|y\n"
+	cases := []struct{ format, csv, command, want string }{
+		{"json", list, "get", `[{"id":"a","score":2.5},{"id":"b","score":1}]`},
+		{"text", list, "get", "a:2.5,b:1"},
+		{`text, separator: " ", score_separator: ""`, list, "get", "a b"},
+		{"zset", list, "zrange 0 -1 withscores", "[[b 1] [a 2.5]]"},
+		{"list", list, "lrange 0 -1", "[a b]"},
+		{"set", list, "sort alpha", "[a b]"},
+		{"hash", list, "hgetall", "map[a:2.5 b:1]"},
+		{"json", record, "get", `{"tags":["x","y"],"title":"Up"}`},
+		{"hash", record, "hgetall", "map[tags:x|y title:Up]"},
+	}
+	rules := "sources:\n"
+	for i, c := range cases {
+		kind := map[string]string{list: "list", record: "record, fields: {title: text, quality: {type: number, default: 1}, tags: list}"}[c.csv]
+		rules += fmt.Sprintf(`  s%d: {type: %s, key: "s%[1]d_{params.id}", tiers: [{store: warehouse, key: "app:{key}!", format: %[3]s}]}`+"\n", i, kind, c.format)
+	}
+	s := newSite(t, rules)
+	n := s.node()
+	for i, c := range cases {
+		source, words := fmt.Sprint("s", i), strings.Fields(c.command)
+		n.load(source, c.csv)
+		command := []any{words[0], "app:" + source + "_7!"}
+		for _, word := range words[1:] {
+			command = append(command, word)
+		}
+		if got, err := s.warehouse.Server.Ask(t.Context(), command...); got != c.want {
+			t.Errorf("as %s, Redis has %s, want %s: %v", c.format, got, c.want, err)
+		}
+		if c.csv == list {
+			n.expect(source+"/7", "a b")
+		}
+	}
+}
+
+func TestAValueThatATierCannotHoldChangesNothing(t *testing.T) {
+	s := newSite(t, `sources: {s: {type: list, key: "k_{params.id}", tiers: [warehouse, {store: cloud, format: text}]}}`)
+	n := s.node()
+	var large strings.Builder
+	for i := range 2_000 {
+		fmt.Fprintf(&large, "z,%0900d\n", i)
+	}
+	for rows, cause := range map[string]string{
+		"z,\"x,y\"\n":  `file: cloud cannot hold "k_z" as text: the id "x,y" has the separator "," in it (nothing was changed)`,
+		large.String(): "max_value leaves room for",
+	} {
+		if err := n.tryLoad("s", "key,item\na,fine\n"+rows); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("the load gave %v, want %q", err, cause)
+		}
+		n.expect("s/a", "absent")
+	}
+}
