@@ -133,7 +133,8 @@ func shardKeys(t *testing.T, c *memcache.Client) (keys []string) {
 	item, err := c.Get("recod:1:bloom.has:header")
 	must(t, err)
 	_, id, _ := strings.Cut(string(item.Value), `"id":"`)
-	return users("recod:1:bloom.has:"+id[:strings.Index(id, `"`)]+":", 3)
+	id, _, _ = strings.Cut(id, `"`)
+	return users("recod:1:bloom.has:"+id+":", 3)
 }
 
 func TestAShardThatIsEvictedOrDamagedHidesNothing(t *testing.T) {

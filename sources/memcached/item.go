@@ -11,6 +11,7 @@ import (
 	"io"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -79,7 +80,7 @@ func (c *content) item(key string) *memcache.Item {
 			header[1] = 1
 		}
 		header = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(header, uint64(c.stamp)), uint64(c.expires))
-		item.Flags, item.Value = flagStamped, append(header, c.bytes...)
+		item.Flags, item.Value = flagStamped, slices.Concat(header, c.bytes)
 	}
 	return item
 }

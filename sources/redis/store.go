@@ -82,11 +82,12 @@ func (d *database) pipeline(ctx context.Context, queue func(goredis.Pipeliner)) 
 			err = command.Err()
 		}
 	}
-	if d.cluster != nil && err != nil {
+	switch {
+	case d.cluster != nil && err != nil:
 		d.cluster.ReloadState(ctx) // a replica may have taken over
-	} else if d.cluster != nil {
+	case d.cluster != nil:
 		d.mapped.Store(true)
-	} else if goredis.HasErrorPrefix(err, "MOVED") {
+	case goredis.HasErrorPrefix(err, "MOVED"):
 		err = errors.New("the server is a node of a Cluster: add cluster: true to its store")
 	}
 	return commands, err

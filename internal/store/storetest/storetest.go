@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -249,8 +250,10 @@ func scans(t *testing.T, s store.Store, can bool) {
 	if all := scan(""); can && (!slices.Contains(all, "s*?_1") || !slices.Contains(all, prefix)) {
 		t.Errorf("a scan of everything gave only %d keys", len(all))
 	}
-	for range s.Scan(t.Context(), store.Key{Name: prefix}) {
-		break // which must not panic, or leave anything open
+	next, stop := iter.Pull2(s.Scan(t.Context(), store.Key{Name: prefix}))
+	defer stop() // part of the way, which must not panic or leave anything open
+	if name, err, _ := next(); can && (err != nil || !strings.HasPrefix(name, prefix)) {
+		t.Errorf("a scan began with %q, %v", name, err)
 	}
 }
 

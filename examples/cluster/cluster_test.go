@@ -1,0 +1,63 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/cli"
+	"github.com/recod/recod/internal/servers"
+)
+
+// cluster is the example on its three servers, with the pages that the embedded store gives.
+type cluster struct {
+	*site
+	servers  map[string]*servers.Process // by the variable that has its address
+	requests []engine.Request
+	pages    []string
+}
+
+func newCluster(t testing.TB) *cluster {
+	t.Chdir("../..")
+	c := &cluster{servers: map[string]*servers.Process{
+		"MEMCACHED": servers.For(t, servers.Memcached), "REDIS": servers.For(t, servers.Redis), "ZOOKEEPER": servers.For(t, servers.HBase),
+	}}
+	for variable, server := range c.servers {
+		t.Setenv(variable, server.Address)
+	}
+	c.site = newSite(t, ruleFiles[2])
+	c.requests = c.allRequests(t)
+	embedded := newSite(t, "examples/rules/video/stores.yaml").open(t)
+	for _, request := range c.requests {
+		c.pages = append(c.pages, wholePage(t, embedded, request))
+	}
+	must(t, embedded.Close())
+	return c
+}
+
+func TestAColdHomeTakesAtMostFourWaves(t *testing.T) {
+	t.Chdir("../..")
+	var output strings.Builder
+	cli.Run([]string{"check", "-r", ruleFiles[0], "-r", ruleFiles[1], "-r", ruleFiles[2]}, nil, &output, &output)
+	home, _, _ := strings.Cut(output.String(), "scene watch_next")
+	if !strings.Contains(home, "wave 4  ") || !strings.Contains(home, "wave 5, if short") {
+		t.Errorf("check prints:\n%s", output.String())
+	}
+}
+
+func TestCluster(t *testing.T) {
+	c := newCluster(t)
+	t.Run("the pages are those of the embedded store", func(t *testing.T) {
+		for range 2 { // the second node finds the shared cache filled
+			node := c.open(t)
+			for i, request := range c.requests {
+				if got := wholePage(t, node, request); got != c.pages[i] || strings.Count(got, `"id"`) < 10 {
+					t.Fatalf("for %s %v the page is\n%s\nwant\n%s", request.Scene, request.Params, got, c.pages[i])
+				}
+			}
+		}
+	})
+	t.Run("each store fails in turn", func(t *testing.T) {
+		t.Logf("%+v", c.drill(t))
+	})
+}
