@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/native"
@@ -101,6 +102,9 @@ func id(c *column, r row) (string, error) {
 	v, err := needed(c, r)
 	if len(v.Text) > limit.IDBytes {
 		return "", fmt.Errorf("%s: it has %d bytes, and the limit is %d", c.name, len(v.Text), limit.IDBytes)
+	}
+	if whole, ok := strings.CutSuffix(v.Text, ".0"); ok && c.floatID == "" && strings.Trim(whole, "0123456789") == "" {
+		c.floatID = strings.Clone(v.Text)
 	}
 	return v.Text, err
 }

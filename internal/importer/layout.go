@@ -26,7 +26,8 @@ type column struct {
 	position int // in the file's header, or -1
 	numbers  spelling.Numbers
 	times    spelling.Times
-	nulls    int // cells such as n/a
+	nulls    int    // cells such as n/a
+	floatID  string // the first id that is spelt as 7.0
 }
 
 func (c *column) present() bool { return c != nil && c.position >= 0 }
@@ -151,6 +152,12 @@ func (l *layout) notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
 		} else if c.nulls > 0 {
 			notes = append(notes, fmt.Sprintf("%d cells of %q say n/a, null or the like, so those records have the default", c.nulls, c.name))
+		}
+	}
+	for _, c := range l.columns {
+		if c.floatID != "" {
+			notes = append(notes, fmt.Sprintf("ids are text, so %q in %q is not %q; if it should be, save the column as whole numbers",
+				c.floatID, c.name, value.TrimZeros(c.floatID)))
 		}
 	}
 	if len(l.unused) > 0 {
