@@ -4,7 +4,8 @@
 
 # Starts memcached, Redis and HBase on loopback, and serves the video example on them.
 cluster: hbase
-	go run ./examples/cluster
+	go build -o build/cluster ./examples/cluster
+	build/cluster
 
 # Fetches HBase, which needs Java and Maven. Without it, its tests are skipped.
 hbase: build/hbase

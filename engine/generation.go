@@ -50,6 +50,13 @@ func (e *Engine) build(files []rules.File) (*generation, error) {
 	if g.reader, err = tier.NewReader(p, g.lease); err != nil {
 		return nil, errors.Join(classified{errStore, err}, g.lease.Close())
 	}
+	// A node starts without a store that is down. But an edit that names one is likely a slip, and
+	// the running rules are better than none.
+	if err := g.lease.Warm(); err != nil && e.current.Load() != nil {
+		return nil, errors.Join(classified{errStore, err}, g.lease.Close())
+	} else if err != nil {
+		e.options.Logger.Warn("starting without a store", "error", err)
+	}
 	for _, scene := range p.Scenes {
 		g.scenes = append(g.scenes, sceneMetrics{
 			ok:       e.metrics.Requests.WithLabelValues(scene.Name, "ok"),

@@ -35,7 +35,7 @@ func (a *attempt) same(b *attempt) bool {
 
 // Changed reports whether the rule files differ from those that were last loaded or refused.
 // It compares contents, so it sees any way of saving a file or switching a link to one.
-// It is also true a few seconds after a reload that failed only because a store did not open.
+// It is also true a few seconds after a reload that failed only because a store did not open or answer.
 func (e *Engine) Changed() bool {
 	tried := e.tried.Load()
 	return !e.read().same(tried) || !tried.retryAt.IsZero() && time.Now().After(tried.retryAt)

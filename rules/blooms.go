@@ -31,7 +31,7 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 			return rate, ok && 1e-6 <= rate && rate <= 0.5
 		})
 		if s := l.store(o["store"]); s != nil && (s.kind.Cache || s.Config == nil) {
-			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use memcached, Redis or embedded")
+			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
 		} else if s != nil {
 			b.Store = s.Store
 		}

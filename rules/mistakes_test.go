@@ -91,6 +91,8 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{defaults + "stores: {h: {type: hbase, zookeeper: a, table: t, column: §v}}", "not a column", "FAMILY"},
 		{tiered("list", "[r, §{store: m, ttl: 1m}]"), "must come before the storage", "nearest first"},
 		{tiered("list", "[{store: m, ttl: 1m}, §{store: local, ttl: 1m}, r]"), "only be the first", "nearest first"},
+		{strings.Replace(tiered("list", "[{store: m, format: §text}]"), "servers: a", "servers: [a, b], replicas: 2", 1), "has replicas", "another store"},
+		{defaults + "stores: {r: {type: redis, servers: a, username: §ann}}", "needs a password", "add one"},
 		{tiered("list", "[r, §r]"), "listed twice", "remove"},
 		{tiered("list", "[{store: r, ttl: 1m, format: §json}]"), "takes no format", "the ttl"},
 		{tiered("list", "[{store: r, timeout: §1s}]"), "takes no timeout", "source"},
@@ -221,10 +223,11 @@ func TestRulesThatWouldExplodeAreRefused(t *testing.T) {
 
 func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		step(`filter: params.uid == ""`):                `params.uid is never ""`,
-		step(`score: video.quality ?? 1`):               "video.quality is never nil",
-		step(`filter: hot != nil`):                      "hot is never nil",
-		source(`{type: list, key: "s_{{params.uid}}"}`): "the same for every request",
+		step(`filter: params.uid == ""`):                   `params.uid is never ""`,
+		step(`score: video.quality ?? 1`):                  "video.quality is never nil",
+		tiered("list", "[m]") + "\n" + scene("never: [s]"): "can forget its keys",
+		step(`filter: hot != nil`):                         "hot is never nil",
+		source(`{type: list, key: "s_{{params.uid}}"}`):    "the same for every request",
 	} {
 		if _, warnings, err := load(base, text); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0].Message, want) {
 			t.Errorf("%s gives %v and %v", text, err, warnings)

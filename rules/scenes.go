@@ -106,6 +106,9 @@ func (b *sceneBuilder) load(o spec.Options) {
 	for i, s := range b.plan.Sources {
 		b.Essential[i] = s.OnError == plan.Fail || s.OnError == plan.ByUse && slices.Contains(b.NeverGate.Needs, s)
 	}
+	for _, s := range b.NeverGate.Needs {
+		b.warnIfForgotten(s)
+	}
 }
 
 func (b *sceneBuilder) perRequest() scope { return scope{loader: b.loader} }

@@ -34,6 +34,10 @@ func readFormat(s *store, o spec.Options) format.Format {
 	if f.Kind.OfRedis() && !s.kind.Shapes {
 		o["format"].Mistake(fmt.Sprintf("a %s is one of Redis's types, and %s is not Redis", f.Kind, s.Name), "use native, json or text")
 	}
+	if private, ok := s.Config.(plan.Private); ok && private.Private() && f.Kind != format.Native {
+		o["format"].Mistake(s.Name+" has replicas, which other programs can neither read nor write",
+			"for their keys, declare the same servers as another store, with no replicas")
+	}
 	separator := func(name, usual string) string {
 		if f.Kind != format.Text {
 			o[name].Mistake("only the format text has separators", "add format: text")
@@ -84,4 +88,14 @@ func (d *declaration) addStorage(s storage) {
 		s.item.Mistake(tier.Store.Name+" is listed twice", "remove one")
 	}
 	d.Storage = append(d.Storage, &tier)
+}
+
+// warnIfForgotten is for a source that `never` names.
+func (l *loader) warnIfForgotten(s *plan.Source) {
+	keeps := func(t *plan.Tier) bool { return !l.stores[t.Store.Name].kind.Forgets }
+	if len(s.Storage) > 0 && s.OnError != plan.Degrade && !slices.ContainsFunc(s.Storage, keeps) {
+		l.sources[s.Name].name.WarnAt(0,
+			fmt.Sprintf("never names %s, but %s can forget its keys, and then it blocks nothing", s.Name, s.Storage[0].Store.Name),
+			"add storage that keeps them, or accept that with on_error: degrade")
+	}
 }

@@ -176,7 +176,7 @@ func (l *load) ask(request engine.Request) {
 	}
 }
 
-// BenchmarkOutages is the drill, with what it measures.
+// BenchmarkOutages is the drill, which here also holds each request to its timeout.
 func BenchmarkOutages(b *testing.B) {
 	c := newCluster(b)
 	for b.Loop() {
@@ -185,6 +185,8 @@ func BenchmarkOutages(b *testing.B) {
 		b.ReportMetric(float64(saw.Late), "late")
 		b.ReportMetric(milliseconds(saw.Slowest), "slowest-ms")
 		b.ReportMetric(milliseconds(saw.SlowestRecovery), "slowest-recovery-ms")
-		b.Logf("%+v", saw)
+		if b.Logf("%+v", saw); saw.Late > 0 {
+			b.Errorf("%d requests took longer than their timeout", saw.Late)
+		}
 	}
 }

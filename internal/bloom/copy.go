@@ -31,10 +31,10 @@ const rounds = 64
 
 // Copy is a node's copy of a filter, which it keeps up to date by polling the header.
 type Copy struct {
-	filter  *Filter
-	current atomic.Pointer[snapshot]
-	logger  *slog.Logger
-	built   prometheus.Gauge
+	filter        *Filter
+	current       atomic.Pointer[snapshot]
+	logger        *slog.Logger
+	built, usable prometheus.Gauge
 
 	stop            context.CancelFunc
 	polled, stopped chan struct{} // closed after the first poll, and the last
@@ -63,7 +63,8 @@ func (f *Filter) Watch(env store.Environment) *Copy {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Copy{
 		filter: f, logger: env.Logger.With("bloom", f.Name), built: env.Metrics.BloomBuilt.WithLabelValues(f.Name),
-		stop: stop, polled: make(chan struct{}), stopped: make(chan struct{}),
+		usable: env.Metrics.BloomUsable.WithLabelValues(f.Name),
+		stop:   stop, polled: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	go func() {
 		defer close(c.stopped)
@@ -84,10 +85,10 @@ func (f *Filter) Watch(env store.Environment) *Copy {
 	return c
 }
 
-// Ask returns whether a source, whose storage is at these locations, may have a key with this filling.
-func (c *Copy) Ask(locations []string, filling string) Answer {
+// Ask returns whether a source, whose storage is at these addresses, may have a key with this filling.
+func (c *Copy) Ask(addresses []string, filling string) Answer {
 	s := c.current.Load()
-	if s == nil || !time.Now().Before(s.expires) || !s.covers(locations) {
+	if s == nil || !time.Now().Before(s.expires) || !s.covers(addresses) {
 		return Unknown
 	}
 	switch shard := s.shards[s.shardOf(filling)]; {
@@ -174,8 +175,13 @@ func (c *Copy) drop(reason string) error {
 	return errors.New(reason)
 }
 
-// report logs trouble when it begins or changes, and when it ends.
+// report follows a poll. It logs trouble when it begins or changes, and when it ends.
 func (c *Copy) report(ctx context.Context, err error) {
+	if s := c.current.Load(); s != nil && time.Now().Before(s.expires) {
+		c.usable.Set(float64(len(c.fetched)) / float64(len(s.shards)))
+	} else {
+		c.usable.Set(0)
+	}
 	trouble := ""
 	if err != nil {
 		trouble = err.Error()

@@ -46,7 +46,7 @@ type header struct {
 type generation struct {
 	ID    string    `json:"id"`
 	Began time.Time `json:"began"`
-	// Covers has the Location of each tier that was scanned. The filter knows nothing of any other.
+	// Covers has the Address of each tier that was scanned. The filter knows nothing of any other.
 	Covers []string `json:"covers"`
 	// Epoch is that of the filter's store. Under another, shards may have gone back to earlier bits.
 	Epoch  string `json:"epoch"`
@@ -58,6 +58,8 @@ type generation struct {
 
 // lost is in Changes for a shard that a writer did not find, in case a node still can.
 const lost = -1
+
+func (g *generation) is(other *generation) bool { return g != nil && g.ID == other.ID }
 
 func (h *header) generations() []*generation {
 	return slices.DeleteFunc([]*generation{h.Published, h.Building}, func(g *generation) bool { return g == nil })
@@ -133,7 +135,7 @@ func (f *Filter) distrust(g *generation, epoch string) string {
 	case g == nil:
 		return "it has not been built, or its store has lost it"
 	case g.Epoch != epoch:
-		return "its store has restarted, failed over or changed its servers since it was built"
+		return "its store has restarted, or changed its masters, replicas or slots, since it was built"
 	case f.MaxAge > 0 && time.Since(g.Began) > f.MaxAge:
 		return "it is older than its max_age"
 	}

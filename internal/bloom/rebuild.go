@@ -26,7 +26,9 @@ func (f *Filter) Rebuild(ctx context.Context, open func(*plan.Store) (store.Stor
 	}
 	var replaced *generation
 	err = f.changeHeader(ctx, func(h *header) error {
-		replaced, h.Building = h.Building, g
+		if !h.Building.is(g) { // as it is if this change was made, and only its answer was lost
+			replaced, h.Building = h.Building, g
+		}
 		return nil
 	})
 	if err == nil {
@@ -52,7 +54,9 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 	err = f.changeHeader(ctx, func(h *header) error {
 		h.count(g.ID, touched)
 		switch {
-		case h.Building == nil || h.Building.ID != g.ID:
+		case h.Published.is(g):
+			return nil
+		case !h.Building.is(g):
 			return fmt.Errorf("another rebuild began after this one, or %s lost the filter meanwhile", f.Store.Name)
 		case epoch != g.Epoch || slices.Contains(h.Building.Changes, lost):
 			return fmt.Errorf("%s lost part of the filter meanwhile: it restarted, or is short of memory", f.Store.Name)
@@ -98,10 +102,10 @@ func (f *Filter) scan(ctx context.Context, open func(*plan.Store) (store.Store, 
 // abandon clears up after a rebuild that failed, as far as the store allows.
 func (f *Filter) abandon(ctx context.Context, g *generation) {
 	err := f.changeHeader(ctx, func(h *header) error {
-		if h.Published != nil && h.Published.ID == g.ID {
+		if h.Published.is(g) {
 			return errors.New("it was published after all, and only the answer was lost")
 		}
-		if h.Building != nil && h.Building.ID == g.ID {
+		if h.Building.is(g) {
 			h.Building = nil
 		}
 		return nil

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	bits "github.com/bits-and-blooms/bloom/v3"
+	classic "github.com/bits-and-blooms/bloom/v3"
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/internal/store"
@@ -21,17 +21,17 @@ const (
 )
 
 // shard is a Bloom filter of its own, for the members that hash to it.
-type shard = bits.BloomFilter
+type shard = classic.BloomFilter
 
 func (f *Filter) newGeneration(epoch string) *generation {
-	total, hashes := bits.EstimateParameters(uint(f.Capacity), f.ErrorRate)
+	total, hashes := classic.EstimateParameters(uint(f.Capacity), f.ErrorRate)
 	shards := (total + shardBits - 1) / shardBits
 	g := &generation{
 		ID: rand.Text()[:12], Began: time.Now().UTC(), Epoch: epoch,
 		Bits: (total + shards - 1) / shards, Hashes: hashes, Changes: make([]int64, shards),
 	}
 	for _, tier := range f.Tiers() {
-		g.Covers = append(g.Covers, tier.Location())
+		g.Covers = append(g.Covers, tier.Address())
 	}
 	return g
 }
@@ -40,7 +40,7 @@ func (g *generation) shardOf(member string) int {
 	return int(xxhash.Sum64String(member) % uint64(len(g.Changes)))
 }
 
-func (g *generation) newShard() *shard { return bits.New(g.Bits, g.Hashes) }
+func (g *generation) newShard() *shard { return classic.New(g.Bits, g.Hashes) }
 
 // shards returns the number of each.
 func (g *generation) shards() []int {

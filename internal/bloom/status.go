@@ -19,6 +19,9 @@ type Status struct {
 	// Built and Building are when those rebuilds began, or zero.
 	Built, Building time.Time
 
+	// Resized is whether a rebuild would give it another size, for a change in the rules.
+	Resized bool
+
 	Shards, Lost, Bytes int
 	// Fill is the share of bits that are set, in the shards that are not lost.
 	Fill float64
@@ -46,7 +49,9 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 		return status, nil
 	}
 	status.Built, status.Shards, status.Bytes = g.Began, len(g.Changes), len(g.Changes)*int(g.Bits)/8
-	status.Uncovered = slices.DeleteFunc(slices.Clone(f.Sources), func(s *plan.Source) bool { return g.covers(Locations(s)) })
+	status.Uncovered = slices.DeleteFunc(slices.Clone(f.Sources), func(s *plan.Source) bool { return g.covers(Addresses(s)) })
+	next := f.newGeneration("")
+	status.Resized = next.Bits != g.Bits || next.Hashes != g.Hashes || len(next.Changes) != len(g.Changes)
 	var members float64
 	err = f.readShards(ctx, g, g.shards(), func(_ int, s *shard, _ []byte) {
 		fill := 1.0
@@ -65,14 +70,14 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 	return status, err
 }
 
-// Locations returns what a filter must have scanned to speak for a source.
-func Locations(s *plan.Source) (locations []string) {
+// Addresses returns what a filter must have scanned to speak for a source.
+func Addresses(s *plan.Source) (addresses []string) {
 	for _, tier := range s.Storage {
-		locations = append(locations, tier.Location())
+		addresses = append(addresses, tier.Address())
 	}
-	return locations
+	return addresses
 }
 
-func (g *generation) covers(locations []string) bool {
-	return !slices.ContainsFunc(locations, func(l string) bool { return !slices.Contains(g.Covers, l) })
+func (g *generation) covers(addresses []string) bool {
+	return !slices.ContainsFunc(addresses, func(l string) bool { return !slices.Contains(g.Covers, l) })
 }

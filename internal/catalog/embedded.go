@@ -27,8 +27,15 @@ type embeddedConfig struct{ name, path string }
 
 func (c embeddedConfig) Identity() string { return c.path }
 
+// Dataset leaves out the directory, which is spelt by wherever recod is run from.
+func (c embeddedConfig) Dataset() (string, []string) { return filepath.Base(c.file("")), nil }
+
+func (c embeddedConfig) file(dataDir string) string {
+	return cmp.Or(c.path, filepath.Join(dataDir, c.name+".db"))
+}
+
 func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
-	db, err := embedded.Open(cmp.Or(c.path, filepath.Join(env.DataDir, c.name+".db")))
+	db, err := embedded.Open(c.file(env.DataDir))
 	if err != nil {
 		return nil, err
 	}

@@ -116,8 +116,13 @@ func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 			[]string{"built", status.Built.Format(time.RFC3339) + ", " + age},
 			[]string{"size", humanize.IBytes(uint64(status.Bytes)) + " in " + plural(status.Shards, "shard")},
 			[]string{"fill", percent(status.Fill) + " of its bits"},
-			[]string{"keys", fmt.Sprintf("about %s, of a capacity of %s", humanize.Comma(int64(status.Members)), humanize.Comma(int64(f.Capacity)))},
+			[]string{"keys", fmt.Sprintf("about %s; capacity is %s", humanize.Comma(int64(status.Members)), humanize.Comma(int64(f.Capacity)))},
 			[]string{"error rate", fmt.Sprintf("about %s; error_rate is %s", percent(status.ErrorRate), percent(f.ErrorRate))})
+	}
+	if status.Resized {
+		trouble = "it was built for another capacity or error_rate"
+	} else if status.ErrorRate > 2*f.ErrorRate && status.Members > f.Capacity {
+		trouble = "it is past its capacity, so raise that first"
 	}
 	if status.Lost > 0 {
 		trouble = "its store has lost part of it"
@@ -131,9 +136,6 @@ func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 		rows = append(rows, []string{"rebuild", "began " + ago(status.Building) + ", and has not finished"})
 	}
 	a.table("  ", rows)
-	if float64(status.Members) > 1.1*float64(f.Capacity) {
-		a.notef("note: %s is past its capacity; raise that, and rebuild", f.Name)
-	}
 	if trouble != "" {
 		return fmt.Errorf("%s needs `recod bloom rebuild %[1]s`: %s", f.Name, trouble)
 	}

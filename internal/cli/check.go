@@ -9,14 +9,17 @@ import (
 
 	"github.com/recod/recod/internal/format"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/tier"
 )
 
 func (a *app) check() *cobra.Command {
-	return &cobra.Command{
+	var connect bool
+	command := &cobra.Command{
 		Use:   "check",
 		Short: "Report every mistake in the rules",
 		Long: `Report every mistake in the rules. If there are none, print what each scene reads, in the waves
-that a request takes with cold caches, and how old each source's value can be. No store is touched.`,
+that a request takes with cold caches, and how old each source's value can be. No store is touched,
+unless --connect asks for that.`,
 		Example: "  recod check -r rules/",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
@@ -36,11 +39,25 @@ that a request takes with cold caches, and how old each source's value can be. N
 				a.printReadPlan(scene)
 			}
 			a.printAges(p)
+			if connect {
+				if err := a.withRules(connectAll); err != nil {
+					return err
+				}
+			}
 			a.printf("ok: %s, %s, %s; rules %s",
 				plural(len(p.Scenes), "scene"), plural(len(p.Sources), "source"), plural(len(p.Tests), "test"), p.Digest)
 			return nil
 		},
 	}
+	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use answers")
+	return command
+}
+
+func connectAll(p *plan.Plan, lease *tier.Lease) error {
+	if _, err := tier.NewReader(p, lease); err != nil {
+		return err
+	}
+	return lease.Warm()
 }
 
 func (a *app) printReadPlan(scene *plan.Scene) {

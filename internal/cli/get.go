@@ -51,6 +51,7 @@ under it. For a per-item source, item=ID names the item. key=KEY fills the key's
 					return err
 				}
 				defer g.reader.Wait()
+				_ = lease.Warm() // a store that is down shows at its tier, if it is one of this source's
 				return g.run(command.Context(), values)
 			})
 		},

@@ -68,7 +68,7 @@ func (a *app) runQuery(ctx context.Context, request engine.Request, asJSON bool)
 func (a *app) printPage(page *engine.Page) {
 	if len(page.Items) == 0 {
 		a.printf("the page is empty")
-		a.notef("the data directory is %s; 'recod get SOURCE' shows what a source holds", a.dataDir)
+		a.notef("'recod get SOURCE' shows what a source holds; any embedded store is in %s", a.dataDir)
 	} else {
 		fields := slices.Sorted(maps.Keys(page.Items[0].Fields))
 		rows := [][]string{append([]string{"#", "id", "score", "source"}, fields...)}

@@ -3,6 +3,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -57,7 +58,10 @@ type Format struct {
 func (f Format) Decode(schema *value.Schema, stored store.Value) (cell *value.Cell, err error) {
 	switch f.Kind {
 	case Native:
-		return native.Decode(schema, stored.Bytes)
+		if cell, err = native.Decode(schema, stored.Bytes); err != nil && isText(stored.Bytes) {
+			return nil, errors.New("the stored value is text, and not in the native format: give the tier format: json or text")
+		}
+		return cell, err
 	case JSON:
 		cell, err = decodeJSON(schema, stored.Bytes)
 	case Text:

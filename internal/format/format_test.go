@@ -69,6 +69,8 @@ func TestReadsWhatOtherProgramsWrite(t *testing.T) {
 		{Format{Text, "\n", "\t"}, lists, "a b\t1\r\nc\t-2\n", "a b=1 c=-2"},
 		{named("text"), lists, "a:1,b", `error: only one of "a" and "b" has a score`},
 		{named("text"), lists, "a:NaN", `error: the score "NaN" of "a" is not a number`},
+		{named("text"), lists, `["a","b"]`, "error: needs format: json"},
+		{named("native"), lists, `["a","b"]`, "error: give the tier format: json or text"},
 		{named("text"), lists, ":1", "error: an id is empty"},
 		{named("text"), lists, strings.Repeat("a,", limit.ListEntries+1), "error: more than the limit"},
 		{named("text"), texts, " u7", " u7"},

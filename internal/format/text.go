@@ -1,6 +1,8 @@
 package format
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -17,11 +19,20 @@ import (
 // fieldSeparator parts the elements of a list or a vector in a field, as it does in a loaded file.
 const fieldSeparator = "|"
 
+// isText is false for the native format too, which starts with its version.
+func isText(data []byte) bool { return utf8.Valid(data) && (len(data) == 0 || data[0] >= '\t') }
+
+var errJSON = errors.New("it is a JSON array, which needs format: json")
+
+func isArray(data []byte) bool { return bytes.HasPrefix(data, []byte("[")) && json.Valid(data) }
+
 func (f Format) decodeText(schema *value.Schema, data []byte) (*value.Cell, error) {
-	if !utf8.Valid(data) || len(data) > 0 && data[0] < '\t' { // the native format starts with its version
+	switch {
+	case !isText(data):
 		return nil, errors.New("it is binary, or not UTF-8")
-	}
-	if schema.Type == value.ListType {
+	case schema.Type == value.ListType && isArray(data):
+		return nil, errJSON
+	case schema.Type == value.ListType:
 		return found(f.parseList(string(data)))
 	}
 	return found(parse(schema.Type, string(data)))
@@ -102,6 +113,9 @@ func parse(t value.Type, text string) (v value.Value, err error) {
 func (f Format) encodeText(schema *value.Schema, cell *value.Cell) ([]byte, error) {
 	if schema.Type == value.ListType {
 		text, err := f.spellList(cell.List())
+		if isArray([]byte(text)) {
+			err = errJSON
+		}
 		return []byte(text), err
 	}
 	text, err := spell(schema.Type, cell.Value)

@@ -24,6 +24,7 @@ type Set struct {
 	BreakerOpen   *prometheus.GaugeVec     // store, server, operation
 	BloomChecks   *prometheus.CounterVec   // source, result
 	BloomBuilt    *prometheus.GaugeVec     // bloom
+	BloomUsable   *prometheus.GaugeVec     // bloom
 }
 
 // New returns metrics that are not registered anywhere.
@@ -64,14 +65,15 @@ func New() *Set {
 		BreakerOpen:   gauge("recod_store_breaker_open", "1 while calls are refused, until a probe succeeds.", "store", "server", "operation"),
 		BloomChecks: counter("recod_bloom_checks_total",
 			"Keys asked of a Bloom filter, by result: no, maybe, or unknown where it could not tell.", "source", "result"),
-		BloomBuilt: gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
+		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", "bloom"),
+		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
 	}
 }
 
 func (s *Set) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
 		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
-		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt,
+		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 	}
 }
 

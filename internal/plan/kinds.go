@@ -46,6 +46,8 @@ type StoreKind struct {
 	Cache, Remote bool
 	// What its stores can do beyond plain values: list their keys, and hold Redis's types.
 	Scans, Shapes bool
+	// Forgets marks a kind that drops keys of its own accord.
+	Forgets bool
 	// Default is the store of this kind that exists under the kind's name without being declared.
 	Default StoreConfig
 	// Configure reads the options of the store with this name.
@@ -66,11 +68,14 @@ type Columned interface {
 	Column() string
 }
 
-// Dataset is a StoreConfig that picks one of several sets of data on its servers.
+// Dataset is a StoreConfig that says which data it reaches.
 type Dataset interface {
-	// Dataset names the set, and not the servers, which nodes may know by different addresses.
-	Dataset() string
+	// Dataset returns the name of the data on its servers, and what finds those servers.
+	Dataset() (name string, addresses []string)
 }
+
+// Private is a StoreConfig that may keep its values in a way that other programs do not.
+type Private interface{ Private() bool }
 
 // OpenStore is a store in use.
 type OpenStore interface{ Close() error }

@@ -60,14 +60,24 @@ func (t *Tier) Overlaps(other *Tier) bool {
 	return t.Store == other.Store && t.Column == other.Column && t.Key.Overlaps(other.Key)
 }
 
-// Location spells where the tier's values are, in the same words on every node.
-// Bloom filters store it, so the words never change.
+// Location spells where the tier's values are, whichever servers have them. Bloom filters store it
+// and Address, so the words never change.
 func (t *Tier) Location() string {
-	var dataset string
+	name, _ := t.dataset()
+	return fmt.Sprintf("%s %s %+q %+q %+q", t.Store.Name, t.Store.Kind, name, t.Column, t.Key.Literals)
+}
+
+// Address is Location with the servers, which may or may not have the same data when they change.
+func (t *Tier) Address() string {
+	_, addresses := t.dataset()
+	return fmt.Sprintf("%s %+q", t.Location(), slices.Sorted(slices.Values(addresses)))
+}
+
+func (t *Tier) dataset() (name string, addresses []string) {
 	if d, ok := t.Store.Config.(Dataset); ok {
-		dataset = d.Dataset()
+		return d.Dataset()
 	}
-	return fmt.Sprintf("%s %s %+q %+q %+q", t.Store.Name, t.Store.Kind, dataset, t.Column, t.Key.Literals)
+	return "", nil
 }
 
 // Bloom is a declared Bloom filter. Its members are the fillings of its sources' keys.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,7 @@ import (
 const (
 	failuresToOpen = 5
 	openFor        = time.Second
+	logEvery       = 10 * time.Second
 	// WritesInFlight caps the writes to one server.
 	WritesInFlight = 16
 )
@@ -54,6 +56,9 @@ type lane struct {
 	lastErr  atomic.Pointer[error]
 	duration prometheus.Observer
 	inFlight prometheus.Gauge
+	open     prometheus.Gauge
+	log      *slog.Logger
+	loggedAt atomic.Int64           // Unix nanoseconds
 	errors   *prometheus.CounterVec // by cause
 }
 
@@ -63,8 +68,13 @@ func NewGuard(c Config, env store.Environment) *Guard { return &Guard{config: c,
 // Go runs f in the background.
 func (g *Guard) Go(f func()) { g.calls.Go(f) }
 
-// Wait returns once every call has returned, and all that Go started.
-func (g *Guard) Wait() { g.calls.Wait() }
+// Close returns once every call has, and all that Go started.
+func (g *Guard) Close() {
+	g.calls.Wait()
+	for _, l := range g.lanes.Range {
+		l.(*lane).open.Set(0) // or a server that a reload removed would stay in the alerts
+	}
+}
 
 func (g *Guard) lane(name laneName) *lane {
 	if l, ok := g.lanes.Load(name); ok {
@@ -74,18 +84,18 @@ func (g *Guard) lane(name laneName) *lane {
 	l := &lane{
 		slots:    make(chan struct{}, map[Operation]int{Read: g.config.MaxInFlight, Write: WritesInFlight}[name.operation]),
 		duration: m.StoreDuration.With(labels), inFlight: m.StoreInFlight.With(labels), errors: m.StoreErrors.MustCurryWith(labels),
+		open: m.BreakerOpen.With(labels), log: g.env.Logger.With("store", g.config.Name, "server", name.server, "operation", name.operation),
 	}
-	open, log := m.BreakerOpen.With(labels), g.env.Logger.With("store", g.config.Name, "server", name.server, "operation", name.operation)
 	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     openFor,
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToOpen },
 		OnStateChange: func(_ string, from, to gobreaker.State) {
 			if from == gobreaker.StateClosed {
-				open.Set(1)
-				log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
+				l.open.Set(1)
+				l.log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
 			} else if to == gobreaker.StateClosed {
-				open.Set(0)
-				log.Info("a server answers again")
+				l.open.Set(0)
+				l.log.Info("a server answers again")
 			}
 		},
 	})
@@ -119,8 +129,7 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 				cause, err = "timeout", fmt.Errorf("no answer in %v", g.config.Timeout)
 			}
 			if l.duration.Observe(took.Seconds()); err != nil {
-				l.errors.WithLabelValues(cause).Inc()
-				l.lastErr.Store(new(err))
+				l.note(cause, err)
 				err = fmt.Errorf("%s: %w", server, err)
 			}
 			judge(err)
@@ -140,6 +149,15 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 		return o.result, o.err
 	case <-ctx.Done():
 		return *new(T), fmt.Errorf("%s: no answer in time: %w", server, ctx.Err())
+	}
+}
+
+// note records a failure, and logs it unless one was logged lately.
+func (l *lane) note(cause string, err error) {
+	l.errors.WithLabelValues(cause).Inc()
+	l.lastErr.Store(&err)
+	if last, now := l.loggedAt.Load(), time.Now().UnixNano(); now-last > int64(logEvery) && l.loggedAt.CompareAndSwap(last, now) {
+		l.log.Warn("a call failed", "error", err)
 	}
 }
 

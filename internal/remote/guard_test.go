@@ -23,7 +23,7 @@ type server struct {
 
 func newServer(t *testing.T) *server {
 	g := NewGuard(Config{Name: "test", Timeout: 2 * time.Second, MaxInFlight: 3}, storetest.Environment(t))
-	t.Cleanup(g.Wait)
+	t.Cleanup(g.Close)
 	return &server{Guard: g, name: "a"}
 }
 

@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -56,7 +54,10 @@ func (p *Process) Restart() error {
 	defer log.Close()
 	command := exec.CommandContext(context.Background(), p.command[0], p.command[1:]...)
 	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = p.dir, log, log, endWithParent()
-	if err := command.Start(); err != nil {
+	starting.Lock()
+	err = command.Start()
+	starting.Unlock()
+	if err != nil {
 		return err
 	}
 	exited := make(chan struct{})
@@ -116,17 +117,3 @@ func accepts(address string) func(context.Context) error {
 		return conn.Close()
 	}
 }
-
-// freePort picks below the ports that the system gives to outgoing connections, one of which could
-// otherwise take a killed server's port before it restarts.
-func freePort() string {
-	for {
-		port := strconv.Itoa(10_000 + rand.IntN(22_000))
-		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", loopback(port)); err == nil {
-			listener.Close()
-			return port
-		}
-	}
-}
-
-func loopback(port string) string { return net.JoinHostPort("127.0.0.1", port) }

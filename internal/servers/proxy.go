@@ -2,7 +2,6 @@ package servers
 
 import (
 	"context"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -44,6 +43,7 @@ func (p *Proxied) Kill() {
 type Proxy struct {
 	listener net.Listener
 	delay    atomic.Int64
+	losing   atomic.Bool
 	tap      atomic.Pointer[func([]byte)]
 
 	mu    sync.Mutex
@@ -70,6 +70,12 @@ func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
 // Tap has see called with all that clients send from now on, before the server gets it.
 func (p *Proxy) Tap(see func(sent []byte)) { p.tap.Store(&see) }
+
+// largeAnswer is more than HBase's own parts say to each other.
+const largeAnswer = 4 << 10
+
+// LoseAnswer breaks the connection that the server next sends a large answer on.
+func (p *Proxy) LoseAnswer() { p.losing.Store(true) }
 
 // Cut parts the server from its clients, with its data intact, or joins them again.
 func (p *Proxy) Cut(cut bool) {
@@ -108,7 +114,13 @@ func (p *Proxy) serve(client net.Conn, address string) {
 		return
 	}
 	go p.forward(client, server)
-	_, _ = io.Copy(client, server) // until either side hangs up
+	buffer := make([]byte, 64<<10)
+	for n, err := server.Read(buffer); err == nil; n, err = server.Read(buffer) {
+		if n > largeAnswer && p.losing.CompareAndSwap(true, false) {
+			return
+		}
+		_, _ = client.Write(buffer[:n]) // a failure ends forward, which hangs up on the server
+	}
 }
 
 // forward holds each piece back by the delay, counted from its own arrival, as a long wire would.

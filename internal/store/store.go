@@ -16,7 +16,8 @@ import (
 // context whatever the servers do.
 type Store interface {
 	// Read answers each key once. Answers come as their servers give them, so that a slow server
-	// holds up only its own keys. Calls of deliver do not overlap, and end before Read does.
+	// holds up only its own keys, and what is wrong with one key fails no other. Calls of deliver do
+	// not overlap, and end before Read does.
 	Read(ctx context.Context, keys []Key, deliver func([]Answer))
 	// Write makes writes to distinct keys, each atomic by itself, and returns the outcome of each.
 	// One that failed may have been made all the same. Their memory must not change afterwards.
@@ -32,6 +33,7 @@ type Store interface {
 // Errors that callers tell apart.
 var (
 	ErrTooLarge   = errors.New("too large")
+	ErrPartlyDown = errors.New("some of its servers do not answer")
 	ErrCannotScan = errors.New("its keys cannot be listed")
 )
 
@@ -43,9 +45,11 @@ type Key struct {
 
 // Place is the part of a key that its tier decides. A store ignores what it has no use for.
 type Place struct {
-	Column  string // in HBase, as family:qualifier; empty for the store's own
-	Shape   Shape
-	OneCopy bool // for a value that is better lost than out of date, in a store with replicas
+	Column string // in HBase, as family:qualifier; empty for the store's own
+	Shape  Shape
+	// OneCopy is for a value that is better lost than out of date. memcached keeps it on its first
+	// server alone, where it is found whatever replicas fail or servers are added.
+	OneCopy bool
 }
 
 // Shape is one of Redis's types.
@@ -116,8 +120,9 @@ type Environment struct {
 	Logger  *slog.Logger
 }
 
-// Warmer is something whose first use is slow unless it has been warmed.
+// Warmer is something that has servers to connect to.
 type Warmer interface {
+	// Warm connects. Its error wraps ErrPartlyDown if some servers did answer.
 	Warm(ctx context.Context) error
 }
 

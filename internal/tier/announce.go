@@ -1,33 +1,15 @@
 package tier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 )
-
-// members yields what a filter has to hold for the given keys of the Writer's source.
-func (w *Writer) members(b *plan.Bloom, keys iter.Seq2[string, error]) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		for key, err := range keys {
-			if err != nil {
-				yield("", err)
-				return
-			}
-			written, _ := w.source.Key.FillingOf(key)
-			for _, a := range w.aliases {
-				if member, ok := a.fillingOf(written); ok && a.source.Bloom == b && !yield(member, nil) {
-					return
-				}
-			}
-		}
-	}
-}
 
 // announce follows a write to storage. It clears the shared caches, and tells any rebuild of a filter
 // that began meanwhile.
@@ -46,14 +28,12 @@ func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []str
 	for _, a := range w.aliases {
 		for i := len(a.source.Shared) - 1; i >= 0 && a.writes == tier; i-- {
 			cache := a.source.Shared[i].Store
-			if w.uncleared[cache] != nil {
-				continue
-			}
 			var writes []store.Write
 			for _, filling := range fillingsOf(a.fillingOf, written) {
 				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, filling), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})
 			}
-			w.uncleared[cache] = store.FirstError(w.stores[cache].Write(ctx, writes))
+			// After a failure the rest are still written, for the sake of the cache's other servers.
+			w.uncleared[cache] = cmp.Or(w.uncleared[cache], store.FirstError(w.stores[cache].Write(ctx, writes)))
 		}
 	}
 }

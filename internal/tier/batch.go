@@ -68,16 +68,16 @@ func (b *batch) read(from store.Store) {
 	}
 	for timeout, failures := range timeouts {
 		if timeout < longest {
-			defer time.AfterFunc(timeout, func() { b.land(failures) }).Stop()
+			defer time.AfterFunc(timeout, func() { b.take(failures) }).Stop()
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), longest)
 	defer cancel()
-	from.Read(ctx, b.keys, b.land)
+	from.Read(ctx, b.keys, b.take)
 }
 
-// land takes the first answer for each key, and sends on the flights that are not over.
-func (b *batch) land(answers []store.Answer) {
+// take acts on the first answer for each key, and sends on the flights that are not over.
+func (b *batch) take(answers []store.Answer) {
 	b.mu.Lock() // throughout, so that read cannot end while a timer is still launching flights
 	defer b.mu.Unlock()
 	var onward []*flight
@@ -85,12 +85,11 @@ func (b *batch) land(answers []store.Answer) {
 	arrivals := map[*mailbox][]Arrival{}
 	for _, a := range answers {
 		for _, f := range b.flights[a.At] {
-			before := len(fills)
-			landed := f.take(a.Result, &fills)
-			if f.cell != nil {
-				f.serve(landed, len(fills)-before, arrivals)
+			p := f.take(a.Result)
+			if p.cell != nil {
+				f.serve(p, arrivals)
 			}
-			if !landed {
+			if fills = append(fills, p.fills...); !p.landed {
 				onward = append(onward, f)
 			}
 		}
@@ -105,14 +104,14 @@ func (b *batch) land(answers []store.Answer) {
 	enqueue(fills)
 }
 
-// serve gives the flight's cell to those who wait for it, and for a while to any who join.
-func (f *flight) serve(landed bool, fills int, arrivals map[*mailbox][]Arrival) {
+// serve gives a cell to those who wait for the flight, and for a while to any who join.
+func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
 	f.source.mu.Lock()
 	defer f.source.mu.Unlock()
 	for _, w := range f.waiters {
-		w.asked.Cell, w.asked.Err = f.cell, f.err
+		w.asked.Cell, w.asked.Err = p.cell, p.err
 		arrivals[w.mailbox] = append(arrivals[w.mailbox], w.asked)
 	}
-	f.waiters, f.answer, f.answerUntil, f.landed, f.fills = nil, f.cell, f.until, landed, fills
+	f.waiters, f.answer, f.answerUntil, f.landed, f.fills = nil, p.cell, p.until, p.landed, len(p.fills)
 	f.forget()
 }

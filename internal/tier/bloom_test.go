@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/bradfitz/gomemcache/memcache"
 
@@ -115,6 +116,9 @@ func TestARunningNodeSeesANewKeyAndHasNotCachedTheNo(t *testing.T) {
 		return ask(id) == bloom.No && n.read("s/"+id) == "absent" && ask(id) == bloom.No
 	})
 	loader.load("s", "key\n"+id+"\n")
+	if time.Sleep(300 * time.Millisecond); ask(id) == bloom.No {
+		t.Error("the filter hides a key after its refresh")
+	}
 	servers.Eventually(t, "the node has the key", func() bool { return n.read("s/"+id) == "true" })
 
 	// A node that is cut off from the filter cannot know what was added, so it stops using its copy.
@@ -277,6 +281,8 @@ func TestAFilterSaysNothingOfStorageThatItDidNotScan(t *testing.T) {
 	if n.expect("s/a", "true"); len(n.status().Uncovered) != 1 || n.reader.Ask(n.source("other"), "a") != bloom.No {
 		t.Errorf("the status is %+v", n.status())
 	}
+	s.rules, s.warehouse = filtered, servers.For(t, servers.Behind(servers.Redis))
+	s.node().expectAnswers(nil, 0, 0)
 }
 
 func TestAFilterPastItsMaxAgeLetsOtherProgramsKeysThrough(t *testing.T) {

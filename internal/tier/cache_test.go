@@ -74,6 +74,7 @@ func TestAThousandRequestsForAColdKeyMakeOneRead(t *testing.T) {
 	s := newSite(t, cached)
 	n := s.node()
 	n.load("shared", "key,value\na,one\n")
+	n.reader.sources[n.source("shared").Index].linger = time.Hour
 	// Half come while the key is being read, and half while its fill is on its way.
 	s.warehouse.Server.Freeze()
 	held, release := stall(s.cloud, "cas recod:")
@@ -134,6 +135,22 @@ func TestAFailureOfStorageIsNotCached(t *testing.T) {
 	storetest.Write(t, n.store("both"), storetest.Put("k_b", "not native"))
 	n.expect("both/b", "failed")
 	n.expectCount(n.metrics.Fills, 1, "both", "cloud", "stored")
+}
+
+func TestWhatALaterStorageHasIsNotSharedWhileAnEarlierOneFails(t *testing.T) {
+	s := newSite(t, `
+sources:
+  s: {type: text, key: "k_{params.id}", tiers: [{store: cloud, ttl: 1d}, {store: warehouse, format: json}, {store: embedded, format: json}]}`)
+	n := s.node()
+	first := n.reader.sources[0].storage[0].store
+	storetest.Write(t, first, storetest.Put("k_a", `"new"`), storetest.Put("k_b", "null"))
+	storetest.Write(t, n.store("s"), storetest.Put("k_a", `"old"`), storetest.Put("k_b", `"only"`), storetest.Put("k_c", "null"))
+	s.warehouse.Cut(true)
+	n.expect("s/a", "old")
+	n.expect("s/c", "failed")
+	s.warehouse.Cut(false)
+	n.expect("s/a", "new")
+	n.expect("s/b", "only")
 }
 
 func TestAStaleSharedValueIsServedWhileItRefreshesOrStorageFails(t *testing.T) {

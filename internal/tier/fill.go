@@ -2,6 +2,7 @@ package tier
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -95,6 +96,9 @@ func (l *link) write(fills []fill) {
 	defer cancel()
 	for i, outcome := range l.store.Write(ctx, writes) {
 		switch {
+		case errors.Is(outcome.Err, store.ErrTooLarge):
+			fills[i].cache.oversized.Inc()
+			fills[i].end("dropped")
 		case outcome.Err != nil:
 			fills[i].end("failure")
 		case outcome.Done:

@@ -1,16 +1,12 @@
 package tier
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
-
-// lingerFor is how long a landed flight answers for its key, while its fills are on their way.
-const lingerFor = time.Second
 
 // flight is the read of one key of one source, on its way down the tiers. Its times are Unix milliseconds.
 type flight struct {
@@ -26,11 +22,19 @@ type flight struct {
 	fills       int // that are on their way
 
 	// These belong to the batch that has the flight.
-	tier  int    // counting the shared caches, and then the storage
-	seen  []seen // in each shared cache that was passed
-	err   error  // of a storage tier that was passed by
+	tier int    // counting the shared caches, and then the storage
+	seen []seen // in each shared cache that was passed
+	err  error  // of a storage tier that was passed by
+}
+
+// progress is what one tier's result means for a flight.
+type progress struct {
+	landed bool
+	// cell is what requests get: the flight's outcome or, while it goes on, a stale cell or nil.
 	cell  *value.Cell
-	until int64 // how long cell may be served
+	err   error // of a cell that failed
+	until int64 // how long requests that join can have the cell too
+	fills []fill
 }
 
 // seen is what a shared cache held when a flight passed it.
@@ -62,40 +66,19 @@ func (f *flight) next() (*link, store.Key) {
 	return f.storage().link, f.storage().KeyOf(f.filling)
 }
 
-// take records one tier's result, and reports whether the flight is over. One that is not may have
-// a stale cell to serve meanwhile.
-func (f *flight) take(result store.Result, fills *[]fill) (landed bool) {
-	defer func() { f.tier++ }()
+// take records the result of the flight's present tier.
+func (f *flight) take(result store.Result) (p progress) {
 	if c := f.cache(); c != nil {
-		return f.takeCached(c, result, fills)
+		p = f.takeCached(c, result)
+	} else {
+		p = f.takeStored(f.storage(), result)
 	}
-	s, tier := f.source, f.storage()
-	if f.cell = nil; result.Err == nil && result.Found {
-		f.cell, result.Err = tier.Format.Decode(s.Schema, result.Value)
-	}
-	switch {
-	case result.Err != nil:
-		tier.failures.Inc()
-		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.filling), tier.Store.Name, result.Err)
-	case result.Found:
-		tier.hits.Inc()
-	default:
-		tier.misses.Inc()
-	}
-	if f.cell == nil && tier != s.storage[len(s.storage)-1] {
-		return false
-	}
-	if f.cell == nil && f.err != nil { // not absent: the tier that failed might have had the key
-		f.cell, f.until = s.Schema.Failed, 0
-		return true
-	}
-	f.cell, f.err = cmp.Or(f.cell, s.Schema.Absent), nil
-	f.fill(f.started, fills)
-	return true
+	f.tier++
+	return p
 }
 
 // takeCached treats a cache that fails as one that misses: the tiers below have the answer.
-func (f *flight) takeCached(c *sharedCache, result store.Result, fills *[]fill) (landed bool) {
+func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 	e, now := f.source.decode(result.Bytes), time.Now().UnixMilli()
 	var fresh, servable int64
 	if e.cell != nil {
@@ -106,53 +89,90 @@ func (f *flight) takeCached(c *sharedCache, result store.Result, fills *[]fill) 
 		c.failures.Inc()
 	case now < fresh:
 		c.hits.Inc()
-		f.cell = e.cell
-		f.fill(e.readAt, fills)
-		return true
+		return f.land(e.cell, e.readAt)
 	case now < servable:
 		c.stale.Inc()
-		f.cell, f.until = e.cell, servable
+		p = progress{cell: e.cell, until: servable}
 	default:
 		c.misses.Inc()
 	}
 	f.seen = append(f.seen, seen{result.Err == nil, result.Bytes})
-	return false
+	return p
 }
 
-// fill caches the cell in the tiers that the flight has passed: locally at once, and in shared
-// caches by adding to fills.
-func (f *flight) fill(readAt int64, fills *[]fill) {
+func (f *flight) takeStored(tier *storage, result store.Result) progress {
+	s := f.source
+	switch cell, err := tier.cellOf(s.Schema, result); {
+	case err != nil:
+		tier.failures.Inc()
+		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.filling), tier.Store.Name, err)
+		f.seen = nil // what a later tier has may be older, and is not for every node to keep
+	case cell.State == value.Found:
+		tier.hits.Inc()
+		return f.land(cell, f.started)
+	default:
+		tier.misses.Inc()
+	}
+	switch {
+	case tier != s.storage[len(s.storage)-1]:
+		return progress{}
+	case f.err != nil: // not absent: the tier that failed might have had the key
+		return progress{landed: true, cell: s.Schema.Failed, err: f.err}
+	}
+	return f.land(s.Schema.Absent, f.started)
+}
+
+func (t *storage) cellOf(schema *value.Schema, result store.Result) (*value.Cell, error) {
+	switch {
+	case result.Err != nil:
+		return nil, result.Err
+	case result.Found:
+		return t.Format.Decode(schema, result.Value)
+	}
+	return schema.Absent, nil
+}
+
+// land caches a cell in the tiers that the flight has passed: locally at once, and by fills in the others.
+func (f *flight) land(cell *value.Cell, readAt int64) progress {
 	s, now := f.source, time.Now().UnixMilli()
 	if c := s.cache; c != nil {
-		if keep := c.keepFor(f.cell); keep == 0 {
+		if keep := c.keepFor(cell); keep == 0 {
 			c.Remove(&c.space, f.filling) // or a value that is gone would go on being served as stale
-		} else if !c.Put(&c.space, f.filling, f.cell, c.since(f.cell, readAt, now), keep) {
+		} else if !c.Put(&c.space, f.filling, cell, c.since(cell, readAt, now), keep) {
 			c.oversized.Inc()
 		}
 	}
-	f.until = 0
+	p := progress{landed: true, cell: cell}
 	for i, saw := range f.seen {
 		c := s.shared[i]
-		keep, since := c.keepFor(f.cell), c.since(f.cell, readAt, now)
+		e := entry{cell, readAt, c.since(cell, readAt, now)}
 		if i == 0 {
-			fresh, _ := c.ends(f.cell, since)
-			f.until = min(fresh, now+lingerFor.Milliseconds())
+			fresh, _ := c.ends(cell, e.since)
+			p.until = min(fresh, now+s.linger.Milliseconds())
 		}
-		if !saw.answered {
-			continue
+		if w, needed := f.replacement(c, saw, e); needed {
+			p.fills = append(p.fills, fill{w, c, f})
 		}
-		w := store.Write{Op: store.Swap, Key: cacheKey(c.Store, s.Source, f.filling), Old: saw.bytes, TTL: keep}
-		if w.Bytes = s.encode(entry{f.cell, readAt, since}); keep > 0 && c.store.Fits(w.Key, w.Value) != nil {
-			c.oversized.Inc()
-			keep = 0
-		}
-		if keep == 0 && s.decode(saw.bytes).cell == nil {
-			continue
-		} else if keep == 0 { // what is there must not go on being served as stale
-			w.Bytes, w.TTL = tombstone(), tombstoneTTL
-		}
-		*fills = append(*fills, fill{w, c, f})
 	}
+	return p
+}
+
+// replacement returns the write that puts an entry in the place of what the flight saw in a cache.
+func (f *flight) replacement(c *sharedCache, saw seen, e entry) (w store.Write, needed bool) {
+	s := f.source
+	if !saw.answered {
+		return w, false
+	}
+	w = store.Write{Op: store.Swap, Key: cacheKey(c.Store, s.Source, f.filling), Old: saw.bytes, TTL: c.keepFor(e.cell)}
+	if w.TTL > 0 {
+		if w.Bytes = s.encode(e); c.store.Fits(w.Key, w.Value) == nil {
+			return w, true
+		}
+		c.oversized.Inc()
+	}
+	// The entry is not to be cached, but what is there must not go on being served as stale.
+	w.Bytes, w.TTL = tombstone(), tombstoneTTL
+	return w, s.decode(saw.bytes).cell != nil
 }
 
 // forget ends a flight that has landed and has no fills on their way. The caller holds source.mu.

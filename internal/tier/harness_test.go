@@ -2,6 +2,7 @@ package tier
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -79,7 +80,7 @@ stores:
 	pool.DataDir = s.dataDir
 	n := &node{t: s.t, plan: p, lease: pool.Lease(), metrics: pool.Metrics}
 	n.reader, err = NewReader(p, n.lease)
-	must(s.t, err)
+	must(s.t, errors.Join(err, n.lease.Warm()))
 	s.t.Cleanup(func() {
 		n.reader.Wait()
 		must(s.t, n.lease.Close())

@@ -39,12 +39,7 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 	}
 	for _, tier := range s.storage {
 		h := Holding{Store: tier.Store, Key: tier.KeyOf(filling)}
-		result := store.ReadAll(ctx, tier.store, h.Key)[0]
-		if h.Err = result.Err; result.Found {
-			h.Cell, h.Err = tier.Format.Decode(s.Schema, result.Value)
-		} else if h.Err == nil {
-			h.Cell = s.Schema.Absent
-		}
+		h.Cell, h.Err = tier.cellOf(s.Schema, store.ReadAll(ctx, tier.store, h.Key)[0])
 		holdings = append(holdings, h)
 	}
 	return holdings
@@ -53,5 +48,5 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 // Ask returns what the Bloom filter of a source, which must have one, says of a key.
 func (r *Reader) Ask(planned *plan.Source, filling string) bloom.Answer {
 	f := r.sources[planned.Index].filter
-	return f.Ask(f.locations, filling)
+	return f.Ask(f.addresses, filling)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -90,21 +91,26 @@ func hold[T plan.OpenStore](l *Lease, name, identity string, open func(store.Env
 	return p.open[identity].OpenStore.(T), nil
 }
 
-// warm spares the first requests the cost of connecting. A store that is down is no error: recod
-// serves without it, and takes it up when it answers.
-func (l *Lease) warm() {
+// Warm connects what this lease was the first to open, and returns the errors of the stores that do
+// not answer. One that answers in part is only logged.
+func (l *Lease) Warm() error {
 	ctx, cancel := context.WithTimeout(context.Background(), warmFor)
 	defer cancel()
+	names := slices.Sorted(maps.Keys(l.cold))
+	failures := make([]error, len(names))
 	var all sync.WaitGroup
-	for name, warmer := range l.cold {
+	for i, name := range names {
 		all.Go(func() {
-			if err := warmer.Warm(ctx); err != nil {
-				l.pool.Logger.Warn(name+" is not ready", "error", err)
+			if err := l.cold[name].Warm(ctx); errors.Is(err, store.ErrPartlyDown) {
+				l.pool.Logger.Warn(name+" is not all ready", "error", err)
+			} else if err != nil {
+				failures[i] = fmt.Errorf("%s does not answer: %w", name, err)
 			}
 		})
 	}
 	all.Wait()
 	clear(l.cold)
+	return errors.Join(failures...)
 }
 
 // Close closes what no other lease holds: the latest first, so a filter's copy before its store.

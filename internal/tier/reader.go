@@ -40,6 +40,9 @@ type source struct {
 	// entry with another is a miss, so a reload that changes any of it starts afresh.
 	fingerprint uint64
 
+	// linger is how long a landed flight answers for its key, while its fills are on their way.
+	linger time.Duration
+
 	mu      sync.Mutex
 	flights map[string]*flight
 }
@@ -66,7 +69,7 @@ type storage struct {
 
 type filter struct {
 	*bloom.Copy
-	locations []string
+	addresses []string
 	answers   [bloom.No + 1]prometheus.Counter
 }
 
@@ -81,7 +84,7 @@ type connector struct {
 	work    *sync.WaitGroup
 }
 
-// NewReader connects a plan's sources to their stores.
+// NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r := &Reader{sources: make([]*source, len(p.Sources))}
 	for _, scene := range p.Scenes {
@@ -92,7 +95,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 		if planned.Key == nil {
 			continue
 		}
-		s := &source{Source: planned, fingerprint: fingerprint(planned), flights: map[string]*flight{}}
+		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, flights: map[string]*flight{}}
 		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
 			if err := connect(s); err != nil {
 				return nil, err
@@ -100,7 +103,6 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 		}
 		r.sources[i] = s
 	}
-	lease.warm()
 	return r, nil
 }
 
@@ -154,7 +156,7 @@ func (c connector) filter(s *source) (err error) {
 	if s.Bloom == nil {
 		return nil
 	}
-	s.filter = &filter{locations: bloom.Locations(s.Source)}
+	s.filter = &filter{addresses: bloom.Addresses(s.Source)}
 	for answer := range s.filter.answers {
 		s.filter.answers[answer] = c.metrics.BloomChecks.WithLabelValues(s.Name, bloom.Answer(answer).String())
 	}

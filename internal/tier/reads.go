@@ -114,7 +114,7 @@ func (f *filter) rulesOut(filling string) bool {
 	if f == nil {
 		return false
 	}
-	answer := f.Ask(f.locations, filling)
+	answer := f.Ask(f.addresses, filling)
 	f.answers[answer].Inc()
 	return answer == bloom.No
 }

@@ -16,12 +16,6 @@ import (
 	"github.com/recod/recod/sources"
 )
 
-// A chunk of writes ends at either of these.
-const (
-	chunkKeys  = 1_000
-	chunkBytes = 4 << 20
-)
-
 // Writer changes what a source has in storage. It keeps the Bloom filters and shared caches true, of
 // that source and of every other that reads the same keys. It is not safe for concurrent use.
 type Writer struct {
@@ -33,19 +27,8 @@ type Writer struct {
 
 	// Unbuilt are the filters that Put found not to have been built.
 	Unbuilt []*plan.Bloom
-	// uncleared is the failure of each shared cache that has had one, and is left alone since.
+	// uncleared is the first failure of each shared cache that has had one.
 	uncleared map[*plan.Store]error
-}
-
-// alias is a storage tier, of any source, that may read what is written to one of the Writer's.
-type alias struct {
-	source        *plan.Source
-	reads, writes *plan.Tier
-}
-
-// fillingOf returns the filling by which the alias knows a key of the Writer's source, if it does.
-func (a alias) fillingOf(written string) (string, bool) {
-	return a.reads.Key.FillingOf(a.writes.Key.Key(written))
 }
 
 // NewWriter opens what is needed to change a source.
@@ -78,19 +61,6 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 		}
 	}
 	return w, nil
-}
-
-func aliasesOf(p *plan.Plan, s *plan.Source) (aliases []alias) {
-	for _, writes := range s.Storage {
-		for _, other := range p.Sources {
-			for _, reads := range other.Storage {
-				if reads.Overlaps(writes) {
-					aliases = append(aliases, alias{other, reads, writes})
-				}
-			}
-		}
-	}
-	return aliases
 }
 
 // Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
@@ -156,7 +126,7 @@ func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs i
 	}
 	for _, tier := range w.source.Storage {
 		if err := w.putIn(ctx, tier, updates, keys, pairs); err != nil {
-			return errors.Join(fmt.Errorf("store %s: %w", tier.Store.Name, err), w.cacheFailures())
+			return w.stoppedAt(tier, err)
 		}
 	}
 	return w.cacheFailures()
@@ -198,42 +168,16 @@ func (w *Writer) Delete(ctx context.Context, fillings []string) (deleted []int, 
 		outcomes := w.stores[tier.Store].Write(ctx, writes)
 		w.clearCaches(ctx, tier, fillings)
 		if err := store.FirstError(outcomes); err != nil {
-			return deleted, errors.Join(fmt.Errorf("deleting from %s: %w", tier.Store.Name, err), w.cacheFailures())
+			return deleted, w.stoppedAt(tier, err)
 		}
 		deleted = append(deleted, len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done })))
 	}
 	return deleted, w.cacheFailures()
 }
 
-func fillingsOf(fillingOf func(key string) (string, bool), keys []string) (fillings []string) {
-	for _, key := range keys {
-		if filling, ok := fillingOf(key); ok {
-			fillings = append(fillings, filling)
-		}
+func (w *Writer) stoppedAt(tier *plan.Tier, err error) error {
+	if err = fmt.Errorf("store %s: %w", tier.Store.Name, err); tier != w.source.Storage[len(w.source.Storage)-1] {
+		err = fmt.Errorf("%w; the tiers after it were not changed", err)
 	}
-	return fillings
-}
-
-func sizeOf(w store.Write) int {
-	const perMember = 32
-	return len(w.Bytes) + perMember*len(w.Members)
-}
-
-// inChunks hands the items to do, a chunk at a time, until either fails.
-func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) error) error {
-	var chunk []T
-	bytes := 0
-	for item, err := range items {
-		if err != nil {
-			return err
-		}
-		if chunk, bytes = append(chunk, item), bytes+size(item); len(chunk) < chunkKeys && bytes < chunkBytes {
-			continue
-		}
-		if err := do(chunk); err != nil {
-			return err
-		}
-		chunk, bytes = nil, 0
-	}
-	return do(chunk)
+	return errors.Join(err, w.cacheFailures())
 }

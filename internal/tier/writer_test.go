@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/store/storetest"
 )
 
 func TestLoadWritesEachFormatAsOtherProgramsReadIt(t *testing.T) {
@@ -58,4 +62,26 @@ func TestAValueThatATierCannotHoldChangesNothing(t *testing.T) {
 		}
 		n.expect("s/a", "absent")
 	}
+}
+
+func TestOneFailureDoesNotStopTheClearingOfACache(t *testing.T) {
+	s := newSite(t, `sources: {s: {type: flag, key: "k_{params.id}", tiers: [{store: cloud, ttl: 1d}, warehouse]}}`)
+	n := s.node()
+	n.expect("s/z", "absent")
+	// The cache is down for the first chunk of the load, and back by the last.
+	s.cloud.Cut(true)
+	held, release := stall(s.warehouse, "k_z")
+	loaded := make(chan error)
+	go func() { loaded <- n.tryLoad("s", csvOf(append(users("u", chunkKeys), "z"))) }()
+	<-held
+	s.cloud.Cut(false)
+	cache := n.reader.sources[0].shared[0].store
+	servers.Eventually(t, "the cache takes writes", func() bool {
+		return cache.Write(t.Context(), []store.Write{storetest.Put("probe", "x")})[0].Done
+	})
+	release()
+	if err := <-loaded; err == nil || !strings.Contains(err.Error(), "could not be cleared") {
+		t.Errorf("the load gave %v", err)
+	}
+	n.expect("s/z", "true")
 }

@@ -48,7 +48,9 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-func (c config) Dataset() string { return c.table }
+func (c config) Dataset() (string, []string) {
+	return c.table, append(strings.Split(c.quorum, ","), c.root)
+}
 
 func (c config) Column() string { return c.column }
 

@@ -2,6 +2,7 @@ package hbase
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -9,10 +10,8 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 
 	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/internal/store"
 )
-
-// unlocated stands for the server of any row whose region is not known yet.
-const unlocated = "unlocated"
 
 // regions is which server last answered for which rows. It only picks the breaker and the cap that
 // a call counts towards: gohbase does the routing, but does not tell beforehand.
@@ -38,11 +37,12 @@ func (r *regions) find(row string) (region, bool) {
 	return r.sorted[at], true
 }
 
-func (r *regions) serverOf(row string) string {
-	if found, ok := r.find(row); ok {
+// serverOf returns the ZooKeeper for a row whose region is not known yet.
+func (t *table) serverOf(row string) string {
+	if found, ok := t.regions.find(row); ok {
 		return found.server
 	}
-	return unlocated
+	return t.quorum
 }
 
 // learn notes where a call that succeeded went.
@@ -85,10 +85,15 @@ func (t *table) locate(ctx context.Context, c *client, row string) (next string,
 // Warm finds each region. gohbase would look one up for each read that wants it at the same time.
 func (t *table) Warm(ctx context.Context) error {
 	for row := ""; ; {
-		next, err := remote.Call(ctx, t.guard, remote.Read, unlocated, func(ctx context.Context) (string, error) {
+		next, err := remote.Call(ctx, t.guard, remote.Read, t.quorum, func(ctx context.Context) (string, error) {
+			if err := t.findHBase(ctx); err != nil {
+				return "", err
+			}
 			return t.locate(ctx, t.client.Load(), row)
 		})
-		if err != nil || next == "" {
+		if err != nil && row != "" {
+			return fmt.Errorf("%w, or it has too many regions to find at once: %w", store.ErrPartlyDown, err)
+		} else if err != nil || next == "" {
 			return err
 		}
 		row = next

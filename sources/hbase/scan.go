@@ -4,53 +4,77 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
-	"time"
 
+	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/filter"
 	"github.com/tsuna/gohbase/hrpc"
+	"github.com/tsuna/gohbase/pb"
 
 	"github.com/recod/recod/internal/store"
 )
 
+const rowsPerPage = 2_000
+
 // Scan fetches row keys and no values.
+//
+// It does without gohbase's scanner, which after a broken connection asks the server for the next
+// page, and so skips the one that was lost. Here each page is a scan of its own, and safe to repeat.
 func (t *table) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		// A scan has one context for all its calls, and gohbase retries for as long as that lasts.
-		// A page takes longer than a get: the server may have many rows to pass over.
-		patience := 30 * t.Timeout
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer in %v", patience)) })
-		defer watchdog.Stop()
-
-		scan, err := hrpc.NewScanRangeStr(ctx, t.table, prefix.Name, after(prefix.Name),
-			t.only(prefix.Column), hrpc.Filters(filter.NewKeyOnlyFilter(false)), hrpc.NumberOfRows(1000), hrpc.CacheBlocks(false))
-		if err != nil {
-			yield("", err)
+		if err := t.findHBase(ctx); err != nil {
+			yield("", fmt.Errorf("%s: %w", t.quorum, err))
 			return
 		}
-		scanner := t.client.Load().Scan(scan)
-		defer scanner.Close()
-		for {
-			row, err := scanner.Next()
-			switch {
-			case ctx.Err() != nil:
-				yield("", context.Cause(ctx))
-				return
-			case errors.Is(err, io.EOF):
-				return
-			case err != nil:
+		stop := after(prefix.Name)
+		for from := prefix; ; {
+			rows, next, err := t.page(ctx, from, stop)
+			if err != nil {
 				yield("", t.explain(err))
 				return
-			case len(row.Cells) > 0 && !yield(string(row.Cells[0].Row), nil):
+			}
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			if from.Name = next; next == "" || stop != "" && next >= stop {
 				return
 			}
-			watchdog.Reset(patience)
 		}
 	}
 }
+
+// page returns some rows of one region, and the row to go on from; that is empty at the end of the table.
+func (t *table) page(ctx context.Context, from store.Key, stop string) (rows []string, next string, err error) {
+	// It takes longer than a get: the server may have many rows to pass over.
+	ctx, cancel := context.WithTimeout(ctx, 30*t.Timeout)
+	defer cancel()
+	scan, err := hrpc.NewScanRangeStr(ctx, t.table, from.Name, stop, t.only(from.Column),
+		hrpc.Filters(filter.NewKeyOnlyFilter(false)), hrpc.NumberOfRows(rowsPerPage), hrpc.CloseScanner(), hrpc.CacheBlocks(false))
+	if err != nil {
+		return nil, "", err
+	}
+	message, err := t.client.Load().Client.(gohbase.RPCClient).SendRPC(scan)
+	if err != nil {
+		return nil, "", err
+	}
+	response := message.(*pb.ScanResponse)
+	for _, result := range response.Results {
+		if len(result.Cell) > 0 {
+			rows = append(rows, string(result.Cell[0].Row))
+		}
+	}
+	switch {
+	case len(rows) > 0:
+		return rows, rows[len(rows)-1] + "\x00", nil
+	case response.GetMoreResultsInRegion():
+		return nil, "", fmt.Errorf("%w after %.100q", errTooSparse, from.Name)
+	}
+	return nil, string(scan.Region().StopKey()), nil
+}
+
+var errTooSparse = errors.New("the server ran out of time passing over rows that lack the column")
 
 // after returns the first row past all that start with prefix, or "" for the end of the table.
 func after(prefix string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/recod/recod/internal/remote"
 	"github.com/recod/recod/internal/store"
@@ -32,6 +33,8 @@ type table struct {
 	client   atomic.Pointer[client]
 	checking atomic.Bool // the client is under suspicion
 	regions  regions
+	found    atomic.Bool // the ZooKeeper has led to an HBase
+	finding  singleflight.Group
 
 	lifetime context.Context
 	end      context.CancelFunc
@@ -46,8 +49,9 @@ func open(c config, env store.Environment) *table {
 
 func (t *table) Close() error {
 	t.end()
-	t.guard.Wait()
-	t.client.Load().Close()
+	t.client.Load().Close() // which ends any write that is stuck on its connection
+	t.guard.Close()
+	t.client.Load().Close() // in case another has taken over meanwhile
 	return nil
 }
 
@@ -84,8 +88,11 @@ func batch[Item, Result any](t *table, o remote.Operation, perCall int, items []
 ) remote.Batch[Item, Result] {
 	return remote.Batch[Item, Result]{
 		Guard: t.guard, Operation: o, Items: items, PerCall: perCall,
-		Server: func(item Item) string { return t.regions.serverOf(row(item)) },
+		Server: func(item Item) string { return t.serverOf(row(item)) },
 		Call: func(ctx context.Context, _ string, items []Item) ([]Result, error) {
+			if err := t.findHBase(ctx); err != nil {
+				return nil, err
+			}
 			var group errgroup.Group
 			results := make([]Result, len(items))
 			for i, item := range items {
@@ -169,12 +176,8 @@ func (t *table) write(ctx context.Context, w store.Write) (done bool, err error)
 		time.Sleep(2 * time.Millisecond) // a deletion also hides later puts of the same millisecond
 		return before.Found, err
 	}
-	// When a cell expires, the version before it shows again. A put must never be undone like that.
-	var options []func(hrpc.Call) error
-	if w.TTL > 0 && w.Op == store.Swap {
-		options = append(options, hrpc.TTL(w.TTL+time.Millisecond))
-	}
-	put, err := hrpc.NewPutStr(ctx, t.table, w.Name, cell, options...)
+	// It gets no TTL: when a cell expires, a version that it replaced can show again.
+	put, err := hrpc.NewPutStr(ctx, t.table, w.Name, cell)
 	if err != nil {
 		return false, err
 	}

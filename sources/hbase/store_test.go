@@ -1,6 +1,7 @@
 package hbase
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -13,7 +14,8 @@ import (
 
 // The tests share one server, which is slow to start.
 func TestHBase(t *testing.T) {
-	server := servers.For(t, servers.HBase)
+	proxied := servers.For(t, servers.ProxiedHBase)
+	server := proxied.Server
 	connect := func(t *testing.T, options string) store.Store {
 		return storetest.Open(t, Kind(), "zookeeper: %q, %s", server.Address, options)
 	}
@@ -52,15 +54,39 @@ func TestHBase(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, row := range []string{"a", "g", "m", "z"} {
-			if got := s.regions.serverOf(row); !strings.HasPrefix(got, "localhost:") {
+			if got := s.serverOf(row); !strings.HasPrefix(got, "127.0.0.2:") {
 				t.Errorf("the server of %q is %q", row, got)
 			}
 		}
 	})
 
-	t.Run("a missing table is named", func(t *testing.T) {
-		if got := storetest.Get(t.Context(), connect(t, "table: rekko, timeout: 1m"), "k"); !strings.Contains(got, "table not found: rekko") {
-			t.Errorf("a read gave %q", got)
+	t.Run("mistakes are named", func(t *testing.T) {
+		for options, want := range map[string]string{"table: rekko": "table not found: rekko", "table: reco, root: /x": "needs another root"} {
+			if got := storetest.Get(t.Context(), connect(t, options+", timeout: 1m"), "k"); !strings.Contains(got, want) {
+				t.Errorf("with %s a read gave %q", options, got)
+			}
+		}
+	})
+
+	t.Run("a scan whose connection breaks skips no row", func(t *testing.T) {
+		const rows = 3 * rowsPerPage
+		s := connect(t, "table: reco, timeout: 1m")
+		var writes []store.Write
+		for i := range rows {
+			writes = append(writes, storetest.Put(fmt.Sprint("cut", i), "x"))
+		}
+		storetest.Write(t, s, writes...)
+		seen := 0
+		for _, err := range s.Scan(t.Context(), store.Key{Name: "cut"}) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			if seen++; seen == rowsPerPage {
+				proxied.LoseAnswer()
+			}
+		}
+		if seen != rows {
+			t.Errorf("the scan gave %d of %d rows", seen, rows)
 		}
 	})
 
@@ -83,7 +109,7 @@ func TestCloseLeavesNothingBehindWhileHBaseIsDown(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	t.Run("use", func(t *testing.T) {
 		s := storetest.Open(t, Kind(), "zookeeper: %q, table: reco, timeout: 50ms", server.Address)
-		if got := storetest.Get(t.Context(), s, "k"); got != "error: unlocated: no answer in 50ms" {
+		if got := storetest.Get(t.Context(), s, "k"); !strings.HasPrefix(got, "error: "+server.Address+": no ") {
 			t.Errorf("a read gave %q", got)
 		}
 	})
@@ -91,12 +117,13 @@ func TestCloseLeavesNothingBehindWhileHBaseIsDown(t *testing.T) {
 }
 
 func TestRegionsFollowSplitsAndMoves(t *testing.T) {
-	var r regions
+	const unlocated = "zookeeper"
+	s := &table{config: config{quorum: unlocated}}
 	for _, learnt := range []region{{"g", "n", "one"}, {"n", "", "two"}, {"g", "j", "three"}, {"p", "", "one"}} {
-		r.add(learnt)
+		s.regions.add(learnt)
 	}
 	for row, want := range map[string]string{"a": unlocated, "g": "three", "j": unlocated, "o": unlocated, "p": "one", "zz": "one"} {
-		if got := r.serverOf(row); got != want {
+		if got := s.serverOf(row); got != want {
 			t.Errorf("the server of %q is %q, want %q", row, got, want)
 		}
 	}

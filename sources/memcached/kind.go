@@ -21,7 +21,7 @@ var serverOptions = []spec.Option{
 // Kind describes the store to recod's rule loader.
 func Kind() plan.StoreKind {
 	return plan.StoreKind{
-		Name: "memcached", Remote: true, Configure: configure,
+		Name: "memcached", Remote: true, Forgets: true, Configure: configure,
 		Options: remote.Options(
 			spec.Option{Name: "servers", Doc: `["HOST:PORT"]`, Required: true},
 			spec.Option{Name: "placement", Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
@@ -62,5 +62,8 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 }
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
+
+// Private implements plan.Private: replicas carry a stamp.
+func (c config) Private() bool { return c.replicas > 1 }
 
 func (c config) Open(env store.Environment) (plan.OpenStore, error) { return open(c, env), nil }

@@ -2,7 +2,9 @@ package memcached
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bradfitz/gomemcache/memcache"
@@ -12,6 +14,8 @@ import (
 )
 
 const keysPerRead = 2_000
+
+var errUnheard = errors.New("a replica did not answer in time")
 
 // Read asks every replica, and takes the newest answer. So a server that comes back with what was
 // replaced while it was away is overruled, and then repaired.
@@ -35,45 +39,89 @@ func (s *cluster) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 	s.repair(repairs)
 }
 
+// fetching is a read of replicas that is under way.
+type fetching struct {
+	byKey  [][]*replica
+	ready  func(keys []int)
+	giveUp context.CancelFunc
+
+	mu      sync.Mutex
+	settled []bool
+	open    int // keys that are not
+}
+
 // fetch reads replicas, and tells ready which keys will get no more answers. A key may have none to read.
 func (s *cluster) fetch(ctx context.Context, o remote.Operation, byKey [][]*replica, ready func(keys []int)) {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	all := slices.Concat(byKey...)
-	heard, answered := make([]int, len(byKey)), make([]bool, len(byKey))
-	undecided := 0 // keys that no replica has answered, though one still may
+	f, all := &fetching{byKey: byKey, ready: ready, giveUp: giveUp, settled: make([]bool, len(byKey))}, slices.Concat(byKey...)
 	for _, replicas := range byKey {
-		undecided += min(len(replicas), 1)
+		f.open += min(len(replicas), 1)
 	}
-	var stragglers *time.Timer
-	remote.Batch[*replica, *memcache.Item]{
-		Guard: s.guard, Operation: o, Items: all, PerCall: keysPerRead,
-		Server: func(r *replica) string { return r.server }, Call: s.get,
-	}.Scatter(ctx, func(positions []int, items []*memcache.Item, err error) {
-		var complete []int
-		for i, at := range positions {
-			r := all[at]
-			if r.err = err; err == nil {
-				r.item = items[i]
-			}
-			heard[r.of]++
-			last := heard[r.of] == len(byKey[r.of])
-			if last {
-				complete = append(complete, r.of)
-			}
-			if !answered[r.of] && (err == nil || last) {
-				answered[r.of], undecided = true, undecided-1
-			}
+	for _, r := range all {
+		r.err = errUnheard
+	}
+	var timers []*time.Timer
+	settleAfter := func(most time.Duration, keys []int) {
+		if keys != nil {
+			timers = append(timers, time.AfterFunc(remote.HalfTime(ctx, most), func() { f.settle(keys) }))
 		}
-		if complete != nil {
-			ready(complete)
-		}
-		if undecided == 0 && stragglers == nil && s.replicas > 1 {
-			stragglers = time.AfterFunc(remote.HalfTime(ctx, s.stragglerWait), giveUp)
-		}
+	}
+	s.reads(o, all).Scatter(ctx, func(positions []int, items []*memcache.Item, err error) {
+		complete, hits, misses := f.hear(all, positions, items, err)
+		f.settle(complete)
+		settleAfter(s.stragglerWait, hits)
+		settleAfter(s.Timeout, misses) // which may be those of a server that has restarted
 	})
-	if stragglers != nil {
-		stragglers.Stop()
+	for _, timer := range timers {
+		timer.Stop()
+	}
+}
+
+// hear records one server's answer. It returns the keys that every replica has now answered, and
+// of the others, those that this one has and lacks.
+func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item, err error) (complete, hits, misses []int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i, at := range positions {
+		r := all[at]
+		if f.settled[r.of] {
+			continue
+		}
+		if r.err = err; err == nil {
+			r.item = items[i]
+		}
+		switch {
+		case !slices.ContainsFunc(f.byKey[r.of], func(r *replica) bool { return errors.Is(r.err, errUnheard) }):
+			complete = append(complete, r.of)
+		case r.item != nil:
+			hits = append(hits, r.of)
+		case err == nil:
+			misses = append(misses, r.of)
+		}
+	}
+	return complete, hits, misses
+}
+
+func (f *fetching) settle(keys []int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if keys = slices.DeleteFunc(keys, func(key int) bool { return f.settled[key] }); len(keys) == 0 {
+		return
+	}
+	for _, key := range keys {
+		f.settled[key] = true
+	}
+	f.ready(keys)
+	if f.open -= len(keys); f.open == 0 {
+		f.giveUp()
+	}
+}
+
+func (s *cluster) reads(o remote.Operation, replicas []*replica) remote.Batch[*replica, *memcache.Item] {
+	return remote.Batch[*replica, *memcache.Item]{
+		Guard: s.guard, Operation: o, Items: replicas, PerCall: keysPerRead,
+		Server: func(r *replica) string { return r.server }, Call: s.get,
 	}
 }
 
@@ -91,60 +139,4 @@ func (s *cluster) get(_ context.Context, server string, replicas []*replica) ([]
 		items[i] = byKey[key]
 	}
 	return items, err
-}
-
-// newest returns the newest content of the replicas that answered, or nil if they have none.
-func newest(replicas []*replica) (best *content, err error) {
-	if !slices.ContainsFunc(replicas, func(r *replica) bool { return r.err == nil }) {
-		return nil, replicas[0].err
-	}
-	for _, r := range replicas {
-		if r.item == nil {
-			continue
-		}
-		c, err := contentOf(r.item)
-		if err != nil {
-			return nil, err
-		}
-		if best == nil || c.stamp > best.stamp {
-			best = c
-		}
-	}
-	return best, nil
-}
-
-// appendRepairs adds the changes that bring replicas up to the newest content. What another program
-// wrote is not copied, since it would not replace the copy.
-func appendRepairs(repairs []change, replicas []*replica, newest *content) []change {
-	if newest == nil || newest.stamp == 0 {
-		return repairs
-	}
-	for _, r := range replicas {
-		behind := r.err == nil && r.item == nil && newest.live()
-		if r.item != nil {
-			c, _ := contentOf(r.item) // which newest has read already
-			behind = c.stamp < newest.stamp
-		}
-		if behind {
-			repairs = append(repairs, change{r, swap, newest})
-		}
-	}
-	return repairs
-}
-
-// repair makes changes in the background, or leaves them to a later read if others are under way.
-func (s *cluster) repair(changes []change) {
-	if len(changes) == 0 {
-		return
-	}
-	select {
-	case s.repairs <- struct{}{}:
-		s.guard.Go(func() {
-			defer func() { <-s.repairs }()
-			ctx, cancel := context.WithTimeout(context.Background(), s.Timeout)
-			defer cancel()
-			s.send(ctx, changes)
-		})
-	default:
-	}
 }

@@ -50,29 +50,6 @@ func (s oneServer) String() string                      { return string(s) }
 func (s oneServer) PickServer(string) (net.Addr, error) { return s, nil }
 func (s oneServer) Each(f func(net.Addr) error) error   { return f(s) }
 
-// replica is one server's copy of a key.
-type replica struct {
-	of          int // the position of the key in its batch
-	key, server string
-
-	// What a read found: an error, an item, or neither.
-	err  error
-	item *memcache.Item
-}
-
-// replicasOf returns the copies of a key, in the order that every node agrees on.
-func (s *cluster) replicasOf(at int, key store.Key) []*replica {
-	n, name := s.replicas, wireKey(key.Name)
-	if key.OneCopy {
-		n = 1
-	}
-	replicas := make([]*replica, n)
-	for i, owner := range s.place(name, n) {
-		replicas[i] = &replica{of: at, key: name, server: s.addresses[owner]}
-	}
-	return replicas
-}
-
 // dropIdle closes a server's idle connections after an error, since a restart has broken them all.
 func (s *cluster) dropIdle(server string, err error) (worthRetrying bool) {
 	if err == nil {
@@ -94,13 +71,24 @@ func (s *cluster) Fits(key store.Key, v store.Value) error {
 	return nil
 }
 
-// Epoch changes with the placement: a key that moves away and back has missed the writes between.
-func (s *cluster) Epoch(context.Context) (string, error) {
-	return fmt.Sprint(s.modulo, s.labels), nil
+// Warm asks each server for a key, which is all that a proxy is sure to understand.
+func (s *cluster) Warm(ctx context.Context) (failures error) {
+	var probes []*replica
+	for _, address := range s.addresses {
+		probes = append(probes, &replica{key: "recod:warm", server: address})
+	}
+	answered := false
+	s.reads(remote.Read, probes).Scatter(ctx, func(_ []int, _ []*memcache.Item, err error) {
+		failures, answered = errors.Join(failures, err), answered || err == nil
+	})
+	if failures != nil && answered {
+		return fmt.Errorf("%w: %w", store.ErrPartlyDown, failures)
+	}
+	return failures
 }
 
 func (s *cluster) Close() (err error) {
-	s.guard.Wait()
+	s.guard.Close()
 	for _, client := range s.clients {
 		err = errors.Join(err, client.Close())
 	}

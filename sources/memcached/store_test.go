@@ -2,6 +2,7 @@ package memcached
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ func TestConforms(t *testing.T) {
 			g := three(t)
 			s := openOn(t, g.Addresses(), options)
 			storetest.Run(t, Kind(), s)
+			storetest.RunExpiry(t, s)
 			storetest.RunOutages(t, s, g...)
 		})
 	}
@@ -155,7 +157,26 @@ func TestAServerThatComesBackServesNothingThatWasReplaced(t *testing.T) {
 	expectAll(t, reader, keys[10:], "absent")
 }
 
-func TestAnotherProgramsItemIsReadButNotCopied(t *testing.T) {
+func TestAMissWaitsForASlowReplica(t *testing.T) {
+	slow, other := servers.For(t, servers.Behind(servers.Memcached)), servers.For(t, servers.Memcached)
+	s := openOn(t, []string{slow.Address, other.Address}, "replicas: 2")
+	storetest.Write(t, s, storetest.Put("k", "x"))
+	if err := other.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	slow.Delay(3 * s.stragglerWait)
+	storetest.Expect(t, s, "k", "x")
+}
+
+func TestAValuePastTheServersOwnLimitFailsNoOther(t *testing.T) {
+	s := openOn(t, []string{servers.For(t, servers.Memcached).Address}, "max_value: 4MiB")
+	outcomes := s.Write(t.Context(), []store.Write{storetest.Put("large", strings.Repeat("x", 2<<20)), storetest.Put("small", "x")})
+	if !errors.Is(outcomes[0].Err, store.ErrTooLarge) || !outcomes[1].Done {
+		t.Errorf("the writes gave %v", outcomes)
+	}
+}
+
+func TestAnItemFromBeforeReplicasIsReadButNotCopied(t *testing.T) {
 	s := openOn(t, three(t).Addresses(), "replicas: 2")
 	key := store.Key{Name: "theirs"}
 	if err := s.clients[s.replicasOf(0, key)[0].server].Set(&memcache.Item{Key: key.Name, Value: []byte("x")}); err != nil {
@@ -163,8 +184,8 @@ func TestAnotherProgramsItemIsReadButNotCopied(t *testing.T) {
 	}
 	s.stragglerWait = time.Minute
 	storetest.Expect(t, s, key.Name, "x")
-	if s.guard.Wait(); copies(s, key, "x") != 1 {
-		t.Error("it was copied, and the program's next write would not replace the copy")
+	if s.guard.Close(); copies(s, key, "x") != 1 {
+		t.Error("it was copied, and its writer's next write would not replace the copy")
 	}
 }
 

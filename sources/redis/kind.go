@@ -72,6 +72,9 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 	case !c.cluster && c.master == "" && len(c.addresses) > 1:
 		o["servers"].Mistake("several servers must be a Cluster or Sentinels", "add cluster: true, or master: NAME")
 	}
+	if c.username != "" && c.password == "" { // or the client would connect as the default user
+		o["username"].Mistake("a username needs a password", "add one; for a user that has none, any will do")
+	}
 	if c.tls = o["tls"].IsMap() || o["tls"].Flag(); o["tls"].IsMap() {
 		files := o["tls"].Options(tlsOptions...)
 		c.ca, c.cert, c.key, c.serverName = files["ca"].Path(), files["cert"].Path(), files["key"].Path(), text(files["server_name"])
@@ -84,7 +87,9 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-func (c config) Dataset() string { return strconv.Itoa(c.db) }
+func (c config) Dataset() (string, []string) {
+	return strconv.Itoa(c.db), append([]string{c.master}, c.addresses...)
+}
 
 func (c config) Open(env store.Environment) (plan.OpenStore, error) {
 	secure, err := c.tlsConfig()

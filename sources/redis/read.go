@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -13,8 +12,6 @@ import (
 )
 
 const keysPerRead = 2_000
-
-var errWrongType = errors.New("the key holds another of Redis's types than the tier's format says")
 
 // Read pipelines a command for each key: MGET would take a key of another type for a miss.
 func (d *database) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
@@ -52,8 +49,8 @@ func queueRead(ctx context.Context, pipe goredis.Pipeliner, key store.Key) {
 }
 
 func resultOf(command goredis.Cmder) (r store.Result) {
-	if wrongType(command.Err()) {
-		return store.Result{Err: errWrongType}
+	if err := ofKey(command.Err()); err != nil {
+		return store.Result{Err: err}
 	}
 	switch command := command.(type) {
 	case *goredis.StringCmd:

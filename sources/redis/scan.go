@@ -17,7 +17,8 @@ import (
 
 var (
 	literally = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
-	// A master takes a new replication id when it starts or takes over, and a new epoch with a slot.
+	// A master takes a new replication id when it starts, takes over or gets its first replica, and a
+	// new epoch with a slot.
 	epochLine = regexp.MustCompile(`(?m)^(master_replid|cluster_my_epoch):\w+`)
 )
 
@@ -74,7 +75,7 @@ func (d *database) Epoch(ctx context.Context) (string, error) {
 		info, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (string, error) {
 			info, err := master.Info(ctx, "replication").Result()
 			if err != nil || d.cluster == nil {
-				return info, err
+				return info, explain(err)
 			}
 			more, err := master.ClusterInfo(ctx).Result()
 			return info + more, err

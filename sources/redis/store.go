@@ -3,9 +3,7 @@ package redis
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -49,11 +47,7 @@ func open(c config, secure *tls.Config, env store.Environment) *database {
 // Warm connects, and learns a Cluster's slots.
 func (d *database) Warm(ctx context.Context) error {
 	_, err := remote.Call(ctx, d.guard, remote.Read, d.name, func(ctx context.Context) (string, error) {
-		if d.cluster == nil {
-			return d.client.Ping(ctx).Result()
-		}
-		_, err := d.cluster.MasterForKey(ctx, "")
-		d.mapped.Store(err == nil || d.mapped.Load())
+		_, err := d.pipeline(ctx, func(pipe goredis.Pipeliner) { pipe.Get(ctx, "recod:warm") })
 		return "", err
 	})
 	return err
@@ -74,28 +68,21 @@ func (d *database) pipeline(ctx context.Context, queue func(goredis.Pipeliner)) 
 	pipe := d.client.Pipeline()
 	queue(pipe)
 	commands, err := pipe.Exec(ctx)
-	if ofKey(err) {
+	if !ofServer(err) {
 		err = nil
 	}
 	for _, command := range commands {
-		if err == nil && !ofKey(command.Err()) {
+		if err == nil && ofServer(command.Err()) {
 			err = command.Err()
 		}
 	}
-	switch {
-	case d.cluster != nil && err != nil:
+	if d.cluster != nil && err != nil {
 		d.cluster.ReloadState(ctx) // a replica may have taken over
-	case d.cluster != nil:
+	} else if d.cluster != nil {
 		d.mapped.Store(true)
-	case goredis.HasErrorPrefix(err, "MOVED"):
-		err = errors.New("the server is a node of a Cluster: add cluster: true to its store")
 	}
-	return commands, err
+	return commands, explain(err)
 }
-
-func ofKey(err error) bool { return err == nil || errors.Is(err, goredis.Nil) || wrongType(err) }
-
-func wrongType(err error) bool { return err != nil && strings.Contains(err.Error(), "WRONGTYPE") }
 
 func (*database) Fits(_ store.Key, v store.Value) error {
 	const most = 512 << 20
@@ -106,6 +93,6 @@ func (*database) Fits(_ store.Key, v store.Value) error {
 }
 
 func (d *database) Close() error {
-	d.guard.Wait()
+	d.guard.Close()
 	return d.client.Close()
 }

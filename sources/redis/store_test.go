@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 
 func conforms(t *testing.T, s store.Store) {
 	storetest.Run(t, Kind(), s)
+	storetest.RunExpiry(t, s)
 	t.Run("shapes", func(t *testing.T) { shapes(t, s) })
 }
 
@@ -131,6 +132,11 @@ func TestSentinelFailsOver(t *testing.T) {
 		got, _ := replica.Ask(t.Context(), "get", "kept")
 		return got == "x"
 	})
+	misspelt := storetest.Open(t, Kind(), "servers: %q, master: mian, timeout: 1m", sentinel.Address)
+	written := misspelt.Write(t.Context(), []store.Write{storetest.Put("kept", "y")})[0]
+	if got := storetest.Get(t.Context(), misspelt, "kept"); !strings.Contains(got, "no master of this name") || written.Err == nil {
+		t.Errorf("with the master misspelt, a read gave %q and a write %v", got, written)
+	}
 	before := epoch(t, s)
 	master.Kill()
 	servers.Eventually(t, "writes go to the replica", func() bool {
@@ -196,4 +202,19 @@ func TestAServerThatRefusesWritesIsStillRead(t *testing.T) {
 		}
 	}
 	storetest.Expect(t, s, "k", "x")
+}
+
+func TestAForbiddenKeyFailsNoOther(t *testing.T) {
+	t.Parallel()
+	server := servers.For(t, servers.Redis)
+	if _, err := server.Ask(t.Context(), "acl", "setuser", "ann", "on", ">pw", "~mine*", "+@all"); err != nil {
+		t.Fatal(err)
+	}
+	s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m", server.Address)
+	for range 10 {
+		results := store.ReadAll(t.Context(), s, store.Key{Name: "theirs"}, store.Key{Name: "mine"})
+		if !strings.Contains(storetest.Spell(results[0]), "NOPERM") || storetest.Spell(results[1]) != "absent" {
+			t.Fatalf("the reads gave %v", results)
+		}
+	}
 }

@@ -39,9 +39,7 @@ func (d *database) Write(ctx context.Context, writes []store.Write) []store.Outc
 			for i, command := range commands {
 				// Each answers with OK or 1 where it is done, and otherwise with nil or 0.
 				answer := command.(*goredis.Cmd).Val()
-				if outcomes[i].Done = answer == "OK" || answer == int64(1); wrongType(command.Err()) {
-					outcomes[i].Err = errWrongType
-				}
+				outcomes[i] = store.Outcome{Done: answer == "OK" || answer == int64(1), Err: ofKey(command.Err())}
 			}
 			return outcomes, err
 		},

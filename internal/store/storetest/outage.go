@@ -14,7 +14,7 @@ import (
 // hang or pass for a miss, and afterwards they must work again.
 func RunOutages(t *testing.T, s store.Store, all ...*servers.Process) {
 	fails := func(when string) {
-		for range 8 { // which is enough to open the breakers
+		for range 8 {
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 			got, written := Get(ctx, s, "outage"), s.Write(ctx, []store.Write{Put("unwritten", "x")})[0]
 			if cancel(); !strings.HasPrefix(got, "error: ") || written.Err == nil {
@@ -32,6 +32,11 @@ func RunOutages(t *testing.T, s store.Store, all ...*servers.Process) {
 	recovers("at first")
 	for _, server := range all {
 		server.Freeze()
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if got := Get(ctx, s, "outage"); !strings.HasSuffix(got, context.DeadlineExceeded.Error()) { // and not the store's own timeout
+		t.Errorf("a read that its context should have ended gave %q", got)
 	}
 	fails("while frozen")
 	for _, server := range all {

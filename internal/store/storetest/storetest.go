@@ -104,9 +104,6 @@ func Run(t *testing.T, kind plan.StoreKind, s store.Store) {
 	t.Run("swaps", func(t *testing.T) { swaps(t, s) })
 	t.Run("racing swaps", func(t *testing.T) { racingSwaps(t, s) })
 	t.Run("scans", func(t *testing.T) { scans(t, s, kind.Scans) })
-	if kind.Remote {
-		t.Run("expiry", func(t *testing.T) { expiry(t, s) })
-	}
 }
 
 func values(t *testing.T, s store.Store) {
@@ -257,7 +254,8 @@ func scans(t *testing.T, s store.Store, can bool) {
 	}
 }
 
-func expiry(t *testing.T, s store.Store) {
+// RunExpiry tests a store that forgets a value once its TTL has passed.
+func RunExpiry(t *testing.T, s store.Store) {
 	brief, long := swap("brief", nil, "x"), swap("long", nil, "x")
 	brief.TTL, long.TTL = time.Millisecond, 40*24*time.Hour // which memcached would take for a time in 1970
 	forever := swap("forever", nil, "x")
