@@ -57,6 +57,22 @@ func TestCluster(t *testing.T) {
 			}
 		}
 	})
+	t.Run("HBase can be a cache too, and hold the filter", func(t *testing.T) {
+		s := c.with(t, `store: (cloud|realtime),`, "store: warehouse,")
+		s.run(t, "", "bloom", "rebuild", "personalised")
+		for _, ukey := range []string{"u1", "u2"} {
+			s.run(t, "key,value\nmoved,"+ukey+"\n", "load", "by_uid", "-")
+			want := wholePage(t, c.open(t), ask("home", "uid", ukey[1:]))
+			servers.Eventually(t, "the account is cached", func() bool {
+				node := s.open(t)
+				if got := wholePage(t, node, ask("home", "uid", "moved")); got != want {
+					t.Fatalf("the page is not that of %s:\n%s", ukey, got)
+				}
+				must(t, node.Close())
+				return strings.Contains(s.run(t, "", "get", "by_uid", "uid=moved"), " ago): "+ukey)
+			})
+		}
+	})
 	t.Run("each store fails in turn", func(t *testing.T) {
 		t.Logf("%+v", c.drill(t))
 	})

@@ -59,8 +59,8 @@ func (s *site) load(t testing.TB, sources ...string) {
 	}
 }
 
-// run runs a command until it succeeds: on a busy machine, HBase can take longer than its timeout.
-func (s *site) run(t testing.TB, stdin string, args ...string) {
+// run returns a command's output. It has a few tries: on a busy machine, HBase can outlast its timeout.
+func (s *site) run(t testing.TB, stdin string, args ...string) string {
 	t.Helper()
 	for _, file := range s.rules {
 		args = append(args, "-r", file)
@@ -68,7 +68,7 @@ func (s *site) run(t testing.TB, stdin string, args ...string) {
 	for tries := 1; ; tries++ {
 		var output strings.Builder
 		if cli.Run(append(args, "--data", s.data), strings.NewReader(stdin), &output, &output) == 0 {
-			return
+			return output.String()
 		} else if tries == 5 {
 			t.Fatalf("recod %s:\n%s", args, output.String())
 		}

@@ -33,7 +33,7 @@ func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []str
 				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, filling), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})
 			}
 			// After a failure the rest are still written, for the sake of the cache's other servers.
-			w.uncleared[cache] = cmp.Or(w.uncleared[cache], store.FirstError(w.stores[cache].Write(ctx, writes)))
+			w.uncleared[cache] = cmp.Or(w.uncleared[cache], w.writeChunk(ctx, cache, writes))
 		}
 	}
 }

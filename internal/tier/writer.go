@@ -25,6 +25,8 @@ type Writer struct {
 	stores  map[*plan.Store]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
 
+	working map[*plan.Store]bool // whose latest chunk was written
+
 	// Unbuilt are the filters that Put found not to have been built.
 	Unbuilt []*plan.Bloom
 	// uncleared is the first failure of each shared cache that has had one.
@@ -42,7 +44,8 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	}
 	w = &Writer{
 		source: s, bare: value.NewSchema(s.Schema.Type, fields), aliases: aliasesOf(p, s),
-		stores: map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{}, uncleared: map[*plan.Store]error{},
+		stores: map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
+		working: map[*plan.Store]bool{}, uncleared: map[*plan.Store]error{},
 	}
 	for _, a := range w.aliases {
 		stores := []*plan.Store{a.writes.Store}
@@ -135,8 +138,7 @@ func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs i
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
 	keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error],
 ) error {
-	to := w.stores[tier.Store]
-	if transactor, ok := to.(store.Transactor); ok {
+	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok {
 		if err := transactor.PutAll(ctx, w.writes(tier, pairs)); err != nil {
 			return err
 		}
@@ -152,7 +154,7 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 		for i, write := range writes {
 			names[i] = write.Name
 		}
-		err := store.FirstError(to.Write(ctx, writes)) // after which some may have been made
+		err := w.writeChunk(ctx, tier.Store, writes) // after which some may have been made
 		return errors.Join(err, w.announce(ctx, tier, updates, fillingsOf(tier.Key.FillingOf, names)))
 	})
 }

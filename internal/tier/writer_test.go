@@ -1,9 +1,14 @@
 package tier
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/recod/recod/internal/servers"
 	"github.com/recod/recod/internal/store"
@@ -84,4 +89,23 @@ func TestOneFailureDoesNotStopTheClearingOfACache(t *testing.T) {
 		t.Errorf("the load gave %v", err)
 	}
 	n.expect("s/z", "true")
+}
+
+func TestALoadOutlastsABriefFailure(t *testing.T) {
+	s := newSite(t, `sources: {s: {type: flag, key: "k_{params.id}", tiers: [warehouse]}}`)
+	n := s.node()
+	var once sync.Once
+	s.warehouse.Tap(func(sent []byte) {
+		if bytes.Contains(sent, []byte("k_z")) { // which is in the second chunk
+			once.Do(func() {
+				s.warehouse.Cut(true)
+				time.AfterFunc(500*time.Millisecond, func() { s.warehouse.Cut(false) })
+			})
+		}
+	})
+	n.load("s", csvOf(append(users("u", chunkKeys), "z")))
+	n.expect("s/z", "true")
+	if failures := testutil.CollectAndCount(n.metrics.StoreErrors); failures == 0 {
+		t.Error("no write failed")
+	}
 }
