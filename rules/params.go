@@ -53,19 +53,7 @@ func asGiven(n *spec.Node) any {
 	case n.IsNull():
 		return nil
 	case n.IsList():
-		return texts(n)
+		return n.Texts()
 	}
 	return n.String()
-}
-
-// texts reads a list of single values. It is nil only if n is.
-func texts(n *spec.Node) []string {
-	if n == nil {
-		return nil
-	}
-	all := []string{}
-	for _, item := range n.List() {
-		all = append(all, item.String())
-	}
-	return all
 }

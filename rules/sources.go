@@ -100,7 +100,7 @@ func recordFields(n *spec.Node) (fields []value.Field) {
 		o := pair.Value.ShortOptions(fieldOptions...)
 		f := value.Field{Name: pair.Key.Name(), Type: o["type"].Type(
 			value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType)}
-		f.Default = writtenValue(o["default"], f.Type)
+		f.Default = o["default"].Value(f.Type)
 		fields = append(fields, f)
 	}
 	return fields

@@ -46,7 +46,7 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 			Expect: expectation(o["expect"]),
 		}
 		if o["now"] != nil {
-			t.Now = time.UnixMilli(int64(writtenValue(o["now"], value.TimeType).Num))
+			t.Now = time.UnixMilli(int64(o["now"].Value(value.TimeType).Num))
 		}
 		for _, param := range o["params"].Pairs() {
 			if p := named(param.Key, l.plan.Param); p != nil {
@@ -112,12 +112,12 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 
 func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
 	if schema.Type != value.RecordType {
-		return native.Append(nil, schema, &value.Cell{Value: writtenValue(n, schema.Type)})
+		return native.Append(nil, schema, &value.Cell{Value: n.Value(schema.Type)})
 	}
 	fields := slices.Repeat([]value.Value{{Nil: true}}, len(schema.Fields))
 	for _, pair := range n.Pairs() {
 		if i := pair.Key.Choice("field", schema.FieldNames()...); i >= 0 {
-			fields[i] = writtenValue(pair.Value, schema.Fields[i].Type)
+			fields[i] = pair.Value.Value(schema.Fields[i].Type)
 		}
 	}
 	return native.Append(nil, schema, &value.Cell{Fields: fields})
@@ -126,8 +126,8 @@ func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
 func expectation(n *spec.Node) plan.Expectation {
 	o := n.Options(expectOptions...)
 	e := plan.Expectation{
-		IDs: texts(o["ids"]), Contains: texts(o["contains"]), Excludes: texts(o["excludes"]),
-		Degraded: texts(o["degraded"]), Unavailable: o["unavailable"].Flag(),
+		IDs: o["ids"].Texts(), Contains: o["contains"].Texts(), Excludes: o["excludes"].Texts(),
+		Degraded: o["degraded"].Texts(), Unavailable: o["unavailable"].Flag(),
 	}
 	if e.Unavailable && len(o) > 1 {
 		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/pool"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/sources"
 )
@@ -18,31 +20,26 @@ import (
 // warmFor is how long a store that is down delays a start or a reload.
 const warmFor = 3 * time.Second
 
-// Pool opens stores and copies of Bloom filters, and keeps each open while any plan uses it. That is
-// how caches and connections outlive a reload.
+// Pool opens stores and copies of Bloom filters, and keeps each open while any plan uses it.
 type Pool struct {
 	store.Environment
 	// Supplied are stores that their owner opens and closes.
 	Supplied map[string]sources.Store
 
-	mu   sync.Mutex
-	open map[string]*pooled // by identity
-}
-
-type pooled struct {
-	plan.OpenStore
-	leases int
+	open pool.Pool
 }
 
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.
 type Lease struct {
 	pool *Pool
-	held []string
+	held *pool.Lease
 	cold map[string]store.Warmer // what it was the first to open, by name
 }
 
 // Lease returns a lease that holds nothing yet.
-func (p *Pool) Lease() *Lease { return &Lease{pool: p, cold: map[string]store.Warmer{}} }
+func (p *Pool) Lease() *Lease {
+	return &Lease{pool: p, held: p.open.Lease(), cold: map[string]store.Warmer{}}
+}
 
 // Store returns a store other than a local cache, which stays open at least until the lease is closed.
 func (l *Lease) Store(s *plan.Store) (store.Store, error) {
@@ -70,25 +67,17 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 }
 
 func hold[T plan.OpenStore](l *Lease, name, identity string, open func(store.Environment) (plan.OpenStore, error)) (T, error) {
-	p := l.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.open[identity] == nil {
-		opened, err := open(p.Environment)
-		if err != nil {
-			return *new(T), fmt.Errorf("%s: %w", name, err)
-		}
-		if p.open == nil {
-			p.open = map[string]*pooled{}
-		}
-		p.open[identity] = &pooled{OpenStore: opened}
-		if warmer, ok := opened.(store.Warmer); ok {
+	held, err := l.held.Hold(identity, func() (io.Closer, error) {
+		opened, err := open(l.pool.Environment)
+		if warmer, ok := opened.(store.Warmer); ok && err == nil {
 			l.cold[name] = warmer
 		}
+		return opened, err
+	})
+	if err != nil {
+		return *new(T), fmt.Errorf("%s: %w", name, err)
 	}
-	p.open[identity].leases++
-	l.held = append(l.held, identity)
-	return p.open[identity].OpenStore.(T), nil
+	return held.(T), nil
 }
 
 // Warm connects what this lease was the first to open, and returns the errors of the stores that do
@@ -113,24 +102,5 @@ func (l *Lease) Warm() error {
 	return errors.Join(failures...)
 }
 
-// Close closes what no other lease holds: the latest first, so a filter's copy before its store.
-func (l *Lease) Close() (err error) {
-	for _, unused := range l.release() {
-		err = errors.Join(err, unused.Close())
-	}
-	return err
-}
-
-func (l *Lease) release() (unused []plan.OpenStore) {
-	p := l.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, identity := range slices.Backward(l.held) {
-		if p.open[identity].leases--; p.open[identity].leases == 0 {
-			unused = append(unused, p.open[identity].OpenStore)
-			delete(p.open, identity)
-		}
-	}
-	l.held = nil
-	return unused
-}
+// Close closes what no other lease holds.
+func (l *Lease) Close() error { return l.held.Close() }

@@ -1,13 +1,12 @@
-package rules
+package spec
 
 import (
-	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/value"
 )
 
-// writtenValue reads a value that the rules spell out: a field's default, or the data of a test.
-func writtenValue(n *spec.Node, t value.Type) value.Value {
+// Value reads a value that is spelt out, such as a default or the data of a test.
+func (n *Node) Value(t value.Type) value.Value {
 	if n == nil {
 		return value.Zero(t)
 	}
@@ -19,13 +18,13 @@ func writtenValue(n *spec.Node, t value.Type) value.Value {
 	case value.FlagType:
 		return value.OfFlag(n.Flag())
 	case value.TimeType:
-		v, _ := spec.Parsed(n, "a time", "write it as 2024-01-31 or 2024-01-31T18:30:00Z", func(text string) (value.Value, bool) {
+		v, _ := Parsed(n, "a time", "write it as 2024-01-31 or 2024-01-31T18:30:00Z", func(text string) (value.Value, bool) {
 			parsed, err := new(spelling.Times).Parse(text)
 			return value.OfTime(parsed), err == nil
 		})
 		return v
 	case value.ListType:
-		return value.Value{Ref: writtenList(n)}
+		return value.Value{Ref: n.scoredList()}
 	case value.VectorType:
 		vector := []float64{}
 		for _, item := range n.List() {
@@ -36,10 +35,10 @@ func writtenValue(n *spec.Node, t value.Type) value.Value {
 	return value.Value{}
 }
 
-// writtenList reads [a, b], or with scores {a: 3, b: 2}.
-func writtenList(n *spec.Node) *value.List {
+// scoredList reads [a, b], or with scores {a: 3, b: 2}.
+func (n *Node) scoredList() *value.List {
 	if !n.IsMap() {
-		return value.Heap.Unscored(texts(n))
+		return value.Heap.Unscored(n.Texts())
 	}
 	list := value.Heap.NewList(len(n.Pairs()))
 	for _, pair := range n.Pairs() {
@@ -48,4 +47,16 @@ func writtenList(n *spec.Node) *value.List {
 	list = value.Heap.BestFirst(list)
 	value.Heap.Index(list)
 	return list
+}
+
+// Texts reads a list of single values. It is nil only if n is.
+func (n *Node) Texts() []string {
+	if n == nil {
+		return nil
+	}
+	all := []string{}
+	for _, item := range n.List() {
+		all = append(all, item.String())
+	}
+	return all
 }
