@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/rules"
@@ -22,13 +23,14 @@ import (
 type Options struct {
 	// Rules are rule files, or directories of them.
 	Rules []string
-	// DataDir holds the embedded store. The default is "recod-data".
+	// DataDir holds the embedded store, and compiled plugins. The default is "recod-data".
 	DataDir string
 	// Stores are storage of the program's own, which tiers can name. Each replaces any store that
 	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
 	// knows it too. The engine does not close them.
 	Stores map[string]sources.Store
-	// Logger is told of reloads, of stores that fail, and of why pages are degraded. The default is slog.Default().
+	// Logger is told of reloads, of stores and plugins that fail, of what plugins print, and of why
+	// pages are degraded. The default is slog.Default().
 	Logger *slog.Logger
 	// Metrics is where the engine registers its recod_* metrics, if anywhere.
 	Metrics prometheus.Registerer
@@ -38,6 +40,7 @@ type Options struct {
 type Engine struct {
 	options  Options
 	pool     *tier.Pool
+	plugins  *plugin.Pool
 	metrics  *metrics.Set
 	failures throttledLog
 
@@ -48,7 +51,7 @@ type Engine struct {
 	draining sync.WaitGroup // generations that have been replaced
 }
 
-// Open loads the rules and opens their stores. If the rules have mistakes, the error is a
+// Open loads the rules, opens their stores and starts their plugins. If the rules have mistakes, the error is a
 // [rules.Problems].
 func Open(o Options) (*Engine, error) {
 	if len(o.Rules) == 0 {
@@ -62,6 +65,7 @@ func Open(o Options) (*Engine, error) {
 	e := &Engine{
 		options:  o,
 		pool:     &tier.Pool{Environment: env, Supplied: o.Stores},
+		plugins:  &plugin.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
 		failures: throttledLog{logger: o.Logger},
 	}
@@ -69,7 +73,8 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := e.build(files)
+	first := &attempt{files: files}
+	g, err := e.build(first)
 	if err != nil {
 		return nil, err
 	}
@@ -80,12 +85,12 @@ func Open(o Options) (*Engine, error) {
 	}
 	e.metrics.Reloads.WithLabelValues("ok")
 	e.metrics.Reloads.WithLabelValues("failed")
-	e.tried.Store(&attempt{files: files})
+	e.tried.Store(first)
 	e.install(g)
 	return e, nil
 }
 
-// Close waits for the requests and reads under way, and closes the stores.
+// Close waits for the requests and reads under way, and closes the stores and plugins.
 // Later requests fail with [ErrUnavailable].
 func (e *Engine) Close() error {
 	e.mu.Lock()

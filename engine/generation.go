@@ -10,18 +10,18 @@ import (
 
 	"github.com/recod/recod/internal/catalog"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/rules"
 )
 
-var errStore = errors.New("a store could not be opened")
-
-// generation is one version of the rules, connected to its stores. A request uses one throughout.
+// generation is one version of the rules, connected to its stores and plugins. A request uses one throughout.
 type generation struct {
-	plan   *plan.Plan
-	reader *tier.Reader
-	lease  *tier.Lease
-	scenes []sceneMetrics // by index
+	plan    *plan.Plan
+	reader  *tier.Reader
+	stores  *tier.Lease
+	plugins *plugin.Lease
+	scenes  []sceneMetrics // by index
 
 	// users counts the requests, and the engine itself until it closes the generation. It never rises from 0.
 	users atomic.Int64
@@ -34,8 +34,21 @@ type sceneMetrics struct {
 	duration  prometheus.Observer
 }
 
-func (e *Engine) build(files []rules.File) (*generation, error) {
-	p, warnings, err := rules.Load(files, catalog.New(slices.Collect(maps.Keys(e.options.Stores))...))
+// build makes a generation of an attempt's files, and notes in the attempt what else it depended on.
+func (e *Engine) build(a *attempt) (_ *generation, err error) {
+	g := &generation{stores: e.pool.Lease(), plugins: e.plugins.Lease(), idle: make(chan struct{})}
+	g.users.Store(1)
+	defer func() {
+		if err != nil {
+			_ = g.closeLeases() // which were never used
+		}
+	}()
+	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
+	kinds.Plugins = g.plugins
+	p, warnings, err := rules.Load(a.files, kinds)
+	if g.plan, a.plugins = p, g.plugins.Stamps; g.plugins.Retry {
+		a.retrySoon()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -45,17 +58,9 @@ func (e *Engine) build(files []rules.File) (*generation, error) {
 	for _, w := range warnings {
 		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
 	}
-	g := &generation{plan: p, lease: e.pool.Lease(), idle: make(chan struct{})}
-	g.users.Store(1)
-	if g.reader, err = tier.NewReader(p, g.lease); err != nil {
-		return nil, errors.Join(classified{errStore, err}, g.lease.Close())
-	}
-	// A node starts without a store that is down. But an edit that names one is likely a slip, and
-	// the running rules are better than none.
-	if err := g.lease.Warm(); err != nil && e.current.Load() != nil {
-		return nil, errors.Join(classified{errStore, err}, g.lease.Close())
-	} else if err != nil {
-		e.options.Logger.Warn("starting without a store", "error", err)
+	if err := e.connect(g); err != nil {
+		a.retrySoon()
+		return nil, err
 	}
 	for _, scene := range p.Scenes {
 		g.scenes = append(g.scenes, sceneMetrics{
@@ -67,6 +72,19 @@ func (e *Engine) build(files []rules.File) (*generation, error) {
 	return g, nil
 }
 
+func (e *Engine) connect(g *generation) (err error) {
+	if g.reader, err = tier.NewReader(g.plan, g.stores); err != nil {
+		return err
+	}
+	// A node starts without a store that is down. But an edit that names one is likely a slip, and
+	// the running rules are better than none.
+	if err = g.stores.Warm(); err != nil && e.current.Load() == nil {
+		e.options.Logger.Warn("starting without a store", "error", err)
+		return nil
+	}
+	return err
+}
+
 // install puts g in force, and closes the generation before it once its requests have ended.
 func (e *Engine) install(g *generation) {
 	e.metrics.Rules.Reset()
@@ -75,7 +93,7 @@ func (e *Engine) install(g *generation) {
 	if old := e.current.Swap(g); old != nil {
 		e.draining.Go(func() {
 			if err := old.close(); err != nil {
-				e.options.Logger.Error("closing a store failed", "error", err)
+				e.options.Logger.Error("closing a store or plugin failed", "error", err)
 			}
 		})
 	}
@@ -105,5 +123,7 @@ func (g *generation) close() error {
 	g.release()
 	<-g.idle
 	g.reader.Wait()
-	return g.lease.Close()
+	return g.closeLeases()
 }
+
+func (g *generation) closeLeases() error { return errors.Join(g.stores.Close(), g.plugins.Close()) }

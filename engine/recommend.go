@@ -17,7 +17,7 @@ var (
 	ErrUnknownScene = errors.New("unknown scene")
 	// ErrInvalid is a param that is undeclared, missing or of the wrong type, or a limit out of range.
 	ErrInvalid = errors.New("invalid request")
-	// ErrUnavailable is the failure of a source that the scene cannot do without.
+	// ErrUnavailable is the failure of a source or plugin that the scene cannot do without.
 	ErrUnavailable = errors.New("unavailable")
 )
 
@@ -43,7 +43,7 @@ type Page struct {
 	// Degraded names the sources and steps that the page had to do without.
 	Degraded []string `json:"degraded,omitempty"`
 	Seed     uint64   `json:"seed"`
-	// Rules is a digest of the rules that made the page.
+	// Rules is a digest of the rules and plugins that made the page.
 	Rules string `json:"rules"`
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/rules"
 )
 
@@ -18,31 +19,40 @@ const retryInterval = 5 * time.Second
 
 // attempt is one reading of the rule files.
 type attempt struct {
-	files []rules.File
-	err   error
-	// retryAt is set where the files were sound, but a store could not be opened.
+	files   []rules.File
+	plugins []plugin.Stamp
+	err     error
+	// retryAt is set where a store could not be opened or a plugin not started, which may pass.
 	retryAt time.Time
 }
 
+func (a *attempt) retrySoon() { a.retryAt = time.Now().Add(retryInterval) }
+
+// read reads the rule files, and looks at the plugins' files that the last attempt named.
 func (e *Engine) read() *attempt {
-	files, err := rules.Read(e.options.Rules...)
-	return &attempt{files: files, err: err}
+	a := &attempt{}
+	a.files, a.err = rules.Read(e.options.Rules...)
+	for _, stamp := range e.tried.Load().plugins {
+		a.plugins = append(a.plugins, stamp.Again())
+	}
+	return a
 }
 
 func (a *attempt) same(b *attempt) bool {
-	return fmt.Sprint(a.err) == fmt.Sprint(b.err) && slices.EqualFunc(a.files, b.files, rules.File.Equal)
+	return fmt.Sprint(a.err) == fmt.Sprint(b.err) &&
+		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, plugin.Stamp.Equal)
 }
 
-// Changed reports whether the rule files differ from those that were last loaded or refused.
-// It compares contents, so it sees any way of saving a file or switching a link to one.
-// It is also true a few seconds after a reload that failed only because a store did not open or answer.
+// Changed reports whether the rule or plugin files differ from those that were last loaded or refused.
+// It sees any way of saving a file or switching a link to one. It is also true a few seconds after a
+// reload that failed because a store did not open or answer, or a plugin's process did not start.
 func (e *Engine) Changed() bool {
 	tried := e.tried.Load()
 	return !e.read().same(tried) || !tried.retryAt.IsZero() && time.Now().After(tried.retryAt)
 }
 
-// Reload reads the rule files again and puts them in force. No request is dropped, and stores whose
-// options are unchanged stay open, with their caches. On an error the running rules stay in force.
+// Reload reads the rule files again and puts them in force. No request is dropped, and stores and
+// plugins that are unchanged stay as they are, with their caches. On an error the running rules stay in force.
 func (e *Engine) Reload(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -57,10 +67,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	defer e.tried.Store(settled)
 	var g *generation
 	if err = settled.err; err == nil {
-		g, err = e.build(settled.files)
-	}
-	if errors.Is(err, errStore) {
-		settled.retryAt = time.Now().Add(retryInterval)
+		g, err = e.build(settled)
 	}
 	if err != nil {
 		e.refuse(err)

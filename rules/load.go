@@ -13,12 +13,13 @@ import (
 	"slices"
 
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/spec"
 )
 
 var sections = []spec.Option{
 	{Name: "params"}, {Name: "stores"}, {Name: "tiers"}, {Name: "defaults"}, {Name: "blooms"},
-	{Name: "sources"}, {Name: "steps"}, {Name: "scenes"}, {Name: "tests"},
+	{Name: "sources"}, {Name: "plugins"}, {Name: "steps"}, {Name: "scenes"}, {Name: "tests"},
 }
 
 // loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
@@ -32,7 +33,8 @@ type loader struct {
 	defaultTiers *tiers // nil if the rules must give them, and do not
 	blooms       map[string]*plan.Bloom
 	sources      map[string]*declaration
-	compiling    []string // the sources being compiled, each waiting for the next
+	compiling    []string                  // the sources being compiled, each waiting for the next
+	plugins      map[string]*plugin.Plugin // nil for one that is not running
 	stepLists    map[string]*stepList
 }
 
@@ -48,6 +50,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadTiers(merged["tiers"], merged["defaults"])
 		l.loadBlooms(merged["blooms"])
 		l.loadSources(merged["sources"])
+		l.loadPlugins(merged["plugins"], digest)
 		l.loadScenes(merged["scenes"], merged["steps"])
 		l.loadTests(merged["tests"])
 	}
@@ -82,7 +85,7 @@ func merge(files []File, report *spec.Report, digest hash.Hash) (merged map[stri
 			for _, section := range slices.Sorted(maps.Keys(options)) {
 				options[section].ExpandEnv(func(name string) (string, bool) {
 					text, isSet := os.LookupEnv(name)
-					if section != "stores" { // which may hold secrets, and differ between nodes
+					if section != "stores" && section != "plugins" { // which may hold secrets, and differ between nodes
 						_, _ = fmt.Fprintf(digest, "%d:%s", len(text), text)
 					}
 					return text, isSet

@@ -38,9 +38,9 @@ var entryOptions = []spec.Option{
 type sceneBuilder struct {
 	*loader
 	*plan.Scene
-	named map[string]variable // by set
+	named map[string]variable // by set, and by plugins
 	// unsure is set where item may have members that are not known: after a mistake in a set or a
-	// recall entry, and in a step list that no scene uses.
+	// recall entry, after a plugin that is not running, and in a step list that no scene uses.
 	unsure   bool
 	using    []string // the step lists being expanded
 	expanded int

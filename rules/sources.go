@@ -97,11 +97,7 @@ func (d *declaration) checkShape(n *spec.Node) {
 
 func recordFields(n *spec.Node) (fields []value.Field) {
 	for _, pair := range n.Pairs() {
-		o := pair.Value.ShortOptions(fieldOptions...)
-		f := value.Field{Name: pair.Key.Name(), Type: o["type"].Type(
-			value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType)}
-		f.Default = o["default"].Value(f.Type)
-		fields = append(fields, f)
+		fields = append(fields, pair.Value.ShortOptions(fieldOptions...).Field(pair.Key))
 	}
 	return fields
 }

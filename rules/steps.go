@@ -54,8 +54,7 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 				b.use(o[name], context)
 				continue
 			}
-			context.name = cmp.Or(context.name, name)
-			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{b, context})
+			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{b, context, name})
 		}
 	}
 }
@@ -97,6 +96,7 @@ func (b *sceneBuilder) planReadsAhead() {
 type stageBuilder struct {
 	scene *sceneBuilder
 	stepContext
+	defaultName string
 }
 
 func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr {
@@ -104,6 +104,16 @@ func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr 
 	if len(types) == 1 {
 		return s.scene.perItem().compile(n, s.place, types[0])
 	}
+	return s.oneOf(n, types...)
+}
+
+func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
+	s.place += "+"
+	return s.oneOf(n, t)
+}
+
+// oneOf compiles an expression as it is if it has one of the types, and else demands the first.
+func (s *stageBuilder) oneOf(n *spec.Node, types ...value.Type) *plan.Expr {
 	e := s.scene.perItem().compile(n, s.place, value.AnyType)
 	if e == nil || len(types) == 0 || slices.Contains(types, e.Type) {
 		return e
@@ -111,22 +121,35 @@ func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr 
 	return s.scene.perItem().compile(n, s.place, types[0])
 }
 
+var builtInMembers = []string{"id", "score", "scores", "rank", "source", "sources", "because"}
+
 func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
-	b := s.scene
-	name := key.Name("id", "score", "scores", "rank", "source", "sources", "because")
+	name := key.Name(builtInMembers...)
 	if e == nil {
-		b.unsure = true
+		s.scene.unsure = true
 		return 0
 	}
-	v, exists := b.named[name]
-	if !exists {
-		v = rowVariable(plan.ItemNamed, e.Type, true)
-		v.Address.Index, b.Named = b.Named, b.Named+1
-	} else if e.Type != v.Type {
-		key.Mistake(fmt.Sprintf("item.%s is of type %s, and cannot become %s", name, v.Type, e.Type), "use another name")
+	return s.scene.define(key, value.Field{Name: name, Type: e.Type, Default: value.Missing(e.Type)}, e.Whole)
+}
+
+func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
+	if slices.Contains(builtInMembers, f.Name) {
+		at.Mistake(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is recod's own", f.Name), "rename the output")
 	}
-	v.Whole = v.Whole && e.Whole
-	b.named[name] = v
+	return s.scene.define(at, f, false)
+}
+
+// define returns the slot of item.NAME. Its default is that of the step which names it first.
+func (b *sceneBuilder) define(at *spec.Node, f value.Field, whole bool) int {
+	v, exists := b.named[f.Name]
+	if !exists {
+		v = rowVariable(plan.ItemNamed, f.Type, true)
+		v.Address.Index, b.Named = len(b.Named), append(b.Named, f.Default)
+	} else if f.Type != v.Type {
+		at.Mistake(fmt.Sprintf("item.%s is of type %s, and cannot become %s", f.Name, v.Type, f.Type), "use another name")
+	}
+	v.Whole = v.Whole && whole
+	b.named[f.Name] = v
 	return v.Address.Index
 }
 
@@ -135,6 +158,6 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 	for _, input := range stage.Inputs {
 		reads = append(reads, input.Expr)
 	}
-	stage.Gate = s.scene.gate(s.name, s.when, reads...)
+	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
 	s.scene.Stages = append(s.scene.Stages, &stage)
 }

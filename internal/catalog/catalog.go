@@ -1,10 +1,13 @@
-// Package catalog lists the kinds of step and store that this build of recod has.
+// Package catalog lists the kinds of step, store and plugin that this build of recod has.
 package catalog
 
 import (
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/steps"
+	"github.com/recod/recod/plugins/process"
+	"github.com/recod/recod/plugins/wasm"
 	"github.com/recod/recod/sources/hbase"
 	"github.com/recod/recod/sources/memcached"
 	"github.com/recod/recod/sources/redis"
@@ -15,6 +18,7 @@ func New(supplied ...string) plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
 		Stores:   []plan.StoreKind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind()},
+		Runtimes: []plugin.Kind{wasm.Kind(), process.Kind()},
 		Supplied: supplied,
 	}
 }

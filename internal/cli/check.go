@@ -19,11 +19,13 @@ func (a *app) check() *cobra.Command {
 		Short: "Report every mistake in the rules",
 		Long: `Report every mistake in the rules. If there are none, print what each scene reads, in the waves
 that a request takes with cold caches, and how old each source's value can be. No store is touched,
-unless --connect asks for that.`,
+unless --connect asks for that. Plugins are started, to learn what they take and give.`,
 		Example: "  recod check -r rules/",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			p, warnings, err := a.loadRules()
+			plugins := a.plugins()
+			defer plugins.Close()
+			p, warnings, err := a.loadRules(plugins)
 			for _, warning := range warnings {
 				a.notef("%v", warning)
 			}

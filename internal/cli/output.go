@@ -23,10 +23,9 @@ func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, 
 // notef writes a line that is not a result.
 func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
 
-// warnings returns a logger for commands that end at once, where only trouble is worth a line.
-func (a *app) warnings() *slog.Logger {
+// logger returns a logger for commands that end at once, where the time of a line says nothing.
+func (a *app) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{
-		Level: slog.LevelWarn,
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 			if attr.Key == slog.TimeKey {
 				return slog.Attr{}
@@ -84,3 +83,12 @@ func duration(d time.Duration) string {
 func ago(t time.Time) string { return duration(max(time.Since(t), 0).Round(time.Second)) + " ago" }
 
 func percent(share float64) string { return humanize.FtoaWithDigits(100*share, 4) + "%" }
+
+// brief spells a duration to three digits.
+func brief(d time.Duration) string {
+	unit := time.Duration(1)
+	for d >= 1000*unit {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}

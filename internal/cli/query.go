@@ -49,7 +49,7 @@ func (a *app) query() *cobra.Command {
 }
 
 func (a *app) runQuery(ctx context.Context, request engine.Request, asJSON bool) (err error) {
-	e, err := engine.Open(engine.Options{Rules: a.rules, DataDir: a.dataDir, Logger: a.warnings()})
+	e, err := engine.Open(engine.Options{Rules: a.rules, DataDir: a.dataDir, Logger: a.logger()})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,26 +12,39 @@ import (
 	"github.com/recod/recod/internal/catalog"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/rules"
 )
 
-func (a *app) loadRules() (*plan.Plan, rules.Problems, error) {
+// loadRules loads the rules. Without a lease it starts no plugin, and their scenes cannot be run.
+func (a *app) loadRules(plugins *plugin.Lease) (*plan.Plan, rules.Problems, error) {
 	files, err := rules.Read(a.rules...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; -r names the rules", err)
 	}
-	return rules.Load(files, catalog.New())
+	kinds := catalog.New()
+	kinds.Plugins = plugins
+	return rules.Load(files, kinds)
+}
+
+// plugins returns a lease for a command that ends at once, and that must not leave a data directory behind.
+func (a *app) plugins() *plugin.Lease {
+	pool := &plugin.Pool{Metrics: metrics.New(), Logger: a.logger()}
+	if _, err := os.Stat(a.dataDir); err == nil {
+		pool.CacheDir = a.dataDir
+	}
+	return pool.Lease()
 }
 
 // withRules calls do with the rules, and a lease for the stores that it needs.
 func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
-	p, _, err := a.loadRules()
+	p, _, err := a.loadRules(nil)
 	if err != nil {
 		return err
 	}
-	pool := &tier.Pool{Environment: store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.warnings()}}
+	pool := &tier.Pool{Environment: store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger()}}
 	lease := pool.Lease()
 	return errors.Join(do(p, lease), lease.Close())
 }
@@ -74,7 +88,7 @@ func pairs(args []string) (url.Values, error) {
 // and the command's own pairs or, if it has none, files.
 func (a *app) complete(first func(*plan.Plan) []string, ownPairs ...string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		p, _, err := a.loadRules()
+		p, _, err := a.loadRules(nil)
 		switch {
 		case len(args) > 0 && ownPairs == nil:
 			return nil, cobra.ShellCompDirectiveDefault

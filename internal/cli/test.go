@@ -16,10 +16,12 @@ func (a *app) test() *cobra.Command {
 		Use:   "test [NAME]...",
 		Short: "Run the tests in the rule files",
 		Long: `Run the tests in the rule files, or those whose names contain one of the NAMEs.
-A test brings its own data, so no store is needed or touched.`,
+A test brings its own data, so no store is needed or touched. Plugins really run.`,
 		Example: "  recod test -r rules/\n  recod test -r rules/ dirty",
 		RunE: func(command *cobra.Command, args []string) error {
-			p, _, err := a.loadRules()
+			plugins := a.plugins()
+			defer plugins.Close()
+			p, _, err := a.loadRules(plugins)
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@
 package frame
 
 import (
+	"context"
 	"time"
 
 	"github.com/recod/recod/internal/value"
@@ -94,5 +95,11 @@ type Call struct {
 	// PlacedInputs what this step was given for that frame.
 	Placed       []int32
 	PlacedInputs []value.Column
-	Deadline     time.Time
+
+	// The rest is about the request.
+	Context  context.Context
+	Now      time.Time
+	Seed     uint64
+	Deadline time.Time
+	Patient  bool // the rules' timeouts do not apply
 }

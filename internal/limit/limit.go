@@ -19,6 +19,16 @@ const (
 	InflatedBytes = 16 << 20 // a compressed value in memcached
 )
 
+// Plugins.
+const (
+	PluginMessageBytes     = 32 << 20 // a batch, or a reply
+	PluginListEntries      = 250_000  // in all the lists of one output
+	PluginDescriptionBytes = 64 << 10
+	WASMFileBytes          = 64 << 20
+	WASMMemoryBytes        = 2 << 30
+	WASMInstances          = 1_024
+)
+
 // Rules.
 const (
 	RuleFileBytes   = 4 << 20

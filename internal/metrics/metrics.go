@@ -25,6 +25,11 @@ type Set struct {
 	BloomChecks   *prometheus.CounterVec   // source, result
 	BloomBuilt    *prometheus.GaugeVec     // bloom
 	BloomUsable   *prometheus.GaugeVec     // bloom
+
+	PluginDuration    *prometheus.HistogramVec // plugin
+	PluginErrors      *prometheus.CounterVec   // plugin, cause
+	PluginBreakerOpen *prometheus.GaugeVec     // plugin
+	PluginRestarts    *prometheus.CounterVec   // plugin
 }
 
 // New returns metrics that are not registered anywhere.
@@ -67,6 +72,11 @@ func New() *Set {
 			"Keys asked of a Bloom filter, by result: no, maybe, or unknown where it could not tell.", "source", "result"),
 		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", "bloom"),
 		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
+
+		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", "plugin"),
+		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout or breaker.", "plugin", "cause"),
+		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while calls are refused, until a probe succeeds.", "plugin"),
+		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", "plugin"),
 	}
 }
 
@@ -74,6 +84,7 @@ func (s *Set) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
 		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
+		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts,
 	}
 }
 

@@ -2,15 +2,20 @@ package plan
 
 import (
 	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
-// Catalog is the kinds of step and store that rules may use. The loader knows none itself.
+// Catalog is the kinds of step, store and plugin that rules may use. The loader knows none itself.
 type Catalog struct {
-	Steps  []StepKind
-	Stores []StoreKind
+	Steps    []StepKind
+	Stores   []StoreKind
+	Runtimes []plugin.Kind
+	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
+	// use them go unchecked, and the plan's scenes cannot be run.
+	Plugins *plugin.Lease
 	// Supplied names the stores that an embedding program provides. They need no declaration.
 	Supplied []string
 }
@@ -27,8 +32,14 @@ type StageBuilder interface {
 	// Expression compiles a per-item expression of one of the given types, or of any if none is given.
 	// One whose type is known only when it runs must give the first. It returns nil for a mistake.
 	Expression(n *spec.Node, types ...value.Type) *Expr
+	// MaybeNil is Expression for a step that has a use for nil.
+	MaybeNil(n *spec.Node, t value.Type) *Expr
 	// Define makes item.NAME, with the type of e, known to later stages, and returns its slot.
 	Define(name *spec.Node, e *Expr) (slot int)
+	// Output is Define for a value that the step makes itself, and that has a default where it does not.
+	Output(at *spec.Node, f value.Field) (slot int)
+	// Plugin returns the plugin that n names, after which the step is named too; or nil if it is not running.
+	Plugin(n *spec.Node) *plugin.Plugin
 	// Emit adds a stage.
 	Emit(s Stage)
 }

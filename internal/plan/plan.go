@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/internal/value"
 )
@@ -17,6 +18,7 @@ type Plan struct {
 	Params  []*Param
 	Sources []*Source // each after those it depends on
 	Blooms  []*Bloom
+	Plugins []*plugin.Plugin
 	Scenes  []*Scene
 	Tests   []*Test
 }

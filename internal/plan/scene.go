@@ -5,6 +5,7 @@ import (
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/value"
 )
 
 // Scene is one kind of page.
@@ -20,7 +21,7 @@ type Scene struct {
 	Never            []*Expr
 	Only             []*Expr
 	Stages           []*Stage
-	Named            int // how many item.NAME values the stages set
+	Named            []value.Value // by slot: what item.NAME is until a stage sets it
 	Fields           []Field
 
 	// Gates are all of the scene's gates, by their Index.
@@ -57,6 +58,8 @@ type Stage struct {
 	Inputs []Input
 	// Narrows marks a step that is there to drop rows. Per-item reads for later stages wait for it.
 	Narrows bool
+	// Essential marks a step whose failure fails the request.
+	Essential bool
 	// Ahead are per-item sources of later stages, which are best read along with this stage's.
 	Ahead []*Source
 }

@@ -130,7 +130,7 @@ func (r *Request) recall(p *pass) {
 			r.degrade("merge", errNotFinite)
 		}
 	}
-	p.Reset(&r.arena, ids, scores, r.scene.Named)
+	p.Reset(&r.arena, ids, scores, len(r.scene.Named))
 	p.Keep(func(row int32) bool { return !barred[row] })
 	p.OrderBy(scores)
 }

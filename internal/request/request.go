@@ -86,7 +86,7 @@ func (r *Request) Release() {
 	const mostKept = 8 << 20 // one huge request must not set the size of every pooled arena
 	r.reads.Send(r.timeout)  // after a panic: other requests may be waiting on these flights
 	r.reads.Begin(nil, nil)
-	r.ctx, r.plan, r.scene, r.err, r.degraded = nil, nil, nil, nil, nil
+	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
 	if r.arena.Reset() <= mostKept {
 		pool.Put(r)
 	}

@@ -138,17 +138,17 @@ func (r *Request) tooLateFor(p *pass) bool {
 // runStage evaluates a stage's inputs and applies its step. One that runs out of time is skipped.
 func (r *Request) runStage(p *pass, index int, stage *plan.Stage) {
 	if r.tooLateFor(p) {
-		r.degrade(stage.Name, expression.ErrOutOfTime)
+		r.failStage(stage, expression.ErrOutOfTime)
 		return
 	}
 	r.results = r.results[:0]
 	for _, input := range stage.Inputs {
 		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), input.OnFailedRead)
-		if result.Err != nil {
-			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, result.Err))
-		}
 		if errors.Is(result.Err, expression.ErrOutOfTime) {
+			r.failStage(stage, fmt.Errorf("%s: %w", input.Text, result.Err))
 			return
+		} else if result.Err != nil {
+			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, result.Err))
 		}
 		r.results = append(r.results, result)
 	}
@@ -156,14 +156,31 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) {
 		p.inputs[index] = append(p.inputs[index], r.soundColumn(p, stage, input, &r.results[i]))
 	}
 
-	r.call = frame.Call{Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Deadline: r.machine.Deadline}
+	r.call = frame.Call{
+		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(),
+		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed, Deadline: r.machine.Deadline, Patient: r.patient,
+	}
 	if index == len(r.scene.Stages)-1 {
 		r.call.Wanted = r.room()
 	}
 	if p == &r.fallback && len(r.main.inputs[index]) == len(stage.Inputs) {
 		r.call.Placed, r.call.PlacedInputs = r.main.page, r.main.inputs[index]
 	}
-	r.skip(stage.Gate, stage.Step.Apply(&r.call))
+	if err := stage.Step.Apply(&r.call); err != nil {
+		r.failStage(stage, err)
+	}
+}
+
+// failStage goes on without a stage, if the scene can and the caller is still there.
+func (r *Request) failStage(stage *plan.Stage, err error) {
+	switch {
+	case errors.Is(err, context.Canceled):
+		r.abort(err)
+	case stage.Essential:
+		r.abort(&Failure{stage.Name, err})
+	default:
+		r.degrade(stage.Name, err)
+	}
 }
 
 // soundColumn drops the rows at which an input has no usable value, and returns its column.

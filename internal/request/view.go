@@ -95,7 +95,7 @@ func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
 		if named := p.Named[x.Address.Index]; named.Nums != nil || named.Texts != nil || named.Refs != nil {
 			return named
 		}
-		return a.Repeat(x.Type, value.Missing(x.Type), p.Size(), rows) // the step that sets it was skipped
+		return a.Repeat(x.Type, v.request.scene.Named[x.Address.Index], p.Size(), rows) // the step that sets it was skipped
 	case plan.ItemRank:
 		ranks := a.NewColumn(value.NumberType, p.Size())
 		for i, row := range p.Ordered() {

@@ -50,6 +50,9 @@ func (n *Node) Mistake(message, hint string) {
 	}
 }
 
+// Mistakes returns how many mistakes have been made so far, in all the files of n's report.
+func (n *Node) Mistakes() int { return n.file.report.mistakes }
+
 func (n *Node) report(message, hint string) { n.file.mistake(n.at, message, hint) }
 
 // MistakeAt reports a mistake at an offset, in runes, into the text of n.

@@ -23,6 +23,7 @@ type Problem struct {
 type Report struct {
 	problems []Problem
 	seen     map[Problem]bool
+	mistakes int // with those that repeat
 }
 
 // Problems returns the problems in file order, each once: an alias or a step list that is used
@@ -34,6 +35,9 @@ func (r *Report) Problems() []Problem {
 }
 
 func (r *Report) add(p Problem) {
+	if !p.Warning {
+		r.mistakes++
+	}
 	key := p
 	key.Hint = ""
 	if r.seen == nil {

@@ -82,8 +82,11 @@ func (n *Node) Path() string {
 	if !ok || filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(n.file.name), path)
+	return filepath.Join(n.Dir(), path)
 }
+
+// Dir returns the directory of the file that holds n.
+func (n *Node) Dir() string { return filepath.Dir(n.file.name) }
 
 // Column reads the name of an HBase column.
 func (n *Node) Column() string {

@@ -60,3 +60,9 @@ func (n *Node) Texts() []string {
 	}
 	return all
 }
+
+// Field reads the options type and default, of the field that name names.
+func (o Options) Field(name *Node) value.Field {
+	t := o["type"].Type(value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType)
+	return value.Field{Name: name.Name(), Type: t, Default: o["default"].Value(t)}
+}

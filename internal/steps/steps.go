@@ -12,4 +12,5 @@ var Kinds = []plan.StepKind{
 	{Name: "cap", Compile: compileCap},
 	{Name: "spread", Compile: compileSpread},
 	{Name: "limit", Compile: compileLimit},
+	{Name: "plugin", Compile: compilePlugin},
 }

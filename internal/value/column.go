@@ -52,6 +52,20 @@ func (c *Column) At(row int32) Value {
 	return v
 }
 
+// Or returns a column that has v at those of the rows where this one has no value.
+func (c *Column) Or(a *Arena, v Value, rows []int32) Column {
+	if c.Nils == nil {
+		return *c
+	}
+	whole := a.Repeat(c.Type, v, len(c.Nils), rows)
+	for _, row := range rows {
+		if !c.Nils[row] {
+			whole.Set(a, row, c.At(row))
+		}
+	}
+	return whole
+}
+
 // Set stores v at a row that has not been set before.
 func (c *Column) Set(a *Arena, row int32, v Value) {
 	switch {

@@ -1,0 +1,111 @@
+// Package fuel rewrites a WebAssembly module so that it keeps calling back to its host.
+//
+// Go cannot preempt a guest's machine code. While that runs, a collector that wants to stop the world
+// holds up every other goroutine, and wazero's own deadline, which is checked at loops only, does
+// not end a recursion. So the rewritten module counts the instructions that it runs, at each function
+// entry and loop header, and calls the host when they pass the fuel that it was last given. The host
+// can be preempted there, and can end the call.
+//
+// It accepts WebAssembly 2.0. It checks only what the rewriting relies on, and what would make a
+// compiler allocate without bound: the result must still be validated.
+package fuel
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
+
+// The rewritten module imports a function with these names, of type (depth i32) -> (fuel i32).
+// Depth is the size of the functions that have been entered and not left, in instructions. It bounds
+// both the stack and the work that returning will do unchecked. Fuel is how many instructions may
+// run before the next call.
+const (
+	Module   = "recod:fuel"
+	Function = "refuel"
+)
+
+// Bounds on a module, far above what compilers make.
+const (
+	mostLocals       = 50_000
+	mostParams       = 1_000
+	mostResults      = 100
+	mostTables       = 16
+	mostTableEntries = 1 << 20
+)
+
+var preamble = []byte("\x00asm\x01\x00\x00\x00")
+
+// Add returns a module that does what this one does, and counts its fuel. The module may import only
+// functions, and only from the host module of the given name.
+func Add(module []byte, host string) ([]byte, error) {
+	rest, ok := bytes.CutPrefix(module, preamble)
+	if !ok && len(module) >= len(preamble) && bytes.HasPrefix(module, preamble[:4]) {
+		return nil, errors.New("it is a WebAssembly component, and a core module is needed")
+	} else if !ok {
+		return nil, errors.New("it is not a WebAssembly module")
+	}
+	w := &rewriter{host: host}
+	sections, err := split(rest)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range sectionOrder {
+		if sections[id], err = w.section(id, sections[id]); err != nil {
+			return nil, err
+		}
+	}
+	sections[typeSection] = w.types.bytes() // the code has added to them
+
+	out := bytes.Clone(preamble)
+	for _, id := range sectionOrder {
+		if sections[id] != nil {
+			out = appendSized(append(out, id), sections[id])
+		}
+	}
+	return out, nil
+}
+
+// The ids of the sections. Of the custom ones only that with names is kept: the others are about
+// offsets that have moved.
+const (
+	nameSection byte = iota
+	typeSection
+	importSection
+	functionSection
+	tableSection
+	memorySection
+	globalSection
+	exportSection
+	startSection
+	elementSection
+	codeSection
+	dataSection
+	dataCountSection
+)
+
+var sectionOrder = [...]byte{
+	typeSection, importSection, functionSection, tableSection, memorySection, globalSection, exportSection,
+	startSection, elementSection, dataCountSection, codeSection, dataSection, nameSection,
+}
+
+// split returns the contents of the sections by id.
+func split(b []byte) (sections [len(sectionOrder)][]byte, err error) {
+	r := &reader{rest: b}
+	for r.more() {
+		switch id, content := r.byte(), r.sized(); {
+		case r.err != nil:
+		case id == nameSection:
+			if custom := (&reader{rest: content}); string(custom.sized()) == "name" {
+				sections[id] = custom.rest
+			}
+		case int(id) >= len(sections):
+			r.unsupported(fmt.Sprintf("section %d", id))
+		case sections[id] != nil:
+			r.fail(errDamaged)
+		default:
+			sections[id] = content
+		}
+	}
+	return sections, r.err
+}

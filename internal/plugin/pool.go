@@ -1,0 +1,64 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/pool"
+)
+
+// Pool keeps plugins running for as long as any version of the rules uses them.
+type Pool struct {
+	// CacheDir is where compiled code is kept; empty for nowhere.
+	CacheDir string
+	Metrics  *metrics.Set
+	Logger   *slog.Logger
+
+	running pool.Pool
+}
+
+// Lease is the plugins of one version of the rules. It is not safe for concurrent use.
+type Lease struct {
+	pool *Pool
+	held *pool.Lease
+
+	// Stamps are of every file that Open looked for, whether or not its plugin started.
+	Stamps []Stamp
+	// Retry is set if a plugin did not start, and may yet as it is.
+	Retry bool
+}
+
+// Lease returns a lease that holds no plugin yet.
+func (p *Pool) Lease() *Lease { return &Lease{pool: p, held: p.running.Lease()} }
+
+// Open returns a running plugin. The error completes a sentence about the plugin.
+func (l *Lease) Open(d *Declaration) (*Plugin, error) {
+	p := &Plugin{Name: d.Name, Timeout: d.timeout}
+	for _, path := range d.Files() {
+		l.Stamps = append(l.Stamps, stampOf(path)) // first, so that a change while it is read is seen
+		digest, err := DigestOf(path)
+		if err != nil {
+			return nil, err
+		}
+		p.Digests = append(p.Digests, digest)
+	}
+	code := p.Digests[0]
+	if d.pin != nil && *d.pin != code {
+		return nil, fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code)
+	}
+	held, err := l.held.Hold(fmt.Sprint(d.Name, d.Identity(), p.Digests, d.pin), func() (io.Closer, error) {
+		return start(l.pool, d, code)
+	})
+	if err != nil {
+		l.Retry = l.Retry || errors.Is(err, ErrNotStarted)
+		return nil, err
+	}
+	p.guard = held.(*guard)
+	return p, nil
+}
+
+// Close ends the plugins that no other lease holds.
+func (l *Lease) Close() error { return l.held.Close() }

@@ -1,0 +1,128 @@
+package steps
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var pluginOptions = []spec.Option{
+	{Name: "name", Doc: "one of the rules' plugins", Required: true},
+	{Name: "inputs", Doc: "an expression for each of its inputs"},
+	{Name: "with", Doc: "a value for each of its options"},
+	{Name: "on_error", Doc: "degrade or fail", Default: "degrade"},
+}
+
+// pluginStep hands the batch to a plugin, which may drop, reorder, score and label the items.
+type pluginStep struct {
+	plugin  *plugin.Plugin
+	given   []int // by the plugin's inputs: a position in the stage's, or -1
+	options []abi.Value
+	slots   []int // by the plugin's outputs
+}
+
+func compilePlugin(n *spec.Node, b plan.StageBuilder) {
+	o := n.ShortOptions(pluginOptions...)
+	stage := plan.Stage{Essential: o["on_error"].Choice("on_error", "degrade", "skip", "fail") == 2}
+	p := b.Plugin(o["name"])
+	if p == nil {
+		for _, pair := range o["inputs"].Pairs() {
+			b.Expression(pair.Value) // for its own mistakes
+		}
+		return
+	}
+	s := &pluginStep{plugin: p, options: abi.Options(p.Options, o["name"], o["with"])}
+	for i, given := range abi.Match("input", p.Inputs, o["name"], o["inputs"]) {
+		if s.given = append(s.given, -1); given == nil {
+			continue
+		}
+		e := b.MaybeNil(given, p.Inputs[i].Type)
+		if e != nil && e.PerRow && p.Inputs[i].Once {
+			given.Mistake(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", p.Inputs[i].Name), "use params, or sources that do not name item")
+		}
+		s.given[i] = len(stage.Inputs)
+		stage.Inputs = append(stage.Inputs, plan.Input{Expr: e, OnFailedRead: expression.UseDefaults, Finite: true})
+	}
+	for _, output := range p.Outputs {
+		s.slots = append(s.slots, b.Output(o["name"], output.Field))
+	}
+	stage.Step = s
+	b.Emit(stage)
+}
+
+var pluginCalls = sync.Pool{New: func() any { return new(abi.Call) }}
+
+func (s *pluginStep) Apply(c *frame.Call) error {
+	if len(c.Rows()) == 0 {
+		return nil
+	}
+	call := pluginCalls.Get().(*abi.Call)
+	defer func() { call.Reset(); pluginCalls.Put(call) }()
+	s.fill(call, c)
+	if err := s.plugin.Call(c.Context, s.timeAllowed(c), call); err != nil {
+		return err
+	}
+	s.apply(&call.Reply, c.Frame)
+	return nil
+}
+
+// timeAllowed leaves half of the request's time for what follows, unless the plugin has a timeout.
+func (s *pluginStep) timeAllowed(c *frame.Call) time.Duration {
+	left := time.Until(c.Deadline)
+	if s.plugin.Timeout == 0 || c.Patient {
+		return left / 2
+	}
+	return min(left, s.plugin.Timeout)
+}
+
+func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
+	call.Description, call.Arena, call.Now, call.Seed = s.plugin.Description, c.Arena, c.Now, c.Seed
+	if call.IDs, call.Scores, call.Rows = c.IDs, c.Scores, c.Rows(); !s.plugin.PerItem {
+		call.Rows = c.Ordered()
+	}
+	for i := range s.plugin.Inputs {
+		input := &s.plugin.Inputs[i]
+		v := abi.Value{Name: input.Name, Rows: call.Rows}
+		if input.Once {
+			v.Rows = v.Rows[:1]
+		}
+		if s.given[i] < 0 {
+			v.Column = c.Arena.Repeat(input.Type, input.Default, c.Size(), v.Rows)
+		} else {
+			v.Column = c.Inputs[s.given[i]].Or(c.Arena, input.Default, v.Rows)
+		}
+		call.Values = append(call.Values, v)
+	}
+	call.Values = append(call.Values, s.options...)
+}
+
+func (s *pluginStep) apply(reply *abi.Reply, f *frame.Frame) {
+	ordered := reply.HasRows && !s.plugin.PerItem
+	if ordered {
+		f.SetOrder(reply.Rows)
+	} else if reply.HasRows {
+		kept := f.Arena.Flags(f.Size())
+		for _, row := range reply.Rows {
+			kept[row] = true
+		}
+		f.Keep(func(row int32) bool { return kept[row] })
+	}
+	if reply.Scores != nil {
+		if f.Scores = reply.Scores; !ordered {
+			f.OrderBy(f.Scores)
+		}
+	}
+	for i, column := range reply.Outputs {
+		if column.Type != value.AnyType {
+			f.Named[s.slots[i]] = column
+		}
+	}
+}

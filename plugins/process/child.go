@@ -1,0 +1,113 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"os/exec"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/recod/recod/internal/plugin"
+)
+
+// handshakeLine is how a plugin tells go-plugin where it listens.
+var handshakeLine = regexp.MustCompile(`^\d+\|\d+\|\w+\|`)
+
+// child is a plugin's process. It implements go-plugin's runner.Runner, whose own would hand the
+// plugin recod's standard input, leave the plugin's children behind, and fail if it printed a line.
+type child struct {
+	cmd            *exec.Cmd
+	stdout, stderr plugin.Lines
+
+	handshakeIn  *io.PipeReader
+	handshakeOut *io.PipeWriter
+	shookHands   atomic.Bool
+
+	kill   context.CancelFunc // ends the process and its children, at any time
+	exited chan struct{}
+	exit   error // set before exited is closed
+}
+
+func newChild(c *config, log *plugin.Log) *child {
+	p := &child{exited: make(chan struct{})}
+	life, kill := context.WithCancel(context.Background())
+	p.cmd, p.kill = exec.CommandContext(life, c.program, c.args...), kill
+	p.cmd.Env, p.cmd.Dir, p.cmd.SysProcAttr = slices.Clone(c.env), c.dir, attributes()
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.WaitDelay = 100 * time.Millisecond // its own children may hold its output open
+
+	p.handshakeIn, p.handshakeOut = io.Pipe()
+	p.stderr.Each = log.Print
+	p.stdout.Each = func(line []byte) {
+		if handshakeLine.Match(line) && !p.shookHands.Swap(true) {
+			_, _ = fmt.Fprintf(p.handshakeOut, "%s\n", line)
+		} else {
+			log.Print(line)
+		}
+	}
+	return p
+}
+
+func (p *child) Start(context.Context) error {
+	// Nothing is written to its input, which ends when recod does, however that comes about.
+	if _, err := p.cmd.StdinPipe(); err != nil {
+		return err
+	}
+	started := make(chan error)
+	go func() {
+		// Linux kills the child when the thread that started it ends, so that thread must last.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(p.exited)
+		err := p.cmd.Start()
+		if started <- err; err != nil {
+			return
+		}
+		_ = p.cmd.Wait()
+		killGroup(p.cmd.Process)
+		p.stdout.Flush()
+		p.exit = fmt.Errorf("the process ended (%v)%s", p.cmd.ProcessState, p.stderr.LastWords())
+		_ = p.handshakeOut.Close()
+	}()
+	return <-started
+}
+
+func (p *child) Kill(context.Context) error {
+	p.kill()
+	return nil
+}
+
+func (p *child) Wait(context.Context) error {
+	<-p.exited
+	return p.exit
+}
+
+func (p *child) Stdout() io.ReadCloser { return p.handshakeIn }
+
+func (p *child) Stderr() io.ReadCloser { return io.NopCloser(strings.NewReader("")) }
+
+func (p *child) Name() string { return p.cmd.Path }
+
+func (p *child) ID() string {
+	if p.cmd.Process == nil {
+		return ""
+	}
+	return strconv.Itoa(p.cmd.Process.Pid)
+}
+
+func (*child) Diagnose(context.Context) string { return "" }
+
+func (*child) PluginToHost(network, address string) (string, string, error) {
+	return network, address, nil
+}
+
+func (*child) HostToPlugin(network, address string) (string, string, error) {
+	return network, address, nil
+}

@@ -1,0 +1,125 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plugin"
+)
+
+const (
+	describeMethod = "/recod.plugin.v1.Plugin/Describe"
+	runMethod      = "/recod.plugin.v1.Plugin/Run"
+
+	// stopTimeout is how long a plugin has to end by itself.
+	stopTimeout = time.Second
+	// envelopeBytes is room for what protobuf puts around a message.
+	envelopeBytes = 16
+)
+
+var handshake = goplugin.HandshakeConfig{ProtocolVersion: abi.Version, MagicCookieKey: "RECOD_PLUGIN", MagicCookieValue: "1"}
+
+// connection is one run of a plugin's program.
+type connection struct {
+	*child
+	client      *goplugin.Client
+	conn        *grpc.ClientConn
+	socketDir   string
+	description []byte
+}
+
+// connect starts the program, and returns once it has described itself.
+func connect(ctx context.Context, c *config, log *plugin.Log) (*connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.startTimeout)
+	defer cancel()
+	p := &connection{child: newChild(c, log)}
+	p.client = goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{}, AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		RunnerFunc: func(_ hclog.Logger, protocol *exec.Cmd, socketDir string) (runner.Runner, error) {
+			p.cmd.Env, p.socketDir = append(p.cmd.Env, protocol.Env...), socketDir
+			return p.child, nil
+		},
+		SkipHostEnv: true, StartTimeout: 2 * c.startTimeout, Logger: hclog.NewNullLogger(),
+		// Once it serves, a plugin in Go sends what it prints through gRPC.
+		SyncStdout: &plugin.Lines{Each: log.Print}, SyncStderr: &plugin.Lines{Each: log.Print},
+		GRPCDialOptions: []grpc.DialOption{grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limit.PluginMessageBytes + envelopeBytes))},
+	})
+
+	// go-plugin's own timeout covers only the first line, and a plugin can freeze after that.
+	spare := context.AfterFunc(ctx, p.kill)
+	client, err := p.client.Client()
+	if err == nil {
+		p.conn = client.(*goplugin.GRPCClient).Conn
+		p.description, err = p.describe(ctx)
+	}
+	inTime := spare()
+	if inTime && err == nil {
+		return p, nil
+	}
+	p.kill()
+	p.stop()
+	if !inTime {
+		err = fmt.Errorf("it was not serving after %v%s", c.startTimeout, p.stderr.LastWords())
+	} else if p.exit != nil && !p.shookHands.Load() {
+		err = p.exit
+	}
+	return nil, fmt.Errorf("%w: %w", plugin.ErrNotStarted, err)
+}
+
+func (p *connection) describe(ctx context.Context) ([]byte, error) {
+	var description wrapperspb.BytesValue
+	err := p.conn.Invoke(ctx, describeMethod, &emptypb.Empty{}, &description)
+	return description.GetValue(), explain(err)
+}
+
+func (p *connection) run(ctx context.Context, x abi.Exchange) error {
+	batch := wrapperspb.Bytes(make([]byte, x.Size()))
+	x.Put(batch.GetValue())
+	var reply wrapperspb.BytesValue
+	if err := p.conn.Invoke(ctx, runMethod, batch, &reply); errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	} else if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) <= 0 { // however the plugin puts it
+		return plugin.ErrTimeout
+	} else if err != nil {
+		return explain(err)
+	}
+	return x.Read(reply.GetValue())
+}
+
+// explain rewords an error of gRPC's.
+func explain(err error) error {
+	switch s := status.Convert(err); s.Code() {
+	case codes.OK:
+		return nil
+	case codes.DeadlineExceeded:
+		return plugin.ErrTimeout
+	case codes.Unavailable:
+		return fmt.Errorf("the plugin's process does not answer: %.500s", s.Message())
+	default:
+		return fmt.Errorf("the plugin's process failed the call (%v): %.500s", s.Code(), s.Message())
+	}
+}
+
+// stop asks the process to end, and sees that it does: go-plugin would wait on a frozen one for ever.
+func (p *connection) stop() {
+	defer time.AfterFunc(stopTimeout, p.kill).Stop()
+	p.client.Kill()
+	if p.socketDir != "" {
+		_ = os.RemoveAll(p.socketDir) // go-plugin leaves it if the program could not be run
+	}
+}

@@ -1,0 +1,80 @@
+// Package process runs plugins that are programs, as supervised children that speak go-plugin's gRPC
+// protocol. They are for code that needs native libraries or a network, and are not confined.
+package process
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/internal/spec"
+)
+
+// Kind returns the kind of plugin that is declared with "command". It is for recod's own catalog.
+func Kind() plugin.Kind {
+	return plugin.Kind{
+		Options: []spec.Option{
+			{Name: "command", Doc: "the program, and its arguments"},
+			{Name: "env", Doc: "its whole environment"},
+			{Name: "watch", Doc: "other files, a change to which restarts it"},
+			{Name: "start_timeout", Doc: "how long it may take to start", Default: "10s"},
+		},
+		Configure: configure,
+	}
+}
+
+type config struct {
+	program      string
+	args, env    []string
+	dir          string
+	watch        []string
+	startTimeout time.Duration
+}
+
+func configure(o spec.Options) plugin.Config {
+	c := &config{dir: o["command"].Dir(), startTimeout: o["start_timeout"].Duration(time.Millisecond)}
+	if command := o["command"].List(); len(command) == 0 {
+		o["command"].Mistake("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
+	} else {
+		c.program, c.args = program(command[0]), o["command"].Texts()[1:]
+	}
+	for _, pair := range o["env"].Pairs() {
+		c.env = append(c.env, pair.Key.Name()+"="+pair.Value.String())
+	}
+	for _, file := range o["watch"].List() {
+		c.watch = append(c.watch, file.Path())
+	}
+	return c
+}
+
+// program finds a program as a shell in the directory of the rule file would.
+func program(n *spec.Node) string {
+	name, ok := n.Text()
+	if !ok {
+		return ""
+	}
+	if path, err := filepath.Abs(n.Path()); err == nil && filepath.Base(name) != name {
+		return path
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		hint := "install it, or give its path"
+		if _, err := os.Stat(n.Path()); err == nil {
+			hint = fmt.Sprintf("for the file beside the rules, write %q", "./"+name)
+		} else if strings.Contains(name, " ") {
+			hint = "no shell runs the command: write [PROGRAM, ARGUMENT, ...]"
+		}
+		n.Mistake(fmt.Sprintf("there is no program %q on the PATH", name), hint)
+	}
+	return path
+}
+
+func (c *config) Identity() string { return fmt.Sprintf("command %#v", *c) }
+
+func (c *config) Files() []string { return append([]string{c.program}, c.watch...) }
+
+func (c *config) Start(s plugin.Setting) (plugin.Runtime, error) { return supervise(c, s) }

@@ -1,0 +1,126 @@
+package process
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/plugin"
+)
+
+const (
+	probeInterval = time.Second
+	probeTimeout  = 3 * time.Second
+
+	// The wait before a restart doubles, and is forgotten once a process has lasted for the longest.
+	shortestBackoff = 100 * time.Millisecond
+	longestBackoff  = 10 * time.Second
+)
+
+var errRestarting = errors.New("the plugin's process is being restarted")
+
+// supervisor keeps one process of a plugin running. It implements plugin.Runtime.
+type supervisor struct {
+	*config
+	plugin.Setting
+	description []byte
+
+	current atomic.Pointer[connection] // nil between two
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func supervise(c *config, setting plugin.Setting) (plugin.Runtime, error) {
+	first, err := connect(context.Background(), c, setting.Log)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &supervisor{config: c, Setting: setting, description: first.description, cancel: cancel}
+	s.current.Store(first)
+	s.running.Go(func() { s.keepRunning(ctx, first) })
+	return s, nil
+}
+
+func (s *supervisor) Description() []byte { return s.description }
+
+func (s *supervisor) Call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
+	p := s.current.Load()
+	if p == nil {
+		return errRestarting
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return p.run(ctx, x)
+}
+
+func (s *supervisor) Close() error {
+	s.cancel()
+	s.running.Wait()
+	return nil
+}
+
+func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
+	for backoff := shortestBackoff; ; {
+		started := time.Now()
+		err := watch(ctx, p)
+		s.current.Store(nil)
+		if p.stop(); time.Since(started) > longestBackoff {
+			backoff = shortestBackoff
+		}
+		for ; err != nil && ctx.Err() == nil; backoff = min(2*backoff, longestBackoff) {
+			s.Log.Warn("a plugin's process is down", "error", err, "restart_in", backoff)
+			select {
+			case <-ctx.Done():
+			case <-time.After(backoff):
+				p, err = s.restart(ctx)
+			}
+		}
+		if err != nil {
+			return
+		}
+		s.current.Store(p)
+		s.Restarted()
+	}
+}
+
+// watch returns why a process is of no more use: it has ended, it has frozen, or ctx has ended.
+func watch(ctx context.Context, p *connection) error {
+	for ticks := time.Tick(probeInterval); ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-p.exited:
+			return p.exit
+		case <-ticks:
+		}
+		probe, cancel := context.WithTimeout(ctx, probeTimeout)
+		_, err := p.describe(probe)
+		if cancel(); err != nil && ctx.Err() == nil {
+			p.kill()
+			return fmt.Errorf("it failed a probe: %w", err)
+		}
+	}
+}
+
+// restart runs the program again, if it is still the one that the rules were checked against.
+func (s *supervisor) restart(ctx context.Context) (*connection, error) {
+	if s.Pinned {
+		if code, err := plugin.DigestOf(s.program); err != nil {
+			return nil, err
+		} else if code != s.Code {
+			return nil, errors.New("its file no longer has the SHA-256 that the rules pin")
+		}
+	}
+	p, err := connect(ctx, s.config, s.Log)
+	if err == nil && !bytes.Equal(p.description, s.description) {
+		p.stop()
+		return nil, errors.New("its description has changed since the rules were checked")
+	}
+	return p, err
+}

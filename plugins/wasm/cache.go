@@ -1,0 +1,54 @@
+package wasm
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// The disk cache has a directory for each module, so that one can be removed without the others.
+const (
+	cacheDir      = "wasm-cache"
+	modulesCached = 32
+)
+
+// compileCached compiles through the disk cache. A cache that is damaged is emptied, and one that
+// cannot be written is done without.
+func (m *module) compileCached(code []byte) error {
+	if m.CacheDir == "" {
+		return m.compile(code, "")
+	}
+	root := filepath.Join(m.CacheDir, cacheDir)
+	dir := filepath.Join(root, m.Code.String())
+	cacheErr := m.compile(code, dir)
+	if cacheErr == nil {
+		if err := errors.Join(os.Chtimes(dir, time.Time{}, time.Now()), prune(root)); err != nil {
+			m.Log.Warn("the cache of compiled plugins cannot be tidied", "error", err)
+		}
+		return nil
+	}
+	_ = os.RemoveAll(dir)
+	err := m.compile(code, "")
+	if err == nil {
+		m.Log.Warn("compiled without the disk cache", "error", cacheErr)
+	}
+	return err
+}
+
+// prune removes all but the modules that were loaded last.
+func prune(root string) error {
+	entries, err := os.ReadDir(root)
+	var dirs []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil { // else another process has just removed it
+			dirs = append(dirs, info)
+		}
+	}
+	slices.SortFunc(dirs, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, old := range dirs[min(len(dirs), modulesCached):] {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(root, old.Name())))
+	}
+	return err
+}

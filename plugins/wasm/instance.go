@@ -1,0 +1,143 @@
+package wasm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plugin"
+)
+
+const (
+	initializeExport = "_initialize"
+	startTimeout     = 5 * time.Second
+)
+
+// instance is a module with a memory of its own. It serves one call at a time.
+type instance struct {
+	ctx         context.Context // leads the imports to this instance
+	guest       api.Module
+	buffer, run api.Function
+	stack       [1]uint64
+	memory      *memory
+	output      plugin.Lines
+	random      *rand.ChaCha8
+
+	batchAt, batchRoom int // the guest's buffer
+
+	// About the call under way.
+	deadline, now time.Time
+	leftAtYield   time.Duration
+}
+
+func (m *module) instantiate() (*instance, error) {
+	memory, err := newMemory(m.memory)
+	if err != nil {
+		return nil, fmt.Errorf("%w: reserving its memory: %w", plugin.ErrNotStarted, err)
+	}
+	in := &instance{
+		memory: memory, output: plugin.Lines{Each: m.Log.Print}, random: rand.NewChaCha8([32]byte{}),
+		deadline: time.Now().Add(startTimeout), now: time.Unix(0, 0),
+	}
+	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
+	config := in.outsideWorld().WithName("").WithStartFunctions(initializeExport)
+	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, memory), m.compiled, config); err != nil {
+		return nil, errors.Join(fmt.Errorf("as it started, %w", in.explain(err)), memory.release())
+	}
+	in.buffer, in.run = in.guest.ExportedFunction(bufferExport), in.guest.ExportedFunction(runExport)
+	return in, nil
+}
+
+// describe returns the guest's description. It is for an instance that has just started.
+func (in *instance) describe() ([]byte, error) {
+	text, err := in.invoke(in.guest.ExportedFunction(describeExport), 0)
+	if err != nil {
+		return nil, fmt.Errorf("as it described itself, %w", err)
+	}
+	text, _, _ = bytes.Cut(text[:min(len(text), limit.PluginDescriptionBytes+1)], []byte{0})
+	return bytes.Clone(text), nil
+}
+
+// call makes one exchange. After any error but an *abi.ReportedError, the instance is not to be trusted.
+func (in *instance) call(deadline time.Time, x abi.Exchange) error {
+	in.deadline, in.leftAtYield, in.memory.refused = deadline, 0, false
+	defer in.output.Forget()
+	size := x.Size()
+	if size > in.batchRoom {
+		if err := in.growBuffer(size); err != nil {
+			return err
+		}
+	}
+	batch := in.memory.bytes[in.batchAt:][:size]
+	x.Put(batch)
+	in.now = abi.Now(batch)
+	reply, err := in.invoke(in.run, in.batchAt)
+	if err != nil {
+		return err
+	}
+	return x.Read(reply)
+}
+
+func (in *instance) growBuffer(size int) error {
+	size = max(size, min(2*in.batchRoom, limit.PluginMessageBytes)) // the guest may never get the old one back
+	buffer, err := in.invoke(in.buffer, size)
+	if err != nil {
+		return err
+	}
+	if in.batchAt, in.batchRoom = len(in.memory.bytes)-len(buffer), size; len(buffer) < size || in.batchAt%8 != 0 {
+		return fmt.Errorf("the plugin gave the address %d for a batch, which is not aligned or not in its memory", in.batchAt)
+	}
+	return nil
+}
+
+// invoke calls an export, and returns the guest's memory from the address that it gives.
+func (in *instance) invoke(f api.Function, argument int) ([]byte, error) {
+	in.stack[0] = uint64(argument)
+	if err := f.CallWithStack(in.ctx, in.stack[:]); err != nil {
+		return nil, in.explain(err)
+	}
+	address := int(api.DecodeU32(in.stack[0]))
+	if address == 0 || address > len(in.memory.bytes) {
+		return nil, in.explain(fmt.Errorf("%s returned the impossible address %d", f.Definition().ExportNames()[0], address))
+	}
+	return in.memory.bytes[address:], nil
+}
+
+// explain says in one line why a guest stopped. wazero's errors have a stack trace.
+func (in *instance) explain(err error) error {
+	const linesOfTrace = 4
+	if errors.Is(err, plugin.ErrTimeout) {
+		return plugin.ErrTimeout
+	} else if in.memory.refused {
+		return fmt.Errorf("the plugin ran out of memory, of which it is allowed %s", humanize.IBytes(uint64(cap(in.memory.bytes))))
+	} else if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		return fmt.Errorf("the plugin exited with status %d%s", exit.ExitCode(), in.output.LastWords())
+	}
+	cause, trace, _ := strings.Cut(err.Error(), "\n")
+	cause = strings.TrimSuffix(strings.TrimPrefix(cause, "wasm error: "), " (recovered by wazero)")
+	var functions []string
+	for line := range strings.Lines(trace) {
+		if _, name, ok := strings.Cut(line[:max(strings.LastIndex(line, "("), 0)], "."); ok && len(functions) < linesOfTrace {
+			functions = append(functions, name)
+		}
+	}
+	if functions != nil && !errors.Is(err, errTooDeep) {
+		cause += " in " + strings.Join(functions, " < ")
+	}
+	return fmt.Errorf("the plugin crashed: %.500s%s", cause, in.output.LastWords())
+}
+
+func (in *instance) close() error {
+	return errors.Join(in.guest.Close(context.Background()), in.memory.release())
+}

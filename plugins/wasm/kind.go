@@ -1,0 +1,56 @@
+// Package wasm runs plugins that are WebAssembly modules, inside recod's process. A guest has its
+// batch, a bounded memory, a log and nothing else, and cannot outlast its deadline.
+package wasm
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/internal/spec"
+)
+
+const pageSize = 64 << 10
+
+// Kind returns the kind of plugin that is declared with "wasm". It is for recod's own catalog.
+func Kind() plugin.Kind {
+	return plugin.Kind{
+		Options: []spec.Option{
+			{Name: "wasm", Doc: "the module's file"},
+			{Name: "memory", Doc: "the most memory that one instance may have", Default: "64MiB"},
+			{Name: "instances", Doc: "how many calls can run at once"},
+		},
+		Configure: configure,
+	}
+}
+
+type config struct {
+	path      string
+	memory    uint64
+	instances int
+}
+
+func configure(o spec.Options) plugin.Config {
+	c := &config{
+		path:      o["wasm"].Path(),
+		memory:    o["memory"].Size(pageSize, limit.WASMMemoryBytes) / pageSize * pageSize,
+		instances: o["instances"].Int(1, limit.WASMInstances),
+	}
+	if c.instances == 0 {
+		c.instances = 2 * runtime.GOMAXPROCS(0) // a call that is preempted keeps its instance
+	}
+	return c
+}
+
+func (c *config) Identity() string { return fmt.Sprint("wasm ", c.memory, c.instances) }
+
+func (c *config) Files() []string { return []string{c.path} }
+
+func (c *config) Start(s plugin.Setting) (plugin.Runtime, error) {
+	m, err := load(c, s)
+	if err != nil {
+		return nil, err
+	}
+	return newPool(m)
+}

@@ -1,0 +1,129 @@
+package wasm
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/recod/recod/internal/fuel"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plugin"
+)
+
+// What a guest exports. Each function returns an address, and takes at most one i32.
+const (
+	memoryExport   = "memory"
+	describeExport = "recod_v1_describe"
+	bufferExport   = "recod_v1_buffer"
+	runExport      = "recod_v1_run"
+)
+
+// module is a plugin's compiled code, which its instances share.
+type module struct {
+	*config
+	plugin.Setting
+
+	cache    wazero.CompilationCache // nil if there is none
+	runtime  wazero.Runtime
+	compiled wazero.CompiledModule
+}
+
+func load(c *config, s plugin.Setting) (*module, error) {
+	code, err := readCode(c.path, s.Code)
+	if err != nil {
+		return nil, err
+	}
+	if code, err = fuel.Add(code, wasi_snapshot_preview1.ModuleName); err != nil {
+		return nil, err
+	}
+	m := &module{config: c, Setting: s}
+	if err := m.compileCached(code); err != nil {
+		return nil, fmt.Errorf("its WebAssembly is invalid: %w", err)
+	}
+	if err := errors.Join(m.checkExports(), provideImports(m.runtime)); err != nil {
+		return nil, errors.Join(err, m.close())
+	}
+	return m, nil
+}
+
+func readCode(path string, want plugin.Digest) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	switch code, err := io.ReadAll(io.LimitReader(file, limit.WASMFileBytes+1)); {
+	case err != nil:
+		return nil, err
+	case len(code) > limit.WASMFileBytes:
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", limit.WASMFileBytes>>20)
+	case sha256.Sum256(code) != want:
+		return nil, errors.New("its file changed while it was being read")
+	default:
+		return code, nil
+	}
+}
+
+// compile sets the module's runtime, which uses the cache in dir unless that is empty.
+func (m *module) compile(code []byte, dir string) (err error) {
+	config := wazero.NewRuntimeConfig()
+	if m.cache = nil; dir != "" {
+		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
+			return err
+		}
+		config = config.WithCompilationCache(m.cache)
+	}
+	m.runtime = wazero.NewRuntimeWithConfig(context.Background(), config)
+	defer func() {
+		if r := recover(); r != nil { // no file may end the daemon
+			err = fmt.Errorf("the compiler failed: %v", r)
+		}
+		if err != nil {
+			err = errors.Join(err, m.close())
+		}
+	}()
+	m.compiled, err = m.runtime.CompileModule(context.Background(), code)
+	return err
+}
+
+func (m *module) checkExports() error {
+	for params, names := range [...][]string{{describeExport}, {bufferExport, runExport}} {
+		for _, name := range names {
+			f := m.compiled.ExportedFunctions()[name]
+			if f == nil {
+				return fmt.Errorf("it does not export %s, so it is no plugin for this release of recod", name)
+			}
+			if i32 := []api.ValueType{api.ValueTypeI32}; !slices.Equal(f.ParamTypes(), i32[:params]) || !slices.Equal(f.ResultTypes(), i32) {
+				return fmt.Errorf("its export %s has the wrong type", name)
+			}
+		}
+	}
+	if functions := m.compiled.ExportedFunctions(); functions["_start"] != nil && functions[initializeExport] == nil {
+		return errors.New("it is a program and not a library: build Go with -buildmode=c-shared, and C with -mexec-model=reactor")
+	}
+	memory := m.compiled.ExportedMemories()[memoryExport]
+	if memory == nil {
+		return fmt.Errorf("it does not export its memory as %q", memoryExport)
+	}
+	if least := uint64(memory.Min()) * pageSize; least > m.memory {
+		return fmt.Errorf("it needs %s of memory to start, and is allowed %s", humanize.IBytes(least), humanize.IBytes(m.memory))
+	}
+	return nil
+}
+
+func (m *module) close() error {
+	err := m.runtime.Close(context.Background())
+	if m.cache != nil {
+		err = errors.Join(err, m.cache.Close(context.Background()))
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package wasm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/plugin"
+)
+
+const refillInterval = time.Second
+
+var errNoInstance = fmt.Errorf("%w waiting for a free instance", plugin.ErrTimeout)
+
+// pool is a module's instances. It implements plugin.Runtime.
+type pool struct {
+	*module
+	description []byte
+
+	mu    sync.Mutex
+	idle  []*instance   // a stack: the one that was used last is still in the CPU's cache
+	ready chan struct{} // has a token for each of them
+
+	closing chan struct{}
+	refills sync.WaitGroup
+}
+
+// newPool starts all of a module's instances. It closes the module if it cannot.
+func newPool(m *module) (plugin.Runtime, error) {
+	p := &pool{module: m, ready: make(chan struct{}, m.instances), closing: make(chan struct{})}
+	for i := range m.instances {
+		in, err := m.instantiate()
+		if err == nil {
+			if p.put(in); i == 0 {
+				p.description, err = in.describe()
+			}
+		}
+		if err != nil {
+			return nil, errors.Join(err, p.Close())
+		}
+	}
+	return p, nil
+}
+
+func (p *pool) Description() []byte { return p.description }
+
+// Call runs the guest on the caller's goroutine.
+func (p *pool) Call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
+	in, err := p.take(ctx, deadline)
+	if err != nil {
+		return err
+	}
+	err = in.call(deadline, x)
+	if _, reported := errors.AsType[*abi.ReportedError](err); err == nil || reported {
+		p.put(in)
+	} else {
+		p.refills.Go(func() { p.replace(in) })
+	}
+	return err
+}
+
+func (p *pool) take(ctx context.Context, deadline time.Time) (*instance, error) {
+	select {
+	case <-p.ready: // with no timer
+	default:
+		select {
+		case <-p.ready:
+		case <-time.After(time.Until(deadline)):
+			return nil, errNoInstance
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	in := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return in, nil
+}
+
+func (p *pool) put(in *instance) {
+	p.mu.Lock()
+	p.idle = append(p.idle, in)
+	p.mu.Unlock()
+	p.ready <- struct{}{}
+}
+
+// replace closes an instance, and starts another.
+func (p *pool) replace(old *instance) {
+	p.Restarted()
+	if err := old.close(); err != nil {
+		p.Log.Error("an instance of a plugin did not close", "error", err)
+	}
+	for {
+		in, err := p.instantiate()
+		if err == nil {
+			p.put(in)
+			return
+		}
+		p.Log.Error("an instance of a plugin did not start", "error", err)
+		select {
+		case <-p.closing:
+			return
+		case <-time.After(refillInterval):
+		}
+	}
+}
+
+func (p *pool) Close() (err error) {
+	close(p.closing)
+	p.refills.Wait()
+	for _, in := range p.idle {
+		err = errors.Join(err, in.close())
+	}
+	return errors.Join(err, p.close())
+}
