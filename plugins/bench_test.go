@@ -1,0 +1,122 @@
+package plugins
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/plugintest"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules"
+)
+
+// workload is 400 items with three number columns.
+type workload struct {
+	ids     []string
+	scores  []float64
+	columns []value.Column
+}
+
+func newWorkload() *workload {
+	w, random := &workload{columns: make([]value.Column, 3)}, rand.New(rand.NewPCG(1, 2))
+	for i := range 400 {
+		w.ids, w.scores = append(w.ids, fmt.Sprint("v", 10_000+i)), append(w.scores, random.Float64())
+		for c := range w.columns {
+			w.columns[c] = value.Column{Type: value.NumberType, Nums: append(w.columns[c].Nums, random.Float64())}
+		}
+	}
+	return w
+}
+
+// native is the loop of the scorer that `recod plugin new` writes.
+func (w *workload) native(scores []float64, taste float64) {
+	quality, popularity, age := w.columns[0].Nums, w.columns[1].Nums, w.columns[2].Nums
+	for i, score := range w.scores {
+		scores[i] = score * (taste*quality[i] + (1-taste)*popularity[i] + 1/(1+age[i]))
+	}
+}
+
+// BenchmarkStep times the whole step: the breaker, writing the batch, the guarded call, checking the
+// reply and applying it. "sorted" leaves out per_item, so that the step first puts the items in order.
+func BenchmarkStep(b *testing.B) {
+	w := newWorkload()
+	want := make([]float64, len(w.ids))
+	w.native(want, 0.7)
+	b.Run("native", func(b *testing.B) {
+		for scores := slices.Clone(want); b.Loop(); {
+			w.native(scores, 0.7)
+		}
+	})
+	for _, lang := range []string{"c", "rust", "go", "assemblyscript", "process"} {
+		b.Run(lang, func(b *testing.B) {
+			kinds := catalog.New()
+			kinds.Plugins = newLease(b)
+			text := rulesOf(declarationOf(plugintest.Project(b, lang, "")), "steps: [plugin: {name: p, inputs: {quality: 1, popularity: 1, age: 1}}]")
+			p, _, err := rules.Load([]rules.File{{Data: []byte(text)}}, kinds)
+			must(b, err)
+			for _, name := range []string{"per_item", "sorted"} {
+				p.Plugins[0].PerItem = name == "per_item"
+				b.Run(name, func(b *testing.B) { w.time(b, p.Scenes[1].Stages[0].Step, want) })
+			}
+		})
+	}
+}
+
+func (w *workload) time(b *testing.B, step frame.Step, want []float64) {
+	var arena value.Arena
+	call := &frame.Call{Frame: &frame.Frame{}, Inputs: w.columns, Context: b.Context(), Now: time.Now(), Deadline: time.Now().Add(time.Hour)}
+	for b.ReportAllocs(); b.Loop(); {
+		arena.Reset()
+		call.Reset(&arena, w.ids, w.scores, 0)
+		call.OrderBy(w.scores) // as recall leaves them
+		if err := step.Apply(call); err != nil {
+			b.Fatal(err)
+		}
+	}
+	if !slices.EqualFunc(call.Scores, want, func(a, b float64) bool { return a-b < 1e-12 && b-a < 1e-12 }) {
+		b.Error("the scores are not those of the native loop")
+	}
+}
+
+// BenchmarkSpinner has a guest spin for 20 ms at a time, with the collector busy. It reports the
+// most that a call overran that, and how late the answers of another scene came, which is asked every
+// millisecond. "nothing" is the same with a guest that returns at once.
+func BenchmarkSpinner(b *testing.B) {
+	const timeout = 20 * time.Millisecond
+	guests := map[string]guest{"nothing": {}}
+	for name, g := range spinners {
+		guests[name] = g
+	}
+	for name, g := range guests {
+		b.Run(name, func(b *testing.B) {
+			busyCollector(b)
+			other := newSite(b).with(guest{}).open("wasm: p.wasm", justP)
+			var late []time.Duration
+			stop := meanwhile(func() {
+				due := time.Now().Add(time.Millisecond)
+				time.Sleep(time.Millisecond)
+				other.expect("", "a b c")
+				late = append(late, time.Since(due))
+			})
+			var overrun time.Duration
+			for b.Loop() {
+				s := newSite(b).with(g).open(fmt.Sprint("wasm: p.wasm, instances: 1, timeout: ", timeout), justP) // with a new breaker
+				started := time.Now()
+				s.ask("")
+				overrun = max(overrun, time.Since(started)-timeout)
+				time.Sleep(timeout - time.Since(started))
+				must(b, s.Close())
+			}
+			stop()
+			slices.Sort(late)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(overrun.Seconds()*1000, "worst-overrun-ms")
+			b.ReportMetric(late[len(late)*99/100].Seconds()*1000, "others-p99-ms")
+			b.ReportMetric(late[len(late)-1].Seconds()*1000, "others-worst-ms")
+		})
+	}
+}
