@@ -44,13 +44,6 @@ func (w *workload) native(scores []float64, taste float64) {
 // reply and applying it. "sorted" leaves out per_item, so that the step first puts the items in order.
 func BenchmarkStep(b *testing.B) {
 	w := newWorkload()
-	want := make([]float64, len(w.ids))
-	w.native(want, 0.7)
-	b.Run("native", func(b *testing.B) {
-		for scores := slices.Clone(want); b.Loop(); {
-			w.native(scores, 0.7)
-		}
-	})
 	for _, lang := range []string{"c", "rust", "go", "assemblyscript", "process"} {
 		b.Run(lang, func(b *testing.B) {
 			kinds := catalog.New()
@@ -60,23 +53,39 @@ func BenchmarkStep(b *testing.B) {
 			must(b, err)
 			for _, name := range []string{"per_item", "sorted"} {
 				p.Plugins[0].PerItem = name == "per_item"
-				b.Run(name, func(b *testing.B) { w.time(b, p.Scenes[1].Stages[0].Step, want) })
+				b.Run(name, func(b *testing.B) { w.time(b, p.Scenes[1].Stages[0].Step) })
 			}
 		})
 	}
 }
 
-func (w *workload) time(b *testing.B, step frame.Step, want []float64) {
+// time runs the step and the native loop by turns, so that a busy machine slows both.
+func (w *workload) time(b *testing.B, step frame.Step) {
+	const turn = 100
 	var arena value.Arena
+	var inStep, inNative time.Duration
+	want := make([]float64, len(w.ids))
 	call := &frame.Call{Frame: &frame.Frame{}, Inputs: w.columns, Context: b.Context(), Now: time.Now(), Deadline: time.Now().Add(time.Hour)}
-	for b.ReportAllocs(); b.Loop(); {
-		arena.Reset()
-		call.Reset(&arena, w.ids, w.scores, 0)
-		call.OrderBy(w.scores) // as recall leaves them
-		if err := step.Apply(call); err != nil {
-			b.Fatal(err)
+	for b.Loop() {
+		started := time.Now()
+		for range turn {
+			arena.Reset()
+			call.Reset(&arena, w.ids, w.scores, 0)
+			call.OrderBy(w.scores) // as recall leaves them
+			if err := step.Apply(call); err != nil {
+				b.Fatal(err)
+			}
 		}
+		inStep, started = inStep+time.Since(started), time.Now()
+		for range turn {
+			w.native(want, 0.7)
+		}
+		inNative += time.Since(started)
 	}
+	microseconds := func(d time.Duration) float64 { return d.Seconds() * 1e6 / turn / float64(b.N) }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(microseconds(inStep), "step-µs")
+	b.ReportMetric(microseconds(inNative), "native-µs")
 	if !slices.EqualFunc(call.Scores, want, func(a, b float64) bool { return a-b < 1e-12 && b-a < 1e-12 }) {
 		b.Error("the scores are not those of the native loop")
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"time"
+	"unsafe"
 
 	"github.com/recod/recod/internal/value"
 )
@@ -41,12 +42,21 @@ var le = binary.LittleEndian
 
 func aligned(n int) int { return (n + 7) &^ 7 }
 
-func float(b []byte, i int) float64 { return math.Float64frombits(le.Uint64(b[8*i : 8*i+8])) }
+// view returns b as n arrays of bytes. Indexing those takes half the time of slicing b.
+func view[T ~[4]byte | ~[8]byte](b []byte, n int) []T {
+	var one T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b[:n*len(one)]))), n)
+}
 
-func putFloat(b []byte, i int, x float64) { le.PutUint64(b[8*i:8*i+8], math.Float64bits(x)) }
+// word is the bytes of an f64.
+type word [8]byte
+
+func (w *word) float() float64 { return math.Float64frombits(le.Uint64(w[:])) }
+
+func (w *word) put(x float64) { le.PutUint64(w[:], math.Float64bits(x)) }
 
 // Now returns the request's time from an encoded batch.
-func Now(batch []byte) time.Time { return time.UnixMilli(int64(float(batch, 1))) }
+func Now(batch []byte) time.Time { return time.UnixMilli(int64(view[word](batch, 2)[1].float())) }
 
 // Exchange is one call of a plugin, as a runtime sees it. It lets a batch be written straight into a
 // guest's memory, and the reply be read from there.
@@ -74,6 +84,7 @@ type Call struct {
 	Reply Reply
 
 	size int
+	kept []bool // by position in the batch; nil if all are
 }
 
 // Value is an input or an option.

@@ -1,6 +1,8 @@
 package abi
 
 import (
+	"unsafe"
+
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/value"
 )
@@ -21,7 +23,7 @@ func (c *Call) Size() int {
 func (c *Call) Put(b []byte) {
 	le.PutUint32(b, uint32(len(b)))
 	le.PutUint32(b[4:], Version)
-	putFloat(b, 1, float64(c.Now.UnixMilli()))
+	view[word](b, 2)[1].put(float64(c.Now.UnixMilli()))
 	le.PutUint64(b[16:], c.Seed)
 
 	ids, scores := c.fixedValues()
@@ -100,23 +102,42 @@ func (v *Value) putPayload(b []byte) (size int) {
 	case value.ListType:
 		return v.putLists(b)
 	default:
-		nums := v.Nums
-		for i, row := range v.Rows {
-			putFloat(b, i, nums[row])
-		}
-		return 8 * len(v.Rows)
+		return putNumbers(b, v.Nums, v.Rows)
 	}
 }
 
-func putTexts(b []byte, texts []string, rows []int32) int {
-	start, end := offsetsSize(len(rows)), 0
-	offsets, bytes := b[4:start], b[start:]
-	le.PutUint32(b, 0)
+func putNumbers(b []byte, numbers []float64, rows []int32) int {
+	to := view[word](b, len(rows))[:len(rows)]
 	for i, row := range rows {
-		end += copy(bytes[end:], texts[row])
-		le.PutUint32(offsets[4*i:4*i+4], uint32(end))
+		to[i].put(numbers[row])
 	}
-	return start + end
+	return 8 * len(rows)
+}
+
+func putTexts(b []byte, texts []string, rows []int32) int {
+	offsets, bytes, end := view[[4]byte](b, len(rows)+1), b[offsetsSize(len(rows)):], 0
+	offsets[0], offsets = [4]byte{}, offsets[1:][:len(rows)]
+	for i, row := range rows {
+		switch text := texts[row]; {
+		case 4 <= len(text) && len(text) <= 8:
+			copyShort[[4]byte](bytes[end:], text)
+		case 8 < len(text) && len(text) <= 16:
+			copyShort[[8]byte](bytes[end:], text)
+		default:
+			copy(bytes[end:], text)
+		}
+		end += len(texts[row])
+		le.PutUint32(offsets[i][:], uint32(end))
+	}
+	return offsetsSize(len(rows)) + end
+}
+
+// copyShort copies text that is from one to two Ts long. Most ids are short, and two moves that may
+// overlap cost half as much as a call to copy.
+func copyShort[T any](b []byte, text string) {
+	from, to := unsafe.Pointer(unsafe.StringData(text)), unsafe.Pointer(&b[:len(text)][0])
+	last := len(text) - int(unsafe.Sizeof(*(*T)(from)))
+	*(*T)(to), *(*T)(unsafe.Add(to, last)) = *(*T)(from), *(*T)(unsafe.Add(from, last))
 }
 
 // putOffsets writes where each row's elements begin. It returns what follows, and the number of elements.
@@ -130,24 +151,25 @@ func (v *Value) putOffsets(b []byte, length func(ref any) int) (start, elements 
 }
 
 func (v *Value) putVectors(b []byte) int {
-	at, _ := v.putOffsets(b, func(ref any) int { return len(ref.([]float64)) })
+	start, elements := v.putOffsets(b, func(ref any) int { return len(ref.([]float64)) })
+	to, i := view[word](b[start:], elements), 0
 	for _, row := range v.Rows {
 		for _, x := range v.Refs[row].([]float64) {
-			putFloat(b[at:], 0, x)
-			at += 8
+			to[i].put(x)
+			i++
 		}
 	}
-	return at
+	return start + 8*elements
 }
 
 func (v *Value) putLists(b []byte) int {
 	start, entries := v.putOffsets(b, func(ref any) int { return len(ref.(*value.List).Entries) })
-	scores, offsets := b[start:], b[start+8*entries:]
+	scores, offsets := view[word](b[start:], entries), b[start+8*entries:]
 	bytes, i, end := offsets[offsetsSize(entries):], 0, 0
 	le.PutUint32(offsets, 0)
 	for _, row := range v.Rows {
 		for _, e := range v.At(row).List().Entries {
-			putFloat(scores, i, e.Score)
+			scores[i].put(e.Score)
 			i, end = i+1, end+copy(bytes[end:], e.ID)
 			le.PutUint32(offsets[4*i:], uint32(end))
 		}

@@ -21,53 +21,54 @@ var (
 )
 
 // column reads a chunk with a value for each item of the batch.
-func (r *reader) column(c chunk, t value.Type) (column value.Column, err error) {
-	if c.typeCode != typeCodes[t] {
+func (c *Call) column(k chunk, t value.Type) (column value.Column, err error) {
+	if k.typeCode != typeCodes[t] {
 		return column, fmt.Errorf("is not of type %s", t)
-	} else if c.count != len(r.Rows) {
-		return column, fmt.Errorf("has %d values for a batch of %d", c.count, len(r.Rows))
+	} else if k.count != len(c.Rows) {
+		return column, fmt.Errorf("has %d values for a batch of %d", k.count, len(c.Rows))
 	}
-	column = r.Arena.NewColumn(t, len(r.IDs))
+	column = c.Arena.NewColumn(t, len(c.IDs))
 	switch t {
 	case value.NumberType:
-		err = r.readNumbers(column.Nums, c.payload, -math.MaxFloat64, math.MaxFloat64)
+		err = c.readNumbers(column.Nums, k.payload, -math.MaxFloat64, math.MaxFloat64)
 	case value.TimeType:
-		err = r.readNumbers(column.Nums, c.payload, earliest, latest)
+		err = c.readNumbers(column.Nums, k.payload, earliest, latest)
 	case value.FlagType:
-		err = r.readFlags(column.Nums, c.payload)
+		err = c.readFlags(column.Nums, k.payload)
 	case value.TextType:
-		err = r.readTexts(column.Texts, c.payload)
+		err = c.readTexts(column.Texts, k.payload)
 	case value.VectorType:
-		err = r.readVectors(column.Refs, c.payload)
+		err = c.readVectors(column.Refs, k.payload)
 	default:
-		err = r.readLists(column.Refs, c.payload)
+		err = c.readLists(column.Refs, k.payload)
 	}
 	return column, err
 }
 
-func (r *reader) badNumber(x float64, i int) error {
-	return fmt.Errorf("has %v at row %d, for the item %.100q", x, i, r.IDs[r.Rows[i]])
+func (c *Call) badNumber(x float64, i int) error {
+	return fmt.Errorf("has %v at row %d, for the item %.100q", x, i, c.IDs[c.Rows[i]])
 }
 
-func (r *reader) readNumbers(to []float64, b []byte, least, most float64) error {
-	if len(b) < 8*len(r.Rows) {
+func (c *Call) readNumbers(to []float64, b []byte, least, most float64) error {
+	if len(b) < 8*len(c.Rows) {
 		return errCutShort
 	}
-	for i, row := range r.Rows {
-		x := float(b, i)
-		if within := least <= x && x <= most; !within && r.keeps(i) {
-			return r.badNumber(x, i)
+	from := view[word](b, len(c.Rows))[:len(c.Rows)]
+	for i, row := range c.Rows {
+		x := from[i].float()
+		if within := least <= x && x <= most; !within && c.keeps(i) {
+			return c.badNumber(x, i)
 		}
 		to[row] = x
 	}
 	return nil
 }
 
-func (r *reader) readFlags(to []float64, b []byte) error {
-	if len(b) < len(r.Rows) {
+func (c *Call) readFlags(to []float64, b []byte) error {
+	if len(b) < len(c.Rows) {
 		return errCutShort
 	}
-	for i, row := range r.Rows {
+	for i, row := range c.Rows {
 		to[row] = value.Bit(b[i] != 0)
 	}
 	return nil
@@ -98,28 +99,28 @@ func cutOffsets(b []byte, count, align, elementSize int) (o offsets, elements, r
 	return o, b[start:end], b[end:], nil
 }
 
-func (r *reader) readTexts(to []string, b []byte) error {
-	o, bytes, _, err := cutOffsets(b, len(r.Rows), 1, 1)
+func (c *Call) readTexts(to []string, b []byte) error {
+	o, bytes, _, err := cutOffsets(b, len(c.Rows), 1, 1)
 	if err != nil {
 		return err
 	}
-	all := r.Arena.Text(bytes)
-	for i, row := range r.Rows {
+	all := c.Arena.Text(bytes)
+	for i, row := range c.Rows {
 		to[row] = all[o.at(i):o.at(i+1)]
 	}
 	return nil
 }
 
-func (r *reader) readVectors(to []any, b []byte) error {
-	o, elements, _, err := cutOffsets(b, len(r.Rows), 8, 8)
+func (c *Call) readVectors(to []any, b []byte) error {
+	o, elements, _, err := cutOffsets(b, len(c.Rows), 8, 8)
 	if err != nil {
 		return err
 	}
-	all := r.Arena.Nums(len(elements) / 8)
-	for i, row := range r.Rows {
+	all, from := c.Arena.Nums(len(elements)/8), view[word](elements, len(elements)/8)
+	for i, row := range c.Rows {
 		for j := o.at(i); j < o.at(i+1); j++ {
-			if all[j] = float(elements, j); !value.Finite(all[j]) && r.keeps(i) {
-				return r.badNumber(all[j], i)
+			if all[j] = from[j].float(); !value.Finite(all[j]) && c.keeps(i) {
+				return c.badNumber(all[j], i)
 			}
 		}
 		to[row] = all[o.at(i):o.at(i+1):o.at(i+1)]
@@ -127,8 +128,8 @@ func (r *reader) readVectors(to []any, b []byte) error {
 	return nil
 }
 
-func (r *reader) readLists(to []any, b []byte) error {
-	lists, scores, rest, err := cutOffsets(b, len(r.Rows), 8, 8)
+func (c *Call) readLists(to []any, b []byte) error {
+	lists, scores, rest, err := cutOffsets(b, len(c.Rows), 8, 8)
 	if err != nil {
 		return err
 	} else if len(scores)/8 > limit.PluginListEntries {
@@ -138,13 +139,13 @@ func (r *reader) readLists(to []any, b []byte) error {
 	if err != nil {
 		return err
 	}
-	all := r.Arena.Text(bytes)
-	for i, row := range r.Rows {
-		list := r.Arena.NewList(lists.at(i+1) - lists.at(i))
+	all, from := c.Arena.Text(bytes), view[word](scores, len(scores)/8)
+	for i, row := range c.Rows {
+		list := c.Arena.NewList(lists.at(i+1) - lists.at(i))
 		for j := lists.at(i); j < lists.at(i+1); j++ {
-			e := value.NewEntry(all[ids.at(j):ids.at(j+1)], float(scores, j))
-			if !value.Finite(e.Score) && r.keeps(i) {
-				return r.badNumber(e.Score, i)
+			e := value.NewEntry(all[ids.at(j):ids.at(j+1)], from[j].float())
+			if !value.Finite(e.Score) && c.keeps(i) {
+				return c.badNumber(e.Score, i)
 			} else if e.ID != "" {
 				list.Add(e)
 			}

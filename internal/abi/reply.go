@@ -64,13 +64,13 @@ func (c *Call) read(reply []byte) error {
 		return err
 	}
 	c.Reply = Reply{Rows: c.Rows, Outputs: append(c.Reply.Outputs[:0], make([]value.Column, len(c.Description.Outputs))...)}
-	r := reader{Call: c}
+	c.kept = nil
 	// The rows come first, wherever they stand: the values of a row that is dropped do not matter.
-	for _, read := range [...]func(*reader, chunk) error{(*reader).readVerdict, (*reader).readColumn} {
+	for _, read := range [...]func(*Call, chunk) error{(*Call).readVerdict, (*Call).readColumn} {
 		for rest := body; len(rest) > 0; {
 			var next chunk
 			if next, rest, err = cut(rest); err == nil {
-				err = read(&r, next)
+				err = read(c, next)
 			}
 			if err != nil {
 				return err
@@ -96,68 +96,62 @@ func bodyOf(reply []byte) ([]byte, error) {
 	}
 }
 
-// reader reads one reply.
-type reader struct {
-	*Call
-	kept []bool // by position in the batch; nil if all are
-}
-
-func (r *reader) keeps(i int) bool { return r.kept == nil || r.kept[i] }
+func (c *Call) keeps(i int) bool { return c.kept == nil || c.kept[i] }
 
 // readVerdict reads an error, or the rows to keep.
-func (r *reader) readVerdict(c chunk) error {
+func (c *Call) readVerdict(k chunk) error {
 	const longestMessage = 1000
 	switch {
-	case c.role == errorRole:
-		return &ReportedError{strings.ToValidUTF8(string(c.name[:min(len(c.name), longestMessage)]), "")}
-	case c.role != rowsRole:
+	case k.role == errorRole:
+		return &ReportedError{strings.ToValidUTF8(string(k.name[:min(len(k.name), longestMessage)]), "")}
+	case k.role != rowsRole:
 		return nil
-	case r.Reply.HasRows:
+	case c.Reply.HasRows:
 		return errors.New("it gives the rows twice")
-	case len(c.payload) < 4*c.count:
+	case len(k.payload) < 4*k.count:
 		return fmt.Errorf("the chunk of rows %w", errCutShort)
 	}
-	r.kept = r.Arena.Flags(len(r.Rows))
-	rows := r.Arena.Ints(len(r.Rows))[:0]
-	for i := range c.count {
-		switch at := int(le.Uint32(c.payload[4*i:])); {
-		case at >= len(r.Rows):
-			return fmt.Errorf("it keeps row %d, but the batch has rows 0 to %d", at, len(r.Rows)-1)
-		case r.kept[at]:
+	c.kept = c.Arena.Flags(len(c.Rows))
+	rows := c.Arena.Ints(len(c.Rows))[:0]
+	for i := range k.count {
+		switch at := int(le.Uint32(k.payload[4*i:])); {
+		case at >= len(c.Rows):
+			return fmt.Errorf("it keeps row %d, but the batch has rows 0 to %d", at, len(c.Rows)-1)
+		case c.kept[at]:
 			return fmt.Errorf("it keeps row %d twice", at)
 		default:
-			r.kept[at], rows = true, append(rows, r.Rows[at])
+			c.kept[at], rows = true, append(rows, c.Rows[at])
 		}
 	}
-	r.Reply.HasRows, r.Reply.Rows = true, rows
+	c.Reply.HasRows, c.Reply.Rows = true, rows
 	return nil
 }
 
 // readColumn reads the scores, or an output.
-func (r *reader) readColumn(c chunk) (err error) {
-	switch c.role {
+func (c *Call) readColumn(k chunk) (err error) {
+	switch k.role {
 	case rowsRole:
 		return nil
 	case scoresRole:
-		if r.Reply.Scores != nil {
+		if c.Reply.Scores != nil {
 			return errors.New("it gives the scores twice")
 		}
-		scores, err := r.column(c, value.NumberType)
-		if r.Reply.Scores = scores.Nums; err != nil {
+		scores, err := c.column(k, value.NumberType)
+		if c.Reply.Scores = scores.Nums; err != nil {
 			return fmt.Errorf("the column of scores %w", err)
 		}
 		return nil
 	case outputRole:
-		i := Find(r.Description.Outputs, string(c.name))
+		i := Find(c.Description.Outputs, string(k.name))
 		if i < 0 {
-			return fmt.Errorf("it gives the output %.100q, which is not in its description", c.name)
-		} else if r.Reply.Outputs[i].Type != value.AnyType {
-			return fmt.Errorf("it gives the output %q twice", c.name)
+			return fmt.Errorf("it gives the output %.100q, which is not in its description", k.name)
+		} else if c.Reply.Outputs[i].Type != value.AnyType {
+			return fmt.Errorf("it gives the output %q twice", k.name)
 		}
-		if r.Reply.Outputs[i], err = r.column(c, r.Description.Outputs[i].Type); err != nil {
-			return fmt.Errorf("the output %q %w", c.name, err)
+		if c.Reply.Outputs[i], err = c.column(k, c.Description.Outputs[i].Type); err != nil {
+			return fmt.Errorf("the output %q %w", k.name, err)
 		}
 		return nil
 	}
-	return fmt.Errorf("it has a chunk with the role %d", c.role)
+	return fmt.Errorf("it has a chunk with the role %d", k.role)
 }

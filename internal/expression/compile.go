@@ -131,7 +131,7 @@ func (c *compiler) root(n ast.Node, want value.Type) (node, *Mistake) {
 		return c.compile(c.asList(n)), nil
 	case compiled.typ == want:
 		return notNil(compiled), nil
-	case unknown:
+	case unknown || want == value.VectorType && static.Kind() == reflect.Slice:
 		return notNil(c.onVM(n, want)), nil
 	}
 	got := compiled.typ.String()

@@ -3,6 +3,7 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
@@ -115,12 +116,30 @@ func fromVM(result any, t value.Type) (value.Value, error) {
 	}
 	if t == value.AnyType || t == value.ListType {
 		return value.Value{Ref: result}, nil
+	} else if t == value.VectorType {
+		return vectorOf(result)
 	}
 	v, got := Classify(result)
 	if got != t {
 		return v, fmt.Errorf("got %s where a %s is needed", goNames.Replace(fmt.Sprintf("%T", result)), t)
 	}
 	return v, nil
+}
+
+func vectorOf(result any) (value.Value, error) {
+	array := reflect.ValueOf(result)
+	if array.Kind() != reflect.Slice {
+		return value.Value{}, fmt.Errorf("got %s where a vector is needed", goNames.Replace(array.Type().String()))
+	}
+	vector := make([]float64, array.Len())
+	for i := range vector {
+		element := array.Index(i).Interface()
+		v, t := Classify(element)
+		if vector[i] = v.Num; t != value.NumberType || !value.Finite(v.Num) {
+			return v, fmt.Errorf("a vector cannot hold %.100q, which is not a finite number", fmt.Sprint(element))
+		}
+	}
+	return value.Value{Ref: vector}, nil
 }
 
 // Classify returns the value that x, from a column of AnyType, stands for. The type is AnyType

@@ -72,10 +72,12 @@ func (f *Frame) Cut(n int) []int32 {
 
 // Ordered returns all the rows that are alive, in order.
 func (f *Frame) Ordered() []int32 {
-	if len(f.keys) == 0 {
-		return f.rows
+	if len(f.keys) > 0 {
+		rows := f.Arena.CopyOf(f.rows) // whoever has the old ones may be walking them
+		f.sortRows(rows, f.Arena.Ints(len(rows)), f.keys)
+		f.SetOrder(rows)
 	}
-	return f.Cut(len(f.rows))
+	return f.rows
 }
 
 // Step is one operation on a frame. A step is shared by all requests, and keeps no state.
