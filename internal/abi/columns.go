@@ -53,15 +53,29 @@ func (c *Call) readNumbers(to []float64, b []byte, least, most float64) error {
 	if len(b) < 8*len(c.Rows) {
 		return errCutShort
 	}
-	from := view[word](b, len(c.Rows))[:len(c.Rows)]
-	for i, row := range c.Rows {
-		x := from[i].float()
-		if within := least <= x && x <= most; !within && c.keeps(i) {
+	from := view[word](b, len(c.Rows))
+	if scatter(to, from, c.Rows, least, most) {
+		return nil
+	}
+	for i := range from {
+		if x := from[i].float(); c.keeps(i) && (x < least || x > most || math.IsNaN(x)) {
 			return c.badNumber(x, i)
 		}
-		to[row] = x
 	}
 	return nil
+}
+
+// scatter moves numbers to their rows, and reports whether all are within the bounds.
+func scatter(to []float64, from []word, rows []int32, least, most float64) bool {
+	within := true
+	for i, row := range rows[:len(from)] {
+		x := from[i].float()
+		if to[row] = x; least <= x && x <= most {
+			continue
+		}
+		within = false
+	}
+	return within
 }
 
 func (c *Call) readFlags(to []float64, b []byte) error {

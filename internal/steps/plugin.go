@@ -90,7 +90,8 @@ func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
 	}
 	for i := range s.plugin.Inputs {
 		input := &s.plugin.Inputs[i]
-		v := abi.Value{Name: input.Name, Rows: call.Rows}
+		call.Values = append(call.Values, abi.Value{Name: input.Name, Rows: call.Rows})
+		v := &call.Values[i]
 		if input.Once {
 			v.Rows = v.Rows[:1]
 		}
@@ -99,7 +100,6 @@ func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
 		} else {
 			v.Column = c.Inputs[s.given[i]].Or(c.Arena, input.Default, v.Rows)
 		}
-		call.Values = append(call.Values, v)
 	}
 	call.Values = append(call.Values, s.options...)
 }
