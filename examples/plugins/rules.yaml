@@ -35,7 +35,9 @@ steps:
         inputs: {text: video.title, muted: params.mute}
         with: {words: [spoiler, full movie, 剧透]}
         on_error: fail
-    # If this one fails item.cluster is empty, and cap keeps everything.
+    # The next plugin compares titles in pairs, so it gets only those that stand a chance.
+    - limit: 100
+    # If it fails item.cluster is empty, and cap keeps everything.
     - plugin: {name: duplicates, inputs: {title: video.title}}
     - cap: item.cluster
 

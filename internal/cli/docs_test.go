@@ -1,17 +1,22 @@
 package cli
 
 import (
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
 
+	"github.com/recod/recod/internal/abi"
 	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/internal/plugintest"
 )
 
 const root = "../.."
@@ -36,6 +41,10 @@ func TestEveryRuleExampleInTheDocs(t *testing.T) {
 		blocks := yamlBlock.FindAllStringSubmatch(text, -1)
 		for i, block := range blocks {
 			s.save(fmt.Sprintf("%s-%d.yaml", filepath.Base(page), i+1), block[1])
+		}
+		if page == "docs/plugins.md" {
+			s.must(os.Rename(plugintest.WASM(t, "examples/plugins/duplicates"), filepath.Join(s.rules, "duplicates.wasm")))
+			s.must(os.Rename(plugintest.Program(t, "examples/plugins/model"), filepath.Join(s.rules, "model")))
 		}
 		if checked += len(blocks); len(blocks) == 0 {
 			continue
@@ -75,14 +84,43 @@ func TestTheDocsNameEveryCommandFlagAndKind(t *testing.T) {
 	}
 	for _, command := range new(app).root().Commands() {
 		expect(commands, "## recod "+command.Name())
-		command.Flags().VisitAll(func(flag *pflag.Flag) { expect(commands, "`--"+flag.Name) })
+		for _, command := range append(command.Commands(), command) {
+			command.Flags().VisitAll(func(flag *pflag.Flag) { expect(commands, "`--"+flag.Name) })
+		}
 	}
 	for _, kind := range catalog.New().Steps {
 		expect(reference, "| `"+kind.Name+":")
+	}
+	for _, kind := range catalog.New().Runtimes {
+		for _, option := range slices.Concat(kind.Options, plugin.Options) {
+			expect(readDoc(t, "docs/plugins.md"), "| `"+option.Name+"` |")
+		}
 	}
 	for _, kind := range catalog.New().Stores {
 		for _, option := range kind.Options {
 			expect(readDoc(t, "docs/stores.md"), "| `"+option.Name+"` |")
 		}
+	}
+}
+
+func TestThePluginExamplesInTheDocs(t *testing.T) {
+	block := func(page, language string) string {
+		_, rest, _ := strings.Cut(readDoc(t, page), "```"+language+"\n")
+		text, _, found := strings.Cut(rest, "```")
+		if !found {
+			t.Fatalf("%s has no block of %s", page, language)
+		}
+		return text
+	}
+	if _, err := abi.ParseDescription([]byte(block("docs/plugins.md", "yaml description"))); err != nil {
+		t.Error(err)
+	}
+	if !strings.HasSuffix(readDoc(t, "internal/scaffold/templates/go/main.go.tmpl"), block("docs/plugins.md", "go")) {
+		t.Error("the scorer is not that of a new project")
+	}
+	reply, _ := hex.DecodeString(strings.Join(regexp.MustCompile(`[0-9]{4,}`).FindAllString(block("docs/plugin-abi.md", "text"), -1), ""))
+	call := abi.Sample(&abi.Description{}, 3, nil)
+	if err := call.Read(reply); err != nil || !slices.Equal(call.Reply.Rows, []int32{2, 0}) {
+		t.Errorf("the reply keeps %v: %v", call.Reply.Rows, err)
 	}
 }

@@ -93,10 +93,8 @@ impl<'a> Batch<'a> {
     pub fn lists(&self, name: &str) -> Result<Vec<List<'a>>> {
         let (offsets, scores, rest) = nested(self.value(Type::List, name)?);
         let mut ids = texts((rest, scores.len())).into_iter();
-        let list = |r: std::ops::Range<usize>| List {
-            ids: ids.by_ref().take(r.len()).collect(),
-            scores: scores[r].into(),
-        };
+        let list =
+            |r: std::ops::Range<usize>| List { ids: ids.by_ref().take(r.len()).collect(), scores: scores[r].into() };
         Ok(ranges(offsets).map(list).collect())
     }
 
@@ -138,9 +136,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn set_flags(&mut self, name: &str, flags: &[bool]) {
-        self.set(Type::Flag, name, flags, |out, flags| {
-            out.extend(flags.iter().map(|&flag| u8::from(flag)))
-        });
+        self.set(Type::Flag, name, flags, |out, flags| out.extend(flags.iter().map(|&flag| u8::from(flag))));
     }
 
     pub fn set_texts(&mut self, name: &str, texts: &[impl AsRef<str>]) {
