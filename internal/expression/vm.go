@@ -114,9 +114,10 @@ func fromVM(result any, t value.Type) (value.Value, error) {
 		v.Nil = true
 		return v, nil
 	}
-	if t == value.AnyType || t == value.ListType {
+	switch t {
+	case value.AnyType, value.ListType:
 		return value.Value{Ref: result}, nil
-	} else if t == value.VectorType {
+	case value.VectorType:
 		return vectorOf(result)
 	}
 	v, got := Classify(result)
