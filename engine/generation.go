@@ -46,7 +46,8 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
 	kinds.Plugins = g.plugins
 	p, warnings, err := rules.Load(a.files, kinds)
-	if g.plan, a.plugins = p, g.plugins.Stamps; g.plugins.Retry {
+	g.plan, a.plugins = p, g.plugins.Stamps
+	if g.plugins.Retry {
 		a.retrySoon()
 	}
 	if err != nil {

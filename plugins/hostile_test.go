@@ -2,12 +2,17 @@ package plugins
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"net"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/plugintest"
 	"github.com/recod/recod/internal/servers"
 )
@@ -16,6 +21,7 @@ import (
 const (
 	unreachable, loop, ifThen, orElse, end, br, call, drop = 0x00, 0x03, 0x04, 0x05, 0x0b, 0x0c, 0x10, 0x1a
 	localGet, store, memoryGrow, add, sub, bulk            = 0x20, 0x36, 0x40, 0x6a, 0x6b, 0xfc
+	localTee, and                                          = 0x22, 0x71
 	void, i32                                              = 0x40, 0x7f
 )
 
@@ -37,7 +43,8 @@ var spinners = map[string]guest{
 	"copying memory":  {Pages: pages, Run: forEver(num(8), num(0), num(memory-8), bulk, 10, 0, 0)},
 	"random bytes":    {Pages: pages, Run: forEver(num(0), num(memory), call, plugintest.RandomGet, drop)},
 	"one long line":   {Pages: pages, Run: forEver(num(4), num(memory), store, 2, 0, num(1), num(0), num(1), num(16), call, plugintest.FdWrite, drop)},
-	"empty writes":    {Pages: pages, Run: forEver(num(1), num(1<<17), num(memory/16), num(0), call, plugintest.FdWrite, drop)},
+	"empty writes":    {Pages: pages, Run: forEver(num(1), num(1<<17), num(4096), num(0), call, plugintest.FdWrite, drop)},
+	"touching pages":  {Pages: pages, Run: forEver(localGet, 0, num(4096), add, num(memory-1), and, localTee, 0, num(1), store, 2, 0)},
 	"a slow buffer":   {Buffer: forEver()},
 	"asking for more": {Run: forEver(num(0), memoryGrow, 0, drop)},
 }
@@ -66,12 +73,63 @@ func TestAGuestThatSpinsStopsNothingElse(t *testing.T) {
 	}
 }
 
+// hasty asks for home with a deadline that is far short of the scene's.
+func (s *site) hasty(allowed time.Duration) (*engine.Page, error) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), allowed)
+	defer cancel()
+	return s.Recommend(ctx, engine.Request{Scene: "home"})
+}
+
+func TestASpinnerWithNoTimeoutGetsHalfOfTheRequestsTime(t *testing.T) {
+	s := newSite(t).with(guest{Run: forEver()}).open("wasm: p.wasm", "steps: [plugin: {name: p, on_error: fail}]")
+	if _, err := s.hasty(100 * time.Millisecond); !errors.Is(err, engine.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+	had, err := time.ParseDuration(regexp.MustCompile(`it had (\S+)\)`).FindStringSubmatch(s.log.String())[1])
+	if err != nil || had > 50*time.Millisecond {
+		t.Errorf("it had %v: %v", had, err)
+	}
+}
+
+func TestHastyCallersDoNotRestAPlugin(t *testing.T) {
+	s := newSite(t).with(guest{Run: forEver()}).open("wasm: p.wasm", justP)
+	for range 10 {
+		_, err := s.hasty(10 * time.Millisecond)
+		must(t, err)
+	}
+	if rested := s.metric("errors_total", "breaker"); rested > 0 {
+		t.Errorf("%v calls were refused", rested)
+	}
+}
+
+func TestALongCallKeepsItsInstanceUntilItsCallerLeaves(t *testing.T) {
+	printHash := asm(num(64), num(8), store, 2, 0, num(68), num(2), store, 2, 0, num(1), num(64), num(1), num(72), call, plugintest.FdWrite, drop)
+	s := newSite(t).with(guest{Description: "#\n", Run: asm(printHash, forEver())}).open("wasm: p.wasm, instances: 1", justP)
+	ctx, leave := context.WithCancel(t.Context())
+	left := make(chan error)
+	go func() {
+		_, err := s.Recommend(ctx, engine.Request{Scene: "home"})
+		left <- err
+	}()
+	s.awaitLog("line=#")
+	servers.Eventually(t, "ten calls have found it busy", func() bool {
+		_, err := s.hasty(10 * time.Millisecond)
+		must(t, err)
+		return s.metric("errors_total", "busy") == 10
+	})
+	leave()
+	if err := <-left; !errors.Is(err, context.Canceled) || s.metric("breaker_open", "p") != 0 {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAGuestThatBreaksIsReplaced(t *testing.T) {
 	busyCollector(t)
 	for want, g := range map[string]guest{
 		"crashed: unreachable":                {Run: asm(unreachable)},
 		"out of bounds memory access":         {Run: asm(num(-8), num(0), store, 2, 0, num(0))},
 		"nested too deeply":                   {Run: asm(num(0), call, plugintest.Other), Other: asm(num(0), call, plugintest.Other)},
+		"iovs_len is past the limit":          {Run: asm(num(1), num(0), num(5000), num(0), call, plugintest.FdWrite)},
 		"exited with status 0":                {Run: asm(num(0), call, plugintest.ProcExit, plugintest.Answer)},
 		"of which it is allowed 64 MiB":       {Run: asm(num(2000), memoryGrow, 0, unreachable)},
 		"the impossible address 4294967295":   {Run: num(-1)},
@@ -87,8 +145,8 @@ func TestAGuestThatBreaksIsReplaced(t *testing.T) {
 				s.expect("", "a b c | p")
 			}
 			s.expectLog(want)
-			if errors, restarts := s.metric("errors_total", "error"), s.metric("restarts_total", "p"); errors != 3 || restarts < 2 {
-				t.Errorf("there were %v errors and %v restarts", errors, restarts)
+			if failed, restarts := s.metric("errors_total", "error"), s.metric("restarts_total", "p"); failed != 3 || restarts < 2 {
+				t.Errorf("there were %v errors and %v restarts", failed, restarts)
 			}
 		})
 	}

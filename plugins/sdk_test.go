@@ -43,6 +43,8 @@ func start(t testing.TB, file string) *plugin.Plugin {
 	return p
 }
 
+var plenty = plugin.Time{Allowed: time.Minute}
+
 // rawExchange sends bytes as they are, and keeps those of the reply.
 type rawExchange struct{ batch, reply []byte }
 
@@ -71,14 +73,14 @@ func TestEverySDKKeepsToTheVectors(t *testing.T) {
 			p := start(t, mirror(t, lang))
 			sample := func(items int, failWith string) (*abi.Call, error) {
 				with := parse(fmt.Sprintf("{weight: 2, 标签: x, reverse: true, fail_with: %q}", failWith))
-				call := abi.Sample(p.Description, items, abi.Options(p.Options, with, with))
-				return call, p.Call(t.Context(), time.Minute, call)
+				call := plugin.Sample(p.Description, items, p.MatchOptions(with, with))
+				return call, p.Call(t.Context(), plenty, call)
 			}
 			// Batches that grow and shrink leave a guest's buffers moved, and full of what came before.
 			for _, items := range []int{1, 3000, 20, 7000} {
 				for _, v := range plugintest.Vectors(t, "..") {
 					x := &rawExchange{batch: v.Batch}
-					if must(t, p.Call(t.Context(), time.Minute, x)); !bytes.Equal(x.reply, v.Reply) {
+					if must(t, p.Call(t.Context(), plenty, x)); !bytes.Equal(x.reply, v.Reply) {
 						t.Fatalf("%s:\ngot  %x\nwant %x", v.Name, x.reply, v.Reply)
 					}
 				}
@@ -104,11 +106,11 @@ func TestNoSDKLeaks(t *testing.T) {
 		t.Run(lang, func(t *testing.T) {
 			p := start(t, mirror(t, lang))
 			with := parse(`{weight: 2, 标签: x, reverse: true, fail_with: ""}`)
-			call := abi.Sample(p.Description, 10, abi.Options(p.Options, with, with))
+			call := plugin.Sample(p.Description, 10, p.MatchOptions(with, with))
 			call.Values[3].Column = value.Heap.Repeat(value.TextType, value.Value{Text: strings.Repeat("x", 50_000)}, 10, call.Rows)
 			for range 200 {
 				call.Arena.Reset()
-				must(t, p.Call(t.Context(), time.Minute, call))
+				must(t, p.Call(t.Context(), plenty, call))
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/plugintest"
+	"github.com/recod/recod/internal/servers"
 )
 
 func TestAPluginScoresOrdersDropsAndLabels(t *testing.T) {
@@ -35,10 +36,11 @@ func TestAPluginScoresOrdersDropsAndLabels(t *testing.T) {
 
 func TestInputsThatAreMissingNilOrNotFinite(t *testing.T) {
 	for inputs, want := range map[string]string{
-		"":                       "[a b c] [7 7 7]",
-		"x: params.x":            "[a b c] [7 7 7]",
-		"x: params.x ?? 2":       "[a b c] [2 2 2]",
-		"x: 1 / (item.rank - 2)": "[a c] [-1 1]",
+		"":                                "[a b c] [7 7 7]",
+		"x: params.x":                     "[a b c] [7 7 7]",
+		"x: '[nil, 1, 2][item.rank - 1]'": "[a b c] [7 1 2]",
+		"x: params.x ?? 2":                "[a b c] [2 2 2]",
+		"x: 1 / (item.rank - 2)":          "[a c] [-1 1]",
 	} {
 		s := newSite(t).open(puppet(t, "process"), "fields: {said: item.said}, steps: [plugin: {name: p, inputs: {do: params.do, "+inputs+"}}]")
 		if got := s.said("batch"); !strings.HasPrefix(got, want) {
@@ -51,7 +53,7 @@ func TestEveryTypeGoesThroughAPluginToLaterSteps(t *testing.T) {
 	s := newSite(t).open(fmt.Sprintf("command: [%q]", plugintest.Program(t, "internal/plugintest/mirror")), `
     steps: [
       plugin: {name: p, with: {weight: 0, 标签: 007, reverse: no, fail_with: ""},
-        inputs: {n: item.rank, t: now(), f: item.rank > 1, s: params.do, l: item.sources, v: '[1, item.rank]', seen: params.ids}},
+        inputs: {n: item.rank, t: now(), f: item.rank > 1, s: params.do, l: item.sources, v: 'item.rank > 2 ? nil : [1, item.rank]', seen: params.ids}},
       filter: item.f and "ids" in item.l],
     fields: {n: item.n, t: item.t, s: item.s, l: item.l, v: item.v, ids: item.ids, request: item.request}`)
 	page, err := s.page("home", "")
@@ -87,9 +89,10 @@ func TestAFailingStepIsSkippedOrFailsAsConfigured(t *testing.T) {
 func TestAPluginThatKeepsFailingIsRested(t *testing.T) {
 	inBothRuntimes(t, func(t *testing.T, puppet string) {
 		s := newSite(t).open(puppet, asItsTold)
-		for s.metric("errors_total", "breaker") == 0 {
+		servers.Eventually(t, "a call is refused", func() bool {
 			s.expect("fail no model", "a b c | p")
-		}
+			return s.metric("errors_total", "breaker") > 0
+		})
 		if failed, open := s.metric("errors_total", "error"), s.metric("breaker_open", "p"); failed < 5 || open != 1 {
 			t.Errorf("after %v failures the breaker's gauge is %v", failed, open)
 		}
@@ -124,9 +127,10 @@ func TestOutputGoesToTheLogAtABoundedRate(t *testing.T) {
 		s.expect("print 你好\x1b[2J", "a b c")
 		s.awaitLog(`msg="plugin output" plugin=p line="你好\x1b[2J"`)
 		s.expectLog("line=starting")
-		for s.logged("dropped_before=") == 0 {
+		servers.Eventually(t, "lines are dropped", func() bool {
 			s.expect("chatter", "a b c")
-		}
+			return s.logged("dropped_before=") > 0
+		})
 		if lines := s.logged("line=chatter"); lines >= 1000 {
 			t.Errorf("%d lines were logged", lines)
 		}

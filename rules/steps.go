@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
@@ -104,21 +105,16 @@ func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr 
 	if len(types) == 1 {
 		return s.scene.perItem().compile(n, s.place, types[0])
 	}
-	return s.oneOf(n, types...)
-}
-
-func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
-	s.place += "+"
-	return s.oneOf(n, t)
-}
-
-// oneOf compiles an expression as it is if it has one of the types, and else demands the first.
-func (s *stageBuilder) oneOf(n *spec.Node, types ...value.Type) *plan.Expr {
 	e := s.scene.perItem().compile(n, s.place, value.AnyType)
 	if e == nil || len(types) == 0 || slices.Contains(types, e.Type) {
 		return e
 	}
 	return s.scene.perItem().compile(n, s.place, types[0])
+}
+
+func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
+	s.place += "+"
+	return s.scene.perItem().compileWith(n, expression.Options{Place: s.place, Want: t, KeepNil: true})
 }
 
 var builtInMembers = []string{"id", "score", "scores", "rank", "source", "sources", "because"}

@@ -4,6 +4,8 @@ BUILD ?= build
 SDK := ../../plugins/sdk
 GO_SDK := $(wildcard $(SDK)/go/recod/*.go)
 CLANG ?= clang
+# With the stack first, one that overflows traps, and does not overwrite the data.
+LINK := -Wl,--no-entry,--stack-first,-z,stack-size=1048576
 
 .PHONY: all
 all: $(addprefix $(BUILD)/,freshness.wasm duplicates.wasm pareto.wasm blockwords.wasm model modelserver)
@@ -15,7 +17,7 @@ $(BUILD)/duplicates.wasm: duplicates/main.go $(GO_SDK)
 	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o $@ ./duplicates
 
 $(BUILD)/pareto.wasm: pareto/pareto.c $(SDK)/c/recod.h | $(BUILD)
-	$(CLANG) --target=wasm32 -O2 -Wall -Wextra -mbulk-memory -nostdlib -Wl,--no-entry -I $(SDK)/c -o $@ $<
+	$(CLANG) --target=wasm32 -O2 -Wall -Wextra -mbulk-memory -nostdlib $(LINK) -I $(SDK)/c -o $@ $<
 
 $(BUILD)/blockwords.wasm: blockwords/blockwords.ts $(wildcard $(SDK)/assemblyscript/*.ts)
 	npx --yes --package assemblyscript@0.28.20 asc $< $(SDK)/assemblyscript/exports.ts \

@@ -83,8 +83,9 @@ type Call struct {
 
 	Reply Reply
 
-	size int
-	kept []bool // by position in the batch; nil if all are
+	size    int
+	entries int    // in the lists read so far
+	kept    []bool // by position in the batch; nil if all are
 }
 
 // Value is an input or an option.

@@ -178,7 +178,7 @@ func TestBadRepliesAreRefused(t *testing.T) {
 		`"v" has NaN at row 2`:              replyOf(chunkOf(outputRole, value.VectorType, "v", 3, u{0, 1, 1, 2}, f{1, nan})),
 		`"l" has NaN at row 0`:              replyOf(chunkOf(outputRole, value.ListType, "l", 3, u{0, 1, 1, 1}, f{nan}, u{0, 1}, []byte("a"))),
 		`"l" is cut short`:                  replyOf(chunkOf(outputRole, value.ListType, "l", 3, u{0, 1, 1, 1}, f{1})),
-		"more than the limit of 250000":     replyOf(chunkOf(outputRole, value.ListType, "l", 3, u{0, 0, 0, many}, make(f, many))),
+		"past the limit of 100000":          replyOf(chunkOf(outputRole, value.ListType, "l", 3, u{0, 0, 0, many}, make(f, many))),
 	} {
 		err := callOf(t, plugintest.Vectors(t, "../..")[1]).Read(reply)
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

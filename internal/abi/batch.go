@@ -125,31 +125,25 @@ func putNumbers(b []byte, numbers []float64, rows []int32) int {
 func putTexts(b []byte, texts []string, rows []int32) int {
 	offsets, bytes, end := view[[4]byte](b, len(rows)+1), b[offsetsSize(len(rows)):], 0
 	offsets[0], offsets = [4]byte{}, offsets[1:][:len(rows)]
-	for i := 0; i < len(rows); i++ {
-		// Most ids are short. A loop for them that calls nothing keeps all that it needs in registers.
-		for ; i < len(rows); i++ {
-			text := texts[rows[i]]
-			if len(text) < 4 || len(text) > 16 || end+len(text) > len(bytes) {
-				break
-			} else if to := unsafe.Add(unsafe.Pointer(unsafe.SliceData(bytes)), end); len(text) <= 8 {
-				copyShort[[4]byte](to, text)
-			} else {
-				copyShort[[8]byte](to, text)
-			}
-			end += len(text)
-			le.PutUint32(offsets[i][:], uint32(end))
+	for i, row := range rows {
+		switch text := texts[row]; {
+		case 4 <= len(text) && len(text) <= 8:
+			copyShort[[4]byte](bytes[end:], text)
+		case 8 < len(text) && len(text) <= 16:
+			copyShort[[8]byte](bytes[end:], text)
+		default:
+			copy(bytes[end:], text)
 		}
-		if i < len(rows) {
-			end += copy(bytes[end:], texts[rows[i]])
-			le.PutUint32(offsets[i][:], uint32(end))
-		}
+		end += len(texts[row])
+		le.PutUint32(offsets[i][:], uint32(end))
 	}
 	return offsetsSize(len(rows)) + end
 }
 
-// copyShort copies text that is from one to two Ts long, by two moves that may overlap.
-func copyShort[T any](to unsafe.Pointer, text string) {
-	from := unsafe.Pointer(unsafe.StringData(text))
+// copyShort copies text that is from one to two Ts long. Most ids are short, and two moves that may
+// overlap cost half as much as a call to copy.
+func copyShort[T any](b []byte, text string) {
+	from, to := unsafe.Pointer(unsafe.StringData(text)), unsafe.Pointer(&b[:len(text)][0])
 	last := len(text) - int(unsafe.Sizeof(*(*T)(from)))
 	*(*T)(to), *(*T)(unsafe.Add(to, last)) = *(*T)(from), *(*T)(unsafe.Add(from, last))
 }

@@ -70,7 +70,8 @@ func scatter(to []float64, from []word, rows []int32, least, most float64) bool 
 	within := true
 	for i, row := range rows[:len(from)] {
 		x := from[i].float()
-		if to[row] = x; least <= x && x <= most {
+		to[row] = x
+		if least <= x && x <= most {
 			continue
 		}
 		within = false
@@ -133,7 +134,8 @@ func (c *Call) readVectors(to []any, b []byte) error {
 	all, from := c.Arena.Nums(len(elements)/8), view[word](elements, len(elements)/8)
 	for i, row := range c.Rows {
 		for j := o.at(i); j < o.at(i+1); j++ {
-			if all[j] = from[j].float(); !value.Finite(all[j]) && c.keeps(i) {
+			all[j] = from[j].float()
+			if !value.Finite(all[j]) && c.keeps(i) {
 				return c.badNumber(all[j], i)
 			}
 		}
@@ -146,8 +148,10 @@ func (c *Call) readLists(to []any, b []byte) error {
 	lists, scores, rest, err := cutOffsets(b, len(c.Rows), 8, 8)
 	if err != nil {
 		return err
-	} else if len(scores)/8 > limit.PluginListEntries {
-		return fmt.Errorf("has more than the limit of %d entries", limit.PluginListEntries)
+	}
+	c.entries += len(scores) / 8
+	if c.entries > limit.PluginListEntries {
+		return fmt.Errorf("brings its lists past the limit of %d entries", limit.PluginListEntries)
 	}
 	ids, bytes, _, err := cutOffsets(rest, len(scores)/8, 1, 1)
 	if err != nil {

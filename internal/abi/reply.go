@@ -64,7 +64,7 @@ func (c *Call) read(reply []byte) error {
 		return err
 	}
 	c.Reply = Reply{Rows: c.Rows, Outputs: append(c.Reply.Outputs[:0], make([]value.Column, len(c.Description.Outputs))...)}
-	c.kept = nil
+	c.kept, c.entries = nil, 0
 	// The rows come first, wherever they stand: the values of a row that is dropped do not matter.
 	for _, read := range [...]func(*Call, chunk) error{(*Call).readVerdict, (*Call).readColumn} {
 		for rest := body; len(rest) > 0; {
@@ -137,9 +137,10 @@ func (c *Call) readColumn(k chunk) (err error) {
 			return errors.New("it gives the scores twice")
 		}
 		scores, err := c.column(k, value.NumberType)
-		if c.Reply.Scores = scores.Nums; err != nil {
+		if err != nil {
 			return fmt.Errorf("the column of scores %w", err)
 		}
+		c.Reply.Scores = scores.Nums
 		return nil
 	case outputRole:
 		i := Find(c.Description.Outputs, string(k.name))

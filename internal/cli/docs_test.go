@@ -119,7 +119,7 @@ func TestThePluginExamplesInTheDocs(t *testing.T) {
 		t.Error("the scorer is not that of a new project")
 	}
 	reply, _ := hex.DecodeString(strings.Join(regexp.MustCompile(`[0-9]{4,}`).FindAllString(block("docs/plugin-abi.md", "text"), -1), ""))
-	call := abi.Sample(&abi.Description{}, 3, nil)
+	call := plugin.Sample(&abi.Description{}, 3, nil)
 	if err := call.Read(reply); err != nil || !slices.Equal(call.Reply.Rows, []int32{2, 0}) {
 		t.Errorf("the reply keeps %v: %v", call.Reply.Rows, err)
 	}

@@ -58,6 +58,8 @@ type Options struct {
 	Want value.Type
 	// InferList makes a result that is an array of text a list, where Want is AnyType.
 	InferList bool
+	// KeepNil lets a result of a wanted type be nil, which is otherwise an error.
+	KeepNil bool
 	// Place names the expression's place in the rules, so that each place draws its own random numbers.
 	Place string
 
@@ -104,7 +106,7 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 		o.Want = value.ListType
 	}
 	c := &compiler{lowered: l, vmOnly: o.vmOnly}
-	root, mistake := c.root(tree.Node, o.Want)
+	root, mistake := c.root(tree.Node, o.Want, o.KeepNil)
 	if mistake != nil {
 		return nil, []Mistake{*mistake}
 	}
@@ -118,7 +120,11 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 }
 
 // root compiles a whole expression to the wanted type.
-func (c *compiler) root(n ast.Node, want value.Type) (node, *Mistake) {
+func (c *compiler) root(n ast.Node, want value.Type, keepNil bool) (node, *Mistake) {
+	typed := notNil
+	if keepNil {
+		typed = func(n node) node { return n }
+	}
 	static := c.types[n]
 	compiled := c.compile(n)
 	unknown := compiled.typ == value.AnyType && static.Kind() == reflect.Interface
@@ -130,9 +136,9 @@ func (c *compiler) root(n ast.Node, want value.Type) (node, *Mistake) {
 	case want == value.ListType && (unknown || static.Kind() == reflect.Slice):
 		return c.compile(c.asList(n)), nil
 	case compiled.typ == want:
-		return notNil(compiled), nil
+		return typed(compiled), nil
 	case unknown || want == value.VectorType && static.Kind() == reflect.Slice:
-		return notNil(c.onVM(n, want)), nil
+		return typed(c.onVM(n, want)), nil
 	}
 	got := compiled.typ.String()
 	if compiled.typ == value.AnyType {

@@ -103,5 +103,6 @@ type Call struct {
 	Now      time.Time
 	Seed     uint64
 	Deadline time.Time
-	Patient  bool // the rules' timeouts do not apply
+	Timeout  time.Duration // the scene's
+	Patient  bool          // the rules' timeouts do not apply
 }

@@ -7,7 +7,8 @@ import (
 
 // sortRows puts rows in the order of a stack of keys, and keeps that of ties. It deals them into
 // about as many buckets as there are rows, and then does the same within each bucket, which takes a
-// fraction of the time of comparing them. spare is as long as rows.
+// fraction of the time of comparing them. spare is as long as rows. Ranking gives the same order, and is
+// quicker where only the first few are wanted.
 func (f *Frame) sortRows(rows, spare []int32, keys [][]float64) {
 	const few = 12
 	if len(keys) == 0 {

@@ -23,11 +23,10 @@ type survey struct {
 // Every instruction is paid for before it runs: at the header of the innermost loop around it, or else
 // at the function's entry. That charges for branches that are not taken, and needs no check in any.
 func (w *rewriter) body(r *reader, results []byte) code {
-	locals := 0
 	out := append(code{}, r.copyOf(func() {
 		r.each(func() {
-			locals += r.uint()
-			r.bound(locals, mostLocals, "locals in a function")
+			w.locals += r.uint()
+			r.bound(w.locals, mostLocals, "locals")
 			r.valueTypes(1)
 		})
 	})...)
@@ -43,7 +42,8 @@ func (w *rewriter) body(r *reader, results []byte) code {
 	out = appendInt(append(w.charge(out, entry), opBlock), w.typeOf(nil, results))
 	from := 0
 	for _, m := range s.marks[1:] {
-		if out, from = append(out, s.instructions[from:m.at]...), m.at; m.op == opLoop {
+		out, from = append(out, s.instructions[from:m.at]...), m.at
+		if m.op == opLoop {
 			out = w.charge(out, m.cost)
 		} else {
 			out = append(out, leave...)
@@ -69,6 +69,9 @@ func (w *rewriter) survey(r *reader) *survey {
 			payers = payers[:len(payers)-1]
 		case opReturn:
 			s.marks = append(s.marks, mark{at: at, op: op})
+		case opRefFunc:
+			global := w.globalFor(s.instructions[at:])
+			s.instructions = code(s.instructions[:at]).with(opGlobalGet, global)
 		case opCall, opCallIndirect:
 			s.calls = true
 		}

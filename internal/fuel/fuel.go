@@ -27,11 +27,15 @@ const (
 
 // Bounds on a module, far above what compilers make.
 const (
-	mostLocals       = 50_000
+	mostEntries      = 1 << 20 // of any one kind
+	mostFunctions    = 200_000
+	mostBodyBytes    = 8 << 20
+	mostLocals       = 5_000_000 // in all the functions
 	mostParams       = 1_000
 	mostResults      = 100
-	mostTables       = 16
-	mostTableEntries = 1 << 20
+	mostTables       = 4
+	mostTableEntries = 1 << 18
+	mostNameBytes    = 100 // a longer one is cut, since a trap spells it for each frame
 )
 
 var preamble = []byte("\x00asm\x01\x00\x00\x00")
@@ -45,7 +49,7 @@ func Add(module []byte, host string) ([]byte, error) {
 	} else if !ok {
 		return nil, errors.New("it is not a WebAssembly module")
 	}
-	w := &rewriter{host: host}
+	w := &rewriter{host: host, added: map[string]int{}, references: map[string]int{}}
 	sections, err := split(rest)
 	if err != nil {
 		return nil, err
@@ -55,7 +59,7 @@ func Add(module []byte, host string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	sections[typeSection] = w.types.bytes() // the code has added to them
+	sections[typeSection], sections[globalSection] = w.types.bytes(), w.allGlobals.bytes() // the code has added to them
 
 	out := bytes.Clone(preamble)
 	for _, id := range sectionOrder {

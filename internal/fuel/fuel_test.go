@@ -133,21 +133,23 @@ func TestModulesThatCouldEscapeAreRefused(t *testing.T) {
 		module []byte
 		want   string
 	}{
-		"text":                   {[]byte("(module)"), "not a WebAssembly module"},
-		"a component":            {[]byte("\x00asm\x0d\x00\x01\x00"), "component"},
-		"half a file":            {sound[:len(sound)/2], "cut short"},
-		"setting its own fuel":   {guest{Run: asm(num(1<<30), opGlobalSet, 0, n)}.Bytes(), "damaged"},
-		"calling a helper":       {guest{Run: asm(n, opCall, 8)}.Bytes(), "damaged"},
-		"code after its end":     {guest{Run: asm(n, opEnd, opLoop, noResult, opBr, 0)}.Bytes(), "damaged"},
-		"a tail call":            {guest{Run: asm(n, 0x12, plugintest.Other)}.Bytes(), "the instruction 0x12"},
-		"an atomic wait":         {guest{Run: asm(0xfe, 1, 2, 0)}.Bytes(), "the instruction 0xfe"},
-		"a padded vector opcode": {guest{Run: asm(opVector, 0x8c, 0, make([]byte, 16))}.Bytes(), "padded"},
-		"another import":         {bytes.Replace(sound, []byte("wasi_"), []byte("host_"), 1), `imports "fd_write" from "host_snapshot_preview1"`},
-		"four billion types":     {asm(preamble, 1, 5, 0xff, 0xff, 0xff, 0xff, 0x0f), "damaged"},
-		"four billion segments":  {asm(preamble, 5, 3, 1, 0, 1, 11, 5, 0xff, 0xff, 0xff, 0xff, 0x0f), "damaged"},
-		"a huge table":           {asm(preamble, 4, 8, 1, funcref, 0, 0xff, 0xff, 0xff, 0xff, 0x0f), "entries in a table"},
-		"a shared memory":        {asm(preamble, 5, 4, 1, 3, 1, 1), "shared"},
-		"no memory":              {preamble, "no memory"},
+		"text":                     {[]byte("(module)"), "not a WebAssembly module"},
+		"a component":              {[]byte("\x00asm\x0d\x00\x01\x00"), "component"},
+		"half a file":              {sound[:len(sound)/2], "cut short"},
+		"setting its own fuel":     {guest{Run: asm(num(1<<30), opGlobalSet, 0, n)}.Bytes(), "damaged"},
+		"calling a helper":         {guest{Run: asm(n, opCall, 8)}.Bytes(), "damaged"},
+		"code after its end":       {guest{Run: asm(n, opEnd, opLoop, noResult, opBr, 0)}.Bytes(), "damaged"},
+		"a tail call":              {guest{Run: asm(n, 0x12, plugintest.Other)}.Bytes(), "the instruction 0x12"},
+		"an atomic wait":           {guest{Run: asm(0xfe, 1, 2, 0)}.Bytes(), "the instruction 0xfe"},
+		"a padded vector opcode":   {guest{Run: asm(opVector, 0x8c, 0, make([]byte, 16))}.Bytes(), "padded"},
+		"another import":           {bytes.Replace(sound, []byte("wasi_"), []byte("host_"), 1), `imports "fd_write" from "host_snapshot_preview1"`},
+		"four billion types":       {asm(preamble, 1, 5, 0xff, 0xff, 0xff, 0xff, 0x0f), "things of one kind"},
+		"a thousand types of none": {asm(preamble, 1, 2, 0xe8, 7), "damaged"},
+		"many locals":              {asm(preamble, 1, 4, 1, 0x60, 0, 0, 3, 2, 1, 0, 5, 3, 1, 0, 1, 10, 9, 1, 7, 1, 0xff, 0xff, 0xff, 0x7f, i32, opEnd), "5000000 locals"},
+		"four billion segments":    {asm(preamble, 5, 3, 1, 0, 1, 11, 5, 0xff, 0xff, 0xff, 0xff, 0x0f), "things of one kind"},
+		"a huge table":             {asm(preamble, 4, 8, 1, funcref, 0, 0xff, 0xff, 0xff, 0xff, 0x0f), "entries in a table"},
+		"a shared memory":          {asm(preamble, 5, 4, 1, 3, 1, 1), "shared"},
+		"no memory":                {preamble, "no memory"},
 	} {
 		if _, err := Add(c.module, wasi.ModuleName); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -159,6 +161,15 @@ func TestATableCannotGrowWithoutBound(t *testing.T) {
 	m := start(t, guest{Run: asm(opRefNull, funcref, n, opBulk, 15, 0)}, 1)
 	if small, huge := m.run(t, 10), m.run(t, mostTableEntries); small != 1 || api.DecodeI32(huge) != -1 {
 		t.Errorf("growing gave %d and %d", small, huge)
+	}
+}
+
+func TestAReferenceToAFunctionWorksAndTakesNoHeap(t *testing.T) {
+	setAndCall := asm(num(0), opRefFunc, plugintest.Other, opTableSet, 0, num(0), num(0), opCallIndirect, 1, 0)
+	m := start(t, guest{Run: asm(opLoop, noResult, opRefFunc, plugintest.Other, opDrop, nLessOne, opLocalTee, 0, opBrIf, 0, opEnd, setAndCall), Other: num(9)}, 1<<30)
+	var got uint64
+	if allocations := testing.AllocsPerRun(1, func() { got = m.run(t, 10_000) }); got != 9 || allocations > 100 {
+		t.Errorf("it gave %d, with %v allocations", got, allocations)
 	}
 }
 

@@ -1,6 +1,7 @@
 package fuel
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,11 @@ type rewriter struct {
 	imports   int
 	functions []int // the type of each that has a body
 	hasMemory bool
-	globals   int
+	locals    int
+
+	allGlobals *vector
+	globals    int            // of them, the module's own
+	references map[string]int // the global that was added for each ref.func
 }
 
 func (w *rewriter) section(id byte, content []byte) (out []byte, err error) {
@@ -40,7 +45,7 @@ func (w *rewriter) section(id byte, content []byte) (out []byte, err error) {
 	case memorySection:
 		r.each(func() { w.hasMemory = true; limits(r) })
 	case globalSection:
-		out = w.globalSection(r)
+		w.readGlobals(r)
 	case exportSection:
 		out = rewriteEach(r, w.export).bytes()
 	case startSection:
@@ -93,9 +98,6 @@ func (w *rewriter) readType(r *reader) {
 func (w *rewriter) typeOf(params, results []byte) int {
 	encoded := appendSized(appendSized([]byte{functionType}, params), results)
 	if _, ok := w.added[string(encoded)]; !ok {
-		if w.added == nil {
-			w.added = map[string]int{}
-		}
 		w.added[string(encoded)] = w.types.add(encoded...)
 	}
 	return w.added[string(encoded)]
@@ -122,6 +124,7 @@ func (w *rewriter) functionSection(r *reader) []byte {
 	functions := rewriteEach(r, func(r *reader) []byte {
 		return r.copyOf(func() { w.functions = append(w.functions, r.index(len(w.results))) })
 	})
+	r.bound(functions.count, mostFunctions, "functions")
 	bulk := w.typeOf([]byte{i32, i32, i32}, nil)
 	for _, t := range [helpers]int{meterHelper: w.typeOf([]byte{i32}, []byte{i32}), fillHelper: bulk, copyHelper: bulk} {
 		functions.add(appendUint(nil, t)...)
@@ -156,13 +159,22 @@ func tables(r *reader) []byte {
 	return all.bytes()
 }
 
-func (w *rewriter) globalSection(r *reader) []byte {
-	globals := rewriteEach(r, func(r *reader) []byte { return slices.Concat(r.valueTypes(1), r.take(1), w.constant(r)) })
-	w.globals = globals.count
-	const mutable = 1
-	globals.add(i32, mutable, opI32Const, 0, opEnd) // fuel
-	globals.add(i32, mutable, opI32Const, 0, opEnd) // depth
-	return globals.bytes()
+const immutable, mutable = 0, 1
+
+func (w *rewriter) readGlobals(r *reader) {
+	w.allGlobals = rewriteEach(r, func(r *reader) []byte { return slices.Concat(r.valueTypes(1), r.take(1), w.constant(r)) })
+	w.globals = w.allGlobals.count
+	w.allGlobals.add(i32, mutable, opI32Const, 0, opEnd) // fuel
+	w.allGlobals.add(i32, mutable, opI32Const, 0, opEnd) // depth
+}
+
+// globalFor returns a global that holds the result of a ref.func. Each time that wazero runs one, it
+// takes some of the host's heap for as long as the instance lasts.
+func (w *rewriter) globalFor(refFunc []byte) int {
+	if _, ok := w.references[string(refFunc)]; !ok {
+		w.references[string(refFunc)] = w.allGlobals.add(code{funcref, immutable}.then(refFunc...).then(opEnd)...)
+	}
+	return w.references[string(refFunc)]
 }
 
 // constant rewrites a constant expression.
@@ -223,7 +235,9 @@ func (w *rewriter) codeSection(r *reader) []byte {
 	}
 	for i := 0; i < len(w.functions) && r.err == nil; i++ {
 		body := &reader{rest: r.sized()}
-		if bodies.add(appendSized(nil, w.body(body, w.results[w.functions[i]]))...); body.err != nil {
+		body.bound(len(body.rest), mostBodyBytes, "bytes in a function")
+		bodies.add(appendSized(nil, w.body(body, w.results[w.functions[i]]))...)
+		if body.err != nil {
 			r.fail(body.err)
 		}
 	}
@@ -238,7 +252,10 @@ func (w *rewriter) names(r *reader) []byte {
 	const ofFunctions = 1
 	for r.more() {
 		if id, content := r.byte(), (&reader{rest: r.sized()}); id == ofFunctions {
-			names := rewriteEach(content, func(r *reader) []byte { return appendSized(w.function(r), r.sized()) })
+			names := rewriteEach(content, func(r *reader) []byte {
+				function, name := w.function(r), r.sized()
+				return appendSized(function, bytes.ToValidUTF8(name[:min(len(name), mostNameBytes)], nil))
+			})
 			if content.err == nil {
 				return appendSized(append(appendSized(nil, []byte("name")), id), names.bytes())
 			}

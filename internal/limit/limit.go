@@ -22,7 +22,7 @@ const (
 // Plugins.
 const (
 	PluginMessageBytes     = 32 << 20 // a batch, or a reply
-	PluginListEntries      = 250_000  // in all the lists of one output
+	PluginListEntries      = 100_000  // in all the lists of one reply
 	PluginDescriptionBytes = 64 << 10
 	WASMFileBytes          = 64 << 20
 	WASMMemoryBytes        = 2 << 30

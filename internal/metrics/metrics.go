@@ -74,7 +74,7 @@ func New() *Set {
 		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
 
 		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", "plugin"),
-		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout or breaker.", "plugin", "cause"),
+		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", "plugin", "cause"),
 		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while calls are refused, until a probe succeeds.", "plugin"),
 		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", "plugin"),
 	}

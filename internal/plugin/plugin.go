@@ -53,7 +53,7 @@ func start(p *Pool, d *Declaration, code Digest) (*guard, error) {
 	g.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:       restFor,
 		ReadyToTrip:   func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToRest },
-		IsExcluded:    func(err error) bool { return errors.Is(err, context.Canceled) },
+		IsExcluded:    func(err error) bool { _, is := errors.AsType[blameless](err); return is },
 		OnStateChange: g.noteState,
 	})
 	var err error
@@ -71,51 +71,68 @@ func start(p *Pool, d *Declaration, code Digest) (*guard, error) {
 
 func (g *guard) noteState(_ string, from, to gobreaker.State) {
 	if from == gobreaker.StateClosed {
-		g.resting.Set(1)
+		g.resting.Inc() // the plugin that replaces this one has the same gauge
 		g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", *g.lastErr.Load())
 	} else if to == gobreaker.StateClosed {
-		g.resting.Set(0)
+		g.resting.Dec()
 		g.logger.Info("a plugin works again")
 	}
 }
 
-// Call sends a batch and has the reply read, within the time allowed.
-func (g *guard) Call(ctx context.Context, allowed time.Duration, x abi.Exchange) error {
-	// Neither of these says anything about the plugin, so the breaker does not count them.
-	if allowed <= 0 {
-		return g.count("timeout", ErrTimeout)
-	} else if x.Size() > limit.PluginMessageBytes {
-		return g.count("error", errTooLarge)
-	}
-	_, err := g.breaker.Execute(func() (struct{}, error) {
-		started := time.Now()
-		err := g.runtime.Call(ctx, started.Add(allowed), x)
-		g.duration.Observe(time.Since(started).Seconds())
-		if err != nil {
-			g.lastErr.Store(new(err))
-		}
-		return struct{}{}, err
-	})
+// Time is how long a call may take.
+type Time struct {
+	Allowed time.Duration
+	// Fair is the least that the plugin can be expected to work in. A slow store or a hasty caller can
+	// leave it less, and a timeout is then no reason to rest it in every scene.
+	Fair time.Duration
+}
+
+// blameless is a failure that says nothing about the plugin.
+type blameless struct{ error }
+
+func (b blameless) Unwrap() error { return b.error }
+
+// Call sends a batch and has the reply read.
+func (g *guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
+	_, err := g.breaker.Execute(func() (struct{}, error) { return struct{}{}, g.call(ctx, t, x) })
+	cause := "error"
 	switch {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
 	case errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests):
-		return g.count("breaker", fmt.Errorf("the plugin is being rested, since it keeps failing: %w", *g.lastErr.Load()))
+		cause, err = "breaker", fmt.Errorf("the plugin is being rested, since it keeps failing: %w", *g.lastErr.Load())
+	case errors.Is(err, ErrBusy):
+		cause = "busy"
 	case errors.Is(err, ErrTimeout):
-		return g.count("timeout", fmt.Errorf("%w (it had %v)", err, allowed.Round(10*time.Microsecond)))
+		cause, err = "timeout", fmt.Errorf("%w (it had %v)", err, max(t.Allowed, 0).Round(10*time.Microsecond))
 	}
-	return g.count("error", err)
+	g.errors.WithLabelValues(cause).Inc()
+	return err
 }
 
-func (g *guard) count(cause string, err error) error {
-	g.errors.WithLabelValues(cause).Inc()
+func (g *guard) call(ctx context.Context, t Time, x abi.Exchange) error {
+	if t.Allowed <= 0 {
+		return blameless{ErrTimeout}
+	} else if x.Size() > limit.PluginMessageBytes {
+		return blameless{errTooLarge}
+	}
+	started := time.Now()
+	err := g.runtime.Call(ctx, started.Add(t.Allowed), x)
+	g.duration.Observe(time.Since(started).Seconds())
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled), errors.Is(err, ErrBusy), errors.Is(err, ErrTimeout) && t.Allowed < t.Fair:
+		return blameless{err}
+	}
+	g.lastErr.Store(new(err))
 	return err
 }
 
 // Close implements io.Closer, for the pool.
 func (g *guard) Close() error {
 	if g.breaker.State() != gobreaker.StateClosed {
-		g.resting.Set(0) // or a plugin that has been replaced would stay in the alerts
+		g.resting.Dec() // or a plugin that has been replaced would stay in the alerts
 	}
 	return g.runtime.Close()
 }

@@ -158,7 +158,8 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) {
 
 	r.call = frame.Call{
 		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(),
-		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed, Deadline: r.machine.Deadline, Patient: r.patient,
+		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
+		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, Patient: r.patient,
 	}
 	if index == len(r.scene.Stages)-1 {
 		r.call.Wanted = r.room()

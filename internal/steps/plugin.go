@@ -2,6 +2,7 @@ package steps
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,7 +32,10 @@ type pluginStep struct {
 
 func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(pluginOptions...)
-	stage := plan.Stage{Essential: o["on_error"].Choice("on_error", "degrade", "skip", "fail") == 2}
+	var stage plan.Stage
+	if o["on_error"].Choice("on_error", "degrade", "skip", "fail") >= 0 {
+		stage.Essential = o["on_error"].String() == "fail"
+	}
 	p := b.Plugin(o["name"])
 	if p == nil {
 		for _, pair := range o["inputs"].Pairs() {
@@ -39,23 +43,26 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 		}
 		return
 	}
-	s := &pluginStep{plugin: p, options: abi.Options(p.Options, o["name"], o["with"])}
-	for i, given := range abi.Match("input", p.Inputs, o["name"], o["inputs"]) {
-		if s.given = append(s.given, -1); given == nil {
-			continue
+	s := &pluginStep{plugin: p, given: slices.Repeat([]int{-1}, len(p.Inputs)), options: p.MatchOptions(o["name"], o["with"])}
+	for i, given := range p.MatchInputs(o["name"], o["inputs"]) {
+		if given != nil {
+			s.given[i], stage.Inputs = len(stage.Inputs), append(stage.Inputs, compileInput(given, p.Inputs[i], b))
 		}
-		e := b.MaybeNil(given, p.Inputs[i].Type)
-		if e != nil && e.PerRow && p.Inputs[i].Once {
-			given.Mistake(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", p.Inputs[i].Name), "use params, or sources that do not name item")
-		}
-		s.given[i] = len(stage.Inputs)
-		stage.Inputs = append(stage.Inputs, plan.Input{Expr: e, OnFailedRead: expression.UseDefaults, Finite: true})
 	}
 	for _, output := range p.Outputs {
 		s.slots = append(s.slots, b.Output(o["name"], output.Field))
 	}
 	stage.Step = s
 	b.Emit(stage)
+}
+
+func compileInput(n *spec.Node, input abi.Member, b plan.StageBuilder) plan.Input {
+	e := b.MaybeNil(n, input.Type)
+	if e != nil && e.PerRow && input.Once {
+		n.Mistake(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", input.Name),
+			"use params, or sources that do not name item")
+	}
+	return plan.Input{Expr: e, OnFailedRead: expression.UseDefaults, Finite: true}
 }
 
 var pluginCalls = sync.Pool{New: func() any { return new(abi.Call) }}
@@ -75,17 +82,18 @@ func (s *pluginStep) Apply(c *frame.Call) error {
 }
 
 // timeAllowed leaves half of the request's time for what follows, unless the plugin has a timeout.
-func (s *pluginStep) timeAllowed(c *frame.Call) time.Duration {
-	left := time.Until(c.Deadline)
-	if s.plugin.Timeout == 0 || c.Patient {
-		return left / 2
+func (s *pluginStep) timeAllowed(c *frame.Call) plugin.Time {
+	left, fair := time.Until(c.Deadline), c.Timeout/10
+	if own := s.plugin.Timeout; own > 0 && !c.Patient {
+		return plugin.Time{Allowed: min(left, own), Fair: min(fair, own)}
 	}
-	return min(left, s.plugin.Timeout)
+	return plugin.Time{Allowed: left / 2, Fair: fair}
 }
 
 func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
 	call.Description, call.Arena, call.Now, call.Seed = s.plugin.Description, c.Arena, c.Now, c.Seed
-	if call.IDs, call.Scores, call.Rows = c.IDs, c.Scores, c.Rows(); !s.plugin.PerItem {
+	call.IDs, call.Scores, call.Rows = c.IDs, c.Scores, c.Rows()
+	if !s.plugin.PerItem {
 		call.Rows = c.Ordered()
 	}
 	for i := range s.plugin.Inputs {
@@ -116,7 +124,8 @@ func (s *pluginStep) apply(reply *abi.Reply, f *frame.Frame) {
 		f.Keep(func(row int32) bool { return kept[row] })
 	}
 	if reply.Scores != nil {
-		if f.Scores = reply.Scores; !ordered {
+		f.Scores = reply.Scores
+		if !ordered {
 			f.OrderBy(f.Scores)
 		}
 	}

@@ -67,7 +67,8 @@ func (p *child) Start(context.Context) error {
 		defer runtime.UnlockOSThread()
 		defer close(p.exited)
 		err := p.cmd.Start()
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		_ = p.cmd.Wait()

@@ -26,9 +26,10 @@ var errRestarting = errors.New("the plugin's process is being restarted")
 
 // supervisor keeps one process of a plugin running. It implements plugin.Runtime.
 type supervisor struct {
-	*config
-	plugin.Setting
+	config      *config
+	setting     plugin.Setting
 	description []byte
+	backoff     time.Duration // before the next restart
 
 	current atomic.Pointer[connection] // nil between two
 	cancel  context.CancelFunc
@@ -41,7 +42,7 @@ func supervise(c *config, setting plugin.Setting) (plugin.Runtime, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &supervisor{config: c, Setting: setting, description: first.description, cancel: cancel}
+	s := &supervisor{config: c, setting: setting, backoff: shortestBackoff, description: first.description, cancel: cancel}
 	s.current.Store(first)
 	s.running.Go(func() { s.keepRunning(ctx, first) })
 	return s, nil
@@ -66,27 +67,37 @@ func (s *supervisor) Close() error {
 }
 
 func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
-	for backoff := shortestBackoff; ; {
+	for p != nil {
 		started := time.Now()
 		err := watch(ctx, p)
 		s.current.Store(nil)
-		if p.stop(); time.Since(started) > longestBackoff {
-			backoff = shortestBackoff
+		p.stop()
+		if time.Since(started) > longestBackoff {
+			s.backoff = shortestBackoff
 		}
-		for ; err != nil && ctx.Err() == nil; backoff = min(2*backoff, longestBackoff) {
-			s.Log.Warn("a plugin's process is down", "error", err, "restart_in", backoff)
-			select {
-			case <-ctx.Done():
-			case <-time.After(backoff):
-				p, err = s.restart(ctx)
-			}
-		}
-		if err != nil {
-			return
-		}
-		s.current.Store(p)
-		s.Restarted()
+		p = s.replace(ctx, err)
 	}
+}
+
+// replace puts another process in service, in place of one that was lost. It returns nil once ctx ends.
+func (s *supervisor) replace(ctx context.Context, lost error) *connection {
+	for ctx.Err() == nil {
+		s.setting.Log.Warn("a plugin's process is down", "error", lost, "restart_in", s.backoff)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(s.backoff):
+		}
+		s.backoff = min(2*s.backoff, longestBackoff)
+		p, err := s.restart(ctx)
+		if err == nil {
+			s.setting.Restarted()
+			s.current.Store(p)
+			return p
+		}
+		lost = err
+	}
+	return nil
 }
 
 // watch returns why a process is of no more use: it has ended, it has frozen, or ctx has ended.
@@ -101,7 +112,8 @@ func watch(ctx context.Context, p *connection) error {
 		}
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
 		_, err := p.describe(probe)
-		if cancel(); err != nil && ctx.Err() == nil {
+		cancel()
+		if err != nil && ctx.Err() == nil {
 			p.kill()
 			return fmt.Errorf("it failed a probe: %w", err)
 		}
@@ -110,14 +122,14 @@ func watch(ctx context.Context, p *connection) error {
 
 // restart runs the program again, if it is still the one that the rules were checked against.
 func (s *supervisor) restart(ctx context.Context) (*connection, error) {
-	if s.Pinned {
-		if code, err := plugin.DigestOf(s.program); err != nil {
+	if s.setting.Pinned {
+		if code, err := plugin.DigestOf(s.config.program); err != nil {
 			return nil, err
-		} else if code != s.Code {
+		} else if code != s.setting.Code {
 			return nil, errors.New("its file no longer has the SHA-256 that the rules pin")
 		}
 	}
-	p, err := connect(ctx, s.config, s.Log)
+	p, err := connect(ctx, s.config, s.setting.Log)
 	if err == nil && !bytes.Equal(p.description, s.description) {
 		p.stop()
 		return nil, errors.New("its description has changed since the rules were checked")

@@ -17,22 +17,22 @@ const (
 // compileCached compiles through the disk cache. A cache that is damaged is emptied, and one that
 // cannot be written is done without.
 func (m *module) compileCached(code []byte) error {
-	if m.CacheDir == "" {
+	if m.setting.CacheDir == "" {
 		return m.compile(code, "")
 	}
-	root := filepath.Join(m.CacheDir, cacheDir)
-	dir := filepath.Join(root, m.Code.String())
+	root := filepath.Join(m.setting.CacheDir, cacheDir)
+	dir := filepath.Join(root, m.setting.Code.String())
 	cacheErr := m.compile(code, dir)
 	if cacheErr == nil {
 		if err := errors.Join(os.Chtimes(dir, time.Time{}, time.Now()), prune(root)); err != nil {
-			m.Log.Warn("the cache of compiled plugins cannot be tidied", "error", err)
+			m.setting.Log.Warn("the cache of compiled plugins cannot be tidied", "error", err)
 		}
 		return nil
 	}
 	_ = os.RemoveAll(dir)
 	err := m.compile(code, "")
 	if err == nil {
-		m.Log.Warn("compiled without the disk cache", "error", cacheErr)
+		m.setting.Log.Warn("compiled without the disk cache", "error", cacheErr)
 	}
 	return err
 }

@@ -3,7 +3,9 @@ package wasm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/tetratelabs/wazero"
@@ -19,14 +21,17 @@ import (
 // than a bounded piece of work between two checks.
 
 const (
-	// fuelPerCheck is some tens of microseconds of a guest's time.
-	fuelPerCheck = 50_000
+	// fuelPerCheck is some microseconds of a guest's time, or milliseconds if it touches a new page at each turn.
+	fuelPerCheck = 25_000
 	// mostDepth allows some 100,000 calls of a small function, in a few megabytes of stack.
 	mostDepth = 1 << 23
-	// A guest that has run for this long lets other goroutines go first.
-	timeSlice = 250 * time.Microsecond
+	// A call keeps its CPU for as long as Go would let any goroutine. After that it is likely to be
+	// stuck, and keeps letting others go first.
+	firstTurn, laterTurns = 10 * time.Millisecond, time.Millisecond
 	// bytesPerCheck bounds a piece of output or of random bytes.
 	bytesPerCheck = 4 << 10
+	// mostInWASICall bounds its buffers, events, and the bytes in a path.
+	mostInWASICall = 4 << 10
 )
 
 var errTooDeep = errors.New("its calls are nested too deeply")
@@ -44,13 +49,31 @@ func provideImports(r wazero.Runtime) error {
 	if err != nil {
 		return err
 	}
-	// A call to WASI costs one instruction of fuel, however long it takes.
-	var check experimental.FunctionListenerFunc = func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-		caller(ctx).checkClock()
-	}
-	everywhere := experimental.FunctionListenerFactoryFunc(func(api.FunctionDefinition) experimental.FunctionListener { return check })
-	_, err = wasi_snapshot_preview1.Instantiate(experimental.WithFunctionListenerFactory(ctx, everywhere), r)
+	ctx = experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(guardWASI))
+	_, err = wasi_snapshot_preview1.Instantiate(ctx, r)
 	return err
+}
+
+// wasiCounts are wazero's names for the parameters that say how much a WASI function has to do.
+var wasiCounts = []string{"nsubscriptions", "iovs_len", "ri_data_len", "si_data_len", "path_len", "old_path_len", "new_path_len"}
+
+// guardWASI checks each call of a WASI function, which costs one instruction of fuel however long it takes.
+func guardWASI(f api.FunctionDefinition) experimental.FunctionListener {
+	var counts []int
+	for i, name := range f.ParamNames() {
+		if slices.Contains(wasiCounts, name) {
+			counts = append(counts, i)
+		}
+	}
+	check := func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
+		caller(ctx).checkClock()
+		for _, i := range counts {
+			if api.DecodeU32(params[i]) > mostInWASICall {
+				panic(fmt.Errorf("%s is past the limit of %d", f.ParamNames()[i], mostInWASICall))
+			}
+		}
+	}
+	return experimental.FunctionListenerFunc(check)
 }
 
 func refuel(ctx context.Context, stack []uint64) {
@@ -61,17 +84,21 @@ func refuel(ctx context.Context, stack []uint64) {
 	stack[0] = fuelPerCheck
 }
 
-// checkClock ends a call that is past its deadline. wazero makes the panic the call's error.
+// checkClock ends a call that is past its deadline, or is long and no longer wanted. wazero makes the
+// panic the call's error.
 func (in *instance) checkClock() {
 	left := time.Until(in.deadline)
-	if left <= 0 {
+	switch {
+	case left <= 0:
 		panic(plugin.ErrTimeout)
-	}
-	if in.leftAtYield == 0 {
-		in.leftAtYield = left
-	} else if in.leftAtYield-left > timeSlice {
+	case in.yieldAt == 0:
+		in.yieldAt = left - firstTurn
+	case left < in.yieldAt:
+		if err := in.request.Err(); errors.Is(err, context.Canceled) {
+			panic(err)
+		}
 		runtime.Gosched()
-		in.leftAtYield = 0
+		in.yieldAt = time.Until(in.deadline) - laterTurns
 	}
 }
 
@@ -86,12 +113,11 @@ func (in *instance) outsideWorld() wazero.ModuleConfig {
 type streams struct{ *instance }
 
 func (s streams) Write(b []byte) (int, error) {
-	for rest := b; ; rest = rest[bytesPerCheck:] {
+	for piece := range slices.Chunk(b, bytesPerCheck) {
 		s.checkClock()
-		if _, err := s.output.Write(rest[:min(len(rest), bytesPerCheck)]); len(rest) <= bytesPerCheck {
-			return len(b), err
-		}
+		_, _ = s.output.Write(piece) // which never fails
 	}
+	return len(b), nil
 }
 
 func (s streams) Read(b []byte) (int, error) {

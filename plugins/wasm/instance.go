@@ -37,18 +37,19 @@ type instance struct {
 	batchAt, batchRoom int // the guest's buffer
 
 	// About the call under way.
+	request       context.Context
 	deadline, now time.Time
-	leftAtYield   time.Duration
+	yieldAt       time.Duration // before the deadline; 0 until the clock is first checked
 }
 
 func (m *module) instantiate() (*instance, error) {
-	memory, err := newMemory(m.memory)
+	memory, err := newMemory(m.config.memory)
 	if err != nil {
 		return nil, fmt.Errorf("%w: reserving its memory: %w", plugin.ErrNotStarted, err)
 	}
 	in := &instance{
-		memory: memory, output: plugin.Lines{Each: m.Log.Print}, random: rand.NewChaCha8([32]byte{}),
-		deadline: time.Now().Add(startTimeout), now: time.Unix(0, 0),
+		memory: memory, output: plugin.Lines{Each: m.setting.Log.Print}, random: rand.NewChaCha8([32]byte{}),
+		request: context.Background(), deadline: time.Now().Add(startTimeout), now: time.Unix(0, 0),
 	}
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
 	config := in.outsideWorld().WithName("").WithStartFunctions(initializeExport)
@@ -70,8 +71,8 @@ func (in *instance) describe() ([]byte, error) {
 }
 
 // call makes one exchange. After any error but an *abi.ReportedError, the instance is not to be trusted.
-func (in *instance) call(deadline time.Time, x abi.Exchange) error {
-	in.deadline, in.leftAtYield, in.memory.refused = deadline, 0, false
+func (in *instance) call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
+	in.request, in.deadline, in.yieldAt, in.memory.refused = ctx, deadline, 0, false
 	defer in.output.Forget()
 	size := x.Size()
 	if size > in.batchRoom {
@@ -95,7 +96,8 @@ func (in *instance) growBuffer(size int) error {
 	if err != nil {
 		return err
 	}
-	if in.batchAt, in.batchRoom = len(in.memory.bytes)-len(buffer), size; len(buffer) < size || in.batchAt%8 != 0 {
+	in.batchAt, in.batchRoom = len(in.memory.bytes)-len(buffer), size
+	if len(buffer) < size || in.batchAt%8 != 0 {
 		return fmt.Errorf("the plugin gave the address %d for a batch, which is not aligned or not in its memory", in.batchAt)
 	}
 	return nil
@@ -117,9 +119,12 @@ func (in *instance) invoke(f api.Function, argument int) ([]byte, error) {
 // explain says in one line why a guest stopped. wazero's errors have a stack trace.
 func (in *instance) explain(err error) error {
 	const linesOfTrace = 4
-	if errors.Is(err, plugin.ErrTimeout) {
-		return plugin.ErrTimeout
-	} else if in.memory.refused {
+	for _, fromOutside := range [...]error{plugin.ErrTimeout, context.Canceled} {
+		if errors.Is(err, fromOutside) {
+			return fromOutside
+		}
+	}
+	if in.memory.refused {
 		return fmt.Errorf("the plugin ran out of memory, of which it is allowed %s", humanize.IBytes(uint64(cap(in.memory.bytes))))
 	} else if exit, ok := errors.AsType[*sys.ExitError](err); ok {
 		return fmt.Errorf("the plugin exited with status %d%s", exit.ExitCode(), in.output.LastWords())

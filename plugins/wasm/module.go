@@ -29,8 +29,8 @@ const (
 
 // module is a plugin's compiled code, which its instances share.
 type module struct {
-	*config
-	plugin.Setting
+	config  *config
+	setting plugin.Setting
 
 	cache    wazero.CompilationCache // nil if there is none
 	runtime  wazero.Runtime
@@ -45,7 +45,7 @@ func load(c *config, s plugin.Setting) (*module, error) {
 	if code, err = fuel.Add(code, wasi_snapshot_preview1.ModuleName); err != nil {
 		return nil, err
 	}
-	m := &module{config: c, Setting: s}
+	m := &module{config: c, setting: s}
 	if err := m.compileCached(code); err != nil {
 		return nil, fmt.Errorf("its WebAssembly is invalid: %w", err)
 	}
@@ -76,7 +76,8 @@ func readCode(path string, want plugin.Digest) ([]byte, error) {
 // compile sets the module's runtime, which uses the cache in dir unless that is empty.
 func (m *module) compile(code []byte, dir string) (err error) {
 	config := wazero.NewRuntimeConfig()
-	if m.cache = nil; dir != "" {
+	m.cache = nil
+	if dir != "" {
 		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
 			return err
 		}
@@ -96,15 +97,15 @@ func (m *module) compile(code []byte, dir string) (err error) {
 }
 
 func (m *module) checkExports() error {
-	for params, names := range [...][]string{{describeExport}, {bufferExport, runExport}} {
-		for _, name := range names {
-			f := m.compiled.ExportedFunctions()[name]
-			if f == nil {
-				return fmt.Errorf("it does not export %s, so it is no plugin for this release of recod", name)
-			}
-			if i32 := []api.ValueType{api.ValueTypeI32}; !slices.Equal(f.ParamTypes(), i32[:params]) || !slices.Equal(f.ResultTypes(), i32) {
-				return fmt.Errorf("its export %s has the wrong type", name)
-			}
+	i32 := []api.ValueType{api.ValueTypeI32}
+	for _, want := range []struct {
+		name   string
+		params []api.ValueType
+	}{{describeExport, nil}, {bufferExport, i32}, {runExport, i32}} {
+		if f := m.compiled.ExportedFunctions()[want.name]; f == nil {
+			return fmt.Errorf("it does not export %s, so it is no plugin for this release of recod", want.name)
+		} else if !slices.Equal(f.ParamTypes(), want.params) || !slices.Equal(f.ResultTypes(), i32) {
+			return fmt.Errorf("its export %s has the wrong type", want.name)
 		}
 	}
 	if functions := m.compiled.ExportedFunctions(); functions["_start"] != nil && functions[initializeExport] == nil {
@@ -114,8 +115,8 @@ func (m *module) checkExports() error {
 	if memory == nil {
 		return fmt.Errorf("it does not export its memory as %q", memoryExport)
 	}
-	if least := uint64(memory.Min()) * pageSize; least > m.memory {
-		return fmt.Errorf("it needs %s of memory to start, and is allowed %s", humanize.IBytes(least), humanize.IBytes(m.memory))
+	if least := uint64(memory.Min()) * pageSize; least > m.config.memory {
+		return fmt.Errorf("it needs %s of memory to start, and is allowed %s", humanize.IBytes(least), humanize.IBytes(m.config.memory))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package wasm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -13,11 +12,9 @@ import (
 
 const refillInterval = time.Second
 
-var errNoInstance = fmt.Errorf("%w waiting for a free instance", plugin.ErrTimeout)
-
 // pool is a module's instances. It implements plugin.Runtime.
 type pool struct {
-	*module
+	module      *module
 	description []byte
 
 	mu    sync.Mutex
@@ -30,19 +27,23 @@ type pool struct {
 
 // newPool starts all of a module's instances. It closes the module if it cannot.
 func newPool(m *module) (plugin.Runtime, error) {
-	p := &pool{module: m, ready: make(chan struct{}, m.instances), closing: make(chan struct{})}
-	for i := range m.instances {
-		in, err := m.instantiate()
-		if err == nil {
-			if p.put(in); i == 0 {
-				p.description, err = in.describe()
-			}
-		}
-		if err != nil {
-			return nil, errors.Join(err, p.Close())
-		}
+	p := &pool{module: m, ready: make(chan struct{}, m.config.instances), closing: make(chan struct{})}
+	if err := p.fill(); err != nil {
+		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+func (p *pool) fill() (err error) {
+	for range cap(p.ready) {
+		in, err := p.module.instantiate()
+		if err != nil {
+			return err
+		}
+		p.put(in)
+	}
+	p.description, err = p.idle[len(p.idle)-1].describe()
+	return err
 }
 
 func (p *pool) Description() []byte { return p.description }
@@ -53,12 +54,17 @@ func (p *pool) Call(ctx context.Context, deadline time.Time, x abi.Exchange) err
 	if err != nil {
 		return err
 	}
-	err = in.call(deadline, x)
-	if _, reported := errors.AsType[*abi.ReportedError](err); err == nil || reported {
-		p.put(in)
-	} else {
-		p.refills.Go(func() { p.replace(in) })
-	}
+	sound := false
+	defer func() {
+		if sound {
+			p.put(in)
+		} else {
+			p.refills.Go(func() { p.replace(in) })
+		}
+	}()
+	err = in.call(ctx, deadline, x)
+	_, reported := errors.AsType[*abi.ReportedError](err)
+	sound = err == nil || reported
 	return err
 }
 
@@ -69,7 +75,7 @@ func (p *pool) take(ctx context.Context, deadline time.Time) (*instance, error) 
 		select {
 		case <-p.ready:
 		case <-time.After(time.Until(deadline)):
-			return nil, errNoInstance
+			return nil, plugin.ErrBusy
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -90,17 +96,17 @@ func (p *pool) put(in *instance) {
 
 // replace closes an instance, and starts another.
 func (p *pool) replace(old *instance) {
-	p.Restarted()
+	p.module.setting.Restarted()
 	if err := old.close(); err != nil {
-		p.Log.Error("an instance of a plugin did not close", "error", err)
+		p.module.setting.Log.Error("an instance of a plugin did not close", "error", err)
 	}
 	for {
-		in, err := p.instantiate()
+		in, err := p.module.instantiate()
 		if err == nil {
 			p.put(in)
 			return
 		}
-		p.Log.Error("an instance of a plugin did not start", "error", err)
+		p.module.setting.Log.Error("an instance of a plugin did not start", "error", err)
 		select {
 		case <-p.closing:
 			return
@@ -115,5 +121,5 @@ func (p *pool) Close() (err error) {
 	for _, in := range p.idle {
 		err = errors.Join(err, in.close())
 	}
-	return errors.Join(err, p.close())
+	return errors.Join(err, p.module.close())
 }

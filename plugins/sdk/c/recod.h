@@ -1,6 +1,6 @@
 // The C SDK for recod's plugins, for version 1 of the ABI. It needs no C library:
 //
-//   clang --target=wasm32 -O2 -mbulk-memory -nostdlib -Wl,--no-entry -o plugin.wasm plugin.c
+//   clang --target=wasm32 -O2 -mbulk-memory -nostdlib -Wl,--no-entry,--stack-first -o plugin.wasm plugin.c
 //
 // One source file includes this header, and names its description and function with RECOD_PLUGIN.
 // An instance has one call at a time. Whatever a call is given is valid until it returns.

@@ -40,9 +40,11 @@ func (b *Batch) SetTimes(name string, times []time.Time) {
 func (b *Batch) SetFlags(name string, flags []bool) {
 	start := b.beginChunk(outputRole, flagType, name, len(flags))
 	for _, flag := range flags {
-		if b.reply = append(b.reply, 0); flag {
-			b.reply[len(b.reply)-1] = 1
+		var bit byte
+		if flag {
+			bit = 1
 		}
+		b.reply = append(b.reply, bit)
 	}
 	b.endChunk(start)
 }

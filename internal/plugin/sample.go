@@ -1,4 +1,4 @@
-package abi
+package plugin
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/internal/abi"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -13,14 +14,14 @@ var sampleWords = strings.Fields("night river garden last quiet summer city stor
 
 // Sample returns a call with a batch of made-up items, to try a plugin on. But for its times, it is
 // always the same.
-func Sample(d *Description, items int, options []Value) *Call {
+func Sample(d *abi.Description, items int, options []abi.Value) *abi.Call {
 	s := sampler{rand.New(rand.NewPCG(1, 1)), time.Now()}
-	c := &Call{Description: d, Arena: &value.Arena{}, Now: s.now, Seed: 1, Rows: value.Heap.Sequence(items)}
+	c := &abi.Call{Description: d, Arena: &value.Arena{}, Now: s.now, Seed: 1, Rows: value.Heap.Sequence(items)}
 	for i := range items {
 		c.IDs, c.Scores = append(c.IDs, fmt.Sprint("v", 10_000+i)), append(c.Scores, 1/float64(i+1))
 	}
 	for _, input := range d.Inputs {
-		v := Value{Name: input.Name, Column: value.Heap.NewColumn(input.Type, items), Rows: c.Rows}
+		v := abi.Value{Name: input.Name, Column: value.Heap.NewColumn(input.Type, items), Rows: c.Rows}
 		if input.Once {
 			v.Rows = firstRow
 		}

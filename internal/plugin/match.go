@@ -1,0 +1,54 @@
+package plugin
+
+import (
+	"fmt"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/internal/value"
+)
+
+var firstRow = []int32{0}
+
+// MatchInputs returns the expression that a step's inputs give for each of the plugin's, or nil.
+// Mistakes go to the nodes: what is missing, to the one that names the plugin.
+func (p *Plugin) MatchInputs(name, inputs *spec.Node) []*spec.Node {
+	return match(p.Inputs, "input", "inputs: {%s: EXPRESSION}", name, inputs)
+}
+
+// MatchOptions is MatchInputs for a step's with. It returns the values, with the defaults filled in.
+func (p *Plugin) MatchOptions(name, with *spec.Node) (values []abi.Value) {
+	for i, given := range match(p.Options, "option", "with: {%s: VALUE}", name, with) {
+		option := p.Options[i]
+		v := option.Default
+		if given != nil {
+			v = given.Value(option.Type)
+		}
+		values = append(values, abi.Value{Name: option.Name, Column: value.Heap.Repeat(option.Type, v, 1, firstRow), Rows: firstRow})
+	}
+	return values
+}
+
+func match(members []abi.Member, kind, form string, plugin, given *spec.Node) []*spec.Node {
+	values, names := make([]*spec.Node, len(members)), make([]string, len(members))
+	for i, m := range members {
+		names[i] = m.Name
+	}
+	for _, pair := range given.Pairs() {
+		name := pair.Key.String()
+		if abi.Find(members, name) < 0 {
+			pair.Key.Mistake(fmt.Sprintf("the plugin has no %s %q", kind, name), suggest.Hint(name, names))
+			name, _ = suggest.Closest(name, names) // or a typo would also be a name that is missing
+		}
+		if i := abi.Find(members, name); i >= 0 && values[i] == nil {
+			values[i] = pair.Value
+		}
+	}
+	for i, m := range members {
+		if values[i] == nil && !m.HasDefault {
+			plugin.Mistake(fmt.Sprintf("the plugin needs the %s %q, of type %s", kind, m.Name, m.Type), "add "+fmt.Sprintf(form, m.Name))
+		}
+	}
+	return values
+}
