@@ -102,7 +102,7 @@ func (e *Engine) refuse(err error) {
 		for _, p := range problems {
 			log.Error(p.Message, "at", fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column), "hint", p.Hint)
 		}
-		err = errors.New("the rule files have mistakes")
+		err = errors.New("the rules or their plugins have mistakes")
 	}
 	log.Error("reload failed; the running rules stay in force", "error", err, "rules", e.current.Load().plan.Digest)
 }

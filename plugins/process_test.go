@@ -86,7 +86,7 @@ func TestRestartsBackOffAndRefuseAnotherPlugin(t *testing.T) {
 func TestAProcessThatDoesNotStartIsAMistake(t *testing.T) {
 	for mood, want := range map[string]string{
 		"ill":  "it did not start: the process ended (exit status 3); it last printed: the model is missing",
-		"slow": "it was not serving after 500ms",
+		"slow": "had not printed its handshake line after 500ms",
 	} {
 		s := newSite(t)
 		s.save("mood", []byte(mood))

@@ -74,13 +74,13 @@ func TestEverySDKKeepsToTheVectors(t *testing.T) {
 			sample := func(items int, failWith string) (*abi.Call, error) {
 				with := parse(fmt.Sprintf("{weight: 2, 标签: x, reverse: true, fail_with: %q}", failWith))
 				call := plugin.Sample(p.Description, items, p.MatchOptions(with, with))
-				return call, p.Call(t.Context(), plenty, call)
+				return call, p.In("").Call(t.Context(), plenty, call)
 			}
 			// Batches that grow and shrink leave a guest's buffers moved, and full of what came before.
 			for _, items := range []int{1, 3000, 20, 7000} {
 				for _, v := range plugintest.Vectors(t, "..") {
 					x := &rawExchange{batch: v.Batch}
-					if must(t, p.Call(t.Context(), plenty, x)); !bytes.Equal(x.reply, v.Reply) {
+					if must(t, p.In("").Call(t.Context(), plenty, x)); !bytes.Equal(x.reply, v.Reply) {
 						t.Fatalf("%s:\ngot  %x\nwant %x", v.Name, x.reply, v.Reply)
 					}
 				}
@@ -100,6 +100,13 @@ func TestEverySDKKeepsToTheVectors(t *testing.T) {
 	}
 }
 
+func TestTheCollectorOfAGoGuestKeepsUp(t *testing.T) {
+	s := newSite(t).open(puppet(t, "wasm"), asItsTold)
+	for i := 0; i < 20_000 && !t.Failed(); i++ {
+		s.expect("litter", "a b c")
+	}
+}
+
 // A guest's memory is bounded, so one that leaked with each call would soon fail.
 func TestNoSDKLeaks(t *testing.T) {
 	for _, lang := range []string{"go", "rust", "assemblyscript", "c"} {
@@ -110,7 +117,7 @@ func TestNoSDKLeaks(t *testing.T) {
 			call.Values[3].Column = value.Heap.Repeat(value.TextType, value.Value{Text: strings.Repeat("x", 50_000)}, 10, call.Rows)
 			for range 200 {
 				call.Arena.Reset()
-				must(t, p.Call(t.Context(), plenty, call))
+				must(t, p.In("").Call(t.Context(), plenty, call))
 			}
 		})
 	}

@@ -39,6 +39,7 @@ func TestInputsThatAreMissingNilOrNotFinite(t *testing.T) {
 		"":                                "[a b c] [7 7 7]",
 		"x: params.x":                     "[a b c] [7 7 7]",
 		"x: '[nil, 1, 2][item.rank - 1]'": "[a b c] [7 1 2]",
+		"x: nil":                          "[a b c] [7 7 7]",
 		"x: params.x ?? 2":                "[a b c] [2 2 2]",
 		"x: 1 / (item.rank - 2)":          "[a c] [-1 1]",
 	} {
@@ -105,6 +106,17 @@ func TestAPluginThatKeepsFailingIsRested(t *testing.T) {
 	})
 }
 
+func TestAPluginIsRestedOnlyInTheSceneWhereItFails(t *testing.T) {
+	s := newSite(t).open(puppet(t, "process"), asItsTold+"}\n  other: {timeout: 1m, recall: [params.ids], "+asItsTold)
+	servers.Eventually(t, "a call is refused", func() bool {
+		s.ask("fail bad input")
+		if page, err := s.page("other", ""); err != nil || page.Degraded != nil {
+			t.Fatalf("the other scene gave %v, %v", page, err)
+		}
+		return s.metric("errors_total", "breaker") > 0
+	})
+}
+
 func TestABatchPastTheLimitDoesNotRestThePlugin(t *testing.T) {
 	s := newSite(t).with(guest{Description: "inputs: {l: list}"}).open("wasm: p.wasm", "steps: [plugin: {name: p, inputs: {l: params.ids}}]")
 	var ids []string
@@ -139,7 +151,7 @@ func TestOutputGoesToTheLogAtABoundedRate(t *testing.T) {
 
 func TestMismatchesAreMistakesInTheRules(t *testing.T) {
 	described := guest{Description: `
-inputs: {published: time, user: {type: text, once: true, default: ""}}
+inputs: {published: time, v: {type: vector, default: []}, user: {type: text, once: true, default: ""}}
 options: {days: {type: number, default: 1}}
 outputs: {cluster: text}`}
 	const sound = "inputs: {published: now()}"
@@ -149,6 +161,9 @@ outputs: {cluster: text}`}
 		{"", "plugin: {name: p, inputs: {publishd: now()}}", `did you mean "published"?`},
 		{"", "plugin: {name: p, inputs: {published: item.id}}", "a time is needed"},
 		{"", "plugin: {name: p, inputs: {published: now(), user: item.id}}", "once for the request"},
+		{"", "plugin: {name: p, inputs: {published: now(), v: params.ids}}", "of type list, where a vector is needed"},
+		{"", "plugin: {name: p, inputs: {published: now(), v: '[item.id]'}}", "of type list, where a vector is needed"},
+		{"", "plugin: {name: p, inputs: {published: now(), days: 3}}", "write with: {days: VALUE}"},
 		{"", "plugin: {name: p, " + sound + ", with: {day: 3}}", `no option "day"`},
 		{"", "plugin: {name: p, " + sound + ", with: {days: soon}}", `"soon" is not a number`},
 		{"", "plugin: {name: p, " + sound + ", on_error: retry}", `unknown on_error "retry"`},

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"io/fs"
+	"regexp"
 
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/spec"
@@ -24,8 +24,8 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 		p, err := l.catalog.Plugins.Open(d)
 		if err != nil {
 			hint := "'recod plugin inspect FILE' tries a plugin by itself"
-			if errors.Is(err, fs.ErrNotExist) {
-				hint = "build it first; a path is relative to this file"
+			if hinted, ok := errors.AsType[*plugin.HintedError](err); ok {
+				hint = hinted.Hint
 			}
 			pair.Value.Get(d.Key).Mistake(fmt.Sprintf("the plugin %s cannot be used: %v", name, err), hint)
 			continue
@@ -35,11 +35,25 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 	}
 }
 
-func (s *stageBuilder) Plugin(n *spec.Node) *plugin.Plugin {
-	var p *plugin.Plugin
+func (s *stageBuilder) Plugin(n *spec.Node) (p *plugin.Plugin, scene string) {
 	if known := names(s.scene.plugins); n.Choice("plugin", known...) >= 0 {
 		p, s.defaultName = s.scene.plugins[n.String()], n.String()
 	}
 	s.scene.unsure = s.scene.unsure || p == nil
-	return p
+	return p, s.scene.Name
+}
+
+var firstName = regexp.MustCompile(`^\{?([\pL_][\pL\pN_]*)([.(]?)`)
+
+func (s *stageBuilder) Literal(n *spec.Node) {
+	text, plain := n.Scalar()
+	match := firstName.FindStringSubmatch(text)
+	if match == nil || !plain && text[0] != '{' {
+		return
+	}
+	name, next := match[1], match[2]
+	if next == "(" || next == "." && (name == "params" || name == "item") || s.scene.sources[name] != nil && (next == "." || name == text) {
+		n.WarnAt(0, "this looks like an expression, but it is taken as it is written",
+			`a value that depends on the request needs an input with "once: true"; if the text is meant, put it in quotes`)
+	}
 }

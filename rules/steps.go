@@ -114,6 +114,12 @@ func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr 
 
 func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
 	s.place += "+"
+	if t == value.ListType || t == value.VectorType { // to expr, both are arrays
+		e := s.scene.perItem().compile(n, s.place, value.AnyType)
+		if e != nil && e.Type != t && (e.Type == value.ListType || e.Type == value.VectorType) {
+			n.Mistake(fmt.Sprintf("this is of type %s, where a %s is needed", e.Type, t), "a list holds text, and a vector numbers")
+		}
+	}
 	return s.scene.perItem().compileWith(n, expression.Options{Place: s.place, Want: t, KeepNil: true})
 }
 

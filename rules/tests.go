@@ -21,14 +21,15 @@ var testOptions = []spec.Option{
 	{Name: "seed", Doc: "the request's seed", Default: "1"},
 	{Name: "now", Doc: "the request's time"},
 	{Name: "data", Doc: "what the sources hold"},
-	{Name: "failing", Doc: "the sources that cannot be read"},
-	{Name: "expect", Doc: "ids, contains, excludes, degraded or unavailable", Required: true},
+	{Name: "failing", Doc: "the sources that cannot be read, and the plugins that fail"},
+	{Name: "expect", Doc: "ids, contains, excludes, fields, degraded or unavailable", Required: true},
 }
 
 var expectOptions = []spec.Option{
 	{Name: "ids", Doc: "the whole page, in order"},
 	{Name: "contains", Doc: "ids that are on the page"},
 	{Name: "excludes", Doc: "ids that are not"},
+	{Name: "fields", Doc: "by id, what some of the scene's fields hold"},
 	{Name: "degraded", Doc: "all that the page names as degraded"},
 	{Name: "unavailable", Doc: "the request is refused, because a source failed"},
 }
@@ -43,8 +44,8 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 			Limit:  o["limit"].Int(1, limit.PageItems),
 			Seed:   uint64(o["seed"].Int(0, math.MaxInt)),
 			Data:   map[string][]byte{},
-			Expect: expectation(o["expect"]),
 		}
+		t.Expect = expectation(o["expect"], t.Scene)
 		if o["now"] != nil {
 			t.Now = time.UnixMilli(int64(o["now"].Value(value.TimeType).Num))
 		}
@@ -60,7 +61,12 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 			}
 		}
 		for _, n := range o["failing"].List() {
-			t.Failing = append(t.Failing, l.storedSource(n))
+			name, _ := n.Scalar()
+			if _, isPlugin := l.plugins[name]; isPlugin && l.sources[name] == nil {
+				t.FailingPlugins = append(t.FailingPlugins, name)
+			} else {
+				t.Failing = append(t.Failing, l.storedSource(n))
+			}
 		}
 		l.plan.Tests = append(l.plan.Tests, t)
 	}
@@ -123,17 +129,34 @@ func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
 	return native.Append(nil, schema, &value.Cell{Fields: fields})
 }
 
-func expectation(n *spec.Node) plan.Expectation {
+func expectedFields(n *spec.Node, scene *plan.Scene) (expected []plan.ExpectedField) {
+	if scene == nil {
+		return nil
+	}
+	var known []string
+	for _, f := range scene.Fields {
+		known = append(known, f.Name)
+	}
+	for _, item := range n.Pairs() {
+		for _, field := range item.Value.Pairs() {
+			field.Key.Choice("field", known...)
+			expected = append(expected, plan.ExpectedField{ID: item.Key.String(), Name: field.Key.String(), Values: field.Value.Texts()})
+		}
+	}
+	return expected
+}
+
+func expectation(n *spec.Node, scene *plan.Scene) plan.Expectation {
 	o := n.Options(expectOptions...)
 	e := plan.Expectation{
 		IDs: o["ids"].Texts(), Contains: o["contains"].Texts(), Excludes: o["excludes"].Texts(),
-		Degraded: o["degraded"].Texts(), Unavailable: o["unavailable"].Flag(),
+		Degraded: o["degraded"].Texts(), Unavailable: o["unavailable"].Flag(), Fields: expectedFields(o["fields"], scene),
 	}
 	if e.Unavailable && len(o) > 1 {
 		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")
 	} else if understood := n.IsNull() || n.IsMap() && len(o) == len(n.Pairs()); understood &&
-		e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil && len(e.Contains)+len(e.Excludes) == 0 {
-		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, degraded or unavailable")
+		e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil && len(e.Contains)+len(e.Excludes)+len(e.Fields) == 0 {
+		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, fields, degraded or unavailable")
 	}
 	return e
 }

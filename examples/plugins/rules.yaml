@@ -74,7 +74,9 @@ tests:
         old: {title: Harvest, published: 2020-01-01}
         recent: {title: Orchard, published: 2026-05-01}
         new: {title: Winter, published: 2026-05-31}
-    expect: {ids: [new, recent, old], degraded: []}
+    expect:
+      ids: [new, recent, old]
+      fields: {old: {freshness: 0.3}, new: {freshness: 0.984012}}
 
   only the best upload of a clip is served:
     scene: home
@@ -89,7 +91,7 @@ tests:
         d: {title: Cat naps on the porch}
         e: {title: 深夜面馆的故事【高清】}
         # f and g have no titles, which does not make them alike.
-    expect: {ids: [a, b, d, f, g], degraded: []}
+    expect: {ids: [a, b, d, f, g]}
 
   blocked and muted words are dropped, but not the words that they are part of:
     scene: home
@@ -103,7 +105,7 @@ tests:
         c: {title: A fresh start}
         d: {title: 大结局剧透来了}
         e: {title: Glaciers}
-    expect: {ids: [c, e], degraded: []}
+    expect: {ids: [c, e]}
 
   a video that another beats in every way comes after those that none does:
     scene: picks
@@ -116,4 +118,10 @@ tests:
         beaten: {title: Bread, quality: 0.5, published: 2026-02-01}
         best: {title: Titan, quality: 0.9, published: 2025-01-01}
         newest: {title: Lantern, quality: 0.2, published: 2026-05-31}
-    expect: {ids: [hottest, best, newest, beaten], degraded: []}
+    expect: {ids: [hottest, best, newest, beaten]}
+
+  nothing is served unfiltered:
+    scene: picks
+    data: {hot_groups: [all], hot: {all: [a]}}
+    failing: [blockwords]
+    expect: {unavailable: true}

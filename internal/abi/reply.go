@@ -40,7 +40,9 @@ func cut(b []byte) (c chunk, rest []byte, err error) {
 	}
 	size, nameLength := int(le.Uint32(b)), int(le.Uint32(b[12:]))
 	start := chunkHeader + aligned(nameLength)
-	if size%8 != 0 || size < start || size > len(b) {
+	if size%8 != 0 {
+		return c, nil, fmt.Errorf("a chunk has the size %d, which is not padded to a multiple of 8", size)
+	} else if size < start || size > len(b) {
 		return c, nil, fmt.Errorf("a chunk has the impossible size %d", size)
 	}
 	return chunk{

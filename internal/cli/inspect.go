@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -20,9 +23,9 @@ import (
 // inspection is the flags of `recod plugin inspect`.
 type inspection struct {
 	*app
-	items     int
-	with, env []string
-	memory    string
+	items             int
+	with, inputs, env []string
+	memory            string
 }
 
 func (a *app) pluginInspect() *cobra.Command {
@@ -44,6 +47,7 @@ func (a *app) pluginInspect() *cobra.Command {
 	flags := command.Flags()
 	flags.IntVar(&in.items, "items", 400, "the `NUMBER` of items in the batch")
 	flags.StringArrayVar(&in.with, "with", nil, "an option, as `NAME=VALUE`, with commas in a list; can be repeated")
+	flags.StringArrayVar(&in.inputs, "input", nil, "a value that every item has for an input, as `NAME=VALUE`; can be repeated")
 	flags.StringArrayVar(&in.env, "env", nil, "a variable for a process plugin, as `NAME=VALUE`; can be repeated")
 	flags.StringVar(&in.memory, "memory", "", "the memory limit of a WASM plugin, a `SIZE` (default 64MiB)")
 	return command
@@ -57,15 +61,18 @@ func (in *inspection) run(ctx context.Context, command []string) error {
 	lease := in.plugins()
 	defer lease.Close()
 	p, err := lease.Open(d)
+	if hinted, ok := errors.AsType[*plugin.HintedError](err); ok {
+		err = fmt.Errorf("%w; %s", err, hinted.Hint)
+	}
 	if err != nil {
 		return fmt.Errorf("%s cannot be used: %w", command[0], err)
 	}
 	in.printDescription(command[0], d.Key, p)
-	options, err := in.options(p)
+	call, err := in.sample(p)
 	if err != nil {
 		return err
 	}
-	return in.time(ctx, p, options)
+	return in.time(ctx, p, call)
 }
 
 // asRules has read take flags as it would take the same in a rule file, and returns its first mistake.
@@ -100,7 +107,9 @@ func (in *inspection) declare(command []string) (d *plugin.Declaration, err erro
 		}
 	} else if in.memory != "" {
 		return nil, usagef("--memory is for a WASM plugin, whose name ends in .wasm")
-	} else if _, err := plugin.DigestOf(command[0]); err == nil && !filepath.IsAbs(command[0]) {
+	} else if info, err := os.Stat(command[0]); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory: name the file that make builds there", command[0])
+	} else if err == nil && !filepath.IsAbs(command[0]) {
 		flags["command"] = append([]string{"./" + command[0]}, command[1:]...) // a file here, and not one on the PATH
 	}
 	if p, failed := asRules(flags, func(n *spec.Node) { d = plugin.Declare(filepath.Base(command[0]), n, catalog.New().Runtimes) }); failed {
@@ -109,24 +118,44 @@ func (in *inspection) declare(command []string) (d *plugin.Declaration, err erro
 	return d, nil
 }
 
-func (in *inspection) options(p *plugin.Plugin) (options []abi.Value, err error) {
-	given, err := pairs(in.with)
-	if err != nil {
-		return nil, err
-	}
-	flags := map[string]any{}
+// written returns NAME=VALUE flags as a rule file would have them.
+func written(flags []string, members []abi.Member) (map[string]any, error) {
+	given, err := pairs(flags)
+	values := map[string]any{}
 	for name := range given {
-		flags[name] = given.Get(name)
-	}
-	for _, o := range p.Options {
-		if text, ok := flags[o.Name].(string); !ok && !o.HasDefault {
-			return nil, fmt.Errorf("it cannot be timed without its option %s: add --with %[1]s=VALUE", o.Name)
-		} else if ok && (o.Type == value.ListType || o.Type == value.VectorType) {
-			flags[o.Name] = strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+		values[name] = given.Get(name)
+		if i := abi.Find(members, name); i >= 0 && (members[i].Type == value.ListType || members[i].Type == value.VectorType) {
+			values[name] = strings.FieldsFunc(given.Get(name), func(r rune) bool { return r == ',' })
 		}
 	}
-	if p, failed := asRules(flags, func(n *spec.Node) { options = p.MatchOptions(n, n) }); failed {
-		return nil, usagef("--with: %s: %s", p.Message, p.Hint)
+	return values, err
+}
+
+// sample returns a call with made-up items, and with the options and inputs that the flags give.
+func (in *inspection) sample(p *plugin.Plugin) (call *abi.Call, err error) {
+	with, withErr := written(in.with, p.Options)
+	inputs, inputsErr := written(in.inputs, p.Inputs)
+	if err := cmp.Or(withErr, inputsErr); err != nil {
+		return nil, err
 	}
-	return options, nil
+	for _, o := range p.Options {
+		if with[o.Name] == nil && !o.HasDefault {
+			return nil, fmt.Errorf("it cannot be timed without its option %s: add --with %[1]s=VALUE", o.Name)
+		}
+	}
+	problem, failed := asRules(map[string]any{"with": with, "inputs": inputs}, func(n *spec.Node) {
+		call = plugin.Sample(p.Description, in.items, p.MatchOptions(n, n.Get("with")))
+		for _, pair := range n.Get("inputs").Pairs() {
+			if i := abi.Find(p.Inputs, pair.Key.String()); i < 0 {
+				pair.Key.Mistake(fmt.Sprintf("the plugin has no input %q", pair.Key), "see its inputs above")
+			} else {
+				v := &call.Values[i]
+				v.Column = value.Heap.Repeat(v.Type, pair.Value.Value(v.Type), in.items, v.Rows)
+			}
+		}
+	})
+	if failed {
+		return nil, usagef("%s: %s", problem.Message, problem.Hint)
+	}
+	return call, nil
 }

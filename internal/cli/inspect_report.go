@@ -43,14 +43,14 @@ func (in *inspection) printDescription(file, key string, p *plugin.Plugin) {
 }
 
 // time calls the plugin for up to a second, with the same batch.
-func (in *inspection) time(ctx context.Context, p *plugin.Plugin, options []abi.Value) error {
+func (in *inspection) time(ctx context.Context, p *plugin.Plugin, call *abi.Call) error {
 	const mostCalls, allowed = 10_000, 10 * time.Second
-	call := plugin.Sample(p.Description, in.items, options)
+	guard := p.In("")
 	var took []time.Duration
 	for start := time.Now(); len(took) < mostCalls && time.Since(start) < time.Second; {
 		call.Arena.Reset()
 		before := time.Now()
-		if err := p.Call(ctx, plugin.Time{Allowed: allowed}, call); err != nil {
+		if err := guard.Call(ctx, plugin.Time{Allowed: allowed}, call); err != nil {
 			return fmt.Errorf("call %d with the sample batch failed: %w", len(took)+1, err)
 		}
 		took = append(took, time.Since(before))

@@ -72,23 +72,57 @@ output  label  text        default ""
 
 of 400 made-up items (7.4 kB) it kept 2 in a new order
 `},
-		"inspect p.wasm":                           {1, "add --with days=VALUE"},
-		"inspect p.wasm --with days=soon":          {2, `"soon" is not a number`},
-		"inspect p.wasm --with days=1 --with ax=1": {2, `no option "ax"`},
-		"inspect p.wasm --with days=1 --items 2":   {1, "keeps row 2, but the batch has rows 0 to 1"},
-		"inspect p.wasm --items 0":                 {2, "--items must be from 1"},
-		"inspect p.wasm --memory 64KiB":            {1, "needs 128 KiB of memory"},
-		"inspect p.wasm --env A=b":                 {2, "no environment"},
-		"inspect q.wasm":                           {1, "no such file"},
-		"inspect site.yaml":                        {1, "permission denied"},
-		"new .":                                    {1, "is not empty, and nothing was written"},
-		"new site.yaml":                            {1, "not a directory"},
-		"new x --lang rs":                          {2, "unknown language"},
-		"":                                         {2, "new or inspect"},
+		"inspect p.wasm":                                                           {1, "add --with days=VALUE"},
+		"inspect p.wasm --with days=soon":                                          {2, `"soon" is not a number`},
+		"inspect p.wasm --with days=1 --with ax=1":                                 {2, `no option "ax"`},
+		"inspect p.wasm --with days=1 --items 2":                                   {1, "keeps row 2, but the batch has rows 0 to 1"},
+		"inspect p.wasm --items 0":                                                 {2, "--items must be from 1"},
+		"inspect p.wasm --memory 64KiB":                                            {1, "needs 128 KiB of memory"},
+		"inspect p.wasm --env A=b":                                                 {2, "no environment"},
+		"inspect p.wasm --with days=1 --input tag=a":                               {2, `no input "tag"`},
+		"inspect p.wasm --with days=1 --input tags=a," + strings.Repeat("b", 1000): {0, "(8.4 kB)"},
+		"inspect .":         {1, "is a directory"},
+		"inspect q.wasm":    {1, "no such file"},
+		"inspect site.yaml": {1, "permission denied"},
+		"new .":             {1, "is not empty, and nothing was written"},
+		"new site.yaml":     {1, "not a directory"},
+		"new x --lang rs":   {2, "unknown language"},
+		"":                  {2, "new or inspect"},
 	} {
 		if status, stdout, stderr := s.run("", strings.Fields("plugin "+line)...); status != c.status || !strings.Contains(stdout+stderr, c.want) {
 			t.Errorf("recod plugin %s: status %d\n%s%s", line, status, stdout, stderr)
 		}
+	}
+}
+
+func TestRuleTestsAndWarningsAboutPlugins(t *testing.T) {
+	s := newSite(t)
+	s.save("p.wasm", string(plugintest.Guest{Description: "options: {a: text, b: list, c: text, d: text}", Reply: plugintest.Keeps(1)}.Bytes()))
+	s.save("plugins.yaml", `
+plugins: {p: {wasm: p.wasm}}
+scenes:
+  s:
+    recall: [params.skip]
+    steps: [plugin: {name: p, with: {a: params.uid, b: history, c: "history", d: hot stuff}}]
+    fields: {n: 1 / 3, l: item.sources, f: true, t: now(), none: params.uid}
+tests:
+  right: {scene: s, now: 2026-01-31, params: {skip: [x, y]}, expect: {fields: {y: {n: 0.333333, l: [skip], f: yes, t: 2026-01-31, none: }}}}
+  listed: {scene: s, params: {skip: [x, y]}, failing: [p], expect: {ids: [x, y]}}
+  expected: {scene: s, params: {skip: [x]}, expect: {degraded: [p]}}
+  unexpected: {scene: s, params: {skip: [x]}, expect: {ids: [x]}}
+  wrong: {scene: s, params: {skip: [x, y]}, expect: {fields: {y: {n: 0.33}, x: {n: 1}}}}
+`)
+	_, stdout, _ := s.run("", "test")
+	for _, want := range []string{
+		"3 passed, 2 failed", "the step p failed; if it should", "it keeps row 1, but",
+		`the n of "y" should be ["0.33"], and is [0.3333`, `"x" should be on the page with its n`,
+	} {
+		if !strings.Contains(stdout, want) {
+			t.Errorf("%q is not in:\n%s", want, stdout)
+		}
+	}
+	if _, _, stderr := s.run("", "check"); strings.Count(stderr, "looks like an expression") != 2 {
+		t.Error(stderr)
 	}
 }
 
@@ -148,7 +182,7 @@ tests:
     data: {user: {7: bob}, personal: {bob: [ccc, a, bb]}}
     expect: {ids: [ccc, a, bb], degraded: [model]}
 `)
-	s.expect("test", "6 passed, 0 failed")
+	s.expect("test", "7 passed, 0 failed")
 	if _, err := os.Stat(filepath.Join(s.data, "wasm-cache")); err != nil {
 		t.Error(err)
 	}

@@ -26,9 +26,9 @@ type Set struct {
 	BloomBuilt    *prometheus.GaugeVec     // bloom
 	BloomUsable   *prometheus.GaugeVec     // bloom
 
-	PluginDuration    *prometheus.HistogramVec // plugin
-	PluginErrors      *prometheus.CounterVec   // plugin, cause
-	PluginBreakerOpen *prometheus.GaugeVec     // plugin
+	PluginDuration    *prometheus.HistogramVec // plugin, scene
+	PluginErrors      *prometheus.CounterVec   // plugin, scene, cause
+	PluginBreakerOpen *prometheus.GaugeVec     // plugin, scene
 	PluginRestarts    *prometheus.CounterVec   // plugin
 }
 
@@ -73,9 +73,9 @@ func New() *Set {
 		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", "bloom"),
 		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
 
-		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", "plugin"),
-		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", "plugin", "cause"),
-		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while calls are refused, until a probe succeeds.", "plugin"),
+		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", "plugin", "scene"),
+		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", "plugin", "scene", "cause"),
+		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while calls are refused, until a probe succeeds.", "plugin", "scene"),
 		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", "plugin"),
 	}
 }

@@ -39,7 +39,9 @@ type StageBuilder interface {
 	// Output is Define for a value that the step makes itself, and that has a default where it does not.
 	Output(at *spec.Node, f value.Field) (slot int)
 	// Plugin returns the plugin that n names, after which the step is named too; or nil if it is not running.
-	Plugin(n *spec.Node) *plugin.Plugin
+	Plugin(n *spec.Node) (p *plugin.Plugin, scene string)
+	// Literal warns if a value that is taken as it is written looks like an expression.
+	Literal(n *spec.Node)
 	// Emit adds a stage.
 	Emit(s Stage)
 }

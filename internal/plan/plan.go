@@ -133,19 +133,27 @@ func (s *Source) Gate() *Expr {
 
 // Test is one of the tests in the rule files.
 type Test struct {
-	Name, Place string
-	Scene       *Scene
-	Params      map[string]any
-	Limit       int
-	Seed        uint64
-	Now         time.Time
-	Data        map[string][]byte // what storage holds, by key
-	Failing     []*Source
-	Expect      Expectation
+	Name, Place    string
+	Scene          *Scene
+	Params         map[string]any
+	Limit          int
+	Seed           uint64
+	Now            time.Time
+	Data           map[string][]byte // what storage holds, by key
+	Failing        []*Source
+	FailingPlugins []string
+	Expect         Expectation
 }
 
 // Expectation is what a test expects. A nil list is not checked.
 type Expectation struct {
 	IDs, Contains, Excludes, Degraded []string
+	Fields                            []ExpectedField
 	Unavailable                       bool
+}
+
+// ExpectedField is what a field of one item holds, as it is written: one value, several, or none for nil.
+type ExpectedField struct {
+	ID, Name string
+	Values   []string
 }

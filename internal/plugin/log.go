@@ -61,9 +61,15 @@ func (w *Lines) Write(b []byte) (int, error) {
 func (w *Lines) Flush() {
 	if line := bytes.TrimSpace(w.pending); len(line) > 0 {
 		w.Each(line)
-		w.last = append(w.last[:0], line...)
+		if !isGoCrash(w.last) { // whose stack trace says less than its first line
+			w.last = append(w.last[:0], line...)
+		}
 	}
 	w.pending = w.pending[:0]
+}
+
+func isGoCrash(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("fatal error: ")) || bytes.HasPrefix(line, []byte("panic: "))
 }
 
 // Forget flushes, and forgets the last line.

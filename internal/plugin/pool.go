@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 
 	"github.com/recod/recod/internal/metrics"
@@ -40,14 +41,17 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	for _, path := range d.Files() {
 		l.Stamps = append(l.Stamps, stampOf(path)) // first, so that a change while it is read is seen
 		digest, err := DigestOf(path)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, Hinted(err, "build it first; a path in a rule file is relative to that file")
+		} else if err != nil {
 			return nil, err
 		}
 		p.Digests = append(p.Digests, digest)
 	}
 	code := p.Digests[0]
 	if d.pin != nil && *d.pin != code {
-		return nil, fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code)
+		return nil, Hinted(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code),
+			"if that file is the right one, change sha256")
 	}
 	held, err := l.held.Hold(fmt.Sprint(d.Name, d.Identity(), p.Digests, d.pin), func() (io.Closer, error) {
 		return start(l.pool, d, code)
@@ -56,7 +60,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 		l.Retry = l.Retry || errors.Is(err, ErrNotStarted)
 		return nil, err
 	}
-	p.guard = held.(*guard)
+	p.running = held.(*running)
 	return p, nil
 }
 

@@ -2,7 +2,6 @@ package ruletest
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/recod/recod/internal/metrics"
@@ -30,7 +29,7 @@ func inMemory(p *plan.Plan, t *plan.Test) (*plan.Plan, *tier.Pool) {
 		Environment: store.Environment{Metrics: metrics.New()},
 		Supplied: map[string]sources.Store{
 			working.Name: &memory{data: t.Data},
-			broken.Name:  &memory{err: errors.New("the test lists it as failing")},
+			broken.Name:  &memory{err: errListed},
 		},
 	}
 }

@@ -27,7 +27,7 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 	}
 	defer r.Release()
 
-	err = r.Run(ctx, t.Scene)
+	err = r.Run(ctx, withFailingPlugins(t))
 	_, refused := errors.AsType[*request.Failure](err)
 	switch {
 	case refused && t.Expect.Unavailable:
@@ -35,10 +35,11 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 	case err != nil:
 		return []string{"the request was refused: " + err.Error()}
 	}
-	return compare(t.Expect, slices.Collect(r.Items()), r.Degraded())
+	return compare(t, slices.Collect(r.Items()), r.Degraded())
 }
 
-func compare(want plan.Expectation, page []request.Item, degraded []request.Failure) (report []string) {
+func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []string {
+	want, report := t.Expect, append(failedPlugins(t, degraded), compareFields(t.Expect.Fields, page)...)
 	var ids, names []string
 	for _, item := range page {
 		ids = append(ids, item.ID)

@@ -59,7 +59,7 @@ func newProject(dir, lang string) (project, error) {
 // Write makes a project in a directory that is empty or does not exist, and returns the path of the
 // file that make will build there.
 func Write(dir, lang string) (built string, err error) {
-	if entries, err := os.ReadDir(dir); len(entries) > 0 {
+	if entries, err := os.ReadDir(dir); slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" }) {
 		return "", fmt.Errorf("%s is not empty, and nothing was written: name a new directory", dir)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err

@@ -141,6 +141,14 @@ func (n *Node) Text() (text string, ok bool) {
 	return "", false
 }
 
+// Scalar returns the text of a single value, or "", and whether it has no quotes. It checks nothing.
+func (n *Node) Scalar() (text string, plain bool) {
+	if n == nil || n.kind != scalar {
+		return "", false
+	}
+	return n.text, n.plain
+}
+
 // String returns the text of a single value, or "".
 func (n *Node) String() string {
 	text, _ := n.Text()

@@ -25,6 +25,7 @@ var pluginOptions = []spec.Option{
 // pluginStep hands the batch to a plugin, which may drop, reorder, score and label the items.
 type pluginStep struct {
 	plugin  *plugin.Plugin
+	guard   *plugin.Guard
 	given   []int // by the plugin's inputs: a position in the stage's, or -1
 	options []abi.Value
 	slots   []int // by the plugin's outputs
@@ -36,14 +37,20 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	if o["on_error"].Choice("on_error", "degrade", "skip", "fail") >= 0 {
 		stage.Essential = o["on_error"].String() == "fail"
 	}
-	p := b.Plugin(o["name"])
+	for _, pair := range o["with"].Pairs() {
+		b.Literal(pair.Value)
+	}
+	p, scene := b.Plugin(o["name"])
 	if p == nil {
 		for _, pair := range o["inputs"].Pairs() {
 			b.Expression(pair.Value) // for its own mistakes
 		}
 		return
 	}
-	s := &pluginStep{plugin: p, given: slices.Repeat([]int{-1}, len(p.Inputs)), options: p.MatchOptions(o["name"], o["with"])}
+	s := &pluginStep{
+		plugin: p, guard: p.In(scene),
+		given: slices.Repeat([]int{-1}, len(p.Inputs)), options: p.MatchOptions(o["name"], o["with"]),
+	}
 	for i, given := range p.MatchInputs(o["name"], o["inputs"]) {
 		if given != nil {
 			s.given[i], stage.Inputs = len(stage.Inputs), append(stage.Inputs, compileInput(given, p.Inputs[i], b))
@@ -52,7 +59,7 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	for _, output := range p.Outputs {
 		s.slots = append(s.slots, b.Output(o["name"], output.Field))
 	}
-	stage.Step = s
+	stage.Step, stage.Plugin = s, p.Name
 	b.Emit(stage)
 }
 
@@ -74,7 +81,7 @@ func (s *pluginStep) Apply(c *frame.Call) error {
 	call := pluginCalls.Get().(*abi.Call)
 	defer func() { call.Reset(); pluginCalls.Put(call) }()
 	s.fill(call, c)
-	if err := s.plugin.Call(c.Context, s.timeAllowed(c), call); err != nil {
+	if err := s.guard.Call(c.Context, s.timeAllowed(c), call); err != nil {
 		return err
 	}
 	s.apply(&call.Reply, c.Frame)

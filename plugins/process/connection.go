@@ -73,12 +73,19 @@ func connect(ctx context.Context, c *config, log *plugin.Log) (*connection, erro
 	}
 	p.kill()
 	p.stop()
-	if !inTime {
-		err = fmt.Errorf("it was not serving after %v%s", c.startTimeout, p.stderr.LastWords())
-	} else if p.exit != nil && !p.shookHands.Load() {
+	hint := "its output is in the log"
+	switch {
+	case !inTime && !p.shookHands.Load():
+		err = fmt.Errorf("it had not printed its handshake line after %v%s", c.startTimeout, p.stderr.LastWords())
+		hint = "raise start_timeout, or see that the program serves and flushes its output"
+	case !inTime:
+		err = fmt.Errorf("it had not described itself after %v%s", c.startTimeout, p.stderr.LastWords())
+	case p.cmd.Process == nil:
+		hint = `it must be a program for this machine: a script needs its interpreter before it, and a WASM module goes under "wasm"`
+	case !p.shookHands.Load():
 		err = p.exit
 	}
-	return nil, fmt.Errorf("%w: %w", plugin.ErrNotStarted, err)
+	return nil, plugin.Hinted(fmt.Errorf("%w: %w", plugin.ErrNotStarted, err), hint)
 }
 
 func (p *connection) describe(ctx context.Context) ([]byte, error) {

@@ -41,6 +41,9 @@ func configure(o spec.Options) plugin.Config {
 		o["command"].Mistake("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
 	} else {
 		c.program, c.args = program(command[0]), o["command"].Texts()[1:]
+		if o["watch"] == nil && len(command) > 1 {
+			warnIfScript(command[1])
+		}
 	}
 	for _, pair := range o["env"].Pairs() {
 		c.env = append(c.env, pair.Key.Name()+"="+pair.Value.String())
@@ -49,6 +52,13 @@ func configure(o spec.Options) plugin.Config {
 		c.watch = append(c.watch, file.Path())
 	}
 	return c
+}
+
+func warnIfScript(n *spec.Node) {
+	name, _ := n.Scalar()
+	if info, err := os.Stat(filepath.Join(n.Dir(), name)); err == nil && info.Mode().IsRegular() {
+		n.WarnAt(0, "a change to this file will not restart the plugin", fmt.Sprintf("add watch: [%s], or else watch: []", name))
+	}
 }
 
 // program finds a program as a shell in the directory of the rule file would.

@@ -131,6 +131,9 @@ func (in *instance) explain(err error) error {
 	}
 	cause, trace, _ := strings.Cut(err.Error(), "\n")
 	cause = strings.TrimSuffix(strings.TrimPrefix(cause, "wasm error: "), " (recovered by wazero)")
+	if words := in.output.LastWords(); words != "" {
+		return fmt.Errorf("the plugin crashed: %.500s%s", cause, words)
+	}
 	var functions []string
 	for line := range strings.Lines(trace) {
 		if _, name, ok := strings.Cut(line[:max(strings.LastIndex(line, "("), 0)], "."); ok && len(functions) < linesOfTrace {
@@ -140,7 +143,7 @@ func (in *instance) explain(err error) error {
 	if functions != nil && !errors.Is(err, errTooDeep) {
 		cause += " in " + strings.Join(functions, " < ")
 	}
-	return fmt.Errorf("the plugin crashed: %.500s%s", cause, in.output.LastWords())
+	return fmt.Errorf("the plugin crashed: %.500s", cause)
 }
 
 func (in *instance) close() error {

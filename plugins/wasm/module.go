@@ -116,7 +116,8 @@ func (m *module) checkExports() error {
 		return fmt.Errorf("it does not export its memory as %q", memoryExport)
 	}
 	if least := uint64(memory.Min()) * pageSize; least > m.config.memory {
-		return fmt.Errorf("it needs %s of memory to start, and is allowed %s", humanize.IBytes(least), humanize.IBytes(m.config.memory))
+		return plugin.Hinted(fmt.Errorf("it needs %s of memory to start, and is allowed %s",
+			humanize.IBytes(least), humanize.IBytes(m.config.memory)), "raise its memory")
 	}
 	return nil
 }

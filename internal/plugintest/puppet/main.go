@@ -115,6 +115,10 @@ func misbehave(how string) {
 		for {
 			hoard = append(hoard, make([]byte, 1<<20))
 		}
+	case "litter":
+		for range 20 {
+			hoard = [][]byte{make([]byte, 3200)}
+		}
 	case "chatter":
 		for range 1000 {
 			fmt.Println("chatter")

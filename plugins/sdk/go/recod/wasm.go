@@ -4,6 +4,7 @@ package recod
 
 import (
 	"context"
+	"runtime"
 	"unsafe"
 )
 
@@ -33,5 +34,8 @@ func exportBuffer(size uint32) unsafe.Pointer {
 
 //go:wasmexport recod_v1_run
 func exportRun(uint32) unsafe.Pointer {
+	// Go runs only during a call. Unless its collector gets a turn, a cycle can stay unfinished until
+	// the memory runs out.
+	runtime.Gosched()
 	return unsafe.Pointer(&batch.answer(context.Background(), buffer)[0])
 }

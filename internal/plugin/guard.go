@@ -1,0 +1,118 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/limit"
+)
+
+const (
+	failuresToRest = 5
+	restFor        = time.Second
+)
+
+var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", limit.PluginMessageBytes>>20)
+
+// Guard makes one scene's calls to a plugin, and rests the plugin there if they keep failing. Scenes
+// differ in their inputs and timeouts, so what fails in one says little about another.
+type Guard struct {
+	runtime Runtime
+	logger  *slog.Logger
+
+	breaker *gobreaker.CircuitBreaker[struct{}]
+	lastErr atomic.Pointer[error]
+
+	duration prometheus.Observer
+	errors   *prometheus.CounterVec // by cause
+	resting  prometheus.Gauge
+}
+
+func newGuard(r *running, scene string) *Guard {
+	m, labels := r.pool.Metrics, prometheus.Labels{"plugin": r.name, "scene": scene}
+	g := &Guard{
+		runtime: r.runtime, logger: r.pool.Logger.With("plugin", r.name, "scene", scene),
+		duration: m.PluginDuration.With(labels), errors: m.PluginErrors.MustCurryWith(labels), resting: m.PluginBreakerOpen.With(labels),
+	}
+	g.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:       restFor,
+		ReadyToTrip:   func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToRest },
+		IsExcluded:    func(err error) bool { _, is := errors.AsType[blameless](err); return is },
+		OnStateChange: g.noteState,
+	})
+	return g
+}
+
+func (g *Guard) noteState(_ string, from, to gobreaker.State) {
+	if from == gobreaker.StateClosed {
+		g.resting.Inc() // the plugin that replaces this one has the same gauge
+		g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", *g.lastErr.Load())
+	} else if to == gobreaker.StateClosed {
+		g.resting.Dec()
+		g.logger.Info("a plugin works again")
+	}
+}
+
+// Time is how long a call may take.
+type Time struct {
+	Allowed time.Duration
+	// Fair is the least that the plugin can be expected to work in. A slow store or a hasty caller can
+	// leave it less, and a timeout is then no reason to rest it in every scene.
+	Fair time.Duration
+}
+
+// blameless is a failure that says nothing about the plugin.
+type blameless struct{ error }
+
+func (b blameless) Unwrap() error { return b.error }
+
+// Call sends a batch and has the reply read.
+func (g *Guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
+	_, err := g.breaker.Execute(func() (struct{}, error) { return struct{}{}, g.call(ctx, t, x) })
+	cause := "error"
+	switch {
+	case err == nil || errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests):
+		cause, err = "breaker", fmt.Errorf("the plugin is being rested, since it keeps failing: %w", *g.lastErr.Load())
+	case errors.Is(err, ErrBusy):
+		cause = "busy"
+	case errors.Is(err, ErrTimeout):
+		cause, err = "timeout", fmt.Errorf("%w (it had %v)", err, max(t.Allowed, 0).Round(10*time.Microsecond))
+	}
+	g.errors.WithLabelValues(cause).Inc()
+	return err
+}
+
+func (g *Guard) call(ctx context.Context, t Time, x abi.Exchange) error {
+	if t.Allowed <= 0 {
+		return blameless{ErrTimeout}
+	} else if x.Size() > limit.PluginMessageBytes {
+		return blameless{errTooLarge}
+	}
+	started := time.Now()
+	err := g.runtime.Call(ctx, started.Add(t.Allowed), x)
+	g.duration.Observe(time.Since(started).Seconds())
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled), errors.Is(err, ErrBusy), errors.Is(err, ErrTimeout) && t.Allowed < t.Fair:
+		return blameless{err}
+	}
+	g.lastErr.Store(new(err))
+	return err
+}
+
+func (g *Guard) close() {
+	if g.breaker.State() != gobreaker.StateClosed {
+		g.resting.Dec() // or a plugin that has been replaced would stay in the alerts
+	}
+}

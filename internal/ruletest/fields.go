@@ -1,0 +1,48 @@
+package ruletest
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/request"
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/internal/value"
+)
+
+func compareFields(expected []plan.ExpectedField, page []request.Item) (report []string) {
+	for _, want := range expected {
+		at := slices.IndexFunc(page, func(item request.Item) bool { return item.ID == want.ID })
+		if at < 0 {
+			report = append(report, fmt.Sprintf("%q should be on the page with its %s, and is not", want.ID, want.Name))
+			continue
+		}
+		got := page[at].Fields[want.Name]
+		values, several := got.([]any)
+		if !several && got != nil {
+			values = []any{got}
+		}
+		if !slices.EqualFunc(want.Values, values, spells) {
+			report = append(report, fmt.Sprintf("the %s of %q should be %q, and is %v", want.Name, want.ID, want.Values, values))
+		}
+	}
+	return report
+}
+
+// spells reports whether text stands for x. A number need be right only to six digits.
+func spells(text string, x any) bool {
+	switch x := x.(type) {
+	case float64:
+		number, ok := value.ParseNumber(text)
+		return ok && math.Abs(number-x) <= 5e-6*math.Abs(x)
+	case bool:
+		flag, ok := value.ParseFlag(text)
+		return ok && flag == x
+	case time.Time:
+		t, err := new(spelling.Times).Parse(text)
+		return err == nil && t.Equal(x)
+	}
+	return text == x
+}

@@ -1,0 +1,42 @@
+package ruletest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/request"
+)
+
+var errListed = errors.New("the test lists it as failing")
+
+type failingStep struct{}
+
+func (failingStep) Apply(*frame.Call) error { return errListed }
+
+// withFailingPlugins returns a test's scene, with the calls to the plugins that it lists replaced by failures.
+func withFailingPlugins(t *plan.Test) *plan.Scene {
+	scene := *t.Scene
+	scene.Stages = nil
+	for _, original := range t.Scene.Stages {
+		stage := *original
+		if slices.Contains(t.FailingPlugins, stage.Plugin) {
+			stage.Step = failingStep{}
+		}
+		scene.Stages = append(scene.Stages, &stage)
+	}
+	return &scene
+}
+
+// failedPlugins reports those that failed unexpectedly. The page can look right without them.
+func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
+	for _, f := range degraded {
+		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != "" && s.Name == f.Name })
+		if ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
+			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
+		}
+	}
+	return report
+}
