@@ -53,6 +53,9 @@ func (m *module) instantiate() (*instance, error) {
 	}
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
 	config := in.outsideWorld().WithName("").WithStartFunctions(initializeExport)
+	if m.inGo {
+		config = config.WithEnv("GODEBUG", goCollector+"=1")
+	}
 	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, memory), m.compiled, config); err != nil {
 		return nil, errors.Join(fmt.Errorf("as it started, %w", in.explain(err)), memory.release())
 	}

@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -27,10 +28,17 @@ const (
 	runExport      = "recod_v1_run"
 )
 
+// goCollector is a setting of Go's runtime, whose name marks a module that has one. In WASM nothing
+// preempts a goroutine, so Go's concurrent collector may get no turn until the memory has run out.
+// With this, it finishes each collection at once.
+const goCollector = "gcstoptheworld"
+
 // module is a plugin's compiled code, which its instances share.
 type module struct {
 	config  *config
 	setting plugin.Setting
+
+	inGo bool
 
 	cache    wazero.CompilationCache // nil if there is none
 	runtime  wazero.Runtime
@@ -45,7 +53,7 @@ func load(c *config, s plugin.Setting) (*module, error) {
 	if code, err = fuel.Add(code, wasi_snapshot_preview1.ModuleName); err != nil {
 		return nil, err
 	}
-	m := &module{config: c, setting: s}
+	m := &module{config: c, setting: s, inGo: bytes.Contains(code, []byte(goCollector))}
 	if err := m.compileCached(code); err != nil {
 		return nil, fmt.Errorf("its WebAssembly is invalid: %w", err)
 	}

@@ -116,7 +116,7 @@ func misbehave(how string) {
 			hoard = append(hoard, make([]byte, 1<<20))
 		}
 	case "litter":
-		for range 20 {
+		for range 50_000 {
 			hoard = [][]byte{make([]byte, 3200)}
 		}
 	case "chatter":

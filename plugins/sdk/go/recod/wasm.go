@@ -4,9 +4,12 @@ package recod
 
 import (
 	"context"
-	"runtime"
+	"os"
 	"unsafe"
 )
+
+// recod sets a variable for Go's runtime, which has read it by now.
+func init() { os.Clearenv() }
 
 // Serve does nothing in a WASM plugin, which recod calls through its exports.
 func Serve() {}
@@ -34,8 +37,5 @@ func exportBuffer(size uint32) unsafe.Pointer {
 
 //go:wasmexport recod_v1_run
 func exportRun(uint32) unsafe.Pointer {
-	// Go runs only during a call. Unless its collector gets a turn, a cycle can stay unfinished until
-	// the memory runs out.
-	runtime.Gosched()
 	return unsafe.Pointer(&batch.answer(context.Background(), buffer)[0])
 }
