@@ -66,11 +66,14 @@ func (w *workload) time(b *testing.B, step frame.Step) {
 	var inStep, inNative time.Duration
 	want := make([]float64, len(w.ids))
 	call := &frame.Call{Frame: &frame.Frame{}, Inputs: w.columns, Context: b.Context(), Now: time.Now(), Deadline: time.Now().Add(time.Hour)}
+	call.Reset(&arena, w.ids, w.scores, 0)
+	rows := slices.Clone(call.Rows())
 	for b.Loop() {
 		started := time.Now()
 		for range turn {
 			arena.Reset()
-			call.Reset(&arena, w.ids, w.scores, 0)
+			call.Scores = w.scores
+			call.SetOrder(rows)
 			call.OrderBy(w.scores) // as recall leaves them
 			if err := step.Apply(call); err != nil {
 				b.Fatal(err)

@@ -226,3 +226,19 @@ func TestBadDescriptionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTextsOfEveryLengthComeBackWhole(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		texts := make([]string, 1+random.IntN(20))
+		for i := range texts {
+			texts[i] = "abcdefghijklmnopqrstuvwxyz"[i%5:][:random.IntN(20)]
+		}
+		c := &Call{Arena: &value.Arena{}, Rows: value.Heap.Sequence(len(texts))}
+		v := Value{Column: value.Column{Type: value.TextType, Texts: texts}, Rows: c.Rows}
+		payload, got := make([]byte, v.payloadSize()), make([]string, len(texts))
+		if size := v.putPayload(payload); size != len(payload) || c.readTexts(got, payload) != nil || !slices.Equal(got, texts) {
+			t.Fatalf("%q came back as %q", texts, got)
+		}
+	}
+}

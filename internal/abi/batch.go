@@ -123,27 +123,43 @@ func putNumbers(b []byte, numbers []float64, rows []int32) int {
 }
 
 func putTexts(b []byte, texts []string, rows []int32) int {
-	offsets, bytes, end := view[[4]byte](b, len(rows)+1), b[offsetsSize(len(rows)):], 0
-	offsets[0], offsets = [4]byte{}, offsets[1:][:len(rows)]
-	for i, row := range rows {
-		switch text := texts[row]; {
-		case 4 <= len(text) && len(text) <= 8:
-			copyShort[[4]byte](bytes[end:], text)
-		case 8 < len(text) && len(text) <= 16:
-			copyShort[[8]byte](bytes[end:], text)
-		default:
-			copy(bytes[end:], text)
+	ends, bytes, end := view[[4]byte](b, len(rows)+1)[1:], b[offsetsSize(len(rows)):], 0
+	le.PutUint32(b, 0)
+	for i := 0; i < len(rows); i++ {
+		var short int
+		short, end = putShortTexts(bytes, end, ends[i:], texts, rows[i:])
+		i += short
+		if i < len(rows) {
+			end += copy(bytes[end:], texts[rows[i]])
+			le.PutUint32(ends[i][:], uint32(end))
 		}
-		end += len(texts[row])
-		le.PutUint32(offsets[i][:], uint32(end))
 	}
 	return offsetsSize(len(rows)) + end
 }
 
-// copyShort copies text that is from one to two Ts long. Most ids are short, and two moves that may
-// overlap cost half as much as a call to copy.
-func copyShort[T any](b []byte, text string) {
-	from, to := unsafe.Pointer(unsafe.StringData(text)), unsafe.Pointer(&b[:len(text)][0])
+// putShortTexts goes on for as long as the texts have 4 to 16 bytes, as most ids do. It returns how
+// many that was, and where they end. Since it calls nothing, it takes less than half the time of copy.
+func putShortTexts(bytes []byte, end int, ends [][4]byte, texts []string, rows []int32) (int, int) {
+	ends = ends[:len(rows)]
+	for i, row := range rows {
+		text := texts[row]
+		if len(text) < 4 || len(text) > 16 || end+len(text) > len(bytes) {
+			return i, end
+		}
+		if to := unsafe.Add(unsafe.Pointer(unsafe.SliceData(bytes)), end); len(text) <= 8 {
+			copyShort[[4]byte](to, text)
+		} else {
+			copyShort[[8]byte](to, text)
+		}
+		end += len(text)
+		le.PutUint32(ends[i][:], uint32(end))
+	}
+	return len(rows), end
+}
+
+// copyShort copies text that is from one to two Ts long, by two moves that may overlap.
+func copyShort[T any](to unsafe.Pointer, text string) {
+	from := unsafe.Pointer(unsafe.StringData(text))
 	last := len(text) - int(unsafe.Sizeof(*(*T)(from)))
 	*(*T)(to), *(*T)(unsafe.Add(to, last)) = *(*T)(from), *(*T)(unsafe.Add(from, last))
 }

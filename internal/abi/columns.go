@@ -3,7 +3,6 @@ package abi
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/recod/recod/internal/limit"
@@ -30,9 +29,9 @@ func (c *Call) column(k chunk, t value.Type) (column value.Column, err error) {
 	column = c.Arena.NewColumn(t, len(c.IDs))
 	switch t {
 	case value.NumberType:
-		err = c.readNumbers(column.Nums, k.payload, -math.MaxFloat64, math.MaxFloat64)
+		err = c.readNumbers(column.Nums, k.payload, false)
 	case value.TimeType:
-		err = c.readNumbers(column.Nums, k.payload, earliest, latest)
+		err = c.readNumbers(column.Nums, k.payload, true)
 	case value.FlagType:
 		err = c.readFlags(column.Nums, k.payload)
 	case value.TextType:
@@ -49,34 +48,36 @@ func (c *Call) badNumber(x float64, i int) error {
 	return fmt.Errorf("has %v at row %d, for the item %.100q", x, i, c.IDs[c.Rows[i]])
 }
 
-func (c *Call) readNumbers(to []float64, b []byte, least, most float64) error {
+func (c *Call) readNumbers(to []float64, b []byte, areTimes bool) error {
 	if len(b) < 8*len(c.Rows) {
 		return errCutShort
 	}
 	from := view[word](b, len(c.Rows))
-	if scatter(to, from, c.Rows, least, most) {
+	if finite := scatter(to, from, c.Rows); finite && !areTimes {
 		return nil
 	}
 	for i := range from {
-		if x := from[i].float(); c.keeps(i) && (x < least || x > most || math.IsNaN(x)) {
+		if x := from[i].float(); c.keeps(i) && (!value.Finite(x) || areTimes && (x < earliest || x > latest)) {
 			return c.badNumber(x, i)
 		}
 	}
 	return nil
 }
 
-// scatter moves numbers to their rows, and reports whether all are within the bounds.
-func scatter(to []float64, from []word, rows []int32, least, most float64) bool {
-	within := true
-	for i, row := range rows[:len(from)] {
-		x := from[i].float()
-		to[row] = x
-		if least <= x && x <= most {
-			continue
-		}
-		within = false
+// scatter moves numbers to their rows. It returns true only if all are finite.
+func scatter(to []float64, from []word, rows []int32) bool {
+	sum, i := 0.0, 0
+	for ; i+4 <= len(rows); i += 4 { // as in putNumbers
+		from, rows := (*[4]word)(from[i:i+4]), (*[4]int32)(rows[i:i+4])
+		a, b, c, d := from[0].float(), from[1].float(), from[2].float(), from[3].float()
+		to[rows[0]], to[rows[1]], to[rows[2]], to[rows[3]] = a, b, c, d
+		sum += (a + b) + (c + d)
 	}
-	return within
+	for ; i < len(rows); i++ {
+		to[rows[i]] = from[i].float()
+		sum += to[rows[i]]
+	}
+	return value.Finite(sum)
 }
 
 func (c *Call) readFlags(to []float64, b []byte) error {

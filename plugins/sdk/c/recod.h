@@ -157,17 +157,17 @@ static inline void *recod_reserve_(uint32_t size) {
 }
 
 static inline const void *recod_find_(recod_batch *b, int role, int type, const char *name, uint32_t *count) {
-  const uint8_t *end = b->bytes_ + ((const recod_header_ *)b->bytes_)->size;
-  for (const uint8_t *at = b->bytes_ + sizeof(recod_header_); at < end;) {
-    const recod_chunk_ *c = (const recod_chunk_ *)at;
+  const uint8_t *at = b->bytes_ + sizeof(recod_header_), *end = b->bytes_ + ((const recod_header_ *)b->bytes_)->size;
+  for (const recod_chunk_ *c; at < end; at += c->size) {
+    c = (const recod_chunk_ *)at;
+    if (c->role != role || c->type != type) continue;
     const char *own = (const char *)(c + 1);
     uint32_t same = 0;
     while (same < c->name_len && name[same] == own[same]) same++;
-    if (c->role == role && c->type == type && same == c->name_len && !name[same]) {
+    if (same == c->name_len && !name[same]) {
       if (count) *count = c->count;
       return own + recod_aligned_(same);
     }
-    at += c->size;
   }
   recod_log_two_("the description has no input or option of this type with the name ", name);
   __builtin_trap();
@@ -317,18 +317,20 @@ static inline const void *recod_answer_(const uint8_t *bytes, recod_run *run) {
   if (error) {
     b.last_ = &b.first_;
     recod_add_(&b, RECOD_ERROR_, 0, error, 0, 0);
-  } else if (b.new_scores_) {
-    recod_add_copy_(&b, RECOD_SCORES_, RECOD_NUMBER_, "", b.new_scores_, b.len, sizeof(double));
   }
-
-  uint32_t size = 8;
+  uint32_t scores = error || !b.new_scores_ ? 0 : sizeof(recod_chunk_) + 8 * b.len, size = 8 + scores;
   for (recod_piece_ *p = b.first_; p; p = p->next) size += ((recod_chunk_ *)(p + 1))->size;
   uint32_t *reply = recod_take_(size);
-  reply[0] = 8, reply[1] = 1;
+  reply[0] = size, reply[1] = 1;
+  uint8_t *at = (uint8_t *)(reply + 2);
   for (recod_piece_ *p = b.first_; p; p = p->next) {
     const recod_chunk_ *c = (const recod_chunk_ *)(p + 1);
-    __builtin_memcpy((uint8_t *)reply + reply[0], c, c->size);
-    reply[0] += c->size;
+    __builtin_memcpy(at, c, c->size);
+    at += c->size;
+  }
+  if (scores) {
+    *(recod_chunk_ *)at = (recod_chunk_){scores, b.len, RECOD_SCORES_, RECOD_NUMBER_, 0};
+    __builtin_memcpy(at + sizeof(recod_chunk_), b.new_scores_, 8 * b.len);
   }
   return reply;
 }

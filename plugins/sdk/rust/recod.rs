@@ -61,7 +61,7 @@ pub struct Batch<'a> {
 
     bytes: &'a [u8],
     reply: &'a mut Vec<u8>,
-    new_scores: Option<Vec<f64>>,
+    new_scores: &'a mut Vec<f64>, // empty until `rescore`
 }
 
 impl<'a> Batch<'a> {
@@ -114,13 +114,16 @@ impl<'a> Batch<'a> {
     /// Returns the new scores, to be changed in place. They start as the old ones.
     /// The items are ordered by them, unless `keep` gives an order.
     pub fn rescore(&mut self) -> &mut [f64] {
-        self.new_scores.get_or_insert_with(|| self.scores.to_vec())
+        if self.new_scores.is_empty() {
+            self.new_scores.extend_from_slice(self.scores);
+        }
+        self.new_scores
     }
 
     /// Gives the items to keep, by their positions in the batch, in their new order.
     /// If the description says `per_item`, the order is not used.
     pub fn keep(&mut self, rows: &[usize]) {
-        self.add(Role::Rows, Type::None, "", rows.len(), |out| {
+        add(self.reply, Role::Rows, Type::None, "", rows.len(), |out| {
             out.extend(rows.iter().flat_map(|&row| (row as u32).to_le_bytes()))
         });
     }
@@ -162,19 +165,7 @@ impl<'a> Batch<'a> {
     }
 
     fn set<T>(&mut self, of: Type, name: &str, values: &[T], put: impl FnOnce(&mut Vec<u8>, &[T])) {
-        self.add(Role::Output, of, name, values.len(), |out| put(out, values));
-    }
-
-    fn add(&mut self, role: Role, of: Type, name: &str, count: usize, put: impl FnOnce(&mut Vec<u8>)) {
-        let (start, out) = (self.reply.len(), &mut *self.reply);
-        for word in [0, count as u32, role as u32 | (of as u32) << 16, name.len() as u32] {
-            out.extend_from_slice(&word.to_le_bytes());
-        }
-        out.extend_from_slice(name.as_bytes());
-        pad(out);
-        put(out);
-        pad(out);
-        put_size(&mut out[start..]);
+        add(self.reply, Role::Output, of, name, values.len(), |out| put(out, values));
     }
 }
 
@@ -209,9 +200,16 @@ const REPLY_HEADER: [u8; 8] = [0, 0, 0, 0, 1, 0, 0, 0];
 /// A payload, and the number of values in it.
 type Column<'a> = (&'a [u8], usize);
 
+/// What an instance keeps between calls.
+#[derive(Default)]
+struct Buffers {
+    batch: Vec<u64>,
+    reply: Vec<u8>,
+    new_scores: Vec<f64>,
+}
+
 thread_local! {
-    static BATCH: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
-    static REPLY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static BUFFERS: RefCell<Buffers> = RefCell::default();
 }
 
 #[doc(hidden)]
@@ -222,37 +220,42 @@ pub fn describe(description: &str) -> *const std::ffi::c_char {
 #[no_mangle]
 extern "C" fn recod_v1_buffer(size: usize) -> *mut u64 {
     std::panic::set_hook(Box::new(|panic| log(&panic.to_string().replace('\n', " "))));
-    BATCH.with_borrow_mut(|batch| {
-        *batch = vec![0; size.div_ceil(8)];
-        batch.as_mut_ptr()
+    BUFFERS.with_borrow_mut(|buffers| {
+        buffers.batch = vec![0; size.div_ceil(8)];
+        buffers.batch.as_mut_ptr()
     })
 }
 
 #[doc(hidden)]
 pub fn answer(run: impl FnOnce(&mut Batch) -> Result) -> *const u8 {
-    BATCH.with_borrow(|words| REPLY.with_borrow_mut(|reply| answer_into(words, reply, run)))
+    BUFFERS.with_borrow_mut(|Buffers { batch: words, reply, new_scores }| {
+        let bytes = &bytes_of(words)[..words[0] as u32 as usize];
+        let scores = view(find(bytes, Role::Scores, Type::Number, "").expect("a batch has scores"));
+        new_scores.clear();
+        reply.clear();
+        reply.extend_from_slice(&REPLY_HEADER);
+        if let Err(error) =
+            run(&mut Batch { scores, now: f64::from_bits(words[1]), seed: words[2], bytes, reply, new_scores })
+        {
+            reply.truncate(REPLY_HEADER.len());
+            add(reply, Role::Error, Type::None, &error.to_string(), 0, |_| {});
+        } else if !new_scores.is_empty() {
+            add(reply, Role::Scores, Type::Number, "", new_scores.len(), |out| put_numbers(out, new_scores));
+        }
+        put_size(reply);
+        reply.as_ptr()
+    })
 }
 
-fn answer_into(words: &[u64], reply: &mut Vec<u8>, run: impl FnOnce(&mut Batch) -> Result) -> *const u8 {
-    let bytes = &bytes_of(words)[..words[0] as u32 as usize];
-    reply.clear();
-    reply.extend_from_slice(&REPLY_HEADER);
-    let mut batch = Batch {
-        scores: view(find(bytes, Role::Scores, Type::Number, "").expect("a batch has scores")),
-        now: f64::from_bits(words[1]),
-        seed: words[2],
-        bytes,
-        reply,
-        new_scores: None,
-    };
-    if let Err(error) = run(&mut batch) {
-        batch.reply.truncate(REPLY_HEADER.len());
-        batch.add(Role::Error, Type::None, &error.to_string(), 0, |_| {});
-    } else if let Some(scores) = batch.new_scores.take() {
-        batch.add(Role::Scores, Type::Number, "", scores.len(), |out| put_numbers(out, &scores));
-    }
-    put_size(reply);
-    reply.as_ptr()
+/// Adds a chunk to a reply.
+fn add(out: &mut Vec<u8>, role: Role, of: Type, name: &str, count: usize, put: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend_from_slice(bytes_of(&[0, count as u32, role as u32 | (of as u32) << 16, name.len() as u32]));
+    out.extend_from_slice(name.as_bytes());
+    pad(out);
+    put(out);
+    pad(out);
+    put_size(&mut out[start..]);
 }
 
 fn find<'a>(batch: &'a [u8], role: Role, of: Type, name: &str) -> Option<Column<'a>> {

@@ -104,10 +104,12 @@ func (b *Batch) Text(name string) string { return b.Texts(name)[0] }
 func (b *Batch) Flag(name string) bool { return b.Flags(name)[0] }
 
 func (b *Batch) find(role, typ uint16, name string) (payload []byte, count int) {
-	for c := b.bytes[batchHeader:]; len(c) > 0; c = c[le.Uint32(c):] {
-		if le.Uint16(c[8:]) == role && le.Uint16(c[10:]) == typ && string(c[chunkHeader:][:le.Uint32(c[12:])]) == name {
-			return c[chunkHeader+aligned(len(name)) : le.Uint32(c)], int(le.Uint32(c[4:]))
+	for rest := b.bytes[batchHeader:]; len(rest) > 0; {
+		c := &view[chunk](rest, 1)[0]
+		if c.role == role && c.typ == typ && string(rest[chunkHeader:][:c.nameLength]) == name {
+			return rest[chunkHeader+aligned(len(name)) : c.size], int(c.count)
 		}
+		rest = rest[c.size:]
 	}
 	panic(fmt.Sprintf("the description has no input or option %q of type %s", name, typeNames[typ]))
 }

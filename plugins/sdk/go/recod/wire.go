@@ -12,6 +12,13 @@ const (
 	chunkHeader = 16
 )
 
+// chunk is the header of one.
+type chunk struct {
+	size, count uint32
+	role, typ   uint16
+	nameLength  uint32
+}
+
 // What a chunk holds.
 const (
 	idsRole = iota + 1
