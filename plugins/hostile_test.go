@@ -74,15 +74,16 @@ func TestAGuestThatSpinsStopsNothingElse(t *testing.T) {
 }
 
 // hasty asks for home with a deadline that is far short of the scene's.
-func (s *site) hasty(allowed time.Duration) (*engine.Page, error) {
+func (s *site) hasty(allowed time.Duration) error {
 	ctx, cancel := context.WithTimeout(s.t.Context(), allowed)
 	defer cancel()
-	return s.Recommend(ctx, engine.Request{Scene: "home"})
+	_, err := s.Recommend(ctx, engine.Request{Scene: "home"})
+	return err
 }
 
 func TestASpinnerWithNoTimeoutGetsHalfOfTheRequestsTime(t *testing.T) {
 	s := newSite(t).with(guest{Run: forEver()}).open("wasm: p.wasm", "steps: [plugin: {name: p, on_error: fail}]")
-	if _, err := s.hasty(100 * time.Millisecond); !errors.Is(err, engine.ErrUnavailable) {
+	if err := s.hasty(100 * time.Millisecond); !errors.Is(err, engine.ErrUnavailable) {
 		t.Errorf("got %v", err)
 	}
 	had, err := time.ParseDuration(regexp.MustCompile(`it had (\S+)\)`).FindStringSubmatch(s.log.String())[1])
@@ -94,8 +95,7 @@ func TestASpinnerWithNoTimeoutGetsHalfOfTheRequestsTime(t *testing.T) {
 func TestHastyCallersDoNotRestAPlugin(t *testing.T) {
 	s := newSite(t).with(guest{Run: forEver()}).open("wasm: p.wasm", justP)
 	for range 10 {
-		_, err := s.hasty(10 * time.Millisecond)
-		must(t, err)
+		must(t, s.hasty(10*time.Millisecond))
 	}
 	if rested := s.metric("errors_total", "breaker"); rested > 0 {
 		t.Errorf("%v calls were refused", rested)
@@ -113,8 +113,7 @@ func TestALongCallKeepsItsInstanceUntilItsCallerLeaves(t *testing.T) {
 	}()
 	s.awaitLog("line=#")
 	servers.Eventually(t, "ten calls have found it busy", func() bool {
-		_, err := s.hasty(10 * time.Millisecond)
-		must(t, err)
+		must(t, s.hasty(10*time.Millisecond))
 		return s.metric("errors_total", "busy") == 10
 	})
 	leave()

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/recod/recod/internal/plugintest"
+	"github.com/recod/recod/internal/servers"
 )
 
 func keeping(rows ...uint32) guest { return guest{Reply: plugintest.Keeps(rows...)} }
@@ -80,6 +81,14 @@ func TestAnEditOfTheRulesLeavesAPluginRunning(t *testing.T) {
 			t.Error("the plugin has been started again")
 		}
 	})
+}
+
+func TestRemovingAStepThatIsRestedClearsItsGauge(t *testing.T) {
+	s := newSite(t).with(keeping(7)).open("wasm: p.wasm", justP)
+	servers.Eventually(t, "it is rested", func() bool { s.ask(""); return s.metric("breaker_open", "p") == 1 })
+	s.save("rules.yaml", []byte(rulesOf("wasm: p.wasm", "steps: []")))
+	must(t, s.reload())
+	servers.Eventually(t, "the gauge falls", func() bool { return s.metric("breaker_open", "p") == 0 })
 }
 
 func TestTheDiskCacheIsUsedMendedAndBounded(t *testing.T) {

@@ -43,12 +43,12 @@ func (s *stageBuilder) Plugin(n *spec.Node) (p *plugin.Plugin, scene string) {
 	return p, s.scene.Name
 }
 
-var firstName = regexp.MustCompile(`^\{?([\pL_][\pL\pN_]*)([.(]?)`)
+var firstName = regexp.MustCompile(`^([\pL_][\pL\pN_]*)([.(]?)`)
 
 func (s *stageBuilder) Literal(n *spec.Node) {
 	text, plain := n.Scalar()
 	match := firstName.FindStringSubmatch(text)
-	if match == nil || !plain && text[0] != '{' {
+	if match == nil || !plain {
 		return
 	}
 	name, next := match[1], match[2]

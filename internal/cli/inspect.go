@@ -138,6 +138,11 @@ func (in *inspection) sample(p *plugin.Plugin) (call *abi.Call, err error) {
 	if err := cmp.Or(withErr, inputsErr); err != nil {
 		return nil, err
 	}
+	for _, input := range p.Inputs {
+		if with[input.Name] != nil {
+			return nil, usagef("%s is an input: write --input %[1]s=VALUE", input.Name)
+		}
+	}
 	for _, o := range p.Options {
 		if with[o.Name] == nil && !o.HasDefault {
 			return nil, fmt.Errorf("it cannot be timed without its option %s: add --with %[1]s=VALUE", o.Name)

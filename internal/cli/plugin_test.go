@@ -97,16 +97,17 @@ of 400 made-up items (7.4 kB) it kept 2 in a new order
 
 func TestRuleTestsAndWarningsAboutPlugins(t *testing.T) {
 	s := newSite(t)
-	s.save("p.wasm", string(plugintest.Guest{Description: "options: {a: text, b: list, c: text, d: text}", Reply: plugintest.Keeps(1)}.Bytes()))
+	s.save("p.wasm", string(plugintest.Guest{Description: "inputs: {x: number}\noptions: {a: text, b: list, c: text, d: text}", Reply: plugintest.Keeps(1)}.Bytes()))
 	s.save("plugins.yaml", `
 plugins: {p: {wasm: p.wasm}}
 scenes:
   s:
     recall: [params.skip]
-    steps: [plugin: {name: p, with: {a: params.uid, b: history, c: "history", d: hot stuff}}]
+    steps: [plugin: {name: p, inputs: {x: 1 / (item.rank - 3)}, with: {a: params.uid, b: history, c: "history", d: hot stuff}}]
     fields: {n: 1 / 3, l: item.sources, f: true, t: now(), none: params.uid}
 tests:
   right: {scene: s, now: 2026-01-31, params: {skip: [x, y]}, expect: {fields: {y: {n: 0.333333, l: [skip], f: yes, t: 2026-01-31, none: }}}}
+  dropped: {scene: s, params: {skip: [x, y, z]}, expect: {ids: [y]}}
   listed: {scene: s, params: {skip: [x, y]}, failing: [p], expect: {ids: [x, y]}}
   expected: {scene: s, params: {skip: [x]}, expect: {degraded: [p]}}
   unexpected: {scene: s, params: {skip: [x]}, expect: {ids: [x]}}
@@ -114,8 +115,8 @@ tests:
 `)
 	_, stdout, _ := s.run("", "test")
 	for _, want := range []string{
-		"3 passed, 2 failed", "the step p failed; if it should", "it keeps row 1, but",
-		`the n of "y" should be ["0.33"], and is [0.3333`, `"x" should be on the page with its n`,
+		"4 passed, 2 failed", "the step p failed; if it should", "it keeps row 1, but",
+		`the n of "y" should be "0.33", and is 0.3333`, `"x" should be on the page with its n`,
 	} {
 		if !strings.Contains(stdout, want) {
 			t.Errorf("%q is not in:\n%s", want, stdout)

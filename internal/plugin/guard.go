@@ -23,7 +23,8 @@ const (
 var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", limit.PluginMessageBytes>>20)
 
 // Guard makes one scene's calls to a plugin, and rests the plugin there if they keep failing. Scenes
-// differ in their inputs and timeouts, so what fails in one says little about another.
+// differ in their inputs and timeouts, so what fails in one says little about another. It is safe for
+// concurrent use.
 type Guard struct {
 	runtime Runtime
 	logger  *slog.Logger
@@ -36,10 +37,10 @@ type Guard struct {
 	resting  prometheus.Gauge
 }
 
-func newGuard(r *running, scene string) *Guard {
-	m, labels := r.pool.Metrics, prometheus.Labels{"plugin": r.name, "scene": scene}
+func newGuard(p *Plugin, scene string) *Guard {
+	m, labels := p.lease.pool.Metrics, prometheus.Labels{"plugin": p.Name, "scene": scene}
 	g := &Guard{
-		runtime: r.runtime, logger: r.pool.Logger.With("plugin", r.name, "scene", scene),
+		runtime: p.runtime, logger: p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
 		duration: m.PluginDuration.With(labels), errors: m.PluginErrors.MustCurryWith(labels), resting: m.PluginBreakerOpen.With(labels),
 	}
 	g.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
@@ -65,7 +66,7 @@ func (g *Guard) noteState(_ string, from, to gobreaker.State) {
 type Time struct {
 	Allowed time.Duration
 	// Fair is the least that the plugin can be expected to work in. A slow store or a hasty caller can
-	// leave it less, and a timeout is then no reason to rest it in every scene.
+	// leave it less, and a timeout is then no reason to rest it.
 	Fair time.Duration
 }
 
@@ -111,8 +112,10 @@ func (g *Guard) call(ctx context.Context, t Time, x abi.Exchange) error {
 	return err
 }
 
-func (g *Guard) close() {
+// Close implements io.Closer, for the pool.
+func (g *Guard) Close() error {
 	if g.breaker.State() != gobreaker.StateClosed {
-		g.resting.Dec() // or a plugin that has been replaced would stay in the alerts
+		g.resting.Dec() // or a step that has been removed would stay in the alerts
 	}
+	return nil
 }

@@ -2,29 +2,27 @@ package plugin
 
 import (
 	"errors"
-	"sync"
+	"io"
 	"time"
 
 	"github.com/recod/recod/internal/abi"
 )
 
-// Plugin is a running plugin, as one version of the rules declares it. It is safe for concurrent use.
+// Plugin is a running plugin, as one version of the rules declares it.
 type Plugin struct {
 	Name    string
 	Timeout time.Duration // 0 for none of its own
 	Digests []Digest      // of its files
 	*running
+
+	lease    *Lease
+	identity string
 }
 
 // running is the part of a plugin that outlives a reload.
 type running struct {
 	*abi.Description
-	name    string
-	pool    *Pool
 	runtime Runtime
-
-	mu     sync.Mutex
-	guards map[string]*Guard // by scene
 }
 
 func start(p *Pool, d *Declaration, code Digest) (*running, error) {
@@ -39,23 +37,15 @@ func start(p *Pool, d *Declaration, code Digest) (*running, error) {
 	if err != nil {
 		return nil, errors.Join(err, runtime.Close())
 	}
-	return &running{Description: description, name: d.Name, pool: p, runtime: runtime, guards: map[string]*Guard{}}, nil
-}
-
-// In returns what a scene calls the plugin through.
-func (r *running) In(scene string) *Guard {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.guards[scene] == nil {
-		r.guards[scene] = newGuard(r, scene)
-	}
-	return r.guards[scene]
+	return &running{Description: description, runtime: runtime}, nil
 }
 
 // Close implements io.Closer, for the pool.
-func (r *running) Close() error {
-	for _, g := range r.guards {
-		g.close()
-	}
-	return r.runtime.Close()
+func (r *running) Close() error { return r.runtime.Close() }
+
+// In returns what a scene calls the plugin through. Like the plugin, that lasts for as long as some
+// version of the rules uses it.
+func (p *Plugin) In(scene string) *Guard {
+	held, _ := p.lease.held.Hold(p.identity+" in "+scene, func() (io.Closer, error) { return newGuard(p, scene), nil })
+	return held.(*Guard)
 }

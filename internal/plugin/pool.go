@@ -37,7 +37,7 @@ func (p *Pool) Lease() *Lease { return &Lease{pool: p, held: p.running.Lease()} 
 
 // Open returns a running plugin. The error completes a sentence about the plugin.
 func (l *Lease) Open(d *Declaration) (*Plugin, error) {
-	p := &Plugin{Name: d.Name, Timeout: d.timeout}
+	p := &Plugin{Name: d.Name, Timeout: d.timeout, lease: l}
 	for _, path := range d.Files() {
 		l.Stamps = append(l.Stamps, stampOf(path)) // first, so that a change while it is read is seen
 		digest, err := DigestOf(path)
@@ -53,7 +53,8 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 		return nil, Hinted(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code),
 			"if that file is the right one, change sha256")
 	}
-	held, err := l.held.Hold(fmt.Sprint(d.Name, d.Identity(), p.Digests, d.pin), func() (io.Closer, error) {
+	p.identity = fmt.Sprintln(d.Name, d.Identity(), p.Digests, d.pin)
+	held, err := l.held.Hold(p.identity, func() (io.Closer, error) {
 		return start(l.pool, d, code)
 	})
 	if err != nil {

@@ -40,6 +40,11 @@ func (f *Failure) Error() string { return f.Name + ": " + f.Err.Error() }
 
 func (f *Failure) Unwrap() error { return f.Err }
 
+// SkippedError is the failure of a whole step.
+type SkippedError struct{ error }
+
+func (e SkippedError) Unwrap() error { return e.error }
+
 // Request is the state of one request. It is reused, so nothing of it may be kept past Release.
 type Request struct {
 	ctx     context.Context

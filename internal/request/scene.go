@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/recod/recod/internal/expression"
@@ -179,8 +180,9 @@ func (r *Request) failStage(stage *plan.Stage, err error) {
 		r.abort(err)
 	case stage.Essential:
 		r.abort(&Failure{stage.Name, err})
-	default:
-		r.degrade(stage.Name, err)
+	default: // which matters more than any item that its inputs dropped
+		r.degraded = slices.DeleteFunc(r.degraded, func(f Failure) bool { return f.Name == stage.Name })
+		r.degrade(stage.Name, SkippedError{err})
 	}
 }
 

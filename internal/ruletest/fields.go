@@ -1,9 +1,11 @@
 package ruletest
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/recod/recod/internal/plan"
@@ -25,10 +27,21 @@ func compareFields(expected []plan.ExpectedField, page []request.Item) (report [
 			values = []any{got}
 		}
 		if !slices.EqualFunc(want.Values, values, spells) {
-			report = append(report, fmt.Sprintf("the %s of %q should be %q, and is %v", want.Name, want.ID, want.Values, values))
+			spelt, _ := json.Marshal(got) // as a response has it
+			report = append(report, fmt.Sprintf("the %s of %q should be %s, and is %s", want.Name, want.ID, written(want.Values), spelt))
 		}
 	}
 	return report
+}
+
+func written(values []string) string {
+	switch len(values) {
+	case 0:
+		return "null or []"
+	case 1:
+		return strconv.Quote(values[0])
+	}
+	return list(values)
 }
 
 // spells reports whether text stands for x. A number need be right only to six digits.

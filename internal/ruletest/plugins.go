@@ -34,7 +34,7 @@ func withFailingPlugins(t *plan.Test) *plan.Scene {
 func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
 	for _, f := range degraded {
 		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != "" && s.Name == f.Name })
-		if ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
+		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
 			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
 		}
 	}

@@ -68,13 +68,15 @@ func (p *pool) Call(ctx context.Context, deadline time.Time, x abi.Exchange) err
 	return err
 }
 
+// take waits for half of the time at most. With less left, a sound plugin would time out, and in a
+// burst of calls lose one instance after another.
 func (p *pool) take(ctx context.Context, deadline time.Time) (*instance, error) {
 	select {
 	case <-p.ready: // with no timer
 	default:
 		select {
 		case <-p.ready:
-		case <-time.After(time.Until(deadline)):
+		case <-time.After(time.Until(deadline) / 2):
 			return nil, plugin.ErrBusy
 		case <-ctx.Done():
 			return nil, ctx.Err()
