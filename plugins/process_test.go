@@ -125,15 +125,12 @@ func TestClosingEndsAFrozenProcessAndItsChildren(t *testing.T) {
 
 func TestCallersThatLeaveDoNotRestAPlugin(t *testing.T) {
 	s := newSite(t).open(puppet(t, "process"), asItsTold)
-	pid := s.pid("pid")
-	must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	for range 10 {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Millisecond, cancel)
-		if _, err := s.Recommend(ctx, engine.Request{Scene: "home"}); !errors.Is(err, context.Canceled) {
+		if _, err := s.Recommend(ctx, engine.Request{Scene: "home", Params: map[string]any{"do": "wait"}}); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 	}
-	must(t, syscall.Kill(pid, syscall.SIGCONT))
 	s.expect("keep 1", "b")
 }

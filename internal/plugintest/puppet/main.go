@@ -90,6 +90,8 @@ func run(b *recod.Batch) error {
 				return err
 			}
 			say(child.Process.Pid)
+		case "wait":
+			<-b.Context().Done()
 		case "print":
 			fmt.Println(rest)
 		case "fail":
