@@ -51,9 +51,10 @@ func BenchmarkStep(b *testing.B) {
 			text := rulesOf(declarationOf(plugintest.Project(b, lang, "")), "steps: [plugin: {name: p, inputs: {quality: 1, popularity: 1, age: 1}}]")
 			p, _, err := rules.Load([]rules.File{{Data: []byte(text)}}, kinds)
 			must(b, err)
+			stage := p.Scenes[1].Stages[0]
 			for _, name := range []string{"per_item", "sorted"} {
-				p.Plugins[0].PerItem = name == "per_item"
-				b.Run(name, func(b *testing.B) { w.time(b, p.Scenes[1].Stages[0].Step) })
+				stage.Plugin.PerItem = name == "per_item"
+				b.Run(name, func(b *testing.B) { w.time(b, stage.Step) })
 			}
 		})
 	}

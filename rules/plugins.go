@@ -30,7 +30,7 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 			pair.Value.Get(d.Key).Mistake(fmt.Sprintf("the plugin %s cannot be used: %v", name, err), hint)
 			continue
 		}
-		l.plugins[name], l.plan.Plugins = p, append(l.plan.Plugins, p)
+		l.plugins[name] = p
 		_, _ = fmt.Fprint(digest, p.Digests)
 	}
 }

@@ -27,11 +27,6 @@ var sourceOptions = []spec.Option{
 	{Name: "on_error", Doc: "degrade or fail"},
 }
 
-var fieldOptions = []spec.Option{
-	{Name: "type", Doc: "text, number, flag, time, list or vector", Required: true},
-	{Name: "default", Doc: "the value where the record or the field is absent"},
-}
-
 // reservedNames are the words that mean something else in an expression.
 var reservedNames = strings.Fields(`params item each experiments
 	true false nil not and or in let if else matches contains startsWith endsWith`)
@@ -97,7 +92,7 @@ func (d *declaration) checkShape(n *spec.Node) {
 
 func recordFields(n *spec.Node) (fields []value.Field) {
 	for _, pair := range n.Pairs() {
-		fields = append(fields, pair.Value.ShortOptions(fieldOptions...).Field(pair.Key))
+		fields = append(fields, pair.Value.ShortOptions(spec.FieldOptions...).Field(pair.Key))
 	}
 	return fields
 }

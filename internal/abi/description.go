@@ -28,10 +28,8 @@ type Member struct {
 
 var (
 	descriptionOptions = []spec.Option{{Name: "about"}, {Name: "per_item"}, {Name: "inputs"}, {Name: "options"}, {Name: "outputs"}}
-	memberOptions      = []spec.Option{
-		{Name: "type", Doc: "text, number, flag, time, list or vector", Required: true}, {Name: "default"}, {Name: "doc"},
-	}
-	inputOptions = append(slices.Clip(memberOptions), spec.Option{Name: "once"})
+	memberOptions      = append(slices.Clip(spec.FieldOptions), spec.Option{Name: "doc"})
+	inputOptions       = append(slices.Clip(memberOptions), spec.Option{Name: "once"})
 )
 
 // ParseDescription reads a description, which is YAML.

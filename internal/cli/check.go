@@ -42,7 +42,7 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 			}
 			a.printAges(p)
 			if connect {
-				if err := a.withRules(connectAll); err != nil {
+				if err := a.withStores(p, connectAll); err != nil {
 					return err
 				}
 			}

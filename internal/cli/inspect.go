@@ -89,15 +89,11 @@ func asRules(flags map[string]any, read func(*spec.Node)) (first spec.Problem, f
 }
 
 func (in *inspection) declare(command []string) (d *plugin.Declaration, err error) {
-	env, err := pairs(in.env)
+	env, err := written(in.env, nil)
 	if err != nil {
 		return nil, err
 	}
-	variables := map[string]string{}
-	for name := range env {
-		variables[name] = env.Get(name)
-	}
-	flags := map[string]any{"command": command, "env": variables}
+	flags := map[string]any{"command": command, "env": env}
 	if strings.EqualFold(filepath.Ext(command[0]), ".wasm") {
 		flags = map[string]any{"wasm": command[0], "instances": 1}
 		if len(command) > 1 || len(env) > 0 {

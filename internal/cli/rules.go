@@ -44,6 +44,10 @@ func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
 	if err != nil {
 		return err
 	}
+	return a.withStores(p, do)
+}
+
+func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) error {
 	pool := &tier.Pool{Environment: store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger()}}
 	lease := pool.Lease()
 	return errors.Join(do(p, lease), lease.Close())

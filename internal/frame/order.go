@@ -59,18 +59,19 @@ func descending(x float64) uint64 {
 
 func insertionSort(rows []int32, keys [][]float64) {
 	for i, row := range rows {
-		for ; i > 0 && outranks(row, rows[i-1], keys); i-- {
+		for ; i > 0 && outranks(row, rows[i-1], keys, false); i-- {
 			rows[i] = rows[i-1]
 		}
 		rows[i] = row
 	}
 }
 
-func outranks(a, b int32, keys [][]float64) bool {
+// outranks reports whether row a comes before row b; or onTie, if no key tells them apart.
+func outranks(a, b int32, keys [][]float64, onTie bool) bool {
 	for i := len(keys) - 1; i >= 0; i-- {
 		if x, y := keys[i][a], keys[i][b]; x != y {
 			return x > y
 		}
 	}
-	return false
+	return onTie
 }

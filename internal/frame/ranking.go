@@ -79,14 +79,7 @@ func (r *Ranking) before(a, b ranked) (is int) {
 }
 
 func (r *Ranking) breakTie(a, b int32) int {
-	first := a < b
-	for i := len(r.earlier) - 1; i >= 0; i-- {
-		if x, y := r.earlier[i][r.rows[a]], r.earlier[i][r.rows[b]]; x != y {
-			first = x > y
-			break
-		}
-	}
-	if first {
+	if outranks(r.rows[a], r.rows[b], r.earlier, a < b) {
 		return 1
 	}
 	return 0

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/expression"
-	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/internal/value"
 )
@@ -18,7 +17,6 @@ type Plan struct {
 	Params  []*Param
 	Sources []*Source // each after those it depends on
 	Blooms  []*Bloom
-	Plugins []*plugin.Plugin
 	Scenes  []*Scene
 	Tests   []*Test
 }

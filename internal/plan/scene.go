@@ -5,6 +5,7 @@ import (
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -58,8 +59,8 @@ type Stage struct {
 	Inputs []Input
 	// Narrows marks a step that is there to drop rows. Per-item reads for later stages wait for it.
 	Narrows bool
-	// Plugin is the name of the plugin that the step calls, if any.
-	Plugin string
+	// Plugin is the one that the step calls, if any.
+	Plugin *plugin.Plugin
 	// Essential marks a step whose failure fails the request.
 	Essential bool
 	// Ahead are per-item sources of later stages, which are best read along with this stage's.

@@ -32,16 +32,14 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 	for _, kind := range kinds {
 		keys, all = append(keys, kind.Options[0].Name), append(all, kind.Options...)
 	}
-	const hint = "write {wasm: FILE} or {command: [PROGRAM, ARGUMENT, ...]}"
-	if !n.IsMap() {
-		n.Mistake("a plugin needs one of "+strings.Join(keys, ", "), hint)
-		return nil
-	}
 	i := slices.IndexFunc(keys, func(key string) bool { return n.Get(key) != nil })
 	if i < 0 {
-		// A misspelt key is mistake enough.
-		if o := n.Options(append(all, Options...)...); !slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil }) {
-			n.Mistake("a plugin needs one of "+strings.Join(keys, ", "), hint)
+		var o spec.Options
+		if n.IsMap() {
+			o = n.Options(append(all, Options...)...)
+		}
+		if !slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil }) { // a misspelt key is mistake enough
+			n.Mistake("a plugin needs one of "+strings.Join(keys, ", "), "write {wasm: FILE} or {command: [PROGRAM, ARGUMENT, ...]}")
 		}
 		return nil
 	}

@@ -12,12 +12,8 @@ import (
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/breaker"
 	"github.com/recod/recod/internal/limit"
-)
-
-const (
-	failuresToRest = 5
-	restFor        = time.Second
 )
 
 var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", limit.PluginMessageBytes>>20)
@@ -43,23 +39,20 @@ func newGuard(p *Plugin, scene string) *Guard {
 		runtime: p.runtime, logger: p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
 		duration: m.PluginDuration.With(labels), errors: m.PluginErrors.MustCurryWith(labels), resting: m.PluginBreakerOpen.With(labels),
 	}
-	g.breaker = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:       restFor,
-		ReadyToTrip:   func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToRest },
-		IsExcluded:    func(err error) bool { _, is := errors.AsType[blameless](err); return is },
-		OnStateChange: g.noteState,
-	})
+	settings := breaker.Settings(g.opened, g.closed)
+	settings.IsExcluded = func(err error) bool { _, is := errors.AsType[blameless](err); return is }
+	g.breaker = gobreaker.NewCircuitBreaker[struct{}](settings)
 	return g
 }
 
-func (g *Guard) noteState(_ string, from, to gobreaker.State) {
-	if from == gobreaker.StateClosed {
-		g.resting.Inc() // the plugin that replaces this one has the same gauge
-		g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", *g.lastErr.Load())
-	} else if to == gobreaker.StateClosed {
-		g.resting.Dec()
-		g.logger.Info("a plugin works again")
-	}
+func (g *Guard) opened() {
+	g.resting.Inc() // the plugin that replaces this one has the same gauge
+	g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", *g.lastErr.Load())
+}
+
+func (g *Guard) closed() {
+	g.resting.Dec()
+	g.logger.Info("a plugin works again")
 }
 
 // Time is how long a call may take.

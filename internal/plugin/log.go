@@ -22,8 +22,7 @@ type Log struct {
 	dropped atomic.Int64
 }
 
-// NewLog returns a log for one plugin.
-func NewLog(logger *slog.Logger) *Log {
+func newLog(logger *slog.Logger) *Log {
 	return &Log{Logger: logger, limiter: rate.NewLimiter(linesPerSecond, linesAtOnce)}
 }
 

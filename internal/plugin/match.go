@@ -4,12 +4,11 @@ import (
 	"fmt"
 
 	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/internal/value"
 )
-
-var firstRow = []int32{0}
 
 // MatchInputs returns the expression that a step's inputs give for each of the plugin's, or nil.
 // Mistakes go to the nodes: what is missing, to the one that names the plugin.
@@ -25,7 +24,8 @@ func (p *Plugin) MatchOptions(name, with *spec.Node) (values []abi.Value) {
 		if given != nil {
 			v = given.Value(option.Type)
 		}
-		values = append(values, abi.Value{Name: option.Name, Column: value.Heap.Repeat(option.Type, v, 1, firstRow), Rows: firstRow})
+		column := value.Heap.Repeat(option.Type, v, 1, expression.OneRow)
+		values = append(values, abi.Value{Name: option.Name, Column: column, Rows: expression.OneRow})
 	}
 	return values
 }

@@ -28,7 +28,7 @@ type running struct {
 func start(p *Pool, d *Declaration, code Digest) (*running, error) {
 	runtime, err := d.Start(Setting{
 		Code: code, Pinned: d.pin != nil, CacheDir: p.CacheDir,
-		Log: NewLog(p.Logger.With("plugin", d.Name)), Restarted: p.Metrics.PluginRestarts.WithLabelValues(d.Name).Inc,
+		Log: newLog(p.Logger.With("plugin", d.Name)), Restarted: p.Metrics.PluginRestarts.WithLabelValues(d.Name).Inc,
 	})
 	if err != nil {
 		return nil, err

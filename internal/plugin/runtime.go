@@ -54,7 +54,7 @@ type Runtime interface {
 var (
 	// ErrTimeout is a call that did not end by its deadline.
 	ErrTimeout = errors.New("the plugin ran out of time")
-	// ErrBusy is a call that could not begin by its deadline.
+	// ErrBusy is a call that found no instance free in time.
 	ErrBusy = errors.New("all the instances of the plugin were busy")
 	// ErrNotStarted is a failure to start that may pass without a change to any file.
 	ErrNotStarted = errors.New("it did not start")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -23,7 +24,7 @@ func Sample(d *abi.Description, items int, options []abi.Value) *abi.Call {
 	for _, input := range d.Inputs {
 		v := abi.Value{Name: input.Name, Column: value.Heap.NewColumn(input.Type, items), Rows: c.Rows}
 		if input.Once {
-			v.Rows = firstRow
+			v.Rows = expression.OneRow
 		}
 		for _, row := range v.Rows {
 			v.Set(value.Heap, row, s.value(input.Type))

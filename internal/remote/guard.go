@@ -14,13 +14,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sony/gobreaker/v2"
 
+	"github.com/recod/recod/internal/breaker"
 	"github.com/recod/recod/internal/store"
 )
 
 const (
-	failuresToOpen = 5
-	openFor        = time.Second
-	logEvery       = 10 * time.Second
+	logEvery = 10 * time.Second
 	// WritesInFlight caps the writes to one server.
 	WritesInFlight = 16
 )
@@ -86,21 +85,19 @@ func (g *Guard) lane(name laneName) *lane {
 		duration: m.StoreDuration.With(labels), inFlight: m.StoreInFlight.With(labels), errors: m.StoreErrors.MustCurryWith(labels),
 		open: m.BreakerOpen.With(labels), log: g.env.Logger.With("store", g.config.Name, "server", name.server, "operation", name.operation),
 	}
-	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:     openFor,
-		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= failuresToOpen },
-		OnStateChange: func(_ string, from, to gobreaker.State) {
-			if from == gobreaker.StateClosed {
-				l.open.Set(1)
-				l.log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
-			} else if to == gobreaker.StateClosed {
-				l.open.Set(0)
-				l.log.Info("a server answers again")
-			}
-		},
-	})
+	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](breaker.Settings(l.opened, l.closed))
 	known, _ := g.lanes.LoadOrStore(name, l)
 	return known.(*lane)
+}
+
+func (l *lane) opened() {
+	l.open.Set(1)
+	l.log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
+}
+
+func (l *lane) closed() {
+	l.open.Set(0)
+	l.log.Info("a server answers again")
 }
 
 var errBusy = errors.New("too many calls to it are under way")

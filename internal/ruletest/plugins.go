@@ -22,7 +22,7 @@ func withFailingPlugins(t *plan.Test) *plan.Scene {
 	scene.Stages = nil
 	for _, original := range t.Scene.Stages {
 		stage := *original
-		if slices.Contains(t.FailingPlugins, stage.Plugin) {
+		if stage.Plugin != nil && slices.Contains(t.FailingPlugins, stage.Plugin.Name) {
 			stage.Step = failingStep{}
 		}
 		scene.Stages = append(scene.Stages, &stage)
@@ -33,7 +33,7 @@ func withFailingPlugins(t *plan.Test) *plan.Scene {
 // failedPlugins reports those that failed unexpectedly. The page can look right without them.
 func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
 	for _, f := range degraded {
-		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != "" && s.Name == f.Name })
+		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != nil && s.Name == f.Name })
 		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
 			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
 		}

@@ -61,7 +61,13 @@ func (n *Node) Texts() []string {
 	return all
 }
 
-// Field reads the options type and default, of the field that name names.
+// FieldOptions are those of a typed, named value.
+var FieldOptions = []Option{
+	{Name: "type", Doc: "text, number, flag, time, list or vector", Required: true},
+	{Name: "default", Doc: "the value where the record or the field is absent"},
+}
+
+// Field reads the FieldOptions of the field that name names.
 func (o Options) Field(name *Node) value.Field {
 	t := o["type"].Type(value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType)
 	return value.Field{Name: name.Name(), Type: t, Default: o["default"].Value(t)}

@@ -59,7 +59,7 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	for _, output := range p.Outputs {
 		s.slots = append(s.slots, b.Output(o["name"], output.Field))
 	}
-	stage.Step, stage.Plugin = s, p.Name
+	stage.Step, stage.Plugin = s, p
 	b.Emit(stage)
 }
 
