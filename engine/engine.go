@@ -27,7 +27,7 @@ type Options struct {
 	DataDir string
 	// Stores are storage of the program's own, which tiers can name. Each replaces any store that
 	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
-	// knows it too. The engine does not close them.
+	// knows it too. One that events change must be a sources.Swapper. The engine does not close them.
 	Stores map[string]sources.Store
 	// Logger is told of reloads, of stores and plugins that fail, of what plugins print, and of why
 	// pages are degraded. The default is slog.Default().

@@ -22,6 +22,8 @@ type generation struct {
 	stores  *tier.Lease
 	plugins *plugin.Lease
 	scenes  []sceneMetrics // by index
+	// prependers change the sources that events name.
+	prependers map[*plan.Source]*tier.Prepender
 
 	// users counts the requests, and the engine itself until it closes the generation. It never rises from 0.
 	users atomic.Int64
@@ -76,6 +78,12 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 func (e *Engine) connect(g *generation) (err error) {
 	if g.reader, err = tier.NewReader(g.plan, g.stores); err != nil {
 		return err
+	}
+	g.prependers = map[*plan.Source]*tier.Prepender{}
+	for _, event := range g.plan.Events {
+		if g.prependers[event.Source], err = tier.NewPrepender(g.plan, event.Source, g.reader, g.stores); err != nil {
+			return err
+		}
 	}
 	// A node starts without a store that is down. But an edit that names one is likely a slip, and
 	// the running rules are better than none.

@@ -18,8 +18,8 @@ type throttledLog struct {
 	last   map[[3]string]time.Time
 }
 
-func (l *throttledLog) warn(message, scene string, f request.Failure) {
-	kind, now := [3]string{message, scene, f.Name}, time.Now()
+func (l *throttledLog) warn(message string, of slog.Attr, f request.Failure) {
+	kind, now := [3]string{message, of.Value.String(), f.Name}, time.Now()
 	l.mu.Lock()
 	due := now.Sub(l.last[kind]) >= logInterval
 	if due {
@@ -30,6 +30,6 @@ func (l *throttledLog) warn(message, scene string, f request.Failure) {
 	}
 	l.mu.Unlock()
 	if due {
-		l.logger.Warn(message, "scene", scene, "name", f.Name, "error", f.Err)
+		l.logger.Warn(message, of, "name", f.Name, "error", f.Err)
 	}
 }

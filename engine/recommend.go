@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"time"
 
@@ -95,7 +96,7 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	for _, f := range r.Degraded() {
 		page.Degraded = append(page.Degraded, f.Name)
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
-		e.failures.warn("page degraded", scene.Name, f)
+		e.failures.warn("page degraded", slog.String("scene", scene.Name), f)
 	}
 	if length < limit {
 		g.scenes[scene.Index].short.Inc()
@@ -115,7 +116,7 @@ func (e *Engine) failed(scene *plan.Scene, err error) error {
 		return err
 	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
-	e.failures.warn("request refused", scene.Name, *failure)
+	e.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
 	// The cause is for the log: it may name keys and servers that are no business of the caller's.
 	return classified{ErrUnavailable, fmt.Errorf("%s failed, and the scene cannot be served without it", failure.Name)}
 }

@@ -19,7 +19,7 @@ import (
 
 var sections = []spec.Option{
 	{Name: "params"}, {Name: "stores"}, {Name: "tiers"}, {Name: "defaults"}, {Name: "blooms"},
-	{Name: "sources"}, {Name: "plugins"}, {Name: "steps"}, {Name: "scenes"}, {Name: "tests"},
+	{Name: "sources"}, {Name: "plugins"}, {Name: "steps"}, {Name: "scenes"}, {Name: "events"}, {Name: "tests"},
 }
 
 // loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
@@ -50,6 +50,8 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadTiers(merged["tiers"], merged["defaults"])
 		l.loadBlooms(merged["blooms"])
 		l.loadSources(merged["sources"])
+		l.loadRecipes()
+		l.loadEvents(merged["events"])
 		l.loadPlugins(merged["plugins"], digest)
 		l.loadScenes(merged["scenes"], merged["steps"])
 		l.loadTests(merged["tests"])

@@ -25,6 +25,7 @@ var sourceOptions = []spec.Option{
 	{Name: "bloom", Doc: "a Bloom filter to ask before storage"},
 	{Name: "timeout", Doc: "how long a request waits"},
 	{Name: "on_error", Doc: "degrade or fail"},
+	{Name: "build", Doc: "how recod build makes it from a watch log"},
 }
 
 // reservedNames are the words that mean something else in an expression.
@@ -60,7 +61,7 @@ func (l *loader) loadSources(pairs []spec.Pair) {
 func (d *declaration) checkShape(n *spec.Node) {
 	o := d.options
 	if o["value"] != nil {
-		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "bloom", "timeout"} {
+		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "bloom", "timeout", "build"} {
 			o[name].Mistake(fmt.Sprintf("a source with a value reads nothing, so it takes no %s", name), "remove one of the two")
 		}
 		return

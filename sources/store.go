@@ -32,6 +32,13 @@ type Writer interface {
 	Delete(ctx context.Context, keys []string) (int, error)
 }
 
+// Swapper is a Store that events can change.
+type Swapper interface {
+	// Swap stores value under key if the key holds old or, where that is nil, nothing. It reports
+	// whether it did, once that is durable. It must be atomic, and return once ctx ends.
+	Swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error)
+}
+
 // Pair is a key with its value.
 type Pair struct {
 	Key   string

@@ -58,7 +58,7 @@ func (c *cluster) drill(t testing.TB) tally {
 		time.Sleep(2 * time.Second)
 		must(t, server.Restart())
 		if name == "MEMCACHED" { // which is the only storage of these, and has forgotten them
-			c.load(t, "hot", "hot_groups", "similar_live")
+			c.build(t, "hot", "hot_groups", "similar_live")
 		}
 		recovers()
 	}

@@ -27,12 +27,15 @@ type site struct {
 	rules []string
 	data  string
 	files []demo.File
+	log   []byte
 }
 
 // newSite must be called in the root of the repository, with the servers' addresses in the environment.
 func newSite(t testing.TB, storesFile string) *site {
-	s := &site{rules: append(ruleFiles[:2:2], storesFile), data: t.TempDir(), files: demo.Generate(now)}
+	s := &site{rules: append(ruleFiles[:2:2], storesFile), data: t.TempDir()}
+	s.files, s.log = demo.Generate(now)
 	s.load(t)
+	s.build(t)
 	s.run(t, "", "bloom", "rebuild", "personalised")
 	return s
 }
@@ -45,7 +48,7 @@ func (s *site) with(t testing.TB, pattern, replacement string) *site {
 	if bytes.Equal(edited, text) {
 		t.Fatalf("the stores file has no %q", pattern)
 	}
-	other := &site{rules: append(s.rules[:2:2], filepath.Join(t.TempDir(), "stores.yaml")), data: s.data, files: s.files}
+	other := &site{rules: append(s.rules[:2:2], filepath.Join(t.TempDir(), "stores.yaml")), data: s.data, files: s.files, log: s.log}
 	must(t, os.WriteFile(other.rules[2], edited, 0o600))
 	return other
 }
@@ -57,6 +60,11 @@ func (s *site) load(t testing.TB, sources ...string) {
 			s.run(t, string(file.CSV), "load", file.Source, "-")
 		}
 	}
+}
+
+// build builds the named sources, or all.
+func (s *site) build(t testing.TB, sources ...string) {
+	s.run(t, string(s.log), append([]string{"build", "-"}, sources...)...)
 }
 
 // run returns a command's output. It has a few tries: on a busy machine, HBase can outlast its timeout.
@@ -84,8 +92,11 @@ func (s *site) open(t testing.TB) *engine.Engine {
 
 // rows returns the rows of a source's file, without its header.
 func (s *site) rows(t testing.TB, source string) [][]string {
-	file := s.files[slices.IndexFunc(s.files, func(f demo.File) bool { return f.Source == source })]
-	rows, err := csv.NewReader(bytes.NewReader(file.CSV)).ReadAll()
+	text := s.log // whose rows start as a history's would
+	if source != "history" {
+		text = s.files[slices.IndexFunc(s.files, func(f demo.File) bool { return f.Source == source })].CSV
+	}
+	rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
 	must(t, err)
 	return rows[1:]
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,8 @@ type Copy struct {
 	current       atomic.Pointer[snapshot]
 	logger        *slog.Logger
 	built, usable prometheus.Gauge
+	// admitted has the members that this node has added, each with the time by which its copy has them too.
+	admitted sync.Map
 
 	stop            context.CancelFunc
 	polled, stopped chan struct{} // closed after the first poll, and the last
@@ -97,7 +100,16 @@ func (c *Copy) Ask(addresses []string, filling string) Answer {
 	case shard.TestString(filling):
 		return Maybe
 	}
+	if _, ok := c.admitted.Load(filling); ok {
+		return Maybe
+	}
 	return No
+}
+
+// Admit has the copy answer for a member that has just been added, without waiting for a poll.
+func (c *Copy) Admit(member string) {
+	// Twice, so that it outlasts an Ask that has the last snapshot from before it in hand.
+	c.admitted.Store(member, time.Now().Add(2*c.filter.Refresh))
 }
 
 // Warm waits for the first poll, which logs any trouble itself.
@@ -118,6 +130,11 @@ func (c *Copy) Close() error {
 
 func (c *Copy) poll(ctx context.Context) error {
 	f, began := c.filter, time.Now()
+	for member, until := range c.admitted.Range {
+		if began.After(until.(time.Time)) {
+			c.admitted.CompareAndDelete(member, until)
+		}
+	}
 	h, _, err := f.readHeader(ctx)
 	if err != nil {
 		return err

@@ -1,8 +1,9 @@
-// Package catalog lists the kinds of step, store and plugin that this build of recod has.
+// Package catalog lists the kinds of step, store, plugin and method that this build of recod has.
 package catalog
 
 import (
 	"github.com/recod/recod/internal/local"
+	"github.com/recod/recod/internal/methods"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/steps"
@@ -19,6 +20,7 @@ func New(supplied ...string) plan.Catalog {
 		Steps:    steps.Kinds,
 		Stores:   []plan.StoreKind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind()},
 		Runtimes: []plugin.Kind{wasm.Kind(), process.Kind()},
+		Methods:  methods.Kinds,
 		Supplied: supplied,
 	}
 }

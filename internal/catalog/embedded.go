@@ -3,9 +3,11 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
@@ -35,12 +37,23 @@ func (c embeddedConfig) file(dataDir string) string {
 }
 
 func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
+	if _, err := os.Stat(c.file(env.DataDir)); env.ReadOnly && errors.Is(err, fs.ErrNotExist) {
+		return store.Supplied(nothing{}), nil
+	}
 	db, err := embedded.Open(c.file(env.DataDir))
 	if err != nil {
 		return nil, err
 	}
 	return embeddedStore{store.Supplied(db), db}, nil
 }
+
+type nothing struct{}
+
+func (nothing) Get(_ context.Context, keys []string) []sources.Result {
+	return make([]sources.Result, len(keys))
+}
+
+func (nothing) Close() error { return nil }
 
 // embeddedStore is read as any supplied store is, and can be written and scanned too.
 type embeddedStore struct {
@@ -59,17 +72,32 @@ func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write,
 	})
 }
 
-// Write makes all its puts in one transaction, since each costs a sync of the disk.
+// Write makes all its puts in one transaction, and all its swaps in another, since each costs a sync of the disk.
 func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.Outcome {
-	var putErr error
-	if slices.ContainsFunc(writes, func(w store.Write) bool { return w.Op == store.Put }) {
+	var puts []store.Write
+	var swaps []sources.Pair
+	var old [][]byte
+	for _, w := range writes {
+		switch w.Op {
+		case store.Put:
+			puts = append(puts, w)
+		case store.Swap:
+			swaps, old = append(swaps, sources.Pair{Key: w.Name, Value: w.Bytes}), append(old, w.Old)
+		}
+	}
+	var putErr, swapErr error
+	var swapped []bool
+	if puts != nil {
 		putErr = s.PutAll(ctx, func(yield func(store.Write, error) bool) {
-			for _, w := range writes {
-				if w.Op == store.Put && !yield(w, nil) {
+			for _, w := range puts {
+				if !yield(w, nil) {
 					return
 				}
 			}
 		})
+	}
+	if swaps != nil {
+		swapped, swapErr = s.db.SwapAll(ctx, swaps, old)
 	}
 	outcomes := make([]store.Outcome, len(writes))
 	for i, w := range writes {
@@ -77,7 +105,7 @@ func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.
 		case store.Put:
 			o.Done, o.Err = putErr == nil, putErr
 		case store.Swap:
-			o.Done, o.Err = s.db.Swap(ctx, w.Name, w.Old, w.Bytes)
+			o.Done, o.Err, swapped = swapped[0], swapErr, swapped[1:]
 		case store.Delete:
 			deleted, err := s.db.Delete(ctx, []string{w.Name})
 			o.Done, o.Err = deleted > 0, err

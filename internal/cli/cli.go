@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/rules"
 )
 
@@ -24,6 +25,8 @@ type app struct {
 
 	stdin          io.Reader
 	stdout, stderr io.Writer
+
+	unbuilt []*plan.Bloom // that have had their note
 }
 
 // usageError is a command line that makes no sense whatever the rules say.
@@ -70,7 +73,8 @@ func (a *app) root() *cobra.Command {
 	// Until cobra knows these two, it takes the word after them for their value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
-	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.get(), a.delete(), a.bloom(), a.plugin())
+	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(),
+		a.get(), a.delete(), a.bloom(), a.plugin())
 	return root
 }
 

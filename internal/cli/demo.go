@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/examples"
+	"github.com/recod/recod/internal/build"
 	"github.com/recod/recod/internal/demo"
 	"github.com/recod/recod/internal/importer"
 	"github.com/recod/recod/internal/plan"
@@ -25,7 +26,7 @@ func (a *app) demo() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Generate a small video site, and serve it by the example rules",
-		Long: `Generate a small video site, load it, and serve it by the example rules, which you can edit.
+		Long: `Generate a small video site, build its lists from its watch log, and serve it by the example rules, which you can edit.
 Everything goes into the folder demo in the data directory. Your edits are kept from run to run.`,
 		Example: "  recod demo\n  recod demo --listen 127.0.0.1:9080 --admin 127.0.0.1:9081",
 		Args:    takes(0, 0),
@@ -60,6 +61,10 @@ The demo is running. Ask for a page:
   curl 'http://%[1]s/v1/recommend/home?uid=7&limit=5'
   curl 'http://%[1]s/v1/recommend/watch_next?uid=7&vid=v42&limit=5'
 
+Tell it of a watch, and the next page follows from that:
+
+  curl 'http://%[1]s/v1/events/watch' -d '{"uid": "7", "item": "v42"}'
+
 Edit this file, and the next request shows the change:
 
   %[2]s
@@ -76,14 +81,15 @@ func (a *app) copyExample() error {
 	return os.CopyFS(a.rules[0], examples.Video())
 }
 
-// loadDemo imports the site as a user would, and leaves the files as samples of what load takes.
+// loadDemo loads and builds the site as a user would, and leaves the files as samples of what the two take.
 func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) error {
 	samples := filepath.Join(a.dataDir, "csv")
 	if err := os.MkdirAll(samples, 0o750); err != nil {
 		return err
 	}
 	a.notef("generating a site of %d users in %s", demo.Users, a.dataDir)
-	for _, file := range demo.Generate(time.Now()) {
+	files, log := demo.Generate(time.Now())
+	for _, file := range files {
 		path := filepath.Join(samples, file.Source+".csv")
 		if err := os.WriteFile(path, file.CSV, 0o600); err != nil {
 			return err
@@ -96,9 +102,18 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 		if err != nil {
 			return err
 		}
-		if _, err := importer.Load(ctx, s, w, path, bytes.NewReader(file.CSV), importer.Options{}); err != nil {
+		if _, err := importer.Load(ctx, s, w, importer.Stream(path, bytes.NewReader(file.CSV)), importer.Options{}); err != nil {
 			return err
 		}
+	}
+	logPath := filepath.Join(samples, "watches.csv")
+	if err := os.WriteFile(logPath, log, 0o600); err != nil {
+		return err
+	}
+	if sources := build.Buildable(p); len(sources) == 0 {
+		a.notef("note: no source in these rules has a build option, so no list is made from the watch log")
+	} else if err := a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true}, func(build.Outcome) {}); err != nil {
+		return err
 	}
 	for _, b := range p.Blooms {
 		filter, err := lease.Filter(b)

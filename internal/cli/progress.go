@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -9,59 +10,60 @@ import (
 	"golang.org/x/term"
 )
 
-// progress shows the phases of a long job, on a terminal only.
+// progress shows the tasks of a long job: as a bar on a terminal, and elsewhere as a line now and then.
 type progress struct {
-	terminal io.Writer // nil if there is none
-	bar      *progressbar.ProgressBar
-	counts   bool // the bar is that of counting
+	to       io.Writer
+	terminal bool
+	subject  string // that the tasks are part of, if any
+
+	task  string
+	bar   *progressbar.ProgressBar
+	shown time.Time // of the last line
 }
 
 func newProgress(w io.Writer) *progress {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return &progress{terminal: w}
+	file, ok := w.(*os.File)
+	return &progress{to: w, terminal: ok && term.IsTerminal(int(file.Fd())), shown: time.Now()}
+}
+
+// reading shows how many bytes have been read, of a total that may be -1.
+func (p *progress) reading(done, total int64) { p.show("reading", done, total, true) }
+
+// counting shows how much of a task is done, of a total that may be -1.
+func (p *progress) counting(task string, done, total int) {
+	p.show(task, int64(done), int64(total), false)
+}
+
+func (p *progress) show(task string, done, total int64, inBytes bool) {
+	const lineEvery = 10 * time.Second
+	if p.subject != "" {
+		task = p.subject + ": " + task
 	}
-	return &progress{}
-}
-
-func (p *progress) start(description string, total int64, inBytes bool) {
-	p.clear()
-	p.bar = progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription(description),
-		progressbar.OptionShowBytes(inBytes), progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionSetWidth(30), progressbar.OptionClearOnFinish())
-}
-
-// reading returns where to copy what is read of size bytes, or of -1 for an unknown number.
-func (p *progress) reading(size int64) io.Writer {
-	if p.terminal == nil {
-		return io.Discard
-	}
-	p.start("reading", size, true)
-	return p
-}
-
-// Write counts bytes. A bar that cannot be drawn, or a file that has grown, must not fail the load.
-func (p *progress) Write(data []byte) (int, error) {
-	if _ = p.bar.Add(len(data)); p.bar.IsFinished() {
-		_, _ = io.WriteString(p.terminal, "sorting...\r") // until the next bar draws over it
-	}
-	return len(data), nil
-}
-
-// counting shows how many rows or keys are done, of a total that may be -1.
-func (p *progress) counting(description string, done, total int) {
-	if p.terminal == nil {
+	if !p.terminal {
+		if time.Since(p.shown) >= lineEvery {
+			if p.shown = time.Now(); total > 1 {
+				task += fmt.Sprintf(", %d%%", 100*done/total)
+			}
+			_, _ = fmt.Fprintln(p.to, task)
+		}
 		return
 	}
-	if !p.counts {
-		p.counts = true
-		p.start(description, int64(total), false)
+	if task != p.task {
+		p.clear()
+		p.task, p.bar = task, progressbar.NewOptions64(max(total, -1),
+			progressbar.OptionSetWriter(p.to), progressbar.OptionSetDescription(task), progressbar.OptionSetRenderBlankState(true),
+			progressbar.OptionShowBytes(inBytes), progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetWidth(30), progressbar.OptionClearOnFinish())
 	}
-	_ = p.bar.Set(done)
+	if total < 0 || done < total { // a full bar would vanish, while what follows the task still runs
+		_ = p.bar.Set64(done) // a bar that cannot be drawn must not fail the job
+	}
 }
 
+// clear makes room for other output.
 func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
 	}
+	p.task, p.bar = "", nil
 }

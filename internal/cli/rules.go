@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,8 +48,12 @@ func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
 	return a.withStores(p, do)
 }
 
+func (a *app) environment() store.Environment {
+	return store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger()}
+}
+
 func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) error {
-	pool := &tier.Pool{Environment: store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger()}}
+	pool := &tier.Pool{Environment: a.environment()}
 	lease := pool.Lease()
 	return errors.Join(do(p, lease), lease.Close())
 }
@@ -72,6 +77,15 @@ func (a *app) changeSource(name string, change func(*plan.Source, *tier.Writer) 
 func (a *app) noteCaching(s *plan.Source) {
 	if lag := s.Lag(); lag > 0 {
 		a.notef("a running daemon sees this within %s", duration(lag))
+	}
+}
+
+func (a *app) noteUnbuilt(filters []*plan.Bloom) {
+	for _, b := range filters {
+		if !slices.Contains(a.unbuilt, b) {
+			a.unbuilt = append(a.unbuilt, b)
+			a.notef("note: the filter %s spares no reads until `recod bloom rebuild %[1]s` has built it", b.Name)
+		}
 	}
 }
 

@@ -17,14 +17,15 @@ import (
 // daemonFlags are those of serve and demo.
 type daemonFlags struct {
 	server.Config
-	tokenFile, logFormat string
+	tokenFile, adminTokenFile, logFormat string
 }
 
 func (f *daemonFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:8080", "the `ADDRESS` of the public API")
 	flags.StringVar(&f.Admin, "admin", "127.0.0.1:8081", "the `ADDRESS` of the probes, metrics and pprof")
-	flags.StringVar(&f.tokenFile, "admin-token-file", "", "a `FILE` with the admin listener's bearer token, instead of $RECOD_ADMIN_TOKEN")
+	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` with a bearer token for the public API, instead of $RECOD_TOKEN")
+	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `FILE` with the admin listener's bearer token, instead of $RECOD_ADMIN_TOKEN")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log: text or json")
 }
 
@@ -43,7 +44,7 @@ leave the running ones in force. On SIGTERM it finishes the requests under way, 
 	return command
 }
 
-func (a *app) runDaemon(ctx context.Context, f daemonFlags) error {
+func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	switch f.logFormat {
 	case "text":
 		f.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
@@ -52,15 +53,11 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) error {
 	default:
 		return usagef("--log-format is text or json, not %q", f.logFormat)
 	}
-	f.AdminToken = os.Getenv("RECOD_ADMIN_TOKEN")
-	if f.tokenFile != "" {
-		token, err := os.ReadFile(f.tokenFile)
-		if err != nil {
-			return fmt.Errorf("--admin-token-file: %w", err)
-		}
-		if f.AdminToken = strings.TrimSpace(string(token)); f.AdminToken == "" {
-			return fmt.Errorf("--admin-token-file: %s is empty", f.tokenFile)
-		}
+	if f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile); err != nil {
+		return err
+	}
+	if f.AdminToken, err = readToken("RECOD_ADMIN_TOKEN", "--admin-token-file", f.adminTokenFile); err != nil {
+		return err
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -70,4 +67,20 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) error {
 	defer signal.Stop(hangups)
 	f.Rules, f.DataDir, f.Hangups = a.rules, a.dataDir, hangups
 	return server.Run(ctx, f.Config)
+}
+
+// readToken returns what is in a file or, if none is named, a variable.
+func readToken(variable, flag, file string) (string, error) {
+	if file == "" {
+		return strings.TrimSpace(os.Getenv(variable)), nil
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", flag, err)
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if token == "" {
+		return "", fmt.Errorf("%s: %s is empty", flag, file)
+	}
+	return token, nil
 }

@@ -67,6 +67,9 @@ func shareSpelling(columns []*column) {
 
 // learn notes what a cell shows about its column. A column of scores may turn out to hold times.
 func (c *column) learn(x cell, mayBeTime bool) {
+	if len(x.parts) > 0 {
+		x = x.element(0)
+	}
 	if mayBeTime && !x.number {
 		_, notNumber := new(spelling.Numbers).Parse(x.text)
 		_, notTime := new(spelling.Times).Parse(x.text)

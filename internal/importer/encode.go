@@ -13,7 +13,7 @@ import (
 )
 
 // encoder checks rows, and turns each into a key and a payload for the sorter. The payload is the
-// row's line number and then, for a list, the score and the id, or else the whole stored value.
+// row's line number and then, for a list, the score and the id or nothing, or else the whole stored value.
 type encoder struct {
 	*layout
 	parts   []string
@@ -22,17 +22,42 @@ type encoder struct {
 }
 
 func (e *encoder) add(to *sorter, r row) error {
-	key, err := e.encode(r)
+	key, err := e.key(r)
 	if err != nil {
 		return &lineError{r.line, err}
 	}
-	return to.add(key, e.payload)
+	// put stores what encode appends to the row's number.
+	put := func(encode func() error) error {
+		e.payload = binary.AppendUvarint(e.payload[:0], uint64(r.line))
+		if err := encode(); err != nil {
+			return &lineError{r.line, err}
+		}
+		return to.add(key, e.payload)
+	}
+	if e.item == nil {
+		return put(func() error { return e.appendValue(r) })
+	}
+	items, scores := r.cells[e.item.index], r.cells[e.score.index]
+	switch {
+	case items.parts == nil:
+		return put(func() error { return e.appendEntry(items, scores) })
+	case len(items.parts) == 0:
+		return put(func() error { return nil })
+	case !e.score.present():
+		scores.parts = make([]string, len(items.parts))
+	case len(scores.parts) != len(items.parts):
+		return atLine(r.line, "%s: it needs to be an array with a score for each of the %d ids in %s", e.score.name, len(items.parts), e.item.name)
+	}
+	for i := 0; i < len(items.parts) && err == nil; i++ {
+		err = put(func() error { return e.appendEntry(items.element(i), scores.element(i)) })
+	}
+	return err
 }
 
-func (e *encoder) encode(r row) (key string, err error) {
+func (e *encoder) key(r row) (key string, err error) {
 	e.parts = e.parts[:0]
 	for _, c := range e.keys {
-		part, err := id(c, r)
+		part, err := id(c, r.cells[c.index])
 		if err != nil {
 			return "", err
 		}
@@ -42,30 +67,24 @@ func (e *encoder) encode(r row) (key string, err error) {
 	if key = template.Key(template.Filling(e.parts)); !template.CanSpell(key) {
 		return "", fmt.Errorf("no request can have the key %.100q, since %q has several placeholders: give --key once for each", key, template.Text)
 	}
-	e.payload = binary.AppendUvarint(e.payload[:0], uint64(r.line))
-	if e.item != nil {
-		err = e.appendEntry(r)
-	} else {
-		err = e.appendValue(r)
-	}
-	return key, err
-}
-
-func (e *encoder) appendEntry(r row) error {
 	if e.strayKey.present() {
-		key := r.cells[e.strayKey.index].text
-		if e.onlyKey = cmp.Or(e.onlyKey, key); key != e.onlyKey && key != "" {
-			return fmt.Errorf("the file has several keys, but the key %q of %s has no placeholder: they would all become one list",
-				e.source.Key.Text, e.source.Name)
+		stray := r.cells[e.strayKey.index].text
+		if e.onlyKey = cmp.Or(e.onlyKey, stray); stray != e.onlyKey && stray != "" {
+			return "", fmt.Errorf("the file has several keys, but the key %q of %s has no placeholder: they would all become one list",
+				template.Text, e.source.Name)
 		}
 	}
-	item, err := id(e.item, r)
+	return key, nil
+}
+
+func (e *encoder) appendEntry(itemCell, scoreCell cell) error {
+	item, err := id(e.item, itemCell)
 	if err != nil {
 		return err
 	}
 	var score value.Value
 	if e.score.present() {
-		if score, err = needed(e.score, r); err != nil {
+		if score, err = needed(e.score, scoreCell); err != nil {
 			return err
 		}
 		if e.score.typ == value.TimeType {
@@ -79,7 +98,7 @@ func (e *encoder) appendEntry(r row) error {
 func (e *encoder) appendValue(r row) (err error) {
 	cell := value.Cell{Value: value.OfFlag(true), Fields: make([]value.Value, len(e.fields))}
 	if e.value.present() {
-		cell.Value, err = needed(e.value, r)
+		cell.Value, err = needed(e.value, r.cells[e.value.index])
 	}
 	for i := 0; i < len(e.fields) && err == nil; i++ {
 		cell.Fields[i], err = e.fields[i].parse(r.cells[e.fields[i].index])
@@ -90,16 +109,16 @@ func (e *encoder) appendValue(r row) (err error) {
 	return err
 }
 
-func needed(c *column, r row) (value.Value, error) {
-	v, err := c.parse(r.cells[c.index])
+func needed(c *column, x cell) (value.Value, error) {
+	v, err := c.parse(x)
 	if err == nil && v.Nil {
 		return v, fmt.Errorf("%s: the row has none", c.name)
 	}
 	return v, err
 }
 
-func id(c *column, r row) (string, error) {
-	v, err := needed(c, r)
+func id(c *column, x cell) (string, error) {
+	v, err := needed(c, x)
 	if len(v.Text) > limit.IDBytes {
 		return "", fmt.Errorf("%s: it has %d bytes, and the limit is %d", c.name, len(v.Text), limit.IDBytes)
 	}

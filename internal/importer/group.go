@@ -25,9 +25,11 @@ type grouper struct {
 	entries []entry
 	places  map[string]int // in entries, by id
 
-	keys        int
-	replaced    int // rows that a later one for their key overrode
-	replacement string
+	keys     int
+	replaced int // rows that a later one for their key overrode
+	// The first of them.
+	replacedKey          string
+	replacedAt, replacer int
 }
 
 type entry struct {
@@ -122,12 +124,14 @@ func (g *grouper) add(r keyed) error {
 	if g.line = line; earlier == 0 {
 		g.key = string(r.key)
 	}
-	if g.item != nil {
+	if g.item != nil && len(payload) == 0 {
+		return nil
+	} else if g.item != nil {
 		return g.addEntry(math.Float64frombits(binary.LittleEndian.Uint64(payload)), payload[8:])
 	}
 	if earlier > 0 && !slices.Equal(g.stored, payload) {
 		if g.replaced++; g.replaced == 1 {
-			g.replacement = fmt.Sprintf("%q at lines %d and %d", g.key, earlier, line)
+			g.replacedKey, g.replacedAt, g.replacer = g.key, earlier, line
 		}
 	}
 	g.stored = append(g.stored[:0], payload...)
@@ -158,7 +162,7 @@ func (g *grouper) finish() sources.Pair {
 	if g.item == nil {
 		return sources.Pair{Key: g.key, Value: g.stored}
 	}
-	slices.SortFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
+	slices.SortStableFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
 	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
 	for i, e := range g.entries {
 		if list.Entries[i] = e.Entry; !g.score.present() {
@@ -171,9 +175,10 @@ func (g *grouper) finish() sources.Pair {
 	return sources.Pair{Key: g.key, Value: g.stored}
 }
 
-func (g *grouper) notes() []string {
+func (g *grouper) notes(place func(line int) string) []string {
 	if g.replaced == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%d rows were overridden by a later row with the same key, such as %s", g.replaced, g.replacement)}
+	return []string{fmt.Sprintf("%d rows were overridden by a later row with the same key, such as %q at %s and %s",
+		g.replaced, g.replacedKey, place(g.replacedAt), place(g.replacer))}
 }

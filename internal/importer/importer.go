@@ -1,6 +1,6 @@
-// Package importer fills a source from a CSV, TSV or JSON Lines file.
+// Package importer reads CSV, TSV, JSON Lines and Parquet: into a source, or as a watch log.
 //
-// It works in two phases. First it checks every row and sorts them by key, spilling to disk, so
+// A load works in two phases. First it checks every row and sorts them by key, spilling to disk, so
 // memory is bounded whatever the file's size and order. Only then does it write.
 package importer
 
@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 
 	"github.com/recod/recod/internal/plan"
@@ -31,6 +30,8 @@ type Options struct {
 
 	// TempDir takes the rows of a file that is too large to sort in memory.
 	TempDir string
+	// Reading is told how many bytes have been read so far, of the input's Size.
+	Reading func(done, total int64)
 	// Writing is told how many of the rows have been written so far.
 	Writing func(done, total int)
 }
@@ -61,36 +62,31 @@ type lineError struct {
 
 func (e *lineError) Error() string { return e.err.Error() }
 
+func (e *lineError) Unwrap() error { return e.err }
+
 func atLine(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
 
-// Load reads a file into a source. Each key in the file is replaced whole.
-// If the file has a mistake, nothing is written, and the error starts with its name and line.
-func Load(ctx context.Context, s *plan.Source, to Destination, name string, file io.Reader, o Options) (Summary, error) {
-	summary, err := load(ctx, s, to, file, o)
-	if mistake, ok := errors.AsType[*lineError](err); ok {
-		name = fmt.Sprintf("%s:%d", name, mistake.line)
+// Load reads an input into a source. Each key in it is replaced whole.
+// If it has a mistake, nothing is written, and the error starts with the file and line.
+func Load(ctx context.Context, s *plan.Source, to Destination, in Input, o Options) (summary Summary, err error) {
+	pass := &reading{Input: in, options: o}
+	if pass.layout, err = newLayout(s, o); err == nil {
+		summary, err = load(ctx, pass, to)
 	}
 	if err != nil && !errors.Is(err, errWriting) {
-		err = fmt.Errorf("%s: %w (nothing was changed)", name, err)
+		err = fmt.Errorf("%w (nothing was changed)", pass.explain(err))
 	}
 	return summary, err
 }
 
-func load(ctx context.Context, s *plan.Source, to Destination, file io.Reader, o Options) (Summary, error) {
-	layout, err := newLayout(s, o)
-	if err != nil {
-		return Summary{}, err
-	}
-	rows, err := openRows(file, layout, o)
-	if err != nil {
-		return Summary{}, err
-	}
+func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
+	layout, o := pass.layout, pass.options
 	sorted := &sorter{dir: o.TempDir, runBytes: runBytes}
 	defer sorted.close()
 	encoder := &encoder{layout: layout}
-	for row, err := range learning(layout, rows) {
+	for row, err := range pass.rows() {
 		if err == nil {
 			err = encoder.add(sorted, row)
 		}
@@ -119,5 +115,5 @@ func load(ctx context.Context, s *plan.Source, to Destination, file io.Reader, o
 	if err := to.Put(ctx, keys.distinct, pairs(o.Writing)); err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", errWriting, err)
 	}
-	return Summary{Rows: sorted.count, Keys: g.keys, Notes: append(layout.notes(), g.notes()...)}, nil
+	return Summary{Rows: sorted.count, Keys: g.keys, Notes: append(layout.notes(pass.place), g.notes(pass.place)...)}, nil
 }

@@ -81,7 +81,7 @@ func loadText(t *testing.T, source, file string, o Options) (stored, notes strin
 	}
 	s, _ := p.Source(source)
 	store := &transcript{schema: s.Schema}
-	summary, err := Load(t.Context(), s, store, "in", strings.NewReader(file), o)
+	summary, err := Load(t.Context(), s, store, Stream("in", strings.NewReader(file)), o)
 	if err != nil {
 		return "error: " + err.Error(), ""
 	}
@@ -144,6 +144,9 @@ func TestWhatIsStored(t *testing.T) {
 		{source: "hot", file: "item,why\ra,x\rb,y\r\n", want: "hot=a:1 b:0.5"},
 		{source: "hot", file: "key,item\nhot,a\nhot,b\n", want: "hot=a:1 b:0.5"},
 		{source: "hot", file: "item\n" + strings.Repeat("a\n", 100_001), want: "hot=a:1"},
+		{source: "list", file: `{"key":1,"item":["b","a"]}` + "\n" + `{"key":2,"item":[]}`, want: "l_1=b:1 a:0.5; l_2="},
+		{source: "list", file: `{"key":1,"top":[{"id":"b","p":1},{"id":"a","p":1},{"id":"c","p":2}]}`, o: Options{Item: "id", Score: "p"},
+			want: "l_1=c:2 b:1 a:1"},
 		{source: "hot", file: `{"item":7.0}`, want: "hot=7:1"},
 		{source: "hot", file: "item\n\"a\n", o: Options{NoQuotes: true}, want: `hot="a:1`},
 		{source: "record", file: "key\ttitle\tviews\n1\t\"Weird Al\" Live\t5\n", want: `r_1="Weird Al" Live 9 5`},
@@ -156,7 +159,7 @@ func TestWhatIsStored(t *testing.T) {
 		{source: "flag", file: "key\n7.0\n", want: "f_7.0=true", note: `"7.0" in "key" is not "7"`},
 		{source: "flag", file: "key\n7\nkey\n", want: "f_7=true", note: "1 repeats of the header"},
 		{source: "flag", file: "key,value\n7,YES\n8,0\n", want: "f_7=true; f_8=false"},
-		{source: "pair", file: "key,value\nx/y,one\nx/y,two\n", want: "p_x/y!=two", note: "at lines 2 and 3"},
+		{source: "pair", file: "key,value\nx/y,one\nx/y,two\n", want: "p_x/y!=two", note: "at in:2 and in:3"},
 		{source: "pair", file: "b,a,value\ny,x,one\n", o: Options{Keys: []string{"a", "b"}}, want: "p_x/y!=one"},
 		{source: "record", file: "key\ttitle\n1\t12\" single\n", want: `r_1=12" single 9`, note: `no column "views"`},
 		{source: "record", file: "key,Mean Score,tags,vec\n1,,a| b|a,1|2\n2,n/a,,\"[0.5, 1]\"\n3,1\n",
@@ -200,7 +203,9 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"list", zipped(header)[:40], "unexpected EOF"},
 		{"list", `[{"key":7}]`, "in:1: this is a JSON array"},
 		{"list", `{"key":7,"item":"a"}` + "\n\n" + `{"key":7,"item":`, "in:3: the line is not one JSON object"},
-		{"list", `{"key":7,"item":["a"]}`, "in:1: item: it is an array"},
+		{"list", `{"key":[7],"item":"a"}`, "in:1: key: it is an array"},
+		{"list", `{"key":7,"item":["a","b"],"score":[1]}`, "in:1: score: it needs to be an array with a score for each of the 2 ids"},
+		{"list", "PAR1\x15\x00", "in: this is Parquet, which cannot be read from a pipe"},
 		{"list", `{"key":7,"item":"a"}` + "\n" + `{"key":7,"item":"b","score":1}`, "in:1: score: the row has none"},
 		{"hot", "item\n" + long.String(), `in:100002: the list "hot" has more than the limit of 100000`},
 		{"record", "key,name\n1,a\n", "in:1: none of the fields"},

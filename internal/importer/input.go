@@ -23,7 +23,10 @@ import (
 // The header, and what shows a column's spelling, are looked for this far into a file.
 const headBytes = 1 << 20
 
-var errRowTooLong = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote not closed?", limit.RowBytes>>20)
+var (
+	errRowTooLong = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote not closed?", limit.RowBytes>>20)
+	errEmpty      = errors.New("the file is empty")
+)
 
 // row is one row of the file, with a cell for each column of the layout.
 type row struct {
@@ -33,14 +36,16 @@ type row struct {
 
 type cell struct {
 	text   string
-	parts  []string // of a JSON array, if it is one
-	number bool     // a JSON number, whose point is no one's guess
+	parts  []string // of an array, if it is one
+	number bool     // a number in JSON or Parquet, or an array of them, whose point is no one's guess
 }
+
+func (c cell) element(i int) cell { return cell{text: c.parts[i], number: c.number} }
 
 func (c cell) blank() bool { return c.text == "" && c.parts == nil }
 
-// openRows finds out how a file is laid out, and returns its rows.
-func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], error) {
+// textRows finds out how a text file is laid out, and returns its rows.
+func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], error) {
 	text, err := decode(file, o.Encoding)
 	if err != nil {
 		return nil, err
@@ -56,7 +61,9 @@ func openRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	start := bytes.TrimSpace(head)
 	switch {
 	case len(start) == 0:
-		return nil, errors.New("the file is empty")
+		return nil, errEmpty
+	case bytes.HasPrefix(head, []byte(parquetStart)):
+		return nil, errors.New("this is Parquet, which cannot be read from a pipe or through gzip: name the file itself")
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return nil, errors.New("this is a spreadsheet or a zip archive: save it as CSV")
 	case bytes.IndexByte(head[:min(len(head), 2)], 0) >= 0:

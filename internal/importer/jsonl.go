@@ -15,7 +15,7 @@ import (
 
 // jsonRows returns the rows of JSON Lines. Its header is the names that occur in head.
 func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], error) {
-	names, first := map[string]string{}, 0
+	names, arrays, first := map[string]string{}, map[string][]string{}, 0
 	for line, err := range lines(strings.NewReader(head), 0) {
 		var object map[string]any
 		if err == nil {
@@ -24,14 +24,21 @@ func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], er
 		if err != nil && first == 0 { // later mistakes are reported in their turn
 			return nil, err
 		}
-		for name := range object {
+		for name, member := range object {
 			names[normal(name)] = name
+			if elements, _ := member.([]any); len(elements) > 0 && arrays[name] == nil {
+				if inner, ok := elements[0].(map[string]any); ok {
+					arrays[name] = slices.Sorted(maps.Keys(inner))
+				}
+			}
 		}
 		if first == 0 {
 			first = line.number
 		}
 	}
-	if _, err := l.match(slices.Sorted(maps.Values(names))); err != nil {
+	maps.DeleteFunc(arrays, func(name string, _ []string) bool { return names[normal(name)] != name })
+	array, err := l.matchNested(slices.Sorted(maps.Values(names)), arrays)
+	if err != nil {
 		return nil, &lineError{first, err}
 	}
 	byName := map[string][]*column{}
@@ -42,7 +49,7 @@ func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], er
 		for line, err := range lines(text, 0) {
 			var cells []cell
 			if err == nil {
-				cells, err = jsonCells(line, l, byName)
+				cells, err = jsonCells(line, l, byName, func(object map[string]any) { unnest(object, array, arrays[array]) })
 			}
 			if !yield(row{line.number, cells}, err) || err != nil {
 				return
@@ -64,7 +71,7 @@ func parseObject(l line) (object map[string]any, err error) {
 	return object, nil
 }
 
-func jsonCells(l line, layout *layout, byName map[string][]*column) ([]cell, error) {
+func jsonCells(l line, layout *layout, byName map[string][]*column, prepare func(object map[string]any)) ([]cell, error) {
 	if err := layout.checkText(l.number, l.text); err != nil {
 		return nil, err
 	}
@@ -72,6 +79,7 @@ func jsonCells(l line, layout *layout, byName map[string][]*column) ([]cell, err
 	if err != nil {
 		return nil, err
 	}
+	prepare(object)
 	cells := make([]cell, len(layout.columns))
 	for name, member := range object {
 		columns, ok := byName[name]
@@ -97,6 +105,19 @@ func jsonCells(l line, layout *layout, byName map[string][]*column) ([]cell, err
 	return cells, nil
 }
 
+// unnest turns an array of objects into an array for each of their members.
+func unnest(object map[string]any, array string, members []string) {
+	elements, ok := object[array].([]any)
+	for i := 0; ok && i < len(members); i++ {
+		column := make([]any, len(elements))
+		for at, element := range elements {
+			inner, _ := element.(map[string]any)
+			column[at] = inner[members[i]]
+		}
+		object[members[i]] = column
+	}
+}
+
 func jsonCell(member any) (cell, error) {
 	switch member := member.(type) {
 	case nil:
@@ -114,7 +135,7 @@ func jsonCell(member any) (cell, error) {
 			if err != nil || part.parts != nil {
 				return cell{}, errors.New("an array can hold only text and numbers")
 			}
-			array.parts[i] = part.text
+			array.parts[i], array.number = part.text, part.number
 		}
 		return array, nil
 	}

@@ -21,6 +21,7 @@ type column struct {
 	flag     string // that names another column instead
 	typ      value.Type
 	required bool
+	named    bool // by that flag
 
 	index    int // in the layout, and so in a row's cells
 	position int // in the file's header, or -1
@@ -32,9 +33,9 @@ type column struct {
 
 func (c *column) present() bool { return c != nil && c.position >= 0 }
 
-// layout is what a source takes from a file.
+// layout is what is taken from a file.
 type layout struct {
-	source  *plan.Source
+	source  *plan.Source // nil for a log
 	columns []*column
 
 	keys, fields       []*column
@@ -48,6 +49,7 @@ type layout struct {
 	unused                      []string // columns
 	titleLines, repeatedHeaders int
 	shortRows, firstShort       int
+	firstLine                   int // what the present part's lines are counted from
 }
 
 func newLayout(s *plan.Source, o Options) (*layout, error) {
@@ -55,36 +57,41 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 		return nil, err
 	}
 	l := &layout{source: s, encoding: o.Encoding}
-	add := func(given, usual, flag string, t value.Type, required bool) *column {
-		c := &column{
-			name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", index: len(l.columns),
-			numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder},
-		}
-		l.columns = append(l.columns, c)
-		return c
-	}
 	if len(o.Keys) == 0 && len(s.Key.Placeholders) > 0 {
-		o.Keys = []string{"key"}
+		o.Keys = []string{""}
 	}
 	for _, name := range o.Keys {
-		l.keys = append(l.keys, add(name, "", "--key COLUMN", value.TextType, true))
+		l.keys = append(l.keys, l.add(o, name, "key", "--key COLUMN", value.TextType, true))
 	}
 	switch s.Schema.Type {
 	case value.ListType:
-		l.item = add(o.Item, "item", "--item COLUMN", value.TextType, true)
-		l.score = add(o.Score, "score", "--score COLUMN", value.NumberType, false)
+		l.item = l.add(o, o.Item, "item", "--item COLUMN", value.TextType, true)
+		l.score = l.add(o, o.Score, "score", "--score COLUMN", value.NumberType, false)
 		if len(l.keys) == 0 && !slices.Contains([]string{normal(o.Item), normal(o.Score)}, "key") {
-			l.strayKey = add("", "key", "", value.TextType, false)
+			l.strayKey = l.add(o, "", "key", "", value.TextType, false)
 		}
 	case value.RecordType:
 		for _, f := range s.Schema.Fields {
-			l.fields = append(l.fields, add(o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false))
+			l.fields = append(l.fields, l.add(o, o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false))
 		}
 	default:
-		l.value = add(o.Value, "value", "--value COLUMN", s.Schema.Type, s.Schema.Type == value.TextType || len(l.keys) == 0)
+		l.value = l.add(o, o.Value, "value", "--value COLUMN", s.Schema.Type, s.Schema.Type == value.TextType || len(l.keys) == 0)
 	}
 	return l, nil
 }
+
+func (l *layout) add(o Options, given, usual, flag string, t value.Type, required bool) *column {
+	c := &column{
+		name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", named: given != "",
+		index: len(l.columns), position: -1,
+		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder},
+	}
+	l.columns = append(l.columns, c)
+	return c
+}
+
+// hasMeasure reports whether the file has the optional column that decides what its rows mean.
+func (l *layout) hasMeasure() bool { return l.score.present() || l.value.present() }
 
 func checkOptions(s *plan.Source, o Options) error {
 	t, placeholders := s.Schema.Type, len(s.Key.Placeholders)
@@ -146,7 +153,7 @@ func (l *layout) match(header []string) (found int, err error) {
 
 var errAmbiguousHeader = errors.New("rename or remove one")
 
-func (l *layout) notes() (notes []string) {
+func (l *layout) notes(place func(line int) string) (notes []string) {
 	for _, c := range l.fields {
 		if !c.present() {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
@@ -170,7 +177,7 @@ func (l *layout) notes() (notes []string) {
 		notes = append(notes, note)
 	}
 	if l.shortRows > 0 {
-		notes = append(notes, fmt.Sprintf("%d rows end early, the first at line %d; their missing cells were read as empty", l.shortRows, l.firstShort))
+		notes = append(notes, fmt.Sprintf("%d rows end early, the first at %s; their missing cells were read as empty", l.shortRows, place(l.firstShort)))
 	}
 	if l.titleLines > 0 {
 		notes = append(notes, fmt.Sprintf("the header is at line %d; what is above it was skipped", l.titleLines+1))

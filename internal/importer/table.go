@@ -92,7 +92,7 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		}
 	}
 	if short {
-		l.shortRows, l.firstShort = l.shortRows+1, cmp.Or(l.firstShort, r.line)
+		l.shortRows, l.firstShort = l.shortRows+1, cmp.Or(l.firstShort, l.firstLine+r.line)
 	}
 	return cells, nil
 }

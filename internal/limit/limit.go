@@ -19,6 +19,13 @@ const (
 	InflatedBytes = 16 << 20 // a compressed value in memcached
 )
 
+// Building from a watch log.
+const (
+	LogWatches = 1_000_000_000
+	EASESize   = 30_000
+	ALSFactors = 1_024
+)
+
 // Plugins.
 const (
 	PluginMessageBytes     = 32 << 20 // a batch, or a reply

@@ -11,6 +11,7 @@ type Set struct {
 	Duration   *prometheus.HistogramVec // scene
 	ShortPages *prometheus.CounterVec   // scene
 	Degraded   *prometheus.CounterVec   // scene, name
+	Events     *prometheus.CounterVec   // event, outcome
 	Reads      *prometheus.CounterVec   // source, tier, result
 	TooLarge   *prometheus.CounterVec   // source, tier
 	Reloads    *prometheus.CounterVec   // result
@@ -52,6 +53,7 @@ func New() *Set {
 		Duration:   histogram("recod_request_duration_seconds", "Time spent in the engine.", "scene"),
 		ShortPages: counter("recod_short_pages_total", "Pages with fewer items than their limit.", "scene"),
 		Degraded:   counter("recod_degraded_total", "Pages served without a source or step.", "scene", "name"),
+		Events:     counter("recod_events_total", "Events, by outcome: ok, invalid or unavailable.", "event", "outcome"),
 		Reads: counter("recod_source_reads_total",
 			"Keys asked of a tier, by result: hit, stale, miss or failure.", "source", "tier", "result"),
 		TooLarge: counter("recod_cache_too_large_total", "Values served but not cached, for their size.", "source", "tier"),
@@ -82,7 +84,7 @@ func New() *Set {
 
 func (s *Set) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
-		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
+		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts,
 	}

@@ -8,11 +8,12 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// Catalog is the kinds of step, store and plugin that rules may use. The loader knows none itself.
+// Catalog is the kinds of step, store, plugin and method that rules may use. The loader knows none itself.
 type Catalog struct {
 	Steps    []StepKind
 	Stores   []StoreKind
 	Runtimes []plugin.Kind
+	Methods  []MethodKind
 	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
 	// use them go unchecked, and the plan's scenes cannot be run.
 	Plugins *plugin.Lease

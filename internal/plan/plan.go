@@ -18,6 +18,7 @@ type Plan struct {
 	Sources []*Source // each after those it depends on
 	Blooms  []*Bloom
 	Scenes  []*Scene
+	Events  []*Event
 	Tests   []*Test
 }
 
@@ -119,6 +120,7 @@ type Source struct {
 
 	Timeout time.Duration
 	OnError OnError
+	Recipe  *Recipe // nil for a source that is not built
 }
 
 // Gate returns the source's When if it is about the request, and not about an item or element.

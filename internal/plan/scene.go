@@ -32,6 +32,19 @@ type Scene struct {
 	Essential []bool
 }
 
+// WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, steps or fields.
+func (s *Scene) WithOnly(entry *Entry) *Scene {
+	alone := *s
+	alone.Recall, alone.Fallback, alone.Stages, alone.Fields = []*Entry{entry}, nil, nil, nil
+	alone.Gates = make([]*Gate, len(s.Gates))
+	for i, g := range s.Gates {
+		if alone.Gates[i] = g; g != entry.Gate && g != s.NeverGate && g != s.OnlyGate {
+			alone.Gates[i] = &Gate{Index: i}
+		}
+	}
+	return &alone
+}
+
 // Gate is a part of a scene as the scheduler sees it: conditions on the request, and the sources
 // that the part needs if they all hold.
 type Gate struct {

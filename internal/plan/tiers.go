@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/recod/recod/internal/expression"
@@ -29,6 +30,11 @@ func (s *Store) Identity() string {
 // OwnKey returns a key that recod keeps for itself. The 1 is the version of these keys' layout.
 func (s *Store) OwnKey(owner, name string) string {
 	return cmp.Or(s.Prefix, "recod") + ":1:" + owner + ":" + name
+}
+
+// Owns reports whether a key is one that recod keeps for itself.
+func (s *Store) Owns(key string) bool {
+	return strings.HasPrefix(key, strings.TrimSuffix(s.OwnKey("", ""), ":"))
 }
 
 // Forever is the AbsentTTL of an absence that only a load ends.
@@ -101,6 +107,20 @@ func (b *Bloom) Tiers() (tiers []*Tier) {
 		}
 	}
 	return tiers
+}
+
+// SharesKeysWith reports whether two sources have the same keys in some storage.
+func (s *Source) SharesKeysWith(other *Source) bool {
+	return s.anyTiers(other, func(a, b *Tier) bool { return a.Location() == b.Location() })
+}
+
+// MayShareKeysWith reports whether two sources might have a key in common.
+func (s *Source) MayShareKeysWith(other *Source) bool { return s.anyTiers(other, (*Tier).Overlaps) }
+
+func (s *Source) anyTiers(other *Source, are func(a, b *Tier) bool) bool {
+	return slices.ContainsFunc(s.Storage, func(a *Tier) bool {
+		return slices.ContainsFunc(other.Storage, func(b *Tier) bool { return are(a, b) })
+	})
 }
 
 // Caches returns the source's local and shared caches, nearest first.

@@ -26,6 +26,13 @@ type Input struct {
 	// Patient replaces the rules' timeouts by a long one, for tools whose answer must not depend on
 	// how busy the machine is.
 	Patient bool
+	Assumed *Assumption // nil for none
+}
+
+// Assumption is a value for a text source, in place of whatever it would be read or computed from.
+type Assumption struct {
+	Source *plan.Source
+	Text   string
 }
 
 const patientTimeout = 30 * time.Second
@@ -52,6 +59,7 @@ type Request struct {
 	scene   *plan.Scene
 	limit   int
 	params  []value.Value
+	assumed *Assumption
 	arena   value.Arena
 	machine expression.Machine
 	reads   tier.Reads
@@ -73,6 +81,7 @@ var pool = sync.Pool{New: func() any { return new(Request) }}
 func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r := pool.Get().(*Request)
 	r.plan, r.limit, r.top, r.patient = p, in.Limit, view{request: r}, in.Patient
+	r.assumed = in.Assumed
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
 	r.machine.Arena, r.machine.Seed, r.machine.Now = &r.arena, in.Seed, in.Now

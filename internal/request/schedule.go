@@ -8,6 +8,7 @@ import (
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/value"
 )
 
 // The scheduler is a loop, not a goroutine per source. Each round polls everything that the scene
@@ -60,6 +61,12 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	r.ctx, r.timeout, r.cutoff, r.round, r.allSettled = ctx, timeout, recallCutoff, 0, false
 	r.machine.Deadline = r.share(cpuCutoff)
 	r.tasks, r.gates, r.reading = resize(r.tasks, 3*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
+	if r.assumed != nil {
+		t := r.task(r.assumed.Source, nil)
+		t.source, t.view, t.phase = r.assumed.Source, view{request: r}, settled
+		r.layOut(t)
+		t.cells[0] = r.arena.NewCell(value.Value{Text: r.assumed.Text})
+	}
 }
 
 func (r *Request) share(of float64) time.Time {

@@ -1,11 +1,9 @@
 package server
 
 import (
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"net/http/pprof"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -29,14 +27,6 @@ func adminHandler(metrics prometheus.Gatherer, token string, ready func() bool) 
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	})
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1) {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			problem(w, http.StatusUnauthorized, "send the admin token as Authorization: Bearer TOKEN")
-			return
-		}
-		guarded.ServeHTTP(w, r)
-	})
+	mux.Handle("/", needingToken(token, "admin", guarded))
 	return mux
 }

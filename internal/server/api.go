@@ -20,12 +20,19 @@ import (
 const recommendPath = "/v1/recommend/"
 
 // api is the public listener's handler. It routes by hand so that every error is a problem document.
-type api struct{ engine *engine.Engine }
+type api struct {
+	engine *engine.Engine
+	events access
+}
 
 func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	scene, ok := strings.CutPrefix(r.URL.Path, recommendPath)
 	if !ok {
-		problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE")
+		if name, ok := strings.CutPrefix(r.URL.Path, eventsPath); ok {
+			a.serveEvent(w, r, name)
+		} else {
+			problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"EVENT")
+		}
 		return
 	}
 	if r.Method != http.MethodGet && r.Method != http.MethodPost && r.Method != http.MethodHead {
@@ -45,21 +52,28 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 var jsonType = []string{"application/json"}
 
 func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*engine.Page, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
+	params, err := readParams(w, r)
 	if err != nil {
-		return nil, fmt.Errorf("the query string cannot be read: %w", err)
-	}
-	params := Params(query)
-	if r.Method == http.MethodPost {
-		if err := addBody(params, http.MaxBytesReader(w, r.Body, limit.RequestBytes)); err != nil {
-			return nil, err
-		}
+		return nil, err
 	}
 	request, err := NewRequest(scene, params)
 	if err != nil {
 		return nil, err
 	}
 	return a.engine.Recommend(r.Context(), request)
+}
+
+// readParams returns what is in the query string and, for a POST, the body.
+func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("the query string cannot be read: %w", err)
+	}
+	params := Params(query)
+	if r.Method == http.MethodPost {
+		err = addBody(params, http.MaxBytesReader(w, r.Body, limit.RequestBytes))
+	}
+	return params, err
 }
 
 func addBody(params map[string]any, body io.Reader) error {
@@ -98,7 +112,7 @@ func status(err error) int {
 	switch {
 	case tooLarge:
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, engine.ErrUnknownScene):
+	case errors.Is(err, engine.ErrUnknownScene), errors.Is(err, engine.ErrUnknownEvent):
 		return http.StatusNotFound
 	case errors.Is(err, engine.ErrUnavailable), errors.Is(err, context.Canceled):
 		return http.StatusServiceUnavailable

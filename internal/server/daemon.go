@@ -30,8 +30,9 @@ type Config struct {
 	Rules         []string
 	DataDir       string
 	Listen, Admin string
-	AdminToken    string
-	Logger        *slog.Logger
+	// Token guards the public listener, and AdminToken the other. Either may be empty.
+	Token, AdminToken string
+	Logger            *slog.Logger
 	// Hangups ask for a reload, whether or not the files have changed.
 	Hangups <-chan os.Signal
 	// ReloadBeforeRequests reads the rule files before every request, so that an edit shows in the very next.
@@ -65,10 +66,11 @@ func Run(ctx context.Context, c Config) (err error) {
 
 	group, ctx := errgroup.WithContext(ctx)
 	rules := &reloader{engine: e}
-	public := newServer(api{e}, c.Logger)
+	public := newServer(api{e, eventAccess(c.Token, publicListener)}, c.Logger)
 	if c.ReloadBeforeRequests {
 		public.Handler = rules.before(public.Handler)
 	}
+	public.Handler = needingToken(c.Token, "API", public.Handler)
 	admin := newServer(adminHandler(registry, c.AdminToken, func() bool { return ctx.Err() == nil }), c.Logger)
 	group.Go(func() error { return serve(public, publicListener) })
 	group.Go(func() error { return serve(admin, adminListener) })
@@ -80,6 +82,16 @@ func Run(ctx context.Context, c Config) (err error) {
 	rules.watch(ctx, c.Hangups)
 	c.Logger.Info("stopping")
 	return errors.Join(stop(ctx, public), admin.Close(), group.Wait())
+}
+
+func eventAccess(token string, public net.Listener) access {
+	switch {
+	case token != "":
+		return tokenHolders
+	case public.Addr().(*net.TCPAddr).IP.IsLoopback():
+		return thisMachine
+	}
+	return nobody
 }
 
 func checkAdminAddress(c Config) error {

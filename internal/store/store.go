@@ -92,7 +92,7 @@ type Op uint8
 // The kinds of write.
 const (
 	Put  Op = iota
-	Swap    // put plain bytes, not empty, only if the key holds Old or, where that is nil, nothing
+	Swap    // put a value, not empty, only if the key holds the old one or, where that is nil, nothing; not for a Set
 	Delete
 )
 
@@ -101,7 +101,9 @@ type Write struct {
 	Op Op
 	Key
 	Value
-	Old []byte
+	// What a Swap replaces, as a read gave it.
+	Old        []byte
+	OldMembers []Member
 	// TTL, unless it is 0, lets the store forget a plain value after so long. It need not.
 	TTL time.Duration
 }
@@ -118,6 +120,8 @@ type Environment struct {
 	DataDir string
 	Metrics *metrics.Set
 	Logger  *slog.Logger
+	// ReadOnly asks a store that does not exist not to create itself, and to read as empty.
+	ReadOnly bool
 }
 
 // Warmer is something that has servers to connect to.

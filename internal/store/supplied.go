@@ -12,7 +12,7 @@ import (
 
 var errReadOnly = errors.New("the store cannot be written to")
 
-// Supplied returns a Store that reads from one of a program's own.
+// Supplied returns a Store that uses one of a program's own.
 func Supplied(s sources.Store) Store { return supplied{s} }
 
 type supplied struct{ sources.Store }
@@ -54,8 +54,20 @@ func failAll(n int, err error) []Answer {
 	return answers
 }
 
-func (supplied) Write(_ context.Context, writes []Write) []Outcome {
-	return slices.Repeat([]Outcome{{Err: errReadOnly}}, len(writes))
+// Swaps reports whether a program's store can be written to by Swap, which is all that serving needs.
+func Swaps(s sources.Store) bool {
+	_, ok := s.(sources.Swapper)
+	return ok
+}
+
+func (s supplied) Write(ctx context.Context, writes []Write) []Outcome {
+	outcomes := slices.Repeat([]Outcome{{Err: errReadOnly}}, len(writes))
+	for i, w := range writes {
+		if swapper, ok := s.Store.(sources.Swapper); ok && w.Op == Swap {
+			outcomes[i].Done, outcomes[i].Err = swapper.Swap(ctx, w.Name, w.Old, w.Bytes)
+		}
+	}
+	return outcomes
 }
 
 func (supplied) Scan(context.Context, Key) iter.Seq2[string, error] { return FailedScan(ErrCannotScan) }

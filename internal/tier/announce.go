@@ -25,6 +25,11 @@ func (w *Writer) announce(ctx context.Context, tier *plan.Tier, updates []*bloom
 
 // clearCaches goes from the lowest cache up, or a node could fill a cleared one from the next.
 func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []string) {
+	if w.clearWithin > 0 { // a caller that has left may still have changed storage
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), w.clearWithin)
+		defer cancel()
+	}
 	for _, a := range w.aliases {
 		for i := len(a.source.Shared) - 1; i >= 0 && a.writes == tier; i-- {
 			cache := a.source.Shared[i].Store

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
@@ -13,6 +14,8 @@ type flight struct {
 	source  *source
 	filling string // of the key, which is what the caches and the other flights know it by
 	started int64
+	line    *ledgerLine
+	writes  uint64 // that the line had at the start
 
 	// These are guarded by source.mu.
 	waiters     []waiter
@@ -81,7 +84,7 @@ func (f *flight) take(result store.Result) (p progress) {
 func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 	e, now := f.source.decode(result.Bytes), time.Now().UnixMilli()
 	var fresh, servable int64
-	if e.cell != nil {
+	if e.cell != nil && e.readAt > f.line.distrusted.Load() {
 		fresh, servable = c.ends(e.cell, e.since)
 	}
 	switch {
@@ -102,7 +105,7 @@ func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 
 func (f *flight) takeStored(tier *storage, result store.Result) progress {
 	s := f.source
-	switch cell, err := tier.cellOf(s.Schema, result); {
+	switch cell, err := cellOf(tier.Tier, s.Schema, result); {
 	case err != nil:
 		tier.failures.Inc()
 		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.filling), tier.Store.Name, err)
@@ -122,7 +125,7 @@ func (f *flight) takeStored(tier *storage, result store.Result) progress {
 	return f.land(s.Schema.Absent, f.started)
 }
 
-func (t *storage) cellOf(schema *value.Schema, result store.Result) (*value.Cell, error) {
+func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cell, error) {
 	switch {
 	case result.Err != nil:
 		return nil, result.Err
@@ -135,12 +138,8 @@ func (t *storage) cellOf(schema *value.Schema, result store.Result) (*value.Cell
 // land caches a cell in the tiers that the flight has passed: locally at once, and by fills in the others.
 func (f *flight) land(cell *value.Cell, readAt int64) progress {
 	s, now := f.source, time.Now().UnixMilli()
-	if c := s.cache; c != nil {
-		if keep := c.keepFor(cell); keep == 0 {
-			c.Remove(&c.space, f.filling) // or a value that is gone would go on being served as stale
-		} else if !c.Put(&c.space, f.filling, cell, c.since(cell, readAt, now), keep) {
-			c.oversized.Inc()
-		}
+	if s.cache != nil {
+		f.cacheLocally(cell, readAt, now)
 	}
 	p := progress{landed: true, cell: cell}
 	for i, saw := range f.seen {
@@ -155,6 +154,16 @@ func (f *flight) land(cell *value.Cell, readAt int64) progress {
 		}
 	}
 	return p
+}
+
+func (f *flight) cacheLocally(cell *value.Cell, readAt, now int64) {
+	f.line.mu.Lock()
+	defer f.line.mu.Unlock()
+	if c := f.source.cache; c.keepFor(cell) == 0 {
+		c.Remove(&c.space, f.filling) // or a value that is gone would go on being served as stale
+	} else if !f.superseded() && !c.Put(&c.space, f.filling, cell, c.since(cell, readAt, now), c.keepFor(cell)) {
+		c.oversized.Inc()
+	}
 }
 
 // replacement returns the write that puts an entry in the place of what the flight saw in a cache.

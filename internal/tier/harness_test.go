@@ -161,7 +161,7 @@ func (n *node) writer(source string) *Writer {
 }
 
 func (n *node) tryLoad(source, csv string) error {
-	_, err := importer.Load(n.t.Context(), n.source(source), n.writer(source), "file", strings.NewReader(csv), importer.Options{})
+	_, err := importer.Load(n.t.Context(), n.source(source), n.writer(source), importer.Stream("file", strings.NewReader(csv)), importer.Options{})
 	return err
 }
 

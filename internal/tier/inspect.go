@@ -39,7 +39,7 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 	}
 	for _, tier := range s.storage {
 		h := Holding{Store: tier.Store, Key: tier.KeyOf(filling)}
-		h.Cell, h.Err = tier.cellOf(s.Schema, store.ReadAll(ctx, tier.store, h.Key)[0])
+		h.Cell, h.Err = cellOf(tier.Tier, s.Schema, store.ReadAll(ctx, tier.store, h.Key)[0])
 		holdings = append(holdings, h)
 	}
 	return holdings

@@ -26,7 +26,8 @@ type Pool struct {
 	// Supplied are stores that their owner opens and closes.
 	Supplied map[string]sources.Store
 
-	open pool.Pool
+	open   pool.Pool
+	ledger ledger
 }
 
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.

@@ -43,6 +43,8 @@ type source struct {
 	// linger is how long a landed flight answers for its key, while its fills are on their way.
 	linger time.Duration
 
+	ledger *ledger
+
 	mu      sync.Mutex
 	flights map[string]*flight
 }
@@ -95,7 +97,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 		if planned.Key == nil {
 			continue
 		}
-		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, flights: map[string]*flight{}}
+		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, ledger: &lease.pool.ledger, flights: map[string]*flight{}}
 		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
 			if err := connect(s); err != nil {
 				return nil, err

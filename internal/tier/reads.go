@@ -125,6 +125,9 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.flights[filling]
+	if f != nil && f.superseded() {
+		f = nil
+	}
 	if f != nil && now < f.answerUntil {
 		return f.answer
 	}
@@ -135,7 +138,8 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 		}
 	}
 	if f == nil || f.landed {
-		f = &flight{source: s, filling: strings.Clone(filling), started: now}
+		f = &flight{source: s, filling: strings.Clone(filling), started: now, line: s.line(filling)}
+		f.writes = f.line.writes.Load()
 		s.flights[f.filling], r.unsent = f, append(r.unsent, f)
 	}
 	if asked != nil {

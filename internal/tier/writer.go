@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/format"
@@ -26,6 +27,8 @@ type Writer struct {
 	filters map[*plan.Bloom]*bloom.Filter
 
 	working map[*plan.Store]bool // whose latest chunk was written
+	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
+	clearWithin time.Duration
 
 	// Unbuilt are the filters that Put found not to have been built.
 	Unbuilt []*plan.Bloom
@@ -66,6 +69,13 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	return w, nil
 }
 
+// copy returns a writer of the same stores that can be used beside w, and does not wait long for caches.
+func (w *Writer) copy(clearWithin time.Duration) *Writer {
+	other := *w
+	other.working, other.uncleared, other.clearWithin = map[*plan.Store]bool{}, map[*plan.Store]error{}, clearWithin
+	return &other
+}
+
 // Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
 func (w *Writer) Check(pairs iter.Seq2[sources.Pair, error]) error {
 	for _, tier := range w.source.Storage {
@@ -99,33 +109,42 @@ func (w *Writer) write(tier *plan.Tier, pair sources.Pair) (write store.Write, e
 	filling, _ := w.source.Key.FillingOf(pair.Key)
 	if write.Key = tier.KeyOf(filling); tier.Format.Kind == format.Native {
 		write.Bytes = slices.Clone(pair.Value)
-	} else {
-		var cell *value.Cell
-		if cell, err = native.Decode(w.bare, pair.Value); err == nil {
-			write.Value, err = tier.Format.Encode(w.bare, cell)
-		}
+		return write, unfit(tier, write, w.stores[tier.Store].Fits(write.Key, write.Value))
 	}
+	cell, err := native.Decode(w.bare, pair.Value)
 	if err == nil {
+		err = w.encode(tier, &write, cell)
+	}
+	return write, err
+}
+
+// encode gives a write the value of a cell, in a tier's format.
+func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
+	if write.Value, err = tier.Format.Encode(w.bare, cell); err == nil {
 		err = w.stores[tier.Store].Fits(write.Key, write.Value)
 	}
-	if err != nil {
-		return write, fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, err)
+	return unfit(tier, *write, err)
+}
+
+// UnfitError is a value that a tier cannot hold.
+type UnfitError struct{ error }
+
+// Unwrap returns what the format or the store said of it.
+func (e UnfitError) Unwrap() error { return errors.Unwrap(e.error) }
+
+func unfit(tier *plan.Tier, write store.Write, cause error) error {
+	if cause == nil {
+		return nil
 	}
-	return write, nil
+	return UnfitError{fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)}
 }
 
 // Put stores pairs of the source's keys and native values in each storage tier. The keys are those of
 // the pairs. It may go through either more than once.
 func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error {
-	var updates []*bloom.Update
-	for b, filter := range w.filters {
-		update := filter.Update(w.members(b, keys))
-		if err := update.Apply(ctx); err != nil {
-			return fmt.Errorf("nothing was stored, since the filter would hide it: %w", err)
-		}
-		if updates = append(updates, update); update.Unbuilt {
-			w.Unbuilt = append(w.Unbuilt, b)
-		}
+	updates, err := w.enlist(ctx, keys)
+	if err != nil {
+		return err
 	}
 	for _, tier := range w.source.Storage {
 		if err := w.putIn(ctx, tier, updates, keys, pairs); err != nil {
@@ -133,6 +152,20 @@ func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs i
 		}
 	}
 	return w.cacheFailures()
+}
+
+// enlist adds keys to the filters, which comes before writing them.
+func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (updates []*bloom.Update, err error) {
+	for b, filter := range w.filters {
+		update := filter.Update(w.members(b, keys))
+		if err := update.Apply(ctx); err != nil {
+			return nil, fmt.Errorf("nothing was stored, since the filter would hide it: %w", err)
+		}
+		if updates = append(updates, update); update.Unbuilt {
+			w.Unbuilt = append(w.Unbuilt, b)
+		}
+	}
+	return updates, nil
 }
 
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,

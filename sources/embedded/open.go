@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
@@ -29,9 +30,11 @@ const (
 	lockWait = 100 * time.Millisecond
 )
 
-// Store is an open database. It implements sources.Store and sources.Writer.
+// Store is an open database. It implements sources.Store, Writer and Swapper.
 type Store struct {
 	db *sql.DB
+	// writing keeps writers that wait for the lock from taking the connections that reads need.
+	writing *semaphore.Weighted
 }
 
 // Open opens the database at path, and creates it and its directory if need be.
@@ -62,7 +65,7 @@ func open(path string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db}
+	s := &Store{db, semaphore.NewWeighted(1)}
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
 	if err := whileLocked(ctx, func() error { return s.prepare(ctx) }); err != nil {

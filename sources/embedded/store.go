@@ -95,26 +95,44 @@ func (s *Store) Delete(ctx context.Context, keys []string) (deleted int, err err
 	return deleted, nil
 }
 
-// Swap stores value under key if the key holds old or, where that is nil, nothing. It reports whether it did.
+// Swap implements sources.Swapper.
 func (s *Store) Swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
-	statement, args := "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(key), value, old}
-	if old == nil {
-		statement, args = "INSERT INTO kv VALUES (?1, ?2) ON CONFLICT (key) DO NOTHING", args[:2]
-	}
+	all, err := s.SwapAll(ctx, []sources.Pair{{Key: key, Value: value}}, [][]byte{old})
+	return all[0], err
+}
+
+// SwapAll is Swap for each pair and its old value, in one transaction.
+func (s *Store) SwapAll(ctx context.Context, pairs []sources.Pair, old [][]byte) (swapped []bool, err error) {
+	swapped = make([]bool, len(pairs))
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, statement, args...)
-		if err != nil {
-			return err
+		for i, pair := range pairs {
+			statement, args := "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(pair.Key), pair.Value, old[i]}
+			if old[i] == nil {
+				statement, args = "INSERT INTO kv VALUES (?1, ?2) ON CONFLICT (key) DO NOTHING", args[:2]
+			}
+			result, err := tx.ExecContext(context.WithoutCancel(ctx), statement, args...)
+			if err != nil {
+				return err
+			}
+			n, err := result.RowsAffected()
+			if swapped[i] = n > 0; err != nil {
+				return err
+			}
 		}
-		n, err := result.RowsAffected()
-		swapped = n > 0
-		return err
+		return nil
 	})
-	return swapped && err == nil, err
+	if err != nil {
+		clear(swapped)
+	}
+	return swapped, err
 }
 
 // write runs change in a transaction, once other writers have finished.
 func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
+	if err := s.writing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.writing.Release(1)
 	var tx *sql.Tx
 	err := whileLocked(ctx, func() (err error) {
 		tx, err = s.db.BeginTx(ctx, nil)

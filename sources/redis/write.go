@@ -19,10 +19,26 @@ const (
 redis.call('SET', KEYS[1], ARGV[2])
 if ARGV[3] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
 return 1`
-	// Its arguments are a command that adds members, and theirs. Lua cannot unpack many at once.
-	replaceScript = `redis.call('DEL', KEYS[1])
-for i = 2, #ARGV, 1000 do redis.call(ARGV[1], KEYS[1], unpack(ARGV, i, math.min(i + 999, #ARGV))) end
+	// Its arguments are a count, that many words of the old value, a command that adds members, and
+	// theirs. Lua cannot unpack many at once.
+	replaceScript = `local add = tonumber(ARGV[1]) + 2
+redis.call('DEL', KEYS[1])
+for i = add + 1, #ARGV, 1000 do redis.call(ARGV[add], KEYS[1], unpack(ARGV, i, math.min(i + 999, #ARGV))) end
 return 1`
+	// It comes before replaceScript, and lets it run only if the key holds the old value.
+	compareScript = `local count = tonumber(ARGV[1])
+local kind = ARGV[count + 2]
+local held = kind == 'ZADD' and redis.call('ZREVRANGE', KEYS[1], 0, -1, 'WITHSCORES')
+  or kind == 'RPUSH' and redis.call('LRANGE', KEYS[1], 0, -1) or redis.call('HGETALL', KEYS[1])
+if #held ~= count then return 0 end
+for i = 1, count do
+  local old, same = ARGV[i + 1], false
+  if kind == 'HSET' then same = i % 2 == 0 or redis.call('HGET', KEYS[1], old) == ARGV[i + 2]
+  elseif kind == 'ZADD' and i % 2 == 0 then same = tonumber(held[i]) == tonumber(old)
+  else same = held[i] == old end
+  if not same then return 0 end
+end
+`
 )
 
 func (d *database) Write(ctx context.Context, writes []store.Write) []store.Outcome {
@@ -51,6 +67,8 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) {
 	switch {
 	case w.Op == store.Delete:
 		pipe.Do(ctx, "del", w.Name)
+	case w.Shape != store.Plain && w.Op == store.Swap:
+		pipe.Eval(ctx, compareScript+replaceScript, keys, replacement(w)...)
 	case w.Shape != store.Plain:
 		pipe.Eval(ctx, replaceScript, keys, replacement(w)...)
 	case w.Op == store.Swap && w.Old != nil:
@@ -68,7 +86,14 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) {
 }
 
 func replacement(w store.Write) []any {
-	args := []any{map[store.Shape]string{store.SortedSet: "ZADD", store.List: "RPUSH", store.Set: "SADD", store.Hash: "HSET"}[w.Shape]}
+	args := []any{0}
+	for _, m := range w.OldMembers {
+		if args = append(args, m.Name); w.Shape != store.List {
+			args = append(args, m.Value)
+		}
+	}
+	args[0] = len(args) - 1
+	args = append(args, map[store.Shape]string{store.SortedSet: "ZADD", store.List: "RPUSH", store.Set: "SADD", store.Hash: "HSET"}[w.Shape])
 	for _, m := range w.Members {
 		switch w.Shape {
 		case store.SortedSet:

@@ -1,6 +1,7 @@
 # What data exists. A source depends on whatever its expressions name, and recod
 # works out from that what to read first, and what to read together.
-# `recod check` prints the result.
+# `recod check` prints the result. A source with `build` is made by `recod build`
+# from a watch log, whose users are what ukey gives. `recod load` fills the others.
 
 # What a request may carry.
 params:
@@ -31,6 +32,7 @@ sources:
     type: list                        # newest first
     key: "his_{ukey}"
     tiers: uncached                   # a watch must count at once
+    build: history
 
   dirty_videos:                       # unfit to show beside the video being watched
     type: list
@@ -50,10 +52,19 @@ sources:
     when: not dirty_user
     bloom: personalised
     tiers: personal
-  matrix: {<<: *personal, key: "mf_{ukey}"}
-  learned: {<<: *personal, key: "ml_{ukey}"}
+    build: {method: personal_cosine, keep: 50}
+  matrix:
+    <<: *personal
+    key: "mf_{ukey}"
+    build: {method: personal_als, keep: 50}
+  learned:
+    <<: *personal
+    key: "ml_{ukey}"
+    build: {method: personal_ease, keep: 50}
   following:                          # the next episode of each series in progress
-    {<<: *personal, key: "next_{ukey}"}
+    <<: *personal
+    key: "next_{ukey}"
+    build: {method: next_episode, series: video.series, episode: video.episode}
 
   # `each` reads one list per element, in one batch, and merges them.
   like_recent:
@@ -66,20 +77,29 @@ sources:
 
   # --- Lists for this video ----------------------------------------------------
   similar_live:                       # a small matrix, kept up to the minute
-    {type: list, key: "rt_{params.vid}", tiers: live}
+    type: list
+    key: "rt_{params.vid}"
+    tiers: live
+    build: {method: next, window: 14d, keep: 10}
   similar_offline:                    # a large one, computed nightly
     type: list
     key: "sim_{params.vid}"
     tiers: offline
     stale: 1d                         # past its ttl, serve it while it is read again
+    build: {method: cosine, keep: 25}
 
   # --- Lists for anyone --------------------------------------------------------
-  hot_groups: {type: list, key: groups, tiers: live}
+  hot_groups:
+    type: list
+    key: groups
+    tiers: live
+    build: {method: hot_groups, by: video.genre}
   hot:
     type: list
     each: sample(hot_groups, 4)       # a random few, drawn from the request's seed
     key: "hot_{each.id}"
     tiers: live
+    build: {method: hot, by: video.genre, keep: 30}
 
   # --- About each candidate ----------------------------------------------------
   # A key that names `item` is read for all the candidates in one batch.
@@ -94,3 +114,7 @@ sources:
       quality: {type: number, default: 0.5}
       published: time
       regions: list
+
+# POST /v1/events/watch?uid=7&item=v42 puts v42 at the front of that user's history.
+events:
+  watch: {prepend: history, keep: 500}

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/request"
+	"github.com/recod/recod/internal/tier"
+)
+
+// ErrUnknownEvent is an event that the rules do not have.
+var ErrUnknownEvent = errors.New("unknown event")
+
+const eventTimeout = 5 * time.Second
+
+// Event is something that a user did with an item.
+type Event struct {
+	// Name is one of the rules' events, such as "watch".
+	Name string
+	// Params are as in a Request, and say whose list it is.
+	Params map[string]any
+	Item   string
+}
+
+// Record puts an event's item at the front of its list, and returns once storage has it. This engine's
+// next request sees it. It takes at most five seconds.
+//
+// Its errors wrap [ErrUnknownEvent], [ErrInvalid] or [ErrUnavailable]. After the last, the event may or may
+// not be stored, and it is safe to record it again.
+func (e *Engine) Record(ctx context.Context, event Event) error {
+	g := e.acquire()
+	if g == nil {
+		return errClosed
+	}
+	defer g.release()
+	planned, err := g.plan.Event(event.Name)
+	if err != nil {
+		e.metrics.Events.WithLabelValues("", "invalid").Inc()
+		return classified{ErrUnknownEvent, err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
+	switch err := g.record(ctx, planned, event); {
+	case err == nil:
+		e.metrics.Events.WithLabelValues(planned.Name, "ok").Inc()
+		return nil
+	case errors.Is(err, ErrInvalid):
+		e.metrics.Events.WithLabelValues(planned.Name, "invalid").Inc()
+		return err
+	default:
+		e.metrics.Events.WithLabelValues(planned.Name, "unavailable").Inc()
+		e.failures.warn("event refused", slog.String("event", planned.Name), request.Failure{Name: planned.Source.Name, Err: err})
+		// As with a page, the cause is for the log.
+		return classified{ErrUnavailable, fmt.Errorf("%s could not be changed; it is safe to send the event again", planned.Source.Name)}
+	}
+}
+
+func (g *generation) record(ctx context.Context, planned *plan.Event, event Event) error {
+	r, err := request.New(g.plan, g.reader, request.Input{Params: event.Params})
+	if err != nil {
+		return classified{ErrInvalid, err}
+	}
+	defer r.Release()
+	if err := checkItem(event.Item); err != nil {
+		return classified{ErrInvalid, err}
+	}
+	s := planned.Source
+	fillings, err := r.Fillings(ctx, s, "")
+	if err != nil {
+		return err
+	} else if len(fillings) == 0 {
+		return classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they leave its key, %q, unfilled", s.Name, s.Key.Text)}
+	}
+	err = g.prependers[s].Prepend(ctx, fillings[0], event.Item, time.Now(), planned.Keep)
+	if unfit, ok := errors.AsType[tier.UnfitError](err); ok {
+		return classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, unfit.Unwrap())}
+	}
+	return err
+}
+
+func checkItem(id string) error {
+	switch {
+	case strings.TrimSpace(id) == "":
+		return errors.New("item is required")
+	case len(id) > limit.IDBytes || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+		return fmt.Errorf("item must be UTF-8 text of at most %d bytes, with no control characters", limit.IDBytes)
+	}
+	return nil
+}

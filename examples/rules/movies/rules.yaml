@@ -1,0 +1,69 @@
+# Recommendations from nothing but a log and a catalogue, in the shape of MovieLens:
+#
+#   recod load movie movies.csv --key movieId
+#   recod build ratings.csv --user userId --item movieId --time timestamp
+#   recod query for_you uid=1
+#
+# Every rating counts as a watch. The settings were chosen on the validation split,
+# which `recod eval --validate` measures; choose your own in the same way.
+
+params:
+  uid: text
+  movie: text                         # for similar; by default the user's latest
+
+sources:
+  movie:
+    type: record
+    key: "movie_{item.id}"
+    fields: {title: text, genres: list}
+
+  history:
+    type: list
+    key: "history_{params.uid}"
+    build: {method: history, keep: 5000}   # some people rate thousands
+
+  # These two are stored for each film, and summed over the user's latest watches
+  # as the request runs. So a watch changes the very next page.
+  watched_next:
+    type: list
+    each: take(history, 30)
+    key: "next_{each.id}"
+    weight: 1 / each.rank
+    # A site with more traffic can afford a window of days, which follows trends.
+    build: {method: next, window: forever, ahead: 60, decay: 0.95}
+  watched_with:
+    type: list
+    each: take(history, 30)
+    key: "with_{each.id}"
+    weight: 1 / each.rank
+    build: ease
+
+  subject:
+    value: params.movie ?? first(history)
+  alike: {type: list, key: "with_{subject}"}   # the same keys as watched_with
+
+  popular:
+    type: list
+    key: popular
+    build: {method: hot, half_life: 365d, keep: 500}
+
+events:
+  watch: {prepend: history, keep: 5000}
+
+scenes:
+  for_you:
+    merge: sum
+    recall:
+      - watched_next
+      - {from: watched_with, weight: 2}
+    fallback: [popular]
+    never: [history]
+    fields: {title: movie.title, genres: movie.genres, because: item.because}
+
+  similar:
+    merge: sum
+    recall: [alike]
+    fallback: [popular]
+    never: [history, subject]
+    limit: 10
+    fields: {title: movie.title, genres: movie.genres}

@@ -1,0 +1,32 @@
+tests:
+  the latest watch counts most, and no watch comes back:
+    scene: for_you
+    params: {uid: 1}
+    data: &site
+      history: {1: [alien, up]}
+      watched_next:
+        alien: {aliens: 0.5, up: 0.4}
+        up: {coco: 0.5}
+      watched_with:
+        alien: {heat: 0.1}
+        up: {coco: 0.1, alien: 0.1}
+      popular: [up, jaws]
+    expect: {ids: [aliens, coco, heat, jaws], fields: {coco: {because: up}}}
+
+  a stranger gets what is popular:
+    scene: for_you
+    params: {uid: 2}
+    data: *site
+    expect: {ids: [up, jaws]}
+
+  similar leaves out the film itself:
+    scene: similar
+    params: {movie: up}
+    data: *site
+    expect: {ids: [coco, alien, jaws]}
+
+  with no film, similar goes by the latest watch:
+    scene: similar
+    params: {uid: 1}
+    data: *site
+    expect: {ids: [heat, jaws]}

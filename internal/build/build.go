@@ -1,0 +1,106 @@
+// Package build makes sources from a watch log by their recipes, and writes them as a load does.
+package build
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/model"
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/sources"
+)
+
+// Builder builds sources of one plan.
+type Builder struct {
+	Plan    *plan.Plan // whose tiers may have been replaced since its recipes were made
+	Lease   *tier.Lease
+	Trainer *model.Trainer
+	// Overwrite drops the events that a history has had since the log ended.
+	Overwrite bool
+
+	// Began and Built are told of each source in turn, and Note of what its author may not expect.
+	Began func(*plan.Source)
+	Built func(Outcome)
+	Note  func(string)
+}
+
+// Outcome is a source that has been written.
+type Outcome struct {
+	Source *plan.Source
+	Keys   int
+	// Entries is the sum of the lengths of the lists that were made.
+	Entries int
+	Took    time.Duration
+	Unbuilt []*plan.Bloom
+}
+
+// Buildable returns the sources that have a recipe.
+func Buildable(p *plan.Plan) []*plan.Source {
+	return slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool { return s.Recipe == nil })
+}
+
+// Build makes and writes each source in turn, so that only one is in memory. It writes nothing
+// unless it can read every catalogue that they need.
+func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
+	catalogues, err := b.readCatalogues(ctx, all)
+	if err != nil {
+		return fmt.Errorf("%w (nothing was changed)", err)
+	}
+	for i, s := range all {
+		b.Began(s)
+		if err := b.build(ctx, s, catalogues[s.Recipe.Catalogue]); err != nil && i < len(all)-1 {
+			return fmt.Errorf("%s: %w; the sources after it were not built", s.Name, err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Records) error {
+	began := time.Now()
+	w, err := tier.NewWriter(b.Plan, s, b.Lease)
+	if err != nil {
+		return err
+	}
+	values := s.Recipe.Make(b.Trainer, catalogue)
+	outcome := Outcome{Source: s, Keys: len(values.Fillings)}
+	for at := 0; at < len(values.Fillings) && s.Schema.Type == value.ListType; at++ {
+		outcome.Entries += len(values.Cell(at).List().Entries)
+	}
+	if err := w.Check(pairs(s, values, func(int) {})); err != nil {
+		return err
+	}
+	written := func(done int) { b.Trainer.Progress("writing", done, len(values.Fillings)) }
+	if keep := b.keptByEvents(s); keep > 0 {
+		err = b.merge(ctx, w, s, values, keep, written)
+	} else {
+		err = w.Put(ctx, w.Keys(values.Fillings), pairs(s, values, written))
+	}
+	if err != nil {
+		return err
+	}
+	outcome.Took, outcome.Unbuilt = time.Since(began), w.Unbuilt
+	b.Built(outcome)
+	return nil
+}
+
+func pairs(s *plan.Source, values plan.Values, done func(int)) func(yield func(sources.Pair, error) bool) {
+	const keysPerReport = 256
+	return func(yield func(sources.Pair, error) bool) {
+		var stored []byte
+		for at, filling := range values.Fillings {
+			if at%keysPerReport == 0 {
+				done(at)
+			}
+			if stored = native.Append(stored[:0], s.Schema, values.Cell(at)); !yield(sources.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/internal/build"
+	"github.com/recod/recod/internal/model"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/internal/watchlog"
+)
+
+type buildFlags struct {
+	logFlags
+	overwrite bool
+}
+
+func (a *app) build() *cobra.Command {
+	var f buildFlags
+	command := &cobra.Command{
+		Use:   "build LOG [SOURCE]...",
+		Short: "Make sources from a watch log",
+		Long: `Make every source that has a build option, or those named, from a log with the columns user, item
+and time. The log is read as load reads a file, and the sources are written as load writes them.`,
+		Example: `  recod build watches.csv
+  recod build ratings.csv --user userId --item movieId --time timestamp
+  recod build today.csv hot similar_live`,
+		Args: takes(1, -1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := f.finish(); err != nil {
+				return err
+			}
+			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
+				sources, err := sourcesToBuild(p, args[1:])
+				if err != nil {
+					return err
+				}
+				return a.runBuild(command.Context(), p, lease, sources, args[0], f, a.printBuilt)
+			})
+		},
+	}
+	f.register(command.Flags())
+	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "drop the events that a history has had since the log ended")
+	return command
+}
+
+func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
+	for _, name := range names {
+		if s, err := p.Source(name); err != nil {
+			return nil, err
+		} else if s.Recipe == nil {
+			return nil, fmt.Errorf("%s has no build option to say how it is made", name)
+		}
+	}
+	all := build.Buildable(p)
+	if len(all) == 0 {
+		return nil, errors.New("no source says how it is made: give one an option such as `build: history`")
+	}
+	return slices.DeleteFunc(all, func(s *plan.Source) bool { return len(names) > 0 && !slices.Contains(names, s.Name) }), nil
+}
+
+func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sources []*plan.Source, path string, f buildFlags,
+	built func(build.Outcome),
+) error {
+	bar := newProgress(a.stderr)
+	defer bar.clear()
+	log, err := a.readLog(path, f.logFlags, watchlog.Latest, bar)
+	if err != nil {
+		return err
+	}
+	builder := build.Builder{
+		Plan: p, Lease: lease, Trainer: &model.Trainer{Log: log, Progress: bar.counting}, Overwrite: f.overwrite,
+		Began: func(s *plan.Source) { bar.subject = s.Name },
+		Built: func(o build.Outcome) { bar.clear(); built(o) },
+		Note:  func(note string) { bar.clear(); a.notef("note: %s", note) },
+	}
+	return builder.Build(ctx, sources)
+}
+
+func (a *app) printBuilt(o build.Outcome) {
+	s, made := o.Source, plural(o.Keys, "vector")
+	if s.Schema.Type == value.ListType {
+		made = plural(o.Keys, "list") + " with " + plural(o.Entries, "entry")
+	}
+	a.printf("built %s by %s: %s, in %s", s.Name, s.Recipe.Method, made, brief(o.Took.Round(time.Millisecond)))
+	if s.Schema.Type == value.ListType && o.Entries == 0 {
+		a.notef("note: %s is empty: nothing in the log fits its method and settings", s.Name)
+	}
+	a.noteUnbuilt(o.Unbuilt)
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/recod/recod/internal/importer"
+	"github.com/recod/recod/internal/spelling"
+)
+
+// fileFlags say how a file is written. load, build and eval share them.
+type fileFlags struct {
+	importer.Options
+	decimal, dates string
+}
+
+func (f *fileFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.Columns, "columns", nil, "the `NAMES` of the columns of a file with no header, as a,b,c")
+	flags.StringVar(&f.Separator, "separator", "", "the `TEXT` between cells, if not a comma, tab, semicolon, :: or |")
+	flags.BoolVar(&f.NoQuotes, "no-quotes", false, "read quotes as plain text")
+	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
+	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
+}
+
+// finish reads the flags that are spelt differently from their options.
+func (f *fileFlags) finish() error {
+	var ok bool
+	if f.DecimalMark, ok = map[string]byte{"": 0, ".": '.', ",": ','}[f.decimal]; !ok {
+		return usagef("--decimal is . or , and not %q", f.decimal)
+	}
+	orders := map[string]spelling.DateOrder{
+		"": spelling.UnknownOrder, "dmy": spelling.DayFirst, "mdy": spelling.MonthFirst, "ymd": spelling.YearFirst,
+	}
+	if f.DateOrder, ok = orders[strings.ToLower(f.dates)]; !ok {
+		return usagef("--dates is dmy, mdy or ymd, not %q", f.dates)
+	}
+	f.Separator = cmp.Or(map[string]string{`\t`: "\t", "tab": "\t"}[f.Separator], f.Separator)
+	if strings.ContainsAny(f.Separator, "\"\r\n") {
+		return usagef("--separator cannot have a quote or a line end in it")
+	}
+	return nil
+}
+
+// input returns what a path names, which for - is standard input.
+func (a *app) input(path string) (importer.Input, error) {
+	if path == "-" {
+		return importer.Stream("standard input", a.stdin), nil
+	}
+	return importer.Path(path)
+}

@@ -1,0 +1,223 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// parquetStart is the magic, and the first byte of whichever header follows it.
+const parquetStart = "PAR1\x15"
+
+func isParquet(file *os.File) bool {
+	start := make([]byte, len(parquetStart))
+	_, err := file.ReadAt(start, 0)
+	return err == nil && string(start) == parquetStart
+}
+
+// leaf is a column of values in a Parquet file.
+type leaf struct {
+	*parquet.Column
+	// elementLevel is the definition level from which a value is an element of an array, or 0 if there is none.
+	elementLevel int
+}
+
+// parquetSchema is a file's columns, by the names that a layout is matched with.
+type parquetSchema struct {
+	header  []string
+	leaves  []leaf // by position in the header; one that holds no plain values has no Column
+	arrays  map[string][]string
+	members map[string][]leaf
+}
+
+// add adds a column, or for a struct each of its fields, as NAME.FIELD.
+func (s *parquetSchema) add(c *parquet.Column) {
+	name, element := strings.Join(c.Path(), "."), c
+	if !c.Leaf() && !c.Repeated() && !slices.ContainsFunc(c.Columns(), (*parquet.Column).Repeated) {
+		for _, field := range c.Columns() {
+			s.add(field)
+		}
+		return
+	}
+	level := 0
+	if !c.Leaf() && !c.Repeated() { // a list or a map, which wraps its repeated group
+		element = c.Columns()[0]
+	}
+	if element.Repeated() {
+		level = element.MaxDefinitionLevel()
+	}
+	if element != c && len(element.Columns()) == 1 {
+		element = element.Columns()[0]
+	}
+	s.header, s.leaves = append(s.header, name), append(s.leaves, leafOf(element, level))
+	for _, member := range element.Columns() {
+		s.arrays[name], s.members[name] = append(s.arrays[name], member.Name()), append(s.members[name], leafOf(member, level))
+	}
+}
+
+func leafOf(c *parquet.Column, elementLevel int) leaf {
+	if !c.Leaf() || c.MaxRepetitionLevel() > 1 {
+		return leaf{}
+	}
+	return leaf{c, elementLevel}
+}
+
+// parquetRows returns the rows of a Parquet file, numbered from 1. It reads only the layout's columns.
+func parquetRows(file *os.File, l *layout, advance func(bytes int64)) (iter.Seq2[row, error], error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var opened *parquet.File
+	if err := undamaged(func() (err error) {
+		opened, err = parquet.OpenFile(file, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	leaves, err := matchParquet(opened.Root(), l)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(row, error) bool) {
+		number, counted := 0, int64(0)
+		for _, group := range opened.RowGroups() {
+			for cells, err := range groupRows(group, leaves, l) {
+				if number++; err != nil {
+					err = &lineError{number, err}
+				}
+				if !yield(row{number, cells}, err) || err != nil {
+					return
+				}
+				if done := int64(float64(number) / float64(opened.NumRows()) * float64(info.Size())); done-counted > 1<<16 {
+					advance(done - counted)
+					counted = done
+				}
+			}
+		}
+		advance(info.Size() - counted)
+	}, nil
+}
+
+// matchParquet returns the leaf for each of the layout's columns that the file has.
+func matchParquet(root *parquet.Column, l *layout) ([]leaf, error) {
+	s := parquetSchema{arrays: map[string][]string{}, members: map[string][]leaf{}}
+	for _, c := range root.Columns() {
+		s.add(c)
+	}
+	array, err := l.matchNested(s.header, s.arrays)
+	if err != nil {
+		return nil, err
+	}
+	all, leaves := slices.Concat(s.leaves, s.members[array]), make([]leaf, len(l.columns))
+	for i, c := range l.columns {
+		if !c.present() {
+			continue
+		}
+		if leaves[i] = all[c.position]; leaves[i].Column == nil {
+			return nil, fmt.Errorf("%s: it is nested, where plain values or an array of them are needed", c.name)
+		}
+	}
+	return leaves, nil
+}
+
+func groupRows(group parquet.RowGroup, leaves []leaf, l *layout) iter.Seq2[[]cell, error] {
+	return func(yield func([]cell, error) bool) {
+		cursors := make([]*cursor, len(leaves))
+		for i, f := range leaves {
+			if f.Column != nil {
+				cursors[i] = &cursor{leaf: f, layout: l, spell: spellerOf(f.Type())}
+				cursors[i].reader = parquet.NewColumnChunkValueReader(group.ColumnChunks()[f.Index()])
+				defer cursors[i].reader.Close()
+			}
+		}
+		for range group.NumRows() {
+			var err error
+			cells := make([]cell, len(cursors))
+			for i, c := range cursors {
+				if c != nil && err == nil {
+					cells[i], err = c.next()
+				}
+			}
+			if !yield(cells, err) {
+				return
+			}
+		}
+	}
+}
+
+// cursor reads one column of a row group, a row at a time.
+type cursor struct {
+	leaf
+	layout *layout
+	spell  speller
+	reader parquet.ColumnChunkValueReader
+	buffer [256]parquet.Value
+	unread []parquet.Value
+}
+
+func (c *cursor) next() (x cell, err error) {
+	for size := 0; ; c.unread = c.unread[1:] {
+		if err := c.fill(); err != nil {
+			return x, err
+		}
+		switch ended := len(c.unread) == 0; {
+		case size > 0 && (ended || c.unread[0].RepetitionLevel() == 0):
+			return x, nil
+		case ended:
+			return x, errors.New("the Parquet file is damaged: a column has too few values")
+		}
+		v, text := c.unread[0], ""
+		if !v.IsNull() {
+			text, x.number = c.spell(v)
+		}
+		if size += 1 + len(text); size > limit.RowBytes {
+			return x, fmt.Errorf("the row is longer than the limit of %d MiB", limit.RowBytes>>20)
+		} else if err := c.layout.checkText(0, text); err != nil {
+			return x, errors.Unwrap(err)
+		}
+		switch level := v.DefinitionLevel(); {
+		case c.elementLevel == 0:
+			x.text = text
+		case level >= c.elementLevel:
+			x.parts = append(x.parts, text)
+		case level == c.elementLevel-1: // an empty array, which is not a null
+			x.parts = []string{}
+		}
+	}
+}
+
+// fill leaves nothing unread only at the end of the column.
+func (c *cursor) fill() error {
+	if len(c.unread) > 0 {
+		return nil
+	}
+	return undamaged(func() error {
+		n, err := c.reader.ReadValues(c.buffer[:])
+		if c.unread = c.buffer[:n]; errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+}
+
+// undamaged calls the library, which can panic on a damaged file.
+func undamaged(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			err = fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
+		}
+	}()
+	return call()
+}

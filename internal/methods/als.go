@@ -1,0 +1,46 @@
+package methods
+
+import (
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/model"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var alsOptions = []spec.Option{
+	{Name: "factors", Doc: "the length of each vector", Default: "32"},
+	{Name: "lambda", Doc: "the regularisation", Default: "30"},
+	{Name: "alpha", Doc: "how much more a watch counts than its absence", Default: "4"},
+	{Name: "sweeps", Doc: "how often to go over the log", Default: "10"},
+}
+
+func alsOf(o spec.Options) model.ALS {
+	return model.ALS{
+		Factors: o["factors"].Int(1, limit.ALSFactors), Sweeps: o["sweeps"].Int(1, 1000),
+		Lambda: lambda(o), Alpha: number(o["alpha"], 0, 1e6),
+	}
+}
+
+var personalALS = plan.MethodKind{
+	Name:    "personal_als",
+	Options: append([]spec.Option{keepOption}, alsOptions...),
+	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
+		a, keep := alsOf(o), keep(o)
+		return perUser(func(t *model.Trainer) [][]model.Scored { return a.Personal(t, keep) })
+	},
+}
+
+var alsVectors = plan.MethodKind{
+	Name:    "als_vectors",
+	Options: alsOptions,
+	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
+		a := alsOf(o)
+		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+			vectors := a.Vectors(t)
+			return plan.Values{Fillings: t.Items, Cell: func(item int) *value.Cell {
+				return &value.Cell{State: value.Found, Fields: []value.Value{{Ref: vectors.RawRowView(item)}}}
+			}}
+		}}
+	},
+}

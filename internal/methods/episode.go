@@ -1,0 +1,39 @@
+package methods
+
+import (
+	"github.com/recod/recod/internal/model"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var nextEpisode = plan.MethodKind{
+	Name: "next_episode",
+	Options: []spec.Option{
+		keepOption,
+		{Name: "series", Doc: "the catalogue's text field that names the series, such as video.series", Required: true},
+		{Name: "episode", Doc: "its number field that orders the episodes, such as video.episode", Required: true},
+		{Name: "season", Doc: "its number field that comes before the episode's, if there is one"},
+		{Name: "window", Doc: "how long a series stays in progress after a watch, or forever", Default: "forever"},
+	},
+	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
+		series, number, season := b.Field(o["series"], value.TextType), b.Field(o["episode"], value.NumberType), b.Field(o["season"], value.NumberType)
+		keep, window := keep(o), span(o["window"])
+		return plan.Recipe{Per: plan.PerUser, Unwatched: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
+			var episodes []model.Episode
+			for id, record := range catalogue {
+				e := model.Episode{ID: id, Series: record.Fields[series].Text, Number: record.Fields[number].Num}
+				if season >= 0 {
+					e.Season = record.Fields[season].Num
+				}
+				if e.Series != "" {
+					episodes = append(episodes, e)
+				}
+			}
+			lists := model.Following(t, episodes, window, keep)
+			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
+				return append(to, value.Heap.Unscored(lists[user]).Entries...)
+			})
+		}}
+	},
+}

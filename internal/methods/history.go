@@ -1,0 +1,25 @@
+package methods
+
+import (
+	"github.com/recod/recod/internal/model"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var history = plan.MethodKind{
+	Name:    "history",
+	Options: []spec.Option{{Name: "keep", Doc: keepOption.Doc, Default: "500"}},
+	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
+		keep := keep(o)
+		return plan.Recipe{Per: plan.PerUser, Timed: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
+				watched, times := t.Watched(user), t.Times(user)
+				for i := len(watched) - 1; i >= 0 && len(to) < keep; i-- {
+					to = append(to, value.Entry{ID: t.Items[watched[i]], Score: float64(times[i]) / 1000})
+				}
+				return to
+			})
+		}}
+	},
+}

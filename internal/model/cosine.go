@@ -1,0 +1,51 @@
+package model
+
+import "math"
+
+// Cosine scores a pair of items as both / (sqrt(one's watches × the other's) + Shrink), where both is
+// how many users watched the two.
+type Cosine struct {
+	Shrink     float64
+	Neighbours int // kept for each item
+}
+
+// Similar returns each item's neighbours.
+func (c Cosine) Similar(t *Trainer) [][]Scored {
+	return fitOnce(t, c, func() [][]Scored {
+		norms := make([]float64, len(t.Items))
+		for item := range norms {
+			norms[item] = math.Sqrt(float64(len(t.Audience(item))))
+		}
+		return t.itemLists("comparing items", c.Neighbours, func() func(int, *top) {
+			shared := newTally(len(t.Items))
+			return func(item int, best *top) {
+				for _, user := range t.Audience(item) {
+					for _, other := range t.Watched(int(user)) {
+						shared.add(other, 1)
+					}
+				}
+				for other, both := range shared.drain {
+					best.offer(other, both/(norms[item]*norms[other]+c.Shrink))
+				}
+			}
+		})
+	})
+}
+
+// Personal returns a list for each user, which sums the neighbours of their latest watches.
+func (c Cosine) Personal(t *Trainer, from Recency, keep int) [][]Scored {
+	similar := c.Similar(t)
+	return t.userLists("ranking", keep, func() func(int, *top) {
+		sums := newTally(len(t.Items))
+		return func(user int, best *top) {
+			for item, weight := range from.seeds(t.Watched(user), len(t.Items)) {
+				for _, neighbour := range similar[item] {
+					sums.add(neighbour.Item, weight*float64(neighbour.Score))
+				}
+			}
+			for item, sum := range sums.drain {
+				best.offer(item, sum)
+			}
+		}
+	})
+}

@@ -1,0 +1,173 @@
+package model
+
+import (
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// EASE is the linear model of Steck, "Embarrassingly Shallow Autoencoders for Sparse Data" (2019). With X
+// the users' watches and P the inverse of XᵀX + Lambda × I, a watch of i gives j the score -P[i,j] / P[j,j].
+//
+// It is exact for a log with at most Size items, or at most Size users. Otherwise it is the model
+// of the Size most watched items.
+type EASE struct {
+	Lambda float64
+	Size   int
+}
+
+// precision is the matrix P, which covers the items below len(diagonal).
+type precision struct {
+	diagonal []float64
+	// newProduct returns a function that multiplies P by the weighted items, into memory of its own.
+	newProduct func() func(seeds weighted) []float64
+	dense      *mat.Dense // nil if P is known only by its products
+}
+
+type weighted = func(yield func(item int, weight float64) bool)
+
+func (e EASE) fit(t *Trainer) *precision {
+	return fitOnce(t, e, func() *precision {
+		if len(t.Users) <= e.Size && len(t.Users) < len(t.Items) {
+			return e.byUsers(t)
+		}
+		return e.byItems(t, min(len(t.Items), e.Size))
+	})
+}
+
+// addShared adds to each item of a row how many users watched both it and the given one.
+func (t *Trainer) addShared(item int, row []float64) {
+	for _, user := range t.Audience(item) {
+		for _, other := range t.Watched(int(user)) {
+			if int(other) < len(row) {
+				row[other]++
+			}
+		}
+	}
+}
+
+func (e EASE) byItems(t *Trainer, n int) *precision {
+	p := &precision{diagonal: make([]float64, n), dense: t.ridgeInverse(n, e.Lambda, t.addShared)}
+	for i := range n {
+		p.diagonal[i] = p.dense.At(i, i)
+	}
+	p.newProduct = func() func(weighted) []float64 {
+		product := make([]float64, n)
+		return func(seeds weighted) []float64 {
+			clear(product)
+			for item, weight := range seeds {
+				floats.AddScaled(product, weight, p.dense.RawRowView(item))
+			}
+			return product
+		}
+	}
+	return p
+}
+
+// byUsers inverts the smaller matrix K = XXᵀ + Lambda × I. By Woodbury's identity, P = (I - XᵀK⁻¹X) / Lambda.
+func (e EASE) byUsers(t *Trainer) *precision {
+	inverse := t.ridgeInverse(len(t.Users), e.Lambda, func(user int, row []float64) {
+		for _, item := range t.Watched(user) {
+			for _, other := range t.Audience(int(item)) {
+				row[other]++
+			}
+		}
+	})
+	sumOver := func(users []int32, of []float64) (sum float64) {
+		for _, user := range users {
+			sum += of[user]
+		}
+		return sum
+	}
+	p := &precision{diagonal: make([]float64, len(t.Items))}
+	t.InParallel("weighing items", len(t.Items), func() func(int) {
+		return func(item int) {
+			explained := 0.0
+			for _, user := range t.Audience(item) {
+				explained += sumOver(t.Audience(item), inverse.RawRowView(int(user)))
+			}
+			p.diagonal[item] = (1 - explained) / e.Lambda
+		}
+	})
+	p.newProduct = func() func(weighted) []float64 {
+		product, users, solved := make([]float64, len(t.Items)), newTally(len(t.Users)), make([]float64, len(t.Users))
+		return func(seeds weighted) []float64 {
+			clear(product)
+			clear(solved)
+			for item, weight := range seeds {
+				product[item] = weight
+				for _, user := range t.Audience(item) {
+					users.add(user, weight)
+				}
+			}
+			for user, weight := range users.drain {
+				floats.AddScaled(solved, weight, inverse.RawRowView(user))
+			}
+			for item := range product {
+				product[item] = (product[item] - sumOver(t.Audience(item), solved)) / e.Lambda
+			}
+			return product
+		}
+	}
+	return p
+}
+
+// offer scores every item that the seeds are not among.
+func (p *precision) offer(product []float64, best *top) {
+	for item, x := range product {
+		best.offer(item, -x/p.diagonal[item])
+	}
+}
+
+// Personal returns a list for each user, from their latest watches of items that the model has.
+func (e EASE) Personal(t *Trainer, from Recency, keep int) [][]Scored {
+	p := e.fit(t)
+	return t.userLists("ranking", keep, func() func(int, *top) {
+		times := p.newProduct()
+		return func(user int, best *top) { p.offer(times(from.seeds(t.Watched(user), len(p.diagonal))), best) }
+	})
+}
+
+// Similar returns the items that a watch of each item scores highest. One that the model leaves out
+// gets the list that it would have if it alone were added.
+func (e EASE) Similar(t *Trainer, keep int) [][]Scored {
+	p := e.fit(t)
+	all := t.lists("ranking", len(p.diagonal), keep, func() func(int, *top) {
+		times := p.newProduct()
+		return func(item int, best *top) {
+			best.bar(int32(item))
+			p.offer(times(func(yield func(int, float64) bool) { yield(item, 1) }), best)
+		}
+	})
+	return append(all, e.ofTheRest(t, p, keep)...)
+}
+
+// ofTheRest borders P by one item at a time. With c the users that the item shares with each in the model,
+// w = Pc and s = its watches + Lambda - c·w, it gives j the score w[j] / (s × P[j,j] + w[j]²).
+func (e EASE) ofTheRest(t *Trainer, p *precision, keep int) [][]Scored {
+	const batch = 64 // so that P is read from memory once for them all
+	n := len(p.diagonal)
+	lists := make([][]Scored, len(t.Items)-n)
+	t.InParallel("ranking for rare items", (len(lists)+batch-1)/batch, func() func(int) {
+		shared, products, best := mat.NewDense(batch, n, nil), mat.NewDense(batch, n, nil), newTop(n, keep)
+		return func(number int) {
+			lists := lists[number*batch : min((number+1)*batch, len(lists))]
+			first := n + number*batch
+			shared.Zero()
+			for i := range lists {
+				t.addShared(first+i, shared.RawRowView(i))
+			}
+			blas64.Gemm(blas.NoTrans, blas.NoTrans, 1, shared.RawMatrix(), p.dense.RawMatrix(), 0, products.RawMatrix())
+			for i := range lists {
+				w := products.RawRowView(i)
+				s := float64(len(t.Audience(first+i))) + e.Lambda - floats.Dot(shared.RawRowView(i), w)
+				for j := range w {
+					best.offer(j, w[j]/(s*p.diagonal[j]+w[j]*w[j]))
+				}
+				lists[i] = best.take()
+			}
+		}
+	})
+	return lists
+}

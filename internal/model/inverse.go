@@ -1,0 +1,46 @@
+package model
+
+import (
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/gonum"
+	"gonum.org/v1/gonum/mat"
+)
+
+// ridgeInverse returns the inverse of G + lambda × I, for the n by n Gram matrix G whose rows addRow adds.
+func (t *Trainer) ridgeInverse(n int, lambda float64, addRow func(i int, to []float64)) *mat.Dense {
+	gram, lapack := make([]float64, n*n), gonum.Implementation{}
+	t.InParallel("counting pairs", n, func() func(int) {
+		return func(i int) {
+			addRow(i, gram[i*n:(i+1)*n])
+			gram[i*n+i] += lambda
+		}
+	})
+	t.Progress("factorising", 0, 1)
+	if !lapack.Dpotrf(blas.Upper, n, gram, n) {
+		panic("a Gram matrix with a positive ridge is not positive definite")
+	}
+
+	// This is Dpotri, whose first half gonum does on one core. Each block of the factor's inverse is a solve of its own.
+	const width = 128
+	inverse, blocks := make([]float64, n*n), (n+width-1)/width
+	t.InParallel("inverting", blocks, func() func(int) {
+		return func(block int) {
+			from := (blocks - 1 - block) * width // the longest first
+			to := min(from+width, n)
+			for i := from; i < to; i++ {
+				inverse[i*n+i] = 1
+			}
+			factor := blas64.Triangular{Uplo: blas.Upper, Diag: blas.NonUnit, N: to, Stride: n, Data: gram}
+			blas64.Trsm(blas.Left, blas.NoTrans, 1, factor, blas64.General{Rows: to, Cols: to - from, Stride: n, Data: inverse[from:]})
+		}
+	})
+	t.Progress("multiplying", 0, 1)
+	lapack.Dlauum(blas.Upper, n, inverse, n)
+	for i := range n {
+		for j := range i {
+			inverse[i*n+j] = inverse[j*n+i]
+		}
+	}
+	return mat.NewDense(n, n, inverse)
+}

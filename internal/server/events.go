@@ -1,0 +1,67 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/value"
+)
+
+const eventsPath = "/v1/events/"
+
+// access says who may send events.
+type access uint8
+
+const (
+	tokenHolders access = iota
+	thisMachine         // its programs, and not the pages in its browser
+	nobody
+)
+
+const howToAllowEvents = "events need a token where the listener is not on loopback: set RECOD_TOKEN, or give --token-file"
+
+var sameOrigin = http.NewCrossOriginProtection()
+
+func (a api) serveEvent(w http.ResponseWriter, r *http.Request, name string) {
+	switch {
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", "POST")
+		problem(w, http.StatusMethodNotAllowed, "use POST")
+	case a.events == nobody:
+		problem(w, http.StatusForbidden, howToAllowEvents)
+	case a.events == thisMachine && sameOrigin.Check(r) != nil:
+		problem(w, http.StatusForbidden, "with no token set, a page of another site cannot send events")
+	default:
+		if err := a.record(w, r, name); err != nil {
+			problem(w, status(err), err.Error())
+			return
+		}
+		w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+func (a api) record(w http.ResponseWriter, r *http.Request, name string) error {
+	params, err := readParams(w, r)
+	if err != nil {
+		return err
+	}
+	event := engine.Event{Name: name, Params: params}
+	switch item := params["item"].(type) {
+	case nil:
+	case string:
+		event.Item = item
+	case json.Number:
+		event.Item = value.TrimZeros(string(item))
+	default:
+		return errors.New("item must be one id, as text or a number")
+	}
+	// A client may send all that it sent for the page.
+	for _, name := range []string{"item", "limit", "seed", "cursor"} {
+		delete(params, name)
+	}
+	// It need not wait for the answer, either.
+	return a.engine.Record(context.WithoutCancel(r.Context()), event)
+}

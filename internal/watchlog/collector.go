@@ -1,0 +1,94 @@
+package watchlog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// Collector makes a Log of watches that come in any order.
+type Collector struct {
+	users, items numbering
+	watches      [][]watch // by user
+	count        int
+}
+
+type watch struct {
+	at   int64
+	item int32
+}
+
+type numbering struct {
+	ids     []string
+	numbers map[string]int32
+}
+
+func (n *numbering) of(id string) int32 {
+	number, ok := n.numbers[id]
+	if !ok {
+		if n.numbers == nil {
+			n.numbers = map[string]int32{}
+		}
+		id, number = strings.Clone(id), int32(len(n.ids))
+		n.ids, n.numbers[id] = append(n.ids, id), number
+	}
+	return number
+}
+
+// Add adds a watch.
+func (c *Collector) Add(user, item string, at int64) error {
+	if c.count++; c.count > limit.LogWatches {
+		return fmt.Errorf("the log has more than the limit of %d watches", limit.LogWatches)
+	}
+	number := int(c.users.of(user))
+	if number == len(c.watches) {
+		c.watches = append(c.watches, nil)
+	}
+	c.watches[number] = append(c.watches[number], watch{at, c.items.of(item)})
+	return nil
+}
+
+// Repeats says which of a user's watches of one item is kept.
+type Repeats bool
+
+// The choices.
+const (
+	Earliest Repeats = false
+	Latest   Repeats = true
+)
+
+// Finish returns the log, which must have a watch, and uses the collector up.
+func (c *Collector) Finish(keep Repeats) *Log {
+	users, items := c.users.ids, c.items.ids
+	l := &Log{Items: items}
+	kept := make([]int32, len(items)) // by item: the position of the watch to keep, among the present user's
+	for _, user := range sortedPositions(len(users), func(a, b int32) int { return strings.Compare(users[a], users[b]) }) {
+		watches := c.watches[user]
+		slices.SortFunc(watches, func(a, b watch) int {
+			if a.at != b.at {
+				return cmp.Compare(a.at, b.at)
+			}
+			return strings.Compare(items[a.item], items[b.item])
+		})
+		for i := range watches {
+			if keep == Earliest {
+				i = len(watches) - 1 - i
+			}
+			kept[watches[i].item] = int32(i)
+		}
+		watched, times := make([]int32, 0, len(watches)), make([]int64, 0, len(watches))
+		for i, w := range watches {
+			if kept[w.item] == int32(i) {
+				watched, times = append(watched, w.item), append(times, w.at)
+			}
+		}
+		l.Users, l.items, l.times = append(l.Users, users[user]), append(l.items, watched), append(l.times, times)
+		c.watches[user] = nil
+	}
+	*c = Collector{}
+	l.index()
+	return l
+}

@@ -1,0 +1,48 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/recod/recod/internal/format"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var eventOptions = []spec.Option{
+	{Name: "prepend", Doc: "the list source that gets the item at its front", Required: true},
+	{Name: "keep", Doc: "how many entries that list keeps", Default: "500"},
+}
+
+func (l *loader) loadEvents(pairs []spec.Pair) {
+	for _, pair := range pairs {
+		o := pair.Value.Options(eventOptions...)
+		e := &plan.Event{Name: pair.Key.Name(), Keep: o["keep"].Int(1, limit.ListEntries)}
+		if _, err := l.plan.Param("item"); err == nil {
+			pair.Key.Mistake("an event carries its item as item, and there is a param of that name", "rename the param")
+		}
+		if o["prepend"].Choice("source", names(l.sources)...) >= 0 {
+			e.Source = l.sources[o["prepend"].String()].Source
+			checkEventSource(e.Source, o["prepend"])
+		}
+		l.plan.Events = append(l.plan.Events, e)
+	}
+}
+
+func checkEventSource(s *plan.Source, n *spec.Node) {
+	switch {
+	case s.Schema == nil: // for a mistake of its own
+	case s.Value != nil:
+		n.Mistake(s.Name+" is computed from other sources, and has nothing stored", "name a list that has a key")
+	case s.Schema.Type != value.ListType:
+		n.Mistake(fmt.Sprintf("%s is of type %s", s.Name, s.Schema.Type), "name a list")
+	case s.Each != nil || s.PerItem:
+		n.Mistake(s.Name+" reads many keys, and an event changes one", "name a list whose key follows from the params")
+	}
+	for _, tier := range s.Storage {
+		if tier.Format.Kind == format.Set {
+			n.Mistake(fmt.Sprintf("%s is a set in %s, which has no front, and no oldest entry to drop", s.Name, tier.Store.Name), "use format: zset")
+		}
+	}
+}

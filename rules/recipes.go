@@ -1,0 +1,107 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var methodOption = spec.Option{Name: "method", Doc: "how the source is made from a watch log", Required: true}
+
+// loadRecipes reads each source's build. That can name any source, so all must have been compiled.
+func (l *loader) loadRecipes() {
+	for _, s := range l.plan.Sources {
+		d := l.sources[s.Name]
+		if n := d.options["build"]; n != nil && s.Key != nil && s.Schema != nil {
+			if s.Recipe = l.recipe(n); s.Recipe != nil {
+				l.checkRecipe(s, n)
+			}
+		}
+	}
+}
+
+func (l *loader) recipe(n *spec.Node) *plan.Recipe {
+	method := n
+	if n.IsMap() {
+		if method = n.Get(methodOption.Name); method == nil {
+			n.Mistake(`"method" is missing`, "add one, as in {method: hot, half_life: 1d}")
+		}
+	}
+	var known []string
+	for _, kind := range l.catalog.Methods {
+		known = append(known, kind.Name)
+	}
+	i := method.Choice("method", known...)
+	if i < 0 {
+		return nil
+	}
+	kind, b := l.catalog.Methods[i], &recipeBuilder{loader: l}
+	recipe := kind.Configure(n.ShortOptions(append([]spec.Option{methodOption}, kind.Options...)...), b)
+	recipe.Method, recipe.Catalogue = kind.Name, b.catalogue
+	return &recipe
+}
+
+// checkRecipe checks that a source can hold what its recipe makes.
+func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
+	r, fields, placeholders := s.Recipe, s.Schema.Fields, len(s.Key.Placeholders)
+	switch {
+	case r.Vector && (len(fields) != 1 || fields[0].Type != value.VectorType):
+		n.Mistake(r.Method+" makes records that have one vector, and replaces them whole", "give it a source of its own, with type: record and fields: {vector: vector}")
+	case !r.Vector && s.Schema.Type != value.ListType:
+		n.Mistake(fmt.Sprintf("%s makes lists, and %s is of type %s", r.Method, s.Name, s.Schema.Type), "write type: list")
+	case r.Per == plan.PerSite && placeholders > 0:
+		n.Mistake(fmt.Sprintf("this makes one list for %s, but the key has a placeholder", r.Per), "remove it or, for hot lists by group, give hot a by")
+	case r.Per != plan.PerSite && placeholders != 1:
+		n.Mistake(fmt.Sprintf("%s makes a value for %s, so the key needs one placeholder, and it has %d", r.Method, r.Per, placeholders),
+			`write a key such as "prefix_{params.id}"`)
+	}
+	for _, other := range l.plan.Sources[:s.Index] {
+		if other.Recipe != nil && s.SharesKeysWith(other) {
+			n.Mistake(fmt.Sprintf("%s is built too, and has the same keys", other.Name), "build only one of them, or give them keys of their own")
+		}
+	}
+}
+
+// recipeBuilder implements plan.RecipeBuilder.
+type recipeBuilder struct {
+	*loader
+	catalogue *plan.Source
+}
+
+func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
+	text, ok := n.Text()
+	if !ok {
+		return -1
+	}
+	if !strings.Contains(text, ".") {
+		n.Mistake(fmt.Sprintf("%q is not a field of a record", text), "name the source too, as in video.genre")
+		return -1
+	}
+	e := scope{loader: b.loader, rows: candidates}.compile(n, "build", value.AnyType)
+	if e == nil {
+		return -1
+	}
+	if len(e.Variables) != 1 || e.Variables[0].Name != strings.TrimSpace(text) || e.Variables[0].Address.Space != plan.FieldSpace {
+		n.Mistake("a field is needed here, and not an expression", "name one, as in video.genre")
+		return -1
+	}
+	s, field := e.Sources[0], e.Variables[0]
+	switch {
+	case s.Key == nil: // for a mistake of its own
+	case len(s.Key.Placeholders) != 1 || strings.TrimSpace(s.Key.Placeholders[0].Text) != "item.id":
+		n.Mistake(fmt.Sprintf("the key %q of %s is not made of an item's id alone", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
+	case !slices.Contains(types, field.Type):
+		n.Mistake(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
+	case cmp.Or(b.catalogue, s) != s:
+		n.Mistake(fmt.Sprintf("another of the fields is of %s", b.catalogue.Name), "take them all from one source")
+	default:
+		b.catalogue = s
+		return field.Address.Field
+	}
+	return -1
+}
