@@ -30,6 +30,10 @@ func load(texts ...string) (*plan.Plan, rules.Problems, error) {
 
 func source(options string) string { return "sources:\n  s: " + options }
 
+func built(how string) string {
+	return source(`{type: list, key: "s_{params.uid}", build: ` + how + "}")
+}
+
 const defaults = "defaults: {tiers: [embedded]}\n"
 
 const remote = defaults + "stores: {m: {type: memcached, servers: a}, r: {type: redis, servers: a}}\n"
@@ -49,6 +53,26 @@ func test(options string) string { return scene() + "\ntests:\n  t: {scene: home
 // Each case has exactly one mistake, at the §, whose message and hint contain the given texts.
 func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 	for _, c := range []struct{ text, message, hint string }{
+		{built("§hott"), `unknown method "hott"`, `"hot"`},
+		{built("§{keep: 5}"), `"method" is missing`, "method: hot"},
+		{built("{method: ease, §lamda: 5}"), `unknown key "lamda"`, `"lambda"`},
+		{built("{method: ease, lambda: §0}"), "a number from 0.01", "range"},
+		{built("{method: next, window: §7}"), "not a duration", "7d"},
+		{built("§hot"), "one list for the whole site", "give hot a by"},
+		{built("§als_vectors"), "records that have one vector", "type: record"},
+		{built("{method: hot, by: §genre}"), "not a field of a record", "video.genre"},
+		{built("{method: hot, by: video.§genr}"), "genr", `"genre"`},
+		{built("{method: hot, by: §video.quality}"), "is of type number", "text"},
+		{built("{method: hot, by: §lower(video.genre)}"), "not an expression", "video.genre"},
+		{source("{type: list, key: s, build: §history}"), "the key needs one placeholder", "{params.id}"},
+		{source(`{type: text, key: "s_{params.uid}", build: §history}`), "makes lists", "type: list"},
+		{built("ease") + "\n  t: {type: list, key: 's_{params.n}', build: §cosine}", "s is built too", "only one"},
+		{"events: {watch: {prepend: §hott}}", `unknown source "hott"`, `"hot"`},
+		{"events: {watch: {prepend: §dirty}}", "is of type flag", "a list"},
+		{"events: {watch: {prepend: §s}}\n" + source("{value: hot}"), "is computed", "a key"},
+		{"events: {watch: {prepend: §s}}\n" + source("{type: list, each: hot, key: 's_{each.id}'}"), "reads many keys", "params"},
+		{"events: {watch: {prepend: §s}}\n" + tiered("list", "[{store: r, format: set}]"), "has no front", "zset"},
+		{"params: {item: text}\nevents: {§watch: {prepend: hot}}", "a param of that name", "rename"},
 		{"§scens: {}", `unknown key "scens"`, `"scenes"`},
 		{"sources:\n  §hot: {type: list, key: other}", "defined twice: here and at a.yaml:4:3", "rename"},
 		{"steps:\n  x: []\n  §x: []", "here and at b.yaml:2:3", "rename"},

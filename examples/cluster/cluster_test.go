@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/recod/recod/engine"
@@ -71,6 +73,23 @@ func TestCluster(t *testing.T) {
 				must(t, node.Close())
 				return strings.Contains(s.run(t, "", "get", "by_uid", "uid=moved"), " ago): "+ukey)
 			})
+		}
+	})
+	t.Run("nodes that record one user's watches in HBase lose none", func(t *testing.T) {
+		s := c.with(t, `uncached: \[realtime\]`, "uncached: [warehouse]")
+		var nodes sync.WaitGroup
+		for n := range 3 {
+			node := s.open(t)
+			nodes.Go(func() {
+				for i := range 10 {
+					event := engine.Event{Name: "watch", Params: map[string]any{"uid": "7"}, Item: fmt.Sprint("v", n, i)}
+					servers.Eventually(t, "the event is stored", func() bool { return node.Record(t.Context(), event) == nil })
+				}
+			})
+		}
+		nodes.Wait()
+		if got := s.run(t, "", "get", "history", "uid=7"); !strings.Contains(got, "a list of 30 ids") {
+			t.Errorf("the history is:\n%s", got)
 		}
 	})
 	t.Run("each store fails in turn", func(t *testing.T) {

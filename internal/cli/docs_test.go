@@ -91,6 +91,14 @@ func TestTheDocsNameEveryCommandFlagAndKind(t *testing.T) {
 	for _, kind := range catalog.New().Steps {
 		expect(reference, "| `"+kind.Name+":")
 	}
+	for _, kind := range catalog.New().Methods {
+		_, row, _ := strings.Cut(readDoc(t, "docs/building.md"), "| `"+kind.Name+"` |")
+		row, _, _ = strings.Cut(row, "\n")
+		for _, option := range kind.Options {
+			expect(row, "`"+option.Name+"`")
+			expect(readDoc(t, "docs/building.md"), "| `"+option.Name+"` |")
+		}
+	}
 	for _, kind := range catalog.New().Runtimes {
 		for _, option := range slices.Concat(kind.Options, plugin.Options) {
 			expect(readDoc(t, "docs/plugins.md"), "| `"+option.Name+"` |")

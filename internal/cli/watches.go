@@ -17,7 +17,7 @@ type logFlags struct {
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.User, "user", "", "the `COLUMN` of who watched, if not user")
-	flags.StringVar(&f.LogColumns.Item, "item", "", "the `COLUMN` of what they watched, if not item")
+	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of what they watched, if not item")
 	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of when, if not time")
 	f.fileFlags.register(flags)
 }

@@ -75,13 +75,18 @@ func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs it
 // loadText loads a file, and returns what was stored, or the error, and the notes.
 func loadText(t *testing.T, source, file string, o Options) (stored, notes string) {
 	t.Helper()
+	return loadInput(t, source, Stream("in", strings.NewReader(file)), o)
+}
+
+func loadInput(t *testing.T, source string, in Input, o Options) (stored, notes string) {
+	t.Helper()
 	p, _, err := rules.Load([]rules.File{{Data: []byte(testRules)}}, catalog.New())
 	if err != nil {
 		t.Fatal(err)
 	}
 	s, _ := p.Source(source)
 	store := &transcript{schema: s.Schema}
-	summary, err := Load(t.Context(), s, store, Stream("in", strings.NewReader(file)), o)
+	summary, err := Load(t.Context(), s, store, in, o)
 	if err != nil {
 		return "error: " + err.Error(), ""
 	}

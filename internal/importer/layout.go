@@ -93,6 +93,13 @@ func (l *layout) add(o Options, given, usual, flag string, t value.Type, require
 // hasMeasure reports whether the file has the optional column that decides what its rows mean.
 func (l *layout) hasMeasure() bool { return l.score.present() || l.value.present() }
 
+func (l *layout) positions() (all []int) {
+	for _, c := range l.columns {
+		all = append(all, c.position)
+	}
+	return all
+}
+
 func checkOptions(s *plan.Source, o Options) error {
 	t, placeholders := s.Schema.Type, len(s.Key.Placeholders)
 	switch {

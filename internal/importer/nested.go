@@ -21,7 +21,8 @@ func (l *layout) matchNested(header []string, arrays map[string][]string) (array
 		if array == sparkArray {
 			l.adoptSparkNames(outer, members)
 		}
-		if _, err = l.match(slices.Concat(outer, members)); l.item.present() {
+		if slices.ContainsFunc(members, func(name string) bool { return normal(name) == normal(l.item.name) }) {
+			_, err = l.match(slices.Concat(outer, members))
 			return array, err
 		}
 	}

@@ -132,16 +132,19 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 		defer opened.Close()
 		file = opened
 	}
-	hadRows, hadMeasure := r.last > part, r.layout.hasMeasure()
+	hadRows, hadMeasure, positions := r.last > part, r.layout.hasMeasure(), r.layout.positions()
 	r.layout.firstLine = r.starts[part]
 	rows, err := r.open(file)
+	if err == nil && hadRows && hadMeasure != r.layout.hasMeasure() {
+		err = errors.New("only one of this file and those before it has a column of scores or values")
+	}
 	if errors.Is(err, errEmpty) && len(r.parts) > 1 {
 		return true, nil
 	} else if err != nil {
+		for i, c := range r.layout.columns { // for earlier rows that are still to be checked
+			c.position = positions[i]
+		}
 		return false, err
-	}
-	if hadRows && hadMeasure != r.layout.hasMeasure() {
-		return false, errors.New("only one of this file and those before it has a column of scores or values")
 	}
 	for next, err := range rows {
 		if err != nil {

@@ -66,7 +66,7 @@ func Run(ctx context.Context, c Config) (err error) {
 
 	group, ctx := errgroup.WithContext(ctx)
 	rules := &reloader{engine: e}
-	public := newServer(api{e, eventAccess(c.Token, publicListener)}, c.Logger)
+	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr())}, c.Logger)
 	if c.ReloadBeforeRequests {
 		public.Handler = rules.before(public.Handler)
 	}
@@ -84,11 +84,11 @@ func Run(ctx context.Context, c Config) (err error) {
 	return errors.Join(stop(ctx, public), admin.Close(), group.Wait())
 }
 
-func eventAccess(token string, public net.Listener) access {
+func eventAccess(token string, public net.Addr) access {
 	switch {
 	case token != "":
 		return tokenHolders
-	case public.Addr().(*net.TCPAddr).IP.IsLoopback():
+	case public.(*net.TCPAddr).IP.IsLoopback():
 		return thisMachine
 	}
 	return nobody

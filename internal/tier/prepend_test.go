@@ -1,0 +1,156 @@
+package tier
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/value"
+)
+
+func (n *node) prepender() *Prepender {
+	p, err := NewPrepender(n.plan, n.source("s"), n.reader, n.lease)
+	must(n.t, err)
+	return p
+}
+
+func (n *node) prepend(filling, id string) {
+	n.t.Helper()
+	must(n.t, n.prepender().Prepend(n.t.Context(), filling, id, time.Now(), 4))
+}
+
+func listOn(tiers string) string {
+	return `sources: {s: {type: list, key: "k_{params.id}", tiers: [` + tiers + `]}}`
+}
+
+func TestPrependingOnEachStoreAndFormat(t *testing.T) {
+	for _, tiers := range []string{
+		"embedded", "cloud", "warehouse", "cloud, warehouse", "{store: cloud, ttl: 1h}, warehouse",
+		"{store: embedded, format: json}", `{store: cloud, format: text, score_separator: ""}`,
+		"{store: warehouse, format: zset}", "{store: warehouse, format: list}", "{store: warehouse, format: hash}",
+	} {
+		t.Run(tiers, func(t *testing.T) {
+			s := newSite(t, listOn("{store: local, ttl: 1h}, "+tiers))
+			n := s.node()
+			n.load("s", "key,item,score\n1,a,99999999999.5\n1,b,0.1\n1,c,0.01\n") // which is ahead of any clock
+			n.expect("s/1", "a b c")
+			n.expect("s/2", "absent")
+			for _, step := range [][3]string{{"1", "d", "d a b c"}, {"1", "b", "b d a c"}, {"1", "e", "e b d a"}, {"1", "e", "e b d a"}, {"2", "x", "x"}} {
+				n.prepend(step[0], step[1])
+				n.expect("s/"+step[0], step[2])
+			}
+
+			const nodes, callers, each = 3, 2, 8
+			var all sync.WaitGroup
+			for i := range nodes {
+				p := s.node().prepender()
+				for j := range callers {
+					all.Go(func() {
+						for k := range each {
+							if err := p.Prepend(t.Context(), "3", fmt.Sprintf("%d.%d.%d", i, j, k), time.Now(), 100); err != nil {
+								t.Error(err)
+							}
+						}
+					})
+				}
+			}
+			all.Wait()
+			if got := strings.Fields(n.read("s/3")); len(got) != nodes*callers*each || slices.Index(got, "0.0.1") > slices.Index(got, "0.0.0") {
+				t.Errorf("racing nodes left %d: %v", len(got), got)
+			}
+		})
+	}
+}
+
+func TestAReadFromBeforeAnEventIsNeitherJoinedNorCached(t *testing.T) {
+	s := newSite(t, listOn("{store: local, ttl: 1h}, {store: cloud, ttl: 1h}, warehouse"))
+	n := s.node()
+	n.load("s", "key,item\n1,a\n")
+	// The flight stops short of landing, with what storage had.
+	var reads Reads
+	reads.Begin(n.reader, new(value.Arena))
+	reads.Start(n.source("s"), 0, []string{"1"}, []int32{0}, make([]*value.Cell, 1))
+	early := reads.unsent[0]
+	old := n.reader.Inspect(t.Context(), n.source("s"), "1")[1].Cell
+
+	n.prepend("1", "b")
+	n.expect("s/1", "b a")
+	early.land(old, early.started)
+	n.expect("s/1", "b a")
+}
+
+func TestAnEventShowsAtOnceThroughAFilterAndOtherSourcesOfTheKey(t *testing.T) {
+	s := newSite(t, `
+blooms: {has: {store: cloud, capacity: 1000, refresh: 1h}}
+sources:
+  s: {type: list, key: "k_{params.id}", tiers: [warehouse]}
+  twin: {type: list, key: "k_{params.id}", tiers: [{store: local, ttl: 1h}, warehouse]}
+  filtered: {type: list, key: "k_{params.id}", bloom: has, tiers: [warehouse]}`)
+	must(t, s.node().rebuild(nil))
+	n := s.node()
+	n.expect("twin/1", "absent")
+	n.expect("filtered/1", "absent")
+	n.expectCount(n.metrics.BloomChecks, 1, "filtered", "no")
+	n.prepend("1", "a")
+	n.expect("twin/1", "a")
+	n.expect("filtered/1", "a")
+	s.node().expect("filtered/1", "a")
+}
+
+func TestAnEventOutlivesASharedCacheThatIsDown(t *testing.T) {
+	s := newSite(t, listOn("{store: cloud, ttl: 1h}, warehouse"))
+	n := s.node()
+	n.prepend("1", "a")
+	n.expect("s/1", "a")
+	s.cloud.Cut(true)
+	n.prepend("1", "b")
+	s.cloud.Cut(false)
+	s.node().expect("s/1", "a") // so the cache is stale indeed
+	n.expect("s/1", "b a")
+}
+
+func TestAnEventKeepsWhatItFindsInOtherTiersOrCannotRead(t *testing.T) {
+	s := newSite(t, listOn("cloud, warehouse"))
+	n := s.node()
+	n.load("s", "key,item\n1,a\n")
+	first, _ := n.lease.Store(n.source("s").Storage[0].Store)
+	storetest.Write(t, first, storetest.Delete("k_1"))
+	n.prepend("1", "b")
+	n.expect("s/1", "b a")
+
+	storetest.Write(t, n.store("s"), storetest.Put("k_2", "x,y"))
+	if err := n.prepender().Prepend(t.Context(), "2", "b", time.Now(), 4); err == nil || !strings.Contains(err.Error(), "not in the native format") {
+		t.Errorf("the error is %v", err)
+	}
+	storetest.Expect(t, n.store("s"), "k_2", "x,y")
+}
+
+func TestAnEventFailsWithItsStorage(t *testing.T) {
+	s := newSite(t, listOn("{store: local, ttl: 1h}, warehouse"))
+	n := s.node()
+	s.warehouse.Server.Freeze()
+	defer s.warehouse.Server.Thaw()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if err := n.prepender().Prepend(ctx, "1", "a", time.Now(), 4); err == nil {
+		t.Error("it succeeded")
+	}
+}
+
+func TestAChangeLosesNoEventThatComesInBetween(t *testing.T) {
+	s := newSite(t, listOn("embedded"))
+	n, edits := s.node(), 0
+	must(t, n.writer("s").Change(t.Context(), users("", 1200), func(at int, old *value.List, _ error) (*value.List, error) {
+		if edits++; edits == 8 {
+			s.node().prepend("7", "event")
+		}
+		return value.Heap.Unscored(append(old.IDs(), fmt.Sprint("built", at))), nil
+	}, func(int) {}))
+	n.expect("s/7", "event built7")
+	n.expect("s/1199", "built1199")
+}

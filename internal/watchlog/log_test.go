@@ -1,0 +1,66 @@
+package watchlog
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+// collect reads "user item time" triples, with commas between them.
+func collect(t *testing.T, keep Repeats, watches []string) *Log {
+	var c Collector
+	for _, watch := range watches {
+		var user, item string
+		var at int64
+		if _, err := fmt.Sscan(watch, &user, &item, &at); err != nil || c.Add(user, item, at) != nil {
+			t.Fatal(watch, err)
+		}
+	}
+	return c.Finish(keep)
+}
+
+func spell(l *Log, lists func(user int) []int32) string {
+	var all []string
+	for user, id := range l.Users {
+		for _, item := range lists(user) {
+			id += " " + l.Items[item]
+		}
+		all = append(all, id)
+	}
+	return strings.Join(all, ", ")
+}
+
+func TestOrderAndRepeats(t *testing.T) {
+	watches := strings.Split("b 9 5,b 10 5,a x 3,a 9 1,a 9 4,a 9 4,b 007 6", ",")
+	for keep, want := range map[Repeats]string{Earliest: "a 9 x, b 10 9 007", Latest: "a x 9, b 10 9 007"} {
+		l := collect(t, keep, watches)
+		if got := spell(l, l.Watched); got != want || fmt.Sprint(l.Items, l.Audience(0), l.End, l.Len()) != "[9 007 10 x] [0 1] 6 5" {
+			t.Errorf("got %s; %+v", got, l)
+		}
+		rand.New(rand.NewPCG(1, 1)).Shuffle(len(watches), func(i, j int) { watches[i], watches[j] = watches[j], watches[i] })
+		if shuffled := collect(t, keep, watches); !reflect.DeepEqual(l, shuffled) {
+			t.Errorf("the order of the rows changes %+v to %+v", l, shuffled)
+		}
+	}
+}
+
+func TestSplitLeavesNoTraceOfWhatIsHeldOut(t *testing.T) {
+	watches := strings.Split("few z 1,few y 2,few b 3,few c 4", ",")
+	for i := range 11 {
+		watches = append(watches, fmt.Sprintf("many %c %d", 'p'+i, i))
+	}
+	l := collect(t, Earliest, watches)
+	before := spell(l, l.Watched)
+	rest, held := l.Split()
+	if got := spell(rest, func(user int) []int32 { return held[user] }); got != "few, many y z" {
+		t.Errorf("held out: %s", got)
+	}
+	if got := spell(rest, rest.Watched); got != "few z y b c, many p q r s t u v w x" || spell(l, l.Watched) != before {
+		t.Errorf("the rest is %s, and the log has become %s", got, spell(l, l.Watched))
+	}
+	if l.Items[0] != "y" || rest.Items[0] != "b" || rest.End != 8 {
+		t.Errorf("the order of the items is %v, and the end %d", rest.Items, rest.End)
+	}
+}
