@@ -13,7 +13,6 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
-	"github.com/recod/recod/internal/tier"
 )
 
 // ErrUnknownEvent is an event that the rules do not have.
@@ -59,7 +58,7 @@ func (e *Engine) Record(ctx context.Context, event Event) error {
 		e.metrics.Events.WithLabelValues(planned.Name, "unavailable").Inc()
 		e.failures.warn("event refused", slog.String("event", planned.Name), request.Failure{Name: planned.Source.Name, Err: err})
 		// As with a page, the cause is for the log.
-		return classified{ErrUnavailable, fmt.Errorf("%s could not be changed; it is safe to send the event again", planned.Source.Name)}
+		return classified{ErrUnavailable, fmt.Errorf("%s could not be changed, and the server's log says why; it is safe to send the event again", planned.Source.Name)}
 	}
 }
 
@@ -69,26 +68,24 @@ func (g *generation) record(ctx context.Context, planned *plan.Event, event Even
 		return classified{ErrInvalid, err}
 	}
 	defer r.Release()
-	if err := checkItem(event.Item); err != nil {
+	s, prepender, item := planned.Source, g.prependers[planned.Source], strings.TrimSpace(event.Item) // as in a log
+	if err := checkItem(item); err != nil {
 		return classified{ErrInvalid, err}
+	} else if err := prepender.Check(item); err != nil {
+		return classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
 	}
-	s := planned.Source
 	fillings, err := r.Fillings(ctx, s, "")
 	if err != nil {
 		return err
 	} else if len(fillings) == 0 {
 		return classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they leave its key, %q, unfilled", s.Name, s.Key.Text)}
 	}
-	err = g.prependers[s].Prepend(ctx, fillings[0], event.Item, time.Now(), planned.Keep)
-	if unfit, ok := errors.AsType[tier.UnfitError](err); ok {
-		return classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, unfit.Unwrap())}
-	}
-	return err
+	return prepender.Prepend(ctx, fillings[0], item, time.Now(), planned.Keep)
 }
 
 func checkItem(id string) error {
 	switch {
-	case strings.TrimSpace(id) == "":
+	case id == "":
 		return errors.New("item is required")
 	case len(id) > limit.IDBytes || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
 		return fmt.Errorf("item must be UTF-8 text of at most %d bytes, with no control characters", limit.IDBytes)

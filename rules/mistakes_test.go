@@ -247,11 +247,14 @@ func TestRulesThatWouldExplodeAreRefused(t *testing.T) {
 
 func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		step(`filter: params.uid == ""`):                   `params.uid is never ""`,
-		step(`score: video.quality ?? 1`):                  "video.quality is never nil",
-		tiered("list", "[m]") + "\n" + scene("never: [s]"): "can forget its keys",
-		step(`filter: hot != nil`):                         "hot is never nil",
-		source(`{type: list, key: "s_{{params.uid}}"}`):    "the same for every request",
+		step(`filter: params.uid == ""`):                                                             `params.uid is never ""`,
+		step(`score: video.quality ?? 1`):                                                            "video.quality is never nil",
+		tiered("list", "[m]") + "\n" + scene("never: [s]"):                                           "can forget its keys",
+		built("history") + "\nevents: {w: {prepend: s, keep: 5}}":                                    "one event cuts it to 5",
+		built("history") + "\n  t: {type: list, key: 't_{params.uid}', build: cosine}":               "the same expression fills both",
+		remote + built("history, tiers: [{store: r, format: list}]") + "\nevents: {w: {prepend: s}}": "a build cannot tell events",
+		step(`filter: hot != nil`):                                                                   "hot is never nil",
+		source(`{type: list, key: "s_{{params.uid}}"}`):                                              "the same for every request",
 	} {
 		if _, warnings, err := load(base, text); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0].Message, want) {
 			t.Errorf("%s gives %v and %v", text, err, warnings)

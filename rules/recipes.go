@@ -61,10 +61,21 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 			`write a key such as "prefix_{params.id}"`)
 	}
 	for _, other := range l.plan.Sources[:s.Index] {
-		if other.Recipe != nil && s.SharesKeysWith(other) {
+		switch {
+		case other.Recipe == nil:
+		case s.SharesKeysWith(other):
 			n.Mistake(fmt.Sprintf("%s is built too, and has the same keys", other.Name), "build only one of them, or give them keys of their own")
+		case other.Recipe.Per != r.Per && filledAlike(s, other):
+			n.WarnAt(0, fmt.Sprintf("%s is built for %s and %s for %s, but the same expression fills both keys", s.Name, r.Per, other.Name, other.Recipe.Per),
+				"for a list for each user, use a method such as personal_cosine")
 		}
 	}
+}
+
+// filledAlike reports whether a request fills the one placeholder of each key with the same text.
+func filledAlike(a, b *plan.Source) bool {
+	x, y := a.Key.Placeholders, b.Key.Placeholders
+	return len(x) == 1 && len(y) == 1 && !x[0].PerRow && x[0].Text == y[0].Text
 }
 
 // recipeBuilder implements plan.RecipeBuilder.

@@ -4,6 +4,7 @@ package build
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ type Builder struct {
 	Plan    *plan.Plan // whose tiers may have been replaced since its recipes were made
 	Lease   *tier.Lease
 	Trainer *model.Trainer
-	// Overwrite drops the events that a history has had since the log ended.
+	// Overwrite drops what events have added to a history.
 	Overwrite bool
 
 	// Began and Built are told of each source in turn, and Note of what its author may not expect.
@@ -68,6 +69,7 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	if err != nil {
 		return err
 	}
+	w.Piecemeal = b.sharesStoreWithEvents(s)
 	values := s.Recipe.Make(b.Trainer, catalogue)
 	outcome := Outcome{Source: s, Keys: len(values.Fillings)}
 	for at := 0; at < len(values.Fillings) && s.Schema.Type == value.ListType; at++ {
@@ -90,7 +92,7 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	return nil
 }
 
-func pairs(s *plan.Source, values plan.Values, done func(int)) func(yield func(sources.Pair, error) bool) {
+func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[sources.Pair, error] {
 	const keysPerReport = 256
 	return func(yield func(sources.Pair, error) bool) {
 		var stored []byte

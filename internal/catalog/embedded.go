@@ -75,14 +75,13 @@ func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write,
 // Write makes all its puts in one transaction, and all its swaps in another, since each costs a sync of the disk.
 func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.Outcome {
 	var puts []store.Write
-	var swaps []sources.Pair
-	var old [][]byte
+	var swaps []embedded.Swap
 	for _, w := range writes {
 		switch w.Op {
 		case store.Put:
 			puts = append(puts, w)
 		case store.Swap:
-			swaps, old = append(swaps, sources.Pair{Key: w.Name, Value: w.Bytes}), append(old, w.Old)
+			swaps = append(swaps, embedded.Swap{Key: w.Name, Old: w.Old, Value: w.Bytes})
 		}
 	}
 	var putErr, swapErr error
@@ -97,7 +96,7 @@ func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.
 		})
 	}
 	if swaps != nil {
-		swapped, swapErr = s.db.SwapAll(ctx, swaps, old)
+		swapped, swapErr = s.db.SwapAll(ctx, swaps)
 	}
 	outcomes := make([]store.Outcome, len(writes))
 	for i, w := range writes {

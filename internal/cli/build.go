@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ func (a *app) build() *cobra.Command {
 and time. The log is read as load reads a file, and the sources are written as load writes them.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
-  recod build today.csv hot similar_live`,
+  recod build this-week.csv hot similar_live`,
 		Args: takes(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
@@ -42,19 +43,23 @@ and time. The log is read as load reads a file, and the sources are written as l
 				if err != nil {
 					return err
 				}
-				return a.runBuild(command.Context(), p, lease, sources, args[0], f, a.printBuilt)
+				if err := a.runBuild(command.Context(), p, lease, sources, args[0], f, a.printBuilt); err != nil {
+					return err
+				}
+				a.noteCaching(slices.MaxFunc(sources, func(s, other *plan.Source) int { return cmp.Compare(s.Lag(), other.Lag()) }))
+				return nil
 			})
 		},
 	}
 	f.register(command.Flags())
-	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "drop the events that a history has had since the log ended")
+	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "drop what events have added to a history")
 	return command
 }
 
 func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
 	for _, name := range names {
 		if s, err := p.Source(name); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w (one log comes first, and then any sources; several files go in a directory)", err)
 		} else if s.Recipe == nil {
 			return nil, fmt.Errorf("%s has no build option to say how it is made", name)
 		}

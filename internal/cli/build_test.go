@@ -80,7 +80,7 @@ func TestBuildingByCounts(t *testing.T) {
 		"ever: {type: list, key: ever, build: {method: hot, half_life: forever, keep: 2}}",
 		"tags: {type: list, key: tags, build: {method: hot_groups, by: video.tags, half_life: 1d}}")
 	log := logOf("ann a 01, ann b 02, ann c 02, ann d 03, ann a 04, bob b 01, bob c 03, cy b 03")
-	if status, _, stderr := s.run(log, "build", "-"); status != 1 || !strings.Contains(stderr, "run `recod load video FILE` first (nothing was changed)") {
+	if status, _, stderr := s.run(log, "build", "-"); status != 1 || !strings.Contains(stderr, "run `recod load video FILE` first, with the same --data (nothing was changed)") {
 		t.Errorf("with no catalogue: %s", stderr)
 	}
 	s.expectList("history", "ann", "")

@@ -23,6 +23,7 @@ type evalFlags struct {
 	logFlags
 	eval.Protocol
 	against, scenes []string
+	saveTraining    string
 	asJSON          bool
 }
 
@@ -64,6 +65,7 @@ The params that fill the keys of built sources need not be given.`,
 	flags.StringArrayVar(&f.scenes, "scene", nil, "measure only the scene with this `NAME`; can be repeated")
 	flags.IntVar(&f.Top, "top", 10, "the `LENGTH` of the pages")
 	flags.IntVar(&f.Sample, "sample", 0, "ask at most this `NUMBER` of users, always the same ones")
+	flags.StringVar(&f.saveTraining, "save-training", "", "also write the watches that are built from to a new CSV `FILE`, for making lists elsewhere")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return command
 }
@@ -136,6 +138,9 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 		return nil, err
 	}
 	split, err := eval.NewSplit(log, f.Protocol)
+	if err == nil && f.saveTraining != "" {
+		err = saveLog(split.Train, f.saveTraining)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ type measuredRules struct {
 
 func newReport(e *eval.Evaluator, measured []measuredRules) *report {
 	r := &report{
-		Split: "test", Top: e.Top, Users: e.Users(), Items: len(e.Train.Items), Training: e.Train.Len(), Held: e.Held(),
+		Split: "test", Top: e.Top, Users: e.Users(), Items: len(e.Train.Known), Training: e.Train.Len(), Held: e.Held(),
 		measuredRules: measured[0],
 	}
 	if r.Rows = append(r.Rows, e.MostWatched()); e.Validate {

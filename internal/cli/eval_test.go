@@ -84,7 +84,7 @@ func TestEvalSeesNoHeldOutWatchAndChangesNoStore(t *testing.T) {
 	s.save("site.yaml", measuredSite)
 	const want = "home 1, home/live 1, home/again 0, player 1, player/stored 1, most watched 0.5"
 	r, _ := s.eval(tastes(5), "--top", "8")
-	if expectHits(t, r, want); r.Rows[3].Asked != "vid={last}, the source account as {user}" || strings.Contains(r.Rows[0].Asked, "vid") {
+	if expectHits(t, r, want); r.Rows[3].Asked != "vid={last}" || r.Rows[0].Asked != "the source account as {user}" {
 		t.Errorf("the scenes were asked with %q and %q", r.Rows[0].Asked, r.Rows[3].Asked)
 	}
 	s.eval(tastes(5), "login={user}") // which reads the accounts
@@ -112,6 +112,30 @@ defaults: {tiers: [{store: redis, ttl: 1h}, redis]}`, redis.Address))
 	}
 }
 
+func TestEvalFindsEveryIdentityAndEveryLeak(t *testing.T) {
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	s.save("site.yaml", measuredSite)
+	s.save("more.yaml", `
+sources:
+  ukey: {value: account ?? params.login}
+  personal: {type: list, key: "p_{ukey}", build: personal_cosine}
+  mixed: {type: list, key: "p_{ukey}", tiers: [{store: embedded, key: "spark_{key}"}, embedded]}
+  taste: {type: record, key: "t_{item.id}", fields: {v: vector}, build: als_vectors}
+scenes:
+  both: {recall: [personal, live, mixed]}
+  peeking: {recall: [{from: '["new"]'}], only: [found(taste)]}`)
+	saved := filepath.Join(s.data, "training.csv")
+	r, notes := s.eval(tastes(5)+"u0,new,2024-02-01\n", "--scene", "both", "--scene", "peeking", "--save-training", saved)
+	if r.Rows[2].Name != "both/live" || r.Rows[2].HitRate.Value < 0.9 || r.Rows[4].HitRate.Value != 0 ||
+		!strings.Contains(notes, "real stores: mixed.") || !strings.Contains(notes, "peeking is asked the same for every user") {
+		t.Errorf("the rows are %+v, and the notes %s", r.Rows, notes)
+	}
+	if text, _ := os.ReadFile(saved); strings.Count(string(text), "\n") != 1+r.Training || strings.Contains(string(text), "new") ||
+		!strings.HasPrefix(string(text), "user,item,time\nu0,a0,2024-01-01T00:00:00Z\n") {
+		t.Errorf("it saved %s", text)
+	}
+}
+
 func TestComparingTwoRuleSets(t *testing.T) {
 	s, other := &site{t: t, rules: t.TempDir(), data: t.TempDir()}, &site{t: t, rules: t.TempDir()}
 	s.save("site.yaml", measuredSite)
@@ -123,6 +147,8 @@ func TestComparingTwoRuleSets(t *testing.T) {
 	// Half of the 40 users lose their hit, and 2.0227 is the quantile of Student's t for that many.
 	d := r.Differences[0].HitRate
 	expectNear(t, "the difference", d.Value, 0.5)
+	expectNear(t, "that of diversity, for the users who have both pages", r.Differences[0].Diversity.Value, 0)
+	expectNear(t, "that of coverage", r.Differences[0].Coverage.Value, 0.5)
 	expectNear(t, "the end of its interval", d.Low, 0.5-2.0227*0.5/math.Sqrt(39))
 
 	if _, stdout, _ := s.run(tastes(5), "eval", "-", "--against", other.rules); !strings.Contains(stdout, "\nplayer         +0.5000 ±0.1619*") {

@@ -11,12 +11,12 @@ func liveSite(t *testing.T) *site {
 	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
 	s.save("site.yaml", `
 params: {id: text}
-stores: {local: {size: 4MiB}}
-defaults: {tiers: [{store: local, ttl: 1h}, {store: embedded, format: text}]}
+stores: {local: {size: 4MiB}, other: {type: embedded}}
+defaults: {tiers: [{store: local, ttl: 1h}, {store: other, format: text}, embedded]}
 sources:
   history: {type: list, key: "h_{params.id}", build: history}
   after: {type: list, each: "take(history, 1)", key: "n_{each.id}", build: next}
-events: {watch: {prepend: history, keep: 3}}
+events: {watch: {prepend: history}}
 scenes:
   home: {recall: [after], never: [history], timeout: 1m}
   history: {recall: [history], timeout: 1m}
@@ -45,10 +45,15 @@ func TestAnEventChangesTheNextPageAndSurvivesABuild(t *testing.T) {
 	s.must(d.process.Process.Kill())
 	s.expectList("history", "ann", "7 a")
 
-	if notes := s.build(liveLog + "ann,b,2024-01-02\n"); !strings.Contains(notes, "1 of the lists in history have watches from after") {
+	// Neither a wrong clock nor its being put right makes a logged watch pass for an event, or an event for one.
+	if notes := s.build(liveLog + "ann,b,2099-01-02\n"); !strings.Contains(notes, "1 of the lists in history have events") || !strings.Contains(notes, "from now") {
 		t.Errorf("the notes are %s", notes)
 	}
-	s.expectList("history", "ann", "7 b a")
+	s.expectList("history", "ann", "b 7 a")
+	s.build(liveLog+"ann,b,2099-01-02\nann,c,2024-01-02\n", "--until", "2030-01-01")
+	s.expectList("history", "ann", "7 c a")
+	s.build(liveLog + "ann,7,2024-01-02\nann,c,2024-01-03\n")
+	s.expectList("history", "ann", "7 c a")
 	s.build(liveLog, "--overwrite")
 	s.expectList("history", "ann", "a")
 }
@@ -72,7 +77,7 @@ func TestEventsThatAreRefused(t *testing.T) {
 	if status, _, _ := d.fetch("GET", d.public+"/v1/events/watch?id=ann&item=b", ""); status != 405 {
 		t.Errorf("a GET is %d", status)
 	}
-	s.expectList("history", "ann", "a")
+	s.expect("get history id=ann", "embedded: a list of 1 id")
 	if _, _, text := d.fetch("GET", d.admin+"/metrics", ""); !strings.Contains(text, `recod_events_total{event="watch",outcome="invalid"} 6`) {
 		t.Errorf("the metrics are:\n%s", text)
 	}

@@ -53,7 +53,7 @@ func (p *progress) show(task string, done, total int64, inBytes bool) {
 		p.task, p.bar = task, progressbar.NewOptions64(max(total, -1),
 			progressbar.OptionSetWriter(p.to), progressbar.OptionSetDescription(task), progressbar.OptionSetRenderBlankState(true),
 			progressbar.OptionShowBytes(inBytes), progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionSetWidth(30), progressbar.OptionClearOnFinish())
+			progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish())
 	}
 	if total < 0 || done < total { // a full bar would vanish, while what follows the task still runs
 		_ = p.bar.Set64(done) // a bar that cannot be drawn must not fail the job

@@ -1,25 +1,40 @@
 package cli
 
 import (
+	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/recod/recod/internal/importer"
+	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/watchlog"
 )
 
 // logFlags say how a watch log is written.
 type logFlags struct {
 	fileFlags
-	importer.LogColumns
+	importer.LogOptions
+	until string
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.User, "user", "", "the `COLUMN` of who watched, if not user")
 	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of what they watched, if not item")
 	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of when, if not time")
+	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "pass over rows that have no user, item or time")
+	flags.StringVar(&f.until, "until", "", "pass over watches after this `TIME`")
 	f.fileFlags.register(flags)
+}
+
+func (f *logFlags) finish() (err error) {
+	if f.until != "" {
+		if f.Until, err = new(spelling.Times).Parse(f.until); err != nil {
+			return usagef("--until: %w", err)
+		}
+	}
+	return f.fileFlags.finish()
 }
 
 func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *progress) (*watchlog.Log, error) {
@@ -29,7 +44,7 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	}
 	var watches watchlog.Collector
 	f.Reading = bar.reading
-	summary, err := importer.ReadLog(in, f.LogColumns, f.Options, watches.Add)
+	summary, err := importer.ReadLog(in, f.LogOptions, f.Options, watches.Add)
 	if bar.clear(); err != nil {
 		return nil, err
 	}
@@ -40,8 +55,20 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	end := time.UnixMilli(log.End).UTC()
 	a.notef("read %s: %s of %s by %s, up to %s", plural(summary.Rows, "row"),
 		plural(log.Len(), "distinct watch"), plural(len(log.Items), "item"), plural(len(log.Users), "user"), end.Format(time.DateTime))
-	if time.Until(end) > 24*time.Hour {
-		a.notef("note: that is in the future, and windows and half-lives count back from it")
+	if ahead := time.Until(end); ahead > 5*time.Minute {
+		a.notef("note: that is %s from now, and windows and half-lives count back from it. Times with no offset are read as UTC, "+
+			"and --until leaves out those that are wrong", duration(ahead.Round(time.Minute)))
+	} else if end.Year() == 1970 {
+		a.notef("note: those hardly look like times; if --time names the right column, only their order means anything")
 	}
 	return log, nil
+}
+
+// saveLog does not replace a file, which could be the log itself.
+func saveLog(log *watchlog.Log, path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(log.WriteCSV(file), file.Close())
 }

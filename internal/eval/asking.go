@@ -1,12 +1,12 @@
 package eval
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
 	"github.com/recod/recod/internal/value"
@@ -18,107 +18,95 @@ const userMark, lastMark = "{user}", "{last}"
 // asking is how a scene is asked for a user's page.
 type asking struct {
 	params map[string]string
-	// identity is a source that is taken to be the user, where that is what fills the keys of their lists.
-	identity *plan.Source
+	// identities are sources that are taken to be the user, since they fill the keys of the user's lists.
+	identities []*plan.Source
 }
 
 // newAsking adds to the given params whatever fills the keys that the scene reads for a user, and that
-// its recall reads for an item.
-func newAsking(p *plan.Plan, scene *plan.Scene, given map[string]string) (asking, error) {
-	a := asking{params: map[string]string{}}
+// its recall reads for an item. Where the caller has used a mark, it adds nothing for that one.
+func newAsking(p *plan.Plan, scene *plan.Scene, given map[string]string) (*asking, error) {
+	a := &asking{params: map[string]string{}}
 	maps.Copy(a.params, given)
-	marks := strings.Join(slices.Collect(maps.Values(given)), " ")
-	recalled := map[*plan.Source]bool{}
-	for _, entry := range scene.Recall {
-		reach(recalled, entry.Needs)
-	}
-	personal, named := false, strings.Contains(marks, userMark)
-	for _, s := range p.Sources {
-		built := builtAs(p, s)
-		if built == nil || built.Per == plan.PerSite {
-			continue
-		}
-		param, source := filler(p, s)
-		switch {
-		case built.Per == plan.PerItem && recalled[s] && param != "" && !strings.Contains(marks, lastMark):
-			a.offer(param, lastMark)
-		case built.Per != plan.PerUser || s.Each != nil || s.PerItem:
-		case param != "" && !named:
-			a.offer(param, userMark)
-		case source != nil && !named:
-			a.identity = source
-		default:
-			personal = true
+	if !a.uses(lastMark) {
+		for _, s := range builtPer(p, plan.PerItem, recalledBy(p, scene)) {
+			if v, ok := soleVariable(s); ok && v.Address.Space == plan.ParamSpace {
+				a.offer(p.Params[v.Address.Index].Name, lastMark)
+			}
 		}
 	}
-	if personal && !named && a.identity == nil && !slices.Contains(slices.Collect(maps.Values(a.params)), userMark) {
-		return a, errors.New("the rules do not show which param is the log's user: say so, as in 'uid={user}'")
+	if a.uses(userMark) {
+		return a, nil
+	}
+	personal := builtPer(p, plan.PerUser, readBy(p, scene))
+	for _, s := range personal {
+		switch v, ok := soleVariable(s); {
+		case ok && v.Address.Space == plan.ParamSpace:
+			a.offer(p.Params[v.Address.Index].Name, userMark)
+		case ok && v.Address.Space == plan.SourceSpace && v.Type == value.TextType && !a.isUser(p, v):
+			a.identities = append(a.identities, p.Sources[v.Address.Index])
+		}
+	}
+	for _, s := range personal {
+		if !slices.ContainsFunc(s.Key.Placeholders[0].Variables, func(v expression.Variable) bool { return a.isUser(p, v) }) {
+			return nil, fmt.Errorf("the key %q of %s does not show which param is the log's user: say so, as in 'uid={user}'", s.Key.Text, s.Name)
+		}
 	}
 	return a, nil
 }
 
-func (a asking) offer(param, mark string) {
+// builtPer returns those of the sources whose one key for a request is built for each user, or each item.
+func builtPer(p *plan.Plan, per plan.Per, sources []*plan.Source) []*plan.Source {
+	return slices.DeleteFunc(sources, func(s *plan.Source) bool {
+		recipe := p.RecipeOf(s)
+		return recipe == nil || recipe.Per != per || s.Each != nil || s.PerItem
+	})
+}
+
+// soleVariable returns the name that is all of a key's one placeholder.
+func soleVariable(s *plan.Source) (_ expression.Variable, ok bool) {
+	placeholder := s.Key.Placeholders[0]
+	if len(placeholder.Variables) != 1 || placeholder.Variables[0].Name != strings.TrimSpace(placeholder.Text) {
+		return expression.Variable{}, false
+	}
+	return placeholder.Variables[0], true
+}
+
+func (a *asking) uses(mark string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(a.params)), func(text string) bool { return strings.Contains(text, mark) })
+}
+
+// personal reports whether requests differ between users.
+func (a *asking) personal() bool { return a.uses(userMark) || a.uses(lastMark) || a.identities != nil }
+
+func (a *asking) offer(param, mark string) {
 	if _, given := a.params[param]; !given {
 		a.params[param] = mark
 	}
 }
 
-// builtAs returns the recipe of the keys that a source reads, which may be that of another source.
-func builtAs(p *plan.Plan, s *plan.Source) *plan.Recipe {
-	for _, other := range p.Sources {
-		if other.Recipe != nil && other.SharesKeysWith(s) {
-			return other.Recipe
-		}
-	}
-	return nil
+func (a *asking) isUser(p *plan.Plan, v expression.Variable) bool {
+	return v.Address.Space == plan.ParamSpace && a.params[p.Params[v.Address.Index].Name] == userMark ||
+		v.Address.Space == plan.SourceSpace && slices.Contains(a.identities, p.Sources[v.Address.Index])
 }
 
-// filler returns the param, or else the text source, that is all of a key's one placeholder.
-func filler(p *plan.Plan, s *plan.Source) (param string, source *plan.Source) {
-	placeholder := s.Key.Placeholders[0]
-	if len(placeholder.Variables) != 1 || placeholder.PerRow || placeholder.Variables[0].Name != strings.TrimSpace(placeholder.Text) {
-		return "", nil
-	}
-	switch v := placeholder.Variables[0]; {
-	case v.Address.Space == plan.ParamSpace:
-		return p.Params[v.Address.Index].Name, nil
-	case v.Address.Space == plan.SourceSpace && v.Type == value.TextType:
-		return "", p.Sources[v.Address.Index]
-	}
-	return "", nil
-}
-
-// reach marks the sources, and all that they depend on.
-func reach(reached map[*plan.Source]bool, sources []*plan.Source) {
-	for _, s := range sources {
-		if !reached[s] {
-			reached[s] = true
-			reach(reached, s.Needs)
-			if gate := s.Gate(); gate != nil {
-				reach(reached, gate.Sources)
-			}
-		}
-	}
-}
-
-func (a asking) input(user, last string) request.Input {
+func (a *asking) input(user, last string) request.Input {
 	in, marks := request.Input{Params: map[string]any{}}, strings.NewReplacer(userMark, user, lastMark, last)
 	for name, text := range a.params {
 		in.Params[name] = marks.Replace(text)
 	}
-	if a.identity != nil {
-		in.Assumed = &request.Assumption{Source: a.identity, Text: user}
+	for _, s := range a.identities {
+		in.Assumed = append(in.Assumed, request.Assumption{Source: s, Text: user})
 	}
 	return in
 }
 
-func (a asking) String() string {
+func (a *asking) String() string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(a.params)) {
 		words = append(words, name+"="+a.params[name])
 	}
-	if a.identity != nil {
-		words = append(words, fmt.Sprintf("the source %s as %s", a.identity.Name, userMark))
+	for _, s := range a.identities {
+		words = append(words, fmt.Sprintf("the source %s as %s", s.Name, userMark))
 	}
 	return strings.Join(words, ", ")
 }

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/recod/recod/internal/model"
+	"github.com/recod/recod/internal/work"
 )
 
 // Measures has something for each measure of a row.
@@ -23,16 +23,12 @@ type Measures[T any] struct {
 // All returns the measures in the order above.
 func (m Measures[T]) All() []T { return []T{m.Recall, m.NDCG, m.HitRate, m.Coverage, m.Diversity} }
 
-func measuresOf[T any](of func(measure int) T) Measures[T] {
-	return Measures[T]{of(0), of(1), of(2), of(3), of(4)}
-}
-
 // Estimate is a figure with its standard error.
 type Estimate struct {
 	Value float64 `json:"value"`
 	Error float64 `json:"standard_error"`
 
-	// byUser is what each user adds: the figure varies as their mean does. It is NaN for one who has no say.
+	// byUser has the numbers that the figure is the mean of, with NaN for a user who has no say.
 	byUser []float64
 }
 
@@ -57,20 +53,22 @@ func meanOf(byUser []float64) Estimate {
 // less pairs the users, so that how they differ from each other cancels out.
 func (e Estimate) less(other Estimate) Difference {
 	paired := floats.SubTo(make([]float64, len(e.byUser)), e.byUser, other.byUser)
-	users := len(paired) - floats.Count(math.IsNaN, paired)
-	margin := meanOf(paired).Error * distuv.StudentsT{Sigma: 1, Nu: float64(max(users-1, 1))}.Quantile(0.975)
-	d := e.Value - other.Value
-	return Difference{d, d - margin, d + margin}
+	d, users := meanOf(paired), len(paired)-floats.Count(math.IsNaN, paired)
+	if users < 2 {
+		return Difference{d.Value, -1, 1} // all that it could be
+	}
+	margin := d.Error * distuv.StudentsT{Sigma: 1, Nu: float64(users - 1)}.Quantile(0.975)
+	return Difference{d.Value, d.Value - margin, d.Value + margin}
 }
 
 // notInLog stands on a page for an item that the log does not have.
 const notInLog = -1
 
 // measure judges a page for each of the split's users.
-func (s *Split) measure(t *model.Trainer, pages [][]int32) Measures[Estimate] {
+func (s *Split) measure(progress work.Progress, pages [][]int32) Measures[Estimate] {
 	n := len(pages)
 	recall, ndcg, hit, diversity := make([]float64, n), make([]float64, n), make([]float64, n), make([]float64, n)
-	t.InParallel("measuring", n, func() func(int) {
+	progress.InParallel("measuring", n, func() func(int) {
 		scratch := make([]float64, len(s.Train.Users))
 		return func(i int) {
 			held, hits, gain, ideal := s.held[s.users[i]], 0.0, 0.0, 0.0
@@ -112,7 +110,7 @@ func (s *Split) diversity(page []int32, seen []float64) float64 {
 // coverage is the share of the log's items that are on some page. Its error is the jackknife's: to
 // leave a user out loses the items that only they were shown.
 func (s *Split) coverage(pages [][]int32) Estimate {
-	shown, items := map[int32]int{}, float64(len(s.Train.Items))
+	shown, items := map[int32]int{}, float64(len(s.Train.Known))
 	for _, page := range pages {
 		for _, item := range page {
 			shown[item]++
@@ -127,7 +125,9 @@ func (s *Split) coverage(pages [][]int32) Estimate {
 			}
 		}
 	}
+	share := float64(len(shown)) / items
+	floats.AddConst(share-stat.Mean(byUser, nil), byUser)
 	e := meanOf(byUser)
-	e.Value = float64(len(shown)) / items
+	e.Value = share // which the mean is, but for rounding
 	return e
 }

@@ -29,41 +29,12 @@ type Evaluator struct {
 	Note  func(string)
 }
 
-// Row is the measures of a scene, of one of its recall entries alone, or of the most watched items.
-type Row struct {
-	Name  string `json:"name"`
-	Scene string `json:"scene,omitempty"`
-	Entry string `json:"entry,omitempty"`
-	Asked string `json:"asked,omitempty"` // with these params
-	Measures[Estimate]
-	// These count pages.
-	Short    int `json:"short_pages"`
-	Degraded int `json:"degraded_pages"`
-}
-
-// Comparison is a row of one rule set less the same row of another.
-type Comparison struct {
-	Name string `json:"name"`
-	Measures[Difference]
-}
-
-// Compare returns the differences for the rows that both rule sets have.
-func Compare(rows, against []Row) (all []Comparison) {
-	for _, row := range rows {
-		if i := slices.IndexFunc(against, func(other Row) bool { return other.Name == row.Name }); i >= 0 && row.Scene != "" {
-			mine, theirs := row.All(), against[i].All()
-			all = append(all, Comparison{row.Name, measuresOf(func(m int) Difference { return mine[m].less(theirs[m]) })})
-		}
-	}
-	return all
-}
-
 // MostWatched returns the row that any rules should beat.
 func (e *Evaluator) MostWatched() Row {
 	const name = "most watched"
 	e.Began(name)
 	pages := e.mostWatched()
-	row := Row{Name: name, Measures: e.measure(e.Trainer, pages)}
+	row := Row{Name: name, Measures: e.measure(e.Trainer.Progress, pages)}
 	row.Short = len(slices.DeleteFunc(pages, func(page []int32) bool { return len(page) == e.Top }))
 	return row
 }
@@ -72,13 +43,16 @@ func (e *Evaluator) MostWatched() Row {
 func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (rows []Row, err error) {
 	given := maps.Clone(e.Params)
 	maps.DeleteFunc(given, func(name, _ string) bool { _, err := p.Param(name); return err != nil })
-	askings := make([]asking, len(scenes))
+	askings := make([]*asking, len(scenes))
 	for i, scene := range scenes {
 		if askings[i], err = newAsking(p, scene, given); err != nil {
 			return nil, err
+		} else if !askings[i].personal() {
+			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
 		}
 	}
-	e.noteRealLists(p, scenes)
+	read := readBy(p, scenes...)
+	e.noteRealLists(p, read)
 
 	scratch, lease := onScratch(p), (&tier.Pool{Environment: e.Environment}).Lease()
 	defer func() { err = errors.Join(err, lease.Close()) }()
@@ -86,7 +60,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 		Plan: scratch, Lease: lease, Trainer: e.Trainer,
 		Began: func(s *plan.Source) { e.Began(s.Name) }, Built: func(build.Outcome) {}, Note: e.Note,
 	}
-	if err := builder.Build(ctx, needed(scratch, scenes)); err != nil {
+	if err := builder.Build(ctx, needed(scratch, read)); err != nil {
 		return nil, err
 	}
 	reader, err := tier.NewReader(scratch, lease)
@@ -106,37 +80,28 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	return rows, nil
 }
 
-func readBy(scenes []*plan.Scene) map[*plan.Source]bool {
-	read := map[*plan.Source]bool{}
-	for _, scene := range scenes {
-		for _, gate := range scene.Gates {
-			reach(read, gate.Needs)
-			for _, when := range gate.When {
-				reach(read, when.Sources)
-			}
-		}
-	}
-	return read
-}
-
-// needed returns the sources to build for the scenes.
-func needed(scratch *plan.Plan, scenes []*plan.Scene) []*plan.Source {
-	read := slices.Collect(maps.Keys(readBy(scenes)))
+// needed returns the sources to build for those that are read.
+func needed(scratch *plan.Plan, read []*plan.Source) []*plan.Source {
 	return slices.DeleteFunc(build.Buildable(scratch), func(s *plan.Source) bool {
 		return !slices.ContainsFunc(read, func(r *plan.Source) bool { return scratch.Sources[r.Index].MayShareKeysWith(s) })
 	})
 }
 
-func (e *Evaluator) noteRealLists(p *plan.Plan, scenes []*plan.Scene) {
+func (e *Evaluator) noteRealLists(p *plan.Plan, read []*plan.Source) {
+	built := map[string]bool{}
+	for _, s := range build.Buildable(p) {
+		for _, t := range s.Storage {
+			built[t.Location()] = true
+		}
+	}
 	var names []string
-	read := readBy(scenes)
-	for _, s := range p.Sources {
-		if read[s] && s.Key != nil && s.Schema.Type == value.ListType && builtAs(p, s) == nil {
+	for _, s := range read {
+		if s.Schema.Type == value.ListType && slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return !built[t.Location()] }) {
 			names = append(names, s.Name)
 		}
 	}
 	if names != nil {
-		e.Note(fmt.Sprintf("these lists have no build, and are read from the real stores: %s. Any that was made from the whole log "+
+		e.Note(fmt.Sprintf("these lists are not built, and are read from the real stores: %s. Any that was made from the whole log "+
 			"knows the held-out watches, and spoils the figures", strings.Join(names, ", ")))
 	}
 }

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -99,11 +100,16 @@ func (s *scratch) readReal(ctx context.Context, keys []store.Key) []store.Result
 	return store.ReadAll(ctx, from, keys...)
 }
 
-func (s *scratch) Write(_ context.Context, puts []store.Write) []store.Outcome {
-	for _, put := range puts {
-		s.values[put.Key] = put.Value
+func (s *scratch) Write(_ context.Context, writes []store.Write) []store.Outcome {
+	outcomes := make([]store.Outcome, len(writes))
+	for i, w := range writes {
+		if w.Op == store.Put && s.holds(w.Key) {
+			s.values[w.Key], outcomes[i].Done = w.Value, true
+		} else {
+			outcomes[i].Err = errors.New("a scratch store takes only what a build puts")
+		}
 	}
-	return slices.Repeat([]store.Outcome{{Done: true}}, len(puts))
+	return outcomes
 }
 
 func (s *scratch) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {

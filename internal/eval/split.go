@@ -50,7 +50,7 @@ func NewSplit(log *watchlog.Log, p Protocol) (*Split, error) {
 		})
 		s.users = s.users[:p.Sample]
 	}
-	for number, id := range s.Train.Items {
+	for number, id := range s.Train.Known {
 		s.numbers[id] = int32(number)
 	}
 	return s, nil
@@ -71,7 +71,7 @@ func (s *Split) Held() (n int) {
 func (s *Split) mostWatched() (pages [][]int32) {
 	for _, user := range s.users {
 		var page []int32
-		for item := int32(0); len(page) < s.Top && int(item) < len(s.Train.Items); item++ {
+		for item := int32(0); len(page) < s.Top && int(item) < len(s.Train.Known); item++ {
 			if _, watched := slices.BinarySearch(s.Train.Audience(int(item)), int32(user)); !watched {
 				page = append(page, item)
 			}

@@ -19,7 +19,7 @@ type trial struct {
 	*Evaluator
 	plan   *plan.Plan
 	reader *tier.Reader
-	asking asking
+	asking *asking
 
 	mu      sync.Mutex
 	row     Row
@@ -51,7 +51,7 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 	if t.trouble != nil {
 		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.row.Degraded, t.row.Name, t.trouble))
 	}
-	t.row.Measures = t.measure(t.Trainer, pages)
+	t.row.Measures = t.measure(t.Trainer.Progress, pages)
 	return t.row, nil
 }
 

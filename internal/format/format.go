@@ -54,6 +54,11 @@ type Format struct {
 	Separator, ScoreSeparator string
 }
 
+// HasScores reports whether a list keeps its scores.
+func (f Format) HasScores() bool {
+	return f.Kind != List && f.Kind != Set && (f.Kind != Text || f.ScoreSeparator != "")
+}
+
 // Decode reads a stored value into a cell that requests can share.
 func (f Format) Decode(schema *value.Schema, stored store.Value) (cell *value.Cell, err error) {
 	switch f.Kind {

@@ -49,7 +49,9 @@ func (e *encoder) add(to *sorter, r row) error {
 		return atLine(r.line, "%s: it needs to be an array with a score for each of the %d ids in %s", e.score.name, len(items.parts), e.item.name)
 	}
 	for i := 0; i < len(items.parts) && err == nil; i++ {
-		err = put(func() error { return e.appendEntry(items.element(i), scores.element(i)) })
+		if err = put(func() error { return e.appendEntry(items.element(i), scores.element(i)) }); err != nil {
+			err = atLine(r.line, "element %d of the array: %w", i+1, err)
+		}
 	}
 	return err
 }

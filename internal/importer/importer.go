@@ -86,11 +86,12 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	sorted := &sorter{dir: o.TempDir, runBytes: runBytes}
 	defer sorted.close()
 	encoder := &encoder{layout: layout}
+	rows := 0
 	for row, err := range pass.rows() {
-		if err == nil {
+		if rows++; err == nil {
 			err = encoder.add(sorted, row)
 		}
-		if err == nil && sorted.count%4096 == 0 {
+		if err == nil && rows%4096 == 0 {
 			err = ctx.Err()
 		}
 		if err != nil {
@@ -115,5 +116,5 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	if err := to.Put(ctx, keys.distinct, pairs(o.Writing)); err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", errWriting, err)
 	}
-	return Summary{Rows: sorted.count, Keys: g.keys, Notes: append(layout.notes(pass.place), g.notes(pass.place)...)}, nil
+	return Summary{Rows: rows, Keys: g.keys, Notes: append(layout.notes(pass.place), g.notes(pass.place)...)}, nil
 }

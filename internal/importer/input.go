@@ -64,6 +64,8 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 		return nil, errEmpty
 	case bytes.HasPrefix(head, []byte(parquetStart)):
 		return nil, errors.New("this is Parquet, which cannot be read from a pipe or through gzip: name the file itself")
+	case otherFormat(head) != "":
+		return nil, fmt.Errorf("this is %s: save it as Parquet, CSV or JSON Lines", otherFormat(head))
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return nil, errors.New("this is a spreadsheet or a zip archive: save it as CSV")
 	case bytes.IndexByte(head[:min(len(head), 2)], 0) >= 0:
@@ -74,6 +76,16 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 		return nil, atLine(1, "this is a JSON array, and JSON Lines has one object on each line: convert it with jq -c '.[]'")
 	}
 	return tableRows(text, string(head), l, o)
+}
+
+// otherFormat names a binary format of tables that recod does not read.
+func otherFormat(head []byte) string {
+	for magic, name := range map[string]string{"ORC": "ORC", "ARROW1": "Arrow, or Feather", "Obj\x01": "Avro"} {
+		if bytes.HasPrefix(head, []byte(magic)) && bytes.IndexByte(head, 0) >= 0 {
+			return name
+		}
+	}
+	return ""
 }
 
 // endsLinesWithCR reports whether the first line ends as Excel for Mac ends them.

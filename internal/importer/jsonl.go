@@ -13,8 +13,37 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// jsonRows returns the rows of JSON Lines. Its header is the names that occur in head.
-func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], error) {
+// jsonShape is where the rows of JSON Lines have a layout's columns.
+type jsonShape struct {
+	byName map[string][]*column
+	// Where each row has a whole list, these are the array of objects, and the members of each.
+	array   string
+	members []string
+}
+
+// jsonRows returns the rows of JSON Lines. The parts after the first go on as one file would, since a
+// member that is null throughout a part may be left out of it.
+func jsonRows(text io.Reader, head string, l *layout) (_ iter.Seq2[row, error], err error) {
+	if l.json == nil {
+		if l.json, err = findShape(head, l); err != nil {
+			return nil, err
+		}
+	}
+	return func(yield func(row, error) bool) {
+		for line, err := range lines(text, 0) {
+			var cells []cell
+			if err == nil {
+				cells, err = jsonCells(line, l)
+			}
+			if !yield(row{line.number, cells}, err) || err != nil {
+				return
+			}
+		}
+	}, nil
+}
+
+// findShape takes the names that occur in head for the header.
+func findShape(head string, l *layout) (*jsonShape, error) {
 	names, arrays, first := map[string]string{}, map[string][]string{}, 0
 	for line, err := range lines(strings.NewReader(head), 0) {
 		var object map[string]any
@@ -45,17 +74,7 @@ func jsonRows(text io.Reader, head string, l *layout) (iter.Seq2[row, error], er
 	for _, c := range l.columns {
 		byName[normal(c.name)] = append(byName[normal(c.name)], c)
 	}
-	return func(yield func(row, error) bool) {
-		for line, err := range lines(text, 0) {
-			var cells []cell
-			if err == nil {
-				cells, err = jsonCells(line, l, byName, func(object map[string]any) { unnest(object, array, arrays[array]) })
-			}
-			if !yield(row{line.number, cells}, err) || err != nil {
-				return
-			}
-		}
-	}, nil
+	return &jsonShape{byName, array, arrays[array]}, nil
 }
 
 func parseObject(l line) (object map[string]any, err error) {
@@ -71,7 +90,7 @@ func parseObject(l line) (object map[string]any, err error) {
 	return object, nil
 }
 
-func jsonCells(l line, layout *layout, byName map[string][]*column, prepare func(object map[string]any)) ([]cell, error) {
+func jsonCells(l line, layout *layout) ([]cell, error) {
 	if err := layout.checkText(l.number, l.text); err != nil {
 		return nil, err
 	}
@@ -79,7 +98,8 @@ func jsonCells(l line, layout *layout, byName map[string][]*column, prepare func
 	if err != nil {
 		return nil, err
 	}
-	prepare(object)
+	layout.json.unnest(object)
+	byName := layout.json.byName
 	cells := make([]cell, len(layout.columns))
 	for name, member := range object {
 		columns, ok := byName[name]
@@ -105,16 +125,19 @@ func jsonCells(l line, layout *layout, byName map[string][]*column, prepare func
 	return cells, nil
 }
 
-// unnest turns an array of objects into an array for each of their members.
-func unnest(object map[string]any, array string, members []string) {
-	elements, ok := object[array].([]any)
-	for i := 0; ok && i < len(members); i++ {
+// unnest turns the array of objects into an array for each of their members.
+func (s *jsonShape) unnest(object map[string]any) {
+	elements, ok := object[s.array].([]any)
+	if !ok {
+		return
+	}
+	for _, member := range s.members {
 		column := make([]any, len(elements))
 		for at, element := range elements {
 			inner, _ := element.(map[string]any)
-			column[at] = inner[members[i]]
+			column[at] = inner[member]
 		}
-		object[members[i]] = column
+		object[member] = column
 	}
 }
 

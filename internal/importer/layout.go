@@ -44,6 +44,7 @@ type layout struct {
 	// strayKey is a key column for a list that has only one key.
 	strayKey *column
 	encoding string
+	json     *jsonShape // nil unless the latest header was that of JSON Lines
 
 	// What reading the file showed.
 	unused                      []string // columns
@@ -131,6 +132,7 @@ func normal(name string) string {
 // match finds the columns in a header. It returns how many it found, and an error if they will not do.
 func (l *layout) match(header []string) (found int, err error) {
 	names := make([]string, len(header))
+	l.json = nil
 	for i, name := range header {
 		names[i] = normal(name)
 	}

@@ -8,8 +8,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/recod/recod/internal/limit"
 )
@@ -90,7 +92,7 @@ func parquetRows(file *os.File, l *layout, advance func(bytes int64)) (iter.Seq2
 	return func(yield func(row, error) bool) {
 		number, counted := 0, int64(0)
 		for _, group := range opened.RowGroups() {
-			for cells, err := range groupRows(group, leaves, l) {
+			for cells, err := range groupRows(group, leaves) {
 				if number++; err != nil {
 					err = &lineError{number, err}
 				}
@@ -129,12 +131,12 @@ func matchParquet(root *parquet.Column, l *layout) ([]leaf, error) {
 	return leaves, nil
 }
 
-func groupRows(group parquet.RowGroup, leaves []leaf, l *layout) iter.Seq2[[]cell, error] {
+func groupRows(group parquet.RowGroup, leaves []leaf) iter.Seq2[[]cell, error] {
 	return func(yield func([]cell, error) bool) {
 		cursors := make([]*cursor, len(leaves))
 		for i, f := range leaves {
 			if f.Column != nil {
-				cursors[i] = &cursor{leaf: f, layout: l, spell: spellerOf(f.Type())}
+				cursors[i] = &cursor{leaf: f, spell: spellerOf(f.Type())}
 				cursors[i].reader = parquet.NewColumnChunkValueReader(group.ColumnChunks()[f.Index()])
 				defer cursors[i].reader.Close()
 			}
@@ -157,7 +159,6 @@ func groupRows(group parquet.RowGroup, leaves []leaf, l *layout) iter.Seq2[[]cel
 // cursor reads one column of a row group, a row at a time.
 type cursor struct {
 	leaf
-	layout *layout
 	spell  speller
 	reader parquet.ColumnChunkValueReader
 	buffer [256]parquet.Value
@@ -181,8 +182,8 @@ func (c *cursor) next() (x cell, err error) {
 		}
 		if size += 1 + len(text); size > limit.RowBytes {
 			return x, fmt.Errorf("the row is longer than the limit of %d MiB", limit.RowBytes>>20)
-		} else if err := c.layout.checkText(0, text); err != nil {
-			return x, errors.Unwrap(err)
+		} else if !utf8.ValidString(text) {
+			return x, fmt.Errorf("%s: %.40q is bytes, and not text: write the column as strings", c.Path()[0], text)
 		}
 		switch level := v.DefinitionLevel(); {
 		case c.elementLevel == 0:
@@ -200,13 +201,19 @@ func (c *cursor) fill() error {
 	if len(c.unread) > 0 {
 		return nil
 	}
-	return undamaged(func() error {
+	err := undamaged(func() error {
 		n, err := c.reader.ReadValues(c.buffer[:])
 		if c.unread = c.buffer[:n]; errors.Is(err, io.EOF) {
 			return nil
 		}
 		return err
 	})
+	if err == nil {
+		return nil
+	} else if codec := c.Compression().CompressionCodec(); codec == format.Lz4 || codec == format.LZO {
+		return fmt.Errorf("this %s compression cannot be read: write it with snappy, zstd, gzip or lz4_raw", codec)
+	}
+	return err
 }
 
 // undamaged calls the library, which can panic on a damaged file.

@@ -62,7 +62,9 @@ func (in *Input) add(name string, entry fs.DirEntry, err error) error {
 	}
 	path := filepath.Join(in.Name, name)
 	info, err := os.Stat(path)
-	if err == nil && info.Size() > 0 {
+	if err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a link to a directory, and those are not followed", name)
+	} else if err == nil && info.Size() > 0 {
 		in.Size, in.parts = in.Size+info.Size(), append(in.parts, path)
 	}
 	return err
@@ -75,9 +77,10 @@ type reading struct {
 	layout  *layout
 	options Options
 
-	starts []int // the number before each part's first line
-	last   int
-	bytes  int64
+	starts  []int // the number before each part's first line
+	last    int
+	hadRows bool
+	bytes   int64
 }
 
 // place spells where a line is.
@@ -132,10 +135,10 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 		defer opened.Close()
 		file = opened
 	}
-	hadRows, hadMeasure, positions := r.last > part, r.layout.hasMeasure(), r.layout.positions()
+	hadMeasure, positions := r.layout.hasMeasure(), r.layout.positions()
 	r.layout.firstLine = r.starts[part]
 	rows, err := r.open(file)
-	if err == nil && hadRows && hadMeasure != r.layout.hasMeasure() {
+	if err == nil && r.hadRows && hadMeasure != r.layout.hasMeasure() {
 		err = errors.New("only one of this file and those before it has a column of scores or values")
 	}
 	if errors.Is(err, errEmpty) && len(r.parts) > 1 {
@@ -151,7 +154,8 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 			return false, err
 		}
 		next.line += r.starts[part]
-		if r.last = next.line; !yield(next, nil) {
+		r.last, r.hadRows = next.line, true
+		if !yield(next, nil) {
 			return false, nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // spark holds what PySpark wrote, by the write.py that is there too.
@@ -104,7 +105,7 @@ func TestSparksTypes(t *testing.T) {
 	}
 }
 
-func readLog(in Input, names LogColumns) string {
+func readLog(in Input, names LogOptions) string {
 	var watches []string
 	_, err := ReadLog(in, names, Options{}, func(user, item string, at int64) error {
 		watches = append(watches, fmt.Sprint(user, " ", item, " ", at))
@@ -125,12 +126,19 @@ func TestALog(t *testing.T) {
 		"user,item,time\n":                                  "in: the log has no watches",
 		"user,item,when\n1,a,1\n":                           "name the right one with --time",
 	} {
-		if got := readLog(Stream("in", strings.NewReader(file)), LogColumns{}); !strings.Contains(got, want) {
+		if got := readLog(Stream("in", strings.NewReader(file)), LogOptions{}); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", file, got, want)
 		}
 	}
+	const untidy = "user,item,time\n\\N,a,1\n1,,1\n1,a,2\n1,b,3\n"
+	if got := readLog(Stream("in", strings.NewReader(untidy)), LogOptions{}); !strings.Contains(got, "in:2: user: the row has none; --skip-blank") {
+		t.Errorf("got %s", got)
+	}
+	if got := readLog(Stream("in", strings.NewReader(untidy)), LogOptions{SkipBlank: true, Until: time.Unix(2, 0)}); got != "1 a 2000" {
+		t.Errorf("got %s", got)
+	}
 	partitioned, _ := Path(spark + "log") // whose times are Spark's own INT96
-	if got := readLog(partitioned, LogColumns{"userId", "movieId", "at"}); strings.Count(got, ",") != 17 ||
+	if got := readLog(partitioned, LogOptions{User: "userId", Item: "movieId", Time: "at"}); strings.Count(got, ",") != 17 ||
 		!strings.HasPrefix(got, "1 11 1706725800000, 1 13 1706898600000, ") {
 		t.Errorf("got %s", got)
 	}
@@ -146,9 +154,11 @@ func TestADirectoryOfParts(t *testing.T) {
 		"/p1:3: item: the row has none (nothing was changed)": {"p0", first, "p1", "key,item\n1,a\n1,\n", "p2", first},
 		`/p1:1: there is no column "key"`:                     {"p0", first, "p1", "notes\n"},
 		"/p1: only one of this file and those before it":      {"p0", first, "p1", "key,item,score\n1,a,2\n"},
-		"has failed or is still running":                      {"p0", first, "_temporary/0/p1", first},
-		"may hold deleted rows":                               {"p0", first, "_delta_log/0.json", "{}"},
-		"has no files with data":                              {"_SUCCESS", "", "p0", ""},
+		"l_1=a:2; l_2=":                  {"p0", `{"u":1,"recommendations":[{"i":"a","rating":2}]}`, "p1", `{"u":2,"recommendations":[]}`},
+		"this is ORC":                    {"p0", "ORC\x11\x00"},
+		"has failed or is still running": {"p0", first, "_temporary/0/p1", first},
+		"may hold deleted rows":          {"p0", first, "_delta_log/0.json", "{}"},
+		"has no files with data":         {"_SUCCESS", "", "p0", ""},
 	} {
 		if got := loadPath(t, "list", folder(t, files...), Options{}); !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)

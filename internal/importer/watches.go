@@ -1,29 +1,48 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
+	"time"
 
 	"github.com/recod/recod/internal/value"
 )
 
-// LogColumns name the columns of a watch log. An empty one has its usual name.
-type LogColumns struct{ User, Item, Time string }
+// LogOptions say what to take from a watch log.
+type LogOptions struct {
+	User, Item, Time string // columns, where they do not have those names
+	SkipBlank        bool
+	Until            time.Time // zero for no end
+}
+
+// nullIDs are how databases export an id that is missing. As a user, it would join all who are not logged in.
+var nullIDs = []string{"NULL", "null", `\N`}
 
 // ReadLog hands each row of a watch log to add, with its time in Unix milliseconds. The ids share
 // their memory with the rest of the row. An error starts with its file and line.
-func ReadLog(in Input, names LogColumns, o Options, add func(user, item string, at int64) error) (Summary, error) {
+func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at int64) error) (Summary, error) {
 	l := &layout{encoding: o.Encoding}
-	user := l.add(o, names.User, "user", "--user COLUMN", value.TextType, true)
-	item := l.add(o, names.Item, "item", "--item COLUMN", value.TextType, true)
-	when := l.add(o, names.Time, "time", "--time COLUMN", value.TimeType, true)
+	user := l.add(o, log.User, "user", "--user COLUMN", value.TextType, true)
+	item := l.add(o, log.Item, "item", "--item COLUMN", value.TextType, true)
+	when := l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, true)
+	blank, late := 0, 0
 	addRow := func(r row) error {
+		if i := slices.IndexFunc(r.cells, func(x cell) bool { return x.blank() || slices.Contains(nullIDs, x.text) }); i >= 0 {
+			if blank++; log.SkipBlank {
+				return nil
+			}
+			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", l.columns[i].name)
+		}
 		userID, userErr := id(user, r.cells[user.index])
 		itemID, itemErr := id(item, r.cells[item.index])
 		at, timeErr := watchTime(when, r.cells[when.index])
-		for _, err := range [...]error{userErr, itemErr, timeErr} {
-			if err != nil {
-				return err
-			}
+		if err := cmp.Or(userErr, itemErr, timeErr); err != nil {
+			return err
+		} else if !log.Until.IsZero() && at > log.Until.UnixMilli() {
+			late++
+			return nil
 		}
 		return add(userID, itemID, at)
 	}
@@ -39,17 +58,24 @@ func ReadLog(in Input, names LogColumns, o Options, add func(user, item string, 
 			return Summary{}, pass.explain(err)
 		}
 	}
-	if count == 0 {
-		return Summary{}, fmt.Errorf("%s: the log has no watches", in.Name)
+	notes := l.notes(pass.place)
+	if blank > 0 {
+		notes = append(notes, fmt.Sprintf("%d rows with no user, item or time were passed over", blank))
 	}
-	return Summary{Rows: count, Notes: l.notes(pass.place)}, nil
+	if late > 0 {
+		notes = append(notes, fmt.Sprintf("%d rows are after --until, and were passed over", late))
+	}
+	if count == blank+late {
+		return Summary{}, fmt.Errorf("%s: the log has no watches to use, in %d rows", in.Name, count)
+	}
+	return Summary{Rows: count, Notes: notes}, nil
 }
 
 func watchTime(c *column, x cell) (int64, error) {
-	// No watch is dated by its year alone, and in a log that counts 1, 2, 3, 1999 must keep its place.
+	// No watch is dated by its year alone, and among small numbers 1999 must keep its place.
 	if len(x.text) == len("1999") {
-		if seconds, ok := value.ParseNumber(x.text); ok {
-			return int64(seconds * 1000), nil
+		if seconds, err := strconv.ParseInt(x.text, 10, 64); err == nil {
+			return seconds * 1000, nil
 		}
 	}
 	at, err := needed(c, x)

@@ -19,7 +19,7 @@ var nextEpisode = plan.MethodKind{
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		series, number, season := b.Field(o["series"], value.TextType), b.Field(o["episode"], value.NumberType), b.Field(o["season"], value.NumberType)
 		keep, window := keep(o), span(o["window"])
-		return plan.Recipe{Per: plan.PerUser, Unwatched: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
+		return plan.Recipe{Per: plan.PerUser, AllRecords: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			var episodes []model.Episode
 			for id, record := range catalogue {
 				e := model.Episode{ID: id, Series: record.Fields[series].Text, Number: record.Fields[number].Num}

@@ -12,7 +12,7 @@ var history = plan.MethodKind{
 	Options: []spec.Option{{Name: "keep", Doc: keepOption.Doc, Default: "500"}},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		keep := keep(o)
-		return plan.Recipe{Per: plan.PerUser, Timed: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
 				watched, times := t.Watched(user), t.Times(user)
 				for i := len(watched) - 1; i >= 0 && len(to) < keep; i-- {

@@ -44,7 +44,7 @@ func number(n *spec.Node, least, most float64) float64 {
 // span reads a duration, or "forever".
 func span(n *spec.Node) time.Duration {
 	if text, _ := n.Scalar(); strings.EqualFold(text, "forever") {
-		return model.Forever
+		return model.Unbounded
 	}
 	return n.Duration(time.Second)
 }

@@ -28,7 +28,7 @@ func (a ALS) fit(t *Trainer) factors {
 		f := factors{mat.NewDense(len(t.Users), a.Factors, nil), mat.NewDense(len(t.Items), a.Factors, nil)}
 		random := rand.New(rand.NewPCG(1, 1))
 		for item := range t.Items {
-			for i := 0; i < a.Factors && len(t.Audience(item)) > 0; i++ {
+			for i := range a.Factors {
 				f.items.Set(item, i, 0.01*random.NormFloat64())
 			}
 		}

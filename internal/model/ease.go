@@ -1,6 +1,8 @@
 package model
 
 import (
+	"iter"
+
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -25,7 +27,8 @@ type precision struct {
 	dense      *mat.Dense // nil if P is known only by its products
 }
 
-type weighted = func(yield func(item int, weight float64) bool)
+// weighted yields items, each with a weight.
+type weighted = iter.Seq2[int, float64]
 
 func (e EASE) fit(t *Trainer) *precision {
 	return fitOnce(t, e, func() *precision {

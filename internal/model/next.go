@@ -1,7 +1,6 @@
 package model
 
 import (
-	"math"
 	"slices"
 	"time"
 )
@@ -39,15 +38,4 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 			}
 		}
 	})
-}
-
-// Forever is a window that has every watch, and a half-life under which none fades.
-const Forever time.Duration = math.MaxInt64
-
-// since returns the time at which a window begins.
-func (t *Trainer) since(window time.Duration) int64 {
-	if window == Forever {
-		return math.MinInt64
-	}
-	return t.End - window.Milliseconds()
 }

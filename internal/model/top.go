@@ -81,10 +81,11 @@ func (t *tally) add(item int32, amount float64) {
 
 // drain yields each item's sum, and leaves the tally empty.
 func (t *tally) drain(yield func(item int, sum float64) bool) {
+	wanted := true
 	for _, item := range t.touched {
 		if sum := t.sums[item]; sum != 0 {
 			t.sums[item] = 0
-			yield(int(item), sum)
+			wanted = wanted && yield(int(item), sum)
 		}
 	}
 	t.touched = t.touched[:0]

@@ -5,56 +5,47 @@
 package model
 
 import (
-	"runtime"
-	"sync"
-	"sync/atomic"
+	"iter"
+	"math"
+	"reflect"
+	"time"
 
 	"github.com/recod/recod/internal/watchlog"
+	"github.com/recod/recod/internal/work"
 )
+
+// Unbounded is a window that has every watch, and a half-life under which none fades.
+const Unbounded time.Duration = math.MaxInt64
 
 // Trainer fits models to one log. It is not safe for concurrent use.
 type Trainer struct {
 	*watchlog.Log
-	// Progress is told how far a task has come. Its calls do not overlap.
-	Progress func(task string, done, total int)
+	work.Progress
 
-	fitted map[any]any // by their settings, since several sources may be made of one model
+	// latest has the last fit of each kind of model: sources often share one, and all would be too much to keep.
+	latest map[reflect.Type]fit
 }
 
-func fitOnce[Model any](t *Trainer, settings any, fit func() Model) Model {
-	if t.fitted == nil {
-		t.fitted = map[any]any{}
+type fit struct{ settings, model any }
+
+func fitOnce[Model any](t *Trainer, settings any, train func() Model) Model {
+	if t.latest == nil {
+		t.latest = map[reflect.Type]fit{}
 	}
-	if t.fitted[settings] == nil {
-		t.fitted[settings] = fit()
+	kind := reflect.TypeOf(settings)
+	if t.latest[kind].settings != settings {
+		delete(t.latest, kind) // to make room
+		t.latest[kind] = fit{settings, train()}
 	}
-	return t.fitted[settings].(Model)
+	return t.latest[kind].model.(Model)
 }
 
-// InParallel does the rows from 0 to n on every core. Each has a worker of its own, with its scratch space.
-func (t *Trainer) InParallel(task string, n int, newWorker func() func(row int)) {
-	const reports = 200
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	var reporting sync.Mutex
-	t.Progress(task, 0, n)
-	for range min(runtime.GOMAXPROCS(0), n) {
-		workers.Go(func() {
-			for work := newWorker(); ; {
-				row := int(next.Add(1)) - 1
-				if row >= n {
-					return
-				}
-				if work(row); row%(n/reports+1) == 0 {
-					reporting.Lock()
-					t.Progress(task, row, n)
-					reporting.Unlock()
-				}
-			}
-		})
+// since returns the time at which a window begins.
+func (t *Trainer) since(window time.Duration) int64 {
+	if window == Unbounded {
+		return math.MinInt64
 	}
-	workers.Wait()
-	t.Progress(task, n, n)
+	return t.End - window.Milliseconds()
 }
 
 // lists makes n lists in parallel. A worker offers each list's candidates to a top of its own.
@@ -99,7 +90,7 @@ type Recency struct {
 }
 
 // seeds yields the items of a user's latest watches below a number, with their weights.
-func (r Recency) seeds(watched []int32, below int) func(yield func(item int, weight float64) bool) {
+func (r Recency) seeds(watched []int32, below int) iter.Seq2[int, float64] {
 	return func(yield func(int, float64) bool) {
 		weight, taken := 1.0, 0
 		for i := len(watched) - 1; i >= 0 && taken < r.Count; i-- {

@@ -42,14 +42,24 @@ type Recipe struct {
 	Per    Per
 	// Vector marks a recipe for a record of one vector. Any other is for a list.
 	Vector bool
-	// Timed marks a list whose scores are the Unix times of watches, as those of events are.
-	Timed bool
+	// History is the length of a list of the user's own watches, which is what events add to; otherwise 0.
+	History int
 	// Catalogue is the source of the records that Make is given, if it needs any. They are those of
-	// the log's items or, with Unwatched, all that there are.
-	Catalogue *Source
-	Unwatched bool
+	// the log's items or, with AllRecords, all that there are.
+	Catalogue  *Source
+	AllRecords bool
 
 	Make func(t *model.Trainer, catalogue Records) Values
+}
+
+// RecipeOf returns the recipe of the keys that a source reads, which may be that of another source, or nil.
+func (p *Plan) RecipeOf(s *Source) *Recipe {
+	for _, other := range p.Sources {
+		if other.Recipe != nil && other.SharesKeysWith(s) {
+			return other.Recipe
+		}
+	}
+	return nil
 }
 
 // Records are those that were found, by the id of their item.

@@ -26,7 +26,7 @@ type Input struct {
 	// Patient replaces the rules' timeouts by a long one, for tools whose answer must not depend on
 	// how busy the machine is.
 	Patient bool
-	Assumed *Assumption // nil for none
+	Assumed []Assumption
 }
 
 // Assumption is a value for a text source, in place of whatever it would be read or computed from.
@@ -59,7 +59,7 @@ type Request struct {
 	scene   *plan.Scene
 	limit   int
 	params  []value.Value
-	assumed *Assumption
+	assumed []Assumption
 	arena   value.Arena
 	machine expression.Machine
 	reads   tier.Reads

@@ -61,11 +61,11 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	r.ctx, r.timeout, r.cutoff, r.round, r.allSettled = ctx, timeout, recallCutoff, 0, false
 	r.machine.Deadline = r.share(cpuCutoff)
 	r.tasks, r.gates, r.reading = resize(r.tasks, 3*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
-	if r.assumed != nil {
-		t := r.task(r.assumed.Source, nil)
-		t.source, t.view, t.phase = r.assumed.Source, view{request: r}, settled
+	for _, assumed := range r.assumed {
+		t := r.task(assumed.Source, nil)
+		t.source, t.view, t.phase = assumed.Source, view{request: r}, settled
 		r.layOut(t)
-		t.cells[0] = r.arena.NewCell(value.Value{Text: r.assumed.Text})
+		t.cells[0] = r.arena.NewCell(value.Value{Text: assumed.Text})
 	}
 }
 

@@ -92,7 +92,7 @@ func addBody(params map[string]any, body io.Reader) error {
 	decoder.UseNumber() // an id must keep its digits
 	switch err := decoder.Decode(&members); {
 	case data[0] != '{':
-		return errors.New(`the body must be a JSON object, such as {"limit": 5}`)
+		return errors.New(`the body must be a JSON object, such as {"name": "value"}`)
 	case err != nil:
 		return fmt.Errorf("the body is not valid JSON: %w", err)
 	case decoder.InputOffset() < int64(len(data)):

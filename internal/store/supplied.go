@@ -54,8 +54,8 @@ func failAll(n int, err error) []Answer {
 	return answers
 }
 
-// Swaps reports whether a program's store can be written to by Swap, which is all that serving needs.
-func Swaps(s sources.Store) bool {
+// CanSwap reports whether a program's store can be written to by Swap, which is all that serving needs.
+func CanSwap(s sources.Store) bool {
 	_, ok := s.(sources.Swapper)
 	return ok
 }

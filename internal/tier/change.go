@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -28,7 +29,7 @@ func (w *Writer) Change(ctx context.Context, fillings []string, edit Edit, done 
 		c.edit = func(at int, old *value.List, undecodable error) (*value.List, error) {
 			return edit(first+at, old, undecodable)
 		}
-		err = c.make(ctx)
+		err = c.apply(ctx)
 		done(first + len(chunk))
 	}
 	if err != nil {
@@ -61,20 +62,19 @@ type change struct {
 	below []*value.List
 }
 
-func (c *change) make(ctx context.Context) error {
+func (c *change) apply(ctx context.Context) error {
 	c.below = slices.Repeat([]*value.List{value.Empty}, len(c.fillings))
 	for _, tier := range slices.Backward(c.source.Storage) {
-		err := c.makeIn(ctx, tier) // after which it may have been made all the same
-		if announced := c.announce(ctx, tier, c.updates, c.fillings); err != nil {
+		writeErr := c.applyIn(ctx, tier)
+		announceErr := c.announce(ctx, tier, c.updates, c.fillings) // a write that failed may have been made all the same
+		if err := cmp.Or(writeErr, announceErr); err != nil {
 			return fmt.Errorf("store %s: %w", tier.Store.Name, err)
-		} else if announced != nil {
-			return announced
 		}
 	}
 	return nil
 }
 
-func (c *change) makeIn(ctx context.Context, tier *plan.Tier) (err error) {
+func (c *change) applyIn(ctx context.Context, tier *plan.Tier) (err error) {
 	const longestPause = 50 * time.Millisecond
 	pending := make([]int, len(c.fillings))
 	for at := range pending {

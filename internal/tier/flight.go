@@ -14,8 +14,10 @@ type flight struct {
 	source  *source
 	filling string // of the key, which is what the caches and the other flights know it by
 	started int64
-	line    *ledgerLine
-	writes  uint64 // that the line had at the start
+	// Its key in the ledger, with that key's line, and the writes that the line had at the start.
+	key    uint64
+	line   *ledgerLine
+	writes uint64
 
 	// These are guarded by source.mu.
 	waiters     []waiter
@@ -84,7 +86,7 @@ func (f *flight) take(result store.Result) (p progress) {
 func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 	e, now := f.source.decode(result.Bytes), time.Now().UnixMilli()
 	var fresh, servable int64
-	if e.cell != nil && e.readAt > f.line.distrusted.Load() {
+	if e.cell != nil && !f.outdated(e) {
 		fresh, servable = c.ends(e.cell, e.since)
 	}
 	switch {

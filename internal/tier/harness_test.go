@@ -133,7 +133,11 @@ func (n *node) begin(keys ...string) (next func() string) {
 	reads.Send(8 * time.Minute)
 	return func() string {
 		for len(answers) == 0 {
-			<-reads.Wake()
+			select {
+			case <-reads.Wake():
+			case <-time.After(2 * time.Minute): // which only keeps a failure from hanging
+				return "no answer"
+			}
 			for _, a := range reads.Arrivals() {
 				answer(a.Task, a.Cell)
 			}

@@ -3,8 +3,6 @@ package tier
 import (
 	"context"
 	"fmt"
-	"math"
-	"sync"
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
@@ -21,47 +19,61 @@ const clearWithin = 500 * time.Millisecond
 type Prepender struct {
 	writer *Writer // of which each call takes a copy
 	reader *Reader
-
-	mu    sync.Mutex
-	turns map[string]chan struct{} // by filling; closed when the call that is changing it ends
+	// turns has one node change a key for one caller at a time, so that only nodes' swaps can meet.
+	turns turns
 }
 
 // NewPrepender opens what is needed to change a source that r reads.
 func NewPrepender(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (*Prepender, error) {
 	for _, tier := range s.Storage {
-		if supplied, ok := lease.pool.Supplied[tier.Store.Name]; ok && !store.Swaps(supplied) {
+		if supplied, ok := lease.pool.Supplied[tier.Store.Name]; ok && !store.CanSwap(supplied) {
 			return nil, fmt.Errorf("events change %s, so the store %s has to be a sources.Swapper", s.Name, tier.Store.Name)
 		}
 	}
 	w, err := NewWriter(p, s, lease)
-	return &Prepender{writer: w, reader: r, turns: map[string]chan struct{}{}}, err
+	return &Prepender{writer: w, reader: r}, err
 }
 
-// Prepend moves or adds an id to the front of a list, and cuts that to keep entries. It returns once every
-// storage tier has the list. After an error, some may have it.
+// Check returns why some tier's format cannot hold an id, or nil.
+func (p *Prepender) Check(id string) error {
+	alone := &value.Cell{State: value.Found, Value: value.Value{Ref: value.Heap.Unscored([]string{id})}}
+	for _, tier := range p.writer.source.Storage {
+		if _, err := tier.Format.Encode(p.writer.bare, alone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Prepend moves or adds an id, which has passed Check, to the front of a list, and cuts that to keep entries.
+// It returns once every storage tier has the list. After an error, some may have it.
 func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Time, keep int) error {
-	leave, err := p.awaitTurn(ctx, filling)
+	leave, err := p.turns.await(ctx, filling)
 	if err != nil {
-		return err
+		return fmt.Errorf("waiting for other events of the same key: %w", err)
 	}
 	defer leave()
 	c := change{Writer: p.writer.copy(clearWithin), fillings: []string{filling}}
 	c.edit = func(_ int, old *value.List, undecodable error) (*value.List, error) {
 		return prepended(old, id, at, keep), undecodable
 	}
-	listed := true
-	p.eachReader(filling, func(s *source, filling string) {
-		listed = listed && (s.filter == nil || s.filter.Ask(s.filter.addresses, filling) == bloom.Maybe)
-	})
-	if !listed {
+	if p.hidden(filling) {
 		if err := c.enlistOnce(ctx); err != nil {
 			return err
 		}
 	}
-	err = c.make(ctx)
+	err = c.apply(ctx)
 	uncleared := c.cacheFailures() != nil
 	p.eachReader(filling, func(s *source, filling string) { s.supersede(filling, uncleared) })
 	return err
+}
+
+// hidden reports whether a filter rules a key out. It may exist even so, if another program wrote it.
+func (p *Prepender) hidden(filling string) (hidden bool) {
+	p.eachReader(filling, func(s *source, filling string) {
+		hidden = hidden || s.filter != nil && s.filter.Ask(s.filter.addresses, filling) == bloom.No
+	})
+	return hidden
 }
 
 // eachReader calls do for every source that reads a key, with the filling by which it does.
@@ -71,45 +83,4 @@ func (p *Prepender) eachReader(written string, do func(s *source, filling string
 			do(p.reader.sources[a.source.Index], filling)
 		}
 	}
-}
-
-// awaitTurn has one node change a key for one caller at a time, so that only nodes' swaps can meet.
-func (p *Prepender) awaitTurn(ctx context.Context, filling string) (leave func(), err error) {
-	mine := make(chan struct{})
-	for {
-		p.mu.Lock()
-		theirs, taken := p.turns[filling]
-		if !taken {
-			p.turns[filling] = mine
-		}
-		if p.mu.Unlock(); !taken {
-			break
-		}
-		select {
-		case <-theirs:
-		case <-ctx.Done():
-			return nil, fmt.Errorf("waiting for other events of the same key: %w", ctx.Err())
-		}
-	}
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.turns, filling)
-		close(mine)
-	}, nil
-}
-
-// prepended scores the id with its Unix time, or above the rest where clocks differ: some formats keep
-// no order but that of the scores.
-func prepended(old *value.List, id string, at time.Time, keep int) *value.List {
-	entries := []value.Entry{{ID: id, Score: float64(at.UnixMilli()) / 1000}}
-	for _, e := range old.Entries {
-		if e.ID == id || len(entries) == keep {
-			continue
-		}
-		if entries = append(entries, e); e.Score >= entries[0].Score {
-			entries[0].Score = max(e.Score+0.001, math.Nextafter(e.Score, math.MaxFloat64))
-		}
-	}
-	return &value.List{Entries: entries}
 }

@@ -1,14 +1,19 @@
 package tier
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/bradfitz/gomemcache/memcache"
+
+	"github.com/recod/recod/internal/servers"
 	"github.com/recod/recod/internal/store/storetest"
 	"github.com/recod/recod/internal/value"
 )
@@ -102,16 +107,57 @@ sources:
 	s.node().expect("filtered/1", "a")
 }
 
+func TestAnEventAddsToAFilterOnlyWhatItLacks(t *testing.T) {
+	s := newSite(t, `
+blooms: {has: {store: cloud, capacity: 1000, refresh: 1h}}
+sources: {s: {type: list, key: "k_{params.id}", bloom: has, tiers: [{store: warehouse, format: text}]}}`)
+	unaware := s.node() // whose copy is from before there was a filter
+	must(t, s.node().rebuild(nil))
+	unaware.prepend("1", "a")
+	storetest.Write(t, unaware.store("s"), storetest.Put("k_2", "foreign"))
+	s.node().prepend("2", "a")
+	later := s.node()
+	later.expect("s/1", "a")
+	later.expect("s/2", "a foreign")
+
+	s.cloud.Cut(true)
+	unaware.prepend("1", "b")
+	if err := unaware.prepender().Prepend(t.Context(), "3", "a", time.Now(), 4); err == nil {
+		t.Error("a new key was stored, which the filter hides")
+	}
+}
+
+func TestSlowReplicasLoseNoEvent(t *testing.T) {
+	a, b := servers.For(t, servers.Behind(servers.Memcached)), servers.For(t, servers.Behind(servers.Memcached))
+	s := newSite(t, fmt.Sprintf("  pair: {type: memcached, servers: [%q, %q], replicas: 2, timeout: 1m}\n", a.Address, b.Address)+listOn("pair"))
+	n := s.node()
+	n.prepend("1", "a")
+	for _, slow := range []*servers.Proxied{a, b} { // a swap that left one out would not write to it either
+		slow.Delay(80 * time.Millisecond)
+		n.prepend("1", slow.Address)
+		slow.Delay(0)
+		if item, err := memcache.New(slow.Server.Address).Get("k_1"); err != nil || !bytes.Contains(item.Value, []byte(slow.Address)) {
+			t.Errorf("the slow replica has %v, %v", item, err)
+		}
+	}
+}
+
 func TestAnEventOutlivesASharedCacheThatIsDown(t *testing.T) {
 	s := newSite(t, listOn("{store: cloud, ttl: 1h}, warehouse"))
 	n := s.node()
 	n.prepend("1", "a")
 	n.expect("s/1", "a")
-	s.cloud.Cut(true)
+	n.prepend("2", "x")
+	n.expect("s/2", "x")
+	held, release := stall(s.cloud, "set ")
 	n.prepend("1", "b")
-	s.cloud.Cut(false)
+	<-held
+	defer release()
 	s.node().expect("s/1", "a") // so the cache is stale indeed
 	n.expect("s/1", "b a")
+	s.storageReads.Store(0)
+	n.expect("s/2", "x")
+	s.expectStorageReads(0)
 }
 
 func TestAnEventKeepsWhatItFindsInOtherTiersOrCannotRead(t *testing.T) {
@@ -153,4 +199,17 @@ func TestAChangeLosesNoEventThatComesInBetween(t *testing.T) {
 	}, func(int) {}))
 	n.expect("s/7", "event built7")
 	n.expect("s/1199", "built1199")
+}
+
+func TestEventsCanBeToldFromLoggedWatches(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 10_000 {
+		at := time.UnixMilli(1.7e12 + rng.Int64N(3e12))
+		logged := value.Entry{ID: "a", Score: float64(at.UnixMilli()+rng.Int64N(5)-2) / 1000}
+		first := prepended(&value.List{Entries: []value.Entry{logged}}, "b", at, 3)
+		e := prepended(first, "c", at, 3).Entries
+		if !IsEvent(e[0]) || !IsEvent(e[1]) || IsEvent(e[2]) || e[0].Score <= e[1].Score || e[1].Score <= e[2].Score {
+			t.Fatalf("at %d the list is %v", at.UnixMilli(), e)
+		}
+	}
 }

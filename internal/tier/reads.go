@@ -138,7 +138,8 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 		}
 	}
 	if f == nil || f.landed {
-		f = &flight{source: s, filling: strings.Clone(filling), started: now, line: s.line(filling)}
+		f = &flight{source: s, filling: strings.Clone(filling), started: now}
+		f.key, f.line = s.ledgerKey(filling)
 		f.writes = f.line.writes.Load()
 		s.flights[f.filling], r.unsent = f, append(r.unsent, f)
 	}

@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,32 +17,49 @@ import (
 type ledger [4096]ledgerLine
 
 type ledgerLine struct {
-	// mu makes a write and its removal from the local cache one step, and so a check and a put.
-	mu     sync.Mutex
 	writes atomic.Uint64
-	// distrusted is the time of the last write that a shared cache was not told of, in Unix milliseconds.
-	distrusted atomic.Int64
+	// mu makes a write and its removal from the local cache one step, and so a check and a put.
+	mu        sync.Mutex
+	uncleared []unclearedWrite // the latest few
 }
 
-func (s *source) line(filling string) *ledgerLine {
-	return &s.ledger[(xxhash.Sum64String(s.Name)^xxhash.Sum64String(filling))%uint64(len(s.ledger))]
+const unclearedPerLine = 64
+
+// unclearedWrite is one that a shared cache was not told of.
+type unclearedWrite struct {
+	key uint64
+	at  int64 // Unix milliseconds
+}
+
+func (s *source) ledgerKey(filling string) (key uint64, line *ledgerLine) {
+	key = xxhash.Sum64String(s.Name) ^ xxhash.Sum64String(filling)
+	return key, &s.ledger[key%uint64(len(s.ledger))]
 }
 
 // supersede has this node forget all that it knows of a key, which storage now has anew.
-func (s *source) supersede(filling string, sharedCacheIsStale bool) {
+func (s *source) supersede(filling string, uncleared bool) {
 	if s.filter != nil {
 		s.filter.Admit(filling)
 	}
-	line := s.line(filling)
+	key, line := s.ledgerKey(filling)
 	line.mu.Lock()
 	defer line.mu.Unlock()
-	if sharedCacheIsStale {
-		line.distrusted.Store(time.Now().UnixMilli())
+	if uncleared {
+		others := slices.DeleteFunc(line.uncleared, func(w unclearedWrite) bool { return w.key == key })
+		line.uncleared = append(others[max(0, len(others)+1-unclearedPerLine):], unclearedWrite{key, time.Now().UnixMilli()})
 	}
-	if line.writes.Add(1); s.cache != nil {
+	line.writes.Add(1)
+	if s.cache != nil {
 		s.cache.Remove(&s.cache.space, filling)
 	}
 }
 
 // superseded reports whether the flight's key may have been written since it began.
 func (f *flight) superseded() bool { return f.line.writes.Load() != f.writes }
+
+// outdated reports whether this node knows a shared cache's entry to be from before a write.
+func (f *flight) outdated(e entry) bool {
+	f.line.mu.Lock()
+	defer f.line.mu.Unlock()
+	return slices.ContainsFunc(f.line.uncleared, func(w unclearedWrite) bool { return w.key == f.key && e.readAt <= w.at })
+}

@@ -30,6 +30,8 @@ type Writer struct {
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
 	clearWithin time.Duration
 
+	// Piecemeal has Put let other writers in between its chunks, even where a store could take all or nothing.
+	Piecemeal bool
 	// Unbuilt are the filters that Put found not to have been built.
 	Unbuilt []*plan.Bloom
 	// uncleared is the first failure of each shared cache that has had one.
@@ -126,17 +128,11 @@ func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (
 	return unfit(tier, *write, err)
 }
 
-// UnfitError is a value that a tier cannot hold.
-type UnfitError struct{ error }
-
-// Unwrap returns what the format or the store said of it.
-func (e UnfitError) Unwrap() error { return errors.Unwrap(e.error) }
-
 func unfit(tier *plan.Tier, write store.Write, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return UnfitError{fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)}
+	return fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)
 }
 
 // Put stores pairs of the source's keys and native values in each storage tier. The keys are those of
@@ -171,7 +167,7 @@ func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (upd
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
 	keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error],
 ) error {
-	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok {
+	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok && !w.Piecemeal {
 		if err := transactor.PutAll(ctx, w.writes(tier, pairs)); err != nil {
 			return err
 		}

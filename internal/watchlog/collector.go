@@ -52,18 +52,18 @@ func (c *Collector) Add(user, item string, at int64) error {
 }
 
 // Repeats says which of a user's watches of one item is kept.
-type Repeats bool
+type Repeats uint8
 
 // The choices.
 const (
-	Earliest Repeats = false
-	Latest   Repeats = true
+	Earliest Repeats = iota
+	Latest
 )
 
 // Finish returns the log, which must have a watch, and uses the collector up.
 func (c *Collector) Finish(keep Repeats) *Log {
 	users, items := c.users.ids, c.items.ids
-	l := &Log{Items: items}
+	l := &Log{Known: items}
 	kept := make([]int32, len(items)) // by item: the position of the watch to keep, among the present user's
 	for _, user := range sortedPositions(len(users), func(a, b int32) int { return strings.Compare(users[a], users[b]) }) {
 		watches := c.watches[user]

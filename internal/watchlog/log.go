@@ -13,6 +13,8 @@ type Log struct {
 	Users []string // in the order of their ids
 	// Items has the most watched first, and then goes by id, so that the lower number wins a tie of scores.
 	Items []string
+	// Known is Items, and then those whose watches have all been held out. No model may see these.
+	Known []string
 	// End is the time of the latest watch. Times are Unix milliseconds.
 	End int64
 
@@ -38,10 +40,10 @@ func (l *Log) Len() (n int) {
 	return n
 }
 
-// Split holds out the last fifth, rounded down, of each user's watches. The rest has the same users
-// and items, though some of those may have no watches, and held goes by its numbers.
+// Split holds out the last fifth, rounded down, of each user's watches. The rest has the same users,
+// and held goes by its numbers.
 func (l *Log) Split() (rest *Log, held [][]int32) {
-	rest = &Log{Users: l.Users, Items: l.Items}
+	rest = &Log{Users: l.Users, Known: l.Known}
 	for user, items := range l.items {
 		cut := len(items) - len(items)/5
 		items = slices.Clone(items)
@@ -54,7 +56,7 @@ func (l *Log) Split() (rest *Log, held [][]int32) {
 // index puts the items in order, and works out all that follows from the watches. It returns each
 // item's new number.
 func (l *Log) index() (numbers []int32) {
-	counts := make([]int, len(l.Items))
+	counts := make([]int, len(l.Known))
 	l.End = l.times[0][0]
 	for user, items := range l.items {
 		for _, item := range items {
@@ -62,13 +64,16 @@ func (l *Log) index() (numbers []int32) {
 		}
 		l.End = max(l.End, l.times[user][len(items)-1])
 	}
-	order := sortedPositions(len(l.Items), func(a, b int32) int {
-		return cmp.Or(counts[b]-counts[a], strings.Compare(l.Items[a], l.Items[b]))
+	order := sortedPositions(len(l.Known), func(a, b int32) int {
+		return cmp.Or(counts[b]-counts[a], strings.Compare(l.Known[a], l.Known[b]))
 	})
-	ids := l.Items
-	l.Items, l.audiences, numbers = make([]string, len(ids)), make([][]int32, len(ids)), make([]int32, len(ids))
+	ids := l.Known
+	l.Known, l.audiences, numbers = make([]string, len(ids)), make([][]int32, len(ids)), make([]int32, len(ids))
 	for number, old := range order {
-		l.Items[number], l.audiences[number], numbers[old] = ids[old], make([]int32, 0, counts[old]), int32(number)
+		l.Known[number], l.audiences[number], numbers[old] = ids[old], make([]int32, 0, counts[old]), int32(number)
+		if counts[old] > 0 {
+			l.Items = l.Known[:number+1]
+		}
 	}
 	renumber(l.items, numbers)
 	for user, items := range l.items {

@@ -25,7 +25,7 @@ func spell(l *Log, lists func(user int) []int32) string {
 	var all []string
 	for user, id := range l.Users {
 		for _, item := range lists(user) {
-			id += " " + l.Items[item]
+			id += " " + l.Known[item]
 		}
 		all = append(all, id)
 	}
@@ -47,7 +47,7 @@ func TestOrderAndRepeats(t *testing.T) {
 }
 
 func TestSplitLeavesNoTraceOfWhatIsHeldOut(t *testing.T) {
-	watches := strings.Split("few z 1,few y 2,few b 3,few c 4", ",")
+	watches := strings.Split("few z 1,few a 2,few b 3,few c 4", ",")
 	for i := range 11 {
 		watches = append(watches, fmt.Sprintf("many %c %d", 'p'+i, i))
 	}
@@ -57,10 +57,10 @@ func TestSplitLeavesNoTraceOfWhatIsHeldOut(t *testing.T) {
 	if got := spell(rest, func(user int) []int32 { return held[user] }); got != "few, many y z" {
 		t.Errorf("held out: %s", got)
 	}
-	if got := spell(rest, rest.Watched); got != "few z y b c, many p q r s t u v w x" || spell(l, l.Watched) != before {
+	if got := spell(rest, rest.Watched); got != "few z a b c, many p q r s t u v w x" || spell(l, l.Watched) != before {
 		t.Errorf("the rest is %s, and the log has become %s", got, spell(l, l.Watched))
 	}
-	if l.Items[0] != "y" || rest.Items[0] != "b" || rest.End != 8 {
+	if l.Items[0] != "z" || strings.Join(rest.Items, "") != "abcpqrstuvwxz" || rest.End != 8 {
 		t.Errorf("the order of the items is %v, and the end %d", rest.Items, rest.End)
 	}
 }

@@ -97,17 +97,23 @@ func (s *Store) Delete(ctx context.Context, keys []string) (deleted int, err err
 
 // Swap implements sources.Swapper.
 func (s *Store) Swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
-	all, err := s.SwapAll(ctx, []sources.Pair{{Key: key, Value: value}}, [][]byte{old})
+	all, err := s.SwapAll(ctx, []Swap{{key, old, value}})
 	return all[0], err
 }
 
-// SwapAll is Swap for each pair and its old value, in one transaction.
-func (s *Store) SwapAll(ctx context.Context, pairs []sources.Pair, old [][]byte) (swapped []bool, err error) {
-	swapped = make([]bool, len(pairs))
+// Swap is the arguments of [Store.Swap].
+type Swap struct {
+	Key        string
+	Old, Value []byte
+}
+
+// SwapAll makes swaps in one transaction, and reports which of them found their old value.
+func (s *Store) SwapAll(ctx context.Context, swaps []Swap) (swapped []bool, err error) {
+	swapped = make([]bool, len(swaps))
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		for i, pair := range pairs {
-			statement, args := "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(pair.Key), pair.Value, old[i]}
-			if old[i] == nil {
+		for i, swap := range swaps {
+			statement, args := "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(swap.Key), swap.Value, swap.Old}
+			if swap.Old == nil {
 				statement, args = "INSERT INTO kv VALUES (?1, ?2) ON CONFLICT (key) DO NOTHING", args[:2]
 			}
 			result, err := tx.ExecContext(context.WithoutCancel(ctx), statement, args...)

@@ -25,7 +25,7 @@ func (s *cluster) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 		byKey[i] = s.replicasOf(i, key)
 	}
 	var repairs []change
-	s.fetch(ctx, remote.Read, byKey, func(ready []int) {
+	s.fetch(ctx, remote.Read, s.stragglerWait, byKey, func(ready []int) {
 		answers := make([]store.Answer, len(ready))
 		for i, at := range ready {
 			c, err := newest(byKey[at])
@@ -51,7 +51,7 @@ type fetching struct {
 }
 
 // fetch reads replicas, and tells ready which keys will get no more answers. A key may have none to read.
-func (s *cluster) fetch(ctx context.Context, o remote.Operation, byKey [][]*replica, ready func(keys []int)) {
+func (s *cluster) fetch(ctx context.Context, o remote.Operation, stragglerWait time.Duration, byKey [][]*replica, ready func(keys []int)) {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	f, all := &fetching{byKey: byKey, ready: ready, giveUp: giveUp, settled: make([]bool, len(byKey))}, slices.Concat(byKey...)
@@ -70,7 +70,7 @@ func (s *cluster) fetch(ctx context.Context, o remote.Operation, byKey [][]*repl
 	s.reads(o, all).Scatter(ctx, func(positions []int, items []*memcache.Item, err error) {
 		complete, hits, misses := f.hear(all, positions, items, err)
 		f.settle(complete)
-		settleAfter(s.stragglerWait, hits)
+		settleAfter(stragglerWait, hits)
 		settleAfter(s.Timeout, misses) // which may be those of a server that has restarted
 	})
 	for _, timer := range timers {

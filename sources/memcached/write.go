@@ -27,13 +27,18 @@ type job struct {
 
 func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outcome {
 	jobs, toRead := make([]*job, len(writes)), make([][]*replica, len(writes))
+	stragglerWait := s.stragglerWait
 	for i, w := range writes {
+		if w.Op == store.Swap && w.TTL == 0 {
+			// Two writers that go by different replicas would both succeed. For a cache's fill that does no harm.
+			stragglerWait = s.Timeout
+		}
 		jobs[i] = &job{Write: w, replicas: s.replicasOf(i, w.Key)}
 		if jobs[i].readsFirst() {
 			toRead[i] = jobs[i].replicas
 		}
 	}
-	s.fetch(ctx, remote.Write, toRead, func([]int) {})
+	s.fetch(ctx, remote.Write, stragglerWait, toRead, func([]int) {})
 	for _, j := range jobs {
 		j.prepare(s.Fits(j.Key, j.Value))
 	}

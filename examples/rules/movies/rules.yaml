@@ -48,7 +48,7 @@ sources:
     build: {method: hot, half_life: 365d, keep: 500}
 
 events:
-  watch: {prepend: history, keep: 5000}
+  watch: {prepend: history}
 
 scenes:
   for_you:

@@ -1,0 +1,35 @@
+// Package work runs the rows of a long task on every core, and reports how far it has come.
+package work
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Progress is told how much of a task is done. Its calls do not overlap.
+type Progress func(task string, done, total int)
+
+// InParallel does the rows from 0 to n. Each core has a worker of its own, with its scratch space.
+func (report Progress) InParallel(task string, n int, newWorker func() func(row int)) {
+	const reports = 200
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	var reporting sync.Mutex
+	report(task, 0, n)
+	for range min(runtime.GOMAXPROCS(0), n) {
+		workers.Go(func() {
+			do := newWorker()
+			for row := int(next.Add(1)) - 1; row < n; row = int(next.Add(1)) - 1 {
+				do(row)
+				if row%(n/reports+1) == 0 {
+					reporting.Lock()
+					report(task, row, n)
+					reporting.Unlock()
+				}
+			}
+		})
+	}
+	workers.Wait()
+	report(task, n, n)
+}
