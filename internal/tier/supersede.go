@@ -45,8 +45,11 @@ func (s *source) supersede(filling string, uncleared bool) {
 	line.mu.Lock()
 	defer line.mu.Unlock()
 	if uncleared {
-		others := slices.DeleteFunc(line.uncleared, func(w unclearedWrite) bool { return w.key == key })
-		line.uncleared = append(others[max(0, len(others)+1-unclearedPerLine):], unclearedWrite{key, time.Now().UnixMilli()})
+		line.uncleared = slices.DeleteFunc(line.uncleared, func(w unclearedWrite) bool { return w.key == key })
+		if len(line.uncleared) == unclearedPerLine {
+			line.uncleared = slices.Delete(line.uncleared, 0, 1)
+		}
+		line.uncleared = append(line.uncleared, unclearedWrite{key, time.Now().UnixMilli()})
 	}
 	line.writes.Add(1)
 	if s.cache != nil {
