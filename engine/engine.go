@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -73,7 +74,7 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := &attempt{files: files}
+	first := &attempt{files: files, at: time.Now()}
 	g, err := e.build(first)
 	if err != nil {
 		return nil, err

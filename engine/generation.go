@@ -17,6 +17,7 @@ import (
 
 // generation is one version of the rules, connected to its stores and plugins. A request uses one throughout.
 type generation struct {
+	files   []rules.File
 	plan    *plan.Plan
 	reader  *tier.Reader
 	stores  *tier.Lease
@@ -38,7 +39,7 @@ type sceneMetrics struct {
 
 // build makes a generation of an attempt's files, and notes in the attempt what else it depended on.
 func (e *Engine) build(a *attempt) (_ *generation, err error) {
-	g := &generation{stores: e.pool.Lease(), plugins: e.plugins.Lease(), idle: make(chan struct{})}
+	g := &generation{files: a.files, stores: e.pool.Lease(), plugins: e.plugins.Lease(), idle: make(chan struct{})}
 	g.users.Store(1)
 	defer func() {
 		if err != nil {

@@ -10,13 +10,14 @@ import (
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
+	"github.com/recod/recod/internal/tier"
 )
 
 // The errors of [Engine.Recommend] wrap one of these, or else are that of the context.
 var (
 	// ErrUnknownScene is a scene that the rules do not have.
 	ErrUnknownScene = errors.New("unknown scene")
-	// ErrInvalid is a param that is undeclared, missing or of the wrong type, or a limit out of range.
+	// ErrInvalid is a param that is undeclared, missing or of the wrong type, a limit out of range, or a damaged cursor.
 	ErrInvalid = errors.New("invalid request")
 	// ErrUnavailable is the failure of a source or plugin that the scene cannot do without.
 	ErrUnavailable = errors.New("unavailable")
@@ -36,6 +37,8 @@ type Request struct {
 	Seed *uint64
 	// Now is the time that expressions see; the zero time means the present.
 	Now time.Time
+	// Cursor is the Next of the page before, whose seed then holds. Give the same Params again.
+	Cursor string
 }
 
 // Page is the answer to a Request. As JSON it is the body of the HTTP API's response.
@@ -43,7 +46,13 @@ type Page struct {
 	Items []Item `json:"items"`
 	// Degraded names the sources and steps that the page had to do without.
 	Degraded []string `json:"degraded,omitempty"`
-	Seed     uint64   `json:"seed"`
+	// Rows has the same items in titled rows, if the scene asks for that.
+	Rows []Row `json:"rows,omitempty"`
+	// Experiments has the request's arm in each that the scene came to.
+	Experiments map[string]string `json:"experiments,omitempty"`
+	// Next is the Cursor of the following page. It is empty if the scene does not page, or the feed is over.
+	Next string `json:"next,omitempty"`
+	Seed uint64 `json:"seed"`
 	// Rules is a digest of the rules and plugins that made the page.
 	Rules string `json:"rules"`
 }
@@ -56,6 +65,14 @@ type Item struct {
 	Source string `json:"source"`
 	// Fields holds the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil.
 	Fields map[string]any `json:"fields,omitempty"`
+}
+
+// Row is a titled part of a page.
+type Row struct {
+	// Key is the value that its items share. It is empty for the row of those that are in no other.
+	Key   string   `json:"key"`
+	Title string   `json:"title"`
+	IDs   []string `json:"ids"`
 }
 
 // Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is
@@ -72,11 +89,7 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, classified{ErrUnknownScene, err}
 	}
 
-	in := request.Input{Params: req.Params, Limit: req.Limit, Seed: uint64(rand.Uint32()), Now: req.Now}
-	if req.Seed != nil {
-		in.Seed = *req.Seed
-	}
-	r, err := request.New(g.plan, g.reader, in)
+	r, err := newRequest(g.plan, g.reader, scene, req, request.Input{})
 	if err != nil {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
 		return nil, classified{ErrInvalid, err}
@@ -88,17 +101,12 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, e.failed(scene, err)
 	}
 
-	length, limit := r.Len()
-	page := &Page{Items: make([]Item, 0, length), Seed: in.Seed, Rules: g.plan.Digest}
-	for item := range r.Items() {
-		page.Items = append(page.Items, Item(item))
-	}
+	page := pageOf(r, g.plan)
 	for _, f := range r.Degraded() {
-		page.Degraded = append(page.Degraded, f.Name)
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
 		e.failures.warn("page degraded", slog.String("scene", scene.Name), f)
 	}
-	if length < limit {
+	if length, limit := r.Len(); length < limit && (req.Cursor == "" || page.Next != "") { // a feed has to end somewhere
 		g.scenes[scene.Index].short.Inc()
 	}
 	if page.Degraded == nil {
@@ -107,6 +115,36 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "degraded").Inc()
 	}
 	return page, nil
+}
+
+// newRequest adds what a caller asks for to an input.
+func newRequest(p *plan.Plan, reader *tier.Reader, scene *plan.Scene, req Request, in request.Input) (*request.Request, error) {
+	in.Params, in.Limit, in.Seed, in.Now = req.Params, req.Limit, uint64(rand.Uint32()), req.Now
+	if req.Seed != nil {
+		in.Seed = *req.Seed
+	}
+	r, err := request.New(p, reader, in)
+	if err == nil {
+		if err = r.Resume(scene, req.Cursor); err != nil {
+			r.Release()
+		}
+	}
+	return r, err
+}
+
+func pageOf(r *request.Request, p *plan.Plan) *Page {
+	length, _ := r.Len()
+	page := &Page{Items: make([]Item, 0, length), Experiments: r.Arms(), Next: r.Next(), Seed: r.Seed(), Rules: p.Digest}
+	for item := range r.Items() {
+		page.Items = append(page.Items, Item(item))
+	}
+	for _, row := range r.Rows() {
+		page.Rows = append(page.Rows, Row(row))
+	}
+	for _, f := range r.Degraded() {
+		page.Degraded = append(page.Degraded, f.Name)
+	}
+	return page
 }
 
 func (e *Engine) failed(scene *plan.Scene, err error) error {

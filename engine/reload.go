@@ -24,6 +24,10 @@ type attempt struct {
 	err     error
 	// retryAt is set where a store could not be opened or a plugin not started, which may pass.
 	retryAt time.Time
+
+	// These are set once it has been tried.
+	at      time.Time
+	failure error
 }
 
 func (a *attempt) retrySoon() { a.retryAt = time.Now().Add(retryInterval) }
@@ -69,7 +73,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	if err = settled.err; err == nil {
 		g, err = e.build(settled)
 	}
-	if err != nil {
+	if settled.at, settled.failure = time.Now(), err; err != nil {
 		e.refuse(err)
 		return err
 	}

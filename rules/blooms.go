@@ -11,11 +11,11 @@ import (
 )
 
 var bloomOptions = []spec.Option{
-	{Name: "store", Doc: "the name of the store that holds the filter", Required: true},
-	{Name: "capacity", Doc: "how many distinct keys it is sized for", Required: true},
-	{Name: "error_rate", Doc: "how often, at capacity, it lets an absent key through", Default: "0.01"},
-	{Name: "refresh", Doc: "how soon every node sees a new key", Default: "30s"},
-	{Name: "max_age", Doc: "how long after a rebuild it is trusted"},
+	{Name: "store", Is: spec.Name, Doc: "the name of the store that holds the filter", Required: true},
+	{Name: "capacity", Is: spec.Whole, Doc: "how many distinct keys it is sized for", Required: true},
+	{Name: "error_rate", Is: spec.Number, Doc: "how often, at capacity, it lets an absent key through", Default: "0.01"},
+	{Name: "refresh", Is: spec.Duration, Doc: "how soon every node sees a new key", Default: "30s"},
+	{Name: "max_age", Is: spec.Duration, Doc: "how long after a rebuild it is trusted"},
 }
 
 func (l *loader) loadBlooms(pairs []spec.Pair) {

@@ -12,8 +12,8 @@ import (
 )
 
 var eventOptions = []spec.Option{
-	{Name: "prepend", Doc: "the list source that gets the item at its front", Required: true},
-	{Name: "keep", Doc: "how many entries that list keeps; by default as many as its build does, or else 500"},
+	{Name: "prepend", Is: spec.Name, Doc: "the list source that gets the item at its front", Required: true},
+	{Name: "keep", Is: spec.Whole, Doc: "how many entries that list keeps; by default as many as its build does, or else 500"},
 }
 
 func (l *loader) loadEvents(pairs []spec.Pair) {

@@ -17,11 +17,6 @@ import (
 	"github.com/recod/recod/internal/spec"
 )
 
-var sections = []spec.Option{
-	{Name: "params"}, {Name: "stores"}, {Name: "tiers"}, {Name: "defaults"}, {Name: "blooms"},
-	{Name: "sources"}, {Name: "plugins"}, {Name: "steps"}, {Name: "scenes"}, {Name: "events"}, {Name: "tests"},
-}
-
 // loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
 // of use only if there were none.
 type loader struct {
@@ -42,14 +37,18 @@ type loader struct {
 func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, err error) {
 	var report spec.Report
 	digest := sha256.New()
-	l := &loader{catalog: catalog, plan: &plan.Plan{}}
+	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*plugin.Plugin{}}
 	// A file that cannot be parsed would make every name it defines look like a mistake in the others.
-	if merged, ok := merge(files, &report, digest); ok {
+	if merged, ok := l.merge(files, &report, digest); ok {
 		l.loadParams(merged["params"])
-		l.loadStores(merged["stores"])
+		if catalog.DraftOf != nil {
+			l.borrowFrom(catalog.DraftOf, merged)
+		} else {
+			l.loadStores(merged["stores"])
+		}
 		l.loadTiers(merged["tiers"], merged["defaults"])
 		l.loadBlooms(merged["blooms"])
-		l.loadSources(merged["sources"])
+		l.loadSources(merged["sources"], merged["experiments"])
 		l.loadRecipes()
 		l.loadEvents(merged["events"])
 		l.loadPlugins(merged["plugins"], digest)
@@ -67,12 +66,16 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	if len(mistakes) > 0 {
 		return nil, warnings, mistakes
 	}
+	for _, name := range names(l.stores) {
+		l.plan.Stores = append(l.plan.Stores, l.stores[name].Store)
+	}
+	l.plan.Plugins = l.plugins
 	l.plan.Digest = hex.EncodeToString(digest.Sum(nil)[:4])
 	return l.plan, warnings, nil
 }
 
 // merge joins the files' top-level maps, section by section, and writes what they say to digest.
-func merge(files []File, report *spec.Report, digest hash.Hash) (merged map[string][]spec.Pair, ok bool) {
+func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (merged map[string][]spec.Pair, ok bool) {
 	merged, ok = map[string][]spec.Pair{}, true
 	first := map[[2]string]*spec.Node{}
 	for _, file := range files {
@@ -83,15 +86,9 @@ func merge(files []File, report *spec.Report, digest hash.Hash) (merged map[stri
 			continue
 		}
 		for _, document := range documents {
-			options := document.Options(sections...)
+			options := document.Options(sections(l.catalog)...)
 			for _, section := range slices.Sorted(maps.Keys(options)) {
-				options[section].ExpandEnv(func(name string) (string, bool) {
-					text, isSet := os.LookupEnv(name)
-					if section != "stores" && section != "plugins" { // which may hold secrets, and differ between nodes
-						_, _ = fmt.Fprintf(digest, "%d:%s", len(text), text)
-					}
-					return text, isSet
-				})
+				options[section].ExpandEnv(l.environment(section, digest))
 				for _, pair := range options[section].Pairs() {
 					name := [2]string{section, pair.Key.String()}
 					if earlier := first[name]; earlier != nil {
@@ -104,6 +101,20 @@ func merge(files []File, report *spec.Report, digest hash.Hash) (merged map[stri
 		}
 	}
 	return merged, ok
+}
+
+// environment returns what looks up a section's variables, or nil for a draft, which has none.
+func (l *loader) environment(section string, digest hash.Hash) func(name string) (string, bool) {
+	if l.catalog.DraftOf != nil {
+		return nil
+	}
+	return func(name string) (string, bool) {
+		text, isSet := os.LookupEnv(name)
+		if !slices.Contains(plan.OperatorSections, section) {
+			_, _ = fmt.Fprintf(digest, "%d:%s", len(text), text)
+		}
+		return text, isSet
+	}
 }
 
 func names[T any](byName map[string]T) []string { return slices.Sorted(maps.Keys(byName)) }

@@ -8,10 +8,12 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
+var paramTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.ListType}
+
 var paramOptions = []spec.Option{
-	{Name: "type", Doc: "text, number, flag or list", Required: true},
-	{Name: "default", Doc: "the value where a request gives none"},
-	{Name: "required", Doc: "refuse requests that give none", Default: "false"},
+	{Name: "type", Is: spec.OneOfTypes(paramTypes...), Doc: "text, number, flag or list", Required: true},
+	{Name: "default", Is: spec.Anything, Doc: "the value where a request gives none"},
+	{Name: "required", Is: spec.Flag, Doc: "refuse requests that give none", Default: "false"},
 }
 
 func (l *loader) loadParams(pairs []spec.Pair) {
@@ -20,7 +22,7 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 		p := &plan.Param{
 			Name:     pair.Key.Name("limit", "seed", "cursor"),
 			Index:    len(l.plan.Params),
-			Type:     o["type"].Type(value.TextType, value.NumberType, value.FlagType, value.ListType),
+			Type:     o["type"].Type(paramTypes...),
 			Required: o["required"].Flag(),
 		}
 		if strings.HasPrefix(p.Name, "_") {

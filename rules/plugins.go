@@ -13,7 +13,6 @@ import (
 // loadPlugins starts the plugins, since only they can say what they take and give, and writes what
 // their files hold to digest.
 func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
-	l.plugins = map[string]*plugin.Plugin{}
 	for _, pair := range plugins {
 		name := pair.Key.Name()
 		l.plugins[name] = nil

@@ -11,7 +11,10 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-var methodOption = spec.Option{Name: "method", Doc: "how the source is made from a watch log", Required: true}
+func methodOptions(kind plan.MethodKind) []spec.Option {
+	method := spec.Option{Name: "method", Is: spec.OneOf(kind.Name), Doc: "how the source is made from a watch log", Required: true}
+	return append([]spec.Option{method}, kind.Options...)
+}
 
 // loadRecipes reads each source's build. That can name any source, so all must have been compiled.
 func (l *loader) loadRecipes() {
@@ -28,7 +31,7 @@ func (l *loader) loadRecipes() {
 func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	method := n
 	if n.IsMap() {
-		if method = n.Get(methodOption.Name); method == nil {
+		if method = n.Get("method"); method == nil {
 			n.Mistake(`"method" is missing`, "add one, as in {method: hot, half_life: 1d}")
 		}
 	}
@@ -41,7 +44,7 @@ func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 		return nil
 	}
 	kind, b := l.catalog.Methods[i], &recipeBuilder{loader: l}
-	recipe := kind.Configure(n.ShortOptions(append([]spec.Option{methodOption}, kind.Options...)...), b)
+	recipe := kind.Configure(n.ShortOptions(methodOptions(kind)...), b)
 	recipe.Method, recipe.Catalogue = kind.Name, b.catalogue
 	return &recipe
 }

@@ -14,25 +14,34 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
+var merges = spec.OneOf("rank", "sum")
+
 var sceneOptions = []spec.Option{
-	{Name: "recall", Doc: "the lists to draw candidates from", Required: true},
-	{Name: "fallback", Doc: "the lists that fill a short page"},
-	{Name: "merge", Doc: "rank or sum", Default: "rank"},
-	{Name: "never", Doc: "lists of ids that must not be served"},
-	{Name: "only", Doc: "conditions that every served item meets"},
+	{Name: "recall", Is: entriesForm, Doc: "the lists to draw candidates from", Required: true},
+	{Name: "fallback", Is: entriesForm, Doc: "the lists that fill a short page"},
+	{Name: "merge", Is: merges, Doc: "how the lists' scores are summed", Default: "rank"},
+	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "lists of ids that must not be served"},
+	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every served item meets"},
 	{Name: "steps", Doc: "what to do with the candidates, in order"},
-	{Name: "limit", Doc: "the length of a page", Default: "20"},
-	{Name: "fields", Doc: "values to return with each item"},
-	{Name: "timeout", Doc: "how long a request may take", Default: "200ms"},
+	{Name: "pins", Is: spec.ListOf(spec.Object("pin", pinOptions)), Doc: "lists whose items have fixed positions"},
+	{Name: "limit", Is: spec.Whole, Doc: "the length of a page", Default: "20"},
+	{Name: "paging", Is: spec.Either(spec.Flag, spec.Object("paging", pagingOptions)), Doc: "give each page the cursor of the next"},
+	{Name: "rows", Is: spec.ShortObject("rows", rowOptions), Doc: "also return the page as titled rows"},
+	{Name: "fields", Is: spec.MapOf(spec.Expression), Doc: "values to return with each item"},
+	{Name: "timeout", Is: spec.Duration, Doc: "how long a request may take", Default: "200ms"},
 }
 
-var entryOptions = []spec.Option{
-	{Name: "from", Doc: "a source, or any expression that gives a list", Required: true},
-	{Name: "name", Doc: "the name that item.source gives"},
-	{Name: "weight", Doc: "what the list counts for in the merge"},
-	{Name: "take", Doc: "how many entries to use"},
-	{Name: "when", Doc: "a condition, without which the entry is skipped"},
-}
+var (
+	fromOption      = spec.Option{Name: "from", Is: spec.Expression, Doc: "a source, or any expression that gives a list", Required: true}
+	entryNameOption = spec.Option{Name: "name", Is: spec.Name, Doc: "the name that item.source gives"}
+	takeOption      = spec.Option{Name: "take", Is: spec.Whole, Doc: "how many of its leading ids to use"}
+	entryWhenOption = spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition, without which it is skipped"}
+
+	entryOptions = []spec.Option{
+		fromOption, entryNameOption, {Name: "weight", Is: spec.Expression, Doc: "what the list counts for in the merge"}, takeOption, entryWhenOption,
+	}
+	entriesForm = spec.ListOf(spec.ShortObject("entry", entryOptions))
+)
 
 // sceneBuilder compiles one scene.
 type sceneBuilder struct {
@@ -71,7 +80,7 @@ func (l *loader) newScene(name string) *sceneBuilder {
 
 func (b *sceneBuilder) load(o spec.Options) {
 	b.Timeout, b.Limit = o["timeout"].Duration(time.Millisecond), o["limit"].Int(1, limit.PageItems)
-	b.MergeBySum = o["merge"].Choice("merge", "rank", "sum") == 1
+	b.MergeBySum = o["merge"].Chosen("merge", merges) == 1
 	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
 	for _, name := range []string{"recall", "never", "only"} {
 		if o[name].IsNull() { // as it is in a file that was cut short
@@ -81,6 +90,8 @@ func (b *sceneBuilder) load(o spec.Options) {
 	for _, entry := range b.Fallback {
 		entry.Late = true
 	}
+	b.loadPins(o["pins"])
+	b.loadPaging(o["paging"])
 
 	for i, n := range o["never"].List() {
 		b.Never = append(b.Never, b.perRequest().compile(n, b.place("never", i), value.ListType))
@@ -94,11 +105,11 @@ func (b *sceneBuilder) load(o spec.Options) {
 	b.steps(o["steps"], stepContext{place: "scenes." + b.Name})
 	b.planReadsAhead()
 
-	var fields []*plan.Expr
+	fields := b.loadRows(o["rows"])
 	for _, pair := range o["fields"].Pairs() {
 		name := pair.Key.Name()
 		e := b.perItem().compileWith(pair.Value, expression.Options{Place: b.place("fields", name)})
-		b.Fields, fields = append(b.Fields, plan.Field{Name: name, Expr: e}), append(fields, e)
+		b.Fields, fields = append(b.Fields, plan.Field{Name: name, DegradedName: "fields." + name, Expr: e}), append(fields, e)
 	}
 	b.FieldsGate = b.gate("fields", nil, fields...)
 
@@ -135,30 +146,36 @@ func (b *sceneBuilder) condition(earlier []*plan.Expr, n *spec.Node, place strin
 
 func (b *sceneBuilder) entries(part string, list *spec.Node) (entries []*plan.Entry) {
 	for i, n := range list.List() {
-		o, place := n.ShortOptions(entryOptions...), b.place(part, i)
-		entry := &plan.Entry{
-			From:   b.perRequest().compile(o["from"], place, value.ListType),
-			Weight: b.perRequest().compile(o["weight"], place+".weight", value.NumberType),
-			Take:   limit.Candidates,
-		}
-		if o["take"] != nil {
-			entry.Take = o["take"].Int(0, limit.Candidates)
-		}
-		name := o["name"].Name()
-		if name == "" && entry.From == nil {
-			b.unsure = true
-		} else if name == "" {
-			name = entryName(entry.From, part)
-		}
-		if name != "" && slices.ContainsFunc(entries, func(e *plan.Entry) bool { return e.Name == name }) {
-			n.Mistake(fmt.Sprintf("%s has two entries named %q", part, name), "write one as {from: ..., name: OTHER}")
-		}
-		b.EntryNames = appendNew(b.EntryNames, name)
-		entry.NameIndex = slices.Index(b.EntryNames, name)
-		entry.Gate = b.gate(name, b.condition(nil, o["when"], place), entry.From, entry.Weight)
-		entries = append(entries, entry)
+		entries = append(entries, b.entry(part, i, n, n.ShortOptions(entryOptions...), entries))
 	}
 	return entries
+}
+
+// entry compiles the ith of a part of the scene, after the others.
+func (b *sceneBuilder) entry(part string, i int, n *spec.Node, o spec.Options, others []*plan.Entry) *plan.Entry {
+	place := b.place(part, i)
+	entry := &plan.Entry{
+		From:   b.perRequest().compile(o["from"], place, value.ListType),
+		Weight: b.perRequest().compile(o["weight"], place+".weight", value.NumberType),
+		Take:   limit.Candidates,
+	}
+	if o["take"] != nil {
+		entry.Take = o["take"].Int(0, limit.Candidates)
+	}
+	name := o["name"].Name()
+	if name == "" && entry.From == nil {
+		b.unsure = true
+	} else if name == "" {
+		name = entryName(entry.From, part)
+	}
+	if name != "" && slices.ContainsFunc(others, func(e *plan.Entry) bool { return e.Name == name }) {
+		n.Mistake(fmt.Sprintf("%s has two entries named %q", part, name), "write one as {from: ..., name: OTHER}")
+	}
+	b.EntryNames = appendNew(b.EntryNames, name)
+	entry.NameIndex = slices.Index(b.EntryNames, name)
+	entry.Gate = b.gate(name, b.condition(nil, o["when"], place), entry.From, entry.Weight)
+	entry.Place = n.Place()
+	return entry
 }
 
 // entryName names an entry after the first list that it reads: hot for take(hot, 5), ids for params.ids.

@@ -82,7 +82,9 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 	for _, w := range p.Warnings {
 		n.WarnAt(w.Offset, w.Message, w.Hint)
 	}
-	return s.withSources(p)
+	e := s.withSources(p)
+	e.Place = n.Place()
+	return e
 }
 
 func report(n *spec.Node, mistakes []mistake) {
@@ -108,7 +110,7 @@ func (s scope) Group(name string) bool {
 	if d := s.sources[name]; d != nil && d.Schema != nil && d.Schema.Type == value.RecordType {
 		return true
 	}
-	return name == "params" || name == "each" || name == "item" || name == "item.scores"
+	return name == "params" || name == "experiments" || name == "each" || name == "item" || name == "item.scores"
 }
 
 // RowID implements expression.Scope.
@@ -129,6 +131,8 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 		v, m = s.state(function, argument)
 	case group == "params":
 		v, m = s.param(member)
+	case group == "experiments":
+		v, m = s.experiment(member)
 	case group == "each" && s.rows != elements:
 		m = &mistake{Message: "there is no each here", Hint: "it is for the key, weight and when of a source that has each"}
 	case group == "each":
@@ -139,7 +143,7 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 		v, m = s.source(group, member)
 	}
 	v.Name, v.NeverEmpty = name, group == "params"
-	v.NeverNil = v.Address.Space == plan.FieldSpace || v.Type == value.ListType || v.Type == value.FlagType && v.Address.Space != plan.ItemNamed
+	v.NeverNil = v.Address.Space == plan.FieldSpace || v.Choices != nil || v.Type == value.ListType || v.Type == value.FlagType && v.Address.Space != plan.ItemNamed
 	return v, m
 }
 

@@ -11,20 +11,26 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
+var (
+	storedTypes   = []value.Type{value.TextType, value.FlagType, value.ListType, value.RecordType}
+	computedTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType}
+	onErrors      = spec.OneOf("degrade", "fail")
+)
+
 var sourceOptions = []spec.Option{
-	{Name: "type", Doc: "text, flag, list or record"},
+	{Name: "type", Is: spec.OneOfTypes(appendNew(slices.Clone(storedTypes), computedTypes...)...), Doc: "what it holds; a number or a time only with a value, and a record only with a key"},
 	{Name: "key", Doc: "the template of the key to read"},
-	{Name: "value", Doc: "an expression over other sources, instead of a key"},
-	{Name: "fields", Doc: "a record's fields"},
-	{Name: "when", Doc: "a condition, without which the source is absent"},
-	{Name: "each", Doc: "a list, with a key to read for each of its elements"},
-	{Name: "weight", Doc: "the weight of each element's list"},
-	{Name: "tiers", Doc: "the stores to read, nearest first"},
-	{Name: "absent_ttl", Doc: "how long an absence is cached"},
-	{Name: "stale", Doc: "how long past its ttl a value may be served"},
-	{Name: "bloom", Doc: "a Bloom filter to ask before storage"},
-	{Name: "timeout", Doc: "how long a request waits"},
-	{Name: "on_error", Doc: "degrade or fail"},
+	{Name: "value", Is: spec.Expression, Doc: "an expression over other sources, instead of a key"},
+	{Name: "fields", Is: spec.MapOf(spec.ShortObject("field", spec.FieldOptions)), Doc: "a record's fields"},
+	{Name: "when", Is: spec.Expression, Doc: "a condition, without which the source is absent"},
+	{Name: "each", Is: spec.Expression, Doc: "a list, with a key to read for each of its elements"},
+	{Name: "weight", Is: spec.Expression, Doc: "the weight of each element's list"},
+	{Name: "tiers", Is: tiersForm, Doc: "the stores to read, nearest first"},
+	{Name: "absent_ttl", Is: spec.Duration, Doc: "how long an absence is cached"},
+	{Name: "stale", Is: spec.Duration, Doc: "how long past its ttl a value may be served"},
+	{Name: "bloom", Is: spec.Name, Doc: "a Bloom filter to ask before storage"},
+	{Name: "timeout", Is: spec.Duration, Doc: "how long a request waits"},
+	{Name: "on_error", Is: onErrors, Doc: "whether to go on without it or answer 503; by default the latter only where never names it"},
 	{Name: "build", Doc: "how recod build makes it from a watch log"},
 }
 
@@ -40,7 +46,7 @@ type declaration struct {
 	compiled bool
 }
 
-func (l *loader) loadSources(pairs []spec.Pair) {
+func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 	l.sources = map[string]*declaration{}
 	for _, pair := range pairs {
 		d := &declaration{
@@ -51,8 +57,15 @@ func (l *loader) loadSources(pairs []spec.Pair) {
 		d.checkShape(pair.Value)
 		l.sources[d.Name] = d
 	}
+	for _, pair := range experiments {
+		d := l.declareExperiment(pair)
+		l.sources[d.Name] = d
+	}
 	for _, pair := range pairs {
 		l.compileSource(l.sources[pair.Key.String()])
+	}
+	for _, s := range l.plan.Experiments {
+		l.compileSource(l.sources[s.Name])
 	}
 	l.warnOfClashingKeys()
 }
@@ -71,7 +84,7 @@ func (d *declaration) checkShape(n *spec.Node) {
 	} else if readable && o["type"] == nil {
 		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
 	}
-	t := o["type"].Type(value.TextType, value.FlagType, value.ListType, value.RecordType)
+	t := o["type"].Type(storedTypes...)
 	if t == value.AnyType {
 		return
 	}
@@ -107,6 +120,15 @@ func (l *loader) compileSource(d *declaration) {
 	l.compiling = append(l.compiling, d.Name)
 	defer func() { l.compiling, d.compiled = l.compiling[:len(l.compiling)-1], true }()
 
+	if d.Experiment != nil {
+		d.compileExperiment(scope{loader: l})
+	} else {
+		l.compileOptions(d)
+	}
+	d.Index, l.plan.Sources = len(l.plan.Sources), append(l.plan.Sources, d.Source)
+}
+
+func (l *loader) compileOptions(d *declaration) {
 	o, place := d.options, "sources."+d.Name
 	inner := scope{loader: l, rows: candidates}
 	if o["each"] != nil {
@@ -115,7 +137,7 @@ func (l *loader) compileSource(d *declaration) {
 		d.Weight = inner.compile(o["weight"], place+".weight", value.NumberType)
 	}
 	d.When = inner.compile(o["when"], place+".when", value.FlagType)
-	if i := o["on_error"].Choice("on_error", "degrade", "fail"); i >= 0 {
+	if i := o["on_error"].Chosen("on_error", onErrors); i >= 0 {
 		d.OnError = []plan.OnError{plan.Degrade, plan.Fail}[i]
 	}
 	reads := []*plan.Expr{d.Each, d.Weight}
@@ -132,11 +154,10 @@ func (l *loader) compileSource(d *declaration) {
 	}
 	d.Needs = sourcesOf(reads...)
 	d.PerItem = o["each"] == nil && slices.ContainsFunc(reads, func(e *plan.Expr) bool { return e != nil && e.PerRow })
-	d.Index, l.plan.Sources = len(l.plan.Sources), append(l.plan.Sources, d.Source)
 }
 
 func (d *declaration) compileValue(s scope, place string) {
-	want := d.options["type"].Type(value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType)
+	want := d.options["type"].Type(computedTypes...)
 	if d.Value = s.compile(d.options["value"], place+".value", want); d.Value != nil {
 		d.Schema, d.Whole = value.NewSchema(d.Value.Type, nil), d.Value.Whole
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
@@ -27,12 +29,22 @@ type stepContext struct {
 	when  []*plan.Expr
 }
 
-func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
-	kindNames := []string{"use"}
-	options := []spec.Option{{Name: "when"}, {Name: "name"}, {Name: "use"}}
-	for _, kind := range b.catalog.Steps {
-		kindNames, options = append(kindNames, kind.Name), append(options, spec.Option{Name: kind.Name})
+// stepOptions returns the keys of a step: first its kinds, and then those that any step can have.
+func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Option) {
+	options = []spec.Option{{Name: "use", Is: spec.Name, Doc: "runs a list from the top-level steps"}}
+	for _, kind := range catalog.Steps {
+		options = append(options, kind.Option)
 	}
+	for _, option := range options {
+		kindNames = append(kindNames, option.Name)
+	}
+	return kindNames, append(options,
+		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request, without which the step is skipped"},
+		spec.Option{Name: "name", Doc: "what degraded and explain call the step"})
+}
+
+func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
+	kindNames, options := stepOptions(b.catalog)
 	for i, n := range list.List() {
 		if b.expanded++; b.expanded > limit.SceneSteps {
 			if b.expanded == limit.SceneSteps+1 {
@@ -55,7 +67,7 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 				b.use(o[name], context)
 				continue
 			}
-			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{b, context, name})
+			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{b, context, n, name})
 		}
 	}
 }
@@ -97,6 +109,7 @@ func (b *sceneBuilder) planReadsAhead() {
 type stageBuilder struct {
 	scene *sceneBuilder
 	stepContext
+	node        *spec.Node
 	defaultName string
 }
 
@@ -155,11 +168,27 @@ func (b *sceneBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	return v.Address.Index
 }
 
+func (s *stageBuilder) RecallEntry(n *spec.Node) int {
+	var known []string
+	for _, entry := range s.scene.Recall {
+		known = append(known, entry.Name)
+	}
+	if s.scene.unsure && !slices.Contains(known, n.String()) {
+		return -1
+	}
+	return n.Choice("recall entry", known...)
+}
+
+func (s *stageBuilder) Salt() uint64 { return xxhash.Sum64String(s.place) }
+
 func (s *stageBuilder) Emit(stage plan.Stage) {
 	var reads []*plan.Expr
 	for _, input := range stage.Inputs {
 		reads = append(reads, input.Expr)
 	}
 	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
+	if stage.Place = s.node.Place(); len(reads) > 0 && reads[0] != nil {
+		stage.Memory = uint32(xxhash.Sum64String(s.defaultName + " " + reads[0].Text))
+	}
 	s.scene.Stages = append(s.scene.Stages, &stage)
 }

@@ -39,6 +39,10 @@ func (l *loader) loadStores(stores []spec.Pair) {
 	}
 }
 
+func storeOptions(kind plan.StoreKind) []spec.Option {
+	return append([]spec.Option{{Name: "type", Is: spec.OneOf(kind.Name), Doc: "the kind of store", Required: kind.Default == nil}}, kind.Options...)
+}
+
 func (l *loader) declareStore(pair spec.Pair) *store {
 	s := &store{Store: &plan.Store{Name: pair.Key.Name()}}
 	var kindNames []string
@@ -58,7 +62,7 @@ func (l *loader) declareStore(pair spec.Pair) *store {
 		typeNode.Mistake(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")
 	}
 	if s.kind != nil {
-		o := pair.Value.Options(append([]spec.Option{{Name: "type"}}, s.kind.Options...)...)
+		o := pair.Value.Options(storeOptions(*s.kind)...)
 		s.Kind, s.Config = s.kind.Name, s.kind.Configure(s.Name, o)
 		s.Prefix = o["prefix"].String()
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/recod/recod/internal/limit"
@@ -15,23 +16,25 @@ import (
 )
 
 var testOptions = []spec.Option{
-	{Name: "scene", Doc: "the scene to ask for", Required: true},
-	{Name: "params", Doc: "the request's params"},
-	{Name: "limit", Doc: "the request's limit"},
-	{Name: "seed", Doc: "the request's seed", Default: "1"},
+	{Name: "scene", Is: spec.Name, Doc: "the scene to ask for", Required: true},
+	{Name: "params", Is: spec.MapOf(spec.Anything), Doc: "the request's params"},
+	{Name: "arms", Is: spec.MapOf(spec.Form{}), Doc: "the arm to be in, by experiment"},
+	{Name: "limit", Is: spec.Whole, Doc: "the request's limit"},
+	{Name: "seed", Is: spec.Whole, Doc: "the request's seed", Default: "1"},
 	{Name: "now", Doc: "the request's time"},
-	{Name: "data", Doc: "what the sources hold"},
-	{Name: "failing", Doc: "the sources that cannot be read, and the plugins that fail"},
-	{Name: "expect", Doc: "ids, contains, excludes, fields, degraded or unavailable", Required: true},
+	{Name: "data", Is: spec.MapOf(spec.Anything), Doc: "what the sources hold"},
+	{Name: "failing", Is: spec.ListOf(spec.Name), Doc: "the sources that cannot be read, and the plugins that fail"},
+	{Name: "expect", Is: spec.Object("expectation", expectOptions), Doc: "ids, contains, excludes, fields, rows, degraded or unavailable", Required: true},
 }
 
 var expectOptions = []spec.Option{
-	{Name: "ids", Doc: "the whole page, in order"},
-	{Name: "contains", Doc: "ids that are on the page"},
-	{Name: "excludes", Doc: "ids that are not"},
-	{Name: "fields", Doc: "by id, what some of the scene's fields hold"},
-	{Name: "degraded", Doc: "all that the page names as degraded"},
-	{Name: "unavailable", Doc: "the request is refused, because a source failed"},
+	{Name: "ids", Is: spec.ListOf(spec.Form{}), Doc: "the whole page, in order"},
+	{Name: "contains", Is: spec.ListOf(spec.Form{}), Doc: "ids that are on the page"},
+	{Name: "excludes", Is: spec.ListOf(spec.Form{}), Doc: "ids that are not"},
+	{Name: "fields", Is: spec.MapOf(spec.MapOf(spec.Anything)), Doc: "by id, what some of the scene's fields hold"},
+	{Name: "rows", Is: spec.MapOf(spec.ListOf(spec.Form{})), Doc: "the ids of every row, by its title, in order"},
+	{Name: "degraded", Is: spec.ListOf(spec.Form{}), Doc: "all that the page names as degraded"},
+	{Name: "unavailable", Is: spec.Flag, Doc: "the request is refused, because a source failed"},
 }
 
 func (l *loader) loadTests(pairs []spec.Pair) {
@@ -43,6 +46,7 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 			Params: map[string]any{},
 			Limit:  o["limit"].Int(1, limit.PageItems),
 			Seed:   uint64(o["seed"].Int(0, math.MaxInt)),
+			Arms:   map[string]string{},
 			Data:   map[string][]byte{},
 		}
 		t.Expect = expectation(o["expect"], t.Scene)
@@ -53,6 +57,11 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 			if p := named(param.Key, l.plan.Param); p != nil {
 				paramValue(p, param.Value)
 				t.Params[p.Name] = asGiven(param.Value)
+			}
+		}
+		for _, arm := range o["arms"].Pairs() {
+			if s := named(arm.Key, l.plan.Experiment); s != nil && arm.Value.Choice("arm", s.Experiment.Arms...) >= 0 {
+				t.Arms[s.Experiment.Name] = arm.Value.String()
 			}
 		}
 		for _, data := range o["data"].Pairs() {
@@ -152,10 +161,13 @@ func expectation(n *spec.Node, scene *plan.Scene) plan.Expectation {
 		IDs: o["ids"].Texts(), Contains: o["contains"].Texts(), Excludes: o["excludes"].Texts(),
 		Degraded: o["degraded"].Texts(), Unavailable: o["unavailable"].Flag(), Fields: expectedFields(o["fields"], scene),
 	}
+	for _, row := range o["rows"].Pairs() {
+		e.Rows = append(e.Rows, row.Key.String()+": "+strings.Join(row.Value.Texts(), " "))
+	}
 	if e.Unavailable && len(o) > 1 {
 		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")
 	} else if understood := n.IsNull() || n.IsMap() && len(o) == len(n.Pairs()); understood &&
-		e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil && len(e.Contains)+len(e.Excludes)+len(e.Fields) == 0 {
+		e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil && len(e.Contains)+len(e.Excludes)+len(e.Fields)+len(e.Rows) == 0 {
 		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, fields, degraded or unavailable")
 	}
 	return e

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/internal/format"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 )
@@ -18,15 +19,19 @@ const (
 )
 
 var tierOptions = []spec.Option{
-	{Name: "store", Doc: "the name of a store", Required: true},
-	{Name: "ttl", Doc: "how long this tier caches a value"},
-	{Name: "timeout", Doc: "how long a shared cache has before it is passed by"},
+	{Name: "store", Is: spec.Name, Doc: "the name of a store", Required: true},
+	{Name: "ttl", Is: spec.Duration, Doc: "how long this tier caches a value"},
+	{Name: "timeout", Is: spec.Duration, Doc: "how long a shared cache has before it is passed by"},
 	{Name: "key", Doc: "the key in this storage, if not the source's"},
 	{Name: "column", Doc: "the column in HBase, if not the store's"},
-	{Name: "format", Doc: "the format of the values in this storage"},
+	{Name: "format", Is: spec.OneOf(format.Names...), Doc: "the format of the values in this storage"},
 	{Name: "separator", Doc: "the text between the entries of a list, in the format text"},
 	{Name: "score_separator", Doc: "the text between an id and its score, in the format text"},
 }
+
+var tiersForm = spec.ListOf(spec.ShortObject("tier", tierOptions))
+
+var defaultOptions = []spec.Option{{Name: "tiers", Is: tiersForm, Doc: "those of a source that has none, or the name of a list of them"}}
 
 // tiers are the stores of any number of sources, nearest first.
 type tiers struct {
@@ -48,7 +53,7 @@ func (l *loader) loadTiers(lists, defaults []spec.Pair) {
 		}
 	}
 	for _, pair := range defaults {
-		if pair.Key.Choice("key", "tiers") == 0 {
+		if pair.Key.Choice("key", defaultOptions[0].Name) == 0 {
 			l.defaultTiers = l.tiers(pair.Value)
 		}
 	}

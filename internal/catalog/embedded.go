@@ -18,7 +18,7 @@ import (
 
 var embeddedKind = plan.StoreKind{
 	Name: "embedded", Scans: true,
-	Options: []spec.Option{{Name: "path", Doc: "the database file; by default NAME.db in the data directory"}},
+	Options: []spec.Option{{Name: "path", Is: spec.Path, Doc: "the database file; by default NAME.db in the data directory"}},
 	Default: embeddedConfig{name: "embedded"},
 	Configure: func(name string, o spec.Options) plan.StoreConfig {
 		return embeddedConfig{name: name, path: o["path"].Path()}

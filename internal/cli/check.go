@@ -8,12 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/internal/format"
+	"github.com/recod/recod/internal/graph"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/tier"
 )
 
 func (a *app) check() *cobra.Command {
-	var connect bool
+	var connect, asGraph bool
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Report every mistake in the rules",
@@ -37,6 +38,10 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 			} else if len(p.Scenes) == 0 {
 				a.notef("warning: the rules have no scenes, so they can load data but not serve it")
 			}
+			if asGraph {
+				a.printf("%s", graph.Of(p, p.Sources, p.Scenes...).Mermaid())
+				return nil
+			}
 			for _, scene := range p.Scenes {
 				a.printReadPlan(scene)
 			}
@@ -47,11 +52,13 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 				}
 			}
 			a.printf("ok: %s, %s, %s; rules %s",
-				plural(len(p.Scenes), "scene"), plural(len(p.Sources), "source"), plural(len(p.Tests), "test"), p.Digest)
+				plural(len(p.Scenes), "scene"), plural(len(p.Sources)-len(p.Experiments), "source"), plural(len(p.Tests), "test"), p.Digest)
 			return nil
 		},
 	}
 	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use answers")
+	command.Flags().BoolVar(&asGraph, "graph", false, "print the DAG as a Mermaid flowchart, and nothing else")
+	command.MarkFlagsMutuallyExclusive("connect", "graph")
 	return command
 }
 

@@ -73,7 +73,7 @@ func (a *app) root() *cobra.Command {
 	// Until cobra knows these two, it takes the word after them for their value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
-	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(),
+	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.schema(),
 		a.get(), a.delete(), a.bloom(), a.plugin())
 	return root
 }

@@ -91,9 +91,7 @@ type ruleSet struct {
 }
 
 func (a *app) loadRuleSet(paths, scenes []string, plugins *plugin.Lease) (ruleSet, error) {
-	other := *a
-	other.rules = paths
-	p, _, err := other.loadRules(plugins)
+	p, _, err := a.loadRulesAt(paths, plugins)
 	if err != nil {
 		return ruleSet{}, err
 	}

@@ -13,55 +13,83 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/server"
-	"github.com/recod/recod/internal/spelling"
 )
 
+type queryFlags struct {
+	engine.Inquiry
+	now             timeFlag
+	asJSON, explain bool
+}
+
 func (a *app) query() *cobra.Command {
-	var asJSON bool
-	var now string
+	var f queryFlags
 	command := &cobra.Command{
 		Use:               "query SCENE [name=value]...",
 		Short:             "Ask for one page, without a daemon",
-		Long:              "Ask for one page, without a daemon. Besides the declared params it takes limit and seed.",
-		Example:           "  recod query home uid=7 limit=5\n  recod query home uid=7 seed=1 --now 2026-01-31 --json",
+		Long:              "Ask for one page, without a daemon. Besides the declared params it takes limit, seed and cursor.",
+		Example:           "  recod query home uid=7 limit=5\n  recod query home uid=7 seed=1 --now 2026-01-31 --json\n  recod query home uid=7 --why v42",
 		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sceneNames, "limit=", "seed="),
+		ValidArgsFunction: a.complete(sceneNames, "limit=", "seed=", "cursor="),
 		RunE: func(command *cobra.Command, args []string) error {
 			values, err := pairs(args[1:])
 			if err != nil {
 				return err
 			}
-			request, err := server.NewRequest(args[0], server.Params(values))
-			if err != nil {
+			if f.Request, err = server.NewRequest(args[0], server.Params(values)); err != nil {
 				return usageError{err}
 			}
-			if now != "" {
-				if request.Now, err = new(spelling.Times).Parse(now); err != nil {
-					return usagef("--now: %w", err)
-				}
-			}
-			return a.runQuery(command.Context(), request, asJSON)
+			f.Now = f.now.Time
+			return a.runQuery(command.Context(), f)
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print what the HTTP API would answer")
-	command.Flags().StringVar(&now, "now", "", "the `TIME` that now() gives")
+	flags := command.Flags()
+	flags.BoolVar(&f.asJSON, "json", false, "print what the HTTP API would answer")
+	flags.Var(&f.now, "now", "the `TIME` that now() gives")
+	flags.BoolVar(&f.explain, "explain", false, "show each read, and what each step dropped and moved")
+	flags.StringVar(&f.Why, "why", "", "say what became of the item with this `ID`")
+	flags.StringToStringVar(&f.Arms, "arm", nil, "be in an arm, as `EXPERIMENT=ARM`; can be repeated")
 	return command
 }
 
-func (a *app) runQuery(ctx context.Context, request engine.Request, asJSON bool) (err error) {
+func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
 	e, err := engine.Open(engine.Options{Rules: a.rules, DataDir: a.dataDir, Logger: a.logger()})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
-	page, err := e.Recommend(ctx, request)
-	if err != nil {
-		return err
+	x := &engine.Explanation{}
+	if f.explain || f.Why != "" || f.Arms != nil {
+		x, err = e.Explain(ctx, f.Inquiry)
+	} else {
+		x.Page, err = e.Recommend(ctx, f.Request)
 	}
-	if asJSON {
-		return json.NewEncoder(a.stdout).Encode(page)
+	if err == nil {
+		err = a.printAnswer(x, f)
 	}
-	a.printPage(page)
+	if err == nil && x.Page == nil {
+		return errors.New("the request was refused: " + x.Refused)
+	}
+	return err
+}
+
+func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
+	switch {
+	case f.asJSON && (f.explain || f.Why != ""):
+		return json.NewEncoder(a.stdout).Encode(x)
+	case f.explain:
+		a.printAccount(x.Account)
+	}
+	switch {
+	case x.Page == nil:
+	case f.asJSON:
+		return json.NewEncoder(a.stdout).Encode(x.Page)
+	case f.Why != "" && !f.explain:
+		a.printf("%s", show(x.Account.Why))
+	default:
+		if a.printPage(x.Page); f.Why != "" {
+			a.printf("\n%s", show(x.Account.Why))
+		}
+	}
 	return nil
 }
 
@@ -80,6 +108,15 @@ func (a *app) printPage(page *engine.Page) {
 			rows = append(rows, row)
 		}
 		a.table("", rows)
+	}
+	for _, row := range page.Rows {
+		a.printf("row %q: %s", row.Title, show(strings.Join(row.IDs, " ")))
+	}
+	for _, name := range slices.Sorted(maps.Keys(page.Experiments)) {
+		a.printf("experiment %s: %s", name, show(page.Experiments[name]))
+	}
+	if page.Next != "" {
+		a.printf("the next page: cursor=%s", page.Next)
 	}
 	if len(page.Degraded) > 0 {
 		a.printf("degraded: %s", strings.Join(page.Degraded, ", "))

@@ -21,7 +21,11 @@ import (
 
 // loadRules loads the rules. Without a lease it starts no plugin, and their scenes cannot be run.
 func (a *app) loadRules(plugins *plugin.Lease) (*plan.Plan, rules.Problems, error) {
-	files, err := rules.Read(a.rules...)
+	return a.loadRulesAt(a.rules, plugins)
+}
+
+func (*app) loadRulesAt(paths []string, plugins *plugin.Lease) (*plan.Plan, rules.Problems, error) {
+	files, err := rules.Read(paths...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; -r names the rules", err)
 	}

@@ -18,14 +18,18 @@ import (
 type daemonFlags struct {
 	server.Config
 	tokenFile, adminTokenFile, logFormat string
+	servedSample                         percentFlag
 }
 
 func (f *daemonFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:8080", "the `ADDRESS` of the public API")
-	flags.StringVar(&f.Admin, "admin", "127.0.0.1:8081", "the `ADDRESS` of the probes, metrics and pprof")
+	flags.StringVar(&f.Admin, "admin", "127.0.0.1:8081", "the `ADDRESS` of the console, probes, metrics and pprof")
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` with a bearer token for the public API, instead of $RECOD_TOKEN")
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `FILE` with the admin listener's bearer token, instead of $RECOD_ADMIN_TOKEN")
+	flags.StringVar(&f.ServedLog, "served-log", "", "a `FILE` to append the served pages to, as JSON Lines")
+	f.servedSample = 100
+	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into it")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log: text or json")
 }
 
@@ -65,6 +69,7 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
+	f.ServedSample = float64(f.servedSample) / 100
 	f.Rules, f.DataDir, f.Hangups = a.rules, a.dataDir, hangups
 	return server.Run(ctx, f.Config)
 }

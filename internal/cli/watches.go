@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/recod/recod/internal/importer"
-	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/watchlog"
 )
 
@@ -16,7 +15,7 @@ import (
 type logFlags struct {
 	fileFlags
 	importer.LogOptions
-	until string
+	until timeFlag
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
@@ -24,17 +23,8 @@ func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of what they watched, if not item")
 	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of when, if not time")
 	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "pass over rows that have no user, item or time")
-	flags.StringVar(&f.until, "until", "", "pass over watches after this `TIME`")
+	flags.Var(&f.until, "until", "pass over watches after this `TIME`")
 	f.fileFlags.register(flags)
-}
-
-func (f *logFlags) finish() (err error) {
-	if f.until != "" {
-		if f.Until, err = new(spelling.Times).Parse(f.until); err != nil {
-			return usagef("--until: %w", err)
-		}
-	}
-	return f.fileFlags.finish()
 }
 
 func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *progress) (*watchlog.Log, error) {
@@ -43,7 +33,7 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 		return nil, err
 	}
 	var watches watchlog.Collector
-	f.Reading = bar.reading
+	f.Reading, f.Until = bar.reading, f.until.Time
 	summary, err := importer.ReadLog(in, f.LogOptions, f.Options, watches.Add)
 	if bar.clear(); err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ func newAsking(p *plan.Plan, scene *plan.Scene, given map[string]string) (*askin
 	a := &asking{params: map[string]string{}}
 	maps.Copy(a.params, given)
 	if !a.uses(lastMark) {
-		for _, s := range builtPer(p, plan.PerItem, recalledBy(p, scene)) {
+		for _, s := range builtPer(p, plan.PerItem, p.RecalledBy(scene)) {
 			if v, ok := soleVariable(s); ok && v.Address.Space == plan.ParamSpace {
 				a.offer(p.Params[v.Address.Index].Name, lastMark)
 			}
@@ -37,7 +37,7 @@ func newAsking(p *plan.Plan, scene *plan.Scene, given map[string]string) (*askin
 	if a.uses(userMark) {
 		return a, nil
 	}
-	personal := builtPer(p, plan.PerUser, readBy(p, scene))
+	personal := builtPer(p, plan.PerUser, p.ReadBy(scene))
 	for _, s := range personal {
 		switch v, ok := soleVariable(s); {
 		case ok && v.Address.Space == plan.ParamSpace:

@@ -51,7 +51,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
 		}
 	}
-	read := readBy(p, scenes...)
+	read := p.ReadBy(scenes...)
 	e.noteRealLists(p, read)
 
 	scratch, lease := onScratch(p), (&tier.Pool{Environment: e.Environment}).Lease()

@@ -14,12 +14,11 @@ import (
 // onScratch returns p with each store behind a scratch one. It has no shared caches, whose fills are
 // writes, no Bloom filters, and no events.
 func onScratch(p *plan.Plan) *plan.Plan {
-	replaced, stores := *p, map[*plan.Store]*plan.Store{}
-	replaced.Sources, replaced.Blooms, replaced.Events = nil, nil, nil
-	for _, original := range p.Sources {
-		s := *original
+	stores := map[*plan.Store]*plan.Store{}
+	return p.Retiered(func(s *plan.Source) {
+		storage := s.Storage
 		s.Shared, s.Bloom, s.Storage = nil, nil, nil
-		for _, t := range original.Storage {
+		for _, t := range storage {
 			if stores[t.Store] == nil {
 				stores[t.Store] = new(*t.Store)
 				stores[t.Store].Config = &scratchConfig{StoreConfig: t.Store.Config}
@@ -31,9 +30,7 @@ func onScratch(p *plan.Plan) *plan.Plan {
 			}
 			s.Storage = append(s.Storage, &tier)
 		}
-		replaced.Sources = append(replaced.Sources, &s)
-	}
-	return &replaced
+	})
 }
 
 type scratchConfig struct {

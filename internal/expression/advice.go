@@ -3,12 +3,14 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -81,6 +83,7 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 		if !ok {
 			return
 		}
+		warnings = append(warnings, unknownChoices(n, variables)...)
 		name, ok := n.Left.(*ast.IdentifierNode)
 		if !ok {
 			return
@@ -104,5 +107,31 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 		}
 		warnings = append(warnings, warning)
 	}))
+	return warnings
+}
+
+// unknownChoices finds the texts that a comparison holds a variable against, and that it can never be.
+func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Mistake) {
+	for _, sides := range [][2]ast.Node{{n.Left, n.Right}, {n.Right, n.Left}} {
+		name, isName := sides[0].(*ast.IdentifierNode)
+		if !isName || !slices.Contains([]string{"==", "!=", "in"}, n.Operator) {
+			continue
+		}
+		number, ok := variableNumber(name)
+		if !ok || variables[number].Choices == nil {
+			continue
+		}
+		v, others := variables[number], sides[1:]
+		if array, isArray := sides[1].(*ast.ArrayNode); isArray {
+			others = array.Nodes
+		}
+		for _, other := range others {
+			if text, ok := other.(*ast.StringNode); ok && !slices.Contains(v.Choices, text.Value) {
+				warnings = append(warnings, Mistake{
+					Offset: text.Location().From, Message: fmt.Sprintf("%s is never %q", v.Name, text.Value), Hint: suggest.Hint(text.Value, v.Choices),
+				})
+			}
+		}
+	}
 	return warnings
 }

@@ -29,8 +29,9 @@ type Variable struct {
 	Type    value.Type
 	Whole   bool // a number that expr treats as an integer
 	PerRow  bool
-	// These two are only for warnings.
+	// These are only for warnings.
 	NeverNil, NeverEmpty bool
+	Choices              []string // all that it can be, if that is known
 }
 
 // Scope gives meaning to the names in an expression.

@@ -110,7 +110,7 @@ func (r *resolver) report(n ast.Node, message, hint string) {
 
 // intern returns the number of v, adding it to variables if it is new.
 func intern(variables *[]Variable, v Variable) int {
-	if i := slices.Index(*variables, v); i >= 0 {
+	if i := slices.IndexFunc(*variables, func(known Variable) bool { return known.Name == v.Name }); i >= 0 {
 		return i
 	}
 	*variables = append(*variables, v)

@@ -86,6 +86,16 @@ type Step interface {
 	Apply(c *Call) error
 }
 
+// Remembering is a step that looks at the items above those that it ranks, and so needs the cursor to
+// tell it of earlier pages.
+type Remembering interface {
+	Step
+	// Lookback returns how many of those items matter.
+	Lookback() int
+	// Note returns what to remember of one, given the step's first input.
+	Note(a *value.Arena, input *value.Column, row int32) string
+}
+
 // Call is what a step is given.
 type Call struct {
 	*Frame
@@ -97,6 +107,12 @@ type Call struct {
 	// PlacedInputs what this step was given for that frame.
 	Placed       []int32
 	PlacedInputs []value.Column
+	// Earlier are a Remembering step's notes of earlier pages, oldest first. They come from the
+	// client, and may be any bytes. Served is how many items those pages had.
+	Earlier []string
+	Served  int
+	// Recalled is what each entry of the pass brought.
+	Recalled []*value.List
 
 	// The rest is about the request.
 	Context  context.Context

@@ -11,6 +11,14 @@ const (
 	Candidates   = 200_000 // distinct ids in one merge
 )
 
+// Feeds.
+const (
+	FeedDepth       = 10_000
+	CursorBytes     = 256 << 10
+	DiversifyTop    = 1_000
+	DiversifyWindow = 100
+)
+
 // Stored values.
 const (
 	IDBytes       = 1 << 10 // one id, or the key column of a loaded row

@@ -20,8 +20,8 @@ func Kind() plan.StoreKind {
 		Name:  "local",
 		Cache: true,
 		Options: []spec.Option{
-			{Name: "size", Doc: "the memory that the cache may use", Default: "256MiB"},
-			{Name: "decoded", Doc: "the part of size that holds decoded values; by default a quarter"},
+			{Name: "size", Is: spec.Size, Doc: "the memory that the cache may use", Default: "256MiB"},
+			{Name: "decoded", Is: spec.Size, Doc: "the part of size that holds decoded values; by default a quarter"},
 		},
 		Default: config{size: defaultSize, decoded: defaultSize / 4},
 		Configure: func(_ string, o spec.Options) plan.StoreConfig {

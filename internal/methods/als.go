@@ -9,16 +9,16 @@ import (
 )
 
 var alsOptions = []spec.Option{
-	{Name: "factors", Doc: "the length of each vector", Default: "32"},
-	{Name: "lambda", Doc: "the regularisation", Default: "30"},
-	{Name: "alpha", Doc: "how much more a watch counts than its absence", Default: "4"},
-	{Name: "sweeps", Doc: "how often to go over the log", Default: "10"},
+	{Name: "factors", Is: spec.Whole, Doc: "the length of each vector", Default: "32"},
+	{Name: "lambda", Is: spec.Number, Doc: "the regularisation", Default: "30"},
+	{Name: "alpha", Is: spec.Number, Doc: "how much more a watch counts than its absence", Default: "4"},
+	{Name: "sweeps", Is: spec.Whole, Doc: "how often to go over the log", Default: "10"},
 }
 
 func alsOf(o spec.Options) model.ALS {
 	return model.ALS{
 		Factors: o["factors"].Int(1, limit.ALSFactors), Sweeps: o["sweeps"].Int(1, 1000),
-		Lambda: lambda(o), Alpha: number(o["alpha"], 0, 1e6),
+		Lambda: lambda(o), Alpha: o["alpha"].NumberIn(0, 1e6),
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"github.com/recod/recod/internal/spec"
 )
 
-var shrinkOption = spec.Option{Name: "shrink", Doc: "how far a score is distrusted for resting on few watches", Default: "20"}
+var shrinkOption = spec.Option{Name: "shrink", Is: spec.Number, Doc: "how far a score is distrusted for resting on few watches", Default: "20"}
 
-func shrink(o spec.Options) float64 { return number(o["shrink"], 0, 1e9) }
+func shrink(o spec.Options) float64 { return o["shrink"].NumberIn(0, 1e9) }
 
 var cosine = plan.MethodKind{
 	Name:    "cosine",
@@ -22,7 +22,7 @@ var cosine = plan.MethodKind{
 var personalCosine = plan.MethodKind{
 	Name: "personal_cosine",
 	Options: append([]spec.Option{
-		keepOption, shrinkOption, {Name: "neighbours", Doc: "how many neighbours each watch brings", Default: "100"},
+		keepOption, shrinkOption, {Name: "neighbours", Is: spec.Whole, Doc: "how many neighbours each watch brings", Default: "100"},
 	}, recencyOptions...),
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		c, from, keep := model.Cosine{Shrink: shrink(o), Neighbours: o["neighbours"].Int(1, limit.ListEntries)}, recency(o), keep(o)

@@ -11,8 +11,8 @@ import (
 
 var easeOptions = []spec.Option{
 	keepOption,
-	{Name: "lambda", Doc: "the regularisation", Default: "300"},
-	{Name: "size", Doc: "the side of the largest matrix to invert", Default: "4000"},
+	{Name: "lambda", Is: spec.Number, Doc: "the regularisation", Default: "300"},
+	{Name: "size", Is: spec.Whole, Doc: "the side of the largest matrix to invert", Default: "4000"},
 }
 
 func easeOf(o spec.Options) model.EASE {
@@ -20,7 +20,7 @@ func easeOf(o spec.Options) model.EASE {
 }
 
 // lambda is bounded below so that rounding cannot make a matrix singular.
-func lambda(o spec.Options) float64 { return number(o["lambda"], 0.01, 1e9) }
+func lambda(o spec.Options) float64 { return o["lambda"].NumberIn(0.01, 1e9) }
 
 var ease = plan.MethodKind{
 	Name:    "ease",

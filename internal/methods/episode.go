@@ -11,10 +11,10 @@ var nextEpisode = plan.MethodKind{
 	Name: "next_episode",
 	Options: []spec.Option{
 		keepOption,
-		{Name: "series", Doc: "the catalogue's text field that names the series, such as video.series", Required: true},
-		{Name: "episode", Doc: "its number field that orders the episodes, such as video.episode", Required: true},
-		{Name: "season", Doc: "its number field that comes before the episode's, if there is one"},
-		{Name: "window", Doc: "how long a series stays in progress after a watch, or forever", Default: "forever"},
+		{Name: "series", Is: fieldForm, Doc: "the catalogue's text field that names the series, such as video.series", Required: true},
+		{Name: "episode", Is: fieldForm, Doc: "its number field that orders the episodes, such as video.episode", Required: true},
+		{Name: "season", Is: fieldForm, Doc: "its number field that comes before the episode's, if there is one"},
+		{Name: "window", Is: spec.Duration, Doc: "how long a series stays in progress after a watch, or forever", Default: "forever"},
 	},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		series, number, season := b.Field(o["series"], value.TextType), b.Field(o["episode"], value.NumberType), b.Field(o["season"], value.NumberType)

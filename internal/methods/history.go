@@ -9,7 +9,7 @@ import (
 
 var history = plan.MethodKind{
 	Name:    "history",
-	Options: []spec.Option{{Name: "keep", Doc: keepOption.Doc, Default: "500"}},
+	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: keepOption.Doc, Default: "500"}},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		keep := keep(o)
 		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {

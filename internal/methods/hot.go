@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-var halfLifeOption = spec.Option{Name: "half_life", Doc: "the age at which a watch counts half, or forever", Default: "7d"}
+var halfLifeOption = spec.Option{Name: "half_life", Is: spec.Duration, Doc: "the age at which a watch counts half, or forever", Default: "7d"}
 
 const byDoc = "the text or list field of the catalogue to group by, such as video.genre"
 
@@ -21,7 +21,7 @@ var onlyKey = []string{""}
 
 var hot = plan.MethodKind{
 	Name:    "hot",
-	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Doc: byDoc}},
+	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		keep, halfLife, by := keep(o), span(o["half_life"]), b.Field(o["by"], value.TextType, value.ListType)
 		if o["by"] == nil {
@@ -42,7 +42,7 @@ var hot = plan.MethodKind{
 
 var hotGroups = plan.MethodKind{
 	Name:    "hot_groups",
-	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Doc: byDoc, Required: true}},
+	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc, Required: true}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		keep, halfLife, by := keep(o), span(o["half_life"]), b.Field(o["by"], value.TextType, value.ListType)
 		return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {

@@ -3,7 +3,6 @@
 package methods
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -19,26 +18,19 @@ var Kinds = []plan.MethodKind{
 	history, hot, hotGroups, cosine, ease, next, personalCosine, personalEASE, personalALS, alsVectors, nextEpisode,
 }
 
-var keepOption = spec.Option{Name: "keep", Doc: "the length of each list", Default: "100"}
+var fieldForm = spec.Form{Scalar: "field of a record"}
+
+var keepOption = spec.Option{Name: "keep", Is: spec.Whole, Doc: "the length of each list", Default: "100"}
 
 func keep(o spec.Options) int { return o["keep"].Int(1, limit.ListEntries) }
 
 var recencyOptions = []spec.Option{
-	{Name: "recent", Doc: "how many of a user's latest watches to go by", Default: "100"},
-	{Name: "decay", Doc: "the weight of each watch against the one after it", Default: "0.95"},
+	{Name: "recent", Is: spec.Whole, Doc: "how many of a user's latest watches to go by", Default: "100"},
+	{Name: "decay", Is: spec.Number, Doc: "the weight of each watch against the one after it", Default: "0.95"},
 }
 
 func recency(o spec.Options) model.Recency {
-	return model.Recency{Count: o["recent"].Int(1, limit.ListEntries), Decay: number(o["decay"], 0.01, 1)}
-}
-
-func number(n *spec.Node, least, most float64) float64 {
-	needed := fmt.Sprintf("a number from %s to %s", value.AppendNumber(nil, least), value.AppendNumber(nil, most))
-	x, _ := spec.Parsed(n, needed, "write one in that range, with a point for a fraction", func(text string) (float64, bool) {
-		x, ok := value.ParseNumber(text)
-		return x, ok && least <= x && x <= most
-	})
-	return x
+	return model.Recency{Count: o["recent"].Int(1, limit.ListEntries), Decay: o["decay"].NumberIn(0.01, 1)}
 }
 
 // span reads a duration, or "forever".

@@ -19,11 +19,16 @@ type Catalog struct {
 	Plugins *plugin.Lease
 	// Supplied names the stores that an embedding program provides. They need no declaration.
 	Supplied []string
+	// DraftOf marks the files as a draft of running rules, whose stores and plugins they have.
+	DraftOf *Plan
 }
+
+// OperatorSections are those that may hold secrets, and differ between nodes.
+var OperatorSections = []string{"stores", "plugins"}
 
 // StepKind is one kind of step.
 type StepKind struct {
-	Name string
+	spec.Option // its key in a step
 	// Compile reads the value of the step's key, and emits the stages that it becomes.
 	Compile func(n *spec.Node, b StageBuilder)
 }
@@ -43,6 +48,10 @@ type StageBuilder interface {
 	Plugin(n *spec.Node) (p *plugin.Plugin, scene string)
 	// Literal warns if a value that is taken as it is written looks like an expression.
 	Literal(n *spec.Node)
+	// RecallEntry returns the position of the recall entry that n names, or -1.
+	RecallEntry(n *spec.Node) int
+	// Salt returns a number that is the step's own, and stays while its place in the rules does.
+	Salt() uint64
 	// Emit adds a stage.
 	Emit(s Stage)
 }

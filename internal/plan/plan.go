@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/internal/value"
 )
@@ -15,11 +16,15 @@ import (
 type Plan struct {
 	Digest  string
 	Params  []*Param
+	Stores  []*Store
+	Plugins map[string]*plugin.Plugin
 	Sources []*Source // each after those it depends on
-	Blooms  []*Bloom
-	Scenes  []*Scene
-	Events  []*Event
-	Tests   []*Test
+	// Experiments are those of the sources that are one.
+	Experiments []*Source
+	Blooms      []*Bloom
+	Scenes      []*Scene
+	Events      []*Event
+	Tests       []*Test
 }
 
 // Source returns the named source, or an error that suggests one.
@@ -81,6 +86,7 @@ const (
 // Expr is an expression, with the sources that it names.
 type Expr struct {
 	*expression.Program
+	Place   string // its file, line and column
 	Sources []*Source
 }
 
@@ -121,6 +127,8 @@ type Source struct {
 	Timeout time.Duration
 	OnError OnError
 	Recipe  *Recipe // nil for a source that is not built
+	// Experiment is set where the source is the arm that its Value falls in.
+	Experiment *Experiment
 }
 
 // Gate returns the source's When if it is about the request, and not about an item or element.
@@ -136,6 +144,7 @@ type Test struct {
 	Name, Place    string
 	Scene          *Scene
 	Params         map[string]any
+	Arms           map[string]string // by experiment
 	Limit          int
 	Seed           uint64
 	Now            time.Time
@@ -149,6 +158,7 @@ type Test struct {
 type Expectation struct {
 	IDs, Contains, Excludes, Degraded []string
 	Fields                            []ExpectedField
+	Rows                              []string // each as "title: id id"
 	Unavailable                       bool
 }
 

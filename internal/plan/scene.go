@@ -17,13 +17,17 @@ type Scene struct {
 	Limit   int
 
 	Recall, Fallback []*Entry
-	EntryNames       []string // of both, each once
+	Pins             []*Pin
+	Pinned           []*Entry // those of the pins
+	EntryNames       []string // of all three, each once
 	MergeBySum       bool
 	Never            []*Expr
 	Only             []*Expr
 	Stages           []*Stage
 	Named            []value.Value // by slot: what item.NAME is until a stage sets it
 	Fields           []Field
+	Rows             *Rows // nil for none
+	Depth            int   // of the feed; 0 for a scene that does not page
 
 	// Gates are all of the scene's gates, by their Index.
 	Gates                           []*Gate
@@ -32,10 +36,11 @@ type Scene struct {
 	Essential []bool
 }
 
-// WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, steps or fields.
+// WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, pins, steps, fields or rows.
 func (s *Scene) WithOnly(entry *Entry) *Scene {
 	alone := *s
 	alone.Recall, alone.Fallback, alone.Stages, alone.Fields = []*Entry{entry}, nil, nil, nil
+	alone.Pins, alone.Pinned, alone.Rows = nil, nil, nil
 	alone.Gates = make([]*Gate, len(s.Gates))
 	for i, g := range s.Gates {
 		if alone.Gates[i] = g; g != entry.Gate && g != s.NeverGate && g != s.OnlyGate {
@@ -50,6 +55,7 @@ func (s *Scene) WithOnly(entry *Entry) *Scene {
 type Gate struct {
 	Index int
 	Name  string // as degraded gives it
+	Place string // its file, line and column
 	When  []*Expr
 	Needs []*Source
 	// Late marks a gate whose sources are read only if the page turns out short.
@@ -72,6 +78,12 @@ type Stage struct {
 	Inputs []Input
 	// Narrows marks a step that is there to drop rows. Per-item reads for later stages wait for it.
 	Narrows bool
+	// Defers marks a step that may keep on a later page what it drops on this one.
+	Defers bool
+	// RecallOnly marks a step that the fallback does not go through.
+	RecallOnly bool
+	// Memory is the key of a Remembering step's notes in a cursor. It lasts while its kind and first input do.
+	Memory uint32
 	// Plugin is the one that the step calls, if any.
 	Plugin *plugin.Plugin
 	// Essential marks a step whose failure fails the request.
@@ -91,6 +103,6 @@ type Input struct {
 
 // Field is one value returned with each item.
 type Field struct {
-	Name string
+	Name, DegradedName string
 	*Expr
 }

@@ -1,6 +1,9 @@
 package plan
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // Wave is the sources that a request with cold caches reads at the same time.
 type Wave struct {
@@ -14,7 +17,7 @@ type Wave struct {
 func (s *Scene) Waves() []Wave {
 	w := &waves{done: map[*Source]int{}}
 	recalled := w.gate(s.NeverGate, 0, 0)
-	for _, entry := range s.Recall {
+	for _, entry := range slices.Concat(s.Recall, s.Pinned) {
 		recalled = max(recalled, w.gate(entry.Gate, 0, 0))
 	}
 	page := w.pass(s, recalled)

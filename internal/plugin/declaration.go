@@ -11,7 +11,7 @@ import (
 
 // Options are those that every kind of plugin has.
 var Options = []spec.Option{
-	{Name: "timeout", Doc: "the longest that a call may take"},
+	{Name: "timeout", Is: spec.Duration, Doc: "the longest that a call may take"},
 	{Name: "sha256", Doc: "the digest that the file must have"},
 }
 
@@ -36,6 +36,9 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 	if i < 0 {
 		var o spec.Options
 		if n.IsMap() {
+			for i := range all {
+				all[i].Required = false // of which kind, is what is not known
+			}
 			o = n.Options(append(all, Options...)...)
 		}
 		if !slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil }) { // a misspelt key is mistake enough

@@ -65,5 +65,12 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	return p, nil
 }
 
+// Borrow returns a plugin that another lease holds for longer, with the breakers and metrics of this one.
+func (l *Lease) Borrow(p *Plugin) *Plugin {
+	borrowed := *p
+	borrowed.lease = l
+	return &borrowed
+}
+
 // Close ends the plugins that no other lease holds.
 func (l *Lease) Close() error { return l.held.Close() }

@@ -14,8 +14,8 @@ import (
 // Options returns a kind's own options, and then those that every network store has.
 func Options(own ...spec.Option) []spec.Option {
 	return append(own,
-		spec.Option{Name: "timeout", Doc: "how long a call may take before its server counts as failing", Default: "2s"},
-		spec.Option{Name: "max_in_flight", Doc: "the most batches of reads under way at one server", Default: "64"},
+		spec.Option{Name: "timeout", Is: spec.Duration, Doc: "how long a call may take before its server counts as failing", Default: "2s"},
+		spec.Option{Name: "max_in_flight", Is: spec.Whole, Doc: "the most batches of reads under way at one server", Default: "64"},
 		spec.Option{Name: "prefix", Doc: "the start of the keys that recod keeps for itself", Default: "recod"},
 	)
 }

@@ -30,7 +30,7 @@ func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) ([]
 			}
 		}
 	}
-	r.traceCause(t)
+	r.findCause(t)
 	return all, t.err
 }
 
@@ -53,9 +53,9 @@ func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) 
 	r.startClock(ctx, patientTimeout, 0)
 	if s.PerItem {
 		p = &r.main
-		p.number, p.entries, p.lists = 1, []*plan.Entry{{Gate: &plan.Gate{}}}, append(p.lists[:0], value.Empty)
+		p.number, p.entries, p.lists = mainPass, []*plan.Entry{{Gate: &plan.Gate{}}}, append(p.lists[:0], value.Empty)
 		p.Reset(&r.arena, []string{item}, []float64{0}, 0)
-		p.broughtBy = expression.OneRow
+		p.broughtBy, p.positions = expression.OneRow, nil
 	}
 	r.await(func() bool { return r.pollAll(s.Needs, p) })
 	return p

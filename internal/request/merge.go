@@ -131,8 +131,10 @@ func (r *Request) recall(p *pass) {
 		}
 	}
 	p.Reset(&r.arena, ids, scores, len(r.scene.Named))
-	p.Keep(func(row int32) bool { return !barred[row] })
+	p.merged = m.List
 	p.OrderBy(scores)
+	r.tracer.recalled(p)
+	p.Keep(func(row int32) bool { return !barred[row] })
 }
 
 // entryList returns what an entry brings, which is nothing if it is skipped.
@@ -154,7 +156,7 @@ func (r *Request) entryList(entry *plan.Entry) (list *value.List, weight float64
 	return r.arena.Take(from.List(), entry.Take), w.Num
 }
 
-// barred marks the candidates that are in a `never` list, or on the page already.
+// barred marks the candidates that are in a `never` list, or on this page or an earlier one.
 func (r *Request) barred(candidates *value.List) []bool {
 	barred := r.arena.Flags(len(candidates.Entries))
 	for _, never := range r.never {
@@ -169,6 +171,9 @@ func (r *Request) barred(candidates *value.List) []bool {
 				barred[row] = true
 			}
 		}
+	}
+	for row := 0; r.cursor != nil && row < len(barred); row++ {
+		barred[row] = barred[row] || r.cursor.Has(candidates.Entries[row].ID)
 	}
 	for _, placed := range r.main.page {
 		if row := candidates.Find(r.main.IDs[placed], value.Hash(r.main.IDs[placed])); row >= 0 {

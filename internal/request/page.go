@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -20,47 +21,66 @@ type Item struct {
 }
 
 // Len returns the length of the page, and the length that was asked for.
-func (r *Request) Len() (length, limit int) { return r.limit - r.room(), r.limit }
+func (r *Request) Len() (length, limit int) { return len(r.page), r.limit }
 
-// evalFields reads what only the fields need, for the items that made the page.
-func (r *Request) evalFields() {
-	r.fallback.above = len(r.main.page)
-	poll := func(p *pass) bool { return len(p.page) == 0 || r.pollGate(r.scene.FieldsGate, p) }
-	if len(r.scene.Fields) == 0 || !r.await(func() bool { return all(poll(&r.main), poll(&r.fallback)) }) {
+// passesOnPage is an iter.Seq of those that have an item there.
+func (r *Request) passesOnPage(yield func(*pass) bool) {
+	for _, p := range [...]*pass{&r.main, &r.fallback, &r.pins} {
+		if len(p.page) > 0 && !yield(p) {
+			return
+		}
+	}
+}
+
+// describePage works out the rows and fields, and reads what only they need for the items that made the page.
+func (r *Request) describePage() {
+	if len(r.scene.Fields) == 0 && r.scene.Rows == nil {
 		return
 	}
-	for _, p := range [...]*pass{&r.main, &r.fallback} {
-		if p.fields = p.fields[:0]; len(p.page) == 0 {
-			continue
-		}
+	for p := range r.passesOnPage {
+		p.SetOrder(p.page)
+		p.positions = r.arena.Nums(p.Size())
+	}
+	for at, s := range r.page {
+		s.positions[s.row] = float64(at + 1)
+	}
+	poll := func(p *pass) bool { return len(p.page) == 0 || r.pollGate(r.scene.FieldsGate, p) }
+	if !r.await(func() bool { return all(poll(&r.main), poll(&r.fallback), poll(&r.pins)) }) {
+		return
+	}
+	if r.scene.Rows != nil {
+		r.cluster(r.scene.Rows)
+	}
+	for p := range r.passesOnPage {
+		p.fields = p.fields[:0]
 		for _, field := range r.scene.Fields {
-			result := r.machine.Eval(field.Program, &p.view, p.Size(), p.page, expression.UseDefaults)
-			if result.Err != nil {
-				r.degrade("fields."+field.Name, fmt.Errorf("%s: %w", field.Text, result.Err))
-			}
-			p.fields = append(p.fields, result)
+			p.fields = append(p.fields, r.evalOnPage(field.Expr, field.DegradedName, p, p.page))
 		}
 	}
+}
+
+func (r *Request) evalOnPage(e *plan.Expr, name string, p *pass, rows []int32) expression.Result {
+	result := r.machine.Eval(e.Program, &p.view, p.Size(), rows, expression.UseDefaults)
+	if result.Err != nil {
+		r.degrade(name, fmt.Errorf("%s: %w", e.Text, result.Err))
+	}
+	return result
 }
 
 // Items returns the page of a request that has run.
 func (r *Request) Items() iter.Seq[Item] {
 	return func(yield func(Item) bool) {
-		passes, size := [...]*pass{&r.main, &r.fallback}, 0
-		for _, p := range passes {
-			for _, row := range p.page {
-				size += len(p.IDs[row])
-			}
+		size := 0
+		for _, s := range r.page {
+			size += len(s.IDs[s.row])
 		}
 		var ids strings.Builder // one allocation for all of them
 		ids.Grow(size)
-		for _, p := range passes {
-			for _, row := range p.page {
-				start := ids.Len()
-				ids.WriteString(p.IDs[row])
-				if !yield(Item{ids.String()[start:], p.Scores[row], p.entries[p.broughtBy[row]].Name, r.fieldsAt(p, row)}) {
-					return
-				}
+		for _, s := range r.page {
+			start := ids.Len()
+			ids.WriteString(s.IDs[s.row])
+			if !yield(Item{ids.String()[start:], s.Scores[s.row], s.entries[s.broughtBy[s.row]].Name, r.fieldsAt(s.pass, s.row)}) {
+				return
 			}
 		}
 	}

@@ -16,13 +16,14 @@ func (r *Request) bind(in Input) error {
 	}
 	declared := 0
 	var invalid error
-	r.params = r.params[:0]
+	r.params, r.hasParams = r.params[:0], false
 	for _, p := range r.plan.Params {
 		given, isGiven := in.Params[p.Name]
 		if isGiven {
 			declared++
 		}
 		v, ok, err := p.Parse(&r.arena, given)
+		r.hasParams = r.hasParams || ok
 		switch {
 		case invalid != nil:
 		case err != nil:

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recod/recod/internal/cursor"
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/plan"
@@ -65,12 +66,21 @@ type Request struct {
 	reads   tier.Reads
 	schedule
 
-	never          []*value.List
-	main, fallback pass
-	top            view // for what is evaluated once per request
-	call           frame.Call
-	results        []expression.Result
+	never                []*value.List
+	main, fallback, pins pass
+	top                  view // for what is evaluated once per request
+	call                 frame.Call
+	results              []expression.Result
 
+	cursor    *cursor.Cursor // nil on a feed's first page
+	hasParams bool
+	more      bool // a later page may have items
+	pinned    []pinned
+	pinsDue   int // of those, on this page
+	page      []slot
+	rows      []Row
+
+	tracer   *tracer
 	degraded []Failure
 	err      error // ends the request
 }
@@ -101,6 +111,7 @@ func (r *Request) Release() {
 	r.reads.Send(r.timeout)  // after a panic: other requests may be waiting on these flights
 	r.reads.Begin(nil, nil)
 	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
+	r.cursor, r.tracer, r.rows, r.more, r.pinned, r.pinsDue, r.page = nil, nil, nil, false, r.pinned[:0], 0, r.page[:0]
 	if r.arena.Reset() <= mostKept {
 		pool.Put(r)
 	}

@@ -14,30 +14,38 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// pass is one trip through a scene's steps: of the recalled candidates, or of the fallback.
+// pass is one set of candidates. Those of recall and of the fallback each take a trip through the
+// scene's steps, and those of the pins do not.
 type pass struct {
 	frame.Frame
-	number    int // 1 for main, 2 for fallback
+	number    int
 	view      view
 	entries   []*plan.Entry
 	lists     []*value.List    // what each entry brought
+	merged    *value.List      // all of them, by row
 	broughtBy []int32          // by row: the first entry that did
 	inputs    [][]value.Column // by stage: what its step was given, or nothing if it did not run
 
-	page   []int32 // the rows that are served
-	above  int     // positions on the page before them, once it is known
-	fields []expression.Result
+	page      []int32   // the rows that are served
+	positions []float64 // by row: where on the page, once that is known
+	fields    []expression.Result
 }
+
+// The numbers of the passes.
+const mainPass, fallbackPass, pinsPass = 1, 2, 3
 
 // Run makes a scene's page. The error is a *Failure if something that the scene cannot do without
 // failed, or else that of ctx.
 func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	r.scene, r.limit = scene, cmp.Or(r.limit, scene.Limit)
 	r.startClock(ctx, scene.Timeout, len(scene.Gates))
-	r.main.begin(r, 1, scene.Recall)
-	r.fallback.begin(r, 2, scene.Fallback)
+	r.main.begin(r, mainPass, scene.Recall)
+	r.fallback.begin(r, fallbackPass, scene.Fallback)
+	r.pins.begin(r, pinsPass, scene.Pinned)
 
-	if !r.await(func() bool { return all(r.pollEntries(&r.main), r.pollGate(scene.NeverGate, nil)) }) {
+	if !r.await(func() bool {
+		return all(r.pollEntries(&r.main), r.pollEntries(&r.pins), r.pollGate(scene.NeverGate, nil))
+	}) {
 		return r.err
 	}
 	r.evalNever()
@@ -45,13 +53,22 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	if len(scene.Fallback) > 0 {
 		r.cutoff = middleCutoff
 	}
-	r.runPass(&r.main)
-	if r.room() > 0 && len(scene.Fallback) > 0 && r.await(func() bool { return r.pollEntries(&r.fallback) }) {
+	if len(scene.Pins) == 0 {
+		r.gather(&r.main)
+	} else if r.gather(&r.main, &r.pins); r.err == nil {
+		r.choosePins()
+	}
+	r.rank(&r.main)
+	if len(scene.Fallback) > 0 && r.room() == 0 {
+		r.more = true
+	} else if len(scene.Fallback) > 0 && r.await(func() bool { return r.pollEntries(&r.fallback) }) {
 		r.cutoff = lastCutoff
-		r.runPass(&r.fallback)
+		r.gather(&r.fallback)
+		r.rank(&r.fallback)
 	}
 	r.cutoff = lastCutoff
-	r.evalFields()
+	r.layOutPage()
+	r.describePage()
 	// With no items, some reads were not needed after all. Whether one of them fails the request must
 	// not depend on how soon it arrives.
 	r.await(func() bool { r.pollScene(); return r.allSettled && len(r.reading) == 0 })
@@ -59,11 +76,11 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 }
 
 // all is && for polls, where each must run.
-func all(a, b bool) bool { return a && b }
+func all(polls ...bool) bool { return !slices.Contains(polls, false) }
 
 func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	p.number, p.entries, p.view = number, entries, view{request: r, pass: p}
-	p.page, p.above, p.lists = nil, 0, p.lists[:0]
+	p.page, p.positions, p.lists = nil, nil, p.lists[:0]
 	for len(p.inputs) < len(r.scene.Stages) {
 		p.inputs = append(p.inputs, nil)
 	}
@@ -73,7 +90,7 @@ func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 }
 
 // room is how many positions of the page are still empty.
-func (r *Request) room() int { return r.limit - len(r.main.page) - len(r.fallback.page) }
+func (r *Request) room() int { return r.limit - r.pinsDue - len(r.main.page) - len(r.fallback.page) }
 
 func (r *Request) pollEntries(p *pass) bool {
 	ready := true
@@ -97,26 +114,57 @@ func (r *Request) evalNever() {
 	}
 }
 
-func (r *Request) runPass(p *pass) {
-	r.recall(p)
-	if len(r.scene.Only) > 0 && r.await(func() bool { return r.pollGate(r.scene.OnlyGate, p) }) {
-		r.applyOnly(p)
+// gather gives passes the candidates that the scene's guarantees allow. Their reads travel together.
+func (r *Request) gather(passes ...*pass) {
+	for _, p := range passes {
+		r.recall(p)
 	}
+	ready := func() bool {
+		ready := true
+		for _, p := range passes {
+			ready = all(r.pollGate(r.scene.OnlyGate, p), ready)
+		}
+		return ready
+	}
+	if len(r.scene.Only) > 0 && r.await(ready) {
+		for _, p := range passes {
+			r.applyOnly(p)
+		}
+	}
+}
+
+// rank takes a pass through the steps, and gives it as much of the page as is left.
+func (r *Request) rank(p *pass) {
+	r.withoutPins(p)
 	for i, stage := range r.scene.Stages {
 		ready := func() bool {
 			r.pollAll(stage.Ahead, p)
 			return r.pollGate(stage.Gate, p)
 		}
-		if len(p.Rows()) > 0 && r.await(ready) && !r.gates[stage.Index].closed {
-			r.runStage(p, i, stage)
+		if len(p.Rows()) == 0 || stage.RecallOnly && p != &r.main || !r.await(ready) {
+			continue
+		} else if r.gates[stage.Index].closed {
+			r.tracer.passedBy(p, stage)
+			continue
 		}
+		before := len(p.Rows())
+		r.tracer.beginStage(p, stage)
+		err := r.runStage(p, i, stage)
+		if r.tracer.endStage(p, stage, err); err != nil {
+			r.failStage(stage, err)
+		}
+		r.more = r.more || stage.Defers && len(p.Rows()) < before
 	}
+	r.more = r.more || len(p.Rows()) > r.room()
+	r.tracer.begin(p)
 	p.page = p.Cut(r.room())
+	r.tracer.end(p, pageStep, "")
 }
 
 // applyOnly keeps the items that are known to meet every condition.
 func (r *Request) applyOnly(p *pass) {
 	for _, condition := range r.scene.Only {
+		r.tracer.begin(p, condition)
 		if r.tooLateFor(p) {
 			r.degrade(r.scene.OnlyGate.Name, expression.ErrOutOfTime)
 			p.SetOrder(nil)
@@ -126,6 +174,7 @@ func (r *Request) applyOnly(p *pass) {
 			r.degrade(r.scene.OnlyGate.Name, fmt.Errorf("%s: %w", condition.Text, holds.Err))
 		}
 		p.Keep(func(row int32) bool { return holds.Nums[row] != 0 && holds.Fault(row) == expression.OK })
+		r.tracer.end(p, r.scene.OnlyGate.Name, condition.Place)
 	}
 }
 
@@ -136,18 +185,16 @@ func (r *Request) tooLateFor(p *pass) bool {
 	return len(p.Rows()) > small && time.Until(r.machine.Deadline) <= 0
 }
 
-// runStage evaluates a stage's inputs and applies its step. One that runs out of time is skipped.
-func (r *Request) runStage(p *pass, index int, stage *plan.Stage) {
+// runStage evaluates a stage's inputs and applies its step. The error says why it could not.
+func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	if r.tooLateFor(p) {
-		r.failStage(stage, expression.ErrOutOfTime)
-		return
+		return expression.ErrOutOfTime
 	}
 	r.results = r.results[:0]
 	for _, input := range stage.Inputs {
 		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), input.OnFailedRead)
 		if errors.Is(result.Err, expression.ErrOutOfTime) {
-			r.failStage(stage, fmt.Errorf("%s: %w", input.Text, result.Err))
-			return
+			return fmt.Errorf("%s: %w", input.Text, result.Err)
 		} else if result.Err != nil {
 			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, result.Err))
 		}
@@ -158,19 +205,20 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) {
 	}
 
 	r.call = frame.Call{
-		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(),
+		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.lists,
 		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
 		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, Patient: r.patient,
 	}
-	if index == len(r.scene.Stages)-1 {
-		r.call.Wanted = r.room()
+	if index == len(r.scene.Stages)-1 && r.tracer == nil { // an account ranks them all
+		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // one more shows whether the feed goes on
+	}
+	if r.cursor != nil {
+		r.call.Earlier, r.call.Served = r.cursor.Notes[stage.Memory], r.served()
 	}
 	if p == &r.fallback && len(r.main.inputs[index]) == len(stage.Inputs) {
 		r.call.Placed, r.call.PlacedInputs = r.main.page, r.main.inputs[index]
 	}
-	if err := stage.Step.Apply(&r.call); err != nil {
-		r.failStage(stage, err)
-	}
+	return stage.Step.Apply(&r.call)
 }
 
 // failStage goes on without a stage, if the scene can and the caller is still there.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/value"
 )
 
 // The scheduler is a loop, not a goroutine per source. Each round polls everything that the scene
@@ -38,7 +37,7 @@ type schedule struct {
 	patient bool
 	cutoff  int // the earliest that a read started now gets
 
-	tasks   []task  // each source for the request, then for the main pass, then for fallback
+	tasks   []task  // each source for the request, and then for each pass
 	reading []*task // those that wait on a store
 	gates   []gateState
 	round   int
@@ -60,13 +59,11 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	}
 	r.ctx, r.timeout, r.cutoff, r.round, r.allSettled = ctx, timeout, recallCutoff, 0, false
 	r.machine.Deadline = r.share(cpuCutoff)
-	r.tasks, r.gates, r.reading = resize(r.tasks, 3*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
-	for _, assumed := range r.assumed {
-		t := r.task(assumed.Source, nil)
-		t.source, t.view, t.phase = assumed.Source, view{request: r}, settled
-		r.layOut(t)
-		t.cells[0] = r.arena.NewCell(value.Value{Text: assumed.Text})
+	passes := fallbackPass
+	if r.scene != nil && len(r.scene.Pins) > 0 {
+		passes = pinsPass
 	}
+	r.tasks, r.gates, r.reading = resize(r.tasks, (1+passes)*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
 }
 
 func (r *Request) share(of float64) time.Time {
@@ -156,6 +153,9 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 		return t.phase == settled
 	}
 	t.polled, t.source, t.view = r.round, s, view{request: r, pass: p}
+	if r.assume(t) {
+		return true
+	}
 	if gate := s.Gate(); gate != nil && !t.admitted {
 		if !r.pollAll(gate.Sources, nil) {
 			return false
@@ -203,6 +203,7 @@ func (r *Request) sleep() {
 		if t := &r.tasks[a.Task]; t.phase == reading {
 			t.cells[a.Row] = a.Cell
 			t.note(a.Err)
+			r.tracer.arrived(t, a)
 			t.pending--
 		}
 	}

@@ -70,6 +70,19 @@ func (r *Request) settleUnread(t *task, err error) {
 	r.settle(t)
 }
 
+// assume settles a task whose value the caller has given, and reports whether there is one.
+func (r *Request) assume(t *task) bool {
+	for _, assumed := range r.assumed {
+		if assumed.Source == t.source {
+			r.layOut(t)
+			t.admitted, t.cells[0] = true, r.arena.NewCell(value.Value{Text: assumed.Text})
+			r.settle(t)
+			return true
+		}
+	}
+	return false
+}
+
 // start computes a source, or begins to read it. All that it needs has settled.
 func (r *Request) start(t *task) {
 	s := t.source
@@ -82,7 +95,9 @@ func (r *Request) start(t *task) {
 		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.Undecided)
 		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {
 			t.cells[row] = s.Schema.Absent
-			if !values.IsNil(row) {
+			if s.Experiment != nil {
+				t.cells[row] = r.armCell(s.Experiment, values.At(row), values.Type)
+			} else if !values.IsNil(row) {
 				t.cells[row] = r.arena.NewCell(values.At(row))
 			}
 		}
@@ -91,7 +106,8 @@ func (r *Request) start(t *task) {
 	}
 	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
-	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), fillings.Texts, rows, t.cells); t.pending == 0 {
+	tell := r.tracer.asking(t, fillings.Texts, rows)
+	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), fillings.Texts, rows, t.cells, tell); t.pending == 0 {
 		r.finishReading(t)
 		return
 	}
@@ -154,6 +170,7 @@ func (r *Request) finishReading(t *task) {
 			}
 		}
 	}
+	r.tracer.answered(t)
 	if t.source.Each == nil {
 		r.settle(t)
 		return
@@ -169,10 +186,10 @@ func (r *Request) finishReading(t *task) {
 
 func (r *Request) settle(t *task) {
 	t.phase = settled
-	if t.err == nil {
+	r.findCause(t)
+	if r.tracer.settled(t); t.err == nil {
 		return
 	}
-	r.traceCause(t)
 	t.failed = r.arena.Flags(t.size)
 	for _, row := range t.rows {
 		t.failed[row] = t.cells[row].State == value.Failed
@@ -183,9 +200,9 @@ func (r *Request) settle(t *task) {
 	r.degrade(t.source.Name, t.err)
 }
 
-// traceCause replaces errNeedsFailed by the failure that it began with.
-func (r *Request) traceCause(t *task) {
-	if !errors.Is(t.err, errNeedsFailed) {
+// findCause replaces errNeedsFailed by the failure that it began with.
+func (r *Request) findCause(t *task) {
+	if t.err == nil || !errors.Is(t.err, errNeedsFailed) {
 		return
 	}
 	needs := t.source.Needs

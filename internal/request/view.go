@@ -97,9 +97,12 @@ func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
 		}
 		return a.Repeat(x.Type, v.request.scene.Named[x.Address.Index], p.Size(), rows) // the step that sets it was skipped
 	case plan.ItemRank:
+		if p.positions != nil {
+			return value.Column{Type: value.NumberType, Nums: p.positions}
+		}
 		ranks := a.NewColumn(value.NumberType, p.Size())
 		for i, row := range p.Ordered() {
-			ranks.Nums[row] = float64(p.above + i + 1)
+			ranks.Nums[row] = float64(i + 1)
 		}
 		return ranks
 	}

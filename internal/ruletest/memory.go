@@ -15,17 +15,13 @@ import (
 // and the pool that has those two.
 func inMemory(p *plan.Plan, t *plan.Test) (*plan.Plan, *tier.Pool) {
 	working, broken := &plan.Store{Name: "the test's data"}, &plan.Store{Name: "the test's failing store"}
-	replaced := *p
-	replaced.Sources = nil
-	for _, original := range p.Sources {
-		s := *original
+	replaced := p.Retiered(func(s *plan.Source) {
 		s.Cache, s.Shared, s.Bloom, s.Storage = nil, nil, nil, []*plan.Tier{{Store: working, Key: s.Key}}
-		if slices.Contains(t.Failing, original) {
+		if slices.Contains(t.Failing, p.Sources[s.Index]) {
 			s.Storage[0].Store = broken
 		}
-		replaced.Sources = append(replaced.Sources, &s)
-	}
-	return &replaced, &tier.Pool{
+	})
+	return replaced, &tier.Pool{
 		Environment: store.Environment{Metrics: metrics.New()},
 		Supplied: map[string]sources.Store{
 			working.Name: &memory{data: t.Data},

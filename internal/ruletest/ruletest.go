@@ -21,7 +21,8 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 		return []string{err.Error()}
 	}
 	defer reader.Wait()
-	r, err := request.New(p, reader, request.Input{Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, Patient: true})
+	arms, _ := request.Forcing(p, t.Arms) // which the loader has checked
+	r, err := request.New(p, reader, request.Input{Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, Patient: true, Assumed: arms})
 	if err != nil {
 		return []string{"the request is invalid: " + err.Error()}
 	}
@@ -35,7 +36,18 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 	case err != nil:
 		return []string{"the request was refused: " + err.Error()}
 	}
-	return compare(t, slices.Collect(r.Items()), r.Degraded())
+	return append(compare(t, slices.Collect(r.Items()), r.Degraded()), compareRows(t.Expect.Rows, r.Rows())...)
+}
+
+func compareRows(want []string, rows []request.Row) []string {
+	var got []string
+	for _, row := range rows {
+		got = append(got, row.Title+": "+strings.Join(row.IDs, " "))
+	}
+	if want == nil || slices.Equal(want, got) {
+		return nil
+	}
+	return []string{"the rows should be " + list(want), "and they are      " + list(got)}
 }
 
 func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []string {

@@ -8,13 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/served"
 )
 
 const recommendPath = "/v1/recommend/"
@@ -23,6 +26,7 @@ const recommendPath = "/v1/recommend/"
 type api struct {
 	engine *engine.Engine
 	events access
+	served *served.Log // nil for none
 }
 
 func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -60,7 +64,27 @@ func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*e
 	if err != nil {
 		return nil, err
 	}
-	return a.engine.Recommend(r.Context(), request)
+	if !a.served.Wants() {
+		return a.engine.Recommend(r.Context(), request)
+	}
+	request.Now = time.Now() // so that the log has the very time, to ask again with
+	page, err := a.engine.Recommend(r.Context(), request)
+	if err == nil {
+		a.served.Add(lineOf(request, page))
+	}
+	return page, err
+}
+
+func lineOf(request engine.Request, page *engine.Page) served.Line {
+	maps.DeleteFunc(request.Params, func(name string, _ any) bool { return strings.HasPrefix(name, "_") })
+	ids := make([]string, len(page.Items))
+	for i, item := range page.Items {
+		ids[i] = item.ID
+	}
+	return served.Line{
+		Time: request.Now.UTC(), Scene: request.Scene, Params: request.Params, Limit: request.Limit, Seed: &page.Seed, Cursor: request.Cursor,
+		Experiments: page.Experiments, IDs: ids, Degraded: page.Degraded, Rules: page.Rules,
+	}
 }
 
 // readParams returns what is in the query string and, for a POST, the body.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/served"
 )
 
 const (
@@ -33,6 +34,9 @@ type Config struct {
 	// Token guards the public listener, and AdminToken the other. Either may be empty.
 	Token, AdminToken string
 	Logger            *slog.Logger
+	// ServedLog is a file for the ServedSample of the pages, or empty.
+	ServedLog    string
+	ServedSample float64
 	// Hangups ask for a reload, whether or not the files have changed.
 	Hangups <-chan os.Signal
 	// ReloadBeforeRequests reads the rule files before every request, so that an edit shows in the very next.
@@ -54,6 +58,14 @@ func Run(ctx context.Context, c Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 
+	var log *served.Log
+	if c.ServedLog != "" {
+		if log, err = served.Open(c.ServedLog, c.ServedSample, c.Logger, registry); err != nil {
+			return fmt.Errorf("--served-log: %w", err)
+		}
+		defer func() { err = errors.Join(err, log.Close()) }()
+	}
+
 	publicListener, err := listen(ctx, c.Listen, "--listen")
 	if err != nil {
 		return err
@@ -66,7 +78,7 @@ func Run(ctx context.Context, c Config) (err error) {
 
 	group, ctx := errgroup.WithContext(ctx)
 	rules := &reloader{engine: e}
-	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr())}, c.Logger)
+	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
 	if c.ReloadBeforeRequests {
 		public.Handler = rules.before(public.Handler)
 	}
@@ -79,7 +91,13 @@ func Run(ctx context.Context, c Config) (err error) {
 		c.Started(publicListener.Addr(), adminListener.Addr())
 	}
 
-	rules.watch(ctx, c.Hangups)
+	rules.watch(ctx, c.Hangups, func() {
+		if log == nil {
+			return
+		} else if err := log.Reopen(); err != nil {
+			c.Logger.Error("the served log cannot be opened anew", "error", err)
+		}
+	})
 	c.Logger.Info("stopping")
 	return errors.Join(stop(ctx, public), admin.Close(), group.Wait())
 }

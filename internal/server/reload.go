@@ -20,12 +20,13 @@ type reloader struct {
 	mu     sync.Mutex
 }
 
-func (r *reloader) watch(ctx context.Context, hangups <-chan os.Signal) {
+func (r *reloader) watch(ctx context.Context, hangups <-chan os.Signal, onHangup func()) {
 	for ticks := time.Tick(pollInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-hangups:
+			onHangup()
 			_ = r.engine.Reload(ctx)
 		case <-ticks:
 			r.catchUp(ctx)

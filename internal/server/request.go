@@ -1,7 +1,6 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -45,9 +44,7 @@ func NewRequest(scene string, params map[string]any) (engine.Request, error) {
 		}
 		request.Seed = &seed
 	}
-	if take(params, "cursor") != "" {
-		return request, errors.New("the scene does not page, so it takes no cursor")
-	}
+	request.Cursor = take(params, "cursor")
 	return request, nil
 }
 

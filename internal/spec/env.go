@@ -12,7 +12,7 @@ var (
 )
 
 // ExpandEnv replaces ${VAR} and ${VAR:-default} in every value below n. It works on the parsed
-// tree, so a variable's text cannot become YAML.
+// tree, so a variable's text cannot become YAML. With no lookup, there are only the defaults.
 func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 	for _, item := range n.items {
 		item.ExpandEnv(lookup)
@@ -28,7 +28,10 @@ func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 			return written[1:]
 		}
 		name, fallback, hasFallback := strings.Cut(written[2:len(written)-1], ":-")
-		text, isSet := lookup(name)
+		text, isSet := "", false
+		if lookup != nil {
+			text, isSet = lookup(name)
+		}
 		switch {
 		case !variableName.MatchString(name):
 			n.report(fmt.Sprintf("%q is not the name of an environment variable", name),
@@ -36,6 +39,9 @@ func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 			n.kind = broken
 		case text == "" && hasFallback:
 			return fallback
+		case lookup == nil:
+			n.report("a draft cannot read the environment", fmt.Sprintf("write the value, or ${%s:-DEFAULT}", name))
+			n.kind = broken
 		case !isSet:
 			n.report(fmt.Sprintf("the environment variable %s is not set", name),
 				fmt.Sprintf("set it, or write ${%s:-DEFAULT}", name))

@@ -10,6 +10,7 @@ import (
 // Option describes one key of a map.
 type Option struct {
 	Name     string
+	Is       Form
 	Doc      string
 	Default  string // as it would be written; empty for none
 	Required bool
@@ -49,6 +50,13 @@ func (n *Node) Options(specs ...Option) Options {
 		}
 	}
 	return options
+}
+
+// Defaults returns the options of an empty map in the place of n.
+func (n *Node) Defaults(specs ...Option) Options {
+	empty := *n
+	empty.kind, empty.pairs = mapping, nil
+	return empty.Options(specs...)
 }
 
 // ShortOptions is Options for a map that can also be written as the value of its first option

@@ -47,6 +47,16 @@ func (n *Node) Number() float64 {
 	return x
 }
 
+// NumberIn reads a number from least to most.
+func (n *Node) NumberIn(least, most float64) float64 {
+	needed := fmt.Sprintf("a number from %s to %s", value.AppendNumber(nil, least), value.AppendNumber(nil, most))
+	x, _ := Parsed(n, needed, "write one in that range, with a point for a fraction", func(text string) (float64, bool) {
+		x, ok := value.ParseNumber(text)
+		return x, ok && least <= x && x <= most
+	})
+	return x
+}
+
 // Flag reads true or false.
 func (n *Node) Flag() bool {
 	flag, _ := Parsed(n, "a flag", "write true or false", value.ParseFlag)
@@ -108,11 +118,7 @@ func (n *Node) Choice(thing string, known ...string) int {
 
 // Type reads one of the given types. It returns AnyType for a mistake.
 func (n *Node) Type(allowed ...value.Type) value.Type {
-	names := make([]string, len(allowed))
-	for i, t := range allowed {
-		names[i] = t.String()
-	}
-	if i := n.Choice("type", names...); i >= 0 {
+	if i := n.Chosen("type", OneOfTypes(allowed...)); i >= 0 {
 		return allowed[i]
 	}
 	return value.AnyType

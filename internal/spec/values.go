@@ -61,14 +61,16 @@ func (n *Node) Texts() []string {
 	return all
 }
 
+var fieldTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType}
+
 // FieldOptions are those of a typed, named value.
 var FieldOptions = []Option{
-	{Name: "type", Doc: "text, number, flag, time, list or vector", Required: true},
-	{Name: "default", Doc: "the value where the record or the field is absent"},
+	{Name: "type", Is: OneOfTypes(fieldTypes...), Doc: "text, number, flag, time, list or vector", Required: true},
+	{Name: "default", Is: Anything, Doc: "the value where the record or the field is absent"},
 }
 
 // Field reads the FieldOptions of the field that name names.
 func (o Options) Field(name *Node) value.Field {
-	t := o["type"].Type(value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType)
+	t := o["type"].Type(fieldTypes...)
 	return value.Field{Name: name.Name(), Type: t, Default: o["default"].Value(t)}
 }

@@ -7,20 +7,34 @@ import (
 	"github.com/recod/recod/internal/spec"
 )
 
+var capScopes = spec.OneOf("page", "feed")
+
+var capOptions = []spec.Option{
+	byOption, maxOption, {Name: "per", Is: capScopes, Doc: "whether the items of earlier pages count too", Default: "page"},
+}
+
 // capStep keeps the first few items of each value.
-type capStep struct{ most int }
+type capStep struct {
+	labelNotes
+	most, lookback int
+}
 
 func compileCap(n *spec.Node, b plan.StageBuilder) {
-	o := n.ShortOptions(byOption, maxOption)
-	b.Emit(plan.Stage{
-		Step:    capStep{o["max"].Int(1, limit.Candidates)},
-		Inputs:  plan.Reading(b.Expression(o["by"], labelTypes...)),
-		Narrows: true,
-	})
+	o := n.ShortOptions(capOptions...)
+	step := capStep{most: o["max"].Int(1, limit.Candidates)}
+	if o["per"].Chosen("per", capScopes) == 1 {
+		step.lookback = limit.FeedDepth
+	}
+	b.Emit(plan.Stage{Step: step, Inputs: plan.Reading(b.Expression(o["by"], labelTypes...)), Narrows: true, Defers: step.lookback == 0})
 }
+
+func (s capStep) Lookback() int { return s.lookback }
 
 func (s capStep) Apply(c *frame.Call) error {
 	counts := newTally(c, s.most)
+	for _, note := range last(c.Earlier, s.lookback) {
+		counts.add(counts.noted(note), 1)
+	}
 	for _, row := range c.Placed {
 		counts.add(counts.labels(&c.PlacedInputs[0], row), 1)
 		if err := counts.check(); err != nil {

@@ -11,7 +11,7 @@ import (
 type limitStep struct{ most int }
 
 func compileLimit(n *spec.Node, b plan.StageBuilder) {
-	b.Emit(plan.Stage{Step: limitStep{n.Int(0, limit.Candidates)}, Narrows: true})
+	b.Emit(plan.Stage{Step: limitStep{n.Int(0, limit.Candidates)}, Narrows: true, Defers: true})
 }
 
 func (s limitStep) Apply(c *frame.Call) error {

@@ -15,11 +15,13 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
+var pluginOnErrors = spec.OneOf("degrade", "skip", "fail")
+
 var pluginOptions = []spec.Option{
-	{Name: "name", Doc: "one of the rules' plugins", Required: true},
-	{Name: "inputs", Doc: "an expression for each of its inputs"},
-	{Name: "with", Doc: "a value for each of its options"},
-	{Name: "on_error", Doc: "degrade or fail", Default: "degrade"},
+	{Name: "name", Is: spec.Name, Doc: "one of the rules' plugins", Required: true},
+	{Name: "inputs", Is: spec.MapOf(spec.Expression), Doc: "an expression for each of its inputs"},
+	{Name: "with", Is: spec.MapOf(spec.Anything), Doc: "a value for each of its options"},
+	{Name: "on_error", Is: pluginOnErrors, Doc: "whether to go on without it, as degrade and skip both do, or answer 503", Default: "degrade"},
 }
 
 // pluginStep hands the batch to a plugin, which may drop, reorder, score and label the items.
@@ -34,7 +36,7 @@ type pluginStep struct {
 func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(pluginOptions...)
 	var stage plan.Stage
-	if o["on_error"].Choice("on_error", "degrade", "skip", "fail") >= 0 {
+	if o["on_error"].Chosen("on_error", pluginOnErrors) >= 0 {
 		stage.Essential = o["on_error"].String() == "fail"
 	}
 	for _, pair := range o["with"].Pairs() {
@@ -59,7 +61,7 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	for _, output := range p.Outputs {
 		s.slots = append(s.slots, b.Output(o["name"], output.Field))
 	}
-	stage.Step, stage.Plugin = s, p
+	stage.Step, stage.Plugin, stage.Defers = s, p, true
 	b.Emit(stage)
 }
 

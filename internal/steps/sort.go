@@ -11,9 +11,11 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
+var sortOrders = spec.OneOf("desc", "asc")
+
 var sortOptions = []spec.Option{
-	{Name: "by", Doc: "the number, time, text or flag to order by", Required: true},
-	{Name: "order", Doc: "desc or asc", Default: "desc"},
+	{Name: "by", Is: spec.Expression, Doc: "the number, time, text or flag to order by", Required: true},
+	{Name: "order", Is: sortOrders, Doc: "which way", Default: "desc"},
 }
 
 // sortStep reorders and leaves the scores. Items with no value come last, in either order.
@@ -22,7 +24,7 @@ type sortStep struct{ sign float64 }
 func compileSort(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(sortOptions...)
 	step := sortStep{sign: 1}
-	if o["order"].Choice("order", "desc", "asc") == 1 {
+	if o["order"].Chosen("order", sortOrders) == 1 {
 		step.sign = -1
 	}
 	inputs := plan.Reading(b.Expression(o["by"], value.NumberType, value.TimeType, value.TextType, value.FlagType))

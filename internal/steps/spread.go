@@ -12,14 +12,15 @@ import (
 
 var spreadOptions = []spec.Option{
 	byOption,
-	{Name: "window", Doc: "how many consecutive positions are counted together", Required: true},
+	{Name: "window", Is: spec.Whole, Doc: "how many consecutive positions are counted together", Required: true},
 	maxOption,
-	{Name: "strict", Doc: "end the list where no item fits", Default: "false"},
+	{Name: "strict", Is: spec.Flag, Doc: "end the list where no item fits", Default: "false"},
 }
 
 // spreadStep fills each position with the best item that leaves at most `most` of one value in any
 // window of positions.
 type spreadStep struct {
+	labelNotes
 	window, most int
 	strict       bool
 }
@@ -34,6 +35,8 @@ func compileSpread(n *spec.Node, b plan.StageBuilder) {
 	b.Emit(plan.Stage{Step: step, Inputs: plan.Reading(b.Expression(o["by"], labelTypes...)), Narrows: step.strict})
 }
 
+func (s spreadStep) Lookback() int { return s.window - 1 }
+
 func (s spreadStep) Apply(c *frame.Call) error {
 	sp := spreaders.Get().(*spreader)
 	defer spreaders.Put(sp)
@@ -41,7 +44,10 @@ func (s spreadStep) Apply(c *frame.Call) error {
 		call: c, ranking: c.Ranking(), counts: newTally(c, s.most), window: s.window,
 		recent: sp.recent[:0], queues: sp.queues[:0], held: sp.held[:0],
 	}
-	for _, row := range c.Placed[max(0, len(c.Placed)-s.window):] {
+	for _, note := range last(c.Earlier, s.window) {
+		sp.place(sp.counts.noted(note))
+	}
+	for _, row := range last(c.Placed, s.window) {
 		sp.place(sp.counts.labels(&c.PlacedInputs[0], row))
 	}
 	out := c.Arena.Ints(min(c.Wanted, len(c.Rows())))[:0]

@@ -1,7 +1,11 @@
 package steps
 
 import (
+	"encoding/binary"
+	"strings"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
@@ -10,8 +14,8 @@ import (
 )
 
 var (
-	byOption  = spec.Option{Name: "by", Doc: "the value to count items by, such as video.genre", Required: true}
-	maxOption = spec.Option{Name: "max", Doc: "how many items may share a value", Default: "1"}
+	byOption  = spec.Option{Name: "by", Is: spec.Expression, Doc: "the value to count items by, such as video.genre", Required: true}
+	maxOption = spec.Option{Name: "max", Is: spec.Whole, Doc: "how many items may share a value", Default: "1"}
 
 	labelTypes = []value.Type{value.ListType, value.TextType, value.NumberType, value.FlagType, value.TimeType}
 )
@@ -22,13 +26,37 @@ type tally struct {
 	arena    *value.Arena
 	most     float64
 	counts   *value.List // a label's Score is its count
+	digested bool        // labels go by their digests, as those of earlier pages do
 	deadline time.Time
 	work     int // labels looked at since the clock was
 }
 
 func newTally(c *frame.Call, most int) tally {
 	const usualLabels = 32
-	return tally{arena: c.Arena, most: float64(most), counts: c.Arena.NewList(usualLabels), deadline: c.Deadline}
+	return tally{arena: c.Arena, most: float64(most), counts: c.Arena.NewList(usualLabels), digested: len(c.Earlier) > 0, deadline: c.Deadline}
+}
+
+// A label takes this many bytes in a cursor.
+const digestBytes = 4
+
+func digest(label string) uint32 { return uint32(xxhash.Sum64String(label)) }
+
+// labelNotes gives a step the Note of its labels' digests.
+type labelNotes struct{}
+
+func (labelNotes) Note(a *value.Arena, by *value.Column, row int32) string {
+	t := tally{arena: a, counts: a.NewList(1), digested: true}
+	t.labels(by, row)
+	return strings.Join(t.counts.IDs(), "")
+}
+
+// noted returns the numbers of the labels in a note.
+func (t *tally) noted(note string) []int32 {
+	labels := t.arena.Ints(len(note) / digestBytes)
+	for i := range labels {
+		labels[i] = t.numberOf(note[i*digestBytes:][:digestBytes])
+	}
+	return labels
 }
 
 // check returns an error once the deadline has passed. It reads the clock only after much work.
@@ -65,6 +93,13 @@ func (t *tally) labels(by *value.Column, row int32) []int32 {
 }
 
 func (t *tally) number(label string) int32 {
+	if t.digested {
+		label = t.arena.Text(binary.LittleEndian.AppendUint32(make([]byte, 0, digestBytes), digest(label)))
+	}
+	return t.numberOf(label)
+}
+
+func (t *tally) numberOf(label string) int32 {
 	if full := t.counts.Entries; len(full) == cap(full) {
 		t.counts = t.arena.NewList(4 * len(full))
 		for _, e := range full {

@@ -109,9 +109,10 @@ func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
 	f.source.mu.Lock()
 	defer f.source.mu.Unlock()
 	for _, w := range f.waiters {
-		w.asked.Cell, w.asked.Err = p.cell, p.err
+		w.asked.Cell, w.asked.Err, w.asked.Tier = p.cell, p.err, p.by
 		arrivals[w.mailbox] = append(arrivals[w.mailbox], w.asked)
 	}
 	f.waiters, f.answer, f.answerUntil, f.landed, f.fills = nil, p.cell, p.until, p.landed, len(p.fills)
+	f.answeredBy = p.by
 	f.forget()
 }

@@ -23,6 +23,7 @@ type flight struct {
 	waiters     []waiter
 	answer      *value.Cell // what a request that joins can have at once,
 	answerUntil int64       // until then
+	answeredBy  string
 	landed      bool
 	fills       int // that are on their way
 
@@ -40,6 +41,7 @@ type progress struct {
 	err   error // of a cell that failed
 	until int64 // how long requests that join can have the cell too
 	fills []fill
+	by    string // the store
 }
 
 // seen is what a shared cache held when a flight passed it.
@@ -75,8 +77,10 @@ func (f *flight) next() (*link, store.Key) {
 func (f *flight) take(result store.Result) (p progress) {
 	if c := f.cache(); c != nil {
 		p = f.takeCached(c, result)
+		p.by = c.Store.Name
 	} else {
 		p = f.takeStored(f.storage(), result)
+		p.by = f.storage().Store.Name
 	}
 	f.tier++
 	return p

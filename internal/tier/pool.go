@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/pool"
 	"github.com/recod/recod/internal/store"
@@ -32,6 +33,9 @@ type Pool struct {
 
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.
 type Lease struct {
+	// Metrics are those that its readers count in.
+	Metrics *metrics.Set
+
 	pool *Pool
 	held *pool.Lease
 	cold map[string]store.Warmer // what it was the first to open, by name
@@ -39,7 +43,7 @@ type Lease struct {
 
 // Lease returns a lease that holds nothing yet.
 func (p *Pool) Lease() *Lease {
-	return &Lease{pool: p, held: p.open.Lease(), cold: map[string]store.Warmer{}}
+	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]store.Warmer{}}
 }
 
 // Store returns a store other than a local cache, which stays open at least until the lease is closed.

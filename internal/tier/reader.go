@@ -16,7 +16,6 @@ import (
 
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/local"
-	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
@@ -52,7 +51,8 @@ type source struct {
 type localCache struct {
 	*local.Cache
 	policy
-	space local.Space
+	space     local.Space
+	staleName string // for an account of a request
 	counters
 }
 
@@ -71,6 +71,7 @@ type storage struct {
 
 type filter struct {
 	*bloom.Copy
+	name      string
 	addresses []string
 	answers   [bloom.No + 1]prometheus.Counter
 }
@@ -81,9 +82,8 @@ type counters struct{ hits, stale, misses, failures, oversized prometheus.Counte
 // connector builds a Reader.
 type connector struct {
 	*Lease
-	metrics *metrics.Set
-	links   map[*plan.Store]*link
-	work    *sync.WaitGroup
+	links map[*plan.Store]*link
+	work  *sync.WaitGroup
 }
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
@@ -92,7 +92,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
-	c := connector{lease, lease.pool.Metrics, map[*plan.Store]*link{}, &r.work}
+	c := connector{lease, map[*plan.Store]*link{}, &r.work}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
 			continue
@@ -134,13 +134,13 @@ func (c connector) storage(s *source) error {
 func (c connector) caches(s *source) error {
 	for _, p := range policies(s.Source) {
 		count, name := c.counter(s, p.Store), p.Store.Name
-		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.metrics.TooLarge.WithLabelValues(s.Name, name)}
+		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.Metrics.TooLarge.WithLabelValues(s.Name, name)}
 		if p.Cache == s.Cache {
 			cache, err := hold[*local.Cache](c.Lease, "store "+name, p.Store.Identity(), p.Store.Config.Open)
 			if err != nil {
 				return err
 			}
-			s.cache = &localCache{cache, p, s.space(), counters}
+			s.cache = &localCache{cache, p, s.space(), name + " (stale)", counters}
 			continue
 		}
 		link, err := c.link(p.Store)
@@ -148,7 +148,7 @@ func (c connector) caches(s *source) error {
 			return err
 		}
 		counters.failures = count("failure")
-		fills := c.metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
+		fills := c.Metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
 		s.shared = append(s.shared, &sharedCache{link, p, counters, fills})
 	}
 	return nil
@@ -158,9 +158,9 @@ func (c connector) filter(s *source) (err error) {
 	if s.Bloom == nil {
 		return nil
 	}
-	s.filter = &filter{addresses: bloom.Addresses(s.Source)}
+	s.filter = &filter{name: "bloom " + s.Bloom.Name, addresses: bloom.Addresses(s.Source)}
 	for answer := range s.filter.answers {
-		s.filter.answers[answer] = c.metrics.BloomChecks.WithLabelValues(s.Name, bloom.Answer(answer).String())
+		s.filter.answers[answer] = c.Metrics.BloomChecks.WithLabelValues(s.Name, bloom.Answer(answer).String())
 	}
 	s.filter.Copy, err = c.filterCopy(s.Bloom)
 	return err
@@ -168,7 +168,7 @@ func (c connector) filter(s *source) (err error) {
 
 func (c connector) counter(s *source, tier *plan.Store) func(result string) prometheus.Counter {
 	return func(result string) prometheus.Counter {
-		return c.metrics.Reads.WithLabelValues(s.Name, tier.Name, result)
+		return c.Metrics.Reads.WithLabelValues(s.Name, tier.Name, result)
 	}
 }
 

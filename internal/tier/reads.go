@@ -27,7 +27,8 @@ type Arrival struct {
 	Task int
 	Row  int32
 	Cell *value.Cell
-	Err  error // for a cell that failed
+	Err  error  // for a cell that failed
+	Tier string // the store that answered
 }
 
 // mailbox is where flights leave arrivals. It belongs to one request and is never reused, since a
@@ -55,7 +56,10 @@ func (r *Reads) Begin(reader *Reader, a *value.Arena) {
 
 // Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
 // goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
-func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []int32, cells []*value.Cell) (pending int) {
+// tell, unless it is nil, is told what answered each row that the cache does not have fresh: "" if nothing has yet.
+func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []int32, cells []*value.Cell,
+	tell func(row int32, by string),
+) (pending int) {
 	s, now := r.reader.sources[planned.Index], time.Now().UnixMilli()
 	r.since = slices.Grow(r.since[:0], len(cells))[:len(cells)]
 	if s.cache != nil {
@@ -68,21 +72,23 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []
 			continue
 		}
 		cell, fresh := s.judge(cells[row], r.since[row], now)
-		switch {
-		case fresh:
+		if cells[row] = cell; fresh {
 			hits++
-		case cell != nil:
-			stale++
-			r.join(s, fillings[row], nil, now)
-		default:
-			misses++
-			if s.filter.rulesOut(fillings[row]) {
-				cell = s.Schema.Absent // which is not cached: the filter learns of a new key sooner than a cache would
-			} else if cell = r.join(s, fillings[row], &Arrival{Task: task, Row: row}, now); cell == nil {
-				pending++
-			}
+			continue
 		}
-		cells[row] = cell
+		var by string
+		if cell != nil {
+			stale++
+			by = s.cache.staleName
+			r.join(s, fillings[row], nil, now)
+		} else if misses++; s.filter.rulesOut(fillings[row]) {
+			cells[row], by = s.Schema.Absent, s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
+		} else if cells[row], by = r.join(s, fillings[row], &Arrival{Task: task, Row: row}, now); cells[row] == nil {
+			pending++
+		}
+		if tell != nil {
+			tell(row, by)
+		}
 	}
 	if s.cache != nil {
 		add(s.cache.hits, hits)
@@ -120,8 +126,8 @@ func (f *filter) rulesOut(filling string) bool {
 }
 
 // join makes sure that a key is in flight, and that its outcome arrives as asked if it is asked for.
-// It returns the cell instead if a flight has one, or has landed since the caller looked in the cache.
-func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *value.Cell {
+// It returns the cell instead, with the store that gave it, if a flight has one, or has landed since the caller looked in the cache.
+func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *value.Cell, by string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.flights[filling]
@@ -129,12 +135,12 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 		f = nil
 	}
 	if f != nil && now < f.answerUntil {
-		return f.answer
+		return f.answer, f.answeredBy
 	}
 	if f == nil && s.cache != nil {
 		cell, since := s.cache.Get(r.arena, &s.cache.space, filling)
 		if _, fresh := s.judge(cell, since, now); fresh {
-			return cell
+			return cell, s.cache.Store.Name
 		}
 	}
 	if f == nil || f.landed {
@@ -149,7 +155,7 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) *valu
 		}
 		f.waiters = append(f.waiters, waiter{r.mailbox, *asked})
 	}
-	return nil
+	return nil, ""
 }
 
 // Send launches the reads started since it was last called, as one batch for each store. They go

@@ -18,10 +18,10 @@ import (
 func Kind() plugin.Kind {
 	return plugin.Kind{
 		Options: []spec.Option{
-			{Name: "command", Doc: "the program, and its arguments"},
-			{Name: "env", Doc: "its whole environment"},
-			{Name: "watch", Doc: "other files, a change to which restarts it"},
-			{Name: "start_timeout", Doc: "how long it may take to start", Default: "10s"},
+			{Name: "command", Is: spec.ListOf(spec.Form{}), Doc: "the program, and its arguments", Required: true},
+			{Name: "env", Is: spec.MapOf(spec.Form{}), Doc: "its whole environment"},
+			{Name: "watch", Is: spec.ListOf(spec.Path), Doc: "other files, a change to which restarts it"},
+			{Name: "start_timeout", Is: spec.Duration, Doc: "how long it may take to start", Default: "10s"},
 		},
 		Configure: configure,
 	}

@@ -17,9 +17,9 @@ const pageSize = 64 << 10
 func Kind() plugin.Kind {
 	return plugin.Kind{
 		Options: []spec.Option{
-			{Name: "wasm", Doc: "the module's file"},
-			{Name: "memory", Doc: "the most memory that one instance may have", Default: "64MiB"},
-			{Name: "instances", Doc: "how many calls can run at once"},
+			{Name: "wasm", Is: spec.Path, Doc: "the module's file", Required: true},
+			{Name: "memory", Is: spec.Size, Doc: "the most memory that one instance may have", Default: "64MiB"},
+			{Name: "instances", Is: spec.Whole, Doc: "how many calls can run at once"},
 		},
 		Configure: configure,
 	}

@@ -17,7 +17,7 @@ func Kind() plan.StoreKind {
 	return plan.StoreKind{
 		Name: "hbase", Remote: true, Scans: true, Configure: configure,
 		Options: remote.Options(
-			spec.Option{Name: "zookeeper", Doc: `["HOST:PORT"]`, Required: true},
+			spec.Option{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
 			spec.Option{Name: "table", Doc: "the name of the table", Required: true},
 			spec.Option{Name: "column", Doc: "the column of a tier that names none, as FAMILY:QUALIFIER", Default: "d:v"},
 			spec.Option{Name: "root", Doc: "HBase's zookeeper.znode.parent", Default: "/hbase"},

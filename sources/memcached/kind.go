@@ -13,6 +13,8 @@ import (
 
 const defaultPort = 11211
 
+var placements = spec.OneOf("ketama", "modulo")
+
 var serverOptions = []spec.Option{
 	{Name: "address", Doc: "HOST:PORT", Required: true},
 	{Name: "label", Doc: "the name that places the server on the ring; by default its address"},
@@ -23,10 +25,10 @@ func Kind() plan.StoreKind {
 	return plan.StoreKind{
 		Name: "memcached", Remote: true, Forgets: true, Configure: configure,
 		Options: remote.Options(
-			spec.Option{Name: "servers", Doc: `["HOST:PORT"]`, Required: true},
-			spec.Option{Name: "placement", Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
-			spec.Option{Name: "replicas", Doc: "how many servers hold each key", Default: "1"},
-			spec.Option{Name: "max_value", Doc: "the servers' limit on the size of an item", Default: "1MiB"},
+			spec.Option{Name: "servers", Is: spec.ListOf(spec.ShortObject("memcached server", serverOptions)), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
+			spec.Option{Name: "placement", Is: placements, Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
+			spec.Option{Name: "replicas", Is: spec.Whole, Doc: "how many servers hold each key", Default: "1"},
+			spec.Option{Name: "max_value", Is: spec.Size, Doc: "the servers' limit on the size of an item", Default: "1MiB"},
 		),
 	}
 }
@@ -42,7 +44,7 @@ type config struct {
 func configure(name string, o spec.Options) plan.StoreConfig {
 	c := config{
 		Config:   remote.Configure(name, o),
-		modulo:   o["placement"].Choice("placement", "ketama", "modulo") == 1,
+		modulo:   o["placement"].Chosen("placement", placements) == 1,
 		replicas: o["replicas"].Int(1, 5),
 		maxValue: int(o["max_value"].Size(1<<10, 1<<30)),
 	}

@@ -19,22 +19,22 @@ func Kind() plan.StoreKind {
 	return plan.StoreKind{
 		Name: "redis", Remote: true, Scans: true, Shapes: true, Configure: configure,
 		Options: remote.Options(
-			spec.Option{Name: "servers", Doc: `["HOST:PORT"]`, Required: true},
-			spec.Option{Name: "cluster", Doc: "the servers are nodes of a Cluster", Default: "false"},
+			spec.Option{Name: "servers", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
+			spec.Option{Name: "cluster", Is: spec.Flag, Doc: "the servers are nodes of a Cluster", Default: "false"},
 			spec.Option{Name: "master", Doc: "the name of the master, where the servers are Sentinels"},
-			spec.Option{Name: "db", Doc: "the number of the database", Default: "0"},
+			spec.Option{Name: "db", Is: spec.Whole, Doc: "the number of the database", Default: "0"},
 			spec.Option{Name: "username", Doc: "the ACL user"},
 			spec.Option{Name: "password", Doc: "the password"},
 			spec.Option{Name: "sentinel_password", Doc: "the Sentinels' own password"},
-			spec.Option{Name: "tls", Doc: "true, or a map of ca, cert, key and server_name"},
+			spec.Option{Name: "tls", Is: spec.Either(spec.Flag, spec.Object("TLS", tlsOptions)), Doc: "true, or a map of ca, cert, key and server_name"},
 		),
 	}
 }
 
 var tlsOptions = []spec.Option{
-	{Name: "ca", Doc: "a PEM file of the authorities to trust, in place of the system's"},
-	{Name: "cert", Doc: "a PEM file of the client's certificate"},
-	{Name: "key", Doc: "a PEM file of its key"},
+	{Name: "ca", Is: spec.Path, Doc: "a PEM file of the authorities to trust, in place of the system's"},
+	{Name: "cert", Is: spec.Path, Doc: "a PEM file of the client's certificate"},
+	{Name: "key", Is: spec.Path, Doc: "a PEM file of its key"},
 	{Name: "server_name", Doc: "the name that the server's certificate must have, if not its host"},
 }
 

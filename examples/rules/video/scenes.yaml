@@ -2,9 +2,14 @@
 # changing a weight, or add `- filter: video.genre == "food"` to the steps, and
 # ask again. Expressions are expr: https://expr-lang.org
 
+# One user in ten gets a stronger pull towards new videos. The arm comes from a
+# hash of ukey, so every node agrees on it, and the response names it.
+experiments:
+  freshness: {by: ukey, arms: {control: 90, fresh: 10}}
+
 # Step lists that scenes share.
 steps:
-  finish:
+  rank:
     # Cluster episodes by series, and keep the best of each. A film's series is
     # empty, which counts as no value.
     - cap: {by: video.series, max: 1}
@@ -15,9 +20,6 @@ steps:
 
     # `score` replaces item.score, and orders by it.
     - score: item.score * (0.5 + video.quality) * (1 + 0.5 * item.freshness)
-
-    # No genre twice in any three positions, as far as the candidates allow.
-    - spread: {by: video.genre, window: 3, max: 1}
 
 scenes:
   # GET /v1/recommend/home?uid=7
@@ -43,9 +45,21 @@ scenes:
 
     steps:
       - filter: video.quality > 0.2
-      - use: finish
+      - use: rank
+      - score: item.score * (1 + 2 * item.freshness)
+        when: experiments.freshness == "fresh"
+
+      # The strategies take turns by these shares, each with its best video, in an
+      # order that is drawn from the request's seed.
+      - blend:
+          shares: {following: 2, collaborative: 2, matrix: 2, learned: 2, like_recent: 1}
+          random: true
+
+      # No genre twice in any three positions, as far as the candidates allow.
+      - spread: {by: video.genre, window: 3, max: 1}
 
     limit: 20
+    paging: true                      # each page has the cursor of the next
     fields: {title: video.title, genre: video.genre, because: item.because}
 
   # GET /v1/recommend/watch_next?uid=7&vid=v42
@@ -59,6 +73,21 @@ scenes:
     only:
       - params.region in video.regions
     steps:
-      - use: finish
+      - use: rank
+      - diversify: {by: video.genre, strength: 0.2}
     limit: 10
+    fields: {title: video.title, genre: video.genre}
+
+  # GET /v1/recommend/browse?uid=7: rows of "Because you watched ...".
+  browse:
+    recall: [like_recent]
+    fallback: [hot]
+    never: [history, takedown]
+    only:
+      - params.region in video.regions
+    steps:
+      - use: rank
+      - cap: {by: item.because, max: 6}
+    limit: 30
+    rows: {by: item.because, title: '"Because you watched " + watched.title', min: 2}
     fields: {title: video.title, genre: video.genre}

@@ -115,6 +115,9 @@ sources:
       published: time
       regions: list
 
+  watched:                            # the video that a candidate came from
+    {type: record, key: "v_{item.because}", fields: {title: text}}
+
 # POST /v1/events/watch?uid=7&item=v42 puts v42 at the front of that user's history.
 events:
   watch: {prepend: history, keep: 500}

@@ -1,0 +1,50 @@
+package importer
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+)
+
+// ReadLines hands do each line of an input that is not blank, trimmed. An error starts with its file and line.
+func ReadLines(in Input, progress func(done, total int64), do func(text string) error) error {
+	pass := &reading{Input: in, layout: &layout{}, options: Options{Reading: progress}}
+	for part := range max(len(in.parts), 1) {
+		pass.starts = append(pass.starts, 0) // so the latest is the one that an error is placed in
+		if err := pass.readLines(part, do); err != nil {
+			if _, placed := errors.AsType[*lineError](err); !placed {
+				err = &lineError{0, err}
+			}
+			return pass.explain(err)
+		}
+	}
+	return nil
+}
+
+func (r *reading) readLines(part int, do func(text string) error) error {
+	file := r.stream
+	if file == nil {
+		opened, err := os.Open(r.parts[part])
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		file = opened
+	}
+	text, err := decode(io.TeeReader(file, r), "")
+	if err != nil {
+		return err
+	}
+	for l, err := range lines(text, 0) {
+		if err == nil {
+			err = r.layout.checkText(l.number, l.text)
+		}
+		if err != nil {
+			return err
+		} else if err := do(strings.TrimSpace(l.text)); err != nil {
+			return &lineError{l.number, err}
+		}
+	}
+	return nil
+}

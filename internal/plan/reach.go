@@ -1,0 +1,60 @@
+package plan
+
+import "slices"
+
+// ReadBy returns the sources that the scenes can read, in the plan's order.
+func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
+	var named []*Source
+	for _, scene := range scenes {
+		for _, gate := range scene.Gates {
+			named = append(named, gate.Needs...)
+			for _, when := range gate.When {
+				named = append(named, when.Sources...)
+			}
+		}
+	}
+	return p.withDependencies(named)
+}
+
+// RecalledBy is ReadBy for a scene's recall entries alone.
+func (p *Plan) RecalledBy(scene *Scene) []*Source {
+	var named []*Source
+	for _, entry := range scene.Recall {
+		named = append(named, entry.Needs...)
+	}
+	return p.withDependencies(named)
+}
+
+func (p *Plan) withDependencies(sources []*Source) (all []*Source) {
+	for _, s := range slices.Backward(p.Sources) { // each of which comes after those that it depends on
+		if !slices.Contains(sources, s) {
+			continue
+		}
+		all, sources = append(all, s), append(sources, s.Needs...)
+		if gate := s.Gate(); gate != nil {
+			sources = append(sources, gate.Sources...)
+		}
+	}
+	slices.Reverse(all)
+	return all
+}
+
+// Retiered returns the plan with copies of its sources, whose tiers change may replace. A reader of
+// that one serves requests of this.
+func (p *Plan) Retiered(change func(s *Source)) *Plan {
+	other := *p
+	other.Sources, other.Events = make([]*Source, len(p.Sources)), nil
+	for i, s := range p.Sources {
+		other.Sources[i] = new(*s)
+		change(other.Sources[i])
+	}
+	return &other
+}
+
+// Uses reports whether a store is the storage or a shared cache of some source.
+func (p *Plan) Uses(store *Store) bool {
+	return slices.ContainsFunc(p.Sources, func(s *Source) bool {
+		return slices.ContainsFunc(s.Storage, func(t *Tier) bool { return t.Store == store }) ||
+			slices.ContainsFunc(s.Shared, func(c *Cache) bool { return c.Store == store })
+	})
+}

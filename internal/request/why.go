@@ -1,0 +1,185 @@
+package request
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/recod/recod/internal/explain"
+	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/value"
+)
+
+// The steps of an account that are not in the rules' steps.
+const neverStep, servedStep, pageStep = "never", "earlier pages", "page"
+
+// inquiry follows one item through a request.
+type inquiry struct {
+	item   string
+	values []string // that the step under way sees for it
+	drops  []drop   // at most one in each pass
+}
+
+type drop struct {
+	explain.Step
+	rank   int
+	values []string
+}
+
+func (t *tracer) noteValues(p *pass, rule []*plan.Expr) {
+	t.values = nil
+	at := slices.IndexFunc(t.before, func(row int32) bool { return p.IDs[row] == t.item })
+	for i := 0; at >= 0 && i < len(rule); i++ {
+		for _, x := range rule[i].Variables {
+			if text := x.Name + " " + t.valueOf(&x, p, t.before[at]); x.Address.Space != plan.ItemID && !slices.Contains(t.values, text) {
+				t.values = append(t.values, text)
+			}
+		}
+	}
+}
+
+func (t *tracer) valueOf(x *expression.Variable, p *pass, row int32) string {
+	var v value.Value
+	var failed bool
+	if x.PerRow {
+		column, failures := p.view.Column(x, []int32{row})
+		v, failed = column.At(row), failures != nil && failures[row]
+	} else {
+		v, failed = p.view.Scalar(x)
+	}
+	switch {
+	case failed:
+		return "could not be read"
+	case x.Address.Space == plan.FieldSpace && t.cellAt(x, p, row).State == value.Absent:
+		return "is " + spell(v, x.Type) + " (" + t.plan.Sources[x.Address.Index].Name + " is absent)"
+	}
+	return "is " + spell(v, x.Type)
+}
+
+func (t *tracer) cellAt(x *expression.Variable, p *pass, row int32) *value.Cell {
+	if !x.PerRow {
+		row = 0
+	}
+	return t.task(t.plan.Sources[x.Address.Index], p).cells[row]
+}
+
+// spell spells a value for people, in a few words.
+func spell(v value.Value, t value.Type) string {
+	const mostShown = 5
+	switch x := v.Go(t).(type) {
+	case nil:
+		return "nil"
+	case string:
+		return fmt.Sprintf("%.80q", x)
+	case float64:
+		return strconv.FormatFloat(x, 'g', 6, 64)
+	case time.Time:
+		return x.Format(time.RFC3339)
+	case []string:
+		if len(x) > mostShown {
+			return strconv.Itoa(len(x)) + " ids"
+		}
+		return fmt.Sprintf("%.40q", x)
+	case []float64:
+		return "a vector of " + strconv.Itoa(len(x))
+	default:
+		return fmt.Sprintf("%.80v", x)
+	}
+}
+
+func (t *tracer) noteDrop(id string, rank int, step explain.Step) {
+	if id == t.item {
+		t.drops = append(t.drops, drop{step, rank, t.values})
+	}
+}
+
+// why says in a sentence what became of the item.
+func (t *tracer) why() string {
+	if at := slices.IndexFunc(t.page, func(s slot) bool { return s.IDs[s.row] == t.item }); at >= 0 {
+		s := t.page[at]
+		how := [...]string{mainPass: "recalled by", fallbackPass: "from the fallback", pinsPass: "pinned by"}[s.number]
+		return fmt.Sprintf("%s is %s on the page, %s %s, with the score %.6g.", t.item, humanize.Ordinal(at+1), how, s.entries[s.broughtBy[s.row]].Name, s.Scores[s.row])
+	}
+	if at := slices.IndexFunc(t.pinned, func(pin pinned) bool { return t.pins.IDs[pin.row] == t.item }); at >= 0 {
+		return fmt.Sprintf("%s is pinned to position %d of the feed, which is on a later page.", t.item, t.pinned[at].position)
+	}
+	if len(t.drops) == 0 {
+		return t.item + " was never recalled: " + strings.Join(t.whereMissing(), "; ") + "."
+	}
+	// What took it out of recall is what to change. It may have been in the pins or the fallback too.
+	d := t.drops[max(0, slices.IndexFunc(t.drops, func(d drop) bool { return d.Pass == t.main.name() }))]
+	switch d.Name {
+	case servedStep:
+		return t.item + " was served on an earlier page."
+	case pageStep:
+		return fmt.Sprintf("%s is ranked %s of %d in %s, and the page had room for %d of those.", t.item, humanize.Ordinal(d.rank), d.In, d.Pass, d.Out)
+	case neverStep:
+		return fmt.Sprintf("%s was removed by never at %s, since it is in %s.", t.item, d.Place, d.Rule)
+	}
+	sentence := fmt.Sprintf("%s, then %s, was removed by %s", t.item, humanize.Ordinal(d.rank), d.Name)
+	if d.Rule != "" {
+		sentence += " (" + d.Rule + ")"
+	}
+	if d.Place != "" {
+		sentence += " at " + d.Place
+	}
+	if d.values != nil {
+		sentence += ", where " + english.WordSeries(d.values, "and")
+	}
+	return sentence + "."
+}
+
+// whereMissing says how each entry came not to bring the item.
+func (t *tracer) whereMissing() (clauses []string) {
+	var lacking, unread []string
+	for _, p := range [...]*pass{&t.main, &t.fallback, &t.pins} {
+		for i, entry := range p.entries {
+			if i >= len(p.lists) {
+				unread = append(unread, entry.Name)
+			} else if clause := t.whyNotFrom(entry); clause != "" {
+				clauses = append(clauses, clause)
+			} else if !slices.Contains(lacking, entry.Name) {
+				lacking = append(lacking, entry.Name)
+			}
+		}
+	}
+	if lacking != nil {
+		clauses = slices.Insert(clauses, 0, "it is not in "+english.WordSeries(lacking, "or"))
+	}
+	if unread != nil {
+		clauses = append(clauses, "the page was full without "+english.WordSeries(unread, "or"))
+	}
+	return clauses
+}
+
+// whyNotFrom returns "" for an entry that has a list, without the item in it.
+func (t *tracer) whyNotFrom(entry *plan.Entry) string {
+	if t.gates[entry.Index].closed {
+		return fmt.Sprintf("%s is skipped by its when at %s", entry.Name, entry.When[0].Place)
+	}
+	from, err := t.evalOnce(entry.From, expression.Undecided)
+	if err != nil {
+		return entry.Name + " failed"
+	}
+	switch at := slices.Index(from.List().IDs(), t.item); {
+	case at >= entry.Take:
+		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
+	case at >= 0 && slices.ContainsFunc(t.scene.Pinned, func(pin *plan.Entry) bool { return pin == entry }):
+		return fmt.Sprintf("it is %s in %s, which has no position left for it", humanize.Ordinal(at+1), entry.Name)
+	case at >= 0:
+		return entry.Name + " has it, but failed"
+	case len(from.List().Entries) > 0:
+		return ""
+	case len(entry.From.Sources) == 1:
+		if read := t.reads[t.task(entry.From.Sources[0], nil)]; read != nil && (read.Outcome == "absent" || strings.HasPrefix(read.Outcome, "not read")) {
+			return entry.Name + " is " + strings.Replace(read.Outcome, ":", ", as", 1)
+		}
+	}
+	return entry.Name + " is empty"
+}

@@ -1,0 +1,23 @@
+// Package served writes a sample of the pages that a daemon serves, and reads files of requests.
+// docs/formats.md specifies its lines.
+package served
+
+import "time"
+
+const version = 1
+
+// Line is a request, with what it was answered.
+type Line struct {
+	Version int            `json:"v"`
+	Time    time.Time      `json:"time,omitzero"`
+	Scene   string         `json:"scene"`
+	Params  map[string]any `json:"params"`
+	Limit   int            `json:"limit,omitempty"`
+	Seed    *uint64        `json:"seed,omitempty"`
+	Cursor  string         `json:"cursor,omitempty"`
+
+	Experiments map[string]string `json:"experiments,omitempty"`
+	IDs         []string          `json:"ids"`
+	Degraded    []string          `json:"degraded,omitempty"`
+	Rules       string            `json:"rules"`
+}

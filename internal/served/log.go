@@ -1,0 +1,112 @@
+package served
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const mostWaiting = 4096
+
+// Log appends lines to a file, on a goroutine of its own. It drops those that it has no room for, so
+// that a slow disk delays no request.
+type Log struct {
+	path    string
+	sample  float64
+	logger  *slog.Logger
+	results *prometheus.CounterVec
+
+	lines        chan Line
+	closing, end chan struct{}
+
+	mu      sync.Mutex
+	file    *os.File
+	failing bool
+}
+
+// Open starts a log of a share of the requests.
+func Open(path string, sample float64, logger *slog.Logger, metrics prometheus.Registerer) (*Log, error) {
+	l := &Log{
+		path: path, sample: sample, logger: logger, lines: make(chan Line, mostWaiting), closing: make(chan struct{}), end: make(chan struct{}),
+		results: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "recod_served_log_lines_total", Help: "Lines for the served log, by result: written, dropped or failure.",
+		}, []string{"result"}),
+	}
+	if err := errors.Join(metrics.Register(l.results), l.Reopen()); err != nil {
+		return nil, err
+	}
+	go l.run()
+	return l, nil
+}
+
+// Reopen follows the file's being moved away. On an error the old file stays in use.
+func (l *Log) Reopen() error {
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file, file = file, l.file; file != nil {
+		return file.Close()
+	}
+	return nil
+}
+
+// Wants draws whether a request is in the sample. A nil Log wants none.
+func (l *Log) Wants() bool { return l != nil && rand.Float64() < l.sample }
+
+// Add takes a line, whose memory must not change afterwards.
+func (l *Log) Add(line Line) {
+	select {
+	case l.lines <- line:
+	default:
+		l.results.WithLabelValues("dropped").Inc()
+	}
+}
+
+func (l *Log) run() {
+	defer close(l.end)
+	for {
+		select {
+		case line := <-l.lines:
+			l.write(line)
+		case <-l.closing:
+			for len(l.lines) > 0 {
+				l.write(<-l.lines)
+			}
+			return
+		}
+	}
+}
+
+func (l *Log) write(line Line) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	line.Version = version
+	text, err := json.Marshal(line)
+	if l.failing { // a full disk may have cut the last line short, and that must not spoil this one
+		text = append([]byte{'\n'}, text...)
+	}
+	if err == nil {
+		_, err = l.file.Write(append(text, '\n')) // in one call, so that daemons can share a file
+	}
+	if err == nil {
+		l.results.WithLabelValues("written").Inc()
+	} else if l.results.WithLabelValues("failure").Inc(); !l.failing {
+		l.logger.Error("the served log cannot be written", "error", err)
+	}
+	l.failing = err != nil
+}
+
+// Close writes what is waiting.
+func (l *Log) Close() error {
+	close(l.closing)
+	<-l.end
+	return l.file.Close()
+}

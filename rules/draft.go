@@ -1,0 +1,29 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+)
+
+// borrowFrom gives a draft the stores and plugins of the running rules, in place of any of its own.
+// These are the only sections that name a file, a server or a program.
+func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
+	for _, section := range plan.OperatorSections {
+		for _, pair := range merged[section] {
+			pair.Key.Mistake("a draft cannot declare "+section, "it has those of the running rules")
+		}
+		delete(merged, section)
+	}
+	l.stores = map[string]*store{}
+	for _, s := range live.Stores {
+		l.stores[s.Name] = &store{s, &plan.StoreKind{}}
+		if i := slices.IndexFunc(l.catalog.Stores, func(kind plan.StoreKind) bool { return kind.Name == s.Kind }); i >= 0 {
+			l.stores[s.Name].kind = &l.catalog.Stores[i]
+		}
+	}
+	for name, p := range live.Plugins {
+		l.plugins[name] = l.catalog.Plugins.Borrow(p)
+	}
+}

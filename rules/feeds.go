@@ -1,0 +1,88 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
+)
+
+var pinOptions = []spec.Option{
+	fromOption,
+	{Name: "positions", Is: spec.ListOf(spec.Whole), Doc: "where in the feed its first allowed items go, from 1", Required: true},
+	entryNameOption, takeOption, entryWhenOption,
+}
+
+func (b *sceneBuilder) loadPins(list *spec.Node) {
+	taken := map[int]*plan.Pin{} // by pins that always hold
+	for i, n := range list.List() {
+		o := n.Options(pinOptions...)
+		pin := &plan.Pin{Entry: b.entry("pins", i, n, o, b.Pinned)}
+		for _, written := range o["positions"].List() {
+			position := written.Int(1, limit.FeedDepth)
+			if position == 0 {
+				continue
+			} else if slices.Contains(pin.Positions, position) {
+				written.Mistake(fmt.Sprintf("the position %d is listed twice", position), "remove one")
+			} else if other := taken[position]; other != nil {
+				written.WarnAt(0, fmt.Sprintf("%s has this position first, so this pin gets it only if that has no item", other.Name), "use another position")
+			}
+			if pin.Positions = append(pin.Positions, position); len(pin.When) == 0 {
+				taken[position] = pin
+			}
+		}
+		if len(o["positions"].List()) == 0 {
+			o["positions"].Mistake("the pin has no position", "write positions: [1]")
+		}
+		slices.Sort(pin.Positions)
+		b.Pins, b.Pinned = append(b.Pins, pin), append(b.Pinned, pin.Entry)
+	}
+}
+
+var pagingOptions = []spec.Option{
+	{Name: "depth", Is: spec.Whole, Doc: "after how many items the feed ends", Default: "800"},
+}
+
+func (b *sceneBuilder) loadPaging(n *spec.Node) {
+	switch {
+	case n.IsMap():
+		b.Depth = n.Options(pagingOptions...)["depth"].Int(1, limit.FeedDepth)
+	case n.Flag():
+		b.Depth = n.Defaults(pagingOptions...)["depth"].Int(1, limit.FeedDepth)
+	}
+}
+
+var rowOptions = []spec.Option{
+	{Name: "by", Is: spec.Expression, Doc: "the value that the items of a row share; with a list, any one of its values", Required: true},
+	{Name: "title", Is: spec.Expression, Doc: "a row's title, as of its first item; by default that value, which is item.row"},
+	{Name: "min", Is: spec.Whole, Doc: "the fewest items that make a row", Default: "1"},
+	{Name: "max", Is: spec.Whole, Doc: "the most items in a row; by default any number"},
+	{Name: "rest", Doc: "the title of the last row, which has the items that are in no other", Default: "More"},
+}
+
+// loadRows returns the expressions that rows need. It comes before the fields, which can use item.row.
+func (b *sceneBuilder) loadRows(n *spec.Node) []*plan.Expr {
+	if n == nil {
+		return nil
+	}
+	o := n.ShortOptions(rowOptions...)
+	b.Rows = &plan.Rows{
+		By: b.perItem().compile(o["by"], b.place("rows", "by"), value.AnyType), Slot: -1, Rest: o["rest"].String(),
+		Least: o["min"].Int(1, limit.PageItems), Most: cmp.Or(o["max"].Int(1, limit.PageItems), limit.PageItems),
+	}
+	if by := b.Rows.By; by != nil && (by.Type == value.VectorType || by.Type == value.TimeType) {
+		o["by"].Mistake("rows cannot go by a "+by.Type.String(), "use text, a number, a flag or a list")
+	}
+	if b.Rows.Most < b.Rows.Least {
+		o["max"].Mistake("max is less than min", "raise it")
+	}
+	if _, own := b.named["row"]; !own {
+		b.Rows.Slot = b.define(n, value.Field{Name: "row", Type: value.TextType, Default: value.Missing(value.TextType)}, false)
+	}
+	b.Rows.Title = b.perItem().compile(o["title"], b.place("rows", "title"), value.AnyType)
+	return []*plan.Expr{b.Rows.By, b.Rows.Title}
+}
