@@ -99,7 +99,7 @@ func list(entries string) []byte {
 	return encode(value.ListType, value.Value{Ref: l})
 }
 
-// record encodes names and values: text, numbers, and []string for lists.
+// record encodes names and values: text, numbers, []string for lists and []float64 for vectors.
 func record(members ...any) []byte {
 	var fields []value.Field
 	var values []value.Value
@@ -110,6 +110,8 @@ func record(members ...any) []byte {
 			f.Type, v.Text = value.TextType, x
 		case []string:
 			f.Type, v.Ref = value.ListType, value.Heap.Unscored(x)
+		case []float64:
+			f.Type, v.Ref = value.VectorType, x
 		default:
 			v.Num = x.(float64)
 		}

@@ -53,6 +53,7 @@ type sceneBuilder struct {
 	unsure   bool
 	using    []string // the step lists being expanded
 	expanded int
+	salted   map[string]int // steps so far, by kind
 }
 
 func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
@@ -75,7 +76,8 @@ func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 }
 
 func (l *loader) newScene(name string) *sceneBuilder {
-	return &sceneBuilder{loader: l, Scene: &plan.Scene{Name: name, Index: len(l.plan.Scenes)}, named: map[string]variable{}}
+	scene := &plan.Scene{Name: name, Index: len(l.plan.Scenes)}
+	return &sceneBuilder{loader: l, Scene: scene, named: map[string]variable{}, salted: map[string]int{}}
 }
 
 func (b *sceneBuilder) load(o spec.Options) {

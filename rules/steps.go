@@ -179,7 +179,10 @@ func (s *stageBuilder) RecallEntry(n *spec.Node) int {
 	return n.Choice("recall entry", known...)
 }
 
-func (s *stageBuilder) Salt() uint64 { return xxhash.Sum64String(s.place) }
+func (s *stageBuilder) Salt() uint64 {
+	s.scene.salted[s.defaultName]++
+	return xxhash.Sum64String(fmt.Sprint(s.scene.Name, " ", s.defaultName, s.scene.salted[s.defaultName]))
+}
 
 func (s *stageBuilder) Emit(stage plan.Stage) {
 	var reads []*plan.Expr

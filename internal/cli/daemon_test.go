@@ -153,6 +153,7 @@ func TestTheDemo(t *testing.T) {
 	d := start(t, "demo", "--data", data)
 	s := &site{t: t, rules: filepath.Join(data, "demo", "rules"), data: filepath.Join(data, "demo")}
 	d.awaitOutput("curl '" + d.public + "/v1/recommend/home?uid=7")
+	d.awaitOutput(d.admin + "/console/")
 	d.awaitOutput(filepath.Join(s.rules, "scenes.yaml"))
 
 	scenes, err := os.ReadFile(filepath.Join(s.rules, "scenes.yaml"))
@@ -164,7 +165,7 @@ func TestTheDemo(t *testing.T) {
 			t.Errorf("%s gives %s", scene, got)
 		}
 	}
-	if a, b, c := d.page("home?uid=7"), d.page("home?passport=user7@example.com"), d.page("home?yyid=yy0007"); a != b || a != c {
+	if a, b, c := d.page("home?uid=7&seed=1"), d.page("home?passport=user7@example.com&seed=1"), d.page("home?yyid=yy0007&seed=1"); a != b || a != c {
 		t.Errorf("one user has three pages:\n%s\n%s\n%s", a, b, c)
 	}
 	s.save("scenes.yaml", strings.Replace(patient, "limit: 20", "limit: 2", 1))

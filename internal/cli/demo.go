@@ -56,7 +56,11 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 }
 
 const demoGreeting = `
-The demo is running. Ask for a page:
+The demo is running. Open the console:
+
+  http://%[5]s/console/#home?uid=7
+
+Ask for a page:
 
   curl 'http://%[1]s/v1/recommend/home?uid=7&limit=5'
   curl 'http://%[1]s/v1/recommend/watch_next?uid=7&vid=v42&limit=5'
@@ -105,6 +109,9 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 		if _, err := importer.Load(ctx, s, w, importer.Stream(path, bytes.NewReader(file.CSV)), importer.Options{}); err != nil {
 			return err
 		}
+	}
+	if err := os.WriteFile(filepath.Join(a.dataDir, "requests.txt"), demo.Requests(), 0o600); err != nil {
+		return err
 	}
 	logPath := filepath.Join(samples, "watches.csv")
 	if err := os.WriteFile(logPath, log, 0o600); err != nil {

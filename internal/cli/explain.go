@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +41,8 @@ func (a *app) printAccount(account *explain.Account) {
 	steps := [][]string{{"pass", "step", "in", "out", "took", "at", "what it did"}}
 	for _, step := range account.Steps {
 		steps = append(steps, []string{
-			step.Pass, show(step.Name), strconv.Itoa(step.In), strconv.Itoa(step.Out), milliseconds(step.Took), step.Place, deeds(step, account.Entries),
+			step.Pass, show(fmt.Sprintf("%s %.30s", step.Name, step.Rule)), strconv.Itoa(step.In), strconv.Itoa(step.Out), milliseconds(step.Took),
+			strings.TrimPrefix(step.Place, filepath.Dir(step.Place)+string(filepath.Separator)), deeds(step, account.Entries),
 		})
 	}
 	a.table("", steps)

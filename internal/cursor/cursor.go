@@ -28,6 +28,8 @@ type Cursor struct {
 	Seed uint64
 	// HadParams is whether the feed's first request had any.
 	HadParams bool
+	// LastPin is the position of the last pin that was served, which may have been sooner.
+	LastPin int
 	// Notes are what steps remember of the latest items, oldest first, by the key of the step.
 	Notes map[uint32][]string
 
@@ -68,7 +70,7 @@ func (c *Cursor) Encode(scene string) string {
 	if c.HadParams {
 		b[1] = 1
 	}
-	for _, n := range []uint64{sceneMark(scene), c.Seed, uint64(len(c.served))} {
+	for _, n := range []uint64{sceneMark(scene), c.Seed, uint64(c.LastPin), uint64(len(c.served))} {
 		b = binary.AppendUvarint(b, n)
 	}
 	for _, mark := range c.served {
@@ -106,7 +108,7 @@ func Decode(text, scene string) (*Cursor, error) {
 	if r.number() != sceneMark(scene) {
 		return nil, errors.New("the cursor is of another scene")
 	}
-	c := &Cursor{HadParams: b[1] == 1, Seed: r.number(), Notes: map[uint32][]string{}}
+	c := &Cursor{HadParams: b[1] == 1, Seed: r.number(), LastPin: int(min(r.number(), limit.FeedDepth)), Notes: map[uint32][]string{}}
 	for mark := range slices.Chunk(r.bytes(markBytes*r.count()), markBytes) {
 		c.served = append(c.served, binary.LittleEndian.Uint64(append(slices.Clone(mark), make([]byte, 8-markBytes)...)))
 	}

@@ -56,6 +56,14 @@ func Generate(now time.Time) (files []File, log []byte) {
 	return files, log
 }
 
+// Requests returns one for each user's home page, as `recod diff` takes them.
+func Requests() (lines []byte) {
+	for uid := 1; uid <= Users; uid++ {
+		lines = fmt.Appendf(lines, "home?uid=%d\n", uid)
+	}
+	return lines
+}
+
 // add adds a row to a source's file, whose header is given with |.
 func (s *site) add(source, header string, cells ...string) {
 	if s.rows[source] == nil {

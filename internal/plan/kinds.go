@@ -50,7 +50,7 @@ type StageBuilder interface {
 	Literal(n *spec.Node)
 	// RecallEntry returns the position of the recall entry that n names, or -1.
 	RecallEntry(n *spec.Node) int
-	// Salt returns a number that is the step's own, and stays while its place in the rules does.
+	// Salt returns a number that is the step's own, and stays when steps of other kinds come and go.
 	Salt() uint64
 	// Emit adds a stage.
 	Emit(s Stage)

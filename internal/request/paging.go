@@ -2,7 +2,6 @@ package request
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/recod/recod/internal/cursor"
@@ -54,7 +53,10 @@ func (r *Request) Next() string {
 	for _, s := range r.page {
 		next.Add(s.IDs[s.row])
 	}
-	earlier := maps.Clone(next.Notes)
+	if served := len(r.pins.page); served > 0 {
+		next.LastPin = r.pinned[served-1].position
+	}
+	earlier := next.Notes
 	next.Notes = map[uint32][]string{}
 	for i, stage := range r.scene.Stages {
 		if step, ok := stage.Step.(frame.Remembering); ok && step.Lookback() > len(next.Notes[stage.Memory]) && !r.gates[stage.Index].closed {

@@ -20,6 +20,10 @@ func (r *Request) choosePins() {
 	if r.scene.Depth > 0 { // those of later pages are kept back too, or they would be served sooner
 		lastPosition = r.scene.Depth
 	}
+	passed := r.served()
+	if r.cursor != nil {
+		passed = max(passed, r.cursor.LastPin)
+	}
 	free := r.arena.Flags(p.Size())
 	for _, row := range p.Rows() {
 		free[row] = true
@@ -28,7 +32,7 @@ func (r *Request) choosePins() {
 		offered := p.lists[i].Entries
 		for _, position := range pin.Positions {
 			taken := slices.ContainsFunc(r.pinned, func(other pinned) bool { return other.position == position })
-			if position <= r.served() || position > lastPosition || taken {
+			if position <= passed || position > lastPosition || taken {
 				continue
 			}
 			at := slices.IndexFunc(offered, func(e value.Entry) bool { row := p.merged.Find(e.ID, e.Hash); return row >= 0 && free[row] })

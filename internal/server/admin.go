@@ -2,31 +2,79 @@ package server
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/pprof"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/recod/recod/engine"
 )
 
-// adminHandler serves what is for operators. With a token, everything but the two probes needs it.
-func adminHandler(metrics prometheus.Gatherer, token string, ready func() bool) http.Handler {
+// admin serves what is for operators and for those who edit the rules.
+type admin struct {
+	engine  *engine.Engine
+	metrics prometheus.Gatherer
+	token   string
+	ready   func() bool
+}
+
+// handler needs any token for everything but the two probes and the console's own files, which have no data.
+func (a admin) handler() http.Handler {
 	guarded := http.NewServeMux()
-	guarded.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	guarded.Handle("GET /metrics", promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
 	guarded.HandleFunc("/debug/pprof/", pprof.Index)
 	guarded.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	guarded.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 	guarded.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	guarded.HandleFunc("GET "+explainPath+"{scene}", a.serveExplain)
+	guarded.HandleFunc("POST "+explainPath+"{scene}", a.serveExplain)
+	guarded.HandleFunc("GET "+consoleAPI+"rules", a.serveRules)
+	guarded.HandleFunc("GET "+consoleAPI+"counters", a.serveCounters)
+	guarded.HandleFunc("POST "+consoleAPI+"explain", a.serveInquiry)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
+		if !a.ready() {
 			problem(w, http.StatusServiceUnavailable, "the server is stopping")
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ready")
 	})
-	mux.Handle("/", needingToken(token, "admin", guarded))
+	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	mux.Handle("GET /console/{$}", consoleFiles())
+	mux.Handle("GET /console/{file}", consoleFiles())
+	mux.Handle("/", a.fromThisSite(needingToken(a.token, "admin", guarded)))
 	return mux
+}
+
+// fromThisSite refuses what a page of another site has a browser send.
+func (a admin) fromThisSite(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A GET is refused too: it can start a profile, or be timed.
+		if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" || sameOrigin.Check(r) != nil {
+			problem(w, http.StatusForbidden, "a page of another site cannot use the admin listener")
+			return
+		}
+		// A site can point its own name at 127.0.0.1, and then counts as this one. It cannot know a token.
+		// Scrapers reach metrics and profiles by any name.
+		scraper := (r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path, "/debug/")) && !strings.HasPrefix(r.UserAgent(), "Mozilla/")
+		if a.token == "" && !scraper && !isLoopbackName(r.Host) {
+			problem(w, http.StatusForbidden, "with no token set, the admin listener answers only to localhost or a loopback address")
+			return
+		}
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isLoopbackName(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
 }

@@ -45,12 +45,17 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page, err := a.recommend(w, r, scene)
+	answer(w, page, err)
+}
+
+// answer sends a body as JSON or, if there is an error, that.
+func answer(w http.ResponseWriter, body any, err error) {
 	if err != nil {
 		problem(w, status(err), err.Error())
 		return
 	}
 	w.Header()["Content-Type"] = jsonType
-	_ = json.NewEncoder(w).Encode(page) // it fails only if the client has gone
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
 }
 
 var jsonType = []string{"application/json"}

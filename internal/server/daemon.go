@@ -79,11 +79,11 @@ func Run(ctx context.Context, c Config) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	rules := &reloader{engine: e}
 	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
+	admin := newServer(admin{e, registry, c.AdminToken, func() bool { return ctx.Err() == nil }}.handler(), c.Logger)
 	if c.ReloadBeforeRequests {
-		public.Handler = rules.before(public.Handler)
+		public.Handler, admin.Handler = rules.before(public.Handler), rules.before(admin.Handler)
 	}
 	public.Handler = needingToken(c.Token, "API", public.Handler)
-	admin := newServer(adminHandler(registry, c.AdminToken, func() bool { return ctx.Err() == nil }), c.Logger)
 	group.Go(func() error { return serve(public, publicListener) })
 	group.Go(func() error { return serve(admin, adminListener) })
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())

@@ -41,9 +41,13 @@ func compileDiversify(n *spec.Node, b plan.StageBuilder) {
 	if o["method"].Chosen("method", diversifyMethods) == 1 {
 		step.newNovelty = newDPP
 	}
-	inputs := slices.Concat(
-		plan.Reading(b.Expression(o["by"], value.ListType, value.VectorType, value.TextType)),
-		plan.Reading(b.Expression(o["relevance"], value.NumberType)))
+	by := b.Expression(o["by"])
+	if by != nil && by.Type == value.AnyType {
+		by = b.Expression(o["by"], value.ListType)
+	} else if by != nil && !slices.Contains([]value.Type{value.ListType, value.VectorType, value.TextType}, by.Type) {
+		o["by"].Mistake("items cannot be compared by a "+by.Type.String(), "use a vector, a list of tags, or text")
+	}
+	inputs := append(plan.Reading(by), plan.Reading(b.Expression(o["relevance"], value.NumberType))...)
 	inputs[1].Finite = true
 	b.Emit(plan.Stage{Step: step, Inputs: inputs})
 }

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/explain"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules"
+)
+
+// consoleAPI is for the console alone, and changes with it.
+const consoleAPI = "/console/api/"
+
+//go:embed console
+var console embed.FS
+
+func consoleFiles() http.Handler {
+	files := http.FileServerFS(console)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Nothing from elsewhere, no script in the page's text, and no text that becomes markup.
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-cache")
+		files.ServeHTTP(w, r)
+	})
+}
+
+type consoleRules struct {
+	Digest      string         `json:"digest"`
+	Scenes      []string       `json:"scenes"`
+	Params      []consoleInput `json:"params"`
+	Experiments []consoleInput `json:"experiments"`
+	Files       []explain.File `json:"files"`
+}
+
+type consoleInput struct {
+	Name string   `json:"name"`
+	Hint string   `json:"hint,omitempty"`
+	Arms []string `json:"arms,omitempty"`
+}
+
+func (a admin) serveRules(w http.ResponseWriter, _ *http.Request) {
+	live, err := a.engine.Live()
+	if err != nil {
+		answer(w, nil, err)
+		return
+	}
+	p := live.Plan
+	out := consoleRules{Digest: p.Digest, Params: []consoleInput{}, Experiments: []consoleInput{}, Files: live.Editable()}
+	for _, scene := range p.Scenes {
+		out.Scenes = append(out.Scenes, scene.Name)
+	}
+	for _, param := range p.Params {
+		input := consoleInput{Name: param.Name, Hint: param.Type.String()}
+		if param.Default.Text != "" {
+			input.Hint = param.Default.Text
+		}
+		out.Params = append(out.Params, input)
+	}
+	for _, s := range p.Experiments {
+		out.Experiments = append(out.Experiments, consoleInput{Name: s.Experiment.Name, Arms: s.Experiment.Arms})
+	}
+	answer(w, out, nil)
+}
+
+type consoleInquiry struct {
+	Scene  string
+	Params map[string]any
+	Why    string
+	Arms   map[string]string
+	Now    time.Time
+	Draft  []explain.File
+}
+
+func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
+	var in consoleInquiry
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit.DraftBytes)).Decode(&in); err != nil {
+		answer(w, nil, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", limit.DraftBytes>>20, err))
+		return
+	}
+	request, err := NewRequest(in.Scene, in.Params)
+	if err != nil {
+		answer(w, nil, err)
+		return
+	}
+	request.Now = in.Now
+	q := engine.Inquiry{Request: request, Why: in.Why, Arms: in.Arms}
+	for _, file := range in.Draft {
+		q.Draft = append(q.Draft, rules.File{Path: file.Path, Data: []byte(file.Text)})
+	}
+	x, err := a.engine.Explain(r.Context(), q)
+	if mistakes, ok := errors.AsType[rules.Problems](err); ok {
+		answer(w, map[string]any{"mistakes": explain.ProblemsOf(mistakes)}, nil)
+	} else if err != nil {
+		answer(w, nil, err)
+	} else {
+		answer(w, withSeedAsText(x), nil)
+	}
+}
+
+// withSeedAsText is for JavaScript, which rounds a large number.
+func withSeedAsText(x *engine.Explanation) any {
+	out := struct {
+		*engine.Explanation
+		Seed string `json:"seed"`
+	}{Explanation: x}
+	if x.Page != nil {
+		out.Seed = fmt.Sprint(x.Seed)
+	}
+	return out
+}

@@ -1,0 +1,92 @@
+import { call, latestOnly } from "./api.js";
+import { byId, html, plural, show } from "./dom.js";
+import { drawLines, goTo } from "./editor.js";
+import { drawPage } from "./page.js";
+
+const PAUSE_MS = 350;
+
+let live = []; // the files in force
+let files = [];
+let open = 0;
+let problems = [];
+let asked; // the latest inquiry, with the live rules' answer to it
+let timer;
+
+const edited = (file) => file.text !== file.original;
+const baseName = (path) => path.split(/[\\/]/).pop();
+
+function drawFiles() {
+  show(byId("files"), files.map((file, i) =>
+    html("button", { type: "button", title: file.path, "aria-pressed": String(i === open), click: () => openFile(i) }, baseName(file.path), edited(file) && " •")));
+  drawLines(problems.filter(({ path }) => path === files[open].path));
+  show(byId("problems"), problems.map((problem) => {
+    const jump = () => {
+      openFile(files.findIndex(({ path }) => path === problem.path));
+      goTo(problem.line, problem.column);
+    };
+    return html("li", { class: problem.warning ? "warn" : "bad" },
+      problem.path && html("button", { type: "button", class: "id", click: jump }, `${baseName(problem.path)}:${problem.line}:${problem.column}`),
+      ` ${problem.message} `, html("small", {}, problem.hint));
+  }));
+}
+
+function openFile(i) {
+  open = i;
+  byId("text").value = files[i].text;
+  drawFiles();
+}
+
+function reset() {
+  files = live.map((file) => ({ ...file, original: file.text }));
+  problems = [];
+  openFile(Math.max(0, files.findIndex(({ text }) => /^scenes:/m.test(text))));
+}
+
+// setLiveFiles follows a reload, unless that would lose an edit.
+export function setLiveFiles(inForce) {
+  live = inForce;
+  if (!files.some(edited)) reset();
+}
+
+function summarise(before, after) {
+  const fresh = after.filter(({ id }) => !before.some((item) => item.id === id)).length;
+  if (fresh > 0 || before.length !== after.length) return `${fresh} of ${plural(after.length, "item")} new`;
+  return after.every(({ id }, i) => before[i].id === id) ? "the same page" : "in another order";
+}
+
+// compare asks the draft what the live rules were asked. While it has mistakes, its last page stays, dimmed.
+export const compare = latestOnly(async (isStale, latest = asked) => {
+  asked = latest;
+  if (!asked || byId("draft").hidden) return;
+  const draft = files.map(({ path, text }) => ({ path, text }));
+  const answer = await call("explain", { ...asked.inquiry, draft }).catch((error) => ({ mistakes: [{ message: error.message }] }));
+  if (isStale()) return;
+  problems = answer.mistakes ?? answer.warnings ?? [];
+  drawFiles();
+  byId("draft-page").classList.toggle("outdated", Boolean(answer.mistakes));
+  const [before, after] = [asked.answer.items ?? [], answer.items ?? []];
+  if (answer.mistakes) {
+    drawPage(byId("live-page"), asked.answer);
+    show(byId("draft-facts"), html("span", { class: "bad" }, plural(problems.length, "mistake")));
+    return;
+  }
+  drawPage(byId("live-page"), asked.answer, { other: after, missing: "gone" });
+  drawPage(byId("draft-page"), answer, { other: before, missing: "new" });
+  show(byId("draft-facts"), summarise(before, after));
+});
+
+byId("text").addEventListener("input", () => {
+  files[open].text = byId("text").value;
+  drawFiles();
+  clearTimeout(timer);
+  timer = setTimeout(() => compare(), PAUSE_MS);
+});
+
+byId("reset").addEventListener("click", () => {
+  reset();
+  compare();
+});
+
+addEventListener("beforeunload", (event) => {
+  if (files.some(edited)) event.preventDefault();
+});

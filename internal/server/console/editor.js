@@ -1,0 +1,41 @@
+// A plain text area over a coloured copy of its lines, in which mistakes are marked.
+
+import { byId, html, show } from "./dom.js";
+
+const TOKENS = /((?:^|\s)#.*$)|("(?:[^"\\]|\\.)*"|'[^']*')|([\p{L}_][\p{L}\p{N}_]*(?=:(?:\s|$)))/gu;
+
+function coloured(line) {
+  const parts = [];
+  let end = 0;
+  for (const match of line.matchAll(TOKENS)) {
+    const kind = ["comment", "quoted", "key"][match.slice(1).findIndex(Boolean)];
+    parts.push(line.slice(end, match.index), html("span", { class: kind }, match[0]));
+    end = match.index + match[0].length;
+  }
+  return [...parts, line.slice(end)];
+}
+
+function follow() {
+  const { scrollLeft, scrollTop } = byId("text");
+  byId("lines").style.transform = `translate(${-scrollLeft}px, ${-scrollTop}px)`;
+}
+
+export function drawLines(problems) {
+  show(byId("lines"), byId("text").value.split("\n").map((line, i) => {
+    const here = problems.filter((problem) => problem.line === i + 1);
+    const mark = here.length === 0 ? undefined : here.every((problem) => problem.warning) ? "warned" : "mistaken";
+    return html("div", { class: mark, "data-line": i + 1 }, coloured(line), here.length > 0 && html("em", {}, here[0].message));
+  }));
+  follow();
+}
+
+export function goTo(line, column = 1) {
+  const text = byId("text");
+  const lines = text.value.split("\n");
+  const at = lines.slice(0, line - 1).reduce((sum, before) => sum + before.length + 1, 0) + [...(lines[line - 1] ?? "")].slice(0, column - 1).join("").length;
+  text.focus();
+  text.setSelectionRange(at, at);
+  text.scrollTop = (byId("lines").children[line - 1]?.offsetTop ?? 0) - text.clientHeight / 2;
+}
+
+byId("text").addEventListener("scroll", follow);

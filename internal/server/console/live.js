@@ -1,0 +1,70 @@
+// Charts of the daemon's counters, from when the console was opened.
+
+import { drawChart } from "./chart.js";
+import { byId, html, palette, show, tierColour } from "./dom.js";
+
+const POINTS = 300;
+const samples = [];
+const nameColour = palette();
+const OUTCOME_COLOURS = { ok: "var(--c0)", degraded: "var(--warn)", unavailable: "var(--bad)", invalid: "var(--c4)", canceled: "var(--faint)" };
+
+// between returns a figure for each two samples in a row. A counter falls if the daemon restarts.
+function between(figure) {
+  return samples.slice(1).map((sample, i) => {
+    const growth = (read) => Math.max(0, (read(sample) ?? 0) - (read(samples[i]) ?? 0));
+    return figure(growth, (sample.time - samples[i].time) / 1000);
+  });
+}
+
+const rates = (group, colour) =>
+  Object.keys(samples.at(-1)[group]).map((name) =>
+    ({ name, colour: colour(name), values: between((growth, seconds) => growth((sample) => sample[group][name]) / seconds) }));
+
+// quantile interpolates within the histogram's bucket, as Prometheus does.
+function quantile(share) {
+  const { seconds, within } = samples.at(-1);
+  return between((growth) => {
+    const counts = within.map((_, i) => growth((sample) => sample.within[i]));
+    const rank = share * counts.at(-1);
+    if (rank === 0) return NaN;
+    const i = counts.findIndex((count) => count >= rank);
+    const [low, below] = [seconds[i - 1] ?? 0, counts[i - 1] ?? 0];
+    return 1000 * (low + (((seconds[i] ?? low) - low) * (rank - below)) / (counts[i] - below));
+  });
+}
+
+const hitRates = () =>
+  Object.keys(samples.at(-1).reads).map((tier) => ({
+    name: tier,
+    colour: tierColour(tier),
+    values: between((growth) => {
+      const [hit, stale, miss, failure] = ["hit", "stale", "miss", "failure"].map((result) => growth((sample) => sample.reads[tier]?.[result]));
+      return (100 * (hit + stale)) / (hit + stale + miss + failure);
+    }),
+  }));
+
+function drawReload({ digest, reload }) {
+  const when = new Date(reload.at).toLocaleString();
+  show(byId("reload"),
+    reload.problems.length === 0
+      ? html("p", {}, `The rules ${digest} were loaded at ${when}.`)
+      : html("p", { class: "notice bad" }, `The files were refused at ${when}. The rules ${digest} stay in force.`),
+    reload.problems.map(({ path, line, column, message, hint }) =>
+      html("p", {}, path && html("code", {}, `${path}:${line}:${column}`), ` ${message} `, html("small", {}, hint))));
+}
+
+export function drawLive() {
+  if (byId("live").hidden || samples.length === 0) return;
+  const latency = [["median", 0.5, "var(--c1)"], ["p99", 0.99, "var(--c3)"]].map(([name, share, colour]) => ({ name, colour, values: quantile(share) }));
+  drawChart(byId("traffic"), rates("requests", (outcome) => OUTCOME_COLOURS[outcome]), {});
+  drawChart(byId("latency"), latency, {});
+  drawChart(byId("hits"), hitRates(), { most: 100 });
+  drawChart(byId("degraded"), rates("degraded", nameColour), { quiet: "No page has been degraded." });
+  drawReload(samples.at(-1));
+}
+
+export function addSample(sample) {
+  samples.push(sample);
+  samples.splice(0, samples.length - POINTS - 1);
+  drawLive();
+}
