@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/catalog"
-	"github.com/recod/recod/internal/explain"
+	"github.com/recod/recod/internal/live"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/plugin"
@@ -20,21 +20,27 @@ import (
 // draftTimeout stands for a draft's own: it has no caches, so it would miss a timeout that the rules meet.
 const draftTimeout = 5 * time.Second
 
-// explainDraft keeps a draft from touching what is served. It has breakers and metrics of its own, and reads storage alone.
-func (e *Engine) explainDraft(ctx context.Context, live *generation, q Inquiry) (_ *Explanation, err error) {
+// explainDraft keeps a draft from touching what is served. It reads storage alone, and its sources and
+// plugins have metrics and breakers of their own. It shares the stores, and theirs.
+func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ *Explanation, err error) {
+	// Compiling cannot be stopped, so it gets no more than one core.
+	if err := e.drafting.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer e.drafting.Release(1)
 	unseen := metrics.New()
 	plugins, stores := (&plugin.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease(), e.pool.Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 
 	kinds := catalog.New()
-	kinds.Plugins, kinds.DraftOf, stores.Metrics = plugins, live.plan, unseen
+	kinds.Plugins, kinds.DraftOf, stores.Metrics = plugins, g.plan, unseen
 	p, warnings, err := rules.Load(q.Draft, kinds)
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range p.Sources {
 		for _, t := range s.Storage {
-			if !live.plan.Uses(t.Store) {
+			if !g.plan.Uses(t.Store) {
 				return nil, classified{ErrInvalid, fmt.Errorf("%s is kept in %s, which the running rules have not opened, and a draft cannot", s.Name, t.Store.Name)}
 			}
 		}
@@ -48,7 +54,7 @@ func (e *Engine) explainDraft(ctx context.Context, live *generation, q Inquiry) 
 	defer cancel()
 	x, err := explained(ctx, p, reader, q, request.Input{Patient: true})
 	if err == nil {
-		x.Warnings = explain.ProblemsOf(warnings)
+		x.Draft = &live.Draft{Outline: live.OutlineOf(p), Warnings: live.ProblemsOf(warnings)}
 	}
 	return x, err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plugin"
@@ -44,6 +45,7 @@ type Engine struct {
 	plugins  *plugin.Pool
 	metrics  *metrics.Set
 	failures throttledLog
+	drafting *semaphore.Weighted
 
 	current atomic.Pointer[generation] // nil once closed
 	tried   atomic.Pointer[attempt]
@@ -68,6 +70,7 @@ func Open(o Options) (*Engine, error) {
 		pool:     &tier.Pool{Environment: env, Supplied: o.Stores},
 		plugins:  &plugin.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
+		drafting: semaphore.NewWeighted(1),
 		failures: throttledLog{logger: o.Logger},
 	}
 	files, err := rules.Read(o.Rules...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recod/recod/internal/explain"
 	"github.com/recod/recod/internal/graph"
+	"github.com/recod/recod/internal/live"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
 	"github.com/recod/recod/internal/tier"
@@ -32,8 +33,8 @@ type Explanation struct {
 	Refused string           `json:"refused,omitempty"`
 	Account *explain.Account `json:"explain"`
 	Graph   *graph.Graph     `json:"graph"`
-	// Warnings are those of a draft.
-	Warnings []explain.Problem `json:"warnings,omitempty"`
+	// Draft is for the console, if the inquiry had one.
+	Draft *live.Draft `json:"draft,omitempty"`
 }
 
 // Explain is Recommend with an account, which is not counted among the requests. Its errors are those
@@ -77,10 +78,10 @@ func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry
 }
 
 // Live is for recod's own console. Its result is not among recod's promises.
-func (e *Engine) Live() (explain.Live, error) {
+func (e *Engine) Live() (live.Rules, error) {
 	g, tried := e.current.Load(), e.tried.Load()
 	if g == nil {
-		return explain.Live{}, errClosed
+		return live.Rules{}, errClosed
 	}
-	return explain.Live{Plan: g.plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure}, nil
+	return live.Rules{Plan: g.plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure}, nil
 }

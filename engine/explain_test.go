@@ -57,19 +57,19 @@ func (s *site) explain(q engine.Inquiry) *engine.Explanation {
 func TestWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := explainedSite(t)
-		const missing = "mine is not read, as nothing fills its key; slow failed; off is skipped by its when at FILE:13:75; the page was full without hot."
+		const missing = "mine is not read, as nothing fills its key; slow failed; off is skipped, since its when (params.uid == \"0\") at FILE:13:75 is false; the page was full without hot."
 		for id, want := range map[string]string{
 			"first":   "first is 2nd on the page, recalled by a, with the score 0.9.",
 			"pin":     "pin is 1st on the page, pinned by pins, with the score 1.",
 			"later":   "later is pinned to position 9 of the feed, which is on a later page.",
-			"third":   "third is ranked 3rd of 3 in recall, and the page had room for 1 of those.",
+			"third":   "third is ranked 3rd of 3 in recall after the steps, and the page had room for 1 of those.",
 			"skipped": "skipped was removed by never at FILE:15:13, since it is in params.skip.",
 			"barred":  `barred, then 3rd, was removed by only (video.genre != "x") at FILE:16:12, where video.genre is "x".`,
 			"poor":    "poor, then 3rd, was removed by filter (video.quality > 0.2) at FILE:18:9, where video.quality is 0.125.",
 			"unknown": "unknown, then 5th, was removed by filter (video.quality > 0.2) at FILE:18:9, where video.quality is 0 (video is absent).",
 			"twin":    `twin, then 3rd, was removed by cap (video.genre) at FILE:19:9, where video.genre is "f".`,
-			"ninth":   "ninth was never recalled: it is not in pins; it is 9th in a, which takes only 8; " + missing,
-			"nobody":  "nobody was never recalled: it is not in a or pins; " + missing,
+			"ninth":   "The id ninth was never recalled: it is not in pins; it is 9th in a, which takes only 8; " + missing,
+			"nobody":  "The id nobody was never recalled: it is not in a or pins; " + missing,
 		} {
 			if got := strings.ReplaceAll(s.explain(engine.Inquiry{Why: id}).Account.Why, s.path, "FILE"); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
@@ -128,12 +128,13 @@ func TestADraftTouchesNothingThatIsServed(t *testing.T) {
 	s.expect("new")
 
 	for text, want := range map[string]string{
-		scenes + "stores: {mine: {type: embedded, path: /tmp/x.db}}":                     "draft.yaml:3:10: a draft cannot declare stores",
-		scenes + "plugins: {p: {command: [touch, x]}}":                                   "a draft cannot declare plugins",
-		scenes + "plugins: {p: {wasm: /etc/passwd}}":                                     "a draft cannot declare plugins",
-		scenes + "params: {p: {type: text, default: '${RECOD_TEST_SECRET}'}}":            "a draft cannot read the environment",
-		strings.Replace(scenes, "main]", "embedded]", 1):                                 "the running rules have not opened",
-		strings.Replace(scenes, "recall: [a]", "recall: [a], steps: [plugin: other]", 1): `unknown plugin "other"`,
+		scenes + "stores: {mine: {type: embedded, path: /tmp/x.db}}":                                                           "draft.yaml:3:10: a draft cannot declare stores",
+		"steps: {s: [" + strings.Repeat("limit: 1, ", 900) + "]}\nscenes: {a: &a {recall: [], steps: [use: s]}, b: *a, c: *a}": "the limit of 2000 steps",
+		scenes + "plugins: {p: {command: [touch, x]}}":                                                                         "a draft cannot declare plugins",
+		scenes + "plugins: {p: {wasm: /etc/passwd}}":                                                                           "a draft cannot declare plugins",
+		scenes + "params: {p: {type: text, default: '${RECOD_TEST_SECRET}'}}":                                                  "a draft cannot read the environment",
+		strings.Replace(scenes, "main]", "embedded]", 1):                                                                       "the running rules have not opened",
+		strings.Replace(scenes, "recall: [a]", "recall: [a], steps: [plugin: other]", 1):                                       `unknown plugin "other"`,
 	} {
 		_, err := try(text)
 		if _, isMistake := errors.AsType[rules.Problems](err); !isMistake && !errors.Is(err, engine.ErrInvalid) || !strings.Contains(err.Error(), want) {

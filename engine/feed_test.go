@@ -60,17 +60,18 @@ func idsOf(page *engine.Page) (ids []string) {
 func TestFeeds(t *testing.T) {
 	const abc = "recall: [{from: a, take: 3}, {from: b, take: 3}, {from: c, take: 2}], merge: sum, "
 	for scene, want := range map[string]string{
-		abc + "steps: [blend: {shares: {a: 1, b: 2}}]":                                               "b1 a1 b2 b3 a2 a3 c1 c2",
-		abc + "steps: [score: item.rank, blend: {shares: {a: 1, b: 1, c: 0}}]":                       "a3 b3 a2 b2 a1 b1 c2 c1",
-		abc + "steps: [blend: {shares: {a: 1, b: 1, c: 0.4}}], paging: true, limit: 2":               "a1 b1 | c1 a2 | b2 a3 | b3 c2",
-		"recall: [picks], fallback: [a], steps: [blend: {shares: {picks: 1}}], limit: 6":             "gone a5 b1 p a1 a2",
-		abc + "steps: [spread: {by: video.tags, window: 3}], paging: true, limit: 1":                 "a1 | b1 | c1 | a2 …",
-		abc + "steps: [diversify: {by: video.vec, window: 3}], paging: true, limit: 2":               "a1 b1 | c1 a2 | b2 c2 | a3 b3",
-		abc + "steps: [diversify: {by: video.tags, method: dpp, window: 2}], paging: true, limit: 3": "a1 b1 a2 | b2 a3 b3 | c1 c2",
-		abc + "steps: [cap: video.tags], paging: true, limit: 4":                                     "a1 b1 c1 | a2 b2 c2 | a3 b3",
-		abc + "steps: [cap: {by: video.tags, max: 2, per: feed}], paging: true, limit: 4":            "a1 a2 b1 b2 | c1 c2",
-		abc + "paging: {depth: 5}, limit: 3":                                                         "a1 a2 a3 | b1 b2 b3",
-		"recall: [{from: a, take: 2}], fallback: [{from: b, take: 3}], paging: true, limit: 2":       "a1 a2 | b1 b2 | b3",
+		abc + "steps: [blend: {shares: {a: 1, b: 2}}]":                                                                                      "b1 a1 b2 b3 a2 a3 c1 c2",
+		abc + "steps: [score: item.rank, blend: {shares: {a: 1, b: 1, c: 0}}]":                                                              "a3 b3 a2 b2 a1 b1 c2 c1",
+		abc + "steps: [blend: {shares: {a: 1, b: 1, c: 0.4}}], paging: true, limit: 2":                                                      "a1 b1 | c1 a2 | b2 a3 | b3 c2",
+		"recall: [picks], fallback: [a], steps: [blend: {shares: {picks: 1}}], limit: 6":                                                    "gone a5 b1 p a1 a2",
+		abc + "steps: [spread: {by: video.tags, window: 3}], paging: true, limit: 1":                                                        "a1 | b1 | c1 | a2 …",
+		abc + "steps: [diversify: {by: video.vec, window: 3}], paging: true, limit: 2":                                                      "a1 b1 | c1 a2 | b2 c2 | a3 b3",
+		abc + "steps: [diversify: {by: video.tags, method: dpp, window: 2}], paging: true, limit: 3":                                        "a1 b1 a2 | b2 a3 b3 | c1 c2",
+		abc + "steps: [cap: video.tags], paging: true, limit: 4":                                                                            "a1 b1 c1 | a2 b2 c2 | a3 b3",
+		abc + "steps: [cap: {by: video.tags, max: 2, per: feed}], paging: true, limit: 4":                                                   "a1 a2 b1 b2 | c1 c2",
+		"recall: [a, b], steps: [blend: {shares: {a: 3, b: 1}}], paging: true, limit: 4, pins: [{from: c, positions: [1, 2, 5, 6, 9, 10]}]": "c1 c2 a1 a2 | c3 c4 b1 a3 | c5 c6 a4 a5 | b2 a6 a7 a8 …",
+		abc + "paging: {depth: 5}, limit: 3":                                                                                                "a1 a2 a3 | b1 b2 b3",
+		"recall: [{from: a, take: 2}], fallback: [{from: b, take: 3}], paging: true, limit: 2":                                              "a1 a2 | b1 b2 | b3",
 
 		"recall: [a], limit: 4, pins: [{from: picks, positions: [3, 1, 9]}]":                                           "gone a1 a5 a2",
 		"recall: [a], limit: 6, only: [found(video)], pins: [{from: picks, positions: [1, 3, 4]}]":                     "a5 a1 b1 a2 a3 a4",
@@ -104,6 +105,43 @@ func TestRandomOrdersFollowTheSeedAndKeepTheShares(t *testing.T) {
 				t.Errorf("with %s, %s is first %d times of 600", step, id, n)
 			}
 		}
+	}
+}
+
+func TestPagesMakeUpTheFeedThatOnePageWould(t *testing.T) {
+	for _, steps := range []string{"shuffle: {top: 9}", "blend: {shares: {a: 4, b: 2, c: 1}, random: true}, cap: {by: video.tags, max: 6, per: feed}"} {
+		scene := "recall: [a, b, c], paging: true, pins: [{from: picks, positions: [3, 4]}], steps: [" + steps + "], limit: "
+		whole := feedSite(t, scene+"50").pages(1, nil)
+		if paged := feedSite(t, scene+"2").pages(50, nil); strings.TrimSuffix(strings.ReplaceAll(paged, "| ", ""), " ") != whole {
+			t.Errorf("%s\ngives %s\nand   %s", steps, whole, paged)
+		}
+	}
+}
+
+func TestAFeedOutlivesAnOutage(t *testing.T) {
+	data := map[string][]byte{"a": list("a1 a2 b1 a3 b2 c1"), "b": list("x"), "on": flag()}
+	s := open(t, `
+sources:
+  a: {type: list, key: a, tiers: [main]}
+  b: {type: list, key: b}
+  enabled: {type: flag, key: "on", tiers: [main]}
+scenes:
+  home:
+    timeout: 1m
+    recall: [a, {from: b, weight: 0.5, when: not found(enabled) or failed(a)}]
+    steps: [{cap: {by: "item.id[0:1]", per: feed}, when: enabled}]
+    pins: [{from: '["p", "q"]', positions: [5, 9]}]
+    paging: true`, data)
+	var pages []string
+	request := engine.Request{Scene: "home"}
+	for turn, failing := range [][]string{nil, {"on"}, {"a"}, nil} {
+		s.main.change(func() { s.main.failing = failing })
+		request.Limit = []int{1, 1, 2, 9}[turn]
+		page, _ := s.Recommend(t.Context(), request)
+		pages, request.Cursor = append(pages, strings.Join(idsOf(page), " ")), page.Next
+	}
+	if got := strings.Join(pages, " | "); got != "a1 | a2 | x | b1 p c1 q" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -55,7 +55,7 @@ func newRandomFeed(rng *rand.Rand, videos int) *randomFeed {
 params: {uid: text}
 sources:
   a: {type: list, key: a}
-  b: {type: list, key: b}
+  b: {type: list, key: b, tiers: [other]}
   hot: {type: list, key: hot}
   picks: {type: list, key: picks}
   history: {type: list, key: "h_{params.uid}", tiers: [main]}
@@ -67,14 +67,19 @@ scenes:
 }
 
 // walk reads the whole feed from two nodes in turn. Between pages the user watches things, and the lists are put in another order.
+// One of them fails now and then.
 func (f *randomFeed) walk(t *testing.T, mostOnPage int) (feed []engine.Item, watched []string) {
 	nodes := [...]*site{open(t, f.rules, f.data), open(t, f.rules+"\n# after a reload", f.data)}
 	request := engine.Request{Scene: "home", Params: map[string]any{"uid": "7"}, Seed: new(f.rng.Uint64())}
 	for turn := 0; turn == 0 || request.Cursor != ""; turn++ {
 		request.Limit = 1 + f.rng.IntN(mostOnPage)
+		flaky, fails := nodes[turn%2].other, turn > 0 && f.rng.IntN(6) == 0
+		flaky.change(func() { flaky.failing = map[bool][]string{true: {"b"}}[fails] })
 		page, err := nodes[turn%2].Recommend(t.Context(), request)
-		if err != nil || page.Degraded != nil {
+		if err != nil || (page.Degraded != nil) != fails {
 			t.Fatal(page, err)
+		} else if fails && len(page.Items) == 0 {
+			continue // with the same cursor
 		}
 		if x, err := nodes[turn%2].Explain(t.Context(), engine.Inquiry{Request: request, Why: "v1"}); err != nil || fmt.Sprint(*x.Page) != fmt.Sprint(*page) {
 			t.Fatalf("an account changes the page from %v to %v, %v", page, x.Page, err)

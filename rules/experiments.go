@@ -20,7 +20,7 @@ func (l *loader) declareExperiment(pair spec.Pair) *declaration {
 	o, e := pair.Value.Options(experimentOptions...), &plan.Experiment{Name: pair.Key.Name()}
 	total, mistakes := 0.0, pair.Key.Mistakes()
 	for _, arm := range o["arms"].Pairs() {
-		total += arm.Value.NumberIn(0, 1e9)
+		total += arm.Value.Share()
 		e.Arms, e.Ends = append(e.Arms, arm.Key.String()), append(e.Ends, total)
 	}
 	if total == 0 && pair.Key.Mistakes() == mistakes {
@@ -39,6 +39,9 @@ func (d *declaration) compileExperiment(s scope) {
 	d.Value = s.compile(n, d.Name+".by", value.AnyType)
 	if d.Value != nil && d.Value.Type != value.TextType && d.Value.Type != value.NumberType && d.Value.Type != value.AnyType {
 		n.Mistake("this is of type "+d.Value.Type.String()+", and an experiment goes by text or a number", "use an id, such as params.uid")
+	}
+	if d.Value != nil && len(d.Value.Variables) == 0 {
+		n.WarnAt(0, "this names no param or source, so it cannot keep a user in one arm", "use an id, such as params.uid")
 	}
 	d.Needs = sourcesOf(d.Value)
 }

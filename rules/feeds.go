@@ -28,6 +28,8 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 				continue
 			} else if slices.Contains(pin.Positions, position) {
 				written.Mistake(fmt.Sprintf("the position %d is listed twice", position), "remove one")
+			} else if end := cmp.Or(b.Depth, b.Limit); position > end && end > 0 {
+				written.WarnAt(0, fmt.Sprintf("the scene serves %d items, so it does not reach this position", end), "use a lower one, or give the scene paging or a higher limit")
 			} else if other := taken[position]; other != nil {
 				written.WarnAt(0, fmt.Sprintf("%s has this position first, so this pin gets it only if that has no item", other.Name), "use another position")
 			}

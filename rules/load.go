@@ -31,6 +31,7 @@ type loader struct {
 	compiling    []string                  // the sources being compiled, each waiting for the next
 	plugins      map[string]*plugin.Plugin // nil for one that is not running
 	stepLists    map[string]*stepList
+	draftSteps   int // in all scenes, with use expanded
 }
 
 // Load checks and compiles the files. If they have mistakes, the error is a Problems.

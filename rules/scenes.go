@@ -53,7 +53,7 @@ type sceneBuilder struct {
 	unsure   bool
 	using    []string // the step lists being expanded
 	expanded int
-	salted   map[string]int // steps so far, by kind
+	alike    map[string]int // the steps so far, by their description
 }
 
 func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
@@ -77,12 +77,12 @@ func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 
 func (l *loader) newScene(name string) *sceneBuilder {
 	scene := &plan.Scene{Name: name, Index: len(l.plan.Scenes)}
-	return &sceneBuilder{loader: l, Scene: scene, named: map[string]variable{}, salted: map[string]int{}}
+	return &sceneBuilder{loader: l, Scene: scene, named: map[string]variable{}, alike: map[string]int{}}
 }
 
 func (b *sceneBuilder) load(o spec.Options) {
 	b.Timeout, b.Limit = o["timeout"].Duration(time.Millisecond), o["limit"].Int(1, limit.PageItems)
-	b.MergeBySum = o["merge"].Chosen("merge", merges) == 1
+	b.MergeBySum = o["merge"].Chosen("merge", merges) == "sum"
 	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
 	for _, name := range []string{"recall", "never", "only"} {
 		if o[name].IsNull() { // as it is in a file that was cut short
@@ -92,8 +92,8 @@ func (b *sceneBuilder) load(o spec.Options) {
 	for _, entry := range b.Fallback {
 		entry.Late = true
 	}
-	b.loadPins(o["pins"])
 	b.loadPaging(o["paging"])
+	b.loadPins(o["pins"])
 
 	for i, n := range o["never"].List() {
 		b.Never = append(b.Never, b.perRequest().compile(n, b.place("never", i), value.ListType))

@@ -137,9 +137,7 @@ func (l *loader) compileOptions(d *declaration) {
 		d.Weight = inner.compile(o["weight"], place+".weight", value.NumberType)
 	}
 	d.When = inner.compile(o["when"], place+".when", value.FlagType)
-	if i := o["on_error"].Chosen("on_error", onErrors); i >= 0 {
-		d.OnError = []plan.OnError{plan.Degrade, plan.Fail}[i]
-	}
+	d.OnError = map[string]plan.OnError{"degrade": plan.Degrade, "fail": plan.Fail}[o["on_error"].Chosen("on_error", onErrors)]
 	reads := []*plan.Expr{d.Each, d.Weight}
 	if d.Gate() == nil {
 		reads = append(reads, d.When)

@@ -46,11 +46,21 @@ func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Optio
 func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 	kindNames, options := stepOptions(b.catalog)
 	for i, n := range list.List() {
+		if b.draftSteps++; b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
+			if b.draftSteps == limit.DraftSteps+1 {
+				n.Mistake(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
+			}
+			return
+		}
 		if b.expanded++; b.expanded > limit.SceneSteps {
 			if b.expanded == limit.SceneSteps+1 {
 				n.Mistake(fmt.Sprintf("the scene has more than the limit of %d steps", limit.SceneSteps), "look for step lists that repeat each other")
 			}
 			return
+		}
+		if word, _ := n.Scalar(); slices.Contains(kindNames, word) {
+			n.Mistake("a step is a map", fmt.Sprintf("write %s: and its options, or {} for none", word))
+			continue
 		}
 		o := n.Options(options...)
 		place := fmt.Sprintf("%s.steps.%d", outer.place, i)
@@ -179,9 +189,24 @@ func (s *stageBuilder) RecallEntry(n *spec.Node) int {
 	return n.Choice("recall entry", known...)
 }
 
-func (s *stageBuilder) Salt() uint64 {
-	s.scene.salted[s.defaultName]++
-	return xxhash.Sum64String(fmt.Sprint(s.scene.Name, " ", s.defaultName, s.scene.salted[s.defaultName]))
+func (s *stageBuilder) Salt() uint64 { return s.scene.identify(s.scene.Name + " " + s.defaultName) }
+
+// identify returns a number for a step that others do not change, unless they have the same description.
+func (b *sceneBuilder) identify(description string) uint64 {
+	b.alike[description]++
+	return xxhash.Sum64String(fmt.Sprintf("%s %d", description, b.alike[description]))
+}
+
+// warnIfBlendIsLost is for a stage that is about to be added.
+func (s *stageBuilder) warnIfBlendIsLost(stage plan.Stage) {
+	for _, earlier := range slices.Backward(s.scene.Stages) {
+		if !stage.ByScore || earlier.Narrows || earlier.ByScore {
+			return
+		} else if earlier.RecallOnly {
+			s.node.WarnAt(0, "this orders by score, which undoes the blend at "+earlier.Place, "put the blend after it; or for diversify, give it relevance: -item.rank")
+			return
+		}
+	}
 }
 
 func (s *stageBuilder) Emit(stage plan.Stage) {
@@ -190,8 +215,11 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 		reads = append(reads, input.Expr)
 	}
 	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
-	if stage.Place = s.node.Place(); len(reads) > 0 && reads[0] != nil {
-		stage.Memory = uint32(xxhash.Sum64String(s.defaultName + " " + reads[0].Text))
+	description := s.defaultName
+	if len(reads) > 0 && reads[0] != nil {
+		description += " " + reads[0].Text
 	}
+	stage.Place, stage.NotesKey = s.node.Place(), uint32(s.scene.identify(description))
+	s.warnIfBlendIsLost(stage)
 	s.scene.Stages = append(s.scene.Stages, &stage)
 }

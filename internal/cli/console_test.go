@@ -102,6 +102,14 @@ func TestTheConsole(t *testing.T) {
 	if got := d.page("home?uid=7"); got != "a c" {
 		t.Errorf("beside a draft the page is %q", got)
 	}
+	b.editDraft("[histroy,", "[history,")
+	b.editDraft("scenes:", "experiments: {e: {by: ukey, arms: {a: 1, b: 0}}}\nscenes:\n  added: {recall: [{from: hot, when: experiments.e == 'b'}]}")
+	b.await("#request", "e arm")
+	b.eval(`(form => { form.scene.value = "added"; form._e.value = "b"; form.requestSubmit() })(document.getElementById("request"))`)
+	b.await("#draft-page b", "a|b|c")
+	b.await("#live-page", "Only the draft has this scene")
+	s.save("site.yaml", siteRules+"    limit: 5\n")
+	b.await("#outdated", "The live rules have changed")
 	b.click("#reset")
 	b.await("#draft-facts", "the same page")
 

@@ -36,6 +36,8 @@ type Answer struct {
 	Invalid, Refused error
 }
 
+func (a Answer) refused() bool { return a.Invalid != nil || a.Refused != nil }
+
 // Ask answers a request, which must have a seed, with no regard to timeouts.
 func (s *Side) Ask(ctx context.Context, asked engine.Request) (a Answer) {
 	scene, err := s.plan.Scene(asked.Scene)

@@ -69,8 +69,13 @@ func (t *Tally) Add(before, after Answer) {
 			common++
 		}
 	}
-	if t.sum.Overlap++; longer > 0 {
-		t.sum.Overlap -= float64(longer-common) / float64(longer)
+	switch {
+	case longer > 0:
+		t.sum.Overlap += float64(common) / float64(longer)
+	case before.refused() == after.refused():
+		t.sum.Overlap++
+	default:
+		t.sum.Changed++
 	}
 	if len(after.items) < len(before.items) {
 		t.sum.Shorter++
@@ -84,7 +89,7 @@ func (t *Tally) Add(before, after Answer) {
 
 func (t *Tally) count(a Answer, add func(*Pair[int])) {
 	for figure, counts := range map[*Pair[int]]bool{
-		&t.sum.Short: a.short, &t.sum.Degraded: a.Degraded != nil, &t.sum.Refused: a.Invalid != nil || a.Refused != nil,
+		&t.sum.Short: a.short || a.refused(), &t.sum.Degraded: a.Degraded != nil, &t.sum.Refused: a.refused(),
 	} {
 		if counts {
 			add(figure)

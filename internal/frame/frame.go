@@ -90,10 +90,9 @@ type Step interface {
 // tell it of earlier pages.
 type Remembering interface {
 	Step
-	// Lookback returns how many of those items matter.
-	Lookback() int
-	// Note returns what to remember of one, given the step's first input.
-	Note(a *value.Arena, input *value.Column, row int32) string
+	// Remember returns its notes, which it may overwrite, with one more item that has been served. The
+	// frame and inputs are those that it was applied to.
+	Remember(notes []string, f *Frame, inputs []value.Column, row int32) []string
 }
 
 // Call is what a step is given.
@@ -107,10 +106,8 @@ type Call struct {
 	// PlacedInputs what this step was given for that frame.
 	Placed       []int32
 	PlacedInputs []value.Column
-	// Earlier are a Remembering step's notes of earlier pages, oldest first. They come from the
-	// client, and may be any bytes. Served is how many items those pages had.
+	// Earlier are a Remembering step's notes of earlier pages. They come from the client, and may be any bytes.
 	Earlier []string
-	Served  int
 	// Recalled is what each entry of the pass brought.
 	Recalled []*value.List
 

@@ -47,7 +47,8 @@ const (
 // Rules.
 const (
 	RuleFileBytes   = 4 << 20
-	DraftBytes      = 4 << 20 // all the files of a draft, as the console sends them
+	DraftBytes      = 1 << 20 // all the files of a draft, as the console sends them
+	DraftSteps      = 2_000   // in all its scenes
 	RuleFileNodes   = 500_000 // YAML nodes in one file, once aliases are expanded
 	RuleFileDepth   = 64
 	BloomCapacity   = 1_000_000_000

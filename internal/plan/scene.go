@@ -82,8 +82,10 @@ type Stage struct {
 	Defers bool
 	// RecallOnly marks a step that the fallback does not go through.
 	RecallOnly bool
-	// Memory is the key of a Remembering step's notes in a cursor. It lasts while its kind and first input do.
-	Memory uint32
+	// ByScore marks a step that orders by score, whatever the order before it.
+	ByScore bool
+	// NotesKey is that of a Remembering step's notes in a cursor. It lasts while its kind and first input do.
+	NotesKey uint32
 	// Plugin is the one that the step calls, if any.
 	Plugin *plugin.Plugin
 	// Essential marks a step whose failure fails the request.

@@ -172,8 +172,8 @@ func (r *Request) barred(candidates *value.List) []bool {
 			}
 		}
 	}
-	for row := 0; r.cursor != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.cursor.Has(candidates.Entries[row].ID)
+	for row := 0; r.feed.cursor != nil && row < len(barred); row++ {
+		barred[row] = barred[row] || r.feed.cursor.Has(candidates.Entries[row].ID)
 	}
 	for _, placed := range r.main.page {
 		if row := candidates.Find(r.main.IDs[placed], value.Hash(r.main.IDs[placed])); row >= 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,33 @@ type Item struct {
 
 // Len returns the length of the page, and the length that was asked for.
 func (r *Request) Len() (length, limit int) { return len(r.page), r.limit }
+
+// slot is a position of the page.
+type slot struct {
+	*pass
+	row int32
+}
+
+// layOutPage puts the pins among the ranked items. Where those run out for good, the pins close up.
+func (r *Request) layOutPage() {
+	for _, p := range [...]*pass{&r.main, &r.fallback} {
+		for _, row := range p.page {
+			r.page = append(r.page, slot{p, row})
+		}
+	}
+	ranked := len(r.page)
+	for i, pin := range r.feed.pinned {
+		at := pin.position - r.feed.served - 1
+		// An empty page ends the feed, so then a pin waits only if it is not due, and an outage may be why.
+		waits := at > len(r.page) && r.goesOn() && (ranked > 0 || i >= r.feed.pinsDue && len(r.degraded) > 0)
+		if waits || len(r.page) == r.limit {
+			r.feed.leftOver = true
+			return
+		}
+		r.page = slices.Insert(r.page, min(at, len(r.page)), slot{&r.pins, pin.row})
+		r.pins.page = append(r.pins.page, pin.row)
+	}
+}
 
 // passesOnPage is an iter.Seq of those that have an item there.
 func (r *Request) passesOnPage(yield func(*pass) bool) {

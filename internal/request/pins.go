@@ -16,13 +16,13 @@ type pinned struct {
 // choosePins gives each position that is still to come the first item of its list that is allowed.
 // It comes before the steps, so that they keep apart the very items that end up beside each other.
 func (r *Request) choosePins() {
-	p, lastPosition := &r.pins, r.served()+r.limit
+	p, lastPosition := &r.pins, r.feed.served+r.limit
 	if r.scene.Depth > 0 { // those of later pages are kept back too, or they would be served sooner
 		lastPosition = r.scene.Depth
 	}
-	passed := r.served()
-	if r.cursor != nil {
-		passed = max(passed, r.cursor.LastPin)
+	passed := r.feed.served
+	if r.feed.cursor != nil {
+		passed = max(passed, r.feed.cursor.LastPin)
 	}
 	free := r.arena.Flags(p.Size())
 	for _, row := range p.Rows() {
@@ -31,7 +31,7 @@ func (r *Request) choosePins() {
 	for i, pin := range r.scene.Pins {
 		offered := p.lists[i].Entries
 		for _, position := range pin.Positions {
-			taken := slices.ContainsFunc(r.pinned, func(other pinned) bool { return other.position == position })
+			taken := slices.ContainsFunc(r.feed.pinned, func(other pinned) bool { return other.position == position })
 			if position <= passed || position > lastPosition || taken {
 				continue
 			}
@@ -41,56 +41,29 @@ func (r *Request) choosePins() {
 			}
 			row := int32(p.merged.Find(offered[at].ID, offered[at].Hash))
 			free[row], p.broughtBy[row], p.Scores[row] = false, int32(i), offered[at].Score
-			r.pinned, offered = append(r.pinned, pinned{position, row}), offered[at+1:]
+			r.feed.pinned, offered = append(r.feed.pinned, pinned{position, row}), offered[at+1:]
 		}
 	}
-	slices.SortFunc(r.pinned, func(a, b pinned) int { return cmp.Compare(a.position, b.position) })
-	for _, pin := range r.pinned {
-		if pin.position <= r.served()+r.limit {
-			r.pinsDue++
+	slices.SortFunc(r.feed.pinned, func(a, b pinned) int { return cmp.Compare(a.position, b.position) })
+	for _, pin := range r.feed.pinned {
+		if pin.position <= r.feed.served+r.limit {
+			r.feed.pinsDue++
 		}
 	}
 }
 
 // withoutPins drops from a pass the items that have been pinned.
 func (r *Request) withoutPins(p *pass) {
-	if len(r.pinned) == 0 {
+	if len(r.feed.pinned) == 0 {
 		return
 	}
 	r.tracer.begin(p)
 	isPinned := r.arena.Flags(p.Size())
-	for _, pin := range r.pinned {
+	for _, pin := range r.feed.pinned {
 		if e := r.pins.merged.Entries[pin.row]; p.merged.Find(e.ID, e.Hash) >= 0 {
 			isPinned[p.merged.Find(e.ID, e.Hash)] = true
 		}
 	}
 	p.Keep(func(row int32) bool { return !isPinned[row] })
-	r.tracer.end(p, "pins", r.scene.Pins[0].Place)
-}
-
-// slot is a position of the page.
-type slot struct {
-	*pass
-	row int32
-}
-
-// layOutPage puts the pins among the other items. Where those run out for good, the pins close up.
-func (r *Request) layOutPage() {
-	pins, ranked := r.pinned, r.page[:0]
-	for _, p := range [...]*pass{&r.main, &r.fallback} {
-		for _, row := range p.page {
-			ranked = append(ranked, slot{p, row})
-		}
-	}
-	r.page = ranked
-	goesOn := r.scene.Depth > 0 && r.more && len(ranked) > 0
-	for ; len(pins) > 0 && len(r.page) < r.limit; pins = pins[1:] {
-		at := pins[0].position - r.served() - 1
-		if at > len(r.page) && goesOn {
-			break
-		}
-		r.page = slices.Insert(r.page, min(at, len(r.page)), slot{&r.pins, pins[0].row})
-		r.pins.page = append(r.pins.page, pins[0].row)
-	}
-	r.more = r.more || len(pins) > 0
+	r.tracer.end(p, byRule, "pins", r.scene.Pins[0].Place)
 }

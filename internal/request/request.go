@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recod/recod/internal/cursor"
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/plan"
@@ -72,11 +71,8 @@ type Request struct {
 	call                 frame.Call
 	results              []expression.Result
 
-	cursor    *cursor.Cursor // nil on a feed's first page
 	hasParams bool
-	more      bool // a later page may have items
-	pinned    []pinned
-	pinsDue   int // of those, on this page
+	feed      feed
 	page      []slot
 	rows      []Row
 
@@ -111,7 +107,7 @@ func (r *Request) Release() {
 	r.reads.Send(r.timeout)  // after a panic: other requests may be waiting on these flights
 	r.reads.Begin(nil, nil)
 	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
-	r.cursor, r.tracer, r.rows, r.more, r.pinned, r.pinsDue, r.page = nil, nil, nil, false, r.pinned[:0], 0, r.page[:0]
+	r.feed, r.page, r.rows, r.tracer = feed{}, r.page[:0], nil, nil
 	if r.arena.Reset() <= mostKept {
 		pool.Put(r)
 	}

@@ -23,20 +23,20 @@ func (r *Request) Rows() []Row { return r.rows }
 // every item that has its value and no row yet, as far as it has room.
 func (r *Request) cluster(rows *plan.Rows) {
 	labels, keys := r.labelsOf(rows.By, "rows.by"), make([]string, len(r.page))
-	var members [][]int // positions
-	tried := map[string]bool{}
+	having := map[string][]int{} // the positions with each label that has not been tried
+	for at := range r.page {
+		for _, label := range labels[at] {
+			having[label] = append(having[label], at)
+		}
+	}
+	var members [][]int
 	for first := range r.page {
 		for _, label := range labels[first] {
-			if keys[first] != "" || tried[label] {
-				continue
+			if keys[first] != "" {
+				break
 			}
-			tried[label] = true
-			var row []int
-			for at := first; at < len(r.page) && len(row) < rows.Most; at++ {
-				if keys[at] == "" && slices.Contains(labels[at], label) {
-					row = append(row, at)
-				}
-			}
+			row := slices.DeleteFunc(having[label], func(at int) bool { return at < first || keys[at] != "" })
+			row, having[label] = row[:min(len(row), rows.Most)], nil
 			if len(row) < rows.Least {
 				continue
 			}

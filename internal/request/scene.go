@@ -25,6 +25,7 @@ type pass struct {
 	merged    *value.List      // all of them, by row
 	broughtBy []int32          // by row: the first entry that did
 	inputs    [][]value.Column // by stage: what its step was given, or nothing if it did not run
+	ran       []bool           // by stage
 
 	page      []int32   // the rows that are served
 	positions []float64 // by row: where on the page, once that is known
@@ -55,12 +56,13 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	}
 	if len(scene.Pins) == 0 {
 		r.gather(&r.main)
-	} else if r.gather(&r.main, &r.pins); r.err == nil {
+	} else {
+		r.gather(&r.main, &r.pins)
 		r.choosePins()
 	}
 	r.rank(&r.main)
 	if len(scene.Fallback) > 0 && r.room() == 0 {
-		r.more = true
+		r.feed.leftOver = true
 	} else if len(scene.Fallback) > 0 && r.await(func() bool { return r.pollEntries(&r.fallback) }) {
 		r.cutoff = lastCutoff
 		r.gather(&r.fallback)
@@ -72,6 +74,7 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	// With no items, some reads were not needed after all. Whether one of them fails the request must
 	// not depend on how soon it arrives.
 	r.await(func() bool { r.pollScene(); return r.allSettled && len(r.reading) == 0 })
+	r.advance()
 	return r.err
 }
 
@@ -80,7 +83,7 @@ func all(polls ...bool) bool { return !slices.Contains(polls, false) }
 
 func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	p.number, p.entries, p.view = number, entries, view{request: r, pass: p}
-	p.page, p.positions, p.lists = nil, nil, p.lists[:0]
+	p.page, p.positions, p.lists, p.ran = nil, nil, p.lists[:0], resize(p.ran, len(r.scene.Stages))
 	for len(p.inputs) < len(r.scene.Stages) {
 		p.inputs = append(p.inputs, nil)
 	}
@@ -90,7 +93,9 @@ func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 }
 
 // room is how many positions of the page are still empty.
-func (r *Request) room() int { return r.limit - r.pinsDue - len(r.main.page) - len(r.fallback.page) }
+func (r *Request) room() int {
+	return r.limit - r.feed.pinsDue - len(r.main.page) - len(r.fallback.page)
+}
 
 func (r *Request) pollEntries(p *pass) bool {
 	ready := true
@@ -150,15 +155,16 @@ func (r *Request) rank(p *pass) {
 		before := len(p.Rows())
 		r.tracer.beginStage(p, stage)
 		err := r.runStage(p, i, stage)
-		if r.tracer.endStage(p, stage, err); err != nil {
+		r.tracer.endStage(p, stage, err)
+		if p.ran[i] = err == nil; err != nil {
 			r.failStage(stage, err)
 		}
-		r.more = r.more || stage.Defers && len(p.Rows()) < before
+		r.feed.leftOver = r.feed.leftOver || stage.Defers && len(p.Rows()) < before
 	}
-	r.more = r.more || len(p.Rows()) > r.room()
+	r.feed.leftOver = r.feed.leftOver || len(p.Rows()) > r.room()
 	r.tracer.begin(p)
 	p.page = p.Cut(r.room())
-	r.tracer.end(p, pageStep, "")
+	r.tracer.end(p, byCut, "page", "")
 }
 
 // applyOnly keeps the items that are known to meet every condition.
@@ -174,7 +180,7 @@ func (r *Request) applyOnly(p *pass) {
 			r.degrade(r.scene.OnlyGate.Name, fmt.Errorf("%s: %w", condition.Text, holds.Err))
 		}
 		p.Keep(func(row int32) bool { return holds.Nums[row] != 0 && holds.Fault(row) == expression.OK })
-		r.tracer.end(p, r.scene.OnlyGate.Name, condition.Place)
+		r.tracer.end(p, byRule, r.scene.OnlyGate.Name, condition.Place)
 	}
 }
 
@@ -209,16 +215,31 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
 		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, Patient: r.patient,
 	}
-	if index == len(r.scene.Stages)-1 && r.tracer == nil { // an account ranks them all
-		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // one more shows whether the feed goes on
-	}
-	if r.cursor != nil {
-		r.call.Earlier, r.call.Served = r.cursor.Notes[stage.Memory], r.served()
+	if r.feed.cursor != nil {
+		r.call.Earlier = r.feed.cursor.Notes[stage.NotesKey]
 	}
 	if p == &r.fallback && len(r.main.inputs[index]) == len(stage.Inputs) {
 		r.call.Placed, r.call.PlacedInputs = r.main.page, r.main.inputs[index]
 	}
+	switch {
+	case index < len(r.scene.Stages)-1:
+	case r.tracer != nil && stage.Plugin == nil:
+		return r.applyOffTheClock(stage.Step)
+	default:
+		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // one more shows whether the feed goes on
+	}
 	return stage.Step.Apply(&r.call)
+}
+
+// applyOffTheClock has the last step rank every item, for an account. That is more work than the page
+// takes, so it must not count against the timeout.
+func (r *Request) applyOffTheClock(step frame.Step) error {
+	began := time.Now()
+	r.call.Deadline = began.Add(patientTimeout)
+	err := step.Apply(&r.call)
+	took := time.Since(began)
+	r.started, r.machine.Deadline = r.started.Add(took), r.machine.Deadline.Add(took)
+	return err
 }
 
 // failStage goes on without a stage, if the scene can and the caller is still there.

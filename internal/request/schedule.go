@@ -48,6 +48,7 @@ type schedule struct {
 type gateState struct {
 	passed int // of the conditions
 	closed bool
+	err    error // of the condition that closed it
 }
 
 func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates int) {
@@ -122,7 +123,7 @@ func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 		}
 		holds, err := r.evalOnce(when, expression.Undecided)
 		r.skip(g, err)
-		state.closed = err != nil || holds.Num == 0
+		state.closed, state.err = err != nil || holds.Num == 0, err
 	}
 	return state.closed || r.pollAll(g.Needs, p)
 }

@@ -187,7 +187,8 @@ func (r *Request) finishReading(t *task) {
 func (r *Request) settle(t *task) {
 	t.phase = settled
 	r.findCause(t)
-	if r.tracer.settled(t); t.err == nil {
+	r.tracer.settled(t)
+	if t.err == nil {
 		return
 	}
 	t.failed = r.arena.Flags(t.size)

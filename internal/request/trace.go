@@ -17,8 +17,9 @@ import (
 // tracer keeps the account of a request. An ordinary request has a nil one, whose methods do nothing.
 type tracer struct {
 	*Request
-	explain.Account
-	reads map[*task]*tracedRead
+	account explain.Account
+	byTask  map[*task]*tracedRead
+	start   time.Time
 
 	// These are about the step under way.
 	before []int32
@@ -35,44 +36,44 @@ type tracedRead struct {
 
 // Explain has the request keep an account, with what becomes of an item unless that is "". It comes before Run.
 func (r *Request) Explain(item string) {
-	r.tracer = &tracer{Request: r, reads: map[*task]*tracedRead{}, inquiry: inquiry{item: item}}
-	r.tracer.Reads, r.tracer.Entries, r.tracer.Steps = []*explain.Read{}, []explain.Entry{}, []explain.Step{}
+	r.tracer = &tracer{Request: r, start: r.started, byTask: map[*task]*tracedRead{}, inquiry: inquiry{item: item}}
+	r.tracer.account.Reads, r.tracer.account.Entries, r.tracer.account.Steps = []*explain.Read{}, []explain.Entry{}, []explain.Step{}
 }
 
 // Account returns that of a request which has run, even if it failed.
 func (r *Request) Account() *explain.Account {
 	t := r.tracer
-	t.Took = t.now()
-	for task, read := range t.reads {
+	t.account.Took = t.now()
+	for task, read := range t.byTask {
 		if task.phase != settled {
-			read.End, read.Outcome = t.Took, "still being read"
+			read.End, read.Outcome = t.account.Took, "still being read"
 		}
 	}
 	if t.item != "" && r.err == nil {
-		t.Why = t.why()
+		t.account.Why = t.why()
 	}
-	return new(t.Account) // which must not keep the request
+	return new(t.account) // which must not keep the request
 }
 
 func milliseconds(d time.Duration) explain.Milliseconds {
 	return explain.Milliseconds(d.Microseconds()) / 1000
 }
 
-func (t *tracer) now() explain.Milliseconds { return milliseconds(t.Elapsed()) }
+func (t *tracer) now() explain.Milliseconds { return milliseconds(time.Since(t.start)) }
 
 func (p *pass) name() string {
 	return [...]string{mainPass: "recall", fallbackPass: "fallback", pinsPass: "pins"}[p.number]
 }
 
 func (t *tracer) read(of *task) *tracedRead {
-	if t.reads[of] == nil {
+	if t.byTask[of] == nil {
 		read := &explain.Read{Source: of.source.Name, Start: t.now()}
 		if of.view.pass != nil {
 			read.Pass = of.view.pass.name()
 		}
-		t.reads[of], t.Reads = &tracedRead{read, map[int32]int{}}, append(t.Reads, read)
+		t.byTask[of], t.account.Reads = &tracedRead{read, map[int32]int{}}, append(t.account.Reads, read)
 	}
-	return t.reads[of]
+	return t.byTask[of]
 }
 
 // asking notes the keys that a task is about to read, and returns what is to be told of those that
@@ -97,7 +98,7 @@ func (t *tracer) asking(of *task, fillings []string, rows []int32) func(row int3
 
 func (t *tracer) arrived(of *task, a tier.Arrival) {
 	if t != nil {
-		key := &t.reads[of].Keys[t.reads[of].keyAt[a.Row]]
+		key := &t.byTask[of].Keys[t.byTask[of].keyAt[a.Row]]
 		key.Tier, key.At = a.Tier, t.now()
 	}
 }
@@ -107,8 +108,8 @@ func (t *tracer) answered(of *task) {
 	if t == nil {
 		return
 	}
-	for row, at := range t.reads[of].keyAt {
-		t.reads[of].Keys[at].State = [...]string{value.Absent: "absent", value.Found: "found", value.Failed: "failed"}[of.cells[row].State]
+	for row, at := range t.byTask[of].keyAt {
+		t.byTask[of].Keys[at].State = [...]string{value.Absent: "absent", value.Found: "found", value.Failed: "failed"}[of.cells[row].State]
 	}
 }
 
@@ -125,10 +126,8 @@ func outcome(t *task, read *explain.Read) string {
 	switch {
 	case t.err != nil:
 		return "failed: " + t.err.Error()
-	case s.Gate() != nil && !t.admitted:
-		return "not read: its when is false"
-	case s.Key != nil && len(read.Keys) == 0:
-		return "not read: nothing fills its key"
+	case whyUnread(t, read) != "":
+		return "not read: " + whyUnread(t, read)
 	case s.PerItem:
 		found := slices.DeleteFunc(slices.Clone(t.rows), func(row int32) bool { return t.cells[row].State != value.Found })
 		return fmt.Sprintf("found for %d of %s", len(found), english.Plural(len(t.rows), "item", ""))
@@ -140,7 +139,18 @@ func outcome(t *task, read *explain.Read) string {
 	return spell(t.cells[0].Value, s.Schema.Type)
 }
 
+func whyUnread(t *task, read *explain.Read) string {
+	switch {
+	case t.source.Gate() != nil && !t.admitted:
+		return "its when is false"
+	case t.source.Key != nil && len(read.Keys) == 0:
+		return "nothing fills its key"
+	}
+	return ""
+}
+
 // recalled notes a pass's entries, and strikes out what may not be served, a reason at a time.
+// What it leaves must still pass the test that every request has.
 func (t *tracer) recalled(p *pass) {
 	if t == nil {
 		return
@@ -148,32 +158,32 @@ func (t *tracer) recalled(p *pass) {
 	merge := explain.Step{Pass: p.name(), Name: "merge", Merges: true, Out: p.Size()}
 	for i, entry := range p.entries {
 		merge.In += len(p.lists[i].Entries)
-		t.Entries = append(t.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: len(p.lists[i].Entries), Skipped: t.gates[entry.Index].closed})
+		t.account.Entries = append(t.account.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: len(p.lists[i].Entries), Skipped: t.gates[entry.Index].closed})
 	}
-	t.Steps = append(t.Steps, merge)
-	strike := func(name, rule, place string, barred func(row int32) bool) {
+	t.account.Steps = append(t.account.Steps, merge)
+	strike := func(cause cause, name, rule, place string, barred func(row int32) bool) {
 		t.begin(p)
 		t.rule = rule
 		p.Keep(func(row int32) bool { return !barred(row) })
-		t.end(p, name, place)
+		t.end(p, cause, name, place)
 	}
 	for i, never := range t.never {
 		ids := map[string]bool{}
 		for _, e := range never.Entries {
 			ids[e.ID] = true
 		}
-		strike(neverStep, t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
+		strike(byNever, "never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
 	}
-	if t.cursor != nil {
-		strike(servedStep, "", "", func(row int32) bool { return t.cursor.Has(p.IDs[row]) })
+	if t.feed.cursor != nil {
+		strike(byEarlierPage, "earlier pages", "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
 	}
 	if len(t.main.page) > 0 {
-		strike("on the page", "", "", func(row int32) bool {
+		strike(byRule, "on the page", "", "", func(row int32) bool {
 			return slices.ContainsFunc(t.main.page, func(placed int32) bool { return t.main.IDs[placed] == p.IDs[row] })
 		})
 	}
 	if slices.ContainsFunc(p.Scores, func(x float64) bool { return !value.Finite(x) }) {
-		strike("merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
+		strike(byRule, "merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
 	}
 }
 
@@ -190,7 +200,7 @@ func (t *tracer) begin(p *pass, rule ...*plan.Expr) {
 	t.began = time.Now()
 }
 
-func (t *tracer) end(p *pass, name, place string) {
+func (t *tracer) end(p *pass, cause cause, name, place string) {
 	if t == nil {
 		return
 	}
@@ -204,13 +214,13 @@ func (t *tracer) end(p *pass, name, place string) {
 		switch id := strings.Clone(p.IDs[row]); to[row] {
 		case 0:
 			step.Dropped = append(step.Dropped, id)
-			t.noteDrop(id, i+1, step)
+			t.noteDrop(id, drop{Step: step, cause: cause, rank: i + 1})
 		case i + 1 - len(step.Dropped):
 		default:
 			step.Moved = append(step.Moved, explain.Move{ID: id, From: i + 1, To: to[row]})
 		}
 	}
-	t.Steps = append(t.Steps, step)
+	t.account.Steps = append(t.account.Steps, step)
 }
 
 func (t *tracer) beginStage(p *pass, stage *plan.Stage) {
@@ -226,14 +236,28 @@ func (t *tracer) beginStage(p *pass, stage *plan.Stage) {
 
 // endStage follows a stage, with the error that it was skipped for, if any.
 func (t *tracer) endStage(p *pass, stage *plan.Stage, err error) {
-	if t.end(p, stage.Name, stage.Place); t != nil && err != nil {
-		t.Steps[len(t.Steps)-1].Skipped = err.Error()
+	t.end(p, byRule, stage.Name, stage.Place)
+	if t != nil && err != nil {
+		t.account.Steps[len(t.account.Steps)-1].Skipped = err.Error()
 	}
 }
 
 func (t *tracer) passedBy(p *pass, stage *plan.Stage) {
-	if t != nil {
-		n := len(p.Rows())
-		t.Steps = append(t.Steps, explain.Step{Pass: p.name(), Name: stage.Name, Place: stage.Place, In: n, Out: n, Skipped: "its when does not hold"})
+	if t == nil {
+		return
 	}
+	step := explain.Step{Pass: p.name(), Name: stage.Name, Place: stage.Place, In: len(p.Rows()), Out: len(p.Rows()), Skipped: t.whyClosed(stage.Gate)}
+	if len(stage.Inputs) > 0 {
+		step.Rule = stage.Inputs[0].Text
+	}
+	t.account.Steps = append(t.account.Steps, step)
+}
+
+func (t *tracer) whyClosed(g *plan.Gate) string {
+	state := t.gates[g.Index]
+	when := g.When[state.passed-1]
+	if state.err != nil {
+		return fmt.Sprintf("its when (%s) at %s cannot be decided, as %v", when.Text, when.Place, state.err)
+	}
+	return fmt.Sprintf("its when (%s) at %s is false", when.Text, when.Place)
 }

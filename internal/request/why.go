@@ -16,8 +16,15 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// The steps of an account that are not in the rules' steps.
-const neverStep, servedStep, pageStep = "never", "earlier pages", "page"
+// cause is what dropped an item.
+type cause uint8
+
+const (
+	byRule cause = iota // a step, or a condition of only
+	byNever
+	byEarlierPage
+	byCut // to the length of the page
+)
 
 // inquiry follows one item through a request.
 type inquiry struct {
@@ -28,6 +35,7 @@ type inquiry struct {
 
 type drop struct {
 	explain.Step
+	cause  cause
 	rank   int
 	values []string
 }
@@ -93,9 +101,10 @@ func spell(v value.Value, t value.Type) string {
 	}
 }
 
-func (t *tracer) noteDrop(id string, rank int, step explain.Step) {
+func (t *tracer) noteDrop(id string, d drop) {
 	if id == t.item {
-		t.drops = append(t.drops, drop{step, rank, t.values})
+		d.values = t.values
+		t.drops = append(t.drops, d)
 	}
 }
 
@@ -106,20 +115,20 @@ func (t *tracer) why() string {
 		how := [...]string{mainPass: "recalled by", fallbackPass: "from the fallback", pinsPass: "pinned by"}[s.number]
 		return fmt.Sprintf("%s is %s on the page, %s %s, with the score %.6g.", t.item, humanize.Ordinal(at+1), how, s.entries[s.broughtBy[s.row]].Name, s.Scores[s.row])
 	}
-	if at := slices.IndexFunc(t.pinned, func(pin pinned) bool { return t.pins.IDs[pin.row] == t.item }); at >= 0 {
-		return fmt.Sprintf("%s is pinned to position %d of the feed, which is on a later page.", t.item, t.pinned[at].position)
+	if at := slices.IndexFunc(t.feed.pinned, func(pin pinned) bool { return t.pins.IDs[pin.row] == t.item }); at >= 0 {
+		return fmt.Sprintf("%s is pinned to position %d of the feed, which is on a later page.", t.item, t.feed.pinned[at].position)
 	}
 	if len(t.drops) == 0 {
-		return t.item + " was never recalled: " + strings.Join(t.whereMissing(), "; ") + "."
+		return "The id " + t.item + " was never recalled: " + strings.Join(t.whereMissing(), "; ") + "."
 	}
 	// What took it out of recall is what to change. It may have been in the pins or the fallback too.
 	d := t.drops[max(0, slices.IndexFunc(t.drops, func(d drop) bool { return d.Pass == t.main.name() }))]
-	switch d.Name {
-	case servedStep:
+	switch d.cause {
+	case byEarlierPage:
 		return t.item + " was served on an earlier page."
-	case pageStep:
-		return fmt.Sprintf("%s is ranked %s of %d in %s, and the page had room for %d of those.", t.item, humanize.Ordinal(d.rank), d.In, d.Pass, d.Out)
-	case neverStep:
+	case byCut:
+		return fmt.Sprintf("%s is ranked %s of %d in %s after the steps, and the page had room for %d of those.", t.item, humanize.Ordinal(d.rank), d.In, d.Pass, d.Out)
+	case byNever:
 		return fmt.Sprintf("%s was removed by never at %s, since it is in %s.", t.item, d.Place, d.Rule)
 	}
 	sentence := fmt.Sprintf("%s, then %s, was removed by %s", t.item, humanize.Ordinal(d.rank), d.Name)
@@ -161,7 +170,7 @@ func (t *tracer) whereMissing() (clauses []string) {
 // whyNotFrom returns "" for an entry that has a list, without the item in it.
 func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 	if t.gates[entry.Index].closed {
-		return fmt.Sprintf("%s is skipped by its when at %s", entry.Name, entry.When[0].Place)
+		return entry.Name + " is skipped, since " + t.whyClosed(entry.Gate)
 	}
 	from, err := t.evalOnce(entry.From, expression.Undecided)
 	if err != nil {
@@ -171,14 +180,17 @@ func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 	case at >= entry.Take:
 		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
 	case at >= 0 && slices.ContainsFunc(t.scene.Pinned, func(pin *plan.Entry) bool { return pin == entry }):
-		return fmt.Sprintf("it is %s in %s, which has no position left for it", humanize.Ordinal(at+1), entry.Name)
+		return fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
 	case at >= 0:
 		return entry.Name + " has it, but failed"
 	case len(from.List().Entries) > 0:
 		return ""
 	case len(entry.From.Sources) == 1:
-		if read := t.reads[t.task(entry.From.Sources[0], nil)]; read != nil && (read.Outcome == "absent" || strings.HasPrefix(read.Outcome, "not read")) {
-			return entry.Name + " is " + strings.Replace(read.Outcome, ":", ", as", 1)
+		if task := t.task(entry.From.Sources[0], nil); task.cells[0].State == value.Absent {
+			if why := whyUnread(task, t.byTask[task].Read); why != "" {
+				return entry.Name + " is not read, as " + why
+			}
+			return entry.Name + " is absent"
 		}
 	}
 	return entry.Name + " is empty"

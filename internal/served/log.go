@@ -96,12 +96,14 @@ func (l *Log) write(line Line) {
 	if err == nil {
 		_, err = l.file.Write(append(text, '\n')) // in one call, so that daemons can share a file
 	}
-	if err == nil {
-		l.results.WithLabelValues("written").Inc()
-	} else if l.results.WithLabelValues("failure").Inc(); !l.failing {
+	if err != nil && !l.failing {
 		l.logger.Error("the served log cannot be written", "error", err)
 	}
-	l.failing = err != nil
+	if l.failing = err != nil; l.failing {
+		l.results.WithLabelValues("failure").Inc()
+	} else {
+		l.results.WithLabelValues("written").Inc()
+	}
 }
 
 // Close writes what is waiting.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/explain"
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/live"
 	"github.com/recod/recod/rules"
 )
 
@@ -31,42 +31,17 @@ func consoleFiles() http.Handler {
 	})
 }
 
-type consoleRules struct {
-	Digest      string         `json:"digest"`
-	Scenes      []string       `json:"scenes"`
-	Params      []consoleInput `json:"params"`
-	Experiments []consoleInput `json:"experiments"`
-	Files       []explain.File `json:"files"`
-}
-
-type consoleInput struct {
-	Name string   `json:"name"`
-	Hint string   `json:"hint,omitempty"`
-	Arms []string `json:"arms,omitempty"`
-}
-
 func (a admin) serveRules(w http.ResponseWriter, _ *http.Request) {
-	live, err := a.engine.Live()
+	inForce, err := a.engine.Live()
 	if err != nil {
 		answer(w, nil, err)
 		return
 	}
-	p := live.Plan
-	out := consoleRules{Digest: p.Digest, Params: []consoleInput{}, Experiments: []consoleInput{}, Files: live.Editable()}
-	for _, scene := range p.Scenes {
-		out.Scenes = append(out.Scenes, scene.Name)
-	}
-	for _, param := range p.Params {
-		input := consoleInput{Name: param.Name, Hint: param.Type.String()}
-		if param.Default.Text != "" {
-			input.Hint = param.Default.Text
-		}
-		out.Params = append(out.Params, input)
-	}
-	for _, s := range p.Experiments {
-		out.Experiments = append(out.Experiments, consoleInput{Name: s.Experiment.Name, Arms: s.Experiment.Arms})
-	}
-	answer(w, out, nil)
+	answer(w, struct {
+		live.Outline
+		Digest string      `json:"digest"`
+		Files  []live.File `json:"files"`
+	}{live.OutlineOf(inForce.Plan), inForce.Plan.Digest, inForce.Editable()}, nil)
 }
 
 type consoleInquiry struct {
@@ -75,7 +50,7 @@ type consoleInquiry struct {
 	Why    string
 	Arms   map[string]string
 	Now    time.Time
-	Draft  []explain.File
+	Draft  []live.File
 }
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
@@ -96,7 +71,7 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	}
 	x, err := a.engine.Explain(r.Context(), q)
 	if mistakes, ok := errors.AsType[rules.Problems](err); ok {
-		answer(w, map[string]any{"mistakes": explain.ProblemsOf(mistakes)}, nil)
+		answer(w, map[string]any{"mistakes": live.ProblemsOf(mistakes)}, nil)
 	} else if err != nil {
 		answer(w, nil, err)
 	} else {

@@ -6,7 +6,7 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/recod/recod/internal/explain"
+	"github.com/recod/recod/internal/live"
 )
 
 // counters are the metrics that the console charts, as totals. It works out the rates.
@@ -24,19 +24,19 @@ type counters struct {
 }
 
 type reload struct {
-	At       time.Time         `json:"at"`
-	Problems []explain.Problem `json:"problems"`
+	At       time.Time      `json:"at"`
+	Problems []live.Problem `json:"problems"`
 }
 
 func (a admin) serveCounters(w http.ResponseWriter, _ *http.Request) {
-	live, err := a.engine.Live()
+	inForce, err := a.engine.Live()
 	if err != nil {
 		answer(w, nil, err)
 		return
 	}
 	c := counters{
 		Time: time.Now().UnixMilli(), Requests: map[string]float64{}, Degraded: map[string]float64{}, Reads: map[string]map[string]float64{},
-		Digest: live.Plan.Digest, Reload: reload{live.TriedAt, live.Problems()},
+		Digest: inForce.Plan.Digest, Reload: reload{inForce.TriedAt, inForce.Problems()},
 	}
 	families, _ := a.metrics.Gather() // which returns what it can
 	for _, family := range families {

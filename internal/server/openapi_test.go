@@ -137,7 +137,7 @@ func TestTheOpenAPIDocumentHasEveryMember(t *testing.T) {
 		name, members := reflect.TypeOf(x).Name(), 0
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(x)) {
 			member, option, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if member == "" || member == "warnings" { // which only a draft has
+			if member == "" || member == "draft" { // which only the console gets
 				continue
 			}
 			schema := schemas[name].Value

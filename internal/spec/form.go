@@ -63,5 +63,10 @@ func ShortObject(title string, options []Option) Form {
 // Either is any of several forms.
 func Either(forms ...Form) Form { return Form{Alternatives: forms} }
 
-// Chosen reads an option whose form has Choices, and returns the position of its word, or -1.
-func (n *Node) Chosen(thing string, form Form) int { return n.Choice(thing, form.Choices...) }
+// Chosen reads an option whose form has Choices. It returns "" for none, or a mistake.
+func (n *Node) Chosen(thing string, form Form) string {
+	if i := n.Choice(thing, form.Choices...); i >= 0 {
+		return form.Choices[i]
+	}
+	return ""
+}

@@ -18,20 +18,25 @@ import (
 
 // Parse reads the documents of one file. ok is false if the file could not be read at all.
 func Parse(name string, data []byte, report *Report) (documents []*Node, ok bool) {
+	documents, _, ok = parse(name, data, report)
+	return documents, ok
+}
+
+func parse(name string, data []byte, report *Report) (documents []*Node, _ *file, ok bool) {
 	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
 	f := &file{name: name, lines: strings.Split(text, "\n"), report: report}
 	if bad := slices.IndexFunc(f.lines, notText); err != nil || bad >= 0 {
 		f.mistake(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
-		return nil, false
+		return nil, f, false
 	}
 	c := &converter{file: f}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, !c.exhausted
+			return documents, f, !c.exhausted
 		} else if err != nil {
 			f.syntaxError(err)
-			return nil, false
+			return nil, f, false
 		}
 		for _, root := range document.Content {
 			documents = append(documents, c.convert(root, 0))

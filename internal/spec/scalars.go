@@ -57,6 +57,15 @@ func (n *Node) NumberIn(least, most float64) float64 {
 	return x
 }
 
+// Share reads a part of some whole, with or without a %.
+func (n *Node) Share() float64 {
+	x, _ := Parsed(n, "a share", "write a number from 0 up, such as 90", func(text string) (float64, bool) {
+		x, ok := value.ParseNumber(strings.TrimSpace(strings.TrimSuffix(text, "%")))
+		return x, ok && (x == 0 || 1e-9 <= x && x <= 1e9)
+	})
+	return x
+}
+
 // Flag reads true or false.
 func (n *Node) Flag() bool {
 	flag, _ := Parsed(n, "a flag", "write true or false", value.ParseFlag)
@@ -118,7 +127,7 @@ func (n *Node) Choice(thing string, known ...string) int {
 
 // Type reads one of the given types. It returns AnyType for a mistake.
 func (n *Node) Type(allowed ...value.Type) value.Type {
-	if i := n.Chosen("type", OneOfTypes(allowed...)); i >= 0 {
+	if i := n.Choice("type", OneOfTypes(allowed...).Choices...); i >= 0 {
 		return allowed[i]
 	}
 	return value.AnyType

@@ -23,6 +23,7 @@ type blendStep struct {
 	shares []share
 	random bool
 	salt   uint64
+	slot   int // of item.picked_by
 }
 
 type share struct {
@@ -35,13 +36,14 @@ func compileBlend(n *spec.Node, b plan.StageBuilder) {
 	o := n.Options(blendOptions...)
 	step, mistakes := blendStep{random: o["random"].Flag(), salt: b.Salt()}, n.Mistakes()
 	for _, pair := range o["shares"].Pairs() {
-		if s := (share{pair.Key.String(), b.RecallEntry(pair.Key), pair.Value.NumberIn(0, 1e6)}); s.size > 0 {
+		if s := (share{pair.Key.String(), b.RecallEntry(pair.Key), pair.Value.Share()}); s.size > 0 {
 			step.shares = append(step.shares, s)
 		}
 	}
 	if step.shares == nil && n.Mistakes() == mistakes {
 		o["shares"].Mistake("no entry has a share", "write shares: {NAME: 3, OTHER: 1}")
 	}
+	step.slot = b.Output(n, value.Field{Name: "picked_by", Type: value.TextType, Default: value.Missing(value.TextType)})
 	b.Emit(plan.Stage{Step: step, RecallOnly: true})
 }
 
@@ -57,17 +59,14 @@ func (s blendStep) Apply(c *frame.Call) error {
 		turns[i]++
 	}
 	for i, share := range s.shares {
-		turns[i], reached[i] = 0, 0
+		turns[i], reached[i] = int32(counted(c.Earlier, share.name)), 0 // so a later page makes up for what earlier ones left out
 		wait(i)
 		c.Arena.Index(c.Recalled[share.entry])
 	}
 	soonest := func() int { return slices.Index(times, slices.Min(times)) }
-	for range c.Served { // a later page goes on with the round, or a small share might never have its turn
-		wait(soonest())
-	}
 
 	rows, taken := c.Ordered(), c.Arena.Flags(c.Size())
-	out := c.Arena.Ints(len(rows))[:0]
+	out, pickedBy := c.Arena.Ints(len(rows))[:0], c.Arena.NewColumn(value.TextType, c.Size())
 	for i := soonest(); len(out) < c.Wanted && !math.IsInf(times[i], 1); i = soonest() {
 		list := c.Recalled[s.shares[i].entry]
 		at := slices.IndexFunc(rows[reached[i]:], func(row int32) bool {
@@ -78,14 +77,25 @@ func (s blendStep) Apply(c *frame.Call) error {
 			continue
 		}
 		reached[i] += int32(at)
-		out, taken[rows[reached[i]]] = append(out, rows[reached[i]]), true
+		row := rows[reached[i]]
+		out, taken[row] = append(out, row), true
+		pickedBy.Set(c.Arena, row, value.Value{Text: s.shares[i].name})
 		wait(i)
 	}
 	for _, row := range rows {
 		if !taken[row] {
 			out = append(out, row)
+			pickedBy.Set(c.Arena, row, value.Missing(value.TextType))
 		}
 	}
 	c.SetOrder(out)
+	c.Named[s.slot] = pickedBy
 	return nil
+}
+
+func (s blendStep) Remember(notes []string, f *frame.Frame, _ []value.Column, row int32) []string {
+	if by := f.Named[s.slot].At(row); !by.Nil {
+		return withOneMore(notes, by.Text)
+	}
+	return notes
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
 )
 
 var capScopes = spec.OneOf("page", "feed")
@@ -15,20 +16,21 @@ var capOptions = []spec.Option{
 
 // capStep keeps the first few items of each value.
 type capStep struct {
-	labelNotes
 	most, lookback int
 }
 
 func compileCap(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(capOptions...)
 	step := capStep{most: o["max"].Int(1, limit.Candidates)}
-	if o["per"].Chosen("per", capScopes) == 1 {
+	if o["per"].Chosen("per", capScopes) == "feed" {
 		step.lookback = limit.FeedDepth
 	}
 	b.Emit(plan.Stage{Step: step, Inputs: plan.Reading(b.Expression(o["by"], labelTypes...)), Narrows: true, Defers: step.lookback == 0})
 }
 
-func (s capStep) Lookback() int { return s.lookback }
+func (s capStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {
+	return withLabels(notes, s.lookback, f.Arena, &inputs[0], row)
+}
 
 func (s capStep) Apply(c *frame.Call) error {
 	counts := newTally(c, s.most)

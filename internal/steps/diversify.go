@@ -38,7 +38,7 @@ func compileDiversify(n *spec.Node, b plan.StageBuilder) {
 		newNovelty: newMMR, strength: o["strength"].NumberIn(0, 1),
 		window: o["window"].Int(2, limit.DiversifyWindow), top: o["top"].Int(1, limit.DiversifyTop),
 	}
-	if o["method"].Chosen("method", diversifyMethods) == 1 {
+	if o["method"].Chosen("method", diversifyMethods) == "dpp" {
 		step.newNovelty = newDPP
 	}
 	by := b.Expression(o["by"])
@@ -49,7 +49,7 @@ func compileDiversify(n *spec.Node, b plan.StageBuilder) {
 	}
 	inputs := append(plan.Reading(by), plan.Reading(b.Expression(o["relevance"], value.NumberType))...)
 	inputs[1].Finite = true
-	b.Emit(plan.Stage{Step: step, Inputs: inputs})
+	b.Emit(plan.Stage{Step: step, Inputs: inputs, ByScore: inputs[1].Expr != nil && inputs[1].Text == "item.score"})
 }
 
 func (s diversifyStep) Apply(c *frame.Call) error {
@@ -85,7 +85,8 @@ func (s diversifyStep) Apply(c *frame.Call) error {
 			}
 		}
 		out, taken[best] = append(out, leading[best]), true
-		if place(above + best); len(out)%32 == 0 && time.Until(c.Deadline) <= 0 {
+		place(above + best)
+		if len(out)%32 == 0 && time.Until(c.Deadline) <= 0 {
 			return expression.ErrOutOfTime
 		}
 	}
@@ -98,13 +99,13 @@ func (s diversifyStep) Apply(c *frame.Call) error {
 
 // pointsAbove returns those of the items just before the first position to fill.
 func (s diversifyStep) pointsAbove(c *frame.Call) (points []point) {
-	for _, note := range last(c.Earlier, s.Lookback()) {
+	for _, note := range last(c.Earlier, s.window-1) {
 		points = append(points, pointOf(c.Arena, note, c.Inputs[0].Type))
 	}
-	for _, row := range last(c.Placed, s.Lookback()) {
+	for _, row := range last(c.Placed, s.window-1) {
 		points = append(points, pointAt(c.Arena, &c.PlacedInputs[0], row))
 	}
-	return last(points, s.Lookback())
+	return last(points, s.window-1)
 }
 
 // scaled returns the rows' numbers, moved to run from 0 to 1.
@@ -119,8 +120,6 @@ func scaled(a *value.Arena, numbers []float64, rows []int32) []float64 {
 	return out
 }
 
-func (s diversifyStep) Lookback() int { return s.window - 1 }
-
-func (diversifyStep) Note(a *value.Arena, by *value.Column, row int32) string {
-	return pointAt(a, by, row).note()
+func (s diversifyStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {
+	return last(append(notes, pointAt(f.Arena, &inputs[0], row).note()), s.window-1)
 }

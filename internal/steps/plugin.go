@@ -35,10 +35,7 @@ type pluginStep struct {
 
 func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(pluginOptions...)
-	var stage plan.Stage
-	if o["on_error"].Chosen("on_error", pluginOnErrors) >= 0 {
-		stage.Essential = o["on_error"].String() == "fail"
-	}
+	stage := plan.Stage{Essential: o["on_error"].Chosen("on_error", pluginOnErrors) == "fail"}
 	for _, pair := range o["with"].Pairs() {
 		b.Literal(pair.Value)
 	}

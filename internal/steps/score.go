@@ -13,7 +13,7 @@ type scoreStep struct{}
 func compileScore(n *spec.Node, b plan.StageBuilder) {
 	inputs := plan.Reading(b.Expression(n, value.NumberType))
 	inputs[0].Finite = true
-	b.Emit(plan.Stage{Step: scoreStep{}, Inputs: inputs})
+	b.Emit(plan.Stage{Step: scoreStep{}, Inputs: inputs, ByScore: true})
 }
 
 func (scoreStep) Apply(c *frame.Call) error {

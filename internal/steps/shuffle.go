@@ -8,6 +8,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
 )
 
 var shuffleOptions = []spec.Option{{Name: "top", Is: spec.Whole, Doc: "how many of the leading items to shuffle; by default all"}}
@@ -28,11 +29,16 @@ func compileShuffle(n *spec.Node, b plan.StageBuilder) {
 
 func (s shuffleStep) Apply(c *frame.Call) error {
 	rows, keys := c.Arena.CopyOf(c.Ordered()), c.Arena.Nums(c.Size())
-	leading := rows[:min(len(rows), s.top)]
+	// top counts positions of the feed. Were it new items on each page, one that drew badly would lose to them all.
+	leading := rows[:max(0, min(len(rows), s.top-counted(c.Earlier, "")-len(c.Placed)))]
 	for _, row := range leading {
 		keys[row] = draw(c.Seed, s.salt, c.IDs[row], 0)
 	}
 	slices.SortStableFunc(leading, func(a, b int32) int { return cmp.Compare(keys[a], keys[b]) })
 	c.SetOrder(rows)
 	return nil
+}
+
+func (shuffleStep) Remember(notes []string, _ *frame.Frame, _ []value.Column, _ int32) []string {
+	return withOneMore(notes, "")
 }

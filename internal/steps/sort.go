@@ -24,7 +24,7 @@ type sortStep struct{ sign float64 }
 func compileSort(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(sortOptions...)
 	step := sortStep{sign: 1}
-	if o["order"].Chosen("order", sortOrders) == 1 {
+	if o["order"].Chosen("order", sortOrders) == "asc" {
 		step.sign = -1
 	}
 	inputs := plan.Reading(b.Expression(o["by"], value.NumberType, value.TimeType, value.TextType, value.FlagType))

@@ -8,6 +8,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/value"
 )
 
 var spreadOptions = []spec.Option{
@@ -20,7 +21,6 @@ var spreadOptions = []spec.Option{
 // spreadStep fills each position with the best item that leaves at most `most` of one value in any
 // window of positions.
 type spreadStep struct {
-	labelNotes
 	window, most int
 	strict       bool
 }
@@ -35,7 +35,9 @@ func compileSpread(n *spec.Node, b plan.StageBuilder) {
 	b.Emit(plan.Stage{Step: step, Inputs: plan.Reading(b.Expression(o["by"], labelTypes...)), Narrows: step.strict})
 }
 
-func (s spreadStep) Lookback() int { return s.window - 1 }
+func (s spreadStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {
+	return withLabels(notes, s.window-1, f.Arena, &inputs[0], row)
+}
 
 func (s spreadStep) Apply(c *frame.Call) error {
 	sp := spreaders.Get().(*spreader)

@@ -41,13 +41,11 @@ const digestBytes = 4
 
 func digest(label string) uint32 { return uint32(xxhash.Sum64String(label)) }
 
-// labelNotes gives a step the Note of its labels' digests.
-type labelNotes struct{}
-
-func (labelNotes) Note(a *value.Arena, by *value.Column, row int32) string {
+// withLabels adds the digests of an item's labels to the notes of the latest few.
+func withLabels(notes []string, most int, a *value.Arena, by *value.Column, row int32) []string {
 	t := tally{arena: a, counts: a.NewList(1), digested: true}
 	t.labels(by, row)
-	return strings.Join(t.counts.IDs(), "")
+	return last(append(notes, strings.Join(t.counts.IDs(), "")), most)
 }
 
 // noted returns the numbers of the labels in a note.

@@ -44,7 +44,7 @@ type config struct {
 func configure(name string, o spec.Options) plan.StoreConfig {
 	c := config{
 		Config:   remote.Configure(name, o),
-		modulo:   o["placement"].Chosen("placement", placements) == 1,
+		modulo:   o["placement"].Chosen("placement", placements) == "modulo",
 		replicas: o["replicas"].Int(1, 5),
 		maxValue: int(o["max_value"].Size(1<<10, 1<<30)),
 	}

@@ -12,7 +12,7 @@ steps:
   rank:
     # Cluster episodes by series, and keep the best of each. A film's series is
     # empty, which counts as no value.
-    - cap: {by: video.series, max: 1}
+    - cap: {by: video.series, max: 1, per: feed}
 
     # `set` names a value for the later steps and for `fields`.
     - set:
@@ -60,7 +60,7 @@ scenes:
 
     limit: 20
     paging: true                      # each page has the cursor of the next
-    fields: {title: video.title, genre: video.genre, because: item.because}
+    fields: {title: video.title, genre: video.genre, picked_by: item.picked_by}
 
   # GET /v1/recommend/watch_next?uid=7&vid=v42
   watch_next:
@@ -89,5 +89,8 @@ scenes:
       - use: rank
       - cap: {by: item.because, max: 6}
     limit: 30
-    rows: {by: item.because, title: '"Because you watched " + watched.title', min: 2}
+    rows:
+      by: item.because                # a video or, for the fallback, a genre
+      title: 'found(watched) ? "Because you watched " + watched.title : "Hot in " + item.row'
+      min: 2
     fields: {title: video.title, genre: video.genre}

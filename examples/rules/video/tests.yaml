@@ -16,7 +16,7 @@ tests:
         u9: [derby]
         u13: [titan]
       video:
-        noodles: {genre: food, quality: 0.8, regions: [cn, us]}
+        noodles: {title: Slow Noodles, genre: food, quality: 0.8, regions: [cn, us]}
         dumplings: {genre: food, quality: 0.8, regions: [cn]}
         titan: {genre: sci-fi, quality: 0.8, regions: [cn]}
         harvest: {genre: drama, quality: 0.8, regions: [cn]}
@@ -87,6 +87,18 @@ tests:
       similar_offline: {noodles: [derby, noodles, titan]}
       dirty_videos: {noodles: [derby]}
     expect: {ids: [dumplings, titan]}
+
+  rows say what they follow from:
+    scene: browse
+    params: {uid: 7}
+    data:
+      <<: *site
+      history: {u7: [noodles]}
+      similar_offline: {noodles: [dumplings, titan]}
+      hot_groups: [sport]
+      hot: {sport: [derby, harvest]}
+    expect:
+      rows: {Because you watched Slow Noodles: [dumplings, titan], Hot in sport: [derby, harvest]}
 
   a list that fails is done without:
     scene: home

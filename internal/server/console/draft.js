@@ -11,6 +11,7 @@ let open = 0;
 let problems = [];
 let asked; // the latest inquiry, with the live rules' answer to it
 let timer;
+let onChecked;
 
 const edited = (file) => file.text !== file.original;
 const baseName = (path) => path.split(/[\\/]/).pop();
@@ -39,13 +40,15 @@ function openFile(i) {
 function reset() {
   files = live.map((file) => ({ ...file, original: file.text }));
   problems = [];
+  byId("outdated").hidden = true;
   openFile(Math.max(0, files.findIndex(({ text }) => /^scenes:/m.test(text))));
 }
 
-// setLiveFiles follows a reload, unless that would lose an edit.
-export function setLiveFiles(inForce) {
-  live = inForce;
+// setLiveFiles follows a reload, unless that would lose an edit. checked is told the outline of each sound draft.
+export function setLiveFiles(inForce, checked) {
+  [live, onChecked] = [inForce, checked];
   if (!files.some(edited)) reset();
+  byId("outdated").hidden = live.length === files.length && live.every(({ text }, i) => text === files[i].original);
 }
 
 function summarise(before, after) {
@@ -61,7 +64,8 @@ export const compare = latestOnly(async (isStale, latest = asked) => {
   const draft = files.map(({ path, text }) => ({ path, text }));
   const answer = await call("explain", { ...asked.inquiry, draft }).catch((error) => ({ mistakes: [{ message: error.message }] }));
   if (isStale()) return;
-  problems = answer.mistakes ?? answer.warnings ?? [];
+  problems = answer.mistakes ?? answer.draft.warnings;
+  if (answer.draft) onChecked(answer.draft);
   drawFiles();
   byId("draft-page").classList.toggle("outdated", Boolean(answer.mistakes));
   const [before, after] = [asked.answer.items ?? [], answer.items ?? []];
@@ -71,7 +75,7 @@ export const compare = latestOnly(async (isStale, latest = asked) => {
     return;
   }
   drawPage(byId("live-page"), asked.answer, { other: after, missing: "gone" });
-  drawPage(byId("draft-page"), answer, { other: before, missing: "new" });
+  drawPage(byId("draft-page"), { ...answer, before: asked.answer.before }, { other: before, missing: "new" });
   show(byId("draft-facts"), summarise(before, after));
 });
 

@@ -76,4 +76,5 @@ export function drawGraph(element, graph, reads) {
   });
   const size = { "max-width": `${width}px`, "min-width": `${Math.round(width * 0.7)}px` };
   show(element, svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "What the scene depends on", style: size }, edges, nodes));
+  element.scrollLeft = element.scrollWidth; // where it does not fit, the scene's end matters most
 }

@@ -5,29 +5,42 @@ import { compare, setLiveFiles } from "./draft.js";
 import { drawGraph } from "./graph.js";
 import { addSample, drawLive } from "./live.js";
 import { drawPage } from "./page.js";
-import { drawForm, readForm } from "./request.js";
+import { drawForm, readForm, within } from "./request.js";
 
 const POLL_MS = 1000;
+const ONLY_IN_DRAFT = {
+  refused: "Only the draft has this scene.", graph: { nodes: [{ name: "no such scene", kind: "scene" }], edges: [] },
+  explain: { reads: [], entries: [], steps: [], took_ms: 0 },
+};
 
 let rules;
-let shown; // the inquiry whose page is shown, with its seed and time fixed so that it can be asked again
+let drafted; // the outline of the latest sound draft, as JSON
+let shown; // the answer that is shown, and its inquiry, with the seed and time fixed so that it can be asked again
 
 const report = (error) => say(byId("error"), error.message);
 
-const ask = latestOnly(async (isStale, inquiry) => {
+// ask shows a page, which has some items before it if it is not a feed's first.
+const ask = latestOnly(async (isStale, inquiry, before = 0) => {
   try {
     const now = new Date().toISOString();
-    const answer = await call("explain", { ...inquiry, now });
+    const isLive = rules.scenes.some(({ name }) => name === inquiry.scene);
+    const answer = isLive ? await call("explain", { ...within(rules, inquiry), now }) : ONLY_IN_DRAFT;
     if (isStale()) return;
-    shown = { ...inquiry, now, params: { ...inquiry.params, seed: answer.seed }, next: answer.next };
+    answer.before = before;
+    shown = { inquiry: { ...inquiry, now, params: { seed: answer.seed, ...inquiry.params } }, answer };
     say(byId("error"));
     say(byId("because"));
     drawAnswer(answer);
-    await compare({ inquiry: shown, answer });
+    await compare(shown);
   } catch (error) {
     if (!isStale()) report(error);
   }
 });
+
+function askNext() {
+  const { inquiry, answer } = shown;
+  ask({ ...inquiry, params: { ...inquiry.params, cursor: answer.next } }, answer.before + answer.items.length);
+}
 
 function drawAnswer(answer) {
   const arms = Object.entries(answer.experiments ?? {}).map(([name, arm]) => `${name}: ${arm}`);
@@ -39,10 +52,11 @@ function drawAnswer(answer) {
   drawSteps(answer.explain, askWhy);
 }
 
-async function askWhy(id) {
+async function askWhy(idOrTitle) {
+  const id = shown?.answer.items?.find(({ fields }) => fields?.title === idOrTitle)?.id ?? idOrTitle;
   byId("why-id").value = id;
   try {
-    const answer = await call("explain", { ...(shown ?? readForm()), why: id });
+    const answer = await call("explain", { ...within(rules, shown?.inquiry ?? readForm()), why: id });
     say(byId("because"), answer.explain.why ?? answer.refused);
     byId("because").scrollIntoView({ block: "nearest", behavior: "smooth" });
   } catch (error) {
@@ -54,9 +68,21 @@ async function loadRules() {
   rules = await call("rules");
   document.querySelector("main").hidden = false;
   byId("login").hidden = true;
-  drawForm(rules);
-  setLiveFiles(rules.files);
+  const unknown = drawForm(rules);
+  drafted = outlineOf(rules);
+  setLiveFiles(rules.files, offerDraft);
   await ask(readForm());
+  if (unknown) say(byId("error"), `The rules have no scene "${unknown}", so this is the first that they have.`);
+}
+
+const outlineOf = ({ scenes, params, experiments }) => JSON.stringify([scenes, params, experiments]);
+
+// offerDraft adds a draft's own scenes, params and experiments to the form.
+function offerDraft(draft) {
+  if (outlineOf(draft) === drafted) return;
+  drafted = outlineOf(draft);
+  readForm(); // which keeps what has been typed
+  drawForm(rules, draft);
 }
 
 function showStatus(kind, text) {
@@ -107,7 +133,7 @@ onSubmit("login", () => {
   poll();
 });
 byId("request").addEventListener("change", ({ target }) => target.matches("select") && ask(readForm()));
-byId("next").addEventListener("click", () => ask({ ...shown, params: { ...shown.params, cursor: shown.next } }));
+byId("next").addEventListener("click", askNext);
 addEventListener("hashchange", () => rules && loadRules().catch(report));
 for (const button of document.querySelectorAll("[data-view]")) button.addEventListener("click", () => showView(button.dataset.view));
 poll();

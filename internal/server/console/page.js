@@ -27,11 +27,11 @@ function change(item, position, { other, missing }) {
 
 // drawPage draws an answer. With a comparison, it marks how the items differ from those of another.
 export function drawPage(element, answer, comparison) {
-  if (answer.refused) return show(element, html("p", { class: "notice bad" }, `Refused with 503. ${answer.refused}`));
+  if (answer.refused) return show(element, html("p", { class: "notice bad" }, `There is no page. ${answer.refused}`));
   const line = (item) => {
     const position = answer.items.indexOf(item);
     return html("li", {},
-      html("span", { class: "rank" }, position + 1),
+      html("span", { class: "rank" }, (answer.before ?? 0) + position + 1),
       describe(item),
       comparison && change(item, position, comparison),
       html("div", { class: "origin" }, swatch(sourceColour(item.source), item.source), html("small", {}, short(item.score))));

@@ -7,17 +7,30 @@ function fromAddress() {
   return { scene: decodeURI(scene), given: new URLSearchParams(query.join("?")) };
 }
 
-export function drawForm(rules) {
+const KINDS = ["scenes", "params", "experiments"];
+
+// drawForm offers all that any of the outlines has. It returns a scene of the address that none has.
+export function drawForm(...outlines) {
+  const all = (kind) => [...new Map(outlines.flatMap((outline) => outline[kind]).map((input) => [input.name, input])).values()];
+  const [scenes, params, experiments] = KINDS.map(all);
   const { scene, given } = fromAddress();
   const option = (value, chosen, label = value) => html("option", { value, selected: value === chosen ? "" : undefined }, label);
-  const input = ({ name, hint }) =>
-    html("label", {}, name, html("input", { name, placeholder: hint, value: given.get(name) ?? "", autocomplete: "off" }));
+  const input = ({ name, type }) =>
+    html("label", {}, name, html("input", { name, placeholder: type, value: given.get(name) ?? "", autocomplete: "off" }));
   const arms = ({ name, arms }) => {
     const chosen = given.get(`_${name}`);
     return html("label", {}, `${name} arm`, html("select", { name: `_${name}` }, option("", chosen, "as it falls"), arms.map((arm) => option(arm, chosen))));
   };
-  show(byId("scene"), rules.scenes.map((name) => option(name, scene)));
-  show(byId("inputs"), [...rules.params, { name: "limit", hint: "default" }, { name: "seed", hint: "random" }].map(input), rules.experiments.map(arms));
+  show(byId("scene"), scenes.map(({ name }) => option(name, scene)));
+  show(byId("inputs"), [...params, { name: "limit", type: "default" }, { name: "seed", type: "random" }].map(input), experiments.map(arms));
+  return scenes.some(({ name }) => name === scene) ? "" : scene;
+}
+
+// within returns an inquiry without the params and arms that an outline lacks, as the live rules do a draft's new ones.
+export function within(outline, inquiry) {
+  const known = (given, inputs, others) =>
+    Object.fromEntries(Object.entries(given).filter(([name]) => others.includes(name) || inputs.some((input) => input.name === name)));
+  return { ...inquiry, params: known(inquiry.params, outline.params, ["limit", "seed", "cursor"]), arms: known(inquiry.arms, outline.experiments, []) };
 }
 
 // readForm returns the inquiry. Names that start with _ are experiments, since no param's can.
