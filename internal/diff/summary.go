@@ -88,12 +88,14 @@ func (t *Tally) Add(before, after Answer) {
 }
 
 func (t *Tally) count(a Answer, add func(*Pair[int])) {
-	for figure, counts := range map[*Pair[int]]bool{
-		&t.sum.Short: a.short || a.refused(), &t.sum.Degraded: a.Degraded != nil, &t.sum.Refused: a.refused(),
-	} {
-		if counts {
-			add(figure)
-		}
+	if a.short || a.refused() {
+		add(&t.sum.Short)
+	}
+	if a.Degraded != nil {
+		add(&t.sum.Degraded)
+	}
+	if a.refused() {
+		add(&t.sum.Refused)
 	}
 	for _, item := range a.items {
 		if t.sources[item.Source] == nil {

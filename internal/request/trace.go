@@ -122,12 +122,12 @@ func (t *tracer) settled(of *task) {
 }
 
 func outcome(t *task, read *explain.Read) string {
-	s := t.source
+	s, unread := t.source, whyUnread(t, read)
 	switch {
 	case t.err != nil:
 		return "failed: " + t.err.Error()
-	case whyUnread(t, read) != "":
-		return "not read: " + whyUnread(t, read)
+	case unread != "":
+		return "not read: " + unread
 	case s.PerItem:
 		found := slices.DeleteFunc(slices.Clone(t.rows), func(row int32) bool { return t.cells[row].State != value.Found })
 		return fmt.Sprintf("found for %d of %s", len(found), english.Plural(len(t.rows), "item", ""))
