@@ -32,6 +32,8 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 		})
 		if s := l.store(o["store"]); s != nil && (s.kind.Cache || s.Config == nil) {
 			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
+		} else if s != nil && s.Parts != nil {
+			o["store"].Mistake("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
 		} else if s != nil {
 			b.Store = s.Store
 		}

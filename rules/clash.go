@@ -15,6 +15,8 @@ func (l *loader) warnOfClashingKeys() {
 			continue
 		}
 		for _, other := range keyed {
+			l.warnIfLeftBehind(s, other)
+			l.warnIfLeftBehind(other, s)
 			if mine, theirs := clashing(s, other); mine != nil {
 				l.sources[s.Name].options["key"].WarnAt(0,
 					fmt.Sprintf("the key %q of %s can be the same as the key %q of %s", mine.Key.Text, s.Name, theirs.Key.Text, other.Name),
@@ -23,6 +25,19 @@ func (l *loader) warnOfClashingKeys() {
 			}
 		}
 		keyed = append(keyed, s)
+	}
+}
+
+// warnIfLeftBehind warns where a source reads the old store itself for keys that another has in a migration.
+func (l *loader) warnIfLeftBehind(s, other *plan.Source) {
+	for _, mine := range s.Storage {
+		for _, theirs := range other.Storage {
+			if mine.Store.Parts == nil && theirs.Store.Parts != nil && mine.Location() == theirs.Location() {
+				l.sources[s.Name].name.WarnAt(0,
+					fmt.Sprintf("%s has the keys of %s, which are moving out of %s", s.Name, other.Name, mine.Store.Name),
+					fmt.Sprintf("name %s in its tiers too", theirs.Store.Name))
+			}
+		}
 	}
 }
 

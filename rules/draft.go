@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"slices"
-
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 )
@@ -18,10 +16,7 @@ func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	}
 	l.stores = map[string]*store{}
 	for _, s := range live.Stores {
-		l.stores[s.Name] = &store{s, &plan.StoreKind{}}
-		if i := slices.IndexFunc(l.catalog.Stores, func(kind plan.StoreKind) bool { return kind.Name == s.Kind }); i >= 0 {
-			l.stores[s.Name].kind = &l.catalog.Stores[i]
-		}
+		l.stores[s.Name] = &store{s, l.kindOf(s)}
 	}
 	for name, p := range live.Plugins {
 		l.plugins[name] = l.catalog.Plugins.Borrow(p)

@@ -21,8 +21,13 @@ type storage struct {
 func (t *tiers) addStorage(s *store, item *spec.Node, o spec.Options) {
 	o["timeout"].Mistake("storage is never passed by, so its tier takes no timeout", "give the source one")
 	tier := plan.Tier{Store: s.Store, Format: readFormat(s, o)}
-	if columned, ok := s.Config.(plan.Columned); ok {
+	if columned, ok := s.Origin().Config.(plan.Columned); ok {
 		tier.Column = cmp.Or(o["column"].Column(), columned.Column())
+		for _, part := range s.Parts {
+			if _, ok := part.Config.(plan.Columned); !ok && tier.Column != columned.Column() {
+				o["column"].Mistake(part.Name+" has no columns", "only the old store's own column can move there")
+			}
+		}
 	} else {
 		o["column"].Mistake(s.Name+" has no columns", "remove it: only HBase has")
 	}
@@ -34,7 +39,7 @@ func readFormat(s *store, o spec.Options) format.Format {
 	if f.Kind.OfRedis() && !s.kind.Shapes {
 		o["format"].Mistake(fmt.Sprintf("a %s is one of Redis's types, and %s is not Redis", f.Kind, s.Name), "use native, json or text")
 	}
-	if private, ok := s.Config.(plan.Private); ok && private.Private() && f.Kind != format.Native {
+	if s.Private() && f.Kind != format.Native {
 		o["format"].Mistake(s.Name+" has replicas, which other programs can neither read nor write",
 			"for their keys, declare the same servers as another store, with no replicas")
 	}
@@ -92,7 +97,7 @@ func (d *declaration) addStorage(s storage) {
 
 // warnIfForgotten is for a source that `never` names.
 func (l *loader) warnIfForgotten(s *plan.Source) {
-	keeps := func(t *plan.Tier) bool { return !l.stores[t.Store.Name].kind.Forgets }
+	keeps := func(t *plan.Tier) bool { return !t.Store.Forgets }
 	if len(s.Storage) > 0 && s.OnError != plan.Degrade && !slices.ContainsFunc(s.Storage, keeps) {
 		l.sources[s.Name].name.WarnAt(0,
 			fmt.Sprintf("never names %s, but %s can forget its keys, and then it blocks nothing", s.Name, s.Storage[0].Store.Name),

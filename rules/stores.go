@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
@@ -30,20 +31,68 @@ func (l *loader) loadStores(stores []spec.Pair) {
 			l.stores[kind.Name] = &store{&plan.Store{Name: kind.Name, Kind: kind.Name, Config: kind.Default}, &l.catalog.Stores[i]}
 		}
 	}
+	options := map[*store]spec.Options{}
 	for _, pair := range stores {
-		s := l.declareStore(pair)
-		l.stores[s.Name] = s
+		s, o := l.declareStore(pair)
+		l.stores[s.Name], options[s] = s, o
 	}
 	for _, name := range l.catalog.Supplied {
 		l.stores[name] = &store{&plan.Store{Name: name, Kind: "supplied"}, &plan.StoreKind{}}
 	}
+	for _, name := range names(l.stores) {
+		if s := l.stores[name]; s.kind != nil && s.kind.Parts != nil {
+			l.join(s, options[s])
+		}
+	}
+}
+
+// join configures a store that is made of others. After a mistake its kind is not known.
+func (l *loader) join(s *store, o spec.Options) {
+	var parts []*plan.Store
+	for _, option := range s.kind.Parts {
+		switch n, part := o[option], l.store(o[option]); {
+		case part == nil:
+		case part.kind.Cache || part.kind.Parts != nil || part.Config == nil:
+			n.Mistake(fmt.Sprintf("%s cannot be part of a %s", part.Name, s.Kind), "name a network store, or an embedded one")
+		case slices.Contains(parts, part.Store):
+			n.Mistake(part.Name+" is named twice", "name another store")
+		case parts != nil && part.OwnKey("", "") != parts[0].OwnKey("", ""):
+			n.Mistake(fmt.Sprintf("%s has another prefix than %s, and keys keep their names", part.Name, parts[0].Name), "give both the same")
+		default:
+			parts = append(parts, part.Store)
+		}
+	}
+	if len(parts) < len(s.kind.Parts) {
+		s.kind = nil
+		return
+	}
+	s.Parts, s.Prefix, s.Config = parts, parts[0].Prefix, s.kind.Join(s.Name, o, parts)
+	s.Forgets = slices.ContainsFunc(parts, func(part *plan.Store) bool { return part.Forgets })
+	s.kind = l.kindOf(s.Store)
+}
+
+// kindOf returns what a store can do.
+func (l *loader) kindOf(s *plan.Store) *plan.StoreKind {
+	at := slices.IndexFunc(l.catalog.Stores, func(kind plan.StoreKind) bool { return kind.Name == s.Kind })
+	if at < 0 {
+		return &plan.StoreKind{}
+	} else if s.Parts == nil {
+		return &l.catalog.Stores[at]
+	}
+	kind := l.catalog.Stores[at]
+	kind.Remote, kind.Scans, kind.Shapes = true, true, true
+	for _, part := range s.Parts {
+		its := l.kindOf(part)
+		kind.Remote, kind.Scans, kind.Shapes = kind.Remote && its.Remote, kind.Scans && its.Scans, kind.Shapes && its.Shapes
+	}
+	return &kind
 }
 
 func storeOptions(kind plan.StoreKind) []spec.Option {
 	return append([]spec.Option{{Name: "type", Is: spec.OneOf(kind.Name), Doc: "the kind of store", Required: kind.Default == nil}}, kind.Options...)
 }
 
-func (l *loader) declareStore(pair spec.Pair) *store {
+func (l *loader) declareStore(pair spec.Pair) (*store, spec.Options) {
 	s := &store{Store: &plan.Store{Name: pair.Key.Name()}}
 	var kindNames []string
 	for _, kind := range l.catalog.Stores {
@@ -61,10 +110,12 @@ func (l *loader) declareStore(pair spec.Pair) *store {
 	case builtIn != nil && s.kind != nil && s.kind != builtIn.kind:
 		typeNode.Mistake(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")
 	}
-	if s.kind != nil {
-		o := pair.Value.Options(storeOptions(*s.kind)...)
-		s.Kind, s.Config = s.kind.Name, s.kind.Configure(s.Name, o)
-		s.Prefix = o["prefix"].String()
+	if s.kind == nil {
+		return s, nil
 	}
-	return s
+	o := pair.Value.Options(storeOptions(*s.kind)...)
+	if s.Kind, s.Prefix, s.Forgets = s.kind.Name, o["prefix"].String(), s.kind.Forgets; s.kind.Parts == nil {
+		s.Config = s.kind.Configure(s.Name, o)
+	}
+	return s, o
 }

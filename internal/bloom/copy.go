@@ -148,7 +148,7 @@ func (c *Copy) poll(ctx context.Context) error {
 	if err := c.fetch(ctx, g); err != nil {
 		return err
 	}
-	epoch, err := f.epoch(ctx) // after the shards, so that it vouches for them
+	epoch, err := store.Epoch(ctx, f.home) // after the shards, so that it vouches for them
 	if err != nil {
 		return err
 	}

@@ -122,13 +122,6 @@ func untilSwapped(ctx context.Context, attempt func() (swapped bool, err error))
 	return errors.New("other writers keep changing the filter")
 }
 
-func (f *Filter) epoch(ctx context.Context) (string, error) {
-	if forgetful, ok := f.home.(store.Forgetful); ok {
-		return forgetful.Epoch(ctx)
-	}
-	return "", nil
-}
-
 // distrust returns why nodes do not use a published generation, or "" if they do.
 func (f *Filter) distrust(g *generation, epoch string) string {
 	switch {

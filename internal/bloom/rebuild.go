@@ -15,7 +15,7 @@ import (
 // on using the old one and writers go on writing. It tells progress how many keys it has scanned.
 // Of two rebuilds at once, the one that began later succeeds.
 func (f *Filter) Rebuild(ctx context.Context, open func(*plan.Store) (store.Store, error), progress func(keys int)) error {
-	epoch, err := f.epoch(ctx)
+	epoch, err := store.Epoch(ctx, f.home)
 	if err != nil {
 		return fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}
@@ -46,7 +46,7 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 	if err != nil {
 		return err
 	}
-	epoch, err := f.epoch(ctx)
+	epoch, err := store.Epoch(ctx, f.home)
 	if err != nil {
 		return fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}
@@ -80,9 +80,7 @@ func (f *Filter) scan(ctx context.Context, open func(*plan.Store) (store.Store, 
 				yield("", err)
 				return
 			}
-			prefix := tier.KeyOf("")
-			prefix.Name = tier.Key.Literals[0]
-			for key, err := range storage.Scan(ctx, prefix) {
+			for key, err := range storage.Scan(ctx, tier.Prefix()) {
 				if err != nil {
 					yield("", fmt.Errorf("scanning %s for %s: %w", tier.Store.Name, tier.Key.Text, err))
 					return

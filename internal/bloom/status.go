@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 )
 
 // Status is the state of a filter in its store.
@@ -36,7 +37,7 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	epoch, err := f.epoch(ctx)
+	epoch, err := store.Epoch(ctx, f.home)
 	if err != nil {
 		return Status{}, fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}

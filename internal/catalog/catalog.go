@@ -4,6 +4,7 @@ package catalog
 import (
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/methods"
+	"github.com/recod/recod/internal/migration"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/steps"
@@ -18,7 +19,7 @@ import (
 func New(supplied ...string) plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
-		Stores:   []plan.StoreKind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind()},
+		Stores:   []plan.StoreKind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
 		Runtimes: []plugin.Kind{wasm.Kind(), process.Kind()},
 		Methods:  methods.Kinds,
 		Supplied: supplied,

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -34,10 +31,8 @@ not used until it has been built once. After that, load keeps it up to date.`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(bloomNames),
 		RunE: func(command *cobra.Command, args []string) error {
-			// So that an interrupted rebuild clears up after itself.
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := interruptible(command.Context()) // so that a rebuild clears up after itself
 			defer stop()
-			context.AfterFunc(ctx, stop)
 			return a.eachFilter(args, func(f *bloom.Filter, lease *tier.Lease) error {
 				if err := a.rebuild(ctx, f, lease); err != nil {
 					return err

@@ -2,10 +2,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -74,7 +78,7 @@ func (a *app) root() *cobra.Command {
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
 	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.schema(),
-		a.get(), a.delete(), a.bloom(), a.plugin())
+		a.get(), a.delete(), a.bloom(), a.migrate(), a.plugin())
 	return root
 }
 
@@ -83,6 +87,13 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
+}
+
+// interruptible returns a context that Ctrl-C and SIGTERM end. A second signal ends the process at once.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 // takes checks the number of a command's arguments; most is -1 for any.

@@ -63,9 +63,8 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	if f.AdminToken, err = readToken("RECOD_ADMIN_TOKEN", "--admin-token-file", f.adminTokenFile); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)

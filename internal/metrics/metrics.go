@@ -2,6 +2,8 @@
 package metrics
 
 import (
+	"sync"
+
 	"github.com/prometheus/client_golang/prometheus"
 )
 
@@ -31,6 +33,18 @@ type Set struct {
 	PluginErrors      *prometheus.CounterVec   // plugin, scene, cause
 	PluginBreakerOpen *prometheus.GaugeVec     // plugin, scene
 	PluginRestarts    *prometheus.CounterVec   // plugin
+
+	CacheEvictions *prometheus.CounterVec // store, source
+	// These are emptied at each collection, for the functions given to Poll to set.
+	CacheEntries       *prometheus.GaugeVec // store, source
+	CacheBytes         *prometheus.GaugeVec // store, source
+	CacheSize          *prometheus.GaugeVec // store
+	CacheSaved         *prometheus.GaugeVec // store
+	ZooKeeperConnected *prometheus.GaugeVec // store
+	MigrationPhase     *prometheus.GaugeVec // store
+
+	mu    sync.Mutex
+	polls map[*func()]bool
 }
 
 // New returns metrics that are not registered anywhere.
@@ -79,15 +93,52 @@ func New() *Set {
 		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", "plugin", "scene", "cause"),
 		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while calls are refused, until a probe succeeds.", "plugin", "scene"),
 		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", "plugin"),
+
+		CacheEvictions:     counter("recod_local_cache_evictions_total", "Entries dropped for room before they expired.", "store", "source"),
+		CacheEntries:       gauge("recod_local_cache_entries", "Values and absences in a local cache.", "store", "source"),
+		CacheBytes:         gauge("recod_local_cache_bytes", "The memory that they take.", "store", "source"),
+		CacheSize:          gauge("recod_local_cache_size_bytes", "The memory that a local cache may use.", "store"),
+		CacheSaved:         gauge("recod_local_cache_saved_timestamp_seconds", "When it was last saved to disk; 0 if this process has not.", "store"),
+		ZooKeeperConnected: gauge("recod_zookeeper_connected", "0 while a store goes by the last phase or servers that it knew.", "store"),
+		MigrationPhase:     gauge("recod_migration_phase", "From 1, old only, to 4, new only; 0 until it is known.", "store"),
+		polls:              map[*func()]bool{},
 	}
 }
 
+// Flag is the value of a gauge that says yes or no.
+func Flag(yes bool) float64 {
+	if yes {
+		return 1
+	}
+	return 0
+}
+
+// Poll has read called before each collection, until stop is. So what is closed leaves no series behind.
+func (s *Set) Poll(read func()) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.polls[&read] = true
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.polls, &read)
+	}
+}
+
+func (s *Set) polled() []*prometheus.GaugeVec {
+	return []*prometheus.GaugeVec{s.CacheEntries, s.CacheBytes, s.CacheSize, s.CacheSaved, s.ZooKeeperConnected, s.MigrationPhase}
+}
+
 func (s *Set) collectors() []prometheus.Collector {
-	return []prometheus.Collector{
+	all := []prometheus.Collector{
 		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
-		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts,
+		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.CacheEvictions,
 	}
+	for _, gauges := range s.polled() {
+		all = append(all, gauges)
+	}
+	return all
 }
 
 // Describe implements prometheus.Collector.
@@ -99,6 +150,14 @@ func (s *Set) Describe(to chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (s *Set) Collect(to chan<- prometheus.Metric) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, gauges := range s.polled() {
+		gauges.Reset()
+	}
+	for read := range s.polls {
+		(*read)()
+	}
 	for _, c := range s.collectors() {
 		c.Collect(to)
 	}

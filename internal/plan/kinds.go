@@ -75,6 +75,11 @@ type StoreKind struct {
 	Default StoreConfig
 	// Configure reads the options of the store with this name.
 	Configure func(name string, o spec.Options) StoreConfig
+
+	// Parts are the options that name the stores which one of this kind is made of. It can do what they
+	// all can, and Join takes the place of Configure.
+	Parts []string
+	Join  func(name string, o spec.Options, parts []*Store) StoreConfig
 }
 
 // StoreConfig is everything needed to open a store.

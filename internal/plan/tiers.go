@@ -17,6 +17,33 @@ type Store struct {
 	Name, Kind string
 	Config     StoreConfig // nil for one that an embedding program supplies
 	Prefix     string      // of the keys that recod keeps there for itself
+	// Forgets marks a store that drops keys of its own accord.
+	Forgets bool
+	// Parts are the stores that it is made of, if any. It stands for the first, whose data it has.
+	Parts []*Store
+}
+
+// Origin returns the store by which its data is known, so that caches and filters stay good when a
+// migration takes that one's place.
+func (s *Store) Origin() *Store {
+	if s.Parts != nil {
+		return s.Parts[0]
+	}
+	return s
+}
+
+// Dataset returns what its config says as a Dataset, if anything.
+func (s *Store) Dataset() (name string, addresses []string) {
+	if d, ok := s.Config.(Dataset); ok {
+		return d.Dataset()
+	}
+	return "", nil
+}
+
+// Private reports whether it, or a part of it, keeps its values in a way that other programs do not.
+func (s *Store) Private() bool {
+	p, ok := s.Config.(Private)
+	return ok && p.Private() || slices.ContainsFunc(s.Parts, (*Store).Private)
 }
 
 // Identity is the same for two stores, of any plans, that can be used for each other.
@@ -61,29 +88,30 @@ func (t *Tier) KeyOf(filling string) store.Key {
 	return store.Key{Name: t.Key.Key(filling), Place: store.Place{Column: t.Column, Shape: t.Format.Kind.Shape()}}
 }
 
+// Prefix returns what all the tier's keys start with, for a scan.
+func (t *Tier) Prefix() store.Key {
+	prefix := t.KeyOf("")
+	prefix.Name = t.Key.Literals[0]
+	return prefix
+}
+
 // Overlaps reports whether two tiers might have a key in common.
 func (t *Tier) Overlaps(other *Tier) bool {
-	return t.Store == other.Store && t.Column == other.Column && t.Key.Overlaps(other.Key)
+	return t.Store.Origin() == other.Store.Origin() && t.Column == other.Column && t.Key.Overlaps(other.Key)
 }
 
 // Location spells where the tier's values are, whichever servers have them. Bloom filters store it
 // and Address, so the words never change.
 func (t *Tier) Location() string {
-	name, _ := t.dataset()
-	return fmt.Sprintf("%s %s %+q %+q %+q", t.Store.Name, t.Store.Kind, name, t.Column, t.Key.Literals)
+	s := t.Store.Origin()
+	name, _ := s.Dataset()
+	return fmt.Sprintf("%s %s %+q %+q %+q", s.Name, s.Kind, name, t.Column, t.Key.Literals)
 }
 
 // Address is Location with the servers, which may or may not have the same data when they change.
 func (t *Tier) Address() string {
-	_, addresses := t.dataset()
+	_, addresses := t.Store.Origin().Dataset()
 	return fmt.Sprintf("%s %+q", t.Location(), slices.Sorted(slices.Values(addresses)))
-}
-
-func (t *Tier) dataset() (name string, addresses []string) {
-	if d, ok := t.Store.Config.(Dataset); ok {
-		return d.Dataset()
-	}
-	return "", nil
 }
 
 // Bloom is a declared Bloom filter. Its members are the fillings of its sources' keys.

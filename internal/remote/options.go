@@ -1,14 +1,17 @@
 package remote
 
 import (
+	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/zookeeper"
 )
 
 // Options returns a kind's own options, and then those that every network store has.
@@ -42,25 +45,11 @@ func Addresses(n *spec.Node, defaultPort int) (addresses []string) {
 }
 
 // AddressesIn reads one or more host:port, with commas or spaces between them.
-func AddressesIn(n *spec.Node, defaultPort int) (addresses []string) {
+func AddressesIn(n *spec.Node, defaultPort int) []string {
 	text, ok := n.Text()
-	written := strings.Fields(strings.ReplaceAll(text, ",", " "))
-	if ok && len(written) == 0 {
-		n.Mistake("the address is empty", "write HOST:PORT")
-	}
-	for _, address := range written {
-		if strings.ContainsAny(address, "/@") { // which is not repeated, since it may have a password
-			n.Mistake("a server is a host and a port, not a URL or a path", "write HOST:PORT, and the rest as options of the store")
-			continue
-		}
-		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
-			address += ":" + strconv.Itoa(defaultPort)
-		}
-		host, port, _ := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
-			n.Mistake(fmt.Sprintf("%q is not a host and a port", address), fmt.Sprintf(`write HOST:%d, or "[::1]:%[1]d" for IPv6`, defaultPort))
-		}
-		addresses = append(addresses, address)
+	addresses, err := parseAddresses(text, defaultPort)
+	if ok {
+		Report(n, err)
 	}
 	return addresses
 }
@@ -70,9 +59,82 @@ func CheckServers(n *spec.Node, addresses []string) {
 	if (n.IsList() || n.IsNull()) && len(n.List()) == 0 {
 		n.Mistake("there are no servers", `write ["HOST:PORT"]`)
 	}
+	Report(n, checkDistinct(addresses))
+}
+
+// Mistake is what is wrong with a store's servers, whether the rules list them or ZooKeeper does.
+type Mistake struct{ Message, Hint string }
+
+func (m Mistake) Error() string { return m.Message + ": " + m.Hint }
+
+// Report reports err at n, if it is a Mistake.
+func Report(n *spec.Node, err error) {
+	if m, ok := errors.AsType[Mistake](err); ok {
+		n.Mistake(m.Message, m.Hint)
+	}
+}
+
+func parseAddresses(text string, defaultPort int) (addresses []string, err error) {
+	for address := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		if strings.ContainsAny(address, "/@") { // which is not repeated, since it may have a password
+			return nil, Mistake{"a server is a host and a port, not a URL or a path", "write HOST:PORT, and the rest as options of the store"}
+		}
+		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
+			address += ":" + strconv.Itoa(defaultPort)
+		}
+		host, port, _ := net.SplitHostPort(address)
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || strings.ContainsAny(host, `"'{}#;=`) {
+			return nil, Mistake{fmt.Sprintf("%.100q is not a host and a port", address), fmt.Sprintf(`write HOST:%d, or "[::1]:%[1]d" for IPv6`, defaultPort)}
+		}
+		addresses = append(addresses, address)
+	}
+	if addresses == nil {
+		return nil, Mistake{"the address is empty", "write HOST:PORT"}
+	}
+	return addresses, nil
+}
+
+func checkDistinct(addresses []string) error {
 	for i, address := range addresses {
 		if slices.Contains(addresses[:i], address) {
-			n.Mistake(address+" is listed twice", "remove one")
+			return Mistake{address + " is listed twice", "remove one"}
 		}
 	}
+	return nil
+}
+
+// NodeOptions name a node in ZooKeeper.
+func NodeOptions(holding string) []spec.Option {
+	return []spec.Option{
+		{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
+		{Name: "path", Doc: "the node that holds " + holding, Required: true},
+	}
+}
+
+var nodePath = regexp.MustCompile(`^(/[\w:@-][\w.:@-]*)+$`)
+
+// Node reads NodeOptions.
+func Node(o spec.Options) zookeeper.Node {
+	path, _ := spec.Parsed(o["path"], "a path in ZooKeeper", "write it as /recod/name, in letters, digits and _-.", func(text string) (string, bool) {
+		return text, nodePath.MatchString(text)
+	})
+	return zookeeper.Node{Servers: Addresses(o["zookeeper"], 2181), Path: path}
+}
+
+var listOptions = NodeOptions("the addresses, with commas, spaces or lines between them")
+
+// ServersOption is that of a store whose servers can also be listed in ZooKeeper.
+func ServersOption(server spec.Form) spec.Option {
+	return spec.Option{
+		Name: "servers", Is: spec.Either(spec.ListOf(server), spec.Object("servers in ZooKeeper", listOptions)),
+		Doc: `the addresses, as ["HOST:PORT"]; or where ZooKeeper has them`, Required: true,
+	}
+}
+
+// ListedAt reads a ServersOption that names a node. For any other, the node has no Path.
+func ListedAt(servers *spec.Node) (_ zookeeper.Node, isListed bool) {
+	if servers.Get("zookeeper") == nil && servers.Get("path") == nil {
+		return zookeeper.Node{}, false
+	}
+	return Node(servers.Options(listOptions...)), true
 }

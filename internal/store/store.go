@@ -122,12 +122,36 @@ type Environment struct {
 	Logger  *slog.Logger
 	// ReadOnly asks a store that does not exist not to create itself, and to read as empty.
 	ReadOnly bool
+	// Node names the process to operators; empty for its host's name.
+	Node string
+	// Serving marks a process that goes on, and so keeps in DataDir what helps its next start.
+	Serving bool
 }
 
 // Warmer is something that has servers to connect to.
 type Warmer interface {
 	// Warm connects. Its error wraps ErrPartlyDown if some servers did answer.
 	Warm(ctx context.Context) error
+}
+
+// Warm connects a store, if it is a Warmer.
+func Warm(ctx context.Context, s Store) error {
+	if warmer, ok := s.(Warmer); ok {
+		return warmer.Warm(ctx)
+	}
+	return nil
+}
+
+// Lister is a store whose keys can expire, and that lists them all in one pass.
+type Lister interface {
+	// List visits every key that has a value throughout, perhaps more than once. It ends at the first error.
+	List(ctx context.Context, visit func(Listing) error) error
+}
+
+// Listing is a key as a Lister has it.
+type Listing struct {
+	Name    string
+	Expires time.Time // zero for never
 }
 
 // Transactor is a store that can make any number of puts so that readers see all of them or none.
@@ -142,15 +166,37 @@ type Forgetful interface {
 	Epoch(ctx context.Context) (string, error)
 }
 
+// Epoch returns that of a Forgetful store, and for any other, "".
+func Epoch(ctx context.Context, s Store) (string, error) {
+	if forgetful, ok := s.(Forgetful); ok {
+		return forgetful.Epoch(ctx)
+	}
+	return "", nil
+}
+
 // ReadAll returns the result for each key.
 func ReadAll(ctx context.Context, s Store, keys ...Key) []Result {
 	results := make([]Result, len(keys))
-	s.Read(ctx, keys, func(answers []Answer) {
+	s.Read(ctx, keys, Gather(results))
+	return results
+}
+
+// Gather returns what delivers a read's answers to their places in results.
+func Gather(results []Result) func([]Answer) {
+	return func(answers []Answer) {
 		for _, a := range answers {
 			results[a.At] = a.Result
 		}
-	})
-	return results
+	}
+}
+
+// SwapOf returns a Swap of what a read of a key gave, which has yet to be given its value.
+func SwapOf(key Key, held Result) Write {
+	w := Write{Op: Swap, Key: key, Old: held.Bytes, OldMembers: held.Members}
+	if held.Found && held.Bytes == nil {
+		w.Old = []byte{}
+	}
+	return w
 }
 
 // FirstError returns the error of the first write that failed, or nil.

@@ -110,10 +110,7 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 		if lists[i], err = c.edited(tier, positions[i], held); err != nil {
 			return nil, err
 		}
-		swaps[i] = store.Write{Op: store.Swap, Key: keys[i], Old: held.Bytes, OldMembers: held.Members}
-		if held.Found && held.Bytes == nil {
-			swaps[i].Old = []byte{}
-		}
+		swaps[i] = store.SwapOf(keys[i], held)
 		if err := c.encode(tier, &swaps[i], &value.Cell{State: value.Found, Value: value.Value{Ref: lists[i]}}); err != nil {
 			return nil, err
 		}

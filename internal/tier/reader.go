@@ -188,7 +188,7 @@ func fingerprint(s *plan.Source) uint64 {
 func (s *source) space() local.Space {
 	id := fmt.Sprint(s.fingerprint)
 	for _, tier := range s.Storage {
-		id += " " + tier.Store.Identity()
+		id += " " + tier.Store.Origin().Identity()
 	}
 	return local.Space{
 		ID: xxhash.Sum64String(id), Schema: s.Schema,

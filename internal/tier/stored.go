@@ -48,8 +48,7 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 		if err != nil {
 			return nil, false, err
 		}
-		prefix := tier.KeyOf("")
-		prefix.Name = tier.Key.Literals[0]
+		prefix := tier.Prefix()
 		for key, err := range from.Scan(ctx, prefix) {
 			if errors.Is(err, store.ErrCannotScan) {
 				complete = false

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
-	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/bradfitz/gomemcache/memcache"
@@ -39,16 +37,6 @@ const (
 	stampedVersion = 1
 	stampedHeader  = 18
 )
-
-// wireKey returns a key as it is, or its hash if memcached's protocol could not carry it.
-func wireKey(key string) string {
-	const hashed = "recod:sha256:"
-	illegal := strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == 0x7f })
-	if illegal || key == "" || len(key) > 250 || strings.HasPrefix(key, hashed) {
-		return fmt.Sprintf("%s%x", hashed, sha256.Sum256([]byte(key)))
-	}
-	return key
-}
 
 // content is what an item says.
 type content struct {

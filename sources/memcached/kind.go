@@ -9,6 +9,7 @@ import (
 	"github.com/recod/recod/internal/remote"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/zookeeper"
 )
 
 const defaultPort = 11211
@@ -25,7 +26,7 @@ func Kind() plan.StoreKind {
 	return plan.StoreKind{
 		Name: "memcached", Remote: true, Forgets: true, Configure: configure,
 		Options: remote.Options(
-			spec.Option{Name: "servers", Is: spec.ListOf(spec.ShortObject("memcached server", serverOptions)), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
+			remote.ServersOption(spec.ShortObject("memcached server", serverOptions)),
 			spec.Option{Name: "placement", Is: placements, Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
 			spec.Option{Name: "replicas", Is: spec.Whole, Doc: "how many servers hold each key", Default: "1"},
 			spec.Option{Name: "max_value", Is: spec.Size, Doc: "the servers' limit on the size of an item", Default: "1MiB"},
@@ -36,6 +37,7 @@ func Kind() plan.StoreKind {
 type config struct {
 	remote.Config
 	addresses, labels []string
+	listedAt          zookeeper.Node // in their place
 	modulo            bool
 	replicas          int
 	maxValue          int
@@ -48,6 +50,10 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 		replicas: o["replicas"].Int(1, 5),
 		maxValue: int(o["max_value"].Size(1<<10, 1<<30)),
 	}
+	if node, ok := remote.ListedAt(o["servers"]); ok {
+		c.listedAt = node
+		return c
+	}
 	for _, item := range o["servers"].List() {
 		server := item.ShortOptions(serverOptions...)
 		label, _ := server["label"].Text()
@@ -57,10 +63,15 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 	}
 	remote.CheckServers(o["servers"], c.addresses)
 	remote.CheckServers(o["servers"], c.labels)
-	if n := len(c.addresses); n > 0 && c.replicas > n {
-		o["replicas"].Mistake(fmt.Sprintf("%d replicas need as many servers, and the store has %d", c.replicas, n), "add servers, or lower replicas")
-	}
+	remote.Report(o["replicas"], c.checkServers())
 	return c
+}
+
+func (c config) checkServers() error {
+	if n := len(c.addresses); n > 0 && c.replicas > n {
+		return remote.Mistake{Message: fmt.Sprintf("%d replicas need as many servers, and the store has %d", c.replicas, n), Hint: "add servers, or lower replicas"}
+	}
+	return nil
 }
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
@@ -68,4 +79,22 @@ func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 // Private implements plan.Private: replicas carry a stamp.
 func (c config) Private() bool { return c.replicas > 1 }
 
-func (c config) Open(env store.Environment) (plan.OpenStore, error) { return open(c, env), nil }
+func (c config) Dataset() (string, []string) {
+	if c.listedAt.Path != "" {
+		return "", []string{c.listedAt.Path}
+	}
+	return "", c.addresses
+}
+
+func (c config) Open(env store.Environment) (plan.OpenStore, error) {
+	if c.listedAt.Path == "" {
+		return open(c, env), nil
+	}
+	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: defaultPort, Open: func(addresses []string) (store.Store, error) {
+		c.addresses, c.labels = addresses, addresses
+		if err := c.checkServers(); err != nil {
+			return nil, err
+		}
+		return open(c, env), nil
+	}}.Follow(env), nil
+}

@@ -65,7 +65,7 @@ func (s *cluster) Scan(context.Context, store.Key) iter.Seq2[string, error] {
 
 func (s *cluster) Fits(key store.Key, v store.Value) error {
 	const overhead = 80 + stampedHeader // memcached's own header counts towards its limit
-	if most := s.maxValue - overhead - len(wireKey(key.Name)); len(v.Bytes) > most {
+	if most := s.maxValue - overhead - len(store.MemcachedKey(key.Name)); len(v.Bytes) > most {
 		return fmt.Errorf("%w: it has %d bytes, and max_value leaves room for %d", store.ErrTooLarge, len(v.Bytes), most)
 	}
 	return nil

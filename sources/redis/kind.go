@@ -12,6 +12,7 @@ import (
 	"github.com/recod/recod/internal/remote"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/zookeeper"
 )
 
 // Kind describes the store to recod's rule loader.
@@ -19,7 +20,7 @@ func Kind() plan.StoreKind {
 	return plan.StoreKind{
 		Name: "redis", Remote: true, Scans: true, Shapes: true, Configure: configure,
 		Options: remote.Options(
-			spec.Option{Name: "servers", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
+			remote.ServersOption(spec.Form{}),
 			spec.Option{Name: "cluster", Is: spec.Flag, Doc: "the servers are nodes of a Cluster", Default: "false"},
 			spec.Option{Name: "master", Doc: "the name of the master, where the servers are Sentinels"},
 			spec.Option{Name: "db", Is: spec.Whole, Doc: "the number of the database", Default: "0"},
@@ -41,6 +42,7 @@ var tlsOptions = []spec.Option{
 type config struct {
 	remote.Config
 	addresses                            []string
+	listedAt                             zookeeper.Node // in their place
 	cluster                              bool
 	master                               string
 	db                                   int
@@ -59,18 +61,17 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 		Config: remote.Configure(name, o), cluster: o["cluster"].Flag(), master: text(o["master"]), db: o["db"].Int(0, 1<<20),
 		username: text(o["username"]), password: text(o["password"]), sentinelPassword: text(o["sentinel_password"]),
 	}
-	port := 6379
-	if c.master != "" {
-		port = 26379
+	if node, ok := remote.ListedAt(o["servers"]); ok {
+		c.listedAt = node
+	} else {
+		c.addresses = remote.Addresses(o["servers"], c.defaultPort())
 	}
-	c.addresses = remote.Addresses(o["servers"], port)
+	remote.Report(o["servers"], c.checkServers())
 	switch {
 	case c.cluster && c.master != "":
 		o["master"].Mistake("a Cluster has no Sentinels", "remove master, or cluster")
 	case c.cluster && c.db != 0:
 		o["db"].Mistake("a Cluster has only database 0", "remove db")
-	case !c.cluster && c.master == "" && len(c.addresses) > 1:
-		o["servers"].Mistake("several servers must be a Cluster or Sentinels", "add cluster: true, or master: NAME")
 	}
 	if c.username != "" && c.password == "" { // or the client would connect as the default user
 		o["username"].Mistake("a username needs a password", "add one; for a user that has none, any will do")
@@ -85,9 +86,26 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 	return c
 }
 
+func (c config) defaultPort() int {
+	if c.master != "" {
+		return 26379
+	}
+	return 6379
+}
+
+func (c config) checkServers() error {
+	if !c.cluster && c.master == "" && len(c.addresses) > 1 {
+		return remote.Mistake{Message: "several servers must be a Cluster or Sentinels", Hint: "add cluster: true, or master: NAME"}
+	}
+	return nil
+}
+
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
 func (c config) Dataset() (string, []string) {
+	if c.listedAt.Path != "" {
+		return strconv.Itoa(c.db), []string{c.master, c.listedAt.Path}
+	}
 	return strconv.Itoa(c.db), append([]string{c.master}, c.addresses...)
 }
 
@@ -96,7 +114,16 @@ func (c config) Open(env store.Environment) (plan.OpenStore, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
-	return open(c, secure, env), nil
+	if c.listedAt.Path == "" {
+		return open(c, secure, env), nil
+	}
+	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: c.defaultPort(), Open: func(addresses []string) (store.Store, error) {
+		c.addresses = addresses
+		if err := c.checkServers(); err != nil {
+			return nil, err
+		}
+		return open(c, secure, env), nil
+	}}.Follow(env), nil
 }
 
 func (c config) tlsConfig() (*tls.Config, error) {

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -22,15 +24,47 @@ var (
 	epochLine = regexp.MustCompile(`(?m)^(master_replid|cluster_my_epoch):\w+`)
 )
 
+var errEnough = errors.New("the caller has stopped")
+
 func (d *database) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		if err := d.scan(ctx, literally.Replace(prefix.Name)+"*", func(key string) bool { return yield(key, nil) }); err != nil {
+		err := d.scan(ctx, literally.Replace(prefix.Name)+"*", func(_ string, keys []string) error {
+			for _, key := range keys {
+				if !yield(key, nil) {
+					return errEnough
+				}
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errEnough) {
 			yield("", err)
 		}
 	}
 }
 
-func (d *database) scan(ctx context.Context, pattern string, yield func(string) bool) error {
+// List implements store.Lister.
+func (d *database) List(ctx context.Context, visit func(store.Listing) error) error {
+	return d.scan(ctx, "*", func(server string, keys []string) error {
+		ttls, err := remote.Call(ctx, d.guard, remote.Read, server, func(ctx context.Context) ([]goredis.Cmder, error) {
+			return d.pipeline(ctx, func(pipe goredis.Pipeliner) {
+				for _, key := range keys {
+					pipe.PTTL(ctx, key)
+				}
+			})
+		})
+		for i := 0; i < len(ttls) && err == nil; i++ {
+			listing := store.Listing{Name: keys[i]}
+			if ttl := ttls[i].(*goredis.DurationCmd).Val(); ttl >= 0 {
+				listing.Expires = time.Now().Add(ttl)
+			}
+			err = cmp.Or(ttls[i].Err(), visit(listing))
+		}
+		return err
+	})
+}
+
+// scan hands visit the keys that match, a page at a time.
+func (d *database) scan(ctx context.Context, pattern string, visit func(server string, keys []string) error) error {
 	before, err := d.Epoch(ctx)
 	if err != nil {
 		return err
@@ -50,10 +84,8 @@ func (d *database) scan(ctx context.Context, pattern string, yield func(string) 
 			}
 			var keys []string
 			keys, cursor = page.Val()
-			for _, key := range keys {
-				if !yield(key) {
-					return nil
-				}
+			if err := visit(name, keys); err != nil {
+				return err
 			}
 		}
 	}

@@ -1,0 +1,96 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/recod/recod/internal/store"
+)
+
+func (f *follower) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	phase, err := f.phase(ctx)
+	if err != nil {
+		store.Failing(err).Read(ctx, keys, deliver)
+		return
+	}
+	f.read(ctx, phase.primary(), keys, deliver)
+}
+
+func (f *follower) Write(ctx context.Context, writes []store.Write) []store.Outcome {
+	phase, err := f.phase(ctx)
+	if err != nil {
+		return store.Failing(err).Write(ctx, writes)
+	}
+	outcomes := f.write(ctx, phase.primary(), writes...)
+	var tasks []*task
+	var positions []int
+	for at, w := range writes {
+		if outcomes[at].Err == nil && (outcomes[at].Done || w.Op == store.Delete) {
+			tasks, positions = append(tasks, &task{Key: w.Key, ttl: w.TTL}), append(positions, at)
+		}
+	}
+	f.followUp(ctx, phase, tasks)
+
+	var again []store.Write
+	var againAt []int
+	for i, at := range positions {
+		switch err := tasks[i].err; {
+		case !errors.Is(err, errSwitched):
+			outcomes[at].Err = err
+		case writes[at].Op == store.Swap: // whose caller reads again, from the store that now decides
+			outcomes[at].Done = false
+		default:
+			again, againAt = append(again, writes[at]), append(againAt, at)
+		}
+	}
+	if again != nil {
+		for i, outcome := range f.Write(ctx, again) {
+			outcomes[againAt[i]] = outcome
+		}
+	}
+	return outcomes
+}
+
+// followUp does whatever the phase in force asks for keys that have been written by an earlier one.
+func (f *follower) followUp(ctx context.Context, wrote Phase, tasks []*task) {
+	if !wrote.mirrors() && tasks != nil {
+		if mirrors, err := f.stillPrimary(ctx, wrote.primary()); err != nil || !mirrors {
+			fail(tasks, err)
+			return
+		}
+	}
+	f.mirror(ctx, wrote.primary(), tasks)
+}
+
+func (f *follower) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
+	phase, err := f.phase(ctx)
+	if err != nil {
+		return store.FailedScan(err)
+	}
+	return f.stores[phase.primary()].Scan(ctx, f.keyIn(phase.primary(), prefix))
+}
+
+func (f *follower) Fits(key store.Key, v store.Value) (err error) {
+	for _, s := range f.sides() {
+		err = errors.Join(err, f.blame(s, f.stores[s].Fits(f.keyIn(s, key), v)))
+	}
+	return err
+}
+
+// Warm waits for the phase, and connects to its stores.
+func (f *follower) Warm(ctx context.Context) error {
+	phase, err := f.phase(ctx)
+	if err != nil {
+		return err
+	}
+	for _, s := range slices.Backward(phase.sides()) {
+		if failure := f.blame(s, store.Warm(ctx, f.stores[s])); failure != nil && s == phase.primary() {
+			return failure
+		} else if failure != nil {
+			err = errors.Join(store.ErrPartlyDown, failure)
+		}
+	}
+	return err
+}
