@@ -36,6 +36,11 @@ type Options struct {
 	Logger *slog.Logger
 	// Metrics is where the engine registers its recod_* metrics, if anywhere.
 	Metrics prometheus.Registerer
+	// Node is the name that `recod migrate` lists the engine by. The default is the host's.
+	Node string
+	// Transient is for a program that ends at once. It leaves a saved cache alone, and needs ZooKeeper
+	// for any list of servers that is kept there.
+	Transient bool
 }
 
 // Engine answers requests by a set of rules. It is safe for concurrent use.
@@ -64,7 +69,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, errors.New(`the store "local" is the engine's cache, and cannot be supplied`)
 	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	env := store.Environment{DataDir: cmp.Or(o.DataDir, "recod-data"), Metrics: metrics.New(), Logger: o.Logger}
+	env := store.Environment{DataDir: cmp.Or(o.DataDir, "recod-data"), Metrics: metrics.New(), Logger: o.Logger, Node: o.Node, Serving: !o.Transient}
 	e := &Engine{
 		options:  o,
 		pool:     &tier.Pool{Environment: env, Supplied: o.Stores},

@@ -77,11 +77,18 @@ func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry
 	return x, nil
 }
 
-// Live is for recod's own console. Its result is not among recod's promises.
+// Live is for recod's own console and alarms. Its result is not among recod's promises.
 func (e *Engine) Live() (live.Rules, error) {
 	g, tried := e.current.Load(), e.tried.Load()
 	if g == nil {
 		return live.Rules{}, errClosed
 	}
-	return live.Rules{Plan: g.plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure}, nil
+	return live.Rules{Plan: g.plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
+}
+
+func (e *Engine) probeStores(ctx context.Context) {
+	if g := e.acquire(); g != nil {
+		defer g.release()
+		g.reader.Probe(ctx)
+	}
 }

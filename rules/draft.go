@@ -6,7 +6,7 @@ import (
 )
 
 // borrowFrom gives a draft the stores and plugins of the running rules, in place of any of its own.
-// These are the only sections that name a file, a server or a program.
+// These are the only sections that name a file, a server, a URL or a program.
 func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	for _, section := range plan.OperatorSections {
 		for _, pair := range merged[section] {

@@ -30,6 +30,8 @@ func sections(catalog plan.Catalog) []spec.Option {
 		named("scenes", "the kinds of page", spec.Object("scene", withForm(sceneOptions, "steps", steps))),
 		named("events", "what callers can report", spec.Object("event", eventOptions)),
 		named("tests", "requests, with data and what to expect", spec.Object("test", testOptions)),
+		named("monitors", "requests that a daemon makes of itself", spec.Object("monitor", monitorOptions)),
+		{Name: "alarms", Is: spec.Object("alarms", alarmOptions), Doc: "when a daemon raises an alarm, and whom it tells"},
 	}
 }
 

@@ -55,6 +55,8 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadPlugins(merged["plugins"], digest)
 		l.loadScenes(merged["scenes"], merged["steps"])
 		l.loadTests(merged["tests"])
+		l.loadMonitors(merged["monitors"])
+		l.loadAlarms(merged["alarms"])
 	}
 	var mistakes Problems
 	for _, problem := range report.Problems() {

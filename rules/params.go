@@ -38,6 +38,18 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 	}
 }
 
+// requestParams reads those of a request that the rules spell out.
+func (l *loader) requestParams(n *spec.Node) map[string]any {
+	params := map[string]any{}
+	for _, param := range n.Pairs() {
+		if p := named(param.Key, l.plan.Param); p != nil {
+			paramValue(p, param.Value)
+			params[p.Name] = asGiven(param.Value)
+		}
+	}
+	return params
+}
+
 // paramValue reads n as a request would give it.
 func paramValue(p *plan.Param, n *spec.Node) (value.Value, bool) {
 	if n == nil || p.Type == value.AnyType {

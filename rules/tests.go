@@ -43,7 +43,7 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 		t := &plan.Test{
 			Name: pair.Key.String(), Place: pair.Key.Place(),
 			Scene:  named(o["scene"], l.plan.Scene),
-			Params: map[string]any{},
+			Params: l.requestParams(o["params"]),
 			Limit:  o["limit"].Int(1, limit.PageItems),
 			Seed:   uint64(o["seed"].Int(0, math.MaxInt)),
 			Arms:   map[string]string{},
@@ -52,12 +52,6 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 		t.Expect = expectation(o["expect"], t.Scene)
 		if o["now"] != nil {
 			t.Now = time.UnixMilli(int64(o["now"].Value(value.TimeType).Num))
-		}
-		for _, param := range o["params"].Pairs() {
-			if p := named(param.Key, l.plan.Param); p != nil {
-				paramValue(p, param.Value)
-				t.Params[p.Name] = asGiven(param.Value)
-			}
 		}
 		for _, arm := range o["arms"].Pairs() {
 			if s := named(arm.Key, l.plan.Experiment); s != nil && arm.Value.Choice("arm", s.Experiment.Arms...) >= 0 {

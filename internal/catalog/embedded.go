@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
@@ -44,7 +45,7 @@ func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	return embeddedStore{store.Supplied(db), db}, nil
+	return embeddedStore{store.Supplied(db), db, observer{env.Metrics, c.name, filepath.Base(c.file(""))}}, nil
 }
 
 type nothing struct{}
@@ -59,6 +60,19 @@ func (nothing) Close() error { return nil }
 type embeddedStore struct {
 	store.Store
 	db *embedded.Store
+	observer
+}
+
+func (s embeddedStore) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	began := time.Now()
+	s.Store.Read(ctx, keys, func(answers []store.Answer) { // which come all at once
+		var err error
+		for _, a := range answers {
+			err = cmp.Or(err, a.Err)
+		}
+		s.note(ctx, "read", began, err)
+		deliver(answers)
+	})
 }
 
 // PutAll implements store.Transactor.
@@ -74,6 +88,7 @@ func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write,
 
 // Write makes all its puts in one transaction, and all its swaps in another, since each costs a sync of the disk.
 func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.Outcome {
+	began := time.Now()
 	var puts []store.Write
 	var swaps []embedded.Swap
 	for _, w := range writes {
@@ -110,6 +125,7 @@ func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.
 			o.Done, o.Err = deleted > 0, err
 		}
 	}
+	s.note(ctx, "write", began, store.FirstError(outcomes))
 	return outcomes
 }
 

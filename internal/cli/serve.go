@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,9 @@ func (f *daemonFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.ServedLog, "served-log", "", "a `FILE` to append the served pages to, as JSON Lines")
 	f.servedSample = 100
 	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into it")
+	flags.StringVar(&f.Node, "node", "", "the `NAME` of this node in alarms and migrations; by default HOST:PORT")
+	flags.IntVar(&f.MaxRequests, "max-requests", 2000, "the most requests under way, past which more get 503")
+	flags.DurationVar(&f.MaxWait, "max-wait", 20*time.Millisecond, "how long requests may keep waiting for a processor before they get 503; 0 for any time")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log: text or json")
 }
 
@@ -56,6 +60,9 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 		f.Logger = slog.New(slog.NewJSONHandler(a.stderr, nil))
 	default:
 		return usagef("--log-format is text or json, not %q", f.logFormat)
+	}
+	if f.MaxRequests < 1 || f.MaxWait < 0 {
+		return usagef("--max-requests is at least 1, and --max-wait at least 0")
 	}
 	if f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile); err != nil {
 		return err

@@ -1,7 +1,8 @@
-// Package live is what the console may know of the rules that an engine runs. It keeps the secrets back.
+// Package live is what the console and the alarms may know of the rules that an engine runs. It keeps the secrets back.
 package live
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ type Rules struct {
 	TriedAt    time.Time
 	TriedFiles []rules.File
 	Failure    error // nil if they are those in force
+
+	// ProbeStores reads a key of each store in use, so that the metrics tell of those with no traffic too.
+	ProbeStores func(context.Context)
 }
 
 // File is a rule file as the console has it.

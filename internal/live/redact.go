@@ -42,7 +42,7 @@ func redacted(data []byte) []string {
 
 var (
 	comment          = regexp.MustCompile(`^\s*#`)
-	commentedSection = regexp.MustCompile(`^[\s#]*#[\s#]*["']?(stores|plugins)["']?\s*:`)
+	commentedSection = regexp.MustCompile(`^[\s#]*#[\s#]*["']?(stores|plugins|alarms)["']?\s*:`)
 	commentedSecret  = regexp.MustCompile(`(?i)(^|\s)#.*(password|secret|token)\w*["']?\s*[:=].*`)
 )
 

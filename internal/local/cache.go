@@ -7,11 +7,13 @@ package local
 
 import (
 	"encoding/binary"
+	"sync"
 	"time"
 
 	"github.com/coocood/freecache"
 
 	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -20,22 +22,29 @@ import (
 type Cache struct {
 	bytes   *freecache.Cache
 	decoded *table
-}
 
-// Space is one source's part of the cache.
-type Space struct {
-	// ID changes with anything that changes what a key's value means.
-	ID     uint64
-	Schema *value.Schema
-	// Decoded asks for the table.
-	Decoded bool
+	config
+	env    store.Environment
+	saver  *saver // nil unless it is kept on disk
+	unpoll func()
+
+	mu     sync.Mutex
+	spaces map[uint64]*Space // that are open, by ID
 }
 
 // A value in freecache is that time, then the native format or, for an absence, nothing.
 const headerBytes = 8
 
-func newCache(bytes, decoded int) *Cache {
-	return &Cache{bytes: freecache.NewCache(bytes), decoded: newTable(decoded)}
+func open(c config, env store.Environment) *Cache {
+	cache := &Cache{
+		bytes: freecache.NewCache(int(c.size - c.decoded)), decoded: newTable(int(c.decoded)),
+		config: c, env: env, spaces: map[uint64]*Space{},
+	}
+	if c.saveEvery > 0 && env.Serving {
+		cache.saver = newSaver(cache)
+	}
+	cache.unpoll = env.Metrics.Poll(cache.report)
+	return cache
 }
 
 // Get returns the cell for a key, or nil, and its time, in Unix milliseconds.
@@ -44,7 +53,7 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 		var data string
 		// The callback runs under freecache's lock, so it only copies.
 		err := c.bytes.GetFn(appendKey(a.Bytes(8 + len(key))[:0], s, key), func(stored []byte) error {
-			since, data = int64(binary.LittleEndian.Uint64(stored)), a.Text(stored[headerBytes:])
+			since, data = sinceOf(stored), a.Text(stored[headerBytes:])
 			return nil
 		})
 		if err == nil && data == "" {
@@ -71,35 +80,59 @@ func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, ce
 	}
 }
 
-// Put stores a cell that is found or absent, for at least keep unless space runs out.
+// Put stores a cell that is found or absent, until its space has no more use for it or room runs out.
 // It returns false for one that is too large to cache.
-func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64, keep time.Duration) bool {
-	if !s.Decoded {
-		data := binary.LittleEndian.AppendUint64(nil, uint64(since))
-		if cell.State == value.Found {
-			data = native.Append(data, s.Schema, cell)
-		}
-		// freecache counts whole wall-clock seconds, and may drop an entry almost one early.
-		const longest = 365 * 24 * time.Hour
-		spacedKey := appendKey(nil, s, key)
-		if c.bytes.Set(spacedKey, data, int(min(keep, longest).Seconds())+2) == nil {
-			c.decoded.remove(s.ID, key)
-			return true
-		}
-		c.bytes.Del(spacedKey) // a refused Set leaves the older value readable
+func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
+	if !s.Decoded && c.putBytes(s, key, encode(s, cell, since)) {
+		c.decoded.remove(s.ID, key)
+		return true
 	}
-	return c.decoded.put(newEntry(s.ID, key, cell, since))
+	return c.decoded.put(newEntry(s, key, cell, since))
+}
+
+func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
+	// freecache counts whole wall-clock seconds, and may drop an entry almost one early.
+	const longest = 365 * 24 * time.Hour
+	spacedKey, expires := appendKey(nil, s, key), s.expiry(sinceOf(data), len(data) > headerBytes)
+	left := min(max(time.Until(time.UnixMilli(expires)), 0), longest)
+	if s.sample.check(spacedKey); c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {
+		c.removeBytes(s, spacedKey) // a refused Set leaves the older value readable
+		return false
+	}
+	s.sample.add(spacedKey, len(data), expires)
+	return true
 }
 
 // Remove drops a key.
 func (c *Cache) Remove(s *Space, key string) {
-	c.bytes.Del(appendKey(nil, s, key))
+	c.removeBytes(s, appendKey(nil, s, key))
 	c.decoded.remove(s.ID, key)
 }
 
-// Close does nothing: the cache is only memory.
-func (c *Cache) Close() error { return nil }
+func (c *Cache) removeBytes(s *Space, spacedKey []byte) {
+	s.sample.remove(spacedKey) // first, or it could pass for evicted
+	c.bytes.Del(spacedKey)
+}
+
+// Close saves the cache, if it is kept on disk.
+func (c *Cache) Close() error {
+	c.unpoll()
+	if c.saver != nil {
+		c.saver.close()
+	}
+	return nil
+}
 
 func appendKey(b []byte, s *Space, key string) []byte {
 	return append(binary.LittleEndian.AppendUint64(b, s.ID), key...)
 }
+
+func encode(s *Space, cell *value.Cell, since int64) []byte {
+	data := binary.LittleEndian.AppendUint64(nil, uint64(since))
+	if cell.State == value.Found {
+		data = native.Append(data, s.Schema, cell)
+	}
+	return data
+}
+
+func sinceOf(data []byte) int64 { return int64(binary.LittleEndian.Uint64(data)) }

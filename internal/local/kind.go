@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
@@ -22,10 +23,15 @@ func Kind() plan.StoreKind {
 		Options: []spec.Option{
 			{Name: "size", Is: spec.Size, Doc: "the memory that the cache may use", Default: "256MiB"},
 			{Name: "decoded", Is: spec.Size, Doc: "the part of size that holds decoded values; by default a quarter"},
+			{Name: "save_every", Is: spec.Duration, Doc: "how often a daemon saves the cache to disk, as it then does when it stops; by default never"},
+			{Name: "path", Is: spec.Path, Doc: "the file that it is saved in; by default NAME.cache in the data directory"},
 		},
-		Default: config{size: defaultSize, decoded: defaultSize / 4},
-		Configure: func(_ string, o spec.Options) plan.StoreConfig {
-			c := config{size: o["size"].Size(leastSize, mostSize)}
+		Default: config{name: "local", size: defaultSize, decoded: defaultSize / 4},
+		Configure: func(name string, o spec.Options) plan.StoreConfig {
+			c := config{name: name, size: o["size"].Size(leastSize, mostSize), saveEvery: o["save_every"].Duration(time.Second), path: o["path"].Path()}
+			if o["save_every"] == nil {
+				o["path"].Mistake("the cache is never saved, so it has no file", "add save_every: 5m")
+			}
 			c.decoded = c.size / 4
 			if o["decoded"] != nil && c.size > 0 {
 				c.decoded = o["decoded"].Size(leastSize/4, c.size-leastSize/2)
@@ -35,10 +41,12 @@ func Kind() plan.StoreKind {
 	}
 }
 
-type config struct{ size, decoded uint64 }
-
-func (c config) Identity() string { return fmt.Sprint(c.size, c.decoded) }
-
-func (c config) Open(store.Environment) (plan.OpenStore, error) {
-	return newCache(int(c.size-c.decoded), int(c.decoded)), nil
+type config struct {
+	name, path    string
+	size, decoded uint64
+	saveEvery     time.Duration
 }
+
+func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
+
+func (c config) Open(env store.Environment) (plan.OpenStore, error) { return open(c, env), nil }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/recod/recod/internal/value"
@@ -36,10 +37,11 @@ type entry struct {
 	cell  value.Cell
 	// shortKey holds the bytes of a key that fits, which saves a read from elsewhere in memory.
 	shortKey [24]byte
+	space    *Space
 }
 
-func newEntry(space uint64, key string, cell *value.Cell, since int64) *entry {
-	e := &entry{hash: value.Hash(key) ^ space, key: key, since: since, cell: *cell}
+func newEntry(space *Space, key string, cell *value.Cell, since int64) *entry {
+	e := &entry{hash: value.Hash(key) ^ space.ID, key: key, since: since, cell: *cell, space: space}
 	if len(key) <= len(e.shortKey) {
 		e.key = unsafe.String(&e.shortKey[0], copy(e.shortKey[:], key))
 	}
@@ -126,13 +128,41 @@ func (t *table) put(fresh *entry) bool {
 	}
 	for t.size+size > t.budget {
 		t.hand = (t.hand + 1) % len(t.buckets)
-		t.unlink(&t.buckets[t.hand], func(e *entry) bool { return !e.used.Swap(false) })
+		t.unlink(&t.buckets[t.hand], evicted)
 	}
 	fresh.next.Store(bucket.Load())
 	bucket.Store(fresh)
-	t.size += size
+	t.count(fresh, 1)
 	t.unlink(&fresh.next, older)
 	return true
+}
+
+// evicted is the verdict of the hand.
+func evicted(e *entry) bool {
+	if e.used.Swap(false) {
+		return false
+	}
+	if time.Now().UnixMilli() < e.space.expiry(e.since, e.cell.State == value.Found) {
+		e.space.evictions.Inc()
+	}
+	return true
+}
+
+func (t *table) count(e *entry, times int64) {
+	t.size += int(times) * int(e.size)
+	e.space.entries.Add(times)
+	e.space.bytes.Add(times * int64(e.size))
+}
+
+// all yields the entries that stay throughout, and perhaps others.
+func (t *table) all(yield func(*entry) bool) {
+	for i := range t.buckets {
+		for e := t.buckets[i].Load(); e != nil; e = e.next.Load() {
+			if !yield(e) {
+				return
+			}
+		}
+	}
 }
 
 func (t *table) remove(space uint64, key string) {
@@ -148,7 +178,7 @@ func (t *table) unlink(link *atomic.Pointer[entry], doomed func(*entry) bool) {
 	for e := link.Load(); e != nil; e = link.Load() {
 		if doomed(e) {
 			link.Store(e.next.Load())
-			t.size -= int(e.size)
+			t.count(e, -1)
 		} else {
 			link = &e.next
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/recod/recod/internal/value"
 )
@@ -14,10 +13,10 @@ import (
 func textCell(text string) *value.Cell { return value.Heap.NewCell(value.Value{Text: text}) }
 
 func TestTheTableStaysInItsBudgetAndKeepsWhatIsRead(t *testing.T) {
-	table := newTable(256 << 10)
-	table.put(newEntry(1, "popular", textCell("kept"), 0))
+	table, space := newTable(256<<10), spaceIn(newCache(t, ""), 1, true)
+	table.put(newEntry(space, "popular", textCell("kept"), 0))
 	for i := range 50_000 {
-		table.put(newEntry(1, fmt.Sprint(i%20_000), textCell("some text"), 0))
+		table.put(newEntry(space, fmt.Sprint(i%20_000), textCell("some text"), 0))
 		if table.get(1, "popular") == nil {
 			t.Fatalf("an entry that is read all the time was evicted by entry %d", i)
 		}
@@ -34,7 +33,8 @@ func TestTheTableStaysInItsBudgetAndKeepsWhatIsRead(t *testing.T) {
 }
 
 func TestReadersSeeTheRightValueWhileWritersChurn(t *testing.T) {
-	table := newTable(64 << 10)
+	table, cache := newTable(64<<10), newCache(t, "")
+	spaces := []*Space{spaceIn(cache, 0, true), spaceIn(cache, 1, true), spaceIn(cache, 2, true)}
 	var workers sync.WaitGroup
 	for worker := range uint64(4) {
 		workers.Go(func() {
@@ -43,7 +43,7 @@ func TestReadersSeeTheRightValueWhileWritersChurn(t *testing.T) {
 				space, key := rng.Uint64N(3), strings.Repeat("k", rng.IntN(40))+fmt.Sprint(rng.IntN(20))
 				want := fmt.Sprint(space, key)
 				if e := table.get(space, key); e == nil || rng.IntN(10) == 0 {
-					table.put(newEntry(space, key, textCell(want), 0))
+					table.put(newEntry(spaces[space], key, textCell(want), 0))
 				} else if e.cell.Text != want {
 					t.Errorf("got %q, want %q", e.cell.Text, want)
 				}
@@ -55,10 +55,11 @@ func TestReadersSeeTheRightValueWhileWritersChurn(t *testing.T) {
 
 // A value moves between the two parts as its size changes, and must leave nothing behind in the other.
 func TestAnOlderValueIsNeverReadAfterAPut(t *testing.T) {
-	cache, space := newCache(1<<20, 1<<20), &Space{Schema: value.NewSchema(value.TextType, nil)}
+	cache := newCache(t, "")
+	space := spaceIn(cache, 1, false)
 	for _, size := range []int{10, 5000, 20, 6000, 2 << 20, 30, 2 << 20} {
 		text := strings.Repeat("x", size)
-		cached := cache.Put(space, "key", textCell(text), 7, time.Minute)
+		cached := cache.Put(space, "key", textCell(text), 7)
 		cell, since := cache.Get(new(value.Arena), space, "key")
 		if cached != (size < 1<<20) || cached != (cell != nil) || cached && (cell.Text != text || since != 7) {
 			t.Errorf("after a Put of %d bytes, which returned %v, Get finds a value: %v", size, cached, cell != nil)

@@ -89,6 +89,9 @@ func (o *Operator) status(ctx context.Context, s *zookeeper.Session) (status Sta
 		return status, false, err
 	}
 	o.adopt(told)
+	if told.Step == 0 {
+		o.readMarks(ctx, oldSide, newSide)
+	}
 	_, _ = o.fence(ctx) // stores that are down must not stand in the way of a rollback
 	status.State = *o.state.Load()
 	status.Primary, status.Other = o.parts[status.Phase.primary()].Name, o.parts[status.Phase.primary().other()].Name

@@ -24,7 +24,7 @@ type Catalog struct {
 }
 
 // OperatorSections are those that may hold secrets, and differ between nodes.
-var OperatorSections = []string{"stores", "plugins"}
+var OperatorSections = []string{"stores", "plugins", "alarms"}
 
 // StepKind is one kind of step.
 type StepKind struct {

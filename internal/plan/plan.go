@@ -25,6 +25,8 @@ type Plan struct {
 	Scenes      []*Scene
 	Events      []*Event
 	Tests       []*Test
+	Monitors    []*Monitor
+	Alarms      Alarms
 }
 
 // Source returns the named source, or an error that suggests one.

@@ -2,11 +2,12 @@ package server
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
-	dto "github.com/prometheus/client_model/go"
-
 	"github.com/recod/recod/internal/live"
+	"github.com/recod/recod/internal/metrics"
 )
 
 // counters are the metrics that the console charts, as totals. It works out the rates.
@@ -19,8 +20,31 @@ type counters struct {
 	Seconds []float64 `json:"seconds"`
 	Within  []uint64  `json:"within"`
 
+	// Cache has each source's part of its local cache.
+	Cache     []*cached `json:"cache"`
+	CacheSize float64   `json:"cache_size"`
+	Alarms    []string  `json:"alarms"`
+
 	Digest string `json:"digest"`
 	Reload reload `json:"reload"`
+}
+
+type cached struct {
+	Store     string  `json:"store"`
+	Source    string  `json:"source"`
+	Entries   float64 `json:"entries"`
+	Bytes     float64 `json:"bytes"`
+	Hits      float64 `json:"hits"`
+	Misses    float64 `json:"misses"`
+	Evictions float64 `json:"evictions"`
+}
+
+// cached returns a row of Cache, or one that is thrown away.
+func (c *counters) cached(store, source string) *cached {
+	if at := slices.IndexFunc(c.Cache, func(row *cached) bool { return row.Store == store && row.Source == source }); at >= 0 {
+		return c.Cache[at]
+	}
+	return &cached{}
 }
 
 type reload struct {
@@ -36,23 +60,33 @@ func (a admin) serveCounters(w http.ResponseWriter, _ *http.Request) {
 	}
 	c := counters{
 		Time: time.Now().UnixMilli(), Requests: map[string]float64{}, Degraded: map[string]float64{}, Reads: map[string]map[string]float64{},
-		Digest: inForce.Plan.Digest, Reload: reload{inForce.TriedAt, inForce.Problems()},
+		Digest: inForce.Plan.Digest, Reload: reload{inForce.TriedAt, inForce.Problems()}, Cache: []*cached{}, Alarms: []string{},
 	}
-	families, _ := a.metrics.Gather() // which returns what it can
-	for _, family := range families {
-		for _, m := range family.GetMetric() {
-			c.add(family.GetName(), m)
+	for _, s := range inForce.Plan.Sources {
+		if s.Cache != nil {
+			c.Cache = append(c.Cache, &cached{Store: s.Cache.Store.Name, Source: s.Name})
 		}
+	}
+	for s := range metrics.Samples(a.metrics) {
+		c.add(s)
 	}
 	answer(w, c, nil)
 }
 
-func (c *counters) add(name string, m *dto.Metric) {
-	labels, count := map[string]string{}, m.GetCounter().GetValue()
-	for _, label := range m.GetLabel() {
-		labels[label.GetName()] = label.GetValue()
-	}
-	switch name {
+func (c *counters) add(s metrics.Sample) {
+	switch labels, count := s.Labels, s.Value; s.Name {
+	case "recod_alarm_firing":
+		c.Alarms = append(c.Alarms, strings.TrimSpace(labels["alarm"]+" "+labels["subject"]))
+	case "recod_local_cache_size_bytes":
+		c.CacheSize += count
+	case "recod_local_cache_entries":
+		c.cached(labels["store"], labels["source"]).Entries = count
+	case "recod_local_cache_bytes":
+		c.cached(labels["store"], labels["source"]).Bytes = count
+	case "recod_local_cache_evictions_total":
+		c.cached(labels["store"], labels["source"]).Evictions = count
+	case "recod_overload_refusals_total":
+		c.Requests["overload"] += count
 	case "recod_requests_total":
 		c.Requests[labels["outcome"]] += count
 	case "recod_degraded_total":
@@ -62,8 +96,13 @@ func (c *counters) add(name string, m *dto.Metric) {
 			c.Reads[labels["tier"]] = map[string]float64{}
 		}
 		c.Reads[labels["tier"]][labels["result"]] += count
+		if row := c.cached(labels["tier"], labels["source"]); labels["result"] == "miss" {
+			row.Misses += count
+		} else {
+			row.Hits += count
+		}
 	case "recod_request_duration_seconds":
-		buckets := m.GetHistogram().GetBucket()
+		buckets := s.Metric.GetHistogram().GetBucket()
 		if c.Within == nil {
 			c.Seconds, c.Within = make([]float64, len(buckets)), make([]uint64, len(buckets)+1)
 		}
@@ -71,6 +110,6 @@ func (c *counters) add(name string, m *dto.Metric) {
 			c.Seconds[i] = bucket.GetUpperBound()
 			c.Within[i] += bucket.GetCumulativeCount()
 		}
-		c.Within[len(buckets)] += m.GetHistogram().GetSampleCount()
+		c.Within[len(buckets)] += s.Metric.GetHistogram().GetSampleCount()
 	}
 }

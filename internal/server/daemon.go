@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/alarm"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/served"
 )
@@ -34,6 +35,11 @@ type Config struct {
 	// Token guards the public listener, and AdminToken the other. Either may be empty.
 	Token, AdminToken string
 	Logger            *slog.Logger
+	// Node names the daemon in alarms and migrations; empty for its host and port.
+	Node string
+	// Past either of these, requests are refused.
+	MaxRequests int
+	MaxWait     time.Duration
 	// ServedLog is a file for the ServedSample of the pages, or empty.
 	ServedLog    string
 	ServedSample float64
@@ -50,9 +56,14 @@ func Run(ctx context.Context, c Config) (err error) {
 	if err := checkAdminAddress(c); err != nil {
 		return err
 	}
+	if c.Node == "" {
+		host, _ := os.Hostname()
+		_, port, _ := net.SplitHostPort(c.Listen)
+		c.Node = host + ":" + port
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	e, err := engine.Open(engine.Options{Rules: c.Rules, DataDir: c.DataDir, Logger: c.Logger, Metrics: registry})
+	e, err := engine.Open(engine.Options{Rules: c.Rules, DataDir: c.DataDir, Logger: c.Logger, Metrics: registry, Node: c.Node})
 	if err != nil {
 		return err
 	}
@@ -84,6 +95,11 @@ func Run(ctx context.Context, c Config) (err error) {
 		public.Handler, admin.Handler = rules.before(public.Handler), rules.before(admin.Handler)
 	}
 	public.Handler = needingToken(c.Token, "API", public.Handler)
+	newAdmission(c, registry).guard(public)
+	group.Go(func() error {
+		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
+		return nil
+	})
 	group.Go(func() error { return serve(public, publicListener) })
 	group.Go(func() error { return serve(admin, adminListener) })
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())

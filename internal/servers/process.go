@@ -1,4 +1,4 @@
-// Package servers runs real memcached, Redis and HBase servers on loopback, for the tests and the
+// Package servers runs real servers, such as memcached, Redis and HBase, on loopback, for the tests and the
 // example cluster. Each keeps its files in a directory that its caller gives it.
 package servers
 
@@ -70,7 +70,7 @@ func (p *Process) Restart() error {
 	}()
 	if err := until(alive, p.ready); err != nil {
 		p.Kill()
-		said, _ := os.ReadFile(log.Name())
+		said := p.Log()
 		return fmt.Errorf("%s did not start: %w; its log ends:\n%s", p.command[0], err, said[max(0, len(said)-4096):])
 	}
 	return nil
@@ -82,6 +82,12 @@ func (p *Process) Kill() {
 		_ = p.process.Kill() // which fails only if it has ended
 		<-p.exited
 	}
+}
+
+// Log returns what the server has printed since it was last started.
+func (p *Process) Log() string {
+	said, _ := os.ReadFile(filepath.Join(p.dir, "log"))
+	return string(said)
 }
 
 // Freeze stops the server in its tracks. Its connections stay open, and new ones are accepted.

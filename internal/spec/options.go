@@ -59,6 +59,9 @@ func (n *Node) Defaults(specs ...Option) Options {
 	return empty.Options(specs...)
 }
 
+// Joined returns a map of pairs, which may be from several files or none. Mistakes can be made only at those.
+func Joined(pairs []Pair) *Node { return &Node{kind: mapping, pairs: pairs} }
+
 // ShortOptions is Options for a map that can also be written as the value of its first option
 // alone: `sort: EXPR` for `sort: {by: EXPR}`.
 func (n *Node) ShortOptions(specs ...Option) Options {

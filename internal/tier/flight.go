@@ -166,8 +166,8 @@ func (f *flight) cacheLocally(cell *value.Cell, readAt, now int64) {
 	f.line.mu.Lock()
 	defer f.line.mu.Unlock()
 	if c := f.source.cache; c.keepFor(cell) == 0 {
-		c.Remove(&c.space, f.filling) // or a value that is gone would go on being served as stale
-	} else if !f.superseded() && !c.Put(&c.space, f.filling, cell, c.since(cell, readAt, now), c.keepFor(cell)) {
+		c.Remove(c.space, f.filling) // or a value that is gone would go on being served as stale
+	} else if !f.superseded() && !c.Put(c.space, f.filling, cell, c.since(cell, readAt, now)) {
 		c.oversized.Inc()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/pool"
@@ -69,6 +70,17 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	return hold[*bloom.Copy](l, "filter "+b.Name, identity, func(env store.Environment) (plan.OpenStore, error) {
 		return filter.Watch(env), nil
 	})
+}
+
+func (l *Lease) localSpace(s *plan.Store, layout local.Layout) (*local.Cache, *local.Space, error) {
+	cache, err := hold[*local.Cache](l, "store "+s.Name, s.Identity(), s.Config.Open)
+	if err != nil {
+		return nil, nil, err
+	}
+	space, err := hold[*local.Space](l, "source "+layout.Source, fmt.Sprint(layout.ID, " in ", s.Identity()), func(store.Environment) (plan.OpenStore, error) {
+		return cache.Open(layout), nil
+	})
+	return cache, space, err
 }
 
 func hold[T plan.OpenStore](l *Lease, name, identity string, open func(store.Environment) (plan.OpenStore, error)) (T, error) {

@@ -7,6 +7,7 @@
 package tier
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -18,12 +19,14 @@ import (
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
 // Reader reads the sources of one plan.
 type Reader struct {
 	sources []*source // by index; nil for one that has no key
+	links   map[*plan.Store]*link
 	work    sync.WaitGroup
 	// longestWait is the longest timeout of any scene, whose request may join any flight.
 	longestWait time.Duration
@@ -51,7 +54,7 @@ type source struct {
 type localCache struct {
 	*local.Cache
 	policy
-	space     local.Space
+	space     *local.Space
 	staleName string // for an account of a request
 	counters
 }
@@ -88,11 +91,11 @@ type connector struct {
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
-	r := &Reader{sources: make([]*source, len(p.Sources))}
+	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
-	c := connector{lease, map[*plan.Store]*link{}, &r.work}
+	c := connector{lease, r.links, &r.work}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
 			continue
@@ -136,11 +139,12 @@ func (c connector) caches(s *source) error {
 		count, name := c.counter(s, p.Store), p.Store.Name
 		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.Metrics.TooLarge.WithLabelValues(s.Name, name)}
 		if p.Cache == s.Cache {
-			cache, err := hold[*local.Cache](c.Lease, "store "+name, p.Store.Identity(), p.Store.Config.Open)
+			cache, space, err := c.localSpace(p.Store, s.layout())
 			if err != nil {
 				return err
 			}
-			s.cache = &localCache{cache, p, s.space(), name + " (stale)", counters}
+			space.Keep(p.keepFor(&value.Cell{State: value.Found}), p.keepFor(s.Schema.Absent))
+			s.cache = &localCache{cache, p, space, name + " (stale)", counters}
 			continue
 		}
 		link, err := c.link(p.Store)
@@ -184,16 +188,27 @@ func fingerprint(s *plan.Source) uint64 {
 	return digest.Sum64()
 }
 
-// space also starts afresh when a reload points the storage at other servers.
-func (s *source) space() local.Space {
-	id := fmt.Sprint(s.fingerprint)
+// layout also starts afresh when a reload points the storage at other servers.
+func (s *source) layout() local.Layout {
+	decoded := s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0
+	id := fmt.Sprint(s.fingerprint, decoded)
 	for _, tier := range s.Storage {
 		id += " " + tier.Store.Origin().Identity()
 	}
-	return local.Space{
-		ID: xxhash.Sum64String(id), Schema: s.Schema,
-		Decoded: s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0,
+	return local.Layout{ID: xxhash.Sum64String(id), Source: s.Name, Schema: s.Schema, Decoded: decoded}
+}
+
+// Probe reads a key that no store has from each that the rules declare and use.
+func (r *Reader) Probe(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, warmFor)
+	defer cancel()
+	var all sync.WaitGroup
+	for s, link := range r.links {
+		if s.Config != nil {
+			all.Go(func() { store.ReadAll(ctx, link.store, store.Key{Name: s.OwnKey("alarm.probe", "")}) })
+		}
 	}
+	all.Wait()
 }
 
 // Wait returns once every read and fill has landed or been given up. No request may be running.

@@ -63,7 +63,7 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []
 	s, now := r.reader.sources[planned.Index], time.Now().UnixMilli()
 	r.since = slices.Grow(r.since[:0], len(cells))[:len(cells)]
 	if s.cache != nil {
-		s.cache.GetAll(r.arena, &s.cache.space, fillings, rows, cells, r.since)
+		s.cache.GetAll(r.arena, s.cache.space, fillings, rows, cells, r.since)
 	}
 	var hits, stale, misses int
 	for _, row := range rows {
@@ -138,7 +138,7 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 		return f.answer, f.answeredBy
 	}
 	if f == nil && s.cache != nil {
-		cell, since := s.cache.Get(r.arena, &s.cache.space, filling)
+		cell, since := s.cache.Get(r.arena, s.cache.space, filling)
 		if _, fresh := s.judge(cell, since, now); fresh {
 			return cell, s.cache.Store.Name
 		}

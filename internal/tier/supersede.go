@@ -53,7 +53,7 @@ func (s *source) supersede(filling string, uncleared bool) {
 	}
 	line.writes.Add(1)
 	if s.cache != nil {
-		s.cache.Remove(&s.cache.space, filling)
+		s.cache.Remove(s.cache.space, filling)
 	}
 }
 

@@ -1,12 +1,12 @@
 // Charts of the daemon's counters, from when the console was opened.
 
 import { drawChart } from "./chart.js";
-import { byId, html, palette, show, tierColour } from "./dom.js";
+import { byId, html, palette, short, show, tierColour } from "./dom.js";
 
 const POINTS = 300;
 const samples = [];
 const nameColour = palette();
-const OUTCOME_COLOURS = { ok: "var(--c0)", degraded: "var(--warn)", unavailable: "var(--bad)", invalid: "var(--c4)", canceled: "var(--faint)" };
+const OUTCOME_COLOURS = { ok: "var(--c0)", degraded: "var(--warn)", unavailable: "var(--bad)", overload: "var(--c5)", invalid: "var(--c4)", canceled: "var(--faint)" };
 
 // between returns a figure for each two samples in a row. A counter falls if the daemon restarts.
 function between(figure) {
@@ -53,6 +53,27 @@ function drawReload({ digest, reload }) {
       html("p", {}, path && html("code", {}, `${path}:${line}:${column}`), ` ${message} `, html("small", {}, hint))));
 }
 
+const whole = (n) => n.toLocaleString("en");
+
+function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${short(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+function drawCache({ cache, cache_size }) {
+  const used = cache.reduce((sum, row) => sum + row.bytes, 0);
+  show(byId("cache-facts"), `${size(used)} of ${size(cache_size)}; counts are since the daemon started`);
+  const line = (tag, name, figures) => html("tr", {}, html(tag, {}, name), figures.map((figure) => html(tag, { class: "number" }, figure)));
+  show(byId("cache"), html("table", {},
+    line("th", "source", ["entries", "size", "hits", "hit rate", "evictions"]),
+    cache.map(({ source, entries, bytes, hits, misses, evictions }) =>
+      line("td", source, [whole(entries), size(bytes), whole(hits), hits + misses ? `${short((100 * hits) / (hits + misses))}%` : "", whole(evictions)]))));
+}
+
+function drawAlarms({ alarms }) {
+  show(byId("alarms"), alarms.length === 0 ? html("p", {}, "None is firing.") : alarms.map((alarm) => html("p", { class: "notice bad" }, alarm)));
+}
+
 export function drawLive() {
   if (byId("live").hidden || samples.length === 0) return;
   const latency = [["median", 0.5, "var(--c1)"], ["p99", 0.99, "var(--c3)"]].map(([name, share, colour]) => ({ name, colour, values: quantile(share) }));
@@ -60,7 +81,7 @@ export function drawLive() {
   drawChart(byId("latency"), latency, {});
   drawChart(byId("hits"), hitRates(), { most: 100 });
   drawChart(byId("degraded"), rates("degraded", nameColour), { quiet: "No page has been degraded." });
-  drawReload(samples.at(-1));
+  for (const draw of [drawCache, drawAlarms, drawReload]) draw(samples.at(-1));
 }
 
 export function addSample(sample) {

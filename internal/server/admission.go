@@ -1,0 +1,105 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+const (
+	// A queue that drains within burstLength is only a burst. One that does not is kept short from then on,
+	// until calmAfter has passed without a long wait.
+	burstLength = 250 * time.Millisecond
+	calmAfter   = time.Second
+	// checkEvery is how often waits are looked at while they are short, since each look is a system call.
+	checkEvery = time.Millisecond
+)
+
+// admission refuses the requests that a node has no capacity for.
+//
+// A count of the requests under way shows only those that wait for stores. When the processors are the
+// limit, the queue is in the kernel and the scheduler, before any handler has begun: so it is measured by
+// how long ago a request's last byte arrived. Refusing a late one costs a fraction of serving it.
+type admission struct {
+	maxRequests int64
+	maxWait     time.Duration // 0 for any
+	waited      func(net.Conn) time.Duration
+	refused     *prometheus.CounterVec
+
+	underWay  atomic.Int64
+	born      time.Time
+	nextCheck atomic.Int64 // since born
+
+	mu sync.Mutex
+	// These are since born too: when the present run of long waits began, or 0, and when the last was seen.
+	longSince, lastLong time.Duration
+	shedding            bool
+}
+
+func newAdmission(c Config, metrics prometheus.Registerer) *admission {
+	a := &admission{maxRequests: int64(c.MaxRequests), maxWait: c.MaxWait, waited: sinceLastReceived, born: time.Now()}
+	a.refused = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "recod_overload_refusals_total", Help: "Requests refused for want of capacity, by limit: wait or requests.",
+	}, []string{"limit"})
+	a.refused.WithLabelValues("wait")
+	a.refused.WithLabelValues("requests")
+	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "recod_requests_in_flight", Help: "Requests and events under way."},
+		func() float64 { return float64(a.underWay.Load()) })
+	return a
+}
+
+type connKey struct{}
+
+// guard puts the admission before a server's handler.
+func (a *admission) guard(server *http.Server) {
+	next := server.Handler
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer a.underWay.Add(-1)
+		switch {
+		case a.underWay.Add(1) > a.maxRequests:
+			a.refuse(w, "requests")
+		case a.late(r.Context().Value(connKey{}).(net.Conn), time.Since(a.born)):
+			a.refuse(w, "wait")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (a *admission) late(conn net.Conn, now time.Duration) bool {
+	if a.maxWait == 0 || int64(now) < a.nextCheck.Load() {
+		return false
+	}
+	long := a.waited(conn) > a.maxWait
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if now-a.lastLong > calmAfter {
+		a.longSince, a.shedding = 0, false
+	}
+	switch {
+	case long && a.longSince == 0:
+		a.longSince, a.lastLong = now, now
+	case long:
+		a.lastLong, a.shedding = now, a.shedding || now-a.longSince > burstLength
+	case a.shedding:
+	default:
+		a.longSince = 0
+		a.nextCheck.Store(int64(now + checkEvery))
+	}
+	return long && a.shedding
+}
+
+func (a *admission) refuse(w http.ResponseWriter, limit string) {
+	a.refused.WithLabelValues(limit).Inc()
+	w.Header().Set("Retry-After", "1")
+	problem(w, http.StatusServiceUnavailable, "this node is past its capacity; try another, or again in a second")
+}
