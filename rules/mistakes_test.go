@@ -20,6 +20,17 @@ sources:
   video: {type: record, key: "v_{item.id}", fields: {genre: text, quality: number, vec: vector}}
 `
 
+func moving(options string) string {
+	return `defaults: {tiers: [embedded]}
+stores:
+  mc: {type: memcached, servers: a}
+  twin: {type: memcached, servers: [a, b], replicas: 2}
+  other: {type: memcached, servers: b, prefix: other}
+  rd: {type: redis, servers: a}
+  hb: {type: hbase, zookeeper: a, table: t}
+  m: {type: migration, zookeeper: z, path: /m, ` + options + "}\n"
+}
+
 func load(texts ...string) (*plan.Plan, rules.Problems, error) {
 	var files []rules.File
 	for i, text := range texts {
@@ -114,7 +125,7 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"params: {x: {type: number, default: §ten}}", "not a number", "number"},
 		{"stores: {x: {type: §embbedded}}", "unknown type of store", `"embedded"`},
 		{"stores: {local: {size: §64}}", "not a size", "MiB"},
-		{"stores: {local: {§path: x}}", `unknown key "path"`, "size"},
+		{"stores: {local: {§servers: x}}", `unknown key "servers"`, "size"},
 		{"defaults: {tiers: [§local, embedded]}", "needs a ttl", "ttl: 1m"},
 		{"defaults: {tiers: §[{store: local, ttl: 1m}]}", "no storage", "embedded"},
 		{"defaults: {tiers: [{store: embedded, ttl: §1m}]}", "takes no ttl", "local"},
@@ -203,6 +214,27 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{step("spread: §{by: video.genre}"), `"window" is missing`, "consecutive"},
 		{step("use: a") + "\nsteps: {a: [{use: b}], b: [{use: §a}]}", "a -> b -> a", "cycle"},
 		{"steps: {unused: [{score: item.anything + §nope}]}", `unknown name "nope"`, "choose"},
+
+		{"stores: {local: {path: §x}}", "never saved", "save_every"},
+		{"stores: {c: {type: memcached, servers: {zookeeper: z, path: §recod}}}\ndefaults: {tiers: [c]}", "not a path in ZooKeeper", "/recod"},
+		{"stores: {c: {type: redis, servers: §{path: /a}}}\ndefaults: {tiers: [c]}", `"zookeeper" is missing`, "HOST:PORT"},
+		{moving("old: mc, new: §local"), "cannot be part of a migration", "network store"},
+		{moving("old: mc, new: §m"), "cannot be part of a migration", "network store"},
+		{moving("old: mc, new: §mc"), "named twice", "another"},
+		{moving("old: mc, new: §rds"), `unknown store "rds"`, `"rd"`},
+		{moving("old: mc, new: §other"), "another prefix", "same"},
+		{moving("old: mc, new: §twin"), "share a server", "other servers"},
+		{moving("old: mc, new: rd") + "blooms: {b: {capacity: 1, store: §m}}", "rebuilt", "keep it in mc"},
+		{moving("old: mc, new: rd") + "tiers: {t: [{store: m, format: §zset}]}", "not Redis", "native"},
+		{moving("old: mc, new: embedded") + "tiers: {t: [{store: m, ttl: §1m}]}", "takes no ttl", "local"},
+		{moving("old: hb, new: rd") + "tiers: {t: [{store: m, column: §'d:x'}]}", "rd has no columns", "own column"},
+		{"monitors: {m: {scene: §hom}}\nscenes: {home: {recall: [hot]}}", `unknown scene "hom"`, `"home"`},
+		{"monitors: {m: {scene: home, min_items: §21}}\nscenes: {home: {recall: [hot]}}", "at most 20", "no more"},
+		{"monitors: {§m: {scene: home}}\nscenes: {home: {recall: [hot]}}\nparams: {a: {type: text, required: true}}", "a is required", "params"},
+		{"alarms: {webhook: §'localhost:9093'}", "not an http or https URL", "/api/v2/alerts"},
+		{"alarms: {labels: {§node: a}}", "reserved", "my_node"},
+		{"alarms: {store_error_rate: §5}", "from 0 to 1", "fraction"},
+		{"alarms: {§webhok: 'http://a'}", `unknown key "webhok"`, `"webhook"`},
 
 		{test("expect: §{}"), "cannot fail", "ids"},
 		{test("params: {§usid: 1}, expect: {ids: []}"), `unknown param "usid"`, `"uid"`},

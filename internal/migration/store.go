@@ -19,38 +19,48 @@ func (f *follower) Read(ctx context.Context, keys []store.Key, deliver func([]st
 }
 
 func (f *follower) Write(ctx context.Context, writes []store.Write) []store.Outcome {
-	phase, err := f.phase(ctx)
-	if err != nil {
+	if _, err := f.phase(ctx); err != nil {
 		return store.Failing(err).Write(ctx, writes)
 	}
-	outcomes := f.write(ctx, phase.primary(), writes...)
-	var tasks []*task
-	var positions []int
+	outcomes := make([]store.Outcome, len(writes))
+	var pending []int
 	for at, w := range writes {
-		if outcomes[at].Err == nil && (outcomes[at].Done || w.Op == store.Delete) {
-			tasks, positions = append(tasks, &task{Key: w.Key, ttl: w.TTL}), append(positions, at)
+		if outcomes[at].Err = f.Fits(w.Key, w.Value); outcomes[at].Err == nil {
+			pending = append(pending, at)
+		}
+	}
+	for len(pending) > 0 {
+		pending = f.try(ctx, writes, pending, outcomes)
+	}
+	return outcomes
+}
+
+// try makes the writes at some positions by the phase that is known. It returns those to be made again,
+// since the stores have changed places meanwhile.
+func (f *follower) try(ctx context.Context, writes []store.Write, positions []int, outcomes []store.Outcome) (again []int) {
+	phase, chosen := f.state.Load().Phase, make([]store.Write, len(positions))
+	for i, at := range positions {
+		chosen[i] = writes[at]
+	}
+	var tasks []*task
+	var made []int
+	for i, outcome := range f.write(ctx, phase.primary(), chosen...) {
+		if outcomes[positions[i]] = outcome; outcome.Err == nil && (outcome.Done || chosen[i].Op == store.Delete) {
+			tasks, made = append(tasks, &task{Key: chosen[i].Key, ttl: chosen[i].TTL}), append(made, positions[i])
 		}
 	}
 	f.followUp(ctx, phase, tasks)
-
-	var again []store.Write
-	var againAt []int
-	for i, at := range positions {
+	for i, at := range made {
 		switch err := tasks[i].err; {
 		case !errors.Is(err, errSwitched):
 			outcomes[at].Err = err
 		case writes[at].Op == store.Swap: // whose caller reads again, from the store that now decides
 			outcomes[at].Done = false
 		default:
-			again, againAt = append(again, writes[at]), append(againAt, at)
+			again = append(again, at)
 		}
 	}
-	if again != nil {
-		for i, outcome := range f.Write(ctx, again) {
-			outcomes[againAt[i]] = outcome
-		}
-	}
-	return outcomes
+	return again
 }
 
 // followUp does whatever the phase in force asks for keys that have been written by an earlier one.

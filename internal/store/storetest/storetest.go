@@ -29,13 +29,19 @@ func Environment(t testing.TB) store.Environment {
 // Open opens a store for the length of a test, from its options in YAML, which format and args give.
 func Open(t testing.TB, kind plan.StoreKind, format string, args ...any) store.Store {
 	t.Helper()
+	return OpenIn(t, Environment(t), kind, format, args...)
+}
+
+// OpenIn is Open in a given environment.
+func OpenIn(t testing.TB, env store.Environment, kind plan.StoreKind, format string, args ...any) store.Store {
+	t.Helper()
 	var report spec.Report
 	documents, _ := spec.Parse("store.yaml", fmt.Appendf(nil, "{"+format+"}", args...), &report)
 	config := kind.Configure("test", documents[0].Options(kind.Options...))
 	if problems := report.Problems(); len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	opened, err := config.Open(Environment(t))
+	opened, err := config.Open(env)
 	if err != nil {
 		t.Fatal(err)
 	}
