@@ -1,0 +1,115 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// paced calls do at a fixed rate, whether or not earlier calls have returned, until ctx ends. It returns once
+// they all have, with how many it left out because too many were under way.
+func paced(ctx context.Context, perSecond float64, do func(i int, due time.Time)) (skipped int) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	slots, began := make(chan struct{}, 4000), time.Now()
+	for i := 0; ctx.Err() == nil; i++ {
+		due := began.Add(time.Duration(float64(i) / perSecond * float64(time.Second)))
+		time.Sleep(time.Until(due))
+		select {
+		case slots <- struct{}{}:
+			calls.Go(func() {
+				do(i, due)
+				<-slots
+			})
+		default:
+			skipped++
+		}
+	}
+	return skipped
+}
+
+func newClient() *http.Client {
+	return &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 4000}}
+}
+
+// traffic is steady reads and watch events through nginx. Its client never tries again.
+type traffic struct {
+	*fleet
+	client *http.Client
+
+	mu sync.Mutex
+	tally
+	watched map[int][]string // by user, the events that were acknowledged
+}
+
+type tally struct {
+	reads, events, failed int
+	firstFailure          string
+}
+
+const (
+	perSecond   = 600
+	longestTime = 10 * time.Minute
+)
+
+// during runs a drill under traffic, and returns its counts. Any failed request fails the drill.
+func (t *traffic) during(drill func()) string {
+	t.tally = tally{}
+	ctx, stop := context.WithTimeout(t.b.Context(), longestTime)
+	skipped := make(chan int)
+	go func() { skipped <- paced(ctx, perSecond, func(i int, _ time.Time) { t.send(i) }) }()
+	func() {
+		defer func() { stop(); t.failed += <-skipped }()
+		drill()
+	}()
+	if t.failed > 0 || t.reads == 0 || t.events == 0 {
+		t.b.Errorf("%d requests failed, of %d; the first: %s", t.failed, t.reads+t.events, t.firstFailure)
+	}
+	return fmt.Sprintf("%d reads, %d events, %d failed", t.reads, t.events, t.failed)
+}
+
+// send makes one request in six an event, and one in twenty the read of a stranger. Half the events are of a
+// few users, so that writes race.
+func (t *traffic) send(i int) {
+	user := rand.N(drillUsers)
+	switch {
+	case i%12 == 0:
+		t.watch(user % 200)
+	case i%6 == 0:
+		t.watch(user)
+	case i%20 == 1:
+		t.read(drillUsers + rand.N(1<<40))
+	default:
+		t.read(user)
+	}
+}
+
+func (t *traffic) read(user int) {
+	got, err := fetch(t.b.Context(), t.client, http.MethodGet, fmt.Sprintf("http://%s/v1/recommend/home?uid=%d", t.nginx.Address, user))
+	whole := got.status == http.StatusOK && strings.Count(got.body, `"id"`) == 10 && !strings.Contains(got.body, "degraded")
+	t.note(&t.reads, whole, got, err)
+}
+
+func (t *traffic) watch(user int) {
+	item := fmt.Sprintf("w%016x", rand.Uint64())
+	got, err := fetch(t.b.Context(), t.client, http.MethodPost, fmt.Sprintf("http://%s/v1/events/watch?uid=%d&item=%s", t.nginx.Address, user, item))
+	if t.note(&t.events, got.status == http.StatusNoContent, got, err); got.status == http.StatusNoContent {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.watched[user] = append(t.watched[user], item)
+	}
+}
+
+func (t *traffic) note(count *int, well bool, got answer, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if *count++; !well || err != nil {
+		t.failed++
+		t.firstFailure = cmp.Or(t.firstFailure, fmt.Sprintf("%d %.300s %v", got.status, got.body, err))
+	}
+}
