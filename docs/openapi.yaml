@@ -133,7 +133,10 @@ components:
     Forbidden: {description: "it came from another site's page, or needs a token to be set", content: *problem}
     Unknown: {description: the rules have no such name, content: *problem}
     TooLarge: {description: the body is past 1 MiB, content: *problem}
-    Unavailable: {description: "something failed that cannot be done without, or the daemon is stopping", content: *problem}
+    Unavailable:
+      description: something failed that cannot be done without, or the daemon is past its capacity or stopping
+      headers: {Retry-After: {description: "seconds to wait, where the daemon is past its capacity", schema: {type: integer}}}
+      content: *problem
 
   schemas:
     Page:

@@ -110,6 +110,7 @@ func TestTheConsole(t *testing.T) {
 	b.await("#live-page", "Only the draft has this scene")
 	s.save("site.yaml", siteRules+"    limit: 5\n")
 	b.await("#outdated", "The live rules have changed")
+	b.await("#error", `no scene "added"`) // which moves the button
 	b.click("#reset")
 	b.await("#draft-facts", "the same page")
 
@@ -121,6 +122,9 @@ func TestTheConsole(t *testing.T) {
 		return rate > 0 && b.eval(`document.querySelector("#latency path").getAttribute("d")`) != ""
 	})
 	b.await("#hits .legend", "local")
+	b.await("#cache", "video")
+	b.await("#cache-facts", "of 4 MiB")
+	b.await("#alarms", "None is firing")
 	s.save("stores.yaml", strings.Replace(secretStores, "password", "password: x, db", 1))
 	b.await("#reload", "stores.yaml:2:")
 	b.await("#status", "reload failed")

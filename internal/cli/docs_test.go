@@ -106,7 +106,7 @@ func TestTheDocsNameEveryCommandFlagAndKind(t *testing.T) {
 	}
 	for _, kind := range catalog.New().Stores {
 		for _, option := range kind.Options {
-			expect(readDoc(t, "docs/stores.md"), "| `"+option.Name+"` |")
+			expect(readDoc(t, "docs/stores.md")+readDoc(t, "docs/migration.md"), "| `"+option.Name+"` |")
 		}
 	}
 }

@@ -15,9 +15,9 @@ import (
 const (
 	// A queue that drains within burstLength is only a burst. One that does not is kept short from then on,
 	// until calmAfter has passed without a long wait.
-	burstLength = 250 * time.Millisecond
+	burstLength = 100 * time.Millisecond
 	calmAfter   = time.Second
-	// checkEvery is how often waits are looked at while they are short, since each look is a system call.
+	// checkEvery is how often waits are looked at while none is being refused, since each look is a system call.
 	checkEvery = time.Millisecond
 )
 
@@ -37,8 +37,9 @@ type admission struct {
 	nextCheck atomic.Int64 // since born
 
 	mu sync.Mutex
-	// These are since born too: when the present run of long waits began, or 0, and when the last was seen.
-	longSince, lastLong time.Duration
+	// The queue has stood since longSince, if excess more waits have been long than short from then on.
+	excess              int
+	longSince, lastLong time.Duration // since born
 	shedding            bool
 }
 
@@ -83,16 +84,17 @@ func (a *admission) late(conn net.Conn, now time.Duration) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now-a.lastLong > calmAfter {
-		a.longSince, a.shedding = 0, false
+		a.excess, a.shedding = 0, false
 	}
-	switch {
-	case long && a.longSince == 0:
-		a.longSince, a.lastLong = now, now
-	case long:
-		a.lastLong, a.shedding = now, a.shedding || now-a.longSince > burstLength
-	case a.shedding:
-	default:
-		a.longSince = 0
+	if a.excess == 0 {
+		a.longSince = now
+	}
+	if long {
+		a.excess, a.lastLong, a.shedding = a.excess+1, now, a.shedding || now-a.longSince > burstLength
+	} else {
+		a.excess = max(0, a.excess-1)
+	}
+	if !a.shedding {
 		a.nextCheck.Store(int64(now + checkEvery))
 	}
 	return long && a.shedding
