@@ -66,9 +66,10 @@ func dial(ctx context.Context, server string) (_ *Session, err error) {
 			return conn, err
 		}),
 		zk.WithEventCallback(func(e zk.Event) {
-			if e.State == zk.StateHasSession {
+			switch e.State {
+			case zk.StateHasSession:
 				begin()
-			} else if e.State == zk.StateDisconnected {
+			case zk.StateDisconnected:
 				s.end(errors.New("the connection to ZooKeeper broke"))
 			}
 		}))

@@ -26,7 +26,7 @@ func BenchmarkOverload(b *testing.B) {
 	s.save("costly.yaml", costlyScene)
 	b.Setenv("GOMAXPROCS", "1")
 	guarded, unguarded := s.startNode(), s.startNode("--max-wait", "0", "--max-requests", "1000000")
-	capacity := guarded.capacity()
+	capacity := max(guarded.capacity(), guarded.capacity(), guarded.capacity())
 	fmt.Printf("capacity: %.0f requests a second\n", capacity)
 	fmt.Println("| Offered | Served a second | Refused | Served: median, p99 | Refused: median, p99 |")
 	for _, run := range []struct {
