@@ -111,6 +111,6 @@ func (e *Engine) Close() error {
 	if e.options.Metrics != nil {
 		e.options.Metrics.Unregister(e.metrics)
 	}
-	defer e.draining.Wait()
+	e.draining.Wait() // first, so that the cache in force is the last to be saved
 	return g.close()
 }

@@ -1,8 +1,11 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -10,6 +13,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/internal/suggest"
 )
 
 const leastInterval = 100 * time.Millisecond
@@ -54,8 +58,35 @@ func (l *loader) loadMonitors(pairs []spec.Pair) {
 		if m.Scene != nil && m.MaxLatency > m.Scene.Timeout {
 			o["max_latency"].WarnAt(0, fmt.Sprintf("%s answers by its timeout of %v", m.Scene.Name, m.Scene.Timeout), "give less")
 		}
+		if m.Scene != nil {
+			l.checkDegradable(o["may_degrade"], m.Scene)
+		}
 		l.plan.Monitors = append(l.plan.Monitors, m)
 	}
+}
+
+// checkDegradable warns of names that a scene never has in degraded.
+func (l *loader) checkDegradable(names *spec.Node, scene *plan.Scene) {
+	known := []string{"merge", "paging", "rows.by", "rows.title"}
+	for _, s := range l.plan.Sources {
+		known = append(known, s.Name)
+	}
+	for _, g := range scene.Gates {
+		known = append(known, g.Name)
+	}
+	for _, f := range scene.Fields {
+		known = append(known, f.DegradedName)
+	}
+	for _, n := range names.List() {
+		if name := n.String(); !slices.Contains(known, name) {
+			n.WarnAt(0, fmt.Sprintf("%s has no source or step %q", scene.Name, name), suggest.Hint(name, known))
+		}
+	}
+}
+
+func isWebhook(u *url.URL) bool {
+	_, badPort := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16)
+	return badPort == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 func (l *loader) loadAlarms(pairs []spec.Pair) {
@@ -68,7 +99,7 @@ func (l *loader) loadAlarms(pairs []spec.Pair) {
 	}
 	for _, n := range o["webhook"].List() {
 		address := strings.TrimSpace(n.String())
-		if u, err := url.Parse(address); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
+		if u, err := url.Parse(address); err == nil && isWebhook(u) {
 			a.Webhooks = append(a.Webhooks, address)
 		} else if address != "" { // as a variable that is not set leaves it. The rest is not repeated, since it may have a secret
 			n.Mistake("this is not an http or https URL", "write http://HOST:9093/api/v2/alerts for Alertmanager")

@@ -69,7 +69,8 @@ func (b *board) update(rules plan.Alarms, found troubles, now time.Time, span ti
 		if _, lasts := found[id]; lasts || now.Sub(a.lastSeen) < rules.ResolveAfter {
 			continue
 		}
-		if delete(b.alarms, id); !a.firedAt.IsZero() {
+		delete(b.alarms, id)
+		if !a.firedAt.IsZero() {
 			a.resolvedAt = now
 			b.gauge.DeleteLabelValues(a.name, a.subject)
 			b.logger.Info("alarm resolved", append(a.attributes(), "after", now.Sub(a.firedAt).Round(time.Second))...)

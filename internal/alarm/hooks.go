@@ -81,7 +81,8 @@ func (all *hooks) tell(ctx context.Context, rules plan.Alarms, changed, firing [
 
 func (all *hooks) alertOf(a alarm, own map[string]string) alert {
 	labels := map[string]string{"alertname": a.name, "node": all.node}
-	if maps.Copy(labels, own); a.label != "" {
+	maps.Copy(labels, own)
+	if a.label != "" {
 		labels[a.label] = a.subject
 	}
 	maps.DeleteFunc(labels, func(_, text string) bool { return text == "" })
@@ -94,11 +95,16 @@ func (all *hooks) alertOf(a alarm, own map[string]string) alert {
 
 func (all *hooks) deliver(ctx context.Context, address string, h *hook) {
 	err := post(ctx, address, slices.Collect(maps.Values(h.owed)))
+	u, _ := url.Parse(address) // whose other parts may have a secret
+	result := "failed"
 	if err == nil {
 		clear(h.owed)
-		all.posts.WithLabelValues("ok").Inc()
-	} else if all.posts.WithLabelValues("failed").Inc(); !h.failing && ctx.Err() == nil {
-		u, _ := url.Parse(address) // whose other parts may have a secret
+		result = "ok"
+	}
+	all.posts.WithLabelValues(result).Inc()
+	if err == nil && h.failing {
+		all.logger.Info("a webhook takes alarms again", "host", u.Host)
+	} else if err != nil && !h.failing && ctx.Err() == nil {
 		all.logger.Warn("a webhook does not take alarms, and is tried again at each look", "host", u.Host, "error", err)
 	}
 	h.failing = err != nil

@@ -45,7 +45,7 @@ func troublesIn(r readings, rules live.Rules, now time.Time) troubles {
 	}
 	for store, connected := range r.connected {
 		if connected == 0 {
-			t.add(zooKeeperLost, store, "ZooKeeper does not answer, so %s goes by what it last knew", store)
+			t.add(zooKeeperLost, store, "ZooKeeper does not answer, or holds what cannot be followed, so %s goes by what it last knew", store)
 		}
 	}
 	for _, b := range rules.Plan.Blooms {

@@ -103,7 +103,7 @@ func TestEveryWriterObeysAMigration(t *testing.T) {
 		t.Fatal(text)
 	}
 	fails("migrate moving advance", 1, "recod migrate moving copy")
-	fails("migrate moving verify", 1, `1  missing  "his_1"`)
+	fails("migrate moving verify", 1, `1  missing from realtime  "his_1"`)
 	s.expect("migrate moving copy", `1  copied  "his_1"`)
 	s.expect("migrate moving verify", "clean")
 	s.expect("migrate moving advance", "1 of 1 have acknowledged")

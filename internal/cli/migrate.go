@@ -19,6 +19,7 @@ type migrateFlags struct {
 	wait              time.Duration
 	rate              int
 	prune, skipHashed bool
+	force             bool
 }
 
 var migrateActions = []string{"status", "advance", "rollback", "copy", "verify"}
@@ -53,6 +54,8 @@ and read new; new only.
 				return usagef("--rate is a number of keys a second, from 1")
 			case f.prune && action != "copy":
 				return usagef("--prune is for copy")
+			case f.force && !f.prune && action != "advance" && action != "rollback":
+				return usagef("--force is for advance, rollback and copy --prune")
 			case f.skipHashed && action != "verify":
 				return usagef("--skip-hashed is for verify")
 			}
@@ -65,6 +68,7 @@ and read new; new only.
 	flags.DurationVar(&f.wait, "wait", 30*time.Second, "how long nodes have to acknowledge a phase")
 	flags.IntVar(&f.rate, "rate", 5000, "the most `KEYS` a second that copy and verify go through")
 	flags.BoolVar(&f.prune, "prune", false, "have copy delete the sources' keys that only the store that is not read has")
+	flags.BoolVar(&f.force, "force", false, "roll back, prune or go to the last phase, though a store may have lost keys")
 	flags.BoolVar(&f.skipHashed, "skip-hashed", false, "have verify pass, though memcached has keys whose names cannot be told")
 	return command
 }
@@ -94,7 +98,7 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 		return err
 	}
 	defer func() { err = errors.Join(err, o.Close()) }()
-	o.Wait = f.wait
+	o.Wait, o.Force = f.wait, f.force
 
 	conclude := o.Status
 	switch action {
@@ -131,9 +135,9 @@ func (a *app) copyKeys(ctx context.Context, o *migration.Operator, f migrateFlag
 		a.notef("resuming a copy that was %d%% done", 100*part/migration.Parts)
 	})
 	bar.clear()
-	extra := "only there, and left; --prune deletes them"
+	extra := "left; --prune deletes them"
 	if f.prune {
-		extra = "only there, and deleted"
+		extra = "deleted"
 	}
 	a.printTally(tally, "copied", "replaced", extra, "if the site needs them, load their sources again")
 	if ctx.Err() != nil {
@@ -148,6 +152,6 @@ func (a *app) verifyKeys(ctx context.Context, o *migration.Operator, f migrateFl
 	bar := newProgress(a.stderr)
 	tally, err := o.Verify(ctx, f.pace(bar, "verifying"), f.skipHashed)
 	bar.clear()
-	a.printTally(tally, "missing", "different", "only there; copy --prune deletes them", "load their sources again, or give --skip-hashed")
+	a.printTally(tally, "missing from "+tally.Other, "different", "copy --prune would delete them", "load their sources again, or give --skip-hashed")
 	return err
 }

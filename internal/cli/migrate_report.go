@@ -22,6 +22,9 @@ func (a *app) printMigration(store *plan.Store, s migration.Status) {
 	if !s.Verify.At.IsZero() {
 		rows = append(rows, []string{"verified", "clean, " + ago(s.Verify.At)})
 	}
+	if s.Unmoved != nil {
+		rows = append(rows, []string{"not moving", fmt.Sprintf("%s, whose tiers name %s", strings.Join(s.Unmoved, ", "), store.Parts[0].Name)})
+	}
 	rows = append(rows, []string{"nodes", fmt.Sprintf("%d of %d have acknowledged", len(s.Nodes)-len(s.Behind()), len(s.Nodes))})
 	for _, n := range s.Nodes {
 		phase := "cannot follow; see its log"
@@ -67,7 +70,8 @@ func (a *app) printTally(t migration.Tally, missing, unequal, extra, unnamed str
 	}
 	add(t.Missing.Count, missing, t.Missing.Examples...)
 	add(t.Unequal.Count, unequal, t.Unequal.Examples...)
-	add(t.Extra.Count, extra, t.Extra.Examples...)
+	add(t.Extra.Count, fmt.Sprintf("only in %s, and not in %s, which is read: %s", t.Other, t.Primary, extra), t.Extra.Examples...)
+	add(t.Forgotten.Count, fmt.Sprintf("only in %s, since %s has evicted or lost them", t.Other, t.Primary), t.Forgotten.Examples...)
 	add(t.Failed.Count, "failed", t.Failed.Examples...)
 	add(t.Mended, "cache entries brought up to date")
 	add(t.Unnamed, "in memcached under a hash, so they cannot be copied; "+unnamed)

@@ -95,7 +95,8 @@ func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
 	const longest = 365 * 24 * time.Hour
 	spacedKey, expires := appendKey(nil, s, key), s.expiry(sinceOf(data), len(data) > headerBytes)
 	left := min(max(time.Until(time.UnixMilli(expires)), 0), longest)
-	if s.sample.check(spacedKey); c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {
+	s.sample.check(spacedKey)
+	if c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {
 		c.removeBytes(s, spacedKey) // a refused Set leaves the older value readable
 		return false
 	}

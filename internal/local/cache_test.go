@@ -89,7 +89,8 @@ func saved(t *testing.T, now int64) string {
 	file := filepath.Join(t.TempDir(), "deep", "local.cache")
 	c := newCache(t, file)
 	spaces := []*Space{spaceIn(c, 1, false), spaceIn(c, 2, true)}
-	_ = c.Warm(t.Context())
+	c.Load()
+	c.KeepSaving()
 	for _, s := range spaces {
 		c.Put(s, "found", textCell("追剧"), now-1000)
 		c.Put(s, "large", textCell(strings.Repeat("x", 5000)), now)
@@ -106,7 +107,8 @@ func TestASavedCacheComesBackWithItsTimes(t *testing.T) {
 	c := newCache(t, saved(t, now))
 	defer c.Close()
 	spaces := []*Space{spaceIn(c, 1, false), spaceIn(c, 2, true)}
-	_ = c.Warm(t.Context())
+	c.Load()
+	c.KeepSaving()
 	for _, s := range spaces {
 		for key, want := range map[string]string{
 			"found": fmt.Sprint(true, "追剧", now-1000), "large": fmt.Sprint(true, strings.Repeat("x", 5000), now),
@@ -160,8 +162,10 @@ func TestAFileThatIsDamagedOrOfOtherRulesIsIgnoredWithAWarning(t *testing.T) {
 		}
 		c := newCache(t, file)
 		s := spaceIn(c, damage.space, false)
-		if err := c.Warm(t.Context()); err != nil || spell(c, s, "found") != "miss" || !strings.Contains(logOf(t).String(), damage.warning) {
-			t.Errorf("%s: it gives %s, %v and the log:\n%s", damage.warning, spell(c, s, "found"), err, logOf(t))
+		c.Load()
+		c.KeepSaving()
+		if spell(c, s, "found") != "miss" || !strings.Contains(logOf(t).String(), damage.warning) {
+			t.Errorf("%s: it gives %s and the log:\n%s", damage.warning, spell(c, s, "found"), logOf(t))
 		}
 		c.Close()
 	}

@@ -11,6 +11,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/recod/recod/internal/native"
@@ -121,6 +122,17 @@ func (c *Cache) restore(s *Space, key string, data []byte) bool {
 		cell, _ = native.Decode(s.Schema, data[headerBytes:])
 	}
 	return cell != nil && c.decoded.put(newEntry(s, key, cell, sinceOf(data)))
+}
+
+// isOtherFile reports whether a path has something that does not begin as a saved cache does.
+func isOtherFile(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(fileMagic))))
+	return err != nil || !strings.HasPrefix(fileMagic, string(start))
 }
 
 var errDamaged = errors.New("it is damaged, or cut short")

@@ -42,7 +42,8 @@ func (s *sample) add(key []byte, valueBytes int, expires int64) {
 	if len(s.keys) < mostSampled {
 		return
 	}
-	if s.sweep(); len(s.keys) > mostSampled*3/4 {
+	s.sweep()
+	if len(s.keys) > mostSampled*3/4 {
 		s.stride *= 2
 		maps.DeleteFunc(s.keys, func(key string, _ sampled) bool { return !s.follows(key) })
 	}

@@ -2,10 +2,10 @@ package local
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -20,6 +20,7 @@ type saver struct {
 	savedAt atomic.Int64 // Unix seconds
 
 	stop    chan struct{}
+	started sync.Once
 	running sync.WaitGroup
 }
 
@@ -28,14 +29,18 @@ func newSaver(c *Cache) *saver {
 	return &saver{cache: c, path: path, logger: c.env.Logger.With("store", c.name, "file", path), stop: make(chan struct{})}
 }
 
-// Warm loads the spaces that are open from disk, however long that takes, and starts saving. Until then
-// nothing is saved, so rules that never come into force leave the file as it is.
-func (c *Cache) Warm(context.Context) error {
-	if s := c.saver; s != nil {
-		s.load()
-		s.running.Go(s.keepSaving)
+// Load reads the spaces that are open from disk, if the cache is kept there.
+func (c *Cache) Load() {
+	if c.saver != nil {
+		c.saver.load()
 	}
-	return nil
+}
+
+// KeepSaving starts the saves. Until then there are none, so rules that never come into force leave the file as it is.
+func (c *Cache) KeepSaving() {
+	if s := c.saver; s != nil {
+		s.started.Do(func() { s.running.Go(s.keepSaving) })
+	}
 }
 
 func (s *saver) load() {
@@ -57,20 +62,33 @@ func (s *saver) keepSaving() {
 	for {
 		select {
 		case <-time.After(s.cache.saveEvery):
-			s.save()
+			s.save(false)
 		case <-s.stop:
-			s.save()
+			s.save(true)
 			return
 		}
 	}
 }
 
-func (s *saver) save() {
-	if err := s.cache.save(s.path); err != nil {
-		s.logger.Warn("the cache cannot be saved", "error", err)
+// saving keeps a cache that a reload has replaced from writing the file together with its successor.
+var saving sync.Mutex
+
+func (s *saver) save(last bool) {
+	saving.Lock()
+	defer saving.Unlock()
+	if s.cache.path != "" && isOtherFile(s.path) {
+		s.logger.Warn("the cache is not saved, since its path has some other file: remove that, or give another path")
 		return
 	}
-	s.savedAt.Store(time.Now().Unix())
+	err := s.cache.save(s.path)
+	if err == nil {
+		s.savedAt.Store(time.Now().Unix())
+		return
+	}
+	if last { // a start after a stop must not bring back what events have replaced
+		err = errors.Join(err, os.Remove(s.path))
+	}
+	s.logger.Warn("the cache cannot be saved", "error", err)
 }
 
 func (s *saver) close() {

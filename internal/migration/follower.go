@@ -29,7 +29,7 @@ type follower struct {
 	self    Node
 	logger  *slog.Logger
 	watch   *zookeeper.Follower
-	refusal atomic.Pointer[error] // of what ZooKeeper holds
+	foreign atomic.Pointer[error] // why the stores' marks cannot be followed
 	looked  chan struct{}         // closed once ZooKeeper and the stores have each been asked
 	stop    func()
 }
@@ -47,9 +47,10 @@ func follow(p *pair, env store.Environment) *follower {
 	}
 	registration := p.node.Child(nodesPath, rand.Text())
 	f.watch = zookeeper.Follow(p.node, p.name, env, func(s *zookeeper.Session, data []byte) error {
-		return s.Announce(registration, encode(f.hear(data)))
+		refusal := f.hear(data)
+		return cmp.Or(s.Announce(registration, encode(f.self)), zookeeper.Refusal(refusal))
 	})
-	p.heard = func() bool { return f.watch.Trouble() == nil && f.refusal.Load() == nil }
+	p.heard = func() bool { return f.watch.Trouble() == nil }
 
 	unpoll := env.Metrics.Poll(func() {
 		env.Metrics.MigrationPhase.WithLabelValues(p.name).Set(float64(cmp.Or(p.state.Load(), &State{}).Phase))
@@ -66,20 +67,24 @@ func follow(p *pair, env store.Environment) *follower {
 	return f
 }
 
-// hear takes what ZooKeeper holds, and returns what to register. A node that cannot follow stays
-// registered, so that the migration waits for it.
-func (f *follower) hear(data []byte) Node {
-	if s, err := f.decodeState(data); err != nil {
-		f.refusal.Store(&err)
+// hear takes what ZooKeeper holds. A node that cannot follow stays registered as it was, so that the
+// migration waits for it.
+func (f *follower) hear(data []byte) error {
+	s, err := f.decodeState(data)
+	if err != nil {
 		f.logger.Error("a migration cannot be followed", "error", err)
-	} else {
-		f.refusal.Store(nil)
-		if s.Step > 0 { // ZooKeeper may have lost its data, so the stores are asked before its silence is believed
-			f.adopt(s)
-		}
-		f.self.Step, f.self.Phase = s.Step, s.Phase
+		return err
 	}
-	return f.self
+	if s.Step > 0 { // ZooKeeper may have lost its data, so the stores are asked before its silence is believed
+		f.adopt(s)
+	}
+	f.self.Step, f.self.Phase = s.Step, s.Phase
+	return nil
+}
+
+// refusal returns why ZooKeeper or the stores are not to be followed, or nil.
+func (f *follower) refusal() error {
+	return cmp.Or(f.watch.Refused(), *cmp.Or(f.foreign.Load(), new(error)))
 }
 
 func (f *follower) keepMarks(ctx context.Context, repair bool) {
@@ -105,8 +110,9 @@ func (f *follower) look(ctx context.Context, repair bool) {
 	defer cancel()
 	sides := f.sides()
 	marks := f.readMarks(ctx, sides...)
-	unmarked := !slices.ContainsFunc(marks, func(m mark) bool { return m.Err != nil })
-	if f.heard() || unmarked && f.refusal.Load() == nil {
+	f.foreign.Store(new(foreign(marks)))
+	allAnswered := !slices.ContainsFunc(marks, func(m mark) bool { return m.Err != nil })
+	if f.refusal() == nil && (f.heard() || allAnswered) {
 		f.adopt(f.initial())
 	}
 	for i, m := range marks {
@@ -134,10 +140,11 @@ func (f *follower) phase(ctx context.Context) (Phase, error) {
 		case <-ctx.Done():
 		}
 	}
-	if known := f.state.Load(); known != nil {
+	// The first phase is only presumed, from there being no other. A later one was given for these very stores.
+	if known, refusal := f.state.Load(), f.refusal(); known != nil && (known.Step > 0 || refusal == nil) {
 		return known.Phase, nil
-	} else if refusal := f.refusal.Load(); refusal != nil {
-		return 0, *refusal
+	} else if refusal != nil {
+		return 0, refusal
 	}
 	return 0, fmt.Errorf("its phase is not known: %w", cmp.Or(f.watch.Trouble(), errors.New("its stores have not answered yet")))
 }

@@ -114,6 +114,8 @@ func (s *site) do(actions string) (err error) {
 	for action := range strings.FieldsSeq(actions) {
 		var tally migration.Tally
 		switch action {
+		case "force":
+			o.Force = true
 		case "advance":
 			_, err = o.Advance(ctx)
 		case "rollback":

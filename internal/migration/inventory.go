@@ -23,8 +23,9 @@ const Parts = 256
 // inventory is the keys of both stores, on disk. Listing them all first also frees a server's crawler soon.
 type inventory struct {
 	parts [Parts]part
-	// hashed has the keys that the primary lists by their hash, and named the hashes of all that would be.
-	hashed, named map[string]bool
+	// hashed has the keys that the primary lists by their hash, and known the hashes that the other store has too, or
+	// has a name for.
+	hashed, known map[string]bool
 }
 
 type part struct {
@@ -39,7 +40,7 @@ type entry struct {
 }
 
 func (o *Operator) takeInventory(ctx context.Context, primary side, progress func(listed int)) (_ *inventory, err error) {
-	v := &inventory{hashed: map[string]bool{}, named: map[string]bool{}}
+	v := &inventory{hashed: map[string]bool{}, known: map[string]bool{}}
 	defer func() {
 		if err != nil {
 			v.close()
@@ -101,22 +102,25 @@ func (v *inventory) create(dir string) error {
 }
 
 func (v *inventory) add(e entry, ofPrimary bool) error {
-	if store.IsHashed(e.Name) {
-		v.hashed[e.Name] = v.hashed[e.Name] || ofPrimary
+	switch hash := store.MemcachedKey(e.Name); {
+	case store.IsHashed(e.Name) && ofPrimary:
+		v.hashed[e.Name] = true
 		return nil
-	} else if e.Area < 0 {
+	case store.IsHashed(e.Name):
+		v.known[e.Name] = true
 		return nil
-	}
-	if hash := store.MemcachedKey(e.Name); hash != e.Name {
-		v.named[hash] = true
+	case e.Area < 0:
+		return nil
+	case hash != e.Name:
+		v.known[hash] = true
 	}
 	return v.parts[xxhash.Sum64String(e.Name)%Parts].coder.Encode(e)
 }
 
-// unnamed counts the primary's keys that are known by their hash alone.
+// unnamed counts the primary's keys that the other store lacks, and that are known by their hash alone.
 func (v *inventory) unnamed() (n int) {
-	for hash, ofPrimary := range v.hashed {
-		if ofPrimary && !v.named[hash] {
+	for hash := range v.hashed {
+		if !v.known[hash] {
 			n++
 		}
 	}

@@ -25,9 +25,12 @@ const (
 type Operator struct {
 	*pair
 	areas   areas
+	unmoved []string
 	tempDir string
 	// Wait is how long nodes have to acknowledge a phase.
 	Wait time.Duration
+	// Force goes on where a store may have lost keys.
+	Force bool
 }
 
 // Is reports whether a store is a migration.
@@ -39,7 +42,13 @@ func Is(s *plan.Store) bool {
 // Operate opens one of a plan's migrations.
 func Operate(p *plan.Plan, s *plan.Store, env store.Environment) (*Operator, error) {
 	opened, err := s.Config.(config).openPair(env)
-	return &Operator{pair: opened, areas: areasOf(p, s), tempDir: env.DataDir}, err
+	o := &Operator{pair: opened, areas: areasOf(p, s), tempDir: env.DataDir}
+	for _, source := range p.Sources {
+		if slices.ContainsFunc(source.Storage, func(t *plan.Tier) bool { return t.Store == s.Parts[oldSide] }) {
+			o.unmoved = append(o.unmoved, source.Name)
+		}
+	}
+	return o, err
 }
 
 // Status is where a migration stands.
@@ -48,6 +57,8 @@ type Status struct {
 	// Primary is the name of the store that is read, and Other that of the other.
 	Primary, Other string
 	Nodes          []Node
+	// Unmoved are the sources that keep data in the old store, and not in the migration.
+	Unmoved []string
 	// These are of this step, and zero if there has been none.
 	Copy   CopyRecord
 	Verify VerifyRecord
@@ -93,7 +104,7 @@ func (o *Operator) status(ctx context.Context, s *zookeeper.Session) (status Sta
 		o.readMarks(ctx, oldSide, newSide)
 	}
 	_, _ = o.fence(ctx) // stores that are down must not stand in the way of a rollback
-	status.State = *o.state.Load()
+	status.State, status.Unmoved = *o.state.Load(), o.unmoved
 	status.Primary, status.Other = o.parts[status.Phase.primary()].Name, o.parts[status.Phase.primary().other()].Name
 	if status.Copy, err = recall[CopyRecord](s, o.node.Child(copyPath), status.Step); err != nil {
 		return status, false, err
@@ -139,57 +150,82 @@ func (o *Operator) settled(ctx context.Context, s *zookeeper.Session) (Status, e
 
 // Advance goes to the next phase once every live node is in the present one, and waits for them to follow.
 func (o *Operator) Advance(ctx context.Context) (Status, error) {
-	return o.change(ctx, func(s *zookeeper.Session) (Phase, error) {
+	return o.change(ctx, func(s *zookeeper.Session) (next State, err error) {
 		status, err := o.settled(ctx, s)
-		switch {
-		case err != nil:
-		case status.Phase == NewOnly:
-			err = errors.New("the migration is in its last phase")
-		case status.Phase == OldOnly:
-			if err = o.blame(newSide, store.Warm(ctx, o.stores[newSide])); err != nil {
-				err = fmt.Errorf("writes would fail from now on: %w", err)
-			}
-		case status.Phase == ReadOld:
-			err = o.checkVerified(ctx, status)
+		if err != nil {
+			return next, err
 		}
-		return status.Phase + 1, err
+		switch next = status.stepTo(status.Phase + 1); status.Phase {
+		case OldOnly:
+			if err = o.blame(newSide, store.Warm(ctx, o.stores[newSide])); err != nil {
+				return next, fmt.Errorf("writes would fail from now on: %w", err)
+			}
+			next.Seals[oldSide], err = o.seal(ctx, oldSide)
+		case ReadOld:
+			next.Seals[newSide], err = status.Verify.Seal, o.checkVerified(ctx, status)
+		case ReadNew:
+			next.Seals[oldSide], err = Seal{}, o.checkPrimary(ctx, status)
+		case NewOnly:
+			err = errors.New("the migration is in its last phase")
+		}
+		return next, err
 	})
 }
 
 // Rollback goes to the phase before, and waits for the nodes to follow. Neither a node nor the store that it
 // leaves can hold it up.
 func (o *Operator) Rollback(ctx context.Context) (Status, error) {
-	return o.change(ctx, func(s *zookeeper.Session) (Phase, error) {
+	return o.change(ctx, func(s *zookeeper.Session) (next State, err error) {
 		status, _, err := o.status(ctx, s)
-		switch {
-		case err != nil:
-		case status.Phase == OldOnly:
-			err = errors.New("the migration is in its first phase")
-		case status.Phase == ReadNew && status.From == NewOnly: // when the old store missed writes
-			err = o.checkVerified(ctx, status)
+		if err != nil {
+			return next, err
 		}
-		return status.Phase - 1, err
+		switch next = status.stepTo(status.Phase - 1); status.Phase {
+		case OldOnly:
+			err = errors.New("the migration is in its first phase")
+		case ReadOld:
+			next.Seals[newSide] = Seal{}
+		case ReadNew:
+			next.Seals[oldSide], err = o.checkReturn(ctx, status)
+		}
+		return next, err
 	})
 }
 
-// change goes to the phase that choose returns, while no other command can.
-func (o *Operator) change(ctx context.Context, choose func(*zookeeper.Session) (Phase, error)) (status Status, err error) {
+// checkReturn returns the old store's seal, or why reads may not go back to it.
+func (o *Operator) checkReturn(ctx context.Context, status Status) (Seal, error) {
+	seal := status.Seals[oldSide]
+	err := o.checkSeal(ctx, oldSide, seal)
+	if err == nil || o.Force {
+		return seal, nil
+	} else if !errors.Is(err, errBroken) {
+		return seal, fmt.Errorf("%w; to read it as it is, give --force", err)
+	}
+	if seal == (Seal{}) {
+		err = fmt.Errorf("%s has missed the writes of phase 4", status.Other)
+	}
+	if unverified := o.checkVerified(ctx, status); unverified != nil {
+		return seal, fmt.Errorf("%w, and %w; or, to read it as it is, give --force", err, unverified)
+	}
+	return status.Verify.Seal, nil
+}
+
+// change goes to the state that choose returns, while no other command can.
+func (o *Operator) change(ctx context.Context, choose func(*zookeeper.Session) (State, error)) (status Status, err error) {
 	err = o.session(ctx, func(s *zookeeper.Session) error {
 		if won, err := s.Claim(o.node.Child(lockPath)); !won {
 			return cmp.Or(err, fmt.Errorf("another command is changing the phase; one that has died lets go after about %v", zookeeper.SessionTimeout))
 		}
-		phase, err := choose(s)
+		next, err := choose(s)
 		if err != nil {
 			return fmt.Errorf("%w (nothing was changed)", err)
 		}
-		next := *o.state.Load()
-		next.Step, next.From, next.Phase, next.Since = next.Step+1, next.Phase, phase, time.Now().UTC()
 		mark := store.Write{Key: o.marker, Value: store.Value{Bytes: encode(next)}}
-		if err := o.write(ctx, phase.primary(), mark)[0].Err; err != nil {
+		if err := o.write(ctx, next.Phase.primary(), mark)[0].Err; err != nil {
 			return fmt.Errorf("the store that is to be read cannot be marked with the phase, which may or may not have changed: %w", err)
 		}
 		o.adopt(next)
-		o.write(ctx, phase.primary().other(), mark) // which may be why this is a rollback
+		o.write(ctx, next.Phase.primary().other(), mark) // which may be why this is a rollback
 		if status, err = o.settled(ctx, s); err != nil {
 			return fmt.Errorf("the phase has changed, but %w", err)
 		}

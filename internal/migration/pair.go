@@ -29,9 +29,8 @@ type pair struct {
 
 func newPair(c config, from, to store.Store) *pair {
 	p := &pair{config: c, stores: [2]store.Store{from, to}, adopted: func(State) {}, heard: func() bool { return false }}
-	id := xxhash.Sum64String(c.node.Path + "\n" + c.describe(oldSide) + "\n" + c.describe(newSide))
 	// No source has a point in its name, so this is no cache's key.
-	p.marker.Name = c.parts[oldSide].OwnKey("migration.phase", fmt.Sprintf("%016x", id))
+	p.marker.Name = c.parts[oldSide].OwnKey("migration.phase", fmt.Sprintf("%016x", xxhash.Sum64String(c.node.Path)))
 	if columned, ok := c.parts[oldSide].Config.(plan.Columned); ok {
 		p.oldColumn = columned.Column()
 	}
@@ -103,6 +102,16 @@ type mark struct {
 	State // the initial one, if it has none
 }
 
+// foreign returns the error of a mark that is there and cannot be followed, or nil.
+func foreign(marks []mark) error {
+	for _, m := range marks {
+		if m.Found && m.Err != nil {
+			return m.Err
+		}
+	}
+	return nil
+}
+
 // readMarks adopts any state that these stores are marked with.
 func (p *pair) readMarks(ctx context.Context, sides ...side) []mark {
 	marks := make([]mark, len(sides))
@@ -132,6 +141,8 @@ func (p *pair) fence(ctx context.Context) (Phase, error) {
 		marks := p.readMarks(ctx, known.Phase.sides()...)
 		if p.state.Load() != known {
 			continue
+		} else if err := foreign(marks); err != nil {
+			return known.Phase, err
 		}
 		// The server that has the mark may be down while that of the key is not.
 		if p.heard() || slices.ContainsFunc(marks, func(m mark) bool { return m.Err == nil }) {

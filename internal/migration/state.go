@@ -50,6 +50,13 @@ type State struct {
 	// Old and New describe the stores, so that one migration is never taken for another.
 	Old string `json:"old"`
 	New string `json:"new"`
+	// Seals has one for each store that is known to have had all the data, and no write since has passed by.
+	Seals [2]Seal `json:"seals"`
+}
+
+func (s State) stepTo(p Phase) State {
+	s.Step, s.From, s.Phase, s.Since = s.Step+1, s.Phase, p, time.Now().UTC()
+	return s
 }
 
 // initial is the state that nothing has to store.
@@ -67,7 +74,7 @@ func (c config) decodeState(data []byte) (State, error) {
 	case s.Phase < OldOnly || s.Phase > NewOnly:
 		return s, fmt.Errorf("ZooKeeper's node %s holds the phase %d, and there are 4", c.node.Path, uint8(s.Phase))
 	case s.Old != want.Old || s.New != want.New:
-		return s, fmt.Errorf("ZooKeeper's node %s is that of a move from %q to %q, and these rules move from %q to %q: spell the servers alike, or give a new move a new path",
+		return s, fmt.Errorf("the path %s is that of a move from %q to %q, and these rules move from %q to %q: spell the servers alike, or give a new move a new path",
 			c.node.Path, s.Old, s.New, want.Old, want.New)
 	}
 	return s, nil

@@ -89,6 +89,11 @@ func (f *follower) Fits(key store.Key, v store.Value) (err error) {
 	return err
 }
 
+// OnEachServer implements store.Sharded for the store that is read.
+func (f *follower) OnEachServer(ctx context.Context, name string) []store.Key {
+	return store.OnEachServer(ctx, f.stores[f.sides()[0]], name)
+}
+
 // Warm waits for the phase, and connects to its stores.
 func (f *follower) Warm(ctx context.Context) error {
 	phase, err := f.phase(ctx)

@@ -28,6 +28,10 @@ type Tally struct {
 	// These are keys of storage. Entries of caches are just mended, since they come and go by themselves.
 	Missing, Unequal, Extra, Failed Found
 	Mended                          int
+	// Forgotten are those that only the other store has, since the primary has evicted or lost them.
+	Forgotten Found
+	// Primary and Other are the names of the stores.
+	Primary, Other string
 	// Unnamed are those that memcached has under a hash, and that the other store has no name for.
 	Unnamed int
 }
@@ -48,8 +52,8 @@ func (f *Found) add(example string) {
 type sweep struct {
 	*Operator
 	Pace
-	Status
 	Tally
+	status  Status
 	limiter *rate.Limiter
 }
 
@@ -57,17 +61,18 @@ func (o *Operator) beginSweep(ctx context.Context, pace Pace) (*sweep, error) {
 	s := &sweep{Operator: o, Pace: pace}
 	s.limiter = rate.NewLimiter(rate.Limit(pace.Rate), s.batchSize())
 	err := o.session(ctx, func(session *zookeeper.Session) (err error) {
-		s.Status, err = o.settled(ctx, session)
+		s.status, err = o.settled(ctx, session)
 		return err
 	})
 	switch {
 	case err != nil:
 		return nil, err
-	case !s.Phase.mirrors():
-		return nil, fmt.Errorf("that needs writes to go to both stores, and the phase is %v", s.Phase)
+	case !s.status.Phase.mirrors():
+		return nil, fmt.Errorf("that needs writes to go to both stores, and the phase is %v: advance to phase 2, or roll back to 3", s.status.Phase)
 	case len(o.areas) == 0:
 		return nil, fmt.Errorf("no tier names %s, so it has no keys: give it the place of %s in the tiers", o.name, o.parts[oldSide].Name)
 	}
+	s.Primary, s.Other = s.status.Primary, s.status.Other
 	return s, nil
 }
 
@@ -75,7 +80,7 @@ func (s *sweep) batchSize() int { return min(max(s.Rate/10, 1), 500) }
 
 // run mirrors the keys of each part from first on, but for the differences in storage that it spares.
 func (s *sweep) run(ctx context.Context, first int, spares difference, done func(part int, tasks []*task)) error {
-	v, err := s.takeInventory(ctx, s.Phase.primary(), s.Listing)
+	v, err := s.takeInventory(ctx, s.status.Phase.primary(), s.Listing)
 	if err != nil {
 		return err
 	}
@@ -127,8 +132,8 @@ func (s *sweep) mirrorBatch(ctx context.Context, tasks []*task) error {
 	if err := s.limiter.WaitN(ctx, len(tasks)); err != nil {
 		return err
 	}
-	s.mirror(ctx, s.Phase.primary(), tasks)
-	if now := s.state.Load(); now.Step != s.Step {
+	s.mirror(context.WithoutCancel(ctx), s.status.Phase.primary(), tasks) // which must look again after each write
+	if now := s.state.Load(); now.Step != s.status.Step {
 		return fmt.Errorf("the phase has changed to %v meanwhile", now.Phase)
 	}
 	if slices.ContainsFunc(tasks, func(t *task) bool { return t.err != nil }) {
@@ -138,9 +143,11 @@ func (s *sweep) mirrorBatch(ctx context.Context, tasks []*task) error {
 	return nil
 }
 
+func (t *task) quoted() string { return fmt.Sprintf("%.100q", t.Name) }
+
 func (t *Tally) count(tasks []*task) {
 	for _, task := range tasks {
-		switch name := fmt.Sprintf("%.100q", task.Name); {
+		switch name := task.quoted(); {
 		case task.err != nil:
 			t.Failed.add(name + ": " + task.err.Error())
 		case task.found == missing:
@@ -161,9 +168,16 @@ func (o *Operator) Copy(ctx context.Context, pace Pace, prune bool, resuming fun
 	if err != nil {
 		return Tally{}, err
 	}
-	record, keptAt, spares := s.Status.Copy, time.Now(), extra
+	record, keptAt, spares := s.status.Copy, time.Now(), extra
 	if prune {
 		spares = 0
+		if err := o.checkPrimary(ctx, s.status); err != nil {
+			return Tally{}, err
+		}
+		// No store deletes on a condition, so reads must not switch before the second look.
+		if err := o.keep(ctx, verifyPath, s.status.Step, VerifyRecord{}); err != nil {
+			return Tally{}, err
+		}
 	}
 	if record.Parts == Parts || prune && record.LeftExtra {
 		record = CopyRecord{}
@@ -175,68 +189,11 @@ func (o *Operator) Copy(ctx context.Context, pace Pace, prune bool, resuming fun
 			record = CopyRecord{part + 1, record.LeftExtra || !prune && s.Extra.Count > 0}
 		}
 		if time.Since(keptAt) > keepEvery {
-			_, keptAt = o.keep(ctx, copyPath, s.Step, record), time.Now() // without ZooKeeper, only resuming suffers
+			_, keptAt = o.keep(ctx, copyPath, s.status.Step, record), time.Now() // without ZooKeeper, only resuming suffers
 		}
 	})
 	if err == nil && s.Failed.Count > 0 {
 		err = errors.New("some keys could not be copied")
 	}
-	return s.Tally, cmp.Or(err, o.keep(context.WithoutCancel(ctx), copyPath, s.Step, record))
-}
-
-// ErrDiffer is the outcome of a verify that is not clean.
-var ErrDiffer = errors.New("the stores differ")
-
-// Verify compares the stores, and records it if they are alike. It can let the Unnamed keys pass.
-func (o *Operator) Verify(ctx context.Context, pace Pace, skipUnnamed bool) (Tally, error) {
-	s, err := o.beginSweep(ctx, pace)
-	if err != nil {
-		return Tally{}, err
-	}
-	if err := o.keep(ctx, verifyPath, s.Step, VerifyRecord{}); err != nil {
-		return Tally{}, err
-	}
-	record, err := o.seal(ctx, s.Phase.primary().other())
-	if err == nil {
-		err = s.compareAll(ctx)
-	}
-	if err != nil {
-		return s.Tally, err
-	} else if s.Missing.Count+s.Unequal.Count+s.Extra.Count+s.Failed.Count > 0 || s.Unnamed > 0 && !skipUnnamed {
-		return s.Tally, ErrDiffer
-	}
-	record.At = time.Now().UTC()
-	return s.Tally, o.keep(ctx, verifyPath, s.Step, record)
-}
-
-// compareAll looks again at the keys that differ, since a write is in one store a moment before the other.
-func (s *sweep) compareAll(ctx context.Context) error {
-	const mostSuspects = 10_000
-	// Once a copy has left none, a key that only the other store has is one that the primary has evicted.
-	mayBeExtra := s.parts[s.Phase.primary()].Forgets && s.Status.Copy == CopyRecord{Parts: Parts}
-	alike := func(t *task) bool { return t.err == nil && (t.found == 0 || t.found == extra && mayBeExtra) }
-	var suspects []*task
-	err := s.run(ctx, 0, missing|unequal|extra, func(_ int, tasks []*task) {
-		suspects = append(suspects, slices.DeleteFunc(tasks, alike)...)
-		if len(suspects) > mostSuspects {
-			s.count(suspects[mostSuspects:])
-			suspects = suspects[:mostSuspects]
-		}
-	})
-	// As long as a look clears some, the rest may be hot keys too.
-	for pause, before := 50*time.Millisecond, len(suspects); err == nil && len(suspects) > 0 && pause < 5*time.Second; pause *= 2 {
-		time.Sleep(pause)
-		for batch := range slices.Chunk(suspects, s.batchSize()) {
-			for _, t := range batch {
-				t.found = 0
-			}
-			err = cmp.Or(err, s.mirrorBatch(ctx, batch))
-		}
-		if suspects = slices.DeleteFunc(suspects, alike); len(suspects) == before && (before > s.batchSize() || pause > 300*time.Millisecond) {
-			break
-		}
-		before = len(suspects)
-	}
-	s.count(suspects)
-	return err
+	return s.Tally, cmp.Or(err, o.keep(context.WithoutCancel(ctx), copyPath, s.status.Step, record))
 }

@@ -30,8 +30,7 @@ type Listed struct {
 func (l Listed) Follow(env store.Environment) store.Store {
 	f := &following{Listed: l, env: env}
 	f.follower = zookeeper.Follow(l.Node, l.Name, env, func(_ *zookeeper.Session, list []byte) error {
-		f.take(list)
-		return nil
+		return zookeeper.Refusal(f.take(list))
 	})
 	if env.Serving { // a command would rather fail than write to servers that may have been replaced
 		f.recall = sync.OnceFunc(f.recallList)
@@ -48,7 +47,6 @@ type following struct {
 
 	mu      sync.Mutex
 	current *opened
-	refusal error // of the latest list
 }
 
 // opened is the store on one list.
@@ -59,21 +57,25 @@ type opened struct {
 }
 
 // take puts a list in force. One that will not do leaves the last.
-func (f *following) take(list []byte) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (f *following) take(list []byte) error {
 	addresses, err := parseAddresses(strings.TrimPrefix(string(list), "\ufeff"), f.DefaultPort)
-	if err = cmp.Or(err, checkDistinct(addresses)); list == nil {
+	err = cmp.Or(err, checkDistinct(addresses))
+	if list == nil {
 		err = errors.New("it is empty, or does not exist")
 	} else if err == nil {
+		f.mu.Lock()
 		err = f.use(addresses)
+		f.mu.Unlock()
 	}
-	if f.refusal = nil; err != nil {
-		f.refusal = fmt.Errorf("ZooKeeper's node %s has no usable list of servers: %w", f.Node.Path, err)
-		f.env.Logger.Error("a store's servers stay as they are", "store", f.Name, "error", f.refusal)
-	} else if f.env.Serving {
-		f.saveList(addresses)
+	if err != nil {
+		err = fmt.Errorf("ZooKeeper's node %s has no usable list of servers: %w", f.Node.Path, err)
+		f.env.Logger.Error("a store's servers stay as they are", "store", f.Name, "error", err)
+		return err
 	}
+	if err := f.saveList(addresses); err != nil {
+		f.env.Logger.Warn("a store's servers cannot be saved, so this node needs ZooKeeper to start", "store", f.Name, "error", err)
+	}
+	return nil
 }
 
 func (f *following) use(addresses []string) error {
@@ -85,7 +87,8 @@ func (f *following) use(addresses []string) error {
 	if err != nil {
 		return err
 	}
-	if f.current = (&opened{Store: s, addresses: addresses}); old != nil {
+	f.current = &opened{Store: s, addresses: addresses}
+	if old != nil {
 		f.env.Logger.Info("a store has new servers", "store", f.Name, "servers", strings.Join(addresses, ","))
 		f.closing.Go(func() { _ = old.close() }) // which only hangs up
 	}
@@ -108,11 +111,18 @@ const savedListVersion = 1
 
 func (f *following) file() string { return filepath.Join(f.env.DataDir, f.Name+".servers.json") }
 
-func (f *following) saveList(addresses []string) {
-	data, _ := json.Marshal(savedList{savedListVersion, f.Node.Path, addresses})
-	if err := cmp.Or(os.MkdirAll(f.env.DataDir, 0o750), os.WriteFile(f.file()+".part", data, 0o600), os.Rename(f.file()+".part", f.file())); err != nil {
-		f.env.Logger.Warn("a store's servers cannot be saved, so this node needs ZooKeeper to start", "store", f.Name, "error", err)
+func (f *following) saveList(addresses []string) error {
+	if !f.env.Serving {
+		return nil
 	}
+	data, _ := json.Marshal(savedList{savedListVersion, f.Node.Path, addresses})
+	if err := os.MkdirAll(f.env.DataDir, 0o750); err != nil {
+		return err
+	}
+	if err := os.WriteFile(f.file()+".part", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(f.file()+".part", f.file())
 }
 
 func (f *following) recallList() {
@@ -139,14 +149,14 @@ func (f *following) with(ctx context.Context, do func(store.Store)) {
 	case <-ctx.Done():
 	}
 	f.mu.Lock()
-	current, refusal := f.current, f.refusal
+	current := f.current
 	if current != nil {
 		current.users.Add(1)
 		defer current.users.Done()
 	}
 	f.mu.Unlock()
 	if current == nil {
-		do(store.Failing(fmt.Errorf("its servers are not known: %w", cmp.Or(refusal, f.follower.Trouble(), ctx.Err()))))
+		do(store.Failing(fmt.Errorf("its servers are not known: %w", cmp.Or(f.follower.Trouble(), ctx.Err()))))
 		return
 	}
 	do(current.Store)
@@ -187,9 +197,15 @@ func (f *following) Epoch(ctx context.Context) (epoch string, err error) {
 	return epoch, err
 }
 
+func (f *following) OnEachServer(ctx context.Context, name string) (keys []store.Key) {
+	f.with(ctx, func(s store.Store) { keys = store.OnEachServer(ctx, s, name) })
+	return keys
+}
+
 func (f *following) Close() error {
 	f.follower.Close()
-	if f.closing.Wait(); f.current == nil {
+	f.closing.Wait()
+	if f.current == nil {
 		return nil
 	}
 	return f.current.close()

@@ -75,10 +75,14 @@ func (n *Node) Flag() bool {
 // Duration reads a duration of at least least.
 func (n *Node) Duration(least time.Duration) time.Duration {
 	needed := "a duration"
+	hint := "write a number and a unit, as in 50ms, 10m or 7d"
+	if least > 50*time.Millisecond {
+		hint = "write a number and a unit, as in 10s, 10m or 7d"
+	}
 	if least > 0 {
 		needed += " of " + least.String() + " or more"
 	}
-	d, _ := Parsed(n, needed, "write a number and a unit, as in 50ms, 10m or 7d", func(text string) (time.Duration, bool) {
+	d, _ := Parsed(n, needed, hint, func(text string) (time.Duration, bool) {
 		d, err := str2duration.ParseDuration(strings.ReplaceAll(text, " ", ""))
 		return d, err == nil && d >= least
 	})

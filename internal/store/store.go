@@ -174,6 +174,20 @@ func Epoch(ctx context.Context, s Store) (string, error) {
 	return "", nil
 }
 
+// Sharded is a store whose servers can each be lost, or lose their keys, unnoticed by the others.
+type Sharded interface {
+	// OnEachServer returns keys that start with name, of which each server is the first to hold one.
+	OnEachServer(ctx context.Context, name string) []Key
+}
+
+// OnEachServer returns the keys of a Sharded store, and for any other, name alone.
+func OnEachServer(ctx context.Context, s Store, name string) []Key {
+	if sharded, ok := s.(Sharded); ok {
+		return sharded.OnEachServer(ctx, name)
+	}
+	return []Key{{Name: name}}
+}
+
 // ReadAll returns the result for each key.
 func ReadAll(ctx context.Context, s Store, keys ...Key) []Result {
 	results := make([]Result, len(keys))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
 )
@@ -48,6 +49,10 @@ func (p *policy) ends(cell *value.Cell, since int64) (fresh, servable int64) {
 	own, _ := p.ttl(cell)
 	fresh = since + own.Milliseconds()
 	return fresh, fresh + p.staleFor.Milliseconds()
+}
+
+func (p *policy) applyTo(s *local.Space) {
+	s.Keep(p.keepFor(&value.Cell{State: value.Found}), p.keepFor(s.Schema.Absent))
 }
 
 // keepFor returns how long the cache has to keep a cell; 0 if it is not to be cached.

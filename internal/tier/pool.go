@@ -72,13 +72,15 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	})
 }
 
-func (l *Lease) localSpace(s *plan.Store, layout local.Layout) (*local.Cache, *local.Space, error) {
+func (l *Lease) localSpace(s *plan.Store, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
 	cache, err := hold[*local.Cache](l, "store "+s.Name, s.Identity(), s.Config.Open)
 	if err != nil {
 		return nil, nil, err
 	}
 	space, err := hold[*local.Space](l, "source "+layout.Source, fmt.Sprint(layout.ID, " in ", s.Identity()), func(store.Environment) (plan.OpenStore, error) {
-		return cache.Open(layout), nil
+		space := cache.Open(layout)
+		p.applyTo(space)
+		return space, nil
 	})
 	return cache, space, err
 }

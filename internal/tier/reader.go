@@ -139,11 +139,10 @@ func (c connector) caches(s *source) error {
 		count, name := c.counter(s, p.Store), p.Store.Name
 		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.Metrics.TooLarge.WithLabelValues(s.Name, name)}
 		if p.Cache == s.Cache {
-			cache, space, err := c.localSpace(p.Store, s.layout())
+			cache, space, err := c.localSpace(p.Store, s.layout(), p)
 			if err != nil {
 				return err
 			}
-			space.Keep(p.keepFor(&value.Cell{State: value.Found}), p.keepFor(s.Schema.Absent))
 			s.cache = &localCache{cache, p, space, name + " (stale)", counters}
 			continue
 		}
@@ -198,14 +197,34 @@ func (s *source) layout() local.Layout {
 	return local.Layout{ID: xxhash.Sum64String(id), Source: s.Name, Schema: s.Schema, Decoded: decoded}
 }
 
-// Probe reads a key that no store has from each that the rules declare and use.
+// Install has the local caches, which other rules may share, go by these from now on. The first rules of a
+// process also load those that are on disk: by any later time, events may have outdated the files.
+func (r *Reader) Install(first bool) {
+	caches := map[*local.Cache]bool{}
+	for _, s := range r.sources {
+		if s != nil && s.cache != nil {
+			s.cache.applyTo(s.cache.space)
+			caches[s.cache.Cache] = true
+		}
+	}
+	for cache := range caches {
+		if first {
+			cache.Load()
+		}
+		cache.KeepSaving()
+	}
+}
+
+// Probe reads a key that no store has from each server of those that the rules declare and use.
 func (r *Reader) Probe(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, warmFor)
 	defer cancel()
 	var all sync.WaitGroup
 	for s, link := range r.links {
 		if s.Config != nil {
-			all.Go(func() { store.ReadAll(ctx, link.store, store.Key{Name: s.OwnKey("alarm.probe", "")}) })
+			all.Go(func() {
+				store.ReadAll(ctx, link.store, store.OnEachServer(ctx, link.store, s.OwnKey("alarm.probe", ""))...)
+			})
 		}
 	}
 	all.Wait()

@@ -1,6 +1,7 @@
 package zookeeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -19,14 +20,25 @@ type Follower struct {
 	Tried <-chan struct{}
 
 	trouble atomic.Pointer[error] // nil while it is connected
+	refused atomic.Pointer[error] // of what the node last held
 	logger  *slog.Logger
 	stop    func()
 }
 
 var errConnecting = errors.New("ZooKeeper has not answered yet")
 
+type refusal struct{ error }
+
+// Refusal marks an error, if there is one, as that of what the node holds.
+func Refusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refusal{err}
+}
+
 // Follow calls changed with what a node holds, or nil, at the start of each session and after each change.
-// An error ends that session. The log and the metrics know it by the name of its store.
+// An error ends that session, unless it is a Refusal. The log and the metrics know it by the name of its store.
 func Follow(node Node, name string, env store.Environment, changed func(*Session, []byte) error) *Follower {
 	ctx, cancel := context.WithCancel(context.Background())
 	tried, endTry := context.WithCancel(ctx)
@@ -46,7 +58,15 @@ func Follow(node Node, name string, env store.Environment, changed func(*Session
 			if err == nil {
 				err = s.Watch(node.Path, func(data []byte) error {
 					err := changed(s, data)
-					f.note(err)
+					if refused, ok := errors.AsType[refusal](err); ok {
+						f.refused.Store(&refused.error)
+						err = nil
+					} else if err == nil {
+						f.refused.Store(nil)
+					}
+					if ctx.Err() == nil {
+						f.note(err)
+					}
 					endTry()
 					return err
 				})
@@ -83,8 +103,11 @@ func (f *Follower) Trouble() error {
 	if err := f.trouble.Load(); err != nil {
 		return *err
 	}
-	return nil
+	return f.Refused()
 }
+
+// Refused returns the Refusal of what the node last held, or nil.
+func (f *Follower) Refused() error { return *cmp.Or(f.refused.Load(), new(error)) }
 
 // Close returns once the session has ended, and changed will not be called again.
 func (f *Follower) Close() { f.stop() }

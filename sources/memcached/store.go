@@ -87,6 +87,19 @@ func (s *cluster) Warm(ctx context.Context) (failures error) {
 	return failures
 }
 
+// OnEachServer implements store.Sharded.
+func (s *cluster) OnEachServer(_ context.Context, name string) (keys []store.Key) {
+	const triesEach = 100
+	reached := map[string]bool{}
+	for i := 0; len(keys) < len(s.addresses) && i < triesEach*len(s.addresses); i++ {
+		key := store.Key{Name: fmt.Sprint(name, ":", i)}
+		if server := s.replicasOf(0, key)[0].server; !reached[server] {
+			keys, reached[server] = append(keys, key), true
+		}
+	}
+	return keys
+}
+
 func (s *cluster) Close() (err error) {
 	s.guard.Close()
 	for _, client := range s.clients {
