@@ -78,7 +78,7 @@ func (s *store) expect(t *testing.T, want ...string) {
 }
 
 func encode(t value.Type, v value.Value) []byte {
-	return native.Append(nil, value.NewSchema(t, nil), &value.Cell{Value: v})
+	return native.Append(nil, value.NewSchema(t, nil), value.Heap.NewCell(v))
 }
 
 func text(s string) []byte { return encode(value.TextType, value.Value{Text: s}) }
@@ -117,7 +117,7 @@ func record(members ...any) []byte {
 		}
 		fields, values = append(fields, f), append(values, v)
 	}
-	return native.Append(nil, value.NewSchema(value.RecordType, fields), &value.Cell{Fields: values})
+	return native.Append(nil, value.NewSchema(value.RecordType, fields), value.Heap.NewCell(values...))
 }
 
 // site is an engine over two stores with the same data: main, which is the default, and other.

@@ -121,7 +121,7 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 
 func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
 	if schema.Type != value.RecordType {
-		return native.Append(nil, schema, &value.Cell{Value: n.Value(schema.Type)})
+		return native.Append(nil, schema, value.Heap.NewCell(n.Value(schema.Type)))
 	}
 	fields := slices.Repeat([]value.Value{{Nil: true}}, len(schema.Fields))
 	for _, pair := range n.Pairs() {
@@ -129,7 +129,7 @@ func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
 			fields[i] = pair.Value.Value(schema.Fields[i].Type)
 		}
 	}
-	return native.Append(nil, schema, &value.Cell{Fields: fields})
+	return native.Append(nil, schema, value.Heap.NewCell(fields...))
 }
 
 func expectedFields(n *spec.Node, scene *plan.Scene) (expected []plan.ExpectedField) {

@@ -163,7 +163,7 @@ func (g *getter) showTier(name string, h tier.Holding) {
 	case schema.Type == value.RecordType:
 		g.printf("  %s: a record", name)
 		for i, field := range schema.Fields {
-			rows = append(rows, []string{field.Name, show(cell.Fields[i].Go(field.Type))})
+			rows = append(rows, []string{field.Name, show(cell.Field(i).Go(field.Type))})
 		}
 	case schema.Type == value.ListType:
 		g.printf("  %s: a list of %s", name, plural(len(cell.List().Entries), "id"))
@@ -175,7 +175,7 @@ func (g *getter) showTier(name string, h tier.Holding) {
 			rows = append(rows, []string{show(e.ID), strconv.FormatFloat(e.Score, 'f', -1, 64)})
 		}
 	default:
-		g.printf("  %s: %s", name, show(cell.Go(schema.Type)))
+		g.printf("  %s: %s", name, show(cell.Value().Go(schema.Type)))
 	}
 	g.table("    ", rows)
 }

@@ -96,20 +96,20 @@ func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Val
 }
 
 func found(v value.Value, err error) (*value.Cell, error) {
-	return &value.Cell{State: value.Found, Value: v}, err
+	return value.Heap.NewCell(v), err
 }
 
 // record returns a record of the fields that read gives, with defaults where it gives nil.
 func record(schema *value.Schema, read func(value.Field) (value.Value, error)) (*value.Cell, error) {
-	cell := &value.Cell{State: value.Found, Fields: slices.Clone(schema.Absent.Fields)}
+	fields := schema.Defaults()
 	for i, field := range schema.Fields {
 		v, err := read(field)
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", field.Name, err)
 		}
 		if !v.Nil {
-			cell.Fields[i] = v
+			fields[i] = v
 		}
 	}
-	return cell, nil
+	return value.Heap.NewCell(fields...), nil
 }

@@ -42,14 +42,14 @@ func describe(schema *value.Schema, cell *value.Cell, err error) string {
 		}
 	case schema == records:
 		for i, f := range schema.Fields {
-			v := cell.Fields[i].Go(f.Type)
+			v := cell.Field(i).Go(f.Type)
 			if at, ok := v.(time.Time); ok {
 				v = at.UnixMilli()
 			}
 			parts = append(parts, fmt.Sprint(v))
 		}
 	default:
-		return fmt.Sprint(cell.Go(schema.Type))
+		return fmt.Sprint(cell.Value().Go(schema.Type))
 	}
 	return strings.Join(parts, " ")
 }
@@ -127,13 +127,13 @@ func TestRoundTrips(t *testing.T) {
 			l.Add(value.NewEntry(text(), score))
 		}
 		cells := map[*value.Schema]*value.Cell{
-			lists: {State: value.Found, Value: value.Value{Ref: l}},
-			texts: {State: value.Found, Value: value.Value{Text: text()}},
-			flags: {State: value.Found, Value: value.OfFlag(rng.IntN(2) == 0)},
-			records: {State: value.Found, Fields: []value.Value{
+			lists: value.Heap.NewCell(value.Value{Ref: l}),
+			texts: value.Heap.NewCell(value.Value{Text: text()}),
+			flags: value.Heap.NewCell(value.OfFlag(rng.IntN(2) == 0)),
+			records: value.Heap.NewCell([]value.Value{
 				{Text: text()}, {Num: rng.Float64()}, value.OfFlag(true), {Num: float64(rng.Int64N(2e12))},
 				{Ref: value.Heap.Unscored([]string{text(), text()})}, {Ref: []float64{rng.Float64(), -1e-9}},
-			}},
+			}...),
 		}
 		for _, f := range []Format{named("native"), named("json"), named("text"), {Text, ";;", "|"}, named("zset"), named("hash")} {
 			for schema, cell := range cells {

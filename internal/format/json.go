@@ -105,11 +105,11 @@ func encodeJSON(schema *value.Schema, cell *value.Cell) ([]byte, error) {
 	case value.RecordType:
 		object := map[string]any{}
 		for i, field := range schema.Fields {
-			if !cell.Fields[i].Nil {
-				object[field.Name] = cell.Fields[i].Go(field.Type)
+			if !cell.Field(i).Nil {
+				object[field.Name] = cell.Field(i).Go(field.Type)
 			}
 		}
 		return json.Marshal(object)
 	}
-	return json.Marshal(cell.Go(schema.Type))
+	return json.Marshal(cell.Value().Go(schema.Type))
 }

@@ -44,10 +44,10 @@ func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members [
 		return members, nil
 	}
 	for i, field := range schema.Fields {
-		if cell.Fields[i].Nil {
+		if cell.Field(i).Nil {
 			continue
 		}
-		text, err := spell(field.Type, cell.Fields[i])
+		text, err := spell(field.Type, cell.Field(i))
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", field.Name, err)
 		}

@@ -118,7 +118,7 @@ func (f Format) encodeText(schema *value.Schema, cell *value.Cell) ([]byte, erro
 		}
 		return []byte(text), err
 	}
-	text, err := spell(schema.Type, cell.Value)
+	text, err := spell(schema.Type, cell.Value())
 	return []byte(text), err
 }
 

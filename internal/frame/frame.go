@@ -21,18 +21,17 @@ type Frame struct {
 	rows []int32     // alive, in the order that the keys refine
 	keys [][]float64 // by row, larger first; the last decides, and ties fall to the one before
 
-	ranking Ranking
-	heap    []ranked // the ranking's memory, kept between requests
+	ranking value.Ranking
 }
 
 // Reset starts a pass with every row alive, in row order, and room for some named values.
 func (f *Frame) Reset(a *value.Arena, ids []string, scores []float64, named int) {
 	*f = Frame{
 		Arena: a, IDs: ids, Scores: scores,
-		Named: append(f.Named[:0], make([]value.Column, named)...),
-		rows:  a.Sequence(len(ids)),
-		keys:  f.keys[:0],
-		heap:  f.heap,
+		Named:   append(f.Named[:0], make([]value.Column, named)...),
+		rows:    a.Sequence(len(ids)),
+		keys:    f.keys[:0],
+		ranking: f.ranking,
 	}
 }
 
@@ -44,13 +43,13 @@ func (f *Frame) Rows() []int32 { return f.rows }
 
 // Keep drops the rows that fail the test.
 func (f *Frame) Keep(test func(row int32) bool) {
-	kept := f.rows[:0]
-	for _, r := range f.rows {
-		if test(r) {
-			kept = append(kept, r)
+	rows, kept := f.rows, 0
+	for _, r := range rows { // with no branch, which would be mispredicted for every row that goes
+		if rows[kept] = r; test(r) {
+			kept++
 		}
 	}
-	f.rows = kept
+	f.rows = rows[:kept]
 }
 
 // OrderBy reorders the rows by descending key. Ties keep their order. No key may be NaN.
@@ -59,26 +58,20 @@ func (f *Frame) OrderBy(keys []float64) { f.keys = append(f.keys, keys) }
 // SetOrder makes these the rows that are alive, in this order.
 func (f *Frame) SetOrder(rows []int32) { f.rows, f.keys = rows, f.keys[:0] }
 
+// Ranking starts reading the rows in order. It is valid until the frame changes or is read again.
+func (f *Frame) Ranking() *value.Ranking {
+	f.ranking.Start(f.Arena, f.rows, f.keys...)
+	return &f.ranking
+}
+
 // Cut keeps the first n rows, and returns them in order.
 func (f *Frame) Cut(n int) []int32 {
-	n = min(n, len(f.rows))
-	first, ranking := f.Arena.Ints(n), f.Ranking()
-	for i := range first {
-		first[i], _ = ranking.Next()
-	}
-	f.SetOrder(first)
-	return first
+	f.SetOrder(f.Ranking().First(n))
+	return f.rows
 }
 
 // Ordered returns all the rows that are alive, in order.
-func (f *Frame) Ordered() []int32 {
-	if len(f.keys) > 0 {
-		rows := f.Arena.CopyOf(f.rows) // whoever has the old ones may be walking them
-		f.sortRows(rows, f.Arena.Ints(len(rows)), f.keys)
-		f.SetOrder(rows)
-	}
-	return f.rows
-}
+func (f *Frame) Ordered() []int32 { return f.Cut(len(f.rows)) }
 
 // Step is one operation on a frame. A step is shared by all requests, and keeps no state.
 type Step interface {

@@ -98,15 +98,17 @@ func (e *encoder) appendEntry(itemCell, scoreCell cell) error {
 }
 
 func (e *encoder) appendValue(r row) (err error) {
-	cell := value.Cell{Value: value.OfFlag(true), Fields: make([]value.Value, len(e.fields))}
+	values := []value.Value{value.OfFlag(true)}
 	if e.value.present() {
-		cell.Value, err = needed(e.value, r.cells[e.value.index])
+		values[0], err = needed(e.value, r.cells[e.value.index])
+	} else if e.source.Schema.Type == value.RecordType {
+		values = make([]value.Value, len(e.fields))
 	}
 	for i := 0; i < len(e.fields) && err == nil; i++ {
-		cell.Fields[i], err = e.fields[i].parse(r.cells[e.fields[i].index])
+		values[i], err = e.fields[i].parse(r.cells[e.fields[i].index])
 	}
 	if err == nil {
-		e.payload = native.Append(e.payload, e.source.Schema, &cell)
+		e.payload = native.Append(e.payload, e.source.Schema, value.Heap.NewCell(values...))
 	}
 	return err
 }

@@ -171,7 +171,7 @@ func (g *grouper) finish() sources.Pair {
 		delete(g.places, e.ID) // clear would cost as much as the longest list so far
 	}
 	g.entries = g.entries[:0]
-	g.stored = native.Append(g.stored[:0], g.source.Schema, &value.Cell{Value: value.Value{Ref: list}})
+	g.stored = native.Append(g.stored[:0], g.source.Schema, value.Heap.NewCell(value.Value{Ref: list}))
 	return sources.Pair{Key: g.key, Value: g.stored}
 }
 

@@ -56,7 +56,7 @@ func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs it
 		}
 		var parts []string
 		for i, f := range s.schema.Fields {
-			if v := cell.Fields[i].Go(f.Type); fmt.Sprint(v) != fmt.Sprint(value.Zero(f.Type).Go(f.Type)) {
+			if v := cell.Field(i).Go(f.Type); fmt.Sprint(v) != fmt.Sprint(value.Zero(f.Type).Go(f.Type)) {
 				parts = append(parts, fmt.Sprint(v))
 			}
 		}
@@ -65,7 +65,7 @@ func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs it
 				parts = append(parts, fmt.Sprintf("%s:%.10g", e.ID, e.Score))
 			}
 		} else if s.schema.Type != value.RecordType {
-			parts = append(parts, fmt.Sprint(cell.Go(s.schema.Type)))
+			parts = append(parts, fmt.Sprint(cell.Value().Go(s.schema.Type)))
 		}
 		s.lines = append(s.lines, pair.Key+"="+strings.Join(parts, " "))
 	}

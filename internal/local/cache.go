@@ -63,7 +63,7 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 			return cell, since
 		}
 	}
-	if e := c.decoded.get(s.ID, key); e != nil {
+	if e := c.decoded.get(s, key); e != nil {
 		return &e.cell, e.since
 	}
 	return nil, 0
@@ -72,7 +72,7 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 // GetAll is Get for the keys at the given rows.
 func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, cells []*value.Cell, since []int64) {
 	if s.Decoded {
-		c.decoded.getAll(s.ID, keys, rows, cells, since)
+		c.decoded.getAll(s, keys, rows, cells, since)
 		return
 	}
 	for _, row := range rows {
@@ -84,10 +84,10 @@ func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, ce
 // It returns false for one that is too large to cache.
 func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
 	if !s.Decoded && c.putBytes(s, key, encode(s, cell, since)) {
-		c.decoded.remove(s.ID, key)
+		c.decoded.remove(s, key)
 		return true
 	}
-	return c.decoded.put(newEntry(s, key, cell, since))
+	return c.decoded.put(s.newEntry(key, cell, since))
 }
 
 func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
@@ -107,7 +107,7 @@ func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
 // Remove drops a key.
 func (c *Cache) Remove(s *Space, key string) {
 	c.removeBytes(s, appendKey(nil, s, key))
-	c.decoded.remove(s.ID, key)
+	c.decoded.remove(s, key)
 }
 
 func (c *Cache) removeBytes(s *Space, spacedKey []byte) {

@@ -44,7 +44,7 @@ func spell(c *Cache, s *Space, key string) string {
 	if cell == nil {
 		return "miss"
 	}
-	return fmt.Sprint(cell.State == value.Found, cell.Text, since)
+	return fmt.Sprint(cell.State == value.Found, cell.Value().Text, since)
 }
 
 func statistics(c *Cache, s *Space) (entries, size, evictions float64) {

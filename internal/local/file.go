@@ -121,7 +121,7 @@ func (c *Cache) restore(s *Space, key string, data []byte) bool {
 	if len(data) > headerBytes {
 		cell, _ = native.Decode(s.Schema, data[headerBytes:])
 	}
-	return cell != nil && c.decoded.put(newEntry(s, key, cell, sinceOf(data)))
+	return cell != nil && c.decoded.put(s.newEntry(key, cell, sinceOf(data)))
 }
 
 // isOtherFile reports whether a path has something that does not begin as a saved cache does.

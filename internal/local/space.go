@@ -2,6 +2,7 @@ package local
 
 import (
 	"maps"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,9 @@ type Space struct {
 	closed                bool         // guarded by the cache's mu
 	cache                 *Cache
 
+	entryType reflect.Type
+	repeats   repeats
+
 	sample         sample       // of what it has in freecache
 	entries, bytes atomic.Int64 // of what it has in the table
 	evictions      prometheus.Counter
@@ -34,7 +38,7 @@ type Space struct {
 
 // Open returns a space whose entries are counted, and kept on disk, until it is closed.
 func (c *Cache) Open(l Layout) *Space {
-	s := &Space{Layout: l, cache: c, evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
+	s := &Space{Layout: l, cache: c, entryType: entryType(l.Schema), evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
 	s.sample = sample{of: c.bytes, evictions: s.evictions, keys: map[string]sampled{}, stride: 1}
 	c.mu.Lock()
 	defer c.mu.Unlock()

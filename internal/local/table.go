@@ -1,140 +1,168 @@
 package local
 
 import (
-	"math"
-	"math/bits"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/recod/recod/internal/value"
 )
 
 // table is a hash table bounded in bytes. A request reads hundreds of records from it, so a read
 // takes no lock and writes nothing that other cores read: general caches, which keep statistics for
-// their eviction policy on each hit, cost several times as much.
+// their eviction policy on each hit, cost several times as much. The price is that a read can miss an
+// entry which a write is just moving.
 //
-// Eviction is CLOCK: a hand sweeps the buckets, and drops what has not been read since it last passed.
+// Eviction is CLOCK: a hand goes round the slots, and drops what has not been read since it last passed.
 type table struct {
-	buckets []atomic.Pointer[entry]
+	slots atomic.Pointer[slots]
 
-	mu           sync.Mutex // held to write
-	size, budget int
-	hand         int
+	mu                    sync.Mutex // held to write
+	entries, size, budget int
+	hand                  uint64
 }
 
-// entry is a link in a bucket's chain. One that is unlinked keeps its next, for readers that are on it.
-type entry struct {
-	hash  uint64 // of the key and its space
-	key   string
-	since int64
-	next  atomic.Pointer[entry]
-	used  atomic.Bool
-	size  int32
-	cell  value.Cell
-	// shortKey holds the bytes of a key that fits, which saves a read from elsewhere in memory.
-	shortKey [24]byte
-	space    *Space
+// slots are probed in a row, from that of a key's hash to one that is empty. Their number is a power of two.
+type slots []slot
+
+type slot struct {
+	hash  atomic.Uint64 // which spares reading the entries of other keys
+	entry atomic.Pointer[entry]
 }
 
-func newEntry(space *Space, key string, cell *value.Cell, since int64) *entry {
-	e := &entry{hash: value.Hash(key) ^ space.ID, key: key, since: since, cell: *cell, space: space}
-	if len(key) <= len(e.shortKey) {
-		e.key = unsafe.String(&e.shortKey[0], copy(e.shortKey[:], key))
-	}
-	size := int(unsafe.Sizeof(*e)) + len(key)
-	if cell.State == value.Found {
-		size += cell.Footprint()
-		for _, field := range cell.Fields {
-			size += int(unsafe.Sizeof(field)) + field.Footprint()
-		}
-	}
-	e.size = int32(min(size, math.MaxInt32))
-	return e
-}
+// slotsPerEntry is what an entry is charged for. The table has from two to four.
+const slotsPerEntry = 4
 
 func newTable(budget int) *table {
-	const typicalEntry, bucketBytes = 512, 8
-	buckets := 1 << bits.Len(uint(budget/typicalEntry))
-	return &table{buckets: make([]atomic.Pointer[entry], buckets), budget: budget - buckets*bucketBytes}
+	t := &table{budget: budget}
+	t.slots.Store(new(make(slots, 64)))
+	return t
 }
 
-func (t *table) bucket(hash uint64) *atomic.Pointer[entry] {
-	return &t.buckets[hash&uint64(len(t.buckets)-1)]
+func (s slots) at(i uint64) *slot { return &s[i&uint64(len(s)-1)] }
+
+// find returns the entry for a key and its place, or else nil and the place for it.
+func (s slots) find(space *Space, key string, hash uint64) (_ *entry, place uint64) {
+	for place = hash; ; place++ {
+		slot := s.at(place)
+		if e := slot.entry.Load(); e == nil || slot.hash.Load() == hash && e.is(space, key) {
+			return e, place
+		}
+	}
 }
 
-func (t *table) get(space uint64, key string) *entry {
-	hash := value.Hash(key) ^ space
-	return t.bucket(hash).Load().find(hash, key)
+// guess returns the first entry that has a hash, without reading it.
+func (s slots) guess(hash uint64) *entry {
+	for place := hash; ; place++ {
+		slot := s.at(place)
+		if e := slot.entry.Load(); slot.hash.Load() == hash || e == nil {
+			return e
+		}
+	}
+}
+
+func (s *slot) set(hash uint64, e *entry) {
+	s.hash.Store(hash)
+	s.entry.Store(e)
+}
+
+func (e *entry) is(space *Space, key string) bool {
+	return e.key == key && (e.space == space || e.space.ID == space.ID)
+}
+
+func (e *entry) use() {
+	if !e.used.Load() {
+		e.used.Store(true)
+	}
+}
+
+func (t *table) get(space *Space, key string) *entry {
+	e, _ := t.slots.Load().find(space, key, space.hash(key))
+	if e != nil {
+		e.use()
+	}
+	return e
 }
 
 // getAll is get for the keys at many rows. Its cost is waiting for memory, so it goes in passes:
 // the loads of one pass do not depend on each other, and the processor waits for many at once.
-func (t *table) getAll(space uint64, keys []string, rows []int32, cells []*value.Cell, since []int64) {
-	const batch = 64
+func (t *table) getAll(space *Space, keys []string, rows []int32, cells []*value.Cell, since []int64) {
+	const batch = 128
 	var hashes [batch]uint64
 	var entries [batch]*entry
+	var touched uint64
+	slots := *t.slots.Load()
 	for rows := range slices.Chunk(rows, batch) {
 		for i, row := range rows {
-			hashes[i] = value.Hash(keys[row]) ^ space
+			hashes[i] = space.hash(keys[row])
 		}
-		for i := range rows {
-			entries[i] = t.bucket(hashes[i]).Load()
+		for _, hash := range hashes[:len(rows)] {
+			touched += slots.at(hash).hash.Load()
 		}
-		var touched uint64
+		for i, hash := range hashes[:len(rows)] {
+			entries[i] = slots.guess(hash)
+		}
 		for _, e := range entries[:len(rows)] {
 			if e != nil {
-				touched += e.hash + uint64(e.cell.State) + uint64(e.shortKey[0])
+				touched += uint64(len(e.key)) + uint64(e.cell.State) // which are a cache line apart
 			}
 		}
 		for i, row := range rows {
-			cells[row] = nil
-			if e := entries[i].find(hashes[i], keys[row]); e != nil {
+			e := entries[i]
+			if e != nil && !e.is(space, keys[row]) {
+				e, _ = slots.find(space, keys[row], hashes[i])
+			}
+			if cells[row] = nil; e != nil {
 				cells[row], since[row] = &e.cell, e.since
-				if len(e.cell.Fields) > 0 { // which a step is about to read
-					touched += uint64(len(e.cell.Fields[0].Text) + len(e.cell.Fields[len(e.cell.Fields)-1].Text))
-				}
+				e.use()
 			}
 		}
-		runtime.KeepAlive(touched)
 	}
-}
-
-// find looks for a key in the chain that starts at e.
-func (e *entry) find(hash uint64, key string) *entry {
-	for ; e != nil; e = e.next.Load() {
-		if e.hash == hash && e.key == key { // then the spaces are equal too
-			if !e.used.Load() {
-				e.used.Store(true)
-			}
-			return e
-		}
-	}
-	return nil
+	runtime.KeepAlive(touched)
 }
 
 // put adds or replaces an entry. It refuses one that would push out most of the others.
 func (t *table) put(fresh *entry) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	bucket, size := t.bucket(fresh.hash), int(fresh.size)
-	older := func(e *entry) bool { return e.hash == fresh.hash && e.key == fresh.key }
-	if size > t.budget/2 {
-		t.unlink(bucket, older)
+	if int(fresh.size) > t.budget/2 {
+		t.remove(fresh.space, fresh.key)
 		return false
 	}
-	for t.size+size > t.budget {
-		t.hand = (t.hand + 1) % len(t.buckets)
-		t.unlink(&t.buckets[t.hand], evicted)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.makeRoom(int(fresh.size))
+	slots, hash := *t.slots.Load(), fresh.hash()
+	older, place := slots.find(fresh.space, fresh.key, hash)
+	if older != nil {
+		t.count(older, -1)
 	}
-	fresh.next.Store(bucket.Load())
-	bucket.Store(fresh)
+	slots.at(place).set(hash, fresh)
 	t.count(fresh, 1)
-	t.unlink(&fresh.next, older)
 	return true
+}
+
+func (t *table) makeRoom(size int) {
+	// A hand that went slot by slot would leave those behind it empty, and those ahead too full to probe.
+	const stride = 0x9e3779b1
+	old := *t.slots.Load()
+	for t.size+size > t.budget {
+		t.hand += stride
+		if e := old.at(t.hand).entry.Load(); e != nil && evicted(e) {
+			t.vacate(t.hand)
+		}
+	}
+	if t.entries < len(old)/2 {
+		return
+	}
+	grown := make(slots, 2*len(old))
+	for i := range old {
+		if e, hash := old[i].entry.Load(), old[i].hash.Load(); e != nil {
+			_, place := grown.find(e.space, e.key, hash)
+			grown.at(place).set(hash, e)
+		}
+	}
+	t.slots.Store(&grown)
 }
 
 // evicted is the verdict of the hand.
@@ -148,39 +176,40 @@ func evicted(e *entry) bool {
 	return true
 }
 
-func (t *table) count(e *entry, times int64) {
-	t.size += int(times) * int(e.size)
-	e.space.entries.Add(times)
-	e.space.bytes.Add(times * int64(e.size))
+func (t *table) count(e *entry, times int) {
+	t.entries, t.size = t.entries+times, t.size+times*int(e.size)
+	e.space.entries.Add(int64(times))
+	e.space.bytes.Add(int64(times) * int64(e.size))
 }
 
-// all yields the entries that stay throughout, and perhaps others.
+// all yields the entries, but perhaps for some that writes move meanwhile.
 func (t *table) all(yield func(*entry) bool) {
-	for i := range t.buckets {
-		for e := t.buckets[i].Load(); e != nil; e = e.next.Load() {
-			if !yield(e) {
-				return
-			}
+	slots := *t.slots.Load()
+	for i := range slots {
+		if e := slots[i].entry.Load(); e != nil && !yield(e) {
+			return
 		}
 	}
 }
 
-func (t *table) remove(space uint64, key string) {
-	if old := t.get(space, key); old != nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.unlink(t.bucket(old.hash), func(e *entry) bool { return e == old })
+func (t *table) remove(space *Space, key string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e, place := t.slots.Load().find(space, key, space.hash(key)); e != nil {
+		t.vacate(place)
 	}
 }
 
-// unlink drops the entries of a chain that are doomed.
-func (t *table) unlink(link *atomic.Pointer[entry], doomed func(*entry) bool) {
-	for e := link.Load(); e != nil; e = link.Load() {
-		if doomed(e) {
-			link.Store(e.next.Load())
-			t.count(e, -1)
-		} else {
-			link = &e.next
+// vacate drops the entry in a place, and moves back those that a probe would no longer reach.
+func (t *table) vacate(gap uint64) {
+	slots := *t.slots.Load()
+	t.count(slots.at(gap).entry.Load(), -1)
+	for place := gap + 1; slots.at(place).entry.Load() != nil; place++ {
+		later := slots.at(place)
+		if displacement := (place - later.hash.Load()) % uint64(len(slots)); displacement >= place-gap {
+			slots.at(gap).set(later.hash.Load(), later.entry.Load())
+			gap = place
 		}
 	}
+	slots.at(gap).set(0, nil)
 }

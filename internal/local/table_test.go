@@ -14,18 +14,16 @@ func textCell(text string) *value.Cell { return value.Heap.NewCell(value.Value{T
 
 func TestTheTableStaysInItsBudgetAndKeepsWhatIsRead(t *testing.T) {
 	table, space := newTable(256<<10), spaceIn(newCache(t, ""), 1, true)
-	table.put(newEntry(space, "popular", textCell("kept"), 0))
+	table.put(space.newEntry("popular", textCell("kept"), 0))
 	for i := range 50_000 {
-		table.put(newEntry(space, fmt.Sprint(i%20_000), textCell("some text"), 0))
-		if table.get(1, "popular") == nil {
+		table.put(space.newEntry(fmt.Sprint(i%20_000), textCell("some text"), 0))
+		if table.get(space, "popular") == nil {
 			t.Fatalf("an entry that is read all the time was evicted by entry %d", i)
 		}
 	}
 	held := 0
-	for i := range table.buckets {
-		for e := table.buckets[i].Load(); e != nil; e = e.next.Load() {
-			held += int(e.size)
-		}
+	for e := range table.all {
+		held += int(e.size)
 	}
 	if held != table.size || held > table.budget || held < table.budget/2 {
 		t.Errorf("the table holds %d bytes, and counts %d of %d", held, table.size, table.budget)
@@ -42,10 +40,10 @@ func TestReadersSeeTheRightValueWhileWritersChurn(t *testing.T) {
 			for range 20_000 {
 				space, key := rng.Uint64N(3), strings.Repeat("k", rng.IntN(40))+fmt.Sprint(rng.IntN(20))
 				want := fmt.Sprint(space, key)
-				if e := table.get(space, key); e == nil || rng.IntN(10) == 0 {
-					table.put(newEntry(spaces[space], key, textCell(want), 0))
-				} else if e.cell.Text != want {
-					t.Errorf("got %q, want %q", e.cell.Text, want)
+				if e := table.get(spaces[space], key); e == nil || rng.IntN(10) == 0 {
+					table.put(spaces[space].newEntry(key, textCell(want), 0))
+				} else if e.cell.Value().Text != want {
+					t.Errorf("got %q, want %q", e.cell.Value().Text, want)
 				}
 			}
 		})
@@ -61,8 +59,35 @@ func TestAnOlderValueIsNeverReadAfterAPut(t *testing.T) {
 		text := strings.Repeat("x", size)
 		cached := cache.Put(space, "key", textCell(text), 7)
 		cell, since := cache.Get(new(value.Arena), space, "key")
-		if cached != (size < 1<<20) || cached != (cell != nil) || cached && (cell.Text != text || since != 7) {
+		if cached != (size < 1<<20) || cached != (cell != nil) || cached && (cell.Value().Text != text || since != 7) {
 			t.Errorf("after a Put of %d bytes, which returned %v, Get finds a value: %v", size, cached, cell != nil)
+		}
+	}
+}
+
+func TestTheTableHoldsWhatAMapDoes(t *testing.T) {
+	table, space, rng := newTable(1<<30), spaceIn(newCache(t, ""), 1, true), rand.New(rand.NewPCG(1, 2))
+	keys, rows, want := make([]string, 500), make([]int32, 500), map[string]int64{}
+	for i := range keys {
+		keys[i], rows[i] = strings.Repeat("k", i%30)+fmt.Sprint(i), int32(i)
+	}
+	cells, since := make([]*value.Cell, len(keys)), make([]int64, len(keys))
+	for now := range int64(20_000) {
+		if key := keys[rng.IntN(len(keys))]; rng.IntN(2) == 0 {
+			table.put(space.newEntry(key, textCell(key), now))
+			want[key] = now
+		} else {
+			table.remove(space, key)
+			delete(want, key)
+		}
+		if now%100 != 0 {
+			continue
+		}
+		table.getAll(space, keys, rows, cells, since)
+		for i, key := range keys {
+			if at, held := want[key]; held != (cells[i] != nil) || held && (since[i] != at || cells[i].Value().Text != key) {
+				t.Fatalf("%s gives %v of %d, want %v of %d", key, cells[i], since[i], held, at)
+			}
 		}
 	}
 }

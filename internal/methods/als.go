@@ -39,7 +39,7 @@ var alsVectors = plan.MethodKind{
 		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			vectors := a.Vectors(t)
 			return plan.Values{Fillings: t.Items, Cell: func(item int) *value.Cell {
-				return &value.Cell{State: value.Found, Fields: []value.Value{{Ref: vectors.RawRowView(item)}}}
+				return value.Heap.NewCell(value.Value{Ref: vectors.RawRowView(item)})
 			}}
 		}}
 	},

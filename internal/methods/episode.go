@@ -22,9 +22,9 @@ var nextEpisode = plan.MethodKind{
 		return plan.Recipe{Per: plan.PerUser, AllRecords: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			var episodes []model.Episode
 			for id, record := range catalogue {
-				e := model.Episode{ID: id, Series: record.Fields[series].Text, Number: record.Fields[number].Num}
+				e := model.Episode{ID: id, Series: record.Field(series).Text, Number: record.Field(number).Num}
 				if season >= 0 {
-					e.Season = record.Fields[season].Num
+					e.Season = record.Field(season).Num
 				}
 				if e.Series != "" {
 					episodes = append(episodes, e)

@@ -68,8 +68,8 @@ func grouped(t *model.Trainer, halfLife time.Duration, catalogue plan.Records, f
 		if record == nil {
 			continue
 		}
-		labels := []string{record.Fields[field].Text}
-		if list, ok := record.Fields[field].Ref.(*value.List); ok {
+		labels := []string{record.Field(field).Text}
+		if list, ok := record.Field(field).Ref.(*value.List); ok {
 			labels = list.IDs()
 		}
 		for _, label := range labels {

@@ -44,7 +44,7 @@ func span(n *spec.Node) time.Duration {
 // listsOf returns values whose entries fill appends.
 func listsOf(fillings []string, fill func(to []value.Entry, at int) []value.Entry) plan.Values {
 	list := &value.List{}
-	cell := &value.Cell{State: value.Found, Value: value.Value{Ref: list}}
+	cell := value.Heap.NewCell(value.Value{Ref: list})
 	return plan.Values{Fillings: fillings, Cell: func(at int) *value.Cell {
 		list.Entries = fill(list.Entries[:0], at)
 		return cell

@@ -48,7 +48,7 @@ func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
 }
 
 func (d decoder) record(schema *value.Schema, data string) (*value.Cell, error) {
-	cell := &value.Cell{State: value.Found, Fields: slices.Clone(schema.Absent.Fields)}
+	fields := schema.Defaults()
 	for data != "" {
 		name, rest, ok := cutText(data)
 		if !ok || rest == "" {
@@ -72,9 +72,9 @@ func (d decoder) record(schema *value.Schema, data string) (*value.Cell, error) 
 		if err != nil {
 			return nil, err
 		}
-		cell.Fields[i] = v
+		fields[i] = v
 	}
-	return cell, nil
+	return d.arena.NewCell(fields...), nil
 }
 
 func (d decoder) body(t value.Type, data string) (value.Value, error) {
@@ -110,25 +110,31 @@ func (d decoder) list(data string) (*value.List, error) {
 	if count > limit.ListEntries {
 		return nil, fmt.Errorf("the stored list has %d entries; the limit is %d", count, limit.ListEntries)
 	}
-	entries := d.arena.Entries(count)
+	entries, at := d.arena.Entries(count), 0
 	for i := range entries {
-		id, rest, ok := cutText(data)
-		if !ok || id == "" || len(rest) < 8 || !value.Finite(float(rest)) {
+		length := 0
+		if at < len(data) && data[at] < 0x80 { // as nearly all are, and a call for each would double the cost
+			length, at = int(data[at]), at+1
+		} else if long, rest, ok := cutCount(data[at:]); ok {
+			length, at = long, len(data)-len(rest)
+		}
+		if length == 0 || length+8 > len(data)-at {
 			return nil, errDamaged
 		}
-		entries[i], data = value.NewEntry(id, float(rest)), rest[8:]
+		id, score := data[at:at+length], float(data[at+length:])
+		if !value.Finite(score) {
+			return nil, errDamaged
+		}
+		entries[i], at = value.NewEntry(id, score), at+length+8
 	}
-	if data != "" {
+	if at != len(data) {
 		return nil, errDamaged
 	}
-	if d.own {
-		return d.arena.ListOf(entries), nil
+	list := d.arena.ListOf(entries)
+	if !d.own {
+		d.arena.DropRepeats(list)
 	}
-	distinct := d.arena.NewList(count)
-	for _, e := range entries {
-		distinct.Add(e)
-	}
-	return distinct, nil
+	return list, nil
 }
 
 // cutCount reads a varint that counts things in the rest of data, and so cannot exceed its length.

@@ -26,11 +26,11 @@ var tags = [...]byte{
 func Append(b []byte, schema *value.Schema, cell *value.Cell) []byte {
 	b = append(b, version, tags[schema.Type])
 	if schema.Type != value.RecordType {
-		return appendBody(b, schema.Type, cell.Value)
+		return appendBody(b, schema.Type, cell.Value())
 	}
 	var body []byte
 	for i, field := range schema.Fields {
-		if v := cell.Fields[i]; !v.Nil {
+		if v := cell.Field(i); !v.Nil {
 			body = appendBody(body[:0], field.Type, v)
 			b = append(appendText(b, field.Name), tags[field.Type])
 			b = appendText(b, body)

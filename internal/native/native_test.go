@@ -40,7 +40,7 @@ func unhex(text string) []byte {
 func describe(schema *value.Schema, cell *value.Cell) string {
 	var fields []string
 	for i, f := range schema.Fields {
-		fields = append(fields, fmt.Sprint(cell.Fields[i].Go(f.Type)))
+		fields = append(fields, fmt.Sprint(cell.Field(i).Go(f.Type)))
 	}
 	switch schema.Type {
 	case value.RecordType:
@@ -48,7 +48,7 @@ func describe(schema *value.Schema, cell *value.Cell) string {
 	case value.ListType:
 		return fmt.Sprint(cell.List().IDs(), cell.List().Entries[1].Score)
 	}
-	return fmt.Sprint(cell.Go(schema.Type))
+	return fmt.Sprint(cell.Value().Go(schema.Type))
 }
 
 func TestVersion1(t *testing.T) {

@@ -38,7 +38,7 @@ func (r *Request) Arms() (arms map[string]string) {
 			if arms == nil {
 				arms = map[string]string{}
 			}
-			arms[s.Experiment.Name] = t.cells[0].Text
+			arms[s.Experiment.Name] = t.cells[0].Value().Text
 		}
 	}
 	return arms

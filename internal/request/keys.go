@@ -44,7 +44,7 @@ func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (any, 
 	if t.err != nil {
 		return nil, t.err
 	}
-	return detach(t.cells[0].Go(s.Schema.Type)), nil
+	return detach(t.cells[0].Value().Go(s.Schema.Type)), nil
 }
 
 // settleNeeds reads what s depends on, outside any scene. For a per-item source it returns a pass

@@ -136,7 +136,7 @@ func outcome(t *task, read *explain.Read) string {
 	case s.Schema.Type == value.RecordType:
 		return "found"
 	}
-	return spell(t.cells[0].Value, s.Schema.Type)
+	return spell(t.cells[0].Value(), s.Schema.Type)
 }
 
 func whyUnread(t *task, read *explain.Read) string {

@@ -26,13 +26,13 @@ func (v *view) Scalar(x *expression.Variable) (val value.Value, failed bool) {
 func read(cell *value.Cell, at expression.Address) value.Value {
 	switch at.Space {
 	case plan.FieldSpace:
-		return cell.Fields[at.Field]
+		return cell.Field(at.Field)
 	case plan.FoundSpace:
 		return value.OfFlag(cell.State == value.Found)
 	case plan.FailedSpace:
 		return value.OfFlag(cell.State == value.Failed)
 	}
-	return cell.Value
+	return cell.Value()
 }
 
 func (v *view) Column(x *expression.Variable, rows []int32) (c value.Column, failed []bool) {
@@ -52,11 +52,11 @@ func (v *view) sourceColumn(x *expression.Variable, rows []int32) (c value.Colum
 	switch {
 	case at.Space == plan.FieldSpace && c.Nums != nil: // the two that most steps read
 		for _, row := range rows {
-			c.Nums[row] = t.cells[row].Fields[at.Field].Num
+			c.Nums[row] = t.cells[row].Values[at.Field].Num()
 		}
 	case at.Space == plan.FieldSpace && c.Texts != nil:
 		for _, row := range rows {
-			c.Texts[row] = t.cells[row].Fields[at.Field].Text
+			c.Texts[row] = t.cells[row].Values[at.Field].Text()
 		}
 	default:
 		for _, row := range rows {

@@ -74,7 +74,7 @@ var spreaders = sync.Pool{New: func() any { return new(spreader) }}
 // their labels, so a position looks at one item per label, however many are waiting.
 type spreader struct {
 	call    *frame.Call
-	ranking *frame.Ranking
+	ranking *value.Ranking
 	counts  tally // of the last window-1 positions
 	window  int
 	recent  [][]int32 // the labels at each position so far

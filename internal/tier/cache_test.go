@@ -248,7 +248,7 @@ func TestTTLsDoNotAddUp(t *testing.T) {
 func TestTheStoredFormOfAnEntryNeverChanges(t *testing.T) {
 	s := &source{Source: &plan.Source{Schema: value.NewSchema(value.TextType, nil)}, fingerprint: 7}
 	const stored = "\x01v" + "\x07\x00\x00\x00\x00\x00\x00\x00" + "\x02\x00\x00\x00\x00\x00\x00\x00" + "\x01\x00\x00\x00\x00\x00\x00\x00" + "\x01tx"
-	if e := s.decode([]byte(stored)); e.cell == nil || e.cell.Text != "x" || e.readAt != 2 || e.since != 1 || string(s.encode(e)) != stored {
+	if e := s.decode([]byte(stored)); e.cell == nil || e.cell.Value().Text != "x" || e.readAt != 2 || e.since != 1 || string(s.encode(e)) != stored {
 		t.Errorf("it reads as %+v", e)
 	}
 	for _, unusable := range []string{"\x02" + stored[1:], stored[:20], stored[:27], string(tombstone())} {

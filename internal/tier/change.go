@@ -111,7 +111,7 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 			return nil, err
 		}
 		swaps[i] = store.SwapOf(keys[i], held)
-		if err := c.encode(tier, &swaps[i], &value.Cell{State: value.Found, Value: value.Value{Ref: lists[i]}}); err != nil {
+		if err := c.encode(tier, &swaps[i], value.Heap.NewCell(value.Value{Ref: lists[i]})); err != nil {
 			return nil, err
 		}
 	}

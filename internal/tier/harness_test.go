@@ -119,7 +119,7 @@ func (n *node) begin(keys ...string) (next func() string) {
 		name, _, _ := strings.Cut(keys[task], "/")
 		text := map[value.State]string{value.Absent: "absent", value.Failed: "failed"}[cell.State]
 		if cell.State == value.Found {
-			text = strings.Trim(fmt.Sprint(cell.Go(n.source(name).Schema.Type)), "[]")
+			text = strings.Trim(fmt.Sprint(cell.Value().Go(n.source(name).Schema.Type)), "[]")
 		}
 		answers = append(answers, text)
 	}

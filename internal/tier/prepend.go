@@ -36,7 +36,7 @@ func NewPrepender(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (*Prepe
 
 // Check returns why some tier's format cannot hold an id, or nil.
 func (p *Prepender) Check(id string) error {
-	alone := &value.Cell{State: value.Found, Value: value.Value{Ref: value.Heap.Unscored([]string{id})}}
+	alone := value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored([]string{id})})
 	for _, tier := range p.writer.source.Storage {
 		if _, err := tier.Format.Encode(p.writer.bare, alone); err != nil {
 			return err

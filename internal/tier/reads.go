@@ -66,16 +66,17 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []
 		s.cache.GetAll(r.arena, s.cache.space, fillings, rows, cells, r.since)
 	}
 	var hits, stale, misses int
+	freshAfter := s.cache.freshAfter(now)
 	for _, row := range rows {
 		if fillings[row] == "" {
 			cells[row] = s.Schema.Absent
 			continue
-		}
-		cell, fresh := s.judge(cells[row], r.since[row], now)
-		if cells[row] = cell; fresh {
+		} else if cell := cells[row]; s.cache != nil && cell != nil && r.since[row] > freshAfter[cell.State] {
 			hits++
 			continue
 		}
+		cell, _ := s.judge(cells[row], r.since[row], now)
+		cells[row] = cell
 		var by string
 		if cell != nil {
 			stale++
@@ -102,6 +103,14 @@ func add(counter prometheus.Counter, n int) {
 	if n > 0 {
 		counter.Add(float64(n))
 	}
+}
+
+// freshAfter returns, by the state of a cell, the time that its ttl must run from for it to be fresh.
+func (c *localCache) freshAfter(now int64) (since [value.Found + 1]int64) {
+	if c != nil {
+		since[value.Absent], since[value.Found] = now-c.AbsentTTL.Milliseconds(), now-c.TTL.Milliseconds()
+	}
+	return since
 }
 
 // judge returns a cell from the cache if it may be served, and whether it is within its ttl.

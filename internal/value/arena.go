@@ -15,6 +15,8 @@ type Arena struct {
 	refs    slab[any]
 	entries slab[Entry]
 	lists   slab[List]
+	values  slab[Value]
+	packed  slab[Packed]
 	cells   slab[Cell]
 	cellPtr slab[*Cell]
 }
@@ -25,7 +27,7 @@ var Heap = &Arena{onHeap: true}
 // Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
 func (a *Arena) Reset() (kept int) {
 	return a.bytes.reset() + a.ints.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
-		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.cells.reset() + a.cellPtr.reset()
+		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.values.reset() + a.packed.reset() + a.cells.reset() + a.cellPtr.reset()
 }
 
 // Bytes returns n bytes.
@@ -73,13 +75,6 @@ func (a *Arena) ListOf(entries []Entry) *List {
 	l := &a.lists.take(a, 1)[0]
 	*l = List{Entries: entries}
 	return l
-}
-
-// NewCell returns a cell that holds v.
-func (a *Arena) NewCell(v Value) *Cell {
-	c := &a.cells.take(a, 1)[0]
-	*c = Cell{State: Found, Value: v}
-	return c
 }
 
 // Text returns a copy of b.

@@ -16,10 +16,28 @@ const (
 // code that may go on without the value reads it like any other. Cells are shared between requests
 // and never change.
 type Cell struct {
-	Fields []Value // a record's values, in the order of its Schema
+	Values []Packed // one or, for a record, one for each field of its Schema
 	State  State
-	Value
 }
+
+// NewCell returns a cell that was found, with a value or a record's fields.
+func (a *Arena) NewCell(values ...Value) *Cell {
+	c := &a.cells.take(a, 1)[0]
+	*c = Cell{State: Found, Values: a.packed.take(a, len(values))}
+	for i, v := range values {
+		c.Values[i] = a.pack(v)
+	}
+	return c
+}
+
+// Value returns that of a cell which is not a record.
+func (c *Cell) Value() Value { return c.Field(0) }
+
+// List returns the list that the cell holds.
+func (c *Cell) List() *List { return c.Value().List() }
+
+// Field returns one of a record's values.
+func (c *Cell) Field(i int) Value { return c.Values[i].Unpack() }
 
 // Field is one field of a record.
 type Field struct {
@@ -38,16 +56,23 @@ type Schema struct {
 
 // NewSchema returns the schema of a source; only a record has fields.
 func NewSchema(t Type, fields []Field) *Schema {
-	var defaults []Value
-	for _, f := range fields {
-		defaults = append(defaults, f.Default)
+	s := &Schema{Type: t, Fields: fields}
+	defaults := s.Defaults()
+	if t != RecordType {
+		defaults = []Value{Missing(t)}
 	}
-	return &Schema{
-		Type:   t,
-		Fields: fields,
-		Absent: &Cell{State: Absent, Value: Missing(t), Fields: defaults},
-		Failed: &Cell{State: Failed, Value: Missing(t), Fields: defaults},
+	packed := Heap.NewCell(defaults...).Values
+	s.Absent, s.Failed = &Cell{packed, Absent}, &Cell{packed, Failed}
+	return s
+}
+
+// Defaults returns those of the fields, in order.
+func (s *Schema) Defaults() []Value {
+	defaults := make([]Value, len(s.Fields))
+	for i, f := range s.Fields {
+		defaults[i] = f.Default
 	}
+	return defaults
 }
 
 // FieldIndex returns the position of the named field, or -1.

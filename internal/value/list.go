@@ -1,20 +1,11 @@
 package value
 
 import (
-	"cmp"
-	"hash/maphash"
 	"math/bits"
-	"slices"
 )
 
 // Lists up to this long are scanned, which is quicker than a table.
 const shortList = 8
-
-// The seed differs between processes, so callers cannot choose ids that collide.
-var hashSeed = maphash.MakeSeed()
-
-// Hash returns the hash that lists find id by. It must never be stored.
-func Hash(id string) uint64 { return maphash.String(hashSeed, id) }
 
 // Entry is one id of a list.
 type Entry struct {
@@ -85,11 +76,13 @@ func (a *Arena) Pick(l *List, positions []int32) *List {
 
 // BestFirst returns l by descending score. Ties keep their order.
 func (a *Arena) BestFirst(l *List) *List {
-	positions := a.Sequence(len(l.Entries))
-	slices.SortFunc(positions, func(i, j int32) int {
-		return cmp.Or(cmp.Compare(l.Entries[j].Score, l.Entries[i].Score), int(i-j))
-	})
-	return a.Pick(l, positions)
+	scores := a.Nums(len(l.Entries))
+	for i, e := range l.Entries {
+		scores[i] = e.Score
+	}
+	var ranking Ranking
+	ranking.Start(a, a.Sequence(len(scores)), scores)
+	return a.Pick(l, ranking.First(len(scores)))
 }
 
 // Index makes Find on l take constant time.
@@ -100,6 +93,15 @@ func (a *Arena) Index(l *List) {
 	l.slots = a.slotsFor(len(l.Entries))
 	for i := range l.Entries {
 		*l.slot(l.Entries[i].ID, l.Entries[i].Hash) = int32(i + 1)
+	}
+}
+
+// DropRepeats leaves the first entry for each id of a list that has just been made, and indexes it.
+func (a *Arena) DropRepeats(l *List) {
+	entries := l.Entries
+	l.Entries, l.slots = entries[:0], a.slotsFor(len(entries))
+	for _, e := range entries {
+		l.Add(e)
 	}
 }
 
