@@ -77,13 +77,18 @@ func (a *app) root() *cobra.Command {
 	// Until cobra knows these two, it takes the word after them for their value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
-	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.schema(),
+	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.bench(), a.schema(),
 		a.get(), a.delete(), a.bloom(), a.migrate(), a.plugin())
 	return root
 }
 
+// release is the version that `make dist` links in.
+var release string
+
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	if release != "" {
+		return release
+	} else if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
 	return "(devel)"

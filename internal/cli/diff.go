@@ -7,22 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/diff"
-	"github.com/recod/recod/internal/importer"
-	"github.com/recod/recod/internal/served"
-	"github.com/recod/recod/internal/server"
 	"github.com/recod/recod/internal/tier"
 )
 
 type diffFlags struct {
-	requests                           string
-	now                                timeFlag
+	requestFlags
 	maxChanged, minOverlap, maxShorter percentFlag
 	top                                int
 	asJSON                             bool
@@ -58,8 +52,7 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&f.requests, "requests", "", "the `FILE` of requests, or - for standard input")
-	flags.Var(&f.now, "now", "the `TIME` that now() gives; by default that of each logged request, or the present")
+	f.register(flags)
 	flags.Var(&f.maxChanged, "max-changed", "fail if more than this `PERCENT` of a scene's pages change")
 	flags.Var(&f.minOverlap, "min-overlap", "fail if a scene's pages keep less than this `PERCENT` of their items")
 	flags.Var(&f.maxShorter, "max-shorter", "fail if more than this `PERCENT` of a scene's pages get shorter")
@@ -116,22 +109,9 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 
 // replay asks the two sides for each page in turn, so that they see the same data as nearly as can be.
 func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map[string]*diff.Tally, error) {
-	in, err := a.input(f.requests)
-	if err != nil {
-		return nil, err
-	}
-	tallies, noted, present, count, bar := map[string]*diff.Tally{}, map[string]bool{}, time.Now(), uint64(0), newProgress(a.stderr)
+	tallies, noted, bar := map[string]*diff.Tally{}, map[string]bool{}, newProgress(a.stderr)
 	defer bar.clear()
-	return tallies, importer.ReadLines(in, bar.reading, func(text string) error {
-		if strings.HasPrefix(text, "#") {
-			return nil
-		}
-		count++
-		asked, err := requestOf(text)
-		if err != nil {
-			return err
-		}
-		asked.Seed, asked.Now = cmp.Or(asked.Seed, &count), cmp.Or(f.now.Time, asked.Now, present)
+	return tallies, a.readRequests(f.requestFlags, bar, func(asked engine.Request) error {
 		answers := [...]diff.Answer{sides[0].Ask(ctx, asked), sides[1].Ask(ctx, asked)}
 		if answers[0].Invalid != nil && answers[1].Invalid != nil {
 			return answers[1].Invalid
@@ -153,15 +133,4 @@ func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map
 		tallies[asked.Scene].Add(answers[0], answers[1])
 		return ctx.Err()
 	})
-}
-
-func requestOf(text string) (engine.Request, error) {
-	line, err := served.Parse(text, server.Params)
-	if err != nil {
-		return engine.Request{}, err
-	}
-	asked, err := server.NewRequest(line.Scene, line.Params)
-	asked.Limit, asked.Seed, asked.Cursor = cmp.Or(asked.Limit, line.Limit), cmp.Or(asked.Seed, line.Seed), cmp.Or(asked.Cursor, line.Cursor)
-	asked.Now = line.Time
-	return asked, err
 }

@@ -77,6 +77,7 @@ type Request struct {
 	rows      []Row
 
 	tracer   *tracer
+	meter    *Meter
 	degraded []Failure
 	err      error // ends the request
 }
@@ -107,7 +108,7 @@ func (r *Request) Release() {
 	r.reads.Send(r.timeout)  // after a panic: other requests may be waiting on these flights
 	r.reads.Begin(nil, nil)
 	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
-	r.feed, r.page, r.rows, r.tracer = feed{}, r.page[:0], nil, nil
+	r.feed, r.page, r.rows, r.tracer, r.meter = feed{}, r.page[:0], nil, nil, nil
 	if r.arena.Reset() <= mostKept {
 		pool.Put(r)
 	}

@@ -49,7 +49,9 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	}) {
 		return r.err
 	}
+	r.meter.Enter(NeverPart)
 	r.evalNever()
+	r.meter.Leave()
 	r.cutoff = lastCutoff
 	if len(scene.Fallback) > 0 {
 		r.cutoff = middleCutoff
@@ -58,7 +60,9 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 		r.gather(&r.main)
 	} else {
 		r.gather(&r.main, &r.pins)
+		r.meter.Enter(PinsPart)
 		r.choosePins()
+		r.meter.Leave()
 	}
 	r.rank(&r.main)
 	if len(scene.Fallback) > 0 && r.room() == 0 {
@@ -70,11 +74,15 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	}
 	r.cutoff = lastCutoff
 	r.layOutPage()
+	r.meter.Enter(FieldsPart)
 	r.describePage()
+	r.meter.Leave()
 	// With no items, some reads were not needed after all. Whether one of them fails the request must
 	// not depend on how soon it arrives.
 	r.await(func() bool { r.pollScene(); return r.allSettled && len(r.reading) == 0 })
+	r.meter.Enter(CursorPart)
 	r.advance()
+	r.meter.Leave()
 	return r.err
 }
 
@@ -122,7 +130,9 @@ func (r *Request) evalNever() {
 // gather gives passes the candidates that the scene's guarantees allow. Their reads travel together.
 func (r *Request) gather(passes ...*pass) {
 	for _, p := range passes {
+		r.meter.Enter(MergePart)
 		r.recall(p)
+		r.meter.leaveMerge(p)
 	}
 	ready := func() bool {
 		ready := true
@@ -133,7 +143,9 @@ func (r *Request) gather(passes ...*pass) {
 	}
 	if len(r.scene.Only) > 0 && r.await(ready) {
 		for _, p := range passes {
+			r.meter.enterOn(OnlyPart, p)
 			r.applyOnly(p)
+			r.meter.leaveOn(p)
 		}
 	}
 }
@@ -154,7 +166,9 @@ func (r *Request) rank(p *pass) {
 		}
 		before := len(p.Rows())
 		r.tracer.beginStage(p, stage)
+		r.meter.enterOn(firstStage+Part(i), p)
 		err := r.runStage(p, i, stage)
+		r.meter.leaveOn(p)
 		r.tracer.endStage(p, stage, err)
 		if p.ran[i] = err == nil; err != nil {
 			r.failStage(stage, err)
@@ -163,7 +177,9 @@ func (r *Request) rank(p *pass) {
 	}
 	r.feed.leftOver = r.feed.leftOver || len(p.Rows()) > r.room()
 	r.tracer.begin(p)
+	r.meter.enterOn(PagePart, p)
 	p.page = p.Cut(r.room())
+	r.meter.leaveOn(p)
 	r.tracer.end(p, byCut, "page", "")
 }
 

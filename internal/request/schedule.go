@@ -161,7 +161,9 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 		if !r.pollAll(gate.Sources, nil) {
 			return false
 		}
+		r.meter.enterSource(s)
 		holds, err := r.evalOnce(gate, expression.Undecided)
+		r.meter.Leave()
 		if t.admitted = err == nil && holds.Num != 0; !t.admitted {
 			r.settleUnread(t, err)
 			return true
@@ -173,7 +175,9 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 	if s.PerItem && p == nil {
 		t.phase = settled
 	} else {
+		r.meter.enterSource(s)
 		r.start(t)
+		r.meter.Leave()
 	}
 	return t.phase == settled
 }
@@ -189,6 +193,7 @@ func (r *Request) task(s *plan.Source, p *pass) *task { return &r.tasks[r.taskIn
 
 // sleep waits until a read arrives or runs out of time, and settles the tasks that that finishes.
 func (r *Request) sleep() {
+	r.meter.Enter(WaitPart)
 	soonest := slices.MinFunc(r.reading, func(a, b *task) int { return a.deadline.Compare(b.deadline) })
 	timer := time.NewTimer(time.Until(soonest.deadline))
 	defer timer.Stop()
@@ -208,12 +213,15 @@ func (r *Request) sleep() {
 			t.pending--
 		}
 	}
+	r.meter.leaveWait(r.reading)
 	now := time.Now()
 	r.reading = slices.DeleteFunc(r.reading, func(t *task) bool {
 		if t.pending > 0 && now.Before(t.deadline) {
 			return false
 		}
+		r.meter.enterSource(t.source)
 		r.finishReading(t)
+		r.meter.Leave()
 		return true
 	})
 }
