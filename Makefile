@@ -1,4 +1,4 @@
-# recod itself needs only `go build ./cmd/recod`. These targets are for the network stores.
+# recod itself needs only `go build ./cmd/recod`. These targets are for the network stores, measuring and releasing.
 
 .PHONY: cluster fleet-drill hbase
 
@@ -20,3 +20,28 @@ build/hbase: internal/servers/pom.xml
 	mvn -B -q -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$@.part"
 	mv $@.part $@
+
+# Measures the daemon against its targets, and then its parts. It takes half an hour, and needs Linux,
+# 16 GiB of memory, memcached and clang. bench/doc.go says how to run less.
+.PHONY: bench
+bench:
+	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 90m; met=$$?; \
+		go test ./engine ./internal/local -run '^$$' -bench 'Warm|Candidates|GetPut' && exit $$met
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SHIPPED = README.md docs examples/rules $(addprefix examples/cluster/,stores.yaml nginx.conf recod.service monitoring)
+
+# Writes an archive for each platform into dist, with their checksums.
+.PHONY: dist
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=recod-$(VERSION)-$$os-$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/recod \
+			-ldflags "-s -w -X $$(go list -m)/internal/cli.release=$(VERSION)" ./cmd/recod; \
+		tar -cf - $(SHIPPED) | tar -xf - -C dist/$$name; \
+		COPYFILE_DISABLE=1 tar -czf dist/$$name.tar.gz -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >SHA256SUMS
