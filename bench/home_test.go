@@ -28,8 +28,9 @@ var homePages = byUser("home", 1, demo.Users)
 func videoSite(b *testing.B, lang string) *site {
 	scorer := plugintest.Project(b, lang, "")
 	s := newSite(b, examples.Video(), "*.yaml")
-	// A guest that the kernel sets aside for a moment must not degrade the page.
-	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 150ms}}", scorer))
+	// A process that the kernel sets aside for a moment must not degrade the page.
+	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1000ms}}", scorer))
+	s.edit("scenes.yaml", "timeout: 200ms", "timeout: 5s")
 	s.edit("scenes.yaml", "      - blend:\n", scorerStep+"      - blend:\n")
 
 	saved := func(name string, text []byte) string {
@@ -42,7 +43,7 @@ func videoSite(b *testing.B, lang string) *site {
 		s.run("load", file.Source, saved(file.Source, file.CSV))
 	}
 	s.run("build", saved("watches", log))
-	s.run("bloom", "rebuild")
+	s.run("bloom", "rebuild", "personalised")
 	return s
 }
 
