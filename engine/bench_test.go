@@ -6,32 +6,13 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/engine"
 )
 
-// BenchmarkWarmRequest merges four lists of 100, drops a history of 100, and filters, scores and
-// spreads what is left by records from a catalogue of 10,000.
-func BenchmarkWarmRequest(b *testing.B) {
-	const videos, users = 10_000, 2_000
-	rng, data := rand.New(rand.NewPCG(1, 1)), map[string][]byte{}
-	for v := range videos {
-		data[fmt.Sprint("v_v", v)] = record("genre", fmt.Sprint("g", rng.IntN(20)), "quality", rng.Float64())
-	}
-	var requests []engine.Request
-	for user := range users {
-		interests := rng.Perm(videos)[:1000]
-		for _, key := range []string{fmt.Sprint("a_", user), fmt.Sprint("b_", user), fmt.Sprint("c_", user), fmt.Sprint("seen_", user), "hot"} {
-			var entries strings.Builder
-			for _, i := range rng.Perm(len(interests))[:100] {
-				fmt.Fprintf(&entries, "v%d:%f ", interests[i], rng.Float64())
-			}
-			data[key] = list(entries.String())
-		}
-		requests = append(requests, engine.Request{Scene: "home", Params: map[string]any{"uid": fmt.Sprint(user)}})
-	}
-	s := open(b, `
-stores: {local: {size: 256MiB}}
+const standardScene = `
+stores: {local: {size: 512MiB}}
 defaults: {tiers: [{store: local, ttl: 1h}, main]}
 params: {uid: text}
 sources:
@@ -51,17 +32,83 @@ scenes:
       - filter: video.quality > 0.05
       - score: item.score * 0.7 + video.quality * 0.3
       - spread: {by: video.genre, window: 3}
-`, data)
-	ask := func(i int) {
-		if page, err := s.Recommend(context.Background(), requests[i%users]); err != nil || len(page.Items) != 20 {
-			b.Fatal(page, err)
+`
+
+// warmed returns a function that asks the standard scene for the next user's page, from the local cache alone.
+// Each of a user's lists is a tenth of the videos that interest them.
+func warmed(t testing.TB, videos, users, length int) (ask func()) {
+	rng, data := rand.New(rand.NewPCG(1, 1)), map[string][]byte{}
+	for v := range videos {
+		data[fmt.Sprint("v_v", v)] = record("genre", fmt.Sprint("g", rng.IntN(20)), "quality", rng.Float64())
+	}
+	sample := func(ids []int, n int) []int {
+		for i := range n {
+			j := i + rng.IntN(len(ids)-i)
+			ids[i], ids[j] = ids[j], ids[i]
+		}
+		return ids[:n]
+	}
+	var requests []engine.Request
+	catalogue := rng.Perm(videos)
+	for user := range users {
+		interests := sample(catalogue, 10*length)
+		for _, key := range []string{fmt.Sprint("a_", user), fmt.Sprint("b_", user), fmt.Sprint("c_", user), fmt.Sprint("seen_", user), "hot"} {
+			var entries strings.Builder
+			for _, v := range sample(interests, length) {
+				fmt.Fprintf(&entries, "v%d:%f ", v, rng.Float64())
+			}
+			data[key] = list(entries.String())
+		}
+		requests = append(requests, engine.Request{Scene: "home", Params: map[string]any{"uid": fmt.Sprint(user)}})
+	}
+	s, asked := open(t, standardScene, data), 0
+	ask = func() {
+		asked++
+		if page, err := s.Recommend(context.Background(), requests[asked*7919%users]); err != nil || len(page.Items) != 20 {
+			t.Fatal(page, err)
 		}
 	}
-	for i := range users {
-		ask(i)
+	for range users {
+		ask()
 	}
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		ask(i)
+	return ask
+}
+
+// BenchmarkWarmRequest fails above its target of 10 allocations.
+func BenchmarkWarmRequest(b *testing.B) {
+	for _, scale := range []int{1, 10} {
+		b.Run(fmt.Sprint(10_000*scale, "videos"), func(b *testing.B) {
+			ask := warmed(b, 10_000*scale, 2_000*scale, 100)
+			b.ReportAllocs()
+			for b.Loop() {
+				ask()
+			}
+			if allocations := testing.AllocsPerRun(1000, ask); allocations > 10 {
+				b.Errorf("a request makes %g allocations", allocations)
+			}
+		})
+	}
+}
+
+// BenchmarkCandidates has requests of 400 and of 4,000 take turns, on one size of catalogue. It fails above its target of 12 times.
+func BenchmarkCandidates(b *testing.B) {
+	const turn = 500
+	asks := [...]func(){warmed(b, 100_000, 2_000, 100), warmed(b, 100_000, 2_000, 1000)}
+	var took [len(asks)]time.Duration
+	for b.Loop() {
+		for i, ask := range asks {
+			began := time.Now()
+			for range turn {
+				ask()
+			}
+			took[i] += time.Since(began)
+		}
+	}
+	times := took[1].Seconds() / took[0].Seconds()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took[0].Seconds()*1e6/float64(b.N*turn), "µs/400")
+	b.ReportMetric(took[1].Seconds()*1e6/float64(b.N*turn), "µs/4000")
+	if b.ReportMetric(times, "times"); times > 12 {
+		b.Errorf("ten times the candidates take %.1f times as long", times)
 	}
 }

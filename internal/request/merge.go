@@ -19,32 +19,13 @@ var (
 	errTooManyCandidates = fmt.Errorf("the lists have more than the limit of %d distinct ids", limit.Candidates)
 )
 
-// merger sums the scores of several lists by id, keeping the order in which ids were first seen.
-type merger struct {
-	*value.List
-	full bool // some ids did not fit
-}
-
-func (r *Request) newMerger(lists []*value.List) merger {
+// roomFor returns an empty list that the ids of some lists fit, as far as the limit allows.
+func (r *Request) roomFor(lists []*value.List) *value.List {
 	total := 0
 	for _, list := range lists {
 		total += len(list.Entries)
 	}
-	return merger{List: r.arena.NewList(min(total, limit.Candidates))}
-}
-
-// add adds e's score to its id's, and returns the id's position, or -1 if there is no room for it.
-func (m *merger) add(e value.Entry) (position int, first bool) {
-	if len(m.Entries) < cap(m.Entries) {
-		position, first = m.Add(e)
-	} else if position = m.Find(e.ID, e.Hash); position < 0 {
-		m.full = true
-		return -1, false
-	}
-	if !first {
-		m.Entries[position].Score += e.Score
-	}
-	return position, first
+	return r.arena.NewList(min(total, limit.Candidates))
 }
 
 // mergeElements merges the lists of an `each` source. The list is nil if none was found, or any failed.
@@ -71,20 +52,20 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 		}
 	}
 
-	m, unclocked := r.newMerger(lists), 0
-	because, largest := r.arena.Texts(cap(m.Entries)), r.arena.Nums(cap(m.Entries))
+	merged, unclocked := r.roomFor(lists), 0
+	because, largest := r.arena.Texts(cap(merged.Entries)), r.arena.Nums(cap(merged.Entries))
 	for i, row := range found {
-		for _, e := range lists[i].Entries {
-			e.Score *= weights.Nums[row]
-			at, first := m.add(e)
+		known := int32(len(merged.Entries))
+		for rank, at := range r.arena.Include(merged, lists[i].Entries) {
 			if at < 0 {
 				return nil, errTooManyCandidates
 			}
-			if !value.Finite(m.Entries[at].Score) {
+			score := float64(lists[i].Entries[rank].Score * weights.Nums[row])
+			if merged.Entries[at].Score += score; !value.Finite(merged.Entries[at].Score) {
 				return nil, errNotFinite
 			}
-			if first || e.Score > largest[at] {
-				because[at], largest[at] = t.view.elements.Entries[row].ID, e.Score
+			if at >= known || score > largest[at] {
+				because[at], largest[at] = t.view.elements.Entries[row].ID, score
 			}
 		}
 		if unclocked += len(lists[i].Entries); unclocked > entriesPerClockRead {
@@ -93,8 +74,8 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 			}
 		}
 	}
-	m.Because = because
-	return r.arena.BestFirst(m.List), nil
+	merged.Because = because
+	return r.arena.BestFirst(merged), nil
 }
 
 // recall merges a pass's entries into its frame, less the ids that may not be served.
@@ -105,36 +86,49 @@ func (r *Request) recall(p *pass) {
 		p.lists, weights[i] = append(p.lists, list), weight
 	}
 
-	m := r.newMerger(p.lists)
-	p.broughtBy = r.arena.Ints(cap(m.Entries))
+	p.merged = r.roomFor(p.lists)
+	scores := r.arena.Nums(cap(p.merged.Entries))
+	clear(scores)
+	p.broughtBy = r.arena.Ints(len(scores))[:0]
 	for i, list := range p.lists {
-		for rank, e := range list.Entries {
-			if r.scene.MergeBySum {
-				e.Score = float64(e.Score * weights[i]) // the conversion forbids a fused multiply-add, which rounds differently
-			} else {
-				e.Score = weights[i] / float64(rankOffset+rank+1)
-			}
-			if at, first := m.add(e); first {
-				p.broughtBy[at] = int32(i)
-			}
+		if !addScores(scores, r.arena.Include(p.merged, list.Entries), list.Entries, weights[i], r.scene.MergeBySum) {
+			r.degrade("merge", errTooManyCandidates)
+		}
+		known := len(p.broughtBy)
+		p.broughtBy = p.broughtBy[:len(p.merged.Entries)]
+		for row := known; row < len(p.broughtBy); row++ {
+			p.broughtBy[row] = int32(i)
 		}
 	}
-	if m.full {
-		r.degrade("merge", errTooManyCandidates)
-	}
 
-	ids, scores, barred := r.arena.Texts(len(m.Entries)), r.arena.Nums(len(m.Entries)), r.barred(m.List)
-	for row, e := range m.Entries {
-		if ids[row], scores[row] = e.ID, e.Score; !value.Finite(e.Score) {
+	entries := p.merged.Entries
+	ids, scores, barred := r.arena.Texts(len(entries)), scores[:len(entries)], r.barred(p.merged)
+	for row := range entries {
+		if ids[row] = entries[row].ID; !value.Finite(scores[row]) {
 			barred[row] = true
 			r.degrade("merge", errNotFinite)
 		}
 	}
 	p.Reset(&r.arena, ids, scores, len(r.scene.Named))
-	p.merged = m.List
 	p.OrderBy(scores)
 	r.tracer.recalled(p)
 	p.Keep(func(row int32) bool { return !barred[row] })
+}
+
+// addScores adds what each entry of a list is worth to its row, and reports whether they all have one.
+func addScores(scores []float64, rows []int32, entries []value.Entry, weight float64, bySum bool) (all bool) {
+	all = true
+	for rank, row := range rows {
+		switch {
+		case row < 0:
+			all = false
+		case bySum:
+			scores[row] += float64(entries[rank].Score * weight) // the conversion forbids a fused multiply-add, which rounds differently
+		default:
+			scores[row] += weight / float64(rankOffset+rank+1)
+		}
+	}
+	return all
 }
 
 // entryList returns what an entry brings, which is nothing if it is skipped.
@@ -166,8 +160,8 @@ func (r *Request) barred(candidates *value.List) []bool {
 			}
 			continue
 		}
-		for _, e := range never.Entries {
-			if row := candidates.Find(e.ID, e.Hash); row >= 0 {
+		for i := range never.Entries {
+			if row := candidates.Find(never.Entries[i].ID, never.Entries[i].Hash); row >= 0 {
 				barred[row] = true
 			}
 		}

@@ -22,7 +22,7 @@ type pass struct {
 	view      view
 	entries   []*plan.Entry
 	lists     []*value.List    // what each entry brought
-	merged    *value.List      // all of them, by row
+	merged    *value.List      // the ids of them all, by row
 	broughtBy []int32          // by row: the first entry that did
 	inputs    [][]value.Column // by stage: what its step was given, or nothing if it did not run
 	ran       []bool           // by stage
@@ -284,9 +284,10 @@ func (r *Request) soundColumn(p *pass, stage *plan.Stage, input plan.Input, resu
 		}
 	}
 	if input.Finite && column.Type == value.NumberType {
-		before := len(p.Rows())
-		p.Keep(func(row int32) bool { return value.Finite(column.Nums[row]) || column.IsNil(row) })
-		if len(p.Rows()) < before {
+		nums := column.Nums
+		unsound := func(row int32) bool { return !value.Finite(nums[row]) && !column.IsNil(row) }
+		if slices.ContainsFunc(p.Rows(), unsound) {
+			p.Keep(func(row int32) bool { return !unsound(row) })
 			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, errNotFinite))
 		}
 	}

@@ -51,13 +51,9 @@ func (v *view) sourceColumn(x *expression.Variable, rows []int32) (c value.Colum
 	c = r.arena.NewColumn(x.Type, t.size)
 	switch {
 	case at.Space == plan.FieldSpace && c.Nums != nil: // the two that most steps read
-		for _, row := range rows {
-			c.Nums[row] = t.cells[row].Values[at.Field].Num()
-		}
+		value.FieldNums(c.Nums, t.cells, at.Field, rows)
 	case at.Space == plan.FieldSpace && c.Texts != nil:
-		for _, row := range rows {
-			c.Texts[row] = t.cells[row].Values[at.Field].Text()
-		}
+		value.FieldTexts(c.Texts, t.cells, at.Field, rows)
 	default:
 		for _, row := range rows {
 			c.Set(&r.arena, row, read(t.cells[row], at))

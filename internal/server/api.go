@@ -44,8 +44,11 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		problem(w, http.StatusMethodNotAllowed, "use GET or POST")
 		return
 	}
-	page, err := a.recommend(w, r, scene)
-	answer(w, page, err)
+	if page, err := a.recommend(w, r, scene); err != nil {
+		problem(w, status(err), err.Error())
+	} else {
+		writePage(w, page)
+	}
 }
 
 // answer sends a body as JSON or, if there is an error, that.

@@ -100,6 +100,10 @@ func Run(ctx context.Context, c Config) (err error) {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
 		return nil
 	})
+	group.Go(func() error {
+		paceCollector(ctx)
+		return nil
+	})
 	group.Go(func() error { return serve(public, publicListener) })
 	group.Go(func() error { return serve(admin, adminListener) })
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())

@@ -39,6 +39,20 @@ func (c *Cell) List() *List { return c.Value().List() }
 // Field returns one of a record's values.
 func (c *Cell) Field(i int) Value { return c.Values[i].Unpack() }
 
+// FieldNums sets out, at some rows, to a field of the records there that is a number, flag or time.
+func FieldNums(out []float64, records []*Cell, field int, rows []int32) {
+	for _, row := range rows {
+		out[row] = records[row].Values[field].num()
+	}
+}
+
+// FieldTexts is FieldNums for a text.
+func FieldTexts(out []string, records []*Cell, field int, rows []int32) {
+	for _, row := range rows {
+		out[row] = records[row].Values[field].text()
+	}
+}
+
 // Field is one field of a record.
 type Field struct {
 	Name    string

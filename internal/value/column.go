@@ -25,7 +25,12 @@ func (a *Arena) NewColumn(t Type, size int) Column {
 // Repeat returns a column that has v at each of the rows.
 func (a *Arena) Repeat(t Type, v Value, size int, rows []int32) Column {
 	c := a.NewColumn(t, size)
-	fill(c.Nums, v.Num, rows)
+	if len(c.Nums) > 0 { // all of them, since copying is several times quicker than setting
+		c.Nums[0] = v.Num
+		for filled := 1; filled < size; filled *= 2 {
+			copy(c.Nums[filled:], c.Nums[:filled])
+		}
+	}
 	fill(c.Texts, v.Text, rows)
 	fill(c.Refs, v.Ref, rows)
 	if v.Nil {

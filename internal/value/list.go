@@ -91,6 +91,10 @@ func (a *Arena) Index(l *List) {
 		return
 	}
 	l.slots = a.slotsFor(len(l.Entries))
+	l.reindex()
+}
+
+func (l *List) reindex() {
 	for i := range l.Entries {
 		*l.slot(l.Entries[i].ID, l.Entries[i].Hash) = int32(i + 1)
 	}
@@ -123,6 +127,26 @@ func (l *List) Add(e Entry) (position int, added bool) {
 	l.Entries = l.Entries[:position+1] // past the capacity, a panic is better than a full table
 	l.Entries[position] = e
 	return position, true
+}
+
+// Include is Add for many entries, which come in with a score of 0. It returns the position of each, or -1 where
+// the list was full. This loop is most of a merge, so it calls nothing.
+func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
+	if l.slots == nil {
+		l.slots = a.slotsFor(shortList + 1)
+		l.reindex()
+	}
+	positions = a.Ints(len(entries))
+	for i := range entries {
+		e := &entries[i]
+		slot := l.slot(e.ID, e.Hash)
+		if n := len(l.Entries); *slot == 0 && n < cap(l.Entries) {
+			l.Entries = l.Entries[:n+1]
+			l.Entries[n], *slot = Entry{ID: e.ID, Hash: e.Hash}, int32(n+1)
+		}
+		positions[i] = *slot - 1
+	}
+	return positions
 }
 
 // Find returns the position of id, or -1.

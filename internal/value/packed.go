@@ -36,20 +36,19 @@ func (a *Arena) pack(v Value) Packed {
 func (p Packed) Unpack() Value {
 	switch {
 	case p.pointer == nil:
-		return Value{Num: p.Num()}
+		return Value{Num: p.num()}
 	case p.word == listMark:
 		return Value{Ref: (*List)(p.pointer)}
 	case p.word == wholeMark:
 		return *(*Value)(p.pointer)
 	}
-	return Value{Text: p.Text()}
+	return Value{Text: p.text()}
 }
 
-// Num is Unpack().Num for a number, flag or time that is not nil.
-func (p Packed) Num() float64 { return math.Float64frombits(p.word) }
+// num is Unpack().Num for a number, flag or time that is not nil.
+func (p Packed) num() float64 { return math.Float64frombits(p.word) }
 
-// Text is Unpack().Text.
-func (p Packed) Text() string {
+func (p Packed) text() string {
 	if p.pointer == nil || p.word >= wholeMark {
 		return ""
 	}

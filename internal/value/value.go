@@ -3,7 +3,6 @@
 package value
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,14 +66,15 @@ func OfTime(t time.Time) Value { return Value{Num: float64(t.UnixMilli())} }
 
 // Bit returns 1 for true and 0 for false.
 func Bit(b bool) float64 {
+	var bit int32 // which, unlike a float, is set with no branch to mispredict
 	if b {
-		return 1
+		bit = 1
 	}
-	return 0
+	return float64(bit)
 }
 
-// Finite reports whether x is neither infinite nor NaN.
-func Finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+// Finite reports whether x is neither infinite nor NaN, either of which gives NaN here.
+func Finite(x float64) bool { return x*0 == 0 }
 
 // List returns the list that v holds.
 func (v Value) List() *List { return v.Ref.(*List) }

@@ -1,0 +1,138 @@
+package server
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/recod/recod/engine"
+)
+
+// pageWriter spells a page exactly as encoding/json does, which would take a third as long as making it.
+// It spells only what most pages are made of, and hands encoding/json the rest.
+type pageWriter struct {
+	out   []byte
+	names []string // of the items' fields, sorted
+}
+
+var pageWriters = sync.Pool{New: func() any { return new(pageWriter) }}
+
+func writePage(w http.ResponseWriter, page *engine.Page) {
+	const mostKept = 1 << 20
+	p := pageWriters.Get().(*pageWriter)
+	p.out, p.names = p.out[:0], p.names[:0]
+	p.page(page)
+	w.Header()["Content-Type"] = jsonType
+	if len(p.out) > unchunked {
+		w.Header()["Content-Length"] = []string{strconv.Itoa(len(p.out))}
+	}
+	_, _ = w.Write(p.out) // it fails only if the client has gone
+	if cap(p.out) <= mostKept {
+		pageWriters.Put(p)
+	}
+}
+
+// unchunked is the longest body whose length net/http works out by itself.
+const unchunked = 2048
+
+func (p *pageWriter) page(page *engine.Page) {
+	p.raw(`{"items":[`)
+	for i := range page.Items {
+		p.comma(i)
+		p.item(&page.Items[i])
+	}
+	p.raw(`]`)
+	if len(page.Degraded) > 0 {
+		p.raw(`,"degraded":`).other(page.Degraded)
+	}
+	if len(page.Rows) > 0 {
+		p.raw(`,"rows":`).other(page.Rows)
+	}
+	if len(page.Experiments) > 0 {
+		p.raw(`,"experiments":`).other(page.Experiments)
+	}
+	if page.Next != "" {
+		p.raw(`,"next":`).text(page.Next)
+	}
+	p.out = strconv.AppendUint(p.raw(`,"seed":`).out, page.Seed, 10)
+	p.raw(`,"rules":`).text(page.Rules)
+	p.raw("}\n")
+}
+
+func (p *pageWriter) item(item *engine.Item) {
+	p.raw(`{"id":`).text(item.ID)
+	p.raw(`,"score":`).number(item.Score)
+	p.raw(`,"source":`).text(item.Source)
+	if len(item.Fields) > 0 {
+		p.raw(`,"fields":`).fields(item.Fields)
+	}
+	p.raw(`}`)
+}
+
+// fields counts on every item of a page having the same names.
+func (p *pageWriter) fields(fields map[string]any) {
+	if len(p.names) == 0 {
+		p.names = slices.AppendSeq(p.names, maps.Keys(fields))
+		slices.Sort(p.names)
+	}
+	p.raw(`{`)
+	for i, name := range p.names {
+		p.comma(i)
+		p.text(name)
+		switch p.raw(`:`); field := fields[name].(type) {
+		case string:
+			p.text(field)
+		case float64:
+			p.number(field)
+		default:
+			p.other(field)
+		}
+	}
+	p.raw(`}`)
+}
+
+func (p *pageWriter) raw(json string) *pageWriter {
+	p.out = append(p.out, json...)
+	return p
+}
+
+func (p *pageWriter) comma(position int) {
+	if position > 0 {
+		p.raw(`,`)
+	}
+}
+
+// plain marks the bytes that stand for themselves in a string.
+var plain = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = !slices.Contains([]rune(`"\<>&`), c)
+	}
+	return plain
+}()
+
+func (p *pageWriter) text(text string) {
+	for i := range len(text) {
+		if !plain[text[i]] {
+			p.other(text)
+			return
+		}
+	}
+	p.out = append(append(append(p.out, '"'), text...), '"')
+}
+
+func (p *pageWriter) number(x float64) {
+	if size := math.Abs(x); size >= 1e-6 && size < 1e21 || x == 0 { // which take no exponent
+		p.out = strconv.AppendFloat(p.out, x, 'f', -1, 64)
+	} else {
+		p.other(x)
+	}
+}
+
+func (p *pageWriter) other(x any) {
+	spelt, _ := json.Marshal(x) // a page holds nothing that JSON cannot
+	p.out = append(p.out, spelt...)
+}
