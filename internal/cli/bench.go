@@ -33,8 +33,9 @@ func (a *app) bench() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench SCENE --requests FILE",
 		Short: "Measure a scene, with the cost of each source and step",
-		Long: `Ask for a scene's pages one at a time, without a daemon: once with an empty local cache, then again and
-again warm, and then as often with a clock on each source and step. No store or shared cache is changed.
+		Long: `Ask for a scene's pages one at a time, without a daemon. It goes through the requests once with an empty
+local cache, then again and again warm, and then as many times with a clock on each source and step.
+No store or shared cache is changed.
 
 FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
 		Example:           "  recod bench home --requests served.jsonl\n  echo 'home?uid=7' | recod bench home --requests - --passes 1000 --json",

@@ -30,7 +30,7 @@ func (a *app) printBench(r benchReport) {
 		run("cold", r.Cold), run("warm", r.Warm),
 	})
 
-	a.printf("\nWith a clock on each part, a warm request takes %s µs:\n", micros(r.Total))
+	a.printf("\nWith a clock on each part, a warm request takes %s:\n", brief(r.Total.Duration()))
 	cells := func(c cost.Cost, more ...string) []string {
 		return append([]string{c.Name, micros(c.Time), rough(c.Share), rough(c.Ran)}, more...)
 	}
@@ -55,4 +55,4 @@ func (a *app) printBench(r benchReport) {
 
 func tenths(x float64) string { return fmt.Sprintf("%.1f", x) }
 
-func micros(m cost.Micros) string { return fmt.Sprintf("%.2f", m) }
+func micros(m cost.Micros) string { return fmt.Sprintf("%.1f", m) }

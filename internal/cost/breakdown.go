@@ -2,7 +2,7 @@ package cost
 
 import (
 	"context"
-	"slices"
+	"time"
 
 	"github.com/recod/recod/internal/request"
 )
@@ -25,7 +25,7 @@ type Cost struct {
 // Source is the cost of a source on the request's own goroutine.
 type Source struct {
 	Cost
-	Keys   float64 `json:"keys"`
+	Keys   float64 `json:"keys"`   // the mean, in the requests that came to it
 	Cached float64 `json:"cached"` // the share of those that the local cache answered
 	// Waited overlaps with that of the sources that are read at the same time.
 	Waited Micros `json:"waited_us"`
@@ -46,34 +46,27 @@ type Flow struct {
 
 // Break makes passes with a meter. It leaves out what no request came to.
 func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
-	var o Outcomes
-	meter, before := request.NewMeter(b.plan, b.scene), b.keyCounts()
-	for range passes {
-		for i := range b.requests {
-			b.ask(ctx, &b.requests[i], meter, &o)
-		}
-	}
+	before := b.keyCounts()
+	charges, requests := b.meterRounds(ctx, passes), passes*len(b.requests)
 	b.Wait()
 	after := b.keyCounts()
 
 	all := Breakdown{Sources: []Source{}}
-	costOf := func(name string, c request.Charge) Cost {
-		all.Total += mean(c.Time, o.Requests)
-		return Cost{Name: name, Time: mean(c.Time, o.Requests), Ran: ratio(c.Requests, o.Requests)}
-	}
-	for i, s := range b.plan.Sources {
-		if c, keys := meter.OfSource(s), after[i].asked-before[i].asked; c.Requests > 0 {
-			all.Sources = append(all.Sources, Source{
-				Cost: costOf(s.Name, c), Keys: ratio(keys, o.Requests), Cached: ratio(after[i].cached-before[i].cached, keys), Waited: mean(c.Waited, o.Requests),
-			})
+	for i, c := range charges {
+		if c.Requests == 0 {
+			continue
 		}
-	}
-	for _, p := range b.parts(meter) {
-		part := Part{Cost: costOf(p.name, p.Charge), Place: p.place}
-		if p.flows {
-			part.Flow = &Flow{ratio(p.In, p.Requests), ratio(p.Out, p.Requests)}
+		cost := Cost{Name: c.name, Time: mean(c.Time, requests), Ran: ratio(c.Requests, requests)}
+		all.Total += cost.Time
+		switch {
+		case i < len(b.plan.Sources):
+			keys := after[i].asked - before[i].asked
+			all.Sources = append(all.Sources, Source{cost, ratio(keys, c.Requests), ratio(after[i].cached-before[i].cached, keys), mean(c.Waited, requests)})
+		case c.flows:
+			all.Parts = append(all.Parts, Part{cost, c.place, &Flow{ratio(c.In, c.Requests), ratio(c.Out, c.Requests)}})
+		default:
+			all.Parts = append(all.Parts, Part{Cost: cost})
 		}
-		all.Parts = append(all.Parts, part)
 	}
 	for i := range all.Sources {
 		all.Sources[i].Share = ratio(all.Sources[i].Time, all.Total)
@@ -84,14 +77,41 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 	return all
 }
 
+// meterRounds returns the charges of some passes. It groups them in rounds, which all do the same work, and takes each
+// time from its median round. Otherwise a pause of the process would be blamed on whatever part it fell in.
+func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
+	const mostRounds = 101
+	meter, rounds := request.NewMeter(b.plan, b.scene), min(passes, mostRounds)
+	total := b.charges(meter)
+	times, waits := make([]sample, len(total)), make([]sample, len(total))
+	for round := range rounds {
+		length := (passes + round) / rounds // these add up to passes
+		for n := range length * len(b.requests) {
+			b.ask(ctx, &b.requests[n%len(b.requests)], meter, new(Outcomes))
+		}
+		scaled := func(d time.Duration) time.Duration { return max(d, 0) / time.Duration(length) * time.Duration(passes) }
+		for i, c := range b.charges(meter) {
+			times[i], waits[i] = append(times[i], scaled(c.Time-total[i].Time)), append(waits[i], scaled(c.Waited-total[i].Waited))
+			total[i] = c
+		}
+	}
+	for i := range total {
+		total[i].Time, total[i].Waited = times[i].percentile(50), waits[i].percentile(50)
+	}
+	return total
+}
+
 type charged struct {
 	request.Charge
 	name, place string
 	flows       bool
 }
 
-// parts names a meter's charges, in the order of a request.
-func (b *Bench) parts(meter *request.Meter) (parts []charged) {
+// charges names a meter's: those of the plan's sources, and then the parts, in the order of a request.
+func (b *Bench) charges(meter *request.Meter) (parts []charged) {
+	for _, s := range b.plan.Sources {
+		parts = append(parts, charged{Charge: meter.OfSource(s), name: s.Name})
+	}
 	s, other := b.scene, meter.Of(request.OtherPart)
 	add := func(part request.Part, name string, flows, inScene bool) {
 		if c := meter.Of(part); inScene {
@@ -112,7 +132,7 @@ func (b *Bench) parts(meter *request.Meter) (parts []charged) {
 	add(request.CursorPart, "cursor", false, s.Depth > 0)
 	add(request.AnswerPart, "answer", false, true)
 	add(request.WaitPart, "waiting", false, true)
-	return slices.DeleteFunc(append(parts, charged{Charge: other, name: "other"}), func(c charged) bool { return c.Requests == 0 })
+	return append(parts, charged{Charge: other, name: "other"})
 }
 
 func ratio[T int | Micros](part, whole T) float64 {

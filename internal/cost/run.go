@@ -49,9 +49,8 @@ func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run R
 	}
 	b.Wait() // for reads that outlast their requests, which are this run's cost
 	after, n := used(), float64(run.Requests)
-	slices.Sort(latencies)
 	run.PerSecond, run.Mean = n/max(elapsed, 1).Seconds(), mean(elapsed, run.Requests)
-	run.Median, run.P99 = latencies.percentile(50), latencies.percentile(99)
+	run.Median, run.P99 = mean(latencies.percentile(50), 1), mean(latencies.percentile(99), 1)
 	run.CPU = mean(after.cpu-before.cpu, run.Requests)
 	run.Allocations, run.Bytes = float64(after.allocations-before.allocations)/n, float64(after.bytes-before.bytes)/n
 	return run
@@ -84,5 +83,8 @@ func (s *sample) add(d time.Duration, nth int) {
 	}
 }
 
-// percentile is by nearest rank. The sample must be sorted.
-func (s sample) percentile(p int) Micros { return mean(s[(len(s)*p+99)/100-1], 1) }
+// percentile is by nearest rank. It sorts the sample.
+func (s sample) percentile(p int) time.Duration {
+	slices.Sort(s)
+	return s[(len(s)*p+99)/100-1]
+}
