@@ -40,7 +40,7 @@ dist:
 		os=$${platform%/*}; arch=$${platform#*/}; name=recod-$(VERSION)-$$os-$$arch; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/recod \
 			-ldflags "-s -w -X $$(go list -m)/internal/cli.release=$(VERSION)" ./cmd/recod; \
-		tar -cf - $(SHIPPED) | tar -xf - -C dist/$$name; \
+		tar -cf - --exclude="*.go" --exclude=recod-data $(SHIPPED) | tar -xf - -C dist/$$name; \
 		COPYFILE_DISABLE=1 tar -czf dist/$$name.tar.gz -C dist $$name; \
 		rm -r dist/$$name; \
 	done
