@@ -4,5 +4,10 @@
 //
 //	go test ./bench -run '^$' -bench Standard -rounds 3 -round 1s -profiles /tmp
 //
-// main_test.go has the flags.
+// Standard, Tenfold, LongIDs, Memcached, Home and Latency compare the daemon with ./baseline; main_test.go has their
+// flags. The others are long, and each has a flag that shrinks it:
+//
+//	go test ./bench -run '^$' -bench LargeCache -cache-scale 0.1
+//	go test ./bench -run '^$' -bench Churn -churn-ids 1000000
+//	go test ./bench -run '^$' -bench Soak -soak 30s
 package bench

@@ -29,7 +29,7 @@ func videoSite(b *testing.B, lang string) *site {
 	scorer := plugintest.Project(b, lang, "")
 	s := newSite(b, examples.Video(), "*.yaml")
 	// A process that the kernel sets aside for a moment must not degrade the page.
-	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1000ms}}", scorer))
+	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1s}}", scorer))
 	s.edit("scenes.yaml", "timeout: 200ms", "timeout: 5s")
 	s.edit("scenes.yaml", "      - blend:\n", scorerStep+"      - blend:\n")
 

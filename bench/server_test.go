@@ -114,18 +114,25 @@ func (s *server) number(text string) float64 {
 	return x
 }
 
-// proc returns the words that follow a mark in one of the process's files.
-func (s *server) proc(file, mark string) []string {
-	text, err := os.ReadFile(filepath.Join("/proc", s.pid, file))
-	must(s.t, err)
+// wordsAfter returns those that follow a mark in a file.
+func wordsAfter(t testing.TB, file, mark string) []string {
+	text, err := os.ReadFile(file)
+	must(t, err)
 	_, rest, _ := strings.Cut(string(text), mark)
 	return strings.Fields(rest)
+}
+
+const mib = 1 << 20
+
+// memory returns the bytes of VmRSS, which it has now, or VmHWM, the most that it has had.
+func (s *server) memory(field string) float64 {
+	return s.number(wordsAfter(s.t, "/proc/"+s.pid+"/status", field+":")[0]) * 1024
 }
 
 // cpu returns the microseconds that it has run for, as a user and in the kernel.
 func (s *server) cpu() float64 {
 	const tick = 10_000 // USER_HZ is 100
-	stat := s.proc("stat", ") ")
+	stat := wordsAfter(s.t, "/proc/"+s.pid+"/stat", ") ")
 	return (s.number(stat[11]) + s.number(stat[12])) * tick
 }
 

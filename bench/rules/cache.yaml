@@ -1,0 +1,16 @@
+# A request reads the lists that it names, so the caller decides what the cache holds.
+
+params:
+  keys: list
+
+stores:
+  local: {type: local, size: "${CACHE_SIZE}", decoded: 1MiB}
+  origin: {type: memcached, servers: ["${ORIGIN}"], timeout: 20s}
+
+sources:
+  lists: {type: list, each: params.keys, key: "l{each.id}", tiers: [{store: local, ttl: 1d}, origin]}
+
+scenes:
+  bench:
+    timeout: 20s
+    recall: [lists]
