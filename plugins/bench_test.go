@@ -67,7 +67,7 @@ func (w *workload) time(b *testing.B, step frame.Step) {
 	var inStep, inNative time.Duration
 	want := make([]float64, len(w.ids))
 	call := &frame.Call{Frame: &frame.Frame{}, Inputs: w.columns, Context: b.Context(), Now: time.Now(), Deadline: time.Now().Add(time.Hour)}
-	call.Reset(&arena, w.ids, w.scores, 0)
+	call.Reset(&arena, value.Heap.KeysOf(w.ids, arena.Sequence(len(w.ids))), w.scores, 0)
 	rows := slices.Clone(call.Rows())
 	for b.Loop() {
 		started := time.Now()

@@ -56,7 +56,7 @@ func (nothing) Get(_ context.Context, keys []string) []sources.Result {
 
 func (nothing) Close() error { return nil }
 
-// embeddedStore is read as any supplied store is, and can be written and scanned too.
+// embeddedStore can do all that a supplied store can, and be written and scanned too.
 type embeddedStore struct {
 	store.Store
 	db *embedded.Store
@@ -65,14 +65,13 @@ type embeddedStore struct {
 
 func (s embeddedStore) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	began := time.Now()
-	s.Store.Read(ctx, keys, func(answers []store.Answer) { // which come all at once
-		var err error
-		for _, a := range answers {
-			err = cmp.Or(err, a.Err)
-		}
-		s.note(ctx, "read", began, err)
-		deliver(answers)
-	})
+	answers := store.Get(ctx, s.db, keys)
+	var err error
+	for _, a := range answers {
+		err = cmp.Or(err, a.Err)
+	}
+	s.note(ctx, "read", began, err)
+	deliver(answers)
 }
 
 // PutAll implements store.Transactor.

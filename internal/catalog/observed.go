@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/recod/recod/internal/metrics"
 )
 
@@ -16,12 +14,13 @@ type observer struct {
 }
 
 func (o observer) note(ctx context.Context, operation string, began time.Time, err error) {
-	labels := prometheus.Labels{"store": o.store, "server": o.file, "operation": operation}
-	o.metrics.StoreDuration.With(labels).Observe(time.Since(began).Seconds())
-	if labels["cause"] = "error"; ctx.Err() != nil {
-		labels["cause"] = "timeout"
+	o.metrics.StoreDuration.WithLabelValues(o.store, o.file, operation).Observe(time.Since(began).Seconds())
+	if err == nil {
+		return
 	}
-	if err != nil {
-		o.metrics.StoreErrors.With(labels).Inc()
+	cause := "error"
+	if ctx.Err() != nil {
+		cause = "timeout"
 	}
+	o.metrics.StoreErrors.WithLabelValues(o.store, o.file, operation, cause).Inc()
 }

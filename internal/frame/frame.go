@@ -15,6 +15,7 @@ import (
 type Frame struct {
 	Arena  *value.Arena
 	IDs    []string
+	Hashes []uint64 // of the ids
 	Scores []float64
 	Named  []value.Column // item.NAME, by slot; a zero Column until a step sets it
 
@@ -25,11 +26,11 @@ type Frame struct {
 }
 
 // Reset starts a pass with every row alive, in row order, and room for some named values.
-func (f *Frame) Reset(a *value.Arena, ids []string, scores []float64, named int) {
+func (f *Frame) Reset(a *value.Arena, ids value.Keys, scores []float64, named int) {
 	*f = Frame{
-		Arena: a, IDs: ids, Scores: scores,
+		Arena: a, IDs: ids.Texts, Hashes: ids.Hashes, Scores: scores,
 		Named:   append(f.Named[:0], make([]value.Column, named)...),
-		rows:    a.Sequence(len(ids)),
+		rows:    a.Sequence(len(scores)),
 		keys:    f.keys[:0],
 		ranking: f.ranking,
 	}

@@ -69,15 +69,22 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 	return nil, 0
 }
 
-// GetAll is Get for the keys at the given rows.
-func (c *Cache) GetAll(a *value.Arena, s *Space, keys []string, rows []int32, cells []*value.Cell, since []int64) {
+// Freshness has, by the state of a cell, the time that a fresh one's is later than.
+type Freshness [value.Found + 1]int64
+
+// GetFresh sets cells at the rows whose keys it has fresh, and returns the other rows.
+func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32, after Freshness, cells []*value.Cell) (others []int32) {
+	others = a.Ints(len(rows))[:0]
 	if s.Decoded {
-		c.decoded.getAll(s, keys, rows, cells, since)
-		return
+		return c.decoded.getFresh(s, keys, rows, &after, cells, others)
 	}
 	for _, row := range rows {
-		cells[row], since[row] = c.Get(a, s, keys[row])
+		cell, since := c.Get(a, s, keys.Texts[row])
+		if cells[row] = cell; cell == nil || since <= after[cell.State] {
+			others = append(others, row)
+		}
 	}
+	return others
 }
 
 // Put stores a cell that is found or absent, until its space has no more use for it or room runs out.

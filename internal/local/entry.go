@@ -10,34 +10,43 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// entry is a cell in the table. Its cell's values follow it in memory, and so does a key that is short.
+// entry is a cell in the table. Its cell's values follow it in memory, and then its key unless that is long.
 type entry struct {
-	space    *Space
-	key      string
-	shortKey [24]byte
-	since    int64
-	used     atomic.Bool
-	size     int32
-	cell     value.Cell
+	hash  uint64
+	space *Space
+	key   string
+	since int64
+	used  atomic.Bool
+	size  int32
+	cell  value.Cell
 }
 
-// entryType returns a struct of an entry and the values of a cell.
-func entryType(schema *value.Schema) reflect.Type {
-	return reflect.StructOf([]reflect.StructField{
-		{Name: "Entry", Type: reflect.TypeFor[entry]()},
-		{Name: "Values", Type: reflect.ArrayOf(len(schema.Absent.Values), reflect.TypeFor[value.Packed]())},
-	})
+// entryTypes are structs of an entry, the values of a cell and room for a key, which grows by keyStep from one to the next.
+type entryTypes [5]reflect.Type
+
+const keyStep = 16
+
+func entryTypesOf(schema *value.Schema) (types entryTypes) {
+	for i := range types {
+		types[i] = reflect.StructOf([]reflect.StructField{
+			{Name: "Entry", Type: reflect.TypeFor[entry]()},
+			{Name: "Values", Type: reflect.ArrayOf(len(schema.Absent.Values), reflect.TypeFor[value.Packed]())},
+			{Name: "Key", Type: reflect.ArrayOf((i+1)*keyStep, reflect.TypeFor[byte]())},
+		})
+	}
+	return types
 }
 
 func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
-	both := reflect.New(s.entryType).Elem()
-	e := (*entry)(both.Field(0).Addr().UnsafePointer())
-	e.space, e.key, e.since = s, key, since
-	if len(key) <= len(e.shortKey) {
-		e.key = unsafe.String(&e.shortKey[0], copy(e.shortKey[:], key))
+	whole := reflect.New(s.entryTypes[min(max(len(key)-1, 0)/keyStep, len(s.entryTypes)-1)]).Elem()
+	e, size := (*entry)(whole.Field(0).Addr().UnsafePointer()), int(whole.Type().Size())+slotsPerEntry*int(unsafe.Sizeof(slot{}))
+	e.hash, e.space, e.key, e.since = s.hash(key), s, key, since
+	if room := whole.Field(2).Bytes(); len(key) <= len(room) {
+		e.key = unsafe.String(&room[0], copy(room, key))
+	} else {
+		size += len(key)
 	}
-	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(both.Field(1).Addr().UnsafePointer()), len(cell.Values))}
-	size := int(s.entryType.Size()) + slotsPerEntry*int(unsafe.Sizeof(slot{})) + len(key)
+	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(whole.Field(1).Addr().UnsafePointer()), len(cell.Values))}
 	for i, v := range cell.Values {
 		if e.cell.Values[i] = v; cell.State == value.Found {
 			size += v.Unpack().Footprint()
@@ -47,8 +56,6 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 	e.size = int32(min(size, math.MaxInt32))
 	return e
 }
-
-func (e *entry) hash() uint64 { return e.space.hash(e.key) }
 
 func (s *Space) hash(key string) uint64 { return value.Hash(key) ^ s.ID }
 

@@ -2,7 +2,6 @@ package local
 
 import (
 	"maps"
-	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +27,8 @@ type Space struct {
 	closed                bool         // guarded by the cache's mu
 	cache                 *Cache
 
-	entryType reflect.Type
-	repeats   repeats
+	entryTypes entryTypes
+	repeats    repeats
 
 	sample         sample       // of what it has in freecache
 	entries, bytes atomic.Int64 // of what it has in the table
@@ -38,7 +37,7 @@ type Space struct {
 
 // Open returns a space whose entries are counted, and kept on disk, until it is closed.
 func (c *Cache) Open(l Layout) *Space {
-	s := &Space{Layout: l, cache: c, entryType: entryType(l.Schema), evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
+	s := &Space{Layout: l, cache: c, entryTypes: entryTypesOf(l.Schema), evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
 	s.sample = sample{of: c.bytes, evictions: s.evictions, keys: map[string]sampled{}, stride: 1}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -2,7 +2,6 @@ package local
 
 import (
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,7 +46,7 @@ func (s slots) at(i uint64) *slot { return &s[i&uint64(len(s)-1)] }
 func (s slots) find(space *Space, key string, hash uint64) (_ *entry, place uint64) {
 	for place = hash; ; place++ {
 		slot := s.at(place)
-		if e := slot.entry.Load(); e == nil || slot.hash.Load() == hash && e.is(space, key) {
+		if e := slot.entry.Load(); e == nil || slot.hash.Load() == hash && e.is(space, key, hash) {
 			return e, place
 		}
 	}
@@ -68,8 +67,8 @@ func (s *slot) set(hash uint64, e *entry) {
 	s.entry.Store(e)
 }
 
-func (e *entry) is(space *Space, key string) bool {
-	return e.key == key && (e.space == space || e.space.ID == space.ID)
+func (e *entry) is(space *Space, key string, hash uint64) bool {
+	return e.hash == hash && value.Same(e.key, key) && (e.space == space || e.space.ID == space.ID)
 }
 
 func (e *entry) use() {
@@ -86,38 +85,40 @@ func (t *table) get(space *Space, key string) *entry {
 	return e
 }
 
-// getAll is get for the keys at many rows. Its cost is waiting for memory, so it goes in passes:
+// getFresh is Cache.GetFresh, and appends to others. Its cost is waiting for memory, so it goes in passes:
 // the loads of one pass do not depend on each other, and the processor waits for many at once.
-func (t *table) getAll(space *Space, keys []string, rows []int32, cells []*value.Cell, since []int64) {
+func (t *table) getFresh(space *Space, keys value.Keys, rows []int32, after *Freshness, cells []*value.Cell, others []int32) []int32 {
 	const batch = 128
-	var hashes [batch]uint64
-	var entries [batch]*entry
-	var touched uint64
+	var buffer [batch]*entry
 	slots := *t.slots.Load()
-	for rows := range slices.Chunk(rows, batch) {
-		for i, row := range rows {
-			hashes[i] = space.hash(keys[row])
-		}
-		for _, hash := range hashes[:len(rows)] {
-			touched += slots.at(hash).hash.Load()
-		}
-		for i, hash := range hashes[:len(rows)] {
-			entries[i] = slots.guess(hash)
-		}
-		for _, e := range entries[:len(rows)] {
-			if e != nil {
-				touched += uint64(len(e.key)) + uint64(e.cell.State) // which are a cache line apart
+	for ; len(rows) > 0; rows = rows[min(batch, len(rows)):] {
+		entries := buffer[:min(batch, len(rows))]
+		slots.guessAll(space.ID, keys.Hashes, rows, entries)
+		for i, e := range entries {
+			row := rows[i]
+			if e == nil || !e.is(space, keys.Texts[row], keys.Hashes[row]^space.ID) || e.since <= after[e.cell.State] {
+				others = append(others, row)
+				continue
 			}
+			cells[row] = &e.cell
+			e.use()
 		}
-		for i, row := range rows {
-			e := entries[i]
-			if e != nil && !e.is(space, keys[row]) {
-				e, _ = slots.find(space, keys[row], hashes[i])
-			}
-			if cells[row] = nil; e != nil {
-				cells[row], since[row] = &e.cell, e.since
-				e.use()
-			}
+	}
+	return others
+}
+
+// guessAll guesses the entries of the first rows, and has the processor fetch them.
+func (s slots) guessAll(space uint64, hashes []uint64, rows []int32, entries []*entry) {
+	var touched uint64
+	for _, row := range rows[:len(entries)] {
+		touched += s.at(hashes[row] ^ space).hash.Load()
+	}
+	for i, row := range rows[:len(entries)] {
+		entries[i] = s.guess(hashes[row] ^ space)
+	}
+	for _, e := range entries {
+		if e != nil {
+			touched += e.hash + uint64(e.cell.State) // which are a cache line apart
 		}
 	}
 	runtime.KeepAlive(touched)
@@ -132,12 +133,12 @@ func (t *table) put(fresh *entry) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.makeRoom(int(fresh.size))
-	slots, hash := *t.slots.Load(), fresh.hash()
-	older, place := slots.find(fresh.space, fresh.key, hash)
+	slots := *t.slots.Load()
+	older, place := slots.find(fresh.space, fresh.key, fresh.hash)
 	if older != nil {
 		t.count(older, -1)
 	}
-	slots.at(place).set(hash, fresh)
+	slots.at(place).set(fresh.hash, fresh)
 	t.count(fresh, 1)
 	return true
 }

@@ -3,6 +3,7 @@ package local
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -69,9 +70,8 @@ func TestTheTableHoldsWhatAMapDoes(t *testing.T) {
 	table, space, rng := newTable(1<<30), spaceIn(newCache(t, ""), 1, true), rand.New(rand.NewPCG(1, 2))
 	keys, rows, want := make([]string, 500), make([]int32, 500), map[string]int64{}
 	for i := range keys {
-		keys[i], rows[i] = strings.Repeat("k", i%30)+fmt.Sprint(i), int32(i)
+		keys[i], rows[i] = strings.Repeat("k", i%100)+fmt.Sprint(i), int32(i)
 	}
-	cells, since := make([]*value.Cell, len(keys)), make([]int64, len(keys))
 	for now := range int64(20_000) {
 		if key := keys[rng.IntN(len(keys))]; rng.IntN(2) == 0 {
 			table.put(space.newEntry(key, textCell(key), now))
@@ -83,10 +83,13 @@ func TestTheTableHoldsWhatAMapDoes(t *testing.T) {
 		if now%100 != 0 {
 			continue
 		}
-		table.getAll(space, keys, rows, cells, since)
+		cells, after := make([]*value.Cell, len(keys)), now-300
+		others := table.getFresh(space, value.Heap.KeysOf(keys, rows), rows, &Freshness{value.Found: after}, cells, nil)
 		for i, key := range keys {
-			if at, held := want[key]; held != (cells[i] != nil) || held && (since[i] != at || cells[i].Value().Text != key) {
-				t.Fatalf("%s gives %v of %d, want %v of %d", key, cells[i], since[i], held, at)
+			at, held := want[key]
+			fresh, e := held && at > after, table.get(space, key)
+			if held != (e != nil) || held && e.since != at || fresh == slices.Contains(others, int32(i)) || fresh && cells[i].Value().Text != key {
+				t.Fatalf("%s gives %v and %v, want %v of %d", key, e, cells[i], held, at)
 			}
 		}
 	}

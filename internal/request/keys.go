@@ -54,7 +54,7 @@ func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) 
 	if s.PerItem {
 		p = &r.main
 		p.number, p.entries, p.lists = mainPass, []*plan.Entry{{Gate: &plan.Gate{}}}, append(p.lists[:0], value.Empty)
-		p.Reset(&r.arena, []string{item}, []float64{0}, 0)
+		p.Reset(&r.arena, r.arena.KeysOf([]string{item}, expression.OneRow), []float64{0}, 0)
 		p.broughtBy, p.positions = expression.OneRow, nil
 	}
 	r.await(func() bool { return r.pollAll(s.Needs, p) })

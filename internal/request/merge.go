@@ -102,14 +102,15 @@ func (r *Request) recall(p *pass) {
 	}
 
 	entries := p.merged.Entries
-	ids, scores, barred := r.arena.Texts(len(entries)), scores[:len(entries)], r.barred(p.merged)
+	ids, hashes := r.arena.Texts(len(entries)), r.arena.Words(len(entries))
+	scores, barred := scores[:len(entries)], r.barred(p.merged)
 	for row := range entries {
-		if ids[row] = entries[row].ID; !value.Finite(scores[row]) {
+		if ids[row], hashes[row] = entries[row].ID, entries[row].Hash; !value.Finite(scores[row]) {
 			barred[row] = true
 			r.degrade("merge", errNotFinite)
 		}
 	}
-	p.Reset(&r.arena, ids, scores, len(r.scene.Named))
+	p.Reset(&r.arena, value.Keys{Texts: ids, Hashes: hashes}, scores, len(r.scene.Named))
 	p.OrderBy(scores)
 	r.tracer.recalled(p)
 	p.Keep(func(row int32) bool { return !barred[row] })
@@ -170,7 +171,7 @@ func (r *Request) barred(candidates *value.List) []bool {
 		barred[row] = barred[row] || r.feed.cursor.Has(candidates.Entries[row].ID)
 	}
 	for _, placed := range r.main.page {
-		if row := candidates.Find(r.main.IDs[placed], value.Hash(r.main.IDs[placed])); row >= 0 {
+		if row := candidates.Find(r.main.IDs[placed], r.main.Hashes[placed]); row >= 0 {
 			barred[row] = true
 		}
 	}

@@ -107,11 +107,19 @@ func (r *Request) start(t *task) {
 	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
 	tell := r.tracer.asking(t, fillings.Texts, rows)
-	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), fillings.Texts, rows, t.cells, tell); t.pending == 0 {
+	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(fillings.Texts, rows, t.view.pass), rows, t.cells, tell); t.pending == 0 {
 		r.finishReading(t)
 		return
 	}
 	t.phase, t.deadline, r.reading = reading, r.readDeadline(s), append(r.reading, t)
+}
+
+// hashed spares the work where the texts are a pass's own ids, as those of most per-item keys are.
+func (r *Request) hashed(texts []string, rows []int32, p *pass) value.Keys {
+	if p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
+		return value.Keys{Texts: texts, Hashes: p.Hashes}
+	}
+	return r.arena.KeysOf(texts, rows)
 }
 
 // admit lays out a task's rows, and returns those for which its `when` holds.

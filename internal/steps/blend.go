@@ -70,7 +70,7 @@ func (s blendStep) Apply(c *frame.Call) error {
 	for i := soonest(); len(out) < c.Wanted && !math.IsInf(times[i], 1); i = soonest() {
 		list := c.Recalled[s.shares[i].entry]
 		at := slices.IndexFunc(rows[reached[i]:], func(row int32) bool {
-			return !taken[row] && list.Find(c.IDs[row], value.Hash(c.IDs[row])) >= 0
+			return !taken[row] && list.Find(c.IDs[row], c.Hashes[row]) >= 0
 		})
 		if at < 0 {
 			times[i] = math.Inf(1)

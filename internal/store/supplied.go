@@ -19,12 +19,8 @@ type supplied struct{ sources.Store }
 
 // Read does not wait for a store that ignores its context: every later read of its keys would too.
 func (s supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = key.Name
-	}
 	answered := make(chan []Answer, 1)
-	go func() { answered <- s.get(ctx, names) }()
+	go func() { answered <- Get(ctx, s.Store, keys) }()
 	select {
 	case answers := <-answered:
 		deliver(answers)
@@ -33,12 +29,17 @@ func (s supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) 
 	}
 }
 
-func (s supplied) get(ctx context.Context, names []string) (answers []Answer) {
+// Get reads from a program's store on the caller's goroutine.
+func Get(ctx context.Context, s sources.Store, keys []Key) (answers []Answer) {
 	defer func() {
 		if cause := recover(); cause != nil { // its bug must not end the process
-			answers = failAll(len(names), fmt.Errorf("panic: %v", cause))
+			answers = failAll(len(keys), fmt.Errorf("panic: %v", cause))
 		}
 	}()
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.Name
+	}
 	results := s.Get(ctx, names)
 	for i := range names {
 		answers = append(answers, Answer{i, Result{Value{Bytes: results[i].Value}, results[i].Found, results[i].Err}})

@@ -79,7 +79,7 @@ func TestAReadFromBeforeAnEventIsNeitherJoinedNorCached(t *testing.T) {
 	// The flight stops short of landing, with what storage had.
 	var reads Reads
 	reads.Begin(n.reader, new(value.Arena))
-	reads.Start(n.source("s"), 0, []string{"1"}, []int32{0}, make([]*value.Cell, 1), nil)
+	reads.Start(n.source("s"), 0, value.Heap.KeysOf([]string{"1"}, []int32{0}), []int32{0}, make([]*value.Cell, 1), nil)
 	early := reads.unsent[0]
 	old := n.reader.Inspect(t.Context(), n.source("s"), "1")[1].Cell
 

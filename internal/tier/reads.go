@@ -1,7 +1,6 @@
 package tier
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
 )
@@ -19,7 +19,6 @@ type Reads struct {
 	arena   *value.Arena
 	unsent  []*flight
 	mailbox *mailbox
-	since   []int64 // scratch
 }
 
 // Arrival is the outcome of a read that had to wait.
@@ -51,40 +50,40 @@ func (m *mailbox) post(arrivals []Arrival) {
 
 // Begin starts a request's reads.
 func (r *Reads) Begin(reader *Reader, a *value.Arena) {
-	*r = Reads{reader: reader, arena: a, since: r.since}
+	*r = Reads{reader: reader, arena: a}
 }
 
 // Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
 // goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
 // tell, unless it is nil, is told what answered each row that the cache does not have fresh: "" if nothing has yet.
-func (r *Reads) Start(planned *plan.Source, task int, fillings []string, rows []int32, cells []*value.Cell,
+func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
 ) (pending int) {
 	s, now := r.reader.sources[planned.Index], time.Now().UnixMilli()
-	r.since = slices.Grow(r.since[:0], len(cells))[:len(cells)]
+	unanswered, stale, misses := rows, 0, 0
 	if s.cache != nil {
-		s.cache.GetAll(r.arena, s.cache.space, fillings, rows, cells, r.since)
+		unanswered = s.cache.GetFresh(r.arena, s.cache.space, fillings, rows, s.cache.freshness(now), cells)
 	}
-	var hits, stale, misses int
-	freshAfter := s.cache.freshAfter(now)
-	for _, row := range rows {
-		if fillings[row] == "" {
+	hits := len(rows) - len(unanswered)
+	for _, row := range unanswered {
+		filling := fillings.Texts[row]
+		if filling == "" {
 			cells[row] = s.Schema.Absent
 			continue
-		} else if cell := cells[row]; s.cache != nil && cell != nil && r.since[row] > freshAfter[cell.State] {
+		}
+		cell, fresh := r.cached(s, filling, now)
+		if cells[row] = cell; fresh { // it has only just come
 			hits++
 			continue
 		}
-		cell, _ := s.judge(cells[row], r.since[row], now)
-		cells[row] = cell
 		var by string
 		if cell != nil {
 			stale++
 			by = s.cache.staleName
-			r.join(s, fillings[row], nil, now)
-		} else if misses++; s.filter.rulesOut(fillings[row]) {
+			r.join(s, filling, nil, now)
+		} else if misses++; s.filter.rulesOut(filling) {
 			cells[row], by = s.Schema.Absent, s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
-		} else if cells[row], by = r.join(s, fillings[row], &Arrival{Task: task, Row: row}, now); cells[row] == nil {
+		} else if cells[row], by = r.join(s, filling, &Arrival{Task: task, Row: row}, now); cells[row] == nil {
 			pending++
 		}
 		if tell != nil {
@@ -105,17 +104,17 @@ func add(counter prometheus.Counter, n int) {
 	}
 }
 
-// freshAfter returns, by the state of a cell, the time that its ttl must run from for it to be fresh.
-func (c *localCache) freshAfter(now int64) (since [value.Found + 1]int64) {
-	if c != nil {
-		since[value.Absent], since[value.Found] = now-c.AbsentTTL.Milliseconds(), now-c.TTL.Milliseconds()
-	}
-	return since
+func (c *localCache) freshness(now int64) local.Freshness {
+	return local.Freshness{value.Absent: now - c.AbsentTTL.Milliseconds(), value.Found: now - c.TTL.Milliseconds()}
 }
 
-// judge returns a cell from the cache if it may be served, and whether it is within its ttl.
-func (s *source) judge(cell *value.Cell, since, now int64) (_ *value.Cell, isFresh bool) {
-	if s.cache == nil || cell == nil {
+// cached returns a cell from the cache if it may be served, and whether it is within its ttl.
+func (r *Reads) cached(s *source, filling string, now int64) (_ *value.Cell, isFresh bool) {
+	if s.cache == nil {
+		return nil, false
+	}
+	cell, since := s.cache.Get(r.arena, s.cache.space, filling)
+	if cell == nil {
 		return nil, false
 	}
 	fresh, servable := s.cache.ends(cell, since)
@@ -146,9 +145,8 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 	if f != nil && now < f.answerUntil {
 		return f.answer, f.answeredBy
 	}
-	if f == nil && s.cache != nil {
-		cell, since := s.cache.Get(r.arena, s.cache.space, filling)
-		if _, fresh := s.judge(cell, since, now); fresh {
+	if f == nil {
+		if cell, fresh := r.cached(s, filling, now); fresh {
 			return cell, s.cache.Store.Name
 		}
 	}

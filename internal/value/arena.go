@@ -9,6 +9,7 @@ type Arena struct {
 
 	bytes   slab[byte]
 	ints    slab[int32]
+	words   slab[uint64]
 	nums    slab[float64]
 	flags   slab[bool]
 	texts   slab[string]
@@ -26,12 +27,15 @@ var Heap = &Arena{onHeap: true}
 
 // Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
 func (a *Arena) Reset() (kept int) {
-	return a.bytes.reset() + a.ints.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
+	return a.bytes.reset() + a.ints.reset() + a.words.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
 		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.values.reset() + a.packed.reset() + a.cells.reset() + a.cellPtr.reset()
 }
 
 // Bytes returns n bytes.
 func (a *Arena) Bytes(n int) []byte { return a.bytes.take(a, n) }
+
+// Words returns n words.
+func (a *Arena) Words(n int) []uint64 { return a.words.take(a, n) }
 
 // Nums returns n numbers.
 func (a *Arena) Nums(n int) []float64 { return a.nums.take(a, n) }

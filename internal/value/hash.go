@@ -13,23 +13,47 @@ var (
 	shortSeeds = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}
 )
 
-// Hash returns the hash that lists find id by. It must never be stored.
+// Hash returns the hash that lists and the local cache find id by. It must never be stored.
 //
-// A request hashes each candidate twice. An id that fits two words is mixed by multiplying them,
-// in a third of the time that maphash takes.
+// A request hashes hundreds of ids. One that fits two words is mixed by multiplying, in a third of the time
+// that maphash takes.
 func Hash(id string) uint64 {
-	var head, tail uint64
+	var word uint64
 	switch b, n := []byte(id), len(id); {
-	case n > 16 || n == 0:
+	case n > 2*wordBytes || n == 0:
 		return maphash.String(longSeed, id)
-	case n >= 8:
-		head, tail = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+	case n > wordBytes:
+		word = fold(binary.LittleEndian.Uint64(b)^shortSeeds[0], binary.LittleEndian.Uint64(b[n-8:])^shortSeeds[1])
 	case n >= 4:
-		head, tail = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
+		word = uint64(binary.LittleEndian.Uint32(b))<<32 | uint64(binary.LittleEndian.Uint32(b[n-4:]))
 	default:
-		head, tail = uint64(b[0])<<8|uint64(b[n/2]), uint64(b[n-1])
+		word = uint64(b[0])<<16 | uint64(b[n/2])<<8 | uint64(b[n-1])
 	}
-	return fold(fold(head^shortSeeds[0], tail^shortSeeds[1])^uint64(len(id)), shortSeeds[2]|1)
+	// Each of these steps can be undone, which Same counts on.
+	word = (word ^ shortSeeds[2]) * 0xbf58476d1ce4e5b9
+	word = (word ^ word>>32 ^ uint64(len(id))) * 0x94d049bb133111eb
+	return word ^ word>>32
+}
+
+const wordBytes = 8
+
+// Same reports whether two ids that have one hash are equal. Of those that fit a word, no two of one length
+// have, so their bytes need not be read.
+func Same(a, b string) bool { return len(a) == len(b) && (len(a) <= wordBytes || a == b) }
+
+// Keys are texts with their hashes, both by row.
+type Keys struct {
+	Texts  []string
+	Hashes []uint64
+}
+
+// KeysOf hashes the texts at some rows.
+func (a *Arena) KeysOf(texts []string, rows []int32) Keys {
+	hashes := a.Words(len(texts))
+	for _, row := range rows {
+		hashes[row] = Hash(texts[row])
+	}
+	return Keys{texts, hashes}
 }
 
 func fold(a, b uint64) uint64 {

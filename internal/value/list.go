@@ -155,7 +155,7 @@ func (l *List) Find(id string, hash uint64) int {
 		return int(*l.slot(id, hash) - 1)
 	}
 	for i := range l.Entries {
-		if e := &l.Entries[i]; e.Hash == hash && e.ID == id {
+		if e := &l.Entries[i]; e.Hash == hash && Same(e.ID, id) {
 			return i
 		}
 	}
@@ -179,7 +179,7 @@ func (l *List) slot(id string, hash uint64) *int32 {
 		if *slot == 0 {
 			return slot
 		}
-		if e := &l.Entries[*slot-1]; e.Hash == hash && e.ID == id {
+		if e := &l.Entries[*slot-1]; e.Hash == hash && Same(e.ID, id) {
 			return slot
 		}
 	}

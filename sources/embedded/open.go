@@ -32,9 +32,11 @@ const (
 
 // Store is an open database. It implements sources.Store, Writer and Swapper.
 type Store struct {
-	db *sql.DB
+	db      *sql.DB
+	queries queries
 	// writing keeps writers that wait for the lock from taking the connections that reads need.
-	writing *semaphore.Weighted
+	// reading is where reads wait for one of those.
+	writing, reading *semaphore.Weighted
 }
 
 // Open opens the database at path, and creates it and its directory if need be.
@@ -65,10 +67,13 @@ func open(path string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db, semaphore.NewWeighted(1)}
+	s := &Store{db: db, writing: semaphore.NewWeighted(1), reading: semaphore.NewWeighted(connections)}
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
-	if err := whileLocked(ctx, func() error { return s.prepare(ctx) }); err != nil {
+	if err = whileLocked(ctx, func() error { return s.prepare(ctx) }); err == nil {
+		err = whileLocked(ctx, func() error { return s.queries.prepare(ctx, db) })
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return s, nil

@@ -5,51 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
-	"slices"
-	"strings"
 
 	"github.com/recod/recod/sources"
 )
-
-const keysPerQuery = 500
-
-// Get implements sources.Store.
-func (s *Store) Get(ctx context.Context, keys []string) []sources.Result {
-	results := make([]sources.Result, 0, len(keys))
-	for chunk := range slices.Chunk(keys, keysPerQuery) {
-		found := make(map[string][]byte, len(chunk))
-		err := whileLocked(ctx, func() error { return s.query(ctx, chunk, found) })
-		for _, key := range chunk {
-			if data, ok := found[key]; ok {
-				results = append(results, sources.Result{Value: data, Found: true})
-			} else {
-				results = append(results, sources.Result{Err: err})
-			}
-		}
-	}
-	return results
-}
-
-func (s *Store) query(ctx context.Context, keys []string, found map[string][]byte) error {
-	args := make([]any, len(keys))
-	for i, key := range keys {
-		args[i] = []byte(key)
-	}
-	rows, err := s.db.QueryContext(ctx, "SELECT key, value FROM kv WHERE key IN (?"+strings.Repeat(",?", len(keys)-1)+")", args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var key string
-		var data []byte
-		if err := rows.Scan(&key, &data); err != nil {
-			return err
-		}
-		found[key] = data
-	}
-	return rows.Err()
-}
 
 // Put implements sources.Writer. It is one transaction: readers see all of it or none.
 func (s *Store) Put(ctx context.Context, pairs iter.Seq2[sources.Pair, error]) error {
