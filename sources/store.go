@@ -4,7 +4,6 @@ package sources
 
 import (
 	"context"
-	"iter"
 )
 
 // Store is storage that recod reads values from. It must be safe for concurrent use.
@@ -21,15 +20,6 @@ type Result struct {
 	Value []byte // in the native format; see docs/formats.md
 	Found bool
 	Err   error
-}
-
-// Writer is a Store that `recod load` and `recod delete` can change.
-type Writer interface {
-	// Put stores every pair, and returns once they are durable. If the sequence yields an error,
-	// Put returns it. A pair's memory may be reused once the next is asked for.
-	Put(ctx context.Context, pairs iter.Seq2[Pair, error]) error
-	// Delete removes keys, and returns how many of them existed.
-	Delete(ctx context.Context, keys []string) (int, error)
 }
 
 // Swapper is a Store that events can change.

@@ -90,17 +90,23 @@ func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32
 // Put stores a cell that is found or absent, until its space has no more use for it or room runs out.
 // It returns false for one that is too large to cache.
 func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
-	if !s.Decoded && c.putBytes(s, key, encode(s, cell, since)) {
-		c.decoded.remove(s, key)
-		return true
+	if !s.Decoded {
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		if *buffer = appendEntry((*buffer)[:0], s, cell, since); c.putBytes(s, key, *buffer) {
+			c.decoded.remove(s, key)
+			return true
+		}
 	}
 	return c.decoded.put(s.newEntry(key, cell, since))
 }
 
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
 	// freecache counts whole wall-clock seconds, and may drop an entry almost one early.
 	const longest = 365 * 24 * time.Hour
-	spacedKey, expires := appendKey(nil, s, key), s.expiry(sinceOf(data), len(data) > headerBytes)
+	spacedKey, expires := appendKey(make([]byte, 0, 8+len(key)), s, key), s.expiry(sinceOf(data), len(data) > headerBytes)
 	left := min(max(time.Until(time.UnixMilli(expires)), 0), longest)
 	s.sample.check(spacedKey)
 	if c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {
@@ -135,8 +141,8 @@ func appendKey(b []byte, s *Space, key string) []byte {
 	return append(binary.LittleEndian.AppendUint64(b, s.ID), key...)
 }
 
-func encode(s *Space, cell *value.Cell, since int64) []byte {
-	data := binary.LittleEndian.AppendUint64(nil, uint64(since))
+func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {
+	data = binary.LittleEndian.AppendUint64(data, uint64(since))
 	if cell.State == value.Found {
 		data = native.Append(data, s.Schema, cell)
 	}

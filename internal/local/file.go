@@ -27,7 +27,7 @@ const (
 // all yields the key and value of each entry, in the form that freecache has them.
 func (c *Cache) all(yield func(spacedKey, data []byte) bool) {
 	for e := range c.decoded.all {
-		if !yield(appendKey(nil, e.space, e.key), encode(e.space, &e.cell, e.since)) {
+		if !yield(appendKey(nil, e.space, e.key), appendEntry(nil, e.space, &e.cell, e.since)) {
 			return
 		}
 	}

@@ -30,7 +30,7 @@ const (
 	lockWait = 100 * time.Millisecond
 )
 
-// Store is an open database. It implements sources.Store, Writer and Swapper.
+// Store is an open database. It implements sources.Store and sources.Swapper.
 type Store struct {
 	db      *sql.DB
 	queries queries

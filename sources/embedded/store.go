@@ -9,7 +9,8 @@ import (
 	"github.com/recod/recod/sources"
 )
 
-// Put implements sources.Writer. It is one transaction: readers see all of it or none.
+// Put stores every pair in one transaction, and returns once they are durable. If the sequence yields an
+// error, it stores none and returns that. A pair's memory may be reused once the next is asked for.
 func (s *Store) Put(ctx context.Context, pairs iter.Seq2[sources.Pair, error]) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		put, err := tx.PrepareContext(ctx, "INSERT INTO kv VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
@@ -31,7 +32,7 @@ func (s *Store) Put(ctx context.Context, pairs iter.Seq2[sources.Pair, error]) e
 	})
 }
 
-// Delete implements sources.Writer.
+// Delete removes keys, and returns how many of them existed.
 func (s *Store) Delete(ctx context.Context, keys []string) (deleted int, err error) {
 	err = s.write(ctx, func(tx *sql.Tx) error {
 		for _, key := range keys {
