@@ -57,5 +57,5 @@ func (s *site) run(args ...string) { plugintest.Run(s.t, nil, s.command(args...)
 func (s *site) serve(ask paths) *server {
 	public, admin := servers.FreeAddress(), servers.FreeAddress()
 	// The load shares the processors, and the daemon must not take that for its own overload. It still checks.
-	return start(s.t, public, admin, "/readyz", ask, s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "1s"))
+	return start(s.t, public, admin, "/readyz", ask, s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "30s"))
 }
