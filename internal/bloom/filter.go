@@ -76,15 +76,23 @@ func (f *Filter) readHeader(ctx context.Context) (h *header, stored []byte, err 
 	if result.Err != nil {
 		return nil, nil, fmt.Errorf("reading the filter %s from %s: %w", f.Name, f.Store.Name, result.Err)
 	}
-	h = &header{}
-	damaged := json.Unmarshal(result.Bytes, h) != nil
-	if h.Version > formatVersion {
+	if h = decodeHeader(result.Bytes); h.Version > formatVersion {
 		return nil, nil, fmt.Errorf("the filter %s is in format %d, and this recod reads format %d: use a newer recod", f.Name, h.Version, formatVersion)
 	}
-	if damaged || slices.ContainsFunc(h.generations(), func(g *generation) bool { return len(g.Changes) == 0 }) {
-		h = &header{}
-	}
 	return h, result.Bytes, nil
+}
+
+// decodeHeader keeps only the version of a header that it cannot use.
+func decodeHeader(stored []byte) *header {
+	h := &header{}
+	if json.Unmarshal(stored, h) != nil || slices.ContainsFunc(h.generations(), (*generation).impossible) {
+		return &header{Version: h.Version}
+	}
+	return h
+}
+
+func (g *generation) impossible() bool {
+	return len(g.Changes) == 0 || g.Bits < 1 || g.Bits > shardBits || g.Hashes < 1 || g.Hashes > mostHashes
 }
 
 // changeHeader applies change to the header, again if another writer gets in between.

@@ -1,6 +1,7 @@
 package bloom
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -18,6 +19,7 @@ import (
 const (
 	shardBits      = 128 << 10 * 8 // well within memcached's limit, and cheap to fetch for one new key
 	shardsPerBatch = 16
+	mostHashes     = 64 // the lowest error_rate needs 21
 )
 
 // shard is a Bloom filter of its own, for the members that hash to it.
@@ -66,8 +68,10 @@ func (g *generation) decodeShard(data []byte) *shard {
 	if len(data) < 5 || data[0] != formatVersion || binary.LittleEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[5:]) {
 		return nil
 	}
-	s := &shard{}
-	if s.UnmarshalBinary(data[5:]) != nil || s.Cap() != g.Bits || s.K() != g.Hashes {
+	// The library would allocate as many bits as the data claims to have.
+	sizes, _ := binary.Append(nil, binary.BigEndian, []uint64{uint64(g.Bits), uint64(g.Hashes), uint64(g.Bits)})
+	s, body := &shard{}, data[5:]
+	if !bytes.HasPrefix(body, sizes) || uint(len(body)-len(sizes)) != (g.Bits+63)/64*8 || s.UnmarshalBinary(body) != nil {
 		return nil
 	}
 	return s

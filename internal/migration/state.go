@@ -21,6 +21,9 @@ const (
 )
 
 func (p Phase) String() string {
+	if p < OldOnly || p > NewOnly { // as a node's record may claim
+		return fmt.Sprintf("%d (unknown)", uint8(p))
+	}
 	return fmt.Sprintf("%d of 4 (%s)", p, [...]string{"old only", "write both, read old", "write both, read new", "new only"}[p-1])
 }
 
