@@ -88,7 +88,9 @@ func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Val
 	case JSON:
 		stored.Bytes, err = encodeJSON(schema, cell)
 	case Text:
-		stored.Bytes, err = f.encodeText(schema, cell)
+		if stored.Bytes, err = f.encodeText(schema, cell); err == nil && !isText(stored.Bytes) {
+			err = errors.New("it starts with a control character or is not UTF-8, and would be read as binary")
+		}
 	default:
 		stored.Members, err = f.encodeMembers(schema, cell)
 	}
