@@ -23,6 +23,9 @@ import (
 // The header, and what shows a column's spelling, are looked for this far into a file.
 const headBytes = 1 << 20
 
+// longestLine is the longest row with its line ending.
+const longestLine = limit.RowBytes + len("\r\n")
+
 var (
 	errRowTooLong = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote not closed?", limit.RowBytes>>20)
 	errEmpty      = errors.New("the file is empty")
@@ -71,6 +74,12 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	case bytes.IndexByte(head[:min(len(head), 2)], 0) >= 0:
 		return nil, atLine(1, "this is not UTF-8 text: name its encoding, as in --encoding utf-16le")
 	case o.Columns == nil && start[0] == '{':
+		if len(head) == headBytes && !bytes.Contains(start, []byte("\n")) { // a first row that is longer than the head
+			text = bufio.NewReaderSize(text, longestLine)
+			if head, err = text.Peek(longestLine); err != nil && !errors.Is(err, io.EOF) {
+				return nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
+			}
+		}
 		return jsonRows(text, string(head), l)
 	case o.Columns == nil && bytes.HasPrefix(bytes.TrimSpace(bytes.TrimPrefix(start, []byte("["))), []byte("{")):
 		return nil, atLine(1, "this is a JSON array, and JSON Lines has one object on each line: convert it with jq -c '.[]'")
@@ -141,14 +150,14 @@ type line struct {
 func lines(text io.Reader, skipped int) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
 		scanner, number := bufio.NewScanner(text), skipped
-		scanner.Buffer(nil, limit.RowBytes)
-		for scanner.Scan() {
+		scanner.Buffer(nil, longestLine)
+		for scanner.Scan() && len(scanner.Bytes()) <= limit.RowBytes {
 			number++
 			if content := scanner.Text(); notBlank(content) && !yield(line{number, content}, nil) {
 				return
 			}
 		}
-		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) || len(scanner.Bytes()) > limit.RowBytes {
 			yield(line{}, &lineError{number + 1, errRowTooLong})
 		} else if err != nil {
 			yield(line{}, atLine(number+1, "the file cannot be read from here on: %w", err))

@@ -25,6 +25,9 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 	if err != nil {
 		return nil, err
 	}
+	if len(head) == headBytes && strings.Count(head, "\n") < d.skip {
+		return nil, atLine(d.skip, "the header is longer than the limit of %d MiB", headBytes>>20)
+	}
 	for range d.skip {
 		if _, err := text.ReadString('\n'); err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
@@ -102,10 +105,12 @@ func (d dialect) csvRecords(input *watched) iter.Seq2[record, error] {
 		reader := newCSV(input, d.separator)
 		reader.ReuseRecord = true
 		for ended := d.skip; ; { // the line at which the last row did
-			input.allowed = input.read + limit.RowBytes
+			input.allowed = input.read + int64(longestLine)
 			cells, err := reader.Read()
 			if errors.Is(err, io.EOF) {
 				return
+			} else if err == nil && bytesIn(cells) > limit.RowBytes { // which the reader's buffer can hide from input
+				err = errRowTooLong
 			}
 			if err != nil {
 				yield(record{}, d.explain(err, ended+1))
@@ -120,6 +125,14 @@ func (d dialect) csvRecords(input *watched) iter.Seq2[record, error] {
 			}
 		}
 	}
+}
+
+func bytesIn(cells []string) int {
+	size := len(cells) - 1
+	for _, text := range cells {
+		size += len(text)
+	}
+	return size
 }
 
 func (d dialect) explain(err error, line int) error {
