@@ -45,3 +45,19 @@ dist:
 		rm -r dist/$$name; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >SHA256SUMS
+
+# Runs every fuzz target in turn. docs/testing.md says what each checks.
+.PHONY: fuzz
+FUZZTIME ?= 30s
+fuzz:
+	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' * | sed 's|/[^/]*:func||' | while read -r package target; do \
+		go test "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) || exit; \
+	done
+
+# Kills the daemon and load 100 times each, and checks the embedded store; and tries the limits under a memory cap.
+.PHONY: crash-drill limits-drill
+SEED ?= 1
+crash-drill:
+	go test ./internal/drill -run '^$$' -bench Crashes -benchtime 1x -timeout 30m -seed $(SEED)
+limits-drill:
+	RECOD_TEST_SERVERS=required go test ./internal/drill -run '^$$' -bench Limits -benchtime 1x -timeout 30m

@@ -1,0 +1,48 @@
+package rules_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/recod/recod/rules"
+)
+
+// FuzzLoad checks that a file gives either a plan or mistakes, the same each time, and that each
+// mistake says where it is. Loading starts no plugin here, and never talks to a store.
+func FuzzLoad(f *testing.F) {
+	f.Add(base + "scenes: {home: {recall: [hot], never: [hot], steps: [score: video.quality * 2, spread: {by: video.genre, window: 3}], paging: true}}")
+	f.Add(base + "steps: {s: &s [filter: not dirty, use: t], t: [limit: 3]}\nexperiments: {e: {by: params.uid, arms: {a: 1, b: 2}}}")
+	f.Add(moving("from: mc, to: rd"))
+	examples, _ := filepath.Glob("../examples/rules/*")
+	for _, dir := range examples {
+		files, _ := filepath.Glob(dir + "/*.yaml")
+		var documents []string
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			if err != nil {
+				f.Fatal(err)
+			}
+			documents = append(documents, string(text))
+		}
+		f.Add(strings.Join(documents, "\n---\n"))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, warnings, err := load(text)
+		mistakes, _ := errors.AsType[rules.Problems](err)
+		if (p == nil) == (len(mistakes) == 0) {
+			t.Fatalf("got the plan %v and the error %v", p, err)
+		}
+		for _, m := range append(mistakes, warnings...) {
+			if m.File != "a.yaml" || m.Line < 1 || m.Column < 1 || m.Message == "" {
+				t.Errorf("a mistake lacks its place or its message: %+v", m)
+			}
+		}
+		if _, again, itsErr := load(text); fmt.Sprint(again, itsErr) != fmt.Sprint(warnings, err) {
+			t.Errorf("it says\n%v%v\nand then\n%v%v", warnings, err, again, itsErr)
+		}
+	})
+}
