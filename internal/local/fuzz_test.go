@@ -49,7 +49,7 @@ func FuzzLoad(f *testing.F) {
 			}
 			cell, since := c.Get(new(value.Arena), s, key[8:])
 			if cell != nil && !slices.ContainsFunc(values, func(data []byte) bool { return means(s, data, cell, since) }) {
-				t.Errorf("for %q it gives %q, and the file has %q", key, encode(s, cell, since), values)
+				t.Errorf("for %q it gives %v of the time %d, and the file has %q", key, cell.Value(), since, values)
 			}
 		}
 	})
@@ -73,9 +73,13 @@ func savedValues(body []byte) (byKey map[string][][]byte, count int, sound bool)
 
 // means reports whether a saved value is that of a cell.
 func means(s *Space, data []byte, cell *value.Cell, since int64) bool {
-	want := s.Schema.Absent
-	if len(data) > 8 {
-		want, _ = native.Decode(s.Schema, data[8:])
+	if int64(binary.LittleEndian.Uint64(data)) != since || (len(data) > 8) != (cell.State == value.Found) {
+		return false
 	}
-	return want != nil && bytes.Equal(encode(s, want, sinceOf(data)), encode(s, cell, since))
+	// The cache trusts its own file to have no repeated id, and so leaves any in.
+	want, err := native.DecodeOwn(new(value.Arena), s.Schema, string(data[8:]))
+	if s.Decoded {
+		want, err = native.Decode(s.Schema, data[8:])
+	}
+	return len(data) == 8 || err == nil && bytes.Equal(native.Append(nil, s.Schema, want), native.Append(nil, s.Schema, cell))
 }
