@@ -53,11 +53,13 @@ func (c *Cursor) Has(id string) bool {
 	return found
 }
 
-// Add notes that an item has been served.
-func (c *Cursor) Add(id string) {
-	mark := c.mark(id)
-	at, _ := slices.BinarySearch(c.served, mark)
-	c.served = slices.Insert(c.served, at, mark)
+// Add notes that items have been served.
+func (c *Cursor) Add(ids ...string) {
+	c.served = slices.Grow(c.served, len(ids))
+	for _, id := range ids {
+		c.served = append(c.served, c.mark(id))
+	}
+	slices.Sort(c.served)
 }
 
 var encoding = base64.RawURLEncoding.Strict()
@@ -66,7 +68,7 @@ func sceneMark(scene string) uint64 { return xxhash.Sum64String(scene) & 0xffff 
 
 // Encode returns the cursor as text for a URL, or "" if that would be past the limit.
 func (c *Cursor) Encode(scene string) string {
-	b := []byte{version, 0}
+	b := append(make([]byte, 0, 512), version, 0)
 	if c.HadParams {
 		b[1] = 1
 	}

@@ -61,9 +61,11 @@ func (r *Request) advance() {
 	if next == nil {
 		next = &cursor.Cursor{Seed: r.machine.Seed, HadParams: r.hasParams}
 	}
-	for _, s := range r.page {
-		next.Add(s.IDs[s.row])
+	ids := r.arena.Texts(len(r.page))
+	for i, s := range r.page {
+		ids[i] = s.IDs[s.row]
 	}
+	next.Add(ids...)
 	if served := len(r.pins.page); served > 0 {
 		next.LastPin = r.feed.pinned[served-1].position
 	}
@@ -81,7 +83,7 @@ func (r *Request) notesAfter(earlier map[uint32][]string) map[uint32][]string {
 		if !remembers {
 			continue
 		}
-		notes := earlier[stage.NotesKey]
+		notes := append(r.arena.Texts(len(earlier[stage.NotesKey]) + len(r.page))[:0], earlier[stage.NotesKey]...)
 		for _, s := range r.page {
 			if s.ran[i] {
 				notes = step.Remember(notes, &s.Frame, s.inputs[i], s.row)

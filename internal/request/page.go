@@ -98,32 +98,50 @@ func (r *Request) evalOnPage(e *plan.Expr, name string, p *pass, rows []int32) e
 // Items returns the page of a request that has run.
 func (r *Request) Items() iter.Seq[Item] {
 	return func(yield func(Item) bool) {
-		size := 0
+		var texts textCopier
+		texts.Grow(r.textBytes())
 		for _, s := range r.page {
-			size += len(s.IDs[s.row])
-		}
-		var ids strings.Builder // one allocation for all of them
-		ids.Grow(size)
-		for _, s := range r.page {
-			start := ids.Len()
-			ids.WriteString(s.IDs[s.row])
-			if !yield(Item{ids.String()[start:], s.Scores[s.row], s.entries[s.broughtBy[s.row]].Name, r.fieldsAt(s.pass, s.row)}) {
+			if !yield(Item{texts.copy(s.IDs[s.row]), s.Scores[s.row], s.entries[s.broughtBy[s.row]].Name, r.fieldsAt(s, &texts)}) {
 				return
 			}
 		}
 	}
 }
 
-func (r *Request) fieldsAt(p *pass, row int32) map[string]any {
+// textCopier copies all a page's texts into one allocation.
+type textCopier struct{ strings.Builder }
+
+func (c *textCopier) copy(text string) string {
+	start := c.Len()
+	c.WriteString(text)
+	return c.String()[start:]
+}
+
+func (r *Request) textBytes() (size int) {
+	for _, s := range r.page {
+		size += len(s.IDs[s.row])
+		for i := range r.scene.Fields {
+			if result := &s.fields[i]; result.Texts != nil && result.Fault(s.row) == expression.OK {
+				size += len(result.Texts[s.row])
+			}
+		}
+	}
+	return size
+}
+
+func (r *Request) fieldsAt(s slot, texts *textCopier) map[string]any {
 	if len(r.scene.Fields) == 0 {
 		return nil
 	}
-	fields := make(map[string]any, len(p.fields))
-	for i, field := range r.scene.Fields {
-		if result := &p.fields[i]; result.Fault(row) == expression.OK {
-			fields[field.Name] = detach(result.At(row).Go(result.Type))
-		} else {
-			fields[field.Name] = nil
+	fields := make(map[string]any, len(s.fields))
+	for i := range r.scene.Fields {
+		switch name, result := r.scene.Fields[i].Name, &s.fields[i]; {
+		case result.Fault(s.row) != expression.OK || result.IsNil(s.row):
+			fields[name] = nil
+		case result.Texts != nil:
+			fields[name] = texts.copy(result.Texts[s.row])
+		default:
+			fields[name] = detach(result.At(s.row).Go(result.Type))
 		}
 	}
 	return fields

@@ -95,7 +95,7 @@ func (s blendStep) Apply(c *frame.Call) error {
 
 func (s blendStep) Remember(notes []string, f *frame.Frame, _ []value.Column, row int32) []string {
 	if by := f.Named[s.slot].At(row); !by.Nil {
-		return withOneMore(notes, by.Text)
+		return withOneMore(notes, f.Arena, by.Text)
 	}
 	return notes
 }

@@ -39,6 +39,6 @@ func (s shuffleStep) Apply(c *frame.Call) error {
 	return nil
 }
 
-func (shuffleStep) Remember(notes []string, _ *frame.Frame, _ []value.Column, _ int32) []string {
-	return withOneMore(notes, "")
+func (shuffleStep) Remember(notes []string, f *frame.Frame, _ []value.Column, _ int32) []string {
+	return withOneMore(notes, f.Arena, "")
 }

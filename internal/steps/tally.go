@@ -2,7 +2,6 @@ package steps
 
 import (
 	"encoding/binary"
-	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -45,7 +44,11 @@ func digest(label string) uint32 { return uint32(xxhash.Sum64String(label)) }
 func withLabels(notes []string, most int, a *value.Arena, by *value.Column, row int32) []string {
 	t := tally{arena: a, counts: a.NewList(1), digested: true}
 	t.labels(by, row)
-	return last(append(notes, strings.Join(t.counts.IDs(), "")), most)
+	note := a.Bytes(digestBytes * len(t.counts.Entries))[:0]
+	for _, label := range t.counts.Entries {
+		note = append(note, label.ID...)
+	}
+	return last(append(notes, a.Text(note)), most)
 }
 
 // noted returns the numbers of the labels in a note.

@@ -50,7 +50,7 @@ func (r *Reader) launch(flights []*flight, p patience) {
 		b.flights[at] = append(b.flights[at], f)
 	}
 	for link, b := range batches {
-		r.work.Go(func() { b.read(link.store) })
+		r.workers.start(func() { b.read(link.store) })
 	}
 }
 

@@ -28,6 +28,7 @@ type Reader struct {
 	sources []*source // by index; nil for one that has no key
 	links   map[*plan.Store]*link
 	work    sync.WaitGroup
+	workers workers
 	// longestWait is the longest timeout of any scene, whose request may join any flight.
 	longestWait time.Duration
 }
@@ -95,6 +96,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
+	r.workers = workers{&r.work, make(chan func())}
 	c := connector{lease, r.links, &r.work}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
@@ -231,4 +233,7 @@ func (r *Reader) Probe(ctx context.Context) {
 }
 
 // Wait returns once every read and fill has landed or been given up. No request may be running.
-func (r *Reader) Wait() { r.work.Wait() }
+func (r *Reader) Wait() {
+	r.work.Wait()
+	r.workers.dismiss()
+}
