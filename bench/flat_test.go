@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 )
@@ -31,13 +32,18 @@ type gauges []*gauge
 func memoryGauges() gauges {
 	return gauges{
 		{name: "RSS", format: "%.0f MiB", share: 0.1, read: func(s *server) float64 { return s.memory("VmRSS") / mib }},
-		{name: "live heap", format: "%.1f MiB", amount: 2, read: func(s *server) float64 {
-			for range 2 { // which empties the pools too
-				s.get(s.admin, "/debug/pprof/heap?gc=1")
-			}
-			return s.metric("go_memstats_heap_alloc_bytes") / mib
-		}},
+		{name: "live heap", format: "%.1f MiB", amount: 2, read: liveHeap},
 	}
+}
+
+// liveHeap is the least after any of a few collections, since the pools outlast one, and asking makes garbage.
+func liveHeap(s *server) float64 {
+	least := math.Inf(1)
+	for range 4 {
+		s.get(s.admin, "/debug/pprof/heap?gc=1")
+		least = min(least, s.metric("go_memstats_heap_alloc_bytes")/mib)
+	}
+	return least
 }
 
 func countGauge(name, metric string) *gauge {

@@ -5,7 +5,7 @@ params:
   uid: text
 
 stores:
-  local: {type: local, size: 32MiB, decoded: 24MiB}
+  local: {type: local, size: 12MiB, decoded: 4MiB}
   origin: {type: memcached, servers: ["${ORIGIN}"], timeout: 20s}
 
 defaults:
