@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -139,6 +140,8 @@ func (c *column) number(text string, plain bool) (float64, error) {
 	return c.numbers.Parse(text)
 }
 
+var errListTooLong = fmt.Errorf("the list has more than the limit of %d entries", limit.ListEntries)
+
 func parseIDs(x cell) (value.Value, error) {
 	ids := x.parts
 	if ids == nil {
@@ -148,7 +151,7 @@ func parseIDs(x cell) (value.Value, error) {
 		}
 	}
 	if len(ids) > limit.ListEntries {
-		return value.Value{}, fmt.Errorf("the list has more than the limit of %d entries", limit.ListEntries)
+		return value.Value{}, errListTooLong
 	}
 	for i := range ids {
 		ids[i] = strings.TrimSpace(ids[i])
@@ -161,7 +164,12 @@ func splitIDs(text string) (ids []string, err error) {
 	if !strings.HasPrefix(text, "[") || !strings.HasSuffix(text, "]") || strings.Contains(text, "]|") {
 		return strings.Split(text, "|"), nil
 	}
-	if yaml.Unmarshal([]byte(text), &ids) != nil {
+	if json.Unmarshal([]byte(text), &ids) == nil { // which allows characters that YAML does not
+		return ids, nil
+	} else if strings.Count(text, ",") >= limit.ListEntries { // YAML takes hundreds of bytes for each
+		return nil, errListTooLong
+	}
+	if ids = nil; yaml.Unmarshal([]byte(text), &ids) != nil {
 		return nil, fmt.Errorf(`%.60q is in brackets, but is not a list: write a|b or ["a", "b"]`, text)
 	}
 	return ids, nil

@@ -99,6 +99,7 @@ func FuzzIDs(f *testing.F) {
 	f.Add("007", "7.0")
 	f.Add("a,\"b\"", "x\ny")
 	f.Add("null", "[a]")
+	f.Add("a\x7f", "b\u0085c") // which YAML refuses, and takes for the end of a line
 	load := inspected(f)
 	f.Fuzz(func(t *testing.T, a, b string) {
 		plain := func(id string) bool {
