@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
 func decodeJSON(schema *value.Schema, data []byte) (*value.Cell, error) {
+	if schema.Type == value.ListType && hasTooManyEntries(data) {
+		return nil, errTooManyEntries
+	}
 	var document any
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber() // or an id of 17 digits would be rounded
@@ -28,6 +32,20 @@ func decodeJSON(schema *value.Schema, data []byte) (*value.Cell, error) {
 		return record(schema, func(f value.Field) (value.Value, error) { return fromJSON(f.Type, object[f.Name]) })
 	}
 	return found(fromJSON(schema.Type, document))
+}
+
+// hasTooManyEntries counts those of an array without keeping them, since decoded they take tens of times its bytes.
+func hasTooManyEntries(data []byte) bool {
+	if bytes.Count(data, []byte(",")) < limit.ListEntries {
+		return false
+	}
+	decoder, count := json.NewDecoder(bytes.NewReader(data)), 0
+	if start, _ := decoder.Token(); start == json.Delim('[') {
+		for count <= limit.ListEntries && decoder.More() && decoder.Decode(new(json.RawMessage)) == nil {
+			count++
+		}
+	}
+	return count > limit.ListEntries
 }
 
 func fromJSON(t value.Type, x any) (value.Value, error) {

@@ -55,10 +55,12 @@ func (f Format) parseList(text string) (value.Value, error) {
 	return list(members)
 }
 
+var errTooManyEntries = fmt.Errorf("it has more than the limit of %d entries", limit.ListEntries)
+
 // list makes a list in the order of its members. Either all have scores, or none has.
 func list(members []store.Member) (value.Value, error) {
 	if len(members) > limit.ListEntries {
-		return value.Value{}, fmt.Errorf("it has more than the limit of %d entries", limit.ListEntries)
+		return value.Value{}, errTooManyEntries
 	}
 	l := value.Heap.NewList(len(members))
 	for _, m := range members {
