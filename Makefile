@@ -59,5 +59,5 @@ fuzz:
 SEED ?= 1
 crash-drill:
 	go test ./internal/drill -run '^$$' -bench Crashes -benchtime 1x -timeout 30m -seed $(SEED)
-limits-drill:
+limits-drill: hbase
 	RECOD_TEST_SERVERS=required go test ./internal/drill -run '^$$' -bench Limits -benchtime 1x -timeout 30m

@@ -1,0 +1,163 @@
+package drill
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "decides the moments of the kills")
+	rounds = flag.Int("rounds", 100, "how often the daemon and load are each killed")
+)
+
+// BenchmarkCrashes fails unless the embedded store keeps every acknowledged write.
+func BenchmarkCrashes(b *testing.B) {
+	n := crashes(b, *rounds, 10_000)
+	fmt.Printf("seed %d: %+v\n", *seed, n)
+	if n.EventsAcknowledged == 0 || n.LoadsAcknowledged == 0 || n.LoadsKilledAndUndone == 0 {
+		b.Error("the kills came too soon or too late to show anything")
+	}
+}
+
+func TestAcknowledgedWritesOutliveKills(t *testing.T) { t.Logf("%+v", crashes(t, 4, 1_000)) }
+
+func TestTheLedgerNoticesWhatIsLost(t *testing.T) {
+	c := newCrashSite(t, 100, &counts{})
+	d := c.startDaemon()
+	<-d.ready
+	c.load(nil)
+	_, err := c.fetch("POST", d.public, "/v1/events/watch?uid=0&item=a", nil)
+	c.must(err)
+	c.ledger.noteEvent(0, "a", true)
+	d.kill()
+	c.must(c.ledger.audit(t, c.dir))
+	c.must(os.Remove(c.path(database + "-wal")))
+	if err := c.ledger.audit(t, c.dir); err == nil || !strings.Contains(err.Error(), "the event a is lost") || !strings.Contains(err.Error(), "the acknowledged loads") {
+		t.Errorf("without the write-ahead log: %v", err)
+	}
+}
+
+// counts say what the kills hit.
+type counts struct {
+	DaemonsKilled, DaemonsKilledStarting, DaemonsKilledWriting int
+	EventsAcknowledged, EventsInDoubt                          int
+
+	LoadsKilled, LoadsKilledWriting, LoadsKilledAndUndone int
+	LoadsAcknowledged                                     int
+}
+
+// crashes has a daemon take events while one load follows another, and kills each at a moment of its own.
+func crashes(t testing.TB, rounds, keys int) (n counts) {
+	const roundsPerStore = 10 // so that some kills hit the making of one
+	random := rand.New(rand.NewPCG(*seed, 0))
+	trial, began := newCrashSite(t, keys, &counts{}), time.Now()
+	trial.load(nil)
+	span := 3 * time.Since(began) // on this machine
+	moment := func() <-chan time.Time { return time.After(time.Duration(random.Float64() * float64(span))) }
+	var c *crashSite
+	for round := range rounds {
+		if round%roundsPerStore == 0 {
+			c = newCrashSite(t, keys, &n)
+		}
+		d, daemonEnds, loadEnds := c.startDaemon(), moment(), moment()
+		var all sync.WaitGroup
+		for sender := range senders {
+			all.Go(func() { c.sendEvents(d, fmt.Sprint(round, ".", sender)) })
+		}
+		all.Go(func() {
+			<-daemonEnds
+			c.killDaemon(d)
+		})
+		for c.load(loadEnds) {
+		}
+		all.Wait()
+		if err := c.ledger.audit(t, c.dir); err != nil || t.Failed() {
+			t.Fatalf("round %d of seed %d: %v", round+1, *seed, err)
+		}
+	}
+	return n
+}
+
+const users, senders = 3, 4
+
+type crashSite struct {
+	*site
+	ledger *ledger
+}
+
+func newCrashSite(t testing.TB, keys int, n *counts) *crashSite {
+	c := &crashSite{newSite(t), newLedger(keys, n)}
+	c.save("site.yaml", `
+params: {uid: text}
+stores: {local: {size: 4MiB}}
+sources:
+  history: {type: list, key: "his_{params.uid}"}
+  personal: {type: list, key: "cf_{params.uid}"}
+events: {watch: {prepend: history, keep: 100000}}
+scenes: {home: {recall: [personal]}}
+`)
+	return c
+}
+
+// sendEvents goes on until the daemon has ended. The senders share the users, so their swaps collide.
+func (c *crashSite) sendEvents(d *daemon, sender string) {
+	<-d.ready
+	for i := 0; d.public != ""; i++ {
+		user, item := i%users, fmt.Sprint(sender, ".", i)
+		_, err := c.fetch("POST", d.public, fmt.Sprintf("/v1/events/watch?uid=%d&item=%s", user, item), nil)
+		if c.ledger.noteEvent(user, item, err == nil); err != nil && !strings.HasPrefix(err.Error(), "503") {
+			return
+		}
+	}
+}
+
+func (c *crashSite) killDaemon(d *daemon) {
+	n := c.ledger.counts
+	n.DaemonsKilledWriting += writeLocksOf(d.Process.Pid)
+	if d.kill(); d.ProcessState.Exited() {
+		c.Errorf("the daemon ended by itself:\n%s", &d.log)
+	} else if n.DaemonsKilled++; d.public == "" {
+		n.DaemonsKilledStarting++
+	}
+}
+
+// load loads the next file, and reports whether that ended before it was time to kill it.
+func (c *crashSite) load(ends <-chan time.Time) (finished bool) {
+	var output strings.Builder
+	command, done, n := c.command("load personal -"), make(chan error, 1), c.ledger.counts
+	command.Stdin, command.Stderr = c.ledger.beginLoad(), &output
+	c.must(command.Start())
+	go func() { done <- command.Wait() }()
+	select {
+	case <-done:
+		finished = true
+	case <-ends:
+		n.LoadsKilledWriting += writeLocksOf(command.Process.Pid)
+		_ = command.Process.Kill() // which fails only if it has ended
+		<-done
+	}
+	switch state := command.ProcessState; {
+	case state.Success():
+		n.LoadsAcknowledged++
+		c.ledger.commitLoad()
+	case state.Exited():
+		c.Errorf("load failed: %s", &output)
+		return false
+	default:
+		n.LoadsKilled++
+	}
+	return finished
+}
+
+// writeLocksOf is 1 if a process is in a transaction, which in SQLite locks byte 120 of a file. Only Linux tells.
+func writeLocksOf(pid int) int {
+	locks, _ := os.ReadFile("/proc/locks")
+	return len(regexp.MustCompile(fmt.Sprintf(`WRITE %d \S+ 120 `, pid)).FindAll(locks, 1))
+}
