@@ -131,10 +131,13 @@ func (c *crashSite) killDaemon(d *daemon) {
 // load loads the next file, and reports whether that ended before it was time to kill it.
 func (c *crashSite) load(ends <-chan time.Time) (finished bool) {
 	var output strings.Builder
-	command, done, n := c.command("load personal -"), make(chan error, 1), c.ledger.counts
+	command, done, n := c.command("load personal -"), make(chan struct{}), c.ledger.counts
 	command.Stdin, command.Stderr = c.ledger.beginLoad(), &output
 	c.must(command.Start())
-	go func() { done <- command.Wait() }()
+	go func() {
+		defer close(done)
+		_ = command.Wait() // which ProcessState tells of
+	}()
 	select {
 	case <-done:
 		finished = true

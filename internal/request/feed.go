@@ -83,7 +83,8 @@ func (r *Request) notesAfter(earlier map[uint32][]string) map[uint32][]string {
 		if !remembers {
 			continue
 		}
-		notes := append(r.arena.Texts(len(earlier[stage.NotesKey]) + len(r.page))[:0], earlier[stage.NotesKey]...)
+		notes := r.arena.Texts(len(earlier[stage.NotesKey]) + len(r.page))[:0]
+		notes = append(notes, earlier[stage.NotesKey]...)
 		for _, s := range r.page {
 			if s.ran[i] {
 				notes = step.Remember(notes, &s.Frame, s.inputs[i], s.row)
