@@ -39,7 +39,7 @@ func (f Format) decodeText(schema *value.Schema, data []byte) (*value.Cell, erro
 }
 
 func (f Format) parseList(text string) (value.Value, error) {
-	var members []store.Member
+	members := make([]store.Member, 0, min(strings.Count(text, f.Separator), limit.ListEntries)+1)
 	for entry := range strings.SplitSeq(text, f.Separator) {
 		id, score := entry, ""
 		if at := strings.LastIndex(entry, f.ScoreSeparator); at >= 0 && f.ScoreSeparator != "" {

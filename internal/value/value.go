@@ -125,7 +125,7 @@ func ParseFlag(text string) (flag, ok bool) {
 // ParseNumber reads a finite decimal number.
 func ParseNumber(text string) (float64, bool) {
 	x, err := strconv.ParseFloat(text, 64)
-	return x, err == nil && Finite(x) && !strings.ContainsAny(text, "xX")
+	return x, err == nil && Finite(x) && !strings.Contains(text, "x") && !strings.Contains(text, "X")
 }
 
 // Footprint estimates the bytes of heap that v refers to.
