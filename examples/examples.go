@@ -1,4 +1,4 @@
-// Package examples embeds the example rules, so that an installed recod can run its demo.
+// Package examples embeds the example rules, so that an installed recod can run its demo. It is for recod alone, and no promise.
 package examples
 
 import (

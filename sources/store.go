@@ -11,7 +11,6 @@ type Store interface {
 	// Get reads a batch of keys, and returns a result for each, in the same order.
 	// It should return once ctx ends, but no request waits for it to.
 	Get(ctx context.Context, keys []string) []Result
-	Close() error
 }
 
 // Result is the outcome of reading one key: a hit, a miss or a failure. A store that cannot tell
@@ -27,10 +26,4 @@ type Swapper interface {
 	// Swap stores value under key if the key holds old or, where that is nil, nothing. It reports
 	// whether it did, once that is durable. It must be atomic, and return once ctx ends.
 	Swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error)
-}
-
-// Pair is a key with its value.
-type Pair struct {
-	Key   string
-	Value []byte
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/recod/recod/internal/model"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources"
 )
 
 // Builder builds sources of one plan.
@@ -92,15 +92,15 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	return nil
 }
 
-func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[sources.Pair, error] {
+func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.Pair, error] {
 	const keysPerReport = 256
-	return func(yield func(sources.Pair, error) bool) {
+	return func(yield func(store.Pair, error) bool) {
 		var stored []byte
 		for at, filling := range values.Fillings {
 			if at%keysPerReport == 0 {
 				done(at)
 			}
-			if stored = native.Append(stored[:0], s.Schema, values.Cell(at)); !yield(sources.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
+			if stored = native.Append(stored[:0], s.Schema, values.Cell(at)); !yield(store.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
 				return
 			}
 		}

@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/recod/recod/internal/embedded"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/sources"
-	"github.com/recod/recod/sources/embedded"
 )
 
 var embeddedKind = plan.StoreKind{
@@ -54,8 +54,6 @@ func (nothing) Get(_ context.Context, keys []string) []sources.Result {
 	return make([]sources.Result, len(keys))
 }
 
-func (nothing) Close() error { return nil }
-
 // embeddedStore can do all that a supplied store can, and be written and scanned too.
 type embeddedStore struct {
 	store.Store
@@ -76,9 +74,9 @@ func (s embeddedStore) Read(ctx context.Context, keys []store.Key, deliver func(
 
 // PutAll implements store.Transactor.
 func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
-	return s.db.Put(ctx, func(yield func(sources.Pair, error) bool) {
+	return s.db.Put(ctx, func(yield func(store.Pair, error) bool) {
 		for w, err := range writes {
-			if !yield(sources.Pair{Key: w.Name, Value: w.Bytes}, err) {
+			if !yield(store.Pair{Key: w.Name, Value: w.Bytes}, err) {
 				return
 			}
 		}
@@ -131,3 +129,5 @@ func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.
 func (s embeddedStore) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return s.db.Keys(ctx, prefix.Name)
 }
+
+func (s embeddedStore) Close() error { return s.db.Close() }

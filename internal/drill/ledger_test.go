@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/recod/recod/internal/embedded"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources/embedded"
 )
 
 // ledger is what a store must hold, and what it may.

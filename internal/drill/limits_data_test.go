@@ -16,8 +16,8 @@ import (
 	"github.com/bradfitz/gomemcache/memcache"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/recod/recod/internal/embedded"
 	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/sources/embedded"
 )
 
 var dataTrials = []trial{

@@ -18,9 +18,9 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/sources"
 )
 
 // inspector is a store that checks what it is given.
@@ -30,9 +30,9 @@ type inspector struct {
 	cells  map[string]*value.Cell
 }
 
-func (*inspector) Check(iter.Seq2[sources.Pair, error]) error { return nil }
+func (*inspector) Check(iter.Seq2[store.Pair, error]) error { return nil }
 
-func (s *inspector) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error {
+func (s *inspector) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
 	for pair, err := range pairs {
 		if err != nil {
 			s.Fatalf("a mistake was found only while writing: %v", err)

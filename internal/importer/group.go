@@ -9,8 +9,8 @@ import (
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources"
 )
 
 // grouper turns the sorted rows into one value for each key.
@@ -66,7 +66,7 @@ func (g *grouper) check() error {
 }
 
 // pairs is an iter.Seq2 of what to store.
-func (g *grouper) pairs(yield func(sources.Pair, error) bool) {
+func (g *grouper) pairs(yield func(store.Pair, error) bool) {
 	const rowsPerReport = 8192
 	done := 0
 	for r, err := range g.sorted.all {
@@ -77,7 +77,7 @@ func (g *grouper) pairs(yield func(sources.Pair, error) bool) {
 			err = g.add(r)
 		}
 		if err != nil {
-			yield(sources.Pair{}, err)
+			yield(store.Pair{}, err)
 			return
 		}
 		if done++; g.progress != nil && (done%rowsPerReport == 0 || done == g.sorted.count) {
@@ -157,10 +157,10 @@ func (g *grouper) addEntry(score float64, id []byte) error {
 	return nil
 }
 
-func (g *grouper) finish() sources.Pair {
+func (g *grouper) finish() store.Pair {
 	g.keys, g.line = g.keys+1, 0
 	if g.item == nil {
-		return sources.Pair{Key: g.key, Value: g.stored}
+		return store.Pair{Key: g.key, Value: g.stored}
 	}
 	slices.SortStableFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
 	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
@@ -172,7 +172,7 @@ func (g *grouper) finish() sources.Pair {
 	}
 	g.entries = g.entries[:0]
 	g.stored = native.Append(g.stored[:0], g.source.Schema, value.Heap.NewCell(value.Value{Ref: list}))
-	return sources.Pair{Key: g.key, Value: g.stored}
+	return store.Pair{Key: g.key, Value: g.stored}
 }
 
 func (g *grouper) notes(place func(line int) string) []string {

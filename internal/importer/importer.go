@@ -12,7 +12,7 @@ import (
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spelling"
-	"github.com/recod/recod/sources"
+	"github.com/recod/recod/internal/store"
 )
 
 // Options say how to read a file. The zero value suits a file with the usual header.
@@ -47,9 +47,9 @@ type Summary struct {
 // A pair's memory is reused once the next is asked for.
 type Destination interface {
 	// Check returns why one of the pairs could not be stored, or nil.
-	Check(pairs iter.Seq2[sources.Pair, error]) error
+	Check(pairs iter.Seq2[store.Pair, error]) error
 	// Put stores the pairs. It may go through them, and through their keys, more than once.
-	Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error
+	Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error
 }
 
 var errWriting = errors.New("the file is sound, but writing it failed")
@@ -100,8 +100,8 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	}
 
 	var g *grouper // of the latest pass over the rows
-	pairs := func(progress func(done, total int)) iter.Seq2[sources.Pair, error] {
-		return func(yield func(sources.Pair, error) bool) {
+	pairs := func(progress func(done, total int)) iter.Seq2[store.Pair, error] {
+		return func(yield func(store.Pair, error) bool) {
 			g = &grouper{layout: layout, sorted: sorted, progress: progress}
 			g.pairs(yield)
 		}

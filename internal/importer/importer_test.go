@@ -19,9 +19,9 @@ import (
 	"github.com/recod/recod/internal/catalog"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/sources"
 )
 
 const testRules = `
@@ -43,9 +43,9 @@ type transcript struct {
 	lines  []string
 }
 
-func (*transcript) Check(iter.Seq2[sources.Pair, error]) error { return nil }
+func (*transcript) Check(iter.Seq2[store.Pair, error]) error { return nil }
 
-func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error {
+func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
 	for pair, err := range pairs {
 		if err != nil {
 			return err

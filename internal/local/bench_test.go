@@ -2,8 +2,11 @@ package local
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,34 +43,44 @@ func BenchmarkFile(b *testing.B) {
 	})
 }
 
-// BenchmarkGetPut goes round a gibibyte of 2 KiB values, on one goroutine. It fails under its target of 500,000 a second.
+// BenchmarkGetPut has every processor read lists of 2 KB from all over a full cache of 1 GiB, and then put new ones,
+// each of which evicts another. It fails under its target of 500,000 a second.
 func BenchmarkGetPut(b *testing.B) {
-	const entries = 1 << 19
-	c := open(config{size: 2 << 30, decoded: 1 << 20}, storetest.Environment(b))
-	s, cell, now := spaceIn(c, 1, false), textCell(strings.Repeat("x", 2<<10)), time.Now().UnixMilli()
-	var arena value.Arena
-	put := func(key string) bool { return c.Put(s, key, cell, now) }
-	get := func(key string) bool {
-		arena.Reset()
-		got, _ := c.Get(&arena, s, key)
+	const size, held = 1 << 30, 400_000
+	c := open(config{size: size, decoded: 1 << 20}, storetest.Environment(b))
+	s := c.Open(Layout{ID: 1, Source: "lists", Schema: value.NewSchema(value.ListType, nil)})
+	s.Keep(time.Hour, time.Minute)
+	ids := make([]string, 50)
+	for i := range ids {
+		ids[i] = fmt.Sprintf("%032d", i)
+	}
+	cell, now := value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored(ids)}), time.Now().UnixMilli()
+	var written atomic.Int64
+	put := func(*value.Arena) bool { return c.Put(s, strconv.FormatInt(written.Add(1), 10), cell, now) }
+	get := func(a *value.Arena) bool {
+		a.Reset()
+		got, _ := c.Get(a, s, strconv.FormatInt(written.Load()-rand.Int64N(held), 10))
 		return got != nil
 	}
-	keys := make([]string, entries)
-	for i := range keys {
-		keys[i] = fmt.Sprint(i)
-		put(keys[i])
+	for range 2 * held {
+		put(nil)
 	}
-	for name, do := range map[string]func(string) bool{"get": get, "put": put} {
-		b.Run(name, func(b *testing.B) {
-			for i := 0; b.Loop(); i++ {
-				if !do(keys[i*7919%entries]) {
-					b.Fatal("the cache does not hold the value")
-				}
+	b.Run("get", func(b *testing.B) { measureRate(b, get) })
+	b.Run("put", func(b *testing.B) { measureRate(b, put) })
+}
+
+func measureRate(b *testing.B, do func(*value.Arena) bool) {
+	b.RunParallel(func(pb *testing.PB) {
+		for arena := new(value.Arena); pb.Next(); {
+			if !do(arena) {
+				b.Error("the cache does not hold the value")
+				return
 			}
-			rate := float64(b.N) / b.Elapsed().Seconds()
-			if b.ReportMetric(rate, "/s"); rate < 500_000 {
-				b.Errorf("%.0f a second", rate)
-			}
-		})
+		}
+	})
+	const long = 500 * time.Millisecond // the first runs only find how many to make
+	rate := float64(b.N) / b.Elapsed().Seconds()
+	if b.ReportMetric(rate, "/s"); rate < 500_000 && b.Elapsed() > long {
+		b.Errorf("%.0f a second", rate)
 	}
 }

@@ -31,12 +31,14 @@ type slot struct {
 	entry atomic.Pointer[entry]
 }
 
-// slotsPerEntry is what an entry is charged for. The table has from two to four.
-const slotsPerEntry = 4
+const (
+	slotsPerEntry = 4 // what an entry is charged for; the table has from two to five
+	fewestSlots   = 64
+)
 
 func newTable(budget int) *table {
 	t := &table{budget: budget}
-	t.slots.Store(new(make(slots, 64)))
+	t.slots.Store(new(make(slots, fewestSlots)))
 	return t
 }
 
@@ -153,17 +155,26 @@ func (t *table) makeRoom(size int) {
 			t.vacate(t.hand)
 		}
 	}
-	if t.entries < len(old)/2 {
-		return
+	if t.entries >= len(old)/2 {
+		t.slots.Store(new(old.resized(2 * len(old))))
+	} else if t.entries < len(old)/5 && len(old) > fewestSlots {
+		t.slots.Store(new(old.resized(len(old) / 2)))
 	}
-	grown := make(slots, 2*len(old))
-	for i := range old {
-		if e, hash := old[i].entry.Load(), old[i].hash.Load(); e != nil {
-			_, place := grown.find(e.space, e.key, hash)
-			grown.at(place).set(hash, e)
+}
+
+// resized reads no entry, since writers wait for it and there may be millions.
+func (s slots) resized(length int) slots {
+	resized := make(slots, length)
+	for i := range s {
+		if e, hash := s[i].entry.Load(), s[i].hash.Load(); e != nil {
+			place := hash
+			for resized.at(place).entry.Load() != nil {
+				place++
+			}
+			resized.at(place).set(hash, e)
 		}
 	}
-	t.slots.Store(&grown)
+	return resized
 }
 
 // evicted is the verdict of the hand.

@@ -31,6 +31,23 @@ func TestTheTableStaysInItsBudgetAndKeepsWhatIsRead(t *testing.T) {
 	}
 }
 
+func TestTheSlotsShrinkWhenLargeValuesReplaceSmallOnes(t *testing.T) {
+	table, space := newTable(256<<10), spaceIn(newCache(t, ""), 1, true)
+	for _, size := range []int{1, 4 << 10} {
+		for i := range 5_000 {
+			table.put(space.newEntry(fmt.Sprint(size, "-", i), textCell(strings.Repeat("x", size)), 0))
+		}
+		if slots := len(*table.slots.Load()); slots > 5*table.entries {
+			t.Errorf("%d values of %d bytes have %d slots", table.entries, size, slots)
+		}
+		for e := range table.all {
+			if table.get(space, e.key) != e {
+				t.Fatalf("%s is held, but cannot be found", e.key)
+			}
+		}
+	}
+}
+
 func TestReadersSeeTheRightValueWhileWritersChurn(t *testing.T) {
 	table, cache := newTable(64<<10), newCache(t, "")
 	spaces := []*Space{spaceIn(cache, 0, true), spaceIn(cache, 1, true), spaceIn(cache, 2, true)}

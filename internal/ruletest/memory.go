@@ -43,5 +43,3 @@ func (m *memory) Get(_ context.Context, keys []string) []sources.Result {
 	}
 	return results
 }
-
-func (*memory) Close() error { return nil }

@@ -56,8 +56,6 @@ func (flaky) Get(_ context.Context, keys []string) (results []sources.Result) {
 
 func (flaky) Swap(context.Context, string, []byte, []byte) (bool, error) { return true, nil }
 
-func (flaky) Close() error { return nil }
-
 func openEngine(t *testing.T) *engine.Engine {
 	path := filepath.Join(t.TempDir(), "rules.yaml")
 	written := os.WriteFile(path, []byte(documentedRules), 0o600)

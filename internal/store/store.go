@@ -227,3 +227,9 @@ func FirstError(outcomes []Outcome) error {
 func FailedScan(err error) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) { yield("", err) }
 }
+
+// Pair is a key with its value in the native format.
+type Pair struct {
+	Key   string
+	Value []byte
+}

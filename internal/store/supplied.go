@@ -74,3 +74,6 @@ func (s supplied) Write(ctx context.Context, writes []Write) []Outcome {
 func (supplied) Scan(context.Context, Key) iter.Seq2[string, error] { return FailedScan(ErrCannotScan) }
 
 func (supplied) Fits(Key, Value) error { return nil }
+
+// Close leaves the store to the program that supplied it.
+func (supplied) Close() error { return nil }

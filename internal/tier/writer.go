@@ -14,7 +14,6 @@ import (
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
-	"github.com/recod/recod/sources"
 )
 
 // Writer changes what a source has in storage. It keeps the Bloom filters and shared caches true, of
@@ -79,7 +78,7 @@ func (w *Writer) copy(clearWithin time.Duration) *Writer {
 }
 
 // Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
-func (w *Writer) Check(pairs iter.Seq2[sources.Pair, error]) error {
+func (w *Writer) Check(pairs iter.Seq2[store.Pair, error]) error {
 	for _, tier := range w.source.Storage {
 		if _, allOrNothing := w.stores[tier.Store].(store.Transactor); allOrNothing && tier.Format.Kind == format.Native {
 			continue // which holds anything, so a large file need not be gone through again
@@ -93,7 +92,7 @@ func (w *Writer) Check(pairs iter.Seq2[sources.Pair, error]) error {
 	return nil
 }
 
-func (w *Writer) writes(tier *plan.Tier, pairs iter.Seq2[sources.Pair, error]) iter.Seq2[store.Write, error] {
+func (w *Writer) writes(tier *plan.Tier, pairs iter.Seq2[store.Pair, error]) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
 		for pair, err := range pairs {
 			var write store.Write
@@ -107,7 +106,7 @@ func (w *Writer) writes(tier *plan.Tier, pairs iter.Seq2[sources.Pair, error]) i
 	}
 }
 
-func (w *Writer) write(tier *plan.Tier, pair sources.Pair) (write store.Write, err error) {
+func (w *Writer) write(tier *plan.Tier, pair store.Pair) (write store.Write, err error) {
 	filling, _ := w.source.Key.FillingOf(pair.Key)
 	if write.Key = tier.KeyOf(filling); tier.Format.Kind == format.Native {
 		write.Bytes = slices.Clone(pair.Value)
@@ -137,7 +136,7 @@ func unfit(tier *plan.Tier, write store.Write, cause error) error {
 
 // Put stores pairs of the source's keys and native values in each storage tier. The keys are those of
 // the pairs. It may go through either more than once.
-func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error]) error {
+func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
 	updates, err := w.enlist(ctx, keys)
 	if err != nil {
 		return err
@@ -165,7 +164,7 @@ func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (upd
 }
 
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
-	keys iter.Seq2[string, error], pairs iter.Seq2[sources.Pair, error],
+	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
 	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok && !w.Piecemeal {
 		if err := transactor.PutAll(ctx, w.writes(tier, pairs)); err != nil {

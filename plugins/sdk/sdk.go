@@ -1,4 +1,5 @@
 // Package sdk holds the source of the SDKs for plugins, which `recod plugin new` copies into a project.
+// It is for recod alone, and no promise.
 package sdk
 
 import "embed"

@@ -35,7 +35,7 @@ type Store struct {
 	db      *sql.DB
 	queries queries
 	// writing keeps writers that wait for the lock from taking the connections that reads need.
-	// reading is where reads wait for one of those.
+	// reading is where reads wait for one of those, and leaves one for a writer and one for a scan.
 	writing, reading *semaphore.Weighted
 }
 
@@ -67,7 +67,7 @@ func open(path string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db: db, writing: semaphore.NewWeighted(1), reading: semaphore.NewWeighted(connections)}
+	s := &Store{db: db, writing: semaphore.NewWeighted(1), reading: semaphore.NewWeighted(connections - 2)}
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
 	if err = whileLocked(ctx, func() error { return s.prepare(ctx) }); err == nil {

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/recod/recod/sources"
+	"github.com/recod/recod/internal/store"
 )
 
 func mustOpen(t *testing.T, path string) *Store {
@@ -25,16 +25,16 @@ func mustOpen(t *testing.T, path string) *Store {
 }
 
 // pairs gives each key the value, and then yields what finish returns, if that is an error.
-func pairs(data string, finish func() error, keys ...string) iter.Seq2[sources.Pair, error] {
-	return func(yield func(sources.Pair, error) bool) {
+func pairs(data string, finish func() error, keys ...string) iter.Seq2[store.Pair, error] {
+	return func(yield func(store.Pair, error) bool) {
 		for _, key := range keys {
-			if !yield(sources.Pair{Key: key, Value: []byte(data)}, nil) {
+			if !yield(store.Pair{Key: key, Value: []byte(data)}, nil) {
 				return
 			}
 		}
 		if finish != nil {
 			if err := finish(); err != nil {
-				yield(sources.Pair{}, err)
+				yield(store.Pair{}, err)
 			}
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/recod/recod/sources"
+	"github.com/recod/recod/internal/store"
 )
 
 // Put stores every pair in one transaction, and returns once they are durable. If the sequence yields an
 // error, it stores none and returns that. A pair's memory may be reused once the next is asked for.
-func (s *Store) Put(ctx context.Context, pairs iter.Seq2[sources.Pair, error]) error {
+func (s *Store) Put(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		put, err := tx.PrepareContext(ctx, "INSERT INTO kv VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value")
 		if err != nil {
