@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/cli"
@@ -93,6 +94,6 @@ func TestCluster(t *testing.T) {
 		}
 	})
 	t.Run("each store fails in turn", func(t *testing.T) {
-		t.Logf("%+v", c.drill(t))
+		t.Logf("%+v", c.drill(t, 25*time.Millisecond)) // a rate that a busy machine can keep up, under the race detector
 	})
 }

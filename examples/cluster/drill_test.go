@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	drillInterval = 4 * time.Millisecond // between requests, whether or not earlier ones have been answered
-	drillTimeout  = 200 * time.Millisecond
-	mostWaiting   = 200
+	drillTimeout = 200 * time.Millisecond
+	mostWaiting  = 200
 )
 
 // tally is what a drill saw.
@@ -32,8 +31,9 @@ type tally struct {
 }
 
 // drill freezes, kills and restarts each store under load. It fails if a blocked video is served,
-// the node does not recover, or it leaves anything behind.
-func (c *cluster) drill(t testing.TB) tally {
+// the node does not recover, or it leaves anything behind. Requests are an interval apart, whether or not
+// earlier ones have been answered.
+func (c *cluster) drill(t testing.TB, interval time.Duration) tally {
 	others, descriptors := goleak.IgnoreCurrent(), openDescriptors()
 	// With its own ttls the example would soon have everything in memory, and not notice.
 	node := c.with(t, `local, ttl: \w+`, "local, ttl: 500ms").open(t)
@@ -41,7 +41,7 @@ func (c *cluster) drill(t testing.TB) tally {
 	c.awaitRecovery(t, node)
 	l.Goroutines[0], l.Descriptors[0] = runtime.NumGoroutine(), openDescriptors()
 
-	stop := l.start()
+	stop := l.start(interval)
 	defer stop()
 	recovers := func() {
 		start := time.Now()
@@ -130,11 +130,11 @@ func (l *load) note(change func()) {
 	change()
 }
 
-func (l *load) start() (stop func()) {
+func (l *load) start(interval time.Duration) (stop func()) {
 	ctx, cancel := context.WithTimeout(l.t.Context(), 10*time.Minute)
 	var all sync.WaitGroup
 	all.Go(func() {
-		rng, ticks, waiting := rand.New(rand.NewPCG(1, 1)), time.Tick(drillInterval), make(chan struct{}, mostWaiting)
+		rng, ticks, waiting := rand.New(rand.NewPCG(1, 1)), time.Tick(interval), make(chan struct{}, mostWaiting)
 		for ; ctx.Err() == nil; <-ticks {
 			request := l.cluster.requests[rng.IntN(len(l.cluster.requests))]
 			waiting <- struct{}{}
@@ -180,7 +180,7 @@ func (l *load) ask(request engine.Request) {
 func BenchmarkOutages(b *testing.B) {
 	c := newCluster(b)
 	for b.Loop() {
-		saw := c.drill(b)
+		saw := c.drill(b, 4*time.Millisecond)
 		b.ReportMetric(float64(saw.Whole+saw.Degraded+saw.Refused), "requests")
 		b.ReportMetric(float64(saw.Late), "late")
 		b.ReportMetric(milliseconds(saw.Slowest), "slowest-ms")
