@@ -81,7 +81,7 @@ func BenchmarkLargeCache(b *testing.B) {
 	}
 	progress("filled, with %.0f s of CPU, in a process of %.0f MiB", large.cpu()/1e6, large.memory("VmHWM")/mib)
 	held := entries - large.visit(0, entries)
-	name := fmt.Sprintf("a local cache of %.3g GiB, with values of 2 KB", size/(1<<30))
+	name := fmt.Sprintf("a local cache of %.3g GiB, of which 1 MiB is `decoded`, with lists of 2 KB", size/(1<<30))
 	report(b, name, fmt.Sprintf("holds %d entries", entries), fmt.Sprintf("%d were there when asked for again", held), held == entries)
 
 	small.ask, large.ask = byKeys(keysToRead, smallKeys, 104_729), byKeys(keysToRead, entries, 104_729)

@@ -2,7 +2,7 @@
 //
 // `make bench` runs every case, and prints a Markdown table. A case fails if it misses its target. To run one:
 //
-//	go test ./bench -run '^$' -bench Standard -rounds 3 -round 1s -profiles /tmp
+//	go test ./bench -run '^$' -bench Standard -rounds 3 -profiles /tmp
 //
 // Standard, Tenfold, LongIDs, Memcached, Home and Latency compare the daemon with ./baseline; main_test.go has their
 // flags. The others are long, and each has a flag that shrinks it:

@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 5, "how many turns each server has")
-	roundTime = flag.Duration("round", 3*time.Second, "the length of a turn")
+	rounds    = flag.Int("rounds", 15, "how many turns each server has")
+	roundTime = flag.Duration("round", time.Second, "the length of a turn; short ones keep a ratio steady on a machine whose speed drifts")
 	profiles  = flag.String("profiles", "", "a directory for a CPU profile of the daemon in each case, taken in a turn that is not counted")
 
 	scale   = flag.Float64("scale", 1, "multiplies the users and videos of the standard workload; at least 0.1")

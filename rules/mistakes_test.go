@@ -107,6 +107,7 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"sources:\n  §hot: {type: list, key: other}", "defined twice: here and at a.yaml:4:3", "rename"},
 		{"steps:\n  x: []\n  §x: []", "here and at b.yaml:2:3", "rename"},
 		{"params:\n§\tx: text", "not valid YAML", "spaces"},
+		{"params:\n  x:\u00a0text\n  y§: text", "not valid YAML", "no-break space"},
 		{"params: {x: text}\n§\xff", "not UTF-8", "UTF-8"},
 		{"params: §[a, b]", "a map is needed", "name: value"},
 		{"params: {x: {type: text, default: §'${RECOD_UNSET}'}}", "RECOD_UNSET is not set", ":-DEFAULT"},

@@ -1,4 +1,5 @@
 # A request reads the lists that it names, so the caller decides what the cache holds.
+# There are no records, so the lists have the part that is theirs by default too.
 
 params:
   keys: list

@@ -48,9 +48,9 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 			case counted && command.Flags().Changed("duration"):
 				return usagef("give --passes or --duration, and not both")
 			case counted && f.passes < 1:
-				return usagef("--passes is at least 1")
+				return usagef("--passes must be at least 1")
 			case f.duration <= 0:
-				return usagef("--duration is more than 0")
+				return usagef("--duration must be more than 0")
 			case counted:
 				f.duration = 0
 			}
@@ -137,7 +137,7 @@ func (a *app) addRequests(b *cost.Bench, scene string, f requestFlags) error {
 	case b.Len() == 0 && passed == 0:
 		return fmt.Errorf("there are no requests: write one on each line, such as %s?name=value", scene)
 	case b.Len() == 0:
-		return fmt.Errorf("no request is for %s: they are for %s", scene, english.WordSeries(names, "and"))
+		return fmt.Errorf("no request is for %s: they are for %s; a line starts with its scene, as in %[1]s?name=value", scene, english.WordSeries(names, "and"))
 	case passed > 0:
 		a.notef("note: passing over %s for %s", plural(passed, "request"), english.WordSeries(names, "and"))
 	}

@@ -74,12 +74,22 @@ page: ran 1, 2 to 1.5
 	}
 }
 
+func TestRequestsAreReadWhateverEndsTheirLines(t *testing.T) {
+	s := benchSite(t)
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		if r, _ := s.bench(strings.Repeat("home?uid=7"+end, 3), "--passes", "1"); r.Cold.Requests != 3 {
+			t.Errorf("%q: %d requests", end, r.Cold.Requests)
+		}
+	}
+}
+
 func TestBenchPrintsTables(t *testing.T) {
 	_, stdout, stderr := benchSite(t).run("home?uid=7", "bench", "home", "--requests", "-", "--duration", "1ms")
 	for _, line := range []string{
 		`home, rules \w+: 1 request, one at a time`,
 		`cold +1 .* 0 +1 +0`,
 		`hot +[\d.]+ +[\d.]+% +100.0% +1.0 +100.0% +0.0`,
+		`when +[\d.]+ +[\d.]+% +100.0% *`,
 		`titled +[\d.]+ +[\d.]+% +100.0% +2.0 +2.0 +\S+site.yaml:17:9`,
 	} {
 		if !regexp.MustCompile("(?m)^" + line + "$").MatchString(stdout) {

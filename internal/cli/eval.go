@@ -72,7 +72,7 @@ The params that fill the keys of built sources need not be given.`,
 
 func (f *evalFlags) check(args []string) (params map[string]string, err error) {
 	if f.Top < 1 || f.Top > limit.PageItems {
-		return nil, usagef("--top is from 1 to %d", limit.PageItems)
+		return nil, usagef("--top must be from 1 to %d", limit.PageItems)
 	} else if f.Sample < 0 {
 		return nil, usagef("--sample cannot be negative")
 	}

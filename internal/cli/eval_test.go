@@ -163,7 +163,7 @@ func TestWhatEvalRefuses(t *testing.T) {
 		{tastes(4), "id={user}", "no user has watched enough"},
 		{tastes(5), "di={user}", `unknown param "di"`},
 		{tastes(5), "--scene home", `unknown scene "home"`},
-		{tastes(5), "--top 0", "--top is from 1"},
+		{tastes(5), "--top 0", "--top must be from 1"},
 	} {
 		if status, _, stderr := s.run(c[0], strings.Fields("eval - "+c[1])...); status == 0 || !strings.Contains(stderr, c[2]) {
 			t.Errorf("%s: %s", c[1], stderr)

@@ -62,7 +62,7 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 		return usagef("--log-format is text or json, not %q", f.logFormat)
 	}
 	if f.MaxRequests < 1 || f.MaxWait < 0 {
-		return usagef("--max-requests is at least 1, and --max-wait at least 0")
+		return usagef("--max-requests must be at least 1, and --max-wait at least 0")
 	}
 	if f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile); err != nil {
 		return err

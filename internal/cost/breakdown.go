@@ -120,6 +120,7 @@ func (b *Bench) charges(meter *request.Meter) (parts []charged) {
 			other.Time += c.Time // of finding that there is nothing to do
 		}
 	}
+	add(request.WhenPart, "when", false, true)
 	add(request.MergePart, "merge", true, true)
 	add(request.NeverPart, "never", true, len(s.Never) > 0)
 	add(request.OnlyPart, "only", true, true)

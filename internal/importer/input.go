@@ -49,17 +49,9 @@ func (c cell) blank() bool { return c.text == "" && c.parts == nil }
 
 // textRows finds out how a text file is laid out, and returns its rows.
 func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], error) {
-	text, err := decode(file, o.Encoding)
+	text, head, err := openText(file, o.Encoding)
 	if err != nil {
 		return nil, err
-	}
-	head, err := text.Peek(headBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
-	}
-	if endsLinesWithCR(head) {
-		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
-		head, text = bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), bufio.NewReader(transform.NewReader(text, toNewline))
 	}
 	start := bytes.TrimSpace(head)
 	switch {
@@ -85,6 +77,21 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 		return nil, atLine(1, "this is a JSON array, and JSON Lines has one object on each line: convert it with jq -c '.[]'")
 	}
 	return tableRows(text, string(head), l, o)
+}
+
+// openText returns a file's text, in UTF-8 and with lines that end in a newline, and the head of that.
+func openText(file io.Reader, encoding string) (text *bufio.Reader, head []byte, err error) {
+	if text, err = decode(file, encoding); err != nil {
+		return nil, nil, err
+	}
+	if head, err = text.Peek(headBytes); err != nil && !errors.Is(err, io.EOF) {
+		return nil, nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
+	}
+	if endsLinesWithCR(head) {
+		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
+		head, text = bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), bufio.NewReader(transform.NewReader(text, toNewline))
+	}
+	return text, head, nil
 }
 
 // otherFormat names a binary format of tables that recod does not read.
@@ -135,7 +142,7 @@ func (l *layout) checkText(line int, text string) error {
 		return atLine(line, "%.40q is not UTF-8: name the file's encoding, as in --encoding windows-1252 or gb18030", text)
 	}
 	if strings.IndexByte(text, 0) >= 0 {
-		return atLine(line, "%.40q has a NUL byte in it", text)
+		return atLine(line, "%.40q has a NUL byte in it: if the file is UTF-16, save it as UTF-8", text)
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/suggest"
@@ -167,7 +169,7 @@ func (l *layout) notes(place func(line int) string) (notes []string) {
 		if !c.present() {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
 		} else if c.nulls > 0 {
-			notes = append(notes, fmt.Sprintf("%d cells of %q say n/a, null or the like, so those records have the default", c.nulls, c.name))
+			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, where it has the default", c.name, english.Plural(c.nulls, "record", "")))
 		}
 	}
 	for _, c := range l.columns {

@@ -32,7 +32,7 @@ func (r *reading) readLines(part int, do func(text string) error) error {
 		defer opened.Close()
 		file = opened
 	}
-	text, err := decode(io.TeeReader(file, r), "")
+	text, _, err := openText(io.TeeReader(file, r), "")
 	if err != nil {
 		return err
 	}

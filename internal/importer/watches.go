@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/recod/recod/internal/value"
 )
@@ -20,6 +23,9 @@ type LogOptions struct {
 // nullIDs are how databases export an id that is missing. As a user, it would join all who are not logged in.
 var nullIDs = []string{"NULL", "null", `\N`}
 
+// doubtfulIDs are how pandas, R and spreadsheets do. They could be real, so they are only noted.
+var doubtfulIDs = []string{"NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A"}
+
 // ReadLog hands each row of a watch log to add, with its time in Unix milliseconds. The ids share
 // their memory with the rest of the row. An error starts with its file and line.
 func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at int64) error) (Summary, error) {
@@ -27,7 +33,7 @@ func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at
 	user := l.add(o, log.User, "user", "--user COLUMN", value.TextType, true)
 	item := l.add(o, log.Item, "item", "--item COLUMN", value.TextType, true)
 	when := l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, true)
-	blank, late := 0, 0
+	blank, late, doubtful := 0, 0, ""
 	addRow := func(r row) error {
 		if i := slices.IndexFunc(r.cells, func(x cell) bool { return x.blank() || slices.Contains(nullIDs, x.text) }); i >= 0 {
 			if blank++; log.SkipBlank {
@@ -44,6 +50,11 @@ func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at
 			late++
 			return nil
 		}
+		for _, id := range [...]string{userID, itemID} {
+			if doubtful == "" && slices.Contains(doubtfulIDs, id) {
+				doubtful = strings.Clone(id)
+			}
+		}
 		return add(userID, itemID, at)
 	}
 
@@ -59,11 +70,14 @@ func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at
 		}
 	}
 	notes := l.notes(pass.place)
+	if doubtful != "" {
+		notes = append(notes, fmt.Sprintf("%q was taken as an id; if it means that there is none, leave such cells empty and give --skip-blank", doubtful))
+	}
 	if blank > 0 {
-		notes = append(notes, fmt.Sprintf("%d rows with no user, item or time were passed over", blank))
+		notes = append(notes, fmt.Sprintf("passed over %s with no user, item or time", english.Plural(blank, "row", "")))
 	}
 	if late > 0 {
-		notes = append(notes, fmt.Sprintf("%d rows are after --until, and were passed over", late))
+		notes = append(notes, fmt.Sprintf("passed over %s after --until", english.Plural(late, "row", "")))
 	}
 	if count == blank+late {
 		return Summary{}, fmt.Errorf("%s: the log has no watches to use, in %d rows", in.Name, count)

@@ -14,6 +14,7 @@ type Part int
 const (
 	OtherPart Part = iota
 	WaitPart       // for stores
+	WhenPart       // the conditions of entries and steps
 	MergePart
 	NeverPart
 	OnlyPart

@@ -121,7 +121,9 @@ func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 		if !r.pollAll(when.Sources, nil) {
 			return false
 		}
+		r.meter.Enter(WhenPart)
 		holds, err := r.evalOnce(when, expression.Undecided)
+		r.meter.Leave()
 		r.skip(g, err)
 		state.closed, state.err = err != nil || holds.Num == 0, err
 	}

@@ -59,6 +59,8 @@ func (f *file) syntaxError(err error) {
 	hint := `check the indentation and brackets; an expression or key with ": ", a brace or a leading quote must be in quotes: '...'`
 	if line := f.line(at.line); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
 		hint = "indent with spaces, not tabs"
+	} else if strings.Contains(f.line(at.line-1)+line, "\u00a0") {
+		hint = "this line or the one above has a no-break space, which YAML does not take for a space: type it again"
 	}
 	f.mistake(at, "not valid YAML: "+message, hint)
 }
