@@ -22,6 +22,7 @@ import (
 type Cache struct {
 	bytes   *freecache.Cache
 	decoded *table
+	repeats repeats
 
 	config
 	env    store.Environment

@@ -50,7 +50,7 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 	for i, v := range cell.Values {
 		if e.cell.Values[i] = v; cell.State == value.Found {
 			size += v.Unpack().Footprint()
-			e.cell.Values[i] = s.repeats.share(v)
+			e.cell.Values[i] = s.cache.repeats.share(v)
 		}
 	}
 	e.size = int32(min(size, math.MaxInt32))
@@ -59,9 +59,9 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 
 func (s *Space) hash(key string) uint64 { return value.Hash(key) ^ s.ID }
 
-// repeats has the short texts and lists that a space has lately been given. Records that are of the same
+// repeats has the short texts and lists that a cache has lately been given. Records that are of the same
 // genre or regions then point to the same memory, which stays in the processor's cache.
-type repeats [1024]atomic.Pointer[value.Packed]
+type repeats [4096]atomic.Pointer[value.Packed]
 
 // share returns an earlier value that equals v, or else v.
 func (r *repeats) share(v value.Packed) value.Packed {

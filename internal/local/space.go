@@ -28,7 +28,6 @@ type Space struct {
 	cache                 *Cache
 
 	entryTypes entryTypes
-	repeats    repeats
 
 	sample         sample       // of what it has in freecache
 	entries, bytes atomic.Int64 // of what it has in the table

@@ -3,6 +3,7 @@ package local
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -109,5 +110,26 @@ func TestTheTableHoldsWhatAMapDoes(t *testing.T) {
 				t.Fatalf("%s gives %v and %v, want %v of %d", key, e, cells[i], held, at)
 			}
 		}
+	}
+}
+
+// An entry keeps its space from the collector, and is not charged for it.
+func TestASourceThatAReloadReplacedLeavesLittleBehind(t *testing.T) {
+	heap := func() int {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int(m.HeapAlloc)
+	}
+	const reloads, most = 1000, 2048
+	c, schema := newCache(t, ""), value.NewSchema(value.TextType, nil)
+	before := heap()
+	for id := range uint64(reloads) {
+		s := c.Open(Layout{ID: id, Source: "hot", Schema: schema, Decoded: true})
+		c.Put(s, "hot", textCell("text"), 0)
+		_ = s.Close()
+	}
+	if each := (heap() - before) / reloads; each > most || c.decoded.entries != reloads {
+		t.Errorf("%d entries hold %d bytes each", c.decoded.entries, each)
 	}
 }
