@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-const leastGarbage = 32 << 20
+// A cycle holds requests up for a few milliseconds. With ample garbage it is rare enough, on a busy node, to stay out of the p99.
+const leastGarbage, ampleGarbage = 32 << 20, 128 << 20
 
 // paceCollector keeps the garbage collector in step with its work until ctx ends, unless GOGC is set.
 //
@@ -35,7 +36,8 @@ func paceCollector(ctx context.Context) {
 	}
 }
 
-// garbagePercent is the GOGC that allows garbage of half the bytes that the collector has to scan.
+// garbagePercent is the GOGC that allows garbage of half the bytes that the collector has to scan,
+// or of half the heap as far as that is ample.
 func garbagePercent(live, scanned uint64) int {
-	return int(1 + 100*max(scanned/2, leastGarbage)/max(live, 1))
+	return int(1 + 100*max(scanned/2, min(live/2, ampleGarbage), leastGarbage)/max(live, 1))
 }
