@@ -46,12 +46,13 @@ dist:
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >SHA256SUMS
 
-# Runs every fuzz target in turn. docs/testing.md says what each checks.
+# Runs every fuzz target in turn. docs/testing.md says what each checks. Go would spend up to a minute
+# shrinking each new input, which is more than a target's turn.
 .PHONY: fuzz
 FUZZTIME ?= 30s
 fuzz:
 	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z0-9_]*' * | sed 's|/[^/]*:func||' | while read -r package target; do \
-		go test "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) || exit; \
+		go test "./$$package" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit; \
 	done
 
 # Kills the daemon and load 100 times each, and checks the embedded store; and tries the limits under a memory cap.
