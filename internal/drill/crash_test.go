@@ -13,13 +13,13 @@ import (
 )
 
 var (
-	seed   = flag.Uint64("seed", 1, "decides the moments of the kills")
-	rounds = flag.Int("rounds", 100, "how often the daemon and load are each killed")
+	seed  = flag.Uint64("seed", 1, "decides the moments of the kills")
+	kills = flag.Int("kills", 100, "how often the daemon and load are each killed")
 )
 
 // BenchmarkCrashes fails unless the embedded store keeps every acknowledged write.
 func BenchmarkCrashes(b *testing.B) {
-	n := crashes(b, *rounds, 10_000)
+	n := crashes(b, *kills, 10_000)
 	fmt.Printf("seed %d: %+v\n", *seed, n)
 	if n.EventsAcknowledged == 0 || n.LoadsAcknowledged == 0 || n.LoadsKilledAndUndone == 0 {
 		b.Error("the kills came too soon or too late to show anything")
@@ -54,7 +54,7 @@ type counts struct {
 }
 
 // crashes has a daemon take events while one load follows another, and kills each at a moment of its own.
-func crashes(t testing.TB, rounds, keys int) (n counts) {
+func crashes(t testing.TB, kills, keys int) (n counts) {
 	const roundsPerStore = 10 // so that some kills hit the making of one
 	random := rand.New(rand.NewPCG(*seed, 0))
 	trial, began := newCrashSite(t, keys, &counts{}), time.Now()
@@ -62,7 +62,7 @@ func crashes(t testing.TB, rounds, keys int) (n counts) {
 	span := 3 * time.Since(began) // on this machine
 	moment := func() <-chan time.Time { return time.After(time.Duration(random.Float64() * float64(span))) }
 	var c *crashSite
-	for round := range rounds {
+	for round := 0; min(n.DaemonsKilled, n.LoadsKilled) < kills; round++ { // a load may end just before its kill
 		if round%roundsPerStore == 0 {
 			c = newCrashSite(t, keys, &n)
 		}
