@@ -2,9 +2,10 @@ package bench
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"testing"
+
+	"github.com/recod/recod/internal/servers"
 )
 
 // stretches is how many parts a long load has. The gauges are read after each, when no request is under way.
@@ -36,14 +37,8 @@ func memoryGauges() gauges {
 	}
 }
 
-// liveHeap is the least after any of a few collections, since the pools outlast one, and asking makes garbage.
 func liveHeap(s *server) float64 {
-	least := math.Inf(1)
-	for range 4 {
-		s.get(s.admin, "/debug/pprof/heap?gc=1")
-		least = min(least, s.metric("go_memstats_heap_alloc_bytes")/mib)
-	}
-	return least
+	return servers.LiveHeapMiB(s.t, func(path string) string { return string(s.get(s.admin, path)) })
 }
 
 func countGauge(name, metric string) *gauge {

@@ -194,10 +194,8 @@ type footprint struct{ heapMiB, goroutines float64 }
 
 // footprint takes the least of a few readings, since requests come and go.
 func (n *node) footprint() footprint {
-	least := footprint{math.Inf(1), math.Inf(1)}
+	least := footprint{servers.LiveHeapMiB(n.site.b, n.get), math.Inf(1)}
 	for range 5 {
-		n.get("/debug/pprof/heap?gc=1")
-		least.heapMiB = min(least.heapMiB, n.metric("go_memstats_heap_alloc_bytes")/(1<<20))
 		least.goroutines = min(least.goroutines, n.metric("go_goroutines"))
 	}
 	return least

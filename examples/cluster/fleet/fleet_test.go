@@ -156,11 +156,8 @@ func fetch(ctx context.Context, client *http.Client, method, url string) (answer
 	return answer{response.StatusCode, response.Header.Get("Retry-After"), string(body)}, err
 }
 
-// uncompressed spares a node the compressor, whose 800 KiB would come and go in readings of its heap.
-var uncompressed = &http.Client{Transport: &http.Transport{DisableCompression: true}}
-
 func (n *node) get(path string) string {
-	got, err := fetch(n.site.b.Context(), uncompressed, http.MethodGet, "http://"+n.Address+path)
+	got, err := fetch(n.site.b.Context(), http.DefaultClient, http.MethodGet, "http://"+n.Address+path)
 	n.site.must(err)
 	return got.body
 }
