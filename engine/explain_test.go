@@ -18,7 +18,7 @@ sources:
   mine: {type: list, key: "m_{params.uid}"}
   slow: {type: list, key: slow, tiers: [other], timeout: 20ms}
   hot: {type: list, key: hot}
-  video: {type: record, key: "v_{item.id}", fields: {genre: text, quality: number}}
+  video: {type: record, key: "v_{item.id}", fields: {genre: {type: text, default: ""}, quality: number}}
 scenes:
   home:
     recall: [{from: a, take: 8}, mine, slow, {from: hot, name: off, when: params.uid == "0"}]
@@ -66,7 +66,7 @@ func TestWhy(t *testing.T) {
 			"skipped": "skipped was removed by never at FILE:15:13, since it is in params.skip.",
 			"barred":  `barred, then 3rd, was removed by only (video.genre != "x") at FILE:16:12, where video.genre is "x".`,
 			"poor":    "poor, then 3rd, was removed by filter (video.quality > 0.2) at FILE:18:9, where video.quality is 0.125.",
-			"unknown": "unknown, then 5th, was removed by filter (video.quality > 0.2) at FILE:18:9, where video.quality is 0 (video is absent).",
+			"unknown": "unknown, then 5th, was removed by filter (video.quality > 0.2) at FILE:18:9 as undecided, where video.quality is unknown (video is absent).",
 			"twin":    `twin, then 3rd, was removed by cap (video.genre) at FILE:19:9, where video.genre is "f".`,
 			"ninth":   "The id ninth was never recalled: it is not in pins; it is 9th in a, which takes only 8; " + missing,
 			"nobody":  "The id nobody was never recalled: it is not in a or pins; " + missing,

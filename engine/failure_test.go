@@ -10,19 +10,20 @@ import (
 func TestAFailureNeverPassesForAbsence(t *testing.T) {
 	const refused = "error: history failed, and the scene cannot be served without it"
 	for name, c := range map[string]struct{ failing, scene, params, want string }{
-		"it spreads through keys and values": {"uk_", "recall: [personal, editors]", "passport=ann uid=9", "e | account dirty personal ukey"},
-		"and through when":                   {"du_", "recall: [personal, editors]", "uid=7", "e | dirty personal"},
-		"and through each":                   {"his_", "recall: [similar, editors]", "uid=7", "e | history similar"},
-		"one element fails the whole":        {"mo_w2", "recall: [similar]", "uid=7", "| similar"},
-		"an entry's when skips it":           {"du_", "recall: [{from: hot, when: not dirty}, editors]", "uid=7", "e | dirty"},
-		"found does not hide it":             {"du_", "recall: [{from: hot, when: not found(dirty)}]", "uid=7", "| dirty"},
-		"a step's when skips it":             {"du_", "recall: [hot]; steps: [{limit: 1, when: not dirty}]", "uid=7", "h a | dirty"},
-		"never refuses the request":          {"his_", "recall: [hot]; never: [history]", "uid=7", refused},
-		"also for what its key needs":        {"uk_", "recall: [hot]; never: [history]", "passport=ann", refused},
-		"only drops what it cannot decide":   {"v_h", "recall: [hot]; only: [video.quality < 1]", "", "a | video"},
-		"filter keeps it":                    {"v_h", "recall: [hot]; steps: [{filter: video.quality > 0.95}]", "", "h | video"},
-		"other steps see the defaults":       {"v_a", "recall: [hot]; steps: [{sort: {by: video.quality, order: asc}}]", "", "a h | video"},
-		"a filter on a failed list keeps":    {"editors", "recall: [hot]; steps: [{filter: item.id in editors}]", "", "h a | editors"},
+		"it spreads through keys and values":  {"uk_", "recall: [personal, editors]", "passport=ann uid=9", "e | account dirty personal ukey"},
+		"and through when":                    {"du_", "recall: [personal, editors]", "uid=7", "e | dirty personal"},
+		"and through each":                    {"his_", "recall: [similar, editors]", "uid=7", "e | history similar"},
+		"one element fails the whole":         {"mo_w2", "recall: [similar]", "uid=7", "| similar"},
+		"an entry's when skips it":            {"du_", "recall: [{from: hot, when: not dirty}, editors]", "uid=7", "e | dirty"},
+		"found does not hide it":              {"du_", "recall: [{from: hot, when: not found(dirty)}]", "uid=7", "| dirty"},
+		"a step's when skips it":              {"du_", "recall: [hot]; steps: [{limit: 1, when: not dirty}]", "uid=7", "h a | dirty"},
+		"never refuses the request":           {"his_", "recall: [hot]; never: [history]", "uid=7", refused},
+		"also for what its key needs":         {"uk_", "recall: [hot]; never: [history]", "passport=ann", refused},
+		"only drops what it cannot decide":    {"v_h", "recall: [hot]; only: [video.quality < 1]", "", "a | video"},
+		"so does filter":                      {"v_h", "recall: [hot]; steps: [{filter: video.quality < 1}]", "", "a | video"},
+		"unless it is told to keep it":        {"v_h", "recall: [hot]; steps: [{filter: video.quality > 0.95, on_error: keep}]", "", "h | video"},
+		"other steps see the defaults":        {"v_a", "recall: [hot]; steps: [{sort: {by: video.quality, order: asc}}]", "", "a h | video"},
+		"a filter on a failed list drops all": {"editors", "recall: [hot]; steps: [{filter: item.id not in editors}]", "", "| editors"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFlow(t, func(_ *testing.T, s *site) {

@@ -99,7 +99,7 @@ func list(entries string) []byte {
 	return encode(value.ListType, value.Value{Ref: l})
 }
 
-// record encodes names and values: text, numbers, []string for lists and []float64 for vectors.
+// record encodes names and values: text, numbers, flags, []string for lists and []float64 for vectors.
 func record(members ...any) []byte {
 	var fields []value.Field
 	var values []value.Value
@@ -108,6 +108,8 @@ func record(members ...any) []byte {
 		switch x := pair[1].(type) {
 		case string:
 			f.Type, v.Text = value.TextType, x
+		case bool:
+			f.Type, v = value.FlagType, value.OfFlag(x)
 		case []string:
 			f.Type, v.Ref = value.ListType, value.Heap.Unscored(x)
 		case []float64:

@@ -106,6 +106,9 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
 		e.failures.warn("page degraded", slog.String("scene", scene.Name), f)
 	}
+	for _, drops := range r.Undecided() {
+		e.metrics.Undecided.WithLabelValues(scene.Name, drops.Name).Add(float64(drops.Items))
+	}
 	if length, limit := r.Len(); length < limit && (req.Cursor == "" || page.Next != "") { // a feed has to end somewhere
 		g.scenes[scene.Index].short.Inc()
 	}

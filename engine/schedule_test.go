@@ -156,7 +156,7 @@ func TestDeadlines(t *testing.T) {
 		"failed() lets another source stand in": {
 			"recall: [hasty, {from: hot, when: failed(hasty)}]", 10 * ms, "h a | hasty"},
 		"slow records leave time to answer": {
-			"recall: [hot]\n    steps: [{filter: slow_video.quality > 0.6}]", 90 * ms, "h a | slow_video"},
+			"recall: [hot]\n    steps: [{filter: slow_video.quality > 0.6, on_error: keep}]", 90 * ms, "h a | slow_video"},
 		"a slow block list refuses the request": {
 			"recall: [hot]\n    never: [slow]", 60 * ms, "error: slow failed, and the scene cannot be served without it"},
 	} {
@@ -202,16 +202,32 @@ func TestTheCallersContext(t *testing.T) {
 	})
 }
 
-func TestAStepThatWouldRunForHoursIsSkipped(t *testing.T) {
-	s := open(t, `
+func TestAStepThatWouldRunForHoursIsStopped(t *testing.T) {
+	const endless = "sum(params.ids, sum(params.ids, sum(params.ids, item.score)))"
+	for step, want := range map[string]string{
+		"score: '" + endless + "'":                      "v0 v1 | endless",
+		"filter: '" + endless + " < 0', on_error: keep": "v0 v1 | endless",
+		"filter: '" + endless + " > 0'":                 "| endless",
+	} {
+		s := open(t, `
 params: {ids: list}
 scenes:
   home:
     timeout: 50ms
     recall: [{from: params.ids, take: 2}]
-    steps: [{name: endless, filter: 'sum(params.ids, sum(params.ids, sum(params.ids, item.score))) < 0'}]
-`, nil)
-	s.expect("v0 v1 | endless", "ids="+strings.ReplaceAll(numbered("v", 5000), " ", ","))
+    steps: [{name: endless, `+step+`}]`, nil)
+		s.expect(want, "ids="+strings.ReplaceAll(numbered("v", 5000), " ", ","))
+	}
+}
+
+func TestAFilterThatComesTooLateServesNothing(t *testing.T) {
+	s := open(t, "params: {ids: list}\nscenes: {home: {recall: [params.ids], steps: [filter: item.id != 'v0']}}", nil)
+	ctx, cancel := context.WithDeadline(t.Context(), time.Now())
+	defer cancel()
+	page, err := s.Recommend(ctx, engine.Request{Scene: "home", Params: map[string]any{"ids": strings.Fields(numbered("v", 5000))}})
+	if err != nil || len(page.Items) != 0 || len(page.Degraded) != 1 {
+		t.Errorf("got %+v, %v", page, err)
+	}
 }
 
 func TestStepsOnManyItemsOrLabelsStopAtTheDeadline(t *testing.T) {

@@ -21,7 +21,7 @@ func sections(catalog plan.Catalog) []spec.Option {
 		named("params", "what a request may carry", spec.ShortObject("param", paramOptions)),
 		named("stores", "where data is kept", storesForm(catalog)),
 		named("tiers", "lists of tiers, for sources to name", tiersForm),
-		{Name: "defaults", Is: spec.Object("defaults", defaultOptions), Doc: "what holds for sources that do not say"},
+		{Name: "defaults", Is: spec.Object("defaults", defaultOptions), Doc: "the tiers of sources that name none, and what holds in every scene"},
 		named("blooms", "Bloom filters", spec.Object("Bloom filter", bloomOptions)),
 		named("sources", "data that expressions can name", spec.Object("source", withForm(sourceOptions, "build", buildForm(catalog)))),
 		named("experiments", "splits of the requests between arms", spec.Object("experiment", experimentOptions)),

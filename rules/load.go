@@ -24,6 +24,7 @@ type loader struct {
 	plan    *plan.Plan
 
 	stores       map[string]*store
+	defaults     spec.Options
 	namedTiers   map[string]*tiers
 	defaultTiers *tiers // nil if the rules must give them, and do not
 	blooms       map[string]*plan.Bloom
@@ -47,7 +48,8 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		} else {
 			l.loadStores(merged["stores"])
 		}
-		l.loadTiers(merged["tiers"], merged["defaults"])
+		l.loadDefaults(merged["defaults"])
+		l.loadTiers(merged["tiers"])
 		l.loadBlooms(merged["blooms"])
 		l.loadSources(merged["sources"], merged["experiments"])
 		l.loadRecipes()

@@ -84,24 +84,16 @@ func (b *sceneBuilder) load(o spec.Options) {
 	b.Timeout, b.Limit = o["timeout"].Duration(time.Millisecond), o["limit"].Int(1, limit.PageItems)
 	b.MergeBySum = o["merge"].Chosen("merge", merges) == "sum"
 	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
-	for _, name := range []string{"recall", "never", "only"} {
-		if o[name].IsNull() { // as it is in a file that was cut short
-			o[name].Mistake(name+" has no value", "give it a list, or write [] for none")
-		}
-	}
+	refuseNoValue(o, "recall", "never", "only")
 	for _, entry := range b.Fallback {
 		entry.Late = true
 	}
 	b.loadPaging(o["paging"])
 	b.loadPins(o["pins"])
 
-	for i, n := range o["never"].List() {
-		b.Never = append(b.Never, b.perRequest().compile(n, b.place("never", i), value.ListType))
-	}
+	b.loadGuarantees("defaults", b.defaults)
+	b.loadGuarantees("scenes."+b.Name, o)
 	b.NeverGate = b.gate("never", nil, b.Never...)
-	for i, n := range o["only"].List() {
-		b.Only = append(b.Only, b.perItem().compile(n, b.place("only", i), value.FlagType))
-	}
 	b.OnlyGate = b.gate("only", nil, b.Only...)
 
 	b.steps(o["steps"], stepContext{place: "scenes." + b.Name})
@@ -114,13 +106,25 @@ func (b *sceneBuilder) load(o spec.Options) {
 		b.Fields, fields = append(b.Fields, plan.Field{Name: name, DegradedName: "fields." + name, Expr: e}), append(fields, e)
 	}
 	b.FieldsGate = b.gate("fields", nil, fields...)
+	b.planUses()
+}
 
-	b.Essential = make([]bool, len(b.plan.Sources))
-	for i, s := range b.plan.Sources {
-		b.Essential[i] = s.OnError == plan.Fail || s.OnError == plan.ByUse && slices.Contains(b.NeverGate.Needs, s)
+// refuseNoValue reports lists that are written with nothing after the colon, as in a file that was cut short.
+func refuseNoValue(o spec.Options, names ...string) {
+	for _, name := range names {
+		if o[name].IsNull() {
+			o[name].Mistake(name+" has no value", "give it a list, or write [] for none")
+		}
 	}
-	for _, s := range b.NeverGate.Needs {
-		b.warnIfForgotten(s)
+}
+
+// loadGuarantees adds the never and only of a scene, or of the defaults.
+func (b *sceneBuilder) loadGuarantees(place string, o spec.Options) {
+	for i, n := range o["never"].List() {
+		b.Never = append(b.Never, b.perRequest().compile(n, fmt.Sprintf("%s.never.%d", place, i), value.ListType))
+	}
+	for i, n := range o["only"].List() {
+		b.Only = append(b.Only, b.perItem().compile(n, fmt.Sprintf("%s.only.%d", place, i), value.FlagType))
 	}
 }
 

@@ -21,7 +21,7 @@ var sourceOptions = []spec.Option{
 	{Name: "type", Is: spec.OneOfTypes(appendNew(slices.Clone(storedTypes), computedTypes...)...), Doc: "what it holds; a number or a time only with a value, and a record only with a key"},
 	{Name: "key", Doc: "the template of the key to read"},
 	{Name: "value", Is: spec.Expression, Doc: "an expression over other sources, instead of a key"},
-	{Name: "fields", Is: spec.MapOf(spec.ShortObject("field", spec.FieldOptions)), Doc: "a record's fields"},
+	{Name: "fields", Is: spec.MapOf(spec.ShortObject("field", fieldOptions)), Doc: "a record's fields"},
 	{Name: "when", Is: spec.Expression, Doc: "a condition, without which the source is absent"},
 	{Name: "each", Is: spec.Expression, Doc: "a list, with a key to read for each of its elements"},
 	{Name: "weight", Is: spec.Expression, Doc: "the weight of each element's list"},
@@ -31,8 +31,12 @@ var sourceOptions = []spec.Option{
 	{Name: "bloom", Is: spec.Name, Doc: "a Bloom filter to ask before storage"},
 	{Name: "timeout", Is: spec.Duration, Doc: "how long a request waits"},
 	{Name: "on_error", Is: onErrors, Doc: "whether to go on without it or answer 503; by default the latter only where never names it"},
+	{Name: "optional", Is: spec.Flag, Doc: "true lets a block list whose key has no placeholder be absent, and count as empty"},
 	{Name: "build", Doc: "how recod build makes it from a watch log"},
 }
+
+var fieldOptions = append(slices.Clip(spec.FieldOptions),
+	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"})
 
 // reservedNames are the words that mean something else in an expression.
 var reservedNames = strings.Fields(`params item each experiments
@@ -74,7 +78,7 @@ func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 func (d *declaration) checkShape(n *spec.Node) {
 	o := d.options
 	if o["value"] != nil {
-		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "bloom", "timeout", "build"} {
+		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "bloom", "timeout", "optional", "build"} {
 			o[name].Mistake(fmt.Sprintf("a source with a value reads nothing, so it takes no %s", name), "remove one of the two")
 		}
 		return
@@ -83,6 +87,11 @@ func (d *declaration) checkShape(n *spec.Node) {
 		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
 	} else if readable && o["type"] == nil {
 		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
+	}
+	if name, _ := o["type"].Scalar(); name == value.NumberType.String() || name == value.TimeType.String() {
+		o["type"].Mistake(fmt.Sprintf("a source that reads a key cannot be a %s, but a field of a record can", name),
+			fmt.Sprintf("write type: record and fields: {value: %s}, and read it as %s.value", name, d.Name))
+		return
 	}
 	t := o["type"].Type(storedTypes...)
 	if t == value.AnyType {
@@ -106,7 +115,10 @@ func (d *declaration) checkShape(n *spec.Node) {
 
 func recordFields(n *spec.Node) (fields []value.Field) {
 	for _, pair := range n.Pairs() {
-		fields = append(fields, pair.Value.ShortOptions(spec.FieldOptions...).Field(pair.Key))
+		o := pair.Value.ShortOptions(fieldOptions...)
+		field := o.Field(pair.Key)
+		field.Required = o["required"].Flag()
+		fields = append(fields, field)
 	}
 	return fields
 }
@@ -138,6 +150,7 @@ func (l *loader) compileOptions(d *declaration) {
 	}
 	d.When = inner.compile(o["when"], place+".when", value.FlagType)
 	d.OnError = map[string]plan.OnError{"degrade": plan.Degrade, "fail": plan.Fail}[o["on_error"].Chosen("on_error", onErrors)]
+	d.Optional = o["optional"].Flag()
 	reads := []*plan.Expr{d.Each, d.Weight}
 	if d.Gate() == nil {
 		reads = append(reads, d.When)

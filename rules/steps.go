@@ -29,7 +29,7 @@ type stepContext struct {
 	when  []*plan.Expr
 }
 
-// stepOptions returns the keys of a step: first its kinds, and then those that any step can have.
+// stepOptions returns the keys of a step: its kinds, the keys that go beside some of those, and the keys that any step can have.
 func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Option) {
 	options = []spec.Option{{Name: "use", Is: spec.Name, Doc: "runs a list from the top-level steps"}}
 	for _, kind := range catalog.Steps {
@@ -37,6 +37,9 @@ func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Optio
 	}
 	for _, option := range options {
 		kindNames = append(kindNames, option.Name)
+	}
+	for _, kind := range catalog.Steps {
+		options = append(options, kind.Beside...)
 	}
 	return kindNames, append(options,
 		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request, without which the step is skipped"},
@@ -72,12 +75,25 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 		case len(kinds) == 0 && (n.IsNull() || n.IsMap() && len(o) == len(n.Pairs())):
 			n.Mistake("the step does nothing", "add one of "+strings.Join(kindNames, ", "))
 		}
+		b.refuseStrayKeys(o, kinds)
 		for _, name := range kinds {
 			if name == "use" {
 				b.use(o[name], context)
 				continue
 			}
-			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{b, context, n, name})
+			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{scene: b, stepContext: context, node: n, options: o, defaultName: name})
+		}
+	}
+}
+
+// refuseStrayKeys reports the keys of a step that go beside another kind than its own.
+func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
+	for _, kind := range b.catalog.Steps {
+		for _, option := range kind.Beside {
+			if len(kinds) == 1 && kinds[0] != kind.Name {
+				o[option.Name].Mistake(fmt.Sprintf("only %s takes %s beside it", kind.Name, option.Name),
+					fmt.Sprintf("remove it or, if %s has such an option, put it inside its braces", kinds[0]))
+			}
 		}
 	}
 }
@@ -120,7 +136,17 @@ type stageBuilder struct {
 	scene *sceneBuilder
 	stepContext
 	node        *spec.Node
+	options     spec.Options
 	defaultName string
+	defined     []int // the slots for the next stage
+}
+
+func (s *stageBuilder) Beside(name string) *spec.Node { return s.options[name] }
+
+func (s *stageBuilder) define(at *spec.Node, f value.Field, whole bool) int {
+	slot := s.scene.define(at, f, whole)
+	s.defined = append(s.defined, slot)
+	return slot
 }
 
 func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr {
@@ -154,14 +180,14 @@ func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
 		s.scene.unsure = true
 		return 0
 	}
-	return s.scene.define(key, value.Field{Name: name, Type: e.Type, Default: value.Missing(e.Type)}, e.Whole)
+	return s.define(key, value.Field{Name: name, Type: e.Type, Default: value.Missing(e.Type)}, e.Whole)
 }
 
 func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
 	if slices.Contains(builtInMembers, f.Name) {
 		at.Mistake(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is recod's own", f.Name), "rename the output")
 	}
-	return s.scene.define(at, f, false)
+	return s.define(at, f, false)
 }
 
 // define returns the slot of item.NAME. Its default is that of the step which names it first.
@@ -215,6 +241,8 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 		reads = append(reads, input.Expr)
 	}
 	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
+	stage.Guards = stage.MustRun()
+	stage.Defines, s.defined = s.defined, nil
 	description := s.defaultName
 	if len(reads) > 0 && reads[0] != nil {
 		description += " " + reads[0].Text

@@ -31,8 +31,6 @@ var tierOptions = []spec.Option{
 
 var tiersForm = spec.ListOf(spec.ShortObject("tier", tierOptions))
 
-var defaultOptions = []spec.Option{{Name: "tiers", Is: tiersForm, Doc: "those of a source that has none, or the name of a list of them"}}
-
 // tiers are the stores of any number of sources, nearest first.
 type tiers struct {
 	local   *plan.Cache
@@ -40,7 +38,7 @@ type tiers struct {
 	storage []storage
 }
 
-func (l *loader) loadTiers(lists, defaults []spec.Pair) {
+func (l *loader) loadTiers(lists []spec.Pair) {
 	named := map[string]*tiers{}
 	for _, pair := range lists {
 		named[pair.Key.Name(names(l.stores)...)] = l.tiers(pair.Value)
@@ -52,10 +50,8 @@ func (l *loader) loadTiers(lists, defaults []spec.Pair) {
 			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage].Store}}},
 		}
 	}
-	for _, pair := range defaults {
-		if pair.Key.Choice("key", defaultOptions[0].Name) == 0 {
-			l.defaultTiers = l.tiers(pair.Value)
-		}
+	if n := l.defaults["tiers"]; n != nil {
+		l.defaultTiers = l.tiers(n)
 	}
 }
 

@@ -82,7 +82,10 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 			if s.Each != nil {
 				marks = append(marks, "each")
 			}
-			if scene.Essential[s.Index] {
+			if scene.Uses[s.Index].MustExist {
+				marks = append(marks, "must exist")
+			}
+			if scene.Uses[s.Index].Essential {
 				marks = append(marks, "503 if it fails")
 			}
 			if names = append(names, s.Name); marks != nil {

@@ -13,7 +13,7 @@ type columnsEnv struct {
 	numbers value.Column
 }
 
-func (e columnsEnv) Column(*Variable, []int32) (value.Column, []bool) { return e.numbers, nil }
+func (e columnsEnv) Column(*Variable, []int32) value.Column { return e.numbers }
 
 func BenchmarkScore400Items(b *testing.B) {
 	const items = 400
@@ -31,7 +31,7 @@ func BenchmarkScore400Items(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				m.Arena.Reset()
-				if result := m.Eval(p, env, items, rows, UseDefaults); result.Faults != nil {
+				if result := m.Eval(p, env, items, rows, NeedNothing); result.ByRow != nil {
 					b.Fatal(result.Err)
 				}
 			}

@@ -3,7 +3,7 @@ package expression
 import "github.com/recod/recod/internal/value"
 
 // The operators here evaluate each operand only at the rows that need it, so a branch that is not
-// taken can neither err nor count as needing a source that failed.
+// taken can neither err nor be undecided.
 
 func conditional(condition, then, otherwise node) (node, bool) {
 	if condition.typ != value.FlagType || !unify(&then, &otherwise) {
@@ -17,19 +17,6 @@ func conditional(condition, then, otherwise node) (node, bool) {
 		return m.join(then.run(m, yes), yes, otherwise.run(m, no), no)
 	}
 	return result, true
-}
-
-// shortCircuit is `and` where the deciding value is 0, and `or` where it is 1.
-func shortCircuit(a, b node, deciding float64) (node, bool) {
-	if a.typ != value.FlagType || b.typ != value.FlagType {
-		return node{}, false
-	}
-	a = notNil(a)
-	return node{typ: value.FlagType, perRow: align(&a, &b), run: func(m *Machine, rows []int32) value.Column {
-		left := a.run(m, rows)
-		decided, open := m.split(rows, func(r int32) bool { return left.Nums[r] == deciding })
-		return m.join(left, decided, b.run(m, open), open)
-	}}, true
 }
 
 func coalesce(a, b node) (node, bool) {

@@ -83,6 +83,10 @@ func (c *compiler) builtin(n *ast.BuiltinNode) (node, bool) {
 		result.whole = x.whole && n.Name == "abs"
 		return result, x.typ == value.NumberType
 	}
+	if n.Name == "string" {
+		_, args := intrinsic(n.Arguments[0])
+		return spellNumbers(c.compile(args[0]))
+	}
 	if (n.Name == "min" || n.Name == "max") && len(n.Arguments) == 2 {
 		return binary(n.Name, c.compile(n.Arguments[0]), c.compile(n.Arguments[1]))
 	}
@@ -95,8 +99,10 @@ var mathBuiltins = map[string]func(float64) float64{
 
 func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 	switch name {
-	case callGuard:
+	case callGuard, callLogicEnd:
 		return c.columns(args[0])
+	case callLogicLeft:
+		return c.compile(args[1]), true
 	case callPlainZero: // which the kernels of / and ** see to
 		return c.compile(args[0]), true
 	case callVariable:
@@ -137,21 +143,19 @@ func literal(t value.Type, v value.Value) node {
 func variable(v *Variable) node {
 	return node{typ: v.Type, whole: v.Whole, perRow: v.PerRow, run: func(m *Machine, rows []int32) value.Column {
 		if !v.PerRow {
-			scalar, failed := m.env.Scalar(v)
-			if failed && m.onFailed == Undecided && len(rows) > 0 {
-				m.fault(0, FailedRead, nil)
+			if len(rows) > 0 && m.unknown(v, OneRow) != nil {
+				m.fault(0, Undecided, nil)
 			}
-			return m.Arena.Repeat(v.Type, scalar, m.size, rows)
+			return m.Arena.Repeat(v.Type, m.env.Scalar(v), m.size, rows)
 		}
-		column, failed := m.env.Column(v, rows)
-		if failed != nil && m.onFailed == Undecided {
+		if unknown := m.unknown(v, rows); unknown != nil {
 			for _, r := range rows {
-				if failed[r] {
-					m.fault(r, FailedRead, nil)
+				if unknown[r] {
+					m.fault(r, Undecided, nil)
 				}
 			}
 		}
-		return column
+		return m.env.Column(v, rows)
 	}}
 }
 
@@ -168,17 +172,16 @@ func broadcast(n node) node {
 		if m.size == 1 {
 			return once(m, rows)
 		}
-		size, faults, earlier := m.size, m.faults, m.err
-		m.size, m.faults, m.err = 1, nil, nil
-		column := once(m, OneRow)
-		fault, err := m.faults, m.err
-		m.size, m.faults, m.err = size, faults, earlier
-		if fault != nil {
+		size := m.size
+		m.size = 1
+		result := m.runApart(once, OneRow)
+		m.size = size
+		if fault := result.Fault(0); fault != OK {
 			for _, r := range rows {
-				m.fault(r, fault[0], err)
+				m.fault(r, fault, result.Err)
 			}
 		}
-		return m.Arena.Repeat(n.typ, column.At(0), size, rows)
+		return m.Arena.Repeat(n.typ, result.At(0), size, rows)
 	}
 	return n
 }

@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,16 +43,21 @@ func (w *world) RowID() (Variable, bool) {
 	return v, m == nil
 }
 
-func (w *world) Scalar(v *Variable) (value.Value, bool) {
-	return w.values[v.Address.Index][0], w.failed[v.Address.Index][0]
-}
+func (w *world) Scalar(v *Variable) value.Value { return w.values[v.Address.Index][0] }
 
-func (w *world) Column(v *Variable, rows []int32) (value.Column, []bool) {
+func (w *world) Column(v *Variable, rows []int32) value.Column {
 	c := w.arena.NewColumn(v.Type, w.size)
 	for _, r := range rows {
 		c.Set(&w.arena, r, w.values[v.Address.Index][r])
 	}
-	return c, w.failed[v.Address.Index]
+	return c
+}
+
+func (w *world) Unknown(v *Variable, _ []int32, _ Need) []bool {
+	if failed := w.failed[v.Address.Index]; slices.Contains(failed, true) {
+		return failed
+	}
+	return nil
 }
 
 func (w *world) machine() *Machine {

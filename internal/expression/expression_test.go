@@ -44,12 +44,12 @@ func TestMeanings(t *testing.T) {
 		`0 < len(sample(["a"], 1)) < 5`:                          `"" 1`,
 		`::now() == now() && now() - duration("2d") < published`: `"" 1`,
 		`repeat("a", 9999) matches "(a?){1000}b"`:                "fault 2",
-		`broken or true`:                                         "fault 1",
+		`broken or false`:                                        "fault 1",
 		`true or broken`:                                         `"" 1`,
 		`7 % 0`:                                                  "fault 2",
 	} {
 		w := smallWorld()
-		result := w.machine().Eval(w.compile(t, source, Options{InferList: true}), w, 1, OneRow, Undecided)
+		result := w.machine().Eval(w.compile(t, source, Options{InferList: true}), w, 1, OneRow, NeedValues)
 		if got := describe(&result, 0); got != want {
 			t.Errorf("%s gives %s (%v), want %s", source, got, result.Err, want)
 		}
@@ -67,7 +67,7 @@ func TestCommonExpressionsDoNotAllocate(t *testing.T) {
 		p, m := w.compile(t, source, Options{}), w.machine()
 		run := func() {
 			w.arena.Reset()
-			m.Eval(p, w, w.size, w.arena.Sequence(w.size), UseDefaults)
+			m.Eval(p, w, w.size, w.arena.Sequence(w.size), NeedNothing)
 		}
 		for range 5 { // the arena grows to fit
 			run()
@@ -97,7 +97,7 @@ func TestAnExpressionStopsAtTheDeadlineOrALimit(t *testing.T) {
 		if want == "out of time" {
 			m.Deadline = time.Now().Add(10 * time.Millisecond)
 		}
-		result := m.Eval(w.compile(t, source, Options{}), w, 1, OneRow, Undecided)
+		result := m.Eval(w.compile(t, source, Options{}), w, 1, OneRow, NeedValues)
 		if result.Err == nil || !strings.Contains(result.Err.Error(), want) || errors.Is(result.Err, ErrOutOfTime) != (want == "out of time") {
 			t.Errorf("%s ends with %v, want %q", source, result.Err, want)
 		}
@@ -115,7 +115,7 @@ func TestRandomNumbersAreEvenAndIndependent(t *testing.T) {
 	draw := func(place string, seed uint64) []float64 {
 		m := w.machine()
 		m.Seed = seed
-		return m.Eval(w.compile(t, "random()", Options{Place: place}), w, n, w.arena.Sequence(n), Undecided).Nums
+		return m.Eval(w.compile(t, "random()", Options{Place: place}), w, n, w.arena.Sequence(n), NeedValues).Nums
 	}
 	base := draw("here", 1)
 	for name, other := range map[string][]float64{"seed": draw("here", 2), "place": draw("there", 1)} {
@@ -137,7 +137,7 @@ func TestSampleGivesEveryEntryItsChance(t *testing.T) {
 	for seed := range uint64(2000) {
 		m := w.machine()
 		m.Seed = seed
-		result := m.Eval(p, w, 1, OneRow, Undecided)
+		result := m.Eval(p, w, 1, OneRow, NeedValues)
 		picked[describe(&result, 0)]++
 	}
 	for pair, count := range picked {

@@ -13,7 +13,7 @@ var errNotLabel = errors.New("a key can hold only text, numbers and flags")
 // one placeholder, and so a request that finds them cached never has to build them.
 // A filling is empty only where a placeholder is nil or empty.
 func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result {
-	m.evaluation = evaluation{env: env, size: size}
+	m.evaluation = evaluation{env: env, need: NeedReads, size: size}
 	if len(t.Placeholders) == 0 {
 		return Result{Column: m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)}
 	}
@@ -28,7 +28,7 @@ func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result 
 			}
 		}
 	}
-	return Result{Column: fillings, Faults: m.faults, Err: m.err}
+	return Result{fillings, m.faults}
 }
 
 // spell evaluates a placeholder as text, which is empty for nil.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
 
 	"github.com/recod/recod/internal/value"
 )
@@ -26,6 +27,22 @@ func ageInDays(t node) node {
 		}
 		return out
 	}}
+}
+
+// spellNumbers is string, for numbers.
+func spellNumbers(x node) (node, bool) {
+	return node{typ: value.TextType, perRow: x.perRow, run: func(m *Machine, rows []int32) value.Column {
+		numbers, out := x.run(m, rows), m.column(value.TextType)
+		for _, r := range rows {
+			if numbers.IsNil(r) {
+				out.Texts[r] = builtin.String(nil).(string)
+				continue
+			}
+			m.scratch = value.AppendNumber(m.scratch[:0], numbers.Nums[r])
+			out.Texts[r] = m.Arena.Text(m.scratch)
+		}
+		return out
+	}}, x.typ == value.NumberType
 }
 
 func (c *compiler) random(s site) node {

@@ -42,7 +42,7 @@ func FuzzTemplate(f *testing.F) {
 			t.Errorf("its parts spell %q", again)
 		}
 		result := w.machine().Fillings(template, w, 1, OneRow)
-		if filling := result.Texts[0]; filling != "" && result.Faults == nil {
+		if filling := result.Texts[0]; filling != "" && result.ByRow == nil {
 			if back, ok := template.FillingOf(template.Key(filling)); !ok || back != filling {
 				t.Errorf("the filling %q comes back as %q, %v", filling, back, ok)
 			}

@@ -29,6 +29,10 @@ var intrinsics = func() conf.FunctionsTable {
 	add(callIDs, vmIDs)
 	add(callList, vmList)
 	add(callHead, vmCut)
+	add(callLogicBegin, vmLogicBegin)
+	add(callLogicLeft, vmLogicLeft)
+	add(callLogicEnd, vmLogicEnd)
+	add(callDigits, vmDigits)
 	add("sample", vmCut)
 	add("take", vmTake)
 	add("uniq", vmUniq)
@@ -82,10 +86,9 @@ func countArgument(x any) (int, error) {
 
 func vmVariable(m *Machine, args []any) (any, error) {
 	variable := &m.variables[args[0].(int)]
-	v, failed := m.read(args[0].(int))
+	v, unknown := m.read(args[0].(int))
+	m.vmRun.undecided = m.vmRun.undecided || unknown
 	switch {
-	case failed && m.onFailed == Undecided:
-		return nil, errFailedRead
 	case variable.Type == value.ListType:
 		return v.Ref, nil
 	case variable.Whole && !v.Nil && v.Num == math.Trunc(v.Num):
@@ -222,6 +225,13 @@ func vmTake(_ *Machine, args []any) (any, error) {
 	return builtin.Builtins[builtin.Index["take"]].Func(args[0], n)
 }
 
+func vmDigits(_ *Machine, args []any) (any, error) {
+	if x, ok := args[0].(float64); ok {
+		return string(value.AppendNumber(nil, x)), nil
+	}
+	return args[0], nil
+}
+
 // vmUniq replaces expr's uniq, which compares every pair in one uninterruptible call.
 func vmUniq(m *Machine, args []any) (any, error) {
 	array := reflect.ValueOf(args[0])
@@ -259,9 +269,10 @@ func vmRandom(m *Machine, args []any) (any, error) {
 }
 
 func vmLookUp(name string, list, id any) float64 {
-	text, ok := id.(string)
-	if !ok {
-		return 0
+	text, isText := id.(string)
+	if !isText {
+		label, _ := AppendLabel(nil, value.Value{Ref: id}, value.AnyType)
+		text = string(label)
 	}
 	return answers[name].of(value.Heap, list.(*value.List), text)
 }

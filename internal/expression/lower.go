@@ -27,6 +27,13 @@ const (
 	// callPlainZero (x) is x, but 0 for -0. expr mixes integers, which have no -0, with floats, so
 	// the sign of a zero is an accident, and must not decide that of 1 / x.
 	callPlainZero = "$plainZero"
+	// callDigits (x) is x, but for a number it is text, spelt as in a key. expr's string would give
+	// 1234567 an exponent, and no id has one.
+	callDigits = "$digits"
+	// These three surround the operands of `and` and `or`: see lowerLogic.
+	callLogicBegin = "$logicBegin" // ()
+	callLogicLeft  = "$logicLeft"  // (begin, left operand, deciding)
+	callLogicEnd   = "$logicEnd"   // (result, deciding)
 )
 
 var listPointer = reflect.TypeFor[*value.List]()
@@ -84,10 +91,14 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 		}
 		return call(callGuard, n)
 	case *ast.BinaryNode:
-		if list, ok := listOf(n.Right); ok && n.Operator == "in" {
-			return call(callIn, n.Left, list)
+		if n.Operator == "in" && l.isIDLookUp(n) {
+			return call(callIn, n.Left, l.asList(n.Right))
 		}
 		switch n.Operator {
+		case "and", "&&":
+			return lowerLogic(n, false)
+		case "or", "||":
+			return lowerLogic(n, true)
 		case "/":
 			n.Right = l.plainZero(n.Right)
 		case "**", "^":
@@ -111,6 +122,9 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 				return call(callLen, list)
 			}
 		}
+		if n.Name == "string" {
+			n.Arguments[0] = call(callDigits, n.Arguments[0])
+		}
 		return call(callGuard, n)
 	case *ast.ArrayNode, *ast.MapNode:
 		return call(callGuard, n)
@@ -118,6 +132,13 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 		n.Node = call(callGuard, n.Node)
 	}
 	return node
+}
+
+// isIDLookUp reports whether an `in` has a list on its right. An array that is made of lists counts too,
+// unless the left is text: expr would hold a number to be unlike every id.
+func (l *lowered) isIDLookUp(in *ast.BinaryNode) bool {
+	_, isList := listOf(in.Right)
+	return isList || scalarType(l.types[in.Left]) != value.TextType && len(l.origins(in.Right)) > 0
 }
 
 func (l *lowered) function(name string, args []ast.Node, offset int) ast.Node {

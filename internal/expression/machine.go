@@ -14,46 +14,55 @@ var ErrOutOfTime = errors.New("the request ran out of time")
 
 var errNil = errors.New("a value is nil; give it a default with ??")
 
-// Env supplies the values of variables. A variable whose read failed still gives its default.
+// Env supplies the values of variables. A variable that has no value still gives its default.
 type Env interface {
 	// Scalar returns a variable that is the same for every row.
-	Scalar(v *Variable) (val value.Value, failed bool)
-	// Column returns a PerRow variable at the given rows. failed is by row, or nil if none did.
-	Column(v *Variable, rows []int32) (c value.Column, failed []bool)
+	Scalar(v *Variable) value.Value
+	// Column returns a PerRow variable at the given rows.
+	Column(v *Variable, rows []int32) value.Column
+	// Unknown marks the rows at which a variable lacks what is needed, or returns nil if there are none.
+	// For a variable that is not PerRow, rows is OneRow.
+	Unknown(v *Variable, rows []int32, need Need) []bool
 }
 
-// OnFailedRead says what an expression makes of a source that could not be read.
-type OnFailedRead bool
+// Need says what an expression needs of its variables. A row that lacks it is Undecided.
+type Need uint8
 
-// The two choices.
+// The needs, from least to most.
 const (
-	Undecided   OnFailedRead = false // the row has the fault FailedRead
-	UseDefaults OnFailedRead = true
+	NeedNothing Need = iota // defaults and zeros will do, as in a score
+	NeedReads               // no source may have failed, as in a key
+	NeedValues              // nor may a value be missing, as in a filter
 )
 
 // Fault says why a row has no result.
 type Fault = byte
 
-// The faults. A row keeps the first that it meets.
+// The faults. A row keeps the first that it meets, unless `and` or `or` decides it all the same.
 const (
 	OK Fault = iota
-	FailedRead
+	Undecided
 	Erred
 )
 
 // Result is the value of an expression at some rows.
 type Result struct {
 	value.Column
-	Faults []Fault // by row; nil if every row is OK
-	Err    error   // why a row Erred; ErrOutOfTime wins over other causes
+	Faults
+}
+
+// Faults are the rows that have no result.
+type Faults struct {
+	ByRow []Fault // nil if every row is OK
+	Err   error   // why a row Erred; ErrOutOfTime wins over other causes
 }
 
 // Fault returns the fault of a row.
-func (r *Result) Fault(row int32) Fault {
-	if r.Faults == nil {
+func (f *Faults) Fault(row int32) Fault {
+	if f.ByRow == nil {
 		return OK
 	}
-	return r.Faults[row]
+	return f.ByRow[row]
 }
 
 // Machine runs the programs of one request, one at a time.
@@ -72,10 +81,9 @@ type Machine struct {
 type evaluation struct {
 	env       Env
 	variables []Variable
-	onFailed  OnFailedRead
+	need      Need
 	size      int // rows are numbered below this
-	faults    []Fault
-	err       error
+	faults    Faults
 	vmRun     vmRun
 }
 
@@ -83,26 +91,45 @@ type evaluation struct {
 var OneRow = []int32{0}
 
 // Eval evaluates p at the given rows, which are numbered below size.
-func (m *Machine) Eval(p *Program, env Env, size int, rows []int32, onFailed OnFailedRead) Result {
-	m.evaluation = evaluation{env: env, variables: p.Variables, onFailed: onFailed, size: size}
+func (m *Machine) Eval(p *Program, env Env, size int, rows []int32, need Need) Result {
+	m.evaluation = evaluation{env: env, variables: p.Variables, need: need, size: size}
 	column := p.root(m, rows)
-	return Result{Column: column, Faults: m.faults, Err: m.err}
+	return Result{column, m.faults}
 }
 
 // fault marks a row as having no result. Operations go on computing it, on harmless values, since
 // that is cheaper than asking at every row.
 func (m *Machine) fault(row int32, fault Fault, err error) {
-	if m.faults == nil {
-		m.faults = m.Arena.Bytes(m.size)
-		clear(m.faults)
+	f := &m.faults
+	if f.ByRow == nil {
+		f.ByRow = m.Arena.Bytes(m.size)
+		clear(f.ByRow)
 	}
-	if m.faults[row] != OK {
+	if f.ByRow[row] != OK {
 		return
 	}
-	m.faults[row] = fault
-	if m.err == nil || errors.Is(err, ErrOutOfTime) {
-		m.err = err
+	f.ByRow[row] = fault
+	if fault == Erred && (f.Err == nil || errors.Is(err, ErrOutOfTime)) {
+		f.Err = err
 	}
+}
+
+// runApart runs an operand, and returns its faults in place of recording them.
+func (m *Machine) runApart(operand op, rows []int32) Result {
+	earlier := m.faults
+	m.faults = Faults{}
+	column := operand(m, rows)
+	result := Result{column, m.faults}
+	m.faults = earlier
+	return result
+}
+
+// unknown is Env.Unknown for the need of this evaluation.
+func (m *Machine) unknown(v *Variable, rows []int32) []bool {
+	if m.need == NeedNothing {
+		return nil
+	}
+	return m.env.Unknown(v, rows, m.need)
 }
 
 // refuseNil faults the rows at which c is nil.

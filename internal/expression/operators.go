@@ -35,9 +35,9 @@ func mapNumbers(x node, f func(float64) float64) node {
 func binary(operator string, a, b node) (node, bool) {
 	switch operator {
 	case "and", "&&":
-		return shortCircuit(a, b, 0)
+		return logic(a, b, false)
 	case "or", "||":
-		return shortCircuit(a, b, 1)
+		return logic(a, b, true)
 	case "??":
 		return coalesce(a, b)
 	case "==", "!=":

@@ -34,7 +34,7 @@ var grammar = map[string]struct {
 	}},
 	"T": {value.TextType, 7, []string{
 		`"a"`, `""`, "item.id", "genre", "label", "params.uid", "params.missing",
-		"(<T> + <T>)", "(<T> ?? <T>)", "(<B> ? <T> : <T>)", "(<B> ? nil : <T>)", "upper(<T> ?? '')", "first(<L>)",
+		"(<T> + <T>)", "(<T> ?? <T>)", "(<B> ? <T> : <T>)", "(<B> ? nil : <T>)", "upper(<T> ?? '')", "first(<L>)", "string(<N>)",
 	}},
 	"D": {value.TimeType, 2, []string{"published", "now()", "(<B> ? <D> : <D>)", `(<D> + duration("36h"))`}},
 	"L": {value.ListType, 4, []string{
@@ -144,18 +144,22 @@ func TestColumnOperationsAgreeWithTheVM(t *testing.T) {
 		reference := w.compile(t, source, o)
 
 		rows := slices.DeleteFunc(w.arena.Sequence(w.size), func(int32) bool { return rng.IntN(4) == 0 })
-		onFailed := OnFailedRead(rng.IntN(2) == 0)
-		got := w.machine().Eval(columns, w, w.size, rows, onFailed)
-		want := w.machine().Eval(reference, w, w.size, rows, onFailed)
+		need := Need(rng.IntN(3))
+		got := w.machine().Eval(columns, w, w.size, rows, need)
+		want := w.machine().Eval(reference, w, w.size, rows, need)
+		onDefaults := w.machine().Eval(reference, w, w.size, rows, NeedNothing)
 		for _, row := range rows {
 			outcomes[want.Fault(row)]++
+			if want.Fault(row) == Undecided && onDefaults.Fault(row) == Erred {
+				continue // an error on a default ends the VM's run, before an `and` or `or` can decide the row
+			}
 			if a, b := describe(&got, row), describe(&want, row); a != b {
 				t.Errorf("%s\nrow %d: columns give %s (%v), the VM gives %s (%v)", source, row, a, got.Err, b, want.Err)
 				break
 			}
 		}
 	}
-	if outcomes[OK] < 2*outcomes[Erred] || outcomes[Erred] == 0 || outcomes[FailedRead] == 0 {
+	if outcomes[OK] < 2*outcomes[Erred] || outcomes[Erred] == 0 || outcomes[Undecided] == 0 {
 		t.Errorf("the generator should mostly give values, and sometimes each fault; it gave %v", outcomes)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
@@ -17,15 +18,18 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-var errFailedRead = errors.New("a source could not be read")
-
 // vmRun is what intrinsics know of the subtree that the VM is running.
 type vmRun struct {
 	row     int32
-	columns []value.Column // of the PerRow variables, by number
-	failed  [][]bool
+	columns []value.Column           // of the PerRow variables, by number
+	unknown [][]bool                 // likewise
 	draws   map[site]uint64          // calls so far at this row, so that a predicate draws anew each time
 	ids     map[*value.List][]string // arrays made of long lists, which a predicate may name often
+
+	// undecided is set once the operand under way has read an unknown value. The run goes on with
+	// the default, since an `and` or `or` around it may yet decide the row.
+	undecided bool
+	aside     []bool // the same for the operands that enclose or precede it
 }
 
 // onVM compiles a subtree for expr's VM, to give a column of type t.
@@ -41,10 +45,11 @@ func (c *compiler) onVM(n ast.Node, t value.Type) node {
 		m.vm.MemoryBudget = limit.ExpressionValue
 		m.vmRun = vmRun{}
 		if len(perRow) > 0 {
-			m.vmRun.columns, m.vmRun.failed = make([]value.Column, len(m.variables)), make([][]bool, len(m.variables))
+			m.vmRun.columns, m.vmRun.unknown = make([]value.Column, len(m.variables)), make([][]bool, len(m.variables))
 		}
 		for _, i := range perRow {
-			m.vmRun.columns[i], m.vmRun.failed[i] = m.env.Column(&m.variables[i], rows)
+			m.vmRun.columns[i] = m.env.Column(&m.variables[i], rows)
+			m.vmRun.unknown[i] = m.unknown(&m.variables[i], rows)
 		}
 		out := m.column(t)
 		for _, r := range rows {
@@ -77,9 +82,14 @@ func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Val
 		m.fault(row, Erred, ErrOutOfTime)
 		return value.Zero(t)
 	}
-	m.vmRun.row = row
-	clear(m.vmRun.draws)
+	run := &m.vmRun
+	run.row, run.undecided, run.aside = row, false, run.aside[:0]
+	clear(run.draws)
 	result, err := m.vm.Run(program, m)
+	if run.undecided || slices.Contains(run.aside, true) { // any error may be the default's doing
+		m.fault(row, Undecided, nil)
+		return value.Zero(t)
+	}
 	if err == nil {
 		var v value.Value
 		if v, err = fromVM(result, t); err == nil {
@@ -87,8 +97,6 @@ func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Val
 		}
 	}
 	switch located, ok := errors.AsType[*file.Error](err); {
-	case errors.Is(err, errFailedRead):
-		m.fault(row, FailedRead, nil)
 	case errors.Is(err, ErrOutOfTime):
 		m.fault(row, Erred, ErrOutOfTime)
 	case ok:
@@ -100,12 +108,12 @@ func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Val
 }
 
 // read returns a variable at the row that the VM is running.
-func (m *Machine) read(number int) (v value.Value, failed bool) {
-	if !m.variables[number].PerRow {
-		return m.env.Scalar(&m.variables[number])
+func (m *Machine) read(number int) (_ value.Value, unknown bool) {
+	if v := &m.variables[number]; !v.PerRow {
+		return m.env.Scalar(v), m.unknown(v, OneRow) != nil
 	}
 	run := &m.vmRun
-	return run.columns[number].At(run.row), run.failed[number] != nil && run.failed[number][run.row]
+	return run.columns[number].At(run.row), run.unknown[number] != nil && run.unknown[number][run.row]
 }
 
 func fromVM(result any, t value.Type) (value.Value, error) {

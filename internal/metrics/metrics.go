@@ -13,6 +13,7 @@ type Set struct {
 	Duration   *prometheus.HistogramVec // scene
 	ShortPages *prometheus.CounterVec   // scene
 	Degraded   *prometheus.CounterVec   // scene, name
+	Undecided  *prometheus.CounterVec   // scene, name
 	Events     *prometheus.CounterVec   // event, outcome
 	Reads      *prometheus.CounterVec   // source, tier, result
 	TooLarge   *prometheus.CounterVec   // source, tier
@@ -67,6 +68,7 @@ func New() *Set {
 		Duration:   histogram("recod_request_duration_seconds", "Time spent in the engine.", "scene"),
 		ShortPages: counter("recod_short_pages_total", "Pages with fewer items than their limit.", "scene"),
 		Degraded:   counter("recod_degraded_total", "Pages served without a source or step.", "scene", "name"),
+		Undecided:  counter("recod_undecided_items_total", "Items dropped by a condition that could not decide them.", "scene", "name"),
 		Events:     counter("recod_events_total", "Events, by outcome: ok, invalid or unavailable.", "event", "outcome"),
 		Reads: counter("recod_source_reads_total",
 			"Keys asked of a tier, by result: hit, stale, miss or failure.", "source", "tier", "result"),
@@ -131,7 +133,7 @@ func (s *Set) polled() []*prometheus.GaugeVec {
 
 func (s *Set) collectors() []prometheus.Collector {
 	all := []prometheus.Collector{
-		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
+		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Undecided, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.CacheEvictions,
 	}

@@ -21,7 +21,7 @@ var tags = [...]byte{
 	value.RecordType: 'r',
 }
 
-// Append encodes a cell that was found. A record's nil fields are left out, so that they read as
+// Append encodes a cell that was found. A record's nil and blank fields are left out, so that they read as
 // whatever default is declared at the time.
 func Append(b []byte, schema *value.Schema, cell *value.Cell) []byte {
 	b = append(b, version, tags[schema.Type])
@@ -30,7 +30,7 @@ func Append(b []byte, schema *value.Schema, cell *value.Cell) []byte {
 	}
 	var body []byte
 	for i, field := range schema.Fields {
-		if v := cell.Field(i); !v.Nil {
+		if v := cell.Field(i); !v.Nil && !v.Blank {
 			body = appendBody(body[:0], field.Type, v)
 			b = append(appendText(b, field.Name), tags[field.Type])
 			b = appendText(b, body)

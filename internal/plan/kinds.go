@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
@@ -29,12 +28,16 @@ var OperatorSections = []string{"stores", "plugins", "alarms"}
 // StepKind is one kind of step.
 type StepKind struct {
 	spec.Option // its key in a step
+	// Beside are keys of its own that stand beside that one.
+	Beside []spec.Option
 	// Compile reads the value of the step's key, and emits the stages that it becomes.
 	Compile func(n *spec.Node, b StageBuilder)
 }
 
 // StageBuilder is the loader's side of compiling a step. Mistakes go to the nodes.
 type StageBuilder interface {
+	// Beside returns the value of one of the kind's Beside keys, or nil.
+	Beside(name string) *spec.Node
 	// Expression compiles a per-item expression of one of the given types, or of any if none is given.
 	// One whose type is known only when it runs must give the first. It returns nil for a mistake.
 	Expression(n *spec.Node, types ...value.Type) *Expr
@@ -58,7 +61,7 @@ type StageBuilder interface {
 
 // Reading returns the inputs of a step that reads one expression, and sees the defaults of a
 // source that failed.
-func Reading(e *Expr) []Input { return []Input{{Expr: e, OnFailedRead: expression.UseDefaults}} }
+func Reading(e *Expr) []Input { return []Input{{Expr: e}} }
 
 // StoreKind is one kind of store.
 type StoreKind struct {

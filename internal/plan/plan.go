@@ -128,7 +128,9 @@ type Source struct {
 
 	Timeout time.Duration
 	OnError OnError
-	Recipe  *Recipe // nil for a source that is not built
+	// Optional lets the source be absent in a scene where it would otherwise have to exist.
+	Optional bool
+	Recipe   *Recipe // nil for a source that is not built
 	// Experiment is set where the source is the arm that its Value falls in.
 	Experiment *Experiment
 }

@@ -13,7 +13,7 @@ func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
 			}
 		}
 	}
-	return p.withDependencies(named)
+	return p.WithDependencies(named)
 }
 
 // RecalledBy is ReadBy for a scene's recall entries alone.
@@ -22,10 +22,12 @@ func (p *Plan) RecalledBy(scene *Scene) []*Source {
 	for _, entry := range scene.Recall {
 		named = append(named, entry.Needs...)
 	}
-	return p.withDependencies(named)
+	return p.WithDependencies(named)
 }
 
-func (p *Plan) withDependencies(sources []*Source) (all []*Source) {
+// WithDependencies returns some sources and all that they depend on, in the plan's order.
+func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
+	sources = slices.Clip(sources)
 	for _, s := range slices.Backward(p.Sources) { // each of which comes after those that it depends on
 		if !slices.Contains(sources, s) {
 			continue

@@ -1,9 +1,9 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/value"
@@ -32,8 +32,17 @@ type Scene struct {
 	// Gates are all of the scene's gates, by their Index.
 	Gates                           []*Gate
 	NeverGate, OnlyGate, FieldsGate *Gate
-	// Essential says, by source, whether its failure fails the request.
-	Essential []bool
+	Uses                            []Use // by source
+}
+
+// Use says how a scene depends on one source.
+type Use struct {
+	// Essential marks a source whose failure fails the request.
+	Essential bool
+	// MustExist marks a source, such as a block list, whose absence is a failure.
+	MustExist bool
+	// Tracked marks a source that a condition needs, and whose key or value may rest on a missing value.
+	Tracked bool
 }
 
 // WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, pins, steps, fields or rows.
@@ -60,6 +69,8 @@ type Gate struct {
 	Needs []*Source
 	// Late marks a gate whose sources are read only if the page turns out short.
 	Late bool
+	// Guards marks the gate of a step that must not be lost. Only a When that is known to be false closes it.
+	Guards bool
 }
 
 // Entry is one list that a scene draws candidates from.
@@ -92,16 +103,34 @@ type Stage struct {
 	Essential bool
 	// Ahead are per-item sources of later stages, which are best read along with this stage's.
 	Ahead []*Source
+	// Defines are the slots of the item.NAME values that the step sets.
+	Defines []int
+	// Tracked marks a step whose Defines a condition needs. They are undecided where its inputs are.
+	Tracked bool
+}
+
+// MustRun reports whether skipping the stage could serve an item that the rules forbid.
+func (s *Stage) MustRun() bool {
+	return slices.ContainsFunc(s.Inputs, func(input Input) bool { return input.Undecided == DropItem })
 }
 
 // Input is an expression that a step reads for each item.
 type Input struct {
 	*Expr
-	// OnFailedRead is Undecided for a condition, which then counts as true.
-	OnFailedRead expression.OnFailedRead
+	Undecided OnUndecided
 	// Finite drops the items for which a number is infinite or NaN.
 	Finite bool
 }
+
+// OnUndecided says what becomes of an item for which an input needs a value that recod does not have.
+type OnUndecided uint8
+
+// The choices. The last two are for conditions.
+const (
+	UseDefaults OnUndecided = iota
+	DropItem
+	CountAsTrue // also where the condition errs
+)
 
 // Field is one value returned with each item.
 type Field struct {

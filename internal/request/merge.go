@@ -46,7 +46,8 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 	}
 	weights := expression.Result{Column: r.arena.Repeat(value.NumberType, value.Value{Num: 1}, t.size, found)}
 	if w := t.source.Weight; w != nil {
-		weights = r.machine.Eval(w.Program, &t.view, t.size, found, expression.Undecided)
+		r.trackSource(t, w.Program, found)
+		weights = r.machine.Eval(w.Program, &t.view, t.size, found, expression.NeedReads)
 		if r.withoutFaults(t, found, &weights, w.Text); t.err != nil {
 			return nil, t.err
 		}
@@ -137,10 +138,10 @@ func (r *Request) entryList(entry *plan.Entry) (list *value.List, weight float64
 	if r.gates[entry.Index].closed {
 		return value.Empty, 0
 	}
-	from, err := r.evalOnce(entry.From, expression.Undecided)
+	from, err := r.evalOnce(entry.From, expression.NeedReads)
 	w := value.Value{Num: 1}
 	if entry.Weight != nil && err == nil {
-		if w, err = r.evalOnce(entry.Weight, expression.Undecided); err == nil && !value.Finite(w.Num) {
+		if w, err = r.evalOnce(entry.Weight, expression.NeedReads); err == nil && !value.Finite(w.Num) {
 			err = fmt.Errorf("%s: %w", entry.Weight.Text, errNotFinite)
 		}
 	}

@@ -88,7 +88,7 @@ func (r *Request) describePage() {
 }
 
 func (r *Request) evalOnPage(e *plan.Expr, name string, p *pass, rows []int32) expression.Result {
-	result := r.machine.Eval(e.Program, &p.view, p.Size(), rows, expression.UseDefaults)
+	result := r.machine.Eval(e.Program, &p.view, p.Size(), rows, expression.NeedNothing)
 	if result.Err != nil {
 		r.degrade(name, fmt.Errorf("%s: %w", e.Text, result.Err))
 	}

@@ -76,10 +76,11 @@ type Request struct {
 	page      []slot
 	rows      []Row
 
-	tracer   *tracer
-	meter    *Meter
-	degraded []Failure
-	err      error // ends the request
+	tracer    *tracer
+	meter     *Meter
+	degraded  []Failure
+	undecided []Drops
+	err       error // ends the request
 }
 
 var pool = sync.Pool{New: func() any { return new(Request) }}
@@ -109,6 +110,7 @@ func (r *Request) Release() {
 	r.reads.Begin(nil, nil)
 	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
 	r.feed, r.page, r.rows, r.tracer, r.meter = feed{}, r.page[:0], nil, nil, nil
+	r.undecided = r.undecided[:0]
 	if r.arena.Reset() <= mostKept {
 		pool.Put(r)
 	}
@@ -136,15 +138,15 @@ func (r *Request) abort(err error) {
 }
 
 // evalOnce evaluates an expression that is about the whole request.
-func (r *Request) evalOnce(e *plan.Expr, onFailed expression.OnFailedRead) (value.Value, error) {
-	result := r.machine.Eval(e.Program, &r.top, 1, expression.OneRow, onFailed)
+func (r *Request) evalOnce(e *plan.Expr, need expression.Need) (value.Value, error) {
+	result := r.machine.Eval(e.Program, &r.top, 1, expression.OneRow, need)
 	return result.At(0), faultError(&result, 0, e.Text)
 }
 
 // faultError returns why a row has no result, or nil if it has one.
 func faultError(result *expression.Result, row int32, text string) error {
 	switch result.Fault(row) {
-	case expression.FailedRead:
+	case expression.Undecided:
 		return errNeedsFailed
 	case expression.Erred:
 		return fmt.Errorf("%s: %w", text, result.Err)

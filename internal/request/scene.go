@@ -26,6 +26,8 @@ type pass struct {
 	broughtBy []int32          // by row: the first entry that did
 	inputs    [][]value.Column // by stage: what its step was given, or nothing if it did not run
 	ran       []bool           // by stage
+	// unknownNames has, by slot, the rows at which item.NAME is unknown, or nil if there are none.
+	unknownNames [][]bool
 
 	page      []int32   // the rows that are served
 	positions []float64 // by row: where on the page, once that is known
@@ -92,6 +94,7 @@ func all(polls ...bool) bool { return !slices.Contains(polls, false) }
 func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	p.number, p.entries, p.view = number, entries, view{request: r, pass: p}
 	p.page, p.positions, p.lists, p.ran = nil, nil, p.lists[:0], resize(p.ran, len(r.scene.Stages))
+	p.unknownNames = resize(p.unknownNames, len(r.scene.Named))
 	for len(p.inputs) < len(r.scene.Stages) {
 		p.inputs = append(p.inputs, nil)
 	}
@@ -118,7 +121,7 @@ func (r *Request) pollEntries(p *pass) bool {
 func (r *Request) evalNever() {
 	r.never = r.never[:0]
 	for _, e := range r.scene.Never {
-		ids, err := r.evalOnce(e, expression.UseDefaults)
+		ids, err := r.evalOnce(e, expression.NeedNothing)
 		if err != nil {
 			r.abort(&Failure{`an expression in "never"`, err})
 			return
@@ -162,12 +165,15 @@ func (r *Request) rank(p *pass) {
 			continue
 		} else if r.gates[stage.Index].closed {
 			r.tracer.passedBy(p, stage)
+			r.trackStage(p, stage, nil, nil)
 			continue
 		}
 		before := len(p.Rows())
 		r.tracer.beginStage(p, stage)
 		r.meter.enterOn(firstStage+Part(i), p)
+		unknown := r.unknownOutputs(p, stage)
 		err := r.runStage(p, i, stage)
+		r.trackStage(p, stage, unknown, err)
 		r.meter.leaveOn(p)
 		r.tracer.endStage(p, stage, err)
 		if p.ran[i] = err == nil; err != nil {
@@ -183,23 +189,6 @@ func (r *Request) rank(p *pass) {
 	r.tracer.end(p, byCut, "page", "")
 }
 
-// applyOnly keeps the items that are known to meet every condition.
-func (r *Request) applyOnly(p *pass) {
-	for _, condition := range r.scene.Only {
-		r.tracer.begin(p, condition)
-		if r.tooLateFor(p) {
-			r.degrade(r.scene.OnlyGate.Name, expression.ErrOutOfTime)
-			p.SetOrder(nil)
-		}
-		holds := r.machine.Eval(condition.Program, &p.view, p.Size(), p.Rows(), expression.Undecided)
-		if holds.Err != nil {
-			r.degrade(r.scene.OnlyGate.Name, fmt.Errorf("%s: %w", condition.Text, holds.Err))
-		}
-		p.Keep(func(row int32) bool { return holds.Nums[row] != 0 && holds.Fault(row) == expression.OK })
-		r.tracer.end(p, byRule, r.scene.OnlyGate.Name, condition.Place)
-	}
-}
-
 // tooLateFor reports whether the time is up for more work on a pass. A small one always goes on:
 // finishing it takes no longer than noticing, and gives the right page.
 func (r *Request) tooLateFor(p *pass) bool {
@@ -209,12 +198,16 @@ func (r *Request) tooLateFor(p *pass) bool {
 
 // runStage evaluates a stage's inputs and applies its step. The error says why it could not.
 func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
-	if r.tooLateFor(p) {
+	if r.tooLateFor(p) && !stage.Guards {
 		return expression.ErrOutOfTime
 	}
 	r.results = r.results[:0]
 	for _, input := range stage.Inputs {
-		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), input.OnFailedRead)
+		if input.Undecided != plan.UseDefaults {
+			r.results = append(r.results, expression.Result{Column: r.decide(p, stage.Name, input)})
+			continue
+		}
+		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), expression.NeedNothing)
 		if errors.Is(result.Err, expression.ErrOutOfTime) {
 			return fmt.Errorf("%s: %w", input.Text, result.Err)
 		} else if result.Err != nil {
@@ -274,14 +267,8 @@ func (r *Request) failStage(stage *plan.Stage, err error) {
 // soundColumn drops the rows at which an input has no usable value, and returns its column.
 func (r *Request) soundColumn(p *pass, stage *plan.Stage, input plan.Input, result *expression.Result) value.Column {
 	column := result.Column
-	if result.Faults != nil {
-		p.Keep(func(row int32) bool { return result.Faults[row] != expression.Erred })
-	}
-	if result.Faults != nil && input.OnFailedRead == expression.Undecided {
-		column = r.arena.NewColumn(value.FlagType, p.Size())
-		for _, row := range p.Rows() {
-			column.Nums[row] = value.Bit(result.Faults[row] == expression.FailedRead || result.Nums[row] != 0)
-		}
+	if result.ByRow != nil {
+		p.Keep(func(row int32) bool { return result.ByRow[row] != expression.Erred })
 	}
 	if input.Finite && column.Type == value.NumberType {
 		nums := column.Nums

@@ -122,12 +122,21 @@ func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 			return false
 		}
 		r.meter.Enter(WhenPart)
-		holds, err := r.evalOnce(when, expression.Undecided)
+		state.closed, state.err = r.closes(g, when)
 		r.meter.Leave()
-		r.skip(g, err)
-		state.closed, state.err = err != nil || holds.Num == 0, err
+		r.skip(g, state.err)
 	}
 	return state.closed || r.pollAll(g.Needs, p)
+}
+
+// closes reports whether a condition closes its gate, and why the condition cannot be decided, if it cannot.
+func (r *Request) closes(g *plan.Gate, when *plan.Expr) (bool, error) {
+	if g.Guards {
+		holds, err := r.evalOnce(when, expression.NeedValues)
+		return err == nil && holds.Num == 0, err
+	}
+	holds, err := r.evalOnce(when, expression.NeedReads)
+	return err != nil || holds.Num == 0, err
 }
 
 // skip names a part of the scene in degraded, unless the cause is a source that is named already.
@@ -164,7 +173,8 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 			return false
 		}
 		r.meter.enterSource(s)
-		holds, err := r.evalOnce(gate, expression.Undecided)
+		holds, err := r.evalOnce(gate, expression.NeedReads)
+		r.trackSource(t, gate.Program, nil)
 		r.meter.Leave()
 		if t.admitted = err == nil && holds.Num != 0; !t.admitted {
 			r.settleUnread(t, err)

@@ -33,6 +33,9 @@ type task struct {
 	cells  []*value.Cell // by row; once an `each` source has settled, its one merged list
 	failed []bool        // by row, or nil if none has
 	err    error         // why the first did
+	// guessed marks the rows whose key, value or `when` took the default of a missing value. It is nil
+	// if none did, or if no condition needs to know.
+	guessed []bool
 
 	pending  int
 	deadline time.Time
@@ -92,7 +95,8 @@ func (r *Request) start(t *task) {
 		return
 	}
 	if s.Value != nil {
-		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.Undecided)
+		r.trackSource(t, s.Value.Program, rows)
+		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.NeedReads)
 		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {
 			t.cells[row] = s.Schema.Absent
 			if s.Experiment != nil {
@@ -103,6 +107,9 @@ func (r *Request) start(t *task) {
 		}
 		r.settle(t)
 		return
+	}
+	for _, placeholder := range s.Key.Placeholders {
+		r.trackSource(t, placeholder, rows)
 	}
 	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
@@ -126,7 +133,8 @@ func (r *Request) hashed(texts []string, rows []int32, p *pass) value.Keys {
 func (r *Request) admit(t *task) ([]int32, error) {
 	s := t.source
 	if s.Each != nil {
-		elements, err := r.evalOnce(s.Each, expression.Undecided)
+		r.trackSource(t, s.Each.Program, nil)
+		elements, err := r.evalOnce(s.Each, expression.NeedReads)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +147,8 @@ func (r *Request) admit(t *task) ([]int32, error) {
 	if s.When == nil || s.Gate() != nil {
 		return t.rows, nil
 	}
-	holds := r.machine.Eval(s.When.Program, &t.view, t.size, t.rows, expression.Undecided)
+	r.trackSource(t, s.When.Program, t.rows)
+	holds := r.machine.Eval(s.When.Program, &t.view, t.size, t.rows, expression.NeedReads)
 	admitted := r.arena.Ints(len(t.rows))[:0]
 	for _, row := range r.withoutFaults(t, t.rows, &holds, s.When.Text) {
 		if t.cells[row] = s.Schema.Absent; holds.Nums[row] != 0 {
@@ -151,12 +160,12 @@ func (r *Request) admit(t *task) ([]int32, error) {
 
 // withoutFaults fails the rows at which an expression has no result, and returns the others.
 func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result, text string) []int32 {
-	if result.Faults == nil {
+	if result.ByRow == nil {
 		return rows
 	}
 	sound := r.arena.Ints(len(rows))[:0]
 	for _, row := range rows {
-		if result.Faults[row] == expression.OK {
+		if result.ByRow[row] == expression.OK {
 			sound = append(sound, row)
 			continue
 		}
@@ -180,6 +189,7 @@ func (r *Request) finishReading(t *task) {
 	}
 	r.tracer.answered(t)
 	if t.source.Each == nil {
+		r.failIfLost(t)
 		r.settle(t)
 		return
 	}
@@ -190,6 +200,17 @@ func (r *Request) finishReading(t *task) {
 	}
 	t.rows, t.cells[0] = expression.OneRow, r.arena.NewCell(value.Value{Ref: merged})
 	r.settle(t)
+}
+
+// failIfLost turns the absence of a source that must exist into a failure.
+func (r *Request) failIfLost(t *task) {
+	s := t.source
+	if r.scene == nil || !r.scene.Uses[s.Index].MustExist || t.cells[0].State != value.Absent {
+		return
+	}
+	t.cells[0] = s.Schema.Failed
+	t.note(fmt.Errorf("storage has no key %q, and a lost block list must not pass for an empty one: "+
+		"load %s, even if it is empty, or give it optional: true", s.Key.Text, s.Name))
 }
 
 func (r *Request) settle(t *task) {
@@ -203,7 +224,7 @@ func (r *Request) settle(t *task) {
 	for _, row := range t.rows {
 		t.failed[row] = t.cells[row].State == value.Failed
 	}
-	if r.scene != nil && r.scene.Essential[t.source.Index] {
+	if r.scene != nil && r.scene.Uses[t.source.Index].Essential {
 		r.abort(&Failure{t.source.Name, t.err})
 	}
 	r.degrade(t.source.Name, t.err)

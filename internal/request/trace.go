@@ -196,6 +196,7 @@ func (t *tracer) begin(p *pass, rule ...*plan.Expr) {
 	if len(rule) > 0 {
 		t.rule = rule[0].Text
 	}
+	t.isUndecided = false
 	t.noteValues(p, rule)
 	t.began = time.Now()
 }

@@ -14,13 +14,12 @@ type view struct {
 	elements *value.List
 }
 
-func (v *view) Scalar(x *expression.Variable) (val value.Value, failed bool) {
+func (v *view) Scalar(x *expression.Variable) value.Value {
 	r := v.request
 	if x.Address.Space == plan.ParamSpace {
-		return r.params[x.Address.Index], false
+		return r.params[x.Address.Index]
 	}
-	cell := r.tasks[x.Address.Index].cells[0]
-	return read(cell, x.Address), cell.State == value.Failed && x.Address.Space != plan.FailedSpace
+	return read(r.tasks[x.Address.Index].cells[0], x.Address)
 }
 
 func read(cell *value.Cell, at expression.Address) value.Value {
@@ -35,20 +34,20 @@ func read(cell *value.Cell, at expression.Address) value.Value {
 	return cell.Value()
 }
 
-func (v *view) Column(x *expression.Variable, rows []int32) (c value.Column, failed []bool) {
+func (v *view) Column(x *expression.Variable, rows []int32) value.Column {
 	switch x.Address.Space {
 	case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
 		return v.sourceColumn(x, rows)
 	case plan.EachID, plan.EachScore, plan.EachRank:
-		return v.eachColumn(x, rows), nil
+		return v.eachColumn(x, rows)
 	}
-	return v.itemColumn(x, rows), nil
+	return v.itemColumn(x, rows)
 }
 
-func (v *view) sourceColumn(x *expression.Variable, rows []int32) (c value.Column, failed []bool) {
+func (v *view) sourceColumn(x *expression.Variable, rows []int32) value.Column {
 	r := v.request
 	t, at := r.task(r.plan.Sources[x.Address.Index], v.pass), x.Address
-	c = r.arena.NewColumn(x.Type, t.size)
+	c := r.arena.NewColumn(x.Type, t.size)
 	switch {
 	case at.Space == plan.FieldSpace && c.Nums != nil: // the two that most steps read
 		value.FieldNums(c.Nums, t.cells, at.Field, rows)
@@ -59,10 +58,7 @@ func (v *view) sourceColumn(x *expression.Variable, rows []int32) (c value.Colum
 			c.Set(&r.arena, row, read(t.cells[row], at))
 		}
 	}
-	if at.Space == plan.FailedSpace {
-		return c, nil
-	}
-	return c, t.failed
+	return c
 }
 
 func (v *view) eachColumn(x *expression.Variable, rows []int32) value.Column {

@@ -2,6 +2,7 @@ package request
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,9 +29,13 @@ const (
 
 // inquiry follows one item through a request.
 type inquiry struct {
-	item   string
-	values []string // that the step under way sees for it
-	drops  []drop   // at most one in each pass
+	item  string
+	drops []drop // at most one in each pass
+
+	// These are about the step under way.
+	values      []string // that it sees for the item
+	unknowns    []string // why some of those are unknown
+	isUndecided bool     // it has dropped the item, since it could not decide it
 }
 
 type drop struct {
@@ -38,43 +43,55 @@ type drop struct {
 	cause  cause
 	rank   int
 	values []string
+	// undecided is set if the rule could not decide the item. The values are then those that it lacked, if any.
+	undecided bool
 }
 
 func (t *tracer) noteValues(p *pass, rule []*plan.Expr) {
-	t.values = nil
+	t.values, t.unknowns = nil, nil
 	at := slices.IndexFunc(t.before, func(row int32) bool { return p.IDs[row] == t.item })
 	for i := 0; at >= 0 && i < len(rule); i++ {
 		for _, x := range rule[i].Variables {
-			if text := x.Name + " " + t.valueOf(&x, p, t.before[at]); x.Address.Space != plan.ItemID && !slices.Contains(t.values, text) {
-				t.values = append(t.values, text)
+			if x.Address.Space != plan.ItemID {
+				t.noteValue(&x, p, t.before[at])
 			}
 		}
 	}
 }
 
-func (t *tracer) valueOf(x *expression.Variable, p *pass, row int32) string {
+func (t *tracer) noteValue(x *expression.Variable, p *pass, row int32) {
 	var v value.Value
-	var failed bool
 	if x.PerRow {
-		column, failures := p.view.Column(x, []int32{row})
-		v, failed = column.At(row), failures != nil && failures[row]
+		column := p.view.Column(x, []int32{row})
+		v = column.At(row)
 	} else {
-		v, failed = p.view.Scalar(x)
+		v, row = p.view.Scalar(x), 0
 	}
-	switch {
-	case failed:
-		return "could not be read"
-	case x.Address.Space == plan.FieldSpace && t.cellAt(x, p, row).State == value.Absent:
-		return "is " + spell(v, x.Type) + " (" + t.plan.Sources[x.Address.Index].Name + " is absent)"
+	text := x.Name + " is " + spell(v, x.Type)
+	if unknown := p.view.Unknown(x, []int32{row}, expression.NeedValues); unknown != nil && unknown[row] {
+		cause := t.whyUnknown(x, p, row)
+		text += " (" + cause + ")"
+		t.unknowns = append(t.unknowns, x.Name+" is unknown ("+cause+")")
 	}
-	return "is " + spell(v, x.Type)
+	if !slices.Contains(t.values, text) {
+		t.values = append(t.values, text)
+	}
 }
 
-func (t *tracer) cellAt(x *expression.Variable, p *pass, row int32) *value.Cell {
-	if !x.PerRow {
-		row = 0
+func (t *tracer) whyUnknown(x *expression.Variable, p *pass, row int32) string {
+	if x.Address.Space == plan.ItemNamed {
+		return "the step that sets it failed, or lacked a value"
 	}
-	return t.task(t.plan.Sources[x.Address.Index], p).cells[row]
+	s := t.plan.Sources[x.Address.Index]
+	switch task := t.task(s, p); {
+	case task.cells[row].State == value.Failed:
+		return s.Name + " could not be read"
+	case task.isGuessed(row):
+		return s.Name + " depends on a field that is missing"
+	case task.cells[row].State == value.Absent:
+		return s.Name + " is absent"
+	}
+	return "it is blank in the record"
 }
 
 // spell spells a value for people, in a few words.
@@ -86,6 +103,9 @@ func spell(v value.Value, t value.Type) string {
 	case string:
 		return fmt.Sprintf("%.80q", x)
 	case float64:
+		if x == math.Trunc(x) && math.Abs(x) < 1<<53 { // it may be an id
+			return string(value.AppendNumber(nil, x))
+		}
 		return strconv.FormatFloat(x, 'g', 6, 64)
 	case time.Time:
 		return x.Format(time.RFC3339)
@@ -103,7 +123,10 @@ func spell(v value.Value, t value.Type) string {
 
 func (t *tracer) noteDrop(id string, d drop) {
 	if id == t.item {
-		d.values = t.values
+		d.values, d.undecided = t.values, t.isUndecided
+		if d.undecided && t.unknowns != nil {
+			d.values = t.unknowns
+		}
 		t.drops = append(t.drops, d)
 	}
 }
@@ -137,6 +160,9 @@ func (t *tracer) why() string {
 	}
 	if d.Place != "" {
 		sentence += " at " + d.Place
+	}
+	if d.undecided {
+		sentence += " as undecided"
 	}
 	if d.values != nil {
 		sentence += ", where " + english.WordSeries(d.values, "and")
@@ -172,7 +198,7 @@ func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 	if t.gates[entry.Index].closed {
 		return entry.Name + " is skipped, since " + t.whyClosed(entry.Gate)
 	}
-	from, err := t.evalOnce(entry.From, expression.Undecided)
+	from, err := t.evalOnce(entry.From, expression.NeedReads)
 	if err != nil {
 		return entry.Name + " failed"
 	}

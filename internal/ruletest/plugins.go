@@ -16,9 +16,14 @@ type failingStep struct{}
 
 func (failingStep) Apply(*frame.Call) error { return errListed }
 
-// withFailingPlugins returns a test's scene, with the calls to the plugins that it lists replaced by failures.
-func withFailingPlugins(t *plan.Test) *plan.Scene {
+// sceneOf returns a test's scene, with the calls to the plugins that it lists replaced by failures.
+// No source must exist in it: data that a test does not give is empty.
+func sceneOf(t *plan.Test) *plan.Scene {
 	scene := *t.Scene
+	scene.Uses = slices.Clone(scene.Uses)
+	for i := range scene.Uses {
+		scene.Uses[i].MustExist = false
+	}
 	scene.Stages = nil
 	for _, original := range t.Scene.Stages {
 		stage := *original

@@ -28,7 +28,7 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 	}
 	defer r.Release()
 
-	err = r.Run(ctx, withFailingPlugins(t))
+	err = r.Run(ctx, sceneOf(t))
 	_, refused := errors.AsType[*request.Failure](err)
 	switch {
 	case refused && t.Expect.Unavailable:

@@ -72,5 +72,5 @@ var FieldOptions = []Option{
 // Field reads the FieldOptions of the field that name names.
 func (o Options) Field(name *Node) value.Field {
 	t := o["type"].Type(fieldTypes...)
-	return value.Field{Name: name.Name(), Type: t, Default: o["default"].Value(t)}
+	return value.Field{Name: name.Name(), Type: t, Default: o["default"].Value(t), HasDefault: o["default"] != nil}
 }

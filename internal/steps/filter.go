@@ -1,18 +1,31 @@
 package steps
 
 import (
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/value"
 )
 
-// filterStep keeps the items for which a condition is true, or needs a source that failed.
+var filterOnError = spec.Option{
+	Name: "on_error", Is: spec.OneOf("drop", "keep"),
+	Doc: "for filter, what becomes of an item that it cannot decide; by default drop",
+}
+
+var filterKind = plan.StepKind{
+	Option:  spec.Option{Name: "filter", Is: spec.Expression, Doc: "keeps the items for which a condition is true"},
+	Beside:  []spec.Option{filterOnError},
+	Compile: compileFilter,
+}
+
+// filterStep keeps the items for which a condition is true.
 type filterStep struct{}
 
 func compileFilter(n *spec.Node, b plan.StageBuilder) {
-	condition := plan.Input{Expr: b.Expression(n, value.FlagType), OnFailedRead: expression.Undecided}
+	condition := plan.Input{Expr: b.Expression(n, value.FlagType), Undecided: plan.DropItem}
+	if b.Beside(filterOnError.Name).Chosen(filterOnError.Name, filterOnError.Is) == "keep" {
+		condition.Undecided = plan.CountAsTrue
+	}
 	b.Emit(plan.Stage{Step: filterStep{}, Inputs: []plan.Input{condition}, Narrows: true})
 }
 

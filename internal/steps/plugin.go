@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/abi"
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/plugin"
@@ -68,7 +67,7 @@ func compileInput(n *spec.Node, input abi.Member, b plan.StageBuilder) plan.Inpu
 		n.Mistake(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", input.Name),
 			"use params, or sources that do not name item")
 	}
-	return plan.Input{Expr: e, OnFailedRead: expression.UseDefaults, Finite: true}
+	return plan.Input{Expr: e, Finite: true}
 }
 
 var pluginCalls = sync.Pool{New: func() any { return new(abi.Call) }}

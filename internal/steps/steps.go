@@ -8,7 +8,7 @@ import (
 
 // Kinds lists every kind of step.
 var Kinds = []plan.StepKind{
-	kind("filter", "keeps the items for which a condition is true", spec.Expression, compileFilter),
+	filterKind,
 	kind("score", "sets item.score, and orders by it", spec.Expression, compileScore),
 	kind("set", "names values of each item, as item.NAME", spec.MapOf(spec.Expression), compileSet),
 	kind("sort", "reorders, and leaves the scores", spec.ShortObject("sort", sortOptions), compileSort),

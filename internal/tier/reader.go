@@ -180,7 +180,10 @@ func (c connector) counter(s *source, tier *plan.Store) func(result string) prom
 func fingerprint(s *plan.Source) uint64 {
 	digest := xxhash.New()
 	_, _ = fmt.Fprintf(digest, "%+q %+q %v", s.Name, s.Key.Literals, s.Schema.Type)
-	if s.Schema.Type == value.RecordType { // the defaults, as a record, name the fields and their types
+	for _, field := range s.Schema.Fields {
+		_, _ = fmt.Fprintf(digest, " %+q %v", field.Name, field.Type)
+	}
+	if s.Schema.Type == value.RecordType { // a cached record has its defaults filled in
 		_, _ = digest.Write(native.Append(nil, s.Schema, s.Schema.Absent))
 	}
 	for _, tier := range s.Storage {

@@ -45,6 +45,7 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	fields := slices.Clone(s.Schema.Fields)
 	for i := range fields {
 		fields[i].Default = value.Value{Nil: true}
+		fields[i].HasDefault = true
 	}
 	w = &Writer{
 		source: s, bare: value.NewSchema(s.Schema.Type, fields), aliases: aliasesOf(p, s),

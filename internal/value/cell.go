@@ -39,6 +39,9 @@ func (c *Cell) List() *List { return c.Value().List() }
 // Field returns one of a record's values.
 func (c *Cell) Field(i int) Value { return c.Values[i].Unpack() }
 
+// IsBlank reports whether a field of the record is Blank.
+func (c *Cell) IsBlank(field int) bool { return c.Values[field].pointer == blankMark }
+
 // FieldNums sets out, at some rows, to a field of the records there that is a number, flag or time.
 func FieldNums(out []float64, records []*Cell, field int, rows []int32) {
 	for _, row := range rows {
@@ -58,6 +61,10 @@ type Field struct {
 	Name    string
 	Type    Type
 	Default Value
+	// HasDefault is set where the rules declare the Default. Otherwise that is the zero of the Type.
+	HasDefault bool
+	// Required marks a field that cannot be written blank.
+	Required bool
 }
 
 // Schema describes the cells of one source.
@@ -80,11 +87,12 @@ func NewSchema(t Type, fields []Field) *Schema {
 	return s
 }
 
-// Defaults returns those of the fields, in order.
+// Defaults returns the fields of a record that holds none, in order.
 func (s *Schema) Defaults() []Value {
 	defaults := make([]Value, len(s.Fields))
 	for i, f := range s.Fields {
 		defaults[i] = f.Default
+		defaults[i].Blank = !f.HasDefault && (f.Type == NumberType || f.Type == FlagType || f.Type == TimeType)
 	}
 	return defaults
 }

@@ -8,7 +8,7 @@ import (
 // Packed is a Value in a third of the space, as a cell keeps it. Reading hundreds of cached records
 // costs what it does to bring their bytes from memory.
 type Packed struct {
-	pointer unsafe.Pointer // nil for a number
+	pointer unsafe.Pointer // for a number, nil or blankMark
 	word    uint64         // a number's bits, a text's length, or one of the marks
 }
 
@@ -18,8 +18,13 @@ const (
 	wholeMark                         // a Value
 )
 
+// blankMark is the pointer of a Blank value.
+var blankMark = unsafe.Pointer(new(byte))
+
 func (a *Arena) pack(v Value) Packed {
 	switch list, isList := v.Ref.(*List); {
+	case v.Blank:
+		return Packed{blankMark, math.Float64bits(v.Num)}
 	case v.Nil || v.Ref != nil && !isList:
 		whole := &a.values.take(a, 1)[0]
 		*whole = v
@@ -37,6 +42,8 @@ func (p Packed) Unpack() Value {
 	switch {
 	case p.pointer == nil:
 		return Value{Num: p.num()}
+	case p.pointer == blankMark:
+		return Value{Num: p.num(), Blank: true}
 	case p.word == listMark:
 		return Value{Ref: (*List)(p.pointer)}
 	case p.word == wholeMark:

@@ -36,6 +36,9 @@ type Value struct {
 	Text string
 	Ref  any
 	Nil  bool
+	// Blank marks a number, flag or time field that has neither data nor a declared default.
+	// Num is then its zero, which scores see and conditions do not trust.
+	Blank bool
 }
 
 // Zero returns the value of a field that has neither data nor a declared default.
