@@ -16,33 +16,43 @@ import (
 func FuzzLoad(f *testing.F) {
 	f.Add(base + "scenes: {home: {recall: [hot], never: [hot], steps: [score: video.quality * 2, spread: {by: video.genre, window: 3}], paging: true}}")
 	f.Add(base + "steps: {s: &s [filter: not dirty, use: t], t: [limit: 3]}\nexperiments: {e: {by: params.uid, arms: {a: 1, b: 2}}}")
-	f.Add(moving("from: mc, to: rd"))
-	examples, _ := filepath.Glob("../examples/rules/*")
-	for _, dir := range examples {
+	f.Add(moving("old: mc, new: rd"))
+	for _, text := range examples(f) {
+		f.Add(text)
+	}
+	f.Fuzz(checkLoad)
+}
+
+// examples returns each example rule set as one file.
+func examples(t testing.TB) (texts []string) {
+	dirs, _ := filepath.Glob("../examples/rules/*")
+	for _, dir := range dirs {
 		files, _ := filepath.Glob(dir + "/*.yaml")
 		var documents []string
 		for _, file := range files {
 			text, err := os.ReadFile(file)
 			if err != nil {
-				f.Fatal(err)
+				t.Fatal(err)
 			}
 			documents = append(documents, string(text))
 		}
-		f.Add(strings.Join(documents, "\n---\n"))
+		texts = append(texts, strings.Join(documents, "\n---\n"))
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		p, warnings, err := load(text)
-		mistakes, _ := errors.AsType[rules.Problems](err)
-		if (p == nil) == (len(mistakes) == 0) {
-			t.Fatalf("got the plan %v and the error %v", p, err)
+	return texts
+}
+
+func checkLoad(t *testing.T, text string) {
+	p, warnings, err := load(text)
+	mistakes, _ := errors.AsType[rules.Problems](err)
+	if (p == nil) == (len(mistakes) == 0) {
+		t.Fatalf("got the plan %v and the error %v, for:\n%s", p, err, text)
+	}
+	for _, m := range append(mistakes, warnings...) {
+		if m.File != "a.yaml" || m.Line < 1 || m.Column < 1 || m.Message == "" {
+			t.Errorf("a mistake lacks its place or its message: %+v", m)
 		}
-		for _, m := range append(mistakes, warnings...) {
-			if m.File != "a.yaml" || m.Line < 1 || m.Column < 1 || m.Message == "" {
-				t.Errorf("a mistake lacks its place or its message: %+v", m)
-			}
-		}
-		if _, again, itsErr := load(text); fmt.Sprint(again, itsErr) != fmt.Sprint(warnings, err) {
-			t.Errorf("it says\n%v%v\nand then\n%v%v", warnings, err, again, itsErr)
-		}
-	})
+	}
+	if _, again, itsErr := load(text); fmt.Sprint(again, itsErr) != fmt.Sprint(warnings, err) {
+		t.Errorf("it says\n%v%v\nand then\n%v%v", warnings, err, again, itsErr)
+	}
 }

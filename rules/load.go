@@ -37,6 +37,11 @@ type loader struct {
 
 // Load checks and compiles the files. If they have mistakes, the error is a Problems.
 func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // an edit must not end a running daemon
+			p, err = nil, fmt.Errorf("these rules could not be checked, which is a bug in recod: %v", cause)
+		}
+	}()
 	var report spec.Report
 	digest := sha256.New()
 	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*plugin.Plugin{}}

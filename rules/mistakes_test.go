@@ -64,6 +64,20 @@ func test(options string) string { return scene() + "\ntests:\n  t: {scene: home
 // Each case has exactly one mistake, at the §, whose message and hint contain the given texts.
 func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 	for _, c := range []struct{ text, message, hint string }{
+		{scene("only: §&open ! (item.id in hot)"), "for a tag", `"not"`},
+		{scene("only: §&open", "  ! (item.id in hot)"), "for a tag", `"not"`},
+		{scene("only: §! [dirty]"), "for a tag", `"not"`},
+		{scene("only: §!!dirty and true"), "for a tag", `"not"`},
+		{"stores: {embedded: {type: §sqlite}, e: {type: embedded}}\nblooms: {b: {store: e, capacity: 9}}\n" +
+			source(`{type: list, key: "s_{params.uid}", bloom: b}`), "unknown type of store", "embedded"},
+		{source(`{type: §number, key: "s_{params.uid}"}`), "reads a key cannot be a number", "fields: {value: number}"},
+		{step("filter: §[{video.genre: drama}]"), "a list of maps", "no names and colons"},
+		{scene("never: [§{from: hot}]"), "this is a map", `no "from:"`},
+		{test("data: {hot: §[{a: 1}, {b: 2}]}, expect: {ids: []}"), "a list of maps", "{a: 0.9, b: 0.8}"},
+		{step("limit: 3", "on_error: §keep"), "only filter takes on_error", "inside its braces"},
+		{step("filter: dirty", "on_error: §kep"), `unknown on_error "kep"`, `"keep"`},
+		{"defaults: {only: [video.§adult]}\n" + scene() + "\n  other: {recall: [hot]}", `video has no "adult"`, ""},
+		{"defaults: {§never: }", "never has no value", "[]"},
 		{built("§hott"), `unknown method "hott"`, `"hot"`},
 		{built("§{keep: 5}"), `"method" is missing`, "method: hot"},
 		{built("{method: ease, §lamda: 5}"), `unknown key "lamda"`, `"lambda"`},
@@ -275,6 +289,15 @@ b.yaml:7:13: unknown type "lst"
               ^ did you mean "list"?`
 	if fmt.Sprint(err) != want {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
+	}
+}
+
+func TestANegationIsNotLostAfterAnyKindOfLineEnd(t *testing.T) {
+	for _, end := range []string{"\r", "\u0085", "\u2028", "\u2029"} {
+		_, _, err := load(base, "# pasted"+end+"# text\n"+scene("only: ! (item.id in hot)"))
+		if text := fmt.Sprint(err); !strings.Contains(text, "b.yaml:6:11: YAML takes") || !strings.Contains(text, "only: ! (item") {
+			t.Errorf("after %q the error is %v", end, err)
+		}
 	}
 }
 

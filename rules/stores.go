@@ -107,8 +107,11 @@ func (l *loader) declareStore(pair spec.Pair) (*store, spec.Options) {
 		s.kind = builtIn.kind
 	case typeNode == nil:
 		pair.Key.Mistake(`"type" is missing`, "write {type: TYPE}; "+suggest.Hint("", kindNames))
-	case builtIn != nil && s.kind != nil && s.kind != builtIn.kind:
-		typeNode.Mistake(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")
+	case builtIn != nil && s.kind != builtIn.kind:
+		if s.kind != nil {
+			typeNode.Mistake(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")
+		}
+		return builtIn, nil // which the default tiers count on
 	}
 	if s.kind == nil {
 		return s, nil

@@ -13,8 +13,7 @@ import (
 // cannot be sure which those are.
 func redacted(data []byte) []string {
 	lines, keys, ok := spec.TopLevel(data)
-	// YAML counts these as line ends too, so its numbers would not be those of the lines.
-	if !ok || slices.ContainsFunc(lines, func(line string) bool { return strings.ContainsAny(line, "\r\u0085\u2028\u2029") }) {
+	if !ok {
 		return nil
 	}
 	for i, key := range keys {

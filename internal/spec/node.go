@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,7 @@ type Node struct {
 	kind  kind
 	text  string
 	plain bool // a scalar without quotes
+	flow  bool // a sequence in brackets
 	items []*Node
 	pairs []Pair
 
@@ -133,12 +135,25 @@ func (n *Node) Text() (text string, ok bool) {
 		return n.text, true
 	case n.kind == null:
 		n.Mistake("a value is missing", "write one after the colon, or remove the line")
+	case n.kind == sequence && slices.ContainsFunc(n.items, (*Node).isMeantAsMap):
+		n.Mistake("this is a list of maps, but a single value is needed", "write one value, with no names and colons; check the indentation")
+	case n.kind == sequence && !n.flow:
+		n.Mistake("this is a list, but a single value is needed", `write one value, with no "- "; join conditions with "and"`)
+	case n.isMeantAsMap():
+		n.Mistake("this is a map, but a single value is needed", fmt.Sprintf("write the value alone, with no %q", n.pairs[0].Key.text+":"))
 	case n.kind == sequence:
 		n.Mistake("YAML reads this as a list, but a single value is needed", quoteIt)
 	default:
 		n.Mistake("YAML reads this as a map, but a single value is needed", quoteIt)
 	}
 	return "", false
+}
+
+// isMeantAsMap tells a map of names from an expression or a key that YAML has taken for one.
+func (n *Node) isMeantAsMap() bool {
+	return len(n.pairs) > 0 && !slices.ContainsFunc(n.pairs, func(p Pair) bool {
+		return p.Value.kind == null || p.Key.text == "" || strings.ContainsAny(p.Key.text, " ?(\"'")
+	})
 }
 
 // Scalar returns the text of a single value, or "", and whether it has no quotes. It checks nothing.

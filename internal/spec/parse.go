@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,7 +25,7 @@ func Parse(name string, data []byte, report *Report) (documents []*Node, ok bool
 
 func parse(name string, data []byte, report *Report) (documents []*Node, _ *file, ok bool) {
 	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
-	f := &file{name: name, lines: strings.Split(text, "\n"), report: report}
+	f := &file{name: name, lines: lineBreak.Split(text, -1), report: report}
 	if bad := slices.IndexFunc(f.lines, notText); err != nil || bad >= 0 {
 		f.mistake(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
 		return nil, f, false
@@ -43,6 +44,9 @@ func parse(name string, data []byte, report *Report) (documents []*Node, _ *file
 		}
 	}
 }
+
+// lineBreak matches what YAML counts as the end of a line, so that its line numbers are those of file.lines.
+var lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 
 func notText(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
 
@@ -84,8 +88,11 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	case c.exhausted:
 	case y.Kind == yaml.AliasNode:
 		return c.convert(y.Alias, depth+1)
+	case !slices.Contains(standardTags, y.Tag):
+		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteIt)
 	case y.Kind == yaml.SequenceNode:
 		n.kind = sequence
+		n.flow = y.Style&yaml.FlowStyle != 0
 		for content := y.Content; len(content) > 0; {
 			item, used := c.element(y, content, depth)
 			n.items, content = append(n.items, item), content[used:]
@@ -93,28 +100,29 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	case y.Kind == yaml.MappingNode:
 		n.kind, n.pairs = mapping, c.pairs(y, depth)
 	default:
-		c.scalar(n, y)
+		n.setScalar(y)
 	}
 	return n
 }
 
-func (c *converter) scalar(n *Node, y *yaml.Node) {
-	written := c.file.from(n.at)
-	switch {
-	case len(written) > 0 && written[0] == '!' && (len(written) < 2 || written[1] != '!'):
-		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteIt)
-	case y.ShortTag() == "!!null":
+// standardTags are YAML's own. Any other is the negation that an expression starts with.
+var standardTags = []string{
+	"", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!binary", "!!merge", "!!seq", "!!map", "!!set", "!!omap", "!!pairs",
+}
+
+func (n *Node) setScalar(y *yaml.Node) {
+	if y.ShortTag() == "!!null" {
 		n.kind = null
+		return
+	}
+	n.kind, n.text, n.textAt = scalar, y.Value, n.at
+	switch {
+	case y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		n.textAt = position{n.at.line + 1, 1}
+	case y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+		n.textAt.column++
 	default:
-		n.kind, n.text, n.textAt = scalar, y.Value, n.at
-		switch {
-		case y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
-			n.textAt = position{n.at.line + 1, 1}
-		case y.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
-			n.textAt.column++
-		default:
-			n.plain = true
-		}
+		n.plain = true
 	}
 }
 

@@ -5,7 +5,6 @@ package spec
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"unicode"
 )
 
@@ -65,7 +64,7 @@ func (f *file) line(n int) string {
 	if n < 1 || n > len(f.lines) {
 		return ""
 	}
-	return strings.TrimSuffix(f.lines[n-1], "\r")
+	return f.lines[n-1]
 }
 
 // from returns the runes of a line from a position on.

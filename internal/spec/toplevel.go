@@ -19,9 +19,6 @@ func TopLevel(data []byte) (lines []string, keys []Key, ok bool) {
 		}
 		ok = ok && (document.kind == mapping || document.kind == null)
 	}
-	for i := range f.lines {
-		lines = append(lines, f.line(i+1))
-	}
 	slices.SortFunc(keys, func(a, b Key) int { return a.Line - b.Line })
-	return lines, keys, ok && report.mistakes == 0
+	return f.lines, keys, ok && report.mistakes == 0
 }
