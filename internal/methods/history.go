@@ -1,15 +1,19 @@
 package methods
 
 import (
+	"strconv"
+
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/model"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/value"
 )
 
+// history is whole by default, since `never: [history]` blocks only what the list has.
 var history = plan.MethodKind{
 	Name:    "history",
-	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: keepOption.Doc, Default: "500"}},
+	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: keepOption.Doc, Default: strconv.Itoa(limit.ListEntries)}},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		keep := keep(o)
 		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
