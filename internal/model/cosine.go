@@ -38,7 +38,7 @@ func (c Cosine) Personal(t *Trainer, from Recency, keep int) [][]Scored {
 	return t.userLists("ranking", keep, func() func(int, *top) {
 		sums := newTally(len(t.Items))
 		return func(user int, best *top) {
-			for item, weight := range from.seeds(t.Watched(user), len(t.Items)) {
+			for item, weight := range from.seeds(t, user, len(t.Items)) {
 				for _, neighbour := range similar[item] {
 					sums.add(neighbour.Item, weight*float64(neighbour.Score))
 				}

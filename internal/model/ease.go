@@ -128,7 +128,7 @@ func (e EASE) Personal(t *Trainer, from Recency, keep int) [][]Scored {
 	p := e.fit(t)
 	return t.userLists("ranking", keep, func() func(int, *top) {
 		times := p.newProduct()
-		return func(user int, best *top) { p.offer(times(from.seeds(t.Watched(user), len(p.diagonal))), best) }
+		return func(user int, best *top) { p.offer(times(from.seeds(t, user, len(p.diagonal))), best) }
 	})
 }
 

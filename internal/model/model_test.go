@@ -10,16 +10,22 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/recod/recod/internal/watchlog"
 )
 
+// randomLog has few times, and so many ties.
 func randomLog(users, items, watches int) *Trainer {
 	var c watchlog.Collector
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range watches {
-		_ = c.Add(fmt.Sprint(rng.IntN(users)), fmt.Sprint(int(float64(items)*rng.Float64()*rng.Float64())), rng.Int64N(1000))
+		_ = c.Add(fmt.Sprint(rng.IntN(users)), fmt.Sprint(int(float64(items)*rng.Float64()*rng.Float64())), rng.Int64N(8))
 	}
+	return trainerOf(&c)
+}
+
+func trainerOf(c *watchlog.Collector) *Trainer {
 	return &Trainer{Log: c.Finish(watchlog.Latest), Progress: func(string, int, int) {}}
 }
 
@@ -27,10 +33,18 @@ func randomLog(users, items, watches int) *Trainer {
 func matrixOf(t *Trainer, r Recency) *mat.Dense {
 	x := mat.NewDense(len(t.Users), len(t.Items), nil)
 	for user := range t.Users {
+		times := t.Times(user)
 		for i, item := range t.Watched(user) {
-			if age := len(t.Watched(user)) - 1 - i; age < r.Count {
-				x.Set(user, int(item), math.Pow(r.Decay, float64(age)))
+			var weights []float64 // of the places that the watch could have
+			for place, at := range times {
+				age := len(times) - 1 - place
+				if at == times[i] && age < r.Count {
+					weights = append(weights, math.Pow(r.Decay, float64(age)))
+				} else if at == times[i] {
+					weights = append(weights, 0)
+				}
 			}
+			x.Set(user, int(item), stat.Mean(weights, nil))
 		}
 	}
 	return x

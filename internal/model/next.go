@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -23,19 +24,74 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 			places[item] = append(places[item], place{int32(user), int32(first + at)})
 		}
 	}
+	weights := newFollowerWeights(n.Ahead, n.Decay)
 	return t.itemLists("counting", keep, func() func(int, *top) {
 		followers := newTally(len(t.Items))
 		return func(item int, best *top) {
 			for _, p := range places[item] {
-				after, weight := t.Watched(int(p.user))[p.at+1:], 1.0
-				for _, other := range after[:min(len(after), n.Ahead)] {
-					followers.add(other, weight)
-					weight *= n.Decay
-				}
+				weights.addFollowers(followers, t.Watched(int(p.user)), t.Times(int(p.user)), int(p.at))
 			}
 			for other, sum := range followers.drain {
 				best.offer(other, sum/(float64(len(places[item]))+n.Shrink))
 			}
 		}
 	})
+}
+
+// followerWeights shares out the weight that one watch gives to those after it.
+type followerWeights struct {
+	ahead int
+	// tails[i] is the sum of the weights of the followers from the i-th on, and tailSums[i] is the sum of
+	// tails[i:]. They are summed from the small end, so that their differences keep their precision.
+	tails, tailSums []float64
+	// sample is the most watches of one tie that share its weight. It bounds the cost of a large tie.
+	sample int
+}
+
+func newFollowerWeights(ahead int, decay float64) followerWeights {
+	w := followerWeights{
+		ahead:    ahead,
+		tails:    make([]float64, ahead+1),
+		tailSums: make([]float64, ahead+1),
+		sample:   2 * max(ahead, 32),
+	}
+	for i := ahead - 1; i >= 0; i-- {
+		w.tails[i] = w.tails[i+1] + math.Pow(decay, float64(i))
+		w.tailSums[i] = w.tailSums[i+1] + w.tails[i]
+	}
+	return w
+}
+
+// from returns the weight that a watch gives to all the watches from a position on, which is past its
+// own tie. It is the mean over the places that the watch could have in that tie.
+func (w followerWeights) from(position int, own tie) float64 {
+	nearest := min(position-own.end, w.ahead)
+	farthest := min(position-own.start, w.ahead)
+	return (w.tailSums[nearest] - w.tailSums[farthest]) / float64(own.len())
+}
+
+// addFollowers adds the weights that a user's watch at a position gives to their other watches.
+func (w followerWeights) addFollowers(to *tally, watched []int32, times []int64, position int) {
+	own := tieAt(times, position)
+	if own.len() > 1 {
+		// The sample lies on both sides of the watch, so that two watches of a tie give each other the same.
+		count := min(own.len()-1, w.sample)
+		share := (w.tails[0] - w.from(own.end, own)) / float64(count)
+		addAround(to, watched[own.start:own.end], position-own.start+1, count-count/2, share)
+		addAround(to, watched[own.start:own.end], position-own.start+own.len()-count/2, count/2, share)
+	}
+	for start := own.end; start < min(len(watched), own.end+w.ahead); {
+		later := tieAt(times, start)
+		count := min(later.len(), w.sample)
+		share := (w.from(later.start, own) - w.from(later.end, own)) / float64(count)
+		addAround(to, watched[later.start:later.end], position*count, count, share)
+		start = later.end
+	}
+}
+
+// addAround adds an amount to count items of a ring, from the first on.
+func addAround(to *tally, ring []int32, first, count int, amount float64) {
+	for i := range count {
+		to.add(ring[(first+i)%len(ring)], amount)
+	}
 }

@@ -17,8 +17,15 @@ func (e Episode) compare(other Episode) int {
 	return cmp.Or(strings.Compare(e.Series, other.Series), cmp.Compare(e.Season, other.Season), cmp.Compare(e.Number, other.Number))
 }
 
+// progress is a user's latest watch of a series.
+type progress struct {
+	position int // among the episodes
+	when     int64
+}
+
 // Following returns, for each user, the first unwatched episode after their latest of each series
-// within the window. The series that they watched last comes first. It puts the episodes in order.
+// within the window. Of episodes that were watched at one time, the furthest is the latest. The series
+// that they watched last comes first. It puts the episodes in order.
 func Following(t *Trainer, episodes []Episode, window time.Duration, keep int) [][]string {
 	slices.SortFunc(episodes, func(a, b Episode) int { return cmp.Or(a.compare(b), strings.Compare(a.ID, b.ID)) })
 	// Items with the same numbers, such as two cuts, are one episode, and go by the position of the first.
@@ -34,17 +41,27 @@ func Following(t *Trainer, episodes []Episode, window time.Duration, keep int) [
 	lists := make([][]string, len(t.Users))
 	t.InParallel("following series", len(t.Users), func() func(int) {
 		return func(user int) {
-			watched, followed := map[int]bool{}, map[string]bool{}
-			var recent []int
+			watched := map[int]bool{}
+			reached := map[string]progress{} // by series
+			var recent []string
 			for i, item := range slices.Backward(t.Watched(user)) {
-				if at, ok := positions[t.Items[item]]; ok {
-					if watched[at] = true; t.Times(user)[i] >= t.since(window) && !followed[distinct[at].Series] {
-						recent, followed[distinct[at].Series] = append(recent, at), true
-					}
+				position, ok := positions[t.Items[item]]
+				if !ok {
+					continue
+				}
+				watched[position] = true
+				series, when := distinct[position].Series, t.Times(user)[i]
+				latest, followed := reached[series]
+				switch {
+				case !followed && when >= t.since(window):
+					recent = append(recent, series)
+					reached[series] = progress{position, when}
+				case followed && when == latest.when:
+					reached[series] = progress{max(position, latest.position), when}
 				}
 			}
-			for _, at := range recent {
-				series := distinct[at].Series
+			for _, series := range recent {
+				at := reached[series].position
 				for watched[at] {
 					at++
 				}

@@ -5,7 +5,6 @@
 package model
 
 import (
-	"iter"
 	"math"
 	"reflect"
 	"time"
@@ -81,25 +80,4 @@ func (t *Trainer) userLists(task string, keep int, newWorker func() func(user in
 			offer(user, best)
 		}
 	})
-}
-
-// Recency says which of a user's watches their list is made from.
-type Recency struct {
-	Count int     // of the latest
-	Decay float64 // the weight of each against the one after it
-}
-
-// seeds yields the items of a user's latest watches below a number, with their weights.
-func (r Recency) seeds(watched []int32, below int) iter.Seq2[int, float64] {
-	return func(yield func(int, float64) bool) {
-		weight, taken := 1.0, 0
-		for i := len(watched) - 1; i >= 0 && taken < r.Count; i-- {
-			if item := int(watched[i]); item < below {
-				if !yield(item, weight) {
-					return
-				}
-				weight, taken = weight*r.Decay, taken+1
-			}
-		}
-	}
 }

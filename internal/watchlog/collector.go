@@ -2,9 +2,12 @@ package watchlog
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/internal/limit"
 )
@@ -65,11 +68,20 @@ func (c *Collector) Finish(keep Repeats) *Log {
 	users, items := c.users.ids, c.items.ids
 	l := &Log{Known: items}
 	kept := make([]int32, len(items)) // by item: the position of the watch to keep, among the present user's
+	itemHashes := make([]uint64, len(items))
+	for item, id := range items {
+		itemHashes[item] = xxhash.Sum64String(id)
+	}
 	for _, user := range sortedPositions(len(users), func(a, b int32) int { return strings.Compare(users[a], users[b]) }) {
 		watches := c.watches[user]
+		userHash := xxhash.Sum64String(users[user])
 		slices.SortFunc(watches, func(a, b watch) int {
 			if a.at != b.at {
 				return cmp.Compare(a.at, b.at)
+			}
+			byLot := cmp.Compare(lot(userHash, itemHashes[a.item]), lot(userHash, itemHashes[b.item]))
+			if byLot != 0 {
+				return byLot
 			}
 			return strings.Compare(items[a.item], items[b.item])
 		})
@@ -91,4 +103,13 @@ func (c *Collector) Finish(keep Repeats) *Log {
 	*c = Collector{}
 	l.index()
 	return l
+}
+
+// lot orders a user's watches of one time. Any order that users had in common, such as that of the ids
+// or of the rows, would be a pattern for a model to learn.
+func lot(userHash, itemHash uint64) uint64 {
+	var both [16]byte
+	binary.LittleEndian.PutUint64(both[:], userHash)
+	binary.LittleEndian.PutUint64(both[8:], itemHash)
+	return xxhash.Sum64(both[:])
 }

@@ -23,7 +23,7 @@ type Log struct {
 	audiences [][]int32 // by item
 }
 
-// Watched returns a user's items, oldest first. Those of one time are in the order of their ids.
+// Watched returns a user's items, oldest first. Those of one time are shuffled, by a hash of the user and the item.
 func (l *Log) Watched(user int) []int32 { return l.items[user] }
 
 // Times returns when the user watched each of Watched.

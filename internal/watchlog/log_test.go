@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -33,7 +34,7 @@ func spell(l *Log, lists func(user int) []int32) string {
 }
 
 func TestOrderAndRepeats(t *testing.T) {
-	watches := strings.Split("b 9 5,b 10 5,a x 3,a 9 1,a 9 4,a 9 4,b 007 6", ",")
+	watches := strings.Split("b 9 5,b 10 4,a x 3,a 9 1,a 9 4,a 9 4,b 007 6", ",")
 	for keep, want := range map[Repeats]string{Earliest: "a 9 x, b 10 9 007", Latest: "a x 9, b 10 9 007"} {
 		l := collect(t, keep, watches)
 		if got := spell(l, l.Watched); got != want || fmt.Sprint(l.Items, l.Audience(0), l.End, l.Len()) != "[9 007 10 x] [0 1] 6 5" {
@@ -62,5 +63,30 @@ func TestSplitLeavesNoTraceOfWhatIsHeldOut(t *testing.T) {
 	}
 	if l.Items[0] != "z" || strings.Join(rest.Items, "") != "abcpqrstuvwxz" || rest.End != 8 {
 		t.Errorf("the order of the items is %v, and the end %d", rest.Items, rest.End)
+	}
+}
+
+func TestTiesFollowNeitherTheIDsNorTheRows(t *testing.T) {
+	var watches []string
+	for user := range 1000 {
+		for _, item := range "abcde" {
+			watches = append(watches, fmt.Sprintf("%d %c 7", user, item))
+		}
+	}
+	l := collect(t, Earliest, watches)
+	rest, held := l.Split()
+	heldOut, last := map[string]int{}, map[string]int{}
+	for user := range l.Users {
+		heldOut[rest.Known[held[user][0]]]++
+		last[rest.Items[rest.Watched(user)[3]]]++
+	}
+	for _, item := range l.Items {
+		if min(heldOut[item], last[item]) < 150 || max(heldOut[item], last[item]) > 250 {
+			t.Errorf("%s is held out for %d users of 1000, and is the last of the rest for %d", item, heldOut[item], last[item])
+		}
+	}
+	slices.Reverse(watches)
+	if !reflect.DeepEqual(l, collect(t, Earliest, watches)) {
+		t.Error("the order of the rows changes the log")
 	}
 }
