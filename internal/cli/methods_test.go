@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -61,8 +62,36 @@ scenes:
 func TestTheFurthestEpisodeOfOneTimeCounts(t *testing.T) {
 	s := emptySite(t, keyed("next", "{method: next_episode, series: video.series, episode: video.episode}"))
 	s.load("video", "key,series,episode\npilot,S,1\nsecond,S,2\nmiddle,S,3\nfinale,S,4\n")
-	s.build(logHeader + rowsOf(20, func(i int) (string, string, int64) { return fmt.Sprint(i / 2), []string{"pilot", "middle"}[i%2], newYear }))
+	s.build(logHeader + rowsOf(20, func(i int) (string, string, int64) {
+		return fmt.Sprint(i / 2), []string{"pilot", "middle"}[i%2], newYear
+	}))
 	for user := range 10 {
 		s.expectList("next", fmt.Sprint(user), "finale")
+	}
+}
+
+func TestACrawlerMakesNoList(t *testing.T) {
+	forItems := []string{"cosine", "ease", "next"}
+	forUsers := []string{"personal_cosine", "personal_ease", "personal_als"}
+	sources := []string{keyed("history", "history"), "hot: {type: list, key: hot, build: {method: hot, half_life: 1h}}"}
+	for _, method := range slices.Concat(forItems, forUsers) {
+		sources = append(sources, keyed(method, method))
+	}
+	s := emptySite(t, sources...)
+	s.save("more.yaml", `scenes: {unseen: {recall: [{from: '["v0", "v1999", "new"]'}], never: [history], timeout: 1m}}`)
+	people := logOf("ann v0 01, ann v1 01, bob v0 01, bob v1 01, cy v0 01")
+	crawl := rowsOf(2000, func(i int) (string, string, int64) { return "spider", fmt.Sprint("v", i), newYear + 60*int64(i) })
+	if notes := s.build(people + crawl); !strings.Contains(notes, `"spider" (2 of 2000)`) {
+		t.Errorf("the notes are %s", notes)
+	}
+	s.expectList("unseen", "spider", "new")
+	s.expectList("hot", "", "v0 v1")
+	for _, method := range forItems {
+		s.expectList(method, "v0", "v1")
+		s.expectList(method, "v1990", "")
+	}
+	for _, method := range forUsers {
+		s.expectList(method, "cy", "v1")
+		s.expectList(method, "spider", "")
 	}
 }

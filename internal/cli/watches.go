@@ -2,7 +2,9 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -51,7 +53,25 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	} else if end.Year() == 1970 {
 		a.notef("note: those hardly look like times; if --time names the right column, only their order means anything")
 	}
+	a.noteCrawlers(log)
 	return log, nil
+}
+
+func (a *app) noteCrawlers(log *watchlog.Log) {
+	const mostNamed = 10
+	if len(log.Crawlers) == 0 {
+		return
+	}
+	var names []string
+	for _, user := range log.Crawlers[:min(len(log.Crawlers), mostNamed)] {
+		counted, _ := log.Counted(user)
+		names = append(names, fmt.Sprintf("%.100q (%d of %d)", log.Users[user], len(counted), len(log.Watched(user))))
+	}
+	if unnamed := len(log.Crawlers) - len(names); unnamed > 0 {
+		names = append(names, fmt.Sprintf("and %d more", unnamed))
+	}
+	a.notef("note: these users watched as much as crawlers do, so only some of their watches count for other users' lists: %s",
+		strings.Join(names, ", "))
 }
 
 // saveLog does not replace a file, which could be the log itself.

@@ -71,8 +71,9 @@ func (s *Split) Held() (n int) {
 func (s *Split) mostWatched() (pages [][]int32) {
 	for _, user := range s.users {
 		var page []int32
+		watched := slices.Sorted(slices.Values(s.Train.Watched(user)))
 		for item := int32(0); len(page) < s.Top && int(item) < len(s.Train.Known); item++ {
-			if _, watched := slices.BinarySearch(s.Train.Audience(int(item)), int32(user)); !watched {
+			if _, found := slices.BinarySearch(watched, item); !found {
 				page = append(page, item)
 			}
 		}

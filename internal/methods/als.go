@@ -38,7 +38,7 @@ var alsVectors = plan.MethodKind{
 		a := alsOf(o)
 		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			vectors := a.Vectors(t)
-			return plan.Values{Fillings: t.Items, Cell: func(item int) *value.Cell {
+			return plan.Values{Fillings: t.Items[:t.CountedItems], Cell: func(item int) *value.Cell {
 				return value.Heap.NewCell(value.Value{Ref: vectors.RawRowView(item)})
 			}}
 		}}

@@ -25,16 +25,16 @@ const gradientSteps = 3
 
 func (a ALS) fit(t *Trainer) factors {
 	return fitOnce(t, a, func() factors {
-		f := factors{mat.NewDense(len(t.Users), a.Factors, nil), mat.NewDense(len(t.Items), a.Factors, nil)}
+		f := factors{mat.NewDense(len(t.Users), a.Factors, nil), mat.NewDense(t.CountedItems, a.Factors, nil)}
 		random := rand.New(rand.NewPCG(1, 1))
-		for item := range t.Items {
+		for item := range t.CountedItems {
 			for i := range a.Factors {
 				f.items.Set(item, i, 0.01*random.NormFloat64())
 			}
 		}
 		for sweep := range a.Sweeps {
 			task := fmt.Sprintf("sweep %d of %d", sweep+1, a.Sweeps)
-			a.improve(t, task+", users", f.users, f.items, t.Watched)
+			a.improve(t, task+", users", f.users, f.items, t.countedItems)
 			a.improve(t, task+", items", f.items, f.users, t.Audience)
 		}
 		return f
@@ -86,7 +86,7 @@ func (a ALS) Personal(t *Trainer, keep int) [][]Scored {
 		item int
 		of   float64
 	}
-	lengths := make([]length, len(t.Items))
+	lengths := make([]length, t.CountedItems)
 	for item := range lengths {
 		lengths[item] = length{item, floats.Norm(f.items.RawRowView(item), 2)}
 	}

@@ -20,7 +20,7 @@ func (c Cosine) Similar(t *Trainer) [][]Scored {
 			shared := newTally(len(t.Items))
 			return func(item int, best *top) {
 				for _, user := range t.Audience(item) {
-					for _, other := range t.Watched(int(user)) {
+					for _, other := range t.countedItems(int(user)) {
 						shared.add(other, 1)
 					}
 				}
@@ -38,7 +38,7 @@ func (c Cosine) Personal(t *Trainer, from Recency, keep int) [][]Scored {
 	return t.userLists("ranking", keep, func() func(int, *top) {
 		sums := newTally(len(t.Items))
 		return func(user int, best *top) {
-			for item, weight := range from.seeds(t, user, len(t.Items)) {
+			for item, weight := range from.seeds(t, user, t.CountedItems) {
 				for _, neighbour := range similar[item] {
 					sums.add(neighbour.Item, weight*float64(neighbour.Score))
 				}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"iter"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -32,17 +33,17 @@ type weighted = iter.Seq2[int, float64]
 
 func (e EASE) fit(t *Trainer) *precision {
 	return fitOnce(t, e, func() *precision {
-		if len(t.Users) <= e.Size && len(t.Users) < len(t.Items) {
+		if len(t.Users) <= e.Size && len(t.Users) < t.CountedItems {
 			return e.byUsers(t)
 		}
-		return e.byItems(t, min(len(t.Items), e.Size))
+		return e.byItems(t, min(t.CountedItems, e.Size))
 	})
 }
 
 // addShared adds to each item of a row how many users watched both it and the given one.
 func (t *Trainer) addShared(item int, row []float64) {
 	for _, user := range t.Audience(item) {
-		for _, other := range t.Watched(int(user)) {
+		for _, other := range t.countedItems(int(user)) {
 			if int(other) < len(row) {
 				row[other]++
 			}
@@ -71,7 +72,7 @@ func (e EASE) byItems(t *Trainer, n int) *precision {
 // byUsers inverts the smaller matrix K = XXᵀ + Lambda × I. By Woodbury's identity, P = (I - XᵀK⁻¹X) / Lambda.
 func (e EASE) byUsers(t *Trainer) *precision {
 	inverse := t.ridgeInverse(len(t.Users), e.Lambda, func(user int, row []float64) {
-		for _, item := range t.Watched(user) {
+		for _, item := range t.countedItems(user) {
 			for _, other := range t.Audience(int(item)) {
 				row[other]++
 			}
@@ -83,8 +84,8 @@ func (e EASE) byUsers(t *Trainer) *precision {
 		}
 		return sum
 	}
-	p := &precision{diagonal: make([]float64, len(t.Items))}
-	t.InParallel("weighing items", len(t.Items), func() func(int) {
+	p := &precision{diagonal: make([]float64, t.CountedItems)}
+	t.InParallel("weighing items", t.CountedItems, func() func(int) {
 		return func(item int) {
 			explained := 0.0
 			for _, user := range t.Audience(item) {
@@ -94,7 +95,7 @@ func (e EASE) byUsers(t *Trainer) *precision {
 		}
 	})
 	p.newProduct = func() func(weighted) []float64 {
-		product, users, solved := make([]float64, len(t.Items)), newTally(len(t.Users)), make([]float64, len(t.Users))
+		product, users, solved := make([]float64, t.CountedItems), newTally(len(t.Users)), make([]float64, len(t.Users))
 		return func(seeds weighted) []float64 {
 			clear(product)
 			clear(solved)
@@ -143,7 +144,8 @@ func (e EASE) Similar(t *Trainer, keep int) [][]Scored {
 			p.offer(times(func(yield func(int, float64) bool) { yield(item, 1) }), best)
 		}
 	})
-	return append(all, e.ofTheRest(t, p, keep)...)
+	uncounted := make([][]Scored, len(t.Items)-t.CountedItems)
+	return slices.Concat(all, e.ofTheRest(t, p, keep), uncounted)
 }
 
 // ofTheRest borders P by one item at a time. With c the users that the item shares with each in the model,
@@ -151,7 +153,7 @@ func (e EASE) Similar(t *Trainer, keep int) [][]Scored {
 func (e EASE) ofTheRest(t *Trainer, p *precision, keep int) [][]Scored {
 	const batch = 64 // so that P is read from memory once for them all
 	n := len(p.diagonal)
-	lists := make([][]Scored, len(t.Items)-n)
+	lists := make([][]Scored, t.CountedItems-n)
 	t.InParallel("ranking for rare items", (len(lists)+batch-1)/batch, func() func(int) {
 		shared, products, best := mat.NewDense(batch, n, nil), mat.NewDense(batch, n, nil), newTop(n, keep)
 		return func(number int) {

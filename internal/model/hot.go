@@ -6,16 +6,17 @@ import (
 	"time"
 )
 
-// Hot returns every item, hottest first. A watch at the end of the log counts 1, and
+// Hot returns every item that counts, hottest first. A watch at the end of the log counts 1, and
 // half as much for each half-life before that.
 func Hot(t *Trainer, halfLife time.Duration) []Scored {
-	heat := make([]float64, len(t.Items))
+	heat := make([]float64, t.CountedItems)
 	for user := range t.Users {
-		for i, item := range t.Watched(user) {
+		items, times := t.Counted(user)
+		for i, item := range items {
 			if halfLife == Unbounded {
 				heat[item]++
 			} else {
-				heat[item] += math.Exp2(float64(t.Times(user)[i]-t.End) / float64(halfLife.Milliseconds()))
+				heat[item] += math.Exp2(float64(times[i]-t.End) / float64(halfLife.Milliseconds()))
 			}
 		}
 	}

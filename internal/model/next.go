@@ -19,8 +19,9 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 	type place struct{ user, at int32 }
 	places := make([][]place, len(t.Items))
 	for user := range t.Users {
-		first, _ := slices.BinarySearch(t.Times(user), t.since(n.Window))
-		for at, item := range t.Watched(user)[first:] {
+		items, times := t.Counted(user)
+		first, _ := slices.BinarySearch(times, t.since(n.Window))
+		for at, item := range items[first:] {
 			places[item] = append(places[item], place{int32(user), int32(first + at)})
 		}
 	}
@@ -29,7 +30,8 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 		followers := newTally(len(t.Items))
 		return func(item int, best *top) {
 			for _, p := range places[item] {
-				weights.addFollowers(followers, t.Watched(int(p.user)), t.Times(int(p.user)), int(p.at))
+				items, times := t.Counted(int(p.user))
+				weights.addFollowers(followers, items, times, int(p.at))
 			}
 			for other, sum := range followers.drain {
 				best.offer(other, sum/(float64(len(places[item]))+n.Shrink))

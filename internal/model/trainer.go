@@ -39,6 +39,12 @@ func fitOnce[Model any](t *Trainer, settings any, train func() Model) Model {
 	return t.latest[kind].model.(Model)
 }
 
+// countedItems returns the items of a user that models learn from.
+func (t *Trainer) countedItems(user int) []int32 {
+	items, _ := t.Counted(user)
+	return items
+}
+
 // since returns the time at which a window begins.
 func (t *Trainer) since(window time.Duration) int64 {
 	if window == Unbounded {

@@ -11,16 +11,27 @@ import (
 // Items, which depend on the watches and not on the order that they came in. It never changes.
 type Log struct {
 	Users []string // in the order of their ids
-	// Items has the most watched first, and then goes by id, so that the lower number wins a tie of scores.
+	// Items has the most counted watches first, and then goes by id, so that the lower number wins a tie of scores.
 	Items []string
+	// CountedItems is how many of Items have a watch that counts. The rest were watched only by crawlers.
+	CountedItems int
 	// Known is Items, and then those whose watches have all been held out. No model may see these.
 	Known []string
 	// End is the time of the latest watch. Times are Unix milliseconds.
 	End int64
+	// Crawlers are the users who have too many watches for all to count, the heaviest first.
+	Crawlers []int
 
 	items     [][]int32 // by user
 	times     [][]int64
-	audiences [][]int32 // by item
+	audiences [][]int32        // by item
+	capped    map[int]sequence // by crawler
+}
+
+// sequence is some of one user's watches, oldest first.
+type sequence struct {
+	items []int32
+	times []int64
 }
 
 // Watched returns a user's items, oldest first. Those of one time are shuffled, by a hash of the user and the item.
@@ -29,7 +40,15 @@ func (l *Log) Watched(user int) []int32 { return l.items[user] }
 // Times returns when the user watched each of Watched.
 func (l *Log) Times(user int) []int64 { return l.times[user] }
 
-// Audience returns the users who watched an item, in order.
+// Counted returns the watches of a user that models may learn from. Only a crawler has fewer than Watched.
+func (l *Log) Counted(user int) (items []int32, times []int64) {
+	if s, ok := l.capped[user]; ok {
+		return s.items, s.times
+	}
+	return l.items[user], l.times[user]
+}
+
+// Audience returns the users whose watch of an item counts, in order.
 func (l *Log) Audience(item int) []int32 { return l.audiences[item] }
 
 // Len returns the number of watches.
@@ -49,42 +68,59 @@ func (l *Log) Split() (rest *Log, held [][]int32) {
 		items = slices.Clone(items)
 		rest.items, rest.times, held = append(rest.items, items[:cut]), append(rest.times, l.times[user][:cut]), append(held, items[cut:])
 	}
-	renumber(held, rest.index())
+	renumber(rest.index(), held...)
 	return rest, held
 }
 
 // index puts the items in order, and works out all that follows from the watches. It returns each
 // item's new number.
 func (l *Log) index() (numbers []int32) {
+	l.capCrawlers()
 	counts := make([]int, len(l.Known))
+	watched := make([]int, len(l.Known)) // 1 or 0
 	l.End = l.times[0][0]
 	for user, items := range l.items {
 		for _, item := range items {
+			watched[item] = 1
+		}
+		counted, _ := l.Counted(user)
+		for _, item := range counted {
 			counts[item]++
 		}
 		l.End = max(l.End, l.times[user][len(items)-1])
 	}
 	order := sortedPositions(len(l.Known), func(a, b int32) int {
-		return cmp.Or(counts[b]-counts[a], strings.Compare(l.Known[a], l.Known[b]))
+		return cmp.Or(counts[b]-counts[a], watched[b]-watched[a], strings.Compare(l.Known[a], l.Known[b]))
 	})
 	ids := l.Known
-	l.Known, l.audiences, numbers = make([]string, len(ids)), make([][]int32, len(ids)), make([]int32, len(ids))
+	l.Known = make([]string, len(ids))
+	l.audiences = make([][]int32, len(ids))
+	numbers = make([]int32, len(ids))
 	for number, old := range order {
-		l.Known[number], l.audiences[number], numbers[old] = ids[old], make([]int32, 0, counts[old]), int32(number)
-		if counts[old] > 0 {
+		l.Known[number] = ids[old]
+		l.audiences[number] = make([]int32, 0, counts[old])
+		numbers[old] = int32(number)
+		if watched[old] > 0 {
 			l.Items = l.Known[:number+1]
 		}
+		if counts[old] > 0 {
+			l.CountedItems++
+		}
 	}
-	renumber(l.items, numbers)
-	for user, items := range l.items {
-		for _, item := range items {
+	renumber(numbers, l.items...)
+	for _, s := range l.capped {
+		renumber(numbers, s.items)
+	}
+	for user := range l.Users {
+		counted, _ := l.Counted(user)
+		for _, item := range counted {
 			l.audiences[item] = append(l.audiences[item], int32(user))
 		}
 	}
 	return numbers
 }
 
-func renumber(lists [][]int32, numbers []int32) {
+func renumber(numbers []int32, lists ...[]int32) {
 	for _, items := range lists {
 		for i, item := range items {
 			items[i] = numbers[item]
