@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // newYear is 1 January 2024, as a Unix time.
@@ -93,5 +94,38 @@ func TestACrawlerMakesNoList(t *testing.T) {
 	for _, method := range forUsers {
 		s.expectList(method, "cy", "v1")
 		s.expectList(method, "spider", "")
+	}
+}
+
+func TestOneLateRowDecidesNothing(t *testing.T) {
+	now := time.Now().Unix()
+	for _, c := range []struct {
+		crowd, late        int64
+		note, hot, history string
+	}{
+		{now, now + 50*365*86400, "passed over 1 row from the future", "b a", ""},
+		{now, now + 14*3600, "took 1 row a few hours ahead", "b a junk", "junk"},
+		{newYear - 1000*86400, newYear, "took 1 watch long after the rest", "b a junk", "junk"},
+	} {
+		s := emptySite(t, keyed("history", "history"), keyed("after", "{method: next, window: 6h}"),
+			"hot: {type: list, key: hot, build: {method: hot, half_life: 1h}}")
+		log := logHeader + fmt.Sprintf("x,junk,%d\n", c.late) + rowsOf(40, func(i int) (string, string, int64) {
+			return fmt.Sprint(i / 2), []string{"a", "b"}[i%2], c.crowd - 120 + int64(i%2)*60
+		})
+		if notes := s.build(log); !strings.Contains(notes, c.note) {
+			t.Errorf("the notes are %s, want %s", notes, c.note)
+		}
+		s.expectList("hot", "", c.hot)
+		s.expectList("after", "a", "b")
+		s.expectList("history", "x", c.history)
+	}
+}
+
+func TestALogThatIsAllInTheFutureIsRefused(t *testing.T) {
+	s := emptySite(t, keyed("history", "history"))
+	for _, command := range []string{"build", "eval"} {
+		if status, _, stderr := s.run(logHeader+"ann,a,2999-01-01\n", command, "-"); status != 1 || !strings.Contains(stderr, "every watch is in the future") {
+			t.Errorf("%s: %s", command, stderr)
+		}
 	}
 }

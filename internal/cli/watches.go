@@ -34,10 +34,13 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	if err != nil {
 		return nil, err
 	}
-	var watches watchlog.Collector
-	f.Reading, f.Until = bar.reading, f.until.Time
+	f.Reading = bar.reading
+	f.Until = f.until.Time
+	f.Now = time.Now()
+	watches := watchlog.Collector{Now: f.Now}
 	summary, err := importer.ReadLog(in, f.LogOptions, f.Options, watches.Add)
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return nil, err
 	}
 	for _, note := range summary.Notes {
@@ -47,10 +50,10 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	end := time.UnixMilli(log.End).UTC()
 	a.notef("read %s: %s of %s by %s, up to %s", plural(summary.Rows, "row"),
 		plural(log.Len(), "distinct watch"), plural(len(log.Items), "item"), plural(len(log.Users), "user"), end.Format(time.DateTime))
-	if ahead := time.Until(end); ahead > 5*time.Minute {
-		a.notef("note: that is %s from now, and windows and half-lives count back from it. Times with no offset are read as UTC, "+
-			"and --until leaves out those that are wrong", duration(ahead.Round(time.Minute)))
-	} else if end.Year() == 1970 {
+	if log.Strays > 0 {
+		a.notef("note: took %s long after the rest of the log as watched at its end", plural(log.Strays, "watch"))
+	}
+	if end.Year() == 1970 {
 		a.notef("note: those hardly look like times; if --time names the right column, only their order means anything")
 	}
 	a.noteCrawlers(log)

@@ -18,6 +18,7 @@ type LogOptions struct {
 	User, Item, Time string // columns, where they do not have those names
 	SkipBlank        bool
 	Until            time.Time // zero for no end
+	Now              time.Time // what shows a row to be from the future; zero to take any time
 }
 
 // nullIDs are how databases export an id that is missing. As a user, it would join all who are not logged in.
@@ -26,63 +27,126 @@ var nullIDs = []string{"NULL", "null", `\N`}
 // doubtfulIDs are how pandas, R and spreadsheets do. They could be real, so they are only noted.
 var doubtfulIDs = []string{"NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A"}
 
+// mostAhead is how far past the clock a real watch can seem to be. A local time with no offset is read
+// as UTC, which puts it up to 14 hours ahead. The other hour is for clocks that are off.
+const mostAhead = 15 * time.Hour
+
+// logReader turns the rows of a log into watches.
+type logReader struct {
+	LogOptions
+	layout           *layout
+	user, item, when *column
+	add              func(user, item string, at int64) error
+
+	rows                int
+	blank, late, future int // rows that were left out
+	ahead               int // rows that are kept, though they are past the clock
+	firstFuture         string
+	doubtful            string
+}
+
 // ReadLog hands each row of a watch log to add, with its time in Unix milliseconds. The ids share
 // their memory with the rest of the row. An error starts with its file and line.
 func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at int64) error) (Summary, error) {
 	l := &layout{encoding: o.Encoding}
-	user := l.add(o, log.User, "user", "--user COLUMN", value.TextType, true)
-	item := l.add(o, log.Item, "item", "--item COLUMN", value.TextType, true)
-	when := l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, true)
-	blank, late, doubtful := 0, 0, ""
-	addRow := func(r row) error {
-		if i := slices.IndexFunc(r.cells, func(x cell) bool { return x.blank() || slices.Contains(nullIDs, x.text) }); i >= 0 {
-			if blank++; log.SkipBlank {
-				return nil
-			}
-			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", l.columns[i].name)
-		}
-		userID, userErr := id(user, r.cells[user.index])
-		itemID, itemErr := id(item, r.cells[item.index])
-		at, timeErr := watchTime(when, r.cells[when.index])
-		if err := cmp.Or(userErr, itemErr, timeErr); err != nil {
-			return err
-		} else if !log.Until.IsZero() && at > log.Until.UnixMilli() {
-			late++
-			return nil
-		}
-		for _, id := range [...]string{userID, itemID} {
-			if doubtful == "" && slices.Contains(doubtfulIDs, id) {
-				doubtful = strings.Clone(id)
-			}
-		}
-		return add(userID, itemID, at)
-	}
+	reader := &logReader{LogOptions: log, layout: l, add: add}
+	reader.user = l.add(o, log.User, "user", "--user COLUMN", value.TextType, true)
+	reader.item = l.add(o, log.Item, "item", "--item COLUMN", value.TextType, true)
+	reader.when = l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, true)
 
-	pass, count := &reading{Input: in, layout: l, options: o}, 0
+	pass := &reading{Input: in, layout: l, options: o}
 	for r, err := range pass.rows() {
-		if err == nil {
-			if count, err = count+1, addRow(r); err != nil {
-				err = &lineError{r.line, err}
-			}
-		}
 		if err != nil {
 			return Summary{}, pass.explain(err)
 		}
+		if err := reader.read(r); err != nil {
+			return Summary{}, pass.explain(&lineError{r.line, err})
+		}
 	}
-	notes := l.notes(pass.place)
-	if doubtful != "" {
-		notes = append(notes, fmt.Sprintf("%q was taken as an id; if it means that there is none, leave such cells empty and give --skip-blank", doubtful))
+	if err := reader.finish(); err != nil {
+		return Summary{}, pass.explain(err)
 	}
-	if blank > 0 {
-		notes = append(notes, fmt.Sprintf("passed over %s with no user, item or time", english.Plural(blank, "row", "")))
+	return Summary{Rows: reader.rows, Notes: append(l.notes(pass.place), reader.notes()...)}, nil
+}
+
+func (l *logReader) read(r row) error {
+	l.rows++
+	if err := l.checkFilled(r); err != nil {
+		l.blank++
+		if l.SkipBlank {
+			return nil
+		}
+		return err
 	}
-	if late > 0 {
-		notes = append(notes, fmt.Sprintf("passed over %s after --until", english.Plural(late, "row", "")))
+	user, userErr := id(l.user, r.cells[l.user.index])
+	item, itemErr := id(l.item, r.cells[l.item.index])
+	at, timeErr := watchTime(l.when, r.cells[l.when.index])
+	if err := cmp.Or(userErr, itemErr, timeErr); err != nil {
+		return err
 	}
-	if count == blank+late {
-		return Summary{}, fmt.Errorf("%s: the log has no watches to use, in %d rows", in.Name, count)
+	isPast := func(bound time.Time, margin time.Duration) bool {
+		return !bound.IsZero() && at > bound.UnixMilli()+margin.Milliseconds()
 	}
-	return Summary{Rows: count, Notes: notes}, nil
+	switch {
+	case isPast(l.Until, 0):
+		l.late++
+		return nil
+	case isPast(l.Now, mostAhead):
+		if l.future == 0 {
+			l.firstFuture = time.UnixMilli(at).UTC().Format(time.DateTime)
+		}
+		l.future++
+		return nil
+	case isPast(l.Now, 5*time.Minute):
+		l.ahead++
+	}
+	for _, id := range [...]string{user, item} {
+		if l.doubtful == "" && slices.Contains(doubtfulIDs, id) {
+			l.doubtful = strings.Clone(id)
+		}
+	}
+	return l.add(user, item, at)
+}
+
+// checkFilled returns an error if a row lacks its user, item or time.
+func (l *logReader) checkFilled(r row) error {
+	for i, x := range r.cells {
+		if x.blank() || slices.Contains(nullIDs, x.text) {
+			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", l.layout.columns[i].name)
+		}
+	}
+	return nil
+}
+
+func (l *logReader) finish() error {
+	switch {
+	case l.rows > l.blank+l.late+l.future:
+		return nil
+	case l.future > 0:
+		return fmt.Errorf("every watch is in the future: the first is at %s, and the clock says %s UTC. Check the column %q, and the clock",
+			l.firstFuture, l.Now.UTC().Format(time.DateTime), l.when.name)
+	}
+	return fmt.Errorf("the log has no watches to use, in %d rows", l.rows)
+}
+
+func (l *logReader) notes() (notes []string) {
+	rows := func(n int) string { return english.Plural(n, "row", "") }
+	if l.doubtful != "" {
+		notes = append(notes, fmt.Sprintf("%q was taken as an id; if it means that there is none, leave such cells empty and give --skip-blank", l.doubtful))
+	}
+	if l.blank > 0 {
+		notes = append(notes, fmt.Sprintf("passed over %s with no user, item or time", rows(l.blank)))
+	}
+	if l.late > 0 {
+		notes = append(notes, fmt.Sprintf("passed over %s after --until", rows(l.late)))
+	}
+	if l.future > 0 {
+		notes = append(notes, fmt.Sprintf("passed over %s from the future, the first at %s", rows(l.future), l.firstFuture))
+	}
+	if l.ahead > 0 {
+		notes = append(notes, fmt.Sprintf("took %s a few hours ahead of the clock as watched just now; times with no offset are read as UTC", rows(l.ahead)))
+	}
+	return notes
 }
 
 func watchTime(c *column, x cell) (int64, error) {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Hot returns every item that counts, hottest first. A watch at the end of the log counts 1, and
+// Hot returns every item that counts, hottest first. A watch at the end of the log, or after it, counts 1, and
 // half as much for each half-life before that.
 func Hot(t *Trainer, halfLife time.Duration) []Scored {
 	heat := make([]float64, t.CountedItems)
@@ -16,7 +16,7 @@ func Hot(t *Trainer, halfLife time.Duration) []Scored {
 			if halfLife == Unbounded {
 				heat[item]++
 			} else {
-				heat[item] += math.Exp2(float64(times[i]-t.End) / float64(halfLife.Milliseconds()))
+				heat[item] += math.Exp2(float64(min(times[i]-t.End, 0)) / float64(halfLife.Milliseconds()))
 			}
 		}
 	}

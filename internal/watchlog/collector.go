@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -14,6 +15,9 @@ import (
 
 // Collector makes a Log of watches that come in any order.
 type Collector struct {
+	// Now is the latest time that a watch can have. The zero time sets no bound.
+	Now time.Time
+
 	users, items numbering
 	watches      [][]watch // by user
 	count        int
@@ -96,6 +100,9 @@ func (c *Collector) Finish(keep Repeats) *Log {
 			if kept[w.item] == int32(i) {
 				watched, times = append(watched, w.item), append(times, w.at)
 			}
+		}
+		if !c.Now.IsZero() {
+			pullBack(times, c.Now.UnixMilli())
 		}
 		l.Users, l.items, l.times = append(l.Users, users[user]), append(l.items, watched), append(l.times, times)
 		c.watches[user] = nil

@@ -17,8 +17,10 @@ type Log struct {
 	CountedItems int
 	// Known is Items, and then those whose watches have all been held out. No model may see these.
 	Known []string
-	// End is the time of the latest watch. Times are Unix milliseconds.
+	// End is the time that windows and half-lives count back from. Times are Unix milliseconds.
 	End int64
+	// Strays is how many counted watches are after End. They count as if they were at it.
+	Strays int
 	// Crawlers are the users who have too many watches for all to count, the heaviest first.
 	Crawlers []int
 
@@ -76,9 +78,9 @@ func (l *Log) Split() (rest *Log, held [][]int32) {
 // item's new number.
 func (l *Log) index() (numbers []int32) {
 	l.capCrawlers()
+	l.findEnd()
 	counts := make([]int, len(l.Known))
 	watched := make([]int, len(l.Known)) // 1 or 0
-	l.End = l.times[0][0]
 	for user, items := range l.items {
 		for _, item := range items {
 			watched[item] = 1
@@ -87,7 +89,6 @@ func (l *Log) index() (numbers []int32) {
 		for _, item := range counted {
 			counts[item]++
 		}
-		l.End = max(l.End, l.times[user][len(items)-1])
 	}
 	order := sortedPositions(len(l.Known), func(a, b int32) int {
 		return cmp.Or(counts[b]-counts[a], watched[b]-watched[a], strings.Compare(l.Known[a], l.Known[b]))
