@@ -135,6 +135,9 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 	if err != nil {
 		return nil, err
 	}
+	if !log.Timed() {
+		a.notef("note: with no times, a random fifth of each user's watches is held out")
+	}
 	split, err := eval.NewSplit(log, f.Protocol)
 	if err == nil && f.saveTraining != "" {
 		err = saveLog(split.Train, f.saveTraining)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -127,5 +129,35 @@ func TestALogThatIsAllInTheFutureIsRefused(t *testing.T) {
 		if status, _, stderr := s.run(logHeader+"ann,a,2999-01-01\n", command, "-"); status != 1 || !strings.Contains(stderr, "every watch is in the future") {
 			t.Errorf("%s: %s", command, stderr)
 		}
+	}
+}
+
+func TestALogWithNoTimesBuildsWhatNeedsNoOrder(t *testing.T) {
+	s := emptySite(t, keyed("history", "history"), keyed("alike", "cosine"), keyed("with", "ease"), keyed("mf", "personal_als"),
+		keyed("cf", "{method: personal_cosine, shrink: 0, recent: 1}"), "hot: {type: list, key: hot, build: hot}",
+		keyed("next", "{method: next_episode, series: video.series, episode: video.episode, window: 1d}"))
+	s.load("video", "key,series,episode\na,S,1\nb,S,2\nc,S,3\nd,S,4\n")
+	if notes := s.build("user,item\nann,c\nann,a\nbob,a\ncy,b\ncy,d\ndee,b\ndee,d\ndee,e\n"); !strings.Contains(notes, "with no times") {
+		t.Errorf("the notes are %s", notes)
+	}
+	s.expectList("history", "bob", "a:0")
+	s.expectList("hot", "", "a:2 b:2 d:2 c:1 e:1")
+	s.expectList("alike", "a", "c")
+	s.expectList("with", "a", "c")
+	s.expectList("cf", "cy", "e:0.7071")
+	s.expectList("next", "ann", "d")
+	s.expect("query mf id=bob limit=1 --json", `"id":"c"`)
+	s.expectFailure("build - --no-time --time ts", 2, "--no-time cannot go with")
+}
+
+func TestEvalOfALogWithNoTimes(t *testing.T) {
+	s := emptySite(t, keyed("cf", "personal_cosine"))
+	saved := filepath.Join(s.data, "training.csv")
+	r, notes := s.eval(tastes(5), "--no-time", "--save-training", saved)
+	if r.Rows[0].HitRate.Value != 1 || !strings.Contains(notes, "a random fifth") {
+		t.Errorf("the rows are %+v, and the notes %s", r.Rows, notes)
+	}
+	if text, _ := os.ReadFile(saved); !strings.HasPrefix(string(text), "user,item\nu0,a") {
+		t.Errorf("it saved %s", text)
 	}
 }

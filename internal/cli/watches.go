@@ -24,9 +24,17 @@ func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.User, "user", "", "the `COLUMN` of who watched, if not user")
 	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of what they watched, if not item")
 	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of when, if not time")
+	flags.BoolVar(&f.NoTime, "no-time", false, "read the log as having no times, whatever its columns are")
 	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "pass over rows that have no user, item or time")
 	flags.Var(&f.until, "until", "pass over watches after this `TIME`")
 	f.fileFlags.register(flags)
+}
+
+func (f *logFlags) finish() error {
+	if f.NoTime && (f.Time != "" || !f.until.IsZero()) {
+		return usagef("--no-time cannot go with --time or --until")
+	}
+	return f.fileFlags.finish()
 }
 
 func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *progress) (*watchlog.Log, error) {
@@ -47,17 +55,27 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 		a.notef("note: %s", note)
 	}
 	log := watches.Finish(repeats)
+	a.noteSize(log, summary.Rows)
+	a.noteCrawlers(log)
+	return log, nil
+}
+
+// noteSize says how much was read, and where the log ends.
+func (a *app) noteSize(log *watchlog.Log, rows int) {
+	size := fmt.Sprintf("read %s: %s of %s by %s", plural(rows, "row"),
+		plural(log.Len(), "distinct watch"), plural(len(log.Items), "item"), plural(len(log.Users), "user"))
+	if !log.Timed() {
+		a.notef("%s, with no times", size)
+		return
+	}
 	end := time.UnixMilli(log.End).UTC()
-	a.notef("read %s: %s of %s by %s, up to %s", plural(summary.Rows, "row"),
-		plural(log.Len(), "distinct watch"), plural(len(log.Items), "item"), plural(len(log.Users), "user"), end.Format(time.DateTime))
+	a.notef("%s, up to %s", size, end.Format(time.DateTime))
 	if log.Strays > 0 {
 		a.notef("note: took %s long after the rest of the log as watched at its end", plural(log.Strays, "watch"))
 	}
 	if end.Year() == 1970 {
-		a.notef("note: those hardly look like times; if --time names the right column, only their order means anything")
+		a.notef("note: those hardly look like dates, so they were read as seconds from any start; --time names another column")
 	}
-	a.noteCrawlers(log)
-	return log, nil
 }
 
 func (a *app) noteCrawlers(log *watchlog.Log) {

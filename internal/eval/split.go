@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -28,13 +29,19 @@ type Split struct {
 	held    [][]int32 // by user
 	users   []int     // who are asked
 	numbers map[string]int32
+	now     time.Time // of every request
 }
 
 // NewSplit splits a log.
 func NewSplit(log *watchlog.Log, p Protocol) (*Split, error) {
 	s := &Split{Protocol: p, numbers: map[string]int32{}}
-	if s.Train, s.held = log.Split(); p.Validate {
+	s.Train, s.held = log.Split()
+	if p.Validate {
 		s.Train, s.held = s.Train.Split()
+	}
+	s.now = time.UnixMilli(s.Train.End)
+	if !log.Timed() {
+		s.now = time.Now()
 	}
 	for user, held := range s.held {
 		if len(held) > 0 {

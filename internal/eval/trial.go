@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -59,7 +58,10 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 	id, watched := t.Train.Users[user], t.Train.Watched(user)
 	in := t.asking.input(id, t.Train.Items[watched[len(watched)-1]])
-	in.Limit, in.Seed, in.Now, in.Patient = t.Top, xxhash.Sum64String(id), time.UnixMilli(t.Train.End), true
+	in.Limit = t.Top
+	in.Seed = xxhash.Sum64String(id)
+	in.Now = t.now
+	in.Patient = true
 	r, err := request.New(t.plan, t.reader, in)
 	if err == nil {
 		defer r.Release()

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 // LogOptions say what to take from a watch log.
 type LogOptions struct {
 	User, Item, Time string // columns, where they do not have those names
+	NoTime           bool   // the log has no times, whatever its columns are
 	SkipBlank        bool
 	Until            time.Time // zero for no end
 	Now              time.Time // what shows a row to be from the future; zero to take any time
@@ -38,6 +40,8 @@ type logReader struct {
 	user, item, when *column
 	add              func(user, item string, at int64) error
 
+	timed               bool     // as the first row shows
+	timeless            []string // the unused columns, once they are known to hold no times
 	rows                int
 	blank, late, future int // rows that were left out
 	ahead               int // rows that are kept, though they are past the clock
@@ -45,14 +49,16 @@ type logReader struct {
 	doubtful            string
 }
 
-// ReadLog hands each row of a watch log to add, with its time in Unix milliseconds. The ids share
-// their memory with the rest of the row. An error starts with its file and line.
+// ReadLog hands each row of a watch log to add, with its time in Unix milliseconds, or 0 if the log has
+// no times. The ids share their memory with the rest of the row. An error starts with its file and line.
 func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at int64) error) (Summary, error) {
 	l := &layout{encoding: o.Encoding}
 	reader := &logReader{LogOptions: log, layout: l, add: add}
 	reader.user = l.add(o, log.User, "user", "--user COLUMN", value.TextType, true)
 	reader.item = l.add(o, log.Item, "item", "--item COLUMN", value.TextType, true)
-	reader.when = l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, true)
+	if !log.NoTime {
+		reader.when = l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, false)
+	}
 
 	pass := &reading{Input: in, layout: l, options: o}
 	for r, err := range pass.rows() {
@@ -70,6 +76,9 @@ func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at
 }
 
 func (l *logReader) read(r row) error {
+	if err := l.checkTimed(r); err != nil {
+		return err
+	}
 	l.rows++
 	if err := l.checkFilled(r); err != nil {
 		l.blank++
@@ -80,7 +89,7 @@ func (l *logReader) read(r row) error {
 	}
 	user, userErr := id(l.user, r.cells[l.user.index])
 	item, itemErr := id(l.item, r.cells[l.item.index])
-	at, timeErr := watchTime(l.when, r.cells[l.when.index])
+	at, timeErr := l.timeOf(r)
 	if err := cmp.Or(userErr, itemErr, timeErr); err != nil {
 		return err
 	}
@@ -108,9 +117,49 @@ func (l *logReader) read(r row) error {
 	return l.add(user, item, at)
 }
 
+// checkTimed has the first row settle whether the log has times. It returns an error if going on
+// without them could lose some.
+func (l *logReader) checkTimed(r row) error {
+	// Rows are read ahead, so the column's position may be that of a later file.
+	hasTime := l.when != nil && (l.when.present() || !r.cells[l.when.index].blank())
+	if l.rows == 0 {
+		l.timed = hasTime
+	}
+	switch {
+	case l.timed:
+		return nil
+	case hasTime:
+		return errors.New("this file has a column of times, but those before it do not; --no-time does without any")
+	case !l.Until.IsZero():
+		return errors.New("--until needs a column of times: name it with --time COLUMN")
+	case l.NoTime || slices.Equal(l.layout.unused, l.timeless):
+		return nil
+	}
+	if others := slices.DeleteFunc(slices.Clone(l.layout.unused), isTimeless); len(others) > 0 {
+		return fmt.Errorf(`there is no column "time", and one of %.200q may have the times: `+
+			"name the right one with --time COLUMN, or give --no-time if there is none", others)
+	}
+	l.timeless = l.layout.unused
+	return nil
+}
+
+// timelessWords end the names of columns that surely hold no times. Times go by too many names to list those.
+var timelessWords = []string{
+	"rating", "score", "stars", "weight", "count", "plays", "views", "clicks", "liked", "label",
+	"id", "name", "title", "genre", "genres", "category", "type", "action", "device", "country", "region",
+}
+
+func isTimeless(column string) bool {
+	name := normal(column)
+	return slices.Contains(timelessWords, name[strings.LastIndex(name, "_")+1:])
+}
+
 // checkFilled returns an error if a row lacks its user, item or time.
 func (l *logReader) checkFilled(r row) error {
 	for i, x := range r.cells {
+		if l.layout.columns[i] == l.when && !l.timed {
+			continue
+		}
 		if x.blank() || slices.Contains(nullIDs, x.text) {
 			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", l.layout.columns[i].name)
 		}
@@ -149,13 +198,17 @@ func (l *logReader) notes() (notes []string) {
 	return notes
 }
 
-func watchTime(c *column, x cell) (int64, error) {
+func (l *logReader) timeOf(r row) (int64, error) {
+	if !l.timed {
+		return 0, nil
+	}
+	x := r.cells[l.when.index]
 	// No watch is dated by its year alone, and among small numbers 1999 must keep its place.
 	if len(x.text) == len("1999") {
 		if seconds, err := strconv.ParseInt(x.text, 10, 64); err == nil {
 			return seconds * 1000, nil
 		}
 	}
-	at, err := needed(c, x)
+	at, err := needed(l.when, x)
 	return int64(at.Num), err
 }

@@ -17,6 +17,8 @@ var next = plan.MethodKind{
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		n := model.Next{Window: span(o["window"]), Ahead: o["ahead"].Int(1, 1000), Decay: o["decay"].NumberIn(0.01, 1), Shrink: shrink(o)}
 		keep := keep(o)
-		return perItem(func(t *model.Trainer) [][]model.Scored { return n.Similar(t, keep) })
+		recipe := perItem(func(t *model.Trainer) [][]model.Scored { return n.Similar(t, keep) })
+		recipe.NeedsTime = true
+		return recipe
 	},
 }

@@ -44,6 +44,8 @@ type Recipe struct {
 	Vector bool
 	// History is the length of a list of the user's own watches, which is what events add to; otherwise 0.
 	History int
+	// NeedsTime marks a recipe that makes nothing true from a log with no times.
+	NeedsTime bool
 	// Catalogue is the source of the records that Make is given, if it needs any. They are those of
 	// the log's items or, with AllRecords, all that there are.
 	Catalogue  *Source

@@ -21,6 +21,7 @@ type Collector struct {
 	users, items numbering
 	watches      [][]watch // by user
 	count        int
+	timed        bool
 }
 
 type watch struct {
@@ -45,11 +46,13 @@ func (n *numbering) of(id string) int32 {
 	return number
 }
 
-// Add adds a watch.
+// Add adds a watch. In a log that has no times, each is at 0.
 func (c *Collector) Add(user, item string, at int64) error {
-	if c.count++; c.count > limit.LogWatches {
+	c.count++
+	if c.count > limit.LogWatches {
 		return fmt.Errorf("the log has more than the limit of %d watches", limit.LogWatches)
 	}
+	c.timed = c.timed || at != 0
 	number := int(c.users.of(user))
 	if number == len(c.watches) {
 		c.watches = append(c.watches, nil)
@@ -70,7 +73,7 @@ const (
 // Finish returns the log, which must have a watch, and uses the collector up.
 func (c *Collector) Finish(keep Repeats) *Log {
 	users, items := c.users.ids, c.items.ids
-	l := &Log{Known: items}
+	l := &Log{Known: items, timed: c.timed}
 	kept := make([]int32, len(items)) // by item: the position of the watch to keep, among the present user's
 	itemHashes := make([]uint64, len(items))
 	for item, id := range items {

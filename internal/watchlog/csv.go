@@ -6,13 +6,18 @@ import (
 	"time"
 )
 
-// WriteCSV writes the log with the columns user, item and time.
+// WriteCSV writes the log with the columns user and item, and time if it has times.
 func (l *Log) WriteCSV(to io.Writer) error {
+	columns := 2
+	if l.timed {
+		columns = 3
+	}
 	w := csv.NewWriter(to)
-	_ = w.Write([]string{"user", "item", "time"}) // Error has the first
+	_ = w.Write([]string{"user", "item", "time"}[:columns]) // Error has the first
 	for user, id := range l.Users {
 		for i, item := range l.items[user] {
-			_ = w.Write([]string{id, l.Items[item], time.UnixMilli(l.times[user][i]).UTC().Format(time.RFC3339Nano)})
+			at := time.UnixMilli(l.times[user][i]).UTC().Format(time.RFC3339Nano)
+			_ = w.Write([]string{id, l.Items[item], at}[:columns])
 		}
 	}
 	w.Flush()

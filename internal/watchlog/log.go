@@ -24,6 +24,7 @@ type Log struct {
 	// Crawlers are the users who have too many watches for all to count, the heaviest first.
 	Crawlers []int
 
+	timed     bool
 	items     [][]int32 // by user
 	times     [][]int64
 	audiences [][]int32        // by item
@@ -35,6 +36,9 @@ type sequence struct {
 	items []int32
 	times []int64
 }
+
+// Timed reports whether the log has times. If it has none, every time is 0, so each user's watches are one tie.
+func (l *Log) Timed() bool { return l.timed }
 
 // Watched returns a user's items, oldest first. Those of one time are shuffled, by a hash of the user and the item.
 func (l *Log) Watched(user int) []int32 { return l.items[user] }
@@ -64,7 +68,7 @@ func (l *Log) Len() (n int) {
 // Split holds out the last fifth, rounded down, of each user's watches. The rest has the same users,
 // and held goes by its numbers.
 func (l *Log) Split() (rest *Log, held [][]int32) {
-	rest = &Log{Users: l.Users, Known: l.Known}
+	rest = &Log{Users: l.Users, Known: l.Known, timed: l.timed}
 	for user, items := range l.items {
 		cut := len(items) - len(items)/5
 		items = slices.Clone(items)
