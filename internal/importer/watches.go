@@ -16,18 +16,17 @@ import (
 
 // LogOptions say what to take from a watch log.
 type LogOptions struct {
-	User, Item, Time string // columns, where they do not have those names
-	NoTime           bool   // the log has no times, whatever its columns are
+	User, Item, Time string   // columns, where they do not have those names
+	NoTime           bool     // the log has no times, whatever its columns are
+	RealIDs          []string // that are ids, though they look like missing ones
 	SkipBlank        bool
 	Until            time.Time // zero for no end
 	Now              time.Time // what shows a row to be from the future; zero to take any time
 }
 
-// nullIDs are how databases export an id that is missing. As a user, it would join all who are not logged in.
-var nullIDs = []string{"NULL", "null", `\N`}
-
-// doubtfulIDs are how pandas, R and spreadsheets do. They could be real, so they are only noted.
-var doubtfulIDs = []string{"NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A"}
+// missingIDs are how databases, data frames, spreadsheets and scripts export an id that is missing.
+// As a user, one would join all who are not logged in.
+var missingIDs = []string{"NULL", "null", `\N`, "NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A", "undefined"}
 
 // mostAhead is how far past the clock a real watch can seem to be. A local time with no offset is read
 // as UTC, which puts it up to 14 hours ahead. The other hour is for clocks that are off.
@@ -46,7 +45,6 @@ type logReader struct {
 	blank, late, future int // rows that were left out
 	ahead               int // rows that are kept, though they are past the clock
 	firstFuture         string
-	doubtful            string
 }
 
 // ReadLog hands each row of a watch log to add, with its time in Unix milliseconds, or 0 if the log has
@@ -109,11 +107,6 @@ func (l *logReader) read(r row) error {
 	case isPast(l.Now, 5*time.Minute):
 		l.ahead++
 	}
-	for _, id := range [...]string{user, item} {
-		if l.doubtful == "" && slices.Contains(doubtfulIDs, id) {
-			l.doubtful = strings.Clone(id)
-		}
-	}
 	return l.add(user, item, at)
 }
 
@@ -156,12 +149,16 @@ func isTimeless(column string) bool {
 
 // checkFilled returns an error if a row lacks its user, item or time.
 func (l *logReader) checkFilled(r row) error {
-	for i, x := range r.cells {
-		if l.layout.columns[i] == l.when && !l.timed {
-			continue
-		}
-		if x.blank() || slices.Contains(nullIDs, x.text) {
-			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", l.layout.columns[i].name)
+	for i, c := range l.layout.columns {
+		x := r.cells[i]
+		isTime := c == l.when
+		spellsNone := slices.Contains(missingIDs, x.text)
+		switch {
+		case isTime && !l.timed:
+		case x.blank(), isTime && (spellsNone || x.text == "NaT"):
+			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", c.name)
+		case spellsNone && !slices.Contains(l.RealIDs, x.text):
+			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows, and --real-id '%s' takes that as an id", c.name, x.text)
 		}
 	}
 	return nil
@@ -180,9 +177,6 @@ func (l *logReader) finish() error {
 
 func (l *logReader) notes() (notes []string) {
 	rows := func(n int) string { return english.Plural(n, "row", "") }
-	if l.doubtful != "" {
-		notes = append(notes, fmt.Sprintf("%q was taken as an id; if it means that there is none, leave such cells empty and give --skip-blank", l.doubtful))
-	}
 	if l.blank > 0 {
 		notes = append(notes, fmt.Sprintf("passed over %s with no user, item or time", rows(l.blank)))
 	}

@@ -47,3 +47,18 @@ func TestThePartsOfALogAllHaveTimesOrNone(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingIDIsNoUser(t *testing.T) {
+	for _, missing := range []string{"NaN", "None", "#N/A", "undefined", "NULL"} {
+		file := "user,item,time\n" + missing + ",a,1\nNan Li,b,2\n"
+		for want, options := range map[string]LogOptions{
+			"in:2: user: the row has none; --skip-blank passes over such rows, and --real-id '" + missing + "' takes that as an id": {},
+			"Nan Li b 2000":                    {SkipBlank: true},
+			missing + " a 1000, Nan Li b 2000": {RealIDs: []string{missing}},
+		} {
+			if got := readLog(Stream("in", strings.NewReader(file)), options); got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+	}
+}
