@@ -10,7 +10,7 @@ import (
 
 var alsOptions = []spec.Option{
 	{Name: "factors", Is: spec.Whole, Doc: "the length of each vector", Default: "32"},
-	{Name: "lambda", Is: spec.Number, Doc: "the regularisation", Default: "30"},
+	{Name: "lambda", Is: spec.Number, Doc: "the regularisation; by default it follows the size of the log"},
 	{Name: "alpha", Is: spec.Number, Doc: "how much more a watch counts than its absence", Default: "4"},
 	{Name: "sweeps", Is: spec.Whole, Doc: "how often to go over the log", Default: "10"},
 }
@@ -37,9 +37,9 @@ var alsVectors = plan.MethodKind{
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		a := alsOf(o)
 		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
-			vectors := a.Vectors(t)
-			return plan.Values{Fillings: t.Items[:t.CountedItems], Cell: func(item int) *value.Cell {
-				return value.Heap.NewCell(value.Value{Ref: vectors.RawRowView(item)})
+			ids, vectors := a.Vectors(t)
+			return plan.Values{Fillings: ids, Cell: func(item int) *value.Cell {
+				return value.Heap.NewCell(value.Value{Ref: vectors[item]})
 			}}
 		}}
 	},

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -14,7 +15,21 @@ import (
 // Datasets" (2008): a watch has the confidence 1 + Alpha, and any other pair 1.
 type ALS struct {
 	Factors, Sweeps int
-	Lambda, Alpha   float64
+	Alpha           float64
+	Lambda          float64 // 0 to have it follow the log
+}
+
+// faintestPreference is the least score that means anything, where a watch is fitted to 1. The factors
+// that Lambda shrinks never reach 0, and what is left of them is their random start.
+const faintestPreference = 1e-4
+
+// lambdaFor returns a regularisation that suits the log. A factor shrinks to nothing unless its singular
+// value is above Lambda / (1 + Alpha). The root of the k-th item's watches stands in for the k-th singular
+// value. It is never above the first, so the model as a whole cannot vanish.
+func (a ALS) lambdaFor(t *Trainer) float64 {
+	const margin = 0.9
+	watches := len(t.Audience(min(a.Factors, t.CountedItems) - 1))
+	return margin * (1 + a.Alpha) * math.Sqrt(float64(watches))
 }
 
 type factors struct{ users, items *mat.Dense }
@@ -24,6 +39,9 @@ type factors struct{ users, items *mat.Dense }
 const gradientSteps = 3
 
 func (a ALS) fit(t *Trainer) factors {
+	if a.Lambda == 0 {
+		a.Lambda = a.lambdaFor(t)
+	}
 	return fitOnce(t, a, func() factors {
 		f := factors{mat.NewDense(len(t.Users), a.Factors, nil), mat.NewDense(t.CountedItems, a.Factors, nil)}
 		random := rand.New(rand.NewPCG(1, 1))
@@ -75,8 +93,19 @@ func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners f
 	})
 }
 
-// Vectors returns a matrix with a row for each item.
-func (a ALS) Vectors(t *Trainer) *mat.Dense { return a.fit(t).items }
+// Vectors returns the ids of the items that the model has learnt anything of, and their vectors.
+func (a ALS) Vectors(t *Trainer) (ids []string, vectors [][]float64) {
+	f := a.fit(t)
+	for item := range t.CountedItems {
+		vector := f.items.RawRowView(item)
+		prefers := func(user int32) bool { return floats.Dot(f.users.RawRowView(int(user)), vector) >= faintestPreference }
+		if slices.ContainsFunc(t.Audience(item), prefers) {
+			ids = append(ids, t.Items[item])
+			vectors = append(vectors, vector)
+		}
+	}
+	return ids, vectors
+}
 
 // Personal returns a list for each user, by the product of their vector and each item's.
 func (a ALS) Personal(t *Trainer, keep int) [][]Scored {
@@ -93,6 +122,7 @@ func (a ALS) Personal(t *Trainer, keep int) [][]Scored {
 	slices.SortStableFunc(lengths, func(a, b length) int { return cmp.Compare(b.of, a.of) })
 	return t.userLists("ranking", keep, func() func(int, *top) {
 		return func(user int, best *top) {
+			best.ignoreBelow(faintestPreference)
 			taste := f.users.RawRowView(user)
 			strength := floats.Norm(taste, 2)
 			for _, length := range lengths {

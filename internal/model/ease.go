@@ -20,6 +20,10 @@ type EASE struct {
 	Size   int
 }
 
+// faintestScore is the least score that is not the rounding of a zero. A large Lambda makes every score
+// small, and its rounding too.
+func (e EASE) faintestScore() float64 { return 1e-7 / max(e.Lambda, 1) }
+
 // precision is the matrix P, which covers the items below len(diagonal).
 type precision struct {
 	diagonal []float64
@@ -118,7 +122,8 @@ func (e EASE) byUsers(t *Trainer) *precision {
 }
 
 // offer scores every item that the seeds are not among.
-func (p *precision) offer(product []float64, best *top) {
+func (e EASE) offer(p *precision, product []float64, best *top) {
+	best.ignoreBelow(e.faintestScore())
 	for item, x := range product {
 		best.offer(item, -x/p.diagonal[item])
 	}
@@ -129,7 +134,7 @@ func (e EASE) Personal(t *Trainer, from Recency, keep int) [][]Scored {
 	p := e.fit(t)
 	return t.userLists("ranking", keep, func() func(int, *top) {
 		times := p.newProduct()
-		return func(user int, best *top) { p.offer(times(from.seeds(t, user, len(p.diagonal))), best) }
+		return func(user int, best *top) { e.offer(p, times(from.seeds(t, user, len(p.diagonal))), best) }
 	})
 }
 
@@ -141,7 +146,7 @@ func (e EASE) Similar(t *Trainer, keep int) [][]Scored {
 		times := p.newProduct()
 		return func(item int, best *top) {
 			best.bar(int32(item))
-			p.offer(times(func(yield func(int, float64) bool) { yield(item, 1) }), best)
+			e.offer(p, times(func(yield func(int, float64) bool) { yield(item, 1) }), best)
 		}
 	})
 	uncounted := make([][]Scored, len(t.Items)-t.CountedItems)
@@ -167,6 +172,7 @@ func (e EASE) ofTheRest(t *Trainer, p *precision, keep int) [][]Scored {
 			for i := range lists {
 				w := products.RawRowView(i)
 				s := float64(len(t.Audience(first+i))) + e.Lambda - floats.Dot(shared.RawRowView(i), w)
+				best.ignoreBelow(e.faintestScore())
 				for j := range w {
 					best.offer(j, w[j]/(s*p.diagonal[j]+w[j]*w[j]))
 				}

@@ -162,7 +162,7 @@ func TestResultsAreTheSameOnAnyNumberOfCores(t *testing.T) {
 		log, e := randomLog(300, 300, 4000), EASE{Lambda: 5, Size: 200}
 		return []any{
 			e.Similar(log, 5), e.Personal(log, everything, 5), Cosine{1, 5}.Personal(log, everything, 5),
-			ALS{4, 2, 2, 4}.Vectors(log), Next{Unbounded, 3, 0.5, 1}.Similar(log, 5),
+			ALS{Factors: 4, Sweeps: 2, Alpha: 4}.fit(log), Next{Unbounded, 3, 0.5, 1}.Similar(log, 5),
 		}
 	}
 	if !reflect.DeepEqual(on(1), on(7)) {

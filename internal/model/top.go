@@ -38,6 +38,9 @@ func (t *top) bar(items ...int32) {
 	}
 }
 
+// ignoreBelow leaves lower scores out of the present list.
+func (t *top) ignoreBelow(score float64) { t.least = max(t.least, float32(score)) }
+
 func (t *top) offer(item int, score float64) {
 	if s := float32(score); s >= t.least && s > 0 && !t.barred[item] {
 		if t.held = append(t.held, Scored{int32(item), s}); len(t.held) == 2*t.keep {
