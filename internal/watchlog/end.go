@@ -10,7 +10,9 @@ import (
 // Strays are a few users' watches that come after a gap at the end of the log, as from a wrong clock.
 // Were the log to end with them, every other watch would fade, or fall outside a window.
 const (
-	strayGap       = 24 * time.Hour
+	leastStrayGap = 24 * time.Hour
+	// Gaps are usual in a quiet log, so this one must also outlast the time in which so many users were last seen.
+	paceUsers      = 10
 	mostStrayUsers = 10 // and one in twenty
 	mostStrayShare = 0.1
 )
@@ -42,9 +44,13 @@ func (l *Log) findEnd() {
 	}
 	slices.Sort(tail)
 
+	usualGap := leastStrayGap.Milliseconds()
+	if earlier := min(suspects+paceUsers, len(timelines)/2); earlier > suspects {
+		usualGap = max(usualGap, others-last(timelines[earlier]))
+	}
 	l.End = last(tail)
 	for i := max(len(tail)-int(mostStrayShare*float64(watches)), 1); i < len(tail); i++ {
-		if tail[i]-tail[i-1] > strayGap.Milliseconds() {
+		if tail[i]-tail[i-1] > usualGap {
 			l.End = tail[i-1]
 			l.Strays = len(tail) - i
 			return

@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
+const day = 86_400_000
+
 func TestStraysDoNotEndTheLog(t *testing.T) {
-	const day = 86_400_000
 	for name, c := range map[string]struct {
 		users, watches int // after the others, who are 100 users with one watch at time 1
 		gap, end       int64
@@ -30,6 +31,19 @@ func TestStraysDoNotEndTheLog(t *testing.T) {
 		if l := collect(t, Latest, watches); l.End != c.end || l.Len() != len(watches) {
 			t.Errorf("%s: the log has %d watches, and ends at %d", name, l.Len(), l.End)
 		}
+	}
+}
+
+func TestTheGapsOfAQuietLogMakeNoStrays(t *testing.T) {
+	var watches []string
+	for user := range int64(100) {
+		watches = append(watches, fmt.Sprintf("%d a %d", user, user*5*day))
+	}
+	if l := collect(t, Latest, watches); l.End != 99*5*day || l.Strays != 0 {
+		t.Errorf("the log ends at %d, before %d strays", l.End, l.Strays)
+	}
+	if l := collect(t, Latest, append(watches, fmt.Sprint("x b ", int64(600*day)))); l.End != 99*5*day || l.Strays != 1 {
+		t.Errorf("the log ends at %d, before %d strays", l.End, l.Strays)
 	}
 }
 
