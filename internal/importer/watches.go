@@ -144,6 +144,9 @@ var timelessWords = []string{
 
 func isTimeless(column string) bool {
 	name := normal(column)
+	if strings.Contains(name, "time") || strings.Contains(name, "date") { // as in a warehouse's date_id
+		return false
+	}
 	return slices.Contains(timelessWords, name[strings.LastIndex(name, "_")+1:])
 }
 

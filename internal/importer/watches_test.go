@@ -19,6 +19,7 @@ func TestALogWithNoTimeColumn(t *testing.T) {
 		{"user,item,rating,Play Count\nann,a,5,2\n", LogOptions{}, "ann a 0"},
 		{`{"user":"ann","item":"a"}`, LogOptions{}, "ann a 0"},
 		{"user,item,rating,timestamp\nann,a,5,1\n", LogOptions{}, refusal},
+		{"user,item,date_id\nann,a,20240101\n", LogOptions{}, refusal},
 		{"user,item,Zeitpunkt\nann,a,1\n", LogOptions{SkipBlank: true}, refusal},
 		{`{"user":"ann","item":"a","watched_at":1}`, LogOptions{}, refusal},
 		{"user,item,ts\nann,a,1\n", LogOptions{NoTime: true}, "ann a 0"},
