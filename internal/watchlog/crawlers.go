@@ -2,7 +2,7 @@ package watchlog
 
 import "slices"
 
-// A crawler has crawlerRatio times the watches of an active user, who is at the 90th percentile.
+// A crawler has over crawlerRatio times the watches of an active user, who is at the 90th percentile.
 // The lower bound spares the enthusiasts of a quiet site. The upper one bounds the running time, since
 // the pairs of a user's watches grow as the square of their number.
 const (
