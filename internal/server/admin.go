@@ -2,7 +2,6 @@ package server
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/pprof"
 	"strings"
@@ -62,19 +61,12 @@ func (a admin) fromThisSite(next http.Handler) http.Handler {
 		// A site can point its own name at 127.0.0.1, and then counts as this one. It cannot know a token.
 		// Scrapers reach metrics and profiles by any name.
 		scraper := (r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path, "/debug/")) && !strings.HasPrefix(r.UserAgent(), "Mozilla/")
-		if a.token == "" && !scraper && !isLoopbackName(r.Host) {
-			problem(w, http.StatusForbidden, "with no token set, the admin listener answers only to localhost or a loopback address")
+		if a.token == "" && !scraper && !isDirect(r) {
+			problem(w, http.StatusForbidden, "with no token set, the admin listener answers only to localhost or a loopback address, and not through a proxy")
 			return
 		}
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)
 	})
-}
-
-func isLoopbackName(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
 }

@@ -17,11 +17,15 @@ type access uint8
 
 const (
 	tokenHolders access = iota
-	thisMachine         // its programs, and not the pages in its browser
+	thisMachine         // its programs, and not the pages in its browser or those whom a proxy speaks for
 	nobody
 )
 
-const howToAllowEvents = "events need a token where the listener is not on loopback: set RECOD_TOKEN, or give --token-file"
+const (
+	howToAllowEvents  = "events need a token where the listener is not on loopback: set RECOD_TOKEN, or give --token-file"
+	howToAllowProxies = "an event that may have come through a proxy needs a token: set RECOD_TOKEN, or give --token-file. " +
+		"With none, use HTTP/1.1, a Host of localhost or a loopback address, and no forwarding header"
+)
 
 var sameOrigin = http.NewCrossOriginProtection()
 
@@ -34,6 +38,8 @@ func (a api) serveEvent(w http.ResponseWriter, r *http.Request, name string) {
 		problem(w, http.StatusForbidden, howToAllowEvents)
 	case a.events == thisMachine && sameOrigin.Check(r) != nil:
 		problem(w, http.StatusForbidden, "with no token set, a page of another site cannot send events")
+	case a.events == thisMachine && !isDirect(r):
+		problem(w, http.StatusForbidden, howToAllowProxies)
 	default:
 		if err := a.record(w, r, name); err != nil {
 			problem(w, status(err), err.Error())

@@ -2,6 +2,7 @@ package server
 
 import (
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -18,5 +19,28 @@ func TestOffLoopbackEventsNeedAToken(t *testing.T) {
 	api{events: nobody}.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), "POST", "/v1/events/watch?uid=1&item=a", nil))
 	if response.Code != 403 || !strings.Contains(response.Body.String(), "RECOD_TOKEN") {
 		t.Errorf("the answer is %d %s", response.Code, response.Body)
+	}
+}
+
+func TestWithNoTokenAProxyCanNeitherSendEventsNorUseTheAdminListener(t *testing.T) {
+	for name, change := range map[string]func(*http.Request){
+		"a foreign Host":   func(r *http.Request) { r.Host = "reco.example.com" },
+		"X-Forwarded-For":  func(r *http.Request) { r.Header.Set("X-Forwarded-For", "203.0.113.9") },
+		"X-Forwarded-Host": func(r *http.Request) { r.Header.Set("X-Forwarded-Host", "") },
+		"Forwarded":        func(r *http.Request) { r.Header.Set("Forwarded", "for=203.0.113.9") },
+		"X-Real-IP":        func(r *http.Request) { r.Header.Set("X-Real-IP", "203.0.113.9") },
+		"HTTP/1.0":         func(r *http.Request) { r.ProtoMinor = 0 },
+	} {
+		for path, handler := range map[string]http.Handler{"/v1/events/watch?item=a": api{events: thisMachine}, "/v1/explain/home": admin{}.handler()} {
+			request, response := httptest.NewRequestWithContext(t.Context(), "POST", "http://127.0.0.1:8080"+path, nil), httptest.NewRecorder()
+			if !isDirect(request) {
+				t.Fatal("a plain request is taken for a proxy's")
+			}
+			change(request)
+			handler.ServeHTTP(response, request)
+			if response.Code != 403 || !strings.Contains(response.Body.String(), "proxy") {
+				t.Errorf("with %s, %s answers %d %s", name, path, response.Code, response.Body)
+			}
+		}
 	}
 }

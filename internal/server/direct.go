@@ -1,0 +1,29 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// forwardingHeaders are what proxies, tunnels and CDNs add, besides those that start with X-Forwarded.
+var forwardingHeaders = []string{"Forwarded", "Via", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "Cf-Connecting-Ip", "X-Original-Forwarded-For"}
+
+// isDirect reports whether a request to a loopback listener shows no sign of coming from another machine.
+// nginx as it comes adds no header and rewrites the Host, but speaks HTTP/1.0.
+func isDirect(r *http.Request) bool {
+	for name := range r.Header {
+		if strings.HasPrefix(name, "X-Forwarded") || slices.Contains(forwardingHeaders, name) {
+			return false
+		}
+	}
+	return r.ProtoAtLeast(1, 1) && isLoopbackName(r.Host)
+}
+
+func isLoopbackName(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
+}
