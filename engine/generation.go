@@ -97,7 +97,7 @@ func (e *Engine) connect(g *generation) (err error) {
 
 // install puts g in force, and closes the generation before it once its requests have ended.
 func (e *Engine) install(g *generation) {
-	g.reader.Install(e.current.Load() == nil)
+	g.reader.Install()
 	e.metrics.Rules.Reset()
 	e.metrics.Rules.WithLabelValues(g.plan.Digest).Set(1)
 	e.metrics.ReloadOK.Set(1)

@@ -132,3 +132,22 @@ func TestAReloadIsTriedAgainIfAStoreDidNotOpen(t *testing.T) {
 		}
 	}, "recall: [hot]")
 }
+
+func TestUndoingAnEditDoesNotBringBackCachedHistory(t *testing.T) {
+	cached := strings.Replace(liveRules, `"h_{account}"`, `"h_{account}", tiers: [{store: local, ttl: 1h}, main]`, 1)
+	for name, edited := range map[string]string{
+		"the cache is dropped":  strings.Replace(cached, "{store: local, ttl: 1h}, ", "", 1),
+		"the source is renamed": strings.ReplaceAll(cached, "history", "watched"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, cached, map[string][]byte{"a_ann": text("7"), "h_7": list("a")})
+			s.expect("a", "login=ann")
+			s.reload(edited)
+			if err := s.watch("b"); err != nil {
+				t.Fatal(err)
+			}
+			s.reload(cached)
+			s.expect("b a", "login=ann")
+		})
+	}
+}

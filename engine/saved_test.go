@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/recod/recod/engine"
@@ -94,4 +95,19 @@ func TestASavedCacheReplacesNoOtherFile(t *testing.T) {
 	if s.stop(); s.file("site.yaml") != before {
 		t.Error("the file was replaced")
 	}
+}
+
+func TestACacheIsNotSavedWithWhatAnEditTookOutOfIt(t *testing.T) {
+	s := newSavingSite(t, "size: 8MiB")
+	s.edit("size: 8MiB", "10m", "other: {type: list, key: other, tiers: [{store: local, ttl: 1m}, embedded]}")
+	s.must(s.Reload(t.Context()))
+	s.watch("a")
+	s.expect("a", "uid=7")
+	cached := s.file("site.yaml")
+	s.reload(strings.Replace(cached, "{store: local, ttl: 10m}, ", "", 1))
+	s.watch("b")
+	s.stop()
+	s.save(cached)
+	s.start()
+	s.expect("b a", "uid=7")
 }

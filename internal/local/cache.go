@@ -30,7 +30,7 @@ type Cache struct {
 	unpoll func()
 
 	mu     sync.Mutex
-	spaces map[uint64]*Space // that are open, by ID
+	spaces map[uint64]*Space // that are open, by tag
 }
 
 // A value in freecache is that time, then the native format or, for an absence, nothing.
@@ -139,7 +139,7 @@ func (c *Cache) Close() error {
 }
 
 func appendKey(b []byte, s *Space, key string) []byte {
-	return append(binary.LittleEndian.AppendUint64(b, s.ID), key...)
+	return append(binary.LittleEndian.AppendUint64(b, s.tag), key...)
 }
 
 func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {

@@ -57,7 +57,7 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 	return e
 }
 
-func (s *Space) hash(key string) uint64 { return value.Hash(key) ^ s.ID }
+func (s *Space) hash(key string) uint64 { return value.Hash(key) ^ s.tag }
 
 // repeats has the short texts and lists that a cache has lately been given. Records that are of the same
 // genre or regions then point to the same memory, which stays in the processor's cache.

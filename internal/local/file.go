@@ -24,7 +24,7 @@ const (
 	spaceBytes  = 8
 )
 
-// all yields the key and value of each entry, in the form that freecache has them.
+// all yields a copy of the key and value of each entry, in the form that freecache has them.
 func (c *Cache) all(yield func(spacedKey, data []byte) bool) {
 	for e := range c.decoded.all {
 		if !yield(appendKey(nil, e.space, e.key), appendEntry(nil, e.space, &e.cell, e.since)) {
@@ -38,13 +38,12 @@ func (c *Cache) all(yield func(spacedKey, data []byte) bool) {
 	}
 }
 
-// useful returns the space of an entry that is in one of them and has not expired, or nil.
-func useful(spaces map[uint64]*Space, spacedKey, data []byte, now int64) *Space {
-	s := spaces[binary.LittleEndian.Uint64(spacedKey)]
-	if s == nil || s.expiry(sinceOf(data), len(data) > headerBytes) <= now {
-		return nil
-	}
-	return s
+func spaceOf(spaces map[uint64]*Space, spacedKey []byte) *Space {
+	return spaces[binary.LittleEndian.Uint64(spacedKey)]
+}
+
+func (s *Space) hasExpired(data []byte, now int64) bool {
+	return s.expiry(sinceOf(data), len(data) > headerBytes) <= now
 }
 
 // save replaces a file with what the cache holds, while it is being used.
@@ -68,9 +67,11 @@ func (c *Cache) writeTo(file io.Writer) error {
 	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20) // which keeps its first error for Flush
 	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
 	for spacedKey, data := range c.all {
-		if useful(spaces, spacedKey, data, now) == nil {
+		s := spaceOf(spaces, spacedKey)
+		if s == nil || s.hasExpired(data, now) {
 			continue
 		}
+		binary.LittleEndian.PutUint64(spacedKey, s.ID) // in place of the tag, which ends with this process
 		for _, part := range [][]byte{spacedKey, data} {
 			_, _ = w.Write(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(part))))
 			_, _ = w.Write(part)
@@ -96,15 +97,18 @@ func (c *Cache) load(path string) (n loaded, err error) {
 	if err != nil {
 		return n, err
 	}
-	spaces, now := c.knownSpaces(), time.Now().UnixMilli()
+	byID, now := map[uint64]*Space{}, time.Now().UnixMilli()
+	for _, s := range c.knownSpaces() {
+		byID[s.ID] = s
+	}
 	for e, err := range entriesIn(body) {
 		if err != nil {
 			return n, err
 		}
-		switch s := useful(spaces, e.spacedKey, e.data, now); {
-		case spaces[binary.LittleEndian.Uint64(e.spacedKey)] == nil:
+		switch s := spaceOf(byID, e.spacedKey); {
+		case s == nil:
 			n.foreign++
-		case s == nil || sinceOf(e.data) > now: // which is of a clock that has been put back
+		case s.hasExpired(e.data, now) || sinceOf(e.data) > now: // the latter is of a clock that has been put back
 			n.expired++
 		case c.restore(s, string(e.spacedKey[spaceBytes:]), e.data):
 			n.kept++

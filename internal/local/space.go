@@ -2,6 +2,7 @@ package local
 
 import (
 	"maps"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Layout is what makes a Space.
 type Layout struct {
-	// ID changes with the rest, and with anything else that changes what a key's value means.
+	// ID names the space in a saved cache. It changes with the rest, and with anything else that changes what a key's value means.
 	ID     uint64
 	Source string
 	Schema *value.Schema
@@ -23,6 +24,9 @@ type Layout struct {
 // Space is one source's part of the cache.
 type Space struct {
 	Layout
+	// tag marks its entries in memory. It is new at each Open, so a source that comes back after an edit
+	// starts afresh: nothing kept its old entries true meanwhile.
+	tag                   uint64
 	keepFound, keepAbsent atomic.Int64 // milliseconds
 	closed                bool         // guarded by the cache's mu
 	cache                 *Cache
@@ -36,13 +40,13 @@ type Space struct {
 
 // Open returns a space whose entries are counted, and kept on disk, until it is closed.
 func (c *Cache) Open(l Layout) *Space {
-	s := &Space{Layout: l, cache: c, entryTypes: entryTypesOf(l.Schema), evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
+	s := &Space{Layout: l, tag: rand.Uint64(), cache: c, entryTypes: entryTypesOf(l.Schema), evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
 	s.sample = sample{of: c.bytes, evictions: s.evictions, keys: map[string]sampled{}, stride: 1}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// The closed ones are kept until now for the last save, which comes after they have all been closed.
 	maps.DeleteFunc(c.spaces, func(_ uint64, s *Space) bool { return s.closed })
-	c.spaces[l.ID] = s
+	c.spaces[s.tag] = s
 	return s
 }
 
@@ -57,6 +61,13 @@ func (s *Space) expiry(since int64, found bool) int64 {
 		return since + s.keepFound.Load()
 	}
 	return since + s.keepAbsent.Load()
+}
+
+// Retire keeps the entries out of later saves, since writes no longer remove them.
+func (s *Space) Retire() {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	delete(s.cache.spaces, s.tag)
 }
 
 // Close leaves the entries to be evicted.

@@ -70,7 +70,7 @@ func (s *slot) set(hash uint64, e *entry) {
 }
 
 func (e *entry) is(space *Space, key string, hash uint64) bool {
-	return e.hash == hash && value.Same(e.key, key) && (e.space == space || e.space.ID == space.ID)
+	return e.hash == hash && value.Same(e.key, key) && e.space == space
 }
 
 func (e *entry) use() {
@@ -95,10 +95,10 @@ func (t *table) getFresh(space *Space, keys value.Keys, rows []int32, after *Fre
 	slots := *t.slots.Load()
 	for ; len(rows) > 0; rows = rows[min(batch, len(rows)):] {
 		entries := buffer[:min(batch, len(rows))]
-		slots.guessAll(space.ID, keys.Hashes, rows, entries)
+		slots.guessAll(space.tag, keys.Hashes, rows, entries)
 		for i, e := range entries {
 			row := rows[i]
-			if e == nil || !e.is(space, keys.Texts[row], keys.Hashes[row]^space.ID) || e.since <= after[e.cell.State] {
+			if e == nil || !e.is(space, keys.Texts[row], keys.Hashes[row]^space.tag) || e.since <= after[e.cell.State] {
 				others = append(others, row)
 				continue
 			}

@@ -257,3 +257,24 @@ func TestTheStoredFormOfAnEntryNeverChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoingAnEditDoesNotBringBackASharedCachesEntries(t *testing.T) {
+	cached := listOn("{store: cloud, ttl: 1d}, warehouse")
+	s := newSite(t, cached)
+	n := s.node()
+	n.reader.Install()
+	n.prepend("1", "a")
+	n.expect("s/1", "a")
+
+	s.rules = listOn("warehouse")
+	n = s.reload(n)
+	n.prepend("1", "b")
+	time.Sleep(2 * time.Millisecond) // entries are dated to the millisecond
+	s.rules = cached
+	n = s.reload(n)
+	n.expect("s/1", "b a")
+
+	s.storageReads.Store(0)
+	s.reload(n).expect("s/1", "b a")
+	s.expectStorageReads(0)
+}

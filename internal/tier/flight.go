@@ -90,7 +90,7 @@ func (f *flight) take(result store.Result) (p progress) {
 func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 	e, now := f.source.decode(result.Bytes), time.Now().UnixMilli()
 	var fresh, servable int64
-	if e.cell != nil && !f.outdated(e) {
+	if e.cell != nil && e.readAt >= c.trustedFrom && !f.outdated(e) {
 		fresh, servable = c.ends(e.cell, e.since)
 	}
 	switch {

@@ -68,6 +68,21 @@ type node struct {
 
 func (s *site) node() *node {
 	s.t.Helper()
+	pool := &Pool{Environment: storetest.Environment(s.t)}
+	pool.DataDir = s.dataDir
+	return s.nodeOf(pool)
+}
+
+// reload returns the same process, with the site's present rules in force.
+func (s *site) reload(n *node) *node {
+	s.t.Helper()
+	next := s.nodeOf(n.lease.pool)
+	next.reader.Install()
+	return next
+}
+
+func (s *site) nodeOf(pool *Pool) *node {
+	s.t.Helper()
 	text := fmt.Sprintf(`params: {id: text}
 stores:
   local: {size: 4MiB}
@@ -76,8 +91,6 @@ stores:
 %s`, s.cloud.Address, s.warehouse.Address, s.rules)
 	p, _, err := rules.Load([]rules.File{{Path: "rules.yaml", Data: []byte(text)}}, catalog.New())
 	must(s.t, err)
-	pool := &Pool{Environment: storetest.Environment(s.t)}
-	pool.DataDir = s.dataDir
 	n := &node{t: s.t, plan: p, lease: pool.Lease(), metrics: pool.Metrics}
 	n.reader, err = NewReader(p, n.lease)
 	must(s.t, errors.Join(err, n.lease.Warm()))

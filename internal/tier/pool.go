@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
@@ -28,8 +29,9 @@ type Pool struct {
 	// Supplied are stores that their owner opens and closes.
 	Supplied map[string]sources.Store
 
-	open   pool.Pool
-	ledger ledger
+	open    pool.Pool
+	ledger  ledger
+	inForce atomic.Pointer[Reader] // nil until one is installed
 }
 
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.
@@ -72,12 +74,14 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	})
 }
 
-func (l *Lease) localSpace(s *plan.Store, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
-	cache, err := hold[*local.Cache](l, "store "+s.Name, s.Identity(), s.Config.Open)
+func (c connector) localSpace(s *plan.Store, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
+	cache, err := hold[*local.Cache](c.Lease, "store "+s.Name, s.Identity(), s.Config.Open)
 	if err != nil {
 		return nil, nil, err
 	}
-	space, err := hold[*local.Space](l, "source "+layout.Source, fmt.Sprint(layout.ID, " in ", s.Identity()), func(store.Environment) (plan.OpenStore, error) {
+	identity := fmt.Sprint(layout.ID, " in ", s.Identity())
+	identity += fmt.Sprint(" since ", c.tenure(identity)) // earlier rules that are still draining may hold the old space
+	space, err := hold[*local.Space](c.Lease, "source "+layout.Source, identity, func(store.Environment) (plan.OpenStore, error) {
 		space := cache.Open(layout)
 		p.applyTo(space)
 		return space, nil

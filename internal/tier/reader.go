@@ -31,6 +31,9 @@ type Reader struct {
 	workers workers
 	// longestWait is the longest timeout of any scene, whose request may join any flight.
 	longestWait time.Duration
+
+	pool    *Pool
+	tenures map[string]int64 // of each source in each of its caches
 }
 
 type source struct {
@@ -65,6 +68,8 @@ type sharedCache struct {
 	policy
 	counters
 	fills *prometheus.CounterVec // by result
+	// trustedFrom is the earliest read from storage, in Unix milliseconds, whose entry may be served.
+	trustedFrom int64
 }
 
 type storage struct {
@@ -86,18 +91,19 @@ type counters struct{ hits, stale, misses, failures, oversized prometheus.Counte
 // connector builds a Reader.
 type connector struct {
 	*Lease
-	links map[*plan.Store]*link
-	work  *sync.WaitGroup
+	links   map[*plan.Store]*link
+	work    *sync.WaitGroup
+	tenures map[string]int64
 }
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
-	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}}
+	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, tenures: map[string]int64{}}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
 	r.workers = workers{&r.work, make(chan func())}
-	c := connector{lease, r.links, &r.work}
+	c := connector{lease, r.links, &r.work, r.tenures}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
 			continue
@@ -154,7 +160,8 @@ func (c connector) caches(s *source) error {
 		}
 		counters.failures = count("failure")
 		fills := c.Metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
-		s.shared = append(s.shared, &sharedCache{link, p, counters, fills})
+		trustedFrom := c.tenure(fmt.Sprint(s.fingerprint, " in ", p.Store.Origin().OwnKey(p.Store.Origin().Name, "")))
+		s.shared = append(s.shared, &sharedCache{link, p, counters, fills, trustedFrom})
 	}
 	return nil
 }
@@ -204,16 +211,18 @@ func (s *source) layout() local.Layout {
 
 // Install has the local caches, which other rules may share, go by these from now on. The first rules of a
 // process also load those that are on disk: by any later time, events may have outdated the files.
-func (r *Reader) Install(first bool) {
+func (r *Reader) Install() {
+	previous := r.pool.inForce.Swap(r)
+	if previous != nil {
+		previous.retireSpaces(r)
+	}
 	caches := map[*local.Cache]bool{}
-	for _, s := range r.sources {
-		if s != nil && s.cache != nil {
-			s.cache.applyTo(s.cache.space)
-			caches[s.cache.Cache] = true
-		}
+	for _, cache := range r.localCaches() {
+		cache.applyTo(cache.space)
+		caches[cache.Cache] = true
 	}
 	for cache := range caches {
-		if first {
+		if previous == nil {
 			cache.Load()
 		}
 		cache.KeepSaving()
