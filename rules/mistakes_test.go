@@ -307,7 +307,12 @@ func TestRulesThatWouldExplodeAreRefused(t *testing.T) {
 		aliases += fmt.Sprintf("  a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 		uses += fmt.Sprintf("  a%d: [{use: a%d}, {use: a%[2]d}]\n", i, i-1)
 	}
+	chain := "sources:\n  s5000: {value: hot}\n"
+	for i := range 5000 {
+		chain += fmt.Sprintf("  s%d: {value: s%d}\n", i, i+1)
+	}
 	for text, want := range map[string]string{
+		chain:               "more than the limit of 1000 deep",
 		aliases:             "past the limit of 500000 nodes",
 		"steps: &a {x: *a}": "refer to themselves",
 		uses:                "more than the limit of 1000 steps",

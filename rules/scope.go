@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/recod/recod/internal/expression"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/suggest"
@@ -194,8 +195,12 @@ func (s scope) declared(name string) (*declaration, *mistake) {
 			Hint:    "break the cycle",
 		}
 	}
-	s.compileSource(d)
+	if len(s.compiling) < limit.SourceDepth {
+		s.compileSource(d)
+	}
 	switch {
+	case !d.compiled || len(s.compiling)+d.depth > limit.SourceDepth:
+		return nil, &mistake{Message: fmt.Sprintf("sources depend on each other more than the limit of %d deep", limit.SourceDepth), Hint: "join some of them"}
 	case d.Schema == nil:
 		return nil, &mistake{}
 	case d.PerItem && (s.rows == request || s.rows == elements):

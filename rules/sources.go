@@ -48,6 +48,7 @@ type declaration struct {
 	name     *spec.Node
 	options  spec.Options
 	compiled bool
+	depth    int // of the longest chain of sources that starts with it
 }
 
 func (l *loader) loadSources(pairs, experiments []spec.Pair) {
@@ -136,6 +137,10 @@ func (l *loader) compileSource(d *declaration) {
 		d.compileExperiment(scope{loader: l})
 	} else {
 		l.compileOptions(d)
+	}
+	d.depth = 1
+	for _, input := range slices.Concat(d.Needs, sourcesOf(d.Gate())) {
+		d.depth = max(d.depth, l.sources[input.Name].depth+1)
 	}
 	d.Index, l.plan.Sources = len(l.plan.Sources), append(l.plan.Sources, d.Source)
 }

@@ -52,6 +52,7 @@ const (
 	RuleFileNodes   = 500_000 // YAML nodes in one file, once aliases are expanded
 	RuleFileDepth   = 64
 	BloomCapacity   = 1_000_000_000
+	SourceDepth     = 1_000 // sources that each name the next
 	SceneSteps      = 1_000 // once `use` is expanded
 	ExpressionNodes = 500
 	ExpressionValue = 250_000 // elements or bytes in a value that an expression builds
