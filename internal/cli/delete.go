@@ -1,57 +1,90 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/tier"
 )
 
 func (a *app) delete() *cobra.Command {
 	return &cobra.Command{
-		Use:   "delete SOURCE [KEY]...",
+		Use:   "delete SOURCE [KEY | name=value]...",
 		Short: "Remove keys of a source",
 		Long: `Remove keys of a source from its storage and shared caches. A KEY is what fills the placeholder in
-the source's key, as in load's key column. A source whose key has no placeholder takes none.`,
-		Example:           "  recod delete history u7 u8\n  recod delete takedown",
+the source's key, as in load's key column. With name=value arguments, the key is the one that get shows.
+A source whose key has no placeholder takes neither.`,
+		Example:           "  recod delete history u7 u8\n  recod delete history uid=7\n  recod delete video item=v42",
 		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sourceNames),
+		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.changeSource(args[0], func(s *plan.Source, w *tier.Writer) error {
-				fillings, err := fillingsIn(s, args[1:])
-				if err != nil {
-					return err
-				}
-				fillings = slices.Compact(slices.Sorted(slices.Values(fillings)))
-				byTier, err := w.Delete(command.Context(), fillings)
-				for i, deleted := range byTier {
-					from := s.Storage[i]
-					a.printf("deleted %d of %s from %s", deleted, plural(len(fillings), "key"), from.Store.Name)
-					if deleted < len(fillings) && len(s.Key.Placeholders) > 0 {
-						a.notef("note: a KEY fills the placeholder in %q, so %q is the key %q", from.Key.Text, args[1], from.Key.Key(args[1]))
-					}
-				}
-				if err == nil {
-					a.noteCaching(s)
-				}
-				return err
+			return a.withKeyFinder(args[0], func(finder keyFinder, lease *tier.Lease) error {
+				return a.runDelete(command.Context(), finder, lease, args[1:])
 			})
 		},
 	}
 }
 
-// fillingsIn returns what the KEY arguments fill a source's key with.
-func fillingsIn(s *plan.Source, args []string) ([]string, error) {
-	if len(s.Key.Placeholders) == 0 {
-		if key := s.Key.Key(""); len(args) == 0 || len(args) == 1 && args[0] == key {
-			return []string{key}, nil
+func (a *app) runDelete(ctx context.Context, finder keyFinder, lease *tier.Lease, args []string) error {
+	s := finder.source
+	w, err := tier.NewWriter(finder.plan, s, lease)
+	if err != nil {
+		return err
+	}
+	fillings, err := keysToDelete(ctx, finder, args)
+	if err != nil {
+		return err
+	}
+	fillings = slices.Compact(slices.Sorted(slices.Values(fillings)))
+	byTier, err := w.Delete(ctx, fillings)
+	for i, deleted := range byTier {
+		from := s.Storage[i]
+		a.printf("deleted %d of %s from %s", deleted, plural(len(fillings), "key"), from.Store.Name)
+		if deleted < len(fillings) && len(s.Key.Placeholders) > 0 {
+			a.notef("note: a KEY fills the placeholder in %q, so %q is the key %q", from.Key.Text, fillings[0], from.Key.Key(fillings[0]))
 		}
-		return nil, usagef("the key %q of %s has no placeholder, so it takes no KEY", s.Key.Text, s.Name)
 	}
-	if len(args) == 0 || slices.Contains(args, "") {
-		return nil, usagef("give a KEY to fill the placeholder in %q", s.Key.Text)
+	if err != nil {
+		return err
 	}
-	return args, nil
+	if at := slices.IndexFunc(args, isPair); at >= 0 && !finder.takes(args[at]) && slices.Max(byTier) == 0 {
+		name, _, _ := strings.Cut(args[at], "=")
+		_, unknown := finder.plan.Param(name)
+		return fmt.Errorf("%q is not a stored KEY, and has an %w", args[at], unknown)
+	}
+	a.noteCaching(s)
+	return nil
+}
+
+// isPair is false for an id in base64, which has = only at its end.
+func isPair(arg string) bool { return strings.Contains(strings.TrimRight(arg, "="), "=") }
+
+// takes reports whether an argument is name=value with a name that means something. Any other is a KEY.
+func (f keyFinder) takes(arg string) bool {
+	name, _, hasValue := strings.Cut(arg, "=")
+	_, err := f.plan.Param(name)
+	return hasValue && (err == nil || slices.Contains(ownNames, name))
+}
+
+func keysToDelete(ctx context.Context, finder keyFinder, args []string) ([]string, error) {
+	s := finder.source
+	if !slices.ContainsFunc(args, finder.takes) || len(s.Key.Placeholders) == 0 {
+		return fillingsIn(s, args)
+	}
+	values, err := pairs(args)
+	if err != nil {
+		return nil, err
+	}
+	if s.Each != nil && !values.Has("key") {
+		return nil, usagef("%s reads a key for each element of a list, and other requests share those: give the KEYs themselves", s.Name)
+	}
+	fillings, err := finder.fillings(ctx, values)
+	if err == nil && len(fillings) == 0 {
+		return nil, fmt.Errorf("nothing was deleted: these params leave the key %q unfilled", s.Key.Text)
+	}
+	return fillings, err
 }

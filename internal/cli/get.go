@@ -3,16 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/internal/bloom"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/request"
-	"github.com/recod/recod/internal/server"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
 )
@@ -20,9 +16,7 @@ import (
 // getter shows one source.
 type getter struct {
 	*app
-	plan   *plan.Plan
-	source *plan.Source
-	reader *tier.Reader
+	keyFinder
 	all    bool
 	failed bool
 }
@@ -42,16 +36,8 @@ under it. For a per-item source, item=ID names the item. key=KEY fills the key's
 			if err != nil {
 				return err
 			}
-			return a.withRules(func(p *plan.Plan, lease *tier.Lease) (err error) {
-				g.plan = p
-				if g.source, err = p.Source(args[0]); err != nil {
-					return err
-				}
-				if g.reader, err = tier.NewReader(p, lease); err != nil {
-					return err
-				}
-				defer g.reader.Wait()
-				_ = lease.Warm() // a store that is down shows at its tier, if it is one of this source's
+			return a.withKeyFinder(args[0], func(finder keyFinder, _ *tier.Lease) error {
+				g.keyFinder = finder
 				return g.run(command.Context(), values)
 			})
 		},
@@ -60,55 +46,28 @@ under it. For a per-item source, item=ID names the item. key=KEY fills the key's
 	return command
 }
 
-// own takes one of get's own names out of values, unless the rules have a param of that name.
-func (g *getter) own(values url.Values, name string) []string {
-	if _, err := g.plan.Param(name); err == nil {
-		return nil
+func (g *getter) run(ctx context.Context, values url.Values) error {
+	if g.source.Key == nil {
+		return g.showComputed(ctx, values)
 	}
-	defer values.Del(name)
-	return values[name]
+	fillings, err := g.fillings(ctx, values)
+	if err != nil {
+		return err
+	}
+	return g.show(ctx, fillings)
 }
 
-func (g *getter) run(ctx context.Context, values url.Values) error {
-	s := g.source
-	if given := g.own(values, "key"); given != nil && s.Key != nil {
-		fillings, err := fillingsIn(s, given)
-		if err != nil {
-			return err
-		}
-		return g.show(ctx, fillings)
-	}
-	items := append(g.own(values, "item"), g.own(values, "item.id")...)
-	if s.PerItem && len(items) != 1 {
-		return usagef("%s is per item: name one with item=ID", s.Name)
-	}
-	items = append(items, "")
-
-	asked, err := server.NewRequest("", server.Params(values))
-	if err != nil {
-		return usageError{err}
-	}
-	in := request.Input{Params: asked.Params, Patient: true}
-	if asked.Seed != nil {
-		in.Seed = *asked.Seed
-	}
-	r, err := request.New(g.plan, g.reader, in)
+func (g *getter) showComputed(ctx context.Context, values url.Values) error {
+	r, item, err := g.request(values)
 	if err != nil {
 		return err
 	}
 	defer r.Release()
-	if s.Key == nil {
-		computed, err := r.Value(ctx, s, items[0])
-		if err == nil {
-			g.printf("%s = %s\n  computed as %s", s.Name, show(computed), s.Value.Text)
-		}
-		return err
+	computed, err := r.Value(ctx, g.source, item)
+	if err == nil {
+		g.printf("%s = %s\n  computed as %s", g.source.Name, show(computed), g.source.Value.Text)
 	}
-	fillings, err := r.Fillings(ctx, s, items[0])
-	if err != nil {
-		return fmt.Errorf("the key of %s cannot be worked out: %w", s.Name, err)
-	}
-	return g.show(ctx, fillings)
+	return err
 }
 
 func (g *getter) show(ctx context.Context, fillings []string) error {
@@ -163,7 +122,11 @@ func (g *getter) showTier(name string, h tier.Holding) {
 	case schema.Type == value.RecordType:
 		g.printf("  %s: a record", name)
 		for i, field := range schema.Fields {
-			rows = append(rows, []string{field.Name, show(cell.Field(i).Go(field.Type))})
+			text := show(cell.Field(i).Go(field.Type))
+			if cell.IsBlank(i) {
+				text = "(blank)"
+			}
+			rows = append(rows, []string{field.Name, text})
 		}
 	case schema.Type == value.ListType:
 		g.printf("  %s: a list of %s", name, plural(len(cell.List().Entries), "id"))
