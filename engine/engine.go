@@ -27,6 +27,8 @@ type Options struct {
 	Rules []string
 	// DataDir holds the embedded store, and compiled plugins. The default is "recod-data".
 	DataDir string
+	// DataMustExist makes it an error if an embedded store's file is not there. Otherwise the engine creates it.
+	DataMustExist bool
 	// Stores are storage of the program's own, which tiers can name. Each replaces any store that
 	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
 	// knows it too. One that events change must be a sources.Swapper. The engine does not close them.
@@ -70,6 +72,9 @@ func Open(o Options) (*Engine, error) {
 	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	env := store.Environment{DataDir: cmp.Or(o.DataDir, "recod-data"), Metrics: metrics.New(), Logger: o.Logger, Node: o.Node, Serving: !o.Transient}
+	if !o.DataMustExist {
+		env.IfMissing = store.Create
+	}
 	e := &Engine{
 		options:  o,
 		pool:     &tier.Pool{Environment: env, Supplied: o.Stores},

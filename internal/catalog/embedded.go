@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"os"
@@ -38,10 +39,17 @@ func (c embeddedConfig) file(dataDir string) string {
 }
 
 func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
-	if _, err := os.Stat(c.file(env.DataDir)); env.ReadOnly && errors.Is(err, fs.ErrNotExist) {
-		return store.Supplied(nothing{}), nil
+	path := c.file(env.DataDir)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		switch env.IfMissing {
+		case store.ReadAsEmpty:
+			return store.Supplied(nothing{}), nil
+		case store.Refuse:
+			return nil, fmt.Errorf("there is no file %s: check --data. `recod load` and `recod build` create it, "+
+				"and `recod serve --create` starts from nothing", path)
+		}
 	}
-	db, err := embedded.Open(c.file(env.DataDir))
+	db, err := embedded.Open(path)
 	if err != nil {
 		return nil, err
 	}

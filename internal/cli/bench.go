@@ -73,9 +73,8 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 }
 
 func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report benchReport, err error) {
-	plugins, env := a.plugins(), a.environment()
-	env.ReadOnly = true
-	stores := (&tier.Pool{Environment: env}).Lease()
+	plugins := a.plugins()
+	stores := (&tier.Pool{Environment: a.environment()}).Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 	p, _, err := a.loadRules(plugins)
 	if err != nil {

@@ -29,6 +29,7 @@ func (a *app) bloom() *cobra.Command {
 not used until it has been built once. After that, load keeps it up to date.`,
 		Example:           "  recod bloom rebuild personalised",
 		Args:              takes(1, 1),
+		PreRun:            a.creating,
 		ValidArgsFunction: a.complete(bloomNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, stop := interruptible(command.Context()) // so that a rebuild clears up after itself

@@ -33,7 +33,8 @@ and time. The log is read as load reads a file, and the sources are written as l
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live`,
-		Args: takes(1, -1),
+		Args:   takes(1, -1),
+		PreRun: a.creating,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
 				return err

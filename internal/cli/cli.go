@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/rules"
 )
 
@@ -26,6 +27,8 @@ const (
 type app struct {
 	rules   []string
 	dataDir string
+	// ifMissing is store.Create for the commands that write.
+	ifMissing store.IfMissing
 
 	stdin          io.Reader
 	stdout, stderr io.Writer

@@ -30,6 +30,7 @@ func (a *app) demo() *cobra.Command {
 Everything goes into the folder demo in the data directory. Your edits are kept from run to run.`,
 		Example: "  recod demo\n  recod demo --listen 127.0.0.1:9080 --admin 127.0.0.1:9081",
 		Args:    takes(0, 0),
+		PreRun:  a.creating,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.dataDir = filepath.Join(a.dataDir, "demo")
 			edit := a.rules[0]
@@ -44,6 +45,7 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 			if err != nil {
 				return err
 			}
+			f.Create = true
 			f.ReloadBeforeRequests = true
 			f.Started = func(public, admin net.Addr) {
 				a.printf(demoGreeting, public, edit, strings.Join(a.rules, " -r "), a.dataDir, admin)

@@ -79,9 +79,8 @@ func (f diffFlags) judge(report diffReport) (all error) {
 }
 
 func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report diffReport, err error) {
-	plugins, env := a.plugins(), a.environment()
-	env.ReadOnly = true
-	stores := (&tier.Pool{Environment: env}).Lease()
+	plugins := a.plugins()
+	stores := (&tier.Pool{Environment: a.environment()}).Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 	var sides [2]*diff.Side
 	for i, path := range paths {

@@ -39,6 +39,7 @@ and read new; new only.
   verify     compare the two; reads switch only after a clean one`,
 		Example: "  recod migrate moving advance\n  recod migrate moving copy --rate 20000\n  recod migrate moving verify",
 		Args:    takes(1, 2),
+		PreRun:  a.creating,
 		ValidArgsFunction: func(command *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 1 {
 				return migrateActions, cobra.ShellCompDirectiveNoFileComp

@@ -53,7 +53,7 @@ func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
 }
 
 func (a *app) environment() store.Environment {
-	return store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger()}
+	return store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger(), IfMissing: a.ifMissing}
 }
 
 func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) error {
@@ -61,6 +61,9 @@ func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) e
 	lease := pool.Lease()
 	return errors.Join(do(p, lease), lease.Close())
 }
+
+// creating marks a command that brings data, and so may create the store to put it in.
+func (a *app) creating(*cobra.Command, []string) { a.ifMissing = store.Create }
 
 // changeSource calls change with the named source and its writer.
 func (a *app) changeSource(name string, change func(*plan.Source, *tier.Writer) error) error {

@@ -49,6 +49,7 @@ leave the running ones in force. On SIGTERM it finishes the requests under way, 
 		RunE:    func(command *cobra.Command, _ []string) error { return a.runDaemon(command.Context(), f) },
 	}
 	f.register(command)
+	command.Flags().BoolVar(&f.Create, "create", false, "create an embedded store that does not exist, to start from nothing")
 	return command
 }
 

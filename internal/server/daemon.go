@@ -32,6 +32,8 @@ type Config struct {
 	Rules         []string
 	DataDir       string
 	Listen, Admin string
+	// Create lets the daemon create an embedded store that does not exist.
+	Create bool
 	// Token guards the public listener, and AdminToken the other. Either may be empty.
 	Token, AdminToken string
 	Logger            *slog.Logger
@@ -63,7 +65,9 @@ func Run(ctx context.Context, c Config) (err error) {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	e, err := engine.Open(engine.Options{Rules: c.Rules, DataDir: c.DataDir, Logger: c.Logger, Metrics: registry, Node: c.Node})
+	e, err := engine.Open(engine.Options{
+		Rules: c.Rules, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
+	})
 	if err != nil {
 		return err
 	}

@@ -120,13 +120,23 @@ type Environment struct {
 	DataDir string
 	Metrics *metrics.Set
 	Logger  *slog.Logger
-	// ReadOnly asks a store that does not exist not to create itself, and to read as empty.
-	ReadOnly bool
+	// IfMissing says what becomes of a store on disk that does not exist.
+	IfMissing IfMissing
 	// Node names the process to operators; empty for its host's name.
 	Node string
 	// Serving marks a process that goes on, and so keeps in DataDir what helps its next start.
 	Serving bool
 }
+
+// IfMissing is what to do about a store that does not exist.
+type IfMissing uint8
+
+// The choices. Refusing keeps a mistyped path from passing for a site with no data.
+const (
+	Refuse IfMissing = iota
+	Create
+	ReadAsEmpty
+)
 
 // Warmer is something that has servers to connect to.
 type Warmer interface {

@@ -23,7 +23,7 @@ import (
 
 // Environment returns one for a test.
 func Environment(t testing.TB) store.Environment {
-	return store.Environment{DataDir: t.TempDir(), Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler)}
+	return store.Environment{DataDir: t.TempDir(), Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler), IfMissing: store.Create}
 }
 
 // Open opens a store for the length of a test, from its options in YAML, which format and args give.
