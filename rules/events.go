@@ -13,7 +13,7 @@ import (
 
 var eventOptions = []spec.Option{
 	{Name: "prepend", Is: spec.Name, Doc: "the list source that gets the item at its front", Required: true},
-	{Name: "keep", Is: spec.Whole, Doc: "how many entries that list keeps; by default as many as its build does, or else 500"},
+	{Name: "keep", Is: spec.Whole, Doc: "how many entries that list keeps; by default as many as its build does, or else all, up to the limit of a list"},
 }
 
 func (l *loader) loadEvents(pairs []spec.Pair) {
@@ -34,19 +34,14 @@ func (l *loader) loadEvents(pairs []spec.Pair) {
 
 // fitToBuild has an event agree with the build of its history, if there is one.
 func (l *loader) fitToBuild(e *plan.Event, o spec.Options) {
-	const usualKeep = 500
 	built := 0
 	if recipe := l.plan.RecipeOf(e.Source); recipe != nil {
 		built = recipe.History
 	}
-	if e.Keep = cmp.Or(e.Keep, built, usualKeep); e.Keep < built {
-		o["keep"].WarnAt(0, fmt.Sprintf("%s is built with up to %d entries, and one event cuts it to %d", e.Source.Name, built, e.Keep), "remove keep here")
-	}
-	for _, tier := range e.Source.Storage {
-		if built > 0 && !tier.Format.HasScores() {
-			o["prepend"].WarnAt(0, fmt.Sprintf("%s has no scores in %s, so a build cannot tell events from the rest, and drops them", e.Source.Name, tier.Store.Name),
-				"use a format with scores, such as native or zset")
-		}
+	e.Keep = cmp.Or(e.Keep, built, limit.ListEntries)
+	if e.Keep < built {
+		o["keep"].WarnAt(0, fmt.Sprintf("%s is built with up to %d entries, and one event cuts it to %d", e.Source.Name, built, e.Keep),
+			"remove keep here; to shorten the history, give keep to its build")
 	}
 }
 

@@ -332,7 +332,6 @@ func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
 		tiered("list", "[m]") + "\n" + scene("never: [s]"):                                                 "can forget its keys",
 		built("history") + "\nevents: {w: {prepend: s, keep: 5}}":                                          "one event cuts it to 5",
 		built("history") + "\n  t: {type: list, key: 't_{params.uid}', build: cosine}":                     "the same expression fills both",
-		remote + built("history, tiers: [{store: r, format: list}]") + "\nevents: {w: {prepend: s}}":       "a build cannot tell events",
 		"experiments: {e: {by: params.uid, arms: {a: 1}}}\n" + step(`filter: experiments.e in ["a", "b"]`): `experiments.e is never "b"`,
 		scene("steps: [blend: {shares: {hot: 70%}}, diversify: video.vec]"):                                "undoes the blend",
 		scene("pins: [{from: hot, positions: 25}]"):                                                        "does not reach this position",

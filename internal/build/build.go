@@ -21,8 +21,14 @@ type Builder struct {
 	Plan    *plan.Plan // whose tiers may have been replaced since its recipes were made
 	Lease   *tier.Lease
 	Trainer *model.Trainer
-	// Overwrite drops what events have added to a history.
+	// Overwrite replaces a history with the log's, in place of merging the two.
 	Overwrite bool
+	// Named marks a build of sources that the user chose. Its log is compared only with those of other such builds.
+	Named bool
+	// Force takes a log however much smaller it is than the last.
+	Force bool
+	// Scratch marks stores that start empty and are thrown away, so there is nothing to merge with or to record.
+	Scratch bool
 
 	// Began and Built are told of each source in turn, and Note of what its author may not expect.
 	Began func(*plan.Source)
@@ -36,6 +42,8 @@ type Outcome struct {
 	Keys   int
 	// Entries is the sum of the lengths of the lists that were made.
 	Entries int
+	// Removed counts the keys that an earlier build made, and this one did not.
+	Removed int
 	Took    time.Duration
 	Unbuilt []*plan.Bloom
 }
@@ -46,8 +54,15 @@ func Buildable(p *plan.Plan) []*plan.Source {
 }
 
 // Build makes and writes each source in turn, so that only one is in memory. It writes nothing
-// unless it can read every catalogue that they need.
+// unless the log suits them, and it can read every catalogue that they need.
 func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
+	all, err := b.possible(all)
+	if err == nil {
+		err = b.refuseTruncated(ctx, all)
+	}
+	if err != nil {
+		return fmt.Errorf("%w (nothing was changed)", err)
+	}
 	catalogues, err := b.readCatalogues(ctx, all)
 	if err != nil {
 		return fmt.Errorf("%w (nothing was changed)", err)
@@ -63,6 +78,21 @@ func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	return nil
 }
 
+// possible returns the sources that the log can make. One with no times cannot make those that need them.
+func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error) {
+	for _, s := range all {
+		switch {
+		case b.Trainer.Timed() || !s.Recipe.NeedsTime:
+			possible = append(possible, s)
+		case b.Named || len(all) == 1 && !b.Scratch:
+			return nil, fmt.Errorf("%s is built by %s, which needs times, and the log has none; --time names their column", s.Name, s.Recipe.Method)
+		default:
+			b.Note(fmt.Sprintf("%s is not built: %s needs times, and the log has none", s.Name, s.Recipe.Method))
+		}
+	}
+	return possible, nil
+}
+
 func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Records) error {
 	began := time.Now()
 	w, err := tier.NewWriter(b.Plan, s, b.Lease)
@@ -75,12 +105,18 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	for at := 0; at < len(values.Fillings) && s.Schema.Type == value.ListType; at++ {
 		outcome.Entries += len(values.Cell(at).List().Entries)
 	}
-	if err := w.Check(pairs(s, values, func(int) {})); err != nil {
+	merges := b.merges(s)
+	if !merges {
+		if err := w.Check(pairs(s, values, func(int) {})); err != nil {
+			return err
+		}
+	}
+	if outcome.Removed, err = b.replaceRecord(ctx, w, s, values.Fillings); err != nil {
 		return err
 	}
 	written := func(done int) { b.Trainer.Progress("writing", done, len(values.Fillings)) }
-	if keep := b.keptByEvents(s); keep > 0 {
-		err = b.merge(ctx, w, s, values, keep, written)
+	if merges {
+		err = b.merge(ctx, w, s, values, written)
 	} else {
 		err = w.Put(ctx, w.Keys(values.Fillings), pairs(s, values, written))
 	}
@@ -90,6 +126,11 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	outcome.Took, outcome.Unbuilt = time.Since(began), w.Unbuilt
 	b.Built(outcome)
 	return nil
+}
+
+// sharesStoreWithEvents reports whether one long transaction for the source would hold events up.
+func (b *Builder) sharesStoreWithEvents(s *plan.Source) bool {
+	return slices.ContainsFunc(b.Plan.Events, func(e *plan.Event) bool { return e.Source.SharesStoreWith(s) })
 }
 
 func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.Pair, error] {

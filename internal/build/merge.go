@@ -2,50 +2,74 @@ package build
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
 )
 
-// keptByEvents returns the length to which events let a history grow, or 0 if it is to be replaced whole.
-func (b *Builder) keptByEvents(s *plan.Source) (keep int) {
+// merges reports whether a source is a history that is added to. To replace it would bring back the
+// watches that this log lacks: older ones, and those since it was exported.
+func (b *Builder) merges(s *plan.Source) bool {
+	return s.Recipe.History > 0 && !b.Overwrite && !b.Scratch
+}
+
+func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values, written func(int)) error {
+	keep := s.Recipe.History
 	for _, e := range b.Plan.Events {
-		if s.Recipe.History > 0 && !b.Overwrite && e.Source.SharesKeysWith(s) {
+		if e.Source.SharesKeysWith(s) {
 			keep = max(keep, e.Keep)
 		}
 	}
-	return keep
-}
-
-// sharesStoreWithEvents reports whether one long transaction for the source would hold events up.
-func (b *Builder) sharesStoreWithEvents(s *plan.Source) bool {
-	return slices.ContainsFunc(b.Plan.Events, func(e *plan.Event) bool { return e.Source.SharesStoreWith(s) })
-}
-
-// merge writes histories that events change too. To replace them would bring back what users have
-// watched since the log was exported.
-func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values, keep int, written func(int)) error {
-	ahead := map[int]bool{}
-	err := w.Change(ctx, values.Fillings, func(at int, old *value.List, _ error) (*value.List, error) {
-		logged := values.Cell(at).List().Entries
-		events := slices.DeleteFunc(slices.Clone(old.Entries), func(e value.Entry) bool { return !tier.IsEvent(e) })
-		merged := value.Heap.NewList(len(logged) + len(events))
-		for _, e := range logged {
-			merged.Add(value.NewEntry(e.ID, e.Score))
-		}
-		for _, e := range events {
-			position, added := merged.Add(e)
-			if merged.Entries[position].Score = max(merged.Entries[position].Score, e.Score); added {
-				ahead[at] = true
-			}
-		}
-		return value.Heap.Take(value.Heap.BestFirst(merged), max(keep, len(logged))), nil
+	err := w.Change(ctx, values.Fillings, func(at int, stored *value.List) *value.List {
+		return value.Heap.Take(mergeHistory(stored, values.Cell(at).List(), time.Now()), keep)
 	}, written)
-	if len(ahead) > 0 && err == nil {
-		b.Note(fmt.Sprintf("%d of the lists in %s have events that are not in the log, which were kept; --overwrite drops them", len(ahead), s.Name))
+	if errors.Is(err, tier.ErrUndecodable) {
+		return fmt.Errorf("%w; --overwrite replaces it", err)
 	}
 	return err
+}
+
+// mergeHistory returns the watches of both lists, newest first, each scored with its latest known time.
+func mergeHistory(stored, logged *value.List, now time.Time) *value.List {
+	merged := value.Heap.NewList(len(stored.Entries) + len(logged.Entries))
+	for _, e := range stored.Entries {
+		merged.Add(value.NewEntry(e.ID, inSeconds(e.Score)))
+	}
+	// A stored time in the future is wrong, and would stay above every later watch. The log's time replaces
+	// it, or else the present does.
+	present := float64(now.UnixMilli()) / 1000
+	for _, e := range logged.Entries {
+		position, _ := merged.Add(value.NewEntry(e.ID, e.Score))
+		if known := &merged.Entries[position]; known.Score > present || known.Score < e.Score {
+			known.Score = e.Score
+		}
+	}
+	// An entry with no time, as in a format that has no scores, stays just above the one that it was stored above.
+	older := 0.0
+	for i := range slices.Backward(stored.Entries) {
+		e := &merged.Entries[i]
+		e.Score = min(e.Score, present)
+		if !isTime(e.Score) {
+			e.Score = max(e.Score, older)
+		}
+		older = e.Score
+	}
+	return value.Heap.BestFirst(merged)
+}
+
+// isTime is false for the 1/n of a list with no scores, and the 0 of a log with no times.
+func isTime(score float64) bool { return score > 1 }
+
+// inSeconds reads a Unix time that another program, or a loaded file, gave in milli-, micro- or nanoseconds.
+func inSeconds(score float64) float64 {
+	const year5000 = 1e11
+	for score >= year5000 {
+		score /= 1000
+	}
+	return score
 }

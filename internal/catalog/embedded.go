@@ -91,21 +91,24 @@ func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write,
 	})
 }
 
-// Write makes all its puts in one transaction, and all its swaps in another, since each costs a sync of the disk.
+// Write makes one transaction of all its writes of each kind, since each costs a sync of the disk.
 func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.Outcome {
 	began := time.Now()
 	var puts []store.Write
 	var swaps []embedded.Swap
+	var deletes []string
 	for _, w := range writes {
 		switch w.Op {
 		case store.Put:
 			puts = append(puts, w)
 		case store.Swap:
 			swaps = append(swaps, embedded.Swap{Key: w.Name, Old: w.Old, Value: w.Bytes})
+		case store.Delete:
+			deletes = append(deletes, w.Name)
 		}
 	}
-	var putErr, swapErr error
-	var swapped []bool
+	var putErr, swapErr, deleteErr error
+	var swapped, deleted []bool
 	if puts != nil {
 		putErr = s.PutAll(ctx, func(yield func(store.Write, error) bool) {
 			for _, w := range puts {
@@ -118,6 +121,9 @@ func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.
 	if swaps != nil {
 		swapped, swapErr = s.db.SwapAll(ctx, swaps)
 	}
+	if deletes != nil {
+		deleted, deleteErr = s.db.Delete(ctx, deletes)
+	}
 	outcomes := make([]store.Outcome, len(writes))
 	for i, w := range writes {
 		switch o := &outcomes[i]; w.Op {
@@ -126,8 +132,7 @@ func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.
 		case store.Swap:
 			o.Done, o.Err, swapped = swapped[0], swapErr, swapped[1:]
 		case store.Delete:
-			deleted, err := s.db.Delete(ctx, []string{w.Name})
-			o.Done, o.Err = deleted > 0, err
+			o.Done, o.Err, deleted = deleted[0], deleteErr, deleted[1:]
 		}
 	}
 	s.note(ctx, "write", began, store.FirstError(outcomes))

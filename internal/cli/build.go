@@ -20,7 +20,8 @@ import (
 
 type buildFlags struct {
 	logFlags
-	overwrite bool
+	overwrite, force bool
+	named            bool // the command line names the sources
 }
 
 func (a *app) build() *cobra.Command {
@@ -29,7 +30,8 @@ func (a *app) build() *cobra.Command {
 		Use:   "build LOG [SOURCE]...",
 		Short: "Make sources from a watch log",
 		Long: `Make every source that has a build option, or those named, from a log with the columns user, item
-and time. The log is read as load reads a file, and the sources are written as load writes them.`,
+and time. The log is read as load reads a file. A history is merged with what is stored. Any other
+source is replaced, and loses the keys that only an earlier build made.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live`,
@@ -39,6 +41,7 @@ and time. The log is read as load reads a file, and the sources are written as l
 			if err := f.finish(); err != nil {
 				return err
 			}
+			f.named = len(args) > 1
 			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
 				sources, err := sourcesToBuild(p, args[1:])
 				if err != nil {
@@ -53,7 +56,8 @@ and time. The log is read as load reads a file, and the sources are written as l
 		},
 	}
 	f.register(command.Flags())
-	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "drop what events have added to a history")
+	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace each history with the log's, in place of merging the two")
+	command.Flags().BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
 	return command
 }
 
@@ -82,7 +86,8 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 		return err
 	}
 	builder := build.Builder{
-		Plan: p, Lease: lease, Trainer: &model.Trainer{Log: log, Progress: bar.counting}, Overwrite: f.overwrite,
+		Plan: p, Lease: lease, Trainer: &model.Trainer{Log: log, Progress: bar.counting},
+		Overwrite: f.overwrite, Force: f.force, Named: f.named,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
 		Built: func(o build.Outcome) { bar.clear(); built(o) },
 		Note:  func(note string) { bar.clear(); a.notef("note: %s", note) },
@@ -96,6 +101,9 @@ func (a *app) printBuilt(o build.Outcome) {
 		made = plural(o.Keys, "list") + " with " + plural(o.Entries, "entry")
 	}
 	a.printf("built %s by %s: %s, in %s", s.Name, s.Recipe.Method, made, brief(o.Took.Round(time.Millisecond)))
+	if o.Removed > 0 {
+		a.printf("removed %s of %s that only an earlier build made", plural(o.Removed, "key"), s.Name)
+	}
 	if s.Schema.Type == value.ListType && o.Entries == 0 {
 		a.notef("note: %s is empty: nothing in the log fits its method and settings", s.Name)
 	}

@@ -121,7 +121,7 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 	}
 	if sources := build.Buildable(p); len(sources) == 0 {
 		a.notef("note: no source in these rules has a build option, so no list is made from the watch log")
-	} else if err := a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true}, func(build.Outcome) {}); err != nil {
+	} else if err := a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true, force: true}, func(build.Outcome) {}); err != nil {
 		return err
 	}
 	for _, b := range p.Blooms {

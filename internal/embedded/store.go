@@ -32,26 +32,11 @@ func (s *Store) Put(ctx context.Context, pairs iter.Seq2[store.Pair, error]) err
 	})
 }
 
-// Delete removes keys, and returns how many of them existed.
-func (s *Store) Delete(ctx context.Context, keys []string) (deleted int, err error) {
-	err = s.write(ctx, func(tx *sql.Tx) error {
-		for _, key := range keys {
-			result, err := tx.ExecContext(ctx, "DELETE FROM kv WHERE key = ?", []byte(key))
-			if err != nil {
-				return err
-			}
-			n, err := result.RowsAffected()
-			if err != nil {
-				return err
-			}
-			deleted += int(n)
-		}
-		return nil
+// Delete removes keys in one transaction, and reports which of them existed.
+func (s *Store) Delete(ctx context.Context, keys []string) (deleted []bool, err error) {
+	return s.changeEach(ctx, len(keys), func(i int) (string, []any) {
+		return "DELETE FROM kv WHERE key = ?", []any{[]byte(keys[i])}
 	})
-	if err != nil {
-		return 0, err
-	}
-	return deleted, nil
 }
 
 // Swap implements sources.Swapper.
@@ -68,28 +53,37 @@ type Swap struct {
 
 // SwapAll makes swaps in one transaction, and reports which of them found their old value.
 func (s *Store) SwapAll(ctx context.Context, swaps []Swap) (swapped []bool, err error) {
-	swapped = make([]bool, len(swaps))
+	return s.changeEach(ctx, len(swaps), func(i int) (string, []any) {
+		swap := swaps[i]
+		if swap.Old == nil {
+			return "INSERT INTO kv VALUES (?1, ?2) ON CONFLICT (key) DO NOTHING", []any{[]byte(swap.Key), swap.Value}
+		}
+		return "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(swap.Key), swap.Value, swap.Old}
+	})
+}
+
+// changeEach runs n statements in one transaction, and reports which of them changed a row.
+func (s *Store) changeEach(ctx context.Context, n int, statement func(i int) (query string, args []any)) (changed []bool, err error) {
+	changed = make([]bool, n)
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		for i, swap := range swaps {
-			statement, args := "UPDATE kv SET value = ?2 WHERE key = ?1 AND value = ?3", []any{[]byte(swap.Key), swap.Value, swap.Old}
-			if swap.Old == nil {
-				statement, args = "INSERT INTO kv VALUES (?1, ?2) ON CONFLICT (key) DO NOTHING", args[:2]
-			}
-			result, err := tx.ExecContext(context.WithoutCancel(ctx), statement, args...)
+		for i := range changed {
+			query, args := statement(i)
+			result, err := tx.ExecContext(context.WithoutCancel(ctx), query, args...)
 			if err != nil {
 				return err
 			}
-			n, err := result.RowsAffected()
-			if swapped[i] = n > 0; err != nil {
+			rows, err := result.RowsAffected()
+			if err != nil {
 				return err
 			}
+			changed[i] = rows > 0
 		}
 		return nil
 	})
 	if err != nil {
-		clear(swapped)
+		clear(changed)
 	}
-	return swapped, err
+	return changed, err
 }
 
 // write runs change in a transaction, once other writers have finished.

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -68,7 +69,7 @@ func TestPutGetDelete(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, s, "y"+strings.Repeat(" x", len(keys)-1), keys...)
-	if n, err := s.Delete(t.Context(), []string{"k1", "none"}); n != 1 || err != nil {
+	if n, err := s.Delete(t.Context(), []string{"k1", "none"}); !slices.Equal(n, []bool{true, false}) || err != nil {
 		t.Errorf("Delete returned %d, %v", n, err)
 	}
 	expect(t, s, "- - - x", "7", "a", "k1", "k2")

@@ -9,6 +9,15 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
+// EmptyMark returns the member that stands for a value that has no members, since Redis has no empty collection. No id or field
+// has an empty name, so readers pass over it.
+func (f Format) EmptyMark() store.Member {
+	if f.HasScores() {
+		return store.Member{Value: "0"}
+	}
+	return store.Member{}
+}
+
 // decodeMembers reads one of Redis's types.
 func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*value.Cell, error) {
 	if schema.Type == value.RecordType {
@@ -19,6 +28,9 @@ func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*va
 			}
 			return parse(field.Type, members[at].Value)
 		})
+	}
+	if at := slices.IndexFunc(members, func(m store.Member) bool { return m.Name == "" }); at >= 0 {
+		members = slices.Concat(members[:at], members[at+1:])
 	}
 	if f.Kind == Set || f.Kind == Hash { // whose order differs from call to call, as a page must not
 		members = slices.SortedFunc(slices.Values(members), func(a, b store.Member) int { return strings.Compare(a.Name, b.Name) })

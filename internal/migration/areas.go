@@ -37,6 +37,10 @@ func areasOf(p *plan.Plan, s *plan.Store) (all areas) {
 			}
 		}
 	}
+	if slices.ContainsFunc(p.Sources, func(source *plan.Source) bool { return source.Recipe != nil && source.Storage[0].Store == s }) {
+		prefix := s.BuildRecords()
+		all = append(all, area{prefix: store.Key{Name: prefix}, has: func(name string) bool { return strings.HasPrefix(name, prefix) }})
+	}
 	slices.SortStableFunc(all, func(a, b area) int { return cmp.Compare(len(b.prefix.Name), len(a.prefix.Name)) })
 	return all
 }

@@ -116,7 +116,7 @@ func (t *task) replace(have, want store.Result) store.Write {
 	w.Value, w.TTL = want.Value, t.ttl
 	if !want.Found {
 		return store.Write{Op: store.Delete, Key: t.Key}
-	} else if t.Shape == store.Set || len(want.Bytes)+len(want.Members) == 0 { // which no store can swap
+	} else if len(want.Bytes)+len(want.Members) == 0 { // which no store can swap
 		w.Op = store.Put
 	}
 	return w

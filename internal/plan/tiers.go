@@ -59,6 +59,10 @@ func (s *Store) OwnKey(owner, name string) string {
 	return cmp.Or(s.Prefix, "recod") + ":1:" + owner + ":" + name
 }
 
+// BuildRecords returns what the keys of builds' records start with. No source has a point in its name,
+// so these are no cache's keys.
+func (s *Store) BuildRecords() string { return s.OwnKey("build.record", "") }
+
 // Owns reports whether a key is one that recod keeps for itself.
 func (s *Store) Owns(key string) bool {
 	return strings.HasPrefix(key, strings.TrimSuffix(s.OwnKey("", ""), ":"))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/recod/recod/internal/metrics"
@@ -92,8 +93,11 @@ type Op uint8
 // The kinds of write.
 const (
 	Put  Op = iota
-	Swap    // put a value, not empty, only if the key holds the old one or, where that is nil, nothing; not for a Set
+	Swap    // put a value, not empty, only if the key holds the old one or, where that is nil, nothing
 	Delete
+	// Prepend moves or adds its one member to the front of a SortedSet, List or Hash that exists, without
+	// sending the rest. It gives the member FrontScore, and drops the last members beyond Keep.
+	Prepend
 )
 
 // Write is a change to one key.
@@ -106,11 +110,21 @@ type Write struct {
 	OldMembers []Member
 	// TTL, unless it is 0, lets the store forget a plain value after so long. It need not.
 	TTL time.Duration
+	// Keep is the most members that a Prepend leaves.
+	Keep int
+}
+
+// FrontScore returns the score of an id that goes to the front of a list, given the highest of the others.
+// It is above that even where clocks differ, since some formats keep no order but that of the scores.
+func FrontScore(wanted, highest float64) float64 {
+	step := max(0.001, highest*1e-15) // a millisecond, or what a large score can still tell apart
+	return max(wanted, min(highest+step, math.MaxFloat64))
 }
 
 // Outcome is how a write ended.
 type Outcome struct {
-	// Done is false for a Swap that found something else, and a Delete that found nothing.
+	// Done is false for a Swap that found something else, a Delete that found nothing, and a Prepend
+	// that is left to a Swap.
 	Done bool
 	Err  error
 }

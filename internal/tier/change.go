@@ -3,6 +3,7 @@ package tier
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math/rand/v2"
@@ -15,9 +16,12 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// Edit returns what a key is to hold in place of a list. That is empty for a key that is absent, or
-// that is undecodable for the reason given. It may be called for one key many times.
-type Edit func(at int, old *value.List, undecodable error) (*value.List, error)
+// Edit returns the list that a key is to hold in place of the old one, which is empty for a key that
+// is absent. It may be called for one key many times.
+type Edit func(at int, old *value.List) *value.List
+
+// ErrUndecodable is a stored value that a change would lose, since it is not of the source's type and format.
+var ErrUndecodable = errors.New("it cannot be read, so it was left as it is")
 
 // Change edits the lists with these fillings in place. Each is swapped for the very value that it was
 // made from, so nothing that another node writes meanwhile is lost. done is told how many are.
@@ -26,9 +30,7 @@ func (w *Writer) Change(ctx context.Context, fillings []string, edit Edit, done 
 	for first := 0; first < len(fillings) && err == nil; first += chunkKeys {
 		chunk := fillings[first:min(first+chunkKeys, len(fillings))]
 		c := change{Writer: w, fillings: chunk, updates: updates, enlisted: true}
-		c.edit = func(at int, old *value.List, undecodable error) (*value.List, error) {
-			return edit(first+at, old, undecodable)
-		}
+		c.edit = func(at int, old *value.List) *value.List { return edit(first+at, old) }
 		err = c.apply(ctx)
 		done(first + len(chunk))
 	}
@@ -65,11 +67,19 @@ type change struct {
 func (c *change) apply(ctx context.Context) error {
 	c.below = slices.Repeat([]*value.List{value.Empty}, len(c.fillings))
 	for _, tier := range slices.Backward(c.source.Storage) {
-		writeErr := c.applyIn(ctx, tier)
-		announceErr := c.announce(ctx, tier, c.updates, c.fillings) // a write that failed may have been made all the same
-		if err := cmp.Or(writeErr, announceErr); err != nil {
-			return fmt.Errorf("store %s: %w", tier.Store.Name, err)
+		if err := c.finish(ctx, tier, c.applyIn(ctx, tier)); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// finish follows the writes to a tier. It clears the caches even after an error, since a write that
+// failed may have been made all the same.
+func (c *change) finish(ctx context.Context, tier *plan.Tier, writeErr error) error {
+	announceErr := c.announce(ctx, tier, c.updates, c.fillings)
+	if err := cmp.Or(writeErr, announceErr); err != nil {
+		return fmt.Errorf("store %s: %w", tier.Store.Name, err)
 	}
 	return nil
 }
@@ -107,11 +117,12 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 				return nil, err
 			}
 		}
-		if lists[i], err = c.edited(tier, positions[i], held); err != nil {
-			return nil, err
+		old, err := c.oldList(tier, positions[i], held)
+		if err != nil {
+			return nil, fmt.Errorf("the key %.100q: %w: %w", keys[i].Name, ErrUndecodable, err)
 		}
 		swaps[i] = store.SwapOf(keys[i], held)
-		if err := c.encode(tier, &swaps[i], value.Heap.NewCell(value.Value{Ref: lists[i]})); err != nil {
+		if lists[i], err = c.encodeToFit(tier, &swaps[i], c.edit(positions[i], old)); err != nil {
 			return nil, err
 		}
 	}
@@ -126,18 +137,27 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 	return again, store.FirstError(outcomes)
 }
 
-func (c *change) edited(tier *plan.Tier, at int, held store.Result) (*value.List, error) {
-	if !held.Found {
-		return c.edit(at, c.below[at], nil)
-	}
-	cell, err := tier.Format.Decode(c.bare, held.Value)
+func (c *change) oldList(tier *plan.Tier, at int, held store.Result) (*value.List, error) {
+	cell, err := cellOf(tier, c.bare, held)
 	switch {
 	case err != nil:
-		return c.edit(at, value.Empty, err)
-	case cell.State != value.Found: // JSON's null
-		return c.edit(at, c.below[at], nil)
+		return nil, err
+	case cell.State != value.Found:
+		return c.below[at], nil
 	}
-	return c.edit(at, cell.List(), nil)
+	return cell.List(), nil
+}
+
+// encodeToFit gives a write as much of a list as the store can hold. A history that has outgrown its
+// store must still take new watches.
+func (c *change) encodeToFit(tier *plan.Tier, write *store.Write, list *value.List) (*value.List, error) {
+	for {
+		err := c.encode(tier, write, value.Heap.NewCell(value.Value{Ref: list}))
+		if !errors.Is(err, store.ErrTooLarge) || len(list.Entries) <= 1 {
+			return list, err
+		}
+		list = value.Heap.Take(list, len(list.Entries)*49/50)
+	}
 }
 
 func (c *change) enlistOnce(ctx context.Context) (err error) {

@@ -54,18 +54,52 @@ func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Tim
 	}
 	defer leave()
 	c := change{Writer: p.writer.copy(clearWithin), fillings: []string{filling}}
-	c.edit = func(_ int, old *value.List, undecodable error) (*value.List, error) {
-		return prepended(old, id, at, keep), undecodable
-	}
+	entry := value.Entry{ID: id, Score: float64(at.UnixMilli()) / 1000}
+	c.edit = func(_ int, old *value.List) *value.List { return prepended(old, entry, keep) }
 	if p.hidden(filling) {
 		if err := c.enlistOnce(ctx); err != nil {
 			return err
 		}
 	}
-	err = c.apply(ctx)
+	done, err := c.prependInPlace(ctx, entry, keep)
+	if !done && err == nil {
+		err = c.apply(ctx)
+	}
 	uncleared := c.cacheFailures() != nil
 	p.eachReader(filling, func(s *source, filling string) { s.supersede(filling, uncleared) })
 	return err
+}
+
+// prependInPlace has the store itself change a list that it keeps as members, and reports whether it did.
+// With several tiers the list is needed whole, for those that lack it.
+func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int) (done bool, err error) {
+	tier := c.source.Storage[0]
+	if len(c.source.Storage) > 1 || !tier.Format.Kind.OfRedis() {
+		return false, nil
+	}
+	write := store.Write{Op: store.Prepend, Key: tier.KeyOf(c.fillings[0]), Keep: keep}
+	alone := value.Heap.ListOf([]value.Entry{entry})
+	if err := c.encode(tier, &write, value.Heap.NewCell(value.Value{Ref: alone})); err != nil {
+		return false, err
+	}
+	outcome := c.stores[tier.Store].Write(ctx, []store.Write{write})[0]
+	if !outcome.Done && outcome.Err == nil {
+		return false, nil
+	}
+	return true, c.finish(ctx, tier, outcome.Err)
+}
+
+func prepended(old *value.List, front value.Entry, keep int) *value.List {
+	entries := make([]value.Entry, 1, min(len(old.Entries)+1, keep))
+	for _, e := range old.Entries {
+		if e.ID == front.ID || len(entries) == keep {
+			continue
+		}
+		front.Score = store.FrontScore(front.Score, e.Score)
+		entries = append(entries, e)
+	}
+	entries[0] = front
+	return &value.List{Entries: entries}
 }
 
 // hidden reports whether a filter rules a key out. It may exist even so, if another program wrote it.

@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/bradfitz/gomemcache/memcache"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/servers"
 	"github.com/recod/recod/internal/store/storetest"
 	"github.com/recod/recod/internal/value"
@@ -191,25 +192,72 @@ func TestAnEventFailsWithItsStorage(t *testing.T) {
 func TestAChangeLosesNoEventThatComesInBetween(t *testing.T) {
 	s := newSite(t, listOn("embedded"))
 	n, edits := s.node(), 0
-	must(t, n.writer("s").Change(t.Context(), users("", 1200), func(at int, old *value.List, _ error) (*value.List, error) {
-		if edits++; edits == 8 {
+	must(t, n.writer("s").Change(t.Context(), users("", 1200), func(at int, old *value.List) *value.List {
+		edits++
+		if edits == 8 {
 			s.node().prepend("7", "event")
 		}
-		return value.Heap.Unscored(append(old.IDs(), fmt.Sprint("built", at))), nil
+		return value.Heap.Unscored(append(old.IDs(), fmt.Sprint("built", at)))
 	}, func(int) {}))
 	n.expect("s/7", "event built7")
 	n.expect("s/1199", "built1199")
 }
 
-func TestEventsCanBeToldFromLoggedWatches(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	for range 10_000 {
-		at := time.UnixMilli(1.7e12 + rng.Int64N(3e12))
-		logged := value.Entry{ID: "a", Score: float64(at.UnixMilli()+rng.Int64N(5)-2) / 1000}
-		first := prepended(&value.List{Entries: []value.Entry{logged}}, "b", at, 3)
-		e := prepended(first, "c", at, 3).Entries
-		if !IsEvent(e[0]) || !IsEvent(e[1]) || IsEvent(e[2]) || e[0].Score <= e[1].Score || e[1].Score <= e[2].Score {
-			t.Fatalf("at %d the list is %v", at.UnixMilli(), e)
-		}
+func TestAnEventGoesAboveScoresOfAnySize(t *testing.T) {
+	for _, format := range []string{"native", "zset", "hash"} {
+		t.Run(format, func(t *testing.T) {
+			n := newSite(t, listOn("{store: warehouse, format: "+format+"}")).node()
+			for _, score := range []string{"0.5", "1700000000", "4102444800", "1700000000123456", "1700000000123456789"} {
+				n.load("s", "key,item,score\n1,z,"+score+"\n")
+				n.prepend("1", "b")
+				n.prepend("1", "a") // ties would put it after b in a zset, and c after a in a hash
+				n.prepend("1", "c")
+				n.expect("s/1", "c a b z")
+			}
+		})
 	}
+}
+
+func TestAnEventDoesNotSendALongHistoryToRedis(t *testing.T) {
+	for _, format := range []string{"zset", "list", "hash"} {
+		t.Run(format, func(t *testing.T) {
+			s := newSite(t, listOn("{store: warehouse, format: "+format+"}"))
+			n := s.node()
+			n.load("s", "key,item\n1,"+strings.Join(users("v", 10_000), "\n1,")+"\n")
+			var sent atomic.Int64
+			s.warehouse.Tap(func(piece []byte) { sent.Add(int64(len(piece))) })
+			must(t, n.prepender().Prepend(t.Context(), "1", "new", time.Now(), limit.ListEntries))
+			if sent.Load() > 2_000 {
+				t.Errorf("the event sent %d bytes", sent.Load())
+			}
+			if got := strings.Fields(n.read("s/1")); len(got) != 10_001 || got[0] != "new" {
+				t.Errorf("the history has %d entries, and starts with %s", len(got), got[0])
+			}
+		})
+	}
+}
+
+func TestAHistoryThatOutgrowsItsStoreLosesOnlyItsOldest(t *testing.T) {
+	n := newSite(t, listOn("cloud")).node()
+	long := users(strings.Repeat("v", 1000), 2_000)
+	must(t, n.writer("s").Change(t.Context(), []string{"1"}, func(int, *value.List) *value.List { return value.Heap.Unscored(long) }, func(int) {}))
+	must(t, n.prepender().Prepend(t.Context(), "1", "new", time.Now(), limit.ListEntries))
+	got := strings.Fields(n.read("s/1"))
+	if len(got) < 1_000 || got[0] != "new" || !slices.Equal(got[1:], long[:len(got)-1]) {
+		t.Errorf("the history has %d entries, and starts with %.20s", len(got), got[0])
+	}
+}
+
+func TestAChangeMergesWithASet(t *testing.T) {
+	n := newSite(t, listOn("{store: warehouse, format: set}")).node()
+	n.load("s", "key,item\n1,b\n1,a\n")
+	edits := 0
+	must(t, n.writer("s").Change(t.Context(), []string{"1"}, func(_ int, old *value.List) *value.List {
+		edits++
+		if edits == 1 {
+			n.load("s", "key,item\n1,b\n1,c\n")
+		}
+		return value.Heap.Unscored(append(old.IDs(), "d"))
+	}, func(int) {}))
+	n.expect("s/1", "b c d")
 }

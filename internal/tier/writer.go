@@ -122,10 +122,20 @@ func (w *Writer) write(tier *plan.Tier, pair store.Pair) (write store.Write, err
 
 // encode gives a write the value of a cell, in a tier's format.
 func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
-	if write.Value, err = tier.Format.Encode(w.bare, cell); err == nil {
-		err = w.stores[tier.Store].Fits(write.Key, write.Value)
+	if write.Value, err = tier.Format.Encode(w.bare, cell); err != nil {
+		return unfit(tier, *write, err)
 	}
-	return unfit(tier, *write, err)
+	return w.complete(tier, write)
+}
+
+// complete checks that a write's value fits. It marks an empty value that would vanish from Redis, where
+// that means something else: a block list that was lost, or a record that was deleted.
+func (w *Writer) complete(tier *plan.Tier, write *store.Write) error {
+	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
+	if tier.Format.Kind.OfRedis() && len(write.Members) == 0 && mustStay {
+		write.Members = []store.Member{tier.Format.EmptyMark()}
+	}
+	return unfit(tier, *write, w.stores[tier.Store].Fits(write.Key, write.Value))
 }
 
 func unfit(tier *plan.Tier, write store.Write, cause error) error {
@@ -192,16 +202,20 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 // up to any that failed.
 func (w *Writer) Delete(ctx context.Context, fillings []string) (deleted []int, err error) {
 	for _, tier := range w.source.Storage {
-		writes := make([]store.Write, len(fillings))
-		for i, filling := range fillings {
-			writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(filling)}
+		count := 0
+		for chunk := range slices.Chunk(fillings, chunkKeys) {
+			writes := make([]store.Write, len(chunk))
+			for i, filling := range chunk {
+				writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(filling)}
+			}
+			outcomes := w.stores[tier.Store].Write(ctx, writes)
+			w.clearCaches(ctx, tier, chunk)
+			if err := store.FirstError(outcomes); err != nil {
+				return deleted, w.stoppedAt(tier, err)
+			}
+			count += len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done }))
 		}
-		outcomes := w.stores[tier.Store].Write(ctx, writes)
-		w.clearCaches(ctx, tier, fillings)
-		if err := store.FirstError(outcomes); err != nil {
-			return deleted, w.stoppedAt(tier, err)
-		}
-		deleted = append(deleted, len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done })))
+		deleted = append(deleted, count)
 	}
 	return deleted, w.cacheFailures()
 }

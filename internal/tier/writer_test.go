@@ -3,6 +3,7 @@ package tier
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"github.com/recod/recod/internal/format"
 	"github.com/recod/recod/internal/servers"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/store/storetest"
@@ -108,4 +110,28 @@ func TestALoadOutlastsABriefFailure(t *testing.T) {
 	if failures := testutil.CollectAndCount(n.metrics.StoreErrors); failures == 0 {
 		t.Error("no write failed")
 	}
+}
+
+func TestAnEmptyListWithAFixedKeyIsFoundInEveryFormat(t *testing.T) {
+	tiers := []string{"embedded", "cloud", "{store: embedded, format: text}", "{store: cloud, format: text}"}
+	for _, name := range format.Names {
+		tiers = append(tiers, "{store: warehouse, format: "+name+"}")
+	}
+	rules := "sources:\n"
+	for i, tier := range tiers {
+		rules += fmt.Sprintf("  s%d: {type: list, key: s%[1]d, tiers: [%s]}\n", i, tier)
+	}
+	s := newSite(t, rules)
+	n := s.node()
+	for i := range tiers {
+		source := fmt.Sprint("s", i)
+		n.expect(source+"/key", "absent")
+		n.load(source, "item\na\n")
+		n.load(source, "item\n")
+		n.expect(source+"/key", "")
+	}
+	set := fmt.Sprint("s", slices.Index(tiers, "{store: warehouse, format: set}"))
+	_, err := s.warehouse.Server.Ask(t.Context(), "sadd", set, "added")
+	must(t, err)
+	n.expect(set+"/key", "added")
 }

@@ -29,11 +29,13 @@ return 1`
 	compareScript = `local count = tonumber(ARGV[1])
 local kind = ARGV[count + 2]
 local held = kind == 'ZADD' and redis.call('ZREVRANGE', KEYS[1], 0, -1, 'WITHSCORES')
-  or kind == 'RPUSH' and redis.call('LRANGE', KEYS[1], 0, -1) or redis.call('HGETALL', KEYS[1])
+  or kind == 'RPUSH' and redis.call('LRANGE', KEYS[1], 0, -1)
+  or kind == 'SADD' and redis.call('SMEMBERS', KEYS[1]) or redis.call('HGETALL', KEYS[1])
 if #held ~= count then return 0 end
 for i = 1, count do
   local old, same = ARGV[i + 1], false
   if kind == 'HSET' then same = i % 2 == 0 or redis.call('HGET', KEYS[1], old) == ARGV[i + 2]
+  elseif kind == 'SADD' then same = redis.call('SISMEMBER', KEYS[1], old) == 1
   elseif kind == 'ZADD' and i % 2 == 0 then same = tonumber(held[i]) == tonumber(old)
   else same = held[i] == old end
   if not same then return 0 end
@@ -67,6 +69,8 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) {
 	switch {
 	case w.Op == store.Delete:
 		pipe.Do(ctx, "del", w.Name)
+	case w.Op == store.Prepend:
+		pipe.Eval(ctx, prependScripts[w.Shape], keys, w.Members[0].Name, w.Members[0].Value, w.Keep)
 	case w.Shape != store.Plain && w.Op == store.Swap:
 		pipe.Eval(ctx, compareScript+replaceScript, keys, replacement(w)...)
 	case w.Shape != store.Plain:
@@ -88,7 +92,8 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) {
 func replacement(w store.Write) []any {
 	args := []any{0}
 	for _, m := range w.OldMembers {
-		if args = append(args, m.Name); w.Shape != store.List {
+		args = append(args, m.Name)
+		if w.Shape == store.SortedSet || w.Shape == store.Hash {
 			args = append(args, m.Value)
 		}
 	}
