@@ -2,8 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/pflag"
 
 	"github.com/recod/recod/internal/importer"
@@ -22,6 +26,33 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.NoQuotes, "no-quotes", false, "read quotes as plain text")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
 	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
+	flags.Var(oneOf(&f.FloatIDs, map[string]importer.FloatIDs{"whole": importer.FloatsAsWhole, "text": importer.FloatsAsText}),
+		"float-ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is")
+}
+
+// choice is a flag that takes one of a few words.
+type choice[T any] struct {
+	target   *T
+	meanings map[string]T
+	word     string
+}
+
+func oneOf[T any](target *T, meanings map[string]T) pflag.Value {
+	return &choice[T]{target: target, meanings: meanings}
+}
+
+func (c *choice[T]) String() string { return c.word }
+
+func (c *choice[T]) Type() string { return "string" }
+
+func (c *choice[T]) Set(word string) error {
+	meaning, ok := c.meanings[strings.ToLower(word)]
+	if !ok {
+		return fmt.Errorf("give %s", english.WordSeries(slices.Sorted(maps.Keys(c.meanings)), "or"))
+	}
+	*c.target = meaning
+	c.word = word
+	return nil
 }
 
 // finish reads the flags that are spelt differently from their options.

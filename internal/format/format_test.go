@@ -81,6 +81,9 @@ func TestReadsWhatOtherProgramsWrite(t *testing.T) {
 
 		{named("json"), lists, `[{"id": "a", "score": 0.5, "why": 1}, ["b", "2"], [12345678901234567890, 3]]`, "a=0.5 b=2 12345678901234567890=3"},
 		{named("json"), lists, `["007", 7.0, {"id": 8}]`, "007=1 7=0.5 8=0.3333333333333333"},
+		{named("json"), lists, `[1.0E7, 1e+05, "7.0"]`, "10000000=1 100000=0.5 7.0=0.3333333333333333"},
+		{named("json"), lists, `[7.1e+18]`, "error: may have lost digits"},
+		{named("json"), texts, `9007199254740992.0`, "error: may have lost digits"},
 		{named("json"), lists, "null\n", "absent"},
 		{named("json"), lists, `[{"item": "a"}]`, `error: {"item":"a"} is not an id`},
 		{named("json"), lists, `{"a": 1}`, `error: {"a":1} is not a list`},

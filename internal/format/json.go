@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
@@ -65,6 +66,9 @@ func fromJSON(t value.Type, x any) (value.Value, error) {
 			}
 		}
 		return value.Value{Ref: vector}, nil
+	case isScalar && t == value.TextType:
+		id, err := idOf(x)
+		return value.Value{Text: id}, err
 	case isScalar && t != value.ListType && t != value.VectorType && t != value.RecordType:
 		return parse(t, text)
 	}
@@ -81,14 +85,27 @@ func jsonList(entries []any) (value.Value, error) {
 		} else if pair, ok := entry.([]any); ok && len(pair) == 2 {
 			id, score = pair[0], pair[1]
 		}
-		var hasID, hasScore bool
-		members[i].Name, hasID = scalar(id)
-		members[i].Value, hasScore = scalar(score)
+		_, hasID := scalar(id)
+		scoreText, hasScore := scalar(score)
 		if !hasID || !hasScore && score != nil {
 			return value.Value{}, fmt.Errorf(`%s is not an id, [id, score] or {"id": id, "score": score}`, excerpt(entry))
 		}
+		name, err := idOf(id)
+		if err != nil {
+			return value.Value{}, err
+		}
+		members[i] = store.Member{Name: name, Value: scoreText}
 	}
 	return list(members)
+}
+
+// idOf spells a scalar as an id. A number that has lost digits in a float is an error.
+func idOf(x any) (string, error) {
+	if number, ok := x.(json.Number); ok {
+		return spelling.Whole(number.String())
+	}
+	text, _ := scalar(x)
+	return text, nil
 }
 
 func scalar(x any) (text string, ok bool) {

@@ -24,6 +24,12 @@ var (
 	noNumber = []string{"na", "none", "-"}
 )
 
+// isMissing reports whether text is one of the ways to say that a number is missing.
+func isMissing(text string) bool {
+	lower := strings.ToLower(text)
+	return lower == "nan" || slices.Contains(noValue, lower) || slices.Contains(noNumber, lower)
+}
+
 // learning returns the rows as they are, but first shows the leading ones to the columns: a 13/01
 // further down is what says how to read 01/02.
 func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
@@ -68,8 +74,11 @@ func shareSpelling(columns []*column) {
 
 // learn notes what a cell shows about its column. A column of scores may turn out to hold times.
 func (c *column) learn(x cell, mayBeTime bool) {
+	if c.typ == value.TextType {
+		c.learnWords(x.text)
+	}
 	if len(x.parts) > 0 {
-		x = x.element(0)
+		x = x.parts[0]
 	}
 	if mayBeTime && !x.number {
 		_, notNumber := new(spelling.Numbers).Parse(x.text)
@@ -94,10 +103,7 @@ func (c *column) parse(x cell) (value.Value, error) {
 		return value.Value{Nil: true}, nil
 	case x.parts != nil && !isList:
 		return value.Value{}, fmt.Errorf("%s: it is an array, where one value is needed", c.name)
-	case c.typ == value.TextType:
-		return value.Value{Text: x.text}, nil
-	}
-	if lower := strings.ToLower(x.text); slices.Contains(noValue, lower) || c.typ != value.ListType && slices.Contains(noNumber, lower) {
+	case c.isNull(x.text):
 		c.nulls++
 		return value.Value{Nil: true}, nil
 	}
@@ -113,8 +119,20 @@ func (c *column) parse(x cell) (value.Value, error) {
 	return v, fmt.Errorf("%s: %w", c.name, err)
 }
 
+// isNull reports whether text says that the cell has no value.
+func (c *column) isNull(text string) bool {
+	if c.typ == value.TextType {
+		return text == `\N` // the other spellings could be titles or ids
+	}
+	lower := strings.ToLower(text)
+	return slices.Contains(noValue, lower) || c.typ != value.ListType && slices.Contains(noNumber, lower)
+}
+
 func (c *column) parseTyped(x cell) (value.Value, error) {
 	switch c.typ {
+	case value.TextType:
+		text, err := c.text(x)
+		return value.Value{Text: text}, err
 	case value.NumberType:
 		number, err := c.number(x.text, x.number)
 		return value.Value{Num: number}, err
@@ -122,11 +140,11 @@ func (c *column) parseTyped(x cell) (value.Value, error) {
 		t, err := c.times.Parse(x.text)
 		return value.OfTime(t), err
 	case value.ListType:
-		return parseIDs(x)
+		return c.parseIDs(x)
 	case value.VectorType:
 		return c.parseVector(x)
 	}
-	flag, ok := value.ParseFlag(x.text)
+	flag, ok := value.ParseFlag(strings.TrimSuffix(x.text, ".0")) // pandas writes 1.0 in a column with gaps
 	if !ok {
 		return value.Value{}, fmt.Errorf("%.60q is not true or false", x.text)
 	}
@@ -142,9 +160,16 @@ func (c *column) number(text string, plain bool) (float64, error) {
 
 var errListTooLong = fmt.Errorf("the list has more than the limit of %d entries", limit.ListEntries)
 
-func parseIDs(x cell) (value.Value, error) {
-	ids := x.parts
-	if ids == nil {
+func (c *column) parseIDs(x cell) (value.Value, error) {
+	var ids []string
+	for _, part := range x.parts {
+		id, err := c.text(part)
+		if err != nil {
+			return value.Value{}, err
+		}
+		ids = append(ids, id)
+	}
+	if x.parts == nil {
 		var err error
 		if ids, err = splitIDs(x.text); err != nil {
 			return value.Value{}, err
@@ -177,10 +202,14 @@ func splitIDs(text string) (ids []string, err error) {
 
 // parseVector reads 0.1|0.2, or [0.1, 0.2] as data frames print it.
 func (c *column) parseVector(x cell) (value.Value, error) {
-	parts, plain := x.parts, true
+	var parts []string
+	for _, part := range x.parts {
+		parts = append(parts, part.text)
+	}
+	plain := true
 	if inner, ok := strings.CutPrefix(x.text, "["); ok {
 		parts = strings.FieldsFunc(strings.TrimSuffix(inner, "]"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	} else if parts == nil {
+	} else if x.parts == nil {
 		parts, plain = strings.Split(x.text, "|"), false
 	}
 	vector := make([]float64, len(parts))

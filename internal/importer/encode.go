@@ -5,9 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
 
-	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/value"
 )
@@ -44,12 +42,12 @@ func (e *encoder) add(to *sorter, r row) error {
 	case len(items.parts) == 0:
 		return put(func() error { return nil })
 	case !e.score.present():
-		scores.parts = make([]string, len(items.parts))
+		scores.parts = make([]cell, len(items.parts))
 	case len(scores.parts) != len(items.parts):
 		return atLine(r.line, "%s: it needs to be an array with a score for each of the %d ids in %s", e.score.name, len(items.parts), e.item.name)
 	}
 	for i := 0; i < len(items.parts) && err == nil; i++ {
-		if err = put(func() error { return e.appendEntry(items.element(i), scores.element(i)) }); err != nil {
+		if err = put(func() error { return e.appendEntry(items.parts[i], scores.parts[i]) }); err != nil {
 			err = atLine(r.line, "element %d of the array: %w", i+1, err)
 		}
 	}
@@ -119,15 +117,4 @@ func needed(c *column, x cell) (value.Value, error) {
 		return v, fmt.Errorf("%s: the row has none", c.name)
 	}
 	return v, err
-}
-
-func id(c *column, x cell) (string, error) {
-	v, err := needed(c, x)
-	if len(v.Text) > limit.IDBytes {
-		return "", fmt.Errorf("%s: it has %d bytes, and the limit is %d", c.name, len(v.Text), limit.IDBytes)
-	}
-	if whole, ok := strings.CutSuffix(v.Text, ".0"); ok && c.floatID == "" && strings.Trim(whole, "0123456789") == "" {
-		c.floatID = strings.Clone(v.Text)
-	}
-	return v.Text, err
 }

@@ -103,7 +103,7 @@ func FuzzIDs(f *testing.F) {
 	load := inspected(f)
 	f.Fuzz(func(t *testing.T, a, b string) {
 		plain := func(id string) bool {
-			return isID(id) && id == strings.TrimSpace(id) && !strings.ContainsAny(id, "\x00\r")
+			return isID(id) && id != `\N` && id == strings.TrimSpace(id) && !strings.ContainsAny(id, "\x00\r")
 		}
 		if !plain(a) || !plain(b) || a == b {
 			return
@@ -112,7 +112,7 @@ func FuzzIDs(f *testing.F) {
 		_ = csv.NewWriter(&table).WriteAll([][]string{{"key", "item"}, {"7", a}, {"7", b}})
 		_ = json.NewEncoder(&lines).Encode(map[string]any{"key": 7, "item": []string{a, b}})
 		for _, file := range []string{table.String(), lines.String()} {
-			if cell := load(t, "list", Stream("in", strings.NewReader(file)), Options{})["l_7"]; cell == nil || !slices.Equal(cell.List().IDs(), []string{a, b}) {
+			if cell := load(t, "list", Stream("in", strings.NewReader(file)), Options{FloatIDs: FloatsAsText})["l_7"]; cell == nil || !slices.Equal(cell.List().IDs(), []string{a, b}) {
 				t.Errorf("%q is not loaded as it is", file)
 			}
 		}
@@ -120,7 +120,7 @@ func FuzzIDs(f *testing.F) {
 		table.Reset()
 		_ = csv.NewWriter(&table).WriteAll([][]string{{"key", "tags"}, {"7", string(array)}})
 		const tags = 4
-		if cell := load(t, "record", Stream("in", &table), Options{})["r_7"]; cell == nil || !slices.Equal(cell.Field(tags).List().IDs(), []string{a, b}) {
+		if cell := load(t, "record", Stream("in", &table), Options{FloatIDs: FloatsAsText})["r_7"]; cell == nil || !slices.Equal(cell.Field(tags).List().IDs(), []string{a, b}) {
 			t.Errorf("the field %s is not loaded as it is", array)
 		}
 	})

@@ -27,6 +27,7 @@ type Options struct {
 	Encoding    string
 	DecimalMark byte
 	DateOrder   spelling.DateOrder
+	FloatIDs    FloatIDs
 
 	// TempDir takes the rows of a file that is too large to sort in memory.
 	TempDir string

@@ -161,7 +161,6 @@ func TestWhatIsStored(t *testing.T) {
 		{source: "record", file: "key,at\n1,24/01/31\n", o: Options{DateOrder: spelling.YearFirst}, want: "r_1=9 2024-01-31 00:00:00 +0000 UTC"},
 		{source: "hot", file: "item,score\na,01/02/1970\nb,13/01/1970\n", want: "hot=a:2678400 b:1036800"},
 		{source: "list", file: `{"key":12345678901234567890,"item":1.10}`, want: "l_12345678901234567890=1.10:1"},
-		{source: "flag", file: "key\n7.0\n", want: "f_7.0=true", note: `"7.0" in "key" is not "7"`},
 		{source: "flag", file: "key\n7\nkey\n", want: "f_7=true", note: "1 repeats of the header"},
 		{source: "flag", file: "key,value\n7,YES\n8,0\n", want: "f_7=true; f_8=false"},
 		{source: "pair", file: "key,value\nx/y,one\nx/y,two\n", want: "p_x/y!=two", note: "at in:2 and in:3"},

@@ -38,12 +38,11 @@ type row struct {
 }
 
 type cell struct {
-	text   string
-	parts  []string // of an array, if it is one
-	number bool     // a number in JSON or Parquet, or an array of them, whose point is no one's guess
+	text    string
+	parts   []cell // of an array, if it is one
+	number  bool   // a number in JSON or Parquet, whose point is no one's guess
+	rounded bool   // a float too large to hold every digit of an id
 }
-
-func (c cell) element(i int) cell { return cell{text: c.parts[i], number: c.number} }
 
 func (c cell) blank() bool { return c.text == "" && c.parts == nil }
 

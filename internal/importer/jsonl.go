@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/internal/spelling"
 )
 
 // jsonShape is where the rows of JSON Lines have a layout's columns.
@@ -148,17 +148,18 @@ func jsonCell(member any) (cell, error) {
 	case string:
 		return cell{text: strings.TrimSpace(member)}, nil
 	case json.Number:
-		return cell{text: value.TrimZeros(string(member)), number: true}, nil
+		text, err := spelling.Whole(string(member))
+		return cell{text: text, number: true, rounded: err != nil}, nil
 	case bool:
 		return cell{text: strconv.FormatBool(member)}, nil
 	case []any:
-		array := cell{parts: make([]string, len(member))}
+		array := cell{parts: make([]cell, len(member))}
 		for i, element := range member {
 			part, err := jsonCell(element)
 			if err != nil || part.parts != nil {
 				return cell{}, errors.New("an array can hold only text and numbers")
 			}
-			array.parts[i], array.number = part.text, part.number
+			array.parts[i] = part
 		}
 		return array, nil
 	}

@@ -24,13 +24,15 @@ type column struct {
 	typ      value.Type
 	required bool
 	named    bool // by that flag
+	isField  bool // of a record
 
 	index    int // in the layout, and so in a row's cells
 	position int // in the file's header, or -1
 	numbers  spelling.Numbers
 	times    spelling.Times
-	nulls    int    // cells such as n/a
-	floatID  string // the first id that is spelt as 7.0
+	floatIDs FloatIDs
+	hasWords bool // it is a field, and its leading cells are not all whole numbers
+	nulls    int  // cells such as n/a
 }
 
 func (c *column) present() bool { return c != nil && c.position >= 0 }
@@ -75,7 +77,7 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 		}
 	case value.RecordType:
 		for _, f := range s.Schema.Fields {
-			l.fields = append(l.fields, l.add(o, o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false))
+			l.addField(o, f)
 		}
 	default:
 		l.value = l.add(o, o.Value, "value", "--value COLUMN", s.Schema.Type, s.Schema.Type == value.TextType || len(l.keys) == 0)
@@ -86,11 +88,17 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 func (l *layout) add(o Options, given, usual, flag string, t value.Type, required bool) *column {
 	c := &column{
 		name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", named: given != "",
-		index: len(l.columns), position: -1,
+		index: len(l.columns), position: -1, floatIDs: o.FloatIDs,
 		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder},
 	}
 	l.columns = append(l.columns, c)
 	return c
+}
+
+func (l *layout) addField(o Options, f value.Field) {
+	c := l.add(o, o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false)
+	c.isField = true
+	l.fields = append(l.fields, c)
 }
 
 // hasMeasure reports whether the file has the optional column that decides what its rows mean.
@@ -170,12 +178,6 @@ func (l *layout) notes(place func(line int) string) (notes []string) {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
 		} else if c.nulls > 0 {
 			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, where it has the default", c.name, english.Plural(c.nulls, "record", "")))
-		}
-	}
-	for _, c := range l.columns {
-		if c.floatID != "" {
-			notes = append(notes, fmt.Sprintf("ids are text, so %q in %q is not %q; if it should be, save the column as whole numbers",
-				c.floatID, c.name, value.TrimZeros(c.floatID)))
 		}
 	}
 	if len(l.unused) > 0 {

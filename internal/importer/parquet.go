@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -92,7 +91,7 @@ func parquetRows(file *os.File, l *layout, advance func(bytes int64)) (iter.Seq2
 	return func(yield func(row, error) bool) {
 		number, counted := 0, int64(0)
 		for _, group := range opened.RowGroups() {
-			for cells, err := range groupRows(group, leaves) {
+			for cells, err := range groupRows(group, leaves, opened.Metadata().CreatedBy) {
 				if number++; err != nil {
 					err = &lineError{number, err}
 				}
@@ -131,12 +130,12 @@ func matchParquet(root *parquet.Column, l *layout) ([]leaf, error) {
 	return leaves, nil
 }
 
-func groupRows(group parquet.RowGroup, leaves []leaf) iter.Seq2[[]cell, error] {
+func groupRows(group parquet.RowGroup, leaves []leaf, writer string) iter.Seq2[[]cell, error] {
 	return func(yield func([]cell, error) bool) {
 		cursors := make([]*cursor, len(leaves))
 		for i, f := range leaves {
 			if f.Column != nil {
-				cursors[i] = &cursor{leaf: f, spell: spellerOf(f.Type())}
+				cursors[i] = &cursor{leaf: f, spell: spellerOf(f.Type(), writer)}
 				cursors[i].reader = parquet.NewColumnChunkValueReader(group.ColumnChunks()[f.Index()])
 				defer cursors[i].reader.Close()
 			}
@@ -176,22 +175,24 @@ func (c *cursor) next() (x cell, err error) {
 		case ended:
 			return x, errors.New("the Parquet file is damaged: a column has too few values")
 		}
-		v, text := c.unread[0], ""
+		v := c.unread[0]
+		var part cell
 		if !v.IsNull() {
-			text, x.number = c.spell(v)
+			if part, err = c.spell(v); err != nil {
+				return x, fmt.Errorf("%s: %w", c.Path()[0], err)
+			}
 		}
-		if size += 1 + len(text); size > limit.RowBytes {
+		size += 1 + len(part.text)
+		if size > limit.RowBytes {
 			return x, fmt.Errorf("the row is longer than the limit of %d MiB", limit.RowBytes>>20)
-		} else if !utf8.ValidString(text) {
-			return x, fmt.Errorf("%s: %.40q is bytes, and not text: write the column as strings", c.Path()[0], text)
 		}
 		switch level := v.DefinitionLevel(); {
 		case c.elementLevel == 0:
-			x.text = text
+			x = part
 		case level >= c.elementLevel:
-			x.parts = append(x.parts, text)
+			x.parts = append(x.parts, part)
 		case level == c.elementLevel-1: // an empty array, which is not a null
-			x.parts = []string{}
+			x.parts = []cell{}
 		}
 	}
 }
