@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +15,7 @@ import (
 
 func (a *app) load() *cobra.Command {
 	var f fileFlags
+	var listSeparators []string
 	command := &cobra.Command{
 		Use:   "load SOURCE FILE",
 		Short: "Import CSV, TSV, JSON Lines or Parquet into a source",
@@ -32,6 +35,10 @@ Each key in the file is replaced whole. A file with a bad row changes nothing.`,
 			if err := f.finish(); err != nil {
 				return err
 			}
+			var err error
+			if f.ListSeparators, err = separatorsByField(listSeparators); err != nil {
+				return err
+			}
 			return a.changeSource(args[0], func(s *plan.Source, w *tier.Writer) error {
 				return a.runLoad(command.Context(), s, w, args[1], f.Options)
 			})
@@ -44,8 +51,27 @@ Each key in the file is replaced whole. A file with a bad row changes nothing.`,
 	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag")
 	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK`, . or , where the file leaves it in doubt")
+	flags.StringArrayVar(&listSeparators, "list-separator", nil,
+		"the `TEXT` between the values in a cell, or none; as FIELD=TEXT, for one field, it can be repeated")
 	f.register(flags)
 	return command
+}
+
+// separatorsByField reads the values of --list-separator. One that names no field has the key "".
+func separatorsByField(values []string) (map[string]string, error) {
+	escapes := map[string]string{`\t`: "\t", "tab": "\t", `\n`: "\n"}
+	separators := map[string]string{}
+	for _, text := range values {
+		field, separator, found := strings.Cut(text, "=")
+		if !found || field == "" {
+			field, separator = "", text
+		}
+		if separator == "" {
+			return nil, usagef("--list-separator cannot be empty: give none if each cell is one value")
+		}
+		separators[field] = cmp.Or(escapes[separator], separator)
+	}
+	return separators, nil
 }
 
 func (a *app) runLoad(ctx context.Context, s *plan.Source, w *tier.Writer, path string, o importer.Options) error {

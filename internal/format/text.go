@@ -1,10 +1,11 @@
 package format
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,17 +23,25 @@ const fieldSeparator = "|"
 // isText is false for the native format too, which starts with its version.
 func isText(data []byte) bool { return utf8.Valid(data) && (len(data) == 0 || data[0] >= '\t') }
 
-var errJSON = errors.New("it is a JSON array, which needs format: json")
-
-func isArray(data []byte) bool { return bytes.HasPrefix(data, []byte("[")) && json.Valid(data) }
+// checkPlain refuses text that a program printed as a list, since its brackets and quotes would end up in the ids.
+func checkPlain(text string) error {
+	if strings.HasPrefix(text, "[") && json.Valid([]byte(text)) {
+		return errors.New("it is a JSON array, which needs format: json")
+	}
+	if elements, _, _ := spelling.PrintedList(text); len(elements) > 1 || len(elements) == 1 && elements[0].Quoted {
+		return errors.New("it is a list in brackets: store it with only the separator between its entries")
+	}
+	return nil
+}
 
 func (f Format) decodeText(schema *value.Schema, data []byte) (*value.Cell, error) {
 	switch {
 	case !isText(data):
 		return nil, errors.New("it is binary, or not UTF-8")
-	case schema.Type == value.ListType && isArray(data):
-		return nil, errJSON
 	case schema.Type == value.ListType:
+		if err := checkPlain(string(data)); err != nil {
+			return nil, err
+		}
 		return found(f.parseList(string(data)))
 	}
 	return found(parse(schema.Type, string(data)))
@@ -97,14 +106,9 @@ func parse(t value.Type, text string) (v value.Value, err error) {
 		at, err := new(spelling.Times).Parse(trimmed)
 		return value.OfTime(at), err
 	case value.ListType:
-		return Format{Separator: fieldSeparator}.parseList(text)
+		return parseListField(trimmed)
 	case value.VectorType:
-		vector := []float64{}
-		for element := range strings.FieldsSeq(strings.ReplaceAll(text, fieldSeparator, " ")) {
-			x, isNumber := value.ParseNumber(element)
-			vector, ok = append(vector, x), ok && isNumber
-		}
-		v.Ref = vector
+		v.Ref, ok = parseVector(trimmed)
 	}
 	if !ok {
 		return v, fmt.Errorf("%.40q is not a %s", text, t)
@@ -112,13 +116,62 @@ func parse(t value.Type, text string) (v value.Value, err error) {
 	return v, nil
 }
 
+// parseListField reads a|b, or a list that a program printed. Text with only commas is one value,
+// since recod has always stored a list of one value so.
+func parseListField(text string) (value.Value, error) {
+	elements, printed, err := spelling.PrintedList(text)
+	// recod stores the values "[a" and "b]" as [a|b].
+	hasBareSeparator := func(e spelling.Element) bool { return !e.Quoted && strings.Contains(e.Text, fieldSeparator) }
+	if !printed || err != nil && strings.Contains(text, fieldSeparator) || slices.ContainsFunc(elements, hasBareSeparator) {
+		return Format{Separator: fieldSeparator}.parseList(text)
+	}
+	if err != nil {
+		return value.Value{}, err
+	}
+	var members []store.Member
+	for _, e := range elements {
+		id := strings.TrimSpace(e.Text)
+		if !e.Quoted {
+			if id, err = spelling.Whole(id); err != nil {
+				return value.Value{}, err
+			}
+		}
+		if id != "" {
+			members = append(members, store.Member{Name: id})
+		}
+	}
+	return list(members)
+}
+
+// spellListField undoes parseListField. A separator at the end keeps values such as [REC] from reading as a printed list.
+func spellListField(l *value.List) (string, error) {
+	text, err := Format{Separator: fieldSeparator}.spellList(l)
+	if _, printed, _ := spelling.PrintedList(text); printed {
+		text += fieldSeparator
+	}
+	return text, err
+}
+
+func parseVector(text string) (vector []float64, ok bool) {
+	elements, printed, err := spelling.PrintedList(text)
+	if !printed {
+		for part := range strings.FieldsSeq(strings.ReplaceAll(text, fieldSeparator, " ")) {
+			elements = append(elements, spelling.Element{Text: part})
+		}
+	}
+	vector = make([]float64, len(elements))
+	for i, e := range elements {
+		if vector[i], ok = value.ParseNumber(e.Text); !ok {
+			return nil, false
+		}
+	}
+	return vector, err == nil
+}
+
 func (f Format) encodeText(schema *value.Schema, cell *value.Cell) ([]byte, error) {
 	if schema.Type == value.ListType {
 		text, err := f.spellList(cell.List())
-		if isArray([]byte(text)) {
-			err = errJSON
-		}
-		return []byte(text), err
+		return []byte(text), cmp.Or(err, checkPlain(text))
 	}
 	text, err := spell(schema.Type, cell.Value())
 	return []byte(text), err
@@ -150,7 +203,7 @@ func spell(t value.Type, v value.Value) (string, error) {
 	case value.TimeType:
 		return v.Go(t).(time.Time).Format(time.RFC3339Nano), nil
 	case value.ListType:
-		return Format{Separator: fieldSeparator}.spellList(v.List())
+		return spellListField(v.List())
 	case value.VectorType:
 		var elements []string
 		for _, x := range v.Ref.([]float64) {

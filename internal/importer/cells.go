@@ -2,17 +2,12 @@ package importer
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
-	"unicode"
 
-	"go.yaml.in/yaml/v4"
-
-	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/value"
 )
@@ -42,6 +37,7 @@ func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 			}
 			defer func() { held = nil }()
 			shareSpelling(l.columns)
+			l.learnShape(held)
 			return !slices.ContainsFunc(held, func(r row) bool { return !yield(r, nil) })
 		}
 		for r, err := range rows {
@@ -74,8 +70,13 @@ func shareSpelling(columns []*column) {
 
 // learn notes what a cell shows about its column. A column of scores may turn out to hold times.
 func (c *column) learn(x cell, mayBeTime bool) {
-	if c.typ == value.TextType {
-		c.learnWords(x.text)
+	switch c.typ {
+	case value.TextType:
+		c.learnWords(x)
+	case value.ListType:
+		c.lists.Learn(x.text)
+		parts, _ := c.elements(x) // a mistake is reported in its turn
+		c.learnWords(parts...)
 	}
 	if len(x.parts) > 0 {
 		x = x.parts[0]
@@ -134,7 +135,7 @@ func (c *column) parseTyped(x cell) (value.Value, error) {
 		text, err := c.text(x)
 		return value.Value{Text: text}, err
 	case value.NumberType:
-		number, err := c.number(x.text, x.number)
+		number, err := c.number(x)
 		return value.Value{Num: number}, err
 	case value.TimeType:
 		t, err := c.times.Parse(x.text)
@@ -151,73 +152,9 @@ func (c *column) parseTyped(x cell) (value.Value, error) {
 	return value.OfFlag(flag), nil
 }
 
-func (c *column) number(text string, plain bool) (float64, error) {
-	if plain {
-		return (&spelling.Numbers{Mark: '.'}).Parse(text)
+func (c *column) number(x cell) (float64, error) {
+	if x.number {
+		return (&spelling.Numbers{Mark: '.'}).Parse(x.text)
 	}
-	return c.numbers.Parse(text)
-}
-
-var errListTooLong = fmt.Errorf("the list has more than the limit of %d entries", limit.ListEntries)
-
-func (c *column) parseIDs(x cell) (value.Value, error) {
-	var ids []string
-	for _, part := range x.parts {
-		id, err := c.text(part)
-		if err != nil {
-			return value.Value{}, err
-		}
-		ids = append(ids, id)
-	}
-	if x.parts == nil {
-		var err error
-		if ids, err = splitIDs(x.text); err != nil {
-			return value.Value{}, err
-		}
-	}
-	if len(ids) > limit.ListEntries {
-		return value.Value{}, errListTooLong
-	}
-	for i := range ids {
-		ids[i] = strings.TrimSpace(ids[i])
-	}
-	return value.Value{Ref: value.Heap.Unscored(ids)}, nil
-}
-
-// splitIDs reads a|b, or ["a", "b"], ['a', 'b'] and [a, b] as data frames print them: all three are YAML.
-func splitIDs(text string) (ids []string, err error) {
-	if !strings.HasPrefix(text, "[") || !strings.HasSuffix(text, "]") || strings.Contains(text, "]|") {
-		return strings.Split(text, "|"), nil
-	}
-	if json.Unmarshal([]byte(text), &ids) == nil { // which allows characters that YAML does not
-		return ids, nil
-	} else if strings.Count(text, ",") >= limit.ListEntries { // YAML takes hundreds of bytes for each
-		return nil, errListTooLong
-	}
-	if ids = nil; yaml.Unmarshal([]byte(text), &ids) != nil {
-		return nil, fmt.Errorf(`%.60q is in brackets, but is not a list: write a|b or ["a", "b"]`, text)
-	}
-	return ids, nil
-}
-
-// parseVector reads 0.1|0.2, or [0.1, 0.2] as data frames print it.
-func (c *column) parseVector(x cell) (value.Value, error) {
-	var parts []string
-	for _, part := range x.parts {
-		parts = append(parts, part.text)
-	}
-	plain := true
-	if inner, ok := strings.CutPrefix(x.text, "["); ok {
-		parts = strings.FieldsFunc(strings.TrimSuffix(inner, "]"), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	} else if x.parts == nil {
-		parts, plain = strings.Split(x.text, "|"), false
-	}
-	vector := make([]float64, len(parts))
-	for i, part := range parts {
-		var err error
-		if vector[i], err = c.number(strings.TrimSpace(part), plain); err != nil {
-			return value.Value{}, err
-		}
-	}
-	return value.Value{Ref: vector}, nil
+	return c.numbers.Parse(x.text)
 }

@@ -35,23 +35,25 @@ func (e *encoder) add(to *sorter, r row) error {
 	if e.item == nil {
 		return put(func() error { return e.appendValue(r) })
 	}
-	items, scores := r.cells[e.item.index], r.cells[e.score.index]
+	items, err := e.itemsOf(r)
 	switch {
+	case err != nil:
+		return &lineError{r.line, err}
 	case items.parts == nil:
-		return put(func() error { return e.appendEntry(items, scores) })
+		return put(func() error { return e.appendEntry(items, r.cells[e.score.index]) })
 	case len(items.parts) == 0:
 		return put(func() error { return nil })
-	case !e.score.present():
-		scores.parts = make([]cell, len(items.parts))
-	case len(scores.parts) != len(items.parts):
-		return atLine(r.line, "%s: it needs to be an array with a score for each of the %d ids in %s", e.score.name, len(items.parts), e.item.name)
 	}
-	for i := 0; i < len(items.parts) && err == nil; i++ {
-		if err = put(func() error { return e.appendEntry(items.parts[i], scores.parts[i]) }); err != nil {
-			err = atLine(r.line, "element %d of the array: %w", i+1, err)
+	scores, err := e.scoresOf(r, len(items.parts))
+	if err != nil {
+		return &lineError{r.line, err}
+	}
+	for i, item := range items.parts {
+		if err := put(func() error { return e.appendEntry(item, scores[i]) }); err != nil {
+			return atLine(r.line, "element %d of the array: %w", i+1, err)
 		}
 	}
-	return err
+	return nil
 }
 
 func (e *encoder) key(r row) (key string, err error) {

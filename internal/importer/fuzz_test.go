@@ -18,6 +18,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 	"github.com/recod/recod/rules"
@@ -99,8 +100,9 @@ func FuzzIDs(f *testing.F) {
 	f.Add("007", "7.0")
 	f.Add("a,\"b\"", "x\ny")
 	f.Add("null", "[a]")
-	f.Add("a\x7f", "b\u0085c") // which YAML refuses, and takes for the end of a line
+	f.Add("a\x7f", "b\u0085c")
 	load := inspected(f)
+	asWritten := Options{FloatIDs: FloatsAsText, ListSeparators: map[string]string{"": spelling.NoSeparator}}
 	f.Fuzz(func(t *testing.T, a, b string) {
 		plain := func(id string) bool {
 			return isID(id) && id != `\N` && id == strings.TrimSpace(id) && !strings.ContainsAny(id, "\x00\r")
@@ -112,7 +114,7 @@ func FuzzIDs(f *testing.F) {
 		_ = csv.NewWriter(&table).WriteAll([][]string{{"key", "item"}, {"7", a}, {"7", b}})
 		_ = json.NewEncoder(&lines).Encode(map[string]any{"key": 7, "item": []string{a, b}})
 		for _, file := range []string{table.String(), lines.String()} {
-			if cell := load(t, "list", Stream("in", strings.NewReader(file)), Options{FloatIDs: FloatsAsText})["l_7"]; cell == nil || !slices.Equal(cell.List().IDs(), []string{a, b}) {
+			if cell := load(t, "list", Stream("in", strings.NewReader(file)), asWritten)["l_7"]; cell == nil || !slices.Equal(cell.List().IDs(), []string{a, b}) {
 				t.Errorf("%q is not loaded as it is", file)
 			}
 		}

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/recod/recod/internal/limit"
@@ -49,8 +50,9 @@ func (c *column) text(x cell) (string, error) {
 }
 
 // learnWords notes whether a record's field holds anything but whole numbers.
-func (c *column) learnWords(text string) {
-	if c.isField && !c.hasWords {
-		c.hasWords = strings.Trim(text, "-0123456789") != "" && !spelling.IsFloat(text) && !isMissing(text)
+func (c *column) learnWords(cells ...cell) {
+	isWord := func(x cell) bool {
+		return strings.Trim(x.text, "-0123456789") != "" && !spelling.IsFloat(x.text) && !isMissing(x.text)
 	}
+	c.hasWords = c.hasWords || c.field != "" && slices.ContainsFunc(cells, isWord)
 }

@@ -28,6 +28,8 @@ type Options struct {
 	DecimalMark byte
 	DateOrder   spelling.DateOrder
 	FloatIDs    FloatIDs
+	// ListSeparators has what stands between the values of a cell, by field. That of "" is for all other columns.
+	ListSeparators map[string]string
 
 	// TempDir takes the rows of a file that is too large to sort in memory.
 	TempDir string

@@ -23,16 +23,19 @@ type column struct {
 	flag     string // that names another column instead
 	typ      value.Type
 	required bool
-	named    bool // by that flag
-	isField  bool // of a record
+	named    bool   // by that flag
+	field    string // the record's field that it fills, if any
 
 	index    int // in the layout, and so in a row's cells
 	position int // in the file's header, or -1
 	numbers  spelling.Numbers
 	times    spelling.Times
+	lists    spelling.Lists
 	floatIDs FloatIDs
 	hasWords bool // it is a field, and its leading cells are not all whole numbers
 	nulls    int  // cells such as n/a
+
+	sharesSeparator bool // its list separator was given for every field, and not for it alone
 }
 
 func (c *column) present() bool { return c != nil && c.position >= 0 }
@@ -49,6 +52,10 @@ type layout struct {
 	strayKey *column
 	encoding string
 	json     *jsonShape // nil unless the latest header was that of JSON Lines
+
+	// What the leading rows show about a list's item column.
+	rowPerEntry bool // a key has several rows, or a row has one score
+	printsLists bool // a cell is a printed list of several ids
 
 	// What reading the file showed.
 	unused                      []string // columns
@@ -90,6 +97,7 @@ func (l *layout) add(o Options, given, usual, flag string, t value.Type, require
 		name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", named: given != "",
 		index: len(l.columns), position: -1, floatIDs: o.FloatIDs,
 		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder},
+		lists: spelling.Lists{Separator: o.ListSeparators[""]},
 	}
 	l.columns = append(l.columns, c)
 	return c
@@ -97,7 +105,12 @@ func (l *layout) add(o Options, given, usual, flag string, t value.Type, require
 
 func (l *layout) addField(o Options, f value.Field) {
 	c := l.add(o, o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false)
-	c.isField = true
+	c.field = f.Name
+	if separator, ok := o.ListSeparators[f.Name]; ok {
+		c.lists.Separator = separator
+	} else {
+		c.sharesSeparator = c.lists.Separator != "" && c.lists.Separator != spelling.NoSeparator
+	}
 	l.fields = append(l.fields, c)
 }
 
@@ -123,8 +136,8 @@ func checkOptions(s *plan.Source, o Options) error {
 	case o.Value != "" && (t == value.ListType || t == value.RecordType):
 		return fmt.Errorf("--value is for a text or a flag, and %s is of type %s", s.Name, t)
 	}
-	for _, name := range slices.Sorted(maps.Keys(o.Fields)) {
-		if s.Schema.FieldIndex(name) < 0 {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(o.Fields)), slices.Sorted(maps.Keys(o.ListSeparators))) {
+		if name != "" && s.Schema.FieldIndex(name) < 0 {
 			return fmt.Errorf("%s has no field %q: %s", s.Name, name, suggest.Hint(name, s.Schema.FieldNames()))
 		}
 	}

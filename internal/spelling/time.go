@@ -1,4 +1,4 @@
-// Package spelling reads numbers and times as people and spreadsheets write them. Where a spelling
+// Package spelling reads numbers, times and lists as people and programs write them. Where a spelling
 // has two readings, the rest of its column decides; where nothing does, that is an error.
 package spelling
 

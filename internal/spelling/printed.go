@@ -1,0 +1,258 @@
+package spelling
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+// Element is one value of a list. Its Text is empty for a null.
+type Element struct {
+	Text string
+	// Quoted is true if the list marked it as text, so that it is not a number.
+	Quoted bool
+}
+
+var (
+	errCutShort  = errors.New("is a list that was cut short when it was printed: export it whole, as JSON or Parquet")
+	errMalformed = errors.New(`is in brackets, but is not a flat list: write a|b or ["a", "b"]`)
+	errTooLong   = fmt.Errorf("has more than the limit of %d entries", limit.ListEntries)
+)
+
+// envelope is what a program prints around the elements of a list.
+type envelope struct {
+	pattern *regexp.Regexp // its group is the elements
+	words   bool           // text may stand without quotes
+}
+
+var envelopes = []envelope{
+	// JSON, Python, NumPy, DuckDB, Spark and SQL
+	{regexp.MustCompile(`(?s)^(?:ARRAY)?\[(.*)\]$`), true},
+	// PostgreSQL, and Python's sets
+	{regexp.MustCompile(`(?s)^(?:\[-?\d+:-?\d+\]=)?\{(.*)\}$`), true},
+	// Scala
+	{regexp.MustCompile(`(?s)^(?:WrappedArray|ArraySeq|ArrayBuffer|List|Vector)\((.*)\)$`), true},
+	// Python's tuples and empty sets, and R
+	{regexp.MustCompile(`(?s)^(?:c|list|set|frozenset)?\((.*)\)$`), false},
+	{regexp.MustCompile(`^(?:character|numeric|integer|logical)\(0()\)$`), false},
+	// Python's other containers
+	{regexp.MustCompile(`(?s)^(?:array|tensor|frozenset|set|Index|DenseVector)\([\[{](.*)[\]}](?:,\s+\w+=[^\]]*)?\)$`), false},
+	// pandas' own arrays
+	{regexp.MustCompile(`(?s)^<\w+Array>\s+\[(.*)\]\s+Length: [^|]*$`), false},
+}
+
+var (
+	// quotedStart matches the start of a list of quoted text, whether or not the list has an end.
+	quotedStart = regexp.MustCompile(`^(?:\w*\()?[\[{(]\s*(?:np\.str_\()?[bu]?['"]`)
+	// constructor matches what Python prints before a scalar, as in np.str_('a').
+	constructor = regexp.MustCompile(`^(?:np\.\w+|Decimal|UUID)\(`)
+	// literal matches an element that needs no quotes in any program.
+	literal = regexp.MustCompile(`^(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?[iI]nf|[tT]rue|[fF]alse|TRUE|FALSE|\.\.\.|…|NULL|null|None|nan|NaN|NA|<NA>)$`)
+
+	sqlNulls = []string{"NULL", "null"}
+	// pythonNulls are ordinary words in a list whose other words have no quotes either.
+	pythonNulls = []string{"None", "nan", "NaN", "<NA>"}
+)
+
+// PrintedList reads a list as a program prints it, such as ["a", "b"], {a,b} or c("a", "b").
+// For other text, such as a|b or (no genres listed), ok is false. An error means a list that cannot be read.
+func PrintedList(text string) (elements []Element, ok bool, err error) {
+	if !strings.ContainsAny(text, "[{(") {
+		return nil, false, nil
+	}
+	elements, ok, err = unwrap(text)
+	if !ok && quotedStart.MatchString(text) && !strings.Contains(text, "|") {
+		ok, err = true, errMalformed
+	}
+	if err != nil {
+		return nil, true, fmt.Errorf("%.60q %w", text, err)
+	}
+	return elements, ok, nil
+}
+
+func unwrap(text string) (elements []Element, ok bool, err error) {
+	for _, e := range envelopes {
+		match := e.pattern.FindStringSubmatch(text)
+		if match == nil {
+			continue
+		}
+		// NumPy has only spaces between elements, and never leaves text without quotes.
+		if elements, err = scanElements(match[1], ' ', false); errors.Is(err, errMalformed) {
+			elements, err = scanElements(match[1], ',', e.words)
+		}
+		if errors.Is(err, errMalformed) && postgresArray.MatchString(text) {
+			elements, err = postgresElements(match[1])
+		}
+		if errors.Is(err, errMalformed) && (!e.words || closesEarly(match[1])) {
+			return nil, false, nil
+		}
+		// Parentheses alone make a tuple only with a comma, so (1995) is text.
+		if text[0] == '(' && len(elements) > 0 && !strings.Contains(text, ",") {
+			return nil, false, nil
+		}
+		clearNulls(elements, e.words)
+		return elements, true, err
+	}
+	return nil, false, nil
+}
+
+// PostgreSQL leaves brackets and apostrophes in an element with no quotes, where other programs would mean something by them.
+var (
+	postgresElement = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s{}",\\]+`)
+	postgresArray   = regexp.MustCompile(fmt.Sprintf(`^\{(?:%[1]s)(?:,(?:%[1]s))*\}$`, postgresElement))
+)
+
+func postgresElements(inside string) ([]Element, error) {
+	tokens := postgresElement.FindAllString(inside, limit.ListEntries+1)
+	if len(tokens) > limit.ListEntries {
+		return nil, errTooLong
+	}
+	elements := make([]Element, len(tokens))
+	for i, token := range tokens {
+		elements[i].Text = token
+		if token[0] != '"' {
+			continue
+		}
+		var ok bool
+		if elements[i], _, ok = cutQuoted(token, false); !ok {
+			return nil, errMalformed
+		}
+	}
+	return elements, nil
+}
+
+// closesEarly reports whether the inside of a pair of brackets closes the first of them, as in [a]|[b].
+func closesEarly(inside string) bool {
+	at := strings.IndexAny(inside, `[]{}'"`)
+	return at >= 0 && (inside[at] == ']' || inside[at] == '}')
+}
+
+func clearNulls(elements []Element, mayHaveWords bool) {
+	hasWords := slices.ContainsFunc(elements, func(e Element) bool { return !e.Quoted && !literal.MatchString(e.Text) })
+	for i, e := range elements {
+		isPythonNull := !hasWords && slices.Contains(pythonNulls, e.Text)
+		isRNull := !mayHaveWords && e.Text == "NA"
+		if !e.Quoted && (slices.Contains(sqlNulls, e.Text) || isPythonNull || isRNull) {
+			elements[i].Text = ""
+		}
+	}
+}
+
+// scanElements reads the inside of a list whose separator is a comma or a space.
+func scanElements(rest string, separator byte, words bool) ([]Element, error) {
+	elements := []Element{}
+	for rest = strings.TrimSpace(rest); rest != ""; {
+		e, after, ok := cutElement(rest, separator)
+		switch {
+		case !ok || !e.Quoted && !words && !literal.MatchString(e.Text):
+			return nil, errMalformed
+		case !e.Quoted && (e.Text == "..." || e.Text == "…"):
+			return nil, errCutShort
+		case len(elements) == limit.ListEntries:
+			return nil, errTooLong
+		}
+		elements = append(elements, e)
+
+		rest = strings.TrimSpace(after)
+		separated := len(rest) < len(after)
+		if separator == ',' {
+			rest, separated = strings.CutPrefix(rest, ",")
+			rest = strings.TrimSpace(rest)
+		}
+		if !separated && rest != "" {
+			return nil, errMalformed
+		}
+	}
+	return elements, nil
+}
+
+// cutElement reads the element that text starts with.
+func cutElement(text string, separator byte) (e Element, rest string, ok bool) {
+	call := constructor.FindString(text)
+	if call == "" {
+		return cutScalar(text, separator)
+	}
+	if e, rest, ok = cutScalar(text[len(call):], ')'); ok {
+		rest, ok = strings.CutPrefix(rest, ")")
+	}
+	return e, rest, ok
+}
+
+func cutScalar(text string, end byte) (e Element, rest string, ok bool) {
+	for _, prefix := range []string{"", "u", "b"} {
+		if after, found := strings.CutPrefix(text, prefix); found && after != "" && (after[0] == '\'' || after[0] == '"') {
+			return cutQuoted(after, prefix == "b")
+		}
+	}
+	length, ok := bareLength(text, end)
+	return Element{Text: strings.TrimSpace(text[:length])}, text[length:], ok
+}
+
+// bareLength measures an element with no quotes. It may have brackets, as Up (2009) does, but no list in them.
+func bareLength(text string, end byte) (length int, ok bool) {
+	depth := 0
+	for i, b := range []byte(text) {
+		switch {
+		case depth == 0 && (b == end || end == ' ' && b < ' '):
+			return i, true
+		case b == ',' || i == 0 && (b == '[' || b == '{'):
+			return i, false
+		case b == '(' || b == '[' || b == '{':
+			depth++
+		case b == ')' || b == ']' || b == '}':
+			depth--
+		}
+		if depth < 0 {
+			return i, false
+		}
+	}
+	return len(text), depth == 0
+}
+
+// cutQuoted reads the quoted text that text starts with. A quote inside it has a backslash before it, or is doubled.
+func cutQuoted(text string, isBytes bool) (e Element, rest string, ok bool) {
+	quote := text[0]
+	for i := 1; i < len(text); i++ {
+		switch {
+		case text[i] == '\\', text[i] == quote && i+1 < len(text) && text[i+1] == quote:
+			i++
+		case text[i] == quote:
+			unquoted := unquote(text[:i+1], isBytes)
+			return Element{Text: unquoted, Quoted: true}, text[i+1:], utf8.ValidString(unquoted)
+		}
+	}
+	return Element{}, "", false
+}
+
+func unquote(quoted string, isBytes bool) string {
+	quote := quoted[0]
+	var fromJSON string // only JSON has \/ and surrogate pairs
+	if quote == '"' && json.Unmarshal([]byte(quoted), &fromJSON) == nil {
+		return fromJSON
+	}
+	var text []byte
+	for rest := quoted[1 : len(quoted)-1]; rest != ""; {
+		r, _, after, err := strconv.UnquoteChar(rest, quote)
+		switch {
+		case rest[0] == quote: // which is doubled
+			text = append(text, quote)
+			after = rest[min(2, len(rest)):]
+		case err != nil: // a backslash that escapes nothing
+			text = append(text, rest[0])
+			after = rest[1:]
+		case isBytes && rest[0] == '\\':
+			text = append(text, byte(r))
+		default:
+			text = utf8.AppendRune(text, r)
+		}
+		rest = after
+	}
+	return string(text)
+}
