@@ -20,12 +20,18 @@ type fileFlags struct {
 	decimal, dates string
 }
 
+var timeUnits = map[string]spelling.TimeUnit{
+	"years": spelling.Years, "excel": spelling.ExcelDays, "days": spelling.UnixDays, "s": spelling.UnixSeconds,
+	"ms": spelling.UnixMilliseconds, "us": spelling.UnixMicroseconds, "ns": spelling.UnixNanoseconds,
+}
+
 func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Columns, "columns", nil, "the `NAMES` of the columns of a file with no header, as a,b,c")
 	flags.StringVar(&f.Separator, "separator", "", "the `TEXT` between cells, if not a comma, tab, semicolon, :: or |")
 	flags.BoolVar(&f.NoQuotes, "no-quotes", false, "read quotes as plain text")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
 	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
+	flags.Var(oneOf(&f.TimeUnit, timeUnits), "times", "the `UNIT` of times that are numbers: years, excel, or Unix days, s, ms, us or ns")
 	flags.Var(oneOf(&f.FloatIDs, map[string]importer.FloatIDs{"whole": importer.FloatsAsWhole, "text": importer.FloatsAsText}),
 		"float-ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is")
 }

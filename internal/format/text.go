@@ -103,7 +103,7 @@ func parse(t value.Type, text string) (v value.Value, err error) {
 		flag, ok = value.ParseFlag(trimmed)
 		v = value.OfFlag(flag)
 	case value.TimeType:
-		at, err := new(spelling.Times).Parse(trimmed)
+		at, err := (&spelling.Times{Calendar: true}).Parse(trimmed)
 		return value.OfTime(at), err
 	case value.ListType:
 		return parseListField(trimmed)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
@@ -62,4 +63,10 @@ func FuzzListField(f *testing.F) {
 			t.Errorf("%q was written as %q, and reads as %v, %v", l.IDs(), text, v.Ref, err)
 		}
 	})
+}
+
+func TestAnOldYearInAHash(t *testing.T) {
+	if v, err := parse(value.TimeType, "1813"); err != nil || v.Go(value.TimeType).(time.Time).Year() != 1813 {
+		t.Errorf("got %v, %v", v, err)
+	}
 }

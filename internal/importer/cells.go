@@ -114,6 +114,8 @@ func (c *column) parse(x cell) (value.Value, error) {
 		return v, nil
 	case errors.Is(err, spelling.ErrDateOrder):
 		return v, fmt.Errorf("%s: %w: say which with --dates dmy, mdy or ymd", c.name, err)
+	case errors.Is(err, spelling.ErrTimeUnit):
+		return v, fmt.Errorf("%s: %w: say which with --times years, excel, days, s, ms, us or ns", c.name, err)
 	case errors.Is(err, spelling.ErrDecimalMark):
 		return v, fmt.Errorf("%s: %w: say which with --decimal . or --decimal ,", c.name, err)
 	}

@@ -27,6 +27,7 @@ type Options struct {
 	Encoding    string
 	DecimalMark byte
 	DateOrder   spelling.DateOrder
+	TimeUnit    spelling.TimeUnit
 	FloatIDs    FloatIDs
 	// ListSeparators has what stands between the values of a cell, by field. That of "" is for all other columns.
 	ListSeparators map[string]string

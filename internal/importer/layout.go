@@ -96,7 +96,7 @@ func (l *layout) add(o Options, given, usual, flag string, t value.Type, require
 	c := &column{
 		name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", named: given != "",
 		index: len(l.columns), position: -1, floatIDs: o.FloatIDs,
-		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder},
+		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder, Unit: o.TimeUnit},
 		lists: spelling.Lists{Separator: o.ListSeparators[""]},
 	}
 	l.columns = append(l.columns, c)
@@ -106,6 +106,7 @@ func (l *layout) add(o Options, given, usual, flag string, t value.Type, require
 func (l *layout) addField(o Options, f value.Field) {
 	c := l.add(o, o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false)
 	c.field = f.Name
+	c.times.Calendar = true
 	if separator, ok := o.ListSeparators[f.Name]; ok {
 		c.lists.Separator = separator
 	} else {

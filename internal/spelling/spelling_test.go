@@ -75,6 +75,40 @@ func TestTimes(t *testing.T) {
 	}
 }
 
+func TestNumbersInAColumnOfDates(t *testing.T) {
+	for _, c := range []struct {
+		column string
+		unit   TimeUnit
+		want   string
+	}{
+		{"1813|1813.0|2150|18130128", UnknownUnit, "1813-01-01 1813-01-01 2150-01-01 1813-01-28"},
+		{"819590400|0|-86400|1234567|-1000000000", UnknownUnit, "1995-12-22 1970-01-01 1969-12-31 1970-01-15 1938-04-24"},
+		{"63072000000|86400000|819590400000", UnknownUnit, "1972-01-01 1970-01-02 1995-12-22"},
+		{"1706725800|1706725800000", UnknownUnit, "2024-01-31 2024-01-31"},
+		{"800", UnknownUnit, "in doubt"},
+		{"-500", UnknownUnit, "in doubt"},
+		{"1997|0", UnknownUnit, "in doubt"},
+		{"819590400|-1", UnknownUnit, "in doubt"},
+		{"19753", UnknownUnit, "in doubt"},
+		{"2958465", UnknownUnit, "in doubt"},
+		{"63072000000", UnknownUnit, "in doubt"},
+		{"800|1997", Years, "0800-01-01 1997-01-01"},
+		{"-500", Years, "not a year"},
+		{"1|61|45322.5|2958465", ExcelDays, "1900-01-01 1900-03-01 2024-01-31 9999-12-31"},
+		{"19753", UnixDays, "2024-01-31"},
+		{"1813", UnixSeconds, "1970-01-01"},
+	} {
+		times := Times{Calendar: true, Unit: c.unit}
+		got := readColumn(c.column, times.Learn, func(text string) (string, error) {
+			parsed, err := times.Parse(text)
+			return parsed.UTC().Format(time.DateOnly), err
+		})
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s reads as %s, want %s", c.column, got, c.want)
+		}
+	}
+}
+
 func readColumn[T any](column string, learn func(string), parse func(string) (T, error)) string {
 	var values []string
 	for cell := range strings.SplitSeq(column, "|") {

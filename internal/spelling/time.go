@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,10 +32,16 @@ var ErrDateOrder = errors.New("could have its day, month and year in more than o
 type Times struct {
 	// Order is what the user said, if anything.
 	Order DateOrder
+	// Unit is what the user said that a number counts, if anything.
+	Unit TimeUnit
+	// Calendar is for dates, such as those of a catalogue. A small number is then a year or a mistake.
+	// Otherwise it counts seconds, as in a log that only numbers its rows.
+	Calendar bool
 
-	shown    DateOrder // by the column so far
-	yearLast bool      // the column has a date that cannot start with its year
-	guessed  bool      // a date was read day first only because it has points
+	shownUnit TimeUnit  // by the column's numbers so far
+	shown     DateOrder // by the column so far
+	yearLast  bool      // the column has a date that cannot start with its year
+	guessed   bool      // a date was read day first only because it has points
 
 	lastLayout int // columns are regular, so the layout that worked last is tried first
 }
@@ -66,8 +71,12 @@ var layouts = func() []string {
 	return all
 }()
 
-// Learn takes what text shows about the order of its column's dates.
+// Learn takes what text shows about the order of its column's dates, or the unit of its numbers.
 func (t *Times) Learn(text string) {
+	if x, ok := value.ParseNumber(text); ok {
+		t.learnUnit(text, x)
+		return
+	}
 	parts := numeric.FindStringSubmatch(text)
 	if parts == nil {
 		return
@@ -90,7 +99,7 @@ func (t *Times) LearnFrom(other *Times) {
 // Parse reads a date, a date with a time, or a Unix time in seconds or a finer unit.
 func (t *Times) Parse(text string) (time.Time, error) {
 	if x, ok := value.ParseNumber(text); ok {
-		return fromNumber(text, x)
+		return t.fromNumber(text, x)
 	}
 	if parsed, err := time.Parse(time.RFC3339, text); err == nil {
 		return parsed, nil
@@ -140,46 +149,6 @@ func (t *Times) yearFirst(text string) (string, error) {
 		}
 	}
 	return fmt.Sprintf("%04d-%d-%d%s", year, month, day, parts[5]), nil
-}
-
-// Digits that spell a date in one of these ways are not a Unix time, or may well not be.
-var (
-	compactLayouts  = []string{"2006", "20060102", "200601021504", "20060102150405"}
-	doubtfulLayouts = []string{"2006.01", "200601", "060102", "02012006", "01022006", "2006010215"}
-)
-
-func compactDate(digits string, layouts []string) (time.Time, bool) {
-	for _, layout := range layouts {
-		if len(layout) != len(digits) {
-			continue
-		}
-		if parsed, err := time.Parse(layout, digits); err == nil && parsed.Year() >= 1870 && parsed.Year() < 2100 {
-			return parsed, true
-		}
-	}
-	return time.Time{}, false
-}
-
-func fromNumber(text string, x float64) (time.Time, error) {
-	digits := value.TrimZeros(text)
-	if parsed, ok := compactDate(digits, compactLayouts); ok {
-		return parsed, nil
-	}
-	if _, ok := compactDate(digits, doubtfulLayouts); ok {
-		return time.Time{}, fmt.Errorf("%s could be a date or a Unix time; write it as 2024-01-31, or in milliseconds", text)
-	}
-	if 20_000 <= x && x < 80_000 {
-		return time.Time{}, fmt.Errorf("%s could be a spreadsheet's day number or a Unix time on 1 January 1970; format the column as dates", text)
-	}
-	// Each unit takes the range in which it means a time before the year 5138.
-	milliseconds := x * 1000
-	for range 4 {
-		if math.Abs(milliseconds) < 1e14 {
-			return time.UnixMilli(int64(math.Round(milliseconds))), nil
-		}
-		milliseconds /= 1000
-	}
-	return time.Time{}, fmt.Errorf("%.60s is too large for a Unix time", text)
 }
 
 func atoi(digits string) int {
