@@ -47,8 +47,10 @@ Each key in the file is replaced whole. A file with a bad row changes nothing.`,
 	flags := command.Flags()
 	flags.StringArrayVar(&f.Keys, "key", nil, "the `COLUMN` of the key; repeat it for a key with several placeholders")
 	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of a list's ids")
-	flags.StringVar(&f.Score, "score", "", "the `COLUMN` of a list's scores: numbers or times")
-	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag")
+	flags.StringVar(&f.Score, "score", "", "the `COLUMN` of a list's scores or ranks: numbers or times; none keeps the file's order")
+	flags.Var(oneOf(&f.Best, map[string]importer.Best{"highest": importer.HighestFirst, "lowest": importer.LowestFirst}),
+		"best", "the `END` of the scores that comes first: highest, or lowest as for ranks")
+	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag; none makes every flag true")
 	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK`, . or , where the file leaves it in doubt")
 	flags.StringArrayVar(&listSeparators, "list-separator", nil,

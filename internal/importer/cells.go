@@ -89,6 +89,9 @@ func (c *column) learn(x cell, mayBeTime bool) {
 		}
 	}
 	switch {
+	case c.spare:
+		c.numbers.Learn(x.text)
+		c.times.Learn(x.text)
 	case c.typ == value.NumberType && !x.number:
 		c.numbers.Learn(x.text)
 	case c.typ == value.TimeType:
@@ -147,12 +150,15 @@ func (c *column) parseTyped(x cell) (value.Value, error) {
 	case value.VectorType:
 		return c.parseVector(x)
 	}
-	flag, ok := value.ParseFlag(strings.TrimSuffix(x.text, ".0")) // pandas writes 1.0 in a column with gaps
+	flag, ok := parseFlag(x.text)
 	if !ok {
 		return value.Value{}, fmt.Errorf("%.60q is not true or false", x.text)
 	}
 	return value.OfFlag(flag), nil
 }
+
+// parseFlag also takes 1.0, which pandas writes in a column that has gaps.
+func parseFlag(text string) (flag, ok bool) { return value.ParseFlag(strings.TrimSuffix(text, ".0")) }
 
 func (c *column) number(x cell) (float64, error) {
 	if x.number {

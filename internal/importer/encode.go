@@ -11,12 +11,22 @@ import (
 )
 
 // encoder checks rows, and turns each into a key and a payload for the sorter. The payload is the
-// row's line number and then, for a list, the score and the id or nothing, or else the whole stored value.
+// row's line number and then, for a list, the merit and the id or nothing, or else the whole stored value.
 type encoder struct {
 	*layout
-	parts   []string
-	payload []byte
-	onlyKey string // the first in a stray key column
+	parts     []string
+	payload   []byte
+	onlyKey   string // the first in a stray key column
+	direction Best   // of the scores, once a row has needed it
+}
+
+func cutLine(payload []byte) (line int, rest []byte) {
+	number, width := binary.Uvarint(payload)
+	return int(number), payload[width:]
+}
+
+func cutMerit(payload []byte) (merit float64, id []byte) {
+	return math.Float64frombits(binary.LittleEndian.Uint64(payload)), payload[8:]
 }
 
 func (e *encoder) add(to *sorter, r row) error {
@@ -40,7 +50,7 @@ func (e *encoder) add(to *sorter, r row) error {
 	case err != nil:
 		return &lineError{r.line, err}
 	case items.parts == nil:
-		return put(func() error { return e.appendEntry(items, r.cells[e.score.index]) })
+		return put(func() error { return e.appendEntry(items, e.scoreCell(r)) })
 	case len(items.parts) == 0:
 		return put(func() error { return nil })
 	}
@@ -84,16 +94,13 @@ func (e *encoder) appendEntry(itemCell, scoreCell cell) error {
 	if err != nil {
 		return err
 	}
-	var score value.Value
+	merit := e.spareMerit(scoreCell)
 	if e.score.present() {
-		if score, err = needed(e.score, scoreCell); err != nil {
+		if merit, err = e.merit(scoreCell); err != nil {
 			return err
 		}
-		if e.score.typ == value.TimeType {
-			score.Num /= 1000 // as if the column had Unix times
-		}
 	}
-	e.payload = append(binary.LittleEndian.AppendUint64(e.payload, math.Float64bits(score.Num)), item...)
+	e.payload = append(binary.LittleEndian.AppendUint64(e.payload, math.Float64bits(merit)), item...)
 	return nil
 }
 
@@ -103,6 +110,8 @@ func (e *encoder) appendValue(r row) (err error) {
 		values[0], err = needed(e.value, r.cells[e.value.index])
 	} else if e.source.Schema.Type == value.RecordType {
 		values = make([]value.Value, len(e.fields))
+	} else {
+		err = e.checkAllTrue(r)
 	}
 	for i := 0; i < len(e.fields) && err == nil; i++ {
 		values[i], err = e.fields[i].parse(r.cells[e.fields[i].index])

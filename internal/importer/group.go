@@ -2,9 +2,7 @@ package importer
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/recod/recod/internal/limit"
@@ -18,6 +16,8 @@ type grouper struct {
 	*layout
 	sorted   *sorter
 	progress func(done, total int)
+	// scoresByPlace gives a list's nth entry the score 1/n, since the file has no scores, or only ranks.
+	scoresByPlace bool
 
 	key     string
 	line    int // of the key's latest row, or 0 before its first
@@ -37,8 +37,17 @@ type entry struct {
 	line int
 }
 
-// check finds the one mistake that no row shows by itself: a list that is too long.
+// check finds the mistakes that no row shows by itself.
 func (g *grouper) check() error {
+	if g.orderedBy != "" && !g.score.present() {
+		if err := g.checkFileOrder(); err != nil {
+			return err
+		}
+	}
+	return g.checkLengths()
+}
+
+func (g *grouper) checkLengths() error {
 	if g.item == nil || g.sorted.count <= limit.ListEntries {
 		return nil
 	}
@@ -118,8 +127,7 @@ func (g *grouper) distinct(yield func(string, error) bool) {
 }
 
 func (g *grouper) add(r keyed) error {
-	number, width := binary.Uvarint(r.payload)
-	line, payload := int(number), r.payload[width:]
+	line, payload := cutLine(r.payload)
 	earlier := g.line
 	if g.line = line; earlier == 0 {
 		g.key = string(r.key)
@@ -127,7 +135,7 @@ func (g *grouper) add(r keyed) error {
 	if g.item != nil && len(payload) == 0 {
 		return nil
 	} else if g.item != nil {
-		return g.addEntry(math.Float64frombits(binary.LittleEndian.Uint64(payload)), payload[8:])
+		return g.addEntry(cutMerit(payload))
 	}
 	if earlier > 0 && !slices.Equal(g.stored, payload) {
 		if g.replaced++; g.replaced == 1 {
@@ -140,6 +148,9 @@ func (g *grouper) add(r keyed) error {
 
 // addEntry gives a repeated id the best of its places.
 func (g *grouper) addEntry(score float64, id []byte) error {
+	if !g.score.present() {
+		score = 0 // which keeps the order of the file
+	}
 	if at, ok := g.places[string(id)]; ok {
 		if e := &g.entries[at]; score > e.Score {
 			e.Score, e.line = score, g.line
@@ -165,7 +176,8 @@ func (g *grouper) finish() store.Pair {
 	slices.SortStableFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
 	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
 	for i, e := range g.entries {
-		if list.Entries[i] = e.Entry; !g.score.present() {
+		list.Entries[i] = e.Entry
+		if g.scoresByPlace {
 			list.Entries[i].Score = 1 / float64(i+1)
 		}
 		delete(g.places, e.ID) // clear would cost as much as the longest list so far

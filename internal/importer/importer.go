@@ -18,7 +18,8 @@ import (
 // Options say how to read a file. The zero value suits a file with the usual header.
 type Options struct {
 	Keys               []string // the column for the key, or one for each of its placeholders
-	Item, Score, Value string
+	Item, Score, Value string   // the last two can be "none"
+	Best               Best
 	Fields             map[string]string // columns by field
 
 	Columns     []string // of a file that has no header
@@ -106,7 +107,7 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	var g *grouper // of the latest pass over the rows
 	pairs := func(progress func(done, total int)) iter.Seq2[store.Pair, error] {
 		return func(yield func(store.Pair, error) bool) {
-			g = &grouper{layout: layout, sorted: sorted, progress: progress}
+			g = &grouper{layout: layout, sorted: sorted, progress: progress, scoresByPlace: encoder.direction != HighestFirst}
 			g.pairs(yield)
 		}
 	}

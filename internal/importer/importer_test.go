@@ -144,7 +144,7 @@ func TestWhatIsStored(t *testing.T) {
 		want, note   string
 	}{
 		{source: "hot", file: "item,score\na,1\nb,2\nc,2\na,2\nb,0\n", want: "hot=b:2 c:2 a:2"},
-		{source: "hot", file: "item,rating\nb,1\na,2\nb,3\nc,4\n", want: "hot=b:1 a:0.5 c:0.3333333333", note: "lists keep the order of the file"},
+		{source: "hot", file: "item,year\nb,1\na,2\nb,3\nc,4\n", want: "hot=b:1 a:0.5 c:0.3333333333", note: "lists keep the order of the file"},
 		{source: "hot", file: "item\n", want: "hot="},
 		{source: "hot", file: "item,why\ra,x\rb,y\r\n", want: "hot=a:1 b:0.5"},
 		{source: "hot", file: "key,item\nhot,a\nhot,b\n", want: "hot=a:1 b:0.5"},

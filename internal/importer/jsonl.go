@@ -72,7 +72,9 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 	}
 	byName := map[string][]*column{}
 	for _, c := range l.columns {
-		byName[normal(c.name)] = append(byName[normal(c.name)], c)
+		if c.name != "" {
+			byName[normal(c.name)] = append(byName[normal(c.name)], c)
+		}
 	}
 	return &jsonShape{byName, array, arrays[array]}, nil
 }
@@ -107,6 +109,10 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 			columns = byName[normal(name)]
 		}
 		for _, c := range columns {
+			if c.spare {
+				cells[c.index], _ = jsonCell(member)
+				continue
+			}
 			if !cells[c.index].blank() {
 				return nil, atLine(l.number, "there are two members named %q: %w", c.name, errAmbiguousHeader)
 			}

@@ -35,6 +35,8 @@ type column struct {
 	hasWords bool // it is a field, and its leading cells are not all whole numbers
 	nulls    int  // cells such as n/a
 
+	spare           bool // it is only watched, so a cell that cannot be read is no mistake
+	countsUp        bool // it is a spare whose name suggests ranks
 	sharesSeparator bool // its list separator was given for every field, and not for it alone
 }
 
@@ -50,6 +52,8 @@ type layout struct {
 
 	// strayKey is a key column for a list that has only one key.
 	strayKey *column
+	spares   []*column
+	best     Best
 	encoding string
 	json     *jsonShape // nil unless the latest header was that of JSON Lines
 
@@ -59,6 +63,7 @@ type layout struct {
 
 	// What reading the file showed.
 	unused                      []string // columns
+	orderedBy                   string   // an unused column that looks like a list's scores
 	titleLines, repeatedHeaders int
 	shortRows, firstShort       int
 	firstLine                   int // what the present part's lines are counted from
@@ -68,7 +73,7 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 	if err := checkOptions(s, o); err != nil {
 		return nil, err
 	}
-	l := &layout{source: s, encoding: o.Encoding}
+	l := &layout{source: s, encoding: o.Encoding, best: o.Best}
 	if len(o.Keys) == 0 && len(s.Key.Placeholders) > 0 {
 		o.Keys = []string{""}
 	}
@@ -78,7 +83,7 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 	switch s.Schema.Type {
 	case value.ListType:
 		l.item = l.add(o, o.Item, "item", "--item COLUMN", value.TextType, true)
-		l.score = l.add(o, o.Score, "score", "--score COLUMN", value.NumberType, false)
+		l.score = l.addMeasure(o, o.Score, "score", value.NumberType, o.Best != 0, 1)
 		if len(l.keys) == 0 && !slices.Contains([]string{normal(o.Item), normal(o.Score)}, "key") {
 			l.strayKey = l.add(o, "", "key", "", value.TextType, false)
 		}
@@ -87,7 +92,8 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 			l.addField(o, f)
 		}
 	default:
-		l.value = l.add(o, o.Value, "value", "--value COLUMN", s.Schema.Type, s.Schema.Type == value.TextType || len(l.keys) == 0)
+		required := s.Schema.Type == value.TextType || len(l.keys) == 0
+		l.value = l.addMeasure(o, o.Value, "value", s.Schema.Type, required, mostSpares)
 	}
 	return l, nil
 }
@@ -115,8 +121,27 @@ func (l *layout) addField(o Options, f value.Field) {
 	l.fields = append(l.fields, c)
 }
 
-// hasMeasure reports whether the file has the optional column that decides what its rows mean.
-func (l *layout) hasMeasure() bool { return l.score.present() || l.value.present() }
+// addMeasure adds the column of scores or values, which decides what the rows mean.
+func (l *layout) addMeasure(o Options, given, usual string, t value.Type, required bool, spares int) *column {
+	flag := "--" + usual + " COLUMN"
+	if given == noColumn && !required {
+		c := l.add(o, "", "", flag, t, false)
+		c.named = true
+		return c
+	}
+	if given == "" && !required {
+		l.addSpares(o, spares)
+	}
+	return l.add(o, given, usual, flag, t, required)
+}
+
+// measure returns the name of the column of scores or values, or "" if the file has none.
+func (l *layout) measure() string {
+	if c := cmp.Or(l.score, l.value); c.present() {
+		return c.name
+	}
+	return ""
+}
 
 func (l *layout) positions() (all []int) {
 	for _, c := range l.columns {
@@ -132,8 +157,8 @@ func checkOptions(s *plan.Source, o Options) error {
 		return fmt.Errorf("the key %q of %s has no placeholder, so --key has no use", s.Key.Text, s.Name)
 	case len(o.Keys) > 1 && len(o.Keys) != placeholders:
 		return fmt.Errorf("the key %q has %d placeholders: give --key once, or once for each", s.Key.Text, placeholders)
-	case (o.Item != "" || o.Score != "") && t != value.ListType:
-		return fmt.Errorf("--item and --score are for a list, and %s is of type %s", s.Name, t)
+	case (o.Item != "" || o.Score != "" || o.Best != 0) && t != value.ListType:
+		return fmt.Errorf("--item, --score and --best are for a list, and %s is of type %s", s.Name, t)
 	case o.Value != "" && (t == value.ListType || t == value.RecordType):
 		return fmt.Errorf("--value is for a text or a flag, and %s is of type %s", s.Name, t)
 	}
@@ -160,9 +185,15 @@ func (l *layout) match(header []string) (found int, err error) {
 	for i, name := range header {
 		names[i] = normal(name)
 	}
+	for _, c := range l.spares {
+		c.name = ""
+	}
+	l.adoptRank(names)
 	for _, c := range l.columns {
 		c.position = slices.Index(names, normal(c.name))
 		switch {
+		case c.name == "":
+			c.position = -1
 		case c.present() && slices.Contains(names[c.position+1:], names[c.position]):
 			found, err = found+1, cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
 		case c.present():
@@ -176,10 +207,15 @@ func (l *layout) match(header []string) (found int, err error) {
 			l.source.Schema.FieldNames(), header)
 	}
 	l.unused = nil
+	var unused []int
 	for i, name := range header {
 		if names[i] != "" && !slices.ContainsFunc(l.columns, func(c *column) bool { return c.position == i }) {
 			l.unused = append(l.unused, strings.TrimSpace(name))
+			unused = append(unused, i)
 		}
+	}
+	if err == nil {
+		l.matchSpares(header, unused)
 	}
 	return found, err
 }

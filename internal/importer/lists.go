@@ -160,10 +160,10 @@ func (l *layout) isPrintedList(text string) (bool, error) {
 // scoresOf returns a score cell for each of a row's items.
 func (l *layout) scoresOf(r row, items int) ([]cell, error) {
 	c := l.score
-	if !c.present() {
+	x := l.scoreCell(r)
+	if !c.present() && len(x.parts) != items {
 		return make([]cell, items), nil
 	}
-	x := r.cells[c.index]
 	if x.parts == nil && !x.number {
 		elements, printed, err := c.lists.ParseVector(x.text)
 		if err != nil {

@@ -43,7 +43,7 @@ func (l *layout) adoptSparkNames(outer, members []string) {
 	adopt(l.item, members[1-score])
 	adopt(l.score, sparkScore)
 	for _, key := range l.columns {
-		if len(outer) == 2 && key != l.item && key != l.score && len(l.keys) <= 1 {
+		if len(outer) == 2 && key != l.item && key != l.score && !key.spare && len(l.keys) <= 1 {
 			adopt(key, outer[1-slices.Index(outer, "")])
 		}
 	}

@@ -29,6 +29,7 @@ type leaf struct {
 	*parquet.Column
 	// elementLevel is the definition level from which a value is an element of an array, or 0 if there is none.
 	elementLevel int
+	spare        bool // it is read for a spare column
 }
 
 // parquetSchema is a file's columns, by the names that a layout is matched with.
@@ -68,7 +69,7 @@ func leafOf(c *parquet.Column, elementLevel int) leaf {
 	if !c.Leaf() || c.MaxRepetitionLevel() > 1 {
 		return leaf{}
 	}
-	return leaf{c, elementLevel}
+	return leaf{Column: c, elementLevel: elementLevel}
 }
 
 // parquetRows returns the rows of a Parquet file, numbered from 1. It reads only the layout's columns.
@@ -123,7 +124,9 @@ func matchParquet(root *parquet.Column, l *layout) ([]leaf, error) {
 		if !c.present() {
 			continue
 		}
-		if leaves[i] = all[c.position]; leaves[i].Column == nil {
+		leaves[i] = all[c.position]
+		leaves[i].spare = c.spare
+		if leaves[i].Column == nil && !c.spare {
 			return nil, fmt.Errorf("%s: it is nested, where plain values or an array of them are needed", c.name)
 		}
 	}
@@ -144,8 +147,13 @@ func groupRows(group parquet.RowGroup, leaves []leaf, writer string) iter.Seq2[[
 			var err error
 			cells := make([]cell, len(cursors))
 			for i, c := range cursors {
-				if c != nil && err == nil {
-					cells[i], err = c.next()
+				if c == nil || err != nil {
+					continue
+				}
+				cells[i], err = c.next()
+				if err != nil && c.spare {
+					cursors[i] = nil
+					err = nil
 				}
 			}
 			if !yield(cells, err) {

@@ -135,11 +135,11 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 		defer opened.Close()
 		file = opened
 	}
-	hadMeasure, positions := r.layout.hasMeasure(), r.layout.positions()
+	measure, positions := r.layout.measure(), r.layout.positions()
 	r.layout.firstLine = r.starts[part]
 	rows, err := r.open(file)
-	if err == nil && r.hadRows && hadMeasure != r.layout.hasMeasure() {
-		err = errors.New("only one of this file and those before it has a column of scores or values")
+	if err == nil && r.hadRows && measure != r.layout.measure() {
+		err = errors.New("only one of this file and those before it has a column of scores, ranks or values")
 	}
 	if errors.Is(err, errEmpty) && len(r.parts) > 1 {
 		return true, nil

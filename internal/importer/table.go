@@ -85,9 +85,10 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		case c.position < 0:
 		case c.position < len(r.cells):
 			cells[i].text = strings.TrimSpace(r.cells[c.position])
-			if err := l.checkText(r.line, cells[i].text); err != nil {
+			if err := l.checkText(r.line, cells[i].text); err != nil && !c.spare {
 				return nil, err
 			}
+		case c.spare:
 		case len(r.cells) == 1:
 			return nil, atLine(r.line, "the row %.60q has no %q in it, and the header has %d cells", r.cells[0], d.separator, len(d.header))
 		default:
