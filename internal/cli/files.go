@@ -27,6 +27,8 @@ var timeUnits = map[string]spelling.TimeUnit{
 
 func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Columns, "columns", nil, "the `NAMES` of the columns of a file with no header, as a,b,c")
+	flags.Var(oneOf(&f.Header, map[string]importer.Header{"yes": importer.HasHeader, "no": importer.NoHeader}),
+		"header", "with --columns, `WHETHER` the first row is a header to skip: yes or no")
 	flags.StringVar(&f.Separator, "separator", "", "the `TEXT` between cells, if not a comma, tab, semicolon, :: or |")
 	flags.BoolVar(&f.NoQuotes, "no-quotes", false, "read quotes as plain text")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
@@ -72,6 +74,9 @@ func (f *fileFlags) finish() error {
 	}
 	if f.DateOrder, ok = orders[strings.ToLower(f.dates)]; !ok {
 		return usagef("--dates is dmy, mdy or ymd, not %q", f.dates)
+	}
+	if f.Header == importer.NoHeader && f.Columns == nil {
+		return usagef("--header no needs --columns, to name the columns")
 	}
 	f.Separator = cmp.Or(map[string]string{`\t`: "\t", "tab": "\t"}[f.Separator], f.Separator)
 	if strings.ContainsAny(f.Separator, "\"\r\n") {

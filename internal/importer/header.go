@@ -23,6 +23,9 @@ type dialect struct {
 	quotes    bool // cells may be in quotes
 	header    []string
 	skip      int // the lines before the first row
+
+	named     bool     // the header is the user's, from --columns
+	ownHeader []string // the file's, which the user's replaces
 }
 
 // findDialect finds the header, which is the first line that has the columns needed, and so the separator.
@@ -34,8 +37,10 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 		separators = []string{o.Separator}
 	}
 	if o.Columns != nil {
-		_, err := l.match(o.Columns)
-		return dialect{separator: likeliest(separators, first, len(o.Columns)), header: o.Columns}, err
+		if _, err := l.match(o.Columns); err != nil {
+			return dialect{}, err
+		}
+		return namedDialect(first, separators, o)
 	}
 
 	var nearest error // the complaint about the line most like a header
@@ -88,19 +93,6 @@ func (d dialect) usesQuotes(head string, o Options) bool {
 	_, err := reader.ReadAll()
 	cutInACell := len(head) == headBytes && reader.InputOffset() == int64(len(rows))
 	return err == nil || cutInACell
-}
-
-// likeliest returns the separator that splits the most lines into this many cells.
-func likeliest(separators, lines []string, cells int) string {
-	fitting := func(separator string) (count int) {
-		for _, text := range lines {
-			if len(split(text, separator)) == cells {
-				count++
-			}
-		}
-		return count
-	}
-	return slices.MaxFunc(separators, func(a, b string) int { return fitting(a) - fitting(b) })
 }
 
 func split(text, separator string) []string {

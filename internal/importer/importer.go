@@ -23,6 +23,7 @@ type Options struct {
 	Fields             map[string]string // columns by field
 
 	Columns     []string // of a file that has no header
+	Header      Header
 	Separator   string
 	NoQuotes    bool
 	Encoding    string

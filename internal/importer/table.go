@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -64,7 +65,8 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 
 // isFiller reports whether a row is blank, or the header again, as in files that were joined.
 func (d dialect) isFiller(cells []string, l *layout) bool {
-	if slices.EqualFunc(cells, d.header, func(a, b string) bool { return strings.Trim(a, " \ufeff") == strings.TrimSpace(b) }) {
+	same := func(a, b string) bool { return strings.Trim(a, " \ufeff") == strings.TrimSpace(b) }
+	if slices.EqualFunc(cells, d.header, same) || slices.EqualFunc(cells, d.ownHeader, same) {
 		l.repeatedHeaders++
 		return true
 	}
@@ -76,8 +78,7 @@ func notBlank(text string) bool { return strings.TrimSpace(text) != "" }
 // pick takes the layout's cells from a record.
 func (d dialect) pick(r record, l *layout) ([]cell, error) {
 	if len(r.cells) > len(d.header) && slices.ContainsFunc(r.cells[len(d.header):], notBlank) {
-		return nil, atLine(r.line, "the row has %d cells, and the header %d: a cell with %q in it must be in quotes",
-			len(r.cells), len(d.header), d.separator)
+		return nil, d.tooManyCells(r)
 	}
 	cells, short := make([]cell, len(l.columns)), false
 	for i, c := range l.columns {
@@ -90,7 +91,7 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 			}
 		case c.spare:
 		case len(r.cells) == 1:
-			return nil, atLine(r.line, "the row %.60q has no %q in it, and the header has %d cells", r.cells[0], d.separator, len(d.header))
+			return nil, atLine(r.line, "the row %.60q has no %q in it, and %s", r.cells[0], d.separator, d.width())
 		default:
 			short = true
 		}
@@ -99,6 +100,23 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		l.shortRows, l.firstShort = l.shortRows+1, cmp.Or(l.firstShort, l.firstLine+r.line)
 	}
 	return cells, nil
+}
+
+func (d dialect) tooManyCells(r record) error {
+	if d.named {
+		return atLine(r.line, "the row has %d cells separated by %q, and %s: name every column, or give another --separator",
+			len(r.cells), d.separator, d.width())
+	}
+	return atLine(r.line, "the row has %d cells, and the header %d: a cell with %q in it must be in quotes",
+		len(r.cells), len(d.header), d.separator)
+}
+
+// width says how many cells a row should have, and on whose word.
+func (d dialect) width() string {
+	if d.named {
+		return fmt.Sprintf("--columns names %d", len(d.header))
+	}
+	return fmt.Sprintf("the header has %d cells", len(d.header))
 }
 
 func (d dialect) csvRecords(input *watched) iter.Seq2[record, error] {
