@@ -24,7 +24,8 @@ part files, or - for standard input.
 
 Columns are found by name: key, which fills the placeholder in the source's key; then item and
 optionally score for a list, value for a text or flag, and the field names for a record.
-Each key in the file is replaced whole. A file with a bad row changes nothing.`,
+Each key in the file is replaced, but a record keeps the fields that have no column.
+A file with a bad row changes nothing.`,
 		Example: `  recod load hot hot.csv
   recod load history ratings.csv --key userId --item movieId --score timestamp
   recod load video movies.dat --columns key,title,genres --separator ::

@@ -11,7 +11,7 @@ import (
 )
 
 // encoder checks rows, and turns each into a key and a payload for the sorter. The payload is the
-// row's line number and then, for a list, the merit and the id or nothing, or else the whole stored value.
+// row's line number and then, for a list, the merit and the id or nothing, or else the record or value.
 type encoder struct {
 	*layout
 	parts     []string
@@ -105,19 +105,17 @@ func (e *encoder) appendEntry(itemCell, scoreCell cell) error {
 }
 
 func (e *encoder) appendValue(r row) (err error) {
-	values := []value.Value{value.OfFlag(true)}
+	if e.source.Schema.Type == value.RecordType {
+		return e.appendRecord(r)
+	}
+	v := value.OfFlag(true)
 	if e.value.present() {
-		values[0], err = needed(e.value, r.cells[e.value.index])
-	} else if e.source.Schema.Type == value.RecordType {
-		values = make([]value.Value, len(e.fields))
+		v, err = needed(e.value, r.cells[e.value.index])
 	} else {
 		err = e.checkAllTrue(r)
 	}
-	for i := 0; i < len(e.fields) && err == nil; i++ {
-		values[i], err = e.fields[i].parse(r.cells[e.fields[i].index])
-	}
 	if err == nil {
-		e.payload = native.Append(e.payload, e.source.Schema, value.Heap.NewCell(values...))
+		e.payload = native.Append(e.payload, e.source.Schema, value.Heap.NewCell(v))
 	}
 	return err
 }

@@ -137,7 +137,16 @@ func (g *grouper) add(r keyed) error {
 	} else if g.item != nil {
 		return g.addEntry(cutMerit(payload))
 	}
-	if earlier > 0 && !slices.Equal(g.stored, payload) {
+	differs := earlier > 0 && !slices.Equal(g.stored, payload)
+	if differs && g.fields != nil {
+		merged, conflict, err := mergeRecords(g.source.Schema, g.stored, payload)
+		if err != nil {
+			return err
+		}
+		payload = merged
+		differs = conflict >= 0
+	}
+	if differs {
 		if g.replaced++; g.replaced == 1 {
 			g.replacedKey, g.replacedAt, g.replacer = g.key, earlier, line
 		}
@@ -171,7 +180,8 @@ func (g *grouper) addEntry(score float64, id []byte) error {
 func (g *grouper) finish() store.Pair {
 	g.keys, g.line = g.keys+1, 0
 	if g.item == nil {
-		return store.Pair{Key: g.key, Value: g.stored}
+		fields := len(g.fields)
+		return store.Pair{Key: g.key, Value: g.stored[fields:], Omitted: omittedFields(g.stored, fields)}
 	}
 	slices.SortStableFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
 	list := &value.List{Entries: make([]value.Entry, len(g.entries))}

@@ -74,7 +74,7 @@ func atLine(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
 
-// Load reads an input into a source. Each key in it is replaced whole.
+// Load reads an input into a source. Each key in it is replaced whole, except for the fields of a record that its rows do not have.
 // If it has a mistake, nothing is written, and the error starts with the file and line.
 func Load(ctx context.Context, s *plan.Source, to Destination, in Input, o Options) (summary Summary, err error) {
 	pass := &reading{Input: in, options: o}

@@ -42,6 +42,7 @@ type cell struct {
 	parts   []cell // of an array, if it is one
 	number  bool   // a number in JSON or Parquet, whose point is no one's guess
 	rounded bool   // a float too large to hold every digit of an id
+	given   bool   // the row has this cell, even if it is blank
 }
 
 func (c cell) blank() bool { return c.text == "" && c.parts == nil }

@@ -119,6 +119,7 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 			if cells[c.index], err = jsonCell(member); err != nil {
 				return nil, atLine(l.number, "%s: %w", c.name, err)
 			}
+			cells[c.index].given = true
 			// A field may first appear anywhere. A score or a value would change what earlier rows meant.
 			if !c.present() && member != nil {
 				if !slices.Contains(layout.fields, c) {

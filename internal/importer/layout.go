@@ -225,7 +225,7 @@ var errAmbiguousHeader = errors.New("rename or remove one")
 func (l *layout) notes(place func(line int) string) (notes []string) {
 	for _, c := range l.fields {
 		if !c.present() {
-			notes = append(notes, fmt.Sprintf("there is no column %q, so that field has its default; %s names another", c.name, c.flag))
+			notes = append(notes, fmt.Sprintf("there is no column %q, so that field stays as it is stored; %s names another", c.name, c.flag))
 		} else if c.nulls > 0 {
 			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, where it has the default", c.name, english.Plural(c.nulls, "record", "")))
 		}

@@ -151,6 +151,7 @@ func groupRows(group parquet.RowGroup, leaves []leaf, writer string) iter.Seq2[[
 					continue
 				}
 				cells[i], err = c.next()
+				cells[i].given = true
 				if err != nil && c.spare {
 					cursors[i] = nil
 					err = nil

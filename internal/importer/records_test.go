@@ -1,9 +1,19 @@
 package importer
 
 import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules"
 )
 
 func TestANumberInATimeField(t *testing.T) {
@@ -12,4 +22,70 @@ func TestANumberInATimeField(t *testing.T) {
 		{"record", "key,at\n1,800\n", Options{}, "error: in:2: at: 800 could be a year, a day number or a Unix time, so its unit is in doubt: say which with --times"},
 		{"record", "key,at\n1,45322\n", Options{TimeUnit: spelling.ExcelDays}, "r_1=9 2024-01-31 00:00:00 +0000 UTC"},
 	})
+}
+
+// holdings is a destination that writes down, for each record, the fields that it holds and those that it omits.
+type holdings struct {
+	schema       *value.Schema
+	checked, put []string
+}
+
+func (h *holdings) Check(pairs iter.Seq2[store.Pair, error]) (err error) {
+	h.checked, err = h.describe(pairs)
+	return err
+}
+
+func (h *holdings) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) (err error) {
+	h.put, err = h.describe(pairs)
+	return err
+}
+
+func (h *holdings) describe(pairs iter.Seq2[store.Pair, error]) (records []string, err error) {
+	for pair, err := range pairs {
+		if err != nil {
+			return nil, err
+		}
+		cell, err := native.Decode(withoutDefaults(h.schema), pair.Value)
+		if err != nil {
+			return nil, err
+		}
+		text := pair.Key
+		for i, f := range h.schema.Fields {
+			if !cell.Field(i).Nil {
+				text += fmt.Sprintf(" %s=%v", f.Name, cell.Field(i).Go(f.Type))
+			}
+		}
+		records = append(records, fmt.Sprint(text, " omits ", pair.Omitted))
+	}
+	return records, nil
+}
+
+func TestARecordOmitsTheFieldsThatItsRowsDoNotHave(t *testing.T) {
+	const recordRules = `
+sources:
+  video: {type: record, key: "{item.id}", fields: {title: text, adult: flag, tags: list, lang: {type: text, default: en}}}
+`
+	p, _, err := rules.Load([]rules.File{{Data: []byte(recordRules)}}, catalog.New())
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, _ := p.Source("video")
+	for want, files := range map[string][]string{
+		"a title=Up omits [1 2 3]":                                          {"p0", "key,title\na,Up\n"},
+		"a title= tags=[] omits []":                                         {"p0", "key,title,adult,tags,lang\na,,,,\n"},
+		"a adult=true omits [0 2 3]; b title= omits [2 3]":                  {"p0", `{"key":"a","adult":true}` + "\n" + `{"key":"b","title":null,"adult":null}`},
+		"a title=Up adult=true omits [2]; b omits [0 2]":                    {"p0", "key,title\na,Up\n", "p1", "key,adult,lang\na,yes,\nb,,\n"},
+		"a title=Up adult=false tags=[x] omits [3]":                         {"p0", "key,title,tags\na,Up,x\n", "p1", `{"key":"a","adult":false,"tags":["x"]}`},
+		"007 title=追剧 tags=[a b] omits [1 3]; 7 title= tags=[] omits [1 3]": {"p0", string(read(t, spark+"records/part-*"))},
+	} {
+		in, err := Path(folder(t, files...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		to := &holdings{schema: source.Schema}
+		_, err = Load(t.Context(), source, to, in, Options{})
+		if got := strings.Join(to.put, "; "); got != want || !slices.Equal(to.checked, to.put) {
+			t.Errorf("put %s, checked %s, %v; want %s", got, to.checked, err, want)
+		}
+	}
 }

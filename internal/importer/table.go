@@ -82,6 +82,7 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 	}
 	cells, short := make([]cell, len(l.columns)), false
 	for i, c := range l.columns {
+		cells[i].given = c.present()
 		switch {
 		case c.position < 0:
 		case c.position < len(r.cells):

@@ -256,4 +256,6 @@ func FailedScan(err error) iter.Seq2[string, error] {
 type Pair struct {
 	Key   string
 	Value []byte
+	// Omitted has the positions in the schema of the fields that the pair leaves as stored. It is nil for none.
+	Omitted []int
 }
