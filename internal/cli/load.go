@@ -56,6 +56,8 @@ A file with a bad row changes nothing.`,
 	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK`, . or , where the file leaves it in doubt")
 	flags.StringArrayVar(&listSeparators, "list-separator", nil,
 		"the `TEXT` between the values in a cell, or none; as FIELD=TEXT, for one field, it can be repeated")
+	flags.BoolVar(&f.LastWins, "last-wins", false, "where rows give one key different values, take the last")
+	flags.BoolVar(&f.ShortRows, "short-rows", false, "read the cells that are missing from the end of a row as blank")
 	f.register(flags)
 	return command
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/recod/recod/internal/limit"
@@ -25,11 +24,7 @@ type grouper struct {
 	entries []entry
 	places  map[string]int // in entries, by id
 
-	keys     int
-	replaced int // rows that a later one for their key overrode
-	// The first of them.
-	replacedKey          string
-	replacedAt, replacer int
+	keys int
 }
 
 type entry struct {
@@ -39,6 +34,9 @@ type entry struct {
 
 // check finds the mistakes that no row shows by itself.
 func (g *grouper) check() error {
+	if g.item == nil && !g.lastWins {
+		return g.dryRun()
+	}
 	if g.orderedBy != "" && !g.score.present() {
 		if err := g.checkFileOrder(); err != nil {
 			return err
@@ -65,10 +63,15 @@ func (g *grouper) checkLengths() error {
 		}
 	}
 	if rows > limit.ListEntries { // which is allowed if enough of them are repeats, so it takes a dry run
-		for _, err := range g.pairs {
-			if err != nil {
-				return err
-			}
+		return g.dryRun()
+	}
+	return nil
+}
+
+func (g *grouper) dryRun() error {
+	for _, err := range g.pairs {
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -137,19 +140,29 @@ func (g *grouper) add(r keyed) error {
 	} else if g.item != nil {
 		return g.addEntry(cutMerit(payload))
 	}
-	differs := earlier > 0 && !slices.Equal(g.stored, payload)
-	if differs && g.fields != nil {
-		merged, conflict, err := mergeRecords(g.source.Schema, g.stored, payload)
+	if earlier > 0 && !slices.Equal(g.stored, payload) {
+		return g.addRepeat(payload)
+	}
+	g.stored = append(g.stored[:0], payload...)
+	return nil
+}
+
+// addRepeat adds a row whose key an earlier row has too, with other content.
+func (g *grouper) addRepeat(payload []byte) error {
+	conflict := "value"
+	if g.fields != nil {
+		merged, field, err := mergeRecords(g.source.Schema, g.stored, payload)
 		if err != nil {
 			return err
 		}
 		payload = merged
-		differs = conflict >= 0
-	}
-	if differs {
-		if g.replaced++; g.replaced == 1 {
-			g.replacedKey, g.replacedAt, g.replacer = g.key, earlier, line
+		conflict = ""
+		if field >= 0 {
+			conflict = g.fields[field].name
 		}
+	}
+	if conflict != "" && !g.lastWins {
+		return atLine(g.line, "an earlier row has another %q for the key %.100q: make them one row, or give --last-wins", conflict, g.key)
 	}
 	g.stored = append(g.stored[:0], payload...)
 	return nil
@@ -195,12 +208,4 @@ func (g *grouper) finish() store.Pair {
 	g.entries = g.entries[:0]
 	g.stored = native.Append(g.stored[:0], g.source.Schema, value.Heap.NewCell(value.Value{Ref: list}))
 	return store.Pair{Key: g.key, Value: g.stored}
-}
-
-func (g *grouper) notes(place func(line int) string) []string {
-	if g.replaced == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("%d rows were overridden by a later row with the same key, such as %q at %s and %s",
-		g.replaced, g.replacedKey, place(g.replacedAt), place(g.replacer))}
 }

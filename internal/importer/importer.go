@@ -34,6 +34,11 @@ type Options struct {
 	// ListSeparators has what stands between the values of a cell, by field. That of "" is for all other columns.
 	ListSeparators map[string]string
 
+	// LastWins allows rows that give one key different values.
+	LastWins bool
+	// ShortRows allows a record's row to end early. Its missing cells are then blank.
+	ShortRows bool
+
 	// TempDir takes the rows of a file that is too large to sort in memory.
 	TempDir string
 	// Reading is told how many bytes have been read so far, of the input's Size.
@@ -122,5 +127,5 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	if err := to.Put(ctx, keys.distinct, pairs(o.Writing)); err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", errWriting, err)
 	}
-	return Summary{Rows: rows, Keys: g.keys, Notes: append(layout.notes(pass.place), g.notes(pass.place)...)}, nil
+	return Summary{Rows: rows, Keys: g.keys, Notes: layout.notes(pass.place)}, nil
 }

@@ -57,23 +57,25 @@ type layout struct {
 	encoding string
 	json     *jsonShape // nil unless the latest header was that of JSON Lines
 
+	lastWins, shortRows bool // as in Options
+
 	// What the leading rows show about a list's item column.
 	rowPerEntry bool // a key has several rows, or a row has one score
 	printsLists bool // a cell is a printed list of several ids
 
 	// What reading the file showed.
-	unused                      []string // columns
-	orderedBy                   string   // an unused column that looks like a list's scores
-	titleLines, repeatedHeaders int
-	shortRows, firstShort       int
-	firstLine                   int // what the present part's lines are counted from
+	unused          []string // columns
+	orderedBy       string   // an unused column that looks like a list's scores
+	headerLine      int      // of the latest header that has titles above it
+	repeatedHeaders int
+	firstLine       int // what the present part's lines are counted from
 }
 
 func newLayout(s *plan.Source, o Options) (*layout, error) {
 	if err := checkOptions(s, o); err != nil {
 		return nil, err
 	}
-	l := &layout{source: s, encoding: o.Encoding, best: o.Best}
+	l := &layout{source: s, encoding: o.Encoding, best: o.Best, lastWins: o.LastWins, shortRows: o.ShortRows}
 	if len(o.Keys) == 0 && len(s.Key.Placeholders) > 0 {
 		o.Keys = []string{""}
 	}
@@ -239,11 +241,8 @@ func (l *layout) notes(place func(line int) string) (notes []string) {
 		}
 		notes = append(notes, note)
 	}
-	if l.shortRows > 0 {
-		notes = append(notes, fmt.Sprintf("%d rows end early, the first at %s; their missing cells were read as empty", l.shortRows, place(l.firstShort)))
-	}
-	if l.titleLines > 0 {
-		notes = append(notes, fmt.Sprintf("the header is at line %d; what is above it was skipped", l.titleLines+1))
+	if l.headerLine > 0 {
+		notes = append(notes, fmt.Sprintf("the header is at %s; what is above it was skipped", place(l.headerLine)))
 	}
 	if l.repeatedHeaders > 0 {
 		notes = append(notes, fmt.Sprintf("%d repeats of the header were skipped", l.repeatedHeaders))

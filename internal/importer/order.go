@@ -28,7 +28,8 @@ var (
 	counterName = regexp.MustCompile(`(^|_)(index|idx|seq|sequence)$`)
 	// highName is a name under which the highest is the best.
 	highName = regexp.MustCompile(
-		`(score|rating|weight|similarity|prediction|probability|relevance|popularity|timestamp)$|(^|_)(sim|prob|count|views|plays|time|ts|date|at)$`)
+		`(score|rating|weight|similarity|prediction|probability|relevance|popularity|timestamp)$|(^|_)(sim|prob|count|views|plays)$|` +
+			`^(time|ts|date)$|^(watch|view|play|event)(ed)?_?(at|time|date)$`)
 )
 
 // adoptRank lets a column named rank stand in for the scores, in a header that has none.

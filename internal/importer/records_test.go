@@ -89,3 +89,16 @@ sources:
 		}
 	}
 }
+
+func TestRowsThatWouldLoseAValueAreRefused(t *testing.T) {
+	const repeated = "key,title,tags\n1,Up,Adult\n2,Heat,\n1,Up,Drama\n"
+	expectLoads(t, []loadCase{
+		{"record", repeated, Options{}, `error: in:4: an earlier row has another "tags" for the key "r_1": make them one row, or give --last-wins`},
+		{"record", repeated, Options{LastWins: true}, "r_1=Up 9 [Drama]; r_2=Heat 9"},
+		{"record", "key,views\n1,5\n1,\n", Options{}, "error: --last-wins"},
+		{"record", "key,views\n1,5\n1,5.0\n", Options{}, "r_1=9 5"},
+		{"flag", "key,value\n1,yes\n1,no\n", Options{}, `error: in:3: an earlier row has another "value"`},
+		{"record", "key,title,views\n1,Up\n", Options{}, `error: in:2: the row ends before its "views", after 2 cells, and the header has 3 cells: if the missing cells are blank, give --short-rows`},
+		{"record", "key,title,note\n1,Up\n", Options{}, "r_1=Up 9"},
+	})
+}

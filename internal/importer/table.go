@@ -2,7 +2,6 @@ package importer
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -37,7 +36,10 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 	for _, c := range l.columns {
 		c.numbers.CommaLikely = d.separator == ";"
 	}
-	l.titleLines, d.quotes = max(d.skip-1, 0), d.usesQuotes(head, o)
+	if d.skip > 1 {
+		l.headerLine = l.firstLine + d.skip
+	}
+	d.quotes = d.usesQuotes(head, o)
 	input := &watched{reader: text}
 	records := d.splitRecords(input)
 	if d.quotes {
@@ -80,7 +82,7 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 	if len(r.cells) > len(d.header) && slices.ContainsFunc(r.cells[len(d.header):], notBlank) {
 		return nil, d.tooManyCells(r)
 	}
-	cells, short := make([]cell, len(l.columns)), false
+	cells := make([]cell, len(l.columns))
 	for i, c := range l.columns {
 		cells[i].given = c.present()
 		switch {
@@ -93,12 +95,10 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		case c.spare:
 		case len(r.cells) == 1:
 			return nil, atLine(r.line, "the row %.60q has no %q in it, and %s", r.cells[0], d.separator, d.width())
-		default:
-			short = true
+		case c.field != "" && !l.shortRows:
+			return nil, atLine(r.line, "the row ends before its %q, after %d cells, and %s: if the missing cells are blank, give --short-rows",
+				c.name, len(r.cells), d.width())
 		}
-	}
-	if short {
-		l.shortRows, l.firstShort = l.shortRows+1, cmp.Or(l.firstShort, l.firstLine+r.line)
 	}
 	return cells, nil
 }
