@@ -3,6 +3,7 @@ package importer
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"maps"
@@ -48,7 +49,7 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 	for line, err := range lines(strings.NewReader(head), 0) {
 		var object map[string]any
 		if err == nil {
-			object, err = parseObject(line)
+			object, err = parseObject(line, l)
 		}
 		if err != nil && first == 0 { // later mistakes are reported in their turn
 			return nil, err
@@ -79,7 +80,8 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 	return &jsonShape{byName, array, arrays[array]}, nil
 }
 
-func parseObject(l line) (object map[string]any, err error) {
+// parseObject reads a line, with the members of its nested objects as NAME.FIELD.
+func parseObject(l line, layout *layout) (object map[string]any, err error) {
 	text := strings.Trim(l.text, "\ufeff \t")
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber() // an id must keep its digits
@@ -89,14 +91,61 @@ func parseObject(l line) (object map[string]any, err error) {
 	if err != nil {
 		return nil, atLine(l.number, "the line is not one JSON object: %w", err)
 	}
+	if err := layout.flatten(object); err != nil {
+		return nil, &lineError{l.number, err}
+	}
 	return object, nil
+}
+
+// deepestObject is how many objects deep a NAME.FIELD can reach.
+const deepestObject = 16
+
+// flatten replaces each nested object with its members, unless a column names the object itself.
+func (l *layout) flatten(object map[string]any) error {
+	for range deepestObject {
+		var nested []string
+		for name, member := range object {
+			if _, ok := member.(map[string]any); ok && !l.wants(name) {
+				nested = append(nested, name)
+			}
+		}
+		if nested == nil {
+			break
+		}
+		for _, name := range nested {
+			for field, member := range object[name].(map[string]any) {
+				path := name + "." + field
+				if _, taken := object[path]; !taken {
+					object[path] = member
+				} else if l.wants(path) {
+					return fmt.Errorf("there are two members named %q: %w", path, errAmbiguousHeader)
+				}
+			}
+			delete(object, name)
+		}
+	}
+	return nil
+}
+
+func (l *layout) wants(name string) bool {
+	name = normal(name)
+	return slices.ContainsFunc(l.columns, func(c *column) bool { return !c.spare && normal(c.name) == name })
+}
+
+// giveNullFields marks the cells under a null object as given, since it makes each of its fields null.
+func (l *layout) giveNullFields(cells []cell, object string) {
+	for _, c := range l.fields {
+		if strings.Contains(c.name, ".") && strings.HasPrefix(normal(c.name), normal(object)+".") {
+			cells[c.index].given = true
+		}
+	}
 }
 
 func jsonCells(l line, layout *layout) ([]cell, error) {
 	if err := layout.checkText(l.number, l.text); err != nil {
 		return nil, err
 	}
-	object, err := parseObject(l)
+	object, err := parseObject(l, layout)
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +153,9 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 	byName := layout.json.byName
 	cells := make([]cell, len(layout.columns))
 	for name, member := range object {
+		if member == nil {
+			layout.giveNullFields(cells, name)
+		}
 		columns, ok := byName[name]
 		if !ok {
 			columns = byName[normal(name)]
@@ -170,5 +222,5 @@ func jsonCell(member any) (cell, error) {
 		}
 		return array, nil
 	}
-	return cell{}, errors.New("it is an object, where text, a number or an array is needed")
+	return cell{}, errors.New("it is an object, where text, a number or an array is needed: name one of its members, as NAME.FIELD")
 }

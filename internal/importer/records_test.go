@@ -102,3 +102,16 @@ func TestRowsThatWouldLoseAValueAreRefused(t *testing.T) {
 		{"record", "key,title,note\n1,Up\n", Options{}, "r_1=Up 9"},
 	})
 }
+
+func TestJSONLinesTakesTheMembersOfNestedObjects(t *testing.T) {
+	nested := Options{Keys: []string{"video.id"}, Fields: map[string]string{"views": "stats.week.views", "tags": "video.tags"}}
+	const first = `{"video":{"id":1,"Tags":["a"]},"stats":{"week":{"views":5}}}` + "\n"
+	expectLoads(t, []loadCase{
+		{"record", first + `{"video.id":2,"stats":{}}`, nested, "r_1=9 5 [a]; r_2=9"},
+		{"record", first + `{"video":{"id":1},"stats":{}}`, nested, "r_1=9 5 [a]"},
+		{"record", first + `{"video":{"id":1},"stats":null}`, nested, `error: another "stats.week.views"`},
+		{"record", first + `{"video":{"id":2},"video.id":3}`, nested, `error: in:2: there are two members named "video.id"`},
+		{"record", `{"key":1,"title":{"en":"Up"}}`, Options{}, "error: title: it is an object"},
+		{"list", `{"key":1,"top":{"items":[{"item":"a"},{"item":"b"}]}}`, Options{}, "l_1=a:1 b:0.5"},
+	})
+}
