@@ -79,7 +79,7 @@ func (e *encoder) key(r row) (key string, err error) {
 	if key = template.Key(template.Filling(e.parts)); !template.CanSpell(key) {
 		return "", fmt.Errorf("no request can have the key %.100q, since %q has several placeholders: give --key once for each", key, template.Text)
 	}
-	if e.strayKey.present() {
+	if e.strayKey != nil {
 		stray := r.cells[e.strayKey.index].text
 		if e.onlyKey = cmp.Or(e.onlyKey, stray); stray != e.onlyKey && stray != "" {
 			return "", fmt.Errorf("the file has several keys, but the key %q of %s has no placeholder: they would all become one list",

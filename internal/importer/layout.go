@@ -37,6 +37,7 @@ type column struct {
 
 	spare           bool // it is only watched, so a cell that cannot be read is no mistake
 	countsUp        bool // it is a spare whose name suggests ranks
+	inFolders       bool // the name of a part's folder gives its value
 	sharesSeparator bool // its list separator was given for every field, and not for it alone
 }
 
@@ -226,7 +227,7 @@ var errAmbiguousHeader = errors.New("rename or remove one")
 
 func (l *layout) notes(place func(line int) string) (notes []string) {
 	for _, c := range l.fields {
-		if !c.present() {
+		if !c.present() && !c.inFolders {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field stays as it is stored; %s names another", c.name, c.flag))
 		} else if c.nulls > 0 {
 			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, where it has the default", c.name, english.Plural(c.nulls, "record", "")))

@@ -149,9 +149,15 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 		}
 		return false, err
 	}
+	partition := r.partitionCells(part)
 	for next, err := range rows {
 		if err != nil {
 			return false, err
+		}
+		for i, x := range partition {
+			if !next.cells[i].given {
+				next.cells[i] = x
+			}
 		}
 		next.line += r.starts[part]
 		r.last, r.hadRows = next.line, true

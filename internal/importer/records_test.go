@@ -115,3 +115,11 @@ func TestJSONLinesTakesTheMembersOfNestedObjects(t *testing.T) {
 		{"list", `{"key":1,"top":{"items":[{"item":"a"},{"item":"b"}]}}`, Options{}, "l_1=a:1 b:0.5"},
 	})
 }
+
+func TestAFolderOfAPartitionGivesItsField(t *testing.T) {
+	dir := folder(t, "tags=Adult%2FR/views=5/p0", "key,title\n1,Up\n", "tags=__HIVE_DEFAULT_PARTITION__/p0", "key,title\n2,Heat\n")
+	expectOutcome(t, dir, loadPath(t, "record", dir, Options{}), "r_1=Up 9 5 [Adult/R]; r_2=Heat 9")
+
+	dir = folder(t, "key=1/p0", "item\na\n", "key=2/p0", "item\nb\n")
+	expectOutcome(t, dir, loadPath(t, "hot", dir, Options{}), "error: the file has several keys")
+}
