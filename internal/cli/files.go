@@ -34,8 +34,8 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
 	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
 	flags.Var(oneOf(&f.TimeUnit, timeUnits), "times", "the `UNIT` of times that are numbers: years, excel, or Unix days, s, ms, us or ns")
-	flags.Var(oneOf(&f.FloatIDs, map[string]importer.FloatIDs{"whole": importer.FloatsAsWhole, "text": importer.FloatsAsText}),
-		"float-ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is")
+	flags.Var(oneOf(&f.IDs, map[string]importer.IDReading{"whole": importer.WholeIDs, "text": importer.TextIDs}),
+		"ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is spelt")
 }
 
 // choice is a flag that takes one of a few words.

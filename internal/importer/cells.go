@@ -16,13 +16,13 @@ import (
 // Those of noNumber could be ids, so they do not count in a list.
 var (
 	noValue  = []string{"null", "n/a", "#n/a", `\n`}
-	noNumber = []string{"na", "none", "-"}
+	noNumber = []string{"na", "nan", "none", "-"}
 )
 
 // isMissing reports whether text is one of the ways to say that a number is missing.
 func isMissing(text string) bool {
 	lower := strings.ToLower(text)
-	return lower == "nan" || slices.Contains(noValue, lower) || slices.Contains(noNumber, lower)
+	return slices.Contains(noValue, lower) || slices.Contains(noNumber, lower)
 }
 
 // learning returns the rows as they are, but first shows the leading ones to the columns: a 13/01

@@ -102,7 +102,7 @@ func FuzzIDs(f *testing.F) {
 	f.Add("null", "[a]")
 	f.Add("a\x7f", "b\u0085c")
 	load := inspected(f)
-	asWritten := Options{FloatIDs: FloatsAsText, ListSeparators: map[string]string{"": spelling.NoSeparator}}
+	asWritten := Options{IDs: TextIDs, ListSeparators: map[string]string{"": spelling.NoSeparator}}
 	f.Fuzz(func(t *testing.T, a, b string) {
 		plain := func(id string) bool {
 			return isID(id) && id != `\N` && id == strings.TrimSpace(id) && !strings.ContainsAny(id, "\x00\r")
@@ -122,7 +122,7 @@ func FuzzIDs(f *testing.F) {
 		table.Reset()
 		_ = csv.NewWriter(&table).WriteAll([][]string{{"key", "tags"}, {"7", string(array)}})
 		const tags = 4
-		if cell := load(t, "record", Stream("in", &table), Options{FloatIDs: FloatsAsText})["r_7"]; cell == nil || !slices.Equal(cell.Field(tags).List().IDs(), []string{a, b}) {
+		if cell := load(t, "record", Stream("in", &table), Options{IDs: TextIDs})["r_7"]; cell == nil || !slices.Equal(cell.Field(tags).List().IDs(), []string{a, b}) {
 			t.Errorf("the field %s is not loaded as it is", array)
 		}
 	})

@@ -30,7 +30,7 @@ type Options struct {
 	DecimalMark byte
 	DateOrder   spelling.DateOrder
 	TimeUnit    spelling.TimeUnit
-	FloatIDs    FloatIDs
+	IDs         IDReading
 	// ListSeparators has what stands between the values of a cell, by field. That of "" is for all other columns.
 	ListSeparators map[string]string
 

@@ -31,8 +31,8 @@ type column struct {
 	numbers  spelling.Numbers
 	times    spelling.Times
 	lists    spelling.Lists
-	floatIDs FloatIDs
-	hasWords bool // it is a field, and its leading cells are not all whole numbers
+	ids      IDReading
+	hasWords bool // its leading cells are not all whole numbers
 	nulls    int  // cells such as n/a
 
 	spare           bool // it is only watched, so a cell that cannot be read is no mistake
@@ -104,7 +104,7 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 func (l *layout) add(o Options, given, usual, flag string, t value.Type, required bool) *column {
 	c := &column{
 		name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", named: given != "",
-		index: len(l.columns), position: -1, floatIDs: o.FloatIDs,
+		index: len(l.columns), position: -1, ids: o.IDs,
 		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder, Unit: o.TimeUnit},
 		lists: spelling.Lists{Separator: o.ListSeparators[""]},
 	}

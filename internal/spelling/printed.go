@@ -54,7 +54,7 @@ var (
 	// constructor matches what Python prints before a scalar, as in np.str_('a').
 	constructor = regexp.MustCompile(`^(?:np\.\w+|Decimal|UUID)\(`)
 	// literal matches an element that needs no quotes in any program.
-	literal = regexp.MustCompile(`^(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?[iI]nf|[tT]rue|[fF]alse|TRUE|FALSE|\.\.\.|…|NULL|null|None|nan|NaN|NA|<NA>)$`)
+	literal = regexp.MustCompile(`^(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?[iI]nf|(?i:true|false)|\.\.\.|…|NULL|null|None|nan|NaN|NA|<NA>)$`)
 
 	sqlNulls = []string{"NULL", "null"}
 	// pythonNulls are ordinary words in a list whose other words have no quotes either.
