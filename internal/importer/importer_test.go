@@ -196,6 +196,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{"list", header + "7,a,\"1,234\"\n", "in:6: score: the decimal mark is in doubt"},
 		{"list", header + "7," + strings.Repeat("x", 1025) + ",1\n", "in:6: item: it has 1025 bytes"},
 		{"list", header + "7,\"" + strings.Repeat("x", 5<<20), "in:6: the row is longer than the limit"},
+		{"hot", "item,score\na,1\nb,2\nTotal,3\n", `in:4: "Total" in the last row could be a spreadsheet's total`},
 		{"hot", "id,label\n1,a\n3,item\n4,b\n", `in:1: there is no column "item"`},
 		{"hot", "key,item\n7,a\n8,b\n", "in:3: the file has several keys"},
 		{"pair", "key,value\nx,a\n", `in:2: no request can have the key "p_x!"`},

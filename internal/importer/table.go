@@ -47,6 +47,7 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 	}
 	return func(yield func(row, error) bool) {
 		var last record
+		var lastCells []cell
 		for r, err := range records {
 			if err == nil && d.isFiller(r.cells, l) {
 				continue
@@ -55,14 +56,30 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 			if err == nil {
 				cells, err = d.pick(r, l)
 			}
-			if last = r; !yield(row{r.line, cells}, err) || err != nil {
+			last = r
+			lastCells = cells
+			if !yield(row{r.line, cells}, err) || err != nil {
 				return
 			}
 		}
 		if last.line > 0 && len(last.cells) < len(d.header) && input.lastByte != '\n' {
 			yield(row{}, atLine(last.line, "the file ends in the middle of this row: is it cut short?"))
+		} else if label := l.totalLabel(lastCells); label != "" {
+			yield(row{}, atLine(last.line, "%q in the last row could be a spreadsheet's total: remove the row, or move it up if it is data", label))
 		}
 	}, nil
+}
+
+var totalLabels = []string{"Total", "TOTAL", "Totals", "Grand Total", "合计", "总计"}
+
+// totalLabel returns the id of a row that may only sum up those above it, or else "".
+func (l *layout) totalLabel(cells []cell) string {
+	for i, x := range cells {
+		if c := l.columns[i]; c.required && c.field == "" && c != l.value && slices.Contains(totalLabels, x.text) {
+			return x.text
+		}
+	}
+	return ""
 }
 
 // isFiller reports whether a row is blank, or the header again, as in files that were joined.
