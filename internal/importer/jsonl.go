@@ -97,15 +97,18 @@ func parseObject(l line, layout *layout) (object map[string]any, err error) {
 	return object, nil
 }
 
-// deepestObject is how many objects deep a NAME.FIELD can reach.
-const deepestObject = 16
+// These bound a NAME.FIELD, so that a row's names cannot take much more memory than the row.
+const (
+	deepestObject = 16
+	longestName   = 256
+)
 
 // flatten replaces each nested object with its members, unless a column names the object itself.
 func (l *layout) flatten(object map[string]any) error {
 	for range deepestObject {
 		var nested []string
 		for name, member := range object {
-			if _, ok := member.(map[string]any); ok && !l.wants(name) {
+			if _, ok := member.(map[string]any); ok && len(name) <= longestName && !l.wants(name) {
 				nested = append(nested, name)
 			}
 		}
