@@ -53,13 +53,19 @@ var (
 	quotedStart = regexp.MustCompile(`^(?:\w*\()?[\[{(]\s*(?:np\.str_\()?[bu]?['"]`)
 	// constructor matches what Python prints before a scalar, as in np.str_('a').
 	constructor = regexp.MustCompile(`^(?:np\.\w+|Decimal|UUID)\(`)
-	// literal matches an element that needs no quotes in any program.
-	literal = regexp.MustCompile(`^(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?[iI]nf|(?i:true|false)|\.\.\.|…|NULL|null|None|nan|NaN|NA|<NA>)$`)
+	// keywords need no quotes in any program.
+	keywords = strings.Fields("... … true false True False TRUE FALSE NULL null None NA <NA>")
 
 	sqlNulls = []string{"NULL", "null"}
 	// pythonNulls are ordinary words in a list whose other words have no quotes either.
 	pythonNulls = []string{"None", "nan", "NaN", "<NA>"}
 )
+
+// isLiteral reports whether text with no quotes is a number or a keyword, and so not a word.
+func isLiteral(text string) bool {
+	_, err := strconv.ParseFloat(text, 64) // which takes nan and inf too
+	return err == nil || slices.Contains(keywords, text)
+}
 
 // PrintedList reads a list as a program prints it, such as ["a", "b"], {a,b} or c("a", "b").
 // For other text, such as a|b or (no genres listed), ok is false. An error means a list that cannot be read.
@@ -135,7 +141,7 @@ func closesEarly(inside string) bool {
 }
 
 func clearNulls(elements []Element, mayHaveWords bool) {
-	hasWords := slices.ContainsFunc(elements, func(e Element) bool { return !e.Quoted && !literal.MatchString(e.Text) })
+	hasWords := slices.ContainsFunc(elements, func(e Element) bool { return !e.Quoted && !isLiteral(e.Text) })
 	for i, e := range elements {
 		isPythonNull := !hasWords && slices.Contains(pythonNulls, e.Text)
 		isRNull := !mayHaveWords && e.Text == "NA"
@@ -151,7 +157,7 @@ func scanElements(rest string, separator byte, words bool) ([]Element, error) {
 	for rest = strings.TrimSpace(rest); rest != ""; {
 		e, after, ok := cutElement(rest, separator)
 		switch {
-		case !ok || !e.Quoted && !words && !literal.MatchString(e.Text):
+		case !ok || !e.Quoted && !words && !isLiteral(e.Text):
 			return nil, errMalformed
 		case !e.Quoted && (e.Text == "..." || e.Text == "…"):
 			return nil, errCutShort
@@ -175,7 +181,10 @@ func scanElements(rest string, separator byte, words bool) ([]Element, error) {
 
 // cutElement reads the element that text starts with.
 func cutElement(text string, separator byte) (e Element, rest string, ok bool) {
-	call := constructor.FindString(text)
+	call := ""
+	if text[0] > '9' { // which spares each number of a vector the pattern
+		call = constructor.FindString(text)
+	}
 	if call == "" {
 		return cutScalar(text, separator)
 	}
