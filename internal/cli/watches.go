@@ -26,7 +26,6 @@ func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of when, if not time")
 	flags.BoolVar(&f.NoTime, "no-time", false, "read the log as having no times, whatever its columns are")
 	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "pass over rows that have no user, item or time")
-	flags.StringArrayVar(&f.RealIDs, "real-id", nil, "take this `TEXT`, such as NA or None, as an id and not as a blank; can be repeated")
 	flags.Var(&f.until, "until", "pass over watches after this `TIME`")
 	f.fileFlags.register(flags)
 }

@@ -144,16 +144,6 @@ func TestALog(t *testing.T) {
 	}
 }
 
-func TestALogNotesAnIDThatMayMeanNone(t *testing.T) {
-	for user, noted := range map[string]bool{"NaN": true, "#N/A": true, "Nan Li": false} {
-		in := Stream("in", strings.NewReader("user,item,time\n"+user+",a,1\n"))
-		summary, err := ReadLog(in, LogOptions{}, Options{IDs: TextIDs}, func(string, string, int64) error { return nil })
-		if err != nil || strings.Contains(strings.Join(summary.Notes, "\n"), "was taken as an id") != noted {
-			t.Errorf("%s: %q, %v", user, summary.Notes, err)
-		}
-	}
-}
-
 func TestADirectoryOfParts(t *testing.T) {
 	const first = "key,item\n1,z\n"
 	for want, files := range map[string][]string{

@@ -16,9 +16,8 @@ import (
 
 // LogOptions say what to take from a watch log.
 type LogOptions struct {
-	User, Item, Time string   // columns, where they do not have those names
-	NoTime           bool     // the log has no times, whatever its columns are
-	RealIDs          []string // that are ids, though they look like missing ones
+	User, Item, Time string // columns, where they do not have those names
+	NoTime           bool   // the log has no times, whatever its columns are
 	SkipBlank        bool
 	Until            time.Time // zero for no end
 	Now              time.Time // what shows a row to be from the future; zero to take any time
@@ -26,7 +25,10 @@ type LogOptions struct {
 
 // missingIDs are how databases, data frames, spreadsheets and scripts export an id that is missing.
 // As a user, one would join all who are not logged in.
-var missingIDs = []string{"NULL", "null", `\N`, "NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A", "undefined"}
+var missingIDs = slices.Concat(nullIDs, []string{"NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A", "undefined"})
+
+// nullIDs are never real, even under TextIDs.
+var nullIDs = []string{"NULL", "null", `\N`}
 
 // mostAhead is how far past the clock a real watch can seem to be. A local time with no offset is read
 // as UTC, which puts it up to 14 hours ahead. The other hour is for clocks that are off.
@@ -158,10 +160,10 @@ func (l *logReader) checkFilled(r row) error {
 		spellsNone := slices.Contains(missingIDs, x.text)
 		switch {
 		case isTime && !l.timed:
-		case x.blank(), isTime && (spellsNone || x.text == "NaT"):
+		case x.blank(), slices.Contains(nullIDs, x.text), isTime && (spellsNone || x.text == "NaT"):
 			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", c.name)
-		case spellsNone && !slices.Contains(l.RealIDs, x.text):
-			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows, and --real-id '%s' takes that as an id", c.name, x.text)
+		case spellsNone && c.ids != TextIDs:
+			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows, and --ids text takes %q as an id", c.name, x.text)
 		}
 	}
 	return nil

@@ -50,16 +50,19 @@ func TestThePartsOfALogAllHaveTimesOrNone(t *testing.T) {
 }
 
 func TestAMissingIDIsNoUser(t *testing.T) {
-	for _, missing := range []string{"NaN", "None", "#N/A", "undefined", "NULL"} {
+	const refusal = "in:2: user: the row has none; --skip-blank passes over such rows"
+	for missing, mayBeReal := range map[string]bool{"NaN": true, "None": true, "#N/A": true, "undefined": true, "NULL": false, `\N`: false} {
 		file := "user,item,time\n" + missing + ",a,1\nNan Li,b,2\n"
-		for want, options := range map[string]LogOptions{
-			"in:2: user: the row has none; --skip-blank passes over such rows, and --real-id '" + missing + "' takes that as an id": {},
-			"Nan Li b 2000":                    {SkipBlank: true},
-			missing + " a 1000, Nan Li b 2000": {RealIDs: []string{missing}},
-		} {
-			if got := readLog(Stream("in", strings.NewReader(file)), options); got != want {
-				t.Errorf("got %s, want %s", got, want)
-			}
+		log := func() Input { return Stream("in", strings.NewReader(file)) }
+		if got := readLog(log(), LogOptions{}); !strings.HasPrefix(got, refusal) || strings.Contains(got, "--ids text") != mayBeReal {
+			t.Errorf("%s: got %s", missing, got)
+		}
+		if got := readLog(log(), LogOptions{SkipBlank: true}); got != "Nan Li b 2000" {
+			t.Errorf("%s with --skip-blank: got %s", missing, got)
+		}
+		_, err := ReadLog(log(), LogOptions{}, Options{IDs: TextIDs}, func(string, string, int64) error { return nil })
+		if (err == nil) != mayBeReal {
+			t.Errorf("%s with --ids text: got %v", missing, err)
 		}
 	}
 }
