@@ -122,7 +122,8 @@ func parseListField(text string) (value.Value, error) {
 	elements, printed, err := spelling.PrintedList(text)
 	// recod stores the values "[a" and "b]" as [a|b].
 	hasBareSeparator := func(e spelling.Element) bool { return !e.Quoted && strings.Contains(e.Text, fieldSeparator) }
-	if !printed || err != nil && strings.Contains(text, fieldSeparator) || slices.ContainsFunc(elements, hasBareSeparator) {
+	isTitle := strings.HasPrefix(text, "[") && len(elements) == 1 && isBareWord(elements[0]) // as recod stores [REC]
+	if !printed || isTitle || err != nil && strings.Contains(text, fieldSeparator) || slices.ContainsFunc(elements, hasBareSeparator) {
 		return Format{Separator: fieldSeparator}.parseList(text)
 	}
 	if err != nil {
@@ -141,6 +142,11 @@ func parseListField(text string) (value.Value, error) {
 		}
 	}
 	return list(members)
+}
+
+func isBareWord(e spelling.Element) bool {
+	_, err := strconv.ParseFloat(e.Text, 64)
+	return !e.Quoted && err != nil
 }
 
 // spellListField undoes parseListField. A separator at the end keeps values such as [REC] from reading as a printed list.
