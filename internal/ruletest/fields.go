@@ -54,7 +54,7 @@ func spells(text string, x any) bool {
 		flag, ok := value.ParseFlag(text)
 		return ok && flag == x
 	case time.Time:
-		t, err := new(spelling.Times).Parse(text)
+		t, err := (&spelling.Times{Calendar: true}).Parse(text)
 		return err == nil && t.Equal(x)
 	}
 	return text == x

@@ -21,7 +21,7 @@ func (n *Node) Value(t value.Type) value.Value {
 		return value.OfFlag(n.Flag())
 	case value.TimeType:
 		v, _ := Parsed(n, "a time", "write it as 2024-01-31 or 2024-01-31T18:30:00Z", func(text string) (value.Value, bool) {
-			parsed, err := new(spelling.Times).Parse(text)
+			parsed, err := (&spelling.Times{Calendar: true}).Parse(text)
 			return value.OfTime(parsed), err == nil
 		})
 		return v
