@@ -107,7 +107,7 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	}
 	merges := b.merges(s)
 	if !merges {
-		if err := w.Check(pairs(s, values, func(int) {})); err != nil {
+		if err := w.Check(ctx, pairs(s, values, func(int) {})); err != nil {
 			return err
 		}
 	}

@@ -93,6 +93,19 @@ func (s *site) expect(line, want string) {
 	}
 }
 
+// expectOn runs a command line on a file, and checks its status and what it prints.
+func (s *site) expectOn(file, line string, wantStatus int, want string) {
+	s.t.Helper()
+	if status, stdout, stderr := s.run(file, strings.Fields(line)...); status != wantStatus || !strings.Contains(stdout+stderr, want) {
+		s.t.Errorf("recod %s: status %d\n%s%s\nwant %d and:\n%s", line, status, stdout, stderr, wantStatus, want)
+	}
+}
+
+func (s *site) expectFailure(line string, wantStatus int, want string) {
+	s.t.Helper()
+	s.expectOn("", line, wantStatus, want)
+}
+
 // daemon is a recod process that listens on free loopback ports.
 type daemon struct {
 	t             *testing.T

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -13,8 +15,13 @@ import (
 	"github.com/recod/recod/internal/tier"
 )
 
+type loadFlags struct {
+	fileFlags
+	prune, force bool
+}
+
 func (a *app) load() *cobra.Command {
-	var f fileFlags
+	var f loadFlags
 	var listSeparators []string
 	command := &cobra.Command{
 		Use:   "load SOURCE FILE",
@@ -31,6 +38,7 @@ A file with a bad row changes nothing.`,
   recod load video movies.dat --columns key,title,genres --separator ::
   recod load matrix spark-output/`,
 		Args:              takes(2, 2),
+		PreRun:            a.creating,
 		ValidArgsFunction: a.complete(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
@@ -40,8 +48,11 @@ A file with a bad row changes nothing.`,
 			if f.ListSeparators, err = separatorsByField(listSeparators); err != nil {
 				return err
 			}
-			return a.changeSource(args[0], func(s *plan.Source, w *tier.Writer) error {
-				return a.runLoad(command.Context(), s, w, args[1], f.Options)
+			if f.force && !f.prune {
+				return usagef("--force goes with --prune")
+			}
+			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
+				return a.runLoad(command.Context(), p, lease, args[0], args[1], f)
 			})
 		},
 	}
@@ -58,6 +69,8 @@ A file with a bad row changes nothing.`,
 		"the `TEXT` between the values in a cell, or none; as FIELD=TEXT, for one field, it can be repeated")
 	flags.BoolVar(&f.LastWins, "last-wins", false, "where rows give one key different values, take the last")
 	flags.BoolVar(&f.ShortRows, "short-rows", false, "read the cells that are missing from the end of a row as blank")
+	flags.BoolVar(&f.prune, "prune", false, "remove the source's keys that are not in the file")
+	flags.BoolVar(&f.force, "force", false, "let --prune remove more than half of the keys")
 	f.register(flags)
 	return command
 }
@@ -79,7 +92,11 @@ func separatorsByField(values []string) (map[string]string, error) {
 	return separators, nil
 }
 
-func (a *app) runLoad(ctx context.Context, s *plan.Source, w *tier.Writer, path string, o importer.Options) error {
+func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name, path string, f loadFlags) error {
+	s, err := p.Source(name)
+	if err != nil {
+		return err
+	}
 	in, err := a.input(path)
 	if err != nil {
 		return err
@@ -87,13 +104,26 @@ func (a *app) runLoad(ctx context.Context, s *plan.Source, w *tier.Writer, path 
 	if err := os.MkdirAll(a.dataDir, 0o750); err != nil {
 		return err
 	}
+	w, err := tier.NewWriter(p, s, lease)
+	if err != nil {
+		return err
+	}
+	pruner := &tier.Pruner{Writer: w, Plan: p, Force: f.force}
+	var to importer.Destination = w
+	if f.prune {
+		to = pruner
+	}
+	o := f.Options
 	o.TempDir = a.dataDir // the system's may be in memory
 
 	bar := newProgress(a.stderr)
 	o.Reading = bar.reading
 	o.Writing = func(done, total int) { bar.counting("writing", done, total) }
-	summary, err := importer.Load(ctx, s, w, in, o)
+	summary, err := importer.Load(ctx, s, to, in, o)
 	bar.clear()
+	if errors.Is(err, tier.ErrPrunesMost) {
+		return fmt.Errorf("%w; --force prunes them all the same", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -102,6 +132,9 @@ func (a *app) runLoad(ctx context.Context, s *plan.Source, w *tier.Writer, path 
 	}
 	a.noteUnbuilt(w.Unbuilt)
 	a.printf("loaded %s into %s of %s", plural(summary.Rows, "row"), plural(summary.Keys, "key"), s.Name)
+	if f.prune {
+		a.printf("pruned %s that the file does not have", plural(len(pruner.Surplus), "key"))
+	}
 	a.noteCaching(s)
 	return nil
 }

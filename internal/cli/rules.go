@@ -65,21 +65,6 @@ func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) e
 // creating marks a command that brings data, and so may create the store to put it in.
 func (a *app) creating(*cobra.Command, []string) { a.ifMissing = store.Create }
 
-// changeSource calls change with the named source and its writer.
-func (a *app) changeSource(name string, change func(*plan.Source, *tier.Writer) error) error {
-	return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
-		s, err := p.Source(name)
-		if err != nil {
-			return err
-		}
-		w, err := tier.NewWriter(p, s, lease)
-		if err != nil {
-			return err
-		}
-		return change(s, w)
-	})
-}
-
 // noteCaching says how long a running daemon may go on serving what was changed.
 func (a *app) noteCaching(s *plan.Source) {
 	if lag := s.Lag(); lag > 0 {

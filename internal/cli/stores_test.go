@@ -9,13 +9,6 @@ import (
 	"github.com/recod/recod/internal/servers"
 )
 
-func (s *site) expectFailure(line string, wantStatus int, want string) {
-	s.t.Helper()
-	if status, stdout, stderr := s.run("", strings.Fields(line)...); status != wantStatus || !strings.Contains(stdout+stderr, want) {
-		s.t.Errorf("recod %s: status %d\n%s%s\nwant %d and:\n%s", line, status, stdout, stderr, wantStatus, want)
-	}
-}
-
 func TestBloomCommands(t *testing.T) {
 	s := newSite(t)
 	s.expectFailure("bloom status", 1, "declare no Bloom filter")

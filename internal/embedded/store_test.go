@@ -70,7 +70,7 @@ func TestPutGetDelete(t *testing.T) {
 	}
 	expect(t, s, "y"+strings.Repeat(" x", len(keys)-1), keys...)
 	if n, err := s.Delete(t.Context(), []string{"k1", "none"}); !slices.Equal(n, []bool{true, false}) || err != nil {
-		t.Errorf("Delete returned %d, %v", n, err)
+		t.Errorf("Delete returned %v, %v", n, err)
 	}
 	expect(t, s, "- - - x", "7", "a", "k1", "k2")
 

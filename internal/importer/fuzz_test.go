@@ -31,7 +31,7 @@ type inspector struct {
 	cells  map[string]*value.Cell
 }
 
-func (*inspector) Check(iter.Seq2[store.Pair, error]) error { return nil }
+func (*inspector) Check(context.Context, iter.Seq2[store.Pair, error]) error { return nil }
 
 func (s *inspector) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
 	for pair, err := range pairs {

@@ -58,7 +58,7 @@ type Summary struct {
 // A pair's memory is reused once the next is asked for.
 type Destination interface {
 	// Check returns why one of the pairs could not be stored, or nil.
-	Check(pairs iter.Seq2[store.Pair, error]) error
+	Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error
 	// Put stores the pairs. It may go through them, and through their keys, more than once.
 	Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error
 }
@@ -121,7 +121,7 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	if err := keys.check(); err != nil {
 		return Summary{}, err
 	}
-	if err := to.Check(pairs(nil)); err != nil {
+	if err := to.Check(ctx, pairs(nil)); err != nil {
 		return Summary{}, err
 	}
 	if err := to.Put(ctx, keys.distinct, pairs(o.Writing)); err != nil {

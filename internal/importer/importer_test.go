@@ -43,7 +43,7 @@ type transcript struct {
 	lines  []string
 }
 
-func (*transcript) Check(iter.Seq2[store.Pair, error]) error { return nil }
+func (*transcript) Check(context.Context, iter.Seq2[store.Pair, error]) error { return nil }
 
 func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
 	for pair, err := range pairs {

@@ -2,7 +2,7 @@ package importer
 
 import (
 	"bytes"
-	"slices"
+	"fmt"
 
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/value"
@@ -27,8 +27,12 @@ func (e *encoder) appendRecord(r row) error {
 		if err != nil {
 			return err
 		}
+		field := e.source.Schema.Fields[i]
+		if field.Lacks(v) {
+			return fmt.Errorf("%s: it is blank, and the rules require %s", c.name, field.Name)
+		}
 		if v.Nil {
-			v = blankValue(e.source.Schema.Fields[i])
+			v = blankValue(field)
 		}
 		e.payload = append(e.payload, fieldGiven)
 		values[i] = v
@@ -59,7 +63,7 @@ func omittedFields(payload []byte, fields int) (positions []int) {
 // row's is kept, and conflict is the position of the first that differs, or else -1.
 func mergeRecords(schema *value.Schema, earlier, later []byte) (merged []byte, conflict int, err error) {
 	count := len(schema.Fields)
-	bare := withoutDefaults(schema)
+	bare := schema.Bare()
 	old, err := native.Decode(bare, earlier[count:])
 	if err != nil {
 		return nil, 0, err
@@ -81,15 +85,6 @@ func mergeRecords(schema *value.Schema, earlier, later []byte) (merged []byte, c
 		}
 	}
 	return native.Append(merged, schema, value.Heap.NewCell(values...)), conflict, nil
-}
-
-// withoutDefaults returns a schema in which a field that is not stored reads as nil.
-func withoutDefaults(schema *value.Schema) *value.Schema {
-	fields := slices.Clone(schema.Fields)
-	for i := range fields {
-		fields[i].Default = value.Value{Nil: true}
-	}
-	return value.NewSchema(value.RecordType, fields)
 }
 
 func sameValue(t value.Type, a, b value.Value) bool {

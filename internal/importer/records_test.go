@@ -30,7 +30,7 @@ type holdings struct {
 	checked, put []string
 }
 
-func (h *holdings) Check(pairs iter.Seq2[store.Pair, error]) (err error) {
+func (h *holdings) Check(_ context.Context, pairs iter.Seq2[store.Pair, error]) (err error) {
 	h.checked, err = h.describe(pairs)
 	return err
 }
@@ -45,7 +45,7 @@ func (h *holdings) describe(pairs iter.Seq2[store.Pair, error]) (records []strin
 		if err != nil {
 			return nil, err
 		}
-		cell, err := native.Decode(withoutDefaults(h.schema), pair.Value)
+		cell, err := native.Decode(h.schema.Bare(), pair.Value)
 		if err != nil {
 			return nil, err
 		}

@@ -50,25 +50,21 @@ func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
 func (d decoder) record(schema *value.Schema, data string) (*value.Cell, error) {
 	fields := schema.Defaults()
 	for data != "" {
-		name, rest, ok := cutText(data)
-		if !ok || rest == "" {
+		f, rest, ok := cutField(data)
+		if !ok {
 			return nil, errDamaged
 		}
-		tag := rest[0]
-		var body string
-		if body, data, ok = cutText(rest[1:]); !ok {
-			return nil, errDamaged
-		}
-		i := schema.FieldIndex(name)
+		data = rest
+		i := schema.FieldIndex(f.name)
 		if i < 0 {
 			continue
 		}
 		t := schema.Fields[i].Type
-		if tag != tags[t] {
-			return nil, mismatch("field "+name, tag, t)
+		if f.tag != tags[t] {
+			return nil, mismatch("field "+f.name, f.tag, t)
 		}
 		// The clone keeps a cached record from pinning the fields that its source does not declare.
-		v, err := d.body(t, strings.Clone(body))
+		v, err := d.body(t, strings.Clone(f.body))
 		if err != nil {
 			return nil, err
 		}
@@ -167,4 +163,39 @@ func mismatch(what string, tag byte, declared value.Type) error {
 		return errDamaged
 	}
 	return fmt.Errorf("the stored %s is of type %s, but the rules declare %s", what, value.Type(stored), declared)
+}
+
+// AppendFieldsOf appends to a record those fields of another, stored one that keep chooses by name.
+// It does not decode them, so they need not be declared.
+func AppendFieldsOf(record, stored []byte, keep func(name string) bool) ([]byte, error) {
+	data, isRecord := strings.CutPrefix(string(stored), string([]byte{version, tags[value.RecordType]}))
+	if !isRecord {
+		return nil, fmt.Errorf("the stored value is not a record in version %d of the native format", version)
+	}
+	for data != "" {
+		f, rest, ok := cutField(data)
+		if !ok {
+			return nil, errDamaged
+		}
+		if keep(f.name) {
+			record = append(record, data[:len(data)-len(rest)]...)
+		}
+		data = rest
+	}
+	return record, nil
+}
+
+type storedField struct {
+	name, body string
+	tag        byte
+}
+
+func cutField(data string) (f storedField, rest string, ok bool) {
+	f.name, rest, ok = cutText(data)
+	if !ok || rest == "" {
+		return f, "", false
+	}
+	f.tag = rest[0]
+	f.body, rest, ok = cutText(rest[1:])
+	return f, rest, ok
 }

@@ -35,6 +35,7 @@ type Store interface {
 var (
 	ErrTooLarge   = errors.New("too large")
 	ErrPartlyDown = errors.New("some of its servers do not answer")
+	ErrOtherShape = errors.New("the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which")
 	ErrCannotScan = errors.New("its keys cannot be listed")
 )
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/recod/recod/internal/plan"
@@ -16,9 +17,17 @@ const (
 	chunkBytes = 4 << 20
 )
 
-func sizeOf(w store.Write) int {
-	const perMember = 32
-	return len(w.Bytes) + perMember*len(w.Members)
+// inChunksOfPairs is inChunks for pairs, whose memory their sequence reuses.
+func inChunksOfPairs(pairs iter.Seq2[store.Pair, error], do func([]store.Pair) error) error {
+	copies := func(yield func(store.Pair, error) bool) {
+		for pair, err := range pairs {
+			pair.Value = slices.Clone(pair.Value)
+			if !yield(pair, err) {
+				return
+			}
+		}
+	}
+	return inChunks(copies, func(pair store.Pair) int { return len(pair.Value) }, do)
 }
 
 // inChunks hands the items to do, a chunk at a time, until either fails.
@@ -40,29 +49,42 @@ func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) e
 	return do(chunk)
 }
 
-// writeChunk makes puts, and returns the first error that lasts. One slow moment must not end a
-// load of hours, so a store that has been taking writes has some 15 seconds to take them again.
+// writeChunk makes puts, and returns the first error that lasts.
 func (w *Writer) writeChunk(ctx context.Context, to *plan.Store, writes []store.Write) error {
-	for pause := time.Second; ; pause *= 2 {
+	if len(writes) == 0 {
+		return nil
+	}
+	return w.persist(ctx, to, func() error {
 		outcomes := w.stores[to].Write(ctx, writes)
-		var failed []store.Write
-		for i, outcome := range outcomes {
-			if outcome.Err != nil {
-				failed = append(failed, writes[i])
-			}
+		writes = notDone(writes, outcomes)
+		return store.FirstError(outcomes)
+	})
+}
+
+func notDone[T any](tried []T, outcomes []store.Outcome) (left []T) {
+	for i, outcome := range outcomes {
+		if !outcome.Done || outcome.Err != nil {
+			left = append(left, tried[i])
 		}
-		err := store.FirstError(outcomes)
+	}
+	return left
+}
+
+// persist repeats an attempt to write until it succeeds. One slow moment must not end a load of hours,
+// so a store that has been taking writes has some 15 seconds to take them again.
+func (w *Writer) persist(ctx context.Context, to *plan.Store, attempt func() error) error {
+	for pause := time.Second; ; pause *= 2 {
+		err := attempt()
 		if err == nil {
-			w.working[to] = w.working[to] || len(writes) > 0
+			w.working[to] = true
 			return nil
 		}
-		if !w.working[to] || pause > 8*time.Second || errors.Is(err, store.ErrTooLarge) {
+		if !w.working[to] || pause > 8*time.Second || errors.Is(err, store.ErrTooLarge) || errors.Is(err, ErrUndecodable) {
 			w.working[to] = false
 			return err
 		}
 		select {
 		case <-time.After(pause):
-			writes = failed
 		case <-ctx.Done():
 			return err
 		}

@@ -132,7 +132,7 @@ func (n *node) begin(keys ...string) (next func() string) {
 		name, _, _ := strings.Cut(keys[task], "/")
 		text := map[value.State]string{value.Absent: "absent", value.Failed: "failed"}[cell.State]
 		if cell.State == value.Found {
-			text = strings.Trim(fmt.Sprint(cell.Value().Go(n.source(name).Schema.Type)), "[]")
+			text = spell(n.source(name).Schema, cell)
 		}
 		answers = append(answers, text)
 	}
@@ -158,6 +158,20 @@ func (n *node) begin(keys ...string) (next func() string) {
 		defer func() { answers = answers[1:] }()
 		return answers[0]
 	}
+}
+
+// spell gives a value as text. Of a record, it gives the fields that are not blank.
+func spell(schema *value.Schema, cell *value.Cell) string {
+	if schema.Type != value.RecordType {
+		return strings.Trim(fmt.Sprint(cell.Value().Go(schema.Type)), "[]")
+	}
+	var fields []string
+	for i, f := range schema.Fields {
+		if !cell.IsBlank(i) {
+			fields = append(fields, fmt.Sprint(f.Name, "=", cell.Field(i).Go(f.Type)))
+		}
+	}
+	return strings.Join(fields, " ")
 }
 
 func (n *node) read(key string) string { return n.begin(key)() }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
@@ -39,7 +40,7 @@ func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, fillings []st
 }
 
 // ListStored returns the fillings of the keys in a source's storage, but for any that another source could
-// spell with a longer prefix. complete is false if some store cannot list its keys.
+// spell with as much fixed text. complete is false if some store cannot list its keys.
 func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (fillings []string, complete bool, err error) {
 	listed, aliases := map[string]bool{}, aliasesOf(p, s)
 	complete = true
@@ -48,8 +49,7 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 		if err != nil {
 			return nil, false, err
 		}
-		prefix := tier.Prefix()
-		for key, err := range from.Scan(ctx, prefix) {
+		for key, err := range from.Scan(ctx, tier.Prefix()) {
 			if errors.Is(err, store.ErrCannotScan) {
 				complete = false
 				break
@@ -57,7 +57,7 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 				return nil, false, fmt.Errorf("listing the keys of %s in %s: %w", s.Name, tier.Store.Name, err)
 			}
 			anothers := slices.ContainsFunc(aliases, func(a alias) bool {
-				return a.writes == tier && len(a.reads.Key.Literals[0]) > len(prefix.Name) && a.reads.Key.CanSpell(key)
+				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanSpell(key)
 			})
 			if filling, ok := tier.Key.FillingOf(key); ok && !anothers && !tier.Store.Owns(key) {
 				listed[filling] = true
@@ -65,4 +65,10 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 		}
 	}
 	return slices.Sorted(maps.Keys(listed)), complete, nil
+}
+
+// isAsSpecific reports whether a tier has another key than own, with at least as much fixed text.
+func isAsSpecific(other, own *plan.Tier) bool {
+	fixed := func(t *plan.Tier) int { return len(strings.Join(t.Key.Literals, "")) }
+	return !slices.Equal(other.Key.Literals, own.Key.Literals) && fixed(other) >= fixed(own)
 }

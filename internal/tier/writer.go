@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/format"
-	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
@@ -20,10 +20,13 @@ import (
 // that source and of every other that reads the same keys. It is not safe for concurrent use.
 type Writer struct {
 	source  *plan.Source
-	bare    *value.Schema // with no defaults, which a write must not turn into data
+	bare    *value.Schema
+	lease   *Lease
 	aliases []alias
 	stores  map[*plan.Store]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
+
+	sharesRecords, requiresFields bool
 
 	working map[*plan.Store]bool // whose latest chunk was written
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
@@ -42,14 +45,11 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	if s.Key == nil {
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
 	}
-	fields := slices.Clone(s.Schema.Fields)
-	for i := range fields {
-		fields[i].Default = value.Value{Nil: true}
-		fields[i].HasDefault = true
-	}
 	w = &Writer{
-		source: s, bare: value.NewSchema(s.Schema.Type, fields), aliases: aliasesOf(p, s),
-		stores: map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
+		source: s, bare: s.Schema.Bare(), aliases: aliasesOf(p, s), lease: lease,
+		sharesRecords:  sharesRecords(p, s),
+		requiresFields: slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return f.Required }),
+		stores:         map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
 		working: map[*plan.Store]bool{}, uncleared: map[*plan.Store]error{},
 	}
 	for _, a := range w.aliases {
@@ -79,12 +79,13 @@ func (w *Writer) copy(clearWithin time.Duration) *Writer {
 }
 
 // Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
-func (w *Writer) Check(pairs iter.Seq2[store.Pair, error]) error {
+func (w *Writer) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	for _, tier := range w.source.Storage {
-		if _, allOrNothing := w.stores[tier.Store].(store.Transactor); allOrNothing && tier.Format.Kind == format.Native {
+		_, allOrNothing := w.stores[tier.Store].(store.Transactor)
+		if allOrNothing && tier.Format.Kind == format.Native && !w.requiresFields {
 			continue // which holds anything, so a large file need not be gone through again
 		}
-		for _, err := range w.writes(tier, pairs) {
+		for _, err := range w.writes(ctx, tier, pairs) {
 			if err != nil {
 				return err
 			}
@@ -93,56 +94,24 @@ func (w *Writer) Check(pairs iter.Seq2[store.Pair, error]) error {
 	return nil
 }
 
-func (w *Writer) writes(tier *plan.Tier, pairs iter.Seq2[store.Pair, error]) iter.Seq2[store.Write, error] {
+var errStopped = errors.New("the caller has stopped")
+
+// writes yields what prepare makes of the pairs.
+func (w *Writer) writes(ctx context.Context, tier *plan.Tier, pairs iter.Seq2[store.Pair, error]) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
-		for pair, err := range pairs {
-			var write store.Write
-			if err == nil {
-				write, err = w.write(tier, pair)
+		err := inChunksOfPairs(pairs, func(chunk []store.Pair) error {
+			writes, err := w.prepare(ctx, tier, chunk)
+			for _, write := range writes {
+				if !yield(write, nil) {
+					return errStopped
+				}
 			}
-			if !yield(write, err) {
-				return
-			}
+			return err
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(store.Write{}, err)
 		}
 	}
-}
-
-func (w *Writer) write(tier *plan.Tier, pair store.Pair) (write store.Write, err error) {
-	filling, _ := w.source.Key.FillingOf(pair.Key)
-	if write.Key = tier.KeyOf(filling); tier.Format.Kind == format.Native {
-		write.Bytes = slices.Clone(pair.Value)
-		return write, unfit(tier, write, w.stores[tier.Store].Fits(write.Key, write.Value))
-	}
-	cell, err := native.Decode(w.bare, pair.Value)
-	if err == nil {
-		err = w.encode(tier, &write, cell)
-	}
-	return write, err
-}
-
-// encode gives a write the value of a cell, in a tier's format.
-func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
-	if write.Value, err = tier.Format.Encode(w.bare, cell); err != nil {
-		return unfit(tier, *write, err)
-	}
-	return w.complete(tier, write)
-}
-
-// complete checks that a write's value fits. It marks an empty value that would vanish from Redis, where
-// that means something else: a block list that was lost, or a record that was deleted.
-func (w *Writer) complete(tier *plan.Tier, write *store.Write) error {
-	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
-	if tier.Format.Kind.OfRedis() && len(write.Members) == 0 && mustStay {
-		write.Members = []store.Member{tier.Format.EmptyMark()}
-	}
-	return unfit(tier, *write, w.stores[tier.Store].Fits(write.Key, write.Value))
-}
-
-func unfit(tier *plan.Tier, write store.Write, cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)
 }
 
 // Put stores pairs of the source's keys and native values in each storage tier. The keys are those of
@@ -178,7 +147,8 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
 	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok && !w.Piecemeal {
-		if err := transactor.PutAll(ctx, w.writes(tier, pairs)); err != nil {
+		// The transaction keeps other writers out, so what a patch reads in it is still there when it is written.
+		if err := transactor.PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.Shared) > 0 }) {
@@ -188,14 +158,33 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 			return w.announce(ctx, tier, updates, fillingsOf(w.source.Key.FillingOf, keys))
 		})
 	}
-	return inChunks(w.writes(tier, pairs), sizeOf, func(writes []store.Write) error {
-		names := make([]string, len(writes))
-		for i, write := range writes {
-			names[i] = write.Name
+	return inChunksOfPairs(pairs, func(chunk []store.Pair) error {
+		fillings := make([]string, len(chunk))
+		for i, pair := range chunk {
+			fillings[i], _ = w.source.Key.FillingOf(pair.Key)
 		}
-		err := w.writeChunk(ctx, tier.Store, writes) // after which some may have been made
-		return errors.Join(err, w.announce(ctx, tier, updates, fillingsOf(tier.Key.FillingOf, names)))
+		err := w.putChunk(ctx, tier, chunk) // after which some may have been made
+		return errors.Join(err, w.announce(ctx, tier, updates, fillings))
 	})
+}
+
+// putChunk stores some pairs. It makes a patch again if another writer has changed its record meanwhile.
+func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.Pair) error {
+	for len(pending) > 0 {
+		err := w.persist(ctx, tier.Store, func() error {
+			writes, err := w.prepare(ctx, tier, pending)
+			if err != nil {
+				return err
+			}
+			outcomes := w.stores[tier.Store].Write(ctx, writes)
+			pending = notDone(pending, outcomes)
+			return store.FirstError(outcomes)
+		})
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Delete removes the keys with these fillings, and returns how many of them each storage tier had,

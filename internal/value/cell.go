@@ -110,3 +110,29 @@ func (s *Schema) FieldNames() []string {
 	}
 	return names
 }
+
+// Bare returns the schema with no defaults, so that a field which is not stored reads as nil.
+// Writers need it: a default must not turn into data.
+func (s *Schema) Bare() *Schema {
+	fields := slices.Clone(s.Fields)
+	for i := range fields {
+		fields[i].Default = Value{Nil: true}
+		fields[i].HasDefault = true
+	}
+	return NewSchema(s.Type, fields)
+}
+
+// Lacks reports whether v, as a Bare schema reads it, is blank in a field that is required.
+func (f Field) Lacks(v Value) bool {
+	switch {
+	case !f.Required:
+		return false
+	case v.Nil:
+		return true
+	case f.Type == ListType:
+		return len(v.List().Entries) == 0
+	case f.Type == VectorType:
+		return len(v.Ref.([]float64)) == 0
+	}
+	return f.Type == TextType && v.Text == ""
+}

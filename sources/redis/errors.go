@@ -1,11 +1,12 @@
 package redis
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/recod/recod/internal/store"
 )
 
 // isNil reports a command's own answer of nil.
@@ -17,14 +18,12 @@ func isNil(err error) bool {
 func ofKey(err error) error {
 	switch {
 	case goredis.HasErrorPrefix(err, "WRONGTYPE"):
-		return errWrongType
+		return store.ErrOtherShape
 	case goredis.HasErrorPrefix(err, "NOPERM"):
 		return err
 	}
 	return nil
 }
-
-var errWrongType = errors.New("the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which")
 
 func ofServer(err error) bool { return err != nil && !isNil(err) && ofKey(err) == nil }
 

@@ -40,7 +40,7 @@ func shapes(t *testing.T, s store.Store) {
 	for _, shape := range []store.Shape{store.SortedSet, store.List, store.Set, store.Hash} {
 		key := store.Key{Name: fmt.Sprint("shape", shape), Place: store.Place{Shape: shape}}
 		storetest.Write(t, s, storetest.Put(key.Name, "of another type"))
-		if results := store.ReadAll(t.Context(), s, key, store.Key{Name: key.Name}); !errors.Is(results[0].Err, errWrongType) || !results[1].Found {
+		if results := store.ReadAll(t.Context(), s, key, store.Key{Name: key.Name}); !errors.Is(results[0].Err, store.ErrOtherShape) || !results[1].Found {
 			t.Errorf("a string, read as %d and as itself, gave %v", shape, results)
 		}
 		for _, n := range []int{2_500, 3, 0} { // each replaces the last whole

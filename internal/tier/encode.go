@@ -1,0 +1,73 @@
+package tier
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/internal/format"
+	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/value"
+)
+
+// prepare returns the write that stores each pair in a tier, or why the tier cannot take one of them.
+func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pair) ([]store.Write, error) {
+	writes := make([]store.Write, len(pairs))
+	for i, pair := range pairs {
+		filling, _ := w.source.Key.FillingOf(pair.Key)
+		writes[i].Key = tier.KeyOf(filling)
+		var err error
+		if writes[i].Value, err = w.transcode(tier, pair.Value); err != nil {
+			return nil, unfit(tier, writes[i], err)
+		}
+	}
+	if err := w.patch(ctx, tier, pairs, writes); err != nil {
+		return nil, err
+	}
+	for i := range writes {
+		if err := cmp.Or(w.complete(tier, &writes[i]), w.checkRequired(tier, writes[i])); err != nil {
+			return nil, err
+		}
+	}
+	return writes, nil
+}
+
+// transcode turns a native value into a tier's format.
+func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
+	if tier.Format.Kind == format.Native {
+		return store.Value{Bytes: slices.Clip(data)}, nil // a patch appends to it
+	}
+	cell, err := native.Decode(w.bare, data)
+	if err != nil {
+		return store.Value{}, err
+	}
+	return tier.Format.Encode(w.bare, cell)
+}
+
+// encode gives a write the value of a cell, in a tier's format.
+func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
+	if write.Value, err = tier.Format.Encode(w.bare, cell); err != nil {
+		return unfit(tier, *write, err)
+	}
+	return w.complete(tier, write)
+}
+
+// complete checks that a write's value fits. It marks an empty value that would vanish from Redis, where
+// that means something else: a block list that was lost, or a record that was deleted.
+func (w *Writer) complete(tier *plan.Tier, write *store.Write) error {
+	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
+	if tier.Format.Kind.OfRedis() && len(write.Members) == 0 && mustStay {
+		write.Members = []store.Member{tier.Format.EmptyMark()}
+	}
+	return unfit(tier, *write, w.stores[tier.Store].Fits(write.Key, write.Value))
+}
+
+func unfit(tier *plan.Tier, write store.Write, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)
+}
