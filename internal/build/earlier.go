@@ -33,9 +33,9 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 			return err
 		}
 		if last := *b.lastWatches(r); 2*watches < last {
-			return fmt.Errorf("the log has %s watches, less than half of the %s that %s was last built from, so it may be cut short. "+
+			return fmt.Errorf("the log may be cut short: %s was last built from %s watches, and this log has %s, which is less than half. "+
 				"--force builds from it all the same; to add a part of a log to a history, name that source alone",
-				humanize.Comma(int64(watches)), humanize.Comma(int64(last)), s.Name)
+				s.Name, humanize.Comma(int64(last)), humanize.Comma(int64(watches)))
 		}
 	}
 	return nil

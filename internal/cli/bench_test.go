@@ -114,7 +114,7 @@ func TestBenchSaysWhatIsWrong(t *testing.T) {
 		{"hom\nother\n", "home --requests -", `they are for "hom" and "other"`, 1},
 		{"home\nhome?usid=7\n", "home --requests -", `standard input:2: unknown param "usid"`, 1},
 		{"home?cursor=x", "home --requests -", "standard input:1: ", 1},
-		{"home", "home --requests - --passes 1 --data " + nowhere, "is the data in " + nowhere, 1},
+		{"home", "home --requests - --passes 1 --data " + nowhere, "check --data", 1},
 	} {
 		var out strings.Builder
 		args := append([]string{"bench", "-r", s.rules, "--data", s.data}, strings.Fields(c.line)...)

@@ -94,11 +94,11 @@ func TestBuildingByCounts(t *testing.T) {
 	s.expectList("ever", "", "b:3 c:2")
 	s.expectList("tagged", "x", "a:1 b:0.875")
 	s.expectList("tags", "", "x:1.875 y:0.875")
-	s.expectList("after", "b", "c:0.3333 d:0.1667") // bob's watch of b is before the window
+	s.expectList("after", "b", "d:0.25 c:0.1667 a:0.08333") // bob's watch of b is before the window, and ann's of c is not after hers
 	s.expectList("alike", "c", "b:0.8165 a:0.7071")
 
 	s.build(logOf("bob z 05, bob b 06"), "history", "after")
-	s.expectList("history", "bob", "b z")
+	s.expectList("history", "bob", "b z c")
 	s.expectList("history", "ann", "a d c")
 	s.expectList("after", "b", "")
 	s.expectList("ever", "", "b c")
@@ -117,7 +117,7 @@ func TestFollowingASeries(t *testing.T) {
 	for user, want := range map[string]string{"two": "b2 a10", "unwatched": "A1", "again": "b3", "finished": "", "lapsed": "", "gap": ""} {
 		s.expectList("next", user, want)
 	}
-	s.build(logOf("two b3 23"))
+	s.build(logOf("two b3 23"), "--force")
 	s.expectList("next", "two", "")
 }
 

@@ -62,7 +62,7 @@ home: 4 of 4 pages change (100.0%): 0 only in order, and 0 get shorter. They ove
 		{`{"scene": "home", "uid": 7}`, reversed, "", `params go in "params"`, 1},
 		{`{"v": 2, "scene": "home", "more": 1}`, reversed, "", "it is in format 2", 1},
 		{"", reversed, "", "no request gave any item", 1},
-		{someRequests, reversed, "--data " + filepath.Join(s.data, "elsewhere"), "no request gave any item", 1},
+		{someRequests, reversed, "--data " + filepath.Join(s.data, "elsewhere"), "check --data", 1},
 	} {
 		if status, output := s.diff(c.requests, c.rules, strings.Fields(c.flags)...); status != c.status || !strings.Contains(output, c.want) {
 			t.Errorf("%q %s: status %d\n%s", c.requests, c.flags, status, output)

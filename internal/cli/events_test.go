@@ -45,13 +45,10 @@ func TestAnEventChangesTheNextPageAndSurvivesABuild(t *testing.T) {
 	s.must(d.process.Process.Kill())
 	s.expectList("history", "ann", "7 a")
 
-	// Neither a wrong clock nor its being put right makes a logged watch pass for an event, or an event for one.
-	if notes := s.build(liveLog + "ann,b,2099-01-02\n"); !strings.Contains(notes, "1 of the lists in history have events") || !strings.Contains(notes, "from now") {
+	if notes := s.build(liveLog + "ann,b,2099-01-02\n"); !strings.Contains(notes, "passed over 1 row from the future") {
 		t.Errorf("the notes are %s", notes)
 	}
-	s.expectList("history", "ann", "b 7 a")
-	s.build(liveLog+"ann,b,2099-01-02\nann,c,2024-01-02\n", "--until", "2030-01-01")
-	s.expectList("history", "ann", "7 c a")
+	s.expectList("history", "ann", "7 a")
 	s.build(liveLog + "ann,7,2024-01-02\nann,c,2024-01-03\n")
 	s.expectList("history", "ann", "7 c a")
 	s.build(liveLog, "--overwrite")

@@ -134,7 +134,7 @@ func TestALogThatIsAllInTheFutureIsRefused(t *testing.T) {
 
 func TestALogWithNoTimesBuildsWhatNeedsNoOrder(t *testing.T) {
 	s := emptySite(t, keyed("history", "history"), keyed("alike", "cosine"), keyed("with", "ease"), keyed("mf", "personal_als"),
-		keyed("cf", "{method: personal_cosine, shrink: 0, recent: 1}"), "hot: {type: list, key: hot, build: hot}",
+		keyed("cf", "{method: personal_cosine, shrink: 0, recent: 1}"), "hot: {type: list, key: hot, build: hot}", keyed("after", "next"),
 		keyed("next", "{method: next_episode, series: video.series, episode: video.episode, window: 1d}"))
 	s.load("video", "key,series,episode\na,S,1\nb,S,2\nc,S,3\nd,S,4\n")
 	if notes := s.build("user,item\nann,c\nann,a\nbob,a\ncy,b\ncy,d\ndee,b\ndee,d\ndee,e\n"); !strings.Contains(notes, "with no times") {
@@ -147,6 +147,8 @@ func TestALogWithNoTimesBuildsWhatNeedsNoOrder(t *testing.T) {
 	s.expectList("cf", "cy", "e:0.7071")
 	s.expectList("next", "ann", "d")
 	s.expect("query mf id=bob limit=1 --json", `"id":"c"`)
+	s.expectList("after", "c", "")
+	s.expectOn("user,item\nann,a\n", "build - after", 1, "which needs times")
 	s.expectFailure("build - --no-time --time ts", 2, "--no-time cannot go with")
 }
 

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -65,6 +66,7 @@ func (l trial) run(t testing.TB, n int) time.Duration {
 	}
 	s := newSite(t)
 	s.allow(0)
+	s.createStore()
 	switch err := l.try(s, n); {
 	case n == l.at && err != nil:
 		t.Errorf("%d does not work: %.400v", n, err)
@@ -72,6 +74,13 @@ func (l trial) run(t testing.TB, n int) time.Duration {
 		t.Errorf("%d is not refused with %q: %.400v", n, l.refusal, err)
 	}
 	return s.took
+}
+
+// createStore makes the embedded store, which the commands that only read refuse to do.
+func (s *site) createStore() {
+	s.rules("")
+	s.load("history", strings.NewReader("key,item\nnobody,a\n"))
+	s.must(errors.Join(os.Remove(s.path("shared.yaml")), os.Remove(s.path("site.yaml"))))
 }
 
 func (s *site) timeFrom(began time.Time) { s.took = time.Since(began) }

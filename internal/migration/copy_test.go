@@ -22,6 +22,7 @@ func TestCopy(t *testing.T) {
 		"resumes":                    aCopyResumes,
 		"touches only its own keys":  aCopyTouchesOnlyItsOwnKeys,
 		"of caches and expiry times": ofCachesAndExpiryTimes,
+		"of build records":           ofBuildRecords,
 		"of hashed keys":             ofHashedKeys,
 	})
 }
@@ -125,6 +126,15 @@ func aCopyTouchesOnlyItsOwnKeys(t *testing.T, zooKeeper string) {
 	}
 	storetest.Write(t, from, storetest.Delete("his_1")) // as an eviction does
 	s.run("verify")
+}
+
+func ofBuildRecords(t *testing.T, zooKeeper string) {
+	s := usualSite(t, zooKeeper)
+	s.otherSources = `  built: {type: list, key: built, build: hot, tiers: [moving]}`
+	const key = "recod:1:build.record:0123456789abcdef"
+	storetest.Write(t, s.open("from"), storetest.Put(key, "{}"))
+	s.run("advance copy verify")
+	storetest.Expect(t, s.open("to"), key, "{}")
 }
 
 func ofCachesAndExpiryTimes(t *testing.T, zooKeeper string) {

@@ -40,6 +40,7 @@ func newSite(b *testing.B, users, videos int) *site {
 	for name, p := range map[string]*servers.Process{"SHARED": s.shared, "MEMCACHED": s.memcached, "REDIS": s.redis, "ZOOKEEPER": s.zooKeeper} {
 		b.Setenv(name, p.Address)
 	}
+	b.Setenv("RECOD_TOKEN", token)
 	s.load("hot", "item", 5000, func(i int) string { return fmt.Sprint("hot", i) })
 	s.load("history", "key,item", users, func(i int) string { return fmt.Sprint(i, ",", firstWatch) })
 	s.load("personal", "key,item", users*videos, func(i int) string { return fmt.Sprint(i/videos, ",v", 10_000+i%9973) })
@@ -47,6 +48,9 @@ func newSite(b *testing.B, users, videos int) *site {
 }
 
 const firstWatch = "first"
+
+// token is what the nodes ask of each request. Without one they refuse the events that nginx passes on.
+const token = "drill"
 
 func (s *site) must(err error) {
 	s.b.Helper()
@@ -147,6 +151,7 @@ func fetch(ctx context.Context, client *http.Client, method, url string) (answer
 	if err != nil {
 		return answer{}, err
 	}
+	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := client.Do(request)
 	if err != nil {
 		return answer{}, err

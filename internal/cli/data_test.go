@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestOnlyCommandsThatWriteCreateTheStore(t *testing.T) {
+	s := newSite(t)
+	s.data = filepath.Join(s.data, "mistyped")
+	for _, line := range []string{"serve --listen 127.0.0.1:0 --admin 127.0.0.1:0", "query home", "get hot", "delete hot"} {
+		s.expectFailure(line, 1, "check --data")
+	}
+	if _, err := os.Stat(s.data); err == nil {
+		t.Fatal("a command has made the directory")
+	}
+	if page := s.serve("--create").page("home"); page != "" {
+		t.Errorf("the page is %q", page)
+	}
+	s.expect("get hot", "absent")
+}
+
+func TestDeleteTakesParamsAsGetDoes(t *testing.T) {
+	s := newSite(t)
+	s.load("history", "key,item\n8,a\n9,a\n")
+	s.expect("delete history uid=8", "1 key")
+	s.expect("get history uid=8", "absent")
+	s.expect("delete history passport=ann", "1 key")
+	s.expect("get history uid=7", "absent")
+	s.expectFailure("delete history udi=9", 1, "udi")
+	s.expect("get history uid=9", "a list of 1 id")
+}
