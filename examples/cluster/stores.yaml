@@ -22,8 +22,8 @@ tiers:
   # can be done without: memcached forgets them when it restarts.
   live: [{store: local, ttl: 10s}, cloud]
 
-  # What must not be served cannot be kept like that, since a list that has been
-  # forgotten blocks nothing.
+  # What must not be served cannot be kept like that. A forgotten history blocks
+  # nothing, and a forgotten takedown list stops every page.
   blocks: [{store: local, ttl: 10s}, realtime]
   uncached: [realtime]
 

@@ -27,6 +27,10 @@ sources:
     key: "v_{item.id}"
     fields: {title: text, quality: number, published: time}
 
+# A video with no record has no title for blockwords to check.
+defaults:
+  only: [found(video)]
+
 steps:
   tidy:
     # If this plugin fails the answer is 503, which is better than a blocked word.
@@ -90,7 +94,8 @@ tests:
         c: {title: "CAT PLAYS THE PIANO!! (HD)"}
         d: {title: Cat naps on the porch}
         e: {title: 深夜面馆的故事【高清】}
-        # f and g have no titles, which does not make them alike.
+        f: {quality: 0.5}               # f and g have no titles, which does not make them alike
+        g: {quality: 0.5}
     expect: {ids: [a, b, d, f, g]}
 
   blocked and muted words are dropped, but not the words that they are part of:

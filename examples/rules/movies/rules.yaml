@@ -20,7 +20,7 @@ sources:
   history:
     type: list
     key: "history_{params.uid}"
-    build: {method: history, keep: 5000}   # some people rate thousands
+    build: history
 
   # These two are stored for each film, and summed over the user's latest watches
   # as the request runs. So a watch changes the very next page.
@@ -49,6 +49,10 @@ sources:
 
 events:
   watch: {prepend: history}
+
+# The lists may name a film that has since left the catalogue.
+defaults:
+  only: [found(movie)]
 
 scenes:
   for_you:

@@ -11,12 +11,27 @@ tests:
         alien: {heat: 0.1}
         up: {coco: 0.1, alien: 0.1}
       popular: [up, jaws]
+      movie:
+        alien: {title: Alien}
+        aliens: {title: Aliens}
+        coco: {title: Coco}
+        heat: {title: Heat}
+        jaws: {title: Jaws}
+        up: {title: Up}
     expect: {ids: [aliens, coco, heat, jaws], fields: {coco: {because: up}}}
 
   a stranger gets what is popular:
     scene: for_you
     params: {uid: 2}
     data: *site
+    expect: {ids: [up, jaws]}
+
+  a film that has left the catalogue is not served:
+    scene: for_you
+    params: {uid: 2}
+    data:
+      <<: *site
+      popular: [up, deleted, jaws]
     expect: {ids: [up, jaws]}
 
   similar leaves out the film itself:

@@ -21,6 +21,13 @@ steps:
     # `score` replaces item.score, and orders by it.
     - score: item.score * (0.5 + video.quality) * (1 + 0.5 * item.freshness)
 
+# `never` and `only` are guarantees: they hold for the fallback too. These hold in
+# every scene, beside its own. A video with no record cannot pass, so it is dropped.
+defaults:
+  never: [takedown]
+  only:
+    - params.region in video.regions
+
 scenes:
   # GET /v1/recommend/home?uid=7
   home:
@@ -37,11 +44,7 @@ scenes:
 
     # Read only if the page is short, as it is for strangers and dirty users.
     fallback: [hot]
-
-    # These two are guarantees: they hold for the fallback too.
-    never: [history, dirty_videos, takedown, params.skip]
-    only:
-      - params.region in video.regions
+    never: [history, dirty_videos, params.skip]
 
     steps:
       - filter: video.quality > 0.2
@@ -69,9 +72,7 @@ scenes:
       - {from: similar_offline, weight: 2}
       - {from: collaborative, take: 20, weight: 0.5}
     fallback: [hot]
-    never: [history, dirty_videos, takedown, params.skip, params.vid]
-    only:
-      - params.region in video.regions
+    never: [history, dirty_videos, params.skip, params.vid]
     steps:
       - use: rank
       - diversify: {by: video.genre, strength: 0.2}
@@ -82,9 +83,7 @@ scenes:
   browse:
     recall: [like_recent]
     fallback: [hot]
-    never: [history, takedown]
-    only:
-      - params.region in video.regions
+    never: [history]
     steps:
       - use: rank
       - cap: {by: item.because, max: 6}

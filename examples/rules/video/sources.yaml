@@ -39,6 +39,8 @@ sources:
     key: "dirtyvid_{params.vid}"
     absent_ttl: 10m                   # most videos have none, and that is cached too
 
+  # Its key has no placeholder, so it must exist. If it is lost, the answer is 503.
+  # Load an empty list to say that nothing is taken down.
   takedown: {type: list, key: takedown, tiers: blocks}
 
   # --- Lists for this user -----------------------------------------------------
@@ -120,4 +122,4 @@ sources:
 
 # POST /v1/events/watch?uid=7&item=v42 puts v42 at the front of that user's history.
 events:
-  watch: {prepend: history, keep: 500}
+  watch: {prepend: history}
