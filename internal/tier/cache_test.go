@@ -278,3 +278,19 @@ func TestUndoingAnEditDoesNotBringBackASharedCachesEntries(t *testing.T) {
 	s.reload(n).expect("s/1", "b a")
 	s.expectStorageReads(0)
 }
+
+func TestUndoingAChangeOfServersDoesNotBringBackTheirEntries(t *testing.T) {
+	s := newSite(t, listOn("{store: cloud, ttl: 1d}, warehouse"))
+	first, second := s.cloud, servers.For(t, servers.Behind(servers.Memcached))
+	n := s.node()
+	n.reader.Install()
+	n.prepend("1", "a")
+	n.expect("s/1", "a")
+	time.Sleep(2 * time.Millisecond) // entries are dated to the millisecond
+
+	s.cloud = second
+	n = s.reload(n)
+	n.prepend("1", "b")
+	s.cloud = first
+	s.reload(n).expect("s/1", "b a")
+}

@@ -80,7 +80,7 @@ func (c connector) localSpace(s *plan.Store, layout local.Layout, p policy) (*lo
 		return nil, nil, err
 	}
 	identity := fmt.Sprint(layout.ID, " in ", s.Identity())
-	identity += fmt.Sprint(" since ", c.tenure(identity)) // earlier rules that are still draining may hold the old space
+	identity += fmt.Sprint(" since ", c.trustedFrom(identity, s.Identity())) // earlier rules that are still draining may hold the old space
 	space, err := hold[*local.Space](c.Lease, "source "+layout.Source, identity, func(store.Environment) (plan.OpenStore, error) {
 		space := cache.Open(layout)
 		p.applyTo(space)

@@ -33,7 +33,7 @@ type Reader struct {
 	longestWait time.Duration
 
 	pool    *Pool
-	tenures map[string]int64 // of each source in each of its caches
+	tenures map[string]tenure // of each source in each of its caches
 }
 
 type source struct {
@@ -93,12 +93,12 @@ type connector struct {
 	*Lease
 	links   map[*plan.Store]*link
 	work    *sync.WaitGroup
-	tenures map[string]int64
+	tenures map[string]tenure
 }
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
-	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, tenures: map[string]int64{}}
+	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, tenures: map[string]tenure{}}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
@@ -160,7 +160,8 @@ func (c connector) caches(s *source) error {
 		}
 		counters.failures = count("failure")
 		fills := c.Metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
-		trustedFrom := c.tenure(fmt.Sprint(s.fingerprint, " in ", p.Store.Origin().OwnKey(p.Store.Origin().Name, "")))
+		cache := p.Store.Origin()
+		trustedFrom := c.trustedFrom(fmt.Sprint(s.fingerprint, " in ", cache.OwnKey(cache.Name, "")), cache.Identity())
 		s.shared = append(s.shared, &sharedCache{link, p, counters, fills, trustedFrom})
 	}
 	return nil
