@@ -130,7 +130,7 @@ components:
       description: a bad or undeclared param, or a damaged cursor
       content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Unauthorized: {description: the token is missing or wrong, content: *problem}
-    Forbidden: {description: "it came from another site's page, or needs a token to be set", content: *problem}
+    Forbidden: {description: "it came from another site's page, or through a proxy or from another machine while no token is set", content: *problem}
     Unknown: {description: the rules have no such name, content: *problem}
     TooLarge: {description: the body is past 1 MiB, content: *problem}
     Unavailable:
