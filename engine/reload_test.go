@@ -143,11 +143,11 @@ func TestUndoingAnEditDoesNotBringBackCachedHistory(t *testing.T) {
 			s := open(t, cached, map[string][]byte{"a_ann": text("7"), "h_7": list("a")})
 			s.expect("a", "login=ann")
 			s.reload(edited)
-			if err := s.watch("b"); err != nil {
+			if err := s.watch("c"); err != nil {
 				t.Fatal(err)
 			}
 			s.reload(cached)
-			s.expect("b a", "login=ann")
+			s.expect("c a", "login=ann")
 		})
 	}
 }
