@@ -170,3 +170,9 @@ func TestWhatEvalRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestEvalRefusesRulesThatServeNothing(t *testing.T) {
+	s := emptySite(t, keyed("cf", "personal_cosine"))
+	s.save("more.yaml", "defaults: {only: [found(video)]}")
+	s.expectOn(tastes(5), "eval -", 1, "load the sources that are not built")
+}

@@ -96,7 +96,7 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 func (a *app) printPage(page *engine.Page) {
 	if len(page.Items) == 0 {
 		a.printf("the page is empty")
-		a.notef("'recod get SOURCE' shows what a source holds; any embedded store is in %s", a.dataDir)
+		a.notef("--explain shows what each step dropped, and 'recod get SOURCE' what a source holds; any embedded store is in %s", a.dataDir)
 	} else {
 		fields := slices.Sorted(maps.Keys(page.Items[0].Fields))
 		rows := [][]string{append([]string{"#", "id", "score", "source"}, fields...)}

@@ -77,6 +77,10 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 			rows = append(rows, row)
 		}
 	}
+	if !slices.ContainsFunc(rows, func(row Row) bool { return row.Coverage.Value > 0 }) {
+		return nil, errors.New("no page has any item of the log, so there is nothing to measure: " +
+			"check --data, and load the sources that are not built, such as the catalogue")
+	}
 	return rows, nil
 }
 
