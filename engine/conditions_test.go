@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -23,6 +24,11 @@ sources:
   is_child: {value: profile.kids}
   banned: {type: flag, key: "ban_{video.channel}"}
   kids_blocks: {type: list, key: "kb_{params.uid}", when: profile.kids}
+  for_kids: {value: "is_child ? ['adult'] : []"}
+  unless_kid: {type: list, key: "kb_{params.uid}", when: not profile.kids}
+  own: {type: record, key: "own_{params.uid}", fields: {blocked: list}}
+  settings: {type: record, key: settings, fields: {blocked: list}}
+  site_blocks: {value: settings.blocked}
 `
 
 // guardedData has a video of each sort. The one called gone has no record.
@@ -132,6 +138,7 @@ func TestALostBlockListIsAFailure(t *testing.T) {
 		"never: [blocked]":                        "error: blocked failed, and the scene cannot be served without it",
 		"only: [item.id not in takedown]":         "| takedown",
 		"steps: [filter: item.id not in blocked]": "| blocked takedown",
+		"never: [site_blocks]":                    "error: site_blocks failed, and the scene cannot be served without it",
 		"never: [legal]":                          "adult clean blank gone",
 		"steps: [{filter: item.id not in takedown, on_error: keep}]": "adult clean blank gone",
 		"fallback: [takedown]": "adult clean blank gone",
@@ -140,6 +147,27 @@ func TestALostBlockListIsAFailure(t *testing.T) {
 			s := guardedSite(t, scene)
 			delete(s.main.data, "takedown")
 			s.expect(want)
+		})
+	}
+}
+
+func TestNeverTakesNoMissingFlagForFalse(t *testing.T) {
+	const all, refused = "adult clean blank gone", "error: %s failed, and the scene cannot be served without it"
+	for _, c := range []struct{ never, uid, want string }{
+		{"kids_blocks", "child", "clean blank gone"},
+		{"kids_blocks", "parent", all},
+		{"kids_blocks", "stranger", fmt.Sprintf(refused, "kids_blocks")},
+		{"for_kids", "parent", all},
+		{"for_kids", "stranger", fmt.Sprintf(refused, "is_child")},
+		{`'profile.kids ? ["adult"] : []'`, "stranger", fmt.Sprintf(refused, `an expression in "never"`)},
+		{`'found(profile) and not profile.kids ? [] : ["adult"]'`, "stranger", "clean blank gone"},
+		{"unless_kid", "stranger", all}, // the list is read, so nothing slips past it
+		{"own.blocked", "stranger", all},
+	} {
+		t.Run(c.never+" "+c.uid, func(t *testing.T) {
+			s := guardedSite(t, "never: ["+c.never+"]")
+			s.main.data["kb_child"] = list("adult")
+			s.expect(c.want, "uid="+c.uid)
 		})
 	}
 }

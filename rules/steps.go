@@ -241,7 +241,7 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 		reads = append(reads, input.Expr)
 	}
 	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
-	stage.Guards = stage.MustRun()
+	stage.MustRun = slices.ContainsFunc(stage.Inputs, func(input plan.Input) bool { return input.Undecided == plan.DropItem })
 	stage.Defines, s.defined = s.defined, nil
 	description := s.defaultName
 	if len(reads) > 0 && reads[0] != nil {

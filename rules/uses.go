@@ -10,29 +10,47 @@ import (
 // planUses works out what a scene's guarantees and filters ask of each source.
 func (b *sceneBuilder) planUses() {
 	b.Uses = make([]plan.Use, len(b.plan.Sources))
-	for i, s := range b.plan.Sources {
-		inNever := slices.Contains(b.NeverGate.Needs, s)
-		b.Uses[i].Essential = s.OnError == plan.Fail || s.OnError == plan.ByUse && inNever
-		b.Uses[i].MustExist = inNever && canBeRequired(s)
-	}
-	for _, s := range b.NeverGate.Needs {
-		b.warnIfForgotten(s)
-	}
+	b.planNever()
 
 	// A block list that is lost must not pass for an empty one, however the rules come to read it.
-	guards := b.conditions((*plan.Stage).MustRun)
+	guards, _ := b.conditions(func(stage *plan.Stage) bool { return stage.MustRun })
 	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, guards)...)) {
 		if canBeRequired(s) && s.Schema.Type == value.ListType {
 			b.Uses[s.Index].MustExist = true
 		}
 	}
 
-	// Only a record can lack a value, so only what rests on one needs tracking.
-	isOrRestsOnRecord := func(s *plan.Source) bool {
-		return b.Uses[s.Index].Tracked || s.Schema != nil && s.Schema.Type == value.RecordType
+	conditions, feeders := b.conditions(hasCondition)
+	for _, stage := range feeders {
+		stage.FeedsCondition = true
 	}
-	for _, s := range b.plan.WithDependencies(sourcesOf(b.conditions(hasCondition)...)) {
-		b.Uses[s.Index].Tracked = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.Gate())), isOrRestsOnRecord)
+	// Only a record can lack a value, so only what rests on one can be unknown without having failed.
+	isOrRestsOnRecord := func(s *plan.Source) bool {
+		return b.Uses[s.Index].MayBeUnknown || s.Schema != nil && s.Schema.Type == value.RecordType
+	}
+	for _, s := range b.plan.WithDependencies(sourcesOf(conditions...)) {
+		b.Uses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.Gate())), isOrRestsOnRecord)
+	}
+}
+
+// planNever marks the sources that never reads. It does not follow keys: one that is unfilled names no list, as for a stranger.
+func (b *sceneBuilder) planNever() {
+	named := b.NeverGate.Needs
+	read := slices.Clone(named)     // directly, or through computed sources
+	deciding := slices.Clone(named) // or through a when
+	for _, s := range slices.Backward(b.plan.Sources) {
+		if slices.Contains(read, s) {
+			read = appendNew(read, sourcesOf(s.Value)...)
+		}
+		if slices.Contains(deciding, s) && s.OnError != plan.Degrade {
+			deciding = appendNew(deciding, sourcesOf(s.Value, s.Gate())...)
+			b.Uses[s.Index].FeedsNever = true
+		}
+		b.Uses[s.Index].Essential = s.OnError == plan.Fail || s.OnError == plan.ByUse && slices.Contains(named, s)
+		b.Uses[s.Index].MustExist = slices.Contains(read, s) && canBeRequired(s)
+	}
+	for _, s := range named {
+		b.warnIfForgotten(s)
 	}
 }
 
@@ -46,24 +64,23 @@ func hasCondition(stage *plan.Stage) bool {
 }
 
 // conditions returns the expressions that decide the scene's only and its chosen filters. They include those
-// behind each item.NAME that a condition reads, whose stages it marks as tracked.
-func (b *sceneBuilder) conditions(chosen func(*plan.Stage) bool) []*plan.Expr {
-	var all []*plan.Expr
+// of the feeders, which are the stages that set an item.NAME that a condition reads.
+func (b *sceneBuilder) conditions(chosen func(*plan.Stage) bool) (all []*plan.Expr, feeders []*plan.Stage) {
 	isRead := func(slot int) bool {
 		return slices.ContainsFunc(all, func(e *plan.Expr) bool { return readsSlot(e, slot) })
 	}
 	for _, stage := range slices.Backward(b.Stages) {
-		feedsCondition := slices.ContainsFunc(stage.Defines, isRead)
-		if !feedsCondition && !chosen(stage) {
+		if slices.ContainsFunc(stage.Defines, isRead) {
+			feeders = append(feeders, stage)
+		} else if !chosen(stage) {
 			continue
 		}
-		stage.Tracked = stage.Tracked || feedsCondition
 		all = append(all, stage.When...)
 		for _, input := range stage.Inputs {
 			all = append(all, input.Expr)
 		}
 	}
-	return append(all, b.Only...)
+	return append(all, b.Only...), feeders
 }
 
 func readsSlot(e *plan.Expr, slot int) bool {

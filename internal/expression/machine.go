@@ -33,6 +33,7 @@ const (
 	NeedNothing Need = iota // defaults and zeros will do, as in a score
 	NeedReads               // no source may have failed, as in a key
 	NeedValues              // nor may a value be missing, as in a filter
+	NeedScalars             // no number, flag or time may be missing, though a list or text may, as in never
 )
 
 // Fault says why a row has no result.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/recod/recod/internal/frame"
@@ -41,8 +40,10 @@ type Use struct {
 	Essential bool
 	// MustExist marks a source, such as a block list, whose absence is a failure.
 	MustExist bool
-	// Tracked marks a source that a condition needs, and whose key or value may rest on a missing value.
-	Tracked bool
+	// MayBeUnknown marks a source that a condition needs, and whose key or value may rest on an unknown value.
+	MayBeUnknown bool
+	// FeedsNever marks a source whose value or when decides which ids are in never.
+	FeedsNever bool
 }
 
 // WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, pins, steps, fields or rows.
@@ -69,8 +70,8 @@ type Gate struct {
 	Needs []*Source
 	// Late marks a gate whose sources are read only if the page turns out short.
 	Late bool
-	// Guards marks the gate of a step that must not be lost. Only a When that is known to be false closes it.
-	Guards bool
+	// MustRun marks a step that keeps forbidden items off the page. Only a When that is known to be false skips it.
+	MustRun bool
 }
 
 // Entry is one list that a scene draws candidates from.
@@ -105,13 +106,8 @@ type Stage struct {
 	Ahead []*Source
 	// Defines are the slots of the item.NAME values that the step sets.
 	Defines []int
-	// Tracked marks a step whose Defines a condition needs. They are undecided where its inputs are.
-	Tracked bool
-}
-
-// MustRun reports whether skipping the stage could serve an item that the rules forbid.
-func (s *Stage) MustRun() bool {
-	return slices.ContainsFunc(s.Inputs, func(input Input) bool { return input.Undecided == DropItem })
+	// FeedsCondition marks a step whose Defines a condition needs. They are unknown where its inputs are.
+	FeedsCondition bool
 }
 
 // Input is an expression that a step reads for each item.

@@ -120,10 +120,12 @@ func (r *Request) pollEntries(p *pass) bool {
 // empty, so that the rest of its expression still holds; any other error fails the request.
 func (r *Request) evalNever() {
 	r.never = r.never[:0]
+	const name = `an expression in "never"`
 	for _, e := range r.scene.Never {
+		r.refuseUnknownNever(name, e)
 		ids, err := r.evalOnce(e, expression.NeedNothing)
 		if err != nil {
-			r.abort(&Failure{`an expression in "never"`, err})
+			r.abort(&Failure{name, err})
 			return
 		}
 		r.never = append(r.never, ids.List())
@@ -198,7 +200,7 @@ func (r *Request) tooLateFor(p *pass) bool {
 
 // runStage evaluates a stage's inputs and applies its step. The error says why it could not.
 func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
-	if r.tooLateFor(p) && !stage.Guards {
+	if r.tooLateFor(p) && !stage.MustRun {
 		return expression.ErrOutOfTime
 	}
 	r.results = r.results[:0]

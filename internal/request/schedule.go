@@ -131,7 +131,7 @@ func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 
 // closes reports whether a condition closes its gate, and why the condition cannot be decided, if it cannot.
 func (r *Request) closes(g *plan.Gate, when *plan.Expr) (bool, error) {
-	if g.Guards {
+	if g.MustRun {
 		holds, err := r.evalOnce(when, expression.NeedValues)
 		return err == nil && holds.Num == 0, err
 	}
@@ -176,7 +176,11 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 		holds, err := r.evalOnce(gate, expression.NeedReads)
 		r.trackSource(t, gate.Program, nil)
 		r.meter.Leave()
-		if t.admitted = err == nil && holds.Num != 0; !t.admitted {
+		t.admitted = err == nil && holds.Num != 0
+		if !t.admitted {
+			if r.feedsNever(s) {
+				r.refuseUnknownNever(s.Name, gate)
+			}
 			r.settleUnread(t, err)
 			return true
 		}

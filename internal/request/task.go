@@ -95,6 +95,9 @@ func (r *Request) start(t *task) {
 		return
 	}
 	if s.Value != nil {
+		if r.feedsNever(s) {
+			r.refuseUnknownNever(s.Name, s.Value)
+		}
 		r.trackSource(t, s.Value.Program, rows)
 		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.NeedReads)
 		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {

@@ -1,6 +1,8 @@
 package request
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/recod/recod/internal/expression"
@@ -25,6 +27,8 @@ func (v *view) Unknown(x *expression.Variable, rows []int32, need expression.Nee
 	switch {
 	case need == expression.NeedReads:
 		return t.failed
+	case need == expression.NeedScalars:
+		return t.blankRows(x.Address)
 	case x.Address.Space == plan.FoundSpace:
 		return nil
 	}
@@ -50,11 +54,32 @@ func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unk
 	return unknown
 }
 
+// blankRows is for a source that has one row. A failure is left to its on_error.
+func (t *task) blankRows(at expression.Address) []bool {
+	if cell := t.cells[0]; at.Space == plan.FieldSpace && cell.State != value.Failed && cell.IsBlank(at.Field) {
+		return []bool{true}
+	}
+	return nil
+}
+
+// refuseUnknownNever ends the request if an expression that decides what is in never needs a number, flag or
+// time that a record lacks. With the zero value, a child who has no profile would pass for an adult.
+func (r *Request) refuseUnknownNever(name string, e *plan.Expr) {
+	if _, err := r.evalOnce(e, expression.NeedScalars); errors.Is(err, errNeedsFailed) {
+		r.abort(&Failure{name, fmt.Errorf("%s needs a field that is blank, or whose record is absent: give the field a default", e.Text)})
+	}
+}
+
+// feedsNever reports whether a source decides what is in never, and the scene cannot do without it.
+func (r *Request) feedsNever(s *plan.Source) bool {
+	return r.scene != nil && r.scene.Uses[s.Index].FeedsNever
+}
+
 func (t *task) isGuessed(row int32) bool { return t.guessed != nil && t.guessed[row] }
 
 // trackSource notes the rows at which one of a source's expressions has used the default of a missing value.
 func (r *Request) trackSource(t *task, p *expression.Program, rows []int32) {
-	if r.scene == nil || !r.scene.Uses[t.source.Index].Tracked {
+	if r.scene == nil || !r.scene.Uses[t.source.Index].MayBeUnknown {
 		return
 	}
 	size, sourceRows := t.size, 1 // the rows of an `each` are merged into one
@@ -84,7 +109,7 @@ func (r *Request) trackSource(t *task, p *expression.Program, rows []int32) {
 // unknownOutputs returns the rows at which what a stage sets rests on an unknown value, or nil.
 // It comes before the stage, which may change its own inputs.
 func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
-	if !stage.Tracked {
+	if !stage.FeedsCondition {
 		return nil
 	}
 	unknown = r.arena.Flags(p.Size())
@@ -100,7 +125,7 @@ func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
 // trackStage records which of the values that a stage sets are unknown. They all are if it failed, or
 // if it cannot be told whether it should have run.
 func (r *Request) trackStage(p *pass, stage *plan.Stage, unknown []bool, failure error) {
-	if !stage.Tracked {
+	if !stage.FeedsCondition {
 		return
 	}
 	gate := r.gates[stage.Index]
