@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
 )
@@ -19,14 +20,15 @@ func (b *Builder) merges(s *plan.Source) bool {
 }
 
 func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values, written func(int)) error {
-	keep := s.Recipe.History
+	keep, hasEvents := s.Recipe.History, false
 	for _, e := range b.Plan.Events {
 		if e.Source.SharesKeysWith(s) {
 			keep = max(keep, e.Keep)
+			hasEvents = true
 		}
 	}
 	err := w.Change(ctx, values.Fillings, func(at int, stored *value.List) *value.List {
-		return value.Heap.Take(mergeHistory(stored, values.Cell(at).List(), time.Now()), keep)
+		return value.Heap.Take(mergeHistory(stored, values.Cell(at).List(), hasEvents, time.Now()), keep)
 	}, written)
 	if errors.Is(err, tier.ErrUndecodable) {
 		return fmt.Errorf("%w; --overwrite replaces it", err)
@@ -35,7 +37,8 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 }
 
 // mergeHistory returns the watches of both lists, newest first, each scored with its latest known time.
-func mergeHistory(stored, logged *value.List, now time.Time) *value.List {
+// Where the list has events, its stored order is fresher than the log, even if its format keeps no times.
+func mergeHistory(stored, logged *value.List, hasEvents bool, now time.Time) *value.List {
 	merged := value.Heap.NewList(len(stored.Entries) + len(logged.Entries))
 	for _, e := range stored.Entries {
 		merged.Add(value.NewEntry(e.ID, inSeconds(e.Score)))
@@ -51,10 +54,10 @@ func mergeHistory(stored, logged *value.List, now time.Time) *value.List {
 	}
 	// An entry with no time, as in a format that has no scores, stays just above the one that it was stored above.
 	older := 0.0
-	for i := range slices.Backward(stored.Entries) {
+	for i, asStored := range slices.Backward(stored.Entries) {
 		e := &merged.Entries[i]
 		e.Score = min(e.Score, present)
-		if !isTime(e.Score) {
+		if !isTime(e.Score) || hasEvents && isRank(asStored.Score) {
 			e.Score = max(e.Score, older)
 		}
 		older = e.Score
@@ -65,11 +68,8 @@ func mergeHistory(stored, logged *value.List, now time.Time) *value.List {
 // isTime is false for the 1/n of a list with no scores, and the 0 of a log with no times.
 func isTime(score float64) bool { return score > 1 }
 
+// isRank is true for the 1/n of a list with no scores.
+func isRank(score float64) bool { return score > 0 && score <= 1 }
+
 // inSeconds reads a Unix time that another program, or a loaded file, gave in milli-, micro- or nanoseconds.
-func inSeconds(score float64) float64 {
-	const year5000 = 1e11
-	for score >= year5000 {
-		score /= 1000
-	}
-	return score
-}
+func inSeconds(score float64) float64 { return score / store.UnitsPerSecond(score) }

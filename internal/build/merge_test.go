@@ -35,12 +35,27 @@ func TestMergingHistories(t *testing.T) {
 		"no scores keep their place": {"event:1 b:0.5 old:0.25", "new:500 b:300", "new:500 event:300 b:300 old:0.25"},
 		"a log with no times":        {"event:900", "b:0 a:0", "event:900 b:0 a:0"},
 	} {
-		var got []string
-		for _, e := range mergeHistory(history(t, c.stored), history(t, c.logged), now).Entries {
-			got = append(got, fmt.Sprintf("%s:%s", e.ID, value.AppendNumber(nil, e.Score)))
-		}
-		if strings.Join(got, " ") != c.want {
-			t.Errorf("%s: got %v, want %s", name, got, c.want)
+		for _, hasEvents := range []bool{false, true} {
+			if got := spell(mergeHistory(history(t, c.stored), history(t, c.logged), hasEvents, now)); got != c.want {
+				t.Errorf("%s: got %s, want %s", name, got, c.want)
+			}
 		}
 	}
+}
+
+func TestAListWithNoScoresKeepsTheOrderOfItsEvents(t *testing.T) {
+	stored, logged := history(t, "rewatched:1 b:0.5"), history(t, "b:300 rewatched:100")
+	for hasEvents, want := range map[bool]string{true: "rewatched:300 b:300", false: "b:300 rewatched:100"} {
+		if got := spell(mergeHistory(stored, logged, hasEvents, time.Now())); got != want {
+			t.Errorf("with events %v: got %s, want %s", hasEvents, got, want)
+		}
+	}
+}
+
+func spell(list *value.List) string {
+	var entries []string
+	for _, e := range list.Entries {
+		entries = append(entries, fmt.Sprintf("%s:%s", e.ID, value.AppendNumber(nil, e.Score)))
+	}
+	return strings.Join(entries, " ")
 }

@@ -91,13 +91,14 @@ func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int
 
 func prepended(old *value.List, front value.Entry, keep int) *value.List {
 	entries := make([]value.Entry, 1, min(len(old.Entries)+1, keep))
+	highest := 0.0
 	for _, e := range old.Entries {
-		if e.ID == front.ID || len(entries) == keep {
-			continue
+		if e.ID != front.ID && len(entries) < keep {
+			highest = max(highest, e.Score)
+			entries = append(entries, e)
 		}
-		front.Score = store.FrontScore(front.Score, e.Score)
-		entries = append(entries, e)
 	}
+	front.Score = store.FrontScore(front.Score, highest)
 	entries[0] = front
 	return &value.List{Entries: entries}
 }

@@ -261,3 +261,20 @@ func TestAChangeMergesWithASet(t *testing.T) {
 	}, func(int) {}))
 	n.expect("s/1", "b c d")
 }
+
+func TestAnEventIsScoredInTheUnitOfItsList(t *testing.T) {
+	for _, tiers := range []string{"embedded", "{store: warehouse, format: zset}", "{store: warehouse, format: hash}"} {
+		t.Run(tiers, func(t *testing.T) {
+			n := newSite(t, listOn(tiers)).node()
+			for _, units := range []float64{1, 1e3, 1e6, 1e9} {
+				n.load("s", fmt.Sprintf("key,item,score\n1,old,%.0f\n", 1.7e9*units))
+				must(t, n.prepender().Prepend(t.Context(), "1", "new", time.Unix(1.8e9, 0), 4))
+				stored, err := ReadStored(t.Context(), n.lease, n.source("s"), []string{"1"})
+				must(t, err)
+				if got := stored["1"].List().Entries[0]; got.ID != "new" || got.Score != 1.8e9*units {
+					t.Errorf("at %v a second, the first entry is %s:%v", units, got.ID, got.Score)
+				}
+			}
+		})
+	}
+}
