@@ -279,6 +279,28 @@ func TestUndoingAnEditDoesNotBringBackASharedCachesEntries(t *testing.T) {
 	s.expectStorageReads(0)
 }
 
+func TestUndoingAnEditAcrossRestartsDoesNotBringBackEntries(t *testing.T) {
+	cached := listOn("{store: cloud, ttl: 1d}, warehouse")
+	s := newSite(t, cached)
+	start := func(rules string) *node {
+		pool := &Pool{Environment: storetest.Environment(t)}
+		pool.DataDir, pool.Serving, s.rules = s.dataDir, true, rules
+		n := s.nodeOf(pool)
+		n.reader.Install()
+		return n
+	}
+	n := start(cached)
+	n.prepend("1", "a")
+	n.expect("s/1", "a")
+	start(listOn("warehouse")).prepend("1", "b")
+	time.Sleep(2 * time.Millisecond) // entries are dated to the millisecond
+	start(cached).expect("s/1", "b a")
+
+	s.storageReads.Store(0)
+	start(cached).expect("s/1", "b a")
+	s.expectStorageReads(0)
+}
+
 func TestUndoingAChangeOfServersDoesNotBringBackTheirEntries(t *testing.T) {
 	s := newSite(t, listOn("{store: cloud, ttl: 1d}, warehouse"))
 	first, second := s.cloud, servers.For(t, servers.Behind(servers.Memcached))

@@ -91,9 +91,10 @@ type counters struct{ hits, stale, misses, failures, oversized prometheus.Counte
 // connector builds a Reader.
 type connector struct {
 	*Lease
-	links   map[*plan.Store]*link
-	work    *sync.WaitGroup
-	tenures map[string]tenure
+	links map[*plan.Store]*link
+	work  *sync.WaitGroup
+
+	tenures, earlierTenures map[string]tenure
 }
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
@@ -103,7 +104,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
 	r.workers = workers{&r.work, make(chan func())}
-	c := connector{lease, r.links, &r.work, r.tenures}
+	c := connector{lease, r.links, &r.work, r.tenures, lease.pool.lastTenures()}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
 			continue
@@ -216,6 +217,9 @@ func (r *Reader) Install() {
 	previous := r.pool.inForce.Swap(r)
 	if previous != nil {
 		previous.retireSpaces(r)
+	}
+	if err := r.saveTenures(); err != nil {
+		r.pool.Logger.Warn("the list of caches in use cannot be saved, so after a restart an undone edit could bring back old entries", "error", err)
 	}
 	caches := map[*local.Cache]bool{}
 	for _, cache := range r.localCaches() {

@@ -1,7 +1,14 @@
 package tier
 
 import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/internal/local"
 )
@@ -10,33 +17,77 @@ import (
 // cache, the entries there are not kept true, and undoing the edit must not bring them back.
 
 // tenure is a source's use of a cache by this node. Its times are Unix milliseconds, and are 0 for what the
-// node's first rules had.
+// node's first rules had. docs/formats.md specifies its JSON.
 type tenure struct {
-	trustedFrom  int64  // entries from before it may have missed a write
-	options      string // of the cache, which decide the server of each key
-	optionsSince int64
+	// Entries from before TrustedFrom may have missed a write.
+	TrustedFrom int64 `json:"trusted_from"`
+	// Options is a hash of the cache's options, which decide the server of each key.
+	Options      string `json:"options"`
+	OptionsSince int64  `json:"options_since"`
 }
 
-// trustedFrom continues the tenure of the rules in force, or begins one.
+// trustedFrom records a source's use of a cache, and returns the time before which its entries may be stale.
 func (c connector) trustedFrom(identity, options string) int64 {
-	t := tenure{options: options}
-	if inForce := c.pool.inForce.Load(); inForce != nil {
+	hash := func(text string) string { return fmt.Sprintf("%016x", xxhash.Sum64String(text)) }
+	t := tenure{Options: hash(options)}
+	if c.earlierTenures != nil {
 		now := time.Now().UnixMilli()
-		earlier, unbroken := inForce.tenures[identity]
+		earlier, unbroken := c.earlierTenures[hash(identity)]
 		switch {
 		case !unbroken:
-			t.trustedFrom = now
-			t.optionsSince = now
-		case earlier.options != options:
+			t.TrustedFrom = now
+			t.OptionsSince = now
+		case earlier.Options != t.Options:
 			// A key may be going back to a server that it left at the last change.
-			t.trustedFrom = earlier.optionsSince
-			t.optionsSince = now
+			t.TrustedFrom = earlier.OptionsSince
+			t.OptionsSince = now
 		default:
 			t = earlier
 		}
 	}
-	c.tenures[identity] = t
-	return t.trustedFrom
+	c.tenures[hash(identity)] = t
+	return t.TrustedFrom
+}
+
+const tenuresVersion = 1
+
+// savedTenures carries tenures across a restart, which shared caches outlive.
+type savedTenures struct {
+	Version int               `json:"version"`
+	Tenures map[string]tenure `json:"tenures"`
+}
+
+func (p *Pool) tenuresFile() string { return filepath.Join(p.DataDir, "caches.json") }
+
+// lastTenures returns those of the rules in force, or else of the last daemon. It is nil if there was none.
+func (p *Pool) lastTenures() map[string]tenure {
+	if inForce := p.inForce.Load(); inForce != nil {
+		return inForce.tenures
+	}
+	data, err := os.ReadFile(p.tenuresFile())
+	if err != nil {
+		return nil
+	}
+	var saved savedTenures
+	if json.Unmarshal(data, &saved) != nil || saved.Version != tenuresVersion || saved.Tenures == nil {
+		return map[string]tenure{} // which trusts no entry
+	}
+	return saved.Tenures
+}
+
+// saveTenures writes no file for a site that has never had a shared cache.
+func (r *Reader) saveTenures() error {
+	path := r.pool.tenuresFile()
+	_, missing := os.Stat(path)
+	hasShared := slices.ContainsFunc(r.sources, func(s *source) bool { return s != nil && len(s.shared) > 0 })
+	if !r.pool.Serving || missing != nil && !hasShared {
+		return nil
+	}
+	data, _ := json.Marshal(savedTenures{tenuresVersion, r.tenures})
+	if err := os.MkdirAll(r.pool.DataDir, 0o750); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600) // a file that is cut short only costs the caches' warmth
 }
 
 // retireSpaces retires the parts of local caches that the next rules do not use.
