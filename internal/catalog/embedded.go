@@ -15,7 +15,6 @@ import (
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/sources"
 )
 
 var embeddedKind = plan.StoreKind{
@@ -42,24 +41,19 @@ func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
 	path := c.file(env.DataDir)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		switch env.IfMissing {
-		case store.ReadAsEmpty:
-			return store.Supplied(nothing{}), nil
+		case store.CreateOnWrite:
+			return newUncreated(path, func() (embeddedStore, error) { return c.open(env) }), nil
 		case store.Refuse:
 			return nil, fmt.Errorf("there is no file %s: check --data. `recod load` and `recod build` create it, "+
 				"and `recod serve --create` starts from nothing", path)
 		}
 	}
-	db, err := embedded.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return embeddedStore{store.Supplied(db), db, observer{env.Metrics, c.name, filepath.Base(c.file(""))}}, nil
+	return c.open(env)
 }
 
-type nothing struct{}
-
-func (nothing) Get(_ context.Context, keys []string) []sources.Result {
-	return make([]sources.Result, len(keys))
+func (c embeddedConfig) open(env store.Environment) (embeddedStore, error) {
+	db, err := embedded.Open(c.file(env.DataDir))
+	return embeddedStore{store.Supplied(db), db, observer{env.Metrics, c.name, filepath.Base(c.file(""))}}, err
 }
 
 // embeddedStore can do all that a supplied store can, and be written and scanned too.

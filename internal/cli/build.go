@@ -36,7 +36,7 @@ source is replaced, and loses the keys that only an earlier build made.`,
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live`,
 		Args:   takes(1, -1),
-		PreRun: a.creating,
+		PreRun: a.creatingOnWrite,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
 				return err

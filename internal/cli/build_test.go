@@ -83,9 +83,9 @@ func TestBuildingByCounts(t *testing.T) {
 	if status, _, stderr := s.run(log, "build", "-"); status != 1 || !strings.Contains(stderr, "run `recod load video FILE` first, with the same --data (nothing was changed)") {
 		t.Errorf("with no catalogue: %s", stderr)
 	}
+	s.load("video", "key,tags\na,x\nb,x|y\nc,\n")
 	s.expectList("history", "ann", "")
 
-	s.load("video", "key,tags\na,x\nb,x|y\nc,\n")
 	if notes := s.build(log); !strings.Contains(notes, `1 of the log's items, such as "d", have no record in video`) {
 		t.Errorf("the notes are %s", notes)
 	}

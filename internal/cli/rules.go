@@ -127,3 +127,6 @@ func sourceNames(p *plan.Plan) (names []string) {
 	}
 	return names
 }
+
+// creatingOnWrite is the PreRun of a command that may yet refuse its input.
+func (a *app) creatingOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }

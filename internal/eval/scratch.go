@@ -42,7 +42,7 @@ func (c *scratchConfig) Identity() string { return "scratch before " + c.StoreCo
 
 func (c *scratchConfig) Open(env store.Environment) (plan.OpenStore, error) {
 	s := &scratch{built: c.built, values: map[store.Key]store.Value{}}
-	env.IfMissing = store.ReadAsEmpty // the log may be all that the rules need
+	env.IfMissing = store.CreateOnWrite // the log may be all that the rules need, and eval writes nothing
 	s.open = sync.OnceValues(func() (store.Store, error) {
 		opened, err := c.StoreConfig.Open(env)
 		if err != nil {

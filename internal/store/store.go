@@ -162,7 +162,7 @@ type IfMissing uint8
 const (
 	Refuse IfMissing = iota
 	Create
-	ReadAsEmpty
+	CreateOnWrite // until then it reads as empty
 )
 
 // Warmer is something that has servers to connect to.
