@@ -10,7 +10,7 @@ import (
 	"github.com/recod/recod/internal/tier"
 )
 
-// lastWatches returns where a record has the size of the log of the last build like this one.
+// lastWatches returns the record's count of watches for this kind of build: full or named.
 func (b *Builder) lastWatches(r *record) *int {
 	if b.Named {
 		return &r.NamedWatches
@@ -32,9 +32,13 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 		if err != nil {
 			return err
 		}
-		if last := *b.lastWatches(r); 2*watches < last {
+		last := *b.lastWatches(r)
+		if s.Recipe.History > 0 && b.Overwrite { // which would lose what either kind of build has added
+			last = max(r.FullWatches, r.NamedWatches)
+		}
+		if 2*watches < last {
 			return fmt.Errorf("the log may be cut short: %s was last built from %s watches, and this log has %s, which is less than half. "+
-				"--force builds from it all the same; to add a part of a log to a history, name that source alone",
+				"--force builds from it all the same; to add a part of a log to a history, name that source alone, without --overwrite",
 				s.Name, humanize.Comma(int64(last)), humanize.Comma(int64(watches)))
 		}
 	}
@@ -59,7 +63,7 @@ func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Sou
 	if err != nil {
 		return 0, err
 	}
-	if _, err := w.Delete(ctx, earlier); err != nil {
+	if err := w.Withdraw(ctx, earlier); err != nil {
 		return 0, err
 	}
 	return len(earlier), r.save(ctx, made)

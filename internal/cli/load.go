@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -38,7 +36,7 @@ A file with a bad row changes nothing.`,
   recod load video movies.dat --columns key,title,genres --separator ::
   recod load matrix spark-output/`,
 		Args:              takes(2, 2),
-		PreRun:            a.creating,
+		PreRun:            a.creatingOnWrite,
 		ValidArgsFunction: a.complete(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
@@ -70,7 +68,7 @@ A file with a bad row changes nothing.`,
 	flags.BoolVar(&f.LastWins, "last-wins", false, "where rows give one key different values, take the last")
 	flags.BoolVar(&f.ShortRows, "short-rows", false, "read the cells that are missing from the end of a row as blank")
 	flags.BoolVar(&f.prune, "prune", false, "remove the source's keys that are not in the file")
-	flags.BoolVar(&f.force, "force", false, "let --prune remove more than half of the keys")
+	flags.BoolVar(&f.force, "force", false, "let --prune remove more than half of the keys, or records that other sources share")
 	f.register(flags)
 	return command
 }
@@ -121,9 +119,6 @@ func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name
 	o.Writing = func(done, total int) { bar.counting("writing", done, total) }
 	summary, err := importer.Load(ctx, s, to, in, o)
 	bar.clear()
-	if errors.Is(err, tier.ErrPrunesMost) {
-		return fmt.Errorf("%w; --force prunes them all the same", err)
-	}
 	if err != nil {
 		return err
 	}

@@ -27,3 +27,10 @@ sources:
 	s.expect("get video item=b", "absent")
 	s.expect("get video item=a", "A2")
 }
+
+func TestPruneRefusesToTakeAnotherSourcesFields(t *testing.T) {
+	s := newSite(t)
+	s.save("more.yaml", `sources: {stats: {type: record, key: "v_{item.id}", fields: {views: number}}}`)
+	s.expectOn("key,views\na,1\n", "load stats - --prune", 1, `such as "c", that also hold the fields of another source`)
+	s.expect("get video item=c", "<b>C</b>")
+}

@@ -16,6 +16,7 @@ func TestABuildFromALogThatWasCutShortIsRefused(t *testing.T) {
 	s.expectList("hot", "", "a b c")
 	s.expectList("history", "ann", "b a")
 
+	s.expectOn(short, "build - history --overwrite", 1, "may be cut short")
 	s.build(short, "history") // which only adds
 	s.expectList("history", "ann", "z b a")
 	s.expectOn(short, "build -", 1, "--force")

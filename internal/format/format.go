@@ -54,8 +54,8 @@ type Format struct {
 	Separator, ScoreSeparator string
 }
 
-// HasScores reports whether a list keeps its scores.
-func (f Format) HasScores() bool {
+// hasScores reports whether a list keeps its scores.
+func (f Format) hasScores() bool {
 	return f.Kind != List && f.Kind != Set && (f.Kind != Text || f.ScoreSeparator != "")
 }
 

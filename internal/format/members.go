@@ -12,7 +12,7 @@ import (
 // EmptyMark returns the member that stands for a value that has no members, since Redis has no empty collection. No id or field
 // has an empty name, so readers pass over it.
 func (f Format) EmptyMark() store.Member {
-	if f.HasScores() {
+	if f.hasScores() {
 		return store.Member{Value: "0"}
 	}
 	return store.Member{}

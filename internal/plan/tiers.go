@@ -59,8 +59,8 @@ func (s *Store) OwnKey(owner, name string) string {
 	return cmp.Or(s.Prefix, "recod") + ":1:" + owner + ":" + name
 }
 
-// BuildRecords returns what the keys of builds' records start with. No source has a point in its name,
-// so these are no cache's keys.
+// BuildRecords returns what the keys of builds' records start with. A source's name cannot contain a dot,
+// so these cannot collide with a cache's keys.
 func (s *Store) BuildRecords() string { return s.OwnKey("build.record", "") }
 
 // Owns reports whether a key is one that recod keeps for itself.

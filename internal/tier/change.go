@@ -84,18 +84,26 @@ func (c *change) finish(ctx context.Context, tier *plan.Tier, writeErr error) er
 	return nil
 }
 
-func (c *change) applyIn(ctx context.Context, tier *plan.Tier) (err error) {
-	const longestPause = 50 * time.Millisecond
+func (c *change) applyIn(ctx context.Context, tier *plan.Tier) error {
 	pending := make([]int, len(c.fillings))
 	for at := range pending {
 		pending[at] = at
 	}
+	return untilSwapped(ctx, func() (done bool, err error) {
+		pending, err = c.try(ctx, tier, pending)
+		return len(pending) == 0, err
+	})
+}
+
+// untilSwapped repeats an attempt whose swaps other writers can beat.
+func untilSwapped(ctx context.Context, attempt func() (done bool, err error)) error {
+	const longestPause = 50 * time.Millisecond
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		if pending, err = c.try(ctx, tier, pending); len(pending) == 0 || err != nil {
+		if done, err := attempt(); done || err != nil {
 			return err
 		}
 		select {
-		case <-time.After(rand.N(pause)): // so that writers who keep meeting part
+		case <-time.After(rand.N(pause)): // Jitter keeps colliding writers from retrying in step.
 		case <-ctx.Done():
 			return fmt.Errorf("others kept changing the key: %w", ctx.Err())
 		}

@@ -28,7 +28,8 @@ func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pai
 		return nil, err
 	}
 	for i := range writes {
-		if err := cmp.Or(w.complete(tier, &writes[i]), w.checkRequired(tier, writes[i])); err != nil {
+		w.markIfEmpty(tier, &writes[i])
+		if err := cmp.Or(w.checkFits(tier, writes[i]), w.checkRequired(tier, writes[i])); err != nil {
 			return nil, err
 		}
 	}
@@ -52,17 +53,38 @@ func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (
 	if write.Value, err = tier.Format.Encode(w.bare, cell); err != nil {
 		return unfit(tier, *write, err)
 	}
-	return w.complete(tier, write)
+	w.markIfEmpty(tier, write)
+	return w.checkFits(tier, *write)
 }
 
-// complete checks that a write's value fits. It marks an empty value that would vanish from Redis, where
-// that means something else: a block list that was lost, or a record that was deleted.
-func (w *Writer) complete(tier *plan.Tier, write *store.Write) error {
+// markIfEmpty gives an empty block list or record a placeholder member. Redis drops an empty collection, so
+// the list would pass for lost, and the record for deleted.
+func (w *Writer) markIfEmpty(tier *plan.Tier, write *store.Write) {
 	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
 	if tier.Format.Kind.OfRedis() && len(write.Members) == 0 && mustStay {
 		write.Members = []store.Member{tier.Format.EmptyMark()}
 	}
-	return unfit(tier, *write, w.stores[tier.Store].Fits(write.Key, write.Value))
+}
+
+func (w *Writer) checkFits(tier *plan.Tier, write store.Write) error {
+	return unfit(tier, write, w.stores[tier.Store].Fits(write.Key, write.Value))
+}
+
+// checkRequired returns an error if a write leaves a required field blank.
+func (w *Writer) checkRequired(tier *plan.Tier, write store.Write) error {
+	if !w.requiresFields {
+		return nil
+	}
+	cell, err := tier.Format.Decode(w.bare, write.Value)
+	if err != nil {
+		return fmt.Errorf("the key %.100q in %s: %w", write.Name, tier.Store.Name, err)
+	}
+	for i, field := range w.bare.Fields {
+		if field.Lacks(cell.Field(i)) {
+			return fmt.Errorf("the rules require %s, but the key %.100q has none, in the file or in %s", field.Name, write.Name, tier.Store.Name)
+		}
+	}
+	return nil
 }
 
 func unfit(tier *plan.Tier, write store.Write, cause error) error {

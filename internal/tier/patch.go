@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
@@ -13,14 +14,25 @@ import (
 // A patch is a record that leaves some fields as they are stored: those that its file has no column for,
 // and those that only another source of the same keys declares.
 
-func (w *Writer) isPatch(pair store.Pair) bool { return pair.Omitted != nil || w.sharesRecords }
+func (w *Writer) isPatch(pair store.Pair) bool { return pair.Omitted != nil || w.sharesRecords() }
 
-// sharesRecords reports whether another source reads the same records as s, and has fields that s does not.
-func sharesRecords(p *plan.Plan, s *plan.Source) bool {
-	isOthers := func(f value.Field) bool { return s.Schema.FieldIndex(f.Name) < 0 }
-	return s.Schema.Type == value.RecordType && slices.ContainsFunc(p.Sources, func(other *plan.Source) bool {
-		return other.SharesKeysWith(s) && slices.ContainsFunc(other.Schema.Fields, isOthers)
-	})
+// sharesRecords reports whether another source reads the same records, and has fields that this one does not.
+func (w *Writer) sharesRecords() bool { return len(w.whole.Fields) > len(w.bare.Fields) }
+
+// wholeSchema returns the bare schema of s, followed by the other fields that any source of the same keys has.
+func wholeSchema(p *plan.Plan, s *plan.Source) *value.Schema {
+	fields := slices.Clone(s.Schema.Fields)
+	for _, other := range p.Sources {
+		if s.Schema.Type != value.RecordType || !other.SharesKeysWith(s) {
+			continue
+		}
+		for _, field := range other.Schema.Fields {
+			if !slices.ContainsFunc(fields, func(f value.Field) bool { return f.Name == field.Name }) {
+				fields = append(fields, field)
+			}
+		}
+	}
+	return value.NewSchema(s.Schema.Type, fields).Bare()
 }
 
 // patch turns the writes of the patches among some pairs into swaps, which keep the other stored fields.
@@ -46,7 +58,7 @@ func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair,
 		swap.Value = writes[at].Value
 		if bases[i].Found {
 			if swap.Value, err = w.addFields(tier, pairs[at], swap.Value, bases[i].Value); err != nil {
-				return fmt.Errorf("the key %.100q in %s: %w: %w; a file with every field replaces it", swap.Name, tier.Store.Name, ErrUndecodable, err)
+				return fmt.Errorf("the record %.100q in %s: %w (%w). Load a file with every field to replace it", swap.Name, tier.Store.Name, ErrUndecodable, err)
 			}
 		}
 		writes[at] = swap
@@ -80,32 +92,58 @@ func (w *Writer) basesOf(ctx context.Context, tier *plan.Tier, keys []store.Key,
 		}
 	}
 	later := *w.source
-	later.Schema = w.bare
+	later.Schema = w.whole
 	later.Storage = later.Storage[slices.Index(later.Storage, tier)+1:]
 	found, err := ReadStored(ctx, w.lease, &later, lacking)
 	bases := slices.Clone(held)
 	for i := 0; i < len(bases) && err == nil; i++ {
 		if cell := found[fillings[i]]; cell != nil {
 			bases[i].Found = true
-			bases[i].Value, err = tier.Format.Encode(w.bare, cell)
+			bases[i].Value, err = tier.Format.Encode(w.whole, cell)
 		}
 	}
 	return bases, err
 }
 
-// checkRequired returns an error if a write leaves a required field blank.
-func (w *Writer) checkRequired(tier *plan.Tier, write store.Write) error {
-	if !w.requiresFields {
-		return nil
-	}
-	cell, err := tier.Format.Decode(w.bare, write.Value)
+// Withdraw deletes keys. Of a record that also holds another source's fields, it clears only this source's.
+func (w *Writer) Withdraw(ctx context.Context, fillings []string) error {
+	shared, err := w.holdingOthersFields(ctx, fillings)
 	if err != nil {
-		return fmt.Errorf("the key %.100q in %s: %w", write.Name, tier.Store.Name, err)
+		return err
 	}
-	for i, field := range w.bare.Fields {
-		if field.Lacks(cell.Field(i)) {
-			return fmt.Errorf("the rules require %s, but the key %.100q has none, in the file or in %s", field.Name, write.Name, tier.Store.Name)
+	isShared := func(filling string) bool {
+		_, found := slices.BinarySearch(shared, filling)
+		return found
+	}
+	if _, err := w.Delete(ctx, slices.DeleteFunc(slices.Clone(fillings), isShared)); err != nil || shared == nil {
+		return err
+	}
+	blank := native.Append(nil, w.bare, w.bare.Absent)
+	return w.Put(ctx, w.Keys(shared), func(yield func(store.Pair, error) bool) {
+		for key := range w.Keys(shared) {
+			if !yield(store.Pair{Key: key, Value: blank}, nil) {
+				return
+			}
+		}
+	})
+}
+
+// holdingOthersFields returns, sorted, the fillings whose records hold a field that only another source has.
+func (w *Writer) holdingOthersFields(ctx context.Context, fillings []string) (shared []string, _ error) {
+	if !w.sharesRecords() {
+		return nil, nil
+	}
+	whole := *w.source
+	whole.Schema = w.whole
+	stored, err := ReadStored(ctx, w.lease, &whole, fillings)
+	for filling, cell := range stored {
+		for field := len(w.bare.Fields); field < len(w.whole.Fields); field++ {
+			if !cell.Field(field).Nil {
+				shared = append(shared, filling)
+				break
+			}
 		}
 	}
-	return nil
+	slices.Sort(shared)
+	return shared, err
 }

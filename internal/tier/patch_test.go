@@ -52,6 +52,32 @@ sources:
 	n.expect("last/a", "title=New adult=true")
 }
 
+func TestAPatchBringsAnotherSourcesFieldsFromALaterTier(t *testing.T) {
+	n := newSite(t, `
+sources:
+  titles: {type: record, key: "v_{params.id}", fields: {title: text}, tiers: [cloud, warehouse]}
+  safety: {type: record, key: "v_{params.id}", fields: {adult: flag}, tiers: [cloud, warehouse]}
+  last: {type: record, key: "v_{params.id}", fields: {adult: flag}, tiers: [warehouse]}`).node()
+	n.load("last", "key,adult\na,true\n")
+	n.load("titles", "key,title\na,New\n")
+	n.expect("safety/a", "adult=true")
+}
+
+func TestWithdrawingLeavesAnotherSourcesFields(t *testing.T) {
+	n := newSite(t, `
+sources:
+  video: {type: record, key: "v_{params.id}", fields: {title: text}, tiers: [warehouse]}
+  stats: {type: record, key: "v_{params.id}", fields: {views: number}, tiers: [warehouse]}`).node()
+	n.load("video", "key,title\nshared,Up\n")
+	n.load("stats", "key,views\nshared,1\nown,2\nkept,3\n")
+	must(t, n.writer("stats").Withdraw(t.Context(), []string{"shared", "own", "never"}))
+	for key, want := range map[string]string{
+		"video/shared": "title=Up", "stats/shared": "", "stats/own": "absent", "stats/never": "absent", "stats/kept": "views=3",
+	} {
+		n.expect(key, want)
+	}
+}
+
 func TestLoadsOfDifferentFieldsAtOnceLoseNone(t *testing.T) {
 	fields := []string{"a", "b", "c", "d"}
 	for _, tier := range []string{"embedded", "cloud", "warehouse", "{store: warehouse, format: hash}"} {

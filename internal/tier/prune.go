@@ -12,20 +12,19 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// ErrPrunesMost is a load that would remove more than half of a source's keys.
-var ErrPrunesMost = errors.New("the file may be cut short")
+const howToForce = "--force prunes them all the same"
 
 // Pruner is a Writer whose Put also removes the source's keys that are not among the pairs.
 type Pruner struct {
 	*Writer
 	Plan *plan.Plan
-	// Force lets it remove most of the keys.
+	// Force lets it remove most of the keys, or records that hold other sources' fields.
 	Force bool
 	// Surplus has the fillings of the keys to remove, once Check has passed.
 	Surplus []string
 }
 
-// Check also finds the Surplus, so that a key which another writer adds later stays.
+// Check validates the pairs and finds the Surplus. Finding it before the write spares keys that others add meanwhile.
 func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	if err := p.Writer.Check(ctx, pairs); err != nil {
 		return err
@@ -56,13 +55,21 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 	if p.Surplus, err = p.ownAmong(ctx, others); err != nil {
 		return err
 	}
-	if kept := len(stored) - len(others); len(p.Surplus) > kept && !p.Force {
-		return fmt.Errorf("it lacks %d of the %d stored keys of %s, so %w", len(p.Surplus), len(p.Surplus)+kept, p.source.Name, ErrPrunesMost)
+	if p.Force {
+		return nil
 	}
-	return nil
+	if kept := len(stored) - len(others); len(p.Surplus) > kept {
+		return fmt.Errorf("it lacks %d of the %d stored keys of %s, so the file may be cut short; "+howToForce,
+			len(p.Surplus), len(p.Surplus)+kept, p.source.Name)
+	}
+	shared, err := p.holdingOthersFields(ctx, p.Surplus)
+	if err == nil && shared != nil {
+		return fmt.Errorf("it lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
+	}
+	return err
 }
 
-// ownAmong leaves out the keys that do not hold a value of the source's type. Those only look like its own.
+// ownAmong returns the keys that hold a value of the source's type.
 func (p *Pruner) ownAmong(ctx context.Context, fillings []string) (own []string, _ error) {
 	anyOfType := value.NewSchema(p.source.Schema.Type, nil) // a record whose fields have other types is still the source's
 	for chunk := range slices.Chunk(fillings, chunkKeys) {

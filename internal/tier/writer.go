@@ -1,7 +1,6 @@
 package tier
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,12 +20,13 @@ import (
 type Writer struct {
 	source  *plan.Source
 	bare    *value.Schema
+	whole   *value.Schema // bare, with the fields that other sources keep in the same records
 	lease   *Lease
 	aliases []alias
 	stores  map[*plan.Store]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
 
-	sharesRecords, requiresFields bool
+	requiresFields bool
 
 	working map[*plan.Store]bool // whose latest chunk was written
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
@@ -46,8 +46,7 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
 	}
 	w = &Writer{
-		source: s, bare: s.Schema.Bare(), aliases: aliasesOf(p, s), lease: lease,
-		sharesRecords:  sharesRecords(p, s),
+		source: s, bare: s.Schema.Bare(), whole: wholeSchema(p, s), aliases: aliasesOf(p, s), lease: lease,
 		requiresFields: slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return f.Required }),
 		stores:         map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
 		working: map[*plan.Store]bool{}, uncleared: map[*plan.Store]error{},
@@ -170,21 +169,18 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 
 // putChunk stores some pairs. It makes a patch again if another writer has changed its record meanwhile.
 func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.Pair) error {
-	for len(pending) > 0 {
-		err := w.persist(ctx, tier.Store, func() error {
+	return untilSwapped(ctx, func() (done bool, err error) {
+		err = w.persist(ctx, tier.Store, func() error {
 			writes, err := w.prepare(ctx, tier, pending)
-			if err != nil {
+			if err != nil || len(writes) == 0 {
 				return err
 			}
 			outcomes := w.stores[tier.Store].Write(ctx, writes)
 			pending = notDone(pending, outcomes)
 			return store.FirstError(outcomes)
 		})
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-	}
-	return nil
+		return len(pending) == 0, err
+	})
 }
 
 // Delete removes the keys with these fillings, and returns how many of them each storage tier had,
