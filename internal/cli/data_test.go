@@ -15,6 +15,8 @@ func TestOnlyCommandsThatWriteCreateTheStore(t *testing.T) {
 	if _, err := os.Stat(s.data); err == nil {
 		t.Fatal("a command has made the directory")
 	}
+	s.expectOn("x,y\n1,2\n", "load history -", 1, "nothing was changed")
+	s.expectFailure("get hot", 1, "check --data")
 	if page := s.serve("--create").page("home"); page != "" {
 		t.Errorf("the page is %q", page)
 	}
@@ -28,6 +30,8 @@ func TestDeleteTakesParamsAsGetDoes(t *testing.T) {
 	s.expect("get history uid=8", "absent")
 	s.expect("delete history passport=ann", "1 key")
 	s.expect("get history uid=7", "absent")
-	s.expectFailure("delete history udi=9", 1, "udi")
+	s.expectFailure("delete history udi=8 9", 1, `nothing was deleted: unknown param "udi"`)
+	s.expectFailure("delete history uid=9 item=a", 2, "removes whole keys")
+	s.expectFailure("delete history uid=9 key=8", 2, "not both")
 	s.expect("get history uid=9", "a list of 1 id")
 }

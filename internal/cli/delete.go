@@ -35,6 +35,9 @@ func (a *app) runDelete(ctx context.Context, finder keyFinder, lease *tier.Lease
 	if err != nil {
 		return err
 	}
+	if err := refuseMistypedParams(ctx, finder, lease, args); err != nil {
+		return err
+	}
 	fillings, err := keysToDelete(ctx, finder, args)
 	if err != nil {
 		return err
@@ -51,23 +54,24 @@ func (a *app) runDelete(ctx context.Context, finder keyFinder, lease *tier.Lease
 	if err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(args, isPair); at >= 0 && !finder.takes(args[at]) && slices.Max(byTier) == 0 {
-		name, _, _ := strings.Cut(args[at], "=")
-		_, unknown := finder.plan.Param(name)
-		return fmt.Errorf("%q is not a stored KEY, and has an %w", args[at], unknown)
-	}
 	a.noteCaching(s)
 	return nil
 }
 
-// isPair is false for an id in base64, which has = only at its end.
-func isPair(arg string) bool { return strings.Contains(strings.TrimRight(arg, "="), "=") }
-
-// takes reports whether an argument is name=value with a name that means something. Any other is a KEY.
-func (f keyFinder) takes(arg string) bool {
-	name, _, hasValue := strings.Cut(arg, "=")
-	_, err := f.plan.Param(name)
-	return hasValue && (err == nil || slices.Contains(ownNames, name))
+// refuseMistypedParams returns an error for an argument that looks like name=value, but is neither a param nor a stored KEY.
+func refuseMistypedParams(ctx context.Context, finder keyFinder, lease *tier.Lease, args []string) error {
+	for _, arg := range args {
+		isPair := strings.Contains(strings.TrimRight(arg, "="), "=") // an id in base64 has = only at its end
+		if !isPair || finder.takes(arg) {
+			continue
+		}
+		if stored, err := tier.ReadStored(ctx, lease, finder.source, []string{arg}); err == nil && len(stored) == 0 {
+			name, _, _ := strings.Cut(arg, "=")
+			_, unknown := finder.plan.Param(name)
+			return fmt.Errorf("nothing was deleted: %w", unknown)
+		}
+	}
+	return nil
 }
 
 func keysToDelete(ctx context.Context, finder keyFinder, args []string) ([]string, error) {
@@ -79,7 +83,12 @@ func keysToDelete(ctx context.Context, finder keyFinder, args []string) ([]strin
 	if err != nil {
 		return nil, err
 	}
-	if s.Each != nil && !values.Has("key") {
+	switch hasKey := finder.hasOwn(values, "key"); {
+	case !s.PerItem && (finder.hasOwn(values, "item") || finder.hasOwn(values, "item.id")):
+		return nil, usagef("%s is not per item: delete removes whole keys, and not the entries of a list", s.Name)
+	case hasKey && len(values) > 1:
+		return nil, usagef("give either key= or the params that fill the key, and not both")
+	case s.Each != nil && !hasKey:
 		return nil, usagef("%s reads a key for each element of a list, and other requests share those: give the KEYs themselves", s.Name)
 	}
 	fillings, err := finder.fillings(ctx, values)

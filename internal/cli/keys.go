@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
@@ -39,9 +40,22 @@ func (a *app) withKeyFinder(name string, do func(keyFinder, *tier.Lease) error) 
 	})
 }
 
-// own takes one of the ownNames out of values, unless the rules have a param of that name.
+// takes reports whether an argument is name=value with a name that means something. Any other is a KEY.
+func (f keyFinder) takes(arg string) bool {
+	name, _, hasValue := strings.Cut(arg, "=")
+	_, err := f.plan.Param(name)
+	return hasValue && (err == nil || slices.Contains(ownNames, name))
+}
+
+// hasOwn reports whether values have one of the ownNames. A param of that name wins over it.
+func (f keyFinder) hasOwn(values url.Values, name string) bool {
+	_, err := f.plan.Param(name)
+	return err != nil && values.Has(name)
+}
+
+// own takes one of the ownNames out of values.
 func (f keyFinder) own(values url.Values, name string) []string {
-	if _, err := f.plan.Param(name); err == nil {
+	if !f.hasOwn(values, name) {
 		return nil
 	}
 	defer values.Del(name)
