@@ -69,13 +69,15 @@ func TestEventsThatAreRefused(t *testing.T) {
 	} {
 		d.expectPost("/v1/events/watch?"+request, "", 400, want)
 	}
+	d.expectPost("/v1/events/watch", `{"id": 7.1e18, "item": "b"}`, 400, "lost digits")
+	d.expectPost("/v1/events/watch", `{"id": "ann", "item": 7.1e18}`, 400, "lost digits")
 	d.expectPost("/v1/events/wacth?id=ann&item=b", "", 404, `did you mean \"watch\"?`)
 	d.expectPost("/v1/events/watch?id=ann&item=b", "", 403, "another site", "Sec-Fetch-Site", "cross-site")
 	if status, _, _ := d.fetch("GET", d.public+"/v1/events/watch?id=ann&item=b", ""); status != 405 {
 		t.Errorf("a GET is %d", status)
 	}
 	s.expect("get history id=ann", "embedded: a list of 1 id")
-	if _, _, text := d.fetch("GET", d.admin+"/metrics", ""); !strings.Contains(text, `recod_events_total{event="watch",outcome="invalid"} 6`) {
+	if _, _, text := d.fetch("GET", d.admin+"/metrics", ""); !strings.Contains(text, `recod_events_total{event="watch",outcome="invalid"} 7`) {
 		t.Errorf("the metrics are:\n%s", text)
 	}
 }

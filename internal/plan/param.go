@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -64,7 +65,11 @@ func paramText(given any) (string, error) {
 		}
 		return given, nil
 	case json.Number:
-		return paramText(value.TrimZeros(string(given)))
+		id, err := spelling.Whole(string(given))
+		if err != nil {
+			return "", fmt.Errorf("%w; send it as text", err)
+		}
+		return paramText(id)
 	case float64:
 		return string(value.AppendNumber(nil, given)), nil
 	case int, int32, int64, uint, uint32, uint64:

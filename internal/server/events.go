@@ -4,10 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/internal/spelling"
 )
 
 const eventsPath = "/v1/events/"
@@ -60,7 +61,9 @@ func (a api) record(w http.ResponseWriter, r *http.Request, name string) error {
 	case string:
 		event.Item = item
 	case json.Number:
-		event.Item = value.TrimZeros(string(item))
+		if event.Item, err = spelling.Whole(string(item)); err != nil {
+			return fmt.Errorf("item: %w; send it as text", err)
+		}
 	default:
 		return errors.New("item must be one id, as text or a number")
 	}
