@@ -165,8 +165,11 @@ func TestResultsAreTheSameOnAnyNumberOfCores(t *testing.T) {
 			ALS{Factors: 4, Sweeps: 2, Alpha: 4}.fit(log), Next{Unbounded, 3, 0.5, 1}.Similar(log, 5),
 		}
 	}
-	if !reflect.DeepEqual(on(1), on(7)) {
-		t.Error("they differ")
+	one, seven := on(1), on(7)
+	for i := range one {
+		if !reflect.DeepEqual(one[i], seven[i]) {
+			t.Errorf("result %d differs", i)
+		}
 	}
 }
 

@@ -59,7 +59,7 @@ func (t *top) cut() {
 // take returns the list, best first, and starts another.
 func (t *top) take() []Scored {
 	t.cut()
-	list := slices.Clone(t.held)
+	list := append([]Scored(nil), t.held...) // nil if it is empty, whatever this top held before
 	for _, item := range t.bars {
 		t.barred[item] = false
 	}
