@@ -127,6 +127,6 @@ tests:
 
   nothing is served unfiltered:
     scene: picks
-    data: {hot_groups: [all], hot: {all: [a]}}
+    data: {hot_groups: [all], hot: {all: [a]}, video: {a: {title: Rivers}}}
     failing: [blockwords]
     expect: {unavailable: true}

@@ -175,12 +175,12 @@ tests:
   the model orders the page:
     scene: home
     params: {uid: 7, model: true}
-    data: {user: {7: ann}, personal: {ann: [ccc, a, bb]}}
+    data: {user: {7: ann}, personal: {ann: [ccc, a, bb]}, video: &videos {a: {quality: 1}, bb: {quality: 1}, ccc: {quality: 1}}}
     expect: {ids: [a, bb, ccc], degraded: []}
   a wrong answer leaves the order:
     scene: home
     params: {uid: 7, model: true}
-    data: {user: {7: bob}, personal: {bob: [ccc, a, bb]}}
+    data: {user: {7: bob}, personal: {bob: [ccc, a, bb]}, video: *videos}
     expect: {ids: [ccc, a, bb], degraded: [model]}
 `)
 	s.expect("test", "7 passed, 0 failed")
