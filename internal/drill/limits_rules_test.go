@@ -32,6 +32,13 @@ var ruleTrials = []trial{
 	{name: "depth of a file", at: 64, past: 65, far: 9_000, refusal: "64 deep", try: func(s *site, n int) error {
 		return s.rules("params: {p: %s{type: text}%s}", strings.Repeat("{<<: ", n-3), strings.Repeat("}", n-3)).run("check", nil, "")
 	}},
+	{name: "chain of sources", at: 1_000, past: 1_001, far: 50_000, refusal: "1000", try: func(s *site, n int) error {
+		var chain strings.Builder
+		for i := range n - 1 {
+			fmt.Fprintf(&chain, "  s%d: {value: s%d}\n", i, i+1)
+		}
+		return s.rules("sources:\n%s  s%d: {value: params.uid}", &chain, n-1).run("check", nil, "")
+	}},
 	{name: "steps", at: 1_000, past: 1_001, far: 100_000, refusal: "limit of 1000 steps", try: func(s *site, n int) error {
 		return s.withSteps(strings.Repeat("    - score: item.score + 1\n", n), `"score":1000.0`)
 	}},
