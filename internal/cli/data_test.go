@@ -35,3 +35,9 @@ func TestDeleteTakesParamsAsGetDoes(t *testing.T) {
 	s.expectFailure("delete history uid=9 key=8", 2, "not both")
 	s.expect("get history uid=9", "a list of 1 id")
 }
+
+func TestDeleteByKeyOpensOnlyTheStoresOfItsSource(t *testing.T) {
+	s := newSite(t)
+	s.save("more.yaml", "stores: {other: {type: embedded}}\nsources: {elsewhere: {type: list, key: e, tiers: [other]}}")
+	s.expect("delete history 7", "deleted 1 of 1 key")
+}

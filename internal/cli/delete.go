@@ -22,20 +22,20 @@ A source whose key has no placeholder takes neither.`,
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.withKeyFinder(args[0], func(finder keyFinder, lease *tier.Lease) error {
-				return a.runDelete(command.Context(), finder, lease, args[1:])
+			return a.withKeyFinder(args[0], func(finder *keyFinder) error {
+				return a.runDelete(command.Context(), finder, args[1:])
 			})
 		},
 	}
 }
 
-func (a *app) runDelete(ctx context.Context, finder keyFinder, lease *tier.Lease, args []string) error {
+func (a *app) runDelete(ctx context.Context, finder *keyFinder, args []string) error {
 	s := finder.source
-	w, err := tier.NewWriter(finder.plan, s, lease)
+	w, err := tier.NewWriter(finder.plan, s, finder.lease)
 	if err != nil {
 		return err
 	}
-	if err := refuseMistypedParams(ctx, finder, lease, args); err != nil {
+	if err := refuseMistypedParams(ctx, finder, args); err != nil {
 		return err
 	}
 	fillings, err := keysToDelete(ctx, finder, args)
@@ -59,13 +59,13 @@ func (a *app) runDelete(ctx context.Context, finder keyFinder, lease *tier.Lease
 }
 
 // refuseMistypedParams returns an error for an argument that looks like name=value, but is neither a param nor a stored KEY.
-func refuseMistypedParams(ctx context.Context, finder keyFinder, lease *tier.Lease, args []string) error {
+func refuseMistypedParams(ctx context.Context, finder *keyFinder, args []string) error {
 	for _, arg := range args {
 		isPair := strings.Contains(strings.TrimRight(arg, "="), "=") // an id in base64 has = only at its end
 		if !isPair || finder.takes(arg) {
 			continue
 		}
-		if stored, err := tier.ReadStored(ctx, lease, finder.source, []string{arg}); err == nil && len(stored) == 0 {
+		if stored, err := tier.ReadStored(ctx, finder.lease, finder.source, []string{arg}); err == nil && len(stored) == 0 {
 			name, _, _ := strings.Cut(arg, "=")
 			_, unknown := finder.plan.Param(name)
 			return fmt.Errorf("nothing was deleted: %w", unknown)
@@ -74,7 +74,7 @@ func refuseMistypedParams(ctx context.Context, finder keyFinder, lease *tier.Lea
 	return nil
 }
 
-func keysToDelete(ctx context.Context, finder keyFinder, args []string) ([]string, error) {
+func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]string, error) {
 	s := finder.source
 	if !slices.ContainsFunc(args, finder.takes) || len(s.Key.Placeholders) == 0 {
 		return fillingsIn(s, args)
@@ -90,6 +90,9 @@ func keysToDelete(ctx context.Context, finder keyFinder, args []string) ([]strin
 		return nil, usagef("give either key= or the params that fill the key, and not both")
 	case s.Each != nil && !hasKey:
 		return nil, usagef("%s reads a key for each element of a list, and other requests share those: give the KEYs themselves", s.Name)
+	}
+	if err := finder.connect(); err != nil {
+		return nil, err
 	}
 	fillings, err := finder.fillings(ctx, values)
 	if err == nil && len(fillings) == 0 {

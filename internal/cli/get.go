@@ -16,7 +16,7 @@ import (
 // getter shows one source.
 type getter struct {
 	*app
-	keyFinder
+	*keyFinder
 	all    bool
 	failed bool
 }
@@ -36,7 +36,10 @@ under it. For a per-item source, item=ID names the item. key=KEY fills the key's
 			if err != nil {
 				return err
 			}
-			return a.withKeyFinder(args[0], func(finder keyFinder, _ *tier.Lease) error {
+			return a.withKeyFinder(args[0], func(finder *keyFinder) error {
+				if err := finder.connect(); err != nil {
+					return err
+				}
 				g.keyFinder = finder
 				return g.run(command.Context(), values)
 			})

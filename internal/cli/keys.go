@@ -20,41 +20,50 @@ var ownNames = []string{"key", "item", "item.id"}
 type keyFinder struct {
 	plan   *plan.Plan
 	source *plan.Source
-	reader *tier.Reader
+	lease  *tier.Lease
+	reader *tier.Reader // nil until connect
 }
 
 // withKeyFinder calls do with a finder for the named source.
-func (a *app) withKeyFinder(name string, do func(keyFinder, *tier.Lease) error) error {
+func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
 	return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
 		s, err := p.Source(name)
 		if err != nil {
 			return err
 		}
-		reader, err := tier.NewReader(p, lease)
-		if err != nil {
-			return err
+		f := &keyFinder{plan: p, source: s, lease: lease}
+		err = do(f)
+		if f.reader != nil {
+			f.reader.Wait()
 		}
-		defer reader.Wait()
-		_ = lease.Warm() // a store that is down shows when it is read, if it is one that is needed
-		return do(keyFinder{p, s, reader}, lease)
+		return err
 	})
 }
 
+// connect opens every store, since the params may fill the key through any other source.
+func (f *keyFinder) connect() (err error) {
+	f.reader, err = tier.NewReader(f.plan, f.lease)
+	if err == nil {
+		_ = f.lease.Warm() // a store that is down shows when it is read, if it is one that is needed
+	}
+	return err
+}
+
 // takes reports whether an argument is name=value with a name that means something. Any other is a KEY.
-func (f keyFinder) takes(arg string) bool {
+func (f *keyFinder) takes(arg string) bool {
 	name, _, hasValue := strings.Cut(arg, "=")
 	_, err := f.plan.Param(name)
 	return hasValue && (err == nil || slices.Contains(ownNames, name))
 }
 
 // hasOwn reports whether values have one of the ownNames. A param of that name wins over it.
-func (f keyFinder) hasOwn(values url.Values, name string) bool {
+func (f *keyFinder) hasOwn(values url.Values, name string) bool {
 	_, err := f.plan.Param(name)
 	return err != nil && values.Has(name)
 }
 
 // own takes one of the ownNames out of values.
-func (f keyFinder) own(values url.Values, name string) []string {
+func (f *keyFinder) own(values url.Values, name string) []string {
 	if !f.hasOwn(values, name) {
 		return nil
 	}
@@ -63,7 +72,7 @@ func (f keyFinder) own(values url.Values, name string) []string {
 }
 
 // request returns a request with these params, to be released, and the item that they name.
-func (f keyFinder) request(values url.Values) (_ *request.Request, item string, _ error) {
+func (f *keyFinder) request(values url.Values) (_ *request.Request, item string, _ error) {
 	items := append(f.own(values, "item"), f.own(values, "item.id")...)
 	if f.source.PerItem && len(items) != 1 {
 		return nil, "", usagef("%s is per item: name one with item=ID", f.source.Name)
@@ -84,7 +93,7 @@ func (f keyFinder) request(values url.Values) (_ *request.Request, item string, 
 }
 
 // fillings returns what fills the source's key: the values of key, or else what a request with these params reads.
-func (f keyFinder) fillings(ctx context.Context, values url.Values) ([]string, error) {
+func (f *keyFinder) fillings(ctx context.Context, values url.Values) ([]string, error) {
 	if given := f.own(values, "key"); given != nil {
 		return fillingsIn(f.source, given)
 	}
