@@ -28,7 +28,7 @@ type Env interface {
 // Need says what an expression needs of its variables. A row that lacks it is Undecided.
 type Need uint8
 
-// The needs, from least to most.
+// The needs.
 const (
 	NeedNothing Need = iota // defaults and zeros will do, as in a score
 	NeedReads               // no source may have failed, as in a key

@@ -120,12 +120,13 @@ func (r *Request) pollEntries(p *pass) bool {
 // empty, so that the rest of its expression still holds; any other error fails the request.
 func (r *Request) evalNever() {
 	r.never = r.never[:0]
-	const name = `an expression in "never"`
 	for _, e := range r.scene.Never {
-		r.refuseUnknownNever(name, e)
-		ids, err := r.evalOnce(e, expression.NeedNothing)
+		ids, err := r.evalOnce(e, expression.NeedScalars)
+		if errors.Is(err, errNeedsFailed) {
+			err = errBlankInNever(e)
+		}
 		if err != nil {
-			r.abort(&Failure{name, err})
+			r.abort(&Failure{`an expression in "never"`, err})
 			return
 		}
 		r.never = append(r.never, ids.List())

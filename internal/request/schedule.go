@@ -178,9 +178,7 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 		r.meter.Leave()
 		t.admitted = err == nil && holds.Num != 0
 		if !t.admitted {
-			if r.feedsNever(s) {
-				r.refuseUnknownNever(s.Name, gate)
-			}
+			r.checkNeverInput(s, gate)
 			r.settleUnread(t, err)
 			return true
 		}

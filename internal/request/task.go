@@ -95,9 +95,7 @@ func (r *Request) start(t *task) {
 		return
 	}
 	if s.Value != nil {
-		if r.feedsNever(s) {
-			r.refuseUnknownNever(s.Name, s.Value)
-		}
+		r.checkNeverInput(s, s.Value)
 		r.trackSource(t, s.Value.Program, rows)
 		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.NeedReads)
 		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {

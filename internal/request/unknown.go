@@ -54,7 +54,8 @@ func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unk
 	return unknown
 }
 
-// blankRows is for a source that has one row. A failure is left to its on_error.
+// blankRows marks the only row of a source if its number, flag or time field is blank.
+// It does not mark a failed read, which the source's on_error deals with.
 func (t *task) blankRows(at expression.Address) []bool {
 	if cell := t.cells[0]; at.Space == plan.FieldSpace && cell.State != value.Failed && cell.IsBlank(at.Field) {
 		return []bool{true}
@@ -62,17 +63,19 @@ func (t *task) blankRows(at expression.Address) []bool {
 	return nil
 }
 
-// refuseUnknownNever ends the request if an expression that decides what is in never needs a number, flag or
-// time that a record lacks. With the zero value, a child who has no profile would pass for an adult.
-func (r *Request) refuseUnknownNever(name string, e *plan.Expr) {
+// checkNeverInput ends the request if a source that feeds never needs a blank number, flag or time in e.
+// With the zero value, a child who has no profile would pass for an adult.
+func (r *Request) checkNeverInput(s *plan.Source, e *plan.Expr) {
+	if r.scene == nil || !r.scene.Uses[s.Index].FeedsNever {
+		return
+	}
 	if _, err := r.evalOnce(e, expression.NeedScalars); errors.Is(err, errNeedsFailed) {
-		r.abort(&Failure{name, fmt.Errorf("%s needs a field that is blank, or whose record is absent: give the field a default", e.Text)})
+		r.abort(&Failure{s.Name, errBlankInNever(e)})
 	}
 }
 
-// feedsNever reports whether a source decides what is in never, and the scene cannot do without it.
-func (r *Request) feedsNever(s *plan.Source) bool {
-	return r.scene != nil && r.scene.Uses[s.Index].FeedsNever
+func errBlankInNever(e *plan.Expr) error {
+	return fmt.Errorf("%s needs a field that is blank, or whose record is absent: give the field a default", e.Text)
 }
 
 func (t *task) isGuessed(row int32) bool { return t.guessed != nil && t.guessed[row] }
