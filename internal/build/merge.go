@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
 )
 
-// merges reports whether a source is a history that is added to. To replace it would bring back the
-// watches that this log lacks: older ones, and those since it was exported.
+// merges reports whether the build adds to a source's stored lists, as it does for a history.
+// Replacing a history would lose the watches that this log lacks: older ones, and those since its export.
 func (b *Builder) merges(s *plan.Source) bool {
 	return s.Recipe.History > 0 && !b.Overwrite && !b.Scratch
 }
@@ -72,4 +72,4 @@ func isTime(score float64) bool { return score > 1 }
 func isRank(score float64) bool { return score > 0 && score <= 1 }
 
 // inSeconds reads a Unix time that another program, or a loaded file, gave in milli-, micro- or nanoseconds.
-func inSeconds(score float64) float64 { return score / store.UnitsPerSecond(score) }
+func inSeconds(score float64) float64 { return score / spelling.UnitsPerSecond(score) }

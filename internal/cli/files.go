@@ -17,7 +17,10 @@ import (
 // fileFlags say how a file is written. load, build and eval share them.
 type fileFlags struct {
 	importer.Options
-	decimal, dates string
+}
+
+var dateOrders = map[string]spelling.DateOrder{
+	"": spelling.UnknownOrder, "dmy": spelling.DayFirst, "mdy": spelling.MonthFirst, "ymd": spelling.YearFirst,
 }
 
 var timeUnits = map[string]spelling.TimeUnit{
@@ -32,7 +35,7 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Separator, "separator", "", "the `TEXT` between cells, if not a comma, tab, semicolon, :: or |")
 	flags.BoolVar(&f.NoQuotes, "no-quotes", false, "read quotes as plain text")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the encoding, if not UTF-8 or marked UTF-16: windows-1252, gb18030...")
-	flags.StringVar(&f.dates, "dates", "", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
+	flags.Var(oneOf(&f.DateOrder, dateOrders), "dates", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
 	flags.Var(oneOf(&f.TimeUnit, timeUnits), "times", "the `UNIT` of times that are numbers: years, excel, or Unix days, s, ms, us or ns")
 	flags.Var(oneOf(&f.IDs, map[string]importer.IDReading{"whole": importer.WholeIDs, "text": importer.TextIDs}),
 		"ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is spelt")
@@ -56,7 +59,8 @@ func (c *choice[T]) Type() string { return "string" }
 func (c *choice[T]) Set(word string) error {
 	meaning, ok := c.meanings[strings.ToLower(word)]
 	if !ok {
-		return fmt.Errorf("give %s", english.WordSeries(slices.Sorted(maps.Keys(c.meanings)), "or"))
+		words := slices.DeleteFunc(slices.Sorted(maps.Keys(c.meanings)), func(word string) bool { return word == "" })
+		return fmt.Errorf("give %s", english.WordSeries(words, "or"))
 	}
 	*c.target = meaning
 	c.word = word
@@ -65,16 +69,6 @@ func (c *choice[T]) Set(word string) error {
 
 // finish reads the flags that are spelt differently from their options.
 func (f *fileFlags) finish() error {
-	var ok bool
-	if f.DecimalMark, ok = map[string]byte{"": 0, ".": '.', ",": ','}[f.decimal]; !ok {
-		return usagef("--decimal is . or , and not %q", f.decimal)
-	}
-	orders := map[string]spelling.DateOrder{
-		"": spelling.UnknownOrder, "dmy": spelling.DayFirst, "mdy": spelling.MonthFirst, "ymd": spelling.YearFirst,
-	}
-	if f.DateOrder, ok = orders[strings.ToLower(f.dates)]; !ok {
-		return usagef("--dates is dmy, mdy or ymd, not %q", f.dates)
-	}
 	if f.Header == importer.NoHeader && f.Columns == nil {
 		return usagef("--header no needs --columns, to name the columns")
 	}

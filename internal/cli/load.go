@@ -62,7 +62,7 @@ A file with a bad row changes nothing.`,
 		"best", "the `END` of the scores that comes first: highest, or lowest as for ranks")
 	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag; none makes every flag true")
 	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
-	flags.StringVar(&f.decimal, "decimal", "", "the decimal `MARK`, . or , where the file leaves it in doubt")
+	flags.Var(oneOf(&f.DecimalMark, map[string]byte{"": 0, ".": '.', ",": ','}), "decimal", "the decimal `MARK`, . or , where the file leaves it in doubt")
 	flags.StringArrayVar(&listSeparators, "list-separator", nil,
 		"the `TEXT` between the values in a cell, or none; as FIELD=TEXT, for one field, it can be repeated")
 	flags.BoolVar(&f.LastWins, "last-wins", false, "where rows give one key different values, take the last")

@@ -165,11 +165,11 @@ func (l *layout) scoresOf(r row, items int) ([]cell, error) {
 		return make([]cell, items), nil
 	}
 	if x.parts == nil && !x.number {
-		elements, printed, err := c.lists.ParseVector(x.text)
+		parts, err := c.numberElements(x)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.name, c.adviseSeparator(err))
+			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}
-		x.parts = cellsOf(elements, printed)
+		x.parts = parts
 	}
 	if len(x.parts) != items {
 		return nil, fmt.Errorf("%s: it needs to be an array with a score for each of the %d ids in %s", c.name, items, l.item.name)

@@ -24,11 +24,10 @@ type areas []area
 func areasOf(p *plan.Plan, s *plan.Store) (all areas) {
 	for _, source := range p.Sources {
 		for _, cache := range source.Shared {
-			if prefix := s.OwnKey(source.Name, ""); cache.Store == s {
-				all = append(all, area{
-					prefix: store.Key{Name: prefix}, has: func(name string) bool { return strings.HasPrefix(name, prefix) },
-					cacheFor: max(cache.TTL, cache.AbsentTTL) + source.Stale,
-				})
+			if cache.Store == s {
+				entries := areaUnder(s.OwnKey(source.Name, ""))
+				entries.cacheFor = max(cache.TTL, cache.AbsentTTL) + source.Stale
+				all = append(all, entries)
 			}
 		}
 		for _, tier := range source.Storage {
@@ -38,11 +37,14 @@ func areasOf(p *plan.Plan, s *plan.Store) (all areas) {
 		}
 	}
 	if slices.ContainsFunc(p.Sources, func(source *plan.Source) bool { return source.Recipe != nil && source.Storage[0].Store == s }) {
-		prefix := s.BuildRecords()
-		all = append(all, area{prefix: store.Key{Name: prefix}, has: func(name string) bool { return strings.HasPrefix(name, prefix) }})
+		all = append(all, areaUnder(s.BuildRecords()))
 	}
 	slices.SortStableFunc(all, func(a, b area) int { return cmp.Compare(len(b.prefix.Name), len(a.prefix.Name)) })
 	return all
+}
+
+func areaUnder(prefix string) area {
+	return area{prefix: store.Key{Name: prefix}, has: func(name string) bool { return strings.HasPrefix(name, prefix) }}
 }
 
 // owner returns the position of the area that a key in some column belongs to, or -1.

@@ -76,6 +76,9 @@ func unitBySize(x float64) TimeUnit {
 	return unit
 }
 
+// UnitsPerSecond returns 1, 1e3, 1e6 or 1e9, for the unit that the size of a Unix time shows it to have.
+func UnitsPerSecond(x float64) float64 { return math.Pow10(3 * int(unitBySize(x)-UnixSeconds)) }
+
 func (t *Times) learnUnit(text string, x float64) {
 	unit := unitBySize(x)
 	if _, isDate := t.asDate(text, x); isDate {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/spelling"
 )
 
 // Store is a store in use. It is safe for concurrent use, and a read returns by the end of its
@@ -119,19 +120,9 @@ type Write struct {
 // It is the Unix time in the unit of that score: seconds, milliseconds, microseconds or nanoseconds.
 // It is above the others even where clocks differ, since some formats keep no order but that of the scores.
 func FrontScore(seconds, highest float64) float64 {
-	wanted := seconds * UnitsPerSecond(highest)
+	wanted := seconds * spelling.UnitsPerSecond(highest)
 	step := max(0.001, highest*1e-15) // a millisecond, or what a large score can still tell apart
 	return max(wanted, min(highest+step, math.MaxFloat64))
-}
-
-// UnitsPerSecond tells the unit of a Unix time by its size.
-func UnitsPerSecond(time float64) float64 {
-	const year5000 = 1e11
-	units := 1.0
-	for units < 1e9 && time >= year5000*units {
-		units *= 1000
-	}
-	return units
 }
 
 // Outcome is how a write ended.

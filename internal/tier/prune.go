@@ -75,10 +75,7 @@ func (p *Pruner) ownAmong(ctx context.Context, fillings []string) (own []string,
 	for chunk := range slices.Chunk(fillings, chunkKeys) {
 		foreign := make([]bool, len(chunk))
 		for _, tier := range p.source.Storage {
-			keys := make([]store.Key, len(chunk))
-			for i, filling := range chunk {
-				keys[i] = tier.KeyOf(filling)
-			}
+			keys := keysIn(tier, chunk)
 			for i, result := range store.ReadAll(ctx, p.stores[tier.Store], keys...) {
 				if result.Err != nil && !errors.Is(result.Err, store.ErrOtherShape) {
 					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[i].Name, tier.Store.Name, result.Err)

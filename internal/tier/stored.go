@@ -23,10 +23,7 @@ func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, fillings []st
 		}
 		missing := slices.DeleteFunc(slices.Clone(fillings), func(filling string) bool { return found[filling] != nil })
 		for chunk := range slices.Chunk(missing, chunkKeys) {
-			keys := make([]store.Key, len(chunk))
-			for i, filling := range chunk {
-				keys[i] = tier.KeyOf(filling)
-			}
+			keys := keysIn(tier, chunk)
 			for i, result := range store.ReadAll(ctx, from, keys...) {
 				if cell, err := cellOf(tier, s.Schema, result); err != nil {
 					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[i].Name, tier.Store.Name, err)
@@ -37,6 +34,14 @@ func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, fillings []st
 		}
 	}
 	return found, nil
+}
+
+func keysIn(tier *plan.Tier, fillings []string) []store.Key {
+	keys := make([]store.Key, len(fillings))
+	for i, filling := range fillings {
+		keys[i] = tier.KeyOf(filling)
+	}
+	return keys
 }
 
 // ListStored returns the fillings of the keys in a source's storage, but for any that another source could
