@@ -167,7 +167,8 @@ func parseVector(text string) (vector []float64, ok bool) {
 	}
 	vector = make([]float64, len(elements))
 	for i, e := range elements {
-		if vector[i], ok = value.ParseNumber(e.Text); !ok {
+		vector[i], ok = value.ParseNumber(e.Text)
+		if !ok {
 			return nil, false
 		}
 	}

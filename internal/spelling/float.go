@@ -50,7 +50,8 @@ func wholeFloat(text string) (x float64, parts []string, ok bool) {
 	if !strings.ContainsAny(text, "eE") && (!endsAsWhole || !strings.ContainsAny(text, ".,")) {
 		return 0, nil, false
 	}
-	if parts = floatSpelling.FindStringSubmatch(text); parts == nil {
+	parts = floatSpelling.FindStringSubmatch(text)
+	if parts == nil {
 		return 0, nil, false
 	}
 	x, _ = strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64) // too large a number is infinite

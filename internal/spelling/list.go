@@ -101,7 +101,8 @@ func (l *Lists) parseBracketed(text, element string) ([]Element, error) {
 
 // ParseVector is Parse for numbers. No number has a separator in it, so only a cell such as 1,5 is in doubt.
 func (l *Lists) ParseVector(text string) (elements []Element, printed bool, err error) {
-	if elements, printed, err = PrintedList(text); printed {
+	elements, printed, err = PrintedList(text)
+	if printed {
 		return elements, true, err
 	}
 	separator := l.Separator

@@ -90,7 +90,8 @@ func unwrap(text string) (elements []Element, ok bool, err error) {
 			continue
 		}
 		// NumPy has only spaces between elements, and never leaves text without quotes.
-		if elements, err = scanElements(match[1], ' ', false); errors.Is(err, errMalformed) {
+		elements, err = scanElements(match[1], ' ', false)
+		if errors.Is(err, errMalformed) {
 			elements, err = scanElements(match[1], ',', e.words)
 		}
 		if errors.Is(err, errMalformed) && postgresArray.MatchString(text) {
@@ -126,10 +127,11 @@ func postgresElements(inside string) ([]Element, error) {
 		if token[0] != '"' {
 			continue
 		}
-		var ok bool
-		if elements[i], _, ok = cutQuoted(token, false); !ok {
+		unquoted, _, ok := cutQuoted(token, false)
+		if !ok {
 			return nil, errMalformed
 		}
+		elements[i] = unquoted
 	}
 	return elements, nil
 }
@@ -188,7 +190,8 @@ func cutElement(text string, separator byte) (e Element, rest string, ok bool) {
 	if call == "" {
 		return cutScalar(text, separator)
 	}
-	if e, rest, ok = cutScalar(text[len(call):], ')'); ok {
+	e, rest, ok = cutScalar(text[len(call):], ')')
+	if ok {
 		rest, ok = strings.CutPrefix(rest, ")")
 	}
 	return e, rest, ok
