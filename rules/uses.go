@@ -33,7 +33,8 @@ func (b *sceneBuilder) planUses() {
 	}
 }
 
-// planNever marks the sources that never reads. It does not follow keys: one that is unfilled names no list, as for a stranger.
+// planNever marks the sources that `never` reads. It leaves out the sources behind a key,
+// since an anonymous visitor leaves a key unfilled, and then has no list to block.
 func (b *sceneBuilder) planNever() {
 	named := b.NeverGate.Needs
 	read := slices.Clone(named)     // directly, or through computed sources

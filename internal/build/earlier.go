@@ -25,7 +25,7 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 	}
 	watches := b.Trainer.Len()
 	for _, s := range all {
-		if b.Named && b.merges(s) { // which loses nothing, whatever the log
+		if b.Named && b.merges(s) { // a merge loses nothing, however short the log
 			continue
 		}
 		r, err := b.readRecord(ctx, s)
@@ -33,7 +33,7 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 			return err
 		}
 		last := *b.lastWatches(r)
-		if s.Recipe.History > 0 && b.Overwrite { // which would lose what either kind of build has added
+		if s.Recipe.History > 0 && b.Overwrite { // overwriting loses what either kind of build has added
 			last = max(r.FullWatches, r.NamedWatches)
 		}
 		if 2*watches < last {

@@ -38,7 +38,7 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 	if err != nil {
 		return nil, err
 	}
-	// It goes by the source's keys and not its name, which can change while the keys stay.
+	// The record is named after the source's keys, so that it survives a renaming of the source.
 	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
 	if columned, ok := tier.Store.Origin().Config.(plan.Columned); ok && tier.Column != columned.Column() {
 		id ^= xxhash.Sum64String(tier.Column)

@@ -15,7 +15,7 @@ import (
 // uncreated is an embedded store whose file the first write creates. So a command that is refused
 // leaves no empty store behind for a daemon to serve.
 type uncreated struct {
-	store.Store // which is empty
+	store.Store // answers reads until the file exists
 	path        string
 	open        func() (embeddedStore, error)
 	isOpen      atomic.Bool

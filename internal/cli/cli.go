@@ -27,7 +27,7 @@ const (
 type app struct {
 	rules   []string
 	dataDir string
-	// ifMissing is store.Refuse, but for the commands that write.
+	// ifMissing is store.Refuse unless the command writes.
 	ifMissing store.IfMissing
 
 	stdin          io.Reader

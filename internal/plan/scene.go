@@ -42,7 +42,7 @@ type Use struct {
 	MustExist bool
 	// MayBeUnknown marks a source that a condition needs, and whose key or value may rest on an unknown value.
 	MayBeUnknown bool
-	// FeedsNever marks a source whose value or when decides which ids are in never.
+	// FeedsNever marks a source whose `value` or `when` decides which ids are in `never`.
 	FeedsNever bool
 }
 

@@ -59,7 +59,7 @@ type savedTenures struct {
 
 func (p *Pool) tenuresFile() string { return filepath.Join(p.DataDir, "caches.json") }
 
-// lastTenures returns those of the rules in force, or else of the last daemon. It is nil if there was none.
+// lastTenures returns the tenures of the rules in force, or else those that the last daemon saved, or else nil.
 func (p *Pool) lastTenures() map[string]tenure {
 	if inForce := p.inForce.Load(); inForce != nil {
 		return inForce.tenures
@@ -70,17 +70,18 @@ func (p *Pool) lastTenures() map[string]tenure {
 	}
 	var saved savedTenures
 	if json.Unmarshal(data, &saved) != nil || saved.Version != tenuresVersion || saved.Tenures == nil {
-		return map[string]tenure{} // which trusts no entry
+		return map[string]tenure{} // with no earlier tenure, no entry is trusted
 	}
 	return saved.Tenures
 }
 
-// saveTenures writes no file for a site that has never had a shared cache.
+// saveTenures writes a daemon's tenures to disk, unless it has never had a shared cache.
 func (r *Reader) saveTenures() error {
 	path := r.pool.tenuresFile()
-	_, missing := os.Stat(path)
+	_, err := os.Stat(path)
+	wasSaved := err == nil
 	hasShared := slices.ContainsFunc(r.sources, func(s *source) bool { return s != nil && len(s.shared) > 0 })
-	if !r.pool.Serving || missing != nil && !hasShared {
+	if !r.pool.Serving || !wasSaved && !hasShared {
 		return nil
 	}
 	data, _ := json.Marshal(savedTenures{tenuresVersion, r.tenures})
