@@ -100,7 +100,10 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 		return err
 	}
 	w.Piecemeal = b.sharesStoreWithEvents(s)
-	values := s.Recipe.Make(b.Trainer, catalogue)
+	values, err := b.withinLoadedRecords(ctx, w, s, s.Recipe.Make(b.Trainer, catalogue))
+	if err != nil {
+		return err
+	}
 	outcome := Outcome{Source: s, Keys: len(values.Fillings)}
 	for at := 0; at < len(values.Fillings) && s.Schema.Type == value.ListType; at++ {
 		outcome.Entries += len(values.Cell(at).List().Entries)

@@ -55,3 +55,18 @@ func TestNeitherAnEventNorABuildShortensALongHistory(t *testing.T) {
 	s.build(liveLog + "dan,logged,2024-01-01\n")
 	s.expect("get history id=dan", "embedded: a list of 5,002 ids")
 }
+
+func TestVectorsInTheCataloguesRecordsBringNoItemBack(t *testing.T) {
+	s := emptySite(t, "hot: {type: list, key: hot, build: {method: hot, half_life: forever}}")
+	s.save("more.yaml", `
+defaults: {only: [found(video)]}
+sources: {vectors: {type: record, key: "v_{item.id}", fields: {v: vector}, build: als_vectors}}`)
+	s.load("video", "key,series\nb,Kept\n")
+	log := logOf("ann a 01, ann b 02, bob a 01, bob b 02")
+	if notes := s.build(log); !strings.Contains(notes, "lacks 1 of the items") {
+		t.Errorf("the notes are %s", notes)
+	}
+	s.expectList("hot", "", "b")
+	s.expect("get video item=b", "Kept")
+	s.expect("get vectors item=b", "v  [")
+}

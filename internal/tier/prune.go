@@ -62,7 +62,7 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 		return fmt.Errorf("it lacks %d of the %d stored keys of %s, so the file may be cut short; "+howToForce,
 			len(p.Surplus), len(p.Surplus)+kept, p.source.Name)
 	}
-	shared, err := p.holdingOthersFields(ctx, p.Surplus)
+	shared, err := p.HoldingOthersFields(ctx, p.Surplus)
 	if err == nil && shared != nil {
 		return fmt.Errorf("it lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
 	}

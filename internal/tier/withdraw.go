@@ -10,7 +10,7 @@ import (
 
 // Withdraw deletes keys. Of a record that also holds another source's fields, it clears only this source's.
 func (w *Writer) Withdraw(ctx context.Context, fillings []string) error {
-	shared, err := w.holdingOthersFields(ctx, fillings)
+	shared, err := w.HoldingOthersFields(ctx, fillings)
 	if err != nil {
 		return err
 	}
@@ -31,8 +31,8 @@ func (w *Writer) Withdraw(ctx context.Context, fillings []string) error {
 	})
 }
 
-// holdingOthersFields returns, sorted, the fillings whose records hold a field that only another source has.
-func (w *Writer) holdingOthersFields(ctx context.Context, fillings []string) (shared []string, _ error) {
+// HoldingOthersFields returns, sorted, the fillings whose records hold a field that only another source has.
+func (w *Writer) HoldingOthersFields(ctx context.Context, fillings []string) (shared []string, _ error) {
 	if !w.sharesRecords() {
 		return nil, nil
 	}
