@@ -12,6 +12,7 @@ import (
 
 	"github.com/coocood/freecache"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
@@ -48,7 +49,7 @@ func open(c config, env store.Environment) *Cache {
 	return cache
 }
 
-// Get returns the cell for a key, or nil, and its time, in Unix milliseconds.
+// Get returns the cell for a key, or nil, and its time, by package clock.
 func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, since int64) {
 	if !s.Decoded {
 		var data string
@@ -108,7 +109,7 @@ func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
 	// freecache counts whole wall-clock seconds, and may drop an entry almost one early.
 	const longest = 365 * 24 * time.Hour
 	spacedKey, expires := appendKey(make([]byte, 0, 8+len(key)), s, key), s.expiry(sinceOf(data), len(data) > headerBytes)
-	left := min(max(time.Until(time.UnixMilli(expires)), 0), longest)
+	left := time.Duration(min(max(expires-clock.Now(), 0), longest.Milliseconds())) * time.Millisecond
 	s.sample.check(spacedKey)
 	if c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {
 		c.removeBytes(s, spacedKey) // a refused Set leaves the older value readable
@@ -151,3 +152,5 @@ func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {
 }
 
 func sinceOf(data []byte) int64 { return int64(binary.LittleEndian.Uint64(data)) }
+
+func shiftSince(data []byte, by int64) { binary.LittleEndian.PutUint64(data, uint64(sinceOf(data)+by)) }

@@ -12,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/native"
 )
 
@@ -63,7 +63,8 @@ func (c *Cache) save(path string) (err error) {
 }
 
 func (c *Cache) writeTo(file io.Writer) error {
-	checksum, spaces, now := crc32.NewIEEE(), c.knownSpaces(), time.Now().UnixMilli()
+	checksum, spaces, now := crc32.NewIEEE(), c.knownSpaces(), clock.Now()
+	lead := clock.Lead()
 	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20) // which keeps its first error for Flush
 	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
 	for spacedKey, data := range c.all {
@@ -71,6 +72,7 @@ func (c *Cache) writeTo(file io.Writer) error {
 		if s == nil || s.hasExpired(data, now) {
 			continue
 		}
+		shiftSince(data, -lead)
 		binary.LittleEndian.PutUint64(spacedKey, s.ID) // in place of the tag, which ends with this process
 		for _, part := range [][]byte{spacedKey, data} {
 			_, _ = w.Write(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(part))))
@@ -97,14 +99,16 @@ func (c *Cache) load(path string) (n loaded, err error) {
 	if err != nil {
 		return n, err
 	}
-	byID, now := map[uint64]*Space{}, time.Now().UnixMilli()
+	byID, now := map[uint64]*Space{}, clock.Now()
 	for _, s := range c.knownSpaces() {
 		byID[s.ID] = s
 	}
+	lead := clock.Lead()
 	for e, err := range entriesIn(body) {
 		if err != nil {
 			return n, err
 		}
+		shiftSince(e.data, lead)
 		switch s := spaceOf(byID, e.spacedKey); {
 		case s == nil:
 			n.foreign++

@@ -3,11 +3,11 @@ package local
 import (
 	"maps"
 	"sync"
-	"time"
 
 	"github.com/coocood/freecache"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -26,7 +26,7 @@ type sample struct {
 
 type sampled struct {
 	bytes   int
-	expires int64 // Unix milliseconds
+	expires int64 // by package clock
 }
 
 func (s *sample) follows(key string) bool { return value.Hash(key)>>32%s.stride == 0 }
@@ -53,7 +53,7 @@ func (s *sample) add(key []byte, valueBytes int, expires int64) {
 func (s *sample) check(key []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if k, ok := s.keys[string(key)]; ok && s.gone(string(key), k, time.Now().UnixMilli()) {
+	if k, ok := s.keys[string(key)]; ok && s.gone(string(key), k, clock.Now()) {
 		delete(s.keys, string(key))
 	}
 }
@@ -65,7 +65,7 @@ func (s *sample) remove(key []byte) {
 }
 
 func (s *sample) sweep() {
-	now := time.Now().UnixMilli()
+	now := clock.Now()
 	maps.DeleteFunc(s.keys, func(key string, k sampled) bool { return s.gone(key, k, now) })
 }
 

@@ -4,8 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -182,7 +182,7 @@ func evicted(e *entry) bool {
 	if e.used.Swap(false) {
 		return false
 	}
-	if time.Now().UnixMilli() < e.space.expiry(e.since, e.cell.State == value.Found) {
+	if clock.Now() < e.space.expiry(e.since, e.cell.State == value.Found) {
 		e.space.evictions.Inc()
 	}
 	return true

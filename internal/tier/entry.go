@@ -3,7 +3,9 @@ package tier
 import (
 	"crypto/rand"
 	"encoding/binary"
+	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
@@ -13,7 +15,7 @@ import (
 // entry is a cell in a shared cache. docs/formats.md specifies its bytes.
 type entry struct {
 	cell          *value.Cell
-	readAt, since int64 // Unix milliseconds: of the read from storage, and from when its ttl runs
+	readAt, since int64 // by package clock: of the read from storage, and from when its ttl runs
 }
 
 const (
@@ -26,13 +28,17 @@ const (
 	entryTombstone = 'x'
 )
 
+// clocksMayDiffer is how far the clock of the node that filled an entry may be ahead of this one's.
+const clocksMayDiffer = time.Second
+
 func cacheKey(in *plan.Store, s *plan.Source, filling string) store.Key {
 	return store.Key{Name: in.OwnKey(s.Name, s.Key.Key(filling))}
 }
 
 func (s *source) encode(e entry) []byte {
 	data := []byte{entryVersion, entryAbsence}
-	for _, word := range []uint64{s.fingerprint, uint64(e.readAt), uint64(e.since)} {
+	lead := clock.Lead()
+	for _, word := range []uint64{s.fingerprint, uint64(e.readAt - lead), uint64(e.since - lead)} {
 		data = binary.LittleEndian.AppendUint64(data, word)
 	}
 	if e.cell.State == value.Found {
@@ -48,7 +54,13 @@ func (s *source) decode(data []byte) (e entry) {
 	if len(data) < entryHeader || data[0] != entryVersion || word(0) != s.fingerprint {
 		return e
 	}
-	switch e.readAt, e.since = int64(word(1)), int64(word(2)); data[1] {
+	lead := clock.Lead()
+	e.readAt = int64(word(1)) + lead
+	e.since = int64(word(2)) + lead
+	if e.readAt > clock.Now()+clocksMayDiffer.Milliseconds() { // its age is unknown: some clock has been put back
+		return e
+	}
+	switch data[1] {
 	case entryAbsence:
 		e.cell = s.Schema.Absent
 	case entryValue:

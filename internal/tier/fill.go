@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/store"
 )
 
@@ -84,7 +85,7 @@ func (l *link) pop() []fill {
 func (l *link) write(fills []fill) {
 	var writes []store.Write
 	fills = slices.DeleteFunc(fills, func(f fill) bool {
-		late := time.Since(time.UnixMilli(f.flight.started)) > fillWithin
+		late := clock.Now()-f.flight.started > fillWithin.Milliseconds()
 		if late {
 			f.end("dropped")
 		} else {

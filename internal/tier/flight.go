@@ -2,14 +2,14 @@ package tier
 
 import (
 	"fmt"
-	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
-// flight is the read of one key of one source, on its way down the tiers. Its times are Unix milliseconds.
+// flight is the read of one key of one source, on its way down the tiers. Its times are those of package clock.
 type flight struct {
 	source  *source
 	filling string // of the key, which is what the caches and the other flights know it by
@@ -88,9 +88,9 @@ func (f *flight) take(result store.Result) (p progress) {
 
 // takeCached treats a cache that fails as one that misses: the tiers below have the answer.
 func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
-	e, now := f.source.decode(result.Bytes), time.Now().UnixMilli()
+	e, now := f.source.decode(result.Bytes), clock.Now()
 	var fresh, servable int64
-	if e.cell != nil && e.readAt >= c.trustedFrom && !f.outdated(e) {
+	if e.cell != nil && e.readAt-clock.Lead() >= c.trustedFrom && !f.outdated(e) {
 		fresh, servable = c.ends(e.cell, e.since)
 	}
 	switch {
@@ -143,7 +143,7 @@ func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cel
 
 // land caches a cell in the tiers that the flight has passed: locally at once, and by fills in the others.
 func (f *flight) land(cell *value.Cell, readAt int64) progress {
-	s, now := f.source, time.Now().UnixMilli()
+	s, now := f.source, clock.Now()
 	if s.cache != nil {
 		f.cacheLocally(cell, readAt, now)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
@@ -29,9 +30,9 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 	for _, c := range s.shared {
 		h := Holding{Store: c.Store, Key: cacheKey(c.Store, planned, filling), Cache: true}
 		result := store.ReadAll(ctx, c.store, h.Key)[0]
-		if e, now := s.decode(result.Bytes), time.Now().UnixMilli(); e.cell != nil {
+		if e, now := s.decode(result.Bytes), clock.Now(); e.cell != nil {
 			if fresh, servable := c.ends(e.cell, e.since); now < servable {
-				h.Cell, h.Stale, h.ReadAt = e.cell, now >= fresh, time.UnixMilli(e.readAt)
+				h.Cell, h.Stale, h.ReadAt = e.cell, now >= fresh, time.UnixMilli(e.readAt-clock.Lead())
 			}
 		}
 		h.Err = result.Err

@@ -10,7 +10,7 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// policy says how long one cache may serve a source's cells. Its times are Unix milliseconds.
+// policy says how long one cache may serve a source's cells. Its times are those of package clock.
 type policy struct {
 	*plan.Cache
 	staleFor time.Duration

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
@@ -59,7 +60,7 @@ func (r *Reads) Begin(reader *Reader, a *value.Arena) {
 func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
 ) (pending int) {
-	s, now := r.reader.sources[planned.Index], time.Now().UnixMilli()
+	s, now := r.reader.sources[planned.Index], clock.Now()
 	unanswered, stale, misses := rows, 0, 0
 	if s.cache != nil {
 		unanswered = s.cache.GetFresh(r.arena, s.cache.space, fillings, rows, s.cache.freshness(now), cells)

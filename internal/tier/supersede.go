@@ -4,9 +4,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/recod/recod/internal/clock"
 )
 
 // ledger says which keys this node has written, so that a read which began before a write neither
@@ -28,7 +29,7 @@ const unclearedPerLine = 64
 // unclearedWrite is one that a shared cache was not told of.
 type unclearedWrite struct {
 	key uint64
-	at  int64 // Unix milliseconds
+	at  int64 // by package clock
 }
 
 func (s *source) ledgerKey(filling string) (key uint64, line *ledgerLine) {
@@ -49,7 +50,7 @@ func (s *source) supersede(filling string, uncleared bool) {
 		if len(line.uncleared) == unclearedPerLine {
 			line.uncleared = slices.Delete(line.uncleared, 0, 1)
 		}
-		line.uncleared = append(line.uncleared, unclearedWrite{key, time.Now().UnixMilli()})
+		line.uncleared = append(line.uncleared, unclearedWrite{key, clock.Now()})
 	}
 	line.writes.Add(1)
 	if s.cache != nil {
