@@ -105,6 +105,12 @@ type Dataset interface {
 	Dataset() (name string, addresses []string)
 }
 
+// Located is a StoreConfig with options, such as timeouts and passwords, that do not change which data it reaches.
+type Located interface {
+	// Whereabouts spells the options that decide which data the store reaches, and on which server each key is.
+	Whereabouts() string
+}
+
 // Private is a StoreConfig that may keep its values in a way that other programs do not.
 type Private interface{ Private() bool }
 

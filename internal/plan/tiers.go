@@ -54,6 +54,15 @@ func (s *Store) Identity() string {
 	return s.Name + " " + s.Kind + " " + s.Config.Identity()
 }
 
+// Whereabouts is the same for two stores, of any plans, that find the same value under each key.
+func (s *Store) Whereabouts() string {
+	origin := s.Origin()
+	if located, ok := origin.Config.(Located); ok {
+		return origin.Name + " " + origin.Kind + " " + located.Whereabouts()
+	}
+	return origin.Identity()
+}
+
 // OwnKey returns a key that recod keeps for itself. The 1 is the version of these keys' layout.
 func (s *Store) OwnKey(owner, name string) string {
 	return cmp.Or(s.Prefix, "recod") + ":1:" + owner + ":" + name

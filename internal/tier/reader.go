@@ -162,7 +162,7 @@ func (c connector) caches(s *source) error {
 		counters.failures = count("failure")
 		fills := c.Metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
 		cache := p.Store.Origin()
-		trustedFrom := c.trustedFrom(fmt.Sprint(s.fingerprint, " in ", cache.OwnKey(cache.Name, "")), cache.Identity())
+		trustedFrom := c.trustedFrom(fmt.Sprint(s.fingerprint, " in ", cache.OwnKey(cache.Name, "")), cache.Whereabouts())
 		s.shared = append(s.shared, &sharedCache{link, p, counters, fills, trustedFrom})
 	}
 	return nil
@@ -206,7 +206,7 @@ func (s *source) layout() local.Layout {
 	decoded := s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0
 	id := fmt.Sprint(s.fingerprint, decoded)
 	for _, tier := range s.Storage {
-		id += " " + tier.Store.Origin().Identity()
+		id += " " + tier.Store.Whereabouts()
 	}
 	return local.Layout{ID: xxhash.Sum64String(id), Source: s.Name, Schema: s.Schema, Decoded: decoded}
 }

@@ -21,7 +21,7 @@ import (
 type tenure struct {
 	// Entries from before TrustedFrom may have missed a write.
 	TrustedFrom int64 `json:"trusted_from"`
-	// Options is a hash of the cache's options, which decide the server of each key.
+	// Options is a hash of the cache's options that decide the server of each key.
 	Options      string `json:"options"`
 	OptionsSince int64  `json:"options_since"`
 }

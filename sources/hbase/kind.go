@@ -48,6 +48,9 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
+// Whereabouts implements plan.Located.
+func (c config) Whereabouts() string { return fmt.Sprintf("%q %q %q", c.quorum, c.root, c.table) }
+
 func (c config) Dataset() (string, []string) {
 	return c.table, append(strings.Split(c.quorum, ","), c.root)
 }

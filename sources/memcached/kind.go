@@ -76,6 +76,11 @@ func (c config) checkServers() error {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
+// Whereabouts implements plan.Located.
+func (c config) Whereabouts() string {
+	return fmt.Sprintf("%q %q %q %t %d", c.addresses, c.labels, c.listedAt, c.modulo, c.replicas)
+}
+
 // Private implements plan.Private: replicas carry a stamp.
 func (c config) Private() bool { return c.replicas > 1 }
 

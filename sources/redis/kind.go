@@ -102,6 +102,11 @@ func (c config) checkServers() error {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
+// Whereabouts implements plan.Located. A proxy can choose the database by the user or the TLS name.
+func (c config) Whereabouts() string {
+	return fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName)
+}
+
 func (c config) Dataset() (string, []string) {
 	if c.listedAt.Path != "" {
 		return strconv.Itoa(c.db), []string{c.master, c.listedAt.Path}
