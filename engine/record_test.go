@@ -53,6 +53,30 @@ func TestASlowReadUnderEarlierRulesCannotUndoAnEvent(t *testing.T) {
 	})
 }
 
+func TestAnEventThatWaitsAcrossAReloadShowsInTheNextPage(t *testing.T) {
+	for name, edited := range map[string]string{
+		"the cache is resized":  strings.Replace(preamble, "4MiB", "8MiB", 1) + liveRules,
+		"the source is renamed": strings.ReplaceAll(liveRules, "history", "watched"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := open(t, liveRules, map[string][]byte{"a_ann": text("7"), "h_7": list("a")})
+				s.main.change(func() { s.main.delay = 3 * time.Second })
+				recorded := make(chan error)
+				go func() { recorded <- s.watch("b") }()
+				synctest.Wait()
+				s.main.change(func() { s.main.delay = 0 })
+				s.reload(edited)
+				s.expect("a", "login=ann")
+				if err := <-recorded; err != nil {
+					t.Fatal(err)
+				}
+				s.expect("b a", "login=ann")
+			})
+		})
+	}
+}
+
 func TestAnEventThatCannotBeStoredSaysSoInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, liveRules, map[string][]byte{"a_ann": text("7")})

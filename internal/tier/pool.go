@@ -31,6 +31,7 @@ type Pool struct {
 
 	open    pool.Pool
 	ledger  ledger
+	readers readers
 	inForce atomic.Pointer[Reader] // nil until one is installed
 }
 
@@ -126,4 +127,7 @@ func (l *Lease) Warm() error {
 }
 
 // Close closes what no other lease holds.
-func (l *Lease) Close() error { return l.held.Close() }
+func (l *Lease) Close() error {
+	l.pool.readers.removeOf(l)
+	return l.held.Close()
+}

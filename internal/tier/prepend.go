@@ -67,6 +67,7 @@ func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Tim
 	}
 	uncleared := c.cacheFailures() != nil
 	p.eachReader(filling, func(s *source, filling string) { s.supersede(filling, uncleared) })
+	p.reader.supersedeInOthers(p.writer.source, filling)
 	return err
 }
 

@@ -33,6 +33,7 @@ type Reader struct {
 	longestWait time.Duration
 
 	pool    *Pool
+	lease   *Lease
 	tenures map[string]tenure // of each source in each of its caches
 }
 
@@ -99,7 +100,7 @@ type connector struct {
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
-	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, tenures: map[string]tenure{}}
+	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, lease: lease, tenures: map[string]tenure{}}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
@@ -117,6 +118,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 		}
 		r.sources[i] = s
 	}
+	r.pool.readers.add(r)
 	return r, nil
 }
 
