@@ -23,6 +23,8 @@ type generation struct {
 	stores  *tier.Lease
 	plugins *plugin.Lease
 	scenes  []sceneMetrics // by index
+	// releaseLabels deletes the series of the names that no other generation has. It is nil until the rules have loaded.
+	releaseLabels func()
 	// prependers change the sources that events name.
 	prependers map[*plan.Source]*tier.Prepender
 
@@ -62,6 +64,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	for _, w := range warnings {
 		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
 	}
+	g.releaseLabels = e.metrics.Keep(labelsOf(p)...)
 	if err := e.connect(g); err != nil {
 		a.retrySoon()
 		return nil, err
@@ -137,4 +140,10 @@ func (g *generation) close() error {
 	return g.closeLeases()
 }
 
-func (g *generation) closeLeases() error { return errors.Join(g.stores.Close(), g.plugins.Close()) }
+func (g *generation) closeLeases() error {
+	err := errors.Join(g.stores.Close(), g.plugins.Close())
+	if g.releaseLabels != nil {
+		g.releaseLabels()
+	}
+	return err
+}

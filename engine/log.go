@@ -2,6 +2,7 @@ package engine
 
 import (
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ func (l *throttledLog) warn(message string, of slog.Attr, f request.Failure) {
 		if l.last == nil {
 			l.last = map[[3]string]time.Time{}
 		}
+		// Or the scenes that reloads remove would stay here.
+		maps.DeleteFunc(l.last, func(_ [3]string, at time.Time) bool { return now.Sub(at) >= logInterval })
 		l.last[kind] = now
 	}
 	l.mu.Unlock()

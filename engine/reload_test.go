@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules"
 )
 
@@ -150,4 +151,36 @@ func TestUndoingAnEditDoesNotBringBackCachedHistory(t *testing.T) {
 			s.expect("c a", "login=ann")
 		})
 	}
+}
+
+func TestTheMetricsOfWhatAReloadRemovesGo(t *testing.T) {
+	const rules = `
+params: {login: text}
+stores: {local: {size: 4MiB}, cache_NAME: {type: local, size: 1MiB}}
+defaults: {tiers: [{store: cache_NAME, ttl: 1m}, main]}
+sources:
+  list_NAME: {type: list, key: "h_{params.login}"}
+  broken_NAME: {type: list, key: broken}
+events: {event_NAME: {prepend: list_NAME}}
+scenes:
+  home: {recall: [list_NAME, broken_NAME], fields: {field_NAME: "int(item.id)"}}
+  scene_NAME: {recall: [list_NAME]}`
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, strings.ReplaceAll(rules, "NAME", "gone"), map[string][]byte{"h_ann": list("a")})
+		s.main.change(func() { s.main.failing = []string{"broken"} })
+		s.expect("a | broken_gone fields.field_gone", "login=ann")
+		if err := s.Record(t.Context(), engine.Event{Name: "event_gone", Params: map[string]any{"login": "ann"}, Item: "b"}); err != nil {
+			t.Fatal(err)
+		}
+		s.reload(strings.ReplaceAll(rules, "NAME", "kept"))
+		synctest.Wait()
+		for sample := range metrics.Samples(s.registry) {
+			if strings.Contains(fmt.Sprint(sample.Labels), "_gone") {
+				t.Errorf("%s%v is still there", sample.Name, sample.Labels)
+			}
+		}
+		if pages := s.metric("recod_requests_total", "degraded", "home"); pages != 1 {
+			t.Errorf("the scene that stays has a count of %v", pages)
+		}
+	})
 }

@@ -46,6 +46,8 @@ type Set struct {
 
 	mu    sync.Mutex
 	polls map[*func()]bool
+
+	labelUsers labelUsers
 }
 
 // New returns metrics that are not registered anywhere.
@@ -104,6 +106,7 @@ func New() *Set {
 		ZooKeeperConnected: gauge("recod_zookeeper_connected", "0 while a store goes by the last phase or servers that it knew.", "store"),
 		MigrationPhase:     gauge("recod_migration_phase", "From 1, old only, to 4, new only; 0 until it is known.", "store"),
 		polls:              map[*func()]bool{},
+		labelUsers:         labelUsers{counts: map[Label]int{}},
 	}
 }
 

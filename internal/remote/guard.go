@@ -15,6 +15,7 @@ import (
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/recod/recod/internal/breaker"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/store"
 )
 
@@ -55,7 +56,9 @@ type lane struct {
 	lastErr  atomic.Pointer[error]
 	duration prometheus.Observer
 	inFlight prometheus.Gauge
-	open     prometheus.Gauge
+	open     prometheus.Gauge // shared with the lanes of any store that this one replaces, or is replaced by
+	isOpen   atomic.Bool
+	release  func() // of its server's label
 	log      *slog.Logger
 	loggedAt atomic.Int64           // Unix nanoseconds
 	errors   *prometheus.CounterVec // by cause
@@ -71,7 +74,7 @@ func (g *Guard) Go(f func()) { g.calls.Go(f) }
 func (g *Guard) Close() {
 	g.calls.Wait()
 	for _, l := range g.lanes.Range {
-		l.(*lane).open.Set(0) // or a server that a reload removed would stay in the alerts
+		l.(*lane).close()
 	}
 }
 
@@ -80,24 +83,39 @@ func (g *Guard) lane(name laneName) *lane {
 		return l.(*lane)
 	}
 	m, labels := g.env.Metrics, prometheus.Labels{"store": g.config.Name, "server": name.server, "operation": string(name.operation)}
+	release := m.Keep(metrics.Label{Name: "server", Value: name.server})
 	l := &lane{
+		release:  release,
 		slots:    make(chan struct{}, map[Operation]int{Read: g.config.MaxInFlight, Write: WritesInFlight}[name.operation]),
 		duration: m.StoreDuration.With(labels), inFlight: m.StoreInFlight.With(labels), errors: m.StoreErrors.MustCurryWith(labels),
 		open: m.BreakerOpen.With(labels), log: g.env.Logger.With("store", g.config.Name, "server", name.server, "operation", name.operation),
 	}
 	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](breaker.Settings(l.opened, l.closed))
-	known, _ := g.lanes.LoadOrStore(name, l)
+	known, wasKnown := g.lanes.LoadOrStore(name, l)
+	if wasKnown {
+		release()
+	}
 	return known.(*lane)
 }
 
 func (l *lane) opened() {
-	l.open.Set(1)
+	l.setOpen(true)
 	l.log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
 }
 
 func (l *lane) closed() {
-	l.open.Set(0)
+	l.setOpen(false)
 	l.log.Info("a server answers again")
+}
+
+// setOpen changes only this lane's part of the gauge.
+func (l *lane) setOpen(open bool) {
+	l.open.Add(metrics.Flag(open) - metrics.Flag(l.isOpen.Swap(open)))
+}
+
+func (l *lane) close() {
+	l.setOpen(false)
+	l.release()
 }
 
 var errBusy = errors.New("too many calls to it are under way")

@@ -108,3 +108,23 @@ func TestHastyCallersDoNotOpenTheBreaker(t *testing.T) {
 		s.expect(t, 0, nil, 0, "answer")
 	})
 }
+
+func TestAClosingStoreLeavesTheMetricsOfItsSuccessor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		old := newServer(t)
+		successor := &server{Guard: NewGuard(old.config, old.env), name: "a"}
+		for range 5 {
+			old.expect(t, 0, errors.New("refused"), 0, "refused")
+			successor.expect(t, 0, errors.New("refused"), 0, "refused")
+		}
+		gauges := old.env.Metrics.BreakerOpen
+		old.Close()
+		if open := testutil.ToFloat64(gauges); open != 1 {
+			t.Errorf("the gauge of an open breaker is %v", open)
+		}
+		successor.Close()
+		if series := testutil.CollectAndCount(gauges); series != 0 {
+			t.Errorf("a server that no store has still has %d series", series)
+		}
+	})
+}

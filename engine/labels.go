@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/plan"
+)
+
+// labelsOf returns the labels that a plan's names give to metrics, so that the series can go when the names do.
+func labelsOf(p *plan.Plan) (labels []metrics.Label) {
+	add := func(value string, names ...string) {
+		for _, name := range names {
+			labels = append(labels, metrics.Label{Name: name, Value: value})
+		}
+	}
+	for _, scene := range p.Scenes {
+		add(scene.Name, "scene")
+		for _, gate := range scene.Gates {
+			add(gate.Name, "name")
+		}
+		for _, field := range scene.Fields {
+			add(field.DegradedName, "name")
+		}
+	}
+	for _, source := range p.Sources {
+		add(source.Name, "source", "name")
+	}
+	for _, store := range p.Stores {
+		add(store.Name, "store", "tier")
+	}
+	for _, event := range p.Events {
+		add(event.Name, "event")
+	}
+	for _, bloom := range p.Blooms {
+		add(bloom.Name, "bloom")
+	}
+	return labels
+}
