@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/store"
@@ -40,9 +41,19 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Node is the name that `recod migrate` lists the engine by. The default is the host's.
 	Node string
+	// RequestMemory is the bytes that all requests under way may hold together. Past it they are degraded, or
+	// fail with [ErrUnavailable]. The default is 64 MiB for each processor, from 256 MiB to 1 GiB.
+	RequestMemory int64
 	// Transient is for a program that ends at once. It leaves a saved cache alone, and needs ZooKeeper
-	// for any list of servers that is kept there.
+	// for any list of servers that is kept there. Its RequestMemory has no bound by default.
 	Transient bool
+}
+
+func (o Options) budget() *memory.Budget {
+	if o.Transient && o.RequestMemory == 0 {
+		return nil
+	}
+	return memory.NewBudget(cmp.Or(o.RequestMemory, memory.DefaultSize()))
 }
 
 // Engine answers requests by a set of rules. It is safe for concurrent use.
@@ -70,6 +81,9 @@ func Open(o Options) (*Engine, error) {
 	if _, ok := o.Stores["local"]; ok {
 		return nil, errors.New(`the store "local" is the engine's cache, and cannot be supplied`)
 	}
+	if o.RequestMemory < 0 {
+		return nil, errors.New("RequestMemory cannot be negative")
+	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	env := store.Environment{DataDir: cmp.Or(o.DataDir, "recod-data"), Metrics: metrics.New(), Logger: o.Logger, Node: o.Node, Serving: !o.Transient}
 	if !o.DataMustExist {
@@ -77,7 +91,7 @@ func Open(o Options) (*Engine, error) {
 	}
 	e := &Engine{
 		options:  o,
-		pool:     &tier.Pool{Environment: env, Supplied: o.Stores},
+		pool:     &tier.Pool{Environment: env, Supplied: o.Stores, Memory: o.budget()},
 		plugins:  &plugin.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
 		drafting: semaphore.NewWeighted(1),
@@ -103,6 +117,9 @@ func Open(o Options) (*Engine, error) {
 	e.install(g)
 	return e, nil
 }
+
+// Memory is for recod's own listeners, whose requests use the same budget. Its result is not among recod's promises.
+func (e *Engine) Memory() *memory.Budget { return e.pool.Memory }
 
 // Close waits for the requests and reads under way, and closes the stores and plugins.
 // Later requests fail with [ErrUnavailable].

@@ -7,6 +7,7 @@ import (
 	"github.com/recod/recod/internal/explain"
 	"github.com/recod/recod/internal/graph"
 	"github.com/recod/recod/internal/live"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
 	"github.com/recod/recod/internal/tier"
@@ -61,11 +62,16 @@ func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry
 	}
 	r, err := newRequest(p, reader, scene, q.Request, in)
 	if err != nil {
-		return nil, classified{ErrInvalid, err}
+		return nil, refusedOrInvalid(err)
 	}
 	defer r.Release()
 	r.Explain(q.Why)
 	err = r.Run(ctx, scene)
+	_, failed := errors.AsType[*request.Failure](err)
+	if !failed && memory.IsRefusal(err) {
+		return nil, classified{ErrUnavailable, err}
+	}
+	memory.AccountOf(ctx).Force(r.AnswerBytes())
 	x := &Explanation{Account: r.Account(), Graph: graph.Of(p, p.ReadBy(scene), scene)}
 	if failure, ok := errors.AsType[*request.Failure](err); ok {
 		x.Refused = failure.Error()

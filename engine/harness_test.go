@@ -28,12 +28,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // store is slow storage that notes every batch. Tests that give it a delay run in a synctest
 // bubble, where time is exact and costs nothing.
 type store struct {
-	mu      sync.Mutex
-	data    map[string][]byte
-	delay   time.Duration
-	deaf    bool     // to its context
-	failing []string // prefixes of keys
-	batches []string
+	mu        sync.Mutex
+	data      map[string][]byte
+	delay     time.Duration
+	swapDelay time.Duration
+	deaf      bool     // to its context
+	failing   []string // prefixes of keys
+	batches   []string
 }
 
 func (s *store) Get(ctx context.Context, keys []string) []sources.Result {
@@ -64,6 +65,11 @@ func (s *store) change(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f()
+}
+
+func (s *store) keysAsked() (keys int) {
+	s.change(func() { keys = len(strings.Fields(strings.Join(s.batches, " "))) })
+	return keys
 }
 
 // expect checks the batches since it was last called.
@@ -138,6 +144,11 @@ defaults: {tiers: [{store: local, ttl: 1m}, main]}
 
 func open(t testing.TB, rules string, data map[string][]byte) *site {
 	t.Helper()
+	return openWithMemory(t, rules, data, 0)
+}
+
+func openWithMemory(t testing.TB, rules string, data map[string][]byte, requestMemory int64) *site {
+	t.Helper()
 	s := &site{
 		t: t, path: filepath.Join(t.TempDir(), "site.yaml"),
 		main: &store{data: data}, other: &store{data: data}, registry: prometheus.NewRegistry(),
@@ -146,7 +157,7 @@ func open(t testing.TB, rules string, data map[string][]byte) *site {
 	var err error
 	s.Engine, err = engine.Open(engine.Options{
 		Rules: []string{s.path}, DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler), Metrics: s.registry,
-		Stores: map[string]sources.Store{"main": s.main, "other": s.other},
+		Stores: map[string]sources.Store{"main": s.main, "other": s.other}, RequestMemory: requestMemory,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -175,6 +186,10 @@ func (s *site) ask(params ...string) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
+	return spell(page)
+}
+
+func spell(page *engine.Page) string {
 	var words []string
 	for _, item := range page.Items {
 		words = append(words, item.ID)

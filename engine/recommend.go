@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/request"
 	"github.com/recod/recod/internal/tier"
@@ -19,7 +20,7 @@ var (
 	ErrUnknownScene = errors.New("unknown scene")
 	// ErrInvalid is a param that is undeclared, missing or of the wrong type, a limit out of range, or a damaged cursor.
 	ErrInvalid = errors.New("invalid request")
-	// ErrUnavailable is the failure of a source or plugin that the scene cannot do without.
+	// ErrUnavailable is the failure of a source or plugin that the scene cannot do without, or a want of memory.
 	ErrUnavailable = errors.New("unavailable")
 )
 
@@ -90,7 +91,9 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	}
 
 	r, err := newRequest(g.plan, g.reader, scene, req, request.Input{})
-	if err != nil {
+	if memory.IsRefusal(err) {
+		return nil, e.failed(scene, err)
+	} else if err != nil {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
 		return nil, classified{ErrInvalid, err}
 	}
@@ -101,6 +104,7 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, e.failed(scene, err)
 	}
 
+	memory.AccountOf(ctx).Force(r.AnswerBytes())
 	page := pageOf(r, g.plan)
 	for _, f := range r.Degraded() {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
@@ -152,14 +156,29 @@ func pageOf(r *request.Request, p *plan.Plan) *Page {
 
 func (e *Engine) failed(scene *plan.Scene, err error) error {
 	failure, ok := errors.AsType[*request.Failure](err)
-	if !ok {
+	if !ok && memory.IsRefusal(err) {
+		failure = &request.Failure{Name: "memory", Err: err}
+	} else if !ok {
 		e.metrics.Requests.WithLabelValues(scene.Name, "canceled").Inc()
 		return err
 	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
 	e.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
 	// The cause is for the log: it may name keys and servers that are no business of the caller's.
+	for _, refusal := range []error{memory.ErrFull, memory.ErrTooLarge} {
+		if errors.Is(err, refusal) {
+			return classified{ErrUnavailable, refusal}
+		}
+	}
 	return classified{ErrUnavailable, fmt.Errorf("%s failed, and the scene cannot be served without it", failure.Name)}
+}
+
+// refusedOrInvalid classifies the error of a request that could not begin.
+func refusedOrInvalid(err error) error {
+	if memory.IsRefusal(err) {
+		return classified{ErrUnavailable, err}
+	}
+	return classified{ErrInvalid, err}
 }
 
 // classified is an error that errors.Is finds its class in, and that reads as its cause alone.

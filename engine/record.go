@@ -63,24 +63,34 @@ func (e *Engine) Record(ctx context.Context, event Event) error {
 }
 
 func (g *generation) record(ctx context.Context, planned *plan.Event, event Event) error {
-	r, err := request.New(g.plan, g.reader, request.Input{Params: event.Params})
+	item := strings.TrimSpace(event.Item) // as in a log
+	filling, err := g.checkEvent(ctx, planned.Source, event.Params, item)
 	if err != nil {
-		return classified{ErrInvalid, err}
+		return err
+	}
+	return g.prependers[planned.Source].Prepend(ctx, filling, item, time.Now(), planned.Keep)
+}
+
+// checkEvent returns what fills the key of the list that an event changes. Its request ends before the event
+// waits for storage, so that the wait takes no memory from pages.
+func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[string]any, item string) (filling string, _ error) {
+	r, err := request.New(g.plan, g.reader, request.Input{Params: params})
+	if err != nil {
+		return "", refusedOrInvalid(err)
 	}
 	defer r.Release()
-	s, prepender, item := planned.Source, g.prependers[planned.Source], strings.TrimSpace(event.Item) // as in a log
 	if err := checkItem(item); err != nil {
-		return classified{ErrInvalid, err}
-	} else if err := prepender.Check(item); err != nil {
-		return classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
+		return "", classified{ErrInvalid, err}
+	} else if err := g.prependers[s].Check(item); err != nil {
+		return "", classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
 	}
 	fillings, err := r.Fillings(ctx, s, "")
 	if err != nil {
-		return err
+		return "", err
 	} else if len(fillings) == 0 {
-		return classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they leave its key, %q, unfilled", s.Name, s.Key.Text)}
+		return "", classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they leave its key, %q, unfilled", s.Name, s.Key.Text)}
 	}
-	return prepender.Prepend(ctx, fillings[0], item, time.Now(), planned.Keep)
+	return fillings[0], nil
 }
 
 func checkItem(id string) error {

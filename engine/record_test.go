@@ -15,6 +15,9 @@ import (
 )
 
 func (s *store) Swap(_ context.Context, key string, old, value []byte) (swapped bool, _ error) {
+	var delay time.Duration
+	s.change(func() { delay = s.swapDelay })
+	time.Sleep(delay)
 	s.change(func() {
 		if swapped = bytes.Equal(s.data[key], old); swapped {
 			s.data[key] = value

@@ -25,6 +25,7 @@ type vmRun struct {
 	unknown [][]bool                 // likewise
 	draws   map[site]uint64          // calls so far at this row, so that a predicate draws anew each time
 	ids     map[*value.List][]string // arrays made of long lists, which a predicate may name often
+	charged map[any]bool             // the long values among the results so far, by address
 
 	// undecided is set once the operand under way has read an unknown value. The run goes on with
 	// the default, since an `and` or `or` around it may yet decide the row.
@@ -53,7 +54,9 @@ func (c *compiler) onVM(n ast.Node, t value.Type) node {
 		}
 		out := m.column(t)
 		for _, r := range rows {
-			out.Set(m.Arena, r, m.runRow(program, r, t))
+			v := m.runRow(program, r, t)
+			m.charge(v)
+			out.Set(m.Arena, r, v)
 		}
 		return out
 	}}

@@ -4,11 +4,19 @@ package limit
 // Requests.
 const (
 	RequestBytes = 1 << 20 // a POST body, or the request line with its headers
+	BodyMembers  = 10_000  // as many as net/url allows in a query string
 	PageItems    = 1_000
 	ParamBytes   = 4 << 10 // one text param
 	ParamIDs     = 10_000  // one list param
 	EachElements = 1_000   // lists that one `each` source reads
 	Candidates   = 200_000 // distinct ids in one merge
+)
+
+// All of a node's requests together, beside their memory budget.
+const (
+	Connections = 10_000   // to one listener, unless --max-requests asks for more
+	ReadBytes   = 64 << 20 // expected of the large reads under way at one store
+	EventBytes  = 64 << 20 // of the lists that events are changing
 )
 
 // Feeds.

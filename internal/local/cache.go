@@ -53,10 +53,13 @@ func open(c config, env store.Environment) *Cache {
 func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, since int64) {
 	if !s.Decoded {
 		var data string
-		// The callback runs under freecache's lock, so it only copies.
-		err := c.bytes.GetFn(appendKey(a.Bytes(8 + len(key))[:0], s, key), func(stored []byte) error {
-			since, data = sinceOf(stored), a.Text(stored[headerBytes:])
-			return nil
+		var err error
+		// The callback runs under freecache's lock, so it only copies, and must not panic.
+		a.Uninterrupted(func() {
+			err = c.bytes.GetFn(appendKey(a.Bytes(8 + len(key))[:0], s, key), func(stored []byte) error {
+				since, data = sinceOf(stored), a.Text(stored[headerBytes:])
+				return nil
+			})
 		})
 		if err == nil && data == "" {
 			return s.Schema.Absent, since

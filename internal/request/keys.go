@@ -12,7 +12,8 @@ import (
 // Fillings returns what fills each key that this request would read for a source, reading the
 // sources that they depend on. item is the id to take for a per-item source.
 // The source's own `when` is left aside.
-func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) ([]string, error) {
+func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) (_ []string, err error) {
+	defer r.arena.Recover(&err)
 	p := r.settleNeeds(ctx, s, item)
 	if r.err != nil {
 		return nil, r.err
@@ -35,7 +36,8 @@ func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) ([]
 }
 
 // Value returns the value of a computed source, as an Item's Fields would hold it.
-func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (any, error) {
+func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any, err error) {
+	defer r.arena.Recover(&err)
 	p := r.settleNeeds(ctx, s, item)
 	if !r.await(func() bool { return r.poll(s, p) }) {
 		return nil, r.err

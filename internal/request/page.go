@@ -99,7 +99,7 @@ func (r *Request) evalOnPage(e *plan.Expr, name string, p *pass, rows []int32) e
 func (r *Request) Items() iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		var texts textCopier
-		texts.Grow(r.textBytes())
+		texts.Grow(r.textBytes)
 		for _, s := range r.page {
 			if !yield(Item{texts.copy(s.IDs[s.row]), s.Scores[s.row], s.entries[s.broughtBy[s.row]].Name, r.fieldsAt(s, &texts)}) {
 				return
@@ -115,18 +115,6 @@ func (c *textCopier) copy(text string) string {
 	start := c.Len()
 	c.WriteString(text)
 	return c.String()[start:]
-}
-
-func (r *Request) textBytes() (size int) {
-	for _, s := range r.page {
-		size += len(s.IDs[s.row])
-		for i := range r.scene.Fields {
-			if result := &s.fields[i]; result.Texts != nil && result.Fault(s.row) == expression.OK {
-				size += len(result.Texts[s.row])
-			}
-		}
-	}
-	return size
 }
 
 func (r *Request) fieldsAt(s slot, texts *textCopier) map[string]any {

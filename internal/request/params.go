@@ -10,7 +10,8 @@ import (
 )
 
 // bind checks the input, and sets the value of every param.
-func (r *Request) bind(in Input) error {
+func (r *Request) bind(in Input) (err error) {
+	defer r.arena.Recover(&err)
 	if in.Limit < 0 || in.Limit > limit.PageItems {
 		return fmt.Errorf("limit must be a whole number from 1 to %d", limit.PageItems)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/internal/value"
@@ -60,9 +61,12 @@ type Request struct {
 	limit   int
 	params  []value.Value
 	assumed []Assumption
+	account memory.Account
 	arena   value.Arena
-	machine expression.Machine
-	reads   tier.Reads
+	// keptBytes is what the arena has kept from earlier requests.
+	keptBytes int
+	machine   expression.Machine
+	reads     tier.Reads
 	schedule
 
 	never                []*value.List
@@ -75,6 +79,9 @@ type Request struct {
 	feed      feed
 	page      []slot
 	rows      []Row
+	// answerBytes is what the page and its account will take once they are copied out and spelt.
+	answerBytes int
+	textBytes   int // of the page's ids and texts
 
 	tracer    *tracer
 	meter     *Meter
@@ -90,6 +97,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r := pool.Get().(*Request)
 	r.plan, r.limit, r.top, r.patient = p, in.Limit, view{request: r}, in.Patient
 	r.assumed = in.Assumed
+	r.openAccount(reader.Memory())
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
 	r.machine.Arena, r.machine.Seed, r.machine.Now = &r.arena, in.Seed, in.Now
@@ -106,12 +114,13 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 // Release ends the request.
 func (r *Request) Release() {
 	const mostKept = 8 << 20 // one huge request must not set the size of every pooled arena
-	r.reads.Send(r.timeout)  // after a panic: other requests may be waiting on these flights
-	r.reads.Begin(nil, nil)
+	r.reads.End(r.timeout)
 	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
 	r.feed, r.page, r.rows, r.tracer, r.meter = feed{}, r.page[:0], nil, nil, nil
 	r.undecided = r.undecided[:0]
-	if r.arena.Reset() <= mostKept {
+	r.answerBytes = 0
+	r.keptBytes = r.arena.Reset()
+	if r.account.Empty() <= mostKept {
 		pool.Put(r)
 	}
 }

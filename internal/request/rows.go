@@ -104,6 +104,7 @@ func (r *Request) labelsAt(e *plan.Expr, name string, p *pass, rows []int32) [][
 		if result.Fault(row) != expression.OK {
 			continue
 		}
+		r.chargeAnswer(copiesOfText * expression.Footprint(result.At(row)))
 		v, t := result.At(row), result.Type
 		if t == value.AnyType && !v.Nil {
 			v, t = expression.Classify(v.Ref)

@@ -38,8 +38,10 @@ type pass struct {
 const mainPass, fallbackPass, pinsPass = 1, 2, 3
 
 // Run makes a scene's page. The error is a *Failure if something that the scene cannot do without
-// failed, or else that of ctx.
-func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
+// failed, or a refusal of package memory, or else that of ctx.
+func (r *Request) Run(ctx context.Context, scene *plan.Scene) (err error) {
+	defer r.stopCharging(&err)
+	defer r.arena.Recover(&err)
 	r.scene, r.limit = scene, cmp.Or(r.limit, scene.Limit)
 	r.startClock(ctx, scene.Timeout, len(scene.Gates))
 	r.main.begin(r, mainPass, scene.Recall)
@@ -85,6 +87,9 @@ func (r *Request) Run(ctx context.Context, scene *plan.Scene) error {
 	r.meter.Enter(CursorPart)
 	r.advance()
 	r.meter.Leave()
+	if r.err == nil {
+		r.chargePage()
+	}
 	return r.err
 }
 

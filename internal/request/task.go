@@ -115,7 +115,9 @@ func (r *Request) start(t *task) {
 	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
 	tell := r.tracer.asking(t, fillings.Texts, rows)
-	if t.pending = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(fillings.Texts, rows, t.view.pass), rows, t.cells, tell); t.pending == 0 {
+	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(fillings.Texts, rows, t.view.pass), rows, t.cells, tell)
+	t.note(err)
+	if t.pending == 0 {
 		r.finishReading(t)
 		return
 	}

@@ -29,6 +29,9 @@ type tracer struct {
 	inquiry
 }
 
+// What a key that was read, and an item that a step dropped or moved, add to an account and its JSON.
+const bytesPerTracedKey, bytesPerTracedMove = 384, 128
+
 type tracedRead struct {
 	*explain.Read
 	keyAt map[int32]int // by row
@@ -87,6 +90,7 @@ func (t *tracer) asking(of *task, fillings []string, rows []int32) func(row int3
 		if fillings[row] == "" {
 			continue
 		}
+		t.chargeAnswer(bytesPerTracedKey + copiesOfText*len(fillings[row]))
 		key := explain.Key{Key: strings.Clone(of.source.Key.Key(fillings[row])), State: "failed", At: read.Start}
 		if cache := of.source.Cache; cache != nil {
 			key.Tier = cache.Store.Name
@@ -212,12 +216,15 @@ func (t *tracer) end(p *pass, cause cause, name, place string) {
 		to[row] = i + 1
 	}
 	for i, row := range t.before {
-		switch id := strings.Clone(p.IDs[row]); to[row] {
-		case 0:
+		if to[row] != 0 && to[row] == i+1-len(step.Dropped) {
+			continue
+		}
+		t.chargeAnswer(bytesPerTracedMove + copiesOfText*len(p.IDs[row]))
+		id := strings.Clone(p.IDs[row])
+		if to[row] == 0 {
 			step.Dropped = append(step.Dropped, id)
 			t.noteDrop(id, drop{Step: step, cause: cause, rank: i + 1})
-		case i + 1 - len(step.Dropped):
-		default:
+		} else {
 			step.Moved = append(step.Moved, explain.Move{ID: id, From: i + 1, To: to[row]})
 		}
 	}

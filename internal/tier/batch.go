@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/value"
 )
 
 // patience is how long tiers have to answer.
 type patience struct {
 	cache   time.Duration // a shared cache that has no timeout of its own
 	storage time.Duration
+	room    time.Duration // for a large read to be given its turn
 }
 
 // batch is one read of one store, for flights that may be at tiers with different timeouts.
@@ -50,12 +53,12 @@ func (r *Reader) launch(flights []*flight, p patience) {
 		b.flights[at] = append(b.flights[at], f)
 	}
 	for link, b := range batches {
-		r.workers.start(func() { b.read(link.store) })
+		r.workers.start(func() { b.read(link) })
 	}
 }
 
 // read goes on for as long as any of its keys may take. Those with less time are passed by on the way.
-func (b *batch) read(from store.Store) {
+func (b *batch) read(from *link) {
 	var longest time.Duration
 	timeouts := map[time.Duration][]store.Answer{}
 	for at, flights := range b.flights {
@@ -66,6 +69,7 @@ func (b *batch) read(from store.Store) {
 		longest = max(longest, timeout)
 		timeouts[timeout] = append(timeouts[timeout], store.Answer{At: at, Result: store.Result{Err: errPassedBy}})
 	}
+	pieces := b.pieces() // before a timer can take any flights away
 	for timeout, failures := range timeouts {
 		if timeout < longest {
 			defer time.AfterFunc(timeout, func() { b.take(failures) }).Stop()
@@ -73,7 +77,11 @@ func (b *batch) read(from store.Store) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), longest)
 	defer cancel()
-	from.Read(ctx, b.keys, b.take)
+	if pieces == nil {
+		from.store.Read(ctx, b.keys, b.take)
+	} else {
+		b.readPieces(ctx, from, pieces)
+	}
 }
 
 // take acts on the first answer for each key, and sends on the flights that are not over.
@@ -82,6 +90,7 @@ func (b *batch) take(answers []store.Answer) {
 	defer b.mu.Unlock()
 	var onward []*flight
 	var fills []fill
+	paid := 0
 	arrivals := map[*mailbox][]Arrival{}
 	for _, a := range answers {
 		for _, f := range b.flights[a.At] {
@@ -89,12 +98,16 @@ func (b *batch) take(answers []store.Answer) {
 			if p.cell != nil {
 				f.serve(p, arrivals)
 			}
-			if fills = append(fills, p.fills...); !p.landed {
+			fills = append(fills, p.fills...)
+			if p.landed {
+				paid += f.paid
+			} else {
 				onward = append(onward, f)
 			}
 		}
 		b.flights[a.At] = nil
 	}
+	b.reader.pool.Memory.Give(paid)
 	b.reader.launch(onward, b.patience)
 	// Each request is woken once, with all that there is for it, so that the reads which depend on
 	// these travel together too.
@@ -104,12 +117,24 @@ func (b *batch) take(answers []store.Answer) {
 	enqueue(fills)
 }
 
-// serve gives a cell to those who wait for the flight, and for a while to any who join.
+// serve gives a cell to those who wait for the flight, and for a while to any who join. Each waiter pays for
+// its share of the cell, and gets a failure if it cannot.
 func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
+	bytes := 0
+	if p.cell.State == value.Found {
+		bytes = p.cell.Footprint()
+	}
+	if p.err == nil {
+		f.source.valueBytes.observe(bytes)
+	}
 	f.source.mu.Lock()
 	defer f.source.mu.Unlock()
+	f.waiters = slices.DeleteFunc(f.waiters, waiter.hasLeft)
 	for _, w := range f.waiters {
 		w.asked.Cell, w.asked.Err, w.asked.Tier = p.cell, p.err, p.by
+		if err := w.mailbox.charge(bytes / len(f.waiters)); err != nil {
+			w.asked.Cell, w.asked.Err = f.source.Schema.Failed, err
+		}
 		arrivals[w.mailbox] = append(arrivals[w.mailbox], w.asked)
 	}
 	f.waiters, f.answer, f.answerUntil, f.landed, f.fills = nil, p.cell, p.until, p.landed, len(p.fills)

@@ -56,6 +56,7 @@ type change struct {
 	*Writer
 	fillings []string
 	edit     Edit
+	memory   *reservation // nil for a command
 
 	updates []*bloom.Update
 	// enlisted is set once the filters have been given the keys. Until then, they are taken to have those that exist.
@@ -116,7 +117,11 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 	for i, at := range positions {
 		keys[i] = tier.KeyOf(c.fillings[at])
 	}
-	for i, held := range store.ReadAll(ctx, c.stores[tier.Store], keys...) {
+	stored := store.ReadAll(ctx, c.stores[tier.Store], keys...)
+	if cost := editingCost(stored); !c.memory.tryToCover(cost) {
+		return positions, c.memory.await(ctx, cost) // The lists are read again, so that waiting holds none.
+	}
+	for i, held := range stored {
 		if held.Err != nil {
 			return nil, held.Err
 		}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/store"
 )
@@ -27,6 +29,7 @@ const (
 type link struct {
 	store store.Store
 	work  *sync.WaitGroup
+	room  *semaphore.Weighted // in bytes, for large reads
 
 	mu      sync.Mutex
 	queue   []fill

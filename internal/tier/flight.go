@@ -2,6 +2,7 @@ package tier
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/plan"
@@ -14,6 +15,7 @@ type flight struct {
 	source  *source
 	filling string // of the key, which is what the caches and the other flights know it by
 	started int64
+	paid    int // bytes of the budget, to be given back when it lands
 	// Its key in the ledger, with that key's line, and the writes that the line had at the start.
 	key    uint64
 	line   *ledgerLine
@@ -50,9 +52,13 @@ type seen struct {
 	bytes    []byte
 }
 
-type waiter struct {
-	mailbox *mailbox
-	asked   Arrival
+// addWaiter also drops the waiters that have left, who would pile up behind a frozen store. The caller holds source.mu.
+func (f *flight) addWaiter(w waiter) {
+	if len(f.waiters) == cap(f.waiters) {
+		f.waiters = slices.DeleteFunc(f.waiters, waiter.hasLeft)
+		f.waiters = slices.Grow(f.waiters, len(f.waiters))
+	}
+	f.waiters = append(f.waiters, w)
 }
 
 // cache returns the flight's present tier if that is a shared cache, and otherwise nil.

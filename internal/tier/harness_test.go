@@ -139,7 +139,7 @@ func (n *node) begin(keys ...string) (next func() string) {
 	for task, key := range keys {
 		name, filling, _ := strings.Cut(key, "/")
 		cells := make([]*value.Cell, 1)
-		if reads.Start(n.source(name), task, value.Heap.KeysOf([]string{filling}, []int32{0}), []int32{0}, cells, nil) == 0 {
+		if pending, _ := reads.Start(n.source(name), task, value.Heap.KeysOf([]string{filling}, []int32{0}), []int32{0}, cells, nil); pending == 0 {
 			answer(task, cells[0])
 		}
 	}

@@ -11,8 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/local"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/pool"
@@ -28,11 +31,16 @@ type Pool struct {
 	store.Environment
 	// Supplied are stores that their owner opens and closes.
 	Supplied map[string]sources.Store
+	// Memory is the budget of all requests; nil for no bound.
+	Memory *memory.Budget
 
 	open    pool.Pool
 	ledger  ledger
 	readers readers
 	inForce atomic.Pointer[Reader] // nil until one is installed
+
+	eventRoom     *semaphore.Weighted
+	eventRoomOnce sync.Once
 }
 
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.

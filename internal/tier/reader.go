@@ -14,9 +14,12 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/local"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/native"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
@@ -50,7 +53,8 @@ type source struct {
 	// linger is how long a landed flight answers for its key, while its fills are on their way.
 	linger time.Duration
 
-	ledger *ledger
+	ledger     *ledger
+	valueBytes meanSize
 
 	mu      sync.Mutex
 	flights map[string]*flight
@@ -111,6 +115,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 			continue
 		}
 		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, ledger: &lease.pool.ledger, flights: map[string]*flight{}}
+		s.valueBytes.Store(firstGuess(planned))
 		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
 			if err := connect(s); err != nil {
 				return nil, err
@@ -128,7 +133,7 @@ func (c connector) link(s *plan.Store) (*link, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.links[s] = &link{store: opened, work: c.work}
+		c.links[s] = &link{store: opened, work: c.work, room: semaphore.NewWeighted(limit.ReadBytes)}
 	}
 	return c.links[s], nil
 }
@@ -235,6 +240,9 @@ func (r *Reader) Install() {
 		cache.KeepSaving()
 	}
 }
+
+// Memory returns the budget of the requests that use the Reader, or nil if they have none.
+func (r *Reader) Memory() *memory.Budget { return r.pool.Memory }
 
 // Probe reads a key that no store has from each server of those that the rules declare and use.
 func (r *Reader) Probe(ctx context.Context) {

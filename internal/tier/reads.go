@@ -2,7 +2,6 @@ package tier
 
 import (
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +9,7 @@ import (
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/local"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/value"
 )
@@ -18,48 +18,36 @@ import (
 type Reads struct {
 	reader  *Reader
 	arena   *value.Arena
+	account *memory.Account
 	unsent  []*flight
 	mailbox *mailbox
 }
 
-// Arrival is the outcome of a read that had to wait.
-type Arrival struct {
-	Task int
-	Row  int32
-	Cell *value.Cell
-	Err  error  // for a cell that failed
-	Tier string // the store that answered
-}
-
-// mailbox is where flights leave arrivals. It belongs to one request and is never reused, since a
-// flight may deliver after the request has gone.
-type mailbox struct {
-	wake     chan struct{}
-	mu       sync.Mutex
-	arrivals []Arrival
-}
-
-func (m *mailbox) post(arrivals []Arrival) {
-	m.mu.Lock()
-	m.arrivals = append(m.arrivals, arrivals...)
-	m.mu.Unlock()
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
+// What a request pays for each key that it waits for, and for each flight that it starts. The flight's bytes
+// stay taken until it lands, which may be after the request has gone.
+const waiterBytes, flightBytes = 192, 512
 
 // Begin starts a request's reads.
 func (r *Reads) Begin(reader *Reader, a *value.Arena) {
-	*r = Reads{reader: reader, arena: a}
+	*r = Reads{reader: reader, arena: a, account: a.Account}
+}
+
+// End sends any reads that are left, since other requests may be waiting on them, and takes no more arrivals.
+func (r *Reads) End(timeout time.Duration) {
+	r.Send(timeout)
+	if r.mailbox != nil {
+		r.mailbox.close()
+	}
+	*r = Reads{}
 }
 
 // Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
 // goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
 // tell, unless it is nil, is told what answered each row that the cache does not have fresh: "" if nothing has yet.
+// If the request cannot pay for some reads, their cells are failed, and the error says so.
 func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
-) (pending int) {
+) (pending int, refusal error) {
 	s, now := r.reader.sources[planned.Index], clock.Now()
 	unanswered, stale, misses := rows, 0, 0
 	if s.cache != nil {
@@ -78,13 +66,22 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 			continue
 		}
 		var by string
-		if cell != nil {
+		var err error
+		switch {
+		case cell != nil:
 			stale++
 			by = s.cache.staleName
-			r.join(s, filling, nil, now)
-		} else if misses++; s.filter.rulesOut(filling) {
+			_, _, _ = r.join(s, filling, nil, now) // a refresh that is refused is left to a later request
+		case s.filter.rulesOut(filling):
+			misses++
 			cells[row], by = s.Schema.Absent, s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
-		} else if cells[row], by = r.join(s, filling, &Arrival{Task: task, Row: row}, now); cells[row] == nil {
+		default:
+			misses++
+			cells[row], by, err = r.join(s, filling, &Arrival{Task: task, Row: row}, now)
+		}
+		if err != nil {
+			cells[row], refusal = s.Schema.Failed, err
+		} else if cells[row] == nil {
 			pending++
 		}
 		if tell != nil {
@@ -96,7 +93,7 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 		add(s.cache.stale, stale)
 		add(s.cache.misses, misses)
 	}
-	return pending
+	return pending, refusal
 }
 
 func add(counter prometheus.Counter, n int) {
@@ -136,7 +133,7 @@ func (f *filter) rulesOut(filling string) bool {
 
 // join makes sure that a key is in flight, and that its outcome arrives as asked if it is asked for.
 // It returns the cell instead, with the store that gave it, if a flight has one, or has landed since the caller looked in the cache.
-func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *value.Cell, by string) {
+func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *value.Cell, by string, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.flights[filling]
@@ -144,46 +141,57 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 		f = nil
 	}
 	if f != nil && now < f.answerUntil {
-		return f.answer, f.answeredBy
+		return f.answer, f.answeredBy, nil
 	}
 	if f == nil {
 		if cell, fresh := r.cached(s, filling, now); fresh {
-			return cell, s.cache.Store.Name
+			return cell, s.cache.Store.Name, nil
 		}
 	}
+	if err := r.account.Take(waiterBytes); err != nil {
+		return nil, "", err
+	}
 	if f == nil || f.landed {
-		f = &flight{source: s, filling: strings.Clone(filling), started: now}
+		paid := flightBytes + 2*len(filling)
+		if err := r.account.Take(paid); err != nil {
+			return nil, "", err
+		}
+		f = &flight{source: s, filling: strings.Clone(filling), started: now, paid: paid}
 		f.key, f.line = s.ledgerKey(filling)
 		f.writes = f.line.writes.Load()
 		s.flights[f.filling], r.unsent = f, append(r.unsent, f)
 	}
 	if asked != nil {
 		if r.mailbox == nil {
-			r.mailbox = &mailbox{wake: make(chan struct{}, 1)}
+			r.mailbox = &mailbox{wake: make(chan struct{}, 1), account: r.account}
 		}
-		f.waiters = append(f.waiters, waiter{r.mailbox, *asked})
+		f.addWaiter(waiter{r.mailbox, *asked})
 	}
-	return nil, ""
+	return nil, "", nil
 }
 
 // Send launches the reads started since it was last called, as one batch for each store. They go
 // on a little past the request's timeout. Others may be waiting on them, so it must always follow Start.
 func (r *Reads) Send(timeout time.Duration) {
 	const grace, leastForCache = time.Second, 5 * time.Millisecond
-	if len(r.unsent) > 0 {
-		// Four waves that each pass by a cache still leave half the time.
-		r.reader.launch(r.unsent, patience{cache: max(timeout/8, leastForCache), storage: max(timeout, r.reader.longestWait) + grace})
-		r.unsent = nil
+	if len(r.unsent) == 0 {
+		return
 	}
+	paid := 0
+	for _, f := range r.unsent {
+		paid += f.paid
+	}
+	r.account.Detach(paid)
+	r.reader.launch(r.unsent, patience{
+		cache:   max(timeout/8, leastForCache), // four waves that each pass by a cache still leave half the time
+		storage: max(timeout, r.reader.longestWait) + grace,
+		room:    timeout / 2,
+	})
+	r.unsent = nil
 }
 
 // Wake receives when there may be arrivals. It is for use only while reads are pending.
 func (r *Reads) Wake() <-chan struct{} { return r.mailbox.wake }
 
 // Arrivals returns what has arrived since it was last called.
-func (r *Reads) Arrivals() (arrivals []Arrival) {
-	r.mailbox.mu.Lock()
-	defer r.mailbox.mu.Unlock()
-	arrivals, r.mailbox.arrivals = r.mailbox.arrivals, nil
-	return arrivals
-}
+func (r *Reads) Arrivals() []Arrival { return r.mailbox.collect() }

@@ -1,11 +1,20 @@
 package value
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/recod/recod/internal/memory"
+)
 
 // Arena is the working memory of one request. What it hands out is not cleared, and is valid until
 // Reset: text that outlives the request must be cloned.
 type Arena struct {
-	onHeap bool
+	// Account pays for the arena's chunks. If it is nil, they have no bound.
+	Account *memory.Account
+
+	onHeap        bool
+	refused       error // by the account
+	uninterrupted bool
 
 	bytes   slab[byte]
 	ints    slab[int32]
@@ -27,6 +36,7 @@ var Heap = &Arena{onHeap: true}
 
 // Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
 func (a *Arena) Reset() (kept int) {
+	a.refused, a.uninterrupted = nil, false
 	return a.bytes.reset() + a.ints.reset() + a.words.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
 		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.values.reset() + a.packed.reset() + a.cells.reset() + a.cellPtr.reset()
 }
@@ -100,10 +110,20 @@ func (s *slab[T]) take(a *Arena, n int) []T {
 		return make([]T, n)
 	}
 	if n > len(s.chunk)-s.used {
-		s.chunk, s.used = make([]T, max(2*len(s.chunk), n)), 0
+		s.grow(a, n)
 	}
 	s.used += n
 	return s.chunk[s.used-n : s.used : s.used]
+}
+
+func (s *slab[T]) grow(a *Arena, least int) {
+	const mostDoubled = 4 << 20 // bytes; past this, doubling would waste much of a request's memory
+	var element T
+	size := int(unsafe.Sizeof(element))
+	length := max(min(2*len(s.chunk), mostDoubled/size), least)
+	a.Charge(length * size)
+	s.chunk = make([]T, length)
+	s.used = 0
 }
 
 func (s *slab[T]) reset() (bytes int) {

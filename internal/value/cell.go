@@ -39,6 +39,16 @@ func (c *Cell) List() *List { return c.Value().List() }
 // Field returns one of a record's values.
 func (c *Cell) Field(i int) Value { return c.Values[i].Unpack() }
 
+// Footprint returns about how many bytes a cell on the heap takes.
+func (c *Cell) Footprint() int {
+	const cellBytes, valueBytes = 32, 16
+	size := cellBytes
+	for _, v := range c.Values {
+		size += valueBytes + v.Unpack().Footprint()
+	}
+	return size
+}
+
 // IsBlank reports whether a field of the record is Blank.
 func (c *Cell) IsBlank(field int) bool { return c.Values[field].pointer == blankMark }
 

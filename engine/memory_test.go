@@ -1,0 +1,173 @@
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/memory"
+)
+
+const kib, mib = 1 << 10, 1 << 20
+
+func (s *site) expectMemoryToBeFree() {
+	s.t.Helper()
+	synctest.Wait()
+	if used := s.Memory().Used(); used != 0 {
+		s.t.Errorf("%d bytes are still taken", used)
+	}
+}
+
+// Each size of budget runs out at another point of the request.
+func TestAWantOfMemoryNeverGivesAWrongPage(t *testing.T) {
+	const rules = `
+sources:
+  seeds: {type: list, key: seeds}
+  blocked: {type: list, key: blocked}
+  similar: {type: list, each: seeds, key: "s_{each.id}"}
+  video: {type: record, key: "v_{item.id}", fields: {tags: list}}
+scenes:
+  home:
+    recall: [similar]
+    never: [blocked]
+    only: ['all(video.tags, # != "adult")']
+    steps: [score: "item.score + len(map(1..len(item.id), item.id))", spread: {by: video.tags, window: 2}]
+    fields: {tags: video.tags}
+    limit: 5`
+	data := map[string][]byte{"seeds": list(numbered("", 20)), "blocked": list("0.10 0.11")}
+	for seed := range 20 {
+		data[fmt.Sprint("s_", seed)] = list(numbered(fmt.Sprint(seed, "."), 50))
+		for n := range 50 {
+			data[fmt.Sprintf("v_%d.%d", seed, n)] = record("tags", []string{[]string{"adult", "news", "sport"}[n%3]})
+		}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		whole, outcomes := open(t, rules, data).ask(), map[string]int{}
+		for budget := int64(16 * kib); budget < 4*mib; budget += budget / 8 {
+			s := openWithMemory(t, rules, data, budget)
+			for range 3 { // as the cache warms
+				page, err := s.page()
+				switch {
+				case errors.Is(err, engine.ErrUnavailable) && memory.IsRefusal(err):
+					outcomes["refused"]++
+				case err != nil:
+					t.Errorf("with %d bytes: %v", budget, err)
+				case page.Degraded != nil:
+					outcomes["degraded"]++
+				case spell(page) == whole:
+					outcomes["whole"]++
+				default:
+					t.Errorf("with %d bytes the page is %q, want %q", budget, spell(page), whole)
+				}
+				s.expectMemoryToBeFree()
+			}
+		}
+		if len(outcomes) != 3 {
+			t.Errorf("the outcomes are %v", outcomes)
+		}
+	})
+}
+
+func TestWhatARequestBuildsOutsideItsArenaIsBoundedToo(t *testing.T) {
+	const rules = `
+sources:
+  hot: {type: list, key: hot}
+  essay: {type: text, key: essay}
+scenes: {home: {recall: [hot], limit: 1000, %s}}`
+	data := map[string][]byte{"hot": list(numbered("v", 1000)), "essay": text(strings.Repeat("a", 100*kib))}
+	for part, fits := range map[string]bool{
+		`fields: {id: item.id}`:                                             true,
+		`fields: {text: essay}`:                                             false,
+		`fields: {ids: hot}`:                                                false,
+		`rows: {by: essay}`:                                                 false,
+		`steps: [set: {long: "repeat(item.id, 20000)"}]`:                    false,
+		`steps: [set: {long: "map(1..10000, item.id)"}]`:                    false,
+		`steps: [set: {same: "all([item.id], # != '') ? hot : [item.id]"}]`: true,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := openWithMemory(t, fmt.Sprintf(rules, part), data, 16*mib)
+			if _, err := s.page(); fits && err != nil || !fits && !errors.Is(err, memory.ErrTooLarge) {
+				t.Errorf("%s: %v", part, err)
+			}
+			s.expectMemoryToBeFree()
+		})
+	}
+}
+
+func TestRequestsThatWaitForOneValuePayForItOnce(t *testing.T) {
+	const rules = "sources: {hot: {type: list, key: hot}}\nscenes: {home: {recall: [{from: hot, take: 1}]}}"
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, map[string][]byte{"hot": list(numbered("v", 100_000))}, 32*mib)
+		s.main.change(func() { s.main.delay = ms })
+		var requests sync.WaitGroup
+		for range 50 {
+			requests.Go(func() { s.expect("v0") })
+		}
+		requests.Wait()
+		s.expectMemoryToBeFree()
+	})
+}
+
+func TestLargeReadsTakeTurnsAtAStore(t *testing.T) {
+	const rules = `
+params: {ids: list}
+sources:
+  near: {type: list, each: params.ids, key: "s_{each.id}"}
+  hot: {type: list, key: hot}
+scenes: {home: {recall: [near, {from: hot, when: "len(params.ids) == 0"}], timeout: 1s}}`
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, rules, map[string][]byte{"hot": list("h"), "s_0.999": list("last")})
+		s.main.change(func() { s.main.delay = 10 * ms })
+		ids := func(user int) string {
+			return "ids=" + strings.ReplaceAll(numbered(fmt.Sprint(user, "."), 1000), " ", ",")
+		}
+		var large sync.WaitGroup
+		large.Go(func() { s.expect("last", ids(0)) })
+		synctest.Wait()
+		if keys := s.main.keysAsked(); keys != 128 {
+			t.Errorf("%d lists of unknown size are being read at once", keys)
+		}
+		s.expectAfter(10*ms, "h")
+		large.Wait()
+
+		// The lists have turned out to be small.
+		s.expectAfter(10*ms, "", ids(1))
+		s.expectMemoryToBeFree()
+	})
+}
+
+func TestEventsOnLongHistoriesTakeTurns(t *testing.T) {
+	const rules = `
+params: {uid: text}
+sources: {history: {type: list, key: "h_{params.uid}"}}
+events: {watch: {prepend: history}}
+scenes: {home: {recall: [history], limit: 1}}`
+	data, long := map[string][]byte{}, list(numbered(strings.Repeat("v", 1000), 2000))
+	for user := range 8 {
+		data[fmt.Sprint("h_", user)] = long
+	}
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, rules, data)
+		s.main.change(func() { s.main.swapDelay = time.Second })
+		var events sync.WaitGroup
+		start := time.Now()
+		for user := range 8 {
+			events.Go(func() {
+				if err := s.Record(t.Context(), engine.Event{Name: "watch", Params: map[string]any{"uid": user}, Item: "new"}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		s.expectMemoryToBeFree() // for pages
+		events.Wait()
+		if took := time.Since(start); took < 3*time.Second {
+			t.Errorf("8 events of 20 MB each took %v, so more than three ran at once", took)
+		}
+		s.expect("new", "uid=7")
+	})
+}

@@ -1,0 +1,64 @@
+package memory
+
+import (
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"testing"
+)
+
+const mib = 1 << 20
+
+func TestLargeRequestsLeaveRoomToFinishAndRoomForSmallOnes(t *testing.T) {
+	b := NewBudget(128 * mib)
+	first, second, small := &Account{Budget: b}, &Account{Budget: b}, &Account{Budget: b}
+	for _, step := range []struct {
+		what    string
+		account *Account
+		bytes   int
+		want    error
+	}{
+		{"more than any request may have", first, 113 * mib, ErrTooLarge},
+		{"a large request", first, 65 * mib, nil},
+		{"a second, with half taken", second, 2 * mib, ErrFull},
+		{"the first, growing", first, 47 * mib, nil},
+		{"a small request, beside it", small, mib, nil},
+		{"the small one, growing", small, mib, ErrFull},
+	} {
+		if err := step.account.Take(step.bytes); !errors.Is(err, step.want) {
+			t.Errorf("%s: got %v, want %v", step.what, err, step.want)
+		}
+	}
+	first.Empty()
+	if err := second.Take(2 * mib); err != nil {
+		t.Errorf("once the first has ended: %v", err)
+	}
+}
+
+func TestAccountsNeverOverdrawTheBudgetAndReturnAllOfIt(t *testing.T) {
+	b := NewBudget(16 * mib)
+	var clients sync.WaitGroup
+	for client := range uint64(8) {
+		clients.Go(func() {
+			random, a := rand.New(rand.NewPCG(client, 0)), &Account{Budget: b}
+			defer a.Empty()
+			for range 5_000 {
+				bytes := random.IntN(1 << random.IntN(23))
+				if a.Take(bytes) != nil {
+					a.Empty()
+				} else if random.IntN(4) == 0 {
+					a.Detach(bytes)
+					b.Give(bytes)
+				}
+				if used := b.Used(); used > b.Size() {
+					t.Errorf("%d bytes are used", used)
+					return
+				}
+			}
+		})
+	}
+	clients.Wait()
+	if b.Used() != 0 {
+		t.Errorf("%d bytes were not returned", b.Used())
+	}
+}
