@@ -7,11 +7,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-const mostWaiting = 4096
+// Past either of these, lines are dropped.
+const mostWaiting, mostWaitingBytes = 4096, 32 << 20
 
 // Log appends lines to a file, on a goroutine of its own. It drops those that it has no room for, so
 // that a slow disk delays no request.
@@ -21,7 +23,8 @@ type Log struct {
 	logger  *slog.Logger
 	results *prometheus.CounterVec
 
-	lines        chan Line
+	lines        chan []byte
+	waitingBytes atomic.Int64
 	closing, end chan struct{}
 
 	mu      sync.Mutex
@@ -32,7 +35,7 @@ type Log struct {
 // Open starts a log of a share of the requests.
 func Open(path string, sample float64, logger *slog.Logger, metrics prometheus.Registerer) (*Log, error) {
 	l := &Log{
-		path: path, sample: sample, logger: logger, lines: make(chan Line, mostWaiting), closing: make(chan struct{}), end: make(chan struct{}),
+		path: path, sample: sample, logger: logger, lines: make(chan []byte, mostWaiting), closing: make(chan struct{}), end: make(chan struct{}),
 		results: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "recod_served_log_lines_total", Help: "Lines for the served log, by result: written, dropped or failure.",
 		}, []string{"result"}),
@@ -61,13 +64,23 @@ func (l *Log) Reopen() error {
 // Wants draws whether a request is in the sample. A nil Log wants none.
 func (l *Log) Wants() bool { return l != nil && rand.Float64() < l.sample }
 
-// Add takes a line, whose memory must not change afterwards.
+// Add spells a line, and leaves it to be written.
 func (l *Log) Add(line Line) {
-	select {
-	case l.lines <- line:
-	default:
-		l.results.WithLabelValues("dropped").Inc()
+	line.Version = version
+	text, err := json.Marshal(line)
+	if err != nil {
+		l.results.WithLabelValues("failure").Inc()
+		return
 	}
+	if l.waitingBytes.Add(int64(len(text))) <= mostWaitingBytes {
+		select {
+		case l.lines <- text:
+			return
+		default:
+		}
+	}
+	l.waitingBytes.Add(-int64(len(text)))
+	l.results.WithLabelValues("dropped").Inc()
 }
 
 func (l *Log) run() {
@@ -85,17 +98,14 @@ func (l *Log) run() {
 	}
 }
 
-func (l *Log) write(line Line) {
+func (l *Log) write(text []byte) {
+	defer l.waitingBytes.Add(-int64(len(text)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	line.Version = version
-	text, err := json.Marshal(line)
 	if l.failing { // a full disk may have cut the last line short, and that must not spoil this one
 		text = append([]byte{'\n'}, text...)
 	}
-	if err == nil {
-		_, err = l.file.Write(append(text, '\n')) // in one call, so that daemons can share a file
-	}
+	_, err := l.file.Write(append(text, '\n')) // in one call, so that daemons can share a file
 	if err != nil && !l.failing {
 		l.logger.Error("the served log cannot be written", "error", err)
 	}
