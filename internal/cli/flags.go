@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/internal/value"
 )
@@ -37,4 +39,20 @@ func (*timeFlag) Type() string     { return "time" }
 func (t *timeFlag) Set(text string) (err error) {
 	t.Time, err = new(spelling.Times).Parse(text)
 	return err
+}
+
+// sizeFlag reads a number of bytes, as in 512MiB. It is 0 until it is given.
+type sizeFlag int64
+
+func (s *sizeFlag) String() string { return "" }
+func (*sizeFlag) Type() string     { return "size" }
+
+func (s *sizeFlag) Set(text string) error {
+	const least, most = 16 << 20, 1 << 40
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size < least || size > most {
+		return errors.New("it is a size from 16MiB to 1TiB, with its unit, as in 512MiB")
+	}
+	*s = sizeFlag(size)
+	return nil
 }

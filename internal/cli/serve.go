@@ -32,7 +32,9 @@ func (f *daemonFlags) register(command *cobra.Command) {
 	f.servedSample = 100
 	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into it")
 	flags.StringVar(&f.Node, "node", "", "the `NAME` of this node in alarms and migrations; by default HOST:PORT")
-	flags.IntVar(&f.MaxRequests, "max-requests", 2000, "the most requests under way, past which more get 503")
+	flags.IntVar(&f.MaxRequests, "max-requests", 2000, "the most requests for pages under way, and the most events, past which more get 503")
+	flags.Var((*sizeFlag)(&f.RequestMemory), "request-memory",
+		"the `SIZE` that all requests may hold together, past which they get 503; by default 64MiB for each processor, from 256MiB to 1GiB")
 	flags.DurationVar(&f.MaxWait, "max-wait", 20*time.Millisecond, "how long requests may keep waiting for a processor before they get 503; 0 for any time")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log: text or json")
 }

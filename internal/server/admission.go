@@ -1,9 +1,9 @@
 package server
 
 import (
-	"context"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,9 +30,11 @@ type admission struct {
 	maxRequests int64
 	maxWait     time.Duration // 0 for any
 	waited      func(net.Conn) time.Duration
-	refused     *prometheus.CounterVec
+	refusals    refusals
 
-	underWay  atomic.Int64
+	// Each has maxRequests of its own, so that events which wait for a store leave room for pages.
+	pages, events atomic.Int64
+
 	born      time.Time
 	nextCheck atomic.Int64 // since born
 
@@ -43,33 +45,26 @@ type admission struct {
 	shedding            bool
 }
 
-func newAdmission(c Config, metrics prometheus.Registerer) *admission {
-	a := &admission{maxRequests: int64(c.MaxRequests), maxWait: c.MaxWait, waited: sinceLastReceived, born: time.Now()}
-	a.refused = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "recod_overload_refusals_total", Help: "Requests refused for want of capacity, by limit: wait or requests.",
-	}, []string{"limit"})
-	a.refused.WithLabelValues("wait")
-	a.refused.WithLabelValues("requests")
+func newAdmission(c Config, refusals refusals, metrics prometheus.Registerer) *admission {
+	a := &admission{maxRequests: int64(c.MaxRequests), maxWait: c.MaxWait, waited: sinceLastReceived, refusals: refusals, born: time.Now()}
 	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "recod_requests_in_flight", Help: "Requests and events under way."},
-		func() float64 { return float64(a.underWay.Load()) })
+		func() float64 { return float64(a.pages.Load() + a.events.Load()) })
 	return a
 }
 
-type connKey struct{}
-
-// guard puts the admission before a server's handler.
-func (a *admission) guard(server *http.Server) {
-	next := server.Handler
-	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		return context.WithValue(ctx, connKey{}, conn)
-	}
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		defer a.underWay.Add(-1)
+// before puts the admission before a handler.
+func (a *admission) before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		underWay := &a.pages
+		if strings.HasPrefix(r.URL.Path, eventsPath) {
+			underWay = &a.events
+		}
+		defer underWay.Add(-1)
 		switch {
-		case a.underWay.Add(1) > a.maxRequests:
-			a.refuse(w, "requests")
-		case a.late(r.Context().Value(connKey{}).(net.Conn), time.Since(a.born)):
-			a.refuse(w, "wait")
+		case underWay.Add(1) > a.maxRequests:
+			a.refusals.refuse(w, requestsLimit)
+		case a.late(connOf(r).Conn, time.Since(a.born)):
+			a.refusals.refuse(w, waitLimit)
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -98,10 +93,4 @@ func (a *admission) late(conn net.Conn, now time.Duration) bool {
 		a.nextCheck.Store(int64(now + checkEvery))
 	}
 	return long && a.shedding
-}
-
-func (a *admission) refuse(w http.ResponseWriter, limit string) {
-	a.refused.WithLabelValues(limit).Inc()
-	w.Header().Set("Retry-After", "1")
-	problem(w, http.StatusServiceUnavailable, "this node is past its capacity; try another, or again in a second")
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"runtime"
 	"testing"
 	"time"
@@ -15,7 +14,7 @@ import (
 
 func TestOnlyAQueueThatStandsIsCutShort(t *testing.T) {
 	const ms = time.Millisecond
-	a, now := newAdmission(Config{MaxWait: 20 * ms}, prometheus.NewRegistry()), time.Minute
+	a, now := newAdmission(Config{MaxWait: 20 * ms}, refusals{}, prometheus.NewRegistry()), time.Minute
 	for _, span := range []struct {
 		what     string
 		length   time.Duration
@@ -44,32 +43,25 @@ func TestOnlyAQueueThatStandsIsCutShort(t *testing.T) {
 }
 
 func TestPastMaxRequestsMoreAreRefused(t *testing.T) {
-	entered, leave := make(chan bool), make(chan bool)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/slow" {
-			entered <- true
-			<-leave
+	for slow, other := range map[string]string{recommendPath: eventsPath, eventsPath: recommendPath} {
+		entered, leave := make(chan bool), make(chan bool)
+		admission := newAdmission(Config{MaxRequests: 1, MaxWait: time.Hour}, newRefusals(nil), nil)
+		s := listening(t, admission.before(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == slow+"slow" {
+				entered <- true
+				<-leave
+			}
+		})))
+		answered := make(chan string)
+		go func() { answered <- s.get(slow + "slow") }()
+		<-entered
+		if same, others := s.get(slow), s.get(other); same != refused || others != "200 OK" {
+			t.Errorf("beside a slow %s, another gets %q, and %s gets %q", slow, same, other, others)
 		}
-	}))
-	newAdmission(Config{MaxRequests: 1, MaxWait: time.Hour}, prometheus.NewRegistry()).guard(server.Config)
-	server.Start()
-	defer server.Close()
-	get := func(path string) string {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+path, nil)
-		response, err := server.Client().Do(request)
-		if err != nil {
-			return err.Error()
+		close(leave)
+		if admitted, later := <-answered, s.get(slow); admitted != "200 OK" || later != "200 OK" {
+			t.Errorf("the slow %s gets %q, and a later one %q", slow, admitted, later)
 		}
-		defer response.Body.Close()
-		return response.Status + response.Header.Get("Retry-After")
-	}
-	slow := make(chan string)
-	go func() { slow <- get("/slow") }()
-	<-entered
-	refused := get("/")
-	close(leave)
-	if admitted, later := <-slow, get("/"); refused != "503 Service Unavailable1" || admitted != "200 OK" || later != "200 OK" {
-		t.Errorf("got %q, beside %q and before %q", refused, admitted, later)
 	}
 }
 

@@ -2,18 +2,13 @@
 package server
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/limit"
@@ -45,16 +40,16 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if page, err := a.recommend(w, r, scene); err != nil {
-		problem(w, status(err), err.Error())
+		fail(w, r, err)
 	} else {
 		writePage(w, page)
 	}
 }
 
 // answer sends a body as JSON or, if there is an error, that.
-func answer(w http.ResponseWriter, body any, err error) {
+func answer(w http.ResponseWriter, r *http.Request, body any, err error) {
 	if err != nil {
-		problem(w, status(err), err.Error())
+		fail(w, r, err)
 		return
 	}
 	w.Header()["Content-Type"] = jsonType
@@ -102,64 +97,12 @@ func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) 
 		return nil, fmt.Errorf("the query string cannot be read: %w", err)
 	}
 	params := Params(query)
-	if r.Method == http.MethodPost {
-		err = addBody(params, http.MaxBytesReader(w, r.Body, limit.RequestBytes))
+	if r.Method != http.MethodPost {
+		return params, nil
 	}
-	return params, err
-}
-
-func addBody(params map[string]any, body io.Reader) error {
-	data, err := io.ReadAll(body)
+	body, err := readBody(w, r, limit.RequestBytes)
 	if err != nil {
-		return fmt.Errorf("the body cannot be read, within the limit of %d bytes: %w", limit.RequestBytes, err)
+		return nil, fmt.Errorf("the body cannot be read, within the limit of %d bytes: %w", limit.RequestBytes, err)
 	}
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); len(data) == 0 {
-		return nil
-	}
-	if !utf8.Valid(data) { // encoding/json would replace the bytes, and so change an id
-		return errors.New("the body is not UTF-8")
-	}
-	var members map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // an id must keep its digits
-	switch err := decoder.Decode(&members); {
-	case data[0] != '{':
-		return errors.New(`the body must be a JSON object, such as {"name": "value"}`)
-	case err != nil:
-		return fmt.Errorf("the body is not valid JSON: %w", err)
-	case decoder.InputOffset() < int64(len(data)):
-		return errors.New("the body has more after its JSON object")
-	}
-	for name, member := range members {
-		if _, ok := params[name]; ok && !strings.HasPrefix(name, "_") {
-			return fmt.Errorf("%.100q is in both the query string and the body", name)
-		}
-		params[name] = member
-	}
-	return nil
-}
-
-func status(err error) int {
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case tooLarge:
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, engine.ErrUnknownScene), errors.Is(err, engine.ErrUnknownEvent):
-		return http.StatusNotFound
-	case errors.Is(err, engine.ErrUnavailable), errors.Is(err, context.Canceled):
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusBadRequest
-}
-
-// problem answers with an RFC 9457 document.
-func problem(w http.ResponseWriter, status int, detail string) {
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(struct {
-		Type   string `json:"type"`
-		Title  string `json:"title"`
-		Status int    `json:"status"`
-		Detail string `json:"detail"`
-	}{"about:blank", http.StatusText(status), status, detail})
+	return params, addMembers(params, body)
 }

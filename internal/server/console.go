@@ -31,13 +31,13 @@ func consoleFiles() http.Handler {
 	})
 }
 
-func (a admin) serveRules(w http.ResponseWriter, _ *http.Request) {
+func (a admin) serveRules(w http.ResponseWriter, r *http.Request) {
 	inForce, err := a.engine.Live()
 	if err != nil {
-		answer(w, nil, err)
+		answer(w, r, nil, err)
 		return
 	}
-	answer(w, struct {
+	answer(w, r, struct {
 		live.Outline
 		Digest string      `json:"digest"`
 		Files  []live.File `json:"files"`
@@ -46,7 +46,7 @@ func (a admin) serveRules(w http.ResponseWriter, _ *http.Request) {
 
 type consoleInquiry struct {
 	Scene  string
-	Params map[string]any
+	Params map[string]json.RawMessage
 	Why    string
 	Arms   map[string]string
 	Now    time.Time
@@ -55,13 +55,22 @@ type consoleInquiry struct {
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	var in consoleInquiry
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit.DraftBytes)).Decode(&in); err != nil {
-		answer(w, nil, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", limit.DraftBytes>>20, err))
+	body, err := readBody(w, r, limit.DraftBytes)
+	if err == nil {
+		err = json.Unmarshal(body, &in)
+	}
+	if err != nil {
+		fail(w, r, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", limit.DraftBytes>>20, err))
 		return
 	}
-	request, err := NewRequest(in.Scene, in.Params)
+	params := map[string]any{}
+	if err := addDecoded(params, in.Params); err != nil {
+		fail(w, r, err)
+		return
+	}
+	request, err := NewRequest(in.Scene, params)
 	if err != nil {
-		answer(w, nil, err)
+		fail(w, r, err)
 		return
 	}
 	request.Now = in.Now
@@ -71,11 +80,11 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	}
 	x, err := a.engine.Explain(r.Context(), q)
 	if mistakes, ok := errors.AsType[rules.Problems](err); ok {
-		answer(w, map[string]any{"mistakes": live.ProblemsOf(mistakes)}, nil)
+		answer(w, r, map[string]any{"mistakes": live.ProblemsOf(mistakes)}, nil)
 	} else if err != nil {
-		answer(w, nil, err)
+		answer(w, r, nil, err)
 	} else {
-		answer(w, withSeedAsText(x), nil)
+		answer(w, r, withSeedAsText(x), nil)
 	}
 }
 

@@ -52,10 +52,10 @@ type reload struct {
 	Problems []live.Problem `json:"problems"`
 }
 
-func (a admin) serveCounters(w http.ResponseWriter, _ *http.Request) {
+func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
 	inForce, err := a.engine.Live()
 	if err != nil {
-		answer(w, nil, err)
+		answer(w, r, nil, err)
 		return
 	}
 	c := counters{
@@ -70,7 +70,7 @@ func (a admin) serveCounters(w http.ResponseWriter, _ *http.Request) {
 	for s := range metrics.Samples(a.metrics) {
 		c.add(s)
 	}
-	answer(w, c, nil)
+	answer(w, r, c, nil)
 }
 
 func (c *counters) add(s metrics.Sample) {

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	readTimeout = 10 * time.Second
-	idleTimeout = 2 * time.Minute
+	readTimeout  = 10 * time.Second
+	writeTimeout = 5 * time.Second
+	idleTimeout  = 2 * time.Minute
 	// stopTimeout is how long requests under way may take once the daemon is told to stop.
 	stopTimeout = 20 * time.Second
 )
@@ -39,9 +40,10 @@ type Config struct {
 	Logger            *slog.Logger
 	// Node names the daemon in alarms and migrations; empty for its host and port.
 	Node string
-	// Past either of these, requests are refused.
-	MaxRequests int
-	MaxWait     time.Duration
+	// Past any of these, requests are refused. A RequestMemory of 0 is the engine's default.
+	MaxRequests   int
+	MaxWait       time.Duration
+	RequestMemory int64
 	// ServedLog is a file for the ServedSample of the pages, or empty.
 	ServedLog    string
 	ServedSample float64
@@ -67,6 +69,7 @@ func Run(ctx context.Context, c Config) (err error) {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	e, err := engine.Open(engine.Options{
 		Rules: c.Rules, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
+		RequestMemory: c.RequestMemory,
 	})
 	if err != nil {
 		return err
@@ -98,8 +101,14 @@ func Run(ctx context.Context, c Config) (err error) {
 	if c.ReloadBeforeRequests {
 		public.Handler, admin.Handler = rules.before(public.Handler), rules.before(admin.Handler)
 	}
-	public.Handler = needingToken(c.Token, "API", public.Handler)
-	newAdmission(c, registry).guard(public)
+	refusals := newRefusals(registry)
+	public.Handler = newAdmission(c, refusals, registry).before(needingToken(c.Token, "API", public.Handler))
+	reportMemory(e.Memory(), registry)
+	bounded := func(l net.Listener) *listener {
+		// Pages and events can each have MaxRequests, and a proxy keeps idle connections too.
+		most := max(limit.Connections, 5*int64(c.MaxRequests))
+		return &listener{Listener: l, budget: e.Memory(), maxConnections: most, writeTimeout: writeTimeout, refusals: refusals}
+	}
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
 		return nil
@@ -108,8 +117,8 @@ func Run(ctx context.Context, c Config) (err error) {
 		paceCollector(ctx)
 		return nil
 	})
-	group.Go(func() error { return serve(public, publicListener) })
-	group.Go(func() error { return serve(admin, adminListener) })
+	group.Go(func() error { return serve(public, bounded(publicListener)) })
+	group.Go(func() error { return serve(admin, bounded(adminListener)) })
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())
 	if c.Started != nil {
 		c.Started(publicListener.Addr(), adminListener.Addr())
@@ -148,16 +157,19 @@ func checkAdminAddress(c Config) error {
 }
 
 func listen(ctx context.Context, address, flag string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}
-	return listener, nil
+	return l, nil
 }
 
+// newServer returns a server for a *listener.
 func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler:        handler,
+		ConnContext:    withConn,
+		ConnState:      followState,
 		ReadTimeout:    readTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: limit.RequestBytes,
@@ -165,8 +177,8 @@ func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	}
 }
 
-func serve(server *http.Server, listener net.Listener) error {
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+func serve(server *http.Server, l *listener) error {
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -43,7 +43,7 @@ func (a api) serveEvent(w http.ResponseWriter, r *http.Request, name string) {
 		problem(w, http.StatusForbidden, howToAllowProxies)
 	default:
 		if err := a.record(w, r, name); err != nil {
-			problem(w, status(err), err.Error())
+			fail(w, r, err)
 			return
 		}
 		w.WriteHeader(http.StatusNoContent)

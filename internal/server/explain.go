@@ -17,7 +17,7 @@ func (a admin) serveExplain(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		x, err = a.engine.Explain(r.Context(), q)
 	}
-	answer(w, x, err)
+	answer(w, r, x, err)
 }
 
 // readInquiry reads a request as the public listener does, with two more names that no param can have.

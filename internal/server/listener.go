@@ -1,0 +1,165 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/memory"
+)
+
+// listener bounds what clients can make the daemon hold before and after a handler runs: the number of
+// connections, the bytes of requests that are still arriving, and answers that are not being read.
+type listener struct {
+	net.Listener
+	budget         *memory.Budget
+	maxConnections int64
+	// writeTimeout is how long a client may take to accept what is sent to it.
+	writeTimeout time.Duration
+	refusals     refusals
+
+	connections atomic.Int64
+}
+
+// Accept implements net.Listener.
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		accepted, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if l.connections.Add(1) <= l.maxConnections {
+			return &conn{Conn: accepted, listener: l, account: memory.Account{Budget: l.budget}}, nil
+		}
+		l.connections.Add(-1)
+		l.refusals.count(connectionsLimit)
+		_, _ = accepted.Write(rawRefusal) // which a new connection has room for
+		_ = accepted.Close()
+	}
+}
+
+// rawRefusal is the answer to a request that never reaches a handler.
+var rawRefusal = func() []byte {
+	body := problemDocument(http.StatusServiceUnavailable, pastCapacity)
+	return fmt.Appendf(nil, "HTTP/1.1 503 Service Unavailable\r\nContent-Type: %s\r\nRetry-After: %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s",
+		problemType, retryAfter, len(body), body)
+}()
+
+// conn is a connection whose present request pays for its bytes and for its answer.
+type conn struct {
+	net.Conn
+	listener *listener
+	account  memory.Account
+	cost     int // of the present request so far
+
+	handling atomic.Bool // from the end of a request's header to the end of its answer
+	refused  atomic.Bool // for the cost of a header
+	closing  sync.Once
+}
+
+// freeCost is what a request has without paying. The number of connections bounds it, and probes stay within it.
+const freeCost = 8 << 10
+
+// charge pays for bytes of a request. A parser keeps a few copies of them, and makes a map entry or an
+// element for each line, pair or member.
+func (c *conn) charge(received []byte) error {
+	const copies, bytesPerPart = 4, 128
+	cost := copies * len(received)
+	for _, separator := range []byte("\n&,") {
+		cost += bytesPerPart * bytes.Count(received, []byte{separator})
+	}
+	c.cost += cost
+	if c.cost <= freeCost {
+		return nil
+	}
+	return c.account.Take(cost)
+}
+
+// Read charges for a request's line and headers, which net/http reads before any handler can refuse them.
+func (c *conn) Read(p []byte) (int, error) {
+	if c.refused.Load() {
+		return 0, io.EOF
+	}
+	n, err := c.Conn.Read(p)
+	if !c.handling.Load() && c.charge(p[:n]) != nil {
+		c.refused.Store(true)
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+// Write gives up on a client that has stopped reading.
+func (c *conn) Write(p []byte) (int, error) {
+	if c.refused.Load() {
+		return 0, net.ErrClosed // net/http takes the header for a malformed one
+	}
+	if err := c.SetWriteDeadline(time.Now().Add(c.listener.writeTimeout)); err != nil {
+		return 0, err
+	}
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = c.tcp().SetLinger(0) // or the kernel would keep the unread bytes after the close
+	}
+	return n, err
+}
+
+func (c *conn) tcp() *net.TCPConn { return c.Conn.(*net.TCPConn) }
+
+// CloseWrite lets net/http end an answer before it closes on a request that it has not read.
+func (c *conn) CloseWrite() error { return c.tcp().CloseWrite() }
+
+// Close implements net.Conn.
+func (c *conn) Close() (err error) {
+	c.account.Empty() // each time, since a handler may outlive the first
+	c.closing.Do(func() {
+		if c.refused.Load() {
+			c.sendRefusal()
+		}
+		err = c.Conn.Close()
+		c.listener.connections.Add(-1)
+	})
+	return err
+}
+
+// sendRefusal also discards the rest of the request. Closing with unread bytes would reset the connection,
+// and the client could lose the answer.
+func (c *conn) sendRefusal() {
+	const patience = 500 * time.Millisecond
+	c.listener.refusals.count(memoryLimit)
+	_ = c.SetDeadline(time.Now().Add(patience))
+	_, _ = c.Conn.Write(rawRefusal)
+	_ = c.CloseWrite()
+	_, _ = io.CopyN(io.Discard, c.Conn, 2*limit.RequestBytes)
+}
+
+type connKey struct{}
+
+// connOf returns the connection of a request, or nil if it did not come through a listener.
+func connOf(r *http.Request) *conn {
+	c, _ := r.Context().Value(connKey{}).(*conn)
+	return c
+}
+
+func withConn(ctx context.Context, accepted net.Conn) context.Context {
+	c := accepted.(*conn)
+	return context.WithValue(memory.WithAccount(ctx, &c.account), connKey{}, c)
+}
+
+// followState is told by net/http where each request's header and answer end.
+func followState(accepted net.Conn, state http.ConnState) {
+	c := accepted.(*conn)
+	if state == http.StateIdle {
+		c.account.Empty()
+		c.cost = 0
+	}
+	c.handling.Store(state != http.StateNew && state != http.StateIdle)
+}
