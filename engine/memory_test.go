@@ -129,7 +129,7 @@ scenes: {home: {recall: [near, {from: hot, when: "len(params.ids) == 0"}], timeo
 		var large sync.WaitGroup
 		large.Go(func() { s.expect("last", ids(0)) })
 		synctest.Wait()
-		if keys := s.main.keysAsked(); keys != 128 {
+		if keys := s.main.keysAsked(); keys != 32 {
 			t.Errorf("%d lists of unknown size are being read at once", keys)
 		}
 		s.expectAfter(10*ms, "h")

@@ -69,7 +69,7 @@ func (b *batch) read(from *link) {
 		longest = max(longest, timeout)
 		timeouts[timeout] = append(timeouts[timeout], store.Answer{At: at, Result: store.Result{Err: errPassedBy}})
 	}
-	pieces := b.pieces() // before a timer can take any flights away
+	sizes := b.sizesIfLarge() // before a timer can take any flights away
 	for timeout, failures := range timeouts {
 		if timeout < longest {
 			defer time.AfterFunc(timeout, func() { b.take(failures) }).Stop()
@@ -77,10 +77,10 @@ func (b *batch) read(from *link) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), longest)
 	defer cancel()
-	if pieces == nil {
+	if sizes == nil {
 		from.store.Read(ctx, b.keys, b.take)
 	} else {
-		b.readPieces(ctx, from, pieces)
+		b.readPieces(ctx, from, sizes)
 	}
 }
 
@@ -125,7 +125,7 @@ func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
 		bytes = p.cell.Footprint()
 	}
 	if p.err == nil {
-		f.source.valueBytes.observe(bytes)
+		f.source.sizes.observe(bytes)
 	}
 	f.source.mu.Lock()
 	defer f.source.mu.Unlock()

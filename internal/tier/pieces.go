@@ -21,72 +21,89 @@ const (
 	pieceBytes      = limit.ReadBytes / 4
 )
 
-// meanSize is the moving average of a source's values in memory, in bytes. An absence counts as 0.
-type meanSize struct{ atomic.Int64 }
+// valueSizes follows how much memory a source's values take. An absence counts as none.
+type valueSizes struct{ mean, seen atomic.Int64 }
 
-// firstGuess returns the mean size of a source's values until some have been read. It is cautious where one
-// request can read many lists.
-func firstGuess(s *plan.Source) int64 {
+// guess sets the mean until a value has been read. It is cautious where one request can read many lists.
+func (v *valueSizes) guess(s *plan.Source) {
+	v.mean.Store(1 << 10)
 	if s.Schema.Type == value.ListType && (s.Each != nil || s.PerItem) {
-		return 512 << 10
+		v.mean.Store(2 << 20)
 	}
-	return 1 << 10
 }
 
-// observe may lose a size to a concurrent call, which does an average no harm.
-func (m *meanSize) observe(bytes int) {
+// observe may lose a size to a concurrent call, which does a moving average no harm.
+func (v *valueSizes) observe(bytes int) {
 	const window = 32
-	mean := m.Load()
-	m.Store(mean + (int64(bytes)-mean)/window)
+	mean := v.mean.Load()
+	v.mean.Store(mean + (int64(bytes)-mean)/min(v.seen.Add(1), window))
 }
 
-// piece is a run of a batch's keys.
-type piece struct {
-	first, end int
-	bytes      int64 // expected
-}
-
-// pieces returns nil for a batch that is small.
-func (b *batch) pieces() (pieces []piece) {
-	var last piece
-	for at, flights := range b.flights {
-		bytes := flights[0].source.valueBytes.Load()
-		if last.bytes+bytes > pieceBytes && at > last.first {
-			pieces = append(pieces, last)
-			last = piece{first: at}
+// sizesOf returns what the rules in force know of a source's sizes, or else a guess.
+func (p *Pool) sizesOf(s *source) *valueSizes {
+	if inForce := p.inForce.Load(); inForce != nil {
+		if sizes, ok := inForce.sizes[s.fingerprint]; ok {
+			return sizes
 		}
-		last.end = at + 1
-		last.bytes += bytes
 	}
-	if pieces == nil && last.bytes <= smallBatchBytes {
+	sizes := new(valueSizes)
+	sizes.guess(s.Source)
+	return sizes
+}
+
+// sizesIfLarge returns the sizes of each key's source, or nil for a batch that is small.
+func (b *batch) sizesIfLarge() (sizes []*valueSizes) {
+	var bytes int64
+	for _, flights := range b.flights {
+		bytes += flights[0].source.sizes.mean.Load()
+	}
+	if bytes <= smallBatchBytes {
 		return nil
 	}
-	return append(pieces, last)
+	for _, flights := range b.flights {
+		sizes = append(sizes, flights[0].source.sizes)
+	}
+	return sizes
+}
+
+// firstPiece returns how many keys fit in some bytes, and what they are expected to take. One always fits.
+func firstPiece(sizes []*valueSizes, most int64) (keys int, bytes int64) {
+	for ; keys < len(sizes); keys++ {
+		size := sizes[keys].mean.Load()
+		if keys > 0 && bytes+size > most {
+			break
+		}
+		bytes += size
+	}
+	return keys, min(bytes, most)
 }
 
 var errNoRoom = fmt.Errorf("%w: too many large reads of the store are under way", memory.ErrFull)
 
-// readPieces fails the pieces that do not get their turn in time.
-func (b *batch) readPieces(ctx context.Context, from *link, pieces []piece) {
+// readPieces fails the keys that do not get their turn in time.
+func (b *batch) readPieces(ctx context.Context, from *link, sizes []*valueSizes) {
 	waiting, cancel := context.WithTimeout(ctx, b.patience.room)
 	defer cancel()
 	var reads sync.WaitGroup
 	defer reads.Wait()
-	for _, p := range pieces {
+	for next := 0; next < len(sizes); {
+		first := next
 		take := func(answers []store.Answer) {
 			for i := range answers {
-				answers[i].At += p.first
+				answers[i].At += first
 			}
 			b.take(answers)
 		}
-		keys, bytes := b.keys[p.first:p.end], min(p.bytes, limit.ReadBytes)
-		if !from.room.TryAcquire(bytes) && from.room.Acquire(waiting, bytes) != nil {
-			store.Failing(errNoRoom).Read(ctx, keys, take)
-			continue
+		_, room := firstPiece(sizes[first:], pieceBytes)
+		if !from.room.TryAcquire(room) && from.room.Acquire(waiting, room) != nil {
+			store.Failing(errNoRoom).Read(ctx, b.keys[first:], take)
+			return
 		}
+		count, _ := firstPiece(sizes[first:], room) // anew, since the wait may have shown the true sizes
+		next += count
 		reads.Go(func() {
-			defer from.room.Release(bytes)
-			from.store.Read(ctx, keys, take)
+			defer from.room.Release(room)
+			from.store.Read(ctx, b.keys[first:first+count], take)
 		})
 	}
 }

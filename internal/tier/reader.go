@@ -37,7 +37,8 @@ type Reader struct {
 
 	pool    *Pool
 	lease   *Lease
-	tenures map[string]tenure // of each source in each of its caches
+	tenures map[string]tenure      // of each source in each of its caches
+	sizes   map[uint64]*valueSizes // by the fingerprint of their source
 }
 
 type source struct {
@@ -53,8 +54,8 @@ type source struct {
 	// linger is how long a landed flight answers for its key, while its fills are on their way.
 	linger time.Duration
 
-	ledger     *ledger
-	valueBytes meanSize
+	ledger *ledger
+	sizes  *valueSizes
 
 	mu      sync.Mutex
 	flights map[string]*flight
@@ -104,7 +105,10 @@ type connector struct {
 
 // NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
-	r := &Reader{sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, lease: lease, tenures: map[string]tenure{}}
+	r := &Reader{
+		sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, lease: lease,
+		tenures: map[string]tenure{}, sizes: map[uint64]*valueSizes{},
+	}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
@@ -115,7 +119,8 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 			continue
 		}
 		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, ledger: &lease.pool.ledger, flights: map[string]*flight{}}
-		s.valueBytes.Store(firstGuess(planned))
+		s.sizes = r.pool.sizesOf(s)
+		r.sizes[s.fingerprint] = s.sizes
 		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
 			if err := connect(s); err != nil {
 				return nil, err
