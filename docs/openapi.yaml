@@ -71,6 +71,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/Unknown"}
+        "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: explainByPost
       summary: The same, with any of the request's parameters in the body

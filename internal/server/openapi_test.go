@@ -23,6 +23,7 @@ import (
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/explain"
 	"github.com/recod/recod/internal/graph"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/sources"
 )
 
@@ -81,7 +82,7 @@ func loadDocument(t *testing.T) *openapi3.T {
 // provocation is a way in which a request may be wrong.
 type provocation struct {
 	name, query, body, token, site string
-	stopping                       bool
+	stopping, outOfMemory          bool
 }
 
 // Every operation is asked in every way. Each answer must be as documented, and each that is documented must come.
@@ -92,7 +93,7 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 			operation, answered := item.GetOperation(method), map[string]bool{}
 			for _, p := range []provocation{
 				{}, {query: "uid=down"}, {query: "uid=1&cursor=x&nope=1"}, {name: "unknown"}, {body: strings.Repeat(" ", 2<<20)},
-				{token: "s3cret"}, {site: "cross-site"}, {stopping: true},
+				{token: "s3cret"}, {site: "cross-site"}, {stopping: true}, {outOfMemory: true},
 			} {
 				handler := needingToken(p.token, "API", api{engine: e, events: thisMachine})
 				if item.Servers != nil {
@@ -102,7 +103,13 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 					"?_why=a&_arm=e:a&" + cmp.Or(p.query, "uid=1") + map[bool]string{true: "&item=a"}[strings.Contains(path, "events")]
 				request, response := httptest.NewRequestWithContext(t.Context(), method, "http://localhost"+url, strings.NewReader(p.body)), httptest.NewRecorder()
 				request.Header.Set("Sec-Fetch-Site", p.site)
-				if handler.ServeHTTP(response, request); operation == nil {
+				others := memory.Account{Budget: e.Memory()}
+				if p.outOfMemory {
+					others.Force(int(e.Memory().Size()))
+				}
+				handler.ServeHTTP(response, request)
+				others.Empty()
+				if operation == nil {
 					if response.Code < 400 {
 						t.Errorf("%s %s is not documented, and gives %d", method, path, response.Code)
 					}

@@ -77,7 +77,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses {{ $value | humanize }} requests a second: add nodes, or even out the load."
+          summary: "{{ $labels.instance }} refuses {{ $value | humanize }} requests a second: add nodes, or even out the load. If the limit is memory, see --request-memory."
 
       - alert: RecodCacheThrashing
         expr: |
