@@ -50,8 +50,7 @@ var dataTrials = []trial{
 		return s.rules("").run("load video -", strings.NewReader("key\ttags\na\t["+strings.Repeat("a,", n-1)+"a]\n"), "loaded")
 	}},
 	{name: "native list read", at: 100_000, past: 100_001, far: 10 * million, refusal: "the limit is 100000", try: func(s *site, n int) error {
-		list := append(binary.AppendUvarint([]byte("\x01l"), uint64(n)), numbered("\x08%08d"+string(make([]byte, 8)), "", n)...)
-		return s.readStored("native", list)
+		return s.readStored("native", nativeList(n))
 	}},
 	{name: "JSON list read", at: 100_000, past: 100_001, far: 5 * million, refusal: "limit of 100000 entries", try: func(s *site, n int) error {
 		return s.readStored("json", []byte("["+numbered(`{"id":"%08d"}`, ",", n)+"]"))
@@ -112,6 +111,11 @@ func building(method string) func(*site, int) error {
 	}
 }
 
+// nativeList returns a list of n ids of eight digits, in the native format.
+func nativeList(n int) []byte {
+	return append(binary.AppendUvarint([]byte("\x01l"), uint64(n)), numbered("\x08%08d"+string(make([]byte, 8)), "", n)...)
+}
+
 // store writes a value as another program would.
 func (s *site) store(key string, value []byte) {
 	store, err := embedded.Open(s.path(database))
@@ -134,7 +138,11 @@ func eventBehindAWriter(s *site, seconds int) error {
 		tx, err := db.BeginTx(s.Context(), nil)
 		s.must(err)
 		time.AfterFunc(time.Duration(seconds)*time.Second, func() { _ = tx.Rollback() })
-		return wanting("")(s.fetch("POST", d.public, "/v1/events/watch?uid=7&item=a", nil))
+		event := func(client int) error { return s.post(d, fmt.Sprint("/v1/events/watch?item=a&uid=", client), "", "") }
+		if s.clients == 0 {
+			return event(0)
+		}
+		return errors.Join(s.atOnce(event)...)
 	})
 }
 

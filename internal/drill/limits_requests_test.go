@@ -17,20 +17,27 @@ const home, post = "/v1/recommend/home", "POST /v1/recommend/home HTTP/1.1\r\nHo
 
 var requestTrials = []trial{
 	{name: "body", at: mib, past: mib + 1, far: 2 * gib, refusal: "413", try: func(s *site, n int) error {
-		return s.rules("").send(false, padded(fmt.Sprintf(post+"Content-Length: %d\r\n\r\n"+`{"_":"*"}`, n), n-8))
+		return s.rules("").send(false, func() io.Reader { return padded(fmt.Sprintf(post+"Content-Length: %d\r\n\r\n"+`{"_":"*"}`, n), n-8) })
 	}},
 	{name: "headers", at: mib, past: mib + 8*kib, far: 2 * gib, refusal: "431", try: func(s *site, n int) error {
-		return s.rules("").send(false, padded(post+"X: *\r\n\r\n", n-len(post)-7))
+		return s.rules("").send(false, func() io.Reader { return padded(post+"X: *\r\n\r\n", n-len(post)-7) })
 	}},
 	{name: "URL", at: mib, past: mib + 8*kib, far: 2 * gib, refusal: "431", try: func(s *site, n int) error {
-		return s.rules("").send(false, padded(strings.Replace(post, "home", "home?_=*", 1)+"\r\n", n-len(post)-5))
+		return s.rules("").send(false, func() io.Reader { return padded(strings.Replace(post, "home", "home?_=*", 1)+"\r\n", n-len(post)-5) })
 	}},
 	{name: "pairs", at: 10_000, past: 10_001, far: 100_000, refusal: "number of URL query parameters", try: func(s *site, n int) error {
 		return s.rules("").ask(home+"?"+numbered("_%d=", "&", n), "", "items")
 	}},
+	{name: "members", at: 10_000, past: 10_001, far: 80_000, refusal: "limit of 10000 members", try: func(s *site, n int) error {
+		return s.rules("").ask(home, "{"+numbered(`"_%d":0`, ",", n)+"}", "items")
+	}},
+	{name: "connections", at: 10_000, past: 10_001, refusal: "past its capacity", slow: true, try: connections},
+	{name: "seconds to read", at: 4, past: 7, refusal: "connection reset", slow: true, try: readingLate},
 	{name: "requests under way", at: 2_000, past: 2_001, refusal: "past its capacity", slow: true, try: requestsUnderWay},
 	{name: "seconds to send", at: 9, past: 11, refusal: "timeout", slow: true, try: func(s *site, n int) error {
-		return s.rules("").send(false, io.MultiReader(strings.NewReader(post+"Content-Length: 2\r\n\r\n{"), pause(n), strings.NewReader("}")))
+		return s.rules("").send(false, func() io.Reader {
+			return io.MultiReader(strings.NewReader(post+"Content-Length: 2\r\n\r\n{"), pause(n), strings.NewReader("}"))
+		})
 	}},
 	{name: "limit", at: 1_000, past: 1_001, far: gib, refusal: "from 1 to 1000", try: func(s *site, n int) error {
 		return s.rules("").ask(fmt.Sprint(home, "?limit=", n), `{"ids": "`+numbered("v%d", ",", 2_000)+`"}`, `"v999"`)
@@ -71,7 +78,7 @@ var requestTrials = []trial{
 	{name: "draft", at: mib, past: mib + 1, far: 2 * gib, refusal: "limit of 1 MiB", try: func(s *site, n int) error {
 		const body = `{"scene": "a", "draft": [{"path": "a.yaml", "text": "scenes: {a: {recall: []}} #*"}]}`
 		header := fmt.Sprintf("POST /console/api/explain HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", n)
-		return s.rules("").send(true, padded(header+body, n-len(body)+1))
+		return s.rules("").send(true, func() io.Reader { return padded(header+body, n-len(body)+1) })
 	}},
 	{name: "steps of a draft", at: 2_000, past: 2_001, far: million, refusal: "limit of 2000 steps", try: func(s *site, n int) error {
 		return s.draft(fmt.Sprintf("steps: {s: [%s]}\nscenes: {%s, a: {recall: [], steps: [%s]}}", strings.Repeat("limit: 1, ", 999),
@@ -83,33 +90,35 @@ var requestTrials = []trial{
 	}},
 }
 
-// ask posts to a daemon.
-func (s *site) ask(target, body, want string) error {
+// askWith has a daemon answer a request, after a crowd if the site has one.
+func (s *site) askWith(request func(d *daemon) error) error {
 	return s.serve(func(d *daemon) error {
-		return wanting(want)(s.fetch("POST", d.public, target, strings.NewReader(body)))
+		return s.fromCrowd(d, func(int) error { return request(d) })
 	})
+}
+
+func (s *site) ask(target, body, want string) error {
+	return s.askWith(func(d *daemon) error { return s.post(d, target, body, want) })
 }
 
 func (s *site) draft(text string) error {
 	body, _ := json.Marshal(map[string]any{"scene": "a", "draft": []any{map[string]string{"path": "a.yaml", "text": text}}})
-	return s.rules("").serve(func(d *daemon) error {
+	return s.rules("").askWith(func(d *daemon) error {
 		return wanting(`"items"`)(textOf(http.Post("http://"+d.admin+"/console/api/explain", "application/json", strings.NewReader(string(body))))) //nolint:bodyclose,noctx // textOf closes it.
 	})
 }
 
-func (s *site) dial(address string) net.Conn {
+func (s *site) dial(address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(s.Context(), "tcp", address)
-	s.must(err)
-	s.Cleanup(func() { _ = conn.Close() })
-	return conn
+	if err == nil {
+		s.Cleanup(func() { _ = conn.Close() })
+	}
+	return conn, err
 }
 
-// send reads the answer while it writes the request, since a refusal does not wait for its end.
-func (s *site) send(toAdmin bool, request io.Reader) error {
-	return s.serve(func(d *daemon) error {
-		conn := s.dial(map[bool]string{false: d.public, true: d.admin}[toAdmin])
-		go func() { _, _ = io.Copy(conn, request) }()
-		return wanting(`"items"`)(textOf(http.ReadResponse(bufio.NewReader(conn), nil))) //nolint:bodyclose // textOf does.
+func (s *site) send(toAdmin bool, request func() io.Reader) error {
+	return s.askWith(func(d *daemon) error {
+		return s.exchange(map[bool]string{false: d.public, true: d.admin}[toAdmin], request())
 	})
 }
 
@@ -125,8 +134,9 @@ func (p pause) Read([]byte) (int, error) {
 func requestsUnderWay(s *site, n int) error {
 	return s.rules("").serve(func(d *daemon) error {
 		for range n - 1 {
-			conn := s.dial(d.public)
-			_, err := io.WriteString(conn, post+"Expect: 100-continue\r\nContent-Length: 2\r\n\r\n")
+			conn, err := s.dial(d.public)
+			s.must(err)
+			_, err = io.WriteString(conn, post+"Expect: 100-continue\r\nContent-Length: 2\r\n\r\n")
 			s.must(err)
 			_, err = conn.Read(make([]byte, 1)) // which it sends once it has begun, or refused
 			s.must(err)
@@ -135,12 +145,36 @@ func requestsUnderWay(s *site, n int) error {
 	})
 }
 
+// connections keeps all but the last open and idle.
+func connections(s *site, n int) error {
+	return s.rules("").serve(func(d *daemon) error {
+		for range n - 1 {
+			conn, err := s.dial(d.public)
+			s.must(err)
+			_, err = io.WriteString(conn, post+"\r\n")
+			s.must(err)
+			s.must(wanting("items")(textOf(http.ReadResponse(bufio.NewReader(conn), nil)))) //nolint:bodyclose // textOf does.
+		}
+		return s.exchange(d.public, strings.NewReader(post+"\r\n"))
+	})
+}
+
+// readingLate asks for a page that is larger than the sockets' buffers, and reads it after so many seconds.
+func readingLate(s *site, seconds int) error {
+	s.rules("").load("hot", rows("item", "%d", 1_000)).load("video", rows("key,title", "%d,"+strings.Repeat("a", 16*kib), 1_000))
+	return s.rules("scenes: {a: {timeout: 1m, recall: [hot], limit: 1000, fields: {title: video.title}}}").askWith(func(d *daemon) error {
+		response, err := http.Get("http://" + d.public + "/v1/recommend/a") //nolint:bodyclose,noctx // textOf closes it.
+		time.Sleep(time.Duration(seconds) * time.Second)
+		return wanting(`"999"`)(textOf(response, err))
+	})
+}
+
 // walkFeed follows the scene feed to its end.
 func (s *site) walkFeed(length int, last string) error {
 	if err := s.run("check", nil, ""); err != nil {
 		return err
 	}
-	return s.serve(func(d *daemon) error {
+	return s.askWith(func(d *daemon) error {
 		seen := map[string]bool{}
 		for next := ""; ; {
 			var page struct {
@@ -151,7 +185,9 @@ func (s *site) walkFeed(length int, last string) error {
 			if err != nil {
 				return err
 			}
-			s.must(json.Unmarshal([]byte(text), &page))
+			if err := json.Unmarshal([]byte(text), &page); err != nil {
+				return err
+			}
 			for _, item := range page.Items {
 				seen[item.ID] = true
 			}

@@ -39,41 +39,49 @@ func TestLimits(t *testing.T) {
 		if !l.slow {
 			t.Run(l.name, func(t *testing.T) {
 				t.Parallel()
-				l.run(t, l.at)
-				l.run(t, l.past)
+				l.run(t, l.at, 0)
+				l.run(t, l.past, 0)
 			})
 		}
 	}
 }
 
-// BenchmarkLimits adds the slow trials, and sizes far past each limit.
+// BenchmarkLimits adds the slow trials, sizes far past each limit, and a crowd wherever a client can reach the limit.
 func BenchmarkLimits(b *testing.B) {
 	for _, l := range trials {
 		b.Run(l.name, func(b *testing.B) {
 			b.ReportMetric(0, "ns/op") // which hides it
-			b.ReportMetric(l.run(b, l.at).Seconds(), "s-at")
-			b.ReportMetric(l.run(b, l.past).Seconds(), "s-past")
-			if l.far > 0 {
-				b.ReportMetric(l.run(b, l.far).Seconds(), "s-far")
+			for i, n := range []int{l.at, l.past, l.far} {
+				if size := []string{"-at", "-past", "-far"}[i]; n > 0 || size != "-far" {
+					s := l.run(b, n, crowdSize)
+					b.ReportMetric(s.took.Seconds(), "s"+size)
+					s.crowd.report(b, size)
+				}
 			}
 		})
 	}
 }
 
-func (l trial) run(t testing.TB, n int) time.Duration {
+func newCappedSite(t testing.TB, clients int) *site {
 	if _, err := exec.LookPath("prlimit"); err != nil {
 		servers.Missing(t, "prlimit")
 	}
 	s := newSite(t)
 	s.allow(0)
 	s.createStore()
+	s.clients = clients
+	return s
+}
+
+func (l trial) run(t testing.TB, n, clients int) *site {
+	s := newCappedSite(t, clients)
 	switch err := l.try(s, n); {
 	case n == l.at && err != nil:
 		t.Errorf("%d does not work: %.400v", n, err)
 	case n != l.at && (err == nil || !strings.Contains(err.Error(), l.refusal) || strings.Contains(err.Error(), "goroutine ")):
 		t.Errorf("%d is not refused with %q: %.400v", n, l.refusal, err)
 	}
-	return s.took
+	return s
 }
 
 // createStore makes the embedded store, which the commands that only read refuse to do.
@@ -108,11 +116,16 @@ scenes: {home: {timeout: 1m, recall: [{name: given, from: params.ids}, hot]}}
 
 // run returns what a command prints. If it fails, or does not print what is wanted, that is its error.
 func (s *site) run(line string, stdin io.Reader, want string) error {
-	defer s.timeFrom(time.Now())
+	began := time.Now()
 	command := s.command(line)
 	command.Stdin = stdin
 	output, err := command.CombinedOutput()
-	return wanting(want)(string(output), err)
+	s.timeFrom(began)
+	err = wanting(want)(string(output), err)
+	if args, isQuery := strings.CutPrefix(line, "query "); isQuery && s.clients > 0 {
+		s.queryFromCrowd(strings.Fields(args), want, err == nil)
+	}
+	return err
 }
 
 func wanting(want string) func(text string, err error) error {

@@ -20,6 +20,9 @@ type site struct {
 	recod []string // the command
 	dir   string
 	took  time.Duration // by the latest command, or the latest use of a daemon
+
+	clients int // in a crowd; 0 for none
+	crowd   crowdResult
 }
 
 func newSite(t testing.TB) *site { return &site{TB: t, recod: []string{*recod}, dir: t.TempDir()} }
@@ -55,7 +58,7 @@ type daemon struct {
 var serving = regexp.MustCompile(`msg=serving listen=(\S+) admin=(\S+)`)
 
 func (s *site) startDaemon() *daemon {
-	d := &daemon{Cmd: s.command("serve --create --listen 127.0.0.1:0 --admin 127.0.0.1:0 --max-wait 1m"), ready: make(chan struct{}), ended: make(chan struct{})}
+	d := &daemon{Cmd: s.command("serve --create --listen 127.0.0.1:0 --admin 127.0.0.1:0 --max-wait 1m --request-memory 256MiB"), ready: make(chan struct{}), ended: make(chan struct{})}
 	output, err := d.StderrPipe()
 	s.must(err)
 	s.must(d.Start())
@@ -91,7 +94,7 @@ func (s *site) fetch(method, address, target string, body io.Reader) (string, er
 
 func textOf(response *http.Response, err error) (string, error) {
 	if err != nil {
-		return "", err
+		return "", noAnswerError{err}
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
