@@ -1,0 +1,144 @@
+package redis
+
+import (
+	"context"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/recod/recod/internal/store"
+)
+
+// Writes are scripts, which unlike transactions can compare, and can share a pipeline across the slots of
+// a Cluster. But Redis checks each call in a script by itself, and undoes nothing when it refuses one.
+// So every script keeps three rules:
+//
+//   - It asks the ACL before its first write about all the calls from then on. Redis 6 cannot be asked,
+//     so the calls also come in an order that loses nothing if one is refused.
+//   - Its first write adds data. Redis checks maxmemory only until a script has written.
+//   - It never empties a key that it goes on to fill. A slot that is being moved refuses an absent key.
+const (
+	// scriptStart defines permit, which ends the script unless the ACL allows a command on its key.
+	scriptStart = `local key = KEYS[1]
+local function permit(command, ...)
+  if redis.acl_check_cmd and not redis.acl_check_cmd(command, key, ...) then
+    error({err = 'NOPERM this user may not run ' .. command .. ' on this key'})
+  end
+end
+`
+	// swapScript takes the old value, and then the arguments of SET.
+	swapScript = scriptStart + `permit('SET', '')
+if redis.call('GET', key) ~= ARGV[1] then return 0 end
+redis.call('SET', key, unpack(ARGV, 2))
+return 1`
+
+	// The scripts for collections take a count, that many words of the old value, the command that adds
+	// members, and the words of the new value.
+	putMembersScript  = scriptStart + membersStart + replaceMembers
+	swapMembersScript = scriptStart + membersStart + compareMembers + replaceMembers
+
+	membersStart = `local count = tonumber(ARGV[1])
+local add, first = ARGV[count + 2], count + 3
+local remove = ({ZADD = 'ZREM', RPUSH = 'LTRIM', SADD = 'SREM', HSET = 'HDEL'})[add]
+permit(add, 0, 0)
+permit(remove, 0, 0)
+permit('PERSIST')
+if add == 'ZADD' then permit('ZREVRANGE', 0, -1)
+elseif add == 'SADD' then permit('SMEMBERS')
+elseif add == 'HSET' then permit('HKEYS') end
+`
+	compareMembers = `local held = add == 'ZADD' and redis.call('ZREVRANGE', key, 0, -1, 'WITHSCORES')
+  or add == 'RPUSH' and redis.call('LRANGE', key, 0, -1)
+  or add == 'SADD' and redis.call('SMEMBERS', key) or redis.call('HGETALL', key)
+if #held ~= count then return 0 end
+for i = 1, count do
+  local old, same = ARGV[i + 1], false
+  if add == 'HSET' then same = i % 2 == 0 or redis.call('HGET', key, old) == ARGV[i + 2]
+  elseif add == 'SADD' then same = redis.call('SISMEMBER', key, old) == 1
+  elseif add == 'ZADD' and i % 2 == 0 then same = tonumber(held[i]) == tonumber(old)
+  else same = held[i] == old end
+  if not same then return 0 end
+end
+`
+	// replaceMembers adds the first new member, removes all others, and adds the rest. Adding them all
+	// first would push a small value out of its compact encoding. Lua cannot unpack many words at once.
+	//
+	// A key of another type has to be deleted.
+	replaceMembers = `if first > #ARGV then
+  redis.call('DEL', key)
+  return 1
+end
+local function inBatches(command, words, from, to)
+  for i = from, to, 1000 do redis.call(command, key, unpack(words, i, math.min(i + 999, to))) end
+end
+local second = first + ((add == 'ZADD' or add == 'HSET') and 2 or 1)
+local added = redis.pcall(add, key, unpack(ARGV, first, second - 1))
+if type(added) == 'table' then
+  if not added.err:find('WRONGTYPE') then return added end
+  redis.call('DEL', key)
+  inBatches(add, ARGV, first, #ARGV)
+  return 1
+end
+if add == 'RPUSH' then
+  redis.call(remove, key, -1, -1)
+else
+  local kept, others = ARGV[add == 'ZADD' and first + 1 or first], {}
+  local names = add == 'ZADD' and redis.call('ZREVRANGE', key, 0, -1) or redis.call(add == 'SADD' and 'SMEMBERS' or 'HKEYS', key)
+  for _, name in ipairs(names) do
+    if name ~= kept then others[#others + 1] = name end
+  end
+  inBatches(remove, others, 1, #others)
+end
+inBatches(add, ARGV, second, #ARGV)
+redis.call('PERSIST', key)
+return 1`
+)
+
+// queueWrite queues one command. It answers OK or 1 where the write is done, and otherwise nil or 0.
+func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *goredis.Cmd {
+	keys := []string{w.Name}
+	switch {
+	case w.Op == store.Delete:
+		return pipe.Do(ctx, "del", w.Name)
+	case w.Op == store.Prepend:
+		return pipe.Eval(ctx, prependScripts[w.Shape], keys, w.Members[0].Name, w.Members[0].Value, w.Keep)
+	case w.Shape != store.Plain && w.Op == store.Swap:
+		return pipe.Eval(ctx, swapMembersScript, keys, replacement(w)...)
+	case w.Shape != store.Plain:
+		return pipe.Eval(ctx, putMembersScript, keys, replacement(w)...)
+	}
+	args := []any{w.Bytes}
+	if w.TTL > 0 {
+		args = append(args, "px", (w.TTL + time.Millisecond - 1).Milliseconds())
+	}
+	if w.Op == store.Swap && w.Old != nil {
+		return pipe.Eval(ctx, swapScript, keys, append([]any{w.Old}, args...)...)
+	}
+	if w.Op == store.Swap {
+		args = append(args, "nx")
+	}
+	return pipe.Do(ctx, append([]any{"set", w.Name}, args...)...)
+}
+
+func replacement(w store.Write) []any {
+	args := []any{0}
+	for _, m := range w.OldMembers {
+		args = append(args, m.Name)
+		if w.Shape == store.SortedSet || w.Shape == store.Hash {
+			args = append(args, m.Value)
+		}
+	}
+	args[0] = len(args) - 1
+	args = append(args, map[store.Shape]string{store.SortedSet: "ZADD", store.List: "RPUSH", store.Set: "SADD", store.Hash: "HSET"}[w.Shape])
+	for _, m := range w.Members {
+		switch w.Shape {
+		case store.SortedSet:
+			args = append(args, m.Value, m.Name)
+		case store.Hash:
+			args = append(args, m.Name, m.Value)
+		default:
+			args = append(args, m.Name)
+		}
+	}
+	return args
+}
