@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -119,20 +120,79 @@ func RedisCluster(dir string) (g Group, err error) {
 	return g.orKill(err)
 }
 
-// RedisSentinel starts a master, its replica and a Sentinel, in that order. The master's name is "main".
-func RedisSentinel(dir string) (g Group, err error) {
-	if err := g.add(dir, "appendonly no"); err != nil {
-		return nil, err
+// RedisShard starts a Cluster of one master and its replica, in that order.
+func RedisShard(dir string) (g Group, err error) {
+	ctx, masterBus := context.Background(), freePort()
+	for _, bus := range []string{masterBus, freePort()} {
+		if err := g.add(dir, "cluster-enabled yes", "cluster-port "+bus); err != nil {
+			return g.orKill(err)
+		}
 	}
-	master := strings.Replace(g[0].Address, ":", " ", 1)
-	if err = g.add(dir, "replicaof "+master); err == nil {
-		err = until(context.Background(), says(g[1].Address, "master_link_status:up", "info", "replication"))
+	host, port, _ := net.SplitHostPort(g[0].Address)
+	id, named := g[0].Ask(ctx, "cluster", "myid")
+	_, claimed := g[0].Ask(ctx, "cluster", "addslotsrange", 0, 16383)
+	_, met := g[1].Ask(ctx, "cluster", "meet", host, port, masterBus)
+	if err := errors.Join(named, claimed, met); err != nil {
+		return g.orKill(err)
 	}
-	if err == nil {
-		err = g.add(dir, "sentinel monitor main "+master+" 1", "sentinel down-after-milliseconds main 500", "sentinel failover-timeout main 2000")
+	return g.orKill(errors.Join(
+		until(ctx, says(g[1].Address, "OK", "cluster", "replicate", id)),
+		until(ctx, says(g[0].Address, "slave", "cluster", "nodes")),
+		until(ctx, says(g[0].Address, "cluster_state:ok", "cluster", "info")),
+		g.awaitReplicas(),
+	))
+}
+
+// awaitReplicas waits until all the other servers confirm the writes of the first.
+func (g Group) awaitReplicas() error {
+	client := redis.NewClient(&redis.Options{Addr: g[0].Address, PoolSize: 1})
+	defer client.Close()
+	return until(context.Background(), func(ctx context.Context) error {
+		// A replica is listed as online a moment before the master begins to send it writes.
+		written := errors.Join(client.Set(ctx, "replicated", "", 0).Err(), client.Del(ctx, "replicated").Err())
+		confirmed, err := client.Wait(ctx, len(g)-1, 100*time.Millisecond).Result()
+		if err == nil && int(confirmed) < len(g)-1 {
+			err = fmt.Errorf("only %d replicas confirm a write", confirmed)
+		}
+		return errors.Join(written, err)
+	})
+}
+
+// RedisReplicated starts a master and then some replicas of it.
+func RedisReplicated(replicas int) func(dir string) (Group, error) {
+	return func(dir string) (g Group, err error) {
+		if err := g.add(dir, "appendonly no"); err != nil {
+			return nil, err
+		}
+		for range replicas {
+			if err := g.add(dir, "replicaof "+strings.Replace(g[0].Address, ":", " ", 1)); err != nil {
+				return g.orKill(err)
+			}
+		}
+		return g.orKill(g.awaitReplicas())
 	}
-	if err == nil {
-		err = until(context.Background(), says(g[2].Address, "master-link-status:ok", "sentinel", "replicas", "main"))
+}
+
+// RedisSentinel starts a master, some replicas and a Sentinel, in that order. The master's name is "main".
+// The Sentinel holds a server to be down once it has not answered for downAfter.
+func RedisSentinel(replicas int, downAfter time.Duration) func(dir string) (Group, error) {
+	return func(dir string) (Group, error) {
+		g, err := RedisReplicated(replicas)(dir)
+		if err != nil {
+			return nil, err
+		}
+		err = g.add(dir, "sentinel monitor main "+strings.Replace(g[0].Address, ":", " ", 1)+" 1",
+			fmt.Sprint("sentinel down-after-milliseconds main ", downAfter.Milliseconds()),
+			fmt.Sprint("sentinel failover-timeout main ", 4*downAfter.Milliseconds()))
+		if err != nil {
+			return g.orKill(err)
+		}
+		return g.orKill(until(context.Background(), func(ctx context.Context) error {
+			listed, err := g[len(g)-1].Ask(ctx, "sentinel", "replicas", "main")
+			if err == nil && strings.Count(listed, "master-link-status:ok") < replicas {
+				err = fmt.Errorf("the Sentinel knows only %s", listed)
+			}
+			return err
+		}))
 	}
-	return g.orKill(err)
 }

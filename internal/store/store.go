@@ -23,6 +23,8 @@ type Store interface {
 	Read(ctx context.Context, keys []Key, deliver func([]Answer))
 	// Write makes writes to distinct keys, each atomic by itself, and returns the outcome of each.
 	// One that failed may have been made all the same. Their memory must not change afterwards.
+	// A store may send a write again if its answer is lost, so a Swap or a Delete that is not Done may
+	// have met its own result.
 	Write(ctx context.Context, writes []Write) []Outcome
 	// Scan yields the name of every key that starts with the prefix's and has a value throughout,
 	// perhaps with repeats and keys of other shapes. It ends at its first error.

@@ -1,8 +1,13 @@
 package redis
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"slices"
 	"strings"
+	"syscall"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -15,17 +20,55 @@ func isNil(err error) bool {
 }
 
 // ofKey returns the error of a command that the server refused for its key, or nil.
-func ofKey(err error) error {
+func ofKey(command goredis.Cmder) error {
+	err := command.Err()
 	switch {
 	case goredis.HasErrorPrefix(err, "WRONGTYPE"):
 		return store.ErrOtherShape
-	case goredis.HasErrorPrefix(err, "NOPERM"):
+	case isDenied(command):
 		return err
 	}
 	return nil
 }
 
-func ofServer(err error) bool { return err != nil && !isNil(err) && ofKey(err) == nil }
+// ofServer reports whether a command failed for a cause that is not its key.
+func ofServer(command goredis.Cmder) bool {
+	return command.Err() != nil && !isNil(command.Err()) && ofKey(command) == nil
+}
+
+// ofConnection returns the error of a pipeline, unless that is only the server's answer to a command.
+func ofConnection(err error) error {
+	if _, isAnswer := err.(goredis.Error); isAnswer { //nolint:errorlint // a wrapped one is from connecting
+		return nil
+	}
+	return err
+}
+
+// isDenied reports whether the ACL denied a command or its key. A command also gets the error of one
+// that had to come before it, such as SELECT or CLUSTER SLOTS, and that is the whole server's failure.
+func isDenied(command goredis.Cmder) bool {
+	if !goredis.HasErrorPrefix(command.Err(), "NOPERM") {
+		return false
+	}
+	text := command.Err().Error()
+	return strings.Contains(text, " key") || strings.Contains(text, "'"+command.Name()+"'")
+}
+
+// isUnavailable reports a command that the ACL denies, or that the server or a proxy does not have.
+func isUnavailable(command goredis.Cmder) bool {
+	if ofConnection(command.Err()) != nil || command.Err() == nil {
+		return false
+	}
+	text := strings.ToLower(command.Err().Error())
+	return isDenied(command) || strings.Contains(text, "unknown command") || strings.Contains(text, "support")
+}
+
+// isHangUp reports a connection that was closed, and not one that timed out or could not be made.
+func isHangUp(err error) bool {
+	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}, func(hangUp error) bool {
+		return errors.Is(err, hangUp)
+	})
+}
 
 // hints are for the answers of a server that is not what its store's options say.
 var hints = [][2]string{

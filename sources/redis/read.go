@@ -49,7 +49,7 @@ func queueRead(ctx context.Context, pipe goredis.Pipeliner, key store.Key) {
 }
 
 func resultOf(command goredis.Cmder) (r store.Result) {
-	if err := ofKey(command.Err()); err != nil {
+	if err := ofKey(command); err != nil {
 		return store.Result{Err: err}
 	}
 	switch command := command.(type) {

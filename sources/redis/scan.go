@@ -69,7 +69,7 @@ func (d *database) scan(ctx context.Context, pattern string, visit func(server s
 	if err != nil {
 		return err
 	}
-	masters, err := d.masters(ctx)
+	masters, err := d.allMasters(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (d *database) scan(ctx context.Context, pattern string, visit func(server s
 
 // Epoch implements store.Forgetful: replication and persistence both lag behind the writes.
 func (d *database) Epoch(ctx context.Context) (string, error) {
-	masters, err := d.masters(ctx)
+	masters, err := d.allMasters(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -121,8 +121,8 @@ func (d *database) Epoch(ctx context.Context) (string, error) {
 	return strings.Join(epochs, " "), nil
 }
 
-// masters returns a client for each server that takes writes, by name.
-func (d *database) masters(ctx context.Context) (map[string]goredis.Cmdable, error) {
+// allMasters returns a client for each server that takes writes, by name.
+func (d *database) allMasters(ctx context.Context) (map[string]goredis.Cmdable, error) {
 	if d.cluster == nil {
 		return map[string]goredis.Cmdable{d.name: d.client}, nil
 	}

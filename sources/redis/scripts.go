@@ -63,7 +63,7 @@ end
 	// replaceMembers adds the first new member, removes all others, and adds the rest. Adding them all
 	// first would push a small value out of its compact encoding. Lua cannot unpack many words at once.
 	//
-	// A key of another type has to be deleted.
+	// A key of another type has to be deleted. If its slot then refuses it, Write sends it again.
 	replaceMembers = `if first > #ARGV then
   redis.call('DEL', key)
   return 1

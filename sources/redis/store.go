@@ -3,7 +3,11 @@ package redis
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -21,6 +25,13 @@ type database struct {
 	name    string
 	cluster *goredis.ClusterClient // nil unless it is one
 	mapped  atomic.Bool            // the cluster client knows the slots, and from now on updates them in the background
+
+	sentinels *sentinels // nil unless they name the master
+	options   goredis.UniversalOptions
+	log       *slog.Logger
+
+	mu      sync.Mutex
+	masters map[string]*master // by server
 }
 
 func open(c config, secure *tls.Config, env store.Environment) *database {
@@ -35,13 +46,51 @@ func open(c config, secure *tls.Config, env store.Environment) *database {
 		Protocol: 2, DisableIdentity: true, // proxies and old servers know no better
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
-	d := &database{guard: remote.NewGuard(c.Config, env), client: goredis.NewUniversalClient(o), name: c.addresses[0]}
+	d := &database{
+		guard: remote.NewGuard(c.Config, env), client: goredis.NewUniversalClient(o), name: c.addresses[0],
+		options: *o, log: env.Logger.With("store", c.Name), masters: map[string]*master{},
+	}
+	if c.cluster {
+		d.name = "cluster"
+		d.cluster = d.client.(*goredis.ClusterClient)
+		return d
+	}
+	only := d.client.(*goredis.Client)
 	if c.master != "" {
 		d.name = c.master
-	} else if c.cluster {
-		d.name, d.cluster = "cluster", d.client.(*goredis.ClusterClient)
+		d.sentinels = &sentinels{name: c.master, follower: only, connect: d.connect, guard: d.guard}
+		for _, address := range c.addresses {
+			d.sentinels.clients = append(d.sentinels.clients, d.connectSentinel(address))
+		}
 	}
+	d.masters[d.name] = &master{client: only, sentinels: d.sentinels, log: d.log}
 	return d
+}
+
+// connect returns a client of one server.
+func (d *database) connect(address string) *goredis.Client {
+	o := d.options.Simple()
+	o.Addr = address
+	return goredis.NewClient(o)
+}
+
+func (d *database) connectSentinel(address string) *goredis.SentinelClient {
+	o := d.options.Simple()
+	o.Addr = address
+	o.Username = ""
+	o.Password = d.options.SentinelPassword
+	o.DB = 0
+	return goredis.NewSentinelClient(o)
+}
+
+// masterAt returns what writes to a server.
+func (d *database) masterAt(server string) *master {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.masters[server] == nil {
+		d.masters[server] = &master{client: d.connect(server), log: d.log.With("server", server)}
+	}
+	return d.masters[server]
 }
 
 // Warm connects, and learns a Cluster's slots.
@@ -63,18 +112,20 @@ func (d *database) serverOf(key store.Key) string {
 	return d.name
 }
 
-// pipeline sends commands in one round trip. Its error is the server's, and never that of one key.
+// pipeline sends reads in one round trip. Its error is the server's, and never that of one key.
 func (d *database) pipeline(ctx context.Context, queue func(goredis.Pipeliner)) ([]goredis.Cmder, error) {
-	pipe := d.client.Pipeline()
-	queue(pipe)
-	commands, err := pipe.Exec(ctx)
-	if !ofServer(err) {
-		err = nil
+	send := func() ([]goredis.Cmder, error) {
+		pipe := d.client.Pipeline()
+		queue(pipe)
+		return pipe.Exec(ctx)
 	}
-	for _, command := range commands {
-		if err == nil && ofServer(command.Err()) {
-			err = command.Err()
-		}
+	commands, err := send()
+	if isHangUp(err) { // as in a failover, or on a connection that died unnoticed
+		commands, err = send()
+	}
+	err = ofConnection(err)
+	if failed := slices.IndexFunc(commands, ofServer); err == nil && failed >= 0 {
+		err = commands[failed].Err()
 	}
 	if d.cluster != nil && err != nil {
 		d.cluster.ReloadState(ctx) // a replica may have taken over
@@ -94,5 +145,16 @@ func (*database) Fits(_ store.Key, v store.Value) error {
 
 func (d *database) Close() error {
 	d.guard.Close()
-	return d.client.Close()
+	err := d.client.Close()
+	if d.cluster != nil {
+		for _, m := range d.masters {
+			err = errors.Join(err, m.client.Close())
+		}
+	}
+	if d.sentinels != nil {
+		for _, client := range d.sentinels.clients {
+			err = errors.Join(err, client.Close())
+		}
+	}
+	return err
 }

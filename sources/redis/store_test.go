@@ -123,7 +123,7 @@ func TestCluster(t *testing.T) {
 
 func TestSentinelFailsOver(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisSentinel)
+	g := servers.For(t, servers.RedisSentinel(1, 500*time.Millisecond))
 	master, replica, sentinel := g[0], g[1], g[2]
 	s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", sentinel.Address)
 	conforms(t, s)

@@ -1,0 +1,231 @@
+package redis
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/store/storetest"
+)
+
+// tell makes one write, and returns its error.
+func tell(t *testing.T, s store.Store, name string) error {
+	return s.Write(t.Context(), []store.Write{storetest.Put(name, "x")})[0].Err
+}
+
+// writeThroughout writes new keys from before an event until after it, and then expects to find each
+// that was acknowledged. It returns the errors of the others.
+func writeThroughout(t *testing.T, s store.Store, event func()) (failures []error) {
+	var mu sync.Mutex
+	var acknowledged []store.Key
+	var count atomic.Int64
+	var stop atomic.Bool
+	var writers sync.WaitGroup
+	finish := func() {
+		stop.Store(true)
+		writers.Wait()
+	}
+	defer finish()
+	for writer := range 4 {
+		writers.Go(func() {
+			for i := 0; !stop.Load(); i++ {
+				name := fmt.Sprint(writer, " ", i)
+				err := tell(t, s, name)
+				mu.Lock()
+				if err == nil {
+					acknowledged = append(acknowledged, store.Key{Name: name})
+					count.Add(1)
+				} else {
+					failures = append(failures, err)
+				}
+				mu.Unlock()
+				time.Sleep(2 * time.Millisecond)
+			}
+		})
+	}
+	awaitWrites := func() {
+		enough := count.Load() + 40
+		servers.Eventually(t, "writes are acknowledged", func() bool { return count.Load() > enough })
+	}
+	awaitWrites()
+	event()
+	awaitWrites()
+	finish()
+	lost := 0
+	for _, result := range store.ReadAll(t.Context(), s, acknowledged...) {
+		if !result.Found {
+			lost++
+		}
+	}
+	if lost > 0 {
+		t.Errorf("%d of %d acknowledged writes are lost", lost, len(acknowledged))
+	}
+	return failures
+}
+
+func isMaster(t *testing.T, server *servers.Process) bool {
+	info, _ := server.Ask(t.Context(), "info", "replication") // a failover ends its connections
+	return strings.Contains(info, "role:master")
+}
+
+func TestAPlannedSentinelFailoverLosesAndFailsNoWrite(t *testing.T) {
+	t.Parallel()
+	for _, replicas := range []int{1, 2} { // of two, one goes on confirming the old master's writes
+		t.Run(fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
+			t.Parallel()
+			g := servers.For(t, servers.RedisSentinel(replicas, time.Minute))
+			sentinel := g[len(g)-1]
+			if replicas == 2 { // then the failover does not end, since the other replica does not synchronise
+				for _, replica := range g[1:3] {
+					ask(t, replica, "config", "set", "repl-diskless-sync", "yes")
+					ask(t, replica, "config", "set", "repl-diskless-sync-delay", "600")
+				}
+			}
+			s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", sentinel.Address)
+			before := epoch(t, s)
+			failures := writeThroughout(t, s, func() {
+				ask(t, sentinel, "sentinel", "failover", "main")
+				servers.Eventually(t, "the store has another master", func() bool { return epoch(t, s) != before })
+			})
+			if failures != nil {
+				t.Errorf("%d writes failed, the first with %v", len(failures), failures[0])
+			}
+		})
+	}
+}
+
+func TestAStoreThatOpensDuringAFailoverDoesNotWriteToTheOldMaster(t *testing.T) {
+	t.Parallel()
+	g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+	ask(t, g[1], "replicaof", "no", "one") // as another Sentinel would, before this one hears of it
+	d := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address).(*database)
+	outcomes := make([]store.Outcome, 1)
+	again := d.try(t.Context(), []job{{Write: storetest.Put("k", "x")}}, outcomes)
+	if len(again) != 1 || ask(t, g[0], "exists", "k") != "0" {
+		t.Errorf("the write gave %v", outcomes[0])
+	}
+}
+
+func TestAClusterFailoverLosesNoWrite(t *testing.T) {
+	t.Parallel()
+	for _, how := range []string{"planned", "takeover", "crash"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			g := servers.For(t, servers.RedisShard)
+			s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", strings.Join(g.Addresses(), ","))
+			failures := writeThroughout(t, s, func() {
+				switch how {
+				case "planned":
+					ask(t, g[1], "cluster", "failover")
+				case "crash":
+					g[0].Kill()
+					fallthrough
+				default:
+					ask(t, g[1], "cluster", "failover", "takeover")
+				}
+				servers.Eventually(t, "the replica takes over", func() bool { return isMaster(t, g[1]) })
+			})
+			if how != "crash" && failures != nil {
+				t.Errorf("%d writes failed, the first with %v", len(failures), failures[0])
+			}
+		})
+	}
+}
+
+// waits returns how many WAITs a server has had.
+func waits(t *testing.T, server *servers.Process) (count int) {
+	_, _ = fmt.Sscanf(infoFields(ask(t, server, "info", "commandstats"))["cmdstat_wait"], "calls=%d", &count) // absent for none
+	return count
+}
+
+func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
+	t.Parallel()
+	g := servers.For(t, servers.RedisReplicated(1))
+	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", g[0].Address)
+	waitsFor := func(w store.Write) bool {
+		before := waits(t, g[0])
+		storetest.Write(t, s, w)
+		return waits(t, g[0]) > before
+	}
+	put, fill := storetest.Put("k", "x"), storetest.Put("entry", "x")
+	fill.Op = store.Swap
+	fill.TTL = time.Minute
+	if !waitsFor(put) || waitsFor(fill) {
+		t.Error("a write should wait for the replica, and a fill should not")
+	}
+	g[1].Freeze()
+	if !waitsFor(put) || waitsFor(put) {
+		t.Error("only the first write should wait for a frozen replica")
+	}
+	time.Sleep(surveyEvery)
+	if waitsFor(put) {
+		t.Error("a survey brought back a frozen replica")
+	}
+	g[1].Thaw()
+	servers.Eventually(t, "writes wait for the replica again", func() bool { return waitsFor(put) })
+}
+
+func TestAReplicaThatIsDownFailsNoWriteUnderSentinel(t *testing.T) {
+	t.Parallel()
+	g := servers.For(t, servers.RedisSentinel(2, time.Minute))
+	s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[3].Address)
+	failures := writeThroughout(t, s, func() {
+		g[1].Kill()
+		g[2].Freeze()
+	})
+	if failures != nil {
+		t.Errorf("%d writes failed, the first with %v", len(failures), failures[0])
+	}
+}
+
+func TestAMasterWithNoReplicaGetsNoWait(t *testing.T) {
+	t.Parallel()
+	server := servers.For(t, servers.Redis)
+	storetest.Write(t, storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address), storetest.Put("k", "x"))
+	if count := waits(t, server); count > 0 {
+		t.Errorf("it got %d", count)
+	}
+}
+
+func TestWritesGoOnWithoutInfoOrWait(t *testing.T) {
+	t.Parallel()
+	server := servers.For(t, servers.RedisReplicated(1))[0]
+	for _, command := range []string{"info", "wait"} {
+		ask(t, server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+command)
+		s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m", server.Address)
+		storetest.Write(t, s, storetest.Put("k", command))
+		storetest.Expect(t, s, "k", command)
+	}
+}
+
+func TestWritesFollowASlotThatMoves(t *testing.T) {
+	t.Parallel()
+	nodes := servers.For(t, servers.RedisCluster)
+	s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", nodes[0].Address)
+	key := store.Key{Name: "b", Place: store.Place{Shape: store.List}}
+	storetest.Write(t, s, storetest.Put("b", "of another type"))
+	slot := openSlot(t, nodes[0], nodes[1])
+	storetest.Write(t, s, collection(key, "a b"), storetest.Put("{b} new", "x"))
+	if got := idsOf(t, s, key); got != "a b" {
+		t.Errorf("a list that replaced a string has %q", got)
+	}
+	for _, node := range []*servers.Process{nodes[1], nodes[0], nodes[2]} {
+		ask(t, node, "cluster", "setslot", slot, "node", ask(t, nodes[1], "cluster", "myid"))
+	}
+	storetest.Write(t, s, storetest.Put("{b} new", "y"))
+	storetest.Expect(t, s, "{b} new", "y")
+}
+
+func FuzzParseReplication(f *testing.F) {
+	f.Add("role:master\r\nslave0:ip=::1,port=1,state=online,offset=14,lag=0\r\nmaster_replid:ab\r\nmaster_repl_offset:14\r\n")
+	f.Fuzz(func(t *testing.T, info string) {
+		if r := parseReplication(info); r.replicasAt(0) > strings.Count(info, "state=online") {
+			t.Errorf("%q gave %+v", info, r)
+		}
+	})
+}

@@ -1,0 +1,52 @@
+package redis
+
+import (
+	"strconv"
+	"strings"
+)
+
+// replication is what a server's INFO says of its replication.
+type replication struct {
+	isMaster bool
+	// id names the server's stream of writes. formerID is that of the master that it took over from.
+	id, formerID string
+	offset       int64
+	// confirmed has the offset that each online replica has confirmed.
+	confirmed []int64
+}
+
+func parseReplication(info string) replication {
+	fields := infoFields(info)
+	r := replication{isMaster: fields["role"] == "master", id: fields["master_replid"], formerID: fields["master_replid2"]}
+	r.offset, _ = strconv.ParseInt(fields["master_repl_offset"], 10, 64)
+	for name, text := range fields {
+		if r.isMaster && strings.HasPrefix(name, "slave") && strings.Contains(text, "state=online") {
+			_, rest, _ := strings.Cut(text, "offset=")
+			digits, _, _ := strings.Cut(rest, ",")
+			offset, _ := strconv.ParseInt(digits, 10, 64)
+			r.confirmed = append(r.confirmed, offset)
+		}
+	}
+	return r
+}
+
+// replicasAt returns how many replicas have confirmed an offset.
+func (r replication) replicasAt(offset int64) (count int) {
+	for _, confirmed := range r.confirmed {
+		if confirmed >= offset {
+			count++
+		}
+	}
+	return count
+}
+
+// infoFields returns the fields in an answer to INFO, by name.
+func infoFields(info string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(info) {
+		if name, text, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = text
+		}
+	}
+	return fields
+}
