@@ -46,6 +46,9 @@ func open(c config, secure *tls.Config, env store.Environment) *database {
 		Protocol: 2, DisableIdentity: true, // proxies and old servers know no better
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
+	if secure != nil {
+		o.Dialer = dialTLS(secure, c.Timeout)
+	}
 	d := &database{
 		guard: remote.NewGuard(c.Config, env), client: goredis.NewUniversalClient(o), name: c.addresses[0],
 		options: *o, log: env.Logger.With("store", c.Name), masters: map[string]*master{},
