@@ -192,7 +192,7 @@ type Transactor interface {
 
 // Forgetful is a store that can lose its latest writes and keep earlier ones, as in a failover.
 type Forgetful interface {
-	// Epoch returns text that changes whenever that may have happened.
+	// Epoch returns text that changes whenever that may have happened. SameEpoch compares two.
 	Epoch(ctx context.Context) (string, error)
 }
 

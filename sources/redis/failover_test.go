@@ -90,7 +90,7 @@ func TestAPlannedSentinelFailoverLosesAndFailsNoWrite(t *testing.T) {
 			before := epoch(t, s)
 			failures := writeThroughout(t, s, func() {
 				ask(t, sentinel, "sentinel", "failover", "main")
-				servers.Eventually(t, "the store has another master", func() bool { return epoch(t, s) != before })
+				servers.Eventually(t, "the store has another master", func() bool { return !store.SameEpoch(before, epoch(t, s)) })
 			})
 			if failures != nil {
 				t.Errorf("%d writes failed, the first with %v", len(failures), failures[0])

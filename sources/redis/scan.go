@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,12 +16,7 @@ import (
 	"github.com/recod/recod/internal/store"
 )
 
-var (
-	literally = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
-	// A master takes a new replication id when it starts, takes over or gets its first replica, and a
-	// new epoch with a slot.
-	epochLine = regexp.MustCompile(`(?m)^(master_replid|cluster_my_epoch):\w+`)
-)
+var literally = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
 
 var errEnough = errors.New("the caller has stopped")
 
@@ -65,7 +59,7 @@ func (d *database) List(ctx context.Context, visit func(store.Listing) error) er
 
 // scan hands visit the keys that match, a page at a time.
 func (d *database) scan(ctx context.Context, pattern string, visit func(server string, keys []string) error) error {
-	before, err := d.Epoch(ctx)
+	before, err := d.settledEpoch(ctx)
 	if err != nil {
 		return err
 	}
@@ -89,36 +83,20 @@ func (d *database) scan(ctx context.Context, pattern string, visit func(server s
 			}
 		}
 	}
-	after, err := d.Epoch(ctx)
-	if err == nil && after != before {
+	after, err := d.settledEpoch(ctx)
+	if err == nil && !store.SameEpoch(before, after) {
 		return errors.New("a server restarted, failed over or took a slot during the scan, so keys may have been missed")
 	}
 	return err
 }
 
-// Epoch implements store.Forgetful: replication and persistence both lag behind the writes.
-func (d *database) Epoch(ctx context.Context) (string, error) {
-	masters, err := d.allMasters(ctx)
-	if err != nil {
-		return "", err
+// settledEpoch returns the epoch, unless a slot is being moved. Its keys could then slip past a scan.
+func (d *database) settledEpoch(ctx context.Context) (string, error) {
+	standings, err := d.standings(ctx)
+	if slices.ContainsFunc(standings, standing.isMovingSlot) {
+		return "", errors.New("a slot is being moved, so a scan may miss keys: try again once redis-cli --cluster check finds no open slot")
 	}
-	var epochs []string
-	for name, master := range masters {
-		info, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (string, error) {
-			info, err := master.Info(ctx, "replication").Result()
-			if err != nil || d.cluster == nil {
-				return info, explain(err)
-			}
-			more, err := master.ClusterInfo(ctx).Result()
-			return info + more, err
-		})
-		if err != nil {
-			return "", err
-		}
-		epochs = append(epochs, strings.Join(epochLine.FindAllString(info, -1), " "))
-	}
-	slices.Sort(epochs)
-	return strings.Join(epochs, " "), nil
+	return epochOf(standings), err
 }
 
 // allMasters returns a client for each server that takes writes, by name.

@@ -79,10 +79,11 @@ func TestOneServer(t *testing.T) {
 	before := epoch(t, s)
 	conforms(t, s)
 	storetest.Expect(t, storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address), "value", "absent")
-	if epoch(t, s) != before {
+	if !store.SameEpoch(before, epoch(t, s)) {
 		t.Error("the epoch changed without cause")
 	}
-	if storetest.RunOutages(t, s, server); epoch(t, s) == before {
+	storetest.RunOutages(t, s, server)
+	if store.SameEpoch(before, epoch(t, s)) {
 		t.Error("the epoch outlived a restart")
 	}
 }
@@ -142,7 +143,8 @@ func TestSentinelFailsOver(t *testing.T) {
 	servers.Eventually(t, "writes go to the replica", func() bool {
 		return s.Write(t.Context(), []store.Write{storetest.Put("after", "x")})[0].Err == nil
 	})
-	if storetest.Expect(t, s, "kept", "x"); epoch(t, s) == before {
+	storetest.Expect(t, s, "kept", "x")
+	if store.SameEpoch(before, epoch(t, s)) {
 		t.Error("the epoch outlived a failover")
 	}
 }

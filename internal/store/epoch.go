@@ -1,0 +1,19 @@
+package store
+
+import (
+	"slices"
+	"strings"
+)
+
+// SameEpoch reports whether two epochs of a store show that it has lost no write between them.
+//
+// An epoch can have several lines. Each line after the first changes whenever writes may have been lost,
+// and for harmless causes of its own, so one that is unchanged is proof enough. The first line is what
+// a stored epoch of only one line is compared with.
+func SameEpoch(earlier, later string) bool {
+	before, after := strings.Split(earlier, "\n"), strings.Split(later, "\n")
+	if len(before) == 1 {
+		return earlier == after[0]
+	}
+	return slices.ContainsFunc(before[1:], func(line string) bool { return slices.Contains(after[1:], line) })
+}
