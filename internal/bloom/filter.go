@@ -135,8 +135,8 @@ func (f *Filter) distrust(g *generation, epoch string) string {
 	switch {
 	case g == nil:
 		return "it has not been built, or its store has lost it"
-	case g.Epoch != epoch:
-		return "its store has restarted, or changed its masters, replicas or slots, since it was built"
+	case !store.SameEpoch(g.Epoch, epoch):
+		return "its store has restarted, or changed its masters or slots, since it was built"
 	case f.MaxAge > 0 && time.Since(g.Began) > f.MaxAge:
 		return "it is older than its max_age"
 	}

@@ -58,7 +58,7 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 			return nil
 		case !h.Building.is(g):
 			return fmt.Errorf("another rebuild began after this one, or %s lost the filter meanwhile", f.Store.Name)
-		case epoch != g.Epoch || slices.Contains(h.Building.Changes, lost):
+		case !store.SameEpoch(g.Epoch, epoch) || slices.Contains(h.Building.Changes, lost):
 			return fmt.Errorf("%s lost part of the filter meanwhile: it restarted, or is short of memory", f.Store.Name)
 		}
 		replaced, h.Published, h.Building = h.Published, h.Building, nil

@@ -49,7 +49,7 @@ func (o *Operator) checkSeal(ctx context.Context, s side, seal Seal) error {
 		whole = whole && token.Found && string(token.Bytes) == seal.Token
 	}
 	epoch, err := store.Epoch(ctx, o.stores[s])
-	if err == nil && (!whole || epoch != seal.Epoch) {
+	if err == nil && (!whole || !store.SameEpoch(seal.Epoch, epoch)) {
 		return fmt.Errorf("%s %w", o.parts[s].Name, errBroken)
 	}
 	return o.blame(s, err)
