@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -35,6 +36,9 @@ func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*va
 	if f.Kind == Set || f.Kind == Hash { // whose order differs from call to call, as a page must not
 		members = slices.SortedFunc(slices.Values(members), func(a, b store.Member) int { return strings.Compare(a.Name, b.Name) })
 	}
+	if f.Kind == SortedSet {
+		members = withFiniteScores(members)
+	}
 	v, err := list(members)
 	if err == nil && f.Kind == Hash {
 		best := value.Heap.BestFirst(v.List())
@@ -44,12 +48,36 @@ func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*va
 	return found(v, err)
 }
 
+// withFiniteScores gives the highest and the lowest number in place of a sorted set's infinite scores,
+// since recod computes only with finite ones.
+func withFiniteScores(members []store.Member) []store.Member {
+	isInfinite := func(m store.Member) bool { return strings.HasSuffix(m.Value, "Inf") }
+	if !slices.ContainsFunc(members, isInfinite) {
+		return members
+	}
+	members = slices.Clone(members)
+	for i, m := range members {
+		if isInfinite(m) {
+			members[i].Value = strings.TrimSuffix(m.Value, "Inf") + number(math.MaxFloat64)
+		}
+	}
+	return members
+}
+
+// spellScore undoes withFiniteScores, so that a list which is written back keeps its infinite scores.
+func (f Format) spellScore(score float64) string {
+	if f.Kind == SortedSet && math.Abs(score) == math.MaxFloat64 {
+		return number(math.Inf(int(math.Copysign(1, score))))
+	}
+	return number(score)
+}
+
 func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members []store.Member, err error) {
 	if schema.Type == value.ListType {
 		for _, e := range cell.List().Entries {
 			m := store.Member{Name: e.ID}
 			if f.Kind == SortedSet || f.Kind == Hash {
-				m.Value = number(e.Score)
+				m.Value = f.spellScore(e.Score)
 			}
 			members = append(members, m)
 		}

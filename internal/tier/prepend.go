@@ -3,6 +3,7 @@ package tier
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
@@ -96,8 +97,11 @@ func prepended(old *value.List, front value.Entry, keep int) *value.List {
 	highest := 0.0
 	for _, e := range old.Entries {
 		if e.ID != front.ID && len(entries) < keep {
-			highest = max(highest, e.Score)
 			entries = append(entries, e)
+			// Nothing can go above a score of +inf, and events that tied with it would lose their order.
+			if e.Score < math.MaxFloat64 {
+				highest = max(highest, e.Score)
+			}
 		}
 	}
 	front.Score = store.FrontScore(front.Score, highest)
