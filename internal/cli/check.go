@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -66,7 +67,10 @@ func connectAll(p *plan.Plan, lease *tier.Lease) error {
 	if _, err := tier.NewReader(p, lease); err != nil {
 		return err
 	}
-	return lease.Warm()
+	if err := lease.Warm(); err != nil {
+		return err
+	}
+	return tier.Probe(context.Background(), p, lease)
 }
 
 func (a *app) printReadPlan(scene *plan.Scene) {

@@ -220,3 +220,20 @@ func TestAForbiddenKeyFailsNoOther(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectionThatCannotBeSetUpIsNotWarm(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		server          *servers.Process
+		options, denied string
+	}{
+		{servers.For(t, servers.Redis), "db: 1", "select"},
+		{servers.For(t, servers.RedisShard)[0], "cluster: true", "cluster"},
+	} {
+		ask(t, c.server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+c.denied)
+		s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m, %s", c.server.Address, c.options)
+		if err := store.Warm(t.Context(), s); !strings.Contains(fmt.Sprint(err), "NOPERM") {
+			t.Errorf("without %s, warming gave %v", c.denied, err)
+		}
+	}
+}
