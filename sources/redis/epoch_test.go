@@ -18,6 +18,9 @@ func TestAnEpochOutlivesABackup(t *testing.T) {
 	if _, err := exec.LookPath("redis-cli"); err != nil {
 		servers.Missing(t, "redis-cli")
 	}
+	if !strings.Contains(ask(t, server, "info"), "total_net_repl_input_bytes") {
+		servers.Missing(t, "Redis 7")
+	}
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	before := epoch(t, s)
 	backup := exec.CommandContext(t.Context(), "redis-cli", "-u", "redis://"+server.Address, "--rdb", filepath.Join(t.TempDir(), "dump.rdb"))

@@ -39,11 +39,11 @@ return 1`
 
 	membersStart = `local count = tonumber(ARGV[1])
 local add, first = ARGV[count + 2], count + 3
-local remove = ({ZADD = 'ZREM', RPUSH = 'LTRIM', SADD = 'SREM', HSET = 'HDEL'})[add]
+local remove = ({ZADD = 'ZREMRANGEBYRANK', RPUSH = 'LTRIM', SADD = 'SREM', HSET = 'HDEL'})[add]
 permit(add, 0, 0)
 permit(remove, 0, 0)
 permit('PERSIST')
-if add == 'ZADD' then permit('ZREVRANGE', 0, -1)
+if add == 'ZADD' then permit('ZRANK', '')
 elseif add == 'SADD' then permit('SMEMBERS')
 elseif add == 'HSET' then permit('HKEYS') end
 `
@@ -81,11 +81,14 @@ if type(added) == 'table' then
 end
 if add == 'RPUSH' then
   redis.call(remove, key, -1, -1)
+elseif add == 'ZADD' then
+  local rank = redis.call('ZRANK', key, ARGV[first + 1])
+  redis.call(remove, key, rank + 1, -1)
+  if rank > 0 then redis.call(remove, key, 0, rank - 1) end
 else
-  local kept, others = ARGV[add == 'ZADD' and first + 1 or first], {}
-  local names = add == 'ZADD' and redis.call('ZREVRANGE', key, 0, -1) or redis.call(add == 'SADD' and 'SMEMBERS' or 'HKEYS', key)
-  for _, name in ipairs(names) do
-    if name ~= kept then others[#others + 1] = name end
+  local others = {}
+  for _, name in ipairs(redis.call(add == 'SADD' and 'SMEMBERS' or 'HKEYS', key)) do
+    if name ~= ARGV[first] then others[#others + 1] = name end
   end
   inBatches(remove, others, 1, #others)
 end

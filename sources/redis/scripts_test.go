@@ -73,6 +73,7 @@ func changes(t *testing.T, s store.Store) (all []change) {
 			add(op, "a b", "c d", "c d")
 			add(op, "a b", "b c", "b c")
 			add(op, "a", "a", "a")
+			add(op, "x y z", "c", "c") // in a sorted set, c comes between x and y
 		}
 		if shape != store.Set {
 			add(store.Prepend, "a", "a", "a")
@@ -125,7 +126,7 @@ func TestAForbiddenCommandStopsNoScriptHalfway(t *testing.T) {
 	server := servers.For(t, servers.Redis)
 	admin := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	canAskACL := ask(t, server, "eval", "return type(redis.acl_check_cmd)", 0) == "function"
-	for command := range strings.FieldsSeq("zadd zrem zrevrange zremrangebyrank rpush lpush lrem ltrim sadd srem smembers hset hdel hkeys persist") {
+	for command := range strings.FieldsSeq("zadd zrank zrevrange zremrangebyrank rpush lpush lrem ltrim sadd srem smembers hset hdel hkeys persist") {
 		ask(t, server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+command)
 		refusals := 0
 		for _, c := range changes(t, admin) {
