@@ -96,7 +96,7 @@ func TestReadsWhatOtherProgramsWrite(t *testing.T) {
 		{named("json"), records, `[]`, "error: [] is not a record"},
 
 		{named("zset"), lists, "b=2;a=1", "b=2 a=1"},
-		{named("zset"), lists, "b=+Inf;c=1;a=-Inf", "b=1.7976931348623157e+308 c=1 a=-1.7976931348623157e+308"},
+		{named("zset"), lists, "b=+Inf;c=1;a=-Inf", "b=1.0715086071862673e+301 c=1 a=-1.0715086071862673e+301"},
 		{named("zset"), lists, "b=NaN", "error: is not a number"},
 		{named("list"), lists, "b;a;b", "b=1 a=0.5"},
 		{named("set"), lists, "b;a", "a=1 b=0.5"},

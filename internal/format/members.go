@@ -48,8 +48,11 @@ func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*va
 	return found(v, err)
 }
 
-// withFiniteScores gives the highest and the lowest number in place of a sorted set's infinite scores,
-// since recod computes only with finite ones.
+// InfiniteScore stands for a sorted set's +inf, since recod computes only with finite numbers.
+// It leaves room to be weighted and summed.
+const InfiniteScore = 0x1p1000
+
+// withFiniteScores puts InfiniteScore, with its sign, in place of each infinite score.
 func withFiniteScores(members []store.Member) []store.Member {
 	isInfinite := func(m store.Member) bool { return strings.HasSuffix(m.Value, "Inf") }
 	if !slices.ContainsFunc(members, isInfinite) {
@@ -58,7 +61,7 @@ func withFiniteScores(members []store.Member) []store.Member {
 	members = slices.Clone(members)
 	for i, m := range members {
 		if isInfinite(m) {
-			members[i].Value = strings.TrimSuffix(m.Value, "Inf") + number(math.MaxFloat64)
+			members[i].Value = strings.TrimSuffix(m.Value, "Inf") + number(InfiniteScore)
 		}
 	}
 	return members
@@ -66,7 +69,7 @@ func withFiniteScores(members []store.Member) []store.Member {
 
 // spellScore undoes withFiniteScores, so that a list which is written back keeps its infinite scores.
 func (f Format) spellScore(score float64) string {
-	if f.Kind == SortedSet && math.Abs(score) == math.MaxFloat64 {
+	if f.Kind == SortedSet && math.Abs(score) == InfiniteScore {
 		return number(math.Inf(int(math.Copysign(1, score))))
 	}
 	return number(score)

@@ -3,10 +3,10 @@ package tier
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/recod/recod/internal/bloom"
+	"github.com/recod/recod/internal/format"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
@@ -99,7 +99,7 @@ func prepended(old *value.List, front value.Entry, keep int) *value.List {
 		if e.ID != front.ID && len(entries) < keep {
 			entries = append(entries, e)
 			// Nothing can go above a score of +inf, and events that tied with it would lose their order.
-			if e.Score < math.MaxFloat64 {
+			if e.Score < format.InfiniteScore {
 				highest = max(highest, e.Score)
 			}
 		}
