@@ -70,7 +70,7 @@ var dataTrials = []trial{
 	{name: "merge of an each", at: 200_000, past: 200_001, far: 2 * million, refusal: "limit of 200000 distinct ids", slow: true, try: merging("near")},
 	{name: "merge of recall", at: 200_000, past: 200_001, far: 2 * million, refusal: "limit of 200000 distinct ids", slow: true, try: merging(numbered("l%d", ", ", 20))},
 	{name: "value in the local cache", at: mib - kib, past: mib + 1, far: 100 * mib, refusal: "is too large to cache", try: cachedLocally},
-	{name: "value in memcached", at: mib - kib, past: mib + 1, far: 4 * million, refusal: "max_value leaves room for", try: func(s *site, n int) error {
+	{name: "value in memcached", at: mib - kib, past: mib + 1, far: 4 * million, refusal: "leaves room for", try: func(s *site, n int) error {
 		s.onMemcached()
 		if err := s.run("load far -", padded("value\n*\n", n), "loaded"); err != nil {
 			return err

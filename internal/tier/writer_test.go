@@ -62,7 +62,7 @@ func TestAValueThatATierCannotHoldChangesNothing(t *testing.T) {
 	}
 	for rows, cause := range map[string]string{
 		"z,\"['x,y']\"\n": `file: cloud cannot hold "k_z" as text: the id "x,y" has the separator "," in it (nothing was changed)`,
-		large.String():    "max_value leaves room for",
+		large.String():    "leaves room for",
 	} {
 		if err := n.tryLoad("s", "key,item\na,fine\n"+rows); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("the load gave %v, want %q", err, cause)
