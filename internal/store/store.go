@@ -29,7 +29,7 @@ type Store interface {
 	// Scan yields the name of every key that starts with the prefix's and has a value throughout,
 	// perhaps with repeats and keys of other shapes. It ends at its first error.
 	Scan(ctx context.Context, prefix Key) iter.Seq2[string, error]
-	// Fits returns why the store cannot hold a value, or nil. It calls no server.
+	// Fits returns why the store cannot hold a value, or nil. In a daemon it waits for no server.
 	Fits(Key, Value) error
 	Close() error
 }
