@@ -24,11 +24,14 @@ type change struct {
 type command uint8
 
 const (
-	set  command = iota
-	swap         // if the replica is still as it was read
+	set  command = iota // which removes the old item if the server refuses the new one
+	put                 // which does not
+	swap                // if the replica is still as it was read
 	remove
 	keep // without an expiry
 )
+
+var errFull = errors.New("it is out of memory, and cannot evict anything, as with -M")
 
 func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 	return remote.WriteBatch(ctx, remote.Batch[change, store.Outcome]{
@@ -36,14 +39,19 @@ func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 		Server: func(c change) string { return c.server },
 		Call: func(ctx context.Context, server string, changes []change) ([]store.Outcome, error) {
 			outcomes := make([]store.Outcome, len(changes))
+			sender := sender{client: s.clients[server]}
 			for i, c := range changes {
-				done, err := c.apply(s.clients[server])
+				done, err := sender.apply(ctx, c)
 				if err != nil && strings.Contains(err.Error(), "object too large") {
-					outcomes[i].Err = fmt.Errorf("%w for %s: set max_value to the server's limit", store.ErrTooLarge, server)
+					s.askLimit(ctx, server)
+					outcomes[i].Err = fmt.Errorf("%w for the item size limit (-I) of %s", store.ErrTooLarge, server)
 					continue
 				}
+				if err != nil && strings.Contains(strings.ToLower(err.Error()), "out of memory") {
+					return nil, errFull
+				}
 				if s.dropIdle(server, err) && c.command != swap { // which may have been made, and would then seem not to be
-					done, err = c.apply(s.clients[server])
+					done, err = sender.apply(ctx, c)
 				}
 				if err := errors.Join(err, ctx.Err()); err != nil {
 					return nil, err
@@ -55,10 +63,35 @@ func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 	})
 }
 
-func (c change) apply(client *memcache.Client) (done bool, err error) {
+// sender makes changes at one server.
+type sender struct {
+	client *memcache.Client
+	// adding is whether the last put found no item. The next is likely to find the same.
+	adding bool
+}
+
+// put adds an item or replaces it, whichever the server accepts.
+func (s *sender) put(ctx context.Context, item *memcache.Item) error {
+	for ctx.Err() == nil {
+		write := s.client.Replace
+		if s.adding {
+			write = s.client.Add
+		}
+		if err := write(item); !errors.Is(err, memcache.ErrNotStored) {
+			return err
+		}
+		s.adding = !s.adding
+	}
+	return ctx.Err()
+}
+
+func (s *sender) apply(ctx context.Context, c change) (done bool, err error) {
+	client := s.client
 	switch {
 	case c.command == set:
 		err = client.Set(c.content.item(c.key))
+	case c.command == put:
+		err = s.put(ctx, c.content.item(c.key))
 	case c.command == remove:
 		err = client.Delete(c.key)
 	case c.command == keep:

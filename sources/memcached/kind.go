@@ -29,7 +29,7 @@ func Kind() plan.StoreKind {
 			remote.ServersOption(spec.ShortObject("memcached server", serverOptions)),
 			spec.Option{Name: "placement", Is: placements, Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
 			spec.Option{Name: "replicas", Is: spec.Whole, Doc: "how many servers hold each key", Default: "1"},
-			spec.Option{Name: "max_value", Is: spec.Size, Doc: "the servers' limit on the size of an item", Default: "1MiB"},
+			spec.Option{Name: "max_value", Is: spec.Size, Doc: "a limit on the size of an item; by default each server's own, or 1MiB for one that does not tell"},
 		),
 	}
 }
@@ -40,7 +40,7 @@ type config struct {
 	listedAt          zookeeper.Node // in their place
 	modulo            bool
 	replicas          int
-	maxValue          int
+	maxValue          int // 0 if it is left to the servers
 }
 
 func configure(name string, o spec.Options) plan.StoreConfig {
@@ -48,7 +48,7 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 		Config:   remote.Configure(name, o),
 		modulo:   o["placement"].Chosen("placement", placements) == "modulo",
 		replicas: o["replicas"].Int(1, 5),
-		maxValue: int(o["max_value"].Size(1<<10, 1<<30)),
+		maxValue: int(o["max_value"].Size(leastLimit, mostLimit)),
 	}
 	if node, ok := remote.ListedAt(o["servers"]); ok {
 		c.listedAt = node

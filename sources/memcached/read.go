@@ -134,6 +134,9 @@ func (s *cluster) get(_ context.Context, server string, replicas []*replica) ([]
 	if s.dropIdle(server, err) {
 		byKey, err = s.clients[server].GetMulti(keys)
 	}
+	if err == nil {
+		s.askLimitOnce(server)
+	}
 	items := make([]*memcache.Item, len(keys))
 	for i, key := range keys {
 		items[i] = byKey[key]

@@ -21,16 +21,23 @@ type cluster struct {
 	place   placement
 	guard   *remote.Guard
 	clients map[string]*memcache.Client // by address
+	limits  map[string]*sizeLimit       // by address
 	repairs chan struct{}               // a slot for each batch of repairs under way
 	// stragglerWait is how long a replica has to answer once another has.
 	stragglerWait time.Duration
+	serving       bool
+
+	lifetime context.Context
+	end      context.CancelFunc
 }
 
 func open(c config, env store.Environment) *cluster {
 	s := &cluster{
 		config: c, place: ketama(c.labels), guard: remote.NewGuard(c.Config, env),
-		clients: map[string]*memcache.Client{}, repairs: make(chan struct{}, 2), stragglerWait: 50 * time.Millisecond,
+		clients: map[string]*memcache.Client{}, limits: map[string]*sizeLimit{},
+		repairs: make(chan struct{}, 2), stragglerWait: 50 * time.Millisecond, serving: env.Serving,
 	}
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	if c.modulo {
 		s.place = modulo(len(c.addresses))
 	}
@@ -38,6 +45,7 @@ func open(c config, env store.Environment) *cluster {
 		client := memcache.NewFromSelector(oneServer(address))
 		client.Timeout, client.MaxIdleConns = c.Timeout, c.MaxInFlight+remote.WritesInFlight
 		s.clients[address] = client
+		s.limits[address] = newSizeLimit()
 	}
 	return s
 }
@@ -56,19 +64,12 @@ func (s *cluster) dropIdle(server string, err error) (worthRetrying bool) {
 		return false
 	}
 	s.clients[server].Close()
+	s.limits[server].forget()
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func (s *cluster) Scan(context.Context, store.Key) iter.Seq2[string, error] {
 	return store.FailedScan(store.ErrCannotScan)
-}
-
-func (s *cluster) Fits(key store.Key, v store.Value) error {
-	const overhead = 80 + stampedHeader // memcached's own header counts towards its limit
-	if most := s.maxValue - overhead - len(store.MemcachedKey(key.Name)); len(v.Bytes) > most {
-		return fmt.Errorf("%w: it has %d bytes, and max_value leaves room for %d", store.ErrTooLarge, len(v.Bytes), most)
-	}
-	return nil
 }
 
 // Warm asks each server for a key, which is all that a proxy is sure to understand.
@@ -101,6 +102,7 @@ func (s *cluster) OnEachServer(_ context.Context, name string) (keys []store.Key
 }
 
 func (s *cluster) Close() (err error) {
+	s.end()
 	s.guard.Close()
 	for _, client := range s.clients {
 		err = errors.Join(err, client.Close())

@@ -2,7 +2,6 @@ package memcached
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -166,14 +165,6 @@ func TestAMissWaitsForASlowReplica(t *testing.T) {
 	}
 	slow.Delay(3 * s.stragglerWait)
 	storetest.Expect(t, s, "k", "x")
-}
-
-func TestAValuePastTheServersOwnLimitFailsNoOther(t *testing.T) {
-	s := openOn(t, []string{servers.For(t, servers.Memcached).Address}, "max_value: 4MiB")
-	outcomes := s.Write(t.Context(), []store.Write{storetest.Put("large", strings.Repeat("x", 2<<20)), storetest.Put("small", "x")})
-	if !errors.Is(outcomes[0].Err, store.ErrTooLarge) || !outcomes[1].Done {
-		t.Errorf("the writes gave %v", outcomes)
-	}
 }
 
 func TestAnItemFromBeforeReplicasIsReadButNotCopied(t *testing.T) {

@@ -40,7 +40,7 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 	}
 	s.fetch(ctx, remote.Write, stragglerWait, toRead, func([]int) {})
 	for _, j := range jobs {
-		j.prepare(s.Fits(j.Key, j.Value))
+		j.prepare(s.fitsKnownLimits(j.replicas, j.Value))
 	}
 	// One replica after another, so that the first to answer decides between swaps that race.
 	for rank := range s.replicas {
@@ -111,8 +111,10 @@ func (j *job) command() command {
 		return swap
 	case j.Op == store.Delete && !j.replicated():
 		return remove
+	case j.Op == store.Put && j.TTL == 0:
+		return put
 	}
-	return set
+	return set // an entry of a cache is better lost than out of date
 }
 
 func (j *job) record(r *replica, outcome store.Outcome) {
