@@ -9,22 +9,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
-	"math/rand/v2"
-	"net"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 )
 
-const (
-	// SessionTimeout is how long ZooKeeper is asked to keep the nodes of a process that has died.
-	SessionTimeout = 10 * time.Second
-	dialTimeout    = 2 * time.Second
-)
+// SessionTimeout is how long ZooKeeper is asked to keep the nodes of a process that has died.
+const SessionTimeout = 10 * time.Second
 
 // Node is a node of some ensemble.
 type Node struct {
@@ -40,51 +32,6 @@ type Session struct {
 	conn *zk.Conn
 	life context.Context
 	end  context.CancelCauseFunc
-}
-
-// Dial starts a session with any of the servers.
-func Dial(ctx context.Context, servers []string) (s *Session, err error) {
-	for _, i := range rand.Perm(len(servers)) {
-		if s, err = dial(ctx, servers[i]); err == nil {
-			return s, nil
-		}
-	}
-	return nil, fmt.Errorf("no ZooKeeper answers at %s: %w", strings.Join(servers, ", "), err)
-}
-
-func dial(ctx context.Context, server string) (_ *Session, err error) {
-	s := &Session{}
-	s.life, s.end = context.WithCancelCause(ctx)
-	began, begin := context.WithCancel(context.Background())
-	defer begin()
-	s.conn, _, err = zk.Connect([]string{server}, SessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)),
-		zk.WithDialer(func(network, address string, _ time.Duration) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(s.life, network, address)
-			if err != nil {
-				s.end(err)
-			}
-			return conn, err
-		}),
-		zk.WithEventCallback(func(e zk.Event) {
-			switch e.State {
-			case zk.StateHasSession:
-				begin()
-			case zk.StateDisconnected:
-				s.end(errors.New("the connection to ZooKeeper broke"))
-			}
-		}))
-	if err != nil {
-		s.end(err)
-		return nil, err
-	}
-	context.AfterFunc(s.life, s.conn.Close)
-	select {
-	case <-began.Done():
-	case <-s.life.Done():
-	case <-time.After(dialTimeout):
-		s.end(fmt.Errorf("no answer in %v", dialTimeout))
-	}
-	return s, context.Cause(s.life)
 }
 
 // Close ends the session, which removes its own nodes.
