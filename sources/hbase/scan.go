@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
-	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/filter"
 	"github.com/tsuna/gohbase/hrpc"
 	"github.com/tsuna/gohbase/pb"
@@ -18,19 +18,15 @@ const rowsPerPage = 2_000
 
 // Scan fetches row keys and no values.
 //
-// It does without gohbase's scanner, which after a broken connection asks the server for the next
-// page, and so skips the one that was lost. Here each page is a scan of its own, and safe to repeat.
+// Each page is a scan of its own, and safe to repeat. A scanner that stayed open on the server would
+// skip a page that was lost with its connection.
 func (t *table) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		if err := t.findHBase(ctx); err != nil {
-			yield("", fmt.Errorf("%s: %w", t.quorum, err))
-			return
-		}
 		stop := after(prefix.Name)
 		for from := prefix; ; {
 			rows, next, err := t.page(ctx, from, stop)
 			if err != nil {
-				yield("", t.explain(err))
+				yield("", fmt.Errorf("%s: %w", t.client.serverOf(from.Name), err))
 				return
 			}
 			for _, row := range rows {
@@ -47,15 +43,12 @@ func (t *table) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, er
 
 // page returns some rows of one region, and the row to go on from; that is empty at the end of the table.
 func (t *table) page(ctx context.Context, from store.Key, stop string) (rows []string, next string, err error) {
-	// It takes longer than a get: the server may have many rows to pass over.
-	ctx, cancel := context.WithTimeout(ctx, 30*t.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, t.pageTimeout())
 	defer cancel()
-	scan, err := hrpc.NewScanRangeStr(ctx, t.table, from.Name, stop, t.only(from.Column),
-		hrpc.Filters(filter.NewKeyOnlyFilter(false)), hrpc.NumberOfRows(rowsPerPage), hrpc.CloseScanner(), hrpc.CacheBlocks(false))
-	if err != nil {
-		return nil, "", err
-	}
-	message, err := t.client.Load().Client.(gohbase.RPCClient).SendRPC(scan)
+	message, at, err := t.client.send(ctx, from.Name, func() (hrpc.Call, error) {
+		return hrpc.NewScanRangeStr(ctx, t.table, from.Name, stop, t.only(from.Column),
+			hrpc.Filters(filter.NewKeyOnlyFilter(false)), hrpc.NumberOfRows(rowsPerPage), hrpc.CloseScanner(), hrpc.CacheBlocks(false))
+	})
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,8 +64,11 @@ func (t *table) page(ctx context.Context, from store.Key, stop string) (rows []s
 	case response.GetMoreResultsInRegion():
 		return nil, "", fmt.Errorf("%w after %.100q", errTooSparse, from.Name)
 	}
-	return nil, string(scan.Region().StopKey()), nil
+	return nil, at.stop, nil
 }
+
+// pageTimeout is longer than that of a get: the server may have many rows to pass over.
+func (c config) pageTimeout() time.Duration { return 30 * c.Timeout }
 
 var errTooSparse = errors.New("the server ran out of time passing over rows that lack the column")
 

@@ -3,17 +3,12 @@ package hbase
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
-	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
+	"github.com/tsuna/gohbase/pb"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/recod/recod/internal/remote"
 	"github.com/recod/recod/internal/store"
@@ -29,29 +24,17 @@ const (
 // table is an open store.
 type table struct {
 	config
-	guard    *remote.Guard
-	client   atomic.Pointer[client]
-	checking atomic.Bool // the client is under suspicion
-	regions  regions
-	found    atomic.Bool // the ZooKeeper has led to an HBase
-	finding  singleflight.Group
-
-	lifetime context.Context
-	end      context.CancelFunc
+	guard  *remote.Guard
+	client *client
 }
 
 func open(c config, env store.Environment) *table {
-	t := &table{config: c, guard: remote.NewGuard(c.Config, env)}
-	t.lifetime, t.end = context.WithCancel(context.Background())
-	t.client.Store(c.connect())
-	return t
+	return &table{config: c, guard: remote.NewGuard(c.Config, env), client: newClient(c)}
 }
 
 func (t *table) Close() error {
-	t.end()
-	t.client.Load().Close() // which ends any write that is stuck on its connection
+	t.client.close()
 	t.guard.Close()
-	t.client.Load().Close() // in case another has taken over meanwhile
 	return nil
 }
 
@@ -68,8 +51,8 @@ func (t *table) Fits(key store.Key, v store.Value) error {
 func (t *table) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	remote.ReadBatch(ctx, batch(t, remote.Read, rowsPerRead, keys, func(key store.Key) string { return key.Name },
 		func(ctx context.Context, key store.Key) (store.Result, error) {
-			result := t.get(ctx, key)
-			return result, result.Err
+			cell, err := t.cell(ctx, key)
+			return store.Result{Value: store.Value{Bytes: cell.GetValue()}, Found: cell != nil, Err: err}, err
 		}), deliver)
 }
 
@@ -77,59 +60,33 @@ func (t *table) Write(ctx context.Context, writes []store.Write) []store.Outcome
 	return remote.WriteBatch(ctx, batch(t, remote.Write, rowsPerWrite, writes, func(w store.Write) string { return w.Name },
 		func(ctx context.Context, w store.Write) (store.Outcome, error) {
 			done, err := t.write(ctx, w)
-			return store.Outcome{Done: done && err == nil, Err: t.explain(err)}, err
+			return store.Outcome{Done: done && err == nil, Err: err}, err
 		}))
 }
 
 // batch does each item on a goroutine of its own, which is how gohbase gets them into one RPC.
-// An item's result holds its error, which also fails the call if it is the server's.
+// An item's result holds its error, which also fails the call if it is an outage.
 func batch[Item, Result any](t *table, o remote.Operation, perCall int, items []Item, row func(Item) string,
 	do func(context.Context, Item) (Result, error),
 ) remote.Batch[Item, Result] {
 	return remote.Batch[Item, Result]{
 		Guard: t.guard, Operation: o, Items: items, PerCall: perCall,
-		Server: func(item Item) string { return t.serverOf(row(item)) },
+		Server: func(item Item) string { return t.client.serverOf(row(item)) },
 		Call: func(ctx context.Context, _ string, items []Item) ([]Result, error) {
-			if err := t.findHBase(ctx); err != nil {
-				return nil, err
-			}
 			var group errgroup.Group
 			results := make([]Result, len(items))
 			for i, item := range items {
 				group.Go(func() (err error) {
-					if results[i], err = do(ctx, item); !ofServer(err) {
+					results[i], err = do(ctx, item)
+					if !isOutage(err) {
 						return nil
 					}
-					t.suspect(row(item))
-					return t.explain(err)
+					return err
 				})
 			}
 			return results, group.Wait()
 		},
 	}
-}
-
-// ofServer tells an outage from an exception, such as that for one tier's misspelt column family.
-func ofServer(err error) bool {
-	causes := []error{context.DeadlineExceeded, gohbase.ErrClientClosed, gohbase.ErrCannotFindRegion, gohbase.TableNotFound}
-	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
-}
-
-// explain names a table that is missing, and cuts the stack trace from a Java exception.
-func (t *table) explain(err error) error {
-	switch {
-	case errors.Is(err, gohbase.TableNotFound):
-		return fmt.Errorf("%w: %s", gohbase.TableNotFound, t.table)
-	case err == nil || ofServer(err):
-		return err
-	}
-	const java = "org.apache.hadoop.hbase."
-	message, _, _ := strings.Cut(err.Error(), "\n\tat ")
-	if at := strings.LastIndex(message, java); at >= 0 {
-		message = message[at+len(java):]
-	}
-	message, _, _ = strings.Cut(message, " in region ") // which goes on to describe the whole table
-	return fmt.Errorf("%.200s", strings.Join(strings.Fields(message), " "))
 }
 
 func (t *table) split(column string) (family, qualifier string) {
@@ -142,48 +99,52 @@ func (t *table) only(column string) func(hrpc.Call) error {
 	return hrpc.Families(map[string][]string{family: {qualifier}})
 }
 
-func (t *table) get(ctx context.Context, key store.Key) store.Result {
-	if t.Fits(key, store.Value{}) != nil { // so it cannot be there
-		return store.Result{}
+// cell returns the newest cell of a key, or nil.
+func (t *table) cell(ctx context.Context, key store.Key) (*pb.Cell, error) {
+	if len(key.Name) > mostRowBytes { // so it cannot be there
+		return nil, nil
 	}
-	get, err := hrpc.NewGetStr(ctx, t.table, key.Name, t.only(key.Column))
+	answer, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
+		return hrpc.NewGetStr(ctx, t.table, key.Name, t.only(key.Column))
+	})
 	if err != nil {
-		return store.Result{Err: err}
+		return nil, err
 	}
-	row, err := t.client.Load().Get(get)
-	if err != nil {
-		return store.Result{Err: t.explain(err)}
+	cells := answer.(*pb.GetResponse).GetResult().GetCell()
+	if len(cells) == 0 {
+		return nil, nil
 	}
-	if t.regions.learn(get); len(row.Cells) == 0 {
-		return store.Result{}
-	}
-	return store.Result{Value: store.Value{Bytes: row.Cells[0].Value}, Found: true}
+	return cells[0], nil
 }
 
-func (t *table) write(ctx context.Context, w store.Write) (done bool, err error) {
-	if err := t.Fits(w.Key, w.Value); err != nil {
-		return false, err
-	}
-	family, qualifier := t.split(w.Column)
-	c, cell := t.client.Load(), map[string]map[string][]byte{family: {qualifier: w.Bytes}}
-	if w.Op == store.Delete {
-		before := t.get(ctx, w.Key)
-		deletion, err := hrpc.NewDelStr(ctx, t.table, w.Name, cell)
-		if err := cmp.Or(err, before.Err); err != nil {
-			return false, err
+// Warm finds each region, and connects to its server.
+func (t *table) Warm(ctx context.Context) error {
+	for row := ""; ; {
+		next, err := remote.Call(ctx, t.guard, remote.Read, t.quorum, func(ctx context.Context) (string, error) {
+			return t.probe(ctx, row)
+		})
+		if err != nil && row != "" {
+			return fmt.Errorf("%w, or it has too many regions to find at once: %w", store.ErrPartlyDown, err)
+		} else if err != nil || next == "" {
+			return err
 		}
-		_, err = c.Delete(deletion)
-		time.Sleep(2 * time.Millisecond) // a deletion also hides later puts of the same millisecond
-		return before.Found, err
+		row = next
 	}
-	// It gets no TTL: when a cell expires, a version that it replaced can show again.
-	put, err := hrpc.NewPutStr(ctx, t.table, w.Name, cell)
+}
+
+// probe reads a row for the sake of its region, and returns where the next region starts.
+func (t *table) probe(ctx context.Context, row string) (next string, err error) {
+	row = cmp.Or(row, "\x00") // HBase refuses an empty one
+	_, at, err := t.client.send(ctx, row, func() (hrpc.Call, error) {
+		get, err := hrpc.NewGetStr(ctx, t.table, row, t.only(""))
+		if err != nil {
+			return nil, err
+		}
+		get.ExistsOnly()
+		return get, nil
+	})
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	if w.Op == store.Swap {
-		return c.CheckAndPut(put, family, qualifier, w.Old)
-	}
-	_, err = c.Put(put)
-	return true, err
+	return at.stop, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tsuna/gohbase/hrpc"
 	"go.uber.org/goleak"
 
 	"github.com/recod/recod/internal/servers"
@@ -54,7 +55,7 @@ func TestHBase(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, row := range []string{"a", "g", "m", "z"} {
-			if got := s.serverOf(row); !strings.HasPrefix(got, "127.0.0.2:") {
+			if got := s.client.serverOf(row); !strings.HasPrefix(got, "127.0.0.2:") {
 				t.Errorf("the server of %q is %q", row, got)
 			}
 		}
@@ -90,18 +91,37 @@ func TestHBase(t *testing.T) {
 		}
 	})
 
+	t.Run("other writers' timestamps", func(t *testing.T) {
+		testTimestamps(t, connect(t, "table: reco, timeout: 1m"), server.Address)
+	})
+	t.Run("ZooKeeper", func(t *testing.T) { testZooKeeper(t, server.Address) })
+	t.Run("regions that change", func(t *testing.T) { testChangingRegions(t, server.Address) })
+
 	t.Run("outages", func(t *testing.T) {
 		s := connect(t, "table: reco")
 		storetest.RunOutages(t, s, server)
 		storetest.Expect(t, s, "value", "back")
 	})
 
-	t.Run("a client that is stuck is replaced", func(t *testing.T) {
-		s := connect(t, "table: reco").(*table)
-		s.client.Load().Close()
-		servers.Eventually(t, "reads work", func() bool { return storetest.Get(t.Context(), s, "value") == "back" })
+	t.Run("a connection that falls silent is replaced", func(t *testing.T) {
+		s := connect(t, "table: reco, timeout: 500ms").(*table)
+		works := func() bool { return storetest.Get(t.Context(), s, "value") == "back" }
+		servers.Eventually(t, "reads work", works)
+		conn := s.client.connected(s.client.serverOf("value"))
+		s.client.mu.Lock()
+		s.client.connections[conn.server.Addr()] = &connection{server: silent{conn.server}}
+		s.client.mu.Unlock()
+		if works() {
+			t.Fatal("the connection is not silent")
+		}
+		servers.Eventually(t, "reads work again", works)
 	})
 }
+
+// silent is a connection that loses what it is sent.
+type silent struct{ hrpc.RegionClient }
+
+func (silent) QueueRPC(hrpc.Call) {}
 
 func TestCloseLeavesNothingBehindWhileHBaseIsDown(t *testing.T) {
 	server := servers.For(t, servers.Memcached) // for a port on loopback that nothing listens on
@@ -118,9 +138,9 @@ func TestCloseLeavesNothingBehindWhileHBaseIsDown(t *testing.T) {
 
 func TestRegionsFollowSplitsAndMoves(t *testing.T) {
 	const unlocated = "zookeeper"
-	s := &table{config: config{quorum: unlocated}}
-	for _, learnt := range []region{{"g", "n", "one"}, {"n", "", "two"}, {"g", "j", "three"}, {"p", "", "one"}} {
-		s.regions.add(learnt)
+	s := &client{config: config{quorum: unlocated}}
+	for _, learnt := range [][3]string{{"g", "n", "one"}, {"n", "", "two"}, {"g", "j", "three"}, {"p", "", "one"}} {
+		s.regions.add(&location{start: learnt[0], stop: learnt[1], server: learnt[2]})
 	}
 	for row, want := range map[string]string{"a": unlocated, "g": "three", "j": unlocated, "o": unlocated, "p": "one", "zz": "one"} {
 		if got := s.serverOf(row); got != want {

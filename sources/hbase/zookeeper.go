@@ -1,59 +1,85 @@
 package hbase
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"log"
+	"net"
 	"path"
+	"strconv"
 	"strings"
 
-	"github.com/go-zookeeper/zk"
+	"github.com/tsuna/gohbase/pb"
+	"github.com/tsuna/gohbase/region"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recod/recod/internal/zookeeper"
 )
 
-// findHBase returns why the ZooKeeper does not lead to an HBase, until it once has. For the usual
-// mistakes in a store's options, gohbase would only run out of time.
-func (t *table) findHBase(ctx context.Context) error {
-	if t.found.Load() {
-		return nil
+// findMeta returns where hbase:meta is, which lists the regions of every table.
+func (c *client) findMeta(ctx context.Context) (*location, error) {
+	if meta := c.meta.Load(); meta.trusted() {
+		return meta, nil
 	}
 	// The calls that wait for the first share its connection: ZooKeeper allows a host only 60.
-	looking := t.finding.DoChan("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(t.lifetime, t.Timeout*3/4) // so that its error comes before a call's timeout
-		defer cancel()
-		err := t.askZooKeeper(ctx)
-		t.found.Store(err == nil)
-		return nil, err
+	return shared(ctx, &c.finding, "", func() (*location, error) {
+		server, err := c.askZooKeeper()
+		if err != nil {
+			return nil, outage{err}
+		}
+		meta := newLocation(region.NewInfo(0, []byte("hbase"), []byte("meta"), []byte("hbase:meta,,1"), nil, nil), server)
+		c.meta.Store(meta)
+		return meta, nil
 	})
-	select {
-	case result := <-looking:
-		return result.Err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
-func (t *table) askZooKeeper(ctx context.Context) error {
-	conn, _, err := zk.Connect(strings.Split(t.quorum, ","), t.Timeout, zk.WithLogger(log.New(io.Discard, "", 0)))
+func (c *client) askZooKeeper() (server string, err error) {
+	limit := c.Timeout * 3 / 4 // so that its error comes before a call's timeout
+	ctx, endSession := context.WithTimeoutCause(c.lifetime, limit, fmt.Errorf("no answer in %v", limit))
+	defer endSession()
+	session, err := zookeeper.Dial(ctx, strings.Split(c.quorum, ","))
 	if err != nil {
-		return err
+		return "", err
 	}
-	node, answer := path.Join(t.root, "meta-region-server"), make(chan error, 1)
-	go func() {
-		data, _, err := conn.Get(node)
-		if errors.Is(err, zk.ErrNoNode) || err == nil && len(data) == 0 {
-			err = fmt.Errorf("this ZooKeeper has no %s: HBase has not started, or the store needs another root", node)
-		} else if err != nil {
-			err = fmt.Errorf("no ZooKeeper answers: %w", err)
-		}
-		answer <- err
-	}()
-	defer func() { go conn.Close() }() // which waits a second for a server that is silent
-	select {
-	case err := <-answer:
-		return err
-	case <-ctx.Done():
-		return errors.New("no ZooKeeper answers")
+	node := path.Join(c.root, "meta-region-server")
+	data, err := session.Get(node)
+	if err != nil {
+		return "", err
 	}
+	if len(data) == 0 {
+		return "", fmt.Errorf("this ZooKeeper has no %s: HBase has not started, or the store needs another root", node)
+	}
+	server, err = parseMetaServer(data)
+	if err != nil {
+		return "", fmt.Errorf("ZooKeeper's node %s is not as HBase writes it: %w", node, err)
+	}
+	return server, nil
+}
+
+// parseMetaServer reads the byte 0xff, a length, that many bytes about the writer, "PBUF" and a protocol buffer.
+func parseMetaServer(data []byte) (address string, err error) {
+	const headerBytes = 5
+	if len(data) < headerBytes || data[0] != 0xff {
+		return "", errors.New("it has no header")
+	}
+	start := headerBytes + int64(binary.BigEndian.Uint32(data[1:]))
+	if start > int64(len(data)) {
+		return "", errors.New("it is cut short")
+	}
+	message, ok := bytes.CutPrefix(data[start:], []byte("PBUF"))
+	if !ok {
+		return "", errors.New("it has no protocol buffer")
+	}
+	var meta pb.MetaRegionServer
+	if err := proto.Unmarshal(message, &meta); err != nil {
+		return "", err
+	}
+	host := meta.GetServer().GetHostName()
+	port := meta.GetServer().GetPort()
+	if host == "" || port == 0 {
+		return "", errors.New("it names no server")
+	}
+	return net.JoinHostPort(host, strconv.FormatUint(uint64(port), 10)), nil
 }

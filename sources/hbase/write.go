@@ -1,0 +1,156 @@
+package hbase
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tsuna/gohbase/filter"
+	"github.com/tsuna/gohbase/hrpc"
+	"github.com/tsuna/gohbase/pb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/recod/recod/internal/store"
+)
+
+// HBase orders a column's cells and deletions by their timestamps, and not by when they were written.
+// So a write at the server's time succeeds, and is never seen, where another writer has used a later
+// timestamp: one in microseconds, say, or from a clock that is ahead.
+
+// serverTime is the timestamp that has the server use its own clock.
+const serverTime uint64 = hrpc.MaxTimestamp
+
+func (t *table) write(ctx context.Context, w store.Write) (done bool, err error) {
+	if err := t.Fits(w.Key, w.Value); err != nil {
+		return false, err
+	}
+	switch w.Op {
+	case store.Delete:
+		return t.delete(ctx, w.Key)
+	case store.Swap:
+		return t.swap(ctx, w)
+	}
+	return true, t.put(ctx, w)
+}
+
+// put writes a cell and reads it back. If something hides it, it swaps the value in.
+func (t *table) put(ctx context.Context, w store.Write) error {
+	_, _, err := t.client.send(ctx, w.Name, func() (hrpc.Call, error) { return t.newPut(ctx, w, serverTime) })
+	if err != nil {
+		return err
+	}
+	for {
+		cell, err := t.cell(ctx, w.Key)
+		if err != nil || cell != nil && bytes.Equal(cell.Value, w.Bytes) {
+			return err
+		}
+		done, err := t.swap(ctx, store.Write{Key: w.Key, Value: w.Value, Old: cell.GetValue()})
+		if done || err != nil {
+			return err
+		}
+	}
+}
+
+// newPut gives the cell no TTL: when a cell expires, a version that it replaced can show again.
+func (t *table) newPut(ctx context.Context, w store.Write, timestamp uint64) (*hrpc.Mutate, error) {
+	return hrpc.NewPutStr(ctx, t.table, w.Name, t.values(w.Column, w.Bytes), hrpc.TimestampUint64(timestamp))
+}
+
+func (t *table) values(column string, value []byte) map[string]map[string][]byte {
+	family, qualifier := t.split(column)
+	return map[string]map[string][]byte{family: {qualifier: value}}
+}
+
+// swap leaves the timestamp to the server, which makes it at least that of the cell that it compares.
+// Where there is no cell, the timestamp has to pass any deletion. A cache's entry is not worth that read.
+func (t *table) swap(ctx context.Context, w store.Write) (done bool, err error) {
+	timestamp := serverTime
+	if len(w.Old) == 0 && w.TTL == 0 {
+		timestamp, err = t.afterDeletions(ctx, w.Key)
+		if err != nil {
+			return false, err
+		}
+	}
+	family, qualifier := t.split(w.Column)
+	answer, _, err := t.client.send(ctx, w.Name, func() (hrpc.Call, error) {
+		put, err := t.newPut(ctx, w, timestamp)
+		if err != nil {
+			return nil, err
+		}
+		return hrpc.NewCheckAndPut(put, family, qualifier, w.Old)
+	})
+	if err != nil {
+		return false, err
+	}
+	return answer.(*pb.MutateResponse).GetProcessed(), nil
+}
+
+var errDeletedForGood = errors.New("another program has deleted the cell with the highest timestamp, " +
+	"which hides every write until a major compaction")
+
+// afterDeletions returns a timestamp that nothing in a column hides.
+func (t *table) afterDeletions(ctx context.Context, key store.Key) (uint64, error) {
+	family, qualifier := t.split(key.Column)
+	// A raw read cannot name columns. The deletion of a row or family has an empty qualifier.
+	columns := filter.NewList(filter.MustPassOne, qualifierIs(qualifier), qualifierIs(""))
+	answer, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
+		get, err := hrpc.NewGetStr(ctx, t.table, key.Name, hrpc.Families(map[string][]string{family: nil}),
+			hrpc.Filters(filter.NewList(filter.MustPassAll, columns, filter.NewKeyOnlyFilter(false))))
+		return rawGet{get}, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	cells := answer.(*pb.GetResponse).GetResult().GetCell()
+	if len(cells) == 0 {
+		return serverTime, nil
+	}
+	timestamp := uint64(time.Now().UnixMilli())
+	for _, cell := range cells {
+		timestamp = max(timestamp, cell.GetTimestamp()+1)
+	}
+	if timestamp >= math.MaxInt64 { // which HBase takes for its own time
+		return 0, fmt.Errorf("the row %.100q: %w", key.Name, errDeletedForGood)
+	}
+	return timestamp, nil
+}
+
+func qualifierIs(qualifier string) filter.Filter {
+	comparator := filter.NewBinaryComparator(filter.NewByteArrayComparable([]byte(qualifier)))
+	return filter.NewQualifierFilter(filter.NewCompareFilter(filter.Equal, comparator))
+}
+
+// rawGet is a get that also returns deletions. gohbase has no option for that.
+type rawGet struct{ *hrpc.Get }
+
+func (g rawGet) ToProto() proto.Message {
+	request := g.Get.ToProto().(*pb.GetRequest)
+	request.Get.Attribute = append(request.Get.Attribute, &pb.NameBytesPair{Name: new("_raw_"), Value: []byte{0xff}})
+	return request
+}
+
+// delete removes a column's cells up to the server's time, and then up to that of any cell that still shows.
+func (t *table) delete(ctx context.Context, key store.Key) (found bool, err error) {
+	cell, err := t.cell(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	if err := t.deleteUpTo(ctx, key, serverTime); err != nil || cell == nil {
+		return false, err
+	}
+	cell, err = t.cell(ctx, key)
+	if err != nil || cell == nil {
+		return true, err
+	}
+	return true, t.deleteUpTo(ctx, key, cell.GetTimestamp())
+}
+
+func (t *table) deleteUpTo(ctx context.Context, key store.Key, timestamp uint64) error {
+	_, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
+		return hrpc.NewDelStr(ctx, t.table, key.Name, t.values(key.Column, nil), hrpc.TimestampUint64(timestamp))
+	})
+	return err
+}

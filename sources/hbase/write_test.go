@@ -1,0 +1,93 @@
+package hbase
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tsuna/gohbase"
+	"github.com/tsuna/gohbase/hrpc"
+
+	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/store/storetest"
+)
+
+// otherWriter is a program that gives its cells and deletions timestamps of its own.
+type otherWriter struct{ gohbase.Client }
+
+func column(text string) map[string]map[string][]byte {
+	return map[string]map[string][]byte{servers.Family: {"v": []byte(text)}}
+}
+
+func (o otherWriter) put(t *testing.T, row, text string, timestamp uint64) {
+	t.Helper()
+	put, _ := hrpc.NewPutStr(t.Context(), servers.Table, row, column(text), hrpc.TimestampUint64(timestamp))
+	if _, err := o.Put(put); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (o otherWriter) delete(t *testing.T, row string, columns map[string]map[string][]byte, timestamp uint64) {
+	t.Helper()
+	deletion, _ := hrpc.NewDelStr(t.Context(), servers.Table, row, columns, hrpc.TimestampUint64(timestamp))
+	if _, err := o.Delete(deletion); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func testTimestamps(t *testing.T, s store.Store, zooKeeper string) {
+	other := otherWriter{gohbase.NewClient(zooKeeper)}
+	defer other.Close()
+	micros := uint64(time.Now().UnixMicro())
+	beginnings := map[string]func(t *testing.T, row string){
+		"a cell":        func(t *testing.T, row string) { other.put(t, row, "theirs", micros) },
+		"an empty cell": func(t *testing.T, row string) { other.put(t, row, "", micros) },
+		"several versions": func(t *testing.T, row string) {
+			for i := range uint64(5) {
+				other.put(t, row, "theirs", micros-i)
+			}
+		},
+		"a deleted column": func(t *testing.T, row string) { other.delete(t, row, column(""), micros) },
+		"a deleted row":    func(t *testing.T, row string) { other.delete(t, row, nil, micros) },
+	}
+	for name, begin := range beginnings {
+		for _, steps := range []string{"put put delete put swap", "swap swap delete swap put", "delete put delete swap delete"} {
+			t.Run(name+": "+steps, func(t *testing.T) {
+				row := t.Name()
+				begin(t, row)
+				for i, step := range strings.Fields(steps) {
+					expectToShow(t, s, row, step, strings.Repeat("x", i+1))
+				}
+				other.put(t, row, "theirs again", uint64(time.Now().UnixMicro()))
+				storetest.Expect(t, s, row, "theirs again")
+			})
+		}
+	}
+
+	other.delete(t, "for good", column(""), math.MaxInt64-1)
+	err := s.Write(t.Context(), []store.Write{storetest.Put("for good", "x")})[0].Err
+	if err == nil || !strings.Contains(err.Error(), "major compaction") {
+		t.Errorf("a put that nothing can make visible gave %v", err)
+	}
+}
+
+// expectToShow makes a put, swap or delete, and checks that the next read has its effect.
+func expectToShow(t *testing.T, s store.Store, row, step, text string) {
+	t.Helper()
+	w := storetest.Put(row, text)
+	held := store.ReadAll(t.Context(), s, w.Key)[0]
+	switch step {
+	case "swap":
+		w = store.SwapOf(w.Key, held)
+		w.Bytes = []byte(text)
+	case "delete":
+		w = storetest.Delete(row)
+		text = "absent"
+	}
+	if done := storetest.Write(t, s, w); done != (step != "delete" || held.Found) {
+		t.Errorf("the %s reported %v", step, done)
+	}
+	storetest.Expect(t, s, row, text)
+}
