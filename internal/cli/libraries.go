@@ -6,7 +6,7 @@ import (
 )
 
 // The stores' client libraries log every retry, to loggers of the whole process. recod reports the
-// same failures itself, once. What is left is gohbase's last word before it ends the process.
+// same failures itself, once.
 func init() {
 	logging.Disable()
 	logrus.SetLevel(logrus.FatalLevel)
