@@ -2,8 +2,12 @@ package memcached
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/recod/recod/internal/remote"
@@ -29,11 +33,10 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 	jobs, toRead := make([]*job, len(writes)), make([][]*replica, len(writes))
 	stragglerWait := s.stragglerWait
 	for i, w := range writes {
-		if w.Op == store.Swap && w.TTL == 0 {
-			// Two writers that go by different replicas would both succeed. For a cache's fill that does no harm.
+		jobs[i] = &job{Write: w, replicas: s.replicasOf(i, w.Key)}
+		if jobs[i].needsEveryReplica() {
 			stragglerWait = s.Timeout
 		}
-		jobs[i] = &job{Write: w, replicas: s.replicasOf(i, w.Key)}
 		if jobs[i].readsFirst() {
 			toRead[i] = jobs[i].replicas
 		}
@@ -76,6 +79,23 @@ func (j *job) readsFirst() bool {
 	return j.Op == store.Swap && j.Old != nil || j.Op != store.Put && j.replicated()
 }
 
+// needsEveryReplica reports whether a job is a swap in storage. A replica that it has not read may hold a newer
+// value, and then either that or the swap would be lost. For a cache's fill that does no harm.
+func (j *job) needsEveryReplica() bool { return j.Op == store.Swap && j.TTL == 0 && j.replicated() }
+
+// unread returns the error of a replica that the job needs and could not read, or nil.
+func (j *job) unread() error {
+	for _, r := range j.replicas {
+		if j.needsEveryReplica() && r.err != nil && !hasEnded(r.err) {
+			return fmt.Errorf("the key was not changed, since a replica that may have a newer value cannot be read: %w", r.err)
+		}
+	}
+	return nil
+}
+
+// hasEnded reports whether an error is that of a server which is not running, and so holds nothing.
+func hasEnded(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
+
 // prepare works out what to write, or ends a job that has nothing to.
 func (j *job) prepare(unfit error) {
 	held, err := newest(j.replicas)
@@ -90,8 +110,8 @@ func (j *job) prepare(unfit error) {
 	case j.Op == store.Delete:
 		j.outcome.Done, ttl = held.live() || err != nil, deletionTTL
 	case j.Op == store.Swap:
-		j.outcome.Err = err
-		j.over = err != nil || held.live() != (j.Old != nil) || held.live() && !bytes.Equal(held.bytes, j.Old)
+		j.outcome.Err = cmp.Or(err, j.unread())
+		j.over = j.outcome.Err != nil || held.live() != (j.Old != nil) || held.live() && !bytes.Equal(held.bytes, j.Old)
 		// It comes straight after what it replaces, so that a put which races with it is the newer.
 		if stamp = 1; held != nil {
 			stamp += held.stamp
@@ -120,6 +140,11 @@ func (j *job) command() command {
 func (j *job) record(r *replica, outcome store.Outcome) {
 	if outcome.Err != nil {
 		j.missed = outcome.Err
+		if j.reached == nil && j.needsEveryReplica() && !hasEnded(outcome.Err) {
+			// The first replica decides between swaps that race, and another node's may be winning there.
+			j.outcome.Err = outcome.Err
+			j.over = true
+		}
 		return
 	}
 	if j.reached == nil && (j.Op != store.Delete || !j.replicated()) {

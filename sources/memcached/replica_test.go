@@ -1,0 +1,122 @@
+package memcached
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/internal/store/storetest"
+)
+
+// appendTo changes a key as an event does, and reports whether that was acknowledged.
+func appendTo(t *testing.T, s store.Store, name, text string) (done bool, err error) {
+	key := store.Key{Name: name}
+	held := store.ReadAll(t.Context(), s, key)[0]
+	if held.Err != nil {
+		return false, held.Err
+	}
+	w := store.SwapOf(key, held)
+	w.Bytes = []byte(string(held.Bytes) + text)
+	outcome := s.Write(t.Context(), []store.Write{w})[0]
+	return outcome.Done, outcome.Err
+}
+
+func mustAppend(t *testing.T, s store.Store, name, text string) {
+	t.Helper()
+	servers.Eventually(t, "the swap is made", func() bool { // which a repair can beat
+		done, err := appendTo(t, s, name, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return done
+	})
+}
+
+var histories = strings.Fields("a b c d")
+
+func TestASwapLosesNothingThatAFrozenReplicaHolds(t *testing.T) {
+	for name, fallBehind := range map[string]func(*testing.T, *servers.Proxied, func()){
+		"the other has restarted": func(t *testing.T, other *servers.Proxied, write func()) {
+			write()
+			if err := other.Server.Restart(); err != nil {
+				t.Fatal(err)
+			}
+		},
+		"the other has missed a write": func(_ *testing.T, other *servers.Proxied, write func()) {
+			other.Cut(true)
+			write()
+			other.Cut(false)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			other := servers.For(t, servers.Behind(servers.Memcached))
+			frozen := servers.For(t, servers.Memcached)
+			addresses := []string{other.Address, frozen.Address}
+			putAll := func(text string) {
+				s := openOn(t, addresses, "replicas: 2")
+				for _, name := range histories {
+					storetest.Write(t, s, storetest.Put(name, text))
+				}
+			}
+			putAll("old")
+			fallBehind(t, other, func() { putAll("history") })
+
+			frozen.Freeze()
+			hasty := storetest.Open(t, Kind(), "servers: %q, replicas: 2, timeout: 200ms", strings.Join(addresses, ","))
+			for _, name := range histories {
+				if done, err := appendTo(t, hasty, name, "+event"); done || err == nil {
+					t.Errorf("a swap of %s that could not see its history gave %v, %v", name, done, err)
+				}
+			}
+			frozen.Thaw()
+
+			s := openOn(t, addresses, "replicas: 2")
+			s.stragglerWait = s.Timeout
+			for _, name := range histories {
+				mustAppend(t, s, name, "+event")
+				storetest.Expect(t, s, name, "history+event")
+			}
+		})
+	}
+}
+
+func TestSwapsGoOnWhileAServerIsDead(t *testing.T) {
+	dead := servers.For(t, servers.Memcached)
+	addresses := []string{dead.Address, servers.For(t, servers.Memcached).Address}
+	s := openOn(t, addresses, "replicas: 2")
+	for _, name := range histories {
+		mustAppend(t, s, name, "1")
+	}
+	dead.Kill()
+	for _, name := range histories { // which is enough to open the breakers
+		mustAppend(t, s, name, "2")
+		mustAppend(t, s, name, "3")
+		mustAppend(t, s, "new-"+name, "1")
+	}
+	if err := dead.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	s = openOn(t, addresses, "replicas: 2")
+	for _, name := range histories {
+		storetest.Expect(t, s, name, "123")
+		storetest.Expect(t, s, "new-"+name, "1")
+	}
+}
+
+func TestASwapThatItsFirstReplicaFailsGoesNoFurther(t *testing.T) {
+	first := servers.For(t, servers.Behind(servers.Memcached))
+	s := openOn(t, []string{first.Address, servers.For(t, servers.Memcached).Address}, "replicas: 2, placement: modulo")
+	const name = "b" // whose hash is even
+	mustAppend(t, s, name, "1")
+	first.Tap(func(sent []byte) {
+		if strings.HasPrefix(string(sent), "cas ") {
+			first.Cut(true)
+		}
+	})
+	// Another node may be winning at the first replica, and both would be acknowledged.
+	if done, err := appendTo(t, s, name, "2"); done || err == nil {
+		t.Errorf("the swap gave %v, %v", done, err)
+	}
+}
