@@ -53,7 +53,9 @@ func (s *cluster) dump(ctx context.Context, server string, visit func(store.List
 		switch {
 		case line == "END":
 			return nil
-		case strings.HasPrefix(line, "BUSY"):
+		case line == "OK": // which releases from 1.6.43 begin with
+			continue
+		case strings.HasPrefix(line, "BUSY"), strings.HasPrefix(line, "ERROR locked"): // the second while the hash table grows
 			return errCrawlerBusy
 		case !ok:
 			return fmt.Errorf("asked for its keys, it answers %.100q; it has to allow `lru_crawler metadump hash`, as proxies and old releases do not", line)
