@@ -18,15 +18,16 @@ import (
 	"github.com/recod/recod/internal/store/storetest"
 )
 
-// vectors is what testdata/Vectors.java printed, from the real spymemcached client.
+// vectors is what a Java program in testdata printed, from a real client.
 type vectors struct {
-	Keys                         []string
-	Modulo, Ketama, KetamaByName string
-	Items                        map[string]*memcache.Item
+	Keys                                       []string
+	Modulo, ModuloByName                       string
+	Ketama, KetamaByName, KetamaByNamedAddress string
+	Items                                      map[string]*memcache.Item
 }
 
-func readVectors(t *testing.T) (v vectors) {
-	data, err := os.ReadFile("testdata/spymemcached.json")
+func readVectors(t *testing.T, client string) (v vectors) {
+	data, err := os.ReadFile("testdata/" + client + ".json")
 	if err == nil {
 		err = json.Unmarshal(data, &v)
 	}
@@ -37,7 +38,7 @@ func readVectors(t *testing.T) (v vectors) {
 }
 
 func TestKeysAreWhereSpymemcachedPutsThem(t *testing.T) {
-	v := readVectors(t)
+	v := readVectors(t, "spymemcached")
 	var byAddress, byName string
 	for i := 1; i <= 5; i++ {
 		byAddress += fmt.Sprintf(`"10.0.0.%d:%d", `, i, 11210+i)
@@ -49,11 +50,35 @@ func TestKeysAreWhereSpymemcachedPutsThem(t *testing.T) {
 		"servers: [" + byName + "]":                       v.KetamaByName,
 		"replicas: 2, servers: [" + byAddress + "]":       v.Ketama,
 	} {
-		s := storetest.Open(t, Kind(), "%s", options).(*cluster) // which connects to nothing until it is used
-		for i, key := range v.Keys {
-			if got := s.replicasOf(0, store.Key{Name: key})[0].server; got != s.addresses[want[i]-'0'] {
-				t.Fatalf("with %s, %q is on %s, want server %c", options, key, got, want[i])
-			}
+		expectPlaces(t, options, v.Keys, want)
+	}
+}
+
+func TestKeysAreWhereXmemcachedPutsThem(t *testing.T) {
+	v := readVectors(t, "xmemcached")
+	five := func(server string) string {
+		var list string
+		for i := 1; i <= 5; i++ {
+			list += strings.ReplaceAll(server, "#", fmt.Sprint(i)) + ", "
+		}
+		return "servers: [" + list + "]"
+	}
+	expectPlaces(t, "placement: modulo, "+five(`"127.0.2.#:21211"`), v.Keys, v.Modulo)
+	expectPlaces(t, "placement: modulo, "+five(`"cache#:21211"`), v.Keys, v.ModuloByName)
+	expectPlaces(t, five(`{address: "cache#:21211", label: "cache#/127.0.1.#:21211"}`), v.Keys, v.KetamaByName)
+	// Given an address, the client looks up its name. If it has none, the label starts with the slash.
+	expectPlaces(t, five(`{address: "127.0.1.#:21211", label: "cache#/127.0.1.#:21211"}`), v.Keys, v.KetamaByNamedAddress)
+	expectPlaces(t, five(`{address: "127.0.2.#:21211", label: "/127.0.2.#:21211"}`), v.Keys, v.Ketama)
+}
+
+// expectPlaces checks the first server of each key. want has a digit for each: the position of that server.
+func expectPlaces(t *testing.T, options string, keys []string, want string) {
+	t.Helper()
+	s := storetest.Open(t, Kind(), "%s", options).(*cluster) // which connects to nothing until it is used
+	for i, key := range keys {
+		if got := s.replicasOf(0, store.Key{Name: key})[0].server; got != s.addresses[want[i]-'0'] {
+			t.Errorf("with %s, %q is on %s, want server %c", options, key, got, want[i])
+			return
 		}
 	}
 }
@@ -87,7 +112,7 @@ func TestReadsWhatJavaClientsWrote(t *testing.T) {
 		w.Close()
 		return &memcache.Item{Flags: flagCompressed, Value: data.Bytes()}
 	}
-	items := readVectors(t).Items
+	items := readVectors(t, "spymemcached").Items
 	items["zlib"], items["bomb"] = deflated("a:1"), deflated(strings.Repeat("0", limit.InflatedBytes+1))
 	items["cut short"] = &memcache.Item{Flags: flagCompressed, Value: items["long string"].Value[:40]}
 
