@@ -26,6 +26,8 @@ const (
 	// alarms of a node that has died do not stay for ever.
 	repeatEvery = time.Minute
 	validFor    = 4 * repeatEvery
+	// postEvery is how often repeats and failed posts are seen to, however rare the looks are.
+	postEvery   = 10 * time.Second
 	postTimeout = 5 * time.Second
 )
 
@@ -105,7 +107,7 @@ func (all *hooks) deliver(ctx context.Context, address string, h *hook) {
 	if err == nil && h.failing {
 		all.logger.Info("a webhook takes alarms again", "host", u.Host)
 	} else if err != nil && !h.failing && ctx.Err() == nil {
-		all.logger.Warn("a webhook does not take alarms, and is tried again at each look", "host", u.Host, "error", err)
+		all.logger.Warn("a webhook does not take alarms, and will be tried again", "host", u.Host, "error", err)
 	}
 	h.failing = err != nil
 }

@@ -20,8 +20,10 @@ type Watcher struct {
 	engine   *engine.Engine
 	gatherer prometheus.Gatherer
 	monitors *monitors
-	board    *board
-	hooks    *hooks
+
+	mu    sync.Mutex // held by a look or a post
+	board *board
+	hooks *hooks
 
 	// These are of the last look.
 	before   readings
@@ -55,16 +57,26 @@ func (w *Watcher) Run(ctx context.Context) {
 		}
 		jobs.run("probe", rules.Plan.Alarms.Every, func() { rules.ProbeStores(ctx) })
 		jobs.run("look", rules.Plan.Alarms.Every, func() { w.look(ctx, rules) })
+		jobs.run("post", postEvery, func() { w.post(ctx, rules) })
 	}
 }
 
 func (w *Watcher) look(ctx context.Context, rules live.Rules) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	now, read := time.Now(), gather(w.gatherer)
 	found := troublesIn(read.since(w.before), rules, now)
 	w.monitors.addTroubles(rules.Plan.Monitors, found)
 	changed := w.board.update(rules.Plan.Alarms, found, now, min(now.Sub(w.lookedAt), 2*rules.Plan.Alarms.Every))
 	w.before, w.lookedAt = read, now
 	w.hooks.tell(ctx, rules.Plan.Alarms, changed, w.board.firing())
+}
+
+// post keeps the alarms that are firing from lapsing between looks.
+func (w *Watcher) post(ctx context.Context, rules live.Rules) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hooks.tell(ctx, rules.Plan.Alarms, nil, w.board.firing())
 }
 
 // schedule runs jobs at intervals that may change. None holds up another, or overlaps itself.
