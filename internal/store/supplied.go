@@ -1,32 +1,70 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"sync/atomic"
 
 	"github.com/recod/recod/sources"
 )
 
-var errReadOnly = errors.New("the store cannot be written to")
+// mostAbandoned is how many of a supplied store's reads, or of its swaps, may still be running after their
+// callers have left. Further calls fail at once, so that a store that hangs does not fill the memory.
+const mostAbandoned = 1024
 
-// Supplied returns a Store that uses one of a program's own.
-func Supplied(s sources.Store) Store { return supplied{s} }
+var (
+	errReadOnly = errors.New("the store cannot be written to")
+	errNoAnswer = errors.New("the store did not answer")
+	errStuck    = fmt.Errorf("the store was not asked, since %d earlier calls have ignored the end of their context", mostAbandoned)
+)
 
-type supplied struct{ sources.Store }
+// Supplied returns a Store that uses one of a program's own. Its users must share it, since it counts the calls that hang.
+func Supplied(s sources.Store) Store { return &supplied{Store: s} }
+
+type supplied struct {
+	sources.Store
+	abandonedReads, abandonedSwaps atomic.Int64
+}
+
+// await returns the result of call, or leaves it running when ctx ends and counts it in abandoned until it returns.
+func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() T) (result T, err error) {
+	if ctx.Err() != nil {
+		return result, errNoAnswer
+	}
+	if abandoned.Load() >= mostAbandoned {
+		return result, errStuck
+	}
+	results := make(chan T, 1)
+	var oneHasLeft atomic.Bool // the caller or the call
+	go func() {
+		results <- call()
+		if oneHasLeft.Swap(true) {
+			abandoned.Add(-1)
+		}
+	}()
+	select {
+	case result = <-results:
+		return result, nil
+	case <-ctx.Done():
+	}
+	if oneHasLeft.Swap(true) {
+		return <-results, nil
+	}
+	abandoned.Add(1)
+	return result, errNoAnswer
+}
 
 // Read does not wait for a store that ignores its context: every later read of its keys would too.
-func (s supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
-	answered := make(chan []Answer, 1)
-	go func() { answered <- Get(ctx, s.Store, keys) }()
-	select {
-	case answers := <-answered:
-		deliver(answers)
-	case <-ctx.Done():
-		deliver(failAll(len(keys), errors.New("the store did not answer")))
+func (s *supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
+	answers, err := await(ctx, &s.abandonedReads, func() []Answer { return Get(ctx, s.Store, keys) })
+	if err != nil {
+		answers = failAll(len(keys), err)
 	}
+	deliver(answers)
 }
 
 // Get reads from a program's store on the caller's goroutine.
@@ -61,19 +99,32 @@ func CanSwap(s sources.Store) bool {
 	return ok
 }
 
-func (s supplied) Write(ctx context.Context, writes []Write) []Outcome {
+func (s *supplied) Write(ctx context.Context, writes []Write) []Outcome {
 	outcomes := slices.Repeat([]Outcome{{Err: errReadOnly}}, len(writes))
 	for i, w := range writes {
 		if swapper, ok := s.Store.(sources.Swapper); ok && w.Op == Swap {
-			outcomes[i].Done, outcomes[i].Err = swapper.Swap(ctx, w.Name, w.Old, w.Bytes)
+			outcome, err := await(ctx, &s.abandonedSwaps, func() Outcome { return swap(ctx, swapper, w) })
+			outcomes[i] = Outcome{Done: outcome.Done, Err: cmp.Or(err, outcome.Err)}
 		}
 	}
 	return outcomes
 }
 
-func (supplied) Scan(context.Context, Key) iter.Seq2[string, error] { return FailedScan(ErrCannotScan) }
+func swap(ctx context.Context, s sources.Swapper, w Write) (outcome Outcome) {
+	defer func() {
+		if cause := recover(); cause != nil { // its bug must not end the process
+			outcome = Outcome{Err: fmt.Errorf("panic: %v", cause)}
+		}
+	}()
+	done, err := s.Swap(ctx, w.Name, w.Old, w.Bytes)
+	return Outcome{Done: done, Err: err}
+}
 
-func (supplied) Fits(Key, Value) error { return nil }
+func (*supplied) Scan(context.Context, Key) iter.Seq2[string, error] {
+	return FailedScan(ErrCannotScan)
+}
+
+func (*supplied) Fits(Key, Value) error { return nil }
 
 // Close leaves the store to the program that supplied it.
-func (supplied) Close() error { return nil }
+func (*supplied) Close() error { return nil }
