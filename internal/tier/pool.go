@@ -34,6 +34,7 @@ type Pool struct {
 	// Memory is the budget of all requests; nil for no bound.
 	Memory *memory.Budget
 
+	adapted sync.Map // the store.Store of each of Supplied, by name
 	open    pool.Pool
 	ledger  ledger
 	readers readers
@@ -61,7 +62,8 @@ func (p *Pool) Lease() *Lease {
 // Store returns a store other than a local cache, which stays open at least until the lease is closed.
 func (l *Lease) Store(s *plan.Store) (store.Store, error) {
 	if supplied, ok := l.pool.Supplied[s.Name]; ok {
-		return store.Supplied(supplied), nil
+		shared, _ := l.pool.adapted.LoadOrStore(s.Name, store.Supplied(supplied))
+		return shared.(store.Store), nil
 	}
 	return hold[store.Store](l, "store "+s.Name, s.Identity(), s.Config.Open)
 }
