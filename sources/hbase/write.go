@@ -65,10 +65,10 @@ func (t *table) values(column string, value []byte) map[string]map[string][]byte
 }
 
 // swap leaves the timestamp to the server, which makes it at least that of the cell that it compares.
-// Where there is no cell, the timestamp has to pass any deletion. A cache's entry is not worth that read.
+// Where there is no cell, the timestamp has to pass any deletion.
 func (t *table) swap(ctx context.Context, w store.Write) (done bool, err error) {
 	timestamp := serverTime
-	if len(w.Old) == 0 && w.TTL == 0 {
+	if len(w.Old) == 0 {
 		timestamp, err = t.afterDeletions(ctx, w.Key)
 		if err != nil {
 			return false, err
