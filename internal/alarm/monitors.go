@@ -31,10 +31,11 @@ func (all *monitors) ask(ctx context.Context, m *plan.Monitor) {
 	began := time.Now()
 	page, err := all.engine.Recommend(ctx, engine.Request{Scene: m.Scene.Name, Params: m.Params})
 	faults, result := faultsOf(m, page, err, time.Since(began)), "ok"
-	if all.faults.Store(m.Name, faults); faults != nil {
+	if faults != nil {
 		result = "failed"
 	}
 	all.checks.WithLabelValues(m.Name, result).Inc()
+	all.faults.Store(m.Name, faults) // last, so that forgetRemoved finds every series
 }
 
 func faultsOf(m *plan.Monitor, page *engine.Page, err error, took time.Duration) (faults []string) {
@@ -51,6 +52,16 @@ func faultsOf(m *plan.Monitor, page *engine.Page, err error, took time.Duration)
 		faults = append(faults, "is degraded: "+strings.Join(lacks, ", "))
 	}
 	return faults
+}
+
+// forgetRemoved drops the faults and series of the monitors that a reload has removed.
+func (all *monitors) forgetRemoved(inForce []*plan.Monitor) {
+	for name := range all.faults.Range {
+		if !slices.ContainsFunc(inForce, func(m *plan.Monitor) bool { return m.Name == name }) {
+			all.faults.Delete(name)
+			all.checks.DeletePartialMatch(prometheus.Labels{"monitor": name.(string)})
+		}
+	}
 }
 
 func (all *monitors) addTroubles(inForce []*plan.Monitor, to troubles) {

@@ -66,6 +66,7 @@ func (w *Watcher) look(ctx context.Context, rules live.Rules) {
 	defer w.mu.Unlock()
 	now, read := time.Now(), gather(w.gatherer)
 	found := troublesIn(read.since(w.before), rules, now)
+	w.monitors.forgetRemoved(rules.Plan.Monitors)
 	w.monitors.addTroubles(rules.Plan.Monitors, found)
 	changed := w.board.update(rules.Plan.Alarms, found, now, min(now.Sub(w.lookedAt), 2*rules.Plan.Alarms.Every))
 	w.before, w.lookedAt = read, now
