@@ -52,7 +52,7 @@ func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
 }
 
 func (c embeddedConfig) open(env store.Environment) (embeddedStore, error) {
-	db, err := embedded.Open(c.file(env.DataDir))
+	db, err := embedded.Options{MustExist: env.IfMissing == store.Refuse, Logger: env.Logger}.Open(c.file(env.DataDir))
 	return embeddedStore{store.Supplied(db), db, observer{env.Metrics, c.name, filepath.Base(c.file(""))}}, err
 }
 
@@ -76,60 +76,17 @@ func (s embeddedStore) Read(ctx context.Context, keys []store.Key, deliver func(
 
 // PutAll implements store.Transactor.
 func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
-	return s.db.Put(ctx, func(yield func(store.Pair, error) bool) {
-		for w, err := range writes {
-			if !yield(store.Pair{Key: w.Name, Value: w.Bytes}, err) {
-				return
-			}
-		}
-	})
+	return s.db.Load(ctx, writes)
 }
 
-// Write makes one transaction of all its writes of each kind, since each costs a sync of the disk.
 func (s embeddedStore) Write(ctx context.Context, writes []store.Write) []store.Outcome {
 	began := time.Now()
-	var puts []store.Write
-	var swaps []embedded.Swap
-	var deletes []string
-	for _, w := range writes {
-		switch w.Op {
-		case store.Put:
-			puts = append(puts, w)
-		case store.Swap:
-			swaps = append(swaps, embedded.Swap{Key: w.Name, Old: w.Old, Value: w.Bytes})
-		case store.Delete:
-			deletes = append(deletes, w.Name)
-		}
-	}
-	var putErr, swapErr, deleteErr error
-	var swapped, deleted []bool
-	if puts != nil {
-		putErr = s.PutAll(ctx, func(yield func(store.Write, error) bool) {
-			for _, w := range puts {
-				if !yield(w, nil) {
-					return
-				}
-			}
-		})
-	}
-	if swaps != nil {
-		swapped, swapErr = s.db.SwapAll(ctx, swaps)
-	}
-	if deletes != nil {
-		deleted, deleteErr = s.db.Delete(ctx, deletes)
-	}
+	done, err := s.db.Write(ctx, writes)
 	outcomes := make([]store.Outcome, len(writes))
-	for i, w := range writes {
-		switch o := &outcomes[i]; w.Op {
-		case store.Put:
-			o.Done, o.Err = putErr == nil, putErr
-		case store.Swap:
-			o.Done, o.Err, swapped = swapped[0], swapErr, swapped[1:]
-		case store.Delete:
-			o.Done, o.Err, deleted = deleted[0], deleteErr, deleted[1:]
-		}
+	for i := range outcomes {
+		outcomes[i] = store.Outcome{Done: err == nil && done[i], Err: err}
 	}
-	s.note(ctx, "write", began, store.FirstError(outcomes))
+	s.note(ctx, "write", began, err)
 	return outcomes
 }
 

@@ -32,7 +32,11 @@ func newUncreated(path string, open func() (embeddedStore, error)) *uncreated {
 }
 
 // exists looks each time, since another process may have created the file.
+// A file that was opened and then removed must fail, and not read as empty.
 func (u *uncreated) exists() bool {
+	if u.isOpen.Load() {
+		return true
+	}
 	_, err := os.Stat(u.path)
 	return err == nil
 }

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"database/sql"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -26,22 +27,63 @@ func BenchmarkCrashes(b *testing.B) {
 	}
 }
 
-func TestAcknowledgedWritesOutliveKills(t *testing.T) { t.Logf("%+v", crashes(t, 4, 1_000)) }
+func TestAcknowledgedWritesOutliveKills(t *testing.T) { t.Logf("%+v", crashes(t, 4, 4_000)) }
 
 func TestTheLedgerNoticesWhatIsLost(t *testing.T) {
 	c := newCrashSite(t, 100, &counts{})
 	d := c.startDaemon()
 	<-d.ready
+	empty, err := os.ReadFile(c.path(database))
+	c.must(err)
 	c.load(nil)
-	_, err := c.fetch("POST", d.public, "/v1/events/watch?uid=0&item=a", nil)
+	_, err = c.fetch("POST", d.public, "/v1/events/watch?uid=0&item=a", nil)
 	c.must(err)
 	c.ledger.noteEvent(0, "a", true)
 	d.kill()
 	c.must(c.ledger.audit(t, c.dir))
 	c.must(os.Remove(c.path(database + "-wal")))
+	c.save(database, string(empty))
 	if err := c.ledger.audit(t, c.dir); err == nil || !strings.Contains(err.Error(), "the event a is lost") || !strings.Contains(err.Error(), "the acknowledged loads") {
-		t.Errorf("without the write-ahead log: %v", err)
+		t.Errorf("with the store as it was before: %v", err)
 	}
+}
+
+func TestEventsAreStoredAllThroughALoad(t *testing.T) {
+	c := newCrashSite(t, 10_000, &counts{})
+	d := c.startDaemon()
+	<-d.ready
+	db, err := sql.Open("sqlite", "file:"+c.path(database)+"?_pragma=busy_timeout(10000)")
+	c.must(err)
+	defer db.Close()
+	amid := map[string]int{} // the events that were stored in each state of a load
+	for try := 0; amid["staging"] == 0 || amid["published"] == 0; try++ {
+		if try == 20 {
+			t.Fatalf("no event got in while a load was under way: %v", amid)
+		}
+		ended := make(chan bool, 1)
+		go func() { ended <- c.load(nil) }()
+		for i := 0; len(ended) == 0; i++ {
+			item := fmt.Sprint(try, ".", i)
+			before := loadState(t, db)
+			_, err := c.fetch("POST", d.public, "/v1/events/watch?uid=0&item="+item, nil)
+			c.ledger.noteEvent(0, item, err == nil)
+			if err != nil {
+				t.Error(err)
+			} else if loadState(t, db) == before {
+				amid[before]++
+			}
+		}
+	}
+	c.must(db.Close())
+	d.kill()
+	c.must(c.ledger.audit(t, c.dir))
+}
+
+func loadState(t *testing.T, db *sql.DB) (state string) {
+	if err := db.QueryRowContext(t.Context(), "SELECT coalesce(max(state), '') FROM load").Scan(&state); err != nil {
+		t.Error(err)
+	}
+	return state
 }
 
 // counts say what the kills hit.

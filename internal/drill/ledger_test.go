@@ -47,7 +47,7 @@ func (l *ledger) noteEvent(user int, item string, acknowledged bool) {
 	}
 }
 
-// listIn returns a key's list in a file. The lengths differ, and are such that a load outgrows SQLite's cache.
+// listIn returns a key's list in a file. The lengths differ, and are such that a load takes several transactions.
 func listIn(file, key int) (ids []string) {
 	for i := 0; file > 0 && i < 1+(file+key)%3; i++ {
 		ids = append(ids, fmt.Sprintf("%d.%d.%0200d", file, key, i))

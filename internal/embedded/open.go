@@ -1,123 +1,198 @@
 // Package embedded is the store on local disk. It is SQLite in WAL mode, so that one process can
-// write while others serve.
+// write while others serve. A Store follows its path: when the file there is replaced, it opens the new one.
 package embedded
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
+	"io/fs"
+	"log/slog"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
-)
-
-// These two are in the file's header. A later version must migrate every earlier one.
-const (
-	applicationID = 0x52434f44 // "RCOD"
-	formatVersion = 1
 )
 
 const (
-	connections = 8
-	openTimeout = 30 * time.Second
-	// Each wait for another writer's lock is this short so that a context can end the waiting.
-	lockWait = 100 * time.Millisecond
+	openTimeout   = 30 * time.Second
+	reopenTimeout = time.Second
+	// An idle Store looks at its path this often. A write looks each time, and a read every readInterval.
+	idleInterval = 100 * time.Millisecond
+	readInterval = 2 * time.Millisecond
+	// Writes that are refused have the Store try to become writable this often.
+	writableInterval = time.Second
 )
 
 // Store is an open database. It implements sources.Store and sources.Swapper.
 type Store struct {
-	db      *sql.DB
-	queries queries
-	// writing keeps writers that wait for the lock from taking the connections that reads need.
-	// reading is where reads wait for one of those, and leaves one for a writer and one for a scan.
-	writing, reading *semaphore.Weighted
+	path   string
+	logger *slog.Logger
+
+	current atomic.Pointer[state]
+	// wake has follow look at the path at once.
+	wake chan struct{}
+	// wantsWriter is set by a write that found the file read-only.
+	wantsWriter atomic.Bool
+	stop        func() error
+
+	// writing has room for the one goroutine that may use the writer.
+	writing chan struct{}
+	queue   queue
 }
 
-// Open opens the database at path, and creates it and its directory if need be.
-func Open(path string) (*Store, error) {
-	s, err := open(path)
+// state is an open file, or the reason why there is none.
+type state struct {
+	file *file
+	err  error
+	// ended is closed once there is a later state.
+	ended chan struct{}
+}
+
+// Options say how to open a Store.
+type Options struct {
+	// MustExist makes a missing or empty file an error. Otherwise it is created, with its directory.
+	MustExist bool
+	// Logger, unless it is nil, is told when the file is replaced or cannot be written.
+	Logger *slog.Logger
+}
+
+// Open opens the database at path with the default Options.
+func Open(path string) (*Store, error) { return Options{}.Open(path) }
+
+// Open opens the database at path. If its disk is read-only or full, the Store serves reads and refuses writes.
+func (o Options) Open(path string) (*Store, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1),
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
+	defer cancel()
+	f, err := openFile(ctx, s.path, !o.MustExist, s.logger)
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	return s, nil
-}
-
-func open(path string) (*Store, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return nil, err
-	}
-	options := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds()),
-		"synchronous(full)",
-		"journal_size_limit(67108864)", // or the log would stay as large as the largest load
-	}}
-	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+options.Encode())
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	s := &Store{db: db, writing: semaphore.NewWeighted(1), reading: semaphore.NewWeighted(connections - 2)}
-	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
-	defer cancel()
-	if err = whileLocked(ctx, func() error { return s.prepare(ctx) }); err == nil {
-		err = whileLocked(ctx, func() error { return s.queries.prepare(ctx, db) })
-	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return s, nil
-}
-
-// prepare checks the format of a database, or sets up one that is empty.
-func (s *Store) prepare(ctx context.Context) error {
-	var application, version, tables int
-	err := s.db.QueryRowContext(ctx, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-		FROM pragma_application_id, pragma_user_version`).Scan(&application, &version, &tables)
-	switch {
-	case err != nil:
-		return err
-	case application == applicationID && version == formatVersion:
-		return nil
-	case application == applicationID:
-		return fmt.Errorf("it is in format %d, and this recod reads format %d: use a newer recod", version, formatVersion)
-	case tables > 0:
-		return errors.New("it is another program's database")
-	}
-	if _, err := s.db.ExecContext(ctx, "PRAGMA journal_mode = wal"); err != nil {
-		return err
-	}
-	return s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE IF NOT EXISTS kv (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL);
-			PRAGMA application_id = %d; PRAGMA user_version = %d`, applicationID, formatVersion))
-		return err
+	s.enter(f, nil)
+	following, stop := context.WithCancel(context.Background())
+	closed := make(chan error)
+	go func() { closed <- s.follow(following) }()
+	s.stop = sync.OnceValue(func() error {
+		stop()
+		return <-closed
 	})
+	return s, nil
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error { return s.stop() }
 
-// whileLocked repeats attempt for as long as another connection holds the lock that it needs.
-func whileLocked(ctx context.Context, attempt func() error) error {
+// enter makes a new state the current one, and logs what has changed.
+func (s *Store) enter(f *file, err error) {
+	previous := s.current.Swap(&state{file: f, err: err, ended: make(chan struct{})})
+	wasUnwritable := previous != nil && previous.file != nil && previous.file.unwritable != nil
+	switch {
+	case errors.Is(err, errClosed):
+	case err != nil && (previous.err == nil || previous.err.Error() != err.Error()):
+		s.logger.Error("the embedded store fails until its file can be opened", "error", err)
+	case err != nil:
+	case f.unwritable != nil && !wasUnwritable:
+		s.logger.Warn("the embedded store serves reads and refuses writes", "path", s.path, "cause", f.unwritable)
+	case f.unwritable == nil && previous != nil:
+		s.logger.Info("the embedded store is open again", "path", s.path)
+	}
+	if previous != nil {
+		close(previous.ended)
+	}
+}
+
+// follow keeps the file at the path open until ctx ends, and then closes it.
+func (s *Store) follow(ctx context.Context) error {
+	ticks := time.NewTicker(idleInterval)
+	defer ticks.Stop()
 	for {
-		err := attempt()
-		if cause, ok := errors.AsType[*sqlite.Error](err); !ok || cause.Code()&0xff != sqlite3.SQLITE_BUSY {
+		select {
+		case <-ticks.C:
+		case <-s.wake:
+		case <-ctx.Done():
+			f := s.current.Load().file
+			s.enter(nil, errClosed)
+			if f == nil {
+				return nil
+			}
+			return f.close()
+		}
+		if f := s.current.Load().file; f == nil || s.giveUp(f) {
+			s.reopen(ctx)
+		}
+	}
+}
+
+// giveUp closes a file if it is no longer the one to use, and reports whether it did.
+func (s *Store) giveUp(f *file) bool {
+	reason := f.inspect()
+	if reason == nil && (f.unwritable == nil || !s.wantsWriter.Load()) {
+		return false
+	}
+	if reason != nil && !errors.Is(reason, errOutdated) {
+		s.logger.Warn("the embedded store is reopening its file", "path", s.path, "cause", reason)
+	}
+	if err := f.close(); err != nil {
+		s.logger.Warn("the embedded store's old file did not close cleanly", "path", s.path, "error", err)
+	}
+	return true
+}
+
+// reopen never creates the file: an empty store would pass for one without block lists.
+func (s *Store) reopen(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, reopenTimeout)
+	defer cancel()
+	f, err := openFile(ctx, s.path, false, s.logger)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("the file %s has been removed: put it back, or load it again", s.path)
+	} else if err != nil {
+		err = fmt.Errorf("reopening %s: %w", s.path, err)
+	}
+	s.wantsWriter.Store(false)
+	s.enter(f, err)
+}
+
+// errReopen is returned to use by a function that did nothing, and is to be called with the next file.
+var errReopen = errors.New("the file is being reopened")
+
+// use calls do with the file at the path, which was inspected within the interval and stays open meanwhile.
+func (s *Store) use(ctx context.Context, interval time.Duration, do func(*file) error) error {
+	for {
+		current := s.current.Load()
+		if current.err != nil {
+			return current.err
+		}
+		if err := current.file.use(interval, do); !errors.Is(err, errReopen) {
 			return err
 		}
 		select {
+		case s.wake <- struct{}{}:
+		default:
+		}
+		select {
+		case <-current.ended:
 		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
-		case <-time.After(lockWait / 10):
+			return fmt.Errorf("%w: %w", ctx.Err(), errReopen)
 		}
 	}
+}
+
+func (f *file) use(interval time.Duration, do func(*file) error) error {
+	if !f.inUse.TryRLock() {
+		return errReopen
+	}
+	defer f.inUse.RUnlock()
+	if f.inspectEvery(interval) != nil {
+		return errReopen
+	}
+	return do(f)
 }

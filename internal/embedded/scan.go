@@ -2,33 +2,60 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"strings"
 )
 
+// keysPerPage keeps each query of a scan brief. A long one would hold up checkpoints, and a reopening.
+const keysPerPage = 1_000
+
+const (
+	listKV  = "SELECT key FROM kv WHERE key >= ?1 ORDER BY key LIMIT ?2"
+	listAll = `SELECT key FROM kv WHERE key >= ?1
+		UNION SELECT key FROM staged WHERE key >= ?1 AND EXISTS (SELECT * FROM load WHERE state = 'published')
+		ORDER BY key LIMIT ?2`
+)
+
+var errScanSpansFiles = errors.New("the store's file was reopened while its keys were being listed")
+
 // Keys yields every key that starts with prefix, in order. It ends at its first error.
 func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		if err := s.scan(ctx, []byte(prefix), func(key string) bool { return yield(key, nil) }); err != nil {
+		if err := s.scan(ctx, prefix, func(key string) bool { return yield(key, nil) }); err != nil {
 			yield("", err)
 		}
 	}
 }
 
-func (s *Store) scan(ctx context.Context, prefix []byte, yield func(string) bool) error {
-	rows, err := s.db.QueryContext(ctx, "SELECT key FROM kv WHERE key >= coalesce(?, x'') ORDER BY key", prefix)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var key string
-		if err := rows.Scan(&key); err != nil {
+func (s *Store) scan(ctx context.Context, prefix string, yield func(string) bool) error {
+	var first *file
+	for from := prefix; ; {
+		var page []string
+		err := s.read(ctx, func(c *conn, f *file) error {
+			if first != nil && f != first {
+				return errScanSpansFiles
+			}
+			first = f
+			page = nil
+			query := listAll
+			if f.onlyKV {
+				query = listKV
+			}
+			var key string
+			return c.each(query, []any{[]byte(from), keysPerPage}, []any{&key}, func() { page = append(page, key) })
+		})
+		if err != nil {
 			return err
 		}
-		if !strings.HasPrefix(key, string(prefix)) || !yield(key) {
+		for _, key := range page {
+			if !strings.HasPrefix(key, prefix) || !yield(key) {
+				return nil
+			}
+		}
+		if len(page) < keysPerPage {
 			return nil
 		}
+		from = page[len(page)-1] + "\x00"
 	}
-	return rows.Err()
 }

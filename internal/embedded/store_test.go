@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/internal/store"
 )
@@ -25,20 +28,57 @@ func mustOpen(t *testing.T, path string) *Store {
 	return s
 }
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func put(key, data string) store.Write {
+	return store.Write{Key: store.Key{Name: key}, Value: store.Value{Bytes: []byte(data)}}
+}
+
 // pairs gives each key the value, and then yields what finish returns, if that is an error.
-func pairs(data string, finish func() error, keys ...string) iter.Seq2[store.Pair, error] {
-	return func(yield func(store.Pair, error) bool) {
+func pairs(data string, finish func() error, keys ...string) iter.Seq2[store.Write, error] {
+	return func(yield func(store.Write, error) bool) {
 		for _, key := range keys {
-			if !yield(store.Pair{Key: key, Value: []byte(data)}, nil) {
+			if !yield(put(key, data), nil) {
 				return
 			}
 		}
 		if finish != nil {
 			if err := finish(); err != nil {
-				yield(store.Pair{}, err)
+				yield(store.Write{}, err)
 			}
 		}
 	}
+}
+
+func remove(key string) store.Write { return store.Write{Op: store.Delete, Key: store.Key{Name: key}} }
+
+// write fails rather than wait long for the lock.
+func write(t *testing.T, s *Store, writes ...store.Write) []bool {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	done, err := s.Write(ctx, writes)
+	must(t, err)
+	return done
+}
+
+// ask runs statements as another program would, and returns the one value of a SELECT.
+func ask(t *testing.T, path, statements string) (answer string) {
+	t.Helper()
+	c, err := connect(path, "mode=rw&_pragma=busy_timeout(20000)")
+	must(t, err)
+	defer c.Close()
+	if !strings.HasPrefix(statements, "SELECT") {
+		must(t, c.script(statements))
+		return ""
+	}
+	must(t, c.row(statements, &answer))
+	return answer
 }
 
 func expect(t *testing.T, s *Store, want string, keys ...string) {
@@ -65,12 +105,12 @@ func TestPutGetDelete(t *testing.T) {
 	for i := range 1200 {
 		keys = append(keys, fmt.Sprint("k", i))
 	}
-	if err := errors.Join(s.Put(t.Context(), pairs("x", nil, keys...)), s.Put(t.Context(), pairs("y", nil, "007"))); err != nil {
+	if err := errors.Join(s.Load(t.Context(), pairs("x", nil, keys...)), s.Load(t.Context(), pairs("y", nil, "007"))); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, s, "y"+strings.Repeat(" x", len(keys)-1), keys...)
-	if n, err := s.Delete(t.Context(), []string{"k1", "none"}); !slices.Equal(n, []bool{true, false}) || err != nil {
-		t.Errorf("Delete returned %v, %v", n, err)
+	if done := write(t, s, remove("k1"), remove("none")); !slices.Equal(done, []bool{true, false}) {
+		t.Errorf("the deletes returned %v", done)
 	}
 	expect(t, s, "- - - x", "7", "a", "k1", "k2")
 
@@ -81,14 +121,14 @@ func TestPutGetDelete(t *testing.T) {
 	}
 }
 
-func TestAPutIsAllOrNothing(t *testing.T) {
+func TestALoadIsAllOrNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "store.db")
 	writer, reader := mustOpen(t, path), mustOpen(t, path)
-	if err := writer.Put(t.Context(), pairs("old", nil, "a")); err != nil {
+	if err := writer.Load(t.Context(), pairs("old", nil, "a")); err != nil {
 		t.Fatal(err)
 	}
 	badRow := errors.New("a bad row")
-	err := writer.Put(t.Context(), pairs("new", func() error {
+	err := writer.Load(t.Context(), pairs("new", func() error {
 		expect(t, reader, "old -", "a", "b")
 		expect(t, mustOpen(t, path), "old -", "a", "b") // a daemon can start during a load
 		return badRow
@@ -107,7 +147,7 @@ func TestWritersThatStartTogetherWaitForEachOther(t *testing.T) {
 		writers.Go(func() {
 			s, err := Open(path)
 			if err == nil {
-				err = errors.Join(s.Put(t.Context(), pairs(key, nil, key)), s.Close())
+				err = errors.Join(s.Load(t.Context(), pairs(key, nil, key)), s.Close())
 			}
 			if err != nil {
 				t.Error(err)
@@ -120,22 +160,121 @@ func TestWritersThatStartTogetherWaitForEachOther(t *testing.T) {
 
 // testdata/version1.db is a store as users have it. It must open in every later release.
 func TestVersion1Opens(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil {
-		t.Fatal(err)
+	path := filepath.Join(t.TempDir(), "store.db")
+	copyFile(t, "testdata/version1.db", path)
+	s := mustOpen(t, path)
+	must(t, s.Load(t.Context(), pairs("new", nil, manyKeys...)))
+	expect(t, s, "\x01tu7 new", "uid_7", "k0")
+	if version := ask(t, path, "SELECT * FROM pragma_user_version"); version != "1" {
+		t.Errorf("it is left in version %s, which the release that wrote it cannot open", version)
 	}
-	expect(t, mustOpen(t, filepath.Join(dir, "version1.db")), "\x01tu7", "uid_7")
+}
+
+// copyFile writes into any file that is there, as cp does.
+func copyFile(t *testing.T, from, to string) {
+	t.Helper()
+	data, err := os.ReadFile(from)
+	must(t, err)
+	must(t, os.WriteFile(to, data, 0o600))
+}
+
+func TestACopyMadeByVacuumIsPutInWALMode(t *testing.T) {
+	path, copied := filepath.Join(t.TempDir(), "store.db"), filepath.Join(t.TempDir(), "copy.db")
+	write(t, mustOpen(t, path), put("a", "old"))
+	ask(t, path, "VACUUM INTO '"+copied+"'")
+	s := mustOpen(t, copied)
+	writer, err := connect(copied, forWriting)
+	must(t, err)
+	defer writer.Close()
+	must(t, writer.script("BEGIN EXCLUSIVE")) // Outside WAL mode, this shuts readers out.
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	if r := s.Get(ctx, []string{"a"})[0]; string(r.Value) != "old" {
+		t.Errorf("a read during a write gave %+v", r)
+	}
+}
+
+func TestWritesAreSyncedInFull(t *testing.T) {
+	writer := mustOpen(t, filepath.Join(t.TempDir(), "store.db")).current.Load().file.writer
+	for pragma, want := range map[string]int{"synchronous": 2, "fullfsync": 1} {
+		var got int
+		must(t, writer.row("PRAGMA "+pragma, &got))
+		if got != want {
+			t.Errorf("%s is %d", pragma, got)
+		}
+	}
+}
+
+func TestWritesThatWaitShareATransaction(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "store.db")
+	s := mustOpen(t, path)
+	other, err := connect(path, forWriting)
+	must(t, err)
+	defer other.Close()
+	must(t, other.script("BEGIN IMMEDIATE"))
+	before := stampsIn(t, path)
+
+	impatient, giveUp := context.WithCancel(t.Context())
+	var first, rest sync.WaitGroup
+	first.Go(func() {
+		if _, err := s.Swap(impatient, "late", nil, []byte("x")); !errors.Is(err, context.Canceled) {
+			t.Errorf("the write that gave up returned %v", err)
+		}
+	})
+	eventually(t, func() bool { return len(s.writing) == 1 })
+	const writers = 64
+	var winners atomic.Int32
+	for range writers {
+		rest.Go(func() {
+			swapped, err := s.Swap(t.Context(), "a", nil, []byte("x"))
+			if err != nil {
+				t.Error(err)
+			} else if swapped {
+				winners.Add(1)
+			}
+		})
+	}
+	eventually(t, func() bool {
+		s.queue.mu.Lock()
+		defer s.queue.mu.Unlock()
+		return len(s.queue.waiting) == 1+writers
+	})
+	giveUp()
+	first.Wait()
+	must(t, other.script("ROLLBACK"))
+	rest.Wait()
+	if commits := stampsIn(t, path) - before; commits != 1 || winners.Load() != 1 {
+		t.Errorf("there were %d commits, and %d swaps of one key won", commits, winners.Load())
+	}
+	expect(t, s, "x -", "a", "late")
+}
+
+func stampsIn(t *testing.T, path string) int {
+	t.Helper()
+	wal, err := os.ReadFile(path + walSuffix)
+	must(t, err)
+	frames, err := readFrames(bytes.NewReader(wal))
+	must(t, err)
+	return len(frames.stamps)
+}
+
+func eventually(t *testing.T, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it did not happen")
+		}
+	}
 }
 
 func TestOtherFilesAreRefused(t *testing.T) {
 	for statement, want := range map[string]string{
-		"PRAGMA user_version = 2":   "use a newer recod",
+		"PRAGMA user_version = 3":   "use a newer recod",
 		"PRAGMA application_id = 1": "another program's database",
 	} {
 		path := filepath.Join(t.TempDir(), "store.db")
-		if _, err := mustOpen(t, path).db.ExecContext(t.Context(), statement); err != nil {
-			t.Fatal(err)
-		}
+		mustOpen(t, path)
+		ask(t, path, statement)
 		if _, err := Open(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("after %s the error is %v", statement, err)
 		}

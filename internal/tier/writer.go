@@ -146,7 +146,7 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
 	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok && !w.Piecemeal {
-		// The transaction keeps other writers out, so what a patch reads in it is still there when it is written.
+		// If another writer changes what a patch has read, the store goes through the writes again.
 		if err := transactor.PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
 		}

@@ -1,0 +1,17 @@
+//go:build !unix
+
+package embedded
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+var errNoLocks = errors.New("the embedded store needs the file locks of Linux, macOS or another Unix")
+
+func tryLock(*os.File, lockKind) error { return errNoLocks }
+func unlock(*os.File)                  {}
+func inodeOf(fs.FileInfo) string       { return "" }
+func shareLike(*os.File, fs.FileInfo)  {}
+func checkWritable(string) error       { return nil }

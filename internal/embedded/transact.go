@@ -1,0 +1,107 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// write runs change in a transaction, once other writers have finished.
+func (s *Store) write(ctx context.Context, change func(*conn) error) error {
+	return s.withWriter(ctx, func(f *file) error { return f.transact(ctx, change) })
+}
+
+func (s *Store) withWriter(ctx context.Context, do func(*file) error) error {
+	select {
+	case s.writing <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-s.writing }()
+	return s.useWritable(ctx, do)
+}
+
+// useWritable calls do with the file, or returns why that cannot be written. The caller must hold s.writing.
+func (s *Store) useWritable(ctx context.Context, do func(*file) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.use(ctx, readInterval, func(f *file) error {
+		cause := f.unwritable
+		if cause != nil && time.Since(f.opened) > writableInterval {
+			s.wantsWriter.Store(true)
+			return errReopen
+		}
+		if cause == nil {
+			err := do(f)
+			cause = whyUnwritable(err)
+			if cause == nil {
+				return err
+			}
+		}
+		return fmt.Errorf("%s cannot be written, because %w", s.path, cause)
+	})
+}
+
+// transact runs change in a transaction. It returns nil only if that is durable, in the file at the path.
+func (f *file) transact(ctx context.Context, change func(*conn) error) error {
+	if err := f.begin(ctx); err != nil {
+		return err
+	}
+	if err := f.commit(change); err != nil {
+		_ = f.writer.exec("ROLLBACK") // It fails where SQLite has already rolled back.
+		return err
+	}
+	if err := f.inspect(); err != nil && !errors.Is(err, errOutdated) {
+		return fmt.Errorf("%s: %w during the write", f.path, err)
+	}
+	return nil
+}
+
+func (f *file) commit(change func(*conn) error) error {
+	if f.inspect() != nil {
+		return errReopen
+	}
+	if err := change(f.writer); err != nil {
+		return err
+	}
+	if err := f.writer.exec(renewStamp); err != nil {
+		return err
+	}
+	return f.writer.exec("COMMIT")
+}
+
+// begin takes SQLite's write lock. That has no queue, so a process that writes without pause would keep it.
+// A writer therefore holds a lock on the WAL while it waits, which the other needs for its next transaction.
+func (f *file) begin(ctx context.Context) error {
+	defer unlock(f.wal)
+	hasTurn := false
+	return whileLocked(ctx, func() error {
+		if f.inspectEvery(readInterval) != nil {
+			return errReopen
+		}
+		if f.closing.Load() {
+			return errClosed
+		}
+		if !hasTurn {
+			if err := tryLock(f.wal, exclusive); err != nil {
+				return err
+			}
+			hasTurn = true
+		}
+		return f.writer.exec("BEGIN IMMEDIATE")
+	})
+}
+
+// settle copies the WAL into the file, as far as readers allow, and starts the WAL again.
+// From then on, an earlier copy of the file cannot pass for the WAL's own.
+func (f *file) settle(ctx context.Context) error {
+	if f.inspect() != nil {
+		return nil
+	}
+	if err := f.writer.script("PRAGMA wal_checkpoint"); err != nil {
+		return err
+	}
+	return f.transact(ctx, func(*conn) error { return nil })
+}
