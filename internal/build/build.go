@@ -99,7 +99,6 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	if err != nil {
 		return err
 	}
-	w.Piecemeal = b.sharesStoreWithEvents(s)
 	values, err := b.withinLoadedRecords(ctx, w, s, s.Recipe.Make(b.Trainer, catalogue))
 	if err != nil {
 		return err
@@ -129,11 +128,6 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	outcome.Took, outcome.Unbuilt = time.Since(began), w.Unbuilt
 	b.Built(outcome)
 	return nil
-}
-
-// sharesStoreWithEvents reports whether one long transaction for the source would hold events up.
-func (b *Builder) sharesStoreWithEvents(s *plan.Source) bool {
-	return slices.ContainsFunc(b.Plan.Events, func(e *plan.Event) bool { return e.Source.SharesStoreWith(s) })
 }
 
 func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.Pair, error] {

@@ -158,11 +158,6 @@ func (s *Source) SharesKeysWith(other *Source) bool {
 // MayShareKeysWith reports whether two sources might have a key in common.
 func (s *Source) MayShareKeysWith(other *Source) bool { return s.anyTiers(other, (*Tier).Overlaps) }
 
-// SharesStoreWith reports whether two sources have storage in the same store.
-func (s *Source) SharesStoreWith(other *Source) bool {
-	return s.anyTiers(other, func(a, b *Tier) bool { return a.Store == b.Store })
-}
-
 func (s *Source) anyTiers(other *Source, are func(a, b *Tier) bool) bool {
 	return slices.ContainsFunc(s.Storage, func(a *Tier) bool {
 		return slices.ContainsFunc(other.Storage, func(b *Tier) bool { return are(a, b) })

@@ -32,8 +32,6 @@ type Writer struct {
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
 	clearWithin time.Duration
 
-	// Piecemeal has Put let other writers in between its chunks, even where a store could take all or nothing.
-	Piecemeal bool
 	// Unbuilt are the filters that Put found not to have been built.
 	Unbuilt []*plan.Bloom
 	// uncleared is the first failure of each shared cache that has had one.
@@ -145,7 +143,7 @@ func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (upd
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
 	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
-	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok && !w.Piecemeal {
+	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok {
 		// If another writer changes what a patch has read, the store goes through the writes again.
 		if err := transactor.PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
