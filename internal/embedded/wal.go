@@ -56,7 +56,7 @@ func readPadded(file io.ReaderAt, buffer []byte, offset int64) error {
 func isForeign(wal, db io.ReaderAt) (bool, error) {
 	for {
 		frames, err := readFrames(wal)
-		if err != nil || frames.committed == 0 {
+		if err != nil {
 			return false, err
 		}
 		foreign, err := frames.ruleOut(db)
@@ -90,23 +90,32 @@ type stamp struct {
 }
 
 func readFrames(wal io.ReaderAt) (f frames, err error) {
-	if err := readPadded(wal, f.header[:], 0); err != nil {
-		return f, err
+	err = f.catchUp(wal)
+	return f, err
+}
+
+// catchUp reads the frames that were committed since it last ran.
+func (f *frames) catchUp(wal io.ReaderAt) error {
+	var header [walHeaderSize]byte
+	if err := readPadded(wal, header[:], 0); err != nil {
+		return err
 	}
-	f.pageSize = int64(binary.BigEndian.Uint32(f.header[8:]))
+	if header != f.header { // The WAL has started again.
+		*f = frames{header: header, pageSize: int64(binary.BigEndian.Uint32(header[8:]))}
+	}
 	if f.pageSize < 512 || f.pageSize > 65536 {
-		return f, nil
+		return nil
 	}
-	salts := f.header[16:24]
+	salts := header[16:24]
 	var uncommitted []stamp
 	frame := make([]byte, frameHeaderSize+f.pageSize)
-	for count := 1; ; count++ {
+	for count := f.committed + 1; ; count++ {
 		_, err := wal.ReadAt(frame, walHeaderSize+int64(count-1)*int64(len(frame)))
 		if errors.Is(err, io.EOF) {
-			return f, nil
+			return nil
 		}
 		if err != nil || !bytes.Equal(frame[8:16], salts) { // Other salts mark what is left of an earlier pass.
-			return f, err
+			return err
 		}
 		if s, ok := stampOn(frame[frameHeaderSize:]); ok {
 			s.page = int64(binary.BigEndian.Uint32(frame))
@@ -137,7 +146,10 @@ func stampOn(page []byte) (s stamp, ok bool) {
 }
 
 // ruleOut reports whether db is neither as it was before the frames, nor as one of them would leave it.
-func (f frames) ruleOut(db io.ReaderAt) (bool, error) {
+func (f *frames) ruleOut(db io.ReaderAt) (bool, error) {
+	if f.committed == 0 {
+		return false, nil
+	}
 	h, err := readHeader(db)
 	if err != nil || h.usesRollbackJournal() {
 		return err == nil, err

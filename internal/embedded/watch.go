@@ -13,6 +13,7 @@ type watch struct {
 	mu            sync.Mutex
 	seen, seenWAL fs.FileInfo
 	schemaCookie  uint32
+	frames        frames
 	// lost is why the file must be given up. Once set, it stays.
 	lost error
 	// soundAt is how long after it was opened the file was last found sound, or 0.
@@ -83,7 +84,7 @@ func (f *file) explainChange(now, wal fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	foreign, err := isForeign(f.wal, f.raw)
+	foreign, err := f.isWALForeignNow()
 	switch {
 	case err != nil:
 		return err
@@ -94,6 +95,17 @@ func (f *file) explainChange(now, wal fs.FileInfo) error {
 	}
 	f.seen = now
 	return nil
+}
+
+// isWALForeignNow is isForeign for the open WAL. Reads wait for it, so it reads all of the WAL only when in doubt.
+func (f *file) isWALForeignNow() (bool, error) {
+	if err := f.frames.catchUp(f.wal); err != nil {
+		return false, err
+	}
+	if doubt, err := f.frames.ruleOut(f.raw); !doubt {
+		return false, err
+	}
+	return isForeign(f.wal, f.raw)
 }
 
 func isUnchanged(before, after fs.FileInfo) bool {
