@@ -27,6 +27,10 @@ const (
 	rowWeight   = 256
 )
 
+// spareBytes is the room that a large load leaves on the disk. On a full one, the load could not even
+// discard its rows, and events would fail.
+const spareBytes = 32 << 20
+
 func weightOf(w store.Write) int64 { return int64(rowWeight + len(w.Name) + len(w.Bytes)) }
 
 // errOvertaken has a load start again: another writer has changed a key that it swaps, or replaced the file.
@@ -120,6 +124,9 @@ func (l *loader) start(ctx context.Context) error {
 
 // stageBatch stages the batch, and leaves the load in a state.
 func (l *loader) stageBatch(ctx context.Context, state string) error {
+	if l.freeBytes(l.path) < spareBytes {
+		return fmt.Errorf("%s cannot take this load, because its disk is full: less than %d MiB is free", l.path, spareBytes>>20)
+	}
 	if l.lock == nil {
 		if err := l.start(ctx); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/recod/recod/internal/store"
@@ -67,6 +68,19 @@ func TestOthersWriteDuringALargeLoad(t *testing.T) {
 		expect(t, serving, want, "k0", "k1", "k8999", "event", "other")
 		expectTidy(t, path)
 	}
+}
+
+func TestALargeLoadStopsBeforeTheDiskIsFull(t *testing.T) {
+	path, loading, serving := twoStores(t)
+	err := loading.Load(t.Context(), pairs("new", func() error {
+		loading.freeBytes = func(string) float64 { return spareBytes - 1 }
+		return nil
+	}, manyKeys...))
+	if err == nil || !strings.Contains(err.Error(), "its disk is full") {
+		t.Errorf("Load returned %v", err)
+	}
+	expect(t, serving, "old -", "k0", "k2")
+	expectTidy(t, path)
 }
 
 // stopLoad leaves a load of manyKeys in a state, as one that is killed would.

@@ -29,6 +29,8 @@ const (
 type Store struct {
 	path   string
 	logger *slog.Logger
+	// freeBytes is a field so that a test can fill the disk.
+	freeBytes func(path string) float64
 
 	current atomic.Pointer[state]
 	// wake has follow look at the path at once.
@@ -68,7 +70,7 @@ func (o Options) Open(path string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), freeBytes: freeBytes,
 		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1),
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
