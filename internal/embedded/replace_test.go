@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"modernc.org/sqlite"
 )
@@ -113,6 +114,23 @@ func TestAReplacedFileIsNotDamaged(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestACopyFromBeforeTheLatestCheckpointIsNoticed(t *testing.T) {
+	s, path, made := busyStore(t, replacements["an earlier copy"])
+	copyFile(t, path, made)
+	ask(t, path, "PRAGMA wal_checkpoint")
+	must(t, s.current.Load().file.inspect())
+	stalled := s.current.Load().file
+	stalled.mu.Lock()
+	copyFile(t, made, path)
+	must(t, os.Chtimes(path, time.Time{}, time.Unix(1, 0))) // as cp -p does
+	stalled.mu.Unlock()
+	if err := stalled.inspect(); !errors.Is(err, errOverwritten) {
+		t.Errorf("the file is given up for %v", err)
+	}
+	write(t, s, put("after", "x"))
+	expectSound(t, path, "old - x", "k0", "before", "after")
 }
 
 func TestAFolderThatWasCopiedWholeKeepsItsWAL(t *testing.T) {

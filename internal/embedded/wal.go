@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 )
 
 // SQLite applies whatever write-ahead log (WAL) it finds beside a database, even one that was written for a
@@ -82,6 +83,9 @@ type frames struct {
 	stamps    []stamp
 	// rewritten means that a transaction wrote every page, as VACUUM and a restore do. Its stamp follows no other.
 	rewritten bool
+	// reached is how many of the stamps ruleOut has seen the database pass. wentBack means that it then had fewer.
+	reached  int
+	wentBack bool
 }
 
 type stamp struct {
@@ -169,10 +173,11 @@ func (f *frames) ruleOut(db io.ReaderAt) (bool, error) {
 	if !ok {
 		return true, nil
 	}
-	for _, s := range f.stamps {
-		if held.token == s.previous || held.token == s.token {
-			return false, nil
-		}
+	passed := 1 + slices.IndexFunc(f.stamps, func(s stamp) bool { return s.token == held.token })
+	if passed == 0 && held.token != first.previous {
+		return true, nil
 	}
-	return true, nil
+	f.wentBack = passed < f.reached
+	f.reached = passed
+	return false, nil
 }

@@ -88,7 +88,7 @@ func (f *file) explainChange(now, wal fs.FileInfo) error {
 	switch {
 	case err != nil:
 		return err
-	case foreign || h.schemaCookie() < f.schemaCookie:
+	case foreign || f.frames.wentBack || h.schemaCookie() < f.schemaCookie:
 		return errOverwritten
 	case wal.Size() == 0 || h.schemaCookie() > f.schemaCookie:
 		return errOutdated
