@@ -106,7 +106,7 @@ func (f *file) leave(reason error) error {
 		return nil // The files at the path are those of another database now.
 	}
 	detached := errors.Is(reason, errMoved) || errors.Is(reason, errWALLost)
-	if !detached && tryLock(f.users, exclusive) != nil {
+	if !detached && errors.Is(tryLock(f.users, exclusive), errBusy) {
 		return nil // Others use it still.
 	}
 	var err error

@@ -97,8 +97,8 @@ func (f *file) begin(ctx context.Context) error {
 // settle copies the WAL into the file, as far as readers allow, and starts the WAL again.
 // From then on, an earlier copy of the file cannot pass for the WAL's own.
 func (f *file) settle(ctx context.Context) error {
-	if f.inspect() != nil {
-		return nil
+	if err := f.inspect(); err != nil {
+		return err
 	}
 	if err := f.writer.script("PRAGMA wal_checkpoint"); err != nil {
 		return err
