@@ -151,7 +151,8 @@ func TestClosingDoesNotDamageTheNewFile(t *testing.T) {
 
 func TestACommandOpensTheNewFileBeforeTheDaemonNotices(t *testing.T) {
 	daemon, path, made := busyStore(t, replacements["a backup"])
-	ask(t, path, "PRAGMA wal_checkpoint(truncate)") // Only the WAL's index is left to mislead.
+	copyBySQLite(t, path, made, restorer.NewBackup) // It is so recent that the stamps do not rule it out.
+	write(t, daemon, put("since", "x"))
 	stalled := daemon.current.Load().file
 	stalled.mu.Lock()
 	must(t, os.Rename(made, path))
@@ -161,7 +162,7 @@ func TestACommandOpensTheNewFileBeforeTheDaemonNotices(t *testing.T) {
 	stalled.mu.Unlock()
 
 	write(t, daemon, put("after", "x"))
-	expectSound(t, path, "new loaded written - - x", "k0", "k1", "k2", "k999", "before", "after")
+	expectSound(t, path, "old loaded written x - x", "k0", "k1", "k2", "before", "since", "after")
 }
 
 func TestARemovedStoreFailsUntilItIsBack(t *testing.T) {
