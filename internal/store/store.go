@@ -186,7 +186,8 @@ type Listing struct {
 
 // Transactor is a store that can make any number of puts so that readers see all of them or none.
 type Transactor interface {
-	// PutAll changes nothing if the sequence yields an error.
+	// PutAll changes nothing if the sequence yields an error. If a Swap finds another value than its old one,
+	// PutAll goes through the sequence again, which must then read that value anew.
 	PutAll(ctx context.Context, writes iter.Seq2[Write, error]) error
 }
 
