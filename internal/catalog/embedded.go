@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/embedded"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/store"
@@ -53,26 +54,35 @@ func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
 
 func (c embeddedConfig) open(env store.Environment) (embeddedStore, error) {
 	db, err := embedded.Options{MustExist: env.IfMissing == store.Refuse, Logger: env.Logger}.Open(c.file(env.DataDir))
-	return embeddedStore{store.Supplied(db), db, observer{env.Metrics, c.name, filepath.Base(c.file(""))}}, err
+	if err != nil {
+		return embeddedStore{}, err
+	}
+	file := filepath.Base(c.file(""))
+	release := env.Metrics.Keep(metrics.Label{Name: "server", Value: file})
+	return embeddedStore{db, observer{env.Metrics, c.name, file}, release}, nil
 }
 
-// embeddedStore can do all that a supplied store can, and be written and scanned too.
+// embeddedStore is a database as a store.Store.
 type embeddedStore struct {
-	store.Store
 	db *embedded.Store
 	observer
+	releaseLabel func()
 }
 
 func (s embeddedStore) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	began := time.Now()
-	answers := store.Get(ctx, s.db, keys)
-	var err error
-	for _, a := range answers {
-		err = cmp.Or(err, a.Err)
-	}
-	s.note(ctx, "read", began, err)
-	deliver(answers)
+	s.db.Read(ctx, keys, func(answers []store.Answer) {
+		var err error
+		for _, a := range answers {
+			err = cmp.Or(err, a.Err)
+		}
+		s.note(ctx, "read", began, err)
+		deliver(answers)
+		began = time.Now() // of the next piece
+	})
 }
+
+func (embeddedStore) Fits(store.Key, store.Value) error { return nil }
 
 // PutAll implements store.Transactor.
 func (s embeddedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
@@ -94,4 +104,7 @@ func (s embeddedStore) Scan(ctx context.Context, prefix store.Key) iter.Seq2[str
 	return s.db.Keys(ctx, prefix.Name)
 }
 
-func (s embeddedStore) Close() error { return s.db.Close() }
+func (s embeddedStore) Close() error {
+	s.releaseLabel()
+	return s.db.Close()
+}

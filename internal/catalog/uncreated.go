@@ -22,7 +22,7 @@ type uncreated struct {
 }
 
 func newUncreated(path string, open func() (embeddedStore, error)) *uncreated {
-	u := &uncreated{Store: store.Supplied(failing{}), path: path}
+	u := &uncreated{Store: store.Supplied(empty{}), path: path}
 	u.open = sync.OnceValues(func() (embeddedStore, error) {
 		s, err := open()
 		u.isOpen.Store(err == nil)
@@ -45,7 +45,7 @@ func (u *uncreated) Read(ctx context.Context, keys []store.Key, deliver func([]s
 	if !u.exists() {
 		u.Store.Read(ctx, keys, deliver)
 	} else if s, err := u.open(); err != nil {
-		deliver(store.Get(ctx, failing{err}, keys))
+		store.Failing(err).Read(ctx, keys, deliver)
 	} else {
 		s.Read(ctx, keys, deliver)
 	}
@@ -90,9 +90,9 @@ func (u *uncreated) Close() error {
 	return s.Close()
 }
 
-// failing answers every key with its error, or as absent if that is nil.
-type failing struct{ err error }
+// empty answers every key as absent.
+type empty struct{}
 
-func (f failing) Get(_ context.Context, keys []string) []sources.Result {
-	return slices.Repeat([]sources.Result{{Err: f.err}}, len(keys))
+func (empty) Get(_ context.Context, keys []string) []sources.Result {
+	return make([]sources.Result, len(keys))
 }

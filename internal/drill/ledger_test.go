@@ -14,6 +14,7 @@ import (
 
 	"github.com/recod/recod/internal/embedded"
 	"github.com/recod/recod/internal/native"
+	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/value"
 )
 
@@ -100,18 +101,20 @@ func (l *ledger) audit(t testing.TB, dir string) error {
 	return errors.Join(historyErr, listErr, checkIntegrity(t, path), l.auditEvents(histories), l.auditLoads(lists))
 }
 
-func listsIn(t testing.TB, store *embedded.Store, prefix string, count int) ([][]string, error) {
-	keys, lists, schema := make([]string, count), make([][]string, count), value.NewSchema(value.ListType, nil)
+func listsIn(t testing.TB, db *embedded.Store, prefix string, count int) ([][]string, error) {
+	keys, lists, schema := make([]store.Key, count), make([][]string, count), value.NewSchema(value.ListType, nil)
 	for i := range keys {
-		keys[i] = fmt.Sprint(prefix, i)
+		keys[i].Name = fmt.Sprint(prefix, i)
 	}
-	for i, result := range store.Get(t.Context(), keys) {
+	results := make([]store.Result, count)
+	db.Read(t.Context(), keys, store.Gather(results))
+	for i, result := range results {
 		if result.Err != nil {
 			return lists, result.Err
 		} else if result.Found {
-			cell, err := native.Decode(schema, result.Value)
+			cell, err := native.Decode(schema, result.Bytes)
 			if err != nil {
-				return lists, fmt.Errorf("%s: %w", keys[i], err)
+				return lists, fmt.Errorf("%s: %w", keys[i].Name, err)
 			}
 			lists[i] = cell.List().IDs()
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/recod/recod/internal/embedded"
 	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/store"
 )
 
 var dataTrials = []trial{
@@ -118,10 +119,10 @@ func nativeList(n int) []byte {
 
 // store writes a value as another program would.
 func (s *site) store(key string, value []byte) {
-	store, err := embedded.Open(s.path(database))
+	db, err := embedded.Open(s.path(database))
 	s.must(err)
-	_, err = store.Swap(s.Context(), key, nil, value)
-	s.must(errors.Join(err, store.Close()))
+	_, err = db.Write(s.Context(), []store.Write{{Key: store.Key{Name: key}, Value: store.Value{Bytes: value}}})
+	s.must(errors.Join(err, db.Close()))
 }
 
 func (s *site) readStored(format string, value []byte) error {

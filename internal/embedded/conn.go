@@ -80,8 +80,8 @@ func (c *conn) exec(query string, args ...any) error {
 	return err
 }
 
-// each scans every row of a query into columns, and calls visit after each unless that is nil.
-func (c *conn) each(query string, args, columns []any, visit func()) error {
+// each scans every row of a query into columns, and calls visit after each unless that is nil. It stops when visit returns false.
+func (c *conn) each(query string, args, columns []any, visit func() bool) error {
 	statement, err := c.statement(query)
 	if err != nil {
 		return err
@@ -95,8 +95,8 @@ func (c *conn) each(query string, args, columns []any, visit func()) error {
 		if err := rows.Scan(columns...); err != nil {
 			return err
 		}
-		if visit != nil {
-			visit()
+		if visit != nil && !visit() {
+			break
 		}
 	}
 	return rows.Err()

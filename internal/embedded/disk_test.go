@@ -53,7 +53,7 @@ func expectReadsOnly(t *testing.T, paths map[string]string, cause string, limit 
 		stores[path] = s
 		expect(t, s, "\x01tu7 -", "uid_7", "event")
 		expectKeys(t, s, "uid", "uid_7")
-		if _, err := s.Swap(t.Context(), "event", nil, []byte("x")); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := s.swap(t.Context(), "event", nil, []byte("x")); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("a write returned %v", err)
 		}
 		if _, err := Open(path + ".new"); err == nil || !strings.Contains(err.Error(), cause) {
@@ -63,7 +63,7 @@ func expectReadsOnly(t *testing.T, paths map[string]string, cause string, limit 
 	}
 	for path, s := range stores {
 		eventually(t, func() bool {
-			swapped, _ := s.Swap(t.Context(), "event", nil, []byte("x"))
+			swapped, _ := s.swap(t.Context(), "event", nil, []byte("x"))
 			return swapped
 		})
 		must(t, s.Close())

@@ -3,11 +3,12 @@ package embedded
 import (
 	"context"
 	"database/sql"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/sources"
+	"github.com/recod/recod/internal/store"
 )
 
 // sized has a query for 1, 2, 4 and so on keys.
@@ -32,51 +33,103 @@ var (
 	getWhileLoading = newSized(selectKV + " UNION ALL SELECT key, value FROM load CROSS JOIN staged WHERE state = 'published' AND key IN (KEYS)")
 )
 
-// Get implements sources.Store.
-func (s *Store) Get(ctx context.Context, keys []string) []sources.Result {
-	results := make([]sources.Result, 0, len(keys))
-	for chunk := range slices.Chunk(keys, keysPerQuery) {
-		found := make(map[string][]byte, len(chunk))
-		err := s.read(ctx, func(c *conn, f *file) error { return f.find(c, chunk, found) })
-		for _, key := range chunk {
-			if data, ok := found[key]; ok && err == nil {
-				results = append(results, sources.Result{Value: data, Found: true})
-			} else {
-				results = append(results, sources.Result{Err: err})
-			}
-		}
+// A read that brings more than pieceBytes is delivered in pieces of that size, and only largeReads of those
+// run at once. So memory stays bounded however large the values turn out to be.
+const (
+	pieceBytes = 4 << 20
+	largeReads = 4
+)
+
+// Read is that of store.Store.
+func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	answers, _ := s.readPiece(ctx, keys, 0, len(keys), pieceBytes)
+	if len(answers) == len(keys) {
+		deliver(answers)
+		return
 	}
-	return results
+	if err := s.large.Acquire(ctx, 1); err != nil {
+		store.Failing(err).Read(ctx, keys, deliver)
+		return
+	}
+	defer s.large.Release(1)
+	for first, count := 0, min(len(keys), keysPerQuery); first < len(keys); {
+		most := pieceBytes
+		if count == 1 { // One value cannot be split.
+			most = math.MaxInt
+		}
+		answers, bytes := s.readPiece(ctx, keys, first, min(first+count, len(keys)), most)
+		if answers == nil {
+			count = max(count/4, 1)
+			continue
+		}
+		first += len(answers)
+		if bytes < pieceBytes/2 {
+			count = min(2*count, keysPerQuery)
+		}
+		deliver(answers)
+	}
 }
 
-func (f *file) find(c *conn, keys []string, found map[string][]byte) error {
+// readPiece answers the keys from first to end, and counts their bytes. It returns no answers if those are more than most.
+func (s *Store) readPiece(ctx context.Context, keys []store.Key, first, end, most int) (answers []store.Answer, bytes int) {
+	answers = make([]store.Answer, 0, end-first)
+	for chunk := range slices.Chunk(keys[first:end], keysPerQuery) {
+		found := rowsFound{values: make(map[string][]byte, len(chunk)), most: most - bytes}
+		err := s.read(ctx, func(c *conn, f *file) error { return f.find(c, chunk, &found) })
+		if err == nil && found.isFull() {
+			return nil, 0
+		}
+		bytes += found.bytes
+		for _, key := range chunk {
+			answer := store.Answer{At: first + len(answers), Result: store.Result{Err: err}}
+			if err == nil {
+				answer.Bytes, answer.Found = found.values[key.Name]
+			}
+			answers = append(answers, answer)
+		}
+	}
+	return answers, bytes
+}
+
+// rowsFound is what a query has brought, by key.
+type rowsFound struct {
+	values      map[string][]byte
+	bytes, most int
+}
+
+func (r *rowsFound) isFull() bool { return r.bytes > r.most }
+
+func (f *file) find(c *conn, keys []store.Key, found *rowsFound) error {
 	size := bits.Len(uint(len(keys) - 1))
 	args := make([]any, 1<<size) // the rest are NULL, which is no key
 	for i, key := range keys {
-		args[i] = []byte(key)
+		args[i] = []byte(key.Name)
 	}
 	query := getUnlessLoading[size]
 	if f.onlyKV {
 		query = getFromKV[size]
 	}
-	loading, err := collect(c, query, args, found)
+	loading, err := found.collect(c, query, args)
 	if loading {
-		_, err = collect(c, getWhileLoading[size], slices.Concat(args, args), found)
+		_, err = found.collect(c, getWhileLoading[size], slices.Concat(args, args))
 	}
 	return err
 }
 
-// collect replaces what found has with the rows of a query, and reports whether one of them had no key.
-func collect(c *conn, query string, args []any, found map[string][]byte) (keyless bool, err error) {
-	clear(found)
+// collect starts afresh with the rows of a query, until it is full. It reports whether one of them had no key.
+func (r *rowsFound) collect(c *conn, query string, args []any) (keyless bool, err error) {
+	clear(r.values)
+	r.bytes = 0
 	var key sql.NullString
 	var data []byte
-	err = c.each(query, args, []any{&key, &data}, func() {
+	err = c.each(query, args, []any{&key, &data}, func() bool {
 		if key.Valid {
-			found[key.String] = data
+			r.values[key.String] = data
+			r.bytes += len(data)
 		} else {
 			keyless = true
 		}
+		return !r.isFull()
 	})
 	return keyless, err
 }

@@ -118,7 +118,7 @@ func TestTidyingUndoesNoLaterWrite(t *testing.T) {
 		t.Errorf("it is in version %s, whose readers would see half of the load", version)
 	}
 	for old, want := range map[string]bool{"old": false, "new": true} {
-		if swapped, err := serving.Swap(t.Context(), "k0", []byte(old), []byte("event")); swapped != want || err != nil {
+		if swapped, err := serving.swap(t.Context(), "k0", []byte(old), []byte("event")); swapped != want || err != nil {
 			t.Errorf("a swap of %s returned %v, %v", old, swapped, err)
 		}
 	}
@@ -145,7 +145,7 @@ func TestALoadStartsAgainIfWhatItSwapsChanges(t *testing.T) {
 		must(t, loading.Load(t.Context(), func(yield func(store.Write, error) bool) {
 			passes++
 			pairs("new", nil, manyKeys[:size.before]...)(yield)
-			held := loading.Get(t.Context(), []string{"other"})[0].Value
+			held := loading.get(t.Context(), "other")[0].Bytes
 			patch := put("other", string(held)+"+patch")
 			patch.Op = store.Swap
 			patch.Old = held
@@ -186,7 +186,7 @@ func TestAWriterThatWaitsGoesBeforeTheNextBatch(t *testing.T) {
 	stored := make(chan error, 1)
 	must(t, loading.write(t.Context(), func(*conn) error {
 		go func() {
-			_, err := serving.Swap(t.Context(), "event", nil, []byte("x"))
+			_, err := serving.swap(t.Context(), "event", nil, []byte("x"))
 			stored <- err
 		}()
 		eventually(t, func() bool {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 	writableInterval = time.Second
 )
 
-// Store is an open database. It implements sources.Store and sources.Swapper.
+// Store is an open database.
 type Store struct {
 	path   string
 	logger *slog.Logger
@@ -42,6 +44,8 @@ type Store struct {
 	// writing has room for the one goroutine that may use the writer.
 	writing chan struct{}
 	queue   queue
+
+	large *semaphore.Weighted // of largeReads
 }
 
 // state is an open file, or the reason why there is none.
@@ -71,7 +75,7 @@ func (o Options) Open(path string) (*Store, error) {
 	}
 	s := &Store{
 		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), freeBytes: freeBytes,
-		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1), large: semaphore.NewWeighted(largeReads),
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()

@@ -105,7 +105,7 @@ func TestAReplacedFileIsNotDamaged(t *testing.T) {
 
 				replace(t, made, path)
 				eventually(t, func() bool { // It may have met the file half copied.
-					swapped, _ := s.Swap(t.Context(), "after", nil, []byte("x"))
+					swapped, _ := s.swap(t.Context(), "after", nil, []byte("x"))
 					return swapped
 				})
 				expect(t, s, "new - x", "k0", "before", "after")
@@ -170,13 +170,13 @@ func TestARemovedStoreFailsUntilItIsBack(t *testing.T) {
 	fails := func(cause string) {
 		t.Helper()
 		eventually(t, func() bool {
-			swapped, err := s.Swap(t.Context(), "event", nil, []byte("x"))
+			swapped, err := s.swap(t.Context(), "event", nil, []byte("x"))
 			if swapped || err == nil {
 				t.Fatal("a write was acknowledged")
 			}
 			return strings.Contains(err.Error(), cause)
 		})
-		if r := s.Get(t.Context(), []string{"blocked"})[0]; r.Err == nil {
+		if r := s.get(t.Context(), "blocked")[0]; r.Err == nil {
 			t.Errorf("a read gave %+v", r)
 		}
 	}
@@ -185,7 +185,7 @@ func TestARemovedStoreFailsUntilItIsBack(t *testing.T) {
 	must(t, errors.Join(os.Mkdir(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)))
 	fails("is empty")
 	fill(t, path, "new", "blocked")
-	eventually(t, func() bool { return s.Get(t.Context(), []string{"blocked"})[0].Found })
+	eventually(t, func() bool { return s.get(t.Context(), "blocked")[0].Found })
 	write(t, s, put("event", "x"))
 	expectSound(t, path, "x -", "event", "before")
 }

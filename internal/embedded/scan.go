@@ -43,7 +43,10 @@ func (s *Store) scan(ctx context.Context, prefix string, yield func(string) bool
 				query = listKV
 			}
 			var key string
-			return c.each(query, []any{[]byte(from), keysPerPage}, []any{&key}, func() { page = append(page, key) })
+			return c.each(query, []any{[]byte(from), keysPerPage}, []any{&key}, func() bool {
+				page = append(page, key)
+				return true
+			})
 		})
 		if err != nil {
 			return err

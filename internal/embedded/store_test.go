@@ -55,6 +55,11 @@ func pairs(data string, finish func() error, keys ...string) iter.Seq2[store.Wri
 	}
 }
 
+func (s *Store) swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
+	done, err := s.Write(ctx, []store.Write{{Op: store.Swap, Key: store.Key{Name: key}, Old: old, Value: store.Value{Bytes: value}}})
+	return err == nil && done[0], err
+}
+
 func remove(key string) store.Write { return store.Write{Op: store.Delete, Key: store.Key{Name: key}} }
 
 // write fails rather than wait long for the lock.
@@ -84,12 +89,12 @@ func ask(t *testing.T, path, statements string) (answer string) {
 func expect(t *testing.T, s *Store, want string, keys ...string) {
 	t.Helper()
 	var got []string
-	for _, r := range s.Get(t.Context(), keys) {
+	for _, r := range s.get(t.Context(), keys...) {
 		switch {
 		case r.Err != nil:
 			got = append(got, r.Err.Error())
 		case r.Found:
-			got = append(got, string(r.Value))
+			got = append(got, string(r.Bytes))
 		default:
 			got = append(got, "-")
 		}
@@ -116,7 +121,7 @@ func TestPutGetDelete(t *testing.T) {
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if r := s.Get(ended, []string{"none"})[0]; r.Err == nil {
+	if r := s.get(ended, "none")[0]; r.Err == nil {
 		t.Error("a read that did not happen is reported as a miss")
 	}
 }
@@ -189,7 +194,7 @@ func TestACopyMadeByVacuumIsPutInWALMode(t *testing.T) {
 	must(t, writer.script("BEGIN EXCLUSIVE")) // Outside WAL mode, this shuts readers out.
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
-	if r := s.Get(ctx, []string{"a"})[0]; string(r.Value) != "old" {
+	if r := s.get(ctx, "a")[0]; string(r.Bytes) != "old" {
 		t.Errorf("a read during a write gave %+v", r)
 	}
 }
@@ -217,7 +222,7 @@ func TestWritesThatWaitShareATransaction(t *testing.T) {
 	impatient, giveUp := context.WithCancel(t.Context())
 	var first, rest sync.WaitGroup
 	first.Go(func() {
-		if _, err := s.Swap(impatient, "late", nil, []byte("x")); !errors.Is(err, context.Canceled) {
+		if _, err := s.swap(impatient, "late", nil, []byte("x")); !errors.Is(err, context.Canceled) {
 			t.Errorf("the write that gave up returned %v", err)
 		}
 	})
@@ -226,7 +231,7 @@ func TestWritesThatWaitShareATransaction(t *testing.T) {
 	var winners atomic.Int32
 	for range writers {
 		rest.Go(func() {
-			swapped, err := s.Swap(t.Context(), "a", nil, []byte("x"))
+			swapped, err := s.swap(t.Context(), "a", nil, []byte("x"))
 			if err != nil {
 				t.Error(err)
 			} else if swapped {

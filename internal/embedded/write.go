@@ -95,12 +95,6 @@ func (s *Store) commitQueue(ctx context.Context, own *request) {
 	}
 }
 
-// Swap implements sources.Swapper.
-func (s *Store) Swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
-	done, err := s.Write(ctx, []store.Write{{Op: store.Swap, Key: store.Key{Name: key}, Old: old, Value: store.Value{Bytes: value}}})
-	return err == nil && done[0], err
-}
-
 func applyAll(c *conn, writes []store.Write) (done []bool, err error) {
 	load, err := readLoad(c)
 	if err != nil {
@@ -151,6 +145,9 @@ func apply(c *conn, load loadRow, w store.Write) (done bool, err error) {
 func holdsOld(c *conn, swap store.Write) (bool, error) {
 	var held []byte
 	found := false
-	err := c.each("SELECT value FROM kv WHERE key = ?", []any{[]byte(swap.Name)}, []any{&held}, func() { found = true })
+	err := c.each("SELECT value FROM kv WHERE key = ?", []any{[]byte(swap.Name)}, []any{&held}, func() bool {
+		found = true
+		return true
+	})
 	return err == nil && found == (swap.Old != nil) && bytes.Equal(held, swap.Old), err
 }

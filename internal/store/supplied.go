@@ -60,15 +60,15 @@ func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() T) (
 
 // Read does not wait for a store that ignores its context: every later read of its keys would too.
 func (s *supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
-	answers, err := await(ctx, &s.abandonedReads, func() []Answer { return Get(ctx, s.Store, keys) })
+	answers, err := await(ctx, &s.abandonedReads, func() []Answer { return get(ctx, s.Store, keys) })
 	if err != nil {
 		answers = failAll(len(keys), err)
 	}
 	deliver(answers)
 }
 
-// Get reads from a program's store on the caller's goroutine.
-func Get(ctx context.Context, s sources.Store, keys []Key) (answers []Answer) {
+// get reads from a program's store on the caller's goroutine.
+func get(ctx context.Context, s sources.Store, keys []Key) (answers []Answer) {
 	defer func() {
 		if cause := recover(); cause != nil { // its bug must not end the process
 			answers = failAll(len(keys), fmt.Errorf("panic: %v", cause))
