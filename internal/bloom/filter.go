@@ -14,9 +14,7 @@ package bloom
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -27,14 +25,19 @@ import (
 // formatVersion is that of headers and shards, which docs/formats.md specifies.
 const formatVersion = 1
 
-// Filter is a filter in its store.
+// Filter is a filter in its store. It is safe for concurrent use.
 type Filter struct {
 	*plan.Bloom
-	home store.Store
+	home    store.Store
+	batcher *batcher
 }
 
 // Open returns the declared filter, whose store is home. It reads nothing.
-func Open(b *plan.Bloom, home store.Store) *Filter { return &Filter{b, home} }
+func Open(b *plan.Bloom, home store.Store) *Filter {
+	f := &Filter{Bloom: b, home: home}
+	f.batcher = newBatcher(f)
+	return f
+}
 
 type header struct {
 	Version   int         `json:"version"`
@@ -70,16 +73,26 @@ func (f *Filter) key(name string) store.Key {
 	return store.Key{Name: f.Store.OwnKey("bloom."+f.Name, name), Place: store.Place{OneCopy: true}}
 }
 
+// read returns one of the filter's values, or nil if it is missing.
+func (f *Filter) read(ctx context.Context, name string) ([]byte, error) {
+	result := store.ReadAll(ctx, f.home, f.key(name))[0]
+	if result.Err != nil {
+		return nil, fmt.Errorf("reading the filter %s from %s: %w", f.Name, f.Store.Name, result.Err)
+	}
+	return result.Bytes, nil
+}
+
 // readHeader returns an empty header for one that is missing or damaged, which no node can use either.
 func (f *Filter) readHeader(ctx context.Context) (h *header, stored []byte, err error) {
-	result := store.ReadAll(ctx, f.home, f.key("header"))[0]
-	if result.Err != nil {
-		return nil, nil, fmt.Errorf("reading the filter %s from %s: %w", f.Name, f.Store.Name, result.Err)
+	stored, err = f.read(ctx, "header")
+	if err != nil {
+		return nil, nil, err
 	}
-	if h = decodeHeader(result.Bytes); h.Version > formatVersion {
+	h = decodeHeader(stored)
+	if h.Version > formatVersion {
 		return nil, nil, fmt.Errorf("the filter %s is in format %d, and this recod reads format %d: use a newer recod", f.Name, h.Version, formatVersion)
 	}
-	return h, result.Bytes, nil
+	return h, stored, nil
 }
 
 // decodeHeader keeps only the version of a header that it cannot use.
@@ -97,7 +110,7 @@ func (g *generation) impossible() bool {
 
 // changeHeader applies change to the header, again if another writer gets in between.
 func (f *Filter) changeHeader(ctx context.Context, change func(*header) error) error {
-	return untilSwapped(ctx, func() (bool, error) {
+	return f.untilSwapped(ctx, func() (bool, error) {
 		h, stored, err := f.readHeader(ctx)
 		if err != nil {
 			return false, err
@@ -113,21 +126,6 @@ func (f *Filter) changeHeader(ctx context.Context, change func(*header) error) e
 		outcome := f.home.Write(ctx, []store.Write{{Op: store.Swap, Key: f.key("header"), Old: stored, Value: store.Value{Bytes: changed}}})[0]
 		return outcome.Done, outcome.Err
 	})
-}
-
-// untilSwapped repeats attempt, at random intervals so that writers who keep meeting part.
-func untilSwapped(ctx context.Context, attempt func() (swapped bool, err error)) error {
-	for tries := 1; tries <= 200; tries++ {
-		if swapped, err := attempt(); swapped || err != nil {
-			return err
-		}
-		select {
-		case <-time.After(rand.N(time.Duration(tries) * time.Millisecond)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return errors.New("other writers keep changing the filter")
 }
 
 // distrust returns why nodes do not use a published generation, or "" if they do.

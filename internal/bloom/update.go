@@ -35,17 +35,43 @@ func (u *Update) Apply(ctx context.Context) error {
 		if u.applied[g.ID] {
 			continue
 		}
-		touched, err := u.filter.add(ctx, g, u.members)
-		if err != nil {
-			return err
-		}
-		// Even a shard that had the bits counts as changed: whoever set them may have died before saying so.
-		if err := u.filter.changeHeader(ctx, func(h *header) error { h.count(g.ID, touched); return nil }); err != nil {
+		if err := u.addTo(ctx, g); err != nil {
 			return err
 		}
 		u.applied[g.ID] = true
 	}
 	return nil
+}
+
+// addTo has a few members share a batch with the node's other updates, and adds many by themselves.
+func (u *Update) addTo(ctx context.Context, g *generation) error {
+	var few []string
+	for member, err := range u.members {
+		if err != nil {
+			return err
+		}
+		few = append(few, member)
+		if len(few) > batchMembers {
+			break
+		}
+	}
+	if len(few) > batchMembers {
+		return u.filter.addAndCount(ctx, g, u.members)
+	}
+	return u.filter.batcher.submit(ctx, g, few)
+}
+
+// addAndCount adds members to a generation, and notes in the header which shards nodes have to fetch.
+func (f *Filter) addAndCount(ctx context.Context, g *generation, members iter.Seq2[string, error]) error {
+	touched, err := f.add(ctx, g, members)
+	if err != nil {
+		return err
+	}
+	// Even a shard that had the bits counts as changed: whoever set them may have died before saying so.
+	return f.changeHeader(ctx, func(h *header) error {
+		h.count(g.ID, touched)
+		return nil
+	})
 }
 
 // count notes changes to the shards of a generation, if the header still has it.
@@ -79,7 +105,7 @@ func (f *Filter) add(ctx context.Context, g *generation, members iter.Seq2[strin
 	}
 	touched = map[int]bool{}
 	for batch := range slices.Chunk(slices.Sorted(maps.Keys(additions)), shardsPerBatch) {
-		err := untilSwapped(ctx, func() (done bool, err error) {
+		err := f.untilSwapped(ctx, func() (done bool, err error) {
 			batch, err = f.merge(ctx, g, batch, additions, touched)
 			return len(batch) == 0, err
 		})
