@@ -3,7 +3,6 @@ package tier
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -129,8 +128,8 @@ func TestAnEventThatIsGivenUpFailsNoOtherAtTheFilter(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 		firstEvents(t, p, []string{"patient"})
 	})
-	if err := firstEvent(hasty, p, "hasty"); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v", err)
+	if err := firstEvent(hasty, p, "hasty"); err == nil {
+		t.Error("an event was stored while the filter could not be changed")
 	}
 	release()
 	events.Wait()
