@@ -18,6 +18,9 @@ type Reply struct {
 	Outputs []value.Column // by Description.Outputs; a zero Column for one that was left out
 }
 
+// ErrInvalidReply is a reply that breaks the ABI.
+var ErrInvalidReply = errors.New("the plugin's reply is invalid")
+
 // ReportedError is a failure that a plugin reports itself, and so survives.
 type ReportedError struct{ Message string }
 
@@ -55,7 +58,7 @@ func cut(b []byte) (c chunk, rest []byte, err error) {
 func (c *Call) Read(reply []byte) error {
 	err := c.read(reply)
 	if _, reported := errors.AsType[*ReportedError](err); err != nil && !reported {
-		return fmt.Errorf("the plugin's reply is invalid: %w", err)
+		return fmt.Errorf("%w: %w", ErrInvalidReply, err)
 	}
 	return err
 }
