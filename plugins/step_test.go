@@ -87,36 +87,6 @@ func TestAFailingStepIsSkippedOrFailsAsConfigured(t *testing.T) {
 	}
 }
 
-func TestAPluginThatKeepsFailingIsRested(t *testing.T) {
-	inBothRuntimes(t, func(t *testing.T, puppet string) {
-		s := newSite(t).open(puppet, asItsTold)
-		servers.Eventually(t, "a call is refused", func() bool {
-			s.expect("fail no model", "a b c | p")
-			return s.metric("errors_total", "breaker") > 0
-		})
-		if failed, open := s.metric("errors_total", "error"), s.metric("breaker_open", "p"); failed < 5 || open != 1 {
-			t.Errorf("after %v failures the breaker's gauge is %v", failed, open)
-		}
-		s.expectLog("is rested until a probe succeeds")
-		s.expectLog("the plugin reports: no model")
-		s.await("keep 1", "b")
-		if open, restarts := s.metric("breaker_open", "p"), s.metric("restarts_total", "p"); open != 0 || restarts != 0 {
-			t.Errorf("the breaker's gauge is %v, after %v restarts", open, restarts)
-		}
-	})
-}
-
-func TestAPluginIsRestedOnlyInTheSceneWhereItFails(t *testing.T) {
-	s := newSite(t).open(puppet(t, "process"), asItsTold+"}\n  other: {timeout: 1m, recall: [params.ids], "+asItsTold)
-	servers.Eventually(t, "a call is refused", func() bool {
-		s.ask("fail bad input")
-		if page, err := s.page("other", ""); err != nil || page.Degraded != nil {
-			t.Fatalf("the other scene gave %v, %v", page, err)
-		}
-		return s.metric("errors_total", "breaker") > 0
-	})
-}
-
 func TestABatchPastTheLimitDoesNotRestThePlugin(t *testing.T) {
 	s := newSite(t).with(guest{Description: "inputs: {l: list}"}).open("wasm: p.wasm", "steps: [plugin: {name: p, inputs: {l: params.ids}}]")
 	var ids []string

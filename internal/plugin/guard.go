@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/sony/gobreaker/v2"
 
 	"github.com/recod/recod/internal/abi"
-	"github.com/recod/recod/internal/breaker"
 	"github.com/recod/recod/internal/limit"
 )
 
@@ -24,9 +21,7 @@ var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", lim
 type Guard struct {
 	runtime Runtime
 	logger  *slog.Logger
-
-	breaker *gobreaker.CircuitBreaker[struct{}]
-	lastErr atomic.Pointer[error]
+	health  *health
 
 	duration prometheus.Observer
 	errors   *prometheus.CounterVec // by cause
@@ -39,15 +34,13 @@ func newGuard(p *Plugin, scene string) *Guard {
 		runtime: p.runtime, logger: p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
 		duration: m.PluginDuration.With(labels), errors: m.PluginErrors.MustCurryWith(labels), resting: m.PluginBreakerOpen.With(labels),
 	}
-	settings := breaker.Settings(g.opened, g.closed)
-	settings.IsExcluded = func(err error) bool { _, is := errors.AsType[blameless](err); return is }
-	g.breaker = gobreaker.NewCircuitBreaker[struct{}](settings)
+	g.health = newHealth(time.Now(), g.opened, g.closed)
 	return g
 }
 
-func (g *Guard) opened() {
+func (g *Guard) opened(err error) {
 	g.resting.Inc() // the plugin that replaces this one has the same gauge
-	g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", *g.lastErr.Load())
+	g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", err)
 }
 
 func (g *Guard) closed() {
@@ -63,24 +56,21 @@ type Time struct {
 	Fair time.Duration
 }
 
-// blameless is a failure that says nothing about the plugin.
-type blameless struct{ error }
-
-func (b blameless) Unwrap() error { return b.error }
-
 // Call sends a batch and has the reply read.
 func (g *Guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
-	_, err := g.breaker.Execute(func() (struct{}, error) { return struct{}{}, g.call(ctx, t, x) })
+	err := g.call(ctx, t, x)
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
 	cause := "error"
 	switch {
-	case err == nil || errors.Is(err, context.Canceled):
-		return err
-	case errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests):
-		cause, err = "breaker", fmt.Errorf("the plugin is being rested, since it keeps failing: %w", *g.lastErr.Load())
+	case is[restedError](err):
+		cause = "breaker"
 	case errors.Is(err, ErrBusy):
 		cause = "busy"
 	case errors.Is(err, ErrTimeout):
-		cause, err = "timeout", fmt.Errorf("%w (it had %v)", err, max(t.Allowed, 0).Round(10*time.Microsecond))
+		cause = "timeout"
+		err = fmt.Errorf("%w (it had %v)", err, max(t.Allowed, 0).Round(10*time.Microsecond))
 	}
 	g.errors.WithLabelValues(cause).Inc()
 	return err
@@ -88,26 +78,52 @@ func (g *Guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
 
 func (g *Guard) call(ctx context.Context, t Time, x abi.Exchange) error {
 	if t.Allowed <= 0 {
-		return blameless{ErrTimeout}
-	} else if x.Size() > limit.PluginMessageBytes {
-		return blameless{errTooLarge}
+		return ErrTimeout
+	}
+	if x.Size() > limit.PluginMessageBytes {
+		return errTooLarge
+	}
+	var id uint64
+	batch := func() uint64 {
+		if id == 0 {
+			id = fingerprint(x)
+		}
+		return id
 	}
 	started := time.Now()
-	err := g.runtime.Call(ctx, started.Add(t.Allowed), x)
-	g.duration.Observe(time.Since(started).Seconds())
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, context.Canceled), errors.Is(err, ErrBusy), errors.Is(err, ErrTimeout) && t.Allowed < t.Fair:
-		return blameless{err}
+	if err := g.health.admit(started, t.Allowed, batch); err != nil {
+		return err
 	}
-	g.lastErr.Store(new(err))
+	err := g.runtime.Call(ctx, started.Add(t.Allowed), x)
+	took := time.Since(started)
+	g.duration.Observe(took.Seconds())
+	g.health.record(started.Add(took), outcomeOf(err, t), err, batch)
 	return err
+}
+
+func outcomeOf(err error, t Time) outcome {
+	switch {
+	case err == nil, is[*abi.ReportedError](err), errors.Is(err, ErrCallFailed):
+		return answered
+	case errors.Is(err, abi.ErrInvalidReply):
+		return badAnswer
+	case errors.Is(err, ErrRestarting):
+		return restarting
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, ErrBusy),
+		errors.Is(err, ErrTimeout) && t.Allowed < t.Fair:
+		return blameless
+	}
+	return noAnswer
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
 }
 
 // Close implements io.Closer, for the pool.
 func (g *Guard) Close() error {
-	if g.breaker.State() != gobreaker.StateClosed {
+	if g.health.failing() {
 		g.resting.Dec() // or a step that has been removed would stay in the alerts
 	}
 	return nil

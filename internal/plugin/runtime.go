@@ -56,6 +56,10 @@ var (
 	ErrTimeout = errors.New("the plugin ran out of time")
 	// ErrBusy is a call that found no instance free in time.
 	ErrBusy = errors.New("all the instances of the plugin were busy")
+	// ErrCallFailed is a call that a process ended with an error of its protocol, as for an uncaught exception.
+	ErrCallFailed = errors.New("the plugin's process failed the call")
+	// ErrRestarting is a call that came between two processes of the plugin.
+	ErrRestarting = errors.New("the plugin's process is being restarted")
 	// ErrNotStarted is a failure to start that may pass without a change to any file.
 	ErrNotStarted = errors.New("it did not start")
 )

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -41,6 +42,7 @@ type connection struct {
 	conn        *grpc.ClientConn
 	socketDir   string
 	description []byte
+	answered    atomic.Bool // whether any call has had a reply
 }
 
 // connect starts the program, and returns once it has described itself.
@@ -98,14 +100,18 @@ func (p *connection) run(ctx context.Context, x abi.Exchange) error {
 	batch := wrapperspb.Bytes(make([]byte, x.Size()))
 	x.Put(batch.GetValue())
 	var reply wrapperspb.BytesValue
-	if err := p.conn.Invoke(ctx, runMethod, batch, &reply); errors.Is(ctx.Err(), context.Canceled) {
+	err := explain(p.conn.Invoke(ctx, runMethod, batch, &reply))
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
-	} else if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) <= 0 { // however the plugin puts it
-		return plugin.ErrTimeout
-	} else if err != nil {
-		return explain(err)
 	}
-	return x.Read(reply.GetValue())
+	if err == nil {
+		p.answered.Store(true)
+		err = x.Read(reply.GetValue())
+	}
+	if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) <= 0 { // however the plugin puts it
+		return plugin.ErrTimeout
+	}
+	return err
 }
 
 // explain rewords an error of gRPC's.
@@ -118,7 +124,7 @@ func explain(err error) error {
 	case codes.Unavailable:
 		return fmt.Errorf("the plugin's process does not answer: %.500s", s.Message())
 	default:
-		return fmt.Errorf("the plugin's process failed the call (%v): %.500s", s.Code(), s.Message())
+		return fmt.Errorf("%w (%v): %.500s", plugin.ErrCallFailed, s.Code(), s.Message())
 	}
 }
 

@@ -17,12 +17,11 @@ const (
 	probeInterval = time.Second
 	probeTimeout  = 3 * time.Second
 
-	// The wait before a restart doubles, and is forgotten once a process has lasted for the longest.
+	// The wait before a restart doubles, and is forgotten once a process has answered a call or lasted for
+	// the longest. So a batch that crashes a sound process costs the other users only the shortest.
 	shortestBackoff = 100 * time.Millisecond
 	longestBackoff  = 10 * time.Second
 )
-
-var errRestarting = errors.New("the plugin's process is being restarted")
 
 // supervisor keeps one process of a plugin running. It implements plugin.Runtime.
 type supervisor struct {
@@ -53,7 +52,7 @@ func (s *supervisor) Description() []byte { return s.description }
 func (s *supervisor) Call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
 	p := s.current.Load()
 	if p == nil {
-		return errRestarting
+		return plugin.ErrRestarting
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -72,7 +71,7 @@ func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
 		err := watch(ctx, p)
 		s.current.Store(nil)
 		p.stop()
-		if time.Since(started) > longestBackoff {
+		if p.answered.Load() || time.Since(started) > longestBackoff {
 			s.backoff = shortestBackoff
 		}
 		p = s.replace(ctx, err)
