@@ -18,11 +18,11 @@ const (
 // cannot be written is done without.
 func (m *module) compileCached(code []byte) error {
 	if m.setting.CacheDir == "" {
-		return m.compile(code, "")
+		return m.compileUncached(code)
 	}
 	root := filepath.Join(m.setting.CacheDir, cacheDir)
 	dir := filepath.Join(root, m.setting.Code.String())
-	cacheErr := m.compile(code, dir)
+	cacheErr := m.compileIn(code, dir)
 	if cacheErr == nil {
 		if err := errors.Join(os.Chtimes(dir, time.Time{}, time.Now()), prune(root)); err != nil {
 			m.setting.Log.Warn("the cache of compiled plugins cannot be tidied", "error", err)
@@ -30,11 +30,25 @@ func (m *module) compileCached(code []byte) error {
 		return nil
 	}
 	_ = os.RemoveAll(dir)
-	err := m.compile(code, "")
+	if !isWazeroError(cacheErr) {
+		return cacheErr
+	}
+	err := m.compileUncached(code)
 	if err == nil {
 		m.setting.Log.Warn("compiled without the disk cache", "error", cacheErr)
 	}
 	return err
+}
+
+// compileUncached takes the machine code through a temporary directory, if one can be written.
+func (m *module) compileUncached(code []byte) error {
+	if dir, err := os.MkdirTemp("", "recod-wasm"); err == nil {
+		defer os.RemoveAll(dir)
+		if err := m.compileIn(code, dir); !isWazeroError(err) {
+			return err
+		}
+	}
+	return m.compileIn(code, "")
 }
 
 // prune removes all but the modules that were loaded last.

@@ -50,12 +50,11 @@ func load(c *config, s plugin.Setting) (*module, error) {
 	if err != nil {
 		return nil, err
 	}
-	if code, err = fuel.Add(code, wasi_snapshot_preview1.ModuleName); err != nil {
-		return nil, err
-	}
 	m := &module{config: c, setting: s, inGo: bytes.Contains(code, []byte(goCollector))}
-	if err := m.compileCached(code); err != nil {
+	if err := m.compileCached(code); isWazeroError(err) {
 		return nil, fmt.Errorf("its WebAssembly is invalid: %w", err)
+	} else if err != nil {
+		return nil, err
 	}
 	if err := errors.Join(m.checkExports(), provideImports(m.runtime)); err != nil {
 		return nil, errors.Join(err, m.close())
@@ -79,6 +78,25 @@ func readCode(path string, want plugin.Digest) ([]byte, error) {
 	default:
 		return code, nil
 	}
+}
+
+func addFuel(code []byte) ([]byte, error) { return fuel.Add(code, wasi_snapshot_preview1.ModuleName) }
+
+// compileIn has a child compile the module into dir, and loads it from there. With no dir, the child
+// only shows that compiling it here is safe.
+func (m *module) compileIn(code []byte, dir string) (err error) {
+	if isLibrary() {
+		code, err = addFuel(code)
+	} else {
+		code, err = compileInChild(code, dir, moduleBounds)
+	}
+	if err != nil {
+		return err
+	}
+	if err := m.compile(code, dir); err != nil {
+		return wazeroError{err}
+	}
+	return nil
 }
 
 // compile sets the module's runtime, which uses the cache in dir unless that is empty.
