@@ -14,10 +14,16 @@ import (
 // FuzzLoad checks that a file gives either a plan or mistakes, the same each time, and that each
 // mistake says where it is. Loading starts no plugin here, and never talks to a store.
 func FuzzLoad(f *testing.F) {
-	f.Add(base + "scenes: {home: {recall: [hot], never: [hot], steps: [score: video.quality * 2, spread: {by: video.genre, window: 3}], paging: true}}")
-	f.Add(base + "steps: {s: &s [filter: not dirty, use: t], t: [limit: 3]}\nexperiments: {e: {by: params.uid, arms: {a: 1, b: 2}}}")
-	f.Add(moving("old: mc, new: rd"))
-	for _, text := range examples(f) {
+	seeds := append(examples(f),
+		base+"scenes: {home: {recall: [hot], never: [hot], steps: [score: video.quality * 2, spread: {by: video.genre, window: 3}], paging: true}}",
+		base+"steps: {s: &s [filter: not dirty, use: t], t: [limit: 3]}\nexperiments: {e: {by: params.uid, arms: {a: 1, b: 2}}}",
+		moving("old: mc, new: rd"),
+	)
+	for _, text := range seeds {
+		// A seed with a mistake would leave what lies behind the mistake untried.
+		if _, _, err := load(text); err != nil {
+			f.Fatalf("a seed does not load: %v", err)
+		}
 		f.Add(text)
 	}
 	f.Fuzz(checkLoad)
@@ -37,6 +43,9 @@ func examples(t testing.TB) (texts []string) {
 			documents = append(documents, string(text))
 		}
 		texts = append(texts, strings.Join(documents, "\n---\n"))
+	}
+	if len(texts) == 0 {
+		t.Fatal("there are no examples")
 	}
 	return texts
 }

@@ -190,6 +190,9 @@ func TestBadRepliesAreRefused(t *testing.T) {
 // FuzzReply holds a reply that is accepted to what the engine relies on.
 func FuzzReply(f *testing.F) {
 	v, random := plugintest.Vectors(f, "../..")[1], rand.New(rand.NewPCG(1, 2))
+	if c := callOf(f, v); c.Read(v.Reply) != nil || len(c.Reply.Rows) == 0 {
+		f.Fatal("the seeds come from a reply that is refused, or keeps no row")
+	}
 	for range 300 {
 		damaged := slices.Clone(v.Reply)
 		damaged[random.IntN(len(damaged))] = []byte{0, 1, 8, 0xff}[random.IntN(4)]

@@ -10,9 +10,16 @@ import (
 
 // FuzzDescription checks that the members of a description which is taken are fit to lay out a batch by.
 func FuzzDescription(f *testing.F) {
-	f.Add([]byte("about: x\nper_item: true\ninputs: {a: number, b: {type: list, once: true, default: [x], doc: y}}\noutputs: {c: flag}"))
-	f.Add([]byte("options:\n  a: &a {type: time, default: 2024-01-31}\n  b: {<<: *a, doc: z}\n  c: {type: vector, default: [1, 2]}"))
-	f.Add([]byte(`{"inputs": {"a": {"type": "text", "default": ""}}}`))
+	for _, seed := range []string{
+		"about: x\nper_item: true\ninputs: {a: number, b: {type: list, once: true, default: [x], doc: y}}\noutputs: {c: flag}",
+		"options:\n  a: &a {type: time, default: 2024-01-31}\n  b: {<<: *a, doc: z}\n  c: {type: vector, default: [1, 2]}",
+		`{"inputs": {"a": {"type": "text", "default": ""}}}`,
+	} {
+		if _, err := ParseDescription([]byte(seed)); err != nil {
+			f.Fatalf("a seed is refused: %v", err)
+		}
+		f.Add([]byte(seed))
+	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		d, err := ParseDescription(text)
 		if err != nil {

@@ -9,12 +9,20 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
+func forge(body []byte) string {
+	return encoding.EncodeToString(binary.LittleEndian.AppendUint32(body[:len(body):len(body)], crc32.ChecksumIEEE(body)))
+}
+
 // FuzzDecode forges cursors, checksum and all. One that is taken is within bounds, and survives another page.
 func FuzzDecode(f *testing.F) {
 	sound, _ := encoding.DecodeString(version1)
-	f.Add(sound[:len(sound)-crc32.Size])
+	seed := sound[:len(sound)-crc32.Size]
+	if _, err := Decode(forge(seed), "home"); err != nil {
+		f.Fatalf("the seed is refused: %v", err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		text := encoding.EncodeToString(binary.LittleEndian.AppendUint32(body[:len(body):len(body)], crc32.ChecksumIEEE(body)))
+		text := forge(body)
 		c, err := Decode(text, "home")
 		if err != nil {
 			return

@@ -13,8 +13,14 @@ var braces = strings.NewReplacer("{", "{{", "}", "}}")
 func FuzzTemplate(f *testing.F) {
 	for _, text := range []string{
 		"hot", "u_{params.uid}", "{params.n}/{params.n / 4}/{true}.", "{{{params.uid}}}", `x{params.missing ?? "}"}`,
-		"视{`\\`}频", "{hot}", "{", "}{", "{}", `{{"a": 1}.a}`, `a{ {"a": "b"}.a }`, "{len(filter(hot, # in history))}",
+		"视{`}`}频", `a{ {"a": "b"}.a }`, "{len(filter(hot, # in history))}",
 	} {
+		if _, mistakes := CompileTemplate(text, Options{Scope: smallWorld()}); mistakes != nil {
+			f.Errorf("the seed %q is refused: %+v", text, mistakes)
+		}
+		f.Add(text)
+	}
+	for _, text := range []string{"视{`\\`}频", "{hot}", "{", "}{", "{}", `{{"a": 1}.a}`} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

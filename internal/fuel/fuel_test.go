@@ -189,6 +189,10 @@ func FuzzAdd(f *testing.F) {
 		_, err = r.CompileModule(ctx, module)
 		return err
 	}
+	if _, err := Add(sound, wasi.ModuleName); err != nil || valid(sound) != nil {
+		f.Fatalf("the seeds come from a module that is refused: %v, %v", err, valid(sound))
+	}
+	f.Add(sound)
 	f.Fuzz(func(t *testing.T, module []byte) {
 		if rewritten, err := Add(module, wasi.ModuleName); err == nil {
 			if err := valid(rewritten); err != nil && valid(module) == nil {

@@ -80,18 +80,22 @@ var fuzzedSources = []string{"list", "hot", "pair", "flag", "record"}
 
 // FuzzText checks that any CSV or JSON Lines is either stored soundly or changes nothing.
 func FuzzText(f *testing.F) {
-	for i, file := range []string{
+	seeds := []string{
 		"title\r\n\r\nKey;Item;Score\r\n7;\"a;\"\"b\";1,5\r\n7;c;2\r\n", zipped("item\na\nb\na\n"), "key::value\na/b::视频\n", "\xff\xfek\x00e\x00y\x00\r\x007\x00",
 		"key\ttitle\tviews\tat\ttags\tvec\n1\t\"Up\" 2\t1,234.5\t31/01/2024\t['a', 'b']\t[0.1, 0.2]\n",
 		`{"key": 7, "recommendations": [{"item": "a", "rating": 1}]}` + "\n" + `{"key": 8, "recommendations": []}`,
 		`{"item": ["a", 7.0], "score": ["2024-01-31", "2024-02-01"]}`, `{"key": "a/b", "value": "\ud800"}`, `{"key": 1, "value": true}`,
 		`{"key": 1, "at": 1706725800, "tags": ["a"], "vec": [1e3], "views": null}`,
-	} {
+	}
+	for i, file := range seeds {
 		f.Add(uint8(i), []byte(file))
 	}
 	load := inspected(f)
 	f.Fuzz(func(t *testing.T, source uint8, file []byte) {
-		load(t, fuzzedSources[int(source)%len(fuzzedSources)], Stream("in", bytes.NewReader(file)), Options{})
+		cells := load(t, fuzzedSources[int(source)%len(fuzzedSources)], Stream("in", bytes.NewReader(file)), Options{})
+		if len(cells) == 0 && slices.Index(seeds, string(file)) == int(source) {
+			t.Errorf("the seed %q stores nothing", file)
+		}
 	})
 }
 
@@ -130,6 +134,7 @@ func FuzzIDs(f *testing.F) {
 
 // FuzzParquet checks the same as FuzzText, and that a small file cannot ask for much memory.
 func FuzzParquet(f *testing.F) {
+	seeds := map[string]string{} // the name of each
 	for _, pattern := range []string{"lists", "factors", "records", "log/batch=0"} {
 		paths, _ := filepath.Glob(spark + pattern + "/*.parquet")
 		file, err := os.ReadFile(paths[0])
@@ -137,6 +142,7 @@ func FuzzParquet(f *testing.F) {
 			f.Fatal(err)
 		}
 		f.Add(file)
+		seeds[string(file)] = pattern
 	}
 	load, path := inspected(f), filepath.Join(f.TempDir(), "in.parquet")
 	allocated := func() uint64 {
@@ -153,9 +159,13 @@ func FuzzParquet(f *testing.F) {
 			return
 		}
 		before := allocated()
-		load(t, "list", in, Options{})
-		load(t, "record", in, Options{})
-		load(t, "record", in, Options{Keys: []string{"id"}, Fields: map[string]string{"vec": "features"}})
+		stored := len(load(t, "list", in, Options{}))
+		stored += len(load(t, "record", in, Options{}))
+		stored += len(load(t, "record", in, Options{Keys: []string{"id"}, Fields: map[string]string{"vec": "features"}}))
+		stored += len(load(t, "list", in, Options{Keys: []string{"userId"}, Item: "movieId"}))
+		if name, isSeed := seeds[string(file)]; isSeed && stored == 0 {
+			t.Errorf("the seed %s stores nothing", name)
+		}
 		if used := allocated() - before; used > 256<<20 {
 			t.Errorf("%d bytes took %d MiB", len(file), used>>20)
 		}
@@ -164,9 +174,15 @@ func FuzzParquet(f *testing.F) {
 
 // FuzzLog checks that each watch of a log is sound, and is counted.
 func FuzzLog(f *testing.F) {
-	f.Add([]byte("user,item,time\n7,a,1999\n7,b,1706725800\nNULL,c,\n"))
-	f.Add([]byte("user|item|time\n7|a|01/02/2024\n7|b|13/02/2024 18:30\n"))
-	f.Add([]byte(`{"user": 7, "item": "a", "time": "2024-01-31T18:30:00+08:00"}`))
+	seeds := []string{
+		"user,item,time\n7,a,1999\n7,b,1706725800\n",
+		"user|item|time\n7|a|01/02/2024\n7|b|13/02/2024 18:30\n",
+		`{"user": 7, "item": "a", "time": "2024-01-31T18:30:00+08:00"}`,
+	}
+	for _, file := range seeds {
+		f.Add([]byte(file))
+	}
+	f.Add([]byte(seeds[0] + "NULL,c,\n"))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		watches := 0
 		summary, err := ReadLog(Stream("in", bytes.NewReader(file)), LogOptions{}, Options{}, func(user, item string, at int64) error {
@@ -175,6 +191,9 @@ func FuzzLog(f *testing.F) {
 			}
 			return nil
 		})
+		if err != nil && slices.Contains(seeds, string(file)) {
+			t.Errorf("the seed %q is refused: %v", file, err)
+		}
 		if err == nil && (summary.Rows != watches || watches == 0) || err != nil && !strings.HasPrefix(err.Error(), "in:") {
 			t.Errorf("after %d watches it says %+v, %v", watches, summary, err)
 		}

@@ -11,7 +11,13 @@ import (
 // FuzzNumbers checks that a number which is read has the digits of its text, and that swapping the
 // marks in both the text and the column changes nothing.
 func FuzzNumbers(f *testing.F) {
-	for _, text := range []string{"1234.5", "1,234.5", "1.234,5", "1 234,5", "1'234", "1e-3", "45%", "−7", "12,34,567", "1,234", "1_0", "Inf"} {
+	for _, text := range []string{"1234.5", "1,234.5", "1.234,5", "1 234,5", "1'234", "1e-3", "45%", "−7", "12,34,567"} {
+		if _, err := new(Numbers).Parse(text); err != nil {
+			f.Errorf("the seed %q is refused: %v", text, err)
+		}
+		f.Add(text)
+	}
+	for _, text := range []string{"1,234", "1_0", "Inf"} {
 		f.Add(text)
 	}
 	swap := strings.NewReplacer(".", ",", ",", ".")
@@ -39,10 +45,15 @@ func significant(number string) string {
 // FuzzTimes checks that a time is read alike whatever the row before it looked like, and that it can be written and read again.
 func FuzzTimes(f *testing.F) {
 	for _, text := range []string{
-		"2024-01-31", "31.01.2024 18:30", "01/31/24 6:30 PM", "Wed, 31st Jan 2024 18:30:00 +0800", "2024年1月31日", "20240131183000", "1706725800.123", "-1", "202401",
+		"2024-01-31", "31.01.2024 18:30", "31/01/24 6:30 PM", "Wed, 31st Jan 2024 18:30:00 +0800", "2024年1月31日", "20240131183000", "1706725800.123", "-1",
 	} {
+		if _, err := (&Times{Order: DayFirst}).Parse(text); err != nil {
+			f.Errorf("the seed %q is refused: %v", text, err)
+		}
 		f.Add("January 31, 2024", text)
 	}
+	f.Add("31/01/24", "01/31/24 6:30 PM")
+	f.Add("20240131", "202401")
 	f.Fuzz(func(t *testing.T, before, text string) {
 		at, err := (&Times{Order: DayFirst}).Parse(text)
 		column := &Times{Order: DayFirst}

@@ -15,11 +15,17 @@ import (
 
 // FuzzItem checks that an item's content is bounded, is the same if it was compressed, and is the same once it is copied to a replica.
 func FuzzItem(f *testing.F) {
-	f.Add(uint32(0), []byte("a:1"))
-	f.Add(uint32(flagInt), []byte{0xff, 0xff, 0xff, 0xfe})
-	f.Add(uint32(flagLong), []byte{1, 0})
-	f.Add(uint32(flagCompressed), []byte("x\x9cK\xb42\x04\x00\x01\xcb\x00\xcd"))
-	f.Add(uint32(flagStamped), (&content{bytes: []byte("v"), stamp: 7, expires: 1 << 40, deleted: true}).item("k").Value)
+	seed := func(flags uint32, data []byte) {
+		if _, err := contentOf(&memcache.Item{Flags: flags, Value: data}); err != nil {
+			f.Errorf("the seed with the flags %#x is refused: %v", flags, err)
+		}
+		f.Add(flags, data)
+	}
+	seed(0, []byte("a:1"))
+	seed(flagInt, []byte{0xff, 0xff, 0xff, 0xfe})
+	seed(flagLong, []byte{1, 0})
+	seed(flagCompressed, []byte("x\x9cK\xb42\x04\x00\x01\xcb\x00\xcd"))
+	seed(flagStamped, (&content{bytes: []byte("v"), stamp: 7, expires: 1 << 40, deleted: true}).item("k").Value)
 	zipper := gzip.NewWriter(nil)
 	f.Fuzz(func(t *testing.T, flags uint32, data []byte) {
 		c, err := contentOf(&memcache.Item{Flags: flags, Value: data})
