@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/recod/recod/internal/plugin"
 )
 
@@ -27,9 +29,30 @@ type bounds struct {
 	Memory uint64
 	// Load is the memory that the parent may need to load the result.
 	Load uint64
+	// Spare is what the machine can spare, if that has lowered the bounds.
+	Spare uint64
 }
 
-var moduleBounds = bounds{Time: time.Minute, Memory: 2 << 30, Load: 512 << 20}
+var moduleBounds = bounds{Time: time.Minute, Memory: 4 << 30, Load: 512 << 20}
+
+// within lowers the bounds to three quarters of the memory that is free. The child can pass them for a moment.
+func (b bounds) within(free uint64) bounds {
+	spare := free / 4 * 3
+	if spare < b.Memory {
+		b.Spare = spare
+	}
+	b.Memory = min(b.Memory, spare)
+	b.Load = min(b.Load, spare)
+	return b
+}
+
+// spell names one of the bounds on memory, for a message.
+func (b bounds) spell(memory uint64) string {
+	if memory == b.Spare {
+		return fmt.Sprintf("the %s of memory that is free for it here", humanize.IBytes(memory))
+	}
+	return fmt.Sprintf("the limit of %s of memory", humanize.IBytes(memory))
+}
 
 // longestWait is for a child that gets no processor, or is stopped.
 const longestWait = 5 * time.Minute

@@ -13,8 +13,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/dustin/go-humanize"
 )
 
 // init makes any program that has this package a compiler, if compileInChild started it. The program's
@@ -58,7 +56,7 @@ func (j job) run() (mark string, payload []byte) {
 	case err != nil:
 		return markFailed, []byte(err.Error())
 	case cost > j.Load && j.Dir != "":
-		return markCostly, fmt.Appendf(nil, "once compiled, it takes more than the limit of %s of memory to load", humanize.IBytes(j.Load))
+		return markCostly, fmt.Appendf(nil, "once compiled, it takes more than %s to load", j.spell(j.Load))
 	}
 	return markCompiled, code
 }
@@ -88,7 +86,7 @@ func (j job) watch() {
 	for range time.Tick(5 * time.Millisecond) {
 		switch {
 		case heldMemory() > j.Memory:
-			answer(markCostly, fmt.Appendf(nil, "compiling it takes more than the limit of %s of memory", humanize.IBytes(j.Memory)))
+			answer(markCostly, fmt.Appendf(nil, "compiling it takes more than %s", j.spell(j.Memory)))
 		case processorTime() > j.Time:
 			answer(markCostly, fmt.Appendf(nil, "compiling it takes more than the limit of %v s of processor time", j.Time.Seconds()))
 		case os.Getppid() != j.Parent:

@@ -88,7 +88,7 @@ func (m *module) compileIn(code []byte, dir string) (err error) {
 	if isLibrary() {
 		code, err = addFuel(code)
 	} else {
-		code, err = compileInChild(code, dir, moduleBounds)
+		code, err = compileInChild(code, dir, moduleBounds.within(headroom(os.DirFS("/"))))
 	}
 	if err != nil {
 		return err
