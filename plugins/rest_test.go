@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/servers"
 )
 
@@ -93,4 +94,22 @@ func TestAPluginThatAnswersNobodyIsRestedInThatScene(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheSeriesOfARemovedPluginGo(t *testing.T) {
+	s := newSite(t).with(guest{}).open("wasm: p.wasm", justP)
+	hasSeries := func() bool {
+		for sample := range metrics.Samples(s.registry) {
+			if sample.Labels["plugin"] == "p" {
+				return true
+			}
+		}
+		return false
+	}
+	if !hasSeries() {
+		t.Fatal("the plugin has no series")
+	}
+	s.save("rules.yaml", []byte(strings.Replace(rulesOf("", "steps: []"), "plugins: {p: {}}", "", 1)))
+	must(t, s.Reload(t.Context()))
+	servers.Eventually(t, "the series have gone", func() bool { return !hasSeries() })
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/recod/recod/internal/abi"
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/metrics"
 )
 
 var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", limit.PluginMessageBytes>>20)
@@ -23,15 +24,18 @@ type Guard struct {
 	logger  *slog.Logger
 	health  *health
 
-	duration prometheus.Observer
-	errors   *prometheus.CounterVec // by cause
-	resting  prometheus.Gauge
+	duration     prometheus.Observer
+	errors       *prometheus.CounterVec // by cause
+	resting      prometheus.Gauge
+	releaseLabel func()
 }
 
 func newGuard(p *Plugin, scene string) *Guard {
 	m, labels := p.lease.pool.Metrics, prometheus.Labels{"plugin": p.Name, "scene": scene}
+	releaseLabel := m.Keep(metrics.Label{Name: "scene", Value: scene})
 	g := &Guard{
-		runtime: p.runtime, logger: p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
+		releaseLabel: releaseLabel,
+		runtime:      p.runtime, logger: p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
 		duration: m.PluginDuration.With(labels), errors: m.PluginErrors.MustCurryWith(labels), resting: m.PluginBreakerOpen.With(labels),
 	}
 	g.health = newHealth(time.Now(), g.opened, g.closed)
@@ -126,5 +130,6 @@ func (g *Guard) Close() error {
 	if g.health.failing() {
 		g.resting.Dec() // or a step that has been removed would stay in the alerts
 	}
+	g.releaseLabel()
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/abi"
+	"github.com/recod/recod/internal/metrics"
 )
 
 // Plugin is a running plugin, as one version of the rules declares it.
@@ -22,10 +23,17 @@ type Plugin struct {
 // running is the part of a plugin that outlives a reload.
 type running struct {
 	*abi.Description
-	runtime Runtime
+	runtime      Runtime
+	releaseLabel func()
 }
 
-func start(p *Pool, d *Declaration, code Digest) (*running, error) {
+func start(p *Pool, d *Declaration, code Digest) (_ *running, err error) {
+	releaseLabel := p.Metrics.Keep(metrics.Label{Name: "plugin", Value: d.Name})
+	defer func() {
+		if err != nil {
+			releaseLabel()
+		}
+	}()
 	runtime, err := d.Start(Setting{
 		Code: code, Pinned: d.pin != nil, CacheDir: p.CacheDir,
 		Log: newLog(p.Logger.With("plugin", d.Name)), Restarted: p.Metrics.PluginRestarts.WithLabelValues(d.Name).Inc,
@@ -37,11 +45,14 @@ func start(p *Pool, d *Declaration, code Digest) (*running, error) {
 	if err != nil {
 		return nil, errors.Join(err, runtime.Close())
 	}
-	return &running{Description: description, runtime: runtime}, nil
+	return &running{Description: description, runtime: runtime, releaseLabel: releaseLabel}, nil
 }
 
 // Close implements io.Closer, for the pool.
-func (r *running) Close() error { return r.runtime.Close() }
+func (r *running) Close() error {
+	defer r.releaseLabel()
+	return r.runtime.Close()
+}
 
 // In returns what a scene calls the plugin through. Like the plugin, that lasts for as long as some
 // version of the rules uses it.

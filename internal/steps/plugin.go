@@ -8,6 +8,7 @@ import (
 
 	"github.com/recod/recod/internal/abi"
 	"github.com/recod/recod/internal/frame"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/plugin"
 	"github.com/recod/recod/internal/spec"
@@ -79,7 +80,12 @@ func (s *pluginStep) Apply(c *frame.Call) error {
 	call := pluginCalls.Get().(*abi.Call)
 	defer func() { call.Reset(); pluginCalls.Put(call) }()
 	s.fill(call, c)
-	if err := s.guard.Call(c.Context, s.timeAllowed(c), call); err != nil {
+	c.Arena.Charge(min(call.Size(), limit.PluginMessageBytes)) // for the copy that goes to a process
+	var err error
+	c.Arena.Uninterrupted(func() { // or a want of memory would cost the plugin an instance
+		err = s.guard.Call(c.Context, s.timeAllowed(c), call)
+	})
+	if err != nil {
 		return err
 	}
 	s.apply(&call.Reply, c.Frame)
