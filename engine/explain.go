@@ -71,7 +71,7 @@ func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry
 	if !failed && memory.IsRefusal(err) {
 		return nil, classified{ErrUnavailable, err}
 	}
-	memory.AccountOf(ctx).Force(r.AnswerBytes())
+	memory.AllowanceOf(ctx).Force(r.AnswerBytes())
 	x := &Explanation{Account: r.Account(), Graph: graph.Of(p, p.ReadBy(scene), scene)}
 	if failure, ok := errors.AsType[*request.Failure](err); ok {
 		x.Refused = failure.Error()

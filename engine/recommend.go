@@ -104,7 +104,7 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, e.failed(scene, err)
 	}
 
-	memory.AccountOf(ctx).Force(r.AnswerBytes())
+	memory.AllowanceOf(ctx).Force(r.AnswerBytes())
 	page := pageOf(r, g.plan)
 	for _, f := range r.Degraded() {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()

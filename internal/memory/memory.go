@@ -1,6 +1,6 @@
 // Package memory bounds what all the requests of a node hold together.
 //
-// Each request pays into an Account before it allocates, and the accounts share one Budget. A request that cannot
+// Each request pays into an Allowance before it allocates, and the allowances share one Budget. A request that cannot
 // pay is refused or degraded. It never waits, since it would hold its memory meanwhile.
 package memory
 
@@ -43,7 +43,7 @@ func (b *Budget) Size() int64 { return b.size }
 // Used returns the bytes that are taken.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
-// Give returns bytes that an account has detached.
+// Give returns bytes that an allowance has detached.
 func (b *Budget) Give(bytes int) { b.add(-int64(bytes)) }
 
 func (b *Budget) add(bytes int64) {
@@ -61,11 +61,11 @@ func (b *Budget) largeCeiling() int64 { return b.size / 8 * 7 }
 // A request becomes large only while half is free. Otherwise newcomers would take what those under way need to finish.
 func (b *Budget) entryCeiling() int64 { return b.size / 2 }
 
-// quantum is the least that an account takes from its budget, which all processors share.
+// quantum is the least that an allowance takes from its budget, which all processors share.
 const quantum = 16 << 10
 
-// Account is the memory of one request or connection. It is safe for concurrent use. A nil Account has no bound.
-type Account struct {
+// Allowance is the memory of one request or connection. It is safe for concurrent use. A nil Allowance has no bound.
+type Allowance struct {
 	Budget *Budget
 
 	mu       sync.Mutex
@@ -75,7 +75,7 @@ type Account struct {
 }
 
 // Take pays for bytes that are about to be allocated. Its error wraps ErrFull or ErrTooLarge.
-func (a *Account) Take(bytes int) error {
+func (a *Allowance) Take(bytes int) error {
 	if a == nil {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (a *Account) Take(bytes int) error {
 	return nil
 }
 
-func (a *Account) reserve(bytes int64) error {
+func (a *Allowance) reserve(bytes int64) error {
 	b := a.Budget
 	if b == nil {
 		a.reserved += bytes
@@ -118,7 +118,7 @@ func (a *Account) reserve(bytes int64) error {
 }
 
 // Force pays for bytes that are allocated already, even if that overdraws the budget.
-func (a *Account) Force(bytes int) {
+func (a *Allowance) Force(bytes int) {
 	if a == nil {
 		return
 	}
@@ -129,8 +129,8 @@ func (a *Account) Force(bytes int) {
 	a.Budget.add(int64(bytes))
 }
 
-// Detach leaves bytes that the account has paid for to work that outlives it, which must Give them to the budget.
-func (a *Account) Detach(bytes int) {
+// Detach leaves bytes that the allowance has paid for to work that outlives it, which must Give them to the budget.
+func (a *Allowance) Detach(bytes int) {
 	if a == nil {
 		return
 	}
@@ -140,8 +140,8 @@ func (a *Account) Detach(bytes int) {
 	a.reserved -= int64(bytes)
 }
 
-// Empty returns all that the account holds to its budget, and says how much it had spent. The account can be used again.
-func (a *Account) Empty() (spent int) {
+// Empty returns all that the allowance holds to its budget, and says how much it had spent. The allowance can be used again.
+func (a *Allowance) Empty() (spent int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.Budget.add(-a.reserved)
@@ -152,16 +152,16 @@ func (a *Account) Empty() (spent int) {
 
 type contextKey struct{}
 
-// WithAccount names the account that pays for a request's answer for as long as the caller holds that.
-func WithAccount(ctx context.Context, a *Account) context.Context {
+// WithAllowance names the allowance that pays for a request's answer for as long as the caller holds that.
+func WithAllowance(ctx context.Context, a *Allowance) context.Context {
 	return context.WithValue(ctx, contextKey{}, a)
 }
 
-// AccountOf returns the account that WithAccount named, or nil.
-func AccountOf(ctx context.Context) *Account {
-	a, _ := ctx.Value(contextKey{}).(*Account)
+// AllowanceOf returns the allowance that WithAllowance named, or nil.
+func AllowanceOf(ctx context.Context) *Allowance {
+	a, _ := ctx.Value(contextKey{}).(*Allowance)
 	return a
 }
 
-// IsRefusal reports whether an error is that of an Account.
+// IsRefusal reports whether an error is that of an Allowance.
 func IsRefusal(err error) bool { return errors.Is(err, ErrFull) || errors.Is(err, ErrTooLarge) }

@@ -11,12 +11,12 @@ const mib = 1 << 20
 
 func TestLargeRequestsLeaveRoomToFinishAndRoomForSmallOnes(t *testing.T) {
 	b := NewBudget(128 * mib)
-	first, second, small := &Account{Budget: b}, &Account{Budget: b}, &Account{Budget: b}
+	first, second, small := &Allowance{Budget: b}, &Allowance{Budget: b}, &Allowance{Budget: b}
 	for _, step := range []struct {
-		what    string
-		account *Account
-		bytes   int
-		want    error
+		what      string
+		allowance *Allowance
+		bytes     int
+		want      error
 	}{
 		{"more than any request may have", first, 113 * mib, ErrTooLarge},
 		{"a large request", first, 65 * mib, nil},
@@ -25,7 +25,7 @@ func TestLargeRequestsLeaveRoomToFinishAndRoomForSmallOnes(t *testing.T) {
 		{"a small request, beside it", small, mib, nil},
 		{"the small one, growing", small, mib, ErrFull},
 	} {
-		if err := step.account.Take(step.bytes); !errors.Is(err, step.want) {
+		if err := step.allowance.Take(step.bytes); !errors.Is(err, step.want) {
 			t.Errorf("%s: got %v, want %v", step.what, err, step.want)
 		}
 	}
@@ -35,12 +35,12 @@ func TestLargeRequestsLeaveRoomToFinishAndRoomForSmallOnes(t *testing.T) {
 	}
 }
 
-func TestAccountsNeverOverdrawTheBudgetAndReturnAllOfIt(t *testing.T) {
+func TestAllowancesNeverOverdrawTheBudgetAndReturnAllOfIt(t *testing.T) {
 	b := NewBudget(16 * mib)
 	var clients sync.WaitGroup
 	for client := range uint64(8) {
 		clients.Go(func() {
-			random, a := rand.New(rand.NewPCG(client, 0)), &Account{Budget: b}
+			random, a := rand.New(rand.NewPCG(client, 0)), &Allowance{Budget: b}
 			defer a.Empty()
 			for range 5_000 {
 				bytes := random.IntN(1 << random.IntN(23))

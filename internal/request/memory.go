@@ -6,19 +6,19 @@ import (
 	"github.com/recod/recod/internal/value"
 )
 
-// openAccount has the request pay for its memory, starting with the chunks that its arena has kept.
-func (r *Request) openAccount(budget *memory.Budget) {
-	r.account.Budget = budget
-	if r.account.Take(r.keptBytes) != nil {
+// openAllowance has the request pay for its memory, starting with the chunks that its arena has kept.
+func (r *Request) openAllowance(budget *memory.Budget) {
+	r.allowance.Budget = budget
+	if r.allowance.Take(r.keptBytes) != nil {
 		r.arena = value.Arena{}
 	}
-	r.arena.Account = &r.account
+	r.arena.Allowance = &r.allowance
 }
 
 // stopCharging ends what Run began. What follows only copies out an answer that has been paid for.
 func (r *Request) stopCharging(err *error) {
 	r.abort(*err)
-	r.arena.Account = nil
+	r.arena.Allowance = nil
 }
 
 // chargeAnswer pays for a part of the answer.

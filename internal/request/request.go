@@ -55,14 +55,14 @@ func (e SkippedError) Unwrap() error { return e.error }
 
 // Request is the state of one request. It is reused, so nothing of it may be kept past Release.
 type Request struct {
-	ctx     context.Context
-	plan    *plan.Plan
-	scene   *plan.Scene
-	limit   int
-	params  []value.Value
-	assumed []Assumption
-	account memory.Account
-	arena   value.Arena
+	ctx       context.Context
+	plan      *plan.Plan
+	scene     *plan.Scene
+	limit     int
+	params    []value.Value
+	assumed   []Assumption
+	allowance memory.Allowance
+	arena     value.Arena
 	// keptBytes is what the arena has kept from earlier requests.
 	keptBytes int
 	machine   expression.Machine
@@ -97,7 +97,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r := pool.Get().(*Request)
 	r.plan, r.limit, r.top, r.patient = p, in.Limit, view{request: r}, in.Patient
 	r.assumed = in.Assumed
-	r.openAccount(reader.Memory())
+	r.openAllowance(reader.Memory())
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
 	r.machine.Arena, r.machine.Seed, r.machine.Now = &r.arena, in.Seed, in.Now
@@ -120,7 +120,7 @@ func (r *Request) Release() {
 	r.undecided = r.undecided[:0]
 	r.answerBytes = 0
 	r.keptBytes = r.arena.Reset()
-	if r.account.Empty() <= mostKept {
+	if r.allowance.Empty() <= mostKept {
 		pool.Put(r)
 	}
 }

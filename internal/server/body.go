@@ -24,7 +24,7 @@ func readBody(w http.ResponseWriter, r *http.Request, most int64) ([]byte, error
 	if !memory.IsRefusal(err) {
 		return data, err
 	}
-	c.account.Empty()
+	c.allowance.Empty()
 	// A client that is still sending would not see the refusal.
 	if _, err := io.Copy(io.Discard, body); err != nil {
 		return nil, err

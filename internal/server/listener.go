@@ -38,7 +38,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if l.connections.Add(1) <= l.maxConnections {
-			return &conn{Conn: accepted, listener: l, account: memory.Account{Budget: l.budget}}, nil
+			return &conn{Conn: accepted, listener: l, allowance: memory.Allowance{Budget: l.budget}}, nil
 		}
 		l.connections.Add(-1)
 		l.refusals.count(connectionsLimit)
@@ -57,9 +57,9 @@ var rawRefusal = func() []byte {
 // conn is a connection whose present request pays for its bytes and for its answer.
 type conn struct {
 	net.Conn
-	listener *listener
-	account  memory.Account
-	cost     int // of the present request so far
+	listener  *listener
+	allowance memory.Allowance
+	cost      int // of the present request so far
 
 	handling atomic.Bool // from the end of a request's header to the end of its answer
 	refused  atomic.Bool // for the cost of a header
@@ -81,7 +81,7 @@ func (c *conn) charge(received []byte) error {
 	if c.cost <= freeCost {
 		return nil
 	}
-	return c.account.Take(cost)
+	return c.allowance.Take(cost)
 }
 
 // Read charges for a request's line and headers, which net/http reads before any handler can refuse them.
@@ -119,7 +119,7 @@ func (c *conn) CloseWrite() error { return c.tcp().CloseWrite() }
 
 // Close implements net.Conn.
 func (c *conn) Close() (err error) {
-	c.account.Empty() // each time, since a handler may outlive the first
+	c.allowance.Empty() // each time, since a handler may outlive the first
 	c.closing.Do(func() {
 		if c.refused.Load() {
 			c.sendRefusal()
@@ -151,14 +151,14 @@ func connOf(r *http.Request) *conn {
 
 func withConn(ctx context.Context, accepted net.Conn) context.Context {
 	c := accepted.(*conn)
-	return context.WithValue(memory.WithAccount(ctx, &c.account), connKey{}, c)
+	return context.WithValue(memory.WithAllowance(ctx, &c.allowance), connKey{}, c)
 }
 
 // followState is told by net/http where each request's header and answer end.
 func followState(accepted net.Conn, state http.ConnState) {
 	c := accepted.(*conn)
 	if state == http.StateIdle {
-		c.account.Empty()
+		c.allowance.Empty()
 		c.cost = 0
 	}
 	c.handling.Store(state != http.StateNew && state != http.StateIdle)

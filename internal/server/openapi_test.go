@@ -103,7 +103,7 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 					"?_why=a&_arm=e:a&" + cmp.Or(p.query, "uid=1") + map[bool]string{true: "&item=a"}[strings.Contains(path, "events")]
 				request, response := httptest.NewRequestWithContext(t.Context(), method, "http://localhost"+url, strings.NewReader(p.body)), httptest.NewRecorder()
 				request.Header.Set("Sec-Fetch-Site", p.site)
-				others := memory.Account{Budget: e.Memory()}
+				others := memory.Allowance{Budget: e.Memory()}
 				if p.outOfMemory {
 					others.Force(int(e.Memory().Size()))
 				}

@@ -23,16 +23,16 @@ type mailbox struct {
 	wake   chan struct{}
 	closed atomic.Bool // set under mu, once the request has gone
 
-	mu       sync.Mutex
-	arrivals []Arrival
-	account  *memory.Account // the request's
+	mu        sync.Mutex
+	arrivals  []Arrival
+	allowance *memory.Allowance // the request's
 }
 
 // charge has the request pay for what is about to arrive.
 func (m *mailbox) charge(bytes int) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.account.Take(bytes)
+	return m.allowance.Take(bytes)
 }
 
 func (m *mailbox) post(arrivals []Arrival) {
@@ -60,7 +60,7 @@ func (m *mailbox) close() {
 	defer m.mu.Unlock()
 	m.closed.Store(true)
 	m.arrivals = nil
-	m.account = nil // which another request will use
+	m.allowance = nil // which another request will use
 }
 
 // waiter is a request that waits for a flight.

@@ -16,11 +16,11 @@ import (
 
 // Reads is one request's view of a Reader. While the cache has everything, it allocates nothing.
 type Reads struct {
-	reader  *Reader
-	arena   *value.Arena
-	account *memory.Account
-	unsent  []*flight
-	mailbox *mailbox
+	reader    *Reader
+	arena     *value.Arena
+	allowance *memory.Allowance
+	unsent    []*flight
+	mailbox   *mailbox
 }
 
 // What a request pays for each key that it waits for, and for each flight that it starts. The flight's bytes
@@ -29,7 +29,7 @@ const waiterBytes, flightBytes = 192, 512
 
 // Begin starts a request's reads.
 func (r *Reads) Begin(reader *Reader, a *value.Arena) {
-	*r = Reads{reader: reader, arena: a, account: a.Account}
+	*r = Reads{reader: reader, arena: a, allowance: a.Allowance}
 }
 
 // End sends any reads that are left, since other requests may be waiting on them, and takes no more arrivals.
@@ -148,12 +148,12 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 			return cell, s.cache.Store.Name, nil
 		}
 	}
-	if err := r.account.Take(waiterBytes); err != nil {
+	if err := r.allowance.Take(waiterBytes); err != nil {
 		return nil, "", err
 	}
 	if f == nil || f.landed {
 		paid := flightBytes + 2*len(filling)
-		if err := r.account.Take(paid); err != nil {
+		if err := r.allowance.Take(paid); err != nil {
 			return nil, "", err
 		}
 		f = &flight{source: s, filling: strings.Clone(filling), started: now, paid: paid}
@@ -163,7 +163,7 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 	}
 	if asked != nil {
 		if r.mailbox == nil {
-			r.mailbox = &mailbox{wake: make(chan struct{}, 1), account: r.account}
+			r.mailbox = &mailbox{wake: make(chan struct{}, 1), allowance: r.allowance}
 		}
 		f.addWaiter(waiter{r.mailbox, *asked})
 	}
@@ -181,7 +181,7 @@ func (r *Reads) Send(timeout time.Duration) {
 	for _, f := range r.unsent {
 		paid += f.paid
 	}
-	r.account.Detach(paid)
+	r.allowance.Detach(paid)
 	r.reader.launch(r.unsent, patience{
 		cache:   max(timeout/8, leastForCache), // four waves that each pass by a cache still leave half the time
 		storage: max(timeout, r.reader.longestWait) + grace,

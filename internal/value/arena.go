@@ -9,11 +9,11 @@ import (
 // Arena is the working memory of one request. What it hands out is not cleared, and is valid until
 // Reset: text that outlives the request must be cloned.
 type Arena struct {
-	// Account pays for the arena's chunks. If it is nil, they have no bound.
-	Account *memory.Account
+	// Allowance pays for the arena's chunks. If it is nil, they have no bound.
+	Allowance *memory.Allowance
 
 	onHeap        bool
-	refused       error // by the account
+	refused       error // by the allowance
 	uninterrupted bool
 
 	bytes   slab[byte]

@@ -1,20 +1,20 @@
 package value
 
-// An arena pays its Account for each chunk. Hundreds of places allocate from an arena, and none could do anything
+// An arena pays its Allowance for each chunk. Hundreds of places allocate from an arena, and none could do anything
 // about a refusal but return. So a refusal panics, and the start of the request turns it into an error with Recover.
 
-// refusal is the panic of an arena whose account cannot pay.
+// refusal is the panic of an arena whose allowance cannot pay.
 type refusal struct{ err error }
 
-// Charge pays for memory that the request holds outside the arena. It panics if the account cannot pay, or could not earlier.
+// Charge pays for memory that the request holds outside the arena. It panics if the allowance cannot pay, or could not earlier.
 func (a *Arena) Charge(bytes int) {
 	if a.refused == nil {
-		a.refused = a.Account.Take(bytes)
+		a.refused = a.Allowance.Take(bytes)
 	}
 	switch {
 	case a.refused == nil:
 	case a.uninterrupted:
-		a.Account.Force(bytes)
+		a.Allowance.Force(bytes)
 	default:
 		panic(refusal{a.refused})
 	}
@@ -22,7 +22,7 @@ func (a *Arena) Charge(bytes int) {
 
 // Uninterrupted runs work that a panic must not cut short, as when it holds a lock. A refusal follows the work.
 func (a *Arena) Uninterrupted(work func()) {
-	if a.Account == nil || a.uninterrupted {
+	if a.Allowance == nil || a.uninterrupted {
 		work()
 		return
 	}
