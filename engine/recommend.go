@@ -164,13 +164,18 @@ func (e *Engine) failed(scene *plan.Scene, err error) error {
 	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
 	e.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
-	// The cause is for the log: it may name keys and servers that are no business of the caller's.
+	return unavailable(err, failure.Name+" failed, and the scene cannot be served without it")
+}
+
+// unavailable hides a cause behind a message, since it may name keys and servers that are no business of the
+// caller's. A want of memory is told, so that the caller knows to try again.
+func unavailable(cause error, message string) error {
 	for _, refusal := range []error{memory.ErrFull, memory.ErrTooLarge} {
-		if errors.Is(err, refusal) {
+		if errors.Is(cause, refusal) {
 			return classified{ErrUnavailable, refusal}
 		}
 	}
-	return classified{ErrUnavailable, fmt.Errorf("%s failed, and the scene cannot be served without it", failure.Name)}
+	return classified{ErrUnavailable, errors.New(message)}
 }
 
 // refusedOrInvalid classifies the error of a request that could not begin.
