@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -121,7 +122,7 @@ sources:
   hot: {type: list, key: hot}
 scenes: {home: {recall: [near, {from: hot, when: "len(params.ids) == 0"}], timeout: 1s}}`
 	synctest.Test(t, func(t *testing.T) {
-		s := open(t, rules, map[string][]byte{"hot": list("h"), "s_0.999": list("last")})
+		s := openWithMemory(t, rules, map[string][]byte{"hot": list("h"), "s_0.999": list("last")}, 256*mib)
 		s.main.change(func() { s.main.delay = 10 * ms })
 		ids := func(user int) string {
 			return "ids=" + strings.ReplaceAll(numbered(fmt.Sprint(user, "."), 1000), " ", ",")
@@ -141,18 +142,123 @@ scenes: {home: {recall: [near, {from: hot, when: "len(params.ids) == 0"}], timeo
 	})
 }
 
-func TestEventsOnLongHistoriesTakeTurns(t *testing.T) {
+func TestAbsentKeysDoNotLiftTheBoundOnLargeReads(t *testing.T) {
+	const rules = `
+params: {ids: list}
+sources: {near: {type: list, each: params.ids, key: "s_{each.id}"}}
+scenes: {home: {recall: [near], limit: 1, timeout: 1s}}`
+	data, long := map[string][]byte{}, list(numbered("video", 10_000))
+	for i := range 1000 {
+		data[fmt.Sprint("s_", i)] = long
+	}
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, data, 64*mib)
+		s.expect("video0", "ids=0")
+		s.expect("", "ids="+strings.ReplaceAll(numbered("none", 500), " ", ","))
+		before := s.main.keysAsked()
+		s.main.change(func() { s.main.delay = time.Hour })
+		var large sync.WaitGroup
+		large.Go(func() { _, _ = s.page("ids=" + strings.ReplaceAll(numbered("", 1000), " ", ",")) })
+		synctest.Wait()
+		if bytes := (s.main.keysAsked() - before) * len(long); bytes == 0 || bytes > 16*mib {
+			t.Errorf("%d bytes are being read at once", bytes)
+		}
+		large.Wait()
+	})
+}
+
+func TestReadsOfAFrozenStoreLeaveMemoryForOtherPages(t *testing.T) {
+	const rules = `
+params: {uid: text, videos: flag}
+sources:
+  hot: {type: list, key: "hot_{params.uid}"}
+  video: {type: record, key: "v_{params.uid}_{item.id}", fields: {quality: number}, tiers: [other], when: params.videos}
+scenes: {home: {recall: [hot], steps: [score: video.quality], limit: 1, timeout: 10ms}}`
+	data := map[string][]byte{}
+	for user := range 100 {
+		data[fmt.Sprint("hot_", user)] = list(numbered("v", 400))
+	}
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, data, 16*mib)
+		s.other.change(func() { s.other.delay = time.Hour })
+		for user := range 100 {
+			if _, err := s.page(fmt.Sprint("uid=", user), "videos=true"); err != nil {
+				t.Fatalf("user %d: %v", user, err)
+			}
+		}
+		if used := s.Memory().Used(); used > 5*mib {
+			t.Errorf("the reads that were given up hold %d bytes", used)
+		}
+		s.other.change(func() { s.other.delay = 0 })
+		time.Sleep(time.Minute)
+		if page, err := s.page("uid=0", "videos=true"); err != nil || page.Degraded != nil {
+			t.Errorf("once the store has thawed: %+v, %v", page, err)
+		}
+		s.expectMemoryToBeFree()
+	})
+}
+
+func TestCheapRequestsDoNotFillTheBudgetWithTheArenasOfCostlyOnes(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // which would empty the pool of requests
+	const rules = `
+params: {list: text, uid: text}
+sources:
+  ids: {type: list, key: "ids_{params.list}"}
+  mine: {type: text, key: "mine_{params.uid}", tiers: [other]}
+scenes: {home: {recall: [ids], limit: 1, fields: {mine: mine}, timeout: 1s}}`
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, map[string][]byte{"ids_long": list(numbered("v", 30_000))}, 256*mib)
+		s.other.change(func() { s.other.delay = 10 * ms })
+		crowd := func(list string, users int) (used int64) {
+			var requests sync.WaitGroup
+			defer requests.Wait()
+			for user := range users {
+				requests.Go(func() { _, _ = s.page("list="+list, fmt.Sprint("uid=", list, user)) })
+				synctest.Wait()
+			}
+			return s.Memory().Used()
+		}
+		if used := crowd("long", 64); used < 100*mib {
+			t.Fatalf("the costly requests hold only %d bytes", used)
+		}
+		if used := crowd("empty", 64); used > 70*mib {
+			t.Errorf("the cheap requests hold %d bytes", used)
+		}
+	})
+}
+
+func TestAnEventThatIsRefusedForMemorySaysSo(t *testing.T) {
 	const rules = `
 params: {uid: text}
 sources: {history: {type: list, key: "h_{params.uid}"}}
 events: {watch: {prepend: history}}
-scenes: {home: {recall: [history], limit: 1}}`
+scenes: {home: {recall: [history]}}`
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, nil, 16*mib)
+		others := memory.Allowance{Budget: s.Memory()}
+		others.Force(16 * mib)
+		err := s.Record(t.Context(), engine.Event{Name: "watch", Params: map[string]any{"uid": 1}, Item: "new"})
+		if !errors.Is(err, engine.ErrUnavailable) || !errors.Is(err, memory.ErrFull) {
+			t.Error(err)
+		}
+	})
+}
+
+func TestEventsOnLongHistoriesTakeTurns(t *testing.T) {
+	const rules = `
+params: {uid: text}
+sources:
+  history: {type: list, key: "h_{params.uid}"}
+  likes: {type: list, key: "l_{params.uid}", tiers: [other]}
+events: {watch: {prepend: history}, like: {prepend: likes}}
+scenes: {home: {recall: [history, likes], limit: 1}}`
 	data, long := map[string][]byte{}, list(numbered(strings.Repeat("v", 1000), 2000))
 	for user := range 8 {
 		data[fmt.Sprint("h_", user)] = long
 	}
 	synctest.Test(t, func(t *testing.T) {
-		s := open(t, rules, data)
+		data["l_0"] = long
+		s := openWithMemory(t, rules, data, 256*mib)
 		s.main.change(func() { s.main.swapDelay = time.Second })
 		var events sync.WaitGroup
 		start := time.Now()
@@ -164,6 +270,10 @@ scenes: {home: {recall: [history], limit: 1}}`
 			})
 		}
 		s.expectMemoryToBeFree() // for pages
+		err := s.Record(t.Context(), engine.Event{Name: "like", Params: map[string]any{"uid": 0}, Item: "new"})
+		if took := time.Since(start); err != nil || took != 0 {
+			t.Errorf("an event at another store took %v: %v", took, err)
+		}
 		events.Wait()
 		if took := time.Since(start); took < 3*time.Second {
 			t.Errorf("8 events of 20 MB each took %v, so more than three ran at once", took)

@@ -12,12 +12,8 @@ const (
 	Candidates   = 200_000 // distinct ids in one merge
 )
 
-// All of a node's requests together, beside their memory budget.
-const (
-	Connections = 10_000   // to one listener, unless --max-requests asks for more
-	ReadBytes   = 64 << 20 // expected of the large reads under way at one store
-	EventBytes  = 64 << 20 // of the lists that events are changing
-)
+// Connections is how many one listener keeps open, unless --max-requests asks for more.
+const Connections = 10_000
 
 // Feeds.
 const (

@@ -1,6 +1,6 @@
 // Package memory bounds what all the requests of a node hold together.
 //
-// Each request pays into an Allowance before it allocates, and the allowances share one Budget. A request that cannot
+// Each request pays from an Allowance before it allocates, and the allowances draw on one Budget. A request that cannot
 // pay is refused or degraded. It never waits, since it would hold its memory meanwhile.
 package memory
 
@@ -42,6 +42,14 @@ func (b *Budget) Size() int64 { return b.size }
 
 // Used returns the bytes that are taken.
 func (b *Budget) Used() int64 { return b.used.Load() }
+
+// Share returns the bytes that one store or listener may tie up, so that a slow one leaves the rest to the others.
+func (b *Budget) Share() int64 {
+	if b == nil {
+		return DefaultSize() / 4
+	}
+	return b.size / 4
+}
 
 // Give returns bytes that an allowance has detached.
 func (b *Budget) Give(bytes int) { b.add(-int64(bytes)) }
@@ -88,6 +96,14 @@ func (a *Allowance) Take(bytes int) error {
 	}
 	a.spent += int64(bytes)
 	return nil
+}
+
+// TakeSpare pays for bytes that the request could do without, but only while the budget is mostly free.
+func (a *Allowance) TakeSpare(bytes int) (taken bool) {
+	if b := a.Budget; b != nil && b.Used()+int64(bytes) > b.size/4 {
+		return false
+	}
+	return a.Take(bytes) == nil
 }
 
 func (a *Allowance) reserve(bytes int64) error {

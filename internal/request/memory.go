@@ -7,9 +7,10 @@ import (
 )
 
 // openAllowance has the request pay for its memory, starting with the chunks that its arena has kept.
+// A costly request may have left those, so a busy node drops them rather than fill its budget with them.
 func (r *Request) openAllowance(budget *memory.Budget) {
 	r.allowance.Budget = budget
-	if r.allowance.Take(r.keptBytes) != nil {
+	if !r.allowance.TakeSpare(r.keptBytes) {
 		r.arena = value.Arena{}
 	}
 	r.arena.Allowance = &r.allowance

@@ -79,7 +79,7 @@ type Request struct {
 	feed      feed
 	page      []slot
 	rows      []Row
-	// answerBytes is what the page and its account will take once they are copied out and spelt.
+	// answerBytes is the memory that the page and its explanation will take as Go values and as JSON.
 	answerBytes int
 	textBytes   int // of the page's ids and texts
 

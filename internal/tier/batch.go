@@ -101,6 +101,7 @@ func (b *batch) take(answers []store.Answer) {
 			fills = append(fills, p.fills...)
 			if p.landed {
 				paid += f.paid
+				f.source.home().flightBytes.Add(-int64(f.paid))
 			} else {
 				onward = append(onward, f)
 			}
@@ -121,11 +122,12 @@ func (b *batch) take(answers []store.Answer) {
 // its share of the cell, and gets a failure if it cannot.
 func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
 	bytes := 0
-	if p.cell.State == value.Found {
+	switch p.cell.State {
+	case value.Found:
 		bytes = p.cell.Footprint()
-	}
-	if p.err == nil {
 		f.source.sizes.observe(bytes)
+	case value.Absent:
+		f.source.sizes.observeAbsence()
 	}
 	f.source.mu.Lock()
 	defer f.source.mu.Unlock()

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/store"
@@ -24,18 +21,6 @@ const (
 	mostQueuedFills = 20_000
 	mostQueuedBytes = 64 << 20
 )
-
-// link is a store as a Reader uses it, with the fills that wait for it.
-type link struct {
-	store store.Store
-	work  *sync.WaitGroup
-	room  *semaphore.Weighted // in bytes, for large reads
-
-	mu      sync.Mutex
-	queue   []fill
-	bytes   int
-	workers int
-}
 
 // fill is a write to a shared cache, which no request waits for.
 type fill struct {

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
@@ -14,29 +13,41 @@ import (
 )
 
 // A store's answer takes memory before any request can pay for it. So a batch that is expected to be large is
-// read in pieces, and one store's pieces take turns at limit.ReadBytes. Small batches need no turn, since
+// read in pieces, which take turns at the store's share of the budget. Small batches need no turn, since
 // each store caps its calls.
 const (
 	smallBatchBytes = 2 << 20
-	pieceBytes      = limit.ReadBytes / 4
+	piecesAtOnce    = 4
 )
 
-// valueSizes follows how much memory a source's values take. An absence counts as none.
+// valueSizes follows how much memory a source's values take. It may lose a size to a concurrent call, which
+// does a moving average no harm.
 type valueSizes struct{ mean, seen atomic.Int64 }
+
+const (
+	usualValueBytes = 1 << 10
+	sizesWindow     = 32 // values that the mean follows
+)
 
 // guess sets the mean until a value has been read. It is cautious where one request can read many lists.
 func (v *valueSizes) guess(s *plan.Source) {
-	v.mean.Store(1 << 10)
+	v.mean.Store(usualValueBytes)
 	if s.Schema.Type == value.ListType && (s.Each != nil || s.PerItem) {
 		v.mean.Store(2 << 20)
 	}
 }
 
-// observe may lose a size to a concurrent call, which does a moving average no harm.
 func (v *valueSizes) observe(bytes int) {
-	const window = 32
 	mean := v.mean.Load()
-	v.mean.Store(mean + (int64(bytes)-mean)/min(v.seen.Add(1), window))
+	v.mean.Store(mean + (int64(bytes)-mean)/min(v.seen.Add(1), sizesWindow))
+}
+
+// observeAbsence relaxes the guess for a source that has shown no value yet, and so may be empty.
+// After that, absences say nothing: the next keys may all have values.
+func (v *valueSizes) observeAbsence() {
+	if mean := v.mean.Load(); v.seen.Load() == 0 {
+		v.mean.CompareAndSwap(mean, mean+(usualValueBytes-mean)/sizesWindow)
+	}
 }
 
 // sizesOf returns what the rules in force know of a source's sizes, or else a guess.
@@ -94,15 +105,15 @@ func (b *batch) readPieces(ctx context.Context, from *link, sizes []*valueSizes)
 			}
 			b.take(answers)
 		}
-		_, room := firstPiece(sizes[first:], pieceBytes)
-		if !from.room.TryAcquire(room) && from.room.Acquire(waiting, room) != nil {
+		_, room := firstPiece(sizes[first:], from.share/piecesAtOnce)
+		if !from.largeReads.TryAcquire(room) && from.largeReads.Acquire(waiting, room) != nil {
 			store.Failing(errNoRoom).Read(ctx, b.keys[first:], take)
 			return
 		}
 		count, _ := firstPiece(sizes[first:], room) // anew, since the wait may have shown the true sizes
 		next += count
 		reads.Go(func() {
-			defer from.room.Release(room)
+			defer from.largeReads.Release(room)
 			from.store.Read(ctx, b.keys[first:first+count], take)
 		})
 	}

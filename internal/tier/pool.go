@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/recod/recod/internal/bloom"
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/memory"
@@ -39,9 +37,6 @@ type Pool struct {
 	ledger  ledger
 	readers readers
 	inForce atomic.Pointer[Reader] // nil until one is installed
-
-	eventRoom     *semaphore.Weighted
-	eventRoomOnce sync.Once
 }
 
 // Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.

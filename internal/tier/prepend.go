@@ -54,7 +54,8 @@ func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Tim
 		return fmt.Errorf("waiting for other events of the same key: %w", err)
 	}
 	defer leave()
-	c := change{Writer: p.writer.copy(clearWithin), fillings: []string{filling}, memory: p.reader.pool.newReservation()}
+	home := p.reader.sources[p.writer.source.Index].home()
+	c := change{Writer: p.writer.copy(clearWithin), fillings: []string{filling}, memory: &reservation{home: home}}
 	defer c.memory.release()
 	entry := value.Entry{ID: id, Score: float64(at.UnixMilli()) / 1000}
 	c.edit = func(_ int, old *value.List) *value.List { return prepended(old, entry, keep) }

@@ -14,10 +14,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/recod/recod/internal/bloom"
-	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/local"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/native"
@@ -138,7 +136,7 @@ func (c connector) link(s *plan.Store) (*link, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.links[s] = &link{store: opened, work: c.work, room: semaphore.NewWeighted(limit.ReadBytes)}
+		c.links[s] = newLink(opened, c.work, c.pool.Memory.Share())
 	}
 	return c.links[s], nil
 }

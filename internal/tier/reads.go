@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -26,6 +27,9 @@ type Reads struct {
 // What a request pays for each key that it waits for, and for each flight that it starts. The flight's bytes
 // stay taken until it lands, which may be after the request has gone.
 const waiterBytes, flightBytes = 192, 512
+
+// errBacklog keeps the flights to a frozen store, which outlive their requests, from filling the budget.
+var errBacklog = fmt.Errorf("%w: too many reads are waiting for the store", memory.ErrFull)
 
 // Begin starts a request's reads.
 func (r *Reads) Begin(reader *Reader, a *value.Arena) {
@@ -152,6 +156,9 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 		return nil, "", err
 	}
 	if f == nil || f.landed {
+		if home := s.home(); home.flightBytes.Load() > home.share {
+			return nil, "", errBacklog
+		}
 		paid := flightBytes + 2*len(filling)
 		if err := r.allowance.Take(paid); err != nil {
 			return nil, "", err
@@ -180,6 +187,7 @@ func (r *Reads) Send(timeout time.Duration) {
 	paid := 0
 	for _, f := range r.unsent {
 		paid += f.paid
+		f.source.home().flightBytes.Add(int64(f.paid))
 	}
 	r.allowance.Detach(paid)
 	r.reader.launch(r.unsent, patience{
