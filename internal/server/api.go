@@ -92,6 +92,9 @@ func lineOf(request engine.Request, page *engine.Page) served.Line {
 
 // readParams returns what is in the query string and, for a POST, the body.
 func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
+	if err := chargeParsing(r, r.URL.RawQuery); err != nil {
+		return nil, err
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, fmt.Errorf("the query string cannot be read: %w", err)
@@ -102,7 +105,7 @@ func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) 
 	}
 	body, err := readBody(w, r, limit.RequestBytes)
 	if err != nil {
-		return nil, fmt.Errorf("the body cannot be read, within the limit of %d bytes: %w", limit.RequestBytes, err)
+		return nil, err
 	}
 	return params, addMembers(params, body)
 }

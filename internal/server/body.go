@@ -7,16 +7,32 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
 )
 
-// readBody returns a request's body, which its connection pays for as it arrives.
+// readBody returns a request's body, once the request has paid for parsing it.
 func readBody(w http.ResponseWriter, r *http.Request, most int64) ([]byte, error) {
-	body, c := http.MaxBytesReader(w, r.Body, most), connOf(r)
+	data, err := receive(http.MaxBytesReader(w, r.Body, most), connOf(r))
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, errSlowBody
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the body cannot be read, within the limit of %s: %w", humanize.IBytes(uint64(most)), err)
+	}
+	return data, chargeParsing(r, data)
+}
+
+var errSlowBody = fmt.Errorf("the body had not all arrived after %v", readTimeout)
+
+// receive has a connection, if there is one, pay for a body as it arrives.
+func receive(body io.Reader, c *conn) ([]byte, error) {
 	if c == nil {
 		return io.ReadAll(body)
 	}
@@ -24,7 +40,7 @@ func readBody(w http.ResponseWriter, r *http.Request, most int64) ([]byte, error
 	if !memory.IsRefusal(err) {
 		return data, err
 	}
-	c.allowance.Empty()
+	c.releaseMemory()
 	// A client that is still sending would not see the refusal.
 	if _, err := io.Copy(io.Discard, body); err != nil {
 		return nil, err
@@ -39,10 +55,24 @@ type chargedReader struct {
 
 func (r chargedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if refusal := r.conn.charge(p[:n]); refusal != nil {
+	if refusal := r.conn.chargeArrival(copiesOfText * n); refusal != nil {
 		return 0, refusal
 	}
 	return n, err
+}
+
+// chargeParsing pays for the params that a query string or a body is about to become.
+func chargeParsing[Text string | []byte](r *http.Request, text Text) error {
+	cost := copiesOfText * len(text)
+	for i := range len(text) {
+		if text[i] == ',' || text[i] == '&' {
+			cost += bytesPerPart
+		}
+	}
+	if cost <= freeCost {
+		return nil
+	}
+	return memory.AllowanceOf(r.Context()).Take(cost)
 }
 
 // addMembers adds the members of a JSON object to params. An empty body has none.

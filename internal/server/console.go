@@ -56,11 +56,12 @@ type consoleInquiry struct {
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	var in consoleInquiry
 	body, err := readBody(w, r, limit.DraftBytes)
-	if err == nil {
-		err = json.Unmarshal(body, &in)
-	}
 	if err != nil {
-		fail(w, r, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", limit.DraftBytes>>20, err))
+		fail(w, r, err)
+		return
+	}
+	if err := json.Unmarshal(body, &in); err != nil {
+		fail(w, r, fmt.Errorf("the body is not valid JSON: %w", err))
 		return
 	}
 	params := map[string]any{}

@@ -17,6 +17,7 @@ import (
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/alarm"
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/served"
 )
 
@@ -107,7 +108,10 @@ func Run(ctx context.Context, c Config) (err error) {
 	bounded := func(l net.Listener) *listener {
 		// Pages and events can each have MaxRequests, and a proxy keeps idle connections too.
 		most := max(limit.Connections, 5*int64(c.MaxRequests))
-		return &listener{Listener: l, budget: e.Memory(), maxConnections: most, writeTimeout: writeTimeout, refusals: refusals}
+		return &listener{
+			Listener: l, answers: e.Memory(), arrivals: memory.NewBudget(e.Memory().Share()),
+			maxConnections: most, writeTimeout: writeTimeout, refusals: refusals,
+		}
 	}
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)

@@ -21,8 +21,10 @@ import (
 // connections, the bytes of requests that are still arriving, and answers that are not being read.
 type listener struct {
 	net.Listener
-	budget         *memory.Budget
-	maxConnections int64
+	// answers is the node's budget. Requests that are still arriving have one of their own, since their
+	// clients may stall, and have shown no token yet.
+	answers, arrivals *memory.Budget
+	maxConnections    int64
 	// writeTimeout is how long a client may take to accept what is sent to it.
 	writeTimeout time.Duration
 	refusals     refusals
@@ -38,7 +40,10 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if l.connections.Add(1) <= l.maxConnections {
-			return &conn{Conn: accepted, listener: l, allowance: memory.Allowance{Budget: l.budget}}, nil
+			c := &conn{Conn: accepted, listener: l}
+			c.answer.Budget = l.answers
+			c.arrival.Budget = l.arrivals
+			return c, nil
 		}
 		l.connections.Add(-1)
 		l.refusals.count(connectionsLimit)
@@ -57,31 +62,39 @@ var rawRefusal = func() []byte {
 // conn is a connection whose present request pays for its bytes and for its answer.
 type conn struct {
 	net.Conn
-	listener  *listener
-	allowance memory.Allowance
-	cost      int // of the present request so far
+	listener *listener
+	// arrival pays for the request's bytes, and answer for its params and its page.
+	arrival, answer memory.Allowance
+	arrivalCost     int // of the present request so far
 
 	handling atomic.Bool // from the end of a request's header to the end of its answer
 	refused  atomic.Bool // for the cost of a header
 	closing  sync.Once
 }
 
-// freeCost is what a request has without paying. The number of connections bounds it, and probes stay within it.
+// freeCost is the memory that a request may use unpaid, so that a full budget refuses no probe or small request.
+// The limit on connections bounds the sum.
 const freeCost = 8 << 10
 
-// charge pays for bytes of a request. A parser keeps a few copies of them, and makes a map entry or an
-// element for each line, pair or member.
-func (c *conn) charge(received []byte) error {
-	const copies, bytesPerPart = 4, 128
-	cost := copies * len(received)
-	for _, separator := range []byte("\n&,") {
-		cost += bytesPerPart * bytes.Count(received, []byte{separator})
-	}
-	c.cost += cost
-	if c.cost <= freeCost {
+// A parser keeps copies of a text, and makes a map entry or an element for each line, pair or member.
+const copiesOfText, bytesPerPart = 2, 128
+
+// chargeArrival pays for more of the request that is arriving.
+func (c *conn) chargeArrival(cost int) error {
+	c.arrivalCost += cost
+	if c.arrivalCost <= freeCost {
 		return nil
 	}
-	return c.allowance.Take(cost)
+	return c.arrival.Take(cost)
+}
+
+func headerCost(received []byte) int {
+	return copiesOfText*len(received) + bytesPerPart*bytes.Count(received, []byte("\n"))
+}
+
+func (c *conn) releaseMemory() {
+	c.arrival.Empty()
+	c.answer.Empty()
 }
 
 // Read charges for a request's line and headers, which net/http reads before any handler can refuse them.
@@ -90,7 +103,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := c.Conn.Read(p)
-	if !c.handling.Load() && c.charge(p[:n]) != nil {
+	if !c.handling.Load() && c.chargeArrival(headerCost(p[:n])) != nil {
 		c.refused.Store(true)
 		return 0, io.EOF
 	}
@@ -119,7 +132,7 @@ func (c *conn) CloseWrite() error { return c.tcp().CloseWrite() }
 
 // Close implements net.Conn.
 func (c *conn) Close() (err error) {
-	c.allowance.Empty() // each time, since a handler may outlive the first
+	c.releaseMemory() // each time, since a handler may outlive the first
 	c.closing.Do(func() {
 		if c.refused.Load() {
 			c.sendRefusal()
@@ -151,15 +164,15 @@ func connOf(r *http.Request) *conn {
 
 func withConn(ctx context.Context, accepted net.Conn) context.Context {
 	c := accepted.(*conn)
-	return context.WithValue(memory.WithAllowance(ctx, &c.allowance), connKey{}, c)
+	return context.WithValue(memory.WithAllowance(ctx, &c.answer), connKey{}, c)
 }
 
 // followState is told by net/http where each request's header and answer end.
 func followState(accepted net.Conn, state http.ConnState) {
 	c := accepted.(*conn)
 	if state == http.StateIdle {
-		c.allowance.Empty()
-		c.cost = 0
+		c.releaseMemory()
+		c.arrivalCost = 0
 	}
 	c.handling.Store(state != http.StateNew && state != http.StateIdle)
 }

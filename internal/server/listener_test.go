@@ -8,9 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/recod/recod/internal/memory"
@@ -19,7 +22,7 @@ import (
 
 const refused = "503 Service Unavailable, retry after 1"
 
-// site is a server behind a listener that has a budget of 16 MiB and 8 connections.
+// site is a server behind a listener that has budgets of 16 MiB and 4 MiB, and 8 connections.
 type site struct {
 	*listener
 	t      *testing.T
@@ -31,7 +34,10 @@ func listening(t *testing.T, handler http.Handler) site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := &listener{Listener: inner, budget: memory.NewBudget(16 << 20), maxConnections: 8, writeTimeout: time.Second, refusals: newRefusals(nil)}
+	l := &listener{
+		Listener: inner, answers: memory.NewBudget(16 << 20), arrivals: memory.NewBudget(4 << 20),
+		maxConnections: 8, writeTimeout: time.Second, refusals: newRefusals(nil),
+	}
 	s := site{l, t, newServer(handler, slog.New(slog.DiscardHandler))}
 	go func() { _ = serve(s.server, l) }()
 	t.Cleanup(func() { _ = s.server.Close() })
@@ -75,19 +81,29 @@ func readingParams(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func TestLargeRequestsShareOneBudget(t *testing.T) {
-	const post = "POST / HTTP/1.1\r\nHost: localhost\r\n"
-	body := `{"_": [` + strings.Repeat("12345,", 70_000) + `1]}`
+const post = "POST / HTTP/1.1\r\nHost: localhost\r\n"
+
+func withBody(body string) string {
+	return fmt.Sprintf(post+"Content-Length: %d\r\n\r\n%s", len(body), body)
+}
+
+func withQuery(query string) string { return strings.Replace(post, "/", "/?"+query, 1) + "\r\n" }
+
+func TestRequestsThatStallTakeOnlyTheMemoryOfArrivals(t *testing.T) {
+	long := strings.Repeat("1234567890123456789,", 50_000)
 	for name, request := range map[string]string{
-		"a body":  fmt.Sprintf(post+"Content-Length: %d\r\n\r\n%s", len(body), body),
-		"headers": post + strings.Repeat("X: 1\r\n", 70_000) + "\r\n",
-		"a URL":   strings.Replace(post, "/", "/?_="+strings.Repeat("12345,", 70_000), 1) + "\r\n",
+		"a body":  withBody(`{"_": [` + long + `1]}`),
+		"headers": post + strings.Repeat("X: 1\r\n", 15_000) + "\r\n",
+		"a URL":   withQuery("_=" + long),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := listening(t, http.HandlerFunc(readingParams))
 			last := len(request) - 1
 			first := s.send(request[:last])
-			servers.Eventually(t, "the first request has half the budget", func() bool { return s.budget.Used() > 9<<20 })
+			servers.Eventually(t, "the first request has arrived", func() bool { return s.arrivals.Used() > 1_980_000 })
+			if used := s.answers.Used(); used != 0 {
+				t.Errorf("it has taken %d bytes from pages", used)
+			}
 			if second, small := statusOn(s.send(request)), s.get("/"); second != refused || small != "200 OK" {
 				t.Errorf("a second gets %q, and a small one %q", second, small)
 			}
@@ -95,8 +111,27 @@ func TestLargeRequestsShareOneBudget(t *testing.T) {
 			if status := statusOn(first); status != "200 OK" {
 				t.Errorf("the first gets %q", status)
 			}
-			servers.Eventually(t, "the budget is free", func() bool { return s.budget.Used() == 0 })
+			servers.Eventually(t, "the budgets are free", func() bool { return s.arrivals.Used()+s.answers.Used() == 0 })
 		})
+	}
+}
+
+func TestParamsArePaidForBeforeTheyAreParsed(t *testing.T) {
+	s := listening(t, http.HandlerFunc(readingParams))
+	others := memory.Allowance{Budget: s.answers}
+	others.Force(10 << 20)
+	ids := strings.Repeat("1,", 5_000)
+	for _, request := range []string{withBody(`{"ids": [` + ids + `1]}`), withQuery("ids=" + ids)} {
+		if status := statusOn(s.send(request)); status != refused {
+			t.Errorf("%.20q gets %q", request, status)
+		}
+	}
+}
+
+func TestABodyThatStallsIsToldSo(t *testing.T) {
+	r := httptest.NewRequestWithContext(t.Context(), "POST", "/", iotest.ErrReader(os.ErrDeadlineExceeded))
+	if _, err := readParams(httptest.NewRecorder(), r); fmt.Sprint(err) != "the body had not all arrived after 10s" {
+		t.Error(err)
 	}
 }
 

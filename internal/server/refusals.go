@@ -49,5 +49,5 @@ func reportMemory(budget *memory.Budget, metrics prometheus.Registerer) {
 		promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(bytes()) })
 	}
 	gauge("recod_request_memory_bytes", "The memory that the requests under way hold.", budget.Used)
-	gauge("recod_request_memory_limit_bytes", "The memory that they may hold.", budget.Size)
+	gauge("recod_request_memory_limit_bytes", "The most memory that the requests under way may hold.", budget.Size)
 }
