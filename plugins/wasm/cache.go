@@ -22,6 +22,7 @@ func (m *module) compileCached(code []byte) error {
 	}
 	root := filepath.Join(m.setting.CacheDir, cacheDir)
 	dir := filepath.Join(root, m.setting.Code.String())
+	wasCached := largestFile(dir) > 0
 	cacheErr := m.compileIn(code, dir)
 	if cacheErr == nil {
 		if err := errors.Join(os.Chtimes(dir, time.Time{}, time.Now()), prune(root)); err != nil {
@@ -29,7 +30,10 @@ func (m *module) compileCached(code []byte) error {
 		}
 		return nil
 	}
-	_ = os.RemoveAll(dir)
+	// A module that was cached and is refused now, as for want of free memory, may well load next time.
+	if !wasCached || isWazeroError(cacheErr) {
+		_ = os.RemoveAll(dir)
+	}
 	if !isWazeroError(cacheErr) {
 		return cacheErr
 	}

@@ -169,6 +169,16 @@ func TestTheProgramOnlyLoadsWhatItsChildCompiled(t *testing.T) {
 	}
 }
 
+func TestAWantOfMemoryLeavesACachedModuleInTheCache(t *testing.T) {
+	data := t.TempDir()
+	s := open(t, data, nil)
+	wasm.LowerBounds(t, 0, 0, 1000)
+	_, err := engine.Open(engine.Options{Rules: []string{s.dir}, DataDir: data, Logger: slog.New(slog.DiscardHandler)})
+	if cached, _ := filepath.Glob(filepath.Join(data, "wasm-cache/*")); err == nil || len(cached) != 1 {
+		t.Errorf("after %v, the cache has %v", err, cached)
+	}
+}
+
 func TestCompilingIsBoundedWhereNothingCanBeWritten(t *testing.T) {
 	s := open(t, os.DevNull, nil)
 	t.Setenv("TMPDIR", os.DevNull)
