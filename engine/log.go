@@ -27,7 +27,7 @@ func (l *throttledLog) warn(message string, of slog.Attr, f request.Failure) {
 		if l.last == nil {
 			l.last = map[[3]string]time.Time{}
 		}
-		// Or the scenes that reloads remove would stay here.
+		// Forget old entries, so that scenes which a reload has removed do not pile up.
 		maps.DeleteFunc(l.last, func(_ [3]string, at time.Time) bool { return now.Sub(at) >= logInterval })
 		l.last[kind] = now
 	}

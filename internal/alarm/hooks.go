@@ -26,7 +26,7 @@ const (
 	// alarms of a node that has died do not stay for ever.
 	repeatEvery = time.Minute
 	validFor    = 4 * repeatEvery
-	// postEvery is how often repeats and failed posts are seen to, however rare the looks are.
+	// postEvery is how often due repeats and failed posts are sent, whatever alarms.every is.
 	postEvery   = 10 * time.Second
 	postTimeout = 5 * time.Second
 )

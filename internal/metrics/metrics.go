@@ -95,7 +95,7 @@ func New() *Set {
 
 		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", "plugin", "scene"),
 		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", "plugin", "scene", "cause"),
-		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while calls are refused, until a probe succeeds.", "plugin", "scene"),
+		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while a plugin fails every call of a scene.", "plugin", "scene"),
 		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", "plugin"),
 
 		CacheEvictions:     counter("recod_local_cache_evictions_total", "Entries dropped for room before they expired.", "store", "source"),

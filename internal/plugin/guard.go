@@ -16,7 +16,7 @@ import (
 
 var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", limit.PluginMessageBytes>>20)
 
-// Guard makes one scene's calls to a plugin, and rests the plugin there if they keep failing. Scenes
+// Guard makes one scene's calls to a plugin, and refuses those that keep failing. Scenes
 // differ in their inputs and timeouts, so what fails in one says little about another. It is safe for
 // concurrent use.
 type Guard struct {
@@ -31,12 +31,15 @@ type Guard struct {
 }
 
 func newGuard(p *Plugin, scene string) *Guard {
-	m, labels := p.lease.pool.Metrics, prometheus.Labels{"plugin": p.Name, "scene": scene}
-	releaseLabel := m.Keep(metrics.Label{Name: "scene", Value: scene})
+	m := p.lease.pool.Metrics
+	labels := prometheus.Labels{"plugin": p.Name, "scene": scene}
 	g := &Guard{
-		releaseLabel: releaseLabel,
-		runtime:      p.runtime, logger: p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
-		duration: m.PluginDuration.With(labels), errors: m.PluginErrors.MustCurryWith(labels), resting: m.PluginBreakerOpen.With(labels),
+		releaseLabel: m.Keep(metrics.Label{Name: "scene", Value: scene}), // before the series are made
+		runtime:      p.runtime,
+		logger:       p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
+		duration:     m.PluginDuration.With(labels),
+		errors:       m.PluginErrors.MustCurryWith(labels),
+		resting:      m.PluginBreakerOpen.With(labels),
 	}
 	g.health = newHealth(time.Now(), g.opened, g.closed)
 	return g
@@ -44,7 +47,7 @@ func newGuard(p *Plugin, scene string) *Guard {
 
 func (g *Guard) opened(err error) {
 	g.resting.Inc() // the plugin that replaces this one has the same gauge
-	g.logger.Warn("a plugin keeps failing, and is rested until a probe succeeds", "error", err)
+	g.logger.Warn("a plugin is failing every call", "error", err)
 }
 
 func (g *Guard) closed() {
@@ -128,7 +131,7 @@ func is[E error](err error) bool {
 // Close implements io.Closer, for the pool.
 func (g *Guard) Close() error {
 	if g.health.failing() {
-		g.resting.Dec() // or a step that has been removed would stay in the alerts
+		g.resting.Dec() // so that a removed step does not stay in the alerts
 	}
 	g.releaseLabel()
 	return nil

@@ -64,7 +64,7 @@ func (l *Log) Reopen() error {
 // Wants draws whether a request is in the sample. A nil Log wants none.
 func (l *Log) Wants() bool { return l != nil && rand.Float64() < l.sample }
 
-// Add spells a line, and leaves it to be written.
+// Add encodes a line and queues it for writing.
 func (l *Log) Add(line Line) {
 	line.Version = version
 	text, err := json.Marshal(line)
