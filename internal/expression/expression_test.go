@@ -155,6 +155,7 @@ func TestTemplates(t *testing.T) {
 		"n{1e21}":                           "n1000000000000000000000",
 		"{{{params.uid}}}":                  "{007}",
 		`x{params.missing ?? "}"}`:          "x}",
+		"x{params.missing ?? `a\\`}":        `xa\`,
 		"u_{params.missing}":                "",
 		`{params.uid}_{""}`:                 "",
 	} {

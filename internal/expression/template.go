@@ -91,7 +91,7 @@ func placeholderLength(runes []rune) int {
 	depth, quote := 0, rune(0)
 	for i := 0; i < len(runes) && depth >= 0; i++ {
 		switch r := runes[i]; {
-		case quote != 0 && r == '\\':
+		case r == '\\' && (quote == '"' || quote == '\''): // backticks have no escapes
 			i++
 		case r == quote:
 			quote = 0
