@@ -1,0 +1,49 @@
+package embedded
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// The files beside a database have its name and one of these. The first two are SQLite's.
+const (
+	walSuffix = "-wal"
+	shmSuffix = "-shm"
+	// Each process that can write holds a shared lock on this file. It names the inode that they have open.
+	usersSuffix = "-users"
+	// A large load holds the lock on this file, so the next can tell a load that is running from one that was killed.
+	loadSuffix = "-load"
+	// The latest WAL that belonged to a replaced database is kept under this name.
+	setAsideSuffix = "-wal.replaced"
+)
+
+func (f *file) create(suffix string, flags int) (*os.File, error) {
+	created, err := os.OpenFile(f.real+suffix, flags|os.O_CREATE, 0o600)
+	if err == nil {
+		shareLike(created, f.info)
+	}
+	return created, err
+}
+
+func (f *file) remove(suffix string) error { return unlessMissing(os.Remove(f.real + suffix)) }
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// isAt reports whether path leads to an open file, which may be nil.
+func isAt(open *os.File, path string) bool {
+	mine, myErr := open.Stat()
+	there, err := os.Stat(path)
+	return myErr == nil && err == nil && os.SameFile(mine, there)
+}
+
+// isReplaced reports whether path leads to another file than the open one.
+func isReplaced(open *os.File, path string) bool {
+	_, err := os.Stat(path)
+	return err == nil && !isAt(open, path)
+}
