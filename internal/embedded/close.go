@@ -3,41 +3,105 @@ package embedded
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"math"
 	"os"
 	"time"
 )
 
-const closeTimeout = 5 * time.Second
+const (
+	closeTimeout = 5 * time.Second
+	// readerTimeout is how long a reader of the old file can delay the opening of a new one.
+	readerTimeout = time.Second
+)
 
-// close waits for the uses that are under way.
-func (f *file) close() error {
+var errReaderRemains = errors.New("another program is reading the file")
+
+// close waits for the uses that are under way. Ending ctx shortens a wait for another program's reader.
+func (f *file) close(ctx context.Context) error {
 	f.closing.Store(true)
 	f.inUse.Lock()
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	locking, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	dir, err := lockDirectory(ctx, f.real)
+	dir, err := lockDirectory(locking, f.real)
 	if err == nil {
 		defer dir.Close()
 	} else if f.users != nil { // The directory is gone, or another process is stuck in it: leave its files alone.
 		_ = f.users.Close()
 		f.users = nil
 	}
-	return f.release(f.inspect())
+	reason := f.inspect()
+	err = f.saveWrites(ctx, reason)
+	return errors.Join(err, f.release(reason))
+}
+
+// saveWrites copies the WAL into a file that has been parted from it. Failing that, it keeps a copy of the WAL.
+func (f *file) saveWrites(ctx context.Context, reason error) error {
+	moved := errors.Is(reason, errMoved) && !isDeleted(f.raw.File)
+	walRemoved := errors.Is(reason, errWALLost) && !isReplaced(f.wal, f.real+walSuffix)
+	if f.writer == nil || f.wal == nil || !moved && !walRemoved {
+		return nil
+	}
+	cause := f.awaitCheckpoint(ctx)
+	if cause == nil {
+		return nil
+	}
+	suffix := newKeptSuffix()
+	if err := f.copyWAL(suffix); err != nil {
+		return fmt.Errorf("it lacks its latest writes: %w", errors.Join(cause, err))
+	}
+	f.logger.Error("the old file is incomplete: before you use it, rename this write-ahead log to the old file's name plus -wal",
+		"path", f.real+suffix, "cause", cause)
+	return nil
+}
+
+// awaitCheckpoint repeats a checkpoint until it is complete. It gives up only if there is something better
+// to do: another file is waiting at the path, or ctx has ended.
+func (f *file) awaitCheckpoint(ctx context.Context) error {
+	err := f.checkpoint()
+	if errors.Is(err, errReaderRemains) {
+		f.logger.Warn("the embedded store is waiting for a reader to end its transaction, to save the latest writes", "path", f.path)
+	}
+	for began := time.Now(); errors.Is(err, errReaderRemains); err = f.checkpoint() {
+		if time.Since(began) > readerTimeout && (ctx.Err() != nil || isReplaced(f.raw.File, f.path)) {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
+}
+
+// checkpoint copies the whole WAL into the file. SQLite stops short, with no error, at a reader's snapshot.
+func (f *file) checkpoint() error {
+	var busy, frames, copied int
+	if err := f.writer.row("PRAGMA wal_checkpoint", &busy, &frames, &copied); err != nil {
+		return err
+	}
+	if busy != 0 || copied < frames {
+		return errReaderRemains
+	}
+	return nil
+}
+
+// copyWAL reads the open WAL, which may no longer have a name.
+func (f *file) copyWAL(suffix string) error {
+	kept, err := f.create(suffix, os.O_WRONLY|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(kept, io.NewSectionReader(f.wal, 0, math.MaxInt64))
+	return errors.Join(err, kept.Sync(), kept.Close())
 }
 
 // release closes everything, in the way that suits the reason why the file is given up.
 func (f *file) release(reason error) error {
-	var failures []error
-	walLost := errors.Is(reason, errWALLost)
-	if f.writer != nil && (errors.Is(reason, errMoved) || walLost && !isReplaced(f.wal, f.real+walSuffix)) {
-		// The file may have been moved to be kept, and its latest writes are only in the WAL.
-		failures = append(failures, f.writer.script("PRAGMA wal_checkpoint"))
-	}
 	// The last connection to close copies the WAL into the file and removes it, unless it is read-only.
 	conns := append(f.idle, f.writer) //nolint:gocritic // idle is not used again.
-	if walLost || errors.Is(reason, errOverwritten) {
+	if errors.Is(reason, errWALLost) || errors.Is(reason, errOverwritten) {
 		conns = append([]*conn{f.writer}, f.idle...)
 	}
+	var failures []error
 	for _, c := range conns {
 		failures = append(failures, c.Close())
 	}

@@ -113,7 +113,8 @@ func tryOpen(ctx context.Context, path string, logger *slog.Logger, connect func
 	}
 	err = connect(f)
 	if !isAt(raw.File, resolved) { // The connections may have reached different files.
-		return nil, errors.Join(errBusy, f.release(errMoved))
+		err = f.saveWrites(ctx, errMoved)
+		return nil, errors.Join(errBusy, err, f.release(errMoved))
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.release(nil))

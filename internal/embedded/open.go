@@ -130,16 +130,16 @@ func (s *Store) follow(ctx context.Context) error {
 			if f == nil {
 				return nil
 			}
-			return f.close()
+			return f.close(ctx)
 		}
-		if f := s.current.Load().file; f == nil || s.giveUp(f) {
+		if f := s.current.Load().file; f == nil || s.giveUp(ctx, f) {
 			s.reopen(ctx)
 		}
 	}
 }
 
 // giveUp closes a file if it is no longer the one to use, and reports whether it did.
-func (s *Store) giveUp(f *file) bool {
+func (s *Store) giveUp(ctx context.Context, f *file) bool {
 	reason := f.inspect()
 	if reason == nil && (f.unwritable == nil || !s.wantsWriter.Load()) {
 		return false
@@ -147,7 +147,7 @@ func (s *Store) giveUp(f *file) bool {
 	if reason != nil && !errors.Is(reason, errOutdated) {
 		s.logger.Warn("the embedded store is reopening its file", "path", s.path, "cause", reason)
 	}
-	if err := f.close(); err != nil {
+	if err := f.close(ctx); err != nil {
 		s.logger.Warn("the embedded store's old file did not close cleanly", "path", s.path, "error", err)
 	}
 	return true

@@ -30,6 +30,12 @@ func unlock(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) } // I
 // inodeOf tells a file from the others in its directory, for as long as some process has it open.
 func inodeOf(info fs.FileInfo) string { return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino) }
 
+// isDeleted reports whether an open file has no name left.
+func isDeleted(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
+}
+
 // shareLike opens a new file to the users of another, where it may, as SQLite does for its own files.
 func shareLike(file *os.File, model fs.FileInfo) {
 	owner := model.Sys().(*syscall.Stat_t)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 )
 
 // The files beside a database have its name and one of these. The first two are SQLite's.
@@ -17,6 +18,9 @@ const (
 	// The latest WAL that belonged to a replaced database is kept under this name.
 	setAsideSuffix = "-wal.replaced"
 )
+
+// newKeptSuffix names a WAL that a database elsewhere may need, so that no later one overwrites it.
+func newKeptSuffix() string { return "-wal.kept-" + time.Now().UTC().Format("20060102T150405.000000Z") }
 
 func (f *file) create(suffix string, flags int) (*os.File, error) {
 	created, err := os.OpenFile(f.real+suffix, flags|os.O_CREATE, 0o600)
