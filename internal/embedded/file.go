@@ -33,8 +33,8 @@ type file struct {
 	unwritable error
 	// unlocked means that the readers take no locks, so they are right only for as long as nothing is written.
 	unlocked bool
-	// onlyKV means that the file lacks the other tables, which could not be added.
-	onlyKV bool
+	// hasAllTables is false until the file is set up, and stays so if it has only kv and cannot be written.
+	hasAllTables bool
 
 	reading *semaphore.Weighted
 	idleMu  sync.Mutex
@@ -197,7 +197,7 @@ func (f *file) connectReaders(options string) error {
 		if has == noTables {
 			return errEmpty
 		}
-		f.onlyKV = has == onlyKV
+		f.hasAllTables = has == allTables
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"math"
@@ -106,7 +107,7 @@ func (f *file) find(c *conn, keys []store.Key, found *rowsFound) error {
 		args[i] = []byte(key.Name)
 	}
 	query := getUnlessLoading[size]
-	if f.onlyKV {
+	if !f.hasAllTables {
 		query = getFromKV[size]
 	}
 	loading, err := found.collect(c, query, args)
@@ -159,5 +160,8 @@ func (f *file) read(ctx context.Context, query func(*conn, *file) error) error {
 	if (err != nil || f.unlocked) && f.inspect() != nil {
 		return errReopen
 	}
-	return err
+	if err != nil {
+		return cmp.Or(f.checkTables(c), err)
+	}
+	return nil
 }

@@ -238,3 +238,15 @@ func TestAClosedStoreIsOneFile(t *testing.T) {
 		t.Errorf("the directory has %v, %v", files, err)
 	}
 }
+
+func TestARestoredBackupOfVersion1IsGivenItsTables(t *testing.T) {
+	for _, writeFirst := range []bool{false, true} {
+		s, path, made := busyStore(t, replacements["version 1"])
+		copyBySQLite(t, path, made, restorer.NewRestore)
+		if !writeFirst {
+			expect(t, s, "new -", "k0", "before")
+		}
+		write(t, s, put("after", "x"))
+		expect(t, s, "new - x", "k0", "before", "after")
+	}
+}

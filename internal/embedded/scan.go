@@ -39,7 +39,7 @@ func (s *Store) scan(ctx context.Context, prefix string, yield func(string) bool
 			first = f
 			page = nil
 			query := listAll
-			if f.onlyKV {
+			if !f.hasAllTables {
 				query = listKV
 			}
 			var key string

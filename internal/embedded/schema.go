@@ -52,6 +52,20 @@ func checkFormat(c *conn) (contents, error) {
 	return allTables, nil
 }
 
+// checkTables returns errReopen if the file has lost tables since it was set up, as when an older backup is
+// restored into it. That changes only the WAL, so inspect cannot see it.
+func (f *file) checkTables(c *conn) error {
+	if !f.hasAllTables {
+		return nil
+	}
+	has, err := checkFormat(c)
+	if err != nil || has == allTables {
+		return err
+	}
+	f.markOutdated()
+	return errReopen
+}
+
 // setUp gives a database WAL mode, which a copy made by VACUUM INTO lacks, and any tables that it is missing.
 func (f *file) setUp(ctx context.Context, create bool) error {
 	has, err := checkFormat(f.writer)

@@ -63,6 +63,9 @@ func (f *file) commit(change func(*conn) error) error {
 	if f.inspect() != nil {
 		return errReopen
 	}
+	if err := f.checkTables(f.writer); err != nil {
+		return err
+	}
 	if err := change(f.writer); err != nil {
 		return err
 	}

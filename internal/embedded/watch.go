@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"sync"
@@ -54,6 +55,16 @@ func (f *file) inspect() error {
 	}
 	f.soundAt.Store(int64(began))
 	return f.lost
+}
+
+// markOutdated has the file reopened.
+func (f *file) markOutdated() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.lost == nil {
+		f.lost = cmp.Or(f.whyLost(), errOutdated)
+	}
+	f.soundAt.Store(0)
 }
 
 func (f *file) whyLost() error {
