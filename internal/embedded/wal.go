@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
+	"math/bits"
 )
 
 // SQLite applies whatever write-ahead log (WAL) it finds beside a database, even one that was written for a
@@ -39,6 +39,8 @@ func readHeader(db io.ReaderAt) (h header, err error) {
 
 func (h header) usesRollbackJournal() bool { return h[18] == 1 }
 
+func (h header) pageCount() int64 { return int64(binary.BigEndian.Uint32(h[28:])) }
+
 // schemaCookie only ever rises in one database. It starts again in a copy made by SQLite's backup.
 func (h header) schemaCookie() uint32 { return binary.BigEndian.Uint32(h[40:]) }
 
@@ -52,35 +54,19 @@ func readPadded(file io.ReaderAt, buffer []byte, offset int64) error {
 	return err
 }
 
-// isForeign reports whether a WAL was surely written for another database than db. Other processes may be
-// writing both. A WAL without stamps, such as another program writes, is taken to be the database's own.
-func isForeign(wal, db io.ReaderAt) (bool, error) {
-	for {
-		frames, err := readFrames(wal)
-		if err != nil {
-			return false, err
-		}
-		foreign, err := frames.ruleOut(db)
-		if err != nil || !foreign {
-			return false, err
-		}
-		// A checkpoint may have brought the database past the frames that were read.
-		again, err := readFrames(wal)
-		if err != nil {
-			return false, err
-		}
-		if again.header == frames.header && again.committed == frames.committed {
-			return frames.ruleOut(db)
-		}
-	}
-}
-
 // frames is what the committed transactions in a WAL say of their database.
 type frames struct {
-	header    [walHeaderSize]byte
-	pageSize  int64
-	committed int
-	stamps    []stamp
+	header   [walHeaderSize]byte
+	pageSize int64
+	// committed is the number of frames, and checksum is the WAL's running checksum after the last of them.
+	committed    int
+	checksum     checksum
+	transactions int
+	stamps       []stamp
+	// pageCount is the size of the database after the last transaction.
+	pageCount int64
+	// schemaPage is the latest version of page 1, which has the header and the schema. It is nil if there is none.
+	schemaPage []byte
 	// rewritten means that a transaction wrote every page, as VACUUM and a restore do. Its stamp follows no other.
 	rewritten bool
 	// reached is how many of the stamps ruleOut has seen the database pass. wentBack means that it then had fewer.
@@ -105,14 +91,18 @@ func (f *frames) catchUp(wal io.ReaderAt) error {
 		return err
 	}
 	if header != f.header { // The WAL has started again.
-		*f = frames{header: header, pageSize: int64(binary.BigEndian.Uint32(header[8:]))}
+		*f = frames{header: header, pageSize: int64(binary.BigEndian.Uint32(header[8:])), checksum: readChecksum(header[24:])}
 	}
 	if f.pageSize < 512 || f.pageSize > 65536 {
 		return nil
 	}
+	bigEndian := header[3]&1 == 1
 	salts := header[16:24]
+	sum := f.checksum
 	var uncommitted []stamp
+	schemaPage := f.schemaPage
 	frame := make([]byte, frameHeaderSize+f.pageSize)
+	page := frame[frameHeaderSize:]
 	for count := f.committed + 1; ; count++ {
 		_, err := wal.ReadAt(frame, walHeaderSize+int64(count-1)*int64(len(frame)))
 		if errors.Is(err, io.EOF) {
@@ -121,17 +111,49 @@ func (f *frames) catchUp(wal io.ReaderAt) error {
 		if err != nil || !bytes.Equal(frame[8:16], salts) { // Other salts mark what is left of an earlier pass.
 			return err
 		}
-		if s, ok := stampOn(frame[frameHeaderSize:]); ok {
-			s.page = int64(binary.BigEndian.Uint32(frame))
+		sum = sum.add(frame[:8], bigEndian).add(page, bigEndian)
+		if sum != readChecksum(frame[16:]) { // The frame is torn, and SQLite too ignores it and all that follow.
+			return nil
+		}
+		number := int64(binary.BigEndian.Uint32(frame))
+		if number == 1 {
+			schemaPage = bytes.Clone(page)
+		}
+		if s, ok := stampOn(page); ok {
+			s.page = number
 			uncommitted = append(uncommitted, s)
 		}
 		if pages := int64(binary.BigEndian.Uint32(frame[4:])); pages > 0 { // Only a commit has the database's size.
 			f.rewritten = f.rewritten || int64(count-f.committed) >= pages-1 // SQLite never writes its lock page.
 			f.stamps = append(f.stamps, uncommitted...)
 			f.committed = count
+			f.checksum = sum
+			f.transactions++
+			f.pageCount = pages
+			f.schemaPage = schemaPage
 			uncommitted = nil
 		}
 	}
+}
+
+// checksum is the running checksum of a WAL.
+type checksum [2]uint32
+
+func readChecksum(stored []byte) checksum {
+	return checksum{binary.BigEndian.Uint32(stored), binary.BigEndian.Uint32(stored[4:])}
+}
+
+func (c checksum) add(data []byte, bigEndian bool) checksum {
+	a, b := c[0], c[1]
+	for ; len(data) >= 8; data = data[8:] {
+		x, y := binary.LittleEndian.Uint32(data), binary.LittleEndian.Uint32(data[4:])
+		if bigEndian {
+			x, y = bits.ReverseBytes32(x), bits.ReverseBytes32(y)
+		}
+		a += x + b
+		b += y + a
+	}
+	return checksum{a, b}
 }
 
 // stampOn returns the stamp, if that is all that a page holds. No stored value can pass for one.
@@ -147,37 +169,4 @@ func stampOn(page []byte) (s stamp, ok bool) {
 	copy(s.previous[:], tokens)
 	copy(s.token[:], tokens[tokenSize:])
 	return s, true
-}
-
-// ruleOut reports whether db is neither as it was before the frames, nor as one of them would leave it.
-func (f *frames) ruleOut(db io.ReaderAt) (bool, error) {
-	if f.committed == 0 {
-		return false, nil
-	}
-	h, err := readHeader(db)
-	if err != nil || h.usesRollbackJournal() {
-		return err == nil, err
-	}
-	if f.rewritten || len(f.stamps) == 0 {
-		return false, nil
-	}
-	first := f.stamps[0]
-	if first.page == 0 || string(first.previous[:]) == "0000000000000000" { // The database has had no stamp yet.
-		return false, nil
-	}
-	page := make([]byte, f.pageSize)
-	if err := readPadded(db, page, (first.page-1)*f.pageSize); err != nil {
-		return false, err
-	}
-	held, ok := stampOn(page)
-	if !ok {
-		return true, nil
-	}
-	passed := 1 + slices.IndexFunc(f.stamps, func(s stamp) bool { return s.token == held.token })
-	if passed == 0 && held.token != first.previous {
-		return true, nil
-	}
-	f.wentBack = passed < f.reached
-	f.reached = passed
-	return false, nil
 }

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -61,4 +62,79 @@ func FuzzIsForeign(f *testing.F) {
 			t.Error("a WAL without a whole frame is foreign")
 		}
 	})
+}
+
+const insertRows = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+	INSERT INTO kv SELECT CAST('row' || i AS BLOB), zeroblob(50) FROM n`
+
+// killedWriter returns the files that another program leaves if it is killed after it has run a script.
+func killedWriter(t *testing.T, path, script string) string {
+	c, err := connect(path, "mode=rwc")
+	must(t, err)
+	defer c.Close()
+	must(t, c.script(script))
+	return killedCopy(t, path)
+}
+
+func TestAWALWithoutStampsIsAppliedOnlyToItsOwnFile(t *testing.T) {
+	const create = `PRAGMA journal_mode = wal; CREATE TABLE kv (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL);
+		PRAGMA application_id = 0x52434f44; PRAGMA user_version = 1;`
+	starts := map[string]func(path string) (script string){
+		"created": func(string) string { return create },
+		"version 1": func(path string) string {
+			copyFile(t, "testdata/version1.db", path)
+			return ""
+		},
+	}
+	for start, prepare := range starts {
+		for _, rows := range []int{1, 3000} { // Only the second makes the file grow.
+			for _, what := range []string{"another store", "a backup", "nothing"} {
+				t.Run(fmt.Sprint(start, " with ", rows, " rows, replaced by ", what), func(t *testing.T) {
+					path := filepath.Join(t.TempDir(), "store.db")
+					killed := killedWriter(t, path, prepare(path)+fmt.Sprintf(insertRows, rows))
+					if what == "nothing" {
+						expectSound(t, killed, string(make([]byte, 50)), "row1")
+						return
+					}
+					_, _, made := busyStore(t, replacements[what])
+					must(t, os.Rename(made, killed))
+					expectSound(t, killed, "new -", "k0", "row1")
+				})
+			}
+		}
+	}
+}
+
+func TestAStampedFileKeepsWhatAKilledProgramWrote(t *testing.T) {
+	for _, rows := range []int{1, 3000} {
+		path := filepath.Join(t.TempDir(), "store.db")
+		fill(t, path, "x", "k0")
+		expectSound(t, killedWriter(t, path, fmt.Sprintf(insertRows, rows)), "x "+string(make([]byte, 50)), "k0", "row1")
+	}
+}
+
+func TestATornTransactionDoesNotMakeAWALForeign(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "store.db")
+	fill(t, path, "x", "k0")
+	killed := killedWriter(t, path, "UPDATE kv SET value = CAST('y' AS BLOB); PRAGMA user_version = 1")
+	wal, err := os.ReadFile(killed + walSuffix)
+	must(t, err)
+	clear(wal[len(wal)-4096:]) // The last frame is page 1, whose data a power cut has lost.
+	must(t, os.WriteFile(killed+walSuffix, wal, 0o600))
+	expectSound(t, killed, "y", "k0")
+}
+
+func TestAnEditedBackupIsNotDamagedByAStaleWAL(t *testing.T) {
+	for _, size := range []int{1, 20_000} { // Only the second makes the file grow.
+		path, made := filepath.Join(t.TempDir(), "store.db"), filepath.Join(t.TempDir(), "made.db")
+		fill(t, path, "x", "k0")
+		s := mustOpen(t, path)
+		write(t, s, put("before", "x"))
+		copyBySQLite(t, path, made, restorer.NewBackup)
+		ask(t, made, fmt.Sprintf(insertRows, 3000))
+		write(t, s, put("event", strings.Repeat("x", size)))
+		killed := killedCopy(t, path)
+		copyFile(t, made, killed)
+		expectSound(t, killed, string(make([]byte, 50))+" -", "row3000", "event")
+	}
 }
