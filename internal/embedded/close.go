@@ -22,17 +22,19 @@ var errReaderRemains = errors.New("another program is reading the file")
 func (f *file) close(ctx context.Context) error {
 	f.closing.Store(true)
 	f.inUse.Lock()
-	locking, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
-	defer cancel()
-	dir, err := lockDirectory(locking, f.real)
-	if err == nil {
-		defer dir.Close()
-	} else if f.users != nil { // The directory is gone, or another process is stuck in it: leave its files alone.
-		_ = f.users.Close()
-		f.users = nil
+	if f.users != nil {
+		locking, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+		defer cancel()
+		release, err := f.lockOpening(locking)
+		if err == nil {
+			defer release()
+		} else { // The directory is gone, or another process is stuck in it: leave its files alone.
+			_ = f.users.Close()
+			f.users = nil
+		}
 	}
 	reason := f.inspect()
-	err = f.saveWrites(ctx, reason)
+	err := f.saveWrites(ctx, reason)
 	return errors.Join(err, f.release(reason))
 }
 

@@ -55,7 +55,7 @@ func openFile(ctx context.Context, path string, create bool, logger *slog.Logger
 		}
 	}
 	err = whileLocked(ctx, func() error {
-		f, err = tryOpen(ctx, path, logger, func(f *file) error { return f.connectToWrite(ctx, create) })
+		f, err = tryOpen(ctx, path, true, logger, func(f *file) error { return f.connectToWrite(ctx, create) })
 		return err
 	})
 	unwritable := whyUnwritable(err)
@@ -63,7 +63,7 @@ func openFile(ctx context.Context, path string, create bool, logger *slog.Logger
 		return f, err
 	}
 	for _, connect := range []func(*file) error{(*file).connectBesideWriters, (*file).connectUnlocked} {
-		f, err = tryOpen(ctx, path, logger, connect)
+		f, err = tryOpen(ctx, path, false, logger, connect)
 		if err == nil {
 			f.unwritable = unwritable
 			return f, nil
@@ -93,16 +93,11 @@ func createEmpty(path string) error {
 	return errors.Join(err, c.Close())
 }
 
-func tryOpen(ctx context.Context, path string, logger *slog.Logger, connect func(*file) error) (*file, error) {
+func tryOpen(ctx context.Context, path string, toWrite bool, logger *slog.Logger, connect func(*file) error) (*file, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := lockDirectory(ctx, resolved)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
 	raw, err := openRaw(resolved)
 	if err != nil {
 		return nil, err
@@ -110,6 +105,16 @@ func tryOpen(ctx context.Context, path string, logger *slog.Logger, connect func
 	f := &file{
 		path: path, real: resolved, info: raw.info, logger: logger, opened: time.Now(),
 		raw: raw, reading: semaphore.NewWeighted(readersPerFile),
+	}
+	if toWrite {
+		release, err := f.lockOpening(ctx)
+		if err != nil {
+			return nil, errors.Join(err, raw.Close())
+		}
+		defer release()
+		if !isAt(raw.File, resolved) { // It was replaced during the wait, so the WAL is not for us to judge.
+			return nil, errors.Join(errBusy, raw.Close())
+		}
 	}
 	err = connect(f)
 	if !isAt(raw.File, resolved) { // The connections may have reached different files.

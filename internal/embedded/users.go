@@ -10,7 +10,7 @@ import (
 func (f *file) usersText() string { return "recod users 1\n" + inodeOf(f.info) + "\n" }
 
 // join makes this process one of the database's users. First it clears away a WAL that belongs to a
-// database that was here before. The directory must be locked.
+// database that was here before. The caller must hold lockOpening.
 func (f *file) join() error {
 	users, err := os.OpenFile(f.real+usersSuffix, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -64,7 +64,7 @@ func (f *file) joinFirst() error {
 	return tryLock(f.users, shared)
 }
 
-// leave undoes join, once the connections are closed. The directory must be locked.
+// leave undoes join, once the connections are closed. The caller must hold lockOpening.
 func (f *file) leave(reason error) error {
 	if !isAt(f.users, f.real+usersSuffix) {
 		return nil // The files at the path are those of another database now.
