@@ -143,6 +143,9 @@ func (f *file) connectToWrite(ctx context.Context, create bool) (err error) {
 	if err := f.setUp(ctx, create); err != nil {
 		return err
 	}
+	if err := f.recordUsers(); err != nil {
+		return err
+	}
 	if err := f.startWatching(); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ var errNoLocks = errors.New("the embedded store needs the file locks of Linux, m
 
 func tryLock(*os.File, lockKind) error { return errNoLocks }
 func unlock(*os.File)                  {}
-func inodeOf(fs.FileInfo) string       { return "" }
+func inodeOf(fs.FileInfo) uint64       { return 0 }
 func isDeleted(*os.File) bool          { return false }
 func shareLike(*os.File, fs.FileInfo)  {}
 func checkWritable(string) error       { return nil }

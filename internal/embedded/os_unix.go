@@ -4,7 +4,6 @@ package embedded
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"syscall"
@@ -27,8 +26,7 @@ func tryLock(file *os.File, kind lockKind) error {
 
 func unlock(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_UN) } // It fails only for a closed file.
 
-// inodeOf tells a file from the others in its directory, for as long as some process has it open.
-func inodeOf(info fs.FileInfo) string { return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino) }
+func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 // isDeleted reports whether an open file has no name left.
 func isDeleted(file *os.File) bool {

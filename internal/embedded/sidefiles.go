@@ -13,7 +13,7 @@ const (
 	shmSuffix = "-shm"
 	// A process that can write holds the lock on this file while it opens or closes the database.
 	lockSuffix = "-lock"
-	// Each process that can write holds a shared lock on this file. It names the inode that they have open.
+	// Each process that can write holds a shared lock on this file. It records which files they have open.
 	usersSuffix = "-users"
 	// A large load holds the lock on this file, so the next can tell a load that is running from one that was killed.
 	loadSuffix = "-load"

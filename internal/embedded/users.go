@@ -1,38 +1,115 @@
 package embedded
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 )
 
-func (f *file) usersText() string { return "recod users 1\n" + inodeOf(f.info) + "\n" }
+const (
+	usersVersion = 1
+	usersLayout  = "recod users %d\ndatabase %d %d\nwal %d %d\n"
+)
+
+// identity tells a file from all others. An inode alone does so only while the file is open.
+type identity struct {
+	inode uint64
+	birth int64
+}
+
+func identityOf(file *os.File) identity {
+	info, err := file.Stat()
+	if err != nil {
+		return identity{}
+	}
+	return identity{inodeOf(info), birthOf(file)}
+}
+
+// usersRecord is the text of the users file: which database and which WAL its users opened.
+type usersRecord struct {
+	version       int
+	database, wal identity
+}
+
+// readUsers reports whether the text is a whole record in the version that this release writes.
+func readUsers(users io.Reader) (r usersRecord, valid bool) {
+	_, err := fmt.Fscanf(users, usersLayout, &r.version, &r.database.inode, &r.database.birth, &r.wal.inode, &r.wal.birth)
+	return r, err == nil && r.version == usersVersion
+}
+
+// recordUsers fills a new users file, once SQLite has created the WAL.
+func (f *file) recordUsers() error {
+	info, err := f.users.Stat()
+	if err != nil || info.Size() > 0 {
+		return err
+	}
+	database, wal := identityOf(f.raw.File), identityOf(f.wal)
+	_, err = fmt.Fprintf(f.users, usersLayout, usersVersion, database.inode, database.birth, wal.inode, wal.birth)
+	return err
+}
+
+// hasOrphanedWAL reports whether the recorded WAL is still here, beside another database than its own.
+// In a folder that was copied whole, the WAL is not the recorded one either.
+func (f *file) hasOrphanedWAL(r usersRecord) bool {
+	wal, err := os.Open(f.real + walSuffix)
+	if err != nil {
+		return false
+	}
+	defer wal.Close()
+	return identityOf(wal) == r.wal && identityOf(f.raw.File) != r.database
+}
+
+// hasForeignWAL reports whether the WAL at the path belongs to a database that was there before.
+func (f *file) hasForeignWAL() (bool, error) {
+	if text, err := os.ReadFile(f.real + usersSuffix); err == nil {
+		record, valid := readUsers(bytes.NewReader(text))
+		if valid && record.wal.birth != 0 && f.hasOrphanedWAL(record) {
+			return true, nil
+		}
+	}
+	wal, err := os.Open(f.real + walSuffix)
+	if err != nil {
+		return false, unlessMissing(err)
+	}
+	defer wal.Close()
+	return isForeign(wal, f.raw)
+}
 
 // join makes this process one of the database's users. First it clears away a WAL that belongs to a
 // database that was here before. The caller must hold lockOpening.
 func (f *file) join() error {
-	users, err := os.OpenFile(f.real+usersSuffix, os.O_RDWR, 0)
+	users, err := os.Open(f.real + usersSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return f.joinFirst()
 	}
 	if err != nil {
 		return err
 	}
-	text, err := io.ReadAll(users)
-	switch {
-	case err != nil:
-	case tryLock(users, exclusive) == nil: // Its users were killed.
-	case string(text) != f.usersText(): // They have yet to notice that their file was replaced.
-		err = f.setWALAside()
-	default:
-		f.users = users
-		return f.joinOthers()
+	defer users.Close()
+	err = tryLock(users, exclusive)
+	if err == nil { // No process holds the lock, so the last users were killed.
+		return f.joinFirst()
 	}
-	if err := errors.Join(err, users.Close()); err != nil {
+	if !errors.Is(err, errBusy) {
 		return err
 	}
-	return f.joinFirst()
+	record, valid := readUsers(users)
+	switch {
+	case record.version > usersVersion:
+		return errors.New("a newer recod has it open: use that release, or stop it first")
+	case valid && record.database.inode == inodeOf(f.info):
+		return f.joinOthers()
+	case valid && f.hasOrphanedWAL(record): // The users have yet to notice that their file was replaced.
+		if err := f.setWALAside(setAsideSuffix); err != nil {
+			return err
+		}
+		return f.joinFirst()
+	}
+	// The WAL may be in use, so only its users can move it.
+	return fmt.Errorf("%w, and %s does not describe this store: stop the processes that use it", errBusy, users.Name())
 }
 
 func (f *file) joinOthers() error {
@@ -43,22 +120,26 @@ func (f *file) joinOthers() error {
 	if foreign {
 		return errBusy // The file was overwritten under them, and they let go of it once they notice.
 	}
+	f.users, err = os.Open(f.real + usersSuffix)
+	if err != nil {
+		return err
+	}
 	return tryLock(f.users, shared)
 }
 
 func (f *file) joinFirst() error {
 	foreign, err := f.hasForeignWAL()
 	if foreign {
-		err = f.setWALAside()
+		err = f.setWALAside(newKeptSuffix()) // No process is left to copy it into its own database.
 	}
-	if err := errors.Join(err, f.remove(usersSuffix)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := f.remove(usersSuffix); err != nil {
 		return err
 	}
 	f.users, err = f.create(usersSuffix, os.O_RDWR|os.O_EXCL)
 	if err != nil {
-		return err
-	}
-	if _, err := f.users.WriteString(f.usersText()); err != nil {
 		return err
 	}
 	return tryLock(f.users, shared)
@@ -75,27 +156,18 @@ func (f *file) leave(reason error) error {
 	}
 	var err error
 	if (detached || errors.Is(reason, errOverwritten)) && !isReplaced(f.wal, f.real+walSuffix) {
-		err = f.setWALAside()
+		err = f.setWALAside(setAsideSuffix)
 	}
 	return errors.Join(err, f.remove(usersSuffix), f.remove(loadSuffix))
 }
 
-func (f *file) hasForeignWAL() (bool, error) {
-	wal, err := os.Open(f.real + walSuffix)
-	if err != nil {
-		return false, unlessMissing(err)
-	}
-	defer wal.Close()
-	return isForeign(wal, f.raw)
-}
-
-func (f *file) setWALAside() error {
+func (f *file) setWALAside(suffix string) error {
 	if err := errors.Join(f.remove(shmSuffix), f.remove(loadSuffix)); err != nil {
 		return err
 	}
 	if info, err := os.Stat(f.real + walSuffix); err != nil || info.Size() == 0 {
 		return f.remove(walSuffix)
 	}
-	f.logger.Warn("the write-ahead log belongs to a file that was replaced, and is set aside", "path", f.real+setAsideSuffix)
-	return os.Rename(f.real+walSuffix, f.real+setAsideSuffix)
+	f.logger.Warn("the write-ahead log belongs to a file that was replaced, and is set aside", "path", f.real+suffix)
+	return os.Rename(f.real+walSuffix, f.real+suffix)
 }

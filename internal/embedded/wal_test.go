@@ -39,8 +39,8 @@ func TestAStoresOwnWALIsNeverForeign(t *testing.T) {
 			t.Fatalf("after step %d, foreign is %v, %v", step, foreign, err)
 		}
 	}
-	if _, err := os.Stat(path + setAsideSuffix); err == nil {
-		t.Error("a WAL was set aside")
+	if aside, _ := filepath.Glob(path + walSuffix + ".*"); len(aside) > 0 {
+		t.Errorf("%v was set aside", aside)
 	}
 }
 
