@@ -55,6 +55,8 @@ type Place struct {
 	// OneCopy is for a value that is better lost than out of date. memcached keeps it on its first
 	// server alone, where it is found whatever replicas fail or servers are added.
 	OneCopy bool
+	// Cached marks an entry of a cache, where a false miss costs only a read of storage.
+	Cached bool
 }
 
 // Shape is one of Redis's types.

@@ -71,7 +71,7 @@ func (s *cluster) fetch(ctx context.Context, o remote.Operation, stragglerWait t
 		complete, hits, misses := f.hear(all, positions, items, err)
 		f.settle(complete)
 		settleAfter(stragglerWait, hits)
-		settleAfter(s.Timeout, misses) // which may be those of a server that has restarted
+		settleAfter(s.Timeout, misses)
 	})
 	for _, timer := range timers {
 		timer.Stop()
@@ -79,7 +79,7 @@ func (s *cluster) fetch(ctx context.Context, o remote.Operation, stragglerWait t
 }
 
 // hear records one server's answer. It returns the keys that every replica has now answered, and
-// of the others, those that this one has and lacks.
+// of the others, those that this one has, and those for which its miss suffices.
 func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item, err error) (complete, hits, misses []int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -96,7 +96,7 @@ func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item,
 			complete = append(complete, r.of)
 		case r.item != nil:
 			hits = append(hits, r.of)
-		case err == nil:
+		case err == nil && r.missSuffices:
 			misses = append(misses, r.of)
 		}
 	}

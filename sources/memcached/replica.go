@@ -2,7 +2,10 @@ package memcached
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/bradfitz/gomemcache/memcache"
 
@@ -13,6 +16,8 @@ import (
 type replica struct {
 	of          int // the position of the key in its batch
 	key, server string
+	// missSuffices is whether this replica's miss counts as an absence while another cannot be read.
+	missSuffices bool
 
 	// What a read found: an error, an item, or neither.
 	err  error
@@ -27,12 +32,13 @@ func (s *cluster) replicasOf(at int, key store.Key) []*replica {
 	}
 	replicas := make([]*replica, len(owners))
 	for i, owner := range owners {
-		replicas[i] = &replica{of: at, key: name, server: s.addresses[owner]}
+		replicas[i] = &replica{of: at, key: name, server: s.addresses[owner], missSuffices: key.Cached}
 	}
 	return replicas
 }
 
 // newest returns the newest content of the replicas that answered, or nil if they have none.
+// A replica that misses may have restarted or evicted the key, so a miss needs the others' answers too.
 func newest(replicas []*replica) (best *content, err error) {
 	if !slices.ContainsFunc(replicas, func(r *replica) bool { return r.err == nil }) {
 		return nil, replicas[0].err
@@ -49,8 +55,24 @@ func newest(replicas []*replica) (best *content, err error) {
 			best = c
 		}
 	}
+	if err := unread(replicas); best == nil && err != nil && !replicas[0].missSuffices {
+		return nil, fmt.Errorf("a replica that may have the key cannot be read: %w", err)
+	}
 	return best, nil
 }
+
+// unread returns the error of a replica that may hold the key and could not be read, or nil.
+func unread(replicas []*replica) error {
+	for _, r := range replicas {
+		if r.err != nil && !hasEnded(r.err) {
+			return r.err
+		}
+	}
+	return nil
+}
+
+// hasEnded reports whether an error is that of a server which is not running, and so holds nothing.
+func hasEnded(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
 
 // appendRepairs adds the changes that bring replicas up to the newest content. What was written
 // without replicas is not copied, since its writer would not replace the copy.

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recod/recod/internal/breaker"
 	"github.com/recod/recod/internal/servers"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/internal/store/storetest"
@@ -119,4 +120,34 @@ func TestASwapThatItsFirstReplicaFailsGoesNoFurther(t *testing.T) {
 	if done, err := appendTo(t, s, name, "2"); done || err == nil {
 		t.Errorf("the swap gave %v, %v", done, err)
 	}
+}
+
+func TestAMissIsNoAbsenceWhileAnotherReplicaMayHaveTheKey(t *testing.T) {
+	restarted := servers.For(t, servers.Memcached)
+	holder := servers.For(t, servers.Behind(servers.Memcached))
+	addresses := []string{restarted.Address, holder.Address}
+	storetest.Write(t, openOn(t, addresses, "replicas: 2"), storetest.Put("blocked", "x"))
+	if err := restarted.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	s := storetest.Open(t, Kind(), "servers: %q, replicas: 2, timeout: 200ms", strings.Join(addresses, ","))
+	expectFailures := func(while string) {
+		for range breaker.FailuresToOpen + 1 {
+			if got := storetest.Get(t.Context(), s, "blocked"); !strings.HasPrefix(got, "error: ") {
+				t.Errorf("while its holder is %s, the key is %q", while, got)
+			}
+		}
+	}
+	holder.Server.Freeze()
+	entry := store.Key{Name: "entry", Place: store.Place{Cached: true}}
+	if got := storetest.Spell(store.ReadAll(t.Context(), s, entry)[0]); got != "absent" {
+		t.Errorf("a cache's entry, which has to miss to be filled, is %q", got)
+	}
+	expectFailures("frozen")
+	holder.Cut(true)
+	holder.Server.Thaw()
+	expectFailures("cut off")
+
+	holder.Kill() // and the key is gone with its memory
+	storetest.Expect(t, openOn(t, addresses, "replicas: 2"), "blocked", "absent")
 }

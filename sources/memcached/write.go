@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/recod/recod/internal/remote"
@@ -34,6 +32,9 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 	stragglerWait := s.stragglerWait
 	for i, w := range writes {
 		jobs[i] = &job{Write: w, replicas: s.replicasOf(i, w.Key)}
+		for _, r := range jobs[i].replicas {
+			r.missSuffices = true // checkRead decides which writes need more
+		}
 		if jobs[i].needsEveryReplica() {
 			stragglerWait = s.Timeout
 		}
@@ -83,18 +84,13 @@ func (j *job) readsFirst() bool {
 // value, and then either that or the swap would be lost. For a cache's fill that does no harm.
 func (j *job) needsEveryReplica() bool { return j.Op == store.Swap && j.TTL == 0 && j.replicated() }
 
-// unread returns the error of a replica that the job needs and could not read, or nil.
-func (j *job) unread() error {
-	for _, r := range j.replicas {
-		if j.needsEveryReplica() && r.err != nil && !hasEnded(r.err) {
-			return fmt.Errorf("the key was not changed, since a replica that may have a newer value cannot be read: %w", r.err)
-		}
+// checkRead fails a job that needs a replica which it could not read.
+func (j *job) checkRead() error {
+	if err := unread(j.replicas); err != nil && j.needsEveryReplica() {
+		return fmt.Errorf("the key was not changed, since a replica that may have a newer value cannot be read: %w", err)
 	}
 	return nil
 }
-
-// hasEnded reports whether an error is that of a server which is not running, and so holds nothing.
-func hasEnded(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
 
 // prepare works out what to write, or ends a job that has nothing to.
 func (j *job) prepare(unfit error) {
@@ -110,7 +106,7 @@ func (j *job) prepare(unfit error) {
 	case j.Op == store.Delete:
 		j.outcome.Done, ttl = held.live() || err != nil, deletionTTL
 	case j.Op == store.Swap:
-		j.outcome.Err = cmp.Or(err, j.unread())
+		j.outcome.Err = cmp.Or(err, j.checkRead())
 		j.over = j.outcome.Err != nil || held.live() != (j.Old != nil) || held.live() && !bytes.Equal(held.bytes, j.Old)
 		// It comes straight after what it replaces, so that a put which races with it is the newer.
 		if stamp = 1; held != nil {
