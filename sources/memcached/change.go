@@ -24,11 +24,11 @@ type change struct {
 type command uint8
 
 const (
-	set  command = iota // which removes the old item if the server refuses the new one
-	put                 // which does not
-	swap                // if the replica is still as it was read
+	setOrDrop command = iota // drops the old item if the server refuses the new one
+	setOrKeep                // keeps the old item if the server refuses the new one
+	swap                     // sets the item if the replica is still as it was read
 	remove
-	keep // without an expiry
+	clearExpiry
 )
 
 var errFull = errors.New("it is out of memory, and cannot evict anything, as with -M")
@@ -66,12 +66,12 @@ func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 // sender makes changes at one server.
 type sender struct {
 	client *memcache.Client
-	// adding is whether the last put found no item. The next is likely to find the same.
+	// adding is whether the last setOrKeep found no item. The next is likely to find the same.
 	adding bool
 }
 
-// put adds an item or replaces it, whichever the server accepts.
-func (s *sender) put(ctx context.Context, item *memcache.Item) error {
+// setOrKeep uses add or replace, since memcached drops the old item when it refuses a set.
+func (s *sender) setOrKeep(ctx context.Context, item *memcache.Item) error {
 	for ctx.Err() == nil {
 		write := s.client.Replace
 		if s.adding {
@@ -88,13 +88,13 @@ func (s *sender) put(ctx context.Context, item *memcache.Item) error {
 func (s *sender) apply(ctx context.Context, c change) (done bool, err error) {
 	client := s.client
 	switch {
-	case c.command == set:
+	case c.command == setOrDrop:
 		err = client.Set(c.content.item(c.key))
-	case c.command == put:
-		err = s.put(ctx, c.content.item(c.key))
+	case c.command == setOrKeep:
+		err = s.setOrKeep(ctx, c.content.item(c.key))
 	case c.command == remove:
 		err = client.Delete(c.key)
-	case c.command == keep:
+	case c.command == clearExpiry:
 		err = client.Touch(c.key, 0)
 	case c.item == nil:
 		err = client.Add(c.content.item(c.key))

@@ -59,18 +59,18 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 		}
 	}
 	outcomes := make([]store.Outcome, len(jobs))
-	var keeps []change
+	var extensions []change
 	for i, j := range jobs {
 		if outcomes[i] = j.outcome; !j.over && j.reached == nil {
 			outcomes[i] = store.Outcome{Err: j.missed}
 		} else if !j.over && j.missed != nil && j.content.expires != 0 {
 			// The server that missed the write may come back with an item that would outlast this one.
 			for _, r := range j.reached {
-				keeps = append(keeps, change{replica: r, command: keep})
+				extensions = append(extensions, change{replica: r, command: clearExpiry})
 			}
 		}
 	}
-	s.send(ctx, keeps)
+	s.send(ctx, extensions)
 	return outcomes
 }
 
@@ -128,9 +128,9 @@ func (j *job) command() command {
 	case j.Op == store.Delete && !j.replicated():
 		return remove
 	case j.Op == store.Put && j.TTL == 0:
-		return put
+		return setOrKeep
 	}
-	return set // an entry of a cache is better lost than out of date
+	return setOrDrop // an entry of a cache is better lost than out of date
 }
 
 func (j *job) record(r *replica, outcome store.Outcome) {
