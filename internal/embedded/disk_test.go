@@ -101,7 +101,7 @@ func TestReadOnlyDataServes(t *testing.T) {
 	reader := mustOpen(t, path)
 	expect(t, reader, "-", "k0")
 	setWritable(t, path, true)
-	stopLoad(t, mustOpen(t, path), published)
+	pauseLoad(t, mustOpen(t, path), published)
 	expect(t, reader, "new", "k0")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -14,7 +15,7 @@ import (
 
 // A load that is too large for one short transaction goes through the table staged, so that others can
 // write meanwhile. It stages its rows in batches, publishes them all with one small commit, and then folds
-// them into kv in batches. The next such load finishes or discards what a killed one has left.
+// them into kv in batches. Any Store that can write finishes or discards what a killed load has left.
 const (
 	staging   = "staging"
 	published = "published"
@@ -78,7 +79,9 @@ func (s *Store) tryLoad(ctx context.Context, writes iter.Seq2[store.Write, error
 		l.weight += weightOf(w)
 	}
 	if l.lock != nil {
-		return l.stageBatch(ctx, published)
+		err := l.stageBatch(ctx, published)
+		l.isPublished = err == nil
+		return err
 	}
 	return s.write(ctx, func(c *conn) error {
 		done, err := applyAll(c, l.batch)
@@ -96,8 +99,9 @@ type loader struct {
 	batch  []store.Write
 	weight int64 // of the batch
 	// position is the weight of the rows that are staged. As their rowid, it lets tidy take a batch at a time.
-	position int64
-	lock     *os.File // nil until a batch is staged
+	position    int64
+	lock        *os.File // nil until a batch is staged
+	isPublished bool
 }
 
 // start waits for any other large load, and claims the table staged.
@@ -114,7 +118,7 @@ func (l *loader) start(ctx context.Context) error {
 		return errors.Join(fmt.Errorf("waiting for another load: %w", err), lock.Close())
 	}
 	l.lock = lock
-	if err := l.tidy(ctx); err != nil {
+	if err := l.tidy(ctx, math.MaxInt64); err != nil {
 		return err
 	}
 	return l.write(ctx, func(c *conn) error {
@@ -177,54 +181,10 @@ func (l *loader) finish(ctx context.Context) {
 		return
 	}
 	defer l.lock.Close()
-	if err := l.tidy(ctx); err != nil {
-		l.logger.Warn("the next large load will finish tidying the embedded store", "path", l.path, "error", err)
+	if l.isPublished { // Stopping now would leave the file in a version that earlier releases cannot open.
+		ctx = context.WithoutCancel(ctx)
 	}
-}
-
-// tidy empties the table staged: into kv if its load is published. The caller must hold the lock of loads.
-func (l *loader) tidy(ctx context.Context) error {
-	for empty := false; !empty; {
-		err := l.write(ctx, func(c *conn) (err error) {
-			empty, err = tidyBatch(c)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	if err := l.tidy(ctx, tidyTimeout); err != nil {
+		l.logger.Warn("the embedded store is left for the next recod that opens it to tidy", "path", l.path, "error", err)
 	}
-	return nil
-}
-
-func tidyBatch(c *conn) (empty bool, err error) {
-	load, err := readLoad(c)
-	if err != nil {
-		return false, err
-	}
-	var first *int64
-	if err := c.row("SELECT min(position) FROM staged", &first); err != nil {
-		return false, err
-	}
-	switch {
-	case first == nil:
-		return true, errors.Join(c.exec("DELETE FROM load"), setVersion(c, plainVersion))
-	case load.state == published:
-		return false, fold(c, "position < ?", *first+batchWeight)
-	}
-	if err := c.exec("UPDATE load SET state = ?", abandoned); err != nil {
-		return false, err
-	}
-	return false, c.exec("DELETE FROM staged WHERE position < ?", *first+batchWeight)
-}
-
-// fold moves the staged rows that meet a condition into kv.
-func fold(c *conn, condition string, arg any) error {
-	if err := c.exec("INSERT INTO kv SELECT key, value FROM staged WHERE "+condition+upsert, arg); err != nil {
-		return err
-	}
-	return c.exec("DELETE FROM staged WHERE "+condition, arg)
-}
-
-func setVersion(c *conn, version int) error {
-	return c.script(fmt.Sprint("PRAGMA user_version = ", version))
 }

@@ -83,14 +83,15 @@ func TestALargeLoadStopsBeforeTheDiskIsFull(t *testing.T) {
 	expectTidy(t, path)
 }
 
-// stopLoad leaves a load of manyKeys in a state, as one that is killed would.
-func stopLoad(t *testing.T, s *Store, state string) {
+// pauseLoad leaves a load of manyKeys in a state. Closing the lock that it returns is like killing the load.
+func pauseLoad(t *testing.T, s *Store, state string) (lock *os.File) {
 	l := &loader{Store: s, id: 1}
 	for w := range pairs("new", nil, manyKeys...) {
 		l.batch = append(l.batch, w)
 	}
 	must(t, l.stageBatch(t.Context(), state))
-	must(t, l.lock.Close())
+	t.Cleanup(func() { _ = l.lock.Close() })
+	return l.lock
 }
 
 func loadOtherKeys(t *testing.T, s *Store) {
@@ -103,7 +104,7 @@ func loadOtherKeys(t *testing.T, s *Store) {
 
 func TestALoadKilledBeforeItIsPublishedLeavesNothing(t *testing.T) {
 	path, loading, serving := twoStores(t)
-	stopLoad(t, loading, staging)
+	must(t, pauseLoad(t, loading, staging).Close())
 	loadOtherKeys(t, serving)
 	expect(t, serving, "old - next", "k0", "k2", "next k0")
 	expectTidy(t, path)
@@ -111,7 +112,7 @@ func TestALoadKilledBeforeItIsPublishedLeavesNothing(t *testing.T) {
 
 func TestTidyingUndoesNoLaterWrite(t *testing.T) {
 	path, loading, serving := twoStores(t)
-	stopLoad(t, loading, published)
+	lock := pauseLoad(t, loading, published)
 	expect(t, serving, "new new new old", "k0", "k1", "k8999", "other")
 	expectKeys(t, serving, "k", manyKeys...)
 	if version := ask(t, path, "SELECT * FROM pragma_user_version"); version != "2" {
@@ -126,6 +127,7 @@ func TestTidyingUndoesNoLaterWrite(t *testing.T) {
 		t.Errorf("the writes returned %v", done)
 	}
 	expect(t, serving, "event - - put new", "k0", "k1", "k2", "k3", "k8999")
+	must(t, lock.Close())
 	loadOtherKeys(t, serving)
 	expect(t, serving, "event - - put new", "k0", "k1", "k2", "k3", "k8999")
 	expectTidy(t, path)

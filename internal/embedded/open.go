@@ -84,17 +84,22 @@ func (o Options) Open(path string) (*Store, error) {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
 	s.enter(f, nil)
-	following, stop := context.WithCancel(context.Background())
+	following, stopFollowing := context.WithCancel(context.Background())
 	closed := make(chan error)
 	go func() { closed <- s.follow(following) }()
+	tidying, stopTidying := context.WithCancel(context.Background())
+	var tidier sync.WaitGroup
+	tidier.Go(func() { s.keepTidy(tidying) })
 	s.stop = sync.OnceValue(func() error {
-		stop()
+		stopTidying()
+		tidier.Wait()
+		stopFollowing()
 		return <-closed
 	})
 	return s, nil
 }
 
-// Close closes the database.
+// Close closes the database, once any tidying up after a killed load has ended.
 func (s *Store) Close() error { return s.stop() }
 
 // enter makes a new state the current one, and logs what has changed.
@@ -153,7 +158,8 @@ func (s *Store) giveUp(ctx context.Context, f *file) bool {
 	return true
 }
 
-// reopen never creates the file: an empty store would pass for one without block lists.
+// reopen opens the file that is now at the path. It does not create a missing one: an empty store has no
+// block lists, so the daemon would serve blocked items.
 func (s *Store) reopen(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, reopenTimeout)
 	defer cancel()
