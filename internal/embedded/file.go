@@ -29,6 +29,8 @@ type file struct {
 	raw        *rawFile
 	wal, users *os.File
 	writer     *conn
+	// isBlocked means that the wait for the write lock has been logged. It belongs to the user of the writer.
+	isBlocked bool
 	// unwritable says why there is no writer.
 	unwritable error
 	// unlocked means that the readers take no locks, so they are right only for as long as nothing is written.

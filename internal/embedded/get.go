@@ -41,7 +41,7 @@ const (
 	largeReads = 4
 )
 
-// Read is that of store.Store.
+// Read looks up keys and passes their answers to deliver: in one call, or in several if the values are large.
 func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	answers, _ := s.readPiece(ctx, keys, 0, len(keys), pieceBytes)
 	if len(answers) == len(keys) {

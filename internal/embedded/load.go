@@ -32,6 +32,25 @@ const (
 // discard its rows, and events would fail.
 const spareBytes = 32 << 20
 
+// loadLayout is the text of the lock of loads: the id of the process that holds it. One width overwrites any other id.
+const loadLayout = "%10d\n"
+
+// otherLoad returns the id of another process that is in a large load, or 0.
+func (f *file) otherLoad() (pid int) {
+	lock, err := os.Open(f.real + loadSuffix)
+	if err != nil {
+		return 0
+	}
+	defer lock.Close()
+	if !errors.Is(tryLock(lock, shared), errBusy) {
+		return 0
+	}
+	if _, err := fmt.Fscan(lock, &pid); err != nil || pid == os.Getpid() {
+		return 0
+	}
+	return pid
+}
+
 func weightOf(w store.Write) int64 { return int64(rowWeight + len(w.Name) + len(w.Bytes)) }
 
 // errOvertaken has a load start again: another writer has changed a key that it swaps, or replaced the file.
@@ -52,6 +71,7 @@ func readLoad(c *conn) (row loadRow, err error) {
 // If the sequence yields an error, Load makes none and returns that. If a swap finds another value than its
 // old one, Load goes through the sequence again, which must then read that value anew.
 func (s *Store) Load(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
+	suspendBetweenTransactions()
 	for {
 		err := s.tryLoad(ctx, writes)
 		if err == nil {
@@ -118,6 +138,7 @@ func (l *loader) start(ctx context.Context) error {
 		return errors.Join(fmt.Errorf("waiting for another load: %w", err), lock.Close())
 	}
 	l.lock = lock
+	_, _ = fmt.Fprintf(lock, loadLayout, os.Getpid()) // It is only for the log of a writer that is blocked.
 	if err := l.tidy(ctx, math.MaxInt64); err != nil {
 		return err
 	}

@@ -14,5 +14,6 @@ func tryLock(*os.File, lockKind) error { return errNoLocks }
 func unlock(*os.File)                  {}
 func inodeOf(fs.FileInfo) uint64       { return 0 }
 func isDeleted(*os.File) bool          { return false }
+func suspendBetweenTransactions()      {}
 func shareLike(*os.File, fs.FileInfo)  {}
 func checkWritable(string) error       { return nil }

@@ -5,7 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
+
+// No batch of a running load holds the write lock for as long as blockedAfter.
+const blockedAfter = 2 * time.Second
+
+// Each transaction in this process holds one unit of transactions. Taking them all waits until none is open.
+const allTransactions = 1 << 30
+
+var transactions = semaphore.NewWeighted(allTransactions)
 
 // write runs change in a transaction, once other writers have finished.
 func (s *Store) write(ctx context.Context, change func(*conn) error) error {
@@ -46,6 +56,10 @@ func (s *Store) useWritable(ctx context.Context, do func(*file) error) error {
 
 // transact runs change in a transaction. It returns nil only if that is durable, in the file at the path.
 func (f *file) transact(ctx context.Context, change func(*conn) error) error {
+	if err := transactions.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer transactions.Release(1)
 	if err := f.begin(ctx); err != nil {
 		return err
 	}
@@ -80,12 +94,17 @@ func (f *file) commit(change func(*conn) error) error {
 func (f *file) begin(ctx context.Context) error {
 	defer unlock(f.wal)
 	hasTurn := false
-	return whileLocked(ctx, func() error {
+	began := time.Now()
+	err := whileLocked(ctx, func() error {
 		if f.inspectEvery(readInterval) != nil {
 			return errReopen
 		}
 		if f.closing.Load() {
 			return errClosed
+		}
+		if time.Since(began) > blockedAfter && !f.isBlocked {
+			f.isBlocked = true
+			f.logBlocked()
 		}
 		if !hasTurn {
 			if err := tryLock(f.wal, exclusive); err != nil {
@@ -95,6 +114,20 @@ func (f *file) begin(ctx context.Context) error {
 		}
 		return f.writer.exec("BEGIN IMMEDIATE")
 	})
+	if err == nil {
+		f.isBlocked = false
+	}
+	return err
+}
+
+func (f *file) logBlocked() {
+	if pid := f.otherLoad(); pid != 0 {
+		f.logger.Warn("writes to the embedded store are blocked, probably by a load that is suspended: resume it or end it",
+			"path", f.path, "load_pid", pid)
+		return
+	}
+	f.logger.Warn("writes to the embedded store are blocked by another process, such as a suspended load or an open sqlite3 transaction",
+		"path", f.path)
 }
 
 // settle copies the WAL into the file, as far as readers allow, and starts the WAL again.

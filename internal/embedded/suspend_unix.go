@@ -1,0 +1,48 @@
+//go:build unix
+
+package embedded
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// suspendTimeout keeps Ctrl-Z working while a transaction waits for another process.
+const suspendTimeout = 5 * time.Second
+
+// suspendBetweenTransactions makes Ctrl-Z wait for open transactions, which would block every other writer.
+// It lasts for the life of the process, since Go cannot give the signal its default action back.
+var suspendBetweenTransactions = sync.OnceFunc(func() {
+	if signal.Ignored(syscall.SIGTSTP) {
+		return
+	}
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
+	go func() {
+		for received := range signals {
+			if received == syscall.SIGTSTP {
+				suspend(signals)
+			}
+		}
+	}()
+})
+
+// suspend stops the process, and returns once it has been resumed.
+func suspend(signals <-chan os.Signal) {
+	ctx, cancel := context.WithTimeout(context.Background(), suspendTimeout)
+	defer cancel()
+	if transactions.Acquire(ctx, allTransactions) == nil {
+		defer transactions.Release(allTransactions)
+	}
+	_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // A process may always signal itself.
+	// Kill can return before the process has stopped.
+	for received := range signals {
+		if received == syscall.SIGCONT {
+			return
+		}
+	}
+}
