@@ -73,6 +73,7 @@ func (s *Store) lockOfKilledLoad(ctx context.Context) *os.File {
 		_ = lock.Close()
 		return nil
 	}
+	_ = lock.Truncate(0) // The log must not blame the process that was killed.
 	return lock
 }
 
