@@ -1,7 +1,9 @@
 package redis
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -146,7 +148,10 @@ func waits(t *testing.T, server *servers.Process) (count int) {
 func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 	t.Parallel()
 	g := servers.For(t, servers.RedisReplicated(1))
-	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", g[0].Address)
+	var logged strings.Builder
+	env := storetest.Environment(t)
+	env.Logger = slog.New(slog.NewTextHandler(&logged, nil))
+	s := storetest.OpenIn(t, env, Kind(), "servers: %q, timeout: 1m", g[0].Address)
 	waitsFor := func(w store.Write) bool {
 		before := waits(t, g[0])
 		storetest.Write(t, s, w)
@@ -168,6 +173,9 @@ func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 	}
 	g[1].Thaw()
 	servers.Eventually(t, "writes wait for the replica again", func() bool { return waitsFor(put) })
+	if log := logged.String(); strings.Count(log, "a replica lags") != 1 || strings.Count(log, "has caught up") != 1 {
+		t.Errorf("the log has %q", log)
+	}
 }
 
 func TestAReplicaThatIsDownFailsNoWriteUnderSentinel(t *testing.T) {
@@ -228,4 +236,63 @@ func FuzzParseReplication(f *testing.F) {
 			t.Errorf("%q gave %+v", info, r)
 		}
 	})
+}
+
+// isRefused makes a write that has a second to find a master, and reports whether it failed.
+func isRefused(t *testing.T, s store.Store) bool {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	return s.Write(ctx, []store.Write{storetest.Put("k", "x")})[0].Err != nil
+}
+
+func TestNoWriteIsAcknowledgedWhileAPromotedReplicaCannotBeAsked(t *testing.T) {
+	t.Parallel()
+	for name, frozen := range map[string][]int{"the replica": {1}, "the Sentinel": {2}, "both": {1, 2}} {
+		t.Run(name+" frozen", func(t *testing.T) {
+			t.Parallel()
+			g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+			s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 600ms", g[2].Address)
+			servers.Eventually(t, "writes wait for the replica", func() bool { return !isRefused(t, s) && waits(t, g[0]) > 0 })
+			ask(t, g[1], "replicaof", "no", "one") // as another Sentinel would, before this one hears of it
+			for _, at := range frozen {
+				g[at].Freeze()
+			}
+			for range 3 {
+				if !isRefused(t, s) {
+					t.Error("the old master's write was acknowledged")
+				}
+			}
+			host, port, _ := strings.Cut(g[0].Address, ":")
+			for _, at := range frozen {
+				g[at].Thaw()
+			}
+			ask(t, g[1], "replicaof", host, port)
+			servers.Eventually(t, "writes are acknowledged again", func() bool { return !isRefused(t, s) })
+		})
+	}
+}
+
+func TestThePromotionOfAReplicaThatIsNotWaitedForIsNoticed(t *testing.T) {
+	t.Parallel()
+	g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+	s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address)
+	storetest.Write(t, s, storetest.Put("k", "x"))
+	g[1].Freeze()
+	storetest.Write(t, s, storetest.Put("k", "y"))
+	g[1].Thaw()
+	ask(t, g[1], "replicaof", "no", "one")
+	time.Sleep(surveyEvery)
+	if !isRefused(t, s) {
+		t.Error("the old master's write was acknowledged")
+	}
+}
+
+func TestWritesGoOnWhileTheSentinelsAreDown(t *testing.T) {
+	t.Parallel()
+	g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+	d := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address).(*database)
+	storetest.Write(t, d, storetest.Put("k", "x"))
+	g[2].Kill()
+	d.masterAt("main").forget() // as after a silence
+	storetest.Write(t, d, storetest.Put("k", "y"))
 }

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -23,14 +22,12 @@ const (
 	longSilence = 3 * surveyEvery
 )
 
-var errReplaced = errors.New("a replica is taking the master's place")
-
 // master makes the writes to one server, and has them reach its replicas.
 //
 // A write waits for all the replicas that keep up, since a failover may choose any of them. A replica that
 // does not confirm it is either down or promoted. Sentinel promotes a replica without telling the master,
-// which goes on taking writes that will be lost. So the write counts only if no replica says that it has
-// taken over. From then on nothing waits for the missing replica, until it has caught up.
+// which goes on taking writes that will be lost. So the write counts only once it is known that no replica
+// has taken over. From then on nothing waits for the missing replica, until it has caught up.
 type master struct {
 	client    *goredis.Client
 	sentinels *sentinels // nil unless they name the master
@@ -50,11 +47,19 @@ type survey struct {
 	replicas int
 	// caughtUp is the offset that a replica must reach to be counted.
 	caughtUp int64
-	replaced bool
+	// attached has the address of each replica that was connected, whether or not it keeps up.
+	attached []string
+	// objection is what checkMaster said against the master, or nil. No write is sent while there is one.
+	objection error
 }
 
-// write returns the command of each job, which has its answer. It fails with errReplaced if the writes
-// have to be made on another master.
+// accountsFor reports whether a master is still the one surveyed, and has lost no replica since.
+func (s survey) accountsFor(seen replication) bool {
+	return seen.id == s.id && len(seen.attached) >= len(s.attached)
+}
+
+// write returns the command of each job, which has its answer. It fails with errReplaced or errInDoubt
+// if the writes have to be sent again.
 func (m *master) write(ctx context.Context, jobs []job) ([]*goredis.Cmd, error) {
 	var known survey
 	if slices.ContainsFunc(jobs, mustLast) {
@@ -105,17 +110,22 @@ func (m *master) confirm(ctx context.Context, known survey, wait *goredis.Cmd, i
 		return errReplaced
 	}
 	confirmed, err := wait.Int()
-	if err != nil || seen.id == known.id && confirmed >= known.replicas {
+	if err != nil {
 		return err
 	}
-	replaced := m.sentinels.haveReplaced(ctx, seen)
-	_, err = m.record(seen, replaced, func(s *survey) {
-		if seen.id == known.id && !replaced {
+	if known.accountsFor(seen) && confirmed >= known.replicas {
+		return nil
+	}
+	if objection := m.sentinels.checkMaster(ctx, seen, known); objection != nil {
+		return m.suspend(objection)
+	}
+	m.record(seen, func(s *survey) {
+		if seen.id == known.id && confirmed < known.replicas {
 			s.replicas = confirmed
 			s.caughtUp = seen.offset
 		}
 	})
-	return err
+	return nil
 }
 
 // freshSurvey returns the latest survey, and first makes one if that is old.
@@ -124,7 +134,7 @@ func (m *master) freshSurvey(ctx context.Context) (survey, error) {
 	latest := m.latest
 	m.mu.Unlock()
 	age := time.Since(latest.at)
-	if age < surveyEvery && !latest.replaced {
+	if age < surveyEvery && latest.objection == nil {
 		return latest, nil
 	}
 	info := m.client.Info(ctx, "replication")
@@ -132,28 +142,49 @@ func (m *master) freshSurvey(ctx context.Context) (survey, error) {
 		return survey{}, info.Err()
 	}
 	seen := parseReplication(info.Val())
-	// Otherwise a promoted replica is among those that the write waits for, and confirm will notice.
-	inDoubt := seen.id != latest.id || age > longSilence || latest.replaced
-	replaced := inDoubt && seen.isMaster && m.sentinels.haveReplaced(ctx, seen)
-	return m.record(seen, replaced, func(s *survey) {
+	// A replica that the last survey knew cannot be promoted without leaving the master, which accountsFor notices.
+	mayBeReplaced := !latest.accountsFor(seen) || age > longSilence || latest.objection != nil
+	if seen.isMaster && mayBeReplaced {
+		if objection := m.sentinels.checkMaster(ctx, seen, latest); objection != nil {
+			return survey{}, m.suspend(objection)
+		}
+	}
+	return m.record(seen, func(s *survey) {
 		s.replicas = max(s.replicas, seen.replicasAt(s.caughtUp)) // only confirm may give up on a replica
-	})
+	}), nil
 }
 
-// record changes the latest survey and returns it. It fails with errReplaced if the master is.
-func (m *master) record(seen replication, replaced bool, change func(*survey)) (survey, error) {
+// record notes what a master that may take writes has said, and returns the new survey.
+// recount sets the replicas that a write waits for.
+func (m *master) record(seen replication, recount func(*survey)) survey {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.latest.id != seen.id || !seen.isMaster {
 		m.latest = survey{id: seen.id, replicas: seen.replicasAt(0)}
 	}
 	m.latest.at = time.Now()
-	m.latest.replaced = replaced
-	change(&m.latest)
-	if replaced {
-		return survey{}, errReplaced
+	m.latest.attached = seen.attached
+	m.latest.objection = nil
+	before := m.latest.replicas
+	recount(&m.latest)
+	switch after := m.latest.replicas; {
+	case after < before:
+		m.log.Warn("a replica lags or is down, so writes no longer wait for it; a failover to it would lose them", "waiting_for", after)
+	case after > before:
+		m.log.Info("a replica has caught up, and writes wait for it", "waiting_for", after)
 	}
-	return m.latest, nil
+	return m.latest
+}
+
+// suspend keeps writes from the master until a survey clears it. It returns the objection.
+func (m *master) suspend(objection error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.latest.objection == nil {
+		m.log.Warn("writes are paused", "error", objection)
+	}
+	m.latest.objection = objection
+	return objection
 }
 
 // forget has the next write make a survey.

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"net"
 	"strconv"
 	"strings"
 )
@@ -13,6 +14,8 @@ type replication struct {
 	offset       int64
 	// confirmed has the offset that each online replica has confirmed.
 	confirmed []int64
+	// attached has the address of each replica that is connected, whether it is online or still synchronising.
+	attached []string
 }
 
 func parseReplication(info string) replication {
@@ -20,14 +23,25 @@ func parseReplication(info string) replication {
 	r := replication{isMaster: fields["role"] == "master", id: fields["master_replid"], formerID: fields["master_replid2"]}
 	r.offset, _ = strconv.ParseInt(fields["master_repl_offset"], 10, 64)
 	for name, text := range fields {
-		if r.isMaster && strings.HasPrefix(name, "slave") && strings.Contains(text, "state=online") {
-			_, rest, _ := strings.Cut(text, "offset=")
-			digits, _, _ := strings.Cut(rest, ",")
-			offset, _ := strconv.ParseInt(digits, 10, 64)
-			r.confirmed = append(r.confirmed, offset)
+		if r.isMaster && strings.HasPrefix(name, "slave") && strings.Contains(text, "state=") {
+			r.addReplica(text)
 		}
 	}
 	return r
+}
+
+// addReplica reads "ip=10.0.0.2,port=6379,state=online,offset=14,lag=0".
+func (r *replication) addReplica(text string) {
+	fields := map[string]string{}
+	for field := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(field, "=")
+		fields[name] = value
+	}
+	r.attached = append(r.attached, net.JoinHostPort(fields["ip"], fields["port"]))
+	if fields["state"] == "online" {
+		offset, _ := strconv.ParseInt(fields["offset"], 10, 64)
+		r.confirmed = append(r.confirmed, offset)
+	}
 }
 
 // replicasAt returns how many replicas have confirmed an offset.

@@ -102,7 +102,7 @@ func (d *database) send(ctx context.Context, server string, jobs []job) ([]store
 	if d.cluster != nil && err != nil {
 		d.cluster.ReloadState(ctx) // a replica may have taken over
 	}
-	if errors.Is(err, errReplaced) {
+	if errors.Is(err, errReplaced) || errors.Is(err, errInDoubt) {
 		return slices.Repeat([]store.Outcome{{Err: detour{cause: err}}}, len(jobs)), nil
 	}
 	return outcomes, explain(err)
