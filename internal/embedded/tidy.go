@@ -69,7 +69,8 @@ func (s *Store) lockOfKilledLoad(ctx context.Context) *os.File {
 	if err != nil {
 		return nil
 	}
-	if tryLock(lock, exclusive) != nil { // The load is still running.
+	isRunning := tryLock(lock, exclusive) != nil
+	if isRunning {
 		_ = lock.Close()
 		return nil
 	}
