@@ -99,9 +99,7 @@ func (s *Store) tryLoad(ctx context.Context, writes iter.Seq2[store.Write, error
 		l.weight += weightOf(w)
 	}
 	if l.lock != nil {
-		err := l.stageBatch(ctx, published)
-		l.isPublished = err == nil
-		return err
+		return l.stageBatch(ctx, published)
 	}
 	return s.write(ctx, func(c *conn) error {
 		done, err := applyAll(c, l.batch)
@@ -119,9 +117,8 @@ type loader struct {
 	batch  []store.Write
 	weight int64 // of the batch
 	// position is the weight of the rows that are staged. As their rowid, it lets tidy take a batch at a time.
-	position    int64
-	lock        *os.File // nil until a batch is staged
-	isPublished bool
+	position int64
+	lock     *os.File // nil until a batch is staged
 }
 
 // start waits for any other large load, and claims the table staged.
@@ -202,9 +199,6 @@ func (l *loader) finish(ctx context.Context) {
 		return
 	}
 	defer l.lock.Close()
-	if l.isPublished { // Stopping now would leave the file in a version that earlier releases cannot open.
-		ctx = context.WithoutCancel(ctx)
-	}
 	if err := l.tidy(ctx, tidyTimeout); err != nil {
 		l.logger.Warn("the embedded store is left for the next recod that opens it to tidy", "path", l.path, "error", err)
 	}

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"context"
 	"path/filepath"
 	"testing"
 )
@@ -33,29 +32,4 @@ func TestOpeningLeavesARunningLoadAlone(t *testing.T) {
 	if state := ask(t, path, "SELECT state FROM load"); state != staging {
 		t.Errorf("the load's state is %q", state)
 	}
-}
-
-// cancelledOncePublished is a context that ends as soon as a reader sees the load.
-type cancelledOncePublished struct {
-	context.Context //nolint:containedctx // It is a context.
-	reader          *Store
-	cancel          func()
-}
-
-func (c cancelledOncePublished) Done() <-chan struct{} {
-	if c.reader.get(context.WithoutCancel(c.Context), "k8999")[0].Found {
-		c.cancel()
-	}
-	return c.Context.Done()
-}
-
-func TestALoadThatIsInterruptedOncePublishedFinishes(t *testing.T) {
-	path, loading, serving := twoStores(t)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	must(t, loading.Load(cancelledOncePublished{ctx, serving, cancel}, pairs("new", nil, manyKeys...)))
-	if ctx.Err() == nil {
-		t.Error("the load was not interrupted")
-	}
-	expectTidy(t, path)
 }
