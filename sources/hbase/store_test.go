@@ -94,6 +94,9 @@ func TestHBase(t *testing.T) {
 	t.Run("other writers' timestamps", func(t *testing.T) {
 		testTimestamps(t, connect(t, "table: reco, timeout: 1m"), server.Address)
 	})
+	t.Run("an event during a put or a delete", func(t *testing.T) {
+		testEventsBetweenCalls(t, connect(t, "table: reco, timeout: 1m").(*table), connect(t, "table: reco, timeout: 1m"))
+	})
 	t.Run("ZooKeeper", func(t *testing.T) { testZooKeeper(t, server.Address) })
 	t.Run("regions that change", func(t *testing.T) { testChangingRegions(t, server.Address) })
 

@@ -36,18 +36,16 @@ func (t *table) write(ctx context.Context, w store.Write) (done bool, err error)
 	return true, t.put(ctx, w)
 }
 
-// put writes a cell and reads it back. If something hides it, it swaps the value in.
+// put swaps the value in, which takes effect whatever the timestamps. A plain put would have to be read back,
+// and a read cannot tell a put that is hidden from one that an event has since built on.
 func (t *table) put(ctx context.Context, w store.Write) error {
-	_, _, err := t.client.send(ctx, w.Name, func() (hrpc.Call, error) { return t.newPut(ctx, w, serverTime) })
-	if err != nil {
-		return err
-	}
 	for {
 		cell, err := t.cell(ctx, w.Key)
-		if err != nil || cell != nil && bytes.Equal(cell.Value, w.Bytes) {
+		if err != nil {
 			return err
 		}
-		done, err := t.swap(ctx, store.Write{Key: w.Key, Value: w.Value, Old: cell.GetValue()})
+		w.Old = cell.GetValue()
+		done, err := t.swap(ctx, w)
 		if done || err != nil {
 			return err
 		}
@@ -132,25 +130,60 @@ func (g rawGet) ToProto() proto.Message {
 	return request
 }
 
-// delete removes a column's cells up to the server's time, and then up to that of any cell that still shows.
+// delete removes the cell that it reads, and reads again if another writer changes that cell first.
+// It leaves a cell that is written after the deletion.
 func (t *table) delete(ctx context.Context, key store.Key) (found bool, err error) {
-	cell, err := t.cell(ctx, key)
+	var deleted *pb.Cell
+	for {
+		cell, err := t.cell(ctx, key)
+		if err != nil || cell == nil {
+			return deleted != nil, err
+		}
+		// The same value may have been written anew just before the deletion, with a timestamp that outlives it.
+		if deleted != nil && !bytes.Equal(cell.Value, deleted.Value) {
+			return true, nil
+		}
+		done, err := t.deleteIfUnchanged(ctx, key, cell)
+		if err != nil {
+			return false, err
+		}
+		if done {
+			deleted = cell
+		}
+	}
+}
+
+// deleteIfUnchanged removes a cell and its older versions, if the column still has that cell's value.
+func (t *table) deleteIfUnchanged(ctx context.Context, key store.Key, cell *pb.Cell) (done bool, err error) {
+	comparator, err := filter.NewBinaryComparator(filter.NewByteArrayComparable(cell.Value)).ConstructPBComparator()
 	if err != nil {
 		return false, err
 	}
-	if err := t.deleteUpTo(ctx, key, serverTime); err != nil || cell == nil {
+	condition := &pb.Condition{
+		Row: cell.Row, Family: cell.Family, Qualifier: cell.Qualifier, CompareType: pb.CompareType_EQUAL.Enum(), Comparator: comparator,
+	}
+	answer, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
+		deletion, err := hrpc.NewDelStr(ctx, t.table, key.Name, t.values(key.Column, nil),
+			hrpc.TimestampUint64(cell.GetTimestamp()), hrpc.SkipBatch()) // the answer to a batch does not say whether a condition held
+		return checkAndDelete{deletion, condition}, err
+	})
+	if err != nil {
 		return false, err
 	}
-	cell, err = t.cell(ctx, key)
-	if err != nil || cell == nil {
-		return true, err
-	}
-	return true, t.deleteUpTo(ctx, key, cell.GetTimestamp())
+	return answer.(*pb.MutateResponse).GetProcessed(), nil
 }
 
-func (t *table) deleteUpTo(ctx context.Context, key store.Key, timestamp uint64) error {
-	_, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
-		return hrpc.NewDelStr(ctx, t.table, key.Name, t.values(key.Column, nil), hrpc.TimestampUint64(timestamp))
-	})
-	return err
+// checkAndDelete is a deletion with a condition. gohbase has that only for puts.
+type checkAndDelete struct {
+	*hrpc.Mutate
+	condition *pb.Condition
 }
+
+func (d checkAndDelete) ToProto() proto.Message {
+	request := d.Mutate.ToProto().(*pb.MutateRequest)
+	request.Condition = d.condition
+	return request
+}
+
+// CellBlocksEnabled is false so that gohbase calls ToProto.
+func (checkAndDelete) CellBlocksEnabled() bool { return false }

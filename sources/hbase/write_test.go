@@ -91,3 +91,49 @@ func expectToShow(t *testing.T, s store.Store, row, step, text string) {
 	}
 	storetest.Expect(t, s, row, text)
 }
+
+// interrupted is a connection that runs a function before each call.
+type interrupted struct {
+	hrpc.RegionClient
+	before func()
+}
+
+func (c interrupted) QueueRPC(call hrpc.Call) {
+	c.before()
+	c.RegionClient.QueueRPC(call)
+}
+
+// testEventsBetweenCalls has another node store an event before each of a write's calls in turn.
+// The outcome must be that of the event and then the write, or of the write and then the event.
+func testEventsBetweenCalls(t *testing.T, s *table, otherNode store.Store) {
+	if err := s.Warm(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	conn := s.client.connected(s.client.serverOf("put"))
+	var before func()
+	conn.server = interrupted{conn.server, func() { before() }}
+	for written, w := range map[string]store.Write{"loaded": storetest.Put("put", "loaded"), "absent": storetest.Delete("delete")} {
+		for eventAt := 1; eventAt <= 3; eventAt++ {
+			storetest.Write(t, otherNode, storetest.Put(w.Name, "old"))
+			want := written
+			calls := 0
+			before = func() {
+				calls++
+				if calls != eventAt {
+					return
+				}
+				held := store.ReadAll(t.Context(), otherNode, w.Key)[0]
+				event := store.SwapOf(w.Key, held)
+				event.Bytes = []byte("event," + string(held.Bytes))
+				if outcome := otherNode.Write(t.Context(), []store.Write{event})[0]; !outcome.Done {
+					t.Errorf("the event gave %v", outcome)
+				}
+				if storetest.Spell(held) == written {
+					want = string(event.Bytes)
+				}
+			}
+			storetest.Write(t, s, w)
+			storetest.Expect(t, otherNode, w.Name, want)
+		}
+	}
+}
