@@ -44,3 +44,39 @@ scenes: {home: {recall: [lists], never: [history]}}`, redis.Address))
 		t.Errorf("the checks left %q: %v", keys, err)
 	}
 }
+
+func TestCheckConnectFindsWhatEventsCannotWrite(t *testing.T) {
+	g, s := servers.For(t, servers.RedisReplicated(1)), newSite(t)
+	save := func(server *servers.Process, events string) {
+		s.save("site.yaml", fmt.Sprintf(`
+params: {uid: text}
+stores:
+  far: {type: redis, servers: %q, username: ann, password: pw, timeout: 1m}
+blooms: {known: {store: far, capacity: 100}}
+sources:
+  history: {type: list, key: "his_{params.uid}", bloom: known, tiers: [{store: far, format: list}]}
+scenes: {home: {recall: [history]}}
+%s`, server.Address, events))
+	}
+	allow := func(server *servers.Process, rules ...any) {
+		if _, err := server.Ask(t.Context(), append([]any{"acl", "setuser", "ann", "reset", "on", ">pw", "+@all"}, rules...)...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const watch = "events: {watch: {prepend: history}}"
+	master, replica := g[0], g[1]
+
+	allow(replica, "~*")
+	save(replica, "")
+	s.expect("check --connect", "ok:")
+	save(replica, watch)
+	s.expectFailure("check --connect", 1, "read-only replica")
+
+	allow(master, "~*")
+	save(master, watch)
+	s.expect("check --connect", "ok:")
+	for _, denied := range []string{"-set", "-del"} {
+		allow(master, "~*", denied)
+		s.expectFailure("check --connect", 1, "cannot add to the filter known")
+	}
+}

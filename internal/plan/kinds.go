@@ -114,5 +114,9 @@ type Located interface {
 // Private is a StoreConfig that may keep its values in a way that other programs do not.
 type Private interface{ Private() bool }
 
+// Restricted is a StoreConfig whose servers can deny single commands or keys, as an ACL does.
+// That such a store answers does not show that it will do what the rules ask.
+type Restricted interface{ Restricted() }
+
 // OpenStore is a store in use.
 type OpenStore interface{ Close() error }

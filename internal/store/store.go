@@ -38,6 +38,7 @@ type Store interface {
 var (
 	ErrTooLarge   = errors.New("too large")
 	ErrPartlyDown = errors.New("some of its servers do not answer")
+	ErrDenied     = errors.New("denies access")
 	ErrOtherShape = errors.New("the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which")
 	ErrCannotScan = errors.New("its keys cannot be listed")
 )
@@ -162,7 +163,8 @@ const (
 
 // Warmer is something that has servers to connect to.
 type Warmer interface {
-	// Warm connects. Its error wraps ErrPartlyDown if some servers did answer.
+	// Warm connects. Its error wraps ErrPartlyDown if some servers did answer,
+	// and ErrDenied if they answer but refuse the store's user.
 	Warm(ctx context.Context) error
 }
 

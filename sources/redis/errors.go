@@ -54,6 +54,11 @@ func isDenied(command goredis.Cmder) bool {
 	return strings.Contains(text, " key") || strings.Contains(text, "'"+command.Name()+"'")
 }
 
+// isAccessDenied reports a server that answers, but refuses the store's user or a command that each connection needs.
+func isAccessDenied(err error) bool {
+	return goredis.IsPermissionError(err) || goredis.IsAuthError(err)
+}
+
 // isUnavailable reports a command that the ACL denies, or that the server or a proxy does not have.
 func isUnavailable(command goredis.Cmder) bool {
 	if ofConnection(command.Err()) != nil || command.Err() == nil {

@@ -107,6 +107,9 @@ func (c config) Whereabouts() string {
 	return fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName)
 }
 
+// Restricted implements plan.Restricted.
+func (config) Restricted() {}
+
 func (c config) Dataset() (string, []string) {
 	if c.listedAt.Path != "" {
 		return strconv.Itoa(c.db), []string{c.master, c.listedAt.Path}

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -22,6 +23,8 @@ const (
 	longSilence = 3 * surveyEvery
 )
 
+var errReadOnly = errors.New("the server is a read-only replica: give its store the address of the master")
+
 // master makes the writes to one server, and has them reach its replicas.
 //
 // A write waits for all the replicas that keep up, since a failover may choose any of them. A replica that
@@ -31,8 +34,10 @@ const (
 type master struct {
 	client    *goredis.Client
 	sentinels *sentinels // nil unless they name the master
-	log       *slog.Logger
-	warnOnce  sync.Once
+	// fixed marks the store's only server. No Sentinel or Cluster will name another to write to.
+	fixed    bool
+	log      *slog.Logger
+	warnOnce sync.Once
 
 	mu     sync.Mutex
 	latest survey
@@ -142,6 +147,9 @@ func (m *master) freshSurvey(ctx context.Context) (survey, error) {
 		return survey{}, info.Err()
 	}
 	seen := parseReplication(info.Val())
+	if m.fixed && seen.isReadOnly { // Redis itself says so only once a script gets as far as writing
+		return survey{}, errReadOnly
+	}
 	// A replica that the last survey knew cannot be promoted without leaving the master, which accountsFor notices.
 	mayBeReplaced := !latest.accountsFor(seen) || age > longSilence || latest.objection != nil
 	if seen.isMaster && mayBeReplaced {

@@ -8,7 +8,7 @@ import (
 
 // replication is what a server's INFO says of its replication.
 type replication struct {
-	isMaster bool
+	isMaster, isReadOnly bool
 	// id names the server's stream of writes. formerID is that of the master that it took over from.
 	id, formerID string
 	offset       int64
@@ -21,6 +21,7 @@ type replication struct {
 func parseReplication(info string) replication {
 	fields := infoFields(info)
 	r := replication{isMaster: fields["role"] == "master", id: fields["master_replid"], formerID: fields["master_replid2"]}
+	r.isReadOnly = fields["slave_read_only"] == "1"
 	r.offset, _ = strconv.ParseInt(fields["master_repl_offset"], 10, 64)
 	for name, text := range fields {
 		if r.isMaster && strings.HasPrefix(name, "slave") && strings.Contains(text, "state=") {

@@ -66,7 +66,7 @@ func open(c config, secure *tls.Config, env store.Environment) *database {
 			d.sentinels.clients = append(d.sentinels.clients, d.connectSentinel(address))
 		}
 	}
-	d.masters[d.name] = &master{client: only, sentinels: d.sentinels, log: d.log}
+	d.masters[d.name] = &master{client: only, sentinels: d.sentinels, fixed: d.sentinels == nil, log: d.log}
 	return d
 }
 
@@ -102,6 +102,9 @@ func (d *database) Warm(ctx context.Context) error {
 		_, err := d.pipeline(ctx, func(pipe goredis.Pipeliner) { pipe.Get(ctx, "recod:warm") })
 		return "", err
 	})
+	if isAccessDenied(err) {
+		return fmt.Errorf("%w: %w", store.ErrDenied, err)
+	}
 	return err
 }
 

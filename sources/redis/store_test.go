@@ -232,7 +232,7 @@ func TestAConnectionThatCannotBeSetUpIsNotWarm(t *testing.T) {
 	} {
 		ask(t, c.server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+c.denied)
 		s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m, %s", c.server.Address, c.options)
-		if err := store.Warm(t.Context(), s); !strings.Contains(fmt.Sprint(err), "NOPERM") {
+		if err := store.Warm(t.Context(), s); !errors.Is(err, store.ErrDenied) || !strings.Contains(err.Error(), "NOPERM") {
 			t.Errorf("without %s, warming gave %v", c.denied, err)
 		}
 	}
