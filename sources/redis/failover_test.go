@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/recod/recod/internal/servers"
 	"github.com/recod/recod/internal/store"
@@ -227,6 +230,22 @@ func TestWritesFollowASlotThatMoves(t *testing.T) {
 	}
 	storetest.Write(t, s, storetest.Put("{b} new", "y"))
 	storetest.Expect(t, s, "{b} new", "y")
+}
+
+func TestTheClientOfANodeThatGetsNoMoreWritesIsClosed(t *testing.T) {
+	t.Parallel()
+	g := servers.For(t, servers.RedisShard)
+	d := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", strings.Join(g.Addresses(), ",")).(*database)
+	storetest.Write(t, d, storetest.Put("k", "x"))
+	departed := d.masterAt(g[0].Address)
+	g[0].Kill()
+	ask(t, g[1], "cluster", "failover", "takeover")
+	servers.Eventually(t, "writes reach the new master", func() bool { return tell(t, d, "k") == nil })
+	departed.usedAt = departed.usedAt.Add(-2 * longestIdle)
+	storetest.Write(t, d, storetest.Put("k", "y"))
+	if err := departed.client.Ping(t.Context()).Err(); !errors.Is(err, goredis.ErrClosed) || len(d.masters) != 1 {
+		t.Errorf("the store has %d clients, and that of the old master gives %v", len(d.masters), err)
+	}
 }
 
 func FuzzParseReplication(f *testing.F) {

@@ -38,6 +38,8 @@ type master struct {
 	fixed    bool
 	log      *slog.Logger
 	warnOnce sync.Once
+	// usedAt is when a Cluster's node was last given writes. The database's mu guards it.
+	usedAt time.Time
 
 	mu     sync.Mutex
 	latest survey

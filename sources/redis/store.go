@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -16,6 +17,9 @@ import (
 	"github.com/recod/recod/internal/remote"
 	"github.com/recod/recod/internal/store"
 )
+
+// longestIdle is how long the client of a Cluster's node is kept after its last write.
+const longestIdle = 5 * time.Minute
 
 // database is an open store.
 type database struct {
@@ -86,14 +90,30 @@ func (d *database) connectSentinel(address string) *goredis.SentinelClient {
 	return goredis.NewSentinelClient(o)
 }
 
-// masterAt returns what writes to a server.
+// masterAt returns the master that makes the writes to a server.
 func (d *database) masterAt(server string) *master {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.cluster == nil {
+		return d.masters[server]
+	}
+	d.dropIdleMasters()
 	if d.masters[server] == nil {
 		d.masters[server] = &master{client: d.connect(server), log: d.log.With("server", server)}
 	}
+	d.masters[server].usedAt = time.Now()
 	return d.masters[server]
+}
+
+// dropIdleMasters closes the clients of nodes that get no writes, such as those that have left the Cluster.
+// The caller holds mu.
+func (d *database) dropIdleMasters() {
+	for server, m := range d.masters {
+		if time.Since(m.usedAt) > d.options.ReadTimeout+longestIdle { // by which time its last call has ended
+			m.client.Close()
+			delete(d.masters, server)
+		}
+	}
 }
 
 // Warm connects, and learns a Cluster's slots.
