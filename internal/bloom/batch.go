@@ -68,14 +68,19 @@ func (q *batcher) join(g *generation, members []string) *batch {
 	return b
 }
 
-// leave ends a batch that nobody waits for any more.
+// leave ends a batch that nobody waits for any more. The last caller to leave waits for the batch's
+// goroutine, which would otherwise go on using a store that may be closed.
 func (q *batcher) leave(b *batch) {
 	q.mu.Lock()
-	defer q.mu.Unlock()
 	b.waiters--
-	if b.waiters == 0 {
+	last := b.waiters == 0
+	if last {
 		q.seal(b)
+	}
+	q.mu.Unlock()
+	if last {
 		b.cancel()
+		<-b.done
 	}
 }
 
@@ -87,15 +92,16 @@ func (q *batcher) seal(b *batch) {
 }
 
 func (q *batcher) store(ctx context.Context, b *batch) {
+	defer close(b.done)
 	select {
 	case q.storing <- struct{}{}:
 		defer func() { <-q.storing }()
 	case <-ctx.Done():
+		b.err = ctx.Err()
 		return
 	}
 	q.mu.Lock()
 	q.seal(b)
 	q.mu.Unlock()
 	b.err = q.filter.addAndCount(ctx, b.generation, b.all)
-	close(b.done)
 }
