@@ -38,11 +38,13 @@ func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() T) (
 	if abandoned.Load() >= mostAbandoned {
 		return result, errStuck
 	}
-	results := make(chan T, 1)
-	var oneHasLeft atomic.Bool // the caller or the call
+	results := make(chan T) // unbuffered, so a result is either received or known to be abandoned
+	callerLeft := make(chan struct{})
 	go func() {
-		results <- call()
-		if oneHasLeft.Swap(true) {
+		answer := call()
+		select {
+		case results <- answer:
+		case <-callerLeft:
 			abandoned.Add(-1)
 		}
 	}()
@@ -50,12 +52,10 @@ func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() T) (
 	case result = <-results:
 		return result, nil
 	case <-ctx.Done():
+		abandoned.Add(1)
+		close(callerLeft)
+		return result, errNoAnswer
 	}
-	if oneHasLeft.Swap(true) {
-		return <-results, nil
-	}
-	abandoned.Add(1)
-	return result, errNoAnswer
 }
 
 // Read does not wait for a store that ignores its context: every later read of its keys would too.
