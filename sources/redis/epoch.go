@@ -12,11 +12,11 @@ import (
 	"github.com/recod/recod/internal/remote"
 )
 
-// standing is what a master says that shows whether it may have lost writes.
-type standing struct {
+// masterState is what a master reports about itself. A change in it shows that writes may have been lost.
+type masterState struct {
 	// info has the fields of INFO and, in a Cluster, of CLUSTER INFO.
 	info map[string]string
-	// slots are those of its own line of CLUSTER NODES, with any that are on their way in or out.
+	// slots are the slots that CLUSTER NODES lists for it, with any that are being moved in or out.
 	slots string
 }
 
@@ -32,31 +32,31 @@ var witnesses = [][]string{
 
 // Epoch implements store.Forgetful: replication and persistence both lag behind the writes.
 func (d *database) Epoch(ctx context.Context) (string, error) {
-	standings, err := d.standings(ctx)
+	states, err := d.masterStates(ctx)
 	if err != nil {
 		return "", err
 	}
-	return epochOf(standings), nil
+	return epochOf(states), nil
 }
 
-func epochOf(standings []standing) string {
-	line := func(spell func(standing) string) string {
+func epochOf(states []masterState) string {
+	line := func(spell func(masterState) string) string {
 		var parts []string
-		for _, s := range standings {
+		for _, s := range states {
 			parts = append(parts, spell(s))
 		}
 		slices.Sort(parts)
 		return strings.Join(parts, " ")
 	}
-	lines := []string{line(func(s standing) string { return s.spell(witnesses[0]) })}
+	lines := []string{line(func(s masterState) string { return s.spell(witnesses[0]) })}
 	for _, names := range witnesses {
-		lines = append(lines, line(func(s standing) string { return s.witness(names) }))
+		lines = append(lines, line(func(s masterState) string { return s.witness(names) }))
 	}
 	return strings.Join(lines, "\n")
 }
 
 // witness returns a master's part of a line. A node can gain or lose a slot and keep its cluster_my_epoch.
-func (s standing) witness(names []string) string {
+func (s masterState) witness(names []string) string {
 	if s.info["run_id"] == "" || s.info["total_net_repl_input_bytes"] == "" { // as before Redis 7
 		names = witnesses[0]
 	}
@@ -68,8 +68,8 @@ func (s standing) witness(names []string) string {
 	return fmt.Sprintf("%s slots:%x", s.spell(names), digest.Sum64())
 }
 
-// spell returns those of some fields that the master has.
-func (s standing) spell(names []string) string {
+// spell returns the named fields as "name:value", and skips any that the master lacks.
+func (s masterState) spell(names []string) string {
 	var fields []string
 	for _, name := range names {
 		if text, ok := s.info[name]; ok {
@@ -79,39 +79,39 @@ func (s standing) spell(names []string) string {
 	return strings.Join(fields, " ")
 }
 
-// isMovingSlot reports whether a slot is on its way in or out, which CLUSTER NODES shows in brackets.
-func (s standing) isMovingSlot() bool { return strings.Contains(s.slots, "[") }
+// isMovingSlot reports whether a slot is being moved to or from the master, which CLUSTER NODES shows in brackets.
+func (s masterState) isMovingSlot() bool { return strings.Contains(s.slots, "[") }
 
-// standings returns that of each master.
-func (d *database) standings(ctx context.Context) ([]standing, error) {
+// masterStates asks every master for its state.
+func (d *database) masterStates(ctx context.Context) ([]masterState, error) {
 	masters, err := d.allMasters(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var standings []standing
+	var states []masterState
 	for name, master := range masters {
-		s, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (standing, error) {
-			return d.standingOf(ctx, master)
+		s, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (masterState, error) {
+			return d.stateOf(ctx, master)
 		})
 		if err != nil {
 			return nil, err
 		}
-		standings = append(standings, s)
+		states = append(states, s)
 	}
-	return standings, nil
+	return states, nil
 }
 
-func (d *database) standingOf(ctx context.Context, master goredis.Cmdable) (standing, error) {
+func (d *database) stateOf(ctx context.Context, master goredis.Cmdable) (masterState, error) {
 	info, err := master.Info(ctx).Result()
 	if err != nil || d.cluster == nil {
-		return standing{info: infoFields(info)}, explain(err)
+		return masterState{info: infoFields(info)}, explain(err)
 	}
 	clusterInfo, err := master.ClusterInfo(ctx).Result()
 	if err != nil {
-		return standing{}, err
+		return masterState{}, err
 	}
 	nodes, err := master.ClusterNodes(ctx).Result()
-	return standing{info: infoFields(info + "\n" + clusterInfo), slots: ownSlots(nodes)}, err
+	return masterState{info: infoFields(info + "\n" + clusterInfo), slots: ownSlots(nodes)}, err
 }
 
 // ownSlots returns the slots in the line of CLUSTER NODES that is about the node itself.

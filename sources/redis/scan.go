@@ -92,11 +92,11 @@ func (d *database) scan(ctx context.Context, pattern string, visit func(server s
 
 // settledEpoch returns the epoch, unless a slot is being moved. Its keys could then slip past a scan.
 func (d *database) settledEpoch(ctx context.Context) (string, error) {
-	standings, err := d.standings(ctx)
-	if slices.ContainsFunc(standings, standing.isMovingSlot) {
+	states, err := d.masterStates(ctx)
+	if slices.ContainsFunc(states, masterState.isMovingSlot) {
 		return "", errors.New("a slot is being moved, so a scan may miss keys: try again once redis-cli --cluster check finds no open slot")
 	}
-	return epochOf(standings), err
+	return epochOf(states), err
 }
 
 // allMasters returns a client for each server that takes writes, by name.
