@@ -38,7 +38,7 @@ type Store interface {
 var (
 	ErrTooLarge   = errors.New("too large")
 	ErrPartlyDown = errors.New("some of its servers do not answer")
-	ErrDenied     = errors.New("denies access")
+	ErrDenied     = errors.New("access is denied")
 	ErrOtherShape = errors.New("the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which")
 	ErrCannotScan = errors.New("its keys cannot be listed")
 )
