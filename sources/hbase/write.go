@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tsuna/gohbase/filter"
@@ -23,6 +24,9 @@ import (
 // serverTime is the timestamp that has the server use its own clock.
 const serverTime uint64 = hrpc.MaxTimestamp
 
+// mostClockLead is how far this host's clock may be ahead of HBase's.
+const mostClockLead = 10 * time.Minute
+
 func (t *table) write(ctx context.Context, w store.Write) (done bool, err error) {
 	if err := t.Fits(w.Key, w.Value); err != nil {
 		return false, err
@@ -36,9 +40,29 @@ func (t *table) write(ctx context.Context, w store.Write) (done bool, err error)
 	return true, t.put(ctx, w)
 }
 
-// put swaps the value in, which takes effect whatever the timestamps. A plain put would have to be read back,
-// and a read cannot tell a put that is hidden from one that an event has since built on.
+// put takes effect once, and is not read back: a read cannot tell a put that is hidden from one that an event
+// has since built on. So it looks first for anything that could hide it.
 func (t *table) put(ctx context.Context, w store.Write) error {
+	cells, err := t.rawCells(ctx, w.Key)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(cells, mayHideAPut) {
+		return t.swapIn(ctx, w)
+	}
+	_, _, err = t.client.send(ctx, w.Name, func() (hrpc.Call, error) { return t.newPut(ctx, w, serverTime) })
+	return err
+}
+
+// mayHideAPut reports whether a cell may be ahead of the server's clock. Any deletion counts, since
+// an event that passes it takes its timestamp from another clock.
+func mayHideAPut(cell *pb.Cell) bool {
+	surelyPast := uint64(time.Now().Add(-mostClockLead).UnixMilli())
+	return cell.GetCellType() != pb.CellType_PUT || cell.GetTimestamp() > surelyPast
+}
+
+// swapIn replaces whatever a key holds, whatever the timestamps. It is slower than a plain put, since swaps share no RPC.
+func (t *table) swapIn(ctx context.Context, w store.Write) error {
 	for {
 		cell, err := t.cell(ctx, w.Key)
 		if err != nil {
@@ -89,8 +113,8 @@ func (t *table) swap(ctx context.Context, w store.Write) (done bool, err error) 
 var errDeletedForGood = errors.New("another program has deleted the cell with the highest timestamp, " +
 	"which hides every write until a major compaction")
 
-// afterDeletions returns a timestamp that nothing in a column hides.
-func (t *table) afterDeletions(ctx context.Context, key store.Key) (uint64, error) {
+// rawCells returns the newest cell of a column and the deletions that apply to it, without values.
+func (t *table) rawCells(ctx context.Context, key store.Key) ([]*pb.Cell, error) {
 	family, qualifier := t.split(key.Column)
 	// A raw read cannot name columns. The deletion of a row or family has an empty qualifier.
 	columns := filter.NewList(filter.MustPassOne, qualifierIs(qualifier), qualifierIs(""))
@@ -100,9 +124,17 @@ func (t *table) afterDeletions(ctx context.Context, key store.Key) (uint64, erro
 		return rawGet{get}, err
 	})
 	if err != nil {
+		return nil, err
+	}
+	return answer.(*pb.GetResponse).GetResult().GetCell(), nil
+}
+
+// afterDeletions returns a timestamp that nothing in a column hides.
+func (t *table) afterDeletions(ctx context.Context, key store.Key) (uint64, error) {
+	cells, err := t.rawCells(ctx, key)
+	if err != nil {
 		return 0, err
 	}
-	cells := answer.(*pb.GetResponse).GetResult().GetCell()
 	if len(cells) == 0 {
 		return serverTime, nil
 	}

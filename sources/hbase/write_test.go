@@ -1,6 +1,7 @@
 package hbase
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -43,6 +44,7 @@ func testTimestamps(t *testing.T, s store.Store, zooKeeper string) {
 	micros := uint64(time.Now().UnixMicro())
 	beginnings := map[string]func(t *testing.T, row string){
 		"a cell":        func(t *testing.T, row string) { other.put(t, row, "theirs", micros) },
+		"an old cell":   func(t *testing.T, row string) { other.put(t, row, "theirs", 1) },
 		"an empty cell": func(t *testing.T, row string) { other.put(t, row, "", micros) },
 		"several versions": func(t *testing.T, row string) {
 			for i := range uint64(5) {
@@ -112,28 +114,40 @@ func testEventsBetweenCalls(t *testing.T, s *table, otherNode store.Store) {
 	conn := s.client.connected(s.client.serverOf("put"))
 	var before func()
 	conn.server = interrupted{conn.server, func() { before() }}
-	for written, w := range map[string]store.Write{"loaded": storetest.Put("put", "loaded"), "absent": storetest.Delete("delete")} {
-		for eventAt := 1; eventAt <= 3; eventAt++ {
-			storetest.Write(t, otherNode, storetest.Put(w.Name, "old"))
-			want := written
-			calls := 0
-			before = func() {
-				calls++
-				if calls != eventAt {
-					return
+	for _, held := range []string{"nothing", "old"} {
+		for eventAt := 1; eventAt <= 4; eventAt++ {
+			row := fmt.Sprint("put ", held, eventAt)
+			for written, w := range map[string]store.Write{"loaded": storetest.Put(row, "loaded"), "absent": storetest.Delete(row + " deleted")} {
+				if held != "nothing" {
+					storetest.Write(t, otherNode, storetest.Put(w.Name, held))
+				} else if w.Op == store.Delete {
+					continue
 				}
-				held := store.ReadAll(t.Context(), otherNode, w.Key)[0]
-				event := store.SwapOf(w.Key, held)
-				event.Bytes = []byte("event," + string(held.Bytes))
-				if outcome := otherNode.Write(t.Context(), []store.Write{event})[0]; !outcome.Done {
-					t.Errorf("the event gave %v", outcome)
+				want := written
+				calls := 0
+				before = func() {
+					calls++
+					if calls == eventAt {
+						want = storeEvent(t, otherNode, w.Key, written)
+					}
 				}
-				if storetest.Spell(held) == written {
-					want = string(event.Bytes)
-				}
+				storetest.Write(t, s, w)
+				storetest.Expect(t, otherNode, w.Name, want)
 			}
-			storetest.Write(t, s, w)
-			storetest.Expect(t, otherNode, w.Name, want)
 		}
 	}
+}
+
+// storeEvent changes a key during a write that leaves it as written. It returns what the key must hold after both.
+func storeEvent(t *testing.T, s store.Store, key store.Key, written string) string {
+	held := store.ReadAll(t.Context(), s, key)[0]
+	event := store.SwapOf(key, held)
+	event.Bytes = []byte("event," + string(held.Bytes))
+	if outcome := s.Write(t.Context(), []store.Write{event})[0]; !outcome.Done {
+		t.Errorf("the event gave %v", outcome)
+	}
+	if storetest.Spell(held) == written {
+		return string(event.Bytes)
+	}
+	return written
 }
