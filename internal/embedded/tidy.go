@@ -53,7 +53,8 @@ func (s *Store) lockOfKilledLoad(ctx context.Context) *os.File {
 	defer cancel()
 	var unfinished *file
 	_ = s.read(ctx, func(c *conn, f *file) error {
-		if f.unwritable != nil {
+		canTidy := f.unwritable == nil
+		if !canTidy {
 			return nil
 		}
 		load, err := readLoad(c)
