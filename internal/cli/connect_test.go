@@ -27,7 +27,7 @@ scenes: {home: {recall: [lists], never: [history]}}`, redis.Address))
 	allow("~*")
 	s.expect("check --connect", "ok:")
 	for denied, cause := range map[string]string{
-		"-select":    "'select'",
+		"-select":    "store far: access is denied",
 		"-zrevrange": "cannot read lists",
 		"-set":       "cannot cache lists",
 		"-eval":      "cannot take the event watch",

@@ -32,7 +32,7 @@ const (
 const clocksMayDiffer = time.Second
 
 func cacheKey(in *plan.Store, s *plan.Source, filling string) store.Key {
-	return store.Key{Name: in.OwnKey(s.Name, s.Key.Key(filling))}
+	return store.Key{Name: in.OwnKey(s.Name, s.Key.Key(filling)), Place: store.Place{Cached: true}}
 }
 
 func (s *source) encode(e entry) []byte {

@@ -121,6 +121,8 @@ func (l *Lease) Warm() error {
 		all.Go(func() {
 			if err := l.cold[name].Warm(ctx); errors.Is(err, store.ErrPartlyDown) {
 				l.pool.Logger.Warn(name+" is not all ready", "error", err)
+			} else if errors.Is(err, store.ErrDenied) {
+				failures[i] = fmt.Errorf("%s: %w", name, err)
 			} else if err != nil {
 				failures[i] = fmt.Errorf("%s does not answer: %w", name, err)
 			}
