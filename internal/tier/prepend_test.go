@@ -80,7 +80,9 @@ func TestAReadFromBeforeAnEventIsNeitherJoinedNorCached(t *testing.T) {
 	// The flight stops short of landing, with what storage had.
 	var reads Reads
 	reads.Begin(n.reader, new(value.Arena))
-	reads.Start(n.source("s"), 0, value.Heap.KeysOf([]string{"1"}, []int32{0}), []int32{0}, make([]*value.Cell, 1), nil)
+	if _, err := reads.Start(n.source("s"), 0, value.Heap.KeysOf([]string{"1"}, []int32{0}), []int32{0}, make([]*value.Cell, 1), nil); err != nil {
+		t.Fatal(err)
+	}
 	early := reads.unsent[0]
 	old := n.reader.Inspect(t.Context(), n.source("s"), "1")[1].Cell
 

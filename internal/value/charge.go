@@ -34,7 +34,7 @@ func (a *Arena) Uninterrupted(work func()) {
 	}
 }
 
-// Recover, when deferred, stops the panic of a refusal and sets err to its cause. Other panics go on.
+// Recover stops the panic of a refusal, and sets err to its cause. It must be deferred. Other panics go on.
 func (a *Arena) Recover(err *error) {
 	if a.refused == nil {
 		return

@@ -47,7 +47,7 @@ type site struct {
 	dir string
 }
 
-func open(t *testing.T, dataDir string, other []byte) *site {
+func open(t *testing.T, dataDir string) *site {
 	s := &site{t: t, dir: t.TempDir()}
 	const rules = `
 params: {ids: {type: list, default: [a, b]}}
@@ -55,7 +55,7 @@ stores: {local: {size: 4MiB}}
 plugins: {p: {wasm: p.wasm, instances: 1}}
 scenes: {home: {timeout: 1m, recall: [params.ids], steps: [plugin: p]}}`
 	must(t, os.WriteFile(filepath.Join(s.dir, "rules.yaml"), []byte(rules), 0o600))
-	s.save(0, other)
+	s.save(0, nil)
 	var err error
 	s.Engine, err = engine.Open(engine.Options{Rules: []string{s.dir}, DataDir: dataDir, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
@@ -126,7 +126,7 @@ func TestAModuleThatCostsTooMuchIsRefusedWhileTheOldOneServes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			data := t.TempDir()
-			s := open(t, data, nil)
+			s := open(t, data)
 			s.save(1, c.other)
 			t.Run("refused", func(t *testing.T) {
 				wasm.LowerBounds(t, c.processor, c.memory, c.load)
@@ -153,7 +153,7 @@ func TestTheProgramOnlyLoadsWhatItsChildCompiled(t *testing.T) {
 	model := trees(50)
 	for name, data := range map[string]string{"through the cache": t.TempDir(), "with a cache that cannot be written": os.DevNull} {
 		t.Run(name, func(t *testing.T) {
-			s, temporary := open(t, data, nil), t.TempDir()
+			s, temporary := open(t, data), t.TempDir()
 			t.Setenv("TMPDIR", temporary)
 			s.save(1, model)
 			before := allocated()
@@ -171,7 +171,7 @@ func TestTheProgramOnlyLoadsWhatItsChildCompiled(t *testing.T) {
 
 func TestAWantOfMemoryLeavesACachedModuleInTheCache(t *testing.T) {
 	data := t.TempDir()
-	s := open(t, data, nil)
+	s := open(t, data)
 	wasm.LowerBounds(t, 0, 0, 1000)
 	_, err := engine.Open(engine.Options{Rules: []string{s.dir}, DataDir: data, Logger: slog.New(slog.DiscardHandler)})
 	if cached, _ := filepath.Glob(filepath.Join(data, "wasm-cache/*")); err == nil || len(cached) != 1 {
@@ -180,7 +180,7 @@ func TestAWantOfMemoryLeavesACachedModuleInTheCache(t *testing.T) {
 }
 
 func TestCompilingIsBoundedWhereNothingCanBeWritten(t *testing.T) {
-	s := open(t, os.DevNull, nil)
+	s := open(t, os.DevNull)
 	t.Setenv("TMPDIR", os.DevNull)
 	wasm.LowerBounds(t, 0, 0, 100<<20)
 	s.save(1, trees(1000))
