@@ -142,6 +142,50 @@ scenes: {home: {recall: [near, {from: hot, when: "len(params.ids) == 0"}], timeo
 	})
 }
 
+func TestRequestsForManyLongListsTakeTurns(t *testing.T) {
+	const rules = `
+params: {ids: list, uid: text}
+sources:
+  near: {type: list, each: params.ids, key: "s_{each.id}", tiers: [{store: local, ttl: 1h}, main]}
+  mine: {type: text, key: "mine_{params.uid}_{len(near)}", tiers: [other]}
+scenes: {home: {recall: [near], limit: 1, fields: {mine: mine}, timeout: 10s}}`
+	data, long := map[string][]byte{}, list(numbered("video", 1000))
+	for i := range 100 {
+		data[fmt.Sprint("s_long", i)] = long
+		data[fmt.Sprint("s_short", i)] = list("video0")
+	}
+	ids := func(kind string) string { return "ids=" + strings.ReplaceAll(numbered(kind, 100), " ", ",") }
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, data, 64*mib)
+		s.other.change(func() { s.other.delay = 10 * ms })
+		crowd := func(kind string) time.Duration {
+			start := time.Now()
+			var requests sync.WaitGroup
+			for user := range 32 {
+				requests.Go(func() {
+					if page, err := s.page(ids(kind), fmt.Sprint("uid=", kind, user)); err != nil || page.Degraded != nil {
+						t.Errorf("user %d: %+v, %v", user, page, err)
+					}
+				})
+			}
+			requests.Wait()
+			return time.Since(start)
+		}
+		_, _ = s.page(ids("short"))
+		_, _ = s.page(ids("long"))
+		if took := crowd("long"); took < 50*ms {
+			t.Errorf("32 requests of 5 MB took %v, so they did not take turns", took)
+		}
+
+		// One request shows that these lists are short, though they come from the cache.
+		_, _ = s.page(ids("short"))
+		if took := crowd("short"); took != 10*ms {
+			t.Errorf("32 small requests took %v", took)
+		}
+		s.expectMemoryToBeFree()
+	})
+}
+
 func TestAbsentKeysDoNotLiftTheBoundOnLargeReads(t *testing.T) {
 	const rules = `
 params: {ids: list}

@@ -1,7 +1,7 @@
 // Package memory bounds what all the requests of a node hold together.
 //
 // Each request pays from an Allowance before it allocates, and the allowances draw on one Budget. A request that cannot
-// pay is refused or degraded. It never waits, since it would hold its memory meanwhile.
+// pay is refused or degraded. It never waits for memory, since it would hold its own meanwhile.
 package memory
 
 import (
@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/semaphore"
 )
 
 var (
@@ -30,12 +31,17 @@ func DefaultSize() int64 {
 
 // Budget is the memory that a node's requests share. A nil Budget has no bound.
 type Budget struct {
-	size int64
-	used atomic.Int64
+	size  int64
+	used  atomic.Int64
+	turns *semaphore.Weighted // in bytes
 }
 
 // NewBudget returns a budget of so many bytes.
-func NewBudget(size int64) *Budget { return &Budget{size: size} }
+func NewBudget(size int64) *Budget {
+	b := &Budget{size: size}
+	b.turns = semaphore.NewWeighted(b.Share())
+	return b
+}
 
 // Size returns the bytes that the budget has in all.
 func (b *Budget) Size() int64 { return b.size }
@@ -43,7 +49,7 @@ func (b *Budget) Size() int64 { return b.size }
 // Used returns the bytes that are taken.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
-// Share returns the bytes that one store or listener may tie up, so that a slow one leaves the rest to the others.
+// Share returns the bytes that one kind of work may tie up, such as the reads of one store.
 func (b *Budget) Share() int64 {
 	if b == nil {
 		return DefaultSize() / 4
@@ -80,6 +86,7 @@ type Allowance struct {
 	spent    int64
 	reserved int64 // from the budget; at least spent
 	large    bool
+	turn     int64 // the bytes that it has of the budget's turns
 }
 
 // Take pays for bytes that are about to be allocated. Its error wraps ErrFull or ErrTooLarge.
@@ -161,6 +168,7 @@ func (a *Allowance) Empty() (spent int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.Budget.add(-a.reserved)
+	a.endTurn()
 	spent = int(a.spent)
 	a.spent, a.reserved, a.large = 0, 0, false
 	return spent

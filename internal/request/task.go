@@ -90,6 +90,9 @@ func (r *Request) assume(t *task) bool {
 func (r *Request) start(t *task) {
 	s := t.source
 	rows, err := r.admit(t)
+	if err == nil && s.Each != nil && s.Key != nil {
+		err = r.reads.AwaitTurn(r.ctx, s, len(rows), r.readDeadline(s), r.timeout)
+	}
 	if err != nil {
 		r.settleUnread(t, err)
 		return

@@ -42,6 +42,22 @@ func (v *valueSizes) observe(bytes int) {
 	v.mean.Store(mean + (int64(bytes)-mean)/min(v.seen.Add(1), sizesWindow))
 }
 
+func (v *valueSizes) observeAll(cells []*value.Cell, rows []int32) {
+	for _, row := range rows {
+		if cell := cells[row]; cell != nil && cell.State == value.Found {
+			v.observe(cell.Footprint())
+		}
+	}
+}
+
+// measured returns what some values are expected to take, or 0 while that is only a guess.
+func (v *valueSizes) measured(values int) int64 {
+	if v.seen.Load() == 0 {
+		return 0
+	}
+	return int64(values) * v.mean.Load()
+}
+
 // observeAbsence relaxes the guess for a source that has shown no value yet, and so may be empty.
 // After that, absences say nothing: the next keys may all have values.
 func (v *valueSizes) observeAbsence() {

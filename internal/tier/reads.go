@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ type Reads struct {
 	allowance *memory.Allowance
 	unsent    []*flight
 	mailbox   *mailbox
+	// remeasure has the next Start measure the cached values too, so that an estimate which is too high does not last.
+	remeasure bool
 }
 
 // What a request pays for each key that it waits for, and for each flight that it starts. The flight's bytes
@@ -43,6 +46,21 @@ func (r *Reads) End(timeout time.Duration) {
 		r.mailbox.close()
 	}
 	*r = Reads{}
+}
+
+// AwaitTurn has a request that is about to read many long lists wait for its turn, for at most half of the
+// time until a deadline.
+func (r *Reads) AwaitTurn(ctx context.Context, planned *plan.Source, lists int, deadline time.Time, timeout time.Duration) error {
+	bytes := r.reader.sources[planned.Index].sizes.measured(lists)
+	if !r.allowance.NeedsTurn(bytes) {
+		return nil
+	}
+	r.Send(timeout) // other requests may be waiting on these
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	err := r.allowance.AwaitTurn(ctx, bytes)
+	r.remeasure = err == nil
+	return err
 }
 
 // Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
@@ -96,6 +114,10 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 		add(s.cache.hits, hits)
 		add(s.cache.stale, stale)
 		add(s.cache.misses, misses)
+	}
+	if r.remeasure {
+		s.sizes.observeAll(cells, rows)
+		r.remeasure = false
 	}
 	return pending, refusal
 }
