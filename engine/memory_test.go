@@ -301,8 +301,8 @@ scenes: {home: {recall: [history, likes], limit: 1}}`
 		data[fmt.Sprint("h_", user)] = long
 	}
 	synctest.Test(t, func(t *testing.T) {
-		data["l_0"] = long
 		s := openWithMemory(t, rules, data, 256*mib)
+		s.other.data = map[string][]byte{"l_0": long}
 		s.main.change(func() { s.main.swapDelay = time.Second })
 		var events sync.WaitGroup
 		start := time.Now()
