@@ -2,9 +2,7 @@
 package main
 
 import (
-	"os"
-
 	"github.com/recod/recod/internal/cli"
 )
 
-func main() { os.Exit(cli.Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() { cli.Main() }

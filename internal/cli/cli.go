@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/internal/embedded"
 	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/internal/store"
 	"github.com/recod/recod/rules"
@@ -40,6 +41,12 @@ type app struct {
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs the command on the command line, and ends the process.
+func Main() {
+	embedded.SuspendBetweenTransactions()
+	os.Exit(Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
 
 // Run runs a command line, and returns its exit status.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {

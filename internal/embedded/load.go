@@ -71,7 +71,6 @@ func readLoad(c *conn) (row loadRow, err error) {
 // If the sequence yields an error, Load makes none and returns that. If a swap finds another value than its
 // old one, Load goes through the sequence again, which must then read that value anew.
 func (s *Store) Load(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
-	suspendBetweenTransactions()
 	for {
 		err := s.tryLoad(ctx, writes)
 		if err == nil {

@@ -17,6 +17,7 @@ import (
 func stoppedLoad(t *testing.T, stop syscall.Signal) (s *Store, log *logBuffer, child *exec.Cmd) {
 	const pathVariable = "RECOD_TEST_STORE"
 	if path := os.Getenv(pathVariable); path != "" {
+		SuspendBetweenTransactions()
 		loading := mustOpen(t, path)
 		must(t, loading.Load(t.Context(), pairs("new", func() error {
 			return loading.write(t.Context(), func(*conn) error {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -14,9 +13,9 @@ import (
 // suspendTimeout keeps Ctrl-Z working while a transaction waits for another process.
 const suspendTimeout = 5 * time.Second
 
-// suspendBetweenTransactions makes Ctrl-Z wait for open transactions, which would block every other writer.
-// It lasts for the life of the process, since Go cannot give the signal its default action back.
-var suspendBetweenTransactions = sync.OnceFunc(func() {
+// SuspendBetweenTransactions makes Ctrl-Z wait for open transactions, which would block every other writer.
+// Call it once, from main: Go cannot give the signal its default action back.
+func SuspendBetweenTransactions() {
 	if signal.Ignored(syscall.SIGTSTP) {
 		return
 	}
@@ -29,7 +28,7 @@ var suspendBetweenTransactions = sync.OnceFunc(func() {
 			}
 		}
 	}()
-})
+}
 
 // suspend stops the process, and returns once it has been resumed.
 func suspend(signals <-chan os.Signal) {
