@@ -11,8 +11,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
 )
@@ -24,7 +22,7 @@ func readBody(w http.ResponseWriter, r *http.Request, most int64) ([]byte, error
 		return nil, errSlowBody
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the body cannot be read, within the limit of %s: %w", humanize.IBytes(uint64(most)), err)
+		return nil, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", most>>20, err)
 	}
 	return data, chargeParsing(r, data)
 }
