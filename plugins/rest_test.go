@@ -79,7 +79,7 @@ func TestAPluginThatAnswersNobodyIsRestedInThatScene(t *testing.T) {
 			if open := s.metric("breaker_open", "p"); user <= 5 || open != 1 {
 				t.Errorf("after %d users the breaker's gauge is %v", user, open)
 			}
-			s.expectLog("is rested until a probe succeeds")
+			s.expectLog("a plugin is failing every call")
 
 			refused := s.metric("errors_total", "breaker")
 			_, err := s.page("other", "")
