@@ -128,7 +128,11 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) tcp() *net.TCPConn { return c.Conn.(*net.TCPConn) }
 
 // CloseWrite lets net/http end an answer before it closes on a request that it has not read.
-func (c *conn) CloseWrite() error { return c.tcp().CloseWrite() }
+// It then lingers for half a second, with no more use for the request's memory.
+func (c *conn) CloseWrite() error {
+	c.releaseMemory()
+	return c.tcp().CloseWrite()
+}
 
 // Close implements net.Conn.
 func (c *conn) Close() (err error) {
