@@ -151,6 +151,7 @@ func connections(s *site, n int) error {
 		for range n - 1 {
 			conn, err := s.dial(d.public)
 			s.must(err)
+			defer conn.Close() // or two trials would pass a usual limit on open files
 			_, err = io.WriteString(conn, post+"\r\n")
 			s.must(err)
 			s.must(wanting("items")(textOf(http.ReadResponse(bufio.NewReader(conn), nil)))) //nolint:bodyclose // textOf does.
