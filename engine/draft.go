@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,16 @@ import (
 // draftTimeout stands for a draft's own: it has no caches, so it would miss a timeout that the rules meet.
 const draftTimeout = 5 * time.Second
 
+var errDraftsBusy error = classified{ErrUnavailable, errors.New("other drafts are being tried; try again")}
+
 // explainDraft keeps a draft from touching what is served. It reads storage alone, and its sources and
 // plugins have metrics and breakers of their own. It shares the stores, and theirs.
 func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ *Explanation, err error) {
 	// Compiling cannot be stopped, so it gets no more than one core.
-	if err := e.drafting.Acquire(ctx, 1); err != nil {
-		return nil, err
+	waiting, stopWaiting := context.WithTimeout(ctx, draftTimeout)
+	defer stopWaiting()
+	if e.drafting.Acquire(waiting, 1) != nil {
+		return nil, cmp.Or(ctx.Err(), errDraftsBusy)
 	}
 	defer e.drafting.Release(1)
 	unseen := metrics.New()

@@ -142,3 +142,28 @@ func TestADraftTouchesNothingThatIsServed(t *testing.T) {
 		}
 	}
 }
+
+func TestDraftsDoNotQueueWithoutEnd(t *testing.T) {
+	const text = "sources: {hot: {type: list, key: hot, tiers: [main]}}\nscenes: {home: {recall: [hot]}}"
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, text, map[string][]byte{"hot": list("a")})
+		s.main.change(func() { s.main.delay = 2 * time.Second })
+		q := engine.Inquiry{Request: engine.Request{Scene: "home"}, Draft: []rules.File{{Path: s.path, Data: []byte(text)}}}
+		outcomes := make(chan error)
+		for range 10 {
+			go func() {
+				_, err := s.Explain(t.Context(), q)
+				outcomes <- err
+			}()
+		}
+		refused := 0
+		for range 10 {
+			if errors.Is(<-outcomes, engine.ErrUnavailable) {
+				refused++
+			}
+		}
+		if refused != 7 {
+			t.Errorf("%d drafts were refused, though three begin within 5 s", refused)
+		}
+	})
+}
