@@ -39,7 +39,11 @@ func (p *Pool) Lease() *Lease { return &Lease{pool: p, held: p.running.Lease()} 
 func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	p := &Plugin{Name: d.Name, Timeout: d.timeout, lease: l}
 	for _, path := range d.Files() {
-		l.Stamps = append(l.Stamps, stampOf(path)) // first, so that a change while it is read is seen
+		stamp := stampOf(path) // first, so that a change while it is read is seen
+		l.Stamps = append(l.Stamps, stamp)
+		if most := d.MaxFileBytes(); most > 0 && stamp.info != nil && stamp.info.Size() > most {
+			return nil, fmt.Errorf("it is larger than the limit of %d MiB", most>>20)
+		}
 		digest, err := DigestOf(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, Hinted(err, "build it first; a path in a rule file is relative to that file")

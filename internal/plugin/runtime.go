@@ -25,6 +25,8 @@ type Config interface {
 	Identity() string
 	// Files returns the paths of its files. The first is the code.
 	Files() []string
+	// MaxFileBytes is the limit on the size of each, or 0 for none.
+	MaxFileBytes() int64
 	// Start returns a runtime that is ready for calls.
 	Start(Setting) (Runtime, error)
 }

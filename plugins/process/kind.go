@@ -87,4 +87,6 @@ func (c *config) Identity() string { return fmt.Sprintf("command %#v", *c) }
 
 func (c *config) Files() []string { return append([]string{c.program}, c.watch...) }
 
+func (c *config) MaxFileBytes() int64 { return 0 }
+
 func (c *config) Start(s plugin.Setting) (plugin.Runtime, error) { return supervise(c, s) }

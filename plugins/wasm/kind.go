@@ -47,6 +47,8 @@ func (c *config) Identity() string { return fmt.Sprint("wasm ", c.memory, c.inst
 
 func (c *config) Files() []string { return []string{c.path} }
 
+func (c *config) MaxFileBytes() int64 { return limit.WASMFileBytes }
+
 func (c *config) Start(s plugin.Setting) (plugin.Runtime, error) {
 	m, err := load(c, s)
 	if err != nil {

@@ -68,11 +68,9 @@ func readCode(path string, want plugin.Digest) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	switch code, err := io.ReadAll(io.LimitReader(file, limit.WASMFileBytes+1)); {
+	switch code, err := io.ReadAll(io.LimitReader(file, limit.WASMFileBytes)); {
 	case err != nil:
 		return nil, err
-	case len(code) > limit.WASMFileBytes:
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", limit.WASMFileBytes>>20)
 	case sha256.Sum256(code) != want:
 		return nil, errors.New("its file changed while it was being read")
 	default:
