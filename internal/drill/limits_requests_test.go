@@ -34,7 +34,7 @@ var requestTrials = []trial{
 	{name: "connections", at: 10_000, past: 10_001, refusal: "past its capacity", slow: true, try: connections},
 	{name: "seconds to read", at: 4, past: 7, refusal: "connection reset", slow: true, try: readingLate},
 	{name: "requests under way", at: 2_000, past: 2_001, refusal: "past its capacity", slow: true, try: requestsUnderWay},
-	{name: "seconds to send", at: 9, past: 11, refusal: "timeout", slow: true, try: func(s *site, n int) error {
+	{name: "seconds to send", at: 9, past: 11, refusal: "not all arrived after 10s", slow: true, try: func(s *site, n int) error {
 		return s.rules("").send(false, func() io.Reader {
 			return io.MultiReader(strings.NewReader(post+"Content-Length: 2\r\n\r\n{"), pause(n), strings.NewReader("}"))
 		})
