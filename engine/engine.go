@@ -89,9 +89,13 @@ func Open(o Options) (*Engine, error) {
 	if !o.DataMustExist {
 		env.IfMissing = store.Create
 	}
+	budget := o.budget()
+	if budget != nil {
+		env.MaxValueBytes = budget.Size() / 2 // reading a value takes twice its size
+	}
 	e := &Engine{
 		options:  o,
-		pool:     &tier.Pool{Environment: env, Supplied: o.Stores, Memory: o.budget()},
+		pool:     &tier.Pool{Environment: env, Supplied: o.Stores, Memory: budget},
 		plugins:  &plugin.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
 		drafting: semaphore.NewWeighted(1),

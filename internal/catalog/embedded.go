@@ -53,7 +53,8 @@ func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
 }
 
 func (c embeddedConfig) open(env store.Environment) (embeddedStore, error) {
-	db, err := embedded.Options{MustExist: env.IfMissing == store.Refuse, Logger: env.Logger}.Open(c.file(env.DataDir))
+	options := embedded.Options{MustExist: env.IfMissing == store.Refuse, Logger: env.Logger, MaxValueBytes: env.MaxValueBytes}
+	db, err := options.Open(c.file(env.DataDir))
 	if err != nil {
 		return embeddedStore{}, err
 	}

@@ -1,13 +1,15 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"net/url"
 	"path/filepath"
 
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // These are the options of each kind of connection.
@@ -100,6 +102,17 @@ func (c *conn) each(query string, args, columns []any, visit func() bool) error 
 		}
 	}
 	return rows.Err()
+}
+
+// limitingValues runs queries that fail with SQLITE_TOOBIG at a value of more than so many bytes, before they load it.
+func (c *conn) limitingValues(bytes int, queries func() error) error {
+	before, err := sqlite.Limit(c.conn, sqlite3.SQLITE_LIMIT_LENGTH, bytes)
+	if err != nil {
+		return err
+	}
+	err = queries()
+	_, restoring := sqlite.Limit(c.conn, sqlite3.SQLITE_LIMIT_LENGTH, before)
+	return cmp.Or(err, restoring)
 }
 
 // row scans the one row of a query. If there is none, it leaves the columns as they are.

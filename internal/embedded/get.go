@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"math"
+	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
+
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/recod/recod/internal/store"
 )
@@ -56,9 +58,12 @@ func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store
 	for first, count := 0, min(len(keys), keysPerQuery); first < len(keys); {
 		most := pieceBytes
 		if count == 1 { // One value cannot be split.
-			most = math.MaxInt
+			most = s.maxValueBytes
 		}
 		answers, bytes := s.readPiece(ctx, keys, first, min(first+count, len(keys)), most)
+		if answers == nil && count == 1 {
+			answers = []store.Answer{{At: first, Result: store.Result{Err: s.valueTooLarge()}}}
+		}
 		if answers == nil {
 			count = max(count/4, 1)
 			continue
@@ -71,13 +76,20 @@ func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store
 	}
 }
 
+func (s *Store) valueTooLarge() error {
+	return fmt.Errorf("the value is larger than the %d MiB that this node has the memory to read", s.maxValueBytes>>20)
+}
+
 // readPiece answers the keys from first to end, and counts their bytes. It returns no answers if those are more than most.
 func (s *Store) readPiece(ctx context.Context, keys []store.Key, first, end, most int) (answers []store.Answer, bytes int) {
 	answers = make([]store.Answer, 0, end-first)
 	for chunk := range slices.Chunk(keys[first:end], keysPerQuery) {
 		found := rowsFound{values: make(map[string][]byte, len(chunk)), most: most - bytes}
-		err := s.read(ctx, func(c *conn, f *file) error { return f.find(c, chunk, &found) })
-		if err == nil && found.isFull() {
+		err := s.read(ctx, func(c *conn, f *file) error {
+			return c.limitingValues(most, func() error { return f.find(c, chunk, &found) })
+		})
+		tooBig := codeOf(err) == sqlite3.SQLITE_TOOBIG
+		if tooBig || err == nil && found.isFull() {
 			return nil, 0
 		}
 		bytes += found.bytes
@@ -122,7 +134,7 @@ func (r *rowsFound) collect(c *conn, query string, args []any) (keyless bool, er
 	clear(r.values)
 	r.bytes = 0
 	var key sql.NullString
-	var data []byte
+	var data blob
 	err = c.each(query, args, []any{&key, &data}, func() bool {
 		if key.Valid {
 			r.values[key.String] = data
@@ -133,6 +145,25 @@ func (r *rowsFound) collect(c *conn, query string, args []any) (keyless bool, er
 		return !r.isFull()
 	})
 	return keyless, err
+}
+
+// blob scans a value without the copy that database/sql makes of a []byte, since the driver has made one already.
+type blob []byte
+
+// Scan implements sql.Scanner.
+func (b *blob) Scan(column any) error {
+	switch v := column.(type) {
+	case []byte:
+		*b = v
+	case nil:
+		*b = nil
+	default: // Another program has stored text or a number.
+		var text sql.NullString
+		err := text.Scan(v)
+		*b = blob(text.String)
+		return err
+	}
+	return nil
 }
 
 // read runs query on a connection that no other goroutine has. It may run it more than once.

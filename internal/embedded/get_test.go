@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,5 +51,25 @@ func TestLargeValuesAreDeliveredInPieces(t *testing.T) {
 	})
 	if next != len(names) {
 		t.Errorf("%d keys were answered", next)
+	}
+}
+
+func TestAValuePastTheLimitFailsAloneAndIsNotLoaded(t *testing.T) {
+	s, err := Options{MaxValueBytes: 5 << 20}.Open(filepath.Join(t.TempDir(), "store.db"))
+	must(t, err)
+	defer s.Close()
+	write(t, s, put("a", "small"), put("b", strings.Repeat("b", 32<<20)), put("c", "small"))
+	var before, after runtime.MemStats
+	var got []string
+	runtime.ReadMemStats(&before)
+	s.Read(t.Context(), keysOf([]string{"a", "b", "c"}), func(answers []store.Answer) {
+		for _, a := range answers {
+			got = append(got, fmt.Sprintf("%d %.9s %v", a.At, a.Bytes, a.Err))
+		}
+	})
+	runtime.ReadMemStats(&after)
+	want := []string{"0 small <nil>", "1  the value is larger than the 5 MiB that this node has the memory to read", "2 small <nil>"}
+	if allocated := after.TotalAlloc - before.TotalAlloc; !slices.Equal(got, want) || allocated > 4<<20 {
+		t.Errorf("it allocated %d bytes, and gave %q", allocated, got)
 	}
 }

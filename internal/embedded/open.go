@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -45,7 +46,8 @@ type Store struct {
 	writing chan struct{}
 	queue   queue
 
-	large *semaphore.Weighted // of largeReads
+	large         *semaphore.Weighted // of largeReads
+	maxValueBytes int
 }
 
 // state is an open file, or the reason why there is none.
@@ -62,6 +64,8 @@ type Options struct {
 	MustExist bool
 	// Logger, unless it is nil, is told when the file is replaced or cannot be written.
 	Logger *slog.Logger
+	// MaxValueBytes, unless it is 0, makes the read of a larger value fail.
+	MaxValueBytes int64
 }
 
 // Open opens the database at path with the default Options.
@@ -76,6 +80,7 @@ func (o Options) Open(path string) (*Store, error) {
 	s := &Store{
 		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), freeBytes: freeBytes,
 		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1), large: semaphore.NewWeighted(largeReads),
+		maxValueBytes: int(min(cmp.Or(o.MaxValueBytes, math.MaxInt32), math.MaxInt32)),
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()

@@ -149,6 +149,8 @@ type Environment struct {
 	Node string
 	// Serving marks a process that goes on, and so keeps in DataDir what helps its next start.
 	Serving bool
+	// MaxValueBytes is the size of the largest value that the process has the memory to read, or 0 for any.
+	MaxValueBytes int64
 }
 
 // IfMissing is what to do about a store that does not exist.
