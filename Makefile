@@ -15,7 +15,7 @@ fleet-drill:
 # Fetches HBase, which needs Java and Maven. Without it, its tests are skipped.
 hbase: build/hbase
 
-build/hbase: internal/servers/pom.xml
+build/hbase: internal/testservers/pom.xml
 	rm -rf $@ $@.part
 	mvn -B -q -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$@.part"
@@ -26,7 +26,7 @@ build/hbase: internal/servers/pom.xml
 .PHONY: bench
 bench:
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 90m; met=$$?; \
-		go test ./engine ./internal/local -run '^$$' -bench 'Warm|Candidates|GetPut' && exit $$met
+		go test ./engine ./sources/local -run '^$$' -bench 'Warm|Candidates|GetPut' && exit $$met
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -39,7 +39,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=recod-$(VERSION)-$$os-$$arch; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/recod \
-			-ldflags "-s -w -X $$(go list -m)/internal/cli.release=$(VERSION)" ./cmd/recod; \
+			-ldflags "-s -w -X $$(go list -m)/cmd/recod/cli.release=$(VERSION)" ./cmd/recod; \
 		tar -cf - --exclude="*.go" --exclude=recod-data $(SHIPPED) | tar -xf - -C dist/$$name; \
 		COPYFILE_DISABLE=1 tar -czf dist/$$name.tar.gz -C dist $$name; \
 		rm -r dist/$$name; \
@@ -59,6 +59,6 @@ fuzz:
 .PHONY: crash-drill limits-drill
 SEED ?= 1
 crash-drill:
-	go test ./internal/drill -run '^$$' -bench Crashes -benchtime 1x -timeout 30m -seed $(SEED)
+	go test ./bench/drill -run '^$$' -bench Crashes -benchtime 1x -timeout 30m -seed $(SEED)
 limits-drill: hbase
-	RECOD_TEST_SERVERS=required go test ./internal/drill -run '^$$' -bench Limits -benchtime 1x -timeout 30m
+	RECOD_TEST_SERVERS=required go test ./bench/drill -run '^$$' -bench Limits -benchtime 1x -timeout 30m

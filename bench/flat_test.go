@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // stretches is how many parts a long load has. The gauges are read after each, when no request is under way.
@@ -38,7 +38,7 @@ func memoryGauges() gauges {
 }
 
 func liveHeap(s *server) float64 {
-	return servers.LiveHeapMiB(s.t, func(path string) string { return string(s.get(s.admin, path)) })
+	return testservers.LiveHeapMiB(s.t, func(path string) string { return string(s.get(s.admin, path)) })
 }
 
 func countGauge(name, metric string) *gauge {

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/examples"
-	"github.com/recod/recod/internal/demo"
-	"github.com/recod/recod/internal/explain"
-	"github.com/recod/recod/internal/plugintest"
+	"github.com/recod/recod/examples/demo"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 // The example has no popularity, so another of its numbers stands in.

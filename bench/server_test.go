@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // server is a running daemon or baseline, as seen from outside.
@@ -39,8 +39,8 @@ func byUser(scene string, first, users int) paths {
 
 func start(t testing.TB, public, admin, probe string, ask paths, command []string) *server {
 	s := &server{t: t, public: public, admin: admin, ask: ask}
-	process := servers.For(t, func(dir string) (*servers.Process, error) {
-		return servers.HTTP(dir, admin, probe, append([]string{"sh", "-c", `echo $$; exec "$@"`, "sh"}, command...)...)
+	process := testservers.For(t, func(dir string) (*testservers.Process, error) {
+		return testservers.HTTP(dir, admin, probe, append([]string{"sh", "-c", `echo $$; exec "$@"`, "sh"}, command...)...)
 	})
 	s.log = process.Log
 	s.pid, _, _ = strings.Cut(s.log(), "\n")

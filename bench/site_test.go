@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 // site is a build of recod, with rules and a data directory.
@@ -55,7 +55,7 @@ func (s *site) run(args ...string) { plugintest.Run(s.t, nil, s.command(args...)
 
 // serve starts the daemon, which is to be asked for some paths.
 func (s *site) serve(ask paths) *server {
-	public, admin := servers.FreeAddress(), servers.FreeAddress()
+	public, admin := testservers.FreeAddress(), testservers.FreeAddress()
 	// The load shares the processors, and the daemon must not take that for its own overload. It still checks.
 	return start(s.t, public, admin, "/readyz", ask, s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "30s"))
 }

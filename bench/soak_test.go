@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recod/recod/internal/demo"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/examples/demo"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 var (
@@ -63,7 +63,7 @@ func (s *soak) round() {
 	}
 	s.run("load", "video", filepath.Join(s.data, "video.csv"))
 	s.rounds++
-	servers.Eventually(s.t, "a reload", func() bool { return s.daemon.metric("recod_reloads_total", `result="ok"`) >= float64(s.rounds) })
+	testservers.Eventually(s.t, "a reload", func() bool { return s.daemon.metric("recod_reloads_total", `result="ok"`) >= float64(s.rounds) })
 }
 
 // stretch has a round each second, as far as they keep up.

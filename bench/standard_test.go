@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 const standardRules = "standard.yaml"
@@ -16,7 +16,7 @@ const standardRules = "standard.yaml"
 func standardSite(t testing.TB) *site { return newSite(t, os.DirFS("rules"), standardRules) }
 
 func startBaseline(t testing.TB, w workload, files string) *server {
-	address, ask := servers.FreeAddress(), byUser("bench", 0, w.users)
+	address, ask := testservers.FreeAddress(), byUser("bench", 0, w.users)
 	return start(t, address, address, string(ask(nil, 0)), ask, []string{plugintest.Program(t, "bench/baseline"), files, address})
 }
 
@@ -65,7 +65,7 @@ func BenchmarkLongIDs(b *testing.B) {
 }
 
 func BenchmarkMemcached(b *testing.B) {
-	memcached, s, w := servers.For(b, servers.Memcached), standardSite(b), scaled(1)
+	memcached, s, w := testservers.For(b, testservers.Memcached), standardSite(b), scaled(1)
 	s.save("cloud.yaml", fmt.Sprintf("stores: {cloud: {type: memcached, servers: [%q]}}", memcached.Address))
 	for _, key := range []string{`"cf_{params.uid}"`, `"mm_{params.uid}"`, `"learn_{params.uid}"`, `"his_{params.uid}"`, "hot"} {
 		s.edit(standardRules, key+", tiers: [{store: local, ttl: 1h}, embedded]", key+", tiers: [cloud]")

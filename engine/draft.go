@@ -8,14 +8,14 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/recod/recod/internal/catalog"
-	"github.com/recod/recod/internal/live"
+	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/request"
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/request"
-	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
 )
 
 // draftTimeout stands for a draft's own: it has no caches, so it would miss a timeout that the rules meet.
@@ -34,7 +34,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	}
 	defer e.drafting.Release(1)
 	unseen := metrics.New()
-	plugins, stores := (&plugin.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease(), e.pool.Lease()
+	plugins, stores := (&host.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease(), e.pool.Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 
 	kinds := catalog.New()

@@ -15,11 +15,11 @@ import (
 
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/sources"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/tier"
 )
 
 // Options configure an Engine. Only Rules is needed.
@@ -60,7 +60,7 @@ func (o Options) budget() *memory.Budget {
 type Engine struct {
 	options  Options
 	pool     *tier.Pool
-	plugins  *plugin.Pool
+	plugins  *host.Pool
 	metrics  *metrics.Set
 	failures throttledLog
 	drafting *semaphore.Weighted
@@ -96,7 +96,7 @@ func Open(o Options) (*Engine, error) {
 	e := &Engine{
 		options:  o,
 		pool:     &tier.Pool{Environment: env, Supplied: o.Stores, Memory: budget},
-		plugins:  &plugin.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
+		plugins:  &host.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
 		drafting: semaphore.NewWeighted(1),
 		failures: throttledLog{logger: o.Logger},

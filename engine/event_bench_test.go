@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recod/recod/cmd/recod/cli"
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/cli"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // BenchmarkEvent has one user watch their oldest video again and again, so that the history stays at one length.
 func BenchmarkEvent(b *testing.B) {
-	redis := servers.For(b, servers.Redis)
+	redis := testservers.For(b, testservers.Redis)
 	for _, storage := range []string{"embedded native", "redis native", "redis zset", "redis list", "redis hash"} {
 		for _, length := range []int{500, 10_000} {
 			b.Run(fmt.Sprint(storage, " ", length), func(b *testing.B) {

@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/recod/recod/internal/explain"
-	"github.com/recod/recod/internal/graph"
-	"github.com/recod/recod/internal/live"
+	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/engine/graph"
+	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/request"
 	"github.com/recod/recod/internal/memory"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/request"
-	"github.com/recod/recod/internal/tier"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
 )
 
 // Inquiry is a request to be explained.

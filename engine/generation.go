@@ -8,11 +8,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/recod/recod/internal/catalog"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
 )
 
 // generation is one version of the rules, connected to its stores and plugins. A request uses one throughout.
@@ -21,7 +21,7 @@ type generation struct {
 	plan    *plan.Plan
 	reader  *tier.Reader
 	stores  *tier.Lease
-	plugins *plugin.Lease
+	plugins *host.Lease
 	scenes  []sceneMetrics // by index
 	// releaseLabels deletes the series of the names that no other generation has. It is nil until the rules have loaded.
 	releaseLabels func()

@@ -18,9 +18,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/native"
-	"github.com/recod/recod/internal/value"
 	"github.com/recod/recod/sources"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/value"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/rules/plan"
 )
 
 // labelsOf returns the labels that a plan's names give to metrics, so that the series can go when the names do.

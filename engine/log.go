@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recod/recod/internal/request"
+	"github.com/recod/recod/engine/request"
 )
 
 const logInterval = 10 * time.Second

@@ -8,10 +8,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/recod/recod/engine/request"
 	"github.com/recod/recod/internal/memory"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/request"
-	"github.com/recod/recod/internal/tier"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
 )
 
 // The errors of [Engine.Recommend] wrap one of these, or else are that of the context.

@@ -10,9 +10,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/recod/recod/engine/request"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/request"
+	"github.com/recod/recod/rules/plan"
 )
 
 // ErrUnknownEvent is an event that the rules do not have.

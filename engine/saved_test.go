@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 const savingRules = `
@@ -34,7 +34,7 @@ func newSavingSite(t *testing.T, options string) savingSite {
 }
 
 func (s savingSite) edit(options, ttl, source string) {
-	s.save(fmt.Sprintf(savingRules, options, servers.FreeAddress(), ttl, source))
+	s.save(fmt.Sprintf(savingRules, options, testservers.FreeAddress(), ttl, source))
 }
 
 func (s savingSite) must(err error) {

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recod/recod/internal/catalog"
-	"github.com/recod/recod/internal/frame"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/plugins/plugintest"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/frame"
+	"github.com/recod/recod/value"
 )
 
 // workload is 400 items with three number columns.

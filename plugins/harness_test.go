@@ -16,8 +16,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 // shared holds what the tests build and compile, which takes seconds for a plugin in Go.
@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}))
 }
 
-// puppet returns the declaration of internal/plugintest/puppet for a runtime, without its braces.
+// puppet returns the declaration of plugins/plugintest/puppet for a runtime, without its braces.
 func puppet(t testing.TB, runtime string) string {
 	build, form := plugintest.Program, "command: [%q]"
 	if runtime == "wasm" {
@@ -42,7 +42,7 @@ func puppet(t testing.TB, runtime string) string {
 	}
 	file := filepath.Join(shared, "puppet."+runtime)
 	if _, err := os.Stat(file); err != nil {
-		must(t, os.Rename(build(t, "internal/plugintest/puppet"), file))
+		must(t, os.Rename(build(t, "plugins/plugintest/puppet"), file))
 	}
 	return fmt.Sprintf(form, file)
 }
@@ -141,7 +141,7 @@ func (s *site) logged(text string) int {
 
 func (s *site) awaitLog(text string) {
 	s.t.Helper()
-	servers.Eventually(s.t, "the log has "+text, func() bool { return s.logged(text) > 0 })
+	testservers.Eventually(s.t, "the log has "+text, func() bool { return s.logged(text) > 0 })
 }
 
 func (s *site) expectLog(text string) {
@@ -182,7 +182,7 @@ func (s *site) expect(do, want string) {
 
 func (s *site) await(do, want string) {
 	s.t.Helper()
-	servers.Eventually(s.t, "the page is "+want, func() bool { return s.ask(do) == want })
+	testservers.Eventually(s.t, "the page is "+want, func() bool { return s.ask(do) == want })
 }
 
 // said returns what the puppet says.

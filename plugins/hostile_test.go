@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 // The instructions that the guests below are made of.
@@ -63,7 +63,7 @@ func TestAGuestThatSpinsStopsNothingElse(t *testing.T) {
 				served.Add(1)
 				runtime.Gosched()
 			})()
-			servers.Eventually(t, "another scene is served many times during one call", func() bool {
+			testservers.Eventually(t, "another scene is served many times during one call", func() bool {
 				before, timeouts := served.Load(), s.metric("errors_total", "timeout")
 				s.expect("", "a b c | p")
 				return served.Load() > before+10 && s.metric("errors_total", "timeout") > timeouts
@@ -112,7 +112,7 @@ func TestALongCallKeepsItsInstanceUntilItsCallerLeaves(t *testing.T) {
 		left <- err
 	}()
 	s.awaitLog("line=#")
-	servers.Eventually(t, "ten calls have found it busy", func() bool {
+	testservers.Eventually(t, "ten calls have found it busy", func() bool {
 		must(t, s.hasty(10*time.Millisecond))
 		return s.metric("errors_total", "busy") == 10
 	})

@@ -16,14 +16,14 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // pid returns the id of a process that the puppet names.
 func (s *site) pid(do string) int {
 	s.t.Helper()
 	var pid int
-	servers.Eventually(s.t, "the plugin answers", func() bool { pid, _ = strconv.Atoi(s.said(do)); return pid > 0 })
+	testservers.Eventually(s.t, "the plugin answers", func() bool { pid, _ = strconv.Atoi(s.said(do)); return pid > 0 })
 	return pid
 }
 
@@ -50,9 +50,9 @@ func TestAProcessThatCrashesOrFreezesIsRestarted(t *testing.T) {
 			s := newSite(t).open(command+", timeout: 200ms", asItsTold)
 			pid := s.pid("pid")
 			harm(s, pid)
-			servers.Eventually(t, "another process answers", func() bool { return s.pid("pid") != pid })
+			testservers.Eventually(t, "another process answers", func() bool { return s.pid("pid") != pid })
 			s.expectLog(want)
-			if servers.AwaitEnd(t, pid); s.metric("restarts_total", "p") == 0 {
+			if testservers.AwaitEnd(t, pid); s.metric("restarts_total", "p") == 0 {
 				t.Errorf("there were %v restarts", s.metric("restarts_total", "p"))
 			}
 		})
@@ -106,12 +106,12 @@ func TestAWatchedFileRestartsAProcessWithNoFailedRequest(t *testing.T) {
 	if s.save("mood", []byte("ill")); s.reload() == nil || s.pid("pid") != pid {
 		t.Error("the process that works was replaced")
 	}
-	servers.Eventually(t, "it is to be tried again", s.Changed)
+	testservers.Eventually(t, "it is to be tried again", s.Changed)
 	s.save("mood", []byte("well"))
 	if must(t, s.reload()); s.pid("pid") == pid {
 		t.Error("the process was not replaced")
 	}
-	servers.AwaitEnd(t, pid)
+	testservers.AwaitEnd(t, pid)
 }
 
 func TestClosingEndsAFrozenProcessAndItsChildren(t *testing.T) {
@@ -119,8 +119,8 @@ func TestClosingEndsAFrozenProcessAndItsChildren(t *testing.T) {
 	pid, child := s.pid("pid"), s.pid("spawn /bin/sleep")
 	must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	must(t, s.Close())
-	servers.AwaitEnd(t, pid)
-	servers.AwaitEnd(t, child)
+	testservers.AwaitEnd(t, pid)
+	testservers.AwaitEnd(t, child)
 }
 
 func TestCallersThatLeaveDoNotRestAPlugin(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 func keeping(rows ...uint32) guest { return guest{Reply: plugintest.Keeps(rows...)} }
@@ -85,10 +85,10 @@ func TestAnEditOfTheRulesLeavesAPluginRunning(t *testing.T) {
 
 func TestRemovingAStepThatIsRestedClearsItsGauge(t *testing.T) {
 	s := newSite(t).with(keeping(7)).open("wasm: p.wasm", justP)
-	servers.Eventually(t, "it is rested", func() bool { s.ask(""); return s.metric("breaker_open", "p") == 1 })
+	testservers.Eventually(t, "it is rested", func() bool { s.ask(""); return s.metric("breaker_open", "p") == 1 })
 	s.save("rules.yaml", []byte(rulesOf("wasm: p.wasm", "steps: []")))
 	must(t, s.reload())
-	servers.Eventually(t, "the gauge falls", func() bool { return s.metric("breaker_open", "p") == 0 })
+	testservers.Eventually(t, "the gauge falls", func() bool { return s.metric("breaker_open", "p") == 0 })
 }
 
 func TestTheDiskCacheIsUsedMendedAndBounded(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 const essential = "steps: [plugin: {name: p, on_error: fail, inputs: {do: params.do, x: 'now().UnixNano() / 1e9 + 0.5'}}]"
@@ -41,7 +41,7 @@ func TestABatchThatKeepsBreakingAPluginIsRestedAlone(t *testing.T) {
 	} {
 		t.Run(c.runtime+" "+c.do, func(t *testing.T) {
 			s := newSite(t).open(puppet(t, c.runtime)+", timeout: "+c.timeout, essential)
-			servers.Eventually(t, "a call is refused", func() bool {
+			testservers.Eventually(t, "a call is refused", func() bool {
 				s.expectFailure(c.do)
 				return s.metric("errors_total", "breaker") > 0
 			})
@@ -59,7 +59,7 @@ func TestABatchThatEndsAProcessDoesNotLengthenItsRestarts(t *testing.T) {
 	for crashes := 1; crashes <= 3; crashes++ {
 		s.await("keep 1", "b")
 		s.expectFailure("exit")
-		servers.Eventually(t, "the process is down", func() bool { return s.logged("restart_in=") == crashes })
+		testservers.Eventually(t, "the process is down", func() bool { return s.logged("restart_in=") == crashes })
 	}
 	if quick := s.logged("restart_in=100ms"); quick != 3 {
 		t.Errorf("%d of 3 restarts were quick", quick)
@@ -71,7 +71,7 @@ func TestAPluginThatAnswersNobodyIsRestedInThatScene(t *testing.T) {
 		t.Run(runtime, func(t *testing.T) {
 			s := newSite(t).open(puppet(t, runtime)+", timeout: 200ms", asItsTold+"}\n  other: {timeout: 1m, recall: [params.ids], "+asItsTold)
 			user := 0
-			servers.Eventually(t, "a new user's call is refused", func() bool {
+			testservers.Eventually(t, "a new user's call is refused", func() bool {
 				user++
 				s.expect(fmt.Sprint(do, "+user ", user), "a b c | p")
 				return s.metric("errors_total", "breaker") > 0
@@ -111,5 +111,5 @@ func TestTheSeriesOfARemovedPluginGo(t *testing.T) {
 	}
 	s.save("rules.yaml", []byte(strings.Replace(rulesOf("", "steps: []"), "plugins: {p: {}}", "", 1)))
 	must(t, s.Reload(t.Context()))
-	servers.Eventually(t, "the series have gone", func() bool { return !hasSeries() })
+	testservers.Eventually(t, "the series have gone", func() bool { return !hasSeries() })
 }

@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recod/recod/internal/abi"
-	"github.com/recod/recod/internal/catalog"
+	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/scaffold"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/plugins/plugintest"
+	"github.com/recod/recod/plugins/scaffold"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 func declarationOf(file string) string {
@@ -26,8 +26,8 @@ func declarationOf(file string) string {
 	return fmt.Sprintf("command: [%q]", file)
 }
 
-func newLease(t testing.TB) *plugin.Lease {
-	lease := (&plugin.Pool{CacheDir: shared, Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler)}).Lease()
+func newLease(t testing.TB) *host.Lease {
+	lease := (&host.Pool{CacheDir: shared, Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler)}).Lease()
 	t.Cleanup(func() { must(t, lease.Close()) })
 	return lease
 }
@@ -37,13 +37,13 @@ func parse(text string) *spec.Node {
 	return documents[0]
 }
 
-func start(t testing.TB, file string) *plugin.Plugin {
-	p, err := newLease(t).Open(plugin.Declare("p", parse("{"+declarationOf(file)+"}"), catalog.New().Runtimes))
+func start(t testing.TB, file string) *host.Plugin {
+	p, err := newLease(t).Open(host.Declare("p", parse("{"+declarationOf(file)+"}"), catalog.New().Runtimes))
 	must(t, err)
 	return p
 }
 
-var plenty = plugin.Time{Allowed: time.Minute}
+var plenty = host.Time{Allowed: time.Minute}
 
 // rawExchange sends bytes as they are, and keeps those of the reply.
 type rawExchange struct{ batch, reply []byte }
@@ -60,9 +60,9 @@ func (x *rawExchange) Read(b []byte) error {
 func mirror(t *testing.T, lang string) string {
 	switch lang {
 	case "go":
-		return plugintest.WASM(t, "internal/plugintest/mirror")
+		return plugintest.WASM(t, "plugins/plugintest/mirror")
 	case "process":
-		return plugintest.Program(t, "internal/plugintest/mirror")
+		return plugintest.Program(t, "plugins/plugintest/mirror")
 	}
 	return plugintest.Project(t, lang, "sdk/testdata/mirror."+map[string]string{"rust": "rs", "assemblyscript": "ts", "c": "c"}[lang])
 }
@@ -73,7 +73,7 @@ func TestEverySDKKeepsToTheVectors(t *testing.T) {
 			p := start(t, mirror(t, lang))
 			sample := func(items int, failWith string) (*abi.Call, error) {
 				with := parse(fmt.Sprintf("{weight: 2, 标签: x, reverse: true, fail_with: %q}", failWith))
-				call := plugin.Sample(p.Description, items, p.MatchOptions(with, with))
+				call := host.Sample(p.Description, items, p.MatchOptions(with, with))
 				return call, p.In("").Call(t.Context(), plenty, call)
 			}
 			// Batches that grow and shrink leave a guest's buffers moved, and full of what came before.
@@ -113,7 +113,7 @@ func TestNoSDKLeaks(t *testing.T) {
 		t.Run(lang, func(t *testing.T) {
 			p := start(t, mirror(t, lang))
 			with := parse(`{weight: 2, 标签: x, reverse: true, fail_with: ""}`)
-			call := plugin.Sample(p.Description, 10, p.MatchOptions(with, with))
+			call := host.Sample(p.Description, 10, p.MatchOptions(with, with))
 			call.Values[3].Column = value.Heap.Repeat(value.TextType, value.Value{Text: strings.Repeat("x", 50_000)}, 10, call.Rows)
 			for range 200 {
 				call.Arena.Reset()

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 func TestAPluginScoresOrdersDropsAndLabels(t *testing.T) {
@@ -51,7 +51,7 @@ func TestInputsThatAreMissingNilOrNotFinite(t *testing.T) {
 }
 
 func TestEveryTypeGoesThroughAPluginToLaterSteps(t *testing.T) {
-	s := newSite(t).open(fmt.Sprintf("command: [%q]", plugintest.Program(t, "internal/plugintest/mirror")), `
+	s := newSite(t).open(fmt.Sprintf("command: [%q]", plugintest.Program(t, "plugins/plugintest/mirror")), `
     steps: [
       plugin: {name: p, with: {weight: 0, 标签: 007, reverse: no, fail_with: ""},
         inputs: {n: item.rank, t: now(), f: item.rank > 1, s: params.do, l: item.sources, v: 'item.rank > 2 ? nil : [1, item.rank]', seen: params.ids}},
@@ -109,7 +109,7 @@ func TestOutputGoesToTheLogAtABoundedRate(t *testing.T) {
 		s.expect("print 你好\x1b[2J", "a b c")
 		s.awaitLog(`msg="plugin output" plugin=p line="你好\x1b[2J"`)
 		s.expectLog("line=starting")
-		servers.Eventually(t, "lines are dropped", func() bool {
+		testservers.Eventually(t, "lines are dropped", func() bool {
 			s.expect("chatter", "a b c")
 			return s.logged("dropped_before=") > 0
 		})

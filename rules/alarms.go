@@ -11,9 +11,9 @@ import (
 	"unicode"
 
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
 )
 
 const leastInterval = 100 * time.Millisecond

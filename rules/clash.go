@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/rules/plan"
 )
 
 // warnOfClashingKeys warns where the text in a placeholder could turn one source's key into another's.

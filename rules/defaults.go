@@ -1,6 +1,6 @@
 package rules
 
-import "github.com/recod/recod/internal/spec"
+import "github.com/recod/recod/rules/spec"
 
 var defaultOptions = []spec.Option{
 	{Name: "tiers", Is: tiersForm, Doc: "those of a source that has none, or the name of a list of them"},

@@ -1,8 +1,8 @@
 package rules
 
 import (
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
 )
 
 // borrowFrom gives a draft the stores and plugins of the running rules, in place of any of its own.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/recod/recod/internal/format"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/format"
+	"github.com/recod/recod/value"
 )
 
 var eventOptions = []spec.Option{

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 var pinOptions = []spec.Option{

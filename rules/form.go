@@ -3,9 +3,9 @@ package rules
 import (
 	"slices"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
 )
 
 // Form returns that of a rule file, for `recod schema`. It is made of the options that Load reads.
@@ -58,7 +58,7 @@ func buildForm(catalog plan.Catalog) (form spec.Form) {
 
 func pluginsForm(catalog plan.Catalog) (form spec.Form) {
 	for _, kind := range catalog.Runtimes {
-		form.Alternatives = append(form.Alternatives, spec.Object(kind.Options[0].Name+" plugin", slices.Concat(kind.Options, plugin.Options)))
+		form.Alternatives = append(form.Alternatives, spec.Object(kind.Options[0].Name+" plugin", slices.Concat(kind.Options, host.Options)))
 	}
 	return form
 }

@@ -12,9 +12,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
 )
 
 // loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
@@ -29,8 +29,8 @@ type loader struct {
 	defaultTiers *tiers // nil if the rules must give them, and do not
 	blooms       map[string]*plan.Bloom
 	sources      map[string]*declaration
-	compiling    []string                  // the sources being compiled, each waiting for the next
-	plugins      map[string]*plugin.Plugin // nil for one that is not running
+	compiling    []string                // the sources being compiled, each waiting for the next
+	plugins      map[string]*host.Plugin // nil for one that is not running
 	stepLists    map[string]*stepList
 	draftSteps   int // in all scenes, with use expanded
 }
@@ -44,7 +44,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	}()
 	var report spec.Report
 	digest := sha256.New()
-	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*plugin.Plugin{}}
+	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*host.Plugin{}}
 	// A file that cannot be parsed would make every name it defines look like a mistake in the others.
 	if merged, ok := l.merge(files, &report, digest); ok {
 		l.loadParams(merged["params"])

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/recod/recod/internal/plan"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
 )
 
 func mustLoad(t *testing.T, texts ...string) *plan.Plan {

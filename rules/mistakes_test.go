@@ -7,9 +7,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/recod/recod/internal/catalog"
-	"github.com/recod/recod/internal/plan"
+	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
 )
 
 const base = `

@@ -3,9 +3,9 @@ package rules
 import (
 	"strings"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 var paramTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.ListType}

@@ -6,8 +6,8 @@ import (
 	"hash"
 	"regexp"
 
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/spec"
 )
 
 // loadPlugins starts the plugins, since only they can say what they take and give, and writes what
@@ -16,14 +16,14 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 	for _, pair := range plugins {
 		name := pair.Key.Name()
 		l.plugins[name] = nil
-		d := plugin.Declare(name, pair.Value, l.catalog.Runtimes)
+		d := host.Declare(name, pair.Value, l.catalog.Runtimes)
 		if d == nil || l.catalog.Plugins == nil {
 			continue
 		}
 		p, err := l.catalog.Plugins.Open(d)
 		if err != nil {
 			hint := "'recod plugin inspect FILE' tries a plugin by itself"
-			if hinted, ok := errors.AsType[*plugin.HintedError](err); ok {
+			if hinted, ok := errors.AsType[*host.HintedError](err); ok {
 				hint = hinted.Hint
 			}
 			pair.Value.Get(d.Key).Mistake(fmt.Sprintf("the plugin %s cannot be used: %v", name, err), hint)
@@ -34,7 +34,7 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 	}
 }
 
-func (s *stageBuilder) Plugin(n *spec.Node) (p *plugin.Plugin, scene string) {
+func (s *stageBuilder) Plugin(n *spec.Node) (p *host.Plugin, scene string) {
 	if known := names(s.scene.plugins); n.Choice("plugin", known...) >= 0 {
 		p, s.defaultName = s.scene.plugins[n.String()], n.String()
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 func methodOptions(kind plan.MethodKind) []spec.Option {

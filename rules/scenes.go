@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 var merges = spec.OneOf("rank", "sum")

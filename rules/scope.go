@@ -6,12 +6,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/suggest"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 // rows says what an expression is evaluated for.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/internal/expression"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 var (

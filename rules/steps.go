@@ -8,11 +8,11 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/recod/recod/internal/expression"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
 )
 
 // stepList is an entry of the top-level steps. It is compiled anew at each use, since what item

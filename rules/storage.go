@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/internal/format"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/format"
 )
 
 // storage is a storage tier as written, before it is fitted to a source.

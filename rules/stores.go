@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
 	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
 )
 
 type store struct {

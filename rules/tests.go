@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/native"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/value"
 )
 
 var testOptions = []spec.Option{

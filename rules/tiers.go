@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/internal/format"
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/format"
 )
 
 // The tiers of a source that has none, where the rules give no defaults and declare no remote store.

@@ -3,8 +3,8 @@ package rules
 import (
 	"slices"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
 )
 
 // planUses works out what a scene's guarantees and filters ask of each source.

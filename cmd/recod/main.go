@@ -2,7 +2,7 @@
 package main
 
 import (
-	"github.com/recod/recod/internal/cli"
+	"github.com/recod/recod/cmd/recod/cli"
 )
 
 func main() { cli.Main() }

@@ -13,27 +13,27 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/demo"
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/examples/demo"
+	"github.com/recod/recod/internal/testservers"
 	"github.com/recod/recod/sources/hbase"
 	"github.com/recod/recod/sources/memcached"
 	"github.com/recod/recod/sources/redis"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // proxied is the example with a proxy before each server, which delays and counts what recod sends.
 type proxied struct {
 	*site
-	memcached, redis, hbase *servers.Proxied
+	memcached, redis, hbase *testservers.Proxied
 }
 
 // BenchmarkReads measures how well the tiers spare the stores. Run it with -benchtime 1x.
 func BenchmarkReads(b *testing.B) {
 	b.Chdir("../..")
 	p := &proxied{
-		memcached: servers.For(b, servers.Behind(servers.Memcached)), redis: servers.For(b, servers.Behind(servers.Redis)),
-		hbase: servers.For(b, servers.ProxiedHBase),
+		memcached: testservers.For(b, testservers.Behind(testservers.Memcached)), redis: testservers.For(b, testservers.Behind(testservers.Redis)),
+		hbase: testservers.For(b, testservers.ProxiedHBase),
 	}
 	b.Setenv("MEMCACHED", p.memcached.Address)
 	b.Setenv("REDIS", p.redis.Address)
@@ -54,7 +54,7 @@ func BenchmarkReads(b *testing.B) {
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 // count returns the number of matches in what a server is sent from now on.
-func count(server *servers.Proxied, pattern string) *atomic.Int64 {
+func count(server *testservers.Proxied, pattern string) *atomic.Int64 {
 	matches, compiled := new(atomic.Int64), regexp.MustCompile(pattern)
 	server.Tap(func(sent []byte) { matches.Add(int64(len(compiled.FindAllIndex(sent, -1)))) })
 	return matches
@@ -106,7 +106,7 @@ func (p *proxied) criticalPath(b *testing.B) float64 {
 }
 
 func (p *proxied) delay(d time.Duration) (undo func()) {
-	for _, server := range []*servers.Proxied{p.memcached, p.redis, p.hbase} {
+	for _, server := range []*testservers.Proxied{p.memcached, p.redis, p.hbase} {
 		server.Delay(d)
 	}
 	return func() { p.delay(0) }

@@ -7,23 +7,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recod/recod/cmd/recod/cli"
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/cli"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // cluster is the example on its three servers, with the pages that the embedded store gives.
 type cluster struct {
 	*site
-	servers  map[string]*servers.Process // by the variable that has its address
+	servers  map[string]*testservers.Process // by the variable that has its address
 	requests []engine.Request
 	pages    []string
 }
 
 func newCluster(t testing.TB) *cluster {
 	t.Chdir("../..")
-	c := &cluster{servers: map[string]*servers.Process{
-		"MEMCACHED": servers.For(t, servers.Memcached), "REDIS": servers.For(t, servers.Redis), "ZOOKEEPER": servers.For(t, servers.HBase),
+	c := &cluster{servers: map[string]*testservers.Process{
+		"MEMCACHED": testservers.For(t, testservers.Memcached), "REDIS": testservers.For(t, testservers.Redis), "ZOOKEEPER": testservers.For(t, testservers.HBase),
 	}}
 	for variable, server := range c.servers {
 		t.Setenv(variable, server.Address)
@@ -66,7 +66,7 @@ func TestCluster(t *testing.T) {
 		for _, ukey := range []string{"u1", "u2"} {
 			s.run(t, "key,value\nmoved,"+ukey+"\n", "load", "by_uid", "-")
 			want := wholePage(t, c.open(t), ask("home", "uid", ukey[1:]))
-			servers.Eventually(t, "the account is cached", func() bool {
+			testservers.Eventually(t, "the account is cached", func() bool {
 				node := s.open(t)
 				if got := wholePage(t, node, ask("home", "uid", "moved")); got != want {
 					t.Fatalf("the page is not that of %s:\n%s", ukey, got)
@@ -84,7 +84,7 @@ func TestCluster(t *testing.T) {
 			nodes.Go(func() {
 				for i := range 10 {
 					event := engine.Event{Name: "watch", Params: map[string]any{"uid": "7"}, Item: fmt.Sprint("v", n, i)}
-					servers.Eventually(t, "the event is stored", func() bool { return node.Record(t.Context(), event) == nil })
+					testservers.Eventually(t, "the event is stored", func() bool { return node.Record(t.Context(), event) == nil })
 				}
 			})
 		}

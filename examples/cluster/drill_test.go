@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 const (
@@ -67,10 +67,10 @@ func (c *cluster) drill(t testing.TB, interval time.Duration) tally {
 		t.Errorf("the failures went unnoticed: %+v", l.tally)
 	}
 
-	servers.Eventually(t, "the node has no more goroutines than it had", func() bool { return runtime.NumGoroutine() <= l.Goroutines[0] })
+	testservers.Eventually(t, "the node has no more goroutines than it had", func() bool { return runtime.NumGoroutine() <= l.Goroutines[0] })
 	l.Goroutines[1], l.Descriptors[1] = runtime.NumGoroutine(), openDescriptors()
 	must(t, node.Close())
-	servers.Eventually(t, "the node has left nothing behind", func() bool {
+	testservers.Eventually(t, "the node has left nothing behind", func() bool {
 		return goleak.Find(others, goleak.IgnoreAnyFunction("os/exec.(*Cmd).Wait")) == nil && openDescriptors() <= descriptors
 	})
 	return l.tally
@@ -83,7 +83,7 @@ func openDescriptors() int {
 
 // awaitRecovery returns once a run of requests, too varied to be all cached, gives the right pages.
 func (c *cluster) awaitRecovery(t testing.TB, node *engine.Engine) {
-	servers.Eventually(t, "the node recovers", func() bool {
+	testservers.Eventually(t, "the node recovers", func() bool {
 		for range 20 {
 			i := rand.IntN(len(c.requests))
 			page, err := node.Recommend(t.Context(), c.requests[i])

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/recod/recod/cmd/recod/cli"
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/cli"
-	"github.com/recod/recod/internal/demo"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/examples/demo"
+	"github.com/recod/recod/internal/testservers"
 )
 
 var now = time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)
@@ -126,7 +126,7 @@ func ask(scene string, namesAndValues ...string) engine.Request {
 // wholePage asks until the page is not degraded, and returns its items as JSON.
 func wholePage(t testing.TB, e *engine.Engine, request engine.Request) string {
 	var items []byte
-	servers.Eventually(t, "a page is whole", func() bool {
+	testservers.Eventually(t, "a page is whole", func() bool {
 		page, err := e.Recommend(t.Context(), request)
 		if err == nil && page.Degraded == nil {
 			items, _ = json.Marshal(page.Items)

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/recod/recod/internal/cli"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/cmd/recod/cli"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // ruleFiles are the example's own, with its stores file replaced.
@@ -39,8 +39,8 @@ func run(flags []string) (status int, err error) {
 	export := "export"
 	for _, server := range []struct {
 		variable string
-		start    func(dir string) (*servers.Process, error)
-	}{{"MEMCACHED", servers.Memcached}, {"REDIS", servers.Redis}, {"ZOOKEEPER", servers.HBase}} {
+		start    func(dir string) (*testservers.Process, error)
+	}{{"MEMCACHED", testservers.Memcached}, {"REDIS", testservers.Redis}, {"ZOOKEEPER", testservers.HBase}} {
 		p, err := server.start(filepath.Join(dir, server.variable))
 		if err != nil {
 			return 0, err

@@ -13,22 +13,22 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plugintest"
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 // proxy is the shipped nginx site.
-type proxy struct{ *servers.Process }
+type proxy struct{ *testservers.Process }
 
 // newProxy must be called in the root of the repository, with the addresses of three nodes.
 func newProxy(t *testing.T, nodes ...string) proxy {
 	text, err := os.ReadFile("examples/cluster/nginx.conf")
 	must(t, err)
-	address := servers.FreeAddress()
+	address := testservers.FreeAddress()
 	site := strings.NewReplacer("127.0.0.1:8000", address, "127.0.0.1:8080", nodes[0], "127.0.0.1:8082", nodes[1], "127.0.0.1:8084", nodes[2],
 		"_timeout 2s;", "_timeout 60s;", "_timeout 500ms;", "_timeout 60s;", // for a busy machine
 	).Replace(string(text))
-	return proxy{servers.For(t, func(dir string) (*servers.Process, error) { return servers.Nginx(dir, address, site) })}
+	return proxy{testservers.For(t, func(dir string) (*testservers.Process, error) { return testservers.Nginx(dir, address, site) })}
 }
 
 type response struct {
@@ -55,7 +55,7 @@ func (p proxy) send(t *testing.T, path, body string) response {
 
 func TestTheVideoSiteBehindNginx(t *testing.T) {
 	t.Chdir("../..")
-	node, admin := servers.FreeAddress(), servers.FreeAddress()
+	node, admin := testservers.FreeAddress(), testservers.FreeAddress()
 	p := newProxy(t, node, node, node)
 	s := newSite(t, "examples/rules/video/stores.yaml")
 	// The demo has too few videos for a full feed.
@@ -72,13 +72,15 @@ func TestTheVideoSiteBehindNginx(t *testing.T) {
 	for _, file := range s.rules {
 		command = append(command, "-r", root+"/"+file)
 	}
-	servers.For(t, func(dir string) (*servers.Process, error) { return servers.HTTP(dir, admin, "/readyz", command...) })
+	testservers.For(t, func(dir string) (*testservers.Process, error) {
+		return testservers.HTTP(dir, admin, "/readyz", command...)
+	})
 
 	const home = "/v1/recommend/home?uid=7"
 	// page asks until a busy machine gives one that is whole.
 	page := func(t *testing.T, path, body string) (page engine.Page) {
 		t.Helper()
-		servers.Eventually(t, "a page is whole", func() bool {
+		testservers.Eventually(t, "a page is whole", func() bool {
 			got := p.send(t, path, body)
 			if got.StatusCode != http.StatusOK && got.StatusCode != http.StatusServiceUnavailable {
 				t.Fatalf("a URL of %d bytes with a body of %d got %s: %.300s", len(path), len(body), got.Status, got.body)

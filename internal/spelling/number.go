@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/value"
 )
 
 // ErrDecimalMark is the error of a number whose point or comma could mean two things.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/value"
 )
 
 // DateOrder says how to read 01/02/2024.

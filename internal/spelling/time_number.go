@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/recod/recod/internal/value"
+	"github.com/recod/recod/value"
 )
 
 // TimeUnit says what a number counts where a time is needed.

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/host"
 )
 
 // handshakeLine is how a plugin tells go-plugin where it listens.
@@ -23,7 +23,7 @@ var handshakeLine = regexp.MustCompile(`^\d+\|\d+\|\w+\|`)
 // plugin recod's standard input, leave the plugin's children behind, and fail if it printed a line.
 type child struct {
 	cmd            *exec.Cmd
-	stdout, stderr plugin.Lines
+	stdout, stderr host.Lines
 
 	handshakeIn  *io.PipeReader
 	handshakeOut *io.PipeWriter
@@ -34,7 +34,7 @@ type child struct {
 	exit   error // set before exited is closed
 }
 
-func newChild(c *config, log *plugin.Log) *child {
+func newChild(c *config, log *host.Log) *child {
 	p := &child{exited: make(chan struct{})}
 	life, kill := context.WithCancel(context.Background())
 	p.cmd, p.kill = exec.CommandContext(life, c.program, c.args...), kill

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/recod/recod/internal/abi"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/plugins/host"
 )
 
 const (
@@ -46,7 +46,7 @@ type connection struct {
 }
 
 // connect starts the program, and returns once it has described itself.
-func connect(ctx context.Context, c *config, log *plugin.Log) (*connection, error) {
+func connect(ctx context.Context, c *config, log *host.Log) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.startTimeout)
 	defer cancel()
 	p := &connection{child: newChild(c, log)}
@@ -58,7 +58,7 @@ func connect(ctx context.Context, c *config, log *plugin.Log) (*connection, erro
 		},
 		SkipHostEnv: true, StartTimeout: 2 * c.startTimeout, Logger: hclog.NewNullLogger(),
 		// Once it serves, a plugin in Go sends what it prints through gRPC.
-		SyncStdout: &plugin.Lines{Each: log.Print}, SyncStderr: &plugin.Lines{Each: log.Print},
+		SyncStdout: &host.Lines{Each: log.Print}, SyncStderr: &host.Lines{Each: log.Print},
 		GRPCDialOptions: []grpc.DialOption{grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limit.PluginMessageBytes + envelopeBytes))},
 	})
 
@@ -87,7 +87,7 @@ func connect(ctx context.Context, c *config, log *plugin.Log) (*connection, erro
 	case !p.shookHands.Load():
 		err = p.exit
 	}
-	return nil, plugin.Hinted(fmt.Errorf("%w: %w", plugin.ErrNotStarted, err), hint)
+	return nil, host.Hinted(fmt.Errorf("%w: %w", host.ErrNotStarted, err), hint)
 }
 
 func (p *connection) describe(ctx context.Context) ([]byte, error) {
@@ -109,7 +109,7 @@ func (p *connection) run(ctx context.Context, x abi.Exchange) error {
 		err = x.Read(reply.GetValue())
 	}
 	if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) <= 0 { // however the plugin puts it
-		return plugin.ErrTimeout
+		return host.ErrTimeout
 	}
 	return err
 }
@@ -120,11 +120,11 @@ func explain(err error) error {
 	case codes.OK:
 		return nil
 	case codes.DeadlineExceeded:
-		return plugin.ErrTimeout
+		return host.ErrTimeout
 	case codes.Unavailable:
 		return fmt.Errorf("the plugin's process does not answer: %.500s", s.Message())
 	default:
-		return fmt.Errorf("%w (%v): %.500s", plugin.ErrCallFailed, s.Code(), s.Message())
+		return fmt.Errorf("%w (%v): %.500s", host.ErrCallFailed, s.Code(), s.Message())
 	}
 }
 

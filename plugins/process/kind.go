@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/spec"
 )
 
 // Kind returns the kind of plugin that is declared with "command". It is for recod's own catalog.
-func Kind() plugin.Kind {
-	return plugin.Kind{
+func Kind() host.Kind {
+	return host.Kind{
 		Options: []spec.Option{
 			{Name: "command", Is: spec.ListOf(spec.Form{}), Doc: "the program, and its arguments", Required: true},
 			{Name: "env", Is: spec.MapOf(spec.Form{}), Doc: "its whole environment"},
@@ -35,7 +35,7 @@ type config struct {
 	startTimeout time.Duration
 }
 
-func configure(o spec.Options) plugin.Config {
+func configure(o spec.Options) host.Config {
 	c := &config{dir: o["command"].Dir(), startTimeout: o["start_timeout"].Duration(time.Millisecond)}
 	if command := o["command"].List(); len(command) == 0 {
 		o["command"].Mistake("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
@@ -89,4 +89,4 @@ func (c *config) Files() []string { return append([]string{c.program}, c.watch..
 
 func (c *config) MaxFileBytes() int64 { return 0 }
 
-func (c *config) Start(s plugin.Setting) (plugin.Runtime, error) { return supervise(c, s) }
+func (c *config) Start(s host.Setting) (host.Runtime, error) { return supervise(c, s) }

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/recod/recod/internal/abi"
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/plugins/host"
 )
 
 const (
@@ -23,10 +23,10 @@ const (
 	longestBackoff  = 10 * time.Second
 )
 
-// supervisor keeps one process of a plugin running. It implements plugin.Runtime.
+// supervisor keeps one process of a plugin running. It implements host.Runtime.
 type supervisor struct {
 	config      *config
-	setting     plugin.Setting
+	setting     host.Setting
 	description []byte
 	backoff     time.Duration // before the next restart
 
@@ -35,7 +35,7 @@ type supervisor struct {
 	running sync.WaitGroup
 }
 
-func supervise(c *config, setting plugin.Setting) (plugin.Runtime, error) {
+func supervise(c *config, setting host.Setting) (host.Runtime, error) {
 	first, err := connect(context.Background(), c, setting.Log)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (s *supervisor) Description() []byte { return s.description }
 func (s *supervisor) Call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
 	p := s.current.Load()
 	if p == nil {
-		return plugin.ErrRestarting
+		return host.ErrRestarting
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -122,7 +122,7 @@ func watch(ctx context.Context, p *connection) error {
 // restart runs the program again, if it is still the one that the rules were checked against.
 func (s *supervisor) restart(ctx context.Context) (*connection, error) {
 	if s.setting.Pinned {
-		if code, err := plugin.DigestOf(s.config.program); err != nil {
+		if code, err := host.DigestOf(s.config.program); err != nil {
 			return nil, err
 		} else if code != s.setting.Code {
 			return nil, errors.New("its file no longer has the SHA-256 that the rules pin")

@@ -15,7 +15,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/host"
 )
 
 // wazero's compiler cannot be interrupted, and a module of 100 KiB can cost it minutes and gigabytes.
@@ -83,7 +83,7 @@ func isWazeroError(err error) bool {
 }
 
 func tooCostly(why string) error {
-	return plugin.Hinted(errors.New(why), "split its largest functions; a generated model needs a function for each tree, not inlined")
+	return host.Hinted(errors.New(why), "split its largest functions; a generated model needs a function for each tree, not inlined")
 }
 
 // compileInChild returns the module with its fuel added, whose machine code is then in dir.
@@ -92,14 +92,14 @@ func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
 	defer cancel()
 	child, err := childCommand(ctx, job{bounds: b, Dir: dir, Parent: os.Getpid()})
 	if err != nil {
-		return nil, fmt.Errorf("%w: finding this program, to compile with: %w", plugin.ErrNotStarted, err)
+		return nil, fmt.Errorf("%w: finding this program, to compile with: %w", host.ErrNotStarted, err)
 	}
 	var output, complaints bytes.Buffer
 	child.Stdin = bytes.NewReader(code)
 	child.Stdout = &output
 	child.Stderr = &complaints
 	if err := child.Start(); err != nil {
-		return nil, fmt.Errorf("%w: starting a process to compile in: %w", plugin.ErrNotStarted, err)
+		return nil, fmt.Errorf("%w: starting a process to compile in: %w", host.ErrNotStarted, err)
 	}
 	err = child.Wait()
 	if err != nil && ctx.Err() != nil {
@@ -119,7 +119,7 @@ func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
 		return nil, wazeroError{errors.New(string(why))}
 	}
 	firstLine, _, _ := bytes.Cut(complaints.Bytes(), []byte("\n"))
-	return nil, plugin.Hinted(fmt.Errorf("the process that compiled it ended early (%v), and printed %.200q", child.ProcessState, firstLine),
+	return nil, host.Hinted(fmt.Errorf("the process that compiled it ended early (%v), and printed %.200q", child.ProcessState, firstLine),
 		"if it was killed, the machine may be short of memory")
 }
 

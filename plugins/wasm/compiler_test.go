@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/plugintest"
+	"github.com/recod/recod/plugins/plugintest"
 	"github.com/recod/recod/plugins/wasm"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/recod/recod/internal/fuel"
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/plugins/wasm/internal/fuel"
 )
 
 // This file has every way in which a guest reaches Go. Each checks the deadline, and none does more
@@ -90,7 +90,7 @@ func (in *instance) checkClock() {
 	left := time.Until(in.deadline)
 	switch {
 	case left <= 0:
-		panic(plugin.ErrTimeout)
+		panic(host.ErrTimeout)
 	case in.yieldAt == 0:
 		in.yieldAt = left - firstTurn
 	case left < in.yieldAt:

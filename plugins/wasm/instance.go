@@ -14,9 +14,9 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/sys"
 
-	"github.com/recod/recod/internal/abi"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/plugins/host"
 )
 
 const (
@@ -31,7 +31,7 @@ type instance struct {
 	buffer, run api.Function
 	stack       [1]uint64
 	memory      *memory
-	output      plugin.Lines
+	output      host.Lines
 	random      *rand.ChaCha8
 
 	batchAt, batchRoom int // the guest's buffer
@@ -45,10 +45,10 @@ type instance struct {
 func (m *module) instantiate() (*instance, error) {
 	memory, err := newMemory(m.config.memory)
 	if err != nil {
-		return nil, fmt.Errorf("%w: reserving its memory: %w", plugin.ErrNotStarted, err)
+		return nil, fmt.Errorf("%w: reserving its memory: %w", host.ErrNotStarted, err)
 	}
 	in := &instance{
-		memory: memory, output: plugin.Lines{Each: m.setting.Log.Print}, random: rand.NewChaCha8([32]byte{}),
+		memory: memory, output: host.Lines{Each: m.setting.Log.Print}, random: rand.NewChaCha8([32]byte{}),
 		request: context.Background(), deadline: time.Now().Add(startTimeout), now: time.Unix(0, 0),
 	}
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
@@ -122,7 +122,7 @@ func (in *instance) invoke(f api.Function, argument int) ([]byte, error) {
 // explain says in one line why a guest stopped. wazero's errors have a stack trace.
 func (in *instance) explain(err error) error {
 	const linesOfTrace = 4
-	for _, fromOutside := range [...]error{plugin.ErrTimeout, context.Canceled} {
+	for _, fromOutside := range [...]error{host.ErrTimeout, context.Canceled} {
 		if errors.Is(err, fromOutside) {
 			return fromOutside
 		}

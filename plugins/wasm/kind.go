@@ -7,15 +7,15 @@ import (
 	"runtime"
 
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plugin"
-	"github.com/recod/recod/internal/spec"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/spec"
 )
 
 const pageSize = 64 << 10
 
 // Kind returns the kind of plugin that is declared with "wasm". It is for recod's own catalog.
-func Kind() plugin.Kind {
-	return plugin.Kind{
+func Kind() host.Kind {
+	return host.Kind{
 		Options: []spec.Option{
 			{Name: "wasm", Is: spec.Path, Doc: "the module's file", Required: true},
 			{Name: "memory", Is: spec.Size, Doc: "the most memory that one instance may have", Default: "64MiB"},
@@ -31,7 +31,7 @@ type config struct {
 	instances int
 }
 
-func configure(o spec.Options) plugin.Config {
+func configure(o spec.Options) host.Config {
 	c := &config{
 		path:      o["wasm"].Path(),
 		memory:    o["memory"].Size(pageSize, limit.WASMMemoryBytes) / pageSize * pageSize,
@@ -49,7 +49,7 @@ func (c *config) Files() []string { return []string{c.path} }
 
 func (c *config) MaxFileBytes() int64 { return limit.WASMFileBytes }
 
-func (c *config) Start(s plugin.Setting) (plugin.Runtime, error) {
+func (c *config) Start(s host.Setting) (host.Runtime, error) {
 	m, err := load(c, s)
 	if err != nil {
 		return nil, err

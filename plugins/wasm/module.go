@@ -15,9 +15,9 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/recod/recod/internal/fuel"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/plugins/wasm/internal/fuel"
 )
 
 // What a guest exports. Each function returns an address, and takes at most one i32.
@@ -36,7 +36,7 @@ const goCollector = "gcstoptheworld"
 // module is a plugin's compiled code, which its instances share.
 type module struct {
 	config  *config
-	setting plugin.Setting
+	setting host.Setting
 
 	inGo bool
 
@@ -45,7 +45,7 @@ type module struct {
 	compiled wazero.CompiledModule
 }
 
-func load(c *config, s plugin.Setting) (*module, error) {
+func load(c *config, s host.Setting) (*module, error) {
 	code, err := readCode(c.path, s.Code)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func load(c *config, s plugin.Setting) (*module, error) {
 	return m, nil
 }
 
-func readCode(path string, want plugin.Digest) ([]byte, error) {
+func readCode(path string, want host.Digest) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (m *module) checkExports() error {
 		return fmt.Errorf("it does not export its memory as %q", memoryExport)
 	}
 	if least := uint64(memory.Min()) * pageSize; least > m.config.memory {
-		return plugin.Hinted(fmt.Errorf("it needs %s of memory to start, and is allowed %s",
+		return host.Hinted(fmt.Errorf("it needs %s of memory to start, and is allowed %s",
 			humanize.IBytes(least), humanize.IBytes(m.config.memory)), "raise its memory")
 	}
 	return nil

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recod/recod/internal/abi"
-	"github.com/recod/recod/internal/plugin"
+	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/plugins/host"
 )
 
 const refillInterval = time.Second
 
-// pool is a module's instances. It implements plugin.Runtime.
+// pool is a module's instances. It implements host.Runtime.
 type pool struct {
 	module      *module
 	description []byte
@@ -26,7 +26,7 @@ type pool struct {
 }
 
 // newPool starts all of a module's instances. It closes the module if it cannot.
-func newPool(m *module) (plugin.Runtime, error) {
+func newPool(m *module) (host.Runtime, error) {
 	p := &pool{module: m, ready: make(chan struct{}, m.config.instances), closing: make(chan struct{})}
 	if err := p.fill(); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -77,7 +77,7 @@ func (p *pool) take(ctx context.Context, deadline time.Time) (*instance, error) 
 		select {
 		case <-p.ready:
 		case <-time.After(time.Until(deadline) / 2):
-			return nil, plugin.ErrBusy
+			return nil, host.ErrBusy
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -8,10 +8,10 @@ import (
 	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
-	"github.com/recod/recod/internal/zookeeper"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/internal/zookeeper"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 func must(t *testing.T, err error) {
@@ -52,7 +52,7 @@ func testChangingRegions(t *testing.T, address string) {
 	name := []byte("changing")
 	admin := gohbase.NewAdminClient(address)
 	create := func(splits ...[]byte) {
-		must(t, admin.CreateTable(hrpc.NewCreateTable(t.Context(), name, map[string]map[string]string{servers.Family: nil}, hrpc.SplitKeys(splits))))
+		must(t, admin.CreateTable(hrpc.NewCreateTable(t.Context(), name, map[string]map[string]string{testservers.Family: nil}, hrpc.SplitKeys(splits))))
 	}
 	create()
 	s := storetest.Open(t, Kind(), "zookeeper: %q, table: %s, timeout: 1m", address, name)
@@ -76,7 +76,7 @@ func testChangingRegions(t *testing.T, address string) {
 	if got := storetest.Get(t.Context(), fresh, "z"); !strings.HasPrefix(got, "error: ") {
 		t.Errorf("a row under a damaged entry is %q", got)
 	}
-	servers.Eventually(t, "other rows are read", func() bool { return storetest.Get(t.Context(), fresh, "a") == "x" })
+	testservers.Eventually(t, "other rows are read", func() bool { return storetest.Get(t.Context(), fresh, "a") == "x" })
 	removal, _ := hrpc.NewDelStr(t.Context(), "hbase:meta", "changing,x,9", nil)
 	_, err = other.Delete(removal)
 	must(t, err)

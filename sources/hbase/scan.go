@@ -11,7 +11,7 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 	"github.com/tsuna/gohbase/pb"
 
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/store"
 )
 
 const rowsPerPage = 2_000

@@ -10,8 +10,8 @@ import (
 	"github.com/tsuna/gohbase/pb"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 const (

@@ -8,14 +8,14 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 	"go.uber.org/goleak"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // The tests share one server, which is slow to start.
 func TestHBase(t *testing.T) {
-	proxied := servers.For(t, servers.ProxiedHBase)
+	proxied := testservers.For(t, testservers.ProxiedHBase)
 	server := proxied.Server
 	connect := func(t *testing.T, options string) store.Store {
 		return storetest.Open(t, Kind(), "zookeeper: %q, %s", server.Address, options)
@@ -109,7 +109,7 @@ func TestHBase(t *testing.T) {
 	t.Run("a connection that falls silent is replaced", func(t *testing.T) {
 		s := connect(t, "table: reco, timeout: 500ms").(*table)
 		works := func() bool { return storetest.Get(t.Context(), s, "value") == "back" }
-		servers.Eventually(t, "reads work", works)
+		testservers.Eventually(t, "reads work", works)
 		conn := s.client.connected(s.client.serverOf("value"))
 		s.client.mu.Lock()
 		s.client.connections[conn.server.Addr()] = &connection{server: silent{conn.server}}
@@ -117,7 +117,7 @@ func TestHBase(t *testing.T) {
 		if works() {
 			t.Fatal("the connection is not silent")
 		}
-		servers.Eventually(t, "reads work again", works)
+		testservers.Eventually(t, "reads work again", works)
 	})
 }
 
@@ -127,7 +127,7 @@ type silent struct{ hrpc.RegionClient }
 func (silent) QueueRPC(hrpc.Call) {}
 
 func TestCloseLeavesNothingBehindWhileHBaseIsDown(t *testing.T) {
-	server := servers.For(t, servers.Memcached) // for a port on loopback that nothing listens on
+	server := testservers.For(t, testservers.Memcached) // for a port on loopback that nothing listens on
 	server.Kill()
 	before := goleak.IgnoreCurrent()
 	t.Run("use", func(t *testing.T) {
@@ -136,7 +136,7 @@ func TestCloseLeavesNothingBehindWhileHBaseIsDown(t *testing.T) {
 			t.Errorf("a read gave %q", got)
 		}
 	})
-	servers.Eventually(t, "its goroutines end", func() bool { return goleak.Find(before) == nil })
+	testservers.Eventually(t, "its goroutines end", func() bool { return goleak.Find(before) == nil })
 }
 
 func TestRegionsFollowSplitsAndMoves(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/tsuna/gohbase/pb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/store"
 )
 
 // HBase orders a column's cells and deletions by their timestamps, and not by when they were written.

@@ -10,21 +10,21 @@ import (
 	"github.com/tsuna/gohbase"
 	"github.com/tsuna/gohbase/hrpc"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // otherWriter is a program that gives its cells and deletions timestamps of its own.
 type otherWriter struct{ gohbase.Client }
 
 func column(text string) map[string]map[string][]byte {
-	return map[string]map[string][]byte{servers.Family: {"v": []byte(text)}}
+	return map[string]map[string][]byte{testservers.Family: {"v": []byte(text)}}
 }
 
 func (o otherWriter) put(t *testing.T, row, text string, timestamp uint64) {
 	t.Helper()
-	put, _ := hrpc.NewPutStr(t.Context(), servers.Table, row, column(text), hrpc.TimestampUint64(timestamp))
+	put, _ := hrpc.NewPutStr(t.Context(), testservers.Table, row, column(text), hrpc.TimestampUint64(timestamp))
 	if _, err := o.Put(put); err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func (o otherWriter) put(t *testing.T, row, text string, timestamp uint64) {
 
 func (o otherWriter) delete(t *testing.T, row string, columns map[string]map[string][]byte, timestamp uint64) {
 	t.Helper()
-	deletion, _ := hrpc.NewDelStr(t.Context(), servers.Table, row, columns, hrpc.TimestampUint64(timestamp))
+	deletion, _ := hrpc.NewDelStr(t.Context(), testservers.Table, row, columns, hrpc.TimestampUint64(timestamp))
 	if _, err := o.Delete(deletion); err != nil {
 		t.Fatal(err)
 	}

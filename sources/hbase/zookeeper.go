@@ -15,7 +15,7 @@ import (
 	"github.com/tsuna/gohbase/region"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/recod/recod/internal/zookeeper"
+	"github.com/recod/recod/sources/internal/zookeeper"
 )
 
 // findMeta returns where hbase:meta is, which lists the regions of every table.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/bradfitz/gomemcache/memcache"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 const changesPerCall = 16 // each is a round trip: the client cannot pipeline them

@@ -13,9 +13,9 @@ import (
 	"github.com/bradfitz/gomemcache/memcache"
 
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // vectors is what a Java program in testdata printed, from a real client.
@@ -116,7 +116,7 @@ func TestReadsWhatJavaClientsWrote(t *testing.T) {
 	items["zlib"], items["bomb"] = deflated("a:1"), deflated(strings.Repeat("0", limit.InflatedBytes+1))
 	items["cut short"] = &memcache.Item{Flags: flagCompressed, Value: items["long string"].Value[:40]}
 
-	server := servers.For(t, servers.Memcached)
+	server := testservers.For(t, testservers.Memcached)
 	java, s := memcache.New(server.Address), storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	defer java.Close()
 	for name, want := range map[string]string{

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/store"
 )
 
 var errCrawlerBusy = errors.New("its crawler is busy with something else")

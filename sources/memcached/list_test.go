@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/store"
 )
 
 func TestListUnderstandsEachReleasesAnswers(t *testing.T) {

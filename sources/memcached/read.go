@@ -9,8 +9,8 @@ import (
 
 	"github.com/bradfitz/gomemcache/memcache"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 const keysPerRead = 2_000

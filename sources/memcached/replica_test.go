@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/recod/recod/internal/breaker"
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // appendTo changes a key as an event does, and reports whether that was acknowledged.
@@ -25,7 +25,7 @@ func appendTo(t *testing.T, s store.Store, name, text string) (done bool, err er
 
 func mustAppend(t *testing.T, s store.Store, name, text string) {
 	t.Helper()
-	servers.Eventually(t, "the swap is made", func() bool { // which a repair can beat
+	testservers.Eventually(t, "the swap is made", func() bool { // which a repair can beat
 		done, err := appendTo(t, s, name, text)
 		if err != nil {
 			t.Fatal(err)
@@ -37,14 +37,14 @@ func mustAppend(t *testing.T, s store.Store, name, text string) {
 var histories = strings.Fields("a b c d")
 
 func TestASwapLosesNothingThatAFrozenReplicaHolds(t *testing.T) {
-	for name, fallBehind := range map[string]func(*testing.T, *servers.Proxied, func()){
-		"the other has restarted": func(t *testing.T, other *servers.Proxied, write func()) {
+	for name, fallBehind := range map[string]func(*testing.T, *testservers.Proxied, func()){
+		"the other has restarted": func(t *testing.T, other *testservers.Proxied, write func()) {
 			write()
 			if err := other.Server.Restart(); err != nil {
 				t.Fatal(err)
 			}
 		},
-		"the other has missed a write": func(_ *testing.T, other *servers.Proxied, write func()) {
+		"the other has missed a write": func(_ *testing.T, other *testservers.Proxied, write func()) {
 			other.Cut(true)
 			write()
 			other.Cut(false)
@@ -52,8 +52,8 @@ func TestASwapLosesNothingThatAFrozenReplicaHolds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			other := servers.For(t, servers.Behind(servers.Memcached))
-			frozen := servers.For(t, servers.Memcached)
+			other := testservers.For(t, testservers.Behind(testservers.Memcached))
+			frozen := testservers.For(t, testservers.Memcached)
 			addresses := []string{other.Address, frozen.Address}
 			putAll := func(text string) {
 				s := openOn(t, addresses, "replicas: 2")
@@ -84,8 +84,8 @@ func TestASwapLosesNothingThatAFrozenReplicaHolds(t *testing.T) {
 }
 
 func TestSwapsGoOnWhileAServerIsDead(t *testing.T) {
-	dead := servers.For(t, servers.Memcached)
-	addresses := []string{dead.Address, servers.For(t, servers.Memcached).Address}
+	dead := testservers.For(t, testservers.Memcached)
+	addresses := []string{dead.Address, testservers.For(t, testservers.Memcached).Address}
 	s := openOn(t, addresses, "replicas: 2")
 	for _, name := range histories {
 		mustAppend(t, s, name, "1")
@@ -107,8 +107,8 @@ func TestSwapsGoOnWhileAServerIsDead(t *testing.T) {
 }
 
 func TestASwapThatItsFirstReplicaFailsGoesNoFurther(t *testing.T) {
-	first := servers.For(t, servers.Behind(servers.Memcached))
-	s := openOn(t, []string{first.Address, servers.For(t, servers.Memcached).Address}, "replicas: 2, placement: modulo")
+	first := testservers.For(t, testservers.Behind(testservers.Memcached))
+	s := openOn(t, []string{first.Address, testservers.For(t, testservers.Memcached).Address}, "replicas: 2, placement: modulo")
 	const name = "b" // whose hash is even
 	mustAppend(t, s, name, "1")
 	first.Tap(func(sent []byte) {
@@ -123,8 +123,8 @@ func TestASwapThatItsFirstReplicaFailsGoesNoFurther(t *testing.T) {
 }
 
 func TestAMissIsNoAbsenceWhileAnotherReplicaMayHaveTheKey(t *testing.T) {
-	restarted := servers.For(t, servers.Memcached)
-	holder := servers.For(t, servers.Behind(servers.Memcached))
+	restarted := testservers.For(t, testservers.Memcached)
+	holder := testservers.For(t, testservers.Behind(testservers.Memcached))
 	addresses := []string{restarted.Address, holder.Address}
 	storetest.Write(t, openOn(t, addresses, "replicas: 2"), storetest.Put("blocked", "x"))
 	if err := restarted.Restart(); err != nil {

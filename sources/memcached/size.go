@@ -12,7 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/store"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 func sized(name string, bytes int) store.Write {
@@ -19,7 +19,7 @@ func sized(name string, bytes int) store.Write {
 }
 
 func TestAValueThatTheServerRefusesLeavesTheOldOne(t *testing.T) {
-	server := servers.For(t, servers.MemcachedWith("-I", "512k"))
+	server := testservers.For(t, testservers.MemcachedWith("-I", "512k"))
 	for _, options := range []string{"", "max_value: 4MiB"} {
 		storetest.Write(t, openOn(t, []string{server.Address}, options), storetest.Put("k", "old"))
 		s := openOn(t, []string{server.Address}, options) // which does not know the limit yet
@@ -32,7 +32,7 @@ func TestAValueThatTheServerRefusesLeavesTheOldOne(t *testing.T) {
 }
 
 func TestAFullServerKeepsTheOldValue(t *testing.T) {
-	s := openOn(t, []string{servers.For(t, servers.MemcachedWith("-M", "-m", "2")).Address}, "")
+	s := openOn(t, []string{testservers.For(t, testservers.MemcachedWith("-M", "-m", "2")).Address}, "")
 	storetest.Write(t, s, storetest.Put("k", "old"))
 	var err error
 	for i := 0; i < 1000 && err == nil; i++ {
@@ -59,8 +59,8 @@ func roomIn(t *testing.T, s store.Store) int {
 }
 
 func TestFitsGoesByTheLeastLimit(t *testing.T) {
-	small := servers.For(t, servers.MemcachedWith("-I", "512k")).Address
-	large := servers.For(t, servers.MemcachedWith("-I", "4m")).Address
+	small := testservers.For(t, testservers.MemcachedWith("-I", "512k")).Address
+	large := testservers.For(t, testservers.MemcachedWith("-I", "4m")).Address
 	for _, c := range []struct {
 		addresses []string
 		options   string
@@ -82,7 +82,7 @@ func TestFitsGoesByTheLeastLimit(t *testing.T) {
 }
 
 func TestADaemonLearnsTheLimitAgainAfterARestart(t *testing.T) {
-	server := servers.For(t, servers.MemcachedWith("-I", "512k"))
+	server := testservers.For(t, testservers.MemcachedWith("-I", "512k"))
 	env := storetest.Environment(t)
 	env.Serving = true
 	s := storetest.OpenIn(t, env, Kind(), "servers: %q, timeout: 1m", server.Address)
@@ -91,7 +91,7 @@ func TestADaemonLearnsTheLimitAgainAfterARestart(t *testing.T) {
 		storetest.Expect(t, s, "k", "absent")
 		return s.Fits(large.Key, large.Value) != nil
 	}
-	servers.Eventually(t, "it knows the limit", learns)
+	testservers.Eventually(t, "it knows the limit", learns)
 	server.Kill()
 	storetest.Get(t.Context(), s, "k")
 	if err := s.Fits(large.Key, large.Value); err != nil {
@@ -100,7 +100,7 @@ func TestADaemonLearnsTheLimitAgainAfterARestart(t *testing.T) {
 	if err := server.Restart(); err != nil {
 		t.Fatal(err)
 	}
-	servers.Eventually(t, "it knows the limit again", learns)
+	testservers.Eventually(t, "it knows the limit again", learns)
 }
 
 // answering starts a server that gives each connection the next answer, whatever it is asked. It repeats the last.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bradfitz/gomemcache/memcache"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 // cluster is an open store.

@@ -11,16 +11,16 @@ import (
 	"github.com/bradfitz/gomemcache/memcache"
 	"go.uber.org/goleak"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func three(t *testing.T) (g servers.Group) {
+func three(t *testing.T) (g testservers.Group) {
 	for range 3 {
-		g = append(g, servers.For(t, servers.Memcached))
+		g = append(g, testservers.For(t, testservers.Memcached))
 	}
 	return g
 }
@@ -105,7 +105,7 @@ func TestReplicasServeWhileAServerIsFrozenOrDead(t *testing.T) {
 	if err := g[0].Restart(); err != nil {
 		t.Fatal(err)
 	}
-	servers.Eventually(t, "the server is repaired", func() bool {
+	testservers.Eventually(t, "the server is repaired", func() bool {
 		expectAll(t, s, keys, "new")
 		return !slices.ContainsFunc(keys, func(key store.Key) bool { return copies(s, key, "new") < 2 })
 	})
@@ -126,7 +126,7 @@ func copies(s *cluster, key store.Key, want string) (n int) {
 }
 
 func TestAServerThatComesBackServesNothingThatWasReplaced(t *testing.T) {
-	away, other := servers.For(t, servers.Behind(servers.Memcached)), servers.For(t, servers.Memcached)
+	away, other := testservers.For(t, testservers.Behind(testservers.Memcached)), testservers.For(t, testservers.Memcached)
 	addresses := []string{away.Address, other.Address}
 	writer := openOn(t, addresses, "replicas: 2")
 	keys, writes := numbered(30, "old")
@@ -138,7 +138,7 @@ func TestAServerThatComesBackServesNothingThatWasReplaced(t *testing.T) {
 		writes[i].Op, writes[i+10].TTL = store.Delete, time.Millisecond // as a tombstone expires
 	}
 	storetest.Write(t, writer, writes...)
-	servers.Eventually(t, "the last ten expire", func() bool { return storetest.Get(t.Context(), writer, "k29") == "absent" })
+	testservers.Eventually(t, "the last ten expire", func() bool { return storetest.Get(t.Context(), writer, "k29") == "absent" })
 	time.Sleep(2 * time.Second) // for memcached to drop them, if it were going to
 	away.Cut(false)
 
@@ -147,7 +147,7 @@ func TestAServerThatComesBackServesNothingThatWasReplaced(t *testing.T) {
 	reader.stragglerWait = time.Minute
 	expectAll(t, reader, keys[:10], "new")
 	expectAll(t, reader, keys[10:], "absent")
-	servers.Eventually(t, "the server is repaired", func() bool {
+	testservers.Eventually(t, "the server is repaired", func() bool {
 		store.ReadAll(t.Context(), reader, keys...)
 		return !slices.ContainsFunc(keys, func(key store.Key) bool { return copies(reader, key, "old") > 0 })
 	})
@@ -157,7 +157,7 @@ func TestAServerThatComesBackServesNothingThatWasReplaced(t *testing.T) {
 }
 
 func TestAMissWaitsForASlowReplica(t *testing.T) {
-	slow, other := servers.For(t, servers.Behind(servers.Memcached)), servers.For(t, servers.Memcached)
+	slow, other := testservers.For(t, testservers.Behind(testservers.Memcached)), testservers.For(t, testservers.Memcached)
 	s := openOn(t, []string{slow.Address, other.Address}, "replicas: 2")
 	storetest.Write(t, s, storetest.Put("k", "x"))
 	if err := other.Restart(); err != nil {

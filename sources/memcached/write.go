@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 // deletionTTL lets a deletion outlive any repair that was under way.

@@ -5,15 +5,15 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 func TestDeadTLSConnectionsFailNoCall(t *testing.T) {
 	t.Parallel()
 	file := certificate(t)
-	server := servers.For(t, func(dir string) (*servers.Process, error) { return servers.SecureRedis(dir, "pw", file, file) })
+	server := testservers.For(t, func(dir string) (*testservers.Process, error) { return testservers.SecureRedis(dir, "pw", file, file) })
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m, password: pw, tls: {ca: %[2]q, cert: %[2]q, key: %[2]q}", server.Address, file)
 	client := s.(*database).client
 	const pooled = 8
@@ -40,7 +40,7 @@ func TestDeadTLSConnectionsFailNoCall(t *testing.T) {
 
 func TestACallWhoseAnswerIsLostIsSentAgainHarmlessly(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Behind(servers.Redis))
+	server := testservers.For(t, testservers.Behind(testservers.Redis))
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	hangUpOn := func(command string) {
 		var once sync.Once

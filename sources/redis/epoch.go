@@ -9,7 +9,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/sources/internal/remote"
 )
 
 // masterState is what a master reports about itself. A change in it shows that writes may have been lost.

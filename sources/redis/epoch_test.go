@@ -7,19 +7,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 func TestAnEpochOutlivesABackup(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	if _, err := exec.LookPath("redis-cli"); err != nil {
-		servers.Missing(t, "redis-cli")
+		testservers.Missing(t, "redis-cli")
 	}
 	if !strings.Contains(ask(t, server, "info"), "total_net_repl_input_bytes") {
-		servers.Missing(t, "Redis 7")
+		testservers.Missing(t, "Redis 7")
 	}
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	before := epoch(t, s)
@@ -34,14 +34,14 @@ func TestAnEpochOutlivesABackup(t *testing.T) {
 
 func TestAnEpochDoesNotOutliveAFailoverAndBack(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisReplicated(1))
+	g := testservers.For(t, testservers.RedisReplicated(1))
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", g[0].Address)
 	before := epoch(t, s)
 	ask(t, g[1], "replicaof", "no", "one")
 	host, port, _ := strings.Cut(g[1].Address, ":")
 	ask(t, g[0], "replicaof", host, port)
 	ask(t, g[1], "set", "k", "x")
-	servers.Eventually(t, "the old master follows", func() bool { return storetest.Get(t.Context(), s, "k") == "x" })
+	testservers.Eventually(t, "the old master follows", func() bool { return storetest.Get(t.Context(), s, "k") == "x" })
 	ask(t, g[0], "replicaof", "no", "one")
 	promoted := epoch(t, s)
 	ask(t, g[0], "config", "resetstat")
@@ -53,7 +53,7 @@ func TestAnEpochDoesNotOutliveAFailoverAndBack(t *testing.T) {
 // Filters and seals that are already stored have these fields alone.
 func TestAStoredEpochOfOneLineStillHolds(t *testing.T) {
 	t.Parallel()
-	node := servers.For(t, servers.RedisShard)[0]
+	node := testservers.For(t, testservers.RedisShard)[0]
 	fields := infoFields(ask(t, node, "info") + "\n" + ask(t, node, "cluster", "info"))
 	for options, stored := range map[string]string{
 		"cluster: false": "master_replid:" + fields["master_replid"],
@@ -68,7 +68,7 @@ func TestAStoredEpochOfOneLineStillHolds(t *testing.T) {
 
 func TestEpochsAndScansNoticeASlotThatMoves(t *testing.T) {
 	t.Parallel()
-	nodes := servers.For(t, servers.RedisCluster)
+	nodes := testservers.For(t, testservers.RedisCluster)
 	s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", nodes[0].Address)
 	storetest.Write(t, s, storetest.Put("a", "x"))
 	scan := func(meanwhile func()) string {
@@ -89,13 +89,13 @@ func TestEpochsAndScansNoticeASlotThatMoves(t *testing.T) {
 	if !strings.Contains(during, "slot") || !strings.Contains(throughout, "slot") {
 		t.Errorf("a scan in which a move began gave %q, and one within the move %q", during, throughout)
 	}
-	for _, node := range []*servers.Process{nodes[1], nodes[0], nodes[2]} {
+	for _, node := range []*testservers.Process{nodes[1], nodes[0], nodes[2]} {
 		ask(t, node, "cluster", "setslot", slot, "node", ask(t, nodes[1], "cluster", "myid"))
 	}
 	if store.SameEpoch(before, epoch(t, s)) {
 		t.Error("the epoch outlived the move")
 	}
-	servers.Eventually(t, "a scan succeeds", func() bool { return scan(func() {}) == "no error" })
+	testservers.Eventually(t, "a scan succeeds", func() bool { return scan(func() {}) == "no error" })
 }
 
 func FuzzOwnSlots(f *testing.F) {

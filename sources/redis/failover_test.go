@@ -13,9 +13,9 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // tell makes one write, and returns its error.
@@ -55,7 +55,7 @@ func writeThroughout(t *testing.T, s store.Store, event func()) (failures []erro
 	}
 	awaitWrites := func() {
 		enough := count.Load() + 40
-		servers.Eventually(t, "writes are acknowledged", func() bool { return count.Load() > enough })
+		testservers.Eventually(t, "writes are acknowledged", func() bool { return count.Load() > enough })
 	}
 	awaitWrites()
 	event()
@@ -73,7 +73,7 @@ func writeThroughout(t *testing.T, s store.Store, event func()) (failures []erro
 	return failures
 }
 
-func isMaster(t *testing.T, server *servers.Process) bool {
+func isMaster(t *testing.T, server *testservers.Process) bool {
 	info, _ := server.Ask(t.Context(), "info", "replication") // a failover ends its connections
 	return strings.Contains(info, "role:master")
 }
@@ -83,7 +83,7 @@ func TestAPlannedSentinelFailoverLosesAndFailsNoWrite(t *testing.T) {
 	for _, replicas := range []int{1, 2} { // of two, one goes on confirming the old master's writes
 		t.Run(fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
 			t.Parallel()
-			g := servers.For(t, servers.RedisSentinel(replicas, time.Minute))
+			g := testservers.For(t, testservers.RedisSentinel(replicas, time.Minute))
 			sentinel := g[len(g)-1]
 			if replicas == 2 { // then the failover does not end, since the other replica does not synchronise
 				for _, replica := range g[1:3] {
@@ -95,7 +95,7 @@ func TestAPlannedSentinelFailoverLosesAndFailsNoWrite(t *testing.T) {
 			before := epoch(t, s)
 			failures := writeThroughout(t, s, func() {
 				ask(t, sentinel, "sentinel", "failover", "main")
-				servers.Eventually(t, "the store has another master", func() bool { return !store.SameEpoch(before, epoch(t, s)) })
+				testservers.Eventually(t, "the store has another master", func() bool { return !store.SameEpoch(before, epoch(t, s)) })
 			})
 			if failures != nil {
 				t.Errorf("%d writes failed, the first with %v", len(failures), failures[0])
@@ -106,7 +106,7 @@ func TestAPlannedSentinelFailoverLosesAndFailsNoWrite(t *testing.T) {
 
 func TestAStoreThatOpensDuringAFailoverDoesNotWriteToTheOldMaster(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+	g := testservers.For(t, testservers.RedisSentinel(1, time.Minute))
 	ask(t, g[1], "replicaof", "no", "one") // as another Sentinel would, before this one hears of it
 	d := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address).(*database)
 	outcomes := make([]store.Outcome, 1)
@@ -121,7 +121,7 @@ func TestAClusterFailoverLosesNoWrite(t *testing.T) {
 	for _, how := range []string{"planned", "takeover", "crash"} {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
-			g := servers.For(t, servers.RedisShard)
+			g := testservers.For(t, testservers.RedisShard)
 			s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", strings.Join(g.Addresses(), ","))
 			failures := writeThroughout(t, s, func() {
 				switch how {
@@ -133,7 +133,7 @@ func TestAClusterFailoverLosesNoWrite(t *testing.T) {
 				default:
 					ask(t, g[1], "cluster", "failover", "takeover")
 				}
-				servers.Eventually(t, "the replica takes over", func() bool { return isMaster(t, g[1]) })
+				testservers.Eventually(t, "the replica takes over", func() bool { return isMaster(t, g[1]) })
 			})
 			if how != "crash" && failures != nil {
 				t.Errorf("%d writes failed, the first with %v", len(failures), failures[0])
@@ -143,14 +143,14 @@ func TestAClusterFailoverLosesNoWrite(t *testing.T) {
 }
 
 // waits returns how many WAITs a server has had.
-func waits(t *testing.T, server *servers.Process) (count int) {
+func waits(t *testing.T, server *testservers.Process) (count int) {
 	_, _ = fmt.Sscanf(infoFields(ask(t, server, "info", "commandstats"))["cmdstat_wait"], "calls=%d", &count) // absent for none
 	return count
 }
 
 func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisReplicated(1))
+	g := testservers.For(t, testservers.RedisReplicated(1))
 	var logged strings.Builder
 	env := storetest.Environment(t)
 	env.Logger = slog.New(slog.NewTextHandler(&logged, nil))
@@ -175,7 +175,7 @@ func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 		t.Error("a survey brought back a frozen replica")
 	}
 	g[1].Thaw()
-	servers.Eventually(t, "writes wait for the replica again", func() bool { return waitsFor(put) })
+	testservers.Eventually(t, "writes wait for the replica again", func() bool { return waitsFor(put) })
 	if log := logged.String(); strings.Count(log, "a replica lags") != 1 || strings.Count(log, "has caught up") != 1 {
 		t.Errorf("the log has %q", log)
 	}
@@ -183,7 +183,7 @@ func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 
 func TestAReplicaThatIsDownFailsNoWriteUnderSentinel(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisSentinel(2, time.Minute))
+	g := testservers.For(t, testservers.RedisSentinel(2, time.Minute))
 	s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[3].Address)
 	failures := writeThroughout(t, s, func() {
 		g[1].Kill()
@@ -196,7 +196,7 @@ func TestAReplicaThatIsDownFailsNoWriteUnderSentinel(t *testing.T) {
 
 func TestAMasterWithNoReplicaGetsNoWait(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	storetest.Write(t, storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address), storetest.Put("k", "x"))
 	if count := waits(t, server); count > 0 {
 		t.Errorf("it got %d", count)
@@ -205,7 +205,7 @@ func TestAMasterWithNoReplicaGetsNoWait(t *testing.T) {
 
 func TestWritesGoOnWithoutInfoOrWait(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.RedisReplicated(1))[0]
+	server := testservers.For(t, testservers.RedisReplicated(1))[0]
 	for _, command := range []string{"info", "wait"} {
 		ask(t, server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+command)
 		s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m", server.Address)
@@ -216,7 +216,7 @@ func TestWritesGoOnWithoutInfoOrWait(t *testing.T) {
 
 func TestWritesFollowASlotThatMoves(t *testing.T) {
 	t.Parallel()
-	nodes := servers.For(t, servers.RedisCluster)
+	nodes := testservers.For(t, testservers.RedisCluster)
 	s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", nodes[0].Address)
 	key := store.Key{Name: "b", Place: store.Place{Shape: store.List}}
 	storetest.Write(t, s, storetest.Put("b", "of another type"))
@@ -225,7 +225,7 @@ func TestWritesFollowASlotThatMoves(t *testing.T) {
 	if got := idsOf(t, s, key); got != "a b" {
 		t.Errorf("a list that replaced a string has %q", got)
 	}
-	for _, node := range []*servers.Process{nodes[1], nodes[0], nodes[2]} {
+	for _, node := range []*testservers.Process{nodes[1], nodes[0], nodes[2]} {
 		ask(t, node, "cluster", "setslot", slot, "node", ask(t, nodes[1], "cluster", "myid"))
 	}
 	storetest.Write(t, s, storetest.Put("{b} new", "y"))
@@ -234,13 +234,13 @@ func TestWritesFollowASlotThatMoves(t *testing.T) {
 
 func TestTheClientOfANodeThatGetsNoMoreWritesIsClosed(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisShard)
+	g := testservers.For(t, testservers.RedisShard)
 	d := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", strings.Join(g.Addresses(), ",")).(*database)
 	storetest.Write(t, d, storetest.Put("k", "x"))
 	departed := d.masterAt(g[0].Address)
 	g[0].Kill()
 	ask(t, g[1], "cluster", "failover", "takeover")
-	servers.Eventually(t, "writes reach the new master", func() bool { return tell(t, d, "k") == nil })
+	testservers.Eventually(t, "writes reach the new master", func() bool { return tell(t, d, "k") == nil })
 	departed.usedAt = departed.usedAt.Add(-2 * longestIdle)
 	storetest.Write(t, d, storetest.Put("k", "y"))
 	if err := departed.client.Ping(t.Context()).Err(); !errors.Is(err, goredis.ErrClosed) || len(d.masters) != 1 {
@@ -269,9 +269,9 @@ func TestNoWriteIsAcknowledgedWhileAPromotedReplicaCannotBeAsked(t *testing.T) {
 	for name, frozen := range map[string][]int{"the replica": {1}, "the Sentinel": {2}, "both": {1, 2}} {
 		t.Run(name+" frozen", func(t *testing.T) {
 			t.Parallel()
-			g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+			g := testservers.For(t, testservers.RedisSentinel(1, time.Minute))
 			s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 600ms", g[2].Address)
-			servers.Eventually(t, "writes wait for the replica", func() bool { return !isRefused(t, s) && waits(t, g[0]) > 0 })
+			testservers.Eventually(t, "writes wait for the replica", func() bool { return !isRefused(t, s) && waits(t, g[0]) > 0 })
 			ask(t, g[1], "replicaof", "no", "one") // as another Sentinel would, before this one hears of it
 			for _, at := range frozen {
 				g[at].Freeze()
@@ -286,14 +286,14 @@ func TestNoWriteIsAcknowledgedWhileAPromotedReplicaCannotBeAsked(t *testing.T) {
 				g[at].Thaw()
 			}
 			ask(t, g[1], "replicaof", host, port)
-			servers.Eventually(t, "writes are acknowledged again", func() bool { return !isRefused(t, s) })
+			testservers.Eventually(t, "writes are acknowledged again", func() bool { return !isRefused(t, s) })
 		})
 	}
 }
 
 func TestThePromotionOfAReplicaThatIsNotWaitedForIsNoticed(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+	g := testservers.For(t, testservers.RedisSentinel(1, time.Minute))
 	s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address)
 	storetest.Write(t, s, storetest.Put("k", "x"))
 	g[1].Freeze()
@@ -308,7 +308,7 @@ func TestThePromotionOfAReplicaThatIsNotWaitedForIsNoticed(t *testing.T) {
 
 func TestWritesGoOnWhileTheSentinelsAreDown(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisSentinel(1, time.Minute))
+	g := testservers.For(t, testservers.RedisSentinel(1, time.Minute))
 	d := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address).(*database)
 	storetest.Write(t, d, storetest.Put("k", "x"))
 	g[2].Kill()

@@ -8,11 +8,11 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/recod/recod/internal/plan"
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/spec"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/zookeeper"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/internal/zookeeper"
+	"github.com/recod/recod/sources/store"
 )
 
 // Kind describes the store to recod's rule loader.

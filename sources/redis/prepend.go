@@ -1,6 +1,6 @@
 package redis
 
-import "github.com/recod/recod/internal/store"
+import "github.com/recod/recod/sources/store"
 
 // prependScripts change a list where it lies, so that an event does not send a long history there and back.
 // Their arguments are the id, its score, and how many entries to keep. They keep the rules at scriptStart.

@@ -7,8 +7,8 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 const keysPerRead = 2_000

@@ -12,8 +12,8 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 var literally = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)

@@ -6,7 +6,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/store"
 )
 
 // Writes are scripts, which unlike transactions can compare, and can share a pipeline across the slots of

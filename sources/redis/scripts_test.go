@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 // ask sends a command that must succeed.
-func ask(t *testing.T, server *servers.Process, command ...any) string {
+func ask(t *testing.T, server *testservers.Process, command ...any) string {
 	t.Helper()
 	answer, err := server.Ask(t.Context(), command...)
 	if err != nil {
@@ -85,7 +85,7 @@ func changes(t *testing.T, s store.Store) (all []change) {
 }
 
 // openSlot begins to move the slot of the key b from one node to another, and returns its number.
-func openSlot(t *testing.T, from, to *servers.Process) string {
+func openSlot(t *testing.T, from, to *testservers.Process) string {
 	slot := ask(t, from, "cluster", "keyslot", "b")
 	ask(t, to, "cluster", "setslot", slot, "importing", ask(t, from, "cluster", "myid"))
 	ask(t, from, "cluster", "setslot", slot, "migrating", ask(t, to, "cluster", "myid"))
@@ -94,7 +94,7 @@ func openSlot(t *testing.T, from, to *servers.Process) string {
 
 func TestWritesToASlotThatIsMovingLoseNothing(t *testing.T) {
 	t.Parallel()
-	nodes := servers.For(t, servers.RedisCluster)
+	nodes := testservers.For(t, testservers.RedisCluster)
 	s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", nodes[0].Address)
 	all := changes(t, s)
 	openSlot(t, nodes[0], nodes[1])
@@ -108,7 +108,7 @@ func TestWritesToASlotThatIsMovingLoseNothing(t *testing.T) {
 
 func TestAFullServerRefusesEveryScriptWhole(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	open := func() store.Store { return storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address) }
 	all := changes(t, open())
 	ask(t, server, "config", "set", "maxmemory", "1")
@@ -123,7 +123,7 @@ func TestAFullServerRefusesEveryScriptWhole(t *testing.T) {
 
 func TestAForbiddenCommandStopsNoScriptHalfway(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	admin := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	canAskACL := ask(t, server, "eval", "return type(redis.acl_check_cmd)", 0) == "function"
 	for command := range strings.FieldsSeq("zadd zrank zrevrange zremrangebyrank rpush lpush lrem ltrim sadd srem smembers hset hdel hkeys persist") {
@@ -150,7 +150,7 @@ func TestAForbiddenCommandStopsNoScriptHalfway(t *testing.T) {
 
 func TestAReplacedCollectionStaysCompactAndLosesItsExpiry(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	key := store.Key{Name: "k", Place: store.Place{Shape: store.SortedSet}}
 	hundred := func(prefix string) store.Write {

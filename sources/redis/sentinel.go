@@ -12,7 +12,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/recod/recod/internal/remote"
+	"github.com/recod/recod/sources/internal/remote"
 )
 
 // inquiryWait is the longest that a write waits for the Sentinels, and then for the servers that they list.

@@ -14,8 +14,8 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/recod/recod/internal/remote"
-	"github.com/recod/recod/internal/store"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
 )
 
 // longestIdle is how long the client of a Cluster's node is kept after its last write.

@@ -20,9 +20,9 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"go.uber.org/goleak"
 
-	"github.com/recod/recod/internal/servers"
-	"github.com/recod/recod/internal/store"
-	"github.com/recod/recod/internal/store/storetest"
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/store/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -64,7 +64,7 @@ func shapes(t *testing.T, s store.Store) {
 
 func epoch(t *testing.T, s store.Store) string {
 	var epoch string
-	servers.Eventually(t, "the epoch can be read", func() bool {
+	testservers.Eventually(t, "the epoch can be read", func() bool {
 		var err error
 		epoch, err = s.(store.Forgetful).Epoch(t.Context())
 		return err == nil
@@ -74,7 +74,7 @@ func epoch(t *testing.T, s store.Store) string {
 
 func TestOneServer(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	s := storetest.Open(t, Kind(), "servers: %q, db: 3, timeout: 1m", server.Address)
 	before := epoch(t, s)
 	conforms(t, s)
@@ -90,7 +90,7 @@ func TestOneServer(t *testing.T) {
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	nodes := servers.For(t, servers.RedisCluster)
+	nodes := testservers.For(t, testservers.RedisCluster)
 	s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", nodes[0].Address)
 	conforms(t, s)
 	for _, node := range nodes {
@@ -124,12 +124,12 @@ func TestCluster(t *testing.T) {
 
 func TestSentinelFailsOver(t *testing.T) {
 	t.Parallel()
-	g := servers.For(t, servers.RedisSentinel(1, 500*time.Millisecond))
+	g := testservers.For(t, testservers.RedisSentinel(1, 500*time.Millisecond))
 	master, replica, sentinel := g[0], g[1], g[2]
 	s := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", sentinel.Address)
 	conforms(t, s)
 	storetest.Write(t, s, storetest.Put("kept", "x"))
-	servers.Eventually(t, "the replica has the key", func() bool {
+	testservers.Eventually(t, "the replica has the key", func() bool {
 		got, _ := replica.Ask(t.Context(), "get", "kept")
 		return got == "x"
 	})
@@ -140,7 +140,7 @@ func TestSentinelFailsOver(t *testing.T) {
 	}
 	before := epoch(t, s)
 	master.Kill()
-	servers.Eventually(t, "writes go to the replica", func() bool {
+	testservers.Eventually(t, "writes go to the replica", func() bool {
 		return s.Write(t.Context(), []store.Write{storetest.Put("after", "x")})[0].Err == nil
 	})
 	storetest.Expect(t, s, "kept", "x")
@@ -170,7 +170,9 @@ func certificate(t *testing.T) string {
 func TestPasswordAndTLS(t *testing.T) {
 	t.Parallel()
 	file := certificate(t)
-	server := servers.For(t, func(dir string) (*servers.Process, error) { return servers.SecureRedis(dir, "s3cret", file, file) })
+	server := testservers.For(t, func(dir string) (*testservers.Process, error) {
+		return testservers.SecureRedis(dir, "s3cret", file, file)
+	})
 	connect := func(options string) store.Store {
 		return storetest.Open(t, Kind(), "servers: %q, timeout: 1m, %s", server.Address, strings.ReplaceAll(options, "FILE", file))
 	}
@@ -192,7 +194,7 @@ func TestPasswordAndTLS(t *testing.T) {
 
 func TestAServerThatRefusesWritesIsStillRead(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	storetest.Write(t, s, storetest.Put("k", "x"))
 	if _, err := server.Ask(t.Context(), "config", "set", "maxmemory", "1"); err != nil {
@@ -208,7 +210,7 @@ func TestAServerThatRefusesWritesIsStillRead(t *testing.T) {
 
 func TestAForbiddenKeyFailsNoOther(t *testing.T) {
 	t.Parallel()
-	server := servers.For(t, servers.Redis)
+	server := testservers.For(t, testservers.Redis)
 	if _, err := server.Ask(t.Context(), "acl", "setuser", "ann", "on", ">pw", "~mine*", "+@all"); err != nil {
 		t.Fatal(err)
 	}
@@ -224,11 +226,11 @@ func TestAForbiddenKeyFailsNoOther(t *testing.T) {
 func TestAConnectionThatCannotBeSetUpIsNotWarm(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		server          *servers.Process
+		server          *testservers.Process
 		options, denied string
 	}{
-		{servers.For(t, servers.Redis), "db: 1", "select"},
-		{servers.For(t, servers.RedisShard)[0], "cluster: true", "cluster"},
+		{testservers.For(t, testservers.Redis), "db: 1", "select"},
+		{testservers.For(t, testservers.RedisShard)[0], "cluster: true", "cluster"},
 	} {
 		ask(t, c.server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+c.denied)
 		s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m, %s", c.server.Address, c.options)

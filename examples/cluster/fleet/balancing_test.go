@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 const (
@@ -84,7 +84,7 @@ func BenchmarkBalancing(b *testing.B) {
 		}
 		fmt.Printf("| %s | %.1f%% | %.0f | %.0f%% | %.0f%% |\n",
 			policy[0], total.hitRate(), 1000*storageReads/requests, 100*f.duplicatedShare(), 100*busiest/total.all())
-		servers.Group{f.nginx, f.nodes[0].Process, f.nodes[1].Process, f.nodes[2].Process}.Kill()
+		testservers.Group{f.nginx, f.nodes[0].Process, f.nodes[1].Process, f.nodes[2].Process}.Kill()
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // drillUsers are so many that a node which starts cold is still missing most of them after five seconds.
@@ -73,7 +73,7 @@ func (s *site) startAlertmanager() *notifications {
 	s.b.Cleanup(receiver.Close)
 	config := s.edited("../monitoring/alertmanager.yml", "http://127.0.0.1:5001/", receiver.URL)
 	config = regexp.MustCompile(`(group_wait|group_interval): \w+`).ReplaceAllString(config, "$1: 1s")
-	alertmanager := servers.For(s.b, func(dir string) (*servers.Process, error) { return servers.Alertmanager(dir, config) })
+	alertmanager := testservers.For(s.b, func(dir string) (*testservers.Process, error) { return testservers.Alertmanager(dir, config) })
 	s.b.Setenv("ALERTMANAGER", "http://"+alertmanager.Address+"/api/v2/alerts")
 	return told
 }
@@ -82,7 +82,7 @@ func (t *traffic) freezeAStore(told *notifications) string {
 	want := []string{"firing RecodStoreFailing shared", "resolved RecodStoreFailing shared"}
 	await := func(notification string) time.Duration {
 		began := time.Now()
-		servers.Eventually(t.b, "Alertmanager says "+notification, func() bool { return slices.Contains(told.changes(), notification) })
+		testservers.Eventually(t.b, "Alertmanager says "+notification, func() bool { return slices.Contains(told.changes(), notification) })
 		return time.Since(began).Round(100 * time.Millisecond)
 	}
 	var toFire, toResolve time.Duration
@@ -143,13 +143,13 @@ func (t *traffic) migrate() string {
 		}
 	}
 	awaitAll := func(metric string, want float64) {
-		servers.Eventually(t.b, fmt.Sprint(metric, " is ", want), func() bool {
+		testservers.Eventually(t.b, fmt.Sprint(metric, " is ", want), func() bool {
 			time.Sleep(100 * time.Millisecond)
 			return !slices.ContainsFunc(t.nodes, func(n *node) bool { return n.metric(metric) != want })
 		})
 	}
 	counts := t.during(func() {
-		servers.Eventually(t.b, "the killed nodes are dropped", func() bool {
+		testservers.Eventually(t.b, "the killed nodes are dropped", func() bool {
 			output, _ := t.recod("", "migrate", "moving")
 			return strings.Contains(output, "3 of 3")
 		})
@@ -194,7 +194,7 @@ type footprint struct{ heapMiB, goroutines float64 }
 
 // footprint takes the least of a few readings, since requests come and go.
 func (n *node) footprint() footprint {
-	least := footprint{servers.LiveHeapMiB(n.site.b, n.get), math.Inf(1)}
+	least := footprint{testservers.LiveHeapMiB(n.site.b, n.get), math.Inf(1)}
 	for range 5 {
 		least.goroutines = min(least.goroutines, n.metric("go_goroutines"))
 	}
@@ -216,7 +216,7 @@ func (t *traffic) reload() string {
 			}
 			t.save("site.yaml", text)
 			for _, n := range t.nodes {
-				servers.Eventually(t.b, "the node reloads", func() bool {
+				testservers.Eventually(t.b, "the node reloads", func() bool {
 					time.Sleep(20 * time.Millisecond)
 					return n.metric("recod_reloads_total") >= float64(i)
 				})

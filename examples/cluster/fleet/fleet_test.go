@@ -16,28 +16,28 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 // site is the rules, with their stores running and loaded.
 type site struct {
 	b                                   *testing.B
 	program, rules                      string
-	shared, memcached, redis, zooKeeper *servers.Process
+	shared, memcached, redis, zooKeeper *testservers.Process
 }
 
 // newSite gives each user a list of so many videos, and a history of one.
 func newSite(b *testing.B, users, videos int) *site {
 	s := &site{
 		b: b, program: filepath.Join(b.TempDir(), "recod"), rules: b.TempDir(),
-		shared: servers.For(b, servers.Memcached), memcached: servers.For(b, servers.Memcached),
-		redis: servers.For(b, servers.Redis), zooKeeper: servers.For(b, servers.ZooKeeper),
+		shared: testservers.For(b, testservers.Memcached), memcached: testservers.For(b, testservers.Memcached),
+		redis: testservers.For(b, testservers.Redis), zooKeeper: testservers.For(b, testservers.ZooKeeper),
 	}
 	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", s.program, "../../../cmd/recod").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)
 	}
 	s.must(os.CopyFS(s.rules, os.DirFS("rules")))
-	for name, p := range map[string]*servers.Process{"SHARED": s.shared, "MEMCACHED": s.memcached, "REDIS": s.redis, "ZOOKEEPER": s.zooKeeper} {
+	for name, p := range map[string]*testservers.Process{"SHARED": s.shared, "MEMCACHED": s.memcached, "REDIS": s.redis, "ZOOKEEPER": s.zooKeeper} {
 		b.Setenv(name, p.Address)
 	}
 	b.Setenv("RECOD_TOKEN", token)
@@ -100,16 +100,16 @@ func (s *site) edited(path string, oldAndNew ...string) string {
 
 // node is a daemon. Its Address is that of its admin listener.
 type node struct {
-	*servers.Process
+	*testservers.Process
 	site         *site
 	public, data string
 }
 
 func (s *site) startNode(flags ...string) *node {
-	n := &node{site: s, public: servers.FreeAddress(), data: s.b.TempDir()}
-	admin := servers.FreeAddress()
-	n.Process = servers.For(s.b, func(dir string) (*servers.Process, error) {
-		return servers.HTTP(dir, admin, "/readyz",
+	n := &node{site: s, public: testservers.FreeAddress(), data: s.b.TempDir()}
+	admin := testservers.FreeAddress()
+	n.Process = testservers.For(s.b, func(dir string) (*testservers.Process, error) {
+		return testservers.HTTP(dir, admin, "/readyz",
 			append([]string{s.program, "serve", "-r", s.rules, "--data", n.data, "--listen", n.public, "--admin", admin}, flags...)...)
 	})
 	return n
@@ -121,22 +121,22 @@ func (n *node) cacheFile() string { return filepath.Join(n.data, "local.cache") 
 type fleet struct {
 	*site
 	nodes []*node
-	nginx *servers.Process
+	nginx *testservers.Process
 }
 
 const byUser = "hash $recod_user consistent;"
 
 // startFleet balances the nodes by some directive.
 func (s *site) startFleet(balance string) *fleet {
-	f, address := &fleet{site: s}, servers.FreeAddress()
+	f, address := &fleet{site: s}, testservers.FreeAddress()
 	edits := []string{"127.0.0.1:8000", address, byUser, balance}
 	for _, port := range []string{"8080", "8082", "8084"} {
 		// A dozen processes share the machine, and a node must not take their bursts for its own overload.
 		n := s.startNode("--max-wait", "1s")
 		f.nodes, edits = append(f.nodes, n), append(edits, "127.0.0.1:"+port, n.public)
 	}
-	f.nginx = servers.For(s.b, func(dir string) (*servers.Process, error) {
-		return servers.Nginx(dir, address, s.edited("../nginx.conf", edits...))
+	f.nginx = testservers.For(s.b, func(dir string) (*testservers.Process, error) {
+		return testservers.Nginx(dir, address, s.edited("../nginx.conf", edits...))
 	})
 	return f
 }
@@ -207,7 +207,7 @@ func (l lookups) hitRate() float64 { return 100 * l.hits / l.all() }
 func (n *node) awaitSave() {
 	// The time is that of a save's end, in whole seconds.
 	after := float64(time.Now().Unix() + 2)
-	servers.Eventually(n.site.b, "the cache is saved", func() bool {
+	testservers.Eventually(n.site.b, "the cache is saved", func() bool {
 		time.Sleep(200 * time.Millisecond)
 		return n.metric("recod_local_cache_saved_timestamp_seconds") >= after
 	})

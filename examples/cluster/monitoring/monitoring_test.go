@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/recod/recod/internal/servers"
+	"github.com/recod/recod/internal/testservers"
 )
 
 func TestToolsAcceptTheFiles(t *testing.T) {
@@ -94,9 +94,9 @@ func TestRuntimeMetricsExist(t *testing.T) {
 }
 
 func TestHostMetricsExist(t *testing.T) {
-	exporter := servers.For(t, func(dir string) (*servers.Process, error) {
-		address := servers.FreeAddress()
-		return servers.HTTP(dir, address, "/", "prometheus-node-exporter", "--web.listen-address="+address, "--no-collector.systemd")
+	exporter := testservers.For(t, func(dir string) (*testservers.Process, error) {
+		address := testservers.FreeAddress()
+		return testservers.HTTP(dir, address, "/", "prometheus-node-exporter", "--web.listen-address="+address, "--no-collector.systemd")
 	})
 	checkUsed(t, "node", scrape(t, "http://"+exporter.Address))
 }
@@ -142,7 +142,7 @@ func find(t *testing.T, pattern, text string) (found []string) {
 func run(t *testing.T, command ...string) string {
 	t.Helper()
 	if _, err := exec.LookPath(command[0]); err != nil {
-		servers.Missing(t, command[0])
+		testservers.Missing(t, command[0])
 	}
 	said, err := exec.CommandContext(t.Context(), command[0], command[1:]...).CombinedOutput()
 	if err != nil {

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/bench"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+)
+
+// mostBenched bounds the requests that are held in memory, since a served log can be any size.
+const mostBenched = 100_000
+
+type benchFlags struct {
+	requestFlags
+	duration time.Duration
+	passes   int
+	asJSON   bool
+}
+
+func (a *app) bench() *cobra.Command {
+	var f benchFlags
+	command := &cobra.Command{
+		Use:   "bench SCENE --requests FILE",
+		Short: "Measure a scene, with the cost of each source and step",
+		Long: `Ask for a scene's pages one at a time, without a daemon. It goes through the requests once with an empty
+local cache, then again and again warm, and then as many times with a clock on each source and step.
+No store or shared cache is changed.
+
+FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
+		Example:           "  recod bench home --requests served.jsonl\n  echo 'home?uid=7' | recod bench home --requests - --passes 1000 --json",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.complete(sceneNames),
+		RunE: func(command *cobra.Command, args []string) error {
+			switch counted := command.Flags().Changed("passes"); {
+			case f.requests == "":
+				return usagef("--requests FILE says which pages to ask for")
+			case counted && command.Flags().Changed("duration"):
+				return usagef("give --passes or --duration, and not both")
+			case counted && f.passes < 1:
+				return usagef("--passes must be at least 1")
+			case f.duration <= 0:
+				return usagef("--duration must be more than 0")
+			case counted:
+				f.duration = 0
+			}
+			report, err := a.runBench(command.Context(), args[0], f)
+			if err != nil {
+				return err
+			} else if f.asJSON {
+				return json.NewEncoder(a.stdout).Encode(report)
+			}
+			a.printBench(report)
+			return nil
+		},
+	}
+	flags := command.Flags()
+	f.register(flags)
+	flags.DurationVar(&f.duration, "duration", 2*time.Second, "make warm passes through the requests for this `DURATION`")
+	flags.IntVar(&f.passes, "passes", 0, "make this `NUMBER` of warm passes instead")
+	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report benchReport, err error) {
+	plugins := a.plugins()
+	stores := (&tier.Pool{Environment: a.environment()}).Lease()
+	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
+	p, _, err := a.loadRules(plugins)
+	if err != nil {
+		return report, err
+	}
+	scene, err := p.Scene(name)
+	if err != nil {
+		return report, err
+	}
+	b, err := bench.Connect(p, scene, stores)
+	if err != nil {
+		return report, err
+	}
+	if err := a.addRequests(b, scene.Name, f.requestFlags); err != nil {
+		return report, err
+	}
+	if slices.ContainsFunc(p.ReadBy(scene), func(s *plan.Source) bool { return len(s.Shared) > 0 }) {
+		a.notef("note: shared caches are left out, so what the local cache lacks is read from storage")
+	}
+
+	report = benchReport{Scene: scene.Name, Rules: p.Digest, Cold: b.Run(ctx, 1, 0)}
+	report.Warm = b.Run(ctx, max(f.passes, 1), f.duration)
+	if report.Cold.Items+report.Warm.Items == 0 { // which would look very fast
+		if b.Trouble != nil {
+			return report, fmt.Errorf("no request gave any item, and the first trouble is: %w", b.Trouble)
+		}
+		return report, fmt.Errorf("no request gave any item: is the data in %s?", a.dataDir)
+	}
+	if report.Breakdown = b.Break(ctx, report.Warm.Passes); b.Trouble != nil {
+		a.notef("note: the first trouble is: %v", b.Trouble)
+	}
+	return report, nil
+}
+
+// addRequests passes over those for other scenes, which a served log has too.
+func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
+	const mostNamed = 5
+	others, passed, beyond, bar := map[string]bool{}, 0, 0, newProgress(a.stderr)
+	err := a.readRequests(f, bar, func(asked engine.Request) error {
+		switch {
+		case asked.Scene != scene:
+			others[fmt.Sprintf("%q", asked.Scene)] = true
+			passed++
+		case b.Len() == mostBenched:
+			beyond++
+		default:
+			return b.Add(asked)
+		}
+		return nil
+	})
+	bar.clear()
+	names := slices.Sorted(maps.Keys(others))
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], "others")
+	}
+	switch {
+	case err != nil:
+		return err
+	case b.Len() == 0 && passed == 0:
+		return fmt.Errorf("there are no requests: write one on each line, such as %s?name=value", scene)
+	case b.Len() == 0:
+		return fmt.Errorf("no request is for %s: they are for %s; a line starts with its scene, as in %[1]s?name=value", scene, english.WordSeries(names, "and"))
+	case passed > 0:
+		a.notef("note: passing over %s for %s", plural(passed, "request"), english.WordSeries(names, "and"))
+	}
+	if beyond > 0 {
+		a.notef("note: taking the first %s, and passing over %d more", plural(mostBenched, "request"), beyond)
+	}
+	return nil
+}

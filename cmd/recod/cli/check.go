@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/engine/graph"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/format"
+	"github.com/recod/recod/sources/tier"
+)
+
+func (a *app) check() *cobra.Command {
+	var connect, asGraph bool
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Report every mistake in the rules",
+		Long: `Report every mistake in the rules. If there are none, print what each scene reads, in the waves
+that a request takes with cold caches, and how old each source's value can be. No store is touched,
+unless --connect asks for that. Plugins are started, to learn what they take and give.`,
+		Example: "  recod check -r rules/",
+		Args:    takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			plugins := a.plugins()
+			defer plugins.Close()
+			p, warnings, err := a.loadRules(plugins)
+			for _, warning := range warnings {
+				a.notef("%v", warning)
+			}
+			if err != nil {
+				return err
+			}
+			if len(p.Scenes)+len(p.Sources) == 0 {
+				return errors.New("the rules are empty: they have no sources and no scenes")
+			} else if len(p.Scenes) == 0 {
+				a.notef("warning: the rules have no scenes, so they can load data but not serve it")
+			}
+			if asGraph {
+				a.printf("%s", graph.Of(p, p.Sources, p.Scenes...).Mermaid())
+				return nil
+			}
+			for _, scene := range p.Scenes {
+				a.printReadPlan(scene)
+			}
+			a.printAges(p)
+			if connect {
+				if err := a.withStores(p, connectAll); err != nil {
+					return err
+				}
+			}
+			a.printf("ok: %s, %s, %s; rules %s",
+				plural(len(p.Scenes), "scene"), plural(len(p.Sources)-len(p.Experiments), "source"), plural(len(p.Tests), "test"), p.Digest)
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use answers")
+	command.Flags().BoolVar(&asGraph, "graph", false, "print the DAG as a Mermaid flowchart, and nothing else")
+	command.MarkFlagsMutuallyExclusive("connect", "graph")
+	return command
+}
+
+func connectAll(p *plan.Plan, lease *tier.Lease) error {
+	if _, err := tier.NewReader(p, lease); err != nil {
+		return err
+	}
+	if err := lease.Warm(); err != nil {
+		return err
+	}
+	return tier.Probe(context.Background(), p, lease)
+}
+
+func (a *app) printReadPlan(scene *plan.Scene) {
+	a.printf("scene %s, timeout %s", scene.Name, duration(scene.Timeout))
+	var rows [][]string
+	for i, wave := range scene.Waves() {
+		var names []string
+		for _, s := range wave.Sources {
+			var marks []string
+			if s.PerItem {
+				marks = append(marks, "per item")
+			}
+			if s.Each != nil {
+				marks = append(marks, "each")
+			}
+			if scene.Uses[s.Index].MustExist {
+				marks = append(marks, "must exist")
+			}
+			if scene.Uses[s.Index].Essential {
+				marks = append(marks, "503 if it fails")
+			}
+			if names = append(names, s.Name); marks != nil {
+				names[len(names)-1] += " (" + strings.Join(marks, ", ") + ")"
+			}
+		}
+		label := fmt.Sprintf("wave %d", i+1)
+		if wave.Fallback {
+			label += ", if short"
+		}
+		rows = append(rows, []string{label, strings.Join(names, ", ")})
+	}
+	a.table("  ", rows)
+	a.printf("")
+}
+
+func (a *app) printAges(p *plan.Plan) {
+	rows := [][]string{{"source", "key", "tiers", "worst-case age"}}
+	for _, s := range p.Sources {
+		key, tiers := "", []string{}
+		if s.Bloom != nil {
+			tiers = append(tiers, "bloom "+s.Bloom.Name)
+		}
+		for _, cache := range s.Caches() {
+			tiers = append(tiers, cache.Store.Name+" "+duration(cache.TTL))
+		}
+		for _, storage := range s.Storage {
+			tiers = append(tiers, describe(s, storage))
+		}
+		found, absent := s.WorstAge()
+		age := duration(found)
+		if absent != found {
+			age += ", absence " + duration(absent)
+		}
+		if s.Key != nil {
+			key = s.Key.Text
+		} else {
+			tiers = []string{"computed"}
+		}
+		rows = append(rows, []string{s.Name, show(key), strings.Join(tiers, " > "), age})
+	}
+	if len(p.Sources) > 0 {
+		a.table("", rows)
+		a.printf("")
+	}
+}
+
+// describe names a storage tier, with whatever it has of its own.
+func describe(s *plan.Source, t *plan.Tier) string {
+	var own []string
+	if t.Key != s.Key {
+		own = append(own, show(t.Key.Text))
+	}
+	if t.Column != "" {
+		own = append(own, show(t.Column))
+	}
+	if t.Format.Kind != format.Native {
+		own = append(own, t.Format.Kind.String())
+	}
+	if own == nil {
+		return t.Store.Name
+	}
+	return t.Store.Name + " (" + strings.Join(own, ", ") + ")"
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/examples"
+	"github.com/recod/recod/examples/demo"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/importer"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/build"
+)
+
+func (a *app) demo() *cobra.Command {
+	var f daemonFlags
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Generate a small video site, and serve it by the example rules",
+		Long: `Generate a small video site, build its lists from its watch log, and serve it by the example rules, which you can edit.
+Everything goes into the folder demo in the data directory. Your edits are kept from run to run.`,
+		Example: "  recod demo\n  recod demo --listen 127.0.0.1:9080 --admin 127.0.0.1:9081",
+		Args:    takes(0, 0),
+		PreRun:  a.creating,
+		RunE: func(command *cobra.Command, _ []string) error {
+			a.dataDir = filepath.Join(a.dataDir, "demo")
+			edit := a.rules[0]
+			if !command.Flags().Changed("rules") {
+				a.rules = []string{filepath.Join(a.dataDir, "rules")}
+				edit = filepath.Join(a.rules[0], "scenes.yaml")
+				if err := a.copyExample(); err != nil {
+					return err
+				}
+			}
+			err := a.withRules(func(p *plan.Plan, lease *tier.Lease) error { return a.loadDemo(command.Context(), p, lease) })
+			if err != nil {
+				return err
+			}
+			f.Create = true
+			f.ReloadBeforeRequests = true
+			f.Started = func(public, admin net.Addr) {
+				a.printf(demoGreeting, public, edit, strings.Join(a.rules, " -r "), a.dataDir, admin)
+			}
+			return a.runDaemon(command.Context(), f)
+		},
+	}
+	f.register(command)
+	return command
+}
+
+const demoGreeting = `
+The demo is running. Open the console:
+
+  http://%[5]s/console/#home?uid=7
+
+Ask for a page:
+
+  curl 'http://%[1]s/v1/recommend/home?uid=7&limit=5'
+  curl 'http://%[1]s/v1/recommend/watch_next?uid=7&vid=v42&limit=5'
+
+Tell it of a watch, and the next page follows from that:
+
+  curl 'http://%[1]s/v1/events/watch' -d '{"uid": "7", "item": "v42"}'
+
+Edit this file, and the next request shows the change:
+
+  %[2]s
+
+Other commands see the same site with: -r %[3]s --data %[4]s
+Metrics are at http://%[5]s/metrics. Ctrl-C stops the demo.
+`
+
+func (a *app) copyExample() error {
+	if _, err := os.Stat(a.rules[0]); !errors.Is(err, fs.ErrNotExist) {
+		a.notef("using the rules in %s; delete that folder to start afresh", a.rules[0])
+		return err
+	}
+	return os.CopyFS(a.rules[0], examples.Video())
+}
+
+// loadDemo loads and builds the site as a user would, and leaves the files as samples of what the two take.
+func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) error {
+	samples := filepath.Join(a.dataDir, "csv")
+	if err := os.MkdirAll(samples, 0o750); err != nil {
+		return err
+	}
+	a.notef("generating a site of %d users in %s", demo.Users, a.dataDir)
+	files, log := demo.Generate(time.Now())
+	for _, file := range files {
+		path := filepath.Join(samples, file.Source+".csv")
+		if err := os.WriteFile(path, file.CSV, 0o600); err != nil {
+			return err
+		}
+		s, err := p.Source(file.Source)
+		if err != nil {
+			continue // the rules are the user's to edit, and need not keep every source
+		}
+		w, err := tier.NewWriter(p, s, lease)
+		if err != nil {
+			return err
+		}
+		if _, err := importer.Load(ctx, s, w, importer.Stream(path, bytes.NewReader(file.CSV)), importer.Options{}); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(a.dataDir, "requests.txt"), demo.Requests(), 0o600); err != nil {
+		return err
+	}
+	logPath := filepath.Join(samples, "watches.csv")
+	if err := os.WriteFile(logPath, log, 0o600); err != nil {
+		return err
+	}
+	if sources := build.Buildable(p); len(sources) == 0 {
+		a.notef("note: no source in these rules has a build option, so no list is made from the watch log")
+	} else if err := a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true, force: true}, func(build.Outcome) {}); err != nil {
+		return err
+	}
+	for _, b := range p.Blooms {
+		filter, err := lease.Filter(b)
+		if err == nil {
+			err = filter.Rebuild(ctx, lease.Store, func(int) {})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/diff"
+	"github.com/recod/recod/sources/tier"
+)
+
+type diffFlags struct {
+	requestFlags
+	maxChanged, minOverlap, maxShorter percentFlag
+	top                                int
+	asJSON                             bool
+}
+
+func (a *app) diff() *cobra.Command {
+	f := diffFlags{maxChanged: 100, maxShorter: 100}
+	command := &cobra.Command{
+		Use:   "diff OLD NEW --requests FILE",
+		Short: "Show what a change of rules does to the pages",
+		Long: `Ask two rule sets, each a file or a directory, for the same pages with the same seeds and data, and
+report how they differ. Rules given with -r, such as a stores file, are part of both. No store is changed.
+
+FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
+		Example: "  recod diff rules/ draft/ --requests served.jsonl\n  recod diff old.yaml new.yaml -r stores.yaml --requests requests.txt --max-changed 20%",
+		Args:    takes(2, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			if f.requests == "" {
+				return usagef("--requests FILE says which pages to compare")
+			} else if !command.Flags().Changed("rules") {
+				a.rules = nil
+			}
+			report, err := a.runDiff(command.Context(), args, f)
+			if err != nil {
+				return err
+			}
+			if !f.asJSON {
+				a.printDiff(report)
+			} else if err := json.NewEncoder(a.stdout).Encode(report); err != nil {
+				return err
+			}
+			return f.judge(report)
+		},
+	}
+	flags := command.Flags()
+	f.register(flags)
+	flags.Var(&f.maxChanged, "max-changed", "fail if more than this `PERCENT` of a scene's pages change")
+	flags.Var(&f.minOverlap, "min-overlap", "fail if a scene's pages keep less than this `PERCENT` of their items")
+	flags.Var(&f.maxShorter, "max-shorter", "fail if more than this `PERCENT` of a scene's pages get shorter")
+	flags.IntVar(&f.top, "top", 5, "the `NUMBER` of items to list that gain most, and that lose most")
+	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (f diffFlags) judge(report diffReport) (all error) {
+	for _, name := range report.names() {
+		s := report.Scenes[name]
+		share := func(n int) float64 { return float64(n) / float64(s.Requests) }
+		if 100*float64(s.Changed) > float64(f.maxChanged)*float64(s.Requests) {
+			all = errors.Join(all, fmt.Errorf("%s of the pages of %s change, and --max-changed is %v%%", rough(share(s.Changed)), name, f.maxChanged))
+		}
+		if 100*s.Overlap < float64(f.minOverlap) {
+			all = errors.Join(all, fmt.Errorf("the pages of %s overlap by %s, and --min-overlap is %v%%", name, rough(s.Overlap), f.minOverlap))
+		}
+		if 100*float64(s.Shorter) > float64(f.maxShorter)*float64(s.Requests) {
+			all = errors.Join(all, fmt.Errorf("%s of the pages of %s get shorter, and --max-shorter is %v%%", rough(share(s.Shorter)), name, f.maxShorter))
+		}
+	}
+	return all
+}
+
+func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report diffReport, err error) {
+	plugins := a.plugins()
+	stores := (&tier.Pool{Environment: a.environment()}).Lease()
+	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
+	var sides [2]*diff.Side
+	for i, path := range paths {
+		p, _, err := a.loadRulesAt(append(slices.Clone(a.rules), path), plugins)
+		if err != nil {
+			return report, err
+		}
+		if sides[i], err = diff.Connect(p, stores); err != nil {
+			return report, err
+		}
+		defer sides[i].Wait()
+		report.Old, report.New = report.New, p.Digest
+	}
+	tallies, err := a.replay(ctx, sides, f)
+	report.Scenes = map[string]diff.Summary{}
+	empty := true
+	for name, tally := range tallies {
+		report.Scenes[name], empty = tally.Summary(f.top), empty && tally.Empty()
+	}
+	if err == nil && empty { // which must not pass for "nothing changes"
+		err = fmt.Errorf("no request gave any item under either rules: are there any, and is the data in %s?", a.dataDir)
+	}
+	return report, err
+}
+
+// replay asks the two sides for each page in turn, so that they see the same data as nearly as can be.
+func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map[string]*diff.Tally, error) {
+	tallies, noted, bar := map[string]*diff.Tally{}, map[string]bool{}, newProgress(a.stderr)
+	defer bar.clear()
+	return tallies, a.readRequests(f.requestFlags, bar, func(asked engine.Request) error {
+		answers := [...]diff.Answer{sides[0].Ask(ctx, asked), sides[1].Ask(ctx, asked)}
+		if answers[0].Invalid != nil && answers[1].Invalid != nil {
+			return answers[1].Invalid
+		}
+		for i, answer := range answers {
+			subject, trouble := [...]string{"old", "new"}[i]+" "+asked.Scene, cmp.Or(answer.Invalid, answer.Refused)
+			if answer.Degraded != nil {
+				trouble = answer.Degraded
+			}
+			if trouble != nil && !noted[subject] {
+				bar.clear()
+				noted[subject] = true
+				a.notef("note: the first trouble with the %s is: %v", subject, trouble)
+			}
+		}
+		if tallies[asked.Scene] == nil {
+			tallies[asked.Scene] = &diff.Tally{}
+		}
+		tallies[asked.Scene].Add(answers[0], answers[1])
+		return ctx.Err()
+	})
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/recod/recod/train/eval"
+)
+
+// report is what eval prints. docs/evaluating.md specifies its JSON.
+type report struct {
+	Split    string `json:"split"`
+	Top      int    `json:"top"`
+	Users    int    `json:"users"`
+	Items    int    `json:"items"`
+	Training int    `json:"training_watches"`
+	Held     int    `json:"held_out_watches"`
+	measuredRules
+	Against     *measuredRules    `json:"against,omitempty"`
+	Differences []eval.Comparison `json:"differences,omitempty"`
+}
+
+type measuredRules struct {
+	Digest string     `json:"rules"`
+	Rows   []eval.Row `json:"rows"`
+}
+
+func newReport(e *eval.Evaluator, measured []measuredRules) *report {
+	r := &report{
+		Split: "test", Top: e.Top, Users: e.Users(), Items: len(e.Train.Known), Training: e.Train.Len(), Held: e.Held(),
+		measuredRules: measured[0],
+	}
+	if r.Rows = append(r.Rows, e.MostWatched()); e.Validate {
+		r.Split = "validation"
+	}
+	if len(measured) > 1 {
+		r.Against, r.Differences = &measured[1], eval.Compare(r.Rows, measured[1].Rows)
+	}
+	return r
+}
+
+func (a *app) printReport(r *report) {
+	a.printf("%s split: built from %s; %s held out, of %s. ± is the standard error.\n",
+		r.Split, plural(r.Training, "watch"), plural(r.Held, "watch"), plural(r.Users, "user"))
+	header := func(title string) []string {
+		at := "@" + strconv.Itoa(r.Top)
+		return []string{title, "recall" + at, "NDCG" + at, "hit rate", "coverage", "diversity"}
+	}
+	a.printRows(header("rules "+r.Digest), r.Rows)
+	if r.Against == nil {
+		return
+	}
+	a.printf("")
+	a.printRows(header("against "+r.Against.Digest), r.Against.Rows)
+	if len(r.Differences) == 0 {
+		a.notef("note: the two rule sets have no scene of the same name, so nothing is compared")
+		return
+	}
+	a.printf("\nThe first less the second, for the same users. ± is the 95%% interval, and * marks one that leaves out 0.\n")
+	table := [][]string{header("difference")}
+	for _, c := range r.Differences {
+		row := []string{c.Name}
+		for _, d := range c.All() {
+			text := fmt.Sprintf("%+.4f ±%.4f", d.Value, d.High-d.Value)
+			if d.Low > 0 || d.High < 0 {
+				text += "*"
+			}
+			row = append(row, text)
+		}
+		table = append(table, row)
+	}
+	a.table("", table)
+}
+
+func (a *app) printRows(header []string, rows []eval.Row) {
+	table := [][]string{append(header, "short pages")}
+	for _, r := range rows {
+		row := []string{r.Name}
+		for _, e := range r.All() {
+			row = append(row, fmt.Sprintf("%.4f ±%.4f", e.Value, e.Error))
+		}
+		table = append(table, append(row, strconv.Itoa(r.Short)))
+	}
+	a.table("", table)
+	for _, r := range rows {
+		if r.Entry == "" && r.Asked != "" {
+			a.printf("%s was asked with %s", r.Name, show(r.Asked))
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/recod/recod/engine/explain"
+)
+
+// mostListed is how many keys or items a line of an account names. --json has them all.
+const mostListed = 5
+
+func (a *app) printAccount(account *explain.Account) {
+	reads := [][]string{{"source", "key", "answered by", "from", "to", "outcome"}}
+	for _, read := range account.Reads {
+		name := read.Source
+		if read.Pass != "" {
+			name += " (" + read.Pass + ")"
+		}
+		row := []string{name, "", "", milliseconds(read.Start), milliseconds(read.End), show(read.Outcome)}
+		switch n := len(read.Keys); {
+		case n == 1:
+			row[1], row[2] = show(read.Keys[0].Key), tierOf(read.Keys[0])
+		case n > 1:
+			row[1], row[2] = plural(n, "key"), tiersOf(read.Keys)
+		}
+		reads = append(reads, row)
+		for i := 0; 1 < len(read.Keys) && len(read.Keys) <= mostListed && i < len(read.Keys); i++ {
+			key := read.Keys[i]
+			reads = append(reads, []string{"", show(key.Key), tierOf(key), "", milliseconds(key.At), key.State})
+		}
+	}
+	a.table("", reads)
+	a.printf("")
+
+	steps := [][]string{{"pass", "step", "in", "out", "took", "at", "what it did"}}
+	for _, step := range account.Steps {
+		steps = append(steps, []string{
+			step.Pass, show(fmt.Sprintf("%s %.30s", step.Name, step.Rule)), strconv.Itoa(step.In), strconv.Itoa(step.Out), milliseconds(step.Took),
+			strings.TrimPrefix(step.Place, filepath.Dir(step.Place)+string(filepath.Separator)), deeds(step, account.Entries),
+		})
+	}
+	a.table("", steps)
+	a.printf("took %s\n", milliseconds(account.Took))
+}
+
+func milliseconds(ms explain.Milliseconds) string { return fmt.Sprintf("%.2fms", ms) }
+
+func tierOf(key explain.Key) string { return cmp.Or(key.Tier, "nothing") }
+
+func tiersOf(keys []explain.Key) string {
+	counts := map[string]int{}
+	for _, key := range keys {
+		counts[tierOf(key)]++
+	}
+	var parts []string
+	for _, tier := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %d", tier, counts[tier]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func deeds(step explain.Step, entries []explain.Entry) string {
+	var parts, brought, dropped, moved []string
+	for _, e := range entries {
+		if e.Pass == step.Pass && step.Merges {
+			brought = append(brought, e.Name+" "+cmp.Or(map[bool]string{true: "skipped"}[e.Skipped], strconv.Itoa(e.Items)))
+		}
+	}
+	for _, id := range step.Dropped {
+		dropped = append(dropped, show(id))
+	}
+	for _, m := range slices.SortedFunc(slices.Values(step.Moved), func(a, b explain.Move) int { return a.To - b.To }) {
+		moved = append(moved, fmt.Sprintf("%s %d>%d", show(m.ID), m.From, m.To))
+	}
+	if step.Skipped != "" {
+		parts = append(parts, "skipped: "+show(step.Skipped))
+	}
+	if brought != nil {
+		parts = append(parts, strings.Join(brought, ", "))
+	}
+	if dropped != nil {
+		parts = append(parts, "dropped "+some(dropped))
+	}
+	if moved != nil {
+		parts = append(parts, "moved "+some(moved))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func some(all []string) string {
+	if len(all) > mostListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(all[:mostListed], ", "), len(all)-mostListed)
+	}
+	return strings.Join(all, ", ")
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
+)
+
+// getter shows one source.
+type getter struct {
+	*app
+	*keyFinder
+	all    bool
+	failed bool
+}
+
+func (a *app) get() *cobra.Command {
+	g := &getter{app: a}
+	command := &cobra.Command{
+		Use:   "get SOURCE [name=value]...",
+		Short: "Show a source's key, and what each tier holds",
+		Long: `Show the key that a request with these params would read for a source, and what each tier holds
+under it. For a per-item source, item=ID names the item. key=KEY fills the key's placeholder directly.`,
+		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
+		Args:              takes(1, -1),
+		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
+		RunE: func(command *cobra.Command, args []string) error {
+			values, err := pairs(args[1:])
+			if err != nil {
+				return err
+			}
+			return a.withKeyFinder(args[0], func(finder *keyFinder) error {
+				if err := finder.connect(); err != nil {
+					return err
+				}
+				g.keyFinder = finder
+				return g.run(command.Context(), values)
+			})
+		},
+	}
+	command.Flags().BoolVar(&g.all, "all", false, "show all of a long list")
+	return command
+}
+
+func (g *getter) run(ctx context.Context, values url.Values) error {
+	if g.source.Key == nil {
+		return g.showComputed(ctx, values)
+	}
+	fillings, err := g.fillings(ctx, values)
+	if err != nil {
+		return err
+	}
+	return g.show(ctx, fillings)
+}
+
+func (g *getter) showComputed(ctx context.Context, values url.Values) error {
+	r, item, err := g.request(values)
+	if err != nil {
+		return err
+	}
+	defer r.Release()
+	computed, err := r.Value(ctx, g.source, item)
+	if err == nil {
+		g.printf("%s = %s\n  computed as %s", g.source.Name, show(computed), g.source.Value.Text)
+	}
+	return err
+}
+
+func (g *getter) show(ctx context.Context, fillings []string) error {
+	s := g.source
+	if len(fillings) == 0 {
+		g.printf("%s is absent: with these params there is nothing to fill %q with, so nothing is read", s.Name, s.Key.Text)
+	}
+	for _, filling := range fillings {
+		g.printf("key %s", show(s.Key.Key(filling)))
+		if s.Cache != nil {
+			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(s.Cache.TTL+s.Stale))
+		}
+		if s.Bloom != nil {
+			g.printf("  bloom %s: %s", s.Bloom.Name, map[bloom.Answer]string{
+				bloom.No: "no, so a request reads none of the tiers below", bloom.Maybe: "maybe", bloom.Unknown: "cannot tell",
+			}[g.reader.Ask(s, filling)])
+		}
+		for _, holding := range g.reader.Inspect(ctx, s, filling) {
+			g.showTier(g.heading(holding, filling), holding)
+		}
+	}
+	if g.failed {
+		return errors.New("a tier could not be read")
+	}
+	return nil
+}
+
+func (g *getter) heading(h tier.Holding, filling string) string {
+	switch {
+	case h.Stale:
+		return h.Store.Name + " (stale, read " + ago(h.ReadAt) + ")"
+	case h.Cache && h.Cell != nil:
+		return h.Store.Name + " (read " + ago(h.ReadAt) + ")"
+	case !h.Cache && h.Key.Name != g.source.Key.Key(filling):
+		return h.Store.Name + " (key " + show(h.Key.Name) + ")"
+	}
+	return h.Store.Name
+}
+
+func (g *getter) showTier(name string, h tier.Holding) {
+	const mostShown = 20
+	schema, cell := g.source.Schema, h.Cell
+	var rows [][]string
+	switch {
+	case h.Err != nil:
+		g.failed = true
+		g.printf("  %s: failed: %v", name, h.Err)
+	case cell == nil:
+		g.printf("  %s: not cached", name)
+	case cell.State == value.Absent:
+		g.printf("  %s: absent", name)
+	case schema.Type == value.RecordType:
+		g.printf("  %s: a record", name)
+		for i, field := range schema.Fields {
+			text := show(cell.Field(i).Go(field.Type))
+			if cell.IsBlank(i) {
+				text = "(blank)"
+			}
+			rows = append(rows, []string{field.Name, text})
+		}
+	case schema.Type == value.ListType:
+		g.printf("  %s: a list of %s", name, plural(len(cell.List().Entries), "id"))
+		for i, e := range cell.List().Entries {
+			if i == mostShown && !g.all {
+				rows = append(rows, []string{"...", "--all shows the rest"})
+				break
+			}
+			rows = append(rows, []string{show(e.ID), strconv.FormatFloat(e.Score, 'f', -1, 64)})
+		}
+	default:
+		g.printf("  %s: %s", name, show(cell.Value().Go(schema.Type)))
+	}
+	g.table("    ", rows)
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/cmd/recod/internal/server"
+	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+)
+
+// ownNames are the names that get and delete take beside the params.
+var ownNames = []string{"key", "item", "item.id"}
+
+// keyFinder works out which keys of a source some name=value arguments mean.
+type keyFinder struct {
+	plan   *plan.Plan
+	source *plan.Source
+	lease  *tier.Lease
+	reader *tier.Reader // nil until connect
+}
+
+// withKeyFinder calls do with a finder for the named source.
+func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
+	return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
+		s, err := p.Source(name)
+		if err != nil {
+			return err
+		}
+		f := &keyFinder{plan: p, source: s, lease: lease}
+		err = do(f)
+		if f.reader != nil {
+			f.reader.Wait()
+		}
+		return err
+	})
+}
+
+// connect opens every store, since the params may fill the key through any other source.
+func (f *keyFinder) connect() (err error) {
+	f.reader, err = tier.NewReader(f.plan, f.lease)
+	if err == nil {
+		_ = f.lease.Warm() // a store that is down shows when it is read, if it is one that is needed
+	}
+	return err
+}
+
+// takes reports whether an argument is name=value with a name that means something. Any other is a KEY.
+func (f *keyFinder) takes(arg string) bool {
+	name, _, hasValue := strings.Cut(arg, "=")
+	_, err := f.plan.Param(name)
+	return hasValue && (err == nil || slices.Contains(ownNames, name))
+}
+
+// hasOwn reports whether values have one of the ownNames. A param of that name wins over it.
+func (f *keyFinder) hasOwn(values url.Values, name string) bool {
+	_, err := f.plan.Param(name)
+	return err != nil && values.Has(name)
+}
+
+// own takes one of the ownNames out of values.
+func (f *keyFinder) own(values url.Values, name string) []string {
+	if !f.hasOwn(values, name) {
+		return nil
+	}
+	defer values.Del(name)
+	return values[name]
+}
+
+// request returns a request with these params, to be released, and the item that they name.
+func (f *keyFinder) request(values url.Values) (_ *request.Request, item string, _ error) {
+	items := append(f.own(values, "item"), f.own(values, "item.id")...)
+	if f.source.PerItem && len(items) != 1 {
+		return nil, "", usagef("%s is per item: name one with item=ID", f.source.Name)
+	}
+	if f.source.PerItem {
+		item = items[0]
+	}
+	asked, err := server.NewRequest("", server.Params(values))
+	if err != nil {
+		return nil, "", usageError{err}
+	}
+	in := request.Input{Params: asked.Params, Patient: true}
+	if asked.Seed != nil {
+		in.Seed = *asked.Seed
+	}
+	r, err := request.New(f.plan, f.reader, in)
+	return r, item, err
+}
+
+// fillings returns what fills the source's key: the values of key, or else what a request with these params reads.
+func (f *keyFinder) fillings(ctx context.Context, values url.Values) ([]string, error) {
+	if given := f.own(values, "key"); given != nil {
+		return fillingsIn(f.source, given)
+	}
+	r, item, err := f.request(values)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Release()
+	fillings, err := r.Fillings(ctx, f.source, item)
+	if err != nil {
+		return nil, fmt.Errorf("the key of %s cannot be worked out: %w", f.source.Name, err)
+	}
+	return fillings, nil
+}
+
+// fillingsIn returns what the KEY arguments fill a source's key with.
+func fillingsIn(s *plan.Source, args []string) ([]string, error) {
+	if len(s.Key.Placeholders) == 0 {
+		if key := s.Key.Key(""); len(args) == 0 || len(args) == 1 && args[0] == key {
+			return []string{key}, nil
+		}
+		return nil, usagef("the key %q of %s has no placeholder, so it takes no KEY", s.Key.Text, s.Name)
+	}
+	if len(args) == 0 || slices.Contains(args, "") {
+		return nil, usagef("give a KEY to fill the placeholder in %q", s.Key.Text)
+	}
+	return args, nil
+}

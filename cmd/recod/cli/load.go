@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/importer"
+	"github.com/recod/recod/sources/tier"
+)
+
+type loadFlags struct {
+	fileFlags
+	prune, force bool
+}
+
+func (a *app) load() *cobra.Command {
+	var f loadFlags
+	var listSeparators []string
+	command := &cobra.Command{
+		Use:   "load SOURCE FILE",
+		Short: "Import CSV, TSV, JSON Lines or Parquet into a source",
+		Long: `Import CSV, TSV or JSON Lines, gzipped or not, or Parquet, into a source. FILE can be a directory of
+part files, or - for standard input.
+
+Columns are found by name: key, which fills the placeholder in the source's key; then item and
+optionally score for a list, value for a text or flag, and the field names for a record.
+Each key in the file is replaced, but a record keeps the fields that have no column.
+A file with a bad row changes nothing.`,
+		Example: `  recod load hot hot.csv
+  recod load history ratings.csv --key userId --item movieId --score timestamp
+  recod load video movies.dat --columns key,title,genres --separator ::
+  recod load matrix spark-output/`,
+		Args:              takes(2, 2),
+		PreRun:            a.creatingOnWrite,
+		ValidArgsFunction: a.complete(sourceNames),
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := f.finish(); err != nil {
+				return err
+			}
+			var err error
+			if f.ListSeparators, err = separatorsByField(listSeparators); err != nil {
+				return err
+			}
+			if f.force && !f.prune {
+				return usagef("--force goes with --prune")
+			}
+			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
+				return a.runLoad(command.Context(), p, lease, args[0], args[1], f)
+			})
+		},
+	}
+	flags := command.Flags()
+	flags.StringArrayVar(&f.Keys, "key", nil, "the `COLUMN` of the key; repeat it for a key with several placeholders")
+	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of a list's ids")
+	flags.StringVar(&f.Score, "score", "", "the `COLUMN` of a list's scores or ranks: numbers or times; none keeps the file's order")
+	flags.Var(oneOf(&f.Best, map[string]importer.Best{"highest": importer.HighestFirst, "lowest": importer.LowestFirst}),
+		"best", "the `END` of the scores that comes first: highest, or lowest as for ranks")
+	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag; none makes every flag true")
+	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
+	flags.Var(oneOf(&f.DecimalMark, map[string]byte{"": 0, ".": '.', ",": ','}), "decimal", "the decimal `MARK`, . or , where the file leaves it in doubt")
+	flags.StringArrayVar(&listSeparators, "list-separator", nil,
+		"the `TEXT` between the values in a cell, or none; as FIELD=TEXT, for one field, it can be repeated")
+	flags.BoolVar(&f.LastWins, "last-wins", false, "where rows give one key different values, take the last")
+	flags.BoolVar(&f.ShortRows, "short-rows", false, "read the cells that are missing from the end of a row as blank")
+	flags.BoolVar(&f.prune, "prune", false, "remove the source's keys that are not in the file")
+	flags.BoolVar(&f.force, "force", false, "let --prune remove more than half of the keys, or records that other sources share")
+	f.register(flags)
+	return command
+}
+
+// separatorsByField reads the values of --list-separator. One that names no field has the key "".
+func separatorsByField(values []string) (map[string]string, error) {
+	escapes := map[string]string{`\t`: "\t", "tab": "\t", `\n`: "\n"}
+	separators := map[string]string{}
+	for _, text := range values {
+		field, separator, found := strings.Cut(text, "=")
+		if !found || field == "" {
+			field, separator = "", text
+		}
+		if separator == "" {
+			return nil, usagef("--list-separator cannot be empty: give none if each cell is one value")
+		}
+		separators[field] = cmp.Or(escapes[separator], separator)
+	}
+	return separators, nil
+}
+
+func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name, path string, f loadFlags) error {
+	s, err := p.Source(name)
+	if err != nil {
+		return err
+	}
+	in, err := a.input(path)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(a.dataDir, 0o750); err != nil {
+		return err
+	}
+	w, err := tier.NewWriter(p, s, lease)
+	if err != nil {
+		return err
+	}
+	pruner := &tier.Pruner{Writer: w, Plan: p, Force: f.force}
+	var to importer.Destination = w
+	if f.prune {
+		to = pruner
+	}
+	o := f.Options
+	o.TempDir = a.dataDir // the system's may be in memory
+
+	bar := newProgress(a.stderr)
+	o.Reading = bar.reading
+	o.Writing = func(done, total int) { bar.counting("writing", done, total) }
+	summary, err := importer.Load(ctx, s, to, in, o)
+	bar.clear()
+	if err != nil {
+		return err
+	}
+	for _, note := range summary.Notes {
+		a.notef("note: %s", note)
+	}
+	a.noteUnbuilt(w.Unbuilt)
+	a.printf("loaded %s into %s of %s", plural(summary.Rows, "row"), plural(summary.Keys, "key"), s.Name)
+	if f.prune {
+		a.printf("pruned %s that the file does not have", plural(len(pruner.Surplus), "key"))
+	}
+	a.noteCaching(s)
+	return nil
+}

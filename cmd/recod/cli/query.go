@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/cmd/recod/internal/server"
+	"github.com/recod/recod/engine"
+)
+
+type queryFlags struct {
+	engine.Inquiry
+	now             timeFlag
+	asJSON, explain bool
+}
+
+func (a *app) query() *cobra.Command {
+	var f queryFlags
+	command := &cobra.Command{
+		Use:               "query SCENE [name=value]...",
+		Short:             "Ask for one page, without a daemon",
+		Long:              "Ask for one page, without a daemon. Besides the declared params it takes limit, seed and cursor.",
+		Example:           "  recod query home uid=7 limit=5\n  recod query home uid=7 seed=1 --now 2026-01-31 --json\n  recod query home uid=7 --why v42",
+		Args:              takes(1, -1),
+		ValidArgsFunction: a.complete(sceneNames, "limit=", "seed=", "cursor="),
+		RunE: func(command *cobra.Command, args []string) error {
+			values, err := pairs(args[1:])
+			if err != nil {
+				return err
+			}
+			if f.Request, err = server.NewRequest(args[0], server.Params(values)); err != nil {
+				return usageError{err}
+			}
+			f.Now = f.now.Time
+			return a.runQuery(command.Context(), f)
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&f.asJSON, "json", false, "print what the HTTP API would answer")
+	flags.Var(&f.now, "now", "the `TIME` that now() gives")
+	flags.BoolVar(&f.explain, "explain", false, "show each read, and what each step dropped and moved")
+	flags.StringVar(&f.Why, "why", "", "say what became of the item with this `ID`")
+	flags.StringToStringVar(&f.Arms, "arm", nil, "be in an arm, as `EXPERIMENT=ARM`; can be repeated")
+	return command
+}
+
+func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
+	e, err := engine.Open(engine.Options{Rules: a.rules, DataDir: a.dataDir, Logger: a.logger(), Transient: true, DataMustExist: true})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	x := &engine.Explanation{}
+	if f.explain || f.Why != "" || f.Arms != nil {
+		x, err = e.Explain(ctx, f.Inquiry)
+	} else {
+		x.Page, err = e.Recommend(ctx, f.Request)
+	}
+	if err == nil {
+		err = a.printAnswer(x, f)
+	}
+	if err == nil && x.Page == nil {
+		return errors.New("the request was refused: " + x.Refused)
+	}
+	return err
+}
+
+func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
+	switch {
+	case f.asJSON && (f.explain || f.Why != ""):
+		return json.NewEncoder(a.stdout).Encode(x)
+	case f.explain:
+		a.printAccount(x.Account)
+	}
+	switch {
+	case x.Page == nil:
+	case f.asJSON:
+		return json.NewEncoder(a.stdout).Encode(x.Page)
+	case f.Why != "" && !f.explain:
+		a.printf("%s", show(x.Account.Why))
+	default:
+		if a.printPage(x.Page); f.Why != "" {
+			a.printf("\n%s", show(x.Account.Why))
+		}
+	}
+	return nil
+}
+
+func (a *app) printPage(page *engine.Page) {
+	if len(page.Items) == 0 {
+		a.printf("the page is empty")
+		a.notef("--explain shows what each step dropped, and 'recod get SOURCE' what a source holds; any embedded store is in %s", a.dataDir)
+	} else {
+		fields := slices.Sorted(maps.Keys(page.Items[0].Fields))
+		rows := [][]string{append([]string{"#", "id", "score", "source"}, fields...)}
+		for i, item := range page.Items {
+			row := []string{strconv.Itoa(i + 1), show(item.ID), strconv.FormatFloat(item.Score, 'g', 6, 64), item.Source}
+			for _, name := range fields {
+				row = append(row, show(item.Fields[name]))
+			}
+			rows = append(rows, row)
+		}
+		a.table("", rows)
+	}
+	for _, row := range page.Rows {
+		a.printf("row %q: %s", row.Title, show(strings.Join(row.IDs, " ")))
+	}
+	for _, name := range slices.Sorted(maps.Keys(page.Experiments)) {
+		a.printf("experiment %s: %s", name, show(page.Experiments[name]))
+	}
+	if page.Next != "" {
+		a.printf("the next page: cursor=%s", page.Next)
+	}
+	if len(page.Degraded) > 0 {
+		a.printf("degraded: %s", strings.Join(page.Degraded, ", "))
+	}
+	a.printf("seed %d, rules %s", page.Seed, page.Rules)
+}

@@ -1,0 +1,97 @@
+package alarm
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/recod/recod/rules/plan"
+)
+
+// kind is a kind of alarm, with the label that says what one is about. Users route by both.
+type kind struct{ name, label string }
+
+var (
+	monitorFailing = kind{"RecodMonitorFailing", "monitor"}
+	storeFailing   = kind{"RecodStoreFailing", "store"}
+	reloadFailed   = kind{"RecodReloadFailed", ""}
+	pluginFailing  = kind{"RecodPluginFailing", "plugin"}
+	bloomAgeing    = kind{"RecodBloomAgeing", "bloom"}
+	zooKeeperLost  = kind{"RecodZooKeeperLost", "store"}
+)
+
+// id tells one alarm from another.
+type id struct {
+	kind
+	subject string
+}
+
+// alarm is trouble that has been seen, whether or not it has fired.
+type alarm struct {
+	id
+	summary             string
+	troubled            time.Duration // in all
+	lastSeen            time.Time
+	firedAt, resolvedAt time.Time
+}
+
+// board holds the alarms. Trouble that comes and goes adds up, and is forgotten only after a long quiet, so
+// it fires once and resolves once.
+type board struct {
+	alarms map[id]*alarm
+	gauge  *prometheus.GaugeVec
+	logger *slog.Logger
+}
+
+func newBoard(metrics prometheus.Registerer, logger *slog.Logger) *board {
+	return &board{alarms: map[id]*alarm{}, logger: logger, gauge: promauto.With(metrics).NewGaugeVec(
+		prometheus.GaugeOpts{Name: "recod_alarm_firing", Help: "1 for each alarm that is firing."}, []string{"alarm", "subject"})}
+}
+
+// update takes the troubles found in a span of time, and returns the alarms that fire or resolve.
+func (b *board) update(rules plan.Alarms, found troubles, now time.Time, span time.Duration) (changed []alarm) {
+	for id := range found {
+		if b.alarms[id] == nil {
+			b.alarms[id] = &alarm{id: id}
+		}
+		a := b.alarms[id]
+		a.summary, a.lastSeen, a.troubled = found.summary(id), now, a.troubled+span
+		if a.firedAt.IsZero() && a.troubled >= rules.FireAfter {
+			a.firedAt = now
+			b.gauge.WithLabelValues(a.name, a.subject).Set(1)
+			b.logger.Error("alarm firing", append(a.attributes(), "summary", a.summary)...)
+			changed = append(changed, *a)
+		}
+	}
+	for id, a := range b.alarms {
+		if _, lasts := found[id]; lasts || now.Sub(a.lastSeen) < rules.ResolveAfter {
+			continue
+		}
+		delete(b.alarms, id)
+		if !a.firedAt.IsZero() {
+			a.resolvedAt = now
+			b.gauge.DeleteLabelValues(a.name, a.subject)
+			b.logger.Info("alarm resolved", append(a.attributes(), "after", now.Sub(a.firedAt).Round(time.Second))...)
+			changed = append(changed, *a)
+		}
+	}
+	return changed
+}
+
+func (b *board) firing() (all []alarm) {
+	for _, a := range b.alarms {
+		if !a.firedAt.IsZero() {
+			all = append(all, *a)
+		}
+	}
+	return all
+}
+
+func (id id) attributes() []any {
+	if id.label == "" {
+		return []any{"alarm", id.name}
+	}
+	return []any{"alarm", id.name, id.label, id.subject}
+}

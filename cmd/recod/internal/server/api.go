@@ -1,0 +1,111 @@
+// Package server is the daemon: the public API, the admin listener, and reloading.
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/served"
+	"github.com/recod/recod/internal/limit"
+)
+
+const recommendPath = "/v1/recommend/"
+
+// api is the public listener's handler. It routes by hand so that every error is a problem document.
+type api struct {
+	engine *engine.Engine
+	events access
+	served *served.Log // nil for none
+}
+
+func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	scene, ok := strings.CutPrefix(r.URL.Path, recommendPath)
+	if !ok {
+		if name, ok := strings.CutPrefix(r.URL.Path, eventsPath); ok {
+			a.serveEvent(w, r, name)
+		} else {
+			problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"EVENT")
+		}
+		return
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodPost && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD, POST")
+		problem(w, http.StatusMethodNotAllowed, "use GET or POST")
+		return
+	}
+	if page, err := a.recommend(w, r, scene); err != nil {
+		fail(w, r, err)
+	} else {
+		writePage(w, page)
+	}
+}
+
+// answer sends a body as JSON or, if there is an error, that.
+func answer(w http.ResponseWriter, r *http.Request, body any, err error) {
+	if err != nil {
+		fail(w, r, err)
+		return
+	}
+	w.Header()["Content-Type"] = jsonType
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+}
+
+var jsonType = []string{"application/json"}
+
+func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*engine.Page, error) {
+	params, err := readParams(w, r)
+	if err != nil {
+		return nil, err
+	}
+	request, err := NewRequest(scene, params)
+	if err != nil {
+		return nil, err
+	}
+	if !a.served.Wants() {
+		return a.engine.Recommend(r.Context(), request)
+	}
+	request.Now = time.Now() // so that the log has the very time, to ask again with
+	page, err := a.engine.Recommend(r.Context(), request)
+	if err == nil {
+		a.served.Add(lineOf(request, page))
+	}
+	return page, err
+}
+
+func lineOf(request engine.Request, page *engine.Page) served.Line {
+	maps.DeleteFunc(request.Params, func(name string, _ any) bool { return strings.HasPrefix(name, "_") })
+	ids := make([]string, len(page.Items))
+	for i, item := range page.Items {
+		ids[i] = item.ID
+	}
+	return served.Line{
+		Time: request.Now.UTC(), Scene: request.Scene, Params: request.Params, Limit: request.Limit, Seed: &page.Seed, Cursor: request.Cursor,
+		Experiments: page.Experiments, IDs: ids, Degraded: page.Degraded, Rules: page.Rules,
+	}
+}
+
+// readParams returns what is in the query string and, for a POST, the body.
+func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
+	if err := chargeParsing(r, r.URL.RawQuery); err != nil {
+		return nil, err
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("the query string cannot be read: %w", err)
+	}
+	params := Params(query)
+	if r.Method != http.MethodPost {
+		return params, nil
+	}
+	body, err := readBody(w, r, limit.RequestBytes)
+	if err != nil {
+		return nil, err
+	}
+	return params, addMembers(params, body)
+}

@@ -1,0 +1,198 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/recod/recod/cmd/recod/internal/alarm"
+	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/served"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/memory"
+)
+
+const (
+	readTimeout  = 10 * time.Second
+	writeTimeout = 5 * time.Second
+	idleTimeout  = 2 * time.Minute
+	// stopTimeout is how long requests under way may take once the daemon is told to stop.
+	stopTimeout = 20 * time.Second
+)
+
+// Config configures the daemon.
+type Config struct {
+	Rules         []string
+	DataDir       string
+	Listen, Admin string
+	// Create lets the daemon create an embedded store that does not exist.
+	Create bool
+	// Token guards the public listener, and AdminToken the other. Either may be empty.
+	Token, AdminToken string
+	Logger            *slog.Logger
+	// Node names the daemon in alarms and migrations; empty for its host and port.
+	Node string
+	// Past any of these, requests are refused. A RequestMemory of 0 is the engine's default.
+	MaxRequests   int
+	MaxWait       time.Duration
+	RequestMemory int64
+	// ServedLog is a file for the ServedSample of the pages, or empty.
+	ServedLog    string
+	ServedSample float64
+	// Hangups ask for a reload, whether or not the files have changed.
+	Hangups <-chan os.Signal
+	// ReloadBeforeRequests reads the rule files before every request, so that an edit shows in the very next.
+	ReloadBeforeRequests bool
+	// Started is told the addresses in use, once requests are being accepted.
+	Started func(public, admin net.Addr)
+}
+
+// Run serves until ctx ends, and then finishes the requests under way.
+func Run(ctx context.Context, c Config) (err error) {
+	if err := checkAdminAddress(c); err != nil {
+		return err
+	}
+	if c.Node == "" {
+		host, _ := os.Hostname()
+		_, port, _ := net.SplitHostPort(c.Listen)
+		c.Node = host + ":" + port
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	e, err := engine.Open(engine.Options{
+		Rules: c.Rules, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
+		RequestMemory: c.RequestMemory,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+
+	var log *served.Log
+	if c.ServedLog != "" {
+		if log, err = served.Open(c.ServedLog, c.ServedSample, c.Logger, registry); err != nil {
+			return fmt.Errorf("--served-log: %w", err)
+		}
+		defer func() { err = errors.Join(err, log.Close()) }()
+	}
+
+	publicListener, err := listen(ctx, c.Listen, "--listen")
+	if err != nil {
+		return err
+	}
+	defer publicListener.Close()
+	adminListener, err := listen(ctx, c.Admin, "--admin")
+	if err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	rules := &reloader{engine: e}
+	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
+	admin := newServer(admin{e, registry, c.AdminToken, func() bool { return ctx.Err() == nil }}.handler(), c.Logger)
+	if c.ReloadBeforeRequests {
+		public.Handler, admin.Handler = rules.before(public.Handler), rules.before(admin.Handler)
+	}
+	refusals := newRefusals(registry)
+	public.Handler = newAdmission(c, refusals, registry).before(needingToken(c.Token, "API", public.Handler))
+	reportMemory(e.Memory(), registry)
+	bounded := func(l net.Listener) *listener {
+		// Pages and events can each have MaxRequests, and a proxy keeps idle connections too.
+		most := max(limit.Connections, 5*int64(c.MaxRequests))
+		return &listener{
+			Listener: l, answers: e.Memory(), arrivals: memory.NewBudget(e.Memory().Share()),
+			maxConnections: most, writeTimeout: writeTimeout, refusals: refusals,
+		}
+	}
+	group.Go(func() error {
+		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		paceCollector(ctx)
+		return nil
+	})
+	group.Go(func() error { return serve(public, bounded(publicListener)) })
+	group.Go(func() error { return serve(admin, bounded(adminListener)) })
+	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())
+	if c.Started != nil {
+		c.Started(publicListener.Addr(), adminListener.Addr())
+	}
+
+	rules.watch(ctx, c.Hangups, func() {
+		if log == nil {
+			return
+		} else if err := log.Reopen(); err != nil {
+			c.Logger.Error("the served log cannot be opened anew", "error", err)
+		}
+	})
+	c.Logger.Info("stopping")
+	return errors.Join(stop(ctx, public), admin.Close(), group.Wait())
+}
+
+func eventAccess(token string, public net.Addr) access {
+	switch {
+	case token != "":
+		return tokenHolders
+	case public.(*net.TCPAddr).IP.IsLoopback():
+		return thisMachine
+	}
+	return nobody
+}
+
+func checkAdminAddress(c Config) error {
+	address, err := net.ResolveTCPAddr("tcp", c.Admin)
+	if err != nil {
+		return fmt.Errorf("--admin: %w", err)
+	}
+	if !address.IP.IsLoopback() && c.AdminToken == "" {
+		return fmt.Errorf("the admin address %s is not loopback, so it needs a token: set RECOD_ADMIN_TOKEN, or give --admin-token-file", c.Admin)
+	}
+	return nil
+}
+
+func listen(ctx context.Context, address, flag string) (net.Listener, error) {
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	return l, nil
+}
+
+// newServer returns a server for a *listener.
+func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:        handler,
+		ConnContext:    withConn,
+		ConnState:      followState,
+		ReadTimeout:    readTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: limit.RequestBytes,
+		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelError),
+	}
+}
+
+func serve(server *http.Server, l *listener) error {
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func stop(ctx context.Context, server *http.Server) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		return errors.Join(fmt.Errorf("some requests did not finish: %w", err), server.Close())
+	}
+	return nil
+}

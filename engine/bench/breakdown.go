@@ -1,0 +1,144 @@
+package bench
+
+import (
+	"context"
+	"time"
+
+	"github.com/recod/recod/engine/request"
+)
+
+// Breakdown is where a request's time goes. The times of its sources and parts add up to Total.
+type Breakdown struct {
+	Total   Micros   `json:"total_us"`
+	Sources []Source `json:"sources"`
+	Parts   []Part   `json:"parts"`
+}
+
+// Cost is a mean over all the requests, whether or not they came to what it is the cost of.
+type Cost struct {
+	Name  string  `json:"name"`
+	Time  Micros  `json:"time_us"`
+	Share float64 `json:"share"`
+	Ran   float64 `json:"ran"` // the share of the requests that did
+}
+
+// Source is the cost of a source on the request's own goroutine.
+type Source struct {
+	Cost
+	Keys   float64 `json:"keys"`   // the mean, in the requests that came to it
+	Cached float64 `json:"cached"` // the share of those that the local cache answered
+	// Waited overlaps with that of the sources that are read at the same time.
+	Waited Micros `json:"waited_us"`
+}
+
+// Part is the cost of a step, or of some other work.
+type Part struct {
+	Cost
+	Place string `json:"place,omitempty"`
+	*Flow        // nil for a part that drops nothing
+}
+
+// Flow is the mean number of items, in the requests that came to a part.
+type Flow struct {
+	In  float64 `json:"in"`
+	Out float64 `json:"out"`
+}
+
+// Break makes passes with a meter. It leaves out what no request came to.
+func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
+	before := b.keyCounts()
+	charges, requests := b.meterRounds(ctx, passes), passes*len(b.requests)
+	b.Wait()
+	after := b.keyCounts()
+
+	all := Breakdown{Sources: []Source{}}
+	for i, c := range charges {
+		if c.Requests == 0 {
+			continue
+		}
+		cost := Cost{Name: c.name, Time: mean(c.Time, requests), Ran: ratio(c.Requests, requests)}
+		all.Total += cost.Time
+		switch {
+		case i < len(b.plan.Sources):
+			keys := after[i].asked - before[i].asked
+			all.Sources = append(all.Sources, Source{cost, ratio(keys, c.Requests), ratio(after[i].cached-before[i].cached, keys), mean(c.Waited, requests)})
+		case c.flows:
+			all.Parts = append(all.Parts, Part{cost, c.place, &Flow{ratio(c.In, c.Requests), ratio(c.Out, c.Requests)}})
+		default:
+			all.Parts = append(all.Parts, Part{Cost: cost})
+		}
+	}
+	for i := range all.Sources {
+		all.Sources[i].Share = ratio(all.Sources[i].Time, all.Total)
+	}
+	for i := range all.Parts {
+		all.Parts[i].Share = ratio(all.Parts[i].Time, all.Total)
+	}
+	return all
+}
+
+// meterRounds returns the charges of some passes. It groups them in rounds, which all do the same work, and takes each
+// time from its median round. Otherwise a pause of the process would be blamed on whatever part it fell in.
+func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
+	const mostRounds = 101
+	meter, rounds := request.NewMeter(b.plan, b.scene), min(passes, mostRounds)
+	total := b.charges(meter)
+	times, waits := make([]sample, len(total)), make([]sample, len(total))
+	for round := range rounds {
+		length := (passes + round) / rounds // these add up to passes
+		for n := range length * len(b.requests) {
+			b.ask(ctx, &b.requests[n%len(b.requests)], meter, new(Outcomes))
+		}
+		scaled := func(d time.Duration) time.Duration { return max(d, 0) / time.Duration(length) * time.Duration(passes) }
+		for i, c := range b.charges(meter) {
+			times[i], waits[i] = append(times[i], scaled(c.Time-total[i].Time)), append(waits[i], scaled(c.Waited-total[i].Waited))
+			total[i] = c
+		}
+	}
+	for i := range total {
+		total[i].Time, total[i].Waited = times[i].percentile(50), waits[i].percentile(50)
+	}
+	return total
+}
+
+type charged struct {
+	request.Charge
+	name, place string
+	flows       bool
+}
+
+// charges names a meter's: those of the plan's sources, and then the parts, in the order of a request.
+func (b *Bench) charges(meter *request.Meter) (parts []charged) {
+	for _, s := range b.plan.Sources {
+		parts = append(parts, charged{Charge: meter.OfSource(s), name: s.Name})
+	}
+	s, other := b.scene, meter.Of(request.OtherPart)
+	add := func(part request.Part, name string, flows, inScene bool) {
+		if c := meter.Of(part); inScene {
+			parts = append(parts, charged{Charge: c, name: name, flows: flows})
+		} else {
+			other.Time += c.Time // of finding that there is nothing to do
+		}
+	}
+	add(request.WhenPart, "when", false, true)
+	add(request.MergePart, "merge", true, true)
+	add(request.NeverPart, "never", true, len(s.Never) > 0)
+	add(request.OnlyPart, "only", true, true)
+	add(request.PinsPart, "pins", false, true)
+	for i, stage := range s.Stages {
+		parts = append(parts, charged{meter.OfStage(i), stage.Name, stage.Place, true})
+	}
+	add(request.PagePart, "page", true, true)
+	add(request.FieldsPart, "fields", false, len(s.Fields) > 0 || s.Rows != nil)
+	add(request.CursorPart, "cursor", false, s.Depth > 0)
+	add(request.AnswerPart, "answer", false, true)
+	add(request.WaitPart, "waiting", false, true)
+	return append(parts, charged{Charge: other, name: "other"})
+}
+
+func ratio[T int | Micros](part, whole T) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}

@@ -1,0 +1,135 @@
+package diff
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/engine/request"
+)
+
+// Pair is a figure for each rule set.
+type Pair[T int | float64] struct {
+	Old T `json:"old"`
+	New T `json:"new"`
+}
+
+// Summary is how the pages for some requests differ. docs/comparing.md specifies its JSON.
+type Summary struct {
+	Requests  int `json:"requests"`
+	Changed   int `json:"changed"`
+	Reordered int `json:"reordered"` // of those, with the same items
+	Shorter   int `json:"shorter"`
+	// Overlap is the mean share of the longer page's items that are on both.
+	Overlap float64 `json:"overlap"`
+
+	Short    Pair[int] `json:"short"`
+	Degraded Pair[int] `json:"degraded"`
+	Refused  Pair[int] `json:"refused"`
+
+	// Sources has the share of the served items that each entry brought.
+	Sources map[string]Pair[float64] `json:"sources"`
+	Gainers []Mover                  `json:"gainers"`
+	Losers  []Mover                  `json:"losers"`
+}
+
+// Mover is an item, with the number of pages that it is on.
+type Mover struct {
+	ID    string `json:"id"`
+	Title string `json:"title,omitempty"`
+	Pair[int]
+}
+
+// Tally adds up pairs of answers.
+type Tally struct {
+	sum     Summary
+	served  Pair[int]
+	sources map[string]*Pair[int]
+	items   map[string]*Mover
+}
+
+// Empty reports whether no page has had an item.
+func (t *Tally) Empty() bool { return t.served == Pair[int]{} }
+
+// Add adds the two answers to one request. One that is refused counts as an empty page.
+func (t *Tally) Add(before, after Answer) {
+	if t.sum.Requests++; t.items == nil {
+		t.sources, t.items = map[string]*Pair[int]{}, map[string]*Mover{}
+	}
+	t.count(before, func(p *Pair[int]) { p.Old++ })
+	t.count(after, func(p *Pair[int]) { p.New++ })
+
+	had, common, longer := map[string]bool{}, 0, max(len(before.items), len(after.items))
+	for _, item := range before.items {
+		had[item.ID] = true
+	}
+	for _, item := range after.items {
+		if had[item.ID] {
+			common++
+		}
+	}
+	switch {
+	case longer > 0:
+		t.sum.Overlap += float64(common) / float64(longer)
+	case before.refused() == after.refused():
+		t.sum.Overlap++
+	default:
+		t.sum.Changed++
+	}
+	if len(after.items) < len(before.items) {
+		t.sum.Shorter++
+	}
+	if !slices.EqualFunc(before.items, after.items, func(a, b request.Item) bool { return a.ID == b.ID }) {
+		if t.sum.Changed++; common == longer {
+			t.sum.Reordered++
+		}
+	}
+}
+
+func (t *Tally) count(a Answer, add func(*Pair[int])) {
+	if a.short || a.refused() {
+		add(&t.sum.Short)
+	}
+	if a.Degraded != nil {
+		add(&t.sum.Degraded)
+	}
+	if a.refused() {
+		add(&t.sum.Refused)
+	}
+	for _, item := range a.items {
+		if t.sources[item.Source] == nil {
+			t.sources[item.Source] = &Pair[int]{}
+		}
+		if t.items[item.ID] == nil {
+			title, _ := item.Fields["title"].(string)
+			t.items[item.ID] = &Mover{ID: item.ID, Title: title}
+		}
+		add(&t.served)
+		add(t.sources[item.Source])
+		add(&t.items[item.ID].Pair)
+	}
+}
+
+// Summary returns the figures, with up to top of the items that gain most, and of those that lose most.
+func (t *Tally) Summary(top int) Summary {
+	s := t.sum
+	s.Overlap /= float64(s.Requests)
+	s.Sources = map[string]Pair[float64]{}
+	for name, n := range t.sources {
+		s.Sources[name] = Pair[float64]{float64(n.Old) / float64(max(t.served.Old, 1)), float64(n.New) / float64(max(t.served.New, 1))}
+	}
+	s.Gainers, s.Losers = t.movers(top, 1), t.movers(top, -1)
+	return s
+}
+
+func (t *Tally) movers(top, sign int) []Mover {
+	change := func(m *Mover) int { return sign * (m.New - m.Old) }
+	movers := []Mover{}
+	for _, m := range slices.SortedFunc(maps.Values(t.items), func(a, b *Mover) int { return cmp.Or(change(b)-change(a), strings.Compare(a.ID, b.ID)) }) {
+		if change(m) > 0 && len(movers) < top {
+			movers = append(movers, *m)
+		}
+	}
+	return movers
+}

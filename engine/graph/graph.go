@@ -1,0 +1,161 @@
+// Package graph is the DAG of a plan, for drawing: what each source and scene depends on.
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+)
+
+// Graph has each node after those that it depends on.
+type Graph struct {
+	Nodes []Node `json:"nodes"`
+	Edges []Edge `json:"edges"`
+}
+
+// Node is a param, a source or a scene.
+type Node struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"` // param, stored, computed, experiment or scene
+}
+
+// Edge joins two nodes, by their positions.
+type Edge struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Uses has the parts of a scene that name the node.
+	Uses []string `json:"uses,omitempty"`
+}
+
+// Of returns the graph of the sources, which must include all that they and the scenes depend on.
+func Of(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph {
+	b := builder{plan: p, Graph: Graph{Nodes: []Node{}, Edges: []Edge{}}}
+	for _, s := range sources {
+		node, programs := nodeOf(s), programsOf(s.When, s.Value, s.Each, s.Weight)
+		if s.Key != nil {
+			programs = append(programs, s.Key.Placeholders...)
+		}
+		b.add(node, []part{{programs: programs}})
+	}
+	for _, scene := range scenes {
+		b.add(Node{scene.Name, "scene"}, partsOf(scene))
+	}
+	return &b.Graph
+}
+
+func nodeOf(s *plan.Source) Node {
+	switch {
+	case s.Experiment != nil:
+		return Node{s.Name, "experiment"}
+	case s.Key == nil:
+		return Node{s.Name, "computed"}
+	}
+	return Node{s.Name, "stored"}
+}
+
+type part struct {
+	name     string
+	programs []*expression.Program
+}
+
+func partsOf(s *plan.Scene) []part {
+	ofEntries := func(entries []*plan.Entry) (all []*plan.Expr) {
+		for _, e := range entries {
+			all = append(append(all, e.From, e.Weight), e.When...)
+		}
+		return all
+	}
+	var steps, fields, rows []*plan.Expr
+	for _, stage := range s.Stages {
+		steps = append(steps, stage.When...)
+		for _, input := range stage.Inputs {
+			steps = append(steps, input.Expr)
+		}
+	}
+	for _, f := range s.Fields {
+		fields = append(fields, f.Expr)
+	}
+	if s.Rows != nil {
+		rows = []*plan.Expr{s.Rows.By, s.Rows.Title}
+	}
+	return []part{
+		{"recall", programsOf(ofEntries(s.Recall)...)}, {"fallback", programsOf(ofEntries(s.Fallback)...)},
+		{"pins", programsOf(ofEntries(s.Pinned)...)}, {"never", programsOf(s.Never...)}, {"only", programsOf(s.Only...)},
+		{"steps", programsOf(steps...)}, {"rows", programsOf(rows...)}, {"fields", programsOf(fields...)},
+	}
+}
+
+func programsOf(expressions ...*plan.Expr) (programs []*expression.Program) {
+	for _, e := range expressions {
+		if e != nil {
+			programs = append(programs, e.Program)
+		}
+	}
+	return programs
+}
+
+type builder struct {
+	Graph
+	plan *plan.Plan
+}
+
+func (b *builder) add(node Node, parts []part) {
+	var edges []Edge
+	for _, part := range parts {
+		for _, program := range part.programs {
+			for _, v := range program.Variables {
+				from := b.position(v.Address)
+				if from < 0 {
+					continue
+				}
+				at := slices.IndexFunc(edges, func(e Edge) bool { return e.From == from })
+				if at < 0 {
+					at, edges = len(edges), append(edges, Edge{From: from})
+				}
+				if part.name != "" && !slices.Contains(edges[at].Uses, part.name) {
+					edges[at].Uses = append(edges[at].Uses, part.name)
+				}
+			}
+		}
+	}
+	for _, edge := range edges {
+		edge.To = len(b.Nodes)
+		b.Edges = append(b.Edges, edge)
+	}
+	b.Nodes = append(b.Nodes, node)
+}
+
+// position returns that of the node which a variable reads, or -1. A param gets its node when it is first read.
+func (b *builder) position(at expression.Address) int {
+	switch at.Space {
+	case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
+		return slices.Index(b.Nodes, nodeOf(b.plan.Sources[at.Index]))
+	case plan.ParamSpace:
+		node := Node{"params." + b.plan.Params[at.Index].Name, "param"}
+		if !slices.Contains(b.Nodes, node) {
+			b.Nodes = append(b.Nodes, node)
+		}
+		return slices.Index(b.Nodes, node)
+	}
+	return -1
+}
+
+// Mermaid returns the graph as a flowchart. Nodes go by number, since a name could be one of Mermaid's words.
+func (g *Graph) Mermaid() string {
+	shapes := map[string]string{"param": `(["%s"])`, "stored": `[("%s")]`, "computed": `["%s"]`, "experiment": `{{"%s"}}`, "scene": `[["%s"]]`}
+	lines := []string{"flowchart LR"}
+	for i, node := range g.Nodes {
+		lines = append(lines, fmt.Sprintf("  n%d"+shapes[node.Kind], i, node.Name))
+	}
+	for _, edge := range g.Edges {
+		label := ""
+		if edge.Uses != nil {
+			label = `|"` + strings.Join(edge.Uses, ", ") + `"|`
+		}
+		lines = append(lines, fmt.Sprintf("  n%d -->%s n%d", edge.From, label, edge.To))
+	}
+	return strings.Join(lines, "\n")
+}

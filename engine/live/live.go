@@ -1,0 +1,83 @@
+// Package live is what the console and the alarms may know of the rules that an engine runs. It keeps the secrets back.
+package live
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+)
+
+// Rules are those in force, and how the last attempt to load any went.
+type Rules struct {
+	Plan  *plan.Plan
+	Files []rules.File
+
+	TriedAt    time.Time
+	TriedFiles []rules.File
+	Failure    error // nil if they are those in force
+
+	// ProbeStores reads a key of each store in use, so that the metrics tell of those with no traffic too.
+	ProbeStores func(context.Context)
+}
+
+// File is a rule file as the console has it.
+type File struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
+}
+
+// Problem is a mistake or a warning, without the text of its line.
+type Problem struct {
+	Path    string `json:"path,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Column  int    `json:"column,omitempty"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// ProblemsOf converts problems.
+func ProblemsOf(problems rules.Problems) []Problem {
+	all := []Problem{}
+	for _, p := range problems {
+		all = append(all, Problem{p.File, p.Line, p.Column, p.Message, p.Hint, p.Warning})
+	}
+	return all
+}
+
+// Editable returns the files without the lines that may hold secrets. The others keep their numbers.
+func (r Rules) Editable() (files []File) {
+	for _, file := range r.Files {
+		lines := redacted(file.Data)
+		if lines == nil {
+			lines = []string{"# This file cannot be shown: it needs the usual line ends, with each top-level key at the start of a line."}
+		}
+		files = append(files, File{file.Path, strings.Join(lines, "\n")})
+	}
+	return files
+}
+
+// Problems returns why the last attempt failed. A message may quote its line, so it is left out where Editable would hide that.
+func (r Rules) Problems() []Problem {
+	problems, ok := errors.AsType[rules.Problems](r.Failure)
+	if r.Failure != nil && !ok {
+		return []Problem{{Message: r.Failure.Error()}}
+	}
+	all, shown := ProblemsOf(problems), map[string][]string{}
+	for _, file := range r.TriedFiles {
+		if slices.ContainsFunc(all, func(p Problem) bool { return p.Path == file.Path }) {
+			shown[file.Path] = redacted(file.Data)
+		}
+	}
+	for i, p := range all {
+		if lines := shown[p.Path]; p.Line < 1 || p.Line > len(lines) || lines[p.Line-1] == "" {
+			all[i].Message, all[i].Hint = "there is a mistake here, in a line that may hold a secret", "the daemon's log has it, and so does recod check"
+		}
+	}
+	return all
+}

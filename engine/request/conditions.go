@@ -1,0 +1,67 @@
+package request
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// Drops counts the items that `only` or a filter dropped because it could not decide them.
+type Drops struct {
+	Name  string
+	Items int
+}
+
+// Undecided returns the drops of a request that has run. A name can come more than once.
+func (r *Request) Undecided() []Drops { return r.undecided }
+
+// applyOnly keeps the items that are known to meet every condition.
+func (r *Request) applyOnly(p *pass) {
+	name := r.scene.OnlyGate.Name
+	for _, condition := range r.scene.Only {
+		r.tracer.begin(p, condition)
+		holds := r.decide(p, name, plan.Input{Expr: condition, Undecided: plan.DropItem}).Nums
+		p.Keep(func(row int32) bool { return holds[row] != 0 })
+		r.tracer.end(p, byRule, name, condition.Place)
+	}
+}
+
+// decide evaluates a condition for a pass. An item that it cannot decide, for a missing value, an
+// error or lack of time, is dropped or counts as true, as the input says.
+func (r *Request) decide(p *pass, name string, condition plan.Input) value.Column {
+	if condition.Undecided == plan.DropItem && r.tooLateFor(p) {
+		r.degrade(name, expression.ErrOutOfTime)
+		r.dropUndecided(p, name, func(int32) bool { return false })
+	}
+	result := r.machine.Eval(condition.Program, &p.view, p.Size(), p.Rows(), expression.NeedValues)
+	if result.Err != nil {
+		r.degrade(name, fmt.Errorf("%s: %w", condition.Text, result.Err))
+	}
+	isDecided := func(row int32) bool { return result.ByRow[row] == expression.OK }
+	switch {
+	case result.ByRow == nil:
+		return result.Column
+	case condition.Undecided == plan.DropItem:
+		r.dropUndecided(p, name, isDecided)
+		return result.Column
+	}
+	holds := r.arena.NewColumn(value.FlagType, p.Size())
+	for _, row := range p.Rows() {
+		holds.Nums[row] = value.Bit(!isDecided(row) || result.Nums[row] != 0)
+	}
+	return holds
+}
+
+func (r *Request) dropUndecided(p *pass, name string, isDecided func(row int32) bool) {
+	if r.tracer != nil {
+		r.tracer.isUndecided = slices.ContainsFunc(p.Rows(), func(row int32) bool { return p.IDs[row] == r.tracer.item && !isDecided(row) })
+	}
+	before := len(p.Rows())
+	p.Keep(isDecided)
+	if dropped := before - len(p.Rows()); dropped > 0 {
+		r.undecided = append(r.undecided, Drops{name, dropped})
+	}
+}

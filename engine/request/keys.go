@@ -1,0 +1,64 @@
+package request
+
+import (
+	"context"
+	"strings"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// Fillings returns what fills each key that this request would read for a source, reading the
+// sources that they depend on. item is the id to take for a per-item source.
+// The source's own `when` is left aside.
+func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) (_ []string, err error) {
+	defer r.arena.Recover(&err)
+	p := r.settleNeeds(ctx, s, item)
+	if r.err != nil {
+		return nil, r.err
+	}
+	unconditional := *s
+	unconditional.When = nil
+	t := &task{source: &unconditional, view: view{request: r, pass: p}}
+	var all []string
+	var rows []int32
+	if rows, t.err = r.admit(t); t.err == nil {
+		fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
+		for _, row := range r.withoutFaults(t, rows, &fillings, s.Key.Text) {
+			if fillings.Texts[row] != "" {
+				all = append(all, strings.Clone(fillings.Texts[row]))
+			}
+		}
+	}
+	r.findCause(t)
+	return all, t.err
+}
+
+// Value returns the value of a computed source, as an Item's Fields would hold it.
+func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any, err error) {
+	defer r.arena.Recover(&err)
+	p := r.settleNeeds(ctx, s, item)
+	if !r.await(func() bool { return r.poll(s, p) }) {
+		return nil, r.err
+	}
+	t := r.task(s, p)
+	if t.err != nil {
+		return nil, t.err
+	}
+	return detach(t.cells[0].Value().Go(s.Schema.Type)), nil
+}
+
+// settleNeeds reads what s depends on, outside any scene. For a per-item source it returns a pass
+// of the one item.
+func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) (p *pass) {
+	r.startClock(ctx, patientTimeout, 0)
+	if s.PerItem {
+		p = &r.main
+		p.number, p.entries, p.lists = mainPass, []*plan.Entry{{Gate: &plan.Gate{}}}, append(p.lists[:0], value.Empty)
+		p.Reset(&r.arena, r.arena.KeysOf([]string{item}, expression.OneRow), []float64{0}, 0)
+		p.broughtBy, p.positions = expression.OneRow, nil
+	}
+	r.await(func() bool { return r.pollAll(s.Needs, p) })
+	return p
+}

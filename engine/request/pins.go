@@ -1,0 +1,69 @@
+package request
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/recod/recod/value"
+)
+
+// pinned is an item that has a position of the feed to itself.
+type pinned struct {
+	position int // from 1
+	row      int32
+}
+
+// choosePins gives each position that is still to come the first item of its list that is allowed.
+// It comes before the steps, so that they keep apart the very items that end up beside each other.
+func (r *Request) choosePins() {
+	p, lastPosition := &r.pins, r.feed.served+r.limit
+	if r.scene.Depth > 0 { // those of later pages are kept back too, or they would be served sooner
+		lastPosition = r.scene.Depth
+	}
+	passed := r.feed.served
+	if r.feed.cursor != nil {
+		passed = max(passed, r.feed.cursor.LastPin)
+	}
+	free := r.arena.Flags(p.Size())
+	for _, row := range p.Rows() {
+		free[row] = true
+	}
+	for i, pin := range r.scene.Pins {
+		offered := p.lists[i].Entries
+		for _, position := range pin.Positions {
+			taken := slices.ContainsFunc(r.feed.pinned, func(other pinned) bool { return other.position == position })
+			if position <= passed || position > lastPosition || taken {
+				continue
+			}
+			at := slices.IndexFunc(offered, func(e value.Entry) bool { row := p.merged.Find(e.ID, e.Hash); return row >= 0 && free[row] })
+			if at < 0 {
+				break
+			}
+			row := int32(p.merged.Find(offered[at].ID, offered[at].Hash))
+			free[row], p.broughtBy[row], p.Scores[row] = false, int32(i), offered[at].Score
+			r.feed.pinned, offered = append(r.feed.pinned, pinned{position, row}), offered[at+1:]
+		}
+	}
+	slices.SortFunc(r.feed.pinned, func(a, b pinned) int { return cmp.Compare(a.position, b.position) })
+	for _, pin := range r.feed.pinned {
+		if pin.position <= r.feed.served+r.limit {
+			r.feed.pinsDue++
+		}
+	}
+}
+
+// withoutPins drops from a pass the items that have been pinned.
+func (r *Request) withoutPins(p *pass) {
+	if len(r.feed.pinned) == 0 {
+		return
+	}
+	r.tracer.begin(p)
+	isPinned := r.arena.Flags(p.Size())
+	for _, pin := range r.feed.pinned {
+		if e := r.pins.merged.Entries[pin.row]; p.merged.Find(e.ID, e.Hash) >= 0 {
+			isPinned[p.merged.Find(e.ID, e.Hash)] = true
+		}
+	}
+	p.Keep(func(row int32) bool { return !isPinned[row] })
+	r.tracer.end(p, byRule, "pins", r.scene.Pins[0].Place)
+}

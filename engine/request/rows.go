@@ -1,0 +1,121 @@
+package request
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// Row is a titled part of a page. It shares no memory with the request.
+type Row struct {
+	Key, Title string
+	IDs        []string
+}
+
+// Rows returns those of a request that has run, if its scene has them.
+func (r *Request) Rows() []Row { return r.rows }
+
+// cluster puts each item of the page in one row. Rows are made in the order of their best items: each takes
+// every item that has its value and no row yet, as far as it has room.
+func (r *Request) cluster(rows *plan.Rows) {
+	labels, keys := r.labelsOf(rows.By, "rows.by"), make([]string, len(r.page))
+	having := map[string][]int{} // the positions with each label that has not been tried
+	for at := range r.page {
+		for _, label := range labels[at] {
+			having[label] = append(having[label], at)
+		}
+	}
+	var members [][]int
+	for first := range r.page {
+		for _, label := range labels[first] {
+			if keys[first] != "" {
+				break
+			}
+			row := slices.DeleteFunc(having[label], func(at int) bool { return at < first || keys[at] != "" })
+			row, having[label] = row[:min(len(row), rows.Most)], nil
+			if len(row) < rows.Least {
+				continue
+			}
+			members = append(members, row)
+			for _, at := range row {
+				keys[at] = label
+			}
+		}
+	}
+	var rest []int
+	for at, key := range keys {
+		if key == "" {
+			rest = append(rest, at)
+		}
+	}
+	if rest != nil {
+		members = append(members, rest)
+	}
+	r.nameRows(rows, keys)
+	r.titleRows(rows, keys, members)
+}
+
+// nameRows sets item.row.
+func (r *Request) nameRows(rows *plan.Rows, keys []string) {
+	if rows.Slot < 0 {
+		return
+	}
+	for p := range r.passesOnPage {
+		p.Named[rows.Slot] = r.arena.NewColumn(value.TextType, p.Size())
+	}
+	for at, s := range r.page {
+		s.Named[rows.Slot].Set(&r.arena, s.row, value.Value{Text: keys[at], Nil: keys[at] == ""})
+	}
+}
+
+func (r *Request) titleRows(rows *plan.Rows, keys []string, members [][]int) {
+	for _, positions := range members {
+		first := positions[0]
+		row := Row{Key: keys[first], Title: cmp.Or(keys[first], rows.Rest)}
+		if s := r.page[first]; rows.Title != nil && row.Key != "" {
+			row.Title = cmp.Or(strings.Join(r.labelsAt(rows.Title, "rows.title", s.pass, []int32{s.row})[0], ", "), row.Title)
+		}
+		for _, at := range positions {
+			row.IDs = append(row.IDs, strings.Clone(r.page[at].IDs[r.page[at].row]))
+		}
+		r.rows = append(r.rows, row)
+	}
+}
+
+// labelsOf returns an expression's values for each position of the page.
+func (r *Request) labelsOf(e *plan.Expr, name string) [][]string {
+	all := make([][]string, len(r.page))
+	for p := range r.passesOnPage {
+		for i, labels := range r.labelsAt(e, name, p, p.page) {
+			all[int(p.positions[p.page[i]])-1] = labels
+		}
+	}
+	return all
+}
+
+// labelsAt spells an expression's values at some rows. Nil, empty text and an error are none.
+func (r *Request) labelsAt(e *plan.Expr, name string, p *pass, rows []int32) [][]string {
+	result, all := r.evalOnPage(e, name, p, rows), make([][]string, len(rows))
+	for i, row := range rows {
+		if result.Fault(row) != expression.OK {
+			continue
+		}
+		r.chargeAnswer(copiesOfText * expression.Footprint(result.At(row)))
+		v, t := result.At(row), result.Type
+		if t == value.AnyType && !v.Nil {
+			v, t = expression.Classify(v.Ref)
+		}
+		if t == value.ListType {
+			for _, id := range v.List().IDs() {
+				all[i] = append(all[i], strings.Clone(id))
+			}
+		} else if label, _ := expression.AppendLabel(nil, v, t); len(label) > 0 {
+			all[i] = []string{string(label)}
+		}
+	}
+	return all
+}

@@ -1,0 +1,257 @@
+package request
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+type phase uint8
+
+const (
+	waiting phase = iota // for the sources it depends on
+	reading
+	settled
+)
+
+// task is the evaluation of one source. It has a row for each item if the source is per item, for
+// each element if it has `each`, and else one.
+type task struct {
+	phase    phase
+	admitted bool // its gate holds
+	polled   int  // the round in which it last was
+
+	source *plan.Source
+	view   view
+	size   int
+	rows   []int32
+	cells  []*value.Cell // by row; once an `each` source has settled, its one merged list
+	failed []bool        // by row, or nil if none has
+	err    error         // why the first did
+	// guessed marks the rows whose key, value or `when` took the default of a missing value. It is nil
+	// if none did, or if no condition needs to know.
+	guessed []bool
+
+	pending  int
+	deadline time.Time
+}
+
+// note records why a row failed. A root cause replaces "it needs a source that failed".
+func (t *task) note(err error) {
+	if err != nil && (t.err == nil || errors.Is(t.err, errNeedsFailed)) {
+		t.err = err
+	}
+}
+
+// layOut gives a task its rows.
+func (r *Request) layOut(t *task) {
+	t.size, t.rows = 1, expression.OneRow
+	if p := t.view.pass; p != nil { // copied, since steps go on dropping rows while a read is out
+		t.size, t.rows = p.Size(), r.arena.CopyOf(p.Rows())
+	} else if elements := t.view.elements; elements != nil {
+		t.size, t.rows = len(elements.Entries), r.arena.Sequence(len(elements.Entries))
+	}
+	t.cells = r.arena.Cells(t.size)
+}
+
+// settleUnread makes every row absent or, if there is an error, failed.
+func (r *Request) settleUnread(t *task, err error) {
+	t.view.elements = nil
+	r.layOut(t)
+	cell := t.source.Schema.Absent
+	if t.err = err; err != nil {
+		cell = t.source.Schema.Failed
+	}
+	for _, row := range t.rows {
+		t.cells[row] = cell
+	}
+	r.settle(t)
+}
+
+// assume settles a task whose value the caller has given, and reports whether there is one.
+func (r *Request) assume(t *task) bool {
+	for _, assumed := range r.assumed {
+		if assumed.Source == t.source {
+			r.layOut(t)
+			t.admitted, t.cells[0] = true, r.arena.NewCell(value.Value{Text: assumed.Text})
+			r.settle(t)
+			return true
+		}
+	}
+	return false
+}
+
+// start computes a source, or begins to read it. All that it needs has settled.
+func (r *Request) start(t *task) {
+	s := t.source
+	rows, err := r.admit(t)
+	if err == nil && s.Each != nil && s.Key != nil {
+		err = r.reads.AwaitTurn(r.ctx, s, len(rows), r.readDeadline(s), r.timeout)
+	}
+	if err != nil {
+		r.settleUnread(t, err)
+		return
+	}
+	if s.Value != nil {
+		r.checkNeverInput(s, s.Value)
+		r.trackSource(t, s.Value.Program, rows)
+		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.NeedReads)
+		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {
+			t.cells[row] = s.Schema.Absent
+			if s.Experiment != nil {
+				t.cells[row] = r.armCell(s.Experiment, values.At(row), values.Type)
+			} else if !values.IsNil(row) {
+				t.cells[row] = r.arena.NewCell(values.At(row))
+			}
+		}
+		r.settle(t)
+		return
+	}
+	for _, placeholder := range s.Key.Placeholders {
+		r.trackSource(t, placeholder, rows)
+	}
+	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
+	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
+	tell := r.tracer.asking(t, fillings.Texts, rows)
+	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(fillings.Texts, rows, t.view.pass), rows, t.cells, tell)
+	t.note(err)
+	if t.pending == 0 {
+		r.finishReading(t)
+		return
+	}
+	t.phase, t.deadline, r.reading = reading, r.readDeadline(s), append(r.reading, t)
+}
+
+// hashed spares the work where the texts are a pass's own ids, as those of most per-item keys are.
+func (r *Request) hashed(texts []string, rows []int32, p *pass) value.Keys {
+	if p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
+		return value.Keys{Texts: texts, Hashes: p.Hashes}
+	}
+	return r.arena.KeysOf(texts, rows)
+}
+
+// admit lays out a task's rows, and returns those for which its `when` holds.
+func (r *Request) admit(t *task) ([]int32, error) {
+	s := t.source
+	if s.Each != nil {
+		r.trackSource(t, s.Each.Program, nil)
+		elements, err := r.evalOnce(s.Each, expression.NeedReads)
+		if err != nil {
+			return nil, err
+		}
+		if n := len(elements.List().Entries); n > limit.EachElements {
+			return nil, fmt.Errorf("each has %d elements, and the limit is %d: cut the list with take", n, limit.EachElements)
+		}
+		t.view.elements = elements.List()
+	}
+	r.layOut(t)
+	if s.When == nil || s.Gate() != nil {
+		return t.rows, nil
+	}
+	r.trackSource(t, s.When.Program, t.rows)
+	holds := r.machine.Eval(s.When.Program, &t.view, t.size, t.rows, expression.NeedReads)
+	admitted := r.arena.Ints(len(t.rows))[:0]
+	for _, row := range r.withoutFaults(t, t.rows, &holds, s.When.Text) {
+		if t.cells[row] = s.Schema.Absent; holds.Nums[row] != 0 {
+			admitted = append(admitted, row)
+		}
+	}
+	return admitted, nil
+}
+
+// withoutFaults fails the rows at which an expression has no result, and returns the others.
+func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result, text string) []int32 {
+	if result.ByRow == nil {
+		return rows
+	}
+	sound := r.arena.Ints(len(rows))[:0]
+	for _, row := range rows {
+		if result.ByRow[row] == expression.OK {
+			sound = append(sound, row)
+			continue
+		}
+		t.cells[row] = t.source.Schema.Failed
+		if t.err == nil {
+			t.err = faultError(result, row, text)
+		}
+	}
+	return sound
+}
+
+// finishReading settles a task whose reads have all arrived, or will not be waited for any longer.
+func (r *Request) finishReading(t *task) {
+	if t.pending > 0 {
+		t.note(errTimeout)
+		for _, row := range t.rows {
+			if t.cells[row] == nil {
+				t.cells[row] = t.source.Schema.Failed
+			}
+		}
+	}
+	r.tracer.answered(t)
+	if t.source.Each == nil {
+		r.failIfLost(t)
+		r.settle(t)
+		return
+	}
+	merged, err := r.mergeElements(t)
+	if merged == nil {
+		r.settleUnread(t, err)
+		return
+	}
+	t.rows, t.cells[0] = expression.OneRow, r.arena.NewCell(value.Value{Ref: merged})
+	r.settle(t)
+}
+
+// failIfLost turns the absence of a source that must exist into a failure.
+func (r *Request) failIfLost(t *task) {
+	s := t.source
+	if r.scene == nil || !r.scene.Uses[s.Index].MustExist || t.cells[0].State != value.Absent {
+		return
+	}
+	t.cells[0] = s.Schema.Failed
+	t.note(fmt.Errorf("storage has no key %q, and a lost block list must not pass for an empty one: "+
+		"load %s, even if it is empty, or give it optional: true", s.Key.Text, s.Name))
+}
+
+func (r *Request) settle(t *task) {
+	t.phase = settled
+	r.findCause(t)
+	r.tracer.settled(t)
+	if t.err == nil {
+		return
+	}
+	t.failed = r.arena.Flags(t.size)
+	for _, row := range t.rows {
+		t.failed[row] = t.cells[row].State == value.Failed
+	}
+	if r.scene != nil && r.scene.Uses[t.source.Index].Essential {
+		r.abort(&Failure{t.source.Name, t.err})
+	}
+	r.degrade(t.source.Name, t.err)
+}
+
+// findCause replaces errNeedsFailed by the failure that it began with.
+func (r *Request) findCause(t *task) {
+	if t.err == nil || !errors.Is(t.err, errNeedsFailed) {
+		return
+	}
+	needs := t.source.Needs
+	if gate := t.source.Gate(); gate != nil && !t.admitted {
+		needs = gate.Sources
+	}
+	for _, s := range needs {
+		if cause := r.task(s, t.view.pass).err; cause != nil {
+			if _, traced := errors.AsType[*Failure](cause); !traced {
+				cause = fmt.Errorf("it needs %w", &Failure{s.Name, cause})
+			}
+			t.err = cause
+			return
+		}
+	}
+}

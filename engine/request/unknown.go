@@ -1,0 +1,154 @@
+package request
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// A value is unknown if its read failed, if a record lacks it, or if it was worked out from another
+// unknown value. Scores see its default. A condition that needs it is undecided.
+
+// Unknown implements expression.Env.
+func (v *view) Unknown(x *expression.Variable, rows []int32, need expression.Need) []bool {
+	r := v.request
+	switch x.Address.Space {
+	case plan.ItemNamed:
+		return v.pass.unknownNames[x.Address.Index]
+	case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace:
+	default:
+		return nil
+	}
+	t := r.task(r.plan.Sources[x.Address.Index], v.pass)
+	switch {
+	case need == expression.NeedReads:
+		return t.failed
+	case need == expression.NeedScalars:
+		return t.blankRows(x.Address)
+	case x.Address.Space == plan.FoundSpace:
+		return nil
+	}
+	return r.unknownRows(t, x.Address, rows)
+}
+
+func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unknown []bool) {
+	canLack := at.Space == plan.FieldSpace && !t.source.Schema.Fields[at.Field].HasDefault
+	if !canLack && t.failed == nil && t.guessed == nil {
+		return nil
+	}
+	for _, row := range rows {
+		cell := t.cells[row]
+		lacks := canLack && (cell.State == value.Absent || cell.IsBlank(at.Field))
+		if !lacks && cell.State != value.Failed && !t.isGuessed(row) {
+			continue
+		}
+		if unknown == nil {
+			unknown = r.arena.Flags(t.size)
+		}
+		unknown[row] = true
+	}
+	return unknown
+}
+
+// blankRows marks the only row of a source if its number, flag or time field is blank.
+// It does not mark a failed read, which the source's on_error deals with.
+func (t *task) blankRows(at expression.Address) []bool {
+	if cell := t.cells[0]; at.Space == plan.FieldSpace && cell.State != value.Failed && cell.IsBlank(at.Field) {
+		return []bool{true}
+	}
+	return nil
+}
+
+// checkNeverInput ends the request if a source that feeds never needs a blank number, flag or time in e.
+// With the zero value, a child who has no profile would pass for an adult.
+func (r *Request) checkNeverInput(s *plan.Source, e *plan.Expr) {
+	if r.scene == nil || !r.scene.Uses[s.Index].FeedsNever {
+		return
+	}
+	if _, err := r.evalOnce(e, expression.NeedScalars); errors.Is(err, errNeedsFailed) {
+		r.abort(&Failure{s.Name, errBlankInNever(e)})
+	}
+}
+
+func errBlankInNever(e *plan.Expr) error {
+	return fmt.Errorf("%s needs a field that is blank, or whose record is absent: give the field a default", e.Text)
+}
+
+func (t *task) isGuessed(row int32) bool { return t.guessed != nil && t.guessed[row] }
+
+// trackSource notes the rows at which one of a source's expressions has used the default of a missing value.
+func (r *Request) trackSource(t *task, p *expression.Program, rows []int32) {
+	if r.scene == nil || !r.scene.Uses[t.source.Index].MayBeUnknown {
+		return
+	}
+	size, sourceRows := t.size, 1 // the rows of an `each` are merged into one
+	if !p.PerRow {
+		size, rows = 1, expression.OneRow
+	}
+	if t.view.pass != nil {
+		sourceRows = t.view.pass.Size()
+	}
+	result := r.machine.Eval(p, &t.view, size, rows, expression.NeedValues)
+	for _, row := range rows {
+		if result.Fault(row) == expression.OK {
+			continue
+		}
+		if t.guessed == nil {
+			t.guessed = r.arena.Flags(sourceRows)
+		}
+		if p.PerRow && t.source.PerItem {
+			t.guessed[row] = true
+			continue
+		}
+		setAll(t.guessed)
+		return
+	}
+}
+
+// unknownOutputs returns the rows at which what a stage sets rests on an unknown value, or nil.
+// It comes before the stage, which may change its own inputs.
+func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
+	if !stage.FeedsCondition {
+		return nil
+	}
+	unknown = r.arena.Flags(p.Size())
+	for _, input := range stage.Inputs {
+		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), expression.NeedValues)
+		for _, row := range p.Rows() {
+			unknown[row] = unknown[row] || result.Fault(row) != expression.OK
+		}
+	}
+	return unknown
+}
+
+// trackStage records which of the values that a stage sets are unknown. They all are if it failed, or
+// if it cannot be told whether it should have run.
+func (r *Request) trackStage(p *pass, stage *plan.Stage, unknown []bool, failure error) {
+	if !stage.FeedsCondition {
+		return
+	}
+	gate := r.gates[stage.Index]
+	isUndecided := func(when *plan.Expr) bool {
+		_, err := r.evalOnce(when, expression.NeedValues)
+		return err != nil
+	}
+	if failure != nil || slices.ContainsFunc(stage.When[:gate.passed], isUndecided) {
+		unknown = r.arena.Flags(p.Size())
+		setAll(unknown)
+	} else if gate.closed {
+		return
+	}
+	for _, slot := range stage.Defines {
+		p.unknownNames[slot] = unknown
+	}
+}
+
+func setAll(flags []bool) {
+	for i := range flags {
+		flags[i] = true
+	}
+}

@@ -1,0 +1,158 @@
+package request
+
+import (
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// view is the request as an expression sees it. Its rows are a pass's items, or the elements of an
+// `each`, or there are none. It implements expression.Env.
+type view struct {
+	request  *Request
+	pass     *pass
+	elements *value.List
+}
+
+func (v *view) Scalar(x *expression.Variable) value.Value {
+	r := v.request
+	if x.Address.Space == plan.ParamSpace {
+		return r.params[x.Address.Index]
+	}
+	return read(r.tasks[x.Address.Index].cells[0], x.Address)
+}
+
+func read(cell *value.Cell, at expression.Address) value.Value {
+	switch at.Space {
+	case plan.FieldSpace:
+		return cell.Field(at.Field)
+	case plan.FoundSpace:
+		return value.OfFlag(cell.State == value.Found)
+	case plan.FailedSpace:
+		return value.OfFlag(cell.State == value.Failed)
+	}
+	return cell.Value()
+}
+
+func (v *view) Column(x *expression.Variable, rows []int32) value.Column {
+	switch x.Address.Space {
+	case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
+		return v.sourceColumn(x, rows)
+	case plan.EachID, plan.EachScore, plan.EachRank:
+		return v.eachColumn(x, rows)
+	}
+	return v.itemColumn(x, rows)
+}
+
+func (v *view) sourceColumn(x *expression.Variable, rows []int32) value.Column {
+	r := v.request
+	t, at := r.task(r.plan.Sources[x.Address.Index], v.pass), x.Address
+	c := r.arena.NewColumn(x.Type, t.size)
+	switch {
+	case at.Space == plan.FieldSpace && c.Nums != nil: // the two that most steps read
+		value.FieldNums(c.Nums, t.cells, at.Field, rows)
+	case at.Space == plan.FieldSpace && c.Texts != nil:
+		value.FieldTexts(c.Texts, t.cells, at.Field, rows)
+	default:
+		for _, row := range rows {
+			c.Set(&r.arena, row, read(t.cells[row], at))
+		}
+	}
+	return c
+}
+
+func (v *view) eachColumn(x *expression.Variable, rows []int32) value.Column {
+	c := v.request.arena.NewColumn(x.Type, len(v.elements.Entries))
+	for _, row := range rows {
+		switch e := v.elements.Entries[row]; x.Address.Space {
+		case plan.EachID:
+			c.Texts[row] = e.ID
+		case plan.EachScore:
+			c.Nums[row] = e.Score
+		default:
+			c.Nums[row] = float64(row + 1)
+		}
+	}
+	return c
+}
+
+func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
+	a, p := &v.request.arena, v.pass
+	switch x.Address.Space {
+	case plan.ItemID:
+		return value.Column{Type: value.TextType, Texts: p.IDs}
+	case plan.ItemScore:
+		return value.Column{Type: value.NumberType, Nums: p.Scores}
+	case plan.ItemNamed:
+		if named := p.Named[x.Address.Index]; named.Nums != nil || named.Texts != nil || named.Refs != nil {
+			return named
+		}
+		return a.Repeat(x.Type, v.request.scene.Named[x.Address.Index], p.Size(), rows) // the step that sets it was skipped
+	case plan.ItemRank:
+		if p.positions != nil {
+			return value.Column{Type: value.NumberType, Nums: p.positions}
+		}
+		ranks := a.NewColumn(value.NumberType, p.Size())
+		for i, row := range p.Ordered() {
+			ranks.Nums[row] = float64(i + 1)
+		}
+		return ranks
+	}
+	// The rest are looked up in the recalled lists, so that merging need not record them for every request.
+	c := a.NewColumn(x.Type, p.Size())
+	for _, row := range rows {
+		switch id := p.IDs[row]; x.Address.Space {
+		case plan.ItemSource:
+			c.Texts[row] = p.entries[p.broughtBy[row]].Name
+		case plan.ItemSources:
+			c.Refs[row] = p.sourcesOf(id)
+		case plan.ItemBecause:
+			c.Set(a, row, p.because(id))
+		default:
+			c.Nums[row] = v.scoreIn(x.Address.Index, id)
+		}
+	}
+	return c
+}
+
+// find returns the position of id in what an entry brought, or -1.
+func (p *pass) find(entry int, id string) int {
+	p.Arena.Index(p.lists[entry])
+	return p.lists[entry].Find(id, value.Hash(id))
+}
+
+func (p *pass) sourcesOf(id string) *value.List {
+	names := p.Arena.Texts(len(p.lists))[:0]
+	for i := range p.lists {
+		if p.find(i, id) >= 0 {
+			names = append(names, p.entries[i].Name)
+		}
+	}
+	return p.Arena.Unscored(names)
+}
+
+func (p *pass) because(id string) value.Value {
+	for i, list := range p.lists {
+		if list.Because != nil {
+			if at := p.find(i, id); at >= 0 && list.Because[at] != "" {
+				return value.Value{Text: list.Because[at]}
+			}
+		}
+	}
+	return value.Value{Nil: true}
+}
+
+// scoreIn returns an id's score in a named entry: this pass's, or else the main pass's.
+func (v *view) scoreIn(name int, id string) float64 {
+	for _, p := range [...]*pass{v.pass, &v.request.main} {
+		for i, entry := range p.entries {
+			if entry.NameIndex == name {
+				if at := p.find(i, id); at >= 0 {
+					return p.lists[i].Entries[at].Score
+				}
+				return 0
+			}
+		}
+	}
+	return 0
+}

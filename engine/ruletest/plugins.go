@@ -1,0 +1,47 @@
+package ruletest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/rules/frame"
+	"github.com/recod/recod/rules/plan"
+)
+
+var errListed = errors.New("the test lists it as failing")
+
+type failingStep struct{}
+
+func (failingStep) Apply(*frame.Call) error { return errListed }
+
+// sceneOf returns a test's scene, with the calls to the plugins that it lists replaced by failures.
+// No source must exist in it: data that a test does not give is empty.
+func sceneOf(t *plan.Test) *plan.Scene {
+	scene := *t.Scene
+	scene.Uses = slices.Clone(scene.Uses)
+	for i := range scene.Uses {
+		scene.Uses[i].MustExist = false
+	}
+	scene.Stages = nil
+	for _, original := range t.Scene.Stages {
+		stage := *original
+		if stage.Plugin != nil && slices.Contains(t.FailingPlugins, stage.Plugin.Name) {
+			stage.Step = failingStep{}
+		}
+		scene.Stages = append(scene.Stages, &stage)
+	}
+	return &scene
+}
+
+// failedPlugins reports those that failed unexpectedly. The page can look right without them.
+func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
+	for _, f := range degraded {
+		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != nil && s.Name == f.Name })
+		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
+			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
+		}
+	}
+	return report
+}

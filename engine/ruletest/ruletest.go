@@ -1,0 +1,112 @@
+// Package ruletest runs the tests in rule files, through the real scheduler and steps, on data in memory.
+package ruletest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+)
+
+// Run runs one test, and returns lines that say how it failed: none if it passed.
+func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
+	replaced, pool := inMemory(p, t)
+	reader, err := tier.NewReader(replaced, pool.Lease())
+	if err != nil {
+		return []string{err.Error()}
+	}
+	defer reader.Wait()
+	arms, _ := request.Forcing(p, t.Arms) // which the loader has checked
+	r, err := request.New(p, reader, request.Input{Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, Patient: true, Assumed: arms})
+	if err != nil {
+		return []string{"the request is invalid: " + err.Error()}
+	}
+	defer r.Release()
+
+	err = r.Run(ctx, sceneOf(t))
+	_, refused := errors.AsType[*request.Failure](err)
+	switch {
+	case refused && t.Expect.Unavailable:
+		return nil
+	case err != nil:
+		return []string{"the request was refused: " + err.Error()}
+	}
+	return append(compare(t, slices.Collect(r.Items()), r.Degraded()), compareRows(t.Expect.Rows, r.Rows())...)
+}
+
+func compareRows(want []string, rows []request.Row) []string {
+	var got []string
+	for _, row := range rows {
+		got = append(got, row.Title+": "+strings.Join(row.IDs, " "))
+	}
+	if want == nil || slices.Equal(want, got) {
+		return nil
+	}
+	return []string{"the rows should be " + list(want), "and they are      " + list(got)}
+}
+
+func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []string {
+	want, report := t.Expect, append(failedPlugins(t, degraded), compareFields(t.Expect.Fields, page)...)
+	var ids, names []string
+	for _, item := range page {
+		ids = append(ids, item.ID)
+	}
+	for _, f := range degraded {
+		names = append(names, f.Name)
+	}
+	if want.Unavailable {
+		report = append(report, "the request should have been refused")
+	}
+	for _, id := range want.Contains {
+		if !slices.Contains(ids, id) {
+			report = append(report, fmt.Sprintf("%q should be on the page, and is not", id))
+		}
+	}
+	for _, id := range want.Excludes {
+		if at := slices.Index(ids, id); at >= 0 {
+			report = append(report, fmt.Sprintf("%q should not be on the page, and is at position %d, from %s", id, at+1, page[at].Source))
+		}
+	}
+	if wanted := slices.Sorted(slices.Values(want.Degraded)); want.Degraded != nil && !slices.Equal(wanted, names) {
+		report = append(report, fmt.Sprintf("degraded should be %s, and is %s", list(wanted), list(names)))
+	}
+	if want.IDs != nil && !slices.Equal(want.IDs, ids) {
+		report = append(report, difference(want.IDs, ids)...)
+	} else if report != nil {
+		report = append(report, "the page is "+list(ids))
+	}
+	if report != nil {
+		for _, f := range degraded {
+			report = append(report, "degraded: "+f.Error())
+		}
+	}
+	return report
+}
+
+// difference shows two pages, and says what became of the ids that differ.
+func difference(want, got []string) []string {
+	lines := []string{"want " + list(want), "got  " + list(got)}
+	missing := slices.DeleteFunc(slices.Clone(want), func(id string) bool { return slices.Contains(got, id) })
+	extra := slices.DeleteFunc(slices.Clone(got), func(id string) bool { return slices.Contains(want, id) })
+	if len(missing) > 0 {
+		lines = append(lines, "missing: "+list(missing))
+	}
+	if len(extra) > 0 {
+		lines = append(lines, "not expected: "+list(extra))
+	}
+	if len(missing)+len(extra) == 0 {
+		first := 0
+		for first < min(len(want), len(got)) && want[first] == got[first] {
+			first++
+		}
+		lines = append(lines, fmt.Sprintf("the order differs from position %d", first+1))
+	}
+	return lines
+}
+
+func list(ids []string) string { return "[" + strings.Join(ids, ", ") + "]" }

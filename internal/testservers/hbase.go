@@ -1,0 +1,146 @@
+package testservers
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/tsuna/gohbase"
+	"github.com/tsuna/gohbase/hrpc"
+)
+
+// The table that HBase starts with, and its column family. It has several regions, as a real one does.
+const (
+	Table  = "reco"
+	Family = "d"
+)
+
+// HBase starts a standalone HBase, from the jars that `make hbase` fetches.
+func HBase(dir string) (*Process, error) { return hbase(dir, "localhost", freePort()) }
+
+// ProxiedHBase is HBase with a proxy before its region server. Clients dial the name that a region
+// server gives itself, with the port that it listens on, so the proxy has that port on a second
+// loopback address. Only Linux has one without being set up to.
+func ProxiedHBase(dir string) (*Proxied, error) {
+	const second = "127.0.0.2"
+	port := freePort()
+	proxy, err := listen(net.JoinHostPort(second, port), loopback(port))
+	if err != nil {
+		return nil, fmt.Errorf("a second loopback address %w: %w", ErrNotInstalled, err)
+	}
+	p, err := hbase(dir, second, port)
+	if err != nil {
+		proxy.close()
+		return nil, err
+	}
+	return &Proxied{Address: p.Address, Server: p, Proxy: proxy}, nil
+}
+
+func hbase(dir, regionHost, regionPort string) (*Process, error) {
+	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
+	if err != nil {
+		return nil, err
+	}
+	jars := filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "build", "hbase")
+	if _, err := os.Stat(jars); err != nil {
+		return nil, fmt.Errorf("HBase %w: `make hbase` fetches it", ErrNotInstalled)
+	}
+	zooKeeperPort := freePort()
+	if err := configureHBase(dir, zooKeeperPort, regionHost, regionPort); err != nil {
+		return nil, err
+	}
+	command := []string{
+		"java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", dir + ":" + filepath.Join(jars, "*"),
+		"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true", "--add-modules=jdk.unsupported",
+	}
+	for name := range strings.FieldsSeq("java.io java.nio sun.nio.ch java.lang java.lang.reflect jdk.internal.ref java.util java.util.concurrent") {
+		command = append(command, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
+	}
+	for name := range strings.FieldsSeq("java.base/jdk.internal.misc java.base/sun.net.dns java.base/sun.net.util java.security.jgss/sun.security.krb5") {
+		command = append(command, "--add-exports="+name+"=ALL-UNNAMED")
+	}
+	logrus.SetLevel(logrus.FatalLevel) // gohbase logs every attempt to reach a server that is starting
+	address := loopback(zooKeeperPort)
+	return start(dir, address, hasTable(dir, address), append(command, "org.apache.hadoop.hbase.master.HMaster", "start")...)
+}
+
+func configureHBase(dir, zooKeeperPort, regionHost, regionPort string) error {
+	type property struct {
+		Name  string `xml:"name"`
+		Value string `xml:"value"`
+	}
+	site, err := xml.Marshal(struct {
+		XMLName    struct{}   `xml:"configuration"`
+		Properties []property `xml:"property"`
+	}{Properties: []property{
+		{"hbase.cluster.distributed", "false"},
+		{"hbase.tmp.dir", dir},
+		{"hbase.rootdir", "file://" + filepath.Join(dir, "root")},
+		{"hbase.zookeeper.property.dataDir", filepath.Join(dir, "zookeeper")},
+		// These three let the write-ahead log live on a local disk, and survive a kill.
+		{"hbase.unsafe.stream.capability.enforce", "false"},
+		{"hbase.wal.provider", "filesystem"},
+		{"fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem"},
+
+		{"hbase.zookeeper.quorum", "127.0.0.1"},
+		{"hbase.zookeeper.property.clientPortAddress", "127.0.0.1"},
+		{"hbase.zookeeper.property.clientPort", zooKeeperPort},
+		{"hbase.master.ipc.address", "127.0.0.1"},
+		{"hbase.master.hostname", "localhost"},
+		{"hbase.master.port", freePort()},
+		{"hbase.master.info.port", "-1"},
+		{"hbase.regionserver.ipc.address", "127.0.0.1"},
+		{"hbase.unsafe.regionserver.hostname", regionHost},
+		{"hbase.regionserver.port", regionPort},
+		{"hbase.regionserver.info.port", "-1"},
+		// A freeze must be shorter than this, and a restart waits it out.
+		{"zookeeper.session.timeout.localHBaseCluster", "20000"},
+	}})
+	const logging = `log4j.rootLogger=INFO,out
+log4j.appender.out=org.apache.log4j.ConsoleAppender
+log4j.appender.out.layout=org.apache.log4j.PatternLayout
+log4j.appender.out.layout.ConversionPattern=%d %p %c{1}: %m%n
+`
+	return errors.Join(err, os.MkdirAll(dir, 0o750),
+		os.WriteFile(filepath.Join(dir, "hbase-site.xml"), site, 0o600),
+		os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(logging), 0o600))
+}
+
+// hasTable waits for the master, creates the table if need be, and reads each of its regions.
+func hasTable(dir, zooKeeper string) func(context.Context) error {
+	splits := [][]byte{[]byte("g"), []byte("n")}
+	created := false
+	return func(ctx context.Context) error {
+		// A client that asks any sooner backs off for longer than the start takes, and cannot be stopped.
+		if log, _ := os.ReadFile(filepath.Join(dir, "log")); !strings.Contains(string(log), "Master has completed initialization") {
+			return errors.New("the master is starting")
+		}
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		if !created {
+			create := hrpc.NewCreateTable(ctx, []byte(Table), map[string]map[string]string{Family: nil}, hrpc.SplitKeys(splits))
+			// This client has no Close. It ends with its connection.
+			if err := gohbase.NewAdminClient(zooKeeper).CreateTable(create); err != nil {
+				return err
+			}
+			created = true
+		}
+		client := gohbase.NewClient(zooKeeper)
+		defer client.Close()
+		for _, row := range append(splits, []byte("a")) {
+			get, _ := hrpc.NewGet(ctx, []byte(Table), row)
+			if _, err := client.Get(get); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,62 @@
+package host
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/plugins/abi"
+)
+
+// Plugin is a running plugin, as one version of the rules declares it.
+type Plugin struct {
+	Name    string
+	Timeout time.Duration // 0 for none of its own
+	Digests []Digest      // of its files
+	*running
+
+	lease    *Lease
+	identity string
+}
+
+// running is the part of a plugin that outlives a reload.
+type running struct {
+	*abi.Description
+	runtime      Runtime
+	releaseLabel func()
+}
+
+func start(p *Pool, d *Declaration, code Digest) (_ *running, err error) {
+	releaseLabel := p.Metrics.Keep(metrics.Label{Name: "plugin", Value: d.Name})
+	defer func() {
+		if err != nil {
+			releaseLabel()
+		}
+	}()
+	runtime, err := d.Start(Setting{
+		Code: code, Pinned: d.pin != nil, CacheDir: p.CacheDir,
+		Log: newLog(p.Logger.With("plugin", d.Name)), Restarted: p.Metrics.PluginRestarts.WithLabelValues(d.Name).Inc,
+	})
+	if err != nil {
+		return nil, err
+	}
+	description, err := abi.ParseDescription(runtime.Description())
+	if err != nil {
+		return nil, errors.Join(err, runtime.Close())
+	}
+	return &running{Description: description, runtime: runtime, releaseLabel: releaseLabel}, nil
+}
+
+// Close implements io.Closer, for the pool.
+func (r *running) Close() error {
+	defer r.releaseLabel()
+	return r.runtime.Close()
+}
+
+// In returns what a scene calls the plugin through. Like the plugin, that lasts for as long as some
+// version of the rules uses it.
+func (p *Plugin) In(scene string) *Guard {
+	held, _ := p.lease.held.Hold(p.identity+" in "+scene, func() (io.Closer, error) { return newGuard(p, scene), nil })
+	return held.(*Guard)
+}

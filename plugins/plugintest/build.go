@@ -1,0 +1,90 @@
+// Package plugintest builds plugins for tests.
+package plugintest
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/scaffold"
+)
+
+const module = "github.com/recod/recod/"
+
+// Run runs a build tool, which must succeed.
+func Run(t testing.TB, env []string, command ...string) {
+	t.Helper()
+	tool := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	// The tests' own GOFLAGS may have -race, which WASM does not.
+	tool.Env = append(append(os.Environ(), "GOFLAGS=-buildvcs=false"), env...)
+	if output, err := tool.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", strings.Join(command, " "), err, output)
+	}
+}
+
+// WASM builds a package of this module as a WASM plugin, and returns its path. It needs only Go.
+func WASM(t testing.TB, pkg string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), path.Base(pkg)+".wasm")
+	Run(t, []string{"GOOS=wasip1", "GOARCH=wasm"}, "go", "build", "-buildmode=c-shared", "-o", file, module+pkg)
+	return file
+}
+
+// Program builds a package of this module as a program, and returns its path.
+func Program(t testing.TB, pkg string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), path.Base(pkg))
+	Run(t, nil, "go", "build", "-o", file, module+pkg)
+	return file
+}
+
+// Need skips a test, as for a missing server, unless what builds these languages is installed.
+func Need(t testing.TB, langs ...string) {
+	t.Helper()
+	// asks returns what a tool answers, or "" if it is not there.
+	asks := func(command ...string) string {
+		output, _ := exec.CommandContext(t.Context(), command[0], command[1:]...).Output()
+		return string(bytes.TrimSpace(output))
+	}
+	exists := func(file string) bool { _, err := os.Stat(file); return err == nil }
+	if asks("make", "--version") == "" {
+		testservers.Missing(t, "make")
+	}
+	for _, lang := range langs {
+		switch {
+		case lang == "rust" && !exists(asks("rustc", "--print", "target-libdir", "--target", "wasm32-unknown-unknown")):
+			testservers.Missing(t, "Rust with the target wasm32-unknown-unknown")
+		case lang == "c" && !exists(asks("clang", "--target=wasm32", "--print-prog-name=wasm-ld")):
+			testservers.Missing(t, "clang with wasm-ld")
+		case lang == "assemblyscript" && asks("npm", "--version") == "":
+			testservers.Missing(t, "npm")
+		}
+	}
+}
+
+var sources = map[string]string{"rust": "src/lib.rs", "assemblyscript": "plugin.ts", "c": "plugin.c"}
+
+// Project builds a new project with make, and returns the path of its plugin. If source names a file,
+// that takes the place of the project's own.
+func Project(t testing.TB, lang, source string) string {
+	t.Helper()
+	Need(t, lang)
+	dir := filepath.Join(t.TempDir(), "project")
+	file, err := scaffold.Write(dir, lang)
+	if err == nil && source != "" {
+		var text []byte
+		if text, err = os.ReadFile(source); err == nil {
+			err = os.WriteFile(filepath.Join(dir, sources[lang]), text, 0o600)
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	Run(t, nil, "make", "-C", dir)
+	return file
+}

@@ -1,0 +1,211 @@
+package expression
+
+import (
+	"math"
+	"slices"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/recod/recod/value"
+)
+
+// op computes a column at the given rows.
+type op func(m *Machine, rows []int32) value.Column
+
+// node is a compiled subtree.
+type node struct {
+	run     op
+	typ     value.Type
+	whole   bool
+	perRow  bool // false: it is run for one row, and broadcast where more are needed
+	literal *value.Value
+}
+
+func (n node) isNil() bool { return n.literal != nil && n.literal.Nil }
+
+type compiler struct {
+	*lowered
+	vmOnly bool
+	err    error
+}
+
+// compile returns column operations for n where there are any, and else runs it on the VM.
+func (c *compiler) compile(n ast.Node) node {
+	if !c.vmOnly {
+		if compiled, ok := c.columns(n); ok {
+			return compiled
+		}
+	}
+	if list, ok := listOf(n); ok {
+		return c.compile(list)
+	}
+	if c.types[n] == listPointer {
+		return c.onVM(n, value.ListType)
+	}
+	return c.onVM(n, scalarType(c.types[n]))
+}
+
+func (c *compiler) columns(tree ast.Node) (node, bool) {
+	switch n := tree.(type) {
+	case *ast.NilNode:
+		return literal(value.AnyType, value.Value{Nil: true}), true
+	case *ast.BoolNode:
+		return literal(value.FlagType, value.OfFlag(n.Value)), true
+	case *ast.StringNode:
+		return literal(value.TextType, value.Value{Text: n.Value}), true
+	case *ast.FloatNode:
+		return literal(value.NumberType, value.Value{Num: n.Value}), true
+	case *ast.IntegerNode:
+		whole := literal(value.NumberType, value.Value{Num: float64(n.Value)})
+		whole.whole = true
+		return whole, true
+	case *ast.UnaryNode:
+		return unary(n.Operator, c.compile(n.Node))
+	case *ast.BinaryNode:
+		if n.Operator == "in" {
+			return inArray(c.compile(n.Left), n.Right)
+		}
+		return binary(n.Operator, c.compile(n.Left), c.compile(n.Right))
+	case *ast.ConditionalNode:
+		return conditional(c.compile(n.Cond), c.compile(n.Exp1), c.compile(n.Exp2))
+	case *ast.BuiltinNode:
+		return c.builtin(n)
+	case *ast.CallNode:
+		return c.call(intrinsic(n))
+	}
+	return node{}, false
+}
+
+func (c *compiler) builtin(n *ast.BuiltinNode) (node, bool) {
+	if f, ok := mathBuiltins[n.Name]; ok {
+		x := c.compile(n.Arguments[0])
+		result := mapNumbers(x, f)
+		result.whole = x.whole && n.Name == "abs"
+		return result, x.typ == value.NumberType
+	}
+	if n.Name == "string" {
+		_, args := intrinsic(n.Arguments[0])
+		return spellNumbers(c.compile(args[0]))
+	}
+	if (n.Name == "min" || n.Name == "max") && len(n.Arguments) == 2 {
+		return binary(n.Name, c.compile(n.Arguments[0]), c.compile(n.Arguments[1]))
+	}
+	return node{}, false
+}
+
+var mathBuiltins = map[string]func(float64) float64{
+	"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "round": math.Round, "log2": math.Log2,
+}
+
+func (c *compiler) call(name string, args []ast.Node) (node, bool) {
+	switch name {
+	case callGuard, callLogicEnd:
+		return c.columns(args[0])
+	case callLogicLeft:
+		return c.compile(args[1]), true
+	case callPlainZero: // which the kernels of / and ** see to
+		return c.compile(args[0]), true
+	case callVariable:
+		return variable(&c.variables[constant[int](args[0])]), true
+	case callIn:
+		return lookUp(name, c.compile(args[1]), c.compile(args[0]))
+	case "score", "rank":
+		return lookUp(name, c.compile(args[0]), c.compile(args[1]))
+	case callLen:
+		return length(c.compile(args[0])), true
+	case callHead:
+		return cutList(c.compile(args[0]), c.compile(args[1]), nil)
+	case "sample":
+		return cutList(c.compile(args[0]), c.compile(args[1]), new(constant[site](args[2])))
+	case "random":
+		return c.random(constant[site](args[0])), true
+	case "now":
+		return node{typ: value.TimeType, run: func(m *Machine, rows []int32) value.Column {
+			return m.Arena.Repeat(value.TimeType, value.OfTime(m.Now), m.size, rows)
+		}}, true
+	case "age_days":
+		t := c.compile(args[0])
+		return ageInDays(t), t.typ == value.TimeType
+	}
+	if f, ok := mathFunctions[name]; ok {
+		x := c.compile(args[0])
+		return mapNumbers(x, f), x.typ == value.NumberType
+	}
+	return node{}, false
+}
+
+func literal(t value.Type, v value.Value) node {
+	return node{typ: t, literal: &v, run: func(m *Machine, rows []int32) value.Column {
+		return m.Arena.Repeat(t, v, m.size, rows)
+	}}
+}
+
+func variable(v *Variable) node {
+	return node{typ: v.Type, whole: v.Whole, perRow: v.PerRow, run: func(m *Machine, rows []int32) value.Column {
+		if !v.PerRow {
+			if len(rows) > 0 && m.unknown(v, OneRow) != nil {
+				m.fault(0, Undecided, nil)
+			}
+			return m.Arena.Repeat(v.Type, m.env.Scalar(v), m.size, rows)
+		}
+		if unknown := m.unknown(v, rows); unknown != nil {
+			for _, r := range rows {
+				if unknown[r] {
+					m.fault(r, Undecided, nil)
+				}
+			}
+		}
+		return m.env.Column(v, rows)
+	}}
+}
+
+// broadcast lets a node that is the same for every row stand among ones that are not.
+func broadcast(n node) node {
+	if n.perRow || n.literal != nil {
+		return n
+	}
+	once := n.run
+	n.run = func(m *Machine, rows []int32) value.Column {
+		if len(rows) == 0 {
+			return m.column(n.typ)
+		}
+		if m.size == 1 {
+			return once(m, rows)
+		}
+		size := m.size
+		m.size = 1
+		result := m.runApart(once, OneRow)
+		m.size = size
+		if fault := result.Fault(0); fault != OK {
+			for _, r := range rows {
+				m.fault(r, fault, result.Err)
+			}
+		}
+		return m.Arena.Repeat(n.typ, result.At(0), size, rows)
+	}
+	return n
+}
+
+// align prepares the operands of one operation, and reports whether it runs per row.
+func align(operands ...*node) (perRow bool) {
+	perRow = slices.ContainsFunc(operands, func(n *node) bool { return n.perRow })
+	if perRow {
+		for _, n := range operands {
+			*n = broadcast(*n)
+		}
+	}
+	return perRow
+}
+
+// notNil makes nil an error.
+func notNil(n node) node {
+	run := n.run
+	n.literal = nil
+	n.run = func(m *Machine, rows []int32) value.Column {
+		column := run(m, rows)
+		m.refuseNil(column, rows)
+		column.Nils = nil
+		return column
+	}
+	return n
+}

@@ -1,0 +1,68 @@
+package expression
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/recod/recod/value"
+)
+
+var errNotLabel = errors.New("a key can hold only text, numbers and flags")
+
+// Fillings evaluates t at the given rows, short of its fixed ends, which Key adds. Most keys have
+// one placeholder, and so a request that finds them cached never has to build them.
+// A filling is empty only where a placeholder is nil or empty.
+func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result {
+	m.evaluation = evaluation{env: env, need: NeedReads, size: size}
+	if len(t.Placeholders) == 0 {
+		return Result{Column: m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)}
+	}
+	fillings := m.spell(t.Placeholders[0], rows)
+	for i, p := range t.Placeholders[1:] {
+		before, after := fillings.Texts, m.spell(p, rows).Texts
+		fillings = m.column(value.TextType)
+		for _, r := range rows {
+			if fillings.Texts[r] = ""; before[r] != "" && after[r] != "" {
+				m.scratch = append(append(append(m.scratch[:0], before[r]...), t.Literals[i+1]...), after[r]...)
+				fillings.Texts[r] = m.Arena.Text(m.scratch)
+			}
+		}
+	}
+	return Result{fillings, m.faults}
+}
+
+// spell evaluates a placeholder as text, which is empty for nil.
+func (m *Machine) spell(p *Program, rows []int32) value.Column {
+	m.variables = p.Variables
+	values := p.root(m, rows)
+	if values.Type == value.TextType && values.Nils == nil {
+		return values
+	}
+	texts := m.column(value.TextType)
+	for _, r := range rows {
+		var ok bool
+		if m.scratch, ok = AppendLabel(m.scratch[:0], values.At(r), values.Type); !ok {
+			m.fault(r, Erred, errNotLabel)
+		}
+		texts.Texts[r] = m.Arena.Text(m.scratch)
+	}
+	return texts
+}
+
+// AppendLabel spells a text, number, flag or time for use as a key or an id. Nil adds nothing.
+func AppendLabel(b []byte, v value.Value, t value.Type) (label []byte, ok bool) {
+	if t == value.AnyType && !v.Nil {
+		v, t = Classify(v.Ref)
+	}
+	switch {
+	case v.Nil:
+		return b, true
+	case t == value.TextType:
+		return append(b, v.Text...), true
+	case t == value.NumberType || t == value.TimeType:
+		return value.AppendNumber(b, v.Num), true
+	case t == value.FlagType:
+		return strconv.AppendBool(b, v.Num != 0), true
+	}
+	return b, false
+}

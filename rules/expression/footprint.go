@@ -1,0 +1,52 @@
+package expression
+
+import (
+	"math"
+
+	"github.com/recod/recod/value"
+)
+
+// Footprint returns about how many bytes a value refers to. Unlike value.Value's, it counts the VM's arrays and maps.
+func Footprint(v value.Value) int {
+	const elementBytes = 64 // what spend takes an element, or a piece of text, to be worth
+	switch v.Ref.(type) {
+	case nil, *value.List, []float64:
+		return v.Footprint()
+	}
+	return elementBytes * (math.MaxInt32 - spend(v.Ref, math.MaxInt32))
+}
+
+// charge has the request pay for a result of the VM, which is on the heap. It also passes on a refusal
+// that the VM has turned into an error of one row.
+func (m *Machine) charge(v value.Value) {
+	if shared := longValue(v.Ref); shared != nil {
+		if m.vmRun.charged[shared] {
+			return
+		}
+		if m.vmRun.charged == nil {
+			m.vmRun.charged = map[any]bool{}
+		}
+		m.vmRun.charged[shared] = true
+	}
+	m.Arena.Charge(Footprint(v))
+}
+
+// longValue returns the address of a long list, array of ids or vector, which many rows may share. Otherwise it returns nil.
+func longValue(ref any) any {
+	const long = 32
+	switch ref := ref.(type) {
+	case *value.List:
+		if len(ref.Entries) >= long {
+			return ref
+		}
+	case []string:
+		if len(ref) >= long {
+			return &ref[0]
+		}
+	case []float64:
+		if len(ref) >= long {
+			return &ref[0]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,278 @@
+package expression
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/conf"
+	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/value"
+)
+
+var errTooLarge = fmt.Errorf("a value is too large; the limit is %d elements or bytes", limit.ExpressionValue)
+
+// intrinsics are the functions that lowered trees call on the VM. They allocate on the heap, since
+// a predicate may call them until the deadline.
+var intrinsics = func() conf.FunctionsTable {
+	table := conf.FunctionsTable{}
+	add := func(name string, f func(m *Machine, args []any) (any, error)) {
+		table[name] = &builtin.Function{Name: name, Func: func(args ...any) (any, error) {
+			return f(args[0].(*Machine), args[1:])
+		}}
+	}
+	add(callVariable, vmVariable)
+	add(callGuard, vmGuard)
+	add(callIDs, vmIDs)
+	add(callList, vmList)
+	add(callHead, vmCut)
+	add(callLogicBegin, vmLogicBegin)
+	add(callLogicLeft, vmLogicLeft)
+	add(callLogicEnd, vmLogicEnd)
+	add(callDigits, vmDigits)
+	add("sample", vmCut)
+	add("take", vmTake)
+	add("uniq", vmUniq)
+	add("random", vmRandom)
+	add(callPlainZero, func(_ *Machine, args []any) (any, error) {
+		if args[0] == any(0.0) {
+			return 0.0, nil
+		}
+		return args[0], nil
+	})
+	add(callShort, func(_ *Machine, args []any) (any, error) {
+		if text, _ := args[0].(string); len(text) > args[1].(int) {
+			return nil, fmt.Errorf("a text has %d bytes, and the limit for this pattern is %d", len(text), args[1])
+		}
+		return args[0], nil
+	})
+	add("duration", func(_ *Machine, args []any) (any, error) { return str2duration.ParseDuration(fmt.Sprint(args[0])) })
+	add(callLen, func(_ *Machine, args []any) (any, error) { return len(args[0].(*value.List).Entries), nil })
+	add(callIn, func(_ *Machine, args []any) (any, error) { return vmLookUp(callIn, args[1], args[0]) != 0, nil })
+	add("rank", func(_ *Machine, args []any) (any, error) { return int(vmLookUp("rank", args[0], args[1])), nil })
+	add("score", func(_ *Machine, args []any) (any, error) { return vmLookUp("score", args[0], args[1]), nil })
+	add("now", func(m *Machine, _ []any) (any, error) { return value.OfTime(m.Now).Go(value.TimeType), nil })
+	add("age_days", func(m *Machine, args []any) (any, error) {
+		t, err := argument(args[0], value.TimeType)
+		return (value.OfTime(m.Now).Num - t) / millisecondsPerDay, err
+	})
+	for name, f := range mathFunctions {
+		add(name, func(_ *Machine, args []any) (any, error) {
+			x, err := argument(args[0], value.NumberType)
+			return f(x), err
+		})
+	}
+	return table
+}()
+
+func argument(x any, t value.Type) (float64, error) {
+	v, err := fromVM(x, t)
+	if v.Nil {
+		return 0, errNil
+	}
+	return v.Num, err
+}
+
+func countArgument(x any) (int, error) {
+	n, err := argument(x, value.NumberType)
+	if err != nil {
+		return 0, err
+	}
+	return count(n)
+}
+
+func vmVariable(m *Machine, args []any) (any, error) {
+	variable := &m.variables[args[0].(int)]
+	v, unknown := m.read(args[0].(int))
+	m.vmRun.undecided = m.vmRun.undecided || unknown
+	switch {
+	case variable.Type == value.ListType:
+		return v.Ref, nil
+	case variable.Whole && !v.Nil && v.Num == math.Trunc(v.Num):
+		return int(v.Num), nil
+	}
+	return v.Go(variable.Type), nil
+}
+
+// vmGuard is how an expression is stopped, since expr cannot cancel a run. Every loop body, and
+// every operation that walks a value, passes through here.
+func vmGuard(m *Machine, args []any) (any, error) {
+	if m.outOfTime() {
+		return nil, ErrOutOfTime
+	}
+	if spend(args[0], limit.ExpressionValue) < 0 {
+		return nil, errTooLarge
+	}
+	return args[0], nil
+}
+
+// spend takes the size of x from budget, and stops once it is below zero. A part counts as often as
+// it is referred to: [a, a] is cheap to build, but twice as dear to compare as a.
+func spend(x any, budget int) int {
+	switch x := x.(type) {
+	case []any:
+		for i := 0; i < len(x) && budget >= 0; i++ {
+			budget = spend(x[i], budget-1)
+		}
+	case map[string]any:
+		for _, element := range x {
+			if budget = spend(element, budget-1); budget < 0 {
+				break
+			}
+		}
+	case string:
+		budget -= len(x) / 64 // comparing this many bytes costs about as much as one element
+	default:
+		if v := reflect.ValueOf(x); v.Kind() == reflect.Slice {
+			budget -= v.Len()
+		} else if v.Kind() == reflect.Map {
+			for entries := v.MapRange(); budget >= 0 && entries.Next(); {
+				budget = spend(entries.Value().Interface(), budget-1)
+			}
+		}
+	}
+	return budget
+}
+
+func vmIDs(m *Machine, args []any) (any, error) {
+	const worthKeeping, mostKept = 32, 16
+	list := args[0].(*value.List)
+	ids, ok := m.vmRun.ids[list]
+	if !ok {
+		ids = list.IDs()
+		if len(ids) >= worthKeeping && len(m.vmRun.ids) < mostKept {
+			if m.vmRun.ids == nil {
+				m.vmRun.ids = map[*value.List][]string{}
+			}
+			m.vmRun.ids[list] = ids
+		}
+	}
+	return ids, nil
+}
+
+// vmList makes a list of an array. An id keeps its score in the first of the origins that has it.
+func vmList(m *Machine, args []any) (any, error) {
+	ids, err := Labels(args[0])
+	if err != nil {
+		return nil, err
+	}
+	list := value.Heap.Unscored(ids)
+	origins := args[1].([]int)
+	for i := len(origins) - 1; i >= 0; i-- {
+		v, _ := m.read(origins[i])
+		inherit(list, v.List())
+	}
+	return vmGuard(m, []any{list})
+}
+
+func inherit(list, origin *value.List) {
+	value.Heap.Index(origin)
+	if origin.Because != nil && list.Because == nil {
+		list.Because = make([]string, len(list.Entries))
+	}
+	for i, e := range list.Entries {
+		if at := origin.Find(e.ID, e.Hash); at >= 0 {
+			list.Entries[i].Score = origin.Entries[at].Score
+			if origin.Because != nil {
+				list.Because[i] = origin.Because[at]
+			}
+		}
+	}
+}
+
+// Labels spells x, from a column of AnyType, as ids: an array's elements, or else x itself.
+func Labels(x any) ([]string, error) {
+	if ids, ok := x.([]string); ok {
+		return ids, nil
+	}
+	array := reflect.ValueOf(x)
+	if array.Kind() != reflect.Slice {
+		array = reflect.ValueOf([]any{x})
+	}
+	ids := make([]string, array.Len())
+	for i := range ids {
+		element := array.Index(i).Interface()
+		label, ok := AppendLabel(nil, value.Value{Ref: element}, value.AnyType)
+		if !ok {
+			return nil, fmt.Errorf("%s cannot be an id", goNames.Replace(fmt.Sprintf("%T", element)))
+		}
+		ids[i] = string(label)
+	}
+	return ids, nil
+}
+
+// vmCut is take for a list, and with a site, sample.
+func vmCut(m *Machine, args []any) (any, error) {
+	n, err := countArgument(args[1])
+	if err != nil {
+		return nil, err
+	}
+	if len(args) > 2 {
+		return vmGuard(m, []any{m.sample(value.Heap, args[0].(*value.List), n, args[2].(site))})
+	}
+	return value.Heap.Take(args[0].(*value.List), n), nil
+}
+
+// vmTake is expr's take, but for a count that may come from a number param.
+func vmTake(_ *Machine, args []any) (any, error) {
+	n, err := countArgument(args[1])
+	if err != nil {
+		return nil, err
+	}
+	return builtin.Builtins[builtin.Index["take"]].Func(args[0], n)
+}
+
+func vmDigits(_ *Machine, args []any) (any, error) {
+	if x, ok := args[0].(float64); ok {
+		return string(value.AppendNumber(nil, x)), nil
+	}
+	return args[0], nil
+}
+
+// vmUniq replaces expr's uniq, which compares every pair in one uninterruptible call.
+func vmUniq(m *Machine, args []any) (any, error) {
+	array := reflect.ValueOf(args[0])
+	if array.Kind() != reflect.Slice {
+		return nil, fmt.Errorf("cannot uniq %v", args[0])
+	}
+	seen, distinct := map[any]bool{}, []any{}
+	for i := range array.Len() {
+		element := array.Index(i).Interface()
+		key := element
+		switch v, t := Classify(element); {
+		case t == value.NumberType:
+			key = v.Num // 1 and 1.0 are the same
+		case t == value.AnyType && !v.Nil:
+			key = [1]string{fmt.Sprintf("%#v", element)} // it may not be hashable
+		}
+		if !seen[key] {
+			seen[key], distinct = true, append(distinct, element)
+		}
+	}
+	return vmGuard(m, []any{distinct})
+}
+
+func vmRandom(m *Machine, args []any) (any, error) {
+	s := args[0].(site)
+	var id value.Value
+	if s.rowID >= 0 {
+		id, _ = m.read(s.rowID)
+	}
+	if m.vmRun.draws == nil {
+		m.vmRun.draws = map[site]uint64{}
+	}
+	m.vmRun.draws[s]++
+	return m.draw(s, id.Text, m.vmRun.draws[s]-1), nil
+}
+
+func vmLookUp(name string, list, id any) float64 {
+	text, isText := id.(string)
+	if !isText {
+		label, _ := AppendLabel(nil, value.Value{Ref: id}, value.AnyType)
+		text = string(label)
+	}
+	return answers[name].of(value.Heap, list.(*value.List), text)
+}

@@ -1,0 +1,118 @@
+package expression
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/types"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/value"
+)
+
+// goTypes are the types as expr's checker and VM see them.
+var goTypes = map[value.Type]reflect.Type{
+	value.AnyType:    reflect.TypeFor[any](),
+	value.TextType:   reflect.TypeFor[string](),
+	value.NumberType: reflect.TypeFor[float64](),
+	value.FlagType:   reflect.TypeFor[bool](),
+	value.TimeType:   reflect.TypeFor[time.Time](),
+	value.ListType:   reflect.TypeFor[[]string](),
+	value.VectorType: reflect.TypeFor[[]float64](),
+}
+
+var wholeType = reflect.TypeFor[int]()
+
+// signature types a function that recod adds to expr, or replaces.
+type signature struct {
+	usage  string
+	params []value.Type
+	result reflect.Type // nil for that of the first argument
+}
+
+var signatures = map[string]signature{
+	"score":    {"score(LIST, ID)", []value.Type{value.ListType, value.TextType}, goTypes[value.NumberType]},
+	"rank":     {"rank(LIST, ID)", []value.Type{value.ListType, value.TextType}, wholeType},
+	"sample":   {"sample(LIST, NUMBER)", []value.Type{value.ListType, value.NumberType}, goTypes[value.ListType]},
+	"take":     {"take(LIST, NUMBER)", []value.Type{value.ListType, value.NumberType}, nil},
+	"uniq":     {"uniq(LIST)", []value.Type{value.ListType}, nil},
+	"random":   {"random()", nil, goTypes[value.NumberType]},
+	"now":      {"now()", nil, goTypes[value.TimeType]},
+	"age_days": {"age_days(TIME)", []value.Type{value.TimeType}, goTypes[value.NumberType]},
+	"duration": {`duration("7d")`, []value.Type{value.TextType}, reflect.TypeFor[time.Duration]()},
+	"exp":      {"exp(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
+	"log":      {"log(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
+	"sqrt":     {"sqrt(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
+}
+
+// unordered are the builtins whose result follows Go's map order: one seed would give many pages.
+var unordered = []string{"keys", "values", "toPairs"}
+
+func checkerConfig() *conf.Config {
+	config := conf.CreateNew()
+	config.MaxNodes = limit.ExpressionNodes
+	for _, name := range unordered {
+		config.Disabled[name] = true
+		delete(config.Builtins, name)
+	}
+	for name, s := range signatures {
+		config.Disabled[name] = true // or ::now() would reach the builtin
+		config.Functions[name] = &builtin.Function{Name: name, Validate: s.validate}
+	}
+	return config
+}
+
+// declare gives the checker the types of the resolved variables.
+func declare(config *conf.Config, variables []Variable) {
+	env := types.Map{}
+	for i, v := range variables {
+		t := types.Type(types.Any)
+		if v.Whole {
+			t = types.Int
+		} else if v.Type != value.AnyType {
+			t = types.TypeOf(reflect.Zero(goTypes[v.Type]).Interface())
+		}
+		env[variablePrefix+strconv.Itoa(i)] = t
+	}
+	config.WithEnv(env)
+}
+
+func (s signature) validate(args []reflect.Type) (reflect.Type, error) {
+	ok := len(args) == len(s.params)
+	for i := 0; ok && i < len(args); i++ {
+		switch {
+		case args[i] == nil:
+			ok = false
+		case args[i].Kind() == reflect.Slice:
+			ok = s.params[i] == value.ListType
+		case args[i].Kind() != reflect.Interface:
+			ok = scalarType(args[i]) == s.params[i]
+		}
+	}
+	if !ok {
+		return nil, fmt.Errorf("wrong arguments: the form is %s", s.usage)
+	}
+	if s.result == nil {
+		return args[0], nil
+	}
+	return s.result, nil
+}
+
+// scalarType returns the column type that holds values of t, which for an array is AnyType.
+func scalarType(t reflect.Type) value.Type {
+	switch t {
+	case goTypes[value.TextType]:
+		return value.TextType
+	case goTypes[value.NumberType], wholeType:
+		return value.NumberType
+	case goTypes[value.FlagType]:
+		return value.FlagType
+	case goTypes[value.TimeType]:
+		return value.TimeType
+	}
+	return value.AnyType
+}

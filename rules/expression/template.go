@@ -1,0 +1,180 @@
+package expression
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/value"
+)
+
+// Template is a key with expressions in braces.
+type Template struct {
+	Text         string
+	Literals     []string // one more than Placeholders, which stand between them
+	Placeholders []*Program
+}
+
+// CompileTemplate compiles a key. A doubled brace is a brace.
+func CompileTemplate(text string, o Options) (*Template, []Mistake) {
+	literals, placeholders, mistakes := splitTemplate(text)
+	t := &Template{Text: text, Literals: literals}
+	for _, p := range placeholders {
+		program, inner := compilePlaceholder(p.text, o)
+		for _, m := range inner {
+			m.Offset += p.offset
+			mistakes = append(mistakes, m)
+		}
+		t.Placeholders, o.Place = append(t.Placeholders, program), o.Place+"+"
+	}
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return t, nil
+}
+
+// Respell returns another key for the same fillings. Its text has either {key}, for all of t, or
+// just what t has from its first placeholder to its last.
+func (t *Template) Respell(text string) (*Template, []Mistake) {
+	literals, placeholders, mistakes := splitTemplate(text)
+	if mistakes != nil {
+		return nil, mistakes
+	}
+	other, last := &Template{Text: text, Literals: literals, Placeholders: t.Placeholders}, len(t.Placeholders)
+	if len(placeholders) == 1 && strings.TrimSpace(placeholders[0].text) == "key" {
+		other.Literals = slices.Clone(t.Literals)
+		other.Literals[0] = literals[0] + other.Literals[0]
+		other.Literals[last] += literals[1]
+		return other, nil
+	}
+	same := func(a placeholder, b *Program) bool { return strings.TrimSpace(a.text) == strings.TrimSpace(b.Text) }
+	if !slices.EqualFunc(placeholders, t.Placeholders, same) || last > 0 && !slices.Equal(literals[1:last], t.Literals[1:last]) {
+		return nil, []Mistake{{
+			Message: fmt.Sprintf("a tier's key can differ from its source's, %q, only at its two ends", t.Text),
+			Hint:    "keep all from the first placeholder to the last, or write {key} for the source's whole key",
+		}}
+	}
+	return other, nil
+}
+
+type placeholder struct {
+	text   string
+	offset int // in runes
+}
+
+func splitTemplate(text string) (literals []string, placeholders []placeholder, _ []Mistake) {
+	var literal []rune
+	for runes, i := []rune(text), 0; i < len(runes); i++ {
+		r := runes[i]
+		switch {
+		case r != '{' && r != '}':
+			literal = append(literal, r)
+		case i+1 < len(runes) && runes[i+1] == r:
+			literal, i = append(literal, r), i+1
+		default:
+			length := placeholderLength(runes[i:])
+			if length < 0 {
+				return nil, placeholders, []Mistake{{
+					Offset: i, Message: fmt.Sprintf("this %c has no partner", r),
+					Hint: fmt.Sprintf("write {EXPRESSION}, or %c%[1]c for a brace", r),
+				}}
+			}
+			literals, placeholders = append(literals, string(literal)), append(placeholders, placeholder{string(runes[i+1 : i+length-1]), i + 1})
+			literal, i = nil, i+length-1
+		}
+	}
+	return append(literals, string(literal)), placeholders, nil
+}
+
+// placeholderLength returns the length of the braces that runes start with, or -1.
+func placeholderLength(runes []rune) int {
+	depth, quote := 0, rune(0)
+	for i := 0; i < len(runes) && depth >= 0; i++ {
+		switch r := runes[i]; {
+		case r == '\\' && (quote == '"' || quote == '\''): // backticks have no escapes
+			i++
+		case r == quote:
+			quote = 0
+		case quote != 0:
+		case r == '"' || r == '\'' || r == '`':
+			quote = r
+		case r == '{':
+			depth++
+		case r == '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return -1
+}
+
+func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
+	o.InferList = true
+	p, mistakes := Compile(text, o)
+	if p != nil && slices.Contains([]value.Type{value.ListType, value.VectorType, value.TimeType}, p.Type) {
+		return nil, []Mistake{{
+			Message: fmt.Sprintf("a key cannot hold a %s", p.Type),
+			Hint:    `use text or a number; to read one key per id, give the source an "each"`,
+		}}
+	}
+	return p, mistakes
+}
+
+// Key returns the key with a filling: the text from its first placeholder to its last. One that has
+// no placeholder needs none.
+func (t *Template) Key(filling string) string {
+	if len(t.Placeholders) == 0 {
+		return t.Literals[0]
+	}
+	return t.Literals[0] + filling + t.Literals[len(t.Placeholders)]
+}
+
+// Filling returns the filling that has one of the texts in each placeholder.
+func (t *Template) Filling(texts []string) string {
+	var filling strings.Builder
+	for i, text := range texts {
+		if i > 0 {
+			filling.WriteString(t.Literals[i])
+		}
+		filling.WriteString(text)
+	}
+	return filling.String()
+}
+
+// FillingOf returns the filling that gives key, if there is one.
+func (t *Template) FillingOf(key string) (filling string, ok bool) {
+	if ok = t.CanSpell(key); !ok || len(t.Placeholders) == 0 {
+		return key, ok
+	}
+	return key[len(t.Literals[0]) : len(key)-len(t.Literals[len(t.Placeholders)])], true
+}
+
+// Overlaps reports whether some key might be spelt by both templates.
+func (t *Template) Overlaps(other *Template) bool {
+	x, y := t.Literals, other.Literals
+	if len(x) == 1 {
+		return other.CanSpell(x[0])
+	} else if len(y) == 1 {
+		return t.CanSpell(y[0])
+	}
+	// Placeholders can supply any middle, so only the ends tell two templates apart.
+	xEnd, yEnd := x[len(x)-1], y[len(y)-1]
+	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
+		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
+}
+
+// CanSpell reports whether some text, not empty, in each placeholder gives key.
+func (t *Template) CanSpell(key string) bool {
+	last := len(t.Placeholders)
+	rest, ok := strings.CutPrefix(key, t.Literals[0])
+	if last == 0 {
+		return ok && rest == ""
+	}
+	for _, literal := range t.Literals[1:last] {
+		if ok = ok && rest != ""; ok {
+			_, rest, ok = strings.Cut(rest[1:], literal)
+		}
+	}
+	return ok && len(rest) > len(t.Literals[last]) && strings.HasSuffix(rest, t.Literals[last])
+}

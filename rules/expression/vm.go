@@ -1,0 +1,175 @@
+package expression
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/expr-lang/expr/ast"
+	exprcompiler "github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/value"
+)
+
+// vmRun is what intrinsics know of the subtree that the VM is running.
+type vmRun struct {
+	row     int32
+	columns []value.Column           // of the PerRow variables, by number
+	unknown [][]bool                 // likewise
+	draws   map[site]uint64          // calls so far at this row, so that a predicate draws anew each time
+	ids     map[*value.List][]string // arrays made of long lists, which a predicate may name often
+	charged map[any]bool             // the long values among the results so far, by address
+
+	// undecided is set once the operand under way has read an unknown value. The run goes on with
+	// the default, since an `and` or `or` around it may yet decide the row.
+	undecided bool
+	aside     []bool // the same for the operands that enclose or precede it
+}
+
+// onVM compiles a subtree for expr's VM, to give a column of type t.
+func (c *compiler) onVM(n ast.Node, t value.Type) node {
+	config := conf.CreateNew()
+	config.Functions = intrinsics
+	program, err := exprcompiler.Compile(&parser.Tree{Node: n}, config)
+	if err != nil {
+		c.err = err
+	}
+	perRow := c.rowVariables(n)
+	return node{typ: t, whole: c.types[n] == wholeType, perRow: len(perRow) > 0, run: func(m *Machine, rows []int32) value.Column {
+		m.vm.MemoryBudget = limit.ExpressionValue
+		m.vmRun = vmRun{}
+		if len(perRow) > 0 {
+			m.vmRun.columns, m.vmRun.unknown = make([]value.Column, len(m.variables)), make([][]bool, len(m.variables))
+		}
+		for _, i := range perRow {
+			m.vmRun.columns[i] = m.env.Column(&m.variables[i], rows)
+			m.vmRun.unknown[i] = m.unknown(&m.variables[i], rows)
+		}
+		out := m.column(t)
+		for _, r := range rows {
+			v := m.runRow(program, r, t)
+			m.charge(v)
+			out.Set(m.Arena, r, v)
+		}
+		return out
+	}}
+}
+
+// rowVariables returns the numbers of the PerRow variables that a subtree reads.
+func (c *compiler) rowVariables(n ast.Node) (numbers []int) {
+	seen := map[int]bool{-1: true}
+	ast.Walk(&n, visitor(func(slot *ast.Node) {
+		i := -1
+		switch name, args := intrinsic(*slot); name {
+		case callVariable:
+			i = constant[int](args[0])
+		case "random":
+			i = constant[site](args[0]).rowID
+		}
+		if !seen[i] && c.variables[i].PerRow {
+			seen[i], numbers = true, append(numbers, i)
+		}
+	}))
+	return numbers
+}
+
+func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Value {
+	if m.outOfTime() {
+		m.fault(row, Erred, ErrOutOfTime)
+		return value.Zero(t)
+	}
+	run := &m.vmRun
+	run.row, run.undecided, run.aside = row, false, run.aside[:0]
+	clear(run.draws)
+	result, err := m.vm.Run(program, m)
+	if run.undecided || slices.Contains(run.aside, true) { // any error may be the default's doing
+		m.fault(row, Undecided, nil)
+		return value.Zero(t)
+	}
+	if err == nil {
+		var v value.Value
+		if v, err = fromVM(result, t); err == nil {
+			return v
+		}
+	}
+	switch located, ok := errors.AsType[*file.Error](err); {
+	case errors.Is(err, ErrOutOfTime):
+		m.fault(row, Erred, ErrOutOfTime)
+	case ok:
+		m.fault(row, Erred, errors.New(goNames.Replace(located.Message)))
+	default:
+		m.fault(row, Erred, err)
+	}
+	return value.Zero(t)
+}
+
+// read returns a variable at the row that the VM is running.
+func (m *Machine) read(number int) (_ value.Value, unknown bool) {
+	if v := &m.variables[number]; !v.PerRow {
+		return m.env.Scalar(v), m.unknown(v, OneRow) != nil
+	}
+	run := &m.vmRun
+	return run.columns[number].At(run.row), run.unknown[number] != nil && run.unknown[number][run.row]
+}
+
+func fromVM(result any, t value.Type) (value.Value, error) {
+	if result == nil {
+		v := value.Zero(t)
+		v.Nil = true
+		return v, nil
+	}
+	switch t {
+	case value.AnyType, value.ListType:
+		return value.Value{Ref: result}, nil
+	case value.VectorType:
+		return vectorOf(result)
+	}
+	v, got := Classify(result)
+	if got != t {
+		return v, fmt.Errorf("got %s where a %s is needed", goNames.Replace(fmt.Sprintf("%T", result)), t)
+	}
+	return v, nil
+}
+
+func vectorOf(result any) (value.Value, error) {
+	array := reflect.ValueOf(result)
+	if array.Kind() != reflect.Slice {
+		return value.Value{}, fmt.Errorf("got %s where a vector is needed", goNames.Replace(array.Type().String()))
+	}
+	vector := make([]float64, array.Len())
+	for i := range vector {
+		element := array.Index(i).Interface()
+		v, t := Classify(element)
+		if vector[i] = v.Num; t != value.NumberType || !value.Finite(v.Num) {
+			return v, fmt.Errorf("a vector cannot hold %.100q, which is not a finite number", fmt.Sprint(element))
+		}
+	}
+	return value.Value{Ref: vector}, nil
+}
+
+// Classify returns the value that x, from a column of AnyType, stands for. The type is AnyType
+// unless x is text, a number, a flag or a time.
+func Classify(x any) (value.Value, value.Type) {
+	switch x := x.(type) {
+	case string:
+		return value.Value{Text: x}, value.TextType
+	case float64:
+		return value.Value{Num: x}, value.NumberType
+	case int:
+		return value.Value{Num: float64(x)}, value.NumberType
+	case int64:
+		return value.Value{Num: float64(x)}, value.NumberType
+	case bool:
+		return value.OfFlag(x), value.FlagType
+	case time.Time:
+		return value.OfTime(x), value.TimeType
+	}
+	return value.Value{Ref: x, Nil: x == nil}, value.AnyType
+}

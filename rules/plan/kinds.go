@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// Catalog is the kinds of step, store, plugin and method that rules may use. The loader knows none itself.
+type Catalog struct {
+	Steps    []StepKind
+	Stores   []StoreKind
+	Runtimes []host.Kind
+	Methods  []MethodKind
+	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
+	// use them go unchecked, and the plan's scenes cannot be run.
+	Plugins *host.Lease
+	// Supplied names the stores that an embedding program provides. They need no declaration.
+	Supplied []string
+	// DraftOf marks the files as a draft of running rules, whose stores and plugins they have.
+	DraftOf *Plan
+}
+
+// OperatorSections are those that may hold secrets, and differ between nodes.
+var OperatorSections = []string{"stores", "plugins", "alarms"}
+
+// StepKind is one kind of step.
+type StepKind struct {
+	spec.Option // its key in a step
+	// Beside are keys of its own that stand beside that one.
+	Beside []spec.Option
+	// Compile reads the value of the step's key, and emits the stages that it becomes.
+	Compile func(n *spec.Node, b StageBuilder)
+}
+
+// StageBuilder is the loader's side of compiling a step. Mistakes go to the nodes.
+type StageBuilder interface {
+	// Beside returns the value of one of the kind's Beside keys, or nil.
+	Beside(name string) *spec.Node
+	// Expression compiles a per-item expression of one of the given types, or of any if none is given.
+	// One whose type is known only when it runs must give the first. It returns nil for a mistake.
+	Expression(n *spec.Node, types ...value.Type) *Expr
+	// MaybeNil is Expression for a step that has a use for nil.
+	MaybeNil(n *spec.Node, t value.Type) *Expr
+	// Define makes item.NAME, with the type of e, known to later stages, and returns its slot.
+	Define(name *spec.Node, e *Expr) (slot int)
+	// Output is Define for a value that the step makes itself, and that has a default where it does not.
+	Output(at *spec.Node, f value.Field) (slot int)
+	// Plugin returns the plugin that n names, after which the step is named too; or nil if it is not running.
+	Plugin(n *spec.Node) (p *host.Plugin, scene string)
+	// Literal warns if a value that is taken as it is written looks like an expression.
+	Literal(n *spec.Node)
+	// RecallEntry returns the position of the recall entry that n names, or -1.
+	RecallEntry(n *spec.Node) int
+	// Salt returns a number that is the step's own, and stays when steps of other kinds come and go.
+	Salt() uint64
+	// Emit adds a stage.
+	Emit(s Stage)
+}
+
+// Reading returns the inputs of a step that reads one expression, and sees the defaults of a
+// source that failed.
+func Reading(e *Expr) []Input { return []Input{{Expr: e}} }
+
+// StoreKind is one kind of store.
+type StoreKind struct {
+	Name    string
+	Options []spec.Option
+	// Cache marks an in-process cache, and Remote a store that can be a shared cache or storage.
+	// Any other kind is storage.
+	Cache, Remote bool
+	// What its stores can do beyond plain values: list their keys, and hold Redis's types.
+	Scans, Shapes bool
+	// Forgets marks a kind that drops keys of its own accord.
+	Forgets bool
+	// Default is the store of this kind that exists under the kind's name without being declared.
+	Default StoreConfig
+	// Configure reads the options of the store with this name.
+	Configure func(name string, o spec.Options) StoreConfig
+
+	// Parts are the options that name the stores which one of this kind is made of. It can do what they
+	// all can, and Join takes the place of Configure.
+	Parts []string
+	Join  func(name string, o spec.Options, parts []*Store) StoreConfig
+}
+
+// StoreConfig is everything needed to open a store.
+type StoreConfig interface {
+	// Identity spells the config. A store stays open across a reload for as long as it is the same.
+	Identity() string
+	// Open returns a store.Store or, for a kind that is a Cache, a *local.Cache. It calls no server.
+	Open(store.Environment) (OpenStore, error)
+}
+
+// Columned is a StoreConfig whose tiers can each name a column.
+type Columned interface {
+	// Column returns that of a tier which names none.
+	Column() string
+}
+
+// Dataset is a StoreConfig that says which data it reaches.
+type Dataset interface {
+	// Dataset returns the name of the data on its servers, and what finds those servers.
+	Dataset() (name string, addresses []string)
+}
+
+// Located is a StoreConfig with options, such as timeouts and passwords, that do not change which data it reaches.
+type Located interface {
+	// Whereabouts spells the options that decide which data the store reaches, and on which server each key is.
+	Whereabouts() string
+}
+
+// Private is a StoreConfig that may keep its values in a way that other programs do not.
+type Private interface{ Private() bool }
+
+// Restricted is a StoreConfig whose servers can deny single commands or keys, as an ACL does.
+// That such a store answers does not show that it will do what the rules ask.
+type Restricted interface{ Restricted() }
+
+// OpenStore is a store in use.
+type OpenStore interface{ Close() error }

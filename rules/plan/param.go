@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/value"
+)
+
+// Param is something that a request may carry.
+type Param struct {
+	Name     string
+	Index    int // in Plan.Params
+	Type     value.Type
+	Default  value.Value
+	Required bool
+}
+
+// Parse reads what a request gave for p: text as in a query string, or a value as JSON or Go has it.
+// ok is false where that is nothing: nil, empty text or an empty list.
+func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err error) {
+	if p.Type == value.ListType {
+		return parseList(a, given)
+	}
+	if flag, isFlag := given.(bool); isFlag && p.Type == value.FlagType {
+		return value.OfFlag(flag), true, nil
+	}
+	text, err := paramText(given)
+	if err != nil || text == "" {
+		return v, false, err
+	}
+	switch p.Type {
+	case value.NumberType:
+		if v.Num, ok = value.ParseNumber(strings.TrimSpace(text)); !ok {
+			return v, false, fmt.Errorf("%.40q is not a number", text)
+		}
+	case value.FlagType:
+		flag, ok := value.ParseFlag(strings.TrimSpace(text))
+		if !ok {
+			return v, false, fmt.Errorf("%.40q is not true or false", text)
+		}
+		v = value.OfFlag(flag)
+	default:
+		v.Text = text
+	}
+	return v, true, nil
+}
+
+func paramText(given any) (string, error) {
+	switch given := given.(type) {
+	case nil:
+		return "", nil
+	case string:
+		if len(given) > limit.ParamBytes {
+			return "", fmt.Errorf("it has %d bytes; the limit is %d", len(given), limit.ParamBytes)
+		}
+		if !utf8.ValidString(given) {
+			return "", errors.New("it is not UTF-8 text")
+		}
+		return given, nil
+	case json.Number:
+		id, err := spelling.Whole(string(given))
+		if err != nil {
+			return "", fmt.Errorf("%w; send it as text", err)
+		}
+		return paramText(id)
+	case float64:
+		return string(value.AppendNumber(nil, given)), nil
+	case int, int32, int64, uint, uint32, uint64:
+		return fmt.Sprint(given), nil
+	case []string, []any:
+		return "", errors.New("it takes one value, not a list")
+	}
+	return "", fmt.Errorf("it cannot be %.40v", given)
+}
+
+func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
+	var ids []string
+	switch given := given.(type) {
+	case string:
+		ids = strings.SplitN(given, ",", limit.ParamIDs+1)
+		for i := range ids {
+			ids[i] = strings.TrimSpace(ids[i])
+		}
+	case []string:
+		ids = given
+	case nil:
+		return v, false, nil
+	default:
+		elements := reflect.ValueOf(given)
+		if elements.Kind() != reflect.Slice {
+			elements = reflect.ValueOf([]any{given})
+		}
+		ids = make([]string, elements.Len())
+		for i := 0; i < len(ids) && err == nil; i++ {
+			ids[i], err = paramText(elements.Index(i).Interface())
+		}
+	}
+	if err != nil {
+		return v, false, errors.New("it takes a list of ids, each text or a number")
+	}
+	if len(ids) > limit.ParamIDs {
+		return v, false, fmt.Errorf("it has more than the limit of %d ids", limit.ParamIDs)
+	}
+	for _, id := range ids {
+		if len(id) > limit.IDBytes || !utf8.ValidString(id) {
+			return v, false, fmt.Errorf("an id must be UTF-8 text of at most %d bytes", limit.IDBytes)
+		}
+	}
+	list := a.Unscored(ids)
+	return value.Value{Ref: list}, len(list.Entries) > 0, nil
+}

@@ -1,0 +1,125 @@
+package steps
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/frame"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
+)
+
+var diversifyMethods = spec.OneOf("mmr", "dpp")
+
+var diversifyOptions = []spec.Option{
+	{Name: "by", Is: spec.Expression, Doc: "the vector, list of tags or text by which items are alike", Required: true},
+	{Name: "method", Is: diversifyMethods, Doc: "how likeness is counted", Default: "mmr"},
+	{Name: "strength", Is: spec.Number, Doc: "from 0, for relevance alone, to 1, for variety alone", Default: "0.3"},
+	{Name: "window", Is: spec.Whole, Doc: "how many consecutive positions are compared", Default: "10"},
+	{Name: "top", Is: spec.Whole, Doc: "how many of the leading items to rank anew", Default: "200"},
+	{Name: "relevance", Is: spec.Expression, Doc: "what an item is worth by itself", Default: "item.score"},
+}
+
+// diversifyStep fills each position with the item that has the most of (1 - strength) × its relevance +
+// strength × its novelty beside the items just before it.
+type diversifyStep struct {
+	newNovelty  func(a *value.Arena, points int) novelty
+	strength    float64
+	window, top int
+}
+
+func compileDiversify(n *spec.Node, b plan.StageBuilder) {
+	o := n.ShortOptions(diversifyOptions...)
+	step := diversifyStep{
+		newNovelty: newMMR, strength: o["strength"].NumberIn(0, 1),
+		window: o["window"].Int(2, limit.DiversifyWindow), top: o["top"].Int(1, limit.DiversifyTop),
+	}
+	if o["method"].Chosen("method", diversifyMethods) == "dpp" {
+		step.newNovelty = newDPP
+	}
+	by := b.Expression(o["by"])
+	if by != nil && by.Type == value.AnyType {
+		by = b.Expression(o["by"], value.ListType)
+	} else if by != nil && !slices.Contains([]value.Type{value.ListType, value.VectorType, value.TextType}, by.Type) {
+		o["by"].Mistake("items cannot be compared by a "+by.Type.String(), "use a vector, a list of tags, or text")
+	}
+	inputs := append(plan.Reading(by), plan.Reading(b.Expression(o["relevance"], value.NumberType))...)
+	inputs[1].Finite = true
+	b.Emit(plan.Stage{Step: step, Inputs: inputs, ByScore: inputs[1].Expr != nil && inputs[1].Text == "item.score"})
+}
+
+func (s diversifyStep) Apply(c *frame.Call) error {
+	rows := c.Ordered()
+	leading, points := rows[:min(len(rows), s.top)], s.pointsAbove(c)
+	above := len(points)
+	for _, row := range leading {
+		points = append(points, pointAt(c.Arena, &c.Inputs[0], row))
+	}
+	recent, held := s.newNovelty(c.Arena, len(points)), 0
+	place := func(at int) {
+		if held++; held == s.window {
+			recent.dropOldest()
+			held--
+		}
+		recent.add(at, similarities(c.Arena, points, at))
+	}
+	for at := range above {
+		place(at)
+	}
+
+	relevance, taken := scaled(c.Arena, c.Inputs[1].Nums, leading), c.Arena.Flags(len(leading))
+	out := c.Arena.Ints(len(rows))[:0]
+	for len(out) < min(len(leading), c.Wanted) {
+		best, most := 0, math.Inf(-1)
+		for i := range leading {
+			if taken[i] {
+				continue
+			}
+			// The margin leaves to the earlier item a tie that rounding has broken.
+			if worth := (1-s.strength)*relevance[i] + s.strength*recent.of(above+i); worth > most+1e-12 {
+				best, most = i, worth
+			}
+		}
+		out, taken[best] = append(out, leading[best]), true
+		place(above + best)
+		if len(out)%32 == 0 && time.Until(c.Deadline) <= 0 {
+			return expression.ErrOutOfTime
+		}
+	}
+	if len(out) == len(leading) {
+		out = append(out, rows[len(leading):]...)
+	}
+	c.SetOrder(out)
+	return nil
+}
+
+// pointsAbove returns those of the items just before the first position to fill.
+func (s diversifyStep) pointsAbove(c *frame.Call) (points []point) {
+	for _, note := range last(c.Earlier, s.window-1) {
+		points = append(points, pointOf(c.Arena, note, c.Inputs[0].Type))
+	}
+	for _, row := range last(c.Placed, s.window-1) {
+		points = append(points, pointAt(c.Arena, &c.PlacedInputs[0], row))
+	}
+	return last(points, s.window-1)
+}
+
+// scaled returns the rows' numbers, moved to run from 0 to 1.
+func scaled(a *value.Arena, numbers []float64, rows []int32) []float64 {
+	least, most, out := math.Inf(1), math.Inf(-1), a.Nums(len(rows))
+	for _, row := range rows {
+		least, most = min(least, numbers[row]/2), max(most, numbers[row]/2) // halved, so that no difference overflows
+	}
+	for i, row := range rows {
+		out[i] = (numbers[row]/2 - least) / max(most-least, math.SmallestNonzeroFloat64)
+	}
+	return out
+}
+
+func (s diversifyStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {
+	return last(append(notes, pointAt(f.Arena, &inputs[0], row).note()), s.window-1)
+}

@@ -1,0 +1,148 @@
+package steps
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/frame"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
+)
+
+var pluginOnErrors = spec.OneOf("degrade", "skip", "fail")
+
+var pluginOptions = []spec.Option{
+	{Name: "name", Is: spec.Name, Doc: "one of the rules' plugins", Required: true},
+	{Name: "inputs", Is: spec.MapOf(spec.Expression), Doc: "an expression for each of its inputs"},
+	{Name: "with", Is: spec.MapOf(spec.Anything), Doc: "a value for each of its options"},
+	{Name: "on_error", Is: pluginOnErrors, Doc: "whether to go on without it, as degrade and skip both do, or answer 503", Default: "degrade"},
+}
+
+// pluginStep hands the batch to a plugin, which may drop, reorder, score and label the items.
+type pluginStep struct {
+	plugin  *host.Plugin
+	guard   *host.Guard
+	given   []int // by the plugin's inputs: a position in the stage's, or -1
+	options []abi.Value
+	slots   []int // by the plugin's outputs
+}
+
+func compilePlugin(n *spec.Node, b plan.StageBuilder) {
+	o := n.ShortOptions(pluginOptions...)
+	stage := plan.Stage{Essential: o["on_error"].Chosen("on_error", pluginOnErrors) == "fail"}
+	for _, pair := range o["with"].Pairs() {
+		b.Literal(pair.Value)
+	}
+	p, scene := b.Plugin(o["name"])
+	if p == nil {
+		for _, pair := range o["inputs"].Pairs() {
+			b.Expression(pair.Value) // for its own mistakes
+		}
+		return
+	}
+	s := &pluginStep{
+		plugin: p, guard: p.In(scene),
+		given: slices.Repeat([]int{-1}, len(p.Inputs)), options: p.MatchOptions(o["name"], o["with"]),
+	}
+	for i, given := range p.MatchInputs(o["name"], o["inputs"]) {
+		if given != nil {
+			s.given[i], stage.Inputs = len(stage.Inputs), append(stage.Inputs, compileInput(given, p.Inputs[i], b))
+		}
+	}
+	for _, output := range p.Outputs {
+		s.slots = append(s.slots, b.Output(o["name"], output.Field))
+	}
+	stage.Step, stage.Plugin, stage.Defers = s, p, true
+	b.Emit(stage)
+}
+
+func compileInput(n *spec.Node, input abi.Member, b plan.StageBuilder) plan.Input {
+	e := b.MaybeNil(n, input.Type)
+	if e != nil && e.PerRow && input.Once {
+		n.Mistake(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", input.Name),
+			"use params, or sources that do not name item")
+	}
+	return plan.Input{Expr: e, Finite: true}
+}
+
+var pluginCalls = sync.Pool{New: func() any { return new(abi.Call) }}
+
+func (s *pluginStep) Apply(c *frame.Call) error {
+	if len(c.Rows()) == 0 {
+		return nil
+	}
+	call := pluginCalls.Get().(*abi.Call)
+	defer func() { call.Reset(); pluginCalls.Put(call) }()
+	s.fill(call, c)
+	c.Arena.Charge(min(call.Size(), limit.PluginMessageBytes)) // for the copy that goes to a process
+	var err error
+	c.Arena.Uninterrupted(func() { // or a want of memory would cost the plugin an instance
+		err = s.guard.Call(c.Context, s.timeAllowed(c), call)
+	})
+	if err != nil {
+		return err
+	}
+	s.apply(&call.Reply, c.Frame)
+	return nil
+}
+
+// timeAllowed leaves half of the request's time for what follows, unless the plugin has a timeout.
+func (s *pluginStep) timeAllowed(c *frame.Call) host.Time {
+	left, fair := time.Until(c.Deadline), c.Timeout/10
+	if own := s.plugin.Timeout; own > 0 && !c.Patient {
+		return host.Time{Allowed: min(left, own), Fair: min(fair, own)}
+	}
+	return host.Time{Allowed: left / 2, Fair: fair}
+}
+
+func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
+	call.Description, call.Arena, call.Now, call.Seed = s.plugin.Description, c.Arena, c.Now, c.Seed
+	call.IDs, call.Scores, call.Rows = c.IDs, c.Scores, c.Rows()
+	if !s.plugin.PerItem {
+		call.Rows = c.Ordered()
+	}
+	for i := range s.plugin.Inputs {
+		input := &s.plugin.Inputs[i]
+		call.Values = append(call.Values, abi.Value{Name: input.Name, Rows: call.Rows})
+		v := &call.Values[i]
+		if input.Once {
+			v.Rows = v.Rows[:1]
+		}
+		if s.given[i] < 0 {
+			v.Column = c.Arena.Repeat(input.Type, input.Default, c.Size(), v.Rows)
+		} else {
+			v.Column = c.Inputs[s.given[i]].Or(c.Arena, input.Default, v.Rows)
+		}
+	}
+	call.Values = append(call.Values, s.options...)
+}
+
+func (s *pluginStep) apply(reply *abi.Reply, f *frame.Frame) {
+	ordered := reply.HasRows && !s.plugin.PerItem
+	if ordered {
+		f.SetOrder(reply.Rows)
+	} else if reply.HasRows {
+		kept := f.Arena.Flags(f.Size())
+		for _, row := range reply.Rows {
+			kept[row] = true
+		}
+		f.Keep(func(row int32) bool { return kept[row] })
+	}
+	if reply.Scores != nil {
+		f.Scores = reply.Scores
+		if !ordered {
+			f.OrderBy(f.Scores)
+		}
+	}
+	for i, column := range reply.Outputs {
+		if column.Type != value.AnyType {
+			f.Named[s.slots[i]] = column
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package bloom
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/recod/recod/sources/store"
+)
+
+// Answer is what a filter says of a member.
+type Answer uint8
+
+// The answers. Only No spares a read.
+const (
+	Unknown Answer = iota // the filter, or this part of it, cannot be used
+	Maybe
+	No
+)
+
+func (a Answer) String() string { return [...]string{"unknown", "maybe", "no"}[a] }
+
+// rounds is how many polls it takes to fetch every shard anew, changed or not. That keeps shards
+// from being evicted as unused, and finds those that were.
+const rounds = 64
+
+// Copy is a node's copy of a filter, which it keeps up to date by polling the header.
+type Copy struct {
+	filter        *Filter
+	current       atomic.Pointer[snapshot]
+	logger        *slog.Logger
+	built, usable prometheus.Gauge
+	// admitted has the members that this node has added, each with the time by which its copy has them too.
+	admitted sync.Map
+
+	stop            context.CancelFunc
+	polled, stopped chan struct{} // closed after the first poll, and the last
+
+	// What follows is the poller's own.
+	fetched   map[int]fetchedShard
+	fetchedOf string // the generation
+	polls     int
+	trouble   string // as last logged
+}
+
+type fetchedShard struct {
+	*shard
+	changes int64
+}
+
+// snapshot is a generation as it was at some time. It never changes.
+type snapshot struct {
+	*generation
+	shards  []*shard // nil where lost
+	expires time.Time
+}
+
+// Watch starts to keep a copy of the filter.
+func (f *Filter) Watch(env store.Environment) *Copy {
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Copy{
+		filter: f, logger: env.Logger.With("bloom", f.Name), built: env.Metrics.BloomBuilt.WithLabelValues(f.Name),
+		usable: env.Metrics.BloomUsable.WithLabelValues(f.Name),
+		stop:   stop, polled: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	go func() {
+		defer close(c.stopped)
+		// Three polls to a refresh, so that one can fail without the copy expiring.
+		ticker := time.NewTicker(f.Refresh / 3)
+		defer ticker.Stop()
+		c.report(ctx, c.poll(ctx))
+		close(c.polled)
+		for {
+			select {
+			case <-ticker.C:
+				c.report(ctx, c.poll(ctx))
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return c
+}
+
+// Ask returns whether a source, whose storage is at these addresses, may have a key with this filling.
+func (c *Copy) Ask(addresses []string, filling string) Answer {
+	s := c.current.Load()
+	if s == nil || !time.Now().Before(s.expires) || !s.covers(addresses) {
+		return Unknown
+	}
+	switch shard := s.shards[s.shardOf(filling)]; {
+	case shard == nil:
+		return Unknown
+	case shard.TestString(filling):
+		return Maybe
+	}
+	if _, ok := c.admitted.Load(filling); ok {
+		return Maybe
+	}
+	return No
+}
+
+// Admit has the copy answer for a member that has just been added, without waiting for a poll.
+func (c *Copy) Admit(member string) {
+	// Twice, so that it outlasts an Ask that has the last snapshot from before it in hand.
+	c.admitted.Store(member, time.Now().Add(2*c.filter.Refresh))
+}
+
+// Warm waits for the first poll, which logs any trouble itself.
+func (c *Copy) Warm(ctx context.Context) error {
+	select {
+	case <-c.polled:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// Close stops the polling.
+func (c *Copy) Close() error {
+	c.stop()
+	<-c.stopped
+	return nil
+}
+
+func (c *Copy) poll(ctx context.Context) error {
+	f, began := c.filter, time.Now()
+	for member, until := range c.admitted.Range {
+		if began.After(until.(time.Time)) {
+			c.admitted.CompareAndDelete(member, until)
+		}
+	}
+	h, _, err := f.readHeader(ctx)
+	if err != nil {
+		return err
+	}
+	g := h.Published
+	if g == nil {
+		c.built.Set(0)
+		return c.drop(f.distrust(nil, ""))
+	}
+	c.built.Set(float64(g.Began.Unix()))
+	if err := c.fetch(ctx, g); err != nil {
+		return err
+	}
+	epoch, err := store.Epoch(ctx, f.home) // after the shards, so that it vouches for them
+	if err != nil {
+		return err
+	}
+	if reason := f.distrust(g, epoch); reason != "" {
+		return c.drop(reason)
+	}
+	s := &snapshot{generation: g, shards: make([]*shard, len(g.Changes)), expires: began.Add(f.Refresh)}
+	if end := g.Began.Add(f.MaxAge); f.MaxAge > 0 && end.Before(s.expires) {
+		s.expires = end
+	}
+	for i, fetched := range c.fetched {
+		s.shards[i] = fetched.shard
+	}
+	c.current.Store(s)
+	if missing := len(s.shards) - len(c.fetched); missing > 0 {
+		return fmt.Errorf("its store has lost %d of its %d shards", missing, len(s.shards))
+	}
+	return nil
+}
+
+// fetch gets the shards that have changed or are missing, and a few others in turn.
+func (c *Copy) fetch(ctx context.Context, g *generation) error {
+	if c.polls++; c.fetchedOf != g.ID {
+		c.fetched, c.fetchedOf = map[int]fetchedShard{}, g.ID
+	}
+	var due []int
+	for i, changes := range g.Changes {
+		if fetched, ok := c.fetched[i]; !ok || fetched.changes != changes || i%rounds == c.polls%rounds {
+			due = append(due, i)
+		}
+	}
+	return c.filter.readShards(ctx, g, due, func(i int, s *shard, _ []byte) {
+		if c.fetched[i] = (fetchedShard{s, g.Changes[i]}); s == nil {
+			delete(c.fetched, i)
+		}
+	})
+}
+
+func (c *Copy) drop(reason string) error {
+	c.current.Store(nil)
+	return errors.New(reason)
+}
+
+// report follows a poll. It logs trouble when it begins or changes, and when it ends.
+func (c *Copy) report(ctx context.Context, err error) {
+	if s := c.current.Load(); s != nil && time.Now().Before(s.expires) {
+		c.usable.Set(float64(len(c.fetched)) / float64(len(s.shards)))
+	} else {
+		c.usable.Set(0)
+	}
+	trouble := ""
+	if err != nil {
+		trouble = err.Error()
+	}
+	switch {
+	case trouble == c.trouble || ctx.Err() != nil:
+	case trouble == "":
+		c.logger.Info("a Bloom filter is in use")
+	default:
+		c.logger.Warn("a Bloom filter lets reads through to storage; see `recod bloom status`", "cause", trouble)
+	}
+	c.trouble = trouble
+}

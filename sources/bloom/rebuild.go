@@ -1,0 +1,121 @@
+package bloom
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+// Rebuild replaces the filter with one of the keys that its sources have in storage, while nodes go
+// on using the old one and writers go on writing. It tells progress how many keys it has scanned.
+// Of two rebuilds at once, the one that began later succeeds.
+func (f *Filter) Rebuild(ctx context.Context, open func(*plan.Store) (store.Store, error), progress func(keys int)) error {
+	epoch, err := store.Epoch(ctx, f.home)
+	if err != nil {
+		return fmt.Errorf("store %s: %w", f.Store.Name, err)
+	}
+	g := f.newGeneration(epoch)
+	if err := f.writeShards(ctx, g, store.Put, encodeShard(g.newShard())); err != nil {
+		f.discard(ctx, g)
+		return fmt.Errorf("store %s: %w", f.Store.Name, err)
+	}
+	var replaced *generation
+	err = f.changeHeader(ctx, func(h *header) error {
+		if !h.Building.is(g) { // as it is if this change was made, and only its answer was lost
+			replaced, h.Building = h.Building, g
+		}
+		return nil
+	})
+	if err == nil {
+		f.discard(ctx, replaced)
+		err = f.build(ctx, g, f.scan(ctx, open, progress))
+	}
+	if err != nil {
+		f.abandon(context.WithoutCancel(ctx), g)
+	}
+	return err
+}
+
+func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[string, error]) error {
+	touched, err := f.add(ctx, g, members)
+	if err != nil {
+		return err
+	}
+	epoch, err := store.Epoch(ctx, f.home)
+	if err != nil {
+		return fmt.Errorf("store %s: %w", f.Store.Name, err)
+	}
+	var replaced *generation
+	err = f.changeHeader(ctx, func(h *header) error {
+		h.count(g.ID, touched)
+		switch {
+		case h.Published.is(g):
+			return nil
+		case !h.Building.is(g):
+			return fmt.Errorf("another rebuild began after this one, or %s lost the filter meanwhile", f.Store.Name)
+		case !store.SameEpoch(g.Epoch, epoch) || slices.Contains(h.Building.Changes, lost):
+			return fmt.Errorf("%s lost part of the filter meanwhile: it restarted, or is short of memory", f.Store.Name)
+		}
+		replaced, h.Published, h.Building = h.Published, h.Building, nil
+		return nil
+	})
+	if err == nil {
+		f.discard(ctx, replaced)
+	}
+	return err
+}
+
+// scan yields the filling of each key that the filter's sources have in storage.
+func (f *Filter) scan(ctx context.Context, open func(*plan.Store) (store.Store, error), progress func(int)) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		keys := 0
+		for _, tier := range f.Tiers() {
+			storage, err := open(tier.Store)
+			if err != nil {
+				yield("", err)
+				return
+			}
+			for key, err := range storage.Scan(ctx, tier.Prefix()) {
+				if err != nil {
+					yield("", fmt.Errorf("scanning %s for %s: %w", tier.Store.Name, tier.Key.Text, err))
+					return
+				}
+				if filling, ok := tier.Key.FillingOf(key); ok {
+					if !yield(filling, nil) {
+						return
+					}
+					keys++
+					progress(keys)
+				}
+			}
+		}
+	}
+}
+
+// abandon clears up after a rebuild that failed, as far as the store allows.
+func (f *Filter) abandon(ctx context.Context, g *generation) {
+	err := f.changeHeader(ctx, func(h *header) error {
+		if h.Published.is(g) {
+			return errors.New("it was published after all, and only the answer was lost")
+		}
+		if h.Building.is(g) {
+			h.Building = nil
+		}
+		return nil
+	})
+	if err == nil {
+		f.discard(ctx, g)
+	}
+}
+
+// discard deletes the shards of a generation that the header does not name. It may be nil.
+func (f *Filter) discard(ctx context.Context, g *generation) {
+	if g != nil {
+		_ = f.writeShards(ctx, g, store.Delete, store.Value{}) // any that stay only take room
+	}
+}

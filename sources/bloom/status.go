@@ -1,0 +1,84 @@
+package bloom
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+// Status is the state of a filter in its store.
+type Status struct {
+	// Unused says why nodes do not use the filter; it is empty if they do.
+	Unused string
+	// Uncovered are the sources that it says nothing about, since their storage was not scanned.
+	Uncovered []*plan.Source
+	// Built and Building are when those rebuilds began, or zero.
+	Built, Building time.Time
+
+	// Resized is whether a rebuild would give it another size, for a change in the rules.
+	Resized bool
+
+	Shards, Lost, Bytes int
+	// Fill is the share of bits that are set, in the shards that are not lost.
+	Fill float64
+	// Members and ErrorRate are estimated from the bits. A lost shard lets every key through.
+	Members   int
+	ErrorRate float64
+}
+
+// Status reads the whole filter.
+func (f *Filter) Status(ctx context.Context) (Status, error) {
+	h, _, err := f.readHeader(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	epoch, err := store.Epoch(ctx, f.home)
+	if err != nil {
+		return Status{}, fmt.Errorf("store %s: %w", f.Store.Name, err)
+	}
+	g := h.Published
+	status := Status{Unused: f.distrust(g, epoch)}
+	if h.Building != nil {
+		status.Building = h.Building.Began
+	}
+	if g == nil {
+		return status, nil
+	}
+	status.Built, status.Shards, status.Bytes = g.Began, len(g.Changes), len(g.Changes)*int(g.Bits)/8
+	status.Uncovered = slices.DeleteFunc(slices.Clone(f.Sources), func(s *plan.Source) bool { return g.covers(Addresses(s)) })
+	next := f.newGeneration("")
+	status.Resized = next.Bits != g.Bits || next.Hashes != g.Hashes || len(next.Changes) != len(g.Changes)
+	var members float64
+	err = f.readShards(ctx, g, g.shards(), func(_ int, s *shard, _ []byte) {
+		fill := 1.0
+		if s == nil {
+			status.Lost++
+		} else {
+			fill = float64(s.BitSet().Count()) / float64(g.Bits)
+			status.Fill += fill
+			members -= float64(g.Bits) / float64(g.Hashes) * math.Log(max(1-fill, 1/float64(g.Bits)))
+		}
+		status.ErrorRate += math.Pow(fill, float64(g.Hashes)) / float64(status.Shards)
+	})
+	if found := float64(status.Shards - status.Lost); found > 0 {
+		status.Fill, status.Members = status.Fill/found, int(math.Round(members*float64(status.Shards)/found))
+	}
+	return status, err
+}
+
+// Addresses returns what a filter must have scanned to speak for a source.
+func Addresses(s *plan.Source) (addresses []string) {
+	for _, tier := range s.Storage {
+		addresses = append(addresses, tier.Address())
+	}
+	return addresses
+}
+
+func (g *generation) covers(addresses []string) bool {
+	return !slices.ContainsFunc(addresses, func(l string) bool { return !slices.Contains(g.Covers, l) })
+}

@@ -1,0 +1,117 @@
+// Package format reads and writes the values of storage tiers, which other programs may own.
+// docs/formats.md specifies each format.
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// Kind is one of the formats.
+type Kind uint8
+
+// The kinds.
+const (
+	Native Kind = iota
+	JSON
+	Text
+	SortedSet
+	List
+	Set
+	Hash
+)
+
+// Names are what rule files call the kinds, in order.
+var Names = []string{"native", "json", "text", "zset", "list", "set", "hash"}
+
+func (k Kind) String() string { return Names[k] }
+
+// Shape returns how a store keeps values of this kind.
+func (k Kind) Shape() store.Shape {
+	return [...]store.Shape{SortedSet: store.SortedSet, List: store.List, Set: store.Set, Hash: store.Hash}[k]
+}
+
+// OfRedis reports whether this kind is one of Redis's types.
+func (k Kind) OfRedis() bool { return k > Text }
+
+// Holds reports whether a source of a type can be stored in this kind.
+func (k Kind) Holds(t value.Type) bool {
+	if t == value.RecordType {
+		return slices.Contains([]Kind{Native, JSON, Hash}, k)
+	}
+	return t == value.ListType || !k.OfRedis()
+}
+
+// Format is a kind, with its settings.
+type Format struct {
+	Kind Kind
+	// These two are for a list as Text. With no ScoreSeparator it has no scores.
+	Separator, ScoreSeparator string
+}
+
+// hasScores reports whether a list keeps its scores.
+func (f Format) hasScores() bool {
+	return f.Kind != List && f.Kind != Set && (f.Kind != Text || f.ScoreSeparator != "")
+}
+
+// Decode reads a stored value into a cell that requests can share.
+func (f Format) Decode(schema *value.Schema, stored store.Value) (cell *value.Cell, err error) {
+	switch f.Kind {
+	case Native:
+		if cell, err = native.Decode(schema, stored.Bytes); err != nil && isText(stored.Bytes) {
+			return nil, errors.New("the stored value is text, and not in the native format: give the tier format: json or text")
+		}
+		return cell, err
+	case JSON:
+		cell, err = decodeJSON(schema, stored.Bytes)
+	case Text:
+		cell, err = f.decodeText(schema, stored.Bytes)
+	default:
+		cell, err = f.decodeMembers(schema, stored.Members)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the stored value is not a %s in the format %s: %w", schema.Type, f.Kind, err)
+	}
+	return cell, nil
+}
+
+// Encode returns what to store for a cell that was found. A record's nil fields are left out.
+func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Value, err error) {
+	switch f.Kind {
+	case Native:
+		stored.Bytes = native.Append(nil, schema, cell)
+	case JSON:
+		stored.Bytes, err = encodeJSON(schema, cell)
+	case Text:
+		if stored.Bytes, err = f.encodeText(schema, cell); err == nil && !isText(stored.Bytes) {
+			err = errors.New("it starts with a control character or is not UTF-8, and would be read as binary")
+		}
+	default:
+		stored.Members, err = f.encodeMembers(schema, cell)
+	}
+	return stored, err
+}
+
+func found(v value.Value, err error) (*value.Cell, error) {
+	return value.Heap.NewCell(v), err
+}
+
+// record returns a record of the fields that read gives, with defaults where it gives nil.
+func record(schema *value.Schema, read func(value.Field) (value.Value, error)) (*value.Cell, error) {
+	fields := schema.Defaults()
+	for i, field := range schema.Fields {
+		v, err := read(field)
+		if err != nil {
+			return nil, fmt.Errorf("field %s: %w", field.Name, err)
+		}
+		if !v.Nil {
+			fields[i] = v
+		}
+	}
+	return value.Heap.NewCell(fields...), nil
+}

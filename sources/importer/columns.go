@@ -1,0 +1,123 @@
+package importer
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/recod/recod/value"
+)
+
+// Header says whether a table whose columns are named by Options.Columns has a header of its own.
+type Header uint8
+
+// The answers. The zero value refuses a first row that looks like a header.
+const (
+	HasHeader Header = iota + 1
+	NoHeader
+)
+
+// namedDialect finds the dialect of a table whose columns the user has named, from its leading lines.
+func namedDialect(leading, separators []string, o Options) (dialect, error) {
+	filled := slices.DeleteFunc(slices.Clone(leading), func(text string) bool { return !notBlank(text) })
+	d := dialect{separator: likeliest(separators, filled, len(o.Columns)), header: o.Columns, named: true}
+	if len(filled) == 0 || o.Header == NoHeader {
+		return d, nil
+	}
+	var rows [][]string
+	for _, text := range filled {
+		rows = append(rows, split(text, d.separator))
+	}
+	line := slices.Index(leading, filled[0]) + 1
+	hasSameNames := slices.EqualFunc(rows[0], o.Columns, func(a, b string) bool { return normal(a) == normal(b) })
+	switch {
+	case o.Header == HasHeader || hasSameNames:
+		d.skip = line
+		d.ownHeader = rows[0]
+	case looksLikeHeader(rows[0], rows[1:], o.Columns):
+		return d, atLine(line, "the row %.80q could be a header: give --header yes to skip it, or --header no to load it", filled[0])
+	}
+	return d, nil
+}
+
+// likeliest returns the separator that splits the most lines, preferring one that makes this many cells of them.
+func likeliest(separators, lines []string, cells int) string {
+	fitness := func(separator string) int {
+		splitting, fitting := 0, 0
+		for _, text := range lines {
+			if count := len(split(text, separator)); count > 1 {
+				splitting++
+				fitting += int(value.Bit(count == cells))
+			}
+		}
+		if cells == 1 && splitting < len(lines) { // one column needs no separator
+			return 0
+		}
+		return splitting*splitting + fitting*len(lines) // one that is in every line beats one that fits a few
+	}
+	return slices.MaxFunc(separators, func(a, b string) int { return fitness(a) - fitness(b) })
+}
+
+var (
+	// madeUpName matches what R, Spark, DuckDB and Polars call a column that has no name.
+	madeUpName = regexp.MustCompile(`^(V|X|_c|[cC]ol(umn)?_?)\d+$`)
+	// wordOfName matches each word of itemId, item_id:token or ITEM.
+	wordOfName = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{Lo}+`)
+	usualWords = strings.Fields(`id ids key item user uid movie film video product sku name title value score rank rating
+		time timestamp date genre genres tag tags category`)
+)
+
+// looksLikeHeader reports whether the first row of a table could be the names of its columns.
+func looksLikeHeader(first []string, rest [][]string, columns []string) bool {
+	if isNumbering(first) {
+		return true
+	}
+	for _, text := range first {
+		if _, isNumber := value.ParseNumber(strings.TrimSpace(text)); isNumber {
+			return false
+		}
+	}
+	isName := func(text string) bool {
+		return !hasDigit(text) && slices.ContainsFunc(wordOfName.FindAllString(text, -1), func(word string) bool {
+			word = strings.ToLower(word)
+			return slices.Contains(usualWords, word) || slices.ContainsFunc(columns, func(name string) bool { return normal(name) == word })
+		})
+	}
+	for i, text := range first {
+		var below []string
+		for _, cells := range rest {
+			if i < len(cells) && notBlank(cells[i]) {
+				below = append(below, cells[i])
+			}
+		}
+		// A name stands out from the cells below it.
+		if isName(text) && !most(below, isName) || madeUpName.MatchString(text) && !most(below, madeUpName.MatchString) ||
+			notBlank(text) && !hasDigit(text) && most(below, hasDigit) {
+			return true
+		}
+	}
+	return false
+}
+
+// isNumbering reports whether cells are 0, 1, 2 and so on, which is pandas' header for columns with no names.
+func isNumbering(cells []string) bool {
+	for i, text := range cells {
+		if text != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return len(cells) > 1
+}
+
+func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
+
+func most(cells []string, holds func(string) bool) bool {
+	count := 0
+	for _, text := range cells {
+		if holds(text) {
+			count++
+		}
+	}
+	return 2*count > len(cells)
+}

@@ -1,0 +1,211 @@
+package importer
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// grouper turns the sorted rows into one value for each key.
+type grouper struct {
+	*layout
+	sorted   *sorter
+	progress func(done, total int)
+	// scoresByPlace gives a list's nth entry the score 1/n, since the file has no scores, or only ranks.
+	scoresByPlace bool
+
+	key     string
+	line    int // of the key's latest row, or 0 before its first
+	stored  []byte
+	entries []entry
+	places  map[string]int // in entries, by id
+
+	keys int
+}
+
+type entry struct {
+	value.Entry
+	line int
+}
+
+// check finds the mistakes that no row shows by itself.
+func (g *grouper) check() error {
+	if g.item == nil && !g.lastWins {
+		return g.dryRun()
+	}
+	if g.orderedBy != "" && !g.score.present() {
+		if err := g.checkFileOrder(); err != nil {
+			return err
+		}
+	}
+	return g.checkLengths()
+}
+
+func (g *grouper) checkLengths() error {
+	if g.item == nil || g.sorted.count <= limit.ListEntries {
+		return nil
+	}
+	var key []byte
+	rows := 0
+	for r, err := range g.sorted.all {
+		if err != nil {
+			return err
+		}
+		if rows++; !slices.Equal(key, r.key) {
+			key, rows = append(key[:0], r.key...), 1
+		}
+		if rows > limit.ListEntries {
+			break
+		}
+	}
+	if rows > limit.ListEntries { // which is allowed if enough of them are repeats, so it takes a dry run
+		return g.dryRun()
+	}
+	return nil
+}
+
+func (g *grouper) dryRun() error {
+	for _, err := range g.pairs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pairs is an iter.Seq2 of what to store.
+func (g *grouper) pairs(yield func(store.Pair, error) bool) {
+	const rowsPerReport = 8192
+	done := 0
+	for r, err := range g.sorted.all {
+		if err == nil && g.line > 0 && string(r.key) != g.key && !yield(g.finish(), nil) {
+			return
+		}
+		if err == nil {
+			err = g.add(r)
+		}
+		if err != nil {
+			yield(store.Pair{}, err)
+			return
+		}
+		if done++; g.progress != nil && (done%rowsPerReport == 0 || done == g.sorted.count) {
+			g.progress(done, g.sorted.count)
+		}
+	}
+	if g.empties() {
+		g.key = g.source.Key.Key("")
+	} else if done == 0 {
+		return
+	}
+	yield(g.finish(), nil)
+}
+
+// empties reports whether the file has only a header, and is for a list under a fixed key. That is
+// how such a list is emptied.
+func (g *grouper) empties() bool {
+	return g.sorted.count == 0 && g.item != nil && len(g.layout.keys) == 0
+}
+
+// distinct is an iter.Seq2 of the keys of the pairs.
+func (g *grouper) distinct(yield func(string, error) bool) {
+	var last string
+	for r, err := range g.sorted.all {
+		if err != nil {
+			yield("", err)
+			return
+		}
+		if string(r.key) != last {
+			if last = string(r.key); !yield(last, nil) {
+				return
+			}
+		}
+	}
+	if g.empties() {
+		yield(g.source.Key.Key(""), nil)
+	}
+}
+
+func (g *grouper) add(r keyed) error {
+	line, payload := cutLine(r.payload)
+	earlier := g.line
+	if g.line = line; earlier == 0 {
+		g.key = string(r.key)
+	}
+	if g.item != nil && len(payload) == 0 {
+		return nil
+	} else if g.item != nil {
+		return g.addEntry(cutMerit(payload))
+	}
+	if earlier > 0 && !slices.Equal(g.stored, payload) {
+		return g.addRepeat(payload)
+	}
+	g.stored = append(g.stored[:0], payload...)
+	return nil
+}
+
+// addRepeat adds a row whose key an earlier row has too, with other content.
+func (g *grouper) addRepeat(payload []byte) error {
+	conflict := "value"
+	if g.fields != nil {
+		merged, field, err := mergeRecords(g.source.Schema, g.stored, payload)
+		if err != nil {
+			return err
+		}
+		payload = merged
+		conflict = ""
+		if field >= 0 {
+			conflict = g.fields[field].name
+		}
+	}
+	if conflict != "" && !g.lastWins {
+		return atLine(g.line, "an earlier row has another %q for the key %.100q: make them one row, or give --last-wins", conflict, g.key)
+	}
+	g.stored = append(g.stored[:0], payload...)
+	return nil
+}
+
+// addEntry gives a repeated id the best of its places.
+func (g *grouper) addEntry(score float64, id []byte) error {
+	if !g.score.present() {
+		score = 0 // which keeps the order of the file
+	}
+	if at, ok := g.places[string(id)]; ok {
+		if e := &g.entries[at]; score > e.Score {
+			e.Score, e.line = score, g.line
+		}
+		return nil
+	}
+	if len(g.entries) == limit.ListEntries {
+		return atLine(g.line, "the list %q has more than the limit of %d entries", g.key, limit.ListEntries)
+	}
+	if g.places == nil {
+		g.places = map[string]int{}
+	}
+	e := entry{value.Entry{ID: string(id), Score: score}, g.line}
+	g.places[e.ID], g.entries = len(g.entries), append(g.entries, e)
+	return nil
+}
+
+func (g *grouper) finish() store.Pair {
+	g.keys, g.line = g.keys+1, 0
+	if g.item == nil {
+		fields := len(g.fields)
+		return store.Pair{Key: g.key, Value: g.stored[fields:], Omitted: omittedFields(g.stored, fields)}
+	}
+	slices.SortStableFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
+	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
+	for i, e := range g.entries {
+		list.Entries[i] = e.Entry
+		if g.scoresByPlace {
+			list.Entries[i].Score = 1 / float64(i+1)
+		}
+		delete(g.places, e.ID) // clear would cost as much as the longest list so far
+	}
+	g.entries = g.entries[:0]
+	g.stored = native.Append(g.stored[:0], g.source.Schema, value.Heap.NewCell(value.Value{Ref: list}))
+	return store.Pair{Key: g.key, Value: g.stored}
+}

@@ -1,0 +1,114 @@
+package importer
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/recod/recod/value"
+)
+
+// mostTitleLines is how many lines may stand above the header.
+const mostTitleLines = 50
+
+var usualSeparators = []string{",", "\t", ";", "::", "|"}
+
+// dialect is how a table is written.
+type dialect struct {
+	separator string
+	quotes    bool // cells may be in quotes
+	header    []string
+	skip      int // the lines before the first row
+
+	named     bool     // the header is the user's, from --columns
+	ownHeader []string // the file's, which the user's replaces
+}
+
+// findDialect finds the header, which is the first line that has the columns needed, and so the separator.
+func findDialect(head string, l *layout, o Options) (dialect, error) {
+	first := strings.SplitN(head, "\n", mostTitleLines+2)
+	first = first[:min(len(first), mostTitleLines+1)]
+	separators := usualSeparators
+	if o.Separator != "" {
+		separators = []string{o.Separator}
+	}
+	if o.Columns != nil {
+		if _, err := l.match(o.Columns); err != nil {
+			return dialect{}, err
+		}
+		return namedDialect(first, separators, o)
+	}
+
+	var nearest error // the complaint about the line most like a header
+	nearestScore := -1
+	for i, text := range first {
+		var best dialect
+		bestFound := 0
+		for _, separator := range separators {
+			header := split(text, separator)
+			found, err := l.match(header)
+			if err == nil && found > bestFound {
+				best, bestFound = dialect{separator: separator, header: header, skip: i + 1}, found
+			}
+			if errors.Is(err, errAmbiguousHeader) {
+				return dialect{}, &lineError{i + 1, err}
+			}
+			if score := 2*found + int(value.Bit(len(header) > 1)); err != nil && score > nearestScore && strings.TrimSpace(text) != "" {
+				nearest, nearestScore = &lineError{i + 1, fmt.Errorf("%w, or give --columns if the file has no header", err)}, score
+			}
+		}
+		// A row of data can have "item" in a cell, but it has rows of its own shape above it.
+		if isRow := i > 0 && bestFound < len(best.header) && fullRow(first[i-1], best); bestFound > 0 && !isRow {
+			_, err := l.match(best.header)
+			return best, err
+		}
+	}
+	if nearest == nil {
+		nearest = fmt.Errorf("there is no header in the first %d lines", mostTitleLines)
+	}
+	return dialect{}, nearest
+}
+
+func fullRow(text string, d dialect) bool {
+	cells := split(text, d.separator)
+	return len(cells) == len(d.header) && !slices.Contains(cells, "")
+}
+
+// usesQuotes reports whether a quote in this table opens a cell. Programs that write TSV seldom
+// quote, and one that does not shows it by a title such as "Weird Al" Live.
+func (d dialect) usesQuotes(head string, o Options) bool {
+	if o.NoQuotes || utf8.RuneCountInString(d.separator) > 1 {
+		return false
+	}
+	if d.separator != "\t" {
+		return true
+	}
+	lines := strings.SplitAfterN(head, "\n", d.skip+1)
+	rows := lines[len(lines)-1]
+	reader := newCSV(strings.NewReader(rows), d.separator)
+	_, err := reader.ReadAll()
+	cutInACell := len(head) == headBytes && reader.InputOffset() == int64(len(rows))
+	return err == nil || cutInACell
+}
+
+func split(text, separator string) []string {
+	text = strings.TrimSuffix(text, "\r")
+	if utf8.RuneCountInString(separator) == 1 {
+		if cells, err := newCSV(strings.NewReader(text), separator).Read(); err == nil {
+			return cells
+		}
+	}
+	return strings.Split(text, separator)
+}
+
+func newCSV(text io.Reader, separator string) *csv.Reader {
+	r := csv.NewReader(text)
+	r.Comma, _ = utf8.DecodeRuneInString(separator)
+	r.FieldsPerRecord = -1
+	r.TrimLeadingSpace = separator != "\t" // which would take a tab for a space
+	return r
+}

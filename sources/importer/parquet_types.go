@@ -1,0 +1,155 @@
+package importer
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/value"
+)
+
+// speller turns a Parquet value into the cell that JSON would have for it.
+type speller func(parquet.Value) (cell, error)
+
+const secondsPerDay = 24 * 60 * 60
+
+// spellerOf returns the speller for a type, in a file that names writer as the program that made it.
+func spellerOf(t parquet.Type, writer string) speller {
+	var logical format.LogicalTypeValue
+	if annotation := t.LogicalType(); annotation != nil {
+		logical = annotation.Value
+	}
+	switch logical := logical.(type) {
+	case *format.StringType, *format.JsonType:
+		return spellString
+	case *format.DateType:
+		return func(v parquet.Value) (cell, error) {
+			return cell{text: time.Unix(int64(v.Int32())*secondsPerDay, 0).UTC().Format(time.DateOnly)}, nil
+		}
+	case *format.TimestampType:
+		unit := int64(logical.Unit.Value.Duration())
+		perSecond := int64(time.Second) / unit
+		return func(v parquet.Value) (cell, error) {
+			return spellTime(v.Int64()/perSecond, v.Int64()%perSecond*unit), nil
+		}
+	case *format.DecimalType:
+		return decimalSpeller(int(min(max(logical.Scale, 0), 100)))
+	case *format.UUIDType:
+		return func(v parquet.Value) (cell, error) {
+			id, err := uuid.FromBytes(v.ByteArray())
+			return cell{text: id.String()}, err
+		}
+	case *format.IntType:
+		if !logical.IsSigned && t.Kind() == parquet.Int32 {
+			return func(v parquet.Value) (cell, error) {
+				return numberCell(strconv.FormatUint(uint64(v.Uint32()), 10)), nil
+			}
+		} else if !logical.IsSigned {
+			return func(v parquet.Value) (cell, error) { return numberCell(strconv.FormatUint(v.Uint64(), 10)), nil }
+		}
+	case *format.Float16Type:
+		return refuse("it has 16-bit floats: write the column with 32 or 64 bits")
+	case *format.TimeType:
+		return refuse("it has times of day with no date: write the column as timestamps or strings")
+	case nil:
+		// Parquet has no 128-bit integers. Polars writes them as 16 bytes, and writes nothing else so.
+		if t.Kind() == parquet.FixedLenByteArray && t.Length() == 16 && strings.HasPrefix(writer, "Polars") {
+			return spellInt128
+		}
+	}
+	return spellPlain
+}
+
+func refuse(why string) speller {
+	return func(parquet.Value) (cell, error) { return cell{}, errors.New(why) }
+}
+
+func numberCell(text string) cell { return cell{text: text, number: true} }
+
+func spellPlain(v parquet.Value) (cell, error) {
+	switch v.Kind() {
+	case parquet.Boolean:
+		return cell{text: strconv.FormatBool(v.Boolean())}, nil
+	case parquet.Int32, parquet.Int64:
+		return numberCell(strconv.FormatInt(wholeOf(v), 10)), nil
+	case parquet.Int96: // a time, as Spark writes them: the nanoseconds of a Julian day
+		const dayOfUnixEpoch = 2_440_588
+		words := v.Int96()
+		return spellTime((int64(words[2])-dayOfUnixEpoch)*secondsPerDay, int64(words[1])<<32|int64(words[0])), nil
+	case parquet.Float:
+		return spellFloat(float64(v.Float()), 32, spelling.ExactFloat32), nil
+	case parquet.Double:
+		return spellFloat(v.Double(), 64, spelling.ExactFloat64), nil
+	}
+	// Older writers leave text unmarked. Numbers and hashes give themselves away by their control bytes.
+	if bytes.ContainsFunc(v.ByteArray(), func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
+		return cell{}, notText(v)
+	}
+	return spellString(v)
+}
+
+func spellString(v parquet.Value) (cell, error) {
+	if !utf8.Valid(v.ByteArray()) {
+		return cell{}, notText(v)
+	}
+	return cell{text: strings.TrimSpace(string(v.ByteArray()))}, nil
+}
+
+func notText(v parquet.Value) error {
+	return fmt.Errorf("%.40q is bytes, and not text: write the column as strings", v.ByteArray())
+}
+
+// spellFloat takes NaN for a missing value, as data frames do.
+func spellFloat(x float64, bits int, exactBelow float64) cell {
+	if math.IsNaN(x) {
+		return cell{}
+	}
+	return cell{text: strconv.FormatFloat(x, 'f', -1, bits), number: true, rounded: math.Abs(x) >= exactBelow}
+}
+
+func spellInt128(v parquet.Value) (cell, error) {
+	bigEndian := slices.Clone(v.ByteArray())
+	slices.Reverse(bigEndian)
+	number := new(big.Int).SetBytes(bigEndian)
+	if number.BitLen() == 128 { // the Parquet schema does not say whether that bit is a sign
+		return cell{}, errors.New("it has a 128-bit integer that is negative, or 2^127 or more: write the column as strings")
+	}
+	return numberCell(number.String()), nil
+}
+
+func wholeOf(v parquet.Value) int64 {
+	if v.Kind() == parquet.Int32 {
+		return int64(v.Int32())
+	}
+	return v.Int64()
+}
+
+func spellTime(seconds, nanoseconds int64) cell {
+	return cell{text: time.Unix(seconds, nanoseconds).UTC().Format(time.RFC3339Nano)}
+}
+
+func decimalSpeller(scale int) speller {
+	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return func(v parquet.Value) (cell, error) {
+		digits := new(big.Int)
+		if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
+			digits.SetInt64(wholeOf(v))
+		} else if bytes := v.ByteArray(); digits.SetBytes(bytes).Bit(max(8*len(bytes)-1, 0)) == 1 { // two's complement
+			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+		}
+		return numberCell(value.TrimZeros(new(big.Rat).SetFrac(digits, divisor).FloatString(scale))), nil
+	}
+}

@@ -1,0 +1,75 @@
+package remote
+
+import (
+	"context"
+	"slices"
+
+	"github.com/recod/recod/sources/store"
+)
+
+// Batch is items, each of which is for one server.
+type Batch[Item, Result any] struct {
+	Guard     *Guard
+	Operation Operation
+	Items     []Item
+	// PerCall is how many items a server can get through well within the timeout.
+	PerCall int
+	Server  func(Item) string
+	// Call returns a result for each item, or else the failure of the server.
+	Call func(ctx context.Context, server string, items []Item) ([]Result, error)
+}
+
+// Scatter calls the servers at the same time, and hands gather each call's outcome as it comes, with
+// the positions of its items. Calls of gather do not overlap.
+func (b Batch[Item, Result]) Scatter(ctx context.Context, gather func(positions []int, results []Result, err error)) {
+	byServer := map[string][]int{}
+	for i, item := range b.Items {
+		server := b.Server(item)
+		byServer[server] = append(byServer[server], i)
+	}
+	gathers, calls := make(chan func()), 0
+	for server, all := range byServer {
+		for positions := range slices.Chunk(all, b.PerCall) {
+			items := make([]Item, len(positions))
+			for i, at := range positions {
+				items[i] = b.Items[at]
+			}
+			calls++
+			go func() {
+				results, err := Call(ctx, b.Guard, b.Operation, server, func(ctx context.Context) ([]Result, error) {
+					return b.Call(ctx, server, items)
+				})
+				gathers <- func() { gather(positions, results, err) }
+			}()
+		}
+	}
+	for range calls {
+		(<-gathers)()
+	}
+}
+
+// ReadBatch is store.Store's Read, for a store that keeps each key on one server.
+func ReadBatch(ctx context.Context, b Batch[store.Key, store.Result], deliver func([]store.Answer)) {
+	b.Scatter(ctx, func(positions []int, results []store.Result, err error) {
+		answers := make([]store.Answer, len(positions))
+		for i, at := range positions {
+			if answers[i].At, answers[i].Err = at, err; err == nil {
+				answers[i].Result = results[i]
+			}
+		}
+		deliver(answers)
+	})
+}
+
+// WriteBatch returns the outcome of each of a batch's writes.
+func WriteBatch[Item any](ctx context.Context, b Batch[Item, store.Outcome]) []store.Outcome {
+	outcomes := make([]store.Outcome, len(b.Items))
+	b.Scatter(ctx, func(positions []int, results []store.Outcome, err error) {
+		for i, at := range positions {
+			if outcomes[at].Err = err; err == nil {
+				outcomes[at] = results[i]
+			}
+		}
+	})
+	return outcomes
+}

@@ -1,0 +1,197 @@
+package local
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/recod/recod/internal/clock"
+	"github.com/recod/recod/sources/native"
+)
+
+// docs/formats.md specifies the file.
+const (
+	fileMagic   = "recod cache\n"
+	fileVersion = 1
+	spaceBytes  = 8
+)
+
+// all yields a copy of the key and value of each entry, in the form that freecache has them.
+func (c *Cache) all(yield func(spacedKey, data []byte) bool) {
+	for e := range c.decoded.all {
+		if !yield(appendKey(nil, e.space, e.key), appendEntry(nil, e.space, &e.cell, e.since)) {
+			return
+		}
+	}
+	for entries := c.bytes.NewIterator(); ; {
+		if e := entries.Next(); e == nil || !yield(e.Key, e.Value) {
+			return
+		}
+	}
+}
+
+func spaceOf(spaces map[uint64]*Space, spacedKey []byte) *Space {
+	return spaces[binary.LittleEndian.Uint64(spacedKey)]
+}
+
+func (s *Space) hasExpired(data []byte, now int64) bool {
+	return s.expiry(sinceOf(data), len(data) > headerBytes) <= now
+}
+
+// save replaces a file with what the cache holds, while it is being used.
+func (c *Cache) save(path string) (err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
+	// The name is fixed, so that each kill -9 does not leave another behind.
+	file, err := os.OpenFile(path+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(c.writeTo(file), file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func (c *Cache) writeTo(file io.Writer) error {
+	checksum, spaces, now := crc32.NewIEEE(), c.knownSpaces(), clock.Now()
+	lead := clock.Lead()
+	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20) // which keeps its first error for Flush
+	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
+	for spacedKey, data := range c.all {
+		s := spaceOf(spaces, spacedKey)
+		if s == nil || s.hasExpired(data, now) {
+			continue
+		}
+		shiftSince(data, -lead)
+		binary.LittleEndian.PutUint64(spacedKey, s.ID) // in place of the tag, which ends with this process
+		for _, part := range [][]byte{spacedKey, data} {
+			_, _ = w.Write(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(part))))
+			_, _ = w.Write(part)
+		}
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	return binary.Write(file, binary.LittleEndian, checksum.Sum32())
+}
+
+// loaded counts the entries of a file.
+type loaded struct{ kept, expired, foreign int }
+
+// load adds the entries of a file that are of use. It adds none unless the whole file is sound.
+func (c *Cache) load(path string) (n loaded, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return n, err
+	}
+	defer file.Close()
+	body, err := checkedBody(file)
+	if err != nil {
+		return n, err
+	}
+	byID, now := map[uint64]*Space{}, clock.Now()
+	for _, s := range c.knownSpaces() {
+		byID[s.ID] = s
+	}
+	lead := clock.Lead()
+	for e, err := range entriesIn(body) {
+		if err != nil {
+			return n, err
+		}
+		shiftSince(e.data, lead)
+		switch s := spaceOf(byID, e.spacedKey); {
+		case s == nil:
+			n.foreign++
+		case s.hasExpired(e.data, now) || sinceOf(e.data) > now: // the latter is of a clock that has been put back
+			n.expired++
+		case c.restore(s, string(e.spacedKey[spaceBytes:]), e.data):
+			n.kept++
+		}
+	}
+	return n, nil
+}
+
+func (c *Cache) restore(s *Space, key string, data []byte) bool {
+	if !s.Decoded && c.putBytes(s, key, data) {
+		return true
+	}
+	cell := s.Schema.Absent
+	if len(data) > headerBytes {
+		cell, _ = native.Decode(s.Schema, data[headerBytes:])
+	}
+	return cell != nil && c.decoded.put(s.newEntry(key, cell, sinceOf(data)))
+}
+
+// isOtherFile reports whether a path has something that does not begin as a saved cache does.
+func isOtherFile(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(fileMagic))))
+	return err != nil || !strings.HasPrefix(fileMagic, string(start))
+}
+
+var errDamaged = errors.New("it is damaged, or cut short")
+
+// checkedBody returns what a file has between its header and its checksum.
+func checkedBody(file *os.File) (*io.SectionReader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	header, end := make([]byte, len(fileMagic)+1), info.Size()-crc32.Size
+	if _, err := file.ReadAt(header, 0); err != nil || string(header[:len(fileMagic)]) != fileMagic {
+		return nil, errors.New("it is not a saved cache")
+	} else if version := header[len(fileMagic)]; version != fileVersion {
+		return nil, fmt.Errorf("it is in format %d, and this recod reads format %d", version, fileVersion)
+	}
+	checksum := crc32.NewIEEE()
+	if _, err := io.CopyN(checksum, file, end); err != nil {
+		return nil, err
+	}
+	var stored uint32
+	if binary.Read(file, binary.LittleEndian, &stored) != nil || stored != checksum.Sum32() {
+		return nil, errDamaged
+	}
+	return io.NewSectionReader(file, int64(len(header)), end-int64(len(header))), nil
+}
+
+type savedEntry struct{ spacedKey, data []byte }
+
+func entriesIn(body *io.SectionReader) iter.Seq2[savedEntry, error] {
+	r := bufio.NewReaderSize(body, 1<<20)
+	part := func(least uint64) []byte {
+		size, err := binary.ReadUvarint(r)
+		if err != nil || size < least || size > uint64(body.Size()) {
+			return nil
+		}
+		data := make([]byte, size)
+		if _, err := io.ReadFull(r, data); err != nil {
+			return nil
+		}
+		return data
+	}
+	return func(yield func(savedEntry, error) bool) {
+		for _, err := r.Peek(1); !errors.Is(err, io.EOF); _, err = r.Peek(1) {
+			e := savedEntry{part(spaceBytes), part(headerBytes)}
+			if e.spacedKey == nil || e.data == nil {
+				yield(e, errDamaged)
+				return
+			} else if !yield(e, nil) {
+				return
+			}
+		}
+	}
+}

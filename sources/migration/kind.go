@@ -1,0 +1,90 @@
+// Package migration is the store that moves a site from one store to another while it serves.
+//
+// Each phase has one primary store, which is read, and which decides between writes that race. In the two
+// middle phases a write is then mirrored to the other store, and succeeds only once both have it.
+//
+// ZooKeeper tells nodes of a new phase, and tells the operator which of them know. No write depends on
+// that: the phase is first marked in the stores themselves, and each write looks there before it counts as
+// made. So a node that is late, paused or cut off from ZooKeeper cannot write to the wrong store unawares.
+package migration
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/internal/zookeeper"
+	"github.com/recod/recod/sources/store"
+)
+
+// Kind describes the store to recod's rule loader.
+func Kind() plan.StoreKind {
+	return plan.StoreKind{
+		Name: "migration", Parts: []string{"old", "new"}, Join: join,
+		Options: append([]spec.Option{
+			{Name: "old", Is: spec.Name, Doc: "the store that has the data", Required: true},
+			{Name: "new", Is: spec.Name, Doc: "the store that is to have it", Required: true},
+		}, remote.NodeOptions("the phase; each migration needs one of its own")...),
+	}
+}
+
+// side is one of the two stores.
+type side uint8
+
+const (
+	oldSide side = iota
+	newSide
+)
+
+func (s side) other() side { return 1 - s }
+
+type config struct {
+	name  string
+	node  zookeeper.Node
+	parts [2]*plan.Store // by side
+}
+
+func join(name string, o spec.Options, parts []*plan.Store) plan.StoreConfig {
+	c := config{name, remote.Node(o), [2]*plan.Store(parts)}
+	_, from := parts[oldSide].Dataset()
+	_, to := parts[newSide].Dataset()
+	if slices.ContainsFunc(parts, (*plan.Store).Private) && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
+		o["new"].Mistake("the two stores share a server, where one's replicas would overwrite the other's keys",
+			"move to other servers; or add these to the old store, whose replicas cover the keys that move")
+	}
+	return c
+}
+
+func (c config) Identity() string {
+	return fmt.Sprint(c.node, c.parts[oldSide].Identity(), c.parts[newSide].Identity())
+}
+
+func (c config) Open(env store.Environment) (plan.OpenStore, error) {
+	p, err := c.openPair(env)
+	if err != nil {
+		return nil, err
+	}
+	return follow(p, env), nil
+}
+
+func (c config) openPair(env store.Environment) (*pair, error) {
+	from, err := c.parts[oldSide].Config.Open(env)
+	if err != nil {
+		return nil, fmt.Errorf("store %s: %w", c.parts[oldSide].Name, err)
+	}
+	to, err := c.parts[newSide].Config.Open(env)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("store %s: %w", c.parts[newSide].Name, err), from.Close())
+	}
+	return newPair(c, from.(store.Store), to.(store.Store)), nil
+}
+
+// describe says which data a side reaches. States store it, so the words never change.
+func (c config) describe(s side) string {
+	name, addresses := c.parts[s].Dataset()
+	return strings.Join(strings.Fields(c.parts[s].Kind+" "+name+" "+strings.Join(slices.Sorted(slices.Values(addresses)), " ")), " ")
+}

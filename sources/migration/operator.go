@@ -1,0 +1,235 @@
+package migration
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/internal/zookeeper"
+	"github.com/recod/recod/sources/store"
+)
+
+// The nodes under a migration's own, besides nodesPath.
+const (
+	lockPath   = "lock"
+	copyPath   = "copy"
+	verifyPath = "verify"
+)
+
+// Operator runs a migration. It is not safe for concurrent use.
+type Operator struct {
+	*pair
+	areas   areas
+	unmoved []string
+	tempDir string
+	// Wait is how long nodes have to acknowledge a phase.
+	Wait time.Duration
+	// Force goes on where a store may have lost keys.
+	Force bool
+}
+
+// Is reports whether a store is a migration.
+func Is(s *plan.Store) bool {
+	_, ok := s.Config.(config)
+	return ok
+}
+
+// Operate opens one of a plan's migrations.
+func Operate(p *plan.Plan, s *plan.Store, env store.Environment) (*Operator, error) {
+	opened, err := s.Config.(config).openPair(env)
+	o := &Operator{pair: opened, areas: areasOf(p, s), tempDir: env.DataDir}
+	for _, source := range p.Sources {
+		if slices.ContainsFunc(source.Storage, func(t *plan.Tier) bool { return t.Store == s.Parts[oldSide] }) {
+			o.unmoved = append(o.unmoved, source.Name)
+		}
+	}
+	return o, err
+}
+
+// Status is where a migration stands.
+type Status struct {
+	State
+	// Primary is the name of the store that is read, and Other that of the other.
+	Primary, Other string
+	Nodes          []Node
+	// Unmoved are the sources that keep data in the old store, and not in the migration.
+	Unmoved []string
+	// These are of this step, and zero if there has been none.
+	Copy   CopyRecord
+	Verify VerifyRecord
+}
+
+// Behind returns the nodes that have not acknowledged the step.
+func (s Status) Behind() []Node {
+	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return n.Step >= s.Step })
+}
+
+// session calls do with one of its own: a copy outlasts any that it could keep.
+func (o *Operator) session(ctx context.Context, do func(*zookeeper.Session) error) error {
+	s, err := zookeeper.Dial(ctx, o.node.Servers)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return do(s)
+}
+
+// Status changes nothing.
+func (o *Operator) Status(ctx context.Context) (status Status, err error) {
+	err = o.session(ctx, func(s *zookeeper.Session) error {
+		status, _, err = o.status(ctx, s)
+		return err
+	})
+	return status, err
+}
+
+// status also reports whether ZooKeeper has the step. It has not if a command ended just after marking
+// the stores, or if it has lost its data.
+func (o *Operator) status(ctx context.Context, s *zookeeper.Session) (status Status, published bool, err error) {
+	data, err := s.Get(o.node.Path)
+	if err != nil {
+		return status, false, err
+	}
+	told, err := o.decodeState(data)
+	if err != nil {
+		return status, false, err
+	}
+	o.adopt(told)
+	if told.Step == 0 {
+		o.readMarks(ctx, oldSide, newSide)
+	}
+	_, _ = o.fence(ctx) // stores that are down must not stand in the way of a rollback
+	status.State, status.Unmoved = *o.state.Load(), o.unmoved
+	status.Primary, status.Other = o.parts[status.Phase.primary()].Name, o.parts[status.Phase.primary().other()].Name
+	if status.Copy, err = recall[CopyRecord](s, o.node.Child(copyPath), status.Step); err != nil {
+		return status, false, err
+	}
+	if status.Verify, err = recall[VerifyRecord](s, o.node.Child(verifyPath), status.Step); err != nil {
+		return status, false, err
+	}
+	status.Nodes, err = o.nodes(s)
+	return status, told.Step == status.Step, err
+}
+
+func (o *Operator) nodes(s *zookeeper.Session) ([]Node, error) {
+	all, err := s.Children(o.node.Child(nodesPath))
+	nodes := make([]Node, len(all))
+	for i, data := range all {
+		if decode(data, &nodes[i]) != nil {
+			nodes[i] = Node{Name: "(of a newer recod)", Step: -1}
+		}
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.PID-b.PID) })
+	return nodes, err
+}
+
+// settled returns the status once every live node has acknowledged it.
+func (o *Operator) settled(ctx context.Context, s *zookeeper.Session) (Status, error) {
+	status, published, err := o.status(ctx, s)
+	if err == nil && !published {
+		err = s.Put(o.node.Path, encode(status.State))
+	}
+	for deadline := time.Now().Add(o.Wait); err == nil && len(status.Behind()) > 0; status.Nodes, err = o.nodes(s) {
+		if time.Now().After(deadline) {
+			var names []string
+			for _, n := range status.Behind() {
+				names = append(names, fmt.Sprintf("%s (pid %d)", n.Name, n.PID))
+			}
+			return status, fmt.Errorf("phase %v has not been acknowledged by %s; a node that has died is dropped after about %v",
+				status.Phase, strings.Join(names, ", "), zookeeper.SessionTimeout)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return status, err
+}
+
+// Advance goes to the next phase once every live node is in the present one, and waits for them to follow.
+func (o *Operator) Advance(ctx context.Context) (Status, error) {
+	return o.change(ctx, func(s *zookeeper.Session) (next State, err error) {
+		status, err := o.settled(ctx, s)
+		if err != nil {
+			return next, err
+		}
+		switch next = status.stepTo(status.Phase + 1); status.Phase {
+		case OldOnly:
+			if err = o.blame(newSide, store.Warm(ctx, o.stores[newSide])); err != nil {
+				return next, fmt.Errorf("writes would fail from now on: %w", err)
+			}
+			next.Seals[oldSide], err = o.seal(ctx, oldSide)
+		case ReadOld:
+			next.Seals[newSide], err = status.Verify.Seal, o.checkVerified(ctx, status)
+		case ReadNew:
+			next.Seals[oldSide], err = Seal{}, o.checkPrimary(ctx, status)
+		case NewOnly:
+			err = errors.New("the migration is in its last phase")
+		}
+		return next, err
+	})
+}
+
+// Rollback goes to the phase before, and waits for the nodes to follow. Neither a node nor the store that it
+// leaves can hold it up.
+func (o *Operator) Rollback(ctx context.Context) (Status, error) {
+	return o.change(ctx, func(s *zookeeper.Session) (next State, err error) {
+		status, _, err := o.status(ctx, s)
+		if err != nil {
+			return next, err
+		}
+		switch next = status.stepTo(status.Phase - 1); status.Phase {
+		case OldOnly:
+			err = errors.New("the migration is in its first phase")
+		case ReadOld:
+			next.Seals[newSide] = Seal{}
+		case ReadNew:
+			next.Seals[oldSide], err = o.checkReturn(ctx, status)
+		}
+		return next, err
+	})
+}
+
+// checkReturn returns the old store's seal, or why reads may not go back to it.
+func (o *Operator) checkReturn(ctx context.Context, status Status) (Seal, error) {
+	seal := status.Seals[oldSide]
+	err := o.checkSeal(ctx, oldSide, seal)
+	if err == nil || o.Force {
+		return seal, nil
+	} else if !errors.Is(err, errBroken) {
+		return seal, fmt.Errorf("%w; to read it as it is, give --force", err)
+	}
+	if seal == (Seal{}) {
+		err = fmt.Errorf("%s has missed the writes of phase 4", status.Other)
+	}
+	if unverified := o.checkVerified(ctx, status); unverified != nil {
+		return seal, fmt.Errorf("%w, and %w; or, to read it as it is, give --force", err, unverified)
+	}
+	return status.Verify.Seal, nil
+}
+
+// change goes to the state that choose returns, while no other command can.
+func (o *Operator) change(ctx context.Context, choose func(*zookeeper.Session) (State, error)) (status Status, err error) {
+	err = o.session(ctx, func(s *zookeeper.Session) error {
+		if won, err := s.Claim(o.node.Child(lockPath)); !won {
+			return cmp.Or(err, fmt.Errorf("another command is changing the phase; one that has died lets go after about %v", zookeeper.SessionTimeout))
+		}
+		next, err := choose(s)
+		if err != nil {
+			return fmt.Errorf("%w (nothing was changed)", err)
+		}
+		mark := store.Write{Key: o.marker, Value: store.Value{Bytes: encode(next)}}
+		if err := o.write(ctx, next.Phase.primary(), mark)[0].Err; err != nil {
+			return fmt.Errorf("the store that is to be read cannot be marked with the phase, which may or may not have changed: %w", err)
+		}
+		o.adopt(next)
+		o.write(ctx, next.Phase.primary().other(), mark) // which may be why this is a rollback
+		if status, err = o.settled(ctx, s); err != nil {
+			return fmt.Errorf("the phase has changed, but %w", err)
+		}
+		return nil
+	})
+	return status, err
+}

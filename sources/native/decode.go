@@ -1,0 +1,201 @@
+package native
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/value"
+)
+
+var errDamaged = errors.New("the stored value is damaged")
+
+// Decode reads what a store holds, whoever wrote it, into a cell that requests can share.
+func Decode(schema *value.Schema, data []byte) (*value.Cell, error) {
+	return decoder{arena: value.Heap}.cell(schema, string(data))
+}
+
+// DecodeOwn reads what this process wrote with Append, whose ids need no check for repeats.
+// The cell points into data, and lives as long as the arena's other values.
+func DecodeOwn(a *value.Arena, schema *value.Schema, data string) (*value.Cell, error) {
+	return decoder{arena: a, own: true}.cell(schema, data)
+}
+
+type decoder struct {
+	arena *value.Arena
+	own   bool
+}
+
+func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
+	if len(data) < 2 || data[0] != version {
+		return nil, fmt.Errorf("the stored value is not in version %d of the native format", version)
+	}
+	if data[1] != tags[schema.Type] {
+		return nil, mismatch("value", data[1], schema.Type)
+	}
+	if schema.Type == value.RecordType {
+		return d.record(schema, data[2:])
+	}
+	v, err := d.body(schema.Type, data[2:])
+	if err != nil {
+		return nil, err
+	}
+	return d.arena.NewCell(v), nil
+}
+
+func (d decoder) record(schema *value.Schema, data string) (*value.Cell, error) {
+	fields := schema.Defaults()
+	for data != "" {
+		f, rest, ok := cutField(data)
+		if !ok {
+			return nil, errDamaged
+		}
+		data = rest
+		i := schema.FieldIndex(f.name)
+		if i < 0 {
+			continue
+		}
+		t := schema.Fields[i].Type
+		if f.tag != tags[t] {
+			return nil, mismatch("field "+f.name, f.tag, t)
+		}
+		// The clone keeps a cached record from pinning the fields that its source does not declare.
+		v, err := d.body(t, strings.Clone(f.body))
+		if err != nil {
+			return nil, err
+		}
+		fields[i] = v
+	}
+	return d.arena.NewCell(fields...), nil
+}
+
+func (d decoder) body(t value.Type, data string) (value.Value, error) {
+	switch {
+	case t == value.TextType:
+		return value.Value{Text: data}, nil
+	case t == value.ListType:
+		list, err := d.list(data)
+		return value.Value{Ref: list}, err
+	case t == value.FlagType && len(data) == 1:
+		return value.OfFlag(data[0] != 0), nil
+	case t == value.NumberType && len(data) == 8 && value.Finite(float(data)):
+		return value.Value{Num: float(data)}, nil
+	case t == value.TimeType && len(data) == 8:
+		return value.Value{Num: float64(int64(word(data)))}, nil
+	case t == value.VectorType && len(data)%8 == 0:
+		vector := make([]float64, len(data)/8)
+		for i := range vector {
+			if vector[i] = float(data[8*i:]); !value.Finite(vector[i]) {
+				return value.Value{}, errDamaged
+			}
+		}
+		return value.Value{Ref: vector}, nil
+	}
+	return value.Value{}, errDamaged
+}
+
+func (d decoder) list(data string) (*value.List, error) {
+	count, data, ok := cutCount(data)
+	if !ok {
+		return nil, errDamaged
+	}
+	if count > limit.ListEntries {
+		return nil, fmt.Errorf("the stored list has %d entries; the limit is %d", count, limit.ListEntries)
+	}
+	entries, at := d.arena.Entries(count), 0
+	for i := range entries {
+		length := 0
+		if at < len(data) && data[at] < 0x80 { // as nearly all are, and a call for each would double the cost
+			length, at = int(data[at]), at+1
+		} else if long, rest, ok := cutCount(data[at:]); ok {
+			length, at = long, len(data)-len(rest)
+		}
+		if length == 0 || length+8 > len(data)-at {
+			return nil, errDamaged
+		}
+		id, score := data[at:at+length], float(data[at+length:])
+		if !value.Finite(score) {
+			return nil, errDamaged
+		}
+		entries[i], at = value.NewEntry(id, score), at+length+8
+	}
+	if at != len(data) {
+		return nil, errDamaged
+	}
+	list := d.arena.ListOf(entries)
+	if !d.own {
+		d.arena.DropRepeats(list)
+	}
+	return list, nil
+}
+
+// cutCount reads a varint that counts things in the rest of data, and so cannot exceed its length.
+func cutCount(data string) (count int, rest string, ok bool) {
+	if data != "" && data[0] < 0x80 {
+		return int(data[0]), data[1:], int(data[0]) < len(data)
+	}
+	n, width := binary.Uvarint([]byte(data[:min(len(data), binary.MaxVarintLen64)]))
+	if width <= 0 || n > uint64(len(data)-width) {
+		return 0, "", false
+	}
+	return int(n), data[width:], true
+}
+
+func cutText(data string) (text, rest string, ok bool) {
+	n, rest, ok := cutCount(data)
+	if !ok {
+		return "", "", false
+	}
+	return rest[:n], rest[n:], true
+}
+
+func word(data string) uint64 { return binary.LittleEndian.Uint64([]byte(data[:8])) }
+
+func float(data string) float64 { return math.Float64frombits(word(data)) }
+
+func mismatch(what string, tag byte, declared value.Type) error {
+	stored := slices.Index(tags[:], tag)
+	if stored <= 0 {
+		return errDamaged
+	}
+	return fmt.Errorf("the stored %s is of type %s, but the rules declare %s", what, value.Type(stored), declared)
+}
+
+// AppendFieldsOf appends to a record those fields of another, stored one that keep chooses by name.
+// It does not decode them, so they need not be declared.
+func AppendFieldsOf(record, stored []byte, keep func(name string) bool) ([]byte, error) {
+	data, isRecord := strings.CutPrefix(string(stored), string([]byte{version, tags[value.RecordType]}))
+	if !isRecord {
+		return nil, fmt.Errorf("the stored value is not a record in version %d of the native format", version)
+	}
+	for data != "" {
+		f, rest, ok := cutField(data)
+		if !ok {
+			return nil, errDamaged
+		}
+		if keep(f.name) {
+			record = append(record, data[:len(data)-len(rest)]...)
+		}
+		data = rest
+	}
+	return record, nil
+}
+
+type storedField struct {
+	name, body string
+	tag        byte
+}
+
+func cutField(data string) (f storedField, rest string, ok bool) {
+	f.name, rest, ok = cutText(data)
+	if !ok || rest == "" {
+		return f, "", false
+	}
+	f.tag = rest[0]
+	f.body, rest, ok = cutText(rest[1:])
+	return f, rest, ok
+}

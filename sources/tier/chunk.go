@@ -1,0 +1,92 @@
+package tier
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+// A chunk of writes ends at either of these.
+const (
+	chunkKeys  = 1_000
+	chunkBytes = 4 << 20
+)
+
+// inChunksOfPairs is inChunks for pairs, whose memory their sequence reuses.
+func inChunksOfPairs(pairs iter.Seq2[store.Pair, error], do func([]store.Pair) error) error {
+	copies := func(yield func(store.Pair, error) bool) {
+		for pair, err := range pairs {
+			pair.Value = slices.Clone(pair.Value)
+			if !yield(pair, err) {
+				return
+			}
+		}
+	}
+	return inChunks(copies, func(pair store.Pair) int { return len(pair.Value) }, do)
+}
+
+// inChunks hands the items to do, a chunk at a time, until either fails.
+func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) error) error {
+	var chunk []T
+	bytes := 0
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if chunk, bytes = append(chunk, item), bytes+size(item); len(chunk) < chunkKeys && bytes < chunkBytes {
+			continue
+		}
+		if err := do(chunk); err != nil {
+			return err
+		}
+		chunk, bytes = nil, 0
+	}
+	return do(chunk)
+}
+
+// writeChunk makes puts, and returns the first error that lasts.
+func (w *Writer) writeChunk(ctx context.Context, to *plan.Store, writes []store.Write) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	return w.persist(ctx, to, func() error {
+		outcomes := w.stores[to].Write(ctx, writes)
+		writes = notDone(writes, outcomes)
+		return store.FirstError(outcomes)
+	})
+}
+
+func notDone[T any](tried []T, outcomes []store.Outcome) (left []T) {
+	for i, outcome := range outcomes {
+		if !outcome.Done || outcome.Err != nil {
+			left = append(left, tried[i])
+		}
+	}
+	return left
+}
+
+// persist repeats an attempt to write until it succeeds. One slow moment must not end a load of hours,
+// so a store that has been taking writes has some 15 seconds to take them again.
+func (w *Writer) persist(ctx context.Context, to *plan.Store, attempt func() error) error {
+	for pause := time.Second; ; pause *= 2 {
+		err := attempt()
+		if err == nil {
+			w.working[to] = true
+			return nil
+		}
+		if !w.working[to] || pause > 8*time.Second || errors.Is(err, store.ErrTooLarge) || errors.Is(err, ErrUndecodable) {
+			w.working[to] = false
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package tier
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/format"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// prepare returns the write that stores each pair in a tier, or why the tier cannot take one of them.
+func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pair) ([]store.Write, error) {
+	writes := make([]store.Write, len(pairs))
+	for i, pair := range pairs {
+		filling, _ := w.source.Key.FillingOf(pair.Key)
+		writes[i].Key = tier.KeyOf(filling)
+		var err error
+		if writes[i].Value, err = w.transcode(tier, pair.Value); err != nil {
+			return nil, unfit(tier, writes[i], err)
+		}
+	}
+	if err := w.patch(ctx, tier, pairs, writes); err != nil {
+		return nil, err
+	}
+	for i := range writes {
+		w.markIfEmpty(tier, &writes[i])
+		if err := cmp.Or(w.checkFits(tier, writes[i]), w.checkRequired(tier, writes[i])); err != nil {
+			return nil, err
+		}
+	}
+	return writes, nil
+}
+
+// transcode turns a native value into a tier's format.
+func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
+	if tier.Format.Kind == format.Native {
+		return store.Value{Bytes: slices.Clip(data)}, nil // a patch appends to it
+	}
+	cell, err := native.Decode(w.bare, data)
+	if err != nil {
+		return store.Value{}, err
+	}
+	return tier.Format.Encode(w.bare, cell)
+}
+
+// encode gives a write the value of a cell, in a tier's format.
+func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
+	if write.Value, err = tier.Format.Encode(w.bare, cell); err != nil {
+		return unfit(tier, *write, err)
+	}
+	w.markIfEmpty(tier, write)
+	return w.checkFits(tier, *write)
+}
+
+// markIfEmpty gives an empty block list or record a placeholder member. Redis drops an empty collection, so
+// the list would pass for lost, and the record for deleted.
+func (w *Writer) markIfEmpty(tier *plan.Tier, write *store.Write) {
+	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
+	if tier.Format.Kind.OfRedis() && len(write.Members) == 0 && mustStay {
+		write.Members = []store.Member{tier.Format.EmptyMark()}
+	}
+}
+
+func (w *Writer) checkFits(tier *plan.Tier, write store.Write) error {
+	return unfit(tier, write, w.stores[tier.Store].Fits(write.Key, write.Value))
+}
+
+// checkRequired returns an error if a write leaves a required field blank.
+func (w *Writer) checkRequired(tier *plan.Tier, write store.Write) error {
+	if !w.requiresFields {
+		return nil
+	}
+	cell, err := tier.Format.Decode(w.bare, write.Value)
+	if err != nil {
+		return fmt.Errorf("the key %.100q in %s: %w", write.Name, tier.Store.Name, err)
+	}
+	for i, field := range w.bare.Fields {
+		if field.Lacks(cell.Field(i)) {
+			return fmt.Errorf("the rules require %s, but the key %.100q has none, in the file or in %s", field.Name, write.Name, tier.Store.Name)
+		}
+	}
+	return nil
+}
+
+func unfit(tier *plan.Tier, write store.Write, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)
+}

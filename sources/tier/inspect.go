@@ -1,0 +1,53 @@
+package tier
+
+import (
+	"context"
+	"time"
+
+	"github.com/recod/recod/internal/clock"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// Holding is what one shared cache or storage tier has for a key.
+type Holding struct {
+	Store *plan.Store
+	Key   store.Key
+	// Cell is nil where a cache has nothing that it could serve, and where there is an error.
+	Cell *value.Cell
+	Err  error
+
+	// These are about a shared cache.
+	Cache, Stale bool
+	ReadAt       time.Time // from storage
+}
+
+// Inspect reads a key from each of its source's tiers outside this process, and fills nothing.
+func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling string) (holdings []Holding) {
+	s := r.sources[planned.Index]
+	for _, c := range s.shared {
+		h := Holding{Store: c.Store, Key: cacheKey(c.Store, planned, filling), Cache: true}
+		result := store.ReadAll(ctx, c.store, h.Key)[0]
+		if e, now := s.decode(result.Bytes), clock.Now(); e.cell != nil {
+			if fresh, servable := c.ends(e.cell, e.since); now < servable {
+				h.Cell, h.Stale, h.ReadAt = e.cell, now >= fresh, time.UnixMilli(e.readAt-clock.Lead())
+			}
+		}
+		h.Err = result.Err
+		holdings = append(holdings, h)
+	}
+	for _, tier := range s.storage {
+		h := Holding{Store: tier.Store, Key: tier.KeyOf(filling)}
+		h.Cell, h.Err = cellOf(tier.Tier, s.Schema, store.ReadAll(ctx, tier.store, h.Key)[0])
+		holdings = append(holdings, h)
+	}
+	return holdings
+}
+
+// Ask returns what the Bloom filter of a source, which must have one, says of a key.
+func (r *Reader) Ask(planned *plan.Source, filling string) bloom.Answer {
+	f := r.sources[planned.Index].filter
+	return f.Ask(f.addresses, filling)
+}

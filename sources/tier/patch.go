@@ -1,0 +1,105 @@
+package tier
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// A patch is a record that leaves some fields as they are stored: those that its file has no column for,
+// and those that only another source of the same keys declares.
+
+func (w *Writer) isPatch(pair store.Pair) bool { return pair.Omitted != nil || w.sharesRecords() }
+
+// sharesRecords reports whether another source reads the same records, and has fields that this one does not.
+func (w *Writer) sharesRecords() bool { return len(w.whole.Fields) > len(w.bare.Fields) }
+
+// wholeSchema returns the bare schema of s, followed by the other fields that any source of the same keys has.
+func wholeSchema(p *plan.Plan, s *plan.Source) *value.Schema {
+	fields := slices.Clone(s.Schema.Fields)
+	for _, other := range p.Sources {
+		if s.Schema.Type != value.RecordType || !other.SharesKeysWith(s) {
+			continue
+		}
+		for _, field := range other.Schema.Fields {
+			if !slices.ContainsFunc(fields, func(f value.Field) bool { return f.Name == field.Name }) {
+				fields = append(fields, field)
+			}
+		}
+	}
+	return value.NewSchema(s.Schema.Type, fields).Bare()
+}
+
+// patch turns the writes of the patches among some pairs into swaps, which keep the other stored fields.
+func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair, writes []store.Write) error {
+	var positions []int
+	var keys []store.Key
+	for at, pair := range pairs {
+		if w.isPatch(pair) {
+			positions = append(positions, at)
+			keys = append(keys, writes[at].Key)
+		}
+	}
+	if keys == nil {
+		return nil
+	}
+	held := store.ReadAll(ctx, w.stores[tier.Store], keys...)
+	bases, err := w.basesOf(ctx, tier, keys, held)
+	if err != nil {
+		return err
+	}
+	for i, at := range positions {
+		swap := store.SwapOf(keys[i], held[i])
+		swap.Value = writes[at].Value
+		if bases[i].Found {
+			if swap.Value, err = w.addFields(tier, pairs[at], swap.Value, bases[i].Value); err != nil {
+				return fmt.Errorf("the record %.100q in %s: %w (%w). Load a file with every field to replace it", swap.Name, tier.Store.Name, ErrUndecodable, err)
+			}
+		}
+		writes[at] = swap
+	}
+	return nil
+}
+
+func (w *Writer) addFields(tier *plan.Tier, pair store.Pair, record, stored store.Value) (store.Value, error) {
+	patched, err := tier.Format.AddFields(record, stored, func(name string) bool {
+		at := w.bare.FieldIndex(name)
+		return at < 0 || slices.Contains(pair.Omitted, at)
+	})
+	if err != nil && pair.Omitted == nil { // what is stored is no record, so it has no fields to lose
+		return record, nil
+	}
+	return patched, err
+}
+
+// basesOf returns the records that patches apply to, in a tier's format. Where the tier lacks a key, that is
+// the record of a later tier, which is what a read gives.
+func (w *Writer) basesOf(ctx context.Context, tier *plan.Tier, keys []store.Key, held []store.Result) ([]store.Result, error) {
+	fillings := make([]string, len(keys))
+	var lacking []string
+	for i, result := range held {
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		fillings[i], _ = tier.Key.FillingOf(keys[i].Name)
+		if !result.Found {
+			lacking = append(lacking, fillings[i])
+		}
+	}
+	later := *w.source
+	later.Schema = w.whole
+	later.Storage = later.Storage[slices.Index(later.Storage, tier)+1:]
+	found, err := ReadStored(ctx, w.lease, &later, lacking)
+	bases := slices.Clone(held)
+	for i := 0; i < len(bases) && err == nil; i++ {
+		if cell := found[fillings[i]]; cell != nil {
+			bases[i].Found = true
+			bases[i].Value, err = tier.Format.Encode(w.whole, cell)
+		}
+	}
+	return bases, err
+}

@@ -1,0 +1,64 @@
+package tier
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/local"
+	"github.com/recod/recod/value"
+)
+
+// policy says how long one cache may serve a source's cells. Its times are those of package clock.
+type policy struct {
+	*plan.Cache
+	staleFor time.Duration
+	// The longest ttls of this cache and those below it, which bound the age of what it serves.
+	longest, longestAbsent time.Duration
+}
+
+// policies returns that of each of a source's caches, nearest first.
+func policies(s *plan.Source) []policy {
+	caches := s.Caches()
+	all, p := make([]policy, len(caches)), policy{staleFor: s.Stale}
+	for i, cache := range slices.Backward(caches) {
+		p.Cache, p.longest, p.longestAbsent = cache, max(p.longest, cache.TTL), max(p.longestAbsent, cache.AbsentTTL)
+		all[i] = p
+	}
+	return all
+}
+
+func (p *policy) ttl(cell *value.Cell) (own, longest time.Duration) {
+	if cell.State == value.Absent {
+		return p.AbsentTTL, p.longestAbsent
+	}
+	return p.TTL, p.longest
+}
+
+// since returns when the ttl starts to run, for a cell that storage gave at readAt. One that comes
+// from a lower cache gets a whole ttl here only as far as its age stays within the longest, so that
+// ttls do not add up. Up to a tenth is taken off, so that cells read together do not expire together.
+func (p *policy) since(cell *value.Cell, readAt, now int64) int64 {
+	own, longest := p.ttl(cell)
+	return min(now, readAt+(longest-own).Milliseconds()) - rand.Int64N(own.Milliseconds()/10+1)
+}
+
+// ends returns when a cached cell stops being fresh, and when it may no longer be served at all.
+func (p *policy) ends(cell *value.Cell, since int64) (fresh, servable int64) {
+	own, _ := p.ttl(cell)
+	fresh = since + own.Milliseconds()
+	return fresh, fresh + p.staleFor.Milliseconds()
+}
+
+func (p *policy) applyTo(s *local.Space) {
+	s.Keep(p.keepFor(&value.Cell{State: value.Found}), p.keepFor(s.Schema.Absent))
+}
+
+// keepFor returns how long the cache has to keep a cell; 0 if it is not to be cached.
+func (p *policy) keepFor(cell *value.Cell) time.Duration {
+	if own, _ := p.ttl(cell); own > 0 {
+		return own + p.staleFor
+	}
+	return 0
+}

@@ -1,0 +1,140 @@
+package tier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/pool"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources"
+	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/local"
+	"github.com/recod/recod/sources/store"
+)
+
+// warmFor is how long a store that is down delays a start or a reload.
+const warmFor = 3 * time.Second
+
+// Pool opens stores and copies of Bloom filters, and keeps each open while any plan uses it.
+type Pool struct {
+	store.Environment
+	// Supplied are stores that their owner opens and closes.
+	Supplied map[string]sources.Store
+	// Memory is the budget of all requests; nil for no bound.
+	Memory *memory.Budget
+
+	adapted sync.Map // the store.Store of each of Supplied, by name
+	open    pool.Pool
+	ledger  ledger
+	readers readers
+	inForce atomic.Pointer[Reader] // nil until one is installed
+}
+
+// Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.
+type Lease struct {
+	// Metrics are those that its readers count in.
+	Metrics *metrics.Set
+
+	pool *Pool
+	held *pool.Lease
+	cold map[string]store.Warmer // what it was the first to open, by name
+}
+
+// Lease returns a lease that holds nothing yet.
+func (p *Pool) Lease() *Lease {
+	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]store.Warmer{}}
+}
+
+// Store returns a store other than a local cache, which stays open at least until the lease is closed.
+func (l *Lease) Store(s *plan.Store) (store.Store, error) {
+	if supplied, ok := l.pool.Supplied[s.Name]; ok {
+		shared, _ := l.pool.adapted.LoadOrStore(s.Name, store.Supplied(supplied))
+		return shared.(store.Store), nil
+	}
+	return hold[store.Store](l, "store "+s.Name, s.Identity(), s.Config.Open)
+}
+
+// Filter returns a Bloom filter, for writing.
+func (l *Lease) Filter(b *plan.Bloom) (*bloom.Filter, error) {
+	home, err := l.Store(b.Store)
+	return bloom.Open(b, home), err
+}
+
+func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
+	filter, err := l.Filter(b)
+	if err != nil {
+		return nil, err
+	}
+	identity := fmt.Sprintf("%s in %s: %v %v", b.Store.OwnKey(b.Name, ""), b.Store.Identity(), b.Refresh, b.MaxAge)
+	return hold[*bloom.Copy](l, "filter "+b.Name, identity, func(env store.Environment) (plan.OpenStore, error) {
+		return filter.Watch(env), nil
+	})
+}
+
+func (c connector) localSpace(s *plan.Store, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
+	cache, err := hold[*local.Cache](c.Lease, "store "+s.Name, s.Identity(), s.Config.Open)
+	if err != nil {
+		return nil, nil, err
+	}
+	identity := fmt.Sprint(layout.ID, " in ", s.Identity())
+	identity += fmt.Sprint(" since ", c.trustedFrom(identity, s.Identity())) // earlier rules that are still draining may hold the old space
+	space, err := hold[*local.Space](c.Lease, "source "+layout.Source, identity, func(store.Environment) (plan.OpenStore, error) {
+		space := cache.Open(layout)
+		p.applyTo(space)
+		return space, nil
+	})
+	return cache, space, err
+}
+
+func hold[T plan.OpenStore](l *Lease, name, identity string, open func(store.Environment) (plan.OpenStore, error)) (T, error) {
+	held, err := l.held.Hold(identity, func() (io.Closer, error) {
+		opened, err := open(l.pool.Environment)
+		if warmer, ok := opened.(store.Warmer); ok && err == nil {
+			l.cold[name] = warmer
+		}
+		return opened, err
+	})
+	if err != nil {
+		return *new(T), fmt.Errorf("%s: %w", name, err)
+	}
+	return held.(T), nil
+}
+
+// Warm connects what this lease was the first to open, and returns the errors of the stores that do
+// not answer. One that answers in part is only logged.
+func (l *Lease) Warm() error {
+	ctx, cancel := context.WithTimeout(context.Background(), warmFor)
+	defer cancel()
+	names := slices.Sorted(maps.Keys(l.cold))
+	failures := make([]error, len(names))
+	var all sync.WaitGroup
+	for i, name := range names {
+		all.Go(func() {
+			if err := l.cold[name].Warm(ctx); errors.Is(err, store.ErrPartlyDown) {
+				l.pool.Logger.Warn(name+" is not all ready", "error", err)
+			} else if errors.Is(err, store.ErrDenied) {
+				failures[i] = fmt.Errorf("%s: %w", name, err)
+			} else if err != nil {
+				failures[i] = fmt.Errorf("%s does not answer: %w", name, err)
+			}
+		})
+	}
+	all.Wait()
+	clear(l.cold)
+	return errors.Join(failures...)
+}
+
+// Close closes what no other lease holds.
+func (l *Lease) Close() error {
+	l.pool.readers.removeOf(l)
+	return l.held.Close()
+}

@@ -1,0 +1,128 @@
+package tier
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/format"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// clearWithin is how long a shared cache may delay an event.
+const clearWithin = 500 * time.Millisecond
+
+// Prepender puts ids at the front of a source's lists, for a node that serves them. Once it has, that
+// node's reads have the id. It is safe for concurrent use.
+type Prepender struct {
+	writer *Writer // of which each call takes a copy
+	reader *Reader
+	// turns has one node change a key for one caller at a time, so that only nodes' swaps can meet.
+	turns turns
+}
+
+// NewPrepender opens what is needed to change a source that r reads.
+func NewPrepender(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (*Prepender, error) {
+	for _, tier := range s.Storage {
+		if supplied, ok := lease.pool.Supplied[tier.Store.Name]; ok && !store.CanSwap(supplied) {
+			return nil, fmt.Errorf("events change %s, so the store %s has to be a sources.Swapper", s.Name, tier.Store.Name)
+		}
+	}
+	w, err := NewWriter(p, s, lease)
+	return &Prepender{writer: w, reader: r}, err
+}
+
+// Check returns why some tier's format cannot hold an id, or nil.
+func (p *Prepender) Check(id string) error {
+	alone := value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored([]string{id})})
+	for _, tier := range p.writer.source.Storage {
+		if _, err := tier.Format.Encode(p.writer.bare, alone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Prepend moves or adds an id, which has passed Check, to the front of a list, and cuts that to keep entries.
+// It returns once every storage tier has the list. After an error, some may have it.
+func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Time, keep int) error {
+	leave, err := p.turns.await(ctx, filling)
+	if err != nil {
+		return fmt.Errorf("waiting for other events of the same key: %w", err)
+	}
+	defer leave()
+	home := p.reader.sources[p.writer.source.Index].home()
+	c := change{Writer: p.writer.copy(clearWithin), fillings: []string{filling}, memory: &reservation{home: home}}
+	defer c.memory.release()
+	entry := value.Entry{ID: id, Score: float64(at.UnixMilli()) / 1000}
+	c.edit = func(_ int, old *value.List) *value.List { return prepended(old, entry, keep) }
+	if p.hidden(filling) {
+		if err := c.enlistOnce(ctx); err != nil {
+			return err
+		}
+	}
+	done, err := c.prependInPlace(ctx, entry, keep)
+	if !done && err == nil {
+		err = c.apply(ctx)
+	}
+	uncleared := c.cacheFailures() != nil
+	p.eachReader(filling, func(s *source, filling string) { s.supersede(filling, uncleared) })
+	p.reader.supersedeInOthers(p.writer.source, filling)
+	return err
+}
+
+// prependInPlace has the store itself change a list that it keeps as members, and reports whether it did.
+// With several tiers the list is needed whole, for those that lack it.
+func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int) (done bool, err error) {
+	tier := c.source.Storage[0]
+	if len(c.source.Storage) > 1 || !tier.Format.Kind.OfRedis() {
+		return false, nil
+	}
+	write := store.Write{Op: store.Prepend, Key: tier.KeyOf(c.fillings[0]), Keep: keep}
+	alone := value.Heap.ListOf([]value.Entry{entry})
+	if err := c.encode(tier, &write, value.Heap.NewCell(value.Value{Ref: alone})); err != nil {
+		return false, err
+	}
+	outcome := c.stores[tier.Store].Write(ctx, []store.Write{write})[0]
+	if !outcome.Done && outcome.Err == nil {
+		return false, nil
+	}
+	return true, c.finish(ctx, tier, outcome.Err)
+}
+
+func prepended(old *value.List, front value.Entry, keep int) *value.List {
+	entries := make([]value.Entry, 1, min(len(old.Entries)+1, keep))
+	highest := 0.0
+	for _, e := range old.Entries {
+		if e.ID != front.ID && len(entries) < keep {
+			entries = append(entries, e)
+			// Nothing can go above a score of +inf, and events that tied with it would lose their order.
+			if e.Score < format.InfiniteScore {
+				highest = max(highest, e.Score)
+			}
+		}
+	}
+	front.Score = store.FrontScore(front.Score, highest)
+	entries[0] = front
+	return &value.List{Entries: entries}
+}
+
+// hidden reports whether a filter rules a key out. It may exist even so, if another program wrote it.
+func (p *Prepender) hidden(filling string) (hidden bool) {
+	p.eachReader(filling, func(s *source, filling string) {
+		hidden = hidden || s.filter != nil && s.filter.Ask(s.filter.addresses, filling) == bloom.No
+	})
+	return hidden
+}
+
+// eachReader calls do for every source that reads a key, with the filling by which it does.
+func (p *Prepender) eachReader(written string, do func(s *source, filling string)) {
+	for _, a := range p.writer.aliases {
+		if filling, ok := a.fillingOf(written); ok {
+			do(p.reader.sources[a.source.Index], filling)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package tier
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+// Probe tries what a daemon will ask of each store that is plan.Restricted.
+// It changes nothing: each write is on a condition that does not hold, or deletes a key that is not there.
+func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
+	var failures []error
+	try := func(in *plan.Store, what string, attempt func(store.Store) error) {
+		if _, restricted := in.Config.(plan.Restricted); !restricted {
+			return
+		}
+		opened, err := lease.Store(in)
+		if err == nil {
+			err = attempt(opened)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("store %s cannot %s: %w", in.Name, what, err))
+		}
+	}
+	unused := "recod:warm:" + rand.Text()
+	for _, s := range p.Sources {
+		for _, tier := range s.Storage {
+			try(tier.Store, "read "+s.Name, func(in store.Store) error { return store.ReadAll(ctx, in, tier.KeyOf(unused))[0].Err })
+		}
+		for _, cache := range s.Shared {
+			try(cache.Store, "cache "+s.Name, func(in store.Store) error { return probeSwap(ctx, in, cacheKey(cache.Store, s, unused)) })
+		}
+	}
+	addedTo := map[*plan.Bloom]bool{} // a daemon only reads the other filters
+	for _, event := range p.Events {
+		for _, a := range aliasesOf(p, event.Source) {
+			addedTo[a.source.Bloom] = true
+		}
+		for _, tier := range event.Source.Storage {
+			try(tier.Store, "take the event "+event.Name, func(in store.Store) error { return probeEvent(ctx, in, tier, unused) })
+		}
+	}
+	for _, b := range p.Blooms {
+		key := store.Key{Name: b.Store.OwnKey("bloom."+b.Name, unused)}
+		try(b.Store, "keep the filter "+b.Name, func(in store.Store) error {
+			_, err := store.Epoch(ctx, in)
+			return cmp.Or(err, store.ReadAll(ctx, in, key)[0].Err)
+		})
+		if addedTo[b] {
+			try(b.Store, "add to the filter "+b.Name, func(in store.Store) error { return probeFilterWrites(ctx, in, key) })
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// probeSwap tries to replace a value that no key has.
+func probeSwap(ctx context.Context, in store.Store, key store.Key) error {
+	random := store.Value{Bytes: []byte(rand.Text()), Members: []store.Member{{Name: rand.Text(), Value: "0"}}}
+	swap := store.Write{Op: store.Swap, Key: key, Value: random, Old: random.Bytes, OldMembers: random.Members}
+	return in.Write(ctx, []store.Write{swap})[0].Err
+}
+
+// probeFilterWrites tries the swap that changes a filter, and the deletion that ends a writer's turn.
+func probeFilterWrites(ctx context.Context, in store.Store, key store.Key) error {
+	if err := probeSwap(ctx, in, key); err != nil {
+		return err
+	}
+	return in.Write(ctx, []store.Write{{Op: store.Delete, Key: key}})[0].Err
+}
+
+func probeEvent(ctx context.Context, in store.Store, tier *plan.Tier, unused string) error {
+	key := tier.KeyOf(unused)
+	err := probeSwap(ctx, in, key)
+	if err != nil || key.Shape == store.Plain || len(tier.Key.Placeholders) == 0 { // a Prepend would change a key that exists
+		return err
+	}
+	prepend := store.Write{Op: store.Prepend, Key: key, Keep: 1}
+	prepend.Members = []store.Member{{Name: unused, Value: "0"}}
+	return in.Write(ctx, []store.Write{prepend})[0].Err
+}

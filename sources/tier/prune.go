@@ -1,0 +1,103 @@
+package tier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+const howToForce = "--force prunes them all the same"
+
+// Pruner is a Writer whose Put also removes the source's keys that are not among the pairs.
+type Pruner struct {
+	*Writer
+	Plan *plan.Plan
+	// Force lets it remove most of the keys, or records that hold other sources' fields.
+	Force bool
+	// Surplus has the fillings of the keys to remove, once Check has passed.
+	Surplus []string
+}
+
+// Check validates the pairs and finds the Surplus. Finding it before the write spares keys that others add meanwhile.
+func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
+	if err := p.Writer.Check(ctx, pairs); err != nil {
+		return err
+	}
+	stored, complete, err := ListStored(ctx, p.lease, p.Plan, p.source)
+	if err != nil {
+		return err
+	}
+	if !complete {
+		return fmt.Errorf("the keys of %s cannot be listed in its storage, so they cannot be pruned", p.source.Name)
+	}
+	given := make([]bool, len(stored))
+	for pair, err := range pairs {
+		if err != nil {
+			return err
+		}
+		filling, _ := p.source.Key.FillingOf(pair.Key)
+		if at, isStored := slices.BinarySearch(stored, filling); isStored {
+			given[at] = true
+		}
+	}
+	var others []string
+	for at, filling := range stored {
+		if !given[at] {
+			others = append(others, filling)
+		}
+	}
+	if p.Surplus, err = p.ownAmong(ctx, others); err != nil {
+		return err
+	}
+	if p.Force {
+		return nil
+	}
+	if kept := len(stored) - len(others); len(p.Surplus) > kept {
+		return fmt.Errorf("it lacks %d of the %d stored keys of %s, so the file may be cut short; "+howToForce,
+			len(p.Surplus), len(p.Surplus)+kept, p.source.Name)
+	}
+	shared, err := p.HoldingOthersFields(ctx, p.Surplus)
+	if err == nil && shared != nil {
+		return fmt.Errorf("it lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
+	}
+	return err
+}
+
+// ownAmong returns the keys that hold a value of the source's type.
+func (p *Pruner) ownAmong(ctx context.Context, fillings []string) (own []string, _ error) {
+	anyOfType := value.NewSchema(p.source.Schema.Type, nil) // a record whose fields have other types is still the source's
+	for chunk := range slices.Chunk(fillings, chunkKeys) {
+		foreign := make([]bool, len(chunk))
+		for _, tier := range p.source.Storage {
+			keys := keysIn(tier, chunk)
+			for i, result := range store.ReadAll(ctx, p.stores[tier.Store], keys...) {
+				if result.Err != nil && !errors.Is(result.Err, store.ErrOtherShape) {
+					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[i].Name, tier.Store.Name, result.Err)
+				}
+				_, undecodable := cellOf(tier, anyOfType, result)
+				foreign[i] = foreign[i] || undecodable != nil
+			}
+		}
+		for i, filling := range chunk {
+			if !foreign[i] {
+				own = append(own, filling)
+			}
+		}
+	}
+	return own, nil
+}
+
+// Put stores the pairs, and then removes the Surplus.
+func (p *Pruner) Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
+	if err := p.Writer.Put(ctx, keys, pairs); err != nil {
+		return err
+	}
+	_, err := p.Delete(ctx, p.Surplus)
+	return err
+}

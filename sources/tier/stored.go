@@ -1,0 +1,79 @@
+package tier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// ReadStored returns what a source's storage has for the fillings, by filling. It goes past every cache.
+func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, fillings []string) (map[string]*value.Cell, error) {
+	found := map[string]*value.Cell{}
+	for _, tier := range s.Storage {
+		from, err := lease.Store(tier.Store)
+		if err != nil {
+			return nil, err
+		}
+		missing := slices.DeleteFunc(slices.Clone(fillings), func(filling string) bool { return found[filling] != nil })
+		for chunk := range slices.Chunk(missing, chunkKeys) {
+			keys := keysIn(tier, chunk)
+			for i, result := range store.ReadAll(ctx, from, keys...) {
+				if cell, err := cellOf(tier, s.Schema, result); err != nil {
+					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[i].Name, tier.Store.Name, err)
+				} else if cell.State == value.Found {
+					found[chunk[i]] = cell
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+func keysIn(tier *plan.Tier, fillings []string) []store.Key {
+	keys := make([]store.Key, len(fillings))
+	for i, filling := range fillings {
+		keys[i] = tier.KeyOf(filling)
+	}
+	return keys
+}
+
+// ListStored returns the fillings of the keys in a source's storage, but for any that another source could
+// spell with as much fixed text. complete is false if some store cannot list its keys.
+func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (fillings []string, complete bool, err error) {
+	listed, aliases := map[string]bool{}, aliasesOf(p, s)
+	complete = true
+	for _, tier := range s.Storage {
+		from, err := lease.Store(tier.Store)
+		if err != nil {
+			return nil, false, err
+		}
+		for key, err := range from.Scan(ctx, tier.Prefix()) {
+			if errors.Is(err, store.ErrCannotScan) {
+				complete = false
+				break
+			} else if err != nil {
+				return nil, false, fmt.Errorf("listing the keys of %s in %s: %w", s.Name, tier.Store.Name, err)
+			}
+			anothers := slices.ContainsFunc(aliases, func(a alias) bool {
+				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanSpell(key)
+			})
+			if filling, ok := tier.Key.FillingOf(key); ok && !anothers && !tier.Store.Owns(key) {
+				listed[filling] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(listed)), complete, nil
+}
+
+// isAsSpecific reports whether a tier has another key than own, with at least as much fixed text.
+func isAsSpecific(other, own *plan.Tier) bool {
+	fixed := func(t *plan.Tier) int { return len(strings.Join(t.Key.Literals, "")) }
+	return !slices.Equal(other.Key.Literals, own.Key.Literals) && fixed(other) >= fixed(own)
+}

@@ -1,0 +1,146 @@
+// Package build makes sources from a watch log by their recipes, and writes them as a load does.
+package build
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/value"
+)
+
+// Builder builds sources of one plan.
+type Builder struct {
+	Plan    *plan.Plan // whose tiers may have been replaced since its recipes were made
+	Lease   *tier.Lease
+	Trainer *model.Trainer
+	// Overwrite replaces a history with the log's, in place of merging the two.
+	Overwrite bool
+	// Named marks a build of sources that the user chose. Its log is compared only with those of other such builds.
+	Named bool
+	// Force takes a log however much smaller it is than the last.
+	Force bool
+	// Scratch marks stores that start empty and are thrown away, so there is nothing to merge with or to record.
+	Scratch bool
+
+	// Began and Built are told of each source in turn, and Note of what its author may not expect.
+	Began func(*plan.Source)
+	Built func(Outcome)
+	Note  func(string)
+}
+
+// Outcome is a source that has been written.
+type Outcome struct {
+	Source *plan.Source
+	Keys   int
+	// Entries is the sum of the lengths of the lists that were made.
+	Entries int
+	// Removed counts the keys that an earlier build made, and this one did not.
+	Removed int
+	Took    time.Duration
+	Unbuilt []*plan.Bloom
+}
+
+// Buildable returns the sources that have a recipe.
+func Buildable(p *plan.Plan) []*plan.Source {
+	return slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool { return s.Recipe == nil })
+}
+
+// Build makes and writes each source in turn, so that only one is in memory. It writes nothing
+// unless the log suits them, and it can read every catalogue that they need.
+func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
+	all, err := b.possible(all)
+	if err == nil {
+		err = b.refuseTruncated(ctx, all)
+	}
+	if err != nil {
+		return fmt.Errorf("%w (nothing was changed)", err)
+	}
+	catalogues, err := b.readCatalogues(ctx, all)
+	if err != nil {
+		return fmt.Errorf("%w (nothing was changed)", err)
+	}
+	for i, s := range all {
+		b.Began(s)
+		if err := b.build(ctx, s, catalogues[s.Recipe.Catalogue]); err != nil && i < len(all)-1 {
+			return fmt.Errorf("%s: %w; the sources after it were not built", s.Name, err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+// possible returns the sources that the log can make. One with no times cannot make those that need them.
+func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error) {
+	for _, s := range all {
+		switch {
+		case b.Trainer.Timed() || !s.Recipe.NeedsTime:
+			possible = append(possible, s)
+		case b.Named || len(all) == 1 && !b.Scratch:
+			return nil, fmt.Errorf("%s is built by %s, which needs times, and the log has none; --time names their column", s.Name, s.Recipe.Method)
+		default:
+			b.Note(fmt.Sprintf("%s is not built: %s needs times, and the log has none", s.Name, s.Recipe.Method))
+		}
+	}
+	return possible, nil
+}
+
+func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Records) error {
+	began := time.Now()
+	w, err := tier.NewWriter(b.Plan, s, b.Lease)
+	if err != nil {
+		return err
+	}
+	values, err := b.withinLoadedRecords(ctx, w, s, s.Recipe.Make(b.Trainer, catalogue))
+	if err != nil {
+		return err
+	}
+	outcome := Outcome{Source: s, Keys: len(values.Fillings)}
+	for at := 0; at < len(values.Fillings) && s.Schema.Type == value.ListType; at++ {
+		outcome.Entries += len(values.Cell(at).List().Entries)
+	}
+	merges := b.merges(s)
+	if !merges {
+		if err := w.Check(ctx, pairs(s, values, func(int) {})); err != nil {
+			return err
+		}
+	}
+	if outcome.Removed, err = b.replaceRecord(ctx, w, s, values.Fillings); err != nil {
+		return err
+	}
+	written := func(done int) { b.Trainer.Progress("writing", done, len(values.Fillings)) }
+	if merges {
+		err = b.merge(ctx, w, s, values, written)
+	} else {
+		err = w.Put(ctx, w.Keys(values.Fillings), pairs(s, values, written))
+	}
+	if err != nil {
+		return err
+	}
+	outcome.Took, outcome.Unbuilt = time.Since(began), w.Unbuilt
+	b.Built(outcome)
+	return nil
+}
+
+func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.Pair, error] {
+	const keysPerReport = 256
+	return func(yield func(store.Pair, error) bool) {
+		var stored []byte
+		for at, filling := range values.Fillings {
+			if at%keysPerReport == 0 {
+				done(at)
+			}
+			if stored = native.Append(stored[:0], s.Schema, values.Cell(at)); !yield(store.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+)
+
+// readCatalogues returns the records that the sources' recipes need, by their source.
+func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map[*plan.Source]plan.Records, err error) {
+	catalogues := map[*plan.Source]plan.Records{}
+	for _, s := range all {
+		from := s.Recipe.Catalogue
+		if from == nil || catalogues[from] != nil {
+			continue
+		}
+		whole := slices.ContainsFunc(all, func(s *plan.Source) bool { return s.Recipe.Catalogue == from && s.Recipe.AllRecords })
+		if catalogues[from], err = b.readCatalogue(ctx, b.Plan.Sources[from.Index], whole); err != nil {
+			return nil, fmt.Errorf("%s needs %s: %w", s.Name, from.Name, err)
+		}
+	}
+	return catalogues, nil
+}
+
+func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, whole bool) (plan.Records, error) {
+	b.Began(s)
+	b.Trainer.Progress("reading", 0, 1)
+	logged := b.Trainer.Items
+	ids, complete := logged, true
+	if whole {
+		listed, listedAll, err := tier.ListStored(ctx, b.Lease, b.Plan, s)
+		if err != nil {
+			return nil, err
+		}
+		ids, complete = slices.Compact(slices.Sorted(slices.Values(slices.Concat(logged, listed)))), listedAll
+	}
+	records, err := tier.ReadStored(ctx, b.Lease, s, ids)
+	if err != nil {
+		return nil, err
+	}
+	unknown := slices.DeleteFunc(slices.Clone(logged), func(id string) bool { return records[id] != nil })
+	switch {
+	case len(unknown) == len(logged):
+		return nil, fmt.Errorf("it has no record of any item in the log, such as %.100q: run `recod load %s FILE` first, with the same --data", unknown[0], s.Name)
+	case len(unknown) > 0:
+		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, and so no group or series", len(unknown), unknown[0], s.Name))
+	}
+	if !complete {
+		b.Note(fmt.Sprintf("the keys of %s cannot be listed, so an episode is known only once someone has watched it", s.Name))
+	}
+	return records, nil
+}

@@ -1,0 +1,121 @@
+package build
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+const (
+	recordVersion = 1
+	partBytes     = 128 << 10
+)
+
+// record is what builds remember of one source, in its first storage. docs/formats.md specifies it.
+type record struct {
+	Version int `json:"version"`
+	// FullWatches and NamedWatches are the sizes of the logs of the last build of each kind.
+	FullWatches  int `json:"full_watches"`
+	NamedWatches int `json:"named_watches"`
+	// The parts list what fills the keys that the last build made. Each build writes them on the other
+	// Side, so that one which is interrupted leaves the earlier list whole.
+	Side  int `json:"side"`
+	Parts int `json:"parts"`
+
+	store  store.Store
+	prefix string // of its keys
+}
+
+func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, error) {
+	tier := s.Storage[0]
+	home, err := b.Lease.Store(tier.Store)
+	if err != nil {
+		return nil, err
+	}
+	// The record is named after the source's keys, so that it survives a renaming of the source.
+	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
+	if columned, ok := tier.Store.Origin().Config.(plan.Columned); ok && tier.Column != columned.Column() {
+		id ^= xxhash.Sum64String(tier.Column)
+	}
+	r := &record{Version: recordVersion, store: home, prefix: tier.Store.BuildRecords() + fmt.Sprintf("%016x", id)}
+	if err := r.read(ctx, r.prefix, r); err != nil {
+		return nil, fmt.Errorf("reading the record of the last build of %s from %s: %w", s.Name, tier.Store.Name, err)
+	}
+	if r.Version != recordVersion {
+		return nil, fmt.Errorf("the record of the last build of %s is in format %d, and this recod reads format %d: use a newer recod",
+			s.Name, r.Version, recordVersion)
+	}
+	return r, nil
+}
+
+// read leaves into as it is if the key is absent.
+func (r *record) read(ctx context.Context, key string, into any) error {
+	result := store.ReadAll(ctx, r.store, store.Key{Name: key})[0]
+	if !result.Found {
+		return result.Err
+	}
+	if err := json.Unmarshal(result.Bytes, into); err != nil {
+		return fmt.Errorf("the key %q is damaged, so remove it: %w", key, err)
+	}
+	return nil
+}
+
+func (r *record) write(ctx context.Context, key string, content any) error {
+	data, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	return r.store.Write(ctx, []store.Write{{Key: store.Key{Name: key}, Value: store.Value{Bytes: data}}})[0].Err
+}
+
+func (r *record) partKey(part int) string { return fmt.Sprintf("%s:%d:%d", r.prefix, r.Side, part) }
+
+// madeOnlyBefore returns the fillings that the last build made, less those given.
+func (r *record) madeOnlyBefore(ctx context.Context, made []string) (earlier []string, _ error) {
+	if r.Parts == 0 {
+		return nil, nil
+	}
+	sorted := slices.Sorted(slices.Values(made))
+	for part := range r.Parts {
+		var fillings []string
+		if err := r.read(ctx, r.partKey(part), &fillings); err != nil {
+			return nil, err
+		}
+		for _, filling := range fillings {
+			if _, again := slices.BinarySearch(sorted, filling); !again {
+				earlier = append(earlier, filling)
+			}
+		}
+	}
+	return earlier, nil
+}
+
+// save stores the record, with the fillings that are about to be made.
+func (r *record) save(ctx context.Context, made []string) error {
+	var obsolete []store.Write
+	for part := range r.Parts {
+		obsolete = append(obsolete, store.Write{Op: store.Delete, Key: store.Key{Name: r.partKey(part)}})
+	}
+	r.Side, r.Parts = 1-r.Side, 0
+	for len(made) > 0 {
+		count := 0
+		for size := 0; count < len(made) && size < partBytes; count++ {
+			size += len(made[count]) + len(`"",`)
+		}
+		if err := r.write(ctx, r.partKey(r.Parts), made[:count]); err != nil {
+			return err
+		}
+		made = made[count:]
+		r.Parts++
+	}
+	if err := r.write(ctx, r.prefix, r); err != nil {
+		return err
+	}
+	return store.FirstError(r.store.Write(ctx, obsolete))
+}

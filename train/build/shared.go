@@ -1,0 +1,39 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
+)
+
+// withinLoadedRecords leaves out the keys that do not exist, where a source adds its field to records that are loaded.
+// Creating such a key would bring back an item that has left the catalogue.
+func (b *Builder) withinLoadedRecords(ctx context.Context, w *tier.Writer, s *plan.Source, all plan.Values) (plan.Values, error) {
+	isOthers := func(f value.Field) bool { return s.Schema.FieldIndex(f.Name) < 0 }
+	owner := slices.IndexFunc(b.Plan.Sources, func(other *plan.Source) bool {
+		return other.Recipe == nil && other.SharesKeysWith(s) && slices.ContainsFunc(other.Schema.Fields, isOthers)
+	})
+	if owner < 0 || s.Schema.Type != value.RecordType {
+		return all, nil
+	}
+	loaded, err := w.HoldingOthersFields(ctx, all.Fillings)
+	if err != nil {
+		return all, err
+	}
+	var positions []int
+	kept := plan.Values{Cell: func(at int) *value.Cell { return all.Cell(positions[at]) }}
+	for at, filling := range all.Fillings {
+		if _, isLoaded := slices.BinarySearch(loaded, filling); isLoaded {
+			positions = append(positions, at)
+			kept.Fillings = append(kept.Fillings, filling)
+		}
+	}
+	if skipped := len(all.Fillings) - len(positions); skipped > 0 {
+		b.Note(fmt.Sprintf("%s shares its records with %s, which lacks %d of the items, so those are left out", s.Name, b.Plan.Sources[owner].Name, skipped))
+	}
+	return kept, nil
+}

@@ -1,0 +1,111 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/build"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/value"
+)
+
+// Evaluator measures any number of rule sets on one split. Those that have a model in common share it.
+type Evaluator struct {
+	*Split
+	Trainer     *model.Trainer // of Train
+	Environment store.Environment
+	// Params are those of every request. A rule set takes the ones that it declares.
+	Params map[string]string
+
+	// Began is told what is being worked on, and Note of what the rules' author may not expect.
+	Began func(name string)
+	Note  func(string)
+}
+
+// MostWatched returns the row that any rules should beat.
+func (e *Evaluator) MostWatched() Row {
+	const name = "most watched"
+	e.Began(name)
+	pages := e.mostWatched()
+	row := Row{Name: name, Measures: e.measure(e.Trainer.Progress, pages)}
+	row.Short = len(slices.DeleteFunc(pages, func(page []int32) bool { return len(page) == e.Top }))
+	return row
+}
+
+// Run builds a plan's sources into scratch stores, and returns the rows of some of its scenes.
+func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (rows []Row, err error) {
+	given := maps.Clone(e.Params)
+	maps.DeleteFunc(given, func(name, _ string) bool { _, err := p.Param(name); return err != nil })
+	askings := make([]*asking, len(scenes))
+	for i, scene := range scenes {
+		if askings[i], err = newAsking(p, scene, given); err != nil {
+			return nil, err
+		} else if !askings[i].personal() {
+			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
+		}
+	}
+	read := p.ReadBy(scenes...)
+	e.noteRealLists(p, read)
+
+	scratch, lease := onScratch(p), (&tier.Pool{Environment: e.Environment}).Lease()
+	defer func() { err = errors.Join(err, lease.Close()) }()
+	builder := build.Builder{
+		Plan: scratch, Lease: lease, Trainer: e.Trainer, Scratch: true,
+		Began: func(s *plan.Source) { e.Began(s.Name) }, Built: func(build.Outcome) {}, Note: e.Note,
+	}
+	if err := builder.Build(ctx, needed(scratch, read)); err != nil {
+		return nil, err
+	}
+	reader, err := tier.NewReader(scratch, lease)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Wait()
+	for i, scene := range scenes {
+		for _, entry := range slices.Concat([]*plan.Entry{nil}, scene.Recall) {
+			row, err := (&trial{Evaluator: e, plan: p, reader: reader, asking: askings[i]}).run(ctx, scene, entry)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", row.Name, err)
+			}
+			rows = append(rows, row)
+		}
+	}
+	if !slices.ContainsFunc(rows, func(row Row) bool { return row.Coverage.Value > 0 }) {
+		return nil, errors.New("no page has any item of the log, so there is nothing to measure: " +
+			"check --data, and load the sources that are not built, such as the catalogue")
+	}
+	return rows, nil
+}
+
+// needed returns the sources to build for those that are read.
+func needed(scratch *plan.Plan, read []*plan.Source) []*plan.Source {
+	return slices.DeleteFunc(build.Buildable(scratch), func(s *plan.Source) bool {
+		return !slices.ContainsFunc(read, func(r *plan.Source) bool { return scratch.Sources[r.Index].MayShareKeysWith(s) })
+	})
+}
+
+func (e *Evaluator) noteRealLists(p *plan.Plan, read []*plan.Source) {
+	built := map[string]bool{}
+	for _, s := range build.Buildable(p) {
+		for _, t := range s.Storage {
+			built[t.Location()] = true
+		}
+	}
+	var names []string
+	for _, s := range read {
+		if s.Schema.Type == value.ListType && slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return !built[t.Location()] }) {
+			names = append(names, s.Name)
+		}
+	}
+	if names != nil {
+		e.Note(fmt.Sprintf("these lists are not built, and are read from the real stores: %s. Any that was made from the whole log "+
+			"knows the held-out watches, and spoils the figures", strings.Join(names, ", ")))
+	}
+}

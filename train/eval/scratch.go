@@ -1,0 +1,127 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+// onScratch returns p with each store behind a scratch one. It has no shared caches, whose fills are
+// writes, no Bloom filters, and no events.
+func onScratch(p *plan.Plan) *plan.Plan {
+	stores := map[*plan.Store]*plan.Store{}
+	return p.Retiered(func(s *plan.Source) {
+		storage := s.Storage
+		s.Shared, s.Bloom, s.Storage = nil, nil, nil
+		for _, t := range storage {
+			if stores[t.Store] == nil {
+				stores[t.Store] = new(*t.Store)
+				stores[t.Store].Config = &scratchConfig{StoreConfig: t.Store.Config}
+			}
+			tier := *t
+			tier.Store = stores[t.Store]
+			if config := tier.Store.Config.(*scratchConfig); s.Recipe != nil {
+				config.built = append(config.built, &tier)
+			}
+			s.Storage = append(s.Storage, &tier)
+		}
+	})
+}
+
+type scratchConfig struct {
+	plan.StoreConfig
+	built []*plan.Tier
+}
+
+func (c *scratchConfig) Identity() string { return "scratch before " + c.StoreConfig.Identity() }
+
+func (c *scratchConfig) Open(env store.Environment) (plan.OpenStore, error) {
+	s := &scratch{built: c.built, values: map[store.Key]store.Value{}}
+	env.IfMissing = store.CreateOnWrite // the log may be all that the rules need, and eval writes nothing
+	s.open = sync.OnceValues(func() (store.Store, error) {
+		opened, err := c.StoreConfig.Open(env)
+		if err != nil {
+			return nil, err
+		}
+		s.opened = opened.(store.Store)
+		return s.opened, nil
+	})
+	return s, nil
+}
+
+// scratch holds in memory every key that a build could write, so that the real ones, which may have
+// been made from the held-out watches, are never seen. It reads all others from the real store, which it
+// opens only then. It is written before it is read, and never at the same time.
+type scratch struct {
+	built  []*plan.Tier
+	values map[store.Key]store.Value
+
+	open   func() (store.Store, error)
+	opened store.Store
+}
+
+func (s *scratch) holds(key store.Key) bool {
+	return slices.ContainsFunc(s.built, func(t *plan.Tier) bool { return t.Column == key.Column && t.Key.CanSpell(key.Name) })
+}
+
+func (s *scratch) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	answers := make([]store.Answer, len(keys))
+	var others []store.Key
+	var positions []int
+	for i, key := range keys {
+		if answers[i].At = i; s.holds(key) {
+			answers[i].Value, answers[i].Found = s.values[key]
+		} else {
+			others, positions = append(others, key), append(positions, i)
+		}
+	}
+	for i, result := range s.readReal(ctx, others) {
+		answers[positions[i]].Result = result
+	}
+	deliver(answers)
+}
+
+func (s *scratch) readReal(ctx context.Context, keys []store.Key) []store.Result {
+	if keys == nil {
+		return nil
+	}
+	from, err := s.open()
+	if err != nil {
+		return slices.Repeat([]store.Result{{Err: err}}, len(keys))
+	}
+	return store.ReadAll(ctx, from, keys...)
+}
+
+func (s *scratch) Write(_ context.Context, writes []store.Write) []store.Outcome {
+	outcomes := make([]store.Outcome, len(writes))
+	for i, w := range writes {
+		if w.Op == store.Put && s.holds(w.Key) {
+			s.values[w.Key], outcomes[i].Done = w.Value, true
+		} else {
+			outcomes[i].Err = errors.New("a scratch store takes only what a build puts")
+		}
+	}
+	return outcomes
+}
+
+func (s *scratch) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
+	from, err := s.open()
+	if err != nil {
+		return store.FailedScan(err)
+	}
+	return from.Scan(ctx, prefix)
+}
+
+func (*scratch) Fits(store.Key, store.Value) error { return nil }
+
+func (s *scratch) Close() error {
+	if s.opened == nil {
+		return nil
+	}
+	return s.opened.Close()
+}

@@ -1,0 +1,95 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+)
+
+// trial is the asking of one scene, or one entry, for every user.
+type trial struct {
+	*Evaluator
+	plan   *plan.Plan
+	reader *tier.Reader
+	asking *asking
+
+	mu      sync.Mutex
+	row     Row
+	err     error
+	trouble *request.Failure // of the first page that was degraded
+}
+
+func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Row, error) {
+	t.row = Row{Name: scene.Name, Scene: scene.Name, Asked: t.asking.String()}
+	if entry != nil {
+		t.row.Name, t.row.Entry, scene = scene.Name+"/"+entry.Name, entry.Name, scene.WithOnly(entry)
+	}
+	t.Began(t.row.Name)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	pages := make([][]int32, len(t.users))
+	t.Trainer.InParallel("asking", len(pages), func() func(int) {
+		return func(i int) {
+			if ctx.Err() == nil {
+				if pages[i] = t.ask(ctx, scene, t.users[i]); pages[i] == nil {
+					stop()
+				}
+			}
+		}
+	})
+	if err := cmp.Or(t.err, ctx.Err()); err != nil {
+		return t.row, err
+	}
+	if t.trouble != nil {
+		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.row.Degraded, t.row.Name, t.trouble))
+	}
+	t.row.Measures = t.measure(t.Trainer.Progress, pages)
+	return t.row, nil
+}
+
+// ask returns a user's page, or nil if the request failed.
+func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
+	id, watched := t.Train.Users[user], t.Train.Watched(user)
+	in := t.asking.input(id, t.Train.Items[watched[len(watched)-1]])
+	in.Limit = t.Top
+	in.Seed = xxhash.Sum64String(id)
+	in.Now = t.now
+	in.Patient = true
+	r, err := request.New(t.plan, t.reader, in)
+	if err == nil {
+		defer r.Release()
+		err = r.Run(ctx, scene)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil {
+		if t.err == nil {
+			t.err = fmt.Errorf("user %.100q: %w", id, err)
+		}
+		return nil
+	}
+	page := []int32{}
+	for item := range r.Items() {
+		number, ok := t.numbers[item.ID]
+		if !ok {
+			number = notInLog
+		}
+		page = append(page, number)
+	}
+	if len(page) < t.Top {
+		t.row.Short++
+	}
+	if degraded := r.Degraded(); len(degraded) > 0 {
+		if t.row.Degraded++; t.trouble == nil {
+			t.trouble = new(degraded[0])
+		}
+	}
+	return page
+}

@@ -1,0 +1,39 @@
+package methods
+
+import (
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/value"
+)
+
+var nextEpisode = plan.MethodKind{
+	Name: "next_episode",
+	Options: []spec.Option{
+		keepOption,
+		{Name: "series", Is: fieldForm, Doc: "the catalogue's text field that names the series, such as video.series", Required: true},
+		{Name: "episode", Is: fieldForm, Doc: "its number field that orders the episodes, such as video.episode", Required: true},
+		{Name: "season", Is: fieldForm, Doc: "its number field that comes before the episode's, if there is one"},
+		{Name: "window", Is: spec.Duration, Doc: "how long a series stays in progress after a watch, or forever", Default: "forever"},
+	},
+	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
+		series, number, season := b.Field(o["series"], value.TextType), b.Field(o["episode"], value.NumberType), b.Field(o["season"], value.NumberType)
+		keep, window := keep(o), span(o["window"])
+		return plan.Recipe{Per: plan.PerUser, AllRecords: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
+			var episodes []model.Episode
+			for id, record := range catalogue {
+				e := model.Episode{ID: id, Series: record.Field(series).Text, Number: record.Field(number).Num}
+				if season >= 0 {
+					e.Season = record.Field(season).Num
+				}
+				if e.Series != "" {
+					episodes = append(episodes, e)
+				}
+			}
+			lists := model.Following(t, episodes, window, keep)
+			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
+				return append(to, value.Heap.Unscored(lists[user]).Entries...)
+			})
+		}}
+	},
+}

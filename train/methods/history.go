@@ -1,0 +1,29 @@
+package methods
+
+import (
+	"strconv"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/value"
+)
+
+// history is whole by default, since `never: [history]` blocks only what the list has.
+var history = plan.MethodKind{
+	Name:    "history",
+	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: keepOption.Doc, Default: strconv.Itoa(limit.ListEntries)}},
+	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
+		keep := keep(o)
+		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
+				watched, times := t.Watched(user), t.Times(user)
+				for i := len(watched) - 1; i >= 0 && len(to) < keep; i-- {
+					to = append(to, value.Entry{ID: t.Items[watched[i]], Score: float64(times[i]) / 1000})
+				}
+				return to
+			})
+		}}
+	},
+}

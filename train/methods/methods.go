@@ -1,0 +1,75 @@
+// Package methods has the ways in which `recod build` makes a source: their options, and the keys
+// and values that each gives. The arithmetic is in package model.
+package methods
+
+import (
+	"strings"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/value"
+)
+
+// Kinds are all the methods.
+var Kinds = []plan.MethodKind{
+	history, hot, hotGroups, cosine, ease, next, personalCosine, personalEASE, personalALS, alsVectors, nextEpisode,
+}
+
+var fieldForm = spec.Form{Scalar: "field of a record"}
+
+var keepOption = spec.Option{Name: "keep", Is: spec.Whole, Doc: "the length of each list", Default: "100"}
+
+func keep(o spec.Options) int { return o["keep"].Int(1, limit.ListEntries) }
+
+var recencyOptions = []spec.Option{
+	{Name: "recent", Is: spec.Whole, Doc: "how many of a user's latest watches to go by", Default: "100"},
+	{Name: "decay", Is: spec.Number, Doc: "the weight of each watch against the one after it", Default: "0.95"},
+}
+
+func recency(o spec.Options) model.Recency {
+	return model.Recency{Count: o["recent"].Int(1, limit.ListEntries), Decay: o["decay"].NumberIn(0.01, 1)}
+}
+
+// span reads a duration, or "forever".
+func span(n *spec.Node) time.Duration {
+	if text, _ := n.Scalar(); strings.EqualFold(text, "forever") {
+		return model.Unbounded
+	}
+	return n.Duration(time.Second)
+}
+
+// listsOf returns values whose entries fill appends.
+func listsOf(fillings []string, fill func(to []value.Entry, at int) []value.Entry) plan.Values {
+	list := &value.List{}
+	cell := value.Heap.NewCell(value.Value{Ref: list})
+	return plan.Values{Fillings: fillings, Cell: func(at int) *value.Cell {
+		list.Entries = fill(list.Entries[:0], at)
+		return cell
+	}}
+}
+
+func scoredLists(t *model.Trainer, fillings []string, lists [][]model.Scored) plan.Values {
+	return listsOf(fillings, func(to []value.Entry, at int) []value.Entry {
+		for _, s := range lists[at] {
+			to = append(to, value.Entry{ID: t.Items[s.Item], Score: float64(s.Score)})
+		}
+		return to
+	})
+}
+
+// perItem is the recipe of a method that ranks items for each item.
+func perItem(rank func(*model.Trainer) [][]model.Scored) plan.Recipe {
+	return plan.Recipe{Per: plan.PerItem, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+		return scoredLists(t, t.Items, rank(t))
+	}}
+}
+
+// perUser is the recipe of a method that ranks items for each user.
+func perUser(rank func(*model.Trainer) [][]model.Scored) plan.Recipe {
+	return plan.Recipe{Per: plan.PerUser, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+		return scoredLists(t, t.Users, rank(t))
+	}}
+}

@@ -1,0 +1,67 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/recod/recod/train/watchlog"
+)
+
+// meanWeight tries every pair of places that two of a user's watches could have.
+func meanWeight(n Next, times []int64, watch, follower int) float64 {
+	var weights []float64
+	for i := range times {
+		for j := range times {
+			switch {
+			case i == j || times[i] != times[watch] || times[j] != times[follower]:
+			case i < j && j-i <= n.Ahead:
+				weights = append(weights, math.Pow(n.Decay, float64(j-i-1)))
+			default:
+				weights = append(weights, 0)
+			}
+		}
+	}
+	return stat.Mean(weights, nil)
+}
+
+func TestNextIsTheMeanOverEveryOrderOfATie(t *testing.T) {
+	log := randomLog(60, 40, 900)
+	n := Next{Window: Unbounded, Ahead: 4, Decay: 0.6, Shrink: 2}
+	scores := mat.NewDense(len(log.Items), len(log.Items), nil)
+	for user := range log.Users {
+		for i, item := range log.Watched(user) {
+			row := scores.RawRowView(int(item))
+			for j, other := range log.Watched(user) {
+				if i != j {
+					row[other] += meanWeight(n, log.Times(user), i, j) / (float64(len(log.Audience(int(item)))) + n.Shrink)
+				}
+			}
+		}
+	}
+	for item, list := range n.Similar(log, 40) {
+		expectBest(t, list, scores.RawRowView(item), 40)
+	}
+}
+
+func TestNextTakesASymmetricSampleOfALargeTie(t *testing.T) {
+	var c watchlog.Collector
+	for item := range 400 {
+		_ = c.Add("ann", fmt.Sprint(item), 1)
+	}
+	lists := Next{Window: Unbounded, Ahead: 5, Decay: 0.5}.Similar(trainerOf(&c), 400)
+	for item, list := range lists {
+		if len(list) != 64 {
+			t.Fatalf("item %d has %d followers", item, len(list))
+		}
+		for _, follower := range list {
+			if !slices.Contains(lists[follower.Item], Scored{int32(item), follower.Score}) {
+				t.Fatalf("%v follows %d, but not the other way round", follower, item)
+			}
+		}
+	}
+}
