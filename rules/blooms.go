@@ -35,7 +35,7 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 		} else if s != nil && s.Parts != nil {
 			o["store"].Mistake("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
 		} else if s != nil {
-			b.Store = s.Store
+			b.Store = s.Declaration
 		}
 		l.blooms[b.Name], l.plan.Blooms = b, append(l.plan.Blooms, b)
 	}

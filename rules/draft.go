@@ -14,9 +14,9 @@ func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 		}
 		delete(merged, section)
 	}
-	l.stores = map[string]*store{}
+	l.stores = map[string]*declaredStore{}
 	for _, s := range live.Stores {
-		l.stores[s.Name] = &store{s, l.kindOf(s)}
+		l.stores[s.Name] = &declaredStore{s, l.kindOf(s)}
 	}
 	for name, p := range live.Plugins {
 		l.plugins[name] = l.catalog.Plugins.Borrow(p)

@@ -23,7 +23,7 @@ type loader struct {
 	catalog plan.Catalog
 	plan    *plan.Plan
 
-	stores       map[string]*store
+	stores       map[string]*declaredStore
 	defaults     spec.Options
 	namedTiers   map[string]*tiers
 	defaultTiers *tiers // nil if the rules must give them, and do not
@@ -77,7 +77,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		return nil, warnings, mistakes
 	}
 	for _, name := range names(l.stores) {
-		l.plan.Stores = append(l.plan.Stores, l.stores[name].Store)
+		l.plan.Stores = append(l.plan.Stores, l.stores[name].Declaration)
 	}
 	l.plan.Plugins = l.plugins
 	l.plan.Digest = hex.EncodeToString(digest.Sum(nil)[:4])

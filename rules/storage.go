@@ -9,6 +9,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/format"
+	"github.com/recod/recod/sources/store"
 )
 
 // storage is a storage tier as written, before it is fitted to a source.
@@ -18,13 +19,13 @@ type storage struct {
 	options spec.Options
 }
 
-func (t *tiers) addStorage(s *store, item *spec.Node, o spec.Options) {
+func (t *tiers) addStorage(s *declaredStore, item *spec.Node, o spec.Options) {
 	o["timeout"].Mistake("storage is never passed by, so its tier takes no timeout", "give the source one")
-	tier := plan.Tier{Store: s.Store, Format: readFormat(s, o)}
-	if columned, ok := s.Origin().Config.(plan.Columned); ok {
+	tier := plan.Tier{Store: s.Declaration, Format: readFormat(s, o)}
+	if columned, ok := s.Origin().Config.(store.Columned); ok {
 		tier.Column = cmp.Or(o["column"].Column(), columned.Column())
 		for _, part := range s.Parts {
-			if _, ok := part.Config.(plan.Columned); !ok && tier.Column != columned.Column() {
+			if _, ok := part.Config.(store.Columned); !ok && tier.Column != columned.Column() {
 				o["column"].Mistake(part.Name+" has no columns", "only the old store's own column can move there")
 			}
 		}
@@ -34,7 +35,7 @@ func (t *tiers) addStorage(s *store, item *spec.Node, o spec.Options) {
 	t.storage = append(t.storage, storage{tier, item, o})
 }
 
-func readFormat(s *store, o spec.Options) format.Format {
+func readFormat(s *declaredStore, o spec.Options) format.Format {
 	f := format.Format{Kind: format.Kind(max(0, o["format"].Choice("format", format.Names...)))}
 	if f.Kind.OfRedis() && !s.kind.Shapes {
 		o["format"].Mistake(fmt.Sprintf("a %s is one of Redis's types, and %s is not Redis", f.Kind, s.Name), "use native, json or text")

@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"github.com/recod/recod/internal/suggest"
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/store"
 )
 
-type store struct {
-	*plan.Store
-	kind *plan.StoreKind // nil if it is not known
+// declaredStore is a store with its kind.
+type declaredStore struct {
+	*store.Declaration
+	kind *store.Kind // nil if it is not known
 }
 
-func (s *store) remote() bool { return s.kind != nil && s.kind.Remote }
+func (s *declaredStore) remote() bool { return s.kind != nil && s.kind.Remote }
 
 // store returns the store that n names, or nil if that or its declaration is a mistake.
-func (l *loader) store(n *spec.Node) *store {
+func (l *loader) store(n *spec.Node) *declaredStore {
 	if n.Choice("store", names(l.stores)...) < 0 || l.stores[n.String()].kind == nil {
 		return nil
 	}
@@ -25,19 +26,19 @@ func (l *loader) store(n *spec.Node) *store {
 }
 
 func (l *loader) loadStores(stores []spec.Pair) {
-	l.stores = map[string]*store{}
+	l.stores = map[string]*declaredStore{}
 	for i, kind := range l.catalog.Stores {
 		if kind.Default != nil {
-			l.stores[kind.Name] = &store{&plan.Store{Name: kind.Name, Kind: kind.Name, Config: kind.Default}, &l.catalog.Stores[i]}
+			l.stores[kind.Name] = &declaredStore{&store.Declaration{Name: kind.Name, Kind: kind.Name, Config: kind.Default}, &l.catalog.Stores[i]}
 		}
 	}
-	options := map[*store]spec.Options{}
+	options := map[*declaredStore]spec.Options{}
 	for _, pair := range stores {
 		s, o := l.declareStore(pair)
 		l.stores[s.Name], options[s] = s, o
 	}
 	for _, name := range l.catalog.Supplied {
-		l.stores[name] = &store{&plan.Store{Name: name, Kind: "supplied"}, &plan.StoreKind{}}
+		l.stores[name] = &declaredStore{&store.Declaration{Name: name, Kind: "supplied"}, &store.Kind{}}
 	}
 	for _, name := range names(l.stores) {
 		if s := l.stores[name]; s.kind != nil && s.kind.Parts != nil {
@@ -47,19 +48,19 @@ func (l *loader) loadStores(stores []spec.Pair) {
 }
 
 // join configures a store that is made of others. After a mistake its kind is not known.
-func (l *loader) join(s *store, o spec.Options) {
-	var parts []*plan.Store
+func (l *loader) join(s *declaredStore, o spec.Options) {
+	var parts []*store.Declaration
 	for _, option := range s.kind.Parts {
 		switch n, part := o[option], l.store(o[option]); {
 		case part == nil:
 		case part.kind.Cache || part.kind.Parts != nil || part.Config == nil:
 			n.Mistake(fmt.Sprintf("%s cannot be part of a %s", part.Name, s.Kind), "name a network store, or an embedded one")
-		case slices.Contains(parts, part.Store):
+		case slices.Contains(parts, part.Declaration):
 			n.Mistake(part.Name+" is named twice", "name another store")
 		case parts != nil && part.OwnKey("", "") != parts[0].OwnKey("", ""):
 			n.Mistake(fmt.Sprintf("%s has another prefix than %s, and keys keep their names", part.Name, parts[0].Name), "give both the same")
 		default:
-			parts = append(parts, part.Store)
+			parts = append(parts, part.Declaration)
 		}
 	}
 	if len(parts) < len(s.kind.Parts) {
@@ -67,15 +68,15 @@ func (l *loader) join(s *store, o spec.Options) {
 		return
 	}
 	s.Parts, s.Prefix, s.Config = parts, parts[0].Prefix, s.kind.Join(s.Name, o, parts)
-	s.Forgets = slices.ContainsFunc(parts, func(part *plan.Store) bool { return part.Forgets })
-	s.kind = l.kindOf(s.Store)
+	s.Forgets = slices.ContainsFunc(parts, func(part *store.Declaration) bool { return part.Forgets })
+	s.kind = l.kindOf(s.Declaration)
 }
 
 // kindOf returns what a store can do.
-func (l *loader) kindOf(s *plan.Store) *plan.StoreKind {
-	at := slices.IndexFunc(l.catalog.Stores, func(kind plan.StoreKind) bool { return kind.Name == s.Kind })
+func (l *loader) kindOf(s *store.Declaration) *store.Kind {
+	at := slices.IndexFunc(l.catalog.Stores, func(kind store.Kind) bool { return kind.Name == s.Kind })
 	if at < 0 {
-		return &plan.StoreKind{}
+		return &store.Kind{}
 	} else if s.Parts == nil {
 		return &l.catalog.Stores[at]
 	}
@@ -88,12 +89,12 @@ func (l *loader) kindOf(s *plan.Store) *plan.StoreKind {
 	return &kind
 }
 
-func storeOptions(kind plan.StoreKind) []spec.Option {
+func storeOptions(kind store.Kind) []spec.Option {
 	return append([]spec.Option{{Name: "type", Is: spec.OneOf(kind.Name), Doc: "the kind of store", Required: kind.Default == nil}}, kind.Options...)
 }
 
-func (l *loader) declareStore(pair spec.Pair) (*store, spec.Options) {
-	s := &store{Store: &plan.Store{Name: pair.Key.Name()}}
+func (l *loader) declareStore(pair spec.Pair) (*declaredStore, spec.Options) {
+	s := &declaredStore{Declaration: &store.Declaration{Name: pair.Key.Name()}}
 	var kindNames []string
 	for _, kind := range l.catalog.Stores {
 		kindNames = append(kindNames, kind.Name)

@@ -46,8 +46,8 @@ func (l *loader) loadTiers(lists []spec.Pair) {
 	l.namedTiers = named
 	if !slices.ContainsFunc(names(l.stores), func(name string) bool { return l.stores[name].remote() }) {
 		l.defaultTiers = &tiers{
-			local:   &plan.Cache{Store: l.stores[defaultCache].Store, TTL: defaultTTL},
-			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage].Store}}},
+			local:   &plan.Cache{Store: l.stores[defaultCache].Declaration, TTL: defaultTTL},
+			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage].Declaration}}},
 		}
 	}
 	if n := l.defaults["tiers"]; n != nil {
@@ -83,12 +83,12 @@ func (l *loader) tiers(n *spec.Node) *tiers {
 }
 
 // addCache returns false for a tier that may have been meant as storage.
-func (t *tiers) addCache(s *store, item *spec.Node, o spec.Options, first bool) bool {
+func (t *tiers) addCache(s *declaredStore, item *spec.Node, o spec.Options, first bool) bool {
 	if !s.kind.Cache && !s.kind.Remote {
 		o["ttl"].Mistake(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
 		return false
 	}
-	cache := plan.Cache{Store: s.Store, TTL: o["ttl"].Duration(time.Millisecond), Timeout: o["timeout"].Duration(time.Millisecond)}
+	cache := plan.Cache{Store: s.Declaration, TTL: o["ttl"].Duration(time.Millisecond), Timeout: o["timeout"].Duration(time.Millisecond)}
 	understood := true
 	for _, name := range []string{"key", "column", "format", "separator", "score_separator"} {
 		o[name].Mistake(fmt.Sprintf("a cache has recod's own keys and format, so it takes no %s", name), "remove it or, for storage, the ttl")
@@ -104,7 +104,7 @@ func (t *tiers) addCache(s *store, item *spec.Node, o spec.Options, first bool) 
 		t.local = &cache
 	case len(t.storage) > 0:
 		item.Mistake(s.Name+" has a ttl, so it is a cache, and must come before the storage", "list the tiers nearest first")
-	case slices.ContainsFunc(t.shared, func(c plan.Cache) bool { return c.Store == s.Store }):
+	case slices.ContainsFunc(t.shared, func(c plan.Cache) bool { return c.Store == s.Declaration }):
 		item.Mistake(s.Name+" is listed twice", "remove one")
 	default:
 		t.shared = append(t.shared, cache)

@@ -4,8 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/store"
 )
 
 type keyCount struct{ asked, cached int }
@@ -14,7 +14,7 @@ type keyCount struct{ asked, cached int }
 func (b *Bench) keyCounts() []keyCount {
 	counts := make([]keyCount, len(b.plan.Sources))
 	for i, s := range b.plan.Sources {
-		reads := func(store *plan.Store, results ...string) (n int) {
+		reads := func(store *store.Declaration, results ...string) (n int) {
 			for _, result := range results {
 				n += count(b.metrics.Reads.WithLabelValues(s.Name, store.Name, result))
 			}

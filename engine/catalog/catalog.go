@@ -12,6 +12,7 @@ import (
 	"github.com/recod/recod/sources/memcached"
 	"github.com/recod/recod/sources/migration"
 	"github.com/recod/recod/sources/redis"
+	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/train/methods"
 )
 
@@ -19,7 +20,7 @@ import (
 func New(supplied ...string) plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
-		Stores:   []plan.StoreKind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
+		Stores:   []store.Kind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
 		Runtimes: []host.Kind{wasm.Kind(), process.Kind()},
 		Methods:  methods.Kinds,
 		Supplied: supplied,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -12,17 +13,16 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/embedded"
 	"github.com/recod/recod/sources/store"
 )
 
-var embeddedKind = plan.StoreKind{
+var embeddedKind = store.Kind{
 	Name: "embedded", Scans: true,
 	Options: []spec.Option{{Name: "path", Is: spec.Path, Doc: "the database file; by default NAME.db in the data directory"}},
 	Default: embeddedConfig{name: "embedded"},
-	Configure: func(name string, o spec.Options) plan.StoreConfig {
+	Configure: func(name string, o spec.Options) store.Config {
 		return embeddedConfig{name: name, path: o["path"].Path()}
 	},
 }
@@ -38,7 +38,7 @@ func (c embeddedConfig) file(dataDir string) string {
 	return cmp.Or(c.path, filepath.Join(dataDir, c.name+".db"))
 }
 
-func (c embeddedConfig) Open(env store.Environment) (plan.OpenStore, error) {
+func (c embeddedConfig) Open(env store.Environment) (io.Closer, error) {
 	path := c.file(env.DataDir)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		switch env.IfMissing {

@@ -10,7 +10,7 @@ import (
 // Catalog is the kinds of step, store, plugin and method that rules may use. The loader knows none itself.
 type Catalog struct {
 	Steps    []StepKind
-	Stores   []StoreKind
+	Stores   []store.Kind
 	Runtimes []host.Kind
 	Methods  []MethodKind
 	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
@@ -62,61 +62,3 @@ type StageBuilder interface {
 // Reading returns the inputs of a step that reads one expression, and sees the defaults of a
 // source that failed.
 func Reading(e *Expr) []Input { return []Input{{Expr: e}} }
-
-// StoreKind is one kind of store.
-type StoreKind struct {
-	Name    string
-	Options []spec.Option
-	// Cache marks an in-process cache, and Remote a store that can be a shared cache or storage.
-	// Any other kind is storage.
-	Cache, Remote bool
-	// What its stores can do beyond plain values: list their keys, and hold Redis's types.
-	Scans, Shapes bool
-	// Forgets marks a kind that drops keys of its own accord.
-	Forgets bool
-	// Default is the store of this kind that exists under the kind's name without being declared.
-	Default StoreConfig
-	// Configure reads the options of the store with this name.
-	Configure func(name string, o spec.Options) StoreConfig
-
-	// Parts are the options that name the stores which one of this kind is made of. It can do what they
-	// all can, and Join takes the place of Configure.
-	Parts []string
-	Join  func(name string, o spec.Options, parts []*Store) StoreConfig
-}
-
-// StoreConfig is everything needed to open a store.
-type StoreConfig interface {
-	// Identity spells the config. A store stays open across a reload for as long as it is the same.
-	Identity() string
-	// Open returns a store.Store or, for a kind that is a Cache, a *local.Cache. It calls no server.
-	Open(store.Environment) (OpenStore, error)
-}
-
-// Columned is a StoreConfig whose tiers can each name a column.
-type Columned interface {
-	// Column returns that of a tier which names none.
-	Column() string
-}
-
-// Dataset is a StoreConfig that says which data it reaches.
-type Dataset interface {
-	// Dataset returns the name of the data on its servers, and what finds those servers.
-	Dataset() (name string, addresses []string)
-}
-
-// Located is a StoreConfig with options, such as timeouts and passwords, that do not change which data it reaches.
-type Located interface {
-	// Whereabouts spells the options that decide which data the store reaches, and on which server each key is.
-	Whereabouts() string
-}
-
-// Private is a StoreConfig that may keep its values in a way that other programs do not.
-type Private interface{ Private() bool }
-
-// Restricted is a StoreConfig whose servers can deny single commands or keys, as an ACL does.
-// That such a store answers does not show that it will do what the rules ask.
-type Restricted interface{ Restricted() }
-
-// OpenStore is a store in use.
-type OpenStore interface{ Close() error }

@@ -9,6 +9,7 @@ import (
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
 
@@ -16,7 +17,7 @@ import (
 type Plan struct {
 	Digest  string
 	Params  []*Param
-	Stores  []*Store
+	Stores  []*store.Declaration
 	Plugins map[string]*host.Plugin
 	Sources []*Source // each after those it depends on
 	// Experiments are those of the sources that are one.

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/recod/recod/sources/store"
+)
 
 // ReadBy returns the sources that the scenes can read, in the plan's order.
 func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
@@ -54,7 +58,7 @@ func (p *Plan) Retiered(change func(s *Source)) *Plan {
 }
 
 // Uses reports whether a store is the storage or a shared cache of some source.
-func (p *Plan) Uses(store *Store) bool {
+func (p *Plan) Uses(store *store.Declaration) bool {
 	return slices.ContainsFunc(p.Sources, func(s *Source) bool {
 		return slices.ContainsFunc(s.Storage, func(t *Tier) bool { return t.Store == store }) ||
 			slices.ContainsFunc(s.Shared, func(c *Cache) bool { return c.Store == store })

@@ -1,10 +1,8 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/recod/recod/rules/expression"
@@ -12,77 +10,12 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Store is a declared store.
-type Store struct {
-	Name, Kind string
-	Config     StoreConfig // nil for one that an embedding program supplies
-	Prefix     string      // of the keys that recod keeps there for itself
-	// Forgets marks a store that drops keys of its own accord.
-	Forgets bool
-	// Parts are the stores that it is made of, if any. It stands for the first, whose data it has.
-	Parts []*Store
-}
-
-// Origin returns the store by which its data is known, so that caches and filters stay good when a
-// migration takes that one's place.
-func (s *Store) Origin() *Store {
-	if s.Parts != nil {
-		return s.Parts[0]
-	}
-	return s
-}
-
-// Dataset returns what its config says as a Dataset, if anything.
-func (s *Store) Dataset() (name string, addresses []string) {
-	if d, ok := s.Config.(Dataset); ok {
-		return d.Dataset()
-	}
-	return "", nil
-}
-
-// Private reports whether it, or a part of it, keeps its values in a way that other programs do not.
-func (s *Store) Private() bool {
-	p, ok := s.Config.(Private)
-	return ok && p.Private() || slices.ContainsFunc(s.Parts, (*Store).Private)
-}
-
-// Identity is the same for two stores, of any plans, that can be used for each other.
-func (s *Store) Identity() string {
-	if s.Config == nil {
-		return s.Name
-	}
-	return s.Name + " " + s.Kind + " " + s.Config.Identity()
-}
-
-// Whereabouts is the same for two stores, of any plans, that find the same value under each key.
-func (s *Store) Whereabouts() string {
-	origin := s.Origin()
-	if located, ok := origin.Config.(Located); ok {
-		return origin.Name + " " + origin.Kind + " " + located.Whereabouts()
-	}
-	return origin.Identity()
-}
-
-// OwnKey returns a key that recod keeps for itself. The 1 is the version of these keys' layout.
-func (s *Store) OwnKey(owner, name string) string {
-	return cmp.Or(s.Prefix, "recod") + ":1:" + owner + ":" + name
-}
-
-// BuildRecords returns what the keys of builds' records start with. A source's name cannot contain a dot,
-// so these cannot collide with a cache's keys.
-func (s *Store) BuildRecords() string { return s.OwnKey("build.record", "") }
-
-// Owns reports whether a key is one that recod keeps for itself.
-func (s *Store) Owns(key string) bool {
-	return strings.HasPrefix(key, strings.TrimSuffix(s.OwnKey("", ""), ":"))
-}
-
 // Forever is the AbsentTTL of an absence that only a load ends.
 const Forever = 100 * 365 * 24 * time.Hour
 
 // Cache is a tier that recod fills.
 type Cache struct {
-	Store          *Store
+	Store          *store.Declaration
 	TTL, AbsentTTL time.Duration
 	// Timeout is how long a shared cache has before it is passed by; 0 for a part of the request's.
 	Timeout time.Duration
@@ -90,7 +23,7 @@ type Cache struct {
 
 // Tier is a tier that serving never fills: storage.
 type Tier struct {
-	Store  *Store
+	Store  *store.Declaration
 	Key    *expression.Template // which takes the same fillings as its source's
 	Column string
 	Format format.Format
@@ -130,7 +63,7 @@ func (t *Tier) Address() string {
 // Bloom is a declared Bloom filter. Its members are the fillings of its sources' keys.
 type Bloom struct {
 	Name      string
-	Store     *Store
+	Store     *store.Declaration
 	Capacity  int
 	ErrorRate float64
 	Refresh   time.Duration

@@ -29,7 +29,7 @@ func (s *slowToStop) Read(ctx context.Context, keys []store.Key, deliver func([]
 func TestABatchDoesNotOutliveItsLastCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		home := &slowToStop{}
-		f := Open(&plan.Bloom{Store: &plan.Store{}, Capacity: 10, ErrorRate: 0.01}, home)
+		f := Open(&plan.Bloom{Store: &store.Declaration{}, Capacity: 10, ErrorRate: 0.01}, home)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		err := f.batcher.submit(ctx, f.newGeneration(""), []string{"u"})

@@ -7,14 +7,13 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
 )
 
 // Rebuild replaces the filter with one of the keys that its sources have in storage, while nodes go
 // on using the old one and writers go on writing. It tells progress how many keys it has scanned.
 // Of two rebuilds at once, the one that began later succeeds.
-func (f *Filter) Rebuild(ctx context.Context, open func(*plan.Store) (store.Store, error), progress func(keys int)) error {
+func (f *Filter) Rebuild(ctx context.Context, open func(*store.Declaration) (store.Store, error), progress func(keys int)) error {
 	epoch, err := store.Epoch(ctx, f.home)
 	if err != nil {
 		return fmt.Errorf("store %s: %w", f.Store.Name, err)
@@ -71,7 +70,7 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 }
 
 // scan yields the filling of each key that the filter's sources have in storage.
-func (f *Filter) scan(ctx context.Context, open func(*plan.Store) (store.Store, error), progress func(int)) iter.Seq2[string, error] {
+func (f *Filter) scan(ctx context.Context, open func(*store.Declaration) (store.Store, error), progress func(int)) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		keys := 0
 		for _, tier := range f.Tiers() {

@@ -3,18 +3,18 @@ package hbase
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
 	"github.com/recod/recod/sources/store"
 )
 
 // Kind describes the store to recod's rule loader.
-func Kind() plan.StoreKind {
-	return plan.StoreKind{
+func Kind() store.Kind {
+	return store.Kind{
 		Name: "hbase", Remote: true, Scans: true, Configure: configure,
 		Options: remote.Options(
 			spec.Option{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
@@ -32,7 +32,7 @@ type config struct {
 
 var tableName = regexp.MustCompile(`^([\pL\pN_]+:)?[\pL\pN_][\pL\pN_.-]*$`)
 
-func configure(name string, o spec.Options) plan.StoreConfig {
+func configure(name string, o spec.Options) store.Config {
 	c := config{
 		Config: remote.Configure(name, o), column: o["column"].Column(),
 		quorum: strings.Join(remote.Addresses(o["zookeeper"], 2181), ","),
@@ -48,7 +48,7 @@ func configure(name string, o spec.Options) plan.StoreConfig {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-// Whereabouts implements plan.Located.
+// Whereabouts implements store.Located.
 func (c config) Whereabouts() string { return fmt.Sprintf("%q %q %q", c.quorum, c.root, c.table) }
 
 func (c config) Dataset() (string, []string) {
@@ -57,4 +57,4 @@ func (c config) Dataset() (string, []string) {
 
 func (c config) Column() string { return c.column }
 
-func (c config) Open(env store.Environment) (plan.OpenStore, error) { return open(c, env), nil }
+func (c config) Open(env store.Environment) (io.Closer, error) { return open(c, env), nil }

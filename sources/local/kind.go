@@ -2,9 +2,9 @@ package local
 
 import (
 	"fmt"
+	"io"
 	"time"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/store"
 )
@@ -16,8 +16,8 @@ const (
 )
 
 // Kind describes the store to recod's rule loader.
-func Kind() plan.StoreKind {
-	return plan.StoreKind{
+func Kind() store.Kind {
+	return store.Kind{
 		Name:  "local",
 		Cache: true,
 		Options: []spec.Option{
@@ -27,7 +27,7 @@ func Kind() plan.StoreKind {
 			{Name: "path", Is: spec.Path, Doc: "the file that it is saved in; by default NAME.cache in the data directory"},
 		},
 		Default: config{name: "local", size: defaultSize, decoded: defaultSize / 4},
-		Configure: func(name string, o spec.Options) plan.StoreConfig {
+		Configure: func(name string, o spec.Options) store.Config {
 			c := config{name: name, size: o["size"].Size(leastSize, mostSize), saveEvery: o["save_every"].Duration(time.Second), path: o["path"].Path()}
 			if o["save_every"] == nil {
 				o["path"].Mistake("the cache is never saved, so it has no file", "add save_every: 5m")
@@ -49,4 +49,4 @@ type config struct {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-func (c config) Open(env store.Environment) (plan.OpenStore, error) { return open(c, env), nil }
+func (c config) Open(env store.Environment) (io.Closer, error) { return open(c, env), nil }

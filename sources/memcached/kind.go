@@ -4,8 +4,8 @@ package memcached
 import (
 	"cmp"
 	"fmt"
+	"io"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
 	"github.com/recod/recod/sources/internal/zookeeper"
@@ -22,8 +22,8 @@ var serverOptions = []spec.Option{
 }
 
 // Kind describes the store to recod's rule loader.
-func Kind() plan.StoreKind {
-	return plan.StoreKind{
+func Kind() store.Kind {
+	return store.Kind{
 		Name: "memcached", Remote: true, Forgets: true, Configure: configure,
 		Options: remote.Options(
 			remote.ServersOption(spec.ShortObject("memcached server", serverOptions)),
@@ -43,7 +43,7 @@ type config struct {
 	maxValue          int // 0 if it is left to the servers
 }
 
-func configure(name string, o spec.Options) plan.StoreConfig {
+func configure(name string, o spec.Options) store.Config {
 	c := config{
 		Config:   remote.Configure(name, o),
 		modulo:   o["placement"].Chosen("placement", placements) == "modulo",
@@ -76,12 +76,12 @@ func (c config) checkServers() error {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-// Whereabouts implements plan.Located.
+// Whereabouts implements store.Located.
 func (c config) Whereabouts() string {
 	return fmt.Sprintf("%q %q %q %t %d", c.addresses, c.labels, c.listedAt, c.modulo, c.replicas)
 }
 
-// Private implements plan.Private: replicas carry a stamp.
+// Private implements store.Private: replicas carry a stamp.
 func (c config) Private() bool { return c.replicas > 1 }
 
 func (c config) Dataset() (string, []string) {
@@ -91,7 +91,7 @@ func (c config) Dataset() (string, []string) {
 	return "", c.addresses
 }
 
-func (c config) Open(env store.Environment) (plan.OpenStore, error) {
+func (c config) Open(env store.Environment) (io.Closer, error) {
 	if c.listedAt.Path == "" {
 		return open(c, env), nil
 	}

@@ -21,7 +21,7 @@ type area struct {
 // areas has the longest prefix first, since that is the likelier owner of a key that two can spell.
 type areas []area
 
-func areasOf(p *plan.Plan, s *plan.Store) (all areas) {
+func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 	for _, source := range p.Sources {
 		for _, cache := range source.Shared {
 			if cache.Store == s {

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
 )
 
 // FuzzRecords checks that a state which is taken is a phase of this very move, that it is stored as it
 // was read, and that whatever phase a node claims is shown by its number, and as unknown if it is.
 func FuzzRecords(f *testing.F) {
-	c := config{parts: [2]*plan.Store{{Kind: "memcached"}, {Kind: "redis"}}}
+	c := config{parts: [2]*store.Declaration{{Kind: "memcached"}, {Kind: "redis"}}}
 	state := c.initial().stepTo(ReadOld)
 	state.Since = time.Unix(1706725800, 0).UTC()
 	if _, err := c.decodeState(encode(state)); err != nil {

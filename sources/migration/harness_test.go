@@ -74,7 +74,7 @@ func (s *site) must(err error) {
 	}
 }
 
-func (s *site) declared(name string) (*plan.Plan, *plan.Store) {
+func (s *site) declared(name string) (*plan.Plan, *store.Declaration) {
 	text := fmt.Appendf(nil, siteRules, s.from, s.to, s.node.Servers[0], s.node.Path, s.otherSources)
 	p, _, err := rules.Load([]rules.File{{Path: "site.yaml", Data: text}}, catalog.New())
 	s.must(err)

@@ -11,10 +11,10 @@ package migration
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
 	"github.com/recod/recod/sources/internal/zookeeper"
@@ -22,8 +22,8 @@ import (
 )
 
 // Kind describes the store to recod's rule loader.
-func Kind() plan.StoreKind {
-	return plan.StoreKind{
+func Kind() store.Kind {
+	return store.Kind{
 		Name: "migration", Parts: []string{"old", "new"}, Join: join,
 		Options: append([]spec.Option{
 			{Name: "old", Is: spec.Name, Doc: "the store that has the data", Required: true},
@@ -45,14 +45,14 @@ func (s side) other() side { return 1 - s }
 type config struct {
 	name  string
 	node  zookeeper.Node
-	parts [2]*plan.Store // by side
+	parts [2]*store.Declaration // by side
 }
 
-func join(name string, o spec.Options, parts []*plan.Store) plan.StoreConfig {
-	c := config{name, remote.Node(o), [2]*plan.Store(parts)}
+func join(name string, o spec.Options, parts []*store.Declaration) store.Config {
+	c := config{name, remote.Node(o), [2]*store.Declaration(parts)}
 	_, from := parts[oldSide].Dataset()
 	_, to := parts[newSide].Dataset()
-	if slices.ContainsFunc(parts, (*plan.Store).Private) && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
+	if slices.ContainsFunc(parts, (*store.Declaration).Private) && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
 		o["new"].Mistake("the two stores share a server, where one's replicas would overwrite the other's keys",
 			"move to other servers; or add these to the old store, whose replicas cover the keys that move")
 	}
@@ -63,7 +63,7 @@ func (c config) Identity() string {
 	return fmt.Sprint(c.node, c.parts[oldSide].Identity(), c.parts[newSide].Identity())
 }
 
-func (c config) Open(env store.Environment) (plan.OpenStore, error) {
+func (c config) Open(env store.Environment) (io.Closer, error) {
 	p, err := c.openPair(env)
 	if err != nil {
 		return nil, err

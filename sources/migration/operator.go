@@ -34,13 +34,13 @@ type Operator struct {
 }
 
 // Is reports whether a store is a migration.
-func Is(s *plan.Store) bool {
+func Is(s *store.Declaration) bool {
 	_, ok := s.Config.(config)
 	return ok
 }
 
 // Operate opens one of a plan's migrations.
-func Operate(p *plan.Plan, s *plan.Store, env store.Environment) (*Operator, error) {
+func Operate(p *plan.Plan, s *store.Declaration, env store.Environment) (*Operator, error) {
 	opened, err := s.Config.(config).openPair(env)
 	o := &Operator{pair: opened, areas: areasOf(p, s), tempDir: env.DataDir}
 	for _, source := range p.Sources {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/testservers"
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/internal/zookeeper"
 	"github.com/recod/recod/sources/migration"
 	"github.com/recod/recod/sources/store"
@@ -30,7 +29,7 @@ func eachPhaseConforms(t *testing.T, zooKeeper string) {
 		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
 			s := usualSite(t, zooKeeper)
 			s.run(actions)
-			storetest.Run(t, plan.StoreKind{Scans: i >= 2}, s.open("moving"))
+			storetest.Run(t, store.Kind{Scans: i >= 2}, s.open("moving"))
 		})
 	}
 }

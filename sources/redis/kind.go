@@ -5,10 +5,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
 	"github.com/recod/recod/sources/internal/zookeeper"
@@ -16,8 +16,8 @@ import (
 )
 
 // Kind describes the store to recod's rule loader.
-func Kind() plan.StoreKind {
-	return plan.StoreKind{
+func Kind() store.Kind {
+	return store.Kind{
 		Name: "redis", Remote: true, Scans: true, Shapes: true, Configure: configure,
 		Options: remote.Options(
 			remote.ServersOption(spec.Form{}),
@@ -52,7 +52,7 @@ type config struct {
 	ca, cert, key, serverName string
 }
 
-func configure(name string, o spec.Options) plan.StoreConfig {
+func configure(name string, o spec.Options) store.Config {
 	text := func(n *spec.Node) string {
 		text, _ := n.Text()
 		return text
@@ -102,12 +102,12 @@ func (c config) checkServers() error {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-// Whereabouts implements plan.Located. A proxy can choose the database by the user or the TLS name.
+// Whereabouts implements store.Located. A proxy can choose the database by the user or the TLS name.
 func (c config) Whereabouts() string {
 	return fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName)
 }
 
-// Restricted implements plan.Restricted.
+// Restricted implements store.Restricted.
 func (config) Restricted() {}
 
 func (c config) Dataset() (string, []string) {
@@ -117,7 +117,7 @@ func (c config) Dataset() (string, []string) {
 	return strconv.Itoa(c.db), append([]string{c.master}, c.addresses...)
 }
 
-func (c config) Open(env store.Environment) (plan.OpenStore, error) {
+func (c config) Open(env store.Environment) (io.Closer, error) {
 	secure, err := c.tlsConfig()
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)

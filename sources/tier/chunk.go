@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -50,7 +49,7 @@ func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) e
 }
 
 // writeChunk makes puts, and returns the first error that lasts.
-func (w *Writer) writeChunk(ctx context.Context, to *plan.Store, writes []store.Write) error {
+func (w *Writer) writeChunk(ctx context.Context, to *store.Declaration, writes []store.Write) error {
 	if len(writes) == 0 {
 		return nil
 	}
@@ -72,7 +71,7 @@ func notDone[T any](tried []T, outcomes []store.Outcome) (left []T) {
 
 // persist repeats an attempt to write until it succeeds. One slow moment must not end a load of hours,
 // so a store that has been taking writes has some 15 seconds to take them again.
-func (w *Writer) persist(ctx context.Context, to *plan.Store, attempt func() error) error {
+func (w *Writer) persist(ctx context.Context, to *store.Declaration, attempt func() error) error {
 	for pause := time.Second; ; pause *= 2 {
 		err := attempt()
 		if err == nil {

@@ -13,7 +13,7 @@ import (
 
 // Holding is what one shared cache or storage tier has for a key.
 type Holding struct {
-	Store *plan.Store
+	Store *store.Declaration
 	Key   store.Key
 	// Cell is nil where a cache has nothing that it could serve, and where there is an error.
 	Cell *value.Cell

@@ -55,7 +55,7 @@ func (p *Pool) Lease() *Lease {
 }
 
 // Store returns a store other than a local cache, which stays open at least until the lease is closed.
-func (l *Lease) Store(s *plan.Store) (store.Store, error) {
+func (l *Lease) Store(s *store.Declaration) (store.Store, error) {
 	if supplied, ok := l.pool.Supplied[s.Name]; ok {
 		shared, _ := l.pool.adapted.LoadOrStore(s.Name, store.Supplied(supplied))
 		return shared.(store.Store), nil
@@ -75,19 +75,19 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 		return nil, err
 	}
 	identity := fmt.Sprintf("%s in %s: %v %v", b.Store.OwnKey(b.Name, ""), b.Store.Identity(), b.Refresh, b.MaxAge)
-	return hold[*bloom.Copy](l, "filter "+b.Name, identity, func(env store.Environment) (plan.OpenStore, error) {
+	return hold[*bloom.Copy](l, "filter "+b.Name, identity, func(env store.Environment) (io.Closer, error) {
 		return filter.Watch(env), nil
 	})
 }
 
-func (c connector) localSpace(s *plan.Store, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
+func (c connector) localSpace(s *store.Declaration, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
 	cache, err := hold[*local.Cache](c.Lease, "store "+s.Name, s.Identity(), s.Config.Open)
 	if err != nil {
 		return nil, nil, err
 	}
 	identity := fmt.Sprint(layout.ID, " in ", s.Identity())
 	identity += fmt.Sprint(" since ", c.trustedFrom(identity, s.Identity())) // earlier rules that are still draining may hold the old space
-	space, err := hold[*local.Space](c.Lease, "source "+layout.Source, identity, func(store.Environment) (plan.OpenStore, error) {
+	space, err := hold[*local.Space](c.Lease, "source "+layout.Source, identity, func(store.Environment) (io.Closer, error) {
 		space := cache.Open(layout)
 		p.applyTo(space)
 		return space, nil
@@ -95,7 +95,7 @@ func (c connector) localSpace(s *plan.Store, layout local.Layout, p policy) (*lo
 	return cache, space, err
 }
 
-func hold[T plan.OpenStore](l *Lease, name, identity string, open func(store.Environment) (plan.OpenStore, error)) (T, error) {
+func hold[T io.Closer](l *Lease, name, identity string, open func(store.Environment) (io.Closer, error)) (T, error) {
 	held, err := l.held.Hold(identity, func() (io.Closer, error) {
 		opened, err := open(l.pool.Environment)
 		if warmer, ok := opened.(store.Warmer); ok && err == nil {

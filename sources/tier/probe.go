@@ -11,12 +11,12 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Probe tries what a daemon will ask of each store that is plan.Restricted.
+// Probe tries what a daemon will ask of each store that is store.Restricted.
 // It changes nothing: each write is on a condition that does not hold, or deletes a key that is not there.
 func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 	var failures []error
-	try := func(in *plan.Store, what string, attempt func(store.Store) error) {
-		if _, restricted := in.Config.(plan.Restricted); !restricted {
+	try := func(in *store.Declaration, what string, attempt func(store.Store) error) {
+		if _, restricted := in.Config.(store.Restricted); !restricted {
 			return
 		}
 		opened, err := lease.Store(in)

@@ -27,7 +27,7 @@ import (
 // Reader reads the sources of one plan.
 type Reader struct {
 	sources []*source // by index; nil for one that has no key
-	links   map[*plan.Store]*link
+	links   map[*store.Declaration]*link
 	work    sync.WaitGroup
 	workers workers
 	// longestWait is the longest timeout of any scene, whose request may join any flight.
@@ -95,7 +95,7 @@ type counters struct{ hits, stale, misses, failures, oversized prometheus.Counte
 // connector builds a Reader.
 type connector struct {
 	*Lease
-	links map[*plan.Store]*link
+	links map[*store.Declaration]*link
 	work  *sync.WaitGroup
 
 	tenures, earlierTenures map[string]tenure
@@ -104,7 +104,7 @@ type connector struct {
 // NewReader connects a plan's sources to their stores. Warm the lease next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r := &Reader{
-		sources: make([]*source, len(p.Sources)), links: map[*plan.Store]*link{}, pool: lease.pool, lease: lease,
+		sources: make([]*source, len(p.Sources)), links: map[*store.Declaration]*link{}, pool: lease.pool, lease: lease,
 		tenures: map[string]tenure{}, sizes: map[uint64]*valueSizes{},
 	}
 	for _, scene := range p.Scenes {
@@ -130,7 +130,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	return r, nil
 }
 
-func (c connector) link(s *plan.Store) (*link, error) {
+func (c connector) link(s *store.Declaration) (*link, error) {
 	if c.links[s] == nil {
 		opened, err := c.Store(s)
 		if err != nil {
@@ -190,7 +190,7 @@ func (c connector) filter(s *source) (err error) {
 	return err
 }
 
-func (c connector) counter(s *source, tier *plan.Store) func(result string) prometheus.Counter {
+func (c connector) counter(s *source, tier *store.Declaration) func(result string) prometheus.Counter {
 	return func(result string) prometheus.Counter {
 		return c.Metrics.Reads.WithLabelValues(s.Name, tier.Name, result)
 	}

@@ -23,19 +23,19 @@ type Writer struct {
 	whole   *value.Schema // bare, with the fields that other sources keep in the same records
 	lease   *Lease
 	aliases []alias
-	stores  map[*plan.Store]store.Store
+	stores  map[*store.Declaration]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
 
 	requiresFields bool
 
-	working map[*plan.Store]bool // whose latest chunk was written
+	working map[*store.Declaration]bool // whose latest chunk was written
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
 	clearWithin time.Duration
 
 	// Unbuilt are the filters that Put found not to have been built.
 	Unbuilt []*plan.Bloom
 	// uncleared is the first failure of each shared cache that has had one.
-	uncleared map[*plan.Store]error
+	uncleared map[*store.Declaration]error
 }
 
 // NewWriter opens what is needed to change a source.
@@ -46,11 +46,11 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	w = &Writer{
 		source: s, bare: s.Schema.Bare(), whole: wholeSchema(p, s), aliases: aliasesOf(p, s), lease: lease,
 		requiresFields: slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return f.Required }),
-		stores:         map[*plan.Store]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
-		working: map[*plan.Store]bool{}, uncleared: map[*plan.Store]error{},
+		stores:         map[*store.Declaration]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
+		working: map[*store.Declaration]bool{}, uncleared: map[*store.Declaration]error{},
 	}
 	for _, a := range w.aliases {
-		stores := []*plan.Store{a.writes.Store}
+		stores := []*store.Declaration{a.writes.Store}
 		for _, cache := range a.source.Shared {
 			stores = append(stores, cache.Store)
 		}
@@ -71,7 +71,7 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 // copy returns a writer of the same stores that can be used beside w, and does not wait long for caches.
 func (w *Writer) copy(clearWithin time.Duration) *Writer {
 	other := *w
-	other.working, other.uncleared, other.clearWithin = map[*plan.Store]bool{}, map[*plan.Store]error{}, clearWithin
+	other.working, other.uncleared, other.clearWithin = map[*store.Declaration]bool{}, map[*store.Declaration]error{}, clearWithin
 	return &other
 }
 

@@ -3,6 +3,7 @@ package eval
 import (
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"slices"
 	"sync"
@@ -14,14 +15,14 @@ import (
 // onScratch returns p with each store behind a scratch one. It has no shared caches, whose fills are
 // writes, no Bloom filters, and no events.
 func onScratch(p *plan.Plan) *plan.Plan {
-	stores := map[*plan.Store]*plan.Store{}
+	stores := map[*store.Declaration]*store.Declaration{}
 	return p.Retiered(func(s *plan.Source) {
 		storage := s.Storage
 		s.Shared, s.Bloom, s.Storage = nil, nil, nil
 		for _, t := range storage {
 			if stores[t.Store] == nil {
 				stores[t.Store] = new(*t.Store)
-				stores[t.Store].Config = &scratchConfig{StoreConfig: t.Store.Config}
+				stores[t.Store].Config = &scratchConfig{Config: t.Store.Config}
 			}
 			tier := *t
 			tier.Store = stores[t.Store]
@@ -34,17 +35,17 @@ func onScratch(p *plan.Plan) *plan.Plan {
 }
 
 type scratchConfig struct {
-	plan.StoreConfig
+	store.Config
 	built []*plan.Tier
 }
 
-func (c *scratchConfig) Identity() string { return "scratch before " + c.StoreConfig.Identity() }
+func (c *scratchConfig) Identity() string { return "scratch before " + c.Config.Identity() }
 
-func (c *scratchConfig) Open(env store.Environment) (plan.OpenStore, error) {
+func (c *scratchConfig) Open(env store.Environment) (io.Closer, error) {
 	s := &scratch{built: c.built, values: map[store.Key]store.Value{}}
 	env.IfMissing = store.CreateOnWrite // the log may be all that the rules need, and eval writes nothing
 	s.open = sync.OnceValues(func() (store.Store, error) {
-		opened, err := c.StoreConfig.Open(env)
+		opened, err := c.Config.Open(env)
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/migration"
+	"github.com/recod/recod/sources/store"
 )
 
 type migrateFlags struct {
@@ -88,7 +89,7 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(p.Stores, func(s *plan.Store) bool { return s.Name == name && migration.Is(s) })
+	at := slices.IndexFunc(p.Stores, func(s *store.Declaration) bool { return s.Name == name && migration.Is(s) })
 	if names := migrationNames(p); names == nil {
 		return errors.New("the rules declare no store of type migration")
 	} else if at < 0 {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/migration"
+	"github.com/recod/recod/sources/store"
 )
 
-func (a *app) printMigration(store *plan.Store, s migration.Status) {
+func (a *app) printMigration(store *store.Declaration, s migration.Status) {
 	a.printf("%s, from %s to %s", store.Name, store.Parts[0].Name, store.Parts[1].Name)
 	rows := [][]string{{"phase", s.Phase.String()}}
 	if s.Step > 0 {
@@ -36,7 +36,7 @@ func (a *app) printMigration(store *plan.Store, s migration.Status) {
 	a.table("  ", append(rows, []string{"next", nextInMigration(store, s)}))
 }
 
-func nextInMigration(store *plan.Store, s migration.Status) string {
+func nextInMigration(store *store.Declaration, s migration.Status) string {
 	command, verified := "recod migrate "+store.Name+" ", !s.Verify.At.IsZero()
 	switch {
 	case s.Phase == migration.NewOnly:

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/recod/recod/internal/testservers"
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/internal/zookeeper"
 	"github.com/recod/recod/sources/memcached"
 	"github.com/recod/recod/sources/redis"
@@ -16,7 +15,7 @@ import (
 
 func TestAStoreFollowsItsListInZooKeeper(t *testing.T) {
 	for _, c := range []struct {
-		kind  plan.StoreKind
+		kind  store.Kind
 		start func(string) (*testservers.Process, error)
 	}{{memcached.Kind(), testservers.Memcached}, {redis.Kind(), testservers.Redis}} {
 		t.Run(c.kind.Name, func(t *testing.T) {

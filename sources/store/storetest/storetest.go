@@ -16,7 +16,6 @@ import (
 
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/testservers"
-	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/store"
 )
@@ -27,13 +26,13 @@ func Environment(t testing.TB) store.Environment {
 }
 
 // Open opens a store for the length of a test, from its options in YAML, which format and args give.
-func Open(t testing.TB, kind plan.StoreKind, format string, args ...any) store.Store {
+func Open(t testing.TB, kind store.Kind, format string, args ...any) store.Store {
 	t.Helper()
 	return OpenIn(t, Environment(t), kind, format, args...)
 }
 
 // OpenIn is Open in a given environment.
-func OpenIn(t testing.TB, env store.Environment, kind plan.StoreKind, format string, args ...any) store.Store {
+func OpenIn(t testing.TB, env store.Environment, kind store.Kind, format string, args ...any) store.Store {
 	t.Helper()
 	var report spec.Report
 	documents, _ := spec.Parse("store.yaml", fmt.Appendf(nil, "{"+format+"}", args...), &report)
@@ -103,7 +102,7 @@ func Write(t testing.TB, s store.Store, writes ...store.Write) bool {
 }
 
 // Run tests an empty store whose servers are well.
-func Run(t *testing.T, kind plan.StoreKind, s store.Store) {
+func Run(t *testing.T, kind store.Kind, s store.Store) {
 	t.Run("values", func(t *testing.T) { values(t, s) })
 	t.Run("keys", func(t *testing.T) { keys(t, s) })
 	t.Run("batches", func(t *testing.T) { batches(t, s) })
@@ -265,7 +264,7 @@ func RunExpiry(t *testing.T, s store.Store) {
 	brief, long := swap("brief", nil, "x"), swap("long", nil, "x")
 	brief.TTL, long.TTL = time.Millisecond, 40*24*time.Hour // which memcached would take for a time in 1970
 	forever := swap("forever", nil, "x")
-	forever.TTL = plan.Forever
+	forever.TTL = 100 * 365 * 24 * time.Hour
 	Write(t, s, brief, long, forever)
 	testservers.Eventually(t, "the key expires", func() bool { return Get(t.Context(), s, "brief") == "absent" })
 	Expect(t, s, "long", "x")
