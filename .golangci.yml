@@ -5,6 +5,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - intrange
@@ -15,6 +16,111 @@ linters:
     - unconvert
     - unparam
     - usetesting
+  settings:
+    depguard: # the layers of docs/architecture.md
+      rules:
+        # The vocabulary knows no store, plugin or plan.
+        vocabulary:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/internal/**"
+            - "${base-path}/value/**"
+            - "${base-path}/rules/{spec,schema,expression,frame}/**"
+            - "${base-path}/train/{watchlog,model,internal}/**"
+          deny:
+            - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
+          allow:
+            - github.com/recod/recod/internal/
+            - github.com/recod/recod/value$
+            - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/train/watchlog$
+            - github.com/recod/recod/train/internal/
+        # Stores know no expression and no plan.
+        stores:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/sources/*.go"
+            - "${base-path}/sources/{store,native,format,internal,local,embedded,memcached,redis,hbase}/**"
+          deny:
+            - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
+          allow:
+            - github.com/recod/recod/internal/
+            - github.com/recod/recod/value$
+            - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/sources$
+            - github.com/recod/recod/sources/store$
+            - github.com/recod/recod/sources/native$
+            - github.com/recod/recod/sources/internal/
+        # Plugins know no store and no plan.
+        plugins:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/plugins/{abi,host,wasm,process}/**"
+          deny:
+            - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
+          allow:
+            - github.com/recod/recod/internal/
+            - github.com/recod/recod/value$
+            - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/rules/expression$
+            - github.com/recod/recod/plugins/abi$
+            - github.com/recod/recod/plugins/host$
+            - github.com/recod/recod/plugins/wasm/internal/
+        # The plan knows the contracts, and no driver.
+        plan:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/rules/plan/**"
+          deny:
+            - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
+          allow:
+            - github.com/recod/recod/internal/
+            - github.com/recod/recod/value$
+            - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/rules/expression$
+            - github.com/recod/recod/rules/frame$
+            - github.com/recod/recod/train/model$
+            - github.com/recod/recod/sources/store$
+            - github.com/recod/recod/sources/format$
+            - github.com/recod/recod/plugins/host$
+        # What makes or uses a plan does not run it.
+        below-engine:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/rules/**"
+            - "${base-path}/sources/**"
+            - "${base-path}/train/{methods,build}/**"
+          deny:
+            - {pkg: github.com/recod/recod/engine, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/train/eval, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/cmd/, desc: it is in a higher layer}
+        # The engine knows no tool.
+        engine:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/engine/*.go"
+            - "${base-path}/engine/{request,cursor,explain,graph,live,catalog,served}/**"
+          deny:
+            - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/engine/ruletest, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/train/eval, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/cmd/, desc: it is in a higher layer}
+        # The tools know no command.
+        tools:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${base-path}/engine/{bench,diff,ruletest}/**"
+            - "${base-path}/train/eval/**"
+          deny:
+            - {pkg: github.com/recod/recod/cmd/, desc: it is in a higher layer}
   exclusions:
     presets:
       - std-error-handling # an unchecked Close of something only read from
