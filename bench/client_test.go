@@ -47,7 +47,8 @@ func (c *client) readResponse() (ok bool, err error) {
 	length := -1
 	for err == nil && len(line) > 0 {
 		if digits, is := bytes.CutPrefix(line, []byte("Content-Length: ")); is {
-			if length, err = strconv.Atoi(string(digits)); err != nil {
+			length, err = strconv.Atoi(string(digits))
+			if err != nil {
 				break
 			}
 		}

@@ -78,7 +78,8 @@ func (w workload) ids() []string {
 		for at := range id {
 			id[at] = alphabet[rng.IntN(len(alphabet))]
 		}
-		if ids[i] = string(id); w.idBytes == 0 {
+		ids[i] = string(id)
+		if w.idBytes == 0 {
 			ids[i] = fmt.Sprint("v", i)
 		}
 	}

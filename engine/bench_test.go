@@ -108,7 +108,8 @@ func BenchmarkCandidates(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(took[0].Seconds()*1e6/float64(b.N*turn), "µs/400")
 	b.ReportMetric(took[1].Seconds()*1e6/float64(b.N*turn), "µs/4000")
-	if b.ReportMetric(times, "times"); times > 12 {
+	b.ReportMetric(times, "times")
+	if times > 12 {
 		b.Errorf("ten times the candidates take %.1f times as long", times)
 	}
 }

@@ -34,11 +34,14 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	}
 	defer e.drafting.Release(1)
 	unseen := metrics.New()
-	plugins, stores := (&host.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease(), e.pool.Lease()
+	plugins := (&host.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease()
+	stores := e.pool.Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 
 	kinds := catalog.New()
-	kinds.Plugins, kinds.DraftOf, stores.Metrics = plugins, g.plan, unseen
+	kinds.Plugins = plugins
+	kinds.DraftOf = g.plan
+	stores.Metrics = unseen
 	p, warnings, err := rules.Load(q.Draft, kinds)
 	if err != nil {
 		return nil, err
@@ -50,7 +53,11 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 			}
 		}
 	}
-	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) { s.Cache, s.Shared, s.Bloom = nil, nil, nil }), stores)
+	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) {
+		s.Cache = nil
+		s.Shared = nil
+		s.Bloom = nil
+	}), stores)
 	if err != nil {
 		return nil, err
 	}

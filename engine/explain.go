@@ -57,7 +57,8 @@ func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry
 	if err != nil {
 		return nil, classified{ErrUnknownScene, err}
 	}
-	if in.Assumed, err = request.Forcing(p, q.Arms); err != nil {
+	in.Assumed, err = request.Forcing(p, q.Arms)
+	if err != nil {
 		return nil, classified{ErrInvalid, err}
 	}
 	r, err := newRequest(p, reader, scene, q.Request, in)
@@ -85,7 +86,8 @@ func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry
 
 // Live is for recod's own console and alarms. Its result is not among recod's promises.
 func (e *Engine) Live() (live.Rules, error) {
-	g, tried := e.current.Load(), e.tried.Load()
+	g := e.current.Load()
+	tried := e.tried.Load()
 	if g == nil {
 		return live.Rules{}, errClosed
 	}

@@ -42,7 +42,8 @@ func (s *site) pages(most int, params map[string]any) string {
 		if err != nil {
 			s.t.Fatal(err)
 		}
-		if pages = append(pages, strings.Join(idsOf(page), " ")); page.Next == "" {
+		pages = append(pages, strings.Join(idsOf(page), " "))
+		if page.Next == "" {
 			return strings.Join(pages, " | ")
 		}
 		request.Cursor, request.Seed = page.Next, nil
@@ -96,7 +97,8 @@ func TestRandomOrdersFollowTheSeedAndKeepTheShares(t *testing.T) {
 		for seed := range uint64(600) {
 			page, _ := s.Recommend(t.Context(), engine.Request{Scene: "home", Seed: &seed})
 			again, _ := s.Recommend(t.Context(), engine.Request{Scene: "home", Seed: &seed})
-			if firsts[page.Items[0].ID]++; !sound(idsOf(page)) || !slices.Equal(idsOf(page), idsOf(again)) {
+			firsts[page.Items[0].ID]++
+			if !sound(idsOf(page)) || !slices.Equal(idsOf(page), idsOf(again)) {
 				t.Fatalf("%s gives %v, and then %v", step, idsOf(page), idsOf(again))
 			}
 		}

@@ -51,7 +51,8 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
 	kinds.Plugins = g.plugins
 	p, warnings, err := rules.Load(a.files, kinds)
-	g.plan, a.plugins = p, g.plugins.Stamps
+	g.plan = p
+	a.plugins = g.plugins.Stamps
 	if g.plugins.Retry {
 		a.retrySoon()
 	}
@@ -80,18 +81,21 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 }
 
 func (e *Engine) connect(g *generation) (err error) {
-	if g.reader, err = tier.NewReader(g.plan, g.stores); err != nil {
+	g.reader, err = tier.NewReader(g.plan, g.stores)
+	if err != nil {
 		return err
 	}
 	g.prependers = map[*plan.Source]*tier.Prepender{}
 	for _, event := range g.plan.Events {
-		if g.prependers[event.Source], err = tier.NewPrepender(g.plan, event.Source, g.reader, g.stores); err != nil {
+		g.prependers[event.Source], err = tier.NewPrepender(g.plan, event.Source, g.reader, g.stores)
+		if err != nil {
 			return err
 		}
 	}
 	// A node starts without a store that is down. But an edit that names one is likely a slip, and
 	// the running rules are better than none.
-	if err = g.stores.Warm(); err != nil && e.current.Load() == nil {
+	err = g.stores.Warm()
+	if err != nil && e.current.Load() == nil {
 		e.options.Logger.Warn("starting without a store", "error", err)
 		return nil
 	}

@@ -20,7 +20,8 @@ type throttledLog struct {
 }
 
 func (l *throttledLog) warn(message string, of slog.Attr, f request.Failure) {
-	kind, now := [3]string{message, of.Value.String(), f.Name}, time.Now()
+	kind := [3]string{message, of.Value.String(), f.Name}
+	now := time.Now()
 	l.mu.Lock()
 	due := now.Sub(l.last[kind]) >= logInterval
 	if due {

@@ -88,7 +88,8 @@ func (f *randomFeed) walk(t *testing.T, mostOnPage int) (feed []engine.Item, wat
 		for _, row := range page.Rows {
 			inRows = append(inRows, row.IDs...)
 		}
-		if slices.Sort(inRows); !slices.Equal(inRows, slices.Sorted(slices.Values(idsOf(page)))) {
+		slices.Sort(inRows)
+		if !slices.Equal(inRows, slices.Sorted(slices.Values(idsOf(page)))) {
 			t.Errorf("the page %v has the rows %v", idsOf(page), page.Rows)
 		}
 		for _, item := range page.Items {
@@ -111,7 +112,8 @@ func (f *randomFeed) walk(t *testing.T, mostOnPage int) (feed []engine.Item, wat
 func (f *randomFeed) check(t *testing.T, feed []engine.Item, watched []string) {
 	var served, genres []string
 	for at, item := range feed {
-		if served = append(served, item.ID); item.Source != "picks" {
+		served = append(served, item.ID)
+		if item.Source != "picks" {
 			genres = append(genres, f.genre[item.ID])
 		}
 		closingUp := !slices.ContainsFunc(feed[at:], func(later engine.Item) bool { return later.Source != "picks" })
@@ -142,7 +144,8 @@ func TestRandomFeedsKeepTheirPromises(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			f := newRandomFeed(rng, videos)
 			feed, watched := f.walk(t, mostOnPage)
-			if f.check(t, feed, watched); t.Failed() {
+			f.check(t, feed, watched)
+			if t.Failed() {
 				t.Log(f.rules)
 			}
 			if len(feed) > 500 {

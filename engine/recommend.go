@@ -126,13 +126,17 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 
 // newRequest adds what a caller asks for to an input.
 func newRequest(p *plan.Plan, reader *tier.Reader, scene *plan.Scene, req Request, in request.Input) (*request.Request, error) {
-	in.Params, in.Limit, in.Seed, in.Now = req.Params, req.Limit, uint64(rand.Uint32()), req.Now
+	in.Params = req.Params
+	in.Limit = req.Limit
+	in.Seed = uint64(rand.Uint32())
+	in.Now = req.Now
 	if req.Seed != nil {
 		in.Seed = *req.Seed
 	}
 	r, err := request.New(p, reader, in)
 	if err == nil {
-		if err = r.Resume(scene, req.Cursor); err != nil {
+		err = r.Resume(scene, req.Cursor)
+		if err != nil {
 			r.Release()
 		}
 	}

@@ -19,7 +19,8 @@ func (s *store) Swap(_ context.Context, key string, old, value []byte) (swapped 
 	s.change(func() { delay = s.swapDelay })
 	time.Sleep(delay)
 	s.change(func() {
-		if swapped = bytes.Equal(s.data[key], old); swapped {
+		swapped = bytes.Equal(s.data[key], old)
+		if swapped {
 			s.data[key] = value
 		}
 	})

@@ -70,10 +70,13 @@ func (e *Engine) Reload(ctx context.Context) error {
 	// Only afterwards, so that whoever finds nothing Changed is served by these files.
 	defer e.tried.Store(settled)
 	var g *generation
-	if err = settled.err; err == nil {
+	err = settled.err
+	if err == nil {
 		g, err = e.build(settled)
 	}
-	if settled.at, settled.failure = time.Now(), err; err != nil {
+	settled.at = time.Now()
+	settled.failure = err
+	if err != nil {
 		e.refuse(err)
 		return err
 	}

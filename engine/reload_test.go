@@ -128,7 +128,8 @@ func TestAReloadIsTriedAgainIfAStoreDidNotOpen(t *testing.T) {
 			t.Errorf("Reload returned %v, and Changed %v", err, s.Changed())
 		}
 		s.expect("h a")
-		if time.Sleep(6 * time.Second); !s.Changed() {
+		time.Sleep(6 * time.Second)
+		if !s.Changed() {
 			t.Error("the reload is not due again")
 		}
 	}, "recall: [hot]")

@@ -38,7 +38,8 @@ func (s savingSite) edit(options, ttl, source string) {
 }
 
 func (s savingSite) must(err error) {
-	if s.t.Helper(); err != nil {
+	s.t.Helper()
+	if err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -84,7 +85,8 @@ func TestRefusedRulesDoNotShortenTheCache(t *testing.T) {
 	if s.Reload(t.Context()) == nil {
 		t.Fatal("rules with a dead store were taken")
 	}
-	if s.stop(); len(s.file("local.cache")) < 50*16 {
+	s.stop()
+	if len(s.file("local.cache")) < 50*16 {
 		t.Errorf("the saved cache is %q", s.file("local.cache"))
 	}
 }
@@ -92,7 +94,8 @@ func TestRefusedRulesDoNotShortenTheCache(t *testing.T) {
 func TestASavedCacheReplacesNoOtherFile(t *testing.T) {
 	s := newSavingSite(t, "path: site.yaml")
 	before := s.file("site.yaml")
-	if s.stop(); s.file("site.yaml") != before {
+	s.stop()
+	if s.file("site.yaml") != before {
 		t.Error("the file was replaced")
 	}
 }

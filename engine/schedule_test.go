@@ -240,7 +240,8 @@ func TestStepsOnManyItemsOrLabelsStopAtTheDeadline(t *testing.T) {
 		s := open(t, "params: {ids: list}\nscenes: {home: {limit: 2, recall: ['"+recall+"'], steps: ["+step+"]}}", nil)
 		ctx, cancel := context.WithDeadline(t.Context(), time.Now())
 		page, err := s.Recommend(ctx, engine.Request{Scene: "home", Params: map[string]any{"ids": ids}})
-		if cancel(); err != nil || len(page.Items) != 2 || len(page.Degraded) != 1 || page.Degraded[0] != "late" {
+		cancel()
+		if err != nil || len(page.Items) != 2 || len(page.Degraded) != 1 || page.Degraded[0] != "late" {
 			t.Errorf("%s gives %+v, %v", step, page, err)
 		}
 	}

@@ -25,7 +25,8 @@ var shared string
 
 func TestMain(m *testing.M) {
 	var err error
-	if shared, err = os.MkdirTemp("", "plugins"); err != nil {
+	shared, err = os.MkdirTemp("", "plugins")
+	if err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {

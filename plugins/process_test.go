@@ -52,7 +52,8 @@ func TestAProcessThatCrashesOrFreezesIsRestarted(t *testing.T) {
 			harm(s, pid)
 			testservers.Eventually(t, "another process answers", func() bool { return s.pid("pid") != pid })
 			s.expectLog(want)
-			if testservers.AwaitEnd(t, pid); s.metric("restarts_total", "p") == 0 {
+			testservers.AwaitEnd(t, pid)
+			if s.metric("restarts_total", "p") == 0 {
 				t.Errorf("there were %v restarts", s.metric("restarts_total", "p"))
 			}
 		})
@@ -103,12 +104,14 @@ func TestAWatchedFileRestartsAProcessWithNoFailedRequest(t *testing.T) {
 	s.open(puppet(t, "process")+", watch: [mood]", asItsTold)
 	pid := s.pid("pid")
 	defer meanwhile(func() { s.expect("keep 1", "b") })()
-	if s.save("mood", []byte("ill")); s.reload() == nil || s.pid("pid") != pid {
+	s.save("mood", []byte("ill"))
+	if s.reload() == nil || s.pid("pid") != pid {
 		t.Error("the process that works was replaced")
 	}
 	testservers.Eventually(t, "it is to be tried again", s.Changed)
 	s.save("mood", []byte("well"))
-	if must(t, s.reload()); s.pid("pid") == pid {
+	must(t, s.reload())
+	if s.pid("pid") == pid {
 		t.Error("the process was not replaced")
 	}
 	testservers.AwaitEnd(t, pid)

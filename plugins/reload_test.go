@@ -47,13 +47,15 @@ func TestAFileIsSwappedUnderLoadAndABrokenOneIsNot(t *testing.T) {
 		func() { s.with(guest{Description: "inputs: {new: number}"}) },
 	} {
 		page, digest := s.ask(""), s.digest()
-		if breakIt(); s.reload() == nil || s.Changed() || s.digest() != digest {
+		breakIt()
+		if s.reload() == nil || s.Changed() || s.digest() != digest {
 			t.Fatalf("broken file %d was loaded, or is tried again", round)
 		}
 		s.expect("", page)
 		row := uint32(round+1) % 3
 		must(t, s.with(keeping(row)).reload())
-		if s.expect("", string('a'+rune(row))); s.digest() == digest {
+		s.expect("", string('a'+rune(row)))
+		if s.digest() == digest {
 			t.Error("the digest has not changed")
 		}
 	}
@@ -77,7 +79,8 @@ func TestAnEditOfTheRulesLeavesAPluginRunning(t *testing.T) {
 		s.said("count")
 		s.save("rules.yaml", []byte(rulesOf(puppet+", timeout: 20s", "limit: 2, "+asItsTold)))
 		must(t, s.reload())
-		if s.expect("", "a b"); s.said("count") != "2" {
+		s.expect("", "a b")
+		if s.said("count") != "2" {
 			t.Error("the plugin has been started again")
 		}
 	})
@@ -111,12 +114,14 @@ func TestTheDiskCacheIsUsedMendedAndBounded(t *testing.T) {
 	}
 	open(keeping(1))
 	first := stat()
-	if open(keeping(1)); !os.SameFile(first, stat()) || !first.ModTime().Equal(stat().ModTime()) {
+	open(keeping(1))
+	if !os.SameFile(first, stat()) || !first.ModTime().Equal(stat().ModTime()) {
 		t.Error("the module was compiled again")
 	}
 	must(t, os.Truncate(cached()[0], first.Size()/2))
 	open(keeping(1)).expectLog("compiled without the disk cache")
-	if open(keeping(1)); stat().Size() != first.Size() {
+	open(keeping(1))
+	if stat().Size() != first.Size() {
 		t.Error("the cache was not mended")
 	}
 	for i := range 35 {

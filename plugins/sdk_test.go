@@ -80,7 +80,8 @@ func TestEverySDKKeepsToTheVectors(t *testing.T) {
 			for _, items := range []int{1, 3000, 20, 7000} {
 				for _, v := range plugintest.Vectors(t, "..") {
 					x := &rawExchange{batch: v.Batch}
-					if must(t, p.In("").Call(t.Context(), plenty, x)); !bytes.Equal(x.reply, v.Reply) {
+					must(t, p.In("").Call(t.Context(), plenty, x))
+					if !bytes.Equal(x.reply, v.Reply) {
 						t.Fatalf("%s:\ngot  %x\nwant %x", v.Name, x.reply, v.Reply)
 					}
 				}

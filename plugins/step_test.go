@@ -95,7 +95,8 @@ func TestABatchPastTheLimitDoesNotRestThePlugin(t *testing.T) {
 	}
 	for range 10 {
 		page, err := s.Recommend(context.Background(), engine.Request{Scene: "home", Params: map[string]any{"ids": ids}})
-		if must(t, err); !slices.Equal(page.Degraded, []string{"p"}) {
+		must(t, err)
+		if !slices.Equal(page.Degraded, []string{"p"}) {
 			t.Fatalf("degraded is %v", page.Degraded)
 		}
 	}

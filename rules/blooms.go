@@ -37,7 +37,8 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 		} else if s != nil {
 			b.Store = s.Declaration
 		}
-		l.blooms[b.Name], l.plan.Blooms = b, append(l.plan.Blooms, b)
+		l.blooms[b.Name] = b
+		l.plan.Blooms = append(l.plan.Blooms, b)
 	}
 }
 

@@ -17,11 +17,14 @@ var experimentOptions = []spec.Option{
 const experimentPrefix = "experiments."
 
 func (l *loader) declareExperiment(pair spec.Pair) *declaration {
-	o, e := pair.Value.Options(experimentOptions...), &plan.Experiment{Name: pair.Key.Name()}
-	total, mistakes := 0.0, pair.Key.Mistakes()
+	o := pair.Value.Options(experimentOptions...)
+	e := &plan.Experiment{Name: pair.Key.Name()}
+	total := 0.0
+	mistakes := pair.Key.Mistakes()
 	for _, arm := range o["arms"].Pairs() {
 		total += arm.Value.Share()
-		e.Arms, e.Ends = append(e.Arms, arm.Key.String()), append(e.Ends, total)
+		e.Arms = append(e.Arms, arm.Key.String())
+		e.Ends = append(e.Ends, total)
 	}
 	if total == 0 && pair.Key.Mistakes() == mistakes {
 		o["arms"].Mistake("no arm has a share", "write arms: {control: 90, new: 10}")

@@ -33,7 +33,8 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 			} else if other := taken[position]; other != nil {
 				written.WarnAt(0, fmt.Sprintf("%s has this position first, so this pin gets it only if that has no item", other.Name), "use another position")
 			}
-			if pin.Positions = append(pin.Positions, position); len(pin.When) == 0 {
+			pin.Positions = append(pin.Positions, position)
+			if len(pin.When) == 0 {
 				taken[position] = pin
 			}
 		}
@@ -41,7 +42,8 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 			o["positions"].Mistake("the pin has no position", "write positions: [1]")
 		}
 		slices.Sort(pin.Positions)
-		b.Pins, b.Pinned = append(b.Pins, pin), append(b.Pinned, pin.Entry)
+		b.Pins = append(b.Pins, pin)
+		b.Pinned = append(b.Pinned, pin.Entry)
 	}
 }
 

@@ -37,7 +37,8 @@ func Read(paths ...string) ([]File, error) {
 				return nil, fmt.Errorf("reading rules: %w", err)
 			}
 			if !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-				files, seen = append(files, File{Path: name, Data: data}), append(seen, info)
+				files = append(files, File{Path: name, Data: data})
+				seen = append(seen, info)
 			}
 		}
 	}
@@ -54,7 +55,8 @@ func ruleFilesAt(path string) ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		name, extension := filepath.Join(path, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
+		name := filepath.Join(path, entry.Name())
+		extension := strings.ToLower(filepath.Ext(entry.Name()))
 		if (extension == ".yaml" || extension == ".yml") && entry.Name()[0] != '.' && !isDir(name) {
 			names = append(names, name)
 		}

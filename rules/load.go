@@ -39,7 +39,8 @@ type loader struct {
 func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // an edit must not end a running daemon
-			p, err = nil, fmt.Errorf("these rules could not be checked, which is a bug in recod: %v", cause)
+			p = nil
+			err = fmt.Errorf("these rules could not be checked, which is a bug in recod: %v", cause)
 		}
 	}()
 	var report spec.Report
@@ -86,7 +87,8 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 
 // merge joins the files' top-level maps, section by section, and writes what they say to digest.
 func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (merged map[string][]spec.Pair, ok bool) {
-	merged, ok = map[string][]spec.Pair{}, true
+	merged = map[string][]spec.Pair{}
+	ok = true
 	first := map[[2]string]*spec.Node{}
 	for _, file := range files {
 		_, _ = fmt.Fprintf(digest, "%d:%s", len(file.Data), file.Data)
@@ -105,7 +107,8 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 						pair.Key.DefinedTwice(earlier)
 						continue
 					}
-					first[name], merged[section] = pair.Key, append(merged[section], pair)
+					first[name] = pair.Key
+					merged[section] = append(merged[section], pair)
 				}
 			}
 		}

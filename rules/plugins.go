@@ -36,7 +36,8 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 
 func (s *stageBuilder) Plugin(n *spec.Node) (p *host.Plugin, scene string) {
 	if known := names(s.scene.plugins); n.Choice("plugin", known...) >= 0 {
-		p, s.defaultName = s.scene.plugins[n.String()], n.String()
+		p = s.scene.plugins[n.String()]
+		s.defaultName = n.String()
 	}
 	s.scene.unsure = s.scene.unsure || p == nil
 	return p, s.scene.Name

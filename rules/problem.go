@@ -27,7 +27,8 @@ func (p Problem) String() string {
 	}
 	line := []rune(strings.ReplaceAll(p.Source, "\t", " "))
 	column := min(max(p.Column-1, 0), len(line))
-	before, after := string(line[max(0, column-mostBefore):column]), string(line[column:min(len(line), column+mostAfter)])
+	before := string(line[max(0, column-mostBefore):column])
+	after := string(line[column:min(len(line), column+mostAfter)])
 	if column > mostBefore {
 		before = "..." + before
 	}

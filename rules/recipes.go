@@ -21,7 +21,8 @@ func (l *loader) loadRecipes() {
 	for _, s := range l.plan.Sources {
 		d := l.sources[s.Name]
 		if n := d.options["build"]; n != nil && s.Key != nil && s.Schema != nil {
-			if s.Recipe = l.recipe(n); s.Recipe != nil {
+			s.Recipe = l.recipe(n)
+			if s.Recipe != nil {
 				l.checkRecipe(s, n)
 			}
 		}
@@ -31,7 +32,8 @@ func (l *loader) loadRecipes() {
 func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	method := n
 	if n.IsMap() {
-		if method = n.Get("method"); method == nil {
+		method = n.Get("method")
+		if method == nil {
 			n.Mistake(`"method" is missing`, "add one, as in {method: hot, half_life: 1d}")
 		}
 	}
@@ -43,15 +45,19 @@ func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	if i < 0 {
 		return nil
 	}
-	kind, b := l.catalog.Methods[i], &recipeBuilder{loader: l}
+	kind := l.catalog.Methods[i]
+	b := &recipeBuilder{loader: l}
 	recipe := kind.Configure(n.ShortOptions(methodOptions(kind)...), b)
-	recipe.Method, recipe.Catalogue = kind.Name, b.catalogue
+	recipe.Method = kind.Name
+	recipe.Catalogue = b.catalogue
 	return &recipe
 }
 
 // checkRecipe checks that a source can hold what its recipe makes.
 func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
-	r, fields, placeholders := s.Recipe, s.Schema.Fields, len(s.Key.Placeholders)
+	r := s.Recipe
+	fields := s.Schema.Fields
+	placeholders := len(s.Key.Placeholders)
 	switch {
 	case r.Vector && (len(fields) != 1 || fields[0].Type != value.VectorType):
 		n.Mistake(r.Method+" makes records that have one vector, and replaces them whole", "give it a source of its own, with type: record and fields: {vector: vector}")

@@ -81,7 +81,8 @@ func (l *loader) newScene(name string) *sceneBuilder {
 }
 
 func (b *sceneBuilder) load(o spec.Options) {
-	b.Timeout, b.Limit = o["timeout"].Duration(time.Millisecond), o["limit"].Int(1, limit.PageItems)
+	b.Timeout = o["timeout"].Duration(time.Millisecond)
+	b.Limit = o["limit"].Int(1, limit.PageItems)
 	b.MergeBySum = o["merge"].Chosen("merge", merges) == "sum"
 	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
 	refuseNoValue(o, "recall", "never", "only")
@@ -103,7 +104,8 @@ func (b *sceneBuilder) load(o spec.Options) {
 	for _, pair := range o["fields"].Pairs() {
 		name := pair.Key.Name()
 		e := b.perItem().compileWith(pair.Value, expression.Options{Place: b.place("fields", name)})
-		b.Fields, fields = append(b.Fields, plan.Field{Name: name, DegradedName: "fields." + name, Expr: e}), append(fields, e)
+		b.Fields = append(b.Fields, plan.Field{Name: name, DegradedName: "fields." + name, Expr: e})
+		fields = append(fields, e)
 	}
 	b.FieldsGate = b.gate("fields", nil, fields...)
 	b.planUses()
@@ -196,9 +198,12 @@ func entryName(from *plan.Expr, otherwise string) string {
 
 // item resolves a member of item, in only, steps and fields.
 func (b *sceneBuilder) item(member string) (variable, *mistake) {
-	group, members := "item", b.itemMembers()
+	group := "item"
+	members := b.itemMembers()
 	if name, ok := strings.CutPrefix(member, "scores"); ok && (name == "" || name[0] == '.') {
-		group, member, members = "item.scores", strings.TrimPrefix(name, "."), map[string]variable{}
+		group = "item.scores"
+		member = strings.TrimPrefix(name, ".")
+		members = map[string]variable{}
 		for i, name := range b.EntryNames {
 			v := rowVariable(plan.ItemScores, value.NumberType, false)
 			v.Address.Index = i

@@ -143,7 +143,8 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 	default:
 		v, m = s.source(group, member)
 	}
-	v.Name, v.NeverEmpty = name, group == "params"
+	v.Name = name
+	v.NeverEmpty = group == "params"
 	v.NeverNil = v.Address.Space == plan.FieldSpace || v.Choices != nil || v.Type == value.ListType || v.Type == value.FlagType && v.Address.Space != plan.ItemNamed
 	return v, m
 }
@@ -234,7 +235,8 @@ func (s scope) source(name, field string) (variable, *mistake) {
 	}
 	v := variable{Address: expression.Address{Space: plan.SourceSpace, Index: d.Index}, PerRow: d.PerItem}
 	if d.Schema.Type != value.RecordType {
-		v.Type, v.Whole = d.Schema.Type, d.Whole
+		v.Type = d.Schema.Type
+		v.Whole = d.Whole
 		return v, nil
 	}
 	members := map[string]variable{}
@@ -242,7 +244,9 @@ func (s scope) source(name, field string) (variable, *mistake) {
 		if f.Name == field && f.Type == value.AnyType {
 			return elsewhere()
 		}
-		v.Address.Space, v.Address.Field, v.Type = plan.FieldSpace, i, f.Type
+		v.Address.Space = plan.FieldSpace
+		v.Address.Field = i
+		v.Type = f.Type
 		members[f.Name] = v
 	}
 	return memberOf(name, field, members)

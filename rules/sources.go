@@ -131,7 +131,10 @@ func (l *loader) compileSource(d *declaration) {
 		return
 	}
 	l.compiling = append(l.compiling, d.Name)
-	defer func() { l.compiling, d.compiled = l.compiling[:len(l.compiling)-1], true }()
+	defer func() {
+		l.compiling = l.compiling[:len(l.compiling)-1]
+		d.compiled = true
+	}()
 
 	if d.Experiment != nil {
 		d.compileExperiment(scope{loader: l})
@@ -142,11 +145,13 @@ func (l *loader) compileSource(d *declaration) {
 	for _, input := range slices.Concat(d.Needs, sourcesOf(d.Gate())) {
 		d.depth = max(d.depth, l.sources[input.Name].depth+1)
 	}
-	d.Index, l.plan.Sources = len(l.plan.Sources), append(l.plan.Sources, d.Source)
+	d.Index = len(l.plan.Sources)
+	l.plan.Sources = append(l.plan.Sources, d.Source)
 }
 
 func (l *loader) compileOptions(d *declaration) {
-	o, place := d.options, "sources."+d.Name
+	o := d.options
+	place := "sources." + d.Name
 	inner := scope{loader: l, rows: candidates}
 	if o["each"] != nil {
 		inner.rows = elements
@@ -174,8 +179,10 @@ func (l *loader) compileOptions(d *declaration) {
 
 func (d *declaration) compileValue(s scope, place string) {
 	want := d.options["type"].Type(computedTypes...)
-	if d.Value = s.compile(d.options["value"], place+".value", want); d.Value != nil {
-		d.Schema, d.Whole = value.NewSchema(d.Value.Type, nil), d.Value.Whole
+	d.Value = s.compile(d.options["value"], place+".value", want)
+	if d.Value != nil {
+		d.Schema = value.NewSchema(d.Value.Type, nil)
+		d.Whole = d.Value.Whole
 	}
 }
 
@@ -189,7 +196,8 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 		n.Mistake("the key is empty", `write key: "prefix_{params.uid}"`)
 	}
 	var mistakes []expression.Mistake
-	if d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"}); d.Key == nil {
+	d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"})
+	if d.Key == nil {
 		report(n, mistakes)
 		return nil
 	}

@@ -49,13 +49,15 @@ func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Optio
 func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 	kindNames, options := stepOptions(b.catalog)
 	for i, n := range list.List() {
-		if b.draftSteps++; b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
+		b.draftSteps++
+		if b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
 			if b.draftSteps == limit.DraftSteps+1 {
 				n.Mistake(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
 			}
 			return
 		}
-		if b.expanded++; b.expanded > limit.SceneSteps {
+		b.expanded++
+		if b.expanded > limit.SceneSteps {
 			if b.expanded == limit.SceneSteps+1 {
 				n.Mistake(fmt.Sprintf("the scene has more than the limit of %d steps", limit.SceneSteps), "look for step lists that repeat each other")
 			}
@@ -109,7 +111,8 @@ func (b *sceneBuilder) use(n *spec.Node, context stepContext) {
 		n.Mistake("these step lists use each other: "+strings.Join(b.using[at:], " -> ")+" -> "+name, "break the cycle")
 		return
 	}
-	b.using, b.stepLists[name].used = append(b.using, name), true
+	b.using = append(b.using, name)
+	b.stepLists[name].used = true
 	b.steps(b.stepLists[name].steps, context)
 	b.using = b.using[:len(b.using)-1]
 }
@@ -195,7 +198,8 @@ func (b *sceneBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	v, exists := b.named[f.Name]
 	if !exists {
 		v = rowVariable(plan.ItemNamed, f.Type, true)
-		v.Address.Index, b.Named = len(b.Named), append(b.Named, f.Default)
+		v.Address.Index = len(b.Named)
+		b.Named = append(b.Named, f.Default)
 	} else if f.Type != v.Type {
 		at.Mistake(fmt.Sprintf("item.%s is of type %s, and cannot become %s", f.Name, v.Type, f.Type), "use another name")
 	}
@@ -242,12 +246,14 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 	}
 	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
 	stage.MustRun = slices.ContainsFunc(stage.Inputs, func(input plan.Input) bool { return input.Undecided == plan.DropItem })
-	stage.Defines, s.defined = s.defined, nil
+	stage.Defines = s.defined
+	s.defined = nil
 	description := s.defaultName
 	if len(reads) > 0 && reads[0] != nil {
 		description += " " + reads[0].Text
 	}
-	stage.Place, stage.NotesKey = s.node.Place(), uint32(s.scene.identify(description))
+	stage.Place = s.node.Place()
+	stage.NotesKey = uint32(s.scene.identify(description))
 	s.warnIfBlendIsLost(stage)
 	s.scene.Stages = append(s.scene.Stages, &stage)
 }

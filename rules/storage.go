@@ -57,7 +57,8 @@ func readFormat(s *declaredStore, o spec.Options) format.Format {
 		}
 		return text
 	}
-	f.Separator, f.ScoreSeparator = separator("separator", ","), separator("score_separator", ":")
+	f.Separator = separator("separator", ",")
+	f.ScoreSeparator = separator("score_separator", ":")
 	if f.Kind == format.Text && strings.Contains(f.ScoreSeparator, f.Separator) {
 		cmp.Or(o["separator"], o["score_separator"]).Mistake(
 			fmt.Sprintf("the separator %q cannot tell entries apart, when scores follow %q", f.Separator, f.ScoreSeparator),
@@ -78,7 +79,8 @@ func (d *declaration) addStorage(s storage) {
 		if text == "" {
 			s.options["key"].Mistake("the key is empty", "remove it, to use the source's")
 		}
-		if tier.Key = key; key == nil {
+		tier.Key = key
+		if key == nil {
 			report(s.options["key"], mistakes)
 			return
 		}

@@ -35,7 +35,8 @@ func (l *loader) loadStores(stores []spec.Pair) {
 	options := map[*declaredStore]spec.Options{}
 	for _, pair := range stores {
 		s, o := l.declareStore(pair)
-		l.stores[s.Name], options[s] = s, o
+		l.stores[s.Name] = s
+		options[s] = o
 	}
 	for _, name := range l.catalog.Supplied {
 		l.stores[name] = &declaredStore{&store.Declaration{Name: name, Kind: "supplied"}, &store.Kind{}}
@@ -67,7 +68,9 @@ func (l *loader) join(s *declaredStore, o spec.Options) {
 		s.kind = nil
 		return
 	}
-	s.Parts, s.Prefix, s.Config = parts, parts[0].Prefix, s.kind.Join(s.Name, o, parts)
+	s.Parts = parts
+	s.Prefix = parts[0].Prefix
+	s.Config = s.kind.Join(s.Name, o, parts)
 	s.Forgets = slices.ContainsFunc(parts, func(part *store.Declaration) bool { return part.Forgets })
 	s.kind = l.kindOf(s.Declaration)
 }
@@ -81,10 +84,14 @@ func (l *loader) kindOf(s *store.Declaration) *store.Kind {
 		return &l.catalog.Stores[at]
 	}
 	kind := l.catalog.Stores[at]
-	kind.Remote, kind.Scans, kind.Shapes = true, true, true
+	kind.Remote = true
+	kind.Scans = true
+	kind.Shapes = true
 	for _, part := range s.Parts {
 		its := l.kindOf(part)
-		kind.Remote, kind.Scans, kind.Shapes = kind.Remote && its.Remote, kind.Scans && its.Scans, kind.Shapes && its.Shapes
+		kind.Remote = kind.Remote && its.Remote
+		kind.Scans = kind.Scans && its.Scans
+		kind.Shapes = kind.Shapes && its.Shapes
 	}
 	return &kind
 }
@@ -99,7 +106,8 @@ func (l *loader) declareStore(pair spec.Pair) (*declaredStore, spec.Options) {
 	for _, kind := range l.catalog.Stores {
 		kindNames = append(kindNames, kind.Name)
 	}
-	builtIn, typeNode := l.stores[s.Name], pair.Value.Get("type")
+	builtIn := l.stores[s.Name]
+	typeNode := pair.Value.Get("type")
 	if i := typeNode.Choice("type of store", kindNames...); i >= 0 {
 		s.kind = &l.catalog.Stores[i]
 	}
@@ -118,7 +126,10 @@ func (l *loader) declareStore(pair spec.Pair) (*declaredStore, spec.Options) {
 		return s, nil
 	}
 	o := pair.Value.Options(storeOptions(*s.kind)...)
-	if s.Kind, s.Prefix, s.Forgets = s.kind.Name, o["prefix"].String(), s.kind.Forgets; s.kind.Parts == nil {
+	s.Kind = s.kind.Name
+	s.Prefix = o["prefix"].String()
+	s.Forgets = s.kind.Forgets
+	if s.kind.Parts == nil {
 		s.Config = s.kind.Configure(s.Name, o)
 	}
 	return s, o

@@ -115,7 +115,8 @@ func (t *tiers) addCache(s *declaredStore, item *spec.Node, o spec.Options, firs
 // setTiers reads the options of a source that are about its stores.
 func (l *loader) setTiers(d *declaration) {
 	o, t := d.options, l.defaultTiers
-	d.Timeout, d.Stale = o["timeout"].Duration(time.Millisecond), o["stale"].Duration(0)
+	d.Timeout = o["timeout"].Duration(time.Millisecond)
+	d.Stale = o["stale"].Duration(0)
 	if o["tiers"] != nil {
 		t = l.tiers(o["tiers"])
 	} else if t == nil {

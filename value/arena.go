@@ -36,7 +36,8 @@ var Heap = &Arena{onHeap: true}
 
 // Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
 func (a *Arena) Reset() (kept int) {
-	a.refused, a.uninterrupted = nil, false
+	a.refused = nil
+	a.uninterrupted = false
 	return a.bytes.reset() + a.ints.reset() + a.words.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
 		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.values.reset() + a.packed.reset() + a.cells.reset() + a.cellPtr.reset()
 }

@@ -93,7 +93,8 @@ func NewSchema(t Type, fields []Field) *Schema {
 		defaults = []Value{Missing(t)}
 	}
 	packed := Heap.NewCell(defaults...).Values
-	s.Absent, s.Failed = &Cell{packed, Absent}, &Cell{packed, Failed}
+	s.Absent = &Cell{packed, Absent}
+	s.Failed = &Cell{packed, Failed}
 	return s
 }
 

@@ -103,7 +103,8 @@ func (l *List) reindex() {
 // DropRepeats leaves the first entry for each id of a list that has just been made, and indexes it.
 func (a *Arena) DropRepeats(l *List) {
 	entries := l.Entries
-	l.Entries, l.slots = entries[:0], a.slotsFor(len(entries))
+	l.Entries = entries[:0]
+	l.slots = a.slotsFor(len(entries))
 	for _, e := range entries {
 		l.Add(e)
 	}
@@ -142,7 +143,8 @@ func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
 		slot := l.slot(e.ID, e.Hash)
 		if n := len(l.Entries); *slot == 0 && n < cap(l.Entries) {
 			l.Entries = l.Entries[:n+1]
-			l.Entries[n], *slot = Entry{ID: e.ID, Hash: e.Hash}, int32(n+1)
+			l.Entries[n] = Entry{ID: e.ID, Hash: e.Hash}
+			*slot = int32(n + 1)
 		}
 		positions[i] = *slot - 1
 	}

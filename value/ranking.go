@@ -31,7 +31,8 @@ const few = 12
 func (r *Ranking) Start(a *Arena, rows []int32, keys ...[]float64) {
 	*r = Ranking{arena: a, rows: rows, sorted: len(rows), deals: r.deals[:0]}
 	if len(keys) > 0 {
-		r.rows, r.sorted = a.CopyOf(rows), 0
+		r.rows = a.CopyOf(rows)
+		r.sorted = 0
 		r.order(len(rows), keys)
 	}
 }
@@ -61,8 +62,10 @@ func (r *Ranking) sortMore() {
 	for taken < len(d.ends) && d.start+int(d.ends[taken])-r.sorted <= few {
 		taken++
 	}
-	end, keys := d.start+int(d.ends[taken-1]), d.keys
-	if d.ends = d.ends[taken:]; len(d.ends) == 0 {
+	end := d.start + int(d.ends[taken-1])
+	keys := d.keys
+	d.ends = d.ends[taken:]
+	if len(d.ends) == 0 {
 		r.deals = r.deals[:len(r.deals)-1]
 	}
 	r.order(end, keys)
@@ -85,10 +88,12 @@ func (r *Ranking) order(end int, keys [][]float64) {
 
 // deal returns where each bucket ends, or nil if the key is the same for all the rows.
 func (r *Ranking) deal(rows []int32, key []float64) (ends []int32) {
-	least, most := uint64(math.MaxUint64), uint64(0)
+	least := uint64(math.MaxUint64)
+	most := uint64(0)
 	for _, row := range rows {
 		place := descending(key[row])
-		least, most = min(least, place), max(most, place)
+		least = min(least, place)
+		most = max(most, place)
 	}
 	if least == most {
 		return nil
@@ -102,7 +107,8 @@ func (r *Ranking) deal(rows []int32, key []float64) (ends []int32) {
 	}
 	start := int32(0)
 	for bucket, count := range ends {
-		ends[bucket], start = start, start+count
+		ends[bucket] = start
+		start = start + count
 	}
 	for i, row := range r.arena.CopyOf(rows) {
 		end := &ends[buckets[i]]
@@ -119,7 +125,8 @@ func descending(x float64) uint64 {
 }
 
 func insertionSort(rows []int32, keys [][]float64) {
-	key, earlier := keys[len(keys)-1], keys[:len(keys)-1]
+	key := keys[len(keys)-1]
+	earlier := keys[:len(keys)-1]
 	for i, row := range rows {
 		for ; i > 0; i-- {
 			above := rows[i-1]

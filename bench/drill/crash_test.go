@@ -154,7 +154,8 @@ func (c *crashSite) sendEvents(d *daemon, sender string) {
 	for i := 0; d.public != ""; i++ {
 		user, item := i%users, fmt.Sprint(sender, ".", i)
 		_, err := c.fetch("POST", d.public, fmt.Sprintf("/v1/events/watch?uid=%d&item=%s", user, item), nil)
-		if c.ledger.noteEvent(user, item, err == nil); err != nil && !strings.HasPrefix(err.Error(), "503") {
+		c.ledger.noteEvent(user, item, err == nil)
+		if err != nil && !strings.HasPrefix(err.Error(), "503") {
 			return
 		}
 	}
@@ -163,7 +164,8 @@ func (c *crashSite) sendEvents(d *daemon, sender string) {
 func (c *crashSite) killDaemon(d *daemon) {
 	n := c.ledger.counts
 	n.DaemonsKilledWriting += writeLocksOf(d.Process.Pid)
-	if d.kill(); d.ProcessState.Exited() {
+	d.kill()
+	if d.ProcessState.Exited() {
 		c.Errorf("the daemon ended by itself:\n%s", &d.log)
 	} else if n.DaemonsKilled++; d.public == "" {
 		n.DaemonsKilledStarting++

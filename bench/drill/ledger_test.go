@@ -41,7 +41,8 @@ func newLedger(keys int, n *counts) *ledger {
 func (l *ledger) noteEvent(user int, item string, acknowledged bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.events[user][item] = acknowledged; acknowledged {
+	l.events[user][item] = acknowledged
+	if acknowledged {
 		l.counts.EventsAcknowledged++
 	} else {
 		l.counts.EventsInDoubt++
@@ -129,7 +130,8 @@ func checkIntegrity(t testing.TB, path string) error {
 	}
 	defer db.Close()
 	var verdict string
-	if err = db.QueryRowContext(t.Context(), "PRAGMA integrity_check").Scan(&verdict); err == nil && verdict != "ok" {
+	err = db.QueryRowContext(t.Context(), "PRAGMA integrity_check").Scan(&verdict)
+	if err == nil && verdict != "ok" {
 		return errors.New(verdict)
 	}
 	return err

@@ -192,7 +192,8 @@ func (s *site) walkFeed(length int, last string) error {
 			for _, item := range page.Items {
 				seen[item.ID] = true
 			}
-			if next = page.Next; next == "" && (len(seen) != length || page.Items[len(page.Items)-1].ID != last) {
+			next = page.Next
+			if next == "" && (len(seen) != length || page.Items[len(page.Items)-1].ID != last) {
 				return fmt.Errorf("the feed ended after %d items", len(seen))
 			} else if next == "" {
 				return nil

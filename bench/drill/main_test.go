@@ -13,7 +13,8 @@ import (
 var recod = flag.String("recod", "", "the absolute path of the binary to try; by default one is built")
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *recod == "" {
+	flag.Parse()
+	if *recod == "" {
 		dir, err := os.MkdirTemp("", "recod-drill")
 		if err != nil {
 			log.Panic(err)

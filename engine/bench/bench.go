@@ -50,7 +50,8 @@ func (b *Bench) Add(asked engine.Request) error {
 func (b *Bench) open(asked *engine.Request) (*request.Request, error) {
 	r, err := request.New(b.plan, b.reader, request.Input{Params: asked.Params, Limit: asked.Limit, Seed: *asked.Seed, Now: asked.Now})
 	if err == nil {
-		if err = r.Resume(b.scene, asked.Cursor); err != nil {
+		err = r.Resume(b.scene, asked.Cursor)
+		if err != nil {
 			r.Release()
 		}
 	}

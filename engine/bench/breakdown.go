@@ -47,7 +47,8 @@ type Flow struct {
 // Break makes passes with a meter. It leaves out what no request came to.
 func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 	before := b.keyCounts()
-	charges, requests := b.meterRounds(ctx, passes), passes*len(b.requests)
+	charges := b.meterRounds(ctx, passes)
+	requests := passes * len(b.requests)
 	b.Wait()
 	after := b.keyCounts()
 
@@ -81,9 +82,11 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 // time from its median round. Otherwise a pause of the process would be blamed on whatever part it fell in.
 func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 	const mostRounds = 101
-	meter, rounds := request.NewMeter(b.plan, b.scene), min(passes, mostRounds)
+	meter := request.NewMeter(b.plan, b.scene)
+	rounds := min(passes, mostRounds)
 	total := b.charges(meter)
-	times, waits := make([]sample, len(total)), make([]sample, len(total))
+	times := make([]sample, len(total))
+	waits := make([]sample, len(total))
 	for round := range rounds {
 		length := (passes + round) / rounds // these add up to passes
 		for n := range length * len(b.requests) {
@@ -91,12 +94,14 @@ func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 		}
 		scaled := func(d time.Duration) time.Duration { return max(d, 0) / time.Duration(length) * time.Duration(passes) }
 		for i, c := range b.charges(meter) {
-			times[i], waits[i] = append(times[i], scaled(c.Time-total[i].Time)), append(waits[i], scaled(c.Waited-total[i].Waited))
+			times[i] = append(times[i], scaled(c.Time-total[i].Time))
+			waits[i] = append(waits[i], scaled(c.Waited-total[i].Waited))
 			total[i] = c
 		}
 	}
 	for i := range total {
-		total[i].Time, total[i].Waited = times[i].percentile(50), waits[i].percentile(50)
+		total[i].Time = times[i].percentile(50)
+		total[i].Waited = waits[i].percentile(50)
 	}
 	return total
 }
@@ -112,7 +117,8 @@ func (b *Bench) charges(meter *request.Meter) (parts []charged) {
 	for _, s := range b.plan.Sources {
 		parts = append(parts, charged{Charge: meter.OfSource(s), name: s.Name})
 	}
-	s, other := b.scene, meter.Of(request.OtherPart)
+	s := b.scene
+	other := meter.Of(request.OtherPart)
 	add := func(part request.Part, name string, flows, inScene bool) {
 		if c := meter.Of(part); inScene {
 			parts = append(parts, charged{Charge: c, name: name, flows: flows})

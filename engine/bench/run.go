@@ -37,7 +37,8 @@ type Run struct {
 func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run Run) {
 	latencies := make(sample, 0, sampleSize)
 	runtime.GC() // of what came before
-	before, began := used(), time.Now()
+	before := used()
+	began := time.Now()
 	var elapsed time.Duration
 	for ; run.Passes < passes || elapsed < least; run.Passes++ {
 		for i := range b.requests {
@@ -48,11 +49,15 @@ func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run R
 		}
 	}
 	b.Wait() // for reads that outlast their requests, which are this run's cost
-	after, n := used(), float64(run.Requests)
-	run.PerSecond, run.Mean = n/max(elapsed, 1).Seconds(), mean(elapsed, run.Requests)
-	run.Median, run.P99 = mean(latencies.percentile(50), 1), mean(latencies.percentile(99), 1)
+	after := used()
+	n := float64(run.Requests)
+	run.PerSecond = n / max(elapsed, 1).Seconds()
+	run.Mean = mean(elapsed, run.Requests)
+	run.Median = mean(latencies.percentile(50), 1)
+	run.P99 = mean(latencies.percentile(99), 1)
 	run.CPU = mean(after.cpu-before.cpu, run.Requests)
-	run.Allocations, run.Bytes = float64(after.allocations-before.allocations)/n, float64(after.bytes-before.bytes)/n
+	run.Allocations = float64(after.allocations-before.allocations) / n
+	run.Bytes = float64(after.bytes-before.bytes) / n
 	return run
 }
 

@@ -158,6 +158,7 @@ func (r *reader) bytes(n int) (b []byte) {
 		*r = reader{damaged: true}
 		return nil
 	}
-	b, r.rest = r.rest[:n], r.rest[n:]
+	b = r.rest[:n]
+	r.rest = r.rest[n:]
 	return b
 }

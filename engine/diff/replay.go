@@ -20,7 +20,10 @@ type Side struct {
 
 // Connect leaves out shared caches, which rules that are only being tried must not fill, and Bloom filters.
 func Connect(p *plan.Plan, lease *tier.Lease) (*Side, error) {
-	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) { s.Shared, s.Bloom = nil, nil }), lease)
+	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) {
+		s.Shared = nil
+		s.Bloom = nil
+	}), lease)
 	return &Side{p, reader}, errors.Join(err, lease.Warm())
 }
 
@@ -49,14 +52,17 @@ func (s *Side) Ask(ctx context.Context, asked engine.Request) (a Answer) {
 		return Answer{Invalid: err}
 	}
 	defer r.Release()
-	if a.Invalid = r.Resume(scene, asked.Cursor); a.Invalid != nil {
+	a.Invalid = r.Resume(scene, asked.Cursor)
+	if a.Invalid != nil {
 		return a
 	}
-	if a.Refused = r.Run(ctx, scene); a.Refused != nil {
+	a.Refused = r.Run(ctx, scene)
+	if a.Refused != nil {
 		return a
 	}
 	length, limit := r.Len()
-	a.items, a.short = slices.Collect(r.Items()), length < limit
+	a.items = slices.Collect(r.Items())
+	a.short = length < limit
 	if degraded := r.Degraded(); len(degraded) > 0 {
 		a.Degraded = new(degraded[0])
 	}

@@ -54,13 +54,17 @@ func (t *Tally) Empty() bool { return t.served == Pair[int]{} }
 
 // Add adds the two answers to one request. One that is refused counts as an empty page.
 func (t *Tally) Add(before, after Answer) {
-	if t.sum.Requests++; t.items == nil {
-		t.sources, t.items = map[string]*Pair[int]{}, map[string]*Mover{}
+	t.sum.Requests++
+	if t.items == nil {
+		t.sources = map[string]*Pair[int]{}
+		t.items = map[string]*Mover{}
 	}
 	t.count(before, func(p *Pair[int]) { p.Old++ })
 	t.count(after, func(p *Pair[int]) { p.New++ })
 
-	had, common, longer := map[string]bool{}, 0, max(len(before.items), len(after.items))
+	had := map[string]bool{}
+	common := 0
+	longer := max(len(before.items), len(after.items))
 	for _, item := range before.items {
 		had[item.ID] = true
 	}
@@ -81,7 +85,8 @@ func (t *Tally) Add(before, after Answer) {
 		t.sum.Shorter++
 	}
 	if !slices.EqualFunc(before.items, after.items, func(a, b request.Item) bool { return a.ID == b.ID }) {
-		if t.sum.Changed++; common == longer {
+		t.sum.Changed++
+		if common == longer {
 			t.sum.Reordered++
 		}
 	}
@@ -119,7 +124,8 @@ func (t *Tally) Summary(top int) Summary {
 	for name, n := range t.sources {
 		s.Sources[name] = Pair[float64]{float64(n.Old) / float64(max(t.served.Old, 1)), float64(n.New) / float64(max(t.served.New, 1))}
 	}
-	s.Gainers, s.Losers = t.movers(top, 1), t.movers(top, -1)
+	s.Gainers = t.movers(top, 1)
+	s.Losers = t.movers(top, -1)
 	return s
 }
 

@@ -34,7 +34,8 @@ type Edge struct {
 func Of(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph {
 	b := builder{plan: p, Graph: Graph{Nodes: []Node{}, Edges: []Edge{}}}
 	for _, s := range sources {
-		node, programs := nodeOf(s), programsOf(s.When, s.Value, s.Each, s.Weight)
+		node := nodeOf(s)
+		programs := programsOf(s.When, s.Value, s.Each, s.Weight)
 		if s.Key != nil {
 			programs = append(programs, s.Key.Placeholders...)
 		}
@@ -113,7 +114,8 @@ func (b *builder) add(node Node, parts []part) {
 				}
 				at := slices.IndexFunc(edges, func(e Edge) bool { return e.From == from })
 				if at < 0 {
-					at, edges = len(edges), append(edges, Edge{From: from})
+					at = len(edges)
+					edges = append(edges, Edge{From: from})
 				}
 				if part.name != "" && !slices.Contains(edges[at].Uses, part.name) {
 					edges[at].Uses = append(edges[at].Uses, part.name)

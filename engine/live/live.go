@@ -68,7 +68,8 @@ func (r Rules) Problems() []Problem {
 	if r.Failure != nil && !ok {
 		return []Problem{{Message: r.Failure.Error()}}
 	}
-	all, shown := ProblemsOf(problems), map[string][]string{}
+	all := ProblemsOf(problems)
+	shown := map[string][]string{}
 	for _, file := range r.TriedFiles {
 		if slices.ContainsFunc(all, func(p Problem) bool { return p.Path == file.Path }) {
 			shown[file.Path] = redacted(file.Data)
@@ -76,7 +77,8 @@ func (r Rules) Problems() []Problem {
 	}
 	for i, p := range all {
 		if lines := shown[p.Path]; p.Line < 1 || p.Line > len(lines) || lines[p.Line-1] == "" {
-			all[i].Message, all[i].Hint = "there is a mistake here, in a line that may hold a secret", "the daemon's log has it, and so does recod check"
+			all[i].Message = "there is a mistake here, in a line that may hold a secret"
+			all[i].Hint = "the daemon's log has it, and so does recod check"
 		}
 	}
 	return all

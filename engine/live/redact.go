@@ -22,7 +22,8 @@ func redacted(data []byte) []string {
 		} else if !slices.Contains(plan.OperatorSections, key.Name) {
 			continue
 		}
-		from, to := key.Line-1, len(lines)
+		from := key.Line - 1
+		to := len(lines)
 		for from > 0 && strings.HasPrefix(lines[from-1], "#") {
 			from--
 		}

@@ -37,7 +37,8 @@ func (r *Request) Resume(scene *plan.Scene, text string) error {
 	} else if c.HadParams && !r.hasParams {
 		return errors.New("a cursor does not hold the params: send them again with it")
 	}
-	r.feed, r.machine.Seed = feed{cursor: c, served: c.Served()}, c.Seed
+	r.feed = feed{cursor: c, served: c.Served()}
+	r.machine.Seed = c.Seed
 	return nil
 }
 
@@ -70,7 +71,8 @@ func (r *Request) advance() {
 		next.LastPin = r.feed.pinned[served-1].position
 	}
 	next.Notes = r.notesAfter(next.Notes)
-	if r.feed.next = next.Encode(r.scene.Name); r.feed.next == "" {
+	r.feed.next = next.Encode(r.scene.Name)
+	if r.feed.next == "" {
 		r.degrade("paging", errCursorTooLong)
 	}
 }

@@ -23,7 +23,8 @@ func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) (_ 
 	t := &task{source: &unconditional, view: view{request: r, pass: p}}
 	var all []string
 	var rows []int32
-	if rows, t.err = r.admit(t); t.err == nil {
+	rows, t.err = r.admit(t)
+	if t.err == nil {
 		fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
 		for _, row := range r.withoutFaults(t, rows, &fillings, s.Key.Text) {
 			if fillings.Texts[row] != "" {
@@ -55,9 +56,12 @@ func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) 
 	r.startClock(ctx, patientTimeout, 0)
 	if s.PerItem {
 		p = &r.main
-		p.number, p.entries, p.lists = mainPass, []*plan.Entry{{Gate: &plan.Gate{}}}, append(p.lists[:0], value.Empty)
+		p.number = mainPass
+		p.entries = []*plan.Entry{{Gate: &plan.Gate{}}}
+		p.lists = append(p.lists[:0], value.Empty)
 		p.Reset(&r.arena, r.arena.KeysOf([]string{item}, expression.OneRow), []float64{0}, 0)
-		p.broughtBy, p.positions = expression.OneRow, nil
+		p.broughtBy = expression.OneRow
+		p.positions = nil
 	}
 	r.await(func() bool { return r.pollAll(s.Needs, p) })
 	return p

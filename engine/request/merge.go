@@ -38,7 +38,8 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 	found := r.arena.Ints(len(t.rows))[:0]
 	for _, row := range t.rows {
 		if t.cells[row].State == value.Found {
-			found, lists = append(found, row), append(lists, t.cells[row].List())
+			found = append(found, row)
+			lists = append(lists, t.cells[row].List())
 		}
 	}
 	if len(found) == 0 {
@@ -48,13 +49,16 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 	if w := t.source.Weight; w != nil {
 		r.trackSource(t, w.Program, found)
 		weights = r.machine.Eval(w.Program, &t.view, t.size, found, expression.NeedReads)
-		if r.withoutFaults(t, found, &weights, w.Text); t.err != nil {
+		r.withoutFaults(t, found, &weights, w.Text)
+		if t.err != nil {
 			return nil, t.err
 		}
 	}
 
-	merged, unclocked := r.roomFor(lists), 0
-	because, largest := r.arena.Texts(cap(merged.Entries)), r.arena.Nums(cap(merged.Entries))
+	merged := r.roomFor(lists)
+	unclocked := 0
+	because := r.arena.Texts(cap(merged.Entries))
+	largest := r.arena.Nums(cap(merged.Entries))
 	for i, row := range found {
 		known := int32(len(merged.Entries))
 		for rank, at := range r.arena.Include(merged, lists[i].Entries) {
@@ -62,15 +66,19 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 				return nil, errTooManyCandidates
 			}
 			score := float64(lists[i].Entries[rank].Score * weights.Nums[row])
-			if merged.Entries[at].Score += score; !value.Finite(merged.Entries[at].Score) {
+			merged.Entries[at].Score += score
+			if !value.Finite(merged.Entries[at].Score) {
 				return nil, errNotFinite
 			}
 			if at >= known || score > largest[at] {
-				because[at], largest[at] = t.view.elements.Entries[row].ID, score
+				because[at] = t.view.elements.Entries[row].ID
+				largest[at] = score
 			}
 		}
-		if unclocked += len(lists[i].Entries); unclocked > entriesPerClockRead {
-			if unclocked = 0; time.Until(r.machine.Deadline) <= 0 {
+		unclocked += len(lists[i].Entries)
+		if unclocked > entriesPerClockRead {
+			unclocked = 0
+			if time.Until(r.machine.Deadline) <= 0 {
 				return nil, expression.ErrOutOfTime
 			}
 		}
@@ -84,7 +92,8 @@ func (r *Request) recall(p *pass) {
 	weights := r.arena.Nums(len(p.entries))
 	for i, entry := range p.entries {
 		list, weight := r.entryList(entry)
-		p.lists, weights[i] = append(p.lists, list), weight
+		p.lists = append(p.lists, list)
+		weights[i] = weight
 	}
 
 	p.merged = r.roomFor(p.lists)
@@ -103,10 +112,13 @@ func (r *Request) recall(p *pass) {
 	}
 
 	entries := p.merged.Entries
-	ids, hashes := r.arena.Texts(len(entries)), r.arena.Words(len(entries))
+	ids := r.arena.Texts(len(entries))
+	hashes := r.arena.Words(len(entries))
 	scores, barred := scores[:len(entries)], r.barred(p.merged)
 	for row := range entries {
-		if ids[row], hashes[row] = entries[row].ID, entries[row].Hash; !value.Finite(scores[row]) {
+		ids[row] = entries[row].ID
+		hashes[row] = entries[row].Hash
+		if !value.Finite(scores[row]) {
 			barred[row] = true
 			r.degrade("merge", errNotFinite)
 		}
@@ -141,7 +153,8 @@ func (r *Request) entryList(entry *plan.Entry) (list *value.List, weight float64
 	from, err := r.evalOnce(entry.From, expression.NeedReads)
 	w := value.Value{Num: 1}
 	if entry.Weight != nil && err == nil {
-		if w, err = r.evalOnce(entry.Weight, expression.NeedReads); err == nil && !value.Finite(w.Num) {
+		w, err = r.evalOnce(entry.Weight, expression.NeedReads)
+		if err == nil && !value.Finite(w.Num) {
 			err = fmt.Errorf("%s: %w", entry.Weight.Text, errNotFinite)
 		}
 	}

@@ -152,11 +152,14 @@ func (m *Meter) leaveWait(reading []*task) {
 
 // popMerge counts for never too, whose ids the merge strikes out.
 func (m *Meter) popMerge(p *pass) {
-	merge, never := m.pop(), &m.charges[NeverPart]
+	merge := m.pop()
+	never := &m.charges[NeverPart]
 	for _, list := range p.lists {
 		merge.In += len(list.Entries)
 	}
-	merge.Out, never.In, never.Out = merge.Out+p.Size(), never.In+p.Size(), never.Out+len(p.Rows())
+	merge.Out = merge.Out + p.Size()
+	never.In = never.In + p.Size()
+	never.Out = never.Out + len(p.Rows())
 }
 
 // popWait tells each source that was being read, once, though several passes may be reading it.
@@ -175,7 +178,8 @@ func (m *Meter) push(part Part) *Charge {
 	m.open = append(m.open, part)
 	c := &m.charges[part]
 	if c.latest != m.requests {
-		c.latest, c.Requests = m.requests, c.Requests+1
+		c.latest = m.requests
+		c.Requests = c.Requests + 1
 	}
 	return c
 }
@@ -188,7 +192,10 @@ func (m *Meter) pop() *Charge {
 
 // lap charges the time since the last one to the part under way.
 func (m *Meter) lap() *Charge {
-	now, c := time.Since(m.epoch), &m.charges[m.open[len(m.open)-1]]
-	c.Time, c.laps, m.lapped = c.Time+now-m.lapped, c.laps+1, now
+	now := time.Since(m.epoch)
+	c := &m.charges[m.open[len(m.open)-1]]
+	c.Time = c.Time + now - m.lapped
+	c.laps = c.laps + 1
+	m.lapped = now
 	return c
 }

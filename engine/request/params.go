@@ -17,7 +17,8 @@ func (r *Request) bind(in Input) (err error) {
 	}
 	declared := 0
 	var invalid error
-	r.params, r.hasParams = r.params[:0], false
+	r.params = r.params[:0]
+	r.hasParams = false
 	for _, p := range r.plan.Params {
 		given, isGiven := in.Params[p.Name]
 		if isGiven {

@@ -16,7 +16,8 @@ type pinned struct {
 // choosePins gives each position that is still to come the first item of its list that is allowed.
 // It comes before the steps, so that they keep apart the very items that end up beside each other.
 func (r *Request) choosePins() {
-	p, lastPosition := &r.pins, r.feed.served+r.limit
+	p := &r.pins
+	lastPosition := r.feed.served + r.limit
 	if r.scene.Depth > 0 { // those of later pages are kept back too, or they would be served sooner
 		lastPosition = r.scene.Depth
 	}
@@ -40,8 +41,11 @@ func (r *Request) choosePins() {
 				break
 			}
 			row := int32(p.merged.Find(offered[at].ID, offered[at].Hash))
-			free[row], p.broughtBy[row], p.Scores[row] = false, int32(i), offered[at].Score
-			r.feed.pinned, offered = append(r.feed.pinned, pinned{position, row}), offered[at+1:]
+			free[row] = false
+			p.broughtBy[row] = int32(i)
+			p.Scores[row] = offered[at].Score
+			r.feed.pinned = append(r.feed.pinned, pinned{position, row})
+			offered = offered[at+1:]
 		}
 	}
 	slices.SortFunc(r.feed.pinned, func(a, b pinned) int { return cmp.Compare(a.position, b.position) })

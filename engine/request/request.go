@@ -100,7 +100,9 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r.openAllowance(reader.Memory())
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
-	r.machine.Arena, r.machine.Seed, r.machine.Now = &r.arena, in.Seed, in.Now
+	r.machine.Arena = &r.arena
+	r.machine.Seed = in.Seed
+	r.machine.Now = in.Now
 	if in.Now.IsZero() {
 		r.machine.Now = r.started
 	}
@@ -115,8 +117,17 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 func (r *Request) Release() {
 	const mostKept = 8 << 20 // one huge request must not set the size of every pooled arena
 	r.reads.End(r.timeout)
-	r.ctx, r.plan, r.scene, r.err, r.degraded, r.call = nil, nil, nil, nil, nil, frame.Call{}
-	r.feed, r.page, r.rows, r.tracer, r.meter = feed{}, r.page[:0], nil, nil, nil
+	r.ctx = nil
+	r.plan = nil
+	r.scene = nil
+	r.err = nil
+	r.degraded = nil
+	r.call = frame.Call{}
+	r.feed = feed{}
+	r.page = r.page[:0]
+	r.rows = nil
+	r.tracer = nil
+	r.meter = nil
 	r.undecided = r.undecided[:0]
 	r.answerBytes = 0
 	r.keptBytes = r.arena.Reset()

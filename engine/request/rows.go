@@ -22,7 +22,8 @@ func (r *Request) Rows() []Row { return r.rows }
 // cluster puts each item of the page in one row. Rows are made in the order of their best items: each takes
 // every item that has its value and no row yet, as far as it has room.
 func (r *Request) cluster(rows *plan.Rows) {
-	labels, keys := r.labelsOf(rows.By, "rows.by"), make([]string, len(r.page))
+	labels := r.labelsOf(rows.By, "rows.by")
+	keys := make([]string, len(r.page))
 	having := map[string][]int{} // the positions with each label that has not been tried
 	for at := range r.page {
 		for _, label := range labels[at] {
@@ -36,7 +37,8 @@ func (r *Request) cluster(rows *plan.Rows) {
 				break
 			}
 			row := slices.DeleteFunc(having[label], func(at int) bool { return at < first || keys[at] != "" })
-			row, having[label] = row[:min(len(row), rows.Most)], nil
+			row = row[:min(len(row), rows.Most)]
+			having[label] = nil
 			if len(row) < rows.Least {
 				continue
 			}
@@ -99,13 +101,15 @@ func (r *Request) labelsOf(e *plan.Expr, name string) [][]string {
 
 // labelsAt spells an expression's values at some rows. Nil, empty text and an error are none.
 func (r *Request) labelsAt(e *plan.Expr, name string, p *pass, rows []int32) [][]string {
-	result, all := r.evalOnPage(e, name, p, rows), make([][]string, len(rows))
+	result := r.evalOnPage(e, name, p, rows)
+	all := make([][]string, len(rows))
 	for i, row := range rows {
 		if result.Fault(row) != expression.OK {
 			continue
 		}
 		r.chargeAnswer(copiesOfText * expression.Footprint(result.At(row)))
-		v, t := result.At(row), result.Type
+		v := result.At(row)
+		t := result.Type
 		if t == value.AnyType && !v.Nil {
 			v, t = expression.Classify(v.Ref)
 		}

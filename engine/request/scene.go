@@ -42,7 +42,8 @@ const mainPass, fallbackPass, pinsPass = 1, 2, 3
 func (r *Request) Run(ctx context.Context, scene *plan.Scene) (err error) {
 	defer r.stopCharging(&err)
 	defer r.arena.Recover(&err)
-	r.scene, r.limit = scene, cmp.Or(r.limit, scene.Limit)
+	r.scene = scene
+	r.limit = cmp.Or(r.limit, scene.Limit)
 	r.startClock(ctx, scene.Timeout, len(scene.Gates))
 	r.main.begin(r, mainPass, scene.Recall)
 	r.fallback.begin(r, fallbackPass, scene.Fallback)
@@ -98,7 +99,10 @@ func all(polls ...bool) bool { return !slices.Contains(polls, false) }
 
 func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	p.number, p.entries, p.view = number, entries, view{request: r, pass: p}
-	p.page, p.positions, p.lists, p.ran = nil, nil, p.lists[:0], resize(p.ran, len(r.scene.Stages))
+	p.page = nil
+	p.positions = nil
+	p.lists = p.lists[:0]
+	p.ran = resize(p.ran, len(r.scene.Stages))
 	p.unknownNames = resize(p.unknownNames, len(r.scene.Named))
 	for len(p.inputs) < len(r.scene.Stages) {
 		p.inputs = append(p.inputs, nil)
@@ -184,7 +188,8 @@ func (r *Request) rank(p *pass) {
 		r.trackStage(p, stage, unknown, err)
 		r.meter.leaveOn(p)
 		r.tracer.endStage(p, stage, err)
-		if p.ran[i] = err == nil; err != nil {
+		p.ran[i] = err == nil
+		if err != nil {
 			r.failStage(stage, err)
 		}
 		r.feed.leftOver = r.feed.leftOver || stage.Defers && len(p.Rows()) < before
@@ -236,7 +241,8 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 		r.call.Earlier = r.feed.cursor.Notes[stage.NotesKey]
 	}
 	if p == &r.fallback && len(r.main.inputs[index]) == len(stage.Inputs) {
-		r.call.Placed, r.call.PlacedInputs = r.main.page, r.main.inputs[index]
+		r.call.Placed = r.main.page
+		r.call.PlacedInputs = r.main.inputs[index]
 	}
 	switch {
 	case index < len(r.scene.Stages)-1:
@@ -255,7 +261,8 @@ func (r *Request) applyOffTheClock(step frame.Step) error {
 	r.call.Deadline = began.Add(patientTimeout)
 	err := step.Apply(&r.call)
 	took := time.Since(began)
-	r.started, r.machine.Deadline = r.started.Add(took), r.machine.Deadline.Add(took)
+	r.started = r.started.Add(took)
+	r.machine.Deadline = r.machine.Deadline.Add(took)
 	return err
 }
 

@@ -58,13 +58,19 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, deadline.Sub(r.started))
 	}
-	r.ctx, r.timeout, r.cutoff, r.round, r.allSettled = ctx, timeout, recallCutoff, 0, false
+	r.ctx = ctx
+	r.timeout = timeout
+	r.cutoff = recallCutoff
+	r.round = 0
+	r.allSettled = false
 	r.machine.Deadline = r.share(cpuCutoff)
 	passes := fallbackPass
 	if r.scene != nil && len(r.scene.Pins) > 0 {
 		passes = pinsPass
 	}
-	r.tasks, r.gates, r.reading = resize(r.tasks, (1+passes)*len(r.plan.Sources)), resize(r.gates, gates), r.reading[:0]
+	r.tasks = resize(r.tasks, (1+passes)*len(r.plan.Sources))
+	r.gates = resize(r.gates, gates)
+	r.reading = r.reading[:0]
 }
 
 func (r *Request) share(of float64) time.Time {
@@ -73,7 +79,8 @@ func (r *Request) share(of float64) time.Time {
 
 // readDeadline returns when the request will stop waiting for a read that starts now.
 func (r *Request) readDeadline(s *plan.Source) time.Time {
-	now, cutoff := time.Now(), r.cutoff
+	now := time.Now()
+	cutoff := r.cutoff
 	for cutoff < lastCutoff && now.After(r.share(cutoffs[cutoff]-leastWait)) {
 		cutoff++
 	}
@@ -164,7 +171,9 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 	if t.phase != waiting || t.polled == r.round {
 		return t.phase == settled
 	}
-	t.polled, t.source, t.view = r.round, s, view{request: r, pass: p}
+	t.polled = r.round
+	t.source = s
+	t.view = view{request: r, pass: p}
 	if r.assume(t) {
 		return true
 	}

@@ -50,11 +50,14 @@ func (t *task) note(err error) {
 
 // layOut gives a task its rows.
 func (r *Request) layOut(t *task) {
-	t.size, t.rows = 1, expression.OneRow
+	t.size = 1
+	t.rows = expression.OneRow
 	if p := t.view.pass; p != nil { // copied, since steps go on dropping rows while a read is out
-		t.size, t.rows = p.Size(), r.arena.CopyOf(p.Rows())
+		t.size = p.Size()
+		t.rows = r.arena.CopyOf(p.Rows())
 	} else if elements := t.view.elements; elements != nil {
-		t.size, t.rows = len(elements.Entries), r.arena.Sequence(len(elements.Entries))
+		t.size = len(elements.Entries)
+		t.rows = r.arena.Sequence(len(elements.Entries))
 	}
 	t.cells = r.arena.Cells(t.size)
 }
@@ -64,7 +67,8 @@ func (r *Request) settleUnread(t *task, err error) {
 	t.view.elements = nil
 	r.layOut(t)
 	cell := t.source.Schema.Absent
-	if t.err = err; err != nil {
+	t.err = err
+	if err != nil {
 		cell = t.source.Schema.Failed
 	}
 	for _, row := range t.rows {
@@ -78,7 +82,8 @@ func (r *Request) assume(t *task) bool {
 	for _, assumed := range r.assumed {
 		if assumed.Source == t.source {
 			r.layOut(t)
-			t.admitted, t.cells[0] = true, r.arena.NewCell(value.Value{Text: assumed.Text})
+			t.admitted = true
+			t.cells[0] = r.arena.NewCell(value.Value{Text: assumed.Text})
 			r.settle(t)
 			return true
 		}
@@ -157,7 +162,8 @@ func (r *Request) admit(t *task) ([]int32, error) {
 	holds := r.machine.Eval(s.When.Program, &t.view, t.size, t.rows, expression.NeedReads)
 	admitted := r.arena.Ints(len(t.rows))[:0]
 	for _, row := range r.withoutFaults(t, t.rows, &holds, s.When.Text) {
-		if t.cells[row] = s.Schema.Absent; holds.Nums[row] != 0 {
+		t.cells[row] = s.Schema.Absent
+		if holds.Nums[row] != 0 {
 			admitted = append(admitted, row)
 		}
 	}
@@ -204,7 +210,8 @@ func (r *Request) finishReading(t *task) {
 		r.settleUnread(t, err)
 		return
 	}
-	t.rows, t.cells[0] = expression.OneRow, r.arena.NewCell(value.Value{Ref: merged})
+	t.rows = expression.OneRow
+	t.cells[0] = r.arena.NewCell(value.Value{Ref: merged})
 	r.settle(t)
 }
 

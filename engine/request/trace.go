@@ -40,7 +40,9 @@ type tracedRead struct {
 // Explain has the request keep an account, with what becomes of an item unless that is "". It comes before Run.
 func (r *Request) Explain(item string) {
 	r.tracer = &tracer{Request: r, start: r.started, byTask: map[*task]*tracedRead{}, inquiry: inquiry{item: item}}
-	r.tracer.account.Reads, r.tracer.account.Entries, r.tracer.account.Steps = []*explain.Read{}, []explain.Entry{}, []explain.Step{}
+	r.tracer.account.Reads = []*explain.Read{}
+	r.tracer.account.Entries = []explain.Entry{}
+	r.tracer.account.Steps = []explain.Step{}
 }
 
 // Account returns that of a request which has run, even if it failed.
@@ -49,7 +51,8 @@ func (r *Request) Account() *explain.Account {
 	t.account.Took = t.now()
 	for task, read := range t.byTask {
 		if task.phase != settled {
-			read.End, read.Outcome = t.account.Took, "still being read"
+			read.End = t.account.Took
+			read.Outcome = "still being read"
 		}
 	}
 	if t.item != "" && r.err == nil {
@@ -74,7 +77,8 @@ func (t *tracer) read(of *task) *tracedRead {
 		if of.view.pass != nil {
 			read.Pass = of.view.pass.name()
 		}
-		t.byTask[of], t.account.Reads = &tracedRead{read, map[int32]int{}}, append(t.account.Reads, read)
+		t.byTask[of] = &tracedRead{read, map[int32]int{}}
+		t.account.Reads = append(t.account.Reads, read)
 	}
 	return t.byTask[of]
 }
@@ -95,7 +99,8 @@ func (t *tracer) asking(of *task, fillings []string, rows []int32) func(row int3
 		if cache := of.source.Cache; cache != nil {
 			key.Tier = cache.Store.Name
 		}
-		read.keyAt[row], read.Keys = len(read.Keys), append(read.Keys, key)
+		read.keyAt[row] = len(read.Keys)
+		read.Keys = append(read.Keys, key)
 	}
 	return func(row int32, by string) { read.Keys[read.keyAt[row]].Tier = by }
 }
@@ -103,7 +108,8 @@ func (t *tracer) asking(of *task, fillings []string, rows []int32) func(row int3
 func (t *tracer) arrived(of *task, a tier.Arrival) {
 	if t != nil {
 		key := &t.byTask[of].Keys[t.byTask[of].keyAt[a.Row]]
-		key.Tier, key.At = a.Tier, t.now()
+		key.Tier = a.Tier
+		key.At = t.now()
 	}
 }
 
@@ -122,11 +128,14 @@ func (t *tracer) settled(of *task) {
 		return
 	}
 	read := t.read(of)
-	read.End, read.Outcome, read.Failed = t.now(), outcome(of, read.Read), of.err != nil
+	read.End = t.now()
+	read.Outcome = outcome(of, read.Read)
+	read.Failed = of.err != nil
 }
 
 func outcome(t *task, read *explain.Read) string {
-	s, unread := t.source, whyUnread(t, read)
+	s := t.source
+	unread := whyUnread(t, read)
 	switch {
 	case t.err != nil:
 		return "failed: " + t.err.Error()
@@ -196,7 +205,8 @@ func (t *tracer) begin(p *pass, rule ...*plan.Expr) {
 	if t == nil {
 		return
 	}
-	t.before, t.rule = slices.Clone(p.Ordered()), ""
+	t.before = slices.Clone(p.Ordered())
+	t.rule = ""
 	if len(rule) > 0 {
 		t.rule = rule[0].Text
 	}

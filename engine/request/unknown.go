@@ -87,7 +87,8 @@ func (r *Request) trackSource(t *task, p *expression.Program, rows []int32) {
 	}
 	size, sourceRows := t.size, 1 // the rows of an `each` are merged into one
 	if !p.PerRow {
-		size, rows = 1, expression.OneRow
+		size = 1
+		rows = expression.OneRow
 	}
 	if t.view.pass != nil {
 		sourceRows = t.view.pass.Size()

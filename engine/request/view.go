@@ -46,7 +46,8 @@ func (v *view) Column(x *expression.Variable, rows []int32) value.Column {
 
 func (v *view) sourceColumn(x *expression.Variable, rows []int32) value.Column {
 	r := v.request
-	t, at := r.task(r.plan.Sources[x.Address.Index], v.pass), x.Address
+	t := r.task(r.plan.Sources[x.Address.Index], v.pass)
+	at := x.Address
 	c := r.arena.NewColumn(x.Type, t.size)
 	switch {
 	case at.Space == plan.FieldSpace && c.Nums != nil: // the two that most steps read

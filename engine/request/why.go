@@ -48,7 +48,8 @@ type drop struct {
 }
 
 func (t *tracer) noteValues(p *pass, rule []*plan.Expr) {
-	t.values, t.unknowns = nil, nil
+	t.values = nil
+	t.unknowns = nil
 	at := slices.IndexFunc(t.before, func(row int32) bool { return p.IDs[row] == t.item })
 	for i := 0; at >= 0 && i < len(rule); i++ {
 		for _, x := range rule[i].Variables {
@@ -65,7 +66,8 @@ func (t *tracer) noteValue(x *expression.Variable, p *pass, row int32) {
 		column := p.view.Column(x, []int32{row})
 		v = column.At(row)
 	} else {
-		v, row = p.view.Scalar(x), 0
+		v = p.view.Scalar(x)
+		row = 0
 	}
 	text := x.Name + " is " + spell(v, x.Type)
 	if unknown := p.view.Unknown(x, []int32{row}, expression.NeedValues); unknown != nil && unknown[row] {
@@ -123,7 +125,8 @@ func spell(v value.Value, t value.Type) string {
 
 func (t *tracer) noteDrop(id string, d drop) {
 	if id == t.item {
-		d.values, d.undecided = t.values, t.isUndecided
+		d.values = t.values
+		d.undecided = t.isUndecided
 		if d.undecided && t.unknowns != nil {
 			d.values = t.unknowns
 		}

@@ -14,9 +14,13 @@ import (
 // inMemory returns p with every source's tiers replaced by the test's data, or by a store that fails,
 // and the pool that has those two.
 func inMemory(p *plan.Plan, t *plan.Test) (*plan.Plan, *tier.Pool) {
-	working, broken := &store.Declaration{Name: "the test's data"}, &store.Declaration{Name: "the test's failing store"}
+	working := &store.Declaration{Name: "the test's data"}
+	broken := &store.Declaration{Name: "the test's failing store"}
 	replaced := p.Retiered(func(s *plan.Source) {
-		s.Cache, s.Shared, s.Bloom, s.Storage = nil, nil, nil, []*plan.Tier{{Store: working, Key: s.Key}}
+		s.Cache = nil
+		s.Shared = nil
+		s.Bloom = nil
+		s.Storage = []*plan.Tier{{Store: working, Key: s.Key}}
 		if slices.Contains(t.Failing, p.Sources[s.Index]) {
 			s.Storage[0].Store = broken
 		}

@@ -51,7 +51,8 @@ func compareRows(want []string, rows []request.Row) []string {
 }
 
 func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []string {
-	want, report := t.Expect, append(failedPlugins(t, degraded), compareFields(t.Expect.Fields, page)...)
+	want := t.Expect
+	report := append(failedPlugins(t, degraded), compareFields(t.Expect.Fields, page)...)
 	var ids, names []string
 	for _, item := range page {
 		ids = append(ids, item.ID)

@@ -55,7 +55,8 @@ func (l *Log) Reopen() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.file, file = file, l.file; file != nil {
+	l.file, file = file, l.file
+	if file != nil {
 		return file.Close()
 	}
 	return nil
@@ -109,7 +110,8 @@ func (l *Log) write(text []byte) {
 	if err != nil && !l.failing {
 		l.logger.Error("the served log cannot be written", "error", err)
 	}
-	if l.failing = err != nil; l.failing {
+	l.failing = err != nil
+	if l.failing {
 		l.results.WithLabelValues("failure").Inc()
 	} else {
 		l.results.WithLabelValues("written").Inc()

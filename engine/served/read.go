@@ -12,7 +12,8 @@ import (
 // Parse reads a request: a line of a served log, with as little as its scene; or a URL, or the end of
 // one, such as home?uid=7. params turns a query string into those of a request.
 func Parse(text string, params func(url.Values) map[string]any) (line Line, err error) {
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "{") {
 		scene, query, _ := strings.Cut(text, "?")
 		values, err := url.ParseQuery(query)
 		if err != nil || strings.ContainsAny(scene, " \t,=[") {

@@ -155,7 +155,8 @@ func (l *load) ask(request engine.Request) {
 	page, err := l.node.Recommend(context.Background(), request)
 	took := time.Since(start)
 	l.note(func() {
-		if l.Slowest = max(l.Slowest, took); took > drillTimeout {
+		l.Slowest = max(l.Slowest, took)
+		if took > drillTimeout {
 			l.Late++
 		}
 		switch {
@@ -185,7 +186,8 @@ func BenchmarkOutages(b *testing.B) {
 		b.ReportMetric(float64(saw.Late), "late")
 		b.ReportMetric(milliseconds(saw.Slowest), "slowest-ms")
 		b.ReportMetric(milliseconds(saw.SlowestRecovery), "slowest-recovery-ms")
-		if b.Logf("%+v", saw); saw.Late > 0 {
+		b.Logf("%+v", saw)
+		if saw.Late > 0 {
 			b.Errorf("%d requests took longer than their timeout", saw.Late)
 		}
 	}

@@ -95,13 +95,17 @@ func (s *site) makeCatalogue() {
 		quality := 0.15 + 0.75*s.rng.Float64()
 		episodes := 0
 		if n < seriesCount {
-			base.series, episodes = base.title, 4+s.rng.IntN(7)
+			base.series = base.title
+			episodes = 4 + s.rng.IntN(7)
 		}
 		for episode := min(1, episodes); episode <= episodes; episode++ {
 			v := base
-			v.id, v.episode, v.quality = fmt.Sprintf("v%d", len(s.videos)+1), episode, quality+0.1*s.rng.Float64()
+			v.id = fmt.Sprintf("v%d", len(s.videos)+1)
+			v.episode = episode
+			v.quality = quality + 0.1*s.rng.Float64()
 			if episode > 0 {
-				v.title, v.published = episodeTitle(base.title, episode), base.published.AddDate(0, 0, 7*(episode-episodes))
+				v.title = episodeTitle(base.title, episode)
+				v.published = base.published.AddDate(0, 0, 7*(episode-episodes))
 			}
 			if episode > 1 {
 				s.videos[len(s.videos)-1].next = &v

@@ -47,7 +47,8 @@ func Generate(now time.Time) (files []File, log []byte) {
 
 	for _, source := range s.order {
 		var text bytes.Buffer
-		if _ = csv.NewWriter(&text).WriteAll(s.rows[source]); source == watchLog { // a Buffer takes everything
+		_ = csv.NewWriter(&text).WriteAll(s.rows[source])
+		if source == watchLog { // a Buffer takes everything
 			log = text.Bytes()
 		} else {
 			files = append(files, File{source, text.Bytes()})
@@ -67,7 +68,8 @@ func Requests() (lines []byte) {
 // add adds a row to a source's file, whose header is given with |.
 func (s *site) add(source, header string, cells ...string) {
 	if s.rows[source] == nil {
-		s.order, s.rows[source] = append(s.order, source), [][]string{words(header)}
+		s.order = append(s.order, source)
+		s.rows[source] = [][]string{words(header)}
 	}
 	s.rows[source] = append(s.rows[source], cells)
 }
@@ -78,7 +80,8 @@ func (s *site) choose(n int, taste []float64) []*video {
 	draws := map[*video]float64{}
 	for _, v := range s.videos {
 		if v.episode <= 1 {
-			all, draws[v] = append(all, v), s.rng.ExpFloat64()/(taste[v.genre]*v.appeal*v.appeal)
+			all = append(all, v)
+			draws[v] = s.rng.ExpFloat64() / (taste[v.genre] * v.appeal * v.appeal)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *video) int { return cmp.Compare(draws[a], draws[b]) })

@@ -170,7 +170,9 @@ func (a *Allowance) Empty() (spent int) {
 	a.Budget.add(-a.reserved)
 	a.endTurn()
 	spent = int(a.spent)
-	a.spent, a.reserved, a.large = 0, 0, false
+	a.spent = 0
+	a.reserved = 0
+	a.large = false
 	return spent
 }
 

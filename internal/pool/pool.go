@@ -63,7 +63,8 @@ func (l *Lease) release() (unused []io.Closer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, identity := range slices.Backward(l.held) {
-		if p.open[identity].leases--; p.open[identity].leases == 0 {
+		p.open[identity].leases--
+		if p.open[identity].leases == 0 {
 			unused = append(unused, p.open[identity].Closer)
 			delete(p.open, identity)
 		}

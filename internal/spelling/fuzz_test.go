@@ -28,7 +28,8 @@ func FuzzNumbers(f *testing.F) {
 				t.Errorf("it is %v with a comma, and %v, %v with a point", x, swapped, err)
 			}
 		}
-		if x, err = new(Numbers).Parse(text); err != nil {
+		x, err = new(Numbers).Parse(text)
+		if err != nil {
 			return
 		}
 		mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")

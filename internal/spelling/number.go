@@ -72,7 +72,8 @@ func (n *Numbers) Parse(text string) (float64, error) {
 		if (mark == ',') != n.CommaLikely {
 			return 0, fmt.Errorf("%w: %q could be a fraction or thousands", ErrDecimalMark, text)
 		}
-		n.assumed, n.assumedFrom = mark, text
+		n.assumed = mark
+		n.assumedFrom = text
 	}
 	return x, nil
 }

@@ -75,7 +75,8 @@ func PrintedList(text string) (elements []Element, ok bool, err error) {
 	}
 	elements, ok, err = unwrap(text)
 	if !ok && quotedStart.MatchString(text) && !strings.Contains(text, "|") {
-		ok, err = true, errMalformed
+		ok = true
+		err = errMalformed
 	}
 	if err != nil {
 		return nil, true, fmt.Errorf("%.60q %w", text, err)

@@ -81,7 +81,8 @@ func (t *Times) Learn(text string) {
 	if parts == nil {
 		return
 	}
-	first, second := atoi(parts[1]), atoi(parts[3])
+	first := atoi(parts[1])
+	second := atoi(parts[3])
 	if t.shown == UnknownOrder && first > 12 {
 		t.shown = DayFirst
 	} else if t.shown == UnknownOrder && second > 12 {
@@ -93,7 +94,8 @@ func (t *Times) Learn(text string) {
 
 // LearnFrom takes the order that another column of the file has shown, if this one has shown none.
 func (t *Times) LearnFrom(other *Times) {
-	t.shown, t.yearLast = cmp.Or(t.shown, other.shown), t.yearLast || other.yearLast
+	t.shown = cmp.Or(t.shown, other.shown)
+	t.yearLast = t.yearLast || other.yearLast
 }
 
 // Parse reads a date, a date with a time, or a Unix time in seconds or a finer unit.
@@ -126,7 +128,9 @@ func (t *Times) yearFirst(text string) (string, error) {
 		return text, nil
 	}
 	t.Learn(text)
-	day, month, year := atoi(parts[1]), atoi(parts[3]), atoi(parts[4])
+	day := atoi(parts[1])
+	month := atoi(parts[3])
+	year := atoi(parts[4])
 	switch order := cmp.Or(t.Order, t.shown); {
 	case t.Order == UnknownOrder && !t.yearLast, order == MonthFirst && t.guessed:
 		return "", ErrDateOrder
@@ -135,7 +139,8 @@ func (t *Times) yearFirst(text string) (string, error) {
 	case order == MonthFirst:
 		day, month = month, day
 	case order == UnknownOrder && day != month:
-		if t.guessed = true; parts[2] != "." { // with points, the day is first nearly everywhere
+		t.guessed = true
+		if parts[2] != "." { // with points, the day is first nearly everywhere
 			return "", ErrDateOrder
 		}
 	}
@@ -144,7 +149,8 @@ func (t *Times) yearFirst(text string) (string, error) {
 	}
 	if len(parts[4]) == 2 {
 		const mostYearsAhead = 10
-		if year += 2000; year > time.Now().Year()+mostYearsAhead {
+		year += 2000
+		if year > time.Now().Year()+mostYearsAhead {
 			year -= 100
 		}
 	}

@@ -96,7 +96,8 @@ func (t *Times) fromNumber(text string, x float64) (time.Time, error) {
 	if parsed, ok := t.asDate(text, x); ok {
 		return parsed, nil
 	}
-	unit, size := unitBySize(x), math.Abs(x)
+	unit := unitBySize(x)
+	size := math.Abs(x)
 	_, mayBeDate := compactDate(value.TrimZeros(text), doubtfulLayouts, 1870, 2099)
 	isFar := size*millisecondsPer[unit] > farFromEpoch*1000
 	switch {

@@ -48,7 +48,9 @@ func Closest(word string, known []string) (name string, ok bool) {
 	for _, candidate := range known {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate))
 		if distance < best {
-			name, ok, best = candidate, true, distance
+			name = candidate
+			ok = true
+			best = distance
 		}
 	}
 	return name, ok

@@ -33,7 +33,8 @@ func HTTP(dir, address, path string, command ...string) (*Process, error) {
 
 // Alertmanager starts Debian's, alone, with a configuration.
 func Alertmanager(dir, config string) (*Process, error) {
-	address, file := FreeAddress(), filepath.Join(dir, "alertmanager.yml")
+	address := FreeAddress()
+	file := filepath.Join(dir, "alertmanager.yml")
 	if err := errors.Join(os.MkdirAll(dir, 0o750), os.WriteFile(file, []byte(config), 0o600)); err != nil {
 		return nil, err
 	}

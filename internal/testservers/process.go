@@ -53,7 +53,10 @@ func (p *Process) Restart() error {
 	}
 	defer log.Close()
 	command := exec.CommandContext(context.Background(), p.command[0], p.command[1:]...)
-	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = p.dir, log, log, endWithParent()
+	command.Dir = p.dir
+	command.Stdout = log
+	command.Stderr = log
+	command.SysProcAttr = endWithParent()
 	starting.Lock()
 	err = command.Start()
 	starting.Unlock()
@@ -61,7 +64,8 @@ func (p *Process) Restart() error {
 		return err
 	}
 	exited := make(chan struct{})
-	p.process, p.exited = command.Process, exited
+	p.process = command.Process
+	p.exited = exited
 	alive, died := context.WithCancel(context.Background())
 	go func() {
 		_ = command.Wait() // it only ever ends by a signal or a fault, which its log tells of

@@ -81,7 +81,8 @@ func (p *Proxy) LoseAnswer() { p.losing.Store(true) }
 func (p *Proxy) Cut(cut bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.cut = cut; cut {
+	p.cut = cut
+	if cut {
 		for conn := range p.conns {
 			conn.Close()
 		}
@@ -97,7 +98,8 @@ func (p *Proxy) close() {
 func (p *Proxy) track(client net.Conn, open bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.conns[client] = true; !open {
+	p.conns[client] = true
+	if !open {
 		delete(p.conns, client)
 	}
 	return !p.cut

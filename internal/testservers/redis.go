@@ -28,7 +28,8 @@ func SecureRedis(dir, password, certFile, keyFile string) (*Process, error) {
 
 // redisWith starts a Redis, or a Sentinel, with these lines in its configuration.
 func redisWith(dir string, lines ...string) (*Process, error) {
-	port, file := freePort(), filepath.Join(dir, "redis.conf")
+	port := freePort()
+	file := filepath.Join(dir, "redis.conf")
 	command := []string{"redis-server", file}
 	if strings.HasPrefix(lines[0], "sentinel ") {
 		command = append(command, "--sentinel")
@@ -101,7 +102,8 @@ func (g Group) orKill(err error) (Group, error) {
 // RedisCluster starts a Cluster of three masters, each of which goes on serving if another dies.
 func RedisCluster(dir string) (g Group, err error) {
 	const nodes, slots = 3, 16384
-	ctx, firstBus := context.Background(), freePort()
+	ctx := context.Background()
+	firstBus := freePort()
 	for i, bus := range []string{firstBus, freePort(), freePort()} {
 		err := g.add(dir, "cluster-enabled yes", "cluster-port "+bus, "cluster-require-full-coverage no", "appendonly yes")
 		if err != nil {
@@ -122,7 +124,8 @@ func RedisCluster(dir string) (g Group, err error) {
 
 // RedisShard starts a Cluster of one master and its replica, in that order.
 func RedisShard(dir string) (g Group, err error) {
-	ctx, masterBus := context.Background(), freePort()
+	ctx := context.Background()
+	masterBus := freePort()
 	for _, bus := range []string{masterBus, freePort()} {
 		if err := g.add(dir, "cluster-enabled yes", "cluster-port "+bus); err != nil {
 			return g.orKill(err)

@@ -25,7 +25,8 @@ func zooKeeper(dir string, sessionMillis int) (*Process, error) {
 	if _, err := os.Stat(zooKeeperJar); err != nil {
 		return nil, fmt.Errorf("ZooKeeper %w", ErrNotInstalled)
 	}
-	port, file := freePort(), filepath.Join(dir, "zoo.cfg")
+	port := freePort()
+	file := filepath.Join(dir, "zoo.cfg")
 	text := fmt.Sprintf("tickTime=250\nmaxSessionTimeout=%d\ndataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%s\nadmin.enableServer=false\n",
 		sessionMillis, filepath.Join(dir, "data"), port)
 	if err := errors.Join(os.MkdirAll(dir, 0o750), os.WriteFile(file, []byte(text), 0o600)); err != nil {

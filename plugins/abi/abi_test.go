@@ -76,7 +76,8 @@ func TestBatchesAreThoseOfTheVectors(t *testing.T) {
 	for _, v := range plugintest.Vectors(t, "../..") {
 		c := callOf(t, v)
 		batch := bytes.Repeat([]byte{0xff}, c.Size()) // as a guest's memory may be
-		if c.Put(batch); !bytes.Equal(batch, v.Batch) {
+		c.Put(batch)
+		if !bytes.Equal(batch, v.Batch) {
 			t.Errorf("%s:\ngot  %x\nwant %x", v.Name, batch, v.Batch)
 		}
 	}

@@ -108,9 +108,11 @@ func (v *Value) putPayload(b []byte) (size int) {
 
 // putNumbers takes four at a time, since the loop would otherwise cost as much as the moves.
 func putNumbers(b []byte, numbers []float64, rows []int32) int {
-	to, i := view[word](b, len(rows)), 0
+	to := view[word](b, len(rows))
+	i := 0
 	for ; i+4 <= len(rows); i += 4 {
-		to, rows := (*[4]word)(to[i:i+4]), (*[4]int32)(rows[i:i+4])
+		to := (*[4]word)(to[i : i+4])
+		rows := (*[4]int32)(rows[i : i+4])
 		to[0].put(numbers[rows[0]])
 		to[1].put(numbers[rows[1]])
 		to[2].put(numbers[rows[2]])
@@ -123,7 +125,9 @@ func putNumbers(b []byte, numbers []float64, rows []int32) int {
 }
 
 func putTexts(b []byte, texts []string, rows []int32) int {
-	ends, bytes, end := view[[4]byte](b, len(rows)+1)[1:], b[offsetsSize(len(rows)):], 0
+	ends := view[[4]byte](b, len(rows)+1)[1:]
+	bytes := b[offsetsSize(len(rows)):]
+	end := 0
 	le.PutUint32(b, 0)
 	for i := 0; i < len(rows); i++ {
 		var short int
@@ -161,7 +165,8 @@ func putShortTexts(bytes []byte, end int, ends [][4]byte, texts []string, rows [
 func copyShort[T any](to unsafe.Pointer, text string) {
 	from := unsafe.Pointer(unsafe.StringData(text))
 	last := len(text) - int(unsafe.Sizeof(*(*T)(from)))
-	*(*T)(to), *(*T)(unsafe.Add(to, last)) = *(*T)(from), *(*T)(unsafe.Add(from, last))
+	*(*T)(to) = *(*T)(from)
+	*(*T)(unsafe.Add(to, last)) = *(*T)(unsafe.Add(from, last))
 }
 
 // putOffsets writes where each row's elements begin. It returns what follows, and the number of elements.
@@ -176,7 +181,8 @@ func (v *Value) putOffsets(b []byte, length func(ref any) int) (start, elements 
 
 func (v *Value) putVectors(b []byte) int {
 	start, elements := v.putOffsets(b, func(ref any) int { return len(ref.([]float64)) })
-	to, i := view[word](b[start:], elements), 0
+	to := view[word](b[start:], elements)
+	i := 0
 	for _, row := range v.Rows {
 		for _, x := range v.Refs[row].([]float64) {
 			to[i].put(x)
@@ -188,13 +194,17 @@ func (v *Value) putVectors(b []byte) int {
 
 func (v *Value) putLists(b []byte) int {
 	start, entries := v.putOffsets(b, func(ref any) int { return len(ref.(*value.List).Entries) })
-	scores, offsets := view[word](b[start:], entries), b[start+8*entries:]
-	bytes, i, end := offsets[offsetsSize(entries):], 0, 0
+	scores := view[word](b[start:], entries)
+	offsets := b[start+8*entries:]
+	bytes := offsets[offsetsSize(entries):]
+	i := 0
+	end := 0
 	le.PutUint32(offsets, 0)
 	for _, row := range v.Rows {
 		for _, e := range v.At(row).List().Entries {
 			scores[i].put(e.Score)
-			i, end = i+1, end+copy(bytes[end:], e.ID)
+			i = i + 1
+			end = end + copy(bytes[end:], e.ID)
 			le.PutUint32(offsets[4*i:], uint32(end))
 		}
 	}

@@ -68,9 +68,16 @@ func (c *Call) readNumbers(to []float64, b []byte, areTimes bool) error {
 func scatter(to []float64, from []word, rows []int32) bool {
 	sum, i := 0.0, 0
 	for ; i+4 <= len(rows); i += 4 { // as in putNumbers
-		from, rows := (*[4]word)(from[i:i+4]), (*[4]int32)(rows[i:i+4])
-		a, b, c, d := from[0].float(), from[1].float(), from[2].float(), from[3].float()
-		to[rows[0]], to[rows[1]], to[rows[2]], to[rows[3]] = a, b, c, d
+		from := (*[4]word)(from[i : i+4])
+		rows := (*[4]int32)(rows[i : i+4])
+		a := from[0].float()
+		b := from[1].float()
+		c := from[2].float()
+		d := from[3].float()
+		to[rows[0]] = a
+		to[rows[1]] = b
+		to[rows[2]] = c
+		to[rows[3]] = d
 		sum += (a + b) + (c + d)
 	}
 	for ; i < len(rows); i++ {
@@ -132,7 +139,8 @@ func (c *Call) readVectors(to []any, b []byte) error {
 	if err != nil {
 		return err
 	}
-	all, from := c.Arena.Nums(len(elements)/8), view[word](elements, len(elements)/8)
+	all := c.Arena.Nums(len(elements) / 8)
+	from := view[word](elements, len(elements)/8)
 	for i, row := range c.Rows {
 		for j := o.at(i); j < o.at(i+1); j++ {
 			all[j] = from[j].float()
@@ -158,7 +166,8 @@ func (c *Call) readLists(to []any, b []byte) error {
 	if err != nil {
 		return err
 	}
-	all, from := c.Arena.Text(bytes), view[word](scores, len(scores)/8)
+	all := c.Arena.Text(bytes)
+	from := view[word](scores, len(scores)/8)
 	for i, row := range c.Rows {
 		list := c.Arena.NewList(lists.at(i+1) - lists.at(i))
 		for j := lists.at(i); j < lists.at(i+1); j++ {

@@ -53,7 +53,8 @@ func ParseDescription(text []byte) (*Description, error) {
 }
 
 func (d *Description) read(o spec.Options) {
-	d.About, d.PerItem = o["about"].String(), o["per_item"].Flag()
+	d.About = o["about"].String()
+	d.PerItem = o["per_item"].Flag()
 	d.Inputs = members(o["inputs"], inputOptions)
 	d.Options = members(o["options"], memberOptions)
 	d.Outputs = members(o["outputs"], memberOptions)

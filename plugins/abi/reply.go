@@ -41,7 +41,8 @@ func cut(b []byte) (c chunk, rest []byte, err error) {
 	if len(b) < chunkHeader {
 		return c, nil, fmt.Errorf("a chunk %w", errCutShort)
 	}
-	size, nameLength := int(le.Uint32(b)), int(le.Uint32(b[12:]))
+	size := int(le.Uint32(b))
+	nameLength := int(le.Uint32(b[12:]))
 	start := chunkHeader + aligned(nameLength)
 	if size%8 != 0 {
 		return c, nil, fmt.Errorf("a chunk has the size %d, which is not padded to a multiple of 8", size)
@@ -69,12 +70,14 @@ func (c *Call) read(reply []byte) error {
 		return err
 	}
 	c.Reply = Reply{Rows: c.Rows, Outputs: append(c.Reply.Outputs[:0], make([]value.Column, len(c.Description.Outputs))...)}
-	c.kept, c.entries = nil, 0
+	c.kept = nil
+	c.entries = 0
 	// The rows come first, wherever they stand: the values of a row that is dropped do not matter.
 	for _, read := range [...]func(*Call, chunk) error{(*Call).readVerdict, (*Call).readColumn} {
 		for rest := body; len(rest) > 0; {
 			var next chunk
-			if next, rest, err = cut(rest); err == nil {
+			next, rest, err = cut(rest)
+			if err == nil {
 				err = read(c, next)
 			}
 			if err != nil {
@@ -125,10 +128,12 @@ func (c *Call) readVerdict(k chunk) error {
 		case c.kept[at]:
 			return fmt.Errorf("it keeps row %d twice", at)
 		default:
-			c.kept[at], rows = true, append(rows, c.Rows[at])
+			c.kept[at] = true
+			rows = append(rows, c.Rows[at])
 		}
 	}
-	c.Reply.HasRows, c.Reply.Rows = true, rows
+	c.Reply.HasRows = true
+	c.Reply.Rows = rows
 	return nil
 }
 
@@ -154,7 +159,8 @@ func (c *Call) readColumn(k chunk) (err error) {
 		} else if c.Reply.Outputs[i].Type != value.AnyType {
 			return fmt.Errorf("it gives the output %q twice", k.name)
 		}
-		if c.Reply.Outputs[i], err = c.column(k, c.Description.Outputs[i].Type); err != nil {
+		c.Reply.Outputs[i], err = c.column(k, c.Description.Outputs[i].Type)
+		if err != nil {
 			return fmt.Errorf("the output %q %w", k.name, err)
 		}
 		return nil

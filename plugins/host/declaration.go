@@ -30,7 +30,8 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 	var keys []string
 	var all []spec.Option
 	for _, kind := range kinds {
-		keys, all = append(keys, kind.Options[0].Name), append(all, kind.Options...)
+		keys = append(keys, kind.Options[0].Name)
+		all = append(all, kind.Options...)
 	}
 	i := slices.IndexFunc(keys, func(key string) bool { return n.Get(key) != nil })
 	if i < 0 {

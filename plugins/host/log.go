@@ -79,7 +79,8 @@ func (w *Lines) Forget() {
 
 // LastWords flushes, and returns a clause that quotes the last line, for an error; or "" if there is none.
 func (w *Lines) LastWords() string {
-	if w.Flush(); len(w.last) == 0 {
+	w.Flush()
+	if len(w.last) == 0 {
 		return ""
 	}
 	return "; it last printed: " + text(w.last)

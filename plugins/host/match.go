@@ -41,7 +41,8 @@ func (p *Plugin) inputs() group { return group{p.Inputs, "input", "inputs: {%s: 
 func (p *Plugin) options() group { return group{p.Options, "option", "with: {%s: VALUE}"} }
 
 func match(g, other group, plugin, given *spec.Node) []*spec.Node {
-	values, names := make([]*spec.Node, len(g.members)), make([]string, len(g.members))
+	values := make([]*spec.Node, len(g.members))
+	names := make([]string, len(g.members))
 	for i, m := range g.members {
 		names[i] = m.Name
 	}

@@ -19,7 +19,8 @@ func Sample(d *abi.Description, items int, options []abi.Value) *abi.Call {
 	s := sampler{rand.New(rand.NewPCG(1, 1)), time.Now()}
 	c := &abi.Call{Description: d, Arena: &value.Arena{}, Now: s.now, Seed: 1, Rows: value.Heap.Sequence(items)}
 	for i := range items {
-		c.IDs, c.Scores = append(c.IDs, fmt.Sprint("v", 10_000+i)), append(c.Scores, 1/float64(i+1))
+		c.IDs = append(c.IDs, fmt.Sprint("v", 10_000+i))
+		c.Scores = append(c.Scores, 1/float64(i+1))
 	}
 	for _, input := range d.Inputs {
 		v := abi.Value{Name: input.Name, Column: value.Heap.NewColumn(input.Type, items), Rows: c.Rows}

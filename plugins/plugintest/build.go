@@ -78,7 +78,8 @@ func Project(t testing.TB, lang, source string) string {
 	file, err := scaffold.Write(dir, lang)
 	if err == nil && source != "" {
 		var text []byte
-		if text, err = os.ReadFile(source); err == nil {
+		text, err = os.ReadFile(source)
+		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, sources[lang]), text, 0o600)
 		}
 	}

@@ -37,9 +37,13 @@ type child struct {
 func newChild(c *config, log *host.Log) *child {
 	p := &child{exited: make(chan struct{})}
 	life, kill := context.WithCancel(context.Background())
-	p.cmd, p.kill = exec.CommandContext(life, c.program, c.args...), kill
-	p.cmd.Env, p.cmd.Dir, p.cmd.SysProcAttr = slices.Clone(c.env), c.dir, attributes()
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd = exec.CommandContext(life, c.program, c.args...)
+	p.kill = kill
+	p.cmd.Env = slices.Clone(c.env)
+	p.cmd.Dir = c.dir
+	p.cmd.SysProcAttr = attributes()
+	p.cmd.Stdout = &p.stdout
+	p.cmd.Stderr = &p.stderr
 	p.cmd.WaitDelay = 100 * time.Millisecond // its own children may hold its output open
 
 	p.handshakeIn, p.handshakeOut = io.Pipe()

@@ -53,7 +53,8 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 	p.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{}, AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		RunnerFunc: func(_ hclog.Logger, protocol *exec.Cmd, socketDir string) (runner.Runner, error) {
-			p.cmd.Env, p.socketDir = append(p.cmd.Env, protocol.Env...), socketDir
+			p.cmd.Env = append(p.cmd.Env, protocol.Env...)
+			p.socketDir = socketDir
 			return p.child, nil
 		},
 		SkipHostEnv: true, StartTimeout: 2 * c.startTimeout, Logger: hclog.NewNullLogger(),

@@ -40,7 +40,8 @@ func configure(o spec.Options) host.Config {
 	if command := o["command"].List(); len(command) == 0 {
 		o["command"].Mistake("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
 	} else {
-		c.program, c.args = program(command[0]), o["command"].Texts()[1:]
+		c.program = program(command[0])
+		c.args = o["command"].Texts()[1:]
 		if o["watch"] == nil && len(command) > 1 {
 			warnIfScript(command[1])
 		}

@@ -50,7 +50,8 @@ func newProject(dir, lang string) (project, error) {
 	if p.Name == "" || p.Name[0] <= '9' {
 		p.Name = strings.TrimSuffix("plugin_"+p.Name, "_")
 	}
-	if p.File = p.Name + ".wasm"; lang == "process" {
+	p.File = p.Name + ".wasm"
+	if lang == "process" {
 		p.File = p.Name + ".plugin"
 	}
 	return p, err

@@ -43,7 +43,8 @@ func caller(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*i
 
 // provideImports gives a runtime's guests their fuel, and WASI with no files, sockets or environment.
 func provideImports(r wazero.Runtime) error {
-	ctx, i32 := context.Background(), []api.ValueType{api.ValueTypeI32}
+	ctx := context.Background()
+	i32 := []api.ValueType{api.ValueTypeI32}
 	_, err := r.NewHostModuleBuilder(fuel.Module).
 		NewFunctionBuilder().WithGoFunction(api.GoFunc(refuel), i32, i32).Export(fuel.Function).Instantiate(ctx)
 	if err != nil {

@@ -56,10 +56,12 @@ func (m *module) instantiate() (*instance, error) {
 	if m.inGo {
 		config = config.WithEnv("GODEBUG", goCollector+"=1")
 	}
-	if in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, memory), m.compiled, config); err != nil {
+	in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, memory), m.compiled, config)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("as it started, %w", in.explain(err)), memory.release())
 	}
-	in.buffer, in.run = in.guest.ExportedFunction(bufferExport), in.guest.ExportedFunction(runExport)
+	in.buffer = in.guest.ExportedFunction(bufferExport)
+	in.run = in.guest.ExportedFunction(runExport)
 	return in, nil
 }
 
@@ -75,7 +77,10 @@ func (in *instance) describe() ([]byte, error) {
 
 // call makes one exchange. After any error but an *abi.ReportedError, the instance is not to be trusted.
 func (in *instance) call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
-	in.request, in.deadline, in.yieldAt, in.memory.refused = ctx, deadline, 0, false
+	in.request = ctx
+	in.deadline = deadline
+	in.yieldAt = 0
+	in.memory.refused = false
 	defer in.output.Forget()
 	size := x.Size()
 	if size > in.batchRoom {
@@ -99,7 +104,8 @@ func (in *instance) growBuffer(size int) error {
 	if err != nil {
 		return err
 	}
-	in.batchAt, in.batchRoom = len(in.memory.bytes)-len(buffer), size
+	in.batchAt = len(in.memory.bytes) - len(buffer)
+	in.batchRoom = size
 	if len(buffer) < size || in.batchAt%8 != 0 {
 		return fmt.Errorf("the plugin gave the address %d for a batch, which is not aligned or not in its memory", in.batchAt)
 	}

@@ -102,7 +102,8 @@ func (m *module) compile(code []byte, dir string) (err error) {
 	config := wazero.NewRuntimeConfig()
 	m.cache = nil
 	if dir != "" {
-		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
+		m.cache, err = wazero.NewCompilationCacheWithDir(dir)
+		if err != nil {
 			return err
 		}
 		config = config.WithCompilationCache(m.cache)

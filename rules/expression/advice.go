@@ -41,7 +41,8 @@ var typeHints = []struct{ part, hint string }{
 func explain(err error, syntax bool) Mistake {
 	m := Mistake{Message: err.Error(), Syntax: syntax}
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		m.Offset, m.Message = located.From, located.Message
+		m.Offset = located.From
+		m.Message = located.Message
 	}
 	if strings.Contains(m.Message, "maximum allowed nodes") {
 		return tooManyNodes
@@ -92,7 +93,8 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 		if !ok {
 			return
 		}
-		v, compares := variables[number], n.Operator == "==" || n.Operator == "!="
+		v := variables[number]
+		compares := n.Operator == "==" || n.Operator == "!="
 		_, withNil := n.Right.(*ast.NilNode)
 		text, withText := n.Right.(*ast.StringNode)
 		warning := Mistake{Offset: n.Location().From}
@@ -101,7 +103,8 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 			warning.Message = v.Name + " is never nil: where it is absent it is empty, false or its field's default"
 			warning.Hint = "use found(SOURCE) or len(LIST) > 0, or give the field a default"
 		case v.NeverEmpty && compares && withText && text.Value == "":
-			warning.Message, warning.Hint = v.Name+` is never "": an empty param is nil`, "compare it with nil"
+			warning.Message = v.Name + ` is never "": an empty param is nil`
+			warning.Hint = "compare it with nil"
 		default:
 			return
 		}
@@ -121,7 +124,8 @@ func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Mistake
 		if !ok || variables[number].Choices == nil {
 			continue
 		}
-		v, others := variables[number], sides[1:]
+		v := variables[number]
+		others := sides[1:]
 		if array, isArray := sides[1].(*ast.ArrayNode); isArray {
 			others = array.Nodes
 		}

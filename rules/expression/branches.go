@@ -51,7 +51,8 @@ func isScalar(t value.Type) bool {
 }
 
 func (m *Machine) split(rows []int32, test func(row int32) bool) (yes, no []int32) {
-	yes, no = m.Arena.Ints(len(rows))[:0], m.Arena.Ints(len(rows))[:0]
+	yes = m.Arena.Ints(len(rows))[:0]
+	no = m.Arena.Ints(len(rows))[:0]
 	for _, r := range rows {
 		if test(r) {
 			yes = append(yes, r)

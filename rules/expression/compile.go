@@ -87,7 +87,8 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 		return nil, []Mistake{explain(err, true)}
 	}
 	budget := limit.ExpressionNodes
-	if tree.Node = unshare(tree.Node, &budget); budget < 0 {
+	tree.Node = unshare(tree.Node, &budget)
+	if budget < 0 {
 		return nil, []Mistake{tooManyNodes}
 	}
 	variables, mistakes := resolve(&tree.Node, o.Scope, config)

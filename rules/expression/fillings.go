@@ -19,10 +19,12 @@ func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result 
 	}
 	fillings := m.spell(t.Placeholders[0], rows)
 	for i, p := range t.Placeholders[1:] {
-		before, after := fillings.Texts, m.spell(p, rows).Texts
+		before := fillings.Texts
+		after := m.spell(p, rows).Texts
 		fillings = m.column(value.TextType)
 		for _, r := range rows {
-			if fillings.Texts[r] = ""; before[r] != "" && after[r] != "" {
+			fillings.Texts[r] = ""
+			if before[r] != "" && after[r] != "" {
 				m.scratch = append(append(append(m.scratch[:0], before[r]...), t.Literals[i+1]...), after[r]...)
 				fillings.Texts[r] = m.Arena.Text(m.scratch)
 			}
@@ -41,7 +43,8 @@ func (m *Machine) spell(p *Program, rows []int32) value.Column {
 	texts := m.column(value.TextType)
 	for _, r := range rows {
 		var ok bool
-		if m.scratch, ok = AppendLabel(m.scratch[:0], values.At(r), values.Type); !ok {
+		m.scratch, ok = AppendLabel(m.scratch[:0], values.At(r), values.Type)
+		if !ok {
 			m.fault(r, Erred, errNotLabel)
 		}
 		texts.Texts[r] = m.Arena.Text(m.scratch)

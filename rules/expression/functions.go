@@ -21,7 +21,9 @@ var mathFunctions = map[string]func(float64) float64{"exp": math.Exp, "log": mat
 func ageInDays(t node) node {
 	t = notNil(t)
 	return node{typ: value.NumberType, perRow: t.perRow, run: func(m *Machine, rows []int32) value.Column {
-		times, out, now := t.run(m, rows).Nums, m.column(value.NumberType), value.OfTime(m.Now).Num
+		times := t.run(m, rows).Nums
+		out := m.column(value.NumberType)
+		now := value.OfTime(m.Now).Num
 		for _, r := range rows {
 			out.Nums[r] = (now - times[r]) / millisecondsPerDay
 		}
@@ -32,7 +34,8 @@ func ageInDays(t node) node {
 // spellNumbers is string, for numbers.
 func spellNumbers(x node) (node, bool) {
 	return node{typ: value.TextType, perRow: x.perRow, run: func(m *Machine, rows []int32) value.Column {
-		numbers, out := x.run(m, rows), m.column(value.TextType)
+		numbers := x.run(m, rows)
+		out := m.column(value.TextType)
 		for _, r := range rows {
 			if numbers.IsNil(r) {
 				out.Texts[r] = builtin.String(nil).(string)
@@ -51,7 +54,8 @@ func (c *compiler) random(s site) node {
 		id = variable(&c.variables[s.rowID])
 	}
 	return node{typ: value.NumberType, perRow: id.perRow, run: func(m *Machine, rows []int32) value.Column {
-		ids, out := id.run(m, rows).Texts, m.column(value.NumberType)
+		ids := id.run(m, rows).Texts
+		out := m.column(value.NumberType)
 		for _, r := range rows {
 			out.Nums[r] = m.draw(s, ids[r], 0)
 		}
@@ -98,7 +102,9 @@ func count(n float64) (int, error) {
 func cutList(list, n node, s *site) (node, bool) {
 	n = notNil(n)
 	return node{typ: value.ListType, run: func(m *Machine, rows []int32) value.Column {
-		lists, counts, out := list.run(m, rows).Refs, n.run(m, rows).Nums, m.column(value.ListType)
+		lists := list.run(m, rows).Refs
+		counts := n.run(m, rows).Nums
+		out := m.column(value.ListType)
 		for _, r := range rows {
 			size, err := count(counts[r])
 			if err != nil {
@@ -116,7 +122,8 @@ func cutList(list, n node, s *site) (node, bool) {
 
 func length(list node) node {
 	return node{typ: value.NumberType, whole: true, perRow: list.perRow, run: func(m *Machine, rows []int32) value.Column {
-		lists, out := list.run(m, rows).Refs, m.column(value.NumberType)
+		lists := list.run(m, rows).Refs
+		out := m.column(value.NumberType)
 		for _, r := range rows {
 			out.Nums[r] = float64(len(lists[r].(*value.List).Entries))
 		}
@@ -134,9 +141,11 @@ func lookUp(name string, list, id node) (node, bool) {
 	result.run = func(m *Machine, rows []int32) value.Column {
 		var ids, lists value.Column
 		if name == callIn { // operands run in written order, which decides a row's first fault
-			ids, lists = id.run(m, rows), list.run(m, rows)
+			ids = id.run(m, rows)
+			lists = list.run(m, rows)
 		} else {
-			lists, ids = list.run(m, rows), id.run(m, rows)
+			lists = list.run(m, rows)
+			ids = id.run(m, rows)
 		}
 		out := m.column(result.typ)
 		for _, r := range rows {
@@ -191,7 +200,8 @@ func inArray(id node, array ast.Node) (node, bool) {
 // listOfOne lets an id stand where a list is wanted. Nil and empty text are the empty list.
 func listOfOne(id node) node {
 	return node{typ: value.ListType, perRow: id.perRow, run: func(m *Machine, rows []int32) value.Column {
-		ids, out := id.run(m, rows), m.column(value.ListType)
+		ids := id.run(m, rows)
+		out := m.column(value.ListType)
 		for _, r := range rows {
 			out.Refs[r] = value.Empty
 			if !ids.IsNil(r) {

@@ -119,7 +119,8 @@ func spend(x any, budget int) int {
 		}
 	case map[string]any:
 		for _, element := range x {
-			if budget = spend(element, budget-1); budget < 0 {
+			budget = spend(element, budget-1)
+			if budget < 0 {
 				break
 			}
 		}
@@ -238,7 +239,8 @@ func vmUniq(m *Machine, args []any) (any, error) {
 	if array.Kind() != reflect.Slice {
 		return nil, fmt.Errorf("cannot uniq %v", args[0])
 	}
-	seen, distinct := map[any]bool{}, []any{}
+	seen := map[any]bool{}
+	distinct := []any{}
 	for i := range array.Len() {
 		element := array.Index(i).Interface()
 		key := element
@@ -249,7 +251,8 @@ func vmUniq(m *Machine, args []any) (any, error) {
 			key = [1]string{fmt.Sprintf("%#v", element)} // it may not be hashable
 		}
 		if !seen[key] {
-			seen[key], distinct = true, append(distinct, element)
+			seen[key] = true
+			distinct = append(distinct, element)
 		}
 	}
 	return vmGuard(m, []any{distinct})

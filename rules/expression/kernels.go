@@ -74,7 +74,8 @@ func power(out, a, b []float64, rows []int32) {
 // smaller and larger keep their first argument where either is NaN, as expr's min and max do.
 func smaller(out, a, b []float64, rows []int32) {
 	for _, r := range rows {
-		if out[r] = a[r]; a[r] > b[r] {
+		out[r] = a[r]
+		if a[r] > b[r] {
 			out[r] = b[r]
 		}
 	}
@@ -82,7 +83,8 @@ func smaller(out, a, b []float64, rows []int32) {
 
 func larger(out, a, b []float64, rows []int32) {
 	for _, r := range rows {
-		if out[r] = a[r]; a[r] < b[r] {
+		out[r] = a[r]
+		if a[r] < b[r] {
 			out[r] = b[r]
 		}
 	}
@@ -102,7 +104,8 @@ func atMost[T float64 | string](out []float64, a, b []T, rows []int32) {
 
 func modulo(m *Machine, out, a, b value.Column, rows []int32) {
 	for _, r := range rows {
-		x, y := int64(a.Nums[r]), int64(b.Nums[r])
+		x := int64(a.Nums[r])
+		y := int64(b.Nums[r])
 		if y == 0 || float64(x) != a.Nums[r] || float64(y) != b.Nums[r] {
 			m.fault(r, Erred, errModulo)
 			continue

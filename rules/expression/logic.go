@@ -57,7 +57,8 @@ func vmLogicBegin(m *Machine, _ []any) (any, error) {
 
 // vmLogicLeft passes on the left operand. For one that is undecided, it has the VM go on to the right.
 func vmLogicLeft(m *Machine, args []any) (any, error) {
-	left, deciding := args[1], args[2].(bool)
+	left := args[1]
+	deciding := args[2].(bool)
 	if m.vmRun.undecided {
 		left = !deciding
 	}
@@ -68,7 +69,8 @@ func vmLogicLeft(m *Machine, args []any) (any, error) {
 func vmLogicEnd(m *Machine, args []any) (any, error) {
 	run := &m.vmRun
 	last := len(run.aside) - 1
-	earlierUndecided, leftUndecided := run.aside[last-1], run.aside[last]
+	earlierUndecided := run.aside[last-1]
+	leftUndecided := run.aside[last]
 	run.aside = run.aside[:last-1]
 	result, isFlag := args[0].(bool)
 	decides := isFlag && result == args[1].(bool)

@@ -113,7 +113,8 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 		then, thenOK := listOf(n.Exp1)
 		otherwise, otherwiseOK := listOf(n.Exp2)
 		if thenOK && otherwiseOK {
-			n.Exp1, n.Exp2 = then, otherwise
+			n.Exp1 = then
+			n.Exp2 = otherwise
 			return l.ids(n)
 		}
 	case *ast.BuiltinNode:

@@ -23,7 +23,8 @@ func unary(operator string, x node) (node, bool) {
 func mapNumbers(x node, f func(float64) float64) node {
 	x = notNil(x)
 	return node{typ: x.typ, perRow: x.perRow, run: func(m *Machine, rows []int32) value.Column {
-		in, out := x.run(m, rows).Nums, m.column(x.typ)
+		in := x.run(m, rows).Nums
+		out := m.column(x.typ)
 		nums := out.Nums
 		for _, r := range rows {
 			nums[r] = f(in[r])
@@ -52,22 +53,28 @@ func binary(operator string, a, b node) (node, bool) {
 	case value.TimeType:
 		k = numberComparisons[operator]
 	case value.TextType:
-		if k = textComparisons[operator]; operator == "+" {
-			k, result.typ = concatenate, value.TextType
+		k = textComparisons[operator]
+		if operator == "+" {
+			k = concatenate
+			result.typ = value.TextType
 		} else if test, ok := textTests[operator]; ok {
 			return testTexts(result, a, b, test), true
 		}
 	case value.NumberType:
-		if k = numberComparisons[operator]; k == nil {
+		k = numberComparisons[operator]
+		if k == nil {
 			result.typ = value.NumberType
 			result.whole = a.whole && b.whole && operator != "/" && operator != "**" && operator != "^"
-			if k = arithmetic[operator]; operator == "%" && result.whole {
+			k = arithmetic[operator]
+			if operator == "%" && result.whole {
 				k = modulo
 			}
 		}
 	}
 	result.run = func(m *Machine, rows []int32) value.Column {
-		left, right, out := a.run(m, rows), b.run(m, rows), m.column(result.typ)
+		left := a.run(m, rows)
+		right := b.run(m, rows)
+		out := m.column(result.typ)
 		m.refuseNil(left, rows)
 		m.refuseNil(right, rows)
 		k(m, out, left, right, rows)
@@ -81,7 +88,9 @@ func equal(a, b node, negate bool) (node, bool) {
 		return node{}, false
 	}
 	return node{typ: value.FlagType, perRow: align(&a, &b), run: func(m *Machine, rows []int32) value.Column {
-		left, right, out := a.run(m, rows), b.run(m, rows), m.column(value.FlagType)
+		left := a.run(m, rows)
+		right := b.run(m, rows)
+		out := m.column(value.FlagType)
 		for _, r := range rows {
 			var same bool
 			switch {
@@ -105,7 +114,9 @@ var textTests = map[string]func(text, part string) bool{
 // testTexts is false, and no error, where either text is nil.
 func testTexts(result, a, b node, test func(text, part string) bool) node {
 	result.run = func(m *Machine, rows []int32) value.Column {
-		left, right, out := a.run(m, rows), b.run(m, rows), m.column(value.FlagType)
+		left := a.run(m, rows)
+		right := b.run(m, rows)
+		out := m.column(value.FlagType)
 		for _, r := range rows {
 			out.Nums[r] = value.Bit(!left.IsNil(r) && !right.IsNil(r) && test(left.Texts[r], right.Texts[r]))
 		}

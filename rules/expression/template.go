@@ -25,7 +25,8 @@ func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 			m.Offset += p.offset
 			mistakes = append(mistakes, m)
 		}
-		t.Placeholders, o.Place = append(t.Placeholders, program), o.Place+"+"
+		t.Placeholders = append(t.Placeholders, program)
+		o.Place = o.Place + "+"
 	}
 	if len(mistakes) > 0 {
 		return nil, mistakes
@@ -40,7 +41,8 @@ func (t *Template) Respell(text string) (*Template, []Mistake) {
 	if mistakes != nil {
 		return nil, mistakes
 	}
-	other, last := &Template{Text: text, Literals: literals, Placeholders: t.Placeholders}, len(t.Placeholders)
+	other := &Template{Text: text, Literals: literals, Placeholders: t.Placeholders}
+	last := len(t.Placeholders)
 	if len(placeholders) == 1 && strings.TrimSpace(placeholders[0].text) == "key" {
 		other.Literals = slices.Clone(t.Literals)
 		other.Literals[0] = literals[0] + other.Literals[0]
@@ -70,7 +72,8 @@ func splitTemplate(text string) (literals []string, placeholders []placeholder, 
 		case r != '{' && r != '}':
 			literal = append(literal, r)
 		case i+1 < len(runes) && runes[i+1] == r:
-			literal, i = append(literal, r), i+1
+			literal = append(literal, r)
+			i = i + 1
 		default:
 			length := placeholderLength(runes[i:])
 			if length < 0 {
@@ -79,8 +82,10 @@ func splitTemplate(text string) (literals []string, placeholders []placeholder, 
 					Hint: fmt.Sprintf("write {EXPRESSION}, or %c%[1]c for a brace", r),
 				}}
 			}
-			literals, placeholders = append(literals, string(literal)), append(placeholders, placeholder{string(runes[i+1 : i+length-1]), i + 1})
-			literal, i = nil, i+length-1
+			literals = append(literals, string(literal))
+			placeholders = append(placeholders, placeholder{string(runes[i+1 : i+length-1]), i + 1})
+			literal = nil
+			i = i + length - 1
 		}
 	}
 	return append(literals, string(literal)), placeholders, nil
@@ -88,7 +93,8 @@ func splitTemplate(text string) (literals []string, placeholders []placeholder, 
 
 // placeholderLength returns the length of the braces that runes start with, or -1.
 func placeholderLength(runes []rune) int {
-	depth, quote := 0, rune(0)
+	depth := 0
+	quote := rune(0)
 	for i := 0; i < len(runes) && depth >= 0; i++ {
 		switch r := runes[i]; {
 		case r == '\\' && (quote == '"' || quote == '\''): // backticks have no escapes
@@ -101,7 +107,8 @@ func placeholderLength(runes []rune) int {
 		case r == '{':
 			depth++
 		case r == '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -144,7 +151,8 @@ func (t *Template) Filling(texts []string) string {
 
 // FillingOf returns the filling that gives key, if there is one.
 func (t *Template) FillingOf(key string) (filling string, ok bool) {
-	if ok = t.CanSpell(key); !ok || len(t.Placeholders) == 0 {
+	ok = t.CanSpell(key)
+	if !ok || len(t.Placeholders) == 0 {
 		return key, ok
 	}
 	return key[len(t.Literals[0]) : len(key)-len(t.Literals[len(t.Placeholders)])], true
@@ -159,7 +167,8 @@ func (t *Template) Overlaps(other *Template) bool {
 		return t.CanSpell(y[0])
 	}
 	// Placeholders can supply any middle, so only the ends tell two templates apart.
-	xEnd, yEnd := x[len(x)-1], y[len(y)-1]
+	xEnd := x[len(x)-1]
+	yEnd := y[len(y)-1]
 	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
 		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
 }
@@ -172,7 +181,8 @@ func (t *Template) CanSpell(key string) bool {
 		return ok && rest == ""
 	}
 	for _, literal := range t.Literals[1:last] {
-		if ok = ok && rest != ""; ok {
+		ok = ok && rest != ""
+		if ok {
 			_, rest, ok = strings.Cut(rest[1:], literal)
 		}
 	}

@@ -14,7 +14,8 @@ func unshare(n ast.Node, budget *int) ast.Node {
 	if n == nil {
 		return nil
 	}
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return n
 	}
 	fresh := reflect.New(reflect.TypeOf(n).Elem())

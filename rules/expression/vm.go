@@ -46,7 +46,8 @@ func (c *compiler) onVM(n ast.Node, t value.Type) node {
 		m.vm.MemoryBudget = limit.ExpressionValue
 		m.vmRun = vmRun{}
 		if len(perRow) > 0 {
-			m.vmRun.columns, m.vmRun.unknown = make([]value.Column, len(m.variables)), make([][]bool, len(m.variables))
+			m.vmRun.columns = make([]value.Column, len(m.variables))
+			m.vmRun.unknown = make([][]bool, len(m.variables))
 		}
 		for _, i := range perRow {
 			m.vmRun.columns[i] = m.env.Column(&m.variables[i], rows)
@@ -74,7 +75,8 @@ func (c *compiler) rowVariables(n ast.Node) (numbers []int) {
 			i = constant[site](args[0]).rowID
 		}
 		if !seen[i] && c.variables[i].PerRow {
-			seen[i], numbers = true, append(numbers, i)
+			seen[i] = true
+			numbers = append(numbers, i)
 		}
 	}))
 	return numbers
@@ -86,7 +88,9 @@ func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Val
 		return value.Zero(t)
 	}
 	run := &m.vmRun
-	run.row, run.undecided, run.aside = row, false, run.aside[:0]
+	run.row = row
+	run.undecided = false
+	run.aside = run.aside[:0]
 	clear(run.draws)
 	result, err := m.vm.Run(program, m)
 	if run.undecided || slices.Contains(run.aside, true) { // any error may be the default's doing
@@ -95,7 +99,8 @@ func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Val
 	}
 	if err == nil {
 		var v value.Value
-		if v, err = fromVM(result, t); err == nil {
+		v, err = fromVM(result, t)
+		if err == nil {
 			return v
 		}
 	}
@@ -147,7 +152,8 @@ func vectorOf(result any) (value.Value, error) {
 	for i := range vector {
 		element := array.Index(i).Interface()
 		v, t := Classify(element)
-		if vector[i] = v.Num; t != value.NumberType || !value.Finite(v.Num) {
+		vector[i] = v.Num
+		if t != value.NumberType || !value.Finite(v.Num) {
 			return v, fmt.Errorf("a vector cannot hold %.100q, which is not a finite number", fmt.Sprint(element))
 		}
 	}

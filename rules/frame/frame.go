@@ -46,7 +46,8 @@ func (f *Frame) Rows() []int32 { return f.rows }
 func (f *Frame) Keep(test func(row int32) bool) {
 	rows, kept := f.rows, 0
 	for _, r := range rows { // with no branch, which would be mispredicted for every row that goes
-		if rows[kept] = r; test(r) {
+		rows[kept] = r
+		if test(r) {
 			kept++
 		}
 	}
@@ -57,7 +58,10 @@ func (f *Frame) Keep(test func(row int32) bool) {
 func (f *Frame) OrderBy(keys []float64) { f.keys = append(f.keys, keys) }
 
 // SetOrder makes these the rows that are alive, in this order.
-func (f *Frame) SetOrder(rows []int32) { f.rows, f.keys = rows, f.keys[:0] }
+func (f *Frame) SetOrder(rows []int32) {
+	f.rows = rows
+	f.keys = f.keys[:0]
+}
 
 // Ranking starts reading the rows in order. It is valid until the frame changes or is read again.
 func (f *Frame) Ranking() *value.Ranking {

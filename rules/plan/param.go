@@ -37,7 +37,8 @@ func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err er
 	}
 	switch p.Type {
 	case value.NumberType:
-		if v.Num, ok = value.ParseNumber(strings.TrimSpace(text)); !ok {
+		v.Num, ok = value.ParseNumber(strings.TrimSpace(text))
+		if !ok {
 			return v, false, fmt.Errorf("%.40q is not a number", text)
 		}
 	case value.FlagType:

@@ -36,7 +36,8 @@ func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
 		if !slices.Contains(sources, s) {
 			continue
 		}
-		all, sources = append(all, s), append(sources, s.Needs...)
+		all = append(all, s)
+		sources = append(sources, s.Needs...)
 		if gate := s.Gate(); gate != nil {
 			sources = append(sources, gate.Sources...)
 		}
@@ -49,7 +50,8 @@ func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
 // that one serves requests of this.
 func (p *Plan) Retiered(change func(s *Source)) *Plan {
 	other := *p
-	other.Sources, other.Events = make([]*Source, len(p.Sources)), nil
+	other.Sources = make([]*Source, len(p.Sources))
+	other.Events = nil
 	for i, s := range p.Sources {
 		other.Sources[i] = new(*s)
 		change(other.Sources[i])

@@ -49,11 +49,17 @@ type Use struct {
 // WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, pins, steps, fields or rows.
 func (s *Scene) WithOnly(entry *Entry) *Scene {
 	alone := *s
-	alone.Recall, alone.Fallback, alone.Stages, alone.Fields = []*Entry{entry}, nil, nil, nil
-	alone.Pins, alone.Pinned, alone.Rows = nil, nil, nil
+	alone.Recall = []*Entry{entry}
+	alone.Fallback = nil
+	alone.Stages = nil
+	alone.Fields = nil
+	alone.Pins = nil
+	alone.Pinned = nil
+	alone.Rows = nil
 	alone.Gates = make([]*Gate, len(s.Gates))
 	for i, g := range s.Gates {
-		if alone.Gates[i] = g; g != entry.Gate && g != s.NeverGate && g != s.OnlyGate {
+		alone.Gates[i] = g
+		if g != entry.Gate && g != s.NeverGate && g != s.OnlyGate {
 			alone.Gates[i] = &Gate{Index: i}
 		}
 	}

@@ -131,7 +131,8 @@ func (s *Source) Lag() time.Duration {
 
 func (s *Source) ages(caches []*Cache) (found, absent time.Duration) {
 	for _, c := range caches {
-		if found = max(found, c.TTL+s.Stale); c.AbsentTTL > 0 {
+		found = max(found, c.TTL+s.Stale)
+		if c.AbsentTTL > 0 {
 			absent = max(absent, c.AbsentTTL+s.Stale)
 		}
 	}

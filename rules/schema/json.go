@@ -70,14 +70,16 @@ func ofScalar(kind string) object {
 }
 
 func ofOptions(f spec.Form, definitions object) object {
-	properties, required := object{}, []string{}
+	properties := object{}
+	required := []string{}
 	for _, o := range f.Options {
 		// Draft 7 ignores what stands beside a $ref.
 		property := object{"description": o.Doc, "allOf": []object{of(o.Is, definitions)}}
 		if o.Default != "" {
 			property["default"] = typed(o.Default)
 		}
-		if properties[o.Name] = property; o.Required {
+		properties[o.Name] = property
+		if o.Required {
 			required = append(required, o.Name)
 		}
 	}

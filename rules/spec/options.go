@@ -55,7 +55,8 @@ func (n *Node) Options(specs ...Option) Options {
 // Defaults returns the options of an empty map in the place of n.
 func (n *Node) Defaults(specs ...Option) Options {
 	empty := *n
-	empty.kind, empty.pairs = mapping, nil
+	empty.kind = mapping
+	empty.pairs = nil
 	return empty.Options(specs...)
 }
 
@@ -69,6 +70,7 @@ func (n *Node) ShortOptions(specs ...Option) Options {
 		return n.Options(specs...)
 	}
 	long := *n
-	long.kind, long.pairs = mapping, []Pair{{Key: &Node{text: specs[0].Name}, Value: n}}
+	long.kind = mapping
+	long.pairs = []Pair{{Key: &Node{text: specs[0].Name}, Value: n}}
 	return long.Options(specs...)
 }

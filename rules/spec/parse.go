@@ -53,9 +53,11 @@ func notText(line string) bool { return !utf8.ValidString(line) || strings.Conta
 const quoteIt = "put the whole value in quotes: '...'"
 
 func (f *file) syntaxError(err error) {
-	at, message := position{1, 1}, err.Error()
+	at := position{1, 1}
+	message := err.Error()
 	if located, ok := errors.AsType[*yaml.LoadError](err); ok {
-		at, message = position{max(located.Mark.Line, 1), max(located.Mark.Column, 1)}, located.Message
+		at = position{max(located.Mark.Line, 1), max(located.Mark.Column, 1)}
+		message = located.Message
 		if opened := located.ContextMark.Line; opened > 0 && opened != at.line {
 			message += fmt.Sprintf(" (%s from line %d)", located.ContextMsg, opened)
 		}
@@ -79,7 +81,8 @@ type converter struct {
 
 func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	n := &Node{file: c.file, at: position{y.Line, y.Column}, kind: broken}
-	if c.nodes += 1 + len(y.Value)/64; !c.exhausted && (c.nodes > limit.RuleFileNodes || depth > limit.RuleFileDepth) {
+	c.nodes += 1 + len(y.Value)/64
+	if !c.exhausted && (c.nodes > limit.RuleFileNodes || depth > limit.RuleFileDepth) {
 		c.exhausted = true
 		n.report(fmt.Sprintf("with its aliases expanded, the file is past the limit of %d nodes, nested %d deep",
 			limit.RuleFileNodes, limit.RuleFileDepth), "look for aliases that repeat each other, or refer to themselves")
@@ -95,10 +98,12 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 		n.flow = y.Style&yaml.FlowStyle != 0
 		for content := y.Content; len(content) > 0; {
 			item, used := c.element(y, content, depth)
-			n.items, content = append(n.items, item), content[used:]
+			n.items = append(n.items, item)
+			content = content[used:]
 		}
 	case y.Kind == yaml.MappingNode:
-		n.kind, n.pairs = mapping, c.pairs(y, depth)
+		n.kind = mapping
+		n.pairs = c.pairs(y, depth)
 	default:
 		n.setScalar(y)
 	}
@@ -115,7 +120,9 @@ func (n *Node) setScalar(y *yaml.Node) {
 		n.kind = null
 		return
 	}
-	n.kind, n.text, n.textAt = scalar, y.Value, n.at
+	n.kind = scalar
+	n.text = y.Value
+	n.textAt = n.at
 	switch {
 	case y.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		n.textAt = position{n.at.line + 1, 1}
@@ -134,7 +141,8 @@ func (c *converter) element(parent *yaml.Node, content []*yaml.Node, depth int) 
 		return n, 1
 	}
 	for open, i := unclosed(n.text), 1; i < len(content); i++ {
-		if open += unclosed(content[i].Value); open <= 0 {
+		open += unclosed(content[i].Value)
+		if open <= 0 {
 			n.report("YAML splits this expression at its comma", quoteIt)
 			n.kind = broken
 			if parent.Kind == yaml.MappingNode && i%2 == 1 {
@@ -152,9 +160,11 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 	var own, merged []Pair
 	first := map[string]*Node{}
 	for content := y.Content; len(content) > 1; {
-		key, isMerge := c.convert(content[0], depth+1), content[0].ShortTag() == "!!merge"
+		key := c.convert(content[0], depth+1)
+		isMerge := content[0].ShortTag() == "!!merge"
 		if key.kind == null && content[0].Value != "" { // a key named null is still a name
-			key.kind, key.text = scalar, content[0].Value
+			key.kind = scalar
+			key.text = content[0].Value
 		}
 		val, used := c.element(y, content[1:], depth)
 		content = content[1+used:]
@@ -162,7 +172,8 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 			val.at = key.at
 			if name, _, glued := strings.Cut(key.text, ":"); glued && key.plain && y.Style&yaml.FlowStyle != 0 {
 				key.Mistake("YAML reads this as one word", "put a space after the colon")
-				key.text, val.kind = name, broken
+				key.text = name
+				val.kind = broken
 			}
 		}
 		switch earlier := first[key.text]; {
@@ -175,12 +186,14 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 		case earlier != nil:
 			key.DefinedTwice(earlier)
 		default:
-			first[key.text], own = key, append(own, Pair{key, val})
+			first[key.text] = key
+			own = append(own, Pair{key, val})
 		}
 	}
 	for _, p := range merged {
 		if first[p.Key.text] == nil {
-			first[p.Key.text], own = p.Key, append(own, p)
+			first[p.Key.text] = p.Key
+			own = append(own, p)
 		}
 	}
 	return own

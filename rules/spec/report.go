@@ -43,7 +43,8 @@ func (r *Report) add(p Problem) {
 		r.seen = map[Problem]bool{}
 	}
 	if !r.seen[key] {
-		r.seen[key], r.problems = true, append(r.problems, p)
+		r.seen[key] = true
+		r.problems = append(r.problems, p)
 	}
 }
 
@@ -95,9 +96,11 @@ func (f *file) locate(start position, prefix []rune) (position, bool) {
 			case len(prefix) == 0 || len(prefix) == 1 && r == prefix[0]:
 				return at, true
 			case r == prefix[0]:
-				prefix, skipped = prefix[1:], 0
+				prefix = prefix[1:]
+				skipped = 0
 			case !unicode.IsSpace(r):
-				if skipped++; skipped > mostSkipped {
+				skipped++
+				if skipped > mostSkipped {
 					return start, false
 				}
 			}

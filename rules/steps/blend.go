@@ -34,7 +34,8 @@ type share struct {
 
 func compileBlend(n *spec.Node, b plan.StageBuilder) {
 	o := n.Options(blendOptions...)
-	step, mistakes := blendStep{random: o["random"].Flag(), salt: b.Salt()}, n.Mistakes()
+	step := blendStep{random: o["random"].Flag(), salt: b.Salt()}
+	mistakes := n.Mistakes()
 	for _, pair := range o["shares"].Pairs() {
 		if s := (share{pair.Key.String(), b.RecallEntry(pair.Key), pair.Value.Share()}); s.size > 0 {
 			step.shares = append(step.shares, s)
@@ -49,7 +50,9 @@ func compileBlend(n *spec.Node, b plan.StageBuilder) {
 
 func (s blendStep) Apply(c *frame.Call) error {
 	n := len(s.shares)
-	turns, times, reached := c.Arena.Ints(n), c.Arena.Nums(n), c.Arena.Ints(n)
+	turns := c.Arena.Ints(n)
+	times := c.Arena.Nums(n)
+	reached := c.Arena.Ints(n)
 	wait := func(i int) {
 		u := 0.5
 		if s.random {
@@ -59,14 +62,17 @@ func (s blendStep) Apply(c *frame.Call) error {
 		turns[i]++
 	}
 	for i, share := range s.shares {
-		turns[i], reached[i] = int32(counted(c.Earlier, share.name)), 0 // so a later page makes up for what earlier ones left out
+		turns[i] = int32(counted(c.Earlier, share.name))
+		reached[i] = 0 // so a later page makes up for what earlier ones left out
 		wait(i)
 		c.Arena.Index(c.Recalled[share.entry])
 	}
 	soonest := func() int { return slices.Index(times, slices.Min(times)) }
 
-	rows, taken := c.Ordered(), c.Arena.Flags(c.Size())
-	out, pickedBy := c.Arena.Ints(len(rows))[:0], c.Arena.NewColumn(value.TextType, c.Size())
+	rows := c.Ordered()
+	taken := c.Arena.Flags(c.Size())
+	out := c.Arena.Ints(len(rows))[:0]
+	pickedBy := c.Arena.NewColumn(value.TextType, c.Size())
 	for i := soonest(); len(out) < c.Wanted && !math.IsInf(times[i], 1); i = soonest() {
 		list := c.Recalled[s.shares[i].entry]
 		at := slices.IndexFunc(rows[reached[i]:], func(row int32) bool {
@@ -78,7 +84,8 @@ func (s blendStep) Apply(c *frame.Call) error {
 		}
 		reached[i] += int32(at)
 		row := rows[reached[i]]
-		out, taken[row] = append(out, row), true
+		out = append(out, row)
+		taken[row] = true
 		pickedBy.Set(c.Arena, row, value.Value{Text: s.shares[i].name})
 		wait(i)
 	}

@@ -30,7 +30,8 @@ func counted(notes []string, name string) int {
 func withOneMore(notes []string, a *value.Arena, name string) []string {
 	at, count := countOf(notes, name)
 	if at < 0 {
-		at, notes = len(notes), append(notes, "")
+		at = len(notes)
+		notes = append(notes, "")
 	}
 	note := binary.LittleEndian.AppendUint32(make([]byte, 0, digestBytes+binary.MaxVarintLen32), digest(name))
 	notes[at] = a.Text(binary.AppendUvarint(note, uint64(count+1)))

@@ -54,14 +54,17 @@ func compileDiversify(n *spec.Node, b plan.StageBuilder) {
 
 func (s diversifyStep) Apply(c *frame.Call) error {
 	rows := c.Ordered()
-	leading, points := rows[:min(len(rows), s.top)], s.pointsAbove(c)
+	leading := rows[:min(len(rows), s.top)]
+	points := s.pointsAbove(c)
 	above := len(points)
 	for _, row := range leading {
 		points = append(points, pointAt(c.Arena, &c.Inputs[0], row))
 	}
-	recent, held := s.newNovelty(c.Arena, len(points)), 0
+	recent := s.newNovelty(c.Arena, len(points))
+	held := 0
 	place := func(at int) {
-		if held++; held == s.window {
+		held++
+		if held == s.window {
 			recent.dropOldest()
 			held--
 		}
@@ -71,20 +74,24 @@ func (s diversifyStep) Apply(c *frame.Call) error {
 		place(at)
 	}
 
-	relevance, taken := scaled(c.Arena, c.Inputs[1].Nums, leading), c.Arena.Flags(len(leading))
+	relevance := scaled(c.Arena, c.Inputs[1].Nums, leading)
+	taken := c.Arena.Flags(len(leading))
 	out := c.Arena.Ints(len(rows))[:0]
 	for len(out) < min(len(leading), c.Wanted) {
-		best, most := 0, math.Inf(-1)
+		best := 0
+		most := math.Inf(-1)
 		for i := range leading {
 			if taken[i] {
 				continue
 			}
 			// The margin leaves to the earlier item a tie that rounding has broken.
 			if worth := (1-s.strength)*relevance[i] + s.strength*recent.of(above+i); worth > most+1e-12 {
-				best, most = i, worth
+				best = i
+				most = worth
 			}
 		}
-		out, taken[best] = append(out, leading[best]), true
+		out = append(out, leading[best])
+		taken[best] = true
 		place(above + best)
 		if len(out)%32 == 0 && time.Until(c.Deadline) <= 0 {
 			return expression.ErrOutOfTime
@@ -110,9 +117,12 @@ func (s diversifyStep) pointsAbove(c *frame.Call) (points []point) {
 
 // scaled returns the rows' numbers, moved to run from 0 to 1.
 func scaled(a *value.Arena, numbers []float64, rows []int32) []float64 {
-	least, most, out := math.Inf(1), math.Inf(-1), a.Nums(len(rows))
+	least := math.Inf(1)
+	most := math.Inf(-1)
+	out := a.Nums(len(rows))
 	for _, row := range rows {
-		least, most = min(least, numbers[row]/2), max(most, numbers[row]/2) // halved, so that no difference overflows
+		least = min(least, numbers[row]/2)
+		most = max(most, numbers[row]/2) // halved, so that no difference overflows
 	}
 	for i, row := range rows {
 		out[i] = (numbers[row]/2 - least) / max(most-least, math.SmallestNonzeroFloat64)

@@ -67,16 +67,19 @@ func (d *dpp) add(point int, row []float64) {
 	for i, x := range row {
 		d.left[i] -= x * x
 	}
-	d.window, d.factor = append(d.window, point), append(d.factor, row)
+	d.window = append(d.window, point)
+	d.factor = append(d.factor, row)
 }
 
 // dropOldest rotates all that the first row says of the other points of the window into their own rows.
 func (d *dpp) dropOldest() {
 	oldest := d.factor[0]
-	d.window, d.factor = d.window[1:], d.factor[1:]
+	d.window = d.window[1:]
+	d.factor = d.factor[1:]
 	for t, row := range d.factor {
 		length := math.Hypot(row[d.window[t]], oldest[d.window[t]])
-		cos, sin := row[d.window[t]]/length, oldest[d.window[t]]/length
+		cos := row[d.window[t]] / length
+		sin := oldest[d.window[t]] / length
 		for i := range row {
 			row[i], oldest[i] = cos*row[i]+sin*oldest[i], cos*oldest[i]-sin*row[i]
 		}

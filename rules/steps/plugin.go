@@ -52,13 +52,16 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	}
 	for i, given := range p.MatchInputs(o["name"], o["inputs"]) {
 		if given != nil {
-			s.given[i], stage.Inputs = len(stage.Inputs), append(stage.Inputs, compileInput(given, p.Inputs[i], b))
+			s.given[i] = len(stage.Inputs)
+			stage.Inputs = append(stage.Inputs, compileInput(given, p.Inputs[i], b))
 		}
 	}
 	for _, output := range p.Outputs {
 		s.slots = append(s.slots, b.Output(o["name"], output.Field))
 	}
-	stage.Step, stage.Plugin, stage.Defers = s, p, true
+	stage.Step = s
+	stage.Plugin = p
+	stage.Defers = true
 	b.Emit(stage)
 }
 
@@ -94,7 +97,8 @@ func (s *pluginStep) Apply(c *frame.Call) error {
 
 // timeAllowed leaves half of the request's time for what follows, unless the plugin has a timeout.
 func (s *pluginStep) timeAllowed(c *frame.Call) host.Time {
-	left, fair := time.Until(c.Deadline), c.Timeout/10
+	left := time.Until(c.Deadline)
+	fair := c.Timeout / 10
 	if own := s.plugin.Timeout; own > 0 && !c.Patient {
 		return host.Time{Allowed: min(left, own), Fair: min(fair, own)}
 	}
@@ -102,8 +106,13 @@ func (s *pluginStep) timeAllowed(c *frame.Call) host.Time {
 }
 
 func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
-	call.Description, call.Arena, call.Now, call.Seed = s.plugin.Description, c.Arena, c.Now, c.Seed
-	call.IDs, call.Scores, call.Rows = c.IDs, c.Scores, c.Rows()
+	call.Description = s.plugin.Description
+	call.Arena = c.Arena
+	call.Now = c.Now
+	call.Seed = c.Seed
+	call.IDs = c.IDs
+	call.Scores = c.Scores
+	call.Rows = c.Rows()
 	if !s.plugin.PerItem {
 		call.Rows = c.Ordered()
 	}

@@ -77,9 +77,11 @@ func pointOf(a *value.Arena, note string, t value.Type) point {
 
 // similarities returns the cosine between one of the points and each.
 func similarities(a *value.Arena, points []point, at int) []float64 {
-	p, all := points[at], a.Nums(len(points))
+	p := points[at]
+	all := a.Nums(len(points))
 	for i, q := range points {
-		if all[i] = 0; len(p.unit) > 0 && len(p.unit) == len(q.unit) {
+		all[i] = 0
+		if len(p.unit) > 0 && len(p.unit) == len(q.unit) {
 			all[i] = floats.Dot(p.unit, q.unit)
 		} else if n := len(p.tags) * len(q.tags); n > 0 {
 			all[i] = float64(inCommon(p.tags, q.tags)) / math.Sqrt(float64(n))
@@ -96,7 +98,9 @@ func inCommon(a, b []int32) (n int) {
 		case a[0] > b[0]:
 			b = b[1:]
 		default:
-			n, a, b = n+1, a[1:], b[1:]
+			n = n + 1
+			a = a[1:]
+			b = b[1:]
 		}
 	}
 	return n

@@ -28,7 +28,8 @@ func compileShuffle(n *spec.Node, b plan.StageBuilder) {
 }
 
 func (s shuffleStep) Apply(c *frame.Call) error {
-	rows, keys := c.Arena.CopyOf(c.Ordered()), c.Arena.Nums(c.Size())
+	rows := c.Arena.CopyOf(c.Ordered())
+	keys := c.Arena.Nums(c.Size())
 	// top counts positions of the feed. Were it new items on each page, one that drew badly would lose to them all.
 	leading := rows[:max(0, min(len(rows), s.top-counted(c.Earlier, "")-len(c.Placed)))]
 	for _, row := range leading {

@@ -34,7 +34,8 @@ func compileSort(n *spec.Node, b plan.StageBuilder) {
 
 func (s sortStep) Apply(c *frame.Call) error {
 	by := c.Inputs[0]
-	values, keys := by.Nums, c.Arena.Nums(c.Size())
+	values := by.Nums
+	keys := c.Arena.Nums(c.Size())
 	if by.Type == value.TextType {
 		values = alphabeticalRanks(c.Frame, by.Texts)
 	}
@@ -50,7 +51,8 @@ func (s sortStep) Apply(c *frame.Call) error {
 
 // alphabeticalRanks numbers texts in their order, giving equal texts one number.
 func alphabeticalRanks(f *frame.Frame, texts []string) []float64 {
-	rows, ranks := f.Arena.CopyOf(f.Rows()), f.Arena.Nums(f.Size())
+	rows := f.Arena.CopyOf(f.Rows())
+	ranks := f.Arena.Nums(f.Size())
 	slices.SortFunc(rows, func(a, b int32) int { return strings.Compare(texts[a], texts[b]) })
 	for i, r := range rows {
 		ranks[r] = float64(i)

@@ -126,7 +126,8 @@ func (sp *spreader) hold(row int32, labels []int32) {
 	sp.held = append(sp.held, heldRow{row: row})
 	for i := range sp.queues[:min(len(sp.queues), mostSearched)] {
 		if q := &sp.queues[i]; slices.Equal(q.labels, labels) {
-			sp.held[q.tail].next, q.tail = at, at
+			sp.held[q.tail].next = at
+			q.tail = at
 			return
 		}
 	}

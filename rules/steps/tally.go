@@ -66,7 +66,8 @@ func (t *tally) check() error {
 	if t.work < workPerClockRead {
 		return nil
 	}
-	if t.work = 0; time.Until(t.deadline) <= 0 {
+	t.work = 0
+	if time.Until(t.deadline) <= 0 {
 		return expression.ErrOutOfTime
 	}
 	return nil

@@ -129,7 +129,8 @@ func (c *Copy) Close() error {
 }
 
 func (c *Copy) poll(ctx context.Context) error {
-	f, began := c.filter, time.Now()
+	f := c.filter
+	began := time.Now()
 	for member, until := range c.admitted.Range {
 		if began.After(until.(time.Time)) {
 			c.admitted.CompareAndDelete(member, until)
@@ -171,8 +172,10 @@ func (c *Copy) poll(ctx context.Context) error {
 
 // fetch gets the shards that have changed or are missing, and a few others in turn.
 func (c *Copy) fetch(ctx context.Context, g *generation) error {
-	if c.polls++; c.fetchedOf != g.ID {
-		c.fetched, c.fetchedOf = map[int]fetchedShard{}, g.ID
+	c.polls++
+	if c.fetchedOf != g.ID {
+		c.fetched = map[int]fetchedShard{}
+		c.fetchedOf = g.ID
 	}
 	var due []int
 	for i, changes := range g.Changes {
@@ -181,7 +184,8 @@ func (c *Copy) fetch(ctx context.Context, g *generation) error {
 		}
 	}
 	return c.filter.readShards(ctx, g, due, func(i int, s *shard, _ []byte) {
-		if c.fetched[i] = (fetchedShard{s, g.Changes[i]}); s == nil {
+		c.fetched[i] = (fetchedShard{s, g.Changes[i]})
+		if s == nil {
 			delete(c.fetched, i)
 		}
 	})

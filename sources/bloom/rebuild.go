@@ -26,7 +26,8 @@ func (f *Filter) Rebuild(ctx context.Context, open func(*store.Declaration) (sto
 	var replaced *generation
 	err = f.changeHeader(ctx, func(h *header) error {
 		if !h.Building.is(g) { // as it is if this change was made, and only its answer was lost
-			replaced, h.Building = h.Building, g
+			replaced = h.Building
+			h.Building = g
 		}
 		return nil
 	})
@@ -60,7 +61,9 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 		case !store.SameEpoch(g.Epoch, epoch) || slices.Contains(h.Building.Changes, lost):
 			return fmt.Errorf("%s lost part of the filter meanwhile: it restarted, or is short of memory", f.Store.Name)
 		}
-		replaced, h.Published, h.Building = h.Published, h.Building, nil
+		replaced = h.Published
+		h.Published = h.Building
+		h.Building = nil
 		return nil
 	})
 	if err == nil {

@@ -70,7 +70,8 @@ func (g *generation) decodeShard(data []byte) *shard {
 	}
 	// The library would allocate as many bits as the data claims to have.
 	sizes, _ := binary.Append(nil, binary.BigEndian, []uint64{uint64(g.Bits), uint64(g.Hashes), uint64(g.Bits)})
-	s, body := &shard{}, data[5:]
+	s := &shard{}
+	body := data[5:]
 	if !bytes.HasPrefix(body, sizes) || uint(len(body)-len(sizes)) != (g.Bits+63)/64*8 || s.UnmarshalBinary(body) != nil {
 		return nil
 	}

@@ -49,7 +49,9 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 	if g == nil {
 		return status, nil
 	}
-	status.Built, status.Shards, status.Bytes = g.Began, len(g.Changes), len(g.Changes)*int(g.Bits)/8
+	status.Built = g.Began
+	status.Shards = len(g.Changes)
+	status.Bytes = len(g.Changes) * int(g.Bits) / 8
 	status.Uncovered = slices.DeleteFunc(slices.Clone(f.Sources), func(s *plan.Source) bool { return g.covers(Addresses(s)) })
 	next := f.newGeneration("")
 	status.Resized = next.Bits != g.Bits || next.Hashes != g.Hashes || len(next.Changes) != len(g.Changes)
@@ -66,7 +68,8 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 		status.ErrorRate += math.Pow(fill, float64(g.Hashes)) / float64(status.Shards)
 	})
 	if found := float64(status.Shards - status.Lost); found > 0 {
-		status.Fill, status.Members = status.Fill/found, int(math.Round(members*float64(status.Shards)/found))
+		status.Fill = status.Fill / found
+		status.Members = int(math.Round(members * float64(status.Shards) / found))
 	}
 	return status, err
 }

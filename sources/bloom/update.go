@@ -121,7 +121,8 @@ func (f *Filter) merge(ctx context.Context, g *generation, numbers []int, additi
 	var writes []store.Write
 	var written []int
 	err = f.readShards(ctx, g, numbers, func(i int, s *shard, stored []byte) {
-		if touched[i] = s != nil; s != nil && !s.BitSet().IsSuperSet(additions[i].BitSet()) {
+		touched[i] = s != nil
+		if s != nil && !s.BitSet().IsSuperSet(additions[i].BitSet()) {
 			s.BitSet().InPlaceUnion(additions[i].BitSet())
 			writes = append(writes, store.Write{Op: store.Swap, Key: f.shardKey(g, i), Old: stored, Value: encodeShard(s)})
 			written = append(written, i)

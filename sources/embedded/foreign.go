@@ -70,7 +70,8 @@ func (f *frames) ruleOutByLayout(db io.ReaderAt) (bool, error) {
 	}
 	const headerSize = len(header{})
 	sameSchema := bytes.Equal(page[headerSize:], f.schemaPage[headerSize:])
-	dbCookie, walCookie := header(page).schemaCookie(), header(f.schemaPage).schemaCookie()
+	dbCookie := header(page).schemaCookie()
+	walCookie := header(f.schemaPage).schemaCookie()
 	switch {
 	case dbCookie > walCookie:
 		return true, nil

@@ -46,7 +46,8 @@ func (f *file) recordUsers() error {
 	if err != nil || info.Size() > 0 {
 		return err
 	}
-	database, wal := identityOf(f.raw.File), identityOf(f.wal)
+	database := identityOf(f.raw.File)
+	wal := identityOf(f.wal)
 	_, err = fmt.Fprintf(f.users, usersLayout, usersVersion, database.inode, database.birth, wal.inode, wal.birth)
 	return err
 }

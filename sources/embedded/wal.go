@@ -146,9 +146,11 @@ func readChecksum(stored []byte) checksum {
 func (c checksum) add(data []byte, bigEndian bool) checksum {
 	a, b := c[0], c[1]
 	for ; len(data) >= 8; data = data[8:] {
-		x, y := binary.LittleEndian.Uint32(data), binary.LittleEndian.Uint32(data[4:])
+		x := binary.LittleEndian.Uint32(data)
+		y := binary.LittleEndian.Uint32(data[4:])
 		if bigEndian {
-			x, y = bits.ReverseBytes32(x), bits.ReverseBytes32(y)
+			x = bits.ReverseBytes32(x)
+			y = bits.ReverseBytes32(y)
 		}
 		a += x + b
 		b += y + a

@@ -63,7 +63,8 @@ func (f Format) hasScores() bool {
 func (f Format) Decode(schema *value.Schema, stored store.Value) (cell *value.Cell, err error) {
 	switch f.Kind {
 	case Native:
-		if cell, err = native.Decode(schema, stored.Bytes); err != nil && isText(stored.Bytes) {
+		cell, err = native.Decode(schema, stored.Bytes)
+		if err != nil && isText(stored.Bytes) {
 			return nil, errors.New("the stored value is text, and not in the native format: give the tier format: json or text")
 		}
 		return cell, err
@@ -88,7 +89,8 @@ func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Val
 	case JSON:
 		stored.Bytes, err = encodeJSON(schema, cell)
 	case Text:
-		if stored.Bytes, err = f.encodeText(schema, cell); err == nil && !isText(stored.Bytes) {
+		stored.Bytes, err = f.encodeText(schema, cell)
+		if err == nil && !isText(stored.Bytes) {
 			err = errors.New("it starts with a control character or is not UTF-8, and would be read as binary")
 		}
 	default:

@@ -40,7 +40,8 @@ func hasTooManyEntries(data []byte) bool {
 	if bytes.Count(data, []byte(",")) < limit.ListEntries {
 		return false
 	}
-	decoder, count := json.NewDecoder(bytes.NewReader(data)), 0
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	count := 0
 	if start, _ := decoder.Token(); start == json.Delim('[') {
 		for count <= limit.ListEntries && decoder.More() && decoder.Decode(new(json.RawMessage)) == nil {
 			count++
@@ -61,7 +62,8 @@ func fromJSON(t value.Type, x any) (value.Value, error) {
 		for i, element := range array {
 			text, _ := scalar(element)
 			v, err := parse(value.NumberType, text)
-			if vector[i] = v.Num; err != nil {
+			vector[i] = v.Num
+			if err != nil {
 				return v, err
 			}
 		}
@@ -81,9 +83,11 @@ func jsonList(entries []any) (value.Value, error) {
 	for i, entry := range entries {
 		var id, score any = entry, nil
 		if object, ok := entry.(map[string]any); ok {
-			id, score = object["id"], object["score"]
+			id = object["id"]
+			score = object["score"]
 		} else if pair, ok := entry.([]any); ok && len(pair) == 2 {
-			id, score = pair[0], pair[1]
+			id = pair[0]
+			score = pair[1]
 		}
 		_, hasID := scalar(id)
 		scoreText, hasScore := scalar(score)

@@ -52,7 +52,8 @@ func (f Format) parseList(text string) (value.Value, error) {
 	for entry := range strings.SplitSeq(text, f.Separator) {
 		id, score := entry, ""
 		if at := strings.LastIndex(entry, f.ScoreSeparator); at >= 0 && f.ScoreSeparator != "" {
-			id, score = entry[:at], entry[at+len(f.ScoreSeparator):]
+			id = entry[:at]
+			score = entry[at+len(f.ScoreSeparator):]
 		}
 		if strings.TrimSpace(entry) != "" {
 			members = append(members, store.Member{Name: strings.TrimSpace(id), Value: strings.TrimSpace(score)})
@@ -73,7 +74,8 @@ func list(members []store.Member) (value.Value, error) {
 	}
 	l := value.Heap.NewList(len(members))
 	for _, m := range members {
-		score, ok := 1/float64(len(l.Entries)+1), true
+		score := 1 / float64(len(l.Entries)+1)
+		ok := true
 		if m.Value != "" {
 			score, ok = value.ParseNumber(m.Value)
 		}
@@ -92,7 +94,8 @@ func list(members []store.Member) (value.Value, error) {
 
 // parse reads a value that is not a record from text.
 func parse(t value.Type, text string) (v value.Value, err error) {
-	trimmed, ok := strings.TrimSpace(text), true
+	trimmed := strings.TrimSpace(text)
+	ok := true
 	switch t {
 	case value.TextType:
 		v.Text = text
@@ -133,7 +136,8 @@ func parseListField(text string) (value.Value, error) {
 	for _, e := range elements {
 		id := strings.TrimSpace(e.Text)
 		if !e.Quoted {
-			if id, err = spelling.Whole(id); err != nil {
+			id, err = spelling.Whole(id)
+			if err != nil {
 				return value.Value{}, err
 			}
 		}
@@ -187,7 +191,8 @@ func (f Format) encodeText(schema *value.Schema, cell *value.Cell) ([]byte, erro
 func (f Format) spellList(l *value.List) (string, error) {
 	entries := make([]string, len(l.Entries))
 	for i, e := range l.Entries {
-		if entries[i] = e.ID; f.ScoreSeparator != "" {
+		entries[i] = e.ID
+		if f.ScoreSeparator != "" {
 			entries[i] += f.ScoreSeparator + number(e.Score)
 		}
 		// Looking in the id with what follows it also finds a separator that starts in one and ends in the other.

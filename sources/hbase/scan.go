@@ -34,7 +34,8 @@ func (t *table) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, er
 					return
 				}
 			}
-			if from.Name = next; next == "" || stop != "" && next >= stop {
+			from.Name = next
+			if next == "" || stop != "" && next >= stop {
 				return
 			}
 		}

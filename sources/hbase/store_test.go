@@ -40,7 +40,8 @@ func TestHBase(t *testing.T) {
 		}
 		var rows []string
 		for row, err := range s.Scan(t.Context(), other.Key) {
-			if rows = append(rows, row); err != nil {
+			rows = append(rows, row)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -82,7 +83,8 @@ func TestHBase(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if seen++; seen == rowsPerPage {
+			seen++
+			if seen == rowsPerPage {
 				proxied.LoseAnswer()
 			}
 		}

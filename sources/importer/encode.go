@@ -76,12 +76,14 @@ func (e *encoder) key(r row) (key string, err error) {
 		e.parts = append(e.parts, part)
 	}
 	template := e.source.Key
-	if key = template.Key(template.Filling(e.parts)); !template.CanSpell(key) {
+	key = template.Key(template.Filling(e.parts))
+	if !template.CanSpell(key) {
 		return "", fmt.Errorf("no request can have the key %.100q, since %q has several placeholders: give --key once for each", key, template.Text)
 	}
 	if e.strayKey != nil {
 		stray := r.cells[e.strayKey.index].text
-		if e.onlyKey = cmp.Or(e.onlyKey, stray); stray != e.onlyKey && stray != "" {
+		e.onlyKey = cmp.Or(e.onlyKey, stray)
+		if stray != e.onlyKey && stray != "" {
 			return "", fmt.Errorf("the file has several keys, but the key %q of %s has no placeholder: they would all become one list",
 				template.Text, e.source.Name)
 		}
@@ -96,7 +98,8 @@ func (e *encoder) appendEntry(itemCell, scoreCell cell) error {
 	}
 	merit := e.spareMerit(scoreCell)
 	if e.score.present() {
-		if merit, err = e.merit(scoreCell); err != nil {
+		merit, err = e.merit(scoreCell)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func (s *inspector) Put(_ context.Context, _ iter.Seq2[string, error], pairs ite
 		if err != nil || s.cells[pair.Key] != nil || !s.source.Key.CanSpell(pair.Key) || !bytes.Equal(pair.Value, native.Append(nil, s.source.Schema, cell)) && s.source.Schema.Fields == nil {
 			s.Fatalf("it stored %q under %q: %v", pair.Value, pair.Key, err)
 		}
-		if s.cells[pair.Key] = cell; s.source.Schema.Type == value.ListType {
+		s.cells[pair.Key] = cell
+		if s.source.Schema.Type == value.ListType {
 			entries := cell.List().Entries
 			for i, e := range entries {
 				if !isID(e.ID) || i > 0 && e.Score > entries[i-1].Score {
@@ -186,7 +187,8 @@ func FuzzLog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		watches := 0
 		summary, err := ReadLog(Stream("in", bytes.NewReader(file)), LogOptions{}, Options{}, func(user, item string, at int64) error {
-			if watches++; !isID(user) || !isID(item) || at < -1e15 || at > 1e15 {
+			watches++
+			if !isID(user) || !isID(item) || at < -1e15 || at > 1e15 {
 				t.Errorf("it took the watch %q, %q, %d", user, item, at)
 			}
 			return nil

@@ -55,8 +55,10 @@ func (g *grouper) checkLengths() error {
 		if err != nil {
 			return err
 		}
-		if rows++; !slices.Equal(key, r.key) {
-			key, rows = append(key[:0], r.key...), 1
+		rows++
+		if !slices.Equal(key, r.key) {
+			key = append(key[:0], r.key...)
+			rows = 1
 		}
 		if rows > limit.ListEntries {
 			break
@@ -92,7 +94,8 @@ func (g *grouper) pairs(yield func(store.Pair, error) bool) {
 			yield(store.Pair{}, err)
 			return
 		}
-		if done++; g.progress != nil && (done%rowsPerReport == 0 || done == g.sorted.count) {
+		done++
+		if g.progress != nil && (done%rowsPerReport == 0 || done == g.sorted.count) {
 			g.progress(done, g.sorted.count)
 		}
 	}
@@ -119,7 +122,8 @@ func (g *grouper) distinct(yield func(string, error) bool) {
 			return
 		}
 		if string(r.key) != last {
-			if last = string(r.key); !yield(last, nil) {
+			last = string(r.key)
+			if !yield(last, nil) {
 				return
 			}
 		}
@@ -132,7 +136,8 @@ func (g *grouper) distinct(yield func(string, error) bool) {
 func (g *grouper) add(r keyed) error {
 	line, payload := cutLine(r.payload)
 	earlier := g.line
-	if g.line = line; earlier == 0 {
+	g.line = line
+	if earlier == 0 {
 		g.key = string(r.key)
 	}
 	if g.item != nil && len(payload) == 0 {
@@ -175,7 +180,8 @@ func (g *grouper) addEntry(score float64, id []byte) error {
 	}
 	if at, ok := g.places[string(id)]; ok {
 		if e := &g.entries[at]; score > e.Score {
-			e.Score, e.line = score, g.line
+			e.Score = score
+			e.line = g.line
 		}
 		return nil
 	}
@@ -186,12 +192,14 @@ func (g *grouper) addEntry(score float64, id []byte) error {
 		g.places = map[string]int{}
 	}
 	e := entry{value.Entry{ID: string(id), Score: score}, g.line}
-	g.places[e.ID], g.entries = len(g.entries), append(g.entries, e)
+	g.places[e.ID] = len(g.entries)
+	g.entries = append(g.entries, e)
 	return nil
 }
 
 func (g *grouper) finish() store.Pair {
-	g.keys, g.line = g.keys+1, 0
+	g.keys = g.keys + 1
+	g.line = 0
 	if g.item == nil {
 		fields := len(g.fields)
 		return store.Pair{Key: g.key, Value: g.stored[fields:], Omitted: omittedFields(g.stored, fields)}

@@ -52,13 +52,15 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 			header := split(text, separator)
 			found, err := l.match(header)
 			if err == nil && found > bestFound {
-				best, bestFound = dialect{separator: separator, header: header, skip: i + 1}, found
+				best = dialect{separator: separator, header: header, skip: i + 1}
+				bestFound = found
 			}
 			if errors.Is(err, errAmbiguousHeader) {
 				return dialect{}, &lineError{i + 1, err}
 			}
 			if score := 2*found + int(value.Bit(len(header) > 1)); err != nil && score > nearestScore && strings.TrimSpace(text) != "" {
-				nearest, nearestScore = &lineError{i + 1, fmt.Errorf("%w, or give --columns if the file has no header", err)}, score
+				nearest = &lineError{i + 1, fmt.Errorf("%w, or give --columns if the file has no header", err)}
+				nearestScore = score
 			}
 		}
 		// A row of data can have "item" in a cell, but it has rows of its own shape above it.

@@ -83,7 +83,8 @@ func atLine(line int, format string, args ...any) error {
 // If it has a mistake, nothing is written, and the error starts with the file and line.
 func Load(ctx context.Context, s *plan.Source, to Destination, in Input, o Options) (summary Summary, err error) {
 	pass := &reading{Input: in, options: o}
-	if pass.layout, err = newLayout(s, o); err == nil {
+	pass.layout, err = newLayout(s, o)
+	if err == nil {
 		summary, err = load(ctx, pass, to)
 	}
 	if err != nil && !errors.Is(err, errWriting) {
@@ -99,7 +100,8 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	encoder := &encoder{layout: layout}
 	rows := 0
 	for row, err := range pass.rows() {
-		if rows++; err == nil {
+		rows++
+		if err == nil {
 			err = encoder.add(sorted, row)
 		}
 		if err == nil && rows%4096 == 0 {

@@ -68,7 +68,8 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	case o.Columns == nil && start[0] == '{':
 		if len(head) == headBytes && !bytes.Contains(start, []byte("\n")) { // a first row that is longer than the head
 			text = bufio.NewReaderSize(text, longestLine)
-			if head, err = text.Peek(longestLine); err != nil && !errors.Is(err, io.EOF) {
+			head, err = text.Peek(longestLine)
+			if err != nil && !errors.Is(err, io.EOF) {
 				return nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
 			}
 		}
@@ -81,15 +82,18 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 
 // openText returns a file's text, in UTF-8 and with lines that end in a newline, and the head of that.
 func openText(file io.Reader, encoding string) (text *bufio.Reader, head []byte, err error) {
-	if text, err = decode(file, encoding); err != nil {
+	text, err = decode(file, encoding)
+	if err != nil {
 		return nil, nil, err
 	}
-	if head, err = text.Peek(headBytes); err != nil && !errors.Is(err, io.EOF) {
+	head, err = text.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
 	}
 	if endsLinesWithCR(head) {
 		toNewline := runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }), runes.Map(func(rune) rune { return '\n' }), nil)
-		head, text = bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), bufio.NewReader(transform.NewReader(text, toNewline))
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+		text = bufio.NewReader(transform.NewReader(text, toNewline))
 	}
 	return text, head, nil
 }
@@ -156,7 +160,8 @@ type line struct {
 // lines returns the lines that are not blank, given how many have been skipped.
 func lines(text io.Reader, skipped int) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
-		scanner, number := bufio.NewScanner(text), skipped
+		scanner := bufio.NewScanner(text)
+		number := skipped
 		scanner.Buffer(nil, longestLine)
 		for scanner.Scan() && len(scanner.Bytes()) <= limit.RowBytes {
 			number++

@@ -26,7 +26,8 @@ type jsonShape struct {
 // member that is null throughout a part may be left out of it.
 func jsonRows(text io.Reader, head string, l *layout) (_ iter.Seq2[row, error], err error) {
 	if l.json == nil {
-		if l.json, err = findShape(head, l); err != nil {
+		l.json, err = findShape(head, l)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -45,7 +46,9 @@ func jsonRows(text io.Reader, head string, l *layout) (_ iter.Seq2[row, error], 
 
 // findShape takes the names that occur in head for the header.
 func findShape(head string, l *layout) (*jsonShape, error) {
-	names, arrays, first := map[string]string{}, map[string][]string{}, 0
+	names := map[string]string{}
+	arrays := map[string][]string{}
+	first := 0
 	for line, err := range lines(strings.NewReader(head), 0) {
 		var object map[string]any
 		if err == nil {
@@ -85,7 +88,8 @@ func parseObject(l line, layout *layout) (object map[string]any, err error) {
 	text := strings.Trim(l.text, "\ufeff \t")
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber() // an id must keep its digits
-	if err = decoder.Decode(&object); err == nil && decoder.InputOffset() < int64(len(text)) {
+	err = decoder.Decode(&object)
+	if err == nil && decoder.InputOffset() < int64(len(text)) {
 		err = errors.New("there is more after it")
 	}
 	if err != nil {
@@ -171,7 +175,8 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 			if !cells[c.index].blank() {
 				return nil, atLine(l.number, "there are two members named %q: %w", c.name, errAmbiguousHeader)
 			}
-			if cells[c.index], err = jsonCell(member); err != nil {
+			cells[c.index], err = jsonCell(member)
+			if err != nil {
 				return nil, atLine(l.number, "%s: %w", c.name, err)
 			}
 			cells[c.index].given = true

@@ -154,7 +154,8 @@ func (l *layout) positions() (all []int) {
 }
 
 func checkOptions(s *plan.Source, o Options) error {
-	t, placeholders := s.Schema.Type, len(s.Key.Placeholders)
+	t := s.Schema.Type
+	placeholders := len(s.Key.Placeholders)
 	switch {
 	case len(o.Keys) > 0 && placeholders == 0:
 		return fmt.Errorf("the key %q of %s has no placeholder, so --key has no use", s.Key.Text, s.Name)
@@ -198,7 +199,8 @@ func (l *layout) match(header []string) (found int, err error) {
 		case c.name == "":
 			c.position = -1
 		case c.present() && slices.Contains(names[c.position+1:], names[c.position]):
-			found, err = found+1, cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
+			found = found + 1
+			err = cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
 		case c.present():
 			found++
 		case c.required && err == nil:

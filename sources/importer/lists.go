@@ -65,7 +65,8 @@ func (c *column) parseIDs(x cell) (value.Value, error) {
 	}
 	ids := make([]string, len(parts))
 	for i, part := range parts {
-		if ids[i], err = c.text(part); err != nil {
+		ids[i], err = c.text(part)
+		if err != nil {
 			return value.Value{}, err
 		}
 	}
@@ -91,7 +92,8 @@ func (c *column) parseVector(x cell) (value.Value, error) {
 	}
 	vector := make([]float64, len(parts))
 	for i, part := range parts {
-		if vector[i], err = c.number(part); err != nil {
+		vector[i], err = c.number(part)
+		if err != nil {
 			return value.Value{}, err
 		}
 	}

@@ -12,11 +12,13 @@ const sparkArray, sparkScore = "recommendations", "rating"
 // arrays has the members of each such column's objects. It returns the one that has the list, if any;
 // the positions of its members follow those of the header.
 func (l *layout) matchNested(header []string, arrays map[string][]string) (array string, err error) {
-	if _, err = l.match(header); err == nil || l.score == nil || l.item.present() {
+	_, err = l.match(header)
+	if err == nil || l.score == nil || l.item.present() {
 		return "", err
 	}
 	for _, array := range slices.Sorted(maps.Keys(arrays)) {
-		outer, members := slices.Clone(header), arrays[array]
+		outer := slices.Clone(header)
+		members := arrays[array]
 		outer[slices.Index(outer, array)] = ""
 		if array == sparkArray {
 			l.adoptSparkNames(outer, members)

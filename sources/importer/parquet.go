@@ -42,7 +42,8 @@ type parquetSchema struct {
 
 // add adds a column, or for a struct each of its fields, as NAME.FIELD.
 func (s *parquetSchema) add(c *parquet.Column) {
-	name, element := strings.Join(c.Path(), "."), c
+	name := strings.Join(c.Path(), ".")
+	element := c
 	if !c.Leaf() && !c.Repeated() && !slices.ContainsFunc(c.Columns(), (*parquet.Column).Repeated) {
 		for _, field := range c.Columns() {
 			s.add(field)
@@ -59,9 +60,11 @@ func (s *parquetSchema) add(c *parquet.Column) {
 	if element != c && len(element.Columns()) == 1 {
 		element = element.Columns()[0]
 	}
-	s.header, s.leaves = append(s.header, name), append(s.leaves, leafOf(element, level))
+	s.header = append(s.header, name)
+	s.leaves = append(s.leaves, leafOf(element, level))
 	for _, member := range element.Columns() {
-		s.arrays[name], s.members[name] = append(s.arrays[name], member.Name()), append(s.members[name], leafOf(member, level))
+		s.arrays[name] = append(s.arrays[name], member.Name())
+		s.members[name] = append(s.members[name], leafOf(member, level))
 	}
 }
 
@@ -90,10 +93,12 @@ func parquetRows(file *os.File, l *layout, advance func(bytes int64)) (iter.Seq2
 		return nil, err
 	}
 	return func(yield func(row, error) bool) {
-		number, counted := 0, int64(0)
+		number := 0
+		counted := int64(0)
 		for _, group := range opened.RowGroups() {
 			for cells, err := range groupRows(group, leaves, opened.Metadata().CreatedBy) {
-				if number++; err != nil {
+				number++
+				if err != nil {
 					err = &lineError{number, err}
 				}
 				if !yield(row{number, cells}, err) || err != nil {
@@ -119,7 +124,8 @@ func matchParquet(root *parquet.Column, l *layout) ([]leaf, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, leaves := slices.Concat(s.leaves, s.members[array]), make([]leaf, len(l.columns))
+	all := slices.Concat(s.leaves, s.members[array])
+	leaves := make([]leaf, len(l.columns))
 	for i, c := range l.columns {
 		if !c.present() {
 			continue
@@ -187,7 +193,8 @@ func (c *cursor) next() (x cell, err error) {
 		v := c.unread[0]
 		var part cell
 		if !v.IsNull() {
-			if part, err = c.spell(v); err != nil {
+			part, err = c.spell(v)
+			if err != nil {
 				return x, fmt.Errorf("%s: %w", c.Path()[0], err)
 			}
 		}
@@ -213,7 +220,8 @@ func (c *cursor) fill() error {
 	}
 	err := undamaged(func() error {
 		n, err := c.reader.ReadValues(c.buffer[:])
-		if c.unread = c.buffer[:n]; errors.Is(err, io.EOF) {
+		c.unread = c.buffer[:n]
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		return err

@@ -36,8 +36,10 @@ func Path(path string) (Input, error) {
 	if info.Mode().IsRegular() {
 		in.Size = info.Size()
 	} else if info.IsDir() {
-		in.Size, in.parts = 0, nil
-		if err = fs.WalkDir(os.DirFS(path), ".", in.add); err == nil && in.parts == nil {
+		in.Size = 0
+		in.parts = nil
+		err = fs.WalkDir(os.DirFS(path), ".", in.add)
+		if err == nil && in.parts == nil {
 			err = errors.New("the directory has no files with data")
 		}
 	}
@@ -65,7 +67,8 @@ func (in *Input) add(name string, entry fs.DirEntry, err error) error {
 	if err == nil && info.IsDir() {
 		return fmt.Errorf("%s is a link to a directory, and those are not followed", name)
 	} else if err == nil && info.Size() > 0 {
-		in.Size, in.parts = in.Size+info.Size(), append(in.parts, path)
+		in.Size = in.Size + info.Size()
+		in.parts = append(in.parts, path)
 	}
 	return err
 }
@@ -118,7 +121,8 @@ func (r *reading) rows() iter.Seq2[row, error] {
 			} else if err != nil {
 				yield(row{}, &lineError{r.starts[part], err})
 			}
-			if r.last++; !more {
+			r.last++
+			if !more {
 				return
 			}
 		}
@@ -135,7 +139,8 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 		defer opened.Close()
 		file = opened
 	}
-	measure, positions := r.layout.measure(), r.layout.positions()
+	measure := r.layout.measure()
+	positions := r.layout.positions()
 	r.layout.firstLine = r.starts[part]
 	rows, err := r.open(file)
 	if err == nil && r.hadRows && measure != r.layout.measure() {
@@ -160,7 +165,8 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 			}
 		}
 		next.line += r.starts[part]
-		r.last, r.hadRows = next.line, true
+		r.last = next.line
+		r.hadRows = true
 		if !yield(next, nil) {
 			return false, nil
 		}
@@ -182,7 +188,8 @@ func (r *reading) Write(p []byte) (int, error) {
 }
 
 func (r *reading) advance(bytes int64) {
-	if r.bytes += bytes; r.options.Reading != nil {
+	r.bytes += bytes
+	if r.options.Reading != nil {
 		r.options.Reading(r.bytes, r.Size)
 	}
 }

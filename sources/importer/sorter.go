@@ -36,7 +36,8 @@ type keyed struct{ key, payload []byte }
 const lengthsBytes = 8
 
 func (s *sorter) add(key string, payload []byte) error {
-	s.count, s.starts = s.count+1, append(s.starts, int32(len(s.buffer)))
+	s.count = s.count + 1
+	s.starts = append(s.starts, int32(len(s.buffer)))
 	s.buffer = binary.LittleEndian.AppendUint32(s.buffer, uint32(len(key)))
 	s.buffer = binary.LittleEndian.AppendUint32(s.buffer, uint32(len(payload)))
 	s.buffer = append(append(s.buffer, key...), payload...)
@@ -67,7 +68,8 @@ func (s *sorter) sortRun() {
 
 func (s *sorter) spill() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, ".load-"); err != nil {
+		s.file, err = os.CreateTemp(s.dir, ".load-")
+		if err != nil {
 			return fmt.Errorf("making room to sort: %w", err)
 		}
 		_ = os.Remove(s.file.Name()) // so that even kill -9 leaves nothing; close tries again, for Windows
@@ -80,7 +82,8 @@ func (s *sorter) spill() (err error) {
 		_, _ = w.Write(whole) // Flush returns the error
 	}
 	s.runs = append(s.runs, s.runs[len(s.runs)-1]+int64(len(s.buffer)))
-	s.buffer, s.starts = s.buffer[:0], s.starts[:0]
+	s.buffer = s.buffer[:0]
+	s.starts = s.starts[:0]
 	return w.Flush()
 }
 

@@ -198,7 +198,8 @@ func (w *watched) Read(p []byte) (int, error) {
 		return 0, errRowTooLong
 	}
 	n, err := w.reader.Read(p)
-	if w.read += int64(n); n > 0 {
+	w.read += int64(n)
+	if n > 0 {
 		w.lastByte = p[n-1]
 	}
 	return n, err

@@ -80,7 +80,8 @@ func measureRate(b *testing.B, do func(*value.Arena) bool) {
 	})
 	const long = 500 * time.Millisecond // the first runs only find how many to make
 	rate := float64(b.N) / b.Elapsed().Seconds()
-	if b.ReportMetric(rate, "/s"); rate < 500_000 && b.Elapsed() > long {
+	b.ReportMetric(rate, "/s")
+	if rate < 500_000 && b.Elapsed() > long {
 		b.Errorf("%.0f a second", rate)
 	}
 }

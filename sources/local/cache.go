@@ -57,7 +57,8 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 		// The callback runs under freecache's lock, so it only copies, and must not panic.
 		a.Uninterrupted(func() {
 			err = c.bytes.GetFn(appendKey(a.Bytes(8 + len(key))[:0], s, key), func(stored []byte) error {
-				since, data = sinceOf(stored), a.Text(stored[headerBytes:])
+				since = sinceOf(stored)
+				data = a.Text(stored[headerBytes:])
 				return nil
 			})
 		})
@@ -85,7 +86,8 @@ func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32
 	}
 	for _, row := range rows {
 		cell, since := c.Get(a, s, keys.Texts[row])
-		if cells[row] = cell; cell == nil || since <= after[cell.State] {
+		cells[row] = cell
+		if cell == nil || since <= after[cell.State] {
 			others = append(others, row)
 		}
 	}
@@ -98,7 +100,8 @@ func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
 	if !s.Decoded {
 		buffer := buffers.Get().(*[]byte)
 		defer buffers.Put(buffer)
-		if *buffer = appendEntry((*buffer)[:0], s, cell, since); c.putBytes(s, key, *buffer) {
+		*buffer = appendEntry((*buffer)[:0], s, cell, since)
+		if c.putBytes(s, key, *buffer) {
 			c.decoded.remove(s, key)
 			return true
 		}
@@ -111,7 +114,8 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
 	// freecache counts whole wall-clock seconds, and may drop an entry almost one early.
 	const longest = 365 * 24 * time.Hour
-	spacedKey, expires := appendKey(make([]byte, 0, 8+len(key)), s, key), s.expiry(sinceOf(data), len(data) > headerBytes)
+	spacedKey := appendKey(make([]byte, 0, 8+len(key)), s, key)
+	expires := s.expiry(sinceOf(data), len(data) > headerBytes)
 	left := time.Duration(min(max(expires-clock.Now(), 0), longest.Milliseconds())) * time.Millisecond
 	s.sample.check(spacedKey)
 	if c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {

@@ -39,8 +39,12 @@ func entryTypesOf(schema *value.Schema) (types entryTypes) {
 
 func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 	whole := reflect.New(s.entryTypes[min(max(len(key)-1, 0)/keyStep, len(s.entryTypes)-1)]).Elem()
-	e, size := (*entry)(whole.Field(0).Addr().UnsafePointer()), int(whole.Type().Size())+slotsPerEntry*int(unsafe.Sizeof(slot{}))
-	e.hash, e.space, e.key, e.since = s.hash(key), s, key, since
+	e := (*entry)(whole.Field(0).Addr().UnsafePointer())
+	size := int(whole.Type().Size()) + slotsPerEntry*int(unsafe.Sizeof(slot{}))
+	e.hash = s.hash(key)
+	e.space = s
+	e.key = key
+	e.since = since
 	if room := whole.Field(2).Bytes(); len(key) <= len(room) {
 		e.key = unsafe.String(&room[0], copy(room, key))
 	} else {
@@ -48,7 +52,8 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 	}
 	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(whole.Field(1).Addr().UnsafePointer()), len(cell.Values))}
 	for i, v := range cell.Values {
-		if e.cell.Values[i] = v; cell.State == value.Found {
+		e.cell.Values[i] = v
+		if cell.State == value.Found {
 			size += v.Unpack().Footprint()
 			e.cell.Values[i] = s.cache.repeats.share(v)
 		}

@@ -56,14 +56,17 @@ func (c *Cache) save(path string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(c.writeTo(file), file.Sync(), file.Close()); err != nil {
+	err = cmp.Or(c.writeTo(file), file.Sync(), file.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), path)
 }
 
 func (c *Cache) writeTo(file io.Writer) error {
-	checksum, spaces, now := crc32.NewIEEE(), c.knownSpaces(), clock.Now()
+	checksum := crc32.NewIEEE()
+	spaces := c.knownSpaces()
+	now := clock.Now()
 	lead := clock.Lead()
 	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20) // which keeps its first error for Flush
 	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
@@ -99,7 +102,8 @@ func (c *Cache) load(path string) (n loaded, err error) {
 	if err != nil {
 		return n, err
 	}
-	byID, now := map[uint64]*Space{}, clock.Now()
+	byID := map[uint64]*Space{}
+	now := clock.Now()
 	for _, s := range c.knownSpaces() {
 		byID[s.ID] = s
 	}
@@ -151,7 +155,8 @@ func checkedBody(file *os.File) (*io.SectionReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	header, end := make([]byte, len(fileMagic)+1), info.Size()-crc32.Size
+	header := make([]byte, len(fileMagic)+1)
+	end := info.Size() - crc32.Size
 	if _, err := file.ReadAt(header, 0); err != nil || string(header[:len(fileMagic)]) != fileMagic {
 		return nil, errors.New("it is not a saved cache")
 	} else if version := header[len(fileMagic)]; version != fileVersion {

@@ -68,7 +68,8 @@ func (c *content) item(key string) *memcache.Item {
 			header[1] = 1
 		}
 		header = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(header, uint64(c.stamp)), uint64(c.expires))
-		item.Flags, item.Value = flagStamped, slices.Concat(header, c.bytes)
+		item.Flags = flagStamped
+		item.Value = slices.Concat(header, c.bytes)
 	}
 	return item
 }
@@ -94,7 +95,8 @@ func fromJava(flags uint32, data []byte) (_ []byte, err error) {
 		return nil, errors.New("the item is a serialised Java object, which recod cannot read: store a String or a byte[]")
 	}
 	if flags&flagCompressed != 0 {
-		if data, err = inflate(data); err != nil {
+		data, err = inflate(data)
+		if err != nil {
 			return nil, fmt.Errorf("the item is flagged as compressed: %w", err)
 		}
 	}

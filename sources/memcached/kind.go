@@ -58,7 +58,8 @@ func configure(name string, o spec.Options) store.Config {
 		server := item.ShortOptions(serverOptions...)
 		label, _ := server["label"].Text()
 		for _, address := range remote.AddressesIn(server["address"], defaultPort) {
-			c.addresses, c.labels = append(c.addresses, address), append(c.labels, cmp.Or(label, address))
+			c.addresses = append(c.addresses, address)
+			c.labels = append(c.labels, cmp.Or(label, address))
 		}
 	}
 	remote.CheckServers(o["servers"], c.addresses)
@@ -96,7 +97,8 @@ func (c config) Open(env store.Environment) (io.Closer, error) {
 		return open(c, env), nil
 	}
 	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: defaultPort, Open: func(addresses []string) (store.Store, error) {
-		c.addresses, c.labels = addresses, addresses
+		c.addresses = addresses
+		c.labels = addresses
 		if err := c.checkServers(); err != nil {
 			return nil, err
 		}

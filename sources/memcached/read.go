@@ -29,8 +29,11 @@ func (s *cluster) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 		answers := make([]store.Answer, len(ready))
 		for i, at := range ready {
 			c, err := newest(byKey[at])
-			if answers[i].At, answers[i].Err = at, err; c.live() {
-				answers[i].Bytes, answers[i].Found = c.bytes, true
+			answers[i].At = at
+			answers[i].Err = err
+			if c.live() {
+				answers[i].Bytes = c.bytes
+				answers[i].Found = true
 			}
 			repairs = appendRepairs(repairs, byKey[at], c)
 		}
@@ -54,7 +57,8 @@ type fetching struct {
 func (s *cluster) fetch(ctx context.Context, o remote.Operation, stragglerWait time.Duration, byKey [][]*replica, ready func(keys []int)) {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	f, all := &fetching{byKey: byKey, ready: ready, giveUp: giveUp, settled: make([]bool, len(byKey))}, slices.Concat(byKey...)
+	f := &fetching{byKey: byKey, ready: ready, giveUp: giveUp, settled: make([]bool, len(byKey))}
+	all := slices.Concat(byKey...)
 	for _, replicas := range byKey {
 		f.open += min(len(replicas), 1)
 	}
@@ -88,7 +92,8 @@ func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item,
 		if f.settled[r.of] {
 			continue
 		}
-		if r.err = err; err == nil {
+		r.err = err
+		if err == nil {
 			r.item = items[i]
 		}
 		switch {
@@ -106,14 +111,16 @@ func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item,
 func (f *fetching) settle(keys []int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if keys = slices.DeleteFunc(keys, func(key int) bool { return f.settled[key] }); len(keys) == 0 {
+	keys = slices.DeleteFunc(keys, func(key int) bool { return f.settled[key] })
+	if len(keys) == 0 {
 		return
 	}
 	for _, key := range keys {
 		f.settled[key] = true
 	}
 	f.ready(keys)
-	if f.open -= len(keys); f.open == 0 {
+	f.open -= len(keys)
+	if f.open == 0 {
 		f.giveUp()
 	}
 }

@@ -43,7 +43,8 @@ func open(c config, env store.Environment) *cluster {
 	}
 	for _, address := range c.addresses {
 		client := memcache.NewFromSelector(oneServer(address))
-		client.Timeout, client.MaxIdleConns = c.Timeout, c.MaxInFlight+remote.WritesInFlight
+		client.Timeout = c.Timeout
+		client.MaxIdleConns = c.MaxInFlight + remote.WritesInFlight
 		s.clients[address] = client
 		s.limits[address] = newSizeLimit()
 	}
@@ -80,7 +81,8 @@ func (s *cluster) Warm(ctx context.Context) (failures error) {
 	}
 	answered := false
 	s.reads(remote.Read, probes).Scatter(ctx, func(_ []int, _ []*memcache.Item, err error) {
-		failures, answered = errors.Join(failures, err), answered || err == nil
+		failures = errors.Join(failures, err)
+		answered = answered || err == nil
 	})
 	if failures != nil && answered {
 		return fmt.Errorf("%w: %w", store.ErrPartlyDown, failures)
@@ -95,7 +97,8 @@ func (s *cluster) OnEachServer(_ context.Context, name string) (keys []store.Key
 	for i := 0; len(keys) < len(s.addresses) && i < triesEach*len(s.addresses); i++ {
 		key := store.Key{Name: fmt.Sprint(name, ":", i)}
 		if server := s.replicasOf(0, key)[0].server; !reached[server] {
-			keys, reached[server] = append(keys, key), true
+			keys = append(keys, key)
+			reached[server] = true
 		}
 	}
 	return keys

@@ -175,7 +175,8 @@ func TestAnItemFromBeforeReplicasIsReadButNotCopied(t *testing.T) {
 	}
 	s.stragglerWait = time.Minute
 	storetest.Expect(t, s, key.Name, "x")
-	if s.guard.Close(); copies(s, key, "x") != 1 {
+	s.guard.Close()
+	if copies(s, key, "x") != 1 {
 		t.Error("it was copied, and its writer's next write would not replace the copy")
 	}
 }

@@ -28,7 +28,8 @@ type job struct {
 }
 
 func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outcome {
-	jobs, toRead := make([]*job, len(writes)), make([][]*replica, len(writes))
+	jobs := make([]*job, len(writes))
+	toRead := make([][]*replica, len(writes))
 	stragglerWait := s.stragglerWait
 	for i, w := range writes {
 		jobs[i] = &job{Write: w, replicas: s.replicasOf(i, w.Key)}
@@ -61,7 +62,8 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 	outcomes := make([]store.Outcome, len(jobs))
 	var extensions []change
 	for i, j := range jobs {
-		if outcomes[i] = j.outcome; !j.over && j.reached == nil {
+		outcomes[i] = j.outcome
+		if !j.over && j.reached == nil {
 			outcomes[i] = store.Outcome{Err: j.missed}
 		} else if !j.over && j.missed != nil && j.content.expires != 0 {
 			// The server that missed the write may come back with an item that would outlast this one.
@@ -99,17 +101,21 @@ func (j *job) prepare(unfit error) {
 		j.missed = j.replicas[at].err
 	}
 	j.content = &content{bytes: j.Bytes, deleted: j.Op == store.Delete}
-	stamp, ttl := time.Now().UnixNano(), j.TTL
+	stamp := time.Now().UnixNano()
+	ttl := j.TTL
 	switch {
 	case unfit != nil:
-		j.outcome.Err, j.over = unfit, true
+		j.outcome.Err = unfit
+		j.over = true
 	case j.Op == store.Delete:
-		j.outcome.Done, ttl = held.live() || err != nil, deletionTTL
+		j.outcome.Done = held.live() || err != nil
+		ttl = deletionTTL
 	case j.Op == store.Swap:
 		j.outcome.Err = cmp.Or(err, j.checkRead())
 		j.over = j.outcome.Err != nil || held.live() != (j.Old != nil) || held.live() && !bytes.Equal(held.bytes, j.Old)
 		// It comes straight after what it replaces, so that a put which races with it is the newer.
-		if stamp = 1; held != nil {
+		stamp = 1
+		if held != nil {
 			stamp += held.stamp
 		}
 	}
@@ -144,7 +150,8 @@ func (j *job) record(r *replica, outcome store.Outcome) {
 		return
 	}
 	if j.reached == nil && (j.Op != store.Delete || !j.replicated()) {
-		j.outcome.Done, j.over = outcome.Done, !outcome.Done
+		j.outcome.Done = outcome.Done
+		j.over = !outcome.Done
 	}
 	j.reached = append(j.reached, r)
 }

@@ -78,7 +78,8 @@ func (f *follower) hear(data []byte) error {
 	if s.Step > 0 { // ZooKeeper may have lost its data, so the stores are asked before its silence is believed
 		f.adopt(s)
 	}
-	f.self.Step, f.self.Phase = s.Step, s.Phase
+	f.self.Step = s.Step
+	f.self.Phase = s.Phase
 	return nil
 }
 

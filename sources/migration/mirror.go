@@ -80,13 +80,16 @@ func (p *pair) mirror(ctx context.Context, primary side, tasks []*task) {
 		var writes []store.Write
 		var writing []*task
 		for i, t := range tasks {
-			if t.err = cmp.Or(want[i].Err, have[i].Err); t.err != nil {
+			t.err = cmp.Or(want[i].Err, have[i].Err)
+			if t.err != nil {
 				continue
 			}
 			d := compare(t.Shape, want[i], have[i])
-			if t.found = cmp.Or(t.found, d); d&^t.spares != 0 {
+			t.found = cmp.Or(t.found, d)
+			if d&^t.spares != 0 {
 				t.spares = 0 // what it sees from now on may be its own doing
-				writes, writing = append(writes, t.replace(have[i], want[i])), append(writing, t)
+				writes = append(writes, t.replace(have[i], want[i]))
+				writing = append(writing, t)
 			}
 		}
 		for i, outcome := range p.write(ctx, primary.other(), writes...) {
@@ -113,7 +116,8 @@ func fail(tasks []*task, err error) {
 
 func (t *task) replace(have, want store.Result) store.Write {
 	w := store.SwapOf(t.Key, have)
-	w.Value, w.TTL = want.Value, t.ttl
+	w.Value = want.Value
+	w.TTL = t.ttl
 	if !want.Found {
 		return store.Write{Op: store.Delete, Key: t.Key}
 	} else if len(want.Bytes)+len(want.Members) == 0 { // which no store can swap

@@ -104,12 +104,16 @@ func (o *Operator) status(ctx context.Context, s *zookeeper.Session) (status Sta
 		o.readMarks(ctx, oldSide, newSide)
 	}
 	_, _ = o.fence(ctx) // stores that are down must not stand in the way of a rollback
-	status.State, status.Unmoved = *o.state.Load(), o.unmoved
-	status.Primary, status.Other = o.parts[status.Phase.primary()].Name, o.parts[status.Phase.primary().other()].Name
-	if status.Copy, err = recall[CopyRecord](s, o.node.Child(copyPath), status.Step); err != nil {
+	status.State = *o.state.Load()
+	status.Unmoved = o.unmoved
+	status.Primary = o.parts[status.Phase.primary()].Name
+	status.Other = o.parts[status.Phase.primary().other()].Name
+	status.Copy, err = recall[CopyRecord](s, o.node.Child(copyPath), status.Step)
+	if err != nil {
 		return status, false, err
 	}
-	if status.Verify, err = recall[VerifyRecord](s, o.node.Child(verifyPath), status.Step); err != nil {
+	status.Verify, err = recall[VerifyRecord](s, o.node.Child(verifyPath), status.Step)
+	if err != nil {
 		return status, false, err
 	}
 	status.Nodes, err = o.nodes(s)
@@ -155,16 +159,20 @@ func (o *Operator) Advance(ctx context.Context) (Status, error) {
 		if err != nil {
 			return next, err
 		}
-		switch next = status.stepTo(status.Phase + 1); status.Phase {
+		next = status.stepTo(status.Phase + 1)
+		switch status.Phase {
 		case OldOnly:
-			if err = o.blame(newSide, store.Warm(ctx, o.stores[newSide])); err != nil {
+			err = o.blame(newSide, store.Warm(ctx, o.stores[newSide]))
+			if err != nil {
 				return next, fmt.Errorf("writes would fail from now on: %w", err)
 			}
 			next.Seals[oldSide], err = o.seal(ctx, oldSide)
 		case ReadOld:
-			next.Seals[newSide], err = status.Verify.Seal, o.checkVerified(ctx, status)
+			next.Seals[newSide] = status.Verify.Seal
+			err = o.checkVerified(ctx, status)
 		case ReadNew:
-			next.Seals[oldSide], err = Seal{}, o.checkPrimary(ctx, status)
+			next.Seals[oldSide] = Seal{}
+			err = o.checkPrimary(ctx, status)
 		case NewOnly:
 			err = errors.New("the migration is in its last phase")
 		}
@@ -180,7 +188,8 @@ func (o *Operator) Rollback(ctx context.Context) (Status, error) {
 		if err != nil {
 			return next, err
 		}
-		switch next = status.stepTo(status.Phase - 1); status.Phase {
+		next = status.stepTo(status.Phase - 1)
+		switch status.Phase {
 		case OldOnly:
 			err = errors.New("the migration is in its first phase")
 		case ReadOld:
@@ -226,7 +235,8 @@ func (o *Operator) change(ctx context.Context, choose func(*zookeeper.Session) (
 		}
 		o.adopt(next)
 		o.write(ctx, next.Phase.primary().other(), mark) // which may be why this is a rollback
-		if status, err = o.settled(ctx, s); err != nil {
+		status, err = o.settled(ctx, s)
+		if err != nil {
 			return fmt.Errorf("the phase has changed, but %w", err)
 		}
 		return nil

@@ -38,7 +38,8 @@ func TestNoWriteIsLostByNodesThatAreCutOff(t *testing.T) {
 					w := store.SwapOf(store.Key{Name: key}, held)
 					w.Bytes = []byte(strings.ReplaceAll(string(held.Bytes), word, "") + word)
 					outcome := node.Write(t.Context(), []store.Write{w})[0]
-					if done = outcome.Done; held.Err != nil || outcome.Err != nil {
+					done = outcome.Done
+					if held.Err != nil || outcome.Err != nil {
 						t.Error(held.Err, outcome.Err)
 						return
 					}

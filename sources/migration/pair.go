@@ -118,7 +118,8 @@ func (p *pair) readMarks(ctx context.Context, sides ...side) []mark {
 	for i, s := range sides {
 		all.Go(func() {
 			m := &marks[i]
-			if m.Result = p.readAll(ctx, s, p.marker)[0]; m.Err == nil {
+			m.Result = p.readAll(ctx, s, p.marker)[0]
+			if m.Err == nil {
 				m.State, m.Err = p.decodeState(m.Bytes)
 			}
 			if m.Err == nil && m.Found {

@@ -58,7 +58,10 @@ type State struct {
 }
 
 func (s State) stepTo(p Phase) State {
-	s.Step, s.From, s.Phase, s.Since = s.Step+1, s.Phase, p, time.Now().UTC()
+	s.Step = s.Step + 1
+	s.From = s.Phase
+	s.Phase = p
+	s.Since = time.Now().UTC()
 	return s
 }
 

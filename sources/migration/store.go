@@ -25,7 +25,8 @@ func (f *follower) Write(ctx context.Context, writes []store.Write) []store.Outc
 	outcomes := make([]store.Outcome, len(writes))
 	var pending []int
 	for at, w := range writes {
-		if outcomes[at].Err = f.Fits(w.Key, w.Value); outcomes[at].Err == nil {
+		outcomes[at].Err = f.Fits(w.Key, w.Value)
+		if outcomes[at].Err == nil {
 			pending = append(pending, at)
 		}
 	}
@@ -38,15 +39,18 @@ func (f *follower) Write(ctx context.Context, writes []store.Write) []store.Outc
 // try makes the writes at some positions by the phase that is known. It returns those to be made again,
 // since the stores have changed places meanwhile.
 func (f *follower) try(ctx context.Context, writes []store.Write, positions []int, outcomes []store.Outcome) (again []int) {
-	phase, chosen := f.state.Load().Phase, make([]store.Write, len(positions))
+	phase := f.state.Load().Phase
+	chosen := make([]store.Write, len(positions))
 	for i, at := range positions {
 		chosen[i] = writes[at]
 	}
 	var tasks []*task
 	var made []int
 	for i, outcome := range f.write(ctx, phase.primary(), chosen...) {
-		if outcomes[positions[i]] = outcome; outcome.Err == nil && (outcome.Done || chosen[i].Op == store.Delete) {
-			tasks, made = append(tasks, &task{Key: chosen[i].Key, ttl: chosen[i].TTL}), append(made, positions[i])
+		outcomes[positions[i]] = outcome
+		if outcome.Err == nil && (outcome.Done || chosen[i].Op == store.Delete) {
+			tasks = append(tasks, &task{Key: chosen[i].Key, ttl: chosen[i].TTL})
+			made = append(made, positions[i])
 		}
 	}
 	f.followUp(ctx, phase, tasks)

@@ -43,7 +43,8 @@ type Found struct {
 }
 
 func (f *Found) add(example string) {
-	if f.Count++; f.Count <= 3 {
+	f.Count++
+	if f.Count <= 3 {
 		f.Examples = append(f.Examples, example)
 	}
 }
@@ -72,7 +73,8 @@ func (o *Operator) beginSweep(ctx context.Context, pace Pace) (*sweep, error) {
 	case len(o.areas) == 0:
 		return nil, fmt.Errorf("no tier names %s, so it has no keys: give it the place of %s in the tiers", o.name, o.parts[oldSide].Name)
 	}
-	s.Primary, s.Other = s.status.Primary, s.status.Other
+	s.Primary = s.status.Primary
+	s.Other = s.status.Other
 	return s, nil
 }
 
@@ -168,7 +170,9 @@ func (o *Operator) Copy(ctx context.Context, pace Pace, prune bool, resuming fun
 	if err != nil {
 		return Tally{}, err
 	}
-	record, keptAt, spares := s.status.Copy, time.Now(), extra
+	record := s.status.Copy
+	keptAt := time.Now()
+	spares := extra
 	if prune {
 		spares = 0
 		if err := o.checkPrimary(ctx, s.status); err != nil {
@@ -185,7 +189,8 @@ func (o *Operator) Copy(ctx context.Context, pace Pace, prune bool, resuming fun
 		resuming(record.Parts)
 	}
 	err = s.run(ctx, record.Parts, spares, func(part int, tasks []*task) {
-		if s.count(tasks); s.Failed.Count == 0 {
+		s.count(tasks)
+		if s.Failed.Count == 0 {
 			record = CopyRecord{part + 1, record.LeftExtra || !prune && s.Extra.Count > 0}
 		}
 		if time.Since(keptAt) > keepEvery {

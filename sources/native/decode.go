@@ -89,7 +89,8 @@ func (d decoder) body(t value.Type, data string) (value.Value, error) {
 	case t == value.VectorType && len(data)%8 == 0:
 		vector := make([]float64, len(data)/8)
 		for i := range vector {
-			if vector[i] = float(data[8*i:]); !value.Finite(vector[i]) {
+			vector[i] = float(data[8*i:])
+			if !value.Finite(vector[i]) {
 				return value.Value{}, errDamaged
 			}
 		}
@@ -106,22 +107,27 @@ func (d decoder) list(data string) (*value.List, error) {
 	if count > limit.ListEntries {
 		return nil, fmt.Errorf("the stored list has %d entries; the limit is %d", count, limit.ListEntries)
 	}
-	entries, at := d.arena.Entries(count), 0
+	entries := d.arena.Entries(count)
+	at := 0
 	for i := range entries {
 		length := 0
 		if at < len(data) && data[at] < 0x80 { // as nearly all are, and a call for each would double the cost
-			length, at = int(data[at]), at+1
+			length = int(data[at])
+			at = at + 1
 		} else if long, rest, ok := cutCount(data[at:]); ok {
-			length, at = long, len(data)-len(rest)
+			length = long
+			at = len(data) - len(rest)
 		}
 		if length == 0 || length+8 > len(data)-at {
 			return nil, errDamaged
 		}
-		id, score := data[at:at+length], float(data[at+length:])
+		id := data[at : at+length]
+		score := float(data[at+length:])
 		if !value.Finite(score) {
 			return nil, errDamaged
 		}
-		entries[i], at = value.NewEntry(id, score), at+length+8
+		entries[i] = value.NewEntry(id, score)
+		at = at + length + 8
 	}
 	if at != len(data) {
 		return nil, errDamaged

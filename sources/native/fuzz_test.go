@@ -61,7 +61,8 @@ func (r plainReader) body(tag byte) (v value.Value) {
 		list, count := &value.List{}, r.count()
 		for range count {
 			id, score := string(r.Next(r.count())), r.float()
-			if r.require(id != "" && count <= limit.ListEntries); !slices.Contains(list.IDs(), id) {
+			r.require(id != "" && count <= limit.ListEntries)
+			if !slices.Contains(list.IDs(), id) {
 				list.Entries = append(list.Entries, value.NewEntry(id, score))
 			}
 		}
@@ -73,7 +74,8 @@ func (r plainReader) body(tag byte) (v value.Value) {
 
 func (r plainReader) cell(schema *value.Schema) []value.Value {
 	tag := tags[schema.Type]
-	if r.require(bytes.Equal(r.Next(2), []byte{1, tag})); tag != 'r' {
+	r.require(bytes.Equal(r.Next(2), []byte{1, tag}))
+	if tag != 'r' {
 		return []value.Value{r.body(tag)}
 	}
 	fields := schema.Defaults()

@@ -76,9 +76,13 @@ func configure(name string, o spec.Options) store.Config {
 	if c.username != "" && c.password == "" { // or the client would connect as the default user
 		o["username"].Mistake("a username needs a password", "add one; for a user that has none, any will do")
 	}
-	if c.tls = o["tls"].IsMap() || o["tls"].Flag(); o["tls"].IsMap() {
+	c.tls = o["tls"].IsMap() || o["tls"].Flag()
+	if o["tls"].IsMap() {
 		files := o["tls"].Options(tlsOptions...)
-		c.ca, c.cert, c.key, c.serverName = files["ca"].Path(), files["cert"].Path(), files["key"].Path(), text(files["server_name"])
+		c.ca = files["ca"].Path()
+		c.cert = files["cert"].Path()
+		c.key = files["key"].Path()
+		c.serverName = text(files["server_name"])
 		if (files["cert"] == nil) != (files["key"] == nil) {
 			o["tls"].Mistake("a client certificate needs both cert and key", "give both; they can be the same file")
 		}
@@ -144,7 +148,8 @@ func (c config) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(authorities) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("%s has no certificate in PEM form", c.ca)
 		}
 	}

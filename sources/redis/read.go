@@ -54,7 +54,8 @@ func resultOf(command goredis.Cmder) (r store.Result) {
 	}
 	switch command := command.(type) {
 	case *goredis.StringCmd:
-		if r.Found = command.Err() == nil; r.Found {
+		r.Found = command.Err() == nil
+		if r.Found {
 			r.Bytes = []byte(command.Val())
 		}
 		return r

@@ -46,7 +46,8 @@ func shapes(t *testing.T, s store.Store) {
 		for _, n := range []int{2_500, 3, 0} { // each replaces the last whole
 			var members []store.Member
 			for i := range n {
-				if members = append(members, store.Member{Name: fmt.Sprintf("id %04d", i)}); shape == store.SortedSet || shape == store.Hash {
+				members = append(members, store.Member{Name: fmt.Sprintf("id %04d", i)})
+				if shape == store.SortedSet || shape == store.Hash {
 					members[i].Value = strconv.Itoa(-i-1) + ".5"
 				}
 			}
@@ -107,11 +108,13 @@ func TestCluster(t *testing.T) {
 	defer giveUp()
 	var order []string
 	s.Read(ctx, keys, func(answers []store.Answer) {
-		if order = append(order, storetest.Spell(answers[0].Result)); len(order) == 2 {
+		order = append(order, storetest.Spell(answers[0].Result))
+		if len(order) == 2 {
 			giveUp()
 		}
 	})
-	if nodes[1].Thaw(); order[0]+order[1] != "xx" || !strings.HasPrefix(order[2], "error: "+nodes[1].Address) {
+	nodes[1].Thaw()
+	if order[0]+order[1] != "xx" || !strings.HasPrefix(order[2], "error: "+nodes[1].Address) {
 		t.Errorf("with one node frozen, the answers were %q", order)
 	}
 

@@ -11,7 +11,8 @@ import (
 // and for harmless causes of its own, so one that is unchanged is proof enough. The first line is what
 // a stored epoch of only one line is compared with.
 func SameEpoch(earlier, later string) bool {
-	before, after := strings.Split(earlier, "\n"), strings.Split(later, "\n")
+	before := strings.Split(earlier, "\n")
+	after := strings.Split(later, "\n")
 	if len(before) == 1 {
 		return earlier == after[0]
 	}

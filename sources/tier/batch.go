@@ -37,7 +37,8 @@ func (r *Reader) launch(flights []*flight, p patience) {
 		*link
 		store.Key
 	}
-	batches, positions := map[*link]*batch{}, make(map[place]int, len(flights))
+	batches := map[*link]*batch{}
+	positions := make(map[place]int, len(flights))
 	for _, f := range flights {
 		link, key := f.next()
 		b := batches[link]
@@ -47,7 +48,9 @@ func (r *Reader) launch(flights []*flight, p patience) {
 		}
 		at, known := positions[place{link, key}]
 		if !known {
-			at, b.keys, b.flights = len(b.keys), append(b.keys, key), append(b.flights, nil)
+			at = len(b.keys)
+			b.keys = append(b.keys, key)
+			b.flights = append(b.flights, nil)
 			positions[place{link, key}] = at
 		}
 		b.flights[at] = append(b.flights[at], f)
@@ -133,13 +136,20 @@ func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
 	defer f.source.mu.Unlock()
 	f.waiters = slices.DeleteFunc(f.waiters, waiter.hasLeft)
 	for _, w := range f.waiters {
-		w.asked.Cell, w.asked.Err, w.asked.Tier = p.cell, p.err, p.by
+		w.asked.Cell = p.cell
+		w.asked.Err = p.err
+		w.asked.Tier = p.by
 		if err := w.mailbox.charge(bytes / len(f.waiters)); err != nil {
-			w.asked.Cell, w.asked.Err = f.source.Schema.Failed, err
+			w.asked.Cell = f.source.Schema.Failed
+			w.asked.Err = err
 		}
 		arrivals[w.mailbox] = append(arrivals[w.mailbox], w.asked)
 	}
-	f.waiters, f.answer, f.answerUntil, f.landed, f.fills = nil, p.cell, p.until, p.landed, len(p.fills)
+	f.waiters = nil
+	f.answer = p.cell
+	f.answerUntil = p.until
+	f.landed = p.landed
+	f.fills = len(p.fills)
 	f.answeredBy = p.by
 	f.forget()
 }

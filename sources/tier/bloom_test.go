@@ -116,7 +116,8 @@ func TestARunningNodeSeesANewKeyAndHasNotCachedTheNo(t *testing.T) {
 		return ask(id) == bloom.No && n.read("s/"+id) == "absent" && ask(id) == bloom.No
 	})
 	loader.load("s", "key\n"+id+"\n")
-	if time.Sleep(300 * time.Millisecond); ask(id) == bloom.No {
+	time.Sleep(300 * time.Millisecond)
+	if ask(id) == bloom.No {
 		t.Error("the filter hides a key after its refresh")
 	}
 	testservers.Eventually(t, "the node has the key", func() bool { return n.read("s/"+id) == "true" })
@@ -198,7 +199,8 @@ func TestARestartOfTheFiltersStoreHidesNothing(t *testing.T) {
 			n := s.node()
 			n.load("s", csvOf(users("new", 50)))
 			ids = append(ids, users("new", 50)...)
-			if s.node().expectAnswers(ids, 0, 0); n.status().Unused == "" {
+			s.node().expectAnswers(ids, 0, 0)
+			if n.status().Unused == "" {
 				t.Error("the status does not say that the filter is out of use")
 			}
 			must(t, n.rebuild(nil))
@@ -263,7 +265,8 @@ func TestARebuildThatIsOvertakenOrLosesAShardPublishesNothing(t *testing.T) {
 		if err := s.node().rebuild(midway); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("the rebuild gave %v, want %q", err, cause)
 		}
-		if s.node().expectAnswers(ids, 0.99, 1); !n.status().Building.IsZero() {
+		s.node().expectAnswers(ids, 0.99, 1)
+		if !n.status().Building.IsZero() {
 			t.Error("the rebuild is still registered")
 		}
 	}
@@ -278,7 +281,8 @@ func TestAFilterSaysNothingOfStorageThatItDidNotScan(t *testing.T) {
 	storetest.Write(t, n.store("s"), store.Write{Key: store.Key{Name: "moved_a"}, Value: store.Value{Bytes: []byte("\x01f\x01")}})
 	s.rules = strings.Replace(filtered, "k_{", "moved_{", 1)
 	n = s.node()
-	if n.expect("s/a", "true"); len(n.status().Uncovered) != 1 || n.reader.Ask(n.source("other"), "a") != bloom.No {
+	n.expect("s/a", "true")
+	if len(n.status().Uncovered) != 1 || n.reader.Ask(n.source("other"), "a") != bloom.No {
 		t.Errorf("the status is %+v", n.status())
 	}
 	s.rules, s.warehouse = filtered, testservers.For(t, testservers.Behind(testservers.Redis))

@@ -80,7 +80,8 @@ func TestAThousandRequestsForAColdKeyMakeOneRead(t *testing.T) {
 	held, release := stall(s.cloud, "cas recod:")
 	var requests []func() string
 	for i := range 1_000 {
-		if requests = append(requests, n.begin("shared/a")); i == 500 {
+		requests = append(requests, n.begin("shared/a"))
+		if i == 500 {
 			s.warehouse.Server.Thaw()
 			<-held
 		}
@@ -235,7 +236,8 @@ func TestTTLsDoNotAddUp(t *testing.T) {
 		p := policies(&plan.Source{Cache: &plan.Cache{TTL: c.upper}, Shared: []*plan.Cache{{TTL: c.lower}}})[0]
 		for range 100 {
 			fresh, _ := p.ends(cell, p.since(cell, 0, c.age*minute))
-			if spread[fresh] = true; fresh > c.want*minute || fresh < c.want*minute-c.upper.Milliseconds()/10 {
+			spread[fresh] = true
+			if fresh > c.want*minute || fresh < c.want*minute-c.upper.Milliseconds()/10 {
 				t.Fatalf("%+v expires at an age of %d ms", c, fresh)
 			}
 		}

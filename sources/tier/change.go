@@ -113,7 +113,9 @@ func untilSwapped(ctx context.Context, attempt func() (done bool, err error)) er
 
 // try edits the keys at some positions, and returns those that another writer changed first.
 func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (again []int, err error) {
-	keys, swaps, lists := make([]store.Key, len(positions)), make([]store.Write, len(positions)), make([]*value.List, len(positions))
+	keys := make([]store.Key, len(positions))
+	swaps := make([]store.Write, len(positions))
+	lists := make([]*value.List, len(positions))
 	for i, at := range positions {
 		keys[i] = tier.KeyOf(c.fillings[at])
 	}
@@ -135,7 +137,8 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 			return nil, fmt.Errorf("the key %.100q: %w: %w", keys[i].Name, ErrUndecodable, err)
 		}
 		swaps[i] = store.SwapOf(keys[i], held)
-		if lists[i], err = c.encodeToFit(tier, &swaps[i], c.edit(positions[i], old)); err != nil {
+		lists[i], err = c.encodeToFit(tier, &swaps[i], c.edit(positions[i], old))
+		if err != nil {
 			return nil, err
 		}
 	}

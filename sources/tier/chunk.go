@@ -37,13 +37,16 @@ func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) e
 		if err != nil {
 			return err
 		}
-		if chunk, bytes = append(chunk, item), bytes+size(item); len(chunk) < chunkKeys && bytes < chunkBytes {
+		chunk = append(chunk, item)
+		bytes = bytes + size(item)
+		if len(chunk) < chunkKeys && bytes < chunkBytes {
 			continue
 		}
 		if err := do(chunk); err != nil {
 			return err
 		}
-		chunk, bytes = nil, 0
+		chunk = nil
+		bytes = 0
 	}
 	return do(chunk)
 }

@@ -20,7 +20,8 @@ func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pai
 		filling, _ := w.source.Key.FillingOf(pair.Key)
 		writes[i].Key = tier.KeyOf(filling)
 		var err error
-		if writes[i].Value, err = w.transcode(tier, pair.Value); err != nil {
+		writes[i].Value, err = w.transcode(tier, pair.Value)
+		if err != nil {
 			return nil, unfit(tier, writes[i], err)
 		}
 	}
@@ -50,7 +51,8 @@ func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
 
 // encode gives a write the value of a cell, in a tier's format.
 func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
-	if write.Value, err = tier.Format.Encode(w.bare, cell); err != nil {
+	write.Value, err = tier.Format.Encode(w.bare, cell)
+	if err != nil {
 		return unfit(tier, *write, err)
 	}
 	w.markIfEmpty(tier, write)

@@ -43,7 +43,8 @@ func (l *link) push(f fill) bool {
 	if len(l.queue) >= mostQueuedFills || l.bytes >= mostQueuedBytes {
 		return false
 	}
-	l.queue, l.bytes = append(l.queue, f), l.bytes+len(f.Bytes)
+	l.queue = append(l.queue, f)
+	l.bytes = l.bytes + len(f.Bytes)
 	if l.workers < fillWorkers {
 		l.workers++
 		l.work.Go(func() {
@@ -61,7 +62,8 @@ func (l *link) pop() []fill {
 	defer l.mu.Unlock()
 	fills := slices.Clone(l.queue[:min(len(l.queue), fillsPerWrite)])
 	clear(l.queue[:len(fills)])
-	if l.queue = l.queue[len(fills):]; len(fills) == 0 {
+	l.queue = l.queue[len(fills):]
+	if len(fills) == 0 {
 		l.workers--
 	}
 	for _, f := range fills {

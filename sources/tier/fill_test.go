@@ -12,7 +12,8 @@ func TestTheQueueOfFillsIsBounded(t *testing.T) {
 		if queued != want {
 			t.Errorf("it took %d fills of %d bytes, want %d", queued, size, want)
 		}
-		if busy.pop(); !busy.push(f) {
+		busy.pop()
+		if !busy.push(f) {
 			t.Errorf("it has no room for a fill of %d bytes after some have left", size)
 		}
 	}

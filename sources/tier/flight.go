@@ -94,7 +94,8 @@ func (f *flight) take(result store.Result) (p progress) {
 
 // takeCached treats a cache that fails as one that misses: the tiers below have the answer.
 func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
-	e, now := f.source.decode(result.Bytes), clock.Now()
+	e := f.source.decode(result.Bytes)
+	now := clock.Now()
 	var fresh, servable int64
 	if e.cell != nil && e.readAt-clock.Lead() >= c.trustedFrom && !f.outdated(e) {
 		fresh, servable = c.ends(e.cell, e.since)
@@ -149,7 +150,8 @@ func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cel
 
 // land caches a cell in the tiers that the flight has passed: locally at once, and by fills in the others.
 func (f *flight) land(cell *value.Cell, readAt int64) progress {
-	s, now := f.source, clock.Now()
+	s := f.source
+	now := clock.Now()
 	if s.cache != nil {
 		f.cacheLocally(cell, readAt, now)
 	}
@@ -186,13 +188,15 @@ func (f *flight) replacement(c *sharedCache, saw seen, e entry) (w store.Write, 
 	}
 	w = store.Write{Op: store.Swap, Key: cacheKey(c.Store, s.Source, f.filling), Old: saw.bytes, TTL: c.keepFor(e.cell)}
 	if w.TTL > 0 {
-		if w.Bytes = s.encode(e); c.store.Fits(w.Key, w.Value) == nil {
+		w.Bytes = s.encode(e)
+		if c.store.Fits(w.Key, w.Value) == nil {
 			return w, true
 		}
 		c.oversized.Inc()
 	}
 	// The entry is not to be cached, but what is there must not go on being served as stale.
-	w.Bytes, w.TTL = tombstone(), tombstoneTTL
+	w.Bytes = tombstone()
+	w.TTL = tombstoneTTL
 	return w, s.decode(saw.bytes).cell != nil
 }
 

@@ -32,7 +32,9 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 		result := store.ReadAll(ctx, c.store, h.Key)[0]
 		if e, now := s.decode(result.Bytes), clock.Now(); e.cell != nil {
 			if fresh, servable := c.ends(e.cell, e.since); now < servable {
-				h.Cell, h.Stale, h.ReadAt = e.cell, now >= fresh, time.UnixMilli(e.readAt-clock.Lead())
+				h.Cell = e.cell
+				h.Stale = now >= fresh
+				h.ReadAt = time.UnixMilli(e.readAt - clock.Lead())
 			}
 		}
 		h.Err = result.Err

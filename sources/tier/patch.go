@@ -56,7 +56,8 @@ func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair,
 		swap := store.SwapOf(keys[i], held[i])
 		swap.Value = writes[at].Value
 		if bases[i].Found {
-			if swap.Value, err = w.addFields(tier, pairs[at], swap.Value, bases[i].Value); err != nil {
+			swap.Value, err = w.addFields(tier, pairs[at], swap.Value, bases[i].Value)
+			if err != nil {
 				return fmt.Errorf("the record %.100q in %s: %w (%w). Load a file with every field to replace it", swap.Name, tier.Store.Name, ErrUndecodable, err)
 			}
 		}

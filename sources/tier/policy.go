@@ -21,9 +21,12 @@ type policy struct {
 // policies returns that of each of a source's caches, nearest first.
 func policies(s *plan.Source) []policy {
 	caches := s.Caches()
-	all, p := make([]policy, len(caches)), policy{staleFor: s.Stale}
+	all := make([]policy, len(caches))
+	p := policy{staleFor: s.Stale}
 	for i, cache := range slices.Backward(caches) {
-		p.Cache, p.longest, p.longestAbsent = cache, max(p.longest, cache.TTL), max(p.longestAbsent, cache.AbsentTTL)
+		p.Cache = cache
+		p.longest = max(p.longest, cache.TTL)
+		p.longestAbsent = max(p.longestAbsent, cache.AbsentTTL)
 		all[i] = p
 	}
 	return all

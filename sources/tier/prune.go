@@ -52,7 +52,8 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 			others = append(others, filling)
 		}
 	}
-	if p.Surplus, err = p.ownAmong(ctx, others); err != nil {
+	p.Surplus, err = p.ownAmong(ctx, others)
+	if err != nil {
 		return err
 	}
 	if p.Force {

@@ -155,7 +155,8 @@ func (c connector) storage(s *source) error {
 
 func (c connector) caches(s *source) error {
 	for _, p := range policies(s.Source) {
-		count, name := c.counter(s, p.Store), p.Store.Name
+		count := c.counter(s, p.Store)
+		name := p.Store.Name
 		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.Metrics.TooLarge.WithLabelValues(s.Name, name)}
 		if p.Cache == s.Cache {
 			cache, space, err := c.localSpace(p.Store, s.layout(), p)

@@ -70,8 +70,11 @@ func (r *Reads) AwaitTurn(ctx context.Context, planned *plan.Source, lists int, 
 func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
 ) (pending int, refusal error) {
-	s, now := r.reader.sources[planned.Index], clock.Now()
-	unanswered, stale, misses := rows, 0, 0
+	s := r.reader.sources[planned.Index]
+	now := clock.Now()
+	unanswered := rows
+	stale := 0
+	misses := 0
 	if s.cache != nil {
 		unanswered = s.cache.GetFresh(r.arena, s.cache.space, fillings, rows, s.cache.freshness(now), cells)
 	}
@@ -83,7 +86,8 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 			continue
 		}
 		cell, fresh := r.cached(s, filling, now)
-		if cells[row] = cell; fresh { // it has only just come
+		cells[row] = cell
+		if fresh { // it has only just come
 			hits++
 			continue
 		}
@@ -96,13 +100,15 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 			_, _, _ = r.join(s, filling, nil, now) // a refresh that is refused is left to a later request
 		case s.filter.rulesOut(filling):
 			misses++
-			cells[row], by = s.Schema.Absent, s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
+			cells[row] = s.Schema.Absent
+			by = s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
 		default:
 			misses++
 			cells[row], by, err = r.join(s, filling, &Arrival{Task: task, Row: row}, now)
 		}
 		if err != nil {
-			cells[row], refusal = s.Schema.Failed, err
+			cells[row] = s.Schema.Failed
+			refusal = err
 		} else if cells[row] == nil {
 			pending++
 		}
@@ -188,7 +194,8 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 		f = &flight{source: s, filling: strings.Clone(filling), started: now, paid: paid}
 		f.key, f.line = s.ledgerKey(filling)
 		f.writes = f.line.writes.Load()
-		s.flights[f.filling], r.unsent = f, append(r.unsent, f)
+		s.flights[f.filling] = f
+		r.unsent = append(r.unsent, f)
 	}
 	if asked != nil {
 		if r.mailbox == nil {

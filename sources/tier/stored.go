@@ -47,7 +47,8 @@ func keysIn(tier *plan.Tier, fillings []string) []store.Key {
 // ListStored returns the fillings of the keys in a source's storage, but for any that another source could
 // spell with as much fixed text. complete is false if some store cannot list its keys.
 func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (fillings []string, complete bool, err error) {
-	listed, aliases := map[string]bool{}, aliasesOf(p, s)
+	listed := map[string]bool{}
+	aliases := aliasesOf(p, s)
 	complete = true
 	for _, tier := range s.Storage {
 		from, err := lease.Store(tier.Store)

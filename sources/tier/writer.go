@@ -55,12 +55,14 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 			stores = append(stores, cache.Store)
 		}
 		for _, s := range stores {
-			if w.stores[s], err = lease.Store(s); err != nil {
+			w.stores[s], err = lease.Store(s)
+			if err != nil {
 				return nil, err
 			}
 		}
 		if b := a.source.Bloom; b != nil {
-			if w.filters[b], err = lease.Filter(b); err != nil {
+			w.filters[b], err = lease.Filter(b)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -71,7 +73,9 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 // copy returns a writer of the same stores that can be used beside w, and does not wait long for caches.
 func (w *Writer) copy(clearWithin time.Duration) *Writer {
 	other := *w
-	other.working, other.uncleared, other.clearWithin = map[*store.Declaration]bool{}, map[*store.Declaration]error{}, clearWithin
+	other.working = map[*store.Declaration]bool{}
+	other.uncleared = map[*store.Declaration]error{}
+	other.clearWithin = clearWithin
 	return &other
 }
 
@@ -133,7 +137,8 @@ func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (upd
 		if err := update.Apply(ctx); err != nil {
 			return nil, fmt.Errorf("nothing was stored, since the filter would hide it: %w", err)
 		}
-		if updates = append(updates, update); update.Unbuilt {
+		updates = append(updates, update)
+		if update.Unbuilt {
 			w.Unbuilt = append(w.Unbuilt, b)
 		}
 	}
@@ -204,7 +209,8 @@ func (w *Writer) Delete(ctx context.Context, fillings []string) (deleted []int, 
 }
 
 func (w *Writer) stoppedAt(tier *plan.Tier, err error) error {
-	if err = fmt.Errorf("store %s: %w", tier.Store.Name, err); tier != w.source.Storage[len(w.source.Storage)-1] {
+	err = fmt.Errorf("store %s: %w", tier.Store.Name, err)
+	if tier != w.source.Storage[len(w.source.Storage)-1] {
 		err = fmt.Errorf("%w; the tiers after it were not changed", err)
 	}
 	return errors.Join(err, w.cacheFailures())

@@ -113,7 +113,8 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 			return err
 		}
 	}
-	if outcome.Removed, err = b.replaceRecord(ctx, w, s, values.Fillings); err != nil {
+	outcome.Removed, err = b.replaceRecord(ctx, w, s, values.Fillings)
+	if err != nil {
 		return err
 	}
 	written := func(done int) { b.Trainer.Progress("writing", done, len(values.Fillings)) }
@@ -125,7 +126,8 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	if err != nil {
 		return err
 	}
-	outcome.Took, outcome.Unbuilt = time.Since(began), w.Unbuilt
+	outcome.Took = time.Since(began)
+	outcome.Unbuilt = w.Unbuilt
 	b.Built(outcome)
 	return nil
 }
@@ -138,7 +140,8 @@ func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.P
 			if at%keysPerReport == 0 {
 				done(at)
 			}
-			if stored = native.Append(stored[:0], s.Schema, values.Cell(at)); !yield(store.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
+			stored = native.Append(stored[:0], s.Schema, values.Cell(at))
+			if !yield(store.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
 				return
 			}
 		}

@@ -18,7 +18,8 @@ func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map
 			continue
 		}
 		whole := slices.ContainsFunc(all, func(s *plan.Source) bool { return s.Recipe.Catalogue == from && s.Recipe.AllRecords })
-		if catalogues[from], err = b.readCatalogue(ctx, b.Plan.Sources[from.Index], whole); err != nil {
+		catalogues[from], err = b.readCatalogue(ctx, b.Plan.Sources[from.Index], whole)
+		if err != nil {
 			return nil, fmt.Errorf("%s needs %s: %w", s.Name, from.Name, err)
 		}
 	}
@@ -35,7 +36,8 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, whole bool)
 		if err != nil {
 			return nil, err
 		}
-		ids, complete = slices.Compact(slices.Sorted(slices.Values(slices.Concat(logged, listed)))), listedAll
+		ids = slices.Compact(slices.Sorted(slices.Values(slices.Concat(logged, listed))))
+		complete = listedAll
 	}
 	records, err := tier.ReadStored(ctx, b.Lease, s, ids)
 	if err != nil {

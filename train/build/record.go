@@ -102,7 +102,8 @@ func (r *record) save(ctx context.Context, made []string) error {
 	for part := range r.Parts {
 		obsolete = append(obsolete, store.Write{Op: store.Delete, Key: store.Key{Name: r.partKey(part)}})
 	}
-	r.Side, r.Parts = 1-r.Side, 0
+	r.Side = 1 - r.Side
+	r.Parts = 0
 	for len(made) > 0 {
 		count := 0
 		for size := 0; count < len(made) && size < partBytes; count++ {

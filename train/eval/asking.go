@@ -90,7 +90,8 @@ func (a *asking) isUser(p *plan.Plan, v expression.Variable) bool {
 }
 
 func (a *asking) input(user, last string) request.Input {
-	in, marks := request.Input{Params: map[string]any{}}, strings.NewReplacer(userMark, user, lastMark, last)
+	in := request.Input{Params: map[string]any{}}
+	marks := strings.NewReplacer(userMark, user, lastMark, last)
 	for name, text := range a.params {
 		in.Params[name] = marks.Replace(text)
 	}

@@ -40,7 +40,8 @@ type Difference struct {
 }
 
 func meanOf(byUser []float64) Estimate {
-	e, known := Estimate{byUser: byUser}, slices.DeleteFunc(slices.Clone(byUser), math.IsNaN)
+	e := Estimate{byUser: byUser}
+	known := slices.DeleteFunc(slices.Clone(byUser), math.IsNaN)
 	if len(known) > 0 {
 		e.Value = stat.Mean(known, nil)
 	}
@@ -53,7 +54,8 @@ func meanOf(byUser []float64) Estimate {
 // less pairs the users, so that how they differ from each other cancels out.
 func (e Estimate) less(other Estimate) Difference {
 	paired := floats.SubTo(make([]float64, len(e.byUser)), e.byUser, other.byUser)
-	d, users := meanOf(paired), len(paired)-floats.Count(math.IsNaN, paired)
+	d := meanOf(paired)
+	users := len(paired) - floats.Count(math.IsNaN, paired)
 	if users < 2 {
 		return Difference{d.Value, -1, 1} // all that it could be
 	}
@@ -67,21 +69,31 @@ const notInLog = -1
 // measure judges a page for each of the split's users.
 func (s *Split) measure(progress work.Progress, pages [][]int32) Measures[Estimate] {
 	n := len(pages)
-	recall, ndcg, hit, diversity := make([]float64, n), make([]float64, n), make([]float64, n), make([]float64, n)
+	recall := make([]float64, n)
+	ndcg := make([]float64, n)
+	hit := make([]float64, n)
+	diversity := make([]float64, n)
 	progress.InParallel("measuring", n, func() func(int) {
 		scratch := make([]float64, len(s.Train.Users))
 		return func(i int) {
-			held, hits, gain, ideal := s.held[s.users[i]], 0.0, 0.0, 0.0
+			held := s.held[s.users[i]]
+			hits := 0.0
+			gain := 0.0
+			ideal := 0.0
 			for position := range s.Top {
 				worth := 1 / math.Log2(float64(position+2))
 				if position < len(held) {
 					ideal += worth
 				}
 				if position < len(pages[i]) && slices.Contains(held, pages[i][position]) {
-					hits, gain = hits+1, gain+worth
+					hits = hits + 1
+					gain = gain + worth
 				}
 			}
-			recall[i], ndcg[i], hit[i], diversity[i] = hits/float64(len(held)), gain/ideal, min(hits, 1), s.diversity(pages[i], scratch)
+			recall[i] = hits / float64(len(held))
+			ndcg[i] = gain / ideal
+			hit[i] = min(hits, 1)
+			diversity[i] = s.diversity(pages[i], scratch)
 		}
 	})
 	return Measures[Estimate]{meanOf(recall), meanOf(ndcg), meanOf(hit), s.coverage(pages), meanOf(diversity)}
@@ -110,7 +122,8 @@ func (s *Split) diversity(page []int32, seen []float64) float64 {
 // coverage is the share of the log's items that are on some page. Its error is the jackknife's: to
 // leave a user out loses the items that only they were shown.
 func (s *Split) coverage(pages [][]int32) Estimate {
-	shown, items := map[int32]int{}, float64(len(s.Train.Known))
+	shown := map[int32]int{}
+	items := float64(len(s.Train.Known))
 	for _, page := range pages {
 		for _, item := range page {
 			shown[item]++

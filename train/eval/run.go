@@ -45,7 +45,8 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	maps.DeleteFunc(given, func(name, _ string) bool { _, err := p.Param(name); return err != nil })
 	askings := make([]*asking, len(scenes))
 	for i, scene := range scenes {
-		if askings[i], err = newAsking(p, scene, given); err != nil {
+		askings[i], err = newAsking(p, scene, given)
+		if err != nil {
 			return nil, err
 		} else if !askings[i].personal() {
 			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
@@ -54,7 +55,8 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	read := p.ReadBy(scenes...)
 	e.noteRealLists(p, read)
 
-	scratch, lease := onScratch(p), (&tier.Pool{Environment: e.Environment}).Lease()
+	scratch := onScratch(p)
+	lease := (&tier.Pool{Environment: e.Environment}).Lease()
 	defer func() { err = errors.Join(err, lease.Close()) }()
 	builder := build.Builder{
 		Plan: scratch, Lease: lease, Trainer: e.Trainer, Scratch: true,

@@ -18,7 +18,9 @@ func onScratch(p *plan.Plan) *plan.Plan {
 	stores := map[*store.Declaration]*store.Declaration{}
 	return p.Retiered(func(s *plan.Source) {
 		storage := s.Storage
-		s.Shared, s.Bloom, s.Storage = nil, nil, nil
+		s.Shared = nil
+		s.Bloom = nil
+		s.Storage = nil
 		for _, t := range storage {
 			if stores[t.Store] == nil {
 				stores[t.Store] = new(*t.Store)
@@ -75,10 +77,12 @@ func (s *scratch) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 	var others []store.Key
 	var positions []int
 	for i, key := range keys {
-		if answers[i].At = i; s.holds(key) {
+		answers[i].At = i
+		if s.holds(key) {
 			answers[i].Value, answers[i].Found = s.values[key]
 		} else {
-			others, positions = append(others, key), append(positions, i)
+			others = append(others, key)
+			positions = append(positions, i)
 		}
 	}
 	for i, result := range s.readReal(ctx, others) {
@@ -102,7 +106,8 @@ func (s *scratch) Write(_ context.Context, writes []store.Write) []store.Outcome
 	outcomes := make([]store.Outcome, len(writes))
 	for i, w := range writes {
 		if w.Op == store.Put && s.holds(w.Key) {
-			s.values[w.Key], outcomes[i].Done = w.Value, true
+			s.values[w.Key] = w.Value
+			outcomes[i].Done = true
 		} else {
 			outcomes[i].Err = errors.New("a scratch store takes only what a build puts")
 		}

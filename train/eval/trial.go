@@ -29,7 +29,9 @@ type trial struct {
 func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Row, error) {
 	t.row = Row{Name: scene.Name, Scene: scene.Name, Asked: t.asking.String()}
 	if entry != nil {
-		t.row.Name, t.row.Entry, scene = scene.Name+"/"+entry.Name, entry.Name, scene.WithOnly(entry)
+		t.row.Name = scene.Name + "/" + entry.Name
+		t.row.Entry = entry.Name
+		scene = scene.WithOnly(entry)
 	}
 	t.Began(t.row.Name)
 	ctx, stop := context.WithCancel(ctx)
@@ -38,7 +40,8 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 	t.Trainer.InParallel("asking", len(pages), func() func(int) {
 		return func(i int) {
 			if ctx.Err() == nil {
-				if pages[i] = t.ask(ctx, scene, t.users[i]); pages[i] == nil {
+				pages[i] = t.ask(ctx, scene, t.users[i])
+				if pages[i] == nil {
 					stop()
 				}
 			}
@@ -56,7 +59,8 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 
 // ask returns a user's page, or nil if the request failed.
 func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
-	id, watched := t.Train.Users[user], t.Train.Watched(user)
+	id := t.Train.Users[user]
+	watched := t.Train.Watched(user)
 	in := t.asking.input(id, t.Train.Items[watched[len(watched)-1]])
 	in.Limit = t.Top
 	in.Seed = xxhash.Sum64String(id)
@@ -87,7 +91,8 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 		t.row.Short++
 	}
 	if degraded := r.Degraded(); len(degraded) > 0 {
-		if t.row.Degraded++; t.trouble == nil {
+		t.row.Degraded++
+		if t.trouble == nil {
 			t.trouble = new(degraded[0])
 		}
 	}

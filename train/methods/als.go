@@ -26,7 +26,8 @@ var personalALS = plan.MethodKind{
 	Name:    "personal_als",
 	Options: append([]spec.Option{keepOption}, alsOptions...),
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		a, keep := alsOf(o), keep(o)
+		a := alsOf(o)
+		keep := keep(o)
 		return perUser(func(t *model.Trainer) [][]model.Scored { return a.Personal(t, keep) })
 	},
 }

@@ -25,7 +25,9 @@ var personalCosine = plan.MethodKind{
 		keepOption, shrinkOption, {Name: "neighbours", Is: spec.Whole, Doc: "how many neighbours each watch brings", Default: "100"},
 	}, recencyOptions...),
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		c, from, keep := model.Cosine{Shrink: shrink(o), Neighbours: o["neighbours"].Int(1, limit.ListEntries)}, recency(o), keep(o)
+		c := model.Cosine{Shrink: shrink(o), Neighbours: o["neighbours"].Int(1, limit.ListEntries)}
+		from := recency(o)
+		keep := keep(o)
 		return perUser(func(t *model.Trainer) [][]model.Scored { return c.Personal(t, from, keep) })
 	},
 }

@@ -26,7 +26,8 @@ var ease = plan.MethodKind{
 	Name:    "ease",
 	Options: easeOptions,
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		e, keep := easeOf(o), keep(o)
+		e := easeOf(o)
+		keep := keep(o)
 		return perItem(func(t *model.Trainer) [][]model.Scored { return e.Similar(t, keep) })
 	},
 }
@@ -35,7 +36,9 @@ var personalEASE = plan.MethodKind{
 	Name:    "personal_ease",
 	Options: slices.Concat(easeOptions, recencyOptions),
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		e, from, keep := easeOf(o), recency(o), keep(o)
+		e := easeOf(o)
+		from := recency(o)
+		keep := keep(o)
 		return perUser(func(t *model.Trainer) [][]model.Scored { return e.Personal(t, from, keep) })
 	},
 }

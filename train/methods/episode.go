@@ -17,8 +17,11 @@ var nextEpisode = plan.MethodKind{
 		{Name: "window", Is: spec.Duration, Doc: "how long a series stays in progress after a watch, or forever", Default: "forever"},
 	},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
-		series, number, season := b.Field(o["series"], value.TextType), b.Field(o["episode"], value.NumberType), b.Field(o["season"], value.NumberType)
-		keep, window := keep(o), span(o["window"])
+		series := b.Field(o["series"], value.TextType)
+		number := b.Field(o["episode"], value.NumberType)
+		season := b.Field(o["season"], value.NumberType)
+		keep := keep(o)
+		window := span(o["window"])
 		return plan.Recipe{Per: plan.PerUser, AllRecords: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			var episodes []model.Episode
 			for id, record := range catalogue {

@@ -18,7 +18,8 @@ var history = plan.MethodKind{
 		keep := keep(o)
 		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
-				watched, times := t.Watched(user), t.Times(user)
+				watched := t.Watched(user)
+				times := t.Times(user)
 				for i := len(watched) - 1; i >= 0 && len(to) < keep; i-- {
 					to = append(to, value.Entry{ID: t.Items[watched[i]], Score: float64(times[i]) / 1000})
 				}

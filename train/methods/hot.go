@@ -23,7 +23,9 @@ var hot = plan.MethodKind{
 	Name:    "hot",
 	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
-		keep, halfLife, by := keep(o), span(o["half_life"]), b.Field(o["by"], value.TextType, value.ListType)
+		keep := keep(o)
+		halfLife := span(o["half_life"])
+		by := b.Field(o["by"], value.TextType, value.ListType)
 		if o["by"] == nil {
 			return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 				all := model.Hot(t, halfLife)
@@ -44,7 +46,9 @@ var hotGroups = plan.MethodKind{
 	Name:    "hot_groups",
 	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc, Required: true}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
-		keep, halfLife, by := keep(o), span(o["half_life"]), b.Field(o["by"], value.TextType, value.ListType)
+		keep := keep(o)
+		halfLife := span(o["half_life"])
+		by := b.Field(o["by"], value.TextType, value.ListType)
 		return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			names, lists := grouped(t, halfLife, catalogue, by)
 			groups := make([]value.Entry, len(names))

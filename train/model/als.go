@@ -75,7 +75,9 @@ func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners f
 		}
 	}
 	t.InParallel(task, rows.RawMatrix().Rows, func() func(int) {
-		gradient, direction, applied := make([]float64, a.Factors), make([]float64, a.Factors), make([]float64, a.Factors)
+		gradient := make([]float64, a.Factors)
+		direction := make([]float64, a.Factors)
+		applied := make([]float64, a.Factors)
 		return func(row int) {
 			x := rows.RawRowView(row)
 			apply(gradient, x, row, 1)

@@ -99,7 +99,9 @@ func (e EASE) byUsers(t *Trainer) *precision {
 		}
 	})
 	p.newProduct = func() func(weighted) []float64 {
-		product, users, solved := make([]float64, t.CountedItems), newTally(len(t.Users)), make([]float64, len(t.Users))
+		product := make([]float64, t.CountedItems)
+		users := newTally(len(t.Users))
+		solved := make([]float64, len(t.Users))
 		return func(seeds weighted) []float64 {
 			clear(product)
 			clear(solved)
@@ -160,7 +162,9 @@ func (e EASE) ofTheRest(t *Trainer, p *precision, keep int) [][]Scored {
 	n := len(p.diagonal)
 	lists := make([][]Scored, t.CountedItems-n)
 	t.InParallel("ranking for rare items", (len(lists)+batch-1)/batch, func() func(int) {
-		shared, products, best := mat.NewDense(batch, n, nil), mat.NewDense(batch, n, nil), newTop(n, keep)
+		shared := mat.NewDense(batch, n, nil)
+		products := mat.NewDense(batch, n, nil)
+		best := newTop(n, keep)
 		return func(number int) {
 			lists := lists[number*batch : min((number+1)*batch, len(lists))]
 			first := n + number*batch

@@ -9,7 +9,8 @@ import (
 
 // ridgeInverse returns the inverse of G + lambda × I, for the n by n Gram matrix G whose rows addRow adds.
 func (t *Trainer) ridgeInverse(n int, lambda float64, addRow func(i int, to []float64)) *mat.Dense {
-	gram, lapack := make([]float64, n*n), gonum.Implementation{}
+	gram := make([]float64, n*n)
+	lapack := gonum.Implementation{}
 	t.InParallel("counting pairs", n, func() func(int) {
 		return func(i int) {
 			addRow(i, gram[i*n:(i+1)*n])
@@ -23,7 +24,8 @@ func (t *Trainer) ridgeInverse(n int, lambda float64, addRow func(i int, to []fl
 
 	// This is Dpotri, whose first half gonum does on one core. Each block of the factor's inverse is a solve of its own.
 	const width = 128
-	inverse, blocks := make([]float64, n*n), (n+width-1)/width
+	inverse := make([]float64, n*n)
+	blocks := (n + width - 1) / width
 	t.InParallel("inverting", blocks, func() func(int) {
 		return func(block int) {
 			from := (blocks - 1 - block) * width // the longest first

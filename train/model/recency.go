@@ -9,7 +9,8 @@ type Recency struct {
 // seeds yields the items of a user's latest watches below a number, with their weights. The watches
 // of a tie share their weights equally, even where Count ends among them.
 func (r Recency) seeds(t *Trainer, user, below int) weighted {
-	watched, times := t.Watched(user), t.Times(user)
+	watched := t.Watched(user)
+	times := t.Times(user)
 	return func(yield func(int, float64) bool) {
 		var items []int
 		weight, left := 1.0, r.Count

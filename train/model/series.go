@@ -50,7 +50,8 @@ func Following(t *Trainer, episodes []Episode, window time.Duration, keep int) [
 					continue
 				}
 				watched[position] = true
-				series, when := distinct[position].Series, t.Times(user)[i]
+				series := distinct[position].Series
+				when := t.Times(user)[i]
 				latest, followed := reached[series]
 				switch {
 				case !followed && when >= t.since(window):

@@ -43,14 +43,16 @@ func (t *top) ignoreBelow(score float64) { t.least = max(t.least, float32(score)
 
 func (t *top) offer(item int, score float64) {
 	if s := float32(score); s >= t.least && s > 0 && !t.barred[item] {
-		if t.held = append(t.held, Scored{int32(item), s}); len(t.held) == 2*t.keep {
+		t.held = append(t.held, Scored{int32(item), s})
+		if len(t.held) == 2*t.keep {
 			t.cut()
 		}
 	}
 }
 
 func (t *top) cut() {
-	if slices.SortFunc(t.held, bestFirst); len(t.held) >= t.keep {
+	slices.SortFunc(t.held, bestFirst)
+	if len(t.held) >= t.keep {
 		t.held = t.held[:t.keep]
 		t.least = t.held[t.keep-1].Score
 	}
@@ -63,7 +65,9 @@ func (t *top) take() []Scored {
 	for _, item := range t.bars {
 		t.barred[item] = false
 	}
-	t.held, t.least, t.bars = t.held[:0], 0, t.bars[:0]
+	t.held = t.held[:0]
+	t.least = 0
+	t.bars = t.bars[:0]
 	return list
 }
 

@@ -57,7 +57,8 @@ func (t *Trainer) since(window time.Duration) int64 {
 func (t *Trainer) lists(task string, n, keep int, newWorker func() func(row int, best *top)) [][]Scored {
 	all := make([][]Scored, n)
 	t.InParallel(task, n, func() func(int) {
-		offer, best := newWorker(), newTop(len(t.Items), keep)
+		offer := newWorker()
+		best := newTop(len(t.Items), keep)
 		return func(row int) {
 			offer(row, best)
 			all[row] = best.take()

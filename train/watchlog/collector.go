@@ -40,8 +40,10 @@ func (n *numbering) of(id string) int32 {
 		if n.numbers == nil {
 			n.numbers = map[string]int32{}
 		}
-		id, number = strings.Clone(id), int32(len(n.ids))
-		n.ids, n.numbers[id] = append(n.ids, id), number
+		id = strings.Clone(id)
+		number = int32(len(n.ids))
+		n.ids = append(n.ids, id)
+		n.numbers[id] = number
 	}
 	return number
 }
@@ -98,16 +100,20 @@ func (c *Collector) Finish(keep Repeats) *Log {
 			}
 			kept[watches[i].item] = int32(i)
 		}
-		watched, times := make([]int32, 0, len(watches)), make([]int64, 0, len(watches))
+		watched := make([]int32, 0, len(watches))
+		times := make([]int64, 0, len(watches))
 		for i, w := range watches {
 			if kept[w.item] == int32(i) {
-				watched, times = append(watched, w.item), append(times, w.at)
+				watched = append(watched, w.item)
+				times = append(times, w.at)
 			}
 		}
 		if !c.Now.IsZero() {
 			pullBack(times, c.Now.UnixMilli())
 		}
-		l.Users, l.items, l.times = append(l.Users, users[user]), append(l.items, watched), append(l.times, times)
+		l.Users = append(l.Users, users[user])
+		l.items = append(l.items, watched)
+		l.times = append(l.times, times)
 		c.watches[user] = nil
 	}
 	*c = Collector{}

@@ -72,7 +72,9 @@ func (l *Log) Split() (rest *Log, held [][]int32) {
 	for user, items := range l.items {
 		cut := len(items) - len(items)/5
 		items = slices.Clone(items)
-		rest.items, rest.times, held = append(rest.items, items[:cut]), append(rest.times, l.times[user][:cut]), append(held, items[cut:])
+		rest.items = append(rest.items, items[:cut])
+		rest.times = append(rest.times, l.times[user][:cut])
+		held = append(held, items[cut:])
 	}
 	renumber(rest.index(), held...)
 	return rest, held

@@ -103,7 +103,8 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 		}
 		return report, fmt.Errorf("no request gave any item: is the data in %s?", a.dataDir)
 	}
-	if report.Breakdown = b.Break(ctx, report.Warm.Passes); b.Trouble != nil {
+	report.Breakdown = b.Break(ctx, report.Warm.Passes)
+	if b.Trouble != nil {
 		a.notef("note: the first trouble is: %v", b.Trouble)
 	}
 	return report, nil
@@ -112,7 +113,10 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 // addRequests passes over those for other scenes, which a served log has too.
 func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 	const mostNamed = 5
-	others, passed, beyond, bar := map[string]bool{}, 0, 0, newProgress(a.stderr)
+	others := map[string]bool{}
+	passed := 0
+	beyond := 0
+	bar := newProgress(a.stderr)
 	err := a.readRequests(f, bar, func(asked engine.Request) error {
 		switch {
 		case asked.Scene != scene:

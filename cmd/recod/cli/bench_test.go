@@ -48,7 +48,8 @@ func TestBenchCountsEachSourceAndStep(t *testing.T) {
 		shares, total = shares+s.Share, total+float64(s.Time)
 	}
 	for _, p := range r.Parts {
-		if shares, total = shares+p.Share, total+float64(p.Time); p.Flow != nil {
+		shares, total = shares+p.Share, total+float64(p.Time)
+		if p.Flow != nil {
 			got += fmt.Sprintf("%s: ran %g, %g to %g %s\n", p.Name, p.Ran, p.In, p.Out, p.Place[strings.LastIndexByte(p.Place, '/')+1:])
 		}
 	}
@@ -66,7 +67,8 @@ titled: ran 1, 2.5 to 2 site.yaml:17:9
 score: ran 0.5, 2 to 2 site.yaml:18:9
 page: ran 1, 2 to 1.5
 `
-	if got = strings.ReplaceAll(got, " \n", "\n"); got != want {
+	got = strings.ReplaceAll(got, " \n", "\n")
+	if got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 	if math.Abs(shares-1) > 1e-6 || math.Abs(total-float64(r.Total)) > 1e-6 {

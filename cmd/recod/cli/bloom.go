@@ -81,12 +81,14 @@ func (a *app) rebuild(ctx context.Context, f *bloom.Filter, lease *tier.Lease) e
 	if len(f.Sources) == 0 {
 		return fmt.Errorf("no source says bloom: %s, so there is nothing to scan", f.Name)
 	}
-	scanned, bar := 0, newProgress(a.stderr)
+	scanned := 0
+	bar := newProgress(a.stderr)
 	err := f.Rebuild(ctx, lease.Store, func(keys int) {
 		scanned = keys
 		bar.counting("scanning", keys, -1)
 	})
-	if bar.clear(); err != nil {
+	bar.clear()
+	if err != nil {
 		return fmt.Errorf("the filter %s was not rebuilt: %w", f.Name, err)
 	}
 	a.notef("rebuilt %s from %s; a running daemon takes it up within %s", f.Name, plural(scanned, "key"), duration(f.Refresh))
@@ -99,7 +101,8 @@ func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 		return err
 	}
 	a.printf("%s, in %s", f.Name, f.Store.Name)
-	rows, trouble := [][]string{{"state", "in use"}}, status.Unused
+	rows := [][]string{{"state", "in use"}}
+	trouble := status.Unused
 	if trouble != "" {
 		rows[0][1] = "not in use: " + trouble
 	}

@@ -96,7 +96,8 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 }
 
 func (a *app) printBuilt(o build.Outcome) {
-	s, made := o.Source, plural(o.Keys, "vector")
+	s := o.Source
+	made := plural(o.Keys, "vector")
 	if s.Schema.Type == value.ListType {
 		made = plural(o.Keys, "list") + " with " + plural(o.Entries, "entry")
 	}

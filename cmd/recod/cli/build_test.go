@@ -61,7 +61,8 @@ func (s *site) expectList(scene, id, want string) {
 	}
 	var got []string
 	for _, item := range page.Items {
-		if got = append(got, item.ID); strings.Contains(want, ":") {
+		got = append(got, item.ID)
+		if strings.Contains(want, ":") {
 			got[len(got)-1] += fmt.Sprintf(":%.4g", item.Score)
 		}
 	}

@@ -92,7 +92,8 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 			if scene.Uses[s.Index].Essential {
 				marks = append(marks, "503 if it fails")
 			}
-			if names = append(names, s.Name); marks != nil {
+			names = append(names, s.Name)
+			if marks != nil {
 				names[len(names)-1] += " (" + strings.Join(marks, ", ") + ")"
 			}
 		}
@@ -109,7 +110,8 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 func (a *app) printAges(p *plan.Plan) {
 	rows := [][]string{{"source", "key", "tiers", "worst-case age"}}
 	for _, s := range p.Sources {
-		key, tiers := "", []string{}
+		key := ""
+		tiers := []string{}
 		if s.Bloom != nil {
 			tiers = append(tiers, "bloom "+s.Bloom.Name)
 		}

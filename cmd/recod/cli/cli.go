@@ -51,7 +51,8 @@ func Main() {
 // Run runs a command line, and returns its exit status.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
-	root, parsed := a.root(), false
+	root := a.root()
+	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(args)
 	command, err := root.ExecuteC()

@@ -142,7 +142,8 @@ func TestSIGTERMLetsARequestFinish(t *testing.T) {
 	if text, _ := io.ReadAll(response); idsIn(string(text)) != "a b c" {
 		t.Errorf("the answer is %s", text)
 	}
-	if <-d.exited; !d.process.ProcessState.Success() {
+	<-d.exited
+	if !d.process.ProcessState.Success() {
 		t.Errorf("the daemon ended with %v:\n%s", d.process.ProcessState, d.printed())
 	}
 }

@@ -88,17 +88,20 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 		if err != nil {
 			return report, err
 		}
-		if sides[i], err = diff.Connect(p, stores); err != nil {
+		sides[i], err = diff.Connect(p, stores)
+		if err != nil {
 			return report, err
 		}
 		defer sides[i].Wait()
-		report.Old, report.New = report.New, p.Digest
+		report.Old = report.New
+		report.New = p.Digest
 	}
 	tallies, err := a.replay(ctx, sides, f)
 	report.Scenes = map[string]diff.Summary{}
 	empty := true
 	for name, tally := range tallies {
-		report.Scenes[name], empty = tally.Summary(f.top), empty && tally.Empty()
+		report.Scenes[name] = tally.Summary(f.top)
+		empty = empty && tally.Empty()
 	}
 	if err == nil && empty { // which must not pass for "nothing changes"
 		err = fmt.Errorf("no request gave any item under either rules: are there any, and is the data in %s?", a.dataDir)
@@ -108,7 +111,9 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 
 // replay asks the two sides for each page in turn, so that they see the same data as nearly as can be.
 func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map[string]*diff.Tally, error) {
-	tallies, noted, bar := map[string]*diff.Tally{}, map[string]bool{}, newProgress(a.stderr)
+	tallies := map[string]*diff.Tally{}
+	noted := map[string]bool{}
+	bar := newProgress(a.stderr)
 	defer bar.clear()
 	return tallies, a.readRequests(f.requestFlags, bar, func(asked engine.Request) error {
 		answers := [...]diff.Answer{sides[0].Ask(ctx, asked), sides[1].Ask(ctx, asked)}
@@ -116,7 +121,8 @@ func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map
 			return answers[1].Invalid
 		}
 		for i, answer := range answers {
-			subject, trouble := [...]string{"old", "new"}[i]+" "+asked.Scene, cmp.Or(answer.Invalid, answer.Refused)
+			subject := [...]string{"old", "new"}[i] + " " + asked.Scene
+			trouble := cmp.Or(answer.Invalid, answer.Refused)
 			if answer.Degraded != nil {
 				trouble = answer.Degraded
 			}

@@ -46,7 +46,8 @@ func TestEveryRuleExampleInTheDocs(t *testing.T) {
 			s.must(os.Rename(plugintest.WASM(t, "examples/plugins/duplicates"), filepath.Join(s.rules, "duplicates.wasm")))
 			s.must(os.Rename(plugintest.Program(t, "examples/plugins/model"), filepath.Join(s.rules, "model")))
 		}
-		if checked += len(blocks); len(blocks) == 0 {
+		checked += len(blocks)
+		if len(blocks) == 0 {
 			continue
 		}
 		if status, _, stderr := s.run("", "check"); status != 0 || stderr != "" {

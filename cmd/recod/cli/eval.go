@@ -153,7 +153,8 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 	measured := make([]measuredRules, len(sets))
 	for i, set := range sets {
 		measured[i].Digest = set.Digest
-		if measured[i].Rows, err = e.Run(ctx, set.Plan, set.scenes); err != nil {
+		measured[i].Rows, err = e.Run(ctx, set.Plan, set.scenes)
+		if err != nil {
 			return nil, err
 		}
 	}

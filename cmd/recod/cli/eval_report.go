@@ -30,11 +30,13 @@ func newReport(e *eval.Evaluator, measured []measuredRules) *report {
 		Split: "test", Top: e.Top, Users: e.Users(), Items: len(e.Train.Known), Training: e.Train.Len(), Held: e.Held(),
 		measuredRules: measured[0],
 	}
-	if r.Rows = append(r.Rows, e.MostWatched()); e.Validate {
+	r.Rows = append(r.Rows, e.MostWatched())
+	if e.Validate {
 		r.Split = "validation"
 	}
 	if len(measured) > 1 {
-		r.Against, r.Differences = &measured[1], eval.Compare(r.Rows, measured[1].Rows)
+		r.Against = &measured[1]
+		r.Differences = eval.Compare(r.Rows, measured[1].Rows)
 	}
 	return r
 }

@@ -59,10 +59,12 @@ func TestTheMeasuresOfPagesThatAreKnown(t *testing.T) {
 	expectNear(t, "its error", row.Coverage.Error, 0.5/11) // one user alone is shown 2 of the items, and the other 3
 	expectNear(t, "diversity", row.Diversity.Value, 1-(2/math.Sqrt(6)+1/math.Sqrt(3)+1/math.Sqrt(2))/3/2)
 
-	if r, _ = s.eval(log, "id={user}", "--validate"); r.Split != "validation" || r.Users != 1 || r.Held != 1 || r.Training != 13 {
+	r, _ = s.eval(log, "id={user}", "--validate")
+	if r.Split != "validation" || r.Users != 1 || r.Held != 1 || r.Training != 13 {
 		t.Errorf("the report is %+v", r)
 	}
-	if r, _ = s.eval(log, "id={user}", "--sample", "1"); r.Users != 1 {
+	r, _ = s.eval(log, "id={user}", "--sample", "1")
+	if r.Users != 1 {
 		t.Errorf("%d users were asked", r.Users)
 	}
 }
@@ -84,7 +86,8 @@ func TestEvalSeesNoHeldOutWatchAndChangesNoStore(t *testing.T) {
 	s.save("site.yaml", measuredSite)
 	const want = "home 1, home/live 1, home/again 0, player 1, player/stored 1, most watched 0.5"
 	r, _ := s.eval(tastes(5), "--top", "8")
-	if expectHits(t, r, want); r.Rows[3].Asked != "vid={last}" || r.Rows[0].Asked != "the source account as {user}" {
+	expectHits(t, r, want)
+	if r.Rows[3].Asked != "vid={last}" || r.Rows[0].Asked != "the source account as {user}" {
 		t.Errorf("the scenes were asked with %q and %q", r.Rows[0].Asked, r.Rows[3].Asked)
 	}
 	s.eval(tastes(5), "login={user}") // which reads the accounts

@@ -25,9 +25,11 @@ func (a *app) printAccount(account *explain.Account) {
 		row := []string{name, "", "", milliseconds(read.Start), milliseconds(read.End), show(read.Outcome)}
 		switch n := len(read.Keys); {
 		case n == 1:
-			row[1], row[2] = show(read.Keys[0].Key), tierOf(read.Keys[0])
+			row[1] = show(read.Keys[0].Key)
+			row[2] = tierOf(read.Keys[0])
 		case n > 1:
-			row[1], row[2] = plural(n, "key"), tiersOf(read.Keys)
+			row[1] = plural(n, "key")
+			row[2] = tiersOf(read.Keys)
 		}
 		reads = append(reads, row)
 		for i := 0; 1 < len(read.Keys) && len(read.Keys) <= mostListed && i < len(read.Keys); i++ {

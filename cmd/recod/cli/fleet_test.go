@@ -51,7 +51,8 @@ func TestADaemonRestartsWithItsCache(t *testing.T) {
 	end(d, syscall.SIGTERM)
 
 	s.must(os.Truncate(file, 40))
-	if d = s.serve(); d.page("home") != "z" || !strings.Contains(d.printed(), `level=WARN msg="a saved cache is ignored"`) {
+	d = s.serve()
+	if d.page("home") != "z" || !strings.Contains(d.printed(), `level=WARN msg="a saved cache is ignored"`) {
 		t.Errorf("with a damaged file, the daemon printed:\n%s", d.printed())
 	}
 }

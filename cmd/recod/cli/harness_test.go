@@ -125,7 +125,8 @@ func start(t *testing.T, args ...string) *daemon {
 	d.process = exec.CommandContext(t.Context(), os.Args[0], append(args, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")...)
 	d.process.Env = append(os.Environ(), "RECOD_TEST_AS_MAIN=1")
 	output, err := d.process.StdoutPipe()
-	if d.process.Stderr = d.process.Stdout; err == nil {
+	d.process.Stderr = d.process.Stdout
+	if err == nil {
 		err = d.process.Start()
 	}
 	if err != nil {

@@ -24,7 +24,9 @@ func (in *inspection) printDescription(file, key string, p *host.Plugin) {
 	var rows [][]string
 	for i, members := range [...][]abi.Member{p.Inputs, p.Options, p.Outputs} {
 		for _, m := range members {
-			role, typ, otherwise := [...]string{"input", "option", "output"}[i], m.Type.String(), "required"
+			role := [...]string{"input", "option", "output"}[i]
+			typ := m.Type.String()
+			otherwise := "required"
 			if m.Once {
 				typ += ", once"
 			}

@@ -43,7 +43,8 @@ A file with a bad row changes nothing.`,
 				return err
 			}
 			var err error
-			if f.ListSeparators, err = separatorsByField(listSeparators); err != nil {
+			f.ListSeparators, err = separatorsByField(listSeparators)
+			if err != nil {
 				return err
 			}
 			if f.force && !f.prune {
@@ -80,7 +81,8 @@ func separatorsByField(values []string) (map[string]string, error) {
 	for _, text := range values {
 		field, separator, found := strings.Cut(text, "=")
 		if !found || field == "" {
-			field, separator = "", text
+			field = ""
+			separator = text
 		}
 		if separator == "" {
 			return nil, usagef("--list-separator cannot be empty: give none if each cell is one value")

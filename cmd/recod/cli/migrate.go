@@ -100,7 +100,8 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 		return err
 	}
 	defer func() { err = errors.Join(err, o.Close()) }()
-	o.Wait, o.Force = f.wait, f.force
+	o.Wait = f.wait
+	o.Force = f.force
 
 	conclude := o.Status
 	switch action {

@@ -37,7 +37,8 @@ func (a *app) printMigration(store *store.Declaration, s migration.Status) {
 }
 
 func nextInMigration(store *store.Declaration, s migration.Status) string {
-	command, verified := "recod migrate "+store.Name+" ", !s.Verify.At.IsZero()
+	command := "recod migrate " + store.Name + " "
+	verified := !s.Verify.At.IsZero()
 	switch {
 	case s.Phase == migration.NewOnly:
 		return fmt.Sprintf("name %s in the tiers, in place of %s", s.Primary, store.Name)

@@ -41,7 +41,8 @@ func (p *progress) show(task string, done, total int64, inBytes bool) {
 	}
 	if !p.terminal {
 		if time.Since(p.shown) >= lineEvery {
-			if p.shown = time.Now(); total > 1 {
+			p.shown = time.Now()
+			if total > 1 {
 				task += fmt.Sprintf(", %d%%", 100*done/total)
 			}
 			_, _ = fmt.Fprintln(p.to, task)
@@ -50,7 +51,8 @@ func (p *progress) show(task string, done, total int64, inBytes bool) {
 	}
 	if task != p.task {
 		p.clear()
-		p.task, p.bar = task, progressbar.NewOptions64(max(total, -1),
+		p.task = task
+		p.bar = progressbar.NewOptions64(max(total, -1),
 			progressbar.OptionSetWriter(p.to), progressbar.OptionSetDescription(task), progressbar.OptionSetRenderBlankState(true),
 			progressbar.OptionShowBytes(inBytes), progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish())
@@ -65,5 +67,6 @@ func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
 	}
-	p.task, p.bar = "", nil
+	p.task = ""
+	p.bar = nil
 }

@@ -35,7 +35,8 @@ func (a *app) query() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.Request, err = server.NewRequest(args[0], server.Params(values)); err != nil {
+			f.Request, err = server.NewRequest(args[0], server.Params(values))
+			if err != nil {
 				return usageError{err}
 			}
 			f.Now = f.now.Time
@@ -86,7 +87,8 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	case f.Why != "" && !f.explain:
 		a.printf("%s", show(x.Account.Why))
 	default:
-		if a.printPage(x.Page); f.Why != "" {
+		a.printPage(x.Page)
+		if f.Why != "" {
 			a.printf("\n%s", show(x.Account.Why))
 		}
 	}

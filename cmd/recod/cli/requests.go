@@ -31,7 +31,8 @@ func (a *app) readRequests(f requestFlags, bar *progress, do func(engine.Request
 	if err != nil {
 		return err
 	}
-	present, count := time.Now(), uint64(0)
+	present := time.Now()
+	count := uint64(0)
 	return importer.ReadLines(in, bar.reading, func(text string) error {
 		if strings.HasPrefix(text, "#") {
 			return nil
@@ -41,7 +42,8 @@ func (a *app) readRequests(f requestFlags, bar *progress, do func(engine.Request
 		if err != nil {
 			return err
 		}
-		asked.Seed, asked.Now = cmp.Or(asked.Seed, new(count)), cmp.Or(f.now.Time, asked.Now, present)
+		asked.Seed = cmp.Or(asked.Seed, new(count))
+		asked.Now = cmp.Or(f.now.Time, asked.Now, present)
 		return do(asked)
 	})
 }
@@ -52,7 +54,9 @@ func requestOf(text string) (engine.Request, error) {
 		return engine.Request{}, err
 	}
 	asked, err := server.NewRequest(line.Scene, line.Params)
-	asked.Limit, asked.Seed, asked.Cursor = cmp.Or(asked.Limit, line.Limit), cmp.Or(asked.Seed, line.Seed), cmp.Or(asked.Cursor, line.Cursor)
+	asked.Limit = cmp.Or(asked.Limit, line.Limit)
+	asked.Seed = cmp.Or(asked.Seed, line.Seed)
+	asked.Cursor = cmp.Or(asked.Cursor, line.Cursor)
 	asked.Now = line.Time
 	return asked, err
 }

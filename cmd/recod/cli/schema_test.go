@@ -91,7 +91,8 @@ func TestTheSchemaAgreesWithTheChecker(t *testing.T) {
 			changed, _ := json.Marshal(tree)
 			_, _, err := rules.Load([]rules.File{{Data: changed}}, catalog.New())
 			if strings.Contains(fmt.Sprint(err), `unknown key "qqqqqq"`) {
-				if refused++; schema.Validate(tree) == nil {
+				refused++
+				if schema.Validate(tree) == nil {
 					t.Errorf("the schema allows any key beside %q", keys)
 				}
 			}

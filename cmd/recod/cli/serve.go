@@ -67,10 +67,12 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	if f.MaxRequests < 1 || f.MaxWait < 0 {
 		return usagef("--max-requests must be at least 1, and --max-wait at least 0")
 	}
-	if f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile); err != nil {
+	f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile)
+	if err != nil {
 		return err
 	}
-	if f.AdminToken, err = readToken("RECOD_ADMIN_TOKEN", "--admin-token-file", f.adminTokenFile); err != nil {
+	f.AdminToken, err = readToken("RECOD_ADMIN_TOKEN", "--admin-token-file", f.adminTokenFile)
+	if err != nil {
 		return err
 	}
 	ctx, stop := interruptible(ctx)
@@ -79,7 +81,9 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 	f.ServedSample = float64(f.servedSample) / 100
-	f.Rules, f.DataDir, f.Hangups = a.rules, a.dataDir, hangups
+	f.Rules = a.rules
+	f.DataDir = a.dataDir
+	f.Hangups = hangups
 	return server.Run(ctx, f.Config)
 }
 

@@ -30,7 +30,8 @@ func TestTheTutorial(t *testing.T) {
 			shell := exec.CommandContext(t.Context(), "sh", "-c", strings.TrimPrefix(text, "cd recod-data/demo\n"))
 			shell.Dir, shell.Env = dir, append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"))
 			output, err := shell.CombinedOutput()
-			if printed = string(output); (err != nil) != (block[2] == "fails") {
+			printed = string(output)
+			if (err != nil) != (block[2] == "fails") {
 				t.Fatalf("%s%v\n%s", text, err, printed)
 			}
 		case kind == "diff":

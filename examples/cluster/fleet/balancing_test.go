@@ -51,7 +51,8 @@ func visits() []visit {
 	all := make([]visit, 2*requests)
 	for i := range all {
 		u := user()
-		if all[i] = (visit{u, places[u][0]}); rng.IntN(10) < 3 {
+		all[i] = (visit{u, places[u][0]})
+		if rng.IntN(10) < 3 {
 			all[i].address = places[u][1]
 		}
 	}
@@ -132,7 +133,8 @@ func (f *fleet) duplicatedShare() float64 {
 		}
 		for len(rest) > 0 {
 			key, value := next(), next()
-			if all += len(key) + len(value); seen[key] {
+			all += len(key) + len(value)
+			if seen[key] {
 				duplicated += len(key) + len(value)
 			}
 			seen[key] = true

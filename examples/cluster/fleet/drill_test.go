@@ -136,7 +136,8 @@ func (t *traffic) migrate() string {
 	run := func(actions ...string) {
 		for _, action := range actions {
 			output, err := t.recod("", "migrate", "moving", action)
-			if t.must(err); !strings.Contains(output, "3 of 3 have acknowledged") {
+			t.must(err)
+			if !strings.Contains(output, "3 of 3 have acknowledged") {
 				t.b.Errorf("after %s:\n%s", action, output)
 			}
 			time.Sleep(time.Second)

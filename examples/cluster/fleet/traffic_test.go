@@ -98,7 +98,8 @@ func (t *traffic) read(user int) {
 func (t *traffic) watch(user int) {
 	item := fmt.Sprintf("w%016x", rand.Uint64())
 	got, err := fetch(t.b.Context(), t.client, http.MethodPost, fmt.Sprintf("http://%s/v1/events/watch?uid=%d&item=%s", t.nginx.Address, user, item))
-	if t.note(&t.events, got.status == http.StatusNoContent, got, err); got.status == http.StatusNoContent {
+	t.note(&t.events, got.status == http.StatusNoContent, got, err)
+	if got.status == http.StatusNoContent {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.watched[user] = append(t.watched[user], item)
@@ -108,7 +109,8 @@ func (t *traffic) watch(user int) {
 func (t *traffic) note(count *int, well bool, got answer, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if *count++; !well || err != nil {
+	*count++
+	if !well || err != nil {
 		t.failed++
 		t.firstFailure = cmp.Or(t.firstFailure, fmt.Sprintf("%d %.300s %v", got.status, got.body, err))
 	}

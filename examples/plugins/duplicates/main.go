@@ -49,7 +49,8 @@ func run(b *recod.Batch) error {
 	}
 	clusters := b.IDs()
 	firstsWith := make(map[pair][]int, 4*b.Len()) // the rows that started a cluster, by their pairs
-	sizes, shared := make([]int, b.Len()), make([]int, b.Len())
+	sizes := make([]int, b.Len())
+	shared := make([]int, b.Len())
 	var pairs []pair
 	for row, title := range b.Texts("title") {
 		pairs = pairsOf(title, pairs[:0])
@@ -62,7 +63,8 @@ func run(b *recod.Batch) error {
 		best, closest := 0.0, 0
 		for first, common := range shared[:row] {
 			if likeness := float64(common) / float64(len(pairs)+sizes[first]-common); likeness > best {
-				best, closest = likeness, first
+				best = likeness
+				closest = first
 			}
 		}
 		if best >= least {

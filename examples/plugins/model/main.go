@@ -43,7 +43,9 @@ func main() {
 }
 
 func run(b *recod.Batch) error {
-	user, scores, features := b.Text("user"), b.Rescore(), b.Vectors("features")
+	user := b.Text("user")
+	scores := b.Rescore()
+	features := b.Vectors("features")
 	instances := make([]instance, b.Len())
 	for i, id := range b.IDs() {
 		instances[i] = instance{user, id, scores[i], features[i]}

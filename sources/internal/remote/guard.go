@@ -82,7 +82,8 @@ func (g *Guard) lane(name laneName) *lane {
 	if l, ok := g.lanes.Load(name); ok {
 		return l.(*lane)
 	}
-	m, labels := g.env.Metrics, prometheus.Labels{"store": g.config.Name, "server": name.server, "operation": string(name.operation)}
+	m := g.env.Metrics
+	labels := prometheus.Labels{"store": g.config.Name, "server": name.server, "operation": string(name.operation)}
 	release := m.Keep(metrics.Label{Name: "server", Value: name.server})
 	l := &lane{
 		release:  release,
@@ -134,16 +135,20 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 	if err != nil {
 		return *new(T), fmt.Errorf("%s: %w", server, err)
 	}
-	started, outcomes := time.Now(), make(chan outcome, 1)
+	started := time.Now()
+	outcomes := make(chan outcome, 1)
 	detached, cancel := context.WithTimeout(context.Background(), g.config.Timeout)
 	var once sync.Once
 	end := func(result T, err error) {
 		once.Do(func() {
-			took, cause := time.Since(started), "error"
+			took := time.Since(started)
+			cause := "error"
 			if err != nil && took >= g.config.Timeout {
-				cause, err = "timeout", fmt.Errorf("no answer in %v", g.config.Timeout)
+				cause = "timeout"
+				err = fmt.Errorf("no answer in %v", g.config.Timeout)
 			}
-			if l.duration.Observe(took.Seconds()); err != nil {
+			l.duration.Observe(took.Seconds())
+			if err != nil {
 				l.note(cause, err)
 				err = fmt.Errorf("%s: %w", server, err)
 			}
@@ -187,7 +192,8 @@ func (l *lane) enter(ctx context.Context) (judge func(error), err error) {
 			return nil, errBusy
 		}
 		l.inFlight.Inc()
-		if judge, err = l.breaker.Allow(); err == nil { // which it may no longer, after a wait
+		judge, err = l.breaker.Allow()
+		if err == nil { // which it may no longer, after a wait
 			return judge, nil
 		}
 		l.leave()

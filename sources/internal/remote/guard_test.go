@@ -91,7 +91,8 @@ func TestTheBreakerSparesAFailingServerUntilAProbeSucceeds(t *testing.T) {
 			t.Errorf("the server had %d calls, and the breaker's gauge is %v", s.calls.Load(), testutil.ToFloat64(open))
 		}
 		time.Sleep(time.Second)
-		if s.expect(t, 0, nil, 0, "answer"); testutil.ToFloat64(open) != 0 {
+		s.expect(t, 0, nil, 0, "answer")
+		if testutil.ToFloat64(open) != 0 {
 			t.Error("the gauge still shows the breaker as open")
 		}
 		s.expectErrors(t, "error", 6)

@@ -27,7 +27,8 @@ func (b Batch[Item, Result]) Scatter(ctx context.Context, gather func(positions 
 		server := b.Server(item)
 		byServer[server] = append(byServer[server], i)
 	}
-	gathers, calls := make(chan func()), 0
+	gathers := make(chan func())
+	calls := 0
 	for server, all := range byServer {
 		for positions := range slices.Chunk(all, b.PerCall) {
 			items := make([]Item, len(positions))
@@ -53,7 +54,9 @@ func ReadBatch(ctx context.Context, b Batch[store.Key, store.Result], deliver fu
 	b.Scatter(ctx, func(positions []int, results []store.Result, err error) {
 		answers := make([]store.Answer, len(positions))
 		for i, at := range positions {
-			if answers[i].At, answers[i].Err = at, err; err == nil {
+			answers[i].At = at
+			answers[i].Err = err
+			if err == nil {
 				answers[i].Result = results[i]
 			}
 		}
@@ -66,7 +69,8 @@ func WriteBatch[Item any](ctx context.Context, b Batch[Item, store.Outcome]) []s
 	outcomes := make([]store.Outcome, len(b.Items))
 	b.Scatter(ctx, func(positions []int, results []store.Outcome, err error) {
 		for i, at := range positions {
-			if outcomes[at].Err = err; err == nil {
+			outcomes[at].Err = err
+			if err == nil {
 				outcomes[at] = results[i]
 			}
 		}

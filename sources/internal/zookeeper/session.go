@@ -113,7 +113,8 @@ func (s *Session) Put(node string, data []byte) error {
 
 // Claim makes a node that lasts as long as the session, unless there is one.
 func (s *Session) Claim(node string) (won bool, err error) {
-	if err = s.create(node, nil, zk.FlagEphemeral); errors.Is(err, zk.ErrNodeExists) {
+	err = s.create(node, nil, zk.FlagEphemeral)
+	if errors.Is(err, zk.ErrNodeExists) {
 		return false, nil
 	}
 	return err == nil, s.explain(node, err)
@@ -134,7 +135,8 @@ func (s *Session) Announce(node string, data []byte) error {
 func (s *Session) create(node string, data []byte, flags int32) error {
 	_, err := s.conn.Create(node, data, flags, openToAll)
 	if errors.Is(err, zk.ErrNoNode) {
-		if err = s.create(path.Dir(node), nil, zk.FlagPersistent); err == nil || errors.Is(err, zk.ErrNodeExists) {
+		err = s.create(path.Dir(node), nil, zk.FlagPersistent)
+		if err == nil || errors.Is(err, zk.ErrNodeExists) {
 			_, err = s.conn.Create(node, data, flags, openToAll)
 		}
 	}

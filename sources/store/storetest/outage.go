@@ -16,8 +16,10 @@ func RunOutages(t *testing.T, s store.Store, all ...*testservers.Process) {
 	fails := func(when string) {
 		for range 8 {
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-			got, written := Get(ctx, s, "outage"), s.Write(ctx, []store.Write{Put("unwritten", "x")})[0]
-			if cancel(); !strings.HasPrefix(got, "error: ") || written.Err == nil {
+			got := Get(ctx, s, "outage")
+			written := s.Write(ctx, []store.Write{Put("unwritten", "x")})[0]
+			cancel()
+			if !strings.HasPrefix(got, "error: ") || written.Err == nil {
 				t.Errorf("%s, a read gave %q and a write %v", when, got, written)
 			}
 		}

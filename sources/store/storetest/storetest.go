@@ -87,7 +87,8 @@ func Delete(name string) store.Write {
 
 func swap(name string, old []byte, text string) store.Write {
 	w := Put(name, text)
-	w.Op, w.Old = store.Swap, old
+	w.Op = store.Swap
+	w.Old = old
 	return w
 }
 
@@ -156,7 +157,8 @@ func batches(t *testing.T, s store.Store) {
 	var writes []store.Write
 	keys := make([]store.Key, n)
 	for i := range keys {
-		if keys[i].Name = fmt.Sprintf("%c%d-batch", 'a'+i%26, i); i%3 > 0 {
+		keys[i].Name = fmt.Sprintf("%c%d-batch", 'a'+i%26, i)
+		if i%3 > 0 {
 			writes = append(writes, Put(keys[i].Name, strconv.Itoa(i)))
 		}
 	}
@@ -165,7 +167,8 @@ func batches(t *testing.T, s store.Store) {
 	s.Read(t.Context(), keys, func(answers []store.Answer) {
 		for _, a := range answers {
 			want := strconv.Itoa(a.At)
-			if answered[a.At]++; a.At%3 == 0 {
+			answered[a.At]++
+			if a.At%3 == 0 {
 				want = "absent"
 			}
 			if got := Spell(a.Result); got != want {
@@ -228,9 +231,11 @@ func racingSwaps(t *testing.T, s store.Store) {
 
 func scans(t *testing.T, s store.Store, can bool) {
 	const prefix = `s[*]\?_`
-	want, writes := []string{prefix}, []store.Write{Put(prefix, "x"), Put("s*?_1", "x"), Put(`s[*]\?`, "x"), Put(`s[*]\?`+"`", "x")}
+	want := []string{prefix}
+	writes := []store.Write{Put(prefix, "x"), Put("s*?_1", "x"), Put(`s[*]\?`, "x"), Put(`s[*]\?`+"`", "x")}
 	for i := range 1_200 {
-		want, writes = append(want, prefix+strconv.Itoa(i)), append(writes, Put(prefix+strconv.Itoa(i), "x"))
+		want = append(want, prefix+strconv.Itoa(i))
+		writes = append(writes, Put(prefix+strconv.Itoa(i), "x"))
 	}
 	Write(t, s, append(writes, Put(prefix+"deleted", "x"))...)
 	Write(t, s, Delete(prefix+"deleted"))
@@ -243,7 +248,8 @@ func scans(t *testing.T, s store.Store, can bool) {
 		}
 		return slices.Compact(slices.Sorted(slices.Values(names)))
 	}
-	if slices.Sort(want); !can {
+	slices.Sort(want)
+	if !can {
 		want = []string{""} // which came with the error
 	}
 	if got := scan(prefix); !slices.Equal(got, want) {
@@ -261,8 +267,10 @@ func scans(t *testing.T, s store.Store, can bool) {
 
 // RunExpiry tests a store that forgets a value once its TTL has passed.
 func RunExpiry(t *testing.T, s store.Store) {
-	brief, long := swap("brief", nil, "x"), swap("long", nil, "x")
-	brief.TTL, long.TTL = time.Millisecond, 40*24*time.Hour // which memcached would take for a time in 1970
+	brief := swap("brief", nil, "x")
+	long := swap("long", nil, "x")
+	brief.TTL = time.Millisecond
+	long.TTL = 40 * 24 * time.Hour // which memcached would take for a time in 1970
 	forever := swap("forever", nil, "x")
 	forever.TTL = 100 * 365 * 24 * time.Hour
 	Write(t, s, brief, long, forever)

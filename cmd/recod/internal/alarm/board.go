@@ -57,7 +57,9 @@ func (b *board) update(rules plan.Alarms, found troubles, now time.Time, span ti
 			b.alarms[id] = &alarm{id: id}
 		}
 		a := b.alarms[id]
-		a.summary, a.lastSeen, a.troubled = found.summary(id), now, a.troubled+span
+		a.summary = found.summary(id)
+		a.lastSeen = now
+		a.troubled = a.troubled + span
 		if a.firedAt.IsZero() && a.troubled >= rules.FireAfter {
 			a.firedAt = now
 			b.gauge.WithLabelValues(a.name, a.subject).Set(1)

@@ -69,7 +69,8 @@ func (all *hooks) tell(ctx context.Context, rules plan.Alarms, changed, firing [
 	for address, h := range all.byURL {
 		news := changed
 		if time.Since(h.repeatedAt) >= repeatEvery {
-			news, h.repeatedAt = slices.Concat(changed, firing), time.Now()
+			news = slices.Concat(changed, firing)
+			h.repeatedAt = time.Now()
 		}
 		for _, a := range news {
 			h.owed[a.id] = all.alertOf(a, rules.Labels)

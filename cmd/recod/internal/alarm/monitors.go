@@ -30,7 +30,8 @@ func newMonitors(e *engine.Engine, metrics prometheus.Registerer) *monitors {
 func (all *monitors) ask(ctx context.Context, m *plan.Monitor) {
 	began := time.Now()
 	page, err := all.engine.Recommend(ctx, engine.Request{Scene: m.Scene.Name, Params: m.Params})
-	faults, result := faultsOf(m, page, err, time.Since(began)), "ok"
+	faults := faultsOf(m, page, err, time.Since(began))
+	result := "ok"
 	if faults != nil {
 		result = "failed"
 	}

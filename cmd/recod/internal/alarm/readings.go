@@ -45,7 +45,8 @@ func add(to map[lane]calls, l lane, m *dto.Metric, cause string) {
 	c := to[l]
 	c.made += float64(m.GetHistogram().GetSampleCount())
 	c.seconds += m.GetHistogram().GetSampleSum()
-	if c.failed += m.GetCounter().GetValue(); cause == "busy" || cause == "breaker" {
+	c.failed += m.GetCounter().GetValue()
+	if cause == "busy" || cause == "breaker" {
 		c.unsent += m.GetCounter().GetValue()
 	}
 	to[l] = c
@@ -53,7 +54,8 @@ func add(to map[lane]calls, l lane, m *dto.Metric, cause string) {
 
 // since returns the readings with only the calls that came after earlier ones.
 func (r readings) since(earlier readings) readings {
-	r.servers, r.plugins = growth(earlier.servers, r.servers), growth(earlier.plugins, r.plugins)
+	r.servers = growth(earlier.servers, r.servers)
+	r.plugins = growth(earlier.plugins, r.plugins)
 	return r
 }
 

@@ -29,7 +29,8 @@ func (t troubles) summary(id id) string {
 
 // troublesIn goes by the readings of one span of time. A store has one alarm, however it fails.
 func troublesIn(r readings, rules live.Rules, now time.Time) troubles {
-	t, limits := troubles{}, rules.Plan.Alarms
+	t := troubles{}
+	limits := rules.Plan.Alarms
 	for l, c := range r.servers {
 		mean := time.Duration(c.seconds / max(1, c.made) * float64(time.Second))
 		if c.errorRate() > limits.StoreErrorRate {

@@ -64,12 +64,14 @@ func (w *Watcher) Run(ctx context.Context) {
 func (w *Watcher) look(ctx context.Context, rules live.Rules) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now, read := time.Now(), gather(w.gatherer)
+	now := time.Now()
+	read := gather(w.gatherer)
 	found := troublesIn(read.since(w.before), rules, now)
 	w.monitors.forgetRemoved(rules.Plan.Monitors)
 	w.monitors.addTroubles(rules.Plan.Monitors, found)
 	changed := w.board.update(rules.Plan.Alarms, found, now, min(now.Sub(w.lookedAt), 2*rules.Plan.Alarms.Every))
-	w.before, w.lookedAt = read, now
+	w.before = read
+	w.lookedAt = now
 	w.hooks.tell(ctx, rules.Plan.Alarms, changed, w.board.firing())
 }
 

@@ -79,13 +79,16 @@ func (a *admission) late(conn net.Conn, now time.Duration) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now-a.lastLong > calmAfter {
-		a.excess, a.shedding = 0, false
+		a.excess = 0
+		a.shedding = false
 	}
 	if a.excess == 0 {
 		a.longSince = now
 	}
 	if long {
-		a.excess, a.lastLong, a.shedding = a.excess+1, now, a.shedding || now-a.longSince > burstLength
+		a.excess = a.excess + 1
+		a.lastLong = now
+		a.shedding = a.shedding || now-a.longSince > burstLength
 	} else {
 		a.excess = max(0, a.excess-1)
 	}

@@ -32,7 +32,8 @@ func TestOnlyAQueueThatStandsIsCutShort(t *testing.T) {
 		refusals := 0
 		for i := range int(span.length / ms) {
 			a.waited = func(net.Conn) time.Duration { return span.waits[i%len(span.waits)] }
-			if now += ms; a.late(nil, now) {
+			now += ms
+			if a.late(nil, now) {
 				refusals++
 			}
 		}

@@ -24,7 +24,8 @@ func paceCollector(ctx context.Context) {
 	defer ticker.Stop()
 	for cycles := uint64(0); ; {
 		// Only just after a cycle, since the bytes to scan take in the garbage as it is made.
-		if metrics.Read(heap); heap[0].Value.Uint64() > cycles {
+		metrics.Read(heap)
+		if heap[0].Value.Uint64() > cycles {
 			cycles = heap[0].Value.Uint64()
 			debug.SetGCPercent(garbagePercent(heap[1].Value.Uint64(), heap[2].Value.Uint64()))
 		}

@@ -104,7 +104,8 @@ func (c *counters) add(s metrics.Sample) {
 	case "recod_request_duration_seconds":
 		buckets := s.Metric.GetHistogram().GetBucket()
 		if c.Within == nil {
-			c.Seconds, c.Within = make([]float64, len(buckets)), make([]uint64, len(buckets)+1)
+			c.Seconds = make([]float64, len(buckets))
+			c.Within = make([]uint64, len(buckets)+1)
 		}
 		for i, bucket := range buckets {
 			c.Seconds[i] = bucket.GetUpperBound()

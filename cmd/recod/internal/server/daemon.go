@@ -79,7 +79,8 @@ func Run(ctx context.Context, c Config) (err error) {
 
 	var log *served.Log
 	if c.ServedLog != "" {
-		if log, err = served.Open(c.ServedLog, c.ServedSample, c.Logger, registry); err != nil {
+		log, err = served.Open(c.ServedLog, c.ServedSample, c.Logger, registry)
+		if err != nil {
 			return fmt.Errorf("--served-log: %w", err)
 		}
 		defer func() { err = errors.Join(err, log.Close()) }()
@@ -100,7 +101,8 @@ func Run(ctx context.Context, c Config) (err error) {
 	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
 	admin := newServer(admin{e, registry, c.AdminToken, func() bool { return ctx.Err() == nil }}.handler(), c.Logger)
 	if c.ReloadBeforeRequests {
-		public.Handler, admin.Handler = rules.before(public.Handler), rules.before(admin.Handler)
+		public.Handler = rules.before(public.Handler)
+		admin.Handler = rules.before(admin.Handler)
 	}
 	refusals := newRefusals(registry)
 	public.Handler = newAdmission(c, refusals, registry).before(needingToken(c.Token, "API", public.Handler))

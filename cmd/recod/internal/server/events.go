@@ -61,7 +61,8 @@ func (a api) record(w http.ResponseWriter, r *http.Request, name string) error {
 	case string:
 		event.Item = item
 	case json.Number:
-		if event.Item, err = spelling.Whole(string(item)); err != nil {
+		event.Item, err = spelling.Whole(string(item))
+		if err != nil {
 			return fmt.Errorf("item: %w; send it as text", err)
 		}
 	default:

@@ -26,7 +26,8 @@ func readInquiry(w http.ResponseWriter, r *http.Request) (q engine.Inquiry, err 
 	if err != nil {
 		return q, err
 	}
-	q.Why, q.Arms = take(params, "_why"), map[string]string{}
+	q.Why = take(params, "_why")
+	q.Arms = map[string]string{}
 	for _, forced := range r.URL.Query()["_arm"] {
 		name, arm, ok := strings.Cut(forced, ":")
 		if !ok {

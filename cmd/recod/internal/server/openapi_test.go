@@ -146,7 +146,8 @@ func TestTheOpenAPIDocumentHasEveryMember(t *testing.T) {
 				continue
 			}
 			schema := schemas[name].Value
-			if members++; schema.Properties[member] == nil || len(field.Index) == 1 && slices.Contains(schema.Required, member) != (option == "") {
+			members++
+			if schema.Properties[member] == nil || len(field.Index) == 1 && slices.Contains(schema.Required, member) != (option == "") {
 				t.Errorf("%s.%s is not documented as it is", name, member)
 			}
 		}
@@ -171,7 +172,8 @@ func TestANameThatIsPointedAtLoopbackGetsNothing(t *testing.T) {
 	} {
 		request, response := httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.url, nil), httptest.NewRecorder()
 		request.Header = http.Header{"User-Agent": {c.agent}, "Authorization": {"Bearer " + c.token}}
-		if (admin{engine: e, metrics: prometheus.NewRegistry(), token: c.token}).handler().ServeHTTP(response, request); response.Code != c.want {
+		(admin{engine: e, metrics: prometheus.NewRegistry(), token: c.token}).handler().ServeHTTP(response, request)
+		if response.Code != c.want {
 			t.Errorf("%+v: %d", c, response.Code)
 		}
 	}

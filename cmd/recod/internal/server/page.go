@@ -24,7 +24,8 @@ var pageWriters = sync.Pool{New: func() any { return new(pageWriter) }}
 func writePage(w http.ResponseWriter, page *engine.Page) {
 	const mostKept = 1 << 20
 	p := pageWriters.Get().(*pageWriter)
-	p.out, p.names = p.out[:0], p.names[:0]
+	p.out = p.out[:0]
+	p.names = p.names[:0]
 	p.page(page)
 	w.Header()["Content-Type"] = jsonType
 	if len(p.out) > unchunked {

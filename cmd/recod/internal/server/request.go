@@ -33,7 +33,8 @@ func NewRequest(scene string, params map[string]any) (engine.Request, error) {
 	request := engine.Request{Scene: scene, Params: params}
 	if text := take(params, "limit"); text != "" {
 		var err error
-		if request.Limit, err = strconv.Atoi(text); err != nil || request.Limit < 1 {
+		request.Limit, err = strconv.Atoi(text)
+		if err != nil || request.Limit < 1 {
 			return request, fmt.Errorf("limit must be a whole number from 1 to %d", limit.PageItems)
 		}
 	}
@@ -50,7 +51,8 @@ func NewRequest(scene string, params map[string]any) (engine.Request, error) {
 
 func take(params map[string]any, name string) string {
 	given := params[name]
-	if delete(params, name); given == nil {
+	delete(params, name)
+	if given == nil {
 		return ""
 	}
 	return fmt.Sprint(given)

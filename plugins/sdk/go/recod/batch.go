@@ -28,7 +28,9 @@ type List struct {
 }
 
 func (b *Batch) begin(ctx context.Context, batch []byte) {
-	b.ctx, b.bytes, b.rescored = ctx, batch[:le.Uint32(batch)], false
+	b.ctx = ctx
+	b.bytes = batch[:le.Uint32(batch)]
+	b.rescored = false
 	b.reply = append(b.reply[:0], make([]byte, replyHeader)...)
 }
 
@@ -87,7 +89,8 @@ func (b *Batch) Vectors(name string) [][]float64 {
 // Lists returns a column of lists.
 func (b *Batch) Lists(name string) []List {
 	offsets, scores, rest := nested(b.find(valueRole, listType, name))
-	ids, lists := texts(rest, len(scores)), make([]List, len(offsets)-1)
+	ids := texts(rest, len(scores))
+	lists := make([]List, len(offsets)-1)
 	for i := range lists {
 		lists[i] = List{part(ids, offsets, i), part(scores, offsets, i)}
 	}
@@ -128,7 +131,8 @@ func texts(payload []byte, count int) []string {
 
 // nested splits a column of vectors or lists.
 func nested(payload []byte, count int) (offsets []uint32, numbers []float64, rest []byte) {
-	offsets, rest = view[uint32](payload, count+1), payload[aligned(4*(count+1)):]
+	offsets = view[uint32](payload, count+1)
+	rest = payload[aligned(4*(count+1)):]
 	numbers = view[float64](rest, int(offsets[count]))
 	return offsets, numbers, rest[8*len(numbers):]
 }

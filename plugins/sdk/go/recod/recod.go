@@ -27,7 +27,8 @@ var plugin struct {
 // In a process plugin run is called for many requests at once. A WASM plugin has one call at a time
 // in each of its instances, which share no memory.
 func Register(description string, run func(*Batch) error) {
-	plugin.description, plugin.run = description, run
+	plugin.description = description
+	plugin.run = run
 }
 
 // answer returns the reply to a batch, which must be aligned to 8 bytes. It is valid until b is used again.

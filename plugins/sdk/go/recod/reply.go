@@ -6,7 +6,8 @@ import "time"
 // The items are ordered by them, unless Keep gives an order.
 func (b *Batch) Rescore() []float64 {
 	if !b.rescored {
-		b.newScores, b.rescored = append(b.newScores[:0], b.Scores()...), true
+		b.newScores = append(b.newScores[:0], b.Scores()...)
+		b.rescored = true
 	}
 	return b.newScores
 }
@@ -71,7 +72,8 @@ func (b *Batch) SetLists(name string, lists []List) {
 		if len(list.IDs) != len(list.Scores) {
 			panic("a list must have a score for each of its ids")
 		}
-		ids, scores = append(ids, list.IDs...), append(scores, list.Scores)
+		ids = append(ids, list.IDs...)
+		scores = append(scores, list.Scores)
 	}
 	start := b.beginChunk(outputRole, listType, name, len(lists))
 	b.addVectors(scores)

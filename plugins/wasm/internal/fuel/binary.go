@@ -18,7 +18,8 @@ type reader struct {
 func (r *reader) more() bool { return len(r.rest) > 0 }
 
 func (r *reader) fail(err error) {
-	if r.rest = nil; r.err == nil {
+	r.rest = nil
+	if r.err == nil {
 		r.err = err
 	}
 }
@@ -119,7 +120,8 @@ type vector struct {
 
 // add appends an element, and returns its index.
 func (v *vector) add(element ...byte) int {
-	v.count, v.elements = v.count+1, append(v.elements, element...)
+	v.count = v.count + 1
+	v.elements = append(v.elements, element...)
 	return v.count - 1
 }
 

@@ -32,17 +32,20 @@ func (w *rewriter) body(r *reader, results []byte) code {
 	})...)
 	s := w.survey(r)
 
-	entry, leave := s.marks[0].cost, code{}
+	entry := s.marks[0].cost
+	leave := code{}
 	if s.calls { // one that calls nothing cannot recur
 		depth := s.size + frameSize
-		out, leave = w.deepen(out, opI32Add, depth), w.deepen(leave, opI32Sub, depth)
+		out = w.deepen(out, opI32Add, depth)
+		leave = w.deepen(leave, opI32Sub, depth)
 		entry += depth / frameSize // so that the depth cannot rise far between two checks
 	}
 	// A branch out of the function now ends this block instead, and so passes through leave.
 	out = appendInt(append(w.charge(out, entry), opBlock), w.typeOf(nil, results))
 	from := 0
 	for _, m := range s.marks[1:] {
-		out, from = append(out, s.instructions[from:m.at]...), m.at
+		out = append(out, s.instructions[from:m.at]...)
+		from = m.at
 		if m.op == opLoop {
 			out = w.charge(out, m.cost)
 		} else {
@@ -57,14 +60,16 @@ func (w *rewriter) survey(r *reader) *survey {
 	payers := []int{0} // for each block that is open, the mark that pays for its instructions
 	for ; len(payers) > 0 && r.err == nil; s.size++ {
 		var op opcode
-		at, payer := len(s.instructions), payers[len(payers)-1]
+		at := len(s.instructions)
+		payer := payers[len(payers)-1]
 		op, s.instructions = w.instruction(r, s.instructions)
 		s.marks[payer].cost++
 		switch op {
 		case opBlock, opIf:
 			payers = append(payers, payer)
 		case opLoop:
-			payers, s.marks = append(payers, len(s.marks)), append(s.marks, mark{at: len(s.instructions), op: op})
+			payers = append(payers, len(s.marks))
+			s.marks = append(s.marks, mark{at: len(s.instructions), op: op})
 		case opEnd:
 			payers = payers[:len(payers)-1]
 		case opReturn:

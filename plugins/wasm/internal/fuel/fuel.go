@@ -55,11 +55,13 @@ func Add(module []byte, host string) ([]byte, error) {
 		return nil, err
 	}
 	for _, id := range sectionOrder {
-		if sections[id], err = w.section(id, sections[id]); err != nil {
+		sections[id], err = w.section(id, sections[id])
+		if err != nil {
 			return nil, err
 		}
 	}
-	sections[typeSection], sections[globalSection] = w.types.bytes(), w.allGlobals.bytes() // the code has added to them
+	sections[typeSection] = w.types.bytes()
+	sections[globalSection] = w.allGlobals.bytes() // the code has added to them
 
 	out := bytes.Clone(preamble)
 	for _, id := range sectionOrder {

@@ -99,7 +99,8 @@ func TestDepthFallsOnEveryWayOutOfAFunction(t *testing.T) {
 	} {
 		m := start(t, guest{Run: asm(n, callOther), Other: asm(n, opIf, noResult, nLessOne, callOther, opDrop, opEnd, leave)}, 0)
 		got, once := m.run(t, 10), m.deepest
-		if m.run(t, 10); got != 9 || once < 10*frameSize || m.deepest != once {
+		m.run(t, 10)
+		if got != 9 || once < 10*frameSize || m.deepest != once {
 			t.Errorf("by %s: it gave %d, at a depth of %d and then %d", name, got, once, m.deepest)
 		}
 	}
@@ -117,10 +118,12 @@ func TestFillsAndCopiesInPiecesAreWhole(t *testing.T) {
 			memory, _ := m.Memory().Read(0, pages<<16)
 			_, _ = rand.NewChaCha8([32]byte{}).Read(memory)
 			want := slices.Clone(memory)
-			if copy(want[to:], want[from:from+length]); m == fill {
+			copy(want[to:], want[from:from+length])
+			if m == fill {
 				copy(want[to:], bytes.Repeat([]byte{byte(from)}, length))
 			}
-			if m.run(t, 0); !bytes.Equal(memory, want) {
+			m.run(t, 0)
+			if !bytes.Equal(memory, want) {
 				t.Fatalf("%d bytes to %d from %d came out wrong", length, to, from)
 			}
 		}

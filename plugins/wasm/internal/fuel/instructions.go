@@ -74,7 +74,8 @@ func (w *rewriter) instruction(r *reader, out []byte) (opcode, []byte) {
 	var op opcode
 	var function []byte
 	whole := r.copyOf(func() {
-		if op = opcode(r.byte()); op == opCall || op == opRefFunc {
+		op = opcode(r.byte())
+		if op == opCall || op == opRefFunc {
 			function = w.function(r)
 		} else {
 			op = w.skipOperands(r, op)

@@ -33,7 +33,8 @@ func (w *rewriter) section(id byte, content []byte) (out []byte, err error) {
 		content = []byte{0}
 	}
 	r := &reader{rest: content}
-	switch out = content; id {
+	out = content
+	switch id {
 	case typeSection:
 		r.each(func() { w.readType(r) })
 	case importSection:
@@ -186,7 +187,8 @@ func (w *rewriter) constant(r *reader) (out []byte) {
 }
 
 func (w *rewriter) export(r *reader) []byte {
-	name, kind := appendSized(nil, r.sized()), r.byte()
+	name := appendSized(nil, r.sized())
+	kind := r.byte()
 	if kind == functionKind {
 		return slices.Concat(name, []byte{kind}, w.function(r))
 	}
@@ -253,7 +255,8 @@ func (w *rewriter) names(r *reader) []byte {
 	for r.more() {
 		if id, content := r.byte(), (&reader{rest: r.sized()}); id == ofFunctions {
 			names := rewriteEach(content, func(r *reader) []byte {
-				function, name := w.function(r), r.sized()
+				function := w.function(r)
+				name := r.sized()
 				return appendSized(function, bytes.ToValidUTF8(name[:min(len(name), mostNameBytes)], nil))
 			})
 			if content.err == nil {
