@@ -64,7 +64,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	defer reader.Wait()
 	ctx, cancel := context.WithTimeout(ctx, draftTimeout)
 	defer cancel()
-	x, err := explained(ctx, p, reader, q, request.Input{Patient: true})
+	x, err := explained(ctx, p, reader, q, request.Input{IgnoreTimeouts: true})
 	if err == nil {
 		x.Draft = &live.Draft{Outline: live.OutlineOf(p), Warnings: live.ProblemsOf(warnings)}
 	}

@@ -63,16 +63,16 @@ func (e *Engine) Record(ctx context.Context, event Event) error {
 
 func (g *generation) record(ctx context.Context, planned *plan.Event, event Event) error {
 	item := strings.TrimSpace(event.Item) // as in a log
-	filling, err := g.checkEvent(ctx, planned.Source, event.Params, item)
+	keyPart, err := g.checkEvent(ctx, planned.Source, event.Params, item)
 	if err != nil {
 		return err
 	}
-	return g.prependers[planned.Source].Prepend(ctx, filling, item, time.Now(), planned.Keep)
+	return g.prependers[planned.Source].Prepend(ctx, keyPart, item, time.Now(), planned.Keep)
 }
 
 // checkEvent returns what fills the key of the list that an event changes. Its request ends before the event
 // waits for storage, so that the wait takes no memory from pages.
-func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[string]any, item string) (filling string, _ error) {
+func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[string]any, item string) (keyPart string, _ error) {
 	r, err := request.New(g.plan, g.reader, request.Input{Params: params})
 	if err != nil {
 		return "", refusedOrInvalid(err)
@@ -83,13 +83,13 @@ func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[
 	} else if err := g.prependers[s].Check(item); err != nil {
 		return "", classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
 	}
-	fillings, err := r.Fillings(ctx, s, "")
+	keyParts, err := r.KeyParts(ctx, s, "")
 	if err != nil {
 		return "", err
-	} else if len(fillings) == 0 {
+	} else if len(keyParts) == 0 {
 		return "", classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they leave its key, %q, unfilled", s.Name, s.Key.Text)}
 	}
-	return fillings[0], nil
+	return keyParts[0], nil
 }
 
 func checkItem(id string) error {

@@ -100,7 +100,7 @@ func (d *declaration) addStorage(s storage) {
 
 // warnIfForgotten is for a source that `never` names. One that must exist fails if it is forgotten.
 func (l *loader) warnIfForgotten(s *plan.Source) {
-	keeps := func(t *plan.Tier) bool { return !t.Store.Forgets }
+	keeps := func(t *plan.Tier) bool { return !t.Store.Evicts }
 	if len(s.Storage) > 0 && s.OnError != plan.Degrade && !canBeRequired(s) && !slices.ContainsFunc(s.Storage, keeps) {
 		l.sources[s.Name].name.WarnAt(0,
 			fmt.Sprintf("never names %s, but %s can forget its keys, and then it blocks nothing", s.Name, s.Storage[0].Store.Name),

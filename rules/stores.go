@@ -71,7 +71,7 @@ func (l *loader) join(s *declaredStore, o spec.Options) {
 	s.Parts = parts
 	s.Prefix = parts[0].Prefix
 	s.Config = s.kind.Join(s.Name, o, parts)
-	s.Forgets = slices.ContainsFunc(parts, func(part *store.Declaration) bool { return part.Forgets })
+	s.Evicts = slices.ContainsFunc(parts, func(part *store.Declaration) bool { return part.Evicts })
 	s.kind = l.kindOf(s.Declaration)
 }
 
@@ -128,7 +128,7 @@ func (l *loader) declareStore(pair spec.Pair) (*declaredStore, spec.Options) {
 	o := pair.Value.Options(storeOptions(*s.kind)...)
 	s.Kind = s.kind.Name
 	s.Prefix = o["prefix"].String()
-	s.Forgets = s.kind.Forgets
+	s.Evicts = s.kind.Evicts
 	if s.kind.Parts == nil {
 		s.Config = s.kind.Configure(s.Name, o)
 	}

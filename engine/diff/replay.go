@@ -47,7 +47,7 @@ func (s *Side) Ask(ctx context.Context, asked engine.Request) (a Answer) {
 	if err != nil {
 		return Answer{Invalid: err}
 	}
-	r, err := request.New(s.plan, s.reader, request.Input{Params: asked.Params, Limit: asked.Limit, Seed: *asked.Seed, Now: asked.Now, Patient: true})
+	r, err := request.New(s.plan, s.reader, request.Input{Params: asked.Params, Limit: asked.Limit, Seed: *asked.Seed, Now: asked.Now, IgnoreTimeouts: true})
 	if err != nil {
 		return Answer{Invalid: err}
 	}

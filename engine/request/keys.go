@@ -9,10 +9,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Fillings returns what fills each key that this request would read for a source, reading the
+// KeyParts returns what fills each key that this request would read for a source, reading the
 // sources that they depend on. item is the id to take for a per-item source.
 // The source's own `when` is left aside.
-func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) (_ []string, err error) {
+func (r *Request) KeyParts(ctx context.Context, s *plan.Source, item string) (_ []string, err error) {
 	defer r.arena.Recover(&err)
 	p := r.settleNeeds(ctx, s, item)
 	if r.err != nil {
@@ -25,10 +25,10 @@ func (r *Request) Fillings(ctx context.Context, s *plan.Source, item string) (_ 
 	var rows []int32
 	rows, t.err = r.admit(t)
 	if t.err == nil {
-		fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
-		for _, row := range r.withoutFaults(t, rows, &fillings, s.Key.Text) {
-			if fillings.Texts[row] != "" {
-				all = append(all, strings.Clone(fillings.Texts[row]))
+		keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
+		for _, row := range r.withoutFaults(t, rows, &keyParts, s.Key.Text) {
+			if keyParts.Texts[row] != "" {
+				all = append(all, strings.Clone(keyParts.Texts[row]))
 			}
 		}
 	}
@@ -53,7 +53,7 @@ func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any
 // settleNeeds reads what s depends on, outside any scene. For a per-item source it returns a pass
 // of the one item.
 func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) (p *pass) {
-	r.startClock(ctx, patientTimeout, 0)
+	r.startClock(ctx, ignoredTimeout, 0)
 	if s.PerItem {
 		p = &r.main
 		p.number = mainPass

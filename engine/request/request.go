@@ -24,10 +24,10 @@ type Input struct {
 	Limit  int // 0 for the scene's
 	Seed   uint64
 	Now    time.Time // zero for the present
-	// Patient replaces the rules' timeouts by a long one, for tools whose answer must not depend on
+	// IgnoreTimeouts replaces the rules' timeouts by a long one, for tools whose answer must not depend on
 	// how busy the machine is.
-	Patient bool
-	Assumed []Assumption
+	IgnoreTimeouts bool
+	Assumed        []Assumption
 }
 
 // Assumption is a value for a text source, in place of whatever it would be read or computed from.
@@ -36,7 +36,7 @@ type Assumption struct {
 	Text   string
 }
 
-const patientTimeout = 30 * time.Second
+const ignoredTimeout = 30 * time.Second
 
 // Failure is a source, step or other part of a scene that did not work.
 type Failure struct {
@@ -95,7 +95,7 @@ var pool = sync.Pool{New: func() any { return new(Request) }}
 // New returns a request with its params checked.
 func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r := pool.Get().(*Request)
-	r.plan, r.limit, r.top, r.patient = p, in.Limit, view{request: r}, in.Patient
+	r.plan, r.limit, r.top, r.ignoreTimeouts = p, in.Limit, view{request: r}, in.IgnoreTimeouts
 	r.assumed = in.Assumed
 	r.openAllowance(reader.Memory())
 	r.reads.Begin(reader, &r.arena)

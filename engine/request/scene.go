@@ -235,7 +235,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	r.call = frame.Call{
 		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.lists,
 		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
-		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, Patient: r.patient,
+		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, IgnoreTimeouts: r.ignoreTimeouts,
 	}
 	if r.feed.cursor != nil {
 		r.call.Earlier = r.feed.cursor.Notes[stage.NotesKey]
@@ -258,7 +258,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 // takes, so it must not count against the timeout.
 func (r *Request) applyOffTheClock(step frame.Step) error {
 	began := time.Now()
-	r.call.Deadline = began.Add(patientTimeout)
+	r.call.Deadline = began.Add(ignoredTimeout)
 	err := step.Apply(&r.call)
 	took := time.Since(began)
 	r.started = r.started.Add(took)

@@ -32,10 +32,10 @@ var (
 )
 
 type schedule struct {
-	started time.Time
-	timeout time.Duration
-	patient bool
-	cutoff  int // the earliest that a read started now gets
+	started        time.Time
+	timeout        time.Duration
+	ignoreTimeouts bool
+	cutoff         int // the earliest that a read started now gets
 
 	tasks   []task  // each source for the request, and then for each pass
 	reading []*task // those that wait on a store
@@ -52,8 +52,8 @@ type gateState struct {
 }
 
 func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates int) {
-	if r.patient {
-		timeout = patientTimeout
+	if r.ignoreTimeouts {
+		timeout = ignoredTimeout
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, deadline.Sub(r.started))
@@ -85,7 +85,7 @@ func (r *Request) readDeadline(s *plan.Source) time.Time {
 		cutoff++
 	}
 	deadline := r.share(cutoffs[cutoff])
-	if own := now.Add(s.Timeout); s.Timeout > 0 && !r.patient && own.Before(deadline) {
+	if own := now.Add(s.Timeout); s.Timeout > 0 && !r.ignoreTimeouts && own.Before(deadline) {
 		return own
 	}
 	return deadline

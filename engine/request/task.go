@@ -120,10 +120,10 @@ func (r *Request) start(t *task) {
 	for _, placeholder := range s.Key.Placeholders {
 		r.trackSource(t, placeholder, rows)
 	}
-	fillings := r.machine.Fillings(s.Key, &t.view, t.size, rows)
-	rows = r.withoutFaults(t, rows, &fillings, s.Key.Text)
-	tell := r.tracer.asking(t, fillings.Texts, rows)
-	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(fillings.Texts, rows, t.view.pass), rows, t.cells, tell)
+	keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
+	rows = r.withoutFaults(t, rows, &keyParts, s.Key.Text)
+	tell := r.tracer.asking(t, keyParts.Texts, rows)
+	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(keyParts.Texts, rows, t.view.pass), rows, t.cells, tell)
 	t.note(err)
 	if t.pending == 0 {
 		r.finishReading(t)

@@ -85,17 +85,17 @@ func (t *tracer) read(of *task) *tracedRead {
 
 // asking notes the keys that a task is about to read, and returns what is to be told of those that
 // need no waiting, and that the local cache does not have fresh.
-func (t *tracer) asking(of *task, fillings []string, rows []int32) func(row int32, by string) {
+func (t *tracer) asking(of *task, keyParts []string, rows []int32) func(row int32, by string) {
 	if t == nil {
 		return nil
 	}
 	read := t.read(of)
 	for _, row := range rows {
-		if fillings[row] == "" {
+		if keyParts[row] == "" {
 			continue
 		}
-		t.chargeAnswer(bytesPerTracedKey + copiesOfText*len(fillings[row]))
-		key := explain.Key{Key: strings.Clone(of.source.Key.Key(fillings[row])), State: "failed", At: read.Start}
+		t.chargeAnswer(bytesPerTracedKey + copiesOfText*len(keyParts[row]))
+		key := explain.Key{Key: strings.Clone(of.source.Key.Key(keyParts[row])), State: "failed", At: read.Start}
 		if cache := of.source.Cache; cache != nil {
 			key.Tier = cache.Store.Name
 		}

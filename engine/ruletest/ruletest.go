@@ -22,7 +22,7 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 	}
 	defer reader.Wait()
 	arms, _ := request.Forcing(p, t.Arms) // which the loader has checked
-	r, err := request.New(p, reader, request.Input{Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, Patient: true, Assumed: arms})
+	r, err := request.New(p, reader, request.Input{Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, IgnoreTimeouts: true, Assumed: arms})
 	if err != nil {
 		return []string{"the request is invalid: " + err.Error()}
 	}

@@ -164,7 +164,7 @@ func TestTemplates(t *testing.T) {
 		if template == nil {
 			t.Fatalf("%s: %+v", source, mistakes)
 		}
-		got := w.machine().Fillings(template, w, 1, OneRow).Texts[0]
+		got := w.machine().KeyParts(template, w, 1, OneRow).Texts[0]
 		if got != "" {
 			got = template.Key(got)
 		}

@@ -47,10 +47,10 @@ func FuzzTemplate(f *testing.F) {
 		if again != text {
 			t.Errorf("its parts spell %q", again)
 		}
-		result := w.machine().Fillings(template, w, 1, OneRow)
-		if filling := result.Texts[0]; filling != "" && result.ByRow == nil {
-			if back, ok := template.FillingOf(template.Key(filling)); !ok || back != filling {
-				t.Errorf("the filling %q comes back as %q, %v", filling, back, ok)
+		result := w.machine().KeyParts(template, w, 1, OneRow)
+		if keyPart := result.Texts[0]; keyPart != "" && result.ByRow == nil {
+			if back, ok := template.KeyPartOf(template.Key(keyPart)); !ok || back != keyPart {
+				t.Errorf("the key part %q comes back as %q, %v", keyPart, back, ok)
 			}
 		}
 	})

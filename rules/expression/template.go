@@ -34,7 +34,7 @@ func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 	return t, nil
 }
 
-// Respell returns another key for the same fillings. Its text has either {key}, for all of t, or
+// Respell returns another key for the same key parts. Its text has either {key}, for all of t, or
 // just what t has from its first placeholder to its last.
 func (t *Template) Respell(text string) (*Template, []Mistake) {
 	literals, placeholders, mistakes := splitTemplate(text)
@@ -128,29 +128,29 @@ func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
 	return p, mistakes
 }
 
-// Key returns the key with a filling: the text from its first placeholder to its last. One that has
+// Key returns the key with a key part: the text from its first placeholder to its last. One that has
 // no placeholder needs none.
-func (t *Template) Key(filling string) string {
+func (t *Template) Key(keyPart string) string {
 	if len(t.Placeholders) == 0 {
 		return t.Literals[0]
 	}
-	return t.Literals[0] + filling + t.Literals[len(t.Placeholders)]
+	return t.Literals[0] + keyPart + t.Literals[len(t.Placeholders)]
 }
 
-// Filling returns the filling that has one of the texts in each placeholder.
-func (t *Template) Filling(texts []string) string {
-	var filling strings.Builder
+// KeyPart returns the key part that has one of the texts in each placeholder.
+func (t *Template) KeyPart(texts []string) string {
+	var keyPart strings.Builder
 	for i, text := range texts {
 		if i > 0 {
-			filling.WriteString(t.Literals[i])
+			keyPart.WriteString(t.Literals[i])
 		}
-		filling.WriteString(text)
+		keyPart.WriteString(text)
 	}
-	return filling.String()
+	return keyPart.String()
 }
 
-// FillingOf returns the filling that gives key, if there is one.
-func (t *Template) FillingOf(key string) (filling string, ok bool) {
+// KeyPartOf returns the key part that gives key, if there is one.
+func (t *Template) KeyPartOf(key string) (keyPart string, ok bool) {
 	ok = t.CanSpell(key)
 	if !ok || len(t.Placeholders) == 0 {
 		return key, ok

@@ -110,10 +110,10 @@ type Call struct {
 	Recalled []*value.List
 
 	// The rest is about the request.
-	Context  context.Context
-	Now      time.Time
-	Seed     uint64
-	Deadline time.Time
-	Timeout  time.Duration // the scene's
-	Patient  bool          // the rules' timeouts do not apply
+	Context        context.Context
+	Now            time.Time
+	Seed           uint64
+	Deadline       time.Time
+	Timeout        time.Duration // the scene's
+	IgnoreTimeouts bool          // the rules' timeouts do not apply
 }

@@ -69,7 +69,7 @@ type Records map[string]*value.Cell
 
 // Values are what a recipe makes.
 type Values struct {
-	Fillings []string
+	KeyParts []string
 	// Cell returns the value for one of them, which lasts until it is called again.
 	Cell func(at int) *value.Cell
 }

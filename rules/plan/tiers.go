@@ -24,14 +24,14 @@ type Cache struct {
 // Tier is a tier that serving never fills: storage.
 type Tier struct {
 	Store  *store.Declaration
-	Key    *expression.Template // which takes the same fillings as its source's
+	Key    *expression.Template // which takes the same key parts as its source's
 	Column string
 	Format format.Format
 }
 
-// KeyOf returns where the tier keeps the value for a filling.
-func (t *Tier) KeyOf(filling string) store.Key {
-	return store.Key{Name: t.Key.Key(filling), Place: store.Place{Column: t.Column, Shape: t.Format.Kind.Shape()}}
+// KeyOf returns where the tier keeps the value for a key part.
+func (t *Tier) KeyOf(keyPart string) store.Key {
+	return store.Key{Name: t.Key.Key(keyPart), Place: store.Place{Column: t.Column, Shape: t.Format.Kind.Shape()}}
 }
 
 // Prefix returns what all the tier's keys start with, for a scan.
@@ -60,7 +60,7 @@ func (t *Tier) Address() string {
 	return fmt.Sprintf("%s %+q", t.Location(), slices.Sorted(slices.Values(addresses)))
 }
 
-// Bloom is a declared Bloom filter. Its members are the fillings of its sources' keys.
+// Bloom is a declared Bloom filter. Its members are the key parts of its sources' keys.
 type Bloom struct {
 	Name      string
 	Store     *store.Declaration

@@ -99,7 +99,7 @@ func (s *pluginStep) Apply(c *frame.Call) error {
 func (s *pluginStep) timeAllowed(c *frame.Call) host.Time {
 	left := time.Until(c.Deadline)
 	fair := c.Timeout / 10
-	if own := s.plugin.Timeout; own > 0 && !c.Patient {
+	if own := s.plugin.Timeout; own > 0 && !c.IgnoreTimeouts {
 		return host.Time{Allowed: min(left, own), Fair: min(fair, own)}
 	}
 	return host.Time{Allowed: left / 2, Fair: fair}

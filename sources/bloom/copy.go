@@ -88,19 +88,19 @@ func (f *Filter) Watch(env store.Environment) *Copy {
 	return c
 }
 
-// Ask returns whether a source, whose storage is at these addresses, may have a key with this filling.
-func (c *Copy) Ask(addresses []string, filling string) Answer {
+// Ask returns whether a source, whose storage is at these addresses, may have a key with this key part.
+func (c *Copy) Ask(addresses []string, keyPart string) Answer {
 	s := c.current.Load()
 	if s == nil || !time.Now().Before(s.expires) || !s.covers(addresses) {
 		return Unknown
 	}
-	switch shard := s.shards[s.shardOf(filling)]; {
+	switch shard := s.shards[s.shardOf(keyPart)]; {
 	case shard == nil:
 		return Unknown
-	case shard.TestString(filling):
+	case shard.TestString(keyPart):
 		return Maybe
 	}
-	if _, ok := c.admitted.Load(filling); ok {
+	if _, ok := c.admitted.Load(keyPart); ok {
 		return Maybe
 	}
 	return No

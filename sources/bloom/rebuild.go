@@ -72,7 +72,7 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 	return err
 }
 
-// scan yields the filling of each key that the filter's sources have in storage.
+// scan yields the key part of each key that the filter's sources have in storage.
 func (f *Filter) scan(ctx context.Context, open func(*store.Declaration) (store.Store, error), progress func(int)) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		keys := 0
@@ -87,8 +87,8 @@ func (f *Filter) scan(ctx context.Context, open func(*store.Declaration) (store.
 					yield("", fmt.Errorf("scanning %s for %s: %w", tier.Store.Name, tier.Key.Text, err))
 					return
 				}
-				if filling, ok := tier.Key.FillingOf(key); ok {
-					if !yield(filling, nil) {
+				if keyPart, ok := tier.Key.KeyPartOf(key); ok {
+					if !yield(keyPart, nil) {
 						return
 					}
 					keys++

@@ -48,8 +48,8 @@ func configure(name string, o spec.Options) store.Config {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-// Whereabouts implements store.Located.
-func (c config) Whereabouts() string { return fmt.Sprintf("%q %q %q", c.quorum, c.root, c.table) }
+// Location implements store.Located.
+func (c config) Location() string { return fmt.Sprintf("%q %q %q", c.quorum, c.root, c.table) }
 
 func (c config) Dataset() (string, []string) {
 	return c.table, append(strings.Split(c.quorum, ","), c.root)

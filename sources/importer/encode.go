@@ -76,7 +76,7 @@ func (e *encoder) key(r row) (key string, err error) {
 		e.parts = append(e.parts, part)
 	}
 	template := e.source.Key
-	key = template.Key(template.Filling(e.parts))
+	key = template.Key(template.KeyPart(e.parts))
 	if !template.CanSpell(key) {
 		return "", fmt.Errorf("no request can have the key %.100q, since %q has several placeholders: give --key once for each", key, template.Text)
 	}

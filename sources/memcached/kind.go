@@ -24,7 +24,7 @@ var serverOptions = []spec.Option{
 // Kind describes the store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
-		Name: "memcached", Remote: true, Forgets: true, Configure: configure,
+		Name: "memcached", Remote: true, Evicts: true, Configure: configure,
 		Options: remote.Options(
 			remote.ServersOption(spec.ShortObject("memcached server", serverOptions)),
 			spec.Option{Name: "placement", Is: placements, Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
@@ -77,8 +77,8 @@ func (c config) checkServers() error {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-// Whereabouts implements store.Located.
-func (c config) Whereabouts() string {
+// Location implements store.Located.
+func (c config) Location() string {
 	return fmt.Sprintf("%q %q %q %t %d", c.addresses, c.labels, c.listedAt, c.modulo, c.replicas)
 }
 

@@ -51,7 +51,7 @@ func (s *sweep) compareAll(ctx context.Context) error {
 // passes reports whether a key is no reason to keep reads from the other store. Once a copy has left no key that
 // only that store has, any such is one that the primary has forgotten.
 func (s *sweep) passes(t *task) bool {
-	if t.err == nil && t.found == extra && s.parts[s.status.Phase.primary()].Forgets && s.status.Copy == (CopyRecord{Parts: Parts}) {
+	if t.err == nil && t.found == extra && s.parts[s.status.Phase.primary()].Evicts && s.status.Copy == (CopyRecord{Parts: Parts}) {
 		s.Forgotten.add(t.quoted())
 		return true
 	}

@@ -106,8 +106,8 @@ func (c config) checkServers() error {
 
 func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
 
-// Whereabouts implements store.Located. A proxy can choose the database by the user or the TLS name.
-func (c config) Whereabouts() string {
+// Location implements store.Located. A proxy can choose the database by the user or the TLS name.
+func (c config) Location() string {
 	return fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName)
 }
 

@@ -11,8 +11,8 @@ type Declaration struct {
 	Name, Kind string
 	Config     Config // nil for one that an embedding program supplies
 	Prefix     string // of the keys that recod keeps there for itself
-	// Forgets marks a store that drops keys of its own accord.
-	Forgets bool
+	// Evicts marks a store that drops keys of its own accord.
+	Evicts bool
 	// Parts are the stores that it is made of, if any. It stands for the first, whose data it has.
 	Parts []*Declaration
 }
@@ -48,11 +48,11 @@ func (d *Declaration) Identity() string {
 	return d.Name + " " + d.Kind + " " + d.Config.Identity()
 }
 
-// Whereabouts is the same for two stores, of any plans, that find the same value under each key.
-func (d *Declaration) Whereabouts() string {
+// Location is the same for two stores, of any plans, that find the same value under each key.
+func (d *Declaration) Location() string {
 	origin := d.Origin()
 	if located, ok := origin.Config.(Located); ok {
-		return origin.Name + " " + origin.Kind + " " + located.Whereabouts()
+		return origin.Name + " " + origin.Kind + " " + located.Location()
 	}
 	return origin.Identity()
 }

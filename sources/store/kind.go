@@ -15,8 +15,8 @@ type Kind struct {
 	Cache, Remote bool
 	// What its stores can do beyond plain values: list their keys, and hold Redis's types.
 	Scans, Shapes bool
-	// Forgets marks a kind that drops keys of its own accord.
-	Forgets bool
+	// Evicts marks a kind that drops keys of its own accord.
+	Evicts bool
 	// Default is the store of this kind that exists under the kind's name without being declared.
 	Default Config
 	// Configure reads the options of the store with this name.
@@ -50,8 +50,8 @@ type Dataset interface {
 
 // Located is a Config with options, such as timeouts and passwords, that do not change which data it reaches.
 type Located interface {
-	// Whereabouts spells the options that decide which data the store reaches, and on which server each key is.
-	Whereabouts() string
+	// Location spells the options that decide which data the store reaches, and on which server each key is.
+	Location() string
 }
 
 // Private is a Config that may keep its values in a way that other programs do not.

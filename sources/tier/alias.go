@@ -12,9 +12,9 @@ type alias struct {
 	reads, writes *plan.Tier
 }
 
-// fillingOf returns the filling by which the alias knows a key of the Writer's source, if it does.
-func (a alias) fillingOf(written string) (string, bool) {
-	return a.reads.Key.FillingOf(a.writes.Key.Key(written))
+// keyPartOf returns the key part by which the alias knows a key of the Writer's source, if it does.
+func (a alias) keyPartOf(written string) (string, bool) {
+	return a.reads.Key.KeyPartOf(a.writes.Key.Key(written))
 }
 
 func aliasesOf(p *plan.Plan, s *plan.Source) (aliases []alias) {
@@ -30,13 +30,13 @@ func aliasesOf(p *plan.Plan, s *plan.Source) (aliases []alias) {
 	return aliases
 }
 
-func fillingsOf(fillingOf func(key string) (string, bool), keys []string) (fillings []string) {
+func keyPartsOf(keyPartOf func(key string) (string, bool), keys []string) (keyParts []string) {
 	for _, key := range keys {
-		if filling, ok := fillingOf(key); ok {
-			fillings = append(fillings, filling)
+		if keyPart, ok := keyPartOf(key); ok {
+			keyParts = append(keyParts, keyPart)
 		}
 	}
-	return fillings
+	return keyParts
 }
 
 // members yields what a filter has to hold for the given keys of the Writer's source.
@@ -47,9 +47,9 @@ func (w *Writer) members(b *plan.Bloom, keys iter.Seq2[string, error]) iter.Seq2
 				yield("", err)
 				return
 			}
-			written, _ := w.source.Key.FillingOf(key)
+			written, _ := w.source.Key.KeyPartOf(key)
 			for _, a := range w.aliases {
-				if member, ok := a.fillingOf(written); ok && a.source.Bloom == b && !yield(member, nil) {
+				if member, ok := a.keyPartOf(written); ok && a.source.Bloom == b && !yield(member, nil) {
 					return
 				}
 			}

@@ -13,8 +13,8 @@ import (
 
 // announce follows a write to storage. It clears the shared caches, and tells any rebuild of a filter
 // that began meanwhile.
-func (w *Writer) announce(ctx context.Context, tier *plan.Tier, updates []*bloom.Update, fillings []string) error {
-	w.clearCaches(ctx, tier, fillings)
+func (w *Writer) announce(ctx context.Context, tier *plan.Tier, updates []*bloom.Update, keyParts []string) error {
+	w.clearCaches(ctx, tier, keyParts)
 	for _, update := range updates {
 		if err := update.Apply(ctx); err != nil {
 			return err
@@ -34,8 +34,8 @@ func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []str
 		for i := len(a.source.Shared) - 1; i >= 0 && a.writes == tier; i-- {
 			cache := a.source.Shared[i].Store
 			var writes []store.Write
-			for _, filling := range fillingsOf(a.fillingOf, written) {
-				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, filling), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})
+			for _, keyPart := range keyPartsOf(a.keyPartOf, written) {
+				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, keyPart), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})
 			}
 			// After a failure the rest are still written, for the sake of the cache's other servers.
 			w.uncleared[cache] = cmp.Or(w.uncleared[cache], w.writeChunk(ctx, cache, writes))

@@ -23,13 +23,13 @@ type Edit func(at int, old *value.List) *value.List
 // ErrUndecodable is a stored value that a change would lose, since it is not of the source's type and format.
 var ErrUndecodable = errors.New("it cannot be read, so it was left as it is")
 
-// Change edits the lists with these fillings in place. Each is swapped for the very value that it was
+// Change edits the lists with these key parts in place. Each is swapped for the very value that it was
 // made from, so nothing that another node writes meanwhile is lost. done is told how many are.
-func (w *Writer) Change(ctx context.Context, fillings []string, edit Edit, done func(int)) error {
-	updates, err := w.enlist(ctx, w.Keys(fillings))
-	for first := 0; first < len(fillings) && err == nil; first += chunkKeys {
-		chunk := fillings[first:min(first+chunkKeys, len(fillings))]
-		c := change{Writer: w, fillings: chunk, updates: updates, enlisted: true}
+func (w *Writer) Change(ctx context.Context, keyParts []string, edit Edit, done func(int)) error {
+	updates, err := w.enlist(ctx, w.Keys(keyParts))
+	for first := 0; first < len(keyParts) && err == nil; first += chunkKeys {
+		chunk := keyParts[first:min(first+chunkKeys, len(keyParts))]
+		c := change{Writer: w, keyParts: chunk, updates: updates, enlisted: true}
 		c.edit = func(at int, old *value.List) *value.List { return edit(first+at, old) }
 		err = c.apply(ctx)
 		done(first + len(chunk))
@@ -40,11 +40,11 @@ func (w *Writer) Change(ctx context.Context, fillings []string, edit Edit, done 
 	return w.cacheFailures()
 }
 
-// Keys yields the keys that have these fillings, as Put takes them.
-func (w *Writer) Keys(fillings []string) iter.Seq2[string, error] {
+// Keys yields the keys that have these key parts, as Put takes them.
+func (w *Writer) Keys(keyParts []string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		for _, filling := range fillings {
-			if !yield(w.source.Key.Key(filling), nil) {
+		for _, keyPart := range keyParts {
+			if !yield(w.source.Key.Key(keyPart), nil) {
 				return
 			}
 		}
@@ -54,7 +54,7 @@ func (w *Writer) Keys(fillings []string) iter.Seq2[string, error] {
 // change is the editing of some keys, in every storage tier.
 type change struct {
 	*Writer
-	fillings []string
+	keyParts []string
 	edit     Edit
 	memory   *reservation // nil for a command
 
@@ -66,7 +66,7 @@ type change struct {
 }
 
 func (c *change) apply(ctx context.Context) error {
-	c.below = slices.Repeat([]*value.List{value.Empty}, len(c.fillings))
+	c.below = slices.Repeat([]*value.List{value.Empty}, len(c.keyParts))
 	for _, tier := range slices.Backward(c.source.Storage) {
 		if err := c.finish(ctx, tier, c.applyIn(ctx, tier)); err != nil {
 			return err
@@ -78,7 +78,7 @@ func (c *change) apply(ctx context.Context) error {
 // finish follows the writes to a tier. It clears the caches even after an error, since a write that
 // failed may have been made all the same.
 func (c *change) finish(ctx context.Context, tier *plan.Tier, writeErr error) error {
-	announceErr := c.announce(ctx, tier, c.updates, c.fillings)
+	announceErr := c.announce(ctx, tier, c.updates, c.keyParts)
 	if err := cmp.Or(writeErr, announceErr); err != nil {
 		return fmt.Errorf("store %s: %w", tier.Store.Name, err)
 	}
@@ -86,7 +86,7 @@ func (c *change) finish(ctx context.Context, tier *plan.Tier, writeErr error) er
 }
 
 func (c *change) applyIn(ctx context.Context, tier *plan.Tier) error {
-	pending := make([]int, len(c.fillings))
+	pending := make([]int, len(c.keyParts))
 	for at := range pending {
 		pending[at] = at
 	}
@@ -117,7 +117,7 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 	swaps := make([]store.Write, len(positions))
 	lists := make([]*value.List, len(positions))
 	for i, at := range positions {
-		keys[i] = tier.KeyOf(c.fillings[at])
+		keys[i] = tier.KeyOf(c.keyParts[at])
 	}
 	stored := store.ReadAll(ctx, c.stores[tier.Store], keys...)
 	if cost := editingCost(stored); !c.memory.tryToCover(cost) {
@@ -178,7 +178,7 @@ func (c *change) encodeToFit(tier *plan.Tier, write *store.Write, list *value.Li
 
 func (c *change) enlistOnce(ctx context.Context) (err error) {
 	if !c.enlisted {
-		c.updates, err = c.enlist(ctx, c.Keys(c.fillings))
+		c.updates, err = c.enlist(ctx, c.Keys(c.keyParts))
 		c.enlisted = err == nil
 	}
 	return err

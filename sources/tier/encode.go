@@ -17,8 +17,8 @@ import (
 func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pair) ([]store.Write, error) {
 	writes := make([]store.Write, len(pairs))
 	for i, pair := range pairs {
-		filling, _ := w.source.Key.FillingOf(pair.Key)
-		writes[i].Key = tier.KeyOf(filling)
+		keyPart, _ := w.source.Key.KeyPartOf(pair.Key)
+		writes[i].Key = tier.KeyOf(keyPart)
 		var err error
 		writes[i].Value, err = w.transcode(tier, pair.Value)
 		if err != nil {

@@ -31,8 +31,8 @@ const (
 // clocksMayDiffer is how far the clock of the node that filled an entry may be ahead of this one's.
 const clocksMayDiffer = time.Second
 
-func cacheKey(in *store.Declaration, s *plan.Source, filling string) store.Key {
-	return store.Key{Name: in.OwnKey(s.Name, s.Key.Key(filling)), Place: store.Place{Cached: true}}
+func cacheKey(in *store.Declaration, s *plan.Source, keyPart string) store.Key {
+	return store.Key{Name: in.OwnKey(s.Name, s.Key.Key(keyPart)), Place: store.Place{Cached: true}}
 }
 
 func (s *source) encode(e entry) []byte {

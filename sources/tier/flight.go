@@ -13,7 +13,7 @@ import (
 // flight is the read of one key of one source, on its way down the tiers. Its times are those of package clock.
 type flight struct {
 	source  *source
-	filling string // of the key, which is what the caches and the other flights know it by
+	keyPart string // of the key, which is what the caches and the other flights know it by
 	started int64
 	paid    int // bytes of the budget, to be given back when it lands
 	// Its key in the ledger, with that key's line, and the writes that the line had at the start.
@@ -74,9 +74,9 @@ func (f *flight) storage() *storage { return f.source.storage[f.tier-len(f.sourc
 // next returns what to read, and where.
 func (f *flight) next() (*link, store.Key) {
 	if c := f.cache(); c != nil {
-		return c.link, cacheKey(c.Store, f.source.Source, f.filling)
+		return c.link, cacheKey(c.Store, f.source.Source, f.keyPart)
 	}
-	return f.storage().link, f.storage().KeyOf(f.filling)
+	return f.storage().link, f.storage().KeyOf(f.keyPart)
 }
 
 // take records the result of the flight's present tier.
@@ -121,7 +121,7 @@ func (f *flight) takeStored(tier *storage, result store.Result) progress {
 	switch cell, err := cellOf(tier.Tier, s.Schema, result); {
 	case err != nil:
 		tier.failures.Inc()
-		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.filling), tier.Store.Name, err)
+		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.keyPart), tier.Store.Name, err)
 		f.seen = nil // what a later tier has may be older, and is not for every node to keep
 	case cell.State == value.Found:
 		tier.hits.Inc()
@@ -174,8 +174,8 @@ func (f *flight) cacheLocally(cell *value.Cell, readAt, now int64) {
 	f.line.mu.Lock()
 	defer f.line.mu.Unlock()
 	if c := f.source.cache; c.keepFor(cell) == 0 {
-		c.Remove(c.space, f.filling) // or a value that is gone would go on being served as stale
-	} else if !f.superseded() && !c.Put(c.space, f.filling, cell, c.since(cell, readAt, now)) {
+		c.Remove(c.space, f.keyPart) // or a value that is gone would go on being served as stale
+	} else if !f.superseded() && !c.Put(c.space, f.keyPart, cell, c.since(cell, readAt, now)) {
 		c.oversized.Inc()
 	}
 }
@@ -186,7 +186,7 @@ func (f *flight) replacement(c *sharedCache, saw seen, e entry) (w store.Write, 
 	if !saw.answered {
 		return w, false
 	}
-	w = store.Write{Op: store.Swap, Key: cacheKey(c.Store, s.Source, f.filling), Old: saw.bytes, TTL: c.keepFor(e.cell)}
+	w = store.Write{Op: store.Swap, Key: cacheKey(c.Store, s.Source, f.keyPart), Old: saw.bytes, TTL: c.keepFor(e.cell)}
 	if w.TTL > 0 {
 		w.Bytes = s.encode(e)
 		if c.store.Fits(w.Key, w.Value) == nil {
@@ -202,7 +202,7 @@ func (f *flight) replacement(c *sharedCache, saw seen, e entry) (w store.Write, 
 
 // forget ends a flight that has landed and has no fills on their way. The caller holds source.mu.
 func (f *flight) forget() {
-	if f.landed && f.fills == 0 && f.source.flights[f.filling] == f {
-		delete(f.source.flights, f.filling)
+	if f.landed && f.fills == 0 && f.source.flights[f.keyPart] == f {
+		delete(f.source.flights, f.keyPart)
 	}
 }

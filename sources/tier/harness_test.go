@@ -137,9 +137,9 @@ func (n *node) begin(keys ...string) (next func() string) {
 		answers = append(answers, text)
 	}
 	for task, key := range keys {
-		name, filling, _ := strings.Cut(key, "/")
+		name, keyPart, _ := strings.Cut(key, "/")
 		cells := make([]*value.Cell, 1)
-		if pending, _ := reads.Start(n.source(name), task, value.Heap.KeysOf([]string{filling}, []int32{0}), []int32{0}, cells, nil); pending == 0 {
+		if pending, _ := reads.Start(n.source(name), task, value.Heap.KeysOf([]string{keyPart}, []int32{0}), []int32{0}, cells, nil); pending == 0 {
 			answer(task, cells[0])
 		}
 	}

@@ -25,10 +25,10 @@ type Holding struct {
 }
 
 // Inspect reads a key from each of its source's tiers outside this process, and fills nothing.
-func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling string) (holdings []Holding) {
+func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, keyPart string) (holdings []Holding) {
 	s := r.sources[planned.Index]
 	for _, c := range s.shared {
-		h := Holding{Store: c.Store, Key: cacheKey(c.Store, planned, filling), Cache: true}
+		h := Holding{Store: c.Store, Key: cacheKey(c.Store, planned, keyPart), Cache: true}
 		result := store.ReadAll(ctx, c.store, h.Key)[0]
 		if e, now := s.decode(result.Bytes), clock.Now(); e.cell != nil {
 			if fresh, servable := c.ends(e.cell, e.since); now < servable {
@@ -41,7 +41,7 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 		holdings = append(holdings, h)
 	}
 	for _, tier := range s.storage {
-		h := Holding{Store: tier.Store, Key: tier.KeyOf(filling)}
+		h := Holding{Store: tier.Store, Key: tier.KeyOf(keyPart)}
 		h.Cell, h.Err = cellOf(tier.Tier, s.Schema, store.ReadAll(ctx, tier.store, h.Key)[0])
 		holdings = append(holdings, h)
 	}
@@ -49,7 +49,7 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, filling stri
 }
 
 // Ask returns what the Bloom filter of a source, which must have one, says of a key.
-func (r *Reader) Ask(planned *plan.Source, filling string) bloom.Answer {
+func (r *Reader) Ask(planned *plan.Source, keyPart string) bloom.Answer {
 	f := r.sources[planned.Index].filter
-	return f.Ask(f.addresses, filling)
+	return f.Ask(f.addresses, keyPart)
 }

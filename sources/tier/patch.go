@@ -80,15 +80,15 @@ func (w *Writer) addFields(tier *plan.Tier, pair store.Pair, record, stored stor
 // basesOf returns the records that patches apply to, in a tier's format. Where the tier lacks a key, that is
 // the record of a later tier, which is what a read gives.
 func (w *Writer) basesOf(ctx context.Context, tier *plan.Tier, keys []store.Key, held []store.Result) ([]store.Result, error) {
-	fillings := make([]string, len(keys))
+	keyParts := make([]string, len(keys))
 	var lacking []string
 	for i, result := range held {
 		if result.Err != nil {
 			return nil, result.Err
 		}
-		fillings[i], _ = tier.Key.FillingOf(keys[i].Name)
+		keyParts[i], _ = tier.Key.KeyPartOf(keys[i].Name)
 		if !result.Found {
-			lacking = append(lacking, fillings[i])
+			lacking = append(lacking, keyParts[i])
 		}
 	}
 	later := *w.source
@@ -97,7 +97,7 @@ func (w *Writer) basesOf(ctx context.Context, tier *plan.Tier, keys []store.Key,
 	found, err := ReadStored(ctx, w.lease, &later, lacking)
 	bases := slices.Clone(held)
 	for i := 0; i < len(bases) && err == nil; i++ {
-		if cell := found[fillings[i]]; cell != nil {
+		if cell := found[keyParts[i]]; cell != nil {
 			bases[i].Found = true
 			bases[i].Value, err = tier.Format.Encode(w.whole, cell)
 		}

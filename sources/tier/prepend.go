@@ -48,18 +48,18 @@ func (p *Prepender) Check(id string) error {
 
 // Prepend moves or adds an id, which has passed Check, to the front of a list, and cuts that to keep entries.
 // It returns once every storage tier has the list. After an error, some may have it.
-func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Time, keep int) error {
-	leave, err := p.turns.await(ctx, filling)
+func (p *Prepender) Prepend(ctx context.Context, keyPart, id string, at time.Time, keep int) error {
+	leave, err := p.turns.await(ctx, keyPart)
 	if err != nil {
 		return fmt.Errorf("waiting for other events of the same key: %w", err)
 	}
 	defer leave()
 	home := p.reader.sources[p.writer.source.Index].home()
-	c := change{Writer: p.writer.copy(clearWithin), fillings: []string{filling}, memory: &reservation{home: home}}
+	c := change{Writer: p.writer.copy(clearWithin), keyParts: []string{keyPart}, memory: &reservation{home: home}}
 	defer c.memory.release()
 	entry := value.Entry{ID: id, Score: float64(at.UnixMilli()) / 1000}
 	c.edit = func(_ int, old *value.List) *value.List { return prepended(old, entry, keep) }
-	if p.hidden(filling) {
+	if p.hidden(keyPart) {
 		if err := c.enlistOnce(ctx); err != nil {
 			return err
 		}
@@ -69,8 +69,8 @@ func (p *Prepender) Prepend(ctx context.Context, filling, id string, at time.Tim
 		err = c.apply(ctx)
 	}
 	uncleared := c.cacheFailures() != nil
-	p.eachReader(filling, func(s *source, filling string) { s.supersede(filling, uncleared) })
-	p.reader.supersedeInOthers(p.writer.source, filling)
+	p.eachReader(keyPart, func(s *source, keyPart string) { s.supersede(keyPart, uncleared) })
+	p.reader.supersedeInOthers(p.writer.source, keyPart)
 	return err
 }
 
@@ -81,7 +81,7 @@ func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int
 	if len(c.source.Storage) > 1 || !tier.Format.Kind.OfRedis() {
 		return false, nil
 	}
-	write := store.Write{Op: store.Prepend, Key: tier.KeyOf(c.fillings[0]), Keep: keep}
+	write := store.Write{Op: store.Prepend, Key: tier.KeyOf(c.keyParts[0]), Keep: keep}
 	alone := value.Heap.ListOf([]value.Entry{entry})
 	if err := c.encode(tier, &write, value.Heap.NewCell(value.Value{Ref: alone})); err != nil {
 		return false, err
@@ -111,18 +111,18 @@ func prepended(old *value.List, front value.Entry, keep int) *value.List {
 }
 
 // hidden reports whether a filter rules a key out. It may exist even so, if another program wrote it.
-func (p *Prepender) hidden(filling string) (hidden bool) {
-	p.eachReader(filling, func(s *source, filling string) {
-		hidden = hidden || s.filter != nil && s.filter.Ask(s.filter.addresses, filling) == bloom.No
+func (p *Prepender) hidden(keyPart string) (hidden bool) {
+	p.eachReader(keyPart, func(s *source, keyPart string) {
+		hidden = hidden || s.filter != nil && s.filter.Ask(s.filter.addresses, keyPart) == bloom.No
 	})
 	return hidden
 }
 
-// eachReader calls do for every source that reads a key, with the filling by which it does.
-func (p *Prepender) eachReader(written string, do func(s *source, filling string)) {
+// eachReader calls do for every source that reads a key, with the key part by which it does.
+func (p *Prepender) eachReader(written string, do func(s *source, keyPart string)) {
 	for _, a := range p.writer.aliases {
-		if filling, ok := a.fillingOf(written); ok {
-			do(p.reader.sources[a.source.Index], filling)
+		if keyPart, ok := a.keyPartOf(written); ok {
+			do(p.reader.sources[a.source.Index], keyPart)
 		}
 	}
 }

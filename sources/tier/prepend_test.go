@@ -25,9 +25,9 @@ func (n *node) prepender() *Prepender {
 	return p
 }
 
-func (n *node) prepend(filling, id string) {
+func (n *node) prepend(keyPart, id string) {
 	n.t.Helper()
-	must(n.t, n.prepender().Prepend(n.t.Context(), filling, id, time.Now(), 4))
+	must(n.t, n.prepender().Prepend(n.t.Context(), keyPart, id, time.Now(), 4))
 }
 
 func listOn(tiers string) string {

@@ -20,7 +20,7 @@ type Pruner struct {
 	Plan *plan.Plan
 	// Force lets it remove most of the keys, or records that hold other sources' fields.
 	Force bool
-	// Surplus has the fillings of the keys to remove, once Check has passed.
+	// Surplus has the key parts of the keys to remove, once Check has passed.
 	Surplus []string
 }
 
@@ -41,15 +41,15 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 		if err != nil {
 			return err
 		}
-		filling, _ := p.source.Key.FillingOf(pair.Key)
-		if at, isStored := slices.BinarySearch(stored, filling); isStored {
+		keyPart, _ := p.source.Key.KeyPartOf(pair.Key)
+		if at, isStored := slices.BinarySearch(stored, keyPart); isStored {
 			given[at] = true
 		}
 	}
 	var others []string
-	for at, filling := range stored {
+	for at, keyPart := range stored {
 		if !given[at] {
-			others = append(others, filling)
+			others = append(others, keyPart)
 		}
 	}
 	p.Surplus, err = p.ownAmong(ctx, others)
@@ -71,9 +71,9 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 }
 
 // ownAmong returns the keys that hold a value of the source's type.
-func (p *Pruner) ownAmong(ctx context.Context, fillings []string) (own []string, _ error) {
+func (p *Pruner) ownAmong(ctx context.Context, keyParts []string) (own []string, _ error) {
 	anyOfType := value.NewSchema(p.source.Schema.Type, nil) // a record whose fields have other types is still the source's
-	for chunk := range slices.Chunk(fillings, chunkKeys) {
+	for chunk := range slices.Chunk(keyParts, chunkKeys) {
 		foreign := make([]bool, len(chunk))
 		for _, tier := range p.source.Storage {
 			keys := keysIn(tier, chunk)
@@ -85,9 +85,9 @@ func (p *Pruner) ownAmong(ctx context.Context, fillings []string) (own []string,
 				foreign[i] = foreign[i] || undecodable != nil
 			}
 		}
-		for i, filling := range chunk {
+		for i, keyPart := range chunk {
 			if !foreign[i] {
-				own = append(own, filling)
+				own = append(own, keyPart)
 			}
 		}
 	}

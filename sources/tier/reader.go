@@ -173,7 +173,7 @@ func (c connector) caches(s *source) error {
 		counters.failures = count("failure")
 		fills := c.Metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
 		cache := p.Store.Origin()
-		trustedFrom := c.trustedFrom(fmt.Sprint(s.fingerprint, " in ", cache.OwnKey(cache.Name, "")), cache.Whereabouts())
+		trustedFrom := c.trustedFrom(fmt.Sprint(s.fingerprint, " in ", cache.OwnKey(cache.Name, "")), cache.Location())
 		s.shared = append(s.shared, &sharedCache{link, p, counters, fills, trustedFrom})
 	}
 	return nil
@@ -217,7 +217,7 @@ func (s *source) layout() local.Layout {
 	decoded := s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0
 	id := fmt.Sprint(s.fingerprint, decoded)
 	for _, tier := range s.Storage {
-		id += " " + tier.Store.Whereabouts()
+		id += " " + tier.Store.Location()
 	}
 	return local.Layout{ID: xxhash.Sum64String(id), Source: s.Name, Schema: s.Schema, Decoded: decoded}
 }

@@ -34,27 +34,27 @@ func (rs *readers) list() []*Reader {
 
 // supersedeInOthers tells the node's other Readers of a write that r's rules made. An event can wait for its
 // store while a reload puts other rules in force, and the next page then comes from those.
-func (r *Reader) supersedeInOthers(written *plan.Source, filling string) {
+func (r *Reader) supersedeInOthers(written *plan.Source, keyPart string) {
 	for _, other := range r.pool.readers.list() {
 		if other == r {
 			continue
 		}
 		for _, s := range other.sources {
 			if s != nil {
-				s.supersedeWritten(written, filling)
+				s.supersedeWritten(written, keyPart)
 			}
 		}
 	}
 }
 
 // supersedeWritten supersedes the key, if any, by which s reads what a source of other rules has written.
-func (s *source) supersedeWritten(written *plan.Source, filling string) {
+func (s *source) supersedeWritten(written *plan.Source, keyPart string) {
 	for _, writes := range written.Storage {
 		for _, reads := range s.Storage {
 			if reads.Store.Origin().Name != writes.Store.Origin().Name {
 				continue
 			}
-			if own, ok := reads.Key.FillingOf(writes.Key.Key(filling)); ok {
+			if own, ok := reads.Key.KeyPartOf(writes.Key.Key(keyPart)); ok {
 				s.supersede(own, true) // the write cleared only the shared caches that its own rules name
 			}
 		}

@@ -31,7 +31,7 @@ type Reads struct {
 // stay taken until it lands, which may be after the request has gone.
 const waiterBytes, flightBytes = 192, 512
 
-// errBacklog keeps the flights to a frozen store, which outlive their requests, from filling the budget.
+// errBacklog keeps the flights to a frozen store, which outlive their requests, from key part the budget.
 var errBacklog = fmt.Errorf("%w: too many reads are waiting for the store", memory.ErrFull)
 
 // Begin starts a request's reads.
@@ -63,11 +63,11 @@ func (r *Reads) AwaitTurn(ctx context.Context, planned *plan.Source, lists int, 
 	return err
 }
 
-// Start reads the keys with the given fillings, by row; an empty one is absent. What the cache has
+// Start reads the keys with the given key parts, by row; an empty one is absent. What the cache has
 // goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
 // tell, unless it is nil, is told what answered each row that the cache does not have fresh: "" if nothing has yet.
 // If the request cannot pay for some reads, their cells are failed, and the error says so.
-func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows []int32, cells []*value.Cell,
+func (r *Reads) Start(planned *plan.Source, task int, keyParts value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
 ) (pending int, refusal error) {
 	s := r.reader.sources[planned.Index]
@@ -76,16 +76,16 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 	stale := 0
 	misses := 0
 	if s.cache != nil {
-		unanswered = s.cache.GetFresh(r.arena, s.cache.space, fillings, rows, s.cache.freshness(now), cells)
+		unanswered = s.cache.GetFresh(r.arena, s.cache.space, keyParts, rows, s.cache.freshness(now), cells)
 	}
 	hits := len(rows) - len(unanswered)
 	for _, row := range unanswered {
-		filling := fillings.Texts[row]
-		if filling == "" {
+		keyPart := keyParts.Texts[row]
+		if keyPart == "" {
 			cells[row] = s.Schema.Absent
 			continue
 		}
-		cell, fresh := r.cached(s, filling, now)
+		cell, fresh := r.cached(s, keyPart, now)
 		cells[row] = cell
 		if fresh { // it has only just come
 			hits++
@@ -97,14 +97,14 @@ func (r *Reads) Start(planned *plan.Source, task int, fillings value.Keys, rows 
 		case cell != nil:
 			stale++
 			by = s.cache.staleName
-			_, _, _ = r.join(s, filling, nil, now) // a refresh that is refused is left to a later request
-		case s.filter.rulesOut(filling):
+			_, _, _ = r.join(s, keyPart, nil, now) // a refresh that is refused is left to a later request
+		case s.filter.rulesOut(keyPart):
 			misses++
 			cells[row] = s.Schema.Absent
 			by = s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
 		default:
 			misses++
-			cells[row], by, err = r.join(s, filling, &Arrival{Task: task, Row: row}, now)
+			cells[row], by, err = r.join(s, keyPart, &Arrival{Task: task, Row: row}, now)
 		}
 		if err != nil {
 			cells[row] = s.Schema.Failed
@@ -139,11 +139,11 @@ func (c *localCache) freshness(now int64) local.Freshness {
 }
 
 // cached returns a cell from the cache if it may be served, and whether it is within its ttl.
-func (r *Reads) cached(s *source, filling string, now int64) (_ *value.Cell, isFresh bool) {
+func (r *Reads) cached(s *source, keyPart string, now int64) (_ *value.Cell, isFresh bool) {
 	if s.cache == nil {
 		return nil, false
 	}
-	cell, since := s.cache.Get(r.arena, s.cache.space, filling)
+	cell, since := s.cache.Get(r.arena, s.cache.space, keyPart)
 	if cell == nil {
 		return nil, false
 	}
@@ -154,21 +154,21 @@ func (r *Reads) cached(s *source, filling string, now int64) (_ *value.Cell, isF
 	return cell, now < fresh
 }
 
-func (f *filter) rulesOut(filling string) bool {
+func (f *filter) rulesOut(keyPart string) bool {
 	if f == nil {
 		return false
 	}
-	answer := f.Ask(f.addresses, filling)
+	answer := f.Ask(f.addresses, keyPart)
 	f.answers[answer].Inc()
 	return answer == bloom.No
 }
 
 // join makes sure that a key is in flight, and that its outcome arrives as asked if it is asked for.
 // It returns the cell instead, with the store that gave it, if a flight has one, or has landed since the caller looked in the cache.
-func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *value.Cell, by string, _ error) {
+func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *value.Cell, by string, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := s.flights[filling]
+	f := s.flights[keyPart]
 	if f != nil && f.superseded() {
 		f = nil
 	}
@@ -176,7 +176,7 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 		return f.answer, f.answeredBy, nil
 	}
 	if f == nil {
-		if cell, fresh := r.cached(s, filling, now); fresh {
+		if cell, fresh := r.cached(s, keyPart, now); fresh {
 			return cell, s.cache.Store.Name, nil
 		}
 	}
@@ -187,14 +187,14 @@ func (r *Reads) join(s *source, filling string, asked *Arrival, now int64) (_ *v
 		if home := s.home(); home.flightBytes.Load() > home.share {
 			return nil, "", errBacklog
 		}
-		paid := flightBytes + 2*len(filling)
+		paid := flightBytes + 2*len(keyPart)
 		if err := r.allowance.Take(paid); err != nil {
 			return nil, "", err
 		}
-		f = &flight{source: s, filling: strings.Clone(filling), started: now, paid: paid}
-		f.key, f.line = s.ledgerKey(filling)
+		f = &flight{source: s, keyPart: strings.Clone(keyPart), started: now, paid: paid}
+		f.key, f.line = s.ledgerKey(keyPart)
 		f.writes = f.line.writes.Load()
-		s.flights[f.filling] = f
+		s.flights[f.keyPart] = f
 		r.unsent = append(r.unsent, f)
 	}
 	if asked != nil {

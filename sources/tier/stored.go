@@ -13,15 +13,15 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// ReadStored returns what a source's storage has for the fillings, by filling. It goes past every cache.
-func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, fillings []string) (map[string]*value.Cell, error) {
+// ReadStored returns what a source's storage has for the key parts, by key part. It goes past every cache.
+func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, keyParts []string) (map[string]*value.Cell, error) {
 	found := map[string]*value.Cell{}
 	for _, tier := range s.Storage {
 		from, err := lease.Store(tier.Store)
 		if err != nil {
 			return nil, err
 		}
-		missing := slices.DeleteFunc(slices.Clone(fillings), func(filling string) bool { return found[filling] != nil })
+		missing := slices.DeleteFunc(slices.Clone(keyParts), func(keyPart string) bool { return found[keyPart] != nil })
 		for chunk := range slices.Chunk(missing, chunkKeys) {
 			keys := keysIn(tier, chunk)
 			for i, result := range store.ReadAll(ctx, from, keys...) {
@@ -36,17 +36,17 @@ func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, fillings []st
 	return found, nil
 }
 
-func keysIn(tier *plan.Tier, fillings []string) []store.Key {
-	keys := make([]store.Key, len(fillings))
-	for i, filling := range fillings {
-		keys[i] = tier.KeyOf(filling)
+func keysIn(tier *plan.Tier, keyParts []string) []store.Key {
+	keys := make([]store.Key, len(keyParts))
+	for i, keyPart := range keyParts {
+		keys[i] = tier.KeyOf(keyPart)
 	}
 	return keys
 }
 
-// ListStored returns the fillings of the keys in a source's storage, but for any that another source could
+// ListStored returns the key parts of the keys in a source's storage, but for any that another source could
 // spell with as much fixed text. complete is false if some store cannot list its keys.
-func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (fillings []string, complete bool, err error) {
+func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (keyParts []string, complete bool, err error) {
 	listed := map[string]bool{}
 	aliases := aliasesOf(p, s)
 	complete = true
@@ -65,8 +65,8 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 			anothers := slices.ContainsFunc(aliases, func(a alias) bool {
 				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanSpell(key)
 			})
-			if filling, ok := tier.Key.FillingOf(key); ok && !anothers && !tier.Store.Owns(key) {
-				listed[filling] = true
+			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !anothers && !tier.Store.Owns(key) {
+				listed[keyPart] = true
 			}
 		}
 	}

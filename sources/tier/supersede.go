@@ -32,17 +32,17 @@ type unclearedWrite struct {
 	at  int64 // by package clock
 }
 
-func (s *source) ledgerKey(filling string) (key uint64, line *ledgerLine) {
-	key = xxhash.Sum64String(s.Name) ^ xxhash.Sum64String(filling)
+func (s *source) ledgerKey(keyPart string) (key uint64, line *ledgerLine) {
+	key = xxhash.Sum64String(s.Name) ^ xxhash.Sum64String(keyPart)
 	return key, &s.ledger[key%uint64(len(s.ledger))]
 }
 
 // supersede has this node forget all that it knows of a key, which storage now has anew.
-func (s *source) supersede(filling string, uncleared bool) {
+func (s *source) supersede(keyPart string, uncleared bool) {
 	if s.filter != nil {
-		s.filter.Admit(filling)
+		s.filter.Admit(keyPart)
 	}
-	key, line := s.ledgerKey(filling)
+	key, line := s.ledgerKey(keyPart)
 	line.mu.Lock()
 	defer line.mu.Unlock()
 	if uncleared {
@@ -54,7 +54,7 @@ func (s *source) supersede(filling string, uncleared bool) {
 	}
 	line.writes.Add(1)
 	if s.cache != nil {
-		s.cache.Remove(s.cache.space, filling)
+		s.cache.Remove(s.cache.space, keyPart)
 	}
 }
 

@@ -157,16 +157,16 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 			return w.announce(ctx, tier, updates, nil)
 		}
 		return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {
-			return w.announce(ctx, tier, updates, fillingsOf(w.source.Key.FillingOf, keys))
+			return w.announce(ctx, tier, updates, keyPartsOf(w.source.Key.KeyPartOf, keys))
 		})
 	}
 	return inChunksOfPairs(pairs, func(chunk []store.Pair) error {
-		fillings := make([]string, len(chunk))
+		keyParts := make([]string, len(chunk))
 		for i, pair := range chunk {
-			fillings[i], _ = w.source.Key.FillingOf(pair.Key)
+			keyParts[i], _ = w.source.Key.KeyPartOf(pair.Key)
 		}
 		err := w.putChunk(ctx, tier, chunk) // after which some may have been made
-		return errors.Join(err, w.announce(ctx, tier, updates, fillings))
+		return errors.Join(err, w.announce(ctx, tier, updates, keyParts))
 	})
 }
 
@@ -186,15 +186,15 @@ func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.
 	})
 }
 
-// Delete removes the keys with these fillings, and returns how many of them each storage tier had,
+// Delete removes the keys with these key parts, and returns how many of them each storage tier had,
 // up to any that failed.
-func (w *Writer) Delete(ctx context.Context, fillings []string) (deleted []int, err error) {
+func (w *Writer) Delete(ctx context.Context, keyParts []string) (deleted []int, err error) {
 	for _, tier := range w.source.Storage {
 		count := 0
-		for chunk := range slices.Chunk(fillings, chunkKeys) {
+		for chunk := range slices.Chunk(keyParts, chunkKeys) {
 			writes := make([]store.Write, len(chunk))
-			for i, filling := range chunk {
-				writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(filling)}
+			for i, keyPart := range chunk {
+				writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(keyPart)}
 			}
 			outcomes := w.stores[tier.Store].Write(ctx, writes)
 			w.clearCaches(ctx, tier, chunk)

@@ -103,8 +103,8 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	if err != nil {
 		return err
 	}
-	outcome := Outcome{Source: s, Keys: len(values.Fillings)}
-	for at := 0; at < len(values.Fillings) && s.Schema.Type == value.ListType; at++ {
+	outcome := Outcome{Source: s, Keys: len(values.KeyParts)}
+	for at := 0; at < len(values.KeyParts) && s.Schema.Type == value.ListType; at++ {
 		outcome.Entries += len(values.Cell(at).List().Entries)
 	}
 	merges := b.merges(s)
@@ -113,15 +113,15 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 			return err
 		}
 	}
-	outcome.Removed, err = b.replaceRecord(ctx, w, s, values.Fillings)
+	outcome.Removed, err = b.replaceRecord(ctx, w, s, values.KeyParts)
 	if err != nil {
 		return err
 	}
-	written := func(done int) { b.Trainer.Progress("writing", done, len(values.Fillings)) }
+	written := func(done int) { b.Trainer.Progress("writing", done, len(values.KeyParts)) }
 	if merges {
 		err = b.merge(ctx, w, s, values, written)
 	} else {
-		err = w.Put(ctx, w.Keys(values.Fillings), pairs(s, values, written))
+		err = w.Put(ctx, w.Keys(values.KeyParts), pairs(s, values, written))
 	}
 	if err != nil {
 		return err
@@ -136,12 +136,12 @@ func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.P
 	const keysPerReport = 256
 	return func(yield func(store.Pair, error) bool) {
 		var stored []byte
-		for at, filling := range values.Fillings {
+		for at, keyPart := range values.KeyParts {
 			if at%keysPerReport == 0 {
 				done(at)
 			}
 			stored = native.Append(stored[:0], s.Schema, values.Cell(at))
-			if !yield(store.Pair{Key: s.Key.Key(filling), Value: stored}, nil) {
+			if !yield(store.Pair{Key: s.Key.Key(keyPart), Value: stored}, nil) {
 				return
 			}
 		}

@@ -27,7 +27,7 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 			hasEvents = true
 		}
 	}
-	err := w.Change(ctx, values.Fillings, func(at int, stored *value.List) *value.List {
+	err := w.Change(ctx, values.KeyParts, func(at int, stored *value.List) *value.List {
 		return value.Heap.Take(mergeHistory(stored, values.Cell(at).List(), hasEvents, time.Now()), keep)
 	}, written)
 	if errors.Is(err, tier.ErrUndecodable) {

@@ -76,27 +76,27 @@ func (r *record) write(ctx context.Context, key string, content any) error {
 
 func (r *record) partKey(part int) string { return fmt.Sprintf("%s:%d:%d", r.prefix, r.Side, part) }
 
-// madeOnlyBefore returns the fillings that the last build made, less those given.
+// madeOnlyBefore returns the key parts that the last build made, less those given.
 func (r *record) madeOnlyBefore(ctx context.Context, made []string) (earlier []string, _ error) {
 	if r.Parts == 0 {
 		return nil, nil
 	}
 	sorted := slices.Sorted(slices.Values(made))
 	for part := range r.Parts {
-		var fillings []string
-		if err := r.read(ctx, r.partKey(part), &fillings); err != nil {
+		var keyParts []string
+		if err := r.read(ctx, r.partKey(part), &keyParts); err != nil {
 			return nil, err
 		}
-		for _, filling := range fillings {
-			if _, again := slices.BinarySearch(sorted, filling); !again {
-				earlier = append(earlier, filling)
+		for _, keyPart := range keyParts {
+			if _, again := slices.BinarySearch(sorted, keyPart); !again {
+				earlier = append(earlier, keyPart)
 			}
 		}
 	}
 	return earlier, nil
 }
 
-// save stores the record, with the fillings that are about to be made.
+// save stores the record, with the key parts that are about to be made.
 func (r *record) save(ctx context.Context, made []string) error {
 	var obsolete []store.Write
 	for part := range r.Parts {

@@ -20,19 +20,19 @@ func (b *Builder) withinLoadedRecords(ctx context.Context, w *tier.Writer, s *pl
 	if owner < 0 || s.Schema.Type != value.RecordType {
 		return all, nil
 	}
-	loaded, err := w.HoldingOthersFields(ctx, all.Fillings)
+	loaded, err := w.HoldingOthersFields(ctx, all.KeyParts)
 	if err != nil {
 		return all, err
 	}
 	var positions []int
 	kept := plan.Values{Cell: func(at int) *value.Cell { return all.Cell(positions[at]) }}
-	for at, filling := range all.Fillings {
-		if _, isLoaded := slices.BinarySearch(loaded, filling); isLoaded {
+	for at, keyPart := range all.KeyParts {
+		if _, isLoaded := slices.BinarySearch(loaded, keyPart); isLoaded {
 			positions = append(positions, at)
-			kept.Fillings = append(kept.Fillings, filling)
+			kept.KeyParts = append(kept.KeyParts, keyPart)
 		}
 	}
-	if skipped := len(all.Fillings) - len(positions); skipped > 0 {
+	if skipped := len(all.KeyParts) - len(positions); skipped > 0 {
 		b.Note(fmt.Sprintf("%s shares its records with %s, which lacks %d of the items, so those are left out", s.Name, b.Plan.Sources[owner].Name, skipped))
 	}
 	return kept, nil

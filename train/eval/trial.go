@@ -65,7 +65,7 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 	in.Limit = t.Top
 	in.Seed = xxhash.Sum64String(id)
 	in.Now = t.now
-	in.Patient = true
+	in.IgnoreTimeouts = true
 	r, err := request.New(t.plan, t.reader, in)
 	if err == nil {
 		defer r.Release()

@@ -39,7 +39,7 @@ var alsVectors = plan.MethodKind{
 		a := alsOf(o)
 		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			ids, vectors := a.Vectors(t)
-			return plan.Values{Fillings: ids, Cell: func(item int) *value.Cell {
+			return plan.Values{KeyParts: ids, Cell: func(item int) *value.Cell {
 				return value.Heap.NewCell(value.Value{Ref: vectors[item]})
 			}}
 		}}

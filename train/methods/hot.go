@@ -16,7 +16,7 @@ var halfLifeOption = spec.Option{Name: "half_life", Is: spec.Duration, Doc: "the
 
 const byDoc = "the text or list field of the catalogue to group by, such as video.genre"
 
-// onlyKey is the filling of a key with no placeholder.
+// onlyKey is the key part of a key with no placeholder.
 var onlyKey = []string{""}
 
 var hot = plan.MethodKind{

@@ -42,17 +42,17 @@ func span(n *spec.Node) time.Duration {
 }
 
 // listsOf returns values whose entries fill appends.
-func listsOf(fillings []string, fill func(to []value.Entry, at int) []value.Entry) plan.Values {
+func listsOf(keyParts []string, fill func(to []value.Entry, at int) []value.Entry) plan.Values {
 	list := &value.List{}
 	cell := value.Heap.NewCell(value.Value{Ref: list})
-	return plan.Values{Fillings: fillings, Cell: func(at int) *value.Cell {
+	return plan.Values{KeyParts: keyParts, Cell: func(at int) *value.Cell {
 		list.Entries = fill(list.Entries[:0], at)
 		return cell
 	}}
 }
 
-func scoredLists(t *model.Trainer, fillings []string, lists [][]model.Scored) plan.Values {
-	return listsOf(fillings, func(to []value.Entry, at int) []value.Entry {
+func scoredLists(t *model.Trainer, keyParts []string, lists [][]model.Scored) plan.Values {
+	return listsOf(keyParts, func(to []value.Entry, at int) []value.Entry {
 		for _, s := range lists[at] {
 			to = append(to, value.Entry{ID: t.Items[s.Item], Score: float64(s.Score)})
 		}

@@ -38,17 +38,17 @@ func (a *app) runDelete(ctx context.Context, finder *keyFinder, args []string) e
 	if err := refuseMistypedParams(ctx, finder, args); err != nil {
 		return err
 	}
-	fillings, err := keysToDelete(ctx, finder, args)
+	keyParts, err := keysToDelete(ctx, finder, args)
 	if err != nil {
 		return err
 	}
-	fillings = slices.Compact(slices.Sorted(slices.Values(fillings)))
-	byTier, err := w.Delete(ctx, fillings)
+	keyParts = slices.Compact(slices.Sorted(slices.Values(keyParts)))
+	byTier, err := w.Delete(ctx, keyParts)
 	for i, deleted := range byTier {
 		from := s.Storage[i]
-		a.printf("deleted %d of %s from %s", deleted, plural(len(fillings), "key"), from.Store.Name)
-		if deleted < len(fillings) && len(s.Key.Placeholders) > 0 {
-			a.notef("note: a KEY fills the placeholder in %q, so %q is the key %q", from.Key.Text, fillings[0], from.Key.Key(fillings[0]))
+		a.printf("deleted %d of %s from %s", deleted, plural(len(keyParts), "key"), from.Store.Name)
+		if deleted < len(keyParts) && len(s.Key.Placeholders) > 0 {
+			a.notef("note: a KEY fills the placeholder in %q, so %q is the key %q", from.Key.Text, keyParts[0], from.Key.Key(keyParts[0]))
 		}
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ func refuseMistypedParams(ctx context.Context, finder *keyFinder, args []string)
 func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]string, error) {
 	s := finder.source
 	if !slices.ContainsFunc(args, finder.takes) || len(s.Key.Placeholders) == 0 {
-		return fillingsIn(s, args)
+		return keyPartsIn(s, args)
 	}
 	values, err := pairs(args)
 	if err != nil {
@@ -94,9 +94,9 @@ func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]stri
 	if err := finder.connect(); err != nil {
 		return nil, err
 	}
-	fillings, err := finder.fillings(ctx, values)
-	if err == nil && len(fillings) == 0 {
+	keyParts, err := finder.keyParts(ctx, values)
+	if err == nil && len(keyParts) == 0 {
 		return nil, fmt.Errorf("nothing was deleted: these params leave the key %q unfilled", s.Key.Text)
 	}
-	return fillings, err
+	return keyParts, err
 }

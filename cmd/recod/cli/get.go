@@ -53,11 +53,11 @@ func (g *getter) run(ctx context.Context, values url.Values) error {
 	if g.source.Key == nil {
 		return g.showComputed(ctx, values)
 	}
-	fillings, err := g.fillings(ctx, values)
+	keyParts, err := g.keyParts(ctx, values)
 	if err != nil {
 		return err
 	}
-	return g.show(ctx, fillings)
+	return g.show(ctx, keyParts)
 }
 
 func (g *getter) showComputed(ctx context.Context, values url.Values) error {
@@ -73,23 +73,23 @@ func (g *getter) showComputed(ctx context.Context, values url.Values) error {
 	return err
 }
 
-func (g *getter) show(ctx context.Context, fillings []string) error {
+func (g *getter) show(ctx context.Context, keyParts []string) error {
 	s := g.source
-	if len(fillings) == 0 {
+	if len(keyParts) == 0 {
 		g.printf("%s is absent: with these params there is nothing to fill %q with, so nothing is read", s.Name, s.Key.Text)
 	}
-	for _, filling := range fillings {
-		g.printf("key %s", show(s.Key.Key(filling)))
+	for _, keyPart := range keyParts {
+		g.printf("key %s", show(s.Key.Key(keyPart)))
 		if s.Cache != nil {
 			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(s.Cache.TTL+s.Stale))
 		}
 		if s.Bloom != nil {
 			g.printf("  bloom %s: %s", s.Bloom.Name, map[bloom.Answer]string{
 				bloom.No: "no, so a request reads none of the tiers below", bloom.Maybe: "maybe", bloom.Unknown: "cannot tell",
-			}[g.reader.Ask(s, filling)])
+			}[g.reader.Ask(s, keyPart)])
 		}
-		for _, holding := range g.reader.Inspect(ctx, s, filling) {
-			g.showTier(g.heading(holding, filling), holding)
+		for _, holding := range g.reader.Inspect(ctx, s, keyPart) {
+			g.showTier(g.heading(holding, keyPart), holding)
 		}
 	}
 	if g.failed {
@@ -98,13 +98,13 @@ func (g *getter) show(ctx context.Context, fillings []string) error {
 	return nil
 }
 
-func (g *getter) heading(h tier.Holding, filling string) string {
+func (g *getter) heading(h tier.Holding, keyPart string) string {
 	switch {
 	case h.Stale:
 		return h.Store.Name + " (stale, read " + ago(h.ReadAt) + ")"
 	case h.Cache && h.Cell != nil:
 		return h.Store.Name + " (read " + ago(h.ReadAt) + ")"
-	case !h.Cache && h.Key.Name != g.source.Key.Key(filling):
+	case !h.Cache && h.Key.Name != g.source.Key.Key(keyPart):
 		return h.Store.Name + " (key " + show(h.Key.Name) + ")"
 	}
 	return h.Store.Name

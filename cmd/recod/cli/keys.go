@@ -84,7 +84,7 @@ func (f *keyFinder) request(values url.Values) (_ *request.Request, item string,
 	if err != nil {
 		return nil, "", usageError{err}
 	}
-	in := request.Input{Params: asked.Params, Patient: true}
+	in := request.Input{Params: asked.Params, IgnoreTimeouts: true}
 	if asked.Seed != nil {
 		in.Seed = *asked.Seed
 	}
@@ -92,25 +92,25 @@ func (f *keyFinder) request(values url.Values) (_ *request.Request, item string,
 	return r, item, err
 }
 
-// fillings returns what fills the source's key: the values of key, or else what a request with these params reads.
-func (f *keyFinder) fillings(ctx context.Context, values url.Values) ([]string, error) {
+// key parts returns what fills the source's key: the values of key, or else what a request with these params reads.
+func (f *keyFinder) keyParts(ctx context.Context, values url.Values) ([]string, error) {
 	if given := f.own(values, "key"); given != nil {
-		return fillingsIn(f.source, given)
+		return keyPartsIn(f.source, given)
 	}
 	r, item, err := f.request(values)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Release()
-	fillings, err := r.Fillings(ctx, f.source, item)
+	keyParts, err := r.KeyParts(ctx, f.source, item)
 	if err != nil {
 		return nil, fmt.Errorf("the key of %s cannot be worked out: %w", f.source.Name, err)
 	}
-	return fillings, nil
+	return keyParts, nil
 }
 
-// fillingsIn returns what the KEY arguments fill a source's key with.
-func fillingsIn(s *plan.Source, args []string) ([]string, error) {
+// keyPartsIn returns what the KEY arguments fill a source's key with.
+func keyPartsIn(s *plan.Source, args []string) ([]string, error) {
 	if len(s.Key.Placeholders) == 0 {
 		if key := s.Key.Key(""); len(args) == 0 || len(args) == 1 && args[0] == key {
 			return []string{key}, nil

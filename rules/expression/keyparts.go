@@ -9,28 +9,28 @@ import (
 
 var errNotLabel = errors.New("a key can hold only text, numbers and flags")
 
-// Fillings evaluates t at the given rows, short of its fixed ends, which Key adds. Most keys have
+// KeyParts evaluates t at the given rows, short of its fixed ends, which Key adds. Most keys have
 // one placeholder, and so a request that finds them cached never has to build them.
-// A filling is empty only where a placeholder is nil or empty.
-func (m *Machine) Fillings(t *Template, env Env, size int, rows []int32) Result {
+// A key part is empty only where a placeholder is nil or empty.
+func (m *Machine) KeyParts(t *Template, env Env, size int, rows []int32) Result {
 	m.evaluation = evaluation{env: env, need: NeedReads, size: size}
 	if len(t.Placeholders) == 0 {
 		return Result{Column: m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)}
 	}
-	fillings := m.spell(t.Placeholders[0], rows)
+	keyParts := m.spell(t.Placeholders[0], rows)
 	for i, p := range t.Placeholders[1:] {
-		before := fillings.Texts
+		before := keyParts.Texts
 		after := m.spell(p, rows).Texts
-		fillings = m.column(value.TextType)
+		keyParts = m.column(value.TextType)
 		for _, r := range rows {
-			fillings.Texts[r] = ""
+			keyParts.Texts[r] = ""
 			if before[r] != "" && after[r] != "" {
 				m.scratch = append(append(append(m.scratch[:0], before[r]...), t.Literals[i+1]...), after[r]...)
-				fillings.Texts[r] = m.Arena.Text(m.scratch)
+				keyParts.Texts[r] = m.Arena.Text(m.scratch)
 			}
 		}
 	}
-	return Result{fillings, m.faults}
+	return Result{keyParts, m.faults}
 }
 
 // spell evaluates a placeholder as text, which is empty for nil.
