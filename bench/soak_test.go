@@ -38,7 +38,7 @@ func soakSite(b *testing.B) *site {
 	s.save("spare.yaml", fmt.Sprintf("stores: {spare: {type: local, size: 1024KiB}}\nplugins: {spare: {wasm: %q, timeout: 1000ms}}", plugintest.Project(b, "go", "")))
 	s.edit("scenes.yaml", scorerStep, scorerStep+strings.Replace(scorerStep, "scorer", "spare", 1))
 	s.edit("stores.yaml", "identity: [{store: local", "identity: [{store: spare")
-	s.edit("stores.yaml", "size: 256MiB", "size: 8MiB") // or it would still be key part at the end
+	s.edit("stores.yaml", "size: 256MiB", "size: 8MiB") // or it would still be filling at the end
 	return s
 }
 

@@ -69,9 +69,9 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	var mistakes Problems
 	for _, problem := range report.Problems() {
 		if problem.Warning {
-			warnings = append(warnings, Problem(problem))
+			warnings = append(warnings, problem)
 		} else {
-			mistakes = append(mistakes, Problem(problem))
+			mistakes = append(mistakes, problem)
 		}
 	}
 	if len(mistakes) > 0 {

@@ -1,11 +1,12 @@
 package rules
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"hash"
 	"regexp"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/spec"
 )
@@ -22,11 +23,9 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 		}
 		p, err := l.catalog.Plugins.Open(d)
 		if err != nil {
-			hint := "'recod plugin inspect FILE' tries a plugin by itself"
-			if hinted, ok := errors.AsType[*host.HintedError](err); ok {
-				hint = hinted.Hint
-			}
-			pair.Value.Get(d.Key).Mistake(fmt.Sprintf("the plugin %s cannot be used: %v", name, err), hint)
+			message, hint := suggest.Split(err)
+			hint = cmp.Or(hint, "'recod plugin inspect FILE' tries a plugin by itself")
+			pair.Value.Get(d.Key).Mistake(fmt.Sprintf("the plugin %s cannot be used: %s", name, message), hint)
 			continue
 		}
 		l.plugins[name] = p

@@ -1,43 +1,13 @@
 package rules
 
 import (
-	"fmt"
 	"strings"
 
-	"github.com/rivo/uniseg"
+	"github.com/recod/recod/rules/spec"
 )
 
 // Problem is a mistake, or a warning, at a place in a rule file.
-type Problem struct {
-	File         string
-	Line, Column int    // from 1; the column counts characters
-	Source       string // the text of the line
-	Message      string
-	Hint         string // what to do about it
-	Warning      bool
-}
-
-// String gives the problem as "file:line:column: message", then the line, then the hint.
-func (p Problem) String() string {
-	const mostBefore, mostAfter = 100, 60
-
-	message := p.Message
-	if p.Warning {
-		message = "warning: " + message
-	}
-	line := []rune(strings.ReplaceAll(p.Source, "\t", " "))
-	column := min(max(p.Column-1, 0), len(line))
-	before := string(line[max(0, column-mostBefore):column])
-	after := string(line[column:min(len(line), column+mostAfter)])
-	if column > mostBefore {
-		before = "..." + before
-	}
-	if len(line) > column+mostAfter {
-		after += "..."
-	}
-	return fmt.Sprintf("%s:%d:%d: %s\n  %s%s\n  %s^ %s",
-		p.File, p.Line, p.Column, message, before, after, strings.Repeat(" ", uniseg.StringWidth(before)), p.Hint)
-}
+type Problem = spec.Problem
 
 // Problems is the error of rules that have mistakes. It holds all of them, in file order.
 type Problems []Problem

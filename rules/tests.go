@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -82,9 +81,7 @@ func named[T any](n *spec.Node, find func(name string) (*T, error)) *T {
 		return nil
 	}
 	found, err := find(name)
-	if unknown, ok := errors.AsType[*plan.UnknownError](err); ok {
-		n.Mistake(unknown.Message, unknown.Hint)
-	}
+	n.Report(err)
 	return found
 }
 

@@ -1,4 +1,4 @@
-// Package suggest words the hint that follows an unknown name.
+// Package suggest adds hints to errors, and suggests a known name for a misspelt one.
 package suggest
 
 import (

@@ -9,6 +9,7 @@ import (
 
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/pool"
+	"github.com/recod/recod/internal/suggest"
 )
 
 // Pool keeps plugins running for as long as any version of the rules uses them.
@@ -46,7 +47,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 		}
 		digest, err := DigestOf(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, Hinted(err, "build it first; a path in a rule file is relative to that file")
+			return nil, suggest.WithHint(err, "build it first; a path in a rule file is relative to that file")
 		} else if err != nil {
 			return nil, err
 		}
@@ -54,7 +55,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	}
 	code := p.Digests[0]
 	if d.pin != nil && *d.pin != code {
-		return nil, Hinted(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code),
+		return nil, suggest.WithHint(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code),
 			"if that file is the right one, change sha256")
 	}
 	p.identity = fmt.Sprintln(d.Name, d.Identity(), p.Digests, d.pin)

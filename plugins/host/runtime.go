@@ -65,14 +65,3 @@ var (
 	// ErrNotStarted is a failure to start that may pass without a change to any file.
 	ErrNotStarted = errors.New("it did not start")
 )
-
-// HintedError is a failure to start, with what to do about it.
-type HintedError struct {
-	error
-	Hint string
-}
-
-// Hinted adds a hint to an error.
-func Hinted(err error, hint string) error { return &HintedError{err, hint} }
-
-func (e *HintedError) Unwrap() error { return e.error }

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/plugins/host"
 )
@@ -88,7 +89,7 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 	case !p.shookHands.Load():
 		err = p.exit
 	}
-	return nil, host.Hinted(fmt.Errorf("%w: %w", host.ErrNotStarted, err), hint)
+	return nil, suggest.WithHint(fmt.Errorf("%w: %w", host.ErrNotStarted, err), hint)
 }
 
 func (p *connection) describe(ctx context.Context) ([]byte, error) {

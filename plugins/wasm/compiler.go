@@ -15,6 +15,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 )
 
@@ -83,7 +84,7 @@ func isWazeroError(err error) bool {
 }
 
 func tooCostly(why string) error {
-	return host.Hinted(errors.New(why), "split its largest functions; a generated model needs a function for each tree, not inlined")
+	return suggest.WithHint(errors.New(why), "split its largest functions; a generated model needs a function for each tree, not inlined")
 }
 
 // compileInChild returns the module with its fuel added, whose machine code is then in dir.
@@ -119,7 +120,7 @@ func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
 		return nil, wazeroError{errors.New(string(why))}
 	}
 	firstLine, _, _ := bytes.Cut(complaints.Bytes(), []byte("\n"))
-	return nil, host.Hinted(fmt.Errorf("the process that compiled it ended early (%v), and printed %.200q", child.ProcessState, firstLine),
+	return nil, suggest.WithHint(fmt.Errorf("the process that compiled it ended early (%v), and printed %.200q", child.ProcessState, firstLine),
 		"if it was killed, the machine may be short of memory")
 }
 

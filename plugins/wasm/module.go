@@ -16,6 +16,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/plugins/wasm/internal/fuel"
 )
@@ -141,7 +142,7 @@ func (m *module) checkExports() error {
 		return fmt.Errorf("it does not export its memory as %q", memoryExport)
 	}
 	if least := uint64(memory.Min()) * pageSize; least > m.config.memory {
-		return host.Hinted(fmt.Errorf("it needs %s of memory to start, and is allowed %s",
+		return suggest.WithHint(fmt.Errorf("it needs %s of memory to start, and is allowed %s",
 			humanize.IBytes(least), humanize.IBytes(m.config.memory)), "raise its memory")
 	}
 	return nil

@@ -2,7 +2,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -50,11 +49,6 @@ func (p *Plan) Bloom(name string) (*Bloom, error) {
 	return find("Bloom filter", name, p.Blooms, func(b *Bloom) string { return b.Name })
 }
 
-// UnknownError is a name that the rules do not define.
-type UnknownError struct{ Message, Hint string }
-
-func (e *UnknownError) Error() string { return e.Message + ": " + e.Hint }
-
 func find[T any](thing, name string, all []*T, nameOf func(*T) string) (*T, error) {
 	if i := slices.IndexFunc(all, func(t *T) bool { return nameOf(t) == name }); i >= 0 {
 		return all[i], nil
@@ -63,7 +57,7 @@ func find[T any](thing, name string, all []*T, nameOf func(*T) string) (*T, erro
 	for i, t := range all {
 		names[i] = nameOf(t)
 	}
-	return nil, &UnknownError{fmt.Sprintf("unknown %s %.100q", thing, name), suggest.Hint(name, names)}
+	return nil, suggest.Errorf(suggest.Hint(name, names), "unknown %s %.100q", thing, name)
 }
 
 // The spaces that the variables of expressions are in. An Address's Index is noted where it has one.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/recod/recod/internal/suggest"
 )
 
 type kind uint8
@@ -54,6 +56,13 @@ func (n *Node) Mistake(message, hint string) {
 
 // Mistakes returns how many mistakes have been made so far, in all the files of n's report.
 func (n *Node) Mistakes() int { return n.file.report.mistakes }
+
+// Report reports an error, with its hint, as a mistake at the node. It does nothing if err is nil.
+func (n *Node) Report(err error) {
+	if err != nil {
+		n.Mistake(suggest.Split(err))
+	}
+}
 
 func (n *Node) report(message, hint string) { n.file.mistake(n.at, message, hint) }
 

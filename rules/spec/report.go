@@ -8,16 +8,6 @@ import (
 	"unicode"
 )
 
-// Problem is a mistake or a warning at a place in a file.
-type Problem struct {
-	File         string
-	Line, Column int
-	Source       string
-	Message      string
-	Hint         string
-	Warning      bool
-}
-
 // Report collects problems.
 type Report struct {
 	problems []Problem

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
 	"github.com/recod/recod/sources/internal/zookeeper"
@@ -64,13 +65,13 @@ func configure(name string, o spec.Options) store.Config {
 	}
 	remote.CheckServers(o["servers"], c.addresses)
 	remote.CheckServers(o["servers"], c.labels)
-	remote.Report(o["replicas"], c.checkServers())
+	o["replicas"].Report(c.checkServers())
 	return c
 }
 
 func (c config) checkServers() error {
 	if n := len(c.addresses); n > 0 && c.replicas > n {
-		return remote.Mistake{Message: fmt.Sprintf("%d replicas need as many servers, and the store has %d", c.replicas, n), Hint: "add servers, or lower replicas"}
+		return suggest.Errorf("add servers, or lower replicas", "%d replicas need as many servers, and the store has %d", c.replicas, n)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
 	"github.com/recod/recod/sources/internal/zookeeper"
@@ -66,7 +67,7 @@ func configure(name string, o spec.Options) store.Config {
 	} else {
 		c.addresses = remote.Addresses(o["servers"], c.defaultPort())
 	}
-	remote.Report(o["servers"], c.checkServers())
+	o["servers"].Report(c.checkServers())
 	switch {
 	case c.cluster && c.master != "":
 		o["master"].Mistake("a Cluster has no Sentinels", "remove master, or cluster")
@@ -99,7 +100,7 @@ func (c config) defaultPort() int {
 
 func (c config) checkServers() error {
 	if !c.cluster && c.master == "" && len(c.addresses) > 1 {
-		return remote.Mistake{Message: "several servers must be a Cluster or Sentinels", Hint: "add cluster: true, or master: NAME"}
+		return suggest.Errorf("add cluster: true, or master: NAME", "several servers must be a Cluster or Sentinels")
 	}
 	return nil
 }

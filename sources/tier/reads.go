@@ -31,7 +31,7 @@ type Reads struct {
 // stay taken until it lands, which may be after the request has gone.
 const waiterBytes, flightBytes = 192, 512
 
-// errBacklog keeps the flights to a frozen store, which outlive their requests, from key part the budget.
+// errBacklog keeps the flights to a frozen store, which outlive their requests, from filling the budget.
 var errBacklog = fmt.Errorf("%w: too many reads are waiting for the store", memory.ErrFull)
 
 // Begin starts a request's reads.

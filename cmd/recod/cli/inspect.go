@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,9 +60,6 @@ func (in *inspection) run(ctx context.Context, command []string) error {
 	lease := in.plugins()
 	defer lease.Close()
 	p, err := lease.Open(d)
-	if hinted, ok := errors.AsType[*host.HintedError](err); ok {
-		err = fmt.Errorf("%w; %s", err, hinted.Hint)
-	}
 	if err != nil {
 		return fmt.Errorf("%s cannot be used: %w", command[0], err)
 	}

@@ -92,7 +92,7 @@ func (f *keyFinder) request(values url.Values) (_ *request.Request, item string,
 	return r, item, err
 }
 
-// key parts returns what fills the source's key: the values of key, or else what a request with these params reads.
+// keyParts returns what fills the source's key: the values of key, or else what a request with these params reads.
 func (f *keyFinder) keyParts(ctx context.Context, values url.Values) ([]string, error) {
 	if given := f.own(values, "key"); given != nil {
 		return keyPartsIn(f.source, given)

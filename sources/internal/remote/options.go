@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/zookeeper"
 )
@@ -49,7 +49,7 @@ func AddressesIn(n *spec.Node, defaultPort int) []string {
 	text, ok := n.Text()
 	addresses, err := parseAddresses(text, defaultPort)
 	if ok {
-		Report(n, err)
+		n.Report(err)
 	}
 	return addresses
 }
@@ -59,37 +59,25 @@ func CheckServers(n *spec.Node, addresses []string) {
 	if (n.IsList() || n.IsNull()) && len(n.List()) == 0 {
 		n.Mistake("there are no servers", `write ["HOST:PORT"]`)
 	}
-	Report(n, checkDistinct(addresses))
-}
-
-// Mistake is what is wrong with a store's servers, whether the rules list them or ZooKeeper does.
-type Mistake struct{ Message, Hint string }
-
-func (m Mistake) Error() string { return m.Message + ": " + m.Hint }
-
-// Report reports err at n, if it is a Mistake.
-func Report(n *spec.Node, err error) {
-	if m, ok := errors.AsType[Mistake](err); ok {
-		n.Mistake(m.Message, m.Hint)
-	}
+	n.Report(checkDistinct(addresses))
 }
 
 func parseAddresses(text string, defaultPort int) (addresses []string, err error) {
 	for address := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
 		if strings.ContainsAny(address, "/@") { // which is not repeated, since it may have a password
-			return nil, Mistake{"a server is a host and a port, not a URL or a path", "write HOST:PORT, and the rest as options of the store"}
+			return nil, suggest.Errorf("write HOST:PORT, and the rest as options of the store", "a server is a host and a port, not a URL or a path")
 		}
 		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
 			address += ":" + strconv.Itoa(defaultPort)
 		}
 		host, port, _ := net.SplitHostPort(address)
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || strings.ContainsAny(host, `"'{}#;=`) {
-			return nil, Mistake{fmt.Sprintf("%.100q is not a host and a port", address), fmt.Sprintf(`write HOST:%d, or "[::1]:%[1]d" for IPv6`, defaultPort)}
+			return nil, suggest.Errorf(fmt.Sprintf(`write HOST:%d, or "[::1]:%[1]d" for IPv6`, defaultPort), "%.100q is not a host and a port", address)
 		}
 		addresses = append(addresses, address)
 	}
 	if addresses == nil {
-		return nil, Mistake{"the address is empty", "write HOST:PORT"}
+		return nil, suggest.Errorf("write HOST:PORT", "the address is empty")
 	}
 	return addresses, nil
 }
@@ -97,7 +85,7 @@ func parseAddresses(text string, defaultPort int) (addresses []string, err error
 func checkDistinct(addresses []string) error {
 	for i, address := range addresses {
 		if slices.Contains(addresses[:i], address) {
-			return Mistake{address + " is listed twice", "remove one"}
+			return suggest.Errorf("remove one", "%s is listed twice", address)
 		}
 	}
 	return nil
