@@ -7,6 +7,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
 
@@ -30,12 +31,12 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 			rate, ok := value.ParseNumber(text)
 			return rate, ok && 1e-6 <= rate && rate <= 0.5
 		})
-		if s := l.store(o["store"]); s != nil && (s.kind.Cache || s.Config == nil) {
+		if s := l.store(o["store"]); s != nil && (s.Cache || s.Config == nil) {
 			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
 		} else if s != nil && s.Parts != nil {
 			o["store"].Mistake("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
 		} else if s != nil {
-			b.Store = s.Declaration
+			b.Store = s
 		}
 		l.blooms[b.Name] = b
 		l.plan.Blooms = append(l.plan.Blooms, b)
@@ -51,9 +52,9 @@ func (l *loader) setBloom(d *declaration) {
 		n.Mistake("the source has only one key, so a filter has nothing to tell apart", "remove it")
 	}
 	for _, tier := range d.Storage {
-		if s := l.stores[tier.Store.Name]; !s.kind.Scans {
-			n.Mistake(fmt.Sprintf("a filter is built from a scan of the storage, and the keys of %s cannot be listed", s.Name),
-				"remove it, or keep the source in HBase, Redis or embedded")
+		if !tier.Store.Scans {
+			n.Mistake(fmt.Sprintf("a filter is built from a scan of the storage, and the keys of %s cannot be listed", tier.Store.Name),
+				"remove it, or keep the source in "+l.storeKindsThat(func(kind store.Kind) bool { return kind.Scans }))
 		}
 	}
 	d.Bloom = l.blooms[n.String()]

@@ -19,28 +19,69 @@ type storage struct {
 	options spec.Options
 }
 
-func (t *tiers) addStorage(s *declaredStore, item *spec.Node, o spec.Options) {
-	o["timeout"].Mistake("storage is never passed by, so its tier takes no timeout", "give the source one")
-	tier := plan.Tier{Store: s.Declaration, Format: readFormat(s, o)}
-	if columned, ok := s.Origin().Config.(store.Columned); ok {
-		tier.Column = cmp.Or(o["column"].Column(), columned.Column())
-		for _, part := range s.Parts {
-			if _, ok := part.Config.(store.Columned); !ok && tier.Column != columned.Column() {
-				o["column"].Mistake(part.Name+" has no columns", "only the old store's own column can move there")
-			}
-		}
-	} else {
-		o["column"].Mistake(s.Name+" has no columns", "remove it: only HBase has")
-	}
-	t.storage = append(t.storage, storage{tier, item, o})
+// storageOptions returns the options that a storage tier takes and a cache does not.
+func storageOptions(catalog plan.Catalog) []spec.Option {
+	options := []spec.Option{{Name: "key", Doc: "the key in this storage, if not the source's"}}
+	return append(append(options, kindTierOptions(catalog)...),
+		spec.Option{Name: "format", Is: spec.OneOf(format.Names...), Doc: "the format of the values in this storage"},
+		spec.Option{Name: "separator", Doc: "the text between the entries of a list, in the format text"},
+		spec.Option{Name: "score_separator", Doc: "the text between an id and its score, in the format text"},
+	)
 }
 
-func readFormat(s *declaredStore, o spec.Options) format.Format {
-	f := format.Format{Kind: format.Kind(max(0, o["format"].Choice("format", format.Names...)))}
-	if f.Kind.OfRedis() && !s.kind.Shapes {
-		o["format"].Mistake(fmt.Sprintf("a %s is one of Redis's types, and %s is not Redis", f.Kind, s.Name), "use native, json or text")
+// kindTierOptions returns the tier options that the kinds of store supply, with each name once.
+func kindTierOptions(catalog plan.Catalog) (options []spec.Option) {
+	for _, kind := range catalog.Stores {
+		for _, option := range kind.TierOptions {
+			if !hasOptionNamed(options, option.Name) {
+				options = append(options, option)
+			}
+		}
 	}
-	if s.Private() && f.Kind != format.Native {
+	return options
+}
+
+func hasOptionNamed(options []spec.Option, name string) bool {
+	return slices.ContainsFunc(options, func(o spec.Option) bool { return o.Name == name })
+}
+
+func (l *loader) storageTier(s *store.Declaration, item *spec.Node, o spec.Options) storage {
+	o["timeout"].Mistake("storage is never passed by, so its tier takes no timeout", "give the source one")
+	tier := plan.Tier{Store: s, Format: l.tierFormat(s, o), Column: l.tierColumn(s, o)}
+	return storage{tier, item, o}
+}
+
+// tierColumn has the store's kind read its own tier options, and refuses the options of other kinds.
+// It returns the tier's column, or "" if the store has no columns.
+func (l *loader) tierColumn(s *store.Declaration, o spec.Options) (column string) {
+	origin := s.Origin()
+	if origin.Config != nil && origin.Config.Column != nil {
+		column = origin.Config.Column(o)
+	}
+	for _, option := range kindTierOptions(l.catalog) {
+		n := o[option.Name]
+		takesOption := func(kind store.Kind) bool { return hasOptionNamed(kind.TierOptions, option.Name) }
+		if !takesOption(l.storeKind(origin.Kind)) {
+			n.Mistake(fmt.Sprintf("%s has no %ss", s.Name, option.Name), fmt.Sprintf("remove it: only %s has", l.storeKindsThat(takesOption)))
+			continue
+		}
+		for _, part := range s.Parts {
+			if !takesOption(l.storeKind(part.Kind)) && column != origin.DefaultColumn() {
+				n.Mistake(fmt.Sprintf("%s has no %ss", part.Name, option.Name), fmt.Sprintf("only the old store's own %s can move there", option.Name))
+			}
+		}
+	}
+	return column
+}
+
+// tierFormat reads a storage tier's format and separators.
+func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format {
+	f := format.Format{Kind: format.Kind(max(0, o["format"].Choice("format", format.Names...)))}
+	if f.Kind.IsCollection() && !s.Shapes {
+		able := l.storeKindsThat(func(kind store.Kind) bool { return kind.Shapes })
+		o["format"].Mistake(fmt.Sprintf("a %s is one of %s's types, and %s is not %[2]s", f.Kind, able, s.Name), "use native, json or text")
+	}
+	if s.Config != nil && s.Config.Replicated && f.Kind != format.Native {
 		o["format"].Mistake(s.Name+" has replicas, which other programs can neither read nor write",
 			"for their keys, declare the same servers as another store, with no replicas")
 	}

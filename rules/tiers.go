@@ -8,7 +8,7 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
-	"github.com/recod/recod/sources/format"
+	"github.com/recod/recod/sources/store"
 )
 
 // The tiers of a source that has none, where the rules give no defaults and declare no remote store.
@@ -18,18 +18,18 @@ const (
 	defaultStorage = "embedded"
 )
 
-var tierOptions = []spec.Option{
-	{Name: "store", Is: spec.Name, Doc: "the name of a store", Required: true},
-	{Name: "ttl", Is: spec.Duration, Doc: "how long this tier caches a value"},
-	{Name: "timeout", Is: spec.Duration, Doc: "how long a shared cache has before it is passed by"},
-	{Name: "key", Doc: "the key in this storage, if not the source's"},
-	{Name: "column", Doc: "the column in HBase, if not the store's"},
-	{Name: "format", Is: spec.OneOf(format.Names...), Doc: "the format of the values in this storage"},
-	{Name: "separator", Doc: "the text between the entries of a list, in the format text"},
-	{Name: "score_separator", Doc: "the text between an id and its score, in the format text"},
+// tierOptions returns the options of one entry in a list of tiers.
+func tierOptions(catalog plan.Catalog) []spec.Option {
+	return append([]spec.Option{
+		{Name: "store", Is: spec.Name, Doc: "the name of a store", Required: true},
+		{Name: "ttl", Is: spec.Duration, Doc: "how long this tier caches a value"},
+		{Name: "timeout", Is: spec.Duration, Doc: "how long a shared cache has before it is passed by"},
+	}, storageOptions(catalog)...)
 }
 
-var tiersForm = spec.ListOf(spec.ShortObject("tier", tierOptions))
+func tiersForm(catalog plan.Catalog) spec.Form {
+	return spec.ListOf(spec.ShortObject("tier", tierOptions(catalog)))
+}
 
 // tiers are the stores of any number of sources, nearest first.
 type tiers struct {
@@ -44,10 +44,10 @@ func (l *loader) loadTiers(lists []spec.Pair) {
 		named[pair.Key.Name(names(l.stores)...)] = l.tiers(pair.Value)
 	}
 	l.namedTiers = named
-	if !slices.ContainsFunc(names(l.stores), func(name string) bool { return l.stores[name].remote() }) {
+	if !slices.ContainsFunc(names(l.stores), func(name string) bool { return l.stores[name].Remote }) {
 		l.defaultTiers = &tiers{
-			local:   &plan.Cache{Store: l.stores[defaultCache].Declaration, TTL: defaultTTL},
-			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage].Declaration}}},
+			local:   &plan.Cache{Store: l.stores[defaultCache], TTL: defaultTTL},
+			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage]}}},
 		}
 	}
 	if n := l.defaults["tiers"]; n != nil {
@@ -66,14 +66,14 @@ func (l *loader) tiers(n *spec.Node) *tiers {
 	}
 	understood := true
 	for i, item := range n.List() {
-		o := item.ShortOptions(tierOptions...)
+		o := item.ShortOptions(tierOptions(l.catalog)...)
 		switch s := l.store(o["store"]); {
 		case s == nil:
 			understood = false
-		case s.kind.Cache || o["ttl"] != nil:
-			understood = t.addCache(s, item, o, i == 0) && understood
+		case s.Cache || o["ttl"] != nil:
+			understood = l.addCacheTier(t, s, item, o, i == 0) && understood
 		default:
-			t.addStorage(s, item, o)
+			t.storage = append(t.storage, l.storageTier(s, item, o))
 		}
 	}
 	if understood && len(t.storage) == 0 {
@@ -83,28 +83,29 @@ func (l *loader) tiers(n *spec.Node) *tiers {
 }
 
 // addCache returns false for a tier that may have been meant as storage.
-func (t *tiers) addCache(s *declaredStore, item *spec.Node, o spec.Options, first bool) bool {
-	if !s.kind.Cache && !s.kind.Remote {
+func (l *loader) addCacheTier(t *tiers, s *store.Declaration, item *spec.Node, o spec.Options, first bool) bool {
+	if !s.Cache && !s.Remote {
 		o["ttl"].Mistake(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
 		return false
 	}
-	cache := plan.Cache{Store: s.Declaration, TTL: o["ttl"].Duration(time.Millisecond), Timeout: o["timeout"].Duration(time.Millisecond)}
+	cache := plan.Cache{Store: s, TTL: o["ttl"].Duration(time.Millisecond), Timeout: o["timeout"].Duration(time.Millisecond)}
 	understood := true
-	for _, name := range []string{"key", "column", "format", "separator", "score_separator"} {
+	for _, option := range storageOptions(l.catalog) {
+		name := option.Name
 		o[name].Mistake(fmt.Sprintf("a cache has recod's own keys and format, so it takes no %s", name), "remove it or, for storage, the ttl")
 		understood = understood && o[name] == nil
 	}
 	switch {
 	case o["ttl"] == nil:
 		item.Mistake(s.Name+" is a cache, and needs a ttl", fmt.Sprintf("write {store: %s, ttl: 1m}", s.Name))
-	case s.kind.Cache && !first:
+	case s.Cache && !first:
 		item.Mistake(s.Name+" is in this process, so it can only be the first tier", "list the tiers nearest first")
-	case s.kind.Cache:
+	case s.Cache:
 		o["timeout"].Mistake(s.Name+" is in this process, and takes no timeout", "remove it")
 		t.local = &cache
 	case len(t.storage) > 0:
 		item.Mistake(s.Name+" has a ttl, so it is a cache, and must come before the storage", "list the tiers nearest first")
-	case slices.ContainsFunc(t.shared, func(c plan.Cache) bool { return c.Store == s.Declaration }):
+	case slices.ContainsFunc(t.shared, func(c plan.Cache) bool { return c.Store == s }):
 		item.Mistake(s.Name+" is listed twice", "remove one")
 	default:
 		t.shared = append(t.shared, cache)

@@ -149,7 +149,7 @@ func (c *Copy) poll(ctx context.Context) error {
 	if err := c.fetch(ctx, g); err != nil {
 		return err
 	}
-	epoch, err := store.Epoch(ctx, f.home) // after the shards, so that it vouches for them
+	epoch, err := f.home.Epoch(ctx) // after the shards, so that it vouches for them
 	if err != nil {
 		return err
 	}

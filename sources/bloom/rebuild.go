@@ -14,7 +14,7 @@ import (
 // on using the old one and writers go on writing. It tells progress how many keys it has scanned.
 // Of two rebuilds at once, the one that began later succeeds.
 func (f *Filter) Rebuild(ctx context.Context, open func(*store.Declaration) (store.Store, error), progress func(keys int)) error {
-	epoch, err := store.Epoch(ctx, f.home)
+	epoch, err := f.home.Epoch(ctx)
 	if err != nil {
 		return fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}
@@ -46,7 +46,7 @@ func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[str
 	if err != nil {
 		return err
 	}
-	epoch, err := store.Epoch(ctx, f.home)
+	epoch, err := f.home.Epoch(ctx)
 	if err != nil {
 		return fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}

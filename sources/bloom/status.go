@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/store"
 )
 
 // Status is the state of a filter in its store.
@@ -37,7 +36,7 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	epoch, err := store.Epoch(ctx, f.home)
+	epoch, err := f.home.Epoch(ctx)
 	if err != nil {
 		return Status{}, fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}

@@ -36,15 +36,15 @@ func (k Kind) Shape() store.Shape {
 	return [...]store.Shape{SortedSet: store.SortedSet, List: store.List, Set: store.Set, Hash: store.Hash}[k]
 }
 
-// OfRedis reports whether this kind is one of Redis's types.
-func (k Kind) OfRedis() bool { return k > Text }
+// IsCollection reports whether a store keeps values of this kind as members, and not as bytes.
+func (k Kind) IsCollection() bool { return k.Shape() != store.Plain }
 
 // Holds reports whether a source of a type can be stored in this kind.
 func (k Kind) Holds(t value.Type) bool {
 	if t == value.RecordType {
 		return slices.Contains([]Kind{Native, JSON, Hash}, k)
 	}
-	return t == value.ListType || !k.OfRedis()
+	return t == value.ListType || !k.IsCollection()
 }
 
 // Format is a kind, with its settings.

@@ -12,7 +12,7 @@ import (
 
 // storedAs takes the lines of text, in pairs, for the members of a Redis type.
 func storedAs(kind Kind, text string) (stored store.Value) {
-	if !kind.OfRedis() {
+	if !kind.IsCollection() {
 		return store.Value{Bytes: []byte(text)}
 	}
 	for pair := range slices.Chunk(strings.Split(text+"\n", "\n"), 2) {

@@ -2,8 +2,8 @@
 package hbase
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -15,7 +15,9 @@ import (
 // Kind describes the store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
-		Name: "hbase", Remote: true, Scans: true, Configure: configure,
+		Name: "hbase", Title: "HBase", Configure: configure,
+		Abilities:   store.Abilities{Remote: true, Scans: true},
+		TierOptions: []spec.Option{{Name: "column", Doc: "the column in HBase, if not the store's"}},
 		Options: remote.Options(
 			spec.Option{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
 			spec.Option{Name: "table", Doc: "the name of the table", Required: true},
@@ -32,9 +34,9 @@ type config struct {
 
 var tableName = regexp.MustCompile(`^([\pL\pN_]+:)?[\pL\pN_][\pL\pN_.-]*$`)
 
-func configure(name string, o spec.Options) store.Config {
+func configure(name string, o spec.Options) *store.Config {
 	c := config{
-		Config: remote.Configure(name, o), column: o["column"].Column(),
+		Config: remote.Configure(name, o), column: readColumn(o["column"]),
 		quorum: strings.Join(remote.Addresses(o["zookeeper"], 2181), ","),
 	}
 	c.table, _ = spec.Parsed(o["table"], "the name of a table", "write TABLE or NAMESPACE:TABLE", func(text string) (string, bool) {
@@ -43,18 +45,19 @@ func configure(name string, o spec.Options) store.Config {
 	c.root, _ = spec.Parsed(o["root"], "a path in ZooKeeper", "start it with /", func(text string) (string, bool) {
 		return text, strings.HasPrefix(text, "/")
 	})
-	return c
+	return &store.Config{
+		Identity:  fmt.Sprintf("%#v", c),
+		Location:  fmt.Sprintf("%q %q %q", c.quorum, c.root, c.table),
+		Dataset:   c.table,
+		Addresses: append(strings.Split(c.quorum, ","), c.root),
+		Column:    func(tier spec.Options) string { return cmp.Or(readColumn(tier["column"]), c.column) },
+		Open:      func(env store.Environment) (store.Store, error) { return open(c, env), nil },
+	}
 }
 
-func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
-
-// Location implements store.Located.
-func (c config) Location() string { return fmt.Sprintf("%q %q %q", c.quorum, c.root, c.table) }
-
-func (c config) Dataset() (string, []string) {
-	return c.table, append(strings.Split(c.quorum, ","), c.root)
+func readColumn(n *spec.Node) string {
+	column, _ := spec.Parsed(n, "a column", `write "FAMILY:QUALIFIER", as in "d:v"`, func(text string) (string, bool) {
+		return text, strings.Index(text, ":") > 0
+	})
+	return column
 }
-
-func (c config) Column() string { return c.column }
-
-func (c config) Open(env store.Environment) (io.Closer, error) { return open(c, env), nil }

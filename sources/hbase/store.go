@@ -23,6 +23,7 @@ const (
 
 // table is an open store.
 type table struct {
+	store.Defaults
 	config
 	guard  *remote.Guard
 	client *client

@@ -4,7 +4,6 @@ package memcached
 import (
 	"cmp"
 	"fmt"
-	"io"
 
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/spec"
@@ -25,7 +24,11 @@ var serverOptions = []spec.Option{
 // Kind describes the store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
-		Name: "memcached", Remote: true, Evicts: true, Configure: configure,
+		Name: "memcached", Configure: configure,
+		Abilities: store.Abilities{
+			Remote: true, Lists: true, Evicts: true,
+			KeyHashing: &store.KeyHashing{StoredName: storedName, IsHash: isHash},
+		},
 		Options: remote.Options(
 			remote.ServersOption(spec.ShortObject("memcached server", serverOptions)),
 			spec.Option{Name: "placement", Is: placements, Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
@@ -44,7 +47,22 @@ type config struct {
 	maxValue          int // 0 if it is left to the servers
 }
 
-func configure(name string, o spec.Options) store.Config {
+func configure(name string, o spec.Options) *store.Config {
+	c := readOptions(name, o)
+	addresses := c.addresses
+	if c.listedAt.Path != "" {
+		addresses = []string{c.listedAt.Path}
+	}
+	return &store.Config{
+		Identity:   fmt.Sprintf("%#v", c),
+		Location:   fmt.Sprintf("%q %q %q %t %d", c.addresses, c.labels, c.listedAt, c.modulo, c.replicas),
+		Addresses:  addresses,
+		Replicated: c.replicas > 1,
+		Open:       c.openStore,
+	}
+}
+
+func readOptions(name string, o spec.Options) config {
 	c := config{
 		Config:   remote.Configure(name, o),
 		modulo:   o["placement"].Chosen("placement", placements) == "modulo",
@@ -76,24 +94,7 @@ func (c config) checkServers() error {
 	return nil
 }
 
-func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
-
-// Location implements store.Located.
-func (c config) Location() string {
-	return fmt.Sprintf("%q %q %q %t %d", c.addresses, c.labels, c.listedAt, c.modulo, c.replicas)
-}
-
-// Private implements store.Private: replicas carry a stamp.
-func (c config) Private() bool { return c.replicas > 1 }
-
-func (c config) Dataset() (string, []string) {
-	if c.listedAt.Path != "" {
-		return "", []string{c.listedAt.Path}
-	}
-	return "", c.addresses
-}
-
-func (c config) Open(env store.Environment) (io.Closer, error) {
+func (c config) openStore(env store.Environment) (store.Store, error) {
 	if c.listedAt.Path == "" {
 		return open(c, env), nil
 	}

@@ -18,7 +18,7 @@ import (
 
 var errCrawlerBusy = errors.New("its crawler is busy with something else")
 
-// List implements store.Lister. A server has one crawler, which also has rounds of its own to wait for.
+// List implements store.Store. A server has one crawler, which also has rounds of its own to wait for.
 func (s *cluster) List(ctx context.Context, visit func(store.Listing) error) error {
 	const tries, pause = 600, 100 * time.Millisecond
 	for _, server := range s.addresses {

@@ -26,7 +26,7 @@ type replica struct {
 
 // replicasOf returns the copies of a key, in the order that every node agrees on.
 func (s *cluster) replicasOf(at int, key store.Key) []*replica {
-	name := store.MemcachedKey(key.Name)
+	name := storedName(key.Name)
 	owners := []int{0}
 	if !key.OneCopy {
 		owners = s.place(name, s.replicas)

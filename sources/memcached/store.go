@@ -17,6 +17,7 @@ import (
 
 // cluster is an open store.
 type cluster struct {
+	store.Defaults
 	config
 	place   placement
 	guard   *remote.Guard
@@ -90,7 +91,7 @@ func (s *cluster) Warm(ctx context.Context) (failures error) {
 	return failures
 }
 
-// OnEachServer implements store.Sharded.
+// OnEachServer implements store.Store: any server can restart empty, unnoticed by the others.
 func (s *cluster) OnEachServer(_ context.Context, name string) (keys []store.Key) {
 	const triesEach = 100
 	reached := map[string]bool{}

@@ -187,7 +187,7 @@ func TestTheStoredFormOfReplicasNeverChanges(t *testing.T) {
 	if err != nil || string(c.bytes) != "value" || c.stamp != 0x102 || c.expires != 1<<32 || string(c.item("k").Value) != stored {
 		t.Errorf("it reads as %+v, %v", c, err)
 	}
-	if key := store.MemcachedKey("a b"); key != "recod:sha256:c8687a08aa5d6ed2044328fa6a697ab8e96dc34291e8c2034ae8c38e6fcc6d65" {
+	if key := storedName("a b"); key != "recod:sha256:c8687a08aa5d6ed2044328fa6a697ab8e96dc34291e8c2034ae8c38e6fcc6d65" {
 		t.Errorf("a key with a space is stored as %s", key)
 	}
 }

@@ -25,6 +25,7 @@ const (
 
 // follower is the store that nodes and commands use. It keeps to the phase that an Operator sets.
 type follower struct {
+	store.Defaults
 	*pair
 	self    Node
 	logger  *slog.Logger

@@ -94,7 +94,7 @@ func (s *site) open(name string) store.Store {
 	opened, err := declared.Config.Open(env)
 	s.must(err)
 	s.t.Cleanup(func() { s.must(opened.Close()) })
-	return opened.(store.Store)
+	return opened
 }
 
 func (s *site) operator() *migration.Operator {

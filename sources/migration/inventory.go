@@ -26,6 +26,7 @@ type inventory struct {
 	// hashed has the keys that the primary lists by their hash, and known the hashes that the other store has too, or
 	// has a name for.
 	hashed, known map[string]bool
+	hashing       *store.KeyHashing // nil if neither store hashes keys
 }
 
 type part struct {
@@ -41,6 +42,7 @@ type entry struct {
 
 func (o *Operator) takeInventory(ctx context.Context, primary side, progress func(listed int)) (_ *inventory, err error) {
 	v := &inventory{hashed: map[string]bool{}, known: map[string]bool{}}
+	v.hashing = cmp.Or(o.parts[oldSide].KeyHashing, o.parts[newSide].KeyHashing)
 	defer func() {
 		if err != nil {
 			v.close()
@@ -65,8 +67,8 @@ func (o *Operator) takeInventory(ctx context.Context, primary side, progress fun
 
 // list visits a store's keys. Those of no area have the Area -1.
 func (o *Operator) list(ctx context.Context, s side, visit func(entry) error) error {
-	if lister, ok := o.stores[s].(store.Lister); ok {
-		return lister.List(ctx, func(l store.Listing) error {
+	if o.parts[s].Lists {
+		return o.stores[s].List(ctx, func(l store.Listing) error {
 			return visit(entry{l, o.areas.owner(l.Name, func(string) bool { return true })})
 		})
 	}
@@ -102,17 +104,20 @@ func (v *inventory) create(dir string) error {
 }
 
 func (v *inventory) add(e entry, ofPrimary bool) error {
-	switch hash := store.MemcachedKey(e.Name); {
-	case store.IsHashed(e.Name) && ofPrimary:
+	isHash := v.hashing != nil && v.hashing.IsHash(e.Name)
+	switch {
+	case isHash && ofPrimary:
 		v.hashed[e.Name] = true
 		return nil
-	case store.IsHashed(e.Name):
+	case isHash:
 		v.known[e.Name] = true
 		return nil
 	case e.Area < 0:
 		return nil
-	case hash != e.Name:
-		v.known[hash] = true
+	case v.hashing != nil:
+		if hash := v.hashing.StoredName(e.Name); hash != e.Name {
+			v.known[hash] = true
+		}
 	}
 	return v.parts[xxhash.Sum64String(e.Name)%Parts].coder.Encode(e)
 }

@@ -11,7 +11,6 @@ package migration
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -21,10 +20,12 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
+const kindName = "migration"
+
 // Kind describes the store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
-		Name: "migration", Parts: []string{"old", "new"}, Join: join,
+		Name: kindName, Parts: []string{"old", "new"}, Join: join,
 		Options: append([]spec.Option{
 			{Name: "old", Is: spec.Name, Doc: "the store that has the data", Required: true},
 			{Name: "new", Is: spec.Name, Doc: "the store that is to have it", Required: true},
@@ -48,22 +49,24 @@ type config struct {
 	parts [2]*store.Declaration // by side
 }
 
-func join(name string, o spec.Options, parts []*store.Declaration) store.Config {
+func join(name string, o spec.Options, parts []*store.Declaration) *store.Config {
 	c := config{name, remote.Node(o), [2]*store.Declaration(parts)}
 	_, from := parts[oldSide].Dataset()
 	_, to := parts[newSide].Dataset()
-	if slices.ContainsFunc(parts, (*store.Declaration).Private) && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
+	replicated := parts[oldSide].Config.Replicated || parts[newSide].Config.Replicated
+	if replicated && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
 		o["new"].Mistake("the two stores share a server, where one's replicas would overwrite the other's keys",
 			"move to other servers; or add these to the old store, whose replicas cover the keys that move")
 	}
-	return c
+	return &store.Config{
+		Identity:   fmt.Sprint(c.node, parts[oldSide].Identity(), parts[newSide].Identity()),
+		Replicated: replicated,
+		Open:       c.open,
+		Settings:   c,
+	}
 }
 
-func (c config) Identity() string {
-	return fmt.Sprint(c.node, c.parts[oldSide].Identity(), c.parts[newSide].Identity())
-}
-
-func (c config) Open(env store.Environment) (io.Closer, error) {
+func (c config) open(env store.Environment) (store.Store, error) {
 	p, err := c.openPair(env)
 	if err != nil {
 		return nil, err
@@ -80,7 +83,7 @@ func (c config) openPair(env store.Environment) (*pair, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("store %s: %w", c.parts[newSide].Name, err), from.Close())
 	}
-	return newPair(c, from.(store.Store), to.(store.Store)), nil
+	return newPair(c, from, to), nil
 }
 
 // describe says which data a side reaches. States store it, so the words never change.

@@ -34,14 +34,11 @@ type Operator struct {
 }
 
 // Is reports whether a store is a migration.
-func Is(s *store.Declaration) bool {
-	_, ok := s.Config.(config)
-	return ok
-}
+func Is(s *store.Declaration) bool { return s.Kind == kindName }
 
 // Operate opens one of a plan's migrations.
 func Operate(p *plan.Plan, s *store.Declaration, env store.Environment) (*Operator, error) {
-	opened, err := s.Config.(config).openPair(env)
+	opened, err := s.Config.Settings.(config).openPair(env)
 	o := &Operator{pair: opened, areas: areasOf(p, s), tempDir: env.DataDir}
 	for _, source := range p.Sources {
 		if slices.ContainsFunc(source.Storage, func(t *plan.Tier) bool { return t.Store == s.Parts[oldSide] }) {
@@ -162,7 +159,7 @@ func (o *Operator) Advance(ctx context.Context) (Status, error) {
 		next = status.stepTo(status.Phase + 1)
 		switch status.Phase {
 		case OldOnly:
-			err = o.blame(newSide, store.Warm(ctx, o.stores[newSide]))
+			err = o.blame(newSide, o.stores[newSide].Warm(ctx))
 			if err != nil {
 				return next, fmt.Errorf("writes would fail from now on: %w", err)
 			}

@@ -30,9 +30,7 @@ func newPair(c config, from, to store.Store) *pair {
 	p := &pair{config: c, stores: [2]store.Store{from, to}, adopted: func(State) {}, heard: func() bool { return false }}
 	// No source has a point in its name, so this is no cache's key.
 	p.marker.Name = c.parts[oldSide].OwnKey("migration.phase", fmt.Sprintf("%016x", xxhash.Sum64String(c.node.Path)))
-	if columned, ok := c.parts[oldSide].Config.(store.Columned); ok {
-		p.oldColumn = columned.Column()
-	}
+	p.oldColumn = c.parts[oldSide].DefaultColumn()
 	return p
 }
 

@@ -19,7 +19,7 @@ type Seal struct {
 var errBroken = errors.New("has restarted, failed over or lost keys")
 
 func (o *Operator) tokenKeys(ctx context.Context, s side) []store.Key {
-	return store.OnEachServer(ctx, o.stores[s], fmt.Sprintf("%s:seal:%d", o.marker.Name, s))
+	return o.stores[s].OnEachServer(ctx, fmt.Sprintf("%s:seal:%d", o.marker.Name, s))
 }
 
 // seal returns the seal that the state has for a store if that is whole, and else makes one.
@@ -35,7 +35,7 @@ func (o *Operator) seal(ctx context.Context, s side) (_ Seal, err error) {
 	if err := store.FirstError(o.write(ctx, s, writes...)); err != nil {
 		return Seal{}, err
 	}
-	seal.Epoch, err = store.Epoch(ctx, o.stores[s])
+	seal.Epoch, err = o.stores[s].Epoch(ctx)
 	return seal, o.blame(s, err)
 }
 
@@ -48,7 +48,7 @@ func (o *Operator) checkSeal(ctx context.Context, s side, seal Seal) error {
 		}
 		whole = whole && token.Found && string(token.Bytes) == seal.Token
 	}
-	epoch, err := store.Epoch(ctx, o.stores[s])
+	epoch, err := o.stores[s].Epoch(ctx)
 	if err == nil && (!whole || !store.SameEpoch(seal.Epoch, epoch)) {
 		return fmt.Errorf("%s %w", o.parts[s].Name, errBroken)
 	}

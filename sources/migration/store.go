@@ -93,9 +93,9 @@ func (f *follower) Fits(key store.Key, v store.Value) (err error) {
 	return err
 }
 
-// OnEachServer implements store.Sharded for the store that is read.
+// OnEachServer implements store.Store for the store that is read.
 func (f *follower) OnEachServer(ctx context.Context, name string) []store.Key {
-	return store.OnEachServer(ctx, f.stores[f.sides()[0]], name)
+	return f.stores[f.sides()[0]].OnEachServer(ctx, name)
 }
 
 // Warm waits for the phase, and connects to its stores.
@@ -105,7 +105,7 @@ func (f *follower) Warm(ctx context.Context) error {
 		return err
 	}
 	for _, s := range slices.Backward(phase.sides()) {
-		if failure := f.blame(s, store.Warm(ctx, f.stores[s])); failure != nil && s == phase.primary() {
+		if failure := f.blame(s, f.stores[s].Warm(ctx)); failure != nil && s == phase.primary() {
 			return failure
 		} else if failure != nil {
 			err = errors.Join(store.ErrPartlyDown, failure)

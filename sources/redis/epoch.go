@@ -30,7 +30,7 @@ var witnesses = [][]string{
 	{"run_id", "total_net_repl_input_bytes", "master_replid2", "cluster_my_epoch"},
 }
 
-// Epoch implements store.Forgetful: replication and persistence both lag behind the writes.
+// Epoch implements store.Store: replication and persistence both lag behind the writes.
 func (d *database) Epoch(ctx context.Context) (string, error) {
 	states, err := d.masterStates(ctx)
 	if err != nil {

@@ -14,6 +14,15 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
+// wrongTypeError is store.ErrOtherShape in Redis's words.
+type wrongTypeError struct{}
+
+func (wrongTypeError) Error() string {
+	return "the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which"
+}
+
+func (wrongTypeError) Unwrap() error { return store.ErrOtherShape }
+
 // isNil reports a command's own answer of nil.
 func isNil(err error) bool {
 	return err == goredis.Nil //nolint:errorlint // a wrapped one is a Sentinel's, which knows no such master
@@ -24,7 +33,7 @@ func ofKey(command goredis.Cmder) error {
 	err := command.Err()
 	switch {
 	case goredis.HasErrorPrefix(err, "WRONGTYPE"):
-		return store.ErrOtherShape
+		return wrongTypeError{}
 	case isDenied(command):
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 
@@ -19,7 +18,8 @@ import (
 // Kind describes the store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
-		Name: "redis", Remote: true, Scans: true, Shapes: true, Configure: configure,
+		Name: "redis", Title: "Redis", Configure: configure,
+		Abilities: store.Abilities{Remote: true, Scans: true, Lists: true, Shapes: true, Restricted: true},
 		Options: remote.Options(
 			remote.ServersOption(spec.Form{}),
 			spec.Option{Name: "cluster", Is: spec.Flag, Doc: "the servers are nodes of a Cluster", Default: "false"},
@@ -53,7 +53,23 @@ type config struct {
 	ca, cert, key, serverName string
 }
 
-func configure(name string, o spec.Options) store.Config {
+func configure(name string, o spec.Options) *store.Config {
+	c := readOptions(name, o)
+	addresses := append([]string{c.master}, c.addresses...)
+	if c.listedAt.Path != "" {
+		addresses = []string{c.master, c.listedAt.Path}
+	}
+	return &store.Config{
+		Identity: fmt.Sprintf("%#v", c),
+		// A proxy can choose the database by the user or by the TLS name.
+		Location:  fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName),
+		Dataset:   strconv.Itoa(c.db),
+		Addresses: addresses,
+		Open:      c.openStore,
+	}
+}
+
+func readOptions(name string, o spec.Options) config {
 	text := func(n *spec.Node) string {
 		text, _ := n.Text()
 		return text
@@ -105,24 +121,7 @@ func (c config) checkServers() error {
 	return nil
 }
 
-func (c config) Identity() string { return fmt.Sprintf("%#v", c) }
-
-// Location implements store.Located. A proxy can choose the database by the user or the TLS name.
-func (c config) Location() string {
-	return fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName)
-}
-
-// Restricted implements store.Restricted.
-func (config) Restricted() {}
-
-func (c config) Dataset() (string, []string) {
-	if c.listedAt.Path != "" {
-		return strconv.Itoa(c.db), []string{c.master, c.listedAt.Path}
-	}
-	return strconv.Itoa(c.db), append([]string{c.master}, c.addresses...)
-}
-
-func (c config) Open(env store.Environment) (io.Closer, error) {
+func (c config) openStore(env store.Environment) (store.Store, error) {
 	secure, err := c.tlsConfig()
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)

@@ -36,7 +36,7 @@ func (d *database) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string,
 	}
 }
 
-// List implements store.Lister.
+// List implements store.Store.
 func (d *database) List(ctx context.Context, visit func(store.Listing) error) error {
 	return d.scan(ctx, "*", func(server string, keys []string) error {
 		ttls, err := remote.Call(ctx, d.guard, remote.Read, server, func(ctx context.Context) ([]goredis.Cmder, error) {

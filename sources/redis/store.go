@@ -23,6 +23,7 @@ const longestIdle = 5 * time.Minute
 
 // database is an open store.
 type database struct {
+	store.Defaults
 	guard  *remote.Guard
 	client goredis.UniversalClient
 	// name is that of the only server or, in a Cluster, of whichever the client asks for its slots.

@@ -67,7 +67,7 @@ func epoch(t *testing.T, s store.Store) string {
 	var epoch string
 	testservers.Eventually(t, "the epoch can be read", func() bool {
 		var err error
-		epoch, err = s.(store.Forgetful).Epoch(t.Context())
+		epoch, err = s.Epoch(t.Context())
 		return err == nil
 	})
 	return epoch
@@ -237,7 +237,7 @@ func TestAConnectionThatCannotBeSetUpIsNotWarm(t *testing.T) {
 	} {
 		ask(t, c.server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+c.denied)
 		s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m, %s", c.server.Address, c.options)
-		if err := store.Warm(t.Context(), s); !errors.Is(err, store.ErrDenied) || !strings.Contains(err.Error(), "NOPERM") {
+		if err := s.Warm(t.Context()); !errors.Is(err, store.ErrDenied) || !strings.Contains(err.Error(), "NOPERM") {
 			t.Errorf("without %s, warming gave %v", c.denied, err)
 		}
 	}

@@ -2,23 +2,23 @@ package store
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
 // Declaration is a store as the rules declare it.
 type Declaration struct {
 	Name, Kind string
-	Config     Config // nil for one that an embedding program supplies
-	Prefix     string // of the keys that recod keeps there for itself
-	// Evicts marks a store that drops keys of its own accord.
-	Evicts bool
-	// Parts are the stores that it is made of, if any. It stands for the first, whose data it has.
+	Abilities
+	// Config is nil for a store that an embedding program supplies.
+	Config *Config
+	// Prefix starts the keys that recod keeps in the store for itself.
+	Prefix string
+	// Parts are the stores that a migration is made of. The first part is the store that has the data.
 	Parts []*Declaration
 }
 
-// Origin returns the store by which its data is known, so that caches and filters stay good when a
-// migration takes that one's place.
+// Origin returns the store by which d's data is known: d itself, or the first part of a migration.
+// Caches and Bloom filters therefore stay valid when a migration takes the place of a store.
 func (d *Declaration) Origin() *Declaration {
 	if d.Parts != nil {
 		return d.Parts[0]
@@ -26,47 +26,51 @@ func (d *Declaration) Origin() *Declaration {
 	return d
 }
 
-// Dataset returns what its config says as a Dataset, if anything.
+// Dataset returns the store's Config.Dataset and Config.Addresses. A supplied store has neither.
 func (d *Declaration) Dataset() (name string, addresses []string) {
-	if dataset, ok := d.Config.(Dataset); ok {
-		return dataset.Dataset()
+	if d.Config == nil {
+		return "", nil
 	}
-	return "", nil
+	return d.Config.Dataset, d.Config.Addresses
 }
 
-// Private reports whether it, or a part of it, keeps its values in a way that other programs do not.
-func (d *Declaration) Private() bool {
-	p, ok := d.Config.(Private)
-	return ok && p.Private() || slices.ContainsFunc(d.Parts, (*Declaration).Private)
+// DefaultColumn returns the column of a tier that names none, or "" if the store has no columns.
+func (d *Declaration) DefaultColumn() string {
+	config := d.Origin().Config
+	if config == nil || config.Column == nil {
+		return ""
+	}
+	return config.Column(nil)
 }
 
-// Identity is the same for two stores, of any plans, that can be used for each other.
+// Identity returns text that is the same for two stores, of any plans, if one open store can serve both.
 func (d *Declaration) Identity() string {
 	if d.Config == nil {
 		return d.Name
 	}
-	return d.Name + " " + d.Kind + " " + d.Config.Identity()
+	return d.Name + " " + d.Kind + " " + d.Config.Identity
 }
 
-// Location is the same for two stores, of any plans, that find the same value under each key.
+// Location returns text that is the same for two stores, of any plans, if both find the same value under each key.
 func (d *Declaration) Location() string {
 	origin := d.Origin()
-	if located, ok := origin.Config.(Located); ok {
-		return origin.Name + " " + origin.Kind + " " + located.Location()
+	if origin.Config == nil || origin.Config.Location == "" {
+		return origin.Identity()
 	}
-	return origin.Identity()
+	return origin.Name + " " + origin.Kind + " " + origin.Config.Location
 }
 
-// OwnKey returns a key that recod keeps for itself. The 1 is the version of these keys' layout.
+// OwnKey returns the name of a key that recod keeps for itself, such as a cache entry or a Bloom filter's shard.
+// The 1 in the name is the version of these keys' layout.
 func (d *Declaration) OwnKey(owner, name string) string {
 	return cmp.Or(d.Prefix, "recod") + ":1:" + owner + ":" + name
 }
 
-// BuildRecords returns what the keys of builds' records start with. A source's name cannot contain a dot,
-// so these cannot collide with a cache's keys.
+// BuildRecords returns the prefix of the keys in which builds keep their records. A source's name cannot
+// contain a dot, so these keys cannot collide with a cache's.
 func (d *Declaration) BuildRecords() string { return d.OwnKey("build.record", "") }
 
-// Owns reports whether a key is one that recod keeps for itself.
+// Owns reports whether recod keeps a key for itself.
 func (d *Declaration) Owns(key string) bool {
 	return strings.HasPrefix(key, strings.TrimSuffix(d.OwnKey("", ""), ":"))
 }

@@ -7,9 +7,9 @@ import (
 
 // SameEpoch reports whether two epochs of a store show that it has lost no write between them.
 //
-// An epoch can have several lines. Each line after the first changes whenever writes may have been lost,
-// and for harmless causes of its own, so one that is unchanged is proof enough. The first line is what
-// a stored epoch of only one line is compared with.
+// An epoch can have several lines. Each line after the first changes whenever writes may have been lost, and
+// also for harmless reasons of its own. One unchanged line therefore proves that nothing was lost.
+// The first line is compared only if the earlier epoch has no other.
 func SameEpoch(earlier, later string) bool {
 	before := strings.Split(earlier, "\n")
 	after := strings.Split(later, "\n")

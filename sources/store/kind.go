@@ -6,57 +6,85 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// Kind is one kind of store.
+// Kind describes one kind of store, such as Redis, to the rule loader.
 type Kind struct {
-	Name    string
+	// Name is the value of a store's `type` option.
+	Name string
+	// Title is what error messages call the kind. If it is empty, they use Name.
+	Title string
+	Abilities
+
+	// Options are the options of a store of this kind.
 	Options []spec.Option
-	// Cache marks an in-process cache, and Remote a store that can be a shared cache or storage.
-	// Any other kind is storage.
-	Cache, Remote bool
-	// What its stores can do beyond plain values: list their keys, and hold Redis's types.
-	Scans, Shapes bool
-	// Evicts marks a kind that drops keys of its own accord.
-	Evicts bool
-	// Default is the store of this kind that exists under the kind's name without being declared.
-	Default Config
-	// Configure reads the options of the store with this name.
-	Configure func(name string, o spec.Options) Config
+	// TierOptions are the extra options of a storage tier in a store of this kind. Config.Column reads them.
+	TierOptions []spec.Option
+	// Configure reads the options of the store with the given name. It reports errors on the options' nodes.
+	Configure func(name string, o spec.Options) *Config
+	// Default, if set, configures a store that exists under the kind's name without being declared.
+	Default *Config
 
-	// Parts are the options that name the stores which one of this kind is made of. It can do what they
-	// all can, and Join takes the place of Configure.
+	// Parts is set for a kind that is made of other stores. It lists the options that name those stores.
 	Parts []string
-	Join  func(name string, o spec.Options, parts []*Declaration) Config
+	// Join takes the place of Configure for a kind that has Parts.
+	Join func(name string, o spec.Options, parts []*Declaration) *Config
 }
 
-// Config is everything needed to open a store.
-type Config interface {
-	// Identity spells the config. A store stays open across a reload for as long as it is the same.
-	Identity() string
-	// Open returns a Store or, for a kind that is a Cache, a *local.Cache. It calls no server.
-	Open(Environment) (io.Closer, error)
+// Abilities declares what the stores of a kind can do. The zero value is storage that reads and writes
+// plain values by key.
+type Abilities struct {
+	// Cache marks a cache inside the process. Its Config has OpenCache in place of Open.
+	Cache bool
+	// Remote marks a store on the network, which can be a shared cache as well as storage.
+	Remote bool
+	// Scans marks a store that implements Store.Scan.
+	Scans bool
+	// Lists marks a store that implements Store.List.
+	Lists bool
+	// Transactions marks a store that implements Store.PutAll.
+	Transactions bool
+	// Shapes marks a store that holds every Shape, and not only Plain values.
+	Shapes bool
+	// Evicts marks a store that drops keys of its own accord.
+	Evicts bool
+	// Restricted marks a store whose servers can deny single commands or keys, as an ACL does.
+	// Such a store can answer and still refuse what the rules ask, so `check --connect` tries each operation.
+	Restricted bool
+	// KeyHashing is set for a store that keeps some keys under a hash of their name.
+	KeyHashing *KeyHashing
 }
 
-// Columned is a Config whose tiers can each name a column.
-type Columned interface {
-	// Column returns that of a tier which names none.
-	Column() string
+// KeyHashing describes how a store renames the keys that its protocol cannot carry.
+type KeyHashing struct {
+	// StoredName returns the name under which the store keeps a key: the key itself, or its hash.
+	StoredName func(key string) string
+	// IsHash reports whether a stored name is a hash, from which the key cannot be recovered.
+	IsHash func(name string) bool
 }
 
-// Dataset is a Config that says which data it reaches.
-type Dataset interface {
-	// Dataset returns the name of the data on its servers, and what finds those servers.
-	Dataset() (name string, addresses []string)
+// Config is one configured store: which data it reaches, and how to open it.
+// Only Identity and Open are required.
+type Config struct {
+	// Identity formats all of the store's options. A store stays open across a reload that keeps its Identity.
+	Identity string
+	// Location formats only the options that decide which data the store reaches, and which server has
+	// each key. Caches survive a reload that keeps it. If it is empty, Identity is used.
+	Location string
+	// Dataset names the data on the store's servers, such as a table. Addresses are how those servers are found.
+	// Bloom filters and migrations store both, so their format must never change.
+	Dataset   string
+	Addresses []string
+
+	// Column is set for a store that keeps several values under one key. It reads a tier's Kind.TierOptions,
+	// and returns the tier's Place.Column. Given no options, it returns the store's default column.
+	Column func(tier spec.Options) string
+	// Replicated marks a store in which recod itself keeps replicas of each value. Replicas carry a stamp,
+	// so other programs can neither read nor write them.
+	Replicated bool
+
+	// Open opens the store. It must not call any server.
+	Open func(Environment) (Store, error)
+	// OpenCache takes the place of Open for a kind that is a Cache. It returns a *local.Cache.
+	OpenCache func(Environment) io.Closer
+	// Settings holds anything that the kind's own commands need. The core does not read it.
+	Settings any
 }
-
-// Located is a Config with options, such as timeouts and passwords, that do not change which data it reaches.
-type Located interface {
-	// Location spells the options that decide which data the store reaches, and on which server each key is.
-	Location() string
-}
-
-// Private is a Config that may keep its values in a way that other programs do not.
-type Private interface{ Private() bool }
-
-// Restricted is a Config whose servers can deny single commands or keys, as an ACL does.
-// That such a store answers does not show that it will do what the rules ask.
-type Restricted interface{ Restricted() }

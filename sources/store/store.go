@@ -1,5 +1,6 @@
-// Package store defines what tiers and Bloom filters need of a store, whatever its kind.
-// Package storetest holds every kind to it.
+// Package store is the contract between recod and its stores. A Kind tells the rule loader how to configure
+// a store and what the store can do. A Store is what tiers and Bloom filters read and write.
+// Package storetest has the conformance suite.
 package store
 
 import (
@@ -14,56 +15,74 @@ import (
 	"github.com/recod/recod/internal/spelling"
 )
 
-// Store is a store in use. It is safe for concurrent use, and a read returns by the end of its
-// context whatever the servers do.
+// Store is an open store. It is safe for concurrent use, and a read returns by the end of its context
+// whatever the servers do. A driver implements Read, Write and Close, and embeds Defaults for the rest.
 type Store interface {
-	// Read answers each key once. Answers come as their servers give them, so that a slow server
-	// holds up only its own keys, and what is wrong with one key fails no other. Calls of deliver do
-	// not overlap, and end before Read does.
+	// Read answers each key once, through deliver. Answers are delivered as their servers give them, so a
+	// slow server delays only its own keys, and an error for one key fails no other key.
+	// Calls of deliver do not overlap, and all end before Read returns.
 	Read(ctx context.Context, keys []Key, deliver func([]Answer))
-	// Write makes writes to distinct keys, each atomic by itself, and returns the outcome of each.
-	// One that failed may have been made all the same. Their memory must not change afterwards.
-	// A store may send a write again if its answer is lost, so a Swap or a Delete that is not Done may
-	// have met its own result.
+	// Write applies writes to distinct keys, and returns the outcome of each. Each write is atomic by itself.
+	// A write that failed may still have been applied. The caller must not change the writes' memory afterwards.
+	// A store may send a write again if the answer is lost, so a Swap or a Delete that is not Done may
+	// have found the result of its own first attempt.
 	Write(ctx context.Context, writes []Write) []Outcome
-	// Scan yields the name of every key that starts with the prefix's and has a value throughout,
-	// perhaps with repeats and keys of other shapes. It ends at its first error.
-	Scan(ctx context.Context, prefix Key) iter.Seq2[string, error]
-	// Fits returns why the store cannot hold a value, or nil. In a daemon it waits for no server.
-	Fits(Key, Value) error
 	Close() error
+
+	// Scan yields the name of every key that starts with prefix.Name and has a value for the whole scan.
+	// It may repeat keys, and yield keys of other shapes. It ends at its first error. See Abilities.Scans.
+	Scan(ctx context.Context, prefix Key) iter.Seq2[string, error]
+	// List visits every key that has a value for the whole listing, with its expiry, in one pass over the store.
+	// It may repeat keys. It ends at its first error. See Abilities.Lists.
+	List(ctx context.Context, visit func(Listing) error) error
+	// PutAll applies any number of puts and swaps so that readers see all of them or none. It changes nothing if
+	// the sequence yields an error. If a Swap does not find its old value, PutAll iterates over the sequence
+	// again, and the sequence must then read that value again. See Abilities.Transactions.
+	PutAll(ctx context.Context, writes iter.Seq2[Write, error]) error
+	// Fits returns the reason why the store cannot hold a value, or nil. In a daemon it waits for no server.
+	Fits(Key, Value) error
+	// Warm connects to the store's servers. Its error wraps ErrPartlyDown if some servers did answer,
+	// and ErrDenied if they answer but refuse the store's user.
+	Warm(ctx context.Context) error
+	// Epoch returns text that changes whenever the store may have lost its latest writes and kept earlier
+	// ones, as in a failover. SameEpoch compares two epochs.
+	Epoch(ctx context.Context) (string, error)
+	// OnEachServer returns one key for each server that can be lost unnoticed by the others. Each key starts
+	// with name, and its server is the first to hold it.
+	OnEachServer(ctx context.Context, name string) []Key
 }
 
-// Errors that callers tell apart.
+// Errors that a Store returns or wraps, and that callers test for with errors.Is.
 var (
 	ErrTooLarge   = errors.New("too large")
 	ErrPartlyDown = errors.New("some of its servers do not answer")
 	ErrDenied     = errors.New("access is denied")
-	ErrOtherShape = errors.New("the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which")
+	ErrOtherShape = errors.New("the key has another shape than the tier's format says")
 	ErrCannotScan = errors.New("its keys cannot be listed")
 )
 
-// Key says where a value is.
+// Key says where a value is in a store.
 type Key struct {
 	Name string
 	Place
 }
 
-// Place is the part of a key that its tier decides. A store ignores what it has no use for.
+// Place is the part of a Key that the tier decides. A store ignores the fields that it has no use for.
 type Place struct {
-	Column string // in HBase, as family:qualifier; empty for the store's own
+	// Column chooses among the values of a key, as Config.Column returned it. Empty means the store's default.
+	Column string
 	Shape  Shape
-	// OneCopy is for a value that is better lost than out of date. memcached keeps it on its first
-	// server alone, where it is found whatever replicas fail or servers are added.
+	// OneCopy marks a value that is better lost than out of date. A replicated store keeps such a value on its
+	// first server alone, where it is found even if replicas fail or servers are added.
 	OneCopy bool
-	// Cached marks an entry of a cache, where a false miss costs only a read of storage.
+	// Cached marks an entry of a cache, for which a false miss costs only a read of storage.
 	Cached bool
 }
 
-// Shape is one of Redis's types.
+// Shape is the data structure in which a store keeps a value.
 type Shape uint8
 
-// The shapes. A Plain value has Bytes, and the others have Members.
+// The shapes. A Plain value has Bytes. The others are collections, which have Members and need Abilities.Shapes.
 const (
 	Plain     Shape = iota
 	SortedSet       // the highest score first
@@ -72,25 +91,26 @@ const (
 	Hash
 )
 
-// Value is what a key holds.
+// Value is what a key holds: Bytes or Members, depending on the key's Shape.
 type Value struct {
 	Bytes   []byte
 	Members []Member
 }
 
-// Member is a field of a hash, an id with its score in decimal, or an id alone.
+// Member is an element of a collection: a field of a hash, an id with its score in decimal, or an id alone.
 type Member struct{ Name, Value string }
 
-// Result is a hit, a miss or a failure. Only a hit has a value, so its Bytes suit a Swap's Old.
+// Result is the outcome of reading one key: a hit, a miss or a failure.
+// Only a hit has a value, so Bytes can be passed on as a Swap's Old.
 type Result struct {
 	Value
 	Found bool
 	Err   error
 }
 
-// Answer is the result for the key at a position of a read.
+// Answer is the Result for one key of a Read.
 type Answer struct {
-	At int
+	At int // the key's position in the Read
 	Result
 }
 
@@ -99,11 +119,15 @@ type Op uint8
 
 // The kinds of write.
 const (
-	Put  Op = iota
-	Swap    // put a value, not empty, only if the key holds the old one or, where that is nil, nothing
+	// Put stores a value.
+	Put Op = iota
+	// Swap stores a value, which must not be empty, only if the key holds the Write's old value.
+	// If the old value is nil, the key must be absent.
+	Swap
+	// Delete removes a key.
 	Delete
-	// Prepend moves or adds its one member to the front of a SortedSet, List or Hash that exists, without
-	// sending the rest. It gives the member FrontScore, and drops the last members beyond Keep.
+	// Prepend moves or adds one member to the front of an existing SortedSet, List or Hash, without
+	// sending the other members. It scores the member with FrontScore, and drops the members beyond Keep.
 	Prepend
 )
 
@@ -112,127 +136,74 @@ type Write struct {
 	Op Op
 	Key
 	Value
-	// What a Swap replaces, as a read gave it.
+	// Old and OldMembers are the value that a Swap replaces, as a read returned it.
 	Old        []byte
 	OldMembers []Member
-	// TTL, unless it is 0, lets the store forget a plain value after so long. It need not.
+	// TTL, unless it is 0, allows the store to evict a plain value after that long. The store need not do so.
 	TTL time.Duration
 	// Keep is the most members that a Prepend leaves.
 	Keep int
 }
 
-// FrontScore returns the score of an id that goes to the front of a list, given the highest of the others.
-// It is the Unix time in the unit of that score: seconds, milliseconds, microseconds or nanoseconds.
-// It is above the others even where clocks differ, since some formats keep no order but that of the scores.
+// FrontScore returns the score for an id that goes to the front of a list, given the list's highest other score.
+// The result is the Unix time in that score's unit: seconds, milliseconds, microseconds or nanoseconds.
+// It is above the other scores even if clocks differ, because some formats are ordered by score alone.
 func FrontScore(seconds, highest float64) float64 {
 	wanted := seconds * spelling.UnitsPerSecond(highest)
-	step := max(0.001, highest*1e-15) // a millisecond, or what a large score can still tell apart
+	step := max(0.001, highest*1e-15) // a millisecond, or the least step that a large float64 can still take
 	return max(wanted, min(highest+step, math.MaxFloat64))
 }
 
-// Outcome is how a write ended.
+// Outcome is how a Write ended.
 type Outcome struct {
-	// Done is false for a Swap that found something else, a Delete that found nothing, and a Prepend
-	// that is left to a Swap.
+	// Done is false for a Swap that found another value, for a Delete that found nothing, and for a Prepend
+	// that the caller must do with a Swap instead.
 	Done bool
 	Err  error
 }
 
-// Environment is what a store is opened in.
-type Environment struct {
-	DataDir string
-	Metrics *metrics.Set
-	Logger  *slog.Logger
-	// IfMissing says what becomes of a store on disk that does not exist.
-	IfMissing IfMissing
-	// Node names the process to operators; empty for its host's name.
-	Node string
-	// Serving marks a process that goes on, and so keeps in DataDir what helps its next start.
-	Serving bool
-	// MaxValueBytes is the size of the largest value that the process has the memory to read, or 0 for any.
-	MaxValueBytes int64
-}
-
-// IfMissing is what to do about a store that does not exist.
-type IfMissing uint8
-
-// The choices. Refusing keeps a mistyped path from passing for a site with no data.
-const (
-	Refuse IfMissing = iota
-	Create
-	CreateOnWrite // until then it reads as empty
-)
-
-// Warmer is something that has servers to connect to.
-type Warmer interface {
-	// Warm connects. Its error wraps ErrPartlyDown if some servers did answer,
-	// and ErrDenied if they answer but refuse the store's user.
-	Warm(ctx context.Context) error
-}
-
-// Warm connects a store, if it is a Warmer.
-func Warm(ctx context.Context, s Store) error {
-	if warmer, ok := s.(Warmer); ok {
-		return warmer.Warm(ctx)
-	}
-	return nil
-}
-
-// Lister is a store whose keys can expire, and that lists them all in one pass.
-type Lister interface {
-	// List visits every key that has a value throughout, perhaps more than once. It ends at the first error.
-	List(ctx context.Context, visit func(Listing) error) error
-}
-
-// Listing is a key as a Lister has it.
+// Listing is one key as Store.List reports it.
 type Listing struct {
 	Name    string
 	Expires time.Time // zero for never
 }
 
-// Transactor is a store that can make any number of puts so that readers see all of them or none.
-type Transactor interface {
-	// PutAll changes nothing if the sequence yields an error. If a Swap finds another value than its old one,
-	// PutAll goes through the sequence again, which must then read that value anew.
-	PutAll(ctx context.Context, writes iter.Seq2[Write, error]) error
+// Environment is what the process gives to the stores that it opens.
+type Environment struct {
+	DataDir string
+	Metrics *metrics.Set
+	Logger  *slog.Logger
+	// IfMissing says what to do if a store on disk does not exist.
+	IfMissing IfMissing
+	// Node is the name by which operators know the process. Empty means the host's name.
+	Node string
+	// Serving marks a long-running process, which saves state in DataDir to help its next start.
+	Serving bool
+	// MaxValueBytes is the size of the largest value that the process has the memory to read, or 0 for no limit.
+	MaxValueBytes int64
 }
 
-// Forgetful is a store that can lose its latest writes and keep earlier ones, as in a failover.
-type Forgetful interface {
-	// Epoch returns text that changes whenever that may have happened. SameEpoch compares two.
-	Epoch(ctx context.Context) (string, error)
-}
+// IfMissing says what to do if a store on disk does not exist.
+type IfMissing uint8
 
-// Epoch returns that of a Forgetful store, and for any other, "".
-func Epoch(ctx context.Context, s Store) (string, error) {
-	if forgetful, ok := s.(Forgetful); ok {
-		return forgetful.Epoch(ctx)
-	}
-	return "", nil
-}
+// The choices for a store that does not exist.
+const (
+	// Refuse fails to open the store, so that a mistyped path does not look like a site with no data.
+	Refuse IfMissing = iota
+	// Create creates the store at once.
+	Create
+	// CreateOnWrite creates the store at its first write. Until then the store reads as empty.
+	CreateOnWrite
+)
 
-// Sharded is a store whose servers can each be lost, or lose their keys, unnoticed by the others.
-type Sharded interface {
-	// OnEachServer returns keys that start with name, of which each server is the first to hold one.
-	OnEachServer(ctx context.Context, name string) []Key
-}
-
-// OnEachServer returns the keys of a Sharded store, and for any other, name alone.
-func OnEachServer(ctx context.Context, s Store, name string) []Key {
-	if sharded, ok := s.(Sharded); ok {
-		return sharded.OnEachServer(ctx, name)
-	}
-	return []Key{{Name: name}}
-}
-
-// ReadAll returns the result for each key.
+// ReadAll reads keys, and returns their results in the same order.
 func ReadAll(ctx context.Context, s Store, keys ...Key) []Result {
 	results := make([]Result, len(keys))
 	s.Read(ctx, keys, Gather(results))
 	return results
 }
 
-// Gather returns what delivers a read's answers to their places in results.
+// Gather returns a deliver function for Store.Read that puts each answer at its position in results.
 func Gather(results []Result) func([]Answer) {
 	return func(answers []Answer) {
 		for _, a := range answers {
@@ -241,11 +212,11 @@ func Gather(results []Result) func([]Answer) {
 	}
 }
 
-// SwapOf returns a Swap of what a read of a key gave, which has yet to be given its value.
+// SwapOf returns a Swap that replaces what a read of the key returned. The caller sets the new Value.
 func SwapOf(key Key, held Result) Write {
 	w := Write{Op: Swap, Key: key, Old: held.Bytes, OldMembers: held.Members}
 	if held.Found && held.Bytes == nil {
-		w.Old = []byte{}
+		w.Old = []byte{} // nil would mean that the key is absent
 	}
 	return w
 }
@@ -265,10 +236,10 @@ func FailedScan(err error) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) { yield("", err) }
 }
 
-// Pair is a key with its value in the native format.
+// Pair is a key of a source, with its value in the native format.
 type Pair struct {
 	Key   string
 	Value []byte
-	// Omitted has the positions in the schema of the fields that the pair leaves as stored. It is nil for none.
+	// Omitted has the schema positions of the fields that keep their stored values. It is nil if there are none.
 	Omitted []int
 }

@@ -63,7 +63,7 @@ func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (
 // the list would pass for lost, and the record for deleted.
 func (w *Writer) markIfEmpty(tier *plan.Tier, write *store.Write) {
 	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
-	if tier.Format.Kind.OfRedis() && len(write.Members) == 0 && mustStay {
+	if tier.Format.Kind.IsCollection() && len(write.Members) == 0 && mustStay {
 		write.Members = []store.Member{tier.Format.EmptyMark()}
 	}
 }

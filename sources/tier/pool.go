@@ -46,12 +46,13 @@ type Lease struct {
 
 	pool *Pool
 	held *pool.Lease
-	cold map[string]store.Warmer // what it was the first to open, by name
+	// cold has the Warm method of each store and filter that this lease was the first to open, by name.
+	cold map[string]func(context.Context) error
 }
 
 // Lease returns a lease that holds nothing yet.
 func (p *Pool) Lease() *Lease {
-	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]store.Warmer{}}
+	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]func(context.Context) error{}}
 }
 
 // Store returns a store other than a local cache, which stays open at least until the lease is closed.
@@ -60,7 +61,14 @@ func (l *Lease) Store(s *store.Declaration) (store.Store, error) {
 		shared, _ := l.pool.adapted.LoadOrStore(s.Name, store.Supplied(supplied))
 		return shared.(store.Store), nil
 	}
-	return hold[store.Store](l, "store "+s.Name, s.Identity(), s.Config.Open)
+	name := "store " + s.Name
+	return hold(l, name, s.Identity(), func() (store.Store, error) {
+		opened, err := s.Config.Open(l.pool.Environment)
+		if err == nil {
+			l.cold[name] = opened.Warm
+		}
+		return opened, err
+	})
 }
 
 // Filter returns a Bloom filter, for writing.
@@ -75,19 +83,24 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 		return nil, err
 	}
 	identity := fmt.Sprintf("%s in %s: %v %v", b.Store.OwnKey(b.Name, ""), b.Store.Identity(), b.Refresh, b.MaxAge)
-	return hold[*bloom.Copy](l, "filter "+b.Name, identity, func(env store.Environment) (io.Closer, error) {
-		return filter.Watch(env), nil
+	name := "filter " + b.Name
+	return hold(l, name, identity, func() (*bloom.Copy, error) {
+		watched := filter.Watch(l.pool.Environment)
+		l.cold[name] = watched.Warm
+		return watched, nil
 	})
 }
 
 func (c connector) localSpace(s *store.Declaration, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
-	cache, err := hold[*local.Cache](c.Lease, "store "+s.Name, s.Identity(), s.Config.Open)
+	cache, err := hold(c.Lease, "store "+s.Name, s.Identity(), func() (*local.Cache, error) {
+		return s.Config.OpenCache(c.pool.Environment).(*local.Cache), nil
+	})
 	if err != nil {
 		return nil, nil, err
 	}
 	identity := fmt.Sprint(layout.ID, " in ", s.Identity())
 	identity += fmt.Sprint(" since ", c.trustedFrom(identity, s.Identity())) // earlier rules that are still draining may hold the old space
-	space, err := hold[*local.Space](c.Lease, "source "+layout.Source, identity, func(store.Environment) (io.Closer, error) {
+	space, err := hold(c.Lease, "source "+layout.Source, identity, func() (*local.Space, error) {
 		space := cache.Open(layout)
 		p.applyTo(space)
 		return space, nil
@@ -95,14 +108,9 @@ func (c connector) localSpace(s *store.Declaration, layout local.Layout, p polic
 	return cache, space, err
 }
 
-func hold[T io.Closer](l *Lease, name, identity string, open func(store.Environment) (io.Closer, error)) (T, error) {
-	held, err := l.held.Hold(identity, func() (io.Closer, error) {
-		opened, err := open(l.pool.Environment)
-		if warmer, ok := opened.(store.Warmer); ok && err == nil {
-			l.cold[name] = warmer
-		}
-		return opened, err
-	})
+// hold returns the pool's resource with an identity, and opens it if no lease holds it yet. Errors start with name.
+func hold[T io.Closer](l *Lease, name, identity string, open func() (T, error)) (T, error) {
+	held, err := l.held.Hold(identity, func() (io.Closer, error) { return open() })
 	if err != nil {
 		return *new(T), fmt.Errorf("%s: %w", name, err)
 	}
@@ -119,7 +127,7 @@ func (l *Lease) Warm() error {
 	var all sync.WaitGroup
 	for i, name := range names {
 		all.Go(func() {
-			if err := l.cold[name].Warm(ctx); errors.Is(err, store.ErrPartlyDown) {
+			if err := l.cold[name](ctx); errors.Is(err, store.ErrPartlyDown) {
 				l.pool.Logger.Warn(name+" is not all ready", "error", err)
 			} else if errors.Is(err, store.ErrDenied) {
 				failures[i] = fmt.Errorf("%s: %w", name, err)

@@ -78,7 +78,7 @@ func (p *Prepender) Prepend(ctx context.Context, keyPart, id string, at time.Tim
 // With several tiers the list is needed whole, for those that lack it.
 func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int) (done bool, err error) {
 	tier := c.source.Storage[0]
-	if len(c.source.Storage) > 1 || !tier.Format.Kind.OfRedis() {
+	if len(c.source.Storage) > 1 || !tier.Format.Kind.IsCollection() {
 		return false, nil
 	}
 	write := store.Write{Op: store.Prepend, Key: tier.KeyOf(c.keyParts[0]), Keep: keep}

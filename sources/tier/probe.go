@@ -16,7 +16,7 @@ import (
 func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 	var failures []error
 	try := func(in *store.Declaration, what string, attempt func(store.Store) error) {
-		if _, restricted := in.Config.(store.Restricted); !restricted {
+		if !in.Restricted {
 			return
 		}
 		opened, err := lease.Store(in)
@@ -48,7 +48,7 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 	for _, b := range p.Blooms {
 		key := store.Key{Name: b.Store.OwnKey("bloom."+b.Name, unused)}
 		try(b.Store, "keep the filter "+b.Name, func(in store.Store) error {
-			_, err := store.Epoch(ctx, in)
+			_, err := in.Epoch(ctx)
 			return cmp.Or(err, store.ReadAll(ctx, in, key)[0].Err)
 		})
 		if addedTo[b] {

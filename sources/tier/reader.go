@@ -256,7 +256,7 @@ func (r *Reader) Probe(ctx context.Context) {
 	for s, link := range r.links {
 		if s.Config != nil {
 			all.Go(func() {
-				store.ReadAll(ctx, link.store, store.OnEachServer(ctx, link.store, s.OwnKey("alarm.probe", ""))...)
+				store.ReadAll(ctx, link.store, link.store.OnEachServer(ctx, s.OwnKey("alarm.probe", ""))...)
 			})
 		}
 	}

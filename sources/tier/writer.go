@@ -82,8 +82,7 @@ func (w *Writer) copy(clearWithin time.Duration) *Writer {
 // Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
 func (w *Writer) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	for _, tier := range w.source.Storage {
-		_, allOrNothing := w.stores[tier.Store].(store.Transactor)
-		if allOrNothing && tier.Format.Kind == format.Native && !w.requiresFields {
+		if tier.Store.Transactions && tier.Format.Kind == format.Native && !w.requiresFields {
 			continue // which holds anything, so a large file need not be gone through again
 		}
 		for _, err := range w.writes(ctx, tier, pairs) {
@@ -148,9 +147,9 @@ func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (upd
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
 	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
-	if transactor, ok := w.stores[tier.Store].(store.Transactor); ok {
+	if tier.Store.Transactions {
 		// If another writer changes what a patch has read, the store goes through the writes again.
-		if err := transactor.PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
+		if err := w.stores[tier.Store].PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.Shared) > 0 }) {

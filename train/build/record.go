@@ -40,7 +40,7 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 	}
 	// The record is named after the source's keys, so that it survives a renaming of the source.
 	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
-	if columned, ok := tier.Store.Origin().Config.(store.Columned); ok && tier.Column != columned.Column() {
+	if tier.Column != tier.Store.DefaultColumn() {
 		id ^= xxhash.Sum64String(tier.Column)
 	}
 	r := &record{Version: recordVersion, store: home, prefix: tier.Store.BuildRecords() + fmt.Sprintf("%016x", id)}

@@ -178,7 +178,12 @@ func (f *following) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string
 }
 
 func (f *following) List(ctx context.Context, visit func(store.Listing) error) (err error) {
-	f.with(ctx, func(s store.Store) { err = s.(store.Lister).List(ctx, visit) })
+	f.with(ctx, func(s store.Store) { err = s.List(ctx, visit) })
+	return err
+}
+
+func (f *following) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) (err error) {
+	f.with(ctx, func(s store.Store) { err = s.PutAll(ctx, writes) })
 	return err
 }
 
@@ -188,17 +193,17 @@ func (f *following) Fits(key store.Key, v store.Value) (err error) {
 }
 
 func (f *following) Warm(ctx context.Context) (err error) {
-	f.with(ctx, func(s store.Store) { err = store.Warm(ctx, s) })
+	f.with(ctx, func(s store.Store) { err = s.Warm(ctx) })
 	return err
 }
 
 func (f *following) Epoch(ctx context.Context) (epoch string, err error) {
-	f.with(ctx, func(s store.Store) { epoch, err = store.Epoch(ctx, s) })
+	f.with(ctx, func(s store.Store) { epoch, err = s.Epoch(ctx) })
 	return epoch, err
 }
 
 func (f *following) OnEachServer(ctx context.Context, name string) (keys []store.Key) {
-	f.with(ctx, func(s store.Store) { keys = store.OnEachServer(ctx, s, name) })
+	f.with(ctx, func(s store.Store) { keys = s.OnEachServer(ctx, name) })
 	return keys
 }
 
