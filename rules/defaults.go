@@ -3,7 +3,7 @@ package rules
 import "github.com/recod/recod/rules/spec"
 
 var defaultOptions = []spec.Option{
-	{Name: "tiers", Is: tiersForm, Doc: "those of a source that has none, or the name of a list of them"},
+	{Name: "tiers", Doc: "those of a source that has none, or the name of a list of them"},
 	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "lists of ids that no scene may serve"},
 	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every item of every scene meets"},
 }

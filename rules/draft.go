@@ -3,6 +3,7 @@ package rules
 import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/store"
 )
 
 // borrowFrom gives a draft the stores and plugins of the running rules, in place of any of its own.
@@ -14,9 +15,9 @@ func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 		}
 		delete(merged, section)
 	}
-	l.stores = map[string]*declaredStore{}
+	l.stores = map[string]*store.Declaration{}
 	for _, s := range live.Stores {
-		l.stores[s.Name] = &declaredStore{s, l.kindOf(s)}
+		l.stores[s.Name] = s
 	}
 	for name, p := range live.Plugins {
 		l.plugins[name] = l.catalog.Plugins.Borrow(p)

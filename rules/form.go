@@ -14,16 +14,17 @@ func Form(catalog plan.Catalog) spec.Form { return spec.Object("rule file", sect
 func sections(catalog plan.Catalog) []spec.Option {
 	_, step := stepOptions(catalog)
 	steps := spec.ListOf(spec.Object("step", step))
+	tiers := tiersForm(catalog)
 	named := func(name, doc string, form spec.Form) spec.Option {
 		return spec.Option{Name: name, Is: spec.MapOf(form), Doc: doc}
 	}
 	return []spec.Option{
 		named("params", "what a request may carry", spec.ShortObject("param", paramOptions)),
 		named("stores", "where data is kept", storesForm(catalog)),
-		named("tiers", "lists of tiers, for sources to name", tiersForm),
-		{Name: "defaults", Is: spec.Object("defaults", defaultOptions), Doc: "the tiers of sources that name none, and what holds in every scene"},
+		named("tiers", "lists of tiers, for sources to name", tiers),
+		{Name: "defaults", Is: spec.Object("defaults", withForm(defaultOptions, "tiers", tiers)), Doc: "the tiers of sources that name none, and what holds in every scene"},
 		named("blooms", "Bloom filters", spec.Object("Bloom filter", bloomOptions)),
-		named("sources", "data that expressions can name", spec.Object("source", withForm(sourceOptions, "build", buildForm(catalog)))),
+		named("sources", "data that expressions can name", spec.Object("source", withForm(withForm(sourceOptions, "tiers", tiers), "build", buildForm(catalog)))),
 		named("experiments", "splits of the requests between arms", spec.Object("experiment", experimentOptions)),
 		named("plugins", "ranking code of your own", pluginsForm(catalog)),
 		named("steps", "lists of steps, for scenes to use", steps),

@@ -15,6 +15,7 @@ import (
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/store"
 )
 
 // loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
@@ -23,7 +24,7 @@ type loader struct {
 	catalog plan.Catalog
 	plan    *plan.Plan
 
-	stores       map[string]*declaredStore
+	stores       map[string]*store.Declaration
 	defaults     spec.Options
 	namedTiers   map[string]*tiers
 	defaultTiers *tiers // nil if the rules must give them, and do not
@@ -78,7 +79,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		return nil, warnings, mistakes
 	}
 	for _, name := range names(l.stores) {
-		l.plan.Stores = append(l.plan.Stores, l.stores[name].Declaration)
+		l.plan.Stores = append(l.plan.Stores, l.stores[name])
 	}
 	l.plan.Plugins = l.plugins
 	l.plan.Digest = hex.EncodeToString(digest.Sum(nil)[:4])

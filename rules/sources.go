@@ -25,7 +25,7 @@ var sourceOptions = []spec.Option{
 	{Name: "when", Is: spec.Expression, Doc: "a condition, without which the source is absent"},
 	{Name: "each", Is: spec.Expression, Doc: "a list, with a key to read for each of its elements"},
 	{Name: "weight", Is: spec.Expression, Doc: "the weight of each element's list"},
-	{Name: "tiers", Is: tiersForm, Doc: "the stores to read, nearest first"},
+	{Name: "tiers", Doc: "the stores to read, nearest first"},
 	{Name: "absent_ttl", Is: spec.Duration, Doc: "how long an absence is cached"},
 	{Name: "stale", Is: spec.Duration, Doc: "how long past its ttl a value may be served"},
 	{Name: "bloom", Is: spec.Name, Doc: "a Bloom filter to ask before storage"},

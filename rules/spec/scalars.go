@@ -111,14 +111,6 @@ func (n *Node) Path() string {
 // Dir returns the directory of the file that holds n.
 func (n *Node) Dir() string { return filepath.Dir(n.file.name) }
 
-// Column reads the name of an HBase column.
-func (n *Node) Column() string {
-	column, _ := Parsed(n, "a column", `write "FAMILY:QUALIFIER", as in "d:v"`, func(text string) (string, bool) {
-		return text, strings.Index(text, ":") > 0
-	})
-	return column
-}
-
 // Choice reads one of the known names of a thing, and returns its position or -1.
 func (n *Node) Choice(thing string, known ...string) int {
 	text, ok := n.Text()

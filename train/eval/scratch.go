@@ -3,7 +3,6 @@ package eval
 import (
 	"context"
 	"errors"
-	"io"
 	"iter"
 	"slices"
 	"sync"
@@ -16,6 +15,7 @@ import (
 // writes, no Bloom filters, and no events.
 func onScratch(p *plan.Plan) *plan.Plan {
 	stores := map[*store.Declaration]*store.Declaration{}
+	configs := map[*store.Declaration]*scratchConfig{}
 	return p.Retiered(func(s *plan.Source) {
 		storage := s.Storage
 		s.Shared = nil
@@ -24,11 +24,13 @@ func onScratch(p *plan.Plan) *plan.Plan {
 		for _, t := range storage {
 			if stores[t.Store] == nil {
 				stores[t.Store] = new(*t.Store)
-				stores[t.Store].Config = &scratchConfig{Config: t.Store.Config}
+				configs[t.Store] = &scratchConfig{Config: t.Store.Config}
+				stores[t.Store].Config = &store.Config{Identity: "scratch before " + t.Store.Config.Identity, Open: configs[t.Store].Open}
+				stores[t.Store].Transactions = false // a scratch store has no PutAll
 			}
 			tier := *t
 			tier.Store = stores[t.Store]
-			if config := tier.Store.Config.(*scratchConfig); s.Recipe != nil {
+			if config := configs[t.Store]; s.Recipe != nil {
 				config.built = append(config.built, &tier)
 			}
 			s.Storage = append(s.Storage, &tier)
@@ -37,13 +39,11 @@ func onScratch(p *plan.Plan) *plan.Plan {
 }
 
 type scratchConfig struct {
-	store.Config
+	*store.Config
 	built []*plan.Tier
 }
 
-func (c *scratchConfig) Identity() string { return "scratch before " + c.Config.Identity() }
-
-func (c *scratchConfig) Open(env store.Environment) (io.Closer, error) {
+func (c *scratchConfig) Open(env store.Environment) (store.Store, error) {
 	s := &scratch{built: c.built, values: map[store.Key]store.Value{}}
 	env.IfMissing = store.CreateOnWrite // the log may be all that the rules need, and eval writes nothing
 	s.open = sync.OnceValues(func() (store.Store, error) {
@@ -51,7 +51,7 @@ func (c *scratchConfig) Open(env store.Environment) (io.Closer, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.opened = opened.(store.Store)
+		s.opened = opened
 		return s.opened, nil
 	})
 	return s, nil
@@ -61,6 +61,7 @@ func (c *scratchConfig) Open(env store.Environment) (io.Closer, error) {
 // been made from the held-out watches, are never seen. It reads all others from the real store, which it
 // opens only then. It is written before it is read, and never at the same time.
 type scratch struct {
+	store.Defaults
 	built  []*plan.Tier
 	values map[store.Key]store.Value
 
@@ -122,8 +123,6 @@ func (s *scratch) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, 
 	}
 	return from.Scan(ctx, prefix)
 }
-
-func (*scratch) Fits(store.Key, store.Value) error { return nil }
 
 func (s *scratch) Close() error {
 	if s.opened == nil {
