@@ -7,6 +7,7 @@ import (
 	"github.com/recod/recod/plugins/wasm"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/steps"
+	"github.com/recod/recod/sources/embedded"
 	"github.com/recod/recod/sources/hbase"
 	"github.com/recod/recod/sources/local"
 	"github.com/recod/recod/sources/memcached"
@@ -20,7 +21,7 @@ import (
 func New(supplied ...string) plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
-		Stores:   []store.Kind{local.Kind(), embeddedKind, memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
+		Stores:   []store.Kind{local.Kind(), embedded.Kind(), memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
 		Runtimes: []host.Kind{wasm.Kind(), process.Kind()},
 		Methods:  methods.Kinds,
 		Supplied: supplied,

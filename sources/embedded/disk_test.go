@@ -125,7 +125,7 @@ func TestAFullDiskServes(t *testing.T) {
 
 	s := mustOpen(t, paths["closed"])
 	limit("", true)
-	err = s.Load(t.Context(), pairs("new", nil, manyKeys...))
+	err = s.PutAll(t.Context(), pairs("new", nil, manyKeys...))
 	if err == nil || !strings.Contains(err.Error(), "its disk is full") {
 		t.Errorf("a load returned %v", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -45,6 +46,31 @@ const (
 
 // Read looks up keys and passes their answers to deliver: in one call, or in several if the values are large.
 func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	if s.isUncreated() {
+		misses := make([]store.Answer, len(keys))
+		for i := range misses {
+			misses[i].At = i
+		}
+		deliver(misses)
+		return
+	}
+	if err := s.start(); err != nil {
+		store.Failing(err).Read(ctx, keys, deliver)
+		return
+	}
+	began := time.Now()
+	s.readPieces(ctx, keys, func(answers []store.Answer) {
+		var err error
+		for _, a := range answers {
+			err = cmp.Or(err, a.Err)
+		}
+		s.meter.observe(ctx, "read", began, err)
+		deliver(answers)
+		began = time.Now() // The next piece is timed by itself.
+	})
+}
+
+func (s *Store) readPieces(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	answers, _ := s.readPiece(ctx, keys, 0, len(keys), pieceBytes)
 	if len(answers) == len(keys) {
 		deliver(answers)

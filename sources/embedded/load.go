@@ -67,10 +67,13 @@ func readLoad(c *conn) (row loadRow, err error) {
 	return row, err
 }
 
-// Load makes any number of puts and swaps, so that readers see all or none, and returns once they are durable.
-// If the sequence yields an error, Load makes none and returns that. If a swap finds another value than its
-// old one, Load goes through the sequence again, which must then read that value anew.
-func (s *Store) Load(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
+// PutAll makes any number of puts and swaps, so that readers see all or none, and returns once they are durable.
+// If the sequence yields an error, PutAll makes none and returns that. If a swap finds another value than its
+// old one, PutAll goes through the sequence again, which must then read that value anew.
+func (s *Store) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
+	if err := s.start(); err != nil {
+		return err
+	}
 	for {
 		err := s.tryLoad(ctx, writes)
 		if err == nil {
@@ -120,8 +123,8 @@ type loader struct {
 	lock     *os.File // nil until a batch is staged
 }
 
-// start waits for any other large load, and claims the table staged.
-func (l *loader) start(ctx context.Context) error {
+// claimStaged waits for any other large load, and claims the table staged.
+func (l *loader) claimStaged(ctx context.Context) error {
 	var lock *os.File
 	err := l.withWriter(ctx, func(f *file) (err error) {
 		lock, err = f.create(loadSuffix, os.O_RDWR)
@@ -149,7 +152,7 @@ func (l *loader) stageBatch(ctx context.Context, state string) error {
 		return fmt.Errorf("%s cannot take this load, because its disk is full: less than %d MiB is free", l.path, spareBytes>>20)
 	}
 	if l.lock == nil {
-		if err := l.start(ctx); err != nil {
+		if err := l.claimStaged(ctx); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ func twoStores(t *testing.T) (path string, loading, serving *Store) {
 func expectKeys(t *testing.T, s *Store, prefix string, want ...string) {
 	t.Helper()
 	var got []string
-	for key, err := range s.Keys(t.Context(), prefix) {
+	for key, err := range s.Scan(t.Context(), store.Key{Name: prefix}) {
 		must(t, err)
 		got = append(got, key)
 	}
@@ -51,9 +51,9 @@ func expectTidy(t *testing.T, path string) {
 func TestOthersWriteDuringALargeLoad(t *testing.T) {
 	for _, outcome := range []error{nil, errors.New("a bad row")} {
 		path, loading, serving := twoStores(t)
-		err := loading.Load(t.Context(), pairs("new", func() error {
+		err := loading.PutAll(t.Context(), pairs("new", func() error {
 			write(t, serving, put("event", "kept"), remove("k1"))
-			must(t, serving.Load(t.Context(), pairs("small", nil, "other")))
+			must(t, serving.PutAll(t.Context(), pairs("small", nil, "other")))
 			expect(t, serving, "old - - kept", "k0", "k1", "k2", "event")
 			expectKeys(t, serving, "k", "k0")
 			return outcome
@@ -72,7 +72,7 @@ func TestOthersWriteDuringALargeLoad(t *testing.T) {
 
 func TestALargeLoadStopsBeforeTheDiskIsFull(t *testing.T) {
 	path, loading, serving := twoStores(t)
-	err := loading.Load(t.Context(), pairs("new", func() error {
+	err := loading.PutAll(t.Context(), pairs("new", func() error {
 		loading.freeBytes = func(string) float64 { return spareBytes - 1 }
 		return nil
 	}, manyKeys...))
@@ -99,7 +99,7 @@ func loadOtherKeys(t *testing.T, s *Store) {
 	for _, key := range manyKeys {
 		keys = append(keys, "next "+key)
 	}
-	must(t, s.Load(t.Context(), pairs("next", nil, keys...)))
+	must(t, s.PutAll(t.Context(), pairs("next", nil, keys...)))
 }
 
 func TestALoadKilledBeforeItIsPublishedLeavesNothing(t *testing.T) {
@@ -144,7 +144,7 @@ func TestALoadStartsAgainIfWhatItSwapsChanges(t *testing.T) {
 	for _, size := range []struct{ before, after int }{{0, 0}, {0, len(manyKeys)}, {len(manyKeys), 0}} {
 		_, loading, serving := twoStores(t)
 		passes := 0
-		must(t, loading.Load(t.Context(), func(yield func(store.Write, error) bool) {
+		must(t, loading.PutAll(t.Context(), func(yield func(store.Write, error) bool) {
 			passes++
 			pairs("new", nil, manyKeys[:size.before]...)(yield)
 			held := loading.get(t.Context(), "other")[0].Bytes
@@ -165,10 +165,10 @@ func TestLargeLoadsTakeTurns(t *testing.T) {
 	path, first, second := twoStores(t)
 	secondEnded := make(chan error, 1)
 	passes := 0
-	must(t, first.Load(t.Context(), pairs("first", func() error {
+	must(t, first.PutAll(t.Context(), pairs("first", func() error {
 		passes++
 		if passes == 1 {
-			go func() { secondEnded <- second.Load(t.Context(), pairs("second", nil, manyKeys...)) }()
+			go func() { secondEnded <- second.PutAll(t.Context(), pairs("second", nil, manyKeys...)) }()
 		}
 		return nil
 	}, manyKeys...)))

@@ -10,12 +10,16 @@ import (
 	"io/fs"
 	"log/slog"
 	"math"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/sources/store"
 )
 
 const (
@@ -28,13 +32,18 @@ const (
 	writableInterval = time.Second
 )
 
-// Store is an open database.
+// Store is an open database. It implements store.Store.
 type Store struct {
+	store.Defaults
 	path   string
 	logger *slog.Logger
+	meter  meter
 	// freeBytes is a field so that a test can fill the disk.
 	freeBytes func(path string) float64
 
+	// start opens the file at its first call, and returns the same result at every later call.
+	start func() error
+	// current is nil until start has succeeded.
 	current atomic.Pointer[state]
 	// wake has follow look at the path at once.
 	wake chan struct{}
@@ -62,10 +71,16 @@ type state struct {
 type Options struct {
 	// MustExist makes a missing or empty file an error. Otherwise it is created, with its directory.
 	MustExist bool
+	// CreateOnWrite leaves a missing file to be created by the first write. Until then the Store reads as empty.
+	// A command that is refused then leaves no empty store behind for a daemon to serve.
+	CreateOnWrite bool
 	// Logger, unless it is nil, is told when the file is replaced or cannot be written.
 	Logger *slog.Logger
 	// MaxValueBytes, unless it is 0, makes the read of a larger value fail.
 	MaxValueBytes int64
+	// Metrics, unless it is nil, counts reads and writes under the store's Name.
+	Metrics *metrics.Set
+	Name    string
 }
 
 // Open opens the database at path with the default Options.
@@ -81,14 +96,44 @@ func (o Options) Open(path string) (*Store, error) {
 		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), freeBytes: freeBytes,
 		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1), large: semaphore.NewWeighted(largeReads),
 		maxValueBytes: int(min(cmp.Or(o.MaxValueBytes, math.MaxInt32), math.MaxInt32)),
+		meter:         meter{o.Metrics, o.Name, filepath.Base(path)},
+		stop:          func() error { return nil },
 	}
+	s.start = sync.OnceValue(func() error {
+		if err := s.openAndFollow(!o.MustExist); err != nil {
+			return fmt.Errorf("opening %s: %w", path, err)
+		}
+		return nil
+	})
+	if o.CreateOnWrite && s.isUncreated() {
+		return s, nil
+	}
+	if err := s.start(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// isUncreated reports whether the file has yet to be created. It looks at the path each time, because another
+// process may create the file. A file that was opened and then removed must fail, and not read as empty.
+func (s *Store) isUncreated() bool {
+	if s.current.Load() != nil {
+		return false
+	}
+	_, err := os.Stat(s.path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// openAndFollow opens the file, and starts the goroutines that follow its path and tidy up after loads.
+func (s *Store) openAndFollow(create bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
-	f, err := openFile(ctx, s.path, !o.MustExist, s.logger)
+	f, err := openFile(ctx, s.path, create, s.logger)
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
+		return err
 	}
 	s.enter(f, nil)
+	releaseLabel := s.meter.keepLabel()
 	following, stopFollowing := context.WithCancel(context.Background())
 	closed := make(chan error)
 	go func() { closed <- s.follow(following) }()
@@ -96,12 +141,13 @@ func (o Options) Open(path string) (*Store, error) {
 	var tidier sync.WaitGroup
 	tidier.Go(func() { s.keepTidy(tidying) })
 	s.stop = sync.OnceValue(func() error {
+		releaseLabel()
 		stopTidying()
 		tidier.Wait()
 		stopFollowing()
 		return <-closed
 	})
-	return s, nil
+	return nil
 }
 
 // Close closes the database, once any tidying up after a killed load has ended.

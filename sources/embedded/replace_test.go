@@ -34,7 +34,7 @@ func copyBySQLite(t *testing.T, path, other string, begin func(restorer, string)
 
 func fill(t *testing.T, path, data string, keys ...string) {
 	s := mustOpen(t, path)
-	must(t, errors.Join(s.Load(t.Context(), pairs(data, nil, keys...)), s.Close()))
+	must(t, errors.Join(s.PutAll(t.Context(), pairs(data, nil, keys...)), s.Close()))
 }
 
 // replacements each make a file, in which k0 is "new", from the closed store at path.
@@ -69,7 +69,7 @@ func busyStore(t *testing.T, makeReplacement func(t *testing.T, path, made strin
 	fill(t, path, "new", manyKeys[:500]...)
 	makeReplacement(t, path, made)
 	s = mustOpen(t, path)
-	must(t, s.Load(t.Context(), pairs("old", nil, manyKeys[:1000]...)))
+	must(t, s.PutAll(t.Context(), pairs("old", nil, manyKeys[:1000]...)))
 	write(t, s, put("before", "x"))
 	return s, path, made
 }
@@ -227,7 +227,7 @@ func TestAWriteIsNotAcknowledgedIfTheFileGoesDuringIt(t *testing.T) {
 
 func TestALoadGoesWholeIntoTheFileThatReplacedItsOwn(t *testing.T) {
 	s, path, made := busyStore(t, replacements["another store"])
-	must(t, s.Load(t.Context(), pairs("loaded", func() error { return unlessMissing(os.Rename(made, path)) }, manyKeys...)))
+	must(t, s.PutAll(t.Context(), pairs("loaded", func() error { return unlessMissing(os.Rename(made, path)) }, manyKeys...)))
 	expectSound(t, path, "loaded loaded -", "k0", "k8999", "before")
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"strings"
+
+	"github.com/recod/recod/sources/store"
 )
 
 // keysPerPage keeps each query of a scan brief. A long one would hold up checkpoints, and a reopening.
@@ -19,16 +21,22 @@ const (
 
 var errScanSpansFiles = errors.New("the store's file was reopened while its keys were being listed")
 
-// Keys yields every key that starts with prefix, in order. It ends at its first error.
-func (s *Store) Keys(ctx context.Context, prefix string) iter.Seq2[string, error] {
+// Scan yields every key that starts with prefix.Name, in order. It ends at its first error.
+func (s *Store) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		if err := s.scan(ctx, prefix, func(key string) bool { return yield(key, nil) }); err != nil {
+		if err := s.scan(ctx, prefix.Name, func(key string) bool { return yield(key, nil) }); err != nil {
 			yield("", err)
 		}
 	}
 }
 
 func (s *Store) scan(ctx context.Context, prefix string, yield func(string) bool) error {
+	if s.isUncreated() {
+		return nil
+	}
+	if err := s.start(); err != nil {
+		return err
+	}
 	var first *file
 	for from := prefix; ; {
 		var page []string

@@ -56,7 +56,7 @@ func pairs(data string, finish func() error, keys ...string) iter.Seq2[store.Wri
 }
 
 func (s *Store) swap(ctx context.Context, key string, old, value []byte) (swapped bool, err error) {
-	done, err := s.Write(ctx, []store.Write{{Op: store.Swap, Key: store.Key{Name: key}, Old: old, Value: store.Value{Bytes: value}}})
+	done, err := s.queueAndCommit(ctx, []store.Write{{Op: store.Swap, Key: store.Key{Name: key}, Old: old, Value: store.Value{Bytes: value}}})
 	return err == nil && done[0], err
 }
 
@@ -67,7 +67,7 @@ func write(t *testing.T, s *Store, writes ...store.Write) []bool {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
-	done, err := s.Write(ctx, writes)
+	done, err := s.queueAndCommit(ctx, writes)
 	must(t, err)
 	return done
 }
@@ -110,7 +110,7 @@ func TestPutGetDelete(t *testing.T) {
 	for i := range 1200 {
 		keys = append(keys, fmt.Sprint("k", i))
 	}
-	if err := errors.Join(s.Load(t.Context(), pairs("x", nil, keys...)), s.Load(t.Context(), pairs("y", nil, "007"))); err != nil {
+	if err := errors.Join(s.PutAll(t.Context(), pairs("x", nil, keys...)), s.PutAll(t.Context(), pairs("y", nil, "007"))); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, s, "y"+strings.Repeat(" x", len(keys)-1), keys...)
@@ -129,11 +129,11 @@ func TestPutGetDelete(t *testing.T) {
 func TestALoadIsAllOrNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "store.db")
 	writer, reader := mustOpen(t, path), mustOpen(t, path)
-	if err := writer.Load(t.Context(), pairs("old", nil, "a")); err != nil {
+	if err := writer.PutAll(t.Context(), pairs("old", nil, "a")); err != nil {
 		t.Fatal(err)
 	}
 	badRow := errors.New("a bad row")
-	err := writer.Load(t.Context(), pairs("new", func() error {
+	err := writer.PutAll(t.Context(), pairs("new", func() error {
 		expect(t, reader, "old -", "a", "b")
 		expect(t, mustOpen(t, path), "old -", "a", "b") // a daemon can start during a load
 		return badRow
@@ -152,7 +152,7 @@ func TestWritersThatStartTogetherWaitForEachOther(t *testing.T) {
 		writers.Go(func() {
 			s, err := Open(path)
 			if err == nil {
-				err = errors.Join(s.Load(t.Context(), pairs(key, nil, key)), s.Close())
+				err = errors.Join(s.PutAll(t.Context(), pairs(key, nil, key)), s.Close())
 			}
 			if err != nil {
 				t.Error(err)
@@ -168,7 +168,7 @@ func TestVersion1Opens(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "store.db")
 	copyFile(t, "testdata/version1.db", path)
 	s := mustOpen(t, path)
-	must(t, s.Load(t.Context(), pairs("new", nil, manyKeys...)))
+	must(t, s.PutAll(t.Context(), pairs("new", nil, manyKeys...)))
 	expect(t, s, "\x01tu7 new", "uid_7", "k0")
 	if version := ask(t, path, "SELECT * FROM pragma_user_version"); version != "1" {
 		t.Errorf("it is left in version %s, which the release that wrote it cannot open", version)

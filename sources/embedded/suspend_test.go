@@ -19,7 +19,7 @@ func stoppedLoad(t *testing.T, stop syscall.Signal) (s *Store, log *logBuffer, c
 	if path := os.Getenv(pathVariable); path != "" {
 		SuspendBetweenTransactions()
 		loading := mustOpen(t, path)
-		must(t, loading.Load(t.Context(), pairs("new", func() error {
+		must(t, loading.PutAll(t.Context(), pairs("new", func() error {
 			return loading.write(t.Context(), func(*conn) error {
 				must(t, syscall.Kill(os.Getpid(), stop))
 				time.Sleep(200 * time.Millisecond) // The signal has time to arrive.

@@ -16,7 +16,7 @@ func TestAStoresOwnWALIsNeverForeign(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup.db")
 	copyFile(t, "testdata/version1.db", path)
 	s := mustOpen(t, path)
-	must(t, mustOpen(t, backup).Load(t.Context(), pairs("restored", nil, manyKeys[:500]...)))
+	must(t, mustOpen(t, backup).PutAll(t.Context(), pairs("restored", nil, manyKeys[:500]...)))
 	random := rand.New(rand.NewPCG(1, 0))
 	others := []string{
 		"PRAGMA wal_checkpoint", "PRAGMA wal_checkpoint(restart)", "PRAGMA wal_checkpoint(truncate)", "VACUUM", "ANALYZE",

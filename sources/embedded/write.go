@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/recod/recod/sources/store"
 )
@@ -46,8 +47,22 @@ func (q *queue) takeAll() []*request {
 }
 
 // Write makes puts, swaps and deletes in one transaction, and returns once they are durable.
-// It reports which were done, as a store.Outcome does.
-func (s *Store) Write(ctx context.Context, writes []store.Write) (done []bool, err error) {
+func (s *Store) Write(ctx context.Context, writes []store.Write) []store.Outcome {
+	if err := s.start(); err != nil {
+		return store.Failing(err).Write(ctx, writes)
+	}
+	began := time.Now()
+	done, err := s.queueAndCommit(ctx, writes)
+	s.meter.observe(ctx, "write", began, err)
+	outcomes := make([]store.Outcome, len(writes))
+	for i := range outcomes {
+		outcomes[i] = store.Outcome{Done: err == nil && done[i], Err: err}
+	}
+	return outcomes
+}
+
+// queueAndCommit returns once some caller has committed the writes. It reports which were done, as a store.Outcome does.
+func (s *Store) queueAndCommit(ctx context.Context, writes []store.Write) (done []bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
