@@ -121,7 +121,7 @@ func nativeList(n int) []byte {
 func (s *site) store(key string, value []byte) {
 	db, err := embedded.Open(s.path(database))
 	s.must(err)
-	_, err = db.Write(s.Context(), []store.Write{{Key: store.Key{Name: key}, Value: store.Value{Bytes: value}}})
+	err = db.Write(s.Context(), []store.Write{{Key: store.Key{Name: key}, Value: store.Value{Bytes: value}}})[0].Err
 	s.must(errors.Join(err, db.Close()))
 }
 
