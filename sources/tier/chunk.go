@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/recod/recod/sources/store"
 )
 
@@ -75,20 +77,15 @@ func notDone[T any](tried []T, outcomes []store.Outcome) (left []T) {
 // persist repeats an attempt to write until it succeeds. One slow moment must not end a load of hours,
 // so a store that has been taking writes has some 15 seconds to take them again.
 func (w *Writer) persist(ctx context.Context, to *store.Declaration, attempt func() error) error {
-	for pause := time.Second; ; pause *= 2 {
-		err := attempt()
-		if err == nil {
-			w.working[to] = true
-			return nil
+	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: 8 * time.Second}
+	var err error // Retry would return the context's error in place of the store's.
+	_, _ = backoff.Retry(ctx, func() (any, error) {
+		err = attempt()
+		if !w.working[to] || errors.Is(err, store.ErrTooLarge) || errors.Is(err, ErrUndecodable) {
+			return nil, backoff.Permanent(err)
 		}
-		if !w.working[to] || pause > 8*time.Second || errors.Is(err, store.ErrTooLarge) || errors.Is(err, ErrUndecodable) {
-			w.working[to] = false
-			return err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return err
-		}
-	}
+		return nil, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(5))
+	w.working[to] = err == nil
+	return err
 }
