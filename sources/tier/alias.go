@@ -6,17 +6,20 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// alias is a storage tier, of any source, that may read what is written to one of the Writer's.
+// alias says that a source may read what a Writer writes, because their keys overlap. reads is the tier of that source,
+// and writes is the tier of the Writer's source. The Writer's source is an alias of itself.
 type alias struct {
 	source        *plan.Source
 	reads, writes *plan.Tier
 }
 
-// keyPartOf returns the key part by which the alias knows a key of the Writer's source, if it does.
+// keyPartOf turns a key part of the Writer's source into the key part by which the alias reads the same key, if it
+// does.
 func (a alias) keyPartOf(written string) (string, bool) {
 	return a.reads.Key.KeyPartOf(a.writes.Key.Key(written))
 }
 
+// aliasesOf returns an alias for every storage tier of the plan that may read what is written to s.
 func aliasesOf(p *plan.Plan, s *plan.Source) (aliases []alias) {
 	for _, writes := range s.Storage {
 		for _, other := range p.Sources {
@@ -30,6 +33,7 @@ func aliasesOf(p *plan.Plan, s *plan.Source) (aliases []alias) {
 	return aliases
 }
 
+// keyPartsOf maps keys through keyPartOf, and leaves out the keys that it rejects.
 func keyPartsOf(keyPartOf func(key string) (string, bool), keys []string) (keyParts []string) {
 	for _, key := range keys {
 		if keyPart, ok := keyPartOf(key); ok {
@@ -39,7 +43,7 @@ func keyPartsOf(keyPartOf func(key string) (string, bool), keys []string) (keyPa
 	return keyParts
 }
 
-// members yields what a filter has to hold for the given keys of the Writer's source.
+// members yields the members that a Bloom filter needs for the given keys of the Writer's source.
 func (w *Writer) members(b *plan.Bloom, keys iter.Seq2[string, error]) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for key, err := range keys {

@@ -12,68 +12,71 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// patience is how long tiers have to answer.
-type patience struct {
-	cache   time.Duration // a shared cache that has no timeout of its own
+// tierTimeouts says how long the tiers have to answer a batch.
+type tierTimeouts struct {
+	cache   time.Duration // for a shared cache that has no timeout of its own
 	storage time.Duration
-	room    time.Duration // for a large read to be given its turn
+	room    time.Duration // for a large read to get memory from its store's share
 }
 
-// batch is one read of one store, for flights that may be at tiers with different timeouts.
+// batch is one read of one store. Its flights may be at tiers with different timeouts.
 type batch struct {
 	reader   *Reader
-	patience patience
+	timeouts tierTimeouts
 	keys     []store.Key
 
-	mu      sync.Mutex
-	flights [][]*flight // by key, since two sources may read the same one; nil once they have moved on
+	mu sync.Mutex
+	// flights has the flights of each key, since two sources may read the same key. A key's entry is nil once it is
+	// answered.
+	flights [][]*flight
 }
 
-var errPassedBy = errors.New("the cache did not answer in time")
+var errCacheTimeout = errors.New("the cache did not answer in time")
 
-// launch sends each flight to its present tier.
-func (r *Reader) launch(flights []*flight, p patience) {
+// dispatch sends each flight to its current tier, in one batch for each store.
+func (r *Reader) dispatch(flights []*flight, timeouts tierTimeouts) {
 	type place struct {
-		*link
+		*backend
 		store.Key
 	}
-	batches := map[*link]*batch{}
+	batches := map[*backend]*batch{}
 	positions := make(map[place]int, len(flights))
 	for _, f := range flights {
-		link, key := f.next()
-		b := batches[link]
+		backend, key := f.next()
+		b := batches[backend]
 		if b == nil {
-			b = &batch{reader: r, patience: p}
-			batches[link] = b
+			b = &batch{reader: r, timeouts: timeouts}
+			batches[backend] = b
 		}
-		at, known := positions[place{link, key}]
+		at, known := positions[place{backend, key}]
 		if !known {
 			at = len(b.keys)
 			b.keys = append(b.keys, key)
 			b.flights = append(b.flights, nil)
-			positions[place{link, key}] = at
+			positions[place{backend, key}] = at
 		}
 		b.flights[at] = append(b.flights[at], f)
 	}
-	for link, b := range batches {
-		r.workers.start(func() { b.read(link) })
+	for backend, b := range batches {
+		r.workers.start(func() { b.read(backend) })
 	}
 }
 
-// read goes on for as long as any of its keys may take. Those with less time are passed by on the way.
-func (b *batch) read(from *link) {
+// read reads the batch, for as long as the longest timeout of its keys. A key with a shorter timeout fails with
+// errCacheTimeout when its time is up, and so moves on to its next tier.
+func (b *batch) read(from *backend) {
 	var longest time.Duration
-	timeouts := map[time.Duration][]store.Answer{}
+	failuresAfter := map[time.Duration][]store.Answer{}
 	for at, flights := range b.flights {
-		timeout := b.patience.storage
+		timeout := b.timeouts.storage
 		if c := flights[0].cache(); c != nil {
-			timeout = cmp.Or(c.Timeout, b.patience.cache)
+			timeout = cmp.Or(c.Timeout, b.timeouts.cache)
 		}
 		longest = max(longest, timeout)
-		timeouts[timeout] = append(timeouts[timeout], store.Answer{At: at, Result: store.Result{Err: errPassedBy}})
+		failuresAfter[timeout] = append(failuresAfter[timeout], store.Answer{At: at, Result: store.Result{Err: errCacheTimeout}})
 	}
-	sizes := b.sizesIfLarge() // before a timer can take any flights away
-	for timeout, failures := range timeouts {
+	sizes := b.sizesIfLarge() // This must come before a timer can remove any flights.
+	for timeout, failures := range failuresAfter {
 		if timeout < longest {
 			defer time.AfterFunc(timeout, func() { b.take(failures) }).Stop()
 		}
@@ -83,18 +86,19 @@ func (b *batch) read(from *link) {
 	if sizes == nil {
 		from.store.Read(ctx, b.keys, b.take)
 	} else {
-		b.readPieces(ctx, from, sizes)
+		b.readInSubBatches(ctx, from, sizes)
 	}
 }
 
-// take acts on the first answer for each key, and sends on the flights that are not over.
+// take handles the first answer for each key, and dispatches the flights that need a further tier.
 func (b *batch) take(answers []store.Answer) {
-	b.mu.Lock() // throughout, so that read cannot end while a timer is still launching flights
+	// The lock is held throughout, so that read cannot return while a timer is still dispatching flights.
+	b.mu.Lock()
 	defer b.mu.Unlock()
 	var onward []*flight
 	var fills []fill
 	paid := 0
-	arrivals := map[*mailbox][]Arrival{}
+	arrivals := map[*arrivalQueue][]Arrival{}
 	for _, a := range answers {
 		for _, f := range b.flights[a.At] {
 			p := f.take(a.Result)
@@ -102,7 +106,7 @@ func (b *batch) take(answers []store.Answer) {
 				f.serve(p, arrivals)
 			}
 			fills = append(fills, p.fills...)
-			if p.landed {
+			if p.completed {
 				paid += f.paid
 				f.source.home().flightBytes.Add(-int64(f.paid))
 			} else {
@@ -112,18 +116,18 @@ func (b *batch) take(answers []store.Answer) {
 		b.flights[a.At] = nil
 	}
 	b.reader.pool.Memory.Give(paid)
-	b.reader.launch(onward, b.patience)
-	// Each request is woken once, with all that there is for it, so that the reads which depend on
-	// these travel together too.
-	for m, all := range arrivals {
-		m.post(all)
+	b.reader.dispatch(onward, b.timeouts)
+	// Each request is woken once with all of its arrivals, so that the reads which depend on them are batched together
+	// too.
+	for queue, all := range arrivals {
+		queue.push(all)
 	}
 	enqueue(fills)
 }
 
-// serve gives a cell to those who wait for the flight, and for a while to any who join. Each waiter pays for
-// its share of the cell, and gets a failure if it cannot.
-func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
+// serve gives a cell to the flight's waiters, and for a while to requests that join later. Each waiter is charged its
+// share of the cell's memory, and gets a failure if it cannot afford that.
+func (f *flight) serve(p progress, arrivals map[*arrivalQueue][]Arrival) {
 	bytes := 0
 	switch p.cell.State {
 	case value.Found:
@@ -139,17 +143,17 @@ func (f *flight) serve(p progress, arrivals map[*mailbox][]Arrival) {
 		w.asked.Cell = p.cell
 		w.asked.Err = p.err
 		w.asked.Tier = p.by
-		if err := w.mailbox.charge(bytes / len(f.waiters)); err != nil {
+		if err := w.arrivalQueue.charge(bytes / len(f.waiters)); err != nil {
 			w.asked.Cell = f.source.Schema.Failed
 			w.asked.Err = err
 		}
-		arrivals[w.mailbox] = append(arrivals[w.mailbox], w.asked)
+		arrivals[w.arrivalQueue] = append(arrivals[w.arrivalQueue], w.asked)
 	}
 	f.waiters = nil
 	f.answer = p.cell
 	f.answerUntil = p.until
-	f.landed = p.landed
+	f.completed = p.completed
 	f.fills = len(p.fills)
 	f.answeredBy = p.by
-	f.forget()
+	f.removeIfDone()
 }

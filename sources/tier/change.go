@@ -16,20 +16,20 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Edit returns the list that a key is to hold in place of the old one, which is empty for a key that
-// is absent. It may be called for one key many times.
+// Edit returns the list that replaces a key's old list. at is the key's position among the key parts given to Change.
+// old is empty for an absent key. An Edit may be called many times for one key.
 type Edit func(at int, old *value.List) *value.List
 
-// ErrUndecodable is a stored value that a change would lose, since it is not of the source's type and format.
+// ErrUndecodable reports a stored value that is not of the source's type and format. Changing it would lose it.
 var ErrUndecodable = errors.New("it cannot be read, so it was left as it is")
 
-// Change edits the lists with these key parts in place. Each is swapped for the very value that it was
-// made from, so nothing that another node writes meanwhile is lost. done is told how many are.
+// Change edits the lists with these key parts in place. Each new list is written by compare-and-swap against the list
+// that it was made from, so no concurrent write is lost. Change calls done with the number of keys finished so far.
 func (w *Writer) Change(ctx context.Context, keyParts []string, edit Edit, done func(int)) error {
-	updates, err := w.enlist(ctx, w.Keys(keyParts))
+	updates, err := w.addToFilters(ctx, w.Keys(keyParts))
 	for first := 0; first < len(keyParts) && err == nil; first += chunkKeys {
 		chunk := keyParts[first:min(first+chunkKeys, len(keyParts))]
-		c := change{Writer: w, keyParts: chunk, updates: updates, enlisted: true}
+		c := change{Writer: w, keyParts: chunk, updates: updates, inFilters: true}
 		c.edit = func(at int, old *value.List) *value.List { return edit(first+at, old) }
 		err = c.apply(ctx)
 		done(first + len(chunk))
@@ -51,20 +51,23 @@ func (w *Writer) Keys(keyParts []string) iter.Seq2[string, error] {
 	}
 }
 
-// change is the editing of some keys, in every storage tier.
+// change is an edit of some keys, which is applied to every storage tier.
 type change struct {
 	*Writer
 	keyParts []string
 	edit     Edit
-	memory   *reservation // nil for a command
+	memory   *reservation // nil outside a daemon, where memory has no bound
 
 	updates []*bloom.Update
-	// enlisted is set once the filters have been given the keys. Until then, they are taken to have those that exist.
-	enlisted bool
-	// below is what each key holds in the tier after the present one. That is what a read gives where this one misses.
+	// inFilters is set once the keys have been added to the Bloom filters. A key that exists is assumed to be in them
+	// already.
+	inFilters bool
+	// below has the list of each key in the tier after the current one. A read returns that list if the current tier
+	// misses.
 	below []*value.List
 }
 
+// apply edits the tiers from the last to the first, so that a tier which lacks a key can start from the list below it.
 func (c *change) apply(ctx context.Context) error {
 	c.below = slices.Repeat([]*value.List{value.Empty}, len(c.keyParts))
 	for _, tier := range slices.Backward(c.source.Storage) {
@@ -75,11 +78,11 @@ func (c *change) apply(ctx context.Context) error {
 	return nil
 }
 
-// finish follows the writes to a tier. It clears the caches even after an error, since a write that
-// failed may have been made all the same.
+// finish follows the writes to a tier. It clears the caches even after an error, because a write that failed may still
+// have been applied.
 func (c *change) finish(ctx context.Context, tier *plan.Tier, writeErr error) error {
-	announceErr := c.announce(ctx, tier, c.updates, c.keyParts)
-	if err := cmp.Or(writeErr, announceErr); err != nil {
+	afterErr := c.afterWrite(ctx, tier, c.updates, c.keyParts)
+	if err := cmp.Or(writeErr, afterErr); err != nil {
 		return fmt.Errorf("store %s: %w", tier.Store.Name, err)
 	}
 	return nil
@@ -90,14 +93,14 @@ func (c *change) applyIn(ctx context.Context, tier *plan.Tier) error {
 	for at := range pending {
 		pending[at] = at
 	}
-	return untilSwapped(ctx, func() (done bool, err error) {
+	return retryOnConflict(ctx, func() (done bool, err error) {
 		pending, err = c.try(ctx, tier, pending)
 		return len(pending) == 0, err
 	})
 }
 
-// untilSwapped repeats an attempt whose swaps other writers can beat.
-func untilSwapped(ctx context.Context, attempt func() (done bool, err error)) error {
+// retryOnConflict repeats an attempt whose swaps can lose to other writers, until it is done or fails.
+func retryOnConflict(ctx context.Context, attempt func() (done bool, err error)) error {
 	const longestPause = 50 * time.Millisecond
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		if done, err := attempt(); done || err != nil {
@@ -111,7 +114,7 @@ func untilSwapped(ctx context.Context, attempt func() (done bool, err error)) er
 	}
 }
 
-// try edits the keys at some positions, and returns those that another writer changed first.
+// try edits the keys at the given positions once. It returns the positions that need another try.
 func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (again []int, err error) {
 	keys := make([]store.Key, len(positions))
 	swaps := make([]store.Write, len(positions))
@@ -121,14 +124,15 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 	}
 	stored := store.ReadAll(ctx, c.stores[tier.Store], keys...)
 	if cost := editingCost(stored); !c.memory.tryToCover(cost) {
-		return positions, c.memory.await(ctx, cost) // The lists are read again, so that waiting holds none.
+		// The lists are read again afterwards, so that none is held during the wait.
+		return positions, c.memory.await(ctx, cost)
 	}
 	for i, held := range stored {
 		if held.Err != nil {
 			return nil, held.Err
 		}
 		if !held.Found {
-			if err := c.enlistOnce(ctx); err != nil {
+			if err := c.addToFiltersOnce(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -153,6 +157,7 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 	return again, store.FirstError(outcomes)
 }
 
+// oldList returns the list that an edit starts from: the one that the tier holds, or else the one below it.
 func (c *change) oldList(tier *plan.Tier, at int, held store.Result) (*value.List, error) {
 	cell, err := cellOf(tier, c.bare, held)
 	switch {
@@ -164,8 +169,8 @@ func (c *change) oldList(tier *plan.Tier, at int, held store.Result) (*value.Lis
 	return cell.List(), nil
 }
 
-// encodeToFit gives a write as much of a list as the store can hold. A history that has outgrown its
-// store must still take new watches.
+// encodeToFit sets a write's value to as much of a list as the store can hold, and returns that part. A history that
+// has outgrown its store must still take new watches.
 func (c *change) encodeToFit(tier *plan.Tier, write *store.Write, list *value.List) (*value.List, error) {
 	for {
 		err := c.encode(tier, write, value.Heap.NewCell(value.Value{Ref: list}))
@@ -176,10 +181,10 @@ func (c *change) encodeToFit(tier *plan.Tier, write *store.Write, list *value.Li
 	}
 }
 
-func (c *change) enlistOnce(ctx context.Context) (err error) {
-	if !c.enlisted {
-		c.updates, err = c.enlist(ctx, c.Keys(c.keyParts))
-		c.enlisted = err == nil
+func (c *change) addToFiltersOnce(ctx context.Context) (err error) {
+	if !c.inFilters {
+		c.updates, err = c.addToFilters(ctx, c.Keys(c.keyParts))
+		c.inFilters = err == nil
 	}
 	return err
 }

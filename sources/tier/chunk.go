@@ -12,13 +12,13 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// A chunk of writes ends at either of these.
+// A chunk of writes ends when it reaches either limit.
 const (
 	chunkKeys  = 1_000
 	chunkBytes = 4 << 20
 )
 
-// inChunksOfPairs is inChunks for pairs, whose memory their sequence reuses.
+// inChunksOfPairs is inChunks for pairs. It copies each value, because a sequence of pairs reuses its memory.
 func inChunksOfPairs(pairs iter.Seq2[store.Pair, error], do func([]store.Pair) error) error {
 	copies := func(yield func(store.Pair, error) bool) {
 		for pair, err := range pairs {
@@ -31,7 +31,7 @@ func inChunksOfPairs(pairs iter.Seq2[store.Pair, error], do func([]store.Pair) e
 	return inChunks(copies, func(pair store.Pair) int { return len(pair.Value) }, do)
 }
 
-// inChunks hands the items to do, a chunk at a time, until either fails.
+// inChunks passes the items to do, a chunk at a time. It stops at the first error of the sequence or of do.
 func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) error) error {
 	var chunk []T
 	bytes := 0
@@ -40,7 +40,7 @@ func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) e
 			return err
 		}
 		chunk = append(chunk, item)
-		bytes = bytes + size(item)
+		bytes += size(item)
 		if len(chunk) < chunkKeys && bytes < chunkBytes {
 			continue
 		}
@@ -53,18 +53,19 @@ func inChunks[T any](items iter.Seq2[T, error], size func(T) int, do func([]T) e
 	return do(chunk)
 }
 
-// writeChunk makes puts, and returns the first error that lasts.
+// writeChunk writes puts to a store, and retries the ones that fail.
 func (w *Writer) writeChunk(ctx context.Context, to *store.Declaration, writes []store.Write) error {
 	if len(writes) == 0 {
 		return nil
 	}
-	return w.persist(ctx, to, func() error {
+	return w.retryOnError(ctx, to, func() error {
 		outcomes := w.stores[to].Write(ctx, writes)
 		writes = notDone(writes, outcomes)
 		return store.FirstError(outcomes)
 	})
 }
 
+// notDone returns the items whose writes failed or were not done.
 func notDone[T any](tried []T, outcomes []store.Outcome) (left []T) {
 	for i, outcome := range outcomes {
 		if !outcome.Done || outcome.Err != nil {
@@ -74,9 +75,9 @@ func notDone[T any](tried []T, outcomes []store.Outcome) (left []T) {
 	return left
 }
 
-// persist repeats an attempt to write until it succeeds. One slow moment must not end a load of hours,
-// so a store that has been taking writes has some 15 seconds to take them again.
-func (w *Writer) persist(ctx context.Context, to *store.Declaration, attempt func() error) error {
+// retryOnError repeats an attempt to write until it succeeds. One slow moment must not end a load of hours, so a store
+// that accepted its last chunk gets 15 seconds of pauses to recover. Any other store gets one attempt.
+func (w *Writer) retryOnError(ctx context.Context, to *store.Declaration, attempt func() error) error {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: 8 * time.Second}
 	var err error // Retry would return the context's error in place of the store's.
 	_, _ = backoff.Retry(ctx, func() (any, error) {

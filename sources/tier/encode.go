@@ -13,7 +13,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// prepare returns the write that stores each pair in a tier, or why the tier cannot take one of them.
+// prepare returns the write that stores each pair in a tier. It fails if the tier cannot hold one of the pairs.
 func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pair) ([]store.Write, error) {
 	writes := make([]store.Write, len(pairs))
 	for i, pair := range pairs {
@@ -40,7 +40,7 @@ func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pai
 // transcode turns a native value into a tier's format.
 func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
 	if tier.Format.Kind == format.Native {
-		return store.Value{Bytes: slices.Clip(data)}, nil // a patch appends to it
+		return store.Value{Bytes: slices.Clip(data)}, nil // Clipped, because a patch appends to the value.
 	}
 	cell, err := native.Decode(w.bare, data)
 	if err != nil {
@@ -49,7 +49,7 @@ func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
 	return tier.Format.Encode(w.bare, cell)
 }
 
-// encode gives a write the value of a cell, in a tier's format.
+// encode sets a write's value to a cell in a tier's format. It fails if the store cannot hold that value.
 func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
 	write.Value, err = tier.Format.Encode(w.bare, cell)
 	if err != nil {
@@ -59,8 +59,8 @@ func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (
 	return w.checkFits(tier, *write)
 }
 
-// markIfEmpty gives an empty block list or record a placeholder member. Redis drops an empty collection, so
-// the list would pass for lost, and the record for deleted.
+// markIfEmpty gives an empty block list or record a placeholder member. A store drops a collection that has no members,
+// so the block list would look lost, and the record deleted.
 func (w *Writer) markIfEmpty(tier *plan.Tier, write *store.Write) {
 	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
 	if tier.Format.Kind.IsCollection() && len(write.Members) == 0 && mustStay {
@@ -89,6 +89,7 @@ func (w *Writer) checkRequired(tier *plan.Tier, write store.Write) error {
 	return nil
 }
 
+// unfit says which tier and key an encoding or size error is about. It returns nil if cause is nil.
 func unfit(tier *plan.Tier, write store.Write, cause error) error {
 	if cause == nil {
 		return nil

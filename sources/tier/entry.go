@@ -14,13 +14,14 @@ import (
 
 // entry is a cell in a shared cache. docs/formats.md specifies its bytes.
 type entry struct {
-	cell          *value.Cell
-	readAt, since int64 // by package clock: of the read from storage, and from when its ttl runs
+	cell *value.Cell
+	// readAt is when the value was read from storage, and since is when its TTL starts. Both come from package clock.
+	readAt, since int64
 }
 
 const (
 	entryVersion = 1
-	entryHeader  = 26
+	entryHeader  = 26 // bytes: version, kind, fingerprint, readAt and since
 
 	// The kinds of entry.
 	entryValue     = 'v'
@@ -28,9 +29,10 @@ const (
 	entryTombstone = 'x'
 )
 
-// clocksMayDiffer is how far the clock of the node that filled an entry may be ahead of this one's.
-const clocksMayDiffer = time.Second
+// maxClockSkew is how far the clock of the node that filled an entry may be ahead of this node's clock.
+const maxClockSkew = time.Second
 
+// cacheKey returns the key of a source's entry in a shared cache.
 func cacheKey(in *store.Declaration, s *plan.Source, keyPart string) store.Key {
 	return store.Key{Name: in.OwnKey(s.Name, s.Key.Key(keyPart)), Place: store.Place{Cached: true}}
 }
@@ -48,7 +50,8 @@ func (s *source) encode(e entry) []byte {
 	return data
 }
 
-// decode returns an entry with no cell for anything that it cannot use, which a fill then replaces.
+// decode reads an entry of a shared cache. For bytes that it cannot use, it returns an entry with no cell, which a fill
+// then replaces.
 func (s *source) decode(data []byte) (e entry) {
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(data[2+8*i:]) }
 	if len(data) < entryHeader || data[0] != entryVersion || word(0) != s.fingerprint {
@@ -57,7 +60,8 @@ func (s *source) decode(data []byte) (e entry) {
 	lead := clock.Lead()
 	e.readAt = int64(word(1)) + lead
 	e.since = int64(word(2)) + lead
-	if e.readAt > clock.Now()+clocksMayDiffer.Milliseconds() { // its age is unknown: some clock has been put back
+	// The entry's age is unknown, because some clock was put back.
+	if e.readAt > clock.Now()+maxClockSkew.Milliseconds() {
 		return e
 	}
 	switch data[1] {
@@ -69,9 +73,9 @@ func (s *source) decode(data []byte) (e entry) {
 	return e
 }
 
-// tombstone returns an entry that holds nothing, and is unlike any other.
+// tombstone returns a cache entry that holds no value and differs from every other entry.
 //
-// A writer leaves one where deleting the entry would let in a race: a node reads the old value, the
-// writer replaces it and deletes, and the node then caches the old value for a whole ttl. A fill
-// replaces only just what its node saw before it read storage, so that fill fails.
+// A writer leaves a tombstone because deleting the entry would allow a race. A node reads the old value from storage,
+// the writer replaces that value and deletes the entry, and the node then caches the old value for a whole TTL. A fill
+// replaces only the bytes that its node saw before reading storage, so a tombstone makes that late fill fail.
 func tombstone() []byte { return append([]byte{entryVersion, entryTombstone}, rand.Text()...) }

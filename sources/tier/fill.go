@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	// A fill must arrive while the tombstone of any write that it missed is still there.
+	// fillWithin is how late a fill may be written. It is well under tombstoneTTL, so that a fill which missed a write
+	// still meets that write's tombstone.
 	fillWithin   = 10 * time.Second
 	tombstoneTTL = time.Minute
 
 	fillWorkers   = 4
 	fillsPerWrite = 256
-	// Past either of these, fills are dropped.
+	// A store's queue drops new fills once it reaches either limit.
 	mostQueuedFills = 20_000
 	mostQueuedBytes = 64 << 20
 )
 
-// fill is a write to a shared cache, which no request waits for.
+// fill is the write of a flight's result to a shared cache. No request waits for it.
 type fill struct {
 	store.Write
 	cache  *sharedCache
@@ -37,19 +38,20 @@ func enqueue(fills []fill) {
 	}
 }
 
-func (l *link) push(f fill) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.queue) >= mostQueuedFills || l.bytes >= mostQueuedBytes {
+// push queues a fill, and starts a worker if there is room for one. It returns false if the queue is full.
+func (b *backend) push(f fill) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.queue) >= mostQueuedFills || b.bytes >= mostQueuedBytes {
 		return false
 	}
-	l.queue = append(l.queue, f)
-	l.bytes = l.bytes + len(f.Bytes)
-	if l.workers < fillWorkers {
-		l.workers++
-		l.work.Go(func() {
-			for fills := l.pop(); len(fills) > 0; fills = l.pop() {
-				l.write(fills)
+	b.queue = append(b.queue, f)
+	b.bytes += len(f.Bytes)
+	if b.workers < fillWorkers {
+		b.workers++
+		b.work.Go(func() {
+			for fills := b.pop(); len(fills) > 0; fills = b.pop() {
+				b.write(fills)
 			}
 		})
 	}
@@ -57,22 +59,23 @@ func (l *link) push(f fill) bool {
 }
 
 // pop returns a worker's next fills. If there are none, the worker must end.
-func (l *link) pop() []fill {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	fills := slices.Clone(l.queue[:min(len(l.queue), fillsPerWrite)])
-	clear(l.queue[:len(fills)])
-	l.queue = l.queue[len(fills):]
+func (b *backend) pop() []fill {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fills := slices.Clone(b.queue[:min(len(b.queue), fillsPerWrite)])
+	clear(b.queue[:len(fills)])
+	b.queue = b.queue[len(fills):]
 	if len(fills) == 0 {
-		l.workers--
+		b.workers--
 	}
 	for _, f := range fills {
-		l.bytes -= len(f.Bytes)
+		b.bytes -= len(f.Bytes)
 	}
 	return fills
 }
 
-func (l *link) write(fills []fill) {
+// write sends fills to the store, and drops those that are too late.
+func (b *backend) write(fills []fill) {
 	var writes []store.Write
 	fills = slices.DeleteFunc(fills, func(f fill) bool {
 		late := clock.Now()-f.flight.started > fillWithin.Milliseconds()
@@ -85,7 +88,7 @@ func (l *link) write(fills []fill) {
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), fillWithin)
 	defer cancel()
-	for i, outcome := range l.store.Write(ctx, writes) {
+	for i, outcome := range b.store.Write(ctx, writes) {
 		switch {
 		case errors.Is(outcome.Err, store.ErrTooLarge):
 			fills[i].cache.oversized.Inc()
@@ -100,10 +103,11 @@ func (l *link) write(fills []fill) {
 	}
 }
 
+// end counts a fill's result, and lets its flight go if this was the last fill.
 func (f fill) end(result string) {
 	f.flight.source.mu.Lock()
 	f.flight.fills--
-	f.flight.forget()
+	f.flight.removeIfDone()
 	f.flight.source.mu.Unlock()
 	f.cache.fills.WithLabelValues(result).Inc()
 }

@@ -4,7 +4,7 @@ import "testing"
 
 func TestTheQueueOfFillsIsBounded(t *testing.T) {
 	for size, want := range map[int]int{10: 20_000, 1 << 20: 64} {
-		busy, queued := &link{workers: fillWorkers}, 0
+		busy, queued := &backend{workers: fillWorkers}, 0
 		var f fill
 		for f.Bytes = make([]byte, size); queued <= want && busy.push(f); {
 			queued++

@@ -10,49 +10,52 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// flight is the read of one key of one source, on its way down the tiers. Its times are those of package clock.
+// flight is an in-flight read: the read of one key of one source, on its way down the tiers. It is complete once a tier
+// has the value or no tier is left. Its times come from package clock.
 type flight struct {
 	source  *source
-	keyPart string // of the key, which is what the caches and the other flights know it by
+	keyPart string // identifies the key in the local cache and in source.flights
 	started int64
-	paid    int // bytes of the budget, to be given back when it lands
-	// Its key in the ledger, with that key's line, and the writes that the line had at the start.
+	paid    int // bytes of the memory budget, given back when the flight completes
+	// key and stripe locate the key in the writeTracker. writes is the stripe's count of writes when the flight
+	// started.
 	key    uint64
-	line   *ledgerLine
+	stripe *writeStripe
 	writes uint64
 
 	// These are guarded by source.mu.
 	waiters     []waiter
-	answer      *value.Cell // what a request that joins can have at once,
-	answerUntil int64       // until then
-	answeredBy  string
-	landed      bool
-	fills       int // that are on their way
+	answer      *value.Cell // what a request that joins gets at once
+	answerUntil int64       // when answer stops being valid
+	answeredBy  string      // the name of the store that gave answer
+	completed   bool
+	fills       int // how many of its fills are not yet written
 
-	// These belong to the batch that has the flight.
-	tier int    // counting the shared caches, and then the storage
-	seen []seen // in each shared cache that was passed
-	err  error  // of a storage tier that was passed by
+	// These belong to the batch that holds the flight.
+	tier int           // the current tier, counting the shared caches and then storage
+	seen []cacheResult // what each shared cache above the current tier held
+	err  error         // the error of a storage tier above the current one
 }
 
 // progress is what one tier's result means for a flight.
 type progress struct {
-	landed bool
-	// cell is what requests get: the flight's outcome or, while it goes on, a stale cell or nil.
+	completed bool
+	// cell is what requests get. It is the result of a completed flight, and otherwise a stale cell or nil.
 	cell  *value.Cell
-	err   error // of a cell that failed
-	until int64 // how long requests that join can have the cell too
+	err   error // why cell is a failure
+	until int64 // until when requests that join get cell too
 	fills []fill
-	by    string // the store
+	by    string // the name of the store that answered
 }
 
-// seen is what a shared cache held when a flight passed it.
-type seen struct {
-	answered bool
+// cacheResult is what a shared cache held when a flight read it. A fill replaces exactly these bytes.
+type cacheResult struct {
+	answered bool // false if the read failed
 	bytes    []byte
 }
 
-// addWaiter also drops the waiters that have left, who would pile up behind a frozen store. The caller holds source.mu.
+// addWaiter adds a waiting request. It also drops the waiters whose requests have ended, which would pile up behind a
+// frozen store. The caller holds source.mu.
 func (f *flight) addWaiter(w waiter) {
 	if len(f.waiters) == cap(f.waiters) {
 		f.waiters = slices.DeleteFunc(f.waiters, waiter.hasLeft)
@@ -61,7 +64,7 @@ func (f *flight) addWaiter(w waiter) {
 	f.waiters = append(f.waiters, w)
 }
 
-// cache returns the flight's present tier if that is a shared cache, and otherwise nil.
+// cache returns the flight's current tier if that is a shared cache, and otherwise nil.
 func (f *flight) cache() *sharedCache {
 	if f.tier < len(f.source.shared) {
 		return f.source.shared[f.tier]
@@ -71,15 +74,15 @@ func (f *flight) cache() *sharedCache {
 
 func (f *flight) storage() *storage { return f.source.storage[f.tier-len(f.source.shared)] }
 
-// next returns what to read, and where.
-func (f *flight) next() (*link, store.Key) {
+// next returns the store and the key of the flight's current tier.
+func (f *flight) next() (*backend, store.Key) {
 	if c := f.cache(); c != nil {
-		return c.link, cacheKey(c.Store, f.source.Source, f.keyPart)
+		return c.backend, cacheKey(c.Store, f.source.Source, f.keyPart)
 	}
-	return f.storage().link, f.storage().KeyOf(f.keyPart)
+	return f.storage().backend, f.storage().KeyOf(f.keyPart)
 }
 
-// take records the result of the flight's present tier.
+// take handles the result of the flight's current tier, and moves the flight to the next tier.
 func (f *flight) take(result store.Result) (p progress) {
 	if c := f.cache(); c != nil {
 		p = f.takeCached(c, result)
@@ -92,7 +95,7 @@ func (f *flight) take(result store.Result) (p progress) {
 	return p
 }
 
-// takeCached treats a cache that fails as one that misses: the tiers below have the answer.
+// takeCached handles a shared cache's result. A failure counts as a miss, because the tiers below have the answer.
 func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 	e := f.source.decode(result.Bytes)
 	now := clock.Now()
@@ -105,39 +108,42 @@ func (f *flight) takeCached(c *sharedCache, result store.Result) (p progress) {
 		c.failures.Inc()
 	case now < fresh:
 		c.hits.Inc()
-		return f.land(e.cell, e.readAt)
+		return f.complete(e.cell, e.readAt)
 	case now < servable:
 		c.stale.Inc()
 		p = progress{cell: e.cell, until: servable}
 	default:
 		c.misses.Inc()
 	}
-	f.seen = append(f.seen, seen{result.Err == nil, result.Bytes})
+	f.seen = append(f.seen, cacheResult{result.Err == nil, result.Bytes})
 	return p
 }
 
+// takeStored handles a storage tier's result.
 func (f *flight) takeStored(tier *storage, result store.Result) progress {
 	s := f.source
 	switch cell, err := cellOf(tier.Tier, s.Schema, result); {
 	case err != nil:
 		tier.failures.Inc()
 		f.err = fmt.Errorf("reading %.100q from %s: %w", tier.Key.Key(f.keyPart), tier.Store.Name, err)
-		f.seen = nil // what a later tier has may be older, and is not for every node to keep
+		// A later tier's value may be older than this tier's, so it must not fill the shared caches.
+		f.seen = nil
 	case cell.State == value.Found:
 		tier.hits.Inc()
-		return f.land(cell, f.started)
+		return f.complete(cell, f.started)
 	default:
 		tier.misses.Inc()
 	}
 	switch {
 	case tier != s.storage[len(s.storage)-1]:
 		return progress{}
-	case f.err != nil: // not absent: the tier that failed might have had the key
-		return progress{landed: true, cell: s.Schema.Failed, err: f.err}
+	case f.err != nil: // The key is not known to be absent: the tier that failed might have had it.
+		return progress{completed: true, cell: s.Schema.Failed, err: f.err}
 	}
-	return f.land(s.Schema.Absent, f.started)
+	return f.complete(s.Schema.Absent, f.started)
 }
 
+// cellOf decodes a storage tier's result. A miss gives the schema's absent cell.
 func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cell, error) {
 	switch {
 	case result.Err != nil:
@@ -148,14 +154,15 @@ func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cel
 	return schema.Absent, nil
 }
 
-// land caches a cell in the tiers that the flight has passed: locally at once, and by fills in the others.
-func (f *flight) land(cell *value.Cell, readAt int64) progress {
+// complete ends a flight with a cell that storage gave at readAt. It puts the cell in the local cache at once, and
+// returns fills for the shared caches that lacked it.
+func (f *flight) complete(cell *value.Cell, readAt int64) progress {
 	s := f.source
 	now := clock.Now()
 	if s.cache != nil {
 		f.cacheLocally(cell, readAt, now)
 	}
-	p := progress{landed: true, cell: cell}
+	p := progress{completed: true, cell: cell}
 	for i, saw := range f.seen {
 		c := s.shared[i]
 		e := entry{cell, readAt, c.since(cell, readAt, now)}
@@ -171,17 +178,17 @@ func (f *flight) land(cell *value.Cell, readAt int64) progress {
 }
 
 func (f *flight) cacheLocally(cell *value.Cell, readAt, now int64) {
-	f.line.mu.Lock()
-	defer f.line.mu.Unlock()
+	f.stripe.mu.Lock()
+	defer f.stripe.mu.Unlock()
 	if c := f.source.cache; c.keepFor(cell) == 0 {
-		c.Remove(c.space, f.keyPart) // or a value that is gone would go on being served as stale
-	} else if !f.superseded() && !c.Put(c.space, f.keyPart, cell, c.since(cell, readAt, now)) {
+		c.Remove(c.space, f.keyPart) // Otherwise a deleted value would still be served as stale.
+	} else if !f.invalidated() && !c.Put(c.space, f.keyPart, cell, c.since(cell, readAt, now)) {
 		c.oversized.Inc()
 	}
 }
 
-// replacement returns the write that puts an entry in the place of what the flight saw in a cache.
-func (f *flight) replacement(c *sharedCache, saw seen, e entry) (w store.Write, needed bool) {
+// replacement returns the write that replaces what the flight saw in a shared cache with a new entry.
+func (f *flight) replacement(c *sharedCache, saw cacheResult, e entry) (w store.Write, needed bool) {
 	s := f.source
 	if !saw.answered {
 		return w, false
@@ -194,15 +201,16 @@ func (f *flight) replacement(c *sharedCache, saw seen, e entry) (w store.Write, 
 		}
 		c.oversized.Inc()
 	}
-	// The entry is not to be cached, but what is there must not go on being served as stale.
+	// The new entry will not be cached, but the old one must not still be served as stale.
 	w.Bytes = tombstone()
 	w.TTL = tombstoneTTL
 	return w, s.decode(saw.bytes).cell != nil
 }
 
-// forget ends a flight that has landed and has no fills on their way. The caller holds source.mu.
-func (f *flight) forget() {
-	if f.landed && f.fills == 0 && f.source.flights[f.keyPart] == f {
+// removeIfDone removes the flight from its source once it is complete and its fills have ended. The caller holds
+// source.mu.
+func (f *flight) removeIfDone() {
+	if f.completed && f.fills == 0 && f.source.flights[f.keyPart] == f {
 		delete(f.source.flights, f.keyPart)
 	}
 }

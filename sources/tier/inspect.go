@@ -15,16 +15,16 @@ import (
 type Holding struct {
 	Store *store.Declaration
 	Key   store.Key
-	// Cell is nil where a cache has nothing that it could serve, and where there is an error.
+	// Cell is nil if Err is set, or if a cache has nothing that it could serve.
 	Cell *value.Cell
 	Err  error
 
-	// These are about a shared cache.
+	// Cache marks a shared cache, and Stale an entry of it that is past its TTL.
 	Cache, Stale bool
-	ReadAt       time.Time // from storage
+	ReadAt       time.Time // when the cached value was read from storage
 }
 
-// Inspect reads a key from each of its source's tiers outside this process, and fills nothing.
+// Inspect reads a key from each of a source's shared caches and storage tiers. It fills no cache.
 func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, keyPart string) (holdings []Holding) {
 	s := r.sources[planned.Index]
 	for _, c := range s.shared {
@@ -48,7 +48,7 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, keyPart stri
 	return holdings
 }
 
-// Ask returns what the Bloom filter of a source, which must have one, says of a key.
+// Ask returns what a source's Bloom filter says about a key. The source must have a filter.
 func (r *Reader) Ask(planned *plan.Source, keyPart string) bloom.Answer {
 	f := r.sources[planned.Index].filter
 	return f.Ask(f.addresses, keyPart)

@@ -10,15 +10,16 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// A patch is a record that leaves some fields as they are stored: those that its file has no column for,
-// and those that only another source of the same keys declares.
+// A patch is a write of a record that keeps some of the stored fields. It keeps the fields that the loaded file has no
+// column for, and the fields that only another source of the same keys declares.
 
 func (w *Writer) isPatch(pair store.Pair) bool { return pair.Omitted != nil || w.sharesRecords() }
 
-// sharesRecords reports whether another source reads the same records, and has fields that this one does not.
+// sharesRecords reports whether another source reads the same records, and has fields that the Writer's source lacks.
 func (w *Writer) sharesRecords() bool { return len(w.whole.Fields) > len(w.bare.Fields) }
 
-// wholeSchema returns the bare schema of s, followed by the other fields that any source of the same keys has.
+// wholeSchema returns a bare schema with the fields of s, followed by the other fields of every source that has the
+// same keys.
 func wholeSchema(p *plan.Plan, s *plan.Source) *value.Schema {
 	fields := slices.Clone(s.Schema.Fields)
 	for _, other := range p.Sources {
@@ -34,7 +35,7 @@ func wholeSchema(p *plan.Plan, s *plan.Source) *value.Schema {
 	return value.NewSchema(s.Schema.Type, fields).Bare()
 }
 
-// patch turns the writes of the patches among some pairs into swaps, which keep the other stored fields.
+// patch replaces the write of each pair that is a patch with a swap that keeps the record's other stored fields.
 func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair, writes []store.Write) error {
 	var positions []int
 	var keys []store.Key
@@ -66,19 +67,21 @@ func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair,
 	return nil
 }
 
+// addFields returns a new record together with the fields of the stored record that the pair does not replace.
 func (w *Writer) addFields(tier *plan.Tier, pair store.Pair, record, stored store.Value) (store.Value, error) {
 	patched, err := tier.Format.AddFields(record, stored, func(name string) bool {
 		at := w.bare.FieldIndex(name)
 		return at < 0 || slices.Contains(pair.Omitted, at)
 	})
-	if err != nil && pair.Omitted == nil { // what is stored is no record, so it has no fields to lose
+	// The stored value is not a record, so it has no fields to lose.
+	if err != nil && pair.Omitted == nil {
 		return record, nil
 	}
 	return patched, err
 }
 
-// basesOf returns the records that patches apply to, in a tier's format. Where the tier lacks a key, that is
-// the record of a later tier, which is what a read gives.
+// basesOf returns the records that patches apply to, in a tier's format. If the tier lacks a key, the base is the
+// record of a later tier, because that is what a read would return.
 func (w *Writer) basesOf(ctx context.Context, tier *plan.Tier, keys []store.Key, held []store.Result) ([]store.Result, error) {
 	keyParts := make([]string, len(keys))
 	var lacking []string

@@ -70,7 +70,7 @@ sources:
   stats: {type: record, key: "v_{params.id}", fields: {views: number}, tiers: [warehouse]}`).node()
 	n.load("video", "key,title\nshared,Up\n")
 	n.load("stats", "key,views\nshared,1\nown,2\nkept,3\n")
-	must(t, n.writer("stats").Withdraw(t.Context(), []string{"shared", "own", "never"}))
+	must(t, n.writer("stats").DeleteOwnData(t.Context(), []string{"shared", "own", "never"}))
 	for key, want := range map[string]string{
 		"video/shared": "title=Up", "stats/shared": "", "stats/own": "absent", "stats/never": "absent", "stats/kept": "views=3",
 	} {

@@ -21,27 +21,28 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// warmFor is how long a store that is down delays a start or a reload.
+// warmFor is the longest that a store that is down delays a start or a reload.
 const warmFor = 3 * time.Second
 
 // Pool opens stores and copies of Bloom filters, and keeps each open while any plan uses it.
 type Pool struct {
 	store.Environment
-	// Supplied are stores that their owner opens and closes.
+	// Supplied has the stores that an embedding program opens and closes itself, by name.
 	Supplied map[string]sources.Store
 	// Memory is the budget of all requests; nil for no bound.
 	Memory *memory.Budget
 
-	adapted sync.Map // the store.Store of each of Supplied, by name
-	open    pool.Pool
-	ledger  ledger
-	readers readers
-	inForce atomic.Pointer[Reader] // nil until one is installed
+	adapted      sync.Map // the store.Store of each of Supplied, by name
+	open         pool.Pool
+	writeTracker writeTracker
+	readers      readers
+	active       atomic.Pointer[Reader] // nil until a Reader is installed
 }
 
-// Lease is one user's hold on some of a pool's stores. It is not safe for concurrent use.
+// Lease keeps some of a Pool's stores open for one user, such as one version of the rules. It is not safe for
+// concurrent use.
 type Lease struct {
-	// Metrics are those that its readers count in.
+	// Metrics is where the lease's Readers count.
 	Metrics *metrics.Set
 
 	pool *Pool
@@ -55,7 +56,7 @@ func (p *Pool) Lease() *Lease {
 	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]func(context.Context) error{}}
 }
 
-// Store returns a store other than a local cache, which stays open at least until the lease is closed.
+// Store returns an open store, which stays open at least until the lease is closed. s must not be a local cache.
 func (l *Lease) Store(s *store.Declaration) (store.Store, error) {
 	if supplied, ok := l.pool.Supplied[s.Name]; ok {
 		shared, _ := l.pool.adapted.LoadOrStore(s.Name, store.Supplied(supplied))
@@ -77,6 +78,7 @@ func (l *Lease) Filter(b *plan.Bloom) (*bloom.Filter, error) {
 	return bloom.Open(b, home), err
 }
 
+// filterCopy returns the node's copy of a Bloom filter, for reading.
 func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	filter, err := l.Filter(b)
 	if err != nil {
@@ -91,6 +93,7 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	})
 }
 
+// localSpace returns a local cache, and a source's space in it.
 func (c connector) localSpace(s *store.Declaration, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
 	cache, err := hold(c.Lease, "store "+s.Name, s.Identity(), func() (*local.Cache, error) {
 		return s.Config.OpenCache(c.pool.Environment).(*local.Cache), nil
@@ -99,7 +102,8 @@ func (c connector) localSpace(s *store.Declaration, layout local.Layout, p polic
 		return nil, nil, err
 	}
 	identity := fmt.Sprint(layout.ID, " in ", s.Identity())
-	identity += fmt.Sprint(" since ", c.trustedFrom(identity, s.Identity())) // earlier rules that are still draining may hold the old space
+	// The time is part of the identity, because earlier rules that are still draining may hold an older space.
+	identity += fmt.Sprint(" since ", c.trustedFrom(identity, s.Identity()))
 	space, err := hold(c.Lease, "source "+layout.Source, identity, func() (*local.Space, error) {
 		space := cache.Open(layout)
 		p.applyTo(space)
@@ -117,8 +121,8 @@ func hold[T io.Closer](l *Lease, name, identity string, open func() (T, error)) 
 	return held.(T), nil
 }
 
-// Warm connects what this lease was the first to open, and returns the errors of the stores that do
-// not answer. One that answers in part is only logged.
+// Warm connects the stores and filters that this lease was the first to open. It returns the errors of the stores that
+// do not answer. A store that answers in part is only logged.
 func (l *Lease) Warm() error {
 	ctx, cancel := context.WithTimeout(context.Background(), warmFor)
 	defer cancel()
@@ -127,11 +131,12 @@ func (l *Lease) Warm() error {
 	var all sync.WaitGroup
 	for i, name := range names {
 		all.Go(func() {
-			if err := l.cold[name](ctx); errors.Is(err, store.ErrPartlyDown) {
+			switch err := l.cold[name](ctx); {
+			case errors.Is(err, store.ErrPartlyDown):
 				l.pool.Logger.Warn(name+" is not all ready", "error", err)
-			} else if errors.Is(err, store.ErrDenied) {
+			case errors.Is(err, store.ErrDenied):
 				failures[i] = fmt.Errorf("%s: %w", name, err)
-			} else if err != nil {
+			case err != nil:
 				failures[i] = fmt.Errorf("%s does not answer: %w", name, err)
 			}
 		})
@@ -141,7 +146,7 @@ func (l *Lease) Warm() error {
 	return errors.Join(failures...)
 }
 
-// Close closes what no other lease holds.
+// Close releases the lease, and closes the stores and filters that no other lease holds.
 func (l *Lease) Close() error {
 	l.pool.readers.removeOf(l)
 	return l.held.Close()

@@ -15,16 +15,16 @@ import (
 // clearWithin is how long a shared cache may delay an event.
 const clearWithin = 500 * time.Millisecond
 
-// Prepender puts ids at the front of a source's lists, for a node that serves them. Once it has, that
-// node's reads have the id. It is safe for concurrent use.
+// Prepender puts ids at the front of a source's lists, on a node that also serves them. Once Prepend returns, that
+// node's reads see the id. A Prepender is safe for concurrent use.
 type Prepender struct {
-	writer *Writer // of which each call takes a copy
+	writer *Writer // each call works on a copy
 	reader *Reader
-	// turns has one node change a key for one caller at a time, so that only nodes' swaps can meet.
-	turns turns
+	// keyLocks lets one caller at a time change a key on this node, so that swaps conflict only between nodes.
+	keyLocks keyLocks
 }
 
-// NewPrepender opens what is needed to change a source that r reads.
+// NewPrepender opens the stores that are needed to change a source that r reads.
 func NewPrepender(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (*Prepender, error) {
 	for _, tier := range s.Storage {
 		if supplied, ok := lease.pool.Supplied[tier.Store.Name]; ok && !store.CanSwap(supplied) {
@@ -35,7 +35,7 @@ func NewPrepender(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (*Prepe
 	return &Prepender{writer: w, reader: r}, err
 }
 
-// Check returns why some tier's format cannot hold an id, or nil.
+// Check returns an error if the format of some storage tier cannot hold an id.
 func (p *Prepender) Check(id string) error {
 	alone := value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored([]string{id})})
 	for _, tier := range p.writer.source.Storage {
@@ -46,21 +46,21 @@ func (p *Prepender) Check(id string) error {
 	return nil
 }
 
-// Prepend moves or adds an id, which has passed Check, to the front of a list, and cuts that to keep entries.
-// It returns once every storage tier has the list. After an error, some may have it.
+// Prepend moves or adds an id to the front of a list, and cuts the list to keep entries. The id must have passed Check.
+// Prepend returns once every storage tier has the new list. After an error, some tiers may have it.
 func (p *Prepender) Prepend(ctx context.Context, keyPart, id string, at time.Time, keep int) error {
-	leave, err := p.turns.await(ctx, keyPart)
+	unlock, err := p.keyLocks.lock(ctx, keyPart)
 	if err != nil {
 		return fmt.Errorf("waiting for other events of the same key: %w", err)
 	}
-	defer leave()
+	defer unlock()
 	home := p.reader.sources[p.writer.source.Index].home()
 	c := change{Writer: p.writer.copy(clearWithin), keyParts: []string{keyPart}, memory: &reservation{home: home}}
 	defer c.memory.release()
 	entry := value.Entry{ID: id, Score: float64(at.UnixMilli()) / 1000}
 	c.edit = func(_ int, old *value.List) *value.List { return prepended(old, entry, keep) }
-	if p.hidden(keyPart) {
-		if err := c.enlistOnce(ctx); err != nil {
+	if p.ruledOut(keyPart) {
+		if err := c.addToFiltersOnce(ctx); err != nil {
 			return err
 		}
 	}
@@ -69,13 +69,13 @@ func (p *Prepender) Prepend(ctx context.Context, keyPart, id string, at time.Tim
 		err = c.apply(ctx)
 	}
 	uncleared := c.cacheFailures() != nil
-	p.eachReader(keyPart, func(s *source, keyPart string) { s.supersede(keyPart, uncleared) })
-	p.reader.supersedeInOthers(p.writer.source, keyPart)
+	p.eachReader(keyPart, func(s *source, keyPart string) { s.invalidate(keyPart, uncleared) })
+	p.reader.invalidateInOtherReaders(p.writer.source, keyPart)
 	return err
 }
 
-// prependInPlace has the store itself change a list that it keeps as members, and reports whether it did.
-// With several tiers the list is needed whole, for those that lack it.
+// prependInPlace asks the store itself to change a list that it keeps as a collection, and reports whether it did. That
+// cannot work with several storage tiers, because a tier that lacks the list needs all of it.
 func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int) (done bool, err error) {
 	tier := c.source.Storage[0]
 	if len(c.source.Storage) > 1 || !tier.Format.Kind.IsCollection() {
@@ -93,6 +93,7 @@ func (c *change) prependInPlace(ctx context.Context, entry value.Entry, keep int
 	return true, c.finish(ctx, tier, outcome.Err)
 }
 
+// prepended returns a copy of a list with an entry moved or added to its front, cut to keep entries.
 func prepended(old *value.List, front value.Entry, keep int) *value.List {
 	entries := make([]value.Entry, 1, min(len(old.Entries)+1, keep))
 	highest := 0.0
@@ -110,15 +111,16 @@ func prepended(old *value.List, front value.Entry, keep int) *value.List {
 	return &value.List{Entries: entries}
 }
 
-// hidden reports whether a filter rules a key out. It may exist even so, if another program wrote it.
-func (p *Prepender) hidden(keyPart string) (hidden bool) {
+// ruledOut reports whether a Bloom filter says that a key is absent. The key may still exist, if another program wrote
+// it.
+func (p *Prepender) ruledOut(keyPart string) (ruledOut bool) {
 	p.eachReader(keyPart, func(s *source, keyPart string) {
-		hidden = hidden || s.filter != nil && s.filter.Ask(s.filter.addresses, keyPart) == bloom.No
+		ruledOut = ruledOut || s.filter != nil && s.filter.Ask(s.filter.addresses, keyPart) == bloom.No
 	})
-	return hidden
+	return ruledOut
 }
 
-// eachReader calls do for every source that reads a key, with the key part by which it does.
+// eachReader calls do for every source that reads a written key, with the key part by which that source reads it.
 func (p *Prepender) eachReader(written string, do func(s *source, keyPart string)) {
 	for _, a := range p.writer.aliases {
 		if keyPart, ok := a.keyPartOf(written); ok {

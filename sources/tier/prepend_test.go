@@ -88,7 +88,7 @@ func TestAReadFromBeforeAnEventIsNeitherJoinedNorCached(t *testing.T) {
 
 	n.prepend("1", "b")
 	n.expect("s/1", "b a")
-	early.land(old, early.started)
+	early.complete(old, early.started)
 	n.expect("s/1", "b a")
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Probe tries what a daemon will ask of each store that is store.Restricted.
-// It changes nothing: each write is on a condition that does not hold, or deletes a key that is not there.
+// Probe tries each operation that a daemon will need from each store that is Restricted. It changes nothing, because
+// each write either has a condition that does not hold or deletes an absent key.
 func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 	var failures []error
 	try := func(in *store.Declaration, what string, attempt func(store.Store) error) {
@@ -65,7 +65,7 @@ func probeSwap(ctx context.Context, in store.Store, key store.Key) error {
 	return in.Write(ctx, []store.Write{swap})[0].Err
 }
 
-// probeFilterWrites tries the swap that changes a filter, and the deletion that ends a writer's turn.
+// probeFilterWrites tries the swap that changes a Bloom filter, and the deletion that releases the filter's lock.
 func probeFilterWrites(ctx context.Context, in store.Store, key store.Key) error {
 	if err := probeSwap(ctx, in, key); err != nil {
 		return err
@@ -73,10 +73,12 @@ func probeFilterWrites(ctx context.Context, in store.Store, key store.Key) error
 	return in.Write(ctx, []store.Write{{Op: store.Delete, Key: key}})[0].Err
 }
 
+// probeEvent tries the writes that an event makes to a storage tier.
 func probeEvent(ctx context.Context, in store.Store, tier *plan.Tier, unused string) error {
 	key := tier.KeyOf(unused)
 	err := probeSwap(ctx, in, key)
-	if err != nil || key.Shape == store.Plain || len(tier.Key.Placeholders) == 0 { // a Prepend would change a key that exists
+	// A key with no placeholder may exist, and a Prepend would change it.
+	if err != nil || key.Shape == store.Plain || len(tier.Key.Placeholders) == 0 {
 		return err
 	}
 	prepend := store.Write{Op: store.Prepend, Key: key, Keep: 1}

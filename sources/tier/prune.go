@@ -18,13 +18,14 @@ const howToForce = "--force prunes them all the same"
 type Pruner struct {
 	*Writer
 	Plan *plan.Plan
-	// Force lets it remove most of the keys, or records that hold other sources' fields.
+	// Force allows removing more than half of the keys, or records that hold the fields of other sources.
 	Force bool
 	// Surplus has the key parts of the keys to remove, once Check has passed.
 	Surplus []string
 }
 
-// Check validates the pairs and finds the Surplus. Finding it before the write spares keys that others add meanwhile.
+// Check validates the pairs and finds the Surplus. The Surplus is found before the write, so that keys which others add
+// during the write are kept.
 func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	if err := p.Writer.Check(ctx, pairs); err != nil {
 		return err
@@ -70,9 +71,10 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 	return err
 }
 
-// ownAmong returns the keys that hold a value of the source's type.
+// ownAmong returns the key parts whose stored values are of the source's type. Other values belong to someone else.
 func (p *Pruner) ownAmong(ctx context.Context, keyParts []string) (own []string, _ error) {
-	anyOfType := value.NewSchema(p.source.Schema.Type, nil) // a record whose fields have other types is still the source's
+	// With no fields, so that a record whose fields have other types still counts as the source's.
+	anyOfType := value.NewSchema(p.source.Schema.Type, nil)
 	for chunk := range slices.Chunk(keyParts, chunkKeys) {
 		foreign := make([]bool, len(chunk))
 		for _, tier := range p.source.Storage {

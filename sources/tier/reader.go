@@ -1,9 +1,12 @@
-// Package tier reads and writes sources through their tiers.
+// Package tier reads and writes sources through their tiers: a local cache, shared caches, and storage.
 //
-// A request looks in the local cache and the Bloom filter itself, on its own goroutine. What is left
-// becomes flights: one per key, shared by every request that wants it and tied to none, so that a
-// read which a request gave up on still warms the caches. Flights bound for the same store travel as
-// one batch, down the shared caches and then the storage.
+// A request looks in the local cache and the Bloom filter on its own goroutine. Each key that is left becomes an
+// in-flight read, or "flight". There is one flight for each key. Every request that wants the key shares the flight,
+// and none owns it, so a read that a request gave up on still warms the caches. Flights that are bound for the same
+// store are sent as one batch, first to the shared caches and then to storage.
+//
+// A Writer changes storage, and keeps the shared caches and Bloom filters consistent with it. A Prepender does the same
+// for events, on a node that also serves. Both get their stores from a Lease on a Pool.
 package tier
 
 import (
@@ -26,97 +29,103 @@ import (
 
 // Reader reads the sources of one plan.
 type Reader struct {
-	sources []*source // by index; nil for one that has no key
-	links   map[*store.Declaration]*link
-	work    sync.WaitGroup
-	workers workers
-	// longestWait is the longest timeout of any scene, whose request may join any flight.
+	sources  []*source // by plan.Source.Index; nil for a computed source
+	backends map[*store.Declaration]*backend
+	work     sync.WaitGroup
+	workers  workers
+	// longestWait is the longest timeout of any scene. A request for any scene may join a flight and wait that long.
 	longestWait time.Duration
 
-	pool    *Pool
-	lease   *Lease
-	tenures map[string]tenure      // of each source in each of its caches
-	sizes   map[uint64]*valueSizes // by the fingerprint of their source
+	pool      *Pool
+	lease     *Lease
+	cacheUses map[string]cacheUse    // of each source in each of its caches, by a hash of the two
+	sizes     map[uint64]*valueSizes // by the fingerprint of their source
 }
 
+// source is a plan.Source with its open tiers and its flights.
 type source struct {
 	*plan.Source
 	cache   *localCache // nil if there is none
-	filter  *filter     // likewise
+	filter  *filter     // nil if there is none
 	shared  []*sharedCache
 	storage []*storage
-	// fingerprint covers all that decides what a key's cell is, and is the same on every node. An
-	// entry with another is a miss, so a reload that changes any of it starts afresh.
+	// fingerprint is a hash of everything that decides how a key becomes a cell, and is the same on every node. A cache
+	// entry with another fingerprint is a miss, so a reload that changes any of those things starts with cold caches.
 	fingerprint uint64
 
-	// linger is how long a landed flight answers for its key, while its fills are on their way.
+	// linger is how long a completed flight still answers for its key, while its fills are being written.
 	linger time.Duration
 
-	ledger *ledger
-	sizes  *valueSizes
+	writeTracker *writeTracker
+	sizes        *valueSizes
 
 	mu      sync.Mutex
-	flights map[string]*flight
+	flights map[string]*flight // by key part
 }
 
+// localCache is a source's part of the cache inside the process.
 type localCache struct {
 	*local.Cache
 	policy
 	space     *local.Space
-	staleName string // for an account of a request
+	staleName string // the tier's name in an explanation, when it serves a stale value
 	counters
 }
 
+// sharedCache is a cache of one source in a store on the network.
 type sharedCache struct {
-	*link
+	*backend
 	policy
 	counters
 	fills *prometheus.CounterVec // by result
-	// trustedFrom is the earliest read from storage, in Unix milliseconds, whose entry may be served.
+	// trustedFrom is a time in Unix milliseconds. An entry that was read from storage before then is not served.
 	trustedFrom int64
 }
 
+// storage is one storage tier of a source.
 type storage struct {
-	*link
+	*backend
 	*plan.Tier
 	counters
 }
 
+// filter is the node's copy of a source's Bloom filter.
 type filter struct {
 	*bloom.Copy
 	name      string
-	addresses []string
+	addresses []string // of the source's storage, which the filter must cover
 	answers   [bloom.No + 1]prometheus.Counter
 }
 
-// counters are those of one tier of one source.
+// counters count the results of one tier of one source.
 type counters struct{ hits, stale, misses, failures, oversized prometheus.Counter }
 
 // connector builds a Reader.
 type connector struct {
 	*Lease
-	links map[*store.Declaration]*link
-	work  *sync.WaitGroup
+	backends map[*store.Declaration]*backend
+	work     *sync.WaitGroup
 
-	tenures, earlierTenures map[string]tenure
+	// cacheUses is filled for the new Reader. earlierCacheUses is that of the rules before it, or nil.
+	cacheUses, earlierCacheUses map[string]cacheUse
 }
 
-// NewReader connects a plan's sources to their stores. Warm the lease next.
+// NewReader connects a plan's sources to their stores. Call Lease.Warm next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r := &Reader{
-		sources: make([]*source, len(p.Sources)), links: map[*store.Declaration]*link{}, pool: lease.pool, lease: lease,
-		tenures: map[string]tenure{}, sizes: map[uint64]*valueSizes{},
+		sources: make([]*source, len(p.Sources)), backends: map[*store.Declaration]*backend{}, pool: lease.pool, lease: lease,
+		cacheUses: map[string]cacheUse{}, sizes: map[uint64]*valueSizes{},
 	}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
 	}
 	r.workers = workers{&r.work, make(chan func())}
-	c := connector{lease, r.links, &r.work, r.tenures, lease.pool.lastTenures()}
+	c := connector{lease, r.backends, &r.work, r.cacheUses, lease.pool.lastCacheUses()}
 	for i, planned := range p.Sources {
 		if planned.Key == nil {
 			continue
 		}
-		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, ledger: &lease.pool.ledger, flights: map[string]*flight{}}
+		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, writeTracker: &lease.pool.writeTracker, flights: map[string]*flight{}}
 		s.sizes = r.pool.sizesOf(s)
 		r.sizes[s.fingerprint] = s.sizes
 		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
@@ -130,25 +139,25 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	return r, nil
 }
 
-func (c connector) link(s *store.Declaration) (*link, error) {
-	if c.links[s] == nil {
+func (c connector) backend(s *store.Declaration) (*backend, error) {
+	if c.backends[s] == nil {
 		opened, err := c.Store(s)
 		if err != nil {
 			return nil, err
 		}
-		c.links[s] = newLink(opened, c.work, c.pool.Memory.Share())
+		c.backends[s] = newBackend(opened, c.work, c.pool.Memory.Share())
 	}
-	return c.links[s], nil
+	return c.backends[s], nil
 }
 
 func (c connector) storage(s *source) error {
 	for _, tier := range s.Storage {
-		link, err := c.link(tier.Store)
+		backend, err := c.backend(tier.Store)
 		if err != nil {
 			return err
 		}
 		count := c.counter(s, tier.Store)
-		s.storage = append(s.storage, &storage{link, tier, counters{hits: count("hit"), misses: count("miss"), failures: count("failure")}})
+		s.storage = append(s.storage, &storage{backend, tier, counters{hits: count("hit"), misses: count("miss"), failures: count("failure")}})
 	}
 	return nil
 }
@@ -166,7 +175,7 @@ func (c connector) caches(s *source) error {
 			s.cache = &localCache{cache, p, space, name + " (stale)", counters}
 			continue
 		}
-		link, err := c.link(p.Store)
+		backend, err := c.backend(p.Store)
 		if err != nil {
 			return err
 		}
@@ -174,7 +183,7 @@ func (c connector) caches(s *source) error {
 		fills := c.Metrics.Fills.MustCurryWith(prometheus.Labels{"source": s.Name, "tier": name})
 		cache := p.Store.Origin()
 		trustedFrom := c.trustedFrom(fmt.Sprint(s.fingerprint, " in ", cache.OwnKey(cache.Name, "")), cache.Location())
-		s.shared = append(s.shared, &sharedCache{link, p, counters, fills, trustedFrom})
+		s.shared = append(s.shared, &sharedCache{backend, p, counters, fills, trustedFrom})
 	}
 	return nil
 }
@@ -197,6 +206,7 @@ func (c connector) counter(s *source, tier *store.Declaration) func(result strin
 	}
 }
 
+// fingerprint computes source.fingerprint. Shared caches store the result, so the hashed text must never change.
 func fingerprint(s *plan.Source) uint64 {
 	digest := xxhash.New()
 	_, _ = fmt.Fprintf(digest, "%+q %+q %v", s.Name, s.Key.Literals, s.Schema.Type)
@@ -212,7 +222,8 @@ func fingerprint(s *plan.Source) uint64 {
 	return digest.Sum64()
 }
 
-// layout also starts afresh when a reload points the storage at other servers.
+// layout describes the source's space in the local cache. Its ID also changes when a reload points the storage at other
+// servers, so that the space starts empty.
 func (s *source) layout() local.Layout {
 	decoded := s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0
 	id := fmt.Sprint(s.fingerprint, decoded)
@@ -222,14 +233,15 @@ func (s *source) layout() local.Layout {
 	return local.Layout{ID: xxhash.Sum64String(id), Source: s.Name, Schema: s.Schema, Decoded: decoded}
 }
 
-// Install has the local caches, which other rules may share, go by these from now on. The first rules of a
-// process also load those that are on disk: by any later time, events may have outdated the files.
+// Install makes r the pool's active Reader. The local caches, which earlier rules may share, follow r's TTLs from now
+// on. Only a process's first Reader loads the caches that are saved on disk, because later on events may have outdated
+// the files.
 func (r *Reader) Install() {
-	previous := r.pool.inForce.Swap(r)
+	previous := r.pool.active.Swap(r)
 	if previous != nil {
 		previous.retireSpaces(r)
 	}
-	if err := r.saveTenures(); err != nil {
+	if err := r.saveCacheUses(); err != nil {
 		r.pool.Logger.Warn("the list of caches in use cannot be saved, so after a restart an undone edit could bring back old entries", "error", err)
 	}
 	caches := map[*local.Cache]bool{}
@@ -248,23 +260,24 @@ func (r *Reader) Install() {
 // Memory returns the budget of the requests that use the Reader, or nil if they have none.
 func (r *Reader) Memory() *memory.Budget { return r.pool.Memory }
 
-// Probe reads a key that no store has from each server of those that the rules declare and use.
+// Probe reads an absent key from every server of every store that the rules declare and use. The reads show in the
+// metrics, so alarms notice a server that is down even if no request needs it.
 func (r *Reader) Probe(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, warmFor)
 	defer cancel()
 	var all sync.WaitGroup
-	for s, link := range r.links {
+	for s, backend := range r.backends {
 		if s.Config != nil {
 			all.Go(func() {
-				store.ReadAll(ctx, link.store, link.store.OnEachServer(ctx, s.OwnKey("alarm.probe", ""))...)
+				store.ReadAll(ctx, backend.store, backend.store.OnEachServer(ctx, s.OwnKey("alarm.probe", ""))...)
 			})
 		}
 	}
 	all.Wait()
 }
 
-// Wait returns once every read and fill has landed or been given up. No request may be running.
+// Wait returns once every read and fill has completed or been given up. No request may be running.
 func (r *Reader) Wait() {
 	r.work.Wait()
-	r.workers.dismiss()
+	r.workers.stopIdle()
 }

@@ -19,7 +19,7 @@ func (rs *readers) add(r *Reader) {
 	rs.all = append(slices.Clip(rs.all), r)
 }
 
-// removeOf drops the Readers that were made with a lease.
+// removeOf drops the Readers that were made with the given lease.
 func (rs *readers) removeOf(lease *Lease) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -32,30 +32,30 @@ func (rs *readers) list() []*Reader {
 	return rs.all
 }
 
-// supersedeInOthers tells the node's other Readers of a write that r's rules made. An event can wait for its
-// store while a reload puts other rules in force, and the next page then comes from those.
-func (r *Reader) supersedeInOthers(written *plan.Source, keyPart string) {
+// invalidateInOtherReaders tells the node's other Readers about a write that was made under r's rules. A reload can
+// install new rules while an event waits for its store, and the next page then comes from the new rules.
+func (r *Reader) invalidateInOtherReaders(written *plan.Source, keyPart string) {
 	for _, other := range r.pool.readers.list() {
 		if other == r {
 			continue
 		}
 		for _, s := range other.sources {
 			if s != nil {
-				s.supersedeWritten(written, keyPart)
+				s.invalidateWritten(written, keyPart)
 			}
 		}
 	}
 }
 
-// supersedeWritten supersedes the key, if any, by which s reads what a source of other rules has written.
-func (s *source) supersedeWritten(written *plan.Source, keyPart string) {
+// invalidateWritten invalidates the key, if any, by which s reads a value that a source of other rules has written.
+func (s *source) invalidateWritten(written *plan.Source, keyPart string) {
 	for _, writes := range written.Storage {
 		for _, reads := range s.Storage {
 			if reads.Store.Origin().Name != writes.Store.Origin().Name {
 				continue
 			}
 			if own, ok := reads.Key.KeyPartOf(writes.Key.Key(keyPart)); ok {
-				s.supersede(own, true) // the write cleared only the shared caches that its own rules name
+				s.invalidate(own, true) // The write cleared only the shared caches that its own rules name.
 			}
 		}
 	}

@@ -16,22 +16,22 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Reads is one request's view of a Reader. While the cache has everything, it allocates nothing.
+// Reads is one request's view of a Reader. It allocates nothing as long as the local cache has every key.
 type Reads struct {
-	reader    *Reader
-	arena     *value.Arena
-	allowance *memory.Allowance
-	unsent    []*flight
-	mailbox   *mailbox
-	// remeasure has the next Start measure the cached values too, so that an estimate which is too high does not last.
+	reader       *Reader
+	arena        *value.Arena
+	allowance    *memory.Allowance
+	unsent       []*flight     // started, and waiting for Send
+	arrivalQueue *arrivalQueue // nil until the request has to wait
+	// remeasure makes the next Start measure cached values too, so that an estimate that is too high gets corrected.
 	remeasure bool
 }
 
-// What a request pays for each key that it waits for, and for each flight that it starts. The flight's bytes
-// stay taken until it lands, which may be after the request has gone.
+// A request is charged waiterBytes of the memory budget for each key that it waits for, and flightBytes for each flight
+// that it starts. A flight's bytes stay charged until the flight completes, which may be after the request has ended.
 const waiterBytes, flightBytes = 192, 512
 
-// errBacklog keeps the flights to a frozen store, which outlive their requests, from filling the budget.
+// errBacklog refuses new flights to a frozen store. Flights outlive their requests, and would fill the memory budget.
 var errBacklog = fmt.Errorf("%w: too many reads are waiting for the store", memory.ErrFull)
 
 // Begin starts a request's reads.
@@ -39,23 +39,24 @@ func (r *Reads) Begin(reader *Reader, a *value.Arena) {
 	*r = Reads{reader: reader, arena: a, allowance: a.Allowance}
 }
 
-// End sends any reads that are left, since other requests may be waiting on them, and takes no more arrivals.
+// End finishes a request's reads. It sends the unsent ones, because other requests may be waiting for them, and drops
+// later arrivals.
 func (r *Reads) End(timeout time.Duration) {
 	r.Send(timeout)
-	if r.mailbox != nil {
-		r.mailbox.close()
+	if r.arrivalQueue != nil {
+		r.arrivalQueue.close()
 	}
 	*r = Reads{}
 }
 
-// AwaitTurn has a request that is about to read many long lists wait for its turn, for at most half of the
-// time until a deadline.
+// AwaitTurn makes a request that is about to read many long lists wait until the memory budget has room for them. It
+// waits for at most half of the time that is left until the deadline.
 func (r *Reads) AwaitTurn(ctx context.Context, planned *plan.Source, lists int, deadline time.Time, timeout time.Duration) error {
 	bytes := r.reader.sources[planned.Index].sizes.measured(lists)
 	if !r.allowance.NeedsTurn(bytes) {
 		return nil
 	}
-	r.Send(timeout) // other requests may be waiting on these
+	r.Send(timeout) // Other requests may be waiting for the unsent reads.
 	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
 	defer cancel()
 	err := r.allowance.AwaitTurn(ctx, bytes)
@@ -63,10 +64,13 @@ func (r *Reads) AwaitTurn(ctx context.Context, planned *plan.Source, lists int, 
 	return err
 }
 
-// Start reads the keys with the given key parts, by row; an empty one is absent. What the cache has
-// goes into cells at once. The rest, whose number it returns, arrive under the task number after Send.
-// tell, unless it is nil, is told what answered each row that the cache does not have fresh: "" if nothing has yet.
-// If the request cannot pay for some reads, their cells are failed, and the error says so.
+// Start begins to read a source's keys, one for each of the rows. An empty key part reads as absent. Values from the
+// local cache go into cells at once. Start returns the number of the other rows, which come back after Send as Arrivals
+// with the given task number.
+//
+// If tell is not nil, Start calls it for each row that is not fresh in the local cache, with the name of the tier that
+// answered, or "" if none has yet. If the request's memory allowance cannot cover some reads, their cells are marked as
+// failed and refusal is set.
 func (r *Reads) Start(planned *plan.Source, task int, keyParts value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
 ) (pending int, refusal error) {
@@ -87,7 +91,7 @@ func (r *Reads) Start(planned *plan.Source, task int, keyParts value.Keys, rows 
 		}
 		cell, fresh := r.cached(s, keyPart, now)
 		cells[row] = cell
-		if fresh { // it has only just come
+		if fresh { // The value was cached after GetFresh looked.
 			hits++
 			continue
 		}
@@ -97,11 +101,12 @@ func (r *Reads) Start(planned *plan.Source, task int, keyParts value.Keys, rows 
 		case cell != nil:
 			stale++
 			by = s.cache.staleName
-			_, _, _ = r.join(s, keyPart, nil, now) // a refresh that is refused is left to a later request
+			_, _, _ = r.join(s, keyPart, nil, now) // If the refresh is refused, a later request tries again.
 		case s.filter.rulesOut(keyPart):
 			misses++
 			cells[row] = s.Schema.Absent
-			by = s.filter.name // which is not cached: the filter learns of a new key sooner than a cache would
+			// This absence is not cached, because the filter learns of a new key sooner than a cache would.
+			by = s.filter.name
 		default:
 			misses++
 			cells[row], by, err = r.join(s, keyPart, &Arrival{Task: task, Row: row}, now)
@@ -134,11 +139,13 @@ func add(counter prometheus.Counter, n int) {
 	}
 }
 
+// freshness returns the earliest times at which an absence and a value can have been cached, and still be fresh now.
 func (c *localCache) freshness(now int64) local.Freshness {
 	return local.Freshness{value.Absent: now - c.AbsentTTL.Milliseconds(), value.Found: now - c.TTL.Milliseconds()}
 }
 
-// cached returns a cell from the cache if it may be served, and whether it is within its ttl.
+// cached returns the local cache's cell for a key, or nil if it has none that may be served. isFresh is false for a
+// stale cell.
 func (r *Reads) cached(s *source, keyPart string, now int64) (_ *value.Cell, isFresh bool) {
 	if s.cache == nil {
 		return nil, false
@@ -154,6 +161,7 @@ func (r *Reads) cached(s *source, keyPart string, now int64) (_ *value.Cell, isF
 	return cell, now < fresh
 }
 
+// rulesOut reports whether the filter is sure that a key is absent. A nil filter rules nothing out.
 func (f *filter) rulesOut(keyPart string) bool {
 	if f == nil {
 		return false
@@ -163,19 +171,20 @@ func (f *filter) rulesOut(keyPart string) bool {
 	return answer == bloom.No
 }
 
-// join makes sure that a key is in flight, and that its outcome arrives as asked if it is asked for.
-// It returns the cell instead, with the store that gave it, if a flight has one, or has landed since the caller looked in the cache.
+// join makes sure that a key has a flight. Unless asked is nil, the flight's result will reach the request as that
+// Arrival. If the cell is known already, from a flight or from the local cache, join returns it with the name of its
+// store instead.
 func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *value.Cell, by string, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.flights[keyPart]
-	if f != nil && f.superseded() {
+	if f != nil && f.invalidated() {
 		f = nil
 	}
 	if f != nil && now < f.answerUntil {
 		return f.answer, f.answeredBy, nil
 	}
-	if f == nil {
+	if f == nil { // A flight may have completed since the caller looked in the cache.
 		if cell, fresh := r.cached(s, keyPart, now); fresh {
 			return cell, s.cache.Store.Name, nil
 		}
@@ -183,7 +192,7 @@ func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *v
 	if err := r.allowance.Take(waiterBytes); err != nil {
 		return nil, "", err
 	}
-	if f == nil || f.landed {
+	if f == nil || f.completed {
 		if home := s.home(); home.flightBytes.Load() > home.share {
 			return nil, "", errBacklog
 		}
@@ -192,22 +201,23 @@ func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *v
 			return nil, "", err
 		}
 		f = &flight{source: s, keyPart: strings.Clone(keyPart), started: now, paid: paid}
-		f.key, f.line = s.ledgerKey(keyPart)
-		f.writes = f.line.writes.Load()
+		f.key, f.stripe = s.stripeOf(keyPart)
+		f.writes = f.stripe.writes.Load()
 		s.flights[f.keyPart] = f
 		r.unsent = append(r.unsent, f)
 	}
 	if asked != nil {
-		if r.mailbox == nil {
-			r.mailbox = &mailbox{wake: make(chan struct{}, 1), allowance: r.allowance}
+		if r.arrivalQueue == nil {
+			r.arrivalQueue = &arrivalQueue{wake: make(chan struct{}, 1), allowance: r.allowance}
 		}
-		f.addWaiter(waiter{r.mailbox, *asked})
+		f.addWaiter(waiter{r.arrivalQueue, *asked})
 	}
 	return nil, "", nil
 }
 
-// Send launches the reads started since it was last called, as one batch for each store. They go
-// on a little past the request's timeout. Others may be waiting on them, so it must always follow Start.
+// Send dispatches the reads that were started since the last Send, as one batch for each store. The reads go on a
+// little past the request's timeout. Send must always follow Start, because other requests may be waiting for the same
+// flights.
 func (r *Reads) Send(timeout time.Duration) {
 	const grace, leastForCache = time.Second, 5 * time.Millisecond
 	if len(r.unsent) == 0 {
@@ -219,16 +229,17 @@ func (r *Reads) Send(timeout time.Duration) {
 		f.source.home().flightBytes.Add(int64(f.paid))
 	}
 	r.allowance.Detach(paid)
-	r.reader.launch(r.unsent, patience{
-		cache:   max(timeout/8, leastForCache), // four waves that each pass by a cache still leave half the time
+	r.reader.dispatch(r.unsent, tierTimeouts{
+		// Four waves of reads that each give up on a cache still leave half of the time.
+		cache:   max(timeout/8, leastForCache),
 		storage: max(timeout, r.reader.longestWait) + grace,
 		room:    timeout / 2,
 	})
 	r.unsent = nil
 }
 
-// Wake receives when there may be arrivals. It is for use only while reads are pending.
-func (r *Reads) Wake() <-chan struct{} { return r.mailbox.wake }
+// Wake returns a channel that receives when there may be arrivals. Use it only while reads are pending.
+func (r *Reads) Wake() <-chan struct{} { return r.arrivalQueue.wake }
 
-// Arrivals returns what has arrived since it was last called.
-func (r *Reads) Arrivals() []Arrival { return r.mailbox.collect() }
+// Arrivals returns the results that have arrived since its last call.
+func (r *Reads) Arrivals() []Arrival { return r.arrivalQueue.drain() }

@@ -7,11 +7,11 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// reservation is the memory in which one event changes its list. The events of each store wait for memory of
-// their own, so that those behind a slow store take nothing from pages. A nil reservation has no bound.
+// reservation is the memory in which one event changes its list. Each store has its own share for events, so that
+// events that wait for a slow store take no memory from pages. A nil reservation has no bound.
 type reservation struct {
-	home *link
-	held int64
+	home *backend
+	held int64 // bytes
 }
 
 // editingCost returns about how many bytes it takes to decode stored lists, edit them and encode them again.
@@ -23,7 +23,7 @@ func editingCost(stored []store.Result) (bytes int64) {
 	return bytes
 }
 
-// tryToCover reports whether the reservation has so many bytes, or can have them at once.
+// tryToCover grows the reservation to the given bytes if that needs no wait, and reports whether it has them.
 func (r *reservation) tryToCover(bytes int64) bool {
 	if r == nil {
 		return true
@@ -39,9 +39,9 @@ func (r *reservation) tryToCover(bytes int64) bool {
 	return true
 }
 
-// await waits until the reservation has so many bytes, and some to spare for a list that has grown meanwhile.
+// await waits until the reservation has the given bytes, and some to spare in case the list grows meanwhile.
 func (r *reservation) await(ctx context.Context, bytes int64) error {
-	r.release() // or events could wait for each other
+	r.release() // Otherwise events could deadlock, each holding a part.
 	bytes = min(bytes+bytes/8, r.home.share)
 	if err := r.home.eventLists.Acquire(ctx, bytes); err != nil {
 		return fmt.Errorf("waiting for the memory that other events are using: %w", err)

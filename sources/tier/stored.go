@@ -13,7 +13,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// ReadStored returns what a source's storage has for the key parts, by key part. It goes past every cache.
+// ReadStored reads keys from a source's storage, bypassing every cache. It returns the values that it finds, by key
+// part.
 func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, keyParts []string) (map[string]*value.Cell, error) {
 	found := map[string]*value.Cell{}
 	for _, tier := range s.Storage {
@@ -25,9 +26,11 @@ func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, keyParts []st
 		for chunk := range slices.Chunk(missing, chunkKeys) {
 			keys := keysIn(tier, chunk)
 			for i, result := range store.ReadAll(ctx, from, keys...) {
-				if cell, err := cellOf(tier, s.Schema, result); err != nil {
+				cell, err := cellOf(tier, s.Schema, result)
+				if err != nil {
 					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[i].Name, tier.Store.Name, err)
-				} else if cell.State == value.Found {
+				}
+				if cell.State == value.Found {
 					found[chunk[i]] = cell
 				}
 			}
@@ -44,8 +47,8 @@ func keysIn(tier *plan.Tier, keyParts []string) []store.Key {
 	return keys
 }
 
-// ListStored returns the key parts of the keys in a source's storage, but for any that another source could
-// spell with as much fixed text. complete is false if some store cannot list its keys.
+// ListStored returns the sorted key parts of the keys in a source's storage. It leaves out a key that also matches
+// another source's key template with at least as much fixed text. complete is false if some store cannot list its keys.
 func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (keyParts []string, complete bool, err error) {
 	listed := map[string]bool{}
 	aliases := aliasesOf(p, s)
@@ -59,13 +62,14 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 			if errors.Is(err, store.ErrCannotScan) {
 				complete = false
 				break
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, false, fmt.Errorf("listing the keys of %s in %s: %w", s.Name, tier.Store.Name, err)
 			}
-			anothers := slices.ContainsFunc(aliases, func(a alias) bool {
+			belongsToAnother := slices.ContainsFunc(aliases, func(a alias) bool {
 				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanSpell(key)
 			})
-			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !anothers && !tier.Store.Owns(key) {
+			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !belongsToAnother && !tier.Store.Owns(key) {
 				listed[keyPart] = true
 			}
 		}
@@ -73,7 +77,7 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 	return slices.Sorted(maps.Keys(listed)), complete, nil
 }
 
-// isAsSpecific reports whether a tier has another key than own, with at least as much fixed text.
+// isAsSpecific reports whether other has a different key template from own, with at least as much fixed text.
 func isAsSpecific(other, own *plan.Tier) bool {
 	fixed := func(t *plan.Tier) int { return len(strings.Join(t.Key.Literals, "")) }
 	return !slices.Equal(other.Key.Literals, own.Key.Literals) && fixed(other) >= fixed(own)

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// workers run reads in the background. One that has finished waits a moment for another, since a store's
-// client needs a deep stack, and growing a new one costs a third as much as a read.
+// workers run reads in the background. A worker that has finished waits a moment for another read. A store's client
+// needs a deep stack, and growing a new stack costs a third as much as a read.
 type workers struct {
 	running *sync.WaitGroup
-	idle    chan func()
+	idle    chan func() // idle workers receive from it
 }
 
 func (w *workers) start(read func()) {
@@ -21,22 +21,22 @@ func (w *workers) start(read func()) {
 	}
 }
 
-// dismiss ends those that are idle, which they must all be.
-func (w *workers) dismiss() {
+// stopIdle ends the workers. All of them must be idle.
+func (w *workers) stopIdle() {
 	close(w.idle)
 	w.idle = make(chan func())
 }
 
 func work(read func(), running *sync.WaitGroup, next <-chan func()) {
-	const patience = 20 * time.Millisecond
-	bored := time.NewTimer(patience)
+	const idleTimeout = 20 * time.Millisecond
+	idle := time.NewTimer(idleTimeout)
 	for read != nil {
 		read()
 		running.Done()
-		bored.Reset(patience)
+		idle.Reset(idleTimeout)
 		select {
 		case read = <-next:
-		case <-bored.C:
+		case <-idle.C:
 			return
 		}
 	}

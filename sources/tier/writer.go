@@ -15,30 +15,31 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Writer changes what a source has in storage. It keeps the Bloom filters and shared caches true, of
-// that source and of every other that reads the same keys. It is not safe for concurrent use.
+// Writer changes what a source has in storage. It keeps the Bloom filters and shared caches consistent, for that source
+// and for every other source that reads the same keys. A Writer is not safe for concurrent use.
 type Writer struct {
 	source  *plan.Source
-	bare    *value.Schema
+	bare    *value.Schema // the source's schema, with no defaults
 	whole   *value.Schema // bare, with the fields that other sources keep in the same records
 	lease   *Lease
 	aliases []alias
 	stores  map[*store.Declaration]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
 
-	requiresFields bool
+	requiresFields bool // whether the source has a required field
 
-	working map[*store.Declaration]bool // whose latest chunk was written
+	// working marks the stores that accepted their latest chunk. Only writes to those stores are retried.
+	working map[*store.Declaration]bool
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
 	clearWithin time.Duration
 
-	// Unbuilt are the filters that Put found not to have been built.
+	// Unbuilt lists the Bloom filters that Put found had never been built.
 	Unbuilt []*plan.Bloom
-	// uncleared is the first failure of each shared cache that has had one.
+	// uncleared has the first error of each shared cache that could not be cleared.
 	uncleared map[*store.Declaration]error
 }
 
-// NewWriter opens what is needed to change a source.
+// NewWriter opens the stores and Bloom filters that are needed to change a source.
 func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error) {
 	if s.Key == nil {
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
@@ -70,7 +71,8 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	return w, nil
 }
 
-// copy returns a writer of the same stores that can be used beside w, and does not wait long for caches.
+// copy returns a Writer of the same stores that can be used at the same time as w. It gives caches clearWithin to be
+// cleared.
 func (w *Writer) copy(clearWithin time.Duration) *Writer {
 	other := *w
 	other.working = map[*store.Declaration]bool{}
@@ -79,11 +81,12 @@ func (w *Writer) copy(clearWithin time.Duration) *Writer {
 	return &other
 }
 
-// Check returns why a tier could not hold one of the pairs, which are as Put takes them, or nil.
+// Check returns an error if some storage tier could not hold one of the pairs. It takes the same pairs as Put.
 func (w *Writer) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	for _, tier := range w.source.Storage {
 		if tier.Store.Transactions && tier.Format.Kind == format.Native && !w.requiresFields {
-			continue // which holds anything, so a large file need not be gone through again
+			// Such a tier holds any value, so a large file need not be read an extra time.
+			continue
 		}
 		for _, err := range w.writes(ctx, tier, pairs) {
 			if err != nil {
@@ -96,7 +99,7 @@ func (w *Writer) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 
 var errStopped = errors.New("the caller has stopped")
 
-// writes yields what prepare makes of the pairs.
+// writes yields the write that stores each pair in a tier.
 func (w *Writer) writes(ctx context.Context, tier *plan.Tier, pairs iter.Seq2[store.Pair, error]) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
 		err := inChunksOfPairs(pairs, func(chunk []store.Pair) error {
@@ -114,10 +117,10 @@ func (w *Writer) writes(ctx context.Context, tier *plan.Tier, pairs iter.Seq2[st
 	}
 }
 
-// Put stores pairs of the source's keys and native values in each storage tier. The keys are those of
-// the pairs. It may go through either more than once.
+// Put stores pairs in each storage tier. keys must yield the keys of the pairs. Put may iterate over either sequence
+// more than once.
 func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error {
-	updates, err := w.enlist(ctx, keys)
+	updates, err := w.addToFilters(ctx, keys)
 	if err != nil {
 		return err
 	}
@@ -129,8 +132,9 @@ func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs i
 	return w.cacheFailures()
 }
 
-// enlist adds keys to the filters, which comes before writing them.
-func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (updates []*bloom.Update, err error) {
+// addToFilters adds keys to the Bloom filters. That must happen before the keys are written, or a filter could hide
+// them.
+func (w *Writer) addToFilters(ctx context.Context, keys iter.Seq2[string, error]) (updates []*bloom.Update, err error) {
 	for b, filter := range w.filters {
 		update := filter.Update(w.members(b, keys))
 		if err := update.Apply(ctx); err != nil {
@@ -144,19 +148,21 @@ func (w *Writer) enlist(ctx context.Context, keys iter.Seq2[string, error]) (upd
 	return updates, nil
 }
 
+// putIn stores the pairs in one tier: in one transaction if the store has transactions, and otherwise a chunk at a
+// time.
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
 	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
 	if tier.Store.Transactions {
-		// If another writer changes what a patch has read, the store goes through the writes again.
+		// If another writer changes a record that a patch has read, the store iterates over the writes again.
 		if err := w.stores[tier.Store].PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.Shared) > 0 }) {
-			return w.announce(ctx, tier, updates, nil)
+			return w.afterWrite(ctx, tier, updates, nil)
 		}
 		return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {
-			return w.announce(ctx, tier, updates, keyPartsOf(w.source.Key.KeyPartOf, keys))
+			return w.afterWrite(ctx, tier, updates, keyPartsOf(w.source.Key.KeyPartOf, keys))
 		})
 	}
 	return inChunksOfPairs(pairs, func(chunk []store.Pair) error {
@@ -164,15 +170,15 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 		for i, pair := range chunk {
 			keyParts[i], _ = w.source.Key.KeyPartOf(pair.Key)
 		}
-		err := w.putChunk(ctx, tier, chunk) // after which some may have been made
-		return errors.Join(err, w.announce(ctx, tier, updates, keyParts))
+		err := w.putChunk(ctx, tier, chunk) // Even after an error, some writes may have been applied.
+		return errors.Join(err, w.afterWrite(ctx, tier, updates, keyParts))
 	})
 }
 
-// putChunk stores some pairs. It makes a patch again if another writer has changed its record meanwhile.
+// putChunk stores some pairs. It redoes a patch if another writer has changed its record meanwhile.
 func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.Pair) error {
-	return untilSwapped(ctx, func() (done bool, err error) {
-		err = w.persist(ctx, tier.Store, func() error {
+	return retryOnConflict(ctx, func() (done bool, err error) {
+		err = w.retryOnError(ctx, tier.Store, func() error {
 			writes, err := w.prepare(ctx, tier, pending)
 			if err != nil || len(writes) == 0 {
 				return err
@@ -185,28 +191,7 @@ func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.
 	})
 }
 
-// Delete removes the keys with these key parts, and returns how many of them each storage tier had,
-// up to any that failed.
-func (w *Writer) Delete(ctx context.Context, keyParts []string) (deleted []int, err error) {
-	for _, tier := range w.source.Storage {
-		count := 0
-		for chunk := range slices.Chunk(keyParts, chunkKeys) {
-			writes := make([]store.Write, len(chunk))
-			for i, keyPart := range chunk {
-				writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(keyPart)}
-			}
-			outcomes := w.stores[tier.Store].Write(ctx, writes)
-			w.clearCaches(ctx, tier, chunk)
-			if err := store.FirstError(outcomes); err != nil {
-				return deleted, w.stoppedAt(tier, err)
-			}
-			count += len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done }))
-		}
-		deleted = append(deleted, count)
-	}
-	return deleted, w.cacheFailures()
-}
-
+// stoppedAt describes an error that ended a write at a tier, together with any caches that were not cleared.
 func (w *Writer) stoppedAt(tier *plan.Tier, err error) error {
 	err = fmt.Errorf("store %s: %w", tier.Store.Name, err)
 	if tier != w.source.Storage[len(w.source.Storage)-1] {

@@ -63,7 +63,7 @@ func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Sou
 	if err != nil {
 		return 0, err
 	}
-	if err := w.Withdraw(ctx, earlier); err != nil {
+	if err := w.DeleteOwnData(ctx, earlier); err != nil {
 		return 0, err
 	}
 	return len(earlier), r.save(ctx, made)

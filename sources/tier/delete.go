@@ -8,8 +8,31 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Withdraw deletes keys. Of a record that also holds another source's fields, it clears only this source's.
-func (w *Writer) Withdraw(ctx context.Context, keyParts []string) error {
+// Delete removes the keys with these key parts. It returns how many of them each storage tier had. After an error, the
+// counts stop before the tier that failed.
+func (w *Writer) Delete(ctx context.Context, keyParts []string) (deleted []int, err error) {
+	for _, tier := range w.source.Storage {
+		count := 0
+		for chunk := range slices.Chunk(keyParts, chunkKeys) {
+			writes := make([]store.Write, len(chunk))
+			for i, keyPart := range chunk {
+				writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(keyPart)}
+			}
+			outcomes := w.stores[tier.Store].Write(ctx, writes)
+			w.clearCaches(ctx, tier, chunk)
+			if err := store.FirstError(outcomes); err != nil {
+				return deleted, w.stoppedAt(tier, err)
+			}
+			count += len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done }))
+		}
+		deleted = append(deleted, count)
+	}
+	return deleted, w.cacheFailures()
+}
+
+// DeleteOwnData deletes keys as Delete does, but keeps a record that also holds another source's fields. In such a
+// record it clears only the fields of the Writer's source.
+func (w *Writer) DeleteOwnData(ctx context.Context, keyParts []string) error {
 	shared, err := w.HoldingOthersFields(ctx, keyParts)
 	if err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// announce follows a write to storage. It clears the shared caches, and tells any rebuild of a filter
-// that began meanwhile.
-func (w *Writer) announce(ctx context.Context, tier *plan.Tier, updates []*bloom.Update, keyParts []string) error {
+// afterWrite follows a write to a storage tier. It clears the keys from the shared caches, and adds them to any Bloom
+// filter rebuild that began during the write.
+func (w *Writer) afterWrite(ctx context.Context, tier *plan.Tier, updates []*bloom.Update, keyParts []string) error {
 	w.clearCaches(ctx, tier, keyParts)
 	for _, update := range updates {
 		if err := update.Apply(ctx); err != nil {
@@ -23,9 +23,10 @@ func (w *Writer) announce(ctx context.Context, tier *plan.Tier, updates []*bloom
 	return nil
 }
 
-// clearCaches goes from the lowest cache up, or a node could fill a cleared one from the next.
+// clearCaches replaces the written keys with tombstones in the shared caches of every alias. It starts at the lowest
+// cache, because otherwise a node could refill a cleared cache from the one below it.
 func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []string) {
-	if w.clearWithin > 0 { // a caller that has left may still have changed storage
+	if w.clearWithin > 0 { // A caller whose context has ended may still have changed storage.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), w.clearWithin)
 		defer cancel()
@@ -37,12 +38,13 @@ func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []str
 			for _, keyPart := range keyPartsOf(a.keyPartOf, written) {
 				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, keyPart), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})
 			}
-			// After a failure the rest are still written, for the sake of the cache's other servers.
+			// Later chunks are still written after a failure, because the cache's other servers may be up.
 			w.uncleared[cache] = cmp.Or(w.uncleared[cache], w.writeChunk(ctx, cache, writes))
 		}
 	}
 }
 
+// cacheFailures returns an error for each shared cache that could not be cleared, or nil.
 func (w *Writer) cacheFailures() (all error) {
 	for cache, err := range w.uncleared {
 		if err != nil {

@@ -12,24 +12,24 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// A store's answer takes memory before any request can pay for it. So a batch that is expected to be large is
-// read in pieces, which take turns at the store's share of the budget. Small batches need no turn, since
-// each store caps its calls.
+// A store's answer takes memory before any request can be charged for it. A batch that is expected to be large is
+// therefore split into sub-batches, and each waits for room in its store's share of the memory budget. A small batch
+// does not wait, because each store caps its concurrent calls.
 const (
-	smallBatchBytes = 2 << 20
-	piecesAtOnce    = 4
+	smallBatchBytes  = 2 << 20
+	subBatchesAtOnce = 4
 )
 
-// valueSizes follows how much memory a source's values take. It may lose a size to a concurrent call, which
-// does a moving average no harm.
+// valueSizes is a moving average of the memory that a source's values take. Concurrent calls may lose a sample, which
+// does an average no harm.
 type valueSizes struct{ mean, seen atomic.Int64 }
 
 const (
 	usualValueBytes = 1 << 10
-	sizesWindow     = 32 // values that the mean follows
+	sizesWindow     = 32 // how many recent values the mean follows
 )
 
-// guess sets the mean until a value has been read. It is cautious where one request can read many lists.
+// guess sets the mean that is used until a value has been read. It guesses high if one request can read many lists.
 func (v *valueSizes) guess(s *plan.Source) {
 	v.mean.Store(usualValueBytes)
 	if s.Schema.Type == value.ListType && (s.Each != nil || s.PerItem) {
@@ -50,7 +50,7 @@ func (v *valueSizes) observeAll(cells []*value.Cell, rows []int32) {
 	}
 }
 
-// measured returns what some values are expected to take, or 0 while that is only a guess.
+// measured returns the bytes that a number of values is expected to take, or 0 while the mean is only a guess.
 func (v *valueSizes) measured(values int) int64 {
 	if v.seen.Load() == 0 {
 		return 0
@@ -58,18 +58,18 @@ func (v *valueSizes) measured(values int) int64 {
 	return int64(values) * v.mean.Load()
 }
 
-// observeAbsence relaxes the guess for a source that has shown no value yet, and so may be empty.
-// After that, absences say nothing: the next keys may all have values.
+// observeAbsence lowers the guess for a source that has returned no value yet, and so may be empty. Once there has been
+// a value, absences are ignored, because the next keys may all have values.
 func (v *valueSizes) observeAbsence() {
 	if mean := v.mean.Load(); v.seen.Load() == 0 {
 		v.mean.CompareAndSwap(mean, mean+(usualValueBytes-mean)/sizesWindow)
 	}
 }
 
-// sizesOf returns what the rules in force know of a source's sizes, or else a guess.
+// sizesOf returns the active rules' measurements of a source's sizes, or a guess if they have none.
 func (p *Pool) sizesOf(s *source) *valueSizes {
-	if inForce := p.inForce.Load(); inForce != nil {
-		if sizes, ok := inForce.sizes[s.fingerprint]; ok {
+	if active := p.active.Load(); active != nil {
+		if sizes, ok := active.sizes[s.fingerprint]; ok {
 			return sizes
 		}
 	}
@@ -78,7 +78,7 @@ func (p *Pool) sizesOf(s *source) *valueSizes {
 	return sizes
 }
 
-// sizesIfLarge returns the sizes of each key's source, or nil for a batch that is small.
+// sizesIfLarge returns the valueSizes of each key's source, or nil if the batch is small.
 func (b *batch) sizesIfLarge() (sizes []*valueSizes) {
 	var bytes int64
 	for _, flights := range b.flights {
@@ -93,8 +93,9 @@ func (b *batch) sizesIfLarge() (sizes []*valueSizes) {
 	return sizes
 }
 
-// firstPiece returns how many keys fit in some bytes, and what they are expected to take. One always fits.
-func firstPiece(sizes []*valueSizes, most int64) (keys int, bytes int64) {
+// firstSubBatch returns how many of the first keys fit in most bytes, and the bytes that they are expected to take. At
+// least one key always fits.
+func firstSubBatch(sizes []*valueSizes, most int64) (keys int, bytes int64) {
 	for ; keys < len(sizes); keys++ {
 		size := sizes[keys].mean.Load()
 		if keys > 0 && bytes+size > most {
@@ -107,9 +108,9 @@ func firstPiece(sizes []*valueSizes, most int64) (keys int, bytes int64) {
 
 var errNoRoom = fmt.Errorf("%w: too many large reads of the store are under way", memory.ErrFull)
 
-// readPieces fails the keys that do not get their turn in time.
-func (b *batch) readPieces(ctx context.Context, from *link, sizes []*valueSizes) {
-	waiting, cancel := context.WithTimeout(ctx, b.patience.room)
+// readInSubBatches reads a large batch. It fails the keys that get no room in the memory budget in time.
+func (b *batch) readInSubBatches(ctx context.Context, from *backend, sizes []*valueSizes) {
+	waiting, cancel := context.WithTimeout(ctx, b.timeouts.room)
 	defer cancel()
 	var reads sync.WaitGroup
 	defer reads.Wait()
@@ -121,12 +122,13 @@ func (b *batch) readPieces(ctx context.Context, from *link, sizes []*valueSizes)
 			}
 			b.take(answers)
 		}
-		_, room := firstPiece(sizes[first:], from.share/piecesAtOnce)
+		_, room := firstSubBatch(sizes[first:], from.share/subBatchesAtOnce)
 		if !from.largeReads.TryAcquire(room) && from.largeReads.Acquire(waiting, room) != nil {
 			store.Failing(errNoRoom).Read(ctx, b.keys[first:], take)
 			return
 		}
-		count, _ := firstPiece(sizes[first:], room) // anew, since the wait may have shown the true sizes
+		// Counted again, because the wait may have shown the true sizes.
+		count, _ := firstSubBatch(sizes[first:], room)
 		next += count
 		reads.Go(func() {
 			defer from.largeReads.Release(room)
