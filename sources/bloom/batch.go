@@ -8,8 +8,8 @@ import (
 // batchMembers bounds a batch's memory, since each member can need a shard of its own.
 const batchMembers = 256
 
-// batcher gathers the small updates of one node, such as events make. It stores one batch at a time,
-// and the updates that arrive meanwhile make up the next.
+// batcher combines the small updates of one node, such as those that events make. It stores one batch at a time, and
+// the updates that arrive meanwhile form the next batch.
 type batcher struct {
 	filter  *Filter
 	storing chan struct{} // holds a token while a batch is being stored
@@ -18,6 +18,7 @@ type batcher struct {
 	open map[string]*batch // the batch that still takes members, by the id of its generation
 }
 
+// batch is the members that several callers add to one generation with one round of swaps.
 type batch struct {
 	generation *generation
 	members    []string
@@ -28,7 +29,7 @@ type batch struct {
 	err  error // set before done is closed
 }
 
-// all yields the members of a batch that is sealed.
+// all yields the members of the batch, which must be sealed.
 func (b *batch) all(yield func(string, error) bool) {
 	for _, member := range b.members {
 		if !yield(member, nil) {
@@ -41,7 +42,8 @@ func newBatcher(f *Filter) *batcher {
 	return &batcher{filter: f, storing: make(chan struct{}, 1), open: map[string]*batch{}}
 }
 
-// submit returns once the members are stored. A caller that leaves does not fail the others of its batch.
+// submit adds members to a batch, and returns once the batch is stored. A caller whose context ends does not fail the
+// other callers in its batch.
 func (q *batcher) submit(ctx context.Context, g *generation, members []string) error {
 	b := q.join(g, members)
 	defer q.leave(b)
@@ -53,6 +55,7 @@ func (q *batcher) submit(ctx context.Context, g *generation, members []string) e
 	}
 }
 
+// join adds members to the generation's open batch. If there is none with room, it starts a new batch.
 func (q *batcher) join(g *generation, members []string) *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -68,8 +71,8 @@ func (q *batcher) join(g *generation, members []string) *batch {
 	return b
 }
 
-// leave ends a batch that nobody waits for any more. The last caller to leave waits for the batch's
-// goroutine, which would otherwise go on using a store that may be closed.
+// leave ends a caller's wait for a batch. The last caller to leave cancels the batch and waits for its goroutine, which
+// could otherwise go on using a store that has been closed.
 func (q *batcher) leave(b *batch) {
 	q.mu.Lock()
 	b.waiters--
@@ -91,6 +94,7 @@ func (q *batcher) seal(b *batch) {
 	}
 }
 
+// store waits until no other batch is being stored, and then seals and stores b.
 func (q *batcher) store(ctx context.Context, b *batch) {
 	defer close(b.done)
 	select {

@@ -17,51 +17,51 @@ import (
 // Answer is what a filter says of a member.
 type Answer uint8
 
-// The answers. Only No spares a read.
+// The answers of a filter. Only No saves a read.
 const (
-	Unknown Answer = iota // the filter, or this part of it, cannot be used
+	Unknown Answer = iota // the filter, or the member's shard, cannot be used
 	Maybe
 	No
 )
 
 func (a Answer) String() string { return [...]string{"unknown", "maybe", "no"}[a] }
 
-// rounds is how many polls it takes to fetch every shard anew, changed or not. That keeps shards
-// from being evicted as unused, and finds those that were.
-const rounds = 64
+// pollsPerFullFetch is how many polls it takes to fetch every shard again, changed or not. Fetching keeps the store
+// from evicting shards as unused, and finds any that it has evicted.
+const pollsPerFullFetch = 64
 
-// Copy is a node's copy of a filter, which it keeps up to date by polling the header.
+// Copy is a node's copy of a filter in memory. It stays up to date by polling the filter's header.
 type Copy struct {
 	filter        *Filter
 	current       atomic.Pointer[snapshot]
 	logger        *slog.Logger
 	built, usable prometheus.Gauge
-	// admitted has the members that this node has added, each with the time by which its copy has them too.
+	// admitted maps each member that this node has just added to the time by which a poll will have fetched it.
 	admitted sync.Map
 
 	stop            context.CancelFunc
-	polled, stopped chan struct{} // closed after the first poll, and the last
+	polled, stopped chan struct{} // closed after the first poll and the last poll
 
-	// What follows is the poller's own.
-	fetched   map[int]fetchedShard
-	fetchedOf string // the generation
+	// Only the polling goroutine uses the remaining fields.
+	fetched   map[int]fetchedShard // by shard number
+	fetchedOf string               // the id of the generation that fetched belongs to
 	polls     int
-	trouble   string // as last logged
+	trouble   string // the error that was last logged
 }
 
 type fetchedShard struct {
 	*shard
-	changes int64
+	changes int64 // the shard's count in generation.Changes when it was fetched
 }
 
-// snapshot is a generation as it was at some time. It never changes.
+// snapshot is a generation with its shards, as one poll found them. It never changes.
 type snapshot struct {
 	*generation
 	shards  []*shard // nil where lost
 	expires time.Time
 }
 
-// Watch starts to keep a copy of the filter.
+// Watch returns a Copy of the filter, which polls until it is closed.
 func (f *Filter) Watch(env store.Environment) *Copy {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Copy{
@@ -71,7 +71,7 @@ func (f *Filter) Watch(env store.Environment) *Copy {
 	}
 	go func() {
 		defer close(c.stopped)
-		// Three polls to a refresh, so that one can fail without the copy expiring.
+		// There are three polls in each refresh period, so that one can fail without the copy expiring.
 		ticker := time.NewTicker(f.Refresh / 3)
 		defer ticker.Stop()
 		c.report(ctx, c.poll(ctx))
@@ -88,7 +88,8 @@ func (f *Filter) Watch(env store.Environment) *Copy {
 	return c
 }
 
-// Ask returns whether a source, whose storage is at these addresses, may have a key with this key part.
+// Ask says whether a source may have a key with this key part. addresses are those that Addresses returns for the
+// source.
 func (c *Copy) Ask(addresses []string, keyPart string) Answer {
 	s := c.current.Load()
 	if s == nil || !time.Now().Before(s.expires) || !s.covers(addresses) {
@@ -106,13 +107,14 @@ func (c *Copy) Ask(addresses []string, keyPart string) Answer {
 	return No
 }
 
-// Admit has the copy answer for a member that has just been added, without waiting for a poll.
+// Admit makes the copy answer Maybe for a member that has just been added, without waiting for a poll.
 func (c *Copy) Admit(member string) {
-	// Twice, so that it outlasts an Ask that has the last snapshot from before it in hand.
+	// Two refresh periods, so that the entry outlasts an Ask that still holds a snapshot from before the member was
+	// added.
 	c.admitted.Store(member, time.Now().Add(2*c.filter.Refresh))
 }
 
-// Warm waits for the first poll, which logs any trouble itself.
+// Warm waits for the first poll. It returns nil even if that poll fails, because the poll logs its own errors.
 func (c *Copy) Warm(ctx context.Context) error {
 	select {
 	case <-c.polled:
@@ -128,6 +130,7 @@ func (c *Copy) Close() error {
 	return nil
 }
 
+// poll brings the copy up to date. Its error says why the copy, or a part of it, cannot be used.
 func (c *Copy) poll(ctx context.Context) error {
 	f := c.filter
 	began := time.Now()
@@ -143,17 +146,18 @@ func (c *Copy) poll(ctx context.Context) error {
 	g := h.Published
 	if g == nil {
 		c.built.Set(0)
-		return c.drop(f.distrust(nil, ""))
+		return c.drop(f.whyUnusable(nil, ""))
 	}
 	c.built.Set(float64(g.Began.Unix()))
 	if err := c.fetch(ctx, g); err != nil {
 		return err
 	}
-	epoch, err := f.home.Epoch(ctx) // after the shards, so that it vouches for them
+	// The epoch is read after the shards, so that it shows any loss of writes before they were read.
+	epoch, err := f.home.Epoch(ctx)
 	if err != nil {
 		return err
 	}
-	if reason := f.distrust(g, epoch); reason != "" {
+	if reason := f.whyUnusable(g, epoch); reason != "" {
 		return c.drop(reason)
 	}
 	s := &snapshot{generation: g, shards: make([]*shard, len(g.Changes)), expires: began.Add(f.Refresh)}
@@ -170,7 +174,7 @@ func (c *Copy) poll(ctx context.Context) error {
 	return nil
 }
 
-// fetch gets the shards that have changed or are missing, and a few others in turn.
+// fetch reads the shards that have changed or are missing, and a few others in rotation.
 func (c *Copy) fetch(ctx context.Context, g *generation) error {
 	c.polls++
 	if c.fetchedOf != g.ID {
@@ -179,24 +183,26 @@ func (c *Copy) fetch(ctx context.Context, g *generation) error {
 	}
 	var due []int
 	for i, changes := range g.Changes {
-		if fetched, ok := c.fetched[i]; !ok || fetched.changes != changes || i%rounds == c.polls%rounds {
+		if fetched, ok := c.fetched[i]; !ok || fetched.changes != changes || i%pollsPerFullFetch == c.polls%pollsPerFullFetch {
 			due = append(due, i)
 		}
 	}
 	return c.filter.readShards(ctx, g, due, func(i int, s *shard, _ []byte) {
-		c.fetched[i] = (fetchedShard{s, g.Changes[i]})
+		c.fetched[i] = fetchedShard{s, g.Changes[i]}
 		if s == nil {
 			delete(c.fetched, i)
 		}
 	})
 }
 
+// drop stops the copy from answering, and returns the reason as an error.
 func (c *Copy) drop(reason string) error {
 	c.current.Store(nil)
 	return errors.New(reason)
 }
 
-// report follows a poll. It logs trouble when it begins or changes, and when it ends.
+// report updates the metrics after a poll. It logs the poll's error when that first appears or changes, and logs when
+// it ends.
 func (c *Copy) report(ctx context.Context, err error) {
 	if s := c.current.Load(); s != nil && time.Now().Before(s.expires) {
 		c.usable.Set(float64(len(c.fetched)) / float64(len(s.shards)))

@@ -1,14 +1,14 @@
 // Package bloom keeps Bloom filters in a store, where every node and every writer sees the same one.
 //
-// A filter is a header and, for each generation that the header names, a set of shards. It never
-// hides a key, because of four rules:
+// A filter is a header and, for each generation that the header names, a set of shards. Each rebuild makes
+// a new generation. A filter never hides a key that exists, because of four rules:
 //
-//   - Only a rebuild creates shards. A shard that is lost stays lost, and answers "maybe".
-//   - A writer sets a key's bits in every generation before it writes the key, and afterwards in any
-//     generation that has appeared meanwhile.
-//   - A rebuild registers its generation before it scans. So a key is either there to be scanned, or
-//     its writer sees the generation.
-//   - A node trusts its copy only for `refresh` from when it began to bring it up to date.
+//   - Only a rebuild creates shards. A shard that is lost stays lost, and rules nothing out.
+//   - A writer sets a key's bits in every generation before it writes the key. Afterwards it sets them in
+//     any generation that has appeared meanwhile.
+//   - A rebuild registers its generation before it scans. So either the scan finds a key, or the key's
+//     writer sees the generation.
+//   - A node trusts its copy only for the `refresh` period, counted from the start of the poll that fetched it.
 package bloom
 
 import (
@@ -22,23 +22,24 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// formatVersion is that of headers and shards, which docs/formats.md specifies.
+// formatVersion is the version of headers and shards. docs/formats.md specifies their format.
 const formatVersion = 1
 
-// Filter is a filter in its store. It is safe for concurrent use.
+// Filter is a Bloom filter as its store holds it. It is safe for concurrent use.
 type Filter struct {
 	*plan.Bloom
-	home    store.Store
+	home    store.Store // the store that holds the filter
 	batcher *batcher
 }
 
-// Open returns the declared filter, whose store is home. It reads nothing.
+// Open returns a declared filter, given the open store that holds it. It reads nothing.
 func Open(b *plan.Bloom, home store.Store) *Filter {
 	f := &Filter{Bloom: b, home: home}
 	f.batcher = newBatcher(f)
 	return f
 }
 
+// header is the value that names a filter's generations: the one that nodes use, and the one that is being rebuilt.
 type header struct {
 	Version   int         `json:"version"`
 	Published *generation `json:"published,omitempty"`
@@ -49,9 +50,11 @@ type header struct {
 type generation struct {
 	ID    string    `json:"id"`
 	Began time.Time `json:"began"`
-	// Covers has the Address of each tier that was scanned. The filter knows nothing of any other.
+	// Covers has the plan.Tier.Address of each tier that was scanned. The generation knows nothing about any other
+	// tier.
 	Covers []string `json:"covers"`
-	// Epoch is that of the filter's store. Under another, shards may have gone back to earlier bits.
+	// Epoch is the epoch of the filter's store when the rebuild began. In another epoch, shards may have lost their
+	// latest bits.
 	Epoch  string `json:"epoch"`
 	Bits   uint   `json:"bits"` // in each shard
 	Hashes uint   `json:"hashes"`
@@ -59,7 +62,8 @@ type generation struct {
 	Changes []int64 `json:"changes"`
 }
 
-// lost is in Changes for a shard that a writer did not find, in case a node still can.
+// lost is the value in generation.Changes for a shard that a writer did not find. A node may still be able to read that
+// shard, and must not trust it.
 const lost = -1
 
 func (g *generation) is(other *generation) bool { return g != nil && g.ID == other.ID }
@@ -69,7 +73,7 @@ func (h *header) generations() []*generation {
 }
 
 func (f *Filter) key(name string) store.Key {
-	// No source has a point in its name, so these are no cache's keys.
+	// A source's name cannot contain a dot, so these keys cannot collide with a cache's.
 	return store.Key{Name: f.Store.OwnKey("bloom."+f.Name, name), Place: store.Place{OneCopy: true}}
 }
 
@@ -82,7 +86,8 @@ func (f *Filter) read(ctx context.Context, name string) ([]byte, error) {
 	return result.Bytes, nil
 }
 
-// readHeader returns an empty header for one that is missing or damaged, which no node can use either.
+// readHeader returns the filter's header, and the stored bytes for a swap. A missing or damaged header reads as empty,
+// since no node can use it either.
 func (f *Filter) readHeader(ctx context.Context) (h *header, stored []byte, err error) {
 	stored, err = f.read(ctx, "header")
 	if err != nil {
@@ -95,7 +100,7 @@ func (f *Filter) readHeader(ctx context.Context) (h *header, stored []byte, err 
 	return h, stored, nil
 }
 
-// decodeHeader keeps only the version of a header that it cannot use.
+// decodeHeader decodes a stored header. If the header is damaged, the result has only its version.
 func decodeHeader(stored []byte) *header {
 	h := &header{}
 	if json.Unmarshal(stored, h) != nil || slices.ContainsFunc(h.generations(), (*generation).impossible) {
@@ -104,13 +109,14 @@ func decodeHeader(stored []byte) *header {
 	return h
 }
 
+// impossible reports whether a generation has sizes that no rebuild would give it.
 func (g *generation) impossible() bool {
 	return len(g.Changes) == 0 || g.Bits < 1 || g.Bits > shardBits || g.Hashes < 1 || g.Hashes > mostHashes
 }
 
-// changeHeader applies change to the header, again if another writer gets in between.
+// changeHeader applies change to the stored header. It starts again if another writer changes the header first.
 func (f *Filter) changeHeader(ctx context.Context, change func(*header) error) error {
-	return f.untilSwapped(ctx, func() (bool, error) {
+	return f.retryOnConflict(ctx, func() (bool, error) {
 		h, stored, err := f.readHeader(ctx)
 		if err != nil {
 			return false, err
@@ -128,8 +134,8 @@ func (f *Filter) changeHeader(ctx context.Context, change func(*header) error) e
 	})
 }
 
-// distrust returns why nodes do not use a published generation, or "" if they do.
-func (f *Filter) distrust(g *generation, epoch string) string {
+// whyUnusable returns the reason why nodes do not use a published generation, or "" if they do use it.
+func (f *Filter) whyUnusable(g *generation, epoch string) string {
 	switch {
 	case g == nil:
 		return "it has not been built, or its store has lost it"

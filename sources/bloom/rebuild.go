@@ -10,9 +10,9 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Rebuild replaces the filter with one of the keys that its sources have in storage, while nodes go
-// on using the old one and writers go on writing. It tells progress how many keys it has scanned.
-// Of two rebuilds at once, the one that began later succeeds.
+// Rebuild replaces the filter with a new generation, made from the keys that its sources have in storage. Meanwhile
+// nodes go on using the old generation, and writers go on writing. Rebuild calls progress with the number of keys
+// scanned. If two rebuilds overlap, the one that began later succeeds.
 func (f *Filter) Rebuild(ctx context.Context, open func(*store.Declaration) (store.Store, error), progress func(keys int)) error {
 	epoch, err := f.home.Epoch(ctx)
 	if err != nil {
@@ -25,7 +25,7 @@ func (f *Filter) Rebuild(ctx context.Context, open func(*store.Declaration) (sto
 	}
 	var replaced *generation
 	err = f.changeHeader(ctx, func(h *header) error {
-		if !h.Building.is(g) { // as it is if this change was made, and only its answer was lost
+		if !h.Building.is(g) { // It is g already if an earlier try succeeded and only its answer was lost.
 			replaced = h.Building
 			h.Building = g
 		}
@@ -41,6 +41,7 @@ func (f *Filter) Rebuild(ctx context.Context, open func(*store.Declaration) (sto
 	return err
 }
 
+// build adds the members to a registered generation, and then publishes the generation.
 func (f *Filter) build(ctx context.Context, g *generation, members iter.Seq2[string, error]) error {
 	touched, err := f.add(ctx, g, members)
 	if err != nil {
@@ -99,7 +100,7 @@ func (f *Filter) scan(ctx context.Context, open func(*store.Declaration) (store.
 	}
 }
 
-// abandon clears up after a rebuild that failed, as far as the store allows.
+// abandon unregisters and deletes the generation of a rebuild that failed, as far as the store allows.
 func (f *Filter) abandon(ctx context.Context, g *generation) {
 	err := f.changeHeader(ctx, func(h *header) error {
 		if h.Published.is(g) {
@@ -115,9 +116,9 @@ func (f *Filter) abandon(ctx context.Context, g *generation) {
 	}
 }
 
-// discard deletes the shards of a generation that the header does not name. It may be nil.
+// discard deletes the shards of a generation that the header no longer names. g may be nil.
 func (f *Filter) discard(ctx context.Context, g *generation) {
 	if g != nil {
-		_ = f.writeShards(ctx, g, store.Delete, store.Value{}) // any that stay only take room
+		_ = f.writeShards(ctx, g, store.Delete, store.Value{}) // Shards that stay only take up room.
 	}
 }

@@ -17,12 +17,13 @@ import (
 )
 
 const (
-	shardBits      = 128 << 10 * 8 // well within memcached's limit, and cheap to fetch for one new key
+	// shardBits is the largest shard: 128 KiB fits any store's limit on a value, and is cheap to fetch for one new key.
+	shardBits      = 128 << 10 * 8
 	shardsPerBatch = 16
 	mostHashes     = 64 // the lowest error_rate needs 21
 )
 
-// shard is a Bloom filter of its own, for the members that hash to it.
+// shard is an independent Bloom filter for the members that hash to it.
 type shard = classic.BloomFilter
 
 func (f *Filter) newGeneration(epoch string) *generation {
@@ -44,7 +45,7 @@ func (g *generation) shardOf(member string) int {
 
 func (g *generation) newShard() *shard { return classic.New(g.Bits, g.Hashes) }
 
-// shards returns the number of each.
+// shards returns the numbers of all the shards.
 func (g *generation) shards() []int {
 	all := make([]int, len(g.Changes))
 	for i := range all {
@@ -57,18 +58,19 @@ func (f *Filter) shardKey(g *generation, i int) store.Key {
 	return f.key(fmt.Sprintf("%s:%d", g.ID, i))
 }
 
+// encodeShard returns a shard's stored form: a version byte, a CRC-32 of the rest, and the library's encoding.
 func encodeShard(s *shard) store.Value {
-	body, _ := s.MarshalBinary() // which writes to memory
+	body, _ := s.MarshalBinary() // Writing to memory cannot fail.
 	data := binary.LittleEndian.AppendUint32([]byte{formatVersion}, crc32.ChecksumIEEE(body))
 	return store.Value{Bytes: append(data, body...)}
 }
 
-// decodeShard returns nil for a shard that is missing or damaged.
+// decodeShard decodes a stored shard. It returns nil if the shard is missing or damaged.
 func (g *generation) decodeShard(data []byte) *shard {
 	if len(data) < 5 || data[0] != formatVersion || binary.LittleEndian.Uint32(data[1:]) != crc32.ChecksumIEEE(data[5:]) {
 		return nil
 	}
-	// The library would allocate as many bits as the data claims to have.
+	// The sizes are checked first, because the library would allocate as many bits as the data claims to have.
 	sizes, _ := binary.Append(nil, binary.BigEndian, []uint64{uint64(g.Bits), uint64(g.Hashes), uint64(g.Bits)})
 	s := &shard{}
 	body := data[5:]
@@ -78,7 +80,8 @@ func (g *generation) decodeShard(data []byte) *shard {
 	return s
 }
 
-// readShards calls see with each shard, which is nil if it is lost, and the bytes that it came from.
+// readShards reads the shards with the given numbers, and calls see with each one and its stored bytes. A lost shard is
+// nil.
 func (f *Filter) readShards(ctx context.Context, g *generation, numbers []int, see func(i int, s *shard, stored []byte)) error {
 	for batch := range slices.Chunk(numbers, shardsPerBatch) {
 		keys := make([]store.Key, len(batch))

@@ -12,16 +12,18 @@ import (
 
 // Status is the state of a filter in its store.
 type Status struct {
-	// Unused says why nodes do not use the filter; it is empty if they do.
+	// Unused says why nodes do not use the filter. It is empty if they do.
 	Unused string
-	// Uncovered are the sources that it says nothing about, since their storage was not scanned.
+	// Uncovered lists the sources that the filter says nothing about, because their storage was not scanned.
 	Uncovered []*plan.Source
-	// Built and Building are when those rebuilds began, or zero.
+	// Built is when the published rebuild began, and Building is when an unfinished one began. Each is zero if there is
+	// none.
 	Built, Building time.Time
 
-	// Resized is whether a rebuild would give it another size, for a change in the rules.
+	// Resized reports whether the rules have changed so that a rebuild would give the filter another size.
 	Resized bool
 
+	// Shards counts all shards, Lost those that the store has lost, and Bytes the size of all shards.
 	Shards, Lost, Bytes int
 	// Fill is the share of bits that are set, in the shards that are not lost.
 	Fill float64
@@ -30,7 +32,7 @@ type Status struct {
 	ErrorRate float64
 }
 
-// Status reads the whole filter.
+// Status reads the whole filter, and describes it.
 func (f *Filter) Status(ctx context.Context) (Status, error) {
 	h, _, err := f.readHeader(ctx)
 	if err != nil {
@@ -41,7 +43,7 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 		return Status{}, fmt.Errorf("store %s: %w", f.Store.Name, err)
 	}
 	g := h.Published
-	status := Status{Unused: f.distrust(g, epoch)}
+	status := Status{Unused: f.whyUnusable(g, epoch)}
 	if h.Building != nil {
 		status.Building = h.Building.Began
 	}
@@ -67,13 +69,14 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 		status.ErrorRate += math.Pow(fill, float64(g.Hashes)) / float64(status.Shards)
 	})
 	if found := float64(status.Shards - status.Lost); found > 0 {
-		status.Fill = status.Fill / found
+		status.Fill /= found
 		status.Members = int(math.Round(members * float64(status.Shards) / found))
 	}
 	return status, err
 }
 
-// Addresses returns what a filter must have scanned to speak for a source.
+// Addresses returns the address of each of a source's storage tiers. A filter answers for the source only if it has
+// scanned them all.
 func Addresses(s *plan.Source) (addresses []string) {
 	for _, tier := range s.Storage {
 		addresses = append(addresses, tier.Address())
@@ -82,5 +85,5 @@ func Addresses(s *plan.Source) (addresses []string) {
 }
 
 func (g *generation) covers(addresses []string) bool {
-	return !slices.ContainsFunc(addresses, func(l string) bool { return !slices.Contains(g.Covers, l) })
+	return !slices.ContainsFunc(addresses, func(address string) bool { return !slices.Contains(g.Covers, address) })
 }

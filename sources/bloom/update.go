@@ -9,22 +9,22 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Update is the adding of some members to a filter.
+// Update adds some members to a filter. It remembers which generations have them already.
 type Update struct {
 	filter  *Filter
 	members iter.Seq2[string, error]
-	applied map[string]bool // generations, by id
-	// Unbuilt is whether the filter had no published generation when last seen.
+	applied map[string]bool // the ids of the generations that have the members
+	// Unbuilt reports whether the filter had no published generation at the last Apply.
 	Unbuilt bool
 }
 
-// Update returns an update that has not been applied. It may go through the members more than once.
+// Update returns an Update that has not been applied yet. Applying it may iterate over the members more than once.
 func (f *Filter) Update(members iter.Seq2[string, error]) *Update {
 	return &Update{filter: f, members: members, applied: map[string]bool{}}
 }
 
-// Apply adds the members to each generation that does not have them yet, which costs one read if
-// there is none. A writer calls it before it writes their keys, and again after.
+// Apply adds the members to each generation that does not have them yet. If every generation has them, it costs one
+// read. A writer calls Apply before it writes the members' keys, and again afterwards.
 func (u *Update) Apply(ctx context.Context) error {
 	h, _, err := u.filter.readHeader(ctx)
 	if err != nil {
@@ -43,7 +43,8 @@ func (u *Update) Apply(ctx context.Context) error {
 	return nil
 }
 
-// addTo has a few members share a batch with the node's other updates, and adds many by themselves.
+// addTo adds the members to one generation. A few members share a batch with the node's other updates, and many go by
+// themselves.
 func (u *Update) addTo(ctx context.Context, g *generation) error {
 	var few []string
 	for member, err := range u.members {
@@ -67,14 +68,16 @@ func (f *Filter) addAndCount(ctx context.Context, g *generation, members iter.Se
 	if err != nil {
 		return err
 	}
-	// Even a shard that had the bits counts as changed: whoever set them may have died before saying so.
+	// A shard counts as changed even if it had the bits already. The writer that set them may have died before it
+	// updated the header.
 	return f.changeHeader(ctx, func(h *header) error {
 		h.count(g.ID, touched)
 		return nil
 	})
 }
 
-// count notes changes to the shards of a generation, if the header still has it.
+// count records changes to a generation's shards, if the header still has that generation. touched is what add
+// returned.
 func (h *header) count(id string, touched map[int]bool) {
 	for _, g := range h.generations() {
 		if g.ID != id {
@@ -90,7 +93,8 @@ func (h *header) count(id string, touched map[int]bool) {
 	}
 }
 
-// add sets the members' bits, and returns whether it found each shard that has one.
+// add sets the members' bits in a generation's shards. touched has the number of each shard that a member hashes to,
+// and says whether the store still had that shard.
 func (f *Filter) add(ctx context.Context, g *generation, members iter.Seq2[string, error]) (touched map[int]bool, err error) {
 	additions := map[int]*shard{}
 	for member, err := range members {
@@ -105,7 +109,7 @@ func (f *Filter) add(ctx context.Context, g *generation, members iter.Seq2[strin
 	}
 	touched = map[int]bool{}
 	for batch := range slices.Chunk(slices.Sorted(maps.Keys(additions)), shardsPerBatch) {
-		err := f.untilSwapped(ctx, func() (done bool, err error) {
+		err := f.retryOnConflict(ctx, func() (done bool, err error) {
 			batch, err = f.merge(ctx, g, batch, additions, touched)
 			return len(batch) == 0, err
 		})
@@ -116,7 +120,8 @@ func (f *Filter) add(ctx context.Context, g *generation, members iter.Seq2[strin
 	return touched, nil
 }
 
-// merge tries once to put additions into some shards, and returns those that another writer changed first.
+// merge tries once to add bits to the shards with the given numbers. It returns the numbers of the shards that another
+// writer changed first.
 func (f *Filter) merge(ctx context.Context, g *generation, numbers []int, additions map[int]*shard, touched map[int]bool) (again []int, err error) {
 	var writes []store.Write
 	var written []int
