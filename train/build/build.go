@@ -16,27 +16,30 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Builder builds sources of one plan.
+// Builder builds sources of one plan from a watch log.
 type Builder struct {
-	Plan    *plan.Plan // whose tiers may have been replaced since its recipes were made
+	// Plan may have had its tiers replaced since its recipes were made, so a recipe's sources are looked up by index.
+	Plan    *plan.Plan
 	Lease   *tier.Lease
 	Trainer *model.Trainer
-	// Overwrite replaces a history with the log's, in place of merging the two.
+	// Overwrite replaces a stored history with the log's history. Without it, the two are merged.
 	Overwrite bool
-	// Named marks a build of sources that the user chose. Its log is compared only with those of other such builds.
+	// Named marks a build of sources that the user named, as against a full build. The size of its log is compared only
+	// with that of the last named build.
 	Named bool
-	// Force takes a log however much smaller it is than the last.
+	// Force accepts a log that is less than half the size of the last one.
 	Force bool
 	// Scratch marks stores that start empty and are thrown away, so there is nothing to merge with or to record.
 	Scratch bool
 
-	// Began and Built are told of each source in turn, and Note of what its author may not expect.
+	// Began and Built are called before and after each source. Note is called with anything that the user may not
+	// expect.
 	Began func(*plan.Source)
 	Built func(Outcome)
 	Note  func(string)
 }
 
-// Outcome is a source that has been written.
+// Outcome describes a source that has been built and written.
 type Outcome struct {
 	Source *plan.Source
 	Keys   int
@@ -45,6 +48,7 @@ type Outcome struct {
 	// Removed counts the keys that an earlier build made, and this one did not.
 	Removed int
 	Took    time.Duration
+	// Unbuilt lists the Bloom filters of the written keys that have never been built.
 	Unbuilt []*plan.Bloom
 }
 
@@ -53,8 +57,8 @@ func Buildable(p *plan.Plan) []*plan.Source {
 	return slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool { return s.Recipe == nil })
 }
 
-// Build makes and writes each source in turn, so that only one is in memory. It writes nothing
-// unless the log suits them, and it can read every catalogue that they need.
+// Build makes and writes each source in turn, so that only one is in memory. It writes nothing unless the log suits the
+// sources and every catalogue that they need can be read.
 func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	all, err := b.possible(all)
 	if err == nil {
@@ -69,16 +73,19 @@ func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	}
 	for i, s := range all {
 		b.Began(s)
-		if err := b.build(ctx, s, catalogues[s.Recipe.Catalogue]); err != nil && i < len(all)-1 {
+		err := b.build(ctx, s, catalogues[s.Recipe.Catalogue])
+		if err != nil && i < len(all)-1 {
 			return fmt.Errorf("%s: %w; the sources after it were not built", s.Name, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.Name, err)
 		}
 	}
 	return nil
 }
 
-// possible returns the sources that the log can make. One with no times cannot make those that need them.
+// possible returns the sources that can be built from the log. A log with no times cannot build a source that needs
+// times.
 func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error) {
 	for _, s := range all {
 		switch {
@@ -132,6 +139,7 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	return nil
 }
 
+// pairs yields built values as a tier.Writer takes them, and calls done now and then with the number yielded.
 func pairs(s *plan.Source, values plan.Values, done func(int)) iter.Seq2[store.Pair, error] {
 	const keysPerReport = 256
 	return func(yield func(store.Pair, error) bool) {

@@ -9,7 +9,8 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// readCatalogues returns the records that the sources' recipes need, by their source.
+// readCatalogues reads the item records that the sources' recipes need. The result is keyed by the source of the
+// records.
 func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map[*plan.Source]plan.Records, err error) {
 	catalogues := map[*plan.Source]plan.Records{}
 	for _, s := range all {
@@ -26,11 +27,14 @@ func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map
 	return catalogues, nil
 }
 
+// readCatalogue reads the records of the log's items from a source. If whole is set, it also reads every other record
+// that it can list.
 func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, whole bool) (plan.Records, error) {
 	b.Began(s)
 	b.Trainer.Progress("reading", 0, 1)
 	logged := b.Trainer.Items
-	ids, complete := logged, true
+	ids := logged
+	complete := true
 	if whole {
 		listed, listedAll, err := tier.ListStored(ctx, b.Lease, b.Plan, s)
 		if err != nil {

@@ -18,14 +18,15 @@ func (b *Builder) lastWatches(r *record) *int {
 	return &r.FullWatches
 }
 
-// refuseTruncated returns an error if the log is under half the size of the last, as an export that was cut short is.
+// refuseTruncated returns an error if the log is less than half the size of the last build's log. Such a log is
+// probably an export that was cut short.
 func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error {
 	if b.Force || b.Scratch {
 		return nil
 	}
 	watches := b.Trainer.Len()
 	for _, s := range all {
-		if b.Named && b.merges(s) { // a merge loses nothing, however short the log
+		if b.Named && b.merges(s) { // A merge loses nothing, however short the log.
 			continue
 		}
 		r, err := b.readRecord(ctx, s)
@@ -33,7 +34,7 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 			return err
 		}
 		last := *b.lastWatches(r)
-		if s.Recipe.History > 0 && b.Overwrite { // overwriting loses what either kind of build has added
+		if s.Recipe.History > 0 && b.Overwrite { // Overwriting loses what either kind of build has added.
 			last = max(r.FullWatches, r.NamedWatches)
 		}
 		if 2*watches < last {
@@ -45,8 +46,8 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 	return nil
 }
 
-// replaceRecord removes the keys that only an earlier build made, and records the keys that this one is
-// about to make. In that order, the record covers every built key wherever a build is interrupted.
+// replaceRecord removes the keys that only the last build made, and then records the keys that this build is about to
+// make. In that order, the record covers every built key wherever a build is interrupted.
 func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Source, made []string) (removed int, err error) {
 	if b.Scratch {
 		return 0, nil
@@ -56,7 +57,7 @@ func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Sou
 		return 0, err
 	}
 	*b.lastWatches(r) = b.Trainer.Len()
-	if s.Recipe.History > 0 { // a user's watches hold whether or not the next log has the user
+	if s.Recipe.History > 0 { // A user's history stays even if the next log lacks the user.
 		return 0, r.save(ctx, nil)
 	}
 	earlier, err := r.madeOnlyBefore(ctx, made)

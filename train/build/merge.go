@@ -19,8 +19,11 @@ func (b *Builder) merges(s *plan.Source) bool {
 	return s.Recipe.History > 0 && !b.Overwrite && !b.Scratch
 }
 
+// merge adds built histories to the stored ones. It keeps as many entries as the recipe or any event on the same keys
+// does.
 func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values, written func(int)) error {
-	keep, hasEvents := s.Recipe.History, false
+	keep := s.Recipe.History
+	hasEvents := false
 	for _, e := range b.Plan.Events {
 		if e.Source.SharesKeysWith(s) {
 			keep = max(keep, e.Keep)
@@ -36,15 +39,15 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 	return err
 }
 
-// mergeHistory returns the watches of both lists, newest first, each scored with its latest known time.
-// Where the list has events, its stored order is fresher than the log, even if its format keeps no times.
+// mergeHistory returns the watches of both lists, newest first, each scored with its latest known time. If events write
+// to the list, its stored order is more recent than the log, even in a format that keeps no times.
 func mergeHistory(stored, logged *value.List, hasEvents bool, now time.Time) *value.List {
 	merged := value.Heap.NewList(len(stored.Entries) + len(logged.Entries))
 	for _, e := range stored.Entries {
 		merged.Add(value.NewEntry(e.ID, inSeconds(e.Score)))
 	}
-	// A stored time in the future is wrong, and would stay above every later watch. The log's time replaces
-	// it, or else the present does.
+	// A stored time in the future is wrong, and would stay above every later watch. It is replaced by the log's time,
+	// or else by the present.
 	present := float64(now.UnixMilli()) / 1000
 	for _, e := range logged.Entries {
 		position, _ := merged.Add(value.NewEntry(e.ID, e.Score))
@@ -52,7 +55,8 @@ func mergeHistory(stored, logged *value.List, hasEvents bool, now time.Time) *va
 			known.Score = e.Score
 		}
 	}
-	// An entry with no time, as in a format that has no scores, stays just above the one that it was stored above.
+	// An entry with no time, as in a format that has no scores, stays just above the entry that follows it in the
+	// stored list.
 	older := 0.0
 	for i, asStored := range slices.Backward(stored.Entries) {
 		e := &merged.Entries[i]
@@ -65,11 +69,13 @@ func mergeHistory(stored, logged *value.List, hasEvents bool, now time.Time) *va
 	return value.Heap.BestFirst(merged)
 }
 
-// isTime is false for the 1/n of a list with no scores, and the 0 of a log with no times.
+// isTime reports whether a score is a time. It is false for the 1/n of a list with no scores, and for the 0 of a log
+// with no times.
 func isTime(score float64) bool { return score > 1 }
 
-// isRank is true for the 1/n of a list with no scores.
+// isRank reports whether a score is the 1/n that a list with no scores gives its nth entry.
 func isRank(score float64) bool { return score > 0 && score <= 1 }
 
-// inSeconds reads a Unix time that another program, or a loaded file, gave in milli-, micro- or nanoseconds.
+// inSeconds converts a Unix time to seconds. Another program, or a loaded file, may have given it in milli-, micro- or
+// nanoseconds.
 func inSeconds(score float64) float64 { return score / spelling.UnitsPerSecond(score) }

@@ -17,21 +17,23 @@ const (
 	partBytes     = 128 << 10
 )
 
-// record is what builds remember of one source, in its first storage. docs/formats.md specifies it.
+// record is what builds remember about one source. It is kept in the source's first storage tier, and docs/formats.md
+// specifies it.
 type record struct {
 	Version int `json:"version"`
-	// FullWatches and NamedWatches are the sizes of the logs of the last build of each kind.
+	// FullWatches and NamedWatches count the watches in the logs of the last full build and the last named build.
 	FullWatches  int `json:"full_watches"`
 	NamedWatches int `json:"named_watches"`
-	// The parts list what fills the keys that the last build made. Each build writes them on the other
-	// Side, so that one which is interrupted leaves the earlier list whole.
+	// The key parts that the last build made are listed in separate values, and Parts counts those values. Side is 0 or
+	// 1, and is in their keys. Each build writes the other Side, so an interrupted build leaves the earlier list whole.
 	Side  int `json:"side"`
 	Parts int `json:"parts"`
 
 	store  store.Store
-	prefix string // of its keys
+	prefix string // the record's own key, and the start of the keys of its parts
 }
 
+// readRecord returns a source's record, which is empty if the source has never been built.
 func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, error) {
 	tier := s.Storage[0]
 	home, err := b.Lease.Store(tier.Store)
@@ -54,7 +56,7 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 	return r, nil
 }
 
-// read leaves into as it is if the key is absent.
+// read decodes the JSON under a key. It leaves into unchanged if the key is absent.
 func (r *record) read(ctx context.Context, key string, into any) error {
 	result := store.ReadAll(ctx, r.store, store.Key{Name: key})[0]
 	if !result.Found {
@@ -76,7 +78,7 @@ func (r *record) write(ctx context.Context, key string, content any) error {
 
 func (r *record) partKey(part int) string { return fmt.Sprintf("%s:%d:%d", r.prefix, r.Side, part) }
 
-// madeOnlyBefore returns the key parts that the last build made, less those given.
+// madeOnlyBefore returns the key parts that the last build made and that are not in made.
 func (r *record) madeOnlyBefore(ctx context.Context, made []string) (earlier []string, _ error) {
 	if r.Parts == 0 {
 		return nil, nil

@@ -10,12 +10,12 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// withinLoadedRecords leaves out the keys that do not exist, where a source adds its field to records that are loaded.
-// Creating such a key would bring back an item that has left the catalogue.
+// withinLoadedRecords is for a source that adds its field to records that another source loads. It leaves out the keys
+// that have no loaded record, because creating one would bring back an item that has left the catalogue.
 func (b *Builder) withinLoadedRecords(ctx context.Context, w *tier.Writer, s *plan.Source, all plan.Values) (plan.Values, error) {
-	isOthers := func(f value.Field) bool { return s.Schema.FieldIndex(f.Name) < 0 }
+	isAnothersField := func(f value.Field) bool { return s.Schema.FieldIndex(f.Name) < 0 }
 	owner := slices.IndexFunc(b.Plan.Sources, func(other *plan.Source) bool {
-		return other.Recipe == nil && other.SharesKeysWith(s) && slices.ContainsFunc(other.Schema.Fields, isOthers)
+		return other.Recipe == nil && other.SharesKeysWith(s) && slices.ContainsFunc(other.Schema.Fields, isAnothersField)
 	})
 	if owner < 0 || s.Schema.Type != value.RecordType {
 		return all, nil
