@@ -32,7 +32,7 @@ not used until it has been built once. After that, load keeps it up to date.`,
 		PreRun:            a.creating,
 		ValidArgsFunction: a.complete(bloomNames),
 		RunE: func(command *cobra.Command, args []string) error {
-			ctx, stop := interruptible(command.Context()) // so that a rebuild clears up after itself
+			ctx, stop := interruptible(command.Context()) // An interrupted rebuild must still delete its shards.
 			defer stop()
 			return a.eachFilter(args, func(f *bloom.Filter, lease *tier.Lease) error {
 				if err := a.rebuild(ctx, f, lease); err != nil {
@@ -44,7 +44,7 @@ not used until it has been built once. After that, load keeps it up to date.`,
 	}, &cobra.Command{
 		Use:               "status [NAME]...",
 		Short:             "Show each filter's fill, age and estimated error rate",
-		Long:              "Show each filter's fill, age and estimated error rate. It fails if one needs a rebuild.",
+		Long:              "Show each filter's fill, age and estimated error rate. The command fails if a filter needs a rebuild.",
 		Example:           "  recod bloom status",
 		ValidArgsFunction: a.complete(bloomNames),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -59,7 +59,8 @@ func (a *app) eachFilter(names []string, do func(*bloom.Filter, *tier.Lease) err
 	return a.withRules(func(p *plan.Plan, lease *tier.Lease) (failures error) {
 		if len(p.Blooms) == 0 {
 			return errors.New("the rules declare no Bloom filter")
-		} else if len(names) == 0 {
+		}
+		if len(names) == 0 {
 			names = bloomNames(p)
 		}
 		for _, name := range names {
@@ -95,6 +96,7 @@ func (a *app) rebuild(ctx context.Context, f *bloom.Filter, lease *tier.Lease) e
 	return nil
 }
 
+// printStatus prints a filter's status. It returns an error if the filter needs a rebuild.
 func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 	status, err := f.Status(ctx)
 	if err != nil {

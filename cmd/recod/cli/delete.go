@@ -15,9 +15,9 @@ func (a *app) delete() *cobra.Command {
 	return &cobra.Command{
 		Use:   "delete SOURCE [KEY | name=value]...",
 		Short: "Remove keys of a source",
-		Long: `Remove keys of a source from its storage and shared caches. A KEY is what fills the placeholder in
-the source's key, as in load's key column. With name=value arguments, the key is the one that get shows.
-A source whose key has no placeholder takes neither.`,
+		Long: `Remove keys of a source from its storage and shared caches. A KEY is the value of the placeholder
+in the source's key, as in load's key column. With name=value arguments, delete removes the key that get
+shows for the same arguments. A source whose key has no placeholder takes neither kind of argument.`,
 		Example:           "  recod delete history u7 u8\n  recod delete history uid=7\n  recod delete video item=v42",
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
@@ -61,7 +61,7 @@ func (a *app) runDelete(ctx context.Context, finder *keyFinder, args []string) e
 // refuseMistypedParams returns an error for an argument that looks like name=value, but is neither a param nor a stored KEY.
 func refuseMistypedParams(ctx context.Context, finder *keyFinder, args []string) error {
 	for _, arg := range args {
-		isPair := strings.Contains(strings.TrimRight(arg, "="), "=") // an id in base64 has = only at its end
+		isPair := strings.Contains(strings.TrimRight(arg, "="), "=") // An id in base64 has = only at its end.
 		if !isPair || finder.takes(arg) {
 			continue
 		}
@@ -74,6 +74,7 @@ func refuseMistypedParams(ctx context.Context, finder *keyFinder, args []string)
 	return nil
 }
 
+// keysToDelete returns the key parts that delete's arguments stand for. The arguments are all KEYs, or all name=value.
 func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]string, error) {
 	s := finder.source
 	if !slices.ContainsFunc(args, finder.takes) || len(s.Key.Placeholders) == 0 {

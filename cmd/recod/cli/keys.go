@@ -13,10 +13,10 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// ownNames are the names that get and delete take beside the params.
+// ownNames are the names, other than params, that get and delete accept in name=value arguments.
 var ownNames = []string{"key", "item", "item.id"}
 
-// keyFinder works out which keys of a source some name=value arguments mean.
+// keyFinder works out which of a source's keys a command's name=value arguments stand for.
 type keyFinder struct {
 	plan   *plan.Plan
 	source *plan.Source
@@ -40,29 +40,31 @@ func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
 	})
 }
 
-// connect opens every store, since the params may fill the key through any other source.
+// connect opens every store, because the source's key may be computed from any other source.
 func (f *keyFinder) connect() (err error) {
 	f.reader, err = tier.NewReader(f.plan, f.lease)
 	if err == nil {
-		_ = f.lease.Warm() // a store that is down shows when it is read, if it is one that is needed
+		_ = f.lease.Warm() // A store that is down matters only if it is read, and that read reports it.
 	}
 	return err
 }
 
-// takes reports whether an argument is name=value with a name that means something. Any other is a KEY.
+// takes reports whether an argument is name=value, where the name is a param or one of ownNames. Any other argument is
+// a KEY.
 func (f *keyFinder) takes(arg string) bool {
 	name, _, hasValue := strings.Cut(arg, "=")
 	_, err := f.plan.Param(name)
 	return hasValue && (err == nil || slices.Contains(ownNames, name))
 }
 
-// hasOwn reports whether values have one of the ownNames. A param of that name wins over it.
+// hasOwn reports whether values has name, which is one of ownNames. It is false if the rules declare a param of that
+// name.
 func (f *keyFinder) hasOwn(values url.Values, name string) bool {
 	_, err := f.plan.Param(name)
 	return err != nil && values.Has(name)
 }
 
-// own takes one of the ownNames out of values.
+// own removes one of ownNames from values, and returns its values.
 func (f *keyFinder) own(values url.Values, name string) []string {
 	if !f.hasOwn(values, name) {
 		return nil
@@ -71,7 +73,8 @@ func (f *keyFinder) own(values url.Values, name string) []string {
 	return values[name]
 }
 
-// request returns a request with these params, to be released, and the item that they name.
+// request returns a request with the params in values, and the item that values names. The caller must release the
+// request.
 func (f *keyFinder) request(values url.Values) (_ *request.Request, item string, _ error) {
 	items := append(f.own(values, "item"), f.own(values, "item.id")...)
 	if f.source.PerItem && len(items) != 1 {
@@ -92,7 +95,8 @@ func (f *keyFinder) request(values url.Values) (_ *request.Request, item string,
 	return r, item, err
 }
 
-// keyParts returns what fills the source's key: the values of key, or else what a request with these params reads.
+// keyParts returns the key parts that values stands for: those given as key=, or else those that a request with these
+// params reads.
 func (f *keyFinder) keyParts(ctx context.Context, values url.Values) ([]string, error) {
 	if given := f.own(values, "key"); given != nil {
 		return keyPartsIn(f.source, given)
@@ -109,7 +113,7 @@ func (f *keyFinder) keyParts(ctx context.Context, values url.Values) ([]string, 
 	return keyParts, nil
 }
 
-// keyPartsIn returns what the KEY arguments fill a source's key with.
+// keyPartsIn checks KEY arguments against a source's key, and returns them as key parts.
 func keyPartsIn(s *plan.Source, args []string) ([]string, error) {
 	if len(s.Key.Placeholders) == 0 {
 		if key := s.Key.Key(""); len(args) == 0 || len(args) == 1 && args[0] == key {

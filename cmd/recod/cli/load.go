@@ -27,8 +27,8 @@ func (a *app) load() *cobra.Command {
 		Long: `Import CSV, TSV or JSON Lines, gzipped or not, or Parquet, into a source. FILE can be a directory of
 part files, or - for standard input.
 
-Columns are found by name: key, which fills the placeholder in the source's key; then item and
-optionally score for a list, value for a text or flag, and the field names for a record.
+Columns are found by name. The column key has the value of the placeholder in the source's key.
+A list also needs item, and can have score. A text or flag has value. A record has its fields' names.
 Each key in the file is replaced, but a record keeps the fields that have no column.
 A file with a bad row changes nothing.`,
 		Example: `  recod load hot hot.csv
@@ -58,15 +58,15 @@ A file with a bad row changes nothing.`,
 	flags := command.Flags()
 	flags.StringArrayVar(&f.Keys, "key", nil, "the `COLUMN` of the key; repeat it for a key with several placeholders")
 	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of a list's ids")
-	flags.StringVar(&f.Score, "score", "", "the `COLUMN` of a list's scores or ranks: numbers or times; none keeps the file's order")
+	flags.StringVar(&f.Score, "score", "", "the `COLUMN` of a list's scores or ranks, as numbers or times; give none to keep the file's order")
 	flags.Var(oneOf(&f.Best, map[string]importer.Best{"highest": importer.HighestFirst, "lowest": importer.LowestFirst}),
 		"best", "the `END` of the scores that comes first: highest, or lowest as for ranks")
-	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag; none makes every flag true")
+	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag; give none to make every flag true")
 	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
-	flags.Var(oneOf(&f.DecimalMark, map[string]byte{"": 0, ".": '.', ",": ','}), "decimal", "the decimal `MARK`, . or , where the file leaves it in doubt")
+	flags.Var(oneOf(&f.DecimalMark, map[string]byte{"": 0, ".": '.', ",": ','}), "decimal", "the decimal `MARK` (. or ,) for a file whose numbers could be read either way")
 	flags.StringArrayVar(&listSeparators, "list-separator", nil,
-		"the `TEXT` between the values in a cell, or none; as FIELD=TEXT, for one field, it can be repeated")
-	flags.BoolVar(&f.LastWins, "last-wins", false, "where rows give one key different values, take the last")
+		"the `TEXT` between the values in a cell, or none; FIELD=TEXT sets it for one field, and can be repeated")
+	flags.BoolVar(&f.LastWins, "last-wins", false, "if rows give one key different values, keep the last value")
 	flags.BoolVar(&f.ShortRows, "short-rows", false, "read the cells that are missing from the end of a row as blank")
 	flags.BoolVar(&f.prune, "prune", false, "remove the source's keys that are not in the file")
 	flags.BoolVar(&f.force, "force", false, "let --prune remove more than half of the keys, or records that other sources share")
@@ -74,7 +74,7 @@ A file with a bad row changes nothing.`,
 	return command
 }
 
-// separatorsByField reads the values of --list-separator. One that names no field has the key "".
+// separatorsByField reads the values of --list-separator. A value that names no field is stored under "".
 func separatorsByField(values []string) (map[string]string, error) {
 	escapes := map[string]string{`\t`: "\t", "tab": "\t", `\n`: "\n"}
 	separators := map[string]string{}
@@ -114,7 +114,7 @@ func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name
 		to = pruner
 	}
 	o := f.Options
-	o.TempDir = a.dataDir // the system's may be in memory
+	o.TempDir = a.dataDir // The system's temporary directory may be in memory.
 
 	bar := newProgress(a.stderr)
 	o.Reading = bar.reading

@@ -33,11 +33,11 @@ func (a *app) migrate() *cobra.Command {
 		Long: `Run a store of type migration through its phases: old only; write both and read old; write both
 and read new; new only.
 
-  status     show the phase, and that of each node; this is the default
-  advance    go to the next phase, once every live node is in the present one
-  rollback   go to the phase before
-  copy       give the store that is not read the keys of the one that is; run it again to resume
-  verify     compare the two; reads switch only after a clean one`,
+  status     show the migration's phase, and each node's; this is the default
+  advance    go to the next phase, once every live node is in the current one
+  rollback   go back to the previous phase
+  copy       copy the keys from the store that is read to the other store; run it again to resume
+  verify     compare the two stores; reads switch only after a verify finds no difference`,
 		Example: "  recod migrate moving advance\n  recod migrate moving copy --rate 20000\n  recod migrate moving verify",
 		Args:    takes(1, 2),
 		PreRun:  a.creating,
@@ -61,7 +61,7 @@ and read new; new only.
 			case f.skipHashed && action != "verify":
 				return usagef("--skip-hashed is for verify")
 			}
-			ctx, stop := interruptible(command.Context()) // so that a copy notes how far it came
+			ctx, stop := interruptible(command.Context()) // An interrupted copy must still record its progress.
 			defer stop()
 			return a.runMigrate(ctx, args[0], action, f)
 		},
@@ -69,9 +69,9 @@ and read new; new only.
 	flags := command.Flags()
 	flags.DurationVar(&f.wait, "wait", 30*time.Second, "how long nodes have to acknowledge a phase")
 	flags.IntVar(&f.rate, "rate", 5000, "the most `KEYS` a second that copy and verify go through")
-	flags.BoolVar(&f.prune, "prune", false, "have copy delete the sources' keys that only the store that is not read has")
-	flags.BoolVar(&f.force, "force", false, "roll back, prune or go to the last phase, though a store may have lost keys")
-	flags.BoolVar(&f.skipHashed, "skip-hashed", false, "have verify pass, though memcached has keys whose names cannot be told")
+	flags.BoolVar(&f.prune, "prune", false, "make copy delete the sources' keys from the other store, if the store that is read lacks them")
+	flags.BoolVar(&f.force, "force", false, "roll back, prune or go to the last phase, even if a store may have lost keys")
+	flags.BoolVar(&f.skipHashed, "skip-hashed", false, "let verify pass even if memcached has keys that are known only by their hash")
 	return command
 }
 
@@ -90,9 +90,11 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 		return err
 	}
 	at := slices.IndexFunc(p.Stores, func(s *store.Declaration) bool { return s.Name == name && migration.Is(s) })
-	if names := migrationNames(p); names == nil {
+	names := migrationNames(p)
+	if names == nil {
 		return errors.New("the rules declare no store of type migration")
-	} else if at < 0 {
+	}
+	if at < 0 {
 		return fmt.Errorf("%q is not a store of type migration: %s", name, suggest.Hint(name, names))
 	}
 	o, err := migration.Operate(p, p.Stores[at], a.environment())
@@ -103,6 +105,7 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 	o.Wait = f.wait
 	o.Force = f.force
 
+	// Every action ends by printing the status, which advance and rollback return themselves.
 	conclude := o.Status
 	switch action {
 	case "advance":
@@ -124,6 +127,7 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 	return err
 }
 
+// pace returns the rate limit of a copy or verify, with callbacks that show its progress.
 func (f migrateFlags) pace(bar *progress, task string) migration.Pace {
 	return migration.Pace{
 		Rate:    f.rate,
@@ -145,7 +149,8 @@ func (a *app) copyKeys(ctx context.Context, o *migration.Operator, f migrateFlag
 	a.printTally(tally, "copied", "replaced", extra, "if the site needs them, load their sources again")
 	if ctx.Err() != nil {
 		return errors.New("the copy was interrupted; run it again to resume")
-	} else if err != nil && tally.Keys > 0 {
+	}
+	if err != nil && tally.Keys > 0 {
 		return fmt.Errorf("%w; run the copy again to resume", err)
 	}
 	return err

@@ -36,6 +36,7 @@ func (a *app) printMigration(store *store.Declaration, s migration.Status) {
 	a.table("  ", append(rows, []string{"next", nextInMigration(store, s)}))
 }
 
+// nextInMigration tells the operator what to do next.
 func nextInMigration(store *store.Declaration, s migration.Status) string {
 	command := "recod migrate " + store.Name + " "
 	verified := !s.Verify.At.IsZero()
@@ -54,7 +55,8 @@ func nextInMigration(store *store.Declaration, s migration.Status) string {
 	return command + "verify"
 }
 
-// printTally is given what to call each kind of difference, and what to do about keys with no names.
+// printTally prints what a copy or verify found. missing, unequal and extra describe each kind of difference, and
+// unnamed advises on keys that are known only by their hash.
 func (a *app) printTally(t migration.Tally, missing, unequal, extra, unnamed string) {
 	if t.Keys+t.Unnamed == 0 {
 		return
