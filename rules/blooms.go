@@ -13,10 +13,10 @@ import (
 
 var bloomOptions = []spec.Option{
 	{Name: "store", Is: spec.Name, Doc: "the name of the store that holds the filter", Required: true},
-	{Name: "capacity", Is: spec.Whole, Doc: "how many distinct keys it is sized for", Required: true},
-	{Name: "error_rate", Is: spec.Number, Doc: "how often, at capacity, it lets an absent key through", Default: "0.01"},
-	{Name: "refresh", Is: spec.Duration, Doc: "how soon every node sees a new key", Default: "30s"},
-	{Name: "max_age", Is: spec.Duration, Doc: "how long after a rebuild it is trusted"},
+	{Name: "capacity", Is: spec.Whole, Doc: "how many distinct keys the filter is sized for", Required: true},
+	{Name: "error_rate", Is: spec.Number, Doc: "the share of absent keys that the filter lets through when it is at capacity", Default: "0.01"},
+	{Name: "refresh", Is: spec.Duration, Doc: "the longest that a node takes to see a new key", Default: "30s"},
+	{Name: "max_age", Is: spec.Duration, Doc: "how long the filter is used after a rebuild; by default there is no limit"},
 }
 
 func (l *loader) loadBlooms(pairs []spec.Pair) {
@@ -31,11 +31,13 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 			rate, ok := value.ParseNumber(text)
 			return rate, ok && 1e-6 <= rate && rate <= 0.5
 		})
-		if s := l.store(o["store"]); s != nil && (s.Cache || s.Config == nil) {
+		switch s := l.store(o["store"]); {
+		case s == nil:
+		case s.Cache || s.Config == nil:
 			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
-		} else if s != nil && s.Parts != nil {
+		case s.Parts != nil:
 			o["store"].Mistake("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
-		} else if s != nil {
+		default:
 			b.Store = s
 		}
 		l.blooms[b.Name] = b
@@ -43,6 +45,7 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 	}
 }
 
+// setBloom reads a source's bloom option, and adds the source to that filter.
 func (l *loader) setBloom(d *declaration) {
 	n := d.options["bloom"]
 	if n.Choice("Bloom filter", names(l.blooms)...) < 0 {

@@ -28,7 +28,8 @@ func (l *loader) warnOfClashingKeys() {
 	}
 }
 
-// warnIfLeftBehind warns where a source reads the old store itself for keys that another has in a migration.
+// warnIfLeftBehind warns if other reads some keys through a migration, while s reads the same keys straight from the
+// old store.
 func (l *loader) warnIfLeftBehind(s, other *plan.Source) {
 	for _, mine := range s.Storage {
 		for _, theirs := range other.Storage {
@@ -41,7 +42,7 @@ func (l *loader) warnIfLeftBehind(s, other *plan.Source) {
 	}
 }
 
-// clashing returns a storage tier of each source that can clash with the other's, or nil.
+// clashing returns a storage tier of a and one of b whose keys can collide, or nil if there are none.
 func clashing(a, b *plan.Source) (_, _ *plan.Tier) {
 	for _, x := range a.Storage {
 		for _, y := range b.Storage {

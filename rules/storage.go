@@ -21,11 +21,11 @@ type storage struct {
 
 // storageOptions returns the options that a storage tier takes and a cache does not.
 func storageOptions(catalog plan.Catalog) []spec.Option {
-	options := []spec.Option{{Name: "key", Doc: "the key in this storage, if not the source's"}}
+	options := []spec.Option{{Name: "key", Doc: "the key in this storage, if it differs from the source's key"}}
 	return append(append(options, kindTierOptions(catalog)...),
 		spec.Option{Name: "format", Is: spec.OneOf(format.Names...), Doc: "the format of the values in this storage"},
-		spec.Option{Name: "separator", Doc: "the text between the entries of a list, in the format text"},
-		spec.Option{Name: "score_separator", Doc: "the text between an id and its score, in the format text"},
+		spec.Option{Name: "separator", Doc: "the text between the entries of a list, when the format is text"},
+		spec.Option{Name: "score_separator", Doc: "the text between an id and its score, when the format is text"},
 	)
 }
 
@@ -89,7 +89,8 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 		if f.Kind != format.Text {
 			o[name].Mistake("only the format text has separators", "add format: text")
 			return ""
-		} else if o[name] == nil {
+		}
+		if o[name] == nil {
 			return usual
 		}
 		text := o[name].String()
@@ -108,7 +109,8 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 	return f
 }
 
-// addStorage fits a tier to a source.
+// addStorage adds a storage tier to a source. It gives the tier its key, and checks that the tier's format can hold the
+// source's type.
 func (d *declaration) addStorage(s storage) {
 	if d.Key == nil || d.Schema == nil {
 		return
@@ -139,7 +141,8 @@ func (d *declaration) addStorage(s storage) {
 	d.Storage = append(d.Storage, &tier)
 }
 
-// warnIfForgotten is for a source that `never` names. One that must exist fails if it is forgotten.
+// warnIfForgotten warns if a source that `never` names is kept only in stores that evict keys, since an evicted list
+// blocks nothing. A source that is required to exist needs no warning, because its eviction fails the request.
 func (l *loader) warnIfForgotten(s *plan.Source) {
 	keeps := func(t *plan.Tier) bool { return !t.Store.Evicts }
 	if len(s.Storage) > 0 && s.OnError != plan.Degrade && !canBeRequired(s) && !slices.ContainsFunc(s.Storage, keeps) {

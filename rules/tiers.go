@@ -11,7 +11,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// The tiers of a source that has none, where the rules give no defaults and declare no remote store.
+// A source that names no tiers gets these, unless the rules give default tiers or declare a remote store.
 const (
 	defaultCache   = "local"
 	defaultTTL     = time.Minute
@@ -22,8 +22,8 @@ const (
 func tierOptions(catalog plan.Catalog) []spec.Option {
 	return append([]spec.Option{
 		{Name: "store", Is: spec.Name, Doc: "the name of a store", Required: true},
-		{Name: "ttl", Is: spec.Duration, Doc: "how long this tier caches a value"},
-		{Name: "timeout", Is: spec.Duration, Doc: "how long a shared cache has before it is passed by"},
+		{Name: "ttl", Is: spec.Duration, Doc: "how long this tier caches a value; a tier with no ttl is storage"},
+		{Name: "timeout", Is: spec.Duration, Doc: "how long a read waits for a shared cache before it goes on to the next tier"},
 	}, storageOptions(catalog)...)
 }
 
@@ -31,13 +31,14 @@ func tiersForm(catalog plan.Catalog) spec.Form {
 	return spec.ListOf(spec.ShortObject("tier", tierOptions(catalog)))
 }
 
-// tiers are the stores of any number of sources, nearest first.
+// tiers is a list of tiers as written, nearest first. Any number of sources can use one list.
 type tiers struct {
 	local   *plan.Cache
 	shared  []plan.Cache
 	storage []storage
 }
 
+// loadTiers reads the named lists of tiers, and works out the default list.
 func (l *loader) loadTiers(lists []spec.Pair) {
 	named := map[string]*tiers{}
 	for _, pair := range lists {
@@ -55,7 +56,7 @@ func (l *loader) loadTiers(lists []spec.Pair) {
 	}
 }
 
-// tiers reads a list of tiers, or the name of one.
+// tiers reads a list of tiers, or the name of such a list.
 func (l *loader) tiers(n *spec.Node) *tiers {
 	t := &tiers{}
 	if !n.IsList() && !n.IsMap() && len(l.namedTiers) > 0 && l.stores[n.String()] == nil {
@@ -82,7 +83,8 @@ func (l *loader) tiers(n *spec.Node) *tiers {
 	return t
 }
 
-// addCache returns false for a tier that may have been meant as storage.
+// addCacheTier adds a cache to a list of tiers. It returns false if the tier has errors that suggest it was meant as
+// storage, so that the caller does not also report that the list has no storage.
 func (l *loader) addCacheTier(t *tiers, s *store.Declaration, item *spec.Node, o spec.Options, first bool) bool {
 	if !s.Cache && !s.Remote {
 		o["ttl"].Mistake(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
@@ -113,9 +115,10 @@ func (l *loader) addCacheTier(t *tiers, s *store.Declaration, item *spec.Node, o
 	return understood
 }
 
-// setTiers reads the options of a source that are about its stores.
+// setTiers reads a source's tiers, and its other options about reading and caching.
 func (l *loader) setTiers(d *declaration) {
-	o, t := d.options, l.defaultTiers
+	o := d.options
+	t := l.defaultTiers
 	d.Timeout = o["timeout"].Duration(time.Millisecond)
 	d.Stale = o["stale"].Duration(0)
 	if o["tiers"] != nil {
@@ -123,7 +126,7 @@ func (l *loader) setTiers(d *declaration) {
 	} else if t == nil {
 		d.name.Mistake("the source has no tiers, and rules that declare a remote store have no default ones",
 			"give it tiers, or add defaults: {tiers: [...]}")
-		l.defaultTiers = &tiers{} // once is enough to say so
+		l.defaultTiers = &tiers{} // Report this only for the first such source.
 		return
 	}
 	if t.local != nil {
@@ -143,6 +146,7 @@ func (l *loader) setTiers(d *declaration) {
 	}
 }
 
+// setAbsentTTL reads absent_ttl into each of the source's caches. The default is each cache's own ttl.
 func (d *declaration) setAbsentTTL(n *spec.Node) {
 	forever := strings.EqualFold(n.String(), "forever")
 	if forever && len(d.Shared) == 0 {

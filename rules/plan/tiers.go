@@ -10,22 +10,24 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Forever is the AbsentTTL of an absence that only a load ends.
+// Forever is the AbsentTTL of an absence that stays cached until recod writes the key.
 const Forever = 100 * 365 * 24 * time.Hour
 
-// Cache is a tier that recod fills.
+// Cache is a tier that recod fills with what it reads from the tiers below.
 type Cache struct {
-	Store          *store.Declaration
+	Store *store.Declaration
+	// TTL is how long a value is fresh, and AbsentTTL is how long the absence of a key is.
 	TTL, AbsentTTL time.Duration
-	// Timeout is how long a shared cache has before it is passed by; 0 for a part of the request's.
+	// Timeout is how long a read waits for a shared cache before it goes on to the next tier. 0 means a fraction of the
+	// request's timeout.
 	Timeout time.Duration
 }
 
-// Tier is a tier that serving never fills: storage.
+// Tier is a storage tier: one that holds the data itself, and that reads never fill.
 type Tier struct {
 	Store  *store.Declaration
-	Key    *expression.Template // which takes the same key parts as its source's
-	Column string
+	Key    *expression.Template // takes the same key parts as the source's key
+	Column string               // empty if the store has no columns
 	Format format.Format
 }
 
@@ -46,15 +48,16 @@ func (t *Tier) Overlaps(other *Tier) bool {
 	return t.Store.Origin() == other.Store.Origin() && t.Column == other.Column && t.Key.Overlaps(other.Key)
 }
 
-// Location spells where the tier's values are, whichever servers have them. Bloom filters store it
-// and Address, so the words never change.
+// Location returns text that identifies the tier's values, whichever servers have them. Bloom filters and cache
+// fingerprints are made from it, so its format must never change.
 func (t *Tier) Location() string {
 	s := t.Store.Origin()
 	name, _ := s.Dataset()
 	return fmt.Sprintf("%s %s %+q %+q %+q", s.Name, s.Kind, name, t.Column, t.Key.Literals)
 }
 
-// Address is Location with the servers, which may or may not have the same data when they change.
+// Address returns Location followed by the addresses of the servers. If the addresses change, the data may or may not
+// be the same. Bloom filters store the result, so its format must never change.
 func (t *Tier) Address() string {
 	_, addresses := t.Store.Origin().Dataset()
 	return fmt.Sprintf("%s %+q", t.Location(), slices.Sorted(slices.Values(addresses)))
@@ -71,7 +74,7 @@ type Bloom struct {
 	Sources   []*Source
 }
 
-// Tiers returns the storage that the filter stands before, with each location once.
+// Tiers returns the storage tiers of the filter's sources, with each Location once.
 func (b *Bloom) Tiers() (tiers []*Tier) {
 	for _, s := range b.Sources {
 		for _, t := range s.Storage {
@@ -105,12 +108,12 @@ func (s *Source) Caches() []*Cache {
 	return append([]*Cache{s.Cache}, s.Shared...)
 }
 
-// WorstAge returns how long after a change in storage a request can still see the value, or the
-// absence, from before it. For a computed source that is the worst of what it is computed from.
+// WorstAge returns how long after a change in storage a request can still see the old value (found) or the old absence
+// (absent). For a computed source, both are the worst age of its inputs.
 func (s *Source) WorstAge() (found, absent time.Duration) {
 	if s.Value == nil {
 		found, absent = s.ages(s.Caches())
-		if s.Bloom != nil && s.Bloom.MaxAge > 0 { // which says that other programs write the keys
+		if s.Bloom != nil && s.Bloom.MaxAge > 0 { // A max_age means that other programs write the keys.
 			absent = max(absent, s.Bloom.MaxAge)
 		}
 		return found, absent
@@ -122,7 +125,8 @@ func (s *Source) WorstAge() (found, absent time.Duration) {
 	return found, found
 }
 
-// Lag returns how long a node can take to see a change that recod makes, which clears shared caches.
+// Lag returns how long a node can take to see a change that recod makes. Shared caches do not count, because recod
+// clears them.
 func (s *Source) Lag() time.Duration {
 	caches := s.Caches()
 	found, absent := s.ages(caches[:len(caches)-len(s.Shared)])

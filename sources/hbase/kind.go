@@ -17,7 +17,7 @@ func Kind() store.Kind {
 	return store.Kind{
 		Name: "hbase", Title: "HBase", Configure: configure,
 		Abilities:   store.Abilities{Remote: true, Scans: true},
-		TierOptions: []spec.Option{{Name: "column", Doc: "the column in HBase, if not the store's"}},
+		TierOptions: []spec.Option{{Name: "column", Doc: "the column in HBase, if it differs from the store's column"}},
 		Options: remote.Options(
 			spec.Option{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
 			spec.Option{Name: "table", Doc: "the name of the table", Required: true},

@@ -22,7 +22,8 @@ var (
 	errStuck    = fmt.Errorf("the store was not asked, since %d earlier calls have ignored the end of their context", mostAbandoned)
 )
 
-// Supplied returns a Store that uses one of a program's own. Its users must share it, since it counts the calls that hang.
+// Supplied adapts a store that an embedding program supplies. All users of s must share the one result, because it
+// counts the calls that hang.
 func Supplied(s sources.Store) Store { return &supplied{Store: s} }
 
 type supplied struct {
@@ -58,7 +59,8 @@ func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() T) (
 	}
 }
 
-// Read does not wait for a store that ignores its context: every later read of its keys would too.
+// Read returns when ctx ends even if the supplied store ignores ctx. Otherwise every later read of the same keys would
+// hang too.
 func (s *supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
 	answers, err := await(ctx, &s.abandonedReads, func() []Answer { return get(ctx, s.Store, keys) })
 	if err != nil {
