@@ -50,6 +50,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	}()
 	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
 	kinds.Plugins = g.plugins
+	kinds.Resources = g.plugins.Lease
 	p, warnings, err := rules.Load(a.files, kinds)
 	g.plan = p
 	a.plugins = g.plugins.Stamps

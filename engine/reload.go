@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/resource"
 )
 
 // A half-saved file can be valid YAML that lacks its `never`, so files are loaded only once two
@@ -20,7 +20,7 @@ const retryInterval = 5 * time.Second
 // attempt is one reading of the rule files.
 type attempt struct {
 	files   []rules.File
-	plugins []host.Stamp
+	plugins []resource.Stamp
 	err     error
 	// retryAt is set where a store could not be opened or a plugin not started, which may pass.
 	retryAt time.Time
@@ -44,7 +44,7 @@ func (e *Engine) read() *attempt {
 
 func (a *attempt) same(b *attempt) bool {
 	return fmt.Sprint(a.err) == fmt.Sprint(b.err) &&
-		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, host.Stamp.Equal)
+		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, resource.Stamp.Equal)
 }
 
 // Changed reports whether the rule or plugin files differ from those that were last loaded or refused.

@@ -46,6 +46,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	var report spec.Report
 	digest := sha256.New()
 	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*host.Plugin{}}
+	report.LoadFile = l.fileLoader(digest)
 	// A file that cannot be parsed would make every name it defines look like a mistake in the others.
 	if merged, ok := l.merge(files, &report, digest); ok {
 		l.loadParams(merged["params"])

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
 )
 
@@ -22,7 +23,7 @@ type Declaration struct {
 	Config
 
 	timeout time.Duration
-	pin     *Digest
+	pin     *resource.Digest
 }
 
 // Declare reads a declaration. Mistakes go to the nodes, and it returns nil if there is one.
@@ -58,10 +59,10 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 	return d
 }
 
-func parseDigest(text string) (*Digest, bool) {
+func parseDigest(text string) (*resource.Digest, bool) {
 	decoded, err := hex.DecodeString(text)
-	if err != nil || len(decoded) != len(Digest{}) {
+	if err != nil || len(decoded) != len(resource.Digest{}) {
 		return nil, false
 	}
-	return (*Digest)(decoded), true
+	return (*resource.Digest)(decoded), true
 }

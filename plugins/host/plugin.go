@@ -7,13 +7,14 @@ import (
 
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/rules/resource"
 )
 
 // Plugin is a running plugin, as one version of the rules declares it.
 type Plugin struct {
 	Name    string
-	Timeout time.Duration // 0 for none of its own
-	Digests []Digest      // of its files
+	Timeout time.Duration     // 0 for none of its own
+	Digests []resource.Digest // of its files
 	*running
 
 	lease    *Lease
@@ -27,7 +28,7 @@ type running struct {
 	releaseLabel func()
 }
 
-func start(p *Pool, d *Declaration, code Digest) (_ *running, err error) {
+func start(p *Pool, d *Declaration, code resource.Digest) (_ *running, err error) {
 	releaseLabel := p.Metrics.Keep(metrics.Label{Name: "plugin", Value: d.Name})
 	defer func() {
 		if err != nil {
@@ -57,6 +58,6 @@ func (r *running) Close() error {
 // In returns what a scene calls the plugin through. Like the plugin, that lasts for as long as some
 // version of the rules uses it.
 func (p *Plugin) In(scene string) *Guard {
-	held, _ := p.lease.held.Hold(p.identity+" in "+scene, func() (io.Closer, error) { return newGuard(p, scene), nil })
+	held, _ := p.lease.Hold(p.identity+" in "+scene, func() (io.Closer, error) { return newGuard(p, scene), nil })
 	return held.(*Guard)
 }

@@ -8,8 +8,8 @@ import (
 	"log/slog"
 
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/pool"
 	"github.com/recod/recod/internal/suggest"
+	"github.com/recod/recod/rules/resource"
 )
 
 // Pool keeps plugins running for as long as any version of the rules uses them.
@@ -19,36 +19,31 @@ type Pool struct {
 	Metrics  *metrics.Set
 	Logger   *slog.Logger
 
-	running pool.Pool
+	running resource.Pool
 }
 
-// Lease is the plugins of one version of the rules. It is not safe for concurrent use.
+// Lease holds the plugins of one version of the rules. Closing it ends those that no other lease holds.
+// It is not safe for concurrent use.
 type Lease struct {
+	*resource.Lease
 	pool *Pool
-	held *pool.Lease
 
-	// Stamps are of every file that Open looked for, whether or not its plugin started.
-	Stamps []Stamp
-	// Retry is set if a plugin did not start, and may yet as it is.
+	// Retry is set if a plugin did not start, but may start later with no change to its files.
 	Retry bool
 }
 
 // Lease returns a lease that holds no plugin yet.
-func (p *Pool) Lease() *Lease { return &Lease{pool: p, held: p.running.Lease()} }
+func (p *Pool) Lease() *Lease { return &Lease{Lease: p.running.Lease(), pool: p} }
 
-// Open returns a running plugin. The error completes a sentence about the plugin.
+// Open returns a running plugin. Its error is worded to follow "the plugin NAME cannot be used: ".
 func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	p := &Plugin{Name: d.Name, Timeout: d.timeout, lease: l}
 	for _, path := range d.Files() {
-		stamp := stampOf(path) // first, so that a change while it is read is seen
-		l.Stamps = append(l.Stamps, stamp)
-		if most := d.MaxFileBytes(); most > 0 && stamp.info != nil && stamp.info.Size() > most {
-			return nil, fmt.Errorf("it is larger than the limit of %d MiB", most>>20)
-		}
-		digest, err := DigestOf(path)
+		digest, err := l.Watch(path, d.MaxFileBytes())
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, suggest.WithHint(err, "build it first; a path in a rule file is relative to that file")
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		p.Digests = append(p.Digests, digest)
@@ -59,7 +54,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 			"if that file is the right one, change sha256")
 	}
 	p.identity = fmt.Sprintln(d.Name, d.Identity(), p.Digests, d.pin)
-	held, err := l.held.Hold(p.identity, func() (io.Closer, error) {
+	held, err := l.Hold(p.identity, func() (io.Closer, error) {
 		return start(l.pool, d, code)
 	})
 	if err != nil {
@@ -76,6 +71,3 @@ func (l *Lease) Borrow(p *Plugin) *Plugin {
 	borrowed.lease = l
 	return &borrowed
 }
-
-// Close ends the plugins that no other lease holds.
-func (l *Lease) Close() error { return l.held.Close() }

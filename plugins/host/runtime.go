@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/plugins/abi"
+	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
 )
 
@@ -34,7 +35,7 @@ type Config interface {
 // Setting is what a runtime is started with.
 type Setting struct {
 	// Code is the digest of the code. If it is Pinned, no other code may be run.
-	Code   Digest
+	Code   resource.Digest
 	Pinned bool
 	// CacheDir is where compiled code may be kept; empty for nowhere.
 	CacheDir string

@@ -11,6 +11,7 @@ import (
 
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/resource"
 )
 
 const (
@@ -122,7 +123,7 @@ func watch(ctx context.Context, p *connection) error {
 // restart runs the program again, if it is still the one that the rules were checked against.
 func (s *supervisor) restart(ctx context.Context) (*connection, error) {
 	if s.setting.Pinned {
-		if code, err := host.DigestOf(s.config.program); err != nil {
+		if code, err := resource.DigestOf(s.config.program); err != nil {
 			return nil, err
 		} else if code != s.setting.Code {
 			return nil, errors.New("its file no longer has the SHA-256 that the rules pin")

@@ -19,6 +19,7 @@ import (
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/plugins/wasm/internal/fuel"
+	"github.com/recod/recod/rules/resource"
 )
 
 // What a guest exports. Each function returns an address, and takes at most one i32.
@@ -63,7 +64,7 @@ func load(c *config, s host.Setting) (*module, error) {
 	return m, nil
 }
 
-func readCode(path string, want host.Digest) ([]byte, error) {
+func readCode(path string, want resource.Digest) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
@@ -16,6 +17,8 @@ type Catalog struct {
 	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
 	// use them go unchecked, and the plan's scenes cannot be run.
 	Plugins *host.Lease
+	// Resources watches and pools the files that options name. If it is nil, the files are simply read.
+	Resources *resource.Lease
 	// Supplied names the stores that an embedding program provides. They need no declaration.
 	Supplied []string
 	// DraftOf marks the files as a draft of running rules, whose stores and plugins they have.

@@ -8,6 +8,7 @@ import (
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -18,7 +19,8 @@ type Plan struct {
 	Params  []*Param
 	Stores  []*store.Declaration
 	Plugins map[string]*host.Plugin
-	Sources []*Source // each after those it depends on
+	Files   map[FileKey]resource.File // that the options of kinds name
+	Sources []*Source                 // each after those it depends on
 	// Experiments are those of the sources that are one.
 	Experiments []*Source
 	Blooms      []*Bloom
@@ -28,6 +30,9 @@ type Plan struct {
 	Monitors    []*Monitor
 	Alarms      Alarms
 }
+
+// FileKey identifies a file that was loaded in one format.
+type FileKey struct{ Format, Path string }
 
 // Source returns the named source, or an error that suggests one.
 func (p *Plan) Source(name string) (*Source, error) {

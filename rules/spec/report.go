@@ -6,10 +6,15 @@ import (
 	"cmp"
 	"slices"
 	"unicode"
+
+	"github.com/recod/recod/rules/resource"
 )
 
 // Report collects problems.
 type Report struct {
+	// LoadFile loads the files that Node.File asks for.
+	LoadFile func(format resource.Format, path string) (resource.File, error)
+
 	problems []Problem
 	seen     map[Problem]bool
 	mistakes int // with those that repeat

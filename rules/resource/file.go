@@ -1,4 +1,4 @@
-package host
+package resource
 
 import (
 	"crypto/sha256"
@@ -13,16 +13,18 @@ type Digest [sha256.Size]byte
 
 func (d Digest) String() string { return hex.EncodeToString(d[:]) }
 
-// DigestOf reads a file.
-func DigestOf(path string) (d Digest, err error) {
-	if info, err := os.Stat(path); err != nil {
-		return d, err
-	} else if !info.Mode().IsRegular() {
-		return d, fmt.Errorf("%s is not a file", path)
+// DigestOf reads a file and returns its digest.
+func DigestOf(path string) (Digest, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Digest{}, err
+	}
+	if !info.Mode().IsRegular() { // Opening a named pipe would block.
+		return Digest{}, fmt.Errorf("%s is not a file", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return d, err
+		return Digest{}, err
 	}
 	defer file.Close()
 	hash := sha256.New()
@@ -30,7 +32,7 @@ func DigestOf(path string) (d Digest, err error) {
 	return Digest(hash.Sum(nil)), err
 }
 
-// Stamp is a file as it was at some time, which tells of a change without reading megabytes.
+// Stamp is a file's metadata at some moment. Comparing stamps detects a change without reading the file.
 type Stamp struct {
 	path string
 	info os.FileInfo // nil if there was no such file
