@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/engine/live"
 	"github.com/recod/recod/engine/request"
 	"github.com/recod/recod/internal/metrics"
@@ -38,7 +37,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	stores := e.pool.Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 
-	kinds := catalog.New()
+	kinds := e.catalog
 	kinds.Plugins = plugins
 	kinds.DraftOf = g.plan
 	stores.Metrics = unseen

@@ -13,10 +13,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/kind"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/sources/tier"
@@ -34,6 +37,8 @@ type Options struct {
 	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
 	// knows it too. One that events change must be a sources.Swapper. The engine does not close them.
 	Stores map[string]sources.Store
+	// Kinds are kinds of step and store that the rules may use besides the built-in ones.
+	Kinds []kind.Kind
 	// Logger is told of reloads, of stores and plugins that fail, of what plugins print, and of why
 	// pages are degraded. The default is slog.Default().
 	Logger *slog.Logger
@@ -59,6 +64,7 @@ func (o Options) budget() *memory.Budget {
 // Engine answers requests by a set of rules. It is safe for concurrent use.
 type Engine struct {
 	options  Options
+	catalog  plan.Catalog
 	pool     *tier.Pool
 	plugins  *host.Pool
 	metrics  *metrics.Set
@@ -84,6 +90,10 @@ func Open(o Options) (*Engine, error) {
 	if o.RequestMemory < 0 {
 		return nil, errors.New("RequestMemory cannot be negative")
 	}
+	kinds := catalog.New()
+	if err := kind.AddTo(&kinds, o.Kinds); err != nil {
+		return nil, err
+	}
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	env := store.Environment{DataDir: cmp.Or(o.DataDir, "recod-data"), Metrics: metrics.New(), Logger: o.Logger, Node: o.Node, Serving: !o.Transient}
 	if !o.DataMustExist {
@@ -95,6 +105,7 @@ func Open(o Options) (*Engine, error) {
 	}
 	e := &Engine{
 		options:  o,
+		catalog:  kinds,
 		pool:     &tier.Pool{Environment: env, Supplied: o.Stores, Memory: budget},
 		plugins:  &host.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,

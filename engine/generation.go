@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
@@ -48,7 +47,8 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 			_ = g.closeLeases() // which were never used
 		}
 	}()
-	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
+	kinds := e.catalog
+	kinds.Supplied = slices.Collect(maps.Keys(e.options.Stores))
 	kinds.Plugins = g.plugins
 	kinds.Resources = g.plugins.Lease
 	p, warnings, err := rules.Load(a.files, kinds)

@@ -12,8 +12,7 @@ import (
 func Form(catalog plan.Catalog) spec.Form { return spec.Object("rule file", sections(catalog)) }
 
 func sections(catalog plan.Catalog) []spec.Option {
-	_, step := stepOptions(catalog)
-	steps := spec.ListOf(spec.Object("step", step))
+	steps := spec.ListOf(spec.Object("step", StepOptions(catalog)))
 	named := func(name, doc string, form spec.Form) spec.Option {
 		return spec.Option{Name: name, Is: spec.MapOf(form), Doc: doc}
 	}

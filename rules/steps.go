@@ -29,6 +29,12 @@ type stepContext struct {
 	when  []*plan.Expr
 }
 
+// StepOptions returns every key that a step can have with this catalog.
+func StepOptions(catalog plan.Catalog) []spec.Option {
+	_, options := stepOptions(catalog)
+	return options
+}
+
 // stepOptions returns the keys of a step: its kinds, the keys that go beside some of those, and the keys that any step can have.
 func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Option) {
 	options = []spec.Option{{Name: "use", Is: spec.Name, Doc: "runs a list from the top-level steps"}}

@@ -51,9 +51,10 @@ const (
 // Rules.
 const (
 	RuleFileBytes   = 4 << 20
-	DraftBytes      = 1 << 20 // all the files of a draft, as the console sends them
-	DraftSteps      = 2_000   // in all its scenes
-	RuleFileNodes   = 500_000 // YAML nodes in one file, once aliases are expanded
+	DraftBytes      = 1 << 20   // all the files of a draft, as the console sends them
+	DraftSteps      = 2_000     // in all its scenes
+	OptionFileBytes = 256 << 20 // a file that an added kind names in an option
+	RuleFileNodes   = 500_000   // YAML nodes in one file, once aliases are expanded
 	RuleFileDepth   = 64
 	BloomCapacity   = 1_000_000_000
 	SourceDepth     = 1_000 // sources that each name the next

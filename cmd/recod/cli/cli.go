@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/kind"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/embedded"
@@ -28,6 +30,9 @@ const (
 type app struct {
 	rules   []string
 	dataDir string
+	// kinds are those that the program adds, and catalog has them with the built-in kinds.
+	kinds   []kind.Kind
+	catalog plan.Catalog
 	// ifMissing is store.Refuse unless the command writes.
 	ifMissing store.IfMissing
 
@@ -42,15 +47,20 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// Main runs the command on the command line, and ends the process.
-func Main() {
+// Main runs the command on the command line, and ends the process. Every command knows the given kinds
+// as well as the built-in ones.
+func Main(kinds ...kind.Kind) {
 	embedded.SuspendBetweenTransactions()
-	os.Exit(Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, kinds...))
 }
 
 // Run runs a command line, and returns its exit status.
-func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer, kinds ...kind.Kind) int {
+	a := &app{kinds: kinds, catalog: catalog.New(), stdin: stdin, stdout: stdout, stderr: stderr}
+	if err := kind.AddTo(&a.catalog, kinds); err != nil {
+		a.notef("recod: %v", err)
+		return exitFailure
+	}
 	root := a.root()
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/plugins/host"
@@ -104,7 +103,7 @@ func (in *inspection) declare(command []string) (d *host.Declaration, err error)
 	} else if err == nil && !filepath.IsAbs(command[0]) {
 		flags["command"] = append([]string{"./" + command[0]}, command[1:]...) // a file here, and not one on the PATH
 	}
-	if p, failed := asRules(flags, func(n *spec.Node) { d = host.Declare(filepath.Base(command[0]), n, catalog.New().Runtimes) }); failed {
+	if p, failed := asRules(flags, func(n *spec.Node) { d = host.Declare(filepath.Base(command[0]), n, in.catalog.Runtimes) }); failed {
 		return nil, fmt.Errorf("%s: %s", p.Message, p.Hint)
 	}
 	return d, nil

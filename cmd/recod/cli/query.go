@@ -53,7 +53,7 @@ func (a *app) query() *cobra.Command {
 }
 
 func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
-	e, err := engine.Open(engine.Options{Rules: a.rules, DataDir: a.dataDir, Logger: a.logger(), Transient: true, DataMustExist: true})
+	e, err := engine.Open(engine.Options{Rules: a.rules, Kinds: a.kinds, DataDir: a.dataDir, Logger: a.logger(), Transient: true, DataMustExist: true})
 	if err != nil {
 		return err
 	}

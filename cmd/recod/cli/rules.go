@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
@@ -24,12 +23,12 @@ func (a *app) loadRules(plugins *host.Lease) (*plan.Plan, rules.Problems, error)
 	return a.loadRulesAt(a.rules, plugins)
 }
 
-func (*app) loadRulesAt(paths []string, plugins *host.Lease) (*plan.Plan, rules.Problems, error) {
+func (a *app) loadRulesAt(paths []string, plugins *host.Lease) (*plan.Plan, rules.Problems, error) {
 	files, err := rules.Read(paths...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; -r names the rules", err)
 	}
-	kinds := catalog.New()
+	kinds := a.catalog
 	kinds.Plugins = plugins
 	return rules.Load(files, kinds)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/schema"
 )
@@ -22,7 +21,7 @@ check a file that starts with this line:
 		Example: "  recod schema > recod.schema.json",
 		Args:    takes(0, 0),
 		Run: func(*cobra.Command, []string) {
-			if form := rules.Form(catalog.New()); markdown {
+			if form := rules.Form(a.catalog); markdown {
 				a.printf("%s", strings.TrimSpace(schema.Markdown(form)))
 			} else {
 				a.printf("%s", schema.JSON(form))

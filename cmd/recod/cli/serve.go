@@ -82,6 +82,7 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	defer signal.Stop(hangups)
 	f.ServedSample = float64(f.servedSample) / 100
 	f.Rules = a.rules
+	f.Kinds = a.kinds
 	f.DataDir = a.dataDir
 	f.Hangups = hangups
 	return server.Run(ctx, f.Config)

@@ -19,6 +19,7 @@ import (
 	"github.com/recod/recod/engine/served"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/kind"
 )
 
 const (
@@ -32,6 +33,7 @@ const (
 // Config configures the daemon.
 type Config struct {
 	Rules         []string
+	Kinds         []kind.Kind
 	DataDir       string
 	Listen, Admin string
 	// Create lets the daemon create an embedded store that does not exist.
@@ -69,7 +71,7 @@ func Run(ctx context.Context, c Config) (err error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	e, err := engine.Open(engine.Options{
-		Rules: c.Rules, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
+		Rules: c.Rules, Kinds: c.Kinds, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
 		RequestMemory: c.RequestMemory,
 	})
 	if err != nil {
