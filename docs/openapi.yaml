@@ -3,10 +3,11 @@ info:
   title: recod
   version: "1"
   description: >
-    Pages and events are on the public listener, and the rest on the admin listener. The params of a
-    request are those that the rules declare. Later releases may add members to any object.
+    recod serves recommendations and events on its public listener. It serves all other paths on its admin listener.
+    A page is one response's list of recommended items, and a scene is a kind of page that the rule files define.
+    The rule files also declare which params a request may have. Later releases may add members to any object.
 servers:
-  - {url: "http://127.0.0.1:8080", description: the public listener}
+  - {url: "http://127.0.0.1:8080", description: The public listener.}
 security: [{}, {token: []}]
 
 paths:
@@ -19,10 +20,10 @@ paths:
       - {$ref: "#/components/parameters/cursor"}
     get:
       operationId: recommend
-      summary: Ask for a page
+      summary: Get a page of recommendations
       responses: &page
         "200":
-          description: the page
+          description: The page of recommended items.
           content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -30,7 +31,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: recommendByPost
-      summary: Ask for a page, with any of the parameters in the body
+      summary: Get a page of recommendations, with parameters in a JSON body
       requestBody: {$ref: "#/components/requestBodies/Params"}
       responses:
         <<: *page
@@ -39,14 +40,14 @@ paths:
   /v1/events/{event}:
     post:
       operationId: record
-      summary: Put an item at the front of a list
+      summary: Record an event, which puts an item at the front of a list
       parameters:
-        - {name: event, in: path, required: true, schema: {type: string}, description: one of the rules' events}
-        - {name: item, in: query, schema: {type: string}, description: "its id; required, here or in the body"}
+        - {name: event, in: path, required: true, schema: {type: string}, description: The name of an event in the rules.}
+        - {name: item, in: query, schema: {type: string}, description: "The id of the item. It is required, either here or in the body."}
         - {$ref: "#/components/parameters/params"}
       requestBody: {$ref: "#/components/requestBodies/Params"}
       responses:
-        "204": {description: storage has it}
+        "204": {description: The event has been stored.}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -55,17 +56,17 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /v1/explain/{scene}:
-    servers: &admin [{url: "http://127.0.0.1:8081", description: the admin listener}]
+    servers: &admin [{url: "http://127.0.0.1:8081", description: The admin listener.}]
     parameters: *request
     get:
       operationId: explain
-      summary: Ask for a page, with an account of how it was made
+      summary: Get a page, with an explanation of how it was made
       parameters: &inquiry
-        - {name: _why, in: query, schema: {type: string}, description: the id of an item to account for}
-        - {name: _arm, in: query, schema: {type: array, items: {type: string}}, description: "an arm to be in, as EXPERIMENT:ARM"}
+        - {name: _why, in: query, schema: {type: string}, description: The id of an item. The explanation then says what happened to that item.}
+        - {name: _arm, in: query, schema: {type: array, items: {type: string}}, description: "Puts the request in an arm of an experiment. Write it as EXPERIMENT:ARM."}
       responses: &explanation
         "200":
-          description: the account, with the page or with why it was refused
+          description: The explanation, together with the page or with the reason why the page was refused.
           content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -74,7 +75,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: explainByPost
-      summary: The same, with any of the request's parameters in the body
+      summary: Get a page and its explanation, with the page's parameters in a JSON body
       parameters: *inquiry
       requestBody: {$ref: "#/components/requestBodies/Params"}
       responses:
@@ -100,7 +101,7 @@ paths:
     servers: *admin
     get:
       operationId: metrics
-      summary: Metrics in Prometheus's format
+      summary: Get the metrics, in Prometheus's format
       responses:
         "200": *text
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -108,35 +109,39 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: needed where the listener has been given one}
+    token: {type: http, scheme: bearer, description: Required if the listener was started with a token.}
 
   parameters:
     scene: {name: scene, in: path, required: true, schema: {type: string}}
     params:
       name: params
       in: query
-      description: each declared param by its own name, as in uid=7; a list has commas
+      description: Each param that the rules declare, under its own name, as in uid=7. Separate a list's ids with commas.
       schema: {type: object, additionalProperties: {type: string}}
-    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: by default the scene's}
-    seed: {name: seed, in: query, schema: {type: integer, minimum: 0}, description: fixes what is random}
-    cursor: {name: cursor, in: query, schema: {type: string}, description: the next of the page before}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: The number of items to return. The default is the scene's limit.}
+    seed: {name: seed, in: query, schema: {type: integer, minimum: 0}, description: Fixes every random choice. The default is a random seed.}
+    cursor: {name: cursor, in: query, schema: {type: string}, description: The value of `next` from the previous page.}
 
   requestBodies:
     Params:
-      description: what could be in the query string, by name; a list is an array
+      description: The same parameters as in the query string, as a JSON object. Write a list as an array.
       content: {application/json: {schema: {type: object, additionalProperties: true}}}
 
   responses:
     Invalid:
-      description: a bad or undeclared param, or a damaged cursor
+      description: A param is invalid or undeclared, or the cursor is damaged.
       content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
-    Unauthorized: {description: the token is missing or wrong, content: *problem}
-    Forbidden: {description: "it came from another site's page, or through a proxy or from another machine while no token is set", content: *problem}
-    Unknown: {description: the rules have no such name, content: *problem}
-    TooLarge: {description: the body is past 1 MiB, content: *problem}
+    Unauthorized: {description: "The token is missing or wrong.", content: *problem}
+    Forbidden:
+      description: >
+        The request came from a page of another website. Or the listener has no token, and the request came through a
+        proxy or from another machine.
+      content: *problem
+    Unknown: {description: "The rules have no scene or event with this name.", content: *problem}
+    TooLarge: {description: "The body is larger than 1 MiB.", content: *problem}
     Unavailable:
-      description: something failed that cannot be done without, or the daemon is past its capacity or stopping
-      headers: {Retry-After: {description: "seconds to wait, where the daemon is past its capacity", schema: {type: integer}}}
+      description: Something that the request depends on has failed, or the daemon is overloaded or stopping.
+      headers: {Retry-After: {description: The seconds to wait before a retry. Sent only when the daemon is overloaded., schema: {type: integer}}}
       content: *problem
 
   schemas:
@@ -147,28 +152,28 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/Item"}}
         degraded: &texts {type: array, items: {type: string}}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}}
-        experiments: {type: object, additionalProperties: {type: string}, description: the arm in each}
-        next: {type: string, description: the cursor of the following page}
+        experiments: {type: object, additionalProperties: {type: string}, description: The request's arm in each experiment.}
+        next: {type: string, description: The cursor for the next page.}
         seed: {type: integer, minimum: 0}
-        rules: {type: string, description: a digest of the rules and plugins}
+        rules: {type: string, description: A digest that identifies the active rules and plugins.}
     Item:
       type: object
       required: [id, score, source]
       properties:
         id: {type: string}
         score: {type: number}
-        source: {type: string, description: the first entry that brought it}
+        source: {type: string, description: The name of the first recall entry that supplied the item.}
         fields: {type: object, additionalProperties: true}
     Row:
       type: object
       required: [key, title, ids]
       properties:
-        key: {type: string, description: the value that its items share; empty for the rest}
+        key: {type: string, description: The value that the row's items share. It is empty for the last row of leftover items.}
         title: {type: string}
         ids: *texts
     Problem:
       type: object
-      description: as in RFC 9457
+      description: A problem document, as RFC 9457 defines it.
       required: [type, title, status, detail]
       properties:
         type: {type: string}
@@ -181,12 +186,12 @@ components:
       required: [explain, graph]
       properties:
         <<: *members
-        refused: {type: string, description: "why the public listener would answer 503; there is then no page"}
+        refused: {type: string, description: "Why the public listener would answer 503. If this is present, there is no page."}
         explain: {$ref: "#/components/schemas/Account"}
         graph: {$ref: "#/components/schemas/Graph"}
     Account:
       type: object
-      description: Times are from the start of the request.
+      description: What the request read, and what happened to its candidates. Times count from the start of the request.
       required: [took_ms, reads, entries, steps]
       properties:
         took_ms: {type: number}
@@ -202,7 +207,7 @@ components:
         pass: &pass {type: string, enum: [recall, fallback, pins]}
         start_ms: {type: number}
         end_ms: {type: number}
-        outcome: {type: string, description: in words}
+        outcome: {type: string, description: 'The result of the read in words, such as "20 ids".'}
         failed: {type: boolean}
         keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
     Key:
@@ -210,7 +215,7 @@ components:
       required: [key, tier, state, at_ms]
       properties:
         key: {type: string}
-        tier: {type: string, description: the store or Bloom filter that answered; empty if none did}
+        tier: {type: string, description: The store or Bloom filter that answered. It is empty if none did.}
         state: {type: string, enum: [found, absent, failed]}
         at_ms: {type: number}
     Entry:
@@ -227,13 +232,13 @@ components:
       properties:
         pass: *pass
         name: {type: string}
-        rule: {type: string, description: its expression}
-        place: {type: string, description: "file:line:column"}
-        merges: {type: boolean, description: it merges the entries of its pass}
+        rule: {type: string, description: The text of the step's expression.}
+        place: {type: string, description: "Where the step is in the rules, as file:line:column."}
+        merges: {type: boolean, description: True for the step that merges the entries of its pass.}
         in: {type: integer}
         out: {type: integer}
         took_ms: {type: number}
-        skipped: {type: string, description: why}
+        skipped: {type: string, description: Why the step was skipped.}
         dropped: *texts
         moved: {type: array, items: {$ref: "#/components/schemas/Move"}}
     Move:
@@ -256,6 +261,6 @@ components:
       type: object
       required: [from, to]
       properties:
-        from: {type: integer, description: a position in nodes}
+        from: {type: integer, description: An index into the graph's `nodes`.}
         to: {type: integer}
         uses: *texts
