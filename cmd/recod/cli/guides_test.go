@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/recod/recod/internal/testservers"
+)
+
+func TestTheGuides(t *testing.T) {
+	t.Parallel()
+	pages, _ := fs.Glob(os.DirFS(root), "docs/guides/*.md")
+	if len(pages) == 0 {
+		t.Fatal("there are no guides")
+	}
+	for _, page := range pages {
+		if path.Base(page) == "adding-a-kind.md" {
+			continue // That guide builds its own binary, and has its own test.
+		}
+		t.Run(path.Base(page), func(t *testing.T) {
+			t.Parallel()
+			followPage(t, page, isWholeOutput)
+		})
+	}
+}
+
+// isWholeOutput reports whether shown is all that was printed. In shown, … stands for one word or number,
+// so it cannot hide an item that should not be on a page.
+func isWholeOutput(printed, shown string) bool {
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(shown), "…", `[\pL\pN.]+`)
+	return regexp.MustCompile("^" + pattern + "$").MatchString(printed)
+}
+
+// fencedBlock matches a code block, and captures its language, the label after the language, and its text.
+var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*) ?([^\n]*)\n(.*?)^```")
+
+// optionalTool matches a command that needs a program which a machine with only Go may lack.
+var optionalTool = regexp.MustCompile(`(?m)^(curl|make)\b`)
+
+// followPage does what a page of the docs tells its reader to do, starting in an empty folder.
+// The first line of each code block says what the block is:
+//
+//	sh               commands that must succeed; `recod serve` or `recod demo` alone starts a daemon
+//	sh fails         commands that must fail
+//	sh after-ctrl-c  commands to run once the daemon has been stopped
+//	text             output, which matches compares with what the last commands printed
+//	diff FILE        an edit to FILE
+//	LANGUAGE FILE    the whole of FILE
+func followPage(t *testing.T, page string, matches func(printed, shown string) bool) {
+	r := newReader(t)
+	outputs := 0
+	for _, block := range fencedBlock.FindAllStringSubmatch(readDoc(t, page), -1) {
+		language, label, text := block[1], block[2], block[3]
+		switch {
+		case language == "sh" && (text == "recod serve\n" || text == "recod demo\n"):
+			r.startDaemon(strings.Fields(text)[1])
+		case language == "sh" && (label == "" || label == "fails"):
+			r.run(text, label == "fails")
+		case language == "sh" && label == "after-ctrl-c":
+			r.stopDaemon()
+			r.run(text, false)
+		case language == "text":
+			outputs++
+			if !matches(r.printed, text) {
+				t.Errorf("%s shows\n%sbut this was printed:\n%s", page, text, r.printed)
+			}
+		case language == "diff":
+			r.edit(label, text)
+		case label != "":
+			r.write(label, text)
+		default:
+			t.Fatalf("%s has a block that is not a command, an output or a named file:\n%s", page, block[0])
+		}
+	}
+	if outputs == 0 {
+		t.Errorf("%s shows no output to compare", page)
+	}
+}
+
+// reader is the state of someone who follows a page of the docs at a terminal.
+type reader struct {
+	t       *testing.T
+	bin     string  // holds the recod command
+	dir     string  // the working directory
+	daemon  *daemon // nil until the page starts a daemon
+	printed string  // the output of the last block of commands
+}
+
+func newReader(t *testing.T) *reader {
+	r := &reader{t: t, bin: t.TempDir(), dir: t.TempDir()}
+	script := "#!/bin/sh\nRECOD_TEST_AS_MAIN=1 exec " + shellescape.Quote(os.Args[0]) + ` "$@"`
+	r.must(os.WriteFile(filepath.Join(r.bin, "recod"), []byte(script), 0o700))
+	return r
+}
+
+func (r *reader) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// startDaemon runs `recod serve` or `recod demo` on free ports, with the working directory's rules and data.
+func (r *reader) startDaemon(command string) {
+	args := []string{command, "--data", filepath.Join(r.dir, "recod-data")}
+	if command == "serve" {
+		args = append(args, "-r", r.dir)
+	}
+	r.daemon = start(r.t, args...)
+}
+
+func (r *reader) stopDaemon() {
+	r.must(r.daemon.process.Process.Signal(os.Interrupt))
+	<-r.daemon.exited
+}
+
+// run runs a block of commands in a shell, which stops at the first command that fails.
+func (r *reader) run(commands string, wantFailure bool) {
+	for _, tool := range optionalTool.FindAllString(commands, -1) {
+		if _, err := exec.LookPath(tool); err != nil {
+			testservers.Missing(r.t, tool)
+		}
+	}
+	// The next block starts in the directory where this block ends.
+	dirFile := filepath.Join(r.bin, "dir")
+	script := "trap " + shellescape.Quote("pwd >"+shellescape.Quote(dirFile)) + " EXIT\n" + r.withRealAddress(commands)
+	shell := exec.CommandContext(r.t.Context(), "sh", "-ec", script)
+	shell.Dir = r.dir
+	// The tests' own GOFLAGS may have -race, which a WASM plugin cannot be built with.
+	shell.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "GOFLAGS=", "no_proxy=127.0.0.1")
+	output, err := shell.CombinedOutput()
+	r.printed = string(output)
+	if failed := err != nil; failed != wantFailure {
+		r.t.Fatalf("%sgave the error %v, and printed:\n%s", commands, err, r.printed)
+	}
+	dir, err := os.ReadFile(dirFile)
+	r.must(err)
+	r.dir = strings.TrimSuffix(string(dir), "\n")
+}
+
+// withRealAddress replaces the default address in commands with the address of the page's own daemon.
+func (r *reader) withRealAddress(commands string) string {
+	const defaultAddress = "http://127.0.0.1:8080"
+	if strings.Count(commands, "curl ") != strings.Count(commands, defaultAddress) {
+		r.t.Fatalf("each curl command must ask %s:\n%s", defaultAddress, commands)
+	}
+	if !strings.Contains(commands, defaultAddress) {
+		return commands
+	}
+	if r.daemon == nil {
+		r.t.Fatalf("no daemon has been started for:\n%s", commands)
+	}
+	return strings.ReplaceAll(commands, defaultAddress, r.daemon.public)
+}
+
+func (r *reader) write(name, text string) {
+	r.must(os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o600))
+}
+
+// edit applies a diff, whose old lines must be in the file exactly once.
+func (r *reader) edit(name, diff string) {
+	text, err := os.ReadFile(filepath.Join(r.dir, name))
+	r.must(err)
+	before := sideOf(diff, '-')
+	if strings.Count(string(text), before) != 1 {
+		r.t.Fatalf("%s does not have this once:\n%s", name, before)
+	}
+	r.write(name, strings.Replace(string(text), before, sideOf(diff, '+'), 1))
+}
+
+// sideOf returns the old text of a diff for the mark '-', and the new text for '+'.
+func sideOf(diff string, mark byte) string {
+	var text strings.Builder
+	for line := range strings.Lines(diff) {
+		if line[0] == ' ' || line[0] == mark {
+			text.WriteString(line[1:])
+		}
+	}
+	return text.String()
+}
