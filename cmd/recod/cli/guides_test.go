@@ -27,9 +27,16 @@ func TestTheGuides(t *testing.T) {
 		}
 		t.Run(path.Base(page), func(t *testing.T) {
 			t.Parallel()
-			followPage(t, page, isWholeOutput)
+			followPage(t, readDoc(t, page), isWholeOutput)
 		})
 	}
+}
+
+func TestTheExampleInTheREADME(t *testing.T) {
+	t.Parallel()
+	_, rest, _ := strings.Cut(readDoc(t, "README.md"), "\n## A short example\n")
+	section, _, _ := strings.Cut(rest, "\n## ")
+	followPage(t, section, isWholeOutput)
 }
 
 // isWholeOutput reports whether shown is all that was printed. In shown, … stands for one word or number,
@@ -45,19 +52,19 @@ var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*) ?([^\n]*)\n(.*?)^```")
 // optionalTool matches a command that needs a program which a machine with only Go may lack.
 var optionalTool = regexp.MustCompile(`(?m)^(curl|make)\b`)
 
-// followPage does what a page of the docs tells its reader to do, starting in an empty folder.
+// followPage takes the Markdown of a page, and does what the page tells its reader to do, starting in an empty folder.
 // The first line of each code block says what the block is:
 //
 //	sh               commands that must succeed; `recod serve` or `recod demo` alone starts a daemon
 //	sh fails         commands that must fail
 //	sh after-ctrl-c  commands to run once the daemon has been stopped
-//	text             output, which matches compares with what the last commands printed
+//	text             what the last commands must have printed, as judged by matches
 //	diff FILE        an edit to FILE
 //	LANGUAGE FILE    the whole of FILE
 func followPage(t *testing.T, page string, matches func(printed, shown string) bool) {
 	r := newReader(t)
 	outputs := 0
-	for _, block := range fencedBlock.FindAllStringSubmatch(readDoc(t, page), -1) {
+	for _, block := range fencedBlock.FindAllStringSubmatch(page, -1) {
 		language, label, text := block[1], block[2], block[3]
 		switch {
 		case language == "sh" && (text == "recod serve\n" || text == "recod demo\n"):
@@ -70,18 +77,18 @@ func followPage(t *testing.T, page string, matches func(printed, shown string) b
 		case language == "text":
 			outputs++
 			if !matches(r.printed, text) {
-				t.Errorf("%s shows\n%sbut this was printed:\n%s", page, text, r.printed)
+				t.Errorf("the page shows\n%sbut this was printed:\n%s", text, r.printed)
 			}
 		case language == "diff":
 			r.edit(label, text)
 		case label != "":
 			r.write(label, text)
 		default:
-			t.Fatalf("%s has a block that is not a command, an output or a named file:\n%s", page, block[0])
+			t.Fatalf("this block is not a command, an output or a named file:\n%s", block[0])
 		}
 	}
 	if outputs == 0 {
-		t.Errorf("%s shows no output to compare", page)
+		t.Error("the page shows no output to compare")
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 func TestTheTutorial(t *testing.T) {
 	t.Parallel()
-	followPage(t, "docs/tutorial.md", containsExcerpt)
+	followPage(t, readDoc(t, "docs/tutorial.md"), containsExcerpt)
 }
 
 // containsExcerpt reports whether printed contains the excerpt, in which … stands for any text.
