@@ -4,7 +4,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,7 +15,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/plugins/plugintest"
@@ -23,9 +24,9 @@ const root = "../../.."
 
 var yamlBlock = regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```")
 
-func readDoc(t *testing.T, path string) string {
+func readDoc(t *testing.T, file string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(root, path))
+	text, err := os.ReadFile(filepath.Join(root, file))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +37,7 @@ func readDoc(t *testing.T, path string) string {
 func TestEveryRuleExampleInTheDocs(t *testing.T) {
 	pages, _ := fs.Glob(os.DirFS(root), "docs/*.md")
 	checked := 0
-	for _, page := range append(pages, "README.md") {
+	for _, page := range pages {
 		s, text := &site{t: t, rules: t.TempDir(), data: t.TempDir()}, readDoc(t, page)
 		blocks := yamlBlock.FindAllStringSubmatch(text, -1)
 		for i, block := range blocks {
@@ -76,40 +77,94 @@ func TestEveryExampleRuleSetPassesItsTests(t *testing.T) {
 	}
 }
 
-func TestTheDocsNameEveryCommandFlagAndKind(t *testing.T) {
-	commands, reference := readDoc(t, "docs/commands.md")+readDoc(t, "docs/loading.md"), readDoc(t, "docs/rules.md")
-	expect := func(doc, text string) {
-		if !strings.Contains(doc, text) {
+// The options of rule files need no such test, because docs/reference.md is generated from their specs.
+func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
+	docs := readDoc(t, "docs/commands.md") + readDoc(t, "docs/loading.md")
+	expect := func(text string) {
+		if !strings.Contains(docs, text) {
 			t.Errorf("the docs do not have %q", text)
 		}
 	}
 	for _, command := range new(app).root().Commands() {
-		expect(commands, "## recod "+command.Name())
+		expect("## recod " + command.Name())
 		for _, command := range append(command.Commands(), command) {
-			command.Flags().VisitAll(func(flag *pflag.Flag) { expect(commands, "`--"+flag.Name) })
+			command.Flags().VisitAll(func(flag *pflag.Flag) { expect("`--" + flag.Name) })
 		}
 	}
-	for _, kind := range catalog.New().Steps {
-		expect(reference, "| `"+kind.Name+":")
-	}
-	for _, kind := range catalog.New().Methods {
-		_, row, _ := strings.Cut(readDoc(t, "docs/building.md"), "| `"+kind.Name+"` |")
-		row, _, _ = strings.Cut(row, "\n")
-		for _, option := range kind.Options {
-			expect(row, "`"+option.Name+"`")
-			expect(readDoc(t, "docs/building.md"), "| `"+option.Name+"` |")
+}
+
+var (
+	codeBlock = regexp.MustCompile("(?ms)^ *```.*?^ *```")
+	codeSpan  = regexp.MustCompile("`[^`\n]*`")
+	heading   = regexp.MustCompile(`(?m)^#{1,6} +(.*?) *$`)
+	// linkTarget matches the target of an inline link or image, or of a link definition.
+	linkTarget = regexp.MustCompile(`(?m)(?:\]\(|^\[[^\]\n]+\]: +)([^)\s]+)`)
+	// notInAnchor matches what GitHub leaves out when it makes an anchor from a heading.
+	notInAnchor = regexp.MustCompile(`\]\([^)]*\)|[^\pL\pN_ -]`)
+)
+
+func TestEveryLinkInTheDocsResolves(t *testing.T) {
+	pages := []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md"}
+	err := fs.WalkDir(os.DirFS(root), "docs", func(file string, _ fs.DirEntry, err error) error {
+		if path.Ext(file) == ".md" {
+			pages = append(pages, file)
 		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, kind := range catalog.New().Runtimes {
-		for _, option := range slices.Concat(kind.Options, host.Options) {
-			expect(readDoc(t, "docs/plugins.md"), "| `"+option.Name+"` |")
+	checked := 0
+	for _, page := range pages {
+		t.Run(page, func(t *testing.T) {
+			prose := codeSpan.ReplaceAllString(codeBlock.ReplaceAllString(readDoc(t, page), ""), "")
+			for _, link := range linkTarget.FindAllStringSubmatch(prose, -1) {
+				checkLink(t, page, link[1])
+				checked++
+			}
+		})
+	}
+	if checked == 0 {
+		t.Error("no links were found")
+	}
+}
+
+// checkLink fails the test if a relative link on the page leads to no file, or to no heading of that file.
+func checkLink(t *testing.T, page, link string) {
+	t.Helper()
+	target, err := url.Parse(link)
+	if err != nil {
+		t.Error(err)
+		return
+	}
+	if target.IsAbs() {
+		return
+	}
+	file := page
+	if target.Path != "" {
+		file = path.Join(path.Dir(page), target.Path)
+	}
+	if _, err := fs.Stat(os.DirFS(root), file); err != nil {
+		t.Errorf("the link %s leads to no file: %v", link, err)
+		return
+	}
+	if target.Fragment != "" && !anchorsOf(readDoc(t, file))[target.Fragment] {
+		t.Errorf("the link %s leads to no heading of %s", link, file)
+	}
+}
+
+// anchorsOf returns the anchors that GitHub gives to the headings of a Markdown page.
+func anchorsOf(markdown string) map[string]bool {
+	anchors := map[string]bool{}
+	for _, match := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(markdown, ""), -1) {
+		name := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
+		anchor := name
+		for repeat := 1; anchors[anchor]; repeat++ {
+			anchor = fmt.Sprintf("%s-%d", name, repeat)
 		}
+		anchors[anchor] = true
 	}
-	for _, kind := range catalog.New().Stores {
-		for _, option := range kind.Options {
-			expect(readDoc(t, "docs/stores.md")+readDoc(t, "docs/migration.md"), "| `"+option.Name+"` |")
-		}
-	}
+	return anchors
 }
 
 func TestThePluginExamplesInTheDocs(t *testing.T) {
