@@ -30,7 +30,7 @@ bench:
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-SHIPPED = README.md CHANGELOG.md docs examples/rules plugins/sdk/testdata/vectors.json $(addprefix examples/cluster/,stores.yaml nginx.conf recod.service monitoring fleet/rules)
+SHIPPED = README.md CHANGELOG.md CONTRIBUTING.md docs examples/rules plugins/sdk/testdata/vectors.json $(addprefix examples/cluster/,stores.yaml nginx.conf recod.service monitoring fleet/rules)
 
 # Writes an archive for each platform into dist, with their checksums.
 .PHONY: dist
