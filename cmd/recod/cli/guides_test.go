@@ -22,13 +22,19 @@ func TestTheGuides(t *testing.T) {
 		t.Fatal("there are no guides")
 	}
 	for _, page := range pages {
-		if path.Base(page) == "adding-a-kind.md" {
-			continue // That guide builds its own binary, and has its own test.
-		}
 		t.Run(path.Base(page), func(t *testing.T) {
 			t.Parallel()
 			followPage(t, readDoc(t, page), isWholeOutput)
 		})
+	}
+}
+
+func TestTheGuideToKindsShowsTheExample(t *testing.T) {
+	for _, block := range fencedBlock.FindAllStringSubmatch(readDoc(t, "docs/guides/adding-a-kind.md"), -1) {
+		language, name, text := block[1], block[2], block[3]
+		if language == "go" && !strings.HasSuffix(readDoc(t, "examples/kinds/"+name), text) {
+			t.Errorf("the guide's %s differs from the example's", name)
+		}
 	}
 }
 
@@ -139,10 +145,12 @@ func (r *reader) run(commands string, wantFailure bool) {
 	// The next block starts in the directory where this block ends.
 	dirFile := filepath.Join(r.bin, "dir")
 	script := "trap " + shellescape.Quote("pwd >"+shellescape.Quote(dirFile)) + " EXIT\n" + r.withRealAddress(commands)
+	checkout, err := filepath.Abs(root)
+	r.must(err)
 	shell := exec.CommandContext(r.t.Context(), "sh", "-ec", script)
 	shell.Dir = r.dir
 	// The tests' own GOFLAGS may have -race, which a WASM plugin cannot be built with.
-	shell.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "GOFLAGS=", "no_proxy=127.0.0.1")
+	shell.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "GOFLAGS=", "no_proxy=127.0.0.1", "RECOD="+checkout)
 	output, err := shell.CombinedOutput()
 	r.printed = string(output)
 	if failed := err != nil; failed != wantFailure {
