@@ -27,7 +27,7 @@ linters:
             - "${base-path}/internal/**"
             - "${base-path}/value/**"
             - "${base-path}/rules/{spec,schema,expression,frame}/**"
-            - "${base-path}/train/{watchlog,model,internal}/**"
+            - "${base-path}/train/{watchlog,model}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -35,7 +35,6 @@ linters:
             - github.com/recod/recod/value$
             - github.com/recod/recod/rules/spec$
             - github.com/recod/recod/train/watchlog$
-            - github.com/recod/recod/train/internal/
         # Stores know no expression and no plan.
         stores:
           list-mode: lax

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/recod/recod/train/internal/work"
+	"github.com/recod/recod/train/model"
 )
 
 // Measures has something for each measure of a row.
@@ -67,7 +67,7 @@ func (e Estimate) less(other Estimate) Difference {
 const notInLog = -1
 
 // measure judges a page for each of the split's users.
-func (s *Split) measure(progress work.Progress, pages [][]int32) Measures[Estimate] {
+func (s *Split) measure(progress model.Progress, pages [][]int32) Measures[Estimate] {
 	n := len(pages)
 	recall := make([]float64, n)
 	ndcg := make([]float64, n)

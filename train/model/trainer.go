@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/recod/recod/train/internal/work"
 	"github.com/recod/recod/train/watchlog"
 )
 
@@ -19,7 +18,7 @@ const Unbounded time.Duration = math.MaxInt64
 // Trainer fits models to one log. It is not safe for concurrent use.
 type Trainer struct {
 	*watchlog.Log
-	work.Progress
+	Progress
 
 	// latest has the last fit of each kind of model: sources often share one, and all would be too much to keep.
 	latest map[reflect.Type]fit

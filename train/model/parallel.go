@@ -1,5 +1,4 @@
-// Package work runs the rows of a long task on every core, and reports how far it has come.
-package work
+package model
 
 import (
 	"runtime"
