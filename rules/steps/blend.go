@@ -11,37 +11,40 @@ import (
 )
 
 var blendOptions = []spec.Option{
-	{Name: "shares", Is: spec.MapOf(spec.Number), Doc: "the share of the page for each recall entry, by its name", Required: true},
-	{Name: "random", Is: spec.Flag, Doc: "take the entries in an order drawn from the seed", Default: "false"},
+	{Name: "shares", Is: spec.MapOf(spec.Number), Doc: "each recall entry's share of the page, by the entry's name", Required: true},
+	{Name: "random", Is: spec.Flag, Doc: "whether the entries take their turns in a random order, which the request's seed decides", Default: "false"},
 }
 
 // blendStep interleaves recall entries by their shares.
 //
-// An entry with the share s has its nth turn at the time (n + u) / s, where u is a half, or is drawn. So
-// at any point of the page, random or not, each entry is within a turn of its share.
+// The entries take turns to pick their best remaining item. An entry with the share s has its nth turn at the time (n +
+// u) / s, where u is 0.5, or a random number from 0 to 1 if the step is random. So at any position of the page, each
+// entry is within one turn of its share.
 type blendStep struct {
 	shares []share
 	random bool
 	salt   uint64
-	slot   int // of item.picked_by
+	slot   int // where item.picked_by is in Frame.Named
 }
 
+// share is one recall entry's part of a blend.
 type share struct {
 	name  string
-	entry int
+	entry int // the entry's position in Call.Recalled
 	size  float64
 }
 
 func compileBlend(n *spec.Node, b plan.StageBuilder) {
 	o := n.Options(blendOptions...)
 	step := blendStep{random: o["random"].Flag(), salt: b.Salt()}
-	mistakes := n.Mistakes()
+	errorsBefore := n.Mistakes()
 	for _, pair := range o["shares"].Pairs() {
-		if s := (share{pair.Key.String(), b.RecallEntry(pair.Key), pair.Value.Share()}); s.size > 0 {
+		s := share{name: pair.Key.String(), entry: b.RecallEntry(pair.Key), size: pair.Value.Share()}
+		if s.size > 0 {
 			step.shares = append(step.shares, s)
 		}
 	}
-	if step.shares == nil && n.Mistakes() == mistakes {
+	if step.shares == nil && n.Mistakes() == errorsBefore {
 		o["shares"].Mistake("no entry has a share", "write shares: {NAME: 3, OTHER: 1}")
 	}
 	step.slot = b.Output(n, value.Field{Name: "picked_by", Type: value.TextType, Default: value.Missing(value.TextType)})
@@ -49,11 +52,12 @@ func compileBlend(n *spec.Node, b plan.StageBuilder) {
 }
 
 func (s blendStep) Apply(c *frame.Call) error {
+	// These three slices have an element for each share.
 	n := len(s.shares)
-	turns := c.Arena.Ints(n)
-	times := c.Arena.Nums(n)
-	reached := c.Arena.Ints(n)
-	wait := func(i int) {
+	turns := c.Arena.Ints(n)   // how many turns have been scheduled
+	times := c.Arena.Nums(n)   // the time of the next turn; infinite once the entry has no items left
+	reached := c.Arena.Ints(n) // the position in rows at which to resume the search for an item
+	scheduleTurn := func(i int) {
 		u := 0.5
 		if s.random {
 			u = draw(c.Seed, s.salt, s.shares[i].name, int(turns[i]))
@@ -62,9 +66,10 @@ func (s blendStep) Apply(c *frame.Call) error {
 		turns[i]++
 	}
 	for i, share := range s.shares {
-		turns[i] = int32(counted(c.Earlier, share.name))
-		reached[i] = 0 // so a later page makes up for what earlier ones left out
-		wait(i)
+		// Turns continue from earlier pages, so a later page makes up for what earlier pages left out.
+		turns[i] = int32(notedCount(c.Earlier, share.name))
+		reached[i] = 0
+		scheduleTurn(i)
 		c.Arena.Index(c.Recalled[share.entry])
 	}
 	soonest := func() int { return slices.Index(times, slices.Min(times)) }
@@ -87,7 +92,7 @@ func (s blendStep) Apply(c *frame.Call) error {
 		out = append(out, row)
 		taken[row] = true
 		pickedBy.Set(c.Arena, row, value.Value{Text: s.shares[i].name})
-		wait(i)
+		scheduleTurn(i)
 	}
 	for _, row := range rows {
 		if !taken[row] {
@@ -100,9 +105,10 @@ func (s blendStep) Apply(c *frame.Call) error {
 	return nil
 }
 
+// Remember counts the served items that each entry picked.
 func (s blendStep) Remember(notes []string, f *frame.Frame, _ []value.Column, row int32) []string {
 	if by := f.Named[s.slot].At(row); !by.Nil {
-		return withOneMore(notes, f.Arena, by.Text)
+		return incrementCount(notes, f.Arena, by.Text)
 	}
 	return notes
 }

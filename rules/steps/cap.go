@@ -11,35 +11,39 @@ import (
 var capScopes = spec.OneOf("page", "feed")
 
 var capOptions = []spec.Option{
-	byOption, maxOption, {Name: "per", Is: capScopes, Doc: "whether the items of earlier pages count too", Default: "page"},
+	byOption,
+	maxOption,
+	{Name: "per", Is: capScopes, Doc: "page counts only this page's items; feed also counts the items of earlier pages", Default: "page"},
 }
 
-// capStep keeps the first few items of each value.
+// capStep keeps the first few items that have each label, and drops the others.
 type capStep struct {
-	most, lookback int
+	maxPerLabel int
+	lookback    int // how many items of earlier pages count too
 }
 
 func compileCap(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(capOptions...)
-	step := capStep{most: o["max"].Int(1, limit.Candidates)}
+	step := capStep{maxPerLabel: o["max"].Int(1, limit.Candidates)}
 	if o["per"].Chosen("per", capScopes) == "feed" {
 		step.lookback = limit.FeedDepth
 	}
-	b.Emit(plan.Stage{Step: step, Inputs: plan.Reading(b.Expression(o["by"], labelTypes...)), Narrows: true, Defers: step.lookback == 0})
+	inputs := plan.Reading(b.Expression(o["by"], labelTypes...))
+	b.Emit(plan.Stage{Step: step, Inputs: inputs, Narrows: true, Defers: step.lookback == 0})
 }
 
 func (s capStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {
-	return withLabels(notes, s.lookback, f.Arena, &inputs[0], row)
+	return appendLabelNote(notes, s.lookback, f.Arena, &inputs[0], row)
 }
 
 func (s capStep) Apply(c *frame.Call) error {
-	counts := newTally(c, s.most)
+	counts := newTally(c, s.maxPerLabel)
 	for _, note := range last(c.Earlier, s.lookback) {
-		counts.add(counts.noted(note), 1)
+		counts.add(counts.labelsInNote(note), 1)
 	}
 	for _, row := range c.Placed {
 		counts.add(counts.labels(&c.PlacedInputs[0], row), 1)
-		if err := counts.check(); err != nil {
+		if err := counts.checkDeadline(); err != nil {
 			return err
 		}
 	}
@@ -53,7 +57,7 @@ func (s capStep) Apply(c *frame.Call) error {
 			counts.add(labels, 1)
 			kept = append(kept, row)
 		}
-		if err := counts.check(); err != nil {
+		if err := counts.checkDeadline(); err != nil {
 			return err
 		}
 	}

@@ -8,10 +8,11 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// These keep counts by name in a step's notes. Each note is the digest of a name, and then its count.
+// This file keeps counts by name in a step's cursor notes. A note is the digest of a name, and then the count as a varint.
 
-// countOf returns where the note of a name is, or -1, and its count.
-func countOf(notes []string, name string) (at, count int) {
+// findCount returns the position of the note for name, and the count in that note. It returns -1 and 0 if there is
+// none.
+func findCount(notes []string, name string) (at, count int) {
 	prefix := string(binary.LittleEndian.AppendUint32(make([]byte, 0, digestBytes), digest(name)))
 	for at, note := range notes {
 		if rest, ok := strings.CutPrefix(note, prefix); ok {
@@ -22,13 +23,15 @@ func countOf(notes []string, name string) (at, count int) {
 	return -1, 0
 }
 
-func counted(notes []string, name string) int {
-	_, count := countOf(notes, name)
+// notedCount returns the count that the notes hold for name.
+func notedCount(notes []string, name string) int {
+	_, count := findCount(notes, name)
 	return count
 }
 
-func withOneMore(notes []string, a *value.Arena, name string) []string {
-	at, count := countOf(notes, name)
+// incrementCount adds 1 to the count for name, and returns the notes.
+func incrementCount(notes []string, a *value.Arena, name string) []string {
+	at, count := findCount(notes, name)
 	if at < 0 {
 		at = len(notes)
 		notes = append(notes, "")

@@ -16,16 +16,16 @@ import (
 var diversifyMethods = spec.OneOf("mmr", "dpp")
 
 var diversifyOptions = []spec.Option{
-	{Name: "by", Is: spec.Expression, Doc: "the vector, list of tags or text by which items are alike", Required: true},
-	{Name: "method", Is: diversifyMethods, Doc: "how likeness is counted", Default: "mmr"},
-	{Name: "strength", Is: spec.Number, Doc: "from 0, for relevance alone, to 1, for variety alone", Default: "0.3"},
+	{Name: "by", Is: spec.Expression, Doc: "the vector, list of tags or text to compare items by", Required: true},
+	{Name: "method", Is: diversifyMethods, Doc: "the algorithm: maximal marginal relevance, or a determinantal point process", Default: "mmr"},
+	{Name: "strength", Is: spec.Number, Doc: "the weight of variety against relevance, from 0 (only relevance) to 1 (only variety)", Default: "0.3"},
 	{Name: "window", Is: spec.Whole, Doc: "how many consecutive positions are compared", Default: "10"},
-	{Name: "top", Is: spec.Whole, Doc: "how many of the leading items to rank anew", Default: "200"},
-	{Name: "relevance", Is: spec.Expression, Doc: "what an item is worth by itself", Default: "item.score"},
+	{Name: "top", Is: spec.Whole, Doc: "how many of the leading items to reorder", Default: "200"},
+	{Name: "relevance", Is: spec.Expression, Doc: "an item's worth before variety is considered", Default: "item.score"},
 }
 
-// diversifyStep fills each position with the item that has the most of (1 - strength) × its relevance +
-// strength × its novelty beside the items just before it.
+// diversifyStep fills each position with the item that maximises (1 - strength) × relevance + strength × novelty. An
+// item's novelty is measured against the items just before that position.
 type diversifyStep struct {
 	newNovelty  func(a *value.Arena, points int) novelty
 	strength    float64
@@ -35,8 +35,10 @@ type diversifyStep struct {
 func compileDiversify(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(diversifyOptions...)
 	step := diversifyStep{
-		newNovelty: newMMR, strength: o["strength"].NumberIn(0, 1),
-		window: o["window"].Int(2, limit.DiversifyWindow), top: o["top"].Int(1, limit.DiversifyTop),
+		newNovelty: newMMR,
+		strength:   o["strength"].NumberIn(0, 1),
+		window:     o["window"].Int(2, limit.DiversifyWindow),
+		top:        o["top"].Int(1, limit.DiversifyTop),
 	}
 	if o["method"].Chosen("method", diversifyMethods) == "dpp" {
 		step.newNovelty = newDPP
@@ -61,12 +63,12 @@ func (s diversifyStep) Apply(c *frame.Call) error {
 		points = append(points, pointAt(c.Arena, &c.Inputs[0], row))
 	}
 	recent := s.newNovelty(c.Arena, len(points))
-	held := 0
+	inWindow := 0
 	place := func(at int) {
-		held++
-		if held == s.window {
+		inWindow++
+		if inWindow == s.window {
 			recent.dropOldest()
-			held--
+			inWindow--
 		}
 		recent.add(at, similarities(c.Arena, points, at))
 	}
@@ -74,20 +76,20 @@ func (s diversifyStep) Apply(c *frame.Call) error {
 		place(at)
 	}
 
-	relevance := scaled(c.Arena, c.Inputs[1].Nums, leading)
+	relevance := normalized(c.Arena, c.Inputs[1].Nums, leading)
 	taken := c.Arena.Flags(len(leading))
 	out := c.Arena.Ints(len(rows))[:0]
 	for len(out) < min(len(leading), c.Wanted) {
 		best := 0
-		most := math.Inf(-1)
+		bestWorth := math.Inf(-1)
 		for i := range leading {
 			if taken[i] {
 				continue
 			}
-			// The margin leaves to the earlier item a tie that rounding has broken.
-			if worth := (1-s.strength)*relevance[i] + s.strength*recent.of(above+i); worth > most+1e-12 {
+			// The margin gives a tie to the earlier item, even if rounding has made the later item a little better.
+			if worth := (1-s.strength)*relevance[i] + s.strength*recent.of(above+i); worth > bestWorth+1e-12 {
 				best = i
-				most = worth
+				bestWorth = worth
 			}
 		}
 		out = append(out, leading[best])
@@ -104,10 +106,11 @@ func (s diversifyStep) Apply(c *frame.Call) error {
 	return nil
 }
 
-// pointsAbove returns those of the items just before the first position to fill.
+// pointsAbove returns the points of the items that are already in the window: the last items of earlier pages, and of
+// this page so far.
 func (s diversifyStep) pointsAbove(c *frame.Call) (points []point) {
 	for _, note := range last(c.Earlier, s.window-1) {
-		points = append(points, pointOf(c.Arena, note, c.Inputs[0].Type))
+		points = append(points, pointFromNote(c.Arena, note, c.Inputs[0].Type))
 	}
 	for _, row := range last(c.Placed, s.window-1) {
 		points = append(points, pointAt(c.Arena, &c.PlacedInputs[0], row))
@@ -115,17 +118,18 @@ func (s diversifyStep) pointsAbove(c *frame.Call) (points []point) {
 	return last(points, s.window-1)
 }
 
-// scaled returns the rows' numbers, moved to run from 0 to 1.
-func scaled(a *value.Arena, numbers []float64, rows []int32) []float64 {
-	least := math.Inf(1)
-	most := math.Inf(-1)
+// normalized returns the numbers at the given rows, in that order, rescaled to run from 0 to 1.
+func normalized(a *value.Arena, numbers []float64, rows []int32) []float64 {
+	lowest := math.Inf(1)
+	highest := math.Inf(-1)
 	out := a.Nums(len(rows))
 	for _, row := range rows {
-		least = min(least, numbers[row]/2)
-		most = max(most, numbers[row]/2) // halved, so that no difference overflows
+		// The numbers are halved so that no difference between them overflows.
+		lowest = min(lowest, numbers[row]/2)
+		highest = max(highest, numbers[row]/2)
 	}
 	for i, row := range rows {
-		out[i] = (numbers[row]/2 - least) / max(most-least, math.SmallestNonzeroFloat64)
+		out[i] = (numbers[row]/2 - lowest) / max(highest-lowest, math.SmallestNonzeroFloat64)
 	}
 	return out
 }

@@ -9,7 +9,7 @@ import (
 
 var filterOnError = spec.Option{
 	Name: "on_error", Is: spec.OneOf("drop", "keep"),
-	Doc: "for filter, what becomes of an item that it cannot decide; by default drop",
+	Doc: "for a filter step: what to do with an item for which the condition cannot be decided; by default drop",
 }
 
 var filterKind = plan.StepKind{

@@ -7,16 +7,16 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// limitStep cuts the list.
-type limitStep struct{ most int }
+// limitStep keeps the leading items, and drops the others.
+type limitStep struct{ length int }
 
 func compileLimit(n *spec.Node, b plan.StageBuilder) {
 	b.Emit(plan.Stage{Step: limitStep{n.Int(0, limit.Candidates)}, Narrows: true, Defers: true})
 }
 
 func (s limitStep) Apply(c *frame.Call) error {
-	if most := min(s.most, c.Wanted); most < len(c.Rows()) {
-		c.Cut(most)
+	if keep := min(s.length, c.Wanted); keep < len(c.Rows()) {
+		c.Cut(keep)
 	}
 	return nil
 }

@@ -8,15 +8,19 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// novelty says how unlike each point is to a window of those that were added last.
+// novelty measures how unlike a point is to a sliding window of recently added points. A point is identified by its
+// index.
 type novelty interface {
-	// add adds a point, given its similarity to each, which it may overwrite.
+	// add puts a point in the window. similarities holds its similarity to every point, and may be overwritten.
 	add(point int, similarities []float64)
+	// dropOldest removes the point that has been in the window longest.
 	dropOldest()
+	// of returns the novelty of a point. The higher the result, the less the point is like the window.
 	of(point int) float64
 }
 
-// mmr is the maximal marginal relevance of Carbonell and Goldstein (1998): minus the greatest similarity.
+// mmr is the maximal marginal relevance of Carbonell and Goldstein (1998). A point's novelty is minus its greatest
+// similarity to a point in the window.
 type mmr struct{ window [][]float64 }
 
 func newMMR(*value.Arena, int) novelty { return &mmr{} }
@@ -36,23 +40,23 @@ func (m *mmr) of(point int) float64 {
 	return -nearest
 }
 
-// dpp is the log of the factor by which a point would multiply the determinant of the window's kernel.
-// It updates a Cholesky factor as in Chen, Zhang and Zhou, "Fast Greedy MAP Inference for Determinantal
-// Point Process to Improve Recommendation Diversity" (2018).
+// dpp is a determinantal point process. A point's novelty is the log of the factor by which the point would multiply
+// the determinant of the window's kernel. dpp updates a Cholesky factor as in Chen, Zhang and Zhou, "Fast Greedy MAP
+// Inference for Determinantal Point Process to Improve Recommendation Diversity" (2018).
 type dpp struct {
-	window []int
-	factor [][]float64 // a row for each of the window; the columns of its own points are triangular
-	left   []float64   // by point: the part of its square length that the window does not span
+	window   []int
+	factor   [][]float64 // a row for each point in the window; the columns of those points form a triangular matrix
+	residual []float64   // by point: the part of its squared length that the window does not span
 }
 
-// The kernel is 1 on its diagonal, and this much of the similarity elsewhere. Were it all, a few items
-// would span the rest, and make every determinant 0.
+// kernelShare scales the similarities off the kernel's diagonal, which is all ones. If the share were 1, a few items
+// would span all the others, and every determinant would be 0.
 const kernelShare = 0.99
 
 func newDPP(a *value.Arena, points int) novelty {
-	d := &dpp{left: a.Nums(points)}
-	for i := range d.left {
-		d.left[i] = 1
+	d := &dpp{residual: a.Nums(points)}
+	for i := range d.residual {
+		d.residual[i] = 1
 	}
 	return d
 }
@@ -63,15 +67,16 @@ func (d *dpp) add(point int, row []float64) {
 	for _, earlier := range d.factor {
 		floats.AddScaled(row, -earlier[point], earlier)
 	}
-	floats.Scale(1/math.Sqrt(d.left[point]), row)
+	floats.Scale(1/math.Sqrt(d.residual[point]), row)
 	for i, x := range row {
-		d.left[i] -= x * x
+		d.residual[i] -= x * x
 	}
 	d.window = append(d.window, point)
 	d.factor = append(d.factor, row)
 }
 
-// dropOldest rotates all that the first row says of the other points of the window into their own rows.
+// dropOldest removes the factor's first row. Givens rotations first move that row's entries for the window's other
+// points into those points' own rows.
 func (d *dpp) dropOldest() {
 	oldest := d.factor[0]
 	d.window = d.window[1:]
@@ -81,12 +86,14 @@ func (d *dpp) dropOldest() {
 		cos := row[d.window[t]] / length
 		sin := oldest[d.window[t]] / length
 		for i := range row {
-			row[i], oldest[i] = cos*row[i]+sin*oldest[i], cos*oldest[i]-sin*row[i]
+			x, y := row[i], oldest[i]
+			row[i] = cos*x + sin*y
+			oldest[i] = cos*y - sin*x
 		}
 	}
 	for i, x := range oldest {
-		d.left[i] += x * x
+		d.residual[i] += x * x
 	}
 }
 
-func (d *dpp) of(point int) float64 { return math.Log(d.left[point]) }
+func (d *dpp) of(point int) float64 { return math.Log(d.residual[point]) }

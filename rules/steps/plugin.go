@@ -18,19 +18,19 @@ import (
 var pluginOnErrors = spec.OneOf("degrade", "skip", "fail")
 
 var pluginOptions = []spec.Option{
-	{Name: "name", Is: spec.Name, Doc: "one of the rules' plugins", Required: true},
-	{Name: "inputs", Is: spec.MapOf(spec.Expression), Doc: "an expression for each of its inputs"},
-	{Name: "with", Is: spec.MapOf(spec.Anything), Doc: "a value for each of its options"},
-	{Name: "on_error", Is: pluginOnErrors, Doc: "whether to go on without it, as degrade and skip both do, or answer 503", Default: "degrade"},
+	{Name: "name", Is: spec.Name, Doc: "the name of a plugin under the top-level key plugins", Required: true},
+	{Name: "inputs", Is: spec.MapOf(spec.Expression), Doc: "an expression for each of the plugin's inputs"},
+	{Name: "with", Is: spec.MapOf(spec.Anything), Doc: "a value for each of the plugin's options"},
+	{Name: "on_error", Is: pluginOnErrors, Doc: "what to do if the plugin fails: degrade and skip both go on without the step; fail answers 503", Default: "degrade"},
 }
 
-// pluginStep hands the batch to a plugin, which may drop, reorder, score and label the items.
+// pluginStep sends the candidates to a plugin, which may drop, reorder, score and label them.
 type pluginStep struct {
 	plugin  *host.Plugin
 	guard   *host.Guard
-	given   []int // by the plugin's inputs: a position in the stage's, or -1
+	given   []int // for each input that the plugin declares: its position in Call.Inputs, or -1 if the rules omit it
 	options []abi.Value
-	slots   []int // by the plugin's outputs
+	slots   []int // for each output that the plugin declares: its slot in Frame.Named
 }
 
 func compilePlugin(n *spec.Node, b plan.StageBuilder) {
@@ -42,13 +42,15 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	p, scene := b.Plugin(o["name"])
 	if p == nil {
 		for _, pair := range o["inputs"].Pairs() {
-			b.Expression(pair.Value) // for its own mistakes
+			b.Expression(pair.Value) // only to report errors in the expression
 		}
 		return
 	}
 	s := &pluginStep{
-		plugin: p, guard: p.In(scene),
-		given: slices.Repeat([]int{-1}, len(p.Inputs)), options: p.MatchOptions(o["name"], o["with"]),
+		plugin:  p,
+		guard:   p.In(scene),
+		given:   slices.Repeat([]int{-1}, len(p.Inputs)),
+		options: p.MatchOptions(o["name"], o["with"]),
 	}
 	for i, given := range p.MatchInputs(o["name"], o["inputs"]) {
 		if given != nil {
@@ -81,21 +83,26 @@ func (s *pluginStep) Apply(c *frame.Call) error {
 		return nil
 	}
 	call := pluginCalls.Get().(*abi.Call)
-	defer func() { call.Reset(); pluginCalls.Put(call) }()
-	s.fill(call, c)
-	c.Arena.Charge(min(call.Size(), limit.PluginMessageBytes)) // for the copy that goes to a process
+	defer func() {
+		call.Reset()
+		pluginCalls.Put(call)
+	}()
+	s.prepareCall(call, c)
+	c.Arena.Charge(min(call.Size(), limit.PluginMessageBytes)) // for the copy that is sent to a plugin process
 	var err error
-	c.Arena.Uninterrupted(func() { // or a want of memory would cost the plugin an instance
+	// Running out of memory panics, and a panic during the call would cost the plugin an instance.
+	c.Arena.Uninterrupted(func() {
 		err = s.guard.Call(c.Context, s.timeAllowed(c), call)
 	})
 	if err != nil {
 		return err
 	}
-	s.apply(&call.Reply, c.Frame)
+	s.applyReply(&call.Reply, c.Frame)
 	return nil
 }
 
-// timeAllowed leaves half of the request's time for what follows, unless the plugin has a timeout.
+// timeAllowed returns how long the plugin may run. A plugin without its own timeout gets half of the time that the
+// request has left, so that later steps can still run.
 func (s *pluginStep) timeAllowed(c *frame.Call) host.Time {
 	left := time.Until(c.Deadline)
 	fair := c.Timeout / 10
@@ -105,7 +112,8 @@ func (s *pluginStep) timeAllowed(c *frame.Call) host.Time {
 	return host.Time{Allowed: left / 2, Fair: fair}
 }
 
-func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
+// prepareCall fills call with the candidates, inputs and options to send to the plugin.
+func (s *pluginStep) prepareCall(call *abi.Call, c *frame.Call) {
 	call.Description = s.plugin.Description
 	call.Arena = c.Arena
 	call.Now = c.Now
@@ -132,7 +140,8 @@ func (s *pluginStep) fill(call *abi.Call, c *frame.Call) {
 	call.Values = append(call.Values, s.options...)
 }
 
-func (s *pluginStep) apply(reply *abi.Reply, f *frame.Frame) {
+// applyReply changes the frame's rows, scores and named values as the plugin's reply says.
+func (s *pluginStep) applyReply(reply *abi.Reply, f *frame.Frame) {
 	ordered := reply.HasRows && !s.plugin.PerItem
 	if ordered {
 		f.SetOrder(reply.Rows)

@@ -10,12 +10,14 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// point is what diversify compares an item by. One that has neither part is like no other.
+// point is the value by which diversify compares an item: a direction, or a set of tags. The zero point has a
+// similarity of 0 to every point.
 type point struct {
-	unit []float64
-	tags []int32 // their digests, in order
+	unit []float64 // a vector of length 1
+	tags []int32   // the digests of the tags, sorted
 }
 
+// pointAt returns the point of the item at row. A text counts as one tag.
 func pointAt(a *value.Arena, by *value.Column, row int32) point {
 	switch v := by.At(row); {
 	case v.Nil:
@@ -36,7 +38,7 @@ func pointAt(a *value.Arena, by *value.Column, row int32) point {
 	return point{}
 }
 
-// pointTowards overwrites the vector.
+// pointTowards returns the point in the direction of vector, which it scales in place.
 func pointTowards(vector []float64) point {
 	scale := 1 / floats.Norm(vector, 2)
 	if scale == 0 || !value.Finite(scale) {
@@ -46,7 +48,7 @@ func pointTowards(vector []float64) point {
 	return point{unit: vector}
 }
 
-// note spells a point for a cursor: a byte for each dimension, or each tag's digest.
+// note encodes a point for a cursor: one byte for each dimension, or the digest of each tag.
 func (p point) note() string {
 	var note []byte
 	largest := floats.Norm(p.unit, math.Inf(1))
@@ -59,7 +61,8 @@ func (p point) note() string {
 	return string(note)
 }
 
-func pointOf(a *value.Arena, note string, t value.Type) point {
+// pointFromNote decodes the result of point.note. t is the type of the step's `by` expression.
+func pointFromNote(a *value.Arena, note string, t value.Type) point {
 	if t == value.VectorType {
 		vector := a.Nums(len(note))
 		for i := range vector {
@@ -75,7 +78,7 @@ func pointOf(a *value.Arena, note string, t value.Type) point {
 	return point{tags: slices.Compact(tags)}
 }
 
-// similarities returns the cosine between one of the points and each.
+// similarities returns the cosine similarity of points[at] to each of the points.
 func similarities(a *value.Arena, points []point, at int) []float64 {
 	p := points[at]
 	all := a.Nums(len(points))
@@ -90,6 +93,7 @@ func similarities(a *value.Arena, points []point, at int) []float64 {
 	return all
 }
 
+// inCommon counts the elements that two sorted slices share.
 func inCommon(a, b []int32) (n int) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
@@ -98,7 +102,7 @@ func inCommon(a, b []int32) (n int) {
 		case a[0] > b[0]:
 			b = b[1:]
 		default:
-			n = n + 1
+			n++
 			a = a[1:]
 			b = b[1:]
 		}

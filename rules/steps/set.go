@@ -6,10 +6,10 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// setStep names a per-item value.
+// setStep stores a per-item value as item.NAME.
 type setStep struct{ slot int }
 
-// compileSet emits a stage for each name, so that one can use those before it.
+// compileSet emits a stage for each name, so that an expression can use the names before it.
 func compileSet(n *spec.Node, b plan.StageBuilder) {
 	if n.IsNull() {
 		n.Mistake("there is nothing to set", "write set: {NAME: EXPRESSION}")

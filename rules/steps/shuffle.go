@@ -13,7 +13,7 @@ import (
 
 var shuffleOptions = []spec.Option{{Name: "top", Is: spec.Whole, Doc: "how many of the leading items to shuffle; by default all"}}
 
-// shuffleStep puts the leading items in an order that the seed fixes. Scores stay.
+// shuffleStep puts the leading items in a random order, which the request's seed decides. It does not change scores.
 type shuffleStep struct {
 	top  int
 	salt uint64
@@ -24,14 +24,16 @@ func compileShuffle(n *spec.Node, b plan.StageBuilder) {
 	if !n.IsNull() {
 		o = n.ShortOptions(shuffleOptions...)
 	}
-	b.Emit(plan.Stage{Step: shuffleStep{cmp.Or(o["top"].Int(1, limit.Candidates), limit.Candidates), b.Salt()}})
+	top := cmp.Or(o["top"].Int(1, limit.Candidates), limit.Candidates)
+	b.Emit(plan.Stage{Step: shuffleStep{top: top, salt: b.Salt()}})
 }
 
 func (s shuffleStep) Apply(c *frame.Call) error {
 	rows := c.Arena.CopyOf(c.Ordered())
 	keys := c.Arena.Nums(c.Size())
-	// top counts positions of the feed. Were it new items on each page, one that drew badly would lose to them all.
-	leading := rows[:max(0, min(len(rows), s.top-counted(c.Earlier, "")-len(c.Placed)))]
+	// top counts positions in the whole feed. If every page shuffled top more items, an item that drew a bad number
+	// would keep losing to the new items.
+	leading := rows[:max(0, min(len(rows), s.top-notedCount(c.Earlier, "")-len(c.Placed)))]
 	for _, row := range leading {
 		keys[row] = draw(c.Seed, s.salt, c.IDs[row], 0)
 	}
@@ -40,6 +42,7 @@ func (s shuffleStep) Apply(c *frame.Call) error {
 	return nil
 }
 
+// Remember counts the items served so far, under the empty name.
 func (shuffleStep) Remember(notes []string, f *frame.Frame, _ []value.Column, _ int32) []string {
-	return withOneMore(notes, f.Arena, "")
+	return incrementCount(notes, f.Arena, "")
 }

@@ -15,11 +15,13 @@ var sortOrders = spec.OneOf("desc", "asc")
 
 var sortOptions = []spec.Option{
 	{Name: "by", Is: spec.Expression, Doc: "the number, time, text or flag to order by", Required: true},
-	{Name: "order", Is: sortOrders, Doc: "which way", Default: "desc"},
+	{Name: "order", Is: sortOrders, Doc: "desc puts the largest value first; asc puts the smallest first", Default: "desc"},
 }
 
-// sortStep reorders and leaves the scores. Items with no value come last, in either order.
-type sortStep struct{ sign float64 }
+// sortStep reorders the items, and does not change their scores. Items with no value come last, in either order.
+type sortStep struct {
+	sign float64 // 1 for descending order, -1 for ascending
+}
 
 func compileSort(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(sortOptions...)
@@ -49,7 +51,7 @@ func (s sortStep) Apply(c *frame.Call) error {
 	return nil
 }
 
-// alphabeticalRanks numbers texts in their order, giving equal texts one number.
+// alphabeticalRanks returns the rank of each row's text, by row. Equal texts have the same rank.
 func alphabeticalRanks(f *frame.Frame, texts []string) []float64 {
 	rows := f.Arena.CopyOf(f.Rows())
 	ranks := f.Arena.Nums(f.Size())

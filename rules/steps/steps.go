@@ -1,4 +1,8 @@
-// Package steps has the kinds of step, one to a file.
+// Package steps implements the built-in kinds of step, such as filter, score and spread.
+//
+// A kind has its own file, with three parts: its options, a compile function that reads them and emits a plan.Stage,
+// and a frame.Step that runs for each request. To add a kind, write those parts and list the kind in Kinds. sort.go is
+// a short example.
 package steps
 
 import (
@@ -9,21 +13,22 @@ import (
 // Kinds lists every kind of step.
 var Kinds = []plan.StepKind{
 	filterKind,
-	kind("score", "sets item.score, and orders by it", spec.Expression, compileScore),
-	kind("set", "names values of each item, as item.NAME", spec.MapOf(spec.Expression), compileSet),
-	kind("sort", "reorders, and leaves the scores", spec.ShortObject("sort", sortOptions), compileSort),
-	kind("cap", "keeps the first few items of each value", spec.ShortObject("cap", capOptions), compileCap),
-	kind("spread", "keeps items of one value apart", spec.ShortObject("spread", spreadOptions), compileSpread),
-	kind("limit", "cuts the list", spec.Whole, compileLimit),
-	kind("blend", "interleaves the recall entries by shares", spec.Object("blend", blendOptions), compileBlend),
-	kind("diversify", "keeps similar items apart", spec.ShortObject("diversify", diversifyOptions), compileDiversify),
-	kind("shuffle", "puts items in an order drawn from the seed", spec.ShortObject("shuffle", shuffleOptions), compileShuffle),
-	kind("plugin", "hands the items to a plugin", spec.ShortObject("plugin step", pluginOptions), compilePlugin),
+	kind("score", "sets item.score, and orders the items by that score, highest first", spec.Expression, compileScore),
+	kind("set", "computes values for each item, which later steps read as item.NAME", spec.MapOf(spec.Expression), compileSet),
+	kind("sort", "reorders the items without changing their scores", spec.ShortObject("sort", sortOptions), compileSort),
+	kind("cap", "limits how many items may share a value, such as a genre, and drops the others", spec.ShortObject("cap", capOptions), compileCap),
+	kind("spread", "moves apart the items that share a value, such as a genre", spec.ShortObject("spread", spreadOptions), compileSpread),
+	kind("limit", "keeps this many leading items, and drops the others", spec.Whole, compileLimit),
+	kind("blend", "interleaves the items of the recall entries, giving each entry a share of the page", spec.Object("blend", blendOptions), compileBlend),
+	kind("diversify", "moves similar items apart", spec.ShortObject("diversify", diversifyOptions), compileDiversify),
+	kind("shuffle", "puts the items in a random order, which the request's seed decides", spec.ShortObject("shuffle", shuffleOptions), compileShuffle),
+	kind("plugin", "sends the items to a plugin, which may drop, reorder, score and label them", spec.ShortObject("plugin step", pluginOptions), compilePlugin),
 }
 
+// kind describes a kind of step that is written as a single key.
 func kind(name, doc string, form spec.Form, compile func(*spec.Node, plan.StageBuilder)) plan.StepKind {
 	return plan.StepKind{Option: spec.Option{Name: name, Doc: doc, Is: form}, Compile: compile}
 }
 
-// last returns up to n elements from the end.
+// last returns the last n elements, or all of them if there are fewer.
 func last[T any](all []T, n int) []T { return all[max(0, len(all)-n):] }

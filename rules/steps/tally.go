@@ -19,49 +19,56 @@ var (
 	labelTypes = []value.Type{value.ListType, value.TextType, value.NumberType, value.FlagType, value.TimeType}
 )
 
-// tally counts items by label, for cap and spread. Nil and empty text are no label, and a list is
-// one label for each of its ids. Labels are numbered as they are first seen.
+// tally counts items by label, for cap and spread. A label is a value of the step's `by` expression. Nil and empty text
+// are not labels, and a list gives one label for each of its ids. Labels are numbered in order of first sight.
 type tally struct {
-	arena    *value.Arena
-	most     float64
-	counts   *value.List // a label's Score is its count
-	digested bool        // labels go by their digests, as those of earlier pages do
-	deadline time.Time
-	work     int // labels looked at since the clock was
+	arena       *value.Arena
+	maxPerLabel float64     // how many items may share a label
+	counts      *value.List // an entry for each label, whose Score is the count
+	digested    bool        // labels are compared by digest, because the notes of earlier pages hold only digests
+	deadline    time.Time
+	work        int // how many labels have been looked at since the deadline was last checked
 }
 
-func newTally(c *frame.Call, most int) tally {
+func newTally(c *frame.Call, maxPerLabel int) tally {
 	const usualLabels = 32
-	return tally{arena: c.Arena, most: float64(most), counts: c.Arena.NewList(usualLabels), digested: len(c.Earlier) > 0, deadline: c.Deadline}
+	return tally{
+		arena:       c.Arena,
+		maxPerLabel: float64(maxPerLabel),
+		counts:      c.Arena.NewList(usualLabels),
+		digested:    len(c.Earlier) > 0,
+		deadline:    c.Deadline,
+	}
 }
 
-// A label takes this many bytes in a cursor.
+// digestBytes is the size of a label's digest in a cursor.
 const digestBytes = 4
 
+// digest returns the short hash that stands for a label in a cursor. It is the same in every process.
 func digest(label string) uint32 { return uint32(xxhash.Sum64String(label)) }
 
-// withLabels adds the digests of an item's labels to the notes of the latest few.
-func withLabels(notes []string, most int, a *value.Arena, by *value.Column, row int32) []string {
+// appendLabelNote appends a note with the digests of an item's labels, and returns the last keep notes.
+func appendLabelNote(notes []string, keep int, a *value.Arena, by *value.Column, row int32) []string {
 	t := tally{arena: a, counts: a.NewList(1), digested: true}
 	t.labels(by, row)
 	note := a.Bytes(digestBytes * len(t.counts.Entries))[:0]
 	for _, label := range t.counts.Entries {
 		note = append(note, label.ID...)
 	}
-	return last(append(notes, a.Text(note)), most)
+	return last(append(notes, a.Text(note)), keep)
 }
 
-// noted returns the numbers of the labels in a note.
-func (t *tally) noted(note string) []int32 {
+// labelsInNote returns the numbers of the labels in a note that appendLabelNote made.
+func (t *tally) labelsInNote(note string) []int32 {
 	labels := t.arena.Ints(len(note) / digestBytes)
 	for i := range labels {
-		labels[i] = t.numberOf(note[i*digestBytes:][:digestBytes])
+		labels[i] = t.numberOfKey(note[i*digestBytes:][:digestBytes])
 	}
 	return labels
 }
 
-// check returns an error once the deadline has passed. It reads the clock only after much work.
-func (t *tally) check() error {
+// checkDeadline returns an error if the deadline has passed. To stay cheap, it reads the clock only after much work.
+func (t *tally) checkDeadline() error {
 	const workPerClockRead = 10_000
 	if t.work < workPerClockRead {
 		return nil
@@ -85,8 +92,8 @@ func (t *tally) labels(by *value.Column, row int32) []int32 {
 	}
 	v := by.At(row)
 	if by.Type != value.TextType {
-		spelt, _ := expression.AppendLabel(make([]byte, 0, 32), v, by.Type)
-		v.Text = t.arena.Text(spelt)
+		formatted, _ := expression.AppendLabel(make([]byte, 0, 32), v, by.Type)
+		v.Text = t.arena.Text(formatted)
 	}
 	if v.Nil || v.Text == "" {
 		return nil
@@ -94,14 +101,16 @@ func (t *tally) labels(by *value.Column, row int32) []int32 {
 	return append(t.arena.Ints(1)[:0], t.number(v.Text))
 }
 
+// number returns the number of a label.
 func (t *tally) number(label string) int32 {
 	if t.digested {
 		label = t.arena.Text(binary.LittleEndian.AppendUint32(make([]byte, 0, digestBytes), digest(label)))
 	}
-	return t.numberOf(label)
+	return t.numberOfKey(label)
 }
 
-func (t *tally) numberOf(label string) int32 {
+// numberOfKey returns the number for a key of t.counts, which is a label or its digest. It adds a key that is new.
+func (t *tally) numberOfKey(key string) int32 {
 	if full := t.counts.Entries; len(full) == cap(full) {
 		t.counts = t.arena.NewList(4 * len(full))
 		for _, e := range full {
@@ -109,21 +118,22 @@ func (t *tally) numberOf(label string) int32 {
 		}
 	}
 	t.work++
-	position, _ := t.counts.Add(value.NewEntry(label, 0))
+	position, _ := t.counts.Add(value.NewEntry(key, 0))
 	return int32(position)
 }
 
-// fits reports whether one more item with these labels stays within the most allowed.
+// fits reports whether one more item with these labels would keep every count within maxPerLabel.
 func (t *tally) fits(labels []int32) bool {
 	t.work += len(labels)
 	for _, label := range labels {
-		if t.counts.Entries[label].Score >= t.most {
+		if t.counts.Entries[label].Score >= t.maxPerLabel {
 			return false
 		}
 	}
 	return true
 }
 
+// add adds items, which may be negative, to the count of each label.
 func (t *tally) add(labels []int32, items float64) {
 	for _, label := range labels {
 		t.counts.Entries[label].Score += items
