@@ -8,27 +8,30 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Frame is the candidates of one pass through a scene's steps. A candidate is a row number, which
-// never changes: steps drop and reorder numbers, and leave the columns where they are.
+// Frame holds the candidates of one pass through a scene's steps. A candidate is a row number, which never changes:
+// steps drop and reorder row numbers, and never move the data in the columns. A row is alive until a step drops it.
 //
-// Ordering is lazy. OrderBy only notes its keys, and most scenes never sort more than their page.
+// Ordering is lazy. OrderBy only records its sort keys, so most scenes never sort more than their page.
 type Frame struct {
 	Arena  *value.Arena
-	IDs    []string
-	Hashes []uint64 // of the ids
-	Scores []float64
-	Named  []value.Column // item.NAME, by slot; a zero Column until a step sets it
+	IDs    []string       // by row, as are the columns below
+	Hashes []uint64       // the value.Hash of each id
+	Scores []float64      // item.score
+	Named  []value.Column // the item.NAME columns, by slot; each is the zero Column until a step sets it
 
-	rows []int32     // alive, in the order that the keys refine
-	keys [][]float64 // by row, larger first; the last decides, and ties fall to the one before
+	rows []int32     // the rows that are alive, in their order before keys are applied
+	keys [][]float64 // sort keys not yet applied; the last key decides, and ties fall to the key before
 
-	ranking value.Ranking
+	ranking value.Ranking // kept so that its memory is reused
 }
 
-// Reset starts a pass with every row alive, in row order, and room for some named values.
+// Reset starts a pass with every row alive, in row order. named is the number of item.NAME slots.
 func (f *Frame) Reset(a *value.Arena, ids value.Keys, scores []float64, named int) {
 	*f = Frame{
-		Arena: a, IDs: ids.Texts, Hashes: ids.Hashes, Scores: scores,
+		Arena:   a,
+		IDs:     ids.Texts,
+		Hashes:  ids.Hashes,
+		Scores:  scores,
 		Named:   append(f.Named[:0], make([]value.Column, named)...),
 		rows:    a.Sequence(len(scores)),
 		keys:    f.keys[:0],
@@ -36,7 +39,7 @@ func (f *Frame) Reset(a *value.Arena, ids value.Keys, scores []float64, named in
 	}
 }
 
-// Size is the number of rows, alive or not.
+// Size returns the number of rows, including dropped rows. A column that is indexed by row needs this length.
 func (f *Frame) Size() int { return len(f.IDs) }
 
 // Rows returns the rows that are alive, in no particular order.
@@ -44,8 +47,10 @@ func (f *Frame) Rows() []int32 { return f.rows }
 
 // Keep drops the rows that fail the test.
 func (f *Frame) Keep(test func(row int32) bool) {
-	rows, kept := f.rows, 0
-	for _, r := range rows { // with no branch, which would be mispredicted for every row that goes
+	rows := f.rows
+	kept := 0
+	for _, r := range rows {
+		// Writing every row lets the test compile to no branch. A branch would be mispredicted for each dropped row.
 		rows[kept] = r
 		if test(r) {
 			kept++
@@ -54,16 +59,18 @@ func (f *Frame) Keep(test func(row int32) bool) {
 	f.rows = rows[:kept]
 }
 
-// OrderBy reorders the rows by descending key. Ties keep their order. No key may be NaN.
+// OrderBy reorders the rows by descending key. keys is indexed by row, and must hold no NaN. Rows that tie keep their
+// order.
 func (f *Frame) OrderBy(keys []float64) { f.keys = append(f.keys, keys) }
 
-// SetOrder makes these the rows that are alive, in this order.
+// SetOrder keeps only the given rows, in the given order.
 func (f *Frame) SetOrder(rows []int32) {
 	f.rows = rows
 	f.keys = f.keys[:0]
 }
 
-// Ranking starts reading the rows in order. It is valid until the frame changes or is read again.
+// Ranking starts reading the live rows, best first. The result is valid until the frame changes or Ranking is called
+// again.
 func (f *Frame) Ranking() *value.Ranking {
 	f.ranking.Start(f.Arena, f.rows, f.keys...)
 	return &f.ranking
@@ -78,42 +85,44 @@ func (f *Frame) Cut(n int) []int32 {
 // Ordered returns all the rows that are alive, in order.
 func (f *Frame) Ordered() []int32 { return f.Cut(len(f.rows)) }
 
-// Step is one operation on a frame. A step is shared by all requests, and keeps no state.
+// Step is one operation on a frame. All requests share a Step, so it must keep no state between calls.
 type Step interface {
-	// Apply runs the step. One that returns an error has left the frame as it was.
+	// Apply runs the step. If Apply returns an error, it must leave the frame unchanged.
 	Apply(c *Call) error
 }
 
-// Remembering is a step that looks at the items above those that it ranks, and so needs the cursor to
-// tell it of earlier pages.
+// Remembering is a Step whose result depends on the items of a feed's earlier pages. The step keeps notes about those
+// items. The notes travel in the cursor, and come back in Call.Earlier.
 type Remembering interface {
 	Step
-	// Remember returns its notes, which it may overwrite, with one more item that has been served. The
-	// frame and inputs are those that it was applied to.
+	// Remember adds the served item at row to the step's notes, and returns the new notes. It may overwrite the notes
+	// that it is given. f and inputs are the frame and inputs that Apply received.
 	Remember(notes []string, f *Frame, inputs []value.Column, row int32) []string
 }
 
-// Call is what a step is given.
+// Call is the argument of Step.Apply: the frame, the step's inputs, and facts about the request.
 type Call struct {
 	*Frame
-	// Inputs are the values of the step's expressions. Rows at which one erred are gone already.
+	// Inputs holds a column for each of the step's expressions. Rows for which an expression failed have already been
+	// dropped.
 	Inputs []value.Column
-	// Wanted is how many leading rows anything after this step will look at. It may drop the rest.
+	// Wanted is how many leading rows anything after this step will look at. The step may drop the other rows.
 	Wanted int
-	// Placed are the rows of an earlier frame that stand above these on the page, in order, and
-	// PlacedInputs what this step was given for that frame.
-	Placed       []int32
+	// Placed lists, in order, the items that an earlier pass has already put on this page, as when the fallback fills a
+	// short page. They are rows of that pass's frame, so they index only PlacedInputs.
+	Placed []int32
+	// PlacedInputs is the Inputs that this step received in the pass that gave Placed.
 	PlacedInputs []value.Column
-	// Earlier are a Remembering step's notes of earlier pages. They come from the client, and may be any bytes.
+	// Earlier holds a Remembering step's notes about earlier pages. Notes come from the client, and may be any bytes.
 	Earlier []string
-	// Recalled is what each entry of the pass brought.
+	// Recalled holds the list that each recall entry of this pass returned.
 	Recalled []*value.List
 
-	// The rest is about the request.
+	// The remaining fields describe the request.
 	Context        context.Context
 	Now            time.Time
-	Seed           uint64
+	Seed           uint64 // the source of all of a step's randomness
 	Deadline       time.Time
-	Timeout        time.Duration // the scene's
-	IgnoreTimeouts bool          // the rules' timeouts do not apply
+	Timeout        time.Duration // the scene's timeout
+	IgnoreTimeouts bool          // the timeouts in the rules do not apply
 }
