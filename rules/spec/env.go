@@ -7,12 +7,12 @@ import (
 )
 
 var (
-	reference    = regexp.MustCompile(`\$?\$\{[^}]*\}`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variableReference = regexp.MustCompile(`\$?\$\{[^}]*\}`)
+	variableName      = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
-// ExpandEnv replaces ${VAR} and ${VAR:-default} in every value below n. It works on the parsed
-// tree, so a variable's text cannot become YAML. With no lookup, there are only the defaults.
+// ExpandEnv replaces ${VAR} and ${VAR:-default} in n and every value below n. It works on the parsed tree, so a
+// variable's text is never parsed as YAML. If lookup is nil, as for a draft, every reference must have a default.
 func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 	for _, item := range n.items {
 		item.ExpandEnv(lookup)
@@ -23,12 +23,13 @@ func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 	if n.kind != scalar || !strings.Contains(n.text, "${") {
 		return
 	}
-	n.text = reference.ReplaceAllStringFunc(n.text, func(written string) string {
+	n.text = variableReference.ReplaceAllStringFunc(n.text, func(written string) string {
 		if strings.HasPrefix(written, "$$") {
 			return written[1:]
 		}
 		name, fallback, hasFallback := strings.Cut(written[2:len(written)-1], ":-")
-		text, isSet := "", false
+		var text string
+		var isSet bool
 		if lookup != nil {
 			text, isSet = lookup(name)
 		}

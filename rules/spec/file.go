@@ -14,7 +14,11 @@ func (n *Node) File(format resource.Format) (file resource.File, ok bool) {
 	if path == "" {
 		return resource.File{}, false
 	}
-	file, err := n.file.report.LoadFile(format, path)
+	load := n.file.report.LoadFile
+	if load == nil {
+		load = new(resource.Pool).Lease().Load
+	}
+	file, err := load(format, path)
 	if err != nil {
 		message, hint := suggest.Split(err)
 		n.Mistake("the file cannot be used: "+message, cmp.Or(hint, "a path in a rule file is relative to that file"))

@@ -2,25 +2,26 @@ package spec
 
 import "github.com/recod/recod/value"
 
-// Form is what a value looks like. The JSON Schema and the reference are made from the forms of the
-// options that the checker reads. The zero Form is text.
+// Form describes the shape of a value in a rule file. The JSON Schema and docs/reference.md are generated from the
+// forms of the options. The zero Form is text.
 type Form struct {
-	// Title heads the form's table in the reference. Forms with the same one are the same.
+	// Title is the heading of the form's table in the reference. Forms with the same title must be identical.
 	Title string
 
-	// One of the following says what it is.
-	Scalar       string   // the name of a kind of single value
+	// At most one of the fields in this group is set.
+	Scalar       string   // a single value of this kind, such as "duration"
 	Choices      []string // one of these words
 	Options      []Option // a map with these keys
-	List, Map    *Form    // of these, by any names
-	Alternatives []Form
-	Anything     bool
+	List         *Form    // a list of values of this form
+	Map          *Form    // a map from names that the user chooses to values of this form
+	Alternatives []Form   // a value of any of these forms
+	Anything     bool     // any value
 
-	// Short marks Options that can be written as the value of the first alone.
+	// Short marks a map of Options that can also be written as just the value of its first option.
 	Short bool
 }
 
-// The kinds of single value, besides text.
+// The forms of single values other than text.
 var (
 	Expression = Form{Scalar: "expression"}
 	Whole      = Form{Scalar: "whole number"}
@@ -32,13 +33,13 @@ var (
 	Name       = Form{Scalar: "name"}
 )
 
-// Anything is a value whose form depends on other rules.
+// Anything is the form of a value whose shape depends on other rules.
 var Anything = Form{Anything: true}
 
-// OneOf is one of some words.
+// OneOf returns the form of a value that must be one of the given words.
 func OneOf(choices ...string) Form { return Form{Choices: choices} }
 
-// OneOfTypes is what Node.Type reads.
+// OneOfTypes returns the form of a type's name, which Node.Type reads.
 func OneOfTypes(types ...value.Type) (f Form) {
 	for _, t := range types {
 		f.Choices = append(f.Choices, t.String())
@@ -46,24 +47,24 @@ func OneOfTypes(types ...value.Type) (f Form) {
 	return f
 }
 
-// ListOf is a list, or one element alone.
+// ListOf returns the form of a list. A list with one element can be written as just that element.
 func ListOf(element Form) Form { return Form{List: &element} }
 
-// MapOf is a map from names that users choose.
+// MapOf returns the form of a map whose keys are names that the user chooses.
 func MapOf(value Form) Form { return Form{Map: &value} }
 
-// Object is what Node.Options reads.
+// Object returns the form of a map with fixed keys, which Node.Options reads.
 func Object(title string, options []Option) Form { return Form{Title: title, Options: options} }
 
-// ShortObject is what Node.ShortOptions reads.
+// ShortObject returns the form of a map that also has a short form, which Node.ShortOptions reads.
 func ShortObject(title string, options []Option) Form {
 	return Form{Title: title, Options: options, Short: true}
 }
 
-// Either is any of several forms.
+// Either returns the form of a value that may have any of the given forms.
 func Either(forms ...Form) Form { return Form{Alternatives: forms} }
 
-// Chosen reads an option whose form has Choices. It returns "" for none, or a mistake.
+// Chosen reads one of form.Choices. It returns "" if n is nil or invalid. thing names the value in the error message.
 func (n *Node) Chosen(thing string, form Form) string {
 	if i := n.Choice(thing, form.Choices...); i >= 0 {
 		return form.Choices[i]

@@ -15,11 +15,13 @@ const (
 	scalar
 	sequence
 	mapping
-	broken // its mistake has been reported
+	broken // an error has been reported for the node, so further errors are suppressed
 )
 
-// Node is a value in a rule file. A nil Node is an option that was not given: reading it gives a
-// zero value and reports nothing.
+// Node is a value in a rule file. A method that reads a Node reports an invalid value as an error at the node's
+// position, and returns a zero value.
+//
+// A nil Node is an option that was not given: reading it gives a zero value and reports nothing.
 type Node struct {
 	kind  kind
 	text  string
@@ -28,8 +30,9 @@ type Node struct {
 	items []*Node
 	pairs []Pair
 
-	file       *file
-	at, textAt position
+	file   *file
+	at     position // where the node starts
+	textAt position // where a scalar's text starts, after any quote or block header
 }
 
 // Pair is one entry of a map.
@@ -44,40 +47,44 @@ func (n *Node) IsList() bool { return n != nil && n.kind == sequence }
 // IsNull reports whether n is written with no value.
 func (n *Node) IsNull() bool { return n != nil && n.kind == null }
 
-// Place returns the file, line and column of n.
+// Place returns the location of n as "file:line:column".
 func (n *Node) Place() string { return fmt.Sprintf("%s:%d:%d", n.file.name, n.at.line, n.at.column) }
 
-// Mistake reports a mistake at n.
+// Mistake reports an error at n, with a hint on how to fix it. It does nothing if n is nil, or was already rejected
+// when the file was parsed.
 func (n *Node) Mistake(message, hint string) {
 	if n != nil && n.kind != broken {
 		n.report(message, hint)
 	}
 }
 
-// Mistakes returns how many mistakes have been made so far, in all the files of n's report.
-func (n *Node) Mistakes() int { return n.file.report.mistakes }
+// Mistakes returns how many errors have been reported so far, in all the files that share n's Report. Compare the count
+// before and after reading a value to learn whether the value was valid.
+func (n *Node) Mistakes() int { return n.file.report.errorCount }
 
-// Report reports an error, with its hint, as a mistake at the node. It does nothing if err is nil.
+// Report reports err, with any hint that it carries, as an error at n. It does nothing if err is nil.
 func (n *Node) Report(err error) {
 	if err != nil {
 		n.Mistake(suggest.Split(err))
 	}
 }
 
-func (n *Node) report(message, hint string) { n.file.mistake(n.at, message, hint) }
+func (n *Node) report(message, hint string) { n.file.addError(n.at, message, hint) }
 
-// MistakeAt reports a mistake at an offset, in runes, into the text of n.
+// MistakeAt reports an error at an offset, in runes, into the text of n.
 func (n *Node) MistakeAt(offset int, message, hint string) {
-	n.file.mistake(n.locate(offset), message, hint)
+	n.file.addError(n.locate(offset), message, hint)
 }
 
-// WarnAt is MistakeAt for something that is allowed but likely to be wrong.
+// WarnAt reports a warning at an offset, in runes, into the text of n. A warning is for something that is allowed but
+// probably wrong.
 func (n *Node) WarnAt(offset int, message, hint string) {
 	p := n.file.problem(n.locate(offset), message, hint)
 	p.Warning = true
 	n.file.report.add(p)
 }
 
+// locate returns the position in the file of the rune at offset in n's text, or else the position of n.
 func (n *Node) locate(offset int) position {
 	runes := []rune(n.text)
 	if at, ok := n.file.locate(n.textAt, runes[:min(offset+1, len(runes))]); ok {
@@ -86,23 +93,24 @@ func (n *Node) locate(offset int) position {
 	return n.at
 }
 
-// DefinedTwice reports that the name n repeats an earlier one.
+// DefinedTwice reports an error at the name n, which repeats the name at earlier.
 func (n *Node) DefinedTwice(earlier *Node) {
 	n.Mistake(fmt.Sprintf("%q is defined twice: here and at %s", n.text, earlier.Place()), "remove or rename one of them")
 }
 
-// RefuseIfCut reports, for text that does not parse, whether YAML ended it early at a " #".
+// RefuseIfCut reports an error, and returns true, if YAML cut n's text short by taking a " #" for a comment. Call it
+// for an expression that does not parse.
 func (n *Node) RefuseIfCut() bool {
 	rest, ok := strings.CutPrefix(string(n.file.from(n.at)), n.text)
 	cut := n.plain && ok && strings.HasPrefix(strings.TrimLeft(rest, " \t"), "#") &&
 		(unclosed(n.text) > 0 || strings.Count(n.text, `"`)%2 == 1 || strings.Count(n.text, "'")%2 == 1)
 	if cut {
-		n.report(`YAML takes the " #" in this expression for the start of a comment`, quoteIt)
+		n.report(`YAML takes the " #" in this expression for the start of a comment`, quoteHint)
 	}
 	return cut
 }
 
-// List returns the items of a list. A single value is a list of one, and no value an empty list.
+// List returns the elements of a list. A single value counts as a list with one element, and no value as an empty list.
 func (n *Node) List() []*Node {
 	switch {
 	case n == nil || n.kind == null:
@@ -113,7 +121,7 @@ func (n *Node) List() []*Node {
 	return []*Node{n}
 }
 
-// Pairs returns the entries of a map, in written order. No value is an empty map.
+// Pairs returns the entries of a map, in written order. A node with no value counts as an empty map.
 func (n *Node) Pairs() []Pair {
 	if n == nil {
 		return nil
@@ -124,7 +132,7 @@ func (n *Node) Pairs() []Pair {
 	return n.pairs
 }
 
-// Get returns the value of a map's key, or nil. It checks nothing.
+// Get returns the value of a map's key, or nil. It reports no errors.
 func (n *Node) Get(key string) *Node {
 	if n != nil {
 		for _, p := range n.pairs {
@@ -136,7 +144,7 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
-// Text returns a single value as it is written, so 007 stays 007.
+// Text returns a single value as it is written, so 007 stays 007. ok is false if n is nil or is not a single value.
 func (n *Node) Text() (text string, ok bool) {
 	switch {
 	case n == nil:
@@ -151,21 +159,23 @@ func (n *Node) Text() (text string, ok bool) {
 	case n.isMeantAsMap():
 		n.Mistake("this is a map, but a single value is needed", fmt.Sprintf("write the value alone, with no %q", n.pairs[0].Key.text+":"))
 	case n.kind == sequence:
-		n.Mistake("YAML reads this as a list, but a single value is needed", quoteIt)
+		n.Mistake("YAML reads this as a list, but a single value is needed", quoteHint)
 	default:
-		n.Mistake("YAML reads this as a map, but a single value is needed", quoteIt)
+		n.Mistake("YAML reads this as a map, but a single value is needed", quoteHint)
 	}
 	return "", false
 }
 
-// isMeantAsMap tells a map of names from an expression or a key that YAML has taken for one.
+// isMeantAsMap reports whether n looks like a map that the user intended. YAML also parses some unquoted expressions
+// and key templates as maps, and those need a different hint.
 func (n *Node) isMeantAsMap() bool {
 	return len(n.pairs) > 0 && !slices.ContainsFunc(n.pairs, func(p Pair) bool {
 		return p.Value.kind == null || p.Key.text == "" || strings.ContainsAny(p.Key.text, " ?(\"'")
 	})
 }
 
-// Scalar returns the text of a single value, or "", and whether it has no quotes. It checks nothing.
+// Scalar returns the text of a single value, or "", and whether the value is written without quotes. It reports no
+// errors.
 func (n *Node) Scalar() (text string, plain bool) {
 	if n == nil || n.kind != scalar {
 		return "", false
@@ -173,7 +183,7 @@ func (n *Node) Scalar() (text string, plain bool) {
 	return n.text, n.plain
 }
 
-// String returns the text of a single value, or "".
+// String returns the text of a single value. Like Text, it reports an error for any other value, and then returns "".
 func (n *Node) String() string {
 	text, _ := n.Text()
 	return text

@@ -10,13 +10,14 @@ import (
 // Option describes one key of a map.
 type Option struct {
 	Name     string
-	Is       Form
-	Doc      string
-	Default  string // as it would be written; empty for none
+	Is       Form   // the shape of the value
+	Doc      string // shown in the reference, in editors, and in the hint for a missing key
+	Default  string // as it would be written in YAML; empty if there is no default
 	Required bool
 }
 
-// Options are the values of a map by key, with defaults filled in. A key with neither is nil.
+// Options holds the values of a map by key, with defaults filled in. A key with no value and no default gives a nil
+// Node.
 type Options map[string]*Node
 
 // Options reads n as a map that may have only the given keys.
@@ -35,7 +36,7 @@ func (n *Node) Options(specs ...Option) Options {
 			continue
 		}
 		p.Key.Mistake(fmt.Sprintf("unknown key %q", p.Key.text), suggest.Hint(p.Key.text, names))
-		// Going on as if it were spelt right keeps one typo from becoming many mistakes.
+		// Reading the value under the key that was probably meant keeps one typo from causing many errors.
 		if meant, ok := suggest.Closest(p.Key.text, names); ok && n.Get(meant) == nil {
 			options[meant] = p.Value
 		}
@@ -52,7 +53,7 @@ func (n *Node) Options(specs ...Option) Options {
 	return options
 }
 
-// Defaults returns the options of an empty map in the place of n.
+// Defaults returns the options that an empty map at n's position would have.
 func (n *Node) Defaults(specs ...Option) Options {
 	empty := *n
 	empty.kind = mapping
@@ -60,7 +61,8 @@ func (n *Node) Defaults(specs ...Option) Options {
 	return empty.Options(specs...)
 }
 
-// Joined returns a map of pairs, which may be from several files or none. Mistakes can be made only at those.
+// Joined returns a map node made of pairs, which may come from several files. The node itself has no position, so
+// report errors only at its keys and values.
 func Joined(pairs []Pair) *Node { return &Node{kind: mapping, pairs: pairs} }
 
 // ShortOptions is Options for a map that can also be written as the value of its first option

@@ -17,7 +17,8 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// Parse reads the documents of one file. ok is false if the file could not be read at all.
+// Parse reads the YAML documents of one file, and adds any problems to report. ok is false if the file could not be
+// parsed at all.
 func Parse(name string, data []byte, report *Report) (documents []*Node, ok bool) {
 	documents, _, ok = parse(name, data, report)
 	return documents, ok
@@ -27,15 +28,18 @@ func parse(name string, data []byte, report *Report) (documents []*Node, _ *file
 	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
 	f := &file{name: name, lines: lineBreak.Split(text, -1), report: report}
 	if bad := slices.IndexFunc(f.lines, notText); err != nil || bad >= 0 {
-		f.mistake(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
+		f.addError(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
 		return nil, f, false
 	}
 	c := &converter{file: f}
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, f, !c.exhausted
-		} else if err != nil {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, f, !c.overLimit
+		}
+		if err != nil {
 			f.syntaxError(err)
 			return nil, f, false
 		}
@@ -50,7 +54,7 @@ var lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 
 func notText(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
 
-const quoteIt = "put the whole value in quotes: '...'"
+const quoteHint = "put the whole value in quotes: '...'"
 
 func (f *file) syntaxError(err error) {
 	at := position{1, 1}
@@ -68,31 +72,31 @@ func (f *file) syntaxError(err error) {
 	} else if strings.Contains(f.line(at.line-1)+line, "\u00a0") {
 		hint = "this line or the one above has a no-break space, which YAML does not take for a space: type it again"
 	}
-	f.mistake(at, "not valid YAML: "+message, hint)
+	f.addError(at, "not valid YAML: "+message, hint)
 }
 
-// converter turns YAML's tree into Nodes: aliases expanded, merge keys applied, and the values that
-// YAML has mangled refused.
+// converter turns the YAML library's tree into Nodes. It expands aliases, applies merge keys, and rejects expressions
+// that YAML has misread.
 type converter struct {
 	file      *file
-	nodes     int
-	exhausted bool
+	nodes     int  // the size of the tree so far, in which a long text counts as several nodes
+	overLimit bool // the tree has passed the limit on size or depth
 }
 
 func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	n := &Node{file: c.file, at: position{y.Line, y.Column}, kind: broken}
 	c.nodes += 1 + len(y.Value)/64
-	if !c.exhausted && (c.nodes > limit.RuleFileNodes || depth > limit.RuleFileDepth) {
-		c.exhausted = true
+	if !c.overLimit && (c.nodes > limit.RuleFileNodes || depth > limit.RuleFileDepth) {
+		c.overLimit = true
 		n.report(fmt.Sprintf("with its aliases expanded, the file is past the limit of %d nodes, nested %d deep",
 			limit.RuleFileNodes, limit.RuleFileDepth), "look for aliases that repeat each other, or refer to themselves")
 	}
 	switch {
-	case c.exhausted:
+	case c.overLimit:
 	case y.Kind == yaml.AliasNode:
 		return c.convert(y.Alias, depth+1)
 	case !slices.Contains(standardTags, y.Tag):
-		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteIt)
+		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteHint)
 	case y.Kind == yaml.SequenceNode:
 		n.kind = sequence
 		n.flow = y.Style&yaml.FlowStyle != 0
@@ -110,7 +114,7 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	return n
 }
 
-// standardTags are YAML's own. Any other is the negation that an expression starts with.
+// standardTags are the tags that YAML defines. Any other tag is really the "!" at the start of an expression.
 var standardTags = []string{
 	"", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!binary", "!!merge", "!!seq", "!!map", "!!set", "!!omap", "!!pairs",
 }
@@ -140,10 +144,11 @@ func (c *converter) element(parent *yaml.Node, content []*yaml.Node, depth int) 
 	if parent.Style&yaml.FlowStyle == 0 || !n.plain || unclosed(n.text) <= 0 {
 		return n, 1
 	}
-	for open, i := unclosed(n.text), 1; i < len(content); i++ {
+	open := unclosed(n.text)
+	for i := 1; i < len(content); i++ {
 		open += unclosed(content[i].Value)
 		if open <= 0 {
-			n.report("YAML splits this expression at its comma", quoteIt)
+			n.report("YAML splits this expression at its comma", quoteHint)
 			n.kind = broken
 			if parent.Kind == yaml.MappingNode && i%2 == 1 {
 				i++ // the last piece became a key, and has a null value
@@ -154,8 +159,10 @@ func (c *converter) element(parent *yaml.Node, content []*yaml.Node, depth int) 
 	return n, 1
 }
 
+// unclosed returns how many more opening than closing parentheses text has.
 func unclosed(text string) int { return strings.Count(text, "(") - strings.Count(text, ")") }
 
+// pairs converts the entries of a map. The map's own keys override the keys that "<<" merges in.
 func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 	var own, merged []Pair
 	first := map[string]*Node{}
@@ -182,7 +189,7 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 				merged = append(merged, m.Pairs()...)
 			}
 		case key.kind != scalar:
-			key.Mistake("a key must be text", quoteIt)
+			key.Mistake("a key must be text", quoteHint)
 		case earlier != nil:
 			key.DefinedTwice(earlier)
 		default:

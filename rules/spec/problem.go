@@ -7,19 +7,19 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-// Problem is a mistake, or a warning, at a place in a rule file.
+// Problem is an error or a warning at a position in a rule file.
 type Problem struct {
 	File         string
 	Line, Column int    // from 1; the column counts characters
 	Source       string // the text of the line
 	Message      string
-	Hint         string // what to do about it
+	Hint         string // how to fix the problem
 	Warning      bool
 }
 
-// String gives the problem as "file:line:column: message", then the line, then the hint.
+// String formats the problem as "file:line:column: message", then the source line, then the hint.
 func (p Problem) String() string {
-	const mostBefore, mostAfter = 100, 60
+	const maxBefore, maxAfter = 100, 60
 
 	message := p.Message
 	if p.Warning {
@@ -27,12 +27,12 @@ func (p Problem) String() string {
 	}
 	line := []rune(strings.ReplaceAll(p.Source, "\t", " "))
 	column := min(max(p.Column-1, 0), len(line))
-	before := string(line[max(0, column-mostBefore):column])
-	after := string(line[column:min(len(line), column+mostAfter)])
-	if column > mostBefore {
+	before := string(line[max(0, column-maxBefore):column])
+	after := string(line[column:min(len(line), column+maxAfter)])
+	if column > maxBefore {
 		before = "..." + before
 	}
-	if len(line) > column+mostAfter {
+	if len(line) > column+maxAfter {
 		after += "..."
 	}
 	return fmt.Sprintf("%s:%d:%d: %s\n  %s%s\n  %s^ %s",

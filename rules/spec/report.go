@@ -1,5 +1,5 @@
-// Package spec reads YAML that people write. Its nodes report what is wrong with them, with a
-// position and a hint, and then carry on with a zero value, so that one run finds every mistake.
+// Package spec reads YAML that people write. Reading an invalid Node reports an error, with a position and a hint, and
+// returns a zero value. The caller carries on, so one run finds every error.
 package spec
 
 import (
@@ -10,18 +10,18 @@ import (
 	"github.com/recod/recod/rules/resource"
 )
 
-// Report collects problems.
+// Report collects the errors and warnings found in a set of rule files. The zero Report is ready to use.
 type Report struct {
-	// LoadFile loads the files that Node.File asks for.
+	// LoadFile loads the files that Node.File asks for. If it is nil, each file is simply read.
 	LoadFile func(format resource.Format, path string) (resource.File, error)
 
-	problems []Problem
-	seen     map[Problem]bool
-	mistakes int // with those that repeat
+	problems   []Problem
+	seen       map[Problem]bool
+	errorCount int // the number of errors, including repeats
 }
 
-// Problems returns the problems in file order, each once: an alias or a step list that is used
-// twice is also checked twice.
+// Problems returns the problems in file order, without repeats. Repeats arise because an alias or a step list is
+// checked each time that it is used.
 func (r *Report) Problems() []Problem {
 	return slices.SortedStableFunc(slices.Values(r.problems), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column)
@@ -30,7 +30,7 @@ func (r *Report) Problems() []Problem {
 
 func (r *Report) add(p Problem) {
 	if !p.Warning {
-		r.mistakes++
+		r.errorCount++
 	}
 	key := p
 	key.Hint = ""
@@ -49,7 +49,8 @@ type file struct {
 	lines  []string
 	report *Report
 
-	cachedLine  int // flow style can put a whole file on one line
+	// The runes of the last line read are cached, because flow style can put a whole file on one line.
+	cachedLine  int
 	cachedRunes []rune
 }
 
@@ -63,10 +64,11 @@ func (f *file) line(n int) string {
 	return f.lines[n-1]
 }
 
-// from returns the runes of a line from a position on.
+// from returns the runes from a position to the end of its line.
 func (f *file) from(at position) []rune {
 	if f.cachedLine != at.line {
-		f.cachedLine, f.cachedRunes = at.line, []rune(f.line(at.line))
+		f.cachedLine = at.line
+		f.cachedRunes = []rune(f.line(at.line))
 	}
 	return f.cachedRunes[min(max(at.column-1, 0), len(f.cachedRunes)):]
 }
@@ -75,13 +77,17 @@ func (f *file) problem(at position, message, hint string) Problem {
 	return Problem{File: f.name, Line: at.line, Column: at.column, Source: f.line(at.line), Message: message, Hint: hint}
 }
 
-func (f *file) mistake(at position, message, hint string) { f.report.add(f.problem(at, message, hint)) }
+func (f *file) addError(at position, message, hint string) {
+	f.report.add(f.problem(at, message, hint))
+}
 
-// locate finds where the last rune of prefix stands in the file, given where its scalar starts.
-// Quotes, escapes and folded lines only add runes or change spaces, so it skips what does not match.
+// locate returns the position in the file of the last rune of prefix. prefix is the start of a scalar's parsed text,
+// and start is where that scalar begins. Quotes, escapes and folded lines only add runes or change spaces, so locate
+// skips the runes of the file that do not match.
 func (f *file) locate(start position, prefix []rune) (position, bool) {
-	const mostSkipped = 8
-	at, skipped := start, 0
+	const maxSkipped = 8
+	at := start
+	skipped := 0
 	for at.line <= len(f.lines) {
 		for _, r := range f.from(at) {
 			for len(prefix) > 0 && unicode.IsSpace(prefix[0]) {
@@ -95,7 +101,7 @@ func (f *file) locate(start position, prefix []rune) (position, bool) {
 				skipped = 0
 			case !unicode.IsSpace(r):
 				skipped++
-				if skipped > mostSkipped {
+				if skipped > maxSkipped {
 					return start, false
 				}
 			}

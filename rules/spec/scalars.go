@@ -16,7 +16,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Parsed reads n with parse, and reports a value that it refuses as not being what is needed.
+// Parsed reads the single value n with parse. If parse rejects the text, Parsed reports the error `"TEXT" is not
+// NEEDED`, so needed is a phrase such as "a number".
 func Parsed[T any](n *Node, needed, hint string, parse func(text string) (T, bool)) (T, bool) {
 	var zero T
 	text, ok := n.Text()
@@ -57,7 +58,7 @@ func (n *Node) NumberIn(least, most float64) float64 {
 	return x
 }
 
-// Share reads a part of some whole, with or without a %.
+// Share reads a relative share, such as 90 or 90%. The % sign is ignored.
 func (n *Node) Share() float64 {
 	x, _ := Parsed(n, "a share", "write a number from 0 up, such as 90", func(text string) (float64, bool) {
 		x, ok := value.ParseNumber(strings.TrimSpace(strings.TrimSuffix(text, "%")))
@@ -72,7 +73,7 @@ func (n *Node) Flag() bool {
 	return flag
 }
 
-// Duration reads a duration of at least least.
+// Duration reads a duration, such as 50ms or 7d, that is no shorter than least.
 func (n *Node) Duration(least time.Duration) time.Duration {
 	needed := "a duration"
 	hint := "write a number and a unit, as in 50ms, 10m or 7d"
@@ -99,7 +100,7 @@ func (n *Node) Size(least, most uint64) uint64 {
 	return size
 }
 
-// Path reads a path, which is relative to the file that holds it.
+// Path reads a path. A relative path is resolved against the directory of the rule file.
 func (n *Node) Path() string {
 	path, ok := Parsed(n, "a path", "name a file", func(text string) (string, bool) { return text, text != "" })
 	if !ok || filepath.IsAbs(path) {
@@ -119,7 +120,7 @@ func (n *Node) Column() string {
 	return column
 }
 
-// Choice reads one of the known names of a thing, and returns its position or -1.
+// Choice reads one of the known words, and returns its index, or -1. thing names the value in the error message.
 func (n *Node) Choice(thing string, known ...string) int {
 	text, ok := n.Text()
 	i := slices.Index(known, text)
@@ -129,7 +130,7 @@ func (n *Node) Choice(thing string, known ...string) int {
 	return i
 }
 
-// Type reads one of the given types. It returns AnyType for a mistake.
+// Type reads the name of one of the allowed types. It returns AnyType if n is nil or invalid.
 func (n *Node) Type(allowed ...value.Type) value.Type {
 	if i := n.Choice("type", OneOfTypes(allowed...).Choices...); i >= 0 {
 		return allowed[i]
@@ -137,7 +138,7 @@ func (n *Node) Type(allowed ...value.Type) value.Type {
 	return value.AnyType
 }
 
-// Name reads a name that a user chose, which must be an identifier and none of the reserved ones.
+// Name reads a name that the user chose. The name must be an identifier, and must not be reserved.
 func (n *Node) Name(reserved ...string) string {
 	name, ok := n.Text()
 	switch {

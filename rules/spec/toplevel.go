@@ -2,14 +2,14 @@ package spec
 
 import "slices"
 
-// Key is where a file has one of its top-level keys.
+// Key is the name and position of a top-level key in a file.
 type Key struct {
 	Name         string
 	Line, Column int
 }
 
-// TopLevel returns the lines of a file, and the keys of its documents in the order that they are written.
-// ok is false unless those are all maps, and YAML has found nothing wrong.
+// TopLevel returns the lines of a file, and the top-level keys of its documents in written order. ok is true only if
+// the YAML has no errors, and every document is a map or is empty.
 func TopLevel(data []byte) (lines []string, keys []Key, ok bool) {
 	var report Report
 	documents, f, ok := parse("", data, &report)
@@ -20,5 +20,5 @@ func TopLevel(data []byte) (lines []string, keys []Key, ok bool) {
 		ok = ok && (document.kind == mapping || document.kind == null)
 	}
 	slices.SortFunc(keys, func(a, b Key) int { return a.Line - b.Line })
-	return f.lines, keys, ok && report.mistakes == 0
+	return f.lines, keys, ok && report.errorCount == 0
 }

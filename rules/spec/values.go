@@ -7,7 +7,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Value reads a value that is spelt out, such as a default or the data of a test.
+// Value reads a literal value of type t, such as a default or the data of a test.
 func (n *Node) Value(t value.Type) value.Value {
 	if n == nil {
 		return value.Zero(t)
@@ -55,7 +55,7 @@ func (n *Node) scoredList() *value.List {
 	return list
 }
 
-// Texts reads a list of single values. It is nil only if n is.
+// Texts reads a list of single values. The result is nil only if n is nil.
 func (n *Node) Texts() []string {
 	if n == nil {
 		return nil
@@ -69,13 +69,13 @@ func (n *Node) Texts() []string {
 
 var fieldTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType, value.VectorType}
 
-// FieldOptions are those of a typed, named value.
+// FieldOptions are the options that declare a field: its type and its default.
 var FieldOptions = []Option{
-	{Name: "type", Is: OneOfTypes(fieldTypes...), Doc: "text, number, flag, time, list or vector", Required: true},
-	{Name: "default", Is: Anything, Doc: "the value where the record or the field is absent"},
+	{Name: "type", Is: OneOfTypes(fieldTypes...), Doc: "the field's type: text, number, flag, time, list or vector", Required: true},
+	{Name: "default", Is: Anything, Doc: "the value to use when the record or the field is absent"},
 }
 
-// Field reads the FieldOptions of the field that name names.
+// Field returns the field that has the given name, and that o declares with FieldOptions.
 func (o Options) Field(name *Node) value.Field {
 	t := o["type"].Type(fieldTypes...)
 	return value.Field{Name: name.Name(), Type: t, Default: o["default"].Value(t), HasDefault: o["default"] != nil}
