@@ -6,15 +6,17 @@ import (
 	"github.com/recod/recod/internal/memory"
 )
 
-// Arena is the working memory of one request. What it hands out is not cleared, and is valid until
-// Reset: text that outlives the request must be cloned.
+// Arena is the working memory of one request. Its slices are not zeroed, unless a method says so, and are valid only
+// until Reset. Clone any text that must outlive the request.
+//
+// A method that allocates panics if the request is out of memory. See Recover.
 type Arena struct {
-	// Allowance pays for the arena's chunks. If it is nil, they have no bound.
+	// Allowance is the request's memory budget, which is charged for each chunk. Nil means no limit.
 	Allowance *memory.Allowance
 
-	onHeap        bool
-	refused       error // by the allowance
-	uninterrupted bool
+	onHeap        bool  // true only for Heap
+	refused       error // the error from the first charge that Allowance refused
+	uninterrupted bool  // true during a call of Uninterrupted
 
 	bytes   slab[byte]
 	ints    slab[int32]
@@ -34,7 +36,7 @@ type Arena struct {
 // Heap is the arena for values that outlive a request. It reuses nothing, and is safe for concurrent use.
 var Heap = &Arena{onHeap: true}
 
-// Reset takes back everything handed out, and returns the bytes that the arena keeps for reuse.
+// Reset frees everything that the arena has allocated, and returns the number of bytes that it keeps for reuse.
 func (a *Arena) Reset() (kept int) {
 	a.refused = nil
 	a.uninterrupted = false
@@ -42,29 +44,29 @@ func (a *Arena) Reset() (kept int) {
 		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.values.reset() + a.packed.reset() + a.cells.reset() + a.cellPtr.reset()
 }
 
-// Bytes returns n bytes.
+// Bytes allocates n bytes.
 func (a *Arena) Bytes(n int) []byte { return a.bytes.take(a, n) }
 
-// Words returns n words.
+// Words allocates n 64-bit words.
 func (a *Arena) Words(n int) []uint64 { return a.words.take(a, n) }
 
-// Nums returns n numbers.
+// Nums allocates n numbers.
 func (a *Arena) Nums(n int) []float64 { return a.nums.take(a, n) }
 
-// Refs returns n references.
+// Refs allocates n references, as for Column.Refs.
 func (a *Arena) Refs(n int) []any { return a.refs.take(a, n) }
 
-// Cells returns n cell pointers.
+// Cells allocates n cell pointers.
 func (a *Arena) Cells(n int) []*Cell { return a.cellPtr.take(a, n) }
 
-// Flags returns n flags, all false.
+// Flags allocates n flags, all false.
 func (a *Arena) Flags(n int) []bool {
 	flags := a.flags.take(a, n)
 	clear(flags)
 	return flags
 }
 
-// Ints returns n integers.
+// Ints allocates n integers.
 func (a *Arena) Ints(n int) []int32 { return a.ints.take(a, n) }
 
 // Sequence returns the integers from 0 to n-1.
@@ -79,28 +81,28 @@ func (a *Arena) Sequence(n int) []int32 {
 // CopyOf returns a copy of rows.
 func (a *Arena) CopyOf(rows []int32) []int32 { return append(a.Ints(len(rows))[:0], rows...) }
 
-// Texts returns n texts.
+// Texts allocates n strings.
 func (a *Arena) Texts(n int) []string { return a.texts.take(a, n) }
 
-// Entries returns n list entries.
+// Entries allocates n list entries.
 func (a *Arena) Entries(n int) []Entry { return a.entries.take(a, n) }
 
-// ListOf returns a list of entries whose ids are known to be distinct.
+// ListOf wraps entries in a List, without copying or indexing them. Their ids must be distinct.
 func (a *Arena) ListOf(entries []Entry) *List {
 	l := &a.lists.take(a, 1)[0]
 	*l = List{Entries: entries}
 	return l
 }
 
-// Text returns a copy of b.
+// Text copies b into the arena, and returns the copy as a string.
 func (a *Arena) Text(b []byte) string {
 	text := a.Bytes(len(b))
 	copy(text, b)
 	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
-// slab hands out consecutive parts of one chunk. A chunk that runs out is left to the collector
-// and replaced by a larger one, so after a few requests one chunk serves a whole request.
+// slab allocates consecutive parts of one chunk. A chunk that runs out is left to the garbage collector and replaced by
+// a larger chunk, so after a few requests one chunk serves a whole request.
 type slab[T any] struct {
 	chunk []T
 	used  int
@@ -117,11 +119,11 @@ func (s *slab[T]) take(a *Arena, n int) []T {
 	return s.chunk[s.used-n : s.used : s.used]
 }
 
-func (s *slab[T]) grow(a *Arena, least int) {
-	const mostDoubled = 4 << 20 // bytes; past this, doubling would waste much of a request's memory
+func (s *slab[T]) grow(a *Arena, needed int) {
+	const maxDoubledBytes = 4 << 20 // past this size, doubling would waste much of a request's memory
 	var element T
 	size := int(unsafe.Sizeof(element))
-	length := max(min(2*len(s.chunk), mostDoubled/size), least)
+	length := max(min(2*len(s.chunk), maxDoubledBytes/size), needed)
 	a.Charge(length * size)
 	s.chunk = make([]T, length)
 	s.used = 0

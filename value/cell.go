@@ -2,25 +2,24 @@ package value
 
 import "slices"
 
-// State says how the read of a source came out.
+// State is the outcome of reading one key of a source.
 type State uint8
 
-// The three states. A failure never passes for absence.
+// The outcomes of a read. A read that fails is never reported as Absent.
 const (
 	Absent State = iota
 	Found
 	Failed
 )
 
-// Cell is what a source holds under one key. An absent or failed cell carries the defaults, so
-// code that may go on without the value reads it like any other. Cells are shared between requests
-// and never change.
+// Cell is what a source holds under one key. An absent or failed cell holds the source's defaults, so code that can go
+// on without the value reads every cell in the same way. Cells are shared between requests and never change.
 type Cell struct {
-	Values []Packed // one or, for a record, one for each field of its Schema
+	Values []Packed // one value or, for a record, a value for each field of the Schema
 	State  State
 }
 
-// NewCell returns a cell that was found, with a value or a record's fields.
+// NewCell returns a cell in the state Found. values is a single value, or the fields of a record.
 func (a *Arena) NewCell(values ...Value) *Cell {
 	c := &a.cells.take(a, 1)[0]
 	*c = Cell{State: Found, Values: a.packed.take(a, len(values))}
@@ -30,13 +29,13 @@ func (a *Arena) NewCell(values ...Value) *Cell {
 	return c
 }
 
-// Value returns that of a cell which is not a record.
+// Value returns the single value of a cell that is not a record.
 func (c *Cell) Value() Value { return c.Field(0) }
 
 // List returns the list that the cell holds.
 func (c *Cell) List() *List { return c.Value().List() }
 
-// Field returns one of a record's values.
+// Field returns the value of the record's field at position i.
 func (c *Cell) Field(i int) Value { return c.Values[i].Unpack() }
 
 // Footprint returns about how many bytes a cell on the heap takes.
@@ -52,26 +51,26 @@ func (c *Cell) Footprint() int {
 // IsBlank reports whether a field of the record is Blank.
 func (c *Cell) IsBlank(field int) bool { return c.Values[field].pointer == blankMark }
 
-// FieldNums sets out, at some rows, to a field of the records there that is a number, flag or time.
+// FieldNums copies a number, flag or time field from records[row] to out[row], for each of the rows.
 func FieldNums(out []float64, records []*Cell, field int, rows []int32) {
 	for _, row := range rows {
 		out[row] = records[row].Values[field].num()
 	}
 }
 
-// FieldTexts is FieldNums for a text.
+// FieldTexts copies a text field from records[row] to out[row], for each of the rows.
 func FieldTexts(out []string, records []*Cell, field int, rows []int32) {
 	for _, row := range rows {
 		out[row] = records[row].Values[field].text()
 	}
 }
 
-// Field is one field of a record.
+// Field describes one field of a record.
 type Field struct {
 	Name    string
 	Type    Type
 	Default Value
-	// HasDefault is set where the rules declare the Default. Otherwise that is the zero of the Type.
+	// HasDefault is true if the rules declare Default. Otherwise Default is Zero(Type).
 	HasDefault bool
 	// Required marks a field that cannot be written blank.
 	Required bool
@@ -82,10 +81,11 @@ type Schema struct {
 	Type   Type
 	Fields []Field
 
+	// Absent and Failed are the cells for a key that does not exist, and for a key that could not be read.
 	Absent, Failed *Cell
 }
 
-// NewSchema returns the schema of a source; only a record has fields.
+// NewSchema returns the schema of a source of type t. Only a record has fields.
 func NewSchema(t Type, fields []Field) *Schema {
 	s := &Schema{Type: t, Fields: fields}
 	defaults := s.Defaults()
@@ -98,7 +98,7 @@ func NewSchema(t Type, fields []Field) *Schema {
 	return s
 }
 
-// Defaults returns the fields of a record that holds none, in order.
+// Defaults returns the value that each field has when it is not stored, in the order of Fields.
 func (s *Schema) Defaults() []Value {
 	defaults := make([]Value, len(s.Fields))
 	for i, f := range s.Fields {
@@ -122,8 +122,8 @@ func (s *Schema) FieldNames() []string {
 	return names
 }
 
-// Bare returns the schema with no defaults, so that a field which is not stored reads as nil.
-// Writers need it: a default must not turn into data.
+// Bare returns a copy of the schema without defaults, so that a field which is not stored reads as nil. Writers use a
+// bare schema because a default must not turn into stored data.
 func (s *Schema) Bare() *Schema {
 	fields := slices.Clone(s.Fields)
 	for i := range fields {
@@ -133,7 +133,7 @@ func (s *Schema) Bare() *Schema {
 	return NewSchema(s.Type, fields)
 }
 
-// Lacks reports whether v, as a Bare schema reads it, is blank in a field that is required.
+// Lacks reports whether the field is required and v is nil or empty. v must have been read with a Bare schema.
 func (f Field) Lacks(v Value) bool {
 	switch {
 	case !f.Required:

@@ -1,12 +1,14 @@
 package value
 
-// An arena pays its Allowance for each chunk. Hundreds of places allocate from an arena, and none could do anything
-// about a refusal but return. So a refusal panics, and the start of the request turns it into an error with Recover.
+// An arena charges its Allowance for each chunk. Hundreds of places allocate from an arena, and all that any of them
+// could do about a refused charge is return. So a refusal panics, and the request's entry point calls Recover to turn
+// the panic into an error.
 
-// refusal is the panic of an arena whose allowance cannot pay.
+// refusal is the value that an arena panics with when its Allowance refuses a charge.
 type refusal struct{ err error }
 
-// Charge pays for memory that the request holds outside the arena. It panics if the allowance cannot pay, or could not earlier.
+// Charge counts bytes against the request's Allowance. Call it for memory that the request holds outside the arena.
+// Charge panics if the Allowance refuses this charge, or has refused an earlier charge.
 func (a *Arena) Charge(bytes int) {
 	if a.refused == nil {
 		a.refused = a.Allowance.Take(bytes)
@@ -20,7 +22,8 @@ func (a *Arena) Charge(bytes int) {
 	}
 }
 
-// Uninterrupted runs work that a panic must not cut short, as when it holds a lock. A refusal follows the work.
+// Uninterrupted runs work that a panic must not cut short, such as work that holds a lock. If the request runs out of
+// memory meanwhile, the work overdraws the Allowance, and the panic comes after the work has returned.
 func (a *Arena) Uninterrupted(work func()) {
 	if a.Allowance == nil || a.uninterrupted {
 		work()
@@ -34,7 +37,8 @@ func (a *Arena) Uninterrupted(work func()) {
 	}
 }
 
-// Recover stops the panic of a refusal, and sets err to its cause. It must be deferred. Other panics go on.
+// Recover stops the panic of an arena that is out of memory, and sets *err to the cause. Other panics continue. Recover
+// must be deferred directly.
 func (a *Arena) Recover(err *error) {
 	if a.refused == nil {
 		return

@@ -1,17 +1,18 @@
 package value
 
-// Column holds one value per row, in the slice that Value would use for its Type. It is indexed by
-// row number, and is meaningful only at the rows it was made for, so dropping or reordering rows
-// never moves data. Whoever did not make a column must not write to it.
+// Column holds one value per row. Its Type decides which slice is used, as it does for the fields of a Value.
+//
+// A column is indexed by row number, so dropping or reordering rows never moves data. Only the rows that the column was
+// computed for hold meaningful values. Only the code that made a column may write to it.
 type Column struct {
 	Type  Type
 	Nums  []float64
 	Texts []string
 	Refs  []any
-	Nils  []bool // nil if no row is
+	Nils  []bool // true at each row that has no value; may be nil if every row has a value
 }
 
-// NewColumn returns a column for rows numbered below size.
+// NewColumn allocates a column for the rows numbered below size. Its values are not zeroed.
 func (a *Arena) NewColumn(t Type, size int) Column {
 	switch t {
 	case NumberType, FlagType, TimeType:
@@ -25,7 +26,8 @@ func (a *Arena) NewColumn(t Type, size int) Column {
 // Repeat returns a column that has v at each of the rows.
 func (a *Arena) Repeat(t Type, v Value, size int, rows []int32) Column {
 	c := a.NewColumn(t, size)
-	if len(c.Nums) > 0 { // all of them, since copying is several times quicker than setting
+	if len(c.Nums) > 0 {
+		// Filling every row with copy is several times quicker than setting only the given rows.
 		c.Nums[0] = v.Num
 		for filled := 1; filled < size; filled *= 2 {
 			copy(c.Nums[filled:], c.Nums[:filled])
@@ -57,18 +59,18 @@ func (c *Column) At(row int32) Value {
 	return v
 }
 
-// Or returns a column that has v at those of the rows where this one has no value.
+// Or returns the column with v in place of nil at each of the rows. It does not change c.
 func (c *Column) Or(a *Arena, v Value, rows []int32) Column {
 	if c.Nils == nil {
 		return *c
 	}
-	whole := a.Repeat(c.Type, v, len(c.Nils), rows)
+	filled := a.Repeat(c.Type, v, len(c.Nils), rows)
 	for _, row := range rows {
 		if !c.Nils[row] {
-			whole.Set(a, row, c.At(row))
+			filled.Set(a, row, c.At(row))
 		}
 	}
-	return whole
+	return filled
 }
 
 // Set stores v at a row that has not been set before.
@@ -82,23 +84,23 @@ func (c *Column) Set(a *Arena, row int32, v Value) {
 		c.Refs[row] = v.Ref
 	}
 	if v.Nil {
-		c.needNils(a)
+		c.ensureNils(a)
 		c.Nils[row] = true
 	}
 }
 
-// Copy takes the values of from at rows that have not been set before.
+// Copy copies the values at the given rows from another column. Those rows of c must not have been set before.
 func (c *Column) Copy(a *Arena, from Column, rows []int32) {
 	copyRows(c.Nums, from.Nums, rows)
 	copyRows(c.Texts, from.Texts, rows)
 	copyRows(c.Refs, from.Refs, rows)
 	if from.Nils != nil {
-		c.needNils(a)
+		c.ensureNils(a)
 		copyRows(c.Nils, from.Nils, rows)
 	}
 }
 
-func (c *Column) needNils(a *Arena) {
+func (c *Column) ensureNils(a *Arena) {
 	if c.Nils == nil {
 		c.Nils = a.Flags(max(len(c.Nums), len(c.Texts), len(c.Refs)))
 	}

@@ -13,10 +13,11 @@ var (
 	shortSeeds = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}
 )
 
-// Hash returns the hash that lists and the local cache find id by. It must never be stored.
+// Hash returns the hash by which lists and the local cache look up an id. The hash differs between processes, so it
+// must never be stored.
 //
-// A request hashes hundreds of ids. One that fits two words is mixed by multiplying, in a third of the time
-// that maphash takes.
+// A request hashes hundreds of ids. An id of up to 16 bytes is mixed by multiplication, which takes a third of the time
+// of maphash.
 func Hash(id string) uint64 {
 	var word uint64
 	switch b, n := []byte(id), len(id); {
@@ -29,7 +30,7 @@ func Hash(id string) uint64 {
 	default:
 		word = uint64(b[0])<<16 | uint64(b[n/2])<<8 | uint64(b[n-1])
 	}
-	// Each of these steps can be undone, which Same counts on.
+	// Each of these steps is reversible, so short ids of equal length never collide. Same relies on that.
 	word = (word ^ shortSeeds[2]) * 0xbf58476d1ce4e5b9
 	word = (word ^ word>>32 ^ uint64(len(id))) * 0x94d049bb133111eb
 	return word ^ word>>32
@@ -37,17 +38,17 @@ func Hash(id string) uint64 {
 
 const wordBytes = 8
 
-// Same reports whether two ids that have one hash are equal. Of those that fit a word, no two of one length
-// have, so their bytes need not be read.
+// Same reports whether two ids are equal, given that their hashes are equal. Ids of up to 8 bytes that have the same
+// length and hash are always equal, so Same does not read their bytes.
 func Same(a, b string) bool { return len(a) == len(b) && (len(a) <= wordBytes || a == b) }
 
-// Keys are texts with their hashes, both by row.
+// Keys holds a column of texts and the Hash of each text. Both slices are indexed by row.
 type Keys struct {
 	Texts  []string
 	Hashes []uint64
 }
 
-// KeysOf hashes the texts at some rows.
+// KeysOf hashes the texts at the given rows.
 func (a *Arena) KeysOf(texts []string, rows []int32) Keys {
 	hashes := a.Words(len(texts))
 	for _, row := range rows {

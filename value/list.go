@@ -4,10 +4,10 @@ import (
 	"math/bits"
 )
 
-// Lists up to this long are scanned, which is quicker than a table.
+// shortList is the longest list that is searched by scanning, which at this length is quicker than a hash table.
 const shortList = 8
 
-// Entry is one id of a list.
+// Entry is one id of a List, with its score.
 type Entry struct {
 	ID    string
 	Hash  uint64
@@ -17,26 +17,26 @@ type Entry struct {
 // NewEntry returns an entry with its hash.
 func NewEntry(id string, score float64) Entry { return Entry{ID: id, Hash: Hash(id), Score: score} }
 
-// List is an ordered set of ids with scores. One that requests share must come from NewList:
-// Index then has nothing to write.
+// List is an ordered set of ids with scores. A list that requests share must already be indexed, as a list from NewList
+// is. Otherwise Arena.Index would write to it while other requests read.
 type List struct {
 	Entries []Entry
-	Because []string // for an `each` source, the element behind each entry; else nil
+	Because []string // for a source with `each`, the element that brought each entry; otherwise nil
 
-	slots []int32 // open addressing: position + 1, or 0
+	slots []int32 // a hash table with open addressing; a slot holds an entry's position + 1, or 0 if free
 }
 
 // Empty is the list with no entries.
 var Empty = &List{}
 
-// NewList returns an empty list that Add can put up to capacity ids in.
+// NewList returns an empty, indexed list with room for capacity ids.
 func (a *Arena) NewList(capacity int) *List {
 	l := a.ListOf(a.Entries(capacity)[:0])
 	l.slots = a.slotsFor(capacity)
 	return l
 }
 
-// Unscored returns a list of the distinct ids that are not empty, in which the nth scores 1/n.
+// Unscored makes a list from ids that have no scores: the nth entry scores 1/n. It skips empty and repeated ids.
 func (a *Arena) Unscored(ids []string) *List {
 	l := a.NewList(len(ids))
 	for _, id := range ids {
@@ -74,7 +74,7 @@ func (a *Arena) Pick(l *List, positions []int32) *List {
 	return picked
 }
 
-// BestFirst returns l by descending score. Ties keep their order.
+// BestFirst returns a copy of l sorted by descending score. Ties keep their order.
 func (a *Arena) BestFirst(l *List) *List {
 	scores := a.Nums(len(l.Entries))
 	for i, e := range l.Entries {
@@ -100,7 +100,7 @@ func (l *List) reindex() {
 	}
 }
 
-// DropRepeats leaves the first entry for each id of a list that has just been made, and indexes it.
+// DropRepeats keeps only the first entry for each id, and indexes l. It works in place, so l must not be shared yet.
 func (a *Arena) DropRepeats(l *List) {
 	entries := l.Entries
 	l.Entries = entries[:0]
@@ -113,7 +113,8 @@ func (a *Arena) DropRepeats(l *List) {
 // Indexed reports whether Find takes constant time.
 func (l *List) Indexed() bool { return l.slots != nil || len(l.Entries) <= shortList }
 
-// Add appends e unless its id is in the list already, and returns the position of the id.
+// Add appends e unless its id is already in the list, and returns the position of the id. It panics if the list is
+// full.
 func (l *List) Add(e Entry) (position int, added bool) {
 	if l.slots != nil {
 		slot := l.slot(e.ID, e.Hash)
@@ -125,13 +126,13 @@ func (l *List) Add(e Entry) (position int, added bool) {
 		return at, false
 	}
 	position = len(l.Entries)
-	l.Entries = l.Entries[:position+1] // past the capacity, a panic is better than a full table
+	l.Entries = l.Entries[:position+1] // not append: growing past the capacity would fill the hash table
 	l.Entries[position] = e
 	return position, true
 }
 
-// Include is Add for many entries, which come in with a score of 0. It returns the position of each, or -1 where
-// the list was full. This loop is most of a merge, so it calls nothing.
+// Include adds to l, with a score of 0, each id of entries that l lacks. It returns the position in l of each entry, or
+// -1 for an entry that did not fit. This loop takes most of the time of a merge, so it does not call Add.
 func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
 	if l.slots == nil {
 		l.slots = a.slotsFor(shortList + 1)
@@ -151,7 +152,7 @@ func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
 	return positions
 }
 
-// Find returns the position of id, or -1.
+// Find returns the position of id, or -1. hash must be Hash(id).
 func (l *List) Find(id string, hash uint64) int {
 	if l.slots != nil {
 		return int(*l.slot(id, hash) - 1)
@@ -173,7 +174,7 @@ func (l *List) IDs() []string {
 	return ids
 }
 
-// slot returns the slot that holds id, or the free one where it belongs.
+// slot returns the slot that holds id, or else the free slot where id belongs.
 func (l *List) slot(id string, hash uint64) *int32 {
 	mask := uint64(len(l.slots) - 1)
 	for i := hash; ; i++ {
@@ -187,7 +188,8 @@ func (l *List) slot(id string, hash uint64) *int32 {
 	}
 }
 
-// slotsFor returns a table at most a third full: every probe that collides is a mispredicted branch.
+// slotsFor returns an empty hash table for capacity ids, or nil for a short list. The table stays at most a third full,
+// because every probe that collides is a mispredicted branch.
 func (a *Arena) slotsFor(capacity int) []int32 {
 	if capacity <= shortList {
 		return nil

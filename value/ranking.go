@@ -5,31 +5,33 @@ import (
 	"math/bits"
 )
 
-// Ranking gives rows in the order of a stack of keys, and sorts no further than it is read.
+// Ranking returns rows in the order of a stack of sort keys, and sorts only as far as it is read.
 //
-// It deals the rows into about as many buckets as there are rows, and then does the same within each bucket
-// that is reached. That takes a fraction of the time of comparing them, even in a heap.
+// It is a lazy bucket sort. The rows are partitioned into about as many buckets as there are rows, and each bucket is
+// partitioned again when the reader reaches it. That takes a fraction of the time of a comparison sort or a heap.
 type Ranking struct {
-	arena        *Arena
-	rows         []int32
-	read, sorted int    // how many of the rows are
-	deals        []deal // each of a bucket of the one before
+	arena      *Arena
+	rows       []int32
+	read       int         // how many rows Next has returned
+	sorted     int         // how many leading rows are in their final order
+	partitions []partition // a stack: each partition splits one bucket of the partition before
 }
 
-// deal is a run of rows whose buckets are in order, but not what is in each.
-type deal struct {
-	start int
-	ends  []int32 // of the buckets that are still to be sorted, from start
-	keys  [][]float64
+// partition is a run of rows that has been split into buckets. The buckets are in order, but the rows within each
+// bucket are not.
+type partition struct {
+	start int         // the position of the run in Ranking.rows
+	ends  []int32     // where each bucket that is still unsorted ends, counted from start
+	keys  [][]float64 // the keys to sort those buckets by
 }
 
-// few rows are sorted by insertion.
-const few = 12
+// insertionSortRows is the most rows that are sorted by insertion instead of being partitioned.
+const insertionSortRows = 12
 
-// Start ranks rows, and leaves them as they are. The keys are by row, larger first, and never NaN. The last
-// decides, ties fall to the one before, and rows that none tells apart keep their order.
+// Start begins to rank rows, and does not change the slice. Each key is indexed by row, puts larger values first, and
+// must hold no NaN. The last key decides, and ties fall to the key before. Rows that tie on every key keep their order.
 func (r *Ranking) Start(a *Arena, rows []int32, keys ...[]float64) {
-	*r = Ranking{arena: a, rows: rows, sorted: len(rows), deals: r.deals[:0]}
+	*r = Ranking{arena: a, rows: rows, sorted: len(rows), partitions: r.partitions[:0]}
 	if len(keys) > 0 {
 		r.rows = a.CopyOf(rows)
 		r.sorted = 0
@@ -37,7 +39,7 @@ func (r *Ranking) Start(a *Arena, rows []int32, keys ...[]float64) {
 	}
 }
 
-// Next returns the best row that has not been returned.
+// Next returns the best row that it has not returned yet. ok is false when no rows are left.
 func (r *Ranking) Next() (row int32, ok bool) {
 	if r.read == len(r.rows) {
 		return 0, false
@@ -55,28 +57,29 @@ func (r *Ranking) First(n int) []int32 {
 	return r.rows[:n:n]
 }
 
-// sortMore takes the next bucket, with those that follow as long as they make few rows in all.
+// sortMore sorts or partitions the next bucket. It takes the following buckets too, while they all fit one insertion
+// sort.
 func (r *Ranking) sortMore() {
-	d := &r.deals[len(r.deals)-1]
+	p := &r.partitions[len(r.partitions)-1]
 	taken := 1
-	for taken < len(d.ends) && d.start+int(d.ends[taken])-r.sorted <= few {
+	for taken < len(p.ends) && p.start+int(p.ends[taken])-r.sorted <= insertionSortRows {
 		taken++
 	}
-	end := d.start + int(d.ends[taken-1])
-	keys := d.keys
-	d.ends = d.ends[taken:]
-	if len(d.ends) == 0 {
-		r.deals = r.deals[:len(r.deals)-1]
+	end := p.start + int(p.ends[taken-1])
+	keys := p.keys
+	p.ends = p.ends[taken:]
+	if len(p.ends) == 0 {
+		r.partitions = r.partitions[:len(r.partitions)-1]
 	}
 	r.order(end, keys)
 }
 
-// order sorts or deals the rows from the last that is sorted up to end.
+// order sorts the rows from r.sorted up to end or, if they are many, partitions them.
 func (r *Ranking) order(end int, keys [][]float64) {
 	rows := r.rows[r.sorted:end]
-	for ; len(rows) > few && len(keys) > 0; keys = keys[:len(keys)-1] {
-		if ends := r.deal(rows, keys[len(keys)-1]); ends != nil {
-			r.deals = append(r.deals, deal{r.sorted, ends, keys})
+	for ; len(rows) > insertionSortRows && len(keys) > 0; keys = keys[:len(keys)-1] {
+		if ends := r.partition(rows, keys[len(keys)-1]); ends != nil {
+			r.partitions = append(r.partitions, partition{r.sorted, ends, keys})
 			return
 		}
 	}
@@ -86,29 +89,31 @@ func (r *Ranking) order(end int, keys [][]float64) {
 	r.sorted = end
 }
 
-// deal returns where each bucket ends, or nil if the key is the same for all the rows.
-func (r *Ranking) deal(rows []int32, key []float64) (ends []int32) {
-	least := uint64(math.MaxUint64)
-	most := uint64(0)
+// partition groups rows into buckets by key, in place, and returns where each bucket ends. It returns nil if all the
+// rows have the same key.
+func (r *Ranking) partition(rows []int32, key []float64) (ends []int32) {
+	lowest := uint64(math.MaxUint64)
+	highest := uint64(0)
 	for _, row := range rows {
 		place := descending(key[row])
-		least = min(least, place)
-		most = max(most, place)
+		lowest = min(lowest, place)
+		highest = max(highest, place)
 	}
-	if least == most {
+	if lowest == highest {
 		return nil
 	}
-	shift := max(bits.Len64(most-least)-bits.Len(uint(len(rows)/2)), 0) & 63
-	ends, buckets := r.arena.Ints(int((most-least)>>shift)+1), r.arena.Ints(len(rows))
+	shift := max(bits.Len64(highest-lowest)-bits.Len(uint(len(rows)/2)), 0) & 63
+	ends = r.arena.Ints(int((highest-lowest)>>shift) + 1)
+	buckets := r.arena.Ints(len(rows))
 	clear(ends)
 	for i, row := range rows {
-		buckets[i] = int32((descending(key[row]) - least) >> shift)
+		buckets[i] = int32((descending(key[row]) - lowest) >> shift)
 		ends[buckets[i]]++
 	}
 	start := int32(0)
 	for bucket, count := range ends {
 		ends[bucket] = start
-		start = start + count
+		start += count
 	}
 	for i, row := range r.arena.CopyOf(rows) {
 		end := &ends[buckets[i]]
@@ -139,6 +144,7 @@ func insertionSort(rows []int32, keys [][]float64) {
 	}
 }
 
+// outranks reports whether the keys put row a strictly before row b.
 func outranks(a, b int32, keys [][]float64) bool {
 	for i := len(keys) - 1; i >= 0; i-- {
 		if x, y := keys[i][a], keys[i][b]; x != y {

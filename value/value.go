@@ -29,15 +29,15 @@ var typeNames = [...]string{"any", "text", "number", "flag", "time", "list", "ve
 // String returns the name that rule files use.
 func (t Type) String() string { return typeNames[t] }
 
-// Value is one value, whose Type is known from its context. Numbers, flags (0 or 1) and times
-// (Unix milliseconds) are in Num. A list is a *List in Ref, and a vector a []float64.
+// Value is one value, whose Type is known from its context. A text is in Text. Numbers, flags (0 or 1) and times (Unix
+// milliseconds) are in Num. Ref holds a list as a *List, and a vector as a []float64.
 type Value struct {
 	Num  float64
 	Text string
 	Ref  any
-	Nil  bool
-	// Blank marks a number, flag or time field that has neither data nor a declared default.
-	// Num is then its zero, which scores see and conditions do not trust.
+	Nil  bool // there is no value
+	// Blank marks a number, flag or time field that has neither data nor a declared default. Num is then the type's
+	// zero. A score uses that zero, but a condition treats the value as unknown.
 	Blank bool
 }
 
@@ -69,15 +69,17 @@ func OfTime(t time.Time) Value { return Value{Num: float64(t.UnixMilli())} }
 
 // Bit returns 1 for true and 0 for false.
 func Bit(b bool) float64 {
-	var bit int32 // which, unlike a float, is set with no branch to mispredict
+	var bit int32 // an integer, unlike a float, is set with no branch to mispredict
 	if b {
 		bit = 1
 	}
 	return float64(bit)
 }
 
-// Finite reports whether x is neither infinite nor NaN, either of which gives NaN here.
-func Finite(x float64) bool { return x*0 == 0 }
+// Finite reports whether x is neither infinite nor NaN.
+func Finite(x float64) bool {
+	return x*0 == 0 // an infinity or NaN times 0 is NaN
+}
 
 // List returns the list that v holds.
 func (v Value) List() *List { return v.Ref.(*List) }
@@ -103,12 +105,12 @@ func (v Value) Go(t Type) any {
 	return v.Ref
 }
 
-// AppendNumber spells x as keys and labels do: whole numbers have no point and no exponent.
+// AppendNumber formats x as it is written in keys and labels: with no exponent, and with no point in a whole number.
 func AppendNumber(b []byte, x float64) []byte {
 	return strconv.AppendFloat(b, x+0, 'f', -1, 64) // adding 0 turns -0 into 0
 }
 
-// TrimZeros spells the JSON number 7.0 as 7, so that it is the same id. It leaves all other digits alone.
+// TrimZeros turns the JSON number 7.0 into 7, so that both give the same id. It changes no other number.
 func TrimZeros(number string) string {
 	if whole, fraction, _ := strings.Cut(number, "."); strings.Trim(fraction, "0") == "" {
 		return whole
@@ -116,7 +118,7 @@ func TrimZeros(number string) string {
 	return number
 }
 
-// ParseFlag reads the usual spellings of a flag, in any letter case.
+// ParseFlag reads true, yes, on, y, t and 1, or their opposites, in any letter case.
 func ParseFlag(text string) (flag, ok bool) {
 	text = strings.ToLower(text)
 	if slices.Contains([]string{"true", "1", "yes", "on", "y", "t"}, text) {
