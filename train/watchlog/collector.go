@@ -13,27 +13,30 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// Collector makes a Log of watches that come in any order.
+// Collector gathers watches, in any order, and turns them into a Log. The zero Collector is ready to use.
 type Collector struct {
-	// Now is the latest time that a watch can have. The zero time sets no bound.
+	// Now is the latest time that a watch can have. Finish moves later watches back to Now. The zero time sets no
+	// bound.
 	Now time.Time
 
 	users, items numbering
 	watches      [][]watch // by user
 	count        int
-	timed        bool
+	timed        bool // some watch has a time
 }
 
 type watch struct {
-	at   int64
+	at   int64 // Unix milliseconds
 	item int32
 }
 
+// numbering gives each distinct id a number, counting from 0 in order of first sight.
 type numbering struct {
 	ids     []string
 	numbers map[string]int32
 }
 
+// of returns the number of id, and assigns the next number if id is new.
 func (n *numbering) of(id string) int32 {
 	number, ok := n.numbers[id]
 	if !ok {
@@ -48,7 +51,7 @@ func (n *numbering) of(id string) int32 {
 	return number
 }
 
-// Add adds a watch. In a log that has no times, each is at 0.
+// Add adds a watch at a time in Unix milliseconds. For a log that has no times, pass 0.
 func (c *Collector) Add(user, item string, at int64) error {
 	c.count++
 	if c.count > limit.LogWatches {
@@ -63,20 +66,21 @@ func (c *Collector) Add(user, item string, at int64) error {
 	return nil
 }
 
-// Repeats says which of a user's watches of one item is kept.
+// Repeats says which watch to keep when a user has watched the same item more than once.
 type Repeats uint8
 
-// The choices.
+// The watches that can be kept.
 const (
 	Earliest Repeats = iota
 	Latest
 )
 
-// Finish returns the log, which must have a watch, and uses the collector up.
+// Finish returns the log, and empties the collector. At least one watch must have been added.
 func (c *Collector) Finish(keep Repeats) *Log {
-	users, items := c.users.ids, c.items.ids
+	users := c.users.ids
+	items := c.items.ids
 	l := &Log{Known: items, timed: c.timed}
-	kept := make([]int32, len(items)) // by item: the position of the watch to keep, among the present user's
+	kept := make([]int32, len(items)) // by item: which of the current user's watches to keep
 	itemHashes := make([]uint64, len(items))
 	for item, id := range items {
 		itemHashes[item] = xxhash.Sum64String(id)
@@ -88,12 +92,13 @@ func (c *Collector) Finish(keep Repeats) *Log {
 			if a.at != b.at {
 				return cmp.Compare(a.at, b.at)
 			}
-			byLot := cmp.Compare(lot(userHash, itemHashes[a.item]), lot(userHash, itemHashes[b.item]))
-			if byLot != 0 {
-				return byLot
+			byHash := cmp.Compare(tieBreaker(userHash, itemHashes[a.item]), tieBreaker(userHash, itemHashes[b.item]))
+			if byHash != 0 {
+				return byHash
 			}
 			return strings.Compare(items[a.item], items[b.item])
 		})
+		// For each item, the watch that this loop visits last is kept.
 		for i := range watches {
 			if keep == Earliest {
 				i = len(watches) - 1 - i
@@ -109,7 +114,7 @@ func (c *Collector) Finish(keep Repeats) *Log {
 			}
 		}
 		if !c.Now.IsZero() {
-			pullBack(times, c.Now.UnixMilli())
+			clampToNow(times, c.Now.UnixMilli())
 		}
 		l.Users = append(l.Users, users[user])
 		l.items = append(l.items, watched)
@@ -121,9 +126,9 @@ func (c *Collector) Finish(keep Repeats) *Log {
 	return l
 }
 
-// lot orders a user's watches of one time. Any order that users had in common, such as that of the ids
-// or of the rows, would be a pattern for a model to learn.
-func lot(userHash, itemHash uint64) uint64 {
+// tieBreaker orders the watches of one user that have the same time. The order differs for each user: an order that
+// users shared, such as by id or by row, would be a false pattern for a model to learn.
+func tieBreaker(userHash, itemHash uint64) uint64 {
 	var both [16]byte
 	binary.LittleEndian.PutUint64(both[:], userHash)
 	binary.LittleEndian.PutUint64(both[8:], itemHash)

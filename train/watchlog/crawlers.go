@@ -2,29 +2,29 @@ package watchlog
 
 import "slices"
 
-// A crawler has over crawlerRatio times the watches of an active user, who is at the 90th percentile.
-// The lower bound spares the enthusiasts of a quiet site. The upper one bounds the running time, since
-// the pairs of a user's watches grow as the square of their number.
+// A crawler is a user with more than crawlerRatio times the watches of an active user, who is at the 90th percentile.
+// That threshold is clamped. The minimum spares the enthusiasts of a quiet site. The maximum bounds the running time,
+// since the number of pairs among a user's watches grows quadratically.
 const (
-	crawlerRatio      = 20
-	leastCrawlerBound = 500
-	mostCrawlerBound  = 5_000
+	crawlerRatio        = 20
+	minCrawlerThreshold = 500
+	maxCrawlerThreshold = 5_000
 )
 
-// capCrawlers finds the crawlers, and cuts what counts of each to as many watches as an active user has.
-// Those are the latest among the items that people watched, so a crawler alone brings no item into a list.
+// capCrawlers finds the crawlers, and counts only as many of each crawler's watches as an active user has. It keeps the
+// latest watches of items that people also watched, so a crawler alone cannot bring an item into a list.
 func (l *Log) capCrawlers() {
 	lengths := make([]int, len(l.items))
 	for user, items := range l.items {
 		lengths[user] = len(items)
 	}
 	slices.Sort(lengths)
-	active := min(lengths[(len(lengths)-1)*9/10], mostCrawlerBound)
-	bound := min(max(crawlerRatio*active, leastCrawlerBound), mostCrawlerBound)
+	active := min(lengths[(len(lengths)-1)*9/10], maxCrawlerThreshold)
+	threshold := min(max(crawlerRatio*active, minCrawlerThreshold), maxCrawlerThreshold)
 
 	watchedByPeople := make([]bool, len(l.Known))
 	for user, items := range l.items {
-		if len(items) > bound {
+		if len(items) > threshold {
 			l.Crawlers = append(l.Crawlers, user)
 			continue
 		}

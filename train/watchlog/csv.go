@@ -13,7 +13,7 @@ func (l *Log) WriteCSV(to io.Writer) error {
 		columns = 3
 	}
 	w := csv.NewWriter(to)
-	_ = w.Write([]string{"user", "item", "time"}[:columns]) // Error has the first
+	_ = w.Write([]string{"user", "item", "time"}[:columns]) // w.Error reports any failed write
 	for user, id := range l.Users {
 		for i, item := range l.items[user] {
 			at := time.UnixMilli(l.times[user][i]).UTC().Format(time.RFC3339Nano)

@@ -1,4 +1,4 @@
-// Package watchlog holds who watched what and when, at 16 bytes a watch.
+// Package watchlog holds in memory who watched what and when, in 16 bytes per watch.
 package watchlog
 
 import (
@@ -7,28 +7,32 @@ import (
 	"strings"
 )
 
-// Log has each user's watches, with each item once. Users and items go by their positions in Users and
-// Items, which depend on the watches and not on the order that they came in. It never changes.
+// Log holds each user's watches, with at most one watch of each item. A Log never changes.
+//
+// Users and items are identified by number, which is a position in Users or Items. The numbers depend only on the
+// watches, and not on the order in which they were read. A watch is "counted" if models may learn from it. Every watch
+// is counted, except most of a crawler's watches.
 type Log struct {
-	Users []string // in the order of their ids
-	// Items has the most counted watches first, and then goes by id, so that the lower number wins a tie of scores.
+	Users []string // the users' ids, sorted
+	// Items holds the ids of the watched items, sorted by most counted watches and then by id. When two items have the
+	// same score, the lower number wins.
 	Items []string
-	// CountedItems is how many of Items have a watch that counts. The rest were watched only by crawlers.
+	// CountedItems is how many leading Items have a counted watch. Only crawlers watched the other items.
 	CountedItems int
-	// Known is Items, and then those whose watches have all been held out. No model may see these.
+	// Known is Items, followed by the items whose watches Split has all held out. No model may see the held-out items.
 	Known []string
 	// End is the time that windows and half-lives count back from. Times are Unix milliseconds.
 	End int64
-	// Strays is how many counted watches are after End. They count as if they were at it.
+	// Strays is how many counted watches are after End. They are treated as if they were at End.
 	Strays int
-	// Crawlers are the users who have too many watches for all to count, the heaviest first.
+	// Crawlers lists the users who have too many watches to be people, most watches first.
 	Crawlers []int
 
 	timed     bool
-	items     [][]int32 // by user
-	times     [][]int64
-	audiences [][]int32        // by item
-	capped    map[int]sequence // by crawler
+	items     [][]int32        // by user
+	times     [][]int64        // by user, parallel to items
+	audiences [][]int32        // by item: the users with a counted watch
+	capped    map[int]sequence // by crawler: the counted watches
 }
 
 // sequence is some of one user's watches, oldest first.
@@ -37,16 +41,18 @@ type sequence struct {
 	times []int64
 }
 
-// Timed reports whether the log has times. If it has none, every time is 0, so each user's watches are one tie.
+// Timed reports whether the log has times. Without times, every watch is at time 0.
 func (l *Log) Timed() bool { return l.timed }
 
-// Watched returns a user's items, oldest first. Those of one time are shuffled, by a hash of the user and the item.
+// Watched returns a user's items, oldest first. Items with the same time are ordered by a hash of the user and the
+// item.
 func (l *Log) Watched(user int) []int32 { return l.items[user] }
 
-// Times returns when the user watched each of Watched.
+// Times returns the time of each watch that Watched returns.
 func (l *Log) Times(user int) []int64 { return l.times[user] }
 
-// Counted returns the watches of a user that models may learn from. Only a crawler has fewer than Watched.
+// Counted returns the watches of a user that models may learn from. Except for a crawler, that is all of the user's
+// watches.
 func (l *Log) Counted(user int) (items []int32, times []int64) {
 	if s, ok := l.capped[user]; ok {
 		return s.items, s.times
@@ -54,7 +60,7 @@ func (l *Log) Counted(user int) (items []int32, times []int64) {
 	return l.items[user], l.times[user]
 }
 
-// Audience returns the users whose watch of an item counts, in order.
+// Audience returns the users who have a counted watch of an item, in ascending order.
 func (l *Log) Audience(item int) []int32 { return l.audiences[item] }
 
 // Len returns the number of watches.
@@ -65,8 +71,8 @@ func (l *Log) Len() (n int) {
 	return n
 }
 
-// Split holds out the last fifth, rounded down, of each user's watches. The rest has the same users,
-// and held goes by its numbers.
+// Split holds out the last fifth, rounded down, of each user's watches, for evaluation. rest is a log of the other
+// watches, with the same users. held lists each user's held-out items, as positions in rest.Known.
 func (l *Log) Split() (rest *Log, held [][]int32) {
 	rest = &Log{Users: l.Users, Known: l.Known, timed: l.timed}
 	for user, items := range l.items {
@@ -80,13 +86,13 @@ func (l *Log) Split() (rest *Log, held [][]int32) {
 	return rest, held
 }
 
-// index puts the items in order, and works out all that follows from the watches. It returns each
-// item's new number.
+// index sorts and renumbers the items, and computes the fields that derive from the watches. It returns each item's new
+// number, indexed by its old number.
 func (l *Log) index() (numbers []int32) {
 	l.capCrawlers()
 	l.findEnd()
 	counts := make([]int, len(l.Known))
-	watched := make([]int, len(l.Known)) // 1 or 0
+	watched := make([]int, len(l.Known)) // 1 if the item has any watch, else 0
 	for user, items := range l.items {
 		for _, item := range items {
 			watched[item] = 1
@@ -127,6 +133,7 @@ func (l *Log) index() (numbers []int32) {
 	return numbers
 }
 
+// renumber replaces each item in the lists by its new number, in place.
 func renumber(numbers []int32, lists ...[]int32) {
 	for _, items := range lists {
 		for i, item := range items {
@@ -135,6 +142,7 @@ func renumber(numbers []int32, lists ...[]int32) {
 	}
 }
 
+// sortedPositions returns the numbers from 0 to n-1, sorted by compare.
 func sortedPositions(n int, compare func(a, b int32) int) []int32 {
 	positions := make([]int32, n)
 	for i := range positions {
