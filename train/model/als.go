@@ -11,31 +11,33 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// ALS is the factorisation of Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback
-// Datasets" (2008): a watch has the confidence 1 + Alpha, and any other pair 1.
+// ALS is alternating least squares, the matrix factorisation of Hu, Koren and Volinsky, "Collaborative Filtering for
+// Implicit Feedback Datasets" (2008). A watch has the confidence 1 + Alpha, and any other pair of a user and an item
+// has 1.
 type ALS struct {
 	Factors, Sweeps int
 	Alpha           float64
-	Lambda          float64 // 0 to have it follow the log
+	Lambda          float64 // the regularisation; 0 derives it from the log
 }
 
-// faintestPreference is the least score that means anything, where a watch is fitted to 1. The factors
-// that Lambda shrinks never reach 0, and what is left of them is their random start.
-const faintestPreference = 1e-4
+// minPreference is the lowest score that is not noise, on a scale where a watch is fitted to 1. Factors that Lambda
+// shrinks never quite reach 0, and what remains of them is only their random starting value.
+const minPreference = 1e-4
 
-// lambdaFor returns a regularisation that suits the log. A factor shrinks to nothing unless its singular
-// value is above Lambda / (1 + Alpha). The root of the k-th item's watches stands in for the k-th singular
-// value. It is never above the first, so the model as a whole cannot vanish.
+// lambdaFor returns a regularisation that suits the log. A factor shrinks to nothing unless its singular value is above
+// Lambda / (1 + Alpha). The square root of the k-th item's number of watches estimates the k-th singular value. That
+// estimate is never above the first singular value, so the model as a whole cannot vanish.
 func (a ALS) lambdaFor(t *Trainer) float64 {
 	const margin = 0.9
 	watches := len(t.Audience(min(a.Factors, t.CountedItems) - 1))
 	return margin * (1 + a.Alpha) * math.Sqrt(float64(watches))
 }
 
+// factors is a fitted ALS model: a row for each user, and a row for each counted item.
 type factors struct{ users, items *mat.Dense }
 
-// Each row takes this many steps of conjugate gradients from where the last sweep left it. That costs
-// a tenth of an exact solve, and comes to the same place over the sweeps.
+// gradientSteps is how many conjugate gradient steps a row takes in each sweep, starting from its result in the sweep
+// before. That costs a tenth of an exact solve, and converges to the same result over the sweeps.
 const gradientSteps = 3
 
 func (a ALS) fit(t *Trainer) factors {
@@ -59,12 +61,12 @@ func (a ALS) fit(t *Trainer) factors {
 	})
 }
 
-// improve moves each row x towards the solution of (FᵀF + Lambda × I + Alpha × Σ ffᵀ) x = (1 + Alpha) × Σ f,
-// where F is fixed, and the sums are over the rows f that it shares a watch with.
+// improve is half of a sweep. It moves each row x towards the solution of (FᵀF + Lambda × I + Alpha × Σ ffᵀ) x = (1 +
+// Alpha) × Σ f, where F is the matrix fixed. The sums are over x's partners: the rows f of F that share a watch with x.
 func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners func(row int) []int32) {
 	var gram mat.Dense
 	gram.Mul(fixed.T(), fixed)
-	// apply sets out to the left side for x, less pull times the right side.
+	// apply sets out to the equation's left side for x, minus pull times its right side.
 	apply := func(out, x []float64, row int, pull float64) {
 		for i := range out {
 			out[i] = floats.Dot(gram.RawRowView(i), x) + a.Lambda*x[i]
@@ -82,7 +84,8 @@ func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners f
 			x := rows.RawRowView(row)
 			apply(gradient, x, row, 1)
 			copy(direction, gradient)
-			for step, size := 0, floats.Dot(gradient, gradient); step < gradientSteps && size > 1e-200; step++ {
+			size := floats.Dot(gradient, gradient)
+			for step := 0; step < gradientSteps && size > 1e-200; step++ {
 				apply(applied, direction, row, 0)
 				length := size / floats.Dot(direction, applied)
 				floats.AddScaled(x, -length, direction)
@@ -95,12 +98,12 @@ func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners f
 	})
 }
 
-// Vectors returns the ids of the items that the model has learnt anything of, and their vectors.
+// Vectors returns the ids and vectors of the items. It leaves out an item whose vector is only noise.
 func (a ALS) Vectors(t *Trainer) (ids []string, vectors [][]float64) {
 	f := a.fit(t)
 	for item := range t.CountedItems {
 		vector := f.items.RawRowView(item)
-		prefers := func(user int32) bool { return floats.Dot(f.users.RawRowView(int(user)), vector) >= faintestPreference }
+		prefers := func(user int32) bool { return floats.Dot(f.users.RawRowView(int(user)), vector) >= minPreference }
 		if slices.ContainsFunc(t.Audience(item), prefers) {
 			ids = append(ids, t.Items[item])
 			vectors = append(vectors, vector)
@@ -109,26 +112,27 @@ func (a ALS) Vectors(t *Trainer) (ids []string, vectors [][]float64) {
 	return ids, vectors
 }
 
-// Personal returns a list for each user, by the product of their vector and each item's.
+// Personal returns a list for each user, scored by the dot product of the user's vector and each item's vector.
 func (a ALS) Personal(t *Trainer, keep int) [][]Scored {
 	f := a.fit(t)
-	// No product is above that of the lengths, so a search that goes from the longest vector down can stop early.
+	// A dot product is at most the product of the two lengths, so a search that starts from the longest vector can stop
+	// early.
 	type length struct {
 		item int
-		of   float64
+		norm float64
 	}
 	lengths := make([]length, t.CountedItems)
 	for item := range lengths {
 		lengths[item] = length{item, floats.Norm(f.items.RawRowView(item), 2)}
 	}
-	slices.SortStableFunc(lengths, func(a, b length) int { return cmp.Compare(b.of, a.of) })
-	return t.userLists("ranking", keep, func() func(int, *top) {
-		return func(user int, best *top) {
-			best.ignoreBelow(faintestPreference)
+	slices.SortStableFunc(lengths, func(a, b length) int { return cmp.Compare(b.norm, a.norm) })
+	return t.userLists("ranking", keep, func() func(int, *topK) {
+		return func(user int, best *topK) {
+			best.ignoreBelow(minPreference)
 			taste := f.users.RawRowView(user)
 			strength := floats.Norm(taste, 2)
 			for _, length := range lengths {
-				if float32(strength*length.of) < best.least {
+				if float32(strength*length.norm) < best.minScore {
 					break
 				}
 				best.offer(length.item, floats.Dot(taste, f.items.RawRowView(length.item)))

@@ -2,11 +2,11 @@ package model
 
 import "math"
 
-// Cosine scores a pair of items as both / (sqrt(one's watches × the other's) + Shrink), where both is
-// how many users watched the two.
+// Cosine scores a pair of items as both / (sqrt(a × b) + Shrink). a and b are how many users watched each item, and
+// both is how many users watched the two.
 type Cosine struct {
 	Shrink     float64
-	Neighbours int // kept for each item
+	Neighbours int // how many similar items to keep for each item
 }
 
 // Similar returns each item's neighbours.
@@ -16,9 +16,9 @@ func (c Cosine) Similar(t *Trainer) [][]Scored {
 		for item := range norms {
 			norms[item] = math.Sqrt(float64(len(t.Audience(item))))
 		}
-		return t.itemLists("comparing items", c.Neighbours, func() func(int, *top) {
+		return t.itemLists("comparing items", c.Neighbours, func() func(int, *topK) {
 			shared := newTally(len(t.Items))
-			return func(item int, best *top) {
+			return func(item int, best *topK) {
 				for _, user := range t.Audience(item) {
 					for _, other := range t.countedItems(int(user)) {
 						shared.add(other, 1)
@@ -32,12 +32,12 @@ func (c Cosine) Similar(t *Trainer) [][]Scored {
 	})
 }
 
-// Personal returns a list for each user, which sums the neighbours of their latest watches.
+// Personal returns a list for each user: the weighted sum of the neighbours of the user's latest watches.
 func (c Cosine) Personal(t *Trainer, from Recency, keep int) [][]Scored {
 	similar := c.Similar(t)
-	return t.userLists("ranking", keep, func() func(int, *top) {
+	return t.userLists("ranking", keep, func() func(int, *topK) {
 		sums := newTally(len(t.Items))
-		return func(user int, best *top) {
+		return func(user int, best *topK) {
 			for item, weight := range from.seeds(t, user, t.CountedItems) {
 				for _, neighbour := range similar[item] {
 					sums.add(neighbour.Item, weight*float64(neighbour.Score))

@@ -13,23 +13,24 @@ import (
 // EASE is the linear model of Steck, "Embarrassingly Shallow Autoencoders for Sparse Data" (2019). With X
 // the users' watches and P the inverse of XᵀX + Lambda × I, a watch of i gives j the score -P[i,j] / P[j,j].
 //
-// It is exact for a log with at most Size items, or at most Size users. Otherwise it is the model
-// of the Size most watched items.
+// The model is exact for a log with at most Size items, or at most Size users. Otherwise it covers only
+// the Size most watched items.
 type EASE struct {
 	Lambda float64
 	Size   int
 }
 
-// faintestScore is the least score that is not the rounding of a zero. A large Lambda makes every score
-// small, and its rounding too.
-func (e EASE) faintestScore() float64 { return 1e-7 / max(e.Lambda, 1) }
+// minScore returns the lowest score that is not just rounding error. A large Lambda makes all scores small, and their
+// rounding errors too.
+func (e EASE) minScore() float64 { return 1e-7 / max(e.Lambda, 1) }
 
-// precision is the matrix P, which covers the items below len(diagonal).
+// precision is EASE's matrix P. It covers the items numbered below len(diagonal).
 type precision struct {
 	diagonal []float64
-	// newProduct returns a function that multiplies P by the weighted items, into memory of its own.
+	// newProduct returns a function that multiplies P by a vector of weighted items. Each such function reuses its own
+	// buffer for the result, so every worker needs its own.
 	newProduct func() func(seeds weighted) []float64
-	dense      *mat.Dense // nil if P is known only by its products
+	dense      *mat.Dense // P itself; nil for a model from byUsers, which never forms P
 }
 
 // weighted yields items, each with a weight.
@@ -44,7 +45,7 @@ func (e EASE) fit(t *Trainer) *precision {
 	})
 }
 
-// addShared adds to each item of a row how many users watched both it and the given one.
+// addShared adds to row[j], for each item j, the number of users who watched both j and the given item.
 func (t *Trainer) addShared(item int, row []float64) {
 	for _, user := range t.Audience(item) {
 		for _, other := range t.countedItems(int(user)) {
@@ -55,6 +56,7 @@ func (t *Trainer) addShared(item int, row []float64) {
 	}
 }
 
+// byItems computes P directly, for the n most watched items.
 func (e EASE) byItems(t *Trainer, n int) *precision {
 	p := &precision{diagonal: make([]float64, n), dense: t.ridgeInverse(n, e.Lambda, t.addShared)}
 	for i := range n {
@@ -123,48 +125,50 @@ func (e EASE) byUsers(t *Trainer) *precision {
 	return p
 }
 
-// offer scores every item that the seeds are not among.
-func (e EASE) offer(p *precision, product []float64, best *top) {
-	best.ignoreBelow(e.faintestScore())
+// offer turns a product of P into a score for each item, and offers the scores to best. The score of a seed is
+// meaningless, so best must exclude the seeds.
+func (e EASE) offer(p *precision, product []float64, best *topK) {
+	best.ignoreBelow(e.minScore())
 	for item, x := range product {
 		best.offer(item, -x/p.diagonal[item])
 	}
 }
 
-// Personal returns a list for each user, from their latest watches of items that the model has.
+// Personal returns a list for each user, from the user's latest watches of the items that the model covers.
 func (e EASE) Personal(t *Trainer, from Recency, keep int) [][]Scored {
 	p := e.fit(t)
-	return t.userLists("ranking", keep, func() func(int, *top) {
-		times := p.newProduct()
-		return func(user int, best *top) { e.offer(p, times(from.seeds(t, user, len(p.diagonal))), best) }
+	return t.userLists("ranking", keep, func() func(int, *topK) {
+		multiply := p.newProduct()
+		return func(user int, best *topK) { e.offer(p, multiply(from.seeds(t, user, len(p.diagonal))), best) }
 	})
 }
 
-// Similar returns the items that a watch of each item scores highest. One that the model leaves out
-// gets the list that it would have if it alone were added.
+// Similar returns, for each item, the items that a watch of it scores highest. An item outside the model gets the list
+// that it would have if it alone were added to the model.
 func (e EASE) Similar(t *Trainer, keep int) [][]Scored {
 	p := e.fit(t)
-	all := t.lists("ranking", len(p.diagonal), keep, func() func(int, *top) {
-		times := p.newProduct()
-		return func(item int, best *top) {
-			best.bar(int32(item))
-			e.offer(p, times(func(yield func(int, float64) bool) { yield(item, 1) }), best)
+	all := t.lists("ranking", len(p.diagonal), keep, func() func(int, *topK) {
+		multiply := p.newProduct()
+		return func(item int, best *topK) {
+			best.exclude(int32(item))
+			e.offer(p, multiply(func(yield func(int, float64) bool) { yield(item, 1) }), best)
 		}
 	})
 	uncounted := make([][]Scored, len(t.Items)-t.CountedItems)
-	return slices.Concat(all, e.ofTheRest(t, p, keep), uncounted)
+	return slices.Concat(all, e.similarOutsideModel(t, p, keep), uncounted)
 }
 
-// ofTheRest borders P by one item at a time. With c the users that the item shares with each in the model,
-// w = Pc and s = its watches + Lambda - c·w, it gives j the score w[j] / (s × P[j,j] + w[j]²).
-func (e EASE) ofTheRest(t *Trainer, p *precision, keep int) [][]Scored {
-	const batch = 64 // so that P is read from memory once for them all
+// similarOutsideModel returns the lists of the counted items that P does not cover. It extends P by one such item at a
+// time. With c the users that the item shares with each item in the model, w = Pc, and s = the item's watches + Lambda
+// - c·w, the item gives j the score w[j] / (s × P[j,j] + w[j]²).
+func (e EASE) similarOutsideModel(t *Trainer, p *precision, keep int) [][]Scored {
+	const batch = 64 // P is read from memory once for each batch of items
 	n := len(p.diagonal)
 	lists := make([][]Scored, t.CountedItems-n)
 	t.InParallel("ranking for rare items", (len(lists)+batch-1)/batch, func() func(int) {
 		shared := mat.NewDense(batch, n, nil)
 		products := mat.NewDense(batch, n, nil)
-		best := newTop(n, keep)
+		best := newTopK(n, keep)
 		return func(number int) {
 			lists := lists[number*batch : min((number+1)*batch, len(lists))]
 			first := n + number*batch
@@ -176,7 +180,7 @@ func (e EASE) ofTheRest(t *Trainer, p *precision, keep int) [][]Scored {
 			for i := range lists {
 				w := products.RawRowView(i)
 				s := float64(len(t.Audience(first+i))) + e.Lambda - floats.Dot(shared.RawRowView(i), w)
-				best.ignoreBelow(e.faintestScore())
+				best.ignoreBelow(e.minScore())
 				for j := range w {
 					best.offer(j, w[j]/(s*p.diagonal[j]+w[j]*w[j]))
 				}

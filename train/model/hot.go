@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Hot returns every item that counts, hottest first. A watch at the end of the log, or after it, counts 1, and
-// half as much for each half-life before that.
+// Hot returns every counted item, hottest first. A watch at or after the end of the log counts 1. An earlier watch
+// counts half as much for each half-life of its age.
 func Hot(t *Trainer, halfLife time.Duration) []Scored {
 	heat := make([]float64, t.CountedItems)
 	for user := range t.Users {
@@ -20,7 +20,8 @@ func Hot(t *Trainer, halfLife time.Duration) []Scored {
 			}
 		}
 	}
-	// Items that have faded beyond what a score can hold tie, and so go by their plain counts.
+	// Items whose heat is too small for a float32 all get this score. They tie, and so are ordered by their number of
+	// watches.
 	const coldest = 1e-30
 	all := make([]Scored, len(heat))
 	for item, x := range heat {

@@ -7,7 +7,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// ridgeInverse returns the inverse of G + lambda × I, for the n by n Gram matrix G whose rows addRow adds.
+// ridgeInverse returns the inverse of G + lambda × I, where G is an n by n Gram matrix. addRow adds row i of G to a
+// slice.
 func (t *Trainer) ridgeInverse(n int, lambda float64, addRow func(i int, to []float64)) *mat.Dense {
 	gram := make([]float64, n*n)
 	lapack := gonum.Implementation{}
@@ -22,13 +23,14 @@ func (t *Trainer) ridgeInverse(n int, lambda float64, addRow func(i int, to []fl
 		panic("a Gram matrix with a positive ridge is not positive definite")
 	}
 
-	// This is Dpotri, whose first half gonum does on one core. Each block of the factor's inverse is a solve of its own.
+	// The rest does the work of LAPACK's Dpotri, whose first half gonum runs on one core. Here each block of columns of
+	// the Cholesky factor's inverse is a separate solve, so the blocks run in parallel.
 	const width = 128
 	inverse := make([]float64, n*n)
 	blocks := (n + width - 1) / width
 	t.InParallel("inverting", blocks, func() func(int) {
 		return func(block int) {
-			from := (blocks - 1 - block) * width // the longest first
+			from := (blocks - 1 - block) * width // the slowest block starts first
 			to := min(from+width, n)
 			for i := from; i < to; i++ {
 				inverse[i*n+i] = 1

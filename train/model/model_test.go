@@ -59,11 +59,11 @@ func product(a, b mat.Matrix) *mat.Dense {
 }
 
 // expectBest checks that a list has the best of the positive scores, in order, without the barred items.
-func expectBest(t *testing.T, got []Scored, scores []float64, keep int, barred ...int32) {
+func expectBest(t *testing.T, got []Scored, scores []float64, keep int, excluded ...int32) {
 	t.Helper()
 	var want []float64
 	for item, score := range scores {
-		if score > 1e-9 && !slices.Contains(barred, int32(item)) {
+		if score > 1e-9 && !slices.Contains(excluded, int32(item)) {
 			want = append(want, score)
 		}
 	}
@@ -71,7 +71,7 @@ func expectBest(t *testing.T, got []Scored, scores []float64, keep int, barred .
 	slices.Reverse(want)
 	near := func(s Scored, x float64) bool { return math.Abs(float64(s.Score)-x) < 1e-5*x+1e-9 }
 	if !slices.EqualFunc(got, want[:min(len(want), keep)], near) || !slices.IsSortedFunc(got, bestFirst) ||
-		slices.ContainsFunc(got, func(s Scored) bool { return !near(s, scores[s.Item]) || slices.Contains(barred, s.Item) }) {
+		slices.ContainsFunc(got, func(s Scored) bool { return !near(s, scores[s.Item]) || slices.Contains(excluded, s.Item) }) {
 		t.Fatalf("got %v, want the scores %v", got, want[:min(len(want), keep)])
 	}
 }
@@ -174,7 +174,7 @@ func TestResultsAreTheSameOnAnyNumberOfCores(t *testing.T) {
 }
 
 func TestTiesGoToTheLowerNumber(t *testing.T) {
-	best := newTop(20, 2)
+	best := newTopK(20, 2)
 	for item := 19; item >= 0; item-- {
 		best.offer(item, 1)
 	}

@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// Next scores what was watched after an item. Each of the Ahead watches that followed a user's watch
-// of it counts Decay times the one before, and the sums are divided by the item's watches + Shrink.
+// Next scores the items that users watched after an item. The Ahead watches that follow each watch of the item count,
+// each Decay times as much as the watch before. The sums are divided by the item's number of watches + Shrink.
 type Next struct {
-	Window        time.Duration // before the end of the log; earlier watches do not count
+	Window        time.Duration // only watches within this time of the end of the log count
 	Ahead         int
 	Decay, Shrink float64
 }
 
-// Similar returns a list for each item.
+// Similar returns, for each item, the items that were most often watched after it.
 func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 	type place struct{ user, at int32 }
 	places := make([][]place, len(t.Items))
@@ -26,9 +26,9 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 		}
 	}
 	weights := newFollowerWeights(n.Ahead, n.Decay)
-	return t.itemLists("counting", keep, func() func(int, *top) {
+	return t.itemLists("counting", keep, func() func(int, *topK) {
 		followers := newTally(len(t.Items))
-		return func(item int, best *top) {
+		return func(item int, best *topK) {
 			for _, p := range places[item] {
 				items, times := t.Counted(int(p.user))
 				weights.addFollowers(followers, items, times, int(p.at))
@@ -40,13 +40,13 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 	})
 }
 
-// followerWeights shares out the weight that one watch gives to those after it.
+// followerWeights divides the weight of one watch among its followers, which are the user's later watches.
 type followerWeights struct {
 	ahead int
 	// tails[i] is the sum of the weights of the followers from the i-th on, and tailSums[i] is the sum of
 	// tails[i:]. They are summed from the small end, so that their differences keep their precision.
 	tails, tailSums []float64
-	// sample is the most watches of one tie that share its weight. It bounds the cost of a large tie.
+	// sample is the most watches of one tie that receive the tie's weight. It bounds the cost of a large tie.
 	sample int
 }
 
@@ -64,19 +64,19 @@ func newFollowerWeights(ahead int, decay float64) followerWeights {
 	return w
 }
 
-// from returns the weight that a watch gives to all the watches from a position on, which is past its
-// own tie. It is the mean over the places that the watch could have in that tie.
+// from returns the total weight that a watch in the tie own gives to the watches from position on. position must be
+// past that tie. The result is the mean over all the places that the watch could have in its tie.
 func (w followerWeights) from(position int, own tie) float64 {
 	nearest := min(position-own.end, w.ahead)
 	farthest := min(position-own.start, w.ahead)
 	return (w.tailSums[nearest] - w.tailSums[farthest]) / float64(own.len())
 }
 
-// addFollowers adds the weights that a user's watch at a position gives to their other watches.
+// addFollowers adds to a tally the weights that the watch at position gives to the same user's other watches.
 func (w followerWeights) addFollowers(to *tally, watched []int32, times []int64, position int) {
 	own := tieAt(times, position)
 	if own.len() > 1 {
-		// The sample lies on both sides of the watch, so that two watches of a tie give each other the same.
+		// The sample lies on both sides of the watch, so that two watches of a tie give each other the same weight.
 		count := min(own.len()-1, w.sample)
 		share := (w.tails[0] - w.from(own.end, own)) / float64(count)
 		addAround(to, watched[own.start:own.end], position-own.start+1, count-count/2, share)
@@ -91,7 +91,7 @@ func (w followerWeights) addFollowers(to *tally, watched []int32, times []int64,
 	}
 }
 
-// addAround adds an amount to count items of a ring, from the first on.
+// addAround adds amount to count consecutive items of ring. It starts at the index first, and wraps around.
 func addAround(to *tally, ring []int32, first, count int, amount float64) {
 	for i := range count {
 		to.add(ring[(first+i)%len(ring)], amount)

@@ -6,10 +6,11 @@ import (
 	"sync/atomic"
 )
 
-// Progress is told how much of a task is done. Its calls do not overlap.
+// Progress is a callback that is told how much of a task is done. It is never called concurrently.
 type Progress func(task string, done, total int)
 
-// InParallel does the rows from 0 to n. Each core has a worker of its own, with its scratch space.
+// InParallel processes the rows from 0 to n-1 on all cores, and reports the task's progress. It calls newWorker once
+// for each goroutine, so a worker can keep scratch space without a lock.
 func (report Progress) InParallel(task string, n int, newWorker func() func(row int)) {
 	const reports = 200
 	var next atomic.Int64

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Episode is an item of a series, which need not be in the log.
+// Episode is an item that belongs to a series. The item need not be in the log.
 type Episode struct {
 	ID, Series     string
 	Season, Number float64
@@ -17,18 +17,21 @@ func (e Episode) compare(other Episode) int {
 	return cmp.Or(strings.Compare(e.Series, other.Series), cmp.Compare(e.Season, other.Season), cmp.Compare(e.Number, other.Number))
 }
 
-// progress is a user's latest watch of a series.
-type progress struct {
-	position int // among the episodes
+// seriesPosition is a user's latest watch of a series.
+type seriesPosition struct {
+	position int // in the sorted, distinct episodes
 	when     int64
 }
 
-// Following returns, for each user, the first unwatched episode after their latest of each series
-// within the window. Of episodes that were watched at one time, the furthest is the latest. The series
-// that they watched last comes first. It puts the episodes in order.
+// Following returns the next episodes for each user. For each series that the user watched within the window, that is
+// the first unwatched episode after the episode watched last. Among episodes watched at the same time, the furthest
+// counts as last. The most recently watched series comes first.
+//
+// Following sorts episodes in place.
 func Following(t *Trainer, episodes []Episode, window time.Duration, keep int) [][]string {
 	slices.SortFunc(episodes, func(a, b Episode) int { return cmp.Or(a.compare(b), strings.Compare(a.ID, b.ID)) })
-	// Items with the same numbers, such as two cuts, are one episode, and go by the position of the first.
+	// Items with the same series and numbers, such as two cuts, are one episode. The first of their ids stands for the
+	// episode.
 	positions := make(map[string]int, len(episodes))
 	var distinct []Episode
 	for _, e := range episodes {
@@ -42,7 +45,7 @@ func Following(t *Trainer, episodes []Episode, window time.Duration, keep int) [
 	t.InParallel("following series", len(t.Users), func() func(int) {
 		return func(user int) {
 			watched := map[int]bool{}
-			reached := map[string]progress{} // by series
+			reached := map[string]seriesPosition{} // by series
 			var recent []string
 			for i, item := range slices.Backward(t.Watched(user)) {
 				position, ok := positions[t.Items[item]]
@@ -56,9 +59,9 @@ func Following(t *Trainer, episodes []Episode, window time.Duration, keep int) [
 				switch {
 				case !followed && when >= t.since(window):
 					recent = append(recent, series)
-					reached[series] = progress{position, when}
+					reached[series] = seriesPosition{position, when}
 				case followed && when == latest.when:
-					reached[series] = progress{max(position, latest.position), when}
+					reached[series] = seriesPosition{max(position, latest.position), when}
 				}
 			}
 			for _, series := range recent {

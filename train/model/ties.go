@@ -5,16 +5,16 @@ import (
 	"sort"
 )
 
-// tie is a run of one user's watches that have the same time, by their positions. A watch that has
-// its time to itself is a tie of one.
+// tie is a run of one user's watches that have the same time, as a range of positions. A watch whose time is unique is
+// a tie of length 1.
 //
-// A tie has no order. Where a weight depends on a watch's position, the watch gets its mean weight
-// over every order that the tie could have.
+// The watches of a tie have no order. Where a weight depends on a watch's position, the watch gets its mean weight over
+// every order that the tie could have.
 type tie struct{ start, end int }
 
 func (t tie) len() int { return t.end - t.start }
 
-// tieAt returns the tie that has a position, given the user's times in order.
+// tieAt returns the tie that contains position. times holds the user's times, sorted.
 func tieAt(times []int64, position int) tie {
 	at := times[position]
 	found := tie{position, position + 1}

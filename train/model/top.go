@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Scored is an item of a list. A score has single precision, so that those which differ only by the
-// order of a sum tie.
+// Scored is an item's number and its score. The score has single precision, so that scores which differ only by the
+// order of a summation come out equal.
 type Scored struct {
 	Item  int32
 	Score float32
@@ -19,59 +19,61 @@ func bestFirst(a, b Scored) int {
 	return int(a.Item - b.Item)
 }
 
-// top picks the best of the items that it is offered, among those that score above 0.
-type top struct {
-	keep   int
-	held   []Scored
-	least  float32 // no lower score can be among the best
-	barred []bool  // by item
-	bars   []int32
+// topK selects the best of the items that it is offered, among those that score above 0. It can be reused for one list
+// after another.
+type topK struct {
+	keep          int      // the length of a list
+	candidates    []Scored // the candidates so far, up to 2 × keep
+	minScore      float32  // no lower score can be among the best
+	excluded      []bool   // by item
+	excludedItems []int32  // the items set in excluded, so that take can clear them quickly
 }
 
-func newTop(items, keep int) *top { return &top{keep: keep, barred: make([]bool, items)} }
+func newTopK(items, keep int) *topK { return &topK{keep: keep, excluded: make([]bool, items)} }
 
-// bar leaves items out of the present list.
-func (t *top) bar(items ...int32) {
-	t.bars = append(t.bars, items...)
+// exclude leaves items out of the current list.
+func (t *topK) exclude(items ...int32) {
+	t.excludedItems = append(t.excludedItems, items...)
 	for _, item := range items {
-		t.barred[item] = true
+		t.excluded[item] = true
 	}
 }
 
-// ignoreBelow leaves lower scores out of the present list.
-func (t *top) ignoreBelow(score float64) { t.least = max(t.least, float32(score)) }
+// ignoreBelow leaves lower scores out of the current list.
+func (t *topK) ignoreBelow(score float64) { t.minScore = max(t.minScore, float32(score)) }
 
-func (t *top) offer(item int, score float64) {
-	if s := float32(score); s >= t.least && s > 0 && !t.barred[item] {
-		t.held = append(t.held, Scored{int32(item), s})
-		if len(t.held) == 2*t.keep {
+func (t *topK) offer(item int, score float64) {
+	if s := float32(score); s >= t.minScore && s > 0 && !t.excluded[item] {
+		t.candidates = append(t.candidates, Scored{int32(item), s})
+		if len(t.candidates) == 2*t.keep {
 			t.cut()
 		}
 	}
 }
 
-func (t *top) cut() {
-	slices.SortFunc(t.held, bestFirst)
-	if len(t.held) >= t.keep {
-		t.held = t.held[:t.keep]
-		t.least = t.held[t.keep-1].Score
+// cut sorts the candidates, and drops all but the best.
+func (t *topK) cut() {
+	slices.SortFunc(t.candidates, bestFirst)
+	if len(t.candidates) >= t.keep {
+		t.candidates = t.candidates[:t.keep]
+		t.minScore = t.candidates[t.keep-1].Score
 	}
 }
 
-// take returns the list, best first, and starts another.
-func (t *top) take() []Scored {
+// take returns the current list, best first, and starts a new list.
+func (t *topK) take() []Scored {
 	t.cut()
-	list := append([]Scored(nil), t.held...) // nil if it is empty, whatever this top held before
-	for _, item := range t.bars {
-		t.barred[item] = false
+	list := append([]Scored(nil), t.candidates...) // an empty list is always nil, whichever worker made it
+	for _, item := range t.excludedItems {
+		t.excluded[item] = false
 	}
-	t.held = t.held[:0]
-	t.least = 0
-	t.bars = t.bars[:0]
+	t.candidates = t.candidates[:0]
+	t.minScore = 0
+	t.excludedItems = t.excludedItems[:0]
 	return list
 }
 
-// tally sums positive amounts for a few of many items.
+// tally is a sparse accumulator: it sums positive amounts for a few items out of many.
 type tally struct {
 	sums    []float64
 	touched []int32

@@ -1,7 +1,7 @@
 // Package model has the algorithms that turn a watch log into lists.
 //
-// Each splits its work into rows that do not depend on each other, so it uses every core, and its
-// result is the same however many there are.
+// Each algorithm splits its work into independent rows, so it uses every core, and its result does not depend on the
+// number of cores.
 package model
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/train/watchlog"
 )
 
-// Unbounded is a window that has every watch, and a half-life under which none fades.
+// Unbounded is a window that includes every watch, or a half-life under which no watch fades.
 const Unbounded time.Duration = math.MaxInt64
 
 // Trainer fits models to one log. It is not safe for concurrent use.
@@ -20,19 +20,23 @@ type Trainer struct {
 	*watchlog.Log
 	Progress
 
-	// latest has the last fit of each kind of model: sources often share one, and all would be too much to keep.
+	// latest caches the last model fitted by each algorithm. Sources often share a model, but keeping every model would
+	// take too much memory.
 	latest map[reflect.Type]fit
 }
 
+// fit is a fitted model, with the settings that gave it.
 type fit struct{ settings, model any }
 
+// fitOnce returns the cached model if it was fitted with the same settings, and otherwise calls train. The type of
+// settings identifies the algorithm.
 func fitOnce[Model any](t *Trainer, settings any, train func() Model) Model {
 	if t.latest == nil {
 		t.latest = map[reflect.Type]fit{}
 	}
 	kind := reflect.TypeOf(settings)
 	if t.latest[kind].settings != settings {
-		delete(t.latest, kind) // to make room
+		delete(t.latest, kind) // frees the old model before the new model is fitted
 		t.latest[kind] = fit{settings, train()}
 	}
 	return t.latest[kind].model.(Model)
@@ -52,12 +56,12 @@ func (t *Trainer) since(window time.Duration) int64 {
 	return t.End - window.Milliseconds()
 }
 
-// lists makes n lists in parallel. A worker offers each list's candidates to a top of its own.
-func (t *Trainer) lists(task string, n, keep int, newWorker func() func(row int, best *top)) [][]Scored {
+// lists makes n lists in parallel. Each worker has its own topK, to which it offers the candidates of a list.
+func (t *Trainer) lists(task string, n, keep int, newWorker func() func(row int, best *topK)) [][]Scored {
 	all := make([][]Scored, n)
 	t.InParallel(task, n, func() func(int) {
 		offer := newWorker()
-		best := newTop(len(t.Items), keep)
+		best := newTopK(len(t.Items), keep)
 		return func(row int) {
 			offer(row, best)
 			all[row] = best.take()
@@ -66,23 +70,23 @@ func (t *Trainer) lists(task string, n, keep int, newWorker func() func(row int,
 	return all
 }
 
-// itemLists makes a list for each item, which it is not in itself.
-func (t *Trainer) itemLists(task string, keep int, newWorker func() func(item int, best *top)) [][]Scored {
-	return t.lists(task, len(t.Items), keep, func() func(int, *top) {
+// itemLists makes a list for each item. An item is never in its own list.
+func (t *Trainer) itemLists(task string, keep int, newWorker func() func(item int, best *topK)) [][]Scored {
+	return t.lists(task, len(t.Items), keep, func() func(int, *topK) {
 		offer := newWorker()
-		return func(item int, best *top) {
-			best.bar(int32(item))
+		return func(item int, best *topK) {
+			best.exclude(int32(item))
 			offer(item, best)
 		}
 	})
 }
 
-// userLists makes a list for each user, of items that they have not watched.
-func (t *Trainer) userLists(task string, keep int, newWorker func() func(user int, best *top)) [][]Scored {
-	return t.lists(task, len(t.Users), keep, func() func(int, *top) {
+// userLists makes a list for each user, of items that the user has not watched.
+func (t *Trainer) userLists(task string, keep int, newWorker func() func(user int, best *topK)) [][]Scored {
+	return t.lists(task, len(t.Users), keep, func() func(int, *topK) {
 		offer := newWorker()
-		return func(user int, best *top) {
-			best.bar(t.Watched(user)...)
+		return func(user int, best *topK) {
+			best.exclude(t.Watched(user)...)
 			offer(user, best)
 		}
 	})
