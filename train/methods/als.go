@@ -10,15 +10,23 @@ import (
 
 var alsOptions = []spec.Option{
 	{Name: "factors", Is: spec.Whole, Doc: "the length of each vector", Default: "32"},
-	{Name: "lambda", Is: spec.Number, Doc: "the regularisation; by default it follows the size of the log"},
-	{Name: "alpha", Is: spec.Number, Doc: "how much more a watch counts than its absence", Default: "4"},
-	{Name: "sweeps", Is: spec.Whole, Doc: "how often to go over the log", Default: "10"},
+	{
+		Name: "lambda", Is: spec.Number,
+		Doc: "the strength of regularisation; by default 0.9 × (1 + alpha) × √n, where n users watched the item whose rank in popularity equals factors",
+	},
+	{
+		Name: "alpha", Is: spec.Number, Default: "4",
+		Doc: "the extra confidence in a watch: a watched item has the weight 1 + alpha, and any other item 1",
+	},
+	{Name: "sweeps", Is: spec.Whole, Doc: "the number of training passes over the log", Default: "10"},
 }
 
-func alsOf(o spec.Options) model.ALS {
+func readALS(o spec.Options) model.ALS {
 	return model.ALS{
-		Factors: o["factors"].Int(1, limit.ALSFactors), Sweeps: o["sweeps"].Int(1, 1000),
-		Lambda: lambda(o), Alpha: o["alpha"].NumberIn(0, 1e6),
+		Factors: o["factors"].Int(1, limit.ALSFactors),
+		Sweeps:  o["sweeps"].Int(1, 1000),
+		Lambda:  readLambda(o),
+		Alpha:   o["alpha"].NumberIn(0, 1e6),
 	}
 }
 
@@ -26,8 +34,8 @@ var personalALS = plan.MethodKind{
 	Name:    "personal_als",
 	Options: append([]spec.Option{keepOption}, alsOptions...),
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		a := alsOf(o)
-		keep := keep(o)
+		a := readALS(o)
+		keep := readKeep(o)
 		return perUser(func(t *model.Trainer) [][]model.Scored { return a.Personal(t, keep) })
 	},
 }
@@ -36,7 +44,7 @@ var alsVectors = plan.MethodKind{
 	Name:    "als_vectors",
 	Options: alsOptions,
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		a := alsOf(o)
+		a := readALS(o)
 		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			ids, vectors := a.Vectors(t)
 			return plan.Values{KeyParts: ids, Cell: func(item int) *value.Cell {

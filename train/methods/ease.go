@@ -11,23 +11,26 @@ import (
 
 var easeOptions = []spec.Option{
 	keepOption,
-	{Name: "lambda", Is: spec.Number, Doc: "the regularisation", Default: "300"},
-	{Name: "size", Is: spec.Whole, Doc: "the side of the largest matrix to invert", Default: "4000"},
+	{Name: "lambda", Is: spec.Number, Doc: "the strength of regularisation", Default: "300"},
+	{
+		Name: "size", Is: spec.Whole, Default: "4000",
+		Doc: "the side of the largest matrix to invert; if the log has more items and more users than this, the model covers only this many of the most watched items",
+	},
 }
 
-func easeOf(o spec.Options) model.EASE {
-	return model.EASE{Lambda: lambda(o), Size: o["size"].Int(1, limit.EASESize)}
+func readEASE(o spec.Options) model.EASE {
+	return model.EASE{Lambda: readLambda(o), Size: o["size"].Int(1, limit.EASESize)}
 }
 
-// lambda is bounded below so that rounding cannot make a matrix singular.
-func lambda(o spec.Options) float64 { return o["lambda"].NumberIn(0.01, 1e9) }
+// readLambda reads the regularisation. The lower bound keeps rounding errors from making a matrix singular.
+func readLambda(o spec.Options) float64 { return o["lambda"].NumberIn(0.01, 1e9) }
 
 var ease = plan.MethodKind{
 	Name:    "ease",
 	Options: easeOptions,
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		e := easeOf(o)
-		keep := keep(o)
+		e := readEASE(o)
+		keep := readKeep(o)
 		return perItem(func(t *model.Trainer) [][]model.Scored { return e.Similar(t, keep) })
 	},
 }
@@ -36,9 +39,9 @@ var personalEASE = plan.MethodKind{
 	Name:    "personal_ease",
 	Options: slices.Concat(easeOptions, recencyOptions),
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		e := easeOf(o)
-		from := recency(o)
-		keep := keep(o)
+		e := readEASE(o)
+		from := readRecency(o)
+		keep := readKeep(o)
 		return perUser(func(t *model.Trainer) [][]model.Scored { return e.Personal(t, from, keep) })
 	},
 }

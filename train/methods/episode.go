@@ -11,17 +11,23 @@ var nextEpisode = plan.MethodKind{
 	Name: "next_episode",
 	Options: []spec.Option{
 		keepOption,
-		{Name: "series", Is: fieldForm, Doc: "the catalogue's text field that names the series, such as video.series", Required: true},
-		{Name: "episode", Is: fieldForm, Doc: "its number field that orders the episodes, such as video.episode", Required: true},
-		{Name: "season", Is: fieldForm, Doc: "its number field that comes before the episode's, if there is one"},
+		{
+			Name: "series", Is: fieldForm, Required: true,
+			Doc: "the catalogue's text field that names the series, such as video.series; it is empty for an item that is in no series",
+		},
+		{
+			Name: "episode", Is: fieldForm, Required: true,
+			Doc: "the catalogue's number field that orders the episodes, such as video.episode; items with the same numbers are one episode",
+		},
+		{Name: "season", Is: fieldForm, Doc: "the catalogue's number field that holds the season; episodes are ordered by season first"},
 		{Name: "window", Is: spec.Duration, Doc: "how long a series stays in progress after a watch, or forever", Default: "forever"},
 	},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		series := b.Field(o["series"], value.TextType)
 		number := b.Field(o["episode"], value.NumberType)
 		season := b.Field(o["season"], value.NumberType)
-		keep := keep(o)
-		window := span(o["window"])
+		keep := readKeep(o)
+		window := durationOrForever(o["window"])
 		return plan.Recipe{Per: plan.PerUser, AllRecords: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			var episodes []model.Episode
 			for id, record := range catalogue {

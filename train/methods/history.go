@@ -10,12 +10,14 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// history is whole by default, since `never: [history]` blocks only what the list has.
+const historyKeepDoc = "the most watches in each list; listing the history under never blocks only the watches that are kept"
+
+// history keeps every watch by default, because `never: [history]` blocks only the items in the list.
 var history = plan.MethodKind{
 	Name:    "history",
-	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: keepOption.Doc, Default: strconv.Itoa(limit.ListEntries)}},
+	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: historyKeepDoc, Default: strconv.Itoa(limit.ListEntries)}},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		keep := keep(o)
+		keep := readKeep(o)
 		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
 				watched := t.Watched(user)

@@ -12,19 +12,22 @@ import (
 	"github.com/recod/recod/value"
 )
 
-var halfLifeOption = spec.Option{Name: "half_life", Is: spec.Duration, Doc: "the age at which a watch counts half, or forever", Default: "7d"}
+var halfLifeOption = spec.Option{
+	Name: "half_life", Is: spec.Duration, Default: "7d",
+	Doc: "the age at which a watch counts half; with forever, scores are plain counts",
+}
 
 const byDoc = "the text or list field of the catalogue to group by, such as video.genre"
 
-// onlyKey is the key part of a key with no placeholder.
+// onlyKey lists the one key part of a key that has no placeholder.
 var onlyKey = []string{""}
 
 var hot = plan.MethodKind{
 	Name:    "hot",
 	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
-		keep := keep(o)
-		halfLife := span(o["half_life"])
+		keep := readKeep(o)
+		halfLife := durationOrForever(o["half_life"])
 		by := b.Field(o["by"], value.TextType, value.ListType)
 		if o["by"] == nil {
 			return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
@@ -33,7 +36,7 @@ var hot = plan.MethodKind{
 			}}
 		}
 		return plan.Recipe{Per: plan.PerGroup, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
-			names, lists := grouped(t, halfLife, catalogue, by)
+			names, lists := hotByGroup(t, halfLife, catalogue, by)
 			for i, list := range lists {
 				lists[i] = list[:min(len(list), keep)]
 			}
@@ -46,11 +49,11 @@ var hotGroups = plan.MethodKind{
 	Name:    "hot_groups",
 	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc, Required: true}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
-		keep := keep(o)
-		halfLife := span(o["half_life"])
+		keep := readKeep(o)
+		halfLife := durationOrForever(o["half_life"])
 		by := b.Field(o["by"], value.TextType, value.ListType)
 		return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
-			names, lists := grouped(t, halfLife, catalogue, by)
+			names, lists := hotByGroup(t, halfLife, catalogue, by)
 			groups := make([]value.Entry, len(names))
 			for i, list := range lists {
 				groups[i].ID = names[i]
@@ -64,8 +67,9 @@ var hotGroups = plan.MethodKind{
 	},
 }
 
-// grouped returns the values that a field has for watched items, in order, and the items of each, hottest first.
-func grouped(t *model.Trainer, halfLife time.Duration, catalogue plan.Records, field int) (names []string, lists [][]model.Scored) {
+// hotByGroup groups the watched items by the value of a catalogue field. It returns the values, sorted, and the items
+// of each value, hottest first.
+func hotByGroup(t *model.Trainer, halfLife time.Duration, catalogue plan.Records, field int) (names []string, lists [][]model.Scored) {
 	groups := map[string][]model.Scored{}
 	for _, item := range model.Hot(t, halfLife) {
 		record := catalogue[t.Items[item.Item]]

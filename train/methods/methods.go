@@ -1,5 +1,5 @@
-// Package methods has the ways in which `recod build` makes a source: their options, and the keys
-// and values that each gives. The arithmetic is in package model.
+// Package methods defines the methods by which `recod build` makes a source: each method's options, and the keys and
+// values that it writes. The algorithms are in package model.
 package methods
 
 import (
@@ -13,35 +13,36 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Kinds are all the methods.
+// Kinds lists every build method.
 var Kinds = []plan.MethodKind{
 	history, hot, hotGroups, cosine, ease, next, personalCosine, personalEASE, personalALS, alsVectors, nextEpisode,
 }
 
 var fieldForm = spec.Form{Scalar: "field of a record"}
 
-var keepOption = spec.Option{Name: "keep", Is: spec.Whole, Doc: "the length of each list", Default: "100"}
+var keepOption = spec.Option{Name: "keep", Is: spec.Whole, Doc: "the most entries in each list", Default: "100"}
 
-func keep(o spec.Options) int { return o["keep"].Int(1, limit.ListEntries) }
+func readKeep(o spec.Options) int { return o["keep"].Int(1, limit.ListEntries) }
 
 var recencyOptions = []spec.Option{
-	{Name: "recent", Is: spec.Whole, Doc: "how many of a user's latest watches to go by", Default: "100"},
-	{Name: "decay", Is: spec.Number, Doc: "the weight of each watch against the one after it", Default: "0.95"},
+	{Name: "recent", Is: spec.Whole, Doc: "how many of a user's latest watches to use", Default: "100"},
+	{Name: "decay", Is: spec.Number, Doc: "the weight of each watch relative to the next newer watch, from 0.01 to 1", Default: "0.95"},
 }
 
-func recency(o spec.Options) model.Recency {
+func readRecency(o spec.Options) model.Recency {
 	return model.Recency{Count: o["recent"].Int(1, limit.ListEntries), Decay: o["decay"].NumberIn(0.01, 1)}
 }
 
-// span reads a duration, or "forever".
-func span(n *spec.Node) time.Duration {
+// durationOrForever reads a duration, or "forever" as model.Unbounded.
+func durationOrForever(n *spec.Node) time.Duration {
 	if text, _ := n.Scalar(); strings.EqualFold(text, "forever") {
 		return model.Unbounded
 	}
 	return n.Duration(time.Second)
 }
 
-// listsOf returns values whose entries fill appends.
+// listsOf returns a list for each key part. fill appends the entries for the key part at a position. All the lists
+// share one buffer, so each is valid only until the next is asked for.
 func listsOf(keyParts []string, fill func(to []value.Entry, at int) []value.Entry) plan.Values {
 	list := &value.List{}
 	cell := value.Heap.NewCell(value.Value{Ref: list})
@@ -51,6 +52,7 @@ func listsOf(keyParts []string, fill func(to []value.Entry, at int) []value.Entr
 	}}
 }
 
+// scoredLists returns lists[i] as the value for keyParts[i], with ids in place of item numbers.
 func scoredLists(t *model.Trainer, keyParts []string, lists [][]model.Scored) plan.Values {
 	return listsOf(keyParts, func(to []value.Entry, at int) []value.Entry {
 		for _, s := range lists[at] {
@@ -60,14 +62,14 @@ func scoredLists(t *model.Trainer, keyParts []string, lists [][]model.Scored) pl
 	})
 }
 
-// perItem is the recipe of a method that ranks items for each item.
+// perItem returns the recipe of a method that ranks items for each item.
 func perItem(rank func(*model.Trainer) [][]model.Scored) plan.Recipe {
 	return plan.Recipe{Per: plan.PerItem, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 		return scoredLists(t, t.Items, rank(t))
 	}}
 }
 
-// perUser is the recipe of a method that ranks items for each user.
+// perUser returns the recipe of a method that ranks items for each user.
 func perUser(rank func(*model.Trainer) [][]model.Scored) plan.Recipe {
 	return plan.Recipe{Per: plan.PerUser, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 		return scoredLists(t, t.Users, rank(t))

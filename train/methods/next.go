@@ -10,13 +10,24 @@ var next = plan.MethodKind{
 	Name: "next",
 	Options: []spec.Option{
 		keepOption, shrinkOption,
-		{Name: "window", Is: spec.Duration, Doc: "how far back from the end of the log to look, or forever", Default: "7d"},
-		{Name: "ahead", Is: spec.Whole, Doc: "how many of the watches after each one count", Default: "5"},
-		{Name: "decay", Is: spec.Number, Doc: "the weight of each of those against the one before it", Default: "0.5"},
+		{
+			Name: "window", Is: spec.Duration, Default: "7d",
+			Doc: "only watches within this time of the end of the log count; forever counts all watches",
+		},
+		{Name: "ahead", Is: spec.Whole, Doc: "how many of a user's following watches count for each watch", Default: "5"},
+		{
+			Name: "decay", Is: spec.Number, Default: "0.5",
+			Doc: "the weight of each following watch relative to the watch before it, from 0.01 to 1",
+		},
 	},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
-		n := model.Next{Window: span(o["window"]), Ahead: o["ahead"].Int(1, 1000), Decay: o["decay"].NumberIn(0.01, 1), Shrink: shrink(o)}
-		keep := keep(o)
+		n := model.Next{
+			Window: durationOrForever(o["window"]),
+			Ahead:  o["ahead"].Int(1, 1000),
+			Decay:  o["decay"].NumberIn(0.01, 1),
+			Shrink: readShrink(o),
+		}
+		keep := readKeep(o)
 		recipe := perItem(func(t *model.Trainer) [][]model.Scored { return n.Similar(t, keep) })
 		recipe.NeedsTime = true
 		return recipe
