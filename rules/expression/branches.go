@@ -3,8 +3,9 @@ package expression
 import "github.com/recod/recod/value"
 
 // The operators here evaluate each operand only at the rows that need it, so a branch that is not
-// taken can neither err nor be undecided.
+// taken can neither fail nor make the row undecided.
 
+// conditional compiles `condition ? then : otherwise`.
 func conditional(condition, then, otherwise node) (node, bool) {
 	if condition.typ != value.FlagType || !unify(&then, &otherwise) {
 		return node{}, false
@@ -19,6 +20,7 @@ func conditional(condition, then, otherwise node) (node, bool) {
 	return result, true
 }
 
+// coalesce compiles `a ?? b`.
 func coalesce(a, b node) (node, bool) {
 	if !unify(&a, &b) || !isScalar(a.typ) {
 		return node{}, false
@@ -34,7 +36,7 @@ func coalesce(a, b node) (node, bool) {
 	}}, true
 }
 
-// unify reports whether a and b are of one known type, giving a literal nil the type of the other.
+// unify reports whether a and b have the same known type. It first gives a literal nil the type of the other operand.
 func unify(a, b *node) bool {
 	if b.isNil() {
 		a, b = b, a
@@ -50,6 +52,7 @@ func isScalar(t value.Type) bool {
 	return t == value.TextType || t == value.NumberType || t == value.FlagType || t == value.TimeType
 }
 
+// split divides rows into those that pass the test and those that do not.
 func (m *Machine) split(rows []int32, test func(row int32) bool) (yes, no []int32) {
 	yes = m.Arena.Ints(len(rows))[:0]
 	no = m.Arena.Ints(len(rows))[:0]
@@ -63,6 +66,7 @@ func (m *Machine) split(rows []int32, test func(row int32) bool) (yes, no []int3
 	return yes, no
 }
 
+// join returns a column with the values of a at aRows, and the values of b at bRows.
 func (m *Machine) join(a value.Column, aRows []int32, b value.Column, bRows []int32) value.Column {
 	switch {
 	case len(bRows) == 0:

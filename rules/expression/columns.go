@@ -13,23 +13,27 @@ import (
 type op func(m *Machine, rows []int32) value.Column
 
 // node is a compiled subtree.
+//
+// Many functions that build a node also return a bool. False means that there is no column operation for those
+// operands, so the node must be discarded and the subtree run on the VM.
 type node struct {
 	run     op
 	typ     value.Type
-	whole   bool
-	perRow  bool // false: it is run for one row, and broadcast where more are needed
-	literal *value.Value
+	whole   bool         // the result is a number that expr treats as an integer
+	perRow  bool         // if false, the node runs for one row, and broadcast repeats the result where more rows need it
+	literal *value.Value // the value, if the subtree is a literal
 }
 
 func (n node) isNil() bool { return n.literal != nil && n.literal.Nil }
 
+// compiler turns a lowered tree into nodes.
 type compiler struct {
 	*lowered
-	vmOnly bool
-	err    error
+	vmOnly bool  // use no column operations
+	err    error // an error from compiling a subtree for the VM
 }
 
-// compile returns column operations for n where there are any, and else runs it on the VM.
+// compile compiles n to a column operation if there is one for n, and otherwise to a program for the VM.
 func (c *compiler) compile(n ast.Node) node {
 	if !c.vmOnly {
 		if compiled, ok := c.columns(n); ok {
@@ -45,6 +49,7 @@ func (c *compiler) compile(n ast.Node) node {
 	return c.onVM(n, scalarType(c.types[n]))
 }
 
+// columns compiles tree to a column operation, and reports whether there is one.
 func (c *compiler) columns(tree ast.Node) (node, bool) {
 	switch n := tree.(type) {
 	case *ast.NilNode:
@@ -85,7 +90,7 @@ func (c *compiler) builtin(n *ast.BuiltinNode) (node, bool) {
 	}
 	if n.Name == "string" {
 		_, args := intrinsic(n.Arguments[0])
-		return spellNumbers(c.compile(args[0]))
+		return formatNumbers(c.compile(args[0]))
 	}
 	if (n.Name == "min" || n.Name == "max") && len(n.Arguments) == 2 {
 		return binary(n.Name, c.compile(n.Arguments[0]), c.compile(n.Arguments[1]))
@@ -103,7 +108,7 @@ func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 		return c.columns(args[0])
 	case callLogicLeft:
 		return c.compile(args[1]), true
-	case callPlainZero: // which the kernels of / and ** see to
+	case callPlainZero: // the kernels of / and ** turn -0 into 0 themselves
 		return c.compile(args[0]), true
 	case callVariable:
 		return variable(&c.variables[constant[int](args[0])]), true
@@ -113,12 +118,12 @@ func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 		return lookUp(name, c.compile(args[0]), c.compile(args[1]))
 	case callLen:
 		return length(c.compile(args[0])), true
-	case callHead:
-		return cutList(c.compile(args[0]), c.compile(args[1]), nil)
+	case callTakeList:
+		return takeOrSample(c.compile(args[0]), c.compile(args[1]), nil)
 	case "sample":
-		return cutList(c.compile(args[0]), c.compile(args[1]), new(constant[site](args[2])))
+		return takeOrSample(c.compile(args[0]), c.compile(args[1]), new(constant[callSite](args[2])))
 	case "random":
-		return c.random(constant[site](args[0])), true
+		return c.random(constant[callSite](args[0])), true
 	case "now":
 		return node{typ: value.TimeType, run: func(m *Machine, rows []int32) value.Column {
 			return m.Arena.Repeat(value.TimeType, value.OfTime(m.Now), m.size, rows)
@@ -140,6 +145,7 @@ func literal(t value.Type, v value.Value) node {
 	}}
 }
 
+// variable compiles a read of v. A row at which v is unknown becomes Undecided.
 func variable(v *Variable) node {
 	return node{typ: v.Type, whole: v.Whole, perRow: v.PerRow, run: func(m *Machine, rows []int32) value.Column {
 		if !v.PerRow {
@@ -159,7 +165,8 @@ func variable(v *Variable) node {
 	}}
 }
 
-// broadcast lets a node that is the same for every row stand among ones that are not.
+// broadcast makes a node that is the same for every row run only once, and repeats its result and any fault at each
+// row.
 func broadcast(n node) node {
 	if n.perRow || n.literal != nil {
 		return n
@@ -174,7 +181,7 @@ func broadcast(n node) node {
 		}
 		size := m.size
 		m.size = 1
-		result := m.runApart(once, OneRow)
+		result := m.runIsolated(once, OneRow)
 		m.size = size
 		if fault := result.Fault(0); fault != OK {
 			for _, r := range rows {
@@ -186,7 +193,7 @@ func broadcast(n node) node {
 	return n
 }
 
-// align prepares the operands of one operation, and reports whether it runs per row.
+// align reports whether any operand of an operation is per row. If so, it broadcasts the other operands.
 func align(operands ...*node) (perRow bool) {
 	perRow = slices.ContainsFunc(operands, func(n *node) bool { return n.perRow })
 	if perRow {
@@ -197,7 +204,7 @@ func align(operands ...*node) (perRow bool) {
 	return perRow
 }
 
-// notNil makes nil an error.
+// notNil returns a node that reports an error at each row where n is nil.
 func notNil(n node) node {
 	run := n.run
 	n.literal = nil

@@ -1,8 +1,8 @@
-// Package expression compiles and runs the expr expressions of rule files.
+// Package expression compiles and runs the expressions of rule files, which are written in the expr language.
 //
-// expr parses and type-checks. The tree is then lowered to one that expr's VM can run as it stands,
-// and every node of it that has a column operation is replaced by that; the subtrees that are left
-// run on the VM, row by row. A property test holds the two to the same answers.
+// The expr library parses and type-checks an expression. This package then lowers the tree to a form that expr's VM can
+// run. Every node that has a column operation, which computes all rows in one loop, is replaced by that operation. The
+// remaining subtrees run on the VM, row by row. A property test checks that both ways give the same results.
 package expression
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Address tells an Env where a variable is. Its meaning is between the Scope and the Env.
+// Address tells an Env where to find a variable. The Scope assigns it, and this package does not interpret it.
 type Address struct {
 	Space        uint8
 	Index, Field int
@@ -29,9 +29,9 @@ type Variable struct {
 	Type    value.Type
 	Whole   bool // a number that expr treats as an integer
 	PerRow  bool
-	// These are only for warnings.
+	// The remaining fields are used only to warn of comparisons that can never hold.
 	NeverNil, NeverEmpty bool
-	Choices              []string // all that it can be, if that is known
+	Choices              []string // every text that the variable can hold, or nil if that is not known
 }
 
 // Scope gives meaning to the names in an expression.
@@ -40,26 +40,27 @@ type Scope interface {
 	Group(name string) bool
 	// Lookup resolves a name such as history, params.uid or found(video).
 	Lookup(name string) (Variable, *Mistake)
-	// RowID returns the variable that random() draws by, if the expression runs once per row.
+	// RowID returns the variable that identifies a row, so that random() can draw a number for each row. It returns
+	// false if the expression runs only once per request.
 	RowID() (Variable, bool)
 }
 
-// Mistake is something wrong with an expression. One with no Message stands for a mistake that was
+// Mistake is an error or a warning in an expression. A Mistake with no Message stands for an error that has been
 // reported elsewhere.
 type Mistake struct {
-	Offset        int // in runes
+	Offset        int // into the expression's text, in runes
 	Message, Hint string
-	Syntax        bool
+	Syntax        bool // the text could not be parsed
 }
 
-// Options say where an expression stands.
+// Options describes the context in which an expression is compiled.
 type Options struct {
 	Scope Scope
-	// Want is the type that the result must have; AnyType takes what comes.
+	// Want is the type that the result must have. AnyType accepts every type.
 	Want value.Type
-	// InferList makes a result that is an array of text a list, where Want is AnyType.
+	// InferList turns a result that is an array of texts into a list, if Want is AnyType.
 	InferList bool
-	// KeepNil lets a result of a wanted type be nil, which is otherwise an error.
+	// KeepNil allows a nil result. Otherwise nil is an error, unless Want is AnyType.
 	KeepNil bool
 	// Place names the expression's place in the rules, so that each place draws its own random numbers.
 	Place string
@@ -74,17 +75,18 @@ type Program struct {
 	Whole     bool
 	PerRow    bool
 	Variables []Variable
-	Warnings  []Mistake // about what is allowed, but can hardly be meant
+	Warnings  []Mistake // about code that is valid but probably wrong
 
 	root op
 }
 
-// Compile checks and compiles text. It reports every unknown name, or else the first other mistake.
+// Compile checks and compiles an expression. It returns an error for every unknown name or, if all names are known, the
+// first other error.
 func Compile(text string, o Options) (*Program, []Mistake) {
 	config := checkerConfig()
 	tree, err := parser.ParseWithConfig(text, config)
 	if err != nil {
-		return nil, []Mistake{explain(err, true)}
+		return nil, []Mistake{describeError(err, true)}
 	}
 	budget := limit.ExpressionNodes
 	tree.Node = unshare(tree.Node, &budget)
@@ -97,7 +99,7 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 	}
 	declare(config, variables)
 	if _, err := checker.Check(tree, config); err != nil {
-		return nil, []Mistake{explain(err, false)}
+		return nil, []Mistake{describeError(err, false)}
 	}
 
 	warnings := futileTests(&tree.Node, variables)
@@ -113,11 +115,16 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 		return nil, []Mistake{*mistake}
 	}
 	if c.err != nil {
-		return nil, []Mistake{explain(c.err, false)}
+		return nil, []Mistake{describeError(c.err, false)}
 	}
 	return &Program{
-		Text: text, Type: root.typ, Whole: root.whole, PerRow: root.perRow,
-		Variables: l.variables, Warnings: warnings, root: broadcast(root).run,
+		Text:      text,
+		Type:      root.typ,
+		Whole:     root.whole,
+		PerRow:    root.perRow,
+		Variables: l.variables,
+		Warnings:  warnings,
+		root:      broadcast(root).run,
 	}, nil
 }
 

@@ -6,9 +6,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Footprint returns about how many bytes a value refers to. Unlike value.Value's, it counts the VM's arrays and maps.
+// Footprint estimates the bytes of heap that v refers to. Unlike value.Value.Footprint, it also counts the VM's arrays
+// and maps.
 func Footprint(v value.Value) int {
-	const elementBytes = 64 // what spend takes an element, or a piece of text, to be worth
+	const elementBytes = 64 // the size of one unit of spend's budget
 	switch v.Ref.(type) {
 	case nil, *value.List, []float64:
 		return v.Footprint()
@@ -16,8 +17,9 @@ func Footprint(v value.Value) int {
 	return elementBytes * (math.MaxInt32 - spend(v.Ref, math.MaxInt32))
 }
 
-// charge has the request pay for a result of the VM, which is on the heap. It also passes on a refusal
-// that the VM has turned into an error of one row.
+// charge counts a result of the VM, which is on the heap, against the request's memory. A long value that rows share is
+// counted once. The VM catches an arena's out-of-memory panic as an error of one row, and charge raises that panic
+// again.
 func (m *Machine) charge(v value.Value) {
 	if shared := longValue(v.Ref); shared != nil {
 		if m.vmRun.charged[shared] {

@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// This file has recod's own functions as column operations, and the cores they share with the VM.
+// This file has recod's own functions as column operations, and the parts that they share with the VM.
 
 const millisecondsPerDay = 24 * 60 * 60 * 1000
 
@@ -31,8 +31,8 @@ func ageInDays(t node) node {
 	}}
 }
 
-// spellNumbers is string, for numbers.
-func spellNumbers(x node) (node, bool) {
+// formatNumbers compiles string(x), where x is a number.
+func formatNumbers(x node) (node, bool) {
 	return node{typ: value.TextType, perRow: x.perRow, run: func(m *Machine, rows []int32) value.Column {
 		numbers := x.run(m, rows)
 		out := m.column(value.TextType)
@@ -48,7 +48,7 @@ func spellNumbers(x node) (node, bool) {
 	}}, x.typ == value.NumberType
 }
 
-func (c *compiler) random(s site) node {
+func (c *compiler) random(s callSite) node {
 	id := literal(value.TextType, value.Value{})
 	if s.rowID >= 0 {
 		id = variable(&c.variables[s.rowID])
@@ -63,9 +63,9 @@ func (c *compiler) random(s site) node {
 	}}
 }
 
-// draw returns the nth number in [0, 1) for an id at a site. It is a function of these and the seed
-// alone, so it does not depend on which rows are evaluated, or in what order.
-func (m *Machine) draw(s site, id string, n uint64) float64 {
+// draw returns the nth random number in [0, 1) for an id at a call site. The number depends only on the arguments and
+// the request's seed, and so not on which rows are evaluated, or in what order.
+func (m *Machine) draw(s callSite, id string, n uint64) float64 {
 	var generator rand.PCG
 	generator.Seed(scramble(m.Seed)+n, scramble(s.salt)^xxhash.Sum64String(id))
 	return float64(generator.Uint64()>>11) / (1 << 53)
@@ -79,7 +79,7 @@ func scramble(x uint64) uint64 {
 }
 
 // sample returns n entries of list in random order, by the first n swaps of a shuffle.
-func (m *Machine) sample(a *value.Arena, list *value.List, n int, s site) *value.List {
+func (m *Machine) sample(a *value.Arena, list *value.List, n int, s callSite) *value.List {
 	positions := a.Sequence(len(list.Entries))
 	n = min(n, len(positions))
 	for i := range n {
@@ -89,24 +89,24 @@ func (m *Machine) sample(a *value.Arena, list *value.List, n int, s site) *value
 	return a.Pick(list, positions[:n])
 }
 
-// count reads the second argument of take and sample.
-func count(n float64) (int, error) {
+// entryCount converts the second argument of take or sample to an int.
+func entryCount(n float64) (int, error) {
 	if !(n >= 0) { // NaN too
 		return 0, fmt.Errorf("cannot take %v entries", n)
 	}
 	return int(min(n, math.MaxInt32)), nil
 }
 
-// cutList is sample, or take if there is no site. Per row it is left to the VM, which minds the
-// deadline: its cost is the length of the list for each row.
-func cutList(list, n node, s *site) (node, bool) {
+// takeOrSample compiles sample(list, n), or take(list, n) if s is nil. A per-row call is left to the VM, which checks
+// the deadline, because each row can cost as much as the length of the list.
+func takeOrSample(list, n node, s *callSite) (node, bool) {
 	n = notNil(n)
 	return node{typ: value.ListType, run: func(m *Machine, rows []int32) value.Column {
 		lists := list.run(m, rows).Refs
 		counts := n.run(m, rows).Nums
 		out := m.column(value.ListType)
 		for _, r := range rows {
-			size, err := count(counts[r])
+			size, err := entryCount(counts[r])
 			if err != nil {
 				m.fault(r, Erred, err)
 			}
@@ -120,6 +120,7 @@ func cutList(list, n node, s *site) (node, bool) {
 	}}, n.typ == value.NumberType && !list.perRow && !n.perRow
 }
 
+// length compiles len(list).
 func length(list node) node {
 	return node{typ: value.NumberType, whole: true, perRow: list.perRow, run: func(m *Machine, rows []int32) value.Column {
 		lists := list.run(m, rows).Refs
@@ -131,13 +132,13 @@ func length(list node) node {
 	}}
 }
 
-// lookUp is `in`, score or rank.
+// lookUp compiles `id in list`, score(list, id) or rank(list, id), as name says.
 func lookUp(name string, list, id node) (node, bool) {
 	result := node{typ: value.NumberType, whole: name == "rank", perRow: align(&list, &id)}
 	if name == callIn {
 		result.typ = value.FlagType
 	}
-	answer := answers[name]
+	resultAt := lookUpResults[name]
 	result.run = func(m *Machine, rows []int32) value.Column {
 		var ids, lists value.Column
 		if name == callIn { // operands run in written order, which decides a row's first fault
@@ -151,7 +152,7 @@ func lookUp(name string, list, id node) (node, bool) {
 		for _, r := range rows {
 			out.Nums[r] = 0
 			if !ids.IsNil(r) {
-				out.Nums[r] = answer.of(m.Arena, lists.Refs[r].(*value.List), ids.Texts[r])
+				out.Nums[r] = resultAt.of(m.Arena, lists.Refs[r].(*value.List), ids.Texts[r])
 			}
 		}
 		return out
@@ -159,16 +160,17 @@ func lookUp(name string, list, id node) (node, bool) {
 	return result, id.typ == value.TextType
 }
 
-// answer is what a look-up makes of the position at which it found an id.
-type answer func(list *value.List, position int) float64
+// lookUpResult gives the result of `in`, score or rank, from the position at which the id was found.
+type lookUpResult func(list *value.List, position int) float64
 
-var answers = map[string]answer{
+var lookUpResults = map[string]lookUpResult{
 	callIn:  func(*value.List, int) float64 { return 1 },
 	"score": func(list *value.List, position int) float64 { return list.Entries[position].Score },
 	"rank":  func(_ *value.List, position int) float64 { return float64(position + 1) },
 }
 
-func (f answer) of(a *value.Arena, list *value.List, id string) float64 {
+// of looks id up in list. The result is 0 if the list does not have the id.
+func (f lookUpResult) of(a *value.Arena, list *value.List, id string) float64 {
 	a.Index(list)
 	if position := list.Find(id, value.Hash(id)); position >= 0 {
 		return f(list, position)
@@ -176,7 +178,7 @@ func (f answer) of(a *value.Arena, list *value.List, id string) float64 {
 	return 0
 }
 
-// inArray is `in` before an array of written-out texts.
+// inArray compiles `id in [...]`, where the array holds only text literals.
 func inArray(id node, array ast.Node) (node, bool) {
 	name, args := intrinsic(array)
 	if name != callGuard {
@@ -197,7 +199,7 @@ func inArray(id node, array ast.Node) (node, bool) {
 	return lookUp(callIn, literal(value.ListType, value.Value{Ref: list}), id)
 }
 
-// listOfOne lets an id stand where a list is wanted. Nil and empty text are the empty list.
+// listOfOne turns an id into a list, for a place that wants a list. Nil and empty text give the empty list.
 func listOfOne(id node) node {
 	return node{typ: value.ListType, perRow: id.perRow, run: func(m *Machine, rows []int32) value.Column {
 		ids := id.run(m, rows)

@@ -15,8 +15,8 @@ import (
 
 var errTooLarge = fmt.Errorf("a value is too large; the limit is %d elements or bytes", limit.ExpressionValue)
 
-// intrinsics are the functions that lowered trees call on the VM. They allocate on the heap, since
-// a predicate may call them until the deadline.
+// intrinsics are the functions that lowered trees call on the VM. They allocate on the heap and not in the arena,
+// because a predicate may call them in a loop until the deadline, and only the heap frees garbage meanwhile.
 var intrinsics = func() conf.FunctionsTable {
 	table := conf.FunctionsTable{}
 	add := func(name string, f func(m *Machine, args []any) (any, error)) {
@@ -28,12 +28,12 @@ var intrinsics = func() conf.FunctionsTable {
 	add(callGuard, vmGuard)
 	add(callIDs, vmIDs)
 	add(callList, vmList)
-	add(callHead, vmCut)
+	add(callTakeList, vmTakeOrSample)
 	add(callLogicBegin, vmLogicBegin)
 	add(callLogicLeft, vmLogicLeft)
 	add(callLogicEnd, vmLogicEnd)
 	add(callDigits, vmDigits)
-	add("sample", vmCut)
+	add("sample", vmTakeOrSample)
 	add("take", vmTake)
 	add("uniq", vmUniq)
 	add("random", vmRandom)
@@ -68,6 +68,7 @@ var intrinsics = func() conf.FunctionsTable {
 	return table
 }()
 
+// argument converts an intrinsic's argument to a number or a time. Nil is an error.
 func argument(x any, t value.Type) (float64, error) {
 	v, err := fromVM(x, t)
 	if v.Nil {
@@ -81,7 +82,7 @@ func countArgument(x any) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return count(n)
+	return entryCount(n)
 }
 
 func vmVariable(m *Machine, args []any) (any, error) {
@@ -97,8 +98,8 @@ func vmVariable(m *Machine, args []any) (any, error) {
 	return v.Go(variable.Type), nil
 }
 
-// vmGuard is how an expression is stopped, since expr cannot cancel a run. Every loop body, and
-// every operation that walks a value, passes through here.
+// vmGuard returns its argument, or an error if the deadline has passed or the argument is too large. expr cannot cancel
+// a run, so every loop body, and every operation that walks a value, calls vmGuard.
 func vmGuard(m *Machine, args []any) (any, error) {
 	if m.outOfTime() {
 		return nil, ErrOutOfTime
@@ -109,8 +110,8 @@ func vmGuard(m *Machine, args []any) (any, error) {
 	return args[0], nil
 }
 
-// spend takes the size of x from budget, and stops once it is below zero. A part counts as often as
-// it is referred to: [a, a] is cheap to build, but twice as dear to compare as a.
+// spend subtracts the size of x from budget, and returns what is left. It stops early once the budget is negative. A
+// part of x counts each time that it is referred to: [a, a] is cheap to build, but costs twice as much as a to compare.
 func spend(x any, budget int) int {
 	switch x := x.(type) {
 	case []any:
@@ -138,13 +139,14 @@ func spend(x any, budget int) int {
 	return budget
 }
 
+// vmIDs returns the ids of a list as an array. It caches the arrays of a few long lists.
 func vmIDs(m *Machine, args []any) (any, error) {
-	const worthKeeping, mostKept = 32, 16
+	const minCachedLength, maxCachedLists = 32, 16
 	list := args[0].(*value.List)
 	ids, ok := m.vmRun.ids[list]
 	if !ok {
 		ids = list.IDs()
-		if len(ids) >= worthKeeping && len(m.vmRun.ids) < mostKept {
+		if len(ids) >= minCachedLength && len(m.vmRun.ids) < maxCachedLists {
 			if m.vmRun.ids == nil {
 				m.vmRun.ids = map[*value.List][]string{}
 			}
@@ -154,7 +156,7 @@ func vmIDs(m *Machine, args []any) (any, error) {
 	return ids, nil
 }
 
-// vmList makes a list of an array. An id keeps its score in the first of the origins that has it.
+// vmList turns an array into a list. An id keeps the score that it has in the first origin list that contains it.
 func vmList(m *Machine, args []any) (any, error) {
 	ids, err := Labels(args[0])
 	if err != nil {
@@ -169,6 +171,7 @@ func vmList(m *Machine, args []any) (any, error) {
 	return vmGuard(m, []any{list})
 }
 
+// inherit copies scores and Because from origin to list, for the ids that both have.
 func inherit(list, origin *value.List) {
 	value.Heap.Index(origin)
 	if origin.Because != nil && list.Because == nil {
@@ -184,7 +187,8 @@ func inherit(list, origin *value.List) {
 	}
 }
 
-// Labels spells x, from a column of AnyType, as ids: an array's elements, or else x itself.
+// Labels formats x, a value from a column of AnyType, as ids. An array gives an id for each element, and any other
+// value gives one id.
 func Labels(x any) ([]string, error) {
 	if ids, ok := x.([]string); ok {
 		return ids, nil
@@ -205,19 +209,19 @@ func Labels(x any) ([]string, error) {
 	return ids, nil
 }
 
-// vmCut is take for a list, and with a site, sample.
-func vmCut(m *Machine, args []any) (any, error) {
+// vmTakeOrSample implements take for a list or, if it is also given a call site, sample.
+func vmTakeOrSample(m *Machine, args []any) (any, error) {
 	n, err := countArgument(args[1])
 	if err != nil {
 		return nil, err
 	}
 	if len(args) > 2 {
-		return vmGuard(m, []any{m.sample(value.Heap, args[0].(*value.List), n, args[2].(site))})
+		return vmGuard(m, []any{m.sample(value.Heap, args[0].(*value.List), n, args[2].(callSite))})
 	}
 	return value.Heap.Take(args[0].(*value.List), n), nil
 }
 
-// vmTake is expr's take, but for a count that may come from a number param.
+// vmTake is expr's take for arrays, except that the count may be a float, as a number param is.
 func vmTake(_ *Machine, args []any) (any, error) {
 	n, err := countArgument(args[1])
 	if err != nil {
@@ -248,7 +252,7 @@ func vmUniq(m *Machine, args []any) (any, error) {
 		case t == value.NumberType:
 			key = v.Num // 1 and 1.0 are the same
 		case t == value.AnyType && !v.Nil:
-			key = [1]string{fmt.Sprintf("%#v", element)} // it may not be hashable
+			key = [1]string{fmt.Sprintf("%#v", element)} // the element itself may not be hashable
 		}
 		if !seen[key] {
 			seen[key] = true
@@ -259,13 +263,13 @@ func vmUniq(m *Machine, args []any) (any, error) {
 }
 
 func vmRandom(m *Machine, args []any) (any, error) {
-	s := args[0].(site)
+	s := args[0].(callSite)
 	var id value.Value
 	if s.rowID >= 0 {
 		id, _ = m.read(s.rowID)
 	}
 	if m.vmRun.draws == nil {
-		m.vmRun.draws = map[site]uint64{}
+		m.vmRun.draws = map[callSite]uint64{}
 	}
 	m.vmRun.draws[s]++
 	return m.draw(s, id.Text, m.vmRun.draws[s]-1), nil
@@ -277,5 +281,5 @@ func vmLookUp(name string, list, id any) float64 {
 		label, _ := AppendLabel(nil, value.Value{Ref: id}, value.AnyType)
 		text = string(label)
 	}
-	return answers[name].of(value.Heap, list.(*value.List), text)
+	return lookUpResults[name].of(value.Heap, list.(*value.List), text)
 }

@@ -10,11 +10,11 @@ import (
 
 var errModulo = errors.New("% needs whole numbers, and a divisor that is not 0")
 
-// kernel fills out from two columns, neither of them nil at the rows.
+// kernel computes a binary operator into out, at the given rows. Neither a nor b may be nil at those rows.
 type kernel func(m *Machine, out, a, b value.Column, rows []int32)
 
-// overNumbers makes a kernel of a loop over bare slices. Those stay in registers, where a column's
-// would be loaded again for every row, at three times the cost.
+// overNumbers wraps a loop over plain slices as a kernel. Plain slices stay in registers. The slices of a Column would
+// be loaded again for every row, at three times the cost.
 func overNumbers(loop func(out, a, b []float64, rows []int32)) kernel {
 	return func(_ *Machine, out, a, b value.Column, rows []int32) { loop(out.Nums, a.Nums, b.Nums, rows) }
 }

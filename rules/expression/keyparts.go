@@ -9,18 +9,21 @@ import (
 
 var errNotLabel = errors.New("a key can hold only text, numbers and flags")
 
-// KeyParts evaluates t at the given rows, short of its fixed ends, which Key adds. Most keys have
-// one placeholder, and so a request that finds them cached never has to build them.
-// A key part is empty only where a placeholder is nil or empty.
+// KeyParts evaluates the key part of t at each of the rows. A key part is the key without the template's fixed prefix
+// and suffix, which Template.Key adds. Most templates have one placeholder, so a request that finds its keys in the
+// cache never builds a string.
+//
+// A key part is empty only where a placeholder is nil or empty. For a template with no placeholder, the key part is the
+// whole key.
 func (m *Machine) KeyParts(t *Template, env Env, size int, rows []int32) Result {
 	m.evaluation = evaluation{env: env, need: NeedReads, size: size}
 	if len(t.Placeholders) == 0 {
 		return Result{Column: m.Arena.Repeat(value.TextType, value.Value{Text: t.Literals[0]}, size, rows)}
 	}
-	keyParts := m.spell(t.Placeholders[0], rows)
+	keyParts := m.placeholderText(t.Placeholders[0], rows)
 	for i, p := range t.Placeholders[1:] {
 		before := keyParts.Texts
-		after := m.spell(p, rows).Texts
+		after := m.placeholderText(p, rows).Texts
 		keyParts = m.column(value.TextType)
 		for _, r := range rows {
 			keyParts.Texts[r] = ""
@@ -33,8 +36,8 @@ func (m *Machine) KeyParts(t *Template, env Env, size int, rows []int32) Result 
 	return Result{keyParts, m.faults}
 }
 
-// spell evaluates a placeholder as text, which is empty for nil.
-func (m *Machine) spell(p *Program, rows []int32) value.Column {
+// placeholderText evaluates a placeholder, and formats its values as text. Nil gives empty text.
+func (m *Machine) placeholderText(p *Program, rows []int32) value.Column {
 	m.variables = p.Variables
 	values := p.root(m, rows)
 	if values.Type == value.TextType && values.Nils == nil {
@@ -52,7 +55,8 @@ func (m *Machine) spell(p *Program, rows []int32) value.Column {
 	return texts
 }
 
-// AppendLabel spells a text, number, flag or time for use as a key or an id. Nil adds nothing.
+// AppendLabel appends a text, number, flag or time to b, formatted as in a key or an id. Nil appends nothing. ok is
+// false for any other type.
 func AppendLabel(b []byte, v value.Value, t value.Type) (label []byte, ok bool) {
 	if t == value.AnyType && !v.Nil {
 		v, t = Classify(v.Ref)

@@ -12,23 +12,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Lowering turns variables and recod's functions into calls of intrinsics, each of which takes the
-// Machine first. To expr a list is an array of ids, but intrinsics pass it on as a *value.List,
-// with its scores and its index, and it becomes an array only where expr itself must look at it.
+// Lowering turns variables and recod's functions into calls of intrinsics, whose names are below. Each intrinsic takes
+// the Machine as its first argument. To expr, a list is an array of ids. Between intrinsics a list stays a *value.List,
+// with its scores and its index, and it is converted to an array only where expr itself must read it.
 const (
 	callVariable = "$variable" // (number)
 	callIDs      = "$ids"      // (list): the array that expr sees
-	callList     = "$list"     // (array, origins): the reverse
-	callHead     = "$head"     // (list, n): take, for a list
+	callList     = "$list"     // (array, origins): the array as a list
+	callTakeList = "$head"     // (list, n): take, for a list
 	callLen      = "$len"      // (list)
 	callIn       = "$in"       // (id, list)
 	callGuard    = "$guard"    // (x): x, if the deadline has not passed and x is not too large
 	callShort    = "$short"    // (text, n): text, if it has at most n bytes
-	// callPlainZero (x) is x, but 0 for -0. expr mixes integers, which have no -0, with floats, so
-	// the sign of a zero is an accident, and must not decide that of 1 / x.
+	// callPlainZero (x) returns x, with -0 turned into 0. expr mixes floats with integers, which have no -0. So the
+	// sign of a zero is an accident, and must not decide the sign of 1 / x.
 	callPlainZero = "$plainZero"
-	// callDigits (x) is x, but for a number it is text, spelt as in a key. expr's string would give
-	// 1234567 an exponent, and no id has one.
+	// callDigits (x) formats a number as in a key, and returns any other x unchanged. expr's string would write 1234567
+	// with an exponent, which would match no id.
 	callDigits = "$digits"
 	// These three surround the operands of `and` and `or`: see lowerLogic.
 	callLogicBegin = "$logicBegin" // ()
@@ -38,21 +38,23 @@ const (
 
 var listPointer = reflect.TypeFor[*value.List]()
 
-// site is one call of random or sample in the rules.
-type site struct {
+// callSite identifies one call of random or sample in the rules.
+type callSite struct {
 	salt  uint64
 	copy  int // tells apart the copies that unshare made, which draw the same numbers
-	rowID int // the variable that tells rows apart, or -1
+	rowID int // the number of the variable that identifies a row, or -1
 }
 
+// lowered holds what lowering has learnt about a tree, for the compiler.
 type lowered struct {
 	variables []Variable
 	types     map[ast.Node]reflect.Type // from the checker
 	options   Options
-	sites     []int            // where each starts in the text
-	lets      map[string][]int // the origins of each let variable
+	sites     []int            // the offset in the text of each call site
+	lets      map[string][]int // for each let variable, the result of origins
 }
 
+// lower rewrites a checked tree in place, so that variables and recod's functions become calls of intrinsics.
 func lower(root *ast.Node, variables []Variable, o Options) *lowered {
 	l := &lowered{variables: variables, types: map[ast.Node]reflect.Type{}, options: o, lets: map[string][]int{}}
 	letValues := map[*ast.Node]string{}
@@ -104,7 +106,7 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 		case "**", "^":
 			n.Left = l.plainZero(n.Left)
 		case "matches":
-			n.Left = call(callShort, n.Left, &ast.ConstantNode{Value: longestMatched(n.Right.(*ast.StringNode).Value)})
+			n.Left = call(callShort, n.Left, &ast.ConstantNode{Value: maxMatchedLength(n.Right.(*ast.StringNode).Value)})
 			return call(callGuard, n)
 		case "in", "..", "==", "!=": // these walk their operands
 			return call(callGuard, n)
@@ -135,8 +137,9 @@ func (l *lowered) rewrite(node ast.Node) ast.Node {
 	return node
 }
 
-// isIDLookUp reports whether an `in` has a list on its right. An array that is made of lists counts too,
-// unless the left is text: expr would hold a number to be unlike every id.
+// isIDLookUp reports whether an `in` should look its left side up as an id. That is so if the right side is a list. It
+// is also so if the right side is an array derived from lists and the left side is not text, because expr would never
+// find a number among ids.
 func (l *lowered) isIDLookUp(in *ast.BinaryNode) bool {
 	_, isList := listOf(in.Right)
 	return isList || scalarType(l.types[in.Left]) != value.TextType && len(l.origins(in.Right)) > 0
@@ -152,7 +155,7 @@ func (l *lowered) function(name string, args []ast.Node, offset int) ast.Node {
 		return call(name, l.newSite(offset, true))
 	case "take":
 		if list, ok := listOf(args[0]); ok {
-			return l.ids(call(callHead, list, args[1]))
+			return l.ids(call(callTakeList, list, args[1]))
 		}
 	}
 	return call(name, args...)
@@ -160,20 +163,20 @@ func (l *lowered) function(name string, args []ast.Node, offset int) ast.Node {
 
 func (l *lowered) newSite(offset int, perRow bool) ast.Node {
 	l.sites = append(l.sites, offset)
-	s := site{salt: xxhash.Sum64String(l.options.Place) + uint64(slices.Index(l.sites, offset)), copy: len(l.sites), rowID: -1}
+	s := callSite{salt: xxhash.Sum64String(l.options.Place) + uint64(slices.Index(l.sites, offset)), copy: len(l.sites), rowID: -1}
 	if v, ok := l.options.Scope.RowID(); ok && perRow {
 		s.rowID = intern(&l.variables, v)
 	}
 	return &ast.ConstantNode{Value: s}
 }
 
-// longestMatched bounds the text that a pattern is tried on. A match cannot be interrupted, and can
-// cost the size of the pattern for each byte.
-func longestMatched(pattern string) int {
-	const mostSteps = 1 << 20
-	parsed, _ := syntax.Parse(pattern, syntax.Perl) // the checker has compiled it
+// maxMatchedLength returns the longest text, in bytes, that a pattern may be tried on. A match cannot be interrupted,
+// and each byte can cost as many steps as the pattern has instructions.
+func maxMatchedLength(pattern string) int {
+	const maxSteps = 1 << 20
+	parsed, _ := syntax.Parse(pattern, syntax.Perl) // cannot fail: the checker has compiled the pattern
 	program, _ := syntax.Compile(parsed.Simplify())
-	return mostSteps / len(program.Inst)
+	return maxSteps / len(program.Inst)
 }
 
 func (l *lowered) plainZero(x ast.Node) ast.Node {
@@ -182,6 +185,7 @@ func (l *lowered) plainZero(x ast.Node) ast.Node {
 	return plain
 }
 
+// ids returns a node that gives list as the array of ids that expr sees.
 func (l *lowered) ids(list ast.Node) ast.Node {
 	l.types[list] = listPointer
 	return call(callIDs, list)
@@ -197,7 +201,8 @@ func (l *lowered) asList(n ast.Node) ast.Node {
 	return list
 }
 
-// origins returns the list variables whose ids n passes on, and whose scores those ids keep.
+// origins returns the numbers of the list variables that node's ids come from. The ids keep the scores that they have
+// in those lists.
 func (l *lowered) origins(node ast.Node) []int {
 	var from []ast.Node
 	switch n := node.(type) {
@@ -207,7 +212,7 @@ func (l *lowered) origins(node ast.Node) []int {
 			if i := constant[int](args[0]); l.variables[i].Type == value.ListType {
 				return []int{i}
 			}
-		case callIDs, callList, callHead, callGuard, "sample", "take", "uniq":
+		case callIDs, callList, callTakeList, callGuard, "sample", "take", "uniq":
 			from = args[:1]
 		}
 	case *ast.BuiltinNode:
@@ -237,12 +242,13 @@ func (l *lowered) origins(node ast.Node) []int {
 	return variables
 }
 
+// call returns a node that calls an intrinsic, with the Machine as its first argument.
 func call(name string, args ...ast.Node) ast.Node {
 	machine := ast.Node(&ast.IdentifierNode{Value: "$env"})
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: append([]ast.Node{machine}, args...)}
 }
 
-// intrinsic takes apart what call built. For any other node the name is empty.
+// intrinsic returns the name and arguments of a node that call built. For any other node, the name is empty.
 func intrinsic(node ast.Node) (name string, args []ast.Node) {
 	if n, ok := node.(*ast.CallNode); ok {
 		if callee, ok := n.Callee.(*ast.IdentifierNode); ok {
@@ -252,7 +258,7 @@ func intrinsic(node ast.Node) (name string, args []ast.Node) {
 	return "", nil
 }
 
-// listOf returns the list behind n, if n is only that list's ids.
+// listOf undoes lowered.ids: if n only converts a list to an array, listOf returns the node of that list.
 func listOf(n ast.Node) (ast.Node, bool) {
 	if name, args := intrinsic(n); name == callIDs {
 		return args[0], true

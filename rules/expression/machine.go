@@ -14,36 +14,36 @@ var ErrOutOfTime = errors.New("the request ran out of time")
 
 var errNil = errors.New("a value is nil; give it a default with ??")
 
-// Env supplies the values of variables. A variable that has no value still gives its default.
+// Env supplies the values of variables. For a variable that has no value, it supplies the default.
 type Env interface {
 	// Scalar returns a variable that is the same for every row.
 	Scalar(v *Variable) value.Value
 	// Column returns a PerRow variable at the given rows.
 	Column(v *Variable, rows []int32) value.Column
-	// Unknown marks the rows at which a variable lacks what is needed, or returns nil if there are none.
-	// For a variable that is not PerRow, rows is OneRow.
+	// Unknown returns, by row, whether a variable falls short of need. It returns nil if no row does. For a variable
+	// that is not PerRow, rows is OneRow.
 	Unknown(v *Variable, rows []int32, need Need) []bool
 }
 
-// Need says what an expression needs of its variables. A row that lacks it is Undecided.
+// Need says how complete an expression's variables must be. A row whose variables fall short is Undecided.
 type Need uint8
 
-// The needs.
+// The levels of Need.
 const (
-	NeedNothing Need = iota // defaults and zeros will do, as in a score
-	NeedReads               // no source may have failed, as in a key
-	NeedValues              // nor may a value be missing, as in a filter
-	NeedScalars             // no number, flag or time may be missing, though a list or text may, as in never
+	NeedNothing Need = iota // defaults and zeros are good enough, as for a score
+	NeedReads               // no source may have failed, as for a key
+	NeedValues              // no source may have failed, and no value may be missing, as for a filter
+	NeedScalars             // like NeedValues, but a list or a text may be missing, as for `never`
 )
 
 // Fault says why a row has no result.
 type Fault = byte
 
-// The faults. A row keeps the first that it meets, unless `and` or `or` decides it all the same.
+// A row keeps its first fault, unless `and` or `or` decides the row regardless.
 const (
-	OK Fault = iota
-	Undecided
-	Erred
+	OK        Fault = iota // the row has a result
+	Undecided              // a variable fell short of the Need
+	Erred                  // the evaluation failed; see Faults.Err
 )
 
 // Result is the value of an expression at some rows.
@@ -52,10 +52,10 @@ type Result struct {
 	Faults
 }
 
-// Faults are the rows that have no result.
+// Faults records which rows have no result, and why.
 type Faults struct {
 	ByRow []Fault // nil if every row is OK
-	Err   error   // why a row Erred; ErrOutOfTime wins over other causes
+	Err   error   // the error of the first row that Erred, or ErrOutOfTime if any row ran out of time
 }
 
 // Fault returns the fault of a row.
@@ -88,7 +88,7 @@ type evaluation struct {
 	vmRun     vmRun
 }
 
-// OneRow is the selection for what is evaluated once per request.
+// OneRow is the list of rows for an expression that is evaluated once per request.
 var OneRow = []int32{0}
 
 // Eval evaluates p at the given rows, which are numbered below size.
@@ -98,8 +98,8 @@ func (m *Machine) Eval(p *Program, env Env, size int, rows []int32, need Need) R
 	return Result{column, m.faults}
 }
 
-// fault marks a row as having no result. Operations go on computing it, on harmless values, since
-// that is cheaper than asking at every row.
+// fault marks a row as having no result. Later operations still compute the row, on harmless values, because that is
+// cheaper than testing every row for a fault.
 func (m *Machine) fault(row int32, fault Fault, err error) {
 	f := &m.faults
 	if f.ByRow == nil {
@@ -115,8 +115,8 @@ func (m *Machine) fault(row int32, fault Fault, err error) {
 	}
 }
 
-// runApart runs an operand, and returns its faults in place of recording them.
-func (m *Machine) runApart(operand op, rows []int32) Result {
+// runIsolated runs an operand, and returns its faults instead of recording them.
+func (m *Machine) runIsolated(operand op, rows []int32) Result {
 	earlier := m.faults
 	m.faults = Faults{}
 	column := operand(m, rows)
@@ -125,7 +125,7 @@ func (m *Machine) runApart(operand op, rows []int32) Result {
 	return result
 }
 
-// unknown is Env.Unknown for the need of this evaluation.
+// unknown calls Env.Unknown with the need of this evaluation.
 func (m *Machine) unknown(v *Variable, rows []int32) []bool {
 	if m.need == NeedNothing {
 		return nil
@@ -133,7 +133,7 @@ func (m *Machine) unknown(v *Variable, rows []int32) []bool {
 	return m.env.Unknown(v, rows, m.need)
 }
 
-// refuseNil faults the rows at which c is nil.
+// refuseNil records an error at each of the rows where c is nil.
 func (m *Machine) refuseNil(c value.Column, rows []int32) {
 	if c.Nils == nil {
 		return

@@ -83,6 +83,7 @@ func binary(operator string, a, b node) (node, bool) {
 	return result, k != nil
 }
 
+// equal compiles ==, or != if negate is true. Nil equals only nil.
 func equal(a, b node, negate bool) (node, bool) {
 	if !unify(&a, &b) || !isScalar(a.typ) {
 		return node{}, false
@@ -111,7 +112,7 @@ var textTests = map[string]func(text, part string) bool{
 	"contains": strings.Contains, "startsWith": strings.HasPrefix, "endsWith": strings.HasSuffix,
 }
 
-// testTexts is false, and no error, where either text is nil.
+// testTexts compiles contains, startsWith or endsWith. Where either text is nil, the result is false and not an error.
 func testTexts(result, a, b node, test func(text, part string) bool) node {
 	result.run = func(m *Machine, rows []int32) value.Column {
 		left := a.run(m, rows)

@@ -13,8 +13,8 @@ import (
 	"github.com/recod/recod/internal/suggest"
 )
 
-// variablePrefix starts the names that variables go by once resolved. Users cannot write one, and
-// a source may therefore share its name with a function.
+// variablePrefix starts the name of a resolved variable, as in @0. Users cannot write such a name, so a source may have
+// the same name as a function.
 const variablePrefix = "@"
 
 type visitor func(*ast.Node)
@@ -24,8 +24,8 @@ func (v visitor) Visit(n *ast.Node) { v(n) }
 type resolver struct {
 	scope     Scope
 	config    *conf.Config
-	callees   map[ast.Node]bool
-	lets      map[string]bool
+	callees   map[ast.Node]bool // the identifiers that name functions
+	lets      map[string]bool   // the names that let declares
 	variables []Variable
 	mistakes  []Mistake
 }
@@ -38,7 +38,8 @@ func resolve(root *ast.Node, scope Scope, config *conf.Config) ([]Variable, []Mi
 	return r.variables, r.mistakes
 }
 
-// joinNames makes one identifier of params.uid, and of found(video).
+// joinNames turns params.uid, or found(video), into a single identifier. It also rejects a let that hides a name, and a
+// pattern that is not a literal.
 func (r *resolver) joinNames(slot *ast.Node) {
 	switch n := (*slot).(type) {
 	case *ast.MemberNode:
@@ -63,6 +64,7 @@ func (r *resolver) joinNames(slot *ast.Node) {
 	}
 }
 
+// joinCall turns found(SOURCE) or failed(SOURCE) into a single identifier, and reports a call of an unknown function.
 func (r *resolver) joinCall(slot *ast.Node, n *ast.CallNode) {
 	callee, ok := n.Callee.(*ast.IdentifierNode)
 	if !ok {
@@ -90,6 +92,7 @@ func (r *resolver) joinCall(slot *ast.Node, n *ast.CallNode) {
 	}
 }
 
+// lookUp renames an identifier to variablePrefix and the number of its variable.
 func (r *resolver) lookUp(slot *ast.Node) {
 	n, ok := (*slot).(*ast.IdentifierNode)
 	if !ok || r.callees[n] || r.lets[n.Value] {
@@ -117,7 +120,7 @@ func intern(variables *[]Variable, v Variable) int {
 	return len(*variables) - 1
 }
 
-// variableNumber undoes the naming of lookUp.
+// variableNumber returns the number in an identifier that resolver.lookUp has renamed.
 func variableNumber(n *ast.IdentifierNode) (int, bool) {
 	digits, ok := strings.CutPrefix(n.Value, variablePrefix)
 	i, err := strconv.Atoi(digits)

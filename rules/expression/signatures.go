@@ -14,7 +14,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// goTypes are the types as expr's checker and VM see them.
+// goTypes maps each type of the rule language to the Go type that expr's checker and VM see.
 var goTypes = map[value.Type]reflect.Type{
 	value.AnyType:    reflect.TypeFor[any](),
 	value.TextType:   reflect.TypeFor[string](),
@@ -27,11 +27,11 @@ var goTypes = map[value.Type]reflect.Type{
 
 var wholeType = reflect.TypeFor[int]()
 
-// signature types a function that recod adds to expr, or replaces.
+// signature gives the types of a function that recod adds to expr, or replaces in expr.
 type signature struct {
 	usage  string
 	params []value.Type
-	result reflect.Type // nil for that of the first argument
+	result reflect.Type // nil means the type of the first argument
 }
 
 var signatures = map[string]signature{
@@ -49,7 +49,8 @@ var signatures = map[string]signature{
 	"sqrt":     {"sqrt(NUMBER)", []value.Type{value.NumberType}, goTypes[value.NumberType]},
 }
 
-// unordered are the builtins whose result follows Go's map order: one seed would give many pages.
+// unordered lists the builtins that are disabled because their results follow Go's random map order. With them, the
+// same seed could give different pages.
 var unordered = []string{"keys", "values", "toPairs"}
 
 func checkerConfig() *conf.Config {
@@ -60,7 +61,7 @@ func checkerConfig() *conf.Config {
 		delete(config.Builtins, name)
 	}
 	for name, s := range signatures {
-		config.Disabled[name] = true // or ::now() would reach the builtin
+		config.Disabled[name] = true // otherwise ::now() would reach expr's builtin
 		config.Functions[name] = &builtin.Function{Name: name, Validate: s.validate}
 	}
 	return config
@@ -102,7 +103,7 @@ func (s signature) validate(args []reflect.Type) (reflect.Type, error) {
 	return s.result, nil
 }
 
-// scalarType returns the column type that holds values of t, which for an array is AnyType.
+// scalarType returns the column type that holds values of t. For anything but a scalar, that is AnyType.
 func scalarType(t reflect.Type) value.Type {
 	switch t {
 	case goTypes[value.TextType]:

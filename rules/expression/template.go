@@ -8,14 +8,14 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Template is a key with expressions in braces.
+// Template is a compiled key template: literal text with placeholders, which are expressions in braces.
 type Template struct {
 	Text         string
-	Literals     []string // one more than Placeholders, which stand between them
+	Literals     []string // the text before, between and after the placeholders; always one more than Placeholders
 	Placeholders []*Program
 }
 
-// CompileTemplate compiles a key. A doubled brace is a brace.
+// CompileTemplate compiles a key template. {{ and }} stand for literal braces.
 func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 	literals, placeholders, mistakes := splitTemplate(text)
 	t := &Template{Text: text, Literals: literals}
@@ -26,7 +26,7 @@ func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 			mistakes = append(mistakes, m)
 		}
 		t.Placeholders = append(t.Placeholders, program)
-		o.Place = o.Place + "+"
+		o.Place += "+" // so that each placeholder draws its own random numbers
 	}
 	if len(mistakes) > 0 {
 		return nil, mistakes
@@ -34,8 +34,8 @@ func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 	return t, nil
 }
 
-// Respell returns another key for the same key parts. Its text has either {key}, for all of t, or
-// just what t has from its first placeholder to its last.
+// Respell compiles a tier's own key: a template with the same key parts as t, but another prefix and suffix. text must
+// contain either {key}, which stands for all of t, or exactly what t has from its first placeholder to its last.
 func (t *Template) Respell(text string) (*Template, []Mistake) {
 	literals, placeholders, mistakes := splitTemplate(text)
 	if mistakes != nil {
@@ -66,14 +66,15 @@ type placeholder struct {
 
 func splitTemplate(text string) (literals []string, placeholders []placeholder, _ []Mistake) {
 	var literal []rune
-	for runes, i := []rune(text), 0; i < len(runes); i++ {
+	runes := []rune(text)
+	for i := 0; i < len(runes); i++ {
 		r := runes[i]
 		switch {
 		case r != '{' && r != '}':
 			literal = append(literal, r)
 		case i+1 < len(runes) && runes[i+1] == r:
 			literal = append(literal, r)
-			i = i + 1
+			i++
 		default:
 			length := placeholderLength(runes[i:])
 			if length < 0 {
@@ -85,13 +86,14 @@ func splitTemplate(text string) (literals []string, placeholders []placeholder, 
 			literals = append(literals, string(literal))
 			placeholders = append(placeholders, placeholder{string(runes[i+1 : i+length-1]), i + 1})
 			literal = nil
-			i = i + length - 1
+			i += length - 1
 		}
 	}
 	return append(literals, string(literal)), placeholders, nil
 }
 
-// placeholderLength returns the length of the braces that runes start with, or -1.
+// placeholderLength returns the length, with its braces, of the placeholder at the start of runes. It returns -1 if the
+// braces do not match.
 func placeholderLength(runes []rune) int {
 	depth := 0
 	quote := rune(0)
@@ -128,8 +130,8 @@ func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
 	return p, mistakes
 }
 
-// Key returns the key with a key part: the text from its first placeholder to its last. One that has
-// no placeholder needs none.
+// Key returns the whole key for a key part, which is the text from the first placeholder to the last. A template with
+// no placeholder ignores keyPart.
 func (t *Template) Key(keyPart string) string {
 	if len(t.Placeholders) == 0 {
 		return t.Literals[0]
@@ -137,7 +139,7 @@ func (t *Template) Key(keyPart string) string {
 	return t.Literals[0] + keyPart + t.Literals[len(t.Placeholders)]
 }
 
-// KeyPart returns the key part that has one of the texts in each placeholder.
+// KeyPart returns the key part that results when the placeholders have the given texts, in order.
 func (t *Template) KeyPart(texts []string) string {
 	var keyPart strings.Builder
 	for i, text := range texts {
@@ -149,7 +151,7 @@ func (t *Template) KeyPart(texts []string) string {
 	return keyPart.String()
 }
 
-// KeyPartOf returns the key part that gives key, if there is one.
+// KeyPartOf is the inverse of Key. ok is false if the template cannot produce key.
 func (t *Template) KeyPartOf(key string) (keyPart string, ok bool) {
 	ok = t.CanSpell(key)
 	if !ok || len(t.Placeholders) == 0 {
@@ -158,12 +160,13 @@ func (t *Template) KeyPartOf(key string) (keyPart string, ok bool) {
 	return key[len(t.Literals[0]) : len(key)-len(t.Literals[len(t.Placeholders)])], true
 }
 
-// Overlaps reports whether some key might be spelt by both templates.
+// Overlaps reports whether the two templates might produce the same key.
 func (t *Template) Overlaps(other *Template) bool {
 	x, y := t.Literals, other.Literals
 	if len(x) == 1 {
 		return other.CanSpell(x[0])
-	} else if len(y) == 1 {
+	}
+	if len(y) == 1 {
 		return t.CanSpell(y[0])
 	}
 	// Placeholders can supply any middle, so only the ends tell two templates apart.
@@ -173,7 +176,7 @@ func (t *Template) Overlaps(other *Template) bool {
 		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
 }
 
-// CanSpell reports whether some text, not empty, in each placeholder gives key.
+// CanSpell reports whether the template can produce key, with text that is not empty in each placeholder.
 func (t *Template) CanSpell(key string) bool {
 	last := len(t.Placeholders)
 	rest, ok := strings.CutPrefix(key, t.Literals[0])

@@ -7,9 +7,11 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// unshare returns a copy of a tree in which no node has two parents. expr's parser uses b twice in
-// a < b < c, and a twice in a ?: b, and the passes that follow rewrite nodes in place. It takes the
-// nodes from budget, and gives up once that is below zero, since each level of nesting can double them.
+// unshare returns a copy of a tree in which no node has two parents. expr's parser uses b twice in a < b < c, and a
+// twice in a ?: b, while the later passes rewrite nodes in place.
+//
+// Each level of nesting can double the number of nodes. So unshare subtracts each node from budget, and gives up once
+// the budget is negative.
 func unshare(n ast.Node, budget *int) ast.Node {
 	if n == nil {
 		return nil

@@ -18,19 +18,19 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// vmRun is what intrinsics know of the subtree that the VM is running.
+// vmRun is the state that intrinsics share while the VM runs a subtree.
 type vmRun struct {
 	row     int32
-	columns []value.Column           // of the PerRow variables, by number
-	unknown [][]bool                 // likewise
-	draws   map[site]uint64          // calls so far at this row, so that a predicate draws anew each time
-	ids     map[*value.List][]string // arrays made of long lists, which a predicate may name often
-	charged map[any]bool             // the long values among the results so far, by address
+	columns []value.Column           // the values of the PerRow variables, by variable number
+	unknown [][]bool                 // the result of Env.Unknown for each PerRow variable
+	draws   map[callSite]uint64      // the calls of random so far at this row, so that a predicate draws a new number each time
+	ids     map[*value.List][]string // the cached arrays of long lists, which a predicate may read often
+	charged map[any]bool             // the addresses of the long results that have already been charged for
 
-	// undecided is set once the operand under way has read an unknown value. The run goes on with
-	// the default, since an `and` or `or` around it may yet decide the row.
-	undecided bool
-	aside     []bool // the same for the operands that enclose or precede it
+	// undecided is set once the current operand has read an unknown value. The run continues with the default, because
+	// an enclosing `and` or `or` may still decide the row.
+	undecided      bool
+	savedUndecided []bool // a stack: undecided, for the operands that enclose or precede the current operand
 }
 
 // onVM compiles a subtree for expr's VM, to give a column of type t.
@@ -72,7 +72,7 @@ func (c *compiler) rowVariables(n ast.Node) (numbers []int) {
 		case callVariable:
 			i = constant[int](args[0])
 		case "random":
-			i = constant[site](args[0]).rowID
+			i = constant[callSite](args[0]).rowID
 		}
 		if !seen[i] && c.variables[i].PerRow {
 			seen[i] = true
@@ -82,6 +82,8 @@ func (c *compiler) rowVariables(n ast.Node) (numbers []int) {
 	return numbers
 }
 
+// runRow runs a program on the VM for one row. If the row has no result, runRow records the fault and returns the zero
+// of t.
 func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Value {
 	if m.outOfTime() {
 		m.fault(row, Erred, ErrOutOfTime)
@@ -90,10 +92,11 @@ func (m *Machine) runRow(program *vm.Program, row int32, t value.Type) value.Val
 	run := &m.vmRun
 	run.row = row
 	run.undecided = false
-	run.aside = run.aside[:0]
+	run.savedUndecided = run.savedUndecided[:0]
 	clear(run.draws)
 	result, err := m.vm.Run(program, m)
-	if run.undecided || slices.Contains(run.aside, true) { // any error may be the default's doing
+	// Undecided takes precedence over an error, which the default of an unknown value may have caused.
+	if run.undecided || slices.Contains(run.savedUndecided, true) {
 		m.fault(row, Undecided, nil)
 		return value.Zero(t)
 	}
@@ -124,6 +127,7 @@ func (m *Machine) read(number int) (_ value.Value, unknown bool) {
 	return run.columns[number].At(run.row), run.unknown[number] != nil && run.unknown[number][run.row]
 }
 
+// fromVM converts a result of the VM to a value of type t.
 func fromVM(result any, t value.Type) (value.Value, error) {
 	if result == nil {
 		v := value.Zero(t)
@@ -160,8 +164,8 @@ func vectorOf(result any) (value.Value, error) {
 	return value.Value{Ref: vector}, nil
 }
 
-// Classify returns the value that x, from a column of AnyType, stands for. The type is AnyType
-// unless x is text, a number, a flag or a time.
+// Classify converts x, from a column of AnyType, to a Value and its type. The type is AnyType unless x is text, a
+// number, a flag or a time.
 func Classify(x any) (value.Value, value.Type) {
 	switch x := x.(type) {
 	case string:

@@ -19,14 +19,14 @@ var tooManyNodes = Mistake{
 	Hint:    "name parts of it with set, or keep a long list of ids in a source",
 }
 
-// goNames turns the types in expr's messages into those of the rule language.
+// goNames replaces the Go types in expr's messages with the type names of the rule language.
 var goNames = strings.NewReplacer(
 	"[]string", "list", "[]float64", "vector", "[]interface {}", "array", "time.Time", "time",
 	"time.Duration", "duration", "map[string]interface {}", "map",
 	"float64", "number", "string", "text", "boolean", "flag", "bool", "flag",
 )
 
-// typeHints are for the type errors that people make most, by a part of the message.
+// typeHints holds hints for the commonest type errors. The first entry whose part occurs in the message applies.
 var typeHints = []struct{ part, hint string }{
 	{"contains (mismatched types list", "for a list, write X in LIST"},
 	{"not (mismatched type", "not binds tightly: write X not in LIST, or not (...)"},
@@ -38,7 +38,8 @@ var typeHints = []struct{ part, hint string }{
 	{"", "check the types; int(X), float(X) and string(X) convert"},
 }
 
-func explain(err error, syntax bool) Mistake {
+// describeError turns an error from expr's parser (if syntax is true) or checker into a Mistake with a hint.
+func describeError(err error, syntax bool) Mistake {
 	m := Mistake{Message: err.Error(), Syntax: syntax}
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		m.Offset = located.From
@@ -60,7 +61,7 @@ func explain(err error, syntax bool) Mistake {
 	return m
 }
 
-// wrongType is the mistake of a whole expression that gives something other than what is wanted.
+// wrongType returns the error for an expression whose result is not of the wanted type.
 func wrongType(got string, want value.Type) *Mistake {
 	hint := fmt.Sprintf("write an expression that gives a %s", want)
 	switch {
@@ -76,8 +77,8 @@ func wrongType(got string, want value.Type) *Mistake {
 	return &Mistake{Message: fmt.Sprintf("this is of type %s, where a %s is needed", got, want), Hint: hint}
 }
 
-// futileTests finds tests for nil or for empty text that can never hold, in a resolved tree.
-// They are valid expr, and quietly give the wrong page.
+// futileTests warns of comparisons in a resolved tree that can never hold, such as a test for nil of a variable that is
+// never nil. They are valid expr, so without a warning they would quietly give the wrong page.
 func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 	ast.Walk(root, visitor(func(slot *ast.Node) {
 		n, ok := (*slot).(*ast.BinaryNode)
@@ -113,7 +114,7 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 	return warnings
 }
 
-// unknownChoices finds the texts that a comparison holds a variable against, and that it can never be.
+// unknownChoices warns where a variable is compared with a text that is not among the variable's Choices.
 func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Mistake) {
 	for _, sides := range [][2]ast.Node{{n.Left, n.Right}, {n.Right, n.Left}} {
 		name, isName := sides[0].(*ast.IdentifierNode)
@@ -132,7 +133,9 @@ func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Mistake
 		for _, other := range others {
 			if text, ok := other.(*ast.StringNode); ok && !slices.Contains(v.Choices, text.Value) {
 				warnings = append(warnings, Mistake{
-					Offset: text.Location().From, Message: fmt.Sprintf("%s is never %q", v.Name, text.Value), Hint: suggest.Hint(text.Value, v.Choices),
+					Offset:  text.Location().From,
+					Message: fmt.Sprintf("%s is never %q", v.Name, text.Value),
+					Hint:    suggest.Hint(text.Value, v.Choices),
 				})
 			}
 		}
