@@ -28,7 +28,8 @@ type Variable struct {
 	Address Address
 	Type    value.Type
 	Whole   bool // a number that expr treats as an integer
-	PerRow  bool
+	PerRow  bool // the value differs between rows
+
 	// The remaining fields are used only to warn of comparisons that can never hold.
 	NeverNil, NeverEmpty bool
 	Choices              []string // every text that the variable can hold, or nil if that is not known

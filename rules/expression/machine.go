@@ -33,7 +33,7 @@ const (
 	NeedNothing Need = iota // defaults and zeros are good enough, as for a score
 	NeedReads               // no source may have failed, as for a key
 	NeedValues              // no source may have failed, and no value may be missing, as for a filter
-	NeedScalars             // like NeedValues, but a list or a text may be missing, as for `never`
+	NeedScalars             // no number, flag or time field may be blank, as for `never`
 )
 
 // Fault says why a row has no result.
