@@ -14,20 +14,20 @@ import (
 
 var errDamaged = errors.New("the stored value is damaged")
 
-// Decode reads what a store holds, whoever wrote it, into a cell that requests can share.
+// Decode decodes a stored value, which it does not trust, into a cell that requests can share.
 func Decode(schema *value.Schema, data []byte) (*value.Cell, error) {
 	return decoder{arena: value.Heap}.cell(schema, string(data))
 }
 
-// DecodeOwn reads what this process wrote with Append, whose ids need no check for repeats.
-// The cell points into data, and lives as long as the arena's other values.
+// DecodeOwn decodes what this process wrote with Append, and so skips the check for repeated ids. The cell points into
+// data, and is valid until the arena is reset.
 func DecodeOwn(a *value.Arena, schema *value.Schema, data string) (*value.Cell, error) {
 	return decoder{arena: a, own: true}.cell(schema, data)
 }
 
 type decoder struct {
 	arena *value.Arena
-	own   bool
+	own   bool // this process wrote the data
 }
 
 func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
@@ -63,7 +63,8 @@ func (d decoder) record(schema *value.Schema, data string) (*value.Cell, error) 
 		if f.tag != tags[t] {
 			return nil, mismatch("field "+f.name, f.tag, t)
 		}
-		// The clone keeps a cached record from pinning the fields that its source does not declare.
+		// Without the clone, a cached record would keep all of data in memory, including fields that its source does
+		// not declare.
 		v, err := d.body(t, strings.Clone(f.body))
 		if err != nil {
 			return nil, err
@@ -111,9 +112,10 @@ func (d decoder) list(data string) (*value.List, error) {
 	at := 0
 	for i := range entries {
 		length := 0
-		if at < len(data) && data[at] < 0x80 { // as nearly all are, and a call for each would double the cost
+		// Nearly every length fits one byte. Calling cutCount for each entry would double the cost.
+		if at < len(data) && data[at] < 0x80 {
 			length = int(data[at])
-			at = at + 1
+			at++
 		} else if long, rest, ok := cutCount(data[at:]); ok {
 			length = long
 			at = len(data) - len(rest)
@@ -127,7 +129,7 @@ func (d decoder) list(data string) (*value.List, error) {
 			return nil, errDamaged
 		}
 		entries[i] = value.NewEntry(id, score)
-		at = at + length + 8
+		at += length + 8
 	}
 	if at != len(data) {
 		return nil, errDamaged
@@ -139,7 +141,8 @@ func (d decoder) list(data string) (*value.List, error) {
 	return list, nil
 }
 
-// cutCount reads a varint that counts things in the rest of data, and so cannot exceed its length.
+// cutCount reads a varint from the start of data. The varint counts things in the rest of data, so a count above the
+// length of the rest is invalid.
 func cutCount(data string) (count int, rest string, ok bool) {
 	if data != "" && data[0] < 0x80 {
 		return int(data[0]), data[1:], int(data[0]) < len(data)
@@ -151,6 +154,7 @@ func cutCount(data string) (count int, rest string, ok bool) {
 	return int(n), data[width:], true
 }
 
+// cutText reads a text, preceded by its length, from the start of data.
 func cutText(data string) (text, rest string, ok bool) {
 	n, rest, ok := cutCount(data)
 	if !ok {
@@ -171,8 +175,8 @@ func mismatch(what string, tag byte, declared value.Type) error {
 	return fmt.Errorf("the stored %s is of type %s, but the rules declare %s", what, value.Type(stored), declared)
 }
 
-// AppendFieldsOf appends to a record those fields of another, stored one that keep chooses by name.
-// It does not decode them, so they need not be declared.
+// AppendFieldsOf appends to an encoded record the fields of the record stored for which keep returns true. It does not
+// decode the fields, so the rules need not declare them.
 func AppendFieldsOf(record, stored []byte, keep func(name string) bool) ([]byte, error) {
 	data, isRecord := strings.CutPrefix(string(stored), string([]byte{version, tags[value.RecordType]}))
 	if !isRecord {

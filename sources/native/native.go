@@ -10,7 +10,7 @@ import (
 
 const version = 1
 
-// tags name the types in stored data. They are part of the format and never change.
+// tags holds the byte that marks each type in stored data. The bytes are part of the format and must never change.
 var tags = [...]byte{
 	value.TextType:   't',
 	value.NumberType: 'n',
@@ -21,8 +21,8 @@ var tags = [...]byte{
 	value.RecordType: 'r',
 }
 
-// Append encodes a cell that was found. A record's nil and blank fields are left out, so that they read as
-// whatever default is declared at the time.
+// Append encodes a cell that was found, and appends it to b. A record's nil and blank fields are left out, so that they
+// read as whatever default the rules declare when the record is read.
 func Append(b []byte, schema *value.Schema, cell *value.Cell) []byte {
 	b = append(b, version, tags[schema.Type])
 	if schema.Type != value.RecordType {
