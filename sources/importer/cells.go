@@ -12,8 +12,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// noValue is how databases and spreadsheets export an empty cell that is not text.
-// Those of noNumber could be ids, so they do not count in a list.
+// noValue lists, in lower case, how databases and spreadsheets export an empty cell that is not text.
+// noNumber lists more such words. They could be ids, so they do not mean "empty" in a list.
 var (
 	noValue  = []string{"null", "n/a", "#n/a", `\n`}
 	noNumber = []string{"na", "nan", "none", "-"}
@@ -25,9 +25,9 @@ func isMissing(text string) bool {
 	return slices.Contains(noValue, lower) || slices.Contains(noNumber, lower)
 }
 
-// learning returns the rows as they are, but first shows the leading ones to the columns: a 13/01
-// further down is what says how to read 01/02.
-func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
+// learnFromHead yields the rows unchanged, but first lets the columns learn their formats from the leading rows. A date
+// such as 13/01 further down is what says how to read 01/02.
+func learnFromHead(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
 		var held []row
 		size := 0
@@ -36,7 +36,7 @@ func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 				return true
 			}
 			defer func() { held = nil }()
-			shareSpelling(l.columns)
+			shareFormats(l.columns)
 			l.learnShape(held)
 			return !slices.ContainsFunc(held, func(r row) bool { return !yield(r, nil) })
 		}
@@ -57,9 +57,9 @@ func learning(l *layout, rows iter.Seq2[row, error]) iter.Seq2[row, error] {
 	}
 }
 
-// shareSpelling gives the columns that have not shown their decimal mark or date order those of
-// the file's other columns.
-func shareSpelling(columns []*column) {
+// shareFormats gives a column that has not revealed its decimal mark or date order the format of the file's other
+// columns.
+func shareFormats(columns []*column) {
 	for _, c := range columns {
 		for _, other := range columns {
 			c.numbers.Mark = cmp.Or(c.numbers.Mark, other.numbers.Mark)
@@ -68,14 +68,15 @@ func shareSpelling(columns []*column) {
 	}
 }
 
-// learn notes what a cell shows about its column. A column of scores may turn out to hold times.
+// learn records what a cell reveals about its column's format. With mayBeTime, a cell that holds a time makes this a
+// column of times.
 func (c *column) learn(x cell, mayBeTime bool) {
 	switch c.typ {
 	case value.TextType:
 		c.learnWords(x)
 	case value.ListType:
 		c.lists.Learn(x.text)
-		parts, _ := c.elements(x) // a mistake is reported in its turn
+		parts, _ := c.elements(x) // any error is reported later, when the row is parsed
 		c.learnWords(parts...)
 	}
 	if len(x.parts) > 0 {
@@ -99,7 +100,7 @@ func (c *column) learn(x cell, mayBeTime bool) {
 	}
 }
 
-// parse reads a cell as its column's type. The value is Nil if the cell has none.
+// parse reads a cell as its column's type. The result is Nil if the cell has no value.
 func (c *column) parse(x cell) (value.Value, error) {
 	isList := c.typ == value.ListType || c.typ == value.VectorType
 	switch {
@@ -128,7 +129,7 @@ func (c *column) parse(x cell) (value.Value, error) {
 // isNull reports whether text says that the cell has no value.
 func (c *column) isNull(text string) bool {
 	if c.typ == value.TextType {
-		return text == `\N` // the other spellings could be titles or ids
+		return text == `\N` // the other words for null could be titles or ids
 	}
 	lower := strings.ToLower(text)
 	return slices.Contains(noValue, lower) || c.typ != value.ListType && slices.Contains(noNumber, lower)
@@ -157,7 +158,7 @@ func (c *column) parseTyped(x cell) (value.Value, error) {
 	return value.OfFlag(flag), nil
 }
 
-// parseFlag also takes 1.0, which pandas writes in a column that has gaps.
+// parseFlag is value.ParseFlag, but also accepts 1.0 and 0.0, which pandas writes in a column that has gaps.
 func parseFlag(text string) (flag, ok bool) { return value.ParseFlag(strings.TrimSuffix(text, ".0")) }
 
 func (c *column) number(x cell) (float64, error) {

@@ -10,31 +10,37 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// encoder checks rows, and turns each into a key and a payload for the sorter. The payload is the
-// row's line number and then, for a list, the merit and the id or nothing, or else the record or value.
+// encoder checks rows, and turns each row into a key and a payload for the sorter.
+//
+// A payload starts with the row's line number. For a list, an entry's merit and id follow, or nothing if the row has an
+// empty list. (Merit is the score, negated if the lowest score is the best.) For any other source, the encoded record
+// or value follows.
 type encoder struct {
 	*layout
-	parts     []string
+	parts     []string // scratch space for the values of the key's placeholders
 	payload   []byte
-	onlyKey   string // the first in a stray key column
-	direction Best   // of the scores, once a row has needed it
+	onlyKey   string // the first value seen in layout.strayKey
+	direction Best   // which scores are best; 0 until the first score is read
 }
 
+// cutLine splits the line number from the start of a payload.
 func cutLine(payload []byte) (line int, rest []byte) {
 	number, width := binary.Uvarint(payload)
 	return int(number), payload[width:]
 }
 
+// cutMerit splits the rest of a list entry's payload into its merit and id.
 func cutMerit(payload []byte) (merit float64, id []byte) {
 	return math.Float64frombits(binary.LittleEndian.Uint64(payload)), payload[8:]
 }
 
+// add checks a row, and adds its payloads to the sorter. A row that holds a whole list gives a payload for each entry.
 func (e *encoder) add(to *sorter, r row) error {
 	key, err := e.key(r)
 	if err != nil {
 		return &lineError{r.line, err}
 	}
-	// put stores what encode appends to the row's number.
+	// put adds one payload to the sorter: the line number, and then whatever encode appends.
 	put := func(encode func() error) error {
 		e.payload = binary.AppendUvarint(e.payload[:0], uint64(r.line))
 		if err := encode(); err != nil {
@@ -69,7 +75,7 @@ func (e *encoder) add(to *sorter, r row) error {
 func (e *encoder) key(r row) (key string, err error) {
 	e.parts = e.parts[:0]
 	for _, c := range e.keys {
-		part, err := id(c, r.cells[c.index])
+		part, err := parseID(c, r.cells[c.index])
 		if err != nil {
 			return "", err
 		}
@@ -92,7 +98,7 @@ func (e *encoder) key(r row) (key string, err error) {
 }
 
 func (e *encoder) appendEntry(itemCell, scoreCell cell) error {
-	item, err := id(e.item, itemCell)
+	item, err := parseID(e.item, itemCell)
 	if err != nil {
 		return err
 	}
@@ -113,7 +119,7 @@ func (e *encoder) appendValue(r row) (err error) {
 	}
 	v := value.OfFlag(true)
 	if e.value.present() {
-		v, err = needed(e.value, r.cells[e.value.index])
+		v, err = parseRequired(e.value, r.cells[e.value.index])
 	} else {
 		err = e.checkAllTrue(r)
 	}
@@ -123,7 +129,8 @@ func (e *encoder) appendValue(r row) (err error) {
 	return err
 }
 
-func needed(c *column, x cell) (value.Value, error) {
+// parseRequired parses a cell that must have a value.
+func parseRequired(c *column, x cell) (value.Value, error) {
 	v, err := c.parse(x)
 	if err == nil && v.Nil {
 		return v, fmt.Errorf("%s: the row has none", c.name)

@@ -15,16 +15,17 @@ type grouper struct {
 	*layout
 	sorted   *sorter
 	progress func(done, total int)
-	// scoresByPlace gives a list's nth entry the score 1/n, since the file has no scores, or only ranks.
-	scoresByPlace bool
+	// scoresByPosition gives a list's nth entry the score 1/n. It is set if the file has no scores, or only ranks.
+	scoresByPosition bool
 
-	key     string
-	line    int // of the key's latest row, or 0 before its first
-	stored  []byte
-	entries []entry
-	places  map[string]int // in entries, by id
+	// The state of the current key.
+	key       string
+	line      int // the line of the key's latest row, or 0 before its first row
+	stored    []byte
+	entries   []entry
+	positions map[string]int // the position in entries of each id
 
-	keys int
+	keys int // how many keys have been finished
 }
 
 type entry struct {
@@ -32,7 +33,7 @@ type entry struct {
 	line int
 }
 
-// check finds the mistakes that no row shows by itself.
+// check finds the errors that involve several rows, such as conflicting values for a key.
 func (g *grouper) check() error {
 	if g.item == nil && !g.lastWins {
 		return g.dryRun()
@@ -45,6 +46,7 @@ func (g *grouper) check() error {
 	return g.checkLengths()
 }
 
+// checkLengths returns an error if a list would have too many entries.
 func (g *grouper) checkLengths() error {
 	if g.item == nil || g.sorted.count <= limit.ListEntries {
 		return nil
@@ -64,12 +66,14 @@ func (g *grouper) checkLengths() error {
 			break
 		}
 	}
-	if rows > limit.ListEntries { // which is allowed if enough of them are repeats, so it takes a dry run
+	// Repeated ids do not count towards the limit, and only a dry run finds the repeats.
+	if rows > limit.ListEntries {
 		return g.dryRun()
 	}
 	return nil
 }
 
+// dryRun builds every value without storing it, and returns the first error.
 func (g *grouper) dryRun() error {
 	for _, err := range g.pairs {
 		if err != nil {
@@ -79,7 +83,7 @@ func (g *grouper) dryRun() error {
 	return nil
 }
 
-// pairs is an iter.Seq2 of what to store.
+// pairs is an iter.Seq2 that yields each key with its encoded value.
 func (g *grouper) pairs(yield func(store.Pair, error) bool) {
 	const rowsPerReport = 8192
 	done := 0
@@ -99,7 +103,7 @@ func (g *grouper) pairs(yield func(store.Pair, error) bool) {
 			g.progress(done, g.sorted.count)
 		}
 	}
-	if g.empties() {
+	if g.emptiesList() {
 		g.key = g.source.Key.Key("")
 	} else if done == 0 {
 		return
@@ -107,14 +111,14 @@ func (g *grouper) pairs(yield func(store.Pair, error) bool) {
 	yield(g.finish(), nil)
 }
 
-// empties reports whether the file has only a header, and is for a list under a fixed key. That is
-// how such a list is emptied.
-func (g *grouper) empties() bool {
+// emptiesList reports whether the file has only a header, and is for a list whose key has no placeholder. Loading such
+// a file empties the list.
+func (g *grouper) emptiesList() bool {
 	return g.sorted.count == 0 && g.item != nil && len(g.layout.keys) == 0
 }
 
-// distinct is an iter.Seq2 of the keys of the pairs.
-func (g *grouper) distinct(yield func(string, error) bool) {
+// distinctKeys is an iter.Seq2 that yields the same keys as pairs, without building their values.
+func (g *grouper) distinctKeys(yield func(string, error) bool) {
 	var last string
 	for r, err := range g.sorted.all {
 		if err != nil {
@@ -128,12 +132,12 @@ func (g *grouper) distinct(yield func(string, error) bool) {
 			}
 		}
 	}
-	if g.empties() {
+	if g.emptiesList() {
 		yield(g.source.Key.Key(""), nil)
 	}
 }
 
-func (g *grouper) add(r keyed) error {
+func (g *grouper) add(r keyedRow) error {
 	line, payload := cutLine(r.payload)
 	earlier := g.line
 	g.line = line
@@ -141,8 +145,9 @@ func (g *grouper) add(r keyed) error {
 		g.key = string(r.key)
 	}
 	if g.item != nil && len(payload) == 0 {
-		return nil
-	} else if g.item != nil {
+		return nil // the row holds an empty list
+	}
+	if g.item != nil {
 		return g.addEntry(cutMerit(payload))
 	}
 	if earlier > 0 && !slices.Equal(g.stored, payload) {
@@ -152,7 +157,7 @@ func (g *grouper) add(r keyed) error {
 	return nil
 }
 
-// addRepeat adds a row whose key an earlier row has too, with other content.
+// addRepeat adds a row that has the same key as an earlier row, but different content.
 func (g *grouper) addRepeat(payload []byte) error {
 	conflict := "value"
 	if g.fields != nil {
@@ -173,12 +178,12 @@ func (g *grouper) addRepeat(payload []byte) error {
 	return nil
 }
 
-// addEntry gives a repeated id the best of its places.
+// addEntry adds an id to the current list. A repeated id keeps its best score.
 func (g *grouper) addEntry(score float64, id []byte) error {
 	if !g.score.present() {
-		score = 0 // which keeps the order of the file
+		score = 0 // equal scores keep the order of the file
 	}
-	if at, ok := g.places[string(id)]; ok {
+	if at, ok := g.positions[string(id)]; ok {
 		if e := &g.entries[at]; score > e.Score {
 			e.Score = score
 			e.line = g.line
@@ -188,17 +193,18 @@ func (g *grouper) addEntry(score float64, id []byte) error {
 	if len(g.entries) == limit.ListEntries {
 		return atLine(g.line, "the list %q has more than the limit of %d entries", g.key, limit.ListEntries)
 	}
-	if g.places == nil {
-		g.places = map[string]int{}
+	if g.positions == nil {
+		g.positions = map[string]int{}
 	}
 	e := entry{value.Entry{ID: string(id), Score: score}, g.line}
-	g.places[e.ID] = len(g.entries)
+	g.positions[e.ID] = len(g.entries)
 	g.entries = append(g.entries, e)
 	return nil
 }
 
+// finish returns the current key with its encoded value, and prepares for the next key.
 func (g *grouper) finish() store.Pair {
-	g.keys = g.keys + 1
+	g.keys++
 	g.line = 0
 	if g.item == nil {
 		fields := len(g.fields)
@@ -208,10 +214,10 @@ func (g *grouper) finish() store.Pair {
 	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
 	for i, e := range g.entries {
 		list.Entries[i] = e.Entry
-		if g.scoresByPlace {
+		if g.scoresByPosition {
 			list.Entries[i].Score = 1 / float64(i+1)
 		}
-		delete(g.places, e.ID) // clear would cost as much as the longest list so far
+		delete(g.positions, e.ID) // clear would cost as much as the longest list so far
 	}
 	g.entries = g.entries[:0]
 	g.stored = native.Append(g.stored[:0], g.source.Schema, value.Heap.NewCell(value.Value{Ref: list}))

@@ -12,26 +12,27 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// mostTitleLines is how many lines may stand above the header.
-const mostTitleLines = 50
+// maxTitleLines is how many lines may come before the header.
+const maxTitleLines = 50
 
 var usualSeparators = []string{",", "\t", ";", "::", "|"}
 
-// dialect is how a table is written.
+// dialect describes how a delimited text file, such as CSV, is written.
 type dialect struct {
 	separator string
 	quotes    bool // cells may be in quotes
 	header    []string
 	skip      int // the lines before the first row
 
-	named     bool     // the header is the user's, from --columns
-	ownHeader []string // the file's, which the user's replaces
+	named     bool     // header came from --columns, and not from the file
+	ownHeader []string // the file's own header, if --columns replaces it
 }
 
-// findDialect finds the header, which is the first line that has the columns needed, and so the separator.
+// findDialect finds the header and the separator. The header is the first line that some separator splits into the
+// columns needed.
 func findDialect(head string, l *layout, o Options) (dialect, error) {
-	first := strings.SplitN(head, "\n", mostTitleLines+2)
-	first = first[:min(len(first), mostTitleLines+1)]
+	first := strings.SplitN(head, "\n", maxTitleLines+2)
+	first = first[:min(len(first), maxTitleLines+1)]
 	separators := usualSeparators
 	if o.Separator != "" {
 		separators = []string{o.Separator}
@@ -43,7 +44,7 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 		return namedDialect(first, separators, o)
 	}
 
-	var nearest error // the complaint about the line most like a header
+	var nearest error // the error for the line that is most like a header
 	nearestScore := -1
 	for i, text := range first {
 		var best dialect
@@ -58,30 +59,33 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 			if errors.Is(err, errAmbiguousHeader) {
 				return dialect{}, &lineError{i + 1, err}
 			}
-			if score := 2*found + int(value.Bit(len(header) > 1)); err != nil && score > nearestScore && strings.TrimSpace(text) != "" {
+			score := 2*found + int(value.Bit(len(header) > 1))
+			if err != nil && score > nearestScore && strings.TrimSpace(text) != "" {
 				nearest = &lineError{i + 1, fmt.Errorf("%w, or give --columns if the file has no header", err)}
 				nearestScore = score
 			}
 		}
-		// A row of data can have "item" in a cell, but it has rows of its own shape above it.
-		if isRow := i > 0 && bestFound < len(best.header) && fullRow(first[i-1], best); bestFound > 0 && !isRow {
+		// A row of data can also have "item" in a cell. Unlike a header, it has a full row just above it.
+		isRow := i > 0 && bestFound < len(best.header) && fullRow(first[i-1], best)
+		if bestFound > 0 && !isRow {
 			_, err := l.match(best.header)
 			return best, err
 		}
 	}
 	if nearest == nil {
-		nearest = fmt.Errorf("there is no header in the first %d lines", mostTitleLines)
+		nearest = fmt.Errorf("there is no header in the first %d lines", maxTitleLines)
 	}
 	return dialect{}, nearest
 }
 
+// fullRow reports whether a line has as many cells as the header, and none of them is empty.
 func fullRow(text string, d dialect) bool {
 	cells := split(text, d.separator)
 	return len(cells) == len(d.header) && !slices.Contains(cells, "")
 }
 
-// usesQuotes reports whether a quote in this table opens a cell. Programs that write TSV seldom
-// quote, and one that does not shows it by a title such as "Weird Al" Live.
+// usesQuotes reports whether quotes in this table enclose cells. Programs that write TSV seldom quote. A TSV file shows
+// that it does not quote by a cell that would be invalid CSV, such as: "Weird Al" Live.
 func (d dialect) usesQuotes(head string, o Options) bool {
 	if o.NoQuotes || utf8.RuneCountInString(d.separator) > 1 {
 		return false
@@ -111,6 +115,6 @@ func newCSV(text io.Reader, separator string) *csv.Reader {
 	r := csv.NewReader(text)
 	r.Comma, _ = utf8.DecodeRuneInString(separator)
 	r.FieldsPerRecord = -1
-	r.TrimLeadingSpace = separator != "\t" // which would take a tab for a space
+	r.TrimLeadingSpace = separator != "\t" // trimming would also remove a tab that is a separator
 	return r
 }

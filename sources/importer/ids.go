@@ -12,24 +12,25 @@ import (
 // IDReading says how to read an id that may not be what it seems, such as 7.0 or NaN.
 type IDReading uint8
 
-// The readings. The zero value refuses such an id.
+// The values of IDReading. With the zero value, a doubtful id is an error.
 const (
-	WholeIDs IDReading = iota + 1
-	TextIDs
+	WholeIDs IDReading = iota + 1 // 7.0 is the id 7
+	TextIDs                       // every id is taken as it is written
 )
 
 const exportExactly = "export the column again, as text or integers"
 
-// id reads a cell that must hold one id.
-func id(c *column, x cell) (string, error) {
-	v, err := needed(c, x)
+// parseID reads a cell that must hold one id.
+func parseID(c *column, x cell) (string, error) {
+	v, err := parseRequired(c, x)
 	if len(v.Text) > limit.IDBytes {
 		return "", fmt.Errorf("%s: it has %d bytes, and the limit is %d", c.name, len(v.Text), limit.IDBytes)
 	}
 	return v.Text, err
 }
 
-// text reads a cell, or an element of one, as text that may be an id which went through a float.
+// text reads a cell, or an element of a cell, as text. The text may be an id, so it is rejected if it looks damaged by
+// a conversion to a float, as 7.0 and 1e+15 do.
 func (c *column) text(x cell) (string, error) {
 	switch {
 	case x.rounded:
@@ -53,7 +54,8 @@ func (c *column) text(x cell) (string, error) {
 	return whole, nil
 }
 
-// mayMeanNone reports whether an id is how a program prints a missing one. All such rows would share one key.
+// mayMeanNone reports whether id is how some program prints a missing value. Taken as an id, it would put all such rows
+// under one key.
 func (c *column) mayMeanNone(id string) bool {
 	switch id {
 	case "NULL", "null", "NaN", "nan", "<NA>", "#N/A", "#REF!", "#VALUE!", "#DIV/0!":

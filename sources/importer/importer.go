@@ -1,7 +1,7 @@
-// Package importer reads CSV, TSV, JSON Lines and Parquet: into a source, or as a watch log.
+// Package importer reads CSV, TSV, JSON Lines and Parquet files, either to load a source or as a watch log.
 //
-// A load works in two phases. First it checks every row and sorts them by key, spilling to disk, so
-// memory is bounded whatever the file's size and order. Only then does it write.
+// A load has two phases. The first phase checks every row and sorts the rows by key. It spills to disk, so memory is
+// bounded whatever the file's size and order. The second phase writes, and starts only if the whole file is valid.
 package importer
 
 import (
@@ -15,14 +15,14 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Options say how to read a file. The zero value suits a file with the usual header.
+// Options says how to read a file. The zero value suits a file whose header has the default column names.
 type Options struct {
-	Keys               []string // the column for the key, or one for each of its placeholders
-	Item, Score, Value string   // the last two can be "none"
+	Keys               []string // the column that holds the key, or a column for each of the key's placeholders
+	Item, Score, Value string   // column names; Score and Value can be "none"
 	Best               Best
-	Fields             map[string]string // columns by field
+	Fields             map[string]string // the column for each field of a record, by field name
 
-	Columns     []string // of a file that has no header
+	Columns     []string // names for the columns, in place of a header
 	Header      Header
 	Separator   string
 	NoQuotes    bool
@@ -31,19 +31,20 @@ type Options struct {
 	DateOrder   spelling.DateOrder
 	TimeUnit    spelling.TimeUnit
 	IDs         IDReading
-	// ListSeparators has what stands between the values of a cell, by field. That of "" is for all other columns.
+	// ListSeparators holds, by field, the separator between the values in a list cell. The entry for "" applies to all
+	// other columns.
 	ListSeparators map[string]string
 
-	// LastWins allows rows that give one key different values.
+	// LastWins allows rows that give different values for the same key. The last row's value is kept.
 	LastWins bool
 	// ShortRows allows a record's row to end early. Its missing cells are then blank.
 	ShortRows bool
 
-	// TempDir takes the rows of a file that is too large to sort in memory.
+	// TempDir is the directory for sorting a file that is too large to sort in memory.
 	TempDir string
-	// Reading is told how many bytes have been read so far, of the input's Size.
+	// Reading, if set, is told how many bytes of the input have been read so far. total is Input.Size.
 	Reading func(done, total int64)
-	// Writing is told how many of the rows have been written so far.
+	// Writing, if set, is told how many rows have been written so far.
 	Writing func(done, total int)
 }
 
@@ -54,18 +55,18 @@ type Summary struct {
 	Notes []string
 }
 
-// Destination is where the values of a source go: its keys, each with a value in the native format.
-// A pair's memory is reused once the next is asked for.
+// Destination stores the keys of a source, each with a value in the native format. A pair is valid only until the next
+// pair is read.
 type Destination interface {
-	// Check returns why one of the pairs could not be stored, or nil.
+	// Check returns an error if any of the pairs could not be stored. It writes nothing.
 	Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error
-	// Put stores the pairs. It may go through them, and through their keys, more than once.
+	// Put stores the pairs. keys yields only their keys. Put may iterate over each sequence more than once.
 	Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error
 }
 
 var errWriting = errors.New("the file is sound, but writing it failed")
 
-// lineError is a mistake at a line of the file.
+// lineError is an error at a line of the input.
 type lineError struct {
 	line int
 	err  error
@@ -79,22 +80,24 @@ func atLine(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
 
-// Load reads an input into a source. Each key in it is replaced whole, except for the fields of a record that its rows do not have.
-// If it has a mistake, nothing is written, and the error starts with the file and line.
+// Load reads an input into a source. Each key in the input gets a new value, except that a record keeps the stored
+// fields that its rows do not have. If the input has an error, nothing is written, and the error starts with the file
+// and line.
 func Load(ctx context.Context, s *plan.Source, to Destination, in Input, o Options) (summary Summary, err error) {
-	pass := &reading{Input: in, options: o}
+	pass := &readPass{Input: in, options: o}
 	pass.layout, err = newLayout(s, o)
 	if err == nil {
 		summary, err = load(ctx, pass, to)
 	}
 	if err != nil && !errors.Is(err, errWriting) {
-		err = fmt.Errorf("%w (nothing was changed)", pass.explain(err))
+		err = fmt.Errorf("%w (nothing was changed)", pass.locate(err))
 	}
 	return summary, err
 }
 
-func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
-	layout, o := pass.layout, pass.options
+func load(ctx context.Context, pass *readPass, to Destination) (Summary, error) {
+	layout := pass.layout
+	o := pass.options
 	sorted := &sorter{dir: o.TempDir, runBytes: runBytes}
 	defer sorted.close()
 	encoder := &encoder{layout: layout}
@@ -112,10 +115,10 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 		}
 	}
 
-	var g *grouper // of the latest pass over the rows
+	var g *grouper // the grouper of the latest pass over the rows
 	pairs := func(progress func(done, total int)) iter.Seq2[store.Pair, error] {
 		return func(yield func(store.Pair, error) bool) {
-			g = &grouper{layout: layout, sorted: sorted, progress: progress, scoresByPlace: encoder.direction != HighestFirst}
+			g = &grouper{layout: layout, sorted: sorted, progress: progress, scoresByPosition: encoder.direction != HighestFirst}
 			g.pairs(yield)
 		}
 	}
@@ -126,8 +129,8 @@ func load(ctx context.Context, pass *reading, to Destination) (Summary, error) {
 	if err := to.Check(ctx, pairs(nil)); err != nil {
 		return Summary{}, err
 	}
-	if err := to.Put(ctx, keys.distinct, pairs(o.Writing)); err != nil {
+	if err := to.Put(ctx, keys.distinctKeys, pairs(o.Writing)); err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", errWriting, err)
 	}
-	return Summary{Rows: rows, Keys: g.keys, Notes: layout.notes(pass.place)}, nil
+	return Summary{Rows: rows, Keys: g.keys, Notes: layout.notes(pass.location)}, nil
 }

@@ -20,11 +20,11 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// The header, and what shows a column's spelling, are looked for this far into a file.
+// headBytes is the size of a file's head: the part that is searched for the header, and for the formats of the columns.
 const headBytes = 1 << 20
 
-// longestLine is the longest row with its line ending.
-const longestLine = limit.RowBytes + len("\r\n")
+// maxLineBytes is the greatest length of a row, including its line ending.
+const maxLineBytes = limit.RowBytes + len("\r\n")
 
 var (
 	errRowTooLong = fmt.Errorf("the row is longer than the limit of %d MiB; is a quote not closed?", limit.RowBytes>>20)
@@ -37,10 +37,11 @@ type row struct {
 	cells []cell
 }
 
+// cell is one value of a row, as text.
 type cell struct {
 	text    string
-	parts   []cell // of an array, if it is one
-	number  bool   // a number in JSON or Parquet, whose point is no one's guess
+	parts   []cell // the elements, if the cell is an array; otherwise nil
+	number  bool   // a number in JSON or Parquet, so its decimal mark is always a point
 	rounded bool   // a float too large to hold every digit of an id
 	given   bool   // the row has this cell, even if it is blank
 }
@@ -67,8 +68,8 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 		return nil, atLine(1, "this is not UTF-8 text: name its encoding, as in --encoding utf-16le")
 	case o.Columns == nil && start[0] == '{':
 		if len(head) == headBytes && !bytes.Contains(start, []byte("\n")) { // a first row that is longer than the head
-			text = bufio.NewReaderSize(text, longestLine)
-			head, err = text.Peek(longestLine)
+			text = bufio.NewReaderSize(text, maxLineBytes)
+			head, err = text.Peek(maxLineBytes)
 			if err != nil && !errors.Is(err, io.EOF) {
 				return nil, fmt.Errorf("the file is cut short, or cannot be read: %w", err)
 			}
@@ -80,7 +81,8 @@ func textRows(file io.Reader, l *layout, o Options) (iter.Seq2[row, error], erro
 	return tableRows(text, string(head), l, o)
 }
 
-// openText returns a file's text, in UTF-8 and with lines that end in a newline, and the head of that.
+// openText returns a file's text as UTF-8, with lines that end in a newline. head is the start of that text, and is not
+// consumed.
 func openText(file io.Reader, encoding string) (text *bufio.Reader, head []byte, err error) {
 	text, err = decode(file, encoding)
 	if err != nil {
@@ -98,7 +100,8 @@ func openText(file io.Reader, encoding string) (text *bufio.Reader, head []byte,
 	return text, head, nil
 }
 
-// otherFormat names a binary format of tables that recod does not read.
+// otherFormat returns the name of the file's format if it is a binary table format that recod does not read, and
+// otherwise "".
 func otherFormat(head []byte) string {
 	for magic, name := range map[string]string{"ORC": "ORC", "ARROW1": "Arrow, or Feather", "Obj\x01": "Avro"} {
 		if bytes.HasPrefix(head, []byte(magic)) && bytes.IndexByte(head, 0) >= 0 {
@@ -108,13 +111,14 @@ func otherFormat(head []byte) string {
 	return ""
 }
 
-// endsLinesWithCR reports whether the first line ends as Excel for Mac ends them.
+// endsLinesWithCR reports whether the first line ends with a carriage return alone, as in files from Excel for Mac.
 func endsLinesWithCR(head []byte) bool {
 	end := bytes.IndexAny(head, "\r\n")
 	return end >= 0 && !bytes.HasPrefix(bytes.TrimLeft(head[end:], "\r"), []byte("\n"))
 }
 
-// decode returns a file's text as UTF-8. Bytes that are not are passed on, to be refused at their line.
+// decode returns a file's text as UTF-8, and decompresses gzip. name is the file's encoding. Invalid bytes are passed
+// on, so that checkText can reject them with their line number.
 func decode(file io.Reader, name string) (*bufio.Reader, error) {
 	buffered := bufio.NewReader(file)
 	file = buffered
@@ -138,8 +142,10 @@ func decode(file io.Reader, name string) (*bufio.Reader, error) {
 	return bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(charset.NewDecoder())), headBytes), nil
 }
 
+// checkText returns an error if text shows that the file is being read in the wrong encoding.
 func (l *layout) checkText(line int, text string) error {
-	if l.encoding != "" && strings.ContainsRune(text, utf8.RuneError) && utf8.ValidString(text) { // a decoder's stand-in
+	// A decoder replaces invalid bytes with utf8.RuneError.
+	if l.encoding != "" && strings.ContainsRune(text, utf8.RuneError) && utf8.ValidString(text) {
 		return atLine(line, "%.40q has bytes that are not %s: name the right encoding", text, l.encoding)
 	}
 	if !utf8.ValidString(text) {
@@ -151,18 +157,18 @@ func (l *layout) checkText(line int, text string) error {
 	return nil
 }
 
-// line is one line of a file that has a row on each.
+// line is one line of a text file, with its number.
 type line struct {
 	number int
 	text   string
 }
 
-// lines returns the lines that are not blank, given how many have been skipped.
+// lines yields the lines that are not blank. skipped is how many lines were read before text starts, for numbering.
 func lines(text io.Reader, skipped int) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
 		scanner := bufio.NewScanner(text)
 		number := skipped
-		scanner.Buffer(nil, longestLine)
+		scanner.Buffer(nil, maxLineBytes)
 		for scanner.Scan() && len(scanner.Bytes()) <= limit.RowBytes {
 			number++
 			if content := scanner.Text(); notBlank(content) && !yield(line{number, content}, nil) {

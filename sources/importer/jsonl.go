@@ -14,16 +14,17 @@ import (
 	"github.com/recod/recod/internal/spelling"
 )
 
-// jsonShape is where the rows of JSON Lines have a layout's columns.
+// jsonShape says where the objects of a JSON Lines file have the layout's columns.
 type jsonShape struct {
-	byName map[string][]*column
-	// Where each row has a whole list, these are the array of objects, and the members of each.
+	byName map[string][]*column // by normalized name
+	// If each row holds a whole list as an array of objects, array is the name of that array, and members lists the
+	// members of its objects.
 	array   string
 	members []string
 }
 
-// jsonRows returns the rows of JSON Lines. The parts after the first go on as one file would, since a
-// member that is null throughout a part may be left out of it.
+// jsonRows returns the rows of a JSON Lines file. Later parts of an input reuse the shape of the first part, because a
+// member that is null throughout a part may be left out of that part.
 func jsonRows(text io.Reader, head string, l *layout) (_ iter.Seq2[row, error], err error) {
 	if l.json == nil {
 		l.json, err = findShape(head, l)
@@ -44,7 +45,7 @@ func jsonRows(text io.Reader, head string, l *layout) (_ iter.Seq2[row, error], 
 	}, nil
 }
 
-// findShape takes the names that occur in head for the header.
+// findShape matches the layout with the names of the members that occur in head, as if they were a header.
 func findShape(head string, l *layout) (*jsonShape, error) {
 	names := map[string]string{}
 	arrays := map[string][]string{}
@@ -54,11 +55,11 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 		if err == nil {
 			object, err = parseObject(line, l)
 		}
-		if err != nil && first == 0 { // later mistakes are reported in their turn
+		if err != nil && first == 0 { // an error in a later line is reported when that row is read
 			return nil, err
 		}
 		for name, member := range object {
-			names[normal(name)] = name
+			names[normalizeName(name)] = name
 			if elements, _ := member.([]any); len(elements) > 0 && arrays[name] == nil {
 				if inner, ok := elements[0].(map[string]any); ok {
 					arrays[name] = slices.Sorted(maps.Keys(inner))
@@ -69,7 +70,7 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 			first = line.number
 		}
 	}
-	maps.DeleteFunc(arrays, func(name string, _ []string) bool { return names[normal(name)] != name })
+	maps.DeleteFunc(arrays, func(name string, _ []string) bool { return names[normalizeName(name)] != name })
 	array, err := l.matchNested(slices.Sorted(maps.Values(names)), arrays)
 	if err != nil {
 		return nil, &lineError{first, err}
@@ -77,13 +78,13 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 	byName := map[string][]*column{}
 	for _, c := range l.columns {
 		if c.name != "" {
-			byName[normal(c.name)] = append(byName[normal(c.name)], c)
+			byName[normalizeName(c.name)] = append(byName[normalizeName(c.name)], c)
 		}
 	}
 	return &jsonShape{byName, array, arrays[array]}, nil
 }
 
-// parseObject reads a line, with the members of its nested objects as NAME.FIELD.
+// parseObject parses a line as a JSON object. The members of nested objects are flattened to NAME.FIELD.
 func parseObject(l line, layout *layout) (object map[string]any, err error) {
 	text := strings.Trim(l.text, "\ufeff \t")
 	decoder := json.NewDecoder(strings.NewReader(text))
@@ -101,18 +102,18 @@ func parseObject(l line, layout *layout) (object map[string]any, err error) {
 	return object, nil
 }
 
-// These bound a NAME.FIELD, so that a row's names cannot take much more memory than the row.
+// These limits on flattening keep a row's NAME.FIELD names from taking much more memory than the row.
 const (
-	deepestObject = 16
-	longestName   = 256
+	maxObjectDepth = 16
+	maxNameBytes   = 256
 )
 
 // flatten replaces each nested object with its members, unless a column names the object itself.
 func (l *layout) flatten(object map[string]any) error {
-	for range deepestObject {
+	for range maxObjectDepth {
 		var nested []string
 		for name, member := range object {
-			if _, ok := member.(map[string]any); ok && len(name) <= longestName && !l.wants(name) {
+			if _, ok := member.(map[string]any); ok && len(name) <= maxNameBytes && !l.wants(name) {
 				nested = append(nested, name)
 			}
 		}
@@ -134,15 +135,17 @@ func (l *layout) flatten(object map[string]any) error {
 	return nil
 }
 
+// wants reports whether a column that is not a spare has this name.
 func (l *layout) wants(name string) bool {
-	name = normal(name)
-	return slices.ContainsFunc(l.columns, func(c *column) bool { return !c.spare && normal(c.name) == name })
+	name = normalizeName(name)
+	return slices.ContainsFunc(l.columns, func(c *column) bool { return !c.spare && normalizeName(c.name) == name })
 }
 
-// giveNullFields marks the cells under a null object as given, since it makes each of its fields null.
+// giveNullFields marks the cells of a null object's members as given, because a null object makes each of its fields
+// null.
 func (l *layout) giveNullFields(cells []cell, object string) {
 	for _, c := range l.fields {
-		if strings.Contains(c.name, ".") && strings.HasPrefix(normal(c.name), normal(object)+".") {
+		if strings.Contains(c.name, ".") && strings.HasPrefix(normalizeName(c.name), normalizeName(object)+".") {
 			cells[c.index].given = true
 		}
 	}
@@ -165,7 +168,7 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 		}
 		columns, ok := byName[name]
 		if !ok {
-			columns = byName[normal(name)]
+			columns = byName[normalizeName(name)]
 		}
 		for _, c := range columns {
 			if c.spare {
@@ -180,7 +183,8 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 				return nil, atLine(l.number, "%s: %w", c.name, err)
 			}
 			cells[c.index].given = true
-			// A field may first appear anywhere. A score or a value would change what earlier rows meant.
+			// A field may first appear in any row. A score or a value may not, because it would change what the earlier
+			// rows meant.
 			if !c.present() && member != nil {
 				if !slices.Contains(layout.fields, c) {
 					return nil, atLine(l.number, "this row has a %q, but the first rows do not", c.name)
@@ -192,7 +196,7 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 	return cells, nil
 }
 
-// unnest turns the array of objects into an array for each of their members.
+// unnest turns the array of objects into one array for each member of those objects.
 func (s *jsonShape) unnest(object map[string]any) {
 	elements, ok := object[s.array].([]any)
 	if !ok {

@@ -17,41 +17,42 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// column is one that a source needs, or can use.
+// column is a column that the importer looks for in a file, with what has been learnt about its format.
 type column struct {
 	name     string
-	flag     string // that names another column instead
+	flag     string // the command-line flag that chooses another name, for error messages
 	typ      value.Type
 	required bool
-	named    bool   // by that flag
+	named    bool   // the user chose the name, with that flag
 	field    string // the record's field that it fills, if any
 
-	index    int // in the layout, and so in a row's cells
-	position int // in the file's header, or -1
+	index    int // in layout.columns, and so in row.cells
+	position int // in the file's header, or -1 if the file lacks the column
 	numbers  spelling.Numbers
 	times    spelling.Times
 	lists    spelling.Lists
 	ids      IDReading
 	hasWords bool // its leading cells are not all whole numbers
-	nulls    int  // cells such as n/a
+	nulls    int  // how many cells held a word for null, such as n/a
 
-	spare           bool // it is only watched, so a cell that cannot be read is no mistake
-	countsUp        bool // it is a spare whose name suggests ranks
-	inFolders       bool // the name of a part's folder gives its value
-	sharesSeparator bool // its list separator was given for every field, and not for it alone
+	spare           bool // the column is only inspected, so an unreadable cell is not an error; see addSpares
+	countsUp        bool // the column is a spare whose name suggests ranks
+	inFolders       bool // the column's value comes from the name of a part's folder
+	sharesSeparator bool // the list separator was given for all fields, and not for this field alone
 }
 
 func (c *column) present() bool { return c != nil && c.position >= 0 }
 
-// layout is what is taken from a file.
+// layout lists the columns to take from a file, and records what reading the file has revealed.
 type layout struct {
-	source  *plan.Source // nil for a log
+	source  *plan.Source // nil for a watch log
 	columns []*column
 
 	keys, fields       []*column
 	item, score, value *column
 
-	// strayKey is a key column for a list that has only one key.
+	// strayKey is the file's key column, for a list whose key has no placeholder. It is read only to check that the
+	// file holds a single list.
 	strayKey *column
 	spares   []*column
 	best     Best
@@ -65,11 +66,11 @@ type layout struct {
 	printsLists bool // a cell is a printed list of several ids
 
 	// What reading the file showed.
-	unused          []string // columns
+	unused          []string // the names of the file's columns that were not used
 	orderedBy       string   // an unused column that looks like a list's scores
-	headerLine      int      // of the latest header that has titles above it
+	headerLine      int      // the line of the latest header that had other lines above it, or 0
 	repeatedHeaders int
-	firstLine       int // what the present part's lines are counted from
+	firstLine       int // the line number that precedes the current part's first line
 }
 
 func newLayout(s *plan.Source, o Options) (*layout, error) {
@@ -87,7 +88,7 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 	case value.ListType:
 		l.item = l.add(o, o.Item, "item", "--item COLUMN", value.TextType, true)
 		l.score = l.addMeasure(o, o.Score, "score", value.NumberType, o.Best != 0, 1)
-		if len(l.keys) == 0 && !slices.Contains([]string{normal(o.Item), normal(o.Score)}, "key") {
+		if len(l.keys) == 0 && !slices.Contains([]string{normalizeName(o.Item), normalizeName(o.Score)}, "key") {
 			l.strayKey = l.add(o, "", "key", "", value.TextType, false)
 		}
 	case value.RecordType:
@@ -96,17 +97,25 @@ func newLayout(s *plan.Source, o Options) (*layout, error) {
 		}
 	default:
 		required := s.Schema.Type == value.TextType || len(l.keys) == 0
-		l.value = l.addMeasure(o, o.Value, "value", s.Schema.Type, required, mostSpares)
+		l.value = l.addMeasure(o, o.Value, "value", s.Schema.Type, required, maxSpares)
 	}
 	return l, nil
 }
 
+// add adds a column. given is the name that the user chose, or "", and usual is the default name.
 func (l *layout) add(o Options, given, usual, flag string, t value.Type, required bool) *column {
 	c := &column{
-		name: cmp.Or(given, usual), flag: flag, typ: t, required: required || given != "", named: given != "",
-		index: len(l.columns), position: -1, ids: o.IDs,
-		numbers: spelling.Numbers{Mark: o.DecimalMark}, times: spelling.Times{Order: o.DateOrder, Unit: o.TimeUnit},
-		lists: spelling.Lists{Separator: o.ListSeparators[""]},
+		name:     cmp.Or(given, usual),
+		flag:     flag,
+		typ:      t,
+		required: required || given != "",
+		named:    given != "",
+		index:    len(l.columns),
+		position: -1,
+		numbers:  spelling.Numbers{Mark: o.DecimalMark},
+		times:    spelling.Times{Order: o.DateOrder, Unit: o.TimeUnit},
+		lists:    spelling.Lists{Separator: o.ListSeparators[""]},
+		ids:      o.IDs,
 	}
 	l.columns = append(l.columns, c)
 	return c
@@ -124,7 +133,8 @@ func (l *layout) addField(o Options, f value.Field) {
 	l.fields = append(l.fields, c)
 }
 
-// addMeasure adds the column of scores or values, which decides what the rows mean.
+// addMeasure adds the measure: the column of a list's scores, or of a source's values. If the measure is optional and
+// the user did not name it, addMeasure also adds the given number of spare columns.
 func (l *layout) addMeasure(o Options, given, usual string, t value.Type, required bool, spares int) *column {
 	flag := "--" + usual + " COLUMN"
 	if given == noColumn && !required {
@@ -174,32 +184,33 @@ func checkOptions(s *plan.Source, o Options) error {
 	return nil
 }
 
-// normal is a column's name without what people vary: "Release Date" is release_date.
-func normal(name string) string {
+// normalizeName returns a column's name in a standard form for matching, so that "Release Date" becomes release_date.
+func normalizeName(name string) string {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
 		return unicode.IsSpace(r) || r == '_' || r == '-' || r == '\ufeff'
 	})
 	return strings.Join(words, "_")
 }
 
-// match finds the columns in a header. It returns how many it found, and an error if they will not do.
+// match sets the position of each column from a header. It returns how many columns it found, and an error if the
+// header is ambiguous or lacks a required column.
 func (l *layout) match(header []string) (found int, err error) {
 	names := make([]string, len(header))
 	l.json = nil
 	for i, name := range header {
-		names[i] = normal(name)
+		names[i] = normalizeName(name)
 	}
 	for _, c := range l.spares {
 		c.name = ""
 	}
 	l.adoptRank(names)
 	for _, c := range l.columns {
-		c.position = slices.Index(names, normal(c.name))
+		c.position = slices.Index(names, normalizeName(c.name))
 		switch {
 		case c.name == "":
 			c.position = -1
 		case c.present() && slices.Contains(names[c.position+1:], names[c.position]):
-			found = found + 1
+			found++
 			err = cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
 		case c.present():
 			found++
@@ -227,7 +238,8 @@ func (l *layout) match(header []string) (found int, err error) {
 
 var errAmbiguousHeader = errors.New("rename or remove one")
 
-func (l *layout) notes(place func(line int) string) (notes []string) {
+// notes returns Summary.Notes. location formats a line number as a file and line.
+func (l *layout) notes(location func(line int) string) (notes []string) {
 	for _, c := range l.fields {
 		if !c.present() && !c.inFolders {
 			notes = append(notes, fmt.Sprintf("there is no column %q, so that field stays as it is stored; %s names another", c.name, c.flag))
@@ -245,7 +257,7 @@ func (l *layout) notes(place func(line int) string) (notes []string) {
 		notes = append(notes, note)
 	}
 	if l.headerLine > 0 {
-		notes = append(notes, fmt.Sprintf("the header is at %s; what is above it was skipped", place(l.headerLine)))
+		notes = append(notes, fmt.Sprintf("the header is at %s; what is above it was skipped", location(l.headerLine)))
 	}
 	if l.repeatedHeaders > 0 {
 		notes = append(notes, fmt.Sprintf("%d repeats of the header were skipped", l.repeatedHeaders))

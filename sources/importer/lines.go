@@ -7,22 +7,24 @@ import (
 	"strings"
 )
 
-// ReadLines hands do each line of an input that is not blank, trimmed. An error starts with its file and line.
+// ReadLines calls do with each line of an input that is not blank, with spaces trimmed. An error starts with its file
+// and line.
 func ReadLines(in Input, progress func(done, total int64), do func(text string) error) error {
-	pass := &reading{Input: in, layout: &layout{}, options: Options{Reading: progress}}
+	pass := &readPass{Input: in, layout: &layout{}, options: Options{Reading: progress}}
 	for part := range max(len(in.parts), 1) {
-		pass.starts = append(pass.starts, 0) // so the latest is the one that an error is placed in
+		// Every part starts at line 0, so an error is located in the latest part.
+		pass.starts = append(pass.starts, 0)
 		if err := pass.readLines(part, do); err != nil {
-			if _, placed := errors.AsType[*lineError](err); !placed {
+			if _, located := errors.AsType[*lineError](err); !located {
 				err = &lineError{0, err}
 			}
-			return pass.explain(err)
+			return pass.locate(err)
 		}
 	}
 	return nil
 }
 
-func (r *reading) readLines(part int, do func(text string) error) error {
+func (r *readPass) readLines(part int, do func(text string) error) error {
 	file := r.stream
 	if file == nil {
 		opened, err := os.Open(r.parts[part])
@@ -42,7 +44,8 @@ func (r *reading) readLines(part int, do func(text string) error) error {
 		}
 		if err != nil {
 			return err
-		} else if err := do(strings.TrimSpace(l.text)); err != nil {
+		}
+		if err := do(strings.TrimSpace(l.text)); err != nil {
 			return &lineError{l.number, err}
 		}
 	}

@@ -22,7 +22,7 @@ func (c *column) elements(x cell) ([]cell, error) {
 	if err != nil {
 		return nil, c.adviseSeparator(err)
 	}
-	// One --list-separator serves every field, so it may have been meant for another.
+	// A --list-separator that names no field applies to every field, so it may have been meant for another field.
 	if c.sharesSeparator && len(elements) == 1 && elements[0].Text == x.text && strings.Contains(x.text, "|") {
 		return nil, c.adviseSeparator(&spelling.SeparatorError{Text: x.text, Separator: "|"})
 	}
@@ -37,7 +37,7 @@ func cellsOf(elements []spelling.Element, areNumbers bool) []cell {
 	return cells
 }
 
-// adviseSeparator adds the flag that settles an error in splitting a cell.
+// adviseSeparator adds advice on --list-separator to an error from splitting a cell.
 func (c *column) adviseSeparator(err error) error {
 	prefix := ""
 	if c.field != "" {
@@ -73,7 +73,7 @@ func (c *column) parseIDs(x cell) (value.Value, error) {
 	return value.Value{Ref: value.Heap.Unscored(ids)}, nil
 }
 
-// numberElements is elements for a cell of numbers.
+// numberElements returns the values of a cell that holds a list of numbers, whether the cell is an array or text.
 func (c *column) numberElements(x cell) ([]cell, error) {
 	if x.parts != nil || x.number {
 		return c.elements(x)
@@ -100,7 +100,7 @@ func (c *column) parseVector(x cell) (value.Value, error) {
 	return value.Value{Ref: vector}, nil
 }
 
-// learnShape notes whether the leading rows show a list source to have a row for each entry, or one for each list.
+// learnShape records whether the leading rows suggest one row for each entry of a list, or one row for each whole list.
 func (l *layout) learnShape(leading []row) {
 	if l.item == nil {
 		return
@@ -122,14 +122,17 @@ func (l *layout) learnShape(leading []row) {
 
 // itemsOf returns a row's item cell, as an array if its text holds a whole list.
 func (l *layout) itemsOf(r row) (cell, error) {
-	c, x := l.item, r.cells[l.item.index]
+	c := l.item
+	x := r.cells[c.index]
 	if x.parts != nil || x.number || x.blank() || c.lists.Separator == spelling.NoSeparator {
 		return x, nil
 	}
 	if c.lists.Separator == "" {
-		if isList, err := l.isPrintedList(x.text); err != nil {
+		isList, err := l.isPrintedList(x.text)
+		if err != nil {
 			return x, fmt.Errorf("%s: %w", c.name, c.adviseSeparator(err))
-		} else if !isList {
+		}
+		if !isList {
 			return x, nil
 		}
 	}
@@ -140,7 +143,8 @@ func (l *layout) itemsOf(r row) (cell, error) {
 	return cell{parts: parts}, nil
 }
 
-// isPrintedList tells a list from an id. An id may have a separator or brackets too, as auth0|7 and {GUID} do.
+// isPrintedList reports whether an item cell holds a list and not a single id. An id may also contain a separator or
+// brackets, as auth0|7 and {GUID} do, so an ambiguous cell is an error.
 func (l *layout) isPrintedList(text string) (bool, error) {
 	elements, printed, err := spelling.PrintedList(text)
 	mayBeID := !printed || len(elements) == 1 && !elements[0].Quoted && !l.printsLists

@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// What Spark's ALS calls the array that it recommends, and the score in each element.
+// The names that Spark's ALS gives to its array of recommendations, and to the score in each element.
 const sparkArray, sparkScore = "recommendations", "rating"
 
-// matchNested is match for a file whose rows may each hold a whole list, as an array of objects.
-// arrays has the members of each such column's objects. It returns the one that has the list, if any;
-// the positions of its members follow those of the header.
+// matchNested is match for a file in which a row may hold a whole list, as an array of objects. arrays gives, for each
+// such column, the members of its objects. matchNested returns the name of the array that holds the list, or "". The
+// positions of that array's members follow the positions of the header.
 func (l *layout) matchNested(header []string, arrays map[string][]string) (array string, err error) {
 	_, err = l.match(header)
 	if err == nil || l.score == nil || l.item.present() {
@@ -23,7 +23,7 @@ func (l *layout) matchNested(header []string, arrays map[string][]string) (array
 		if array == sparkArray {
 			l.adoptSparkNames(outer, members)
 		}
-		if slices.ContainsFunc(members, func(name string) bool { return normal(name) == normal(l.item.name) }) {
+		if slices.ContainsFunc(members, func(name string) bool { return normalizeName(name) == normalizeName(l.item.name) }) {
 			_, err = l.match(slices.Concat(outer, members))
 			return array, err
 		}
@@ -31,7 +31,8 @@ func (l *layout) matchNested(header []string, arrays map[string][]string) (array
 	return "", err
 }
 
-// adoptSparkNames names the columns that no flag has. Spark keeps the names that the model was trained with.
+// adoptSparkNames takes the names of the key, item and score columns from the output of Spark's ALS, except where the
+// user named a column. Spark keeps whatever names the model was trained with.
 func (l *layout) adoptSparkNames(outer, members []string) {
 	score := slices.Index(members, sparkScore)
 	if len(members) != 2 || score < 0 {

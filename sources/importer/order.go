@@ -9,44 +9,44 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Best says which end of a column of scores comes first in a list.
+// Best says whether the highest or the lowest score comes first in a list.
 type Best uint8
 
-// The ends. With the zero value, the column's name decides.
+// The values of Best. With the zero value, the column's name decides.
 const (
 	HighestFirst Best = iota + 1
 	LowestFirst
 )
 
-// These match the names of columns, as normal spells them.
+// These patterns match the results of normalizeName.
 var (
-	// rankName is a name under which whole numbers are places, with 1 the best.
+	// rankName matches a column whose whole numbers are ranks, with 1 the best.
 	rankName = regexp.MustCompile(`^(rank|ranking|rnk|position|pos|order|sort_?order|display_?order|ordinal|place|rn|row_?num(ber)?|排名|名次)$`)
-	// lowName is a name under which the lowest may be the best, as in item_rank, or the worst, as in page_rank.
+	// lowName matches a column whose lowest value may be the best, as in item_rank, or the worst, as in page_rank.
 	lowName = regexp.MustCompile(`(rank|ranking|position|order|distance)$|(^|_)(rnk|pos|dist|priority)$|^rank_`)
-	// counterName is a name under which numbers may count the rows from either end.
+	// counterName matches a column whose numbers may count the rows from either end.
 	counterName = regexp.MustCompile(`(^|_)(index|idx|seq|sequence)$`)
-	// highName is a name under which the highest is the best.
+	// highName matches a column whose highest value is the best.
 	highName = regexp.MustCompile(
 		`(score|rating|weight|similarity|prediction|probability|relevance|popularity|timestamp)$|(^|_)(sim|prob|count|views|plays)$|` +
 			`^(time|ts|date)$|^(watch|view|play|event)(ed)?_?(at|time|date)$`)
 )
 
-// adoptRank lets a column named rank stand in for the scores, in a header that has none.
+// adoptRank uses a column named rank for the scores, if the header has no column named score.
 func (l *layout) adoptRank(names []string) {
 	if l.score == nil || l.score.named || l.score.name != "score" && l.score.name != "rank" {
 		return
 	}
 	l.score.name = "score"
-	isTaken := slices.ContainsFunc(l.columns, func(c *column) bool { return normal(c.name) == "rank" })
+	isTaken := slices.ContainsFunc(l.columns, func(c *column) bool { return normalizeName(c.name) == "rank" })
 	if !isTaken && !slices.Contains(names, "score") && slices.Contains(names, "rank") {
 		l.score.name = "rank"
 	}
 }
 
-// bestScore returns which end of the score column is the best, or 0 if that is in doubt.
+// bestScore returns whether the highest or the lowest score is the best, or 0 if the column's name is ambiguous.
 func (l *layout) bestScore() Best {
-	name := normal(l.score.name)
+	name := normalizeName(l.score.name)
 	switch {
 	case l.best != 0:
 		return l.best
@@ -62,18 +62,18 @@ func (l *layout) bestScore() Best {
 
 // merit reads a score cell as a number that is higher for a better entry.
 func (e *encoder) merit(x cell) (float64, error) {
-	score, err := needed(e.score, x)
+	score, err := parseRequired(e.score, x)
 	if err != nil {
 		return 0, err
 	}
 	if e.score.typ == value.TimeType {
-		score.Num /= 1000 // as if the column had Unix times
+		score.Num /= 1000 // milliseconds to Unix seconds
 	}
 	if e.direction == 0 {
 		e.direction = e.bestScore()
 	}
-	isPlace := score.Num >= 0 && score.Num == math.Trunc(score.Num)
-	if e.direction == 0 || e.direction == LowestFirst && e.best == 0 && !isPlace {
+	isRank := score.Num >= 0 && score.Num == math.Trunc(score.Num)
+	if e.direction == 0 || e.direction == LowestFirst && e.best == 0 && !isRank {
 		return 0, fmt.Errorf("%s: %.60s could be a rank, whose lowest is the best, or a score: say which with --best lowest or --best highest",
 			e.score.name, x.text)
 	}
@@ -88,7 +88,8 @@ func mayOrder(name string) bool {
 	return rankName.MatchString(name) || lowName.MatchString(name) || highName.MatchString(name)
 }
 
-// scoreCell returns a row's score or, if the file has none, its cell in the unused column that looks like scores.
+// scoreCell returns a row's score cell. If the file has no scores, it returns the cell of the spare column that looks
+// like scores.
 func (l *layout) scoreCell(r row) cell {
 	if !l.score.present() && len(l.spares) > 0 {
 		return r.cells[l.spares[0].index]
@@ -96,7 +97,8 @@ func (l *layout) scoreCell(r row) cell {
 	return r.cells[l.score.index]
 }
 
-// spareMerit is merit for a cell of that unused column. It is NaN if the cell is no number or time.
+// spareMerit returns the merit of a cell in the spare column that looks like scores, or NaN if the cell holds no number
+// or time.
 func (l *layout) spareMerit(x cell) float64 {
 	if l.score.present() || x.text == "" {
 		return math.NaN()
@@ -116,7 +118,8 @@ func (l *layout) spareMerit(x cell) float64 {
 	return merit
 }
 
-// checkFileOrder refuses a list that would keep the order of the file against an unused column of scores.
+// checkFileOrder returns an error if a list would keep the order of the file, although an unused column that looks like
+// scores gives another order.
 func (g *grouper) checkFileOrder() error {
 	var key string
 	var previous float64

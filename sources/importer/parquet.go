@@ -15,7 +15,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// parquetStart is the magic, and the first byte of whichever header follows it.
+// parquetStart is Parquet's magic number, followed by the first byte of the header that comes next.
 const parquetStart = "PAR1\x15"
 
 func isParquet(file *os.File) bool {
@@ -27,17 +27,18 @@ func isParquet(file *os.File) bool {
 // leaf is a column of values in a Parquet file.
 type leaf struct {
 	*parquet.Column
-	// elementLevel is the definition level from which a value is an element of an array, or 0 if there is none.
+	// elementLevel is the lowest definition level at which a value is an element of an array. It is 0 if the column is
+	// not an array.
 	elementLevel int
-	spare        bool // it is read for a spare column
+	spare        bool // the leaf is read for a spare column
 }
 
 // parquetSchema is a file's columns, by the names that a layout is matched with.
 type parquetSchema struct {
 	header  []string
-	leaves  []leaf // by position in the header; one that holds no plain values has no Column
-	arrays  map[string][]string
-	members map[string][]leaf
+	leaves  []leaf              // by position in header; a leaf's Column is nil if the column holds no plain values
+	arrays  map[string][]string // for each array of structs, the names of the members
+	members map[string][]leaf   // for each array of structs, the leaves of the members
 }
 
 // add adds a column, or for a struct each of its fields, as NAME.FIELD.
@@ -82,10 +83,11 @@ func parquetRows(file *os.File, l *layout, advance func(bytes int64)) (iter.Seq2
 		return nil, err
 	}
 	var opened *parquet.File
-	if err := undamaged(func() (err error) {
+	err = catchDamage(func() (err error) {
 		opened, err = parquet.OpenFile(file, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	leaves, err := matchParquet(opened.Root(), l)
@@ -139,12 +141,13 @@ func matchParquet(root *parquet.Column, l *layout) ([]leaf, error) {
 	return leaves, nil
 }
 
+// groupRows yields the cells of each row in a row group. writer is the program that wrote the file.
 func groupRows(group parquet.RowGroup, leaves []leaf, writer string) iter.Seq2[[]cell, error] {
 	return func(yield func([]cell, error) bool) {
 		cursors := make([]*cursor, len(leaves))
 		for i, f := range leaves {
 			if f.Column != nil {
-				cursors[i] = &cursor{leaf: f, spell: spellerOf(f.Type(), writer)}
+				cursors[i] = &cursor{leaf: f, convert: converterFor(f.Type(), writer)}
 				cursors[i].reader = parquet.NewColumnChunkValueReader(group.ColumnChunks()[f.Index()])
 				defer cursors[i].reader.Close()
 			}
@@ -173,12 +176,13 @@ func groupRows(group parquet.RowGroup, leaves []leaf, writer string) iter.Seq2[[
 // cursor reads one column of a row group, a row at a time.
 type cursor struct {
 	leaf
-	spell  speller
-	reader parquet.ColumnChunkValueReader
-	buffer [256]parquet.Value
-	unread []parquet.Value
+	convert cellConverter
+	reader  parquet.ColumnChunkValueReader
+	buffer  [256]parquet.Value
+	unread  []parquet.Value
 }
 
+// next reads the cell of the next row. For an array, that takes every value up to the next with repetition level 0.
 func (c *cursor) next() (x cell, err error) {
 	for size := 0; ; c.unread = c.unread[1:] {
 		if err := c.fill(); err != nil {
@@ -193,7 +197,7 @@ func (c *cursor) next() (x cell, err error) {
 		v := c.unread[0]
 		var part cell
 		if !v.IsNull() {
-			part, err = c.spell(v)
+			part, err = c.convert(v)
 			if err != nil {
 				return x, fmt.Errorf("%s: %w", c.Path()[0], err)
 			}
@@ -213,12 +217,12 @@ func (c *cursor) next() (x cell, err error) {
 	}
 }
 
-// fill leaves nothing unread only at the end of the column.
+// fill reads more values if none are unread. c.unread stays empty only at the end of the column.
 func (c *cursor) fill() error {
 	if len(c.unread) > 0 {
 		return nil
 	}
-	err := undamaged(func() error {
+	err := catchDamage(func() error {
 		n, err := c.reader.ReadValues(c.buffer[:])
 		c.unread = c.buffer[:n]
 		if errors.Is(err, io.EOF) {
@@ -228,14 +232,16 @@ func (c *cursor) fill() error {
 	})
 	if err == nil {
 		return nil
-	} else if codec := c.Compression().CompressionCodec(); codec == format.Lz4 || codec == format.LZO {
+	}
+	if codec := c.Compression().CompressionCodec(); codec == format.Lz4 || codec == format.LZO {
 		return fmt.Errorf("this %s compression cannot be read: write it with snappy, zstd, gzip or lz4_raw", codec)
 	}
 	return err
 }
 
-// undamaged calls the library, which can panic on a damaged file.
-func undamaged(call func() error) (err error) {
+// catchDamage runs a call of the Parquet library, which can panic on a damaged file. It returns a panic or an error as
+// an error that says the file is damaged.
+func catchDamage(call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)

@@ -21,20 +21,20 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// speller turns a Parquet value into the cell that JSON would have for it.
-type speller func(parquet.Value) (cell, error)
+// cellConverter turns a Parquet value into the cell that the same value in JSON would give.
+type cellConverter func(parquet.Value) (cell, error)
 
 const secondsPerDay = 24 * 60 * 60
 
-// spellerOf returns the speller for a type, in a file that names writer as the program that made it.
-func spellerOf(t parquet.Type, writer string) speller {
+// converterFor returns the converter for a Parquet type. writer is the program that wrote the file.
+func converterFor(t parquet.Type, writer string) cellConverter {
 	var logical format.LogicalTypeValue
 	if annotation := t.LogicalType(); annotation != nil {
 		logical = annotation.Value
 	}
 	switch logical := logical.(type) {
 	case *format.StringType, *format.JsonType:
-		return spellString
+		return stringCell
 	case *format.DateType:
 		return func(v parquet.Value) (cell, error) {
 			return cell{text: time.Unix(int64(v.Int32())*secondsPerDay, 0).UTC().Format(time.DateOnly)}, nil
@@ -43,10 +43,10 @@ func spellerOf(t parquet.Type, writer string) speller {
 		unit := int64(logical.Unit.Value.Duration())
 		perSecond := int64(time.Second) / unit
 		return func(v parquet.Value) (cell, error) {
-			return spellTime(v.Int64()/perSecond, v.Int64()%perSecond*unit), nil
+			return timeCell(v.Int64()/perSecond, v.Int64()%perSecond*unit), nil
 		}
 	case *format.DecimalType:
-		return decimalSpeller(int(min(max(logical.Scale, 0), 100)))
+		return decimalConverter(int(min(max(logical.Scale, 0), 100)))
 	case *format.UUIDType:
 		return func(v parquet.Value) (cell, error) {
 			id, err := uuid.FromBytes(v.ByteArray())
@@ -57,7 +57,8 @@ func spellerOf(t parquet.Type, writer string) speller {
 			return func(v parquet.Value) (cell, error) {
 				return numberCell(strconv.FormatUint(uint64(v.Uint32()), 10)), nil
 			}
-		} else if !logical.IsSigned {
+		}
+		if !logical.IsSigned {
 			return func(v parquet.Value) (cell, error) { return numberCell(strconv.FormatUint(v.Uint64(), 10)), nil }
 		}
 	case *format.Float16Type:
@@ -67,19 +68,21 @@ func spellerOf(t parquet.Type, writer string) speller {
 	case nil:
 		// Parquet has no 128-bit integers. Polars writes them as 16 bytes, and writes nothing else so.
 		if t.Kind() == parquet.FixedLenByteArray && t.Length() == 16 && strings.HasPrefix(writer, "Polars") {
-			return spellInt128
+			return int128Cell
 		}
 	}
-	return spellPlain
+	return plainCell
 }
 
-func refuse(why string) speller {
+// refuse returns a converter that always fails, for a type that cannot be loaded.
+func refuse(why string) cellConverter {
 	return func(parquet.Value) (cell, error) { return cell{}, errors.New(why) }
 }
 
 func numberCell(text string) cell { return cell{text: text, number: true} }
 
-func spellPlain(v parquet.Value) (cell, error) {
+// plainCell converts a value by its physical type alone.
+func plainCell(v parquet.Value) (cell, error) {
 	switch v.Kind() {
 	case parquet.Boolean:
 		return cell{text: strconv.FormatBool(v.Boolean())}, nil
@@ -88,20 +91,20 @@ func spellPlain(v parquet.Value) (cell, error) {
 	case parquet.Int96: // a time, as Spark writes them: the nanoseconds of a Julian day
 		const dayOfUnixEpoch = 2_440_588
 		words := v.Int96()
-		return spellTime((int64(words[2])-dayOfUnixEpoch)*secondsPerDay, int64(words[1])<<32|int64(words[0])), nil
+		return timeCell((int64(words[2])-dayOfUnixEpoch)*secondsPerDay, int64(words[1])<<32|int64(words[0])), nil
 	case parquet.Float:
-		return spellFloat(float64(v.Float()), 32, spelling.ExactFloat32), nil
+		return floatCell(float64(v.Float()), 32, spelling.ExactFloat32), nil
 	case parquet.Double:
-		return spellFloat(v.Double(), 64, spelling.ExactFloat64), nil
+		return floatCell(v.Double(), 64, spelling.ExactFloat64), nil
 	}
-	// Older writers leave text unmarked. Numbers and hashes give themselves away by their control bytes.
+	// Older writers do not mark text as text. Binary data, such as a hash, is recognised by its control bytes.
 	if bytes.ContainsFunc(v.ByteArray(), func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
 		return cell{}, notText(v)
 	}
-	return spellString(v)
+	return stringCell(v)
 }
 
-func spellString(v parquet.Value) (cell, error) {
+func stringCell(v parquet.Value) (cell, error) {
 	if !utf8.Valid(v.ByteArray()) {
 		return cell{}, notText(v)
 	}
@@ -112,15 +115,15 @@ func notText(v parquet.Value) error {
 	return fmt.Errorf("%.40q is bytes, and not text: write the column as strings", v.ByteArray())
 }
 
-// spellFloat takes NaN for a missing value, as data frames do.
-func spellFloat(x float64, bits int, exactBelow float64) cell {
+// floatCell converts a float. NaN is a missing value, as it is in data frames.
+func floatCell(x float64, bits int, exactBelow float64) cell {
 	if math.IsNaN(x) {
 		return cell{}
 	}
 	return cell{text: strconv.FormatFloat(x, 'f', -1, bits), number: true, rounded: math.Abs(x) >= exactBelow}
 }
 
-func spellInt128(v parquet.Value) (cell, error) {
+func int128Cell(v parquet.Value) (cell, error) {
 	bigEndian := slices.Clone(v.ByteArray())
 	slices.Reverse(bigEndian)
 	number := new(big.Int).SetBytes(bigEndian)
@@ -137,18 +140,22 @@ func wholeOf(v parquet.Value) int64 {
 	return v.Int64()
 }
 
-func spellTime(seconds, nanoseconds int64) cell {
+func timeCell(seconds, nanoseconds int64) cell {
 	return cell{text: time.Unix(seconds, nanoseconds).UTC().Format(time.RFC3339Nano)}
 }
 
-func decimalSpeller(scale int) speller {
+func decimalConverter(scale int) cellConverter {
 	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	return func(v parquet.Value) (cell, error) {
 		digits := new(big.Int)
 		if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 			digits.SetInt64(wholeOf(v))
-		} else if bytes := v.ByteArray(); digits.SetBytes(bytes).Bit(max(8*len(bytes)-1, 0)) == 1 { // two's complement
-			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+		} else {
+			bytes := v.ByteArray() // big-endian two's complement
+			digits.SetBytes(bytes)
+			if isNegative := digits.Bit(max(8*len(bytes)-1, 0)) == 1; isNegative {
+				digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+			}
 		}
 		return numberCell(value.TrimZeros(new(big.Rat).SetFrac(digits, divisor).FloatString(scale))), nil
 	}

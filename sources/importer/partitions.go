@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// hiveNull is the value in the name of a partition whose column is null.
+// hiveNull is the value in a partition folder's name when the partition's column is null.
 const hiveNull = "__HIVE_DEFAULT_PARTITION__"
 
-// partitionCells returns the cells that a part's folders give each of its rows, by the index of their column.
+// partitionCells returns the cells that the names of a part's folders supply to each of its rows, by column index.
 // Spark and Hive move a partition's column out of the files and into a folder's name, as in adult=true.
-func (r *reading) partitionCells(part int) map[int]cell {
+func (r *readPass) partitionCells(part int) map[int]cell {
 	if r.stream != nil {
 		return nil
 	}
-	relative, _ := filepath.Rel(r.Name, r.parts[part]) // a part is under the input, or is the input
+	relative, _ := filepath.Rel(r.Name, r.parts[part]) // cannot fail: a part is under the input, or is the input
 	cells := map[int]cell{}
 	for folder := range strings.SplitSeq(filepath.Dir(relative), string(filepath.Separator)) {
 		name, text, found := strings.Cut(folder, "=")
@@ -26,7 +26,7 @@ func (r *reading) partitionCells(part int) map[int]cell {
 			text = ""
 		}
 		for _, c := range r.layout.columns {
-			if found && (c.field != "" || c == r.layout.strayKey) && normal(c.name) == normal(name) {
+			if found && (c.field != "" || c == r.layout.strayKey) && normalizeName(c.name) == normalizeName(name) {
 				cells[c.index] = cell{text: text, given: true}
 				c.inFolders = true
 			}

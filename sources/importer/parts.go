@@ -15,7 +15,7 @@ import (
 // Input is what to read: a stream, a file, or a directory of part files.
 type Input struct {
 	Name string
-	// Size is its length in bytes, or -1 if that is not known.
+	// Size is the total length in bytes, or -1 if the length is not known.
 	Size int64
 
 	stream io.Reader
@@ -25,8 +25,8 @@ type Input struct {
 // Stream returns an input that can be read once.
 func Stream(name string, r io.Reader) Input { return Input{Name: name, Size: -1, stream: r} }
 
-// Path returns a file, or all the files under a directory in the order of their names. As Hadoop does,
-// it leaves out names that start with _ or a point.
+// Path returns the input at a path: one file, or all the files under a directory in the order of their names. Like
+// Hadoop, it skips names that start with "_" or ".".
 func Path(path string) (Input, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -49,6 +49,7 @@ func Path(path string) (Input, error) {
 	return in, nil
 }
 
+// add is the fs.WalkDirFunc that collects the parts of a directory.
 func (in *Input) add(name string, entry fs.DirEntry, err error) error {
 	switch {
 	case err != nil || name == ".":
@@ -64,60 +65,64 @@ func (in *Input) add(name string, entry fs.DirEntry, err error) error {
 	}
 	path := filepath.Join(in.Name, name)
 	info, err := os.Stat(path)
-	if err == nil && info.IsDir() {
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
 		return fmt.Errorf("%s is a link to a directory, and those are not followed", name)
-	} else if err == nil && info.Size() > 0 {
-		in.Size = in.Size + info.Size()
+	}
+	if info.Size() > 0 {
+		in.Size += info.Size()
 		in.parts = append(in.parts, path)
 	}
-	return err
+	return nil
 }
 
-// reading is one pass over an input. Its lines are numbered on from one part to the next, so that
-// a number gives both the order of the rows and the place of each.
-type reading struct {
+// readPass is one pass over an input. Line numbers continue from one part to the next, so a single number gives both
+// the order of a row and its location.
+type readPass struct {
 	Input
 	layout  *layout
 	options Options
 
-	starts  []int // the number before each part's first line
-	last    int
+	starts  []int // for each part, the line number that precedes its first line
+	last    int   // the latest line number used
 	hadRows bool
-	bytes   int64
+	bytes   int64 // read so far
 }
 
-// place spells where a line is.
-func (r *reading) place(line int) string {
+// location formats a line number of the pass as a file and a line in that file.
+func (r *readPass) location(line int) string {
 	if r.stream != nil {
-		return spellPlace(r.Name, line)
+		return formatLocation(r.Name, line)
 	}
 	part := sort.SearchInts(r.starts, line+1) - 1
-	return spellPlace(r.parts[part], line-r.starts[part])
+	return formatLocation(r.parts[part], line-r.starts[part])
 }
 
-func spellPlace(name string, line int) string {
+func formatLocation(name string, line int) string {
 	if line == 0 {
 		return name
 	}
 	return fmt.Sprintf("%s:%d", name, line)
 }
 
-// explain starts an error with where it was found.
-func (r *reading) explain(err error) error {
-	if mistake, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s: %w", r.place(mistake.line), err)
+// locate prefixes an error with the file and line at which it was found.
+func (r *readPass) locate(err error) error {
+	if located, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s: %w", r.location(located.line), err)
 	}
 	return fmt.Errorf("%s: %w", r.Name, err)
 }
 
-// rows yields the rows of every part, up to the first mistake.
-func (r *reading) rows() iter.Seq2[row, error] {
-	return learning(r.layout, func(yield func(row, error) bool) {
+// rows yields the rows of every part, and stops at the first error.
+func (r *readPass) rows() iter.Seq2[row, error] {
+	return learnFromHead(r.layout, func(yield func(row, error) bool) {
 		for part := range max(len(r.parts), 1) {
 			r.starts = append(r.starts, r.last)
 			more, err := r.readPart(part, yield)
-			if mistake, ok := errors.AsType[*lineError](err); ok {
-				yield(row{}, &lineError{r.starts[part] + mistake.line, mistake.err})
+			if located, ok := errors.AsType[*lineError](err); ok {
+				yield(row{}, &lineError{r.starts[part] + located.line, located.err})
 			} else if err != nil {
 				yield(row{}, &lineError{r.starts[part], err})
 			}
@@ -129,7 +134,8 @@ func (r *reading) rows() iter.Seq2[row, error] {
 	})
 }
 
-func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, err error) {
+// readPart yields the rows of one part. more is false if the pass must stop.
+func (r *readPass) readPart(part int, yield func(row, error) bool) (more bool, err error) {
 	file := r.stream
 	if file == nil {
 		opened, err := os.Open(r.parts[part])
@@ -148,8 +154,10 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 	}
 	if errors.Is(err, errEmpty) && len(r.parts) > 1 {
 		return true, nil
-	} else if err != nil {
-		for i, c := range r.layout.columns { // for earlier rows that are still to be checked
+	}
+	if err != nil {
+		// Restore the positions, because rows of earlier parts may still be waiting to be checked.
+		for i, c := range r.layout.columns {
 			c.position = positions[i]
 		}
 		return false, err
@@ -174,20 +182,20 @@ func (r *reading) readPart(part int, yield func(row, error) bool) (more bool, er
 	return true, nil
 }
 
-func (r *reading) open(file io.Reader) (iter.Seq2[row, error], error) {
+func (r *readPass) open(file io.Reader) (iter.Seq2[row, error], error) {
 	if seekable, ok := file.(*os.File); ok && isParquet(seekable) {
 		return parquetRows(seekable, r.layout, r.advance)
 	}
 	return textRows(io.TeeReader(file, r), r.layout, r.options)
 }
 
-// Write counts the bytes that are read.
-func (r *reading) Write(p []byte) (int, error) {
+// Write counts the bytes that an io.TeeReader has read, to report progress.
+func (r *readPass) Write(p []byte) (int, error) {
 	r.advance(int64(len(p)))
 	return len(p), nil
 }
 
-func (r *reading) advance(bytes int64) {
+func (r *readPass) advance(bytes int64) {
 	r.bytes += bytes
 	if r.options.Reading != nil {
 		r.options.Reading(r.bytes, r.Size)

@@ -41,7 +41,8 @@ func (e *encoder) appendRecord(r row) error {
 	return nil
 }
 
-// blankValue is what a blank cell stores. Blank text and lists are values, unless a default takes their place.
+// blankValue returns the value to store for a blank cell. Empty text and an empty list are stored as such, unless the
+// field has a default that is not empty. Anything else is nil, so that the default applies.
 func blankValue(f value.Field) value.Value {
 	if f.Type == value.TextType && f.Default.Text == "" || f.Type == value.ListType && len(f.Default.List().Entries) == 0 {
 		return value.Zero(f.Type)
@@ -49,7 +50,8 @@ func blankValue(f value.Field) value.Value {
 	return value.Value{Nil: true}
 }
 
-// omittedFields returns the positions of the fields that a record's payload leaves as stored.
+// omittedFields returns the positions of the fields that a record's payload does not have. Those fields keep their
+// stored values.
 func omittedFields(payload []byte, fields int) (positions []int) {
 	for i, state := range payload[:fields] {
 		if state == fieldOmitted {
@@ -59,8 +61,8 @@ func omittedFields(payload []byte, fields int) (positions []int) {
 	return positions
 }
 
-// mergeRecords returns the payload with the fields of both rows. Where both have a field, the later
-// row's is kept, and conflict is the position of the first that differs, or else -1.
+// mergeRecords merges the payloads of two rows for the same record. Where both rows have a field, the later row's value
+// is kept. conflict is the position of the first field in which the rows differ, or -1.
 func mergeRecords(schema *value.Schema, earlier, later []byte) (merged []byte, conflict int, err error) {
 	count := len(schema.Fields)
 	bare := schema.Bare()

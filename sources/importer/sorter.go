@@ -13,30 +13,31 @@ import (
 	"slices"
 )
 
-// runBytes is how much is sorted in memory at a time.
+// runBytes is how many bytes of rows are sorted in memory at a time.
 const runBytes = 32 << 20
 
-// sorter orders rows by key, and equal keys as they were added. Sorted runs go to one temporary
-// file, and are merged as they are read back.
+// sorter is an external merge sort of rows by key. Rows with equal keys stay in the order in which they were added.
+// Sorted runs go to one temporary file, and are merged as they are read back.
 type sorter struct {
 	dir      string
 	runBytes int
-	count    int
+	count    int // how many rows have been added
 
-	buffer []byte  // of the present run, each row as two lengths, its key and its payload
-	starts []int32 // in buffer
+	buffer []byte  // the current run; each row is two lengths, the key and the payload
+	starts []int32 // where each row starts in buffer
 
 	file *os.File
-	runs []int64 // where each ends in the file
+	runs []int64 // the offsets in file at which the runs start and end
 }
 
-// keyed is a row. Its memory is valid until the next is read.
-type keyed struct{ key, payload []byte }
+// keyedRow is a row that comes out of the sorter. It is valid only until the next row is read.
+type keyedRow struct{ key, payload []byte }
 
+// lengthsBytes is the size of the two lengths that start a row in a run.
 const lengthsBytes = 8
 
 func (s *sorter) add(key string, payload []byte) error {
-	s.count = s.count + 1
+	s.count++
 	s.starts = append(s.starts, int32(len(s.buffer)))
 	s.buffer = binary.LittleEndian.AppendUint32(s.buffer, uint32(len(key)))
 	s.buffer = binary.LittleEndian.AppendUint32(s.buffer, uint32(len(payload)))
@@ -51,34 +52,36 @@ func lengths(row []byte) (key, payload int) {
 	return int(binary.LittleEndian.Uint32(row)), int(binary.LittleEndian.Uint32(row[4:]))
 }
 
-// cut returns the row that data starts with, both in its parts and whole.
-func cut(data []byte) (r keyed, whole []byte) {
+// cutRow returns the row at the start of data, both parsed and as its encoded bytes.
+func cutRow(data []byte) (r keyedRow, whole []byte) {
 	key, payload := lengths(data)
 	whole = data[:lengthsBytes+key+payload]
-	return keyed{whole[lengthsBytes : lengthsBytes+key], whole[lengthsBytes+key:]}, whole
+	return keyedRow{whole[lengthsBytes : lengthsBytes+key], whole[lengthsBytes+key:]}, whole
 }
 
 func (s *sorter) sortRun() {
 	slices.SortFunc(s.starts, func(i, j int32) int {
-		a, _ := cut(s.buffer[i:])
-		b, _ := cut(s.buffer[j:])
+		a, _ := cutRow(s.buffer[i:])
+		b, _ := cutRow(s.buffer[j:])
 		return cmp.Or(bytes.Compare(a.key, b.key), int(i-j))
 	})
 }
 
+// spill sorts the current run, and appends it to the temporary file.
 func (s *sorter) spill() (err error) {
 	if s.file == nil {
 		s.file, err = os.CreateTemp(s.dir, ".load-")
 		if err != nil {
 			return fmt.Errorf("making room to sort: %w", err)
 		}
-		_ = os.Remove(s.file.Name()) // so that even kill -9 leaves nothing; close tries again, for Windows
+		// The open file stays usable, and even kill -9 then leaves nothing behind.
+		_ = os.Remove(s.file.Name())
 		s.runs = []int64{0}
 	}
 	s.sortRun()
 	w := bufio.NewWriterSize(s.file, 1<<16)
 	for _, start := range s.starts {
-		_, whole := cut(s.buffer[start:])
+		_, whole := cutRow(s.buffer[start:])
 		_, _ = w.Write(whole) // Flush returns the error
 	}
 	s.runs = append(s.runs, s.runs[len(s.runs)-1]+int64(len(s.buffer)))
@@ -90,40 +93,40 @@ func (s *sorter) spill() (err error) {
 func (s *sorter) close() {
 	if s.file != nil {
 		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
 	}
 }
 
-// all is an iter.Seq2 of the rows in order. It can be run more than once.
-func (s *sorter) all(yield func(keyed, error) bool) {
+// all is an iter.Seq2 that yields the rows in order. It can be run more than once.
+func (s *sorter) all(yield func(keyedRow, error) bool) {
 	if s.file != nil {
 		if err := s.merge(yield); err != nil {
-			yield(keyed{}, fmt.Errorf("sorting: %w", err))
+			yield(keyedRow{}, fmt.Errorf("sorting: %w", err))
 		}
 		return
 	}
 	s.sortRun()
 	for _, start := range s.starts {
-		if r, _ := cut(s.buffer[start:]); !yield(r, nil) {
+		if r, _ := cutRow(s.buffer[start:]); !yield(r, nil) {
 			return
 		}
 	}
 }
 
-func (s *sorter) merge(yield func(keyed, error) bool) error {
+func (s *sorter) merge(yield func(keyedRow, error) bool) error {
 	if err := s.spill(); err != nil {
 		return err
 	}
 	var open runHeap
 	for i, start := range s.runs[:len(s.runs)-1] {
 		r := &run{number: i, reader: bufio.NewReaderSize(io.NewSectionReader(s.file, start, s.runs[i+1]-start), 1<<16)}
-		if err := r.next(); err == nil {
+		switch err := r.next(); {
+		case err == nil:
 			heap.Push(&open, r)
-		} else if !errors.Is(err, io.EOF) {
+		case !errors.Is(err, io.EOF):
 			return err
 		}
 	}
-	for len(open) > 0 && yield(open[0].keyed, nil) {
+	for len(open) > 0 && yield(open[0].keyedRow, nil) {
 		switch err := open[0].next(); {
 		case err == nil:
 			heap.Fix(&open, 0)
@@ -138,7 +141,7 @@ func (s *sorter) merge(yield func(keyed, error) bool) error {
 
 // run is a sorted run being read back.
 type run struct {
-	keyed
+	keyedRow
 	number int
 	reader *bufio.Reader
 	buffer []byte
@@ -154,7 +157,7 @@ func (r *run) next() error {
 	if _, err := io.ReadFull(r.reader, r.buffer); err != nil {
 		return err
 	}
-	r.keyed, _ = cut(r.buffer)
+	r.keyedRow, _ = cutRow(r.buffer)
 	return nil
 }
 

@@ -7,14 +7,15 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// noColumn, as the name of the scores or values, says that the file has none.
+// noColumn is the name that a user gives for the scores or values to say that the file has no such column.
 const noColumn = "none"
 
-// mostSpares is how many of a file's unused columns are searched for a flag's values.
-const mostSpares = 8
+// maxSpares is how many of a file's unused columns are searched for a flag's values.
+const maxSpares = 8
 
-// addSpares adds columns that watch a file's unused ones. Where a file has no column named score or
-// value, they show whether it has one under another name, which it would be wrong to ignore.
+// addSpares adds spare columns, which inspect columns of the file that the load does not use. If a file has no column
+// named score or value, the spares reveal whether it has such a column under another name. Ignoring that column would
+// load wrong data.
 func (l *layout) addSpares(o Options, count int) {
 	for range count {
 		c := l.add(o, "", "", "", value.TextType, false)
@@ -23,11 +24,11 @@ func (l *layout) addSpares(o Options, count int) {
 	}
 }
 
-// matchSpares gives each spare column one of the header's that is unused.
+// matchSpares assigns unused columns of the header to the spare columns. unused holds their positions.
 func (l *layout) matchSpares(header []string, unused []int) {
 	free := l.spares
 	for _, position := range unused {
-		name := normal(header[position])
+		name := normalizeName(header[position])
 		if len(free) == 0 || l.measure() != "" || l.item != nil && !mayOrder(name) {
 			continue
 		}
@@ -41,7 +42,8 @@ func (l *layout) matchSpares(header []string, unused []int) {
 	}
 }
 
-// checkAllTrue refuses a row whose flag would be true for want of a value column, though a cell says false.
+// checkAllTrue returns an error if a spare column of the row says false. With no value column, the row's flag would be
+// stored as true.
 func (l *layout) checkAllTrue(r row) error {
 	for _, c := range l.spares {
 		text := r.cells[c.index].text

@@ -19,7 +19,7 @@ type record struct {
 	cells []string
 }
 
-// tableRows returns the rows of CSV, TSV or the like, which starts with head.
+// tableRows returns the rows of a delimited file, such as CSV or TSV. head is the start of text.
 func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2[row, error], error) {
 	d, err := findDialect(head, l, o)
 	if err != nil {
@@ -40,7 +40,7 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 		l.headerLine = l.firstLine + d.skip
 	}
 	d.quotes = d.usesQuotes(head, o)
-	input := &watched{reader: text}
+	input := &boundedReader{reader: text}
 	records := d.splitRecords(input)
 	if d.quotes {
 		records = d.csvRecords(input)
@@ -72,7 +72,7 @@ func tableRows(text *bufio.Reader, head string, l *layout, o Options) (iter.Seq2
 
 var totalLabels = []string{"Total", "TOTAL", "Totals", "Grand Total", "合计", "总计"}
 
-// totalLabel returns the id of a row that may only sum up those above it, or else "".
+// totalLabel returns the row's id if that id suggests a spreadsheet's row of totals, and otherwise "".
 func (l *layout) totalLabel(cells []cell) string {
 	for i, x := range cells {
 		if c := l.columns[i]; c.required && c.field == "" && c != l.value && slices.Contains(totalLabels, x.text) {
@@ -82,7 +82,8 @@ func (l *layout) totalLabel(cells []cell) string {
 	return ""
 }
 
-// isFiller reports whether a row is blank, or the header again, as in files that were joined.
+// isFiller reports whether a row is blank or repeats the header, as happens when files are concatenated. It counts the
+// repeats in l.
 func (d dialect) isFiller(cells []string, l *layout) bool {
 	same := func(a, b string) bool { return strings.Trim(a, " \ufeff") == strings.TrimSpace(b) }
 	if slices.EqualFunc(cells, d.header, same) || slices.EqualFunc(cells, d.ownHeader, same) {
@@ -129,7 +130,7 @@ func (d dialect) tooManyCells(r record) error {
 		len(r.cells), len(d.header), d.separator)
 }
 
-// width says how many cells a row should have, and on whose word.
+// width says, for an error message, how many cells a row should have, and whether the header or --columns says so.
 func (d dialect) width() string {
 	if d.named {
 		return fmt.Sprintf("--columns names %d", len(d.header))
@@ -137,20 +138,24 @@ func (d dialect) width() string {
 	return fmt.Sprintf("the header has %d cells", len(d.header))
 }
 
-func (d dialect) csvRecords(input *watched) iter.Seq2[record, error] {
+// csvRecords reads a table whose cells may be in quotes.
+func (d dialect) csvRecords(input *boundedReader) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
 		reader := newCSV(input, d.separator)
 		reader.ReuseRecord = true
-		for ended := d.skip; ; { // the line at which the last row did
-			input.allowed = input.read + int64(longestLine)
+		ended := d.skip // the line on which the previous row ended
+		for {
+			input.allowed = input.read + int64(maxLineBytes)
 			cells, err := reader.Read()
 			if errors.Is(err, io.EOF) {
 				return
-			} else if err == nil && bytesIn(cells) > limit.RowBytes { // which the reader's buffer can hide from input
+			}
+			// The CSV reader reads ahead, so a row a little over the limit can get past input.
+			if err == nil && bytesIn(cells) > limit.RowBytes {
 				err = errRowTooLong
 			}
 			if err != nil {
-				yield(record{}, d.explain(err, ended+1))
+				yield(record{}, d.describeError(err, ended+1))
 				return
 			}
 			first, _ := reader.FieldPos(0)
@@ -172,7 +177,8 @@ func bytesIn(cells []string) int {
 	return size
 }
 
-func (d dialect) explain(err error, line int) error {
+// describeError adds a line number and advice to an error from the CSV reader.
+func (d dialect) describeError(err error, line int) error {
 	const orNoQuotes = "; if quotes in this file are plain text, give --no-quotes"
 	syntax, ok := errors.AsType[*csv.ParseError](err)
 	switch {
@@ -186,14 +192,16 @@ func (d dialect) explain(err error, line int) error {
 	return atLine(line, "the file cannot be read from here on: %w", err)
 }
 
-// watched is the input of a table. It can stop encoding/csv, which would read a row of any length into memory.
-type watched struct {
-	reader        io.Reader
-	read, allowed int64 // bytes; 0 allows any number
-	lastByte      byte
+// boundedReader is the input of a table. It stops encoding/csv, which would otherwise read a row of any length into
+// memory.
+type boundedReader struct {
+	reader   io.Reader
+	read     int64 // bytes read so far
+	allowed  int64 // Read fails once read is past this; 0 means no limit
+	lastByte byte
 }
 
-func (w *watched) Read(p []byte) (int, error) {
+func (w *boundedReader) Read(p []byte) (int, error) {
 	if w.allowed > 0 && w.read > w.allowed {
 		return 0, errRowTooLong
 	}

@@ -14,25 +14,25 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// LogOptions say what to take from a watch log.
+// LogOptions says what to take from a watch log.
 type LogOptions struct {
-	User, Item, Time string // columns, where they do not have those names
-	NoTime           bool   // the log has no times, whatever its columns are
-	SkipBlank        bool
-	Until            time.Time // zero for no end
-	Now              time.Time // what shows a row to be from the future; zero to take any time
+	User, Item, Time string    // column names; empty for "user", "item" and "time"
+	NoTime           bool      // the log has no times, whatever its columns are
+	SkipBlank        bool      // skip a row that lacks its user, item or time, instead of failing
+	Until            time.Time // skip rows after this time; zero for no end
+	Now              time.Time // skip rows that are far ahead of this time; zero to accept any time
 }
 
-// missingIDs are how databases, data frames, spreadsheets and scripts export an id that is missing.
-// As a user, one would join all who are not logged in.
+// missingIDs are the ways in which databases, data frames, spreadsheets and scripts export a missing id. Taken as a
+// user's id, such a text would merge all anonymous visitors into one user.
 var missingIDs = slices.Concat(nullIDs, []string{"NaN", "nan", "NA", "<NA>", "None", "N/A", "n/a", "#N/A", "undefined"})
 
-// nullIDs are never real, even under TextIDs.
+// nullIDs are never real ids, even under TextIDs.
 var nullIDs = []string{"NULL", "null", `\N`}
 
-// mostAhead is how far past the clock a real watch can seem to be. A local time with no offset is read
-// as UTC, which puts it up to 14 hours ahead. The other hour is for clocks that are off.
-const mostAhead = 15 * time.Hour
+// maxClockLead is how far in the future a real watch can seem to be. A local time with no offset is read as UTC, which
+// puts it up to 14 hours ahead. The other hour is for clocks that are wrong.
+const maxClockLead = 15 * time.Hour
 
 // logReader turns the rows of a log into watches.
 type logReader struct {
@@ -41,16 +41,17 @@ type logReader struct {
 	user, item, when *column
 	add              func(user, item string, at int64) error
 
-	timed               bool     // as the first row shows
+	timed               bool     // the log has times, as its first row shows
 	timeless            []string // the unused columns, once they are known to hold no times
 	rows                int
-	blank, late, future int // rows that were left out
-	ahead               int // rows that are kept, though they are past the clock
-	firstFuture         string
+	blank, late, future int    // rows that were left out
+	ahead               int    // rows that were kept, although they are a little in the future
+	firstFuture         string // the time of the first row from the future, for messages
 }
 
-// ReadLog hands each row of a watch log to add, with its time in Unix milliseconds, or 0 if the log has
-// no times. The ids share their memory with the rest of the row. An error starts with its file and line.
+// ReadLog calls add for each row of a watch log. The time is in Unix milliseconds, or is 0 if the log has no times. The
+// ids share memory with the rest of the row, so add should clone any id that it keeps. An error starts with its file
+// and line.
 func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at int64) error) (Summary, error) {
 	l := &layout{encoding: o.Encoding}
 	reader := &logReader{LogOptions: log, layout: l, add: add}
@@ -60,19 +61,19 @@ func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at
 		reader.when = l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, false)
 	}
 
-	pass := &reading{Input: in, layout: l, options: o}
+	pass := &readPass{Input: in, layout: l, options: o}
 	for r, err := range pass.rows() {
 		if err != nil {
-			return Summary{}, pass.explain(err)
+			return Summary{}, pass.locate(err)
 		}
 		if err := reader.read(r); err != nil {
-			return Summary{}, pass.explain(&lineError{r.line, err})
+			return Summary{}, pass.locate(&lineError{r.line, err})
 		}
 	}
 	if err := reader.finish(); err != nil {
-		return Summary{}, pass.explain(err)
+		return Summary{}, pass.locate(err)
 	}
-	return Summary{Rows: reader.rows, Notes: append(l.notes(pass.place), reader.notes()...)}, nil
+	return Summary{Rows: reader.rows, Notes: append(l.notes(pass.location), reader.notes()...)}, nil
 }
 
 func (l *logReader) read(r row) error {
@@ -80,15 +81,15 @@ func (l *logReader) read(r row) error {
 		return err
 	}
 	l.rows++
-	if err := l.checkFilled(r); err != nil {
+	if err := l.checkComplete(r); err != nil {
 		l.blank++
 		if l.SkipBlank {
 			return nil
 		}
 		return err
 	}
-	user, userErr := id(l.user, r.cells[l.user.index])
-	item, itemErr := id(l.item, r.cells[l.item.index])
+	user, userErr := parseID(l.user, r.cells[l.user.index])
+	item, itemErr := parseID(l.item, r.cells[l.item.index])
 	at, timeErr := l.timeOf(r)
 	if err := cmp.Or(userErr, itemErr, timeErr); err != nil {
 		return err
@@ -100,7 +101,7 @@ func (l *logReader) read(r row) error {
 	case isPast(l.Until, 0):
 		l.late++
 		return nil
-	case isPast(l.Now, mostAhead):
+	case isPast(l.Now, maxClockLead):
 		if l.future == 0 {
 			l.firstFuture = time.UnixMilli(at).UTC().Format(time.DateTime)
 		}
@@ -112,8 +113,8 @@ func (l *logReader) read(r row) error {
 	return l.add(user, item, at)
 }
 
-// checkTimed has the first row settle whether the log has times. It returns an error if going on
-// without them could lose some.
+// checkTimed decides from the first row whether the log has times. For a log without times, it returns an error if the
+// input seems to have times that would be ignored.
 func (l *logReader) checkTimed(r row) error {
 	// Rows are read ahead, so the column's position may be that of a later file.
 	hasTime := l.when != nil && (l.when.present() || !r.cells[l.when.index].blank())
@@ -138,37 +139,39 @@ func (l *logReader) checkTimed(r row) error {
 	return nil
 }
 
-// timelessWords end the names of columns that surely hold no times. Times go by too many names to list those.
+// timelessWords are the last words of the names of columns that certainly hold no times. Columns of times have too many
+// possible names to list.
 var timelessWords = []string{
 	"rating", "score", "stars", "weight", "count", "plays", "views", "clicks", "liked", "label",
 	"id", "name", "title", "genre", "genres", "category", "type", "action", "device", "country", "region",
 }
 
 func isTimeless(column string) bool {
-	name := normal(column)
+	name := normalizeName(column)
 	if strings.Contains(name, "time") || strings.Contains(name, "date") { // as in a warehouse's date_id
 		return false
 	}
 	return slices.Contains(timelessWords, name[strings.LastIndex(name, "_")+1:])
 }
 
-// checkFilled returns an error if a row lacks its user, item or time.
-func (l *logReader) checkFilled(r row) error {
+// checkComplete returns an error if a row lacks its user, item or time.
+func (l *logReader) checkComplete(r row) error {
 	for i, c := range l.layout.columns {
 		x := r.cells[i]
 		isTime := c == l.when
-		spellsNone := slices.Contains(missingIDs, x.text)
+		looksMissing := slices.Contains(missingIDs, x.text)
 		switch {
 		case isTime && !l.timed:
-		case x.blank(), slices.Contains(nullIDs, x.text), isTime && (spellsNone || x.text == "NaT"):
+		case x.blank(), slices.Contains(nullIDs, x.text), isTime && (looksMissing || x.text == "NaT"):
 			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", c.name)
-		case spellsNone && c.ids != TextIDs:
+		case looksMissing && c.ids != TextIDs:
 			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows, and --ids text takes %q as an id", c.name, x.text)
 		}
 	}
 	return nil
 }
 
+// finish returns an error if no row of the log was usable.
 func (l *logReader) finish() error {
 	switch {
 	case l.rows > l.blank+l.late+l.future:
@@ -202,12 +205,13 @@ func (l *logReader) timeOf(r row) (int64, error) {
 		return 0, nil
 	}
 	x := r.cells[l.when.index]
-	// No watch is dated by its year alone, and among small numbers 1999 must keep its place.
+	// Four digits are Unix seconds here, and not a year. No watch is dated by its year alone, and in a log whose times
+	// are small numbers, 1999 must sort between 999 and 10000.
 	if len(x.text) == len("1999") {
 		if seconds, err := strconv.ParseInt(x.text, 10, 64); err == nil {
 			return seconds * 1000, nil
 		}
 	}
-	at, err := needed(l.when, x)
+	at, err := parseRequired(l.when, x)
 	return int64(at.Num), err
 }

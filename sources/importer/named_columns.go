@@ -9,10 +9,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Header says whether a table whose columns are named by Options.Columns has a header of its own.
+// Header says whether a table has a header row, when Options.Columns already names its columns.
 type Header uint8
 
-// The answers. The zero value refuses a first row that looks like a header.
+// The values of Header. With the zero value, a first row that looks like a header is an error.
 const (
 	HasHeader Header = iota + 1
 	NoHeader
@@ -20,47 +20,49 @@ const (
 
 // namedDialect finds the dialect of a table whose columns the user has named, from its leading lines.
 func namedDialect(leading, separators []string, o Options) (dialect, error) {
-	filled := slices.DeleteFunc(slices.Clone(leading), func(text string) bool { return !notBlank(text) })
-	d := dialect{separator: likeliest(separators, filled, len(o.Columns)), header: o.Columns, named: true}
-	if len(filled) == 0 || o.Header == NoHeader {
+	nonBlank := slices.DeleteFunc(slices.Clone(leading), func(text string) bool { return !notBlank(text) })
+	d := dialect{separator: likeliestSeparator(separators, nonBlank, len(o.Columns)), header: o.Columns, named: true}
+	if len(nonBlank) == 0 || o.Header == NoHeader {
 		return d, nil
 	}
 	var rows [][]string
-	for _, text := range filled {
+	for _, text := range nonBlank {
 		rows = append(rows, split(text, d.separator))
 	}
-	line := slices.Index(leading, filled[0]) + 1
-	hasSameNames := slices.EqualFunc(rows[0], o.Columns, func(a, b string) bool { return normal(a) == normal(b) })
+	line := slices.Index(leading, nonBlank[0]) + 1
+	hasSameNames := slices.EqualFunc(rows[0], o.Columns, func(a, b string) bool { return normalizeName(a) == normalizeName(b) })
 	switch {
 	case o.Header == HasHeader || hasSameNames:
 		d.skip = line
 		d.ownHeader = rows[0]
 	case looksLikeHeader(rows[0], rows[1:], o.Columns):
-		return d, atLine(line, "the row %.80q could be a header: give --header yes to skip it, or --header no to load it", filled[0])
+		return d, atLine(line, "the row %.80q could be a header: give --header yes to skip it, or --header no to load it", nonBlank[0])
 	}
 	return d, nil
 }
 
-// likeliest returns the separator that splits the most lines, preferring one that makes this many cells of them.
-func likeliest(separators, lines []string, cells int) string {
+// likeliestSeparator returns the separator that splits the most lines. It prefers a separator that gives the expected
+// number of cells.
+func likeliestSeparator(separators, lines []string, cells int) string {
 	fitness := func(separator string) int {
-		splitting, fitting := 0, 0
+		var splitting, fitting int
 		for _, text := range lines {
 			if count := len(split(text, separator)); count > 1 {
 				splitting++
 				fitting += int(value.Bit(count == cells))
 			}
 		}
-		if cells == 1 && splitting < len(lines) { // one column needs no separator
+		if cells == 1 && splitting < len(lines) { // a table with one column needs no separator
 			return 0
 		}
-		return splitting*splitting + fitting*len(lines) // one that is in every line beats one that fits a few
+		// A separator that occurs in every line beats a separator that gives the right count in only a few lines.
+		return splitting*splitting + fitting*len(lines)
 	}
 	return slices.MaxFunc(separators, func(a, b string) int { return fitness(a) - fitness(b) })
 }
 
 var (
-	// madeUpName matches what R, Spark, DuckDB and Polars call a column that has no name.
+	// madeUpName matches the names that R, Spark, DuckDB and Polars give to unnamed columns.
 	madeUpName = regexp.MustCompile(`^(V|X|_c|[cC]ol(umn)?_?)\d+$`)
 	// wordOfName matches each word of itemId, item_id:token or ITEM.
 	wordOfName = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+|\p{Lo}+`)
@@ -81,7 +83,7 @@ func looksLikeHeader(first []string, rest [][]string, columns []string) bool {
 	isName := func(text string) bool {
 		return !hasDigit(text) && slices.ContainsFunc(wordOfName.FindAllString(text, -1), func(word string) bool {
 			word = strings.ToLower(word)
-			return slices.Contains(usualWords, word) || slices.ContainsFunc(columns, func(name string) bool { return normal(name) == word })
+			return slices.Contains(usualWords, word) || slices.ContainsFunc(columns, func(name string) bool { return normalizeName(name) == word })
 		})
 	}
 	for i, text := range first {
@@ -92,8 +94,8 @@ func looksLikeHeader(first []string, rest [][]string, columns []string) bool {
 			}
 		}
 		// A name stands out from the cells below it.
-		if isName(text) && !most(below, isName) || madeUpName.MatchString(text) && !most(below, madeUpName.MatchString) ||
-			notBlank(text) && !hasDigit(text) && most(below, hasDigit) {
+		if isName(text) && !majority(below, isName) || madeUpName.MatchString(text) && !majority(below, madeUpName.MatchString) ||
+			notBlank(text) && !hasDigit(text) && majority(below, hasDigit) {
 			return true
 		}
 	}
@@ -112,7 +114,8 @@ func isNumbering(cells []string) bool {
 
 func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
 
-func most(cells []string, holds func(string) bool) bool {
+// majority reports whether the test holds for more than half of the cells.
+func majority(cells []string, holds func(string) bool) bool {
 	count := 0
 	for _, text := range cells {
 		if holds(text) {
