@@ -66,7 +66,7 @@ func converterFor(t parquet.Type, writer string) cellConverter {
 	case *format.TimeType:
 		return refuse("it has times of day with no date: write the column as timestamps or strings")
 	case nil:
-		// Parquet has no 128-bit integers. Polars writes them as 16 bytes, and writes nothing else so.
+		// Parquet has no 128-bit integers. Polars writes them as 16 plain bytes, and writes no other type that way.
 		if t.Kind() == parquet.FixedLenByteArray && t.Length() == 16 && strings.HasPrefix(writer, "Polars") {
 			return int128Cell
 		}
