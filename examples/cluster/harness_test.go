@@ -26,7 +26,7 @@ var now = time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)
 type site struct {
 	rules []string
 	data  string
-	files []demo.File
+	files []demo.SourceData
 	log   []byte
 }
 
@@ -94,7 +94,7 @@ func (s *site) open(t testing.TB) *engine.Engine {
 func (s *site) rows(t testing.TB, source string) [][]string {
 	text := s.log // whose rows start as a history's would
 	if source != "history" {
-		text = s.files[slices.IndexFunc(s.files, func(f demo.File) bool { return f.Source == source })].CSV
+		text = s.files[slices.IndexFunc(s.files, func(f demo.SourceData) bool { return f.Source == source })].CSV
 	}
 	rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
 	must(t, err)

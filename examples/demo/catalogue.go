@@ -16,7 +16,7 @@ type video struct {
 	id, title string
 	genre     int
 	series    string
-	episode   int
+	episode   int // from 1; 0 for a film
 	quality   float64
 	published time.Time
 	regions   string
@@ -24,7 +24,8 @@ type video struct {
 	next      *video  // the following episode
 }
 
-// genre is a genre's name, and the words that its titles are made of: a first and a second.
+// genre is a genre's name, and the words for its titles. A title is a first word and a second word, in English or
+// Chinese (ZH).
 type genre struct {
 	name              string
 	first, second     []string
@@ -115,7 +116,8 @@ func (s *site) makeCatalogue() {
 	}
 }
 
-// newTitle returns a title that is not taken, which for a repeat means a sequel. One in four is Chinese.
+// newTitle returns a title that is not taken. A repeated title gets a number, as a sequel does. One title in four is
+// Chinese.
 func (s *site) newTitle(g genre, taken map[string]bool) string {
 	base := pick(s.rng, g.first) + " " + pick(s.rng, g.second)
 	if s.rng.IntN(4) == 0 {

@@ -16,8 +16,8 @@ import (
 // Users is how many users the site has. Their uids count from 1.
 const Users = 300
 
-// File is the data of one source, as `recod load` takes it.
-type File struct {
+// SourceData is the data of one source, as a CSV file for `recod load`.
+type SourceData struct {
 	Source string
 	CSV    []byte
 }
@@ -27,15 +27,15 @@ type site struct {
 	now    time.Time
 	videos []*video
 	rows   map[string][][]string // by source
-	order  []string
+	order  []string              // the sources, in the order of their first rows
 }
 
-// watchLog stands among the sources' names for the log.
+// watchLog is the key of the watch log in site.rows. No source has this name.
 const watchLog = ""
 
-// Generate returns the files to load, and then the log to build from. It is always the same site, with
-// its dates counted back from now.
-func Generate(now time.Time) (files []File, log []byte) {
+// Generate returns the data to load, and the watch log to build from. The site is always the same, except that its
+// dates are counted back from now.
+func Generate(now time.Time) (files []SourceData, log []byte) {
 	s := &site{rng: rand.New(rand.NewPCG(2026, 1)), now: now.UTC(), rows: map[string][][]string{}}
 	s.makeCatalogue()
 	for _, v := range s.videos {
@@ -47,17 +47,17 @@ func Generate(now time.Time) (files []File, log []byte) {
 
 	for _, source := range s.order {
 		var text bytes.Buffer
-		_ = csv.NewWriter(&text).WriteAll(s.rows[source])
-		if source == watchLog { // a Buffer takes everything
+		_ = csv.NewWriter(&text).WriteAll(s.rows[source]) // writing to a Buffer cannot fail
+		if source == watchLog {
 			log = text.Bytes()
 		} else {
-			files = append(files, File{source, text.Bytes()})
+			files = append(files, SourceData{Source: source, CSV: text.Bytes()})
 		}
 	}
 	return files, log
 }
 
-// Requests returns one for each user's home page, as `recod diff` takes them.
+// Requests returns a request for each user's home page, one to a line, as `recod diff` reads them.
 func Requests() (lines []byte) {
 	for uid := 1; uid <= Users; uid++ {
 		lines = fmt.Appendf(lines, "home?uid=%d\n", uid)
@@ -65,7 +65,7 @@ func Requests() (lines []byte) {
 	return lines
 }
 
-// add adds a row to a source's file, whose header is given with |.
+// add adds a row to a source's file. header is the file's column names, separated by |.
 func (s *site) add(source, header string, cells ...string) {
 	if s.rows[source] == nil {
 		s.order = append(s.order, source)
@@ -74,7 +74,8 @@ func (s *site) add(source, header string, cells ...string) {
 	s.rows[source] = append(s.rows[source], cells)
 }
 
-// choose returns n films and first episodes, each drawn by its appeal and by how much its genre is liked.
+// choose returns n random films and first episodes. A video is more likely the higher its appeal, and the higher its
+// genre is in taste.
 func (s *site) choose(n int, taste []float64) []*video {
 	var all []*video
 	draws := map[*video]float64{}
@@ -116,8 +117,9 @@ func (s *site) addUser(uid int) {
 	for _, v := range s.choose(15+s.rng.IntN(40), taste) {
 		// A series is watched from its start, for a few episodes.
 		at = at.Add(-time.Duration(6+s.rng.IntN(48)) * time.Hour)
-		for hour := 0; v != nil && (hour == 0 || hour < 4 && s.rng.IntN(4) > 0); hour, v = hour+1, v.next {
+		for hour := 0; v != nil && (hour == 0 || hour < 4 && s.rng.IntN(4) > 0); hour++ {
 			s.add(watchLog, "user|item|time", ukey, v.id, at.Add(time.Duration(hour)*time.Hour).Format(time.RFC3339))
+			v = v.next
 		}
 	}
 }
