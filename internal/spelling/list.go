@@ -12,10 +12,10 @@ import (
 // NoSeparator is the separator of a column in which each cell is one value.
 const NoSeparator = "none"
 
-// SeparatorError is the error of a cell that could be one value or several.
+// SeparatorError is the error for a cell that could be one value or several.
 type SeparatorError struct {
 	Text string
-	// Separator is the one that would make it several.
+	// Separator would split Text into several values.
 	Separator string
 }
 
@@ -23,10 +23,10 @@ func (e *SeparatorError) Error() string {
 	return fmt.Sprintf("%.60q could be one value, or several separated by %q", e.Text, e.Separator)
 }
 
-// otherSeparators are those that people put between values, but that a value may also have in it.
+// otherSeparators are separators that people put between values, but that may also occur within a value.
 var otherSeparators = []string{";", ",", "；", "，", "、", "\n", "\t", " / "}
 
-// OtherSeparator returns what, other than |, could make text several values, or else "".
+// OtherSeparator returns a separator other than | that occurs in text, or "" if there is none.
 func OtherSeparator(text string) string {
 	for _, separator := range otherSeparators {
 		if strings.Contains(text, separator) {
@@ -38,17 +38,18 @@ func OtherSeparator(text string) string {
 
 // Lists reads the list cells of one column.
 type Lists struct {
-	// Separator is what the user said, if anything.
+	// Separator is the separator that the user specified, or "".
 	Separator string
 
-	single    map[string]bool // values with another separator in them, which were seen beside a |
-	hasRLists bool
+	single    map[string]bool // values that contain another separator, but were seen as one element of a list with |
+	hasRLists bool            // the column has a list as R prints it: c(...)
 }
 
 // rRange is how R prints a run of whole numbers.
 var rRange = regexp.MustCompile(`^\d+:\d+$`)
 
-// Learn takes what text shows about its column: after "a, b|c", the cell "a, b" is one value.
+// Learn records what a cell reveals about its column. After "a, b|c", for example, the cell "a, b" is known to be one
+// value.
 func (l *Lists) Learn(text string) {
 	l.hasRLists = l.hasRLists || strings.HasPrefix(text, "c(")
 	if !strings.Contains(text, "|") {
@@ -88,7 +89,8 @@ func (l *Lists) Parse(text string) ([]Element, error) {
 	return []Element{{Text: text}}, nil
 }
 
-// parseBracketed reads a list whose one element has no quotes. It could be several, as in [a|b].
+// parseBracketed reads a printed list whose only element has no quotes. That element could be several values, as in
+// [a|b].
 func (l *Lists) parseBracketed(text, element string) ([]Element, error) {
 	if l.Separator != "" {
 		return split(element, l.Separator)
@@ -99,7 +101,8 @@ func (l *Lists) parseBracketed(text, element string) ([]Element, error) {
 	return []Element{{Text: element}}, nil
 }
 
-// ParseVector is Parse for numbers. No number has a separator in it, so only a cell such as 1,5 is in doubt.
+// ParseVector reads a list of numbers. It infers the separator, so only a cell that is also a single number, such as
+// 1,5, is ambiguous. printed is true if a program printed the list, so that its decimal mark is a point.
 func (l *Lists) ParseVector(text string) (elements []Element, printed bool, err error) {
 	elements, printed, err = PrintedList(text)
 	if printed {
@@ -111,8 +114,8 @@ func (l *Lists) ParseVector(text string) (elements []Element, printed bool, err 
 	}
 	if separator == "" {
 		separator = cmp.Or(OtherSeparator(text), " ")
-		_, byPoint := read(text, '.')
-		_, byComma := read(text, ',')
+		_, byPoint := parseWithMark(text, '.')
+		_, byComma := parseWithMark(text, ',')
 		if (byPoint || byComma) && strings.Contains(text, separator) {
 			return nil, false, &SeparatorError{text, separator}
 		}

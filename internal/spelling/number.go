@@ -9,22 +9,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// ErrDecimalMark is the error of a number whose point or comma could mean two things.
+// ErrDecimalMark is the error for a number whose point or comma could be either a decimal mark or a thousands
+// separator.
 var ErrDecimalMark = errors.New("the decimal mark is in doubt")
 
 // Numbers reads the numbers of one column.
 type Numbers struct {
 	// Mark is the decimal mark, '.' or ',', or 0 until the column shows it.
 	Mark byte
-	// CommaLikely is for a file that has semicolons between its cells. Where nothing else decides,
-	// it makes 1,234 a fraction and 1.234 an error, and not the other way round.
+	// CommaLikely is set for a file that has semicolons between its cells. It matters only while Mark is unknown. With
+	// CommaLikely, 1,234 is a fraction and 1.234 is an error. Without it, the reverse holds.
 	CommaLikely bool
 
-	assumed     byte // the mark that an undecided number was read with
-	assumedFrom string
+	assumed     byte   // the mark that was assumed for an ambiguous number, or 0
+	assumedFrom string // that number, for the error if the column later contradicts it
 }
 
-// grouped matches a number with marks between its thousands, by the mark.
+// grouped holds, for each thousands separator, the pattern of a number that uses it.
 var grouped = map[byte]*regexp.Regexp{
 	',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$`),
 	'.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$`),
@@ -35,15 +36,17 @@ var (
 	dropSpaces = strings.NewReplacer(" ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
 )
 
-// Learn takes the decimal mark from text, if it shows one and none is known.
+// Learn sets Mark, if it is not yet known and text is valid with only one of the two marks.
 func (n *Numbers) Learn(text string) {
 	if n.Mark != 0 || !strings.ContainsAny(text, ".,") {
 		return
 	}
-	_, byPoint := read(text, '.')
-	if _, byComma := read(text, ','); byComma && !byPoint {
+	_, byPoint := parseWithMark(text, '.')
+	_, byComma := parseWithMark(text, ',')
+	switch {
+	case byComma && !byPoint:
 		n.Mark = ','
-	} else if byPoint && !byComma {
+	case byPoint && !byComma:
 		n.Mark = '.'
 	}
 }
@@ -61,9 +64,9 @@ func (n *Numbers) Parse(text string) (float64, error) {
 			mark = ','
 		}
 	}
-	x, ok := read(text, mark)
+	x, ok := parseWithMark(text, mark)
 	if !ok {
-		if _, ok := read(text, otherMark(mark)); ok {
+		if _, ok := parseWithMark(text, otherMark(mark)); ok {
 			return 0, fmt.Errorf("%w: %q does not use %q, as the rest of its column does", ErrDecimalMark, text, mark)
 		}
 		return 0, fmt.Errorf("%.60q is not a number", text)
@@ -80,8 +83,8 @@ func (n *Numbers) Parse(text string) (float64, error) {
 
 func otherMark(mark byte) byte { return '.' + ',' - mark }
 
-// read reads text on the understanding that mark is its decimal mark.
-func read(text string, mark byte) (float64, bool) {
+// parseWithMark parses text as a number whose decimal mark is mark. It accepts thousands separators and a % sign.
+func parseWithMark(text string, mark byte) (float64, bool) {
 	if mark == '.' {
 		if x, ok := value.ParseNumber(text); ok {
 			return x, true

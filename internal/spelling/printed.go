@@ -16,7 +16,7 @@ import (
 // Element is one value of a list. Its Text is empty for a null.
 type Element struct {
 	Text string
-	// Quoted is true if the list marked it as text, so that it is not a number.
+	// Quoted is true if the element was in quotes, and so is text and not a number.
 	Quoted bool
 }
 
@@ -26,10 +26,10 @@ var (
 	errTooLong   = fmt.Errorf("has more than the limit of %d entries", limit.ListEntries)
 )
 
-// envelope is what a program prints around the elements of a list.
+// envelope describes what a program prints around the elements of a list.
 type envelope struct {
-	pattern *regexp.Regexp // its group is the elements
-	words   bool           // text may stand without quotes
+	pattern *regexp.Regexp // its one group captures the elements
+	words   bool           // the program prints text without quotes
 }
 
 var envelopes = []envelope{
@@ -53,22 +53,22 @@ var (
 	quotedStart = regexp.MustCompile(`^(?:\w*\()?[\[{(]\s*(?:np\.str_\()?[bu]?['"]`)
 	// constructor matches what Python prints before a scalar, as in np.str_('a').
 	constructor = regexp.MustCompile(`^(?:np\.\w+|Decimal|UUID)\(`)
-	// keywords need no quotes in any program.
+	// keywords are the words that every program prints without quotes.
 	keywords = strings.Fields("... … true false True False TRUE FALSE NULL null None NA <NA>")
 
 	sqlNulls = []string{"NULL", "null"}
-	// pythonNulls are ordinary words in a list whose other words have no quotes either.
+	// pythonNulls mean null, except in a list that has other unquoted words, where they are ordinary words too.
 	pythonNulls = []string{"None", "nan", "NaN", "<NA>"}
 )
 
 // isLiteral reports whether text with no quotes is a number or a keyword, and so not a word.
 func isLiteral(text string) bool {
-	_, err := strconv.ParseFloat(text, 64) // which takes nan and inf too
+	_, err := strconv.ParseFloat(text, 64) // also accepts nan and inf
 	return err == nil || slices.Contains(keywords, text)
 }
 
-// PrintedList reads a list as a program prints it, such as ["a", "b"], {a,b} or c("a", "b").
-// For other text, such as a|b or (no genres listed), ok is false. An error means a list that cannot be read.
+// PrintedList reads a list as a program prints it, such as ["a", "b"], {a,b} or c("a", "b"). For other text, such as
+// a|b or (no genres listed), ok is false. An error means that text is a list, but cannot be read.
 func PrintedList(text string) (elements []Element, ok bool, err error) {
 	if !strings.ContainsAny(text, "[{(") {
 		return nil, false, nil
@@ -84,6 +84,7 @@ func PrintedList(text string) (elements []Element, ok bool, err error) {
 	return elements, ok, nil
 }
 
+// unwrap reads text as a list in the first envelope that matches it.
 func unwrap(text string) (elements []Element, ok bool, err error) {
 	for _, e := range envelopes {
 		match := e.pattern.FindStringSubmatch(text)
@@ -111,7 +112,7 @@ func unwrap(text string) (elements []Element, ok bool, err error) {
 	return nil, false, nil
 }
 
-// PostgreSQL leaves brackets and apostrophes in an element with no quotes, where other programs would mean something by them.
+// PostgreSQL's arrays need their own patterns, because it does not quote an element that has brackets or apostrophes.
 var (
 	postgresElement = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s{}",\\]+`)
 	postgresArray   = regexp.MustCompile(fmt.Sprintf(`^\{(?:%[1]s)(?:,(?:%[1]s))*\}$`, postgresElement))
@@ -137,12 +138,14 @@ func postgresElements(inside string) ([]Element, error) {
 	return elements, nil
 }
 
-// closesEarly reports whether the inside of a pair of brackets closes the first of them, as in [a]|[b].
+// closesEarly reports whether the opening bracket is closed before the end, as in [a]|[b]. inside is the text between
+// the first bracket and the last.
 func closesEarly(inside string) bool {
 	at := strings.IndexAny(inside, `[]{}'"`)
 	return at >= 0 && (inside[at] == ']' || inside[at] == '}')
 }
 
+// clearNulls empties the Text of each element that stands for null.
 func clearNulls(elements []Element, mayHaveWords bool) {
 	hasWords := slices.ContainsFunc(elements, func(e Element) bool { return !e.Quoted && !isLiteral(e.Text) })
 	for i, e := range elements {
@@ -154,7 +157,7 @@ func clearNulls(elements []Element, mayHaveWords bool) {
 	}
 }
 
-// scanElements reads the inside of a list whose separator is a comma or a space.
+// scanElements reads the inside of a list whose separator is a comma or a space. words allows text without quotes.
 func scanElements(rest string, separator byte, words bool) ([]Element, error) {
 	elements := []Element{}
 	for rest = strings.TrimSpace(rest); rest != ""; {
@@ -185,7 +188,7 @@ func scanElements(rest string, separator byte, words bool) ([]Element, error) {
 // cutElement reads the element that text starts with.
 func cutElement(text string, separator byte) (e Element, rest string, ok bool) {
 	call := ""
-	if text[0] > '9' { // which spares each number of a vector the pattern
+	if text[0] > '9' { // skips the pattern for each number of a vector
 		call = constructor.FindString(text)
 	}
 	if call == "" {
@@ -208,7 +211,8 @@ func cutScalar(text string, end byte) (e Element, rest string, ok bool) {
 	return Element{Text: strings.TrimSpace(text[:length])}, text[length:], ok
 }
 
-// bareLength measures an element with no quotes. It may have brackets, as Up (2009) does, but no list in them.
+// bareLength returns the length of the unquoted element at the start of text. The element may contain brackets, as Up
+// (2009) does, but not a nested list.
 func bareLength(text string, end byte) (length int, ok bool) {
 	depth := 0
 	for i, b := range []byte(text) {
@@ -229,7 +233,8 @@ func bareLength(text string, end byte) (length int, ok bool) {
 	return len(text), depth == 0
 }
 
-// cutQuoted reads the quoted text that text starts with. A quote inside it has a backslash before it, or is doubled.
+// cutQuoted reads the quoted element at the start of text. A quote within the element is either escaped with a
+// backslash or doubled. isBytes marks a Python bytes literal.
 func cutQuoted(text string, isBytes bool) (e Element, rest string, ok bool) {
 	quote := text[0]
 	for i := 1; i < len(text); i++ {
@@ -254,7 +259,7 @@ func unquote(quoted string, isBytes bool) string {
 	for rest := quoted[1 : len(quoted)-1]; rest != ""; {
 		r, _, after, err := strconv.UnquoteChar(rest, quote)
 		switch {
-		case rest[0] == quote: // which is doubled
+		case rest[0] == quote: // a doubled quote
 			text = append(text, quote)
 			after = rest[min(2, len(rest)):]
 		case err != nil: // a backslash that escapes nothing

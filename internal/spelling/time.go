@@ -1,5 +1,5 @@
-// Package spelling reads numbers, times and lists as people and programs write them. Where a spelling
-// has two readings, the rest of its column decides; where nothing does, that is an error.
+// Package spelling parses numbers, times and lists in the many formats that people and programs write them in. If a
+// text can be read in two ways, the other cells of its column decide. If they do not, the text is an error.
 package spelling
 
 import (
@@ -17,31 +17,31 @@ import (
 // DateOrder says how to read 01/02/2024.
 type DateOrder uint8
 
-// The orders.
+// The values of DateOrder.
 const (
 	UnknownOrder DateOrder = iota
 	DayFirst
 	MonthFirst
-	YearFirst // only a year of two digits needs saying
+	YearFirst // needed only when the year has two digits
 )
 
-// ErrDateOrder is the error of a date whose parts could be in more than one order.
+// ErrDateOrder is the error for a date whose day, month and year could be in more than one order.
 var ErrDateOrder = errors.New("could have its day, month and year in more than one order")
 
 // Times reads the times of one column. A time with no zone is in UTC.
 type Times struct {
-	// Order is what the user said, if anything.
+	// Order is the order that the user specified, if any.
 	Order DateOrder
-	// Unit is what the user said that a number counts, if anything.
+	// Unit is the unit that the user specified for numbers, if any.
 	Unit TimeUnit
-	// Calendar is for dates, such as those of a catalogue. A small number is then a year or a mistake.
-	// Otherwise it counts seconds, as in a log that only numbers its rows.
+	// Calendar marks a column of dates, such as a catalogue's release dates. A small number is then a year or an error.
+	// Without Calendar, a small number is Unix seconds, which suits a log that only numbers its rows.
 	Calendar bool
 
-	shownUnit TimeUnit  // by the column's numbers so far
-	shown     DateOrder // by the column so far
+	shownUnit TimeUnit  // the unit that the column's numbers have revealed so far
+	shown     DateOrder // the order that the column's dates have revealed so far
 	yearLast  bool      // the column has a date that cannot start with its year
-	guessed   bool      // a date was read day first only because it has points
+	guessed   bool      // a date was read day first only because it is written with points
 
 	lastLayout int // columns are regular, so the layout that worked last is tried first
 }
@@ -52,7 +52,7 @@ var (
 	tidy    = strings.NewReplacer(",", " ", "\u00a0", " ", "\u202f", " ", "年", "-", "月", "-", "日", " ", "SEPT ", "SEP ")
 )
 
-// layouts are for text that is in upper case, and has single spaces and no commas.
+// layouts are the formats to try, for text that is in upper case and has single spaces and no commas.
 var layouts = func() []string {
 	dates := []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006",
@@ -71,7 +71,7 @@ var layouts = func() []string {
 	return all
 }()
 
-// Learn takes what text shows about the order of its column's dates, or the unit of its numbers.
+// Learn records what text reveals about the order of its column's dates, or the unit of its numbers.
 func (t *Times) Learn(text string) {
 	if x, ok := value.ParseNumber(text); ok {
 		t.learnUnit(text, x)
@@ -92,7 +92,7 @@ func (t *Times) Learn(text string) {
 		second > 12 || atoi(parts[4]) > 31 || 2000+first > time.Now().Year()+1
 }
 
-// LearnFrom takes the order that another column of the file has shown, if this one has shown none.
+// LearnFrom adopts the date order that another column of the file has revealed, if t has revealed none.
 func (t *Times) LearnFrom(other *Times) {
 	t.shown = cmp.Or(t.shown, other.shown)
 	t.yearLast = t.yearLast || other.yearLast
@@ -121,7 +121,7 @@ func (t *Times) Parse(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.60q is not a time; write it as 2024-01-31, 2024-01-31T18:30:00Z or a Unix time", text)
 }
 
-// yearFirst rewrites 31/01/2024 as 2024-01-31, and leaves other spellings alone.
+// yearFirst rewrites 31/01/2024 as 2024-1-31, and returns other formats unchanged.
 func (t *Times) yearFirst(text string) (string, error) {
 	parts := numeric.FindStringSubmatch(text)
 	if parts == nil {
@@ -148,9 +148,9 @@ func (t *Times) yearFirst(text string) (string, error) {
 		return "", errors.New("has the day and month the other way round from the rest of its column")
 	}
 	if len(parts[4]) == 2 {
-		const mostYearsAhead = 10
+		const maxYearsAhead = 10
 		year += 2000
-		if year > time.Now().Year()+mostYearsAhead {
+		if year > time.Now().Year()+maxYearsAhead {
 			year -= 100
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// TimeUnit says what a number counts where a time is needed.
+// TimeUnit is the unit of a time that is written as a number.
 type TimeUnit uint8
 
-// The units. Those from UnixDays on count from the start of 1970.
+// The values of TimeUnit. The Unix units count from the start of 1970.
 const (
 	UnknownUnit TimeUnit = iota
 	Years
@@ -24,14 +24,14 @@ const (
 	UnixNanoseconds
 )
 
-// ErrTimeUnit is the error of a number that could be more than one time.
+// ErrTimeUnit is the error for a number that could stand for more than one time.
 var ErrTimeUnit = errors.New("its unit is in doubt")
 
 const (
 	secondsPerDay = 24 * 60 * 60
 	// nearEpoch is about a year of seconds. A smaller number is seldom a Unix time.
 	nearEpoch = 32e6
-	// farFromEpoch is the year 2286 in seconds. A larger number is more likely of a finer unit.
+	// farFromEpoch is the year 2286 in Unix seconds. A larger number is probably in a finer unit.
 	farFromEpoch = 1e10
 )
 
@@ -40,12 +40,13 @@ var millisecondsPer = [...]float64{
 	UnixSeconds: 1000, UnixMilliseconds: 1, UnixMicroseconds: 1e-3, UnixNanoseconds: 1e-6,
 }
 
-// Digits that spell a date in one of these ways are not a Unix time, or may well not be.
+// Digits that match a compact layout are a date, and not a Unix time. Digits that match a doubtful layout could be either.
 var (
 	compactLayouts  = []string{"2006", "20060102", "200601021504", "20060102150405"}
 	doubtfulLayouts = []string{"2006.01", "200601", "060102", "02012006", "01022006", "2006010215"}
 )
 
+// compactDate parses digits with the first layout that gives a year from firstYear to lastYear.
 func compactDate(digits string, layouts []string, firstYear, lastYear int) (time.Time, bool) {
 	for _, layout := range layouts {
 		if len(layout) != len(digits) {
@@ -58,7 +59,7 @@ func compactDate(digits string, layouts []string, firstYear, lastYear int) (time
 	return time.Time{}, false
 }
 
-// asDate reads a number that spells a year, or a date such as 20240131.
+// asDate reads a number whose digits are a year, or a date such as 20240131.
 func (t *Times) asDate(text string, x float64) (time.Time, bool) {
 	digits := value.TrimZeros(text)
 	if t.Calendar && len(digits) <= len("20060102") && math.Mod(x, secondsPerDay) != 0 {
@@ -67,7 +68,7 @@ func (t *Times) asDate(text string, x float64) (time.Time, bool) {
 	return compactDate(digits, compactLayouts, 1870, 2099)
 }
 
-// unitBySize gives each unit the range in which it means a time before the year 5138.
+// unitBySize returns the coarsest unit of Unix time in which x is before the year 5138.
 func unitBySize(x float64) TimeUnit {
 	unit := UnixSeconds
 	for unit < UnixNanoseconds && math.Abs(x)*millisecondsPer[unit] >= 1e14 {
@@ -76,7 +77,7 @@ func unitBySize(x float64) TimeUnit {
 	return unit
 }
 
-// UnitsPerSecond returns 1, 1e3, 1e6 or 1e9, for the unit that the size of a Unix time shows it to have.
+// UnitsPerSecond guesses the unit of the Unix time x from its size, and returns 1, 1e3, 1e6 or 1e9.
 func UnitsPerSecond(x float64) float64 { return math.Pow10(3 * int(unitBySize(x)-UnixSeconds)) }
 
 func (t *Times) learnUnit(text string, x float64) {
@@ -89,6 +90,7 @@ func (t *Times) learnUnit(text string, x float64) {
 	t.shownUnit = max(t.shownUnit, unit)
 }
 
+// fromNumber converts the number x, which was written as text, to a time. An ambiguous unit is an error.
 func (t *Times) fromNumber(text string, x float64) (time.Time, error) {
 	if t.Unit != UnknownUnit {
 		return inUnit(text, x, t.Unit)
@@ -115,9 +117,10 @@ func (t *Times) fromNumber(text string, x float64) (time.Time, error) {
 	return inUnit(text, x, unit)
 }
 
-// isNearEpoch reports whether a small number is all but certainly Unix seconds: by its column, or as a round time of day.
+// isNearEpoch reports whether a small number is almost certainly Unix seconds, either because the rest of its column
+// is, or because it is a round time of day.
 func (t *Times) isNearEpoch(x float64) bool {
-	const quarterHour = 15 * 60 // every time zone's midnight falls on one
+	const quarterHour = 15 * 60 // midnight in every time zone falls on a quarter of an hour
 	if math.Abs(x) < secondsPerDay {
 		return x == 0 && t.shownUnit != Years
 	}
