@@ -1,5 +1,5 @@
-// Duplicates is a plugin that clusters items whose titles are nearly the same, such as the uploads of
-// one clip. It only labels them: a cap or spread step on item.cluster decides what that means.
+// Duplicates is a plugin that clusters items whose titles are nearly the same, such as several uploads of one clip. It
+// only labels the items. A cap or spread step on item.cluster decides what to do with each cluster.
 package main
 
 import (
@@ -15,7 +15,7 @@ about: Clusters items whose titles are nearly the same, in any script.
 inputs:
   title: text
 options:
-  similarity: {type: number, default: 0.7, doc: the share of their pairs of letters that two titles must have in common}
+  similarity: {type: number, default: 0.7, doc: the share of letter pairs that two titles must have in common}
 outputs:
   cluster: {type: text, doc: the id of the best item in the cluster}
 `
@@ -24,7 +24,7 @@ func init() { recod.Register(description, run) }
 
 func main() { recod.Serve() }
 
-// pair is two letters in a row. Pairs need no spaces between words, so they suit Chinese too.
+// pair is two consecutive letters: a bigram. Pairs do not depend on spaces between words, so they suit Chinese too.
 type pair uint64
 
 // pairsOf returns the distinct pairs in a title, without regard to case, spaces or punctuation.
@@ -40,17 +40,17 @@ func pairsOf(title string, pairs []pair) []pair {
 	return slices.Compact(pairs)
 }
 
-// run takes the items best first. Each joins the cluster whose first title is most like its own, by
-// Jaccard's index, or else starts one.
+// run visits the items, best first. An item joins the cluster whose first title is most similar to its own title, by
+// the Jaccard index of their pairs. If no cluster is similar enough, the item starts a new cluster.
 func run(b *recod.Batch) error {
-	least := b.Number("similarity")
-	if least <= 0 || least > 1 {
+	threshold := b.Number("similarity")
+	if threshold <= 0 || threshold > 1 {
 		return errors.New("similarity must be above 0, and at most 1")
 	}
 	clusters := b.IDs()
-	firstsWith := make(map[pair][]int, 4*b.Len()) // the rows that started a cluster, by their pairs
-	sizes := make([]int, b.Len())
-	shared := make([]int, b.Len())
+	firstsWith := make(map[pair][]int, 4*b.Len()) // for each pair, the rows that started a cluster and have the pair
+	sizes := make([]int, b.Len())                 // for each row that started a cluster, its number of pairs
+	shared := make([]int, b.Len())                // for each such row, how many pairs it shares with the current row
 	var pairs []pair
 	for row, title := range b.Texts("title") {
 		pairs = pairsOf(title, pairs[:0])
@@ -60,14 +60,15 @@ func run(b *recod.Batch) error {
 				shared[first]++
 			}
 		}
-		best, closest := 0.0, 0
+		best := 0.0
+		closest := 0
 		for first, common := range shared[:row] {
-			if likeness := float64(common) / float64(len(pairs)+sizes[first]-common); likeness > best {
-				best = likeness
+			if similarity := float64(common) / float64(len(pairs)+sizes[first]-common); similarity > best {
+				best = similarity
 				closest = first
 			}
 		}
-		if best >= least {
+		if best >= threshold {
 			clusters[row] = clusters[closest]
 			continue
 		}

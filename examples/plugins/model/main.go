@@ -1,5 +1,5 @@
-// Model is a process plugin that asks a model server for scores. It posts {"instances": [...]} to
-// MODEL_URL, and expects {"predictions": [...]} with a number for each.
+// Model is a process plugin that asks a model server for scores. It posts {"instances": [...]} to MODEL_URL, and
+// expects {"predictions": [...]} with a number for each instance.
 package main
 
 import (
@@ -30,7 +30,7 @@ type instance struct {
 
 var (
 	url = os.Getenv("MODEL_URL")
-	// Calls come at once, and the default client would keep only two of their connections.
+	// Calls run concurrently, and the default client would keep only two idle connections for them.
 	client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 )
 
@@ -70,7 +70,8 @@ func run(b *recod.Batch) error {
 	var answer struct{ Predictions []float64 }
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return fmt.Errorf("the model server's answer: %w", err)
-	} else if len(answer.Predictions) != len(scores) {
+	}
+	if len(answer.Predictions) != len(scores) {
 		return fmt.Errorf("the model server gave %d predictions for %d items", len(answer.Predictions), len(scores))
 	}
 	copy(scores, answer.Predictions)

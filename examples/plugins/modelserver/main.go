@@ -1,5 +1,5 @@
-// Modelserver stands in for a model server, so that the model plugin can be tried without one. It is
-// no model: it scales each score by a number from 0.5 to 1.5 that is a hash of the user and the item.
+// Modelserver is a fake model server, for trying the model plugin. It multiplies each score by a number from 0.5 to
+// 1.5, which is a hash of the user and the item.
 package main
 
 import (
@@ -20,18 +20,18 @@ func main() {
 }
 
 func predict(w http.ResponseWriter, r *http.Request) {
-	var question struct {
+	var request struct {
 		Instances []struct {
 			User, Item string
 			Score      float64
 		}
 	}
-	if err := json.NewDecoder(r.Body).Decode(&question); err != nil {
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	predictions := make([]float64, len(question.Instances))
-	for i, x := range question.Instances {
+	predictions := make([]float64, len(request.Instances))
+	for i, x := range request.Instances {
 		predictions[i] = x.Score * (0.5 + float64(crc32.ChecksumIEEE([]byte(x.User+"/"+x.Item)))/math.MaxUint32)
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{"predictions": predictions})
