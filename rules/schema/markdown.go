@@ -77,7 +77,7 @@ func (r *reference) collect(f spec.Form, key string) {
 	s.addUse(key)
 	r.sections = append(r.sections, s)
 	for _, o := range f.Options {
-		r.collect(o.Is, fmt.Sprintf("`%s` (%s)", o.Name, link(f)))
+		r.collect(o.Is, fmt.Sprintf("`%s` in %s", o.Name, link(f)))
 	}
 }
 
