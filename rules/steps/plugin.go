@@ -21,7 +21,10 @@ var pluginOptions = []spec.Option{
 	{Name: "name", Is: spec.Name, Doc: "the name of a plugin under the top-level key plugins", Required: true},
 	{Name: "inputs", Is: spec.MapOf(spec.Expression), Doc: "an expression for each of the plugin's inputs"},
 	{Name: "with", Is: spec.MapOf(spec.Anything), Doc: "a value for each of the plugin's options"},
-	{Name: "on_error", Is: pluginOnErrors, Doc: "what to do if the plugin fails: degrade and skip both go on without the step; fail answers 503", Default: "degrade"},
+	{
+		Name: "on_error", Is: pluginOnErrors, Default: "degrade",
+		Doc: "what to do if the plugin fails: degrade and skip both go on without the step; fail answers 503",
+	},
 }
 
 // pluginStep sends the candidates to a plugin, which may drop, reorder, score and label them.

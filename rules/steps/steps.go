@@ -19,10 +19,10 @@ var Kinds = []plan.StepKind{
 	kind("cap", "limits how many items may share a value, such as a genre, and drops the others", spec.ShortObject("cap", capOptions), compileCap),
 	kind("spread", "moves apart the items that share a value, such as a genre", spec.ShortObject("spread", spreadOptions), compileSpread),
 	kind("limit", "keeps this many leading items, and drops the others", spec.Whole, compileLimit),
-	kind("blend", "interleaves the items of the recall entries, giving each entry a share of the page", spec.Object("blend", blendOptions), compileBlend),
+	kind("blend", "interleaves the recall entries, giving each a share of the page", spec.Object("blend", blendOptions), compileBlend),
 	kind("diversify", "moves similar items apart", spec.ShortObject("diversify", diversifyOptions), compileDiversify),
 	kind("shuffle", "puts the items in a random order, which the request's seed decides", spec.ShortObject("shuffle", shuffleOptions), compileShuffle),
-	kind("plugin", "sends the items to a plugin, which may drop, reorder, score and label them", spec.ShortObject("plugin step", pluginOptions), compilePlugin),
+	kind("plugin", "lets a plugin drop, reorder, score and label the items", spec.ShortObject("plugin step", pluginOptions), compilePlugin),
 }
 
 // kind describes a kind of step that is written as a single key.

@@ -12,7 +12,8 @@ var alsOptions = []spec.Option{
 	{Name: "factors", Is: spec.Whole, Doc: "the length of each vector", Default: "32"},
 	{
 		Name: "lambda", Is: spec.Number,
-		Doc: "the strength of regularisation; by default 0.9 × (1 + alpha) × √n, where n users watched the item whose rank in popularity equals factors",
+		Doc: "the strength of regularisation; by default 0.9 × (1 + alpha) × √n, " +
+			"where n users watched the item whose rank in popularity equals factors",
 	},
 	{
 		Name: "alpha", Is: spec.Number, Default: "4",

@@ -14,7 +14,8 @@ var easeOptions = []spec.Option{
 	{Name: "lambda", Is: spec.Number, Doc: "the strength of regularisation", Default: "300"},
 	{
 		Name: "size", Is: spec.Whole, Default: "4000",
-		Doc: "the side of the largest matrix to invert; if the log has more items and more users than this, the model covers only this many of the most watched items",
+		Doc: "the side of the largest matrix to invert; " +
+			"if the log has more items and more users than this, the model covers only this many of the most watched items",
 	},
 }
 
