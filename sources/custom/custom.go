@@ -5,7 +5,6 @@ package custom
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 
 	"github.com/recod/recod/rules/spec"
@@ -33,9 +32,11 @@ type Config struct {
 // Kind returns a kind of store with the given options of its own, which configure reads.
 func Kind(name string, options []spec.Option, configure func(spec.Options) Config) store.Kind {
 	return store.Kind{
-		Name: name, Options: remote.Options(options...), Remote: true, Scans: true,
-		Configure: func(storeName string, o spec.Options) store.Config {
-			return config{own: configure(o), common: remote.Configure(storeName, o), kind: name}
+		Name: name, Options: remote.Options(options...), Abilities: store.Abilities{Remote: true, Scans: true},
+		Configure: func(storeName string, o spec.Options) *store.Config {
+			c := config{own: configure(o), common: remote.Configure(storeName, o), kind: name}
+			// The name keeps Location from being empty for a kind that has no options of its own.
+			return &store.Config{Identity: fmt.Sprint(c.own.Identity, c.common), Location: name + " " + c.own.Identity, Open: c.open}
 		},
 	}
 }
@@ -46,10 +47,7 @@ type config struct {
 	kind   string
 }
 
-func (c config) Identity() string { return fmt.Sprint(c.own.Identity, c.common) }
-func (c config) Location() string { return c.own.Identity }
-
-func (c config) Open(env store.Environment) (_ io.Closer, err error) {
+func (c config) open(env store.Environment) (_ store.Store, err error) {
 	defer recoverTo(&err)
 	db, err := c.own.Open()
 	if err != nil {
@@ -60,6 +58,7 @@ func (c config) Open(env store.Environment) (_ io.Closer, err error) {
 
 // guarded is a database as a store.Store.
 type guarded struct {
+	store.Defaults
 	db    sources.Database
 	guard *remote.Guard
 	// server labels the database in metrics and errors. It is the kind's name, since an option might hold a password.
@@ -128,8 +127,6 @@ func (g *guarded) write(ctx context.Context, _ string, writes []store.Write) (_ 
 func (g *guarded) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return g.db.Keys(ctx, prefix.Name)
 }
-
-func (*guarded) Fits(store.Key, store.Value) error { return nil }
 
 func (g *guarded) Close() (err error) {
 	defer recoverTo(&err)
