@@ -189,8 +189,8 @@ func evicted(e *entry) bool {
 }
 
 func (t *table) count(e *entry, times int) {
-	t.entries = t.entries + times
-	t.size = t.size + times*int(e.size)
+	t.entries += times
+	t.size += times*int(e.size)
 	e.space.entries.Add(int64(times))
 	e.space.bytes.Add(int64(times) * int64(e.size))
 }

@@ -58,7 +58,7 @@ type State struct {
 }
 
 func (s State) stepTo(p Phase) State {
-	s.Step = s.Step + 1
+	s.Step++
 	s.From = s.Phase
 	s.Phase = p
 	s.Since = time.Now().UTC()
