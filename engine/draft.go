@@ -10,12 +10,10 @@ import (
 
 	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/engine/live"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // draftTimeout stands for a draft's own: it has no caches, so it would miss a timeout that the rules meet.
@@ -40,7 +38,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 
 	kinds := catalog.New()
 	kinds.Plugins = plugins
-	kinds.DraftOf = g.plan
+	kinds.DraftOf = g.Plan
 	stores.Metrics = unseen
 	p, warnings, err := rules.Load(q.Draft, kinds)
 	if err != nil {
@@ -48,23 +46,19 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	}
 	for _, s := range p.Sources {
 		for _, t := range s.Storage {
-			if !g.plan.Uses(t.Store) {
+			if !g.Plan.Uses(t.Store) {
 				return nil, classified{ErrInvalid, fmt.Errorf("%s is kept in %s, which the running rules have not opened, and a draft cannot", s.Name, t.Store.Name)}
 			}
 		}
 	}
-	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) {
-		s.Cache = nil
-		s.Shared = nil
-		s.Bloom = nil
-	}), stores)
+	draft, err := runner.Connect(p, stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Wait()
+	defer draft.Wait()
 	ctx, cancel := context.WithTimeout(ctx, draftTimeout)
 	defer cancel()
-	x, err := explained(ctx, p, reader, q, request.Input{IgnoreTimeouts: true})
+	x, err := explainWith(ctx, draft, q)
 	if err == nil {
 		x.Draft = &live.Draft{Outline: live.OutlineOf(p), Warnings: live.ProblemsOf(warnings)}
 	}

@@ -6,12 +6,11 @@ import (
 
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/engine/graph"
+	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/live"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // Inquiry is a request to be explained.
@@ -49,38 +48,31 @@ func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 	if q.Draft != nil {
 		return e.explainDraft(ctx, g, q)
 	}
-	return explained(ctx, g.plan, g.reader, q, request.Input{})
+	return explainWith(ctx, g.Runner, q)
 }
 
-func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry, in request.Input) (*Explanation, error) {
-	scene, err := p.Scene(q.Scene)
+// explainWith answers an inquiry by the rules that r runs: the active rules, or the inquiry's draft.
+func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation, error) {
+	scene, err := r.Plan.Scene(q.Scene)
 	if err != nil {
 		return nil, classified{ErrUnknownScene, err}
 	}
-	in.Assumed, err = request.Forcing(p, q.Arms)
-	if err != nil {
-		return nil, classified{ErrInvalid, err}
-	}
-	r, err := newRequest(p, reader, scene, q.Request, in)
-	if err != nil {
-		return nil, refusedOrInvalid(err)
-	}
-	defer r.Release()
-	r.Explain(q.Why)
-	err = r.Run(ctx, scene)
-	_, failed := errors.AsType[*request.Failure](err)
-	if !failed && memory.IsRefusal(err) {
-		return nil, classified{ErrUnavailable, err}
-	}
-	memory.AllowanceOf(ctx).Force(r.AnswerBytes())
-	x := &Explanation{Account: r.Account(), Graph: graph.Of(p, p.ReadBy(scene), scene)}
-	if failure, ok := errors.AsType[*request.Failure](err); ok {
+	in := q.input(scene)
+	in.Arms = q.Arms
+	in.IgnoreTimeouts = q.Draft != nil // draftTimeout applies instead
+	result, account, err := r.Explain(ctx, in, q.Why)
+	x := &Explanation{Account: account}
+	switch failure, refused := errors.AsType[*request.Failure](err); {
+	case refused:
 		x.Refused = failure.Error()
-	} else if err != nil {
+	case !result.Started || memory.IsRefusal(err):
+		return nil, refusedOrInvalid(err)
+	case err != nil:
 		return nil, err
-	} else {
-		x.Page = pageOf(r, p)
+	default:
+		x.Page = pageOf(&result, r.Plan)
 	}
+	x.Graph = graph.Of(r.Plan, r.Plan.ReadBy(scene), scene)
 	return x, nil
 }
 
@@ -91,12 +83,12 @@ func (e *Engine) Live() (live.Rules, error) {
 	if g == nil {
 		return live.Rules{}, errClosed
 	}
-	return live.Rules{Plan: g.plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
+	return live.Rules{Plan: g.Plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
 }
 
 func (e *Engine) probeStores(ctx context.Context) {
 	if g := e.acquire(); g != nil {
 		defer g.release()
-		g.reader.Probe(ctx)
+		g.Reader.Probe(ctx)
 	}
 }

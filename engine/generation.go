@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
@@ -17,9 +18,8 @@ import (
 
 // generation is one version of the rules, connected to its stores and plugins. A request uses one throughout.
 type generation struct {
+	*runner.Runner
 	files   []rules.File
-	plan    *plan.Plan
-	reader  *tier.Reader
 	stores  *tier.Lease
 	plugins *host.Lease
 	scenes  []sceneMetrics // by index
@@ -51,7 +51,6 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
 	kinds.Plugins = g.plugins
 	p, warnings, err := rules.Load(a.files, kinds)
-	g.plan = p
 	a.plugins = g.plugins.Stamps
 	if g.plugins.Retry {
 		a.retrySoon()
@@ -66,7 +65,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
 	}
 	g.releaseLabels = e.metrics.Keep(labelsOf(p)...)
-	if err := e.connect(g); err != nil {
+	if err := e.connect(g, p); err != nil {
 		a.retrySoon()
 		return nil, err
 	}
@@ -80,14 +79,14 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	return g, nil
 }
 
-func (e *Engine) connect(g *generation) (err error) {
-	g.reader, err = tier.NewReader(g.plan, g.stores)
+func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
+	g.Runner, err = runner.Connect(p, g.stores)
 	if err != nil {
 		return err
 	}
 	g.prependers = map[*plan.Source]*tier.Prepender{}
-	for _, event := range g.plan.Events {
-		g.prependers[event.Source], err = tier.NewPrepender(g.plan, event.Source, g.reader, g.stores)
+	for _, event := range g.Plan.Events {
+		g.prependers[event.Source], err = tier.NewPrepender(g.Plan, event.Source, g.Reader, g.stores)
 		if err != nil {
 			return err
 		}
@@ -104,9 +103,9 @@ func (e *Engine) connect(g *generation) (err error) {
 
 // install puts g in force, and closes the generation before it once its requests have ended.
 func (e *Engine) install(g *generation) {
-	g.reader.Install()
+	g.Reader.Install()
 	e.metrics.Rules.Reset()
-	e.metrics.Rules.WithLabelValues(g.plan.Digest).Set(1)
+	e.metrics.Rules.WithLabelValues(g.Plan.Digest).Set(1)
 	e.metrics.ReloadOK.Set(1)
 	if old := e.current.Swap(g); old != nil {
 		e.draining.Go(func() {
@@ -140,7 +139,7 @@ func (g *generation) release() {
 func (g *generation) close() error {
 	g.release()
 	<-g.idle
-	g.reader.Wait()
+	g.Wait()
 	return g.closeLeases()
 }
 

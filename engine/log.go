@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
 )
 
 const logInterval = 10 * time.Second

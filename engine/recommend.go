@@ -8,10 +8,10 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // The errors of [Engine.Recommend] wrap one of these, or else are that of the context.
@@ -58,23 +58,20 @@ type Page struct {
 	Rules string `json:"rules"`
 }
 
-// Item is one recommendation.
-type Item struct {
-	ID    string  `json:"id"`
-	Score float64 `json:"score"`
-	// Source is the name of the first recall entry that brought the item.
-	Source string `json:"source"`
-	// Fields holds the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil.
-	Fields map[string]any `json:"fields,omitempty"`
-}
+// Item is one recommendation, with these fields:
+//
+//	ID     string
+//	Score  float64
+//	Source string         // the name of the first recall entry that brought the item
+//	Fields map[string]any // the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil
+type Item = request.Item
 
-// Row is a titled part of a page.
-type Row struct {
-	// Key is the value that its items share. It is empty for the row of those that are in no other.
-	Key   string   `json:"key"`
-	Title string   `json:"title"`
-	IDs   []string `json:"ids"`
-}
+// Row is a titled part of a page, with these fields:
+//
+//	Key   string // the value that the row's items share; empty for the row of the items that fit no other row
+//	Title string
+//	IDs   []string
+type Row = request.Row
 
 // Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is
 // first, with whatever has arrived.
@@ -84,75 +81,53 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, errClosed
 	}
 	defer g.release()
-	scene, err := g.plan.Scene(req.Scene)
+	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // callers must not be able to make labels
 		return nil, classified{ErrUnknownScene, err}
 	}
 
-	r, err := newRequest(g.plan, g.reader, scene, req, request.Input{})
-	if memory.IsRefusal(err) {
-		return nil, e.failed(scene, err)
-	} else if err != nil {
+	result, err := g.Run(ctx, req.input(scene))
+	if result.Started {
+		g.scenes[scene.Index].duration.Observe(result.Elapsed.Seconds())
+	} else if !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
 		return nil, classified{ErrInvalid, err}
 	}
-	defer r.Release()
-	err = r.Run(ctx, scene)
-	g.scenes[scene.Index].duration.Observe(r.Elapsed().Seconds())
 	if err != nil {
 		return nil, e.failed(scene, err)
 	}
 
-	memory.AllowanceOf(ctx).Force(r.AnswerBytes())
-	page := pageOf(r, g.plan)
-	for _, f := range r.Degraded() {
+	for _, f := range result.Degraded {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
 		e.failures.warn("page degraded", slog.String("scene", scene.Name), f)
 	}
-	for _, drops := range r.Undecided() {
+	for _, drops := range result.Undecided {
 		e.metrics.Undecided.WithLabelValues(scene.Name, drops.Name).Add(float64(drops.Items))
 	}
-	if length, limit := r.Len(); length < limit && (req.Cursor == "" || page.Next != "") { // a feed has to end somewhere
+	if result.Short {
 		g.scenes[scene.Index].short.Inc()
 	}
-	if page.Degraded == nil {
+	if len(result.Degraded) == 0 {
 		g.scenes[scene.Index].ok.Inc()
 	} else {
 		e.metrics.Requests.WithLabelValues(scene.Name, "degraded").Inc()
 	}
-	return page, nil
+	return pageOf(&result, g.Plan), nil
 }
 
-// newRequest adds what a caller asks for to an input.
-func newRequest(p *plan.Plan, reader *tier.Reader, scene *plan.Scene, req Request, in request.Input) (*request.Request, error) {
-	in.Params = req.Params
-	in.Limit = req.Limit
-	in.Seed = uint64(rand.Uint32())
-	in.Now = req.Now
+// input returns the request as a runner takes it, with a random seed if the request has none.
+func (req *Request) input(scene *plan.Scene) runner.Input {
+	seed := uint64(rand.Uint32())
 	if req.Seed != nil {
-		in.Seed = *req.Seed
+		seed = *req.Seed
 	}
-	r, err := request.New(p, reader, in)
-	if err == nil {
-		err = r.Resume(scene, req.Cursor)
-		if err != nil {
-			r.Release()
-		}
-	}
-	return r, err
+	return runner.Input{Scene: scene, Params: req.Params, Limit: req.Limit, Seed: seed, Now: req.Now, Cursor: req.Cursor}
 }
 
-func pageOf(r *request.Request, p *plan.Plan) *Page {
-	length, _ := r.Len()
-	page := &Page{Items: make([]Item, 0, length), Experiments: r.Arms(), Next: r.Next(), Seed: r.Seed(), Rules: p.Digest}
-	for item := range r.Items() {
-		page.Items = append(page.Items, Item(item))
-	}
-	for _, row := range r.Rows() {
-		page.Rows = append(page.Rows, Row(row))
-	}
-	for _, f := range r.Degraded() {
+func pageOf(result *runner.Result, p *plan.Plan) *Page {
+	page := &Page{Items: result.Items, Rows: result.Rows, Experiments: result.Experiments, Next: result.Next, Seed: result.Seed, Rules: p.Digest}
+	for _, f := range result.Degraded {
 		page.Degraded = append(page.Degraded, f.Name)
 	}
 	return page

@@ -10,7 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 )
@@ -40,7 +41,7 @@ func (e *Engine) Record(ctx context.Context, event Event) error {
 		return errClosed
 	}
 	defer g.release()
-	planned, err := g.plan.Event(event.Name)
+	planned, err := g.Plan.Event(event.Name)
 	if err != nil {
 		e.metrics.Events.WithLabelValues("", "invalid").Inc()
 		return classified{ErrUnknownEvent, err}
@@ -73,7 +74,7 @@ func (g *generation) record(ctx context.Context, planned *plan.Event, event Even
 // checkEvent returns what fills the key of the list that an event changes. Its request ends before the event
 // waits for storage, so that the wait takes no memory from pages.
 func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[string]any, item string) (keyPart string, _ error) {
-	r, err := request.New(g.plan, g.reader, request.Input{Params: params})
+	r, err := g.Begin(runner.Input{Params: params})
 	if err != nil {
 		return "", refusedOrInvalid(err)
 	}

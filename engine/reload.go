@@ -82,7 +82,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	}
 	e.install(g)
 	e.metrics.Reloads.WithLabelValues("ok").Inc()
-	e.options.Logger.Info("rules reloaded", "rules", g.plan.Digest)
+	e.options.Logger.Info("rules reloaded", "rules", g.Plan.Digest)
 	return nil
 }
 
@@ -111,5 +111,5 @@ func (e *Engine) refuse(err error) {
 		}
 		err = errors.New("the rules or their plugins have mistakes")
 	}
-	log.Error("reload failed; the running rules stay in force", "error", err, "rules", e.current.Load().plan.Digest)
+	log.Error("reload failed; the running rules stay in force", "error", err, "rules", e.current.Load().Plan.Digest)
 }

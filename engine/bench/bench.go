@@ -2,60 +2,46 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
-	"github.com/recod/recod/engine"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
 
-// Bench is a scene, connected to its stores, and the requests to ask of it.
+// Bench is a scene that is connected to its stores, and the requests to ask of the scene.
 type Bench struct {
-	plan     *plan.Plan
+	runner   *runner.Runner
 	scene    *plan.Scene
-	reader   *tier.Reader
 	metrics  *metrics.Set
-	requests []engine.Request
+	requests []runner.Input
 
-	// Trouble is why the first page that was degraded or refused was so.
+	// Trouble is the cause of the first degraded or refused page.
 	Trouble error
 }
 
-// Connect leaves out shared caches, which rules that are only being tried must not fill.
+// Connect returns a Bench with no requests, once the stores answer. The Bench uses no shared cache.
 func Connect(p *plan.Plan, scene *plan.Scene, lease *tier.Lease) (*Bench, error) {
-	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) { s.Shared = nil }), lease)
-	return &Bench{plan: p, scene: scene, reader: reader, metrics: lease.Metrics}, errors.Join(err, lease.Warm())
+	r, err := runner.Connect(p, lease, runner.WithoutSharedCaches)
+	return &Bench{runner: r, scene: scene, metrics: lease.Metrics}, errors.Join(err, lease.Warm())
 }
-
-// Wait returns once the reads have ended.
-func (b *Bench) Wait() { b.reader.Wait() }
 
 // Len returns the number of requests.
 func (b *Bench) Len() int { return len(b.requests) }
 
-// Add takes a request, which must have a seed, or says why the rules do not. It reads nothing, so the caches stay cold.
-func (b *Bench) Add(asked engine.Request) error {
-	r, err := b.open(&asked)
+// Add adds a request for the Bench's scene, or returns why the request is invalid. It reads nothing, so the caches stay cold.
+func (b *Bench) Add(in runner.Input) error {
+	in.Scene = b.scene
+	req, err := b.runner.Begin(in)
 	if err != nil {
 		return err
 	}
-	r.Release()
-	b.requests = append(b.requests, asked)
+	req.Release()
+	b.requests = append(b.requests, in)
 	return nil
-}
-
-func (b *Bench) open(asked *engine.Request) (*request.Request, error) {
-	r, err := request.New(b.plan, b.reader, request.Input{Params: asked.Params, Limit: asked.Limit, Seed: *asked.Seed, Now: asked.Now})
-	if err == nil {
-		err = r.Resume(b.scene, asked.Cursor)
-		if err != nil {
-			r.Release()
-		}
-	}
-	return r, err
 }
 
 // Outcomes count what came of some requests.
@@ -67,39 +53,20 @@ type Outcomes struct {
 	Refused  int `json:"refused"`
 }
 
-// ask does the engine's work for a request, under the rules' timeouts. The meter may be nil.
-func (b *Bench) ask(ctx context.Context, asked *engine.Request, meter *request.Meter, o *Outcomes) {
+// ask runs a request under the rules' timeouts, and counts its outcome.
+func (b *Bench) ask(ctx context.Context, in runner.Input, o *Outcomes) {
+	result, err := b.runner.Run(ctx, in)
 	o.Requests++
-	meter.Begin()
-	defer meter.End()
-	r, err := b.open(asked)
-	if err == nil {
-		defer r.Release()
-		r.Measure(meter)
-		err = r.Run(ctx, b.scene)
-	}
+	o.Items += len(result.Items)
 	if err != nil {
 		o.Refused++
-		b.note(err)
-		return
+		b.Trouble = cmp.Or(b.Trouble, err)
 	}
-	meter.Enter(request.AnswerPart)
-	for range r.Items() {
-		o.Items++
-	}
-	r.Arms()
-	meter.Leave()
-	if degraded := r.Degraded(); len(degraded) > 0 {
+	if len(result.Degraded) > 0 {
 		o.Degraded++
-		b.note(&degraded[0])
+		b.Trouble = cmp.Or[error](b.Trouble, &result.Degraded[0])
 	}
-	if length, limit := r.Len(); length < limit && (asked.Cursor == "" || r.Next() != "") { // a feed has to end somewhere
+	if result.Short {
 		o.Short++
-	}
-}
-
-func (b *Bench) note(trouble error) {
-	if b.Trouble == nil {
-		b.Trouble = errors.New(trouble.Error()) // which must not keep the request's memory
 	}
 }

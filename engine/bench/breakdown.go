@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
 )
 
 // Breakdown is where a request's time goes. The times of its sources and parts add up to Total.
@@ -49,7 +49,7 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 	before := b.keyCounts()
 	charges := b.meterRounds(ctx, passes)
 	requests := passes * len(b.requests)
-	b.Wait()
+	b.runner.Wait()
 	after := b.keyCounts()
 
 	all := Breakdown{Sources: []Source{}}
@@ -60,7 +60,7 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 		cost := Cost{Name: c.name, Time: mean(c.Time, requests), Ran: ratio(c.Requests, requests)}
 		all.Total += cost.Time
 		switch {
-		case i < len(b.plan.Sources):
+		case i < len(b.runner.Plan.Sources):
 			keys := after[i].asked - before[i].asked
 			all.Sources = append(all.Sources, Source{cost, ratio(keys, c.Requests), ratio(after[i].cached-before[i].cached, keys), mean(c.Waited, requests)})
 		case c.flows:
@@ -82,7 +82,7 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 // time from its median round. Otherwise a pause of the process would be blamed on whatever part it fell in.
 func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 	const mostRounds = 101
-	meter := request.NewMeter(b.plan, b.scene)
+	meter := request.NewMeter(b.runner.Plan, b.scene)
 	rounds := min(passes, mostRounds)
 	total := b.charges(meter)
 	times := make([]sample, len(total))
@@ -90,7 +90,11 @@ func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 	for round := range rounds {
 		length := (passes + round) / rounds // these add up to passes
 		for n := range length * len(b.requests) {
-			b.ask(ctx, &b.requests[n%len(b.requests)], meter, new(Outcomes))
+			in := b.requests[n%len(b.requests)]
+			in.Meter = meter
+			meter.Begin()
+			b.ask(ctx, in, new(Outcomes))
+			meter.End()
 		}
 		scaled := func(d time.Duration) time.Duration { return max(d, 0) / time.Duration(length) * time.Duration(passes) }
 		for i, c := range b.charges(meter) {
@@ -114,7 +118,7 @@ type charged struct {
 
 // charges names a meter's: those of the plan's sources, and then the parts, in the order of a request.
 func (b *Bench) charges(meter *request.Meter) (parts []charged) {
-	for _, s := range b.plan.Sources {
+	for _, s := range b.runner.Plan.Sources {
 		parts = append(parts, charged{Charge: meter.OfSource(s), name: s.Name})
 	}
 	s := b.scene

@@ -12,8 +12,8 @@ type keyCount struct{ asked, cached int }
 
 // keyCounts returns the totals so far, by source. They come from the metrics, which every request keeps anyway.
 func (b *Bench) keyCounts() []keyCount {
-	counts := make([]keyCount, len(b.plan.Sources))
-	for i, s := range b.plan.Sources {
+	counts := make([]keyCount, len(b.runner.Plan.Sources))
+	for i, s := range b.runner.Plan.Sources {
 		reads := func(store *store.Declaration, results ...string) (n int) {
 			for _, result := range results {
 				n += count(b.metrics.Reads.WithLabelValues(s.Name, store.Name, result))

@@ -42,13 +42,13 @@ func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run R
 	var elapsed time.Duration
 	for ; run.Passes < passes || elapsed < least; run.Passes++ {
 		for i := range b.requests {
-			b.ask(ctx, &b.requests[i], nil, &run.Outcomes)
+			b.ask(ctx, b.requests[i], &run.Outcomes)
 			now := time.Since(began)
 			latencies.add(now-elapsed, run.Requests)
 			elapsed = now
 		}
 	}
-	b.Wait() // for reads that outlast their requests, which are this run's cost
+	b.runner.Wait() // for reads that outlast their requests, which are this run's cost
 	after := used()
 	n := float64(run.Requests)
 	run.PerSecond = n / max(elapsed, 1).Seconds()

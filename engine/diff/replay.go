@@ -4,67 +4,49 @@ package diff
 import (
 	"context"
 	"errors"
-	"slices"
 
-	"github.com/recod/recod/engine"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
 
-// Side is one rule set, connected to its stores.
-type Side struct {
-	plan   *plan.Plan
-	reader *tier.Reader
-}
+// Side is one of the two rule sets, connected to its stores.
+type Side struct{ runner *runner.Runner }
 
-// Connect leaves out shared caches, which rules that are only being tried must not fill, and Bloom filters.
+// Connect returns a Side once its stores answer. The Side uses no shared cache and no Bloom filter.
 func Connect(p *plan.Plan, lease *tier.Lease) (*Side, error) {
-	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) {
-		s.Shared = nil
-		s.Bloom = nil
-	}), lease)
-	return &Side{p, reader}, errors.Join(err, lease.Warm())
+	r, err := runner.Connect(p, lease, runner.WithoutSharedCaches, runner.WithoutBloom)
+	return &Side{r}, errors.Join(err, lease.Warm())
 }
 
 // Wait returns once the side's reads have ended.
-func (s *Side) Wait() { s.reader.Wait() }
+func (s *Side) Wait() { s.runner.Wait() }
 
-// Answer is a page, or why there is none.
+// Answer is one side's page for a request, or the reason that there is no page.
 type Answer struct {
-	items    []request.Item
-	short    bool
-	Degraded *request.Failure // the first thing that the page did without
-	// Invalid is why the rules do not take the request, and Refused the failure that they cannot do without.
-	Invalid, Refused error
+	runner.Result
+	// Err is why there is no page. If Started is false, the side's rules do not accept the request.
+	Err error
 }
 
-func (a Answer) refused() bool { return a.Invalid != nil || a.Refused != nil }
+// Trouble returns why the request was refused, or else the first failure that degraded the page, or nil.
+func (a Answer) Trouble() error {
+	if len(a.Degraded) > 0 {
+		return &a.Degraded[0]
+	}
+	return a.Err
+}
 
-// Ask answers a request, which must have a seed, with no regard to timeouts.
-func (s *Side) Ask(ctx context.Context, asked engine.Request) (a Answer) {
-	scene, err := s.plan.Scene(asked.Scene)
+func (a Answer) refused() bool { return a.Err != nil }
+
+// Ask runs a request for the named scene. It ignores timeouts.
+func (s *Side) Ask(ctx context.Context, sceneName string, in runner.Input) Answer {
+	scene, err := s.runner.Plan.Scene(sceneName)
 	if err != nil {
-		return Answer{Invalid: err}
+		return Answer{Err: err}
 	}
-	r, err := request.New(s.plan, s.reader, request.Input{Params: asked.Params, Limit: asked.Limit, Seed: *asked.Seed, Now: asked.Now, IgnoreTimeouts: true})
-	if err != nil {
-		return Answer{Invalid: err}
-	}
-	defer r.Release()
-	a.Invalid = r.Resume(scene, asked.Cursor)
-	if a.Invalid != nil {
-		return a
-	}
-	a.Refused = r.Run(ctx, scene)
-	if a.Refused != nil {
-		return a
-	}
-	length, limit := r.Len()
-	a.items = slices.Collect(r.Items())
-	a.short = length < limit
-	if degraded := r.Degraded(); len(degraded) > 0 {
-		a.Degraded = new(degraded[0])
-	}
-	return a
+	in.Scene = scene
+	in.IgnoreTimeouts = true
+	result, err := s.runner.Run(ctx, in)
+	return Answer{result, err}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
 )
 
 // Pair is a figure for each rule set.
@@ -64,11 +64,11 @@ func (t *Tally) Add(before, after Answer) {
 
 	had := map[string]bool{}
 	common := 0
-	longer := max(len(before.items), len(after.items))
-	for _, item := range before.items {
+	longer := max(len(before.Items), len(after.Items))
+	for _, item := range before.Items {
 		had[item.ID] = true
 	}
-	for _, item := range after.items {
+	for _, item := range after.Items {
 		if had[item.ID] {
 			common++
 		}
@@ -81,10 +81,10 @@ func (t *Tally) Add(before, after Answer) {
 	default:
 		t.sum.Changed++
 	}
-	if len(after.items) < len(before.items) {
+	if len(after.Items) < len(before.Items) {
 		t.sum.Shorter++
 	}
-	if !slices.EqualFunc(before.items, after.items, func(a, b request.Item) bool { return a.ID == b.ID }) {
+	if !slices.EqualFunc(before.Items, after.Items, func(a, b request.Item) bool { return a.ID == b.ID }) {
 		t.sum.Changed++
 		if common == longer {
 			t.sum.Reordered++
@@ -93,16 +93,16 @@ func (t *Tally) Add(before, after Answer) {
 }
 
 func (t *Tally) count(a Answer, add func(*Pair[int])) {
-	if a.short || a.refused() {
+	if a.Short || a.refused() {
 		add(&t.sum.Short)
 	}
-	if a.Degraded != nil {
+	if len(a.Degraded) > 0 {
 		add(&t.sum.Degraded)
 	}
 	if a.refused() {
 		add(&t.sum.Refused)
 	}
-	for _, item := range a.items {
+	for _, item := range a.Items {
 		if t.sources[item.Source] == nil {
 			t.sources[item.Source] = &Pair[int]{}
 		}

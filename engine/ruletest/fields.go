@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources"
@@ -11,29 +12,28 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// inMemory returns p with every source's tiers replaced by the test's data, or by a store that fails,
-// and the pool that has those two.
-func inMemory(p *plan.Plan, t *plan.Test) (*plan.Plan, *tier.Pool) {
+// connectToData returns a runner that reads every source from the test's data, with no caches.
+// The sources that the test lists as failing are read from a store that fails.
+func connectToData(p *plan.Plan, t *plan.Test) (*runner.Runner, error) {
 	working := &store.Declaration{Name: "the test's data"}
 	broken := &store.Declaration{Name: "the test's failing store"}
-	replaced := p.Retiered(func(s *plan.Source) {
-		s.Cache = nil
-		s.Shared = nil
-		s.Bloom = nil
-		s.Storage = []*plan.Tier{{Store: working, Key: s.Key}}
-		if slices.Contains(t.Failing, p.Sources[s.Index]) {
-			s.Storage[0].Store = broken
-		}
-	})
-	return replaced, &tier.Pool{
+	pool := &tier.Pool{
 		Environment: store.Environment{Metrics: metrics.New()},
 		Supplied: map[string]sources.Store{
 			working.Name: &memory{data: t.Data},
 			broken.Name:  &memory{err: errListed},
 		},
 	}
+	fromTestData := func(s *plan.Source) {
+		s.Storage = []*plan.Tier{{Store: working, Key: s.Key}}
+		if slices.Contains(t.Failing, p.Sources[s.Index]) {
+			s.Storage[0].Store = broken
+		}
+	}
+	return runner.Connect(p, pool.Lease(), runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom, fromTestData)
 }
 
+// memory is a store of a test's data. If err is set, every read fails.
 type memory struct {
 	data map[string][]byte
 	err  error

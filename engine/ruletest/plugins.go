@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/rules/frame"
 	"github.com/recod/recod/rules/plan"
 )

@@ -3,40 +3,32 @@ package ruletest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // Run runs one test, and returns lines that say how it failed: none if it passed.
 func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
-	replaced, pool := inMemory(p, t)
-	reader, err := tier.NewReader(replaced, pool.Lease())
+	r, err := connectToData(p, t)
 	if err != nil {
 		return []string{err.Error()}
 	}
-	defer reader.Wait()
-	arms, _ := request.Forcing(p, t.Arms) // which the loader has checked
-	r, err := request.New(p, reader, request.Input{Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, IgnoreTimeouts: true, Assumed: arms})
-	if err != nil {
-		return []string{"the request is invalid: " + err.Error()}
-	}
-	defer r.Release()
-
-	err = r.Run(ctx, sceneOf(t))
-	_, refused := errors.AsType[*request.Failure](err)
+	defer r.Wait()
+	result, err := r.Run(ctx, runner.Input{Scene: sceneOf(t), Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, Arms: t.Arms, IgnoreTimeouts: true})
 	switch {
-	case refused && t.Expect.Unavailable:
+	case !result.Started:
+		return []string{"the request is invalid: " + err.Error()}
+	case request.IsFailure(err) && t.Expect.Unavailable:
 		return nil
 	case err != nil:
 		return []string{"the request was refused: " + err.Error()}
 	}
-	return append(compare(t, slices.Collect(r.Items()), r.Degraded()), compareRows(t.Expect.Rows, r.Rows())...)
+	return append(compare(t, result.Items, result.Degraded), compareRows(t.Expect.Rows, result.Rows)...)
 }
 
 func compareRows(want []string, rows []request.Row) []string {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
@@ -89,14 +89,14 @@ func (a *asking) isUser(p *plan.Plan, v expression.Variable) bool {
 		v.Address.Space == plan.SourceSpace && slices.Contains(a.identities, p.Sources[v.Address.Index])
 }
 
-func (a *asking) input(user, last string) request.Input {
-	in := request.Input{Params: map[string]any{}}
+func (a *asking) input(user, last string) runner.Input {
+	in := runner.Input{Params: map[string]any{}, Assumed: map[*plan.Source]string{}}
 	marks := strings.NewReplacer(userMark, user, lastMark, last)
 	for name, text := range a.params {
 		in.Params[name] = marks.Replace(text)
 	}
 	for _, s := range a.identities {
-		in.Assumed = append(in.Assumed, request.Assumption{Source: s, Text: user})
+		in.Assumed[s] = user
 	}
 	return in
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/sources/tier"
@@ -65,14 +66,14 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	if err := builder.Build(ctx, needed(scratch, read)); err != nil {
 		return nil, err
 	}
-	reader, err := tier.NewReader(scratch, lease)
+	r, err := runner.Connect(p, lease, func(s *plan.Source) { *s = *scratch.Sources[s.Index] })
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Wait()
+	defer r.Wait()
 	for i, scene := range scenes {
 		for _, entry := range slices.Concat([]*plan.Entry{nil}, scene.Recall) {
-			row, err := (&trial{Evaluator: e, plan: p, reader: reader, asking: askings[i]}).run(ctx, scene, entry)
+			row, err := (&trial{Evaluator: e, runner: r, asking: askings[i]}).run(ctx, scene, entry)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", row.Name, err)
 			}

@@ -8,22 +8,20 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // trial is the asking of one scene, or one entry, for every user.
 type trial struct {
 	*Evaluator
-	plan   *plan.Plan
-	reader *tier.Reader
+	runner *runner.Runner
 	asking *asking
 
 	mu      sync.Mutex
 	row     Row
 	err     error
-	trouble *request.Failure // of the first page that was degraded
+	trouble error // of the first page that was degraded
 }
 
 func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Row, error) {
@@ -62,15 +60,12 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 	id := t.Train.Users[user]
 	watched := t.Train.Watched(user)
 	in := t.asking.input(id, t.Train.Items[watched[len(watched)-1]])
+	in.Scene = scene
 	in.Limit = t.Top
 	in.Seed = xxhash.Sum64String(id)
 	in.Now = t.now
 	in.IgnoreTimeouts = true
-	r, err := request.New(t.plan, t.reader, in)
-	if err == nil {
-		defer r.Release()
-		err = r.Run(ctx, scene)
-	}
+	result, err := t.runner.Run(ctx, in)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
@@ -80,20 +75,20 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 		return nil
 	}
 	page := []int32{}
-	for item := range r.Items() {
+	for _, item := range result.Items {
 		number, ok := t.numbers[item.ID]
 		if !ok {
 			number = notInLog
 		}
 		page = append(page, number)
 	}
-	if len(page) < t.Top {
+	if result.Short {
 		t.row.Short++
 	}
-	if degraded := r.Degraded(); len(degraded) > 0 {
+	if len(result.Degraded) > 0 {
 		t.row.Degraded++
 		if t.trouble == nil {
-			t.trouble = new(degraded[0])
+			t.trouble = &result.Degraded[0]
 		}
 	}
 	return page

@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/bench"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
@@ -117,15 +117,15 @@ func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 	passed := 0
 	beyond := 0
 	bar := newProgress(a.stderr)
-	err := a.readRequests(f, bar, func(asked engine.Request) error {
+	err := a.readRequests(f, bar, func(name string, in runner.Input) error {
 		switch {
-		case asked.Scene != scene:
-			others[fmt.Sprintf("%q", asked.Scene)] = true
+		case name != scene:
+			others[fmt.Sprintf("%q", name)] = true
 			passed++
 		case b.Len() == mostBenched:
 			beyond++
 		default:
-			return b.Add(asked)
+			return b.Add(in)
 		}
 		return nil
 	})

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/diff"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/sources/tier"
 )
 
@@ -115,27 +114,23 @@ func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map
 	noted := map[string]bool{}
 	bar := newProgress(a.stderr)
 	defer bar.clear()
-	return tallies, a.readRequests(f.requestFlags, bar, func(asked engine.Request) error {
-		answers := [...]diff.Answer{sides[0].Ask(ctx, asked), sides[1].Ask(ctx, asked)}
-		if answers[0].Invalid != nil && answers[1].Invalid != nil {
-			return answers[1].Invalid
+	return tallies, a.readRequests(f.requestFlags, bar, func(scene string, in runner.Input) error {
+		answers := [...]diff.Answer{sides[0].Ask(ctx, scene, in), sides[1].Ask(ctx, scene, in)}
+		if !answers[0].Started && !answers[1].Started { // neither rule set accepts the request
+			return answers[1].Err
 		}
 		for i, answer := range answers {
-			subject := [...]string{"old", "new"}[i] + " " + asked.Scene
-			trouble := cmp.Or(answer.Invalid, answer.Refused)
-			if answer.Degraded != nil {
-				trouble = answer.Degraded
-			}
-			if trouble != nil && !noted[subject] {
+			subject := [...]string{"old", "new"}[i] + " " + scene
+			if trouble := answer.Trouble(); trouble != nil && !noted[subject] {
 				bar.clear()
 				noted[subject] = true
 				a.notef("note: the first trouble with the %s is: %v", subject, trouble)
 			}
 		}
-		if tallies[asked.Scene] == nil {
-			tallies[asked.Scene] = &diff.Tally{}
+		if tallies[scene] == nil {
+			tallies[scene] = &diff.Tally{}
 		}
-		tallies[asked.Scene].Add(answers[0], answers[1])
+		tallies[scene].Add(answers[0], answers[1])
 		return ctx.Err()
 	})
 }

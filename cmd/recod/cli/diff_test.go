@@ -70,6 +70,23 @@ home: 4 of 4 pages change (100.0%): 0 only in order, and 0 get shorter. They ove
 	}
 }
 
+func TestDiffDoesNotCallTheEndOfAFeedShort(t *testing.T) {
+	s := newSite(t)
+	s.save("more.yaml", "scenes: {feed: {recall: [hot], paging: true, timeout: 1m}}")
+	var first struct{ Next string }
+	_, stdout, _ := s.run("", "query", "feed", "limit=2", "--json")
+	s.must(json.Unmarshal([]byte(stdout), &first))
+	// The feed has three items, so its second page has one. A first page that is not full is still short.
+	for request, want := range map[string]string{
+		"feed?limit=2&cursor=" + first.Next: `"short":{"old":0,"new":0}`,
+		"feed?limit=4":                      `"short":{"old":1,"new":1}`,
+	} {
+		if status, output := s.diff(request, s.rules, "--json"); status != 0 || !strings.Contains(output, want) {
+			t.Errorf("%s: status %d\n%s", request, status, output)
+		}
+	}
+}
+
 // A log that was written in format 1 must be read for good.
 func TestDiffReadsVersion1OfTheServedLog(t *testing.T) {
 	const line = `{"v":1,"time":"2024-01-31T18:30:00Z","scene":"home","params":{"uid":"7"},"limit":1,"seed":5,` +

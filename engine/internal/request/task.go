@@ -79,16 +79,18 @@ func (r *Request) settleUnread(t *task, err error) {
 
 // assume settles a task whose value the caller has given, and reports whether there is one.
 func (r *Request) assume(t *task) bool {
-	for _, assumed := range r.assumed {
-		if assumed.Source == t.source {
-			r.layOut(t)
-			t.admitted = true
-			t.cells[0] = r.arena.NewCell(value.Value{Text: assumed.Text})
-			r.settle(t)
-			return true
-		}
+	if r.assumed == nil {
+		return false
 	}
-	return false
+	text, ok := r.assumed[t.source]
+	if !ok {
+		return false
+	}
+	r.layOut(t)
+	t.admitted = true
+	t.cells[0] = r.arena.NewCell(value.Value{Text: text})
+	r.settle(t)
+	return true
 }
 
 // start computes a source, or begins to read it. All that it needs has settled.

@@ -9,15 +9,6 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Drops counts the items that `only` or a filter dropped because it could not decide them.
-type Drops struct {
-	Name  string
-	Items int
-}
-
-// Undecided returns the drops of a request that has run. A name can come more than once.
-func (r *Request) Undecided() []Drops { return r.undecided }
-
 // applyOnly keeps the items that are known to meet every condition.
 func (r *Request) applyOnly(p *pass) {
 	name := r.scene.OnlyGate.Name

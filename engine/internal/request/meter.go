@@ -73,9 +73,6 @@ func (m *Meter) calibrate() {
 	clear(m.charges)
 }
 
-// Measure has the request charge a meter, which may be nil. It comes before Run.
-func (r *Request) Measure(m *Meter) { r.meter = m }
-
 // Of returns the charge of a part.
 func (m *Meter) Of(part Part) Charge {
 	c := m.charges[part]

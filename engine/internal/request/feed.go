@@ -4,10 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/recod/recod/engine/cursor"
+	"github.com/recod/recod/engine/internal/cursor"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/frame"
-	"github.com/recod/recod/rules/plan"
 )
 
 // feed is where a page stands among those before and after it.
@@ -24,29 +23,25 @@ type feed struct {
 	next     string
 }
 
-// Resume makes the request one for the page after that which gave a cursor, unless that is "". It comes before Run.
-func (r *Request) Resume(scene *plan.Scene, text string) error {
+// resume continues the feed that a cursor came from. With no cursor, the request is for the first page.
+func (r *Request) resume(text string) error {
 	if text == "" {
 		return nil
-	} else if scene.Depth == 0 {
+	}
+	if r.scene.Depth == 0 {
 		return errors.New("the scene does not page, so it takes no cursor")
 	}
-	c, err := cursor.Decode(text, scene.Name)
+	c, err := cursor.Decode(text, r.scene.Name)
 	if err != nil {
 		return err
-	} else if c.HadParams && !r.hasParams {
+	}
+	if c.HadParams && !r.hasParams {
 		return errors.New("a cursor does not hold the params: send them again with it")
 	}
 	r.feed = feed{cursor: c, served: c.Served()}
 	r.machine.Seed = c.Seed
 	return nil
 }
-
-// Seed returns that of the request, or of its feed.
-func (r *Request) Seed() uint64 { return r.machine.Seed }
-
-// Next returns the cursor of the page after one that has been made, or "" if the feed is over.
-func (r *Request) Next() string { return r.feed.next }
 
 // goesOn reports whether a later page may have items. One that did without something may be short of what the next will have.
 func (r *Request) goesOn() bool { return r.scene.Depth > 0 && (r.feed.leftOver || len(r.degraded) > 0) }

@@ -39,10 +39,10 @@ const mainPass, fallbackPass, pinsPass = 1, 2, 3
 
 // Run makes a scene's page. The error is a *Failure if something that the scene cannot do without
 // failed, or a refusal of package memory, or else that of ctx.
-func (r *Request) Run(ctx context.Context, scene *plan.Scene) (err error) {
+func (r *Request) Run(ctx context.Context) (err error) {
 	defer r.stopCharging(&err)
 	defer r.arena.Recover(&err)
-	r.scene = scene
+	scene := r.scene
 	r.limit = cmp.Or(r.limit, scene.Limit)
 	r.startClock(ctx, scene.Timeout, len(scene.Gates))
 	r.main.begin(r, mainPass, scene.Recall)

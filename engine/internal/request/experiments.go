@@ -2,6 +2,7 @@ package request
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/recod/recod/internal/suggest"
@@ -10,8 +11,14 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Forcing returns the assumptions that put a request in these arms, by the names of their experiments.
-func Forcing(p *plan.Plan, arms map[string]string) (all []Assumption, _ error) {
+// withArms adds to assumed the values that force a request into arms, which are keyed by experiment.
+// It does not change the caller's map.
+func withArms(p *plan.Plan, assumed map[*plan.Source]string, arms map[string]string) (map[*plan.Source]string, error) {
+	if len(arms) == 0 {
+		return assumed, nil
+	}
+	all := map[*plan.Source]string{}
+	maps.Copy(all, assumed)
 	for name, arm := range arms {
 		s, err := p.Experiment(name)
 		if err != nil {
@@ -20,7 +27,7 @@ func Forcing(p *plan.Plan, arms map[string]string) (all []Assumption, _ error) {
 		if !slices.Contains(s.Experiment.Arms, arm) {
 			return nil, fmt.Errorf("%s has no arm %.100q: %s", name, arm, suggest.Hint(arm, s.Experiment.Arms))
 		}
-		all = append(all, Assumption{s, arm})
+		all[s] = arm
 	}
 	return all, nil
 }
@@ -31,8 +38,8 @@ func (r *Request) armCell(e *plan.Experiment, by value.Value, t value.Type) *val
 	return r.arena.NewCell(value.Value{Text: e.Arm(unit)})
 }
 
-// Arms returns the arm of each experiment that the request came to, or nil.
-func (r *Request) Arms() (arms map[string]string) {
+// arms returns the request's arm in each experiment that it evaluated, or nil.
+func (r *Request) arms() (arms map[string]string) {
 	for _, s := range r.plan.Experiments {
 		if t := r.task(s, nil); t.phase == settled && t.err == nil {
 			if arms == nil {

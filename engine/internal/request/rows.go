@@ -10,15 +10,6 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Row is a titled part of a page. It shares no memory with the request.
-type Row struct {
-	Key, Title string
-	IDs        []string
-}
-
-// Rows returns those of a request that has run, if its scene has them.
-func (r *Request) Rows() []Row { return r.rows }
-
 // cluster puts each item of the page in one row. Rows are made in the order of their best items: each takes
 // every item that has its value and no row yet, as far as it has room.
 func (r *Request) cluster(rows *plan.Rows) {

@@ -9,18 +9,30 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// bind checks the input, and sets the value of every param.
+// bind checks the input, and gives the request its assumptions, its params and its place in a feed.
 func (r *Request) bind(in Input) (err error) {
 	defer r.arena.Recover(&err)
+	r.assumed, err = withArms(r.plan, in.Assumed, in.Arms)
+	if err != nil {
+		return err
+	}
 	if in.Limit < 0 || in.Limit > limit.PageItems {
 		return fmt.Errorf("limit must be a whole number from 1 to %d", limit.PageItems)
 	}
+	if err := r.bindParams(in.Params); err != nil {
+		return err
+	}
+	return r.resume(in.Cursor)
+}
+
+// bindParams sets the value of every declared param. It ignores undeclared names that start with an underscore.
+func (r *Request) bindParams(params map[string]any) error {
 	declared := 0
 	var invalid error
 	r.params = r.params[:0]
 	r.hasParams = false
 	for _, p := range r.plan.Params {
-		given, isGiven := in.Params[p.Name]
+		given, isGiven := params[p.Name]
 		if isGiven {
 			declared++
 		}
@@ -37,11 +49,11 @@ func (r *Request) bind(in Input) (err error) {
 		}
 		r.params = append(r.params, v)
 	}
-	if declared == len(in.Params) {
+	if declared == len(params) {
 		return invalid
 	}
 	// An unknown name goes first: it is often the misspelling of one that is required.
-	for _, name := range slices.Sorted(maps.Keys(in.Params)) {
+	for _, name := range slices.Sorted(maps.Keys(params)) {
 		if strings.HasPrefix(name, "_") {
 			continue
 		}

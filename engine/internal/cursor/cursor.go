@@ -1,0 +1,164 @@
+// Package cursor is all that a feed's next page needs to know of those before it. It travels with the
+// client, so any node can serve that page, under any rules. docs/formats.md specifies its bytes.
+package cursor
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/recod/recod/internal/limit"
+)
+
+const (
+	version = 1
+	// An item that shares its mark with one that was served is skipped. With 800 served and 2,000
+	// candidates, that happens in one feed of 700,000.
+	markBytes = 5
+)
+
+// Cursor is a place in a feed.
+type Cursor struct {
+	Seed uint64
+	// HadParams is whether the feed's first request had any.
+	HadParams bool
+	// LastPin is the position of the last pin that was served, which may have been sooner.
+	LastPin int
+	// Notes are what steps remember of the latest items, oldest first, by the key of the step.
+	Notes map[uint32][]string
+
+	served []uint64 // marks, in order of size
+}
+
+// Served returns how many items have been.
+func (c *Cursor) Served() int { return len(c.served) }
+
+// mark depends on the seed, so that no two items share one in every feed.
+func (c *Cursor) mark(id string) uint64 {
+	var digest xxhash.Digest
+	digest.ResetWithSeed(c.Seed)
+	_, _ = digest.WriteString(id) // which cannot fail
+	return digest.Sum64() >> (64 - 8*markBytes)
+}
+
+// Has reports whether an item has been served.
+func (c *Cursor) Has(id string) bool {
+	_, found := slices.BinarySearch(c.served, c.mark(id))
+	return found
+}
+
+// Add notes that items have been served.
+func (c *Cursor) Add(ids ...string) {
+	c.served = slices.Grow(c.served, len(ids))
+	for _, id := range ids {
+		c.served = append(c.served, c.mark(id))
+	}
+	slices.Sort(c.served)
+}
+
+var encoding = base64.RawURLEncoding.Strict()
+
+func sceneMark(scene string) uint64 { return xxhash.Sum64String(scene) & 0xffff }
+
+// Encode returns the cursor as text for a URL, or "" if that would be past the limit.
+func (c *Cursor) Encode(scene string) string {
+	b := append(make([]byte, 0, 512), version, 0)
+	if c.HadParams {
+		b[1] = 1
+	}
+	for _, n := range []uint64{sceneMark(scene), c.Seed, uint64(c.LastPin), uint64(len(c.served))} {
+		b = binary.AppendUvarint(b, n)
+	}
+	for _, mark := range c.served {
+		b = binary.LittleEndian.AppendUint64(b, mark)[:len(b)+markBytes]
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Notes)) {
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(key)), uint64(len(c.Notes[key])))
+		for _, note := range c.Notes[key] {
+			b = append(binary.AppendUvarint(b, uint64(len(note))), note...)
+		}
+	}
+	text := encoding.EncodeToString(binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
+	if len(text) > limit.CursorBytes {
+		return ""
+	}
+	return text
+}
+
+var errDamaged = errors.New("the cursor is damaged: send a page's next just as it came")
+
+// Decode reads a cursor that was made for a scene.
+func Decode(text, scene string) (*Cursor, error) {
+	if len(text) > limit.CursorBytes {
+		return nil, fmt.Errorf("the cursor is longer than the limit of %d bytes", limit.CursorBytes)
+	}
+	b, err := encoding.DecodeString(text)
+	end := len(b) - crc32.Size
+	switch {
+	case err != nil || end < 2 || binary.LittleEndian.Uint32(b[end:]) != crc32.ChecksumIEEE(b[:end]):
+		return nil, errDamaged
+	case b[0] != version:
+		return nil, fmt.Errorf("the cursor is in format %d, and this recod reads format %d", b[0], version)
+	}
+	r := reader{rest: b[2:end]}
+	if r.number() != sceneMark(scene) {
+		return nil, errors.New("the cursor is of another scene")
+	}
+	c := &Cursor{HadParams: b[1] == 1, Seed: r.number(), LastPin: int(min(r.number(), limit.FeedDepth)), Notes: map[uint32][]string{}}
+	for mark := range slices.Chunk(r.bytes(markBytes*r.count()), markBytes) {
+		c.served = append(c.served, binary.LittleEndian.Uint64(append(slices.Clone(mark), make([]byte, 8-markBytes)...)))
+	}
+	for len(r.rest) > 0 {
+		key := uint32(r.number())
+		c.Notes[key] = make([]string, r.count())
+		for i := range c.Notes[key] {
+			c.Notes[key][i] = string(r.bytes(r.count()))
+		}
+	}
+	if r.damaged || len(c.served) > limit.FeedDepth || !slices.IsSorted(c.served) {
+		return nil, errDamaged
+	}
+	return c, nil
+}
+
+// reader gives zeros once it has met something that Encode cannot have written.
+type reader struct {
+	rest    []byte
+	damaged bool
+}
+
+func (r *reader) number() uint64 {
+	n, width := binary.Uvarint(r.rest)
+	if width <= 0 {
+		*r = reader{damaged: true}
+		return 0
+	}
+	r.rest = r.rest[width:]
+	return n
+}
+
+// count reads the number of some things, each of which takes at least a byte.
+func (r *reader) count() int {
+	n := r.number()
+	if n > uint64(len(r.rest)) {
+		*r = reader{damaged: true}
+		return 0
+	}
+	return int(n)
+}
+
+func (r *reader) bytes(n int) (b []byte) {
+	if n > len(r.rest) {
+		*r = reader{damaged: true}
+		return nil
+	}
+	b = r.rest[:n]
+	r.rest = r.rest[n:]
+	return b
+}

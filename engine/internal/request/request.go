@@ -1,0 +1,184 @@
+// Package request runs one request against a plan: it schedules the reads, merges the candidates
+// and takes them through the scene's steps, all on the caller's goroutine.
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/frame"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
+)
+
+// Input is what a caller asks for: the scene, the params, and how to run the request.
+type Input struct {
+	Scene  *plan.Scene // nil for a request that only works out a source's keys or value
+	Params map[string]any
+	Limit  int // the length of the page; 0 for the scene's limit
+	Seed   uint64
+	Now    time.Time // the time that expressions see; zero for the present
+	// Cursor is the Next of the previous page of a feed. The seed in a cursor replaces Seed.
+	Cursor string
+
+	// Arms forces the request into an arm of each experiment that it names.
+	Arms map[string]string
+	// Assumed gives values to text sources, which are then neither read nor computed.
+	Assumed map[*plan.Source]string
+	// IgnoreTimeouts replaces the rules' timeouts by a long timeout, for tools whose answer must not depend on
+	// how busy the machine is.
+	IgnoreTimeouts bool
+	// Meter, unless it is nil, is charged for the request's time.
+	Meter *Meter
+}
+
+// ignoredTimeout is the timeout of a request that ignores those of the rules.
+const ignoredTimeout = 30 * time.Second
+
+// Failure is a source, step or other part of a scene that did not work.
+type Failure struct {
+	Name string
+	Err  error
+}
+
+func (f *Failure) Error() string { return f.Name + ": " + f.Err.Error() }
+
+func (f *Failure) Unwrap() error { return f.Err }
+
+// IsFailure reports whether err is or wraps a *Failure.
+func IsFailure(err error) bool {
+	_, ok := errors.AsType[*Failure](err)
+	return ok
+}
+
+// SkippedError is the failure of a whole step.
+type SkippedError struct{ error }
+
+func (e SkippedError) Unwrap() error { return e.error }
+
+// Request is the state of one request. It is reused, so nothing of it may be kept past Release.
+type Request struct {
+	ctx       context.Context
+	plan      *plan.Plan
+	scene     *plan.Scene
+	limit     int
+	params    []value.Value
+	assumed   map[*plan.Source]string
+	allowance memory.Allowance
+	arena     value.Arena
+	// keptBytes is what the arena has kept from earlier requests.
+	keptBytes int
+	machine   expression.Machine
+	reads     tier.Reads
+	schedule
+
+	never                []*value.List
+	main, fallback, pins pass
+	top                  view // for what is evaluated once per request
+	call                 frame.Call
+	results              []expression.Result
+
+	hasParams bool
+	feed      feed
+	page      []slot
+	rows      []Row
+	// answerBytes is the memory that the page and its explanation will take as Go values and as JSON.
+	answerBytes int
+	textBytes   int // of the page's ids and texts
+
+	tracer    *tracer
+	meter     *Meter
+	degraded  []Failure
+	undecided []Drops
+	err       error // ends the request
+}
+
+var pool = sync.Pool{New: func() any { return new(Request) }}
+
+// New checks an input, and returns a request that the caller must release. It reads nothing.
+func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
+	r := pool.Get().(*Request)
+	r.plan = p
+	r.scene = in.Scene
+	r.limit = in.Limit
+	r.top = view{request: r}
+	r.ignoreTimeouts = in.IgnoreTimeouts
+	r.meter = in.Meter
+	r.openAllowance(reader.Memory())
+	r.reads.Begin(reader, &r.arena)
+	r.started = time.Now()
+	r.machine.Arena = &r.arena
+	r.machine.Seed = in.Seed
+	r.machine.Now = in.Now
+	if in.Now.IsZero() {
+		r.machine.Now = r.started
+	}
+	if err := r.bind(in); err != nil {
+		r.Release()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Release ends the request.
+func (r *Request) Release() {
+	const mostKept = 8 << 20 // one huge request must not set the size of every pooled arena
+	r.reads.End(r.timeout)
+	r.ctx = nil
+	r.plan = nil
+	r.scene = nil
+	r.err = nil
+	r.degraded = nil
+	r.assumed = nil
+	r.call = frame.Call{}
+	r.feed = feed{}
+	r.page = r.page[:0]
+	r.rows = nil
+	r.tracer = nil
+	r.meter = nil
+	r.undecided = nil
+	r.answerBytes = 0
+	r.keptBytes = r.arena.Reset()
+	if r.allowance.Empty() <= mostKept {
+		pool.Put(r)
+	}
+}
+
+func (r *Request) degrade(name string, err error) {
+	if !slices.ContainsFunc(r.degraded, func(f Failure) bool { return f.Name == name }) {
+		r.degraded = append(r.degraded, Failure{name, err})
+	}
+}
+
+func (r *Request) abort(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// evalOnce evaluates an expression that is about the whole request.
+func (r *Request) evalOnce(e *plan.Expr, need expression.Need) (value.Value, error) {
+	result := r.machine.Eval(e.Program, &r.top, 1, expression.OneRow, need)
+	return result.At(0), faultError(&result, 0, e.Text)
+}
+
+// faultError returns why a row has no result, or nil if it has one.
+func faultError(result *expression.Result, row int32, text string) error {
+	switch result.Fault(row) {
+	case expression.Undecided:
+		return errNeedsFailed
+	case expression.Erred:
+		return fmt.Errorf("%s: %w", text, result.Err)
+	}
+	return nil
+}
+
+// resize returns s with n zero elements, reusing its memory.
+func resize[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }

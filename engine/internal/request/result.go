@@ -1,0 +1,159 @@
+package request
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/value"
+)
+
+// Result is the page that a request made, with what went wrong on the way. It shares no memory with the request.
+// The result of a request that failed has only Started and Elapsed.
+type Result struct {
+	// Started is false if the request was turned away before it read anything.
+	Started bool
+	// Elapsed is the time from the start of the request until its page was ready to be copied.
+	Elapsed time.Duration
+
+	Items       []Item
+	Rows        []Row
+	Experiments map[string]string // the arm in each experiment that the request evaluated
+	Next        string            // the cursor of the next page; "" if there is none
+	Seed        uint64            // of the request, or of its feed
+
+	// Short is true if the page has fewer items than its limit, unless it is the last of several pages of a feed.
+	Short bool
+	// Degraded is what the page had to do without, sorted by name.
+	Degraded []Failure
+	// Undecided counts the items that conditions could not decide. A name can appear more than once.
+	Undecided []Drops
+}
+
+// Item is one recommendation.
+type Item struct {
+	ID    string  `json:"id"`
+	Score float64 `json:"score"`
+	// Source is the name of the first recall entry that brought the item.
+	Source string `json:"source"`
+	// Fields holds the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil.
+	Fields map[string]any `json:"fields,omitempty"`
+}
+
+// Row is a titled part of a page.
+type Row struct {
+	// Key is the value that the row's items share. It is empty for the row of the items that fit no other row.
+	Key   string   `json:"key"`
+	Title string   `json:"title"`
+	IDs   []string `json:"ids"`
+}
+
+// Drops counts the items that `only` or a filter dropped because it could not decide them.
+type Drops struct {
+	Name  string
+	Items int
+}
+
+// Result copies the page out of a request that has run.
+func (r *Request) Result() Result {
+	result := Result{Started: true, Elapsed: time.Since(r.started)}
+	if r.err != nil {
+		return result
+	}
+	r.meter.Enter(AnswerPart)
+	result.Items = r.items()
+	result.Experiments = r.arms()
+	r.meter.Leave()
+	result.Rows = r.rows
+	result.Next = r.feed.next
+	result.Seed = r.machine.Seed
+	endsFeed := r.feed.cursor != nil && r.feed.next == ""
+	result.Short = len(r.page) < r.limit && !endsFeed
+	slices.SortFunc(r.degraded, func(a, b Failure) int { return strings.Compare(a.Name, b.Name) })
+	result.Degraded = r.degraded
+	result.Undecided = r.undecided
+	return result
+}
+
+func (r *Request) items() []Item {
+	var texts textCopier
+	texts.Grow(r.textBytes)
+	items := make([]Item, len(r.page))
+	for i, s := range r.page {
+		items[i] = Item{
+			ID:     texts.copy(s.IDs[s.row]),
+			Score:  s.Scores[s.row],
+			Source: s.entries[s.broughtBy[s.row]].Name,
+			Fields: r.fieldsAt(s, &texts),
+		}
+	}
+	return items
+}
+
+// textCopier copies all a page's texts into one allocation.
+type textCopier struct{ strings.Builder }
+
+func (c *textCopier) copy(text string) string {
+	start := c.Len()
+	c.WriteString(text)
+	return c.String()[start:]
+}
+
+func (r *Request) fieldsAt(s slot, texts *textCopier) map[string]any {
+	if len(r.scene.Fields) == 0 {
+		return nil
+	}
+	fields := make(map[string]any, len(s.fields))
+	for i := range r.scene.Fields {
+		switch name, result := r.scene.Fields[i].Name, &s.fields[i]; {
+		case result.Fault(s.row) != expression.OK || result.IsNil(s.row):
+			fields[name] = nil
+		case result.Texts != nil:
+			fields[name] = texts.copy(result.Texts[s.row])
+		default:
+			fields[name] = detach(result.At(s.row).Go(result.Type))
+		}
+	}
+	return fields
+}
+
+// detach copies x out of the arena and the cache, as a value that JSON can hold or else nil.
+func detach(x any) any {
+	switch x := x.(type) {
+	case nil, bool:
+		return x
+	case string:
+		return strings.Clone(x)
+	case time.Duration:
+		return x.String()
+	case time.Time:
+		if year := x.Year(); year < 0 || year > 9999 {
+			return nil
+		}
+		return x
+	}
+	switch v := reflect.ValueOf(x); {
+	case v.CanInt():
+		return float64(v.Int())
+	case v.CanUint():
+		return float64(v.Uint())
+	case v.CanFloat() && value.Finite(v.Float()):
+		return x
+	case v.Kind() == reflect.Slice:
+		elements := make([]any, v.Len())
+		for i := range elements {
+			elements[i] = detach(v.Index(i).Interface())
+		}
+		return elements
+	case v.Kind() == reflect.Map:
+		members := make(map[string]any, v.Len())
+		for key, member := range v.Seq2() {
+			members[fmt.Sprint(key)] = detach(member.Interface())
+		}
+		return members
+	}
+	return nil
+}
