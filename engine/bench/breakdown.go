@@ -54,17 +54,17 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 
 	all := Breakdown{Sources: []Source{}}
 	for i, c := range charges {
-		if c.Requests == 0 {
+		if c.requests == 0 {
 			continue
 		}
-		cost := Cost{Name: c.name, Time: mean(c.Time, requests), Ran: ratio(c.Requests, requests)}
+		cost := Cost{Name: c.name, Time: mean(c.time, requests), Ran: ratio(c.requests, requests)}
 		all.Total += cost.Time
 		switch {
 		case i < len(b.runner.Plan.Sources):
 			keys := after[i].asked - before[i].asked
-			all.Sources = append(all.Sources, Source{cost, ratio(keys, c.Requests), ratio(after[i].cached-before[i].cached, keys), mean(c.Waited, requests)})
+			all.Sources = append(all.Sources, Source{cost, ratio(keys, c.requests), ratio(after[i].cached-before[i].cached, keys), mean(c.waited, requests)})
 		case c.flows:
-			all.Parts = append(all.Parts, Part{cost, c.place, &Flow{ratio(c.In, c.Requests), ratio(c.Out, c.Requests)}})
+			all.Parts = append(all.Parts, Part{cost, c.place, &Flow{ratio(c.in, c.requests), ratio(c.out, c.requests)}})
 		default:
 			all.Parts = append(all.Parts, Part{Cost: cost})
 		}
@@ -82,7 +82,7 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 // time from its median round. Otherwise a pause of the process would be blamed on whatever part it fell in.
 func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 	const mostRounds = 101
-	meter := request.NewMeter(b.runner.Plan, b.scene)
+	meter := newMeter(b.runner.Plan, b.scene)
 	rounds := min(passes, mostRounds)
 	total := b.charges(meter)
 	times := make([]sample, len(total))
@@ -91,43 +91,43 @@ func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 		length := (passes + round) / rounds // these add up to passes
 		for n := range length * len(b.requests) {
 			in := b.requests[n%len(b.requests)]
-			in.Meter = meter
-			meter.Begin()
+			in.Observer = meter
+			meter.startRequest()
 			b.ask(ctx, in, new(Outcomes))
-			meter.End()
+			meter.endRequest()
 		}
 		scaled := func(d time.Duration) time.Duration { return max(d, 0) / time.Duration(length) * time.Duration(passes) }
 		for i, c := range b.charges(meter) {
-			times[i] = append(times[i], scaled(c.Time-total[i].Time))
-			waits[i] = append(waits[i], scaled(c.Waited-total[i].Waited))
+			times[i] = append(times[i], scaled(c.time-total[i].time))
+			waits[i] = append(waits[i], scaled(c.waited-total[i].waited))
 			total[i] = c
 		}
 	}
 	for i := range total {
-		total[i].Time = times[i].percentile(50)
-		total[i].Waited = waits[i].percentile(50)
+		total[i].time = times[i].percentile(50)
+		total[i].waited = waits[i].percentile(50)
 	}
 	return total
 }
 
 type charged struct {
-	request.Charge
+	charge
 	name, place string
 	flows       bool
 }
 
 // charges names a meter's: those of the plan's sources, and then the parts, in the order of a request.
-func (b *Bench) charges(meter *request.Meter) (parts []charged) {
+func (b *Bench) charges(meter *meter) (parts []charged) {
 	for _, s := range b.runner.Plan.Sources {
-		parts = append(parts, charged{Charge: meter.OfSource(s), name: s.Name})
+		parts = append(parts, charged{charge: meter.net(meter.sources[s.Index]), name: s.Name})
 	}
 	s := b.scene
-	other := meter.Of(request.OtherPart)
+	other := meter.net(meter.other)
 	add := func(part request.Part, name string, flows, inScene bool) {
-		if c := meter.Of(part); inScene {
-			parts = append(parts, charged{Charge: c, name: name, flows: flows})
+		if c := meter.net(meter.parts[part]); inScene {
+			parts = append(parts, charged{charge: c, name: name, flows: flows})
 		} else {
-			other.Time += c.Time // of finding that there is nothing to do
+			other.time += c.time // of finding that there is nothing to do
 		}
 	}
 	add(request.WhenPart, "when", false, true)
@@ -136,14 +136,14 @@ func (b *Bench) charges(meter *request.Meter) (parts []charged) {
 	add(request.OnlyPart, "only", true, true)
 	add(request.PinsPart, "pins", false, true)
 	for i, stage := range s.Stages {
-		parts = append(parts, charged{meter.OfStage(i), stage.Name, stage.Place, true})
+		parts = append(parts, charged{meter.net(meter.stages[i]), stage.Name, stage.Place, true})
 	}
 	add(request.PagePart, "page", true, true)
 	add(request.FieldsPart, "fields", false, len(s.Fields) > 0 || s.Rows != nil)
 	add(request.CursorPart, "cursor", false, s.Depth > 0)
 	add(request.AnswerPart, "answer", false, true)
 	add(request.WaitPart, "waiting", false, true)
-	return append(parts, charged{Charge: other, name: "other"})
+	return append(parts, charged{charge: other, name: "other"})
 }
 
 func ratio[T int | Micros](part, whole T) float64 {

@@ -78,20 +78,20 @@ func (r *Runner) Run(ctx context.Context, in Input) (Result, error) {
 }
 
 // Explain is Run with an explanation, which it also returns with a *request.Failure.
-// The explanation says what became of the item whose id is why, unless why is "".
+// The explanation says what became of the item whose id is why, unless why is "". Explain ignores in.Observer.
 func (r *Runner) Explain(ctx context.Context, in Input, why string) (Result, *explain.Account, error) {
 	req, err := r.Begin(in)
 	if err != nil {
 		return Result{}, nil, err
 	}
 	defer req.Release()
-	req.Explain(why)
+	finish := req.Explain(why)
 	err = req.Run(ctx)
 	if err != nil && !request.IsFailure(err) {
 		return req.Result(), nil, err
 	}
 	chargeCaller(ctx, req)
-	account := req.Account()
+	account := finish()
 	return req.Result(), account, err
 }
 

@@ -2,7 +2,6 @@ package request
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
@@ -12,12 +11,15 @@ import (
 // applyOnly keeps the items that are known to meet every condition.
 func (r *Request) applyOnly(p *pass) {
 	name := r.scene.OnlyGate.Name
-	for _, condition := range r.scene.Only {
-		r.tracer.begin(p, condition)
+	r.enter(Span{Part: OnlyPart, pass: p})
+	for i, condition := range r.scene.Only {
+		span := Span{Part: ConditionPart, Index: i, pass: p}
+		r.enter(span)
 		holds := r.decide(p, name, plan.Input{Expr: condition, Undecided: plan.DropItem}).Nums
 		p.Keep(func(row int32) bool { return holds[row] != 0 })
-		r.tracer.end(p, byRule, name, condition.Place)
+		r.leave(span, nil)
 	}
+	r.leave(Span{Part: OnlyPart, pass: p}, nil)
 }
 
 // decide evaluates a condition for a pass. An item that it cannot decide, for a missing value, an
@@ -47,8 +49,12 @@ func (r *Request) decide(p *pass, name string, condition plan.Input) value.Colum
 }
 
 func (r *Request) dropUndecided(p *pass, name string, isDecided func(row int32) bool) {
-	if r.tracer != nil {
-		r.tracer.isUndecided = slices.ContainsFunc(p.Rows(), func(row int32) bool { return p.IDs[row] == r.tracer.item && !isDecided(row) })
+	if r.observer != nil {
+		for _, row := range p.Rows() {
+			if !isDecided(row) {
+				r.observer.Note(Event{Kind: ItemUndecided, pass: p, row: row})
+			}
+		}
 	}
 	before := len(p.Rows())
 	p.Keep(isDecided)

@@ -125,7 +125,9 @@ func (r *Request) recall(p *pass) {
 	}
 	p.Reset(&r.arena, value.Keys{Texts: ids, Hashes: hashes}, scores, len(r.scene.Named))
 	p.OrderBy(scores)
-	r.tracer.recalled(p)
+	if r.observer != nil {
+		r.observer.Note(Event{Kind: PassMerged, pass: p})
+	}
 	p.Keep(func(row int32) bool { return !barred[row] })
 }
 

@@ -61,7 +61,8 @@ func (r *Request) withoutPins(p *pass) {
 	if len(r.feed.pinned) == 0 {
 		return
 	}
-	r.tracer.begin(p)
+	span := Span{Part: WithoutPinsPart, pass: p}
+	r.enter(span)
 	isPinned := r.arena.Flags(p.Size())
 	for _, pin := range r.feed.pinned {
 		if e := r.pins.merged.Entries[pin.row]; p.merged.Find(e.ID, e.Hash) >= 0 {
@@ -69,5 +70,5 @@ func (r *Request) withoutPins(p *pass) {
 		}
 	}
 	p.Keep(func(row int32) bool { return !isPinned[row] })
-	r.tracer.end(p, byRule, "pins", r.scene.Pins[0].Place)
+	r.leave(span, nil)
 }

@@ -35,8 +35,8 @@ type Input struct {
 	// IgnoreTimeouts replaces the rules' timeouts by a long timeout, for tools whose answer must not depend on
 	// how busy the machine is.
 	IgnoreTimeouts bool
-	// Meter, unless it is nil, is charged for the request's time.
-	Meter *Meter
+	// Observer, unless it is nil, follows the request's work.
+	Observer Observer
 }
 
 // ignoredTimeout is the timeout of a request that ignores those of the rules.
@@ -93,8 +93,10 @@ type Request struct {
 	answerBytes int
 	textBytes   int // of the page's ids and texts
 
-	tracer    *tracer
-	meter     *Meter
+	observer Observer // nil for an ordinary request
+	// rankAll has the last step rank every item, and not only enough for the page, so that each can be explained.
+	rankAll bool
+
 	degraded  []Failure
 	undecided []Drops
 	err       error // ends the request
@@ -110,7 +112,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r.limit = in.Limit
 	r.top = view{request: r}
 	r.ignoreTimeouts = in.IgnoreTimeouts
-	r.meter = in.Meter
+	r.observer = in.Observer
 	r.openAllowance(reader.Memory())
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
@@ -141,8 +143,8 @@ func (r *Request) Release() {
 	r.feed = feed{}
 	r.page = r.page[:0]
 	r.rows = nil
-	r.tracer = nil
-	r.meter = nil
+	r.observer = nil
+	r.rankAll = false
 	r.undecided = nil
 	r.answerBytes = 0
 	r.keptBytes = r.arena.Reset()

@@ -63,10 +63,10 @@ func (r *Request) Result() Result {
 	if r.err != nil {
 		return result
 	}
-	r.meter.Enter(AnswerPart)
+	r.enter(Span{Part: AnswerPart})
 	result.Items = r.items()
 	result.Experiments = r.arms()
-	r.meter.Leave()
+	r.leave(Span{Part: AnswerPart}, nil)
 	result.Rows = r.rows
 	result.Next = r.feed.next
 	result.Seed = r.machine.Seed

@@ -54,9 +54,9 @@ func (r *Request) Run(ctx context.Context) (err error) {
 	}) {
 		return r.err
 	}
-	r.meter.Enter(NeverPart)
+	r.enter(Span{Part: NeverPart})
 	r.evalNever()
-	r.meter.Leave()
+	r.leave(Span{Part: NeverPart}, nil)
 	r.cutoff = lastCutoff
 	if len(scene.Fallback) > 0 {
 		r.cutoff = middleCutoff
@@ -65,9 +65,9 @@ func (r *Request) Run(ctx context.Context) (err error) {
 		r.gather(&r.main)
 	} else {
 		r.gather(&r.main, &r.pins)
-		r.meter.Enter(PinsPart)
+		r.enter(Span{Part: PinsPart})
 		r.choosePins()
-		r.meter.Leave()
+		r.leave(Span{Part: PinsPart}, nil)
 	}
 	r.rank(&r.main)
 	if len(scene.Fallback) > 0 && r.room() == 0 {
@@ -79,15 +79,15 @@ func (r *Request) Run(ctx context.Context) (err error) {
 	}
 	r.cutoff = lastCutoff
 	r.layOutPage()
-	r.meter.Enter(FieldsPart)
+	r.enter(Span{Part: FieldsPart})
 	r.describePage()
-	r.meter.Leave()
+	r.leave(Span{Part: FieldsPart}, nil)
 	// With no items, some reads were not needed after all. Whether one of them fails the request must
 	// not depend on how soon it arrives.
 	r.await(func() bool { r.pollScene(); return r.allSettled && len(r.reading) == 0 })
-	r.meter.Enter(CursorPart)
+	r.enter(Span{Part: CursorPart})
 	r.advance()
-	r.meter.Leave()
+	r.leave(Span{Part: CursorPart}, nil)
 	if r.err == nil {
 		r.chargePage()
 	}
@@ -145,9 +145,10 @@ func (r *Request) evalNever() {
 // gather gives passes the candidates that the scene's guarantees allow. Their reads travel together.
 func (r *Request) gather(passes ...*pass) {
 	for _, p := range passes {
-		r.meter.Enter(MergePart)
+		span := Span{Part: MergePart, pass: p}
+		r.enter(span)
 		r.recall(p)
-		r.meter.leaveMerge(p)
+		r.leave(span, nil)
 	}
 	ready := func() bool {
 		ready := true
@@ -158,9 +159,7 @@ func (r *Request) gather(passes ...*pass) {
 	}
 	if len(r.scene.Only) > 0 && r.await(ready) {
 		for _, p := range passes {
-			r.meter.enterOn(OnlyPart, p)
 			r.applyOnly(p)
-			r.meter.leaveOn(p)
 		}
 	}
 }
@@ -175,19 +174,21 @@ func (r *Request) rank(p *pass) {
 		}
 		if len(p.Rows()) == 0 || stage.RecallOnly && p != &r.main || !r.await(ready) {
 			continue
-		} else if r.gates[stage.Index].closed {
-			r.tracer.passedBy(p, stage)
+		}
+		if r.gates[stage.Index].closed {
+			if r.observer != nil {
+				r.observer.Note(Event{Kind: StageClosed, pass: p, stage: stage})
+			}
 			r.trackStage(p, stage, nil, nil)
 			continue
 		}
 		before := len(p.Rows())
-		r.tracer.beginStage(p, stage)
-		r.meter.enterOn(firstStage+Part(i), p)
+		span := Span{Part: StagePart, Index: i, pass: p}
+		r.enter(span)
 		unknown := r.unknownOutputs(p, stage)
 		err := r.runStage(p, i, stage)
 		r.trackStage(p, stage, unknown, err)
-		r.meter.leaveOn(p)
-		r.tracer.endStage(p, stage, err)
+		r.leave(span, err)
 		p.ran[i] = err == nil
 		if err != nil {
 			r.failStage(stage, err)
@@ -195,11 +196,10 @@ func (r *Request) rank(p *pass) {
 		r.feed.leftOver = r.feed.leftOver || stage.Defers && len(p.Rows()) < before
 	}
 	r.feed.leftOver = r.feed.leftOver || len(p.Rows()) > r.room()
-	r.tracer.begin(p)
-	r.meter.enterOn(PagePart, p)
+	span := Span{Part: PagePart, pass: p}
+	r.enter(span)
 	p.page = p.Cut(r.room())
-	r.meter.leaveOn(p)
-	r.tracer.end(p, byCut, "page", "")
+	r.leave(span, nil)
 }
 
 // tooLateFor reports whether the time is up for more work on a pass. A small one always goes on:
@@ -246,7 +246,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	}
 	switch {
 	case index < len(r.scene.Stages)-1:
-	case r.tracer != nil && stage.Plugin == nil:
+	case r.rankAll && stage.Plugin == nil:
 		return r.applyOffTheClock(stage.Step)
 	default:
 		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // one more shows whether the feed goes on

@@ -128,9 +128,9 @@ func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 		if !r.pollAll(when.Sources, nil) {
 			return false
 		}
-		r.meter.Enter(WhenPart)
+		r.enter(Span{Part: WhenPart})
 		state.closed, state.err = r.closes(g, when)
-		r.meter.Leave()
+		r.leave(Span{Part: WhenPart}, nil)
 		r.skip(g, state.err)
 	}
 	return state.closed || r.pollAll(g.Needs, p)
@@ -181,10 +181,10 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 		if !r.pollAll(gate.Sources, nil) {
 			return false
 		}
-		r.meter.enterSource(s)
+		r.enter(sourceSpan(s))
 		holds, err := r.evalOnce(gate, expression.NeedReads)
 		r.trackSource(t, gate.Program, nil)
-		r.meter.Leave()
+		r.leave(sourceSpan(s), nil)
 		t.admitted = err == nil && holds.Num != 0
 		if !t.admitted {
 			r.checkNeverInput(s, gate)
@@ -198,9 +198,9 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 	if s.PerItem && p == nil {
 		t.phase = settled
 	} else {
-		r.meter.enterSource(s)
+		r.enter(sourceSpan(s))
 		r.start(t)
-		r.meter.Leave()
+		r.leave(sourceSpan(s), nil)
 	}
 	return t.phase == settled
 }
@@ -216,7 +216,7 @@ func (r *Request) task(s *plan.Source, p *pass) *task { return &r.tasks[r.taskIn
 
 // sleep waits until a read arrives or runs out of time, and settles the tasks that that finishes.
 func (r *Request) sleep() {
-	r.meter.Enter(WaitPart)
+	r.enter(Span{Part: WaitPart})
 	soonest := slices.MinFunc(r.reading, func(a, b *task) int { return a.deadline.Compare(b.deadline) })
 	timer := time.NewTimer(time.Until(soonest.deadline))
 	defer timer.Stop()
@@ -232,19 +232,21 @@ func (r *Request) sleep() {
 		if t := &r.tasks[a.Task]; t.phase == reading {
 			t.cells[a.Row] = a.Cell
 			t.note(a.Err)
-			r.tracer.arrived(t, a)
 			t.pending--
+			if r.observer != nil {
+				r.noteKeyAnswered(t, a.Row, a.Tier)
+			}
 		}
 	}
-	r.meter.leaveWait(r.reading)
+	r.leave(Span{Part: WaitPart}, nil)
 	now := time.Now()
 	r.reading = slices.DeleteFunc(r.reading, func(t *task) bool {
 		if t.pending > 0 && now.Before(t.deadline) {
 			return false
 		}
-		r.meter.enterSource(t.source)
+		r.enter(sourceSpan(t.source))
 		r.finishReading(t)
-		r.meter.Leave()
+		r.leave(sourceSpan(t.source), nil)
 		return true
 	})
 }

@@ -124,8 +124,12 @@ func (r *Request) start(t *task) {
 	}
 	keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &keyParts, s.Key.Text)
-	tell := r.tracer.asking(t, keyParts.Texts, rows)
-	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(keyParts.Texts, rows, t.view.pass), rows, t.cells, tell)
+	var answered func(row int32, tier string)
+	if r.observer != nil {
+		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
+		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
+	}
+	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(keyParts.Texts, rows, t.view.pass), rows, t.cells, answered)
 	t.note(err)
 	if t.pending == 0 {
 		r.finishReading(t)
@@ -201,7 +205,9 @@ func (r *Request) finishReading(t *task) {
 			}
 		}
 	}
-	r.tracer.answered(t)
+	if r.observer != nil {
+		r.observer.Note(Event{Kind: ReadEnded, Source: t.source, task: t})
+	}
 	if t.source.Each == nil {
 		r.failIfLost(t)
 		r.settle(t)
@@ -231,7 +237,9 @@ func (r *Request) failIfLost(t *task) {
 func (r *Request) settle(t *task) {
 	t.phase = settled
 	r.findCause(t)
-	r.tracer.settled(t)
+	if r.observer != nil {
+		r.observer.Note(Event{Kind: SourceSettled, Source: t.source, task: t})
+	}
 	if t.err == nil {
 		return
 	}

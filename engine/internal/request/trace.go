@@ -10,44 +10,48 @@ import (
 
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/value"
 )
 
-// tracer keeps the account of a request. An ordinary request has a nil one, whose methods do nothing.
+// tracer is the Observer that explains a request. It is in this package because it reads the request's private state.
 type tracer struct {
 	*Request
 	account explain.Account
 	byTask  map[*task]*tracedRead
-	start   time.Time
+	start   time.Time // Request.started moves when work is done off the clock, and this does not
 
-	// These are about the step under way.
-	before []int32
+	// The step that is running.
+	before []int32 // the pass's rows before the step, in order
 	began  time.Time
-	rule   string
+	rule   string // the text of the step's first expression
 
 	inquiry
 }
 
-// What a key that was read, and an item that a step dropped or moved, add to an account and its JSON.
+// The memory that an explanation and its JSON take for each key that was read, and for each item that a step dropped or moved.
 const bytesPerTracedKey, bytesPerTracedMove = 384, 128
 
 type tracedRead struct {
 	*explain.Read
-	keyAt map[int32]int // by row
+	keyAt map[int32]int // the index in Keys, by the task's row
 }
 
-// Explain has the request keep an account, with what becomes of an item unless that is "". It comes before Run.
-func (r *Request) Explain(item string) {
-	r.tracer = &tracer{Request: r, start: r.started, byTask: map[*task]*tracedRead{}, inquiry: inquiry{item: item}}
-	r.tracer.account.Reads = []*explain.Read{}
-	r.tracer.account.Entries = []explain.Entry{}
-	r.tracer.account.Steps = []explain.Step{}
+// Explain makes a tracer the request's observer, and must come before Run. It returns a function to call after Run
+// for the explanation. The explanation says what became of the item whose id is why, unless why is "".
+func (r *Request) Explain(why string) (finish func() *explain.Account) {
+	t := &tracer{
+		Request: r,
+		account: explain.Account{Reads: []*explain.Read{}, Entries: []explain.Entry{}, Steps: []explain.Step{}},
+		byTask:  map[*task]*tracedRead{},
+		start:   r.started,
+		inquiry: inquiry{item: why},
+	}
+	r.observer = t
+	r.rankAll = true
+	return t.finish
 }
 
-// Account returns that of a request which has run, even if it failed.
-func (r *Request) Account() *explain.Account {
-	t := r.tracer
+func (t *tracer) finish() *explain.Account {
 	t.account.Took = t.now()
 	for task, read := range t.byTask {
 		if task.phase != settled {
@@ -55,10 +59,64 @@ func (r *Request) Account() *explain.Account {
 			read.Outcome = "still being read"
 		}
 	}
-	if t.item != "" && r.err == nil {
+	if t.item != "" && t.err == nil {
 		t.account.Why = t.why()
 	}
-	return new(t.account) // which must not keep the request
+	return new(t.account) // a copy, because a pointer into the tracer would keep the request alive
+}
+
+// Enter implements Observer. The tracer follows only the spans that can drop or move candidates.
+func (t *tracer) Enter(span Span) {
+	switch span.Part {
+	case ConditionPart:
+		t.beginStep(span.pass, t.scene.Only[span.Index])
+	case StagePart:
+		var rule []*plan.Expr
+		for _, input := range t.scene.Stages[span.Index].Inputs {
+			rule = append(rule, input.Expr)
+		}
+		t.beginStep(span.pass, rule...)
+	case WithoutPinsPart, PagePart:
+		t.beginStep(span.pass)
+	}
+}
+
+// Leave implements Observer.
+func (t *tracer) Leave(span Span, err error) {
+	switch span.Part {
+	case ConditionPart:
+		t.endStep(span.pass, byRule, t.scene.OnlyGate.Name, t.scene.Only[span.Index].Place)
+	case StagePart:
+		stage := t.scene.Stages[span.Index]
+		t.endStep(span.pass, byRule, stage.Name, stage.Place)
+		if err != nil {
+			t.account.Steps[len(t.account.Steps)-1].Skipped = err.Error()
+		}
+	case WithoutPinsPart:
+		t.endStep(span.pass, byRule, "pins", t.scene.Pins[0].Place)
+	case PagePart:
+		t.endStep(span.pass, byCut, "page", "")
+	}
+}
+
+// Note implements Observer.
+func (t *tracer) Note(e Event) {
+	switch e.Kind {
+	case ReadStarted:
+		t.readStarted(e.task, e.keyParts, e.rows)
+	case KeyAnswered:
+		t.keyAnswered(e.task, e.row, e.Tier)
+	case ReadEnded:
+		t.readEnded(e.task)
+	case SourceSettled:
+		t.sourceSettled(e.task)
+	case PassMerged:
+		t.passMerged(e.pass)
+	case StageClosed:
+		t.stageClosed(e.pass, e.stage)
+	case ItemUndecided:
+		t.isUndecided = t.isUndecided || e.pass.IDs[e.row] == t.item
+	}
 }
 
 func milliseconds(d time.Duration) explain.Milliseconds {
@@ -83,12 +141,8 @@ func (t *tracer) read(of *task) *tracedRead {
 	return t.byTask[of]
 }
 
-// asking notes the keys that a task is about to read, and returns what is to be told of those that
-// need no waiting, and that the local cache does not have fresh.
-func (t *tracer) asking(of *task, keyParts []string, rows []int32) func(row int32, by string) {
-	if t == nil {
-		return nil
-	}
+// readStarted records a task's keys. Each key counts as answered by the local cache until keyAnswered says otherwise.
+func (t *tracer) readStarted(of *task, keyParts []string, rows []int32) {
 	read := t.read(of)
 	for _, row := range rows {
 		if keyParts[row] == "" {
@@ -102,31 +156,25 @@ func (t *tracer) asking(of *task, keyParts []string, rows []int32) func(row int3
 		read.keyAt[row] = len(read.Keys)
 		read.Keys = append(read.Keys, key)
 	}
-	return func(row int32, by string) { read.Keys[read.keyAt[row]].Tier = by }
 }
 
-func (t *tracer) arrived(of *task, a tier.Arrival) {
-	if t != nil {
-		key := &t.byTask[of].Keys[t.byTask[of].keyAt[a.Row]]
-		key.Tier = a.Tier
+func (t *tracer) keyAnswered(of *task, row int32, tier string) {
+	read := t.byTask[of]
+	key := &read.Keys[read.keyAt[row]]
+	key.Tier = tier
+	if of.phase == reading { // the request had to wait for the key
 		key.At = t.now()
 	}
 }
 
-// answered notes how each key came out, before an `each` source merges them.
-func (t *tracer) answered(of *task) {
-	if t == nil {
-		return
-	}
+// readEnded records the state of each key, before an `each` source merges its keys' values.
+func (t *tracer) readEnded(of *task) {
 	for row, at := range t.byTask[of].keyAt {
 		t.byTask[of].Keys[at].State = [...]string{value.Absent: "absent", value.Found: "found", value.Failed: "failed"}[of.cells[row].State]
 	}
 }
 
-func (t *tracer) settled(of *task) {
-	if t == nil {
-		return
-	}
+func (t *tracer) sourceSettled(of *task) {
 	read := t.read(of)
 	read.End = t.now()
 	read.Outcome = outcome(of, read.Read)
@@ -162,49 +210,43 @@ func whyUnread(t *task, read *explain.Read) string {
 	return ""
 }
 
-// recalled notes a pass's entries, and strikes out what may not be served, a reason at a time.
-// What it leaves must still pass the test that every request has.
-func (t *tracer) recalled(p *pass) {
-	if t == nil {
-		return
-	}
+// passMerged records a pass's entries. It then removes the ids that may not be served, one reason at a time, so that
+// each reason is a step of the explanation. The request's own check still follows, so an explanation cannot let an id through.
+func (t *tracer) passMerged(p *pass) {
 	merge := explain.Step{Pass: p.name(), Name: "merge", Merges: true, Out: p.Size()}
 	for i, entry := range p.entries {
 		merge.In += len(p.lists[i].Entries)
 		t.account.Entries = append(t.account.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: len(p.lists[i].Entries), Skipped: t.gates[entry.Index].closed})
 	}
 	t.account.Steps = append(t.account.Steps, merge)
-	strike := func(cause cause, name, rule, place string, barred func(row int32) bool) {
-		t.begin(p)
+	remove := func(cause cause, name, rule, place string, barred func(row int32) bool) {
+		t.beginStep(p)
 		t.rule = rule
 		p.Keep(func(row int32) bool { return !barred(row) })
-		t.end(p, cause, name, place)
+		t.endStep(p, cause, name, place)
 	}
 	for i, never := range t.never {
 		ids := map[string]bool{}
 		for _, e := range never.Entries {
 			ids[e.ID] = true
 		}
-		strike(byNever, "never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
+		remove(byNever, "never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
 	}
 	if t.feed.cursor != nil {
-		strike(byEarlierPage, "earlier pages", "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
+		remove(byEarlierPage, "earlier pages", "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
 	}
 	if len(t.main.page) > 0 {
-		strike(byRule, "on the page", "", "", func(row int32) bool {
+		remove(byRule, "on the page", "", "", func(row int32) bool {
 			return slices.ContainsFunc(t.main.page, func(placed int32) bool { return t.main.IDs[placed] == p.IDs[row] })
 		})
 	}
 	if slices.ContainsFunc(p.Scores, func(x float64) bool { return !value.Finite(x) }) {
-		strike(byRule, "merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
+		remove(byRule, "merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
 	}
 }
 
-// begin comes before a change to a pass, by a rule with these expressions.
-func (t *tracer) begin(p *pass, rule ...*plan.Expr) {
-	if t == nil {
-		return
-	}
+// beginStep remembers the state of a pass that is about to be changed by a rule with the given expressions.
+func (t *tracer) beginStep(p *pass, rule ...*plan.Expr) {
 	t.before = slices.Clone(p.Ordered())
 	t.rule = ""
 	if len(rule) > 0 {
@@ -215,10 +257,8 @@ func (t *tracer) begin(p *pass, rule ...*plan.Expr) {
 	t.began = time.Now()
 }
 
-func (t *tracer) end(p *pass, cause cause, name, place string) {
-	if t == nil {
-		return
-	}
+// endStep records what has been dropped and moved since beginStep.
+func (t *tracer) endStep(p *pass, cause cause, name, place string) {
 	after := p.Ordered()
 	step := explain.Step{Pass: p.name(), Name: name, Rule: t.rule, Place: place, In: len(t.before), Out: len(after), Took: milliseconds(time.Since(t.began))}
 	to := make([]int, p.Size())
@@ -241,29 +281,7 @@ func (t *tracer) end(p *pass, cause cause, name, place string) {
 	t.account.Steps = append(t.account.Steps, step)
 }
 
-func (t *tracer) beginStage(p *pass, stage *plan.Stage) {
-	if t == nil {
-		return
-	}
-	var rule []*plan.Expr
-	for _, input := range stage.Inputs {
-		rule = append(rule, input.Expr)
-	}
-	t.begin(p, rule...)
-}
-
-// endStage follows a stage, with the error that it was skipped for, if any.
-func (t *tracer) endStage(p *pass, stage *plan.Stage, err error) {
-	t.end(p, byRule, stage.Name, stage.Place)
-	if t != nil && err != nil {
-		t.account.Steps[len(t.account.Steps)-1].Skipped = err.Error()
-	}
-}
-
-func (t *tracer) passedBy(p *pass, stage *plan.Stage) {
-	if t == nil {
-		return
-	}
+func (t *tracer) stageClosed(p *pass, stage *plan.Stage) {
 	step := explain.Step{Pass: p.name(), Name: stage.Name, Place: stage.Place, In: len(p.Rows()), Out: len(p.Rows()), Skipped: t.whyClosed(stage.Gate)}
 	if len(stage.Inputs) > 0 {
 		step.Rule = stage.Inputs[0].Text
