@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/catalog"
-	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
@@ -60,7 +60,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	defer cancel()
 	x, err := explainWith(ctx, draft, q)
 	if err == nil {
-		x.Draft = &live.Draft{Outline: live.OutlineOf(p), Warnings: live.ProblemsOf(warnings)}
+		x.Draft = &explain.Draft{Outline: explain.OutlineOf(p), Warnings: explain.ProblemsOf(warnings)}
 	}
 	return x, err
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 
 	"github.com/recod/recod/engine/explain"
-	"github.com/recod/recod/engine/graph"
 	"github.com/recod/recod/engine/internal/request"
-	"github.com/recod/recod/engine/live"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules"
@@ -32,9 +30,9 @@ type Explanation struct {
 	*Page
 	Refused string           `json:"refused,omitempty"`
 	Account *explain.Account `json:"explain"`
-	Graph   *graph.Graph     `json:"graph"`
+	Graph   *explain.Graph   `json:"graph"`
 	// Draft is for the console, if the inquiry had one.
-	Draft *live.Draft `json:"draft,omitempty"`
+	Draft *explain.Draft `json:"draft,omitempty"`
 }
 
 // Explain is Recommend with an account, which is not counted among the requests. Its errors are those
@@ -72,18 +70,18 @@ func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation
 	default:
 		x.Page = pageOf(&result, r.Plan)
 	}
-	x.Graph = graph.Of(r.Plan, r.Plan.ReadBy(scene), scene)
+	x.Graph = explain.GraphOf(r.Plan, r.Plan.ReadBy(scene), scene)
 	return x, nil
 }
 
 // Live is for recod's own console and alarms. Its result is not among recod's promises.
-func (e *Engine) Live() (live.Rules, error) {
+func (e *Engine) Live() (explain.Rules, error) {
 	g := e.current.Load()
 	tried := e.tried.Load()
 	if g == nil {
-		return live.Rules{}, errClosed
+		return explain.Rules{}, errClosed
 	}
-	return live.Rules{Plan: g.Plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
+	return explain.Rules{Plan: g.Plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
 }
 
 func (e *Engine) probeStores(ctx context.Context) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/engine/graph"
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/format"
 	"github.com/recod/recod/sources/tier"
@@ -40,7 +40,7 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 				a.notef("warning: the rules have no scenes, so they can load data but not serve it")
 			}
 			if asGraph {
-				a.printf("%s", graph.Of(p, p.Sources, p.Scenes...).Mermaid())
+				a.printf("%s", explain.GraphOf(p, p.Sources, p.Scenes...).Mermaid())
 				return nil
 			}
 			for _, scene := range p.Scenes {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -28,7 +28,7 @@ func (t troubles) summary(id id) string {
 }
 
 // troublesIn goes by the readings of one span of time. A store has one alarm, however it fails.
-func troublesIn(r readings, rules live.Rules, now time.Time) troubles {
+func troublesIn(r readings, rules explain.Rules, now time.Time) troubles {
 	t := troubles{}
 	limits := rules.Plan.Alarms
 	for l, c := range r.servers {

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/explain"
 )
 
 const resolution = 100 * time.Millisecond
@@ -61,7 +61,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-func (w *Watcher) look(ctx context.Context, rules live.Rules) {
+func (w *Watcher) look(ctx context.Context, rules explain.Rules) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
@@ -76,7 +76,7 @@ func (w *Watcher) look(ctx context.Context, rules live.Rules) {
 }
 
 // post keeps the alarms that are firing from lapsing between looks.
-func (w *Watcher) post(ctx context.Context, rules live.Rules) {
+func (w *Watcher) post(ctx context.Context, rules explain.Rules) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.hooks.tell(ctx, rules.Plan.Alarms, nil, w.board.firing())

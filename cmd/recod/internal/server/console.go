@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules"
 )
@@ -38,10 +38,10 @@ func (a admin) serveRules(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answer(w, r, struct {
-		live.Outline
-		Digest string      `json:"digest"`
-		Files  []live.File `json:"files"`
-	}{live.OutlineOf(inForce.Plan), inForce.Plan.Digest, inForce.Editable()}, nil)
+		explain.Outline
+		Digest string         `json:"digest"`
+		Files  []explain.File `json:"files"`
+	}{explain.OutlineOf(inForce.Plan), inForce.Plan.Digest, inForce.Editable()}, nil)
 }
 
 type consoleInquiry struct {
@@ -50,7 +50,7 @@ type consoleInquiry struct {
 	Why    string
 	Arms   map[string]string
 	Now    time.Time
-	Draft  []live.File
+	Draft  []explain.File
 }
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +81,7 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	}
 	x, err := a.engine.Explain(r.Context(), q)
 	if mistakes, ok := errors.AsType[rules.Problems](err); ok {
-		answer(w, r, map[string]any{"mistakes": live.ProblemsOf(mistakes)}, nil)
+		answer(w, r, map[string]any{"mistakes": explain.ProblemsOf(mistakes)}, nil)
 	} else if err != nil {
 		answer(w, r, nil, err)
 	} else {

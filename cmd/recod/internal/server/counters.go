@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/internal/metrics"
 )
 
@@ -48,8 +48,8 @@ func (c *counters) cached(store, source string) *cached {
 }
 
 type reload struct {
-	At       time.Time      `json:"at"`
-	Problems []live.Problem `json:"problems"`
+	At       time.Time         `json:"at"`
+	Problems []explain.Problem `json:"problems"`
 }
 
 func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {

@@ -22,7 +22,6 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
-	"github.com/recod/recod/engine/graph"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/sources"
 )
@@ -137,7 +136,7 @@ func TestTheOpenAPIDocumentHasEveryMember(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for _, x := range []any{
 		engine.Page{}, engine.Item{}, engine.Row{}, engine.Explanation{}, explain.Account{}, explain.Read{}, explain.Key{}, explain.Entry{},
-		explain.Step{}, explain.Move{}, graph.Graph{}, graph.Node{}, graph.Edge{},
+		explain.Step{}, explain.Move{}, explain.Graph{}, explain.Node{}, explain.Edge{},
 	} {
 		name, members := reflect.TypeOf(x).Name(), 0
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(x)) {

@@ -1,5 +1,4 @@
-// Package graph is the DAG of a plan, for drawing: what each source and scene depends on.
-package graph
+package explain
 
 import (
 	"fmt"
@@ -30,8 +29,8 @@ type Edge struct {
 	Uses []string `json:"uses,omitempty"`
 }
 
-// Of returns the graph of the sources, which must include all that they and the scenes depend on.
-func Of(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph {
+// GraphOf returns the graph of the sources, which must include all that they and the scenes depend on.
+func GraphOf(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph {
 	b := builder{plan: p, Graph: Graph{Nodes: []Node{}, Edges: []Edge{}}}
 	for _, s := range sources {
 		node := nodeOf(s)

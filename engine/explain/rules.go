@@ -1,5 +1,4 @@
-// Package live is what the console and the alarms may know of the rules that an engine runs. It keeps the secrets back.
-package live
+package explain
 
 import (
 	"context"

@@ -1,16 +1,16 @@
-package live
+package explain
 
 import "github.com/recod/recod/rules/plan"
 
 // Outline is what can be asked of some rules.
 type Outline struct {
-	Scenes      []Input `json:"scenes"`
-	Params      []Input `json:"params"`
-	Experiments []Input `json:"experiments"`
+	Scenes      []FormField `json:"scenes"`
+	Params      []FormField `json:"params"`
+	Experiments []FormField `json:"experiments"`
 }
 
-// Input is one of those.
-type Input struct {
+// FormField is one of those.
+type FormField struct {
 	Name string   `json:"name"`
 	Type string   `json:"type,omitempty"`
 	Arms []string `json:"arms,omitempty"`
@@ -18,15 +18,15 @@ type Input struct {
 
 // OutlineOf returns that of a plan.
 func OutlineOf(p *plan.Plan) Outline {
-	o := Outline{[]Input{}, []Input{}, []Input{}}
+	o := Outline{[]FormField{}, []FormField{}, []FormField{}}
 	for _, scene := range p.Scenes {
-		o.Scenes = append(o.Scenes, Input{Name: scene.Name})
+		o.Scenes = append(o.Scenes, FormField{Name: scene.Name})
 	}
 	for _, param := range p.Params {
-		o.Params = append(o.Params, Input{Name: param.Name, Type: param.Type.String()})
+		o.Params = append(o.Params, FormField{Name: param.Name, Type: param.Type.String()})
 	}
 	for _, s := range p.Experiments {
-		o.Experiments = append(o.Experiments, Input{Name: s.Experiment.Name, Arms: s.Experiment.Arms})
+		o.Experiments = append(o.Experiments, FormField{Name: s.Experiment.Name, Arms: s.Experiment.Arms})
 	}
 	return o
 }
