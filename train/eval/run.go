@@ -30,18 +30,18 @@ type Evaluator struct {
 	Note  func(string)
 }
 
-// MostWatched returns the row that any rules should beat.
-func (e *Evaluator) MostWatched() Row {
+// MostWatched returns the measurement that any rules should beat.
+func (e *Evaluator) MostWatched() Measurement {
 	const name = "most watched"
 	e.Began(name)
 	pages := e.mostWatched()
-	row := Row{Name: name, Measures: e.measure(e.Trainer.Progress, pages)}
-	row.Short = len(slices.DeleteFunc(pages, func(page []int32) bool { return len(page) == e.Top }))
-	return row
+	measurement := Measurement{Name: name, Measures: e.measure(e.Trainer.Progress, pages)}
+	measurement.Short = len(slices.DeleteFunc(pages, func(page []int32) bool { return len(page) == e.Top }))
+	return measurement
 }
 
-// Run builds a plan's sources into scratch stores, and returns the rows of some of its scenes.
-func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (rows []Row, err error) {
+// Run builds a plan's sources into scratch stores, and returns the measurements of some of its scenes.
+func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (measurements []Measurement, err error) {
 	given := maps.Clone(e.Params)
 	maps.DeleteFunc(given, func(name, _ string) bool { _, err := p.Param(name); return err != nil })
 	askings := make([]*asking, len(scenes))
@@ -73,18 +73,18 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	defer r.Wait()
 	for i, scene := range scenes {
 		for _, entry := range slices.Concat([]*plan.Entry{nil}, scene.Recall) {
-			row, err := (&trial{Evaluator: e, runner: r, asking: askings[i]}).run(ctx, scene, entry)
+			measurement, err := (&trial{Evaluator: e, runner: r, asking: askings[i]}).run(ctx, scene, entry)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", row.Name, err)
+				return nil, fmt.Errorf("%s: %w", measurement.Name, err)
 			}
-			rows = append(rows, row)
+			measurements = append(measurements, measurement)
 		}
 	}
-	if !slices.ContainsFunc(rows, func(row Row) bool { return row.Coverage.Value > 0 }) {
+	if !slices.ContainsFunc(measurements, func(measurement Measurement) bool { return measurement.Coverage.Value > 0 }) {
 		return nil, errors.New("no page has any item of the log, so there is nothing to measure: " +
 			"check --data, and load the sources that are not built, such as the catalogue")
 	}
-	return rows, nil
+	return measurements, nil
 }
 
 // needed returns the sources to build for those that are read.

@@ -19,19 +19,19 @@ type trial struct {
 	asking *asking
 
 	mu      sync.Mutex
-	row     Row
+	result  Measurement
 	err     error
 	trouble error // of the first page that was degraded
 }
 
-func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Row, error) {
-	t.row = Row{Name: scene.Name, Scene: scene.Name, Asked: t.asking.String()}
+func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Measurement, error) {
+	t.result = Measurement{Name: scene.Name, Scene: scene.Name, Asked: t.asking.String()}
 	if entry != nil {
-		t.row.Name = scene.Name + "/" + entry.Name
-		t.row.Entry = entry.Name
+		t.result.Name = scene.Name + "/" + entry.Name
+		t.result.Entry = entry.Name
 		scene = scene.WithOnly(entry)
 	}
-	t.Began(t.row.Name)
+	t.Began(t.result.Name)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	pages := make([][]int32, len(t.users))
@@ -46,13 +46,13 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 		}
 	})
 	if err := cmp.Or(t.err, ctx.Err()); err != nil {
-		return t.row, err
+		return t.result, err
 	}
 	if t.trouble != nil {
-		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.row.Degraded, t.row.Name, t.trouble))
+		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.result.Degraded, t.result.Name, t.trouble))
 	}
-	t.row.Measures = t.measure(t.Trainer.Progress, pages)
-	return t.row, nil
+	t.result.Measures = t.measure(t.Trainer.Progress, pages)
+	return t.result, nil
 }
 
 // ask returns a user's page, or nil if the request failed.
@@ -83,10 +83,10 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 		page = append(page, number)
 	}
 	if result.Short {
-		t.row.Short++
+		t.result.Short++
 	}
 	if len(result.Degraded) > 0 {
-		t.row.Degraded++
+		t.result.Degraded++
 		if t.trouble == nil {
 			t.trouble = &result.Degraded[0]
 		}

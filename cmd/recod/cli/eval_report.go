@@ -21,8 +21,8 @@ type report struct {
 }
 
 type measuredRules struct {
-	Digest string     `json:"rules"`
-	Rows   []eval.Row `json:"rows"`
+	Digest string             `json:"rules"`
+	Rows   []eval.Measurement `json:"rows"`
 }
 
 func newReport(e *eval.Evaluator, measured []measuredRules) *report {
@@ -74,7 +74,7 @@ func (a *app) printReport(r *report) {
 	a.table("", table)
 }
 
-func (a *app) printRows(header []string, rows []eval.Row) {
+func (a *app) printRows(header []string, rows []eval.Measurement) {
 	table := [][]string{append(header, "short pages")}
 	for _, r := range rows {
 		row := []string{r.Name}
