@@ -62,7 +62,6 @@ type Engine struct {
 	pool     *tier.Pool
 	plugins  *host.Pool
 	metrics  *metrics.Set
-	failures throttledLog
 	drafting *semaphore.Weighted
 
 	current atomic.Pointer[generation] // nil once closed
@@ -99,7 +98,6 @@ func Open(o Options) (*Engine, error) {
 		plugins:  &host.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
 		drafting: semaphore.NewWeighted(1),
-		failures: throttledLog{logger: o.Logger},
 	}
 	files, err := rules.Read(o.Rules...)
 	if err != nil {

@@ -19,10 +19,11 @@ import (
 // generation is one version of the rules, connected to its stores and plugins. A request uses one throughout.
 type generation struct {
 	*runner.Runner
-	files   []rules.File
-	stores  *tier.Lease
-	plugins *host.Lease
-	scenes  []sceneMetrics // by index
+	files    []rules.File
+	stores   *tier.Lease
+	plugins  *host.Lease
+	scenes   []sceneMetrics // by the scene's index
+	failures failureLog
 	// releaseLabels deletes the series of the names that no other generation has. It is nil until the rules have loaded.
 	releaseLabels func()
 	// prependers change the sources that events name.
@@ -41,7 +42,13 @@ type sceneMetrics struct {
 
 // build makes a generation of an attempt's files, and notes in the attempt what else it depended on.
 func (e *Engine) build(a *attempt) (_ *generation, err error) {
-	g := &generation{files: a.files, stores: e.pool.Lease(), plugins: e.plugins.Lease(), idle: make(chan struct{})}
+	g := &generation{
+		files:    a.files,
+		stores:   e.pool.Lease(),
+		plugins:  e.plugins.Lease(),
+		failures: failureLog{logger: e.options.Logger},
+		idle:     make(chan struct{}),
+	}
 	g.users.Store(1)
 	defer func() {
 		if err != nil {

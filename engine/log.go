@@ -2,38 +2,37 @@ package engine
 
 import (
 	"log/slog"
-	"maps"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/recod/recod/engine/internal/request"
 )
 
 const logInterval = 10 * time.Second
 
-// throttledLog logs each kind of failure at most once in an interval: a store that is down fails
-// every request. The metrics count them all.
-type throttledLog struct {
-	logger *slog.Logger
-	mu     sync.Mutex
-	last   map[[3]string]time.Time
+// failureLog logs each kind of failure at most once in logInterval, because a store that is down fails
+// every request. The metrics count every failure. Each generation has its own failureLog, so the names
+// that a reload removes do not pile up.
+type failureLog struct {
+	logger    *slog.Logger
+	throttles sync.Map // a *rate.Sometimes for each failureKind
 }
 
-func (l *throttledLog) warn(message string, of slog.Attr, f request.Failure) {
-	kind := [3]string{message, of.Value.String(), f.Name}
-	now := time.Now()
-	l.mu.Lock()
-	due := now.Sub(l.last[kind]) >= logInterval
-	if due {
-		if l.last == nil {
-			l.last = map[[3]string]time.Time{}
-		}
-		// Forget old entries, so that scenes which a reload has removed do not pile up.
-		maps.DeleteFunc(l.last, func(_ [3]string, at time.Time) bool { return now.Sub(at) >= logInterval })
-		l.last[kind] = now
+type failureKind struct{ message, subject, name string }
+
+// warn logs a failure, unless a like failure was logged recently. The subject is the scene or event that suffered it.
+func (l *failureLog) warn(message string, subject slog.Attr, f request.Failure) {
+	kind := failureKind{message, subject.Value.String(), f.Name}
+	throttle, ok := l.throttles.Load(kind)
+	if !ok {
+		throttle, _ = l.throttles.LoadOrStore(kind, &rate.Sometimes{Interval: logInterval})
 	}
-	l.mu.Unlock()
+	// Do holds a lock, so logging inside it would make every failing request wait for a slow logger.
+	due := false
+	throttle.(*rate.Sometimes).Do(func() { due = true })
 	if due {
-		l.logger.Warn(message, of, "name", f.Name, "error", f.Err)
+		l.logger.Warn(message, subject, "name", f.Name, "error", f.Err)
 	}
 }

@@ -95,12 +95,12 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, classified{ErrInvalid, err}
 	}
 	if err != nil {
-		return nil, e.failed(scene, err)
+		return nil, e.failed(g, scene, err)
 	}
 
 	for _, f := range result.Degraded {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
-		e.failures.warn("page degraded", slog.String("scene", scene.Name), f)
+		g.failures.warn("page degraded", slog.String("scene", scene.Name), f)
 	}
 	for _, drops := range result.Undecided {
 		e.metrics.Undecided.WithLabelValues(scene.Name, drops.Name).Add(float64(drops.Items))
@@ -133,7 +133,7 @@ func pageOf(result *runner.Result, p *plan.Plan) *Page {
 	return page
 }
 
-func (e *Engine) failed(scene *plan.Scene, err error) error {
+func (e *Engine) failed(g *generation, scene *plan.Scene, err error) error {
 	failure, ok := errors.AsType[*request.Failure](err)
 	if !ok && memory.IsRefusal(err) {
 		failure = &request.Failure{Name: "memory", Err: err}
@@ -142,7 +142,7 @@ func (e *Engine) failed(scene *plan.Scene, err error) error {
 		return err
 	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
-	e.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
+	g.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
 	return unavailable(err, failure.Name+" failed, and the scene cannot be served without it")
 }
 

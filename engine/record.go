@@ -57,7 +57,7 @@ func (e *Engine) Record(ctx context.Context, event Event) error {
 		return err
 	default:
 		e.metrics.Events.WithLabelValues(planned.Name, "unavailable").Inc()
-		e.failures.warn("event refused", slog.String("event", planned.Name), request.Failure{Name: planned.Source.Name, Err: err})
+		g.failures.warn("event refused", slog.String("event", planned.Name), request.Failure{Name: planned.Source.Name, Err: err})
 		return unavailable(err, planned.Source.Name+" could not be changed, and the server's log says why; it is safe to send the event again")
 	}
 }
