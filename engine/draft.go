@@ -16,30 +16,32 @@ import (
 	"github.com/recod/recod/rules"
 )
 
-// draftTimeout stands for a draft's own: it has no caches, so it would miss a timeout that the rules meet.
+// draftTimeout replaces the timeouts in a draft. A draft has no caches, so it would miss a timeout that the same rules
+// meet when they are active.
 const draftTimeout = 5 * time.Second
 
 var errDraftsBusy error = classified{ErrUnavailable, errors.New("other drafts are being tried; try again")}
 
-// explainDraft keeps a draft from touching what is served. It reads storage alone, and its sources and
-// plugins have metrics and breakers of their own. It shares the stores, and theirs.
+// explainDraft answers an inquiry by its draft rules, without affecting what is served. The draft uses no caches, and its
+// sources and plugins have their own metrics and circuit breakers. It shares the open stores, with the stores' metrics and
+// breakers.
 func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ *Explanation, err error) {
-	// Compiling cannot be stopped, so it gets no more than one core.
+	// Compiling a draft cannot be interrupted, so only one draft runs at a time.
 	waiting, stopWaiting := context.WithTimeout(ctx, draftTimeout)
 	defer stopWaiting()
 	if e.drafting.Acquire(waiting, 1) != nil {
 		return nil, cmp.Or(ctx.Err(), errDraftsBusy)
 	}
 	defer e.drafting.Release(1)
-	unseen := metrics.New()
-	plugins := (&host.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease()
+	ownMetrics := metrics.New()
+	plugins := (&host.Pool{Metrics: ownMetrics, Logger: slog.New(slog.DiscardHandler)}).Lease()
 	stores := e.pool.Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 
 	kinds := catalog.New()
 	kinds.Plugins = plugins
 	kinds.DraftOf = g.Plan
-	stores.Metrics = unseen
+	stores.Metrics = ownMetrics
 	p, warnings, err := rules.Load(q.Draft, kinds)
 	if err != nil {
 		return nil, err

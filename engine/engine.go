@@ -30,25 +30,26 @@ type Options struct {
 	DataDir string
 	// DataMustExist makes it an error if an embedded store's file is not there. Otherwise the engine creates it.
 	DataMustExist bool
-	// Stores are storage of the program's own, which tiers can name. Each replaces any store that
-	// the rules declare under its name; declare one as {type: embedded} so that `recod check`
-	// knows it too. One that events change must be a sources.Swapper. The engine does not close them.
+	// Stores are the program's own storage, which tiers can name. Each replaces any store that the rules declare under the
+	// same name. Declare the name as {type: embedded}, so that `recod check` knows it too. A store that events change must be
+	// a sources.Swapper. The engine does not close these stores.
 	Stores map[string]sources.Store
-	// Logger is told of reloads, of stores and plugins that fail, of what plugins print, and of why
-	// pages are degraded. The default is slog.Default().
+	// Logger receives reloads, failures of stores and plugins, what plugins print, and why pages are degraded. The default is
+	// slog.Default().
 	Logger *slog.Logger
-	// Metrics is where the engine registers its recod_* metrics, if anywhere.
+	// Metrics is where the engine registers its recod_* metrics. If it is nil, they are not registered.
 	Metrics prometheus.Registerer
-	// Node is the name that `recod migrate` lists the engine by. The default is the host's.
+	// Node is the name that `recod migrate` lists the engine by. The default is the host name.
 	Node string
-	// RequestMemory is the bytes that all requests under way may hold together. Past it they are degraded, or
-	// fail with [ErrUnavailable]. The default is 64 MiB for each processor, from 256 MiB to 1 GiB.
+	// RequestMemory is how many bytes all running requests may hold together. Past that, requests are degraded or fail with
+	// [ErrUnavailable]. The default is 64 MiB for each processor, from 256 MiB to 1 GiB.
 	RequestMemory int64
-	// Transient is for a program that ends at once. It leaves a saved cache alone, and needs ZooKeeper
-	// for any list of servers that is kept there. Its RequestMemory has no bound by default.
+	// Transient is for a short-lived program. The engine then neither loads nor saves the local cache, and needs ZooKeeper to
+	// be up for any list of servers that is kept there. RequestMemory has no bound by default.
 	Transient bool
 }
 
+// budget returns the memory budget that requests share, or nil for no bound.
 func (o Options) budget() *memory.Budget {
 	if o.Transient && o.RequestMemory == 0 {
 		return nil
@@ -62,16 +63,16 @@ type Engine struct {
 	pool     *tier.Pool
 	plugins  *host.Pool
 	metrics  *metrics.Set
-	drafting *semaphore.Weighted
+	drafting *semaphore.Weighted // held while a draft is explained
 
-	current atomic.Pointer[generation] // nil once closed
-	tried   atomic.Pointer[attempt]
+	current atomic.Pointer[generation] // the active generation; nil once the engine is closed
+	tried   atomic.Pointer[attempt]    // the last attempt to load the rules, whether or not it succeeded
 
 	mu       sync.Mutex     // held to reload or close
-	draining sync.WaitGroup // generations that have been replaced
+	draining sync.WaitGroup // counts the replaced generations that are not yet closed
 }
 
-// Open loads the rules, opens their stores and starts their plugins. If the rules have mistakes, the error is a
+// Open loads the rules, opens their stores and starts their plugins. If the rules have errors, the error is a
 // [rules.Problems].
 func Open(o Options) (*Engine, error) {
 	if len(o.Rules) == 0 {
@@ -113,6 +114,7 @@ func Open(o Options) (*Engine, error) {
 			return nil, errors.Join(err, g.close())
 		}
 	}
+	// Create both series at 0, so that their first increase shows.
 	e.metrics.Reloads.WithLabelValues("ok")
 	e.metrics.Reloads.WithLabelValues("failed")
 	e.tried.Store(first)
@@ -120,11 +122,12 @@ func Open(o Options) (*Engine, error) {
 	return e, nil
 }
 
-// Memory is for recod's own listeners, whose requests use the same budget. Its result is not among recod's promises.
+// Memory returns the memory budget of the engine's requests, which recod's own listeners share. Later releases may change
+// or remove it.
 func (e *Engine) Memory() *memory.Budget { return e.pool.Memory }
 
-// Close waits for the requests and reads under way, and closes the stores and plugins.
-// Later requests fail with [ErrUnavailable].
+// Close waits for the running requests and reads, and closes the stores and plugins. Later requests fail with
+// [ErrUnavailable].
 func (e *Engine) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -135,6 +138,6 @@ func (e *Engine) Close() error {
 	if e.options.Metrics != nil {
 		e.options.Metrics.Unregister(e.metrics)
 	}
-	e.draining.Wait() // first, so that the cache in force is the last to be saved
+	e.draining.Wait() // first, so that the active generation's cache is the last to be saved
 	return g.close()
 }

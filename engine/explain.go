@@ -14,29 +14,31 @@ import (
 // Inquiry is a request to be explained.
 type Inquiry struct {
 	Request
-	// Why is the id of an item to account for, if any.
+	// Why is the id of an item whose fate the explanation should state, or "".
 	Why string
-	// Arms puts the request in these, by experiment.
+	// Arms forces the request into an arm of each experiment that it names.
 	Arms map[string]string
-	// Draft has rule files to use in place of those in force. They get the stores and plugins of those, and
-	// cannot declare any or read the environment. They leave nothing in any cache.
+	// Draft has rule files to use in place of the active rules. A draft uses the stores and plugins of the active rules. It
+	// cannot declare any, cannot read the environment, and leaves nothing in any cache.
 	Draft []rules.File
 }
 
-// Explanation is a page with an account of how it was made. It is meant to be used as JSON, which
-// docs/openapi.yaml specifies: the Go types of its account are not among recod's promises.
+// Explanation is a page with a record of how it was made. Use it as JSON, which docs/openapi.yaml specifies: later
+// releases may change the Go types of Account, Graph and Draft.
 type Explanation struct {
-	// Page is nil if the request was Refused, as it is for the reason given.
+	// Page is nil if the request was refused. Refused then gives the reason.
 	*Page
 	Refused string           `json:"refused,omitempty"`
 	Account *explain.Account `json:"explain"`
 	Graph   *explain.Graph   `json:"graph"`
-	// Draft is for the console, if the inquiry had one.
+	// Draft describes the inquiry's draft for the console. It is nil if the inquiry had no draft.
 	Draft *explain.Draft `json:"draft,omitempty"`
 }
 
-// Explain is Recommend with an account, which is not counted among the requests. Its errors are those
-// of Recommend, but for a failure that the scene cannot do without; or a draft's [rules.Problems].
+// Explain is Recommend with an explanation. It is not counted in the metrics of requests.
+//
+// Its errors are those of Recommend, or a draft's [rules.Problems]. But a failure that the scene cannot do without is
+// reported in Refused, and not as an error.
 func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 	g := e.acquire()
 	if g == nil {
@@ -74,7 +76,8 @@ func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation
 	return x, nil
 }
 
-// Live is for recod's own console and alarms. Its result is not among recod's promises.
+// Live returns the active rules and the outcome of the last reload, for recod's own console and alarms. Later releases may
+// change or remove it.
 func (e *Engine) Live() (explain.Rules, error) {
 	g := e.current.Load()
 	tried := e.tried.Load()

@@ -16,7 +16,8 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// generation is one version of the rules, connected to its stores and plugins. A request uses one throughout.
+// generation is one version of the rules, connected to its stores and plugins. A request uses a single generation from
+// start to end.
 type generation struct {
 	*runner.Runner
 	files    []rules.File
@@ -24,23 +25,25 @@ type generation struct {
 	plugins  *host.Lease
 	scenes   []sceneMetrics // by the scene's index
 	failures failureLog
-	// releaseLabels deletes the series of the names that no other generation has. It is nil until the rules have loaded.
+	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.
 	releaseLabels func()
-	// prependers change the sources that events name.
+	// prependers write events to their sources' lists.
 	prependers map[*plan.Source]*tier.Prepender
 
-	// users counts the requests, and the engine itself until it closes the generation. It never rises from 0.
+	// users counts the running requests, plus 1 for the engine until it closes the generation. It never rises from 0.
 	users atomic.Int64
 	idle  chan struct{} // closed when users falls to 0
 }
 
-// sceneMetrics are those that a request usually touches, with their labels resolved.
+// sceneMetrics are the series that most requests update. Their labels are resolved once, to keep that work out of
+// requests.
 type sceneMetrics struct {
 	ok, short prometheus.Counter
 	duration  prometheus.Observer
 }
 
-// build makes a generation of an attempt's files, and notes in the attempt what else it depended on.
+// build makes a generation from an attempt's files. It records in the attempt the plugins' files, and whether a failure is
+// worth retrying.
 func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	g := &generation{
 		files:    a.files,
@@ -52,7 +55,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	g.users.Store(1)
 	defer func() {
 		if err != nil {
-			_ = g.closeLeases() // which were never used
+			_ = g.closeLeases() // nothing has used the leases
 		}
 	}()
 	kinds := catalog.New(slices.Collect(maps.Keys(e.options.Stores))...)
@@ -86,6 +89,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	return g, nil
 }
 
+// connect opens the stores that a plan's requests and events use, and waits for them to answer.
 func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	g.Runner, err = runner.Connect(p, g.stores)
 	if err != nil {
@@ -98,8 +102,8 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 			return err
 		}
 	}
-	// A node starts without a store that is down. But an edit that names one is likely a slip, and
-	// the running rules are better than none.
+	// A node starts even if a store is down. A reload does not go ahead, because a new store that does not answer is probably
+	// a typo, and the running rules still work.
 	err = g.stores.Warm()
 	if err != nil && e.current.Load() == nil {
 		e.options.Logger.Warn("starting without a store", "error", err)
@@ -108,7 +112,7 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	return err
 }
 
-// install puts g in force, and closes the generation before it once its requests have ended.
+// install makes g the active generation, and closes the previous generation once its requests have ended.
 func (e *Engine) install(g *generation) {
 	g.Reader.Install()
 	e.metrics.Rules.Reset()
@@ -123,14 +127,14 @@ func (e *Engine) install(g *generation) {
 	}
 }
 
-// acquire returns the generation in force, to be released, or nil if the engine is closed.
+// acquire returns the active generation, which the caller must release. It returns nil if the engine is closed.
 func (e *Engine) acquire() *generation {
 	for {
 		g := e.current.Load()
 		if g == nil {
 			return nil
 		}
-		// One with no users has been replaced, so the next try gets a newer one.
+		// A generation with no users has been replaced, so the next try gets a newer generation.
 		if users := g.users.Load(); users > 0 && g.users.CompareAndSwap(users, users+1) {
 			return g
 		}
@@ -143,6 +147,7 @@ func (g *generation) release() {
 	}
 }
 
+// close waits for the generation's requests and reads, and then releases its stores and plugins.
 func (g *generation) close() error {
 	g.release()
 	<-g.idle

@@ -5,7 +5,8 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// labelsOf returns the labels that a plan's names give to metrics, so that the series can go when the names do.
+// labelsOf returns the metric labels whose values are names in a plan, so that their series can be deleted when a reload
+// removes the names.
 func labelsOf(p *plan.Plan) (labels []metrics.Label) {
 	add := func(value string, names ...string) {
 		for _, name := range names {

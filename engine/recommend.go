@@ -14,13 +14,14 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// The errors of [Engine.Recommend] wrap one of these, or else are that of the context.
+// An error from [Engine.Recommend] wraps one of these, or is the context's error.
 var (
-	// ErrUnknownScene is a scene that the rules do not have.
+	// ErrUnknownScene means that the rules have no scene of that name.
 	ErrUnknownScene = errors.New("unknown scene")
-	// ErrInvalid is a param that is undeclared, missing or of the wrong type, a limit out of range, or a damaged cursor.
+	// ErrInvalid means that a param is undeclared, missing or of the wrong type, the limit is out of range, or the cursor is
+	// damaged.
 	ErrInvalid = errors.New("invalid request")
-	// ErrUnavailable is the failure of a source or plugin that the scene cannot do without, or a want of memory.
+	// ErrUnavailable means that a source or plugin that the scene cannot do without has failed, or that memory ran out.
 	ErrUnavailable = errors.New("unavailable")
 )
 
@@ -32,13 +33,13 @@ type Request struct {
 	// Params holds strings, numbers, bools and, for a list, a []string. A string is read as it is
 	// in a query string: "7" will do for a number, and "a,b" for a list.
 	Params map[string]any
-	// Limit is the length of the page; 0 means the scene's.
+	// Limit is the length of the page. 0 means the scene's limit.
 	Limit int
-	// Seed fixes what is random on the page; nil draws one.
+	// Seed fixes what is random on the page. If it is nil, the engine picks a seed.
 	Seed *uint64
 	// Now is the time that expressions see; the zero time means the present.
 	Now time.Time
-	// Cursor is the Next of the page before, whose seed then holds. Give the same Params again.
+	// Cursor is the Next of the previous page. The seed in the cursor replaces Seed. Give the same Params again.
 	Cursor string
 }
 
@@ -47,9 +48,9 @@ type Page struct {
 	Items []Item `json:"items"`
 	// Degraded names the sources and steps that the page had to do without.
 	Degraded []string `json:"degraded,omitempty"`
-	// Rows has the same items in titled rows, if the scene asks for that.
+	// Rows has the same items in titled rows, if the scene has `rows`.
 	Rows []Row `json:"rows,omitempty"`
-	// Experiments has the request's arm in each that the scene came to.
+	// Experiments has the request's arm in each experiment that the scene evaluated.
 	Experiments map[string]string `json:"experiments,omitempty"`
 	// Next is the Cursor of the following page. It is empty if the scene does not page, or the feed is over.
 	Next string `json:"next,omitempty"`
@@ -73,8 +74,8 @@ type Item = request.Item
 //	IDs   []string
 type Row = request.Row
 
-// Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is
-// first, with whatever has arrived.
+// Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is first, with the data that
+// has arrived by then.
 func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	g := e.acquire()
 	if g == nil {
@@ -83,7 +84,7 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	defer g.release()
 	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
-		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // callers must not be able to make labels
+		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
 		return nil, classified{ErrUnknownScene, err}
 	}
 
@@ -133,21 +134,23 @@ func pageOf(result *runner.Result, p *plan.Plan) *Page {
 	return page
 }
 
+// failed counts and logs a valid request that made no page, and returns the error for the caller.
 func (e *Engine) failed(g *generation, scene *plan.Scene, err error) error {
 	failure, ok := errors.AsType[*request.Failure](err)
-	if !ok && memory.IsRefusal(err) {
-		failure = &request.Failure{Name: "memory", Err: err}
-	} else if !ok {
+	if !ok && !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "canceled").Inc()
 		return err
+	}
+	if !ok {
+		failure = &request.Failure{Name: "memory", Err: err}
 	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
 	g.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
 	return unavailable(err, failure.Name+" failed, and the scene cannot be served without it")
 }
 
-// unavailable hides a cause behind a message, since it may name keys and servers that are no business of the
-// caller's. A want of memory is told, so that the caller knows to try again.
+// unavailable returns an ErrUnavailable that shows message in place of the cause, which may name keys and servers. A
+// memory refusal is shown as it is, so that the caller knows whether to try again.
 func unavailable(cause error, message string) error {
 	for _, refusal := range []error{memory.ErrFull, memory.ErrTooLarge} {
 		if errors.Is(cause, refusal) {
@@ -157,7 +160,7 @@ func unavailable(cause error, message string) error {
 	return classified{ErrUnavailable, errors.New(message)}
 }
 
-// refusedOrInvalid classifies the error of a request that could not begin.
+// refusedOrInvalid classifies an error as ErrUnavailable if it is a memory refusal, and otherwise as ErrInvalid.
 func refusedOrInvalid(err error) error {
 	if memory.IsRefusal(err) {
 		return classified{ErrUnavailable, err}
@@ -165,7 +168,7 @@ func refusedOrInvalid(err error) error {
 	return classified{ErrInvalid, err}
 }
 
-// classified is an error that errors.Is finds its class in, and that reads as its cause alone.
+// classified is an error with the message of its cause, which errors.Is also matches to its class, such as ErrInvalid.
 type classified struct{ class, cause error }
 
 func (c classified) Error() string { return c.cause.Error() }

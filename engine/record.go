@@ -16,7 +16,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// ErrUnknownEvent is an event that the rules do not have.
+// ErrUnknownEvent means that the rules have no event of that name.
 var ErrUnknownEvent = errors.New("unknown event")
 
 const eventTimeout = 5 * time.Second
@@ -25,16 +25,16 @@ const eventTimeout = 5 * time.Second
 type Event struct {
 	// Name is one of the rules' events, such as "watch".
 	Name string
-	// Params are as in a Request, and say whose list it is.
+	// Params are as in a Request. They identify the list to change, usually by its user.
 	Params map[string]any
 	Item   string
 }
 
-// Record puts an event's item at the front of its list, and returns once storage has it. This engine's
-// next request sees it. It takes at most five seconds.
+// Record puts an event's item at the front of its list, and returns once storage has the change. This engine's next
+// request sees the item. Record takes at most five seconds.
 //
-// Its errors wrap [ErrUnknownEvent], [ErrInvalid] or [ErrUnavailable]. After the last, the event may or may
-// not be stored, and it is safe to record it again.
+// Its errors wrap [ErrUnknownEvent], [ErrInvalid] or [ErrUnavailable]. After ErrUnavailable the event may or may not be
+// stored, and it is safe to record the event again.
 func (e *Engine) Record(ctx context.Context, event Event) error {
 	g := e.acquire()
 	if g == nil {
@@ -63,7 +63,7 @@ func (e *Engine) Record(ctx context.Context, event Event) error {
 }
 
 func (g *generation) record(ctx context.Context, planned *plan.Event, event Event) error {
-	item := strings.TrimSpace(event.Item) // as in a log
+	item := strings.TrimSpace(event.Item) // as ids are trimmed when a watch log is read
 	keyPart, err := g.checkEvent(ctx, planned.Source, event.Params, item)
 	if err != nil {
 		return err
@@ -71,8 +71,8 @@ func (g *generation) record(ctx context.Context, planned *plan.Event, event Even
 	return g.prependers[planned.Source].Prepend(ctx, keyPart, item, time.Now(), planned.Keep)
 }
 
-// checkEvent returns what fills the key of the list that an event changes. Its request ends before the event
-// waits for storage, so that the wait takes no memory from pages.
+// checkEvent validates an event, and returns the key part of the list that the event changes. It releases its request
+// before the event waits for storage, so that the wait takes no memory from pages.
 func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[string]any, item string) (keyPart string, _ error) {
 	r, err := g.Begin(runner.Input{Params: params})
 	if err != nil {
@@ -81,13 +81,15 @@ func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[
 	defer r.Release()
 	if err := checkItem(item); err != nil {
 		return "", classified{ErrInvalid, err}
-	} else if err := g.prependers[s].Check(item); err != nil {
+	}
+	if err := g.prependers[s].Check(item); err != nil {
 		return "", classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
 	}
 	keyParts, err := r.KeyParts(ctx, s, "")
 	if err != nil {
 		return "", err
-	} else if len(keyParts) == 0 {
+	}
+	if len(keyParts) == 0 {
 		return "", classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they leave its key, %q, unfilled", s.Name, s.Key.Text)}
 	}
 	return keyParts[0], nil

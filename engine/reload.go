@@ -11,28 +11,28 @@ import (
 	"github.com/recod/recod/rules"
 )
 
-// A half-saved file can be valid YAML that lacks its `never`, so files are loaded only once two
-// reads this far apart agree.
+// settleTime is how far apart two reads of the files must agree before the files are loaded. A half-saved file can be
+// valid YAML that lacks its `never`.
 const settleTime = 100 * time.Millisecond
 
+// retryInterval is how long after a temporary failure Changed asks for another reload.
 const retryInterval = 5 * time.Second
 
-// attempt is one reading of the rule files.
+// attempt is one reading of the rule files, and the outcome of loading them.
 type attempt struct {
 	files   []rules.File
-	plugins []host.Stamp
-	err     error
-	// retryAt is set where a store could not be opened or a plugin not started, which may pass.
+	plugins []host.Stamp // the state of the plugins' files
+	err     error        // why the rule files could not be read
+	// retryAt is set if a store did not open or a plugin did not start, since such a failure may be temporary.
 	retryAt time.Time
 
-	// These are set once it has been tried.
-	at      time.Time
-	failure error
+	at      time.Time // when the files were loaded or refused
+	failure error     // why the files were refused
 }
 
 func (a *attempt) retrySoon() { a.retryAt = time.Now().Add(retryInterval) }
 
-// read reads the rule files, and looks at the plugins' files that the last attempt named.
+// read reads the rule files, and stamps the plugins' files that the last attempt named.
 func (e *Engine) read() *attempt {
 	a := &attempt{}
 	a.files, a.err = rules.Read(e.options.Rules...)
@@ -47,16 +47,16 @@ func (a *attempt) same(b *attempt) bool {
 		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, host.Stamp.Equal)
 }
 
-// Changed reports whether the rule or plugin files differ from those that were last loaded or refused.
-// It sees any way of saving a file or switching a link to one. It is also true a few seconds after a
-// reload that failed because a store did not open or answer, or a plugin's process did not start.
+// Changed reports whether the rule or plugin files differ from the files that were last loaded or refused. It notices any
+// way of saving a file or switching a symbolic link. It is also true a few seconds after a reload that failed because a
+// store did not open or answer, or a plugin's process did not start.
 func (e *Engine) Changed() bool {
 	tried := e.tried.Load()
 	return !e.read().same(tried) || !tried.retryAt.IsZero() && time.Now().After(tried.retryAt)
 }
 
-// Reload reads the rule files again and puts them in force. No request is dropped, and stores and
-// plugins that are unchanged stay as they are, with their caches. On an error the running rules stay in force.
+// Reload reads the rule files again and makes them the active rules. No request is dropped. Unchanged stores and plugins
+// stay open, with their caches. On an error the running rules stay active.
 func (e *Engine) Reload(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -67,7 +67,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Only afterwards, so that whoever finds nothing Changed is served by these files.
+	// Store the attempt last, so that once Changed returns false, requests are served by these files.
 	defer e.tried.Store(settled)
 	var g *generation
 	err = settled.err
@@ -77,7 +77,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	settled.at = time.Now()
 	settled.failure = err
 	if err != nil {
-		e.refuse(err)
+		e.reportFailedReload(err)
 		return err
 	}
 	e.install(g)
@@ -86,6 +86,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	return nil
 }
 
+// readSettled reads the files until two reads that are settleTime apart agree.
 func (e *Engine) readSettled(ctx context.Context) (*attempt, error) {
 	for before := e.read(); ; {
 		select {
@@ -101,7 +102,7 @@ func (e *Engine) readSettled(ctx context.Context) (*attempt, error) {
 	}
 }
 
-func (e *Engine) refuse(err error) {
+func (e *Engine) reportFailedReload(err error) {
 	e.metrics.Reloads.WithLabelValues("failed").Inc()
 	e.metrics.ReloadOK.Set(0)
 	log := e.options.Logger

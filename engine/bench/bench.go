@@ -44,7 +44,7 @@ func (b *Bench) Add(in runner.Input) error {
 	return nil
 }
 
-// Outcomes count what came of some requests.
+// Outcomes counts some requests, the items that they served, and the pages that went wrong.
 type Outcomes struct {
 	Requests int `json:"requests"`
 	Items    int `json:"items"`

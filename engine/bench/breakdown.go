@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/recod/recod/engine/internal/request"
@@ -14,20 +15,21 @@ type Breakdown struct {
 	Parts   []Part   `json:"parts"`
 }
 
-// Cost is a mean over all the requests, whether or not they came to what it is the cost of.
+// Cost is what a source or part costs. Time is the mean over all requests, including the requests that did not reach it.
 type Cost struct {
 	Name  string  `json:"name"`
 	Time  Micros  `json:"time_us"`
 	Share float64 `json:"share"`
-	Ran   float64 `json:"ran"` // the share of the requests that did
+	Ran   float64 `json:"ran"` // the share of the requests that reached it
 }
 
 // Source is the cost of a source on the request's own goroutine.
 type Source struct {
 	Cost
-	Keys   float64 `json:"keys"`   // the mean, in the requests that came to it
-	Cached float64 `json:"cached"` // the share of those that the local cache answered
-	// Waited overlaps with that of the sources that are read at the same time.
+	Keys   float64 `json:"keys"`   // the mean number of keys, in the requests that reached the source
+	Cached float64 `json:"cached"` // the share of the keys that the local cache answered
+	// Waited is the mean time spent waiting for the source. It overlaps with the waits for sources that are read at the same
+	// time.
 	Waited Micros `json:"waited_us"`
 }
 
@@ -38,14 +40,14 @@ type Part struct {
 	*Flow        // nil for a part that drops nothing
 }
 
-// Flow is the mean number of items, in the requests that came to a part.
+// Flow is the mean number of items before and after a part, in the requests that reached the part.
 type Flow struct {
 	In  float64 `json:"in"`
 	Out float64 `json:"out"`
 }
 
-// Break makes passes with a meter. It leaves out what no request came to.
-func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
+// Breakdown makes passes through the requests with a meter. It leaves out the sources and parts that no request reached.
+func (b *Bench) Breakdown(ctx context.Context, passes int) Breakdown {
 	before := b.keyCounts()
 	charges := b.meterRounds(ctx, passes)
 	requests := passes * len(b.requests)
@@ -62,8 +64,13 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 		switch {
 		case i < len(b.runner.Plan.Sources):
 			keys := after[i].asked - before[i].asked
-			all.Sources = append(all.Sources, Source{cost, ratio(keys, c.requests), ratio(after[i].cached-before[i].cached, keys), mean(c.waited, requests)})
-		case c.flows:
+			all.Sources = append(all.Sources, Source{
+				Cost:   cost,
+				Keys:   ratio(keys, c.requests),
+				Cached: ratio(after[i].cached-before[i].cached, keys),
+				Waited: mean(c.waited, requests),
+			})
+		case c.countsItems:
 			all.Parts = append(all.Parts, Part{cost, c.place, &Flow{ratio(c.in, c.requests), ratio(c.out, c.requests)}})
 		default:
 			all.Parts = append(all.Parts, Part{Cost: cost})
@@ -78,9 +85,9 @@ func (b *Bench) Break(ctx context.Context, passes int) Breakdown {
 	return all
 }
 
-// meterRounds returns the charges of some passes. It groups them in rounds, which all do the same work, and takes each
-// time from its median round. Otherwise a pause of the process would be blamed on whatever part it fell in.
-func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
+// meterRounds returns the charges of some passes. It groups the passes in rounds that do the same work, and takes each
+// time from its median round. Otherwise a pause of the process would be blamed on whichever part it fell in.
+func (b *Bench) meterRounds(ctx context.Context, passes int) []namedCharge {
 	const mostRounds = 101
 	meter := newMeter(b.runner.Plan, b.scene)
 	rounds := min(passes, mostRounds)
@@ -88,7 +95,7 @@ func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 	times := make([]sample, len(total))
 	waits := make([]sample, len(total))
 	for round := range rounds {
-		length := (passes + round) / rounds // these add up to passes
+		length := (passes + round) / rounds // the rounds' lengths add up to passes
 		for n := range length * len(b.requests) {
 			in := b.requests[n%len(b.requests)]
 			in.Observer = meter
@@ -110,40 +117,45 @@ func (b *Bench) meterRounds(ctx context.Context, passes int) []charged {
 	return total
 }
 
-type charged struct {
+// partsThatDrop are the parts, other than stages, whose items in and out are reported.
+var partsThatDrop = []request.Part{request.MergePart, request.NeverPart, request.OnlyPart, request.PagePart}
+
+type namedCharge struct {
 	charge
 	name, place string
-	flows       bool
+	countsItems bool
 }
 
-// charges names a meter's: those of the plan's sources, and then the parts, in the order of a request.
-func (b *Bench) charges(meter *meter) (parts []charged) {
+// charges returns a meter's charges with their names: first the plan's sources, and then the parts in the order that a
+// request runs them.
+func (b *Bench) charges(meter *meter) (parts []namedCharge) {
 	for _, s := range b.runner.Plan.Sources {
-		parts = append(parts, charged{charge: meter.net(meter.sources[s.Index]), name: s.Name})
+		parts = append(parts, namedCharge{charge: meter.net(meter.sources[s.Index]), name: s.Name})
 	}
 	s := b.scene
 	other := meter.net(meter.other)
-	add := func(part request.Part, name string, flows, inScene bool) {
+	add := func(part request.Part, name string, inScene bool) {
+		countsItems := slices.Contains(partsThatDrop, part)
 		if c := meter.net(meter.parts[part]); inScene {
-			parts = append(parts, charged{charge: c, name: name, flows: flows})
+			parts = append(parts, namedCharge{charge: c, name: name, countsItems: countsItems})
 		} else {
-			other.time += c.time // of finding that there is nothing to do
+			other.time += c.time // the time spent finding that the scene has no such part
 		}
 	}
-	add(request.WhenPart, "when", false, true)
-	add(request.MergePart, "merge", true, true)
-	add(request.NeverPart, "never", true, len(s.Never) > 0)
-	add(request.OnlyPart, "only", true, true)
-	add(request.PinsPart, "pins", false, true)
+	add(request.WhenPart, "when", true)
+	add(request.MergePart, "merge", true)
+	add(request.NeverPart, "never", len(s.Never) > 0)
+	add(request.OnlyPart, "only", true)
+	add(request.PinsPart, "pins", true)
 	for i, stage := range s.Stages {
-		parts = append(parts, charged{meter.net(meter.stages[i]), stage.Name, stage.Place, true})
+		parts = append(parts, namedCharge{meter.net(meter.stages[i]), stage.Name, stage.Place, true})
 	}
-	add(request.PagePart, "page", true, true)
-	add(request.FieldsPart, "fields", false, len(s.Fields) > 0 || s.Rows != nil)
-	add(request.CursorPart, "cursor", false, s.Depth > 0)
-	add(request.AnswerPart, "answer", false, true)
-	add(request.WaitPart, "waiting", false, true)
-	return append(parts, charged{charge: other, name: "other"})
+	add(request.PagePart, "page", true)
+	add(request.FieldsPart, "fields", len(s.Fields) > 0 || s.Rows != nil)
+	add(request.CursorPart, "cursor", s.Depth > 0)
+	add(request.AnswerPart, "answer", true)
+	add(request.WaitPart, "waiting", true)
+	return append(parts, namedCharge{charge: other, name: "other"})
 }
 
 func ratio[T int | Micros](part, whole T) float64 {

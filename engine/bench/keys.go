@@ -5,33 +5,41 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/recod/recod/sources/bloom"
-	"github.com/recod/recod/sources/store"
 )
 
+// keyCount is how many keys of a source were asked for, and how many of those the local cache answered.
 type keyCount struct{ asked, cached int }
 
-// keyCounts returns the totals so far, by source. They come from the metrics, which every request keeps anyway.
+// keyCounts returns the totals so far, by source. They come from the metrics, which every request updates anyway.
 func (b *Bench) keyCounts() []keyCount {
 	counts := make([]keyCount, len(b.runner.Plan.Sources))
 	for i, s := range b.runner.Plan.Sources {
-		reads := func(store *store.Declaration, results ...string) (n int) {
-			for _, result := range results {
-				n += count(b.metrics.Reads.WithLabelValues(s.Name, store.Name, result))
-			}
-			return n
-		}
 		if s.Cache != nil {
-			cached := reads(s.Cache.Store, "hit", "stale")
-			counts[i] = keyCount{cached + reads(s.Cache.Store, "miss"), cached}
+			reads := b.readCounts(s.Name, s.Cache.Store.Name)
+			counts[i] = keyCount{asked: reads.hit + reads.stale + reads.miss, cached: reads.hit + reads.stale}
 		} else if len(s.Storage) > 0 {
-			counts[i].asked = reads(s.Storage[0].Store, "hit", "miss", "failure") + count(b.metrics.BloomChecks.WithLabelValues(s.Name, bloom.No.String()))
+			reads := b.readCounts(s.Name, s.Storage[0].Store.Name)
+			counts[i].asked = reads.hit + reads.miss + reads.failure + reads.ruledOut
 		}
 	}
 	return counts
 }
 
-func count(c prometheus.Counter) int {
-	var m dto.Metric
-	_ = c.Write(&m) // a counter's never fails
-	return int(m.GetCounter().GetValue())
+// readCounts are a source's reads from one tier, by result, and the keys that its Bloom filter ruled out.
+type readCounts struct{ hit, stale, miss, failure, ruledOut int }
+
+// readCounts is the only place where this package reads the metrics.
+func (b *Bench) readCounts(source, tier string) readCounts {
+	count := func(counters *prometheus.CounterVec, labels ...string) int {
+		var m dto.Metric
+		_ = counters.WithLabelValues(labels...).Write(&m) // a counter's Write never fails
+		return int(m.GetCounter().GetValue())
+	}
+	return readCounts{
+		hit:      count(b.metrics.Reads, source, tier, "hit"),
+		stale:    count(b.metrics.Reads, source, tier, "stale"),
+		miss:     count(b.metrics.Reads, source, tier, "miss"),
+		failure:  count(b.metrics.Reads, source, tier, "failure"),
+		ruledOut: count(b.metrics.BloomChecks, source, bloom.No.String()),
+	}
 }

@@ -27,7 +27,7 @@ type meter struct {
 	parts   [request.Parts]charge
 	other   charge // the time outside every span
 
-	open     []*charge // of the spans that have not ended; the last is being charged
+	open     []*charge // of the spans that have not ended; the last is being namedCharge
 	reading  []int     // by source: how many of its reads have not ended
 	requests int
 

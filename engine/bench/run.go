@@ -13,14 +13,14 @@ import (
 // Micros is a time in microseconds.
 type Micros float64
 
-// mean returns a time's share for each of n requests, to the nanosecond.
+// mean returns d divided among n requests, to the nanosecond.
 func mean(d time.Duration, n int) Micros { return Micros(d/time.Duration(n)) / 1000 }
 
-// Duration returns the same time.
+// Duration converts m to a time.Duration.
 func (m Micros) Duration() time.Duration { return time.Duration(math.Round(float64(m) * 1000)) }
 
-// Run is some passes through the requests, one request at a time, with no meter. CPU and memory are
-// the whole process's, per request, so they take in the collector and the stores' clients.
+// Run is the figures of some passes through the requests, one request at a time, with no meter. CPU, Allocations and Bytes
+// are per request, and are measured for the whole process, so they include the garbage collector and the stores' clients.
 type Run struct {
 	Passes int `json:"passes"`
 	Outcomes
@@ -33,11 +33,12 @@ type Run struct {
 	Bytes       float64 `json:"bytes"`
 }
 
-// Run makes whole passes, until it has made that many and that long has gone by. There must be a request.
+// Run makes whole passes through the requests, until it has made the given number and the least time has passed. The Bench
+// must have a request.
 func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run Run) {
 	latencies := make(sample, 0, sampleSize)
-	runtime.GC() // of what came before
-	before := used()
+	runtime.GC() // so that earlier garbage is not charged to this run
+	before := readUsage()
 	began := time.Now()
 	var elapsed time.Duration
 	for ; run.Passes < passes || elapsed < least; run.Passes++ {
@@ -48,8 +49,8 @@ func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run R
 			elapsed = now
 		}
 	}
-	b.runner.Wait() // for reads that outlast their requests, which are this run's cost
-	after := used()
+	b.runner.Wait() // reads that outlast their requests are part of this run's cost
+	after := readUsage()
 	n := float64(run.Requests)
 	run.PerSecond = n / max(elapsed, 1).Seconds()
 	run.Mean = mean(elapsed, run.Requests)
@@ -61,12 +62,13 @@ func (b *Bench) Run(ctx context.Context, passes int, least time.Duration) (run R
 	return run
 }
 
+// usage is what the process has used since it started.
 type usage struct {
 	cpu                time.Duration
 	allocations, bytes uint64
 }
 
-func used() usage {
+func readUsage() usage {
 	var memory runtime.MemStats
 	var process syscall.Rusage
 	runtime.ReadMemStats(&memory)
@@ -74,12 +76,12 @@ func used() usage {
 	return usage{time.Duration(process.Utime.Nano() + process.Stime.Nano()), memory.Mallocs, memory.TotalAlloc}
 }
 
-// sample holds as many latencies as it has room for, drawn evenly, so that a long run allocates none.
+// sample is a reservoir sample of latencies. Its capacity is fixed, so that a long run does not allocate.
 type sample []time.Duration
 
 const sampleSize = 1 << 17
 
-// add offers it the nth latency, from 1.
+// add offers the sample the nth latency, counting from 1.
 func (s *sample) add(d time.Duration, nth int) {
 	if len(*s) < cap(*s) {
 		*s = append(*s, d)
@@ -88,7 +90,7 @@ func (s *sample) add(d time.Duration, nth int) {
 	}
 }
 
-// percentile is by nearest rank. It sorts the sample.
+// percentile returns the pth percentile, by nearest rank. It sorts the sample.
 func (s sample) percentile(p int) time.Duration {
 	slices.Sort(s)
 	return s[(len(s)*p+99)/100-1]

@@ -19,9 +19,9 @@ type Pair[T int | float64] struct {
 type Summary struct {
 	Requests  int `json:"requests"`
 	Changed   int `json:"changed"`
-	Reordered int `json:"reordered"` // of those, with the same items
+	Reordered int `json:"reordered"` // the changed pages that have the same items
 	Shorter   int `json:"shorter"`
-	// Overlap is the mean share of the longer page's items that are on both.
+	// Overlap is the mean share of the longer page's items that are on both pages.
 	Overlap float64 `json:"overlap"`
 
 	Short    Pair[int] `json:"short"`
@@ -34,7 +34,7 @@ type Summary struct {
 	Losers  []Mover                  `json:"losers"`
 }
 
-// Mover is an item, with the number of pages that it is on.
+// Mover is an item that gains or loses pages, with the number of pages that it is on under each rule set.
 type Mover struct {
 	ID    string `json:"id"`
 	Title string `json:"title,omitempty"`
@@ -44,15 +44,15 @@ type Mover struct {
 // Tally adds up pairs of answers.
 type Tally struct {
 	sum     Summary
-	served  Pair[int]
-	sources map[string]*Pair[int]
+	served  Pair[int]             // items on all pages
+	sources map[string]*Pair[int] // items served, by the entry that brought them
 	items   map[string]*Mover
 }
 
 // Empty reports whether no page has had an item.
 func (t *Tally) Empty() bool { return t.served == Pair[int]{} }
 
-// Add adds the two answers to one request. One that is refused counts as an empty page.
+// Add adds the old and new answers to one request. A refused request counts as an empty page.
 func (t *Tally) Add(before, after Answer) {
 	t.sum.Requests++
 	if t.items == nil {
@@ -92,6 +92,7 @@ func (t *Tally) Add(before, after Answer) {
 	}
 }
 
+// count adds one side's answer to the tally. add increments that side's half of a Pair.
 func (t *Tally) count(a Answer, add func(*Pair[int])) {
 	if a.Short || a.refused() {
 		add(&t.sum.Short)
@@ -116,7 +117,7 @@ func (t *Tally) count(a Answer, add func(*Pair[int])) {
 	}
 }
 
-// Summary returns the figures, with up to top of the items that gain most, and of those that lose most.
+// Summary returns the figures. It lists at most top of the items that gain most, and as many of the items that lose most.
 func (t *Tally) Summary(top int) Summary {
 	s := t.sum
 	s.Overlap /= float64(s.Requests)
@@ -129,6 +130,7 @@ func (t *Tally) Summary(top int) Summary {
 	return s
 }
 
+// movers returns the items that gain most if sign is 1, or lose most if sign is -1.
 func (t *Tally) movers(top, sign int) []Mover {
 	change := func(m *Mover) int { return sign * (m.New - m.Old) }
 	movers := []Mover{}

@@ -1,21 +1,21 @@
-// Package explain is the account of one request: what it read, and what became of its candidates.
-// docs/openapi.yaml specifies its JSON.
+// Package explain describes recod's work for people: what one request read and did to its candidates, the graph of a plan,
+// and the active rules without their secrets. docs/openapi.yaml specifies the JSON of Account and Graph.
 package explain
 
 // Milliseconds is a time from the start of the request, or a duration.
 type Milliseconds float64
 
-// Account is what happened in a request.
+// Account is the explanation of one request: what it read, and what became of its candidates.
 type Account struct {
 	Took    Milliseconds `json:"took_ms"`
 	Reads   []*Read      `json:"reads"`
 	Entries []Entry      `json:"entries"`
 	Steps   []Step       `json:"steps"`
-	// Why says what became of the item that was asked about, if one was.
+	// Why says what became of the item that the caller asked about, if any.
 	Why string `json:"why,omitempty"`
 }
 
-// Read is the settling of one source. A per-item source has one in each pass that needs it.
+// Read is how one source was read or computed. A per-item source has a Read for each pass that needs it.
 type Read struct {
 	Source string       `json:"source"`
 	Pass   string       `json:"pass,omitempty"`
@@ -30,7 +30,7 @@ type Read struct {
 // Key is one key of a read.
 type Key struct {
 	Key string `json:"key"`
-	// Tier is the store or filter that answered; empty if none did in time.
+	// Tier is the store or Bloom filter that answered. It is empty if none answered in time.
 	Tier  string       `json:"tier"`
 	State string       `json:"state"` // found, absent or failed
 	At    Milliseconds `json:"at_ms"`
@@ -44,23 +44,24 @@ type Entry struct {
 	Skipped bool   `json:"skipped,omitempty"`
 }
 
-// Step is one change to the candidates of a pass: a step of the rules, or a guarantee, or the cut to a page.
+// Step is one change to the candidates of a pass: the merge, a guarantee such as `never`, a step of the rules, or the cut
+// to a page.
 type Step struct {
 	Pass string `json:"pass"`
 	Name string `json:"name"`
-	// Rule is the text of its expression, and Place its file, line and column.
+	// Rule is the text of the step's expression. Place is its file, line and column.
 	Rule    string       `json:"rule,omitempty"`
 	Place   string       `json:"place,omitempty"`
-	Merges  bool         `json:"merges,omitempty"` // the entries of its pass
+	Merges  bool         `json:"merges,omitempty"` // the step is the merge of its pass's entries
 	In      int          `json:"in"`
 	Out     int          `json:"out"`
 	Took    Milliseconds `json:"took_ms"`
-	Skipped string       `json:"skipped,omitempty"` // why
+	Skipped string       `json:"skipped,omitempty"` // why the step was skipped, if it was
 	Dropped []string     `json:"dropped,omitempty"`
 	Moved   []Move       `json:"moved,omitempty"`
 }
 
-// Move is an item that a step put in another order among those that it kept. Positions count from 1.
+// Move is an item whose order a step changed, relative to the other items that the step kept. Positions count from 1.
 type Move struct {
 	ID   string `json:"id"`
 	From int    `json:"from"`

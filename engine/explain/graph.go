@@ -9,7 +9,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// Graph has each node after those that it depends on.
+// Graph is the DAG of a plan, for drawing. Each node comes after the nodes that it depends on.
 type Graph struct {
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`
@@ -21,15 +21,16 @@ type Node struct {
 	Kind string `json:"kind"` // param, stored, computed, experiment or scene
 }
 
-// Edge joins two nodes, by their positions.
+// Edge says that the node at index To depends on the node at index From.
 type Edge struct {
 	From int `json:"from"`
 	To   int `json:"to"`
-	// Uses has the parts of a scene that name the node.
+	// Uses names the parts of a scene, such as "recall", that read the From node. It is nil if To is not a scene.
 	Uses []string `json:"uses,omitempty"`
 }
 
-// GraphOf returns the graph of the sources, which must include all that they and the scenes depend on.
+// GraphOf returns the graph of some sources and scenes. The sources must include everything that they and the scenes
+// depend on.
 func GraphOf(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph {
 	b := builder{plan: p, Graph: Graph{Nodes: []Node{}, Edges: []Edge{}}}
 	for _, s := range sources {
@@ -56,6 +57,7 @@ func nodeOf(s *plan.Source) Node {
 	return Node{s.Name, "stored"}
 }
 
+// part is a section of a scene, or the whole of a source, with its expressions.
 type part struct {
 	name     string
 	programs []*expression.Program
@@ -102,6 +104,7 @@ type builder struct {
 	plan *plan.Plan
 }
 
+// add appends a node, with an edge from each node that its parts read.
 func (b *builder) add(node Node, parts []part) {
 	var edges []Edge
 	for _, part := range parts {
@@ -129,7 +132,7 @@ func (b *builder) add(node Node, parts []part) {
 	b.Nodes = append(b.Nodes, node)
 }
 
-// position returns that of the node which a variable reads, or -1. A param gets its node when it is first read.
+// position returns the index of the node that a variable reads, or -1. A param gets its node when it is first read.
 func (b *builder) position(at expression.Address) int {
 	switch at.Space {
 	case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
@@ -144,7 +147,8 @@ func (b *builder) position(at expression.Address) int {
 	return -1
 }
 
-// Mermaid returns the graph as a flowchart. Nodes go by number, since a name could be one of Mermaid's words.
+// Mermaid returns the graph as a Mermaid flowchart. Nodes are identified by number, because a name could be a Mermaid
+// keyword.
 func (g *Graph) Mermaid() string {
 	shapes := map[string]string{"param": `(["%s"])`, "stored": `[("%s")]`, "computed": `["%s"]`, "experiment": `{{"%s"}}`, "scene": `[["%s"]]`}
 	lines := []string{"flowchart LR"}

@@ -2,23 +2,23 @@ package explain
 
 import "github.com/recod/recod/rules/plan"
 
-// Outline is what can be asked of some rules.
+// Outline lists what a request can name under some rules, for the console's form.
 type Outline struct {
 	Scenes      []FormField `json:"scenes"`
 	Params      []FormField `json:"params"`
 	Experiments []FormField `json:"experiments"`
 }
 
-// FormField is one of those.
+// FormField describes one scene, param or experiment in an Outline.
 type FormField struct {
 	Name string   `json:"name"`
-	Type string   `json:"type,omitempty"`
-	Arms []string `json:"arms,omitempty"`
+	Type string   `json:"type,omitempty"` // of a param
+	Arms []string `json:"arms,omitempty"` // of an experiment
 }
 
-// OutlineOf returns that of a plan.
+// OutlineOf returns the outline of a plan.
 func OutlineOf(p *plan.Plan) Outline {
-	o := Outline{[]FormField{}, []FormField{}, []FormField{}}
+	o := Outline{Scenes: []FormField{}, Params: []FormField{}, Experiments: []FormField{}}
 	for _, scene := range p.Scenes {
 		o.Scenes = append(o.Scenes, FormField{Name: scene.Name})
 	}
@@ -31,7 +31,7 @@ func OutlineOf(p *plan.Plan) Outline {
 	return o
 }
 
-// Draft is what checking one has shown.
+// Draft is what the console learns from loading draft rules.
 type Draft struct {
 	Outline
 	Warnings []Problem `json:"warnings"`

@@ -9,8 +9,8 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// redacted returns the lines of a file, with those of the operators' sections empty. It returns nil if it
-// cannot be sure which those are.
+// redacted returns the lines of a file, with the operators' sections and the comments above them left blank. It returns
+// nil if it cannot be sure which lines are in those sections.
 func redacted(data []byte) []string {
 	lines, keys, ok := spec.TopLevel(data)
 	if !ok {
@@ -19,7 +19,8 @@ func redacted(data []byte) []string {
 	for i, key := range keys {
 		if key.Column != 1 {
 			return nil
-		} else if !slices.Contains(plan.OperatorSections, key.Name) {
+		}
+		if !slices.Contains(plan.OperatorSections, key.Name) {
 			continue
 		}
 		from := key.Line - 1
@@ -46,8 +47,8 @@ var (
 	commentedSecret  = regexp.MustCompile(`(?i)(^|\s)#.*(password|secret|token)\w*["']?\s*[:=].*`)
 )
 
-// blankOldSettings blanks what was a secret before it was commented out: such a section, to the end of
-// its comment, and any other comment that gives a password.
+// blankOldSettings blanks secrets that have been commented out: an operators' section, to the end of its comment block,
+// and any other comment that gives a password, secret or token.
 func blankOldSettings(lines []string) {
 	inSection := false
 	for i, line := range lines {

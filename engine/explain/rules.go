@@ -11,26 +11,27 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// Rules are those in force, and how the last attempt to load any went.
+// Rules describes an engine's active rules and its last attempt to load rules, for the console and the alarms.
 type Rules struct {
 	Plan  *plan.Plan
 	Files []rules.File
 
 	TriedAt    time.Time
 	TriedFiles []rules.File
-	Failure    error // nil if they are those in force
+	Failure    error // why TriedFiles were refused; nil if they are the active rules
 
-	// ProbeStores reads a key of each store in use, so that the metrics tell of those with no traffic too.
+	// ProbeStores reads a key from each store in use, so that the metrics also cover stores with no traffic.
 	ProbeStores func(context.Context)
 }
 
-// File is a rule file as the console has it.
+// File is a rule file in the console's JSON.
 type File struct {
 	Path string `json:"path"`
 	Text string `json:"text"`
 }
 
-// Problem is a mistake or a warning, without the text of its line.
+// Problem is an error or a warning in the rules. Unlike rules.Problem it lacks the text of its line, which may hold a
+// secret.
 type Problem struct {
 	Path    string `json:"path,omitempty"`
 	Line    int    `json:"line,omitempty"`
@@ -40,7 +41,7 @@ type Problem struct {
 	Warning bool   `json:"warning,omitempty"`
 }
 
-// ProblemsOf converts problems.
+// ProblemsOf converts problems for the console. It never returns nil, so the JSON is always a list.
 func ProblemsOf(problems rules.Problems) []Problem {
 	all := []Problem{}
 	for _, p := range problems {
@@ -49,7 +50,7 @@ func ProblemsOf(problems rules.Problems) []Problem {
 	return all
 }
 
-// Editable returns the files without the lines that may hold secrets. The others keep their numbers.
+// Editable returns the active files, with the lines that may hold secrets left blank. The other lines keep their numbers.
 func (r Rules) Editable() (files []File) {
 	for _, file := range r.Files {
 		lines := redacted(file.Data)
@@ -61,7 +62,8 @@ func (r Rules) Editable() (files []File) {
 	return files
 }
 
-// Problems returns why the last attempt failed. A message may quote its line, so it is left out where Editable would hide that.
+// Problems returns why the last attempt to load rules failed. A message may quote its line, so the message is replaced
+// where Editable would hide the line.
 func (r Rules) Problems() []Problem {
 	problems, ok := errors.AsType[rules.Problems](r.Failure)
 	if r.Failure != nil && !ok {

@@ -14,6 +14,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
+// compareFields returns a line for each expected field that the page does not have.
 func compareFields(expected []plan.ExpectedField, page []request.Item) (report []string) {
 	for _, want := range expected {
 		at := slices.IndexFunc(page, func(item request.Item) bool { return item.ID == want.ID })
@@ -26,15 +27,15 @@ func compareFields(expected []plan.ExpectedField, page []request.Item) (report [
 		if !several && got != nil {
 			values = []any{got}
 		}
-		if !slices.EqualFunc(want.Values, values, spells) {
-			spelt, _ := json.Marshal(got) // as a response has it
-			report = append(report, fmt.Sprintf("the %s of %q should be %s, and is %s", want.Name, want.ID, written(want.Values), spelt))
+		if !slices.EqualFunc(want.Values, values, matches) {
+			asJSON, _ := json.Marshal(got) // as a response has it
+			report = append(report, fmt.Sprintf("the %s of %q should be %s, and is %s", want.Name, want.ID, formatExpected(want.Values), asJSON))
 		}
 	}
 	return report
 }
 
-func written(values []string) string {
+func formatExpected(values []string) string {
 	switch len(values) {
 	case 0:
 		return "null or []"
@@ -44,8 +45,8 @@ func written(values []string) string {
 	return list(values)
 }
 
-// spells reports whether text stands for x. A number need be right only to six digits.
-func spells(text string, x any) bool {
+// matches reports whether the text in a test stands for the value x. A number only has to be right to six digits.
+func matches(text string, x any) bool {
 	switch x := x.(type) {
 	case float64:
 		number, ok := value.ParseNumber(text)

@@ -16,8 +16,8 @@ type failingStep struct{}
 
 func (failingStep) Apply(*frame.Call) error { return errListed }
 
-// sceneOf returns a test's scene, with the calls to the plugins that it lists replaced by failures.
-// No source must exist in it: data that a test does not give is empty.
+// sceneOf returns a copy of a test's scene, in which the plugins that the test lists as failing do fail. No source has to
+// exist in the copy, because data that a test does not give is empty.
 func sceneOf(t *plan.Test) *plan.Scene {
 	scene := *t.Scene
 	scene.Uses = slices.Clone(scene.Uses)
@@ -35,7 +35,8 @@ func sceneOf(t *plan.Test) *plan.Scene {
 	return &scene
 }
 
-// failedPlugins reports those that failed unexpectedly. The page can look right without them.
+// failedPlugins returns a line for each plugin step that failed unexpectedly. The page can look right even though a plugin
+// was skipped.
 func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
 	for _, f := range degraded {
 		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != nil && s.Name == f.Name })

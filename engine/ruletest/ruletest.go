@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// Run runs one test, and returns lines that say how it failed: none if it passed.
+// Run runs one test, and returns lines that say how it failed. It returns nil if the test passed.
 func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 	r, err := connectToData(p, t)
 	if err != nil {
@@ -42,6 +42,7 @@ func compareRows(want []string, rows []request.Row) []string {
 	return []string{"the rows should be " + list(want), "and they are      " + list(got)}
 }
 
+// compare returns lines that say how a page differs from what a test expects, apart from its rows.
 func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []string {
 	want := t.Expect
 	report := append(failedPlugins(t, degraded), compareFields(t.Expect.Fields, page)...)
@@ -81,7 +82,7 @@ func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []st
 	return report
 }
 
-// difference shows two pages, and says what became of the ids that differ.
+// difference returns lines that show two pages, and the ids that are missing, extra or out of order.
 func difference(want, got []string) []string {
 	lines := []string{"want " + list(want), "got  " + list(got)}
 	missing := slices.DeleteFunc(slices.Clone(want), func(id string) bool { return slices.Contains(got, id) })

@@ -6,7 +6,7 @@ import "time"
 
 const version = 1
 
-// Line is a request, with what it was answered.
+// Line is one line of a served log: a request, and the page that answered it.
 type Line struct {
 	Version int            `json:"v"`
 	Time    time.Time      `json:"time,omitzero"`

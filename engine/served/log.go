@@ -12,11 +12,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Past either of these, lines are dropped.
+// The bounds of the queue, in lines and in bytes. Past either bound, new lines are dropped.
 const mostWaiting, mostWaitingBytes = 4096, 32 << 20
 
-// Log appends lines to a file, on a goroutine of its own. It drops those that it has no room for, so
-// that a slow disk delays no request.
+// Log appends lines to a file, on its own goroutine. It drops the lines that its queue has no room for, so that a slow
+// disk delays no request.
 type Log struct {
 	path    string
 	sample  float64
@@ -25,17 +25,22 @@ type Log struct {
 
 	lines        chan []byte
 	waitingBytes atomic.Int64
-	closing, end chan struct{}
+	closing, end chan struct{} // closed by Close, and by the writing goroutine as it ends
 
 	mu      sync.Mutex
 	file    *os.File
-	failing bool
+	failing bool // the last write failed
 }
 
-// Open starts a log of a share of the requests.
+// Open starts a log at path. sample is the share of requests to log, from 0 to 1.
 func Open(path string, sample float64, logger *slog.Logger, metrics prometheus.Registerer) (*Log, error) {
 	l := &Log{
-		path: path, sample: sample, logger: logger, lines: make(chan []byte, mostWaiting), closing: make(chan struct{}), end: make(chan struct{}),
+		path:    path,
+		sample:  sample,
+		logger:  logger,
+		lines:   make(chan []byte, mostWaiting),
+		closing: make(chan struct{}),
+		end:     make(chan struct{}),
 		results: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "recod_served_log_lines_total", Help: "Lines for the served log, by result: written, dropped or failure.",
 		}, []string{"result"}),
@@ -47,7 +52,7 @@ func Open(path string, sample float64, logger *slog.Logger, metrics prometheus.R
 	return l, nil
 }
 
-// Reopen follows the file's being moved away. On an error the old file stays in use.
+// Reopen opens the path again, for log rotation. On an error the old file stays in use.
 func (l *Log) Reopen() error {
 	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -55,14 +60,15 @@ func (l *Log) Reopen() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.file, file = file, l.file
-	if file != nil {
-		return file.Close()
+	old := l.file
+	l.file = file
+	if old != nil {
+		return old.Close()
 	}
 	return nil
 }
 
-// Wants draws whether a request is in the sample. A nil Log wants none.
+// Wants decides at random whether to log a request. A nil Log wants no request.
 func (l *Log) Wants() bool { return l != nil && rand.Float64() < l.sample }
 
 // Add encodes a line and queues it for writing.
@@ -103,7 +109,7 @@ func (l *Log) write(text []byte) {
 	defer l.waitingBytes.Add(-int64(len(text)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.failing { // a full disk may have cut the last line short, and that must not spoil this one
+	if l.failing { // a full disk may have cut the last line short, so start a new line
 		text = append([]byte{'\n'}, text...)
 	}
 	_, err := l.file.Write(append(text, '\n')) // in one call, so that daemons can share a file
@@ -118,7 +124,7 @@ func (l *Log) write(text []byte) {
 	}
 }
 
-// Close writes what is waiting.
+// Close writes the queued lines, and closes the file.
 func (l *Log) Close() error {
 	close(l.closing)
 	<-l.end

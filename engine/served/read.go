@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Parse reads a request: a line of a served log, with as little as its scene; or a URL, or the end of
-// one, such as home?uid=7. params turns a query string into those of a request.
+// Parse reads one line of a file of requests. The line is JSON as in a served log, of which only the scene is required. Or
+// it is a URL or the end of a URL, such as home?uid=7, whose query string params converts.
 func Parse(text string, params func(url.Values) map[string]any) (line Line, err error) {
 	text = strings.TrimSpace(text)
 	if !strings.HasPrefix(text, "{") {

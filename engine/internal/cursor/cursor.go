@@ -1,5 +1,5 @@
-// Package cursor is all that a feed's next page needs to know of those before it. It travels with the
-// client, so any node can serve that page, under any rules. docs/formats.md specifies its bytes.
+// Package cursor encodes all that a feed's next page needs to know about the earlier pages. The client holds the cursor,
+// so any node can serve the next page, under any rules. docs/formats.md specifies the bytes.
 package cursor
 
 import (
@@ -18,38 +18,38 @@ import (
 
 const (
 	version = 1
-	// An item that shares its mark with one that was served is skipped. With 800 served and 2,000
-	// candidates, that happens in one feed of 700,000.
-	markBytes = 5
+	// hashBytes is the size of a served item's hash. An item whose hash collides with a served item's is skipped. With 800
+	// served and 2,000 candidates, that happens in one feed of 700,000.
+	hashBytes = 5
 )
 
 // Cursor is a place in a feed.
 type Cursor struct {
 	Seed uint64
-	// HadParams is whether the feed's first request had any.
+	// HadParams is whether the feed's first request had any params.
 	HadParams bool
-	// LastPin is the position of the last pin that was served, which may have been sooner.
+	// LastPin is the position that the last served pin was pinned to. The pin may have been served earlier than that.
 	LastPin int
-	// Notes are what steps remember of the latest items, oldest first, by the key of the step.
+	// Notes are what steps remember about the latest items, oldest first. The map's key identifies the step.
 	Notes map[uint32][]string
 
-	served []uint64 // marks, in order of size
+	served []uint64 // the hashes of the served ids, sorted
 }
 
-// Served returns how many items have been.
+// Served returns how many items have been served.
 func (c *Cursor) Served() int { return len(c.served) }
 
-// mark depends on the seed, so that no two items share one in every feed.
-func (c *Cursor) mark(id string) uint64 {
+// hash returns the hash of an id. It depends on the seed, so that two ids do not collide in every feed.
+func (c *Cursor) hash(id string) uint64 {
 	var digest xxhash.Digest
 	digest.ResetWithSeed(c.Seed)
 	_, _ = digest.WriteString(id) // which cannot fail
-	return digest.Sum64() >> (64 - 8*markBytes)
+	return digest.Sum64() >> (64 - 8*hashBytes)
 }
 
 // Has reports whether an item has been served.
 func (c *Cursor) Has(id string) bool {
-	_, found := slices.BinarySearch(c.served, c.mark(id))
+	_, found := slices.BinarySearch(c.served, c.hash(id))
 	return found
 }
 
@@ -57,26 +57,26 @@ func (c *Cursor) Has(id string) bool {
 func (c *Cursor) Add(ids ...string) {
 	c.served = slices.Grow(c.served, len(ids))
 	for _, id := range ids {
-		c.served = append(c.served, c.mark(id))
+		c.served = append(c.served, c.hash(id))
 	}
 	slices.Sort(c.served)
 }
 
 var encoding = base64.RawURLEncoding.Strict()
 
-func sceneMark(scene string) uint64 { return xxhash.Sum64String(scene) & 0xffff }
+func sceneHash(scene string) uint64 { return xxhash.Sum64String(scene) & 0xffff }
 
-// Encode returns the cursor as text for a URL, or "" if that would be past the limit.
+// Encode returns the cursor as text for a URL, or "" if the text would be longer than limit.CursorBytes.
 func (c *Cursor) Encode(scene string) string {
 	b := append(make([]byte, 0, 512), version, 0)
 	if c.HadParams {
 		b[1] = 1
 	}
-	for _, n := range []uint64{sceneMark(scene), c.Seed, uint64(c.LastPin), uint64(len(c.served))} {
+	for _, n := range []uint64{sceneHash(scene), c.Seed, uint64(c.LastPin), uint64(len(c.served))} {
 		b = binary.AppendUvarint(b, n)
 	}
-	for _, mark := range c.served {
-		b = binary.LittleEndian.AppendUint64(b, mark)[:len(b)+markBytes]
+	for _, hash := range c.served {
+		b = binary.LittleEndian.AppendUint64(b, hash)[:len(b)+hashBytes]
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Notes)) {
 		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(key)), uint64(len(c.Notes[key])))
@@ -107,12 +107,12 @@ func Decode(text, scene string) (*Cursor, error) {
 		return nil, fmt.Errorf("the cursor is in format %d, and this recod reads format %d", b[0], version)
 	}
 	r := reader{rest: b[2:end]}
-	if r.number() != sceneMark(scene) {
+	if r.number() != sceneHash(scene) {
 		return nil, errors.New("the cursor is of another scene")
 	}
 	c := &Cursor{HadParams: b[1] == 1, Seed: r.number(), LastPin: int(min(r.number(), limit.FeedDepth)), Notes: map[uint32][]string{}}
-	for mark := range slices.Chunk(r.bytes(markBytes*r.count()), markBytes) {
-		c.served = append(c.served, binary.LittleEndian.Uint64(append(slices.Clone(mark), make([]byte, 8-markBytes)...)))
+	for hash := range slices.Chunk(r.bytes(hashBytes*r.count()), hashBytes) {
+		c.served = append(c.served, binary.LittleEndian.Uint64(append(slices.Clone(hash), make([]byte, 8-hashBytes)...)))
 	}
 	for len(r.rest) > 0 {
 		key := uint32(r.number())
@@ -127,7 +127,7 @@ func Decode(text, scene string) (*Cursor, error) {
 	return c, nil
 }
 
-// reader gives zeros once it has met something that Encode cannot have written.
+// reader reads the parts of a cursor. After any bytes that Encode cannot have written, it sets damaged and returns zeros.
 type reader struct {
 	rest    []byte
 	damaged bool
@@ -143,7 +143,7 @@ func (r *reader) number() uint64 {
 	return n
 }
 
-// count reads the number of some things, each of which takes at least a byte.
+// count reads the length of a sequence. Each element takes at least a byte, so a length past the end is damage.
 func (r *reader) count() int {
 	n := r.number()
 	if n > uint64(len(r.rest)) {

@@ -22,10 +22,10 @@ func (r *Request) applyOnly(p *pass) {
 	r.leave(Span{Part: OnlyPart, pass: p}, nil)
 }
 
-// decide evaluates a condition for a pass. An item that it cannot decide, for a missing value, an
-// error or lack of time, is dropped or counts as true, as the input says.
+// decide evaluates a condition for a pass. A missing value, an error or lack of time can leave an item undecided. Such an
+// item is dropped or counts as true, as condition.Undecided says.
 func (r *Request) decide(p *pass, name string, condition plan.Input) value.Column {
-	if condition.Undecided == plan.DropItem && r.tooLateFor(p) {
+	if condition.Undecided == plan.DropItem && r.outOfTimeFor(p) {
 		r.degrade(name, expression.ErrOutOfTime)
 		r.dropUndecided(p, name, func(int32) bool { return false })
 	}
@@ -48,6 +48,7 @@ func (r *Request) decide(p *pass, name string, condition plan.Input) value.Colum
 	return holds
 }
 
+// dropUndecided drops the undecided items of a pass, and counts them under name.
 func (r *Request) dropUndecided(p *pass, name string, isDecided func(row int32) bool) {
 	if r.observer != nil {
 		for _, row := range p.Rows() {

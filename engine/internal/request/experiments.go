@@ -32,7 +32,7 @@ func withArms(p *plan.Plan, assumed map[*plan.Source]string, arms map[string]str
 	return all, nil
 }
 
-// armCell returns the cell of an experiment, given what it goes by.
+// armCell returns a cell with the arm that an experiment assigns to the value of its `by` expression.
 func (r *Request) armCell(e *plan.Experiment, by value.Value, t value.Type) *value.Cell {
 	unit, _ := expression.AppendLabel(r.arena.Bytes(64)[:0], by, t)
 	return r.arena.NewCell(value.Value{Text: e.Arm(unit)})

@@ -9,18 +9,18 @@ import (
 	"github.com/recod/recod/rules/frame"
 )
 
-// feed is where a page stands among those before and after it.
+// feed is a page's place in a sequence of pages.
 //
-// A later page is ranked afresh, from the candidates that no earlier page has served. So whatever has
-// changed meanwhile, nothing repeats, and nothing that is still a candidate has been passed for good.
+// Each page is ranked afresh, from the candidates that no earlier page has served. So even if the data changes between
+// pages, no item repeats, and no item that is still a candidate is skipped.
 type feed struct {
 	cursor  *cursor.Cursor // nil on the first page
-	served  int            // by the earlier pages
-	pinned  []pinned       // for this page and later ones, in order
-	pinsDue int            // of those, on this page
-	// leftOver is set once some candidate is known not to be on this page, that could be on a later one.
-	leftOver bool
-	next     string
+	served  int            // how many items the earlier pages served
+	pinned  []pinned       // the pins of this page and later pages, by position
+	pinsDue int            // how many of the pins belong on this page
+	// hasLeftovers is set once a candidate is known to have missed this page, and could be on a later page.
+	hasLeftovers bool
+	next         string // the cursor of the next page
 }
 
 // resume continues the feed that a cursor came from. With no cursor, the request is for the first page.
@@ -43,14 +43,17 @@ func (r *Request) resume(text string) error {
 	return nil
 }
 
-// goesOn reports whether a later page may have items. One that did without something may be short of what the next will have.
-func (r *Request) goesOn() bool { return r.scene.Depth > 0 && (r.feed.leftOver || len(r.degraded) > 0) }
+// feedContinues reports whether a later page may have items. After a degraded page it may, since the failure may have
+// hidden some.
+func (r *Request) feedContinues() bool {
+	return r.scene.Depth > 0 && (r.feed.hasLeftovers || len(r.degraded) > 0)
+}
 
 var errCursorTooLong = fmt.Errorf("the feed ends, since its cursor would be past the limit of %d bytes", limit.CursorBytes)
 
-// advance adds the page to the cursor.
-func (r *Request) advance() {
-	if len(r.page) == 0 || r.feed.served+len(r.page) >= r.scene.Depth || !r.goesOn() {
+// makeCursor sets the cursor of the next page, unless the feed is over.
+func (r *Request) makeCursor() {
+	if len(r.page) == 0 || r.feed.served+len(r.page) >= r.scene.Depth || !r.feedContinues() {
 		return
 	}
 	next := r.feed.cursor
@@ -72,7 +75,8 @@ func (r *Request) advance() {
 	}
 }
 
-// notesAfter returns what the steps remember once they have been told of this page. One that did not run keeps what it had.
+// notesAfter returns what the steps must remember for the next page, given their notes from the earlier pages. A step that
+// did not run keeps its earlier notes.
 func (r *Request) notesAfter(earlier map[uint32][]string) map[uint32][]string {
 	all := map[uint32][]string{}
 	for i, stage := range r.scene.Stages {

@@ -9,12 +9,11 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// KeyParts returns what fills each key that this request would read for a source, reading the
-// sources that they depend on. item is the id to take for a per-item source.
-// The source's own `when` is left aside.
+// KeyParts returns the key part of each key that the request would read for a source. It reads the sources that the key
+// depends on, and ignores the source's own `when`. For a per-item source, item is the item's id.
 func (r *Request) KeyParts(ctx context.Context, s *plan.Source, item string) (_ []string, err error) {
 	defer r.arena.Recover(&err)
-	p := r.settleNeeds(ctx, s, item)
+	p := r.settleDependencies(ctx, s, item)
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -36,10 +35,11 @@ func (r *Request) KeyParts(ctx context.Context, s *plan.Source, item string) (_ 
 	return all, t.err
 }
 
-// Value returns the value of a computed source, as an Item's Fields would hold it.
+// Value returns the value of a computed source, in the form that Item.Fields uses. For a per-item source, item is the
+// item's id.
 func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any, err error) {
 	defer r.arena.Recover(&err)
-	p := r.settleNeeds(ctx, s, item)
+	p := r.settleDependencies(ctx, s, item)
 	if !r.await(func() bool { return r.poll(s, p) }) {
 		return nil, r.err
 	}
@@ -50,9 +50,9 @@ func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any
 	return detach(t.cells[0].Value().Go(s.Schema.Type)), nil
 }
 
-// settleNeeds reads what s depends on, outside any scene. For a per-item source it returns a pass
-// of the one item.
-func (r *Request) settleNeeds(ctx context.Context, s *plan.Source, item string) (p *pass) {
+// settleDependencies reads the sources that s depends on, outside any scene. For a per-item source it returns a pass that
+// holds only the given item. Otherwise it returns nil.
+func (r *Request) settleDependencies(ctx context.Context, s *plan.Source, item string) (p *pass) {
 	r.startClock(ctx, ignoredTimeout, 0)
 	if s.PerItem {
 		p = &r.main

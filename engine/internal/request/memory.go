@@ -6,8 +6,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// openAllowance has the request pay for its memory, starting with the chunks that its arena has kept.
-// A costly request may have left those, so a busy node drops them rather than fill its budget with them.
+// openAllowance charges the request's memory to a budget, starting with the chunks that its arena has kept. A large
+// earlier request may have left those chunks, so a busy node drops them rather than fill its budget with them.
 func (r *Request) openAllowance(budget *memory.Budget) {
 	r.allowance.Budget = budget
 	if !r.allowance.TakeSpare(r.keptBytes) {
@@ -16,30 +16,31 @@ func (r *Request) openAllowance(budget *memory.Budget) {
 	r.arena.Allowance = &r.allowance
 }
 
-// stopCharging ends what Run began. What follows only copies out an answer that has been paid for.
+// stopCharging records Run's error, and stops charging for the arena. What follows Run only copies out an answer that has
+// been paid for.
 func (r *Request) stopCharging(err *error) {
 	r.abort(*err)
 	r.arena.Allowance = nil
 }
 
-// chargeAnswer pays for a part of the answer.
+// chargeAnswer pays for memory that the answer will take.
 func (r *Request) chargeAnswer(bytes int) {
 	r.arena.Charge(bytes)
 	r.answerBytes += bytes
 }
 
-// AnswerBytes returns about how much memory the answer of a request that has run takes, with its JSON.
+// AnswerBytes estimates the memory that the answer and its JSON take. The request must have run.
 func (r *Request) AnswerBytes() int { return r.answerBytes }
 
-// An answer is copied out, and then spelt as JSON in a buffer that grows by doubling.
+// These estimate the memory of an answer, which is copied out and then written as JSON to a buffer that grows by doubling.
 const (
 	bytesPerItem  = 256
 	bytesPerField = 128
 	copiesOfText  = 4
-	copiesOfRefs  = 8 // whose elements are boxed too
+	copiesOfRefs  = 8 // for lists, vectors and maps, whose elements are also boxed
 )
 
-// chargePage pays for the page before any of it is copied, since a thousand items can have large fields.
+// chargePage pays for the page before any of it is copied, because a thousand items can have large fields.
 func (r *Request) chargePage() {
 	r.textBytes = 0
 	for _, s := range r.page {

@@ -19,8 +19,8 @@ var (
 	errTooManyCandidates = fmt.Errorf("the lists have more than the limit of %d distinct ids", limit.Candidates)
 )
 
-// roomFor returns an empty list that the ids of some lists fit, as far as the limit allows.
-func (r *Request) roomFor(lists []*value.List) *value.List {
+// newMergedList returns an empty list with room for the ids of all the lists, up to the limit on candidates.
+func (r *Request) newMergedList(lists []*value.List) *value.List {
 	total := 0
 	for _, list := range lists {
 		total += len(list.Entries)
@@ -28,7 +28,7 @@ func (r *Request) roomFor(lists []*value.List) *value.List {
 	return r.arena.NewList(min(total, limit.Candidates))
 }
 
-// mergeElements merges the lists of an `each` source. The list is nil if none was found, or any failed.
+// mergeElements sums the lists of an `each` source. It returns a nil list if no key was found, or if any key failed.
 func (r *Request) mergeElements(t *task) (*value.List, error) {
 	const entriesPerClockRead = 10_000
 	if t.err != nil {
@@ -47,7 +47,7 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 	}
 	weights := expression.Result{Column: r.arena.Repeat(value.NumberType, value.Value{Num: 1}, t.size, found)}
 	if w := t.source.Weight; w != nil {
-		r.trackSource(t, w.Program, found)
+		r.markGuessedRows(t, w.Program, found)
 		weights = r.machine.Eval(w.Program, &t.view, t.size, found, expression.NeedReads)
 		r.withoutFaults(t, found, &weights, w.Text)
 		if t.err != nil {
@@ -55,10 +55,10 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 		}
 	}
 
-	merged := r.roomFor(lists)
-	unclocked := 0
+	merged := r.newMergedList(lists)
+	sinceClockRead := 0
 	because := r.arena.Texts(cap(merged.Entries))
-	largest := r.arena.Nums(cap(merged.Entries))
+	largest := r.arena.Nums(cap(merged.Entries)) // the most that one element has added to each id
 	for i, row := range found {
 		known := int32(len(merged.Entries))
 		for rank, at := range r.arena.Include(merged, lists[i].Entries) {
@@ -75,9 +75,9 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 				largest[at] = score
 			}
 		}
-		unclocked += len(lists[i].Entries)
-		if unclocked > entriesPerClockRead {
-			unclocked = 0
+		sinceClockRead += len(lists[i].Entries)
+		if sinceClockRead > entriesPerClockRead {
+			sinceClockRead = 0
 			if time.Until(r.machine.Deadline) <= 0 {
 				return nil, expression.ErrOutOfTime
 			}
@@ -87,16 +87,16 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 	return r.arena.BestFirst(merged), nil
 }
 
-// recall merges a pass's entries into its frame, less the ids that may not be served.
+// recall merges a pass's entries into its frame, and removes the ids that may not be served.
 func (r *Request) recall(p *pass) {
 	weights := r.arena.Nums(len(p.entries))
 	for i, entry := range p.entries {
-		list, weight := r.entryList(entry)
+		list, weight := r.evalEntry(entry)
 		p.lists = append(p.lists, list)
 		weights[i] = weight
 	}
 
-	p.merged = r.roomFor(p.lists)
+	p.merged = r.newMergedList(p.lists)
 	scores := r.arena.Nums(cap(p.merged.Entries))
 	clear(scores)
 	p.broughtBy = r.arena.Ints(len(scores))[:0]
@@ -114,7 +114,8 @@ func (r *Request) recall(p *pass) {
 	entries := p.merged.Entries
 	ids := r.arena.Texts(len(entries))
 	hashes := r.arena.Words(len(entries))
-	scores, barred := scores[:len(entries)], r.barred(p.merged)
+	scores = scores[:len(entries)]
+	barred := r.barred(p.merged)
 	for row := range entries {
 		ids[row] = entries[row].ID
 		hashes[row] = entries[row].Hash
@@ -131,7 +132,8 @@ func (r *Request) recall(p *pass) {
 	p.Keep(func(row int32) bool { return !barred[row] })
 }
 
-// addScores adds what each entry of a list is worth to its row, and reports whether they all have one.
+// addScores adds each list entry's contribution to the score of its row. It returns false if some entry has no row,
+// because the limit on candidates was reached.
 func addScores(scores []float64, rows []int32, entries []value.Entry, weight float64, bySum bool) (all bool) {
 	all = true
 	for rank, row := range rows {
@@ -147,8 +149,8 @@ func addScores(scores []float64, rows []int32, entries []value.Entry, weight flo
 	return all
 }
 
-// entryList returns what an entry brings, which is nothing if it is skipped.
-func (r *Request) entryList(entry *plan.Entry) (list *value.List, weight float64) {
+// evalEntry returns the list that an entry brings, and its weight. The list is empty if the entry is skipped or fails.
+func (r *Request) evalEntry(entry *plan.Entry) (list *value.List, weight float64) {
 	if r.gates[entry.Index].closed {
 		return value.Empty, 0
 	}
@@ -167,11 +169,11 @@ func (r *Request) entryList(entry *plan.Entry) (list *value.List, weight float64
 	return r.arena.Take(from.List(), entry.Take), w.Num
 }
 
-// barred marks the candidates that are in a `never` list, or on this page or an earlier one.
+// barred marks the candidates that are in a `never` list, or are already on this page or an earlier page.
 func (r *Request) barred(candidates *value.List) []bool {
 	barred := r.arena.Flags(len(candidates.Entries))
 	for _, never := range r.never {
-		if len(never.Entries) > len(candidates.Entries) && never.Indexed() { // walk the shorter
+		if len(never.Entries) > len(candidates.Entries) && never.Indexed() { // walk the shorter list
 			for row, e := range candidates.Entries {
 				barred[row] = barred[row] || never.Find(e.ID, e.Hash) >= 0
 			}

@@ -8,13 +8,14 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// slot is a position of the page.
+// slot is the item at one position of the page: a row of a pass.
 type slot struct {
 	*pass
 	row int32
 }
 
-// layOutPage puts the pins among the ranked items. Where those run out for good, the pins close up.
+// layOutPage puts the pins among the ranked items. If the feed has run out of ranked items, the pins move up to close the
+// gap.
 func (r *Request) layOutPage() {
 	for _, p := range [...]*pass{&r.main, &r.fallback} {
 		for _, row := range p.page {
@@ -24,10 +25,11 @@ func (r *Request) layOutPage() {
 	ranked := len(r.page)
 	for i, pin := range r.feed.pinned {
 		at := pin.position - r.feed.served - 1
-		// An empty page ends the feed, so then a pin waits only if it is not due, and an outage may be why.
-		waits := at > len(r.page) && r.goesOn() && (ranked > 0 || i >= r.feed.pinsDue && len(r.degraded) > 0)
+		// A pin past the end of a short page waits for a later page. But an empty page would end the feed. So with
+		// no ranked items, a pin waits only if it is not yet due and a failure may have emptied the page.
+		waits := at > len(r.page) && r.feedContinues() && (ranked > 0 || i >= r.feed.pinsDue && len(r.degraded) > 0)
 		if waits || len(r.page) == r.limit {
-			r.feed.leftOver = true
+			r.feed.hasLeftovers = true
 			return
 		}
 		r.page = slices.Insert(r.page, min(at, len(r.page)), slot{&r.pins, pin.row})
@@ -35,7 +37,7 @@ func (r *Request) layOutPage() {
 	}
 }
 
-// passesOnPage is an iter.Seq of those that have an item there.
+// passesOnPage is an iter.Seq of the passes that have an item on the page.
 func (r *Request) passesOnPage(yield func(*pass) bool) {
 	for _, p := range [...]*pass{&r.main, &r.fallback, &r.pins} {
 		if len(p.page) > 0 && !yield(p) {
@@ -44,8 +46,9 @@ func (r *Request) passesOnPage(yield func(*pass) bool) {
 	}
 }
 
-// describePage works out the rows and fields, and reads what only they need for the items that made the page.
-func (r *Request) describePage() {
+// evalRowsAndFields evaluates the scene's rows and fields. The sources that only they need are read just for the items on
+// the page.
+func (r *Request) evalRowsAndFields() {
 	if len(r.scene.Fields) == 0 && r.scene.Rows == nil {
 		return
 	}
@@ -61,7 +64,7 @@ func (r *Request) describePage() {
 		return
 	}
 	if r.scene.Rows != nil {
-		r.cluster(r.scene.Rows)
+		r.groupIntoRows(r.scene.Rows)
 	}
 	for p := range r.passesOnPage {
 		p.fields = p.fields[:0]
@@ -71,6 +74,7 @@ func (r *Request) describePage() {
 	}
 }
 
+// evalOnPage evaluates an expression for some rows of a pass. An error degrades the page under name.
 func (r *Request) evalOnPage(e *plan.Expr, name string, p *pass, rows []int32) expression.Result {
 	result := r.machine.Eval(e.Program, &p.view, p.Size(), rows, expression.NeedNothing)
 	if result.Err != nil {

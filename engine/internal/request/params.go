@@ -52,7 +52,7 @@ func (r *Request) bindParams(params map[string]any) error {
 	if declared == len(params) {
 		return invalid
 	}
-	// An unknown name goes first: it is often the misspelling of one that is required.
+	// Report an unknown name first, because it is often a misspelling of a required param.
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		if strings.HasPrefix(name, "_") {
 			continue

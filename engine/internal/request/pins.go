@@ -7,18 +7,18 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// pinned is an item that has a position of the feed to itself.
+// pinned is an item that is fixed at one position of the feed.
 type pinned struct {
-	position int // from 1
-	row      int32
+	position int   // from 1
+	row      int32 // in the pins' pass
 }
 
-// choosePins gives each position that is still to come the first item of its list that is allowed.
-// It comes before the steps, so that they keep apart the very items that end up beside each other.
+// choosePins gives each pinned position that is still to come the first allowed item of its list. It runs before the
+// steps, so that a step such as spread does not separate two items with an item that a pin then takes away.
 func (r *Request) choosePins() {
 	p := &r.pins
 	lastPosition := r.feed.served + r.limit
-	if r.scene.Depth > 0 { // those of later pages are kept back too, or they would be served sooner
+	if r.scene.Depth > 0 { // reserve the pins of later pages too, or they would be served early as ranked items
 		lastPosition = r.scene.Depth
 	}
 	passed := r.feed.served
@@ -36,7 +36,10 @@ func (r *Request) choosePins() {
 			if position <= passed || position > lastPosition || taken {
 				continue
 			}
-			at := slices.IndexFunc(offered, func(e value.Entry) bool { row := p.merged.Find(e.ID, e.Hash); return row >= 0 && free[row] })
+			at := slices.IndexFunc(offered, func(e value.Entry) bool {
+				row := p.merged.Find(e.ID, e.Hash)
+				return row >= 0 && free[row]
+			})
 			if at < 0 {
 				break
 			}
@@ -65,8 +68,9 @@ func (r *Request) withoutPins(p *pass) {
 	r.enter(span)
 	isPinned := r.arena.Flags(p.Size())
 	for _, pin := range r.feed.pinned {
-		if e := r.pins.merged.Entries[pin.row]; p.merged.Find(e.ID, e.Hash) >= 0 {
-			isPinned[p.merged.Find(e.ID, e.Hash)] = true
+		e := r.pins.merged.Entries[pin.row]
+		if row := p.merged.Find(e.ID, e.Hash); row >= 0 {
+			isPinned[row] = true
 		}
 	}
 	p.Keep(func(row int32) bool { return !isPinned[row] })

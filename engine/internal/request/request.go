@@ -1,5 +1,8 @@
-// Package request runs one request against a plan: it schedules the reads, merges the candidates
-// and takes them through the scene's steps, all on the caller's goroutine.
+// Package request runs one request against a plan. It schedules the reads, merges the candidates and takes them through
+// the scene's steps, all on the caller's goroutine.
+//
+// A source has settled once it has its value, is absent or has failed. A gate is the `when` conditions of an entry or
+// step, with the sources that it needs. The gate is closed if a condition is false.
 package request
 
 import (
@@ -42,7 +45,7 @@ type Input struct {
 // ignoredTimeout is the timeout of a request that ignores those of the rules.
 const ignoredTimeout = 30 * time.Second
 
-// Failure is a source, step or other part of a scene that did not work.
+// Failure is a source, step or other part of a scene that failed, with the cause.
 type Failure struct {
 	Name string
 	Err  error
@@ -58,40 +61,41 @@ func IsFailure(err error) bool {
 	return ok
 }
 
-// SkippedError is the failure of a whole step.
+// SkippedError is the cause in a Failure when a whole step was skipped, rather than some items dropped.
 type SkippedError struct{ error }
 
 func (e SkippedError) Unwrap() error { return e.error }
 
-// Request is the state of one request. It is reused, so nothing of it may be kept past Release.
+// Request is the state of one request. Requests are pooled, so nothing that points into a Request or its arena may be kept
+// after Release.
 type Request struct {
 	ctx       context.Context
 	plan      *plan.Plan
 	scene     *plan.Scene
 	limit     int
-	params    []value.Value
+	params    []value.Value // by index in the plan
 	assumed   map[*plan.Source]string
 	allowance memory.Allowance
 	arena     value.Arena
-	// keptBytes is what the arena has kept from earlier requests.
+	// keptBytes is the memory that the arena has kept from earlier requests.
 	keptBytes int
 	machine   expression.Machine
 	reads     tier.Reads
 	schedule
 
-	never                []*value.List
+	never                []*value.List // the value of each `never` expression
 	main, fallback, pins pass
-	top                  view // for what is evaluated once per request
-	call                 frame.Call
-	results              []expression.Result
+	top                  view                // the view for expressions that are evaluated once per request
+	call                 frame.Call          // reused for each step
+	results              []expression.Result // reused for each step's inputs
 
-	hasParams bool
+	hasParams bool // the caller gave at least one param
 	feed      feed
 	page      []slot
 	rows      []Row
 	// answerBytes is the memory that the page and its explanation will take as Go values and as JSON.
 	answerBytes int
-	textBytes   int // of the page's ids and texts
+	textBytes   int // the total length of the page's ids and text fields
 
 	observer Observer // nil for an ordinary request
 	// rankAll has the last step rank every item, and not only enough for the page, so that each can be explained.
@@ -99,7 +103,7 @@ type Request struct {
 
 	degraded  []Failure
 	undecided []Drops
-	err       error // ends the request
+	err       error // the first error that ended the request
 }
 
 var pool = sync.Pool{New: func() any { return new(Request) }}
@@ -129,7 +133,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	return r, nil
 }
 
-// Release ends the request.
+// Release ends the request, and returns it to the pool.
 func (r *Request) Release() {
 	const mostKept = 8 << 20 // one huge request must not set the size of every pooled arena
 	r.reads.End(r.timeout)
@@ -153,19 +157,21 @@ func (r *Request) Release() {
 	}
 }
 
+// degrade records that the page does without the named part. Only the first cause for each name is kept.
 func (r *Request) degrade(name string, err error) {
 	if !slices.ContainsFunc(r.degraded, func(f Failure) bool { return f.Name == name }) {
 		r.degraded = append(r.degraded, Failure{name, err})
 	}
 }
 
+// abort ends the request with err, unless it has already ended.
 func (r *Request) abort(err error) {
 	if r.err == nil {
 		r.err = err
 	}
 }
 
-// evalOnce evaluates an expression that is about the whole request.
+// evalOnce evaluates an expression that has one value for the whole request.
 func (r *Request) evalOnce(e *plan.Expr, need expression.Need) (value.Value, error) {
 	result := r.machine.Eval(e.Program, &r.top, 1, expression.OneRow, need)
 	return result.At(0), faultError(&result, 0, e.Text)

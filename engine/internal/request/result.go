@@ -120,7 +120,7 @@ func (r *Request) fieldsAt(s slot, texts *textCopier) map[string]any {
 	return fields
 }
 
-// detach copies x out of the arena and the cache, as a value that JSON can hold or else nil.
+// detach copies x out of the arena and the cache. It returns nil for a value that JSON cannot hold.
 func detach(x any) any {
 	switch x := x.(type) {
 	case nil, bool:

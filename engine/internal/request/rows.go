@@ -10,18 +10,18 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// cluster puts each item of the page in one row. Rows are made in the order of their best items: each takes
-// every item that has its value and no row yet, as far as it has room.
-func (r *Request) cluster(rows *plan.Rows) {
+// groupIntoRows puts each item of the page in exactly one row. Rows are made in the order of their best items. A row takes
+// the items that have its label and are in no row yet, up to its maximum. The items that are left make a last row.
+func (r *Request) groupIntoRows(rows *plan.Rows) {
 	labels := r.labelsOf(rows.By, "rows.by")
-	keys := make([]string, len(r.page))
-	having := map[string][]int{} // the positions with each label that has not been tried
+	keys := make([]string, len(r.page)) // by page position: the key of the item's row
+	having := map[string][]int{}        // the page positions that have each label; nil once the label has been tried
 	for at := range r.page {
 		for _, label := range labels[at] {
 			having[label] = append(having[label], at)
 		}
 	}
-	var members [][]int
+	var members [][]int // the page positions in each row
 	for first := range r.page {
 		for _, label := range labels[first] {
 			if keys[first] != "" {
@@ -48,12 +48,12 @@ func (r *Request) cluster(rows *plan.Rows) {
 	if rest != nil {
 		members = append(members, rest)
 	}
-	r.nameRows(rows, keys)
+	r.setItemRow(rows, keys)
 	r.titleRows(rows, keys, members)
 }
 
-// nameRows sets item.row.
-func (r *Request) nameRows(rows *plan.Rows, keys []string) {
+// setItemRow sets item.row, unless the rules define their own value of that name.
+func (r *Request) setItemRow(rows *plan.Rows, keys []string) {
 	if rows.Slot < 0 {
 		return
 	}
@@ -65,6 +65,7 @@ func (r *Request) nameRows(rows *plan.Rows, keys []string) {
 	}
 }
 
+// titleRows makes the result's rows. A row's title is evaluated for its first item.
 func (r *Request) titleRows(rows *plan.Rows, keys []string, members [][]int) {
 	for _, positions := range members {
 		first := positions[0]
@@ -90,7 +91,7 @@ func (r *Request) labelsOf(e *plan.Expr, name string) [][]string {
 	return all
 }
 
-// labelsAt spells an expression's values at some rows. Nil, empty text and an error are none.
+// labelsAt formats an expression's values as labels, for some rows of a pass. Nil, empty text and an error give no label.
 func (r *Request) labelsAt(e *plan.Expr, name string, p *pass, rows []int32) [][]string {
 	result := r.evalOnPage(e, name, p, rows)
 	all := make([][]string, len(rows))

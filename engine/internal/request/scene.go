@@ -14,31 +14,31 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// pass is one set of candidates. Those of recall and of the fallback each take a trip through the
-// scene's steps, and those of the pins do not.
+// pass is one set of candidates: those of the recall, the fallback or the pins. The recall and the fallback each go
+// through the scene's steps, and the pins do not.
 type pass struct {
 	frame.Frame
-	number    int
+	number    int // mainPass, fallbackPass or pinsPass
 	view      view
 	entries   []*plan.Entry
 	lists     []*value.List    // what each entry brought
-	merged    *value.List      // the ids of them all, by row
-	broughtBy []int32          // by row: the first entry that did
-	inputs    [][]value.Column // by stage: what its step was given, or nothing if it did not run
-	ran       []bool           // by stage
+	merged    *value.List      // the distinct ids of all the lists, by row
+	broughtBy []int32          // by row: the index of the first entry that brought the item
+	inputs    [][]value.Column // by stage: the columns that its step was given; empty if the step did not run
+	ran       []bool           // by stage: whether its step ran and succeeded
 	// unknownNames has, by slot, the rows at which item.NAME is unknown, or nil if there are none.
 	unknownNames [][]bool
 
-	page      []int32   // the rows that are served
-	positions []float64 // by row: where on the page, once that is known
-	fields    []expression.Result
+	page      []int32             // the rows that are served
+	positions []float64           // by row: the position on the page, from 1; nil until the page is laid out
+	fields    []expression.Result // the value of each of the scene's fields
 }
 
 // The numbers of the passes.
 const mainPass, fallbackPass, pinsPass = 1, 2, 3
 
-// Run makes a scene's page. The error is a *Failure if something that the scene cannot do without
-// failed, or a refusal of package memory, or else that of ctx.
+// Run makes the scene's page. The error is a *Failure of something that the scene cannot do without, a refusal of package
+// memory, or the error of ctx.
 func (r *Request) Run(ctx context.Context) (err error) {
 	defer r.stopCharging(&err)
 	defer r.arena.Recover(&err)
@@ -71,7 +71,7 @@ func (r *Request) Run(ctx context.Context) (err error) {
 	}
 	r.rank(&r.main)
 	if len(scene.Fallback) > 0 && r.room() == 0 {
-		r.feed.leftOver = true
+		r.feed.hasLeftovers = true
 	} else if len(scene.Fallback) > 0 && r.await(func() bool { return r.pollEntries(&r.fallback) }) {
 		r.cutoff = lastCutoff
 		r.gather(&r.fallback)
@@ -80,13 +80,16 @@ func (r *Request) Run(ctx context.Context) (err error) {
 	r.cutoff = lastCutoff
 	r.layOutPage()
 	r.enter(Span{Part: FieldsPart})
-	r.describePage()
+	r.evalRowsAndFields()
 	r.leave(Span{Part: FieldsPart}, nil)
-	// With no items, some reads were not needed after all. Whether one of them fails the request must
-	// not depend on how soon it arrives.
-	r.await(func() bool { r.pollScene(); return r.allSettled && len(r.reading) == 0 })
+	// A page with no items did not wait for all its reads. Wait for them now, so that whether a failed read
+	// fails the request does not depend on how soon the read arrives.
+	r.await(func() bool {
+		r.pollScene()
+		return r.allSettled && len(r.reading) == 0
+	})
 	r.enter(Span{Part: CursorPart})
-	r.advance()
+	r.makeCursor()
 	r.leave(Span{Part: CursorPart}, nil)
 	if r.err == nil {
 		r.chargePage()
@@ -94,11 +97,14 @@ func (r *Request) Run(ctx context.Context) (err error) {
 	return r.err
 }
 
-// all is && for polls, where each must run.
+// all is && without the short circuit, because every poll must run to start its reads.
 func all(polls ...bool) bool { return !slices.Contains(polls, false) }
 
+// begin resets a pooled pass for a new request.
 func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
-	p.number, p.entries, p.view = number, entries, view{request: r, pass: p}
+	p.number = number
+	p.entries = entries
+	p.view = view{request: r, pass: p}
 	p.page = nil
 	p.positions = nil
 	p.lists = p.lists[:0]
@@ -112,7 +118,7 @@ func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	}
 }
 
-// room is how many positions of the page are still empty.
+// room returns how many positions of the page are still empty.
 func (r *Request) room() int {
 	return r.limit - r.feed.pinsDue - len(r.main.page) - len(r.fallback.page)
 }
@@ -125,8 +131,8 @@ func (r *Request) pollEntries(p *pass) bool {
 	return ready
 }
 
-// evalNever evaluates the `never` lists. A source that failed and may be done without counts as
-// empty, so that the rest of its expression still holds; any other error fails the request.
+// evalNever evaluates the `never` lists. A failed source that the scene can do without counts as empty, so that the rest
+// of its expression still applies. Any other error fails the request.
 func (r *Request) evalNever() {
 	r.never = r.never[:0]
 	for _, e := range r.scene.Never {
@@ -142,7 +148,7 @@ func (r *Request) evalNever() {
 	}
 }
 
-// gather gives passes the candidates that the scene's guarantees allow. Their reads travel together.
+// gather gives each pass the candidates that `never` and `only` allow. The passes' reads are batched together.
 func (r *Request) gather(passes ...*pass) {
 	for _, p := range passes {
 		span := Span{Part: MergePart, pass: p}
@@ -164,7 +170,7 @@ func (r *Request) gather(passes ...*pass) {
 	}
 }
 
-// rank takes a pass through the steps, and gives it as much of the page as is left.
+// rank takes a pass through the steps, and fills the rest of the page from the pass.
 func (r *Request) rank(p *pass) {
 	r.withoutPins(p)
 	for i, stage := range r.scene.Stages {
@@ -179,7 +185,7 @@ func (r *Request) rank(p *pass) {
 			if r.observer != nil {
 				r.observer.Note(Event{Kind: StageClosed, pass: p, stage: stage})
 			}
-			r.trackStage(p, stage, nil, nil)
+			r.markUnknownOutputs(p, stage, nil, nil)
 			continue
 		}
 		before := len(p.Rows())
@@ -187,31 +193,31 @@ func (r *Request) rank(p *pass) {
 		r.enter(span)
 		unknown := r.unknownOutputs(p, stage)
 		err := r.runStage(p, i, stage)
-		r.trackStage(p, stage, unknown, err)
+		r.markUnknownOutputs(p, stage, unknown, err)
 		r.leave(span, err)
 		p.ran[i] = err == nil
 		if err != nil {
 			r.failStage(stage, err)
 		}
-		r.feed.leftOver = r.feed.leftOver || stage.Defers && len(p.Rows()) < before
+		r.feed.hasLeftovers = r.feed.hasLeftovers || stage.Defers && len(p.Rows()) < before
 	}
-	r.feed.leftOver = r.feed.leftOver || len(p.Rows()) > r.room()
+	r.feed.hasLeftovers = r.feed.hasLeftovers || len(p.Rows()) > r.room()
 	span := Span{Part: PagePart, pass: p}
 	r.enter(span)
 	p.page = p.Cut(r.room())
 	r.leave(span, nil)
 }
 
-// tooLateFor reports whether the time is up for more work on a pass. A small one always goes on:
-// finishing it takes no longer than noticing, and gives the right page.
-func (r *Request) tooLateFor(p *pass) bool {
+// outOfTimeFor reports whether the time is up for more work on a pass. A small pass always continues, because finishing it
+// is quick and gives the right page.
+func (r *Request) outOfTimeFor(p *pass) bool {
 	const small = 1000
 	return len(p.Rows()) > small && time.Until(r.machine.Deadline) <= 0
 }
 
-// runStage evaluates a stage's inputs and applies its step. The error says why it could not.
+// runStage evaluates a stage's inputs and applies its step. The error says why the stage had to be skipped.
 func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
-	if r.tooLateFor(p) && !stage.MustRun {
+	if r.outOfTimeFor(p) && !stage.MustRun {
 		return expression.ErrOutOfTime
 	}
 	r.results = r.results[:0]
@@ -223,13 +229,14 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), expression.NeedNothing)
 		if errors.Is(result.Err, expression.ErrOutOfTime) {
 			return fmt.Errorf("%s: %w", input.Text, result.Err)
-		} else if result.Err != nil {
+		}
+		if result.Err != nil {
 			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, result.Err))
 		}
 		r.results = append(r.results, result)
 	}
 	for i, input := range stage.Inputs {
-		p.inputs[index] = append(p.inputs[index], r.soundColumn(p, stage, input, &r.results[i]))
+		p.inputs[index] = append(p.inputs[index], r.usableColumn(p, stage, input, &r.results[i]))
 	}
 
 	r.call = frame.Call{
@@ -245,17 +252,17 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 		r.call.PlacedInputs = r.main.inputs[index]
 	}
 	switch {
-	case index < len(r.scene.Stages)-1:
+	case index < len(r.scene.Stages)-1: // a later step may want any item
 	case r.rankAll && stage.Plugin == nil:
 		return r.applyOffTheClock(stage.Step)
 	default:
-		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // one more shows whether the feed goes on
+		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // an extra item shows whether the feed continues
 	}
 	return stage.Step.Apply(&r.call)
 }
 
-// applyOffTheClock has the last step rank every item, for an account. That is more work than the page
-// takes, so it must not count against the timeout.
+// applyOffTheClock has the last step rank every item, for an explanation. That is more work than the page needs, so the
+// time does not count against the timeout.
 func (r *Request) applyOffTheClock(step frame.Step) error {
 	began := time.Now()
 	r.call.Deadline = began.Add(ignoredTimeout)
@@ -266,30 +273,31 @@ func (r *Request) applyOffTheClock(step frame.Step) error {
 	return err
 }
 
-// failStage goes on without a stage, if the scene can and the caller is still there.
+// failStage skips a stage that failed. It ends the request instead if the stage is essential, or if the caller has
+// canceled.
 func (r *Request) failStage(stage *plan.Stage, err error) {
 	switch {
 	case errors.Is(err, context.Canceled):
 		r.abort(err)
 	case stage.Essential:
 		r.abort(&Failure{stage.Name, err})
-	default: // which matters more than any item that its inputs dropped
+	default: // the skip replaces any earlier failure of the stage, which only dropped items
 		r.degraded = slices.DeleteFunc(r.degraded, func(f Failure) bool { return f.Name == stage.Name })
 		r.degrade(stage.Name, SkippedError{err})
 	}
 }
 
-// soundColumn drops the rows at which an input has no usable value, and returns its column.
-func (r *Request) soundColumn(p *pass, stage *plan.Stage, input plan.Input, result *expression.Result) value.Column {
+// usableColumn drops the rows at which an input has no usable value, and returns the input's column.
+func (r *Request) usableColumn(p *pass, stage *plan.Stage, input plan.Input, result *expression.Result) value.Column {
 	column := result.Column
 	if result.ByRow != nil {
 		p.Keep(func(row int32) bool { return result.ByRow[row] != expression.Erred })
 	}
 	if input.Finite && column.Type == value.NumberType {
 		nums := column.Nums
-		unsound := func(row int32) bool { return !value.Finite(nums[row]) && !column.IsNil(row) }
-		if slices.ContainsFunc(p.Rows(), unsound) {
-			p.Keep(func(row int32) bool { return !unsound(row) })
+		unusable := func(row int32) bool { return !value.Finite(nums[row]) && !column.IsNil(row) }
+		if slices.ContainsFunc(p.Rows(), unusable) {
+			p.Keep(func(row int32) bool { return !unusable(row) })
 			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, errNotFinite))
 		}
 	}

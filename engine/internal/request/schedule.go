@@ -10,20 +10,28 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// The scheduler is a loop, not a goroutine per source. Each round polls everything that the scene
-// wants, which starts whatever has become ready; then the reads started are sent together; then,
-// only if something needed is still out, it sleeps until an arrival or a deadline. A request that
-// the cache can answer goes through once, with no goroutine and no timer.
+// The scheduler is a loop, not a goroutine per source. Each round has three parts:
+//
+//  1. Poll everything that the scene wants, which starts the sources that have become ready.
+//  2. Send the new reads together.
+//  3. If something that is needed is still being read, sleep until an arrival or a deadline.
+//
+// A request that the local cache can answer never sleeps, so it starts no goroutine and no timer.
 
-// Reads end at one of these shares of the timeout, so that a slow store leaves time for what
-// follows: recall at the first; records at the second, if fallback is still to come; all at the third.
+// cutoffs are the shares of the timeout at which reads are given up, so that a slow store leaves time for later work.
 var cutoffs = [...]float64{0.6, 0.78, 0.9}
 
+// The indexes into cutoffs.
 const (
-	recallCutoff, middleCutoff, lastCutoff = 0, 1, 2
+	recallCutoff = iota // for the recall lists
+	middleCutoff        // for the recalled items' records, if the fallback may still be needed
+	lastCutoff          // for all other reads
+)
 
-	leastWait = 0.05 // a read that starts this close to a cutoff gets the next
-	cpuCutoff = 0.96
+// These are shares of the timeout.
+const (
+	leastWait = 0.05 // a read that starts this close to a cutoff gets the next cutoff
+	cpuCutoff = 0.96 // expressions and steps stop here
 )
 
 var (
@@ -31,26 +39,28 @@ var (
 	errNeedsFailed = errors.New("it needs a source that failed")
 )
 
+// schedule is the scheduler's part of a Request.
 type schedule struct {
 	started        time.Time
 	timeout        time.Duration
 	ignoreTimeouts bool
-	cutoff         int // the earliest that a read started now gets
+	cutoff         int // the earliest of the cutoffs that a read can get if it starts now
 
-	tasks   []task  // each source for the request, and then for each pass
-	reading []*task // those that wait on a store
-	gates   []gateState
-	round   int
-	// allSettled is set once the sources that are not per item, or late, have all settled.
+	tasks   []task      // a task for each source, for the request and then for each pass; see taskIndex
+	reading []*task     // the tasks that are waiting for a store
+	gates   []gateState // by the gate's index
+	round   int         // counts the scheduler's rounds
+	// allSettled is set once every source has settled, apart from the per-item sources and those behind a late gate.
 	allSettled bool
 }
 
 type gateState struct {
-	passed int // of the conditions
+	passed int // how many of the gate's conditions have been evaluated
 	closed bool
-	err    error // of the condition that closed it
+	err    error // why the condition that closed the gate could not be decided; nil if it was false
 }
 
+// startClock resets the scheduler, and sets the timeout, which the deadline of ctx can shorten.
 func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates int) {
 	if r.ignoreTimeouts {
 		timeout = ignoredTimeout
@@ -73,6 +83,7 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	r.reading = r.reading[:0]
 }
 
+// share returns the time at which a share of the timeout has passed.
 func (r *Request) share(of float64) time.Time {
 	return r.started.Add(time.Duration(of * float64(r.timeout)))
 }
@@ -91,8 +102,8 @@ func (r *Request) readDeadline(s *plan.Source) time.Time {
 	return deadline
 }
 
-// await runs the scheduler until ready, which polls what the caller needs, returns true.
-// It returns false if the request has ended.
+// await runs the scheduler until ready returns true. ready must poll what the caller needs. await returns false if the
+// request has ended with an error.
 func (r *Request) await(ready func() bool) bool {
 	for r.err == nil {
 		r.round++
@@ -107,7 +118,8 @@ func (r *Request) await(ready func() bool) bool {
 	return r.err == nil
 }
 
-// pollScene advances what later parts of the scene will need, so that it travels with what is needed now.
+// pollScene starts the reads that later parts of the scene will need, so that they are batched with the reads that are
+// needed now.
 func (r *Request) pollScene() {
 	if r.allSettled || r.scene == nil {
 		return
@@ -120,7 +132,7 @@ func (r *Request) pollScene() {
 	}
 }
 
-// pollGate reports whether a gate is closed, or open with all that it needs settled.
+// pollGate reports whether a gate is closed, or is open and has all its sources settled.
 func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 	state := &r.gates[g.Index]
 	for ; state.passed < len(g.When) && !state.closed; state.passed++ {
@@ -136,7 +148,8 @@ func (r *Request) pollGate(g *plan.Gate, p *pass) bool {
 	return state.closed || r.pollAll(g.Needs, p)
 }
 
-// closes reports whether a condition closes its gate, and why the condition cannot be decided, if it cannot.
+// closes reports whether a condition closes its gate. The error says why the condition cannot be decided. Such a condition
+// closes the gate, unless the gate's step must run.
 func (r *Request) closes(g *plan.Gate, when *plan.Expr) (bool, error) {
 	if g.MustRun {
 		holds, err := r.evalOnce(when, expression.NeedValues)
@@ -146,13 +159,15 @@ func (r *Request) closes(g *plan.Gate, when *plan.Expr) (bool, error) {
 	return err != nil || holds.Num == 0, err
 }
 
-// skip names a part of the scene in degraded, unless the cause is a source that is named already.
+// skip degrades the page because err closed a gate. It does nothing if err is nil, or comes from a failed source, which
+// has degraded the page already.
 func (r *Request) skip(g *plan.Gate, err error) {
 	if err != nil && !errors.Is(err, errNeedsFailed) {
 		r.degrade(g.Name, err)
 	}
 }
 
+// pollAll polls every source, and reports whether they have all settled.
 func (r *Request) pollAll(sources []*plan.Source, p *pass) bool {
 	all := true
 	for _, s := range sources {
@@ -161,8 +176,8 @@ func (r *Request) pollAll(sources []*plan.Source, p *pass) bool {
 	return all
 }
 
-// poll takes a source as far as it can go without waiting, and reports whether it has settled.
-// With no pass, a per-item source goes as far as it can without the items.
+// poll takes a source as far as it can go without waiting, and reports whether the source has settled. With a nil pass, a
+// per-item source only settles what it needs apart from the items.
 func (r *Request) poll(s *plan.Source, p *pass) bool {
 	if !s.PerItem {
 		p = nil
@@ -183,7 +198,7 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 		}
 		r.enter(sourceSpan(s))
 		holds, err := r.evalOnce(gate, expression.NeedReads)
-		r.trackSource(t, gate.Program, nil)
+		r.markGuessedRows(t, gate.Program, nil)
 		r.leave(sourceSpan(s), nil)
 		t.admitted = err == nil && holds.Num != 0
 		if !t.admitted {
@@ -214,7 +229,7 @@ func (r *Request) taskIndex(s *plan.Source, p *pass) int {
 
 func (r *Request) task(s *plan.Source, p *pass) *task { return &r.tasks[r.taskIndex(s, p)] }
 
-// sleep waits until a read arrives or runs out of time, and settles the tasks that that finishes.
+// sleep waits until a read arrives or runs out of time, and settles the tasks that are then finished.
 func (r *Request) sleep() {
 	r.enter(Span{Part: WaitPart})
 	soonest := slices.MinFunc(r.reading, func(a, b *task) int { return a.deadline.Compare(b.deadline) })

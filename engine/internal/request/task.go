@@ -11,50 +11,51 @@ import (
 	"github.com/recod/recod/value"
 )
 
+// phase is how far a task has got.
 type phase uint8
 
 const (
-	waiting phase = iota // for the sources it depends on
+	waiting phase = iota // for the sources that it depends on
 	reading
 	settled
 )
 
-// task is the evaluation of one source. It has a row for each item if the source is per item, for
-// each element if it has `each`, and else one.
+// task is the evaluation of one source. It has a row for each item if the source is per item, a row for each element if
+// the source has `each`, and otherwise a single row.
 type task struct {
 	phase    phase
-	admitted bool // its gate holds
-	polled   int  // the round in which it last was
+	admitted bool // the source's request-wide `when` is true
+	polled   int  // the last round of the scheduler that polled the task
 
 	source *plan.Source
 	view   view
-	size   int
-	rows   []int32
-	cells  []*value.Cell // by row; once an `each` source has settled, its one merged list
-	failed []bool        // by row, or nil if none has
-	err    error         // why the first did
-	// guessed marks the rows whose key, value or `when` took the default of a missing value. It is nil
-	// if none did, or if no condition needs to know.
+	size   int           // the length of the slices that are indexed by row
+	rows   []int32       // the rows to evaluate
+	cells  []*value.Cell // by row; a settled `each` source has only its merged list, in row 0
+	failed []bool        // by row; nil if no row has failed
+	err    error         // why the first row failed
+	// guessed marks the rows whose key, value or `when` used the default of a missing value. It is nil if no row did, or if no
+	// condition needs to know.
 	guessed []bool
 
-	pending  int
-	deadline time.Time
+	pending  int       // how many keys have not arrived
+	deadline time.Time // when the request stops waiting for the pending keys
 }
 
-// note records why a row failed. A root cause replaces "it needs a source that failed".
+// note records why a row failed. A root cause replaces errNeedsFailed.
 func (t *task) note(err error) {
 	if err != nil && (t.err == nil || errors.Is(t.err, errNeedsFailed)) {
 		t.err = err
 	}
 }
 
-// layOut gives a task its rows.
-func (r *Request) layOut(t *task) {
+// allocateRows sets a task's rows, and allocates a cell for each.
+func (r *Request) allocateRows(t *task) {
 	t.size = 1
 	t.rows = expression.OneRow
-	if p := t.view.pass; p != nil { // copied, since steps go on dropping rows while a read is out
+	if p := t.view.pass; p != nil {
 		t.size = p.Size()
-		t.rows = r.arena.CopyOf(p.Rows())
+		t.rows = r.arena.CopyOf(p.Rows()) // a copy, because steps go on dropping rows during the read
 	} else if elements := t.view.elements; elements != nil {
 		t.size = len(elements.Entries)
 		t.rows = r.arena.Sequence(len(elements.Entries))
@@ -62,10 +63,10 @@ func (r *Request) layOut(t *task) {
 	t.cells = r.arena.Cells(t.size)
 }
 
-// settleUnread makes every row absent or, if there is an error, failed.
+// settleUnread settles a task without reading. Every row is absent if err is nil, and failed otherwise.
 func (r *Request) settleUnread(t *task, err error) {
 	t.view.elements = nil
-	r.layOut(t)
+	r.allocateRows(t)
 	cell := t.source.Schema.Absent
 	t.err = err
 	if err != nil {
@@ -77,7 +78,7 @@ func (r *Request) settleUnread(t *task, err error) {
 	r.settle(t)
 }
 
-// assume settles a task whose value the caller has given, and reports whether there is one.
+// assume settles a task with the value that the caller gave for its source, and reports whether the caller gave a value.
 func (r *Request) assume(t *task) bool {
 	if r.assumed == nil {
 		return false
@@ -86,14 +87,14 @@ func (r *Request) assume(t *task) bool {
 	if !ok {
 		return false
 	}
-	r.layOut(t)
+	r.allocateRows(t)
 	t.admitted = true
 	t.cells[0] = r.arena.NewCell(value.Value{Text: text})
 	r.settle(t)
 	return true
 }
 
-// start computes a source, or begins to read it. All that it needs has settled.
+// start computes a source, or begins to read it. The sources that it depends on must have settled.
 func (r *Request) start(t *task) {
 	s := t.source
 	rows, err := r.admit(t)
@@ -106,7 +107,7 @@ func (r *Request) start(t *task) {
 	}
 	if s.Value != nil {
 		r.checkNeverInput(s, s.Value)
-		r.trackSource(t, s.Value.Program, rows)
+		r.markGuessedRows(t, s.Value.Program, rows)
 		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.NeedReads)
 		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {
 			t.cells[row] = s.Schema.Absent
@@ -120,7 +121,7 @@ func (r *Request) start(t *task) {
 		return
 	}
 	for _, placeholder := range s.Key.Placeholders {
-		r.trackSource(t, placeholder, rows)
+		r.markGuessedRows(t, placeholder, rows)
 	}
 	keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &keyParts, s.Key.Text)
@@ -129,28 +130,30 @@ func (r *Request) start(t *task) {
 		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
 		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
 	}
-	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.hashed(keyParts.Texts, rows, t.view.pass), rows, t.cells, answered)
+	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.keysWithHashes(keyParts.Texts, rows, t.view.pass), rows, t.cells, answered)
 	t.note(err)
 	if t.pending == 0 {
 		r.finishReading(t)
 		return
 	}
-	t.phase, t.deadline, r.reading = reading, r.readDeadline(s), append(r.reading, t)
+	t.phase = reading
+	t.deadline = r.readDeadline(s)
+	r.reading = append(r.reading, t)
 }
 
-// hashed spares the work where the texts are a pass's own ids, as those of most per-item keys are.
-func (r *Request) hashed(texts []string, rows []int32, p *pass) value.Keys {
+// keysWithHashes pairs key parts with their hashes. Most per-item keys are the pass's own ids, whose hashes are known.
+func (r *Request) keysWithHashes(texts []string, rows []int32, p *pass) value.Keys {
 	if p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
 		return value.Keys{Texts: texts, Hashes: p.Hashes}
 	}
 	return r.arena.KeysOf(texts, rows)
 }
 
-// admit lays out a task's rows, and returns those for which its `when` holds.
+// admit allocates a task's rows, and returns the rows for which the source's `when` is true.
 func (r *Request) admit(t *task) ([]int32, error) {
 	s := t.source
 	if s.Each != nil {
-		r.trackSource(t, s.Each.Program, nil)
+		r.markGuessedRows(t, s.Each.Program, nil)
 		elements, err := r.evalOnce(s.Each, expression.NeedReads)
 		if err != nil {
 			return nil, err
@@ -160,11 +163,11 @@ func (r *Request) admit(t *task) ([]int32, error) {
 		}
 		t.view.elements = elements.List()
 	}
-	r.layOut(t)
+	r.allocateRows(t)
 	if s.When == nil || s.Gate() != nil {
 		return t.rows, nil
 	}
-	r.trackSource(t, s.When.Program, t.rows)
+	r.markGuessedRows(t, s.When.Program, t.rows)
 	holds := r.machine.Eval(s.When.Program, &t.view, t.size, t.rows, expression.NeedReads)
 	admitted := r.arena.Ints(len(t.rows))[:0]
 	for _, row := range r.withoutFaults(t, t.rows, &holds, s.When.Text) {
@@ -176,15 +179,15 @@ func (r *Request) admit(t *task) ([]int32, error) {
 	return admitted, nil
 }
 
-// withoutFaults fails the rows at which an expression has no result, and returns the others.
+// withoutFaults fails the rows at which an expression has no result, and returns the other rows.
 func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result, text string) []int32 {
 	if result.ByRow == nil {
 		return rows
 	}
-	sound := r.arena.Ints(len(rows))[:0]
+	faultless := r.arena.Ints(len(rows))[:0]
 	for _, row := range rows {
 		if result.ByRow[row] == expression.OK {
-			sound = append(sound, row)
+			faultless = append(faultless, row)
 			continue
 		}
 		t.cells[row] = t.source.Schema.Failed
@@ -192,10 +195,10 @@ func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result
 			t.err = faultError(result, row, text)
 		}
 	}
-	return sound
+	return faultless
 }
 
-// finishReading settles a task whose reads have all arrived, or will not be waited for any longer.
+// finishReading settles a task whose keys have all arrived, or whose deadline has passed.
 func (r *Request) finishReading(t *task) {
 	if t.pending > 0 {
 		t.note(errTimeout)
@@ -209,7 +212,7 @@ func (r *Request) finishReading(t *task) {
 		r.observer.Note(Event{Kind: ReadEnded, Source: t.source, task: t})
 	}
 	if t.source.Each == nil {
-		r.failIfLost(t)
+		r.failIfMissing(t)
 		r.settle(t)
 		return
 	}
@@ -223,8 +226,8 @@ func (r *Request) finishReading(t *task) {
 	r.settle(t)
 }
 
-// failIfLost turns the absence of a source that must exist into a failure.
-func (r *Request) failIfLost(t *task) {
+// failIfMissing turns the absence of a source that must exist into a failure.
+func (r *Request) failIfMissing(t *task) {
 	s := t.source
 	if r.scene == nil || !r.scene.Uses[s.Index].MustExist || t.cells[0].State != value.Absent {
 		return
@@ -234,6 +237,8 @@ func (r *Request) failIfLost(t *task) {
 		"load %s, even if it is empty, or give it optional: true", s.Key.Text, s.Name))
 }
 
+// settle marks a task as settled. If the task failed, settle degrades the page, or ends the request if the scene cannot do
+// without the source.
 func (r *Request) settle(t *task) {
 	t.phase = settled
 	r.findCause(t)
@@ -253,7 +258,7 @@ func (r *Request) settle(t *task) {
 	r.degrade(t.source.Name, t.err)
 }
 
-// findCause replaces errNeedsFailed by the failure that it began with.
+// findCause replaces a task's errNeedsFailed by the failure of the source that the task depends on.
 func (r *Request) findCause(t *task) {
 	if t.err == nil || !errors.Is(t.err, errNeedsFailed) {
 		return

@@ -25,7 +25,7 @@ type tracer struct {
 	began  time.Time
 	rule   string // the text of the step's first expression
 
-	inquiry
+	followedItem
 }
 
 // The memory that an explanation and its JSON take for each key that was read, and for each item that a step dropped or moved.
@@ -40,11 +40,11 @@ type tracedRead struct {
 // for the explanation. The explanation says what became of the item whose id is why, unless why is "".
 func (r *Request) Explain(why string) (finish func() *explain.Account) {
 	t := &tracer{
-		Request: r,
-		account: explain.Account{Reads: []*explain.Read{}, Entries: []explain.Entry{}, Steps: []explain.Step{}},
-		byTask:  map[*task]*tracedRead{},
-		start:   r.started,
-		inquiry: inquiry{item: why},
+		Request:      r,
+		account:      explain.Account{Reads: []*explain.Read{}, Entries: []explain.Entry{}, Steps: []explain.Step{}},
+		byTask:       map[*task]*tracedRead{},
+		start:        r.started,
+		followedItem: followedItem{item: why},
 	}
 	r.observer = t
 	r.rankAll = true
@@ -129,6 +129,7 @@ func (p *pass) name() string {
 	return [...]string{mainPass: "recall", fallbackPass: "fallback", pinsPass: "pins"}[p.number]
 }
 
+// read returns the record of a task's read, and starts the record if there is none.
 func (t *tracer) read(of *task) *tracedRead {
 	if t.byTask[of] == nil {
 		read := &explain.Read{Source: of.source.Name, Start: t.now()}
@@ -181,6 +182,7 @@ func (t *tracer) sourceSettled(of *task) {
 	read.Failed = of.err != nil
 }
 
+// outcome says in words how a settled task came out.
 func outcome(t *task, read *explain.Read) string {
 	s := t.source
 	unread := whyUnread(t, read)
@@ -197,9 +199,10 @@ func outcome(t *task, read *explain.Read) string {
 	case s.Schema.Type == value.RecordType:
 		return "found"
 	}
-	return spell(t.cells[0].Value(), s.Schema.Type)
+	return formatValue(t.cells[0].Value(), s.Schema.Type)
 }
 
+// whyUnread says why a source was not read, or returns "" if it was read.
 func whyUnread(t *task, read *explain.Read) string {
 	switch {
 	case t.source.Gate() != nil && !t.admitted:
@@ -289,6 +292,7 @@ func (t *tracer) stageClosed(p *pass, stage *plan.Stage) {
 	t.account.Steps = append(t.account.Steps, step)
 }
 
+// whyClosed says which condition closed a gate.
 func (t *tracer) whyClosed(g *plan.Gate) string {
 	state := t.gates[g.Index]
 	when := g.When[state.passed-1]

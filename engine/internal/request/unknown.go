@@ -35,6 +35,7 @@ func (v *view) Unknown(x *expression.Variable, rows []int32, need expression.Nee
 	return r.unknownRows(t, x.Address, rows)
 }
 
+// unknownRows marks the rows at which a source's value or field is unknown. It returns nil if there is no such row.
 func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unknown []bool) {
 	canLack := at.Space == plan.FieldSpace && !t.source.Schema.Fields[at.Field].HasDefault
 	if !canLack && t.failed == nil && t.guessed == nil {
@@ -54,8 +55,8 @@ func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unk
 	return unknown
 }
 
-// blankRows marks the only row of a source if its number, flag or time field is blank.
-// It does not mark a failed read, which the source's on_error deals with.
+// blankRows marks the only row of a source if the number, flag or time field at the address is blank. It does not mark a
+// failed read, which the source's on_error handles.
 func (t *task) blankRows(at expression.Address) []bool {
 	if cell := t.cells[0]; at.Space == plan.FieldSpace && cell.State != value.Failed && cell.IsBlank(at.Field) {
 		return []bool{true}
@@ -63,8 +64,8 @@ func (t *task) blankRows(at expression.Address) []bool {
 	return nil
 }
 
-// checkNeverInput ends the request if a source that feeds never needs a blank number, flag or time in e.
-// With the zero value, a child who has no profile would pass for an adult.
+// checkNeverInput ends the request if s feeds `never`, and its expression e needs a blank number, flag or time. If the
+// zero value were used instead, a child who has no profile would pass for an adult.
 func (r *Request) checkNeverInput(s *plan.Source, e *plan.Expr) {
 	if r.scene == nil || !r.scene.Uses[s.Index].FeedsNever {
 		return
@@ -80,12 +81,13 @@ func errBlankInNever(e *plan.Expr) error {
 
 func (t *task) isGuessed(row int32) bool { return t.guessed != nil && t.guessed[row] }
 
-// trackSource notes the rows at which one of a source's expressions has used the default of a missing value.
-func (r *Request) trackSource(t *task, p *expression.Program, rows []int32) {
+// markGuessedRows marks the rows at which one of a source's expressions uses the default of a missing value.
+func (r *Request) markGuessedRows(t *task, p *expression.Program, rows []int32) {
 	if r.scene == nil || !r.scene.Uses[t.source.Index].MayBeUnknown {
 		return
 	}
-	size, sourceRows := t.size, 1 // the rows of an `each` are merged into one
+	size := t.size
+	sourceRows := 1 // the rows of an `each` are merged into one
 	if !p.PerRow {
 		size = 1
 		rows = expression.OneRow
@@ -110,8 +112,8 @@ func (r *Request) trackSource(t *task, p *expression.Program, rows []int32) {
 	}
 }
 
-// unknownOutputs returns the rows at which what a stage sets rests on an unknown value, or nil.
-// It comes before the stage, which may change its own inputs.
+// unknownOutputs marks the rows at which a stage's outputs will depend on an unknown value. It returns nil if no condition
+// reads the outputs. It must run before the stage, which may change its own inputs.
 func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
 	if !stage.FeedsCondition {
 		return nil
@@ -126,9 +128,9 @@ func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
 	return unknown
 }
 
-// trackStage records which of the values that a stage sets are unknown. They all are if it failed, or
-// if it cannot be told whether it should have run.
-func (r *Request) trackStage(p *pass, stage *plan.Stage, unknown []bool, failure error) {
+// markUnknownOutputs records the rows at which the values that a stage sets are unknown. Every row is unknown if the stage
+// failed, or if its `when` is undecided.
+func (r *Request) markUnknownOutputs(p *pass, stage *plan.Stage, unknown []bool, failure error) {
 	if !stage.FeedsCondition {
 		return
 	}

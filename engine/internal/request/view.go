@@ -6,14 +6,15 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// view is the request as an expression sees it. Its rows are a pass's items, or the elements of an
-// `each`, or there are none. It implements expression.Env.
+// view is the request as an expression sees it, and implements expression.Env. Its rows are the items of pass, or else the
+// elements of an `each`. If both are nil, it has no rows.
 type view struct {
 	request  *Request
 	pass     *pass
 	elements *value.List
 }
 
+// Scalar implements expression.Env.
 func (v *view) Scalar(x *expression.Variable) value.Value {
 	r := v.request
 	if x.Address.Space == plan.ParamSpace {
@@ -22,6 +23,7 @@ func (v *view) Scalar(x *expression.Variable) value.Value {
 	return read(r.tasks[x.Address.Index].cells[0], x.Address)
 }
 
+// read returns the part of a source's cell that an address names.
 func read(cell *value.Cell, at expression.Address) value.Value {
 	switch at.Space {
 	case plan.FieldSpace:
@@ -34,6 +36,7 @@ func read(cell *value.Cell, at expression.Address) value.Value {
 	return cell.Value()
 }
 
+// Column implements expression.Env.
 func (v *view) Column(x *expression.Variable, rows []int32) value.Column {
 	switch x.Address.Space {
 	case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
@@ -50,7 +53,7 @@ func (v *view) sourceColumn(x *expression.Variable, rows []int32) value.Column {
 	at := x.Address
 	c := r.arena.NewColumn(x.Type, t.size)
 	switch {
-	case at.Space == plan.FieldSpace && c.Nums != nil: // the two that most steps read
+	case at.Space == plan.FieldSpace && c.Nums != nil: // most steps read number or text fields, so these have fast paths
 		value.FieldNums(c.Nums, t.cells, at.Field, rows)
 	case at.Space == plan.FieldSpace && c.Texts != nil:
 		value.FieldTexts(c.Texts, t.cells, at.Field, rows)
@@ -78,7 +81,8 @@ func (v *view) eachColumn(x *expression.Variable, rows []int32) value.Column {
 }
 
 func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
-	a, p := &v.request.arena, v.pass
+	a := &v.request.arena
+	p := v.pass
 	switch x.Address.Space {
 	case plan.ItemID:
 		return value.Column{Type: value.TextType, Texts: p.IDs}
@@ -122,6 +126,7 @@ func (p *pass) find(entry int, id string) int {
 	return p.lists[entry].Find(id, value.Hash(id))
 }
 
+// sourcesOf returns item.sources: the names of the entries that brought an id.
 func (p *pass) sourcesOf(id string) *value.List {
 	names := p.Arena.Texts(len(p.lists))[:0]
 	for i := range p.lists {
@@ -132,6 +137,7 @@ func (p *pass) sourcesOf(id string) *value.List {
 	return p.Arena.Unscored(names)
 }
 
+// because returns item.because: the element of an `each` source that added most to an id's score, or nil.
 func (p *pass) because(id string) value.Value {
 	for i, list := range p.lists {
 		if list.Because != nil {
@@ -143,7 +149,8 @@ func (p *pass) because(id string) value.Value {
 	return value.Value{Nil: true}
 }
 
-// scoreIn returns an id's score in a named entry: this pass's, or else the main pass's.
+// scoreIn returns an id's score in a named entry, or 0. It looks for the entry in the view's pass, and then in the main
+// pass.
 func (v *view) scoreIn(name int, id string) float64 {
 	for _, p := range [...]*pass{v.pass, &v.request.main} {
 		for i, entry := range p.entries {

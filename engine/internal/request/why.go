@@ -24,29 +24,31 @@ const (
 	byRule cause = iota // a step, or a condition of only
 	byNever
 	byEarlierPage
-	byCut // to the length of the page
+	byCut // the cut to the length of the page
 )
 
-// inquiry follows one item through a request.
-type inquiry struct {
-	item  string
+// followedItem is what a tracer knows about the item that it was asked to explain.
+type followedItem struct {
+	item  string // the item's id; "" if no item is followed
 	drops []drop // at most one in each pass
 
-	// These are about the step under way.
-	values      []string // that it sees for the item
-	unknowns    []string // why some of those are unknown
-	isUndecided bool     // it has dropped the item, since it could not decide it
+	// The step that is running.
+	values      []string // the values that the step sees for the item, in words
+	unknowns    []string // which of the values are unknown and why, in words
+	isUndecided bool     // the step dropped the item because it could not decide it
 }
 
+// drop is the removal of the followed item from a pass.
 type drop struct {
 	explain.Step
 	cause  cause
-	rank   int
+	rank   int // the item's position before the step, from 1
 	values []string
-	// undecided is set if the rule could not decide the item. The values are then those that it lacked, if any.
+	// undecided is set if the rule could not decide the item. values then lists the unknown values, if there are any.
 	undecided bool
 }
 
+// noteValues records what a rule's expressions see for the followed item, before the rule runs.
 func (t *tracer) noteValues(p *pass, rule []*plan.Expr) {
 	t.values = nil
 	t.unknowns = nil
@@ -69,7 +71,7 @@ func (t *tracer) noteValue(x *expression.Variable, p *pass, row int32) {
 		v = p.view.Scalar(x)
 		row = 0
 	}
-	text := x.Name + " is " + spell(v, x.Type)
+	text := x.Name + " is " + formatValue(v, x.Type)
 	if unknown := p.view.Unknown(x, []int32{row}, expression.NeedValues); unknown != nil && unknown[row] {
 		cause := t.whyUnknown(x, p, row)
 		text += " (" + cause + ")"
@@ -96,8 +98,8 @@ func (t *tracer) whyUnknown(x *expression.Variable, p *pass, row int32) string {
 	return "it is blank in the record"
 }
 
-// spell spells a value for people, in a few words.
-func spell(v value.Value, t value.Type) string {
+// formatValue formats a value briefly, for people.
+func formatValue(v value.Value, t value.Type) string {
 	const mostShown = 5
 	switch x := v.Go(t).(type) {
 	case nil:
@@ -105,7 +107,7 @@ func spell(v value.Value, t value.Type) string {
 	case string:
 		return fmt.Sprintf("%.80q", x)
 	case float64:
-		if x == math.Trunc(x) && math.Abs(x) < 1<<53 { // it may be an id
+		if x == math.Trunc(x) && math.Abs(x) < 1<<53 { // a whole number may be an id, so show every digit
 			return string(value.AppendNumber(nil, x))
 		}
 		return strconv.FormatFloat(x, 'g', 6, 64)
@@ -134,7 +136,7 @@ func (t *tracer) noteDrop(id string, d drop) {
 	}
 }
 
-// why says in a sentence what became of the item.
+// why says in a sentence what became of the followed item.
 func (t *tracer) why() string {
 	if at := slices.IndexFunc(t.page, func(s slot) bool { return s.IDs[s.row] == t.item }); at >= 0 {
 		s := t.page[at]
@@ -145,9 +147,9 @@ func (t *tracer) why() string {
 		return fmt.Sprintf("%s is pinned to position %d of the feed, which is on a later page.", t.item, t.feed.pinned[at].position)
 	}
 	if len(t.drops) == 0 {
-		return "The id " + t.item + " was never recalled: " + strings.Join(t.whereMissing(), "; ") + "."
+		return "The id " + t.item + " was never recalled: " + strings.Join(t.whyNotRecalled(), "; ") + "."
 	}
-	// What took it out of recall is what to change. It may have been in the pins or the fallback too.
+	// The item may have been dropped from several passes. The drop from the recall is the one that an author would change.
 	d := t.drops[max(0, slices.IndexFunc(t.drops, func(d drop) bool { return d.Pass == t.main.name() }))]
 	switch d.cause {
 	case byEarlierPage:
@@ -173,8 +175,8 @@ func (t *tracer) why() string {
 	return sentence + "."
 }
 
-// whereMissing says how each entry came not to bring the item.
-func (t *tracer) whereMissing() (clauses []string) {
+// whyNotRecalled returns clauses that say why no entry brought the followed item.
+func (t *tracer) whyNotRecalled() (clauses []string) {
 	var lacking, unread []string
 	for _, p := range [...]*pass{&t.main, &t.fallback, &t.pins} {
 		for i, entry := range p.entries {
@@ -196,7 +198,7 @@ func (t *tracer) whereMissing() (clauses []string) {
 	return clauses
 }
 
-// whyNotFrom returns "" for an entry that has a list, without the item in it.
+// whyNotFrom says why an entry did not bring the followed item. It returns "" if the entry's list simply lacks the item.
 func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 	if t.gates[entry.Index].closed {
 		return entry.Name + " is skipped, since " + t.whyClosed(entry.Gate)
