@@ -2,32 +2,36 @@ package eval
 
 import "slices"
 
-// Measurement is the measures of a scene, of one of its recall entries alone, or of the most watched items.
+// Measurement is one line of the report: the measures of a scene, of one recall entry alone, or of the most watched items.
 type Measurement struct {
 	Name  string `json:"name"`
 	Scene string `json:"scene,omitempty"`
 	Entry string `json:"entry,omitempty"`
-	Asked string `json:"asked,omitempty"` // with these params
+	Asked string `json:"asked,omitempty"` // the params of the requests
 	Measures[Estimate]
-	// These count pages.
+	// Short and Degraded count pages.
 	Short    int `json:"short_pages"`
 	Degraded int `json:"degraded_pages"`
 }
 
-// Comparison is a measurement of one rule set less the same measurement of another.
+// Comparison is a measurement under one rule set minus the same measurement under another.
 type Comparison struct {
 	Name string `json:"name"`
 	Measures[Difference]
 }
 
-// Compare returns the differences for the measurements that both rule sets have.
+// Compare returns the differences for the scenes and entries that both rule sets have.
 func Compare(measurements, against []Measurement) (all []Comparison) {
 	for _, measurement := range measurements {
 		if i := slices.IndexFunc(against, func(other Measurement) bool { return other.Name == measurement.Name }); i >= 0 && measurement.Scene != "" {
-			mine, theirs := measurement.Measures, against[i].Measures
+			mine := measurement.Measures
+			theirs := against[i].Measures
 			all = append(all, Comparison{measurement.Name, Measures[Difference]{
-				mine.Recall.less(theirs.Recall), mine.NDCG.less(theirs.NDCG), mine.HitRate.less(theirs.HitRate),
-				mine.Coverage.less(theirs.Coverage), mine.Diversity.less(theirs.Diversity),
+				Recall:    mine.Recall.minus(theirs.Recall),
+				NDCG:      mine.NDCG.minus(theirs.NDCG),
+				HitRate:   mine.HitRate.minus(theirs.HitRate),
+				Coverage:  mine.Coverage.minus(theirs.Coverage),
+				Diversity: mine.Diversity.minus(theirs.Diversity),
 			}})
 		}
 	}

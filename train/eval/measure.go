@@ -11,7 +11,7 @@ import (
 	"github.com/recod/recod/train/internal/work"
 )
 
-// Measures has something for each measure of a row.
+// Measures holds a T for each of the five measures of quality.
 type Measures[T any] struct {
 	Recall    T `json:"recall"`
 	NDCG      T `json:"ndcg"`
@@ -20,7 +20,7 @@ type Measures[T any] struct {
 	Diversity T `json:"diversity"`
 }
 
-// All returns the measures in the order above.
+// All returns the measures in the order of the struct's fields.
 func (m Measures[T]) All() []T { return []T{m.Recall, m.NDCG, m.HitRate, m.Coverage, m.Diversity} }
 
 // Estimate is a figure with its standard error.
@@ -28,11 +28,11 @@ type Estimate struct {
 	Value float64 `json:"value"`
 	Error float64 `json:"standard_error"`
 
-	// byUser has the numbers that the figure is the mean of, with NaN for a user who has no say.
+	// byUser has the numbers that Value is the mean of. It has NaN for a user for whom the measure is undefined.
 	byUser []float64
 }
 
-// Difference is one figure less another for the same users, with its 95% interval.
+// Difference is one figure minus another for the same users, with its 95% confidence interval.
 type Difference struct {
 	Value float64 `json:"value"`
 	Low   float64 `json:"low"`
@@ -51,22 +51,22 @@ func meanOf(byUser []float64) Estimate {
 	return e
 }
 
-// less pairs the users, so that how they differ from each other cancels out.
-func (e Estimate) less(other Estimate) Difference {
+// minus returns e minus other. It pairs each user's two numbers, so that the variation between users cancels out.
+func (e Estimate) minus(other Estimate) Difference {
 	paired := floats.SubTo(make([]float64, len(e.byUser)), e.byUser, other.byUser)
 	d := meanOf(paired)
 	users := len(paired) - floats.Count(math.IsNaN, paired)
 	if users < 2 {
-		return Difference{d.Value, -1, 1} // all that it could be
+		return Difference{d.Value, -1, 1} // the widest interval possible
 	}
 	margin := d.Error * distuv.StudentsT{Sigma: 1, Nu: float64(users - 1)}.Quantile(0.975)
 	return Difference{d.Value, d.Value - margin, d.Value + margin}
 }
 
-// notInLog stands on a page for an item that the log does not have.
+// notInLog is the item number of an item that the training log does not have.
 const notInLog = -1
 
-// measure judges a page for each of the split's users.
+// measure scores the pages, of which there is one for each of the split's users.
 func (s *Split) measure(progress work.Progress, pages [][]int32) Measures[Estimate] {
 	n := len(pages)
 	recall := make([]float64, n)
@@ -77,17 +77,15 @@ func (s *Split) measure(progress work.Progress, pages [][]int32) Measures[Estima
 		scratch := make([]float64, len(s.Train.Users))
 		return func(i int) {
 			held := s.held[s.users[i]]
-			hits := 0.0
-			gain := 0.0
-			ideal := 0.0
+			var hits, gain, ideal float64
 			for position := range s.Top {
 				worth := 1 / math.Log2(float64(position+2))
 				if position < len(held) {
 					ideal += worth
 				}
 				if position < len(pages[i]) && slices.Contains(held, pages[i][position]) {
-					hits = hits + 1
-					gain = gain + worth
+					hits++
+					gain += worth
 				}
 			}
 			recall[i] = hits / float64(len(held))
@@ -99,15 +97,15 @@ func (s *Split) measure(progress work.Progress, pages [][]int32) Measures[Estima
 	return Measures[Estimate]{meanOf(recall), meanOf(ndcg), meanOf(hit), s.coverage(pages), meanOf(diversity)}
 }
 
-// diversity is 1 less the mean cosine between the audiences of two of a page's items. seen is a
-// zero for each user.
+// diversity returns 1 minus the mean cosine between the audiences of two of a page's items. seen is scratch space: a zero
+// for each user.
 func (s *Split) diversity(page []int32, seen []float64) float64 {
 	if len(page) < 2 {
 		return math.NaN()
 	}
 	known := slices.DeleteFunc(slices.Clone(page), func(item int32) bool { return item == notInLog })
 	cosines := 0.0
-	for _, item := range known { // against all the items before it at once
+	for _, item := range known { // compares the item with all the earlier items at once
 		audience := s.Train.Audience(int(item))
 		weight := 1 / math.Sqrt(float64(len(audience)))
 		for _, user := range audience {
@@ -119,8 +117,8 @@ func (s *Split) diversity(page []int32, seen []float64) float64 {
 	return 1 - cosines/float64(len(page)*(len(page)-1)/2)
 }
 
-// coverage is the share of the log's items that are on some page. Its error is the jackknife's: to
-// leave a user out loses the items that only they were shown.
+// coverage returns the share of the log's items that are on some page. Its error is the jackknife's: leaving a user out
+// loses the items that only that user was shown.
 func (s *Split) coverage(pages [][]int32) Estimate {
 	shown := map[int32]int{}
 	items := float64(len(s.Train.Known))
@@ -141,6 +139,6 @@ func (s *Split) coverage(pages [][]int32) Estimate {
 	share := float64(len(shown)) / items
 	floats.AddConst(share-stat.Mean(byUser, nil), byUser)
 	e := meanOf(byUser)
-	e.Value = share // which the mean is, but for rounding
+	e.Value = share // the same as the mean, without its rounding error
 	return e
 }

@@ -17,20 +17,21 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Evaluator measures any number of rule sets on one split. Those that have a model in common share it.
+// Evaluator measures any number of rule sets on one split. A model that several rule sets use is trained once.
 type Evaluator struct {
 	*Split
-	Trainer     *model.Trainer // of Train
+	Trainer     *model.Trainer // trains on Split.Train
 	Environment store.Environment
-	// Params are those of every request. A rule set takes the ones that it declares.
+	// Params are given to every request. A rule set takes only the params that it declares.
 	Params map[string]string
 
-	// Began is told what is being worked on, and Note of what the rules' author may not expect.
+	// Began is called with the name of each source or measurement as work on it begins.
 	Began func(name string)
-	Note  func(string)
+	// Note is called with anything that the rules' author may not expect.
+	Note func(string)
 }
 
-// MostWatched returns the measurement that any rules should beat.
+// MostWatched measures pages of the most watched items, which is the baseline that any rules should beat.
 func (e *Evaluator) MostWatched() Measurement {
 	const name = "most watched"
 	e.Began(name)
@@ -40,16 +41,20 @@ func (e *Evaluator) MostWatched() Measurement {
 	return measurement
 }
 
-// Run builds a plan's sources into scratch stores, and returns the measurements of some of its scenes.
+// Run builds a plan's sources into scratch stores, and measures the given scenes and each of their recall entries.
 func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (measurements []Measurement, err error) {
 	given := maps.Clone(e.Params)
-	maps.DeleteFunc(given, func(name, _ string) bool { _, err := p.Param(name); return err != nil })
-	askings := make([]*asking, len(scenes))
+	maps.DeleteFunc(given, func(name, _ string) bool {
+		_, err := p.Param(name)
+		return err != nil
+	})
+	templates := make([]*requestTemplate, len(scenes))
 	for i, scene := range scenes {
-		askings[i], err = newAsking(p, scene, given)
+		templates[i], err = newRequestTemplate(p, scene, given)
 		if err != nil {
 			return nil, err
-		} else if !askings[i].personal() {
+		}
+		if !templates[i].personal() {
 			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
 		}
 	}
@@ -63,7 +68,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 		Plan: scratch, Lease: lease, Trainer: e.Trainer, Scratch: true,
 		Began: func(s *plan.Source) { e.Began(s.Name) }, Built: func(build.Outcome) {}, Note: e.Note,
 	}
-	if err := builder.Build(ctx, needed(scratch, read)); err != nil {
+	if err := builder.Build(ctx, sourcesToBuild(scratch, read)); err != nil {
 		return nil, err
 	}
 	r, err := runner.Connect(p, lease, func(s *plan.Source) { *s = *scratch.Sources[s.Index] })
@@ -72,8 +77,8 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	}
 	defer r.Wait()
 	for i, scene := range scenes {
-		for _, entry := range slices.Concat([]*plan.Entry{nil}, scene.Recall) {
-			measurement, err := (&trial{Evaluator: e, runner: r, asking: askings[i]}).run(ctx, scene, entry)
+		for _, entry := range slices.Concat([]*plan.Entry{nil}, scene.Recall) { // nil is the whole scene
+			measurement, err := (&trial{Evaluator: e, runner: r, template: templates[i]}).run(ctx, scene, entry)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", measurement.Name, err)
 			}
@@ -87,13 +92,14 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	return measurements, nil
 }
 
-// needed returns the sources to build for those that are read.
-func needed(scratch *plan.Plan, read []*plan.Source) []*plan.Source {
+// sourcesToBuild returns the buildable sources that may write a key which the scenes read.
+func sourcesToBuild(scratch *plan.Plan, read []*plan.Source) []*plan.Source {
 	return slices.DeleteFunc(build.Buildable(scratch), func(s *plan.Source) bool {
 		return !slices.ContainsFunc(read, func(r *plan.Source) bool { return scratch.Sources[r.Index].MayShareKeysWith(s) })
 	})
 }
 
+// noteRealLists warns about the lists that are read from the real stores, because they may leak the held-out watches.
 func (e *Evaluator) noteRealLists(p *plan.Plan, read []*plan.Source) {
 	built := map[string]bool{}
 	for _, s := range build.Buildable(p) {

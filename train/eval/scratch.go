@@ -12,8 +12,8 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// onScratch returns p with each store behind a scratch one. It has no shared caches, whose fills are
-// writes, no Bloom filters, and no events.
+// onScratch returns a copy of p with a scratch store in front of each store. The copy has no Bloom filters, no events and
+// no shared caches, since filling a shared cache is a write.
 func onScratch(p *plan.Plan) *plan.Plan {
 	stores := map[*store.Declaration]*store.Declaration{}
 	return p.Retiered(func(s *plan.Source) {
@@ -36,6 +36,7 @@ func onScratch(p *plan.Plan) *plan.Plan {
 	})
 }
 
+// scratchConfig opens a scratch store in front of the store that Config describes.
 type scratchConfig struct {
 	store.Config
 	built []*plan.Tier
@@ -57,17 +58,18 @@ func (c *scratchConfig) Open(env store.Environment) (io.Closer, error) {
 	return s, nil
 }
 
-// scratch holds in memory every key that a build could write, so that the real ones, which may have
-// been made from the held-out watches, are never seen. It reads all others from the real store, which it
-// opens only then. It is written before it is read, and never at the same time.
+// scratch is a store that holds in memory every key that a build could write. That hides the real keys, which may have
+// been built from the held-out watches. It reads all other keys from the real store, which it opens on first use. It has
+// no lock, because all its writes come before its reads.
 type scratch struct {
 	built  []*plan.Tier
 	values map[store.Key]store.Value
 
-	open   func() (store.Store, error)
-	opened store.Store
+	open   func() (store.Store, error) // opens the real store, once
+	opened store.Store                 // nil until then
 }
 
+// holds reports whether a build could write a key.
 func (s *scratch) holds(key store.Key) bool {
 	return slices.ContainsFunc(s.built, func(t *plan.Tier) bool { return t.Column == key.Column && t.Key.CanSpell(key.Name) })
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/recod/recod/train/watchlog"
 )
 
-// Protocol says how a log is split, and pages are judged.
+// Protocol says how a log is split, and how pages are scored.
 type Protocol struct {
 	// Validate sets the held-out part aside unseen, and splits the rest again.
 	Validate bool
@@ -21,15 +21,15 @@ type Protocol struct {
 	Sample   int // the most users to ask; 0 for all
 }
 
-// Split is a log in two parts.
+// Split is a log in two parts: the watches to train on, and the watches that are held out.
 type Split struct {
 	Protocol
 	Train *watchlog.Log
 
-	held    [][]int32 // by user
-	users   []int     // who are asked
-	numbers map[string]int32
-	now     time.Time // of every request
+	held    [][]int32        // the held-out items, by user
+	users   []int            // the users whose pages are measured
+	numbers map[string]int32 // the number of each item in Train, by id
+	now     time.Time        // the time that every request sees
 }
 
 // NewSplit splits a log.
@@ -63,10 +63,10 @@ func NewSplit(log *watchlog.Log, p Protocol) (*Split, error) {
 	return s, nil
 }
 
-// Users returns how many are asked.
+// Users returns how many users' pages are measured.
 func (s *Split) Users() int { return len(s.users) }
 
-// Held returns how many of their watches are held out.
+// Held returns how many watches of the measured users are held out.
 func (s *Split) Held() (n int) {
 	for _, user := range s.users {
 		n += len(s.held[user])
@@ -74,7 +74,7 @@ func (s *Split) Held() (n int) {
 	return n
 }
 
-// mostWatched returns a page for each user, of the most watched items that they have not.
+// mostWatched returns a page for each user, of the most watched items that the user has not watched.
 func (s *Split) mostWatched() (pages [][]int32) {
 	for _, user := range s.users {
 		var page []int32

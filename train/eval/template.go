@@ -12,49 +12,50 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// In the value of a param, these stand for the user who is asked, and the last item that they are known to have watched.
-const userMark, lastMark = "{user}", "{last}"
+// In the value of a param, these placeholders stand for the user's id, and for the user's last item in the training log.
+const userPlaceholder, lastPlaceholder = "{user}", "{last}"
 
-// asking is how a scene is asked for a user's page.
-type asking struct {
-	params map[string]string
-	// identities are sources that are taken to be the user, since they fill the keys of the user's lists.
+// requestTemplate makes the request for any user's page of one scene.
+type requestTemplate struct {
+	params map[string]string // whose values may have placeholders
+	// identities are sources whose value is assumed to be the user's id, because they are the key parts of the user's lists.
 	identities []*plan.Source
 }
 
-// newAsking adds to the given params whatever fills the keys that the scene reads for a user, and that
-// its recall reads for an item. Where the caller has used a mark, it adds nothing for that one.
-func newAsking(p *plan.Plan, scene *plan.Scene, given map[string]string) (*asking, error) {
-	a := &asking{params: map[string]string{}}
-	maps.Copy(a.params, given)
-	if !a.uses(lastMark) {
+// newRequestTemplate completes the given params. A param that is the key part of a per-user source becomes {user}, and a
+// param that is the key part of a per-item recall list becomes {last}. It adds nothing for a placeholder that the given
+// params already use.
+func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string) (*requestTemplate, error) {
+	t := &requestTemplate{params: map[string]string{}}
+	maps.Copy(t.params, given)
+	if !t.uses(lastPlaceholder) {
 		for _, s := range builtPer(p, plan.PerItem, p.RecalledBy(scene)) {
 			if v, ok := soleVariable(s); ok && v.Address.Space == plan.ParamSpace {
-				a.offer(p.Params[v.Address.Index].Name, lastMark)
+				t.setDefault(p.Params[v.Address.Index].Name, lastPlaceholder)
 			}
 		}
 	}
-	if a.uses(userMark) {
-		return a, nil
+	if t.uses(userPlaceholder) {
+		return t, nil
 	}
 	personal := builtPer(p, plan.PerUser, p.ReadBy(scene))
 	for _, s := range personal {
 		switch v, ok := soleVariable(s); {
 		case ok && v.Address.Space == plan.ParamSpace:
-			a.offer(p.Params[v.Address.Index].Name, userMark)
-		case ok && v.Address.Space == plan.SourceSpace && v.Type == value.TextType && !a.isUser(p, v):
-			a.identities = append(a.identities, p.Sources[v.Address.Index])
+			t.setDefault(p.Params[v.Address.Index].Name, userPlaceholder)
+		case ok && v.Address.Space == plan.SourceSpace && v.Type == value.TextType && !t.isUser(p, v):
+			t.identities = append(t.identities, p.Sources[v.Address.Index])
 		}
 	}
 	for _, s := range personal {
-		if !slices.ContainsFunc(s.Key.Placeholders[0].Variables, func(v expression.Variable) bool { return a.isUser(p, v) }) {
+		if !slices.ContainsFunc(s.Key.Placeholders[0].Variables, func(v expression.Variable) bool { return t.isUser(p, v) }) {
 			return nil, fmt.Errorf("the key %q of %s does not show which param is the log's user: say so, as in 'uid={user}'", s.Key.Text, s.Name)
 		}
 	}
-	return a, nil
+	return t, nil
 }
 
-// builtPer returns those of the sources whose one key for a request is built for each user, or each item.
+// builtPer keeps the sources that are built for each user or for each item, and that a request reads with a single key.
 func builtPer(p *plan.Plan, per plan.Per, sources []*plan.Source) []*plan.Source {
 	return slices.DeleteFunc(sources, func(s *plan.Source) bool {
 		recipe := p.RecipeOf(s)
@@ -62,7 +63,7 @@ func builtPer(p *plan.Plan, per plan.Per, sources []*plan.Source) []*plan.Source
 	})
 }
 
-// soleVariable returns the name that is all of a key's one placeholder.
+// soleVariable returns the variable that is the whole of a key's placeholder, as params.uid is in "history_{params.uid}".
 func soleVariable(s *plan.Source) (_ expression.Variable, ok bool) {
 	placeholder := s.Key.Placeholders[0]
 	if len(placeholder.Variables) != 1 || placeholder.Variables[0].Name != strings.TrimSpace(placeholder.Text) {
@@ -71,43 +72,47 @@ func soleVariable(s *plan.Source) (_ expression.Variable, ok bool) {
 	return placeholder.Variables[0], true
 }
 
-func (a *asking) uses(mark string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(a.params)), func(text string) bool { return strings.Contains(text, mark) })
+func (t *requestTemplate) uses(placeholder string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.params)), func(text string) bool { return strings.Contains(text, placeholder) })
 }
 
 // personal reports whether requests differ between users.
-func (a *asking) personal() bool { return a.uses(userMark) || a.uses(lastMark) || a.identities != nil }
+func (t *requestTemplate) personal() bool {
+	return t.uses(userPlaceholder) || t.uses(lastPlaceholder) || t.identities != nil
+}
 
-func (a *asking) offer(param, mark string) {
-	if _, given := a.params[param]; !given {
-		a.params[param] = mark
+func (t *requestTemplate) setDefault(param, placeholder string) {
+	if _, given := t.params[param]; !given {
+		t.params[param] = placeholder
 	}
 }
 
-func (a *asking) isUser(p *plan.Plan, v expression.Variable) bool {
-	return v.Address.Space == plan.ParamSpace && a.params[p.Params[v.Address.Index].Name] == userMark ||
-		v.Address.Space == plan.SourceSpace && slices.Contains(a.identities, p.Sources[v.Address.Index])
+// isUser reports whether the template sets a variable to the user's id.
+func (t *requestTemplate) isUser(p *plan.Plan, v expression.Variable) bool {
+	return v.Address.Space == plan.ParamSpace && t.params[p.Params[v.Address.Index].Name] == userPlaceholder ||
+		v.Address.Space == plan.SourceSpace && slices.Contains(t.identities, p.Sources[v.Address.Index])
 }
 
-func (a *asking) input(user, last string) runner.Input {
+// input returns the request for a user whose last item is last.
+func (t *requestTemplate) input(user, last string) runner.Input {
 	in := runner.Input{Params: map[string]any{}, Assumed: map[*plan.Source]string{}}
-	marks := strings.NewReplacer(userMark, user, lastMark, last)
-	for name, text := range a.params {
-		in.Params[name] = marks.Replace(text)
+	placeholders := strings.NewReplacer(userPlaceholder, user, lastPlaceholder, last)
+	for name, text := range t.params {
+		in.Params[name] = placeholders.Replace(text)
 	}
-	for _, s := range a.identities {
+	for _, s := range t.identities {
 		in.Assumed[s] = user
 	}
 	return in
 }
 
-func (a *asking) String() string {
+func (t *requestTemplate) String() string {
 	var words []string
-	for _, name := range slices.Sorted(maps.Keys(a.params)) {
-		words = append(words, name+"="+a.params[name])
+	for _, name := range slices.Sorted(maps.Keys(t.params)) {
+		words = append(words, name+"="+t.params[name])
 	}
-	for _, s := range a.identities {
-		words = append(words, fmt.Sprintf("the source %s as %s", s.Name, userMark))
+	for _, s := range t.identities {
+		words = append(words, fmt.Sprintf("the source %s as %s", s.Name, userPlaceholder))
 	}
 	return strings.Join(words, ", ")
 }

@@ -12,20 +12,21 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// trial is the asking of one scene, or one entry, for every user.
+// trial asks one scene, or one entry alone, for every user's page.
 type trial struct {
 	*Evaluator
-	runner *runner.Runner
-	asking *asking
+	runner   *runner.Runner
+	template *requestTemplate
 
-	mu      sync.Mutex
-	result  Measurement
-	err     error
-	trouble error // of the first page that was degraded
+	mu           sync.Mutex // guards the fields below
+	result       Measurement
+	err          error // of the first request that failed
+	firstFailure error // why the first degraded page was degraded
 }
 
+// run measures a scene. If entry is not nil, the scene recalls only that entry.
 func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Measurement, error) {
-	t.result = Measurement{Name: scene.Name, Scene: scene.Name, Asked: t.asking.String()}
+	t.result = Measurement{Name: scene.Name, Scene: scene.Name, Asked: t.template.String()}
 	if entry != nil {
 		t.result.Name = scene.Name + "/" + entry.Name
 		t.result.Entry = entry.Name
@@ -48,18 +49,18 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 	if err := cmp.Or(t.err, ctx.Err()); err != nil {
 		return t.result, err
 	}
-	if t.trouble != nil {
-		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.result.Degraded, t.result.Name, t.trouble))
+	if t.firstFailure != nil {
+		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.result.Degraded, t.result.Name, t.firstFailure))
 	}
 	t.result.Measures = t.measure(t.Trainer.Progress, pages)
 	return t.result, nil
 }
 
-// ask returns a user's page, or nil if the request failed.
+// ask returns the item numbers on a user's page, or nil if the request failed.
 func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 	id := t.Train.Users[user]
 	watched := t.Train.Watched(user)
-	in := t.asking.input(id, t.Train.Items[watched[len(watched)-1]])
+	in := t.template.input(id, t.Train.Items[watched[len(watched)-1]])
 	in.Scene = scene
 	in.Limit = t.Top
 	in.Seed = xxhash.Sum64String(id)
@@ -87,8 +88,8 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 	}
 	if len(result.Degraded) > 0 {
 		t.result.Degraded++
-		if t.trouble == nil {
-			t.trouble = &result.Degraded[0]
+		if t.firstFailure == nil {
+			t.firstFailure = &result.Degraded[0]
 		}
 	}
 	return page

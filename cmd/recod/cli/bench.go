@@ -33,8 +33,8 @@ func (a *app) bench() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench SCENE --requests FILE",
 		Short: "Measure a scene, with the cost of each source and step",
-		Long: `Ask for a scene's pages one at a time, without a daemon. It goes through the requests once with an empty
-local cache, then again and again warm, and then as many times with a clock on each source and step.
+		Long: `Ask for a scene's pages one at a time, without a daemon. The requests are run once with an empty local
+cache, then repeatedly with a warm cache, and then as many times again while each source and step is timed.
 No store or shared cache is changed.
 
 FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
@@ -57,7 +57,8 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 			report, err := a.runBench(command.Context(), args[0], f)
 			if err != nil {
 				return err
-			} else if f.asJSON {
+			}
+			if f.asJSON {
 				return json.NewEncoder(a.stdout).Encode(report)
 			}
 			a.printBench(report)
@@ -66,8 +67,8 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 	}
 	flags := command.Flags()
 	f.register(flags)
-	flags.DurationVar(&f.duration, "duration", 2*time.Second, "make warm passes through the requests for this `DURATION`")
-	flags.IntVar(&f.passes, "passes", 0, "make this `NUMBER` of warm passes instead")
+	flags.DurationVar(&f.duration, "duration", 2*time.Second, "repeat the requests with a warm cache for this `DURATION`")
+	flags.IntVar(&f.passes, "passes", 0, "repeat the requests this `NUMBER` of times, in place of --duration")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return command
 }
@@ -97,33 +98,34 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 
 	report = benchReport{Scene: scene.Name, Rules: p.Digest, Cold: b.Run(ctx, 1, 0)}
 	report.Warm = b.Run(ctx, max(f.passes, 1), f.duration)
-	if report.Cold.Items+report.Warm.Items == 0 { // which would look very fast
+	if report.Cold.Items+report.Warm.Items == 0 { // empty pages would look misleadingly fast
 		if b.Trouble != nil {
 			return report, fmt.Errorf("no request gave any item, and the first trouble is: %w", b.Trouble)
 		}
 		return report, fmt.Errorf("no request gave any item: is the data in %s?", a.dataDir)
 	}
-	report.Breakdown = b.Break(ctx, report.Warm.Passes)
+	report.Breakdown = b.Breakdown(ctx, report.Warm.Passes)
 	if b.Trouble != nil {
 		a.notef("note: the first trouble is: %v", b.Trouble)
 	}
 	return report, nil
 }
 
-// addRequests passes over those for other scenes, which a served log has too.
+// addRequests adds the file's requests for a scene to b. It skips the requests for other scenes, which a served log also
+// has.
 func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 	const mostNamed = 5
-	others := map[string]bool{}
-	passed := 0
-	beyond := 0
+	others := map[string]bool{} // the quoted names of the other scenes
+	forOthers := 0
+	pastLimit := 0
 	bar := newProgress(a.stderr)
 	err := a.readRequests(f, bar, func(name string, in runner.Input) error {
 		switch {
 		case name != scene:
 			others[fmt.Sprintf("%q", name)] = true
-			passed++
+			forOthers++
 		case b.Len() == mostBenched:
-			beyond++
+			pastLimit++
 		default:
 			return b.Add(in)
 		}
@@ -137,15 +139,15 @@ func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 	switch {
 	case err != nil:
 		return err
-	case b.Len() == 0 && passed == 0:
+	case b.Len() == 0 && forOthers == 0:
 		return fmt.Errorf("there are no requests: write one on each line, such as %s?name=value", scene)
 	case b.Len() == 0:
 		return fmt.Errorf("no request is for %s: they are for %s; a line starts with its scene, as in %[1]s?name=value", scene, english.WordSeries(names, "and"))
-	case passed > 0:
-		a.notef("note: passing over %s for %s", plural(passed, "request"), english.WordSeries(names, "and"))
+	case forOthers > 0:
+		a.notef("note: passing over %s for %s", plural(forOthers, "request"), english.WordSeries(names, "and"))
 	}
-	if beyond > 0 {
-		a.notef("note: taking the first %s, and passing over %d more", plural(mostBenched, "request"), beyond)
+	if pastLimit > 0 {
+		a.notef("note: taking the first %s, and passing over %d more", plural(mostBenched, "request"), pastLimit)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/recod/recod/engine/bench"
 )
 
+// benchReport is what `recod bench` prints.
 type benchReport struct {
 	Scene string    `json:"scene"`
 	Rules string    `json:"rules"`

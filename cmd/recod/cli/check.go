@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/format"
 	"github.com/recod/recod/sources/tier"
@@ -18,8 +19,8 @@ func (a *app) check() *cobra.Command {
 	var connect, asGraph bool
 	command := &cobra.Command{
 		Use:   "check",
-		Short: "Report every mistake in the rules",
-		Long: `Report every mistake in the rules. If there are none, print what each scene reads, in the waves
+		Short: "Report every error in the rules",
+		Long: `Report every error in the rules. If there are none, print what each scene reads, in the waves
 that a request takes with cold caches, and how old each source's value can be. No store is touched,
 unless --connect asks for that. Plugins are started, to learn what they take and give.`,
 		Example: "  recod check -r rules/",
@@ -36,7 +37,8 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 			}
 			if len(p.Scenes)+len(p.Sources) == 0 {
 				return errors.New("the rules are empty: they have no sources and no scenes")
-			} else if len(p.Scenes) == 0 {
+			}
+			if len(p.Scenes) == 0 {
 				a.notef("warning: the rules have no scenes, so they can load data but not serve it")
 			}
 			if asGraph {
@@ -63,8 +65,9 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 	return command
 }
 
+// connectAll checks that every store that a plan uses opens and answers.
 func connectAll(p *plan.Plan, lease *tier.Lease) error {
-	if _, err := tier.NewReader(p, lease); err != nil {
+	if _, err := runner.Connect(p, lease); err != nil {
 		return err
 	}
 	if err := lease.Warm(); err != nil {
@@ -73,6 +76,7 @@ func connectAll(p *plan.Plan, lease *tier.Lease) error {
 	return tier.Probe(context.Background(), p, lease)
 }
 
+// printReadPlan prints the waves in which a scene reads its sources when the caches are cold.
 func (a *app) printReadPlan(scene *plan.Scene) {
 	a.printf("scene %s, timeout %s", scene.Name, duration(scene.Timeout))
 	var rows [][]string
@@ -107,6 +111,7 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 	a.printf("")
 }
 
+// printAges prints each source's tiers, and how old its value can be.
 func (a *app) printAges(p *plan.Plan) {
 	rows := [][]string{{"source", "key", "tiers", "worst-case age"}}
 	for _, s := range p.Sources {
@@ -119,7 +124,7 @@ func (a *app) printAges(p *plan.Plan) {
 			tiers = append(tiers, cache.Store.Name+" "+duration(cache.TTL))
 		}
 		for _, storage := range s.Storage {
-			tiers = append(tiers, describe(s, storage))
+			tiers = append(tiers, describeStorage(s, storage))
 		}
 		found, absent := s.WorstAge()
 		age := duration(found)
@@ -139,8 +144,8 @@ func (a *app) printAges(p *plan.Plan) {
 	}
 }
 
-// describe names a storage tier, with whatever it has of its own.
-func describe(s *plan.Source, t *plan.Tier) string {
+// describeStorage names a storage tier, with its key, column and format if they are not the defaults.
+func describeStorage(s *plan.Source, t *plan.Tier) string {
 	var own []string
 	if t.Key != s.Key {
 		own = append(own, show(t.Key.Text))

@@ -35,7 +35,8 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 		RunE: func(command *cobra.Command, args []string) error {
 			if f.requests == "" {
 				return usagef("--requests FILE says which pages to compare")
-			} else if !command.Flags().Changed("rules") {
+			}
+			if !command.Flags().Changed("rules") { // the default rules are part of neither side
 				a.rules = nil
 			}
 			report, err := a.runDiff(command.Context(), args, f)
@@ -47,7 +48,7 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 			} else if err := json.NewEncoder(a.stdout).Encode(report); err != nil {
 				return err
 			}
-			return f.judge(report)
+			return f.checkThresholds(report)
 		},
 	}
 	flags := command.Flags()
@@ -55,12 +56,13 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 	flags.Var(&f.maxChanged, "max-changed", "fail if more than this `PERCENT` of a scene's pages change")
 	flags.Var(&f.minOverlap, "min-overlap", "fail if a scene's pages keep less than this `PERCENT` of their items")
 	flags.Var(&f.maxShorter, "max-shorter", "fail if more than this `PERCENT` of a scene's pages get shorter")
-	flags.IntVar(&f.top, "top", 5, "the `NUMBER` of items to list that gain most, and that lose most")
+	flags.IntVar(&f.top, "top", 5, "list this `NUMBER` of the items that gain the most pages, and of those that lose the most")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return command
 }
 
-func (f diffFlags) judge(report diffReport) (all error) {
+// checkThresholds returns an error for each scene that is past --max-changed, --min-overlap or --max-shorter.
+func (f diffFlags) checkThresholds(report diffReport) (all error) {
 	for _, name := range report.names() {
 		s := report.Scenes[name]
 		share := func(n int) float64 { return float64(n) / float64(s.Requests) }
@@ -82,6 +84,7 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 	stores := (&tier.Pool{Environment: a.environment()}).Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 	var sides [2]*diff.Side
+	var digests [2]string
 	for i, path := range paths {
 		p, _, err := a.loadRulesAt(append(slices.Clone(a.rules), path), plugins)
 		if err != nil {
@@ -92,23 +95,23 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 			return report, err
 		}
 		defer sides[i].Wait()
-		report.Old = report.New
-		report.New = p.Digest
+		digests[i] = p.Digest
 	}
 	tallies, err := a.replay(ctx, sides, f)
-	report.Scenes = map[string]diff.Summary{}
+	report = diffReport{Old: digests[0], New: digests[1], Scenes: map[string]diff.Summary{}}
 	empty := true
 	for name, tally := range tallies {
 		report.Scenes[name] = tally.Summary(f.top)
 		empty = empty && tally.Empty()
 	}
-	if err == nil && empty { // which must not pass for "nothing changes"
+	if err == nil && empty { // missing data must not look like "nothing changes"
 		err = fmt.Errorf("no request gave any item under either rules: are there any, and is the data in %s?", a.dataDir)
 	}
 	return report, err
 }
 
-// replay asks the two sides for each page in turn, so that they see the same data as nearly as can be.
+// replay asks both sides for each page before it moves to the next, so that the sides see nearly the same data. It returns
+// a tally for each scene.
 func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map[string]*diff.Tally, error) {
 	tallies := map[string]*diff.Tally{}
 	noted := map[string]bool{}

@@ -9,6 +9,7 @@ import (
 	"github.com/recod/recod/engine/diff"
 )
 
+// diffReport is what `recod diff` prints. Old and New are the digests of the two rule sets.
 type diffReport struct {
 	Old    string                  `json:"old"`
 	New    string                  `json:"new"`
@@ -17,6 +18,7 @@ type diffReport struct {
 
 func (r diffReport) names() []string { return slices.Sorted(maps.Keys(r.Scenes)) }
 
+// rough formats a share as a percentage with one decimal.
 func rough(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 func (a *app) printDiff(r diffReport) {

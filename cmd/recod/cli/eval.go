@@ -33,11 +33,11 @@ func (a *app) eval() *cobra.Command {
 		Use:   "eval LOG [name=value]...",
 		Short: "Measure the scenes against a watch log",
 		Long: `Hold out the last fifth of each user's watches, build from the rest into a scratch store, and measure how
-well each scene, each of its recall entries, and the most watched items foretell what was held out.
+well each scene, each of its recall entries, and the most watched items predict what was held out.
 No store is changed. Choose settings with --validate, and keep the plain run for the end.
 
 Each name=value is a param of every request, in which {user} is the user and {last} their latest watch.
-The params that fill the keys of built sources need not be given.`,
+You need not give the params that are the key parts of built sources.`,
 		Example: `  recod eval watches.csv --validate
   recod eval watches.csv -r new/ --against old/
   recod eval watches.csv region=us --scene home --json`,
@@ -54,26 +54,28 @@ The params that fill the keys of built sources need not be given.`,
 			if f.asJSON {
 				return json.NewEncoder(a.stdout).Encode(report)
 			}
-			a.printReport(report)
+			a.printEval(report)
 			return nil
 		},
 	}
 	flags := command.Flags()
 	f.register(flags)
 	flags.BoolVar(&f.Validate, "validate", false, "set the held-out watches aside unseen, and split the rest again, for choosing settings")
-	flags.StringArrayVar(&f.against, "against", nil, "the `PATH` of other rules to compare with; can be repeated, as -r can")
+	flags.StringArrayVar(&f.against, "against", nil, "the `PATH` of other rules to compare with; can be repeated, like -r")
 	flags.StringArrayVar(&f.scenes, "scene", nil, "measure only the scene with this `NAME`; can be repeated")
 	flags.IntVar(&f.Top, "top", 10, "the `LENGTH` of the pages")
 	flags.IntVar(&f.Sample, "sample", 0, "ask at most this `NUMBER` of users, always the same ones")
-	flags.StringVar(&f.saveTraining, "save-training", "", "also write the watches that are built from to a new CSV `FILE`, for making lists elsewhere")
+	flags.StringVar(&f.saveTraining, "save-training", "", "also write the training watches to a new CSV `FILE`, for making lists elsewhere")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return command
 }
 
+// check validates the flags, and returns the params in the name=value arguments.
 func (f *evalFlags) check(args []string) (params map[string]string, err error) {
 	if f.Top < 1 || f.Top > limit.PageItems {
 		return nil, usagef("--top must be from 1 to %d", limit.PageItems)
-	} else if f.Sample < 0 {
+	}
+	if f.Sample < 0 {
 		return nil, usagef("--sample cannot be negative")
 	}
 	values, err := pairs(args)
@@ -84,7 +86,7 @@ func (f *evalFlags) check(args []string) (params map[string]string, err error) {
 	return params, errors.Join(err, f.finish())
 }
 
-// ruleSet is rules to measure.
+// ruleSet is a plan, with the scenes of it to measure.
 type ruleSet struct {
 	*plan.Plan
 	scenes []*plan.Scene
@@ -102,14 +104,15 @@ func (a *app) loadRuleSet(paths, scenes []string, plugins *host.Lease) (ruleSet,
 	}
 	if len(p.Scenes) == 0 {
 		return ruleSet{}, fmt.Errorf("%s: the rules have no scenes to measure", strings.Join(paths, ", "))
-	} else if len(build.Buildable(p)) == 0 {
+	}
+	if len(build.Buildable(p)) == 0 {
 		a.notef("note: no source in %s has a build option, so nothing is made from the log", strings.Join(paths, ", "))
 	}
 	unwanted := func(s *plan.Scene) bool { return scenes != nil && !slices.Contains(scenes, s.Name) }
 	return ruleSet{p, slices.DeleteFunc(slices.Clone(p.Scenes), unwanted)}, nil
 }
 
-func (a *app) runEval(ctx context.Context, path string, params map[string]string, f evalFlags) (*report, error) {
+func (a *app) runEval(ctx context.Context, path string, params map[string]string, f evalFlags) (*evalReport, error) {
 	plugins := a.plugins()
 	defer plugins.Close()
 	var sets []ruleSet
@@ -122,7 +125,7 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 			sets = append(sets, set)
 		}
 	}
-	for name := range params {
+	for name := range params { // each must be declared by at least one rule set
 		_, err := sets[0].Param(name)
 		if _, otherErr := sets[len(sets)-1].Param(name); err != nil && otherErr != nil {
 			return nil, err
@@ -148,7 +151,10 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 	e := &eval.Evaluator{
 		Split: split, Trainer: &model.Trainer{Log: split.Train, Progress: bar.counting}, Environment: a.environment(), Params: params,
 		Began: func(name string) { bar.subject = name },
-		Note:  func(note string) { bar.clear(); a.notef("note: %s", note) },
+		Note: func(note string) {
+			bar.clear()
+			a.notef("note: %s", note)
+		},
 	}
 	measured := make([]measuredRules, len(sets))
 	for i, set := range sets {
@@ -158,5 +164,5 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 			return nil, err
 		}
 	}
-	return newReport(e, measured), nil
+	return newEvalReport(e, measured), nil
 }

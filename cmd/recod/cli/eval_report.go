@@ -7,8 +7,8 @@ import (
 	"github.com/recod/recod/train/eval"
 )
 
-// report is what eval prints. docs/evaluating.md specifies its JSON.
-type report struct {
+// evalReport is what `recod eval` prints. docs/evaluating.md specifies its JSON.
+type evalReport struct {
 	Split    string `json:"split"`
 	Top      int    `json:"top"`
 	Users    int    `json:"users"`
@@ -20,13 +20,14 @@ type report struct {
 	Differences []eval.Comparison `json:"differences,omitempty"`
 }
 
+// measuredRules are the measurements of one rule set.
 type measuredRules struct {
 	Digest string             `json:"rules"`
 	Rows   []eval.Measurement `json:"rows"`
 }
 
-func newReport(e *eval.Evaluator, measured []measuredRules) *report {
-	r := &report{
+func newEvalReport(e *eval.Evaluator, measured []measuredRules) *evalReport {
+	r := &evalReport{
 		Split: "test", Top: e.Top, Users: e.Users(), Items: len(e.Train.Known), Training: e.Train.Len(), Held: e.Held(),
 		measuredRules: measured[0],
 	}
@@ -41,19 +42,19 @@ func newReport(e *eval.Evaluator, measured []measuredRules) *report {
 	return r
 }
 
-func (a *app) printReport(r *report) {
+func (a *app) printEval(r *evalReport) {
 	a.printf("%s split: built from %s; %s held out, of %s. ± is the standard error.\n",
 		r.Split, plural(r.Training, "watch"), plural(r.Held, "watch"), plural(r.Users, "user"))
 	header := func(title string) []string {
 		at := "@" + strconv.Itoa(r.Top)
 		return []string{title, "recall" + at, "NDCG" + at, "hit rate", "coverage", "diversity"}
 	}
-	a.printRows(header("rules "+r.Digest), r.Rows)
+	a.printMeasurements(header("rules "+r.Digest), r.Rows)
 	if r.Against == nil {
 		return
 	}
 	a.printf("")
-	a.printRows(header("against "+r.Against.Digest), r.Against.Rows)
+	a.printMeasurements(header("against "+r.Against.Digest), r.Against.Rows)
 	if len(r.Differences) == 0 {
 		a.notef("note: the two rule sets have no scene of the same name, so nothing is compared")
 		return
@@ -74,7 +75,7 @@ func (a *app) printReport(r *report) {
 	a.table("", table)
 }
 
-func (a *app) printRows(header []string, rows []eval.Measurement) {
+func (a *app) printMeasurements(header []string, rows []eval.Measurement) {
 	table := [][]string{append(header, "short pages")}
 	for _, r := range rows {
 		row := []string{r.Name}

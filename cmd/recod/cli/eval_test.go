@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/internal/testservers"
 )
 
-func (s *site) eval(log string, args ...string) (r report, notes string) {
+func (s *site) eval(log string, args ...string) (r evalReport, notes string) {
 	s.t.Helper()
 	_, stdout, stderr := s.run(log, append([]string{"eval", "-", "--json"}, args...)...)
 	if err := json.Unmarshal([]byte(stdout), &r); err != nil {
@@ -22,7 +22,7 @@ func (s *site) eval(log string, args ...string) (r report, notes string) {
 }
 
 // expectHits checks the names of the rows, each with its hit rate.
-func expectHits(t *testing.T, r report, want string) {
+func expectHits(t *testing.T, r evalReport, want string) {
 	t.Helper()
 	var got []string
 	for _, row := range r.Rows {

@@ -12,9 +12,10 @@ import (
 	"github.com/recod/recod/engine/explain"
 )
 
-// mostListed is how many keys or items a line of an account names. --json has them all.
+// mostListed is how many keys or items a line of an explanation names. --json shows them all.
 const mostListed = 5
 
+// printAccount prints an explanation as two tables: the reads, and the steps.
 func (a *app) printAccount(account *explain.Account) {
 	reads := [][]string{{"source", "key", "answered by", "from", "to", "outcome"}}
 	for _, read := range account.Reads {
@@ -29,12 +30,13 @@ func (a *app) printAccount(account *explain.Account) {
 			row[2] = tierOf(read.Keys[0])
 		case n > 1:
 			row[1] = plural(n, "key")
-			row[2] = tiersOf(read.Keys)
+			row[2] = countByTier(read.Keys)
 		}
 		reads = append(reads, row)
-		for i := 0; 1 < len(read.Keys) && len(read.Keys) <= mostListed && i < len(read.Keys); i++ {
-			key := read.Keys[i]
-			reads = append(reads, []string{"", show(key.Key), tierOf(key), "", milliseconds(key.At), key.State})
+		if 1 < len(read.Keys) && len(read.Keys) <= mostListed {
+			for _, key := range read.Keys {
+				reads = append(reads, []string{"", show(key.Key), tierOf(key), "", milliseconds(key.At), key.State})
+			}
 		}
 	}
 	a.table("", reads)
@@ -44,7 +46,7 @@ func (a *app) printAccount(account *explain.Account) {
 	for _, step := range account.Steps {
 		steps = append(steps, []string{
 			step.Pass, show(fmt.Sprintf("%s %.30s", step.Name, step.Rule)), strconv.Itoa(step.In), strconv.Itoa(step.Out), milliseconds(step.Took),
-			strings.TrimPrefix(step.Place, filepath.Dir(step.Place)+string(filepath.Separator)), deeds(step, account.Entries),
+			strings.TrimPrefix(step.Place, filepath.Dir(step.Place)+string(filepath.Separator)), describeStep(step, account.Entries),
 		})
 	}
 	a.table("", steps)
@@ -55,7 +57,8 @@ func milliseconds(ms explain.Milliseconds) string { return fmt.Sprintf("%.2fms",
 
 func tierOf(key explain.Key) string { return cmp.Or(key.Tier, "nothing") }
 
-func tiersOf(keys []explain.Key) string {
+// countByTier says how many keys each tier answered.
+func countByTier(keys []explain.Key) string {
 	counts := map[string]int{}
 	for _, key := range keys {
 		counts[tierOf(key)]++
@@ -67,11 +70,16 @@ func tiersOf(keys []explain.Key) string {
 	return strings.Join(parts, ", ")
 }
 
-func deeds(step explain.Step, entries []explain.Entry) string {
+// describeStep says what a step merged, dropped and moved, or why it was skipped.
+func describeStep(step explain.Step, entries []explain.Entry) string {
 	var parts, brought, dropped, moved []string
 	for _, e := range entries {
 		if e.Pass == step.Pass && step.Merges {
-			brought = append(brought, e.Name+" "+cmp.Or(map[bool]string{true: "skipped"}[e.Skipped], strconv.Itoa(e.Items)))
+			count := strconv.Itoa(e.Items)
+			if e.Skipped {
+				count = "skipped"
+			}
+			brought = append(brought, e.Name+" "+count)
 		}
 	}
 	for _, id := range step.Dropped {
@@ -87,15 +95,16 @@ func deeds(step explain.Step, entries []explain.Entry) string {
 		parts = append(parts, strings.Join(brought, ", "))
 	}
 	if dropped != nil {
-		parts = append(parts, "dropped "+some(dropped))
+		parts = append(parts, "dropped "+abbreviate(dropped))
 	}
 	if moved != nil {
-		parts = append(parts, "moved "+some(moved))
+		parts = append(parts, "moved "+abbreviate(moved))
 	}
 	return strings.Join(parts, "; ")
 }
 
-func some(all []string) string {
+// abbreviate joins the first few words of a list, and counts the rest.
+func abbreviate(all []string) string {
 	if len(all) > mostListed {
 		return fmt.Sprintf("%s and %d more", strings.Join(all[:mostListed], ", "), len(all)-mostListed)
 	}

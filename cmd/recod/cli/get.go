@@ -13,12 +13,12 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// getter shows one source.
+// getter runs `recod get` for one source.
 type getter struct {
 	*app
 	*keyFinder
-	all    bool
-	failed bool
+	all    bool // --all
+	failed bool // some tier could not be read
 }
 
 func (a *app) get() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) get() *cobra.Command {
 		Use:   "get SOURCE [name=value]...",
 		Short: "Show a source's key, and what each tier holds",
 		Long: `Show the key that a request with these params would read for a source, and what each tier holds
-under it. For a per-item source, item=ID names the item. key=KEY fills the key's placeholder directly.`,
+under it. For a per-item source, item=ID names the item. key=KEY gives the value of the key's placeholder directly.`,
 		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
@@ -98,6 +98,7 @@ func (g *getter) show(ctx context.Context, keyParts []string) error {
 	return nil
 }
 
+// heading names a tier, with the age of a cached value, or the key if the tier has its own.
 func (g *getter) heading(h tier.Holding, keyPart string) string {
 	switch {
 	case h.Stale:
@@ -112,7 +113,8 @@ func (g *getter) heading(h tier.Holding, keyPart string) string {
 
 func (g *getter) showTier(name string, h tier.Holding) {
 	const mostShown = 20
-	schema, cell := g.source.Schema, h.Cell
+	schema := g.source.Schema
+	cell := h.Cell
 	var rows [][]string
 	switch {
 	case h.Err != nil:

@@ -48,7 +48,7 @@ func (a *app) query() *cobra.Command {
 	flags.Var(&f.now, "now", "the `TIME` that now() gives")
 	flags.BoolVar(&f.explain, "explain", false, "show each read, and what each step dropped and moved")
 	flags.StringVar(&f.Why, "why", "", "say what became of the item with this `ID`")
-	flags.StringToStringVar(&f.Arms, "arm", nil, "be in an arm, as `EXPERIMENT=ARM`; can be repeated")
+	flags.StringToStringVar(&f.Arms, "arm", nil, "force the request into an arm, given as `EXPERIMENT=ARM`; can be repeated")
 	return command
 }
 
@@ -73,6 +73,7 @@ func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
 	return err
 }
 
+// printAnswer prints the page, the explanation or both, as the flags ask. A refused request has no page.
 func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	switch {
 	case f.asJSON && (f.explain || f.Why != ""):

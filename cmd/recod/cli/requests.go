@@ -13,7 +13,7 @@ import (
 	"github.com/recod/recod/sources/importer"
 )
 
-// requestFlags name a file of requests. diff and bench share them.
+// requestFlags name a file of requests, for `recod diff` and `recod bench`.
 type requestFlags struct {
 	requests string
 	now      timeFlag

@@ -25,7 +25,7 @@ A test brings its own data, so no store is needed or touched. Plugins really run
 			if err != nil {
 				return err
 			}
-			passed, failed := 0, 0
+			var passed, failed int
 			for _, t := range p.Tests {
 				if len(args) > 0 && !slices.ContainsFunc(args, func(part string) bool { return strings.Contains(t.Name, part) }) {
 					continue
