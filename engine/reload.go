@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/resource"
 )
 
 // settleTime is how far apart two reads of the files must agree before the files are loaded. A half-saved file can be
@@ -21,8 +21,8 @@ const retryInterval = 5 * time.Second
 // attempt is one reading of the rule files, and the outcome of loading them.
 type attempt struct {
 	files   []rules.File
-	plugins []host.Stamp // the state of the plugins' files
-	err     error        // why the rule files could not be read
+	plugins []resource.Stamp // the state of the watched files, such as plugins
+	err     error            // why the rule files could not be read
 	// retryAt is set if a store did not open or a plugin did not start, since such a failure may be temporary.
 	retryAt time.Time
 
@@ -44,7 +44,7 @@ func (e *Engine) read() *attempt {
 
 func (a *attempt) same(b *attempt) bool {
 	return fmt.Sprint(a.err) == fmt.Sprint(b.err) &&
-		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, host.Stamp.Equal)
+		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, resource.Stamp.Equal)
 }
 
 // Changed reports whether the rule or plugin files differ from the files that were last loaded or refused. It notices any
