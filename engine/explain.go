@@ -5,41 +5,40 @@ import (
 	"errors"
 
 	"github.com/recod/recod/engine/explain"
-	"github.com/recod/recod/engine/graph"
-	"github.com/recod/recod/engine/live"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // Inquiry is a request to be explained.
 type Inquiry struct {
 	Request
-	// Why is the id of an item to account for, if any.
+	// Why is the id of an item whose fate the explanation should state, or "".
 	Why string
-	// Arms puts the request in these, by experiment.
+	// Arms forces the request into an arm of each experiment that it names.
 	Arms map[string]string
-	// Draft has rule files to use in place of those in force. They get the stores and plugins of those, and
-	// cannot declare any or read the environment. They leave nothing in any cache.
+	// Draft has rule files to use in place of the active rules. A draft uses the stores and plugins of the active rules. It
+	// cannot declare any, cannot read the environment, and leaves nothing in any cache.
 	Draft []rules.File
 }
 
-// Explanation is a page with an account of how it was made. It is meant to be used as JSON, which
-// docs/openapi.yaml specifies: the Go types of its account are not among recod's promises.
+// Explanation is a page with a record of how it was made. Use it as JSON, which docs/openapi.yaml specifies: later
+// releases may change the Go types of Account, Graph and Draft.
 type Explanation struct {
-	// Page is nil if the request was Refused, as it is for the reason given.
+	// Page is nil if the request was refused. Refused then gives the reason.
 	*Page
 	Refused string           `json:"refused,omitempty"`
 	Account *explain.Account `json:"explain"`
-	Graph   *graph.Graph     `json:"graph"`
-	// Draft is for the console, if the inquiry had one.
-	Draft *live.Draft `json:"draft,omitempty"`
+	Graph   *explain.Graph   `json:"graph"`
+	// Draft describes the inquiry's draft for the console. It is nil if the inquiry had no draft.
+	Draft *explain.Draft `json:"draft,omitempty"`
 }
 
-// Explain is Recommend with an account, which is not counted among the requests. Its errors are those
-// of Recommend, but for a failure that the scene cannot do without; or a draft's [rules.Problems].
+// Explain is Recommend with an explanation. It is not counted in the metrics of requests.
+//
+// Its errors are those of Recommend, or a draft's [rules.Problems]. But a failure that the scene cannot do without is
+// reported in Refused, and not as an error.
 func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 	g := e.acquire()
 	if g == nil {
@@ -49,54 +48,48 @@ func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 	if q.Draft != nil {
 		return e.explainDraft(ctx, g, q)
 	}
-	return explained(ctx, g.plan, g.reader, q, request.Input{})
+	return explainWith(ctx, g.Runner, q)
 }
 
-func explained(ctx context.Context, p *plan.Plan, reader *tier.Reader, q Inquiry, in request.Input) (*Explanation, error) {
-	scene, err := p.Scene(q.Scene)
+// explainWith answers an inquiry by the rules that r runs: the active rules, or the inquiry's draft.
+func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation, error) {
+	scene, err := r.Plan.Scene(q.Scene)
 	if err != nil {
 		return nil, classified{ErrUnknownScene, err}
 	}
-	in.Assumed, err = request.Forcing(p, q.Arms)
-	if err != nil {
-		return nil, classified{ErrInvalid, err}
-	}
-	r, err := newRequest(p, reader, scene, q.Request, in)
-	if err != nil {
-		return nil, refusedOrInvalid(err)
-	}
-	defer r.Release()
-	r.Explain(q.Why)
-	err = r.Run(ctx, scene)
-	_, failed := errors.AsType[*request.Failure](err)
-	if !failed && memory.IsRefusal(err) {
-		return nil, classified{ErrUnavailable, err}
-	}
-	memory.AllowanceOf(ctx).Force(r.AnswerBytes())
-	x := &Explanation{Account: r.Account(), Graph: graph.Of(p, p.ReadBy(scene), scene)}
-	if failure, ok := errors.AsType[*request.Failure](err); ok {
+	in := q.input(scene)
+	in.Arms = q.Arms
+	in.IgnoreTimeouts = q.Draft != nil // draftTimeout applies instead
+	result, account, err := r.Explain(ctx, in, q.Why)
+	x := &Explanation{Account: account}
+	switch failure, refused := errors.AsType[*request.Failure](err); {
+	case refused:
 		x.Refused = failure.Error()
-	} else if err != nil {
+	case !result.Started || memory.IsRefusal(err):
+		return nil, refusedOrInvalid(err)
+	case err != nil:
 		return nil, err
-	} else {
-		x.Page = pageOf(r, p)
+	default:
+		x.Page = pageOf(&result, r.Plan)
 	}
+	x.Graph = explain.GraphOf(r.Plan, r.Plan.ReadBy(scene), scene)
 	return x, nil
 }
 
-// Live is for recod's own console and alarms. Its result is not among recod's promises.
-func (e *Engine) Live() (live.Rules, error) {
+// Live returns the active rules and the outcome of the last reload, for recod's own console and alarms. Later releases may
+// change or remove it.
+func (e *Engine) Live() (explain.Rules, error) {
 	g := e.current.Load()
 	tried := e.tried.Load()
 	if g == nil {
-		return live.Rules{}, errClosed
+		return explain.Rules{}, errClosed
 	}
-	return live.Rules{Plan: g.plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
+	return explain.Rules{Plan: g.Plan, Files: g.files, TriedAt: tried.at, TriedFiles: tried.files, Failure: tried.failure, ProbeStores: e.probeStores}, nil
 }
 
 func (e *Engine) probeStores(ctx context.Context) {
 	if g := e.acquire(); g != nil {
 		defer g.release()
-		g.reader.Probe(ctx)
+		g.Reader.Probe(ctx)
 	}
 }

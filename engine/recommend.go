@@ -8,19 +8,20 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
-// The errors of [Engine.Recommend] wrap one of these, or else are that of the context.
+// An error from [Engine.Recommend] wraps one of these, or is the context's error.
 var (
-	// ErrUnknownScene is a scene that the rules do not have.
+	// ErrUnknownScene means that the rules have no scene of that name.
 	ErrUnknownScene = errors.New("unknown scene")
-	// ErrInvalid is a param that is undeclared, missing or of the wrong type, a limit out of range, or a damaged cursor.
+	// ErrInvalid means that a param is undeclared, missing or of the wrong type, the limit is out of range, or the cursor is
+	// damaged.
 	ErrInvalid = errors.New("invalid request")
-	// ErrUnavailable is the failure of a source or plugin that the scene cannot do without, or a want of memory.
+	// ErrUnavailable means that a source or plugin that the scene cannot do without has failed, or that memory ran out.
 	ErrUnavailable = errors.New("unavailable")
 )
 
@@ -32,13 +33,13 @@ type Request struct {
 	// Params holds strings, numbers, bools and, for a list, a []string. A string is read as it is
 	// in a query string: "7" will do for a number, and "a,b" for a list.
 	Params map[string]any
-	// Limit is the length of the page; 0 means the scene's.
+	// Limit is the length of the page. 0 means the scene's limit.
 	Limit int
-	// Seed fixes what is random on the page; nil draws one.
+	// Seed fixes what is random on the page. If it is nil, the engine picks a seed.
 	Seed *uint64
 	// Now is the time that expressions see; the zero time means the present.
 	Now time.Time
-	// Cursor is the Next of the page before, whose seed then holds. Give the same Params again.
+	// Cursor is the Next of the previous page. The seed in the cursor replaces Seed. Give the same Params again.
 	Cursor string
 }
 
@@ -47,9 +48,9 @@ type Page struct {
 	Items []Item `json:"items"`
 	// Degraded names the sources and steps that the page had to do without.
 	Degraded []string `json:"degraded,omitempty"`
-	// Rows has the same items in titled rows, if the scene asks for that.
+	// Rows has the same items in titled rows, if the scene has `rows`.
 	Rows []Row `json:"rows,omitempty"`
-	// Experiments has the request's arm in each that the scene came to.
+	// Experiments has the request's arm in each experiment that the scene evaluated.
 	Experiments map[string]string `json:"experiments,omitempty"`
 	// Next is the Cursor of the following page. It is empty if the scene does not page, or the feed is over.
 	Next string `json:"next,omitempty"`
@@ -58,121 +59,98 @@ type Page struct {
 	Rules string `json:"rules"`
 }
 
-// Item is one recommendation.
-type Item struct {
-	ID    string  `json:"id"`
-	Score float64 `json:"score"`
-	// Source is the name of the first recall entry that brought the item.
-	Source string `json:"source"`
-	// Fields holds the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil.
-	Fields map[string]any `json:"fields,omitempty"`
-}
+// Item is one recommendation, with these fields:
+//
+//	ID     string
+//	Score  float64
+//	Source string         // the name of the first recall entry that brought the item
+//	Fields map[string]any // the scene's fields: each a string, float64, bool, time.Time, []any, map[string]any or nil
+type Item = request.Item
 
-// Row is a titled part of a page.
-type Row struct {
-	// Key is the value that its items share. It is empty for the row of those that are in no other.
-	Key   string   `json:"key"`
-	Title string   `json:"title"`
-	IDs   []string `json:"ids"`
-}
+// Row is a titled part of a page, with these fields:
+//
+//	Key   string // the value that the row's items share; empty for the row of the items that fit no other row
+//	Title string
+//	IDs   []string
+type Row = request.Row
 
-// Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is
-// first, with whatever has arrived.
+// Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is first, with the data that
+// has arrived by then.
 func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	g := e.acquire()
 	if g == nil {
 		return nil, errClosed
 	}
 	defer g.release()
-	scene, err := g.plan.Scene(req.Scene)
+	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
-		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // callers must not be able to make labels
+		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
 		return nil, classified{ErrUnknownScene, err}
 	}
 
-	r, err := newRequest(g.plan, g.reader, scene, req, request.Input{})
-	if memory.IsRefusal(err) {
-		return nil, e.failed(scene, err)
-	} else if err != nil {
+	result, err := g.Run(ctx, req.input(scene))
+	if result.Started {
+		g.scenes[scene.Index].duration.Observe(result.Elapsed.Seconds())
+	} else if !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
 		return nil, classified{ErrInvalid, err}
 	}
-	defer r.Release()
-	err = r.Run(ctx, scene)
-	g.scenes[scene.Index].duration.Observe(r.Elapsed().Seconds())
 	if err != nil {
-		return nil, e.failed(scene, err)
+		return nil, e.failed(g, scene, err)
 	}
 
-	memory.AllowanceOf(ctx).Force(r.AnswerBytes())
-	page := pageOf(r, g.plan)
-	for _, f := range r.Degraded() {
+	for _, f := range result.Degraded {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
-		e.failures.warn("page degraded", slog.String("scene", scene.Name), f)
+		g.failures.warn("page degraded", slog.String("scene", scene.Name), f)
 	}
-	for _, drops := range r.Undecided() {
+	for _, drops := range result.Undecided {
 		e.metrics.Undecided.WithLabelValues(scene.Name, drops.Name).Add(float64(drops.Items))
 	}
-	if length, limit := r.Len(); length < limit && (req.Cursor == "" || page.Next != "") { // a feed has to end somewhere
+	if result.Short {
 		g.scenes[scene.Index].short.Inc()
 	}
-	if page.Degraded == nil {
+	if len(result.Degraded) == 0 {
 		g.scenes[scene.Index].ok.Inc()
 	} else {
 		e.metrics.Requests.WithLabelValues(scene.Name, "degraded").Inc()
 	}
-	return page, nil
+	return pageOf(&result, g.Plan), nil
 }
 
-// newRequest adds what a caller asks for to an input.
-func newRequest(p *plan.Plan, reader *tier.Reader, scene *plan.Scene, req Request, in request.Input) (*request.Request, error) {
-	in.Params = req.Params
-	in.Limit = req.Limit
-	in.Seed = uint64(rand.Uint32())
-	in.Now = req.Now
+// input returns the request as a runner takes it, with a random seed if the request has none.
+func (req *Request) input(scene *plan.Scene) runner.Input {
+	seed := uint64(rand.Uint32())
 	if req.Seed != nil {
-		in.Seed = *req.Seed
+		seed = *req.Seed
 	}
-	r, err := request.New(p, reader, in)
-	if err == nil {
-		err = r.Resume(scene, req.Cursor)
-		if err != nil {
-			r.Release()
-		}
-	}
-	return r, err
+	return runner.Input{Scene: scene, Params: req.Params, Limit: req.Limit, Seed: seed, Now: req.Now, Cursor: req.Cursor}
 }
 
-func pageOf(r *request.Request, p *plan.Plan) *Page {
-	length, _ := r.Len()
-	page := &Page{Items: make([]Item, 0, length), Experiments: r.Arms(), Next: r.Next(), Seed: r.Seed(), Rules: p.Digest}
-	for item := range r.Items() {
-		page.Items = append(page.Items, Item(item))
-	}
-	for _, row := range r.Rows() {
-		page.Rows = append(page.Rows, Row(row))
-	}
-	for _, f := range r.Degraded() {
+func pageOf(result *runner.Result, p *plan.Plan) *Page {
+	page := &Page{Items: result.Items, Rows: result.Rows, Experiments: result.Experiments, Next: result.Next, Seed: result.Seed, Rules: p.Digest}
+	for _, f := range result.Degraded {
 		page.Degraded = append(page.Degraded, f.Name)
 	}
 	return page
 }
 
-func (e *Engine) failed(scene *plan.Scene, err error) error {
+// failed counts and logs a valid request that made no page, and returns the error for the caller.
+func (e *Engine) failed(g *generation, scene *plan.Scene, err error) error {
 	failure, ok := errors.AsType[*request.Failure](err)
-	if !ok && memory.IsRefusal(err) {
-		failure = &request.Failure{Name: "memory", Err: err}
-	} else if !ok {
+	if !ok && !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "canceled").Inc()
 		return err
 	}
+	if !ok {
+		failure = &request.Failure{Name: "memory", Err: err}
+	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
-	e.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
+	g.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
 	return unavailable(err, failure.Name+" failed, and the scene cannot be served without it")
 }
 
-// unavailable hides a cause behind a message, since it may name keys and servers that are no business of the
-// caller's. A want of memory is told, so that the caller knows to try again.
+// unavailable returns an ErrUnavailable that shows message in place of the cause, which may name keys and servers. A
+// memory refusal is shown as it is, so that the caller knows whether to try again.
 func unavailable(cause error, message string) error {
 	for _, refusal := range []error{memory.ErrFull, memory.ErrTooLarge} {
 		if errors.Is(cause, refusal) {
@@ -182,7 +160,7 @@ func unavailable(cause error, message string) error {
 	return classified{ErrUnavailable, errors.New(message)}
 }
 
-// refusedOrInvalid classifies the error of a request that could not begin.
+// refusedOrInvalid classifies an error as ErrUnavailable if it is a memory refusal, and otherwise as ErrInvalid.
 func refusedOrInvalid(err error) error {
 	if memory.IsRefusal(err) {
 		return classified{ErrUnavailable, err}
@@ -190,7 +168,7 @@ func refusedOrInvalid(err error) error {
 	return classified{ErrInvalid, err}
 }
 
-// classified is an error that errors.Is finds its class in, and that reads as its cause alone.
+// classified is an error with the message of its cause, which errors.Is also matches to its class, such as ErrInvalid.
 type classified struct{ class, cause error }
 
 func (c classified) Error() string { return c.cause.Error() }

@@ -8,32 +8,31 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
-// trial is the asking of one scene, or one entry, for every user.
+// trial asks one scene, or one entry alone, for every user's page.
 type trial struct {
 	*Evaluator
-	plan   *plan.Plan
-	reader *tier.Reader
-	asking *asking
+	runner   *runner.Runner
+	template *requestTemplate
 
-	mu      sync.Mutex
-	row     Row
-	err     error
-	trouble *request.Failure // of the first page that was degraded
+	mu           sync.Mutex // guards the fields below
+	result       Measurement
+	err          error // of the first request that failed
+	firstFailure error // why the first degraded page was degraded
 }
 
-func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Row, error) {
-	t.row = Row{Name: scene.Name, Scene: scene.Name, Asked: t.asking.String()}
+// run measures a scene. If entry is not nil, the scene recalls only that entry.
+func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Measurement, error) {
+	t.result = Measurement{Name: scene.Name, Scene: scene.Name, Asked: t.template.String()}
 	if entry != nil {
-		t.row.Name = scene.Name + "/" + entry.Name
-		t.row.Entry = entry.Name
+		t.result.Name = scene.Name + "/" + entry.Name
+		t.result.Entry = entry.Name
 		scene = scene.WithOnly(entry)
 	}
-	t.Began(t.row.Name)
+	t.Began(t.result.Name)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	pages := make([][]int32, len(t.users))
@@ -48,29 +47,26 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 		}
 	})
 	if err := cmp.Or(t.err, ctx.Err()); err != nil {
-		return t.row, err
+		return t.result, err
 	}
-	if t.trouble != nil {
-		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.row.Degraded, t.row.Name, t.trouble))
+	if t.firstFailure != nil {
+		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.result.Degraded, t.result.Name, t.firstFailure))
 	}
-	t.row.Measures = t.measure(t.Trainer.Progress, pages)
-	return t.row, nil
+	t.result.Measures = t.measure(t.Trainer.Progress, pages)
+	return t.result, nil
 }
 
-// ask returns a user's page, or nil if the request failed.
+// ask returns the item numbers on a user's page, or nil if the request failed.
 func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 	id := t.Train.Users[user]
 	watched := t.Train.Watched(user)
-	in := t.asking.input(id, t.Train.Items[watched[len(watched)-1]])
+	in := t.template.input(id, t.Train.Items[watched[len(watched)-1]])
+	in.Scene = scene
 	in.Limit = t.Top
 	in.Seed = xxhash.Sum64String(id)
 	in.Now = t.now
 	in.IgnoreTimeouts = true
-	r, err := request.New(t.plan, t.reader, in)
-	if err == nil {
-		defer r.Release()
-		err = r.Run(ctx, scene)
-	}
+	result, err := t.runner.Run(ctx, in)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
@@ -80,20 +76,20 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 		return nil
 	}
 	page := []int32{}
-	for item := range r.Items() {
+	for _, item := range result.Items {
 		number, ok := t.numbers[item.ID]
 		if !ok {
 			number = notInLog
 		}
 		page = append(page, number)
 	}
-	if len(page) < t.Top {
-		t.row.Short++
+	if result.Short {
+		t.result.Short++
 	}
-	if degraded := r.Degraded(); len(degraded) > 0 {
-		t.row.Degraded++
-		if t.trouble == nil {
-			t.trouble = new(degraded[0])
+	if len(result.Degraded) > 0 {
+		t.result.Degraded++
+		if t.firstFailure == nil {
+			t.firstFailure = &result.Degraded[0]
 		}
 	}
 	return page

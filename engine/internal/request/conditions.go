@@ -2,37 +2,30 @@ package request
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
 )
 
-// Drops counts the items that `only` or a filter dropped because it could not decide them.
-type Drops struct {
-	Name  string
-	Items int
-}
-
-// Undecided returns the drops of a request that has run. A name can come more than once.
-func (r *Request) Undecided() []Drops { return r.undecided }
-
 // applyOnly keeps the items that are known to meet every condition.
 func (r *Request) applyOnly(p *pass) {
 	name := r.scene.OnlyGate.Name
-	for _, condition := range r.scene.Only {
-		r.tracer.begin(p, condition)
+	r.enter(Span{Part: OnlyPart, pass: p})
+	for i, condition := range r.scene.Only {
+		span := Span{Part: ConditionPart, Index: i, pass: p}
+		r.enter(span)
 		holds := r.decide(p, name, plan.Input{Expr: condition, Undecided: plan.DropItem}).Nums
 		p.Keep(func(row int32) bool { return holds[row] != 0 })
-		r.tracer.end(p, byRule, name, condition.Place)
+		r.leave(span, nil)
 	}
+	r.leave(Span{Part: OnlyPart, pass: p}, nil)
 }
 
-// decide evaluates a condition for a pass. An item that it cannot decide, for a missing value, an
-// error or lack of time, is dropped or counts as true, as the input says.
+// decide evaluates a condition for a pass. A missing value, an error or lack of time can leave an item undecided. Such an
+// item is dropped or counts as true, as condition.Undecided says.
 func (r *Request) decide(p *pass, name string, condition plan.Input) value.Column {
-	if condition.Undecided == plan.DropItem && r.tooLateFor(p) {
+	if condition.Undecided == plan.DropItem && r.outOfTimeFor(p) {
 		r.degrade(name, expression.ErrOutOfTime)
 		r.dropUndecided(p, name, func(int32) bool { return false })
 	}
@@ -55,9 +48,14 @@ func (r *Request) decide(p *pass, name string, condition plan.Input) value.Colum
 	return holds
 }
 
+// dropUndecided drops the undecided items of a pass, and counts them under name.
 func (r *Request) dropUndecided(p *pass, name string, isDecided func(row int32) bool) {
-	if r.tracer != nil {
-		r.tracer.isUndecided = slices.ContainsFunc(p.Rows(), func(row int32) bool { return p.IDs[row] == r.tracer.item && !isDecided(row) })
+	if r.observer != nil {
+		for _, row := range p.Rows() {
+			if !isDecided(row) {
+				r.observer.Note(Event{Kind: ItemUndecided, pass: p, row: row})
+			}
+		}
 	}
 	before := len(p.Rows())
 	p.Keep(isDecided)
