@@ -104,7 +104,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/engine/*.go"
-            - "${base-path}/engine/{request,cursor,explain,graph,live,catalog,served}/**"
+            - "${base-path}/engine/{internal,runner,explain,catalog,served}/**"
           deny:
             - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}

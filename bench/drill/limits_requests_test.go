@@ -2,15 +2,18 @@ package drill
 
 import (
 	"bufio"
+	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/recod/recod/engine/cursor"
+	"github.com/cespare/xxhash/v2"
 )
 
 const home, post = "/v1/recommend/home", "POST /v1/recommend/home HTTP/1.1\r\nHost: localhost\r\n"
@@ -62,11 +65,9 @@ var requestTrials = []trial{
 		return s.rules(`scenes: {feed: {timeout: 1m, recall: [hot], limit: 1000, paging: {depth: 10000}, pins: [{from: '["p"]', positions: [%d]}]}}`, n).walkFeed(n, "p")
 	}},
 	{name: "cursor sent", at: 256 * kib, past: 256*kib + 1, far: million, refusal: "limit of 262144 bytes", try: func(s *site, n int) error {
-		c := cursor.Cursor{Notes: map[uint32][]string{}}
 		text := ""
 		for size := 192*kib - 32; len(text) < 256*kib; size++ {
-			c.Notes[0] = []string{strings.Repeat("a", size)}
-			text = c.Encode("feed")
+			text = cursorWithNote("feed", strings.Repeat("a", size))
 		}
 		return s.rules("scenes: {feed: {timeout: 1m, recall: [hot], paging: true}}").ask("/v1/recommend/feed?cursor="+text+strings.Repeat("A", n-len(text)), "", "items")
 	}},
@@ -200,4 +201,14 @@ func (s *site) walkFeed(length int, last string) error {
 			}
 		}
 	})
+}
+
+// cursorWithNote returns a cursor that has served no items and has one note, as docs/formats.md specifies it.
+func cursorWithNote(scene, note string) string {
+	const version, hadParams, seed, lastPin, served, step, notes = 1, 0, 0, 0, 0, 0, 1
+	b := binary.AppendUvarint([]byte{version, hadParams}, xxhash.Sum64String(scene)&0xffff)
+	b = append(b, seed, lastPin, served, step, notes)
+	b = binary.AppendUvarint(b, uint64(len(note)))
+	b = append(b, note...)
+	return base64.RawURLEncoding.EncodeToString(binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(b)))
 }

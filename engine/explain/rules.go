@@ -24,12 +24,6 @@ type Rules struct {
 	ProbeStores func(context.Context)
 }
 
-// File is a rule file in the console's JSON.
-type File struct {
-	Path string `json:"path"`
-	Text string `json:"text"`
-}
-
 // Problem is an error or a warning in the rules. Unlike rules.Problem it lacks the text of its line, which may hold a
 // secret.
 type Problem struct {
@@ -51,13 +45,13 @@ func ProblemsOf(problems rules.Problems) []Problem {
 }
 
 // Editable returns the active files, with the lines that may hold secrets left blank. The other lines keep their numbers.
-func (r Rules) Editable() (files []File) {
+func (r Rules) Editable() (files []rules.File) {
 	for _, file := range r.Files {
 		lines := redacted(file.Data)
 		if lines == nil {
 			lines = []string{"# This file cannot be shown: it needs the usual line ends, with each top-level key at the start of a line."}
 		}
-		files = append(files, File{file.Path, strings.Join(lines, "\n")})
+		files = append(files, rules.File{Path: file.Path, Data: []byte(strings.Join(lines, "\n"))})
 	}
 	return files
 }

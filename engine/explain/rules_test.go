@@ -38,7 +38,7 @@ func TestNoSecretIsShown(t *testing.T) {
 		files := []rules.File{{Path: "a.yaml", Data: []byte(text)}}
 		_, _, err := rules.Load(files, catalog.New())
 		r := Rules{Files: files, TriedFiles: files, Failure: err}
-		shown := r.Editable()[0].Text
+		shown := string(r.Editable()[0].Data)
 		before, _, found := strings.Cut(shown, strings.TrimSpace(params))
 		if strings.Contains(fmt.Sprint(shown, r.Problems()), "hunter2") || found != (paramsAt > 0) || found && strings.Count(before, "\n")+1 != paramsAt {
 			t.Errorf("%q is shown as %q, with %v", text, shown, r.Problems())

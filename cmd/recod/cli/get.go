@@ -86,9 +86,9 @@ func (g *getter) show(ctx context.Context, keyParts []string) error {
 		if s.Bloom != nil {
 			g.printf("  bloom %s: %s", s.Bloom.Name, map[bloom.Answer]string{
 				bloom.No: "no, so a request reads none of the tiers below", bloom.Maybe: "maybe", bloom.Unknown: "cannot tell",
-			}[g.reader.Ask(s, keyPart)])
+			}[g.runner.Reader.Ask(s, keyPart)])
 		}
-		for _, holding := range g.reader.Inspect(ctx, s, keyPart) {
+		for _, holding := range g.runner.Reader.Inspect(ctx, s, keyPart) {
 			g.showTier(g.heading(holding, keyPart), holding)
 		}
 	}

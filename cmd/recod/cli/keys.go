@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/recod/recod/cmd/recod/internal/server"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
@@ -21,7 +21,7 @@ type keyFinder struct {
 	plan   *plan.Plan
 	source *plan.Source
 	lease  *tier.Lease
-	reader *tier.Reader // nil until connect
+	runner *runner.Runner // nil until connect
 }
 
 // withKeyFinder calls do with a finder for the named source.
@@ -33,8 +33,8 @@ func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
 		}
 		f := &keyFinder{plan: p, source: s, lease: lease}
 		err = do(f)
-		if f.reader != nil {
-			f.reader.Wait()
+		if f.runner != nil {
+			f.runner.Wait()
 		}
 		return err
 	})
@@ -42,7 +42,7 @@ func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
 
 // connect opens every store, since the params may fill the key through any other source.
 func (f *keyFinder) connect() (err error) {
-	f.reader, err = tier.NewReader(f.plan, f.lease)
+	f.runner, err = runner.Connect(f.plan, f.lease)
 	if err == nil {
 		_ = f.lease.Warm() // a store that is down shows when it is read, if it is one that is needed
 	}
@@ -72,7 +72,7 @@ func (f *keyFinder) own(values url.Values, name string) []string {
 }
 
 // request returns a request with these params, to be released, and the item that they name.
-func (f *keyFinder) request(values url.Values) (_ *request.Request, item string, _ error) {
+func (f *keyFinder) request(values url.Values) (_ *runner.Request, item string, _ error) {
 	items := append(f.own(values, "item"), f.own(values, "item.id")...)
 	if f.source.PerItem && len(items) != 1 {
 		return nil, "", usagef("%s is per item: name one with item=ID", f.source.Name)
@@ -84,11 +84,11 @@ func (f *keyFinder) request(values url.Values) (_ *request.Request, item string,
 	if err != nil {
 		return nil, "", usageError{err}
 	}
-	in := request.Input{Params: asked.Params, IgnoreTimeouts: true}
+	in := runner.Input{Params: asked.Params, IgnoreTimeouts: true}
 	if asked.Seed != nil {
 		in.Seed = *asked.Seed
 	}
-	r, err := request.New(f.plan, f.reader, in)
+	r, err := f.runner.Begin(in)
 	return r, item, err
 }
 

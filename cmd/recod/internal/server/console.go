@@ -37,11 +37,15 @@ func (a admin) serveRules(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, nil, err)
 		return
 	}
+	var files []editorText
+	for _, file := range inForce.Editable() {
+		files = append(files, editorText{file.Path, string(file.Data)})
+	}
 	answer(w, r, struct {
 		explain.Outline
-		Digest string         `json:"digest"`
-		Files  []explain.File `json:"files"`
-	}{explain.OutlineOf(inForce.Plan), inForce.Plan.Digest, inForce.Editable()}, nil)
+		Digest string       `json:"digest"`
+		Files  []editorText `json:"files"`
+	}{explain.OutlineOf(inForce.Plan), inForce.Plan.Digest, files}, nil)
 }
 
 type consoleInquiry struct {
@@ -50,7 +54,7 @@ type consoleInquiry struct {
 	Why    string
 	Arms   map[string]string
 	Now    time.Time
-	Draft  []explain.File
+	Draft  []editorText
 }
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
@@ -99,4 +103,10 @@ func withSeedAsText(x *engine.Explanation) any {
 		out.Seed = fmt.Sprint(x.Seed)
 	}
 	return out
+}
+
+// editorText is the text of a rule file in the console's editor.
+type editorText struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
 }
