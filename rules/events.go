@@ -48,7 +48,7 @@ func (l *loader) fitToBuild(e *plan.Event, o spec.Options) {
 func checkEventSource(s *plan.Source, n *spec.Node) {
 	switch {
 	case s.Schema == nil: // for a mistake of its own
-	case s.Value != nil:
+	case s.Computation != nil:
 		n.Mistake(s.Name+" is computed from other sources, and has nothing stored", "name a list that has a key")
 	case s.Schema.Type != value.ListType:
 		n.Mistake(fmt.Sprintf("%s is of type %s", s.Name, s.Schema.Type), "name a list")

@@ -3,6 +3,7 @@ package rules
 import (
 	"strings"
 
+	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/value"
@@ -13,7 +14,8 @@ var experimentOptions = []spec.Option{
 	{Name: "arms", Is: spec.MapOf(spec.Number), Doc: "each arm's share, by its name; the first is for requests with no by", Required: true},
 }
 
-// An experiment is a computed source with a name that no other can have, so it is scheduled, and fails, as any is.
+// experimentPrefix starts the name of an experiment's source. An experiment is a computed source, so it is
+// scheduled and fails like any other. No declared source can have a dot in its name.
 const experimentPrefix = "experiments."
 
 func (l *loader) declareExperiment(pair spec.Pair) *declaration {
@@ -34,19 +36,29 @@ func (l *loader) declareExperiment(pair spec.Pair) *declaration {
 	}
 	s := &plan.Source{Name: experimentPrefix + e.Name, Experiment: e, Schema: value.NewSchema(value.TextType, nil)}
 	l.plan.Experiments = append(l.plan.Experiments, s)
-	return &declaration{Source: s, name: pair.Key, options: o}
+	return &declaration{Source: s, kind: sourceKind{compile: compileExperiment}, name: pair.Key, options: o}
 }
 
-func (d *declaration) compileExperiment(s scope) {
+func compileExperiment(d *declaration, s scope, _ string) []*plan.Expr {
 	n := d.options["by"]
-	d.Value = s.compile(n, d.Name+".by", value.AnyType)
-	if d.Value != nil && d.Value.Type != value.TextType && d.Value.Type != value.NumberType && d.Value.Type != value.AnyType {
-		n.Mistake("this is of type "+d.Value.Type.String()+", and an experiment goes by text or a number", "use an id, such as params.uid")
+	s.rows = request // A request is in one arm, whatever its items.
+	by := s.compile(n, d.Name+".by", value.AnyType)
+	if by == nil {
+		return nil
 	}
-	if d.Value != nil && len(d.Value.Variables) == 0 {
+	if by.Type != value.TextType && by.Type != value.NumberType && by.Type != value.AnyType {
+		n.Mistake("this is of type "+by.Type.String()+", and an experiment goes by text or a number", "use an id, such as params.uid")
+	}
+	if len(by.Variables) == 0 {
 		n.WarnAt(0, "this names no param or source, so it cannot keep a user in one arm", "use an id, such as params.uid")
 	}
-	d.Needs = sourcesOf(d.Value)
+	experiment := d.Experiment
+	arm := func(a *value.Arena, id value.Value, t value.Type) value.Value {
+		unit, _ := expression.AppendLabel(a.Bytes(64)[:0], id, t)
+		return value.Value{Text: experiment.Arm(unit)}
+	}
+	d.Computation = &plan.Computation{Kind: "experiment", Input: by, Compute: arm}
+	return []*plan.Expr{by}
 }
 
 func (s scope) experiment(name string) (variable, *mistake) {

@@ -22,7 +22,7 @@ func sections(catalog plan.Catalog) []spec.Option {
 		named("tiers", "lists of tiers, for sources to name", tiersForm),
 		{Name: "defaults", Is: spec.Object("defaults", defaultOptions), Doc: "the tiers of sources that name none, and what holds in every scene"},
 		named("blooms", "Bloom filters", spec.Object("Bloom filter", bloomOptions)),
-		named("sources", "data that expressions can name", spec.Object("source", withForm(sourceOptions, "build", buildForm(catalog)))),
+		named("sources", "data that expressions can name", spec.Object("source", withForm(sourceOptions(), "build", buildForm(catalog)))),
 		named("experiments", "splits of the requests between arms", spec.Object("experiment", experimentOptions)),
 		named("plugins", "ranking code of your own", pluginsForm(catalog)),
 		named("steps", "lists of steps, for scenes to use", steps),

@@ -5,46 +5,47 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/value"
 )
 
-var (
-	storedTypes   = []value.Type{value.TextType, value.FlagType, value.ListType, value.RecordType}
-	computedTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType}
-	onErrors      = spec.OneOf("degrade", "fail")
-)
-
-var sourceOptions = []spec.Option{
-	{Name: "type", Is: spec.OneOfTypes(appendNew(slices.Clone(storedTypes), computedTypes...)...), Doc: "what it holds; a number or a time only with a value, and a record only with a key"},
-	{Name: "key", Doc: "the template of the key to read"},
-	{Name: "value", Is: spec.Expression, Doc: "an expression over other sources, instead of a key"},
-	{Name: "fields", Is: spec.MapOf(spec.ShortObject("field", fieldOptions)), Doc: "a record's fields"},
-	{Name: "when", Is: spec.Expression, Doc: "a condition, without which the source is absent"},
-	{Name: "each", Is: spec.Expression, Doc: "a list, with a key to read for each of its elements"},
-	{Name: "weight", Is: spec.Expression, Doc: "the weight of each element's list"},
-	{Name: "tiers", Is: tiersForm, Doc: "the stores to read, nearest first"},
-	{Name: "absent_ttl", Is: spec.Duration, Doc: "how long an absence is cached"},
-	{Name: "stale", Is: spec.Duration, Doc: "how long past its ttl a value may be served"},
-	{Name: "bloom", Is: spec.Name, Doc: "a Bloom filter to ask before storage"},
-	{Name: "timeout", Is: spec.Duration, Doc: "how long a request waits"},
-	{Name: "on_error", Is: onErrors, Doc: "whether to go on without it or answer 503; by default the latter only where never names it"},
-	{Name: "optional", Is: spec.Flag, Doc: "true lets a block list whose key has no placeholder be absent, and count as empty"},
-	{Name: "build", Doc: "how recod build makes it from a watch log"},
+// sourceKind is one way for a source to get its value.
+type sourceKind struct {
+	// options are those that only this kind takes. A source is of the kind whose first option it has.
+	options []spec.Option
+	// declare, if set, checks a source before any expression is compiled.
+	declare func(d *declaration, n *spec.Node)
+	// compile sets the source's Schema, and its Key or its Computation. It returns the expressions that it compiled.
+	compile func(d *declaration, s scope, place string) []*plan.Expr
 }
 
-var fieldOptions = append(slices.Clip(spec.FieldOptions),
-	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"})
+// sourceKinds lists every kind of source. A source that chooses none is of the first kind.
+var sourceKinds = []sourceKind{keySource, valueSource}
+
+var onErrors = spec.OneOf("degrade", "fail")
+
+// sourceOptions returns every key that a source can have.
+func sourceOptions() []spec.Option {
+	types := spec.OneOfTypes(appendNew(slices.Clone(storedTypes), computedTypes...)...)
+	options := []spec.Option{{Name: "type", Is: types, Doc: "what the source holds; number and time need a value, and record needs a key"}}
+	for _, kind := range sourceKinds {
+		options = append(options, kind.options...)
+	}
+	return append(options,
+		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition; if it is false, the source is absent"},
+		spec.Option{Name: "on_error", Is: onErrors, Doc: "if the source fails, whether to go on without it or answer 503; " +
+			"the default is fail in a scene whose never names the source, and otherwise degrade"})
+}
 
 // reservedNames are the words that mean something else in an expression.
 var reservedNames = strings.Fields(`params item each experiments
 	true false nil not and or in let if else matches contains startsWith endsWith`)
 
-// declaration is a source on its way to being compiled. Its Schema is nil while its type is unknown.
+// declaration is a source that is being compiled. Its Schema is nil while its type is unknown.
 type declaration struct {
 	*plan.Source
+	kind     sourceKind
 	name     *spec.Node
 	options  spec.Options
 	compiled bool
@@ -53,13 +54,17 @@ type declaration struct {
 
 func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 	l.sources = map[string]*declaration{}
+	options := sourceOptions()
 	for _, pair := range pairs {
 		d := &declaration{
 			Source:  &plan.Source{Name: pair.Key.Name(reservedNames...)},
 			name:    pair.Key,
-			options: pair.Value.Options(sourceOptions...),
+			options: pair.Value.Options(options...),
 		}
-		d.checkShape(pair.Value)
+		d.chooseKind()
+		if d.kind.declare != nil {
+			d.kind.declare(d, pair.Value)
+		}
 		l.sources[d.Name] = d
 	}
 	for _, pair := range experiments {
@@ -75,53 +80,21 @@ func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 	l.warnOfClashingKeys()
 }
 
-// checkShape checks which options go together, and reads the type of a source that has a key.
-func (d *declaration) checkShape(n *spec.Node) {
-	o := d.options
-	if o["value"] != nil {
-		for _, name := range []string{"key", "fields", "each", "weight", "tiers", "absent_ttl", "stale", "bloom", "timeout", "optional", "build"} {
-			o[name].Mistake(fmt.Sprintf("a source with a value reads nothing, so it takes no %s", name), "remove one of the two")
+// chooseKind sets the source's kind, and reports the options that belong to other kinds.
+func (d *declaration) chooseKind() {
+	chosen := 0
+	for i, kind := range sourceKinds {
+		if d.options[kind.options[0].Name] != nil {
+			chosen = i
 		}
-		return
 	}
-	if readable := n.IsMap() || n.IsNull(); readable && o["key"] == nil {
-		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
-	} else if readable && o["type"] == nil {
-		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
+	d.kind = sourceKinds[chosen]
+	for _, other := range slices.Delete(slices.Clone(sourceKinds), chosen, chosen+1) {
+		for _, option := range other.options {
+			message := fmt.Sprintf("a source with a %s reads nothing, so it takes no %s", d.kind.options[0].Name, option.Name)
+			d.options[option.Name].Mistake(message, "remove one of the two")
+		}
 	}
-	if name, _ := o["type"].Scalar(); name == value.NumberType.String() || name == value.TimeType.String() {
-		o["type"].Mistake(fmt.Sprintf("a source that reads a key cannot be a %s, but a field of a record can", name),
-			fmt.Sprintf("write type: record and fields: {value: %s}, and read it as %s.value", name, d.Name))
-		return
-	}
-	t := o["type"].Type(storedTypes...)
-	if t == value.AnyType {
-		return
-	}
-	d.Schema = value.NewSchema(t, recordFields(o["fields"]))
-	if t != value.RecordType {
-		o["fields"].Mistake("only a record has fields", "write type: record")
-	} else if len(d.Schema.Fields) == 0 {
-		o["type"].Mistake("a record needs fields", "add fields: {title: text}")
-		d.Schema = nil
-	}
-	if t != value.ListType {
-		o["each"].Mistake("each merges lists, so the source must be one", "write type: list")
-	}
-	if o["each"] == nil {
-		o["weight"].Mistake("a source's weight is that of each element's list, and this one has no each",
-			"to weigh the whole list, give its recall entry a weight")
-	}
-}
-
-func recordFields(n *spec.Node) (fields []value.Field) {
-	for _, pair := range n.Pairs() {
-		o := pair.Value.ShortOptions(fieldOptions...)
-		field := o.Field(pair.Key)
-		field.Required = o["required"].Flag()
-		fields = append(fields, field)
-	}
-	return fields
 }
 
 // compileSource compiles a source's expressions, which compiles the sources they name first.
@@ -136,11 +109,7 @@ func (l *loader) compileSource(d *declaration) {
 		d.compiled = true
 	}()
 
-	if d.Experiment != nil {
-		d.compileExperiment(scope{loader: l})
-	} else {
-		l.compileOptions(d)
-	}
+	l.compileOptions(d)
 	d.depth = 1
 	for _, input := range slices.Concat(d.Needs, sourcesOf(d.Gate())) {
 		d.depth = max(d.depth, l.sources[input.Name].depth+1)
@@ -165,52 +134,9 @@ func (l *loader) compileOptions(d *declaration) {
 	if d.Gate() == nil {
 		reads = append(reads, d.When)
 	}
-	if o["value"] != nil {
-		d.compileValue(inner, place)
-		reads = append(reads, d.Value)
-	} else {
-		reads = append(reads, d.compileKey(inner, place)...)
-		l.setTiers(d)
-		l.setBloom(d)
-	}
+	reads = append(reads, d.kind.compile(d, inner, place)...)
 	d.Needs = sourcesOf(reads...)
 	d.PerItem = o["each"] == nil && slices.ContainsFunc(reads, func(e *plan.Expr) bool { return e != nil && e.PerRow })
-}
-
-func (d *declaration) compileValue(s scope, place string) {
-	want := d.options["type"].Type(computedTypes...)
-	d.Value = s.compile(d.options["value"], place+".value", want)
-	if d.Value != nil {
-		d.Schema = value.NewSchema(d.Value.Type, nil)
-		d.Whole = d.Value.Whole
-	}
-}
-
-func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Expr) {
-	n := d.options["key"]
-	text, ok := n.Text()
-	if !ok {
-		return nil
-	}
-	if text == "" {
-		n.Mistake("the key is empty", `write key: "prefix_{params.uid}"`)
-	}
-	var mistakes []expression.Mistake
-	d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"})
-	if d.Key == nil {
-		report(n, mistakes)
-		return nil
-	}
-	if len(d.Key.Placeholders) == 0 && strings.Contains(text, "{{") {
-		n.WarnAt(0, "{{ is a plain brace, so this key is the same for every request", "a placeholder has single braces: {params.uid}")
-	}
-	for _, p := range d.Key.Placeholders {
-		placeholders = append(placeholders, s.withSources(p))
-	}
-	if s.rows == elements && !slices.ContainsFunc(placeholders, func(e *plan.Expr) bool { return e.PerRow }) {
-		n.Mistake("the key is the same for every element of each", "put {each.id} in it")
-	}
-	return placeholders
 }
 
 // sourcesOf returns the sources that the expressions name, each once. An expression may be nil.

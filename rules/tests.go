@@ -88,7 +88,7 @@ func named[T any](n *spec.Node, find func(name string) (*T, error)) *T {
 // storedSource returns the source that n names, if it has a key and no mistakes.
 func (l *loader) storedSource(n *spec.Node) *plan.Source {
 	s := named(n, l.plan.Source)
-	if s != nil && s.Value != nil {
+	if s != nil && s.Computation != nil {
 		n.Mistake(s.Name+" is computed, and reads no store", "name the sources that its value uses")
 	}
 	if s == nil || s.Key == nil || s.Schema == nil {

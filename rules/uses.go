@@ -41,10 +41,10 @@ func (b *sceneBuilder) planNever() {
 	deciding := slices.Clone(named) // or through a when
 	for _, s := range slices.Backward(b.plan.Sources) {
 		if slices.Contains(read, s) {
-			read = appendNew(read, sourcesOf(s.Value)...)
+			read = appendNew(read, sourcesOf(s.Input())...)
 		}
 		if slices.Contains(deciding, s) && s.OnError != plan.Degrade {
-			deciding = appendNew(deciding, sourcesOf(s.Value, s.Gate())...)
+			deciding = appendNew(deciding, sourcesOf(s.Input(), s.Gate())...)
 			b.Uses[s.Index].FeedsNever = true
 		}
 		b.Uses[s.Index].Essential = s.OnError == plan.Fail || s.OnError == plan.ByUse && slices.Contains(named, s)

@@ -35,8 +35,8 @@ func GraphOf(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph
 	b := builder{plan: p, Graph: Graph{Nodes: []Node{}, Edges: []Edge{}}}
 	for _, s := range sources {
 		node := nodeOf(s)
-		programs := programsOf(s.When, s.Value, s.Each, s.Weight)
-		if s.Key != nil {
+		programs := programsOf(s.When, s.Input(), s.Each, s.Weight)
+		if s.Stored() {
 			programs = append(programs, s.Key.Placeholders...)
 		}
 		b.add(node, []part{{programs: programs}})
@@ -48,13 +48,10 @@ func GraphOf(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph
 }
 
 func nodeOf(s *plan.Source) Node {
-	switch {
-	case s.Experiment != nil:
-		return Node{s.Name, "experiment"}
-	case s.Key == nil:
-		return Node{s.Name, "computed"}
+	if s.Stored() {
+		return Node{s.Name, "stored"}
 	}
-	return Node{s.Name, "stored"}
+	return Node{s.Name, s.Computation.Kind}
 }
 
 // part is a section of a scene, or the whole of a source, with its expressions.

@@ -102,7 +102,16 @@ const (
 	Fail
 )
 
-// Source is data that rules can name. It has either a Key or a Value.
+// Computation says how a source gets its value without reading a store.
+type Computation struct {
+	// Kind names the kind of source, for explanations.
+	Kind  string
+	Input *Expr
+	// Compute returns the source's value for one value of Input, which has the type t. A nil result makes the source absent.
+	Compute func(a *value.Arena, input value.Value, t value.Type) value.Value
+}
+
+// Source is data that rules can name. A stored source has a Key, and any other has a Computation.
 type Source struct {
 	Name    string
 	Index   int // in Plan.Sources
@@ -110,11 +119,12 @@ type Source struct {
 	Whole   bool // a Value that is an integer
 	PerItem bool
 
-	When   *Expr
-	Value  *Expr
-	Key    *expression.Template
-	Each   *Expr
-	Weight *Expr
+	When *Expr
+	// Computation is nil for a stored source.
+	Computation *Computation
+	Key         *expression.Template
+	Each        *Expr
+	Weight      *Expr
 	// Needs are the sources that must settle before this one is read. They leave out those of a
 	// When that is about the request, which settle first, and may make these needless.
 	Needs []*Source
@@ -133,6 +143,17 @@ type Source struct {
 	Recipe   *Recipe // nil for a source that is not built
 	// Experiment is set where the source is the arm that its Value falls in.
 	Experiment *Experiment
+}
+
+// Stored reports whether the source is read from stores, and not computed.
+func (s *Source) Stored() bool { return s.Key != nil }
+
+// Input returns the expression that a computed source is made from, or nil for a stored source.
+func (s *Source) Input() *Expr {
+	if s.Computation == nil {
+		return nil
+	}
+	return s.Computation.Input
 }
 
 // Gate returns the source's When if it is about the request, and not about an item or element.

@@ -108,7 +108,7 @@ func (s *Source) Caches() []*Cache {
 // WorstAge returns how long after a change in storage a request can still see the value, or the
 // absence, from before it. For a computed source that is the worst of what it is computed from.
 func (s *Source) WorstAge() (found, absent time.Duration) {
-	if s.Value == nil {
+	if s.Stored() {
 		found, absent = s.ages(s.Caches())
 		if s.Bloom != nil && s.Bloom.MaxAge > 0 { // which says that other programs write the keys
 			absent = max(absent, s.Bloom.MaxAge)

@@ -80,7 +80,7 @@ func (w *waves) source(s *Source, wanted, items int) int {
 	if s.PerItem {
 		done = max(done, items)
 	}
-	if s.Key != nil {
+	if s.Stored() {
 		done++
 		w.waves = append(w.waves, make([]Wave, max(0, done-len(w.waves)))...)
 		w.waves[done-1].Sources = append(w.waves[done-1].Sources, s)

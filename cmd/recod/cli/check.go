@@ -131,7 +131,7 @@ func (a *app) printAges(p *plan.Plan) {
 		if absent != found {
 			age += ", absence " + duration(absent)
 		}
-		if s.Key != nil {
+		if s.Stored() {
 			key = s.Key.Text
 		} else {
 			tiers = []string{"computed"}

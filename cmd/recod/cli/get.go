@@ -50,7 +50,7 @@ under it. For a per-item source, item=ID names the item. key=KEY gives the value
 }
 
 func (g *getter) run(ctx context.Context, values url.Values) error {
-	if g.source.Key == nil {
+	if !g.source.Stored() {
 		return g.showComputed(ctx, values)
 	}
 	keyParts, err := g.keyParts(ctx, values)
@@ -68,7 +68,7 @@ func (g *getter) showComputed(ctx context.Context, values url.Values) error {
 	defer r.Release()
 	computed, err := r.Value(ctx, g.source, item)
 	if err == nil {
-		g.printf("%s = %s\n  computed as %s", g.source.Name, show(computed), g.source.Value.Text)
+		g.printf("%s = %s\n  computed as %s", g.source.Name, show(computed), g.source.Input().Text)
 	}
 	return err
 }

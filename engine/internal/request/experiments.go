@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/recod/recod/internal/suggest"
-	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/value"
 )
 
 // withArms adds to assumed the values that force a request into arms, which are keyed by experiment.
@@ -30,12 +28,6 @@ func withArms(p *plan.Plan, assumed map[*plan.Source]string, arms map[string]str
 		all[s] = arm
 	}
 	return all, nil
-}
-
-// armCell returns a cell with the arm that an experiment assigns to the value of its `by` expression.
-func (r *Request) armCell(e *plan.Experiment, by value.Value, t value.Type) *value.Cell {
-	unit, _ := expression.AppendLabel(r.arena.Bytes(64)[:0], by, t)
-	return r.arena.NewCell(value.Value{Text: e.Arm(unit)})
 }
 
 // arms returns the request's arm in each experiment that it evaluated, or nil.

@@ -98,26 +98,15 @@ func (r *Request) assume(t *task) bool {
 func (r *Request) start(t *task) {
 	s := t.source
 	rows, err := r.admit(t)
-	if err == nil && s.Each != nil && s.Key != nil {
+	if err == nil && s.Each != nil {
 		err = r.reads.AwaitTurn(r.ctx, s, len(rows), r.readDeadline(s), r.timeout)
 	}
 	if err != nil {
 		r.settleUnread(t, err)
 		return
 	}
-	if s.Value != nil {
-		r.checkNeverInput(s, s.Value)
-		r.markGuessedRows(t, s.Value.Program, rows)
-		values := r.machine.Eval(s.Value.Program, &t.view, t.size, rows, expression.NeedReads)
-		for _, row := range r.withoutFaults(t, rows, &values, s.Value.Text) {
-			t.cells[row] = s.Schema.Absent
-			if s.Experiment != nil {
-				t.cells[row] = r.armCell(s.Experiment, values.At(row), values.Type)
-			} else if !values.IsNil(row) {
-				t.cells[row] = r.arena.NewCell(values.At(row))
-			}
-		}
-		r.settle(t)
+	if !s.Stored() {
+		r.compute(t, rows)
 		return
 	}
 	for _, placeholder := range s.Key.Placeholders {
@@ -276,4 +265,20 @@ func (r *Request) findCause(t *task) {
 			return
 		}
 	}
+}
+
+// compute settles a source that reads no store.
+func (r *Request) compute(t *task, rows []int32) {
+	s := t.source
+	input := s.Computation.Input
+	r.checkNeverInput(s, input)
+	r.markGuessedRows(t, input.Program, rows)
+	inputs := r.machine.Eval(input.Program, &t.view, t.size, rows, expression.NeedReads)
+	for _, row := range r.withoutFaults(t, rows, &inputs, input.Text) {
+		t.cells[row] = s.Schema.Absent
+		if computed := s.Computation.Compute(&r.arena, inputs.At(row), inputs.Type); !computed.Nil {
+			t.cells[row] = r.arena.NewCell(computed)
+		}
+	}
+	r.settle(t)
 }

@@ -207,7 +207,7 @@ func whyUnread(t *task, read *explain.Read) string {
 	switch {
 	case t.source.Gate() != nil && !t.admitted:
 		return "its when is false"
-	case t.source.Key != nil && len(read.Keys) == 0:
+	case t.source.Stored() && len(read.Keys) == 0:
 		return "nothing fills its key"
 	}
 	return ""

@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/value"
+)
+
+// keySource is the kind of source that reads a key from its tiers. It is the only kind that is stored.
+var keySource = sourceKind{
+	options: []spec.Option{
+		{Name: "key", Doc: "the template of the key to read"},
+		{Name: "fields", Is: spec.MapOf(spec.ShortObject("field", fieldOptions)), Doc: "the fields of a record"},
+		{Name: "each", Is: spec.Expression, Doc: "a list; the source reads one key for each element, and merges the lists that it finds"},
+		{Name: "weight", Is: spec.Expression, Doc: "with each, the weight of each element's list"},
+		{Name: "tiers", Is: tiersForm, Doc: "the stores to read, nearest first"},
+		{Name: "absent_ttl", Is: spec.Duration, Doc: "how long a cache remembers that a key does not exist"},
+		{Name: "stale", Is: spec.Duration, Doc: "how long past its ttl a cached value may still be served"},
+		{Name: "bloom", Is: spec.Name, Doc: "a Bloom filter to ask before reading storage"},
+		{Name: "timeout", Is: spec.Duration, Doc: "how long a request waits for the source"},
+		{Name: "optional", Is: spec.Flag, Doc: "true lets a block list whose key has no placeholder be absent; it then counts as empty"},
+		{Name: "build", Doc: "how recod build makes the source from a watch log"},
+	},
+	declare: (*declaration).declareKey,
+	compile: func(d *declaration, s scope, place string) []*plan.Expr {
+		placeholders := d.compileKey(s, place)
+		s.setTiers(d)
+		s.setBloom(d)
+		return placeholders
+	},
+}
+
+var storedTypes = []value.Type{value.TextType, value.FlagType, value.ListType, value.RecordType}
+
+var fieldOptions = append(slices.Clip(spec.FieldOptions),
+	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"})
+
+// declareKey reads the source's type, and checks that its options suit that type.
+func (d *declaration) declareKey(n *spec.Node) {
+	o := d.options
+	if readable := n.IsMap() || n.IsNull(); readable && o["key"] == nil {
+		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
+	} else if readable && o["type"] == nil {
+		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
+	}
+	if name, _ := o["type"].Scalar(); name == value.NumberType.String() || name == value.TimeType.String() {
+		o["type"].Mistake(fmt.Sprintf("a source that reads a key cannot be a %s, but a field of a record can", name),
+			fmt.Sprintf("write type: record and fields: {value: %s}, and read it as %s.value", name, d.Name))
+		return
+	}
+	t := o["type"].Type(storedTypes...)
+	if t == value.AnyType {
+		return
+	}
+	d.Schema = value.NewSchema(t, recordFields(o["fields"]))
+	if t != value.RecordType {
+		o["fields"].Mistake("only a record has fields", "write type: record")
+	} else if len(d.Schema.Fields) == 0 {
+		o["type"].Mistake("a record needs fields", "add fields: {title: text}")
+		d.Schema = nil
+	}
+	if t != value.ListType {
+		o["each"].Mistake("each merges lists, so the source must be one", "write type: list")
+	}
+	if o["each"] == nil {
+		o["weight"].Mistake("a source's weight is that of each element's list, and this one has no each",
+			"to weigh the whole list, give its recall entry a weight")
+	}
+}
+
+func recordFields(n *spec.Node) (fields []value.Field) {
+	for _, pair := range n.Pairs() {
+		o := pair.Value.ShortOptions(fieldOptions...)
+		field := o.Field(pair.Key)
+		field.Required = o["required"].Flag()
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Expr) {
+	n := d.options["key"]
+	text, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	if text == "" {
+		n.Mistake("the key is empty", `write key: "prefix_{params.uid}"`)
+	}
+	var mistakes []expression.Mistake
+	d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"})
+	if d.Key == nil {
+		report(n, mistakes)
+		return nil
+	}
+	if len(d.Key.Placeholders) == 0 && strings.Contains(text, "{{") {
+		n.WarnAt(0, "{{ is a plain brace, so this key is the same for every request", "a placeholder has single braces: {params.uid}")
+	}
+	for _, p := range d.Key.Placeholders {
+		placeholders = append(placeholders, s.withSources(p))
+	}
+	if s.rows == elements && !slices.ContainsFunc(placeholders, func(e *plan.Expr) bool { return e.PerRow }) {
+		n.Mistake("the key is the same for every element of each", "put {each.id} in it")
+	}
+	return placeholders
+}
