@@ -77,7 +77,7 @@ func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
 	options := readOptions(s.Options, nodes)
 
 	step := &addedStep{}
-	stage := plan.Stage{Step: step, Essential: s.Essential, Defers: true}
+	stage := plan.Stage{Step: step, Essential: s.Essential, UserCode: true, Defers: true}
 	for _, option := range s.Options {
 		if !option.Type.perItem() {
 			continue

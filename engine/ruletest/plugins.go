@@ -35,12 +35,12 @@ func sceneOf(t *plan.Test) *plan.Scene {
 	return &scene
 }
 
-// failedPlugins returns a line for each plugin step that failed unexpectedly. The page can look right even though a plugin
-// was skipped.
-func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
+// failedUserSteps returns a line for each plugin or added step that failed unexpectedly. The page can look right even
+// though the step was skipped.
+func failedUserSteps(t *plan.Test, degraded []request.Failure) (report []string) {
 	for _, f := range degraded {
-		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != nil && s.Name == f.Name })
-		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
+		ofUser := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.UserCode && s.Name == f.Name })
+		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofUser && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
 			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
 		}
 	}

@@ -45,7 +45,7 @@ func compareRows(want []string, rows []request.Row) []string {
 // compare returns lines that say how a page differs from what a test expects, apart from its rows.
 func compare(t *plan.Test, page []request.Item, degraded []request.Failure) []string {
 	want := t.Expect
-	report := append(failedPlugins(t, degraded), compareFields(t.Expect.Fields, page)...)
+	report := append(failedUserSteps(t, degraded), compareFields(t.Expect.Fields, page)...)
 	var ids, names []string
 	for _, item := range page {
 		ids = append(ids, item.ID)

@@ -106,6 +106,8 @@ type Stage struct {
 	NotesKey uint32
 	// Plugin is the one that the step calls, if any.
 	Plugin *host.Plugin
+	// UserCode marks a step that runs a plugin or an added kind.
+	UserCode bool
 	// Essential marks a step whose failure fails the request.
 	Essential bool
 	// Ahead are per-item sources of later stages, which are best read along with this stage's.

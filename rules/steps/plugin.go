@@ -66,6 +66,7 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	}
 	stage.Step = s
 	stage.Plugin = p
+	stage.UserCode = true
 	stage.Defers = true
 	b.Emit(stage)
 }

@@ -253,7 +253,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	}
 	switch {
 	case index < len(r.scene.Stages)-1: // a later step may want any item
-	case r.rankAll && stage.Plugin == nil:
+	case r.rankAll && !stage.UserCode:
 		return r.applyOffTheClock(stage.Step)
 	default:
 		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // an extra item shows whether the feed continues
