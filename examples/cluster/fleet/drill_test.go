@@ -202,10 +202,24 @@ func (n *node) footprint() footprint {
 	return least
 }
 
+// steadyGrowth returns the median growth from one reading to the next. A leak shows in every interval.
+// A pool of connections, which any stall can fill, grows in one.
+func steadyGrowth(readings []footprint) footprint {
+	var heap, goroutines []float64
+	for i, later := range readings[1:] {
+		heap = append(heap, later.heapMiB-readings[i].heapMiB)
+		goroutines = append(goroutines, later.goroutines-readings[i].goroutines)
+	}
+	slices.Sort(heap)
+	slices.Sort(goroutines)
+	return footprint{heap[len(heap)/2], goroutines[len(goroutines)/2]}
+}
+
 func (t *traffic) reload() string {
-	// nginx keeps up to 32 idle connections, with a goroutine each. The 81 good reloads in between would leak more.
-	const reloads, moreMiB, moreGoroutines = 100, 2, 40
-	var early, late []footprint
+	const reloads, perReading = 100, 10
+	// Nine of every ten reloads succeed, so these catch a leak of one goroutine, or of 25 KiB, in each.
+	allowed := footprint{heapMiB: 0.2, goroutines: 4}
+	readings := make([][]footprint, len(t.nodes))
 	var refused float64
 	counts := t.during(func() {
 		for i := 1; i <= reloads; i++ {
@@ -216,26 +230,27 @@ func (t *traffic) reload() string {
 				text = strings.Replace(text, "never: [history]", "never: [histroy]", 1)
 			}
 			t.save("site.yaml", text)
-			for _, n := range t.nodes {
+			for node, n := range t.nodes {
 				testservers.Eventually(t.b, "the node reloads", func() bool {
 					time.Sleep(20 * time.Millisecond)
 					return n.metric("recod_reloads_total") >= float64(i)
 				})
-				switch i {
-				case 10:
-					early = append(early, n.footprint())
-				case reloads:
-					late, refused = append(late, n.footprint()), refused+n.metric("recod_reloads_total", "result=failed")
+				if i%perReading == 0 {
+					readings[node] = append(readings[node], n.footprint())
 				}
 			}
 		}
 	})
-	for i := range t.nodes {
-		if late[i].heapMiB > early[i].heapMiB+moreMiB || late[i].goroutines > early[i].goroutines+moreGoroutines {
-			t.b.Errorf("a node grew from %+v to %+v", early[i], late[i])
+	for i, n := range t.nodes {
+		refused += n.metric("recod_reloads_total", "result=failed")
+		growth := steadyGrowth(readings[i])
+		if growth.heapMiB > allowed.heapMiB || growth.goroutines > allowed.goroutines {
+			t.b.Errorf("a node keeps growing: %+v", readings[i])
 		}
-		counts += fmt.Sprintf("\n  node %d, from reload 10 to %d: heap %.1f to %.1f MiB, goroutines %.0f to %.0f",
-			i+1, reloads, early[i].heapMiB, late[i].heapMiB, early[i].goroutines, late[i].goroutines)
+		first := readings[i][0]
+		last := readings[i][len(readings[i])-1]
+		counts += fmt.Sprintf("\n  node %d, from reload %d to %d: heap %.1f to %.1f MiB, goroutines %.0f to %.0f; median growth %.2f MiB",
+			i+1, perReading, reloads, first.heapMiB, last.heapMiB, first.goroutines, last.goroutines, growth.heapMiB)
 	}
 	if refused != 3*reloads/10 {
 		t.b.Errorf("the nodes refused %v reloads", refused)
