@@ -8,64 +8,60 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/recod/recod/engine/live"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
-	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
-// draftTimeout stands for a draft's own: it has no caches, so it would miss a timeout that the rules meet.
+// draftTimeout replaces the timeouts in a draft. A draft has no caches, so it would miss a timeout that the same rules
+// meet when they are active.
 const draftTimeout = 5 * time.Second
 
 var errDraftsBusy error = classified{ErrUnavailable, errors.New("other drafts are being tried; try again")}
 
-// explainDraft keeps a draft from touching what is served. It reads storage alone, and its sources and
-// plugins have metrics and breakers of their own. It shares the stores, and theirs.
+// explainDraft answers an inquiry by its draft rules, without affecting what is served. The draft uses no caches, and its
+// sources and plugins have their own metrics and circuit breakers. It shares the open stores, with the stores' metrics and
+// breakers.
 func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ *Explanation, err error) {
-	// Compiling cannot be stopped, so it gets no more than one core.
+	// Compiling a draft cannot be interrupted, so only one draft runs at a time.
 	waiting, stopWaiting := context.WithTimeout(ctx, draftTimeout)
 	defer stopWaiting()
 	if e.drafting.Acquire(waiting, 1) != nil {
 		return nil, cmp.Or(ctx.Err(), errDraftsBusy)
 	}
 	defer e.drafting.Release(1)
-	unseen := metrics.New()
-	plugins := (&host.Pool{Metrics: unseen, Logger: slog.New(slog.DiscardHandler)}).Lease()
+	ownMetrics := metrics.New()
+	plugins := (&host.Pool{Metrics: ownMetrics, Logger: slog.New(slog.DiscardHandler)}).Lease()
 	stores := e.pool.Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 
 	kinds := e.catalog
 	kinds.Plugins = plugins
-	kinds.DraftOf = g.plan
-	stores.Metrics = unseen
+	kinds.DraftOf = g.Plan
+	stores.Metrics = ownMetrics
 	p, warnings, err := rules.Load(q.Draft, kinds)
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range p.Sources {
 		for _, t := range s.Storage {
-			if !g.plan.Uses(t.Store) {
+			if !g.Plan.Uses(t.Store) {
 				return nil, classified{ErrInvalid, fmt.Errorf("%s is kept in %s, which the running rules have not opened, and a draft cannot", s.Name, t.Store.Name)}
 			}
 		}
 	}
-	reader, err := tier.NewReader(p.Retiered(func(s *plan.Source) {
-		s.Cache = nil
-		s.Shared = nil
-		s.Bloom = nil
-	}), stores)
+	draft, err := runner.Connect(p, stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Wait()
+	defer draft.Wait()
 	ctx, cancel := context.WithTimeout(ctx, draftTimeout)
 	defer cancel()
-	x, err := explained(ctx, p, reader, q, request.Input{IgnoreTimeouts: true})
+	x, err := explainWith(ctx, draft, q)
 	if err == nil {
-		x.Draft = &live.Draft{Outline: live.OutlineOf(p), Warnings: live.ProblemsOf(warnings)}
+		x.Draft = &explain.Draft{Outline: explain.OutlineOf(p), Warnings: explain.ProblemsOf(warnings)}
 	}
 	return x, err
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/rules/frame"
 	"github.com/recod/recod/rules/plan"
 )
@@ -16,8 +16,8 @@ type failingStep struct{}
 
 func (failingStep) Apply(*frame.Call) error { return errListed }
 
-// sceneOf returns a test's scene, with the calls to the plugins that it lists replaced by failures.
-// No source must exist in it: data that a test does not give is empty.
+// sceneOf returns a copy of a test's scene, in which the plugins that the test lists as failing do fail. No source has to
+// exist in the copy, because data that a test does not give is empty.
 func sceneOf(t *plan.Test) *plan.Scene {
 	scene := *t.Scene
 	scene.Uses = slices.Clone(scene.Uses)
@@ -35,11 +35,12 @@ func sceneOf(t *plan.Test) *plan.Scene {
 	return &scene
 }
 
-// failedPlugins reports those that failed unexpectedly. The page can look right without them.
-func failedPlugins(t *plan.Test, degraded []request.Failure) (report []string) {
+// failedUserSteps returns a line for each plugin or added step that failed unexpectedly. The page can look right even
+// though the step was skipped.
+func failedUserSteps(t *plan.Test, degraded []request.Failure) (report []string) {
 	for _, f := range degraded {
-		ofPlugin := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.Plugin != nil && s.Name == f.Name })
-		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofPlugin && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
+		ofUser := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.UserCode && s.Name == f.Name })
+		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofUser && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
 			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
 		}
 	}

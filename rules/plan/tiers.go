@@ -111,7 +111,7 @@ func (s *Source) Caches() []*Cache {
 // WorstAge returns how long after a change in storage a request can still see the old value (found) or the old absence
 // (absent). For a computed source, both are the worst age of its inputs.
 func (s *Source) WorstAge() (found, absent time.Duration) {
-	if s.Value == nil {
+	if s.Stored() {
 		found, absent = s.ages(s.Caches())
 		if s.Bloom != nil && s.Bloom.MaxAge > 0 { // A max_age means that other programs write the keys.
 			absent = max(absent, s.Bloom.MaxAge)

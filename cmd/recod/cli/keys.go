@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/recod/recod/cmd/recod/internal/server"
-	"github.com/recod/recod/engine/request"
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
@@ -21,7 +21,7 @@ type keyFinder struct {
 	plan   *plan.Plan
 	source *plan.Source
 	lease  *tier.Lease
-	reader *tier.Reader // nil until connect
+	runner *runner.Runner // nil until connect
 }
 
 // withKeyFinder calls do with a finder for the named source.
@@ -33,8 +33,8 @@ func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
 		}
 		f := &keyFinder{plan: p, source: s, lease: lease}
 		err = do(f)
-		if f.reader != nil {
-			f.reader.Wait()
+		if f.runner != nil {
+			f.runner.Wait()
 		}
 		return err
 	})
@@ -42,7 +42,7 @@ func (a *app) withKeyFinder(name string, do func(*keyFinder) error) error {
 
 // connect opens every store, because the source's key may be computed from any other source.
 func (f *keyFinder) connect() (err error) {
-	f.reader, err = tier.NewReader(f.plan, f.lease)
+	f.runner, err = runner.Connect(f.plan, f.lease)
 	if err == nil {
 		_ = f.lease.Warm() // A store that is down matters only if it is read, and that read reports it.
 	}
@@ -73,9 +73,9 @@ func (f *keyFinder) own(values url.Values, name string) []string {
 	return values[name]
 }
 
-// request returns a request with the params in values, and the item that values names. The caller must release the
-// request.
-func (f *keyFinder) request(values url.Values) (_ *request.Request, item string, _ error) {
+// request returns a request with the params in values, and the item that values names.
+// The caller must release the request.
+func (f *keyFinder) request(values url.Values) (_ *runner.Request, item string, _ error) {
 	items := append(f.own(values, "item"), f.own(values, "item.id")...)
 	if f.source.PerItem && len(items) != 1 {
 		return nil, "", usagef("%s is per item: name one with item=ID", f.source.Name)
@@ -87,11 +87,11 @@ func (f *keyFinder) request(values url.Values) (_ *request.Request, item string,
 	if err != nil {
 		return nil, "", usageError{err}
 	}
-	in := request.Input{Params: asked.Params, IgnoreTimeouts: true}
+	in := runner.Input{Params: asked.Params, IgnoreTimeouts: true}
 	if asked.Seed != nil {
 		in.Seed = *asked.Seed
 	}
-	r, err := request.New(f.plan, f.reader, in)
+	r, err := f.runner.Begin(in)
 	return r, item, err
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/engine/live"
+	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules"
 )
@@ -37,11 +37,15 @@ func (a admin) serveRules(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, nil, err)
 		return
 	}
+	var files []editorText
+	for _, file := range inForce.Editable() {
+		files = append(files, editorText{file.Path, string(file.Data)})
+	}
 	answer(w, r, struct {
-		live.Outline
-		Digest string      `json:"digest"`
-		Files  []live.File `json:"files"`
-	}{live.OutlineOf(inForce.Plan), inForce.Plan.Digest, inForce.Editable()}, nil)
+		explain.Outline
+		Digest string       `json:"digest"`
+		Files  []editorText `json:"files"`
+	}{explain.OutlineOf(inForce.Plan), inForce.Plan.Digest, files}, nil)
 }
 
 type consoleInquiry struct {
@@ -50,7 +54,7 @@ type consoleInquiry struct {
 	Why    string
 	Arms   map[string]string
 	Now    time.Time
-	Draft  []live.File
+	Draft  []editorText
 }
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +85,7 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	}
 	x, err := a.engine.Explain(r.Context(), q)
 	if mistakes, ok := errors.AsType[rules.Problems](err); ok {
-		answer(w, r, map[string]any{"mistakes": live.ProblemsOf(mistakes)}, nil)
+		answer(w, r, map[string]any{"mistakes": explain.ProblemsOf(mistakes)}, nil)
 	} else if err != nil {
 		answer(w, r, nil, err)
 	} else {
@@ -99,4 +103,10 @@ func withSeedAsText(x *engine.Explanation) any {
 		out.Seed = fmt.Sprint(x.Seed)
 	}
 	return out
+}
+
+// editorText is the text of a rule file in the console's editor.
+type editorText struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
 }

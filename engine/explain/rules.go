@@ -1,0 +1,80 @@
+package explain
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+)
+
+// Rules describes an engine's active rules and its last attempt to load rules, for the console and the alarms.
+type Rules struct {
+	Plan  *plan.Plan
+	Files []rules.File
+
+	TriedAt    time.Time
+	TriedFiles []rules.File
+	Failure    error // why TriedFiles were refused; nil if they are the active rules
+
+	// ProbeStores reads a key from each store in use, so that the metrics also cover stores with no traffic.
+	ProbeStores func(context.Context)
+}
+
+// Problem is an error or a warning in the rules. Unlike rules.Problem it lacks the text of its line, which may hold a
+// secret.
+type Problem struct {
+	Path    string `json:"path,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Column  int    `json:"column,omitempty"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// ProblemsOf converts problems for the console. It never returns nil, so the JSON is always a list.
+func ProblemsOf(problems rules.Problems) []Problem {
+	all := []Problem{}
+	for _, p := range problems {
+		all = append(all, Problem{p.File, p.Line, p.Column, p.Message, p.Hint, p.Warning})
+	}
+	return all
+}
+
+// Editable returns the active files, with the lines that may hold secrets left blank. The other lines keep their numbers.
+func (r Rules) Editable() (files []rules.File) {
+	for _, file := range r.Files {
+		lines := redacted(file.Data)
+		if lines == nil {
+			lines = []string{"# This file cannot be shown: it needs the usual line ends, with each top-level key at the start of a line."}
+		}
+		files = append(files, rules.File{Path: file.Path, Data: []byte(strings.Join(lines, "\n"))})
+	}
+	return files
+}
+
+// Problems returns why the last attempt to load rules failed. A message may quote its line, so the message is replaced
+// where Editable would hide the line.
+func (r Rules) Problems() []Problem {
+	problems, ok := errors.AsType[rules.Problems](r.Failure)
+	if r.Failure != nil && !ok {
+		return []Problem{{Message: r.Failure.Error()}}
+	}
+	all := ProblemsOf(problems)
+	shown := map[string][]string{}
+	for _, file := range r.TriedFiles {
+		if slices.ContainsFunc(all, func(p Problem) bool { return p.Path == file.Path }) {
+			shown[file.Path] = redacted(file.Data)
+		}
+	}
+	for i, p := range all {
+		if lines := shown[p.Path]; p.Line < 1 || p.Line > len(lines) || lines[p.Line-1] == "" {
+			all[i].Message = "there is a mistake here, in a line that may hold a secret"
+			all[i].Hint = "the daemon's log has it, and so does recod check"
+		}
+	}
+	return all
+}

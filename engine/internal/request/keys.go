@@ -1,0 +1,68 @@
+package request
+
+import (
+	"context"
+	"strings"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// KeyParts returns the key part of each key that the request would read for a source. It reads the sources that the key
+// depends on, and ignores the source's own `when`. For a per-item source, item is the item's id.
+func (r *Request) KeyParts(ctx context.Context, s *plan.Source, item string) (_ []string, err error) {
+	defer r.arena.Recover(&err)
+	p := r.settleDependencies(ctx, s, item)
+	if r.err != nil {
+		return nil, r.err
+	}
+	unconditional := *s
+	unconditional.When = nil
+	t := &task{source: &unconditional, view: view{request: r, pass: p}}
+	var all []string
+	var rows []int32
+	rows, t.err = r.admit(t)
+	if t.err == nil {
+		keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
+		for _, row := range r.withoutFaults(t, rows, &keyParts, s.Key.Text) {
+			if keyParts.Texts[row] != "" {
+				all = append(all, strings.Clone(keyParts.Texts[row]))
+			}
+		}
+	}
+	r.findCause(t)
+	return all, t.err
+}
+
+// Value returns the value of a computed source, in the form that Item.Fields uses. For a per-item source, item is the
+// item's id.
+func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any, err error) {
+	defer r.arena.Recover(&err)
+	p := r.settleDependencies(ctx, s, item)
+	if !r.await(func() bool { return r.poll(s, p) }) {
+		return nil, r.err
+	}
+	t := r.task(s, p)
+	if t.err != nil {
+		return nil, t.err
+	}
+	return detach(t.cells[0].Value().Go(s.Schema.Type)), nil
+}
+
+// settleDependencies reads the sources that s depends on, outside any scene. For a per-item source it returns a pass that
+// holds only the given item. Otherwise it returns nil.
+func (r *Request) settleDependencies(ctx context.Context, s *plan.Source, item string) (p *pass) {
+	r.startClock(ctx, ignoredTimeout, 0)
+	if s.PerItem {
+		p = &r.main
+		p.number = mainPass
+		p.entries = []*plan.Entry{{Gate: &plan.Gate{}}}
+		p.lists = append(p.lists[:0], value.Empty)
+		p.Reset(&r.arena, r.arena.KeysOf([]string{item}, expression.OneRow), []float64{0}, 0)
+		p.broughtBy = expression.OneRow
+		p.positions = nil
+	}
+	r.await(func() bool { return r.pollAll(s.Needs, p) })
+	return p
+}

@@ -1,0 +1,78 @@
+package request
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/recod/recod/value"
+)
+
+// pinned is an item that is fixed at one position of the feed.
+type pinned struct {
+	position int   // from 1
+	row      int32 // in the pins' pass
+}
+
+// choosePins gives each pinned position that is still to come the first allowed item of its list. It runs before the
+// steps, so that a step such as spread does not separate two items with an item that a pin then takes away.
+func (r *Request) choosePins() {
+	p := &r.pins
+	lastPosition := r.feed.served + r.limit
+	if r.scene.Depth > 0 { // reserve the pins of later pages too, or they would be served early as ranked items
+		lastPosition = r.scene.Depth
+	}
+	passed := r.feed.served
+	if r.feed.cursor != nil {
+		passed = max(passed, r.feed.cursor.LastPin)
+	}
+	free := r.arena.Flags(p.Size())
+	for _, row := range p.Rows() {
+		free[row] = true
+	}
+	for i, pin := range r.scene.Pins {
+		offered := p.lists[i].Entries
+		for _, position := range pin.Positions {
+			taken := slices.ContainsFunc(r.feed.pinned, func(other pinned) bool { return other.position == position })
+			if position <= passed || position > lastPosition || taken {
+				continue
+			}
+			at := slices.IndexFunc(offered, func(e value.Entry) bool {
+				row := p.merged.Find(e.ID, e.Hash)
+				return row >= 0 && free[row]
+			})
+			if at < 0 {
+				break
+			}
+			row := int32(p.merged.Find(offered[at].ID, offered[at].Hash))
+			free[row] = false
+			p.broughtBy[row] = int32(i)
+			p.Scores[row] = offered[at].Score
+			r.feed.pinned = append(r.feed.pinned, pinned{position, row})
+			offered = offered[at+1:]
+		}
+	}
+	slices.SortFunc(r.feed.pinned, func(a, b pinned) int { return cmp.Compare(a.position, b.position) })
+	for _, pin := range r.feed.pinned {
+		if pin.position <= r.feed.served+r.limit {
+			r.feed.pinsDue++
+		}
+	}
+}
+
+// withoutPins drops from a pass the items that have been pinned.
+func (r *Request) withoutPins(p *pass) {
+	if len(r.feed.pinned) == 0 {
+		return
+	}
+	span := Span{Part: WithoutPinsPart, pass: p}
+	r.enter(span)
+	isPinned := r.arena.Flags(p.Size())
+	for _, pin := range r.feed.pinned {
+		e := r.pins.merged.Entries[pin.row]
+		if row := p.merged.Find(e.ID, e.Hash); row >= 0 {
+			isPinned[row] = true
+		}
+	}
+	p.Keep(func(row int32) bool { return !isPinned[row] })
+	r.leave(span, nil)
+}
