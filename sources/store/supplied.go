@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -27,6 +26,7 @@ var (
 func Supplied(s sources.Store) Store { return &supplied{Store: s} }
 
 type supplied struct {
+	Defaults
 	sources.Store
 	abandonedReads, abandonedSwaps atomic.Int64
 }
@@ -121,12 +121,6 @@ func swap(ctx context.Context, s sources.Swapper, w Write) (outcome Outcome) {
 	done, err := s.Swap(ctx, w.Name, w.Old, w.Bytes)
 	return Outcome{Done: done, Err: err}
 }
-
-func (*supplied) Scan(context.Context, Key) iter.Seq2[string, error] {
-	return FailedScan(ErrCannotScan)
-}
-
-func (*supplied) Fits(Key, Value) error { return nil }
 
 // Close leaves the store to the program that supplied it.
 func (*supplied) Close() error { return nil }

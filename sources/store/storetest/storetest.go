@@ -49,7 +49,7 @@ func OpenIn(t testing.TB, env store.Environment, kind store.Kind, format string,
 			t.Error(err)
 		}
 	})
-	return opened.(store.Store)
+	return opened
 }
 
 // Get reads a key as text: its bytes, "absent", or "error: ...".
