@@ -26,8 +26,8 @@ type generation struct {
 	failures failureLog
 	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.
 	releaseLabels func()
-	// prependers write events to their sources' lists.
-	prependers map[*plan.Source]*tier.Prepender
+	// editors write events to their sources' lists.
+	editors map[*plan.Source]*tier.Editor
 
 	// users counts the running requests, plus 1 for the engine until it closes the generation. It never rises from 0.
 	users atomic.Int64
@@ -96,9 +96,9 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	if err != nil {
 		return err
 	}
-	g.prependers = map[*plan.Source]*tier.Prepender{}
+	g.editors = map[*plan.Source]*tier.Editor{}
 	for _, event := range g.Plan.Events {
-		g.prependers[event.Source], err = tier.NewPrepender(g.Plan, event.Source, g.Reader, g.stores)
+		g.editors[event.Source], err = tier.NewEditor(g.Plan, event.Source, g.Reader, g.stores)
 		if err != nil {
 			return err
 		}

@@ -30,8 +30,8 @@ type Event struct {
 	Item   string
 }
 
-// Record puts an event's item at the front of its list, and returns once storage has the change. This engine's next
-// request sees the item. Record takes at most five seconds.
+// Record applies an event to its list, and returns once storage has the change. This engine's next
+// request sees the change. Record takes at most five seconds.
 //
 // Its errors wrap [ErrUnknownEvent], [ErrInvalid] or [ErrUnavailable]. After ErrUnavailable the event may or may not be
 // stored, and it is safe to record the event again.
@@ -68,7 +68,7 @@ func (g *generation) record(ctx context.Context, planned *plan.Event, event Even
 	if err != nil {
 		return err
 	}
-	return g.prependers[planned.Source].Prepend(ctx, keyPart, item, time.Now(), planned.Keep)
+	return g.editors[planned.Source].Apply(ctx, planned.Action, keyPart, item, time.Now())
 }
 
 // checkEvent validates an event, and returns the key part of the list that the event changes. It releases its request
@@ -82,7 +82,7 @@ func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[
 	if err := checkItem(item); err != nil {
 		return "", classified{ErrInvalid, err}
 	}
-	if err := g.prependers[s].Check(item); err != nil {
+	if err := g.editors[s].Check(item); err != nil {
 		return "", classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
 	}
 	keyParts, err := r.KeyParts(ctx, s, "")

@@ -28,7 +28,7 @@ func sections(catalog plan.Catalog) []spec.Option {
 		named("plugins", "ranking code of your own", pluginsForm(catalog)),
 		named("steps", "lists of steps, for scenes to use", steps),
 		named("scenes", "the kinds of page", spec.Object("scene", withForm(sceneOptions, "steps", steps))),
-		named("events", "what callers can report", spec.Object("event", eventOptions)),
+		named("events", "what callers can report", spec.Object("event", eventOptions(catalog))),
 		named("tests", "requests, with data and what to expect", spec.Object("test", testOptions)),
 		named("monitors", "requests that a daemon makes of itself", spec.Object("monitor", monitorOptions)),
 		{Name: "alarms", Is: spec.Object("alarms", alarmOptions), Doc: "when a daemon raises an alarm, and whom it tells"},

@@ -1,10 +1,11 @@
-// Package catalog lists the kinds of step, store, plugin and method that this build of recod has.
+// Package catalog lists the kinds of step, store, plugin runtime, build method and event action that come with recod.
 package catalog
 
 import (
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/plugins/process"
 	"github.com/recod/recod/plugins/wasm"
+	"github.com/recod/recod/rules/actions"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/steps"
 	"github.com/recod/recod/sources/embedded"
@@ -17,13 +18,13 @@ import (
 	"github.com/recod/recod/train/methods"
 )
 
-// New returns the catalog, with the names of any stores that an embedding program supplies.
-func New(supplied ...string) plan.Catalog {
+// New returns a catalog of the built-in kinds.
+func New() plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
 		Stores:   []store.Kind{local.Kind(), embedded.Kind(), memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
 		Runtimes: []host.Kind{wasm.Kind(), process.Kind()},
 		Methods:  methods.Kinds,
-		Supplied: supplied,
+		Actions:  actions.Kinds,
 	}
 }

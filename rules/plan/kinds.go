@@ -14,6 +14,7 @@ type Catalog struct {
 	Stores   []store.Kind
 	Runtimes []host.Kind
 	Methods  []MethodKind
+	Actions  []ActionKind
 	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
 	// use them go unchecked, and the plan's scenes cannot be run.
 	Plugins *host.Lease

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/rules/actions"
 	"github.com/recod/recod/sources/store/storetest"
 )
 
@@ -23,12 +24,12 @@ sources: {s: {type: list, key: "k_{params.id}", bloom: has, tiers: [warehouse]}}
 	return s
 }
 
-func firstEvent(ctx context.Context, p *Prepender, user string) error {
-	return p.Prepend(ctx, user, "v", time.Now(), 4)
+func firstEvent(ctx context.Context, p *Editor, user string) error {
+	return p.Apply(ctx, actions.Prepend(4), user, "v", time.Now())
 }
 
 // firstEvents stores one for each user, all at once.
-func firstEvents(t *testing.T, p *Prepender, users []string) {
+func firstEvents(t *testing.T, p *Editor, users []string) {
 	var all sync.WaitGroup
 	for _, user := range users {
 		all.Go(func() {
@@ -42,7 +43,7 @@ func firstEvents(t *testing.T, p *Prepender, users []string) {
 
 func TestFirstEventsOnOneNodeShareTheirWritesToTheFilter(t *testing.T) {
 	s := eventsFilteredIn(t, "cloud")
-	p := s.node().prepender()
+	p := s.node().editor()
 	var swaps atomic.Int64
 	s.cloud.Tap(func(sent []byte) { swaps.Add(int64(bytes.Count(sent, []byte("cas recod:1:bloom.has:")))) })
 	s.cloud.Delay(20 * time.Millisecond) // so that the events overlap
@@ -62,7 +63,7 @@ func TestFirstEventsOnSeveralNodesAllReachTheFilter(t *testing.T) {
 				ids := users(fmt.Sprint(rebuild), 600)
 				var nodes sync.WaitGroup
 				for share := range slices.Chunk(ids, 150) {
-					p := s.node().prepender()
+					p := s.node().editor()
 					nodes.Go(func() {
 						for burst := range slices.Chunk(share, 30) {
 							firstEvents(t, p, burst)
@@ -81,10 +82,10 @@ func TestFirstEventsOnSeveralNodesAllReachTheFilter(t *testing.T) {
 
 func TestADistantNodeGetsItsTurnAtTheFilter(t *testing.T) {
 	s := eventsFilteredIn(t, "cloud")
-	distant := s.node().prepender()
+	distant := s.node().editor()
 	// The near node reaches the same server with no proxy.
 	nearSite := &site{t: t, rules: s.rules, dataDir: s.dataDir, warehouse: s.warehouse, cloud: &testservers.Proxied{Address: s.cloud.Server.Address}}
-	near := nearSite.node().prepender()
+	near := nearSite.node().editor()
 	s.cloud.Delay(30 * time.Millisecond)
 
 	var finished atomic.Bool
@@ -108,14 +109,14 @@ func TestATurnThatADeadWriterLeftIsTakenOver(t *testing.T) {
 	s := eventsFilteredIn(t, "warehouse")
 	n := s.node()
 	storetest.Write(t, n.store("s"), storetest.Put(turn, "1 dead"))
-	firstEvents(t, n.prepender(), []string{"u"})
+	firstEvents(t, n.editor(), []string{"u"})
 	storetest.Expect(t, n.store("s"), turn, "absent")
 	s.node().expectAnswers([]string{"u"}, 0.99, 1)
 }
 
 func TestAnEventThatIsGivenUpFailsNoOtherAtTheFilter(t *testing.T) {
 	s := eventsFilteredIn(t, "cloud")
-	p := s.node().prepender()
+	p := s.node().editor()
 	held, release := stall(s.cloud, "cas recod:1:bloom.has:")
 	var events sync.WaitGroup
 	events.Go(func() { firstEvents(t, p, []string{"first"}) })

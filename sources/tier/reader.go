@@ -5,7 +5,7 @@
 // and none owns it, so a read that a request gave up on still warms the caches. Flights that are bound for the same
 // store are sent as one batch, first to the shared caches and then to storage.
 //
-// A Writer changes storage, and keeps the shared caches and Bloom filters consistent with it. A Prepender does the same
+// A Writer changes storage, and keeps the shared caches and Bloom filters consistent with it. An Editor does the same
 // for events, on a node that also serves. Both get their stores from a Lease on a Pool.
 package tier
 

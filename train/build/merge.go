@@ -26,7 +26,7 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 	hasEvents := false
 	for _, e := range b.Plan.Events {
 		if e.Source.SharesKeysWith(s) {
-			keep = max(keep, e.Keep)
+			keep = max(keep, e.Action.Keep)
 			hasEvents = true
 		}
 	}

@@ -15,19 +15,21 @@ import (
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/rules/actions"
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store/storetest"
 	"github.com/recod/recod/value"
 )
 
-func (n *node) prepender() *Prepender {
-	p, err := NewPrepender(n.plan, n.source("s"), n.reader, n.lease)
+func (n *node) editor() *Editor {
+	p, err := NewEditor(n.plan, n.source("s"), n.reader, n.lease)
 	must(n.t, err)
 	return p
 }
 
 func (n *node) prepend(keyPart, id string) {
 	n.t.Helper()
-	must(n.t, n.prepender().Prepend(n.t.Context(), keyPart, id, time.Now(), 4))
+	must(n.t, n.editor().Apply(n.t.Context(), actions.Prepend(4), keyPart, id, time.Now()))
 }
 
 func listOn(tiers string) string {
@@ -54,11 +56,11 @@ func TestPrependingOnEachStoreAndFormat(t *testing.T) {
 			const nodes, callers, each = 3, 2, 8
 			var all sync.WaitGroup
 			for i := range nodes {
-				p := s.node().prepender()
+				p := s.node().editor()
 				for j := range callers {
 					all.Go(func() {
 						for k := range each {
-							if err := p.Prepend(t.Context(), "3", fmt.Sprintf("%d.%d.%d", i, j, k), time.Now(), 100); err != nil {
+							if err := p.Apply(t.Context(), actions.Prepend(100), "3", fmt.Sprintf("%d.%d.%d", i, j, k), time.Now()); err != nil {
 								t.Error(err)
 							}
 						}
@@ -125,7 +127,7 @@ sources: {s: {type: list, key: "k_{params.id}", bloom: has, tiers: [{store: ware
 
 	s.cloud.Cut(true)
 	unaware.prepend("1", "b")
-	if err := unaware.prepender().Prepend(t.Context(), "3", "a", time.Now(), 4); err == nil {
+	if err := unaware.editor().Apply(t.Context(), actions.Prepend(4), "3", "a", time.Now()); err == nil {
 		t.Error("a new key was stored, which the filter hides")
 	}
 }
@@ -173,7 +175,7 @@ func TestAnEventKeepsWhatItFindsInOtherTiersOrCannotRead(t *testing.T) {
 	n.expect("s/1", "b a")
 
 	storetest.Write(t, n.store("s"), storetest.Put("k_2", "x,y"))
-	if err := n.prepender().Prepend(t.Context(), "2", "b", time.Now(), 4); err == nil || !strings.Contains(err.Error(), "not in the native format") {
+	if err := n.editor().Apply(t.Context(), actions.Prepend(4), "2", "b", time.Now()); err == nil || !strings.Contains(err.Error(), "not in the native format") {
 		t.Errorf("the error is %v", err)
 	}
 	storetest.Expect(t, n.store("s"), "k_2", "x,y")
@@ -186,7 +188,7 @@ func TestAnEventFailsWithItsStorage(t *testing.T) {
 	defer s.warehouse.Server.Thaw()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if err := n.prepender().Prepend(ctx, "1", "a", time.Now(), 4); err == nil {
+	if err := n.editor().Apply(ctx, actions.Prepend(4), "1", "a", time.Now()); err == nil {
 		t.Error("it succeeded")
 	}
 }
@@ -228,7 +230,7 @@ func TestAnEventDoesNotSendALongHistoryToRedis(t *testing.T) {
 			n.load("s", "key,item\n1,"+strings.Join(users("v", 10_000), "\n1,")+"\n")
 			var sent atomic.Int64
 			s.warehouse.Tap(func(piece []byte) { sent.Add(int64(len(piece))) })
-			must(t, n.prepender().Prepend(t.Context(), "1", "new", time.Now(), limit.ListEntries))
+			must(t, n.editor().Apply(t.Context(), actions.Prepend(limit.ListEntries), "1", "new", time.Now()))
 			if sent.Load() > 2_000 {
 				t.Errorf("the event sent %d bytes", sent.Load())
 			}
@@ -243,7 +245,7 @@ func TestAHistoryThatOutgrowsItsStoreLosesOnlyItsOldest(t *testing.T) {
 	n := newSite(t, listOn("cloud")).node()
 	long := users(strings.Repeat("v", 1000), 2_000)
 	must(t, n.writer("s").Change(t.Context(), []string{"1"}, func(int, *value.List) *value.List { return value.Heap.Unscored(long) }, func(int) {}))
-	must(t, n.prepender().Prepend(t.Context(), "1", "new", time.Now(), limit.ListEntries))
+	must(t, n.editor().Apply(t.Context(), actions.Prepend(limit.ListEntries), "1", "new", time.Now()))
 	got := strings.Fields(n.read("s/1"))
 	if len(got) < 1_000 || got[0] != "new" || !slices.Equal(got[1:], long[:len(got)-1]) {
 		t.Errorf("the history has %d entries, and starts with %.20s", len(got), got[0])
@@ -270,13 +272,29 @@ func TestAnEventIsScoredInTheUnitOfItsList(t *testing.T) {
 			n := newSite(t, listOn(tiers)).node()
 			for _, units := range []float64{1, 1e3, 1e6, 1e9} {
 				n.load("s", fmt.Sprintf("key,item,score\n1,old,%.0f\n", 1.7e9*units))
-				must(t, n.prepender().Prepend(t.Context(), "1", "new", time.Unix(1.8e9, 0), 4))
+				must(t, n.editor().Apply(t.Context(), actions.Prepend(4), "1", "new", time.Unix(1.8e9, 0)))
 				stored, err := ReadStored(t.Context(), n.lease, n.source("s"), []string{"1"})
 				must(t, err)
 				if got := stored["1"].List().Entries[0]; got.ID != "new" || got.Score != 1.8e9*units {
 					t.Errorf("at %v a second, the first entry is %s:%v", units, got.ID, got.Score)
 				}
 			}
+		})
+	}
+}
+
+func TestAnActionThatOnlyEditsWorksOnEveryFormat(t *testing.T) {
+	remove := plan.Action{Edit: func(old *value.List, entry value.Entry) *value.List {
+		isItem := func(e value.Entry) bool { return e.ID == entry.ID }
+		return &value.List{Entries: slices.DeleteFunc(slices.Clone(old.Entries), isItem)}
+	}}
+	for _, tier := range []string{"embedded", "cloud", "{store: warehouse, format: zset}", "{store: warehouse, format: list}"} {
+		t.Run(tier, func(t *testing.T) {
+			n := newSite(t, listOn("{store: local, ttl: 1h}, "+tier)).node()
+			n.load("s", "key,item,score\n1,a,3\n1,b,2\n1,c,1\n")
+			n.expect("s/1", "a b c")
+			must(t, n.editor().Apply(t.Context(), remove, "1", "b", time.Now()))
+			n.expect("s/1", "a c")
 		})
 	}
 }
