@@ -2,10 +2,12 @@ package plugins
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/recod/recod/internal/metrics"
+	dto "github.com/prometheus/client_model/go"
+
 	"github.com/recod/recod/internal/testservers"
 )
 
@@ -99,12 +101,9 @@ func TestAPluginThatAnswersNobodyIsRestedInThatScene(t *testing.T) {
 func TestTheSeriesOfARemovedPluginGo(t *testing.T) {
 	s := newSite(t).with(guest{}).open("wasm: p.wasm", justP)
 	hasSeries := func() bool {
-		for sample := range metrics.Samples(s.registry) {
-			if sample.Labels["plugin"] == "p" {
-				return true
-			}
-		}
-		return false
+		families, err := s.registry.Gather()
+		must(t, err)
+		return slices.ContainsFunc(families, func(f *dto.MetricFamily) bool { return strings.HasPrefix(f.GetName(), "recod_plugin_") })
 	}
 	if !hasSeries() {
 		t.Fatal("the plugin has no series")

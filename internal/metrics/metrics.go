@@ -7,6 +7,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
+// The names of the labels that a Snapshot reads.
+const (
+	sceneLabel     = "scene"
+	outcomeLabel   = "outcome"
+	nameLabel      = "name"
+	sourceLabel    = "source"
+	tierLabel      = "tier"
+	resultLabel    = "result"
+	storeLabel     = "store"
+	serverLabel    = "server"
+	operationLabel = "operation"
+	causeLabel     = "cause"
+	bloomLabel     = "bloom"
+	pluginLabel    = "plugin"
+	alarmLabel     = "alarm"
+	subjectLabel   = "subject"
+)
+
 // Set is the metrics of one engine. It is a prometheus.Collector.
 type Set struct {
 	Requests   *prometheus.CounterVec   // scene, outcome
@@ -34,6 +52,10 @@ type Set struct {
 	PluginErrors      *prometheus.CounterVec   // plugin, scene, cause
 	PluginBreakerOpen *prometheus.GaugeVec     // plugin, scene
 	PluginRestarts    *prometheus.CounterVec   // plugin
+
+	// Only the daemon sets these two.
+	Refusals    *prometheus.CounterVec // limit
+	AlarmFiring *prometheus.GaugeVec   // alarm, subject
 
 	CacheEvictions *prometheus.CounterVec // store, source
 	// These are emptied at each collection, for the functions given to Poll to set.
@@ -66,45 +88,49 @@ func New() *Set {
 	}
 	return &Set{
 		Requests: counter("recod_requests_total",
-			"Requests, by outcome: ok, degraded, invalid, unavailable or canceled.", "scene", "outcome"),
-		Duration:   histogram("recod_request_duration_seconds", "Time spent in the engine.", "scene"),
-		ShortPages: counter("recod_short_pages_total", "Pages with fewer items than their limit.", "scene"),
-		Degraded:   counter("recod_degraded_total", "Pages served without a source or step.", "scene", "name"),
-		Undecided:  counter("recod_undecided_items_total", "Items dropped by a condition that could not decide them.", "scene", "name"),
-		Events:     counter("recod_events_total", "Events, by outcome: ok, invalid or unavailable.", "event", "outcome"),
+			"Requests, by outcome: ok, degraded, invalid, unavailable or canceled.", sceneLabel, outcomeLabel),
+		Duration:   histogram("recod_request_duration_seconds", "Time spent in the engine.", sceneLabel),
+		ShortPages: counter("recod_short_pages_total", "Pages with fewer items than their limit.", sceneLabel),
+		Degraded:   counter("recod_degraded_total", "Pages served without a source or step.", sceneLabel, nameLabel),
+		Undecided:  counter("recod_undecided_items_total", "Items dropped by a condition that could not decide them.", sceneLabel, nameLabel),
+		Events:     counter("recod_events_total", "Events, by outcome: ok, invalid or unavailable.", "event", outcomeLabel),
 		Reads: counter("recod_source_reads_total",
-			"Keys asked of a tier, by result: hit, stale, miss or failure.", "source", "tier", "result"),
-		TooLarge: counter("recod_cache_too_large_total", "Values served but not cached, for their size.", "source", "tier"),
-		Reloads:  counter("recod_reloads_total", "Reloads of the rules, by result: ok or failed.", "result"),
+			"Keys asked of a tier, by result: hit, stale, miss or failure.", sourceLabel, tierLabel, resultLabel),
+		TooLarge: counter("recod_cache_too_large_total", "Values served but not cached, for their size.", sourceLabel, tierLabel),
+		Reloads:  counter("recod_reloads_total", "Reloads of the rules, by result: ok or failed.", resultLabel),
 		ReloadOK: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "recod_last_reload_successful", Help: "0 while the rule files differ from the rules in force, for their mistakes.",
 		}),
 		Rules: gauge("recod_rules_info", "The digest of the rules in force.", "digest"),
 
 		Fills: counter("recod_cache_fills_total",
-			"Values offered to a shared cache, by result: stored, overtaken, dropped or failure.", "source", "tier", "result"),
-		StoreDuration: histogram("recod_store_call_duration_seconds", "Calls to one server, as recod sees them.", "store", "server", "operation"),
+			"Values offered to a shared cache, by result: stored, overtaken, dropped or failure.", sourceLabel, tierLabel, resultLabel),
+		StoreDuration: histogram("recod_store_call_duration_seconds", "Calls to one server, as recod sees them.", storeLabel, serverLabel, operationLabel),
 		StoreErrors: counter("recod_store_errors_total",
-			"Calls that failed, by cause: error, timeout, busy or breaker.", "store", "server", "operation", "cause"),
-		StoreInFlight: gauge("recod_store_calls_in_flight", "Calls that have not returned.", "store", "server", "operation"),
-		BreakerOpen:   gauge("recod_store_breaker_open", "1 while calls are refused, until a probe succeeds.", "store", "server", "operation"),
+			"Calls that failed, by cause: error, timeout, busy or breaker.", storeLabel, serverLabel, operationLabel, causeLabel),
+		StoreInFlight: gauge("recod_store_calls_in_flight", "Calls that have not returned.", storeLabel, serverLabel, operationLabel),
+		BreakerOpen:   gauge("recod_store_breaker_open", "1 while calls are refused, until a probe succeeds.", storeLabel, serverLabel, operationLabel),
 		BloomChecks: counter("recod_bloom_checks_total",
-			"Keys asked of a Bloom filter, by result: no, maybe, or unknown where it could not tell.", "source", "result"),
-		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", "bloom"),
-		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", "bloom"),
+			"Keys asked of a Bloom filter, by result: no, maybe, or unknown where it could not tell.", sourceLabel, resultLabel),
+		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", bloomLabel),
+		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", bloomLabel),
 
-		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", "plugin", "scene"),
-		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", "plugin", "scene", "cause"),
-		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while a plugin fails every call of a scene.", "plugin", "scene"),
-		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", "plugin"),
+		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", pluginLabel, sceneLabel),
+		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", pluginLabel, sceneLabel, causeLabel),
+		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while a plugin fails every call of a scene.", pluginLabel, sceneLabel),
+		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", pluginLabel),
 
-		CacheEvictions:     counter("recod_local_cache_evictions_total", "Entries dropped for room before they expired.", "store", "source"),
-		CacheEntries:       gauge("recod_local_cache_entries", "Values and absences in a local cache.", "store", "source"),
-		CacheBytes:         gauge("recod_local_cache_bytes", "The memory that they take.", "store", "source"),
-		CacheSize:          gauge("recod_local_cache_size_bytes", "The memory that a local cache may use.", "store"),
-		CacheSaved:         gauge("recod_local_cache_saved_timestamp_seconds", "When it was last saved to disk; 0 if this process has not.", "store"),
-		ZooKeeperConnected: gauge("recod_zookeeper_connected", "0 while a store goes by the last phase or servers that it knew.", "store"),
-		MigrationPhase:     gauge("recod_migration_phase", "From 1, old only, to 4, new only; 0 until it is known.", "store"),
+		Refusals: counter("recod_overload_refusals_total",
+			"Requests refused for want of capacity, by limit: wait, requests, memory or connections.", "limit"),
+		AlarmFiring: gauge("recod_alarm_firing", "1 for each alarm that is firing.", alarmLabel, subjectLabel),
+
+		CacheEvictions:     counter("recod_local_cache_evictions_total", "Entries dropped for room before they expired.", storeLabel, sourceLabel),
+		CacheEntries:       gauge("recod_local_cache_entries", "Values and absences in a local cache.", storeLabel, sourceLabel),
+		CacheBytes:         gauge("recod_local_cache_bytes", "The memory that they take.", storeLabel, sourceLabel),
+		CacheSize:          gauge("recod_local_cache_size_bytes", "The memory that a local cache may use.", storeLabel),
+		CacheSaved:         gauge("recod_local_cache_saved_timestamp_seconds", "When it was last saved to disk; 0 if this process has not.", storeLabel),
+		ZooKeeperConnected: gauge("recod_zookeeper_connected", "0 while a store goes by the last phase or servers that it knew.", storeLabel),
+		MigrationPhase:     gauge("recod_migration_phase", "From 1, old only, to 4, new only; 0 until it is known.", storeLabel),
 		polls:              map[*func()]bool{},
 		labelUsers:         labelUsers{counts: map[Label]int{}},
 	}
@@ -138,7 +164,7 @@ func (s *Set) collectors() []prometheus.Collector {
 	all := []prometheus.Collector{
 		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Undecided, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
-		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.CacheEvictions,
+		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)
@@ -157,13 +183,18 @@ func (s *Set) Describe(to chan<- *prometheus.Desc) {
 func (s *Set) Collect(to chan<- prometheus.Metric) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.poll()
+	for _, c := range s.collectors() {
+		c.Collect(to)
+	}
+}
+
+// poll sets the polled gauges afresh. The caller holds s.mu until it has read them.
+func (s *Set) poll() {
 	for _, gauges := range s.polled() {
 		gauges.Reset()
 	}
 	for read := range s.polls {
 		(*read)()
-	}
-	for _, c := range s.collectors() {
-		c.Collect(to)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/recod/recod/rules/plan"
 )
@@ -45,9 +44,8 @@ type board struct {
 	logger *slog.Logger
 }
 
-func newBoard(metrics prometheus.Registerer, logger *slog.Logger) *board {
-	return &board{alarms: map[id]*alarm{}, logger: logger, gauge: promauto.With(metrics).NewGaugeVec(
-		prometheus.GaugeOpts{Name: "recod_alarm_firing", Help: "1 for each alarm that is firing."}, []string{"alarm", "subject"})}
+func newBoard(firing *prometheus.GaugeVec, logger *slog.Logger) *board {
+	return &board{alarms: map[id]*alarm{}, gauge: firing, logger: logger}
 }
 
 // update takes the troubles found in a span of time, and returns the alarms that fire or resolve.

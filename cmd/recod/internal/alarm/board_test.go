@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -19,7 +18,7 @@ func TestAnAlarmDoesNotFlap(t *testing.T) {
 		"x.x.x.x...x...x.....": "....F.............R.",
 		"xxx....xxx....":       "..F...R..F...R",
 	} {
-		b, now := newBoard(prometheus.NewRegistry(), slog.New(slog.DiscardHandler)), time.Now()
+		b, now := newBoard(metrics.New().AlarmFiring, slog.New(slog.DiscardHandler)), time.Now()
 		var got strings.Builder
 		for _, look := range looks {
 			found := troubles{}

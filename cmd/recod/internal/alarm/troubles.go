@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -27,31 +28,30 @@ func (t troubles) summary(id id) string {
 	return strings.Join(all, "; ")
 }
 
-// troublesIn goes by the readings of one span of time. A store has one alarm, however it fails.
-func troublesIn(r readings, rules explain.Rules, now time.Time) troubles {
+// troublesIn returns what went wrong between two snapshots. A store has one alarm, however it fails.
+func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Time) troubles {
 	t := troubles{}
 	limits := rules.Plan.Alarms
-	for l, c := range r.servers {
-		mean := time.Duration(c.seconds / max(1, c.made) * float64(time.Second))
-		if c.errorRate() > limits.StoreErrorRate {
-			t.add(storeFailing, l.owner, "%.0f%% of the %ss at %s fail", 100*c.errorRate(), l.operation, l.place)
-		} else if l.operation == "read" && mean > limits.StoreLatency {
-			t.add(storeFailing, l.owner, "reads at %s take %v on average", l.place, mean.Round(100*time.Microsecond))
+	for to, total := range after.StoreCalls {
+		calls := total.Since(before.StoreCalls[to])
+		mean := time.Duration(calls.Seconds / max(1, calls.Sent) * float64(time.Second))
+		if calls.ErrorRate() > limits.StoreErrorRate {
+			t.add(storeFailing, to.Store, "%.0f%% of the %ss at %s fail", 100*calls.ErrorRate(), to.Operation, to.Server)
+		} else if to.Operation == "read" && mean > limits.StoreLatency {
+			t.add(storeFailing, to.Store, "reads at %s take %v on average", to.Server, mean.Round(100*time.Microsecond))
 		}
 	}
-	for l, c := range r.plugins {
-		if c.errorRate() > limits.PluginErrorRate {
-			t.add(pluginFailing, l.owner, "%.0f%% of its calls in %s fail", 100*c.errorRate(), l.place)
+	for to, total := range after.PluginCalls {
+		if rate := total.Since(before.PluginCalls[to]).ErrorRate(); rate > limits.PluginErrorRate {
+			t.add(pluginFailing, to.Plugin, "%.0f%% of its calls in %s fail", 100*rate, to.Scene)
 		}
 	}
-	for store, connected := range r.connected {
-		if connected == 0 {
-			t.add(zooKeeperLost, store, "ZooKeeper does not answer, or holds what cannot be followed, so %s goes by what it last knew", store)
-		}
+	for _, store := range after.ZooKeeperLost {
+		t.add(zooKeeperLost, store, "ZooKeeper does not answer, or holds what cannot be followed, so %s goes by what it last knew", store)
 	}
 	for _, b := range rules.Plan.Blooms {
 		if len(b.Sources) > 0 {
-			t.checkFilter(b, r, cmp.Or(limits.BloomAge, b.MaxAge/5*4), now)
+			t.checkFilter(b, after, cmp.Or(limits.BloomAge, b.MaxAge/5*4), now)
 		}
 	}
 	if problems := rules.Problems(); len(problems) > 0 {
@@ -64,11 +64,13 @@ func troublesIn(r readings, rules explain.Rules, now time.Time) troubles {
 	return t
 }
 
-func (t troubles) checkFilter(b *plan.Bloom, r readings, old time.Duration, now time.Time) {
-	switch age := now.Sub(time.Unix(int64(r.built[b.Name]), 0)); {
-	case r.built[b.Name] > 0 && old > 0 && age > old:
+func (t troubles) checkFilter(b *plan.Bloom, snapshot metrics.Snapshot, maxAge time.Duration, now time.Time) {
+	built := snapshot.BloomBuilt[b.Name]
+	usable := snapshot.BloomUsable[b.Name]
+	switch age := now.Sub(time.Unix(int64(built), 0)); {
+	case built > 0 && maxAge > 0 && age > maxAge:
 		t.add(bloomAgeing, b.Name, "it is %v old: run recod bloom rebuild %s", age.Round(time.Second), b.Name)
-	case r.usable[b.Name] < 1:
-		t.add(bloomAgeing, b.Name, "%.0f%% of it can be used: see recod bloom status", 100*r.usable[b.Name])
+	case usable < 1:
+		t.add(bloomAgeing, b.Name, "%.0f%% of it can be used: see recod bloom status", 100*usable)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/internal/metrics"
 )
 
 const resolution = 100 * time.Millisecond
@@ -18,7 +19,6 @@ const resolution = 100 * time.Millisecond
 // Watcher watches one engine, by whichever rules are in force.
 type Watcher struct {
 	engine   *engine.Engine
-	gatherer prometheus.Gatherer
 	monitors *monitors
 
 	mu    sync.Mutex // held by a look or a post
@@ -26,15 +26,18 @@ type Watcher struct {
 	hooks *hooks
 
 	// These are of the last look.
-	before   readings
+	before   metrics.Snapshot
 	lookedAt time.Time
 }
 
-// New returns a watcher that reads the engine's metrics from a registry, and adds its own. Node is in every alarm.
-func New(e *engine.Engine, node string, registry *prometheus.Registry, logger *slog.Logger) *Watcher {
+// New returns a watcher for an engine, and registers the watcher's own metrics. Every alarm carries the node's name.
+func New(e *engine.Engine, node string, registry prometheus.Registerer, logger *slog.Logger) *Watcher {
 	return &Watcher{
-		engine: e, gatherer: registry, lookedAt: time.Now(),
-		monitors: newMonitors(e, registry), board: newBoard(registry, logger), hooks: newHooks(node, registry, logger),
+		engine:   e,
+		monitors: newMonitors(e, registry),
+		board:    newBoard(e.Metrics().AlarmFiring, logger),
+		hooks:    newHooks(node, registry, logger),
+		lookedAt: time.Now(),
 	}
 }
 
@@ -65,12 +68,12 @@ func (w *Watcher) look(ctx context.Context, rules explain.Rules) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
-	read := gather(w.gatherer)
-	found := troublesIn(read.since(w.before), rules, now)
+	snapshot := w.engine.Metrics().Snapshot()
+	found := troublesIn(w.before, snapshot, rules, now)
 	w.monitors.forgetRemoved(rules.Plan.Monitors)
 	w.monitors.addTroubles(rules.Plan.Monitors, found)
 	changed := w.board.update(rules.Plan.Alarms, found, now, min(now.Sub(w.lookedAt), 2*rules.Plan.Alarms.Every))
-	w.before = read
+	w.before = snapshot
 	w.lookedAt = now
 	w.hooks.tell(ctx, rules.Plan.Alarms, changed, w.board.firing())
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/testservers"
 )
 
@@ -46,7 +47,7 @@ func TestOnlyAQueueThatStandsIsCutShort(t *testing.T) {
 func TestPastMaxRequestsMoreAreRefused(t *testing.T) {
 	for slow, other := range map[string]string{recommendPath: eventsPath, eventsPath: recommendPath} {
 		entered, leave := make(chan bool), make(chan bool)
-		admission := newAdmission(Config{MaxRequests: 1, MaxWait: time.Hour}, newRefusals(nil), nil)
+		admission := newAdmission(Config{MaxRequests: 1, MaxWait: time.Hour}, newRefusals(metrics.New().Refusals), nil)
 		s := listening(t, admission.before(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == slow+"slow" {
 				entered <- true

@@ -2,8 +2,6 @@ package server
 
 import (
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/recod/recod/engine/explain"
@@ -21,9 +19,9 @@ type counters struct {
 	Within  []uint64  `json:"within"`
 
 	// Cache has each source's part of its local cache.
-	Cache     []*cached `json:"cache"`
-	CacheSize float64   `json:"cache_size"`
-	Alarms    []string  `json:"alarms"`
+	Cache     []cached `json:"cache"`
+	CacheSize float64  `json:"cache_size"`
+	Alarms    []string `json:"alarms"`
 
 	Digest string `json:"digest"`
 	Reload reload `json:"reload"`
@@ -39,14 +37,6 @@ type cached struct {
 	Evictions float64 `json:"evictions"`
 }
 
-// cached returns a row of Cache, or one that is thrown away.
-func (c *counters) cached(store, source string) *cached {
-	if at := slices.IndexFunc(c.Cache, func(row *cached) bool { return row.Store == store && row.Source == source }); at >= 0 {
-		return c.Cache[at]
-	}
-	return &cached{}
-}
-
 type reload struct {
 	At       time.Time         `json:"at"`
 	Problems []explain.Problem `json:"problems"`
@@ -58,59 +48,48 @@ func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, nil, err)
 		return
 	}
+	snapshot := a.engine.Metrics().Snapshot()
 	c := counters{
-		Time: time.Now().UnixMilli(), Requests: map[string]float64{}, Degraded: map[string]float64{}, Reads: map[string]map[string]float64{},
-		Digest: inForce.Plan.Digest, Reload: reload{inForce.TriedAt, inForce.Problems()}, Cache: []*cached{}, Alarms: []string{},
+		Time:      time.Now().UnixMilli(),
+		Requests:  snapshot.Requests,
+		Degraded:  snapshot.Degraded,
+		Reads:     readsByStore(snapshot),
+		Seconds:   snapshot.Latency.Seconds,
+		Within:    snapshot.Latency.Within,
+		Cache:     []cached{},
+		CacheSize: snapshot.CacheSize,
+		Alarms:    snapshot.Alarms,
+		Digest:    inForce.Plan.Digest,
+		Reload:    reload{inForce.TriedAt, inForce.Problems()},
 	}
+	c.Requests["overload"] = snapshot.Refusals
 	for _, s := range inForce.Plan.Sources {
 		if s.Cache != nil {
-			c.Cache = append(c.Cache, &cached{Store: s.Cache.Store.Name, Source: s.Name})
+			c.Cache = append(c.Cache, cacheRow(snapshot, metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}))
 		}
-	}
-	for s := range metrics.Samples(a.metrics) {
-		c.add(s)
 	}
 	answer(w, r, c, nil)
 }
 
-func (c *counters) add(s metrics.Sample) {
-	switch labels, count := s.Labels, s.Value; s.Name {
-	case "recod_alarm_firing":
-		c.Alarms = append(c.Alarms, strings.TrimSpace(labels["alarm"]+" "+labels["subject"]))
-	case "recod_local_cache_size_bytes":
-		c.CacheSize += count
-	case "recod_local_cache_entries":
-		c.cached(labels["store"], labels["source"]).Entries = count
-	case "recod_local_cache_bytes":
-		c.cached(labels["store"], labels["source"]).Bytes = count
-	case "recod_local_cache_evictions_total":
-		c.cached(labels["store"], labels["source"]).Evictions = count
-	case "recod_overload_refusals_total":
-		c.Requests["overload"] += count
-	case "recod_requests_total":
-		c.Requests[labels["outcome"]] += count
-	case "recod_degraded_total":
-		c.Degraded[labels["name"]] += count
-	case "recod_source_reads_total":
-		if c.Reads[labels["tier"]] == nil {
-			c.Reads[labels["tier"]] = map[string]float64{}
+func readsByStore(snapshot metrics.Snapshot) map[string]map[string]float64 {
+	reads := map[string]map[string]float64{}
+	for tier, results := range snapshot.Reads {
+		if reads[tier.Store] == nil {
+			reads[tier.Store] = map[string]float64{}
 		}
-		c.Reads[labels["tier"]][labels["result"]] += count
-		if row := c.cached(labels["tier"], labels["source"]); labels["result"] == "miss" {
-			row.Misses += count
-		} else {
-			row.Hits += count
+		for result, keys := range results {
+			reads[tier.Store][result] += keys
 		}
-	case "recod_request_duration_seconds":
-		buckets := s.Metric.GetHistogram().GetBucket()
-		if c.Within == nil {
-			c.Seconds = make([]float64, len(buckets))
-			c.Within = make([]uint64, len(buckets)+1)
-		}
-		for i, bucket := range buckets {
-			c.Seconds[i] = bucket.GetUpperBound()
-			c.Within[i] += bucket.GetCumulativeCount()
-		}
-		c.Within[len(buckets)] += s.Metric.GetHistogram().GetSampleCount()
+	}
+	return reads
+}
+
+func cacheRow(snapshot metrics.Snapshot, tier metrics.Tier) cached {
+	use := snapshot.Caches[tier]
+	reads := snapshot.Reads[tier]
+	return cached{
+		Store: tier.Store, Source: tier.Source,
+		Entries: use.Entries, Bytes: use.Bytes, Evictions: use.Evictions,
+		Hits: reads["hit"] + reads["stale"], Misses: reads["miss"],
 	}
 }

@@ -106,7 +106,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		public.Handler = rules.before(public.Handler)
 		admin.Handler = rules.before(admin.Handler)
 	}
-	refusals := newRefusals(registry)
+	refusals := newRefusals(e.Metrics().Refusals)
 	public.Handler = newAdmission(c, refusals, registry).before(needingToken(c.Token, "API", public.Handler))
 	reportMemory(e.Memory(), registry)
 	bounded := func(l net.Listener) *listener {

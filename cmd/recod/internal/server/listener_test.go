@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/testservers"
 )
 
@@ -36,7 +37,7 @@ func listening(t *testing.T, handler http.Handler) site {
 	}
 	l := &listener{
 		Listener: inner, answers: memory.NewBudget(16 << 20), arrivals: memory.NewBudget(4 << 20),
-		maxConnections: 8, writeTimeout: time.Second, refusals: newRefusals(nil),
+		maxConnections: 8, writeTimeout: time.Second, refusals: newRefusals(metrics.New().Refusals),
 	}
 	s := site{l, t, newServer(handler, slog.New(slog.DiscardHandler))}
 	go func() { _ = serve(s.server, l) }()

@@ -25,10 +25,7 @@ const (
 // refusals counts and answers the requests that a node has no capacity for.
 type refusals struct{ byLimit *prometheus.CounterVec }
 
-func newRefusals(metrics prometheus.Registerer) refusals {
-	byLimit := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "recod_overload_refusals_total", Help: "Requests refused for want of capacity, by limit: wait, requests, memory or connections.",
-	}, []string{"limit"})
+func newRefusals(byLimit *prometheus.CounterVec) refusals {
 	for _, limit := range []string{waitLimit, requestsLimit, memoryLimit, connectionsLimit} {
 		byLimit.WithLabelValues(limit)
 	}
