@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/resource"
@@ -18,8 +20,8 @@ const (
 	probeInterval = time.Second
 	probeTimeout  = 3 * time.Second
 
-	// The wait before a restart doubles, and is forgotten once a process has answered a call or lasted for
-	// the longest. So a batch that crashes a sound process costs the other users only the shortest.
+	// The delay before a restart doubles each time. It is reset once a process has answered a call or lasted for
+	// longestBackoff. So a batch that crashes a healthy process costs the other users only shortestBackoff.
 	shortestBackoff = 100 * time.Millisecond
 	longestBackoff  = 10 * time.Second
 )
@@ -29,7 +31,7 @@ type supervisor struct {
 	config      *config
 	setting     host.Setting
 	description []byte
-	backoff     time.Duration // before the next restart
+	backoff     backoff.ExponentialBackOff // the delays before restarts
 
 	current atomic.Pointer[connection] // nil between two
 	cancel  context.CancelFunc
@@ -42,7 +44,13 @@ func supervise(c *config, setting host.Setting) (host.Runtime, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &supervisor{config: c, setting: setting, backoff: shortestBackoff, description: first.description, cancel: cancel}
+	s := &supervisor{
+		config:      c,
+		setting:     setting,
+		description: first.description,
+		backoff:     backoff.ExponentialBackOff{InitialInterval: shortestBackoff, Multiplier: 2, MaxInterval: longestBackoff},
+		cancel:      cancel,
+	}
 	s.current.Store(first)
 	s.running.Go(func() { s.keepRunning(ctx, first) })
 	return s, nil
@@ -73,7 +81,7 @@ func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
 		s.current.Store(nil)
 		p.stop()
 		if p.answered.Load() || time.Since(started) > longestBackoff {
-			s.backoff = shortestBackoff
+			s.backoff.Reset()
 		}
 		p = s.replace(ctx, err)
 	}
@@ -82,13 +90,13 @@ func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
 // replace puts another process in service, in place of one that was lost. It returns nil once ctx ends.
 func (s *supervisor) replace(ctx context.Context, lost error) *connection {
 	for ctx.Err() == nil {
-		s.setting.Log.Warn("a plugin's process is down", "error", lost, "restart_in", s.backoff)
+		delay := s.backoff.NextBackOff()
+		s.setting.Log.Warn("a plugin's process is down", "error", lost, "restart_in", delay)
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(s.backoff):
+		case <-time.After(delay):
 		}
-		s.backoff = min(2*s.backoff, longestBackoff)
 		p, err := s.restart(ctx)
 		if err == nil {
 			s.setting.Restarted()
