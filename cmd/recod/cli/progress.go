@@ -8,45 +8,46 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+	"golang.org/x/time/rate"
 )
 
 // progress shows the tasks of a long job: as a bar on a terminal, and elsewhere as a line now and then.
 type progress struct {
 	to       io.Writer
 	terminal bool
-	subject  string // that the tasks are part of, if any
+	subject  string // what the tasks are part of, such as a source; may be empty
 
 	task  string
 	bar   *progressbar.ProgressBar
-	shown time.Time // of the last line
+	lines rate.Sometimes // throttles the lines that stand in for a bar
 }
 
 func newProgress(w io.Writer) *progress {
 	file, ok := w.(*os.File)
-	return &progress{to: w, terminal: ok && term.IsTerminal(int(file.Fd())), shown: time.Now()}
+	p := &progress{to: w, terminal: ok && term.IsTerminal(int(file.Fd())), lines: rate.Sometimes{Interval: 10 * time.Second}}
+	p.lines.Do(func() {}) // starts the first interval, so that a short job prints nothing
+	return p
 }
 
-// reading shows how many bytes have been read, of a total that may be -1.
+// reading shows how many bytes have been read. total is -1 if it is unknown.
 func (p *progress) reading(done, total int64) { p.show("reading", done, total, true) }
 
-// counting shows how much of a task is done, of a total that may be -1.
+// counting shows how much of a task is done. total is -1 if it is unknown.
 func (p *progress) counting(task string, done, total int) {
 	p.show(task, int64(done), int64(total), false)
 }
 
 func (p *progress) show(task string, done, total int64, inBytes bool) {
-	const lineEvery = 10 * time.Second
 	if p.subject != "" {
 		task = p.subject + ": " + task
 	}
 	if !p.terminal {
-		if time.Since(p.shown) >= lineEvery {
-			p.shown = time.Now()
+		p.lines.Do(func() {
 			if total > 1 {
 				task += fmt.Sprintf(", %d%%", 100*done/total)
 			}
 			_, _ = fmt.Fprintln(p.to, task)
-		}
+		})
 		return
 	}
 	if task != p.task {
@@ -62,7 +63,7 @@ func (p *progress) show(task string, done, total int64, inBytes bool) {
 	}
 }
 
-// clear makes room for other output.
+// clear removes the bar, to make room for other output.
 func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
