@@ -22,41 +22,49 @@ type Declaration struct {
 	Key  string // that chose its kind
 	Config
 
-	timeout time.Duration
-	pin     *resource.Digest
+	kindName string
+	timeout  time.Duration
+	pin      *resource.Digest
 }
 
-// Declare reads a declaration. Mistakes go to the nodes, and it returns nil if there is one.
+// Declare reads a plugin's declaration. It reports errors to the nodes, and returns nil if there is any.
 func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
-	var keys []string
-	var all []spec.Option
-	for _, kind := range kinds {
-		keys = append(keys, kind.Options[0].Name)
-		all = append(all, kind.Options...)
-	}
-	i := slices.IndexFunc(keys, func(key string) bool { return n.Get(key) != nil })
+	i := slices.IndexFunc(kinds, func(kind Kind) bool { return n.Get(kind.key()) != nil })
 	if i < 0 {
-		var o spec.Options
-		if n.IsMap() {
-			for i := range all {
-				all[i].Required = false // of which kind, is what is not known
-			}
-			o = n.Options(append(all, Options...)...)
-		}
-		if !slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil }) { // a misspelt key is mistake enough
-			n.Mistake("a plugin needs one of "+strings.Join(keys, ", "), "write {wasm: FILE} or {command: [PROGRAM, ARGUMENT, ...]}")
-		}
+		reportNoKind(n, kinds)
 		return nil
 	}
-
+	kind := kinds[i]
 	before := n.Mistakes()
-	o := n.Options(slices.Concat(kinds[i].Options, Options)...)
-	d := &Declaration{Name: name, Key: keys[i], Config: kinds[i].Configure(o), timeout: o["timeout"].Duration(time.Microsecond)}
+	o := n.Options(slices.Concat(kind.Options, Options)...)
+	d := &Declaration{Name: name, Key: kind.key(), Config: kind.Configure(o), kindName: kind.Name, timeout: o["timeout"].Duration(time.Microsecond)}
 	d.pin, _ = spec.Parsed(o["sha256"], "a SHA-256 digest", "write the 64 hex digits that sha256sum prints", parseDigest)
 	if n.Mistakes() > before {
 		return nil
 	}
 	return d
+}
+
+// reportNoKind reports the errors in a declaration that chooses no kind.
+func reportNoKind(n *spec.Node, kinds []Kind) {
+	var keys, examples []string
+	var all []spec.Option
+	for _, kind := range kinds {
+		keys = append(keys, kind.key())
+		examples = append(examples, kind.Example)
+		all = append(all, kind.Options...)
+	}
+	var o spec.Options
+	if n.IsMap() {
+		for i := range all {
+			all[i].Required = false // what is required depends on the kind
+		}
+		o = n.Options(append(all, Options...)...)
+	}
+	// n.Options has already reported a misspelt key, and returns it under its right name.
+	if !slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil }) {
+		n.Mistake("a plugin needs one of "+strings.Join(keys, ", "), "write "+strings.Join(examples, " or "))
+	}
 }
 
 func parseDigest(text string) (*resource.Digest, bool) {

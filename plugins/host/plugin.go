@@ -24,6 +24,7 @@ type Plugin struct {
 // running is the part of a plugin that outlives a reload.
 type running struct {
 	*abi.Description
+	KindName     string // as in Kind.Name
 	runtime      Runtime
 	releaseLabel func()
 }
@@ -46,7 +47,7 @@ func start(p *Pool, d *Declaration, code resource.Digest) (_ *running, err error
 	if err != nil {
 		return nil, errors.Join(err, runtime.Close())
 	}
-	return &running{Description: description, runtime: runtime, releaseLabel: releaseLabel}, nil
+	return &running{Description: description, KindName: d.kindName, runtime: runtime, releaseLabel: releaseLabel}, nil
 }
 
 // Close implements io.Closer, for the pool.

@@ -14,10 +14,16 @@ import (
 
 // Kind is one way to run plugins.
 type Kind struct {
-	// Options are those of a declaration. The first is the key that chooses this kind.
+	// Name is what messages call the kind, as in "a WASM plugin".
+	Name string
+	// Example is the shortest declaration of the kind, for hints.
+	Example string
+	// Options are the keys that a declaration of this kind may have. The first is the key that chooses the kind.
 	Options   []spec.Option
 	Configure func(spec.Options) Config
 }
+
+func (k Kind) key() string { return k.Options[0].Name }
 
 // Config is everything needed to start a plugin.
 type Config interface {

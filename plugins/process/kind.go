@@ -17,6 +17,8 @@ import (
 // Kind returns the kind of plugin that is declared with "command". It is for recod's own catalog.
 func Kind() host.Kind {
 	return host.Kind{
+		Name:    "process",
+		Example: "{command: [PROGRAM, ARGUMENT, ...]}",
 		Options: []spec.Option{
 			{Name: "command", Is: spec.ListOf(spec.Form{}), Doc: "the program, and its arguments", Required: true},
 			{Name: "env", Is: spec.MapOf(spec.Form{}), Doc: "its whole environment"},

@@ -16,6 +16,8 @@ const pageSize = 64 << 10
 // Kind returns the kind of plugin that is declared with "wasm". It is for recod's own catalog.
 func Kind() host.Kind {
 	return host.Kind{
+		Name:    "WASM",
+		Example: "{wasm: FILE}",
 		Options: []spec.Option{
 			{Name: "wasm", Is: spec.Path, Doc: "the module's file", Required: true},
 			{Name: "memory", Is: spec.Size, Doc: "the most memory that one instance may have", Default: "64MiB"},

@@ -15,9 +15,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-func (in *inspection) printDescription(file, key string, p *host.Plugin) {
-	kind := map[string]string{"wasm": "WASM", "command": "process"}[key]
-	in.printf("%s is a %s plugin, for version %d of the ABI\nsha256 %s\n", file, kind, abi.Version, p.Digests[0])
+func (in *inspection) printDescription(file, _ string, p *host.Plugin) {
+	in.printf("%s is a %s plugin, for version %d of the ABI\nsha256 %s\n", file, p.KindName, abi.Version, p.Digests[0])
 	if p.About != "" {
 		in.printf("%s\n", show(strings.Join(strings.Fields(p.About), " ")))
 	}
@@ -26,15 +25,15 @@ func (in *inspection) printDescription(file, key string, p *host.Plugin) {
 		for _, m := range members {
 			role := [...]string{"input", "option", "output"}[i]
 			typ := m.Type.String()
-			otherwise := "required"
+			ifAbsent := "required"
 			if m.Once {
 				typ += ", once"
 			}
 			if m.HasDefault || role == "output" {
 				text, _ := json.Marshal(m.Default.Go(m.Type))
-				otherwise = "default " + string(text)
+				ifAbsent = "default " + string(text)
 			}
-			rows = append(rows, []string{role, m.Name, typ, otherwise, show(m.Doc)})
+			rows = append(rows, []string{role, m.Name, typ, ifAbsent, show(m.Doc)})
 		}
 	}
 	in.table("", rows)
@@ -44,12 +43,12 @@ func (in *inspection) printDescription(file, key string, p *host.Plugin) {
 	in.printf("")
 }
 
-// time calls the plugin for up to a second, with the same batch.
+// time calls the plugin with the same batch for up to a second, and prints what it returned and how long it took.
 func (in *inspection) time(ctx context.Context, p *host.Plugin, call *abi.Call) error {
-	const mostCalls, allowed = 10_000, 10 * time.Second
+	const maxCalls, allowed = 10_000, 10 * time.Second
 	guard := p.In("")
 	var took []time.Duration
-	for start := time.Now(); len(took) < mostCalls && time.Since(start) < time.Second; {
+	for start := time.Now(); len(took) < maxCalls && time.Since(start) < time.Second; {
 		call.Arena.Reset()
 		before := time.Now()
 		if err := guard.Call(ctx, host.Time{Allowed: allowed}, call); err != nil {
