@@ -1,4 +1,4 @@
-// Package breaker has the policy by which recod rests a server that keeps failing. Plugins share its numbers.
+// Package breaker sets when recod opens the circuit breaker of a server that keeps failing. Plugins use the same numbers.
 package breaker
 
 import (
@@ -10,11 +10,11 @@ import (
 const (
 	// FailuresToOpen is how many failures in a row open a breaker.
 	FailuresToOpen = 5
-	// OpenFor is the time between two probes.
+	// OpenFor is how long an open breaker refuses calls before it lets one through as a probe.
 	OpenFor = time.Second
 )
 
-// Settings returns those of a breaker that calls opened when it trips, and closed when a probe has succeeded.
+// Settings returns the settings of a circuit breaker that calls opened when it trips, and closed when a probe succeeds.
 func Settings(opened, closed func()) gobreaker.Settings {
 	return gobreaker.Settings{
 		Timeout:     OpenFor,

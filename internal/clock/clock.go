@@ -22,11 +22,11 @@ func Lead() int64 {
 	return lead
 }
 
-// Step makes this package act as if the wall clock had been stepped. It is for tests, which cannot step the real one.
+// Step makes this package act as if the wall clock had been stepped. Step is for tests, which cannot change the real clock.
 func Step(by time.Duration) { simulated.Add(by.Milliseconds()) }
 
-// leastStep is the smallest step that is noticed, in milliseconds. The two clocks are not read at the same instant.
-const leastStep = 50
+// minStep is the smallest step that is noticed, in milliseconds. It allows for the two clocks being read at different instants.
+const minStep = 50
 
 // steps sums up what the wall clock has done since the process started. Its fields are milliseconds.
 type steps struct {
@@ -42,16 +42,17 @@ var (
 
 func init() { seen.Store(new(steps)) }
 
+// read returns the wall clock and the sum of its backward steps, in milliseconds. It records any new step.
 func read() (wall, lead int64) {
 	for {
 		known := seen.Load()
 		wall, net := readClocks()
-		if abs(net-known.net) < leastStep {
+		if abs(net-known.net) < minStep {
 			return wall, known.back
 		}
 		// A goroutine that was paused between the two clocks sees a step that is not there.
 		_, again := readClocks()
-		if abs(again-net) < leastStep {
+		if abs(again-net) < minStep {
 			seen.CompareAndSwap(known, &steps{net: net, back: known.back + max(known.net-net, 0)})
 		}
 	}

@@ -4,23 +4,23 @@ package limit
 // Requests.
 const (
 	RequestBytes = 1 << 20 // a POST body, or the request line with its headers
-	BodyMembers  = 10_000  // as many as net/url allows in a query string
-	PageItems    = 1_000
+	BodyMembers  = 10_000  // members of a JSON body: as many as net/url allows in a query string
+	PageItems    = 1_000   // items on one page
 	ParamBytes   = 4 << 10 // one text param
 	ParamIDs     = 10_000  // one list param
 	EachElements = 1_000   // lists that one `each` source reads
 	Candidates   = 200_000 // distinct ids in one merge
 )
 
-// Connections is how many one listener keeps open, unless --max-requests asks for more.
+// Connections is how many connections one listener keeps open, unless --max-requests asks for more.
 const Connections = 10_000
 
 // Feeds.
 const (
-	FeedDepth       = 10_000
+	FeedDepth       = 10_000 // items in all the pages of one feed
 	CursorBytes     = 256 << 10
-	DiversifyTop    = 1_000
-	DiversifyWindow = 100
+	DiversifyTop    = 1_000 // the diversify step's top
+	DiversifyWindow = 100   // the diversify step's window
 )
 
 // Stored values.

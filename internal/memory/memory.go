@@ -1,7 +1,7 @@
 // Package memory bounds what all the requests of a node hold together.
 //
-// Each request pays from an Allowance before it allocates, and the allowances draw on one Budget. A request that cannot
-// pay is refused or degraded. It never waits for memory, since it would hold its own meanwhile.
+// Each request takes bytes from its Allowance before it allocates them, and all allowances draw on one Budget. A request
+// that cannot get its bytes is refused or degraded. It never waits for them, since it would hold its own memory meanwhile.
 package memory
 
 import (
@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	// ErrFull refuses a request that would fit if the node had fewer others.
+	// ErrFull refuses a request that would fit if the node had fewer other requests.
 	ErrFull = errors.New("the node's requests are using all the memory that they may")
 	// ErrTooLarge refuses a request that would not fit even if it were alone.
 	ErrTooLarge = errors.New("the request needs more memory than one may use")
@@ -33,20 +33,20 @@ func DefaultSize() int64 {
 type Budget struct {
 	size  int64
 	used  atomic.Int64
-	turns *semaphore.Weighted // in bytes
+	turns *semaphore.Weighted // the bytes that large requests expect to take; see AwaitTurn
 }
 
-// NewBudget returns a budget of so many bytes.
+// NewBudget returns a budget of size bytes.
 func NewBudget(size int64) *Budget {
 	b := &Budget{size: size}
 	b.turns = semaphore.NewWeighted(b.Share())
 	return b
 }
 
-// Size returns the bytes that the budget has in all.
+// Size returns the budget's total bytes.
 func (b *Budget) Size() int64 { return b.size }
 
-// Used returns the bytes that are taken.
+// Used returns the bytes that allowances have taken from the budget.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
 // Share returns the bytes that one kind of work may tie up, such as the reads of one store.
@@ -57,7 +57,7 @@ func (b *Budget) Share() int64 {
 	return b.size / 4
 }
 
-// Give returns bytes that an allowance has detached.
+// Give puts back into the budget the bytes that [Allowance.Detach] handed over.
 func (b *Budget) Give(bytes int) { b.add(-int64(bytes)) }
 
 func (b *Budget) add(bytes int64) {
@@ -66,16 +66,18 @@ func (b *Budget) add(bytes int64) {
 	}
 }
 
-// A request is large once it holds more than this.
+// smallRequest returns the most bytes that a request can hold and not count as large.
 func (b *Budget) smallRequest() int64 { return b.size / 128 }
 
-// Large requests leave the last eighth to small ones, so that a costly scene cannot shut out a cheap one.
+// largeCeiling returns how far large requests may fill the budget. The rest is for small requests,
+// so that a costly scene cannot shut out a cheap scene.
 func (b *Budget) largeCeiling() int64 { return b.size / 8 * 7 }
 
-// A request becomes large only while half is free. Otherwise newcomers would take what those under way need to finish.
+// entryCeiling returns the use of the budget above which no more requests may become large.
+// Otherwise new requests would take the memory that those under way need to finish.
 func (b *Budget) entryCeiling() int64 { return b.size / 2 }
 
-// quantum is the least that an allowance takes from its budget, which all processors share.
+// quantum is the fewest bytes that an allowance takes from its budget at a time, since all processors contend for the budget.
 const quantum = 16 << 10
 
 // Allowance is the memory of one request or connection. It is safe for concurrent use. A nil Allowance has no bound.
@@ -83,13 +85,13 @@ type Allowance struct {
 	Budget *Budget
 
 	mu       sync.Mutex
-	spent    int64
-	reserved int64 // from the budget; at least spent
-	large    bool
-	turn     int64 // the bytes that it has of the budget's turns
+	spent    int64 // the bytes that the request has taken
+	reserved int64 // the bytes taken from the budget; at least spent
+	large    bool  // reserved has passed Budget.smallRequest
+	turn     int64 // the bytes held in Budget.turns
 }
 
-// Take pays for bytes that are about to be allocated. Its error wraps ErrFull or ErrTooLarge.
+// Take charges the allowance for bytes that are about to be allocated. The error wraps ErrFull or ErrTooLarge.
 func (a *Allowance) Take(bytes int) error {
 	if a == nil {
 		return nil
@@ -105,7 +107,7 @@ func (a *Allowance) Take(bytes int) error {
 	return nil
 }
 
-// TakeSpare pays for bytes that the request could do without, but only while the budget is mostly free.
+// TakeSpare is Take for bytes that the request could do without. It succeeds only while the budget is mostly free.
 func (a *Allowance) TakeSpare(bytes int) (taken bool) {
 	if b := a.Budget; b != nil && b.Used()+int64(bytes) > b.size/4 {
 		return false
@@ -113,6 +115,7 @@ func (a *Allowance) TakeSpare(bytes int) (taken bool) {
 	return a.Take(bytes) == nil
 }
 
+// reserve moves bytes from the budget to the allowance. The caller holds a.mu.
 func (a *Allowance) reserve(bytes int64) error {
 	b := a.Budget
 	if b == nil {
@@ -140,7 +143,7 @@ func (a *Allowance) reserve(bytes int64) error {
 	}
 }
 
-// Force pays for bytes that are allocated already, even if that overdraws the budget.
+// Force charges the allowance for bytes that are already allocated, even if that overdraws the budget.
 func (a *Allowance) Force(bytes int) {
 	if a == nil {
 		return
@@ -152,7 +155,8 @@ func (a *Allowance) Force(bytes int) {
 	a.Budget.add(int64(bytes))
 }
 
-// Detach leaves bytes that the allowance has paid for to work that outlives it, which must Give them to the budget.
+// Detach hands bytes that the allowance has taken over to work that outlives the request.
+// That work must call [Budget.Give] when it frees them.
 func (a *Allowance) Detach(bytes int) {
 	if a == nil {
 		return
@@ -163,7 +167,7 @@ func (a *Allowance) Detach(bytes int) {
 	a.reserved -= int64(bytes)
 }
 
-// Empty returns all that the allowance holds to its budget, and says how much it had spent. The allowance can be used again.
+// Empty gives all of the allowance's bytes back to the budget, and returns how many had been spent. The allowance can be reused.
 func (a *Allowance) Empty() (spent int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -178,16 +182,16 @@ func (a *Allowance) Empty() (spent int) {
 
 type contextKey struct{}
 
-// WithAllowance names the allowance that pays for a request's answer for as long as the caller holds that.
+// WithAllowance returns a context whose request charges its answer to a. The caller empties a once it is done with the answer.
 func WithAllowance(ctx context.Context, a *Allowance) context.Context {
 	return context.WithValue(ctx, contextKey{}, a)
 }
 
-// AllowanceOf returns the allowance that WithAllowance named, or nil.
+// AllowanceOf returns the allowance that WithAllowance put in the context, or nil.
 func AllowanceOf(ctx context.Context) *Allowance {
 	a, _ := ctx.Value(contextKey{}).(*Allowance)
 	return a
 }
 
-// IsRefusal reports whether an error is that of an Allowance.
+// IsRefusal reports whether err wraps ErrFull or ErrTooLarge.
 func IsRefusal(err error) bool { return errors.Is(err, ErrFull) || errors.Is(err, ErrTooLarge) }

@@ -10,7 +10,7 @@ import (
 
 var errNoTurn = fmt.Errorf("%w: too many large requests are under way", ErrFull)
 
-// NeedsTurn reports whether a request that is about to take so many bytes should await a turn. It needs at most one.
+// NeedsTurn reports whether a request should call AwaitTurn before it takes bytes. A request needs at most one turn.
 func (a *Allowance) NeedsTurn(bytes int64) bool {
 	if a == nil || a.Budget == nil || bytes <= a.Budget.smallRequest() {
 		return false
@@ -20,7 +20,8 @@ func (a *Allowance) NeedsTurn(bytes int64) bool {
 	return a.turn == 0
 }
 
-// AwaitTurn waits for a turn to take about so many bytes, which lasts until Empty. Its error wraps ErrFull.
+// AwaitTurn waits until few enough large requests are under way for this request to take about this many bytes.
+// The turn lasts until Empty. The error wraps ErrFull.
 func (a *Allowance) AwaitTurn(ctx context.Context, bytes int64) error {
 	bytes = min(bytes, a.Budget.Share())
 	if turns := a.Budget.turns; !turns.TryAcquire(bytes) && turns.Acquire(ctx, bytes) != nil {
@@ -32,7 +33,7 @@ func (a *Allowance) AwaitTurn(ctx context.Context, bytes int64) error {
 	return nil
 }
 
-// endTurn needs a.mu.
+// endTurn releases the allowance's turn, if it has any. The caller holds a.mu.
 func (a *Allowance) endTurn() {
 	if a.turn > 0 {
 		a.Budget.turns.Release(a.turn)

@@ -9,7 +9,7 @@ import (
 // Label is a name and a value that series can carry, such as scene and home.
 type Label struct{ Name, Value string }
 
-// labelUsers counts who keeps each label.
+// labelUsers counts the calls of Keep that have not been released, by label.
 type labelUsers struct {
 	mu     sync.Mutex
 	counts map[Label]int

@@ -25,7 +25,7 @@ const (
 	subjectLabel   = "subject"
 )
 
-// Set is the metrics of one engine. It is a prometheus.Collector.
+// Set is the metrics of one engine. It is a prometheus.Collector. The comment beside each field lists its labels in order.
 type Set struct {
 	Requests   *prometheus.CounterVec   // scene, outcome
 	Duration   *prometheus.HistogramVec // scene
@@ -53,12 +53,12 @@ type Set struct {
 	PluginBreakerOpen *prometheus.GaugeVec     // plugin, scene
 	PluginRestarts    *prometheus.CounterVec   // plugin
 
-	// Only the daemon sets these two.
+	// Only the daemon sets Refusals and AlarmFiring.
 	Refusals    *prometheus.CounterVec // limit
 	AlarmFiring *prometheus.GaugeVec   // alarm, subject
 
 	CacheEvictions *prometheus.CounterVec // store, source
-	// These are emptied at each collection, for the functions given to Poll to set.
+	// The gauges below are emptied at each collection, and set again by the functions given to Poll.
 	CacheEntries       *prometheus.GaugeVec // store, source
 	CacheBytes         *prometheus.GaugeVec // store, source
 	CacheSize          *prometheus.GaugeVec // store
@@ -66,7 +66,7 @@ type Set struct {
 	ZooKeeperConnected *prometheus.GaugeVec // store
 	MigrationPhase     *prometheus.GaugeVec // store
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards polls, and is held for a whole collection
 	polls map[*func()]bool
 
 	labelUsers labelUsers
@@ -136,7 +136,7 @@ func New() *Set {
 	}
 }
 
-// Flag is the value of a gauge that says yes or no.
+// Flag returns a gauge's value for a boolean: 1 or 0.
 func Flag(yes bool) float64 {
 	if yes {
 		return 1
@@ -144,7 +144,8 @@ func Flag(yes bool) float64 {
 	return 0
 }
 
-// Poll has read called before each collection, until stop is. So what is closed leaves no series behind.
+// Poll arranges for read to be called before each collection, until stop is called.
+// The polled gauges are emptied first, so a store that has closed leaves no series behind.
 func (s *Set) Poll(read func()) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

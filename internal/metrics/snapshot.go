@@ -143,7 +143,7 @@ func collect(metric prometheus.Collector) (all []series) {
 	}()
 	for m := range collected {
 		var state dto.Metric
-		_ = m.Write(&state) // counters, gauges and histograms never fail to
+		_ = m.Write(&state) // cannot fail for a counter, gauge or histogram
 		s := series{labels{}, state.GetCounter().GetValue() + state.GetGauge().GetValue(), state.GetHistogram()}
 		for _, label := range state.GetLabel() {
 			s.labels[label.GetName()] = label.GetValue()

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Pool holds open things by their identity. Its zero value is empty.
+// Pool holds open resources by their identity. The zero value is an empty pool.
 type Pool struct {
 	mu   sync.Mutex
 	open map[string]*entry
@@ -17,20 +17,20 @@ type Pool struct {
 
 type entry struct {
 	io.Closer
-	leases int
+	leases int // how many holds there are on the resource
 }
 
-// Lease is one user's hold on some of a pool's things. It is not safe for concurrent use.
+// Lease is one user's hold on some of a pool's resources. It is not safe for concurrent use.
 type Lease struct {
 	pool *Pool
-	held []string
+	held []string // identities, in the order that they were held
 }
 
 // Lease returns a lease that holds nothing yet.
 func (p *Pool) Lease() *Lease { return &Lease{pool: p} }
 
-// Hold returns the thing with this identity, which stays open at least until the lease is closed.
-// It calls open if no lease holds it.
+// Hold returns the resource with this identity, which stays open at least until the lease is closed.
+// Hold calls open if no lease holds the resource yet.
 func (l *Lease) Hold(identity string, open func() (io.Closer, error)) (io.Closer, error) {
 	p := l.pool
 	p.mu.Lock()
@@ -50,7 +50,7 @@ func (l *Lease) Hold(identity string, open func() (io.Closer, error)) (io.Closer
 	return p.open[identity].Closer, nil
 }
 
-// Close closes what no other lease holds: the latest first, since it may use the earlier.
+// Close closes the resources that no other lease holds. The latest goes first, since it may use an earlier resource.
 func (l *Lease) Close() (err error) {
 	for _, unused := range l.release() {
 		err = errors.Join(err, unused.Close())

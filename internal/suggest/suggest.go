@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	mostListed  = 15
+	maxListed   = 15
 	longestTypo = 100 // bytes; the distance is quadratic, and the word may come from a request
 )
 
-// Hint offers the known name that word is a likely typo of, or else lists the known names.
+// Hint returns a hint for an unknown word: the known name that was probably meant, or else a list of the known names.
 func Hint(word string, known []string) string {
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	if name, ok := Closest(word, known); ok {
@@ -24,8 +24,8 @@ func Hint(word string, known []string) string {
 	switch {
 	case len(known) == 0:
 		return "none is defined"
-	case len(known) > mostListed:
-		return "choose from " + strings.Join(known[:mostListed], ", ") + ", ..."
+	case len(known) > maxListed:
+		return "choose from " + strings.Join(known[:maxListed], ", ") + ", ..."
 	}
 	return "choose from " + strings.Join(known, ", ")
 }
@@ -36,7 +36,7 @@ var synonyms = map[string]string{
 	"bool": "flag", "boolean": "flag", "date": "time", "datetime": "time", "timestamp": "time", "array": "list",
 }
 
-// Closest returns the known name that word is a likely typo of, or another word for.
+// Closest returns the known name that word is probably a typo or a synonym of.
 func Closest(word string, known []string) (name string, ok bool) {
 	if word == "" || len(word) > longestTypo {
 		return "", false
