@@ -63,9 +63,11 @@ source is replaced, and loses the keys that only an earlier build made.`,
 
 func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
 	for _, name := range names {
-		if s, err := p.Source(name); err != nil {
+		s, err := p.Source(name)
+		if err != nil {
 			return nil, fmt.Errorf("%w (one log comes first, and then any sources; several files go in a directory)", err)
-		} else if s.Recipe == nil {
+		}
+		if s.Recipe == nil {
 			return nil, fmt.Errorf("%s has no build option to say how it is made", name)
 		}
 	}
@@ -89,8 +91,14 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 		Plan: p, Lease: lease, Trainer: &model.Trainer{Log: log, Progress: bar.counting},
 		Overwrite: f.overwrite, Force: f.force, Named: f.named,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
-		Built: func(o build.Outcome) { bar.clear(); built(o) },
-		Note:  func(note string) { bar.clear(); a.notef("note: %s", note) },
+		Built: func(o build.Outcome) {
+			bar.clear()
+			built(o)
+		},
+		Note: func(note string) {
+			bar.clear()
+			a.notef("note: %s", note)
+		},
 	}
 	return builder.Build(ctx, sources)
 }

@@ -57,6 +57,7 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 	return command
 }
 
+// demoGreeting takes the public address, the file to edit, the rules, the data directory and the admin address.
 const demoGreeting = `
 The demo is running. Open the console:
 
@@ -79,6 +80,7 @@ Other commands see the same site with: -r %[3]s --data %[4]s
 Metrics are at http://%[5]s/metrics. Ctrl-C stops the demo.
 `
 
+// copyExample copies the example rules into the demo's folder, unless an earlier run has.
 func (a *app) copyExample() error {
 	if _, err := os.Stat(a.rules[0]); !errors.Is(err, fs.ErrNotExist) {
 		a.notef("using the rules in %s; delete that folder to start afresh", a.rules[0])
@@ -87,7 +89,7 @@ func (a *app) copyExample() error {
 	return os.CopyFS(a.rules[0], examples.Video())
 }
 
-// loadDemo loads and builds the site as a user would, and leaves the files as samples of what the two take.
+// loadDemo loads and builds the site as a user would. It leaves the files as samples of the input to load and build.
 func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) error {
 	samples := filepath.Join(a.dataDir, "csv")
 	if err := os.MkdirAll(samples, 0o750); err != nil {

@@ -38,7 +38,7 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.Var(oneOf(&f.DateOrder, dateOrders), "dates", "the `ORDER` of 01/02/2024, dmy, mdy or ymd, where the file leaves it in doubt")
 	flags.Var(oneOf(&f.TimeUnit, timeUnits), "times", "the `UNIT` of times that are numbers: years, excel, or Unix days, s, ms, us or ns")
 	flags.Var(oneOf(&f.IDs, map[string]importer.IDReading{"whole": importer.WholeIDs, "text": importer.TextIDs}),
-		"ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is spelt")
+		"ids", "`HOW` to read an id such as 7.0: whole, as 7, or text, as it is written")
 }
 
 // choice is a flag that takes one of a few words.
@@ -67,7 +67,7 @@ func (c *choice[T]) Set(word string) error {
 	return nil
 }
 
-// finish reads the flags that are spelt differently from their options.
+// finish checks the flags once they are parsed, and turns a --separator of tab or \t into a tab.
 func (f *fileFlags) finish() error {
 	if f.Header == importer.NoHeader && f.Columns == nil {
 		return usagef("--header no needs --columns, to name the columns")
@@ -79,7 +79,7 @@ func (f *fileFlags) finish() error {
 	return nil
 }
 
-// input returns what a path names, which for - is standard input.
+// input returns the input at a path. The path - is standard input.
 func (a *app) input(path string) (importer.Input, error) {
 	if path == "-" {
 		return importer.Stream("standard input", a.stdin), nil

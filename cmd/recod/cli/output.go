@@ -17,13 +17,13 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// printf writes a line of results.
+// printf writes a line of results to standard output.
 func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, format+"\n", args...) }
 
-// notef writes a line that is not a result.
+// notef writes a line that is not a result to standard error.
 func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
 
-// logger returns a logger for commands that end at once, where the time of a line says nothing.
+// logger returns a logger for short commands, which leaves the time out of each line.
 func (a *app) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
@@ -52,7 +52,7 @@ func (a *app) table(indent string, rows [][]string) {
 	}
 }
 
-// show spells a value for a terminal. Text with control characters is quoted, so that it stays text.
+// show formats a value for a terminal. Text with control characters is quoted, so that the terminal does not act on them.
 func show(x any) string {
 	switch x := x.(type) {
 	case nil:
@@ -84,7 +84,7 @@ func ago(t time.Time) string { return duration(max(time.Since(t), 0).Round(time.
 
 func percent(share float64) string { return humanize.FtoaWithDigits(100*share, 4) + "%" }
 
-// brief spells a duration to three digits.
+// brief formats a duration to three significant digits.
 func brief(d time.Duration) string {
 	unit := time.Duration(1)
 	for d >= 1000*unit {

@@ -15,7 +15,7 @@ import (
 	"github.com/recod/recod/cmd/recod/internal/server"
 )
 
-// daemonFlags are those of serve and demo.
+// daemonFlags are the flags that serve and demo share.
 type daemonFlags struct {
 	server.Config
 	tokenFile, adminTokenFile, logFormat string
@@ -30,12 +30,12 @@ func (f *daemonFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `FILE` with the admin listener's bearer token, instead of $RECOD_ADMIN_TOKEN")
 	flags.StringVar(&f.ServedLog, "served-log", "", "a `FILE` to append the served pages to, as JSON Lines")
 	f.servedSample = 100
-	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into it")
+	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into the served log")
 	flags.StringVar(&f.Node, "node", "", "the `NAME` of this node in alarms and migrations; by default HOST:PORT")
-	flags.IntVar(&f.MaxRequests, "max-requests", 2000, "the most requests for pages under way, and the most events, past which more get 503")
+	flags.IntVar(&f.MaxRequests, "max-requests", 2000, "the most page requests under way at once, and separately the most events; more get 503")
 	flags.Var((*sizeFlag)(&f.RequestMemory), "request-memory",
 		"the `SIZE` that all requests may hold together, past which they get 503; by default 64MiB for each processor, from 256MiB to 1GiB")
-	flags.DurationVar(&f.MaxWait, "max-wait", 20*time.Millisecond, "how long requests may keep waiting for a processor before they get 503; 0 for any time")
+	flags.DurationVar(&f.MaxWait, "max-wait", 20*time.Millisecond, "how long requests may keep waiting for a processor before they get 503; 0 for no limit")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log: text or json")
 }
 
@@ -44,8 +44,8 @@ func (a *app) serve() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the daemon",
-		Long: `Run the daemon. It reloads when a rule file changes, and on SIGHUP; rules with mistakes
-leave the running ones in force. On SIGTERM it finishes the requests under way, and stops.`,
+		Long: `Run the daemon. It reloads when a rule file changes, and on SIGHUP. If the new rules have
+errors, the current rules stay active. On SIGTERM it finishes the requests under way, and stops.`,
 		Example: "  recod serve -r rules/ --listen 127.0.0.1:8080",
 		Args:    takes(0, 0),
 		RunE:    func(command *cobra.Command, _ []string) error { return a.runDaemon(command.Context(), f) },
@@ -88,7 +88,7 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	return server.Run(ctx, f.Config)
 }
 
-// readToken returns what is in a file or, if none is named, a variable.
+// readToken returns the token in a file or, if no file is named, in an environment variable.
 func readToken(variable, flag, file string) (string, error) {
 	if file == "" {
 		return strings.TrimSpace(os.Getenv(variable)), nil

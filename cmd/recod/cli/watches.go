@@ -21,12 +21,12 @@ type logFlags struct {
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.User, "user", "", "the `COLUMN` of who watched, if not user")
-	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of what they watched, if not item")
-	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of when, if not time")
+	flags.StringVar(&f.User, "user", "", "the `COLUMN` of user ids, if not user")
+	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of item ids, if not item")
+	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of watch times, if not time")
 	flags.BoolVar(&f.NoTime, "no-time", false, "read the log as having no times, whatever its columns are")
-	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "pass over rows that have no user, item or time")
-	flags.Var(&f.until, "until", "pass over watches after this `TIME`")
+	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "skip rows that have no user, item or time")
+	flags.Var(&f.until, "until", "skip watches after this `TIME`")
 	f.fileFlags.register(flags)
 }
 
@@ -60,7 +60,7 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	return log, nil
 }
 
-// noteSize says how much was read, and where the log ends.
+// noteSize prints how much of the watch log was read, and the time at which it ends.
 func (a *app) noteSize(log *watchlog.Log, rows int) {
 	size := fmt.Sprintf("read %s: %s of %s by %s", plural(rows, "row"),
 		plural(log.Len(), "distinct watch"), plural(len(log.Items), "item"), plural(len(log.Users), "user"))
@@ -79,12 +79,12 @@ func (a *app) noteSize(log *watchlog.Log, rows int) {
 }
 
 func (a *app) noteCrawlers(log *watchlog.Log) {
-	const mostNamed = 10
+	const maxNamed = 10
 	if len(log.Crawlers) == 0 {
 		return
 	}
 	var names []string
-	for _, user := range log.Crawlers[:min(len(log.Crawlers), mostNamed)] {
+	for _, user := range log.Crawlers[:min(len(log.Crawlers), maxNamed)] {
 		counted, _ := log.Counted(user)
 		names = append(names, fmt.Sprintf("%.100q (%d of %d)", log.Users[user], len(counted), len(log.Watched(user))))
 	}
@@ -95,7 +95,7 @@ func (a *app) noteCrawlers(log *watchlog.Log) {
 		strings.Join(names, ", "))
 }
 
-// saveLog does not replace a file, which could be the log itself.
+// saveLog writes the watch log to a new CSV file. It never replaces a file, which could be the log's own input.
 func saveLog(log *watchlog.Log, path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// kind is a kind of alarm, with the label that says what one is about. Users route by both.
+// kind is a kind of alarm: its name, and the name of the label that holds its subject. Users route alerts by both.
 type kind struct{ name, label string }
 
 var (
@@ -21,7 +21,7 @@ var (
 	zooKeeperLost  = kind{"RecodZooKeeperLost", "store"}
 )
 
-// id tells one alarm from another.
+// id identifies an alarm by its kind and its subject, such as the name of a store.
 type id struct {
 	kind
 	subject string
@@ -31,13 +31,13 @@ type id struct {
 type alarm struct {
 	id
 	summary             string
-	troubled            time.Duration // in all
+	troubledFor         time.Duration // the total time for which the trouble has been seen
 	lastSeen            time.Time
-	firedAt, resolvedAt time.Time
+	firedAt, resolvedAt time.Time // zero until the alarm fires or resolves
 }
 
-// board holds the alarms. Trouble that comes and goes adds up, and is forgotten only after a long quiet, so
-// it fires once and resolves once.
+// board holds the alarms. Trouble that comes and goes adds up, and is forgotten only after a long quiet,
+// so an alarm does not flap.
 type board struct {
 	alarms map[id]*alarm
 	gauge  *prometheus.GaugeVec
@@ -48,7 +48,7 @@ func newBoard(firing *prometheus.GaugeVec, logger *slog.Logger) *board {
 	return &board{alarms: map[id]*alarm{}, gauge: firing, logger: logger}
 }
 
-// update takes the troubles found in a span of time, and returns the alarms that fire or resolve.
+// update records the troubles found in the span of time up to now, and returns the alarms that fire or resolve.
 func (b *board) update(rules plan.Alarms, found troubles, now time.Time, span time.Duration) (changed []alarm) {
 	for id := range found {
 		if b.alarms[id] == nil {
@@ -57,8 +57,8 @@ func (b *board) update(rules plan.Alarms, found troubles, now time.Time, span ti
 		a := b.alarms[id]
 		a.summary = found.summary(id)
 		a.lastSeen = now
-		a.troubled = a.troubled + span
-		if a.firedAt.IsZero() && a.troubled >= rules.FireAfter {
+		a.troubledFor += span
+		if a.firedAt.IsZero() && a.troubledFor >= rules.FireAfter {
 			a.firedAt = now
 			b.gauge.WithLabelValues(a.name, a.subject).Set(1)
 			b.logger.Error("alarm firing", append(a.attributes(), "summary", a.summary)...)
@@ -89,6 +89,7 @@ func (b *board) firing() (all []alarm) {
 	return all
 }
 
+// attributes returns the key-value pairs that name the alarm in the log.
 func (id id) attributes() []any {
 	if id.label == "" {
 		return []any{"alarm", id.name}

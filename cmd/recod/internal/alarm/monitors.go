@@ -15,11 +15,11 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// monitors makes the monitors' requests. What was wrong with a page stands until the next.
+// monitors makes the requests of the rules' monitors. A monitor's failures stand until its next request.
 type monitors struct {
-	engine *engine.Engine
-	checks *prometheus.CounterVec
-	faults sync.Map // []string by name
+	engine   *engine.Engine
+	checks   *prometheus.CounterVec
+	failures sync.Map // monitor's name -> []string
 }
 
 func newMonitors(e *engine.Engine, metrics prometheus.Registerer) *monitors {
@@ -27,49 +27,50 @@ func newMonitors(e *engine.Engine, metrics prometheus.Registerer) *monitors {
 		prometheus.CounterOpts{Name: "recod_monitor_checks_total", Help: "Requests of a monitor, by result: ok or failed."}, []string{"monitor", "result"})}
 }
 
-func (all *monitors) ask(ctx context.Context, m *plan.Monitor) {
+// check makes a monitor's request, and records what was wrong with the page.
+func (all *monitors) check(ctx context.Context, m *plan.Monitor) {
 	began := time.Now()
 	page, err := all.engine.Recommend(ctx, engine.Request{Scene: m.Scene.Name, Params: m.Params})
-	faults := faultsOf(m, page, err, time.Since(began))
+	failures := failuresOf(m, page, err, time.Since(began))
 	result := "ok"
-	if faults != nil {
+	if failures != nil {
 		result = "failed"
 	}
 	all.checks.WithLabelValues(m.Name, result).Inc()
-	all.faults.Store(m.Name, faults) // last, so that forgetRemoved finds every series
+	all.failures.Store(m.Name, failures) // last, so that dropRemoved finds every series
 }
 
-func faultsOf(m *plan.Monitor, page *engine.Page, err error, took time.Duration) (faults []string) {
+func failuresOf(m *plan.Monitor, page *engine.Page, err error, took time.Duration) (failures []string) {
 	if err != nil {
 		return []string{"was refused: " + err.Error()}
 	}
 	if m.MaxLatency > 0 && took > m.MaxLatency {
-		faults = append(faults, fmt.Sprintf("took %v, and max_latency is %v", took.Round(time.Microsecond), m.MaxLatency))
+		failures = append(failures, fmt.Sprintf("took %v, and max_latency is %v", took.Round(time.Microsecond), m.MaxLatency))
 	}
 	if len(page.Items) < m.MinItems {
-		faults = append(faults, fmt.Sprintf("has %d of at least %d items", len(page.Items), m.MinItems))
+		failures = append(failures, fmt.Sprintf("has %d of at least %d items", len(page.Items), m.MinItems))
 	}
 	if lacks := slices.DeleteFunc(page.Degraded, func(name string) bool { return slices.Contains(m.MayDegrade, name) }); len(lacks) > 0 {
-		faults = append(faults, "is degraded: "+strings.Join(lacks, ", "))
+		failures = append(failures, "is degraded: "+strings.Join(lacks, ", "))
 	}
-	return faults
+	return failures
 }
 
-// forgetRemoved drops the faults and series of the monitors that a reload has removed.
-func (all *monitors) forgetRemoved(inForce []*plan.Monitor) {
-	for name := range all.faults.Range {
-		if !slices.ContainsFunc(inForce, func(m *plan.Monitor) bool { return m.Name == name }) {
-			all.faults.Delete(name)
+// dropRemoved drops the failures and series of the monitors that a reload has removed.
+func (all *monitors) dropRemoved(current []*plan.Monitor) {
+	for name := range all.failures.Range {
+		if !slices.ContainsFunc(current, func(m *plan.Monitor) bool { return m.Name == name }) {
+			all.failures.Delete(name)
 			all.checks.DeletePartialMatch(prometheus.Labels{"monitor": name.(string)})
 		}
 	}
 }
 
-func (all *monitors) addTroubles(inForce []*plan.Monitor, to troubles) {
-	for _, m := range inForce {
-		if faults, asked := all.faults.Load(m.Name); asked {
-			for _, fault := range faults.([]string) {
-				to.add(monitorFailing, m.Name, "%s %s", m.Scene.Name, fault)
+func (all *monitors) addTroubles(current []*plan.Monitor, to troubles) {
+	for _, m := range current {
+		if failures, asked := all.failures.Load(m.Name); asked {
+			for _, failure := range failures.([]string) {
+				to.add(monitorFailing, m.Name, "%s %s", m.Scene.Name, failure)
 			}
 		}
 	}

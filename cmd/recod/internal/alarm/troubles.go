@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// troubles has what is wrong at one look.
+// troubles holds a sentence for each thing that one evaluation found wrong, by alarm.
 type troubles map[id][]string
 
 func (t troubles) add(k kind, subject, format string, args ...any) {
@@ -20,10 +20,10 @@ func (t troubles) add(k kind, subject, format string, args ...any) {
 }
 
 func (t troubles) summary(id id) string {
-	const most = 3
+	const maxListed = 3
 	all := slices.Sorted(slices.Values(t[id]))
-	if len(all) > most {
-		all = append(all[:most], fmt.Sprintf("and %d more", len(all)-most))
+	if len(all) > maxListed {
+		all = append(all[:maxListed], fmt.Sprintf("and %d more", len(all)-maxListed))
 	}
 	return strings.Join(all, "; ")
 }

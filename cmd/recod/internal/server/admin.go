@@ -12,7 +12,7 @@ import (
 	"github.com/recod/recod/engine"
 )
 
-// admin serves what is for operators and for those who edit the rules.
+// admin serves the admin listener: probes, metrics, profiles, explanations and the console.
 type admin struct {
 	engine  *engine.Engine
 	metrics prometheus.Gatherer
@@ -20,7 +20,8 @@ type admin struct {
 	ready   func() bool
 }
 
-// handler needs any token for everything but the two probes and the console's own files, which have no data.
+// handler returns the admin routes. If a token is set, every route needs it except the two probes and the
+// console's static files, which hold no data.
 func (a admin) handler() http.Handler {
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /metrics", promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
@@ -46,20 +47,20 @@ func (a admin) handler() http.Handler {
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	mux.Handle("GET /console/{$}", consoleFiles())
 	mux.Handle("GET /console/{file}", consoleFiles())
-	mux.Handle("/", a.fromThisSite(needingToken(a.token, "admin", guarded)))
+	mux.Handle("/", a.refuseCrossSite(requireToken(a.token, "admin", guarded)))
 	return mux
 }
 
-// fromThisSite refuses what a page of another site has a browser send.
-func (a admin) fromThisSite(next http.Handler) http.Handler {
+// refuseCrossSite refuses requests that a browser sends for a page of another site.
+func (a admin) refuseCrossSite(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A GET is refused too: it can start a profile, or be timed.
 		if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" || sameOrigin.Check(r) != nil {
 			problem(w, http.StatusForbidden, "a page of another site cannot use the admin listener")
 			return
 		}
-		// A site can point its own name at 127.0.0.1, and then counts as this one. It cannot know a token.
-		// Scrapers reach metrics and profiles by any name.
+		// By DNS rebinding, a site can point its own name at 127.0.0.1 and pass as same-origin. So with no token,
+		// only loopback names are served. Scrapers are not browsers, and may reach metrics and profiles by any name.
 		scraper := (r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path, "/debug/")) && !strings.HasPrefix(r.UserAgent(), "Mozilla/")
 		if a.token == "" && !scraper && !isDirect(r) {
 			problem(w, http.StatusForbidden, "with no token set, the admin listener answers only to localhost or a loopback address, and not through a proxy")

@@ -13,46 +13,46 @@ import (
 )
 
 const (
-	// A queue that drains within burstLength is only a burst. One that does not is kept short from then on,
-	// until calmAfter has passed without a long wait.
+	// A queue that drains within burstLength is only a burst. A queue that lasts longer starts load shedding,
+	// which ends once calmAfter has passed without a long wait.
 	burstLength = 100 * time.Millisecond
 	calmAfter   = time.Second
-	// checkEvery is how often waits are looked at while none is being refused, since each look is a system call.
+	// checkEvery is how often a request's wait is measured while no load is shed, since measuring takes a system call.
 	checkEvery = time.Millisecond
 )
 
 // admission refuses the requests that a node has no capacity for.
 //
-// A count of the requests under way shows only those that wait for stores. When the processors are the
-// limit, the queue is in the kernel and the scheduler, before any handler has begun: so it is measured by
-// how long ago a request's last byte arrived. Refusing a late one costs a fraction of serving it.
+// Counting the requests under way shows only those that wait for stores. When the processors are the limit,
+// requests queue in the kernel and the scheduler, before any handler has begun. So admission also measures how
+// long ago a request's last byte arrived. Refusing a late request costs a fraction of serving it.
 type admission struct {
 	maxRequests int64
-	maxWait     time.Duration // 0 for any
-	waited      func(net.Conn) time.Duration
+	maxWait     time.Duration                // 0 for no limit
+	waited      func(net.Conn) time.Duration // sinceLastReceived, except in tests
 	refusals    refusals
 
-	// Each has maxRequests of its own, so that events which wait for a store leave room for pages.
+	// The requests under way. Each count has its own maxRequests, so that events which wait for a store leave room for pages.
 	pages, events atomic.Int64
 
-	born      time.Time
-	nextCheck atomic.Int64 // since born
+	startedAt time.Time
+	nextCheck atomic.Int64 // when to measure a wait again, as a duration since startedAt
 
 	mu sync.Mutex
-	// The queue has stood since longSince, if excess more waits have been long than short from then on.
+	// excess is how many more waits have been long than short since longSince. While it is positive, a queue is standing.
 	excess              int
-	longSince, lastLong time.Duration // since born
-	shedding            bool
+	longSince, lastLong time.Duration // since startedAt
+	shedding            bool          // requests that waited long are refused
 }
 
 func newAdmission(c Config, refusals refusals, metrics prometheus.Registerer) *admission {
-	a := &admission{maxRequests: int64(c.MaxRequests), maxWait: c.MaxWait, waited: sinceLastReceived, refusals: refusals, born: time.Now()}
+	a := &admission{maxRequests: int64(c.MaxRequests), maxWait: c.MaxWait, waited: sinceLastReceived, refusals: refusals, startedAt: time.Now()}
 	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "recod_requests_in_flight", Help: "Requests and events under way."},
 		func() float64 { return float64(a.pages.Load() + a.events.Load()) })
 	return a
 }
 
-// before puts the admission before a handler.
+// before returns a handler that passes only admitted requests to next.
 func (a *admission) before(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		underWay := &a.pages
@@ -63,7 +63,7 @@ func (a *admission) before(next http.Handler) http.Handler {
 		switch {
 		case underWay.Add(1) > a.maxRequests:
 			a.refusals.refuse(w, requestsLimit)
-		case a.late(connOf(r).Conn, time.Since(a.born)):
+		case a.late(connOf(r).Conn, time.Since(a.startedAt)):
 			a.refusals.refuse(w, waitLimit)
 		default:
 			next.ServeHTTP(w, r)
@@ -71,6 +71,7 @@ func (a *admission) before(next http.Handler) http.Handler {
 	})
 }
 
+// late reports whether to refuse the request on conn for having waited too long.
 func (a *admission) late(conn net.Conn, now time.Duration) bool {
 	if a.maxWait == 0 || int64(now) < a.nextCheck.Load() {
 		return false
@@ -86,7 +87,7 @@ func (a *admission) late(conn net.Conn, now time.Duration) bool {
 		a.longSince = now
 	}
 	if long {
-		a.excess = a.excess + 1
+		a.excess++
 		a.lastLong = now
 		a.shedding = a.shedding || now-a.longSince > burstLength
 	} else {

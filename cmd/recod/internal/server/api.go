@@ -21,32 +21,36 @@ const recommendPath = "/v1/recommend/"
 type api struct {
 	engine *engine.Engine
 	events access
-	served *served.Log // nil for none
+	served *served.Log // nil if no pages are logged
 }
 
 func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	scene, ok := strings.CutPrefix(r.URL.Path, recommendPath)
-	if !ok {
-		if name, ok := strings.CutPrefix(r.URL.Path, eventsPath); ok {
-			a.serveEvent(w, r, name)
-		} else {
-			problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"EVENT")
-		}
+	if scene, ok := strings.CutPrefix(r.URL.Path, recommendPath); ok {
+		a.servePage(w, r, scene)
 		return
 	}
+	if name, ok := strings.CutPrefix(r.URL.Path, eventsPath); ok {
+		a.serveEvent(w, r, name)
+		return
+	}
+	problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"EVENT")
+}
+
+func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
 	if r.Method != http.MethodGet && r.Method != http.MethodPost && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD, POST")
 		problem(w, http.StatusMethodNotAllowed, "use GET or POST")
 		return
 	}
-	if page, err := a.recommend(w, r, scene); err != nil {
+	page, err := a.recommend(w, r, scene)
+	if err != nil {
 		fail(w, r, err)
-	} else {
-		writePage(w, page)
+		return
 	}
+	writePage(w, page)
 }
 
-// answer sends a body as JSON or, if there is an error, that.
+// answer sends body as JSON, or a problem document if err is not nil.
 func answer(w http.ResponseWriter, r *http.Request, body any, err error) {
 	if err != nil {
 		fail(w, r, err)
@@ -56,6 +60,7 @@ func answer(w http.ResponseWriter, r *http.Request, body any, err error) {
 	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
 }
 
+// jsonType is a Content-Type header that all responses share, which saves an allocation.
 var jsonType = []string{"application/json"}
 
 func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*engine.Page, error) {
@@ -70,7 +75,7 @@ func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*e
 	if !a.served.Wants() {
 		return a.engine.Recommend(r.Context(), request)
 	}
-	request.Now = time.Now() // so that the log has the very time, to ask again with
+	request.Now = time.Now() // so that the log has the exact time, for a replay
 	page, err := a.engine.Recommend(r.Context(), request)
 	if err == nil {
 		a.served.Add(lineOf(request, page))
@@ -78,6 +83,7 @@ func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*e
 	return page, err
 }
 
+// lineOf returns a page's line for the served log. It deletes the ignored params, which start with _, from the request.
 func lineOf(request engine.Request, page *engine.Page) served.Line {
 	maps.DeleteFunc(request.Params, func(name string, _ any) bool { return strings.HasPrefix(name, "_") })
 	ids := make([]string, len(page.Items))
@@ -90,7 +96,7 @@ func lineOf(request engine.Request, page *engine.Page) served.Line {
 	}
 }
 
-// readParams returns what is in the query string and, for a POST, the body.
+// readParams returns the params in the query string and, for a POST, the body.
 func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
 	if err := chargeParsing(r, r.URL.RawQuery); err != nil {
 		return nil, err

@@ -15,21 +15,21 @@ import (
 	"github.com/recod/recod/internal/memory"
 )
 
-// readBody returns a request's body, once the request has paid for parsing it.
-func readBody(w http.ResponseWriter, r *http.Request, most int64) ([]byte, error) {
-	data, err := receive(http.MaxBytesReader(w, r.Body, most), connOf(r))
+// readBody returns a request's body, and charges the request's memory allowance for parsing it.
+func readBody(w http.ResponseWriter, r *http.Request, maxBytes int64) ([]byte, error) {
+	data, err := receive(http.MaxBytesReader(w, r.Body, maxBytes), connOf(r))
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, errSlowBody
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", most>>20, err)
+		return nil, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", maxBytes>>20, err)
 	}
 	return data, chargeParsing(r, data)
 }
 
 var errSlowBody = fmt.Errorf("the body had not all arrived after %v", readTimeout)
 
-// receive has a connection, if there is one, pay for a body as it arrives.
+// receive reads a body, and charges the connection for the bytes as they arrive. c may be nil.
 func receive(body io.Reader, c *conn) ([]byte, error) {
 	if c == nil {
 		return io.ReadAll(body)
@@ -39,13 +39,14 @@ func receive(body io.Reader, c *conn) ([]byte, error) {
 		return data, err
 	}
 	c.releaseMemory()
-	// A client that is still sending would not see the refusal.
+	// The rest of the body is discarded, since a client that is still sending would not see the refusal.
 	if _, err := io.Copy(io.Discard, body); err != nil {
 		return nil, err
 	}
 	return nil, err
 }
 
+// chargedReader charges a connection for the bytes that are read.
 type chargedReader struct {
 	io.Reader
 	conn *conn
@@ -59,7 +60,7 @@ func (r chargedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// chargeParsing pays for the params that a query string or a body is about to become.
+// chargeParsing charges the request's memory allowance for the params that a query string or a body will become.
 func chargeParsing[Text string | []byte](r *http.Request, text Text) error {
 	cost := copiesOfText * len(text)
 	for i := range len(text) {
@@ -67,7 +68,7 @@ func chargeParsing[Text string | []byte](r *http.Request, text Text) error {
 			cost += bytesPerPart
 		}
 	}
-	if cost <= freeCost {
+	if cost <= unchargedBytes {
 		return nil
 	}
 	return memory.AllowanceOf(r.Context()).Take(cost)
@@ -96,6 +97,7 @@ func addMembers(params map[string]any, data []byte) error {
 	return addDecoded(params, members)
 }
 
+// addDecoded decodes the members of a JSON object into params.
 func addDecoded(params map[string]any, members map[string]json.RawMessage) error {
 	if len(members) > limit.BodyMembers {
 		return fmt.Errorf("the body has more than the limit of %d members", limit.BodyMembers)
@@ -105,9 +107,10 @@ func addDecoded(params map[string]any, members map[string]json.RawMessage) error
 		if _, ok := params[name]; ok && !ignored {
 			return fmt.Errorf("%.100q is in both the query string and the body", name)
 		}
-		if err := checkShape(member); err != nil && ignored {
-			continue
-		} else if err != nil {
+		if err := checkShape(member); err != nil {
+			if ignored {
+				continue
+			}
 			return fmt.Errorf("param %.100s: %w", name, err)
 		}
 		var param any
@@ -121,7 +124,7 @@ func addDecoded(params map[string]any, members map[string]json.RawMessage) error
 	return nil
 }
 
-// checkShape refuses what no param can be, without decoding it. Decoded, nested JSON takes a hundred times its size.
+// checkShape refuses an object or a nested list without decoding it. Decoded, nested JSON takes a hundred times its size.
 func checkShape(member json.RawMessage) error {
 	switch member[0] {
 	case '{':

@@ -14,7 +14,7 @@ import (
 	"github.com/recod/recod/rules"
 )
 
-// consoleAPI is for the console alone, and changes with it.
+// consoleAPI is the prefix of the routes that only the console uses. They are not a stable API.
 const consoleAPI = "/console/api/"
 
 //go:embed console
@@ -23,7 +23,7 @@ var console embed.FS
 func consoleFiles() http.Handler {
 	files := http.FileServerFS(console)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Nothing from elsewhere, no script in the page's text, and no text that becomes markup.
+		// The policy forbids content from other origins, inline scripts, and text that becomes markup.
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-cache")
@@ -48,6 +48,7 @@ func (a admin) serveRules(w http.ResponseWriter, r *http.Request) {
 	}{explain.OutlineOf(inForce.Plan), inForce.Plan.Digest, files}, nil)
 }
 
+// consoleInquiry is the body of the console's request for an explanation.
 type consoleInquiry struct {
 	Scene  string
 	Params map[string]json.RawMessage
@@ -93,7 +94,7 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// withSeedAsText is for JavaScript, which rounds a large number.
+// withSeedAsText returns an explanation whose seed is a JSON string, since JavaScript would round a large number.
 func withSeedAsText(x *engine.Explanation) any {
 	out := struct {
 		*engine.Explanation

@@ -8,26 +8,27 @@ import (
 	"github.com/recod/recod/internal/metrics"
 )
 
-// counters are the metrics that the console charts, as totals. It works out the rates.
+// counters are the metrics that the console charts, as totals. The console works out the rates.
 type counters struct {
 	Time     int64                         `json:"time"`     // Unix milliseconds
 	Requests map[string]float64            `json:"requests"` // by outcome
 	Degraded map[string]float64            `json:"degraded"` // by name
-	Reads    map[string]map[string]float64 `json:"reads"`    // by tier, and then result
-	// Within has how many requests took at most each of Seconds, and then how many there were.
+	Reads    map[string]map[string]float64 `json:"reads"`    // by store, and then result
+	// Seconds and Within are the histogram of latency, as in metrics.Histogram.
 	Seconds []float64 `json:"seconds"`
 	Within  []uint64  `json:"within"`
 
 	// Cache has each source's part of its local cache.
-	Cache     []cached `json:"cache"`
-	CacheSize float64  `json:"cache_size"`
-	Alarms    []string `json:"alarms"`
+	Cache     []cacheRow `json:"cache"`
+	CacheSize float64    `json:"cache_size"`
+	Alarms    []string   `json:"alarms"`
 
-	Digest string `json:"digest"`
-	Reload reload `json:"reload"`
+	Digest string       `json:"digest"`
+	Reload reloadResult `json:"reload"`
 }
 
-type cached struct {
+// cacheRow is a row of the console's table of local caches.
+type cacheRow struct {
 	Store     string  `json:"store"`
 	Source    string  `json:"source"`
 	Entries   float64 `json:"entries"`
@@ -37,7 +38,8 @@ type cached struct {
 	Evictions float64 `json:"evictions"`
 }
 
-type reload struct {
+// reloadResult says when the rule files were last loaded, and why they were refused if they were.
+type reloadResult struct {
 	At       time.Time         `json:"at"`
 	Problems []explain.Problem `json:"problems"`
 }
@@ -56,16 +58,16 @@ func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
 		Reads:     readsByStore(snapshot),
 		Seconds:   snapshot.Latency.Seconds,
 		Within:    snapshot.Latency.Within,
-		Cache:     []cached{},
+		Cache:     []cacheRow{},
 		CacheSize: snapshot.CacheSize,
 		Alarms:    snapshot.Alarms,
 		Digest:    inForce.Plan.Digest,
-		Reload:    reload{inForce.TriedAt, inForce.Problems()},
+		Reload:    reloadResult{inForce.TriedAt, inForce.Problems()},
 	}
 	c.Requests["overload"] = snapshot.Refusals
 	for _, s := range inForce.Plan.Sources {
 		if s.Cache != nil {
-			c.Cache = append(c.Cache, cacheRow(snapshot, metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}))
+			c.Cache = append(c.Cache, cacheRowOf(snapshot, metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}))
 		}
 	}
 	answer(w, r, c, nil)
@@ -84,10 +86,10 @@ func readsByStore(snapshot metrics.Snapshot) map[string]map[string]float64 {
 	return reads
 }
 
-func cacheRow(snapshot metrics.Snapshot, tier metrics.Tier) cached {
+func cacheRowOf(snapshot metrics.Snapshot, tier metrics.Tier) cacheRow {
 	use := snapshot.Caches[tier]
 	reads := snapshot.Reads[tier]
-	return cached{
+	return cacheRow{
 		Store: tier.Store, Source: tier.Source,
 		Entries: use.Entries, Bytes: use.Bytes, Evictions: use.Evictions,
 		Hits: reads["hit"] + reads["stale"], Misses: reads["miss"],

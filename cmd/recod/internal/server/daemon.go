@@ -38,23 +38,23 @@ type Config struct {
 	Listen, Admin string
 	// Create lets the daemon create an embedded store that does not exist.
 	Create bool
-	// Token guards the public listener, and AdminToken the other. Either may be empty.
+	// Token guards the public listener, and AdminToken the admin listener. Either may be empty.
 	Token, AdminToken string
 	Logger            *slog.Logger
-	// Node names the daemon in alarms and migrations; empty for its host and port.
+	// Node names the daemon in alarms and migrations. The default is its host and port.
 	Node string
-	// Past any of these, requests are refused. A RequestMemory of 0 is the engine's default.
+	// Requests are refused past any of these three limits. A RequestMemory of 0 is the engine's default.
 	MaxRequests   int
 	MaxWait       time.Duration
 	RequestMemory int64
-	// ServedLog is a file for the ServedSample of the pages, or empty.
+	// ServedLog is the file that served pages are appended to, or empty. ServedSample is the share that is logged, from 0 to 1.
 	ServedLog    string
 	ServedSample float64
-	// Hangups ask for a reload, whether or not the files have changed.
+	// Hangups receives SIGHUP, which reloads the rules even if they have not changed, and reopens the served log.
 	Hangups <-chan os.Signal
-	// ReloadBeforeRequests reads the rule files before every request, so that an edit shows in the very next.
+	// ReloadBeforeRequests checks the rule files before every request, so that the next request shows an edit.
 	ReloadBeforeRequests bool
-	// Started is told the addresses in use, once requests are being accepted.
+	// Started, if not nil, is called with the listeners' addresses once requests are being accepted.
 	Started func(public, admin net.Addr)
 }
 
@@ -107,14 +107,14 @@ func Run(ctx context.Context, c Config) (err error) {
 		admin.Handler = rules.before(admin.Handler)
 	}
 	refusals := newRefusals(e.Metrics().Refusals)
-	public.Handler = newAdmission(c, refusals, registry).before(needingToken(c.Token, "API", public.Handler))
+	public.Handler = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", public.Handler))
 	reportMemory(e.Memory(), registry)
 	bounded := func(l net.Listener) *listener {
 		// Pages and events can each have MaxRequests, and a proxy keeps idle connections too.
-		most := max(limit.Connections, 5*int64(c.MaxRequests))
+		maxConnections := max(limit.Connections, 5*int64(c.MaxRequests))
 		return &listener{
 			Listener: l, answers: e.Memory(), arrivals: memory.NewBudget(e.Memory().Share()),
-			maxConnections: most, writeTimeout: writeTimeout, refusals: refusals,
+			maxConnections: maxConnections, writeTimeout: writeTimeout, refusals: refusals,
 		}
 	}
 	group.Go(func() error {
@@ -122,7 +122,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		return nil
 	})
 	group.Go(func() error {
-		paceCollector(ctx)
+		paceGC(ctx)
 		return nil
 	})
 	group.Go(func() error { return serve(public, bounded(publicListener)) })
@@ -135,7 +135,8 @@ func Run(ctx context.Context, c Config) (err error) {
 	rules.watch(ctx, c.Hangups, func() {
 		if log == nil {
 			return
-		} else if err := log.Reopen(); err != nil {
+		}
+		if err := log.Reopen(); err != nil {
 			c.Logger.Error("the served log cannot be opened anew", "error", err)
 		}
 	})
@@ -148,7 +149,7 @@ func eventAccess(token string, public net.Addr) access {
 	case token != "":
 		return tokenHolders
 	case public.(*net.TCPAddr).IP.IsLoopback():
-		return thisMachine
+		return localPrograms
 	}
 	return nobody
 }
@@ -172,12 +173,12 @@ func listen(ctx context.Context, address, flag string) (net.Listener, error) {
 	return l, nil
 }
 
-// newServer returns a server for a *listener.
+// newServer returns an HTTP server that must be given a *listener to serve.
 func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler:        handler,
 		ConnContext:    withConn,
-		ConnState:      followState,
+		ConnState:      trackState,
 		ReadTimeout:    readTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: limit.RequestBytes,

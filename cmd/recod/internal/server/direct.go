@@ -10,8 +10,8 @@ import (
 // forwardingHeaders are what proxies, tunnels and CDNs add, besides those that start with X-Forwarded.
 var forwardingHeaders = []string{"Forwarded", "Via", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "Cf-Connecting-Ip", "X-Original-Forwarded-For"}
 
-// isDirect reports whether a request to a loopback listener shows no sign of coming from another machine.
-// nginx as it comes adds no header and rewrites the Host, but speaks HTTP/1.0.
+// isDirect reports whether a request to a loopback listener shows no sign of coming through a proxy.
+// By default nginx adds no header and rewrites the Host, so only its HTTP/1.0 gives it away.
 func isDirect(r *http.Request) bool {
 	for name := range r.Header {
 		if strings.HasPrefix(name, "X-Forwarded") || slices.Contains(forwardingHeaders, name) {

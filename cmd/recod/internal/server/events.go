@@ -17,8 +17,8 @@ const eventsPath = "/v1/events/"
 type access uint8
 
 const (
-	tokenHolders access = iota
-	thisMachine         // its programs, and not the pages in its browser or those whom a proxy speaks for
+	tokenHolders  access = iota
+	localPrograms        // programs on this machine, but not web pages or clients behind a proxy
 	nobody
 )
 
@@ -37,9 +37,9 @@ func (a api) serveEvent(w http.ResponseWriter, r *http.Request, name string) {
 		problem(w, http.StatusMethodNotAllowed, "use POST")
 	case a.events == nobody:
 		problem(w, http.StatusForbidden, howToAllowEvents)
-	case a.events == thisMachine && sameOrigin.Check(r) != nil:
+	case a.events == localPrograms && sameOrigin.Check(r) != nil:
 		problem(w, http.StatusForbidden, "with no token set, a page of another site cannot send events")
-	case a.events == thisMachine && !isDirect(r):
+	case a.events == localPrograms && !isDirect(r):
 		problem(w, http.StatusForbidden, howToAllowProxies)
 	default:
 		if err := a.record(w, r, name); err != nil {
@@ -68,10 +68,10 @@ func (a api) record(w http.ResponseWriter, r *http.Request, name string) error {
 	default:
 		return errors.New("item must be one id, as text or a number")
 	}
-	// A client may send all that it sent for the page.
+	// A client may send the same params that it sent for the page, so the page's own are ignored.
 	for _, name := range []string{"item", "limit", "seed", "cursor"} {
 		delete(params, name)
 	}
-	// It need not wait for the answer, either.
+	// The event is recorded even if the client does not wait for the answer.
 	return a.engine.Record(context.WithoutCancel(r.Context()), event)
 }

@@ -31,7 +31,7 @@ func TestWithNoTokenAProxyCanNeitherSendEventsNorUseTheAdminListener(t *testing.
 		"X-Real-IP":        func(r *http.Request) { r.Header.Set("X-Real-IP", "203.0.113.9") },
 		"HTTP/1.0":         func(r *http.Request) { r.ProtoMinor = 0 },
 	} {
-		for path, handler := range map[string]http.Handler{"/v1/events/watch?item=a": api{events: thisMachine}, "/v1/explain/home": admin{}.handler()} {
+		for path, handler := range map[string]http.Handler{"/v1/events/watch?item=a": api{events: localPrograms}, "/v1/explain/home": admin{}.handler()} {
 			request, response := httptest.NewRequestWithContext(t.Context(), "POST", "http://127.0.0.1:8080"+path, nil), httptest.NewRecorder()
 			if !isDirect(request) {
 				t.Fatal("a plain request is taken for a proxy's")

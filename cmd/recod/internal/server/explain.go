@@ -20,7 +20,7 @@ func (a admin) serveExplain(w http.ResponseWriter, r *http.Request) {
 	answer(w, r, x, err)
 }
 
-// readInquiry reads a request as the public listener does, with two more names that no param can have.
+// readInquiry reads a request as the public listener does, and also its _why and _arm.
 func readInquiry(w http.ResponseWriter, r *http.Request) (q engine.Inquiry, err error) {
 	params, err := readParams(w, r)
 	if err != nil {

@@ -21,8 +21,8 @@ import (
 // connections, the bytes of requests that are still arriving, and answers that are not being read.
 type listener struct {
 	net.Listener
-	// answers is the node's budget. Requests that are still arriving have one of their own, since their
-	// clients may stall, and have shown no token yet.
+	// answers is the node's memory budget. Requests that are still arriving use the separate budget arrivals,
+	// since their clients may stall and have shown no token yet.
 	answers, arrivals *memory.Budget
 	maxConnections    int64
 	// writeTimeout is how long a client may take to accept what is sent to it.
@@ -47,7 +47,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		}
 		l.connections.Add(-1)
 		l.refusals.count(connectionsLimit)
-		_, _ = accepted.Write(rawRefusal) // which a new connection has room for
+		_, _ = accepted.Write(rawRefusal) // does not block, since a new connection's buffer is empty
 		_ = accepted.Close()
 	}
 }
@@ -59,30 +59,31 @@ var rawRefusal = func() []byte {
 		problemType, retryAfter, len(body), body)
 }()
 
-// conn is a connection whose present request pays for its bytes and for its answer.
+// conn is a connection that charges its current request for the memory of its bytes and of its answer.
 type conn struct {
 	net.Conn
 	listener *listener
-	// arrival pays for the request's bytes, and answer for its params and its page.
+	// arrival is charged for the request's bytes, and answer for its params and its page.
 	arrival, answer memory.Allowance
-	arrivalCost     int // of the present request so far
+	arrivalCost     int // what the current request has cost to receive so far
 
-	handling atomic.Bool // from the end of a request's header to the end of its answer
-	refused  atomic.Bool // for the cost of a header
+	handling atomic.Bool // true from the end of a request's header to the end of its answer
+	refused  atomic.Bool // a request's header needed more memory than was free
 	closing  sync.Once
 }
 
-// freeCost is the memory that a request may use unpaid, so that a full budget refuses no probe or small request.
-// The limit on connections bounds the sum.
-const freeCost = 8 << 10
+// unchargedBytes is the memory that a request may use with no charge, so that a full budget refuses no probe or
+// small request. The limit on connections bounds the sum.
+const unchargedBytes = 8 << 10
 
-// A parser keeps copies of a text, and makes a map entry or an element for each line, pair or member.
+// Estimates of the memory that parsing takes. A parser keeps copies of the text, and makes a map entry or an
+// element for each part: a line, a pair or a member.
 const copiesOfText, bytesPerPart = 2, 128
 
-// chargeArrival pays for more of the request that is arriving.
+// chargeArrival charges for more bytes of the request that is arriving.
 func (c *conn) chargeArrival(cost int) error {
 	c.arrivalCost += cost
-	if c.arrivalCost <= freeCost {
+	if c.arrivalCost <= unchargedBytes {
 		return nil
 	}
 	return c.arrival.Take(cost)
@@ -113,7 +114,7 @@ func (c *conn) Read(p []byte) (int, error) {
 // Write gives up on a client that has stopped reading.
 func (c *conn) Write(p []byte) (int, error) {
 	if c.refused.Load() {
-		return 0, net.ErrClosed // net/http takes the header for a malformed one
+		return 0, net.ErrClosed // drops net/http's 400 for the header that Read cut short
 	}
 	if err := c.SetWriteDeadline(time.Now().Add(c.listener.writeTimeout)); err != nil {
 		return 0, err
@@ -128,7 +129,7 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) tcp() *net.TCPConn { return c.Conn.(*net.TCPConn) }
 
 // CloseWrite lets net/http end an answer before it closes on a request that it has not read.
-// It then lingers for half a second, with no more use for the request's memory.
+// net/http then lingers for half a second, so the request's memory is released first.
 func (c *conn) CloseWrite() error {
 	c.releaseMemory()
 	return c.tcp().CloseWrite()
@@ -136,7 +137,7 @@ func (c *conn) CloseWrite() error {
 
 // Close implements net.Conn.
 func (c *conn) Close() (err error) {
-	c.releaseMemory() // each time, since a handler may outlive the first
+	c.releaseMemory() // at every call, since a handler may outlive the first Close
 	c.closing.Do(func() {
 		if c.refused.Load() {
 			c.sendRefusal()
@@ -147,12 +148,12 @@ func (c *conn) Close() (err error) {
 	return err
 }
 
-// sendRefusal also discards the rest of the request. Closing with unread bytes would reset the connection,
-// and the client could lose the answer.
+// sendRefusal answers 503, and discards the rest of the request. Closing with unread bytes would reset the
+// connection, and the client could lose the answer.
 func (c *conn) sendRefusal() {
-	const patience = 500 * time.Millisecond
+	const timeout = 500 * time.Millisecond
 	c.listener.refusals.count(memoryLimit)
-	_ = c.SetDeadline(time.Now().Add(patience))
+	_ = c.SetDeadline(time.Now().Add(timeout))
 	_, _ = c.Conn.Write(rawRefusal)
 	_ = c.CloseWrite()
 	_, _ = io.CopyN(io.Discard, c.Conn, 2*limit.RequestBytes)
@@ -166,13 +167,14 @@ func connOf(r *http.Request) *conn {
 	return c
 }
 
+// withConn is the server's ConnContext. It gives handlers the connection and its memory allowance.
 func withConn(ctx context.Context, accepted net.Conn) context.Context {
 	c := accepted.(*conn)
 	return context.WithValue(memory.WithAllowance(ctx, &c.answer), connKey{}, c)
 }
 
-// followState is told by net/http where each request's header and answer end.
-func followState(accepted net.Conn, state http.ConnState) {
+// trackState is the server's ConnState. It tells a connection where each request's header and answer end.
+func trackState(accepted net.Conn, state http.ConnState) {
 	c := accepted.(*conn)
 	if state == http.StateIdle {
 		c.releaseMemory()

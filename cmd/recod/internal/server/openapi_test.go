@@ -94,7 +94,7 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 				{}, {query: "uid=down"}, {query: "uid=1&cursor=x&nope=1"}, {name: "unknown"}, {body: strings.Repeat(" ", 2<<20)},
 				{token: "s3cret"}, {site: "cross-site"}, {stopping: true}, {outOfMemory: true},
 			} {
-				handler := needingToken(p.token, "API", api{engine: e, events: thisMachine})
+				handler := requireToken(p.token, "API", api{engine: e, events: localPrograms})
 				if item.Servers != nil {
 					handler = admin{e, prometheus.NewRegistry(), p.token, func() bool { return !p.stopping }}.handler()
 				}

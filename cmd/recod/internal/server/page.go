@@ -12,8 +12,8 @@ import (
 	"github.com/recod/recod/engine"
 )
 
-// pageWriter spells a page exactly as encoding/json does, which would take a third as long as making it.
-// It spells only what most pages are made of, and hands encoding/json the rest.
+// pageWriter formats a page exactly as encoding/json does. encoding/json would take a third as long as making the page.
+// pageWriter formats only the values that most pages are made of, and hands the rest to encoding/json.
 type pageWriter struct {
 	out   []byte
 	names []string // of the items' fields, sorted
@@ -22,23 +22,23 @@ type pageWriter struct {
 var pageWriters = sync.Pool{New: func() any { return new(pageWriter) }}
 
 func writePage(w http.ResponseWriter, page *engine.Page) {
-	const mostKept = 1 << 20
+	const maxPooledBytes = 1 << 20
 	p := pageWriters.Get().(*pageWriter)
 	p.out = p.out[:0]
 	p.names = p.names[:0]
 	p.page(page)
 	w.Header()["Content-Type"] = jsonType
-	if len(p.out) > unchunked {
+	if len(p.out) > maxUnchunked {
 		w.Header()["Content-Length"] = []string{strconv.Itoa(len(p.out))}
 	}
 	_, _ = w.Write(p.out) // it fails only if the client has gone
-	if cap(p.out) <= mostKept {
+	if cap(p.out) <= maxPooledBytes {
 		pageWriters.Put(p)
 	}
 }
 
-// unchunked is the longest body whose length net/http works out by itself.
-const unchunked = 2048
+// maxUnchunked is the longest body for which net/http sets Content-Length by itself.
+const maxUnchunked = 2048
 
 func (p *pageWriter) page(page *engine.Page) {
 	p.raw(`{"items":[`)
@@ -48,18 +48,19 @@ func (p *pageWriter) page(page *engine.Page) {
 	}
 	p.raw(`]`)
 	if len(page.Degraded) > 0 {
-		p.raw(`,"degraded":`).other(page.Degraded)
+		p.raw(`,"degraded":`).marshal(page.Degraded)
 	}
 	if len(page.Rows) > 0 {
-		p.raw(`,"rows":`).other(page.Rows)
+		p.raw(`,"rows":`).marshal(page.Rows)
 	}
 	if len(page.Experiments) > 0 {
-		p.raw(`,"experiments":`).other(page.Experiments)
+		p.raw(`,"experiments":`).marshal(page.Experiments)
 	}
 	if page.Next != "" {
 		p.raw(`,"next":`).text(page.Next)
 	}
-	p.out = strconv.AppendUint(p.raw(`,"seed":`).out, page.Seed, 10)
+	p.raw(`,"seed":`)
+	p.out = strconv.AppendUint(p.out, page.Seed, 10)
 	p.raw(`,"rules":`).text(page.Rules)
 	p.raw("}\n")
 }
@@ -74,7 +75,7 @@ func (p *pageWriter) item(item *engine.Item) {
 	p.raw(`}`)
 }
 
-// fields counts on every item of a page having the same names.
+// fields writes an item's fields. It relies on every item of a page having the same field names.
 func (p *pageWriter) fields(fields map[string]any) {
 	if len(p.names) == 0 {
 		p.names = slices.AppendSeq(p.names, maps.Keys(fields))
@@ -84,13 +85,14 @@ func (p *pageWriter) fields(fields map[string]any) {
 	for i, name := range p.names {
 		p.comma(i)
 		p.text(name)
-		switch p.raw(`:`); field := fields[name].(type) {
+		p.raw(`:`)
+		switch field := fields[name].(type) {
 		case string:
 			p.text(field)
 		case float64:
 			p.number(field)
 		default:
-			p.other(field)
+			p.marshal(field)
 		}
 	}
 	p.raw(`}`)
@@ -107,7 +109,7 @@ func (p *pageWriter) comma(position int) {
 	}
 }
 
-// plain marks the bytes that stand for themselves in a string.
+// plain marks the bytes that encoding/json does not escape in a string.
 var plain = func() (plain [256]bool) {
 	for c := ' '; c <= '~'; c++ {
 		plain[c] = !slices.Contains([]rune(`"\<>&`), c)
@@ -118,7 +120,7 @@ var plain = func() (plain [256]bool) {
 func (p *pageWriter) text(text string) {
 	for i := range len(text) {
 		if !plain[text[i]] {
-			p.other(text)
+			p.marshal(text)
 			return
 		}
 	}
@@ -126,14 +128,14 @@ func (p *pageWriter) text(text string) {
 }
 
 func (p *pageWriter) number(x float64) {
-	if size := math.Abs(x); size >= 1e-6 && size < 1e21 || x == 0 { // which take no exponent
+	if size := math.Abs(x); size >= 1e-6 && size < 1e21 || x == 0 { // encoding/json writes these with no exponent
 		p.out = strconv.AppendFloat(p.out, x, 'f', -1, 64)
 	} else {
-		p.other(x)
+		p.marshal(x)
 	}
 }
 
-func (p *pageWriter) other(x any) {
-	spelt, _ := json.Marshal(x) // a page holds nothing that JSON cannot
-	p.out = append(p.out, spelt...)
+func (p *pageWriter) marshal(x any) {
+	encoded, _ := json.Marshal(x) // a page holds nothing that JSON cannot
+	p.out = append(p.out, encoded...)
 }

@@ -12,7 +12,7 @@ import (
 
 const problemType = "application/problem+json"
 
-// fail answers a request with the problem that an error is.
+// fail answers a request with the problem document for err.
 func fail(w http.ResponseWriter, r *http.Request, err error) {
 	if c := connOf(r); c != nil && errors.Is(err, memory.ErrFull) {
 		c.listener.refusals.refuse(w, memoryLimit)

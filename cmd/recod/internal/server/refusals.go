@@ -40,7 +40,7 @@ func (r refusals) refuse(w http.ResponseWriter, limit string) {
 	problem(w, http.StatusServiceUnavailable, pastCapacity)
 }
 
-// reportMemory shows how near the node is to refusing requests for their memory.
+// reportMemory registers gauges that show how near the node is to refusing requests for their memory.
 func reportMemory(budget *memory.Budget, metrics prometheus.Registerer) {
 	gauge := func(name, help string, bytes func() int64) {
 		promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(bytes()) })

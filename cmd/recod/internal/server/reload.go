@@ -10,8 +10,8 @@ import (
 	"github.com/recod/recod/engine"
 )
 
-// Rule files are small, so they are simply read again and compared. Unlike change notifications,
-// that works for rename-saves, swapped links and network file systems alike.
+// pollInterval is how often the rule files are read and compared. They are small, and unlike change notifications
+// polling works for saves by rename, swapped links and network file systems alike.
 const pollInterval = 250 * time.Millisecond
 
 // reloader keeps an engine's rules in step with their files. The engine logs how each reload went.
@@ -20,6 +20,7 @@ type reloader struct {
 	mu     sync.Mutex
 }
 
+// watch reloads the rules when their files change and at each hangup, until ctx ends.
 func (r *reloader) watch(ctx context.Context, hangups <-chan os.Signal, onHangup func()) {
 	for ticks := time.Tick(pollInterval); ; {
 		select {
@@ -29,12 +30,12 @@ func (r *reloader) watch(ctx context.Context, hangups <-chan os.Signal, onHangup
 			onHangup()
 			_ = r.engine.Reload(ctx)
 		case <-ticks:
-			r.catchUp(ctx)
+			r.reloadIfChanged(ctx)
 		}
 	}
 }
 
-func (r *reloader) catchUp(ctx context.Context) {
+func (r *reloader) reloadIfChanged(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.engine.Changed() {
@@ -42,10 +43,10 @@ func (r *reloader) catchUp(ctx context.Context) {
 	}
 }
 
-// before makes each request wait for any edit that was saved before it.
+// before returns a handler that loads any saved edit before it passes a request to next.
 func (r *reloader) before(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r.catchUp(request.Context())
+		r.reloadIfChanged(request.Context())
 		next.ServeHTTP(w, request)
 	})
 }

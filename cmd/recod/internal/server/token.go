@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// needingToken refuses requests that lack a bearer token, unless that is empty.
-func needingToken(token, whose string, next http.Handler) http.Handler {
+// requireToken returns a handler that refuses requests without the bearer token. An empty token refuses none.
+func requireToken(token, listenerName string, next http.Handler) http.Handler {
 	if token == "" {
 		return next
 	}
@@ -15,7 +15,7 @@ func needingToken(token, whose string, next http.Handler) http.Handler {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			problem(w, http.StatusUnauthorized, "send the "+whose+" token as Authorization: Bearer TOKEN")
+			problem(w, http.StatusUnauthorized, "send the "+listenerName+" token as Authorization: Bearer TOKEN")
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// Alertmanager forgets its alerts when it restarts, and ends one that is not repeated in time. So the
-	// alarms of a node that has died do not stay for ever.
+	// Firing alarms are posted again every repeatEvery, since Alertmanager loses its alerts when it restarts.
+	// Each post is valid for validFor, so the alarms of a node that has died expire.
 	repeatEvery = time.Minute
 	validFor    = 4 * repeatEvery
 	// postEvery is how often due repeats and failed posts are sent, whatever alarms.every is.
@@ -31,18 +31,19 @@ const (
 	postTimeout = 5 * time.Second
 )
 
-// hooks posts alarms to webhooks, as Prometheus does to Alertmanager.
-type hooks struct {
+// webhooks posts alarms to the rules' webhooks, as Prometheus does to Alertmanager.
+type webhooks struct {
 	node   string
-	byURL  map[string]*hook
+	byURL  map[string]*webhook
 	posts  *prometheus.CounterVec
 	logger *slog.Logger
 }
 
-type hook struct {
-	owed       map[id]alert // until a post succeeds
-	repeatedAt time.Time
-	failing    bool
+// webhook is the state of delivery to one URL.
+type webhook struct {
+	unsent     map[id]alert // kept until a post succeeds
+	repeatedAt time.Time    // when all the firing alarms were last queued
+	failing    bool         // the last post failed
 }
 
 // alert is Alertmanager's postableAlert.
@@ -53,38 +54,39 @@ type alert struct {
 	EndsAt      time.Time         `json:"endsAt"`
 }
 
-func newHooks(node string, metrics prometheus.Registerer, logger *slog.Logger) *hooks {
-	return &hooks{node: node, byURL: map[string]*hook{}, logger: logger, posts: promauto.With(metrics).NewCounterVec(
+func newWebhooks(node string, metrics prometheus.Registerer, logger *slog.Logger) *webhooks {
+	return &webhooks{node: node, byURL: map[string]*webhook{}, logger: logger, posts: promauto.With(metrics).NewCounterVec(
 		prometheus.CounterOpts{Name: "recod_webhook_posts_total", Help: "Posts of alarms, by result: ok or failed."}, []string{"result"})}
 }
 
-func (all *hooks) tell(ctx context.Context, rules plan.Alarms, changed, firing []alarm) {
-	maps.DeleteFunc(all.byURL, func(address string, _ *hook) bool { return !slices.Contains(rules.Webhooks, address) })
+// notify posts the changed alarms to every webhook, with any that are unsent or due to be repeated. It waits for the posts.
+func (all *webhooks) notify(ctx context.Context, rules plan.Alarms, changed, firing []alarm) {
+	maps.DeleteFunc(all.byURL, func(address string, _ *webhook) bool { return !slices.Contains(rules.Webhooks, address) })
 	for _, address := range rules.Webhooks {
 		if all.byURL[address] == nil {
-			all.byURL[address] = &hook{owed: map[id]alert{}}
+			all.byURL[address] = &webhook{unsent: map[id]alert{}}
 		}
 	}
 	var posting sync.WaitGroup
 	for address, h := range all.byURL {
-		news := changed
+		due := changed
 		if time.Since(h.repeatedAt) >= repeatEvery {
-			news = slices.Concat(changed, firing)
+			due = slices.Concat(changed, firing)
 			h.repeatedAt = time.Now()
 		}
-		for _, a := range news {
-			h.owed[a.id] = all.alertOf(a, rules.Labels)
+		for _, a := range due {
+			h.unsent[a.id] = all.alertOf(a, rules.Labels)
 		}
-		if len(h.owed) > 0 {
+		if len(h.unsent) > 0 {
 			posting.Go(func() { all.deliver(ctx, address, h) })
 		}
 	}
 	posting.Wait()
 }
 
-func (all *hooks) alertOf(a alarm, own map[string]string) alert {
+func (all *webhooks) alertOf(a alarm, configured map[string]string) alert {
 	labels := map[string]string{"alertname": a.name, "node": all.node}
-	maps.Copy(labels, own)
+	maps.Copy(labels, configured)
 	if a.label != "" {
 		labels[a.label] = a.subject
 	}
@@ -96,12 +98,12 @@ func (all *hooks) alertOf(a alarm, own map[string]string) alert {
 	return alert{labels, map[string]string{"summary": a.summary}, a.firedAt.UTC(), ends.UTC()}
 }
 
-func (all *hooks) deliver(ctx context.Context, address string, h *hook) {
-	err := post(ctx, address, slices.Collect(maps.Values(h.owed)))
-	u, _ := url.Parse(address) // whose other parts may have a secret
+func (all *webhooks) deliver(ctx context.Context, address string, h *webhook) {
+	err := post(ctx, address, slices.Collect(maps.Values(h.unsent)))
+	u, _ := url.Parse(address) // only the host is logged, since the rest may hold a secret
 	result := "failed"
 	if err == nil {
-		clear(h.owed)
+		clear(h.unsent)
 		result = "ok"
 	}
 	all.posts.WithLabelValues(result).Inc()
@@ -113,11 +115,11 @@ func (all *hooks) deliver(ctx context.Context, address string, h *hook) {
 	h.failing = err != nil
 }
 
-// client takes a redirect for a failure: following one would turn the post into a GET, and lose the alarms.
+// client treats a redirect as a failure: following it would turn the POST into a GET, and lose the alarms.
 var client = &http.Client{Timeout: postTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 func post(ctx context.Context, address string, alerts []alert) error {
-	body, _ := json.Marshal(alerts) // which cannot fail for text and times
+	body, _ := json.Marshal(alerts) // cannot fail for text and times
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return errors.Unwrap(err)
@@ -125,11 +127,11 @@ func post(ctx context.Context, address string, alerts []alert) error {
 	request.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(request)
 	if err != nil {
-		return errors.Unwrap(err) // of a url.Error, without its URL
+		return errors.Unwrap(err) // drops the url.Error, whose URL may hold a secret
 	}
 	defer response.Body.Close()
-	if said, _ := io.ReadAll(io.LimitReader(response.Body, 200)); response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answers %s: %q", response.Status, bytes.TrimSpace(said))
+	if reply, _ := io.ReadAll(io.LimitReader(response.Body, 200)); response.StatusCode/100 != 2 {
+		return fmt.Errorf("it answers %s: %q", response.Status, bytes.TrimSpace(reply))
 	}
 	return nil
 }

@@ -8,14 +8,15 @@ import (
 	"time"
 )
 
-// A cycle holds requests up for a few milliseconds. With ample garbage it is rare enough, on a busy node, to stay out of the p99.
-const leastGarbage, ampleGarbage = 32 << 20, 128 << 20
+// The bounds that garbagePercent goes by. A collection delays requests by a few milliseconds. With ampleGarbage
+// between collections, they are rare enough on a busy node to stay out of the p99.
+const minGarbage, ampleGarbage = 32 << 20, 128 << 20
 
-// paceCollector keeps the garbage collector in step with its work until ctx ends, unless GOGC is set.
+// paceGC adjusts GOGC to the heap's contents until ctx ends, unless the GOGC variable is set.
 //
 // Left alone, Go lets the heap grow to twice what is live. But most of that is the local cache's bytes,
 // which have no pointers and cost nothing to mark: an 11 GiB cache would take 22.
-func paceCollector(ctx context.Context) {
+func paceGC(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -23,7 +24,7 @@ func paceCollector(ctx context.Context) {
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
 	for cycles := uint64(0); ; {
-		// Only just after a cycle, since the bytes to scan take in the garbage as it is made.
+		// GOGC is set only just after a cycle, since the scannable bytes also count garbage as it is made.
 		metrics.Read(heap)
 		if heap[0].Value.Uint64() > cycles {
 			cycles = heap[0].Value.Uint64()
@@ -37,8 +38,8 @@ func paceCollector(ctx context.Context) {
 	}
 }
 
-// garbagePercent is the GOGC that allows garbage of half the bytes that the collector has to scan,
-// or of half the heap as far as that is ample.
+// garbagePercent returns the GOGC that allows the largest of these amounts of garbage: half the scanned bytes,
+// half the live bytes up to ampleGarbage, and minGarbage.
 func garbagePercent(live, scanned uint64) int {
-	return int(1 + 100*max(scanned/2, min(live/2, ampleGarbage), leastGarbage)/max(live, 1))
+	return int(1 + 100*max(scanned/2, min(live/2, ampleGarbage), minGarbage)/max(live, 1))
 }

@@ -1,5 +1,3 @@
-//go:build !linux
-
 package server
 
 import (
@@ -7,5 +5,5 @@ import (
 	"time"
 )
 
-// sinceLastReceived is known only on Linux.
+// sinceLastReceived returns 0, since recod measures a request's wait only on Linux.
 func sinceLastReceived(net.Conn) time.Duration { return 0 }
