@@ -1,3 +1,5 @@
+// Calls the daemon's console API. The admin token is kept for as long as the tab is open.
+
 const TOKEN = "recod-token";
 
 export class Unauthorised extends Error {}
@@ -6,6 +8,7 @@ export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 
 export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
 
+// call returns the JSON of an API route. With a body it posts.
 export async function call(name, body) {
   const response = await fetch(`api/${name}`, {
     method: body ? "POST" : "GET",
@@ -18,11 +21,13 @@ export async function call(name, body) {
   return answer;
 }
 
-// latestOnly wraps an async function that is given isStale, which says whether a later call has begun.
+// latestOnly wraps an async function so that it can drop an outdated result. The function's first
+// argument, isStale, reports whether a later call has begun.
 export function latestOnly(run) {
   let calls = 0;
   return (...given) => {
-    const mine = ++calls;
+    calls++;
+    const mine = calls;
     return run(() => mine !== calls, ...given);
   };
 }

@@ -1,6 +1,12 @@
+// Draws line charts in SVG.
+
 import { html, short, show, svg, swatch } from "./dom.js";
 
-const [HEIGHT, LEFT, TOP, BOTTOM] = [170, 42, 10, 20];
+// A chart's height and margins, in pixels.
+const HEIGHT = 170;
+const LEFT = 42;
+const TOP = 10;
+const BOTTOM = 20;
 
 // ceiling returns a round number that is at least x.
 function ceiling(x) {
@@ -8,18 +14,19 @@ function ceiling(x) {
   return unit * [1, 2, 4, 6, 8, 10].find((step) => step * unit >= x);
 }
 
-// drawChart draws series of { name, colour, values }, with the latest value last and NaN for none.
-export function drawChart(element, series, { most, quiet }) {
+// drawChart draws series of { name, colour, values }, with the latest value last and NaN for a gap.
+// max fixes the top of the scale. emptyText is shown if there are no series.
+export function drawChart(element, series, { max, emptyText }) {
   const width = element.clientWidth;
-  const top = most ?? ceiling(Math.max(0, ...series.flatMap(({ values }) => values.filter(Number.isFinite))));
+  const top = max ?? ceiling(Math.max(0, ...series.flatMap(({ values }) => values.filter(Number.isFinite))));
   const y = (value) => TOP + (1 - value / top) * (HEIGHT - TOP - BOTTOM);
-  const span = Math.max(30, ...series.map(({ values }) => values.length)); // seconds, as each is a point
+  const span = Math.max(30, ...series.map(({ values }) => values.length)); // in seconds, since there is a point each second
   const x = (ago) => width - 4 - (ago / (span - 1)) * (width - LEFT - 4);
   const path = (values) =>
     values.map((value, i) => {
       const point = `${x(values.length - 1 - i)},${y(value)}`;
       if (!Number.isFinite(value)) return "";
-      return Number.isFinite(values[i - 1]) ? `L${point}` : `M${point}h0`; // which draws a dot
+      return Number.isFinite(values[i - 1]) ? `L${point}` : `M${point}h0`; // h0 makes a lone point show as a dot
     }).join("");
   const latest = (values) => (values.some(Number.isFinite) ? short(values.findLast(Number.isFinite)) : "–");
   show(element,
@@ -33,5 +40,5 @@ export function drawChart(element, series, { most, quiet }) {
       series.map(({ colour, values }) => svg("path", { d: path(values), style: { stroke: colour } }))),
     html("div", { class: "legend" },
       series.map(({ name, colour, values }) => swatch(colour, [`${name} `, html("b", {}, latest(values))])),
-      series.length === 0 && quiet));
+      series.length === 0 && emptyText));
 }

@@ -1,4 +1,4 @@
-// Everything on the page is built by these, from nodes and text. So no data can become markup.
+// Helpers that build everything on the page from nodes and text, so that no data can become markup.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -15,18 +15,19 @@ function fill(element, attributes, children) {
   return show(element, children);
 }
 
+// html returns a new element. An attribute whose value is a function becomes an event listener.
 export const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// show replaces an element's children. It leaves out what `condition && child` gives for a false one.
+// show replaces an element's children. It flattens arrays, and leaves out the falsy result of `condition && child`.
 export function show(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
   return element;
 }
 
-// say shows a message, or hides its element if there is none.
+// say shows a message in an element, or hides the element if the message is empty.
 export function say(element, message) {
   element.textContent = message ?? "";
   element.hidden = !message;
@@ -34,6 +35,7 @@ export function say(element, message) {
 
 export const plural = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
 
+// short formats a number to three significant digits.
 export const short = (x) => String(Number(x.toPrecision(3)));
 
 const COLOURS = 8;

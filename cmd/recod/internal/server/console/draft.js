@@ -1,13 +1,16 @@
+// The draft view: edited copies of the rule files, and their page beside the page of the live rules.
+
 import { call, latestOnly } from "./api.js";
 import { byId, html, plural, show } from "./dom.js";
 import { drawLines, goTo } from "./editor.js";
 import { drawPage } from "./page.js";
 
+// How long typing must pause before the draft is checked.
 const PAUSE_MS = 350;
 
-let live = []; // the files in force
-let files = [];
-let open = 0;
+let live = []; // the files of the live rules
+let files = []; // the draft's files, each with its original text
+let open = 0; // the index of the file in the editor
 let problems = [];
 let asked; // the latest inquiry, with the live rules' answer to it
 let timer;
@@ -44,9 +47,11 @@ function reset() {
   openFile(Math.max(0, files.findIndex(({ text }) => /^scenes:/m.test(text))));
 }
 
-// setLiveFiles follows a reload, unless that would lose an edit. checked is told the outline of each sound draft.
-export function setLiveFiles(inForce, checked) {
-  [live, onChecked] = [inForce, checked];
+// setLiveFiles resets the draft to the live files, unless that would lose an edit.
+// checked is called with the outline of each draft that has no errors.
+export function setLiveFiles(liveFiles, checked) {
+  live = liveFiles;
+  onChecked = checked;
   if (!files.some(edited)) reset();
   byId("outdated").hidden = live.length === files.length && live.every(({ text }, i) => text === files[i].original);
 }
@@ -57,7 +62,8 @@ function summarise(before, after) {
   return after.every(({ id }, i) => before[i].id === id) ? "the same page" : "in another order";
 }
 
-// compare asks the draft what the live rules were asked. While it has mistakes, its last page stays, dimmed.
+// compare sends the draft the request that the live rules were sent, and draws both pages.
+// While the draft has errors, its last page stays, dimmed.
 export const compare = latestOnly(async (isStale, latest = asked) => {
   asked = latest;
   if (!asked || byId("draft").hidden) return;
@@ -68,7 +74,8 @@ export const compare = latestOnly(async (isStale, latest = asked) => {
   if (answer.draft) onChecked(answer.draft);
   drawFiles();
   byId("draft-page").classList.toggle("outdated", Boolean(answer.mistakes));
-  const [before, after] = [asked.answer.items ?? [], answer.items ?? []];
+  const before = asked.answer.items ?? [];
+  const after = answer.items ?? [];
   if (answer.mistakes) {
     drawPage(byId("live-page"), asked.answer);
     show(byId("draft-facts"), html("span", { class: "bad" }, plural(problems.length, "mistake")));

@@ -1,7 +1,8 @@
-// A plain text area over a coloured copy of its lines, in which mistakes are marked.
+// A plain text area over a coloured copy of its lines, in which errors are marked.
 
 import { byId, html, show } from "./dom.js";
 
+// Matches a YAML comment, quoted text or key, each in its own group.
 const TOKENS = /((?:^|\s)#.*$)|("(?:[^"\\]|\\.)*"|'[^']*')|([\p{L}_][\p{L}\p{N}_]*(?=:(?:\s|$)))/gu;
 
 function coloured(line) {
@@ -15,7 +16,7 @@ function coloured(line) {
   return [...parts, line.slice(end)];
 }
 
-function follow() {
+function syncScroll() {
   const { scrollLeft, scrollTop } = byId("text");
   byId("lines").style.transform = `translate(${-scrollLeft}px, ${-scrollTop}px)`;
 }
@@ -26,9 +27,10 @@ export function drawLines(problems) {
     const mark = here.length === 0 ? undefined : here.every((problem) => problem.warning) ? "warned" : "mistaken";
     return html("div", { class: mark, "data-line": i + 1 }, coloured(line), here.length > 0 && html("em", {}, here[0].message));
   }));
-  follow();
+  syncScroll();
 }
 
+// goTo moves the caret to a line and column, which count from 1. A column counts code points.
 export function goTo(line, column = 1) {
   const text = byId("text");
   const lines = text.value.split("\n");
@@ -38,4 +40,4 @@ export function goTo(line, column = 1) {
   text.scrollTop = (byId("lines").children[line - 1]?.offsetTop ?? 0) - text.clientHeight / 2;
 }
 
-byId("text").addEventListener("scroll", follow);
+byId("text").addEventListener("scroll", syncScroll);

@@ -1,3 +1,5 @@
+// Draws the graph of what a scene depends on.
+
 import { show, svg, tierColour } from "./dom.js";
 
 const HEIGHT = 22;
@@ -5,7 +7,8 @@ const ROW = 27;
 const GAP = 48;
 const widthOf = (node) => 22 + 6.6 * node.name.length;
 
-// columnsOf puts each node just left of the first that needs it, which keeps most edges short.
+// columnsOf returns the nodes' indexes by column. Each node is just left of the first node that needs it,
+// which keeps most edges short.
 function columnsOf({ nodes, edges }) {
   const before = nodes.map(() => 0); // how many columns before the scene
   for (const { from, to } of edges.toReversed()) before[from] = Math.max(before[from], before[to] + 1);
@@ -15,7 +18,7 @@ function columnsOf({ nodes, edges }) {
   return columns;
 }
 
-// layOut keeps each node as near as it can to the mean height of those that it depends on.
+// layOut places each node as near as it can to the mean height of the nodes that it depends on.
 function layOut(graph) {
   const places = [];
   let x = 2;
@@ -36,7 +39,7 @@ function layOut(graph) {
   return { places, width: x - GAP + 2, height: Math.max(...places.map(({ y }) => y)) + HEIGHT + 2 };
 }
 
-// lowerRoots moves each node that depends on nothing down beside the first that needs it, if there is room.
+// lowerRoots moves each node that depends on nothing down beside the first node that needs it, if there is room.
 function lowerRoots({ nodes, edges }, places) {
   for (const i of [...nodes.keys()].sort((a, b) => places[b].y - places[a].y)) {
     const user = edges.find(({ from }) => from === i)?.to;
@@ -55,8 +58,10 @@ function colourOf(read) {
 export function drawGraph(element, graph, reads) {
   const { places, width, height } = layOut(graph);
   const edges = graph.edges.map(({ from, to }) => {
-    const [a, b] = [places[from], places[to]];
-    const [x1, y1, x2, y2] = [a.x + a.width, a.y + HEIGHT / 2, b.x, b.y + HEIGHT / 2];
+    const x1 = places[from].x + places[from].width;
+    const y1 = places[from].y + HEIGHT / 2;
+    const x2 = places[to].x;
+    const y2 = places[to].y + HEIGHT / 2;
     return svg("path", { class: "edge", d: `M${x1},${y1} C${x1 + GAP},${y1} ${x2 - GAP},${y2} ${x2},${y2}` });
   });
   const highlight = (i) => () => {
@@ -76,5 +81,5 @@ export function drawGraph(element, graph, reads) {
   });
   const size = { "max-width": `${width}px`, "min-width": `${Math.round(width * 0.7)}px` };
   show(element, svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "What the scene depends on", style: size }, edges, nodes));
-  element.scrollLeft = element.scrollWidth; // where it does not fit, the scene's end matters most
+  element.scrollLeft = element.scrollWidth; // if the graph does not fit, the end with the scene matters most
 }

@@ -8,7 +8,8 @@ const samples = [];
 const nameColour = palette();
 const OUTCOME_COLOURS = { ok: "var(--c0)", degraded: "var(--warn)", unavailable: "var(--bad)", overload: "var(--c5)", invalid: "var(--c4)", canceled: "var(--faint)" };
 
-// between returns a figure for each two samples in a row. A counter falls if the daemon restarts.
+// between returns a figure for each two consecutive samples. The function figure is given growth, which says
+// how much a counter rose, and the seconds between the samples. A counter that falls, after a restart, rose by 0.
 function between(figure) {
   return samples.slice(1).map((sample, i) => {
     const growth = (read) => Math.max(0, (read(sample) ?? 0) - (read(samples[i]) ?? 0));
@@ -28,7 +29,8 @@ function quantile(share) {
     const rank = share * counts.at(-1);
     if (rank === 0) return NaN;
     const i = counts.findIndex((count) => count >= rank);
-    const [low, below] = [seconds[i - 1] ?? 0, counts[i - 1] ?? 0];
+    const low = seconds[i - 1] ?? 0;
+    const below = counts[i - 1] ?? 0;
     return 1000 * (low + (((seconds[i] ?? low) - low) * (rank - below)) / (counts[i] - below));
   });
 }
@@ -48,7 +50,7 @@ function drawReload({ digest, reload }) {
   show(byId("reload"),
     reload.problems.length === 0
       ? html("p", {}, `The rules ${digest} were loaded at ${when}.`)
-      : html("p", { class: "notice bad" }, `The files were refused at ${when}. The rules ${digest} stay in force.`),
+      : html("p", { class: "notice bad" }, `The files were refused at ${when}. The rules ${digest} stay active.`),
     reload.problems.map(({ path, line, column, message, hint }) =>
       html("p", {}, path && html("code", {}, `${path}:${line}:${column}`), ` ${message} `, html("small", {}, hint))));
 }
@@ -79,8 +81,8 @@ export function drawLive() {
   const latency = [["median", 0.5, "var(--c1)"], ["p99", 0.99, "var(--c3)"]].map(([name, share, colour]) => ({ name, colour, values: quantile(share) }));
   drawChart(byId("traffic"), rates("requests", (outcome) => OUTCOME_COLOURS[outcome]), {});
   drawChart(byId("latency"), latency, {});
-  drawChart(byId("hits"), hitRates(), { most: 100 });
-  drawChart(byId("degraded"), rates("degraded", nameColour), { quiet: "No page has been degraded." });
+  drawChart(byId("hits"), hitRates(), { max: 100 });
+  drawChart(byId("degraded"), rates("degraded", nameColour), { emptyText: "No page has been degraded." });
   for (const draw of [drawCache, drawAlarms, drawReload]) draw(samples.at(-1));
 }
 

@@ -1,25 +1,28 @@
-import { drawReads, drawSteps } from "./account.js";
+// The console's entry point. It polls the daemon, and connects the forms to the views.
+
 import { call, hasToken, latestOnly, setToken, Unauthorised } from "./api.js";
 import { byId, plural, say, show } from "./dom.js";
 import { compare, setLiveFiles } from "./draft.js";
+import { drawReads, drawSteps } from "./explanation.js";
 import { drawGraph } from "./graph.js";
 import { addSample, drawLive } from "./live.js";
 import { drawPage } from "./page.js";
 import { drawForm, readForm, within } from "./request.js";
 
 const POLL_MS = 1000;
+// Stands in for the live rules' answer when only the draft has the scene.
 const ONLY_IN_DRAFT = {
   refused: "Only the draft has this scene.", graph: { nodes: [{ name: "no such scene", kind: "scene" }], edges: [] },
   explain: { reads: [], entries: [], steps: [], took_ms: 0 },
 };
 
 let rules;
-let drafted; // the outline of the latest sound draft, as JSON
+let drafted; // the outline of the latest draft with no errors, as JSON
 let shown; // the answer that is shown, and its inquiry, with the seed and time fixed so that it can be asked again
 
 const report = (error) => say(byId("error"), error.message);
 
-// ask shows a page, which has some items before it if it is not a feed's first.
+// ask requests a page and shows it. before is the number of items on the feed's earlier pages.
 const ask = latestOnly(async (isStale, inquiry, before = 0) => {
   try {
     const now = new Date().toISOString();
@@ -81,7 +84,7 @@ const outlineOf = ({ scenes, params, experiments }) => JSON.stringify([scenes, p
 function offerDraft(draft) {
   if (outlineOf(draft) === drafted) return;
   drafted = outlineOf(draft);
-  readForm(); // which keeps what has been typed
+  readForm(); // saves what has been typed in the address, where drawForm finds it
   drawForm(rules, draft);
 }
 

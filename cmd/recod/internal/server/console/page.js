@@ -1,8 +1,10 @@
+// Draws a page of recommendations.
+
 import { html, palette, short, show, swatch } from "./dom.js";
 
 const sourceColour = palette();
 
-function spell(value) {
+function format(value) {
   if (Array.isArray(value)) return value.join(", ");
   if (typeof value === "number") return short(value);
   return typeof value === "object" ? JSON.stringify(value) : String(value);
@@ -11,13 +13,13 @@ function spell(value) {
 function describe(item) {
   const fields = Object.entries(item.fields ?? {}).filter(([, value]) => value !== null && value !== "");
   const title = fields.find(([name]) => name === "title") ?? fields.find(([name]) => name === "name");
-  const others = fields.filter((field) => field !== title).map(([name, value]) => `${name} ${spell(value)}`);
+  const others = fields.filter((field) => field !== title).map(([name, value]) => `${name} ${format(value)}`);
   return html("div", { class: "what" },
-    html("b", {}, title ? spell(title[1]) : item.id),
+    html("b", {}, title ? format(title[1]) : item.id),
     html("small", {}, [title && item.id, ...others].filter(Boolean).join(" · ")));
 }
 
-// change marks an item by where the other page has it.
+// change returns a mark that says how far an item has moved from the other page, or that the other page lacks it.
 function change(item, position, { other, missing }) {
   const before = other.findIndex(({ id }) => id === item.id);
   if (before < 0) return html("span", { class: `change ${missing}` }, missing);
@@ -25,7 +27,7 @@ function change(item, position, { other, missing }) {
   return html("span", { class: "change" }, risen !== 0 && `${risen > 0 ? "↑" : "↓"}${Math.abs(risen)}`);
 }
 
-// drawPage draws an answer. With a comparison, it marks how the items differ from those of another.
+// drawPage draws an answer. With a comparison, it marks how the items differ from those of another page.
 export function drawPage(element, answer, comparison) {
   if (answer.refused) return show(element, html("p", { class: "notice bad" }, `There is no page. ${answer.refused}`));
   const line = (item) => {

@@ -1,4 +1,4 @@
-// The form that says what to ask for. The address keeps it, as #home?uid=7, so that it can be shared.
+// The request form. The page's address keeps the request, as #home?uid=7, so that it can be shared.
 
 import { byId, html, show } from "./dom.js";
 
@@ -9,7 +9,8 @@ function fromAddress() {
 
 const KINDS = ["scenes", "params", "experiments"];
 
-// drawForm offers all that any of the outlines has. It returns a scene of the address that none has.
+// drawForm offers the scenes, params and experiments of all the outlines. If the address names a scene that
+// no outline has, drawForm returns that name.
 export function drawForm(...outlines) {
   const all = (kind) => [...new Map(outlines.flatMap((outline) => outline[kind]).map((input) => [input.name, input])).values()];
   const [scenes, params, experiments] = KINDS.map(all);
@@ -26,14 +27,16 @@ export function drawForm(...outlines) {
   return scenes.some(({ name }) => name === scene) ? "" : scene;
 }
 
-// within returns an inquiry without the params and arms that an outline lacks, as the live rules do a draft's new ones.
+// within returns an inquiry without the params and arms that an outline lacks. The live rules would refuse
+// those that only a draft has.
 export function within(outline, inquiry) {
   const known = (given, inputs, others) =>
     Object.fromEntries(Object.entries(given).filter(([name]) => others.includes(name) || inputs.some((input) => input.name === name)));
   return { ...inquiry, params: known(inquiry.params, outline.params, ["limit", "seed", "cursor"]), arms: known(inquiry.arms, outline.experiments, []) };
 }
 
-// readForm returns the inquiry. Names that start with _ are experiments, since no param's can.
+// readForm returns the form's inquiry, and saves it in the address. A field whose name starts with _ is an
+// experiment, since no param's name can start so.
 export function readForm() {
   const filled = [...new FormData(byId("request"))].filter(([, value]) => value !== "");
   const scene = byId("scene").value;

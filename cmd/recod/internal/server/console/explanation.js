@@ -1,16 +1,18 @@
-// The waterfall of a request's reads, and the funnel of its steps.
+// Draws a request's explanation: the waterfall of its reads, and the funnel of its steps.
 
 import { byId, html, plural, show, swatch, tierColour } from "./dom.js";
 
-const MOST_LISTED = 60;
+const MAX_LISTED = 60;
 const ms = (x) => `${x.toFixed(2)} ms`;
 const percent = (share) => `${100 * share}%`;
 const tierName = (tier) => tier || "no answer";
 
+// listing draws the first MAX_LISTED of all, and says how many more there are.
 function listing(all, draw) {
-  return [all.slice(0, MOST_LISTED).map(draw), all.length > MOST_LISTED && html("span", {}, `and ${all.length - MOST_LISTED} more`)];
+  return [all.slice(0, MAX_LISTED).map(draw), all.length > MAX_LISTED && html("span", {}, `and ${all.length - MAX_LISTED} more`)];
 }
 
+// line is one row of the waterfall or funnel, which opens to show its details.
 const line = (name, track, figure, details) =>
   html("details", { class: "line" },
     html("summary", {}, html("span", { class: "name" }, name), html("span", { class: "track" }, track), html("small", {}, figure)),
@@ -18,8 +20,8 @@ const line = (name, track, figure, details) =>
 
 function readLine(read, took) {
   const keys = read.keys ?? [];
-  const parts = [...Map.groupBy(keys, (key) => key.tier)].map(([tier, its]) =>
-    html("i", { style: { flex: String(its.length), background: tierColour(tier) } }));
+  const parts = [...Map.groupBy(keys, (key) => key.tier)].map(([tier, group]) =>
+    html("i", { style: { flex: String(group.length), background: tierColour(tier) } }));
   const place = { left: percent(read.start_ms / took), width: percent((read.end_ms - read.start_ms) / took) };
   return line(
     [read.source, keys.length > 1 && html("small", {}, ` × ${keys.length}`), read.pass && read.pass !== "recall" && html("small", {}, ` ${read.pass}`)],
@@ -32,7 +34,8 @@ export function drawReads({ reads, took_ms: took }) {
   const tiers = new Set(reads.flatMap((read) => read.keys ?? []).map((key) => key.tier));
   show(byId("tiers"), [...tiers].map((tier) => swatch(tierColour(tier), tierName(tier))));
   show(byId("took"), `the request took ${ms(took)}`);
-  const [asked, others] = [reads.filter((read) => read.keys || read.failed), reads.filter((read) => !read.keys && !read.failed)];
+  const asked = reads.filter((read) => read.keys || read.failed);
+  const others = reads.filter((read) => !read.keys && !read.failed);
   show(byId("waterfall"),
     asked.map((read) => readLine(read, took)),
     others.length > 0 && line(html("small", {}, `${others.length} with no read`), "", "", others.map((read) => html("p", {}, `${read.source}: ${read.outcome}`))));
@@ -58,5 +61,5 @@ function stepLine(step, entries, most, askWhy) {
 export function drawSteps({ steps, entries }, askWhy) {
   const most = Math.max(1, ...steps.map((step) => step.in));
   const passes = [...Map.groupBy(steps, (step) => step.pass)];
-  show(byId("funnel"), passes.map(([pass, its]) => [passes.length > 1 && html("h3", {}, pass), its.map((step) => stepLine(step, entries, most, askWhy))]));
+  show(byId("funnel"), passes.map(([pass, group]) => [passes.length > 1 && html("h3", {}, pass), group.map((step) => stepLine(step, entries, most, askWhy))]));
 }
