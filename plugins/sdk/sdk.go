@@ -1,5 +1,5 @@
 // Package sdk holds the source of the SDKs for plugins, which `recod plugin new` copies into a project.
-// It is for recod alone, and no promise.
+// This package is for recod's own use, and is not a stable API.
 package sdk
 
 import "embed"

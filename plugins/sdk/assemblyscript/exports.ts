@@ -1,9 +1,9 @@
-// What recod calls.
+// The functions that recod calls.
 
 import { Batch, Plugin } from "./index";
 import { Reply } from "./wire";
 
-// What recod has the addresses of must be kept from the collector.
+// recod holds the addresses of these, so they must be kept from the garbage collector.
 const reply = new Reply();
 let description = new ArrayBuffer(0);
 let buffer = new ArrayBuffer(0);

@@ -26,7 +26,7 @@ export function logAndAbort(message: string | null, file: string | null, line: u
   unreachable();
 }
 
-/** Ids, each with a score. */
+/** A list of ids, each with a score. */
 export class List {
   constructor(
     public ids: string[],
@@ -34,6 +34,7 @@ export class List {
   ) {}
 }
 
+/** What register was given, for exports.ts. */
 export class Plugin {
   static description: string = "";
   static run: (b: Batch) => void = (b: Batch): void => b.fail("register was not called");
@@ -46,10 +47,10 @@ export function register(description: string, run: (b: Batch) => void): void {
 }
 
 /**
- * The items of one step, and the reply that is being made for them.
+ * The items that a step sends to the plugin, and the plugin's reply.
  *
- * A column has a value for each item, but that of an option, or of an input that is taken once, has
- * one value in all. Asking for a name or type that the description does not have throws. Each call
+ * A column has one value for each item. The column of an option, or of an input marked once, has a
+ * single value. Asking for a name or type that the description does not have throws. Each call
  * makes a copy, so ask outside a loop. Times are milliseconds since 1970.
  */
 export class Batch {
@@ -57,7 +58,7 @@ export class Batch {
   readonly length: i32;
   /** The time of the request. */
   readonly now: f64;
-  /** The seed of the request. What is random must come from it, for a page to be repeatable. */
+  /** The seed of the request. Derive all randomness from the seed, so that a page can be repeated. */
   readonly seed: u64;
 
   private newScores: Float64Array | null = null;
@@ -72,6 +73,7 @@ export class Batch {
     this.seed = load<u64>(at, 16);
   }
 
+  /** Returns the ids of the items. */
   ids(): string[] {
     return find(this.at, Role.Ids, Type.Text, "").texts();
   }
@@ -81,26 +83,32 @@ export class Batch {
     return find(this.at, Role.Scores, Type.Number, "").numbers();
   }
 
+  /** Returns the column of the named input or option of type number. */
   numbers(name: string): Float64Array {
     return this.value(Type.Number, name).numbers();
   }
 
+  /** Returns the column of the named input or option of type time. */
   times(name: string): Float64Array {
     return this.value(Type.Time, name).numbers();
   }
 
+  /** Returns the column of the named input or option of type flag. */
   flags(name: string): bool[] {
     return this.value(Type.Flag, name).flags();
   }
 
+  /** Returns the column of the named input or option of type text. */
   texts(name: string): string[] {
     return this.value(Type.Text, name).texts();
   }
 
+  /** Returns the column of the named input or option of type vector. */
   vectors(name: string): Float64Array[] {
     return this.value(Type.Vector, name).vectors();
   }
 
+  /** Returns the column of the named input or option of type list. */
   lists(name: string): List[] {
     const column = this.value(Type.List, name);
     const scores = column.vectors();
@@ -112,22 +120,24 @@ export class Batch {
     return lists;
   }
 
-  /** Returns an option, or an input that is taken once. So do text and flag. */
+  /** Returns the single value of a number option, or of a number input marked once. */
   number(name: string): f64 {
     return this.numbers(name)[0];
   }
 
+  /** Returns the single value of a text option, or of a text input marked once. */
   text(name: string): string {
     return this.texts(name)[0];
   }
 
+  /** Returns the single value of a flag option, or of a flag input marked once. */
   flag(name: string): bool {
     return this.flags(name)[0];
   }
 
   /**
-   * Returns the new scores, to be changed in place. They start as the old ones.
-   * The items are ordered by them, unless keep gives an order.
+   * Returns the items' new scores, for the plugin to change in place. They start as the old scores.
+   * The items are ordered by the new scores, unless keep gives an order.
    */
   rescore(): Float64Array {
     if (!this.newScores) this.newScores = this.scores();
@@ -135,37 +145,39 @@ export class Batch {
   }
 
   /**
-   * Gives the items to keep, by their positions in the batch, in their new order.
-   * If the description says per_item, the order is not used.
+   * Sets the items to keep, by their positions in the batch, in their new order.
+   * If the description says per_item, the order is ignored.
    */
   keep(rows: i32[]): void {
     this.reply.begin(Role.Rows, Type.None, "", rows.length).bytes(rows.dataStart, 4 * rows.length).end();
   }
 
-  /**
-   * Gives an output. Like the other set methods, it takes a value for every item of the batch, kept
-   * or not, in the batch's order.
-   */
+  /** Sets the named number output, with a value for every item, kept or not, in the batch's order. */
   setNumbers(name: string, numbers: Float64Array): void {
     this.reply.begin(Role.Output, Type.Number, name, numbers.length).numbers(numbers).end();
   }
 
+  /** Sets the named time output, with a value for every item, kept or not, in the batch's order. */
   setTimes(name: string, times: Float64Array): void {
     this.reply.begin(Role.Output, Type.Time, name, times.length).numbers(times).end();
   }
 
+  /** Sets the named flag output, with a value for every item, kept or not, in the batch's order. */
   setFlags(name: string, flags: bool[]): void {
     this.reply.begin(Role.Output, Type.Flag, name, flags.length).bytes(flags.dataStart, flags.length).end();
   }
 
+  /** Sets the named text output, with a value for every item, kept or not, in the batch's order. */
   setTexts(name: string, texts: string[]): void {
     this.reply.begin(Role.Output, Type.Text, name, texts.length).texts(texts).end();
   }
 
+  /** Sets the named vector output, with a value for every item, kept or not, in the batch's order. */
   setVectors(name: string, vectors: Float64Array[]): void {
     this.reply.begin(Role.Output, Type.Vector, name, vectors.length).vectors(vectors).end();
   }
 
+  /** Sets the named list output, with a value for every item, kept or not, in the batch's order. */
   setLists(name: string, lists: List[]): void {
     const whole = lists.every((list: List): bool => list.ids.length == list.scores.length);
     if (!whole) throw new Error("a list must have a score for each of its ids");

@@ -156,7 +156,7 @@ export class Reply {
     return this;
   }
 
-  /** Returns the address of some more bytes. */
+  /** Adds size bytes to the reply, and returns their address. */
   private extend(size: usize): usize {
     this.size += size;
     if (this.size > this.room) {

@@ -11,36 +11,38 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// UTF-8 with no NUL at its end.
+// A text: UTF-8 bytes with no NUL at the end.
 typedef struct {
   const char *bytes;
   uint32_t len;
 } recod_text;
 
+// A vector of len numbers.
 typedef struct {
   const double *numbers;
   uint32_t len;
 } recod_vector;
 
+// A list of len ids, each with a score.
 typedef struct {
   const recod_text *ids;
   const double *scores;
   uint32_t len;
 } recod_list;
 
-// The items of one step. Times are milliseconds since 1970.
+// The items that a step sends to the plugin. Times are milliseconds since 1970.
 typedef struct {
   uint32_t len;         // the number of items, at least 1
-  const double *scores; // that they came with
-  double now;           // of the request
-  uint64_t seed;        // of the request: what is random must come from it
+  const double *scores; // the scores that the items came with
+  double now;           // the time of the request
+  uint64_t seed;        // the seed of the request: derive all randomness from it
 
   const uint8_t *bytes_;
   double *new_scores_;
   struct recod_piece_ *first_, **last_;
 } recod_batch;
 
-// Takes a batch, and returns NULL, or a message that fails the step.
+// The plugin's function. It takes a batch, and returns NULL or a message that fails the step.
 typedef const char *recod_run(recod_batch *b);
 
 // Writes a line to recod's log.
@@ -48,8 +50,9 @@ static inline void recod_log(const char *line);
 // Returns zeroed memory, aligned to 8 bytes, which is taken back when the call returns.
 static inline void *recod_alloc(size_t size);
 
-// A column has a value for each item, but that of an option, or of an input that is taken once, has
-// one value in all. Asking for a name or type that the description does not have ends the instance.
+// These return a column of the batch. A column has one value for each item. The column of an option,
+// or of an input marked once, has a single value. Asking for a name or type that the description
+// does not have ends the instance.
 static inline const recod_text *recod_ids(recod_batch *b);
 static inline const double *recod_numbers(recod_batch *b, const char *name);
 static inline const double *recod_times(recod_batch *b, const char *name);
@@ -58,14 +61,14 @@ static inline const recod_text *recod_texts(recod_batch *b, const char *name);
 static inline const recod_vector *recod_vectors(recod_batch *b, const char *name);
 static inline const recod_list *recod_lists(recod_batch *b, const char *name);
 
-// Returns the new scores, to be changed in place. They start as the old ones. The items are ordered
-// by them, unless recod_keep gives an order.
+// Returns the items' new scores, for the plugin to change in place. They start as the old scores.
+// The items are ordered by the new scores, unless recod_keep gives an order.
 static inline double *recod_rescore(recod_batch *b);
-// Gives the items to keep, by their positions in the batch, in their new order. If the description
-// says per_item, the order is not used.
+// Sets the items to keep, by their positions in the batch, in their new order. If the description
+// says per_item, the order is ignored.
 static inline void recod_keep(recod_batch *b, const uint32_t *rows, uint32_t count);
 
-// Each gives an output: a value for every item of the batch, kept or not, in the batch's order.
+// These set the named output. Each takes a value for every item, kept or not, in the batch's order.
 static inline void recod_set_numbers(recod_batch *b, const char *name, const double *numbers);
 static inline void recod_set_times(recod_batch *b, const char *name, const double *times);
 static inline void recod_set_flags(recod_batch *b, const char *name, const bool *flags);
@@ -102,7 +105,7 @@ typedef struct {
   uint32_t name_len;
 } recod_chunk_;
 
-// A chunk of the reply, which follows this.
+// A link in the list of the reply's chunks. The chunk follows it in memory.
 typedef struct __attribute__((aligned(8))) recod_piece_ {
   struct recod_piece_ *next;
 } recod_piece_;
@@ -271,7 +274,7 @@ static inline size_t recod_bytes_in_(const recod_text *texts, uint32_t count) {
   return size;
 }
 
-// Writes texts after the one that ends at offsets[0].
+// Appends texts to bytes, starting at offsets[0], and writes the offset at which each text ends.
 static inline void recod_join_(uint32_t *offsets, char *bytes, const recod_text *texts, uint32_t count) {
   for (uint32_t i = 0; i < count; i++) {
     __builtin_memcpy(bytes + offsets[i], texts[i].bytes, texts[i].len);

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ffi::CString;
 
-/// An error fails the step, and the plugin goes on.
+/// The result of a plugin's function. An error fails the step, and the plugin goes on.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Exports a plugin, given its description, which is YAML, and its `fn(&mut Batch) -> Result`.
@@ -39,24 +39,24 @@ pub fn log(line: &str) {
     unsafe { fd_write(2, parts.as_ptr(), parts.len(), &mut 0) };
 }
 
-/// Ids, each with a score.
+/// A list of ids, each with a score.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct List<'a> {
     pub ids: Vec<Cow<'a, str>>,
     pub scores: Cow<'a, [f64]>,
 }
 
-/// The items of one step, and the reply that is being made for them.
+/// The items that a step sends to the plugin, and the plugin's reply.
 ///
-/// A column has a value for each item, but that of an option, or of an input that is taken once, has
-/// one value in all. Asking for a name or type that the description does not have is an error.
+/// A column has one value for each item. The column of an option, or of an input marked once, has a
+/// single value. Asking for a name or type that the description does not have is an error.
 /// Times are milliseconds since 1970.
 pub struct Batch<'a> {
     /// The scores that the items came with. There is at least one item.
     pub scores: &'a [f64],
     /// The time of the request.
     pub now: f64,
-    /// The seed of the request. What is random must come from it, for a page to be repeatable.
+    /// The seed of the request. Derive all randomness from the seed, so that a page can be repeated.
     pub seed: u64,
 
     bytes: &'a [u8],
@@ -65,31 +65,38 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
+    /// Returns the ids of the items.
     pub fn ids(&self) -> Vec<Cow<'a, str>> {
         texts(find(self.bytes, Role::Ids, Type::Text, "").expect("a batch has ids"))
     }
 
+    /// Returns the column of the named input or option of type number.
     pub fn numbers(&self, name: &str) -> Result<&'a [f64]> {
         self.value(Type::Number, name).map(view)
     }
 
+    /// Returns the column of the named input or option of type time.
     pub fn times(&self, name: &str) -> Result<&'a [f64]> {
         self.value(Type::Time, name).map(view)
     }
 
+    /// Returns the column of the named input or option of type flag.
     pub fn flags(&self, name: &str) -> Result<&'a [bool]> {
         self.value(Type::Flag, name).map(view)
     }
 
+    /// Returns the column of the named input or option of type text.
     pub fn texts(&self, name: &str) -> Result<Vec<Cow<'a, str>>> {
         self.value(Type::Text, name).map(texts)
     }
 
+    /// Returns the column of the named input or option of type vector.
     pub fn vectors(&self, name: &str) -> Result<Vec<&'a [f64]>> {
         let (offsets, numbers, _) = nested(self.value(Type::Vector, name)?);
         Ok(ranges(offsets).map(|r| &numbers[r]).collect())
     }
 
+    /// Returns the column of the named input or option of type list.
     pub fn lists(&self, name: &str) -> Result<Vec<List<'a>>> {
         let (offsets, scores, rest) = nested(self.value(Type::List, name)?);
         let mut ids = texts((rest, scores.len())).into_iter();
@@ -98,21 +105,23 @@ impl<'a> Batch<'a> {
         Ok(ranges(offsets).map(list).collect())
     }
 
-    /// Returns an option, or an input that is taken once. So do `text` and `flag`.
+    /// Returns the single value of a number option, or of a number input marked once.
     pub fn number(&self, name: &str) -> Result<f64> {
         Ok(self.numbers(name)?[0])
     }
 
+    /// Returns the single value of a text option, or of a text input marked once.
     pub fn text(&self, name: &str) -> Result<Cow<'a, str>> {
         Ok(self.texts(name)?.swap_remove(0))
     }
 
+    /// Returns the single value of a flag option, or of a flag input marked once.
     pub fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.flags(name)?[0])
     }
 
-    /// Returns the new scores, to be changed in place. They start as the old ones.
-    /// The items are ordered by them, unless `keep` gives an order.
+    /// Returns the items' new scores, for the plugin to change in place. They start as the old scores.
+    /// The items are ordered by the new scores, unless `keep` gives an order.
     pub fn rescore(&mut self) -> &mut [f64] {
         if self.new_scores.is_empty() {
             self.new_scores.extend_from_slice(self.scores);
@@ -120,36 +129,40 @@ impl<'a> Batch<'a> {
         self.new_scores
     }
 
-    /// Gives the items to keep, by their positions in the batch, in their new order.
-    /// If the description says `per_item`, the order is not used.
+    /// Sets the items to keep, by their positions in the batch, in their new order.
+    /// If the description says `per_item`, the order is ignored.
     pub fn keep(&mut self, rows: &[usize]) {
         add(self.reply, Role::Rows, Type::None, "", rows.len(), |out| {
             out.extend(rows.iter().flat_map(|&row| (row as u32).to_le_bytes()))
         });
     }
 
-    /// Gives an output. Like the other `set_` methods, it takes a value for every item of the batch,
-    /// kept or not, in the batch's order.
+    /// Sets the named number output, with a value for every item, kept or not, in the batch's order.
     pub fn set_numbers(&mut self, name: &str, numbers: &[f64]) {
         self.set(Type::Number, name, numbers, put_numbers);
     }
 
+    /// Sets the named time output, with a value for every item, kept or not, in the batch's order.
     pub fn set_times(&mut self, name: &str, times: &[f64]) {
         self.set(Type::Time, name, times, put_numbers);
     }
 
+    /// Sets the named flag output, with a value for every item, kept or not, in the batch's order.
     pub fn set_flags(&mut self, name: &str, flags: &[bool]) {
         self.set(Type::Flag, name, flags, |out, flags| out.extend(flags.iter().map(|&flag| u8::from(flag))));
     }
 
+    /// Sets the named text output, with a value for every item, kept or not, in the batch's order.
     pub fn set_texts(&mut self, name: &str, texts: &[impl AsRef<str>]) {
         self.set(Type::Text, name, texts, put_texts);
     }
 
+    /// Sets the named vector output, with a value for every item, kept or not, in the batch's order.
     pub fn set_vectors(&mut self, name: &str, vectors: &[impl AsRef<[f64]>]) {
         self.set(Type::Vector, name, vectors, put_vectors);
     }
 
+    /// Sets the named list output, with a value for every item, kept or not, in the batch's order.
     pub fn set_lists(&mut self, name: &str, lists: &[List]) {
         let whole = lists.iter().all(|list| list.ids.len() == list.scores.len());
         assert!(whole, "a list must have a score for each of its ids");
@@ -194,7 +207,7 @@ enum Type {
 
 const BATCH_HEADER: usize = 24;
 const CHUNK_HEADER: usize = 16;
-/// With room for the size, and the version.
+/// The header of a reply: room for the size, and then the version.
 const REPLY_HEADER: [u8; 8] = [0, 0, 0, 0, 1, 0, 0, 0];
 
 /// A payload, and the number of values in it.

@@ -20,10 +20,10 @@ import (
 // frozenAfter is how long a call may go on once recod has stopped waiting for it.
 const frozenAfter = 5 * time.Second
 
-// stderr is kept, since go-plugin replaces os.Stderr by a pipe that is lost on exit.
+// stderr is the real standard error. go-plugin replaces os.Stderr with a pipe whose contents are lost on exit.
 var stderr = os.Stderr
 
-// Serve answers recod until it stops the plugin, or ends. If a call goes on for five seconds past the
+// Serve answers recod's calls until recod stops the plugin or ends. If a call goes on for five seconds past the
 // deadline of its [Batch.Context], the process exits, and recod starts another.
 func Serve() {
 	if plugin.run == nil {

@@ -31,7 +31,7 @@ func Register(description string, run func(*Batch) error) {
 	plugin.run = run
 }
 
-// answer returns the reply to a batch, which must be aligned to 8 bytes. It is valid until b is used again.
+// answer runs the plugin on a batch that is aligned to 8 bytes, and returns the reply. The reply is valid until b is used again.
 func (b *Batch) answer(ctx context.Context, batch []byte) []byte {
 	b.begin(ctx, batch)
 	if err := b.run(); err != nil {

@@ -2,8 +2,8 @@ package recod
 
 import "time"
 
-// Rescore returns the new scores, to be changed in place. They start as the old ones.
-// The items are ordered by them, unless Keep gives an order.
+// Rescore returns the items' new scores, for the plugin to change in place. They start as the old scores.
+// The items are ordered by the new scores, unless [Batch.Keep] gives an order.
 func (b *Batch) Rescore() []float64 {
 	if !b.rescored {
 		b.newScores = append(b.newScores[:0], b.Scores()...)
@@ -12,8 +12,8 @@ func (b *Batch) Rescore() []float64 {
 	return b.newScores
 }
 
-// Keep gives the items to keep, by their positions in the batch, in their new order.
-// If the description says per_item, the order is not used.
+// Keep sets the items to keep, by their positions in the batch, in their new order.
+// If the description says per_item, the order is ignored.
 func (b *Batch) Keep(rows []int) {
 	start := b.beginChunk(rowsRole, 0, "", len(rows))
 	for _, row := range rows {
@@ -22,13 +22,12 @@ func (b *Batch) Keep(rows []int) {
 	b.endChunk(start)
 }
 
-// SetNumbers gives an output. Like the other Set methods, it takes a value for every item of the
-// batch, kept or not, in the batch's order.
+// SetNumbers sets the named number output. It takes a value for every item, kept or not, in the batch's order.
 func (b *Batch) SetNumbers(name string, numbers []float64) {
 	b.addNumbers(outputRole, numberType, name, numbers)
 }
 
-// SetTimes gives an output.
+// SetTimes sets the named time output. It takes a value for every item, kept or not, in the batch's order.
 func (b *Batch) SetTimes(name string, times []time.Time) {
 	milliseconds := make([]float64, len(times))
 	for i, t := range times {
@@ -37,7 +36,7 @@ func (b *Batch) SetTimes(name string, times []time.Time) {
 	b.addNumbers(outputRole, timeType, name, milliseconds)
 }
 
-// SetFlags gives an output.
+// SetFlags sets the named flag output. It takes a value for every item, kept or not, in the batch's order.
 func (b *Batch) SetFlags(name string, flags []bool) {
 	start := b.beginChunk(outputRole, flagType, name, len(flags))
 	for _, flag := range flags {
@@ -50,21 +49,22 @@ func (b *Batch) SetFlags(name string, flags []bool) {
 	b.endChunk(start)
 }
 
-// SetTexts gives an output.
+// SetTexts sets the named text output. It takes a value for every item, kept or not, in the batch's order.
 func (b *Batch) SetTexts(name string, texts []string) {
 	start := b.beginChunk(outputRole, textType, name, len(texts))
 	b.addTexts(texts)
 	b.endChunk(start)
 }
 
-// SetVectors gives an output.
+// SetVectors sets the named vector output. It takes a value for every item, kept or not, in the batch's order.
 func (b *Batch) SetVectors(name string, vectors [][]float64) {
 	start := b.beginChunk(outputRole, vectorType, name, len(vectors))
 	b.addVectors(vectors)
 	b.endChunk(start)
 }
 
-// SetLists gives an output. Each list must have a score for each of its ids.
+// SetLists sets the named list output. It takes a value for every item, kept or not, in the batch's order.
+// Each list must have a score for each of its ids.
 func (b *Batch) SetLists(name string, lists []List) {
 	var ids []string
 	var scores [][]float64

@@ -8,13 +8,13 @@ import (
 	"unsafe"
 )
 
-// recod sets a variable for Go's runtime, which has read it by now.
+// init hides the GODEBUG variable that recod sets for Go's runtime, which has read it by now.
 func init() { os.Clearenv() }
 
 // Serve does nothing in a WASM plugin, which recod calls through its exports.
 func Serve() {}
 
-// What recod has the addresses of must be kept from the collector.
+// recod holds the addresses of these, so they must be kept from the garbage collector.
 var (
 	description, buffer []byte
 	batch               Batch

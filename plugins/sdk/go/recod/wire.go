@@ -12,14 +12,14 @@ const (
 	chunkHeader = 16
 )
 
-// chunk is the header of one.
+// chunk is the header of a chunk, as it is laid out in memory.
 type chunk struct {
 	size, count uint32
 	role, typ   uint16
 	nameLength  uint32
 }
 
-// What a chunk holds.
+// The roles, which say what a chunk holds.
 const (
 	idsRole = iota + 1
 	scoresRole
@@ -29,7 +29,7 @@ const (
 	errorRole
 )
 
-// The type of its values.
+// The types of a chunk's values.
 const (
 	textType = iota + 1
 	numberType
