@@ -36,7 +36,7 @@ func TestWhatAPluginAnswersForSomeUsersFailsNoOther(t *testing.T) {
 	})
 }
 
-func TestABatchThatKeepsBreakingAPluginIsRestedAlone(t *testing.T) {
+func TestABatchThatKeepsBreakingAPluginIsRefusedAlone(t *testing.T) {
 	for _, c := range []struct{ runtime, do, timeout string }{
 		{"wasm", "exit", "1m"}, {"wasm", "hoard", "1m"}, {"wasm", "nan", "1m"}, {"wasm", "loop", "300ms"},
 		{"process", "nan", "1m"}, {"process", "wait+fail late", "300ms"},
@@ -68,7 +68,7 @@ func TestABatchThatEndsAProcessDoesNotLengthenItsRestarts(t *testing.T) {
 	}
 }
 
-func TestAPluginThatAnswersNobodyIsRestedInThatScene(t *testing.T) {
+func TestAPluginThatAnswersNobodyIsRefusedInThatScene(t *testing.T) {
 	for runtime, do := range map[string]string{"wasm": "loop", "process": "wait+fail late"} {
 		t.Run(runtime, func(t *testing.T) {
 			s := newSite(t).open(puppet(t, runtime)+", timeout: 200ms", asItsTold+"}\n  other: {timeout: 1m, recall: [params.ids], "+asItsTold)

@@ -1,3 +1,3 @@
-// Package plugins holds the runtimes for plugins, wasm and process, and the SDKs that plugins are
-// written with. Its tests hold them all to one contract. docs/plugins.md is the manual.
+// Package plugins holds the plugin runtimes, wasm and process, and the SDKs that plugins are written with.
+// This package's tests check every runtime and SDK against one contract. docs/plugins.md is the manual.
 package plugins

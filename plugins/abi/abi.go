@@ -11,10 +11,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Version is that of the ABI.
+// Version is the version of the ABI that this package speaks.
 const Version = 1
 
-// The sizes of the headers.
+// The sizes of the headers, in bytes.
 const (
 	batchHeader = 24
 	replyHeader = 8
@@ -42,7 +42,7 @@ var le = binary.LittleEndian
 
 func aligned(n int) int { return (n + 7) &^ 7 }
 
-// view returns b as n arrays of bytes. Indexing those takes half the time of slicing b.
+// view returns the start of b as n arrays of bytes, with no copy. Indexing the arrays takes half the time of slicing b.
 func view[T ~[4]byte | ~[8]byte](b []byte, n int) []T {
 	var one T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b[:n*len(one)]))), n)
@@ -63,13 +63,13 @@ func Now(batch []byte) time.Time { return time.UnixMilli(int64(view[word](batch,
 type Exchange interface {
 	// Size returns the bytes in the batch.
 	Size() int
-	// Put writes the batch to a buffer of that size.
+	// Put writes the batch to a buffer of Size bytes.
 	Put(batch []byte)
-	// Read takes the reply, which other bytes may follow. It keeps none of them.
+	// Read decodes the reply, which may be followed by other bytes. Read keeps no reference to the slice.
 	Read(reply []byte) error
 }
 
-// Call is an Exchange with the columns of a frame.
+// Call is the Exchange that encodes a request's columns, and decodes the plugin's reply into new columns.
 type Call struct {
 	Description *Description
 	Arena       *value.Arena
@@ -83,16 +83,16 @@ type Call struct {
 
 	Reply Reply
 
-	size    int
-	entries int    // in the lists read so far
-	kept    []bool // by position in the batch; nil if all are
+	size    int    // caches Size; 0 until it is called
+	entries int    // in the reply's lists that have been read so far
+	kept    []bool // whether the reply keeps each item, by position in the batch; nil if it keeps all
 }
 
-// Value is an input or an option.
+// Value is one of a plugin's inputs or options, with its data.
 type Value struct {
 	Name string
 	value.Column
-	Rows []int32 // those of the column to send
+	Rows []int32 // the rows of the column to send
 }
 
 // Reset empties c, and keeps its memory for the next call.

@@ -7,7 +7,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Size returns the bytes in the batch. It stops counting once they are past the limit.
+// Size returns the bytes in the batch. It stops counting once they are past limit.PluginMessageBytes.
 func (c *Call) Size() int {
 	if c.size == 0 {
 		ids, scores := c.fixedValues()
@@ -19,7 +19,7 @@ func (c *Call) Size() int {
 	return c.size
 }
 
-// Put writes the batch.
+// Put writes the batch to b, which has Size bytes.
 func (c *Call) Put(b []byte) {
 	le.PutUint32(b, uint32(len(b)))
 	le.PutUint32(b[4:], Version)
@@ -34,6 +34,7 @@ func (c *Call) Put(b []byte) {
 	}
 }
 
+// fixedValues returns the two columns that every batch has.
 func (c *Call) fixedValues() (ids, scores Value) {
 	return Value{Column: value.Column{Type: value.TextType, Texts: c.IDs}, Rows: c.Rows},
 		Value{Column: value.Column{Type: value.NumberType, Nums: c.Scores}, Rows: c.Rows}
@@ -106,7 +107,8 @@ func (v *Value) putPayload(b []byte) (size int) {
 	}
 }
 
-// putNumbers takes four at a time, since the loop would otherwise cost as much as the moves.
+// putNumbers writes the numbers at rows to b, and returns the bytes written. The loop is unrolled by four,
+// since it would otherwise cost as much as the moves.
 func putNumbers(b []byte, numbers []float64, rows []int32) int {
 	to := view[word](b, len(rows))
 	i := 0
@@ -141,8 +143,8 @@ func putTexts(b []byte, texts []string, rows []int32) int {
 	return offsetsSize(len(rows)) + end
 }
 
-// putShortTexts goes on for as long as the texts have 4 to 16 bytes, as most ids do. It returns how
-// many that was, and where they end. Since it calls nothing, it takes less than half the time of copy.
+// putShortTexts writes texts for as long as they have 4 to 16 bytes, as most ids do. It returns how many it wrote,
+// and where they end. Since it calls nothing, it takes less than half the time of copy.
 func putShortTexts(bytes []byte, end int, ends [][4]byte, texts []string, rows []int32) (int, int) {
 	ends = ends[:len(rows)]
 	for i, row := range rows {
@@ -169,7 +171,7 @@ func copyShort[T any](to unsafe.Pointer, text string) {
 	*(*T)(unsafe.Add(to, last)) = *(*T)(unsafe.Add(from, last))
 }
 
-// putOffsets writes where each row's elements begin. It returns what follows, and the number of elements.
+// putOffsets writes where each row's elements begin. It returns the position after the offsets, and the number of elements.
 func (v *Value) putOffsets(b []byte, length func(ref any) int) (start, elements int) {
 	le.PutUint32(b, 0)
 	for i, row := range v.Rows {
@@ -203,8 +205,8 @@ func (v *Value) putLists(b []byte) int {
 	for _, row := range v.Rows {
 		for _, e := range v.At(row).List().Entries {
 			scores[i].put(e.Score)
-			i = i + 1
-			end = end + copy(bytes[end:], e.ID)
+			i++
+			end += copy(bytes[end:], e.ID)
 			le.PutUint32(offsets[4*i:], uint32(end))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 var errOffsets = errors.New("has offsets that fall, or point past its end")
 
-// The times that a response can spell.
+// The range of times that a response can format, in Unix milliseconds.
 var (
 	earliest = float64(time.Time{}.UnixMilli())
 	latest   = float64(time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMilli() - 1)
@@ -23,7 +23,8 @@ var (
 func (c *Call) column(k chunk, t value.Type) (column value.Column, err error) {
 	if k.typeCode != typeCodes[t] {
 		return column, fmt.Errorf("is not of type %s", t)
-	} else if k.count != len(c.Rows) {
+	}
+	if k.count != len(c.Rows) {
 		return column, fmt.Errorf("has %d values for a batch of %d", k.count, len(c.Rows))
 	}
 	column = c.Arena.NewColumn(t, len(c.IDs))
@@ -44,6 +45,7 @@ func (c *Call) column(k chunk, t value.Type) (column value.Column, err error) {
 	return column, err
 }
 
+// badNumber returns the error for a number that is not allowed, at position i of the batch.
 func (c *Call) badNumber(x float64, i int) error {
 	return fmt.Errorf("has %v at row %d, for the item %.100q", x, i, c.IDs[c.Rows[i]])
 }
@@ -66,8 +68,9 @@ func (c *Call) readNumbers(to []float64, b []byte, areTimes bool) error {
 
 // scatter moves numbers to their rows. It returns true only if all are finite.
 func scatter(to []float64, from []word, rows []int32) bool {
-	sum, i := 0.0, 0
-	for ; i+4 <= len(rows); i += 4 { // as in putNumbers
+	sum := 0.0 // is finite only if every number is
+	i := 0
+	for ; i+4 <= len(rows); i += 4 { // unrolled, as in putNumbers
 		from := (*[4]word)(from[i : i+4])
 		rows := (*[4]int32)(rows[i : i+4])
 		a := from[0].float()
@@ -97,13 +100,13 @@ func (c *Call) readFlags(to []float64, b []byte) error {
 	return nil
 }
 
-// offsets say where each of some values begins and ends among their elements.
+// offsets holds n+1 uint32s, which say where each of n values begins and ends among their elements.
 type offsets []byte
 
 func (o offsets) at(i int) int { return int(le.Uint32(o[4*i:])) }
 
-// cutOffsets returns the offsets of count values and, from a multiple of align on, their elements
-// and whatever follows those.
+// cutOffsets splits b into the offsets of count values, their elements, and the bytes that follow.
+// The elements start at a multiple of align.
 func cutOffsets(b []byte, count, align, elementSize int) (o offsets, elements, rest []byte, err error) {
 	start := (offsetsSize(count) + align - 1) / align * align
 	if len(b) < start {
@@ -174,7 +177,8 @@ func (c *Call) readLists(to []any, b []byte) error {
 			e := value.NewEntry(all[ids.at(j):ids.at(j+1)], from[j].float())
 			if !value.Finite(e.Score) && c.keeps(i) {
 				return c.badNumber(e.Score, i)
-			} else if e.ID != "" {
+			}
+			if e.ID != "" {
 				list.Add(e)
 			}
 		}

@@ -10,10 +10,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Description is what a plugin says that it takes and gives.
+// Description is a plugin's own statement of its inputs, options and outputs.
 type Description struct {
 	About string
-	// PerItem is a promise that the order of a batch does not matter, which spares sorting it.
+	// PerItem is the plugin's promise that the order of a batch does not matter, which saves sorting the batch.
 	PerItem                  bool
 	Inputs, Options, Outputs []Member
 }
@@ -42,7 +42,8 @@ func ParseDescription(text []byte) (*Description, error) {
 	documents, _ := spec.Parse("description", text, &report)
 	if len(documents) > 1 {
 		return nil, errors.New("its description is more than one YAML document")
-	} else if len(documents) == 1 {
+	}
+	if len(documents) == 1 {
 		d.read(documents[0].Options(descriptionOptions...))
 	}
 	if problems := report.Problems(); len(problems) > 0 {

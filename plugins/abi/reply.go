@@ -9,25 +9,26 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Reply is what a plugin returned, by the rows of the call's columns. Its columns are meaningful at
-// the rows that are kept.
+// Reply is what a plugin returned. Its columns are indexed by the same rows as the call's, and are valid only
+// at the rows that are kept.
 type Reply struct {
 	HasRows bool           // the plugin said which rows to keep
-	Rows    []int32        // those that are kept, in the order that it gave
-	Scores  []float64      // nil if they are unchanged
-	Outputs []value.Column // by Description.Outputs; a zero Column for one that was left out
+	Rows    []int32        // the rows that are kept, in the plugin's order
+	Scores  []float64      // nil if the scores are unchanged
+	Outputs []value.Column // in the order of Description.Outputs; a zero Column for an output that was left out
 }
 
 // ErrInvalidReply is a reply that breaks the ABI.
 var ErrInvalidReply = errors.New("the plugin's reply is invalid")
 
-// ReportedError is a failure that a plugin reports itself, and so survives.
+// ReportedError is a failure that a plugin reports in a valid reply. The plugin can still be used.
 type ReportedError struct{ Message string }
 
 func (e *ReportedError) Error() string { return "the plugin reports: " + e.Message }
 
 var errCutShort = errors.New("is cut short")
 
+// chunk is one part of a reply, with its header decoded.
 type chunk struct {
 	role     role
 	typeCode uint16
@@ -46,7 +47,8 @@ func cut(b []byte) (c chunk, rest []byte, err error) {
 	start := chunkHeader + aligned(nameLength)
 	if size%8 != 0 {
 		return c, nil, fmt.Errorf("a chunk has the size %d, which is not padded to a multiple of 8", size)
-	} else if size < start || size > len(b) {
+	}
+	if size < start || size > len(b) {
 		return c, nil, fmt.Errorf("a chunk has the impossible size %d", size)
 	}
 	return chunk{
@@ -72,8 +74,8 @@ func (c *Call) read(reply []byte) error {
 	c.Reply = Reply{Rows: c.Rows, Outputs: append(c.Reply.Outputs[:0], make([]value.Column, len(c.Description.Outputs))...)}
 	c.kept = nil
 	c.entries = 0
-	// The rows come first, wherever they stand: the values of a row that is dropped do not matter.
-	for _, read := range [...]func(*Call, chunk) error{(*Call).readVerdict, (*Call).readColumn} {
+	// The chunk of rows is read first, wherever it is, since the values of a dropped row are not checked.
+	for _, read := range [...]func(*Call, chunk) error{(*Call).readErrorOrRows, (*Call).readColumn} {
 		for rest := body; len(rest) > 0; {
 			var next chunk
 			next, rest, err = cut(rest)
@@ -104,14 +106,15 @@ func bodyOf(reply []byte) ([]byte, error) {
 	}
 }
 
+// keeps reports whether the reply keeps the item at position i of the batch.
 func (c *Call) keeps(i int) bool { return c.kept == nil || c.kept[i] }
 
-// readVerdict reads an error, or the rows to keep.
-func (c *Call) readVerdict(k chunk) error {
-	const longestMessage = 1000
+// readErrorOrRows reads a chunk that holds an error or the rows to keep. It ignores other chunks.
+func (c *Call) readErrorOrRows(k chunk) error {
+	const maxMessageBytes = 1000
 	switch {
 	case k.role == errorRole:
-		return &ReportedError{strings.ToValidUTF8(string(k.name[:min(len(k.name), longestMessage)]), "")}
+		return &ReportedError{strings.ToValidUTF8(string(k.name[:min(len(k.name), maxMessageBytes)]), "")}
 	case k.role != rowsRole:
 		return nil
 	case c.Reply.HasRows:
@@ -137,7 +140,7 @@ func (c *Call) readVerdict(k chunk) error {
 	return nil
 }
 
-// readColumn reads the scores, or an output.
+// readColumn reads a chunk that holds the scores or an output.
 func (c *Call) readColumn(k chunk) (err error) {
 	switch k.role {
 	case rowsRole:
@@ -156,7 +159,8 @@ func (c *Call) readColumn(k chunk) (err error) {
 		i := Find(c.Description.Outputs, string(k.name))
 		if i < 0 {
 			return fmt.Errorf("it gives the output %.100q, which is not in its description", k.name)
-		} else if c.Reply.Outputs[i].Type != value.AnyType {
+		}
+		if c.Reply.Outputs[i].Type != value.AnyType {
 			return fmt.Errorf("it gives the output %q twice", k.name)
 		}
 		c.Reply.Outputs[i], err = c.column(k, c.Description.Outputs[i].Type)

@@ -10,21 +10,21 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// Options are those that every kind of plugin has.
+// Options are the keys that a plugin of any kind may have.
 var Options = []spec.Option{
-	{Name: "timeout", Is: spec.Duration, Doc: "the longest that a call may take"},
-	{Name: "sha256", Doc: "the digest that the file must have"},
+	{Name: "timeout", Is: spec.Duration, Doc: "the longest time that one call to the plugin may take"},
+	{Name: "sha256", Doc: "the SHA-256 digest that the plugin's file must have, in hex"},
 }
 
-// Declaration is one entry of the rules' plugins.
+// Declaration is one entry in the plugins section of the rules.
 type Declaration struct {
 	Name string
-	Key  string // that chose its kind
+	Key  string // the key that chose the kind, such as wasm
 	Config
 
 	kindName string
 	timeout  time.Duration
-	pin      *resource.Digest
+	pin      *resource.Digest // from sha256; nil if the code is not pinned
 }
 
 // Declare reads a plugin's declaration. It reports errors to the nodes, and returns nil if there is any.

@@ -16,9 +16,8 @@ import (
 
 var errTooLarge = fmt.Errorf("the batch is larger than the limit of %d MiB", limit.PluginMessageBytes>>20)
 
-// Guard makes one scene's calls to a plugin, and refuses those that keep failing. Scenes
-// differ in their inputs and timeouts, so what fails in one says little about another. It is safe for
-// concurrent use.
+// Guard makes one scene's calls to a plugin, with metrics and a circuit breaker. Each scene has its own Guard,
+// since scenes differ in their inputs and timeouts. A Guard is safe for concurrent use.
 type Guard struct {
 	runtime Runtime
 	logger  *slog.Logger
@@ -26,7 +25,7 @@ type Guard struct {
 
 	duration     prometheus.Observer
 	errors       *prometheus.CounterVec // by cause
-	resting      prometheus.Gauge
+	breakerOpen  prometheus.Gauge
 	releaseLabel func()
 }
 
@@ -39,31 +38,31 @@ func newGuard(p *Plugin, scene string) *Guard {
 		logger:       p.lease.pool.Logger.With("plugin", p.Name, "scene", scene),
 		duration:     m.PluginDuration.With(labels),
 		errors:       m.PluginErrors.MustCurryWith(labels),
-		resting:      m.PluginBreakerOpen.With(labels),
+		breakerOpen:  m.PluginBreakerOpen.With(labels),
 	}
 	g.health = newHealth(time.Now(), g.opened, g.closed)
 	return g
 }
 
 func (g *Guard) opened(err error) {
-	g.resting.Inc() // the plugin that replaces this one has the same gauge
+	g.breakerOpen.Inc() // not Set, since this plugin's replacement shares the gauge
 	g.logger.Warn("a plugin is failing every call", "error", err)
 }
 
 func (g *Guard) closed() {
-	g.resting.Dec()
+	g.breakerOpen.Dec()
 	g.logger.Info("a plugin works again")
 }
 
 // Time is how long a call may take.
 type Time struct {
 	Allowed time.Duration
-	// Fair is the least that the plugin can be expected to work in. A slow store or a hasty caller can
-	// leave it less, and a timeout is then no reason to rest it.
+	// Fair is the least time that the plugin can be expected to work in. A slow store or a short deadline can
+	// make Allowed less than Fair, and a timeout then does not count towards opening the circuit breaker.
 	Fair time.Duration
 }
 
-// Call sends a batch and has the reply read.
+// Call sends x's batch to the plugin, and passes the reply to x.Read.
 func (g *Guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
 	err := g.call(ctx, t, x)
 	if err == nil || errors.Is(err, context.Canceled) {
@@ -71,7 +70,7 @@ func (g *Guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
 	}
 	cause := "error"
 	switch {
-	case is[restedError](err):
+	case is[breakerError](err):
 		cause = "breaker"
 	case errors.Is(err, ErrBusy):
 		cause = "busy"
@@ -90,6 +89,7 @@ func (g *Guard) call(ctx context.Context, t Time, x abi.Exchange) error {
 	if x.Size() > limit.PluginMessageBytes {
 		return errTooLarge
 	}
+	// The fingerprint is computed only if health asks for it, which takes a recent failure.
 	var id uint64
 	batch := func() uint64 {
 		if id == 0 {
@@ -128,10 +128,10 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// Close implements io.Closer, for the pool.
+// Close releases the guard's metrics. The pool calls it once no version of the rules uses the guard.
 func (g *Guard) Close() error {
 	if g.health.failing() {
-		g.resting.Dec() // so that a removed step does not stay in the alerts
+		g.breakerOpen.Dec() // so that a removed step does not stay in the alerts
 	}
 	g.releaseLabel()
 	return nil

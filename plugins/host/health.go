@@ -10,36 +10,36 @@ import (
 )
 
 const (
-	// silenceToRest is how long a plugin must have answered nobody before all of its calls are refused.
-	silenceToRest = 3 * time.Second
-	// longestRest bounds the time between two probes with a batch that keeps failing.
-	longestRest = 30 * time.Second
+	// silenceToOpen is how long a plugin must have answered no call before all of its calls are refused.
+	silenceToOpen = 3 * time.Second
+	// maxProbeInterval bounds the time between two probes with a batch that keeps failing.
+	maxProbeInterval = 30 * time.Second
 	// forgetAfter is how long after the last failure the suspects are kept.
-	forgetAfter  = 2 * longestRest
-	mostSuspects = 1024
+	forgetAfter = 2 * maxProbeInterval
+	maxSuspects = 1024
 )
 
 // outcome is what the end of a call says about the plugin.
 type outcome int
 
 const (
-	answered   outcome = iota // with a sound reply, or with an error of its own
-	badAnswer                 // so it is alive, and the batch may be to blame
-	noAnswer                  // it crashed or ran out of time, for which it or the batch may be to blame
-	restarting                // the batch never reached it
+	answered   outcome = iota // a valid reply, or an error that the plugin reported
+	badAnswer                 // an invalid reply: the plugin is alive, and the batch may be to blame
+	noAnswer                  // a crash or a timeout: the plugin or the batch may be to blame
+	restarting                // the batch never reached the plugin
 	blameless                 // the caller left or had too little time, or no instance was free
 )
 
-// health decides which calls to a plugin are refused. A batch that keeps failing is rested by itself,
-// so that one user's data fails no other user. The plugin is rested for all only when it answers
-// nobody, and several different batches have had no answer. It is safe for concurrent use.
+// health is a plugin's circuit breaker, which has two levels. A batch that keeps failing is refused by itself,
+// so that one user's data fails no other user. All calls are refused only when the plugin answers none,
+// and several different batches have had no answer. health is safe for concurrent use.
 type health struct {
 	// failed is called when the plugin has begun to fail every call, and recovered when it answers again.
 	failed    func(error)
 	recovered func()
 
-	troubled   atomic.Bool // unless set, a call takes no lock and needs no fingerprint
-	lastAnswer atomic.Int64
+	hasFailures atomic.Bool  // while false, a call takes no lock and needs no fingerprint
+	lastAnswer  atomic.Int64 // as a duration since processStart
 
 	mu          sync.Mutex
 	suspects    map[uint64]*suspect // by fingerprint
@@ -50,31 +50,31 @@ type health struct {
 // streak is the failures since the last answer.
 type streak struct {
 	failures   int
-	unanswered map[uint64]bool // fingerprints, as many as it takes to rest the plugin
-	failing    bool
-	err        error
-	// Batches that have failed have a probe of their own, so that they cannot use up that of the others.
-	suspectsProbe, othersProbe time.Time
+	unanswered map[uint64]bool // the fingerprints of batches with no answer, up to the number that opens the breaker
+	failing    bool            // health.failed has been called
+	err        error           // the latest
+	// When the next probe is due. Suspects have their own, so that they cannot use up the probe of the other batches.
+	nextSuspectProbe, nextOtherProbe time.Time
 }
 
 // suspect is a batch whose last call failed.
 type suspect struct {
-	failures int
-	failedAt time.Time
-	rest     time.Duration
-	probe    time.Time // when the next is due
-	err      error
+	failures      int
+	failedAt      time.Time
+	probeInterval time.Duration
+	nextProbe     time.Time
+	err           error
 }
 
-// restedError is a call that was refused.
-type restedError struct{ error }
+// breakerError is the error of a call that the circuit breaker refused.
+type breakerError struct{ error }
 
-// processStart turns times into numbers that follow the monotonic clock.
+// processStart is the origin for times that are kept as integers, so that they follow the monotonic clock.
 var processStart = time.Now()
 
 func newHealth(now time.Time, failed func(error), recovered func()) *health {
 	h := &health{failed: failed, recovered: recovered, suspects: map[uint64]*suspect{}}
-	h.setLastAnswer(now.Add(-silenceToRest))
+	h.setLastAnswer(now.Add(-silenceToOpen))
 	return h
 }
 
@@ -84,31 +84,32 @@ func (h *health) answeredSince(at time.Time) bool {
 	return h.lastAnswer.Load() > int64(at.Sub(processStart))
 }
 
-// admit returns a restedError for a call that is not to be made. While a probe is allowed to run, no other begins.
+// admit returns a breakerError if a call must be refused. batch returns the call's fingerprint.
+// Once a suspect's probe is admitted, no other begins for the time that the probe is allowed.
 func (h *health) admit(now time.Time, allowed time.Duration, batch func() uint64) error {
-	if !h.troubled.Load() {
+	if !h.hasFailures.Load() {
 		return nil
 	}
 	id := batch()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := h.suspects[id]
-	rested := s != nil && s.failures >= breaker.FailuresToOpen
-	if rested && now.Before(s.probe) {
-		return restedError{fmt.Errorf("the plugin is being rested for this batch, which keeps failing: %w", s.err)}
+	open := s != nil && s.failures >= breaker.FailuresToOpen
+	if open && now.Before(s.nextProbe) {
+		return breakerError{fmt.Errorf("the plugin's circuit breaker is open for this batch, which keeps failing: %w", s.err)}
 	}
 	if h.streak.failing && len(h.streak.unanswered) >= breaker.FailuresToOpen {
-		probe := &h.streak.othersProbe
+		probe := &h.streak.nextOtherProbe
 		if s != nil {
-			probe = &h.streak.suspectsProbe
+			probe = &h.streak.nextSuspectProbe
 		}
 		if now.Before(*probe) {
-			return restedError{fmt.Errorf("the plugin is being rested, since it keeps failing: %w", h.streak.err)}
+			return breakerError{fmt.Errorf("the plugin's circuit breaker is open, since the plugin keeps failing: %w", h.streak.err)}
 		}
 		*probe = now.Add(breaker.OpenFor)
 	}
-	if rested {
-		s.probe = now.Add(min(allowed, longestRest))
+	if open {
+		s.nextProbe = now.Add(min(allowed, maxProbeInterval))
 	}
 	return nil
 }
@@ -118,25 +119,26 @@ func (h *health) record(now time.Time, o outcome, err error, batch func() uint64
 	if o == answered {
 		h.setLastAnswer(now)
 	}
-	if o == blameless || o == answered && !h.troubled.Load() {
+	if o == blameless || o == answered && !h.hasFailures.Load() {
 		return
 	}
 	id := batch()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if o == answered {
-		h.acquit(now, id)
+		h.recordAnswer(now, id)
 		return
 	}
-	h.troubled.Store(true)
+	h.hasFailures.Store(true)
 	h.lastFailure = now
 	if o != restarting {
-		h.blame(now, id, err)
+		h.suspectBatch(now, id, err)
 	}
 	h.extendStreak(now, o, id, err)
 }
 
-func (h *health) acquit(now time.Time, id uint64) {
+// recordAnswer ends the streak, and clears the batch of suspicion. The caller holds h.mu.
+func (h *health) recordAnswer(now time.Time, id uint64) {
 	if h.streak.failing {
 		h.recovered()
 	}
@@ -145,30 +147,31 @@ func (h *health) acquit(now time.Time, id uint64) {
 	if now.Sub(h.lastFailure) > forgetAfter {
 		clear(h.suspects)
 	}
-	h.troubled.Store(len(h.suspects) > 0)
+	h.hasFailures.Store(len(h.suspects) > 0)
 }
 
-func (h *health) blame(now time.Time, id uint64, err error) {
+// suspectBatch counts a failure against a batch. The caller holds h.mu.
+func (h *health) suspectBatch(now time.Time, id uint64, err error) {
 	s := h.suspects[id]
 	if s == nil {
 		h.makeRoom()
-		s = &suspect{rest: breaker.OpenFor}
+		s = &suspect{probeInterval: breaker.OpenFor}
 		h.suspects[id] = s
 	}
 	// A probe that fails while other batches are answered shows that this one is to blame.
-	if s.failures >= breaker.FailuresToOpen && now.Sub(s.failedAt) >= s.rest && h.answeredSince(s.failedAt) {
-		s.rest = min(2*s.rest, longestRest)
+	if s.failures >= breaker.FailuresToOpen && now.Sub(s.failedAt) >= s.probeInterval && h.answeredSince(s.failedAt) {
+		s.probeInterval = min(2*s.probeInterval, maxProbeInterval)
 	}
 	s.failures++
 	s.failedAt = now
-	s.probe = now.Add(s.rest)
+	s.nextProbe = now.Add(s.probeInterval)
 	s.err = err
 }
 
-// makeRoom forgets some suspect, if there are too many.
+// makeRoom evicts an arbitrary suspect if there are maxSuspects.
 func (h *health) makeRoom() {
 	for id := range h.suspects {
-		if len(h.suspects) < mostSuspects {
+		if len(h.suspects) < maxSuspects {
 			return
 		}
 		delete(h.suspects, id)
@@ -185,13 +188,13 @@ func (h *health) extendStreak(now time.Time, o outcome, id uint64, err error) {
 	if o == noAnswer && len(s.unanswered) < breaker.FailuresToOpen {
 		s.unanswered[id] = true
 	}
-	if !s.failing && s.failures >= breaker.FailuresToOpen && !h.answeredSince(now.Add(-silenceToRest)) {
+	if !s.failing && s.failures >= breaker.FailuresToOpen && !h.answeredSince(now.Add(-silenceToOpen)) {
 		s.failing = true
 		h.failed(err)
 	}
 }
 
-// failing reports whether failed was called last, and not recovered.
+// failing reports whether the plugin is failing every call.
 func (h *health) failing() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

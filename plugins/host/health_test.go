@@ -31,7 +31,7 @@ func (t *trial) call(batch uint64, o outcome) bool {
 	return true
 }
 
-func TestNoShareOfUsersWhoCrashAPluginRestsItForTheOthers(t *testing.T) {
+func TestNoShareOfUsersWhoCrashAPluginOpensTheBreakerForTheOthers(t *testing.T) {
 	rng, h := rand.New(rand.NewPCG(1, 1)), newTrial()
 	h.call(0, answered)
 	for range 20_000 {
@@ -42,7 +42,7 @@ func TestNoShareOfUsersWhoCrashAPluginRestsItForTheOthers(t *testing.T) {
 			t.Fatalf("the user %d was refused", user)
 		}
 	}
-	if h.gauge != 0 || len(h.suspects) != mostSuspects {
+	if h.gauge != 0 || len(h.suspects) != maxSuspects {
 		t.Errorf("the gauge is %d, with %d suspects", h.gauge, len(h.suspects))
 	}
 }
@@ -59,13 +59,13 @@ func TestABatchThatFailsAloneIsTriedEverMoreSeldom(t *testing.T) {
 	if made != 12 {
 		t.Errorf("%d calls were made", made)
 	}
-	h.now = h.now.Add(longestRest)
-	if !h.call(2, answered) || h.troubled.Load() {
+	h.now = h.now.Add(maxProbeInterval)
+	if !h.call(2, answered) || h.hasFailures.Load() {
 		t.Error("the batch is still a suspect once it has been answered")
 	}
 }
 
-func TestAPluginThatStopsAnsweringIsRestedUntilAProbeSucceeds(t *testing.T) {
+func TestAPluginThatStopsAnsweringIsRefusedUntilAProbeSucceeds(t *testing.T) {
 	h := newTrial()
 	h.call(0, answered)
 	made := 0
@@ -75,18 +75,18 @@ func TestAPluginThatStopsAnsweringIsRestedUntilAProbeSucceeds(t *testing.T) {
 		}
 	}
 	if made != 10 || h.gauge != 1 {
-		t.Errorf("in 10 s of rest %d calls were made, and the gauge is %d", made, h.gauge)
+		t.Errorf("in 10 s with the breaker open %d calls were made, and the gauge is %d", made, h.gauge)
 	}
 	// The users who have failed do not take the probe of one who has not.
 	for i := range uint64(100) {
 		h.call(i, noAnswer)
 	}
 	if !h.call(9000, answered) || !h.call(9001, answered) || h.gauge != 0 {
-		t.Errorf("it is still rested, and the gauge is %d", h.gauge)
+		t.Errorf("the breaker is still open, and the gauge is %d", h.gauge)
 	}
 }
 
-func TestFailuresThatSayNothingOfThePluginRestNobody(t *testing.T) {
+func TestFailuresThatSayNothingOfThePluginOpenNoBreaker(t *testing.T) {
 	for _, o := range []outcome{blameless, restarting} {
 		h := newTrial()
 		for i := range uint64(1000) {

@@ -11,30 +11,32 @@ import (
 
 const (
 	linesPerSecond = 10
-	linesAtOnce    = 50
-	lineBytes      = 1 << 10
+	lineBurst      = 50
+	maxLineBytes   = 1 << 10
 )
 
-// Log is where a runtime logs: what it has to say itself, and what its plugin prints.
+// Log takes a runtime's own messages, and the lines that its plugin prints.
 type Log struct {
 	*slog.Logger
 	limiter *rate.Limiter
-	dropped atomic.Int64
+	dropped atomic.Int64 // lines since the last that was logged
 }
 
 func newLog(logger *slog.Logger) *Log {
-	return &Log{Logger: logger, limiter: rate.NewLimiter(linesPerSecond, linesAtOnce)}
+	return &Log{Logger: logger, limiter: rate.NewLimiter(linesPerSecond, lineBurst)}
 }
 
 // Print logs a line that the plugin printed, unless it prints too many.
 func (l *Log) Print(line []byte) {
 	if !l.limiter.Allow() {
 		l.dropped.Add(1)
-	} else if dropped := l.dropped.Swap(0); dropped > 0 {
-		l.Info("plugin output", "line", text(line), "dropped_before", dropped)
-	} else {
-		l.Info("plugin output", "line", text(line))
+		return
 	}
+	attributes := []any{"line", text(line)}
+	if dropped := l.dropped.Swap(0); dropped > 0 {
+		attributes = append(attributes, "dropped_before", dropped)
+	}
+	l.Info("plugin output", attributes...)
 }
 
 func text(line []byte) string { return strings.ToValidUTF8(string(line), "\uFFFD") }
@@ -43,12 +45,13 @@ func text(line []byte) string { return strings.ToValidUTF8(string(line), "\uFFFD
 type Lines struct {
 	Each func(line []byte)
 
-	pending, last []byte
+	pending []byte // the line that is being written
+	last    []byte // the line that LastLineClause quotes
 }
 
 func (w *Lines) Write(b []byte) (int, error) {
 	for line := range bytes.Lines(b) {
-		w.pending = append(w.pending, line[:min(len(line), lineBytes-len(w.pending))]...)
+		w.pending = append(w.pending, line[:min(len(line), maxLineBytes-len(w.pending))]...)
 		if line[len(line)-1] == '\n' {
 			w.Flush()
 		}
@@ -60,7 +63,7 @@ func (w *Lines) Write(b []byte) (int, error) {
 func (w *Lines) Flush() {
 	if line := bytes.TrimSpace(w.pending); len(line) > 0 {
 		w.Each(line)
-		if !isGoCrash(w.last) { // whose stack trace says less than its first line
+		if !isGoCrash(w.last) { // a crash's first line says more than its stack trace
 			w.last = append(w.last[:0], line...)
 		}
 	}
@@ -77,8 +80,8 @@ func (w *Lines) Forget() {
 	w.last = w.last[:0]
 }
 
-// LastWords flushes, and returns a clause that quotes the last line, for an error; or "" if there is none.
-func (w *Lines) LastWords() string {
+// LastLineClause flushes, and returns a clause for an error message that quotes the last line, or "" if there is none.
+func (w *Lines) LastLineClause() string {
 	w.Flush()
 	if len(w.last) == 0 {
 		return ""

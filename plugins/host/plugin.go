@@ -13,7 +13,7 @@ import (
 // Plugin is a running plugin, as one version of the rules declares it.
 type Plugin struct {
 	Name    string
-	Timeout time.Duration     // 0 for none of its own
+	Timeout time.Duration     // 0 if the rules give the plugin none
 	Digests []resource.Digest // of its files
 	*running
 
@@ -50,13 +50,13 @@ func start(p *Pool, d *Declaration, code resource.Digest) (_ *running, err error
 	return &running{Description: description, KindName: d.kindName, runtime: runtime, releaseLabel: releaseLabel}, nil
 }
 
-// Close implements io.Closer, for the pool.
+// Close ends the plugin. The pool calls it once no version of the rules uses the plugin.
 func (r *running) Close() error {
 	defer r.releaseLabel()
 	return r.runtime.Close()
 }
 
-// In returns what a scene calls the plugin through. Like the plugin, that lasts for as long as some
+// In returns the guard through which a scene calls the plugin. Like the plugin, the guard lasts for as long as some
 // version of the rules uses it.
 func (p *Plugin) In(scene string) *Guard {
 	held, _ := p.lease.Hold(p.identity+" in "+scene, func() (io.Closer, error) { return newGuard(p, scene), nil })

@@ -13,8 +13,7 @@ import (
 
 var sampleWords = strings.Fields("night river garden last quiet summer city story lost golden winter road house secret island 长安 故事")
 
-// Sample returns a call with a batch of made-up items, to try a plugin on. But for its times, it is
-// always the same.
+// Sample returns a call with a batch of made-up items, to try a plugin on. Only its times vary from run to run.
 func Sample(d *abi.Description, items int, options []abi.Value) *abi.Call {
 	s := sampler{rand.New(rand.NewPCG(1, 1)), time.Now()}
 	c := &abi.Call{Description: d, Arena: &value.Arena{}, Now: s.now, Seed: 1, Rows: value.Heap.Sequence(items)}

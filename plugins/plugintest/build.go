@@ -43,25 +43,28 @@ func Program(t testing.TB, pkg string) string {
 	return file
 }
 
-// Need skips a test, as for a missing server, unless what builds these languages is installed.
+// Need skips a test, as testservers.Missing does, unless the build tools for these languages are installed.
 func Need(t testing.TB, langs ...string) {
 	t.Helper()
-	// asks returns what a tool answers, or "" if it is not there.
-	asks := func(command ...string) string {
+	// outputOf returns what a tool prints, or "" if the tool is not installed.
+	outputOf := func(command ...string) string {
 		output, _ := exec.CommandContext(t.Context(), command[0], command[1:]...).Output()
 		return string(bytes.TrimSpace(output))
 	}
-	exists := func(file string) bool { _, err := os.Stat(file); return err == nil }
-	if asks("make", "--version") == "" {
+	exists := func(file string) bool {
+		_, err := os.Stat(file)
+		return err == nil
+	}
+	if outputOf("make", "--version") == "" {
 		testservers.Missing(t, "make")
 	}
 	for _, lang := range langs {
 		switch {
-		case lang == "rust" && !exists(asks("rustc", "--print", "target-libdir", "--target", "wasm32-unknown-unknown")):
+		case lang == "rust" && !exists(outputOf("rustc", "--print", "target-libdir", "--target", "wasm32-unknown-unknown")):
 			testservers.Missing(t, "Rust with the target wasm32-unknown-unknown")
-		case lang == "c" && !exists(asks("clang", "--target=wasm32", "--print-prog-name=wasm-ld")):
+		case lang == "c" && !exists(outputOf("clang", "--target=wasm32", "--print-prog-name=wasm-ld")):
 			testservers.Missing(t, "clang with wasm-ld")
-		case lang == "assemblyscript" && asks("npm", "--version") == "":
+		case lang == "assemblyscript" && outputOf("npm", "--version") == "":
 			testservers.Missing(t, "npm")
 		}
 	}
@@ -69,8 +72,8 @@ func Need(t testing.TB, langs ...string) {
 
 var sources = map[string]string{"rust": "src/lib.rs", "assemblyscript": "plugin.ts", "c": "plugin.c"}
 
-// Project builds a new project with make, and returns the path of its plugin. If source names a file,
-// that takes the place of the project's own.
+// Project scaffolds a project, builds it with make, and returns the path of its plugin. If source is not empty,
+// that file replaces the project's own source.
 func Project(t testing.TB, lang, source string) string {
 	t.Helper()
 	Need(t, lang)

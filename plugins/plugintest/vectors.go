@@ -32,7 +32,7 @@ type Column struct {
 	Values     []any
 }
 
-// Hex is bytes that are spelt in hexadecimal.
+// Hex is bytes that JSON holds as hexadecimal text.
 type Hex []byte
 
 // UnmarshalText implements encoding.TextUnmarshaler.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/recod/recod/plugins/host"
@@ -19,12 +20,13 @@ import (
 // handshakeLine is how a plugin tells go-plugin where it listens.
 var handshakeLine = regexp.MustCompile(`^\d+\|\d+\|\w+\|`)
 
-// child is a plugin's process. It implements go-plugin's runner.Runner, whose own would hand the
-// plugin recod's standard input, leave the plugin's children behind, and fail if it printed a line.
+// child is a plugin's process. It implements go-plugin's runner.Runner. The default runner would hand the
+// plugin recod's standard input, leave the plugin's children behind, and fail if the plugin printed a line.
 type child struct {
 	cmd            *exec.Cmd
 	stdout, stderr host.Lines
 
+	// The pipe passes only the handshake line of the plugin's output on to go-plugin.
 	handshakeIn  *io.PipeReader
 	handshakeOut *io.PipeWriter
 	shookHands   atomic.Bool
@@ -44,7 +46,7 @@ func newChild(c *config, log *host.Log) *child {
 	p.cmd.SysProcAttr = attributes()
 	p.cmd.Stdout = &p.stdout
 	p.cmd.Stderr = &p.stderr
-	p.cmd.WaitDelay = 100 * time.Millisecond // its own children may hold its output open
+	p.cmd.WaitDelay = 100 * time.Millisecond // the plugin's children may hold its output open
 
 	p.handshakeIn, p.handshakeOut = io.Pipe()
 	p.stderr.Each = log.Print
@@ -59,7 +61,7 @@ func newChild(c *config, log *host.Log) *child {
 }
 
 func (p *child) Start(context.Context) error {
-	// Nothing is written to its input, which ends when recod does, however that comes about.
+	// Nothing is written to the plugin's input. The input ends when recod ends, even by a crash, which tells the plugin to exit.
 	if _, err := p.cmd.StdinPipe(); err != nil {
 		return err
 	}
@@ -75,9 +77,9 @@ func (p *child) Start(context.Context) error {
 			return
 		}
 		_ = p.cmd.Wait()
-		killGroup(p.cmd.Process)
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // the plugin's children; fails only if none is left
 		p.stdout.Flush()
-		p.exit = fmt.Errorf("the process ended (%v)%s", p.cmd.ProcessState, p.stderr.LastWords())
+		p.exit = fmt.Errorf("the process ended (%v)%s", p.cmd.ProcessState, p.stderr.LastLineClause())
 		_ = p.handshakeOut.Close()
 	}()
 	return <-started

@@ -28,7 +28,7 @@ const (
 	describeMethod = "/recod.plugin.v1.Plugin/Describe"
 	runMethod      = "/recod.plugin.v1.Plugin/Run"
 
-	// stopTimeout is how long a plugin has to end by itself.
+	// stopTimeout is how long a plugin has to exit before it is killed.
 	stopTimeout = time.Second
 	// envelopeBytes is room for what protobuf puts around a message.
 	envelopeBytes = 16
@@ -46,7 +46,7 @@ type connection struct {
 	answered    atomic.Bool // whether any call has had a reply
 }
 
-// connect starts the program, and returns once it has described itself.
+// connect starts the program, and returns once the plugin has described itself.
 func connect(ctx context.Context, c *config, log *host.Log) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.startTimeout)
 	defer cancel()
@@ -65,13 +65,13 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 	})
 
 	// go-plugin's own timeout covers only the first line, and a plugin can freeze after that.
-	spare := context.AfterFunc(ctx, p.kill)
+	cancelKill := context.AfterFunc(ctx, p.kill)
 	client, err := p.client.Client()
 	if err == nil {
 		p.conn = client.(*goplugin.GRPCClient).Conn
 		p.description, err = p.describe(ctx)
 	}
-	inTime := spare()
+	inTime := cancelKill()
 	if inTime && err == nil {
 		return p, nil
 	}
@@ -80,10 +80,10 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 	hint := "its output is in the log"
 	switch {
 	case !inTime && !p.shookHands.Load():
-		err = fmt.Errorf("it had not printed its handshake line after %v%s", c.startTimeout, p.stderr.LastWords())
+		err = fmt.Errorf("it had not printed its handshake line after %v%s", c.startTimeout, p.stderr.LastLineClause())
 		hint = "raise start_timeout, or see that the program serves and flushes its output"
 	case !inTime:
-		err = fmt.Errorf("it had not described itself after %v%s", c.startTimeout, p.stderr.LastWords())
+		err = fmt.Errorf("it had not described itself after %v%s", c.startTimeout, p.stderr.LastLineClause())
 	case p.cmd.Process == nil:
 		hint = `it must be a program for this machine: a script needs its interpreter before it, and a WASM module goes under "wasm"`
 	case !p.shookHands.Load():
@@ -110,13 +110,13 @@ func (p *connection) run(ctx context.Context, x abi.Exchange) error {
 		p.answered.Store(true)
 		err = x.Read(reply.GetValue())
 	}
-	if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) <= 0 { // however the plugin puts it
+	if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) <= 0 { // whatever error the plugin gave
 		return host.ErrTimeout
 	}
 	return err
 }
 
-// explain rewords an error of gRPC's.
+// explain turns a gRPC error into an error of package host, where there is one for it.
 func explain(err error) error {
 	switch s := status.Convert(err); s.Code() {
 	case codes.OK:
@@ -130,7 +130,7 @@ func explain(err error) error {
 	}
 }
 
-// stop asks the process to end, and sees that it does: go-plugin would wait on a frozen one for ever.
+// stop asks the process to exit, and kills it after stopTimeout. go-plugin alone would wait for ever on a frozen process.
 func (p *connection) stop() {
 	defer time.AfterFunc(stopTimeout, p.kill).Stop()
 	p.client.Kill()

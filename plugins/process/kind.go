@@ -20,10 +20,10 @@ func Kind() host.Kind {
 		Name:    "process",
 		Example: "{command: [PROGRAM, ARGUMENT, ...]}",
 		Options: []spec.Option{
-			{Name: "command", Is: spec.ListOf(spec.Form{}), Doc: "the program, and its arguments", Required: true},
-			{Name: "env", Is: spec.MapOf(spec.Form{}), Doc: "its whole environment"},
-			{Name: "watch", Is: spec.ListOf(spec.Path), Doc: "other files, a change to which restarts it"},
-			{Name: "start_timeout", Is: spec.Duration, Doc: "how long it may take to start", Default: "10s"},
+			{Name: "command", Is: spec.ListOf(spec.Form{}), Doc: "the program to run, and its arguments", Required: true},
+			{Name: "env", Is: spec.MapOf(spec.Form{}), Doc: "the program's environment variables; it inherits none from recod"},
+			{Name: "watch", Is: spec.ListOf(spec.Path), Doc: "other files that restart the plugin when they change"},
+			{Name: "start_timeout", Is: spec.Duration, Doc: "how long the program may take to start", Default: "10s"},
 		},
 		Configure: configure,
 	}
@@ -57,6 +57,7 @@ func configure(o spec.Options) host.Config {
 	return c
 }
 
+// warnIfScript warns if a command's first argument names a file, as in [python3, model.py]. Only the program is watched.
 func warnIfScript(n *spec.Node) {
 	name, _ := n.Scalar()
 	if info, err := os.Stat(filepath.Join(n.Dir(), name)); err == nil && info.Mode().IsRegular() {

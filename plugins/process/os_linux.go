@@ -2,6 +2,8 @@ package process
 
 import "syscall"
 
+// attributes gives the plugin a process group of its own, so that its children can be killed with it.
+// Linux also kills the plugin if recod dies.
 func attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

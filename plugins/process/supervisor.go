@@ -33,7 +33,7 @@ type supervisor struct {
 	description []byte
 	backoff     backoff.ExponentialBackOff // the delays before restarts
 
-	current atomic.Pointer[connection] // nil between two
+	current atomic.Pointer[connection] // nil during a restart
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -87,7 +87,7 @@ func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
 	}
 }
 
-// replace puts another process in service, in place of one that was lost. It returns nil once ctx ends.
+// replace starts another process after the last was lost, and retries until that succeeds. It returns nil once ctx ends.
 func (s *supervisor) replace(ctx context.Context, lost error) *connection {
 	for ctx.Err() == nil {
 		delay := s.backoff.NextBackOff()
@@ -108,7 +108,7 @@ func (s *supervisor) replace(ctx context.Context, lost error) *connection {
 	return nil
 }
 
-// watch returns why a process is of no more use: it has ended, it has frozen, or ctx has ended.
+// watch waits until a process exits or fails a probe, or until ctx ends, and returns the reason.
 func watch(ctx context.Context, p *connection) error {
 	for ticks := time.Tick(probeInterval); ; {
 		select {
@@ -128,12 +128,14 @@ func watch(ctx context.Context, p *connection) error {
 	}
 }
 
-// restart runs the program again, if it is still the one that the rules were checked against.
+// restart runs the program again. It fails if the program no longer matches what the rules were checked against.
 func (s *supervisor) restart(ctx context.Context) (*connection, error) {
 	if s.setting.Pinned {
-		if code, err := resource.DigestOf(s.config.program); err != nil {
+		code, err := resource.DigestOf(s.config.program)
+		if err != nil {
 			return nil, err
-		} else if code != s.setting.Code {
+		}
+		if code != s.setting.Code {
 			return nil, errors.New("its file no longer has the SHA-256 that the rules pin")
 		}
 	}

@@ -22,7 +22,7 @@ import (
 //go:embed all:templates
 var templates embed.FS
 
-// language says where a project's files come from, and where its SDK goes.
+// language names a language's directory of templates, the directory of its SDK, and where a project keeps its copy of the SDK.
 type language struct{ templates, sdk, sdkAt string }
 
 var languages = map[string]language{
@@ -33,10 +33,10 @@ var languages = map[string]language{
 	"c":              {"c", "c", "."},
 }
 
-// Languages returns the names that Write takes.
+// Languages returns the names of the languages that Write takes.
 func Languages() []string { return slices.Sorted(maps.Keys(languages)) }
 
-// project is what the templates can name.
+// project is the data that the templates are executed with.
 type project struct {
 	Name, Lang string
 	File       string // what make builds
@@ -60,9 +60,11 @@ func newProject(dir, lang string) (project, error) {
 // Write makes a project in a directory that is empty or does not exist, and returns the path of the
 // file that make will build there.
 func Write(dir, lang string) (built string, err error) {
-	if entries, err := os.ReadDir(dir); slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" }) {
+	entries, err := os.ReadDir(dir)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" }) {
 		return "", fmt.Errorf("%s is not empty, and nothing was written: name a new directory", dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
 	p, err := newProject(dir, lang)

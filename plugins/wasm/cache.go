@@ -14,8 +14,8 @@ const (
 	modulesCached = 32
 )
 
-// compileCached compiles through the disk cache. A cache that is damaged is emptied, and one that
-// cannot be written is done without.
+// compileCached compiles through the disk cache. It removes a damaged entry, and does without a cache that
+// cannot be written.
 func (m *module) compileCached(code []byte) error {
 	if m.setting.CacheDir == "" {
 		return m.compileUncached(code)
@@ -30,7 +30,7 @@ func (m *module) compileCached(code []byte) error {
 		}
 		return nil
 	}
-	// A module that was cached and is refused now, as for want of free memory, may well load next time.
+	// A cached module that is refused now, perhaps for lack of free memory, may load next time, so its entry stays.
 	if !wasCached || isWazeroError(cacheErr) {
 		_ = os.RemoveAll(dir)
 	}
@@ -44,7 +44,7 @@ func (m *module) compileCached(code []byte) error {
 	return err
 }
 
-// compileUncached takes the machine code through a temporary directory, if one can be written.
+// compileUncached passes the machine code through a temporary directory, if it can write one.
 func (m *module) compileUncached(code []byte) error {
 	if dir, err := os.MkdirTemp("", "recod-wasm"); err == nil {
 		defer os.RemoveAll(dir)
@@ -55,7 +55,7 @@ func (m *module) compileUncached(code []byte) error {
 	return m.compileIn(code, "")
 }
 
-// prune removes all but the modules that were loaded last.
+// prune removes all but the modulesCached modules that were loaded last.
 func prune(root string) error {
 	entries, err := os.ReadDir(root)
 	var dirs []os.FileInfo

@@ -20,23 +20,24 @@ import (
 )
 
 // wazero's compiler cannot be interrupted, and a module of 100 KiB can cost it minutes and gigabytes.
-// So a module is compiled by a child: this same program, which compiler_child.go takes over as it starts.
+// So a module is compiled by a child: this same program, which the init in compiler_child.go takes over.
 // The child leaves the machine code in a directory, from which the parent only loads it.
 
-// bounds are what one module may cost.
+// bounds are the limits on what compiling and loading one module may cost.
 type bounds struct {
-	// Time and Memory are the child's. Time is that of the processor, so a busy machine refuses no more modules.
+	// Time and Memory limit the child. Time is processor time, so a busy machine refuses no extra modules.
 	Time   time.Duration
 	Memory uint64
 	// Load is the memory that the parent may need to load the result.
 	Load uint64
-	// Spare is what the machine can spare, if that has lowered the bounds.
+	// Spare is the memory that the machine can spare, if that has lowered the bounds, and otherwise 0.
 	Spare uint64
 }
 
 var moduleBounds = bounds{Time: time.Minute, Memory: 4 << 30, Load: 512 << 20}
 
-// within lowers the bounds to three quarters of the memory that is free. The child can pass them for a moment.
+// within returns the bounds lowered to three quarters of the free memory. The rest is a margin, since the child
+// can pass a bound for a moment.
 func (b bounds) within(free uint64) bounds {
 	spare := free / 4 * 3
 	if spare < b.Memory {
@@ -47,18 +48,18 @@ func (b bounds) within(free uint64) bounds {
 	return b
 }
 
-// spell names one of the bounds on memory, for a message.
-func (b bounds) spell(memory uint64) string {
+// describe returns the words for one of the bounds on memory, for an error message.
+func (b bounds) describe(memory uint64) string {
 	if memory == b.Spare {
 		return fmt.Sprintf("the %s of memory that is free for it here", humanize.IBytes(memory))
 	}
 	return fmt.Sprintf("the limit of %s of memory", humanize.IBytes(memory))
 }
 
-// longestWait is for a child that gets no processor, or is stopped.
-const longestWait = 5 * time.Minute
+// maxCompileWait bounds the wait for a child that gets no processor time, or is stopped.
+const maxCompileWait = 5 * time.Minute
 
-// job is what a child is to do. It is in the child's environment, and the module is on its standard input.
+// job is a child's instructions, which it reads from jobVariable. The module arrives on its standard input.
 type job struct {
 	bounds
 	Dir    string // empty to keep no machine code
@@ -67,15 +68,15 @@ type job struct {
 
 const jobVariable = "RECOD_WASM_COMPILE"
 
-// The child prints one of these marks, after whatever the program's other packages print as they start.
+// The child prints one of these marks, and then a payload. The program's other packages may print before it as they start.
 const (
-	markCompiled = "\x00recod compiled\x00" // and then the module as it was rewritten
-	markFailed   = "\x00recod failed\x00"   // and wazero's error, for which Dir may be to blame
-	markRefused  = "\x00recod refused\x00"  // and what is wrong with the module
-	markCostly   = "\x00recod costly\x00"   // and the bound that it passed
+	markCompiled = "\x00recod compiled\x00" // the rewritten module follows
+	markFailed   = "\x00recod failed\x00"   // wazero's error follows, which Dir may have caused
+	markRefused  = "\x00recod refused\x00"  // what is wrong with the module follows
+	markCostly   = "\x00recod costly\x00"   // the bound that was passed follows
 )
 
-// wazeroError is a failure of wazero's, which a damaged or unwritable directory can cause too.
+// wazeroError is an error from wazero. Its cause may be the module, or a damaged or unwritable cache directory.
 type wazeroError struct{ error }
 
 func isWazeroError(err error) bool {
@@ -87,26 +88,26 @@ func tooCostly(why string) error {
 	return suggest.WithHint(errors.New(why), "split its largest functions; a generated model needs a function for each tree, not inlined")
 }
 
-// compileInChild returns the module with its fuel added, whose machine code is then in dir.
+// compileInChild has a child compile a module into dir, and returns the module as rewritten to count its fuel.
 func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), longestWait)
+	ctx, cancel := context.WithTimeout(context.Background(), maxCompileWait)
 	defer cancel()
 	child, err := childCommand(ctx, job{bounds: b, Dir: dir, Parent: os.Getpid()})
 	if err != nil {
 		return nil, fmt.Errorf("%w: finding this program, to compile with: %w", host.ErrNotStarted, err)
 	}
-	var output, complaints bytes.Buffer
+	var output, stderr bytes.Buffer
 	child.Stdin = bytes.NewReader(code)
 	child.Stdout = &output
-	child.Stderr = &complaints
+	child.Stderr = &stderr
 	if err := child.Start(); err != nil {
 		return nil, fmt.Errorf("%w: starting a process to compile in: %w", host.ErrNotStarted, err)
 	}
 	err = child.Wait()
 	if err != nil && ctx.Err() != nil {
-		return nil, tooCostly(fmt.Sprintf("compiling it had not ended after %v", longestWait))
+		return nil, tooCostly(fmt.Sprintf("compiling it had not ended after %v", maxCompileWait))
 	}
-	// The module comes first, since it may have any of the marks in it.
+	// markCompiled is looked for first, since the module that follows it may contain any mark.
 	if _, rewritten, ok := bytes.Cut(output.Bytes(), []byte(markCompiled)); ok && err == nil {
 		return rewritten, nil
 	}
@@ -119,13 +120,13 @@ func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
 	if _, why, ok := bytes.Cut(output.Bytes(), []byte(markFailed)); ok && err == nil {
 		return nil, wazeroError{errors.New(string(why))}
 	}
-	firstLine, _, _ := bytes.Cut(complaints.Bytes(), []byte("\n"))
+	firstLine, _, _ := bytes.Cut(stderr.Bytes(), []byte("\n"))
 	return nil, suggest.WithHint(fmt.Errorf("the process that compiled it ended early (%v), and printed %.200q", child.ProcessState, firstLine),
 		"if it was killed, the machine may be short of memory")
 }
 
 func childCommand(ctx context.Context, j job) (*exec.Cmd, error) {
-	program := "/proc/self/exe" // which is still this program after an upgrade has replaced its file
+	program := "/proc/self/exe" // still this program after an upgrade has replaced its file
 	if _, err := os.Stat(program); err != nil || runtime.GOOS != "linux" {
 		program, err = os.Executable()
 		if err != nil {
@@ -142,7 +143,7 @@ func childCommand(ctx context.Context, j job) (*exec.Cmd, error) {
 	return child, nil
 }
 
-// isLibrary reports whether this code is loaded by some other program, which must not be started as a child.
+// isLibrary reports whether this code was built as a library for some other program, which must not be started as a child.
 func isLibrary() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// init makes any program that has this package a compiler, if compileInChild started it. The program's
-// main never runs, so one that embeds the engine needs no code for this.
+// init turns the process into a compiler if compileInChild started it. The program's main then never runs,
+// so a program that embeds the engine needs no code for this.
 func init() {
 	encoded, ok := os.LookupEnv(jobVariable)
 	if !ok {
@@ -32,7 +32,7 @@ func init() {
 	}
 	// If the machine runs out of memory first, Linux is to kill this process and not the parent.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	runtime.GOMAXPROCS(2) // one to compile, and one to watch
+	runtime.GOMAXPROCS(2) // one thread to compile, and one to watch the bounds
 	debug.SetGCPercent(100)
 	debug.SetMemoryLimit(int64(j.Memory / 4 * 3)) // so that garbage is not what passes the bound
 	go j.watch()
@@ -50,18 +50,18 @@ func (j job) run() (mark string, payload []byte) {
 	}
 	cost, err := j.compile(code)
 	if err == nil && cost > j.Load && j.Dir != "" {
-		cost, err = j.compile(code) // which now only loads it, as the parent will
+		cost, err = j.compile(code) // now only loads the machine code, as the parent will
 	}
 	switch {
 	case err != nil:
 		return markFailed, []byte(err.Error())
 	case cost > j.Load && j.Dir != "":
-		return markCostly, fmt.Appendf(nil, "once compiled, it takes more than %s to load", j.spell(j.Load))
+		return markCostly, fmt.Appendf(nil, "once compiled, it takes more than %s to load", j.describe(j.Load))
 	}
 	return markCompiled, code
 }
 
-// compile returns the bytes of the code and its machine code, and all that wazero allocated for them.
+// compile compiles a module, and returns its cost in bytes: the code, the machine code, and all that wazero allocated.
 func (j job) compile(code []byte) (cost uint64, err error) {
 	before := allocatedBytes()
 	m := &module{}
@@ -86,7 +86,7 @@ func (j job) watch() {
 	for range time.Tick(5 * time.Millisecond) {
 		switch {
 		case heldMemory() > j.Memory:
-			answer(markCostly, fmt.Appendf(nil, "compiling it takes more than %s", j.spell(j.Memory)))
+			answer(markCostly, fmt.Appendf(nil, "compiling it takes more than %s", j.describe(j.Memory)))
 		case processorTime() > j.Time:
 			answer(markCostly, fmt.Appendf(nil, "compiling it takes more than the limit of %v s of processor time", j.Time.Seconds()))
 		case os.Getppid() != j.Parent:
@@ -95,11 +95,18 @@ func (j job) watch() {
 	}
 }
 
-// heldMemory returns what Go's runtime has taken from the system and not given back.
+// heldMemory returns the bytes that Go's runtime has taken from the system and not given back.
 func heldMemory() uint64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
+}
+
+// processorTime returns the processor time that this process has used.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func allocatedBytes() uint64 {
@@ -111,7 +118,8 @@ func allocatedBytes() uint64 {
 // answering lets only the first answer through.
 var answering sync.Mutex
 
-// answer ends the process. It avoids os.Exit, which sleeps under the race detector and writes coverage files.
+// answer prints a mark and its payload, and exits. It avoids os.Exit, which sleeps under the race detector and
+// writes coverage files.
 func answer(mark string, payload []byte) {
 	answering.Lock()
 	for _, part := range [][]byte{[]byte(mark), payload} {

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// headroom returns how much more memory this process and its children can take before Linux kills one
-// of them. A container is often killed whole, so its limit counts too. Other systems give no bound.
+// headroom returns how much more memory this process and its children can take before Linux kills one of them.
+// A container is often killed whole, so its limit counts too. On other systems the result is math.MaxUint64.
 func headroom(root fs.FS) uint64 {
 	room := uint64(math.MaxUint64)
 	if kibibytes, ok := numberIn(root, "proc/meminfo", "MemAvailable:"); ok {
@@ -26,7 +26,8 @@ func headroom(root fs.FS) uint64 {
 	return room
 }
 
-// cgroupLayout is where one version of cgroups keeps a group's limit, and what it calls the memory that cannot be reclaimed.
+// cgroupLayout says where one version of cgroups keeps a group's limit, and which line of memory.stat has the
+// memory that cannot be reclaimed.
 type cgroupLayout struct{ mount, limitFile, usedLabel string }
 
 var (
@@ -34,7 +35,7 @@ var (
 	cgroupV2 = cgroupLayout{"sys/fs/cgroup", "memory.max", "anon "}
 )
 
-// headroom returns the least of a group and those above it. A container sees only the top one.
+// headroom returns the least headroom among a group and its ancestors. A container sees only the root group.
 func (c cgroupLayout) headroom(root fs.FS, group string) uint64 {
 	room := uint64(math.MaxUint64)
 	for group = path.Join("/", strings.TrimSpace(group)); ; group = path.Dir(group) {
@@ -48,7 +49,7 @@ func (c cgroupLayout) headroom(root fs.FS, group string) uint64 {
 	}
 }
 
-// numberIn returns the number after the label on the first line of a file that starts with it.
+// numberIn finds the first line of a file that starts with label, and returns the number after the label.
 func numberIn(root fs.FS, file, label string) (uint64, bool) {
 	text, _ := fs.ReadFile(root, file)
 	for line := range strings.Lines(string(text)) {

@@ -41,8 +41,8 @@ func TestTheBoundsShrinkToTheMemoryThatIsFree(t *testing.T) {
 		t.Errorf("with memory to spare they are %+v", got)
 	}
 	b := moduleBounds.within(400 << 20)
-	if b.Memory != 300<<20 || b.Load != 300<<20 || !strings.Contains(b.spell(b.Memory), "300 MiB of memory that is free") {
-		t.Errorf("with 400 MiB free they are %+v, spelt %q", b, b.spell(b.Memory))
+	if b.Memory != 300<<20 || b.Load != 300<<20 || !strings.Contains(b.describe(b.Memory), "300 MiB of memory that is free") {
+		t.Errorf("with 400 MiB free they are %+v, spelt %q", b, b.describe(b.Memory))
 	}
 }
 

@@ -21,22 +21,23 @@ import (
 // than a bounded piece of work between two checks.
 
 const (
-	// fuelPerCheck is some microseconds of a guest's time, or milliseconds if it touches a new page at each turn.
+	// fuelPerCheck is the instructions that a guest may run between two checks. They take some microseconds,
+	// or milliseconds if the guest keeps touching new pages.
 	fuelPerCheck = 25_000
-	// mostDepth allows some 100,000 calls of a small function, in a few megabytes of stack.
-	mostDepth = 1 << 23
-	// A call keeps its CPU for as long as Go would let any goroutine. After that it is likely to be
-	// stuck, and keeps letting others go first.
-	firstTurn, laterTurns = 10 * time.Millisecond, time.Millisecond
+	// maxDepth allows some 100,000 nested calls of a small function, in a few megabytes of stack.
+	maxDepth = 1 << 23
+	// A call first keeps its processor for as long as Go would let any goroutine. After that the call is probably
+	// stuck, so it yields more often.
+	firstTimeSlice, laterTimeSlice = 10 * time.Millisecond, time.Millisecond
 	// bytesPerCheck bounds a piece of output or of random bytes.
 	bytesPerCheck = 4 << 10
-	// mostInWASICall bounds its buffers, events, and the bytes in a path.
-	mostInWASICall = 4 << 10
+	// maxWASICount bounds the buffers, the events and the bytes of a path in one WASI call.
+	maxWASICount = 4 << 10
 )
 
 var errTooDeep = errors.New("its calls are nested too deeply")
 
-// instanceKey finds the instance in the context of a call to it.
+// instanceKey is the context key of the instance that is being called.
 type instanceKey struct{}
 
 func caller(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
@@ -58,7 +59,8 @@ func provideImports(r wazero.Runtime) error {
 // wasiCounts are wazero's names for the parameters that say how much a WASI function has to do.
 var wasiCounts = []string{"nsubscriptions", "iovs_len", "ri_data_len", "si_data_len", "path_len", "old_path_len", "new_path_len"}
 
-// guardWASI checks each call of a WASI function, which costs one instruction of fuel however long it takes.
+// guardWASI returns a listener that checks the deadline and the counts at each call of a WASI function.
+// Fuel alone would not do, since a call costs one instruction however long it takes.
 func guardWASI(f api.FunctionDefinition) experimental.FunctionListener {
 	var counts []int
 	for i, name := range f.ParamNames() {
@@ -69,42 +71,43 @@ func guardWASI(f api.FunctionDefinition) experimental.FunctionListener {
 	check := func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
 		caller(ctx).checkClock()
 		for _, i := range counts {
-			if api.DecodeU32(params[i]) > mostInWASICall {
-				panic(fmt.Errorf("%s is past the limit of %d", f.ParamNames()[i], mostInWASICall))
+			if api.DecodeU32(params[i]) > maxWASICount {
+				panic(fmt.Errorf("%s is past the limit of %d", f.ParamNames()[i], maxWASICount))
 			}
 		}
 	}
 	return experimental.FunctionListenerFunc(check)
 }
 
+// refuel implements fuel.Function: it takes the depth of the guest's calls, and returns more fuel.
 func refuel(ctx context.Context, stack []uint64) {
-	if api.DecodeU32(stack[0]) > mostDepth {
+	if api.DecodeU32(stack[0]) > maxDepth {
 		panic(errTooDeep)
 	}
 	caller(ctx).checkClock()
 	stack[0] = fuelPerCheck
 }
 
-// checkClock ends a call that is past its deadline, or is long and no longer wanted. wazero makes the
-// panic the call's error.
+// checkClock panics if the call is past its deadline, or has run long and been cancelled. wazero turns the
+// panic into the call's error. A long call also yields its processor here.
 func (in *instance) checkClock() {
 	left := time.Until(in.deadline)
 	switch {
 	case left <= 0:
 		panic(host.ErrTimeout)
 	case in.yieldAt == 0:
-		in.yieldAt = left - firstTurn
+		in.yieldAt = left - firstTimeSlice
 	case left < in.yieldAt:
 		if err := in.request.Err(); errors.Is(err, context.Canceled) {
 			panic(err)
 		}
 		runtime.Gosched()
-		in.yieldAt = time.Until(in.deadline) - laterTurns
+		in.yieldAt = time.Until(in.deadline) - laterTimeSlice
 	}
 }
 
-// outsideWorld returns what WASI shows to an instance.
-func (in *instance) outsideWorld() wazero.ModuleConfig {
+// wasiConfig returns all that an instance can reach through WASI: its output, random bytes and the request's time.
+func (in *instance) wasiConfig() wazero.ModuleConfig {
 	clock := func() (int64, int32) { return in.now.Unix(), int32(in.now.Nanosecond()) }
 	return wazero.NewModuleConfig().WithStdout(streams{in}).WithStderr(streams{in}).WithRandSource(streams{in}).
 		WithWalltime(clock, 1_000_000)
@@ -116,7 +119,7 @@ type streams struct{ *instance }
 func (s streams) Write(b []byte) (int, error) {
 	for piece := range slices.Chunk(b, bytesPerCheck) {
 		s.checkClock()
-		_, _ = s.output.Write(piece) // which never fails
+		_, _ = s.output.Write(piece) // never fails
 	}
 	return len(b), nil
 }

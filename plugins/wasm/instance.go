@@ -26,7 +26,7 @@ const (
 
 // instance is a module with a memory of its own. It serves one call at a time.
 type instance struct {
-	ctx         context.Context // leads the imports to this instance
+	ctx         context.Context // lets the imported functions find this instance
 	guest       api.Module
 	buffer, run api.Function
 	stack       [1]uint64
@@ -34,12 +34,12 @@ type instance struct {
 	output      host.Lines
 	random      *rand.ChaCha8
 
-	batchAt, batchRoom int // the guest's buffer
+	batchAt, batchCapacity int // the address and size of the guest's buffer for batches
 
-	// About the call under way.
+	// These describe the call under way.
 	request       context.Context
 	deadline, now time.Time
-	yieldAt       time.Duration // before the deadline; 0 until the clock is first checked
+	yieldAt       time.Duration // the time left at which the call next yields; 0 until checkClock is first called
 }
 
 func (m *module) instantiate() (*instance, error) {
@@ -52,8 +52,8 @@ func (m *module) instantiate() (*instance, error) {
 		request: context.Background(), deadline: time.Now().Add(startTimeout), now: time.Unix(0, 0),
 	}
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
-	config := in.outsideWorld().WithName("").WithStartFunctions(initializeExport)
-	if m.inGo {
+	config := in.wasiConfig().WithName("").WithStartFunctions(initializeExport)
+	if m.builtFromGo {
 		config = config.WithEnv("GODEBUG", goCollector+"=1")
 	}
 	in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, memory), m.compiled, config)
@@ -75,7 +75,7 @@ func (in *instance) describe() ([]byte, error) {
 	return bytes.Clone(text), nil
 }
 
-// call makes one exchange. After any error but an *abi.ReportedError, the instance is not to be trusted.
+// call sends one batch and reads the reply. After any error but an *abi.ReportedError, the instance must be replaced.
 func (in *instance) call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
 	in.request = ctx
 	in.deadline = deadline
@@ -83,7 +83,7 @@ func (in *instance) call(ctx context.Context, deadline time.Time, x abi.Exchange
 	in.memory.refused = false
 	defer in.output.Forget()
 	size := x.Size()
-	if size > in.batchRoom {
+	if size > in.batchCapacity {
 		if err := in.growBuffer(size); err != nil {
 			return err
 		}
@@ -99,20 +99,20 @@ func (in *instance) call(ctx context.Context, deadline time.Time, x abi.Exchange
 }
 
 func (in *instance) growBuffer(size int) error {
-	size = max(size, min(2*in.batchRoom, limit.PluginMessageBytes)) // the guest may never get the old one back
+	size = max(size, min(2*in.batchCapacity, limit.PluginMessageBytes)) // doubles, since the guest may never free the old buffer
 	buffer, err := in.invoke(in.buffer, size)
 	if err != nil {
 		return err
 	}
 	in.batchAt = len(in.memory.bytes) - len(buffer)
-	in.batchRoom = size
+	in.batchCapacity = size
 	if len(buffer) < size || in.batchAt%8 != 0 {
 		return fmt.Errorf("the plugin gave the address %d for a batch, which is not aligned or not in its memory", in.batchAt)
 	}
 	return nil
 }
 
-// invoke calls an export, and returns the guest's memory from the address that it gives.
+// invoke calls an exported function, and returns the guest's memory from the address that the function returns.
 func (in *instance) invoke(f api.Function, argument int) ([]byte, error) {
 	in.stack[0] = uint64(argument)
 	if err := f.CallWithStack(in.ctx, in.stack[:]); err != nil {
@@ -125,7 +125,7 @@ func (in *instance) invoke(f api.Function, argument int) ([]byte, error) {
 	return in.memory.bytes[address:], nil
 }
 
-// explain says in one line why a guest stopped. wazero's errors have a stack trace.
+// explain returns an error that says in one line why a guest stopped. wazero's own errors have a stack trace.
 func (in *instance) explain(err error) error {
 	const linesOfTrace = 4
 	for _, fromOutside := range [...]error{host.ErrTimeout, context.Canceled} {
@@ -135,13 +135,14 @@ func (in *instance) explain(err error) error {
 	}
 	if in.memory.refused {
 		return fmt.Errorf("the plugin ran out of memory, of which it is allowed %s", humanize.IBytes(uint64(cap(in.memory.bytes))))
-	} else if exit, ok := errors.AsType[*sys.ExitError](err); ok {
-		return fmt.Errorf("the plugin exited with status %d%s", exit.ExitCode(), in.output.LastWords())
+	}
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		return fmt.Errorf("the plugin exited with status %d%s", exit.ExitCode(), in.output.LastLineClause())
 	}
 	cause, trace, _ := strings.Cut(err.Error(), "\n")
 	cause = strings.TrimSuffix(strings.TrimPrefix(cause, "wasm error: "), " (recovered by wazero)")
-	if words := in.output.LastWords(); words != "" {
-		return fmt.Errorf("the plugin crashed: %.500s%s", cause, words)
+	if lastLine := in.output.LastLineClause(); lastLine != "" {
+		return fmt.Errorf("the plugin crashed: %.500s%s", cause, lastLine)
 	}
 	var functions []string
 	for line := range strings.Lines(trace) {

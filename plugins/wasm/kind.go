@@ -1,5 +1,5 @@
-// Package wasm runs plugins that are WebAssembly modules, inside recod's process. A guest has its
-// batch, a bounded memory, a log and nothing else, and cannot outlast its deadline.
+// Package wasm runs plugins that are WebAssembly modules, inside recod's process. A running module, or guest,
+// has its batch, a bounded memory, a log and nothing else. It cannot outlast its deadline.
 package wasm
 
 import (
@@ -19,9 +19,9 @@ func Kind() host.Kind {
 		Name:    "WASM",
 		Example: "{wasm: FILE}",
 		Options: []spec.Option{
-			{Name: "wasm", Is: spec.Path, Doc: "the module's file", Required: true},
-			{Name: "memory", Is: spec.Size, Doc: "the most memory that one instance may have", Default: "64MiB"},
-			{Name: "instances", Is: spec.Whole, Doc: "how many calls can run at once"},
+			{Name: "wasm", Is: spec.Path, Doc: "the path of the WebAssembly module", Required: true},
+			{Name: "memory", Is: spec.Size, Doc: "the most memory that one instance of the module may use", Default: "64MiB"},
+			{Name: "instances", Is: spec.Whole, Doc: "how many calls can run at once; by default twice the number of processors"},
 		},
 		Configure: configure,
 	}

@@ -30,9 +30,9 @@ const (
 	runExport      = "recod_v1_run"
 )
 
-// goCollector is a setting of Go's runtime, whose name marks a module that has one. In WASM nothing
-// preempts a goroutine, so Go's concurrent collector may get no turn until the memory has run out.
-// With this, it finishes each collection at once.
+// goCollector is a GODEBUG setting that makes Go finish each garbage collection at once. In WASM nothing preempts
+// a goroutine, so the concurrent collector may not run until the memory has run out. A module that contains
+// this name was built from Go.
 const goCollector = "gcstoptheworld"
 
 // module is a plugin's compiled code, which its instances share.
@@ -40,7 +40,7 @@ type module struct {
 	config  *config
 	setting host.Setting
 
-	inGo bool
+	builtFromGo bool
 
 	cache    wazero.CompilationCache // nil if there is none
 	runtime  wazero.Runtime
@@ -52,10 +52,12 @@ func load(c *config, s host.Setting) (*module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &module{config: c, setting: s, inGo: bytes.Contains(code, []byte(goCollector))}
-	if err := m.compileCached(code); isWazeroError(err) {
+	m := &module{config: c, setting: s, builtFromGo: bytes.Contains(code, []byte(goCollector))}
+	err = m.compileCached(code)
+	if isWazeroError(err) {
 		return nil, fmt.Errorf("its WebAssembly is invalid: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(m.checkExports(), provideImports(m.runtime)); err != nil {
@@ -82,8 +84,8 @@ func readCode(path string, want resource.Digest) ([]byte, error) {
 
 func addFuel(code []byte) ([]byte, error) { return fuel.Add(code, wasi_snapshot_preview1.ModuleName) }
 
-// compileIn has a child compile the module into dir, and loads it from there. With no dir, the child
-// only shows that compiling it here is safe.
+// compileIn has a child compile the module into dir, and loads the machine code from there. If dir is empty,
+// the child only shows that the module is safe to compile in this process.
 func (m *module) compileIn(code []byte, dir string) (err error) {
 	if isLibrary() {
 		code, err = addFuel(code)
@@ -99,7 +101,7 @@ func (m *module) compileIn(code []byte, dir string) (err error) {
 	return nil
 }
 
-// compile sets the module's runtime, which uses the cache in dir unless that is empty.
+// compile compiles the module in this process, through the cache in dir unless dir is empty.
 func (m *module) compile(code []byte, dir string) (err error) {
 	config := wazero.NewRuntimeConfig()
 	m.cache = nil
@@ -112,7 +114,7 @@ func (m *module) compile(code []byte, dir string) (err error) {
 	}
 	m.runtime = wazero.NewRuntimeWithConfig(context.Background(), config)
 	defer func() {
-		if r := recover(); r != nil { // no file may end the daemon
+		if r := recover(); r != nil { // no module may crash the daemon
 			err = fmt.Errorf("the compiler failed: %v", r)
 		}
 		if err != nil {
@@ -129,9 +131,11 @@ func (m *module) checkExports() error {
 		name   string
 		params []api.ValueType
 	}{{describeExport, nil}, {bufferExport, i32}, {runExport, i32}} {
-		if f := m.compiled.ExportedFunctions()[want.name]; f == nil {
+		f := m.compiled.ExportedFunctions()[want.name]
+		if f == nil {
 			return fmt.Errorf("it does not export %s, so it is no plugin for this release of recod", want.name)
-		} else if !slices.Equal(f.ParamTypes(), want.params) || !slices.Equal(f.ResultTypes(), i32) {
+		}
+		if !slices.Equal(f.ParamTypes(), want.params) || !slices.Equal(f.ResultTypes(), i32) {
 			return fmt.Errorf("its export %s has the wrong type", want.name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/recod/recod/plugins/host"
 )
 
+// refillInterval is the time between two attempts to start a replacement instance.
 const refillInterval = time.Second
 
 // pool is a module's instances. It implements host.Runtime.
@@ -18,8 +19,8 @@ type pool struct {
 	description []byte
 
 	mu    sync.Mutex
-	idle  []*instance   // a stack: the one that was used last is still in the CPU's cache
-	ready chan struct{} // has a token for each of them
+	idle  []*instance   // a stack, since the instance that was used last is still in the CPU's cache
+	ready chan struct{} // has a token for each idle instance
 
 	closing chan struct{}
 	refills sync.WaitGroup
@@ -54,9 +55,9 @@ func (p *pool) Call(ctx context.Context, deadline time.Time, x abi.Exchange) err
 	if err != nil {
 		return err
 	}
-	sound := false
+	reusable := false
 	defer func() {
-		if sound {
+		if reusable {
 			p.put(in)
 		} else {
 			p.refills.Go(func() { p.replace(in) })
@@ -64,15 +65,15 @@ func (p *pool) Call(ctx context.Context, deadline time.Time, x abi.Exchange) err
 	}()
 	err = in.call(ctx, deadline, x)
 	_, reported := errors.AsType[*abi.ReportedError](err)
-	sound = err == nil || reported
+	reusable = err == nil || reported
 	return err
 }
 
-// take waits for half of the time at most. With less left, a sound plugin would time out, and in a
-// burst of calls lose one instance after another.
+// take returns an idle instance. It waits for at most half of the time to the deadline. With less time left a healthy
+// plugin would time out, and a burst of calls would lose one instance after another.
 func (p *pool) take(ctx context.Context, deadline time.Time) (*instance, error) {
 	select {
-	case <-p.ready: // with no timer
+	case <-p.ready: // the usual case needs no timer
 	default:
 		select {
 		case <-p.ready:

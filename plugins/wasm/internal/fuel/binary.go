@@ -55,7 +55,7 @@ func (r *reader) uint() int {
 	return int(x)
 }
 
-// index reads the number of one of count things. One past them would reach what the rewriting adds.
+// index reads an index that must be below count. A larger index would reach what the rewriting adds.
 func (r *reader) index(count int) int {
 	i := r.uint()
 	if i >= count {
@@ -64,7 +64,7 @@ func (r *reader) index(count int) int {
 	return i
 }
 
-// atMost reads a number of things that has a bound.
+// atMost reads a count, and fails if it is above most. things names what is counted, for the error.
 func (r *reader) atMost(most int, things string) int {
 	n := r.uint()
 	r.bound(n, most, things)
@@ -77,7 +77,7 @@ func (r *reader) bound(n, most int, things string) {
 	}
 }
 
-// skipInt passes a signed number.
+// skipInt skips a signed number.
 func (r *reader) skipInt() {
 	for more := true; more; {
 		more = r.byte() >= 0x80
@@ -100,7 +100,7 @@ func (r *reader) valueTypes(n int) []byte {
 
 // each calls read for each element of a vector.
 func (r *reader) each(read func()) {
-	for n := r.atMost(mostEntries, "things of one kind"); n > 0 && r.err == nil; n-- {
+	for n := r.atMost(maxEntries, "things of one kind"); n > 0 && r.err == nil; n-- {
 		read()
 	}
 }
@@ -112,7 +112,7 @@ func (r *reader) copyOf(read func()) []byte {
 	return before[:len(before)-len(r.rest)]
 }
 
-// vector is one that is being written.
+// vector is a WebAssembly vector that is being written.
 type vector struct {
 	count    int
 	elements []byte
@@ -120,7 +120,7 @@ type vector struct {
 
 // add appends an element, and returns its index.
 func (v *vector) add(element ...byte) int {
-	v.count = v.count + 1
+	v.count++
 	v.elements = append(v.elements, element...)
 	return v.count - 1
 }

@@ -3,19 +3,19 @@ package fuel
 // frameSize is what a call adds to the depth besides its function's instructions.
 const frameSize = 64
 
-// mark is a place in a body where instructions go in.
+// mark is a place in a function's body where instructions must be inserted.
 type mark struct {
 	at   int
 	op   opcode // opLoop or opReturn
-	cost int    // of one turn of a loop, less the loops inside it
+	cost int    // the instructions in one iteration of a loop, apart from those of its inner loops
 }
 
-// survey is a body with its instructions rewritten one by one, and what must be known of the whole.
+// survey is the first pass over a function's body: its instructions rewritten one by one, and facts about the whole.
 type survey struct {
 	instructions []byte
 	marks        []mark // the first stands for the function's entry
 	size         int    // in instructions
-	calls        bool
+	calls        bool   // the function calls another, or itself
 }
 
 // body rewrites the body of a function with these results.
@@ -26,7 +26,7 @@ func (w *rewriter) body(r *reader, results []byte) code {
 	out := append(code{}, r.copyOf(func() {
 		r.each(func() {
 			w.locals += r.uint()
-			r.bound(w.locals, mostLocals, "locals")
+			r.bound(w.locals, maxLocals, "locals")
 			r.valueTypes(1)
 		})
 	})...)
@@ -34,7 +34,7 @@ func (w *rewriter) body(r *reader, results []byte) code {
 
 	entry := s.marks[0].cost
 	leave := code{}
-	if s.calls { // one that calls nothing cannot recur
+	if s.calls { // a function that calls nothing cannot recurse
 		depth := s.size + frameSize
 		out = w.deepen(out, opI32Add, depth)
 		leave = w.deepen(leave, opI32Sub, depth)

@@ -6,7 +6,7 @@
 // entry and loop header, and calls the host when they pass the fuel that it was last given. The host
 // can be preempted there, and can end the call.
 //
-// It accepts WebAssembly 2.0. It checks only what the rewriting relies on, and what would make a
+// The package accepts WebAssembly 2.0. It checks only what the rewriting relies on, and what would make a
 // compiler allocate without bound: the result must still be validated.
 package fuel
 
@@ -27,26 +27,27 @@ const (
 
 // Bounds on a module, far above what compilers make.
 const (
-	mostEntries      = 1 << 20 // of any one kind
-	mostFunctions    = 200_000
-	mostBodyBytes    = 8 << 20
-	mostLocals       = 5_000_000 // in all the functions
-	mostParams       = 1_000
-	mostResults      = 100
-	mostTables       = 4
-	mostTableEntries = 1 << 18
-	mostNameBytes    = 100 // a longer one is cut, since a trap spells it for each frame
+	maxEntries      = 1 << 20 // of any one kind
+	maxFunctions    = 200_000
+	maxBodyBytes    = 8 << 20
+	maxLocals       = 5_000_000 // in all the functions
+	maxParams       = 1_000
+	maxResults      = 100
+	maxTables       = 4
+	maxTableEntries = 1 << 18
+	maxNameBytes    = 100 // a function's name is cut to this, since a trap prints it for each frame
 )
 
 var preamble = []byte("\x00asm\x01\x00\x00\x00")
 
-// Add returns a module that does what this one does, and counts its fuel. The module may import only
-// functions, and only from the host module of the given name.
+// Add returns a module that does what the given module does, and also counts its fuel. The module may import only
+// functions, and only from the module named host.
 func Add(module []byte, host string) ([]byte, error) {
 	rest, ok := bytes.CutPrefix(module, preamble)
 	if !ok && len(module) >= len(preamble) && bytes.HasPrefix(module, preamble[:4]) {
 		return nil, errors.New("it is a WebAssembly component, and a core module is needed")
-	} else if !ok {
+	}
+	if !ok {
 		return nil, errors.New("it is not a WebAssembly module")
 	}
 	w := &rewriter{host: host, added: map[string]int{}, references: map[string]int{}}
@@ -72,8 +73,8 @@ func Add(module []byte, host string) ([]byte, error) {
 	return out, nil
 }
 
-// The ids of the sections. Of the custom ones only that with names is kept: the others are about
-// offsets that have moved.
+// The ids of the sections. The name section is the only custom section that is kept, since the others refer to
+// offsets that the rewriting moves.
 const (
 	nameSection byte = iota
 	typeSection

@@ -162,7 +162,7 @@ func TestModulesThatCouldEscapeAreRefused(t *testing.T) {
 
 func TestATableCannotGrowWithoutBound(t *testing.T) {
 	m := start(t, guest{Run: asm(opRefNull, funcref, n, opBulk, 15, 0)}, 1)
-	if small, huge := m.run(t, 10), m.run(t, mostTableEntries); small != 1 || api.DecodeI32(huge) != -1 {
+	if small, huge := m.run(t, 10), m.run(t, maxTableEntries); small != 1 || api.DecodeI32(huge) != -1 {
 		t.Errorf("growing gave %d and %d", small, huge)
 	}
 }

@@ -94,7 +94,7 @@ func (w *rewriter) instruction(r *reader, out []byte) (opcode, []byte) {
 	return op, append(out, whole...)
 }
 
-// skipOperands passes what follows an instruction's first byte, and returns its whole opcode.
+// skipOperands skips what follows an instruction's first byte, and returns the whole opcode.
 func (w *rewriter) skipOperands(r *reader, op opcode) opcode {
 	switch op {
 	case 0, 1, opElse, opEnd, opReturn, opDrop, opSelect, opRefIsNull:
@@ -134,7 +134,7 @@ func (w *rewriter) skipOperands(r *reader, op opcode) opcode {
 	return op
 }
 
-// skipBlockType passes a signed number, which is the index of a type or, if negative, a value type.
+// skipBlockType skips a signed number, which is the index of a type or, if negative, a value type.
 func skipBlockType(r *reader) {
 	switch {
 	case !r.more() || r.rest[0] <= noResult:
@@ -173,8 +173,8 @@ func skipBulk(r *reader) opcode {
 }
 
 func skipVector(r *reader) {
-	// An opcode must be in its shortest form. wazero reads a padded one as other instructions, which
-	// could hide a loop in what is taken for an operand here.
+	// An opcode must be in its shortest form. wazero reads a padded opcode as other instructions, which
+	// could hide a loop in what this code takes for an operand.
 	switch op := r.byte(); {
 	case op <= 0x0b || op == 0x5c || op == 0x5d: // loads and stores
 		skipAddress(r)

@@ -7,21 +7,21 @@ import (
 	"slices"
 )
 
-// rewriter rewrites the sections of one module, in their order. What it adds goes after the module's
-// own types, imports, functions and globals, so only the functions that are not imported move up, by one.
+// rewriter rewrites the sections of one module, in their order. Its additions go after the module's own types,
+// imports, functions and globals. So the only indexes that change are those of functions with a body, which rise by one.
 type rewriter struct {
-	host string
+	host string // the only module that may be imported from
 
 	types     vector
 	results   [][]byte       // of the module's own types
 	added     map[string]int // the index of each type that was added
-	imports   int
-	functions []int // the type of each that has a body
+	imports   int            // how many the module has, and so the index of refuel
+	functions []int          // the type of each function that has a body
 	hasMemory bool
-	locals    int
+	locals    int // in all the functions so far
 
 	allGlobals *vector
-	globals    int            // of them, the module's own
+	globals    int            // how many of allGlobals are the module's own
 	references map[string]int // the global that was added for each ref.func
 }
 
@@ -29,7 +29,8 @@ func (w *rewriter) section(id byte, content []byte) (out []byte, err error) {
 	always := id == importSection || id == functionSection || id == globalSection || id == codeSection
 	if content == nil && !always {
 		return nil, nil
-	} else if content == nil {
+	}
+	if content == nil {
 		content = []byte{0}
 	}
 	r := &reader{rest: content}
@@ -44,7 +45,10 @@ func (w *rewriter) section(id byte, content []byte) (out []byte, err error) {
 	case tableSection:
 		out = tables(r)
 	case memorySection:
-		r.each(func() { w.hasMemory = true; limits(r) })
+		r.each(func() {
+			w.hasMemory = true
+			limits(r)
+		})
 	case globalSection:
 		w.readGlobals(r)
 	case exportSection:
@@ -74,7 +78,7 @@ func rewriteEach(r *reader, rewrite func(*reader) []byte) *vector {
 	return v
 }
 
-// function reads the index of a function, and returns its new one.
+// function reads the index of a function, and returns the new index, encoded.
 func (w *rewriter) function(r *reader) []byte {
 	i := r.index(w.imports + len(w.functions))
 	if i >= w.imports {
@@ -90,8 +94,8 @@ func (w *rewriter) readType(r *reader) {
 		if form := r.byte(); form != functionType {
 			r.unsupported(fmt.Sprintf("the type %#x", form))
 		}
-		r.valueTypes(r.atMost(mostParams, "parameters to a function"))
-		w.results = append(w.results, r.valueTypes(r.atMost(mostResults, "results of a function")))
+		r.valueTypes(r.atMost(maxParams, "parameters to a function"))
+		w.results = append(w.results, r.valueTypes(r.atMost(maxResults, "results of a function")))
 	})...)
 }
 
@@ -104,7 +108,7 @@ func (w *rewriter) typeOf(params, results []byte) int {
 	return w.added[string(encoded)]
 }
 
-// The kind of an import or export that is a function.
+// functionKind marks an import or export that is a function.
 const functionKind = 0
 
 func (w *rewriter) importSection(r *reader) []byte {
@@ -125,7 +129,7 @@ func (w *rewriter) functionSection(r *reader) []byte {
 	functions := rewriteEach(r, func(r *reader) []byte {
 		return r.copyOf(func() { w.functions = append(w.functions, r.index(len(w.results))) })
 	})
-	r.bound(functions.count, mostFunctions, "functions")
+	r.bound(functions.count, maxFunctions, "functions")
 	bulk := w.typeOf([]byte{i32, i32, i32}, nil)
 	for _, t := range [helpers]int{meterHelper: w.typeOf([]byte{i32}, []byte{i32}), fillHelper: bulk, copyHelper: bulk} {
 		functions.add(appendUint(nil, t)...)
@@ -150,13 +154,13 @@ func tables(r *reader) []byte {
 	all := rewriteEach(r, func(r *reader) []byte {
 		table := slices.Concat(r.valueTypes(1), []byte{1})
 		least, most := limits(r)
-		r.bound(least, mostTableEntries, "entries in a table")
-		if most < 0 || most > mostTableEntries {
-			most = mostTableEntries
+		r.bound(least, maxTableEntries, "entries in a table")
+		if most < 0 || most > maxTableEntries {
+			most = maxTableEntries
 		}
 		return appendUint(appendUint(table, least), most)
 	})
-	r.bound(all.count, mostTables, "tables")
+	r.bound(all.count, maxTables, "tables")
 	return all.bytes()
 }
 
@@ -169,8 +173,8 @@ func (w *rewriter) readGlobals(r *reader) {
 	w.allGlobals.add(i32, mutable, opI32Const, 0, opEnd) // depth
 }
 
-// globalFor returns a global that holds the result of a ref.func. Each time that wazero runs one, it
-// takes some of the host's heap for as long as the instance lasts.
+// globalFor returns the index of a global that holds the result of a ref.func. The global replaces the instruction,
+// since wazero takes some of the host's heap each time it runs a ref.func, and keeps that until the instance closes.
 func (w *rewriter) globalFor(refFunc []byte) int {
 	if _, ok := w.references[string(refFunc)]; !ok {
 		w.references[string(refFunc)] = w.allGlobals.add(code{funcref, immutable}.then(refFunc...).then(opEnd)...)
@@ -237,7 +241,7 @@ func (w *rewriter) codeSection(r *reader) []byte {
 	}
 	for i := 0; i < len(w.functions) && r.err == nil; i++ {
 		body := &reader{rest: r.sized()}
-		body.bound(len(body.rest), mostBodyBytes, "bytes in a function")
+		body.bound(len(body.rest), maxBodyBytes, "bytes in a function")
 		bodies.add(appendSized(nil, w.body(body, w.results[w.functions[i]]))...)
 		if body.err != nil {
 			r.fail(body.err)
@@ -249,7 +253,7 @@ func (w *rewriter) codeSection(r *reader) []byte {
 	return bodies.bytes()
 }
 
-// names returns a custom section with the names of the functions, for traps to show; or nil.
+// names returns a custom section with the names of the functions, for traps to show, or nil if there are none.
 func (w *rewriter) names(r *reader) []byte {
 	const ofFunctions = 1
 	for r.more() {
@@ -257,7 +261,7 @@ func (w *rewriter) names(r *reader) []byte {
 			names := rewriteEach(content, func(r *reader) []byte {
 				function := w.function(r)
 				name := r.sized()
-				return appendSized(function, bytes.ToValidUTF8(name[:min(len(name), mostNameBytes)], nil))
+				return appendSized(function, bytes.ToValidUTF8(name[:min(len(name), maxNameBytes)], nil))
 			})
 			if content.err == nil {
 				return appendSized(append(appendSized(nil, []byte("name")), id), names.bytes())

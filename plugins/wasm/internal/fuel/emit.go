@@ -10,7 +10,7 @@ func (c code) constant(x int) code { return appendInt(append(c, opI32Const), x) 
 
 func (c code) then(bytes ...byte) code { return append(c, bytes...) }
 
-// The functions that are added, in their order.
+// The helper functions that are added to a module, in their order.
 const (
 	meterHelper = iota
 	fillHelper
@@ -18,6 +18,7 @@ const (
 	helpers
 )
 
+// helper returns the function index of a helper. The helpers follow the imports, refuel and the module's own functions.
 func (w *rewriter) helper(i int) int { return w.imports + 1 + len(w.functions) + i }
 
 func (w *rewriter) fuelGlobal() int { return w.globals }
@@ -50,27 +51,28 @@ func (w *rewriter) chargeLength(c code, local int) code {
 
 var noLocals = code{0}[:1:1]
 
-// meterBody is that of a function which charges for a length, and returns it.
+// meterBody returns the body of the helper that charges fuel for a length, and returns the length.
 func (w *rewriter) meterBody() code {
 	return w.chargeLength(noLocals, 0).with(opLocalGet, 0).then(opEnd)
 }
 
-// A fill or copy can span the whole memory, so a long one is done a piece at a time.
+// piece is the most bytes that are filled or copied between two charges, since one instruction can span the whole memory.
 const piece = 64 << 10
 
-// The parameters of both.
+// The parameters of the fill and copy helpers.
 const (
 	target = iota
-	source // of a fill, the byte
+	source // for a fill, the byte to write
 	length
 )
 
+// advance appends: local = local op piece.
 func (c code) advance(local int, op byte) code {
 	return c.with(opLocalGet, local).constant(piece).then(op).with(opLocalSet, local)
 }
 
-// inPieces returns the body of a function that runs doPiece and shortens the length for as long as
-// that is more than a piece, and then does the rest with the instruction.
+// inPieces returns the body of a helper that runs doPiece while the length is more than a piece,
+// and then does the rest with the original instruction.
 func (w *rewriter) inPieces(doPiece, instruction code) code {
 	c := noLocals.then(opLoop, noResult).with(opLocalGet, length).constant(piece).then(opI32GtU, opIf, noResult)
 	c = w.charge(c, piece/4).advance(length, opI32Sub).then(doPiece...).with(opBr, 1).then(opEnd, opEnd)
@@ -84,7 +86,8 @@ func (w *rewriter) fillBody() code {
 	return w.inPieces(first.advance(target, opI32Add), fill)
 }
 
-// copyBody copies the last piece first if the target is above the source, since the two may overlap.
+// copyBody returns the body of the copy helper. It copies the last piece first if the target is above the source,
+// since the two may overlap.
 func (w *rewriter) copyBody() code {
 	move := code{opBulk, opMemoryCopy & 0xff, 0, 0}
 	last := code{}.with(opLocalGet, target).with(opLocalGet, length).then(opI32Add).
