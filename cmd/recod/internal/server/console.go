@@ -32,20 +32,20 @@ func consoleFiles() http.Handler {
 }
 
 func (a admin) serveRules(w http.ResponseWriter, r *http.Request) {
-	inForce, err := a.engine.Live()
+	current, err := a.engine.Live()
 	if err != nil {
 		answer(w, r, nil, err)
 		return
 	}
 	var files []editorText
-	for _, file := range inForce.Editable() {
+	for _, file := range current.Editable() {
 		files = append(files, editorText{file.Path, string(file.Data)})
 	}
 	answer(w, r, struct {
 		explain.Outline
 		Digest string       `json:"digest"`
 		Files  []editorText `json:"files"`
-	}{explain.OutlineOf(inForce.Plan), inForce.Plan.Digest, files}, nil)
+	}{explain.OutlineOf(current.Plan), current.Plan.Digest, files}, nil)
 }
 
 // consoleInquiry is the body of the console's request for an explanation.

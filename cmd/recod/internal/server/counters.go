@@ -45,7 +45,7 @@ type reloadResult struct {
 }
 
 func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
-	inForce, err := a.engine.Live()
+	current, err := a.engine.Live()
 	if err != nil {
 		answer(w, r, nil, err)
 		return
@@ -61,11 +61,11 @@ func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
 		Cache:     []cacheRow{},
 		CacheSize: snapshot.CacheSize,
 		Alarms:    snapshot.Alarms,
-		Digest:    inForce.Plan.Digest,
-		Reload:    reloadResult{inForce.TriedAt, inForce.Problems()},
+		Digest:    current.Plan.Digest,
+		Reload:    reloadResult{current.TriedAt, current.Problems()},
 	}
 	c.Requests["overload"] = snapshot.Refusals
-	for _, s := range inForce.Plan.Sources {
+	for _, s := range current.Plan.Sources {
 		if s.Cache != nil {
 			c.Cache = append(c.Cache, cacheRowOf(snapshot, metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}))
 		}
