@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
-	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules"
 )
 
@@ -175,9 +174,13 @@ scenes:
 		}
 		s.reload(strings.ReplaceAll(rules, "NAME", "kept"))
 		synctest.Wait()
-		for sample := range metrics.Samples(s.registry) {
-			if strings.Contains(fmt.Sprint(sample.Labels), "_gone") {
-				t.Errorf("%s%v is still there", sample.Name, sample.Labels)
+		families, err := s.registry.Gather()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, family := range families {
+			if strings.Contains(family.String(), "_gone") {
+				t.Errorf("a removed name is still in %v", family)
 			}
 		}
 		if pages := s.metric("recod_requests_total", "degraded", "home"); pages != 1 {

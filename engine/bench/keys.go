@@ -1,9 +1,7 @@
 package bench
 
 import (
-	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
-
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/sources/bloom"
 )
 
@@ -12,34 +10,18 @@ type keyCount struct{ asked, cached int }
 
 // keyCounts returns the totals so far, by source. They come from the metrics, which every request updates anyway.
 func (b *Bench) keyCounts() []keyCount {
+	snapshot := b.metrics.Snapshot()
 	counts := make([]keyCount, len(b.runner.Plan.Sources))
 	for i, s := range b.runner.Plan.Sources {
 		if s.Cache != nil {
-			reads := b.readCounts(s.Name, s.Cache.Store.Name)
-			counts[i] = keyCount{asked: reads.hit + reads.stale + reads.miss, cached: reads.hit + reads.stale}
+			reads := snapshot.Reads[metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}]
+			counts[i].cached = int(reads["hit"] + reads["stale"])
+			counts[i].asked = counts[i].cached + int(reads["miss"])
 		} else if len(s.Storage) > 0 {
-			reads := b.readCounts(s.Name, s.Storage[0].Store.Name)
-			counts[i].asked = reads.hit + reads.miss + reads.failure + reads.ruledOut
+			reads := snapshot.Reads[metrics.Tier{Source: s.Name, Store: s.Storage[0].Store.Name}]
+			ruledOut := snapshot.BloomChecks[s.Name][bloom.No.String()]
+			counts[i].asked = int(reads["hit"] + reads["miss"] + reads["failure"] + ruledOut)
 		}
 	}
 	return counts
-}
-
-// readCounts are a source's reads from one tier, by result, and the keys that its Bloom filter ruled out.
-type readCounts struct{ hit, stale, miss, failure, ruledOut int }
-
-// readCounts is the only place where this package reads the metrics.
-func (b *Bench) readCounts(source, tier string) readCounts {
-	count := func(counters *prometheus.CounterVec, labels ...string) int {
-		var m dto.Metric
-		_ = counters.WithLabelValues(labels...).Write(&m) // a counter's Write never fails
-		return int(m.GetCounter().GetValue())
-	}
-	return readCounts{
-		hit:      count(b.metrics.Reads, source, tier, "hit"),
-		stale:    count(b.metrics.Reads, source, tier, "stale"),
-		miss:     count(b.metrics.Reads, source, tier, "miss"),
-		failure:  count(b.metrics.Reads, source, tier, "failure"),
-		ruledOut: count(b.metrics.BloomChecks, source, bloom.No.String()),
-	}
 }
