@@ -26,7 +26,7 @@ linters:
             - "!$test"
             - "${base-path}/internal/**"
             - "${base-path}/value/**"
-            - "${base-path}/rules/{spec,schema,expression,frame}/**"
+            - "${base-path}/rules/{spec,resource,schema,expression,frame}/**"
             - "${base-path}/train/{watchlog,model}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
@@ -34,6 +34,7 @@ linters:
             - github.com/recod/recod/internal/
             - github.com/recod/recod/value$
             - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/rules/resource$
             - github.com/recod/recod/train/watchlog$
         # Stores know no expression and no plan.
         stores:
@@ -41,7 +42,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,format,internal,local,embedded,memcached,redis,hbase}/**"
+            - "${base-path}/sources/{store,native,format,internal,local,embedded,memcached,redis,hbase,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -64,6 +65,7 @@ linters:
             - github.com/recod/recod/internal/
             - github.com/recod/recod/value$
             - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/rules/resource$
             - github.com/recod/recod/rules/expression$
             - github.com/recod/recod/plugins/abi$
             - github.com/recod/recod/plugins/host$
@@ -80,6 +82,7 @@ linters:
             - github.com/recod/recod/internal/
             - github.com/recod/recod/value$
             - github.com/recod/recod/rules/spec$
+            - github.com/recod/recod/rules/resource$
             - github.com/recod/recod/rules/expression$
             - github.com/recod/recod/rules/frame$
             - github.com/recod/recod/train/model$
@@ -93,6 +96,7 @@ linters:
             - "!$test"
             - "${base-path}/rules/**"
             - "${base-path}/sources/**"
+            - "${base-path}/kind/**"
             - "${base-path}/train/{methods,build}/**"
           deny:
             - {pkg: github.com/recod/recod/engine, desc: it is in a higher layer}
