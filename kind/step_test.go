@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/kind"
 	"github.com/recod/recod/rules"
 )
@@ -127,6 +129,11 @@ var dropListed = kind.Step{
 func TestAFileIsWatchedAndPartOfTheDigest(t *testing.T) {
 	s := newSite(t)
 	expectError(t, s.tryOpen(withSteps("drop: ids.txt"), dropListed), "ids.txt: no such file")
+	s.save("ids.txt", "")
+	if err := os.Truncate(filepath.Join(s.dir, "ids.txt"), limit.OptionFileBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	expectError(t, s.tryOpen(withSteps("drop: ids.txt"), dropListed), "larger than the limit of 256 MiB")
 	s.save("ids.txt", "a")
 	s.open(withSteps("drop: ids.txt"), dropListed).expect("b c")
 	digest := s.page("hot").Rules
