@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sony/gobreaker/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/recod/recod/internal/breaker"
 	"github.com/recod/recod/internal/metrics"
@@ -51,17 +52,17 @@ type laneName struct {
 
 // lane is the calls of one operation to one server.
 type lane struct {
-	slots    chan struct{}
-	breaker  *gobreaker.TwoStepCircuitBreaker[struct{}]
-	lastErr  atomic.Pointer[error]
-	duration prometheus.Observer
-	inFlight prometheus.Gauge
-	open     prometheus.Gauge // shared with the lanes of any store that this one replaces, or is replaced by
-	isOpen   atomic.Bool
-	release  func() // of its server's label
-	log      *slog.Logger
-	loggedAt atomic.Int64           // Unix nanoseconds
-	errors   *prometheus.CounterVec // by cause
+	slots       chan struct{}
+	breaker     *gobreaker.TwoStepCircuitBreaker[struct{}]
+	lastErr     atomic.Pointer[error]
+	duration    prometheus.Observer
+	inFlight    prometheus.Gauge
+	open        prometheus.Gauge // shared with the lanes of any store that this one replaces, or is replaced by
+	isOpen      atomic.Bool
+	release     func() // of its server's label
+	log         *slog.Logger
+	logThrottle rate.Sometimes
+	errors      *prometheus.CounterVec // by cause
 }
 
 // NewGuard returns a guard for the store with this config.
@@ -86,9 +87,10 @@ func (g *Guard) lane(name laneName) *lane {
 	labels := prometheus.Labels{"store": g.config.Name, "server": name.server, "operation": string(name.operation)}
 	release := m.Keep(metrics.Label{Name: "server", Value: name.server})
 	l := &lane{
-		release:  release,
-		slots:    make(chan struct{}, map[Operation]int{Read: g.config.MaxInFlight, Write: WritesInFlight}[name.operation]),
-		duration: m.StoreDuration.With(labels), inFlight: m.StoreInFlight.With(labels), errors: m.StoreErrors.MustCurryWith(labels),
+		release:     release,
+		logThrottle: rate.Sometimes{Interval: logEvery},
+		slots:       make(chan struct{}, map[Operation]int{Read: g.config.MaxInFlight, Write: WritesInFlight}[name.operation]),
+		duration:    m.StoreDuration.With(labels), inFlight: m.StoreInFlight.With(labels), errors: m.StoreErrors.MustCurryWith(labels),
 		open: m.BreakerOpen.With(labels), log: g.env.Logger.With("store", g.config.Name, "server", name.server, "operation", name.operation),
 	}
 	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](breaker.Settings(l.opened, l.closed))
@@ -176,7 +178,10 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 func (l *lane) note(cause string, err error) {
 	l.errors.WithLabelValues(cause).Inc()
 	l.lastErr.Store(&err)
-	if last, now := l.loggedAt.Load(), time.Now().UnixNano(); now-last > int64(logEvery) && l.loggedAt.CompareAndSwap(last, now) {
+	// Do holds a lock, so logging inside it would make every failing call wait for a slow log.
+	due := false
+	l.logThrottle.Do(func() { due = true })
+	if due {
 		l.log.Warn("a call failed", "error", err)
 	}
 }
