@@ -1,5 +1,5 @@
-// Package remote has what the network stores share: their common options, and the guard that stands
-// between them and their client libraries.
+// Package remote has what the network stores share: their common options, server lists in ZooKeeper, batching by
+// server, and a Guard that adds timeouts, concurrency limits and circuit breakers to their client libraries.
 package remote
 
 import (
@@ -21,57 +21,63 @@ import (
 )
 
 const (
-	logEvery = 10 * time.Second
-	// WritesInFlight caps the writes to one server.
+	// logInterval is the least time between two logged failures of one lane.
+	logInterval = 10 * time.Second
+	// WritesInFlight is the limit on concurrent write calls to one server.
 	WritesInFlight = 16
 )
 
-// Operation is a kind of call. Each has a cap and a breaker of its own, so that a server which is
-// too full to take writes is still read.
+// Operation is a kind of call: a read or a write. Each operation has its own concurrency limit and circuit breaker, so
+// that a server which is too full to take writes is still read.
 type Operation string
 
-// The operations.
+// The operations that a Guard tracks separately.
 const (
 	Read  Operation = "read"
 	Write Operation = "write"
 )
 
-// Guard makes the calls of one store to its servers. Whatever a client library does, a caller leaves
-// when its context ends, the calls left behind are few, and a server that keeps failing is spared.
+// Guard protects one store's calls to its servers, whatever the client library does. A caller returns when its context
+// ends. The calls in flight are limited, including those whose callers have returned. A circuit breaker stops the calls
+// to a server that keeps failing.
 type Guard struct {
 	config Config
 	env    store.Environment
-	lanes  sync.Map // *lane by laneName
-	calls  sync.WaitGroup
+	lanes  sync.Map       // *lane by laneKey
+	calls  sync.WaitGroup // the goroutines that Go started
 }
 
-type laneName struct {
+type laneKey struct {
 	server    string
 	operation Operation
 }
 
-// lane is the calls of one operation to one server.
+// lane has the concurrency limit, circuit breaker and metrics for one operation on one server.
 type lane struct {
-	slots       chan struct{}
-	breaker     *gobreaker.TwoStepCircuitBreaker[struct{}]
-	lastErr     atomic.Pointer[error]
-	duration    prometheus.Observer
-	inFlight    prometheus.Gauge
-	open        prometheus.Gauge // shared with the lanes of any store that this one replaces, or is replaced by
-	isOpen      atomic.Bool
-	release     func() // of its server's label
+	slots   chan struct{} // a semaphore, with one element for each call in flight
+	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	isOpen  atomic.Bool           // whether this lane has added 1 to openGauge
+	lastErr atomic.Pointer[error] // the latest failure, which an open breaker reports to callers
+
+	duration prometheus.Observer
+	inFlight prometheus.Gauge
+	errors   *prometheus.CounterVec // by cause
+	// openGauge counts open breakers. During a reload, the lanes of the old and the new store share the gauge.
+	openGauge prometheus.Gauge
+	// releaseLabel lets the server's metric series be deleted once no other lane uses them.
+	releaseLabel func()
+
 	log         *slog.Logger
 	logThrottle rate.Sometimes
-	errors      *prometheus.CounterVec // by cause
 }
 
-// NewGuard returns a guard for the store with this config.
+// NewGuard returns a Guard for one store.
 func NewGuard(c Config, env store.Environment) *Guard { return &Guard{config: c, env: env} }
 
-// Go runs f in the background.
+// Go runs f in a goroutine that Close waits for.
 func (g *Guard) Go(f func()) { g.calls.Go(f) }
 
-// Close returns once every call has, and all that Go started.
+// Close waits for every call and for every goroutine that Go started, and then releases the guard's metrics.
 func (g *Guard) Close() {
 	g.calls.Wait()
 	for _, l := range g.lanes.Range {
@@ -79,61 +85,72 @@ func (g *Guard) Close() {
 	}
 }
 
-func (g *Guard) lane(name laneName) *lane {
-	if l, ok := g.lanes.Load(name); ok {
+// lane returns the lane for a server and an operation, and creates the lane on first use.
+func (g *Guard) lane(key laneKey) *lane {
+	if l, ok := g.lanes.Load(key); ok {
 		return l.(*lane)
 	}
+	maxInFlight := g.config.MaxInFlight
+	if key.operation == Write {
+		maxInFlight = WritesInFlight
+	}
 	m := g.env.Metrics
-	labels := prometheus.Labels{"store": g.config.Name, "server": name.server, "operation": string(name.operation)}
-	release := m.Keep(metrics.Label{Name: "server", Value: name.server})
+	labels := prometheus.Labels{"store": g.config.Name, "server": key.server, "operation": string(key.operation)}
+	releaseLabel := m.Keep(metrics.Label{Name: "server", Value: key.server})
 	l := &lane{
-		release:     release,
-		logThrottle: rate.Sometimes{Interval: logEvery},
-		slots:       make(chan struct{}, map[Operation]int{Read: g.config.MaxInFlight, Write: WritesInFlight}[name.operation]),
-		duration:    m.StoreDuration.With(labels), inFlight: m.StoreInFlight.With(labels), errors: m.StoreErrors.MustCurryWith(labels),
-		open: m.BreakerOpen.With(labels), log: g.env.Logger.With("store", g.config.Name, "server", name.server, "operation", name.operation),
+		slots:        make(chan struct{}, maxInFlight),
+		duration:     m.StoreDuration.With(labels),
+		inFlight:     m.StoreInFlight.With(labels),
+		errors:       m.StoreErrors.MustCurryWith(labels),
+		openGauge:    m.BreakerOpen.With(labels),
+		releaseLabel: releaseLabel,
+		log:          g.env.Logger.With("store", g.config.Name, "server", key.server, "operation", key.operation),
+		logThrottle:  rate.Sometimes{Interval: logInterval},
 	}
-	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](breaker.Settings(l.opened, l.closed))
-	known, wasKnown := g.lanes.LoadOrStore(name, l)
-	if wasKnown {
-		release()
+	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](breaker.Settings(l.onBreakerOpen, l.onBreakerClose))
+	stored, loaded := g.lanes.LoadOrStore(key, l)
+	if loaded { // another goroutine created the lane first
+		releaseLabel()
 	}
-	return known.(*lane)
+	return stored.(*lane)
 }
 
-func (l *lane) opened() {
+func (l *lane) onBreakerOpen() {
 	l.setOpen(true)
 	l.log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
 }
 
-func (l *lane) closed() {
+func (l *lane) onBreakerClose() {
 	l.setOpen(false)
 	l.log.Info("a server answers again")
 }
 
-// setOpen changes only this lane's part of the gauge.
+// setOpen records the breaker's state. It adds to openGauge rather than setting it, since other lanes may share the
+// gauge.
 func (l *lane) setOpen(open bool) {
-	l.open.Add(metrics.Flag(open) - metrics.Flag(l.isOpen.Swap(open)))
+	wasOpen := l.isOpen.Swap(open)
+	l.openGauge.Add(metrics.Flag(open) - metrics.Flag(wasOpen))
 }
 
 func (l *lane) close() {
 	l.setOpen(false)
-	l.release()
+	l.releaseLabel()
 }
 
 var errBusy = errors.New("too many calls to it are under way")
 
-// Call runs call, which talks to one server, and whose error must mean that the server has failed.
+// Call runs call under the guard's concurrency limit and circuit breaker for one server. An error from call counts as a
+// failure of the server, so call must put an error about one key in its result.
 //
-// The call has the store's timeout, and goes on when ctx ends. So the breaker judges the server by
-// that timeout and not by a caller's haste, and a connection survives a slow answer.
+// Call returns when ctx ends, but call keeps running until the store's own timeout. So a caller's short deadline
+// neither opens the breaker nor closes a connection whose answer is only slow.
 func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call func(context.Context) (T, error)) (T, error) {
 	type outcome struct {
 		result T
 		err    error
 	}
-	l := g.lane(laneName{server, o})
-	judge, err := l.enter(ctx)
+	l := g.lane(laneKey{server, o})
+	reportToBreaker, err := l.acquire(ctx)
 	if err != nil {
 		return *new(T), fmt.Errorf("%s: %w", server, err)
 	}
@@ -141,7 +158,9 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 	outcomes := make(chan outcome, 1)
 	detached, cancel := context.WithTimeout(context.Background(), g.config.Timeout)
 	var once sync.Once
-	end := func(result T, err error) {
+	// finish runs when call returns or when the timeout passes, whichever is first. A client library may ignore
+	// its context, so the slot is released only when call returns.
+	finish := func(result T, err error) {
 		once.Do(func() {
 			took := time.Since(started)
 			cause := "error"
@@ -151,31 +170,31 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 			}
 			l.duration.Observe(took.Seconds())
 			if err != nil {
-				l.note(cause, err)
+				l.recordFailure(cause, err)
 				err = fmt.Errorf("%s: %w", server, err)
 			}
-			judge(err)
+			reportToBreaker(err)
 			outcomes <- outcome{result, err}
 		})
 	}
-	disarm := context.AfterFunc(detached, func() { end(*new(T), detached.Err()) })
+	stopTimeout := context.AfterFunc(detached, func() { finish(*new(T), detached.Err()) })
 	g.Go(func() {
 		defer cancel()
-		defer disarm()
+		defer stopTimeout()
 		result, err := call(detached)
-		l.leave()
-		end(result, err)
+		l.releaseSlot()
+		finish(result, err)
 	})
 	select {
-	case o := <-outcomes:
-		return o.result, o.err
+	case finished := <-outcomes:
+		return finished.result, finished.err
 	case <-ctx.Done():
 		return *new(T), fmt.Errorf("%s: no answer in time: %w", server, ctx.Err())
 	}
 }
 
-// note records a failure, and logs it unless one was logged lately.
-func (l *lane) note(cause string, err error) {
+// recordFailure counts a failed call, and logs at most one failure in each logInterval.
+func (l *lane) recordFailure(cause string, err error) {
 	l.errors.WithLabelValues(cause).Inc()
 	l.lastErr.Store(&err)
 	// Do holds a lock, so logging inside it would make every failing call wait for a slow log.
@@ -186,8 +205,9 @@ func (l *lane) note(cause string, err error) {
 	}
 }
 
-// enter takes a slot, and returns the function that tells the breaker how the call ended.
-func (l *lane) enter(ctx context.Context) (judge func(error), err error) {
+// acquire takes a slot for a call, and returns the function that tells the breaker how the call ended. It fails if the
+// breaker is open or no slot comes free in time.
+func (l *lane) acquire(ctx context.Context) (reportToBreaker func(error), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -197,17 +217,18 @@ func (l *lane) enter(ctx context.Context) (judge func(error), err error) {
 			return nil, errBusy
 		}
 		l.inFlight.Inc()
-		judge, err = l.breaker.Allow()
-		if err == nil { // which it may no longer, after a wait
-			return judge, nil
+		reportToBreaker, err = l.breaker.Allow() // the breaker may have opened during the wait for a slot
+		if err == nil {
+			return reportToBreaker, nil
 		}
-		l.leave()
+		l.releaseSlot()
 	}
 	l.errors.WithLabelValues("breaker").Inc()
 	return nil, fmt.Errorf("not asked, since it keeps failing: %w", *l.lastErr.Load())
 }
 
-// takeSlot waits for at most half the caller's time, since a call that starts later is seldom of use.
+// takeSlot reports whether it got a slot. It waits for at most half the caller's remaining time, since a call that
+// starts later seldom finishes in time.
 func (l *lane) takeSlot(ctx context.Context) bool {
 	select {
 	case l.slots <- struct{}{}:
@@ -223,15 +244,15 @@ func (l *lane) takeSlot(ctx context.Context) bool {
 	return false
 }
 
-func (l *lane) leave() {
+func (l *lane) releaseSlot() {
 	l.inFlight.Dec()
 	<-l.slots
 }
 
-// HalfTime returns half the time that ctx has left, or most if that is less.
-func HalfTime(ctx context.Context, most time.Duration) time.Duration {
+// HalfTime returns half the time until ctx's deadline, capped at longest. With no deadline it returns longest.
+func HalfTime(ctx context.Context, longest time.Duration) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
-		return min(most, time.Until(deadline)/2)
+		return min(longest, time.Until(deadline)/2)
 	}
-	return most
+	return longest
 }

@@ -17,90 +17,96 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Listed is a store whose servers are listed in ZooKeeper.
+// Listed describes a store whose list of servers is kept in a ZooKeeper node.
 type Listed struct {
-	Name        string
-	Node        zookeeper.Node
-	DefaultPort int
-	// Open opens the store on some servers, or says why they will not do.
+	Name        string         // the store's name in the rules
+	Node        zookeeper.Node // the node that holds the list
+	DefaultPort int            // the port of an address that has none
+	// Open opens the store on the given servers, or returns why the store cannot use them.
 	Open func(addresses []string) (store.Store, error)
 }
 
-// Follow returns the store, which is opened anew whenever the list changes.
+// Follow returns a store that watches the list of servers, and reopens itself whenever the list changes.
 func (l Listed) Follow(env store.Environment) store.Store {
-	f := &following{Listed: l, env: env}
-	f.follower = zookeeper.Follow(l.Node, l.Name, env, func(_ *zookeeper.Session, list []byte) error {
-		return zookeeper.Refusal(f.take(list))
+	s := &listedStore{Listed: l, env: env}
+	s.follower = zookeeper.Follow(l.Node, l.Name, env, func(_ *zookeeper.Session, list []byte) error {
+		return zookeeper.Refusal(s.applyList(list))
 	})
-	if env.Serving { // a command would rather fail than write to servers that may have been replaced
-		f.recall = sync.OnceFunc(f.recallList)
+	// Only a daemon falls back on the saved list. A command should fail rather than write to servers that may have been
+	// replaced.
+	if env.Serving {
+		s.restoreOnce = sync.OnceFunc(s.restoreSavedList)
 	}
-	return f
+	return s
 }
 
-type following struct {
+// listedStore passes each call to the store that is open on the current list of servers.
+type listedStore struct {
 	Listed
 	env      store.Environment
 	follower *zookeeper.Follower
-	recall   func()
-	closing  sync.WaitGroup
+	// restoreOnce runs restoreSavedList the first time that it is called. It is nil outside a daemon.
+	restoreOnce func()
+	closing     sync.WaitGroup // replaced stores that are still being closed
 
 	mu      sync.Mutex
-	current *opened
+	current *openedStore // nil until a usable list is known
 }
 
-// opened is the store on one list.
-type opened struct {
+// openedStore is the store that was opened on one list of servers.
+type openedStore struct {
 	store.Store
 	addresses []string
-	users     sync.WaitGroup
+	users     sync.WaitGroup // the calls in progress, which close waits for
 }
 
-// take puts a list in force. One that will not do leaves the last.
-func (f *following) take(list []byte) error {
-	addresses, err := parseAddresses(strings.TrimPrefix(string(list), "\ufeff"), f.DefaultPort)
+// applyList switches to the servers that the ZooKeeper node lists. If the list is unusable, the current servers stay.
+func (s *listedStore) applyList(list []byte) error {
+	addresses, err := parseAddresses(strings.TrimPrefix(string(list), "\ufeff"), s.DefaultPort)
 	err = cmp.Or(err, checkDistinct(addresses))
 	if list == nil {
 		err = errors.New("it is empty, or does not exist")
 	} else if err == nil {
-		f.mu.Lock()
-		err = f.use(addresses)
-		f.mu.Unlock()
+		s.mu.Lock()
+		err = s.switchTo(addresses)
+		s.mu.Unlock()
 	}
 	if err != nil {
-		err = fmt.Errorf("ZooKeeper's node %s has no usable list of servers: %w", f.Node.Path, err)
-		f.env.Logger.Error("a store's servers stay as they are", "store", f.Name, "error", err)
+		err = fmt.Errorf("ZooKeeper's node %s has no usable list of servers: %w", s.Node.Path, err)
+		s.env.Logger.Error("a store's servers stay as they are", "store", s.Name, "error", err)
 		return err
 	}
-	if err := f.saveList(addresses); err != nil {
-		f.env.Logger.Warn("a store's servers cannot be saved, so this node needs ZooKeeper to start", "store", f.Name, "error", err)
+	if err := s.saveList(addresses); err != nil {
+		s.env.Logger.Warn("a store's servers cannot be saved, so this node needs ZooKeeper to start", "store", s.Name, "error", err)
 	}
 	return nil
 }
 
-func (f *following) use(addresses []string) error {
-	old := f.current
+// switchTo opens the store on addresses, and closes the previous store in the background. The caller holds mu.
+func (s *listedStore) switchTo(addresses []string) error {
+	old := s.current
 	if old != nil && slices.Equal(old.addresses, addresses) {
 		return nil
 	}
-	s, err := f.Open(addresses)
+	opened, err := s.Open(addresses)
 	if err != nil {
 		return err
 	}
-	f.current = &opened{Store: s, addresses: addresses}
+	s.current = &openedStore{Store: opened, addresses: addresses}
 	if old != nil {
-		f.env.Logger.Info("a store has new servers", "store", f.Name, "servers", strings.Join(addresses, ","))
-		f.closing.Go(func() { _ = old.close() }) // which only hangs up
+		s.env.Logger.Info("a store has new servers", "store", s.Name, "servers", strings.Join(addresses, ","))
+		s.closing.Go(func() { _ = old.close() }) // closing only drops connections, so an error loses no data
 	}
 	return nil
 }
 
-func (o *opened) close() error {
+func (o *openedStore) close() error {
 	o.users.Wait()
 	return o.Close()
 }
 
-// savedList is the last list, for a node that starts while ZooKeeper is down. docs/formats.md specifies it.
+// savedList is the file that keeps the last usable list of servers, so that a daemon can start while ZooKeeper is down.
+// docs/formats.md specifies the file.
 type savedList struct {
 	Version int      `json:"version"`
 	Path    string   `json:"path"`
@@ -109,109 +115,119 @@ type savedList struct {
 
 const savedListVersion = 1
 
-func (f *following) file() string { return filepath.Join(f.env.DataDir, f.Name+".servers.json") }
-
-func (f *following) saveList(addresses []string) error {
-	if !f.env.Serving {
-		return nil
-	}
-	data, _ := json.Marshal(savedList{savedListVersion, f.Node.Path, addresses})
-	if err := os.MkdirAll(f.env.DataDir, 0o750); err != nil {
-		return err
-	}
-	if err := os.WriteFile(f.file()+".part", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(f.file()+".part", f.file())
+func (s *listedStore) savedListPath() string {
+	return filepath.Join(s.env.DataDir, s.Name+".servers.json")
 }
 
-func (f *following) recallList() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.current != nil {
+// saveList replaces the savedList file. Only a daemon keeps that file.
+func (s *listedStore) saveList(addresses []string) error {
+	if !s.env.Serving {
+		return nil
+	}
+	data, _ := json.Marshal(savedList{Version: savedListVersion, Path: s.Node.Path, Servers: addresses})
+	if err := os.MkdirAll(s.env.DataDir, 0o750); err != nil {
+		return err
+	}
+	if err := os.WriteFile(s.savedListPath()+".part", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(s.savedListPath()+".part", s.savedListPath())
+}
+
+// restoreSavedList opens the store on the saved list of servers, unless ZooKeeper has already given a usable list.
+func (s *listedStore) restoreSavedList() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
 		return
 	}
 	var saved savedList
-	data, _ := os.ReadFile(f.file())
-	if json.Unmarshal(data, &saved) == nil && saved.Version == savedListVersion && saved.Path == f.Node.Path &&
-		len(saved.Servers) > 0 && f.use(saved.Servers) == nil {
-		f.env.Logger.Warn("a store starts with the servers that it last had", "store", f.Name, "servers", strings.Join(saved.Servers, ","))
+	data, _ := os.ReadFile(s.savedListPath())
+	if err := json.Unmarshal(data, &saved); err != nil { // a missing file fails here too
+		return
+	}
+	if saved.Version != savedListVersion || saved.Path != s.Node.Path || len(saved.Servers) == 0 {
+		return
+	}
+	if err := s.switchTo(saved.Servers); err == nil {
+		s.env.Logger.Warn("a store starts with the servers that it last had", "store", s.Name, "servers", strings.Join(saved.Servers, ","))
 	}
 }
 
-// with calls do with the store on the present list or, if there is none, one that fails.
-func (f *following) with(ctx context.Context, do func(store.Store)) {
+// withCurrent calls do with the current store, and keeps that store open until do returns. It first waits for the first
+// attempt to read the list. If no servers are known, do gets a store whose calls all fail.
+func (s *listedStore) withCurrent(ctx context.Context, do func(store.Store)) {
 	select {
-	case <-f.follower.Tried:
-		if f.recall != nil {
-			f.recall()
+	case <-s.follower.Tried:
+		if s.restoreOnce != nil {
+			s.restoreOnce()
 		}
 	case <-ctx.Done():
 	}
-	f.mu.Lock()
-	current := f.current
+	s.mu.Lock()
+	current := s.current
 	if current != nil {
 		current.users.Add(1)
 		defer current.users.Done()
 	}
-	f.mu.Unlock()
+	s.mu.Unlock()
 	if current == nil {
-		do(store.Failing(fmt.Errorf("its servers are not known: %w", cmp.Or(f.follower.Trouble(), ctx.Err()))))
+		do(store.Failing(fmt.Errorf("its servers are not known: %w", cmp.Or(s.follower.Trouble(), ctx.Err()))))
 		return
 	}
 	do(current.Store)
 }
 
-func (f *following) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
-	f.with(ctx, func(s store.Store) { s.Read(ctx, keys, deliver) })
+func (s *listedStore) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	s.withCurrent(ctx, func(current store.Store) { current.Read(ctx, keys, deliver) })
 }
 
-func (f *following) Write(ctx context.Context, writes []store.Write) (outcomes []store.Outcome) {
-	f.with(ctx, func(s store.Store) { outcomes = s.Write(ctx, writes) })
+func (s *listedStore) Write(ctx context.Context, writes []store.Write) (outcomes []store.Outcome) {
+	s.withCurrent(ctx, func(current store.Store) { outcomes = current.Write(ctx, writes) })
 	return outcomes
 }
 
-func (f *following) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
+func (s *listedStore) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		f.with(ctx, func(s store.Store) { s.Scan(ctx, prefix)(yield) })
+		s.withCurrent(ctx, func(current store.Store) { current.Scan(ctx, prefix)(yield) })
 	}
 }
 
-func (f *following) List(ctx context.Context, visit func(store.Listing) error) (err error) {
-	f.with(ctx, func(s store.Store) { err = s.List(ctx, visit) })
+func (s *listedStore) List(ctx context.Context, visit func(store.Listing) error) (err error) {
+	s.withCurrent(ctx, func(current store.Store) { err = current.List(ctx, visit) })
 	return err
 }
 
-func (f *following) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) (err error) {
-	f.with(ctx, func(s store.Store) { err = s.PutAll(ctx, writes) })
+func (s *listedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) (err error) {
+	s.withCurrent(ctx, func(current store.Store) { err = current.PutAll(ctx, writes) })
 	return err
 }
 
-func (f *following) Fits(key store.Key, v store.Value) (err error) {
-	f.with(context.Background(), func(s store.Store) { err = s.Fits(key, v) })
+func (s *listedStore) Fits(key store.Key, v store.Value) (err error) {
+	s.withCurrent(context.Background(), func(current store.Store) { err = current.Fits(key, v) })
 	return err
 }
 
-func (f *following) Warm(ctx context.Context) (err error) {
-	f.with(ctx, func(s store.Store) { err = s.Warm(ctx) })
+func (s *listedStore) Warm(ctx context.Context) (err error) {
+	s.withCurrent(ctx, func(current store.Store) { err = current.Warm(ctx) })
 	return err
 }
 
-func (f *following) Epoch(ctx context.Context) (epoch string, err error) {
-	f.with(ctx, func(s store.Store) { epoch, err = s.Epoch(ctx) })
+func (s *listedStore) Epoch(ctx context.Context) (epoch string, err error) {
+	s.withCurrent(ctx, func(current store.Store) { epoch, err = current.Epoch(ctx) })
 	return epoch, err
 }
 
-func (f *following) OnEachServer(ctx context.Context, name string) (keys []store.Key) {
-	f.with(ctx, func(s store.Store) { keys = s.OnEachServer(ctx, name) })
+func (s *listedStore) OnEachServer(ctx context.Context, name string) (keys []store.Key) {
+	s.withCurrent(ctx, func(current store.Store) { keys = current.OnEachServer(ctx, name) })
 	return keys
 }
 
-func (f *following) Close() error {
-	f.follower.Close()
-	f.closing.Wait()
-	if f.current == nil {
+func (s *listedStore) Close() error {
+	s.follower.Close()
+	s.closing.Wait()
+	if s.current == nil {
 		return nil
 	}
-	return f.current.close()
+	return s.current.close()
 }

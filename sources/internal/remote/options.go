@@ -14,28 +14,29 @@ import (
 	"github.com/recod/recod/sources/internal/zookeeper"
 )
 
-// Options returns a kind's own options, and then those that every network store has.
+// Options returns a store kind's own options, followed by the options that every network store has.
 func Options(own ...spec.Option) []spec.Option {
 	return append(own,
-		spec.Option{Name: "timeout", Is: spec.Duration, Doc: "how long a call may take before its server counts as failing", Default: "2s"},
-		spec.Option{Name: "max_in_flight", Is: spec.Whole, Doc: "the most batches of reads under way at one server", Default: "64"},
-		spec.Option{Name: "prefix", Doc: "the start of the keys that recod keeps for itself", Default: "recod"},
+		spec.Option{Name: "timeout", Is: spec.Duration, Doc: "how long a call to a server may take before it counts as a failure of the server", Default: "2s"},
+		spec.Option{Name: "max_in_flight", Is: spec.Whole, Doc: "the limit on concurrent batches of reads to one server", Default: "64"},
+		spec.Option{Name: "prefix", Doc: "the prefix of recod's own keys, such as those of shared caches and Bloom filters", Default: "recod"},
 	)
 }
 
-// Config is what every network store is configured with.
+// Config has the settings that every network store shares.
 type Config struct {
-	Name        string
-	Timeout     time.Duration
-	MaxInFlight int
+	Name        string        // the store's name in the rules
+	Timeout     time.Duration // how long one call to a server may take
+	MaxInFlight int           // the limit on concurrent read calls to one server
 }
 
-// Configure reads the options that Options adds, but for the prefix, which is the tiers' business.
+// Configure reads the options that Options adds. It skips prefix, which the rule loader reads.
 func Configure(name string, o spec.Options) Config {
 	return Config{Name: name, Timeout: o["timeout"].Duration(time.Millisecond), MaxInFlight: o["max_in_flight"].Int(1, 10_000)}
 }
 
-// Addresses reads a list of servers. Each item may name several, as an environment variable does.
+// Addresses reads and checks an option that is a list of servers. One item may name several servers, so that an
+// environment variable can hold them all.
 func Addresses(n *spec.Node, defaultPort int) (addresses []string) {
 	for _, item := range n.List() {
 		addresses = append(addresses, AddressesIn(item, defaultPort)...)
@@ -44,7 +45,7 @@ func Addresses(n *spec.Node, defaultPort int) (addresses []string) {
 	return addresses
 }
 
-// AddressesIn reads one or more host:port, with commas or spaces between them.
+// AddressesIn reads the HOST:PORT addresses in one text value, which commas or spaces separate.
 func AddressesIn(n *spec.Node, defaultPort int) []string {
 	text, ok := n.Text()
 	addresses, err := parseAddresses(text, defaultPort)
@@ -54,7 +55,7 @@ func AddressesIn(n *spec.Node, defaultPort int) []string {
 	return addresses
 }
 
-// CheckServers reports a list of servers that is empty, or has one twice.
+// CheckServers reports an error at n if the list of servers is empty or has a duplicate.
 func CheckServers(n *spec.Node, addresses []string) {
 	if (n.IsList() || n.IsNull()) && len(n.List()) == 0 {
 		n.Mistake("there are no servers", `write ["HOST:PORT"]`)
@@ -62,16 +63,18 @@ func CheckServers(n *spec.Node, addresses []string) {
 	n.Report(checkDistinct(addresses))
 }
 
+// parseAddresses splits text at commas and white space, and adds defaultPort to each address that has no port.
 func parseAddresses(text string, defaultPort int) (addresses []string, err error) {
 	for address := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
-		if strings.ContainsAny(address, "/@") { // which is not repeated, since it may have a password
+		if strings.ContainsAny(address, "/@") { // the error omits the address, since a URL may contain a password
 			return nil, suggest.Errorf("write HOST:PORT, and the rest as options of the store", "a server is a host and a port, not a URL or a path")
 		}
 		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
 			address += ":" + strconv.Itoa(defaultPort)
 		}
 		host, port, _ := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || strings.ContainsAny(host, `"'{}#;=`) {
+		number, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || number == 0 || host == "" || strings.ContainsAny(host, `"'{}#;=`) {
 			return nil, suggest.Errorf(fmt.Sprintf(`write HOST:%d, or "[::1]:%[1]d" for IPv6`, defaultPort), "%.100q is not a host and a port", address)
 		}
 		addresses = append(addresses, address)
@@ -91,17 +94,17 @@ func checkDistinct(addresses []string) error {
 	return nil
 }
 
-// NodeOptions name a node in ZooKeeper.
+// NodeOptions returns the options that locate a ZooKeeper node. For the reference, holding says what the node holds.
 func NodeOptions(holding string) []spec.Option {
 	return []spec.Option{
-		{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses, as ["HOST:PORT"]`, Required: true},
-		{Name: "path", Doc: "the node that holds " + holding, Required: true},
+		{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses of the ZooKeeper servers, as ["HOST:PORT"]`, Required: true},
+		{Name: "path", Doc: "the path of the ZooKeeper node that holds " + holding, Required: true},
 	}
 }
 
 var nodePath = regexp.MustCompile(`^(/[\w:@-][\w.:@-]*)+$`)
 
-// Node reads NodeOptions.
+// Node returns the ZooKeeper node that the options from NodeOptions name.
 func Node(o spec.Options) zookeeper.Node {
 	path, _ := spec.Parsed(o["path"], "a path in ZooKeeper", "write it as /recod/name, in letters, digits and _-.", func(text string) (string, bool) {
 		return text, nodePath.MatchString(text)
@@ -109,17 +112,19 @@ func Node(o spec.Options) zookeeper.Node {
 	return zookeeper.Node{Servers: Addresses(o["zookeeper"], 2181), Path: path}
 }
 
-var listOptions = NodeOptions("the addresses, with commas, spaces or lines between them")
+var listOptions = NodeOptions("the servers' addresses, separated by commas, spaces or line breaks")
 
-// ServersOption is that of a store whose servers can also be listed in ZooKeeper.
+// ServersOption returns the servers option, which is either a list of servers or the ZooKeeper node that lists them.
+// The server argument is the form of one item of the list.
 func ServersOption(server spec.Form) spec.Option {
 	return spec.Option{
 		Name: "servers", Is: spec.Either(spec.ListOf(server), spec.Object("servers in ZooKeeper", listOptions)),
-		Doc: `the addresses, as ["HOST:PORT"]; or where ZooKeeper has them`, Required: true,
+		Doc: `the servers' addresses, as ["HOST:PORT"], or the ZooKeeper node that lists them`, Required: true,
 	}
 }
 
-// ListedAt reads a ServersOption that names a node. For any other, the node has no Path.
+// ListedAt returns the ZooKeeper node that a servers option names. If the option lists the servers itself, isListed is
+// false.
 func ListedAt(servers *spec.Node) (_ zookeeper.Node, isListed bool) {
 	if servers.Get("zookeeper") == nil && servers.Get("path") == nil {
 		return zookeeper.Node{}, false

@@ -7,20 +7,21 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Batch is items, each of which is for one server.
+// Batch is a set of reads or writes, with the functions that send each of them to its server.
 type Batch[Item, Result any] struct {
 	Guard     *Guard
 	Operation Operation
 	Items     []Item
-	// PerCall is how many items a server can get through well within the timeout.
+	// PerCall is the limit on items in one call. A server must be able to handle that many well within the timeout.
 	PerCall int
-	Server  func(Item) string
-	// Call returns a result for each item, or else the failure of the server.
+	// Server returns the server that an item goes to.
+	Server func(Item) string
+	// Call sends items to one server, and returns a result for each item. An error means that the server failed.
 	Call func(ctx context.Context, server string, items []Item) ([]Result, error)
 }
 
-// Scatter calls the servers at the same time, and hands gather each call's outcome as it comes, with
-// the positions of its items. Calls of gather do not overlap.
+// Scatter groups the items by server, and makes all the calls concurrently. As each call ends, Scatter passes its
+// outcome to gather, with the positions of the call's items in Items. Calls of gather do not overlap.
 func (b Batch[Item, Result]) Scatter(ctx context.Context, gather func(positions []int, results []Result, err error)) {
 	byServer := map[string][]int{}
 	for i, item := range b.Items {
@@ -49,7 +50,7 @@ func (b Batch[Item, Result]) Scatter(ctx context.Context, gather func(positions 
 	}
 }
 
-// ReadBatch is store.Store's Read, for a store that keeps each key on one server.
+// ReadBatch implements store.Store's Read for a store that keeps each key on one server.
 func ReadBatch(ctx context.Context, b Batch[store.Key, store.Result], deliver func([]store.Answer)) {
 	b.Scatter(ctx, func(positions []int, results []store.Result, err error) {
 		answers := make([]store.Answer, len(positions))
@@ -64,7 +65,7 @@ func ReadBatch(ctx context.Context, b Batch[store.Key, store.Result], deliver fu
 	})
 }
 
-// WriteBatch returns the outcome of each of a batch's writes.
+// WriteBatch sends a batch of writes, and returns their outcomes in the order of Items.
 func WriteBatch[Item any](ctx context.Context, b Batch[Item, store.Outcome]) []store.Outcome {
 	outcomes := make([]store.Outcome, len(b.Items))
 	b.Scatter(ctx, func(positions []int, results []store.Outcome, err error) {
