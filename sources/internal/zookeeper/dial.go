@@ -19,20 +19,22 @@ import (
 const (
 	dialTimeout   = 2 * time.Second
 	lookupTimeout = 3 * time.Second
-	// headStart is how long one name or address is waited for before the next is tried beside it.
+	// headStart is how long an attempt runs before the next attempt starts in parallel.
 	headStart = 250 * time.Millisecond
 )
 
-// Dial starts a session with any address of any of the servers.
+// Dial starts a session with the first address of any server that answers. The session lasts until ctx ends, the
+// connection breaks or the session is closed.
 func Dial(ctx context.Context, servers []string) (*Session, error) {
 	return dialer{net.DefaultResolver.LookupHost}.dial(ctx, servers)
 }
 
+// dialer starts sessions. Tests replace its resolver.
 type dialer struct {
 	lookupHost func(ctx context.Context, host string) ([]string, error)
 }
 
-// attempt is what came of one server: a name's addresses, an address's session, or an error.
+// attempt is the result of trying one server: the addresses of a host name, a session with an address, or an error.
 type attempt struct {
 	addresses []string
 	session   *Session
@@ -70,18 +72,19 @@ func (d dialer) dial(ctx context.Context, servers []string) (*Session, error) {
 	return nil, fmt.Errorf("no ZooKeeper answers at %s: %s", strings.Join(servers, ", "), strings.Join(failures, "; "))
 }
 
-// shuffled spreads a fleet's sessions over the ensemble.
+// shuffled returns the servers in random order, which spreads a fleet's sessions over the ensemble.
 func shuffled(servers []string) []string {
 	servers = slices.Clone(servers)
 	rand.Shuffle(len(servers), func(i, j int) { servers[i], servers[j] = servers[j], servers[i] })
 	return servers
 }
 
-// try resolves a name or connects to an address. It gives up when dialling ends, but a session lasts as long as life.
-func (d dialer) try(life, dialling context.Context, server string, attempts chan<- attempt) {
+// try resolves a host name or connects to an IP address, and sends the result to attempts. It gives up when dialling
+// ends. A session that it starts lasts until lifetime ends.
+func (d dialer) try(lifetime, dialling context.Context, server string, attempts chan<- attempt) {
 	var a attempt
 	if _, err := netip.ParseAddrPort(server); err == nil {
-		a.session, a.err = connect(life, dialling, server)
+		a.session, a.err = connect(lifetime, dialling, server)
 	} else {
 		a.addresses, a.err = d.resolve(dialling, server)
 	}
@@ -115,14 +118,16 @@ func (d dialer) resolve(ctx context.Context, server string) (addresses []string,
 	return addresses, nil
 }
 
-func connect(life, dialling context.Context, address string) (_ *Session, err error) {
+// connect starts a session with one IP address. The session ends at the first failed dial or disconnection, so the
+// client library never reconnects.
+func connect(lifetime, dialling context.Context, address string) (_ *Session, err error) {
 	s := &Session{}
-	s.life, s.end = context.WithCancelCause(life)
-	began, begin := context.WithCancel(context.Background())
-	defer begin()
+	s.lifetime, s.end = context.WithCancelCause(lifetime)
+	established, markEstablished := context.WithCancel(context.Background())
+	defer markEstablished()
 	s.conn, _, err = zk.Connect([]string{address}, SessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)),
 		zk.WithDialer(func(network, address string, _ time.Duration) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(s.life, network, address)
+			conn, err := new(net.Dialer).DialContext(s.lifetime, network, address)
 			if err != nil {
 				s.end(err)
 			}
@@ -131,7 +136,7 @@ func connect(life, dialling context.Context, address string) (_ *Session, err er
 		zk.WithEventCallback(func(e zk.Event) {
 			switch e.State {
 			case zk.StateHasSession:
-				begin()
+				markEstablished()
 			case zk.StateDisconnected:
 				s.end(errors.New("the connection to ZooKeeper broke"))
 			}
@@ -140,16 +145,16 @@ func connect(life, dialling context.Context, address string) (_ *Session, err er
 		s.end(err)
 		return nil, err
 	}
-	context.AfterFunc(s.life, s.conn.Close)
+	context.AfterFunc(s.lifetime, s.conn.Close)
 	select {
-	case <-began.Done():
-	case <-s.life.Done():
+	case <-established.Done():
+	case <-s.lifetime.Done():
 	case <-dialling.Done():
 		s.end(dialling.Err())
 	case <-time.After(dialTimeout):
 		s.end(fmt.Errorf("no answer from %s in %v", address, dialTimeout))
 	}
-	if err := context.Cause(s.life); err != nil {
+	if err := context.Cause(s.lifetime); err != nil {
 		return nil, err
 	}
 	return s, nil

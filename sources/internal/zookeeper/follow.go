@@ -1,7 +1,6 @@
 package zookeeper
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -14,22 +13,22 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Follower watches one node through any number of sessions.
+// Follower watches one node, and dials a new session whenever its session ends.
 type Follower struct {
 	// Tried is closed once the node has been read, or the first attempt has failed.
 	Tried <-chan struct{}
 
-	trouble atomic.Pointer[error] // nil while it is connected
-	refused atomic.Pointer[error] // of what the node last held
-	logger  *slog.Logger
-	stop    func()
+	connectionErr atomic.Pointer[error] // why there is no working session, or nil
+	refused       atomic.Pointer[error] // why the node's latest data was refused, or nil
+	logger        *slog.Logger
+	stop          func()
 }
 
 var errConnecting = errors.New("ZooKeeper has not answered yet")
 
 type refusal struct{ error }
 
-// Refusal marks an error, if there is one, as that of what the node holds.
+// Refusal marks an error as a rejection of the node's data, so that Follow keeps its session. Refusal(nil) is nil.
 func Refusal(err error) error {
 	if err == nil {
 		return nil
@@ -37,22 +36,23 @@ func Refusal(err error) error {
 	return refusal{err}
 }
 
-// Follow calls changed with what a node holds, or nil, at the start of each session and after each change.
-// An error ends that session, unless it is a Refusal. The log and the metrics know it by the name of its store.
+// Follow watches a node in the background. It calls changed with the node's data at the start of each session and after
+// each change. The data is nil if the node does not exist. An error from changed ends the session, unless the error is
+// a Refusal. The name is the store's, and labels the log and the metrics.
 func Follow(node Node, name string, env store.Environment, changed func(*Session, []byte) error) *Follower {
 	ctx, cancel := context.WithCancel(context.Background())
-	tried, endTry := context.WithCancel(ctx)
+	tried, markTried := context.WithCancel(ctx)
 	f := &Follower{Tried: tried.Done(), logger: env.Logger.With("store", name)}
-	f.trouble.Store(&errConnecting)
-	unpoll := env.Metrics.Poll(func() { env.Metrics.ZooKeeperConnected.WithLabelValues(name).Set(metrics.Flag(f.Trouble() == nil)) })
+	f.connectionErr.Store(&errConnecting)
+	stopPolling := env.Metrics.Poll(func() { env.Metrics.ZooKeeperConnected.WithLabelValues(name).Set(metrics.Flag(f.Trouble() == nil)) })
 	var running sync.WaitGroup
 	f.stop = func() {
-		unpoll()
+		stopPolling()
 		cancel()
 		running.Wait()
 	}
 	running.Go(func() {
-		defer endTry()
+		defer markTried()
 		for ctx.Err() == nil {
 			s, err := Dial(ctx, node.Servers)
 			if err == nil {
@@ -65,19 +65,19 @@ func Follow(node Node, name string, env store.Environment, changed func(*Session
 						f.refused.Store(nil)
 					}
 					if ctx.Err() == nil {
-						f.note(err)
+						f.recordState(err)
 					}
-					endTry()
+					markTried()
 					return err
 				})
 				s.Close()
 			}
 			if ctx.Err() == nil {
-				f.note(err)
+				f.recordState(err)
 			}
-			endTry()
+			markTried()
 			select {
-			case <-time.After(100*time.Millisecond + rand.N(time.Second)): // so that a fleet does not return all at once
+			case <-time.After(100*time.Millisecond + rand.N(time.Second)): // jitter keeps a fleet from reconnecting all at once
 			case <-ctx.Done():
 			}
 		}
@@ -85,12 +85,14 @@ func Follow(node Node, name string, env store.Environment, changed func(*Session
 	return f
 }
 
-func (f *Follower) note(err error) {
+// recordState records why the session failed, or nil for a working session. It logs each loss and recovery once.
+func (f *Follower) recordState(err error) {
 	now := &err
 	if err == nil {
 		now = nil
 	}
-	switch before := f.trouble.Swap(now); {
+	before := f.connectionErr.Swap(now)
+	switch {
 	case err != nil && (before == nil || before == &errConnecting):
 		f.logger.Warn("going on without ZooKeeper", "error", err)
 	case err == nil && before != nil && before != &errConnecting:
@@ -98,16 +100,22 @@ func (f *Follower) note(err error) {
 	}
 }
 
-// Trouble returns why changes may go unseen, or nil.
+// Trouble returns why the follower may be out of date: it has no session, or the node's data was refused. Otherwise
+// Trouble returns nil.
 func (f *Follower) Trouble() error {
-	if err := f.trouble.Load(); err != nil {
+	if err := f.connectionErr.Load(); err != nil {
 		return *err
 	}
 	return f.Refused()
 }
 
-// Refused returns the Refusal of what the node last held, or nil.
-func (f *Follower) Refused() error { return *cmp.Or(f.refused.Load(), new(error)) }
+// Refused returns why the node's latest data was refused, or nil if the data was accepted.
+func (f *Follower) Refused() error {
+	if err := f.refused.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
-// Close returns once the session has ended, and changed will not be called again.
+// Close stops the follower and waits for its session to end. The callback of Follow is not called afterwards.
 func (f *Follower) Close() { f.stop() }

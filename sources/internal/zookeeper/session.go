@@ -1,8 +1,8 @@
-// Package zookeeper reads, writes and follows ZooKeeper's nodes.
+// Package zookeeper reads, writes and watches ZooKeeper nodes.
 //
-// A session here ends with its connection, and whoever needs one dials again. The client library would
-// reconnect by itself, but it resolves names only once, its calls take no context, and a server that has
-// lost its data refuses it for good.
+// A Session ends when its connection breaks, and the caller then dials a new Session. The client library's own
+// reconnection is not used, for three reasons. The library resolves host names only once. Its calls take no context. A
+// server that has lost its data refuses the reconnecting client forever.
 package zookeeper
 
 import (
@@ -15,10 +15,10 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// SessionTimeout is how long ZooKeeper is asked to keep the nodes of a process that has died.
+// SessionTimeout is how long ZooKeeper is asked to keep the ephemeral nodes of a process that has died.
 const SessionTimeout = 10 * time.Second
 
-// Node is a node of some ensemble.
+// Node locates a ZooKeeper node: the servers of its ensemble, and its path.
 type Node struct {
 	Servers []string
 	Path    string
@@ -27,63 +27,68 @@ type Node struct {
 // Child returns the path of a node under n.
 func (n Node) Child(names ...string) string { return path.Join(n.Path, path.Join(names...)) }
 
-// Session is a connection, whose calls fail once it has broken or the context of Dial has ended.
+// Session is a ZooKeeper session on one connection. Its calls fail once the connection has broken, or the context that
+// was passed to Dial has ended.
 type Session struct {
-	conn *zk.Conn
-	life context.Context
-	end  context.CancelCauseFunc
+	conn     *zk.Conn
+	lifetime context.Context // ends with the session, and its cause says why
+	end      context.CancelCauseFunc
 }
 
-// Close ends the session, which removes its own nodes.
+// Close ends the session. ZooKeeper then removes the session's ephemeral nodes.
 func (s *Session) Close() {
 	s.conn.Close()
 	s.end(nil)
 }
 
-func (s *Session) explain(node string, err error) error {
+// wrapError adds the node's path to an error. If the session has ended, wrapError returns the cause of that instead.
+func (s *Session) wrapError(node string, err error) error {
 	if err == nil {
 		return nil
-	} else if cause := context.Cause(s.life); cause != nil {
+	}
+	if cause := context.Cause(s.lifetime); cause != nil {
 		return cause
 	}
 	return fmt.Errorf("ZooKeeper's node %s: %w", node, err)
 }
 
-// Get returns what a node holds now, or nil if there is no such node.
+// Get returns a node's current data, or nil if the node does not exist.
 func (s *Session) Get(node string) ([]byte, error) {
 	if _, err := s.conn.Sync(node); err != nil { // this server may be behind the leader
-		return nil, s.explain(node, err)
+		return nil, s.wrapError(node, err)
 	}
 	data, _, err := s.conn.Get(node)
 	if errors.Is(err, zk.ErrNoNode) {
 		return nil, nil
 	}
-	return data, s.explain(node, err)
+	return data, s.wrapError(node, err)
 }
 
-// Children returns what each node under one holds.
+// Children returns the data of each child of a node. A node that does not exist has no children.
 func (s *Session) Children(node string) (all [][]byte, err error) {
 	names, _, err := s.conn.Children(node)
 	if err != nil && !errors.Is(err, zk.ErrNoNode) {
-		return nil, s.explain(node, err)
+		return nil, s.wrapError(node, err)
 	}
 	for _, name := range names {
-		if data, err := s.Get(path.Join(node, name)); err != nil {
+		data, err := s.Get(path.Join(node, name))
+		if err != nil {
 			return nil, err
-		} else if data != nil {
+		}
+		if data != nil {
 			all = append(all, data)
 		}
 	}
 	return all, nil
 }
 
-// Watch calls changed with what a node holds, or nil, at once and after each change. It returns when
-// that or the session fails.
+// Watch calls changed with a node's data, at once and after each change. The data is nil if the node does not exist.
+// Watch returns only when changed returns an error or the session fails.
 func (s *Session) Watch(node string, changed func(data []byte) error) error {
 	for {
-		_, _, events, err := s.conn.ExistsW(node) // which, unlike GetW, also watches a node that is not there
+		_, _, events, err := s.conn.ExistsW(node) // unlike GetW, ExistsW also watches a node that does not exist
 		if err != nil {
-			return s.explain(node, err)
+			return s.wrapError(node, err)
 		}
 		data, err := s.Get(node)
 		if err == nil {
@@ -94,33 +99,35 @@ func (s *Session) Watch(node string, changed func(data []byte) error) error {
 		}
 		select {
 		case <-events:
-		case <-s.life.Done():
-			return context.Cause(s.life)
+		case <-s.lifetime.Done():
+			return context.Cause(s.lifetime)
 		}
 	}
 }
 
 var openToAll = zk.WorldACL(zk.PermAll)
 
-// Put makes a node hold data.
+// Put sets a node's data. If the node does not exist, Put creates it as a persistent node.
 func (s *Session) Put(node string, data []byte) error {
 	err := s.create(node, data, zk.FlagPersistent)
 	if errors.Is(err, zk.ErrNodeExists) {
 		_, err = s.conn.Set(node, data, -1)
 	}
-	return s.explain(node, err)
+	return s.wrapError(node, err)
 }
 
-// Claim makes a node that lasts as long as the session, unless there is one.
+// Claim takes a lock by creating an ephemeral node, which lasts as long as the session. If the node already exists, won
+// is false.
 func (s *Session) Claim(node string) (won bool, err error) {
 	err = s.create(node, nil, zk.FlagEphemeral)
 	if errors.Is(err, zk.ErrNodeExists) {
 		return false, nil
 	}
-	return err == nil, s.explain(node, err)
+	return err == nil, s.wrapError(node, err)
 }
 
-// Announce makes a node that lasts as long as the session. It replaces any that is there, with no gap.
+// Announce creates an ephemeral node, which lasts as long as the session. It replaces an existing node atomically, so
+// that no reader finds the node missing.
 func (s *Session) Announce(node string, data []byte) error {
 	err := s.create(node, data, zk.FlagEphemeral)
 	if errors.Is(err, zk.ErrNodeExists) {
@@ -128,10 +135,10 @@ func (s *Session) Announce(node string, data []byte) error {
 			&zk.DeleteRequest{Path: node, Version: -1},
 			&zk.CreateRequest{Path: node, Data: data, Acl: openToAll, Flags: zk.FlagEphemeral})
 	}
-	return s.explain(node, err)
+	return s.wrapError(node, err)
 }
 
-// create makes any parents too.
+// create creates a node, and any missing parents as persistent nodes.
 func (s *Session) create(node string, data []byte, flags int32) error {
 	_, err := s.conn.Create(node, data, flags, openToAll)
 	if errors.Is(err, zk.ErrNoNode) {
