@@ -1,4 +1,4 @@
-// Package format reads and writes the values of storage tiers, which other programs may own.
+// Package format encodes and decodes the values in storage tiers. Other programs may also read and write these values.
 // docs/formats.md specifies each format.
 package format
 
@@ -12,10 +12,10 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Kind is one of the formats.
+// Kind identifies a storage format, such as JSON or a Redis sorted set.
 type Kind uint8
 
-// The kinds.
+// The storage formats. The last four are Redis's collection types.
 const (
 	Native Kind = iota
 	JSON
@@ -26,12 +26,12 @@ const (
 	Hash
 )
 
-// Names are what rule files call the kinds, in order.
+// Names has the name of each Kind in rule files, indexed by Kind.
 var Names = []string{"native", "json", "text", "zset", "list", "set", "hash"}
 
 func (k Kind) String() string { return Names[k] }
 
-// Shape returns how a store keeps values of this kind.
+// Shape returns the data structure in which a store keeps values of this kind.
 func (k Kind) Shape() store.Shape {
 	return [...]store.Shape{SortedSet: store.SortedSet, List: store.List, Set: store.Set, Hash: store.Hash}[k]
 }
@@ -39,7 +39,7 @@ func (k Kind) Shape() store.Shape {
 // IsCollection reports whether a store keeps values of this kind as members, and not as bytes.
 func (k Kind) IsCollection() bool { return k.Shape() != store.Plain }
 
-// Holds reports whether a source of a type can be stored in this kind.
+// Holds reports whether this kind of format can store a value of type t.
 func (k Kind) Holds(t value.Type) bool {
 	if t == value.RecordType {
 		return slices.Contains([]Kind{Native, JSON, Hash}, k)
@@ -47,14 +47,16 @@ func (k Kind) Holds(t value.Type) bool {
 	return t == value.ListType || !k.IsCollection()
 }
 
-// Format is a kind, with its settings.
+// Format is a tier's storage format: a Kind with its settings.
 type Format struct {
 	Kind Kind
-	// These two are for a list as Text. With no ScoreSeparator it has no scores.
-	Separator, ScoreSeparator string
+	// Separator separates the entries of a list in the Text format.
+	Separator string
+	// ScoreSeparator separates an id from its score in the Text format. If it is empty, entries have no scores.
+	ScoreSeparator string
 }
 
-// hasScores reports whether a list keeps its scores.
+// hasScores reports whether the format stores the scores of a list.
 func (f Format) hasScores() bool {
 	return f.Kind != List && f.Kind != Set && (f.Kind != Text || f.ScoreSeparator != "")
 }
@@ -81,7 +83,7 @@ func (f Format) Decode(schema *value.Schema, stored store.Value) (cell *value.Ce
 	return cell, nil
 }
 
-// Encode returns what to store for a cell that was found. A record's nil fields are left out.
+// Encode returns the value to store for a cell, which must not be absent. A record's nil fields are left out.
 func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Value, err error) {
 	switch f.Kind {
 	case Native:
@@ -99,12 +101,13 @@ func (f Format) Encode(schema *value.Schema, cell *value.Cell) (stored store.Val
 	return stored, err
 }
 
-func found(v value.Value, err error) (*value.Cell, error) {
+// cellOf wraps a parser's value in a cell, and passes on the parser's error.
+func cellOf(v value.Value, err error) (*value.Cell, error) {
 	return value.Heap.NewCell(v), err
 }
 
-// record returns a record of the fields that read gives, with defaults where it gives nil.
-func record(schema *value.Schema, read func(value.Field) (value.Value, error)) (*value.Cell, error) {
+// buildRecord calls read for each field of the schema, and returns the record. A nil field gets its default.
+func buildRecord(schema *value.Schema, read func(value.Field) (value.Value, error)) (*value.Cell, error) {
 	fields := schema.Defaults()
 	for i, field := range schema.Fields {
 		v, err := read(field)

@@ -19,7 +19,7 @@ func decodeJSON(schema *value.Schema, data []byte) (*value.Cell, error) {
 	}
 	var document any
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // or an id of 17 digits would be rounded
+	decoder.UseNumber() // a float64 would round an id of 17 digits
 	if err := decoder.Decode(&document); err != nil {
 		return nil, err
 	}
@@ -30,12 +30,13 @@ func decodeJSON(schema *value.Schema, data []byte) (*value.Cell, error) {
 		return schema.Absent, nil
 	}
 	if object, ok := document.(map[string]any); ok && schema.Type == value.RecordType {
-		return record(schema, func(f value.Field) (value.Value, error) { return fromJSON(f.Type, object[f.Name]) })
+		return buildRecord(schema, func(f value.Field) (value.Value, error) { return fromJSON(f.Type, object[f.Name]) })
 	}
-	return found(fromJSON(schema.Type, document))
+	return cellOf(fromJSON(schema.Type, document))
 }
 
-// hasTooManyEntries counts those of an array without keeping them, since decoded they take tens of times its bytes.
+// hasTooManyEntries reports whether data is a JSON array with more entries than a list may have. It counts the entries
+// without keeping them, since a decoded array takes tens of times the memory of its text.
 func hasTooManyEntries(data []byte) bool {
 	if bytes.Count(data, []byte(",")) < limit.ListEntries {
 		return false
@@ -50,18 +51,20 @@ func hasTooManyEntries(data []byte) bool {
 	return count > limit.ListEntries
 }
 
+// fromJSON converts decoded JSON to a value of type t. JSON's null becomes a nil value.
 func fromJSON(t value.Type, x any) (value.Value, error) {
 	array, isArray := x.([]any)
-	switch text, isScalar := scalar(x); {
+	text, isScalar := scalarText(x)
+	switch {
 	case x == nil:
 		return value.Value{Nil: true}, nil
 	case isArray && t == value.ListType:
-		return jsonList(array)
+		return listFromJSON(array)
 	case isArray && t == value.VectorType:
 		vector := make([]float64, len(array))
 		for i, element := range array {
-			text, _ := scalar(element)
-			v, err := parse(value.NumberType, text)
+			text, _ := scalarText(element)
+			v, err := parseValue(value.NumberType, text)
 			vector[i] = v.Num
 			if err != nil {
 				return v, err
@@ -69,19 +72,20 @@ func fromJSON(t value.Type, x any) (value.Value, error) {
 		}
 		return value.Value{Ref: vector}, nil
 	case isScalar && t == value.TextType:
-		id, err := idOf(x)
+		id, err := scalarID(x)
 		return value.Value{Text: id}, err
 	case isScalar && t != value.ListType && t != value.VectorType && t != value.RecordType:
-		return parse(t, text)
+		return parseValue(t, text)
 	}
 	return value.Value{}, fmt.Errorf("%s is not a %s", excerpt(x), t)
 }
 
-// jsonList reads entries that are ids, [id, score] or {"id": id, "score": score}.
-func jsonList(entries []any) (value.Value, error) {
+// listFromJSON converts a JSON array to a list. Each entry is an id, [id, score] or {"id": id, "score": score}.
+func listFromJSON(entries []any) (value.Value, error) {
 	members := make([]store.Member, len(entries))
 	for i, entry := range entries {
-		var id, score any = entry, nil
+		id := entry
+		var score any
 		if object, ok := entry.(map[string]any); ok {
 			id = object["id"]
 			score = object["score"]
@@ -89,30 +93,31 @@ func jsonList(entries []any) (value.Value, error) {
 			id = pair[0]
 			score = pair[1]
 		}
-		_, hasID := scalar(id)
-		scoreText, hasScore := scalar(score)
+		_, hasID := scalarText(id)
+		scoreText, hasScore := scalarText(score)
 		if !hasID || !hasScore && score != nil {
 			return value.Value{}, fmt.Errorf(`%s is not an id, [id, score] or {"id": id, "score": score}`, excerpt(entry))
 		}
-		name, err := idOf(id)
+		name, err := scalarID(id)
 		if err != nil {
 			return value.Value{}, err
 		}
 		members[i] = store.Member{Name: name, Value: scoreText}
 	}
-	return list(members)
+	return buildList(members)
 }
 
-// idOf spells a scalar as an id. A number that has lost digits in a float is an error.
-func idOf(x any) (string, error) {
+// scalarID formats a JSON scalar as an id. It refuses a number that has lost digits by passing through a float.
+func scalarID(x any) (string, error) {
 	if number, ok := x.(json.Number); ok {
 		return spelling.Whole(number.String())
 	}
-	text, _ := scalar(x)
+	text, _ := scalarText(x)
 	return text, nil
 }
 
-func scalar(x any) (text string, ok bool) {
+// scalarText returns the text of a JSON string, number or boolean. For any other value, ok is false.
+func scalarText(x any) (text string, ok bool) {
 	switch x := x.(type) {
 	case string:
 		return x, true
@@ -124,6 +129,7 @@ func scalar(x any) (text string, ok bool) {
 	return "", false
 }
 
+// excerpt returns the start of a value's JSON, for an error message.
 func excerpt(x any) string {
 	text, _ := json.Marshal(x)
 	return fmt.Sprintf("%.60s", text)

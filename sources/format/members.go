@@ -10,8 +10,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// EmptyMark returns the member that stands for a value that has no members, since Redis has no empty collection. No id or field
-// has an empty name, so readers pass over it.
+// EmptyMark returns the placeholder member that is stored for an empty value, since Redis has no empty collections. The
+// placeholder's name is empty. No id or field has an empty name, so readers skip the placeholder.
 func (f Format) EmptyMark() store.Member {
 	if f.hasScores() {
 		return store.Member{Value: "0"}
@@ -19,37 +19,39 @@ func (f Format) EmptyMark() store.Member {
 	return store.Member{}
 }
 
-// decodeMembers reads one of Redis's types.
+// decodeMembers decodes the members of a Redis collection as a record or a list.
 func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*value.Cell, error) {
 	if schema.Type == value.RecordType {
-		return record(schema, func(field value.Field) (value.Value, error) {
+		return buildRecord(schema, func(field value.Field) (value.Value, error) {
 			at := slices.IndexFunc(members, func(m store.Member) bool { return m.Name == field.Name })
 			if at < 0 || members[at].Value == "" && field.Type != value.TextType {
 				return value.Value{Nil: true}, nil
 			}
-			return parse(field.Type, members[at].Value)
+			return parseValue(field.Type, members[at].Value)
 		})
 	}
+	// Drop the EmptyMark. The members are copied, since they belong to the caller.
 	if at := slices.IndexFunc(members, func(m store.Member) bool { return m.Name == "" }); at >= 0 {
 		members = slices.Concat(members[:at], members[at+1:])
 	}
-	if f.Kind == Set || f.Kind == Hash { // whose order differs from call to call, as a page must not
+	// Redis returns these members in no fixed order, and a page must not change from call to call.
+	if f.Kind == Set || f.Kind == Hash {
 		members = slices.SortedFunc(slices.Values(members), func(a, b store.Member) int { return strings.Compare(a.Name, b.Name) })
 	}
 	if f.Kind == SortedSet {
 		members = withFiniteScores(members)
 	}
-	v, err := list(members)
+	v, err := buildList(members)
 	if err == nil && f.Kind == Hash {
 		best := value.Heap.BestFirst(v.List())
 		value.Heap.Index(best)
 		v.Ref = best
 	}
-	return found(v, err)
+	return cellOf(v, err)
 }
 
-// InfiniteScore stands for a sorted set's +inf, since recod computes only with finite numbers.
-// It leaves room to be weighted and summed.
+// InfiniteScore stands for a sorted set's +inf, since recod computes only with finite numbers. It is small enough to be
+// weighted and summed without overflow.
 const InfiniteScore = 0x1p1000
 
 // withFiniteScores puts InfiniteScore, with its sign, in place of each infinite score.
@@ -61,18 +63,19 @@ func withFiniteScores(members []store.Member) []store.Member {
 	members = slices.Clone(members)
 	for i, m := range members {
 		if isInfinite(m) {
-			members[i].Value = strings.TrimSuffix(m.Value, "Inf") + number(InfiniteScore)
+			members[i].Value = strings.TrimSuffix(m.Value, "Inf") + formatNumber(InfiniteScore)
 		}
 	}
 	return members
 }
 
-// spellScore undoes withFiniteScores, so that a list which is written back keeps its infinite scores.
-func (f Format) spellScore(score float64) string {
+// formatScore formats a member's score. It turns InfiniteScore back into infinity, so that a sorted set which is
+// written back keeps its infinite scores.
+func (f Format) formatScore(score float64) string {
 	if f.Kind == SortedSet && math.Abs(score) == InfiniteScore {
-		return number(math.Inf(int(math.Copysign(1, score))))
+		return formatNumber(math.Inf(int(math.Copysign(1, score))))
 	}
-	return number(score)
+	return formatNumber(score)
 }
 
 func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members []store.Member, err error) {
@@ -80,7 +83,7 @@ func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members [
 		for _, e := range cell.List().Entries {
 			m := store.Member{Name: e.ID}
 			if f.Kind == SortedSet || f.Kind == Hash {
-				m.Value = f.spellScore(e.Score)
+				m.Value = f.formatScore(e.Score)
 			}
 			members = append(members, m)
 		}
@@ -90,7 +93,7 @@ func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members [
 		if cell.Field(i).Nil {
 			continue
 		}
-		text, err := spell(field.Type, cell.Field(i))
+		text, err := formatValue(field.Type, cell.Field(i))
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", field.Name, err)
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// AddFields adds to an encoded record those fields of a stored one that keep chooses by name.
-// They are copied as they are, so they may be another source's, or another program's.
+// AddFields copies fields from a stored record into an encoded record, and returns the result. It copies the fields for
+// whose names keep is true. The fields are not decoded, so they may belong to another source or another program.
 func (f Format) AddFields(record, stored store.Value, keep func(name string) bool) (_ store.Value, err error) {
 	switch f.Kind {
 	case Native:

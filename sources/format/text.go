@@ -17,14 +17,16 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// fieldSeparator parts the elements of a list or a vector in a field, as it does in a loaded file.
+// fieldSeparator separates the elements of a list or a vector inside one field, as in a loaded file.
 const fieldSeparator = "|"
 
-// isText is false for the native format too, which starts with its version.
+// isText reports whether data is UTF-8 whose first byte is not below a tab. A value in the native format is never text,
+// because it starts with a low version byte.
 func isText(data []byte) bool { return utf8.Valid(data) && (len(data) == 0 || data[0] >= '\t') }
 
-// checkPlain refuses text that a program printed as a list, since its brackets and quotes would end up in the ids.
-func checkPlain(text string) error {
+// checkNotBracketed refuses a list that a program printed in brackets, since the brackets and quotes would end up in
+// the ids.
+func checkNotBracketed(text string) error {
 	if strings.HasPrefix(text, "[") && json.Valid([]byte(text)) {
 		return errors.New("it is a JSON array, which needs format: json")
 	}
@@ -39,18 +41,20 @@ func (f Format) decodeText(schema *value.Schema, data []byte) (*value.Cell, erro
 	case !isText(data):
 		return nil, errors.New("it is binary, or not UTF-8")
 	case schema.Type == value.ListType:
-		if err := checkPlain(string(data)); err != nil {
+		if err := checkNotBracketed(string(data)); err != nil {
 			return nil, err
 		}
-		return found(f.parseList(string(data)))
+		return cellOf(f.parseList(string(data)))
 	}
-	return found(parse(schema.Type, string(data)))
+	return cellOf(parseValue(schema.Type, string(data)))
 }
 
+// parseList splits text at the format's separators. It trims spaces and skips empty entries.
 func (f Format) parseList(text string) (value.Value, error) {
 	members := make([]store.Member, 0, min(strings.Count(text, f.Separator), limit.ListEntries)+1)
 	for entry := range strings.SplitSeq(text, f.Separator) {
-		id, score := entry, ""
+		id := entry
+		score := ""
 		if at := strings.LastIndex(entry, f.ScoreSeparator); at >= 0 && f.ScoreSeparator != "" {
 			id = entry[:at]
 			score = entry[at+len(f.ScoreSeparator):]
@@ -62,13 +66,14 @@ func (f Format) parseList(text string) (value.Value, error) {
 			break
 		}
 	}
-	return list(members)
+	return buildList(members)
 }
 
 var errTooManyEntries = fmt.Errorf("it has more than the limit of %d entries", limit.ListEntries)
 
-// list makes a list in the order of its members. Either all have scores, or none has.
-func list(members []store.Member) (value.Value, error) {
+// buildList returns a list of the members, in their order. Either every member has a score or none does. Without
+// scores, the entry at rank n scores 1/n.
+func buildList(members []store.Member) (value.Value, error) {
 	if len(members) > limit.ListEntries {
 		return value.Value{}, errTooManyEntries
 	}
@@ -92,8 +97,8 @@ func list(members []store.Member) (value.Value, error) {
 	return value.Value{Ref: l}, nil
 }
 
-// parse reads a value that is not a record from text.
-func parse(t value.Type, text string) (v value.Value, err error) {
+// parseValue parses text as a value of type t, which must not be a record.
+func parseValue(t value.Type, text string) (v value.Value, err error) {
 	trimmed := strings.TrimSpace(text)
 	ok := true
 	switch t {
@@ -119,13 +124,14 @@ func parse(t value.Type, text string) (v value.Value, err error) {
 	return v, nil
 }
 
-// parseListField reads a|b, or a list that a program printed. Text with only commas is one value,
-// since recod has always stored a list of one value so.
+// parseListField parses a list inside one field: either a|b, or a list that a program printed in brackets. Commas alone
+// do not separate entries, because recod stores a list whose only entry is "a,b" as a,b.
 func parseListField(text string) (value.Value, error) {
 	elements, printed, err := spelling.PrintedList(text)
 	// recod stores the values "[a" and "b]" as [a|b].
 	hasBareSeparator := func(e spelling.Element) bool { return !e.Quoted && strings.Contains(e.Text, fieldSeparator) }
-	isTitle := strings.HasPrefix(text, "[") && len(elements) == 1 && isBareWord(elements[0]) // as recod stores [REC]
+	// A single word in brackets, such as the film title [REC], is one entry that includes the brackets.
+	isTitle := strings.HasPrefix(text, "[") && len(elements) == 1 && isBareWord(elements[0])
 	if !printed || isTitle || err != nil && strings.Contains(text, fieldSeparator) || slices.ContainsFunc(elements, hasBareSeparator) {
 		return Format{Separator: fieldSeparator}.parseList(text)
 	}
@@ -145,23 +151,26 @@ func parseListField(text string) (value.Value, error) {
 			members = append(members, store.Member{Name: id})
 		}
 	}
-	return list(members)
+	return buildList(members)
 }
 
+// isBareWord reports whether an element of a printed list is neither quoted nor a number.
 func isBareWord(e spelling.Element) bool {
 	_, err := strconv.ParseFloat(e.Text, 64)
 	return !e.Quoted && err != nil
 }
 
-// spellListField undoes parseListField. A separator at the end keeps values such as [REC] from reading as a printed list.
-func spellListField(l *value.List) (string, error) {
-	text, err := Format{Separator: fieldSeparator}.spellList(l)
+// formatListField is the inverse of parseListField. It appends a separator to text such as [REC], which could otherwise
+// be taken for a printed list.
+func formatListField(l *value.List) (string, error) {
+	text, err := Format{Separator: fieldSeparator}.formatList(l)
 	if _, printed, _ := spelling.PrintedList(text); printed {
 		text += fieldSeparator
 	}
 	return text, err
 }
 
+// parseVector parses numbers that are in a printed list, or separated by spaces or fieldSeparator.
 func parseVector(text string) (vector []float64, ok bool) {
 	elements, printed, err := spelling.PrintedList(text)
 	if !printed {
@@ -181,49 +190,51 @@ func parseVector(text string) (vector []float64, ok bool) {
 
 func (f Format) encodeText(schema *value.Schema, cell *value.Cell) ([]byte, error) {
 	if schema.Type == value.ListType {
-		text, err := f.spellList(cell.List())
-		return []byte(text), cmp.Or(err, checkPlain(text))
+		text, err := f.formatList(cell.List())
+		return []byte(text), cmp.Or(err, checkNotBracketed(text))
 	}
-	text, err := spell(schema.Type, cell.Value())
+	text, err := formatValue(schema.Type, cell.Value())
 	return []byte(text), err
 }
 
-func (f Format) spellList(l *value.List) (string, error) {
+// formatList is the inverse of parseList. It refuses an id that parseList would not read back unchanged.
+func (f Format) formatList(l *value.List) (string, error) {
 	entries := make([]string, len(l.Entries))
 	for i, e := range l.Entries {
 		entries[i] = e.ID
 		if f.ScoreSeparator != "" {
-			entries[i] += f.ScoreSeparator + number(e.Score)
+			entries[i] += f.ScoreSeparator + formatNumber(e.Score)
 		}
-		// Looking in the id with what follows it also finds a separator that starts in one and ends in the other.
+		// Appending the separator also catches a match that starts in the entry and ends in the separator after it.
 		if strings.Index(entries[i]+f.Separator, f.Separator) < len(entries[i]) {
 			return "", fmt.Errorf("the id %.40q has the separator %q in it", e.ID, f.Separator)
-		} else if e.ID != strings.TrimSpace(e.ID) {
+		}
+		if e.ID != strings.TrimSpace(e.ID) {
 			return "", fmt.Errorf("the id %.40q starts or ends with a space, which text does not keep", e.ID)
 		}
 	}
 	return strings.Join(entries, f.Separator), nil
 }
 
-// spell undoes parse.
-func spell(t value.Type, v value.Value) (string, error) {
+// formatValue is the inverse of parseValue.
+func formatValue(t value.Type, v value.Value) (string, error) {
 	switch t {
 	case value.NumberType:
-		return number(v.Num), nil
+		return formatNumber(v.Num), nil
 	case value.FlagType:
 		return strconv.FormatBool(v.Num != 0), nil
 	case value.TimeType:
 		return v.Go(t).(time.Time).Format(time.RFC3339Nano), nil
 	case value.ListType:
-		return spellListField(v.List())
+		return formatListField(v.List())
 	case value.VectorType:
 		var elements []string
 		for _, x := range v.Ref.([]float64) {
-			elements = append(elements, number(x))
+			elements = append(elements, formatNumber(x))
 		}
 		return strings.Join(elements, fieldSeparator), nil
 	}
 	return v.Text, nil
 }
 
-func number(x float64) string { return string(value.AppendNumber(nil, x)) }
+func formatNumber(x float64) string { return string(value.AppendNumber(nil, x)) }

@@ -27,7 +27,7 @@ func TestAListFieldOfAHash(t *testing.T) {
 		`[a|b]`:              {"[a", "b]"},
 		`7.0|a, b`:           {"7.0", "a, b"},
 	} {
-		v, err := parse(value.ListType, text)
+		v, err := parseValue(value.ListType, text)
 		if (err != nil) != (want == nil) || err == nil && !slices.Equal(v.List().IDs(), want) {
 			t.Errorf("%s reads as %v, %v; want %q", text, v.Ref, err, want)
 		}
@@ -36,7 +36,7 @@ func TestAListFieldOfAHash(t *testing.T) {
 
 func TestAVectorFieldOfAHash(t *testing.T) {
 	for _, text := range []string{"1|0.5", "[1.  0.5]", "{1,0.5}"} {
-		if v, err := parse(value.VectorType, text); err != nil || !slices.Equal(v.Ref.([]float64), []float64{1, 0.5}) {
+		if v, err := parseValue(value.VectorType, text); err != nil || !slices.Equal(v.Ref.([]float64), []float64{1, 0.5}) {
 			t.Errorf("%s reads as %v, %v", text, v.Ref, err)
 		}
 	}
@@ -57,18 +57,18 @@ func FuzzListField(f *testing.F) {
 	f.Add("['a'", "")
 	f.Fuzz(func(t *testing.T, a, b string) {
 		l := value.Heap.Unscored([]string{a, b})
-		text, err := spellListField(l)
+		text, err := formatListField(l)
 		if err != nil {
 			return
 		}
-		if v, err := parse(value.ListType, text); err != nil || !slices.Equal(v.List().IDs(), l.IDs()) {
+		if v, err := parseValue(value.ListType, text); err != nil || !slices.Equal(v.List().IDs(), l.IDs()) {
 			t.Errorf("%q was written as %q, and reads as %v, %v", l.IDs(), text, v.Ref, err)
 		}
 	})
 }
 
 func TestAnOldYearInAHash(t *testing.T) {
-	if v, err := parse(value.TimeType, "1813"); err != nil || v.Go(value.TimeType).(time.Time).Year() != 1813 {
+	if v, err := parseValue(value.TimeType, "1813"); err != nil || v.Go(value.TimeType).(time.Time).Year() != 1813 {
 		t.Errorf("got %v, %v", v, err)
 	}
 }
