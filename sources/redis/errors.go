@@ -14,7 +14,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// wrongTypeError is store.ErrOtherShape in Redis's words.
+// wrongTypeError reports Redis's WRONGTYPE answer. It wraps store.ErrOtherShape.
 type wrongTypeError struct{}
 
 func (wrongTypeError) Error() string {
@@ -23,13 +23,14 @@ func (wrongTypeError) Error() string {
 
 func (wrongTypeError) Unwrap() error { return store.ErrOtherShape }
 
-// isNil reports a command's own answer of nil.
+// isNil reports whether err is a command's own answer of nil.
 func isNil(err error) bool {
-	return err == goredis.Nil //nolint:errorlint // a wrapped one is a Sentinel's, which knows no such master
+	return err == goredis.Nil //nolint:errorlint // a wrapped Nil comes from a Sentinel that knows no such master
 }
 
-// ofKey returns the error of a command that the server refused for its key, or nil.
-func ofKey(command goredis.Cmder) error {
+// keyError returns a command's error if it concerns only the command's key: a wrong type or an ACL denial. Otherwise
+// keyError returns nil.
+func keyError(command goredis.Cmder) error {
 	err := command.Err()
 	switch {
 	case goredis.HasErrorPrefix(err, "WRONGTYPE"):
@@ -40,21 +41,22 @@ func ofKey(command goredis.Cmder) error {
 	return nil
 }
 
-// ofServer reports whether a command failed for a cause that is not its key.
-func ofServer(command goredis.Cmder) bool {
-	return command.Err() != nil && !isNil(command.Err()) && ofKey(command) == nil
+// isServerFailure reports whether a command failed for a reason other than its key.
+func isServerFailure(command goredis.Cmder) bool {
+	return command.Err() != nil && !isNil(command.Err()) && keyError(command) == nil
 }
 
-// ofConnection returns the error of a pipeline, unless that is only the server's answer to a command.
-func ofConnection(err error) error {
-	if _, isAnswer := err.(goredis.Error); isAnswer { //nolint:errorlint // a wrapped one is from connecting
+// connectionError returns a pipeline's error, or nil if that error is only the server's answer to one command.
+func connectionError(err error) error {
+	if _, isAnswer := err.(goredis.Error); isAnswer { //nolint:errorlint // a wrapped answer comes from setting up the connection
 		return nil
 	}
 	return err
 }
 
-// isDenied reports whether the ACL denied a command or its key. A command also gets the error of one
-// that had to come before it, such as SELECT or CLUSTER SLOTS, and that is the whole server's failure.
+// isDenied reports whether the ACL denied the command itself or its key. A command also inherits the error of a setup
+// command, such as SELECT or CLUSTER SLOTS. Such a denial is a failure of the whole server, so isDenied is false for
+// it.
 func isDenied(command goredis.Cmder) bool {
 	if !goredis.HasErrorPrefix(command.Err(), "NOPERM") {
 		return false
@@ -63,29 +65,28 @@ func isDenied(command goredis.Cmder) bool {
 	return strings.Contains(text, " key") || strings.Contains(text, "'"+command.Name()+"'")
 }
 
-// isAccessDenied reports a server that answers, but refuses the store's user or a command that each connection needs.
+// isAccessDenied reports whether the server refused the store's user, or a command that each connection needs.
 func isAccessDenied(err error) bool {
 	return goredis.IsPermissionError(err) || goredis.IsAuthError(err)
 }
 
-// isUnavailable reports a command that the ACL denies, or that the server or a proxy does not have.
+// isUnavailable reports whether the ACL denies a command, or the server or a proxy does not support the command.
 func isUnavailable(command goredis.Cmder) bool {
-	if ofConnection(command.Err()) != nil || command.Err() == nil {
+	if connectionError(command.Err()) != nil || command.Err() == nil {
 		return false
 	}
 	text := strings.ToLower(command.Err().Error())
 	return isDenied(command) || strings.Contains(text, "unknown command") || strings.Contains(text, "support")
 }
 
-// isHangUp reports a connection that was closed, and not one that timed out or could not be made.
-func isHangUp(err error) bool {
-	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}, func(hangUp error) bool {
-		return errors.Is(err, hangUp)
-	})
+// isDisconnect reports whether an open connection was closed. It is false for a timeout and for a failed dial.
+func isDisconnect(err error) bool {
+	disconnects := []error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(disconnects, func(target error) bool { return errors.Is(err, target) })
 }
 
-// hints are for the answers of a server that is not what its store's options say.
-var hints = [][2]string{
+// hints has advice for the errors which show that a server does not match its store's options.
+var hints = []struct{ errorText, advice string }{
 	{"MOVED ", "the server is a node of a Cluster: add cluster: true to its store"},
 	{"unreachable: redis: nil", "the Sentinels know no master of this name"},
 	{"unreachable: NOAUTH", "the Sentinels need sentinel_password"},
@@ -93,10 +94,11 @@ var hints = [][2]string{
 	{`reply: "ERROR"`, "the server is not Redis; it may be memcached"},
 }
 
-func explain(err error) error {
+// withHint adds the matching advice from hints to an error, if any matches.
+func withHint(err error) error {
 	for _, hint := range hints {
-		if err != nil && strings.Contains(err.Error(), hint[0]) {
-			return fmt.Errorf("%s (%w)", hint[1], err)
+		if err != nil && strings.Contains(err.Error(), hint.errorText) {
+			return fmt.Errorf("%s (%w)", hint.advice, err)
 		}
 	}
 	return err

@@ -110,7 +110,7 @@ func TestAStoreThatOpensDuringAFailoverDoesNotWriteToTheOldMaster(t *testing.T) 
 	ask(t, g[1], "replicaof", "no", "one") // as another Sentinel would, before this one hears of it
 	d := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address).(*database)
 	outcomes := make([]store.Outcome, 1)
-	again := d.try(t.Context(), []job{{Write: storetest.Put("k", "x")}}, outcomes)
+	again := d.sendOnce(t.Context(), []job{{Write: storetest.Put("k", "x")}}, outcomes)
 	if len(again) != 1 || ask(t, g[0], "exists", "k") != "0" {
 		t.Errorf("the write gave %v", outcomes[0])
 	}
@@ -170,7 +170,7 @@ func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 	if !waitsFor(put) || waitsFor(put) {
 		t.Error("only the first write should wait for a frozen replica")
 	}
-	time.Sleep(surveyEvery)
+	time.Sleep(surveyInterval)
 	if waitsFor(put) {
 		t.Error("a survey brought back a frozen replica")
 	}
@@ -241,7 +241,7 @@ func TestTheClientOfANodeThatGetsNoMoreWritesIsClosed(t *testing.T) {
 	g[0].Kill()
 	ask(t, g[1], "cluster", "failover", "takeover")
 	testservers.Eventually(t, "writes reach the new master", func() bool { return tell(t, d, "k") == nil })
-	departed.usedAt = departed.usedAt.Add(-2 * longestIdle)
+	departed.usedAt = departed.usedAt.Add(-2 * maxIdleTime)
 	storetest.Write(t, d, storetest.Put("k", "y"))
 	if err := departed.client.Ping(t.Context()).Err(); !errors.Is(err, goredis.ErrClosed) || len(d.masters) != 1 {
 		t.Errorf("the store has %d clients, and that of the old master gives %v", len(d.masters), err)
@@ -300,7 +300,7 @@ func TestThePromotionOfAReplicaThatIsNotWaitedForIsNoticed(t *testing.T) {
 	storetest.Write(t, s, storetest.Put("k", "y"))
 	g[1].Thaw()
 	ask(t, g[1], "replicaof", "no", "one")
-	time.Sleep(surveyEvery)
+	time.Sleep(surveyInterval)
 	if !isRefused(t, s) {
 		t.Error("the old master's write was acknowledged")
 	}
@@ -312,6 +312,6 @@ func TestWritesGoOnWhileTheSentinelsAreDown(t *testing.T) {
 	d := storetest.Open(t, Kind(), "servers: %q, master: main, timeout: 1m", g[2].Address).(*database)
 	storetest.Write(t, d, storetest.Put("k", "x"))
 	g[2].Kill()
-	d.masterAt("main").forget() // as after a silence
+	d.masterAt("main").expireSurvey() // as after a silence
 	storetest.Write(t, d, storetest.Put("k", "y"))
 }

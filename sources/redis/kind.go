@@ -1,4 +1,5 @@
-// Package redis is the store on Redis: one server, a master that Sentinel names, or a Cluster.
+// Package redis implements the Redis store. It supports a single server, a master that Sentinel monitors, and a
+// Cluster.
 package redis
 
 import (
@@ -15,42 +16,44 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Kind describes the store to recod's rule loader.
+// Kind describes the Redis store to the rule loader.
 func Kind() store.Kind {
 	return store.Kind{
 		Name: "redis", Title: "Redis", Configure: configure,
 		Abilities: store.Abilities{Remote: true, Scans: true, Lists: true, Shapes: true, Restricted: true},
 		Options: remote.Options(
 			remote.ServersOption(spec.Form{}),
-			spec.Option{Name: "cluster", Is: spec.Flag, Doc: "the servers are nodes of a Cluster", Default: "false"},
-			spec.Option{Name: "master", Doc: "the name of the master, where the servers are Sentinels"},
-			spec.Option{Name: "db", Is: spec.Whole, Doc: "the number of the database", Default: "0"},
-			spec.Option{Name: "username", Doc: "the ACL user"},
-			spec.Option{Name: "password", Doc: "the password"},
-			spec.Option{Name: "sentinel_password", Doc: "the Sentinels' own password"},
-			spec.Option{Name: "tls", Is: spec.Either(spec.Flag, spec.Object("TLS", tlsOptions)), Doc: "true, or a map of ca, cert, key and server_name"},
+			spec.Option{Name: "cluster", Is: spec.Flag, Doc: "whether the servers are nodes of a Redis Cluster", Default: "false"},
+			spec.Option{Name: "master", Doc: "the name of the master that Sentinel monitors; with this option, the servers are the Sentinels"},
+			spec.Option{Name: "db", Is: spec.Whole, Doc: "the number of the Redis database", Default: "0"},
+			spec.Option{Name: "username", Doc: "the name of the ACL user"},
+			spec.Option{Name: "password", Doc: "the password of the ACL user, or of the default user if there is no username"},
+			spec.Option{Name: "sentinel_password", Doc: "the password for connecting to the Sentinels"},
+			spec.Option{Name: "tls", Is: spec.Either(spec.Flag, spec.Object("TLS", tlsOptions)), Doc: "true to connect with TLS, or a map of the TLS settings ca, cert, key and server_name"},
 		),
 	}
 }
 
 var tlsOptions = []spec.Option{
-	{Name: "ca", Is: spec.Path, Doc: "a PEM file of the authorities to trust, in place of the system's"},
+	{Name: "ca", Is: spec.Path, Doc: "a PEM file of the certificate authorities to trust, in place of the system's"},
 	{Name: "cert", Is: spec.Path, Doc: "a PEM file of the client's certificate"},
-	{Name: "key", Is: spec.Path, Doc: "a PEM file of its key"},
-	{Name: "server_name", Doc: "the name that the server's certificate must have, if not its host"},
+	{Name: "key", Is: spec.Path, Doc: "a PEM file of the client's private key"},
+	{Name: "server_name", Doc: "the name that the server's certificate must have; by default the host in the server's address"},
 }
 
+// config has the options of one Redis store.
 type config struct {
 	remote.Config
 	addresses                            []string
-	listedAt                             zookeeper.Node // in their place
+	listedAt                             zookeeper.Node // the node that lists the servers, if the rules do not
 	cluster                              bool
-	master                               string
+	master                               string // the master's name, if the servers are Sentinels
 	db                                   int
 	username, password, sentinelPassword string
 
-	tls                       bool
-	ca, cert, key, serverName string
+	tls           bool
+	ca, cert, key string // paths of PEM files
+	serverName    string
 }
 
 func configure(name string, o spec.Options) *store.Config {
@@ -75,8 +78,13 @@ func readOptions(name string, o spec.Options) config {
 		return text
 	}
 	c := config{
-		Config: remote.Configure(name, o), cluster: o["cluster"].Flag(), master: text(o["master"]), db: o["db"].Int(0, 1<<20),
-		username: text(o["username"]), password: text(o["password"]), sentinelPassword: text(o["sentinel_password"]),
+		Config:           remote.Configure(name, o),
+		cluster:          o["cluster"].Flag(),
+		master:           text(o["master"]),
+		db:               o["db"].Int(0, 1<<20),
+		username:         text(o["username"]),
+		password:         text(o["password"]),
+		sentinelPassword: text(o["sentinel_password"]),
 	}
 	if node, ok := remote.ListedAt(o["servers"]); ok {
 		c.listedAt = node
@@ -90,7 +98,7 @@ func readOptions(name string, o spec.Options) config {
 	case c.cluster && c.db != 0:
 		o["db"].Mistake("a Cluster has only database 0", "remove db")
 	}
-	if c.username != "" && c.password == "" { // or the client would connect as the default user
+	if c.username != "" && c.password == "" { // without a password, the client would connect as the default user
 		o["username"].Mistake("a username needs a password", "add one; for a user that has none, any will do")
 	}
 	c.tls = o["tls"].IsMap() || o["tls"].Flag()
@@ -122,34 +130,36 @@ func (c config) checkServers() error {
 }
 
 func (c config) openStore(env store.Environment) (store.Store, error) {
-	secure, err := c.tlsConfig()
+	tlsConfig, err := c.loadTLSConfig()
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
 	if c.listedAt.Path == "" {
-		return open(c, secure, env), nil
+		return open(c, tlsConfig, env), nil
 	}
-	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: c.defaultPort(), Open: func(addresses []string) (store.Store, error) {
+	openOn := func(addresses []string) (store.Store, error) {
 		c.addresses = addresses
 		if err := c.checkServers(); err != nil {
 			return nil, err
 		}
-		return open(c, secure, env), nil
-	}}.Follow(env), nil
+		return open(c, tlsConfig, env), nil
+	}
+	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: c.defaultPort(), Open: openOn}.Follow(env), nil
 }
 
-func (c config) tlsConfig() (*tls.Config, error) {
+// loadTLSConfig reads the certificate files. It returns nil if the store does not use TLS.
+func (c config) loadTLSConfig() (*tls.Config, error) {
 	if !c.tls {
 		return nil, nil
 	}
-	secure := &tls.Config{ServerName: c.serverName}
+	tlsConfig := &tls.Config{ServerName: c.serverName}
 	if c.ca != "" {
 		authorities, err := os.ReadFile(c.ca)
 		if err != nil {
 			return nil, err
 		}
-		secure.RootCAs = x509.NewCertPool()
-		if !secure.RootCAs.AppendCertsFromPEM(authorities) {
+		tlsConfig.RootCAs = x509.NewCertPool()
+		if !tlsConfig.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("%s has no certificate in PEM form", c.ca)
 		}
 	}
@@ -158,7 +168,7 @@ func (c config) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		secure.Certificates = []tls.Certificate{pair}
+		tlsConfig.Certificates = []tls.Certificate{pair}
 	}
-	return secure, nil
+	return tlsConfig, nil
 }

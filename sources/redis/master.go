@@ -17,24 +17,25 @@ import (
 const (
 	// replicaWait is the longest that a write waits for replicas.
 	replicaWait = time.Second
-	// surveyEvery is how often a master that takes writes is asked for its replicas.
-	surveyEvery = time.Second
-	// longSilence is a time between two surveys in which a replica could have both come and been promoted.
-	longSilence = 3 * surveyEvery
+	// surveyInterval is how often a master that takes writes is asked about its replicas.
+	surveyInterval = time.Second
+	// maxSurveyGap is the longest gap between two surveys that needs no check for a failover. In a longer gap, a new
+	// replica could both attach and be promoted unseen.
+	maxSurveyGap = 3 * surveyInterval
 )
 
 var errReadOnly = errors.New("the server is a read-only replica: give its store the address of the master")
 
-// master makes the writes to one server, and has them reach its replicas.
+// master sends the writes to one Redis master, and waits for them to reach its replicas.
 //
-// A write waits for all the replicas that keep up, since a failover may choose any of them. A replica that
-// does not confirm it is either down or promoted. Sentinel promotes a replica without telling the master,
-// which goes on taking writes that will be lost. So the write counts only once it is known that no replica
-// has taken over. From then on nothing waits for the missing replica, until it has caught up.
+// A write waits for all the replicas that keep up, since a failover may choose any of them. A replica that does not
+// confirm the write is either down or promoted. Sentinel promotes a replica without telling the old master, which goes
+// on taking writes that will be lost. So an unconfirmed write succeeds only once checkMaster has found that no replica
+// has taken over. Later writes do not wait for the missing replica until it has caught up.
 type master struct {
 	client    *goredis.Client
-	sentinels *sentinels // nil unless they name the master
-	// fixed marks the store's only server. No Sentinel or Cluster will name another to write to.
+	sentinels *sentinels // nil unless the store uses Sentinel
+	// fixed is true for a store with a single server, where no Sentinel or Cluster can name another master.
 	fixed    bool
 	log      *slog.Logger
 	warnOnce sync.Once
@@ -45,31 +46,32 @@ type master struct {
 	latest survey
 }
 
-// survey is what is known of a master's replicas.
+// survey is a snapshot of a master's replicas, taken from INFO replication.
 type survey struct {
 	at time.Time
-	// id is the master's replication id. The rest does not apply to a server that has another.
+	// id is the master's replication id. The survey does not apply to a server with a different id.
 	id string
-	// replicas is how many a write waits for.
+	// replicas is the number of replicas that a write waits for.
 	replicas int
-	// caughtUp is the offset that a replica must reach to be counted.
+	// caughtUp is the offset that a lagging replica must reach before writes wait for it again.
 	caughtUp int64
 	// attached has the address of each replica that was connected, whether or not it keeps up.
 	attached []string
-	// objection is what checkMaster said against the master, or nil. No write is sent while there is one.
-	objection error
+	// failoverErr is the error from checkMaster, or nil. While it is set, no write that must be durable is sent.
+	failoverErr error
 }
 
-// accountsFor reports whether a master is still the one surveyed, and has lost no replica since.
-func (s survey) accountsFor(seen replication) bool {
+// stillDescribes reports whether seen is from the surveyed master, and that master has at least as many replicas
+// attached as in the survey.
+func (s survey) stillDescribes(seen replication) bool {
 	return seen.id == s.id && len(seen.attached) >= len(s.attached)
 }
 
-// write returns the command of each job, which has its answer. It fails with errReplaced or errInDoubt
-// if the writes have to be sent again.
+// write sends jobs in one pipeline, and returns each job's command, which holds the answer. It fails with
+// errMasterReplaced or errMasterInDoubt if the jobs must be sent again.
 func (m *master) write(ctx context.Context, jobs []job) ([]*goredis.Cmd, error) {
 	var known survey
-	if slices.ContainsFunc(jobs, mustLast) {
+	if slices.ContainsFunc(jobs, mustBeDurable) {
 		var err error
 		known, err = m.freshSurvey(ctx)
 		if err != nil {
@@ -79,33 +81,36 @@ func (m *master) write(ctx context.Context, jobs []job) ([]*goredis.Cmd, error) 
 	pipe := m.client.Pipeline()
 	commands := make([]*goredis.Cmd, len(jobs))
 	for i, j := range jobs {
-		if j.detour.asking {
+		if j.redirect.asking {
 			pipe.Do(ctx, "asking")
 		}
 		commands[i] = queueWrite(ctx, pipe, j.Write)
 	}
-	// Under Sentinel, a connection can still lead to an earlier master than the survey is of.
+	// With no replicas to wait for, WAIT and INFO are skipped. Under Sentinel they are still needed, because a pooled
+	// connection can lead to an earlier master than the surveyed master.
 	if known.replicas == 0 && (m.sentinels == nil || known.id == "") {
 		_, err := pipe.Exec(ctx)
-		return commands, ofConnection(err)
+		return commands, connectionError(err)
 	}
 	wait := pipe.Do(ctx, "wait", known.replicas, max(1, remote.HalfTime(ctx, replicaWait).Milliseconds()))
 	info := pipe.Info(ctx, "replication")
-	if _, err := pipe.Exec(ctx); ofConnection(err) != nil {
+	if _, err := pipe.Exec(ctx); connectionError(err) != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(commands, func(c *goredis.Cmd) bool { return !ofServer(c) }) {
-		return commands, nil // all were refused, and the caller needs to know why
+	if !slices.ContainsFunc(commands, func(c *goredis.Cmd) bool { return !isServerFailure(c) }) {
+		return commands, nil // every write was refused, and the caller needs to know why
 	}
 	return commands, m.confirm(ctx, known, wait, info)
 }
 
-// mustLast is false for the fill of a cache, which the next read would make again.
-func mustLast(j job) bool { return j.Op != store.Swap || j.TTL == 0 }
+// mustBeDurable reports whether a write must survive a failover. Only a cache fill need not, since the next read would
+// repeat the fill.
+func mustBeDurable(j job) bool { return j.Op != store.Swap || j.TTL == 0 }
 
-// confirm judges writes by the answers to the WAIT and the INFO that followed them.
+// confirm decides from the answers to WAIT and INFO whether the writes before them are safe from a failover. It returns
+// nil if they are, or if the server does not offer those commands.
 func (m *master) confirm(ctx context.Context, known survey, wait *goredis.Cmd, info *goredis.StringCmd) error {
-	if m.isWithheld(wait) || m.isWithheld(info) {
+	if m.warnIfUnavailable(wait) || m.warnIfUnavailable(info) {
 		return nil
 	}
 	if info.Err() != nil {
@@ -113,18 +118,18 @@ func (m *master) confirm(ctx context.Context, known survey, wait *goredis.Cmd, i
 	}
 	seen := parseReplication(info.Val())
 	if !seen.isMaster {
-		m.forget()
-		return errReplaced
+		m.expireSurvey()
+		return errMasterReplaced
 	}
 	confirmed, err := wait.Int()
 	if err != nil {
 		return err
 	}
-	if known.accountsFor(seen) && confirmed >= known.replicas {
+	if known.stillDescribes(seen) && confirmed >= known.replicas {
 		return nil
 	}
-	if objection := m.sentinels.checkMaster(ctx, seen, known); objection != nil {
-		return m.suspend(objection)
+	if failoverErr := m.sentinels.checkMaster(ctx, seen, known); failoverErr != nil {
+		return m.suspend(failoverErr)
 	}
 	m.record(seen, func(s *survey) {
 		if seen.id == known.id && confirmed < known.replicas {
@@ -135,28 +140,28 @@ func (m *master) confirm(ctx context.Context, known survey, wait *goredis.Cmd, i
 	return nil
 }
 
-// freshSurvey returns the latest survey, and first makes one if that is old.
+// freshSurvey returns the latest survey. It first takes a new survey if the latest is old or writes are suspended.
 func (m *master) freshSurvey(ctx context.Context) (survey, error) {
 	m.mu.Lock()
 	latest := m.latest
 	m.mu.Unlock()
 	age := time.Since(latest.at)
-	if age < surveyEvery && latest.objection == nil {
+	if age < surveyInterval && latest.failoverErr == nil {
 		return latest, nil
 	}
 	info := m.client.Info(ctx, "replication")
-	if info.Err() != nil && !m.isWithheld(info) {
+	if info.Err() != nil && !m.warnIfUnavailable(info) {
 		return survey{}, info.Err()
 	}
 	seen := parseReplication(info.Val())
-	if m.fixed && seen.isReadOnly { // Redis itself says so only once a script gets as far as writing
+	if m.fixed && seen.isReadOnly { // Redis reports READONLY only if a script gets as far as writing
 		return survey{}, errReadOnly
 	}
-	// A replica that the last survey knew cannot be promoted without leaving the master, which accountsFor notices.
-	mayBeReplaced := !latest.accountsFor(seen) || age > longSilence || latest.objection != nil
+	// A replica in the last survey cannot be promoted without leaving the master, which stillDescribes detects.
+	mayBeReplaced := !latest.stillDescribes(seen) || age > maxSurveyGap || latest.failoverErr != nil
 	if seen.isMaster && mayBeReplaced {
-		if objection := m.sentinels.checkMaster(ctx, seen, latest); objection != nil {
-			return survey{}, m.suspend(objection)
+		if failoverErr := m.sentinels.checkMaster(ctx, seen, latest); failoverErr != nil {
+			return survey{}, m.suspend(failoverErr)
 		}
 	}
 	return m.record(seen, func(s *survey) {
@@ -164,8 +169,8 @@ func (m *master) freshSurvey(ctx context.Context) (survey, error) {
 	}), nil
 }
 
-// record notes what a master that may take writes has said, and returns the new survey.
-// recount sets the replicas that a write waits for.
+// record updates the survey from the state of a master that may take writes, and returns the new survey. It calls
+// recount to set the number of replicas that a write waits for.
 func (m *master) record(seen replication, recount func(*survey)) survey {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -174,10 +179,11 @@ func (m *master) record(seen replication, recount func(*survey)) survey {
 	}
 	m.latest.at = time.Now()
 	m.latest.attached = seen.attached
-	m.latest.objection = nil
+	m.latest.failoverErr = nil
 	before := m.latest.replicas
 	recount(&m.latest)
-	switch after := m.latest.replicas; {
+	after := m.latest.replicas
+	switch {
 	case after < before:
 		m.log.Warn("a replica lags or is down, so writes no longer wait for it; a failover to it would lose them", "waiting_for", after)
 	case after > before:
@@ -186,26 +192,27 @@ func (m *master) record(seen replication, recount func(*survey)) survey {
 	return m.latest
 }
 
-// suspend keeps writes from the master until a survey clears it. It returns the objection.
-func (m *master) suspend(objection error) error {
+// suspend pauses durable writes to the master until a survey finds no failover. It returns failoverErr.
+func (m *master) suspend(failoverErr error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.latest.objection == nil {
-		m.log.Warn("writes are paused", "error", objection)
+	if m.latest.failoverErr == nil {
+		m.log.Warn("writes are paused", "error", failoverErr)
 	}
-	m.latest.objection = objection
-	return objection
+	m.latest.failoverErr = failoverErr
+	return failoverErr
 }
 
-// forget has the next write make a survey.
-func (m *master) forget() {
+// expireSurvey makes the next durable write take a new survey.
+func (m *master) expireSurvey() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.latest.at = time.Time{}
 }
 
-// isWithheld reports whether the ACL or a proxy keeps a command from recod. Writes then go on without it.
-func (m *master) isWithheld(command goredis.Cmder) bool {
+// warnIfUnavailable reports whether the ACL or a proxy blocks a command, and logs a warning the first time. Writes then
+// continue without the command.
+func (m *master) warnIfUnavailable(command goredis.Cmder) bool {
 	if !isUnavailable(command) {
 		return false
 	}

@@ -2,10 +2,13 @@ package redis
 
 import "github.com/recod/recod/sources/store"
 
-// prependScripts change a list where it lies, so that an event does not send a long history there and back.
-// Their arguments are the id, its score, and how many entries to keep. They keep the rules at scriptStart.
+// prependScripts has the Lua script that implements store.Prepend for each shape. The scripts change a list on the
+// server, so that an event does not read and rewrite a long history. Their arguments are the id, its score, and how
+// many entries to keep. A script returns 0 if the caller must use a swap instead. The scripts follow the rules at the
+// top of scripts.go.
 var prependScripts = map[store.Shape]string{
-	// The first LPUSH is for maxmemory. Removing every copy of the id could empty a list that starts with it.
+	// The first LPUSH makes Redis check maxmemory. If the id was already first, LREM removes only the copy just pushed,
+	// because removing every copy could empty the list.
 	store.List: scriptStart + `permit('LPUSH', '')
 permit('LREM', 0, '')
 permit('LTRIM', 0, 0)
@@ -25,7 +28,7 @@ if not (math.abs(highest) < 1e300) then return 0 end
 redis.call('ZADD', key, frontScore(highest), id)
 redis.call('ZREMRANGEBYRANK', key, 0, -keep - 1)` + prependEnd,
 
-	// Only a sort could tell the oldest field of a hash, so a full one is left to a swap.
+	// Finding the oldest field of a hash would need a sort, so the script leaves a full hash to a swap.
 	store.Hash: scriptStart + `permit('HSET', '', 0)
 ` + prependStart + `
 if redis.call('HLEN', key) + 1 - redis.call('HEXISTS', key, id) > keep then return 0 end
@@ -38,8 +41,8 @@ end
 redis.call('HSET', key, id, frontScore(highest))` + prependEnd,
 }
 
-// frontScore mirrors store.FrontScore.
 const (
+	// prependStart returns 0 for an absent key, and reads the arguments. Its frontScore must match store.FrontScore.
 	prependStart = `permit('PERSIST')
 if redis.call('EXISTS', key) == 0 then return 0 end
 local id, keep = ARGV[1], tonumber(ARGV[3])
@@ -50,6 +53,7 @@ local function frontScore(highest)
   local least = highest + math.max(0.001, highest * 1e-15)
   return units == 1 and wanted >= least and ARGV[2] or string.format('%.17g', math.max(wanted, least))
 end`
+	// prependEnd clears any expiry, as a put does.
 	prependEnd = `
 redis.call('PERSIST', key)
 return 1`

@@ -13,7 +13,8 @@ import (
 
 const keysPerRead = 2_000
 
-// Read pipelines a command for each key: MGET would take a key of another type for a miss.
+// Read implements store.Store. It pipelines one command for each key, because MGET would report a key of the wrong type
+// as a miss.
 func (d *database) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	remote.ReadBatch(ctx, remote.Batch[store.Key, store.Result]{
 		Guard: d.guard, Operation: remote.Read, Items: keys, PerCall: keysPerRead, Server: d.serverOf,
@@ -32,7 +33,8 @@ func (d *database) Read(ctx context.Context, keys []store.Key, deliver func([]st
 	}, deliver)
 }
 
-// queueRead asks for one entry more than a list may have, so that a huge one is refused and not fetched.
+// queueRead queues the command that reads a key. Except for a hash, it asks for one entry more than a list may have, so
+// that an oversized list is refused without being fetched whole.
 func queueRead(ctx context.Context, pipe goredis.Pipeliner, key store.Key) {
 	switch key.Shape {
 	case store.Plain:
@@ -42,14 +44,15 @@ func queueRead(ctx context.Context, pipe goredis.Pipeliner, key store.Key) {
 	case store.List:
 		pipe.LRange(ctx, key.Name, 0, limit.ListEntries)
 	case store.Set:
-		pipe.SRandMemberN(ctx, key.Name, limit.ListEntries+1) // which gives all of a smaller set
+		pipe.SRandMemberN(ctx, key.Name, limit.ListEntries+1) // returns every member of a smaller set
 	case store.Hash:
 		pipe.HGetAll(ctx, key.Name)
 	}
 }
 
+// resultOf converts the answer to a command that queueRead queued.
 func resultOf(command goredis.Cmder) (r store.Result) {
-	if err := ofKey(command); err != nil {
+	if err := keyError(command); err != nil {
 		return store.Result{Err: err}
 	}
 	switch command := command.(type) {

@@ -6,12 +6,15 @@ import (
 	"strings"
 )
 
-// replication is what a server's INFO says of its replication.
+// replication is a server's parsed answer to INFO replication.
 type replication struct {
 	isMaster, isReadOnly bool
-	// id names the server's stream of writes. formerID is that of the master that it took over from.
-	id, formerID string
-	offset       int64
+	// id is the replication id, which names the server's stream of writes.
+	id string
+	// formerID is the replication id of the master that this server took over from.
+	formerID string
+	// offset is the server's position in its stream of writes.
+	offset int64
 	// confirmed has the offset that each online replica has confirmed.
 	confirmed []int64
 	// attached has the address of each replica that is connected, whether it is online or still synchronising.
@@ -20,8 +23,12 @@ type replication struct {
 
 func parseReplication(info string) replication {
 	fields := infoFields(info)
-	r := replication{isMaster: fields["role"] == "master", id: fields["master_replid"], formerID: fields["master_replid2"]}
-	r.isReadOnly = fields["slave_read_only"] == "1"
+	r := replication{
+		isMaster:   fields["role"] == "master",
+		isReadOnly: fields["slave_read_only"] == "1",
+		id:         fields["master_replid"],
+		formerID:   fields["master_replid2"],
+	}
 	r.offset, _ = strconv.ParseInt(fields["master_repl_offset"], 10, 64)
 	for name, text := range fields {
 		if r.isMaster && strings.HasPrefix(name, "slave") && strings.Contains(text, "state=") {
@@ -31,7 +38,7 @@ func parseReplication(info string) replication {
 	return r
 }
 
-// addReplica reads "ip=10.0.0.2,port=6379,state=online,offset=14,lag=0".
+// addReplica adds a replica from its line in INFO, such as "ip=10.0.0.2,port=6379,state=online,offset=14,lag=0".
 func (r *replication) addReplica(text string) {
 	fields := map[string]string{}
 	for field := range strings.SplitSeq(text, ",") {

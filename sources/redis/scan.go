@@ -16,21 +16,23 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-var literally = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
+// globEscaper escapes the characters that are special in SCAN's MATCH pattern.
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
 
-var errEnough = errors.New("the caller has stopped")
+// errStopped ends a scan whose caller wants no more keys.
+var errStopped = errors.New("the caller has stopped")
 
 func (d *database) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		err := d.scan(ctx, literally.Replace(prefix.Name)+"*", func(_ string, keys []string) error {
+		err := d.scan(ctx, globEscaper.Replace(prefix.Name)+"*", func(_ string, keys []string) error {
 			for _, key := range keys {
 				if !yield(key, nil) {
-					return errEnough
+					return errStopped
 				}
 			}
 			return nil
 		})
-		if err != nil && !errors.Is(err, errEnough) {
+		if err != nil && !errors.Is(err, errStopped) {
 			yield("", err)
 		}
 	}
@@ -57,9 +59,10 @@ func (d *database) List(ctx context.Context, visit func(store.Listing) error) er
 	})
 }
 
-// scan hands visit the keys that match, a page at a time.
+// scan passes the keys that match a pattern to visit, a page at a time. It fails if the epoch changes during the scan,
+// since keys may then have been missed.
 func (d *database) scan(ctx context.Context, pattern string, visit func(server string, keys []string) error) error {
-	before, err := d.settledEpoch(ctx)
+	before, err := d.stableEpoch(ctx)
 	if err != nil {
 		return err
 	}
@@ -68,7 +71,8 @@ func (d *database) scan(ctx context.Context, pattern string, visit func(server s
 		return err
 	}
 	for name, master := range masters {
-		for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		var cursor uint64
+		for {
 			page, err := remote.Call(ctx, d.guard, remote.Read, name, func(ctx context.Context) (*goredis.ScanCmd, error) {
 				page := master.Scan(ctx, cursor, pattern, 1000)
 				return page, page.Err()
@@ -81,17 +85,21 @@ func (d *database) scan(ctx context.Context, pattern string, visit func(server s
 			if err := visit(name, keys); err != nil {
 				return err
 			}
+			if cursor == 0 {
+				break
+			}
 		}
 	}
-	after, err := d.settledEpoch(ctx)
+	after, err := d.stableEpoch(ctx)
 	if err == nil && !store.SameEpoch(before, after) {
 		return errors.New("a server restarted, failed over or took a slot during the scan, so keys may have been missed")
 	}
 	return err
 }
 
-// settledEpoch returns the epoch, unless a slot is being moved. Its keys could then slip past a scan.
-func (d *database) settledEpoch(ctx context.Context) (string, error) {
+// stableEpoch returns the store's epoch. It fails while a slot is being moved, because a scan could miss the slot's
+// keys.
+func (d *database) stableEpoch(ctx context.Context) (string, error) {
 	states, err := d.masterStates(ctx)
 	if slices.ContainsFunc(states, masterState.isMovingSlot) {
 		return "", errors.New("a slot is being moved, so a scan may miss keys: try again once redis-cli --cluster check finds no open slot")

@@ -9,14 +9,14 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Writes are scripts, which unlike transactions can compare, and can share a pipeline across the slots of
-// a Cluster. But Redis checks each call in a script by itself, and undoes nothing when it refuses one.
-// So every script keeps three rules:
+// Conditional writes and writes of collections are Lua scripts. Unlike a transaction, a script can compare values,
+// and can share a pipeline across the slots of a Cluster. But Redis checks each call in a script separately, and
+// does not undo earlier calls when it refuses a call. So every script follows three rules:
 //
-//   - It asks the ACL before its first write about all the calls from then on. Redis 6 cannot be asked,
-//     so the calls also come in an order that loses nothing if one is refused.
-//   - Its first write adds data. Redis checks maxmemory only until a script has written.
-//   - It never empties a key that it goes on to fill. A slot that is being moved refuses an absent key.
+//   - Before its first write, the script asks the ACL about all the remaining calls. Redis 6 cannot be asked,
+//     so the calls also come in an order that loses nothing if a call is refused.
+//   - The script's first write adds data, because Redis checks maxmemory only until a script has written.
+//   - The script never empties a key that it then refills, because a slot that is being moved refuses an absent key.
 const (
 	// scriptStart defines permit, which ends the script unless the ACL allows a command on its key.
 	scriptStart = `local key = KEYS[1]
@@ -26,17 +26,19 @@ local function permit(command, ...)
   end
 end
 `
-	// swapScript takes the old value, and then the arguments of SET.
+	// swapScript sets a plain value if the key holds the old value. Its arguments are the old value, and then the
+	// arguments of SET.
 	swapScript = scriptStart + `permit('SET', '')
 if redis.call('GET', key) ~= ARGV[1] then return 0 end
 redis.call('SET', key, unpack(ARGV, 2))
 return 1`
 
-	// The scripts for collections take a count, that many words of the old value, the command that adds
-	// members, and the words of the new value.
-	putMembersScript  = scriptStart + membersStart + replaceMembers
+	// putMembersScript replaces a collection. collectionArgs builds its arguments.
+	putMembersScript = scriptStart + membersStart + replaceMembers
+	// swapMembersScript replaces a collection if the key holds the old members. collectionArgs builds its arguments.
 	swapMembersScript = scriptStart + membersStart + compareMembers + replaceMembers
 
+	// membersStart reads the arguments of a collection's script, and checks the ACL.
 	membersStart = `local count = tonumber(ARGV[1])
 local add, first = ARGV[count + 2], count + 3
 local remove = ({ZADD = 'ZREMRANGEBYRANK', RPUSH = 'LTRIM', SADD = 'SREM', HSET = 'HDEL'})[add]
@@ -47,6 +49,7 @@ if add == 'ZADD' then permit('ZRANK', '')
 elseif add == 'SADD' then permit('SMEMBERS')
 elseif add == 'HSET' then permit('HKEYS') end
 `
+	// compareMembers returns 0 unless the key holds exactly the old members.
 	compareMembers = `local held = add == 'ZADD' and redis.call('ZREVRANGE', key, 0, -1, 'WITHSCORES')
   or add == 'RPUSH' and redis.call('LRANGE', key, 0, -1)
   or add == 'SADD' and redis.call('SMEMBERS', key) or redis.call('HGETALL', key)
@@ -60,10 +63,12 @@ for i = 1, count do
   if not same then return 0 end
 end
 `
-	// replaceMembers adds the first new member, removes all others, and adds the rest. Adding them all
-	// first would push a small value out of its compact encoding. Lua cannot unpack many words at once.
+	// replaceMembers adds the first new member, removes all other members, and then adds the remaining new members.
+	// Adding every new member first would push a small value out of its compact encoding. Members go in batches,
+	// because Lua's unpack has a limit.
 	//
-	// A key of another type has to be deleted. If its slot then refuses it, Write sends it again.
+	// A key of another type has to be deleted first. If the key's slot is being moved and then refuses the absent key,
+	// Write sends the write again.
 	replaceMembers = `if first > #ARGV then
   redis.call('DEL', key)
   return 1
@@ -97,7 +102,8 @@ redis.call('PERSIST', key)
 return 1`
 )
 
-// queueWrite queues one command. It answers OK or 1 where the write is done, and otherwise nil or 0.
+// queueWrite queues the command for one write. The command answers OK or 1 if the write is done, and otherwise nil or
+// 0.
 func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *goredis.Cmd {
 	keys := []string{w.Name}
 	switch {
@@ -106,9 +112,9 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *gor
 	case w.Op == store.Prepend:
 		return pipe.Eval(ctx, prependScripts[w.Shape], keys, w.Members[0].Name, w.Members[0].Value, w.Keep)
 	case w.Shape != store.Plain && w.Op == store.Swap:
-		return pipe.Eval(ctx, swapMembersScript, keys, replacement(w)...)
+		return pipe.Eval(ctx, swapMembersScript, keys, collectionArgs(w)...)
 	case w.Shape != store.Plain:
-		return pipe.Eval(ctx, putMembersScript, keys, replacement(w)...)
+		return pipe.Eval(ctx, putMembersScript, keys, collectionArgs(w)...)
 	}
 	args := []any{w.Bytes}
 	if w.TTL > 0 {
@@ -123,7 +129,10 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *gor
 	return pipe.Do(ctx, append([]any{"set", w.Name}, args...)...)
 }
 
-func replacement(w store.Write) []any {
+// collectionArgs returns the arguments of putMembersScript and swapMembersScript, in this order: the number of
+// arguments that hold the old members, those arguments, the command that adds members, and that command's arguments for
+// the new members.
+func collectionArgs(w store.Write) []any {
 	args := []any{0}
 	for _, m := range w.OldMembers {
 		args = append(args, m.Name)

@@ -15,48 +15,51 @@ import (
 	"github.com/recod/recod/sources/internal/remote"
 )
 
-// inquiryWait is the longest that a write waits for the Sentinels, and then for the servers that they list.
-const inquiryWait = time.Second
+// failoverCheckTimeout limits each of the two steps of checkMaster: asking the Sentinels, and asking the servers that
+// they list.
+const failoverCheckTimeout = time.Second
 
-// A write that fails with one of these is sent again, to whichever server is the master by then.
+// A write that fails with one of these errors is sent again, to whichever server is the master by then.
 var (
-	errReplaced = errors.New("a replica is taking the master's place")
-	errInDoubt  = errors.New("a replica may be taking the master's place")
+	errMasterReplaced = errors.New("a replica is taking the master's place")
+	errMasterInDoubt  = errors.New("a replica may be taking the master's place")
 )
 
-// sentinels finds out whether a failover is under way.
+// sentinels detects a failover of a master that Sentinel monitors.
 type sentinels struct {
-	name    string // of the master
+	name    string // the master's name
 	clients []*goredis.SentinelClient
-	// follower is the store's own client, which connects to whichever server they name.
-	follower *goredis.Client
-	connect  func(address string) *goredis.Client
-	guard    *remote.Guard
+	// storeClient is the store's own client, which connects to whichever server the Sentinels name as the master.
+	storeClient *goredis.Client
+	connect     func(address string) *goredis.Client
+	guard       *remote.Guard
 }
 
-// checkMaster asks whether a replica has taken over from a master. It returns errReplaced for yes, nil for no,
-// and errInDoubt if that is unknown. Where s is nil, the answer is no.
+// checkMaster checks whether a replica has taken over from the master that old describes. It returns errMasterReplaced
+// if a replica has, nil if none has, and errMasterInDoubt if it cannot tell. A nil receiver means a store without
+// Sentinel, and returns nil.
 //
-// It asks the replicas themselves, since at first only the Sentinel that leads a failover knows of it.
+// checkMaster asks the replicas themselves, since at first only the Sentinel that leads a failover knows about the
+// failover.
 func (s *sentinels) checkMaster(ctx context.Context, old replication, last survey) error {
 	if s == nil {
 		return nil
 	}
 	servers, err := s.listServers(ctx)
 	if err != nil && last.id != old.id {
-		return fmt.Errorf("%w, and no Sentinel can be asked: %w", errInDoubt, err)
+		return fmt.Errorf("%w, and no Sentinel can be asked: %w", errMasterInDoubt, err)
 	}
 	if err != nil {
-		servers = last.attached // so that writes outlast an outage of the Sentinels
+		servers = last.attached // the last known replicas let writes continue while the Sentinels are down
 	}
-	ctx, cancel := inquiryContext(ctx)
+	ctx, cancel := failoverCheckContext(ctx)
 	defer cancel()
 	answers := askAll(s.guard, servers, func(address string) error { return s.checkServer(ctx, address, old) })
 	var doubt error
 	for range servers {
 		answer := <-answers
-		if errors.Is(answer, errReplaced) {
-			s.hurry(ctx)
+		if errors.Is(answer, errMasterReplaced) {
+			s.refreshMaster(ctx)
 			return answer
 		}
 		if answer != nil {
@@ -66,11 +69,12 @@ func (s *sentinels) checkMaster(ctx context.Context, old replication, last surve
 	return doubt
 }
 
-func inquiryContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, remote.HalfTime(ctx, inquiryWait))
+func failoverCheckContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, remote.HalfTime(ctx, failoverCheckTimeout))
 }
 
-// checkServer asks one server whether it has taken over from a master, and answers as checkMaster does.
+// checkServer asks one server whether it has taken over from the master that old describes. The results are those of
+// checkMaster.
 func (s *sentinels) checkServer(ctx context.Context, address string, old replication) error {
 	client := s.connect(address)
 	defer client.Close()
@@ -78,20 +82,20 @@ func (s *sentinels) checkServer(ctx context.Context, address string, old replica
 	other := parseReplication(info)
 	switch {
 	case other.isMaster && old.id != "" && other.formerID == old.id:
-		return errReplaced
+		return errMasterReplaced
 	case err == nil:
 		return nil
-	case errors.Is(err, syscall.ECONNREFUSED): // it is not running
+	case errors.Is(err, syscall.ECONNREFUSED): // the server is not running
 		return nil
-	case slices.Contains(old.attached, address): // a replica hangs up on its master when it is promoted
+	case slices.Contains(old.attached, address): // a promoted replica would have disconnected from its master
 		return nil
 	}
-	return fmt.Errorf("%w: %s is not connected to the master, and cannot be asked: %w", errInDoubt, address, err)
+	return fmt.Errorf("%w: %s is not connected to the master, and cannot be asked: %w", errMasterInDoubt, address, err)
 }
 
-// listServers returns the list of the first Sentinel to answer.
+// listServers returns the addresses of the master and its replicas, from the first Sentinel that answers.
 func (s *sentinels) listServers(ctx context.Context) (addresses []string, err error) {
-	ctx, cancel := inquiryContext(ctx)
+	ctx, cancel := failoverCheckContext(ctx)
 	defer cancel()
 	type list struct {
 		addresses []string
@@ -111,7 +115,8 @@ func (s *sentinels) listServers(ctx context.Context) (addresses []string, err er
 	return nil, err
 }
 
-// servers returns the addresses of the master and the replicas, but for replicas that a Sentinel holds to be down.
+// servers asks one Sentinel for the addresses of the master and its replicas. It omits the replicas that the Sentinel
+// considers down.
 func (s *sentinels) servers(ctx context.Context, sentinel *goredis.SentinelClient) (addresses []string, err error) {
 	replicas, err := sentinel.Replicas(ctx, s.name).Result()
 	if err != nil {
@@ -122,7 +127,8 @@ func (s *sentinels) servers(ctx context.Context, sentinel *goredis.SentinelClien
 			addresses = append(addresses, net.JoinHostPort(replica["ip"], replica["port"]))
 		}
 	}
-	// The master is asked for last, so that a replica which is promoted meanwhile is in one answer.
+	// Asking for the master last ensures that a replica which is promoted between the two calls is in one of the
+	// answers.
 	master, err := sentinel.GetMasterAddrByName(ctx, s.name).Result()
 	if len(master) == 2 {
 		addresses = append(addresses, net.JoinHostPort(master[0], master[1]))
@@ -130,15 +136,16 @@ func (s *sentinels) servers(ctx context.Context, sentinel *goredis.SentinelClien
 	return addresses, err
 }
 
-// hurry has the store's client ask for the master again, as it does for each new connection. By itself
-// it would wait for the end of the failover, which comes only once the other replicas have synchronised.
-func (s *sentinels) hurry(ctx context.Context) {
-	connection := s.follower.Subscribe(ctx)
+// refreshMaster makes the store's client ask the Sentinels for the master again, by opening a new connection. Otherwise
+// the client would wait for the end of the failover, which comes only once the other replicas have synchronised.
+func (s *sentinels) refreshMaster(ctx context.Context) {
+	connection := s.storeClient.Subscribe(ctx)
 	defer connection.Close()
 	_ = connection.Ping(ctx) // only the dialling matters
 }
 
-// askAll asks about all the items at once. The channel gets one answer for each, and need not be drained.
+// askAll calls ask for all the items concurrently. The returned channel gets one answer for each item, and need not be
+// drained.
 func askAll[Item, Answer any](guard *remote.Guard, items []Item, ask func(Item) Answer) <-chan Answer {
 	answers := make(chan Answer, len(items))
 	for _, item := range items {

@@ -18,60 +18,78 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// longestIdle is how long the client of a Cluster's node is kept after its last write.
-const longestIdle = 5 * time.Minute
+// maxIdleTime is how long the client of a Cluster's node is kept after its last write.
+const maxIdleTime = 5 * time.Minute
 
-// database is an open store.
+// database is an open Redis store.
 type database struct {
 	store.Defaults
 	guard  *remote.Guard
 	client goredis.UniversalClient
-	// name is that of the only server or, in a Cluster, of whichever the client asks for its slots.
+	// name is the server name that the guard uses when no Cluster node applies: the address of a single server, the
+	// master's name under Sentinel, or "cluster".
 	name    string
-	cluster *goredis.ClusterClient // nil unless it is one
-	mapped  atomic.Bool            // the cluster client knows the slots, and from now on updates them in the background
+	cluster *goredis.ClusterClient // nil unless the store is a Cluster
+	// slotsKnown is set once the cluster client has loaded the slots. From then on it updates them in the background.
+	slotsKnown atomic.Bool
 
-	sentinels *sentinels // nil unless they name the master
-	options   goredis.UniversalOptions
+	sentinels *sentinels               // nil unless the store uses Sentinel
+	options   goredis.UniversalOptions // for making clients of single servers
 	log       *slog.Logger
 
 	mu      sync.Mutex
 	masters map[string]*master // by server
 }
 
-func open(c config, secure *tls.Config, env store.Environment) *database {
+func open(c config, tlsConfig *tls.Config, env store.Environment) *database {
 	o := &goredis.UniversalOptions{
-		Addrs: c.addresses, MasterName: c.master, IsClusterMode: c.cluster, DB: c.db,
-		Username: c.username, Password: c.password, SentinelPassword: c.sentinelPassword, TLSConfig: secure,
+		Addrs:            c.addresses,
+		MasterName:       c.master,
+		IsClusterMode:    c.cluster,
+		DB:               c.db,
+		Username:         c.username,
+		Password:         c.password,
+		SentinelPassword: c.sentinelPassword,
+		TLSConfig:        tlsConfig,
+		PoolSize:         c.MaxInFlight + remote.WritesInFlight,
 
-		// The guard decides how long a call takes, and whether there is another.
-		ContextTimeoutEnabled: true, DialTimeout: c.Timeout, ReadTimeout: c.Timeout, MaxRetries: -1, DialerRetries: 1,
-		PoolSize: c.MaxInFlight + remote.WritesInFlight,
+		// The guard sets each call's deadline, and this package decides when to retry.
+		ContextTimeoutEnabled: true,
+		DialTimeout:           c.Timeout,
+		ReadTimeout:           c.Timeout,
+		MaxRetries:            -1,
+		DialerRetries:         1,
 
-		Protocol: 2, DisableIdentity: true, // proxies and old servers know no better
+		// Proxies and old servers lack RESP3 and the newer commands of the handshake.
+		Protocol:                 2,
+		DisableIdentity:          true,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
-	if secure != nil {
-		o.Dialer = dialTLS(secure, c.Timeout)
+	if tlsConfig != nil {
+		o.Dialer = dialTLS(tlsConfig, c.Timeout)
 	}
 	d := &database{
-		guard: remote.NewGuard(c.Config, env), client: goredis.NewUniversalClient(o), name: c.addresses[0],
-		options: *o, log: env.Logger.With("store", c.Name), masters: map[string]*master{},
+		guard:   remote.NewGuard(c.Config, env),
+		client:  goredis.NewUniversalClient(o),
+		name:    c.addresses[0],
+		options: *o,
+		log:     env.Logger.With("store", c.Name),
+		masters: map[string]*master{},
 	}
 	if c.cluster {
 		d.name = "cluster"
 		d.cluster = d.client.(*goredis.ClusterClient)
 		return d
 	}
-	only := d.client.(*goredis.Client)
+	masterClient := d.client.(*goredis.Client)
 	if c.master != "" {
 		d.name = c.master
-		d.sentinels = &sentinels{name: c.master, follower: only, connect: d.connect, guard: d.guard}
+		d.sentinels = &sentinels{name: c.master, storeClient: masterClient, connect: d.connect, guard: d.guard}
 		for _, address := range c.addresses {
 			d.sentinels.clients = append(d.sentinels.clients, d.connectSentinel(address))
 		}
 	}
-	d.masters[d.name] = &master{client: only, sentinels: d.sentinels, fixed: d.sentinels == nil, log: d.log}
+	d.masters[d.name] = &master{client: masterClient, sentinels: d.sentinels, fixed: d.sentinels == nil, log: d.log}
 	return d
 }
 
@@ -91,7 +109,7 @@ func (d *database) connectSentinel(address string) *goredis.SentinelClient {
 	return goredis.NewSentinelClient(o)
 }
 
-// masterAt returns the master that makes the writes to a server.
+// masterAt returns the master that sends the writes to a server. In a Cluster, the master is created on first use.
 func (d *database) masterAt(server string) *master {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -110,14 +128,14 @@ func (d *database) masterAt(server string) *master {
 // The caller holds mu.
 func (d *database) dropIdleMasters() {
 	for server, m := range d.masters {
-		if time.Since(m.usedAt) > d.options.ReadTimeout+longestIdle { // by which time its last call has ended
+		if time.Since(m.usedAt) > d.options.ReadTimeout+maxIdleTime { // ReadTimeout lets the last call end first
 			m.client.Close()
 			delete(d.masters, server)
 		}
 	}
 }
 
-// Warm connects, and learns a Cluster's slots.
+// Warm implements store.Store. Its read opens a connection, and makes the client load a Cluster's slots.
 func (d *database) Warm(ctx context.Context) error {
 	_, err := remote.Call(ctx, d.guard, remote.Read, d.name, func(ctx context.Context) (string, error) {
 		_, err := d.pipeline(ctx, func(pipe goredis.Pipeliner) { pipe.Get(ctx, "recod:warm") })
@@ -129,9 +147,10 @@ func (d *database) Warm(ctx context.Context) error {
 	return err
 }
 
-// serverOf returns the server that has a key. Until the slots are known, that cannot be told without a call.
+// serverOf returns the server that holds a key, without a network call. Outside a Cluster, and until a Cluster's slots
+// are known, it returns d.name.
 func (d *database) serverOf(key store.Key) string {
-	if d.mapped.Load() {
+	if d.slotsKnown.Load() {
 		if node, err := d.cluster.MasterForKey(context.Background(), key.Name); err == nil {
 			return node.Options().Addr
 		}
@@ -139,7 +158,8 @@ func (d *database) serverOf(key store.Key) string {
 	return d.name
 }
 
-// pipeline sends reads in one round trip. Its error is the server's, and never that of one key.
+// pipeline sends the reads that queue adds in one round trip. An error means that the server failed. An error about one
+// key stays in that key's command.
 func (d *database) pipeline(ctx context.Context, queue func(goredis.Pipeliner)) ([]goredis.Cmder, error) {
 	send := func() ([]goredis.Cmder, error) {
 		pipe := d.client.Pipeline()
@@ -147,25 +167,25 @@ func (d *database) pipeline(ctx context.Context, queue func(goredis.Pipeliner)) 
 		return pipe.Exec(ctx)
 	}
 	commands, err := send()
-	if isHangUp(err) { // as in a failover, or on a connection that died unnoticed
+	if isDisconnect(err) { // a failover closes connections, and an idle connection can die unnoticed
 		commands, err = send()
 	}
-	err = ofConnection(err)
-	if failed := slices.IndexFunc(commands, ofServer); err == nil && failed >= 0 {
+	err = connectionError(err)
+	if failed := slices.IndexFunc(commands, isServerFailure); err == nil && failed >= 0 {
 		err = commands[failed].Err()
 	}
 	if d.cluster != nil && err != nil {
 		d.cluster.ReloadState(ctx) // a replica may have taken over
 	} else if d.cluster != nil {
-		d.mapped.Store(true)
+		d.slotsKnown.Store(true)
 	}
-	return commands, explain(err)
+	return commands, withHint(err)
 }
 
 func (*database) Fits(_ store.Key, v store.Value) error {
-	const most = 512 << 20
-	if len(v.Bytes) > most {
-		return fmt.Errorf("%w: it has %d bytes, and Redis takes %d", store.ErrTooLarge, len(v.Bytes), most)
+	const maxValueBytes = 512 << 20
+	if len(v.Bytes) > maxValueBytes {
+		return fmt.Errorf("%w: it has %d bytes, and Redis takes %d", store.ErrTooLarge, len(v.Bytes), maxValueBytes)
 	}
 	return nil
 }

@@ -16,41 +16,41 @@ import (
 
 const (
 	writesPerCall = 128
-	// resendFor is how long a write goes on looking for its master, if its caller has that long.
-	resendFor    = 15 * time.Second
-	longestPause = 100 * time.Millisecond
+	// resendTimeout is how long a write keeps being resent in search of its master, unless its context ends first.
+	resendTimeout  = 15 * time.Second
+	maxResendPause = 100 * time.Millisecond
 )
 
-// job is a write on its way to a master.
+// job is one write, with the state that resending it needs.
 type job struct {
 	store.Write
-	at int // its position among the caller's writes
-	// detour is where a Cluster has said to send it, if anywhere.
-	detour detour
+	at int // the write's position among the caller's writes
+	// redirect says where to send the write next. It is zero for the first attempt.
+	redirect redirect
 }
 
-// detour is the error of a write that has to be sent again.
-type detour struct {
-	// server is empty for whichever has the key by then.
+// redirect is the error of a write that must be sent again, as after a Cluster's MOVED or ASK, or during a failover.
+type redirect struct {
+	// server is where to send the write. Empty means whichever server holds the key by then.
 	server string
-	// asking marks a server that is still importing the key's slot.
+	// asking means that the server is still importing the key's slot, so ASKING must precede the write.
 	asking bool
 	cause  error
 }
 
-func (d detour) Error() string { return d.cause.Error() }
+func (d redirect) Error() string { return d.cause.Error() }
 
-// Write follows a Cluster's redirections itself. The client would, but it could not then send WAIT on
-// the connection that made the write.
+// Write implements store.Store. It follows a Cluster's redirections itself. If the client library followed them, WAIT
+// could not be sent on the connection that made the write.
 func (d *database) Write(ctx context.Context, writes []store.Write) []store.Outcome {
 	outcomes := make([]store.Outcome, len(writes))
 	jobs := make([]job, len(writes))
 	for i, w := range writes {
 		jobs[i] = job{Write: w, at: i}
 	}
-	deadline := time.Now().Add(resendFor)
-	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, longestPause) {
-		jobs = d.try(ctx, jobs, outcomes)
+	deadline := time.Now().Add(resendTimeout)
+	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, maxResendPause) {
+		jobs = d.sendOnce(ctx, jobs, outcomes)
 		if len(jobs) == 0 || time.Now().After(deadline) {
 			return outcomes
 		}
@@ -62,15 +62,15 @@ func (d *database) Write(ctx context.Context, writes []store.Write) []store.Outc
 	}
 }
 
-// try sends each job once and notes its outcome. It returns those to send again.
-func (d *database) try(ctx context.Context, jobs []job, outcomes []store.Outcome) (again []job) {
+// sendOnce sends each job once, and records its outcome in outcomes. It returns the jobs that must be sent again.
+func (d *database) sendOnce(ctx context.Context, jobs []job, outcomes []store.Outcome) (again []job) {
 	batch := remote.Batch[job, store.Outcome]{
 		Guard: d.guard, Operation: remote.Write, Items: jobs, PerCall: writesPerCall, Server: d.serverOfJob, Call: d.send,
 	}
 	for i, outcome := range remote.WriteBatch(ctx, batch) {
 		j := jobs[i]
 		outcomes[j.at] = outcome
-		if errors.As(outcome.Err, &j.detour) {
+		if errors.As(outcome.Err, &j.redirect) {
 			again = append(again, j)
 		}
 	}
@@ -78,21 +78,22 @@ func (d *database) try(ctx context.Context, jobs []job, outcomes []store.Outcome
 }
 
 func (d *database) serverOfJob(j job) string {
-	if j.detour.server != "" {
-		return j.detour.server
+	if j.redirect.server != "" {
+		return j.redirect.server
 	}
 	return d.serverOf(j.Key)
 }
 
-// send makes writes on one server. Its error is the server's, and never that of one key.
+// send sends jobs to one server. An error means that the server failed. An error about one key is in that job's
+// outcome.
 func (d *database) send(ctx context.Context, server string, jobs []job) ([]store.Outcome, error) {
 	if d.cluster != nil && server == d.name {
 		return d.locate(ctx, jobs)
 	}
 	m := d.masterAt(server)
 	commands, err := m.write(ctx, jobs)
-	if isHangUp(err) { // as in a failover, or on a connection that died unnoticed
-		m.forget()
+	if isDisconnect(err) { // a failover closes connections, and an idle connection can die unnoticed
+		m.expireSurvey()
 		commands, err = m.write(ctx, jobs)
 	}
 	outcomes := make([]store.Outcome, len(jobs))
@@ -102,52 +103,54 @@ func (d *database) send(ctx context.Context, server string, jobs []job) ([]store
 	if d.cluster != nil && err != nil {
 		d.cluster.ReloadState(ctx) // a replica may have taken over
 	}
-	if errors.Is(err, errReplaced) || errors.Is(err, errInDoubt) {
-		return slices.Repeat([]store.Outcome{{Err: detour{cause: err}}}, len(jobs)), nil
+	if errors.Is(err, errMasterReplaced) || errors.Is(err, errMasterInDoubt) {
+		return slices.Repeat([]store.Outcome{{Err: redirect{cause: err}}}, len(jobs)), nil
 	}
-	return outcomes, explain(err)
+	return outcomes, withHint(err)
 }
 
-// locate learns a Cluster's slots, and answers each job with a detour to its master.
+// locate loads a Cluster's slots, and answers each job with a redirect to its master.
 func (d *database) locate(ctx context.Context, jobs []job) ([]store.Outcome, error) {
 	outcomes := make([]store.Outcome, len(jobs))
 	for i, j := range jobs {
 		node, err := d.cluster.MasterForKey(ctx, j.Name)
 		if err != nil {
-			return nil, explain(err)
+			return nil, withHint(err)
 		}
-		outcomes[i].Err = detour{server: node.Options().Addr, cause: errors.New("the Cluster's slots were not known in time")}
+		outcomes[i].Err = redirect{server: node.Options().Addr, cause: errors.New("the Cluster's slots were not known in time")}
 	}
-	d.mapped.Store(true)
+	d.slotsKnown.Store(true)
 	return outcomes, nil
 }
 
-// outcomeOf returns how a write ended, or else the failure of its server.
+// outcomeOf converts the answer to a write. It returns an error if the answer shows that the server failed or is no
+// longer the master.
 func (d *database) outcomeOf(server string, command *goredis.Cmd) (store.Outcome, error) {
 	err := command.Err()
-	if !ofServer(command) {
-		return store.Outcome{Done: command.Val() == "OK" || command.Val() == int64(1), Err: ofKey(command)}, nil
+	if !isServerFailure(command) {
+		return store.Outcome{Done: command.Val() == "OK" || command.Val() == int64(1), Err: keyError(command)}, nil
 	}
 	if d.sentinels != nil && goredis.IsReadOnlyError(err) {
-		return store.Outcome{}, errReplaced
+		return store.Outcome{}, errMasterReplaced
 	}
 	if d.cluster == nil {
 		return store.Outcome{}, err
 	}
 	if address, ok := goredis.IsMovedError(err); ok {
 		d.cluster.ReloadState(context.Background())
-		return store.Outcome{Err: detour{server: withHostOf(server, address), cause: err}}, nil
+		return store.Outcome{Err: redirect{server: withHostOf(server, address), cause: err}}, nil
 	}
 	if address, ok := goredis.IsAskError(err); ok {
-		return store.Outcome{Err: detour{server: withHostOf(server, address), asking: true, cause: err}}, nil
+		return store.Outcome{Err: redirect{server: withHostOf(server, address), asking: true, cause: err}}, nil
 	}
 	if strings.Contains(err.Error(), "non local key") { // see replaceMembers
-		return store.Outcome{Err: detour{cause: err}}, nil
+		return store.Outcome{Err: redirect{cause: err}}, nil
 	}
 	return store.Outcome{}, err
 }
 
-// withHostOf completes the address in a redirection. One with no host is on the host that gave it.
+// withHostOf completes the address in a redirection. An address with no host refers to the host of the server that sent
+// the redirection.
 func withHostOf(server, address string) string {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil || host != "" {
