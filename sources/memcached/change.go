@@ -12,7 +12,8 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-const changesPerCall = 16 // each is a round trip: the client cannot pipeline them
+// changesPerCall is small because each change is a round trip: the client library cannot pipeline writes.
+const changesPerCall = 16
 
 // change is one command to one server.
 type change struct {
@@ -21,18 +22,20 @@ type change struct {
 	content *content
 }
 
+// command says how a change is applied to a replica.
 type command uint8
 
 const (
-	setOrDrop command = iota // drops the old item if the server refuses the new one
-	setOrKeep                // keeps the old item if the server refuses the new one
-	swap                     // sets the item if the replica is still as it was read
-	remove
-	clearExpiry
+	setOrDrop   command = iota // drops the old item if the server refuses the new one
+	setOrKeep                  // keeps the old item if the server refuses the new one
+	swap                       // sets the item if the replica is still as it was read
+	remove                     // deletes the item
+	clearExpiry                // makes the item never expire
 )
 
 var errFull = errors.New("it is out of memory, and cannot evict anything, as with -M")
 
+// send applies changes at their servers, and returns the outcomes in the same order.
 func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 	return remote.WriteBatch(ctx, remote.Batch[change, store.Outcome]{
 		Guard: s.guard, Operation: remote.Write, Items: changes, PerCall: changesPerCall,
@@ -50,7 +53,9 @@ func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 				if err != nil && strings.Contains(strings.ToLower(err.Error()), "out of memory") {
 					return nil, errFull
 				}
-				if s.dropIdle(server, err) && c.command != swap { // which may have been made, and would then seem not to be
+				// A swap is not retried. Its first attempt may have been applied, and the retry would then report a
+				// conflict.
+				if s.dropIdle(server, err) && c.command != swap {
 					done, err = sender.apply(ctx, c)
 				}
 				if err := errors.Join(err, ctx.Err()); err != nil {
@@ -63,14 +68,15 @@ func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {
 	})
 }
 
-// sender makes changes at one server.
+// sender applies changes at one server.
 type sender struct {
 	client *memcache.Client
-	// adding is whether the last setOrKeep found no item. The next is likely to find the same.
+	// adding is true if the last setOrKeep found no item. The next key is then likely to be new too, so add is tried
+	// before replace.
 	adding bool
 }
 
-// setOrKeep uses add or replace, since memcached drops the old item when it refuses a set.
+// setOrKeep stores an item with add or replace, since memcached drops the old item when it refuses a set.
 func (s *sender) setOrKeep(ctx context.Context, item *memcache.Item) error {
 	for ctx.Err() == nil {
 		write := s.client.Replace
@@ -85,6 +91,7 @@ func (s *sender) setOrKeep(ctx context.Context, item *memcache.Item) error {
 	return ctx.Err()
 }
 
+// apply sends one change. If the item is missing or a swap conflicts, done is false and there is no error.
 func (s *sender) apply(ctx context.Context, c change) (done bool, err error) {
 	client := s.client
 	switch {
@@ -96,9 +103,9 @@ func (s *sender) apply(ctx context.Context, c change) (done bool, err error) {
 		err = client.Delete(c.key)
 	case c.command == clearExpiry:
 		err = client.Touch(c.key, 0)
-	case c.item == nil:
+	case c.item == nil: // a swap of an absent item
 		err = client.Add(c.content.item(c.key))
-	default:
+	default: // a swap of the item that was read
 		item := c.content.item(c.key)
 		item.CasID = c.item.CasID
 		err = client.CompareAndSwap(item)

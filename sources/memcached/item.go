@@ -19,7 +19,7 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// An item's flags. All but the last are those of the Java clients.
+// The flags of a memcached item. flagStamped is recod's own, and the others are the Java clients'.
 const (
 	flagSerialised = 1
 	flagCompressed = 2
@@ -31,30 +31,33 @@ const (
 	flagStamped    = 1 << 20
 )
 
-// A stamped item is its version, a byte that is 1 for a deletion, the stamp and the expiry, and then
-// the value. docs/formats.md specifies it.
+// A stamped item is the format of replicated keys. Its header has the version, a byte that is 1 for a deletion,
+// the stamp and the expiry. The value follows the header. docs/formats.md specifies the format.
 const (
-	stampedVersion = 1
-	stampedHeader  = 18
+	stampedVersion     = 1
+	stampedHeaderBytes = 18
 )
 
-// content is what an item says.
+// content is a decoded memcached item.
 type content struct {
 	bytes []byte
-	// The rest is for replicas, and is zero in an item that another program wrote.
-	stamp   int64 // of two items, the one with the greater is the newer
+	// The remaining fields are for replicas, and are zero in an item that another program wrote.
+	stamp   int64 // orders the versions of a key: a greater stamp is newer
 	expires int64 // Unix seconds, or 0 for never
-	deleted bool
+	deleted bool  // the item is a tombstone
 }
 
+// live reports whether the content exists, and is neither deleted nor expired.
 func (c *content) live() bool {
 	return c != nil && !c.deleted && (c.expires == 0 || time.Now().Unix() < c.expires)
 }
 
+// item encodes the content as a memcached item, with a header if the content has a stamp.
 func (c *content) item(key string) *memcache.Item {
 	item := &memcache.Item{Key: key, Value: c.bytes}
 	if c.expires != 0 {
-		// memcached takes more than 30 days for a Unix time, and its clock ticks in whole seconds.
+		// memcached reads an expiry of more than 30 days as a Unix time. Its clock ticks in whole seconds, so a
+		// relative expiry gets an extra second.
 		const longestRelative = 30 * 24 * 60 * 60
 		if left := max(c.expires-time.Now().Unix(), 0) + 1; left <= longestRelative {
 			item.Expiration = int32(left)
@@ -67,29 +70,33 @@ func (c *content) item(key string) *memcache.Item {
 		if c.deleted {
 			header[1] = 1
 		}
-		header = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(header, uint64(c.stamp)), uint64(c.expires))
+		header = binary.LittleEndian.AppendUint64(header, uint64(c.stamp))
+		header = binary.LittleEndian.AppendUint64(header, uint64(c.expires))
 		item.Flags = flagStamped
 		item.Value = slices.Concat(header, c.bytes)
 	}
 	return item
 }
 
+// contentOf decodes an item that recod or another program wrote.
 func contentOf(item *memcache.Item) (*content, error) {
 	data := item.Value
 	if item.Flags != flagStamped {
 		data, err := fromJava(item.Flags, data)
 		return &content{bytes: data}, err
 	}
-	if len(data) < stampedHeader || data[0] != stampedVersion {
+	if len(data) < stampedHeaderBytes || data[0] != stampedVersion {
 		return nil, fmt.Errorf("the item is not in version %d of the format of replicas", stampedVersion)
 	}
 	return &content{
-		bytes: data[stampedHeader:], deleted: data[1] == 1,
-		stamp: int64(binary.LittleEndian.Uint64(data[2:])), expires: int64(binary.LittleEndian.Uint64(data[10:])),
+		bytes:   data[stampedHeaderBytes:],
+		deleted: data[1] == 1,
+		stamp:   int64(binary.LittleEndian.Uint64(data[2:])),
+		expires: int64(binary.LittleEndian.Uint64(data[10:])),
 	}, nil
 }
 
-// fromJava undoes what the Java clients' default transcoders do. Flags and whole numbers become text.
+// fromJava decodes what the Java clients' default transcoders store. Booleans and whole numbers become text.
 func fromJava(flags uint32, data []byte) (_ []byte, err error) {
 	if flags&flagSerialised != 0 {
 		return nil, errors.New("the item is a serialised Java object, which recod cannot read: store a String or a byte[]")
@@ -102,7 +109,7 @@ func fromJava(flags uint32, data []byte) (_ []byte, err error) {
 	}
 	whole := new(big.Int)
 	switch flags & flagTypes {
-	case 0, flagBytes, flagBoolean: // which is the digit 0 or 1
+	case 0, flagBytes, flagBoolean: // a boolean is already the digit 0 or 1
 		return data, nil
 	case flagInt:
 		return strconv.AppendInt(nil, int64(int32(whole.SetBytes(data).Uint64())), 10), nil
@@ -112,7 +119,7 @@ func fromJava(flags uint32, data []byte) (_ []byte, err error) {
 	return nil, fmt.Errorf("the item has the flags %#x, of a Java type that recod cannot read: store a String or a byte[]", flags)
 }
 
-// inflate reads gzip or, as xmemcached can write under the same flag, zlib.
+// inflate decompresses gzip or zlib. xmemcached can write either under the same flag.
 func inflate(data []byte) (_ []byte, err error) {
 	var reader io.Reader
 	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {

@@ -8,7 +8,8 @@ import (
 
 const hashedPrefix = "recod:sha256:"
 
-// storedName returns a key as it is, or its hash if memcached's protocol could not carry it.
+// storedName returns the name under which memcached holds a key. The name is the key itself, or the key's hash if
+// memcached's protocol cannot carry the key or the key looks like a hash.
 func storedName(key string) string {
 	illegal := strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r == 0x7f })
 	if illegal || key == "" || len(key) > 250 || isHash(key) {

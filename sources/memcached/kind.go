@@ -1,4 +1,5 @@
-// Package memcached is the store on memcached servers.
+// Package memcached implements the memcached store. The store places keys on servers as the Java clients do, and can
+// keep replicas of each key on several servers.
 package memcached
 
 import (
@@ -17,11 +18,11 @@ const defaultPort = 11211
 var placements = spec.OneOf("ketama", "modulo")
 
 var serverOptions = []spec.Option{
-	{Name: "address", Doc: "HOST:PORT", Required: true},
-	{Name: "label", Doc: "the name that places the server on the ring; by default its address"},
+	{Name: "address", Doc: "the server's address, as HOST:PORT", Required: true},
+	{Name: "label", Doc: "the name that is hashed to place the server on the ketama ring; by default the server's address"},
 }
 
-// Kind describes the store to recod's rule loader.
+// Kind describes the memcached store to the rule loader.
 func Kind() store.Kind {
 	return store.Kind{
 		Name: "memcached", Configure: configure,
@@ -31,20 +32,22 @@ func Kind() store.Kind {
 		},
 		Options: remote.Options(
 			remote.ServersOption(spec.ShortObject("memcached server", serverOptions)),
-			spec.Option{Name: "placement", Is: placements, Doc: "how a key finds its server: ketama or modulo", Default: "ketama"},
+			spec.Option{Name: "placement", Is: placements, Doc: "how keys are assigned to servers: ketama or modulo", Default: "ketama"},
 			spec.Option{Name: "replicas", Is: spec.Whole, Doc: "how many servers hold each key", Default: "1"},
-			spec.Option{Name: "max_value", Is: spec.Size, Doc: "a limit on the size of an item; by default each server's own, or 1MiB for one that does not tell"},
+			spec.Option{Name: "max_value", Is: spec.Size, Doc: "a limit on the size of an item; by default each server's own limit, or 1MiB for a server that does not report its limit"},
 		),
 	}
 }
 
+// config has the options of one memcached store.
 type config struct {
 	remote.Config
-	addresses, labels []string
-	listedAt          zookeeper.Node // in their place
-	modulo            bool
-	replicas          int
-	maxValue          int // 0 if it is left to the servers
+	addresses []string
+	labels    []string       // each server's name on the ketama ring, in the order of addresses
+	listedAt  zookeeper.Node // the node that lists the servers, if the rules do not
+	modulo    bool
+	replicas  int
+	maxValue  int // in bytes, or 0 to use only the servers' own limits
 }
 
 func configure(name string, o spec.Options) *store.Config {
@@ -67,7 +70,7 @@ func readOptions(name string, o spec.Options) config {
 		Config:   remote.Configure(name, o),
 		modulo:   o["placement"].Chosen("placement", placements) == "modulo",
 		replicas: o["replicas"].Int(1, 5),
-		maxValue: int(o["max_value"].Size(leastLimit, mostLimit)),
+		maxValue: int(o["max_value"].Size(minSizeLimit, maxSizeLimit)),
 	}
 	if node, ok := remote.ListedAt(o["servers"]); ok {
 		c.listedAt = node
@@ -98,12 +101,13 @@ func (c config) openStore(env store.Environment) (store.Store, error) {
 	if c.listedAt.Path == "" {
 		return open(c, env), nil
 	}
-	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: defaultPort, Open: func(addresses []string) (store.Store, error) {
+	openOn := func(addresses []string) (store.Store, error) {
 		c.addresses = addresses
 		c.labels = addresses
 		if err := c.checkServers(); err != nil {
 			return nil, err
 		}
 		return open(c, env), nil
-	}}.Follow(env), nil
+	}
+	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: defaultPort, Open: openOn}.Follow(env), nil
 }

@@ -18,9 +18,13 @@ import (
 
 var errCrawlerBusy = errors.New("its crawler is busy with something else")
 
-// List implements store.Store. A server has one crawler, which also has rounds of its own to wait for.
+// List implements store.Store. A server has only one crawler, which also does the server's own maintenance, so List
+// retries while the crawler is busy.
 func (s *cluster) List(ctx context.Context, visit func(store.Listing) error) error {
-	const tries, pause = 600, 100 * time.Millisecond
+	const (
+		tries = 600
+		pause = 100 * time.Millisecond
+	)
 	for _, server := range s.addresses {
 		err := s.dump(ctx, server, visit)
 		for try := 1; errors.Is(err, errCrawlerBusy) && try < tries; try++ {
@@ -34,7 +38,8 @@ func (s *cluster) List(ctx context.Context, visit func(store.Listing) error) err
 	return nil
 }
 
-// dump walks the hash table. A walk of the LRU lists would miss the keys that are read meanwhile.
+// dump lists one server's keys by walking its hash table. A walk of the LRU lists would miss the keys that are read
+// during the walk.
 func (s *cluster) dump(ctx context.Context, server string, visit func(store.Listing) error) error {
 	conn, err := (&net.Dialer{Timeout: s.Timeout}).DialContext(ctx, "tcp", server)
 	if err != nil {
@@ -53,9 +58,9 @@ func (s *cluster) dump(ctx context.Context, server string, visit func(store.List
 		switch {
 		case line == "END":
 			return nil
-		case line == "OK": // which releases from 1.6.43 begin with
+		case line == "OK": // memcached 1.6.43 and later start the dump with this line
 			continue
-		case strings.HasPrefix(line, "BUSY"), strings.HasPrefix(line, "ERROR locked"): // the second while the hash table grows
+		case strings.HasPrefix(line, "BUSY"), strings.HasPrefix(line, "ERROR locked"): // "locked" means that the hash table is growing
 			return errCrawlerBusy
 		case !ok:
 			return fmt.Errorf("asked for its keys, it answers %.100q; it has to allow `lru_crawler metadump hash`, as proxies and old releases do not", line)
@@ -67,7 +72,7 @@ func (s *cluster) dump(ctx context.Context, server string, visit func(store.List
 	return cmp.Or(lines.Err(), io.ErrUnexpectedEOF)
 }
 
-// parseListing reads "key=a%3Ab exp=-1 ...".
+// parseListing parses one line of a dump, such as "key=a%3Ab exp=-1 ...".
 func parseListing(line string) (l store.Listing, ok bool) {
 	fields, err := url.ParseQuery(strings.ReplaceAll(line, " ", "&"))
 	if expires, _ := strconv.ParseInt(fields.Get("exp"), 10, 64); expires > 0 {

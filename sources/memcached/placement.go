@@ -9,8 +9,8 @@ import (
 	"unicode/utf16"
 )
 
-// placement returns the n servers that hold a key, by position. The first is where the Java clients
-// spymemcached and xmemcached look for it.
+// placement returns the n servers that hold a key, as positions in the list of servers. The first server is where the
+// Java clients spymemcached and xmemcached look for the key.
 type placement func(key string, n int) []int
 
 // modulo places a key by Java's String.hashCode. Adding a server moves nearly every key.
@@ -28,7 +28,8 @@ func modulo(servers int) placement {
 	}
 }
 
-// ketama gives each server 160 points on a ring, and a key to the servers whose points follow its own.
+// ketama places keys by consistent hashing. Each server has 160 points on a ring, and a key goes to the servers whose
+// points follow the key's hash.
 func ketama(labels []string) placement {
 	type point struct {
 		hash   uint32

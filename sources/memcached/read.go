@@ -15,10 +15,11 @@ import (
 
 const keysPerRead = 2_000
 
-var errUnheard = errors.New("a replica did not answer in time")
+// errNoAnswer is the error of each replica until its server answers.
+var errNoAnswer = errors.New("a replica did not answer in time")
 
-// Read asks every replica, and takes the newest answer. So a server that comes back with what was
-// replaced while it was away is overruled, and then repaired.
+// Read implements store.Store. It asks every replica of a key, and takes the newest answer. So a server that returns
+// from an outage with a stale item is overruled, and then repaired.
 func (s *cluster) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	byKey := make([][]*replica, len(keys))
 	for i, key := range keys {
@@ -42,37 +43,41 @@ func (s *cluster) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 	s.repair(repairs)
 }
 
-// fetching is a read of replicas that is under way.
-type fetching struct {
-	byKey  [][]*replica
-	ready  func(keys []int)
-	giveUp context.CancelFunc
+// replicaRead is the state of one call of fetch. A key is settled once the read waits for no more of its replicas.
+type replicaRead struct {
+	byKey  [][]*replica       // the replicas of each key
+	ready  func(keys []int)   // receives the positions of keys as they are settled
+	cancel context.CancelFunc // stops waiting for the servers, once every key is settled
 
-	mu      sync.Mutex
-	settled []bool
-	open    int // keys that are not
+	mu        sync.Mutex
+	settled   []bool // by key
+	unsettled int    // how many keys are not settled yet
 }
 
-// fetch reads replicas, and tells ready which keys will get no more answers. A key may have none to read.
+// fetch reads the replicas of each key, and stores the answers in the replicas. It calls ready with the positions of
+// keys that will get no more answers. A key with no replicas in byKey is skipped.
+//
+// After a hit, a key waits up to stragglerWait for its other replicas. After a miss that suffices, the key waits up to
+// the store's timeout. Neither wait takes more than half the time that ctx has left.
 func (s *cluster) fetch(ctx context.Context, o remote.Operation, stragglerWait time.Duration, byKey [][]*replica, ready func(keys []int)) {
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	f := &fetching{byKey: byKey, ready: ready, giveUp: giveUp, settled: make([]bool, len(byKey))}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	f := &replicaRead{byKey: byKey, ready: ready, cancel: cancel, settled: make([]bool, len(byKey))}
 	all := slices.Concat(byKey...)
 	for _, replicas := range byKey {
-		f.open += min(len(replicas), 1)
+		f.unsettled += min(len(replicas), 1)
 	}
 	for _, r := range all {
-		r.err = errUnheard
+		r.err = errNoAnswer
 	}
 	var timers []*time.Timer
-	settleAfter := func(most time.Duration, keys []int) {
+	settleAfter := func(longest time.Duration, keys []int) {
 		if keys != nil {
-			timers = append(timers, time.AfterFunc(remote.HalfTime(ctx, most), func() { f.settle(keys) }))
+			timers = append(timers, time.AfterFunc(remote.HalfTime(ctx, longest), func() { f.settle(keys) }))
 		}
 	}
 	s.reads(o, all).Scatter(ctx, func(positions []int, items []*memcache.Item, err error) {
-		complete, hits, misses := f.hear(all, positions, items, err)
+		complete, hits, misses := f.recordAnswer(all, positions, items, err)
 		f.settle(complete)
 		settleAfter(stragglerWait, hits)
 		settleAfter(s.Timeout, misses)
@@ -82,14 +87,15 @@ func (s *cluster) fetch(ctx context.Context, o remote.Operation, stragglerWait t
 	}
 }
 
-// hear records one server's answer. It returns the keys that every replica has now answered, and
-// of the others, those that this one has, and those for which its miss suffices.
-func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item, err error) (complete, hits, misses []int) {
+// recordAnswer records one server's answer, and returns three groups of keys. Every replica has now answered for the
+// complete keys. Of the remaining keys, hits are those that this server holds, and misses are those for which this
+// server's miss suffices.
+func (f *replicaRead) recordAnswer(all []*replica, positions []int, items []*memcache.Item, err error) (complete, hits, misses []int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for i, at := range positions {
 		r := all[at]
-		if f.settled[r.of] {
+		if f.settled[r.keyIndex] {
 			continue
 		}
 		r.err = err
@@ -97,18 +103,19 @@ func (f *fetching) hear(all []*replica, positions []int, items []*memcache.Item,
 			r.item = items[i]
 		}
 		switch {
-		case !slices.ContainsFunc(f.byKey[r.of], func(r *replica) bool { return errors.Is(r.err, errUnheard) }):
-			complete = append(complete, r.of)
+		case !slices.ContainsFunc(f.byKey[r.keyIndex], func(r *replica) bool { return errors.Is(r.err, errNoAnswer) }):
+			complete = append(complete, r.keyIndex)
 		case r.item != nil:
-			hits = append(hits, r.of)
+			hits = append(hits, r.keyIndex)
 		case err == nil && r.missSuffices:
-			misses = append(misses, r.of)
+			misses = append(misses, r.keyIndex)
 		}
 	}
 	return complete, hits, misses
 }
 
-func (f *fetching) settle(keys []int) {
+// settle passes keys to ready, except those that are already settled.
+func (f *replicaRead) settle(keys []int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	keys = slices.DeleteFunc(keys, func(key int) bool { return f.settled[key] })
@@ -119,12 +126,13 @@ func (f *fetching) settle(keys []int) {
 		f.settled[key] = true
 	}
 	f.ready(keys)
-	f.open -= len(keys)
-	if f.open == 0 {
-		f.giveUp()
+	f.unsettled -= len(keys)
+	if f.unsettled == 0 {
+		f.cancel()
 	}
 }
 
+// reads returns the batch that reads each replica from its server.
 func (s *cluster) reads(o remote.Operation, replicas []*replica) remote.Batch[*replica, *memcache.Item] {
 	return remote.Batch[*replica, *memcache.Item]{
 		Guard: s.guard, Operation: o, Items: replicas, PerCall: keysPerRead,
@@ -132,6 +140,7 @@ func (s *cluster) reads(o remote.Operation, replicas []*replica) remote.Batch[*r
 	}
 }
 
+// get reads replicas from one server. The item of a replica that is missing is nil.
 func (s *cluster) get(_ context.Context, server string, replicas []*replica) ([]*memcache.Item, error) {
 	keys := make([]string, len(replicas))
 	for i, r := range replicas {

@@ -140,7 +140,7 @@ func FuzzLimit(f *testing.F) {
 	f.Add("STAT item_size_max -1\r\n")
 	f.Fuzz(func(t *testing.T, answer string) {
 		limit := parseLimit(strings.NewReader(answer))
-		if limit != 0 && (limit < leastLimit || !strings.Contains(answer, strconv.Itoa(limit))) {
+		if limit != 0 && (limit < minSizeLimit || !strings.Contains(answer, strconv.Itoa(limit))) {
 			t.Errorf("%q gives %d", answer, limit)
 		}
 	})

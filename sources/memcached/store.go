@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"net"
 	"os"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// cluster is an open store.
+// cluster is an open memcached store.
 type cluster struct {
 	store.Defaults
 	config
@@ -23,27 +22,32 @@ type cluster struct {
 	guard   *remote.Guard
 	clients map[string]*memcache.Client // by address
 	limits  map[string]*sizeLimit       // by address
-	repairs chan struct{}               // a slot for each batch of repairs under way
-	// stragglerWait is how long a replica has to answer once another has.
+	repairs chan struct{}               // a semaphore that limits the batches of repairs in flight
+	// stragglerWait is how long a read waits for a key's other replicas once one replica has returned the key.
 	stragglerWait time.Duration
-	serving       bool
+	serving       bool // whether the process is a daemon
 
-	lifetime context.Context
+	lifetime context.Context // ends when the store is closed
 	end      context.CancelFunc
 }
 
 func open(c config, env store.Environment) *cluster {
 	s := &cluster{
-		config: c, place: ketama(c.labels), guard: remote.NewGuard(c.Config, env),
-		clients: map[string]*memcache.Client{}, limits: map[string]*sizeLimit{},
-		repairs: make(chan struct{}, 2), stragglerWait: 50 * time.Millisecond, serving: env.Serving,
+		config:        c,
+		place:         ketama(c.labels),
+		guard:         remote.NewGuard(c.Config, env),
+		clients:       map[string]*memcache.Client{},
+		limits:        map[string]*sizeLimit{},
+		repairs:       make(chan struct{}, 2),
+		stragglerWait: 50 * time.Millisecond,
+		serving:       env.Serving,
 	}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	if c.modulo {
 		s.place = modulo(len(c.addresses))
 	}
 	for _, address := range c.addresses {
-		client := memcache.NewFromSelector(oneServer(address))
+		client := memcache.NewFromSelector(singleServer(address))
 		client.Timeout = c.Timeout
 		client.MaxIdleConns = c.MaxInFlight + remote.WritesInFlight
 		s.clients[address] = client
@@ -52,29 +56,27 @@ func open(c config, env store.Environment) *cluster {
 	return s
 }
 
-// oneServer is an address that each dial resolves anew, and the selector of a client that has no other.
-type oneServer string
+// singleServer is a memcache.ServerSelector that always picks the same address. It is also that net.Addr, and keeps the
+// host name so that each dial resolves the name again.
+type singleServer string
 
-func (oneServer) Network() string                       { return "tcp" }
-func (s oneServer) String() string                      { return string(s) }
-func (s oneServer) PickServer(string) (net.Addr, error) { return s, nil }
-func (s oneServer) Each(f func(net.Addr) error) error   { return f(s) }
+func (singleServer) Network() string                       { return "tcp" }
+func (s singleServer) String() string                      { return string(s) }
+func (s singleServer) PickServer(string) (net.Addr, error) { return s, nil }
+func (s singleServer) Each(f func(net.Addr) error) error   { return f(s) }
 
-// dropIdle closes a server's idle connections after an error, since a restart has broken them all.
+// dropIdle closes a server's idle connections if err is not nil, since a restart would have broken them all. It reports
+// whether the call is worth retrying, which is true for any error but a timeout.
 func (s *cluster) dropIdle(server string, err error) (worthRetrying bool) {
 	if err == nil {
 		return false
 	}
 	s.clients[server].Close()
-	s.limits[server].forget()
+	s.limits[server].reset()
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-func (s *cluster) Scan(context.Context, store.Key) iter.Seq2[string, error] {
-	return store.FailedScan(store.ErrCannotScan)
-}
-
-// Warm asks each server for a key, which is all that a proxy is sure to understand.
+// Warm implements store.Store. It sends each server a get, because a proxy may support no other command.
 func (s *cluster) Warm(ctx context.Context) (failures error) {
 	var probes []*replica
 	for _, address := range s.addresses {
@@ -91,7 +93,8 @@ func (s *cluster) Warm(ctx context.Context) (failures error) {
 	return failures
 }
 
-// OnEachServer implements store.Store: any server can restart empty, unnoticed by the others.
+// OnEachServer implements store.Store. Any memcached server can restart empty, unnoticed by the others, so each server
+// gets a key.
 func (s *cluster) OnEachServer(_ context.Context, name string) (keys []store.Key) {
 	const triesEach = 100
 	reached := map[string]bool{}

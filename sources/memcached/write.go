@@ -12,21 +12,24 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// deletionTTL lets a deletion outlive any repair that was under way.
+// deletionTTL is how long replicas keep the tombstone of a deleted key. The tombstone must outlive any repair that was
+// in flight, or the repair would bring the key back.
 const deletionTTL = time.Minute
 
-// job is a write on its way through its replicas.
+// job is one write, with its progress through the key's replicas.
 type job struct {
 	store.Write
 	replicas []*replica
 	content  *content
 	outcome  store.Outcome
 
-	reached []*replica // that took the write
-	missed  error      // of one that did not
-	over    bool
+	written    []*replica // the replicas that answered the write without an error
+	replicaErr error      // the error of a replica that could not be read or written
+	finished   bool       // the outcome is final, and no more replicas are written
 }
 
+// Write implements store.Store. It reads the replicas of the writes that depend on the stored value, and then writes
+// each key's replicas in order.
 func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outcome {
 	jobs := make([]*job, len(writes))
 	toRead := make([][]*replica, len(writes))
@@ -47,27 +50,28 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 	for _, j := range jobs {
 		j.prepare(s.fitsKnownLimits(j.replicas, j.Value))
 	}
-	// One replica after another, so that the first to answer decides between swaps that race.
+	// A key's replicas are written one after another, so that the first replica that answers decides between racing
+	// swaps.
 	for rank := range s.replicas {
 		var changes []change
 		for _, j := range jobs {
-			if !j.over && rank < len(j.replicas) && j.replicas[rank].err == nil {
-				changes = append(changes, change{j.replicas[rank], j.command(), j.content})
+			if !j.finished && rank < len(j.replicas) && j.replicas[rank].err == nil {
+				changes = append(changes, change{replica: j.replicas[rank], command: j.command(), content: j.content})
 			}
 		}
 		for i, outcome := range s.send(ctx, changes) {
-			jobs[changes[i].of].record(changes[i].replica, outcome)
+			jobs[changes[i].keyIndex].record(changes[i].replica, outcome)
 		}
 	}
 	outcomes := make([]store.Outcome, len(jobs))
 	var extensions []change
 	for i, j := range jobs {
 		outcomes[i] = j.outcome
-		if !j.over && j.reached == nil {
-			outcomes[i] = store.Outcome{Err: j.missed}
-		} else if !j.over && j.missed != nil && j.content.expires != 0 {
+		if !j.finished && j.written == nil {
+			outcomes[i] = store.Outcome{Err: j.replicaErr}
+		} else if !j.finished && j.replicaErr != nil && j.content.expires != 0 {
 			// The server that missed the write may come back with an item that would outlast this one.
-			for _, r := range j.reached {
+			for _, r := range j.written {
 				extensions = append(extensions, change{replica: r, command: clearExpiry})
 			}
 		}
@@ -78,42 +82,49 @@ func (s *cluster) Write(ctx context.Context, writes []store.Write) []store.Outco
 
 func (j *job) replicated() bool { return len(j.replicas) > 1 }
 
+// readsFirst reports whether the job must read its replicas before it writes. A swap needs the old item, and a
+// replicated delete must report whether the key existed.
 func (j *job) readsFirst() bool {
 	return j.Op == store.Swap && j.Old != nil || j.Op != store.Put && j.replicated()
 }
 
-// needsEveryReplica reports whether a job is a swap in storage. A replica that it has not read may hold a newer
-// value, and then either that or the swap would be lost. For a cache's fill that does no harm.
+// needsEveryReplica reports whether the job is a replicated swap in storage. An unread replica may hold a newer value,
+// and then either that value or the swap would be lost. A cache fill can afford such a loss.
 func (j *job) needsEveryReplica() bool { return j.Op == store.Swap && j.TTL == 0 && j.replicated() }
 
-// checkRead fails a job that needs a replica which it could not read.
+// checkRead returns an error if the job needs every replica and could not read one of them.
 func (j *job) checkRead() error {
-	if err := unread(j.replicas); err != nil && j.needsEveryReplica() {
+	if err := unreadReplicaError(j.replicas); err != nil && j.needsEveryReplica() {
 		return fmt.Errorf("the key was not changed, since a replica that may have a newer value cannot be read: %w", err)
 	}
 	return nil
 }
 
-// prepare works out what to write, or ends a job that has nothing to.
-func (j *job) prepare(unfit error) {
+// prepare builds the content to write from what the replicas hold. It finishes the job instead if sizeErr is not nil,
+// or if the job is a swap that cannot succeed.
+func (j *job) prepare(sizeErr error) {
 	held, err := newest(j.replicas)
 	if at := slices.IndexFunc(j.replicas, func(r *replica) bool { return r.err != nil }); at >= 0 {
-		j.missed = j.replicas[at].err
+		j.replicaErr = j.replicas[at].err
 	}
 	j.content = &content{bytes: j.Bytes, deleted: j.Op == store.Delete}
 	stamp := time.Now().UnixNano()
 	ttl := j.TTL
 	switch {
-	case unfit != nil:
-		j.outcome.Err = unfit
-		j.over = true
+	case sizeErr != nil:
+		j.outcome.Err = sizeErr
+		j.finished = true
 	case j.Op == store.Delete:
 		j.outcome.Done = held.live() || err != nil
 		ttl = deletionTTL
 	case j.Op == store.Swap:
 		j.outcome.Err = cmp.Or(err, j.checkRead())
-		j.over = j.outcome.Err != nil || held.live() != (j.Old != nil) || held.live() && !bytes.Equal(held.bytes, j.Old)
-		// It comes straight after what it replaces, so that a put which races with it is the newer.
+		holdsOld := j.Old == nil
+		if held.live() {
+			holdsOld = j.Old != nil && bytes.Equal(held.bytes, j.Old)
+		}
+		j.finished = j.outcome.Err != nil || !holdsOld
+		// A swap's stamp directly follows the stamp that it replaces, so that a put which races with the swap is newer.
 		stamp = 1
 		if held != nil {
 			stamp += held.stamp
@@ -127,6 +138,7 @@ func (j *job) prepare(unfit error) {
 	}
 }
 
+// command returns the command that applies the job to one replica.
 func (j *job) command() command {
 	switch {
 	case j.Op == store.Swap:
@@ -139,19 +151,21 @@ func (j *job) command() command {
 	return setOrDrop // an entry of a cache is better lost than out of date
 }
 
+// record updates the job with the outcome at one replica. The first replica that answers decides whether the write is
+// done, except for a replicated delete, which prepare has decided.
 func (j *job) record(r *replica, outcome store.Outcome) {
 	if outcome.Err != nil {
-		j.missed = outcome.Err
-		if j.reached == nil && j.needsEveryReplica() && !hasEnded(outcome.Err) {
-			// The first replica decides between swaps that race, and another node's may be winning there.
+		j.replicaErr = outcome.Err
+		if j.written == nil && j.needsEveryReplica() && !isNotRunning(outcome.Err) {
+			// The first replica decides between swaps that race, and another node's swap may be winning there.
 			j.outcome.Err = outcome.Err
-			j.over = true
+			j.finished = true
 		}
 		return
 	}
-	if j.reached == nil && (j.Op != store.Delete || !j.replicated()) {
+	if j.written == nil && (j.Op != store.Delete || !j.replicated()) {
 		j.outcome.Done = outcome.Done
-		j.over = !outcome.Done
+		j.finished = !outcome.Done
 	}
-	j.reached = append(j.reached, r)
+	j.written = append(j.written, r)
 }
