@@ -13,34 +13,37 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// client sends each call to the server of its row.
+// client sends each call to the region server that hosts the call's row.
 //
-// It uses gohbase's connections and messages, but not gohbase's own client. That one ends the process over
-// what it finds in ZooKeeper or hbase:meta, and gives up on a ZooKeeper if one of its names does not resolve.
+// The client uses gohbase's connections and messages, but not gohbase's own client. gohbase's client ends the process
+// on unexpected data in ZooKeeper or hbase:meta. It also gives up on a ZooKeeper ensemble if one host name does not
+// resolve.
 type client struct {
 	config
-	lifetime context.Context
+	lifetime context.Context // ends when the client is closed
 	end      context.CancelFunc
 
-	meta    atomic.Pointer[location]
-	finding singleflight.Group // of meta
-	regions regions
-	lookup  chan struct{} // held while hbase:meta is read
+	meta        atomic.Pointer[location] // the location of hbase:meta
+	metaLookups singleflight.Group       // merges concurrent lookups of meta in ZooKeeper
+	regions     regions
+	lookupLock  chan struct{} // held while hbase:meta is read
 
-	dialling    singleflight.Group // by server
+	dials       singleflight.Group // merges concurrent dials of one server
 	mu          sync.Mutex
 	connections map[string]*connection // by server
 }
 
 func newClient(c config) *client {
 	lifetime, end := context.WithCancel(context.Background())
-	return &client{config: c, lifetime: lifetime, end: end, lookup: make(chan struct{}, 1), connections: map[string]*connection{}}
+	return &client{config: c, lifetime: lifetime, end: end, lookupLock: make(chan struct{}, 1), connections: map[string]*connection{}}
 }
 
-// request makes a call. Each attempt needs its own, since gohbase may still be reading the last.
-type request func() (hrpc.Call, error)
+// callFactory builds an HBase call. Each attempt needs a new call, since gohbase may still be reading the previous
+// call.
+type callFactory func() (hrpc.Call, error)
 
-// outage is a failure of HBase as a whole, unlike an exception such as that for one tier's misspelt column family.
+// outage is a failure to get any answer from HBase, which counts towards the circuit breaker. An exception about one
+// call, such as a misspelt column family, is not an outage.
 type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
@@ -50,22 +53,26 @@ func isOutage(err error) bool {
 	return ok
 }
 
-// transient is a failure that another attempt may not meet, as while a region moves.
+// transient is a failure that is worth retrying, such as a call to a region that is moving.
 type transient struct{ error }
 
 var errClosed = outage{errors.New("the store is closed")}
 
-// send makes a call for a row, and repeats it until a server answers or ctx ends. It also returns the row's region.
-func (c *client) send(ctx context.Context, row string, newCall request) (proto.Message, *location, error) {
-	const firstPause, longestPause = 10 * time.Millisecond, 250 * time.Millisecond
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+// send makes a call for a row, and retries transient failures until ctx ends. It returns the answer and the row's
+// location.
+func (c *client) send(ctx context.Context, row string, newCall callFactory) (proto.Message, *location, error) {
+	const (
+		firstPause = 10 * time.Millisecond
+		maxPause   = 250 * time.Millisecond
+	)
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		var answer proto.Message
-		at, err := c.locate(ctx, row)
+		loc, err := c.locate(ctx, row)
 		if err == nil {
-			answer, err = c.sendTo(ctx, at, newCall)
+			answer, err = c.sendTo(ctx, loc, newCall)
 		}
 		if _, again := errors.AsType[transient](err); !again {
-			return answer, at, err
+			return answer, loc, err
 		}
 		select {
 		case <-time.After(pause):
@@ -77,38 +84,39 @@ func (c *client) send(ctx context.Context, row string, newCall request) (proto.M
 	}
 }
 
-// sendTo makes one attempt at a call. A failure other than an exception puts the location in doubt.
-func (c *client) sendTo(ctx context.Context, at *location, newCall request) (proto.Message, error) {
+// sendTo makes one attempt at a call. A transient failure or an outage marks the location as stale.
+func (c *client) sendTo(ctx context.Context, loc *location, newCall callFactory) (proto.Message, error) {
 	call, err := newCall()
 	if err != nil {
 		return nil, err
 	}
-	call.SetRegion(at.region)
-	conn, err := c.connect(ctx, at.server)
+	call.SetRegion(loc.region)
+	conn, err := c.connect(ctx, loc.server)
 	if err != nil {
-		at.doubt()
+		loc.markStale()
 		return nil, err
 	}
 	answer, err := conn.exchange(ctx, call)
-	switch err.(type) { //nolint:errorlint // gohbase does not wrap them
+	switch err.(type) { //nolint:errorlint // gohbase does not wrap these errors
 	case nil:
 		return answer, nil
 	case region.ServerError:
-		conn.hangUp()
-		at.doubt()
-		return nil, transient{explain(err)}
+		conn.disconnect()
+		loc.markStale()
+		return nil, transient{trimException(err)}
 	case region.NotServingRegionError, region.RetryableError:
-		at.doubt()
-		return nil, transient{explain(err)}
+		loc.markStale()
+		return nil, transient{trimException(err)}
 	case outage:
-		at.doubt()
+		loc.markStale()
 		return nil, err
 	}
-	return nil, explain(err)
+	return nil, trimException(err)
 }
 
-// shared runs find once for all the callers that ask meanwhile. Each of them leaves when its own ctx ends.
-func shared[T any](ctx context.Context, group *singleflight.Group, key string, find func() (T, error)) (found T, err error) {
+// singleFlight runs find once for all concurrent callers with the same key. Each caller stops waiting when its own ctx
+// ends.
+func singleFlight[T any](ctx context.Context, group *singleflight.Group, key string, find func() (T, error)) (found T, err error) {
 	select {
 	case result := <-group.DoChan(key, func() (any, error) { return find() }):
 		return result.Val.(T), result.Err
@@ -117,12 +125,12 @@ func shared[T any](ctx context.Context, group *singleflight.Group, key string, f
 	}
 }
 
-// close ends the calls under way, even a write that is stuck on its connection.
+// close ends the calls in flight, even a write that is blocked on its connection.
 func (c *client) close() {
 	c.end()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, conn := range c.connections {
-		conn.hangUp()
+		conn.disconnect()
 	}
 }

@@ -16,21 +16,22 @@ const (
 	user        = "root"
 )
 
-// connection is the one connection to a region server. Calls that wait for it at the same time share an RPC.
+// connection is the client's only connection to a region server. Calls that are queued at the same time share an RPC.
 type connection struct {
 	server  hrpc.RegionClient
-	answers atomic.Int64
+	answers atomic.Int64 // counts the answers received, to tell a slow call from a dead connection
 	closed  atomic.Bool
 }
 
-// connect returns the connection to a server, which it dials if need be.
+// connect returns the connection to a server, and dials the server if no connection is open.
 func (c *client) connect(ctx context.Context, server string) (*connection, error) {
 	if conn := c.connected(server); conn != nil {
 		return conn, nil
 	}
-	return shared(ctx, &c.dialling, server, func() (*connection, error) { return c.dial(server) })
+	return singleFlight(ctx, &c.dials, server, func() (*connection, error) { return c.dial(server) })
 }
 
+// connected returns the open connection to a server, or nil.
 func (c *client) connected(server string) *connection {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -50,35 +51,35 @@ func (c *client) dial(server string) (*connection, error) {
 	const flushInterval = 0 // a call does not wait for others to share its RPC
 	readTimeout := max(region.DefaultReadTimeout, c.pageTimeout())
 	conn := &connection{server: region.NewClient(server, region.RegionClient, callsPerRPC, flushInterval, user, readTimeout, nil)}
-	if conn.server.Dial(ctx) != nil { // whose error never has the cause
+	if conn.server.Dial(ctx) != nil { // gohbase's error never includes the cause
 		return nil, transient{fmt.Errorf("cannot connect to the region server %s", server)}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lifetime.Err() != nil {
-		conn.hangUp()
+		conn.disconnect()
 		return nil, errClosed
 	}
 	c.connections[server] = conn
 	return conn, nil
 }
 
-// exchange sends a call and waits for its answer. If the server answers nothing at all until ctx ends,
-// it hangs up: the connection may be dead, and gohbase writes to it with no deadline.
+// exchange sends a call and waits for the answer. If the server answers no call at all before ctx ends, exchange
+// disconnects. The connection may be dead, and gohbase writes to it with no deadline.
 func (c *connection) exchange(ctx context.Context, call hrpc.Call) (proto.Message, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, outage{err}
 	}
 	before := c.answers.Load()
-	disarm := context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		if c.answers.Load() == before {
-			c.hangUp()
+			c.disconnect()
 		}
 	})
 	c.server.QueueRPC(call)
 	select {
 	case result := <-call.ResultChan():
-		disarm()
+		stopWatching()
 		c.answers.Add(1)
 		return result.Msg, result.Error
 	case <-ctx.Done():
@@ -86,18 +87,18 @@ func (c *connection) exchange(ctx context.Context, call hrpc.Call) (proto.Messag
 	}
 }
 
-func (c *connection) hangUp() {
+func (c *connection) disconnect() {
 	c.closed.Store(true)
 	c.server.Close()
 }
 
-// explain cuts the stack trace from a Java exception.
-func explain(err error) error {
+// trimException shortens a Java exception to its message, without the stack trace.
+func trimException(err error) error {
 	const java = "org.apache.hadoop.hbase."
 	message, _, _ := strings.Cut(err.Error(), "\n\tat ")
 	if at := strings.LastIndex(message, java); at >= 0 {
 		message = message[at+len(java):]
 	}
-	message, _, _ = strings.Cut(message, " in region ") // which goes on to describe the whole table
+	message, _, _ = strings.Cut(message, " in region ") // the rest describes the whole table
 	return fmt.Errorf("%.200s", strings.Join(strings.Fields(message), " "))
 }

@@ -15,16 +15,16 @@ import (
 	"github.com/tsuna/gohbase/region"
 )
 
-// lookUpEvery is the least time between look-ups of a region whose calls keep failing.
-const lookUpEvery = 100 * time.Millisecond
+// minLookupInterval is the least time between lookups of a region whose calls keep failing.
+const minLookupInterval = 100 * time.Millisecond
 
-// location is a region, and the server that had it when it was looked up.
+// location is a region, and the server that hosted the region when it was looked up.
 type location struct {
 	region      hrpc.RegionInfo
 	start, stop string // an empty stop is the end of the table
 	server      string
 	foundAt     time.Time
-	doubted     atomic.Bool
+	stale       atomic.Bool // a call has failed, so the location may be out of date
 }
 
 func newLocation(r hrpc.RegionInfo, server string) *location {
@@ -33,20 +33,22 @@ func newLocation(r hrpc.RegionInfo, server string) *location {
 
 func (l *location) endsAfter(row string) bool { return l.stop == "" || row < l.stop }
 
-// doubt has the region looked up again, since it may have moved or split.
-func (l *location) doubt() { l.doubted.Store(true) }
+// markStale makes a later call look the region up again, since the region may have moved or split.
+func (l *location) markStale() { l.stale.Store(true) }
 
-func (l *location) trusted() bool {
-	return l != nil && (!l.doubted.Load() || time.Since(l.foundAt) < lookUpEvery)
+// usable reports whether a location, which may be nil, can be used without a new lookup. A stale location stays usable
+// until it is minLookupInterval old.
+func (l *location) usable() bool {
+	return l != nil && (!l.stale.Load() || time.Since(l.foundAt) < minLookupInterval)
 }
 
-// regions is the known locations of a table's regions.
+// regions caches the locations of a table's regions.
 type regions struct {
 	mu     sync.RWMutex
-	sorted []*location
+	sorted []*location // by start row, with no overlaps
 }
 
-// find returns the location of a row, or nil.
+// find returns the cached location of a row, or nil.
 func (r *regions) find(row string) *location {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -60,7 +62,7 @@ func (r *regions) find(row string) *location {
 	return r.sorted[at]
 }
 
-// add puts a location in the place of any that it overlaps.
+// add caches a location, and removes any cached locations that overlap it.
 func (r *regions) add(found *location) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -69,44 +71,47 @@ func (r *regions) add(found *location) {
 	slices.SortFunc(r.sorted, func(a, b *location) int { return strings.Compare(a.start, b.start) })
 }
 
-// serverOf picks the breaker and the cap that a call counts towards. It is the ZooKeeper for a row whose region is not known yet.
+// serverOf returns the server whose circuit breaker and concurrency limit apply to a call for a row. If the row's
+// region is not known yet, serverOf returns the ZooKeeper quorum.
 func (c *client) serverOf(row string) string {
-	if at := c.regions.find(row); at != nil {
-		return at.server
+	if loc := c.regions.find(row); loc != nil {
+		return loc.server
 	}
 	return c.quorum
 }
 
-// locate returns where a row is. Look-ups take turns, so that the rows of one region need only one.
+// locate returns the location of a row, from the cache or from hbase:meta. Lookups run one at a time, so that the rows
+// of one region share a single lookup.
 func (c *client) locate(ctx context.Context, row string) (*location, error) {
-	if at := c.regions.find(row); at.trusted() {
-		return at, nil
+	if loc := c.regions.find(row); loc.usable() {
+		return loc, nil
 	}
 	meta, err := c.findMeta(ctx)
 	if err != nil {
 		return nil, err
 	}
 	select {
-	case c.lookup <- struct{}{}:
-		defer func() { <-c.lookup }()
+	case c.lookupLock <- struct{}{}:
+		defer func() { <-c.lookupLock }()
 	case <-ctx.Done():
 		return nil, outage{ctx.Err()}
 	}
-	if at := c.regions.find(row); at.trusted() {
-		return at, nil
+	if loc := c.regions.find(row); loc.usable() {
+		return loc, nil
 	}
-	if !meta.trusted() {
+	if !meta.usable() {
 		return nil, transient{fmt.Errorf("hbase:meta does not answer at %s", meta.server)}
 	}
-	at, err := c.lookUp(ctx, meta, row)
+	loc, err := c.lookUp(ctx, meta, row)
 	if err != nil {
 		return nil, err
 	}
-	c.regions.add(at)
-	return at, nil
+	c.regions.add(loc)
+	return loc, nil
 }
 
-// lookUp reads a row's region from hbase:meta. The rows there are named TABLE,START,ID, and a colon sorts after any id.
+// lookUp reads the location of a row from hbase:meta. The rows of hbase:meta are named TABLE,START,ID, and a colon
+// sorts after any ID. So a reverse scan from "TABLE,ROW,:" finds the row's region first.
 func (c *client) lookUp(ctx context.Context, meta *location, row string) (*location, error) {
 	answer, err := c.sendTo(ctx, meta, func() (hrpc.Call, error) {
 		return hrpc.NewScanRangeStr(ctx, "hbase:meta", c.table+","+row+",:", c.table,
@@ -119,14 +124,14 @@ func (c *client) lookUp(ctx context.Context, meta *location, row string) (*locat
 	if len(response.Results) == 0 && !response.GetMoreResultsInRegion() {
 		return nil, outage{fmt.Errorf("table not found: %s", c.table)}
 	}
-	at, err := parseLocation(response.Results)
+	loc, err := parseLocation(response.Results)
 	if err != nil {
 		return nil, transient{fmt.Errorf("hbase:meta has no usable entry for the row %.100q: %.200s", row, err.Error())}
 	}
-	if row < at.start || !at.endsAfter(row) {
+	if row < loc.start || !loc.endsAfter(row) {
 		return nil, transient{fmt.Errorf("hbase:meta has no region for the row %.100q", row)}
 	}
-	return at, nil
+	return loc, nil
 }
 
 func parseLocation(rows []*pb.Result) (_ *location, err error) {

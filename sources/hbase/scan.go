@@ -16,13 +16,13 @@ import (
 
 const rowsPerPage = 2_000
 
-// Scan fetches row keys and no values.
+// Scan implements store.Store. It fetches row keys and no values.
 //
-// Each page is a scan of its own, and safe to repeat. A scanner that stayed open on the server would
-// skip a page that was lost with its connection.
+// Each page is a separate HBase scan, and so is safe to retry. A scanner that stayed open on the server would skip a
+// page that was lost with its connection.
 func (t *table) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		stop := after(prefix.Name)
+		stop := prefixEnd(prefix.Name)
 		for from := prefix; ; {
 			rows, next, err := t.page(ctx, from, stop)
 			if err != nil {
@@ -42,12 +42,13 @@ func (t *table) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, er
 	}
 }
 
-// page returns some rows of one region, and the row to go on from; that is empty at the end of the table.
+// page returns the next row keys of one region, and the row at which the following page starts. At the end of the
+// table, next is empty.
 func (t *table) page(ctx context.Context, from store.Key, stop string) (rows []string, next string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, t.pageTimeout())
 	defer cancel()
-	message, at, err := t.client.send(ctx, from.Name, func() (hrpc.Call, error) {
-		return hrpc.NewScanRangeStr(ctx, t.table, from.Name, stop, t.only(from.Column),
+	message, loc, err := t.client.send(ctx, from.Name, func() (hrpc.Call, error) {
+		return hrpc.NewScanRangeStr(ctx, t.table, from.Name, stop, t.selectColumn(from.Column),
 			hrpc.Filters(filter.NewKeyOnlyFilter(false)), hrpc.NumberOfRows(rowsPerPage), hrpc.CloseScanner(), hrpc.CacheBlocks(false))
 	})
 	if err != nil {
@@ -65,19 +66,20 @@ func (t *table) page(ctx context.Context, from store.Key, stop string) (rows []s
 	case response.GetMoreResultsInRegion():
 		return nil, "", fmt.Errorf("%w after %.100q", errTooSparse, from.Name)
 	}
-	return nil, at.stop, nil
+	return nil, loc.stop, nil
 }
 
-// pageTimeout is longer than that of a get: the server may have many rows to pass over.
+// pageTimeout returns the timeout for one page of a scan. A page gets longer than a get, because the server may have to
+// skip many rows.
 func (c config) pageTimeout() time.Duration { return 30 * c.Timeout }
 
 var errTooSparse = errors.New("the server ran out of time passing over rows that lack the column")
 
-// after returns the first row past all that start with prefix, or "" for the end of the table.
-func after(prefix string) string {
+// prefixEnd returns the first row after all rows that start with prefix, or "" for the end of the table.
+func prefixEnd(prefix string) string {
 	row := []byte(prefix)
 	if len(row) > 0 {
-		row[len(row)-1]++ // which cannot overflow in UTF-8
+		row[len(row)-1]++ // cannot overflow, since UTF-8 has no byte 0xff
 	}
 	return string(row)
 }

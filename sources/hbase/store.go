@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	rowsPerRead   = 512
-	rowsPerWrite  = 64
-	mostRowBytes  = 32_000 // HBase's 32,767, less what a look-up of the region adds
-	mostCellBytes = 10 << 20
+	rowsPerRead    = 512
+	rowsPerWrite   = 64
+	maxRowKeyBytes = 32_000 // HBase's limit of 32,767, less what a lookup in hbase:meta adds to the key
+	maxCellBytes   = 10 << 20
 )
 
-// table is an open store.
+// table is an open HBase store.
 type table struct {
 	store.Defaults
 	config
@@ -40,11 +40,11 @@ func (t *table) Close() error {
 }
 
 func (t *table) Fits(key store.Key, v store.Value) error {
-	if len(key.Name) > mostRowBytes {
-		return fmt.Errorf("%w: the row key has %d bytes, and the limit is %d", store.ErrTooLarge, len(key.Name), mostRowBytes)
+	if len(key.Name) > maxRowKeyBytes {
+		return fmt.Errorf("%w: the row key has %d bytes, and the limit is %d", store.ErrTooLarge, len(key.Name), maxRowKeyBytes)
 	}
-	if most := mostCellBytes - 1024 - len(key.Name); len(v.Bytes) > most {
-		return fmt.Errorf("%w: it has %d bytes, and a cell has room for %d", store.ErrTooLarge, len(v.Bytes), most)
+	if room := maxCellBytes - 1024 - len(key.Name); len(v.Bytes) > room {
+		return fmt.Errorf("%w: it has %d bytes, and a cell has room for %d", store.ErrTooLarge, len(v.Bytes), room)
 	}
 	return nil
 }
@@ -65,8 +65,8 @@ func (t *table) Write(ctx context.Context, writes []store.Write) []store.Outcome
 		}))
 }
 
-// batch does each item on a goroutine of its own, which is how gohbase gets them into one RPC.
-// An item's result holds its error, which also fails the call if it is an outage.
+// batch returns a remote.Batch that calls do for each item in a separate goroutine, because gohbase combines concurrent
+// calls into one RPC. An item's error is in its result. An outage also fails the whole call.
 func batch[Item, Result any](t *table, o remote.Operation, perCall int, items []Item, row func(Item) string,
 	do func(context.Context, Item) (Result, error),
 ) remote.Batch[Item, Result] {
@@ -90,23 +90,25 @@ func batch[Item, Result any](t *table, o remote.Operation, perCall int, items []
 	}
 }
 
-func (t *table) split(column string) (family, qualifier string) {
+// splitColumn splits FAMILY:QUALIFIER. An empty column means the store's default column.
+func (t *table) splitColumn(column string) (family, qualifier string) {
 	family, qualifier, _ = strings.Cut(cmp.Or(column, t.column), ":")
 	return family, qualifier
 }
 
-func (t *table) only(column string) func(hrpc.Call) error {
-	family, qualifier := t.split(column)
+// selectColumn returns the option that restricts a get or a scan to one column.
+func (t *table) selectColumn(column string) func(hrpc.Call) error {
+	family, qualifier := t.splitColumn(column)
 	return hrpc.Families(map[string][]string{family: {qualifier}})
 }
 
 // cell returns the newest cell of a key, or nil.
 func (t *table) cell(ctx context.Context, key store.Key) (*pb.Cell, error) {
-	if len(key.Name) > mostRowBytes { // so it cannot be there
+	if len(key.Name) > maxRowKeyBytes { // so long a key cannot have been stored
 		return nil, nil
 	}
 	answer, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
-		return hrpc.NewGetStr(ctx, t.table, key.Name, t.only(key.Column))
+		return hrpc.NewGetStr(ctx, t.table, key.Name, t.selectColumn(key.Column))
 	})
 	if err != nil {
 		return nil, err
@@ -118,7 +120,7 @@ func (t *table) cell(ctx context.Context, key store.Key) (*pb.Cell, error) {
 	return cells[0], nil
 }
 
-// Warm finds each region, and connects to its server.
+// Warm implements store.Store. It locates each region of the table, and connects to the region's server.
 func (t *table) Warm(ctx context.Context) error {
 	for row := ""; ; {
 		next, err := remote.Call(ctx, t.guard, remote.Read, t.quorum, func(ctx context.Context) (string, error) {
@@ -126,18 +128,20 @@ func (t *table) Warm(ctx context.Context) error {
 		})
 		if err != nil && row != "" {
 			return fmt.Errorf("%w, or it has too many regions to find at once: %w", store.ErrPartlyDown, err)
-		} else if err != nil || next == "" {
+		}
+		if err != nil || next == "" {
 			return err
 		}
 		row = next
 	}
 }
 
-// probe reads a row for the sake of its region, and returns where the next region starts.
+// probe reads a row in order to locate the row's region. It returns the first row of the next region, or "" after the
+// last region.
 func (t *table) probe(ctx context.Context, row string) (next string, err error) {
-	row = cmp.Or(row, "\x00") // HBase refuses an empty one
-	_, at, err := t.client.send(ctx, row, func() (hrpc.Call, error) {
-		get, err := hrpc.NewGetStr(ctx, t.table, row, t.only(""))
+	row = cmp.Or(row, "\x00") // HBase refuses an empty row key
+	_, loc, err := t.client.send(ctx, row, func() (hrpc.Call, error) {
+		get, err := hrpc.NewGetStr(ctx, t.table, row, t.selectColumn(""))
 		if err != nil {
 			return nil, err
 		}
@@ -147,5 +151,5 @@ func (t *table) probe(ctx context.Context, row string) (next string, err error) 
 	if err != nil {
 		return "", err
 	}
-	return at.stop, nil
+	return loc.stop, nil
 }

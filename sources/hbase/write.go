@@ -18,14 +18,14 @@ import (
 )
 
 // HBase orders a column's cells and deletions by their timestamps, and not by when they were written.
-// So a write at the server's time succeeds, and is never seen, where another writer has used a later
-// timestamp: one in microseconds, say, or from a clock that is ahead.
+// So a write at the server's time can succeed and yet stay hidden, if another writer has used a later timestamp.
+// That happens when the other writer counts in microseconds, or its clock is ahead.
 
-// serverTime is the timestamp that has the server use its own clock.
+// serverTime is the timestamp that tells the server to use its own clock.
 const serverTime uint64 = hrpc.MaxTimestamp
 
-// mostClockLead is how far this host's clock may be ahead of HBase's.
-const mostClockLead = 10 * time.Minute
+// maxClockLead is how far this host's clock may be ahead of HBase's.
+const maxClockLead = 10 * time.Minute
 
 func (t *table) write(ctx context.Context, w store.Write) (done bool, err error) {
 	if err := t.Fits(w.Key, w.Value); err != nil {
@@ -40,29 +40,31 @@ func (t *table) write(ctx context.Context, w store.Write) (done bool, err error)
 	return true, t.put(ctx, w)
 }
 
-// put takes effect once, and is not read back: a read cannot tell a put that is hidden from one that an event
-// has since built on. So it looks first for anything that could hide it.
+// put stores a value. It first looks for a cell or a deletion that could hide the value, and uses a swap if it finds
+// either. Reading the value back afterwards would not work: a read cannot tell a hidden put from a put that an event
+// has since changed, and repeating the put would lose the event.
 func (t *table) put(ctx context.Context, w store.Write) error {
 	cells, err := t.rawCells(ctx, w.Key)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(cells, mayHideAPut) {
-		return t.swapIn(ctx, w)
+		return t.putBySwap(ctx, w)
 	}
 	_, _, err = t.client.send(ctx, w.Name, func() (hrpc.Call, error) { return t.newPut(ctx, w, serverTime) })
 	return err
 }
 
-// mayHideAPut reports whether a cell may be ahead of the server's clock. Any deletion counts, since
-// an event that passes it takes its timestamp from another clock.
+// mayHideAPut reports whether a cell's timestamp may be ahead of the server's clock. Every deletion counts, since an
+// event that follows a deletion takes its timestamp from a recod node's clock.
 func mayHideAPut(cell *pb.Cell) bool {
-	surelyPast := uint64(time.Now().Add(-mostClockLead).UnixMilli())
+	surelyPast := uint64(time.Now().Add(-maxClockLead).UnixMilli())
 	return cell.GetCellType() != pb.CellType_PUT || cell.GetTimestamp() > surelyPast
 }
 
-// swapIn replaces whatever a key holds, whatever the timestamps. It is slower than a plain put, since swaps share no RPC.
-func (t *table) swapIn(ctx context.Context, w store.Write) error {
+// putBySwap replaces whatever a key holds, whatever the timestamps. It is slower than a plain put, since each swap
+// needs its own RPC.
+func (t *table) putBySwap(ctx context.Context, w store.Write) error {
 	for {
 		cell, err := t.cell(ctx, w.Key)
 		if err != nil {
@@ -76,27 +78,28 @@ func (t *table) swapIn(ctx context.Context, w store.Write) error {
 	}
 }
 
-// newPut gives the cell no TTL: when a cell expires, a version that it replaced can show again.
+// newPut builds the put for a write. The cell gets no TTL, because an older version can reappear when a cell expires.
 func (t *table) newPut(ctx context.Context, w store.Write, timestamp uint64) (*hrpc.Mutate, error) {
 	return hrpc.NewPutStr(ctx, t.table, w.Name, t.values(w.Column, w.Bytes), hrpc.TimestampUint64(timestamp))
 }
 
+// values returns one column's value in gohbase's form, by family and then by qualifier.
 func (t *table) values(column string, value []byte) map[string]map[string][]byte {
-	family, qualifier := t.split(column)
+	family, qualifier := t.splitColumn(column)
 	return map[string]map[string][]byte{family: {qualifier: value}}
 }
 
-// swap leaves the timestamp to the server, which makes it at least that of the cell that it compares.
-// Where there is no cell, the timestamp has to pass any deletion.
+// swap stores a value if the column holds w.Old. The server chooses the timestamp, which is at least the timestamp of
+// the compared cell. If there is no cell to compare, swap chooses a timestamp later than any deletion.
 func (t *table) swap(ctx context.Context, w store.Write) (done bool, err error) {
 	timestamp := serverTime
 	if len(w.Old) == 0 {
-		timestamp, err = t.afterDeletions(ctx, w.Key)
+		timestamp, err = t.timestampAfterDeletions(ctx, w.Key)
 		if err != nil {
 			return false, err
 		}
 	}
-	family, qualifier := t.split(w.Column)
+	family, qualifier := t.splitColumn(w.Column)
 	answer, _, err := t.client.send(ctx, w.Name, func() (hrpc.Call, error) {
 		put, err := t.newPut(ctx, w, timestamp)
 		if err != nil {
@@ -110,12 +113,12 @@ func (t *table) swap(ctx context.Context, w store.Write) (done bool, err error) 
 	return answer.(*pb.MutateResponse).GetProcessed(), nil
 }
 
-var errDeletedForGood = errors.New("another program has deleted the cell with the highest timestamp, " +
+var errDeletedAtMaxTimestamp = errors.New("another program has deleted the cell with the highest timestamp, " +
 	"which hides every write until a major compaction")
 
 // rawCells returns the newest cell of a column and the deletions that apply to it, without values.
 func (t *table) rawCells(ctx context.Context, key store.Key) ([]*pb.Cell, error) {
-	family, qualifier := t.split(key.Column)
+	family, qualifier := t.splitColumn(key.Column)
 	// A raw read cannot name columns. The deletion of a row or family has an empty qualifier.
 	columns := filter.NewList(filter.MustPassOne, qualifierIs(qualifier), qualifierIs(""))
 	answer, _, err := t.client.send(ctx, key.Name, func() (hrpc.Call, error) {
@@ -129,8 +132,8 @@ func (t *table) rawCells(ctx context.Context, key store.Key) ([]*pb.Cell, error)
 	return answer.(*pb.GetResponse).GetResult().GetCell(), nil
 }
 
-// afterDeletions returns a timestamp that nothing in a column hides.
-func (t *table) afterDeletions(ctx context.Context, key store.Key) (uint64, error) {
+// timestampAfterDeletions returns a timestamp for a new cell that no cell or deletion in the column can hide.
+func (t *table) timestampAfterDeletions(ctx context.Context, key store.Key) (uint64, error) {
 	cells, err := t.rawCells(ctx, key)
 	if err != nil {
 		return 0, err
@@ -142,8 +145,8 @@ func (t *table) afterDeletions(ctx context.Context, key store.Key) (uint64, erro
 	for _, cell := range cells {
 		timestamp = max(timestamp, cell.GetTimestamp()+1)
 	}
-	if timestamp >= math.MaxInt64 { // which HBase takes for its own time
-		return 0, fmt.Errorf("the row %.100q: %w", key.Name, errDeletedForGood)
+	if timestamp >= math.MaxInt64 { // HBase reads this timestamp as "use the server's clock"
+		return 0, fmt.Errorf("the row %.100q: %w", key.Name, errDeletedAtMaxTimestamp)
 	}
 	return timestamp, nil
 }
@@ -162,8 +165,8 @@ func (g rawGet) ToProto() proto.Message {
 	return request
 }
 
-// delete removes the cell that it reads, and reads again if another writer changes that cell first.
-// It leaves a cell that is written after the deletion.
+// delete removes the cell that it reads, and reads again if another writer changes the cell first. A different value
+// that is written after the deletion stays.
 func (t *table) delete(ctx context.Context, key store.Key) (found bool, err error) {
 	var deleted *pb.Cell
 	for {

@@ -18,13 +18,13 @@ import (
 	"github.com/recod/recod/sources/internal/zookeeper"
 )
 
-// findMeta returns where hbase:meta is, which lists the regions of every table.
+// findMeta returns the location of hbase:meta, the table that lists the regions of every table.
 func (c *client) findMeta(ctx context.Context) (*location, error) {
-	if meta := c.meta.Load(); meta.trusted() {
+	if meta := c.meta.Load(); meta.usable() {
 		return meta, nil
 	}
-	// The calls that wait for the first share its connection: ZooKeeper allows a host only 60.
-	return shared(ctx, &c.finding, "", func() (*location, error) {
+	// Concurrent callers share one lookup, because ZooKeeper by default allows a host only 60 connections.
+	return singleFlight(ctx, &c.metaLookups, "", func() (*location, error) {
 		server, err := c.askZooKeeper()
 		if err != nil {
 			return nil, outage{err}
@@ -35,8 +35,9 @@ func (c *client) findMeta(ctx context.Context) (*location, error) {
 	})
 }
 
+// askZooKeeper returns the address of the server that hosts hbase:meta.
 func (c *client) askZooKeeper() (server string, err error) {
-	limit := c.Timeout * 3 / 4 // so that its error comes before a call's timeout
+	limit := c.Timeout * 3 / 4 // callers should see ZooKeeper's error, and not their own timeout
 	ctx, endSession := context.WithTimeoutCause(c.lifetime, limit, fmt.Errorf("no answer in %v", limit))
 	defer endSession()
 	session, err := zookeeper.Dial(ctx, strings.Split(c.quorum, ","))
@@ -58,7 +59,8 @@ func (c *client) askZooKeeper() (server string, err error) {
 	return server, nil
 }
 
-// parseMetaServer reads the byte 0xff, a length, that many bytes about the writer, "PBUF" and a protocol buffer.
+// parseMetaServer returns the address in ZooKeeper's meta-region-server node. The node holds the byte 0xff, a length,
+// that many bytes about the writer, "PBUF" and a protocol buffer.
 func parseMetaServer(data []byte) (address string, err error) {
 	const headerBytes = 5
 	if len(data) < headerBytes || data[0] != 0xff {
