@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/recod/recod/engine/explain"
@@ -13,6 +14,8 @@ import (
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
 )
 
 // draftTimeout replaces the timeouts in a draft. A draft has no caches, so it would miss a timeout that the same rules
@@ -47,7 +50,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	}
 	for _, s := range p.Sources {
 		for _, t := range s.Storage {
-			if !g.Plan.Uses(t.Store) {
+			if !usesStore(g.Plan, t.Store) {
 				return nil, classified{ErrInvalid, fmt.Errorf("%s is kept in %s, which the running rules have not opened, and a draft cannot", s.Name, t.Store.Name)}
 			}
 		}
@@ -64,4 +67,12 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 		x.Draft = &explain.Draft{Outline: explain.OutlineOf(p), Warnings: explain.ProblemsOf(warnings)}
 	}
 	return x, err
+}
+
+// usesStore reports whether a store is the storage or a shared cache of any of the plan's sources.
+func usesStore(p *plan.Plan, declared *store.Declaration) bool {
+	return slices.ContainsFunc(p.Sources, func(s *plan.Source) bool {
+		return slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return t.Store == declared }) ||
+			slices.ContainsFunc(s.Shared, func(c *plan.Cache) bool { return c.Store == declared })
+	})
 }

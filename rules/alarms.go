@@ -18,6 +18,9 @@ import (
 
 const leastInterval = 100 * time.Millisecond
 
+// builtInLabels are the labels that recod itself puts on alarms, so the rules cannot set them.
+var builtInLabels = []string{"alertname", "node", "store", "monitor", "plugin", "bloom"}
+
 var monitorOptions = []spec.Option{
 	{Name: "scene", Is: spec.Name, Doc: "the scene to ask for", Required: true},
 	{Name: "params", Is: spec.MapOf(spec.Anything), Doc: "the request's params"},
@@ -106,7 +109,7 @@ func (l *loader) loadAlarms(pairs []spec.Pair) {
 		}
 	}
 	for _, label := range o["labels"].Pairs() {
-		name := label.Key.Name(plan.AlarmLabels...)
+		name := label.Key.Name(builtInLabels...)
 		if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
 			label.Key.Mistake("Alertmanager takes only ASCII in a label's name", "choose another")
 		}

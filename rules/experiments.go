@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"strings"
 
 	"github.com/recod/recod/rules/expression"
@@ -18,28 +20,56 @@ var experimentOptions = []spec.Option{
 // scheduled and fails like any other. No declared source can have a dot in its name.
 const experimentPrefix = "experiments."
 
+// split assigns requests to the arms of one experiment.
+type split struct {
+	*plan.Experiment
+	// ends has, for each arm, the share of requests that go to that arm or to an earlier arm.
+	ends []float64
+}
+
+// armOf returns the arm for a unit, such as a user's id. docs/experiments.md specifies the algorithm, so it must not change.
+func (e *split) armOf(unit []byte) string {
+	if len(unit) == 0 {
+		return e.Arms[0]
+	}
+	text := make([]byte, 0, 64)
+	text = append(text, e.Name...)
+	text = append(text, ':')
+	text = append(text, unit...)
+	sum := sha256.Sum256(text)
+	position := float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
+	for i, end := range e.ends {
+		if position < end {
+			return e.Arms[i]
+		}
+	}
+	return e.Arms[len(e.Arms)-1]
+}
+
+// declareExperiment reads an experiment's arms, and returns the computed source whose value is a request's arm.
 func (l *loader) declareExperiment(pair spec.Pair) *declaration {
 	o := pair.Value.Options(experimentOptions...)
-	e := &plan.Experiment{Name: pair.Key.Name()}
+	e := &split{Experiment: &plan.Experiment{Name: pair.Key.Name()}}
 	total := 0.0
-	mistakes := pair.Key.Mistakes()
+	errorsBefore := pair.Key.Mistakes()
 	for _, arm := range o["arms"].Pairs() {
 		total += arm.Value.Share()
 		e.Arms = append(e.Arms, arm.Key.String())
-		e.Ends = append(e.Ends, total)
+		e.ends = append(e.ends, total)
 	}
-	if total == 0 && pair.Key.Mistakes() == mistakes {
+	if total == 0 && pair.Key.Mistakes() == errorsBefore {
 		o["arms"].Mistake("no arm has a share", "write arms: {control: 90, new: 10}")
 	}
-	for i := range e.Ends {
-		e.Ends[i] /= total
+	for i := range e.ends {
+		e.ends[i] /= total
 	}
-	s := &plan.Source{Name: experimentPrefix + e.Name, Experiment: e, Schema: value.NewSchema(value.TextType, nil)}
+	s := &plan.Source{Name: experimentPrefix + e.Name, Experiment: e.Experiment, Schema: value.NewSchema(value.TextType, nil)}
 	l.plan.Experiments = append(l.plan.Experiments, s)
-	return &declaration{Source: s, kind: sourceKind{compile: compileExperiment}, name: pair.Key, options: o}
+	return &declaration{Source: s, kind: sourceKind{compile: e.compile}, name: pair.Key, options: o}
 }
 
-func compileExperiment(d *declaration, s scope, _ string) []*plan.Expr {
+// compile is the sourceKind.compile of the experiment's source.
+func (e *split) compile(d *declaration, s scope, _ string) []*plan.Expr {
 	n := d.options["by"]
 	s.rows = request // A request is in one arm, whatever its items.
 	by := s.compile(n, d.Name+".by", value.AnyType)
@@ -52,10 +82,9 @@ func compileExperiment(d *declaration, s scope, _ string) []*plan.Expr {
 	if len(by.Variables) == 0 {
 		n.WarnAt(0, "this names no param or source, so it cannot keep a user in one arm", "use an id, such as params.uid")
 	}
-	experiment := d.Experiment
 	arm := func(a *value.Arena, id value.Value, t value.Type) value.Value {
 		unit, _ := expression.AppendLabel(a.Bytes(64)[:0], id, t)
-		return value.Value{Text: experiment.Arm(unit)}
+		return value.Value{Text: e.armOf(unit)}
 	}
 	d.Computation = &plan.Computation{Kind: "experiment", Input: by, Compute: arm}
 	return []*plan.Expr{by}

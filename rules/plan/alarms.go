@@ -23,6 +23,3 @@ type Alarms struct {
 	StoreErrorRate, PluginErrorRate float64
 	BloomAge                        time.Duration // 0 for a part of each filter's MaxAge
 }
-
-// AlarmLabels are those that recod gives an alarm itself.
-var AlarmLabels = []string{"alertname", "node", "store", "monitor", "plugin", "bloom"}

@@ -1,10 +1,6 @@
 package plan
 
-import (
-	"slices"
-
-	"github.com/recod/recod/sources/store"
-)
+import "slices"
 
 // ReadBy returns the sources that the scenes can read, in the plan's order.
 func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
@@ -16,15 +12,6 @@ func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
 				named = append(named, when.Sources...)
 			}
 		}
-	}
-	return p.WithDependencies(named)
-}
-
-// RecalledBy is ReadBy for a scene's recall entries alone.
-func (p *Plan) RecalledBy(scene *Scene) []*Source {
-	var named []*Source
-	for _, entry := range scene.Recall {
-		named = append(named, entry.Needs...)
 	}
 	return p.WithDependencies(named)
 }
@@ -57,12 +44,4 @@ func (p *Plan) Retiered(change func(s *Source)) *Plan {
 		change(other.Sources[i])
 	}
 	return &other
-}
-
-// Uses reports whether a store is the storage or a shared cache of some source.
-func (p *Plan) Uses(store *store.Declaration) bool {
-	return slices.ContainsFunc(p.Sources, func(s *Source) bool {
-		return slices.ContainsFunc(s.Storage, func(t *Tier) bool { return t.Store == store }) ||
-			slices.ContainsFunc(s.Shared, func(c *Cache) bool { return c.Store == store })
-	})
 }

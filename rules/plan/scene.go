@@ -46,26 +46,6 @@ type Use struct {
 	FeedsNever bool
 }
 
-// WithOnly returns the scene with one recall entry, and its never and only. It has no fallback, pins, steps, fields or rows.
-func (s *Scene) WithOnly(entry *Entry) *Scene {
-	alone := *s
-	alone.Recall = []*Entry{entry}
-	alone.Fallback = nil
-	alone.Stages = nil
-	alone.Fields = nil
-	alone.Pins = nil
-	alone.Pinned = nil
-	alone.Rows = nil
-	alone.Gates = make([]*Gate, len(s.Gates))
-	for i, g := range s.Gates {
-		alone.Gates[i] = g
-		if g != entry.Gate && g != s.NeverGate && g != s.OnlyGate {
-			alone.Gates[i] = &Gate{Index: i}
-		}
-	}
-	return &alone
-}
-
 // Gate is a part of a scene as the scheduler sees it: conditions on the request, and the sources
 // that the part needs if they all hold.
 type Gate struct {

@@ -29,7 +29,7 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 	t := &requestTemplate{params: map[string]string{}}
 	maps.Copy(t.params, given)
 	if !t.uses(lastPlaceholder) {
-		for _, s := range builtPer(p, plan.PerItem, p.RecalledBy(scene)) {
+		for _, s := range builtPer(p, plan.PerItem, recallSources(p, scene)) {
 			if v, ok := soleVariable(s); ok && v.Address.Space == plan.ParamSpace {
 				t.setDefault(p.Params[v.Address.Index].Name, lastPlaceholder)
 			}
@@ -53,6 +53,15 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 		}
 	}
 	return t, nil
+}
+
+// recallSources returns the sources that a scene's recall entries name, and the sources that those depend on.
+func recallSources(p *plan.Plan, scene *plan.Scene) []*plan.Source {
+	var named []*plan.Source
+	for _, entry := range scene.Recall {
+		named = append(named, entry.Needs...)
+	}
+	return p.WithDependencies(named)
 }
 
 // builtPer keeps the sources that are built for each user or for each item, and that a request reads with a single key.

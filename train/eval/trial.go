@@ -30,7 +30,7 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 	if entry != nil {
 		t.result.Name = scene.Name + "/" + entry.Name
 		t.result.Entry = entry.Name
-		scene = scene.WithOnly(entry)
+		scene = withOneEntry(scene, entry)
 	}
 	t.Began(t.result.Name)
 	ctx, stop := context.WithCancel(ctx)
@@ -93,4 +93,25 @@ func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
 		}
 	}
 	return page
+}
+
+// withOneEntry returns a copy of a scene that recalls only the given entry. The copy keeps the scene's `never` and `only`,
+// but has no fallback, pins, steps, fields or rows.
+func withOneEntry(scene *plan.Scene, entry *plan.Entry) *plan.Scene {
+	alone := *scene
+	alone.Recall = []*plan.Entry{entry}
+	alone.Fallback = nil
+	alone.Stages = nil
+	alone.Fields = nil
+	alone.Pins = nil
+	alone.Pinned = nil
+	alone.Rows = nil
+	alone.Gates = make([]*plan.Gate, len(scene.Gates))
+	for i, g := range scene.Gates {
+		alone.Gates[i] = g
+		if g != entry.Gate && g != scene.NeverGate && g != scene.OnlyGate {
+			alone.Gates[i] = &plan.Gate{Index: i} // An empty gate reads nothing, and keeps the other gates at their Index.
+		}
+	}
+	return &alone
 }

@@ -80,9 +80,9 @@ func connectAll(p *plan.Plan, lease *tier.Lease) error {
 func (a *app) printReadPlan(scene *plan.Scene) {
 	a.printf("scene %s, timeout %s", scene.Name, duration(scene.Timeout))
 	var rows [][]string
-	for i, wave := range scene.Waves() {
+	for i, wave := range wavesOf(scene) {
 		var names []string
-		for _, s := range wave.Sources {
+		for _, s := range wave.sources {
 			var marks []string
 			if s.PerItem {
 				marks = append(marks, "per item")
@@ -102,7 +102,7 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 			}
 		}
 		label := fmt.Sprintf("wave %d", i+1)
-		if wave.Fallback {
+		if wave.fallback {
 			label += ", if short"
 		}
 		rows = append(rows, []string{label, strings.Join(names, ", ")})
