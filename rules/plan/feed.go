@@ -1,26 +1,22 @@
 package plan
 
-// Pin puts the first allowed items of a list at fixed positions of a feed.
+// Pin puts the first allowed items of a list at fixed positions of a feed. A feed is all the pages of a scene, in order.
 type Pin struct {
 	*Entry
-	Positions []int // from 1, in order
+	// Positions are counted from 1, and are in ascending order.
+	Positions []int
 }
 
-// Rows says how a page is clustered into titled rows.
+// Rows says how a page's items are grouped into titled rows.
 type Rows struct {
-	By, Title   *Expr // Title is nil for the row's key
-	Slot        int   // of item.row, or -1 if the rules have their own
-	Least, Most int   // items in a row
-	Rest        string
-}
-
-// Experiment divides requests between arms. It is that of a source, whose Value is what they are divided by.
-type Experiment struct {
-	Name string
-	Arms []string
-}
-
-// Experiment returns the source of the named experiment, or an error that suggests one.
-func (p *Plan) Experiment(name string) (*Source, error) {
-	return find("experiment", name, p.Experiments, func(s *Source) string { return s.Experiment.Name })
+	// By gives the value that the items of a row share, which is the row's key.
+	By *Expr
+	// Title gives a row's title, and is evaluated for the row's first item. If Title is nil, the title is the row's key.
+	Title *Expr
+	// Slot is the slot of item.row, which holds the row's key. It is -1 if a step defines an item.row of its own.
+	Slot int
+	// Least and Most are the fewest and the most items that a row can have.
+	Least, Most int
+	// Rest is the title of the last row, which has the items that are in no other row.
+	Rest string
 }

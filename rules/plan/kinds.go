@@ -8,60 +8,70 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Catalog is the kinds of step, store, plugin and method that rules may use. The loader knows none itself.
+// Catalog lists the kinds of step, store, plugin and method that rules may use, and gives the loader what it needs to
+// start plugins and open files. The loader has no such kinds built in.
 type Catalog struct {
-	Steps    []StepKind
-	Stores   []store.Kind
+	Steps  []StepKind
+	Stores []store.Kind
+	// Runtimes are the kinds of plugin, such as WASM modules and processes.
 	Runtimes []host.Kind
 	Methods  []MethodKind
-	// Plugins starts the plugins that the rules declare. If it is nil none is started, the steps that
-	// use them go unchecked, and the plan's scenes cannot be run.
+	// Plugins starts the plugins that the rules declare. If Plugins is nil, no plugin is started. The steps that use
+	// plugins then go unchecked, and the plan's scenes cannot be run.
 	Plugins *host.Lease
-	// Resources watches and pools the files that options name. If it is nil, the files are simply read.
+	// Resources watches and pools the files that options name. If Resources is nil, the files are simply read.
 	Resources *resource.Lease
-	// Supplied names the stores that an embedding program provides. They need no declaration.
+	// Supplied names the stores that an embedding program provides. The rules need not declare these stores.
 	Supplied []string
-	// DraftOf marks the files as a draft of running rules, whose stores and plugins they have.
+	// DraftOf is the running plan, if the files are a draft: edited rules that are tried out on a running daemon.
+	// A draft borrows the running plan's stores, plugins and files, and cannot declare its own.
 	DraftOf *Plan
 }
 
-// OperatorSections are those that may hold secrets, and differ between nodes.
+// OperatorSections are the top-level sections of the rules that may hold secrets, and may differ between nodes.
 var OperatorSections = []string{"stores", "plugins", "alarms"}
 
-// StepKind is one kind of step.
+// StepKind is one kind of step, such as `filter` or `cap`.
 type StepKind struct {
-	spec.Option // its key in a step
-	// Beside are keys of its own that stand beside that one.
+	// Option describes the key that selects this kind in a step.
+	spec.Option
+	// Beside are further keys that only a step of this kind may have. They are written next to the kind's key, and not
+	// inside its value, as `on_error` is written next to `filter`.
 	Beside []spec.Option
-	// Compile reads the value of the step's key, and emits the stages that it becomes.
+	// Compile reads n, the value of the kind's key, and passes the resulting stages to b.Emit. It reports errors on
+	// the nodes.
 	Compile func(n *spec.Node, b StageBuilder)
 }
 
-// StageBuilder is the loader's side of compiling a step. Mistakes go to the nodes.
+// StageBuilder is what the loader gives a [StepKind] to compile one step with. Its methods report errors on the nodes that
+// they are given. After an error the plan is discarded, so a kind can carry on with a nil or -1 result.
 type StageBuilder interface {
-	// Beside returns the value of one of the kind's Beside keys, or nil.
+	// Beside returns the value of one of the kind's Beside keys, or nil if the step does not have that key.
 	Beside(name string) *spec.Node
-	// Expression compiles a per-item expression of one of the given types, or of any if none is given.
-	// One whose type is known only when it runs must give the first. It returns nil for a mistake.
+	// Expression compiles an expression that is evaluated for each item. The expression must have one of the given types,
+	// or may have any type if none is given. If its type is known only at run time, it must give the first of the types.
+	// Expression returns nil if n is nil or has an error.
 	Expression(n *spec.Node, types ...value.Type) *Expr
-	// MaybeNil is Expression for a step that has a use for nil.
+	// MaybeNil is like Expression, for a step that can handle nil: the expression may give nil as well as the type t.
 	MaybeNil(n *spec.Node, t value.Type) *Expr
-	// Define makes item.NAME, with the type of e, known to later stages, and returns its slot.
+	// Define declares item.NAME, with the type of e, for later expressions. It returns the slot that the step must set.
 	Define(name *spec.Node, e *Expr) (slot int)
-	// Output is Define for a value that the step makes itself, and that has a default where it does not.
+	// Output is like Define, for a value that the step computes without an expression. f gives the value's name and type,
+	// and the default for items that the step does not set. Errors are reported on at.
 	Output(at *spec.Node, f value.Field) (slot int)
-	// Plugin returns the plugin that n names, after which the step is named too; or nil if it is not running.
+	// Plugin returns the plugin that n names, and the name of the scene. p is nil if the plugin is not running.
+	// Unless the step has a `name`, it takes the plugin's name.
 	Plugin(n *spec.Node) (p *host.Plugin, scene string)
-	// Literal warns if a value that is taken as it is written looks like an expression.
+	// Literal warns if n looks like an expression. Call it for a value that the step takes as written.
 	Literal(n *spec.Node)
-	// RecallEntry returns the position of the recall entry that n names, or -1.
+	// RecallEntry returns the position in Scene.Recall of the entry that n names, or -1 if there is no such entry.
 	RecallEntry(n *spec.Node) int
-	// Salt returns a number that is the step's own, and stays when steps of other kinds come and go.
+	// Salt returns a number for the step to mix into the request's seed, so that two random steps draw differently.
+	// The number stays the same when steps of other kinds are added or removed.
 	Salt() uint64
-	// Emit adds a stage.
+	// Emit appends a stage to the scene. It sets the stage's Gate, Defines and NotesKey.
 	Emit(s Stage)
 }
 
-// Reading returns the inputs of a step that reads one expression, and sees the defaults of a
-// source that failed.
+// Reading returns the Inputs of a stage that reads one expression, with [UseDefaults] for unknown values.
 func Reading(e *Expr) []Input { return []Input{{Expr: e}} }

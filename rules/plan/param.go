@@ -13,17 +13,20 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Param is something that a request may carry.
+// Param is a named value that a request may carry, such as the user's id.
 type Param struct {
-	Name     string
-	Index    int // in Plan.Params
-	Type     value.Type
-	Default  value.Value
+	Name string
+	// Index is the param's position in Plan.Params.
+	Index int
+	Type  value.Type
+	// Default is the param's value in a request that omits the param or sends it empty.
+	Default value.Value
+	// Required refuses every request that omits the param or sends it empty.
 	Required bool
 }
 
-// Parse reads what a request gave for p: text as in a query string, or a value as JSON or Go has it.
-// ok is false where that is nothing: nil, empty text or an empty list.
+// Parse converts what a request gave for the param to the param's type. given is text as in a query string, a value
+// decoded from JSON, or a Go value. ok is false if given is empty: nil, empty text or an empty list.
 func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	if p.Type == value.ListType {
 		return parseList(a, given)
@@ -53,6 +56,7 @@ func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err er
 	return v, true, nil
 }
 
+// paramText returns a single value as text, and checks the text against the limits.
 func paramText(given any) (string, error) {
 	switch given := given.(type) {
 	case nil:
@@ -81,6 +85,7 @@ func paramText(given any) (string, error) {
 	return "", fmt.Errorf("it cannot be %.40v", given)
 }
 
+// parseList is Parse for a list of ids. given is text with commas between the ids, a slice of ids, or a single id.
 func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	var ids []string
 	switch given := given.(type) {

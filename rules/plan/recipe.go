@@ -6,55 +6,65 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// MethodKind is one way of making a source from a watch log.
+// MethodKind is one way of building a source from a watch log, such as `hot` or `als`. A source chooses its method
+// under `build`.
 type MethodKind struct {
 	Name    string
 	Options []spec.Option
-	// Configure reads the options. Mistakes go to the nodes.
+	// Configure reads the method's options, and returns a recipe. It reports errors on the nodes. The loader then sets
+	// the recipe's Method and Catalogue.
 	Configure func(o spec.Options, b RecipeBuilder) Recipe
 }
 
-// RecipeBuilder is the loader's side of configuring a method.
+// RecipeBuilder is what the loader gives a [MethodKind] to configure one recipe with.
 type RecipeBuilder interface {
-	// Field returns the position of the field that n names, as in video.genre, and makes its source
-	// the recipe's catalogue. It returns -1 if there is none, or for a mistake.
+	// Field returns the position in its record of the field that n names, such as video.genre. The field must have one of
+	// the given types, and its source becomes the recipe's Catalogue. Field returns -1 if n is nil or has an error.
 	Field(n *spec.Node, types ...value.Type) int
 }
 
-// Per says what fills the key of a source that is built.
+// Per says what a recipe makes one value for, and so what the key part of the source's key is.
 type Per uint8
 
-// The choices. A source that is built PerSite has one key, with no placeholder.
 const (
+	// PerSite makes a single value. The source's key has no placeholder.
 	PerSite Per = iota
+	// PerUser makes a value for each user. The key part is the user's id.
 	PerUser
+	// PerItem makes a value for each item. The key part is the item's id.
 	PerItem
+	// PerGroup makes a value for each group of items, such as a genre. The key part is the value that the group shares.
 	PerGroup
 )
 
+// String returns a phrase for messages, such as "each user".
 func (p Per) String() string {
 	return [...]string{"the whole site", "each user", "each item", "each group"}[p]
 }
 
-// Recipe says how a source is made from a watch log.
+// Recipe says how a source is built from a watch log. It is a [MethodKind] with its options applied.
 type Recipe struct {
+	// Method is the name of the recipe's MethodKind.
 	Method string
 	Per    Per
-	// Vector marks a recipe for a record of one vector. Any other is for a list.
+	// Vector marks a recipe that makes records with a single vector field. Every other recipe makes lists.
 	Vector bool
-	// History is the length of a list of the user's own watches, which is what events add to; otherwise 0.
+	// History is the most entries in a list, if the recipe makes lists of each user's own watches. Events can add to
+	// such lists. History is 0 for every other recipe.
 	History int
-	// NeedsTime marks a recipe that makes nothing true from a log with no times.
+	// NeedsTime marks a recipe whose result is meaningless if the log has no times.
 	NeedsTime bool
-	// Catalogue is the source of the records that Make is given, if it needs any. They are those of
-	// the log's items or, with AllRecords, all that there are.
-	Catalogue  *Source
+	// Catalogue is the source of the item records that Make is given, or nil if Make needs no records.
+	Catalogue *Source
+	// AllRecords asks for every record in Catalogue. Otherwise Make needs only the records of the items in the log.
 	AllRecords bool
 
+	// Make computes the source's values from the log that t holds.
 	Make func(t *model.Trainer, catalogue Records) Values
 }
 
-// RecipeOf returns the recipe of the keys that a source reads, which may be that of another source, or nil.
+// RecipeOf returns the recipe that builds the keys which s reads, or nil if no recipe does. The recipe may belong to
+// another source that has the same keys.
 func (p *Plan) RecipeOf(s *Source) *Recipe {
 	for _, other := range p.Sources {
 		if other.Recipe != nil && other.SharesKeysWith(s) {
@@ -64,12 +74,12 @@ func (p *Plan) RecipeOf(s *Source) *Recipe {
 	return nil
 }
 
-// Records are those that were found, by the id of their item.
+// Records are the records of a recipe's Catalogue, by item id. An item that has no record is not in the map.
 type Records map[string]*value.Cell
 
-// Values are what a recipe makes.
+// Values are the values that a recipe makes, one for each key part.
 type Values struct {
 	KeyParts []string
-	// Cell returns the value for one of them, which lasts until it is called again.
+	// Cell returns the value for KeyParts[at]. The result is valid only until the next call.
 	Cell func(at int) *value.Cell
 }

@@ -1,0 +1,35 @@
+package plan
+
+import "slices"
+
+// ReadBy returns every source that a request for one of the scenes can need, in the plan's order.
+func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
+	var named []*Source
+	for _, scene := range scenes {
+		for _, gate := range scene.Gates {
+			named = append(named, gate.Needs...)
+			for _, when := range gate.When {
+				named = append(named, when.Sources...)
+			}
+		}
+	}
+	return p.WithDependencies(named)
+}
+
+// WithDependencies returns the given sources and every source that they depend on, directly or not, in the plan's order.
+func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
+	wanted := slices.Clip(sources)
+	// A source comes after its dependencies, so one backward pass finds them all.
+	for _, s := range slices.Backward(p.Sources) {
+		if !slices.Contains(wanted, s) {
+			continue
+		}
+		all = append(all, s)
+		wanted = append(wanted, s.Needs...)
+		if gate := s.Gate(); gate != nil {
+			wanted = append(wanted, gate.Sources...)
+		}
+	}
+	slices.Reverse(all)
+	return all
+}
