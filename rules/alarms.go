@@ -16,59 +16,69 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-const leastInterval = 100 * time.Millisecond
+// minInterval is the shortest `every` that a monitor or the alarms can have.
+const minInterval = 100 * time.Millisecond
 
 // builtInLabels are the labels that recod itself puts on alarms, so the rules cannot set them.
 var builtInLabels = []string{"alertname", "node", "store", "monitor", "plugin", "bloom"}
 
 var monitorOptions = []spec.Option{
-	{Name: "scene", Is: spec.Name, Doc: "the scene to ask for", Required: true},
+	{Name: "scene", Is: spec.Name, Doc: "the scene to request", Required: true},
 	{Name: "params", Is: spec.MapOf(spec.Anything), Doc: "the request's params"},
-	{Name: "every", Is: spec.Duration, Doc: "how often each node asks", Default: "10s"},
-	{Name: "max_latency", Is: spec.Duration, Doc: "how long the page may take"},
-	{Name: "min_items", Is: spec.Whole, Doc: "how many items it must have", Default: "1"},
-	{Name: "may_degrade", Is: spec.ListOf(spec.Form{}), Doc: "the names that it may have in degraded"},
+	{Name: "every", Is: spec.Duration, Doc: "how often each node sends the request", Default: "10s"},
+	{Name: "max_latency", Is: spec.Duration, Doc: "the longest that the request may take; by default there is no limit"},
+	{Name: "min_items", Is: spec.Whole, Doc: "the fewest items that the page may have", Default: "1"},
+	{Name: "may_degrade", Is: spec.ListOf(spec.Form{}), Doc: "the names, such as sources and steps, that the response may list as degraded without failing the monitor"},
 }
 
 var alarmOptions = []spec.Option{
 	{Name: "webhook", Is: spec.ListOf(spec.Form{}), Doc: "the URLs to post alarms to, such as Alertmanager's /api/v2/alerts"},
-	{Name: "labels", Is: spec.MapOf(spec.Form{}), Doc: "labels for every alarm"},
-	{Name: "every", Is: spec.Duration, Doc: "how often a node looks for trouble", Default: "5s"},
-	{Name: "fire_after", Is: spec.Duration, Doc: "how much time in trouble fires an alarm", Default: "30s"},
-	{Name: "resolve_after", Is: spec.Duration, Doc: "how long without any resolves it", Default: "1m"},
-	{Name: "store_latency", Is: spec.Duration, Doc: "the mean time of a server's reads that counts as trouble", Default: "100ms"},
-	{Name: "store_error_rate", Is: spec.Number, Doc: "the share of a server's calls whose failure does", Default: "0.05"},
-	{Name: "plugin_error_rate", Is: spec.Number, Doc: "the share of a plugin's calls in a scene whose failure does", Default: "0.05"},
-	{Name: "bloom_age", Is: spec.Duration, Doc: "the age of a Bloom filter that does; by default four fifths of any max_age"},
+	{Name: "labels", Is: spec.MapOf(spec.Form{}), Doc: "labels to add to every alarm"},
+	{Name: "every", Is: spec.Duration, Doc: "how often a node checks for problems", Default: "5s"},
+	{Name: "fire_after", Is: spec.Duration, Doc: "the total time for which a problem must be present before its alarm fires", Default: "30s"},
+	{Name: "resolve_after", Is: spec.Duration, Doc: "how long a problem must be absent before its alarm resolves", Default: "1m"},
+	{Name: "store_latency", Is: spec.Duration, Doc: "a store has a problem if the reads at one of its servers take longer than this on average", Default: "100ms"},
+	{Name: "store_error_rate", Is: spec.Number, Doc: "a store has a problem if more than this fraction of the reads or writes at one of its servers fail", Default: "0.05"},
+	{Name: "plugin_error_rate", Is: spec.Number, Doc: "a plugin has a problem if more than this fraction of its calls in one scene fail", Default: "0.05"},
+	{Name: "bloom_age", Is: spec.Duration, Doc: "a Bloom filter has a problem if it is older than this; by default four fifths of the filter's max_age, if it has one"},
 }
 
 func (l *loader) loadMonitors(pairs []spec.Pair) {
 	for _, pair := range pairs {
 		o := pair.Value.Options(monitorOptions...)
 		m := &plan.Monitor{
-			Name: pair.Key.Name(), Scene: named(o["scene"], l.plan.Scene), Params: l.requestParams(o["params"]),
-			Every: o["every"].Duration(leastInterval), MaxLatency: o["max_latency"].Duration(time.Microsecond),
-			MinItems: o["min_items"].Int(0, limit.PageItems), MayDegrade: o["may_degrade"].Texts(),
+			Name:       pair.Key.Name(),
+			Scene:      lookUp(o["scene"], l.plan.Scene),
+			Params:     l.requestParams(o["params"]),
+			Every:      o["every"].Duration(minInterval),
+			MaxLatency: o["max_latency"].Duration(time.Microsecond),
+			MinItems:   o["min_items"].Int(0, limit.PageItems),
+			MayDegrade: o["may_degrade"].Texts(),
 		}
 		for _, p := range l.plan.Params {
 			if p.Required && m.Params[p.Name] == nil {
 				pair.Key.Mistake("the param "+p.Name+" is required", fmt.Sprintf("add params: {%s: VALUE}", p.Name))
 			}
 		}
-		if m.Scene != nil && m.MinItems > m.Scene.Limit {
-			o["min_items"].Mistake(fmt.Sprintf("a page of %s has at most %d items", m.Scene.Name, m.Scene.Limit), "ask for no more")
-		}
-		if m.Scene != nil && m.MaxLatency > m.Scene.Timeout {
-			o["max_latency"].WarnAt(0, fmt.Sprintf("%s answers by its timeout of %v", m.Scene.Name, m.Scene.Timeout), "give less")
-		}
 		if m.Scene != nil {
-			l.checkDegradable(o["may_degrade"], m.Scene)
+			l.checkMonitor(m, o)
 		}
 		l.plan.Monitors = append(l.plan.Monitors, m)
 	}
 }
 
-// checkDegradable warns of names that a scene never has in degraded.
+// checkMonitor checks that a monitor's conditions make sense for its scene.
+func (l *loader) checkMonitor(m *plan.Monitor, o spec.Options) {
+	if m.MinItems > m.Scene.Limit {
+		o["min_items"].Mistake(fmt.Sprintf("a page of %s has at most %d items", m.Scene.Name, m.Scene.Limit), "ask for no more")
+	}
+	if m.MaxLatency > m.Scene.Timeout {
+		o["max_latency"].WarnAt(0, fmt.Sprintf("%s answers by its timeout of %v", m.Scene.Name, m.Scene.Timeout), "give less")
+	}
+	l.checkDegradable(o["may_degrade"], m.Scene)
+}
+
+// checkDegradable warns of each name that the scene's responses can never list in `degraded`.
 func (l *loader) checkDegradable(names *spec.Node, scene *plan.Scene) {
 	known := []string{"merge", "paging", "rows.by", "rows.title"}
 	for _, s := range l.plan.Sources {
@@ -87,24 +97,35 @@ func (l *loader) checkDegradable(names *spec.Node, scene *plan.Scene) {
 	}
 }
 
-func isWebhook(u *url.URL) bool {
-	_, badPort := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16)
-	return badPort == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+// isWebhook reports whether address is an http or https URL, with a host and a valid port.
+func isWebhook(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	_, err = strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 func (l *loader) loadAlarms(pairs []spec.Pair) {
 	o := spec.Joined(pairs).Options(alarmOptions...)
 	a := plan.Alarms{
-		Labels: map[string]string{}, Every: o["every"].Duration(leastInterval),
-		FireAfter: o["fire_after"].Duration(0), ResolveAfter: o["resolve_after"].Duration(0),
-		StoreLatency: o["store_latency"].Duration(time.Millisecond), BloomAge: o["bloom_age"].Duration(time.Second),
-		StoreErrorRate: o["store_error_rate"].NumberIn(0, 1), PluginErrorRate: o["plugin_error_rate"].NumberIn(0, 1),
+		Labels:          map[string]string{},
+		Every:           o["every"].Duration(minInterval),
+		FireAfter:       o["fire_after"].Duration(0),
+		ResolveAfter:    o["resolve_after"].Duration(0),
+		StoreLatency:    o["store_latency"].Duration(time.Millisecond),
+		BloomAge:        o["bloom_age"].Duration(time.Second),
+		StoreErrorRate:  o["store_error_rate"].NumberIn(0, 1),
+		PluginErrorRate: o["plugin_error_rate"].NumberIn(0, 1),
 	}
 	for _, n := range o["webhook"].List() {
 		address := strings.TrimSpace(n.String())
-		if u, err := url.Parse(address); err == nil && isWebhook(u) {
+		switch {
+		case address == "": // An empty URL is ignored, so that the URL can come from an optional environment variable.
+		case isWebhook(address):
 			a.Webhooks = append(a.Webhooks, address)
-		} else if address != "" { // as a variable that is not set leaves it. The rest is not repeated, since it may have a secret
+		default: // The message does not quote the URL, which may contain a password.
 			n.Mistake("this is not an http or https URL", "write http://HOST:9093/api/v2/alerts for Alertmanager")
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// borrowFrom gives a draft the stores and plugins of the running rules, in place of any of its own.
-// These are the only sections that name a file, a server, a URL or a program.
+// borrowFrom gives a draft the stores and plugins of the running rules, and refuses the draft's own operator sections.
+// A draft arrives over HTTP, so it must not be able to name a server, a URL or a program, as those sections do.
 func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	for _, section := range plan.OperatorSections {
 		for _, pair := range merged[section] {

@@ -13,11 +13,11 @@ import (
 
 var experimentOptions = []spec.Option{
 	{Name: "by", Is: spec.Expression, Doc: "the text or number that decides the arm, such as the user's id", Required: true},
-	{Name: "arms", Is: spec.MapOf(spec.Number), Doc: "each arm's share, by its name; the first is for requests with no by", Required: true},
+	{Name: "arms", Is: spec.MapOf(spec.Number), Doc: "each arm's name and its share of the requests; a request for which by is nil or empty is in the first arm", Required: true},
 }
 
-// experimentPrefix starts the name of an experiment's source. An experiment is a computed source, so it is
-// scheduled and fails like any other. No declared source can have a dot in its name.
+// experimentPrefix starts the name of an experiment's source. An experiment is a computed source, so it is scheduled and
+// fails like any other source. The name cannot clash, because no declared source can have a dot in its name.
 const experimentPrefix = "experiments."
 
 // split assigns requests to the arms of one experiment.
@@ -71,7 +71,7 @@ func (l *loader) declareExperiment(pair spec.Pair) *declaration {
 // compile is the sourceKind.compile of the experiment's source.
 func (e *split) compile(d *declaration, s scope, _ string) []*plan.Expr {
 	n := d.options["by"]
-	s.rows = request // A request is in one arm, whatever its items.
+	s.mode = forRequest // A request is in one arm, whatever its items.
 	by := s.compile(n, d.Name+".by", value.AnyType)
 	if by == nil {
 		return nil
@@ -90,6 +90,7 @@ func (e *split) compile(d *declaration, s scope, _ string) []*plan.Expr {
 	return []*plan.Expr{by}
 }
 
+// experiment resolves experiments.NAME in an expression.
 func (s scope) experiment(name string) (variable, *mistake) {
 	known := map[string]variable{}
 	for _, source := range s.plan.Experiments {

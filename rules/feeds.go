@@ -13,25 +13,33 @@ import (
 
 var pinOptions = []spec.Option{
 	fromOption,
-	{Name: "positions", Is: spec.ListOf(spec.Whole), Doc: "where in the feed its first allowed items go, from 1", Required: true},
-	entryNameOption, takeOption, entryWhenOption,
+	{Name: "positions", Is: spec.ListOf(spec.Whole), Doc: "the positions in the feed, counted from 1, that the list's first allowed items take", Required: true},
+	entryNameOption,
+	takeOption,
+	entryWhenOption,
 }
 
+// loadPins compiles the scene's pins. It needs the scene's Limit and Depth to be set.
 func (b *sceneBuilder) loadPins(list *spec.Node) {
-	taken := map[int]*plan.Pin{} // by pins that always hold
+	taken := map[int]*plan.Pin{} // the positions of the pins that have no `when`
+	feedLength := cmp.Or(b.Depth, b.Limit)
 	for i, n := range list.List() {
 		o := n.Options(pinOptions...)
 		pin := &plan.Pin{Entry: b.entry("pins", i, n, o, b.Pinned)}
-		for _, written := range o["positions"].List() {
-			position := written.Int(1, limit.FeedDepth)
-			if position == 0 {
+		for _, at := range o["positions"].List() {
+			position := at.Int(1, limit.FeedDepth)
+			if position == 0 { // Int has reported an error.
 				continue
-			} else if slices.Contains(pin.Positions, position) {
-				written.Mistake(fmt.Sprintf("the position %d is listed twice", position), "remove one")
-			} else if end := cmp.Or(b.Depth, b.Limit); position > end && end > 0 {
-				written.WarnAt(0, fmt.Sprintf("the scene serves %d items, so it does not reach this position", end), "use a lower one, or give the scene paging or a higher limit")
-			} else if other := taken[position]; other != nil {
-				written.WarnAt(0, fmt.Sprintf("%s has this position first, so this pin gets it only if that has no item", other.Name), "use another position")
+			}
+			switch other := taken[position]; {
+			case slices.Contains(pin.Positions, position):
+				at.Mistake(fmt.Sprintf("the position %d is listed twice", position), "remove one")
+			case position > feedLength && feedLength > 0:
+				at.WarnAt(0, fmt.Sprintf("the scene serves %d items, so it does not reach this position", feedLength),
+					"use a lower one, or give the scene paging or a higher limit")
+			case other != nil:
+				at.WarnAt(0, fmt.Sprintf("%s has this position first, so this pin gets it only if that has no item", other.Name),
+					"use another position")
 			}
 			pin.Positions = append(pin.Positions, position)
 			if len(pin.When) == 0 {
@@ -48,9 +56,10 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 }
 
 var pagingOptions = []spec.Option{
-	{Name: "depth", Is: spec.Whole, Doc: "after how many items the feed ends", Default: "800"},
+	{Name: "depth", Is: spec.Whole, Doc: "the number of items, over all pages, after which the feed ends", Default: "800"},
 }
 
+// loadPaging sets the scene's Depth. n is a map of options, or a flag that turns on paging with the default options.
 func (b *sceneBuilder) loadPaging(n *spec.Node) {
 	switch {
 	case n.IsMap():
@@ -61,22 +70,26 @@ func (b *sceneBuilder) loadPaging(n *spec.Node) {
 }
 
 var rowOptions = []spec.Option{
-	{Name: "by", Is: spec.Expression, Doc: "the value that the items of a row share; with a list, any one of its values", Required: true},
-	{Name: "title", Is: spec.Expression, Doc: "a row's title, as of its first item; by default that value, which is item.row"},
+	{Name: "by", Is: spec.Expression, Doc: "the value that the items of a row share; if it is a list, an item can join the row of any value in the list", Required: true},
+	{Name: "title", Is: spec.Expression, Doc: "a row's title, evaluated for the row's first item; by default item.row, the value that the row's items share"},
 	{Name: "min", Is: spec.Whole, Doc: "the fewest items that make a row", Default: "1"},
 	{Name: "max", Is: spec.Whole, Doc: "the most items in a row; by default any number"},
-	{Name: "rest", Doc: "the title of the last row, which has the items that are in no other", Default: "More"},
+	{Name: "rest", Doc: "the title of the last row, which has the items that are in no other row", Default: "More"},
 }
 
-// loadRows returns the expressions that rows need. It comes before the fields, which can use item.row.
+// loadRows compiles the scene's `rows`, and returns their expressions. It must run before the scene's fields are compiled,
+// because it defines item.row.
 func (b *sceneBuilder) loadRows(n *spec.Node) []*plan.Expr {
 	if n == nil {
 		return nil
 	}
 	o := n.ShortOptions(rowOptions...)
 	b.Rows = &plan.Rows{
-		By: b.perItem().compile(o["by"], b.place("rows", "by"), value.AnyType), Slot: -1, Rest: o["rest"].String(),
-		Least: o["min"].Int(1, limit.PageItems), Most: cmp.Or(o["max"].Int(1, limit.PageItems), limit.PageItems),
+		By:    b.perItem().compile(o["by"], b.place("rows", "by"), value.AnyType),
+		Slot:  -1,
+		Rest:  o["rest"].String(),
+		Least: o["min"].Int(1, limit.PageItems),
+		Most:  cmp.Or(o["max"].Int(1, limit.PageItems), limit.PageItems),
 	}
 	if by := b.Rows.By; by != nil && (by.Type == value.VectorType || by.Type == value.TimeType) {
 		o["by"].Mistake("rows cannot go by a "+by.Type.String(), "use text, a number, a flag or a list")
@@ -84,7 +97,7 @@ func (b *sceneBuilder) loadRows(n *spec.Node) []*plan.Expr {
 	if b.Rows.Most < b.Rows.Least {
 		o["max"].Mistake("max is less than min", "raise it")
 	}
-	if _, own := b.named["row"]; !own {
+	if _, definedByStep := b.named["row"]; !definedByStep {
 		b.Rows.Slot = b.define(n, value.Field{Name: "row", Type: value.TextType, Default: value.Missing(value.TextType)}, false)
 	}
 	b.Rows.Title = b.perItem().compile(o["title"], b.place("rows", "title"), value.AnyType)

@@ -12,17 +12,18 @@ import (
 	"github.com/recod/recod/internal/limit"
 )
 
-// File is one rule file as it was read.
+// File is the path and the content of one rule file.
 type File struct {
 	Path string
 	Data []byte
 }
 
-// Equal reports whether two reads gave the same file.
+// Equal reports whether two files have the same path and the same content.
 func (f File) Equal(other File) bool { return f.Path == other.Path && bytes.Equal(f.Data, other.Data) }
 
-// Read reads the rule files that paths name: files, or directories of *.yaml and *.yml files.
-// Hidden files and subdirectories are left out, and symbolic links are followed.
+// Read reads the rule files at paths. Each path is a file, or a directory whose *.yaml and *.yml files are read.
+// Read skips a directory's hidden files and subdirectories, and follows symbolic links. A file that is named twice is
+// returned once.
 func Read(paths ...string) ([]File, error) {
 	var files []File
 	var seen []os.FileInfo

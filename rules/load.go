@@ -1,6 +1,11 @@
 // Package rules reads rule files, checks them, and compiles them to a plan. It talks to no store.
 //
-// Programs that embed recod need only Problems, which package engine returns for rules with mistakes.
+// The compiler reports each error on the YAML node that has the error, and carries on, so that one run finds every error.
+// Its code must therefore cope with parts that failed to compile, such as a nil expression or a source with no Schema.
+// A nil node stands for a key that the rules leave out, and reporting an error on a nil node does nothing. So
+// o["weight"].Mistake(...) means "it is an error to have a weight here".
+//
+// Programs that embed recod need only [Problems], which package engine returns for rules that have errors.
 package rules
 
 import (
@@ -17,8 +22,7 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// loader compiles one rule set. It reports mistakes through the nodes and goes on, so its plan is
-// of use only if there were none.
+// loader compiles one rule set. Its plan is usable only if no error has been reported.
 type loader struct {
 	catalog plan.Catalog
 	plan    *plan.Plan
@@ -26,19 +30,19 @@ type loader struct {
 	stores       map[string]*declaredStore
 	defaults     spec.Options
 	namedTiers   map[string]*tiers
-	defaultTiers *tiers // nil if the rules must give them, and do not
+	defaultTiers *tiers // nil if the rules need default tiers and have none
 	blooms       map[string]*plan.Bloom
 	sources      map[string]*declaration
 	compiling    []string                // the sources being compiled, each waiting for the next
-	plugins      map[string]*host.Plugin // nil for one that is not running
+	plugins      map[string]*host.Plugin // the value is nil for a plugin that is not running
 	stepLists    map[string]*stepList
-	draftSteps   int // in all scenes, with use expanded
+	draftSteps   int // the number of steps so far in all scenes, with `use` expanded
 }
 
-// Load checks and compiles the files. If they have mistakes, the error is a Problems.
+// Load checks the files and compiles them to a plan. If the rules have errors, err is a [Problems] that lists them all.
 func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // an edit must not end a running daemon
+		if cause := recover(); cause != nil { // An edit to the rules must not crash a running daemon.
 			p = nil
 			err = fmt.Errorf("these rules could not be checked, which is a bug in recod: %v", cause)
 		}
@@ -47,8 +51,9 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	digest := sha256.New()
 	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*host.Plugin{}}
 	report.LoadFile = l.fileLoader(digest)
-	// A file that cannot be parsed would make every name it defines look like a mistake in the others.
+	// Stop if a file cannot be parsed. Otherwise, each use of a name that the file defines would be a false error.
 	if merged, ok := l.merge(files, &report, digest); ok {
+		// Each section can refer to the sections that are loaded before it.
 		l.loadParams(merged["params"])
 		if catalog.DraftOf != nil {
 			l.borrowFrom(catalog.DraftOf, merged)
@@ -86,16 +91,18 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	return l.plan, warnings, nil
 }
 
-// merge joins the files' top-level maps, section by section, and writes what they say to digest.
+// merge parses the files, and joins their top-level maps section by section. It writes the files' contents to digest.
+// ok is false if a file is not valid YAML.
 func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (merged map[string][]spec.Pair, ok bool) {
 	merged = map[string][]spec.Pair{}
 	ok = true
-	first := map[[2]string]*spec.Node{}
+	type qualifiedName struct{ section, name string }
+	definedAt := map[qualifiedName]*spec.Node{}
 	for _, file := range files {
 		_, _ = fmt.Fprintf(digest, "%d:%s", len(file.Data), file.Data)
 		documents, parsed := spec.Parse(file.Path, file.Data, report)
-		ok = ok && parsed
 		if !parsed {
+			ok = false
 			continue
 		}
 		for _, document := range documents {
@@ -103,12 +110,12 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 			for _, section := range slices.Sorted(maps.Keys(options)) {
 				options[section].ExpandEnv(l.environment(section, digest))
 				for _, pair := range options[section].Pairs() {
-					name := [2]string{section, pair.Key.String()}
-					if earlier := first[name]; earlier != nil {
+					name := qualifiedName{section, pair.Key.String()}
+					if earlier := definedAt[name]; earlier != nil {
 						pair.Key.DefinedTwice(earlier)
 						continue
 					}
-					first[name] = pair.Key
+					definedAt[name] = pair.Key
 					merged[section] = append(merged[section], pair)
 				}
 			}
@@ -117,7 +124,9 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 	return merged, ok
 }
 
-// environment returns what looks up a section's variables, or nil for a draft, which has none.
+// environment returns the function that looks up the environment variables in one section. It returns nil for a draft,
+// which must not read the server's environment. The values are written to digest, except in the operator sections, where
+// they may differ between nodes that have the same rules.
 func (l *loader) environment(section string, digest hash.Hash) func(name string) (string, bool) {
 	if l.catalog.DraftOf != nil {
 		return nil
@@ -131,4 +140,5 @@ func (l *loader) environment(section string, digest hash.Hash) func(name string)
 	}
 }
 
+// names returns the keys of a map, sorted.
 func names[T any](byName map[string]T) []string { return slices.Sorted(maps.Keys(byName)) }

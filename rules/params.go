@@ -11,9 +11,9 @@ import (
 var paramTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.ListType}
 
 var paramOptions = []spec.Option{
-	{Name: "type", Is: spec.OneOfTypes(paramTypes...), Doc: "text, number, flag or list", Required: true},
-	{Name: "default", Is: spec.Anything, Doc: "the value where a request gives none"},
-	{Name: "required", Is: spec.Flag, Doc: "refuse requests that give none", Default: "false"},
+	{Name: "type", Is: spec.OneOfTypes(paramTypes...), Doc: "the type of the param's value", Required: true},
+	{Name: "default", Is: spec.Anything, Doc: "the value to use if a request omits the param or sends it empty"},
+	{Name: "required", Is: spec.Flag, Doc: "true refuses every request that omits the param or sends it empty", Default: "false"},
 }
 
 func (l *loader) loadParams(pairs []spec.Pair) {
@@ -38,31 +38,32 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 	}
 }
 
-// requestParams reads those of a request that the rules spell out.
+// requestParams checks and returns the params of a request that is written in the rules, in a test or a monitor.
 func (l *loader) requestParams(n *spec.Node) map[string]any {
 	params := map[string]any{}
 	for _, param := range n.Pairs() {
-		if p := named(param.Key, l.plan.Param); p != nil {
+		if p := lookUp(param.Key, l.plan.Param); p != nil {
 			paramValue(p, param.Value)
-			params[p.Name] = asGiven(param.Value)
+			params[p.Name] = asRequestValue(param.Value)
 		}
 	}
 	return params
 }
 
-// paramValue reads n as a request would give it.
+// paramValue parses n as if a request had given it for p, and reports any error. It returns false if n gives no value.
 func paramValue(p *plan.Param, n *spec.Node) (value.Value, bool) {
-	if n == nil || p.Type == value.AnyType {
+	if n == nil || p.Type == value.AnyType { // AnyType means that the param's `type` has an error.
 		return value.Value{}, false
 	}
-	v, ok, err := p.Parse(value.Heap, asGiven(n))
+	v, ok, err := p.Parse(value.Heap, asRequestValue(n))
 	if err != nil {
 		n.Mistake(err.Error(), "the param "+p.Name+" is of type "+p.Type.String())
 	}
 	return v, ok
 }
 
-func asGiven(n *spec.Node) any {
+// asRequestValue converts n to a form that [plan.Param.Parse] takes.
+func asRequestValue(n *spec.Node) any {
 	switch {
 	case n.IsNull():
 		return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// loadPlugins starts the plugins, since only they can say what they take and give, and writes what
-// their files hold to digest.
+// loadPlugins starts the plugins, because only a running plugin can describe its options, inputs and outputs. It writes the
+// digests of the plugins' files to digest.
 func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 	for _, pair := range plugins {
 		name := pair.Key.Name()
@@ -33,25 +33,33 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 	}
 }
 
+// Plugin implements [plan.StageBuilder].
 func (s *stageBuilder) Plugin(n *spec.Node) (p *host.Plugin, scene string) {
 	if known := names(s.scene.plugins); n.Choice("plugin", known...) >= 0 {
 		p = s.scene.plugins[n.String()]
 		s.defaultName = n.String()
 	}
-	s.scene.unsure = s.scene.unsure || p == nil
+	if p == nil {
+		s.scene.hasUnknownMembers = true
+	}
 	return p, s.scene.Name
 }
 
-var firstName = regexp.MustCompile(`^([\pL_][\pL\pN_]*)([.(]?)`)
+// leadingName matches an identifier at the start of a text, and the dot or parenthesis that follows, if any.
+var leadingName = regexp.MustCompile(`^([\pL_][\pL\pN_]*)([.(]?)`)
 
+// Literal implements [plan.StageBuilder].
 func (s *stageBuilder) Literal(n *spec.Node) {
 	text, plain := n.Scalar()
-	match := firstName.FindStringSubmatch(text)
+	match := leadingName.FindStringSubmatch(text)
 	if match == nil || !plain {
 		return
 	}
 	name, next := match[1], match[2]
-	if next == "(" || next == "." && (name == "params" || name == "item") || s.scene.sources[name] != nil && (next == "." || name == text) {
+	isSource := s.scene.sources[name] != nil
+	isCall := next == "("
+	isMember := next == "." && (name == "params" || name == "item" || isSource)
+	if isCall || isMember || isSource && name == text {
 		n.WarnAt(0, "this looks like an expression, but it is taken as it is written",
 			`a value that depends on the request needs an input with "once: true"; if the text is meant, put it in quotes`)
 	}

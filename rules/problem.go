@@ -6,12 +6,13 @@ import (
 	"github.com/recod/recod/rules/spec"
 )
 
-// Problem is a mistake, or a warning, at a place in a rule file.
+// Problem is an error or a warning, with its place in a rule file.
 type Problem = spec.Problem
 
-// Problems is the error of rules that have mistakes. It holds all of them, in file order.
+// Problems is a list of problems, in file order. As an error, it holds every error that the rules have.
 type Problems []Problem
 
+// Error returns all the problems, each starting on a new line.
 func (ps Problems) Error() string {
 	texts := make([]string, len(ps))
 	for i, p := range ps {

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,12 +10,13 @@ import (
 	"github.com/recod/recod/value"
 )
 
+// methodOptions returns every key that `build` can have with one method.
 func methodOptions(kind plan.MethodKind) []spec.Option {
-	method := spec.Option{Name: "method", Is: spec.OneOf(kind.Name), Doc: "how the source is made from a watch log", Required: true}
+	method := spec.Option{Name: "method", Is: spec.OneOf(kind.Name), Doc: "the method that builds the source from a watch log", Required: true}
 	return append([]spec.Option{method}, kind.Options...)
 }
 
-// loadRecipes reads each source's build. That can name any source, so all must have been compiled.
+// loadRecipes reads each source's `build`. It must run after every source is compiled, because `build` can name any source.
 func (l *loader) loadRecipes() {
 	for _, s := range l.plan.Sources {
 		d := l.sources[s.Name]
@@ -29,6 +29,7 @@ func (l *loader) loadRecipes() {
 	}
 }
 
+// recipe reads a `build`, which is a method's name or a map of options. It returns nil if the method is not known.
 func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	method := n
 	if n.IsMap() {
@@ -53,7 +54,7 @@ func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	return &recipe
 }
 
-// checkRecipe checks that a source can hold what its recipe makes.
+// checkRecipe checks that a source can hold what its recipe makes, and that the recipe agrees with those of earlier sources.
 func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 	r := s.Recipe
 	fields := s.Schema.Fields
@@ -74,25 +75,29 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 		case other.Recipe == nil:
 		case s.SharesKeysWith(other):
 			n.Mistake(fmt.Sprintf("%s is built too, and has the same keys", other.Name), "build only one of them, or give them keys of their own")
-		case other.Recipe.Per != r.Per && filledAlike(s, other):
+		case other.Recipe.Per != r.Per && haveSameKeyPart(s, other):
 			n.WarnAt(0, fmt.Sprintf("%s is built for %s and %s for %s, but the same expression fills both keys", s.Name, r.Per, other.Name, other.Recipe.Per),
 				"for a list for each user, use a method such as personal_cosine")
 		}
 	}
 }
 
-// filledAlike reports whether a request fills the one placeholder of each key with the same text.
-func filledAlike(a, b *plan.Source) bool {
-	x, y := a.Key.Placeholders, b.Key.Placeholders
-	return len(x) == 1 && len(y) == 1 && !x[0].PerRow && x[0].Text == y[0].Text
+// haveSameKeyPart reports whether each source's key has a single placeholder, with the same per-request expression in both.
+func haveSameKeyPart(a, b *plan.Source) bool {
+	if len(a.Key.Placeholders) != 1 || len(b.Key.Placeholders) != 1 {
+		return false
+	}
+	first := a.Key.Placeholders[0]
+	return !first.PerRow && first.Text == b.Key.Placeholders[0].Text
 }
 
-// recipeBuilder implements plan.RecipeBuilder.
+// recipeBuilder implements [plan.RecipeBuilder] for one source.
 type recipeBuilder struct {
 	*loader
-	catalogue *plan.Source
+	catalogue *plan.Source // the source of the fields that Field has returned, or nil
 }
 
+// Field implements [plan.RecipeBuilder].
 func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 	text, ok := n.Text()
 	if !ok {
@@ -102,7 +107,7 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 		n.Mistake(fmt.Sprintf("%q is not a field of a record", text), "name the source too, as in video.genre")
 		return -1
 	}
-	e := scope{loader: b.loader, rows: candidates}.compile(n, "build", value.AnyType)
+	e := scope{loader: b.loader, mode: forSource}.compile(n, "build", value.AnyType)
 	if e == nil {
 		return -1
 	}
@@ -110,14 +115,15 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 		n.Mistake("a field is needed here, and not an expression", "name one, as in video.genre")
 		return -1
 	}
-	s, field := e.Sources[0], e.Variables[0]
+	s := e.Sources[0]
+	field := e.Variables[0]
 	switch {
-	case s.Key == nil: // for a mistake of its own
+	case s.Key == nil: // The source's own error has been reported.
 	case len(s.Key.Placeholders) != 1 || strings.TrimSpace(s.Key.Placeholders[0].Text) != "item.id":
 		n.Mistake(fmt.Sprintf("the key %q of %s is not made of an item's id alone", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
 	case !slices.Contains(types, field.Type):
 		n.Mistake(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
-	case cmp.Or(b.catalogue, s) != s:
+	case b.catalogue != nil && b.catalogue != s:
 		n.Mistake(fmt.Sprintf("another of the fields is of %s", b.catalogue.Name), "take them all from one source")
 	default:
 		b.catalogue = s

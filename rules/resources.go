@@ -11,8 +11,8 @@ import (
 
 var errFileInDraft = suggest.WithHint(errors.New("a draft cannot open files"), "name a file that the running rules use here")
 
-// fileLoader returns the function that loads the files which options name. It adds each file to the plan and
-// to the rules' digest.
+// fileLoader returns the function that loads each file that an option names. That function adds the file to the plan, and to
+// the rules' digest.
 func (l *loader) fileLoader(digest hash.Hash) func(resource.Format, string) (resource.File, error) {
 	lease := l.catalog.Resources
 	if lease == nil {

@@ -18,27 +18,31 @@ var merges = spec.OneOf("rank", "sum")
 
 var sceneOptions = []spec.Option{
 	{Name: "recall", Is: entriesForm, Doc: "the lists to draw candidates from", Required: true},
-	{Name: "fallback", Is: entriesForm, Doc: "the lists that fill a short page"},
-	{Name: "merge", Is: merges, Doc: "how the lists' scores are summed", Default: "rank"},
+	{Name: "fallback", Is: entriesForm, Doc: "the lists that fill the rest of the page, if recall leaves it short"},
+	{Name: "merge", Is: merges, Doc: "how the lists are merged into one: rank is reciprocal rank fusion, and sum adds up the weighted scores", Default: "rank"},
 	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "lists of ids that must not be served"},
-	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every served item meets"},
-	{Name: "steps", Doc: "what to do with the candidates, in order"},
-	{Name: "pins", Is: spec.ListOf(spec.Object("pin", pinOptions)), Doc: "lists whose items have fixed positions"},
-	{Name: "limit", Is: spec.Whole, Doc: "the length of a page", Default: "20"},
-	{Name: "paging", Is: spec.Either(spec.Flag, spec.Object("paging", pagingOptions)), Doc: "give each page the cursor of the next"},
-	{Name: "rows", Is: spec.ShortObject("rows", rowOptions), Doc: "also return the page as titled rows"},
-	{Name: "fields", Is: spec.MapOf(spec.Expression), Doc: "values to return with each item"},
+	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every served item must meet"},
+	{Name: "steps", Doc: "the steps that filter, score and reorder the candidates, in order"},
+	{Name: "pins", Is: spec.ListOf(spec.Object("pin", pinOptions)), Doc: "lists whose items are put at fixed positions"},
+	{Name: "limit", Is: spec.Whole, Doc: "the number of items on a page, unless the request gives its own limit", Default: "20"},
+	{Name: "paging", Is: spec.Either(spec.Flag, spec.Object("paging", pagingOptions)), Doc: "makes the scene a feed, in which each page has a cursor for requesting the next page"},
+	{Name: "rows", Is: spec.ShortObject("rows", rowOptions), Doc: "groups the page's items into titled rows, which are returned as well as the items"},
+	{Name: "fields", Is: spec.MapOf(spec.Expression), Doc: "the values to return with each item, by name"},
 	{Name: "timeout", Is: spec.Duration, Doc: "how long a request may take", Default: "200ms"},
 }
 
 var (
 	fromOption      = spec.Option{Name: "from", Is: spec.Expression, Doc: "a source, or any expression that gives a list", Required: true}
-	entryNameOption = spec.Option{Name: "name", Is: spec.Name, Doc: "the name that item.source gives"}
-	takeOption      = spec.Option{Name: "take", Is: spec.Whole, Doc: "how many of its leading ids to use"}
-	entryWhenOption = spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition, without which it is skipped"}
+	entryNameOption = spec.Option{Name: "name", Is: spec.Name, Doc: "the list's name in item.source and item.scores; by default the name of the first list in from"}
+	takeOption      = spec.Option{Name: "take", Is: spec.Whole, Doc: "how many ids to use from the front of the list"}
+	entryWhenOption = spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request; if it is false, the list is skipped"}
 
 	entryOptions = []spec.Option{
-		fromOption, entryNameOption, {Name: "weight", Is: spec.Expression, Doc: "what the list counts for in the merge"}, takeOption, entryWhenOption,
+		fromOption,
+		entryNameOption,
+		{Name: "weight", Is: spec.Expression, Doc: "a number that multiplies the list's scores in the merge; by default 1"},
+		takeOption,
+		entryWhenOption,
 	}
 	entriesForm = spec.ListOf(spec.ShortObject("entry", entryOptions))
 )
@@ -47,15 +51,21 @@ var (
 type sceneBuilder struct {
 	*loader
 	*plan.Scene
-	named map[string]variable // by set, and by plugins
-	// unsure is set where item may have members that are not known: after a mistake in a set or a
-	// recall entry, after a plugin that is not running, and in a step list that no scene uses.
-	unsure   bool
-	using    []string // the step lists being expanded
-	expanded int
-	alike    map[string]int // the steps so far, by their description
+	// named are the item.NAME values that the steps so far have defined.
+	named map[string]variable
+	// hasUnknownMembers is set once `item` may have members that the builder does not know, so that naming one is not a false error.
+	// That happens after an error in a `set` or a recall entry, after a plugin that is not running, and in a step list
+	// that no scene uses.
+	hasUnknownMembers bool
+	// expanding are the step lists that are being expanded, outermost first.
+	expanding []string
+	// stepCount is the number of steps so far, with `use` expanded.
+	stepCount int
+	// timesSeen counts the calls of stableID for each description.
+	timesSeen map[string]int
 }
 
+// loadScenes compiles the scenes, and checks the top-level step lists.
 func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 	l.stepLists = map[string]*stepList{}
 	for _, pair := range stepLists {
@@ -66,10 +76,11 @@ func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 		b.load(pair.Value.Options(sceneOptions...))
 		l.plan.Scenes = append(l.plan.Scenes, b.Scene)
 	}
+	// A step list that no scene uses is compiled into a scene that is thrown away, only to report the list's errors.
 	for _, pair := range stepLists {
 		if list := l.stepLists[pair.Key.String()]; !list.used {
 			b := l.newScene("")
-			b.unsure = true
+			b.hasUnknownMembers = true
 			b.use(pair.Key, stepContext{})
 		}
 	}
@@ -77,14 +88,15 @@ func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 
 func (l *loader) newScene(name string) *sceneBuilder {
 	scene := &plan.Scene{Name: name, Index: len(l.plan.Scenes)}
-	return &sceneBuilder{loader: l, Scene: scene, named: map[string]variable{}, alike: map[string]int{}}
+	return &sceneBuilder{loader: l, Scene: scene, named: map[string]variable{}, timesSeen: map[string]int{}}
 }
 
 func (b *sceneBuilder) load(o spec.Options) {
 	b.Timeout = o["timeout"].Duration(time.Millisecond)
 	b.Limit = o["limit"].Int(1, limit.PageItems)
 	b.MergeBySum = o["merge"].Chosen("merge", merges) == "sum"
-	b.Recall, b.Fallback = b.entries("recall", o["recall"]), b.entries("fallback", o["fallback"])
+	b.Recall = b.entries("recall", o["recall"])
+	b.Fallback = b.entries("fallback", o["fallback"])
 	refuseNoValue(o, "recall", "never", "only")
 	for _, entry := range b.Fallback {
 		entry.Late = true
@@ -92,26 +104,27 @@ func (b *sceneBuilder) load(o spec.Options) {
 	b.loadPaging(o["paging"])
 	b.loadPins(o["pins"])
 
-	b.loadGuarantees("defaults", b.defaults)
-	b.loadGuarantees("scenes."+b.Name, o)
-	b.NeverGate = b.gate("never", nil, b.Never...)
-	b.OnlyGate = b.gate("only", nil, b.Only...)
+	b.loadNeverAndOnly("defaults", b.defaults)
+	b.loadNeverAndOnly("scenes."+b.Name, o)
+	b.NeverGate = b.addGate("never", nil, b.Never...)
+	b.OnlyGate = b.addGate("only", nil, b.Only...)
 
 	b.steps(o["steps"], stepContext{place: "scenes." + b.Name})
 	b.planReadsAhead()
 
-	fields := b.loadRows(o["rows"])
+	pageExpressions := b.loadRows(o["rows"])
 	for _, pair := range o["fields"].Pairs() {
 		name := pair.Key.Name()
 		e := b.perItem().compileWith(pair.Value, expression.Options{Place: b.place("fields", name)})
 		b.Fields = append(b.Fields, plan.Field{Name: name, DegradedName: "fields." + name, Expr: e})
-		fields = append(fields, e)
+		pageExpressions = append(pageExpressions, e)
 	}
-	b.FieldsGate = b.gate("fields", nil, fields...)
+	b.FieldsGate = b.addGate("fields", nil, pageExpressions...)
 	b.planUses()
 }
 
-// refuseNoValue reports lists that are written with nothing after the colon, as in a file that was cut short.
+// refuseNoValue reports each of the named lists that is written with nothing after its colon. The file may have been cut
+// short, so such a list must not pass for an empty list.
 func refuseNoValue(o spec.Options, names ...string) {
 	for _, name := range names {
 		if o[name].IsNull() {
@@ -120,8 +133,8 @@ func refuseNoValue(o spec.Options, names ...string) {
 	}
 }
 
-// loadGuarantees adds the never and only of a scene, or of the defaults.
-func (b *sceneBuilder) loadGuarantees(place string, o spec.Options) {
+// loadNeverAndOnly adds the `never` and `only` in o to the scene. o is the scene's own options, or the rules' defaults.
+func (b *sceneBuilder) loadNeverAndOnly(place string, o spec.Options) {
 	for i, n := range o["never"].List() {
 		b.Never = append(b.Never, b.perRequest().compile(n, fmt.Sprintf("%s.never.%d", place, i), value.ListType))
 	}
@@ -130,22 +143,26 @@ func (b *sceneBuilder) loadGuarantees(place string, o spec.Options) {
 	}
 }
 
+// perRequest returns the scope of an expression that is evaluated once for the request.
 func (b *sceneBuilder) perRequest() scope { return scope{loader: b.loader} }
 
-func (b *sceneBuilder) perItem() scope { return scope{loader: b.loader, rows: items, scene: b} }
+// perItem returns the scope of an expression that is evaluated for each of the scene's items.
+func (b *sceneBuilder) perItem() scope { return scope{loader: b.loader, mode: forItems, scene: b} }
 
+// place returns the path of an expression in the rules, such as scenes.home.recall.0. See [scope.compile] for its use.
 func (b *sceneBuilder) place(part string, key any) string {
 	return fmt.Sprintf("scenes.%s.%s.%v", b.Name, part, key)
 }
 
-func (b *sceneBuilder) gate(name string, when []*plan.Expr, reads ...*plan.Expr) *plan.Gate {
+// addGate adds a gate to the scene. The gate needs the sources that the expressions in reads name.
+func (b *sceneBuilder) addGate(name string, when []*plan.Expr, reads ...*plan.Expr) *plan.Gate {
 	g := &plan.Gate{Index: len(b.Gates), Name: name, When: when, Needs: sourcesOf(reads...)}
 	b.Gates = append(b.Gates, g)
 	return g
 }
 
-// condition returns the conditions that hold so far, with the one at n if there is one.
-func (b *sceneBuilder) condition(earlier []*plan.Expr, n *spec.Node, place string) []*plan.Expr {
+// appendWhen compiles the `when` at n, and returns a list of the earlier conditions and the new one. n may be nil.
+func (b *sceneBuilder) appendWhen(earlier []*plan.Expr, n *spec.Node, place string) []*plan.Expr {
 	if e := b.perRequest().compile(n, place+".when", value.FlagType); e != nil {
 		return append(slices.Clip(earlier), e)
 	}
@@ -159,7 +176,7 @@ func (b *sceneBuilder) entries(part string, list *spec.Node) (entries []*plan.En
 	return entries
 }
 
-// entry compiles the ith of a part of the scene, after the others.
+// entry compiles entry i of a part of the scene: recall, fallback or pins. others are the earlier entries of that part.
 func (b *sceneBuilder) entry(part string, i int, n *spec.Node, o spec.Options, others []*plan.Entry) *plan.Entry {
 	place := b.place(part, i)
 	entry := &plan.Entry{
@@ -172,7 +189,7 @@ func (b *sceneBuilder) entry(part string, i int, n *spec.Node, o spec.Options, o
 	}
 	name := o["name"].Name()
 	if name == "" && entry.From == nil {
-		b.unsure = true
+		b.hasUnknownMembers = true
 	} else if name == "" {
 		name = entryName(entry.From, part)
 	}
@@ -181,12 +198,13 @@ func (b *sceneBuilder) entry(part string, i int, n *spec.Node, o spec.Options, o
 	}
 	b.EntryNames = appendNew(b.EntryNames, name)
 	entry.NameIndex = slices.Index(b.EntryNames, name)
-	entry.Gate = b.gate(name, b.condition(nil, o["when"], place), entry.From, entry.Weight)
+	entry.Gate = b.addGate(name, b.appendWhen(nil, o["when"], place), entry.From, entry.Weight)
 	entry.Place = n.Place()
 	return entry
 }
 
-// entryName names an entry after the first list that it reads: hot for take(hot, 5), ids for params.ids.
+// entryName returns an entry's default name, which is that of the first list that the entry reads: hot for take(hot, 5), and
+// ids for params.ids. It returns otherwise if the entry reads no list.
 func entryName(from *plan.Expr, otherwise string) string {
 	i := slices.IndexFunc(from.Variables, func(v variable) bool { return v.Type == value.ListType })
 	if i < 0 {
@@ -196,7 +214,7 @@ func entryName(from *plan.Expr, otherwise string) string {
 	return name[strings.LastIndex(name, ".")+1:]
 }
 
-// item resolves a member of item, in only, steps and fields.
+// item resolves item.MEMBER in an expression that is evaluated for each of the scene's items.
 func (b *sceneBuilder) item(member string) (variable, *mistake) {
 	group := "item"
 	members := b.itemMembers()
@@ -211,17 +229,18 @@ func (b *sceneBuilder) item(member string) (variable, *mistake) {
 		}
 	}
 	v, m := memberOf(group, member, members)
-	if m != nil && b.unsure {
-		return elsewhere()
+	if m != nil && b.hasUnknownMembers {
+		return alreadyReported()
 	}
 	return v, m
 }
 
+// itemMembers returns the members that `item` has at this point in the scene.
 func (b *sceneBuilder) itemMembers() map[string]variable {
 	members := map[string]variable{
 		"score":  rowVariable(plan.ItemScore, value.NumberType, false),
 		"rank":   rowVariable(plan.ItemRank, value.NumberType, true),
-		"scores": {},
+		"scores": {}, // a group with members of its own, which is listed only for hints
 	}
 	maps.Copy(members, fixedItemMembers)
 	maps.Copy(members, b.named)

@@ -14,22 +14,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// rows says what an expression is evaluated for.
-type rows uint8
+// evalMode says what an expression is evaluated for, and so whether it can name `item` or `each`.
+type evalMode uint8
 
 const (
-	request    rows = iota // once
-	elements               // each element of a source's `each`
-	candidates             // once or, if it names item, for each: a source's expressions
-	items                  // each item in a scene
+	forRequest  evalMode = iota // once for the request
+	forElements                 // for each element of a source's `each`
+	forSource                   // in a source with no `each`: for each item if the expression names `item`, and otherwise once
+	forItems                    // for each item of a scene
 )
 
-// scope is the names that an expression can use at one place in the rules.
+// scope resolves the names that an expression can use at one place in the rules. It implements [expression.Scope].
 type scope struct {
 	*loader
-	rows  rows
-	scene *sceneBuilder // for items
-	// perItem is set for candidates once the expression is known to name item.
+	mode evalMode
+	// scene is set in the mode forItems.
+	scene *sceneBuilder
+	// perItem is set in the mode forSource, once the expression is known to be evaluated for each item.
 	perItem bool
 }
 
@@ -38,6 +39,7 @@ type (
 	mistake  = expression.Mistake
 )
 
+// rowVariable returns a variable that has a value for each item or element. whole marks a number that is an integer.
 func rowVariable(space uint8, t value.Type, whole bool) variable {
 	return variable{Address: expression.Address{Space: space}, Type: t, Whole: whole, PerRow: true}
 }
@@ -48,7 +50,7 @@ var (
 		"score": rowVariable(plan.EachScore, value.NumberType, false),
 		"rank":  rowVariable(plan.EachRank, value.NumberType, true),
 	}
-	// fixedItemMembers do not change from step to step, so a source can depend on them.
+	// fixedItemMembers are the members of `item` that no step changes, so a source can depend on them.
 	fixedItemMembers = map[string]variable{
 		"id":      rowVariable(plan.ItemID, value.TextType, false),
 		"source":  rowVariable(plan.ItemSource, value.TextType, false),
@@ -57,14 +59,18 @@ var (
 	}
 )
 
-// elsewhere fails a look-up whose mistake has been reported at the thing that was named.
-func elsewhere() (variable, *mistake) { return variable{}, &mistake{} }
+// alreadyReported fails a look-up without a message. It is for a name whose declaration has an error of its own.
+func alreadyReported() (variable, *mistake) { return variable{}, &mistake{} }
 
-// compile compiles the expression at n. It returns nil if there is none, or it has mistakes.
+// compile compiles the expression at n. It returns nil if n is nil, or if the expression has errors.
+//
+// place is the expression's path in the rules, such as sources.hot.when. random() draws different numbers at each place,
+// so a change to how a place is written changes the page that a seed gives.
 func (s scope) compile(n *spec.Node, place string, want value.Type) *plan.Expr {
 	return s.compileWith(n, expression.Options{Place: place, Want: want, InferList: true})
 }
 
+// compileWith is compile with full control of the options. It sets o.Scope itself.
 func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 	text, ok := n.Text()
 	if !ok {
@@ -76,8 +82,9 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 		report(n, mistakes)
 		return nil
 	}
-	if s.rows == candidates && p.PerRow && !s.perItem {
-		s.perItem = true // so that random() draws for each item
+	if s.mode == forSource && p.PerRow && !s.perItem {
+		// The expression has turned out to be per item. Compile it again, so that random() draws a number for each item.
+		s.perItem = true
 		return s.compileWith(n, o)
 	}
 	for _, w := range p.Warnings {
@@ -88,25 +95,30 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 	return e
 }
 
+// report reports the errors of the expression at n. If YAML took the end of the expression for a comment, it reports that
+// instead of the resulting syntax error.
 func report(n *spec.Node, mistakes []mistake) {
 	for _, m := range mistakes {
-		if m.Message != "" && (!m.Syntax || !n.RefuseIfCut()) {
-			n.MistakeAt(m.Offset, m.Message, m.Hint)
+		if m.Message == "" || m.Syntax && n.RefuseIfCut() {
+			continue
 		}
+		n.MistakeAt(m.Offset, m.Message, m.Hint)
 	}
 }
 
+// withSources returns a compiled expression together with the sources that it names.
 func (s scope) withSources(p *expression.Program) *plan.Expr {
 	e := &plan.Expr{Program: p}
 	for _, v := range p.Variables {
-		if slices.Contains([]uint8{plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace}, v.Address.Space) {
+		switch v.Address.Space {
+		case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
 			e.Sources = appendNew(e.Sources, s.plan.Sources[v.Address.Index])
 		}
 	}
 	return e
 }
 
-// Group implements expression.Scope.
+// Group implements [expression.Scope].
 func (s scope) Group(name string) bool {
 	if d := s.sources[name]; d != nil && d.Schema != nil && d.Schema.Type == value.RecordType {
 		return true
@@ -114,27 +126,28 @@ func (s scope) Group(name string) bool {
 	return name == "params" || name == "experiments" || name == "each" || name == "item" || name == "item.scores"
 }
 
-// RowID implements expression.Scope.
+// RowID implements [expression.Scope].
 func (s scope) RowID() (variable, bool) {
 	name := "item.id"
-	if s.rows == elements {
+	if s.mode == forElements {
 		name = "each.id"
 	}
 	v, m := s.Lookup(name)
-	return v, m == nil && (s.rows != candidates || s.perItem)
+	return v, m == nil && (s.mode != forSource || s.perItem)
 }
 
-// Lookup implements expression.Scope.
+// Lookup implements [expression.Scope].
 func (s scope) Lookup(name string) (v variable, m *mistake) {
 	group, member, _ := strings.Cut(name, ".")
-	switch function, argument, isCall := strings.Cut(strings.TrimSuffix(name, ")"), "("); {
+	function, argument, isCall := strings.Cut(strings.TrimSuffix(name, ")"), "(")
+	switch {
 	case isCall && (function == "found" || function == "failed"):
-		v, m = s.state(function, argument)
+		v, m = s.foundOrFailed(function, argument)
 	case group == "params":
 		v, m = s.param(member)
 	case group == "experiments":
 		v, m = s.experiment(member)
-	case group == "each" && s.rows != elements:
+	case group == "each" && s.mode != forElements:
 		m = &mistake{Message: "there is no each here", Hint: "it is for the key, weight and when of a source that has each"}
 	case group == "each":
 		v, m = memberOf(group, member, eachMembers)
@@ -144,27 +157,30 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 		v, m = s.source(group, member)
 	}
 	v.Name = name
-	v.NeverEmpty = group == "params"
-	v.NeverNil = v.Address.Space == plan.FieldSpace || v.Choices != nil || v.Type == value.ListType || v.Type == value.FlagType && v.Address.Space != plan.ItemNamed
+	v.NeverEmpty = group == "params" // A param that is sent empty counts as omitted.
+	v.NeverNil = v.Address.Space == plan.FieldSpace || v.Choices != nil || v.Type == value.ListType ||
+		v.Type == value.FlagType && v.Address.Space != plan.ItemNamed
 	return v, m
 }
 
+// param resolves params.NAME.
 func (s scope) param(name string) (variable, *mistake) {
 	members := map[string]variable{}
 	for _, p := range s.plan.Params {
 		if p.Name == name && p.Type == value.AnyType {
-			return elsewhere()
+			return alreadyReported()
 		}
 		members[p.Name] = variable{Address: expression.Address{Space: plan.ParamSpace, Index: p.Index}, Type: p.Type}
 	}
 	return memberOf("params", name, members)
 }
 
+// item resolves item.MEMBER.
 func (s scope) item(member string) (variable, *mistake) {
-	switch s.rows {
-	case items:
+	switch s.mode {
+	case forItems:
 		return s.scene.item(member)
-	case candidates:
+	case forSource:
 		v, m := memberOf("item", member, fixedItemMembers)
 		if m != nil && member != "" {
 			m.Message = fmt.Sprintf("a source cannot use item.%s, only what no step changes", member)
@@ -174,8 +190,9 @@ func (s scope) item(member string) (variable, *mistake) {
 	return variable{}, s.notPerItem("item")
 }
 
+// notPerItem returns the error for a per-item name in an expression that cannot be evaluated for each item.
 func (s scope) notPerItem(name string) *mistake {
-	if s.rows == elements {
+	if s.mode == forElements {
 		return &mistake{Message: name + " is per item, and a source with each cannot be", Hint: "use each.id"}
 	}
 	return &mistake{
@@ -184,8 +201,9 @@ func (s scope) notPerItem(name string) *mistake {
 	}
 }
 
-// declared returns the named source, compiled.
-func (s scope) declared(name string) (*declaration, *mistake) {
+// compiledSource returns the named source, and compiles that source first if necessary. It fails if the expression cannot
+// depend on the source, for example because that would make a cycle.
+func (s scope) compiledSource(name string) (*declaration, *mistake) {
 	d := s.sources[name]
 	if d == nil {
 		return nil, &mistake{Message: fmt.Sprintf("unknown name %q", name), Hint: s.hintFor(name)}
@@ -202,9 +220,9 @@ func (s scope) declared(name string) (*declaration, *mistake) {
 	switch {
 	case !d.compiled || len(s.compiling)+d.depth > limit.SourceDepth:
 		return nil, &mistake{Message: fmt.Sprintf("sources depend on each other more than the limit of %d deep", limit.SourceDepth), Hint: "join some of them"}
-	case d.Schema == nil:
+	case d.Schema == nil: // The source's own error has been reported.
 		return nil, &mistake{}
-	case d.PerItem && (s.rows == request || s.rows == elements):
+	case d.PerItem && (s.mode == forRequest || s.mode == forElements):
 		return nil, s.notPerItem(name)
 	}
 	return d, nil
@@ -213,12 +231,12 @@ func (s scope) declared(name string) (*declaration, *mistake) {
 // hintFor guesses what was meant by a name that is not a source.
 func (s scope) hintFor(name string) string {
 	known := append(names(s.sources), "params", "item", "true", "false", "nil")
-	_, notParam := s.plan.Param(name)
+	_, paramErr := s.plan.Param(name)
 	_, isTypo := suggest.Closest(name, known)
 	switch {
-	case notParam == nil:
+	case paramErr == nil:
 		return fmt.Sprintf("did you mean %q?", "params."+name)
-	case s.rows == items && s.scene.itemMembers()[name].PerRow:
+	case s.mode == forItems && s.scene.itemMembers()[name].PerRow:
 		return fmt.Sprintf("did you mean %q?", "item."+name)
 	case slices.Contains([]string{"null", "none"}, strings.ToLower(name)):
 		return `did you mean "nil"?`
@@ -228,8 +246,9 @@ func (s scope) hintFor(name string) string {
 	return fmt.Sprintf(`for text, write '"%s"' with both kinds of quote; for a source, %s`, name, suggest.Hint("", names(s.sources)))
 }
 
+// source resolves SOURCE, or SOURCE.FIELD if the source is a record.
 func (s scope) source(name, field string) (variable, *mistake) {
-	d, m := s.declared(name)
+	d, m := s.compiledSource(name)
 	if m != nil {
 		return variable{}, m
 	}
@@ -242,7 +261,7 @@ func (s scope) source(name, field string) (variable, *mistake) {
 	members := map[string]variable{}
 	for i, f := range d.Schema.Fields {
 		if f.Name == field && f.Type == value.AnyType {
-			return elsewhere()
+			return alreadyReported()
 		}
 		v.Address.Space = plan.FieldSpace
 		v.Address.Field = i
@@ -252,11 +271,12 @@ func (s scope) source(name, field string) (variable, *mistake) {
 	return memberOf(name, field, members)
 }
 
-func (s scope) state(function, name string) (variable, *mistake) {
+// foundOrFailed resolves found(SOURCE) or failed(SOURCE).
+func (s scope) foundOrFailed(function, name string) (variable, *mistake) {
 	if strings.Contains(name, ".") {
 		return variable{}, &mistake{Message: function + " takes the name of a source", Hint: "for a param, write params.NAME != nil"}
 	}
-	d, m := s.declared(name)
+	d, m := s.compiledSource(name)
 	if m != nil {
 		return variable{}, m
 	}
@@ -267,6 +287,7 @@ func (s scope) state(function, name string) (variable, *mistake) {
 	return variable{Address: address, Type: value.FlagType, PerRow: d.PerItem}, nil
 }
 
+// memberOf resolves GROUP.MEMBER among the group's members, or returns an error that suggests a member.
 func memberOf(group, member string, members map[string]variable) (variable, *mistake) {
 	if v, ok := members[member]; ok {
 		return v, nil

@@ -35,6 +35,7 @@ var keySource = sourceKind{
 	},
 }
 
+// storedTypes are the types that a source with a `key` can have.
 var storedTypes = []value.Type{value.TextType, value.FlagType, value.ListType, value.RecordType}
 
 var fieldOptions = append(slices.Clip(spec.FieldOptions),
@@ -43,9 +44,11 @@ var fieldOptions = append(slices.Clip(spec.FieldOptions),
 // declareKey reads the source's type, and checks that its options suit that type.
 func (d *declaration) declareKey(n *spec.Node) {
 	o := d.options
-	if readable := n.IsMap() || n.IsNull(); readable && o["key"] == nil {
+	switch {
+	case !n.IsMap() && !n.IsNull(): // Options has reported that the source is not a map.
+	case o["key"] == nil:
 		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
-	} else if readable && o["type"] == nil {
+	case o["type"] == nil:
 		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
 	}
 	if name, _ := o["type"].Scalar(); name == value.NumberType.String() || name == value.TimeType.String() {
@@ -54,7 +57,7 @@ func (d *declaration) declareKey(n *spec.Node) {
 		return
 	}
 	t := o["type"].Type(storedTypes...)
-	if t == value.AnyType {
+	if t == value.AnyType { // The type is missing or has an error.
 		return
 	}
 	d.Schema = value.NewSchema(t, recordFields(o["fields"]))
@@ -83,6 +86,7 @@ func recordFields(n *spec.Node) (fields []value.Field) {
 	return fields
 }
 
+// compileKey sets the source's Key, and returns the expressions in the key's placeholders.
 func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Expr) {
 	n := d.options["key"]
 	text, ok := n.Text()
@@ -104,7 +108,7 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 	for _, p := range d.Key.Placeholders {
 		placeholders = append(placeholders, s.withSources(p))
 	}
-	if s.rows == elements && !slices.ContainsFunc(placeholders, func(e *plan.Expr) bool { return e.PerRow }) {
+	if s.mode == forElements && !slices.ContainsFunc(placeholders, func(e *plan.Expr) bool { return e.PerRow }) {
 		n.Mistake("the key is the same for every element of each", "put {each.id} in it")
 	}
 	return placeholders

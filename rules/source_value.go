@@ -12,6 +12,7 @@ var valueSource = sourceKind{
 	compile: compileValue,
 }
 
+// computedTypes are the types that a source with a `value` can have.
 var computedTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.TimeType, value.ListType}
 
 func compileValue(d *declaration, s scope, place string) []*plan.Expr {

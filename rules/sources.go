@@ -12,7 +12,7 @@ import (
 
 // sourceKind is one way for a source to get its value.
 type sourceKind struct {
-	// options are those that only this kind takes. A source is of the kind whose first option it has.
+	// options are the keys that only this kind takes. The first key selects the kind.
 	options []spec.Option
 	// declare, if set, checks a source before any expression is compiled.
 	declare func(d *declaration, n *spec.Node)
@@ -20,7 +20,7 @@ type sourceKind struct {
 	compile func(d *declaration, s scope, place string) []*plan.Expr
 }
 
-// sourceKinds lists every kind of source. A source that chooses none is of the first kind.
+// sourceKinds lists every kind of source. A source that selects no kind is of the first kind.
 var sourceKinds = []sourceKind{keySource, valueSource}
 
 var onErrors = spec.OneOf("degrade", "fail")
@@ -38,7 +38,7 @@ func sourceOptions() []spec.Option {
 			"the default is fail in a scene whose never names the source, and otherwise degrade"})
 }
 
-// reservedNames are the words that mean something else in an expression.
+// reservedNames cannot name a source, because they mean something else in an expression.
 var reservedNames = strings.Fields(`params item each experiments
 	true false nil not and or in let if else matches contains startsWith endsWith`)
 
@@ -49,9 +49,10 @@ type declaration struct {
 	name     *spec.Node
 	options  spec.Options
 	compiled bool
-	depth    int // of the longest chain of sources that starts with it
+	depth    int // the length of the longest chain of dependencies that starts at this source
 }
 
+// loadSources declares all the sources and experiments before it compiles any, so that they can name each other in any order.
 func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 	l.sources = map[string]*declaration{}
 	options := sourceOptions()
@@ -97,8 +98,8 @@ func (d *declaration) chooseKind() {
 	}
 }
 
-// compileSource compiles a source's expressions, which compiles the sources they name first.
-// That puts the plan's sources in dependency order, and is how cycles are found.
+// compileSource compiles a source's expressions, and adds the source to the plan. Compiling an expression first compiles the
+// sources that the expression names. That recursion puts the plan's sources in dependency order, and finds cycles.
 func (l *loader) compileSource(d *declaration) {
 	if d.compiled {
 		return
@@ -118,17 +119,23 @@ func (l *loader) compileSource(d *declaration) {
 	l.plan.Sources = append(l.plan.Sources, d.Source)
 }
 
+// compileOptions compiles a source's expressions, and works out from them the source's Needs and whether it is per item.
 func (l *loader) compileOptions(d *declaration) {
 	o := d.options
 	place := "sources." + d.Name
-	inner := scope{loader: l, rows: candidates}
+	inner := scope{loader: l, mode: forSource}
 	if o["each"] != nil {
-		inner.rows = elements
+		inner.mode = forElements
 		d.Each = scope{loader: l}.compile(o["each"], place+".each", value.ListType)
 		d.Weight = inner.compile(o["weight"], place+".weight", value.NumberType)
 	}
 	d.When = inner.compile(o["when"], place+".when", value.FlagType)
-	d.OnError = map[string]plan.OnError{"degrade": plan.Degrade, "fail": plan.Fail}[o["on_error"].Chosen("on_error", onErrors)]
+	switch o["on_error"].Chosen("on_error", onErrors) {
+	case "degrade":
+		d.OnError = plan.Degrade
+	case "fail":
+		d.OnError = plan.Fail
+	}
 	d.Optional = o["optional"].Flag()
 	reads := []*plan.Expr{d.Each, d.Weight}
 	if d.Gate() == nil {
@@ -149,6 +156,7 @@ func sourcesOf(expressions ...*plan.Expr) (sources []*plan.Source) {
 	return sources
 }
 
+// appendNew appends each element of more that the slice does not already have.
 func appendNew[T comparable](to []T, more ...T) []T {
 	for _, x := range more {
 		if !slices.Contains(to, x) {

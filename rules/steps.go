@@ -15,8 +15,8 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// stepList is an entry of the top-level steps. It is compiled anew at each use, since what item
-// has depends on the scene.
+// stepList is an entry of the top-level `steps` section. It is compiled again at each `use`, because the members of `item`
+// depend on the scene.
 type stepList struct {
 	steps *spec.Node
 	used  bool
@@ -24,9 +24,9 @@ type stepList struct {
 
 // stepContext is what a step inherits from the `use` steps around it.
 type stepContext struct {
-	place string
-	name  string
-	when  []*plan.Expr
+	place string       // the path in the rules, such as scenes.home.steps.2
+	name  string       // the innermost `name`, or empty
+	when  []*plan.Expr // every `when`, outermost first
 }
 
 // StepOptions returns every key that a step can have with this catalog.
@@ -35,9 +35,10 @@ func StepOptions(catalog plan.Catalog) []spec.Option {
 	return options
 }
 
-// stepOptions returns the keys of a step: its kinds, the keys that go beside some of those, and the keys that any step can have.
+// stepOptions returns the keys that select a kind of step, and every key that a step can have. kindNames starts with "use",
+// which the loader handles itself, and continues in the order of catalog.Steps.
 func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Option) {
-	options = []spec.Option{{Name: "use", Is: spec.Name, Doc: "runs a list from the top-level steps"}}
+	options = []spec.Option{{Name: "use", Is: spec.Name, Doc: "runs the named list of steps from the top-level steps section"}}
 	for _, kind := range catalog.Steps {
 		options = append(options, kind.Option)
 	}
@@ -48,25 +49,15 @@ func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Optio
 		options = append(options, kind.Beside...)
 	}
 	return kindNames, append(options,
-		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request, without which the step is skipped"},
-		spec.Option{Name: "name", Doc: "what degraded and explain call the step"})
+		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request; if it is false, the step is skipped"},
+		spec.Option{Name: "name", Doc: "the step's name in degraded and in explanations; by default the name of its kind or its plugin"})
 }
 
+// steps compiles a list of steps, and appends their stages to the scene.
 func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 	kindNames, options := stepOptions(b.catalog)
 	for i, n := range list.List() {
-		b.draftSteps++
-		if b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
-			if b.draftSteps == limit.DraftSteps+1 {
-				n.Mistake(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
-			}
-			return
-		}
-		b.expanded++
-		if b.expanded > limit.SceneSteps {
-			if b.expanded == limit.SceneSteps+1 {
-				n.Mistake(fmt.Sprintf("the scene has more than the limit of %d steps", limit.SceneSteps), "look for step lists that repeat each other")
-			}
+		if !b.countStep(n) {
 			return
 		}
 		if word, _ := n.Scalar(); slices.Contains(kindNames, word) {
@@ -75,12 +66,16 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 		}
 		o := n.Options(options...)
 		place := fmt.Sprintf("%s.steps.%d", outer.place, i)
-		context := stepContext{place, cmp.Or(o["name"].String(), outer.name), b.condition(outer.when, o["when"], place)}
+		context := stepContext{
+			place: place,
+			name:  cmp.Or(o["name"].String(), outer.name),
+			when:  b.appendWhen(outer.when, o["when"], place),
+		}
 		kinds := slices.DeleteFunc(slices.Clone(kindNames), func(name string) bool { return o[name] == nil })
 		switch {
 		case len(kinds) > 1:
 			n.Mistake("this is more than one step: "+strings.Join(kinds, " and "), `start each on a line of its own, with "- "`)
-		case len(kinds) == 0 && (n.IsNull() || n.IsMap() && len(o) == len(n.Pairs())):
+		case len(kinds) == 0 && hasOnlyKnownKeys(n, o):
 			n.Mistake("the step does nothing", "add one of "+strings.Join(kindNames, ", "))
 		}
 		b.refuseStrayKeys(o, kinds)
@@ -89,12 +84,36 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 				b.use(o[name], context)
 				continue
 			}
-			b.catalog.Steps[slices.Index(kindNames, name)-1].Compile(o[name], &stageBuilder{scene: b, stepContext: context, node: n, options: o, defaultName: name})
+			kind := b.catalog.Steps[slices.Index(kindNames, name)-1]
+			kind.Compile(o[name], &stageBuilder{scene: b, stepContext: context, node: n, options: o, defaultName: name})
 		}
 	}
 }
 
-// refuseStrayKeys reports the keys of a step that go beside another kind than its own.
+// countStep counts the step at n, and reports whether the step is within the limits. Only the first step that is over a
+// limit gets an error.
+func (b *sceneBuilder) countStep(n *spec.Node) bool {
+	b.draftSteps++
+	if b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
+		if b.draftSteps == limit.DraftSteps+1 {
+			n.Mistake(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
+		}
+		return false
+	}
+	b.stepCount++
+	if b.stepCount == limit.SceneSteps+1 {
+		n.Mistake(fmt.Sprintf("the scene has more than the limit of %d steps", limit.SceneSteps), "look for step lists that repeat each other")
+	}
+	return b.stepCount <= limit.SceneSteps
+}
+
+// hasOnlyKnownKeys reports whether o, the options read from n, account for everything in n. If they do not, n has had an
+// error already, such as a misspelt key, and an error about a missing key would repeat it.
+func hasOnlyKnownKeys(n *spec.Node, o spec.Options) bool {
+	return n.IsNull() || n.IsMap() && len(o) == len(n.Pairs())
+}
+
+// refuseStrayKeys reports each key of a step that belongs beside a different kind of step.
 func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
 	for _, kind := range b.catalog.Steps {
 		for _, option := range kind.Beside {
@@ -106,6 +125,7 @@ func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
 	}
 }
 
+// use compiles the top-level step list that n names, as if its steps were written in place of the `use`.
 func (b *sceneBuilder) use(n *spec.Node, context stepContext) {
 	known := names(b.stepLists)
 	i := n.Choice("step list", known...)
@@ -113,18 +133,18 @@ func (b *sceneBuilder) use(n *spec.Node, context stepContext) {
 		return
 	}
 	name := known[i]
-	if at := slices.Index(b.using, name); at >= 0 {
-		n.Mistake("these step lists use each other: "+strings.Join(b.using[at:], " -> ")+" -> "+name, "break the cycle")
+	if at := slices.Index(b.expanding, name); at >= 0 {
+		n.Mistake("these step lists use each other: "+strings.Join(b.expanding[at:], " -> ")+" -> "+name, "break the cycle")
 		return
 	}
-	b.using = append(b.using, name)
+	b.expanding = append(b.expanding, name)
 	b.stepLists[name].used = true
 	b.steps(b.stepLists[name].steps, context)
-	b.using = b.using[:len(b.using)-1]
+	b.expanding = b.expanding[:len(b.expanding)-1]
 }
 
-// planReadsAhead lets a stage's per-item reads take along those of the stages after it, up to the
-// first that drops items: until then the keys would be the same, and only the round trips more.
+// planReadsAhead sets each stage's Ahead to the per-item sources of the later stages, as far as the first stage that drops
+// items. Until then the items stay the same, so reading those sources early saves round trips and reads no extra keys.
 func (b *sceneBuilder) planReadsAhead() {
 	var ahead []*plan.Source
 	for _, stage := range slices.Backward(b.Stages) {
@@ -140,16 +160,17 @@ func (b *sceneBuilder) planReadsAhead() {
 	}
 }
 
-// stageBuilder implements plan.StageBuilder for one step.
+// stageBuilder implements [plan.StageBuilder] for one step.
 type stageBuilder struct {
 	scene *sceneBuilder
 	stepContext
 	node        *spec.Node
 	options     spec.Options
-	defaultName string
-	defined     []int // the slots for the next stage
+	defaultName string // the step's name if it has no `name`: that of its kind, or of its plugin
+	defined     []int  // the slots that have been defined since the last Emit
 }
 
+// Beside implements [plan.StageBuilder].
 func (s *stageBuilder) Beside(name string) *spec.Node { return s.options[name] }
 
 func (s *stageBuilder) define(at *spec.Node, f value.Field, whole bool) int {
@@ -158,8 +179,12 @@ func (s *stageBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	return slot
 }
 
+// nextPlace gives the step's next expression a place of its own, so that the expression draws its own random numbers.
+func (s *stageBuilder) nextPlace() { s.place += "+" }
+
+// Expression implements [plan.StageBuilder].
 func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr {
-	s.place += "+"
+	s.nextPlace()
 	if len(types) == 1 {
 		return s.scene.perItem().compile(n, s.place, types[0])
 	}
@@ -167,12 +192,15 @@ func (s *stageBuilder) Expression(n *spec.Node, types ...value.Type) *plan.Expr 
 	if e == nil || len(types) == 0 || slices.Contains(types, e.Type) {
 		return e
 	}
+	// The type is wrong, or is known only at run time. Asking for one type reports the error, or adds a check at run time.
 	return s.scene.perItem().compile(n, s.place, types[0])
 }
 
+// MaybeNil implements [plan.StageBuilder].
 func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
-	s.place += "+"
-	if t == value.ListType || t == value.VectorType { // to expr, both are arrays
+	s.nextPlace()
+	if t == value.ListType || t == value.VectorType {
+		// To the expr library, lists and vectors are both arrays, so Want alone would not tell them apart.
 		e := s.scene.perItem().compile(n, s.place, value.AnyType)
 		if e != nil && e.Type != t && (e.Type == value.ListType || e.Type == value.VectorType) {
 			n.Mistake(fmt.Sprintf("this is of type %s, where a %s is needed", e.Type, t), "a list holds text, and a vector numbers")
@@ -181,17 +209,20 @@ func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
 	return s.scene.perItem().compileWith(n, expression.Options{Place: s.place, Want: t, KeepNil: true})
 }
 
+// builtInMembers are the members of `item` that a step cannot define.
 var builtInMembers = []string{"id", "score", "scores", "rank", "source", "sources", "because"}
 
+// Define implements [plan.StageBuilder].
 func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
 	name := key.Name(builtInMembers...)
 	if e == nil {
-		s.scene.unsure = true
+		s.scene.hasUnknownMembers = true
 		return 0
 	}
 	return s.define(key, value.Field{Name: name, Type: e.Type, Default: value.Missing(e.Type)}, e.Whole)
 }
 
+// Output implements [plan.StageBuilder].
 func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
 	if slices.Contains(builtInMembers, f.Name) {
 		at.Mistake(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is recod's own", f.Name), "rename the output")
@@ -199,7 +230,8 @@ func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
 	return s.define(at, f, false)
 }
 
-// define returns the slot of item.NAME. Its default is that of the step which names it first.
+// define declares item.NAME for the field f, and returns its slot. If several steps define one name, they share the slot,
+// and the first step's default applies. whole says that this step's value is always an integer.
 func (b *sceneBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	v, exists := b.named[f.Name]
 	if !exists {
@@ -214,43 +246,52 @@ func (b *sceneBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	return v.Address.Index
 }
 
+// RecallEntry implements [plan.StageBuilder].
 func (s *stageBuilder) RecallEntry(n *spec.Node) int {
 	var known []string
 	for _, entry := range s.scene.Recall {
 		known = append(known, entry.Name)
 	}
-	if s.scene.unsure && !slices.Contains(known, n.String()) {
+	if s.scene.hasUnknownMembers && !slices.Contains(known, n.String()) {
 		return -1
 	}
 	return n.Choice("recall entry", known...)
 }
 
-func (s *stageBuilder) Salt() uint64 { return s.scene.identify(s.scene.Name + " " + s.defaultName) }
+// Salt implements [plan.StageBuilder].
+func (s *stageBuilder) Salt() uint64 { return s.scene.stableID(s.scene.Name + " " + s.defaultName) }
 
-// identify returns a number for a step that others do not change, unless they have the same description.
-func (b *sceneBuilder) identify(description string) uint64 {
-	b.alike[description]++
-	return xxhash.Sum64String(fmt.Sprintf("%s %d", description, b.alike[description]))
+// stableID returns a number that identifies a step within the scene. The number depends only on the description, and on how
+// many earlier calls had the same description. So edits to other steps do not change it.
+func (b *sceneBuilder) stableID(description string) uint64 {
+	b.timesSeen[description]++
+	return xxhash.Sum64String(fmt.Sprintf("%s %d", description, b.timesSeen[description]))
 }
 
-// warnIfBlendIsLost is for a stage that is about to be added.
+// warnIfBlendIsLost warns if a stage that is about to be added orders by score, and so undoes an earlier blend. There is no
+// warning if a step in between drops items, because the blend has then decided which items remain.
 func (s *stageBuilder) warnIfBlendIsLost(stage plan.Stage) {
+	if !stage.ByScore {
+		return
+	}
 	for _, earlier := range slices.Backward(s.scene.Stages) {
-		if !stage.ByScore || earlier.Narrows || earlier.ByScore {
+		if earlier.Narrows || earlier.ByScore {
 			return
-		} else if earlier.RecallOnly {
+		}
+		if earlier.RecallOnly { // Only a blend is RecallOnly.
 			s.node.WarnAt(0, "this orders by score, which undoes the blend at "+earlier.Place, "put the blend after it; or for diversify, give it relevance: -item.rank")
 			return
 		}
 	}
 }
 
+// Emit implements [plan.StageBuilder].
 func (s *stageBuilder) Emit(stage plan.Stage) {
 	var reads []*plan.Expr
 	for _, input := range stage.Inputs {
 		reads = append(reads, input.Expr)
 	}
-	stage.Gate = s.scene.gate(cmp.Or(s.name, s.defaultName), s.when, reads...)
+	stage.Gate = s.scene.addGate(cmp.Or(s.name, s.defaultName), s.when, reads...)
 	stage.MustRun = slices.ContainsFunc(stage.Inputs, func(input plan.Input) bool { return input.Undecided == plan.DropItem })
 	stage.Defines = s.defined
 	s.defined = nil
@@ -259,7 +300,7 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 		description += " " + reads[0].Text
 	}
 	stage.Place = s.node.Place()
-	stage.NotesKey = uint32(s.scene.identify(description))
+	stage.NotesKey = uint32(s.scene.stableID(description))
 	s.warnIfBlendIsLost(stage)
 	s.scene.Stages = append(s.scene.Stages, &stage)
 }

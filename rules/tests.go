@@ -15,33 +15,34 @@ import (
 )
 
 var testOptions = []spec.Option{
-	{Name: "scene", Is: spec.Name, Doc: "the scene to ask for", Required: true},
+	{Name: "scene", Is: spec.Name, Doc: "the scene to request", Required: true},
 	{Name: "params", Is: spec.MapOf(spec.Anything), Doc: "the request's params"},
-	{Name: "arms", Is: spec.MapOf(spec.Form{}), Doc: "the arm to be in, by experiment"},
-	{Name: "limit", Is: spec.Whole, Doc: "the request's limit"},
-	{Name: "seed", Is: spec.Whole, Doc: "the request's seed", Default: "1"},
-	{Name: "now", Doc: "the request's time"},
-	{Name: "data", Is: spec.MapOf(spec.Anything), Doc: "what the sources hold"},
-	{Name: "failing", Is: spec.ListOf(spec.Name), Doc: "the sources that cannot be read, and the plugins that fail"},
-	{Name: "expect", Is: spec.Object("expectation", expectOptions), Doc: "ids, contains, excludes, fields, rows, degraded or unavailable", Required: true},
+	{Name: "arms", Is: spec.MapOf(spec.Form{}), Doc: "the arm to put the request in, by the name of the experiment"},
+	{Name: "limit", Is: spec.Whole, Doc: "the number of items on the page; by default the scene's limit"},
+	{Name: "seed", Is: spec.Whole, Doc: "the request's seed, which fixes every random choice", Default: "1"},
+	{Name: "now", Doc: "the time of the request; by default the present"},
+	{Name: "data", Is: spec.MapOf(spec.Anything), Doc: "the data that each source holds, by the source's name"},
+	{Name: "failing", Is: spec.ListOf(spec.Name), Doc: "the sources whose reads fail, and the plugins whose calls fail"},
+	{Name: "expect", Is: spec.Object("expectation", expectOptions), Doc: "what the response must be like", Required: true},
 }
 
 var expectOptions = []spec.Option{
-	{Name: "ids", Is: spec.ListOf(spec.Form{}), Doc: "the whole page, in order"},
-	{Name: "contains", Is: spec.ListOf(spec.Form{}), Doc: "ids that are on the page"},
-	{Name: "excludes", Is: spec.ListOf(spec.Form{}), Doc: "ids that are not"},
-	{Name: "fields", Is: spec.MapOf(spec.MapOf(spec.Anything)), Doc: "by id, what some of the scene's fields hold"},
-	{Name: "rows", Is: spec.MapOf(spec.ListOf(spec.Form{})), Doc: "the ids of every row, by its title, in order"},
-	{Name: "degraded", Is: spec.ListOf(spec.Form{}), Doc: "all that the page names as degraded"},
-	{Name: "unavailable", Is: spec.Flag, Doc: "the request is refused, because a source failed"},
+	{Name: "ids", Is: spec.ListOf(spec.Form{}), Doc: "all the ids on the page, in order"},
+	{Name: "contains", Is: spec.ListOf(spec.Form{}), Doc: "ids that must be on the page"},
+	{Name: "excludes", Is: spec.ListOf(spec.Form{}), Doc: "ids that must not be on the page"},
+	{Name: "fields", Is: spec.MapOf(spec.MapOf(spec.Anything)), Doc: "the values of some of the scene's fields, by item id and then by field name"},
+	{Name: "rows", Is: spec.MapOf(spec.ListOf(spec.Form{})), Doc: "every row's title and its ids, in order"},
+	{Name: "degraded", Is: spec.ListOf(spec.Form{}), Doc: "all the names that the response lists as degraded"},
+	{Name: "unavailable", Is: spec.Flag, Doc: "true expects the request to be refused with 503, as when an essential source fails"},
 }
 
 func (l *loader) loadTests(pairs []spec.Pair) {
 	for _, pair := range pairs {
 		o := pair.Value.Options(testOptions...)
 		t := &plan.Test{
-			Name: pair.Key.String(), Place: pair.Key.Place(),
-			Scene:  named(o["scene"], l.plan.Scene),
+			Name:   pair.Key.String(),
+			Place:  pair.Key.Place(),
+			Scene:  lookUp(o["scene"], l.plan.Scene),
 			Params: l.requestParams(o["params"]),
 			Limit:  o["limit"].Int(1, limit.PageItems),
 			Seed:   uint64(o["seed"].Int(0, math.MaxInt)),
@@ -53,7 +54,7 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 			t.Now = time.UnixMilli(int64(o["now"].Value(value.TimeType).Num))
 		}
 		for _, arm := range o["arms"].Pairs() {
-			if s := named(arm.Key, l.plan.Experiment); s != nil && arm.Value.Choice("arm", s.Experiment.Arms...) >= 0 {
+			if s := lookUp(arm.Key, l.plan.Experiment); s != nil && arm.Value.Choice("arm", s.Experiment.Arms...) >= 0 {
 				t.Arms[s.Experiment.Name] = arm.Value.String()
 			}
 		}
@@ -74,8 +75,8 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 	}
 }
 
-// named returns what n names, or reports that there is no such thing.
-func named[T any](n *spec.Node, find func(name string) (*T, error)) *T {
+// lookUp calls find with the name at n, and reports any error on n. It returns nil if n is nil, or if the name is not found.
+func lookUp[T any](n *spec.Node, find func(name string) (*T, error)) *T {
 	name, ok := n.Text()
 	if !ok {
 		return nil
@@ -85,9 +86,9 @@ func named[T any](n *spec.Node, find func(name string) (*T, error)) *T {
 	return found
 }
 
-// storedSource returns the source that n names, if it has a key and no mistakes.
+// storedSource returns the stored source that n names. It returns nil if there is no such source, or if the source has errors.
 func (l *loader) storedSource(n *spec.Node) *plan.Source {
-	s := named(n, l.plan.Source)
+	s := lookUp(n, l.plan.Source)
 	if s != nil && s.Computation != nil {
 		n.Mistake(s.Name+" is computed, and reads no store", "name the sources that its value uses")
 	}
@@ -97,10 +98,11 @@ func (l *loader) storedSource(n *spec.Node) *plan.Source {
 	return s
 }
 
-// addTestData reads a source's values by key or, where its key has no placeholder, its one value.
+// addTestData adds a source's values to the test's data. n is a map from key parts to values. If the source's key has no
+// placeholder, n is the value itself.
 func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 	if len(s.Key.Placeholders) == 0 {
-		t.Data[s.Key.Key("")] = encodeWritten(n, s.Schema)
+		t.Data[s.Key.Key("")] = encodeTestValue(n, s.Schema)
 		return
 	}
 	if !n.IsMap() && !n.IsNull() {
@@ -109,14 +111,15 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 	}
 	for _, pair := range n.Pairs() {
 		if key := s.Key.Key(pair.Key.String()); s.Key.CanSpell(key) {
-			t.Data[key] = encodeWritten(pair.Value, s.Schema)
+			t.Data[key] = encodeTestValue(pair.Value, s.Schema)
 		} else {
 			pair.Key.Mistake(fmt.Sprintf("no request can have the key %q", key), "write all of "+s.Key.Text+" from its first placeholder to its last")
 		}
 	}
 }
 
-func encodeWritten(n *spec.Node, schema *value.Schema) []byte {
+// encodeTestValue returns the value at n in the native format.
+func encodeTestValue(n *spec.Node, schema *value.Schema) []byte {
 	if schema.Type != value.RecordType {
 		return native.Append(nil, schema, value.Heap.NewCell(n.Value(schema.Type)))
 	}
@@ -149,16 +152,23 @@ func expectedFields(n *spec.Node, scene *plan.Scene) (expected []plan.ExpectedFi
 func expectation(n *spec.Node, scene *plan.Scene) plan.Expectation {
 	o := n.Options(expectOptions...)
 	e := plan.Expectation{
-		IDs: o["ids"].Texts(), Contains: o["contains"].Texts(), Excludes: o["excludes"].Texts(),
-		Degraded: o["degraded"].Texts(), Unavailable: o["unavailable"].Flag(), Fields: expectedFields(o["fields"], scene),
+		IDs:         o["ids"].Texts(),
+		Contains:    o["contains"].Texts(),
+		Excludes:    o["excludes"].Texts(),
+		Degraded:    o["degraded"].Texts(),
+		Unavailable: o["unavailable"].Flag(),
+		Fields:      expectedFields(o["fields"], scene),
 	}
 	for _, row := range o["rows"].Pairs() {
 		e.Rows = append(e.Rows, row.Key.String()+": "+strings.Join(row.Value.Texts(), " "))
 	}
 	if e.Unavailable && len(o) > 1 {
 		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")
-	} else if understood := n.IsNull() || n.IsMap() && len(o) == len(n.Pairs()); understood &&
-		e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil && len(e.Contains)+len(e.Excludes)+len(e.Fields)+len(e.Rows) == 0 {
+	}
+	// An empty `ids` or `degraded` still expects something, but the other lists do not.
+	expectsNothing := e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil &&
+		len(e.Contains)+len(e.Excludes)+len(e.Fields)+len(e.Rows) == 0
+	if expectsNothing && hasOnlyKnownKeys(n, o) {
 		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, fields, degraded or unavailable")
 	}
 	return e

@@ -7,12 +7,13 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// planUses works out what a scene's guarantees and filters ask of each source.
+// planUses works out how the scene's `never`, `only` and filters depend on each source. It sets Scene.Uses, and each
+// stage's FeedsCondition.
 func (b *sceneBuilder) planUses() {
 	b.Uses = make([]plan.Use, len(b.plan.Sources))
 	b.planNever()
 
-	// A block list that is lost must not pass for an empty one, however the rules come to read it.
+	// A lost block list must not pass for an empty list, even if the rules read it only through other sources.
 	guards, _ := b.conditions(func(stage *plan.Stage) bool { return stage.MustRun })
 	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, guards)...)) {
 		if canBeRequired(s) && s.Schema.Type == value.ListType {
@@ -24,21 +25,22 @@ func (b *sceneBuilder) planUses() {
 	for _, stage := range feeders {
 		stage.FeedsCondition = true
 	}
-	// Only a record can lack a value, so only what rests on one can be unknown without having failed.
-	isOrRestsOnRecord := func(s *plan.Source) bool {
+	// Only a record can lack a value. So a source that has not failed can be unknown only if it depends on a record.
+	isOrDependsOnRecord := func(s *plan.Source) bool {
 		return b.Uses[s.Index].MayBeUnknown || s.Schema != nil && s.Schema.Type == value.RecordType
 	}
 	for _, s := range b.plan.WithDependencies(sourcesOf(conditions...)) {
-		b.Uses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.Gate())), isOrRestsOnRecord)
+		b.Uses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.Gate())), isOrDependsOnRecord)
 	}
 }
 
-// planNever marks the sources that `never` reads. It leaves out the sources behind a key,
-// since an anonymous visitor leaves a key unfilled, and then has no list to block.
+// planNever sets the Uses of the sources that `never` reads. It does not follow the sources in a key's placeholders. Those
+// have no value for an anonymous visitor, who rightly has no list to block.
 func (b *sceneBuilder) planNever() {
 	named := b.NeverGate.Needs
-	read := slices.Clone(named)     // directly, or through computed sources
-	deciding := slices.Clone(named) // or through a when
+	// read grows to include the inputs of computed sources. deciding also includes the sources in each `when`.
+	read := slices.Clone(named)
+	deciding := slices.Clone(named)
 	for _, s := range slices.Backward(b.plan.Sources) {
 		if slices.Contains(read, s) {
 			read = appendNew(read, sourcesOf(s.Input())...)
@@ -55,17 +57,18 @@ func (b *sceneBuilder) planNever() {
 	}
 }
 
-// canBeRequired reports whether a source reads one fixed key, and has not said that it may be absent.
+// canBeRequired reports whether a source can be marked MustExist: it reads one fixed key, and is not `optional`.
 func canBeRequired(s *plan.Source) bool {
 	return s.Key != nil && s.Schema != nil && len(s.Key.Placeholders) == 0 && !s.PerItem && !s.Optional
 }
 
+// hasCondition reports whether one of a stage's inputs is a condition, as in a filter.
 func hasCondition(stage *plan.Stage) bool {
 	return slices.ContainsFunc(stage.Inputs, func(input plan.Input) bool { return input.Undecided != plan.UseDefaults })
 }
 
-// conditions returns the expressions that decide the scene's only and its chosen filters. They include those
-// of the feeders, which are the stages that set an item.NAME that a condition reads.
+// conditions returns the expressions that decide the scene's `only`, and the stages that chosen accepts. It also returns the
+// feeders, which are the stages that set an item.NAME that those stages read. The feeders' expressions are included in all.
 func (b *sceneBuilder) conditions(chosen func(*plan.Stage) bool) (all []*plan.Expr, feeders []*plan.Stage) {
 	isRead := func(slot int) bool {
 		return slices.ContainsFunc(all, func(e *plan.Expr) bool { return readsSlot(e, slot) })
@@ -84,6 +87,7 @@ func (b *sceneBuilder) conditions(chosen func(*plan.Stage) bool) (all []*plan.Ex
 	return append(all, b.Only...), feeders
 }
 
+// readsSlot reports whether e reads the item.NAME that has the given slot. e may be nil.
 func readsSlot(e *plan.Expr, slot int) bool {
 	return e != nil && slices.ContainsFunc(e.Variables, func(v variable) bool {
 		return v.Address.Space == plan.ItemNamed && v.Address.Index == slot
