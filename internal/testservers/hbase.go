@@ -17,7 +17,8 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 )
 
-// The table that HBase starts with, and its column family. It has several regions, as a real one does.
+// Table is the table that a new HBase starts with, and Family is that table's column family. The table has several
+// regions, as a table in production does.
 const (
 	Table  = "reco"
 	Family = "d"
@@ -26,9 +27,9 @@ const (
 // HBase starts a standalone HBase, from the jars that `make hbase` fetches.
 func HBase(dir string) (*Process, error) { return hbase(dir, "localhost", freePort()) }
 
-// ProxiedHBase is HBase with a proxy before its region server. Clients dial the name that a region
-// server gives itself, with the port that it listens on, so the proxy has that port on a second
-// loopback address. Only Linux has one without being set up to.
+// ProxiedHBase starts an HBase that has a proxy in front of its region server. Clients dial the host name that the region
+// server announces, at the port that it listens on. So the proxy listens on that same port, at a second loopback address.
+// Only Linux has a second loopback address by default.
 func ProxiedHBase(dir string) (*Proxied, error) {
 	const second = "127.0.0.2"
 	port := freePort()
@@ -44,6 +45,7 @@ func ProxiedHBase(dir string) (*Proxied, error) {
 	return &Proxied{Address: p.Address, Server: p, Proxy: proxy}, nil
 }
 
+// hbase starts an HBase whose region server announces itself as regionHost, and listens on regionPort.
 func hbase(dir, regionHost, regionPort string) (*Process, error) {
 	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
 	if err != nil {
@@ -67,7 +69,7 @@ func hbase(dir, regionHost, regionPort string) (*Process, error) {
 	for name := range strings.FieldsSeq("java.base/jdk.internal.misc java.base/sun.net.dns java.base/sun.net.util java.security.jgss/sun.security.krb5") {
 		command = append(command, "--add-exports="+name+"=ALL-UNNAMED")
 	}
-	logrus.SetLevel(logrus.FatalLevel) // gohbase logs every attempt to reach a server that is starting
+	logrus.SetLevel(logrus.FatalLevel) // Otherwise gohbase logs every attempt to reach a server that is starting.
 	address := loopback(zooKeeperPort)
 	return start(dir, address, hasTable(dir, address), append(command, "org.apache.hadoop.hbase.master.HMaster", "start")...)
 }
@@ -85,7 +87,7 @@ func configureHBase(dir, zooKeeperPort, regionHost, regionPort string) error {
 		{"hbase.tmp.dir", dir},
 		{"hbase.rootdir", "file://" + filepath.Join(dir, "root")},
 		{"hbase.zookeeper.property.dataDir", filepath.Join(dir, "zookeeper")},
-		// These three let the write-ahead log live on a local disk, and survive a kill.
+		// The next three properties put the write-ahead log on a local disk, and let it survive a kill.
 		{"hbase.unsafe.stream.capability.enforce", "false"},
 		{"hbase.wal.provider", "filesystem"},
 		{"fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem"},
@@ -101,7 +103,7 @@ func configureHBase(dir, zooKeeperPort, regionHost, regionPort string) error {
 		{"hbase.unsafe.regionserver.hostname", regionHost},
 		{"hbase.regionserver.port", regionPort},
 		{"hbase.regionserver.info.port", "-1"},
-		// A freeze must be shorter than this, and a restart waits it out.
+		// A Freeze must be shorter than this session timeout, and a Restart waits for the old session to expire.
 		{"zookeeper.session.timeout.localHBaseCluster", "20000"},
 	}})
 	const logging = `log4j.rootLogger=INFO,out
@@ -114,12 +116,13 @@ log4j.appender.out.layout.ConversionPattern=%d %p %c{1}: %m%n
 		os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(logging), 0o600))
 }
 
-// hasTable waits for the master, creates the table if need be, and reads each of its regions.
+// hasTable returns the readiness check for HBase. Once the master is up, the check creates the table if necessary, and reads
+// from each region.
 func hasTable(dir, zooKeeper string) func(context.Context) error {
 	splits := [][]byte{[]byte("g"), []byte("n")}
 	created := false
 	return func(ctx context.Context) error {
-		// A client that asks any sooner backs off for longer than the start takes, and cannot be stopped.
+		// Watch the log first. A client that connects too early backs off for longer than the start takes, and cannot be stopped.
 		if log, _ := os.ReadFile(filepath.Join(dir, "log")); !strings.Contains(string(log), "Master has completed initialization") {
 			return errors.New("the master is starting")
 		}
@@ -127,7 +130,7 @@ func hasTable(dir, zooKeeper string) func(context.Context) error {
 		defer cancel()
 		if !created {
 			create := hrpc.NewCreateTable(ctx, []byte(Table), map[string]map[string]string{Family: nil}, hrpc.SplitKeys(splits))
-			// This client has no Close. It ends with its connection.
+			// The admin client has no Close method. It ends when its connection does.
 			if err := gohbase.NewAdminClient(zooKeeper).CreateTable(create); err != nil {
 				return err
 			}

@@ -9,10 +9,11 @@ import (
 
 var heapAlloc = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
 
-// LiveHeapMiB asks a daemon's admin listener, through get, what it holds on to. That is the least after any
-// of a few collections, since the pools outlast one and requests come and go.
+// LiveHeapMiB returns the size of a daemon's live heap. get fetches a path from the daemon's admin listener. The result is the
+// smallest size after each of several garbage collections, because a sync.Pool survives one collection, and requests come and go.
 //
-// The text of the profile has the heap's size from before it was written. The metric would count the garbage of that.
+// It reads the heap profile, which gives the heap's size from before the profile was written. The heap metric would also
+// count the garbage that writing the profile makes.
 func LiveHeapMiB(t testing.TB, get func(path string) string) float64 {
 	t.Helper()
 	least := math.Inf(1)

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 )
 
-// FreeAddress returns one on loopback for a server to be started at.
+// FreeAddress returns an unused loopback address for a server to listen on.
 func FreeAddress() string { return loopback(freePort()) }
 
-// HTTP starts a program that is ready once a path at an address answers with 200.
+// HTTP runs a command, and returns once a GET of path at address answers with 200.
 func HTTP(dir, address, path string, command ...string) (*Process, error) {
 	return start(dir, address, func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)
@@ -31,7 +31,7 @@ func HTTP(dir, address, path string, command ...string) (*Process, error) {
 	}, command...)
 }
 
-// Alertmanager starts Debian's, alone, with a configuration.
+// Alertmanager starts Debian's Prometheus Alertmanager, with no peers. config is the text of its configuration file.
 func Alertmanager(dir, config string) (*Process, error) {
 	address := FreeAddress()
 	file := filepath.Join(dir, "alertmanager.yml")
@@ -42,7 +42,7 @@ func Alertmanager(dir, config string) (*Process, error) {
 		"--config.file="+file, "--storage.path="+dir, "--web.listen-address="+address, "--cluster.listen-address=")
 }
 
-// Nginx starts an nginx, as one process, whose http block has a site that listens at an address.
+// Nginx starts nginx as a single process. site is text for the configuration's http block, and must listen at address.
 func Nginx(dir, address, site string) (*Process, error) {
 	file := filepath.Join(dir, "nginx.conf")
 	text := "daemon off; master_process off; pid nginx.pid; events { worker_connections 4096; }\nhttp {\naccess_log off;\n"
@@ -53,7 +53,7 @@ func Nginx(dir, address, site string) (*Process, error) {
 		return nil, err
 	}
 	program := "nginx"
-	if _, err := os.Stat("/usr/sbin/nginx"); err == nil { // which only root has on its path
+	if _, err := os.Stat("/usr/sbin/nginx"); err == nil { // Only root has /usr/sbin on its PATH.
 		program = "/usr/sbin/nginx"
 	}
 	return start(dir, address, accepts(address), program, "-p", dir, "-c", file, "-e", "stderr")

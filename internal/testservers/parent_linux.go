@@ -2,5 +2,5 @@ package testservers
 
 import "syscall"
 
-// endWithParent keeps a test that panics or is killed from leaving its servers behind.
+// endWithParent returns attributes that kill a server when its parent dies, so that a crashed test leaves no server behind.
 func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

@@ -4,4 +4,5 @@ package testservers
 
 import "syscall"
 
+// endWithParent does nothing on macOS, which cannot signal a process when its parent dies.
 func endWithParent() *syscall.SysProcAttr { return nil }

@@ -9,12 +9,17 @@ import (
 	"sync/atomic"
 )
 
-// A killed server must find its port free when it restarts. So ports are below those that the system
-// gives to outgoing connections, and each process has a block of them to itself.
-const firstPort, blocks, portsPerBlock = 12_000, 40, 500
+// A killed server must find its port still free when it restarts. So the ports lie below the range that the system uses for
+// outgoing connections, and each test process claims a block of ports for itself.
+const (
+	firstPort     = 12_000
+	blocks        = 40
+	portsPerBlock = 500
+)
 
-// block holds the first port of this process's block, for as long as the process lives.
-var block = sync.OnceValue(func() net.Listener {
+// blockClaim returns a listener on the first port of this process's block. The listener is never closed, which keeps other
+// processes from claiming the same block.
+var blockClaim = sync.OnceValue(func() net.Listener {
 	for {
 		port := strconv.Itoa(firstPort + portsPerBlock*rand.IntN(blocks))
 		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", loopback(port)); err == nil {
@@ -25,15 +30,20 @@ var block = sync.OnceValue(func() net.Listener {
 
 var portsGiven atomic.Int64
 
+// freePort returns the next unused port in this process's block.
 func freePort() string {
+	blockStart := blockClaim().Addr().(*net.TCPAddr).Port
 	for {
-		if port := strconv.Itoa(block().Addr().(*net.TCPAddr).Port + 1 + int(portsGiven.Add(1))%(portsPerBlock-1)); isFree(port) {
+		offset := 1 + int(portsGiven.Add(1))%(portsPerBlock-1)
+		port := strconv.Itoa(blockStart + offset)
+		if isFree(port) {
 			return port
 		}
 	}
 }
 
-// starting keeps a port from being tried while a server starts: the child would hold it for a moment.
+// starting keeps isFree from running while a server's process is forked. The child would inherit the trial listener, and
+// hold its port for a moment.
 var starting sync.Mutex
 
 func isFree(port string) bool {

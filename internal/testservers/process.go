@@ -1,5 +1,5 @@
 // Package testservers runs real servers, such as memcached, Redis and HBase, on loopback, for the tests and the
-// example cluster. Each keeps its files in a directory that its caller gives it.
+// example cluster. Each server keeps its files in a directory that the caller gives.
 package testservers
 
 import (
@@ -14,24 +14,25 @@ import (
 	"time"
 )
 
-// ErrNotInstalled is the error of a server that this machine does not have.
+// ErrNotInstalled is wrapped by the error for a server that this machine does not have.
 var ErrNotInstalled = errors.New("is not installed")
 
 const startTimeout = 3 * time.Minute // HBase takes 15 seconds on two idle cores
 
-// Process is one server, which can be made to fail.
+// Process is one running server, which a test can kill, freeze and restart.
 type Process struct {
-	// Address is where clients connect: for HBase, its ZooKeeper.
+	// Address is where clients connect. For HBase, it is the address of HBase's ZooKeeper.
 	Address string
 
 	dir     string
 	command []string
-	ready   func(context.Context) error
+	ready   func(context.Context) error // returns nil once the server is ready for clients
 
 	process *os.Process
 	exited  chan struct{}
 }
 
+// start runs a command in dir, and returns once ready succeeds.
 func start(dir, address string, ready func(context.Context) error, command ...string) (*Process, error) {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return nil, fmt.Errorf("%s %w", command[0], ErrNotInstalled)
@@ -40,8 +41,8 @@ func start(dir, address string, ready func(context.Context) error, command ...st
 	return p, p.Restart()
 }
 
-// Restart starts the server, after killing it if it runs, and returns once it answers.
-// It has the same address and files as before.
+// Restart kills the server if it is running, starts it again, and returns once it is ready. The server has the same address
+// and files as before.
 func (p *Process) Restart() error {
 	p.Kill()
 	if err := os.MkdirAll(p.dir, 0o750); err != nil {
@@ -66,16 +67,16 @@ func (p *Process) Restart() error {
 	exited := make(chan struct{})
 	p.process = command.Process
 	p.exited = exited
-	alive, died := context.WithCancel(context.Background())
+	whileAlive, cancel := context.WithCancel(context.Background())
 	go func() {
-		_ = command.Wait() // it only ever ends by a signal or a fault, which its log tells of
-		died()
+		_ = command.Wait() // A server ends only by a signal or a fault, and its log has the details.
+		cancel()
 		close(exited)
 	}()
-	if err := until(alive, p.ready); err != nil {
+	if err := retry(whileAlive, p.ready); err != nil {
 		p.Kill()
-		said := p.Log()
-		return fmt.Errorf("%s did not start: %w; its log ends:\n%s", p.command[0], err, said[max(0, len(said)-4096):])
+		output := p.Log()
+		return fmt.Errorf("%s did not start: %w; its log ends:\n%s", p.command[0], err, output[max(0, len(output)-4096):])
 	}
 	return nil
 }
@@ -83,30 +84,29 @@ func (p *Process) Restart() error {
 // Kill ends the server without warning.
 func (p *Process) Kill() {
 	if p.process != nil {
-		_ = p.process.Kill() // which fails only if it has ended
+		_ = p.process.Kill() // Kill fails only if the process has already ended.
 		<-p.exited
 	}
 }
 
 // Log returns what the server has printed since it was last started.
 func (p *Process) Log() string {
-	said, _ := os.ReadFile(filepath.Join(p.dir, "log"))
-	return string(said)
+	output, _ := os.ReadFile(filepath.Join(p.dir, "log"))
+	return string(output)
 }
 
-// Freeze stops the server in its tracks. Its connections stay open, and new ones are accepted.
-// It must be running.
+// Freeze suspends the server, which must be running. Its connections stay open, and the system still accepts new connections.
 func (p *Process) Freeze() {
 	if p.process.Signal(syscall.SIGSTOP) == nil {
-		_, _ = syscall.Wait4(p.process.Pid, nil, syscall.WUNTRACED, nil) // its threads take a moment to stop
+		_, _ = syscall.Wait4(p.process.Pid, nil, syscall.WUNTRACED, nil) // Wait until all its threads have stopped.
 	}
 }
 
 // Thaw undoes Freeze.
 func (p *Process) Thaw() { _ = p.process.Signal(syscall.SIGCONT) }
 
-// until repeats attempt until it succeeds.
-func until(ctx context.Context, attempt func(context.Context) error) error {
+// retry repeats attempt until it succeeds, ctx ends, or startTimeout passes. It returns the last attempt's error.
+func retry(ctx context.Context, attempt func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
@@ -118,6 +118,7 @@ func until(ctx context.Context, attempt func(context.Context) error) error {
 	}
 }
 
+// accepts returns a check that succeeds if a TCP connection to address can be opened.
 func accepts(address string) func(context.Context) error {
 	return func(ctx context.Context) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)

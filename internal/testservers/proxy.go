@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Proxied is a server with a proxy before it.
+// Proxied is a server with a proxy in front of it.
 type Proxied struct {
 	// Address is where clients connect.
 	Address string
@@ -17,7 +17,7 @@ type Proxied struct {
 	*Proxy
 }
 
-// Behind puts a proxy before the servers that start makes.
+// Behind wraps a function that starts a server, so that the server gets a proxy in front of it.
 func Behind(start func(dir string) (*Process, error)) func(dir string) (*Proxied, error) {
 	return func(dir string) (*Proxied, error) {
 		p, err := start(dir)
@@ -39,18 +39,19 @@ func (p *Proxied) Kill() {
 	p.close()
 }
 
-// Proxy passes connections on to a server. It can slow them, cut them, and show what clients send.
+// Proxy forwards TCP connections to a server. It can delay them, cut them, and show what clients send.
 type Proxy struct {
 	listener net.Listener
-	delay    atomic.Int64
-	losing   atomic.Bool
+	delay    atomic.Int64 // a time.Duration
+	loseNext atomic.Bool  // set by LoseAnswer
 	tap      atomic.Pointer[func([]byte)]
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards the fields below
 	cut   bool
-	conns map[net.Conn]bool
+	conns map[net.Conn]bool // the connections from clients
 }
 
+// listen starts a proxy at address, which forwards to the address server.
 func listen(address, server string) (*Proxy, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
@@ -68,16 +69,17 @@ func listen(address, server string) (*Proxy, error) {
 // Delay adds d to every round trip from now on.
 func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
-// Tap has see called with all that clients send from now on, before the server gets it.
+// Tap makes the proxy call see with everything that clients send from now on, before the server receives it.
 func (p *Proxy) Tap(see func(sent []byte)) { p.tap.Store(&see) }
 
-// largeAnswer is more than HBase's own parts say to each other.
+// largeAnswer is larger than any message between HBase's own components, which also pass through the proxy.
 const largeAnswer = 4 << 10
 
-// LoseAnswer breaks the connection that the server next sends a large answer on.
-func (p *Proxy) LoseAnswer() { p.losing.Store(true) }
+// LoseAnswer makes the proxy drop the server's next large answer, and close that answer's connection.
+func (p *Proxy) LoseAnswer() { p.loseNext.Store(true) }
 
-// Cut parts the server from its clients, with its data intact, or joins them again.
+// Cut(true) simulates a network partition: the proxy closes every connection, new ones included, while the server keeps
+// running. Cut(false) ends the partition.
 func (p *Proxy) Cut(cut bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -94,21 +96,25 @@ func (p *Proxy) close() {
 	p.Cut(true)
 }
 
-// track notes that a client has come or gone, and reports whether it may stay.
-func (p *Proxy) track(client net.Conn, open bool) bool {
+// admit records a client's connection. It returns false if the proxy is cut, and so must close the connection.
+func (p *Proxy) admit(client net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.conns[client] = true
-	if !open {
-		delete(p.conns, client)
-	}
 	return !p.cut
 }
 
+func (p *Proxy) forget(client net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.conns, client)
+}
+
+// serve connects a client to the server at address, and copies the server's answers to the client.
 func (p *Proxy) serve(client net.Conn, address string) {
 	defer client.Close()
-	defer p.track(client, false)
-	if !p.track(client, true) {
+	defer p.forget(client)
+	if !p.admit(client) {
 		return
 	}
 	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", address)
@@ -118,14 +124,15 @@ func (p *Proxy) serve(client net.Conn, address string) {
 	go p.forward(client, server)
 	buffer := make([]byte, 64<<10)
 	for n, err := server.Read(buffer); err == nil; n, err = server.Read(buffer) {
-		if n > largeAnswer && p.losing.CompareAndSwap(true, false) {
+		if n > largeAnswer && p.loseNext.CompareAndSwap(true, false) {
 			return
 		}
-		_, _ = client.Write(buffer[:n]) // a failure ends forward, which hangs up on the server
+		_, _ = client.Write(buffer[:n]) // A broken client also ends forward, which then closes the server's connection.
 	}
 }
 
-// forward holds each piece back by the delay, counted from its own arrival, as a long wire would.
+// forward copies what a client sends to the server. It delays each piece from that piece's own arrival, as a slow network
+// would, so that the delays do not add up.
 func (p *Proxy) forward(client, server net.Conn) {
 	type piece struct {
 		data []byte
@@ -137,7 +144,7 @@ func (p *Proxy) forward(client, server net.Conn) {
 		defer server.Close()
 		for piece := range pieces {
 			time.Sleep(time.Until(piece.due))
-			_, _ = server.Write(piece.data) // a failure ends serve, and so the pieces
+			_, _ = server.Write(piece.data) // A broken server also ends serve, which then closes the client's connection.
 		}
 	}()
 	buffer := make([]byte, 64<<10)

@@ -17,8 +17,8 @@ import (
 // Redis starts a Redis that keeps its data when it is killed.
 func Redis(dir string) (*Process, error) { return redisWith(dir, "appendonly yes") }
 
-// SecureRedis starts a Redis that speaks only TLS, and asks for a password and a client certificate.
-// The certificate is its own, its clients' and the authority for both.
+// SecureRedis starts a Redis that speaks only TLS, and requires a password and a client certificate. certFile serves as the
+// server's certificate, as the clients' certificate, and as the authority for both.
 func SecureRedis(dir, password, certFile, keyFile string) (*Process, error) {
 	port := freePort()
 	return start(dir, loopback(port), accepts(loopback(port)), "redis-server", "--bind", "127.0.0.1", "--port", "0",
@@ -40,21 +40,22 @@ func redisWith(dir string, lines ...string) (*Process, error) {
 	if err := errors.Join(os.MkdirAll(dir, 0o750), os.WriteFile(file, []byte(text), 0o600)); err != nil {
 		return nil, err
 	}
-	return start(dir, loopback(port), says(loopback(port), "PONG", "ping"), command...)
+	return start(dir, loopback(port), answers(loopback(port), "PONG", "ping"), command...)
 }
 
 // Ask sends one command to a Redis, and returns its answer as text.
 func (p *Process) Ask(ctx context.Context, command ...any) (string, error) {
 	client := redis.NewClient(&redis.Options{Addr: p.Address, MaxRetries: -1, DialerRetries: 1})
 	defer client.Close()
-	if err := accepts(p.Address)(ctx); err != nil { // the client would log it
+	if err := accepts(p.Address)(ctx); err != nil { // Check first, because go-redis logs a failed dial.
 		return "", err
 	}
 	answer, err := client.Do(ctx, command...).Result()
 	return fmt.Sprint(answer), err
 }
 
-func says(address, want string, command ...any) func(context.Context) error {
+// answers returns a check that succeeds if the Redis at address answers a command with text that contains want.
+func answers(address, want string, command ...any) func(context.Context) error {
 	return func(ctx context.Context) error {
 		answer, err := (&Process{Address: address}).Ask(ctx, command...)
 		if err == nil && !strings.Contains(answer, want) {
@@ -64,17 +65,17 @@ func says(address, want string, command ...any) func(context.Context) error {
 	}
 }
 
-// Group is servers that work together.
+// Group is a set of servers that work together, such as the nodes of a Redis Cluster.
 type Group []*Process
 
-// Kill ends them all.
+// Kill ends every server in the group.
 func (g Group) Kill() {
 	for _, p := range g {
 		p.Kill()
 	}
 }
 
-// Addresses returns the address of each.
+// Addresses returns the address of each server, in order.
 func (g Group) Addresses() (addresses []string) {
 	for _, p := range g {
 		addresses = append(addresses, p.Address)
@@ -82,7 +83,7 @@ func (g Group) Addresses() (addresses []string) {
 	return addresses
 }
 
-// add starts one more Redis.
+// add starts a Redis with these lines in its configuration, and adds it to the group.
 func (g *Group) add(dir string, lines ...string) error {
 	p, err := redisWith(filepath.Join(dir, strconv.Itoa(len(*g))), lines...)
 	if err == nil {
@@ -91,6 +92,7 @@ func (g *Group) add(dir string, lines ...string) error {
 	return err
 }
 
+// orKill returns the group if err is nil. Otherwise it kills the group, and returns err.
 func (g Group) orKill(err error) (Group, error) {
 	if err != nil {
 		g.Kill()
@@ -101,7 +103,8 @@ func (g Group) orKill(err error) (Group, error) {
 
 // RedisCluster starts a Cluster of three masters, each of which goes on serving if another dies.
 func RedisCluster(dir string) (g Group, err error) {
-	const nodes, slots = 3, 16384
+	const nodes = 3
+	const slots = 16384
 	ctx := context.Background()
 	firstBus := freePort()
 	for i, bus := range []string{firstBus, freePort(), freePort()} {
@@ -110,14 +113,14 @@ func RedisCluster(dir string) (g Group, err error) {
 			return g.orKill(err)
 		}
 		host, port, _ := net.SplitHostPort(g[0].Address)
-		_, claimed := g[i].Ask(ctx, "cluster", "addslotsrange", i*slots/nodes, (i+1)*slots/nodes-1)
-		_, met := g[i].Ask(ctx, "cluster", "meet", host, port, firstBus)
-		if err := errors.Join(claimed, met); err != nil {
+		_, slotsErr := g[i].Ask(ctx, "cluster", "addslotsrange", i*slots/nodes, (i+1)*slots/nodes-1)
+		_, meetErr := g[i].Ask(ctx, "cluster", "meet", host, port, firstBus)
+		if err := errors.Join(slotsErr, meetErr); err != nil {
 			return g.orKill(err)
 		}
 	}
 	for _, p := range g {
-		err = errors.Join(err, until(ctx, says(p.Address, "cluster_state:ok\r\ncluster_slots_assigned:16384", "cluster", "info")))
+		err = errors.Join(err, retry(ctx, answers(p.Address, "cluster_state:ok\r\ncluster_slots_assigned:16384", "cluster", "info")))
 	}
 	return g.orKill(err)
 }
@@ -132,36 +135,36 @@ func RedisShard(dir string) (g Group, err error) {
 		}
 	}
 	host, port, _ := net.SplitHostPort(g[0].Address)
-	id, named := g[0].Ask(ctx, "cluster", "myid")
-	_, claimed := g[0].Ask(ctx, "cluster", "addslotsrange", 0, 16383)
-	_, met := g[1].Ask(ctx, "cluster", "meet", host, port, masterBus)
-	if err := errors.Join(named, claimed, met); err != nil {
+	id, idErr := g[0].Ask(ctx, "cluster", "myid")
+	_, slotsErr := g[0].Ask(ctx, "cluster", "addslotsrange", 0, 16383)
+	_, meetErr := g[1].Ask(ctx, "cluster", "meet", host, port, masterBus)
+	if err := errors.Join(idErr, slotsErr, meetErr); err != nil {
 		return g.orKill(err)
 	}
 	return g.orKill(errors.Join(
-		until(ctx, says(g[1].Address, "OK", "cluster", "replicate", id)),
-		until(ctx, says(g[0].Address, "slave", "cluster", "nodes")),
-		until(ctx, says(g[0].Address, "cluster_state:ok", "cluster", "info")),
+		retry(ctx, answers(g[1].Address, "OK", "cluster", "replicate", id)),
+		retry(ctx, answers(g[0].Address, "slave", "cluster", "nodes")),
+		retry(ctx, answers(g[0].Address, "cluster_state:ok", "cluster", "info")),
 		g.awaitReplicas(),
 	))
 }
 
-// awaitReplicas waits until all the other servers confirm the writes of the first.
+// awaitReplicas waits until every other server in the group confirms a write to the first server.
 func (g Group) awaitReplicas() error {
 	client := redis.NewClient(&redis.Options{Addr: g[0].Address, PoolSize: 1})
 	defer client.Close()
-	return until(context.Background(), func(ctx context.Context) error {
+	return retry(context.Background(), func(ctx context.Context) error {
 		// A replica is listed as online a moment before the master begins to send it writes.
-		written := errors.Join(client.Set(ctx, "replicated", "", 0).Err(), client.Del(ctx, "replicated").Err())
+		writeErr := errors.Join(client.Set(ctx, "replicated", "", 0).Err(), client.Del(ctx, "replicated").Err())
 		confirmed, err := client.Wait(ctx, len(g)-1, 100*time.Millisecond).Result()
 		if err == nil && int(confirmed) < len(g)-1 {
 			err = fmt.Errorf("only %d replicas confirm a write", confirmed)
 		}
-		return errors.Join(written, err)
+		return errors.Join(writeErr, err)
 	})
 }
 
-// RedisReplicated starts a master and then some replicas of it.
+// RedisReplicated returns a function that starts a master and its replicas. The master is first in the group.
 func RedisReplicated(replicas int) func(dir string) (Group, error) {
 	return func(dir string) (g Group, err error) {
 		if err := g.add(dir, "appendonly no"); err != nil {
@@ -176,8 +179,8 @@ func RedisReplicated(replicas int) func(dir string) (Group, error) {
 	}
 }
 
-// RedisSentinel starts a master, some replicas and a Sentinel, in that order. The master's name is "main".
-// The Sentinel holds a server to be down once it has not answered for downAfter.
+// RedisSentinel returns a function that starts a master, its replicas and a Sentinel, in that order. The master's name is
+// "main". The Sentinel considers a server down once the server has not answered for downAfter.
 func RedisSentinel(replicas int, downAfter time.Duration) func(dir string) (Group, error) {
 	return func(dir string) (Group, error) {
 		g, err := RedisReplicated(replicas)(dir)
@@ -190,7 +193,7 @@ func RedisSentinel(replicas int, downAfter time.Duration) func(dir string) (Grou
 		if err != nil {
 			return g.orKill(err)
 		}
-		return g.orKill(until(context.Background(), func(ctx context.Context) error {
+		return g.orKill(retry(context.Background(), func(ctx context.Context) error {
 			listed, err := g[len(g)-1].Ask(ctx, "sentinel", "replicas", "main")
 			if err == nil && strings.Count(listed, "master-link-status:ok") < replicas {
 				err = fmt.Errorf("the Sentinel knows only %s", listed)

@@ -10,21 +10,22 @@ import (
 	"time"
 )
 
-// For starts a server, or a group of them, for the length of a test. It skips the test if the server
-// is not installed, unless RECOD_TEST_SERVERS is "required".
+// For starts a server, or a group of servers, and kills it when the test ends. If the server is not installed, For skips the
+// test. It fails the test instead if RECOD_TEST_SERVERS is "required".
 func For[S interface{ Kill() }](t testing.TB, start func(dir string) (S, error)) S {
 	t.Helper()
 	server, err := start(t.TempDir())
 	if errors.Is(err, ErrNotInstalled) {
 		skip(t, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Kill)
 	return server
 }
 
-// Missing skips a test for want of a tool, on the same terms.
+// Missing skips a test because a tool is not installed. It fails the test instead if RECOD_TEST_SERVERS is "required".
 func Missing(t testing.TB, tool string) {
 	t.Helper()
 	skip(t, tool+" is not installed")
@@ -38,8 +39,8 @@ func skip(t testing.TB, why any) {
 	t.Skip(why)
 }
 
-// Eventually waits for something that is sure to happen, such as a client's return to a server that
-// restarted. The time allowed only keeps a failure from hanging.
+// Eventually waits until holds returns true. Use it for something that is sure to happen, such as a client reconnecting to a
+// restarted server. Its generous deadline only keeps a failing test from hanging.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
@@ -49,7 +50,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// AwaitEnd waits until a process has ended. One that nobody has reaped counts.
+// AwaitEnd waits until a process has ended. A zombie counts as ended.
 func AwaitEnd(t testing.TB, pid int) {
 	t.Helper()
 	Eventually(t, fmt.Sprint("the process ", pid, " ends"), func() bool {

@@ -12,13 +12,13 @@ import (
 	"time"
 )
 
-// zooKeeperJar is Debian's, which names the jars that it needs.
+// zooKeeperJar is where Debian installs ZooKeeper. The jar's manifest lists the other jars that it needs.
 const zooKeeperJar = "/usr/share/java/zookeeper.jar"
 
 // ZooKeeper starts a ZooKeeper of one server, which keeps its data when it is killed.
 func ZooKeeper(dir string) (*Process, error) { return zooKeeper(dir, 20_000) }
 
-// HastyZooKeeper is ZooKeeper with sessions that expire after two seconds.
+// HastyZooKeeper is like [ZooKeeper], but its sessions expire after two seconds.
 func HastyZooKeeper(dir string) (*Process, error) { return zooKeeper(dir, 2_000) }
 
 func zooKeeper(dir string, sessionMillis int) (*Process, error) {
@@ -37,7 +37,8 @@ func zooKeeper(dir string, sessionMillis int) (*Process, error) {
 		"-cp", zooKeeperJar, "org.apache.zookeeper.server.ZooKeeperServerMain", file)
 }
 
-// zooKeeperServes asks for the server's status, since it accepts connections before it takes sessions.
+// zooKeeperServes checks that ZooKeeper is ready. It asks for the status, because ZooKeeper accepts connections before it
+// accepts sessions.
 func zooKeeperServes(ctx context.Context, address string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
