@@ -14,8 +14,18 @@ import (
 	"github.com/recod/recod/internal/testservers"
 )
 
-// ruleFiles are the example's own, with its stores file replaced.
+// ruleFiles are the rules of the video example, with this directory's stores.yaml in place of the example's own.
 var ruleFiles = []string{"examples/rules/video/scenes.yaml", "examples/rules/video/sources.yaml", "examples/cluster/stores.yaml"}
+
+// servers are the servers to start. stores.yaml reads the address of each from an environment variable.
+var servers = []struct {
+	variable string
+	start    func(dir string) (*testservers.Process, error)
+}{
+	{"MEMCACHED", testservers.Memcached},
+	{"REDIS", testservers.Redis},
+	{"ZOOKEEPER", testservers.HBase},
+}
 
 func main() {
 	status, err := run(os.Args[1:])
@@ -26,8 +36,10 @@ func main() {
 	os.Exit(status)
 }
 
+// run starts the servers, runs `recod demo` on them with the given flags, and returns the demo's exit status.
 func run(flags []string) (status int, err error) {
-	// Ctrl-C ends the servers, and the demo once it runs. This process stays to clear up.
+	// Ctrl-C reaches the servers directly, and the demo once it is running. Catch the signal, so that this process
+	// lives on to remove the temporary directory.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
 	dir, err := os.MkdirTemp("", "recod-cluster-")
 	if err != nil {
@@ -37,10 +49,7 @@ func run(flags []string) (status int, err error) {
 
 	fmt.Fprintln(os.Stderr, "starting memcached, Redis and HBase, which takes some 20 seconds")
 	export := "export"
-	for _, server := range []struct {
-		variable string
-		start    func(dir string) (*testservers.Process, error)
-	}{{"MEMCACHED", testservers.Memcached}, {"REDIS", testservers.Redis}, {"ZOOKEEPER", testservers.HBase}} {
+	for _, server := range servers {
 		p, err := server.start(filepath.Join(dir, server.variable))
 		if err != nil {
 			return 0, err
