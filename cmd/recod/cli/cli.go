@@ -1,4 +1,4 @@
-// Package cli is the recod command, with a file for each of its subcommands.
+// Package cli implements the recod command. Each subcommand has a file of its own.
 package cli
 
 import (
@@ -26,35 +26,37 @@ const (
 	exitUsage   = 2
 )
 
-// app is what every command has: the common flags, and its streams.
+// app is the state that all the subcommands share: the global flags, the kinds, and the standard streams.
 type app struct {
-	rules   []string
+	rules   []string // the paths from --rules
 	dataDir string
-	// kinds are those that the program adds, and catalog has them with the built-in kinds.
-	kinds   []kind.Kind
+	// kinds are the kinds that a user's own build adds.
+	kinds []kind.Kind
+	// catalog has both the built-in kinds and the added kinds.
 	catalog plan.Catalog
-	// ifMissing is store.Refuse unless the command writes.
+	// ifMissing says what to do if the embedded store does not exist. It is store.Refuse unless the command writes.
 	ifMissing store.IfMissing
 
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	unbuilt []*plan.Bloom // that have had their note
+	// notedUnbuilt are the Bloom filters that noteUnbuilt has already mentioned.
+	notedUnbuilt []*plan.Bloom
 }
 
-// usageError is a command line that makes no sense whatever the rules say.
+// usageError is an error in the command line itself, whatever the rules say. It makes the exit status exitUsage.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// Main runs the command on the command line, and ends the process. Every command knows the given kinds
-// as well as the built-in ones.
+// Main runs recod with the process's arguments, and then exits the process. Rules can use the given kinds as well as the
+// built-in kinds.
 func Main(kinds ...kind.Kind) {
 	embedded.SuspendBetweenTransactions()
 	os.Exit(Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, kinds...))
 }
 
-// Run runs a command line, and returns its exit status.
+// Run runs recod with the given arguments, which do not include the program's name, and returns the exit status.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer, kinds ...kind.Kind) int {
 	a := &app{kinds: kinds, catalog: catalog.New(), stdin: stdin, stdout: stdout, stderr: stderr}
 	if err := kind.AddTo(&a.catalog, kinds); err != nil {
@@ -62,6 +64,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer, kinds ...kind
 		return exitFailure
 	}
 	root := a.root()
+	// Cobra runs PersistentPreRun only once it has accepted the command line, so any earlier error is a usage error.
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(args)
@@ -70,7 +73,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer, kinds ...kind
 		return 0
 	}
 	if problems, ok := errors.AsType[rules.Problems](err); ok {
-		a.notef("%v\nrecod: the rules have %s", problems, plural(len(problems), "mistake"))
+		a.notef("%v\nrecod: the rules have %s", problems, plural(len(problems), "error"))
 		return exitFailure
 	}
 	a.notef("recod: %v", err)
@@ -93,9 +96,9 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringArrayVarP(&a.rules, "rules", "r", []string{"."}, "a rule file, or a directory of them, at `PATH`; can be repeated")
+	flags.StringArrayVarP(&a.rules, "rules", "r", []string{"."}, "the `PATH` of a rule file, or of a directory of rule files; can be repeated")
 	flags.StringVar(&a.dataDir, "data", "recod-data", "the `DIR` that holds the embedded store")
-	// Until cobra knows these two, it takes the word after them for their value.
+	// Register --version and --help early. Otherwise cobra takes the word after either flag for that flag's value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
 	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.bench(), a.schema(),
@@ -103,26 +106,27 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
-// release is the version that `make dist` links in.
+// release is the version number, which `make dist` sets with a linker flag. It is empty in other builds.
 var release string
 
 func version() string {
 	if release != "" {
 		return release
-	} else if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
 	return "(devel)"
 }
 
-// interruptible returns a context that Ctrl-C and SIGTERM end. A second signal ends the process at once.
+// interruptible returns a context that is canceled by Ctrl-C or SIGTERM. A second signal ends the process at once.
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
 
-// takes checks the number of a command's arguments; most is -1 for any.
+// takes returns a check that a command has from least to most arguments. If most is -1, there is no upper limit.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {

@@ -18,21 +18,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// inspection is the flags of `recod plugin inspect`.
+// inspection is one run of `recod plugin inspect`, with its flags.
 type inspection struct {
 	*app
-	items             int
-	with, inputs, env []string
-	memory            string
+	items  int
+	with   []string
+	inputs []string
+	env    []string
+	memory string
 }
 
 func (a *app) pluginInspect() *cobra.Command {
 	in := &inspection{app: a}
 	command := &cobra.Command{
 		Use:   "inspect FILE [-- ARGUMENT...]",
-		Short: "Show what a plugin takes and gives, and time it on a sample batch",
-		Long: `Show what a plugin takes and gives, and time it on a batch of made-up items. A FILE that ends in
-.wasm is a WASM plugin. Any other is run as a process plugin, with the ARGUMENTs.`,
+		Short: "Show a plugin's options, inputs and outputs, and time it on a sample batch",
+		Long: `Show a plugin's options, inputs and outputs, and time the plugin on a batch of made-up items. A FILE
+that ends in .wasm is a WASM plugin. Any other FILE is run as a process plugin, with the ARGUMENTs.`,
 		Example: "  recod plugin inspect fresh.wasm --with half_life_days=3\n  recod plugin inspect ./model --env MODEL_URL=http://127.0.0.1:8501/predict",
 		Args:    takes(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -44,10 +46,10 @@ func (a *app) pluginInspect() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.IntVar(&in.items, "items", 400, "the `NUMBER` of items in the batch")
-	flags.StringArrayVar(&in.with, "with", nil, "an option, as `NAME=VALUE`, with commas in a list; can be repeated")
-	flags.StringArrayVar(&in.inputs, "input", nil, "a value that every item has for an input, as `NAME=VALUE`; can be repeated")
-	flags.StringArrayVar(&in.env, "env", nil, "a variable for a process plugin, as `NAME=VALUE`; can be repeated")
-	flags.StringVar(&in.memory, "memory", "", "the memory limit of a WASM plugin, a `SIZE` (default 64MiB)")
+	flags.StringArrayVar(&in.with, "with", nil, "an option for the plugin, as `NAME=VALUE`, with commas between the elements of a list; can be repeated")
+	flags.StringArrayVar(&in.inputs, "input", nil, "the value of an input for every item, as `NAME=VALUE`; can be repeated")
+	flags.StringArrayVar(&in.env, "env", nil, "an environment variable for a process plugin, as `NAME=VALUE`; can be repeated")
+	flags.StringVar(&in.memory, "memory", "", "the memory limit of a WASM plugin, as a `SIZE` (default 64MiB)")
 	return command
 }
 
@@ -70,10 +72,12 @@ func (in *inspection) run(ctx context.Context, command []string) error {
 	return in.time(ctx, p, call)
 }
 
-// asRules has read take flags as it would take the same in a rule file, and returns its first mistake.
-func asRules(flags map[string]any, read func(*spec.Node)) (first spec.Problem, failed bool) {
+// readAsRules passes the values of flags to read as if they were written in a rule file, so that they get the same checks.
+// It returns the first problem that read reports, if there is any.
+func readAsRules(flags map[string]any, read func(*spec.Node)) (first spec.Problem, failed bool) {
 	var report spec.Report
-	text, _ := json.Marshal(flags) // they are text, and lists and maps of it
+	// JSON is valid YAML. Marshal cannot fail, because the values are only texts, numbers, lists and maps.
+	text, _ := json.Marshal(flags)
 	if documents, ok := spec.Parse("flags", text, &report); ok {
 		read(documents[0])
 	}
@@ -83,34 +87,62 @@ func asRules(flags map[string]any, read func(*spec.Node)) (first spec.Problem, f
 	return first, false
 }
 
-func (in *inspection) declare(command []string) (d *host.Declaration, err error) {
-	env, err := written(in.env, nil)
+// declare returns the declaration of the plugin that the command line names. command is the file and its arguments.
+func (in *inspection) declare(command []string) (*host.Declaration, error) {
+	env, err := parseNamedValues(in.env, nil)
 	if err != nil {
 		return nil, err
 	}
-	flags := map[string]any{"command": command, "env": env}
+	optionsOf := in.processOptions
 	if strings.EqualFold(filepath.Ext(command[0]), ".wasm") {
-		flags = map[string]any{"wasm": command[0], "instances": 1}
-		if len(command) > 1 || len(env) > 0 {
-			return nil, usagef("a WASM plugin has no arguments and no environment")
-		} else if in.memory != "" {
-			flags["memory"] = in.memory
-		}
-	} else if in.memory != "" {
-		return nil, usagef("--memory is for a WASM plugin, whose name ends in .wasm")
-	} else if info, err := os.Stat(command[0]); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a directory: name the file that make builds there", command[0])
-	} else if err == nil && !filepath.IsAbs(command[0]) {
-		flags["command"] = append([]string{"./" + command[0]}, command[1:]...) // a file here, and not one on the PATH
+		optionsOf = in.wasmOptions
 	}
-	if p, failed := asRules(flags, func(n *spec.Node) { d = host.Declare(filepath.Base(command[0]), n, in.catalog.Runtimes) }); failed {
-		return nil, fmt.Errorf("%s: %s", p.Message, p.Hint)
+	options, err := optionsOf(command, env)
+	if err != nil {
+		return nil, err
+	}
+	var d *host.Declaration
+	problem, failed := readAsRules(options, func(n *spec.Node) {
+		d = host.Declare(filepath.Base(command[0]), n, in.catalog.Runtimes)
+	})
+	if failed {
+		return nil, fmt.Errorf("%s: %s", problem.Message, problem.Hint)
 	}
 	return d, nil
 }
 
-// written returns NAME=VALUE flags as a rule file would have them.
-func written(flags []string, members []abi.Member) (map[string]any, error) {
+// wasmOptions returns the options that would declare a WASM plugin in a rule file.
+func (in *inspection) wasmOptions(command []string, env map[string]any) (map[string]any, error) {
+	if len(command) > 1 || len(env) > 0 {
+		return nil, usagef("a WASM plugin has no arguments and no environment")
+	}
+	options := map[string]any{"wasm": command[0], "instances": 1}
+	if in.memory != "" {
+		options["memory"] = in.memory
+	}
+	return options, nil
+}
+
+// processOptions returns the options that would declare a process plugin in a rule file.
+func (in *inspection) processOptions(command []string, env map[string]any) (map[string]any, error) {
+	if in.memory != "" {
+		return nil, usagef("--memory is for a WASM plugin, whose name ends in .wasm")
+	}
+	info, err := os.Stat(command[0])
+	exists := err == nil
+	if exists && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory: name the file that make builds there", command[0])
+	}
+	if exists && !filepath.IsAbs(command[0]) {
+		// The prefix runs this file, and not a program of the same name on the PATH.
+		command = append([]string{"./" + command[0]}, command[1:]...)
+	}
+	return map[string]any{"command": command, "env": env}, nil
+}
+
+// parseNamedValues converts NAME=VALUE flags to the map that a rule file would have. A value is split at commas if members
+// says that its name is a list or a vector.
+func parseNamedValues(flags []string, members []abi.Member) (map[string]any, error) {
 	given, err := pairs(flags)
 	values := map[string]any{}
 	for name := range given {
@@ -124,8 +156,8 @@ func written(flags []string, members []abi.Member) (map[string]any, error) {
 
 // sample returns a call with made-up items, and with the options and inputs that the flags give.
 func (in *inspection) sample(p *host.Plugin) (call *abi.Call, err error) {
-	with, withErr := written(in.with, p.Options)
-	inputs, inputsErr := written(in.inputs, p.Inputs)
+	with, withErr := parseNamedValues(in.with, p.Options)
+	inputs, inputsErr := parseNamedValues(in.inputs, p.Inputs)
 	if err := cmp.Or(withErr, inputsErr); err != nil {
 		return nil, err
 	}
@@ -139,15 +171,16 @@ func (in *inspection) sample(p *host.Plugin) (call *abi.Call, err error) {
 			return nil, fmt.Errorf("it cannot be timed without its option %s: add --with %[1]s=VALUE", o.Name)
 		}
 	}
-	problem, failed := asRules(map[string]any{"with": with, "inputs": inputs}, func(n *spec.Node) {
+	problem, failed := readAsRules(map[string]any{"with": with, "inputs": inputs}, func(n *spec.Node) {
 		call = host.Sample(p.Description, in.items, p.MatchOptions(n, n.Get("with")))
 		for _, pair := range n.Get("inputs").Pairs() {
-			if i := abi.Find(p.Inputs, pair.Key.String()); i < 0 {
+			i := abi.Find(p.Inputs, pair.Key.String())
+			if i < 0 {
 				pair.Key.Mistake(fmt.Sprintf("the plugin has no input %q", pair.Key), "see its inputs above")
-			} else {
-				v := &call.Values[i]
-				v.Column = value.Heap.Repeat(v.Type, pair.Value.Value(v.Type), in.items, v.Rows)
+				continue
 			}
+			v := &call.Values[i]
+			v.Column = value.Heap.Repeat(v.Type, pair.Value.Value(v.Type), in.items, v.Rows)
 		}
 	})
 	if failed {

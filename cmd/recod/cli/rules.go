@@ -18,11 +18,13 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// loadRules loads the rules. Without a lease it starts no plugin, and their scenes cannot be run.
+// loadRules loads the rules that --rules names, and returns their plan and warnings. If plugins is nil, no plugin is started,
+// and scenes that use plugins cannot be run.
 func (a *app) loadRules(plugins *host.Lease) (*plan.Plan, rules.Problems, error) {
 	return a.loadRulesAt(a.rules, plugins)
 }
 
+// loadRulesAt is loadRules for the rules at the given paths.
 func (a *app) loadRulesAt(paths []string, plugins *host.Lease) (*plan.Plan, rules.Problems, error) {
 	files, err := rules.Read(paths...)
 	if err != nil {
@@ -33,7 +35,8 @@ func (a *app) loadRulesAt(paths []string, plugins *host.Lease) (*plan.Plan, rule
 	return rules.Load(files, kinds)
 }
 
-// plugins returns a lease for a command that ends at once, and that must not leave a data directory behind.
+// plugins returns a lease for starting plugins in a short-lived command. Compiled plugins are cached in the data directory
+// only if that directory exists, because such a command must not create it.
 func (a *app) plugins() *host.Lease {
 	pool := &host.Pool{Metrics: metrics.New(), Logger: a.logger()}
 	if _, err := os.Stat(a.dataDir); err == nil {
@@ -42,7 +45,7 @@ func (a *app) plugins() *host.Lease {
 	return pool.Lease()
 }
 
-// withRules calls do with the rules, and a lease for the stores that it needs.
+// withRules loads the rules without starting plugins, and calls do with their plan and a lease for opening stores.
 func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
 	p, _, err := a.loadRules(nil)
 	if err != nil {
@@ -51,36 +54,43 @@ func (a *app) withRules(do func(*plan.Plan, *tier.Lease) error) error {
 	return a.withStores(p, do)
 }
 
+// environment returns the settings that stores are opened with.
 func (a *app) environment() store.Environment {
 	return store.Environment{DataDir: a.dataDir, Metrics: metrics.New(), Logger: a.logger(), IfMissing: a.ifMissing}
 }
 
+// withStores calls do with the plan and a lease for opening stores. It closes those stores afterwards.
 func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) error {
 	pool := &tier.Pool{Environment: a.environment()}
 	lease := pool.Lease()
 	return errors.Join(do(p, lease), lease.Close())
 }
 
-// creating marks a command that brings data, and so may create the store to put it in.
+// creating is the PreRun of a command that writes data. It lets the command create the embedded store.
 func (a *app) creating(*cobra.Command, []string) { a.ifMissing = store.Create }
 
-// noteCaching says how long a running daemon may go on serving what was changed.
+// creatingOnWrite is like creating, but the store is created only at the first write. So a command that refuses its input
+// leaves no empty store behind.
+func (a *app) creatingOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }
+
+// noteCaching tells the user how long a running daemon can take to see a change to a source.
 func (a *app) noteCaching(s *plan.Source) {
 	if lag := s.Lag(); lag > 0 {
 		a.notef("a running daemon sees this within %s", duration(lag))
 	}
 }
 
+// noteUnbuilt tells the user that Bloom filters have yet to be built. It mentions each filter only once.
 func (a *app) noteUnbuilt(filters []*plan.Bloom) {
 	for _, b := range filters {
-		if !slices.Contains(a.unbuilt, b) {
-			a.unbuilt = append(a.unbuilt, b)
+		if !slices.Contains(a.notedUnbuilt, b) {
+			a.notedUnbuilt = append(a.notedUnbuilt, b)
 			a.notef("note: the filter %s spares no reads until `recod bloom rebuild %[1]s` has built it", b.Name)
 		}
 	}
 }
 
-// pairs reads name=value arguments.
+// pairs parses arguments of the form name=value.
 func pairs(args []string) (url.Values, error) {
 	values := url.Values{}
 	for _, arg := range args {
@@ -93,8 +103,8 @@ func pairs(args []string) (url.Values, error) {
 	return values, nil
 }
 
-// complete offers names from the rules for a command's first argument, and for the rest, the params
-// and the command's own pairs or, if it has none, files.
+// complete returns a command's shell completion. For the first argument, it offers the names that first finds in the rules.
+// For later arguments, it offers NAME= for each param, and then ownPairs. If there are no ownPairs, it offers files instead.
 func (a *app) complete(first func(*plan.Plan) []string, ownPairs ...string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		p, _, err := a.loadRules(nil)
@@ -126,6 +136,3 @@ func sourceNames(p *plan.Plan) (names []string) {
 	}
 	return names
 }
-
-// creatingOnWrite is the PreRun of a command that may yet refuse its input.
-func (a *app) creatingOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }

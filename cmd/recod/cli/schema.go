@@ -14,20 +14,21 @@ func (a *app) schema() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of rule files, for editors",
-		Long: `Print the JSON Schema of rule files. Save it beside them, and most editors will complete and
-check a file that starts with this line:
+		Long: `Print the JSON Schema of rule files. Save the schema next to your rules. Most editors will then
+complete and check any rule file that starts with this line:
 
   # yaml-language-server: $schema=recod.schema.json`,
 		Example: "  recod schema > recod.schema.json",
 		Args:    takes(0, 0),
 		Run: func(*cobra.Command, []string) {
-			if form := rules.Form(a.catalog); markdown {
+			form := rules.Form(a.catalog)
+			if markdown {
 				a.printf("%s", strings.TrimSpace(schema.Markdown(form)))
 			} else {
 				a.printf("%s", schema.JSON(form))
 			}
 		},
 	}
-	command.Flags().BoolVar(&markdown, "markdown", false, "print a reference for people instead")
+	command.Flags().BoolVar(&markdown, "markdown", false, "print a reference of every key in Markdown, instead of the JSON Schema")
 	return command
 }
