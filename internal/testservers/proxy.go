@@ -78,8 +78,8 @@ const largeAnswer = 4 << 10
 // LoseAnswer makes the proxy drop the server's next large answer, and close that answer's connection.
 func (p *Proxy) LoseAnswer() { p.loseNext.Store(true) }
 
-// Cut(true) simulates a network partition: the proxy closes every connection, new ones included, while the server keeps
-// running. Cut(false) ends the partition.
+// Cut starts a simulated network partition, or ends it if cut is false. During the partition, the proxy closes every
+// connection, new ones included, while the server keeps running.
 func (p *Proxy) Cut(cut bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
