@@ -18,7 +18,8 @@ const (
 
 var errReaderRemains = errors.New("another program is reading the file")
 
-// close waits for the uses that are under way. Ending ctx shortens a wait for another program's reader.
+// close waits for the uses that are under way, and then closes the file. Ending ctx shortens a wait for another
+// program's reader.
 func (f *file) close(ctx context.Context) error {
 	f.closing.Store(true)
 	f.inUse.Lock()
@@ -38,10 +39,11 @@ func (f *file) close(ctx context.Context) error {
 	return errors.Join(err, f.release(reason))
 }
 
-// saveWrites copies the WAL into a file that has been parted from it. Failing that, it keeps a copy of the WAL.
+// saveWrites checkpoints a file that was moved away from its WAL, or whose WAL was removed. If the checkpoint fails,
+// saveWrites keeps a copy of the WAL.
 func (f *file) saveWrites(ctx context.Context, reason error) error {
 	moved := errors.Is(reason, errMoved) && !isDeleted(f.raw.File)
-	walRemoved := errors.Is(reason, errWALLost) && !isReplaced(f.wal, f.real+walSuffix)
+	walRemoved := errors.Is(reason, errWALLost) && !isReplaced(f.wal, f.realPath+walSuffix)
 	if f.writer == nil || f.wal == nil || !moved && !walRemoved {
 		return nil
 	}
@@ -54,12 +56,12 @@ func (f *file) saveWrites(ctx context.Context, reason error) error {
 		return fmt.Errorf("it lacks its latest writes: %w", errors.Join(cause, err))
 	}
 	f.logger.Error("the old file is incomplete: before you use it, rename this write-ahead log to the old file's name plus -wal",
-		"path", f.real+suffix, "cause", cause)
+		"path", f.realPath+suffix, "cause", cause)
 	return nil
 }
 
-// awaitCheckpoint repeats a checkpoint until it is complete. It gives up only if there is something better
-// to do: another file is waiting at the path, or ctx has ended.
+// awaitCheckpoint repeats a checkpoint until no reader holds it back. After readerTimeout, it gives up if another
+// file is waiting at the path or ctx has ended.
 func (f *file) awaitCheckpoint(ctx context.Context) error {
 	err := f.checkpoint()
 	if errors.Is(err, errReaderRemains) {
@@ -77,7 +79,7 @@ func (f *file) awaitCheckpoint(ctx context.Context) error {
 // checkpoint copies the whole WAL into the file. SQLite stops short, with no error, at a reader's snapshot.
 func (f *file) checkpoint() error {
 	var busy, frames, copied int
-	if err := f.writer.row("PRAGMA wal_checkpoint", &busy, &frames, &copied); err != nil {
+	if err := f.writer.queryRow("PRAGMA wal_checkpoint", &busy, &frames, &copied); err != nil {
 		return err
 	}
 	if busy != 0 || copied < frames {
@@ -86,9 +88,10 @@ func (f *file) checkpoint() error {
 	return nil
 }
 
-// copyWAL reads the open WAL, which may no longer have a name.
+// copyWAL copies the WAL to the side file with suffix. It reads the open descriptor, because the WAL may have been
+// removed.
 func (f *file) copyWAL(suffix string) error {
-	kept, err := f.create(suffix, os.O_WRONLY|os.O_EXCL)
+	kept, err := f.openSideFile(suffix, os.O_WRONLY|os.O_EXCL)
 	if err != nil {
 		return err
 	}
@@ -96,9 +99,10 @@ func (f *file) copyWAL(suffix string) error {
 	return errors.Join(err, kept.Sync(), kept.Close())
 }
 
-// release closes everything, in the way that suits the reason why the file is given up.
+// release closes the connections and the files. reason is why the file is stale, or nil.
 func (f *file) release(reason error) error {
-	// The last connection to close copies the WAL into the file and removes it, unless it is read-only.
+	// The last connection to close copies the WAL into the file and removes the WAL, unless that connection is
+	// read-only. So the writer closes last, except when the WAL no longer belongs with the file.
 	conns := append(f.idle, f.writer) //nolint:gocritic // idle is not used again.
 	if errors.Is(reason, errWALLost) || errors.Is(reason, errOverwritten) {
 		conns = append([]*conn{f.writer}, f.idle...)

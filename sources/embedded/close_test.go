@@ -47,7 +47,7 @@ func storeWithReader(t *testing.T) (path string, s *Store, log *logBuffer, reade
 	reader, err := connect(path, forReading)
 	must(t, err)
 	t.Cleanup(func() { _ = reader.Close() })
-	must(t, reader.script("BEGIN; SELECT count(*) FROM kv"))
+	must(t, reader.execScript("BEGIN; SELECT count(*) FROM kv"))
 	write(t, s, put("late", "x"))
 	return path, s, log, reader
 }

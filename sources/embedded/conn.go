@@ -12,7 +12,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// These are the options of each kind of connection.
+// These constants are the URI options of each kind of connection.
 const (
 	forWriting = "mode=rw&_pragma=synchronous(full)" +
 		"&_pragma=fullfsync(on)" + // On macOS, a plain fsync leaves data in the drive's cache.
@@ -20,17 +20,18 @@ const (
 		"&_pragma=temp_store(memory)" + // A batch then needs no temporary directory.
 		"&_pragma=cache_size(-8192)" // 8 MiB hold the pages that a batch changes.
 	forReading = "mode=ro"
-	// The last two take no lock and write no file. One ignores the WAL, and the other indexes it in memory.
-	forReadingFileAlone  = "mode=ro&immutable=1"
+	// forReadingFileAlone takes no lock, writes no file and ignores the WAL.
+	forReadingFileAlone = "mode=ro&immutable=1"
+	// forReadingWithoutShm takes no lock, writes no file and indexes the WAL in memory.
 	forReadingWithoutShm = "mode=ro&vfs=unix-none&_pragma=locking_mode(exclusive)"
 )
 
-// conn is one connection, for one goroutine at a time. A pool would not do: it connects by path at any
-// time, and so could reach another file. Statements are brief, so none watches a context.
+// conn is one SQLite connection, for one goroutine at a time. A database/sql pool would not do: a pool connects by
+// path at any time, so it could reach a file that has replaced ours. Statements are brief, so they take no context.
 type conn struct {
 	db   *sql.DB
 	conn *sql.Conn
-	// prepared keeps each statement, since parsing one costs more than running it.
+	// prepared caches statements by their text, because parsing a statement costs more than running it.
 	prepared map[string]*sql.Stmt
 }
 
@@ -57,14 +58,15 @@ func (c *conn) statement(query string) (*sql.Stmt, error) {
 	return statement, err
 }
 
-// script runs statements that are not worth keeping. SQLite carries out some pragmas as it parses them.
-func (c *conn) script(statements string) error {
+// execScript runs statements without caching them. Use it for pragmas, some of which act only when SQLite parses
+// them.
+func (c *conn) execScript(statements string) error {
 	_, err := c.conn.ExecContext(context.Background(), statements)
 	return err
 }
 
-// change runs a statement, and reports whether it changed a row.
-func (c *conn) change(query string, args ...any) (bool, error) {
+// execChanged runs a statement, and reports whether the statement changed a row.
+func (c *conn) execChanged(query string, args ...any) (bool, error) {
 	statement, err := c.statement(query)
 	if err != nil {
 		return false, err
@@ -78,12 +80,13 @@ func (c *conn) change(query string, args ...any) (bool, error) {
 }
 
 func (c *conn) exec(query string, args ...any) error {
-	_, err := c.change(query, args...)
+	_, err := c.execChanged(query, args...)
 	return err
 }
 
-// each scans every row of a query into columns, and calls visit after each unless that is nil. It stops when visit returns false.
-func (c *conn) each(query string, args, columns []any, visit func() bool) error {
+// queryRows scans each row of a query into columns, and then calls visit, which may be nil. It stops when visit
+// returns false.
+func (c *conn) queryRows(query string, args, columns []any, visit func() bool) error {
 	statement, err := c.statement(query)
 	if err != nil {
 		return err
@@ -104,8 +107,9 @@ func (c *conn) each(query string, args, columns []any, visit func() bool) error 
 	return rows.Err()
 }
 
-// limitingValues runs queries that fail with SQLITE_TOOBIG at a value of more than so many bytes, before they load it.
-func (c *conn) limitingValues(bytes int, queries func() error) error {
+// withValueLimit calls queries with a limit on the bytes of a value. A query that meets a larger value fails with
+// SQLITE_TOOBIG before it loads the value.
+func (c *conn) withValueLimit(bytes int, queries func() error) error {
 	before, err := sqlite.Limit(c.conn, sqlite3.SQLITE_LIMIT_LENGTH, bytes)
 	if err != nil {
 		return err
@@ -115,10 +119,12 @@ func (c *conn) limitingValues(bytes int, queries func() error) error {
 	return cmp.Or(err, restoring)
 }
 
-// row scans the one row of a query. If there is none, it leaves the columns as they are.
-func (c *conn) row(query string, columns ...any) error { return c.each(query, nil, columns, nil) }
+// queryRow scans the only row of a query into columns. If there is no row, it leaves the columns unchanged.
+func (c *conn) queryRow(query string, columns ...any) error {
+	return c.queryRows(query, nil, columns, nil)
+}
 
-// Close does nothing to a nil conn.
+// Close closes the connection and its statements. It does nothing if c is nil.
 func (c *conn) Close() (err error) {
 	if c == nil {
 		return nil

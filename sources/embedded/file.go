@@ -18,45 +18,48 @@ import (
 
 const readersPerFile = 6
 
-// file is the database that was at a Store's path when it was opened.
+// file is one opening of a database: the connections to the file that was at a Store's path at that time.
 type file struct {
-	path   string
-	real   string // the path without symbolic links, beside which SQLite keeps its other files
-	info   fs.FileInfo
-	logger *slog.Logger
-	opened time.Time
+	path string
+	// realPath is path without symbolic links. SQLite keeps its side files beside realPath.
+	realPath string
+	info     fs.FileInfo
+	logger   *slog.Logger
+	opened   time.Time
 
-	raw        *rawFile
+	raw *rawFile
+	// wal and users are the open side files. Either may be nil if the file is read-only.
 	wal, users *os.File
 	writer     *conn
-	// isBlocked means that the wait for the write lock has been logged. It belongs to the user of the writer.
-	isBlocked bool
-	// unwritable says why there is no writer.
+	// loggedBlocked means that the current wait for the write lock has been logged. Store.writing guards it.
+	loggedBlocked bool
+	// unwritable says why there is no writer connection. It is nil if the file can be written.
 	unwritable error
-	// unlocked means that the readers take no locks, so they are right only for as long as nothing is written.
+	// unlocked means that the readers take no locks, so their results are valid only until the file changes.
 	unlocked bool
-	// hasAllTables is false until the file is set up, and stays so if it has only kv and cannot be written.
+	// hasAllTables is false until the file is set up. It stays false for a read-only file that has only the table kv.
 	hasAllTables bool
 
+	// reading has one unit for each reader connection. The connections that are not in use are in idle.
 	reading *semaphore.Weighted
 	idleMu  sync.Mutex
 	idle    []*conn
 
-	// inUse is held for reading by each use of the connections, and for good by close.
+	// inUse is read-locked by each use of the connections. close write-locks it and never unlocks it.
 	inUse sync.RWMutex
 	// closing ends a wait for the write lock, which would hold up close.
 	closing atomic.Bool
-	watch
+	watchState
 }
 
-// openFile opens a database for writing, or else for reading if the disk allows no more.
+// openFile opens a database for writing. If the disk is read-only or full, it opens the database for reading only.
 func openFile(ctx context.Context, path string, create bool, logger *slog.Logger) (f *file, err error) {
 	if create {
 		if err := createEmpty(path); err != nil {
 			return nil, cmp.Or(whyUnwritable(err), err)
 		}
 	}
-	err = whileLocked(ctx, func() error {
+	err = retryWhileLocked(ctx, func() error {
 		f, err = tryOpen(ctx, path, true, logger, func(f *file) error { return f.connectToWrite(ctx, create) })
 		return err
 	})
@@ -80,7 +83,8 @@ func openFile(ctx context.Context, path string, create bool, logger *slog.Logger
 	return nil, fmt.Errorf("%w; nor can it be read: %w", unwritable, err)
 }
 
-// createEmpty has SQLite create the file, since closing a descriptor of ours would drop SQLite's locks.
+// createEmpty creates the database file if it is missing. SQLite does the creating, because closing a descriptor of
+// our own would drop SQLite's locks on the file.
 func createEmpty(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -95,6 +99,8 @@ func createEmpty(path string) error {
 	return errors.Join(err, c.Close())
 }
 
+// tryOpen makes one attempt to open the database, with connect making the connections. It returns errBusy if the file
+// is replaced meanwhile, so that the caller tries again.
 func tryOpen(ctx context.Context, path string, toWrite bool, logger *slog.Logger, connect func(*file) error) (*file, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -105,8 +111,13 @@ func tryOpen(ctx context.Context, path string, toWrite bool, logger *slog.Logger
 		return nil, err
 	}
 	f := &file{
-		path: path, real: resolved, info: raw.info, logger: logger, opened: time.Now(),
-		raw: raw, reading: semaphore.NewWeighted(readersPerFile),
+		path:     path,
+		realPath: resolved,
+		info:     raw.info,
+		logger:   logger,
+		opened:   time.Now(),
+		raw:      raw,
+		reading:  semaphore.NewWeighted(readersPerFile),
 	}
 	if toWrite {
 		release, err := f.lockOpening(ctx)
@@ -114,7 +125,7 @@ func tryOpen(ctx context.Context, path string, toWrite bool, logger *slog.Logger
 			return nil, errors.Join(err, raw.Close())
 		}
 		defer release()
-		if !isAt(raw.File, resolved) { // It was replaced during the wait, so the WAL is not for us to judge.
+		if !isAt(raw.File, resolved) { // The file was replaced during the wait, so the WAL may be the new file's.
 			return nil, errors.Join(errBusy, raw.Close())
 		}
 	}
@@ -129,8 +140,9 @@ func tryOpen(ctx context.Context, path string, toWrite bool, logger *slog.Logger
 	return f, nil
 }
 
+// connectToWrite joins the database's users, and opens the writer and the readers.
 func (f *file) connectToWrite(ctx context.Context, create bool) (err error) {
-	for _, path := range []string{f.real, f.real + walSuffix, f.real + shmSuffix} {
+	for _, path := range []string{f.realPath, f.realPath + walSuffix, f.realPath + shmSuffix} {
 		if err := unlessMissing(checkWritable(path)); err != nil {
 			return err
 		}
@@ -138,7 +150,7 @@ func (f *file) connectToWrite(ctx context.Context, create bool) (err error) {
 	if err := f.join(); err != nil {
 		return err
 	}
-	f.writer, err = connect(f.real, forWriting)
+	f.writer, err = connect(f.realPath, forWriting)
 	if err != nil {
 		return err
 	}
@@ -154,10 +166,10 @@ func (f *file) connectToWrite(ctx context.Context, create bool) (err error) {
 	return f.connectReaders(forReading)
 }
 
-// connectBesideWriters reads through the WAL and its index, where another process has made them.
+// connectBesideWriters opens readers that use the WAL and the WAL index that another process has created.
 func (f *file) connectBesideWriters() error {
 	for _, suffix := range []string{walSuffix, shmSuffix} {
-		if _, err := os.Stat(f.real + suffix); err != nil {
+		if _, err := os.Stat(f.realPath + suffix); err != nil {
 			return err
 		}
 	}
@@ -170,6 +182,8 @@ func (f *file) connectBesideWriters() error {
 	return f.connectReaders(forReading)
 }
 
+// connectUnlocked opens readers that take no locks and create no files. It is the last resort on a read-only or full
+// disk.
 func (f *file) connectUnlocked() error {
 	f.unlocked = true
 	if err := f.startWatching(); err != nil {
@@ -186,7 +200,7 @@ func (f *file) connectUnlocked() error {
 }
 
 func (f *file) openWAL(mode int) (err error) {
-	f.wal, err = os.OpenFile(f.real+walSuffix, mode, 0)
+	f.wal, err = os.OpenFile(f.realPath+walSuffix, mode, 0)
 	if err == nil {
 		f.seenWAL, err = f.wal.Stat()
 	}
@@ -195,7 +209,7 @@ func (f *file) openWAL(mode int) (err error) {
 
 func (f *file) connectReaders(options string) error {
 	for range readersPerFile {
-		c, err := connect(f.real, options)
+		c, err := connect(f.realPath, options)
 		if err != nil {
 			return err
 		}

@@ -12,12 +12,12 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Kind describes the store to recod's rule loader.
+// Kind describes the embedded store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
 		Name:      "embedded",
 		Abilities: store.Abilities{Scans: true, Transactions: true},
-		Options:   []spec.Option{{Name: "path", Is: spec.Path, Doc: "the database file; by default NAME.db in the data directory"}},
+		Options:   []spec.Option{{Name: "path", Is: spec.Path, Doc: "the SQLite database file; by default NAME.db in the data directory"}},
 		Default:   configure("embedded", nil),
 		Configure: configure,
 	}
@@ -33,6 +33,7 @@ func configure(name string, o spec.Options) *store.Config {
 	}
 }
 
+// openIn opens the database at path, and treats a missing file as env.IfMissing says.
 func openIn(env store.Environment, name, path string) (store.Store, error) {
 	_, err := os.Stat(path)
 	missing := errors.Is(err, fs.ErrNotExist)
@@ -41,8 +42,12 @@ func openIn(env store.Environment, name, path string) (store.Store, error) {
 			"and `recod serve --create` starts from nothing", path)
 	}
 	opened, err := Options{
-		MustExist: env.IfMissing == store.Refuse, CreateOnWrite: env.IfMissing == store.CreateOnWrite,
-		Logger: env.Logger, MaxValueBytes: env.MaxValueBytes, Metrics: env.Metrics, Name: name,
+		MustExist:     env.IfMissing == store.Refuse,
+		CreateOnWrite: env.IfMissing == store.CreateOnWrite,
+		Logger:        env.Logger,
+		MaxValueBytes: env.MaxValueBytes,
+		Metrics:       env.Metrics,
+		Name:          name,
 	}.Open(path)
 	if err != nil {
 		return nil, err

@@ -13,31 +13,35 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// A load that is too large for one short transaction goes through the table staged, so that others can
-// write meanwhile. It stages its rows in batches, publishes them all with one small commit, and then folds
-// them into kv in batches. Any Store that can write finishes or discards what a killed load has left.
+// A load that is too large for one short transaction goes through the table staged, so that others can write
+// meanwhile. The load stages its rows in batches, publishes them all with one small commit, and then moves them to
+// kv in batches. Any Store that can write finishes or discards what a killed load has left.
+//
+// These constants are the states of such a load, as stored in the table load.
 const (
-	staging   = "staging"
-	published = "published"
-	abandoned = "abandoned"
+	staging   = "staging"   // Readers ignore the staged rows.
+	published = "published" // The staged rows override the rows of kv.
+	abandoned = "abandoned" // The staged rows are to be discarded.
 )
 
-// A batch ends once its rows weigh this much. A row weighs its bytes and rowWeight, for the time that it takes.
+// A batch ends once its rows weigh batchWeight, which bounds the length of a transaction. A row's weight is its
+// bytes plus rowWeight, which stands for the fixed cost of a row.
 const (
 	batchWeight = 1 << 20
 	rowWeight   = 256
 )
 
-// spareBytes is the room that a large load leaves on the disk. On a full one, the load could not even
-// discard its rows, and events would fail.
+// spareBytes is the free space that a large load leaves on the disk. On a full disk, the load could not even discard
+// its rows, and events would fail.
 const spareBytes = 32 << 20
 
-// loadLayout is the text of the lock of loads: the id of the process that holds it. One width overwrites any other id.
-const loadLayout = "%10d\n"
+// loadLockFormat is the content of the load lock's file: the id of the process that holds the lock. The width is
+// fixed so that a new id overwrites the whole of an old id.
+const loadLockFormat = "%10d\n"
 
-// otherLoad returns the id of another process that is in a large load, or 0.
-func (f *file) otherLoad() (pid int) {
-	lock, err := os.Open(f.real + loadSuffix)
+// otherLoadPID returns the id of another process that is running a large load, or 0.
+func (f *file) otherLoadPID() (pid int) {
+	lock, err := os.Open(f.realPath + loadSuffix)
 	if err != nil {
 		return 0
 	}
@@ -53,23 +57,24 @@ func (f *file) otherLoad() (pid int) {
 
 func weightOf(w store.Write) int64 { return int64(rowWeight + len(w.Name) + len(w.Bytes)) }
 
-// errOvertaken has a load start again: another writer has changed a key that it swaps, or replaced the file.
-var errOvertaken = errors.New("other writers kept changing the keys")
+// errLoadConflict makes a load start again. Another writer has changed a key that the load swaps, or has replaced the
+// file.
+var errLoadConflict = errors.New("other writers kept changing the keys")
 
-// loadRow is the one row of the table load. It is zero if there is none.
+// loadRow is the only row of the table load. The zero loadRow means that no large load is under way.
 type loadRow struct {
 	id    int64
 	state string
 }
 
 func readLoad(c *conn) (row loadRow, err error) {
-	err = c.row("SELECT id, state FROM load", &row.id, &row.state)
+	err = c.queryRow("SELECT id, state FROM load", &row.id, &row.state)
 	return row, err
 }
 
-// PutAll makes any number of puts and swaps, so that readers see all or none, and returns once they are durable.
-// If the sequence yields an error, PutAll makes none and returns that. If a swap finds another value than its
-// old one, PutAll goes through the sequence again, which must then read that value anew.
+// PutAll applies any number of puts and swaps atomically, and returns once they are durable. If writes yields an
+// error, PutAll applies nothing and returns the error. If a swap finds that its key has changed, PutAll iterates over
+// writes again, and the sequence must then read the key's value again.
 func (s *Store) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]) error {
 	if err := s.start(); err != nil {
 		return err
@@ -77,9 +82,9 @@ func (s *Store) PutAll(ctx context.Context, writes iter.Seq2[store.Write, error]
 	for {
 		err := s.tryLoad(ctx, writes)
 		if err == nil {
-			_ = s.withWriter(ctx, func(f *file) error { return f.settle(ctx) }) // The load is durable without it.
+			_ = s.withWriter(ctx, func(f *file) error { return f.restartWAL(ctx) }) // The load is already durable.
 		}
-		if !errors.Is(err, errOvertaken) || ctx.Err() != nil {
+		if !errors.Is(err, errLoadConflict) || ctx.Err() != nil {
 			return err
 		}
 	}
@@ -106,7 +111,7 @@ func (s *Store) tryLoad(ctx context.Context, writes iter.Seq2[store.Write, error
 	return s.write(ctx, func(c *conn) error {
 		done, err := applyAll(c, l.batch)
 		if slices.Contains(done, false) {
-			return errOvertaken
+			return errLoadConflict
 		}
 		return err
 	})
@@ -118,16 +123,18 @@ type loader struct {
 	id     int64
 	batch  []store.Write
 	weight int64 // of the batch
-	// position is the weight of the rows that are staged. As their rowid, it lets tidy take a batch at a time.
+	// position is the total weight of the rows staged so far. It is the next row's rowid, so that drainBatch can
+	// select a batch by a range of rowids.
 	position int64
-	lock     *os.File // nil until a batch is staged
+	// lock is the load lock. It is nil until a batch is staged.
+	lock *os.File
 }
 
 // claimStaged waits for any other large load, and claims the table staged.
 func (l *loader) claimStaged(ctx context.Context) error {
 	var lock *os.File
 	err := l.withWriter(ctx, func(f *file) (err error) {
-		lock, err = f.create(loadSuffix, os.O_RDWR)
+		lock, err = f.openSideFile(loadSuffix, os.O_RDWR)
 		return err
 	})
 	if err != nil {
@@ -137,8 +144,9 @@ func (l *loader) claimStaged(ctx context.Context) error {
 		return errors.Join(fmt.Errorf("waiting for another load: %w", err), lock.Close())
 	}
 	l.lock = lock
-	_, _ = fmt.Fprintf(lock, loadLayout, os.Getpid()) // It is only for the log of a writer that is blocked.
-	if err := l.tidy(ctx, math.MaxInt64); err != nil {
+	// The id only serves the log message of a blocked writer, so a failure to write it is harmless.
+	_, _ = fmt.Fprintf(lock, loadLockFormat, os.Getpid())
+	if err := l.drainStaged(ctx, math.MaxInt64); err != nil {
 		return err
 	}
 	return l.write(ctx, func(c *conn) error {
@@ -146,7 +154,7 @@ func (l *loader) claimStaged(ctx context.Context) error {
 	})
 }
 
-// stageBatch stages the batch, and leaves the load in a state.
+// stageBatch writes the batch to the table staged, and sets the load's state in the same transaction.
 func (l *loader) stageBatch(ctx context.Context, state string) error {
 	if l.freeBytes(l.path) < spareBytes {
 		return fmt.Errorf("%s cannot take this load, because its disk is full: less than %d MiB is free", l.path, spareBytes>>20)
@@ -157,12 +165,12 @@ func (l *loader) stageBatch(ctx context.Context, state string) error {
 		}
 	}
 	err := l.write(ctx, func(c *conn) error {
-		owned, err := c.change("UPDATE load SET state = ? WHERE id = ? AND state = ?", state, l.id, staging)
+		owned, err := c.execChanged("UPDATE load SET state = ? WHERE id = ? AND state = ?", state, l.id, staging)
 		if err != nil {
 			return err
 		}
 		if !owned {
-			return errOvertaken
+			return errLoadConflict
 		}
 		for _, w := range l.batch {
 			if err := l.stage(c, w); err != nil {
@@ -182,12 +190,12 @@ func (l *loader) stageBatch(ctx context.Context, state string) error {
 func (l *loader) stage(c *conn, w store.Write) error {
 	isSwap := w.Op == store.Swap
 	if isSwap {
-		ok, err := holdsOld(c, w)
+		ok, err := swapMatches(c, w)
 		if err != nil {
 			return err
 		}
 		if !ok {
-			return errOvertaken
+			return errLoadConflict
 		}
 	}
 	position := l.position
@@ -195,13 +203,14 @@ func (l *loader) stage(c *conn, w store.Write) error {
 	return c.exec("INSERT INTO staged VALUES (?, ?, ?, ?)"+upsert, position, []byte(w.Name), w.Bytes, isSwap)
 }
 
-// finish tidies up after an attempt. What readers see is settled by now, so a failure here does not fail the load.
+// finish empties the table staged and releases the load lock. What readers see is already decided, so a failure here
+// does not fail the load.
 func (l *loader) finish(ctx context.Context) {
 	if l.lock == nil {
 		return
 	}
 	defer l.lock.Close()
-	if err := l.tidy(ctx, tidyTimeout); err != nil {
+	if err := l.drainStaged(ctx, cleanupTimeout); err != nil {
 		l.logger.Warn("the embedded store is left for the next recod that opens it to tidy", "path", l.path, "error", err)
 	}
 }

@@ -13,7 +13,7 @@ type meter struct {
 	store, file string
 }
 
-// keepLabel keeps the file's metrics until release is called.
+// keepLabel keeps the metrics that are labeled with the file's name from being dropped, until release is called.
 func (m meter) keepLabel() (release func()) {
 	if m.metrics == nil {
 		return func() {}

@@ -1,5 +1,8 @@
-// Package embedded is the store on local disk. It is SQLite in WAL mode, so that one process can
-// write while others serve. A Store follows its path: when the file there is replaced, it opens the new one.
+// Package embedded is the store on local disk. The store is a SQLite database with a write-ahead log (WAL), so one
+// process can write while others serve.
+//
+// A Store watches its path. When the file there is replaced, the Store opens the new file. Much of this package
+// exists to keep SQLite from applying the old file's WAL to the new file: see wal.go and users.go.
 package embedded
 
 import (
@@ -25,10 +28,11 @@ import (
 const (
 	openTimeout   = 30 * time.Second
 	reopenTimeout = time.Second
-	// An idle Store looks at its path this often. A write looks each time, and a read every readInterval.
+	// A Store checks that its file is still at the path every idleInterval. A read also checks, unless the last check
+	// was within readInterval. A write always checks.
 	idleInterval = 100 * time.Millisecond
 	readInterval = 2 * time.Millisecond
-	// Writes that are refused have the Store try to become writable this often.
+	// writableInterval is how often refused writes make a read-only Store try to reopen its file for writing.
 	writableInterval = time.Second
 )
 
@@ -44,43 +48,46 @@ type Store struct {
 	// start opens the file at its first call, and returns the same result at every later call.
 	start func() error
 	// current is nil until start has succeeded.
-	current atomic.Pointer[state]
-	// wake has follow look at the path at once.
+	current atomic.Pointer[fileState]
+	// wake makes followPath check the path at once.
 	wake chan struct{}
 	// wantsWriter is set by a write that found the file read-only.
 	wantsWriter atomic.Bool
-	stop        func() error
+	// stop ends the background goroutines and closes the file.
+	stop func() error
 
-	// writing has room for the one goroutine that may use the writer.
+	// writing is a mutex for the writer connection. It is a channel so that a wait can be canceled.
 	writing chan struct{}
-	queue   queue
+	queue   writeQueue
 
-	large         *semaphore.Weighted // of largeReads
-	maxValueBytes int
+	// largeReadSlots limits the reads that are delivered in pieces to maxLargeReads at once.
+	largeReadSlots *semaphore.Weighted
+	maxValueBytes  int
 }
 
-// state is an open file, or the reason why there is none.
-type state struct {
+// fileState is a Store's open file, or the reason why the Store has no open file.
+type fileState struct {
 	file *file
 	err  error
-	// ended is closed once there is a later state.
-	ended chan struct{}
+	// superseded is closed when the Store moves to a later fileState.
+	superseded chan struct{}
 }
 
 // Options say how to open a Store.
 type Options struct {
-	// MustExist makes a missing or empty file an error. Otherwise it is created, with its directory.
+	// MustExist makes a missing or empty file an error. Otherwise a missing file is created, with its directory.
 	MustExist bool
-	// CreateOnWrite leaves a missing file to be created by the first write. Until then the Store reads as empty.
-	// A command that is refused then leaves no empty store behind for a daemon to serve.
+	// CreateOnWrite leaves a missing file to be created by the first write. Until then the Store reads as empty. A
+	// command that fails before it writes thus leaves no empty store for a daemon to serve.
 	CreateOnWrite bool
-	// Logger, unless it is nil, is told when the file is replaced or cannot be written.
+	// Logger reports when the file is replaced or cannot be written. It may be nil.
 	Logger *slog.Logger
-	// MaxValueBytes, unless it is 0, makes the read of a larger value fail.
+	// MaxValueBytes is the size of the largest value that a read may return. 0 leaves only SQLite's own limit.
 	MaxValueBytes int64
-	// Metrics, unless it is nil, counts reads and writes under the store's Name.
+	// Metrics counts reads and writes. It may be nil.
 	Metrics *metrics.Set
-	Name    string
+	// Name is the store's label in Metrics.
+	Name string
 }
 
 // Open opens the database at path with the default Options.
@@ -93,11 +100,15 @@ func (o Options) Open(path string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		path: absolute, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), freeBytes: freeBytes,
-		wake: make(chan struct{}, 1), writing: make(chan struct{}, 1), large: semaphore.NewWeighted(largeReads),
-		maxValueBytes: int(min(cmp.Or(o.MaxValueBytes, math.MaxInt32), math.MaxInt32)),
-		meter:         meter{o.Metrics, o.Name, filepath.Base(path)},
-		stop:          func() error { return nil },
+		path:           absolute,
+		logger:         cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		meter:          meter{metrics: o.Metrics, store: o.Name, file: filepath.Base(path)},
+		freeBytes:      freeBytes,
+		wake:           make(chan struct{}, 1),
+		writing:        make(chan struct{}, 1),
+		largeReadSlots: semaphore.NewWeighted(maxLargeReads),
+		maxValueBytes:  int(min(cmp.Or(o.MaxValueBytes, math.MaxInt32), math.MaxInt32)),
+		stop:           func() error { return nil },
 	}
 	s.start = sync.OnceValue(func() error {
 		if err := s.openAndFollow(!o.MustExist); err != nil {
@@ -114,8 +125,9 @@ func (o Options) Open(path string) (*Store, error) {
 	return s, nil
 }
 
-// isUncreated reports whether the file has yet to be created. It looks at the path each time, because another
-// process may create the file. A file that was opened and then removed must fail, and not read as empty.
+// isUncreated reports whether the file has yet to be created. It checks the path each time, because another process
+// may create the file. A file that was opened and then removed does not count: reads of that file must fail, and not
+// find an empty store.
 func (s *Store) isUncreated() bool {
 	if s.current.Load() != nil {
 		return false
@@ -124,7 +136,7 @@ func (s *Store) isUncreated() bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// openAndFollow opens the file, and starts the goroutines that follow its path and tidy up after loads.
+// openAndFollow opens the file and starts two goroutines: one follows the path, and one cleans up after killed loads.
 func (s *Store) openAndFollow(create bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()
@@ -132,48 +144,48 @@ func (s *Store) openAndFollow(create bool) error {
 	if err != nil {
 		return err
 	}
-	s.enter(f, nil)
+	s.setState(f, nil)
 	releaseLabel := s.meter.keepLabel()
 	following, stopFollowing := context.WithCancel(context.Background())
 	closed := make(chan error)
-	go func() { closed <- s.follow(following) }()
-	tidying, stopTidying := context.WithCancel(context.Background())
-	var tidier sync.WaitGroup
-	tidier.Go(func() { s.keepTidy(tidying) })
+	go func() { closed <- s.followPath(following) }()
+	cleaning, stopCleaning := context.WithCancel(context.Background())
+	var cleaner sync.WaitGroup
+	cleaner.Go(func() { s.cleanUpPeriodically(cleaning) })
 	s.stop = sync.OnceValue(func() error {
 		releaseLabel()
-		stopTidying()
-		tidier.Wait()
+		stopCleaning()
+		cleaner.Wait()
 		stopFollowing()
 		return <-closed
 	})
 	return nil
 }
 
-// Close closes the database, once any tidying up after a killed load has ended.
+// Close closes the database. It first waits for any cleanup of a killed load to finish.
 func (s *Store) Close() error { return s.stop() }
 
-// enter makes a new state the current one, and logs what has changed.
-func (s *Store) enter(f *file, err error) {
-	previous := s.current.Swap(&state{file: f, err: err, ended: make(chan struct{})})
+// setState makes f the Store's current file, or err the reason why there is no file. It logs what has changed.
+func (s *Store) setState(f *file, err error) {
+	previous := s.current.Swap(&fileState{file: f, err: err, superseded: make(chan struct{})})
 	wasUnwritable := previous != nil && previous.file != nil && previous.file.unwritable != nil
 	switch {
 	case errors.Is(err, errClosed):
 	case err != nil && (previous.err == nil || previous.err.Error() != err.Error()):
 		s.logger.Error("the embedded store fails until its file can be opened", "error", err)
-	case err != nil:
+	case err != nil: // The same error has been logged already.
 	case f.unwritable != nil && !wasUnwritable:
 		s.logger.Warn("the embedded store serves reads and refuses writes", "path", s.path, "cause", f.unwritable)
 	case f.unwritable == nil && previous != nil:
 		s.logger.Info("the embedded store is open again", "path", s.path)
 	}
 	if previous != nil {
-		close(previous.ended)
+		close(previous.superseded)
 	}
 }
 
-// follow keeps the file at the path open until ctx ends, and then closes it.
-func (s *Store) follow(ctx context.Context) error {
+// followPath reopens the database whenever the open file goes stale. When ctx ends, it closes the file.
+func (s *Store) followPath(ctx context.Context) error {
 	ticks := time.NewTicker(idleInterval)
 	defer ticks.Stop()
 	for {
@@ -182,20 +194,20 @@ func (s *Store) follow(ctx context.Context) error {
 		case <-s.wake:
 		case <-ctx.Done():
 			f := s.current.Load().file
-			s.enter(nil, errClosed)
+			s.setState(nil, errClosed)
 			if f == nil {
 				return nil
 			}
 			return f.close(ctx)
 		}
-		if f := s.current.Load().file; f == nil || s.giveUp(ctx, f) {
+		if f := s.current.Load().file; f == nil || s.closeIfStale(ctx, f) {
 			s.reopen(ctx)
 		}
 	}
 }
 
-// giveUp closes a file if it is no longer the one to use, and reports whether it did.
-func (s *Store) giveUp(ctx context.Context, f *file) bool {
+// closeIfStale closes f if f is stale, or if f is read-only and a write is waiting. It reports whether it closed f.
+func (s *Store) closeIfStale(ctx context.Context, f *file) bool {
 	reason := f.inspect()
 	if reason == nil && (f.unwritable == nil || !s.wantsWriter.Load()) {
 		return false
@@ -209,8 +221,8 @@ func (s *Store) giveUp(ctx context.Context, f *file) bool {
 	return true
 }
 
-// reopen opens the file that is now at the path. It does not create a missing one: an empty store has no
-// block lists, so the daemon would serve blocked items.
+// reopen opens the file that is now at the path. It does not create a missing file: an empty store has no block
+// lists, so the daemon would serve blocked items.
 func (s *Store) reopen(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, reopenTimeout)
 	defer cancel()
@@ -221,13 +233,14 @@ func (s *Store) reopen(ctx context.Context) {
 		err = fmt.Errorf("reopening %s: %w", s.path, err)
 	}
 	s.wantsWriter.Store(false)
-	s.enter(f, err)
+	s.setState(f, err)
 }
 
-// errReopen is returned to use by a function that did nothing, and is to be called with the next file.
+// errReopen tells Store.use that its callback changed nothing, and must be called again once the file is reopened.
 var errReopen = errors.New("the file is being reopened")
 
-// use calls do with the file at the path, which was inspected within the interval and stays open meanwhile.
+// use calls do with the current file, which stays open during the call. The file is inspected first, unless it passed
+// an inspection within interval. If the file is stale, use waits for the next file and calls do with that file.
 func (s *Store) use(ctx context.Context, interval time.Duration, do func(*file) error) error {
 	for {
 		current := s.current.Load()
@@ -242,13 +255,14 @@ func (s *Store) use(ctx context.Context, interval time.Duration, do func(*file) 
 		default:
 		}
 		select {
-		case <-current.ended:
+		case <-current.superseded:
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", ctx.Err(), errReopen)
 		}
 	}
 }
 
+// use calls do and keeps the file open meanwhile. It returns errReopen if the file is closing or stale.
 func (f *file) use(interval time.Duration, do func(*file) error) error {
 	if !f.inUse.TryRLock() {
 		return errReopen

@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// rawFile reads a database without SQLite. Closing any descriptor of a file drops all the locks that SQLite
-// holds on it in this process. So the Stores of one file share a rawFile, and the last closes it.
+// rawFile reads a database without SQLite. Closing any descriptor of a file drops all the locks that SQLite holds on
+// the file in this process. So the Stores of one file share a rawFile, and only the last Store closes the descriptor.
 type rawFile struct {
 	*os.File
 	info    fs.FileInfo
@@ -21,6 +21,7 @@ var rawFiles struct {
 	open []*rawFile
 }
 
+// openRaw returns the shared rawFile for path. Each call needs a matching Close.
 func openRaw(path string) (*rawFile, error) {
 	rawFiles.Lock()
 	defer rawFiles.Unlock()

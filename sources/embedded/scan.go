@@ -9,7 +9,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// keysPerPage keeps each query of a scan brief. A long one would hold up checkpoints, and a reopening.
+// keysPerPage keeps each query of a scan brief. A long query would hold up checkpoints and the reopening of the file.
 const keysPerPage = 1_000
 
 const (
@@ -51,7 +51,7 @@ func (s *Store) scan(ctx context.Context, prefix string, yield func(string) bool
 				query = listKV
 			}
 			var key string
-			return c.each(query, []any{[]byte(from), keysPerPage}, []any{&key}, func() bool {
+			return c.queryRows(query, []any{[]byte(from), keysPerPage}, []any{&key}, func() bool {
 				page = append(page, key)
 				return true
 			})

@@ -7,12 +7,13 @@ import (
 	"os"
 )
 
-// These are in the file's header. A later version must migrate every earlier one.
+// The application id and the format version are in the database's header. A release that adds a version must
+// migrate every earlier version.
 const (
 	applicationID = 0x52434f44 // "RCOD"
-	// A file is in version 1 whenever the table kv holds all its values.
+	// plainVersion is the version of a file whose values are all in the table kv.
 	plainVersion = 1
-	// It is in version 2 while the rows of a published load override some of them.
+	// stagedVersion is the version of a file in which the staged rows of a published load override rows of kv.
 	stagedVersion = 2
 )
 
@@ -22,21 +23,22 @@ const createTables = `
 	CREATE TABLE IF NOT EXISTS staged (position INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, value BLOB NOT NULL, is_swap INTEGER NOT NULL);
 	` + createStamp
 
-// contents is how much of the schema a database has.
-type contents int
+// tableSet says which of the store's tables a database has.
+type tableSet int
 
 const (
-	noTables contents = iota
+	noTables tableSet = iota
 	onlyKV
 	allTables
 )
 
-// checkFormat returns an error unless a database is empty or is a store that this release reads.
-func checkFormat(c *conn) (contents, error) {
-	var application, version, tables, newer int
-	err := c.row(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
+// checkFormat returns which tables a database has. It fails unless the database is empty, or is a store that this
+// release can read.
+func checkFormat(c *conn) (tableSet, error) {
+	var application, version, tables, addedTables int
+	err := c.queryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
 		(SELECT count(*) FROM sqlite_schema WHERE name IN ('load', 'staged', 'stamp'))
-		FROM pragma_application_id, pragma_user_version`, &application, &version, &tables, &newer)
+		FROM pragma_application_id, pragma_user_version`, &application, &version, &tables, &addedTables)
 	switch {
 	case err != nil:
 		return noTables, err
@@ -46,14 +48,14 @@ func checkFormat(c *conn) (contents, error) {
 		return noTables, nil
 	case version != plainVersion && version != stagedVersion:
 		return noTables, fmt.Errorf("it is in format %d, and this recod reads formats up to %d: use a newer recod", version, stagedVersion)
-	case newer < 3:
+	case addedTables < 3:
 		return onlyKV, nil
 	}
 	return allTables, nil
 }
 
-// checkTables returns errReopen if the file has lost tables since it was set up, as when an older backup is
-// restored into it. That changes only the WAL, so inspect cannot see it.
+// checkTables returns errReopen if the file has lost tables since it was set up, as when an older backup is restored
+// into the file. A restore changes only the WAL, so inspect cannot detect it.
 func (f *file) checkTables(c *conn) error {
 	if !f.hasAllTables {
 		return nil
@@ -66,7 +68,7 @@ func (f *file) checkTables(c *conn) error {
 	return errReopen
 }
 
-// setUp gives a database WAL mode, which a copy made by VACUUM INTO lacks, and any tables that it is missing.
+// setUp creates any missing tables, and turns on WAL mode, which a copy made by VACUUM INTO lacks.
 func (f *file) setUp(ctx context.Context, create bool) error {
 	has, err := checkFormat(f.writer)
 	if err != nil {
@@ -76,11 +78,11 @@ func (f *file) setUp(ctx context.Context, create bool) error {
 		return errEmpty
 	}
 	var mode string
-	if err := f.writer.row("PRAGMA journal_mode", &mode); err != nil {
+	if err := f.writer.queryRow("PRAGMA journal_mode", &mode); err != nil {
 		return err
 	}
 	if mode != "wal" {
-		if err := f.writer.script("PRAGMA journal_mode = wal; PRAGMA schema_version"); err != nil { // The read creates the WAL.
+		if err := f.writer.execScript("PRAGMA journal_mode = wal; PRAGMA schema_version"); err != nil { // The read creates the WAL.
 			return err
 		}
 	}
@@ -94,8 +96,8 @@ func (f *file) setUp(ctx context.Context, create bool) error {
 	if has == noTables {
 		script += fmt.Sprintf("; PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, plainVersion)
 	}
-	if err := f.transact(ctx, func(c *conn) error { return c.script(script) }); err != nil {
+	if err := f.transact(ctx, func(c *conn) error { return c.execScript(script) }); err != nil {
 		return err
 	}
-	return f.settle(ctx)
+	return f.restartWAL(ctx)
 }

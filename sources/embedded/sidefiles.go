@@ -7,32 +7,36 @@ import (
 	"time"
 )
 
-// The files beside a database have its name and one of these. The first two are SQLite's.
+// A side file's name is the database's name plus one of these suffixes. The first two belong to SQLite.
 const (
 	walSuffix = "-wal"
 	shmSuffix = "-shm"
-	// A process that can write holds the lock on this file while it opens or closes the database.
+	// lockSuffix names the file that a writing process locks while it opens or closes the database.
 	lockSuffix = "-lock"
-	// Each process that can write holds a shared lock on this file. It records which files they have open.
+	// usersSuffix names the users file, on which every writing process holds a shared lock. See usersRecord.
 	usersSuffix = "-users"
-	// A large load holds the lock on this file, so the next can tell a load that is running from one that was killed.
+	// loadSuffix names the load lock. A large load holds this lock, which tells a running load from a killed load.
 	loadSuffix = "-load"
-	// The latest WAL that belonged to a replaced database is kept under this name.
+	// setAsideSuffix names the latest WAL that belonged to a replaced database.
 	setAsideSuffix = "-wal.replaced"
 )
 
-// newKeptSuffix names a WAL that a database elsewhere may need, so that no later one overwrites it.
+// newKeptSuffix returns a suffix for a WAL that a moved database may still need. The suffix has the time, so that no
+// later WAL overwrites the file.
 func newKeptSuffix() string { return "-wal.kept-" + time.Now().UTC().Format("20060102T150405.000000Z") }
 
-func (f *file) create(suffix string, flags int) (*os.File, error) {
-	created, err := os.OpenFile(f.real+suffix, flags|os.O_CREATE, 0o600)
+// openSideFile opens a side file with the database's permissions, and creates the side file if it is missing.
+func (f *file) openSideFile(suffix string, flags int) (*os.File, error) {
+	created, err := os.OpenFile(f.realPath+suffix, flags|os.O_CREATE, 0o600)
 	if err == nil {
-		shareLike(created, f.info)
+		copyPermissions(created, f.info)
 	}
 	return created, err
 }
 
-func (f *file) remove(suffix string) error { return unlessMissing(os.Remove(f.real + suffix)) }
+func (f *file) removeSideFile(suffix string) error {
+	return unlessMissing(os.Remove(f.realPath + suffix))
+}
 
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
@@ -41,14 +45,14 @@ func unlessMissing(err error) error {
 	return err
 }
 
-// isAt reports whether path leads to an open file, which may be nil.
+// isAt reports whether path leads to the open file. It returns false if open is nil.
 func isAt(open *os.File, path string) bool {
 	mine, myErr := open.Stat()
 	there, err := os.Stat(path)
 	return myErr == nil && err == nil && os.SameFile(mine, there)
 }
 
-// isReplaced reports whether path leads to another file than the open one.
+// isReplaced reports whether path leads to a file other than the open file. It returns false if nothing is at path.
 func isReplaced(open *os.File, path string) bool {
 	_, err := os.Stat(path)
 	return err == nil && !isAt(open, path)

@@ -79,10 +79,10 @@ func ask(t *testing.T, path, statements string) (answer string) {
 	must(t, err)
 	defer c.Close()
 	if !strings.HasPrefix(statements, "SELECT") {
-		must(t, c.script(statements))
+		must(t, c.execScript(statements))
 		return ""
 	}
-	must(t, c.row(statements, &answer))
+	must(t, c.queryRow(statements, &answer))
 	return answer
 }
 
@@ -191,7 +191,7 @@ func TestACopyMadeByVacuumIsPutInWALMode(t *testing.T) {
 	writer, err := connect(copied, forWriting)
 	must(t, err)
 	defer writer.Close()
-	must(t, writer.script("BEGIN EXCLUSIVE")) // Outside WAL mode, this shuts readers out.
+	must(t, writer.execScript("BEGIN EXCLUSIVE")) // Outside WAL mode, this shuts readers out.
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	defer cancel()
 	if r := s.get(ctx, "a")[0]; string(r.Bytes) != "old" {
@@ -203,7 +203,7 @@ func TestWritesAreSyncedInFull(t *testing.T) {
 	writer := mustOpen(t, filepath.Join(t.TempDir(), "store.db")).current.Load().file.writer
 	for pragma, want := range map[string]int{"synchronous": 2, "fullfsync": 1} {
 		var got int
-		must(t, writer.row("PRAGMA "+pragma, &got))
+		must(t, writer.queryRow("PRAGMA "+pragma, &got))
 		if got != want {
 			t.Errorf("%s is %d", pragma, got)
 		}
@@ -216,7 +216,7 @@ func TestWritesThatWaitShareATransaction(t *testing.T) {
 	other, err := connect(path, forWriting)
 	must(t, err)
 	defer other.Close()
-	must(t, other.script("BEGIN IMMEDIATE"))
+	must(t, other.execScript("BEGIN IMMEDIATE"))
 	before := stampsIn(t, path)
 
 	impatient, giveUp := context.WithCancel(t.Context())
@@ -246,7 +246,7 @@ func TestWritesThatWaitShareATransaction(t *testing.T) {
 	})
 	giveUp()
 	first.Wait()
-	must(t, other.script("ROLLBACK"))
+	must(t, other.execScript("ROLLBACK"))
 	rest.Wait()
 	if commits := stampsIn(t, path) - before; commits != 1 || winners.Load() != 1 {
 		t.Errorf("there were %d commits, and %d swaps of one key won", commits, winners.Load())
@@ -258,7 +258,7 @@ func stampsIn(t *testing.T, path string) int {
 	t.Helper()
 	wal, err := os.ReadFile(path + walSuffix)
 	must(t, err)
-	frames, err := readFrames(bytes.NewReader(wal))
+	frames, err := summarizeWAL(bytes.NewReader(wal))
 	must(t, err)
 	return len(frames.stamps)
 }

@@ -9,12 +9,15 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// No batch of a running load holds the write lock for as long as blockedAfter.
+// blockedAfter is how long a writer waits for the write lock before it logs a warning. No batch of a running load
+// holds the lock so long.
 const blockedAfter = 2 * time.Second
 
-// Each transaction in this process holds one unit of transactions. Taking them all waits until none is open.
+// allTransactions is the capacity of the semaphore transactions.
 const allTransactions = 1 << 30
 
+// transactions has one unit held by each open transaction in this process. Acquiring allTransactions waits until no
+// transaction is open.
 var transactions = semaphore.NewWeighted(allTransactions)
 
 // write runs change in a transaction, once other writers have finished.
@@ -22,6 +25,7 @@ func (s *Store) write(ctx context.Context, change func(*conn) error) error {
 	return s.withWriter(ctx, func(f *file) error { return f.transact(ctx, change) })
 }
 
+// withWriter calls do with exclusive use of the file's writer connection.
 func (s *Store) withWriter(ctx context.Context, do func(*file) error) error {
 	select {
 	case s.writing <- struct{}{}:
@@ -32,7 +36,7 @@ func (s *Store) withWriter(ctx context.Context, do func(*file) error) error {
 	return s.useWritable(ctx, do)
 }
 
-// useWritable calls do with the file, or returns why that cannot be written. The caller must hold s.writing.
+// useWritable calls do with the file, or returns why the file cannot be written. The caller must hold s.writing.
 func (s *Store) useWritable(ctx context.Context, do func(*file) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -54,7 +58,8 @@ func (s *Store) useWritable(ctx context.Context, do func(*file) error) error {
 	})
 }
 
-// transact runs change in a transaction. It returns nil only if that is durable, in the file at the path.
+// transact runs change in a transaction. It returns nil only if the transaction is durable in the file that is now at
+// the path.
 func (f *file) transact(ctx context.Context, change func(*conn) error) error {
 	if err := transactions.Acquire(ctx, 1); err != nil {
 		return err
@@ -73,6 +78,7 @@ func (f *file) transact(ctx context.Context, change func(*conn) error) error {
 	return nil
 }
 
+// commit runs change in the open transaction, renews the stamp and commits.
 func (f *file) commit(change func(*conn) error) error {
 	if f.inspect() != nil {
 		return errReopen
@@ -89,21 +95,22 @@ func (f *file) commit(change func(*conn) error) error {
 	return f.writer.exec("COMMIT")
 }
 
-// begin takes SQLite's write lock. That has no queue, so a process that writes without pause would keep it.
-// A writer therefore holds a lock on the WAL while it waits, which the other needs for its next transaction.
+// begin opens a transaction, which takes SQLite's write lock. That lock has no queue, so a process that writes
+// without pause would starve the others. A waiting writer therefore locks the WAL file, which every writer must lock
+// before its next transaction.
 func (f *file) begin(ctx context.Context) error {
 	defer unlock(f.wal)
 	hasTurn := false
 	began := time.Now()
-	err := whileLocked(ctx, func() error {
+	err := retryWhileLocked(ctx, func() error {
 		if f.inspectEvery(readInterval) != nil {
 			return errReopen
 		}
 		if f.closing.Load() {
 			return errClosed
 		}
-		if time.Since(began) > blockedAfter && !f.isBlocked {
-			f.isBlocked = true
+		if time.Since(began) > blockedAfter && !f.loggedBlocked {
+			f.loggedBlocked = true
 			f.logBlocked()
 		}
 		if !hasTurn {
@@ -115,13 +122,13 @@ func (f *file) begin(ctx context.Context) error {
 		return f.writer.exec("BEGIN IMMEDIATE")
 	})
 	if err == nil {
-		f.isBlocked = false
+		f.loggedBlocked = false
 	}
 	return err
 }
 
 func (f *file) logBlocked() {
-	if pid := f.otherLoad(); pid != 0 {
+	if pid := f.otherLoadPID(); pid != 0 {
 		f.logger.Warn("writes to the embedded store are blocked, probably by a load that is suspended: resume it or end it",
 			"path", f.path, "load_pid", pid)
 		return
@@ -130,13 +137,13 @@ func (f *file) logBlocked() {
 		"path", f.path)
 }
 
-// settle copies the WAL into the file, as far as readers allow, and starts the WAL again.
-// From then on, an earlier copy of the file cannot pass for the WAL's own.
-func (f *file) settle(ctx context.Context) error {
+// restartWAL copies the WAL into the file, as far as readers allow, and then commits an empty transaction to start
+// the WAL again. From then on, an earlier copy of the file cannot be mistaken for the WAL's database.
+func (f *file) restartWAL(ctx context.Context) error {
 	if err := f.inspect(); err != nil {
 		return err
 	}
-	if err := f.writer.script("PRAGMA wal_checkpoint"); err != nil {
+	if err := f.writer.execScript("PRAGMA wal_checkpoint"); err != nil {
 		return err
 	}
 	return f.transact(ctx, func(*conn) error { return nil })

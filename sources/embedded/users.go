@@ -11,67 +11,69 @@ import (
 
 const (
 	usersVersion = 1
-	usersLayout  = "recod users %d\ndatabase %d %d\nwal %d %d\n"
+	usersFormat  = "recod users %d\ndatabase %d %d\nwal %d %d\n"
 )
 
-// identity tells a file from all others. An inode alone does so only while the file is open.
-type identity struct {
+// fileID identifies a file. An inode number can be reused once its file is deleted and closed, so fileID also has the
+// birth time, which is 0 if the file system does not record it.
+type fileID struct {
 	inode uint64
 	birth int64
 }
 
-func identityOf(file *os.File) identity {
+func fileIDOf(file *os.File) fileID {
 	info, err := file.Stat()
 	if err != nil {
-		return identity{}
+		return fileID{}
 	}
-	return identity{inodeOf(info), birthOf(file)}
+	return fileID{inodeOf(info), birthOf(file)}
 }
 
-// usersRecord is the text of the users file: which database and which WAL its users opened.
+// usersRecord is the content of the users file: which database and which WAL the users have open. The users of a
+// database are the processes that have it open for writing.
 type usersRecord struct {
 	version       int
-	database, wal identity
+	database, wal fileID
 }
 
-// readUsers reports whether the text is a whole record in the version that this release writes.
+// readUsers parses the users file. The record is valid if it is complete and in the version that this release writes.
 func readUsers(users io.Reader) (r usersRecord, valid bool) {
-	_, err := fmt.Fscanf(users, usersLayout, &r.version, &r.database.inode, &r.database.birth, &r.wal.inode, &r.wal.birth)
+	_, err := fmt.Fscanf(users, usersFormat, &r.version, &r.database.inode, &r.database.birth, &r.wal.inode, &r.wal.birth)
 	return r, err == nil && r.version == usersVersion
 }
 
-// recordUsers fills a new users file, once SQLite has created the WAL.
+// recordUsers writes the usersRecord if the users file is still empty. SQLite must have created the WAL.
 func (f *file) recordUsers() error {
 	info, err := f.users.Stat()
 	if err != nil || info.Size() > 0 {
 		return err
 	}
-	database := identityOf(f.raw.File)
-	wal := identityOf(f.wal)
-	_, err = fmt.Fprintf(f.users, usersLayout, usersVersion, database.inode, database.birth, wal.inode, wal.birth)
+	database := fileIDOf(f.raw.File)
+	wal := fileIDOf(f.wal)
+	_, err = fmt.Fprintf(f.users, usersFormat, usersVersion, database.inode, database.birth, wal.inode, wal.birth)
 	return err
 }
 
-// hasOrphanedWAL reports whether the recorded WAL is still here, beside another database than its own.
-// In a folder that was copied whole, the WAL is not the recorded one either.
+// hasOrphanedWAL reports whether the recorded WAL is still at the path while the recorded database is not. A
+// directory that was copied whole has no orphan, because its WAL is a new file too.
 func (f *file) hasOrphanedWAL(r usersRecord) bool {
-	wal, err := os.Open(f.real + walSuffix)
+	wal, err := os.Open(f.realPath + walSuffix)
 	if err != nil {
 		return false
 	}
 	defer wal.Close()
-	return identityOf(wal) == r.wal && identityOf(f.raw.File) != r.database
+	return fileIDOf(wal) == r.wal && fileIDOf(f.raw.File) != r.database
 }
 
 // hasForeignWAL reports whether the WAL at the path belongs to a database that was there before.
 func (f *file) hasForeignWAL() (bool, error) {
-	if text, err := os.ReadFile(f.real + usersSuffix); err == nil {
+	if text, err := os.ReadFile(f.realPath + usersSuffix); err == nil {
 		record, valid := readUsers(bytes.NewReader(text))
 		if valid && record.wal.birth != 0 && f.hasOrphanedWAL(record) {
 			return true, nil
 		}
 	}
-	wal, err := os.Open(f.real + walSuffix)
+	wal, err := os.Open(f.realPath + walSuffix)
 	if err != nil {
 		return false, unlessMissing(err)
 	}
@@ -79,10 +81,10 @@ func (f *file) hasForeignWAL() (bool, error) {
 	return isForeign(wal, f.raw)
 }
 
-// join makes this process one of the database's users. First it clears away a WAL that belongs to a
-// database that was here before. The caller must hold lockOpening.
+// join makes this process one of the database's users. It first sets aside any WAL that belongs to a database that
+// was at the path before. The caller must hold lockOpening.
 func (f *file) join() error {
-	users, err := os.Open(f.real + usersSuffix)
+	users, err := os.Open(f.realPath + usersSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return f.joinFirst()
 	}
@@ -113,62 +115,66 @@ func (f *file) join() error {
 	return fmt.Errorf("%w, and %s does not describe this store: stop the processes that use it", errBusy, users.Name())
 }
 
+// joinOthers joins the processes that already have this database open.
 func (f *file) joinOthers() error {
 	foreign, err := f.hasForeignWAL()
 	if err != nil {
 		return err
 	}
 	if foreign {
-		return errBusy // The file was overwritten under them, and they let go of it once they notice.
+		return errBusy // The file was overwritten. The other users close it once they notice.
 	}
-	f.users, err = os.Open(f.real + usersSuffix)
+	f.users, err = os.Open(f.realPath + usersSuffix)
 	if err != nil {
 		return err
 	}
 	return tryLock(f.users, shared)
 }
 
+// joinFirst makes this process the database's first user, with a new users file.
 func (f *file) joinFirst() error {
 	foreign, err := f.hasForeignWAL()
 	if foreign {
-		err = f.setWALAside(newKeptSuffix()) // No process is left to copy it into its own database.
+		err = f.setWALAside(newKeptSuffix()) // No process is left to checkpoint the WAL into its own database.
 	}
 	if err != nil {
 		return err
 	}
-	if err := f.remove(usersSuffix); err != nil {
+	if err := f.removeSideFile(usersSuffix); err != nil {
 		return err
 	}
-	f.users, err = f.create(usersSuffix, os.O_RDWR|os.O_EXCL)
+	f.users, err = f.openSideFile(usersSuffix, os.O_RDWR|os.O_EXCL)
 	if err != nil {
 		return err
 	}
 	return tryLock(f.users, shared)
 }
 
-// leave undoes join, once the connections are closed. The caller must hold lockOpening.
+// leave undoes join, after the connections are closed. reason is why the file is stale, or nil. The caller must hold
+// lockOpening.
 func (f *file) leave(reason error) error {
-	if !isAt(f.users, f.real+usersSuffix) {
+	if !isAt(f.users, f.realPath+usersSuffix) {
 		return nil // The files at the path are those of another database now.
 	}
 	detached := errors.Is(reason, errMoved) || errors.Is(reason, errWALLost)
 	if !detached && errors.Is(tryLock(f.users, exclusive), errBusy) {
-		return nil // Others use it still.
+		return nil // Other processes still use the database.
 	}
 	var err error
-	if (detached || errors.Is(reason, errOverwritten)) && !isReplaced(f.wal, f.real+walSuffix) {
+	if (detached || errors.Is(reason, errOverwritten)) && !isReplaced(f.wal, f.realPath+walSuffix) {
 		err = f.setWALAside(setAsideSuffix)
 	}
-	return errors.Join(err, f.remove(usersSuffix), f.remove(loadSuffix))
+	return errors.Join(err, f.removeSideFile(usersSuffix), f.removeSideFile(loadSuffix))
 }
 
+// setWALAside renames the WAL so that SQLite cannot apply it to the file at the path. It removes an empty WAL.
 func (f *file) setWALAside(suffix string) error {
-	if err := errors.Join(f.remove(shmSuffix), f.remove(loadSuffix)); err != nil {
+	if err := errors.Join(f.removeSideFile(shmSuffix), f.removeSideFile(loadSuffix)); err != nil {
 		return err
 	}
-	if info, err := os.Stat(f.real + walSuffix); err != nil || info.Size() == 0 {
-		return f.remove(walSuffix)
+	if info, err := os.Stat(f.realPath + walSuffix); err != nil || info.Size() == 0 {
+		return f.removeSideFile(walSuffix)
 	}
-	f.logger.Warn("the write-ahead log belongs to a file that was replaced, and is set aside", "path", f.real+suffix)
-	return os.Rename(f.real+walSuffix, f.real+suffix)
+	f.logger.Warn("the write-ahead log belongs to a file that was replaced, and is set aside", "path", f.realPath+suffix)
+	return os.Rename(f.realPath+walSuffix, f.realPath+suffix)
 }

@@ -28,11 +28,11 @@ func kill(t *testing.T, s *Store) {
 	}
 }
 
-func identityOfPath(t *testing.T, path string) identity {
+func fileIDOfPath(t *testing.T, path string) fileID {
 	file, err := os.Open(path)
 	must(t, err)
 	defer file.Close()
-	return identityOf(file)
+	return fileIDOf(file)
 }
 
 func TestAnEditedCopyIsNotDamagedAfterAKill(t *testing.T) {
@@ -43,7 +43,7 @@ func TestAnEditedCopyIsNotDamagedAfterAKill(t *testing.T) {
 		ask(t, made, "UPDATE kv SET value = CAST('fix' AS BLOB)") // The stamp and the size stay as they were.
 		write(t, s, put("k0", "event"))
 		kill(t, s)
-		if identityOfPath(t, path).birth == 0 {
+		if fileIDOfPath(t, path).birth == 0 {
 			t.Skip("the file system does not record when a file was created")
 		}
 		ways[how](t, made, path)

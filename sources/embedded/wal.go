@@ -8,9 +8,9 @@ import (
 	"math/bits"
 )
 
-// SQLite applies whatever write-ahead log (WAL) it finds beside a database, even one that was written for a
-// file that has since been replaced. So each transaction here rewrites the stamp: a row, alone on its page,
-// with a new random token and the token before it. The stamps in a WAL then name every state that its own
+// SQLite applies whatever write-ahead log (WAL) it finds beside a database, even a WAL that was written for a file
+// that has since been replaced. To detect such a WAL, each transaction rewrites the stamp: a row, alone on its page,
+// with a new random token and the previous token. The stamps in a WAL then name every state that the WAL's own
 // database can be in. The layouts are those of https://sqlite.org/fileformat2.html.
 const (
 	tokenSize = 16
@@ -29,7 +29,7 @@ const (
 	leafHeaderSize  = 8
 )
 
-// header is the start of a database file. What the file lacks reads as zeros.
+// header is the start of a database file. Bytes beyond the end of a short file are zeros.
 type header [100]byte
 
 func readHeader(db io.ReaderAt) (h header, err error) {
@@ -41,10 +41,11 @@ func (h header) usesRollbackJournal() bool { return h[18] == 1 }
 
 func (h header) pageCount() int64 { return int64(binary.BigEndian.Uint32(h[28:])) }
 
-// schemaCookie only ever rises in one database. It starts again in a copy made by SQLite's backup.
+// schemaCookie returns SQLite's count of schema changes. The count never falls in one database, but starts again in a
+// copy made by SQLite's backup.
 func (h header) schemaCookie() uint32 { return binary.BigEndian.Uint32(h[40:]) }
 
-// readPadded fills buffer, with zeros where the file has ended.
+// readPadded reads into buffer from offset, and fills with zeros whatever lies beyond the end of the file.
 func readPadded(file io.ReaderAt, buffer []byte, offset int64) error {
 	n, err := file.ReadAt(buffer, offset)
 	clear(buffer[n:])
@@ -54,61 +55,65 @@ func readPadded(file io.ReaderAt, buffer []byte, offset int64) error {
 	return err
 }
 
-// frames is what the committed transactions in a WAL say of their database.
-type frames struct {
+// walSummary is what the committed transactions in a WAL say about the WAL's database.
+type walSummary struct {
 	header   [walHeaderSize]byte
 	pageSize int64
-	// committed is the number of frames, and checksum is the WAL's running checksum after the last of them.
+	// committed is the number of committed frames, and checksum is the WAL's running checksum after the last of them.
 	committed    int
 	checksum     checksum
 	transactions int
 	stamps       []stamp
 	// pageCount is the size of the database after the last transaction.
 	pageCount int64
-	// schemaPage is the latest version of page 1, which has the header and the schema. It is nil if there is none.
+	// schemaPage is the latest version of page 1, which has the header and the schema. It is nil if the WAL lacks
+	// page 1.
 	schemaPage []byte
-	// rewritten means that a transaction wrote every page, as VACUUM and a restore do. Its stamp follows no other.
+	// rewritten means that a transaction wrote every page, as VACUUM and a restore do. The stamp of such a
+	// transaction need not follow the database's previous stamp.
 	rewritten bool
-	// reached is how many of the stamps ruleOut has seen the database pass. wentBack means that it then had fewer.
-	reached  int
+	// stampsReached is how many of the stamps had been checkpointed when contradictsStamp last read the database.
+	stampsReached int
+	// wentBack means that stampsReached fell at that reading, so an older copy has overwritten the database.
 	wentBack bool
 }
 
+// stamp is one version of the stamp row, with the number of the page that holds the row.
 type stamp struct {
 	page            int64
 	previous, token [tokenSize]byte
 }
 
-func readFrames(wal io.ReaderAt) (f frames, err error) {
-	err = f.catchUp(wal)
-	return f, err
+func summarizeWAL(wal io.ReaderAt) (w walSummary, err error) {
+	err = w.catchUp(wal)
+	return w, err
 }
 
-// catchUp reads the frames that were committed since it last ran.
-func (f *frames) catchUp(wal io.ReaderAt) error {
+// catchUp adds the frames that were committed since the last call to the summary.
+func (w *walSummary) catchUp(wal io.ReaderAt) error {
 	var header [walHeaderSize]byte
 	if err := readPadded(wal, header[:], 0); err != nil {
 		return err
 	}
-	if header != f.header { // The WAL has started again.
-		*f = frames{header: header, pageSize: int64(binary.BigEndian.Uint32(header[8:])), checksum: readChecksum(header[24:])}
+	if header != w.header { // The WAL has started again.
+		*w = walSummary{header: header, pageSize: int64(binary.BigEndian.Uint32(header[8:])), checksum: readChecksum(header[24:])}
 	}
-	if f.pageSize < 512 || f.pageSize > 65536 {
+	if w.pageSize < 512 || w.pageSize > 65536 {
 		return nil
 	}
 	bigEndian := header[3]&1 == 1
 	salts := header[16:24]
-	sum := f.checksum
+	sum := w.checksum
 	var uncommitted []stamp
-	schemaPage := f.schemaPage
-	frame := make([]byte, frameHeaderSize+f.pageSize)
+	schemaPage := w.schemaPage
+	frame := make([]byte, frameHeaderSize+w.pageSize)
 	page := frame[frameHeaderSize:]
-	for count := f.committed + 1; ; count++ {
+	for count := w.committed + 1; ; count++ {
 		_, err := wal.ReadAt(frame, walHeaderSize+int64(count-1)*int64(len(frame)))
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err != nil || !bytes.Equal(frame[8:16], salts) { // Other salts mark what is left of an earlier pass.
+		if err != nil || !bytes.Equal(frame[8:16], salts) { // A frame with other salts predates the restart of the WAL.
 			return err
 		}
 		sum = sum.add(frame[:8], bigEndian).add(page, bigEndian)
@@ -124,13 +129,13 @@ func (f *frames) catchUp(wal io.ReaderAt) error {
 			uncommitted = append(uncommitted, s)
 		}
 		if pages := int64(binary.BigEndian.Uint32(frame[4:])); pages > 0 { // Only a commit has the database's size.
-			f.rewritten = f.rewritten || int64(count-f.committed) >= pages-1 // SQLite never writes its lock page.
-			f.stamps = append(f.stamps, uncommitted...)
-			f.committed = count
-			f.checksum = sum
-			f.transactions++
-			f.pageCount = pages
-			f.schemaPage = schemaPage
+			w.rewritten = w.rewritten || int64(count-w.committed) >= pages-1 // SQLite never writes its lock page.
+			w.stamps = append(w.stamps, uncommitted...)
+			w.committed = count
+			w.checksum = sum
+			w.transactions++
+			w.pageCount = pages
+			w.schemaPage = schemaPage
 			uncommitted = nil
 		}
 	}
@@ -158,7 +163,7 @@ func (c checksum) add(data []byte, bigEndian bool) checksum {
 	return checksum{a, b}
 }
 
-// stampOn returns the stamp, if that is all that a page holds. No stored value can pass for one.
+// stampOn returns the stamp on a page whose only row is a stamp. No stored value can be mistaken for a stamp.
 func stampOn(page []byte) (s stamp, ok bool) {
 	const tableLeaf = 0x0d
 	start := len(page) - stampSize

@@ -33,7 +33,7 @@ func TestAStoresOwnWALIsNeverForeign(t *testing.T) {
 		}
 		raw, err := openRaw(path)
 		must(t, err)
-		foreign, err := (&file{real: path, raw: raw}).hasForeignWAL()
+		foreign, err := (&file{realPath: path, raw: raw}).hasForeignWAL()
 		must(t, raw.Close())
 		if foreign || err != nil {
 			t.Fatalf("after step %d, foreign is %v, %v", step, foreign, err)
@@ -72,7 +72,7 @@ func killedWriter(t *testing.T, path, script string) string {
 	c, err := connect(path, "mode=rwc")
 	must(t, err)
 	defer c.Close()
-	must(t, c.script(script))
+	must(t, c.execScript(script))
 	return killedCopy(t, path)
 }
 

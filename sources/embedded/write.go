@@ -12,13 +12,15 @@ import (
 
 const upsert = " ON CONFLICT (key) DO UPDATE SET value = excluded.value"
 
-// queue holds the calls of Write that wait for the writer. They share a transaction, and so one sync of the disk.
-type queue struct {
+// writeQueue holds the calls of Write that wait for the writer connection. The waiting calls are committed as a
+// group, in one transaction and with one sync of the disk.
+type writeQueue struct {
 	mu      sync.Mutex
-	waiting []*request
+	waiting []*writeRequest
 }
 
-type request struct {
+// writeRequest is one call of Write.
+type writeRequest struct {
 	writes []store.Write
 	// done and err are set before answered is closed.
 	done     []bool
@@ -26,19 +28,19 @@ type request struct {
 	answered chan struct{}
 }
 
-func (q *queue) add(r *request) {
+func (q *writeQueue) add(r *writeRequest) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = append(q.waiting, r)
 }
 
-func (q *queue) withdraw(r *request) {
+func (q *writeQueue) withdraw(r *writeRequest) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = slices.DeleteFunc(q.waiting, func(other *request) bool { return other == r })
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *writeRequest) bool { return other == r })
 }
 
-func (q *queue) takeAll() []*request {
+func (q *writeQueue) takeAll() []*writeRequest {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	taken := q.waiting
@@ -61,12 +63,13 @@ func (s *Store) Write(ctx context.Context, writes []store.Write) []store.Outcome
 	return outcomes
 }
 
-// queueAndCommit returns once some caller has committed the writes. It reports which were done, as a store.Outcome does.
+// queueAndCommit queues the writes, and returns once this goroutine or another has committed them. done has the
+// store.Outcome.Done of each write.
 func (s *Store) queueAndCommit(ctx context.Context, writes []store.Write) (done []bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	r := &request{writes: writes, answered: make(chan struct{})}
+	r := &writeRequest{writes: writes, answered: make(chan struct{})}
 	s.queue.add(r)
 	select {
 	case <-r.answered:
@@ -80,14 +83,15 @@ func (s *Store) queueAndCommit(ctx context.Context, writes []store.Write) (done 
 	return r.done, r.err
 }
 
-// commitQueue answers a request, with all others that are waiting by the time that it has the write lock.
-func (s *Store) commitQueue(ctx context.Context, own *request) {
+// commitQueue commits the caller's own request, with every other request that is queued by the time the write lock is
+// taken. The caller must hold s.writing.
+func (s *Store) commitQueue(ctx context.Context, own *writeRequest) {
 	select {
 	case <-own.answered:
 		return
 	default:
 	}
-	var group []*request
+	var group []*writeRequest
 	err := s.useWritable(ctx, func(f *file) error {
 		return f.transact(ctx, func(c *conn) (err error) {
 			group = s.queue.takeAll()
@@ -100,9 +104,10 @@ func (s *Store) commitQueue(ctx context.Context, own *request) {
 			return nil
 		})
 	})
-	if group == nil { // The others may have more time to wait.
+	// No transaction began. Only the caller's request fails, because the others may have later deadlines.
+	if group == nil {
 		s.queue.withdraw(own)
-		group = []*request{own}
+		group = []*writeRequest{own}
 	}
 	for _, r := range group {
 		r.err = err
@@ -125,10 +130,12 @@ func applyAll(c *conn, writes []store.Write) (done []bool, err error) {
 	return done, nil
 }
 
+// apply makes one write, and reconciles the write with any large load that is under way.
 func apply(c *conn, load loadRow, w store.Write) (done bool, err error) {
 	key := []byte(w.Name)
-	if load.state == published { // Folding the key in now keeps the load from undoing this write later.
-		if err := fold(c, "key = ?", key); err != nil {
+	// Moving the key's staged row to kv now keeps the load from undoing this write later.
+	if load.state == published {
+		if err := moveToKV(c, "key = ?", key); err != nil {
 			return false, err
 		}
 	}
@@ -139,9 +146,9 @@ func apply(c *conn, load loadRow, w store.Write) (done bool, err error) {
 				return false, err
 			}
 		}
-		return c.change("DELETE FROM kv WHERE key = ?", key)
+		return c.execChanged("DELETE FROM kv WHERE key = ?", key)
 	case store.Swap:
-		if ok, err := holdsOld(c, w); !ok {
+		if ok, err := swapMatches(c, w); !ok {
 			return false, err
 		}
 	case store.Prepend:
@@ -153,14 +160,14 @@ func apply(c *conn, load loadRow, w store.Write) (done bool, err error) {
 			return false, err
 		}
 	}
-	return c.change("INSERT INTO kv VALUES (?, ?)"+upsert, key, w.Bytes)
+	return c.execChanged("INSERT INTO kv VALUES (?, ?)"+upsert, key, w.Bytes)
 }
 
-// holdsOld reports whether kv has what a swap replaces.
-func holdsOld(c *conn, swap store.Write) (bool, error) {
+// swapMatches reports whether kv has the value that the swap expects. A nil swap.Old expects the key to be absent.
+func swapMatches(c *conn, swap store.Write) (bool, error) {
 	var held []byte
 	found := false
-	err := c.each("SELECT value FROM kv WHERE key = ?", []any{[]byte(swap.Name)}, []any{&held}, func() bool {
+	err := c.queryRows("SELECT value FROM kv WHERE key = ?", []any{[]byte(swap.Name)}, []any{&held}, func() bool {
 		found = true
 		return true
 	})

@@ -15,12 +15,13 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// sized has a query for 1, 2, 4 and so on keys.
-type sized [10]string
+// sizedQueries holds versions of one query for 1, 2, 4 and so on keys, so that few statements need preparing.
+type sizedQueries [10]string
 
-const keysPerQuery = 1 << (len(sized{}) - 1)
+const keysPerQuery = 1 << (len(sizedQueries{}) - 1)
 
-func newSized(query string) (s sized) {
+// newSizedQueries replaces the word KEYS in query with each number of placeholders.
+func newSizedQueries(query string) (s sizedQueries) {
 	for i := range s {
 		s[i] = strings.ReplaceAll(query, "KEYS", "?"+strings.Repeat(",?", 1<<i-1))
 	}
@@ -30,18 +31,18 @@ func newSized(query string) (s sized) {
 const selectKV = "SELECT key, value FROM kv WHERE key IN (KEYS)"
 
 var (
-	getFromKV = newSized(selectKV)
-	// getUnlessLoading adds a row of NULLs while a load is published. That costs less than to look in staged.
-	getUnlessLoading = newSized(selectKV + " UNION ALL SELECT NULL, NULL FROM load WHERE state = 'published'")
+	getFromKV = newSizedQueries(selectKV)
+	// getUnlessLoading adds a row of NULLs while a load is published. That check costs less than a lookup in staged.
+	getUnlessLoading = newSizedQueries(selectKV + " UNION ALL SELECT NULL, NULL FROM load WHERE state = 'published'")
 	// In getWhileLoading, a key's staged row comes after its row in kv, and so overrides it.
-	getWhileLoading = newSized(selectKV + " UNION ALL SELECT key, value FROM load CROSS JOIN staged WHERE state = 'published' AND key IN (KEYS)")
+	getWhileLoading = newSizedQueries(selectKV + " UNION ALL SELECT key, value FROM load CROSS JOIN staged WHERE state = 'published' AND key IN (KEYS)")
 )
 
-// A read that brings more than pieceBytes is delivered in pieces of that size, and only largeReads of those
-// run at once. So memory stays bounded however large the values turn out to be.
+// A read of more than pieceBytes is delivered in pieces, each of that size at most or else a single value. Only
+// maxLargeReads such reads run at once, so memory stays bounded however large the values turn out to be.
 const (
-	pieceBytes = 4 << 20
-	largeReads = 4
+	pieceBytes    = 4 << 20
+	maxLargeReads = 4
 )
 
 // Read looks up keys and passes their answers to deliver: in one call, or in several if the values are large.
@@ -70,23 +71,25 @@ func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store
 	})
 }
 
+// readPieces tries to read all the keys at once. If the values are too large for that, it reads them in pieces, and
+// adapts the number of keys in a piece to the sizes that it finds.
 func (s *Store) readPieces(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	answers, _ := s.readPiece(ctx, keys, 0, len(keys), pieceBytes)
 	if len(answers) == len(keys) {
 		deliver(answers)
 		return
 	}
-	if err := s.large.Acquire(ctx, 1); err != nil {
+	if err := s.largeReadSlots.Acquire(ctx, 1); err != nil {
 		store.Failing(err).Read(ctx, keys, deliver)
 		return
 	}
-	defer s.large.Release(1)
+	defer s.largeReadSlots.Release(1)
 	for first, count := 0, min(len(keys), keysPerQuery); first < len(keys); {
-		most := pieceBytes
+		maxBytes := pieceBytes
 		if count == 1 { // One value cannot be split.
-			most = s.maxValueBytes
+			maxBytes = s.maxValueBytes
 		}
-		answers, bytes := s.readPiece(ctx, keys, first, min(first+count, len(keys)), most)
+		answers, bytes := s.readPiece(ctx, keys, first, min(first+count, len(keys)), maxBytes)
 		if answers == nil && count == 1 {
 			answers = []store.Answer{{At: first, Result: store.Result{Err: s.valueTooLarge()}}}
 		}
@@ -106,13 +109,14 @@ func (s *Store) valueTooLarge() error {
 	return fmt.Errorf("the value is larger than the %d MiB that this node has the memory to read", s.maxValueBytes>>20)
 }
 
-// readPiece answers the keys from first to end, and counts their bytes. It returns no answers if those are more than most.
-func (s *Store) readPiece(ctx context.Context, keys []store.Key, first, end, most int) (answers []store.Answer, bytes int) {
+// readPiece returns the answers for keys[first:end], and the total size of their values. It returns no answers if
+// that size exceeds maxBytes.
+func (s *Store) readPiece(ctx context.Context, keys []store.Key, first, end, maxBytes int) (answers []store.Answer, bytes int) {
 	answers = make([]store.Answer, 0, end-first)
 	for chunk := range slices.Chunk(keys[first:end], keysPerQuery) {
-		found := rowsFound{values: make(map[string][]byte, len(chunk)), most: most - bytes}
+		found := rowsFound{values: make(map[string][]byte, len(chunk)), maxBytes: maxBytes - bytes}
 		err := s.read(ctx, func(c *conn, f *file) error {
-			return c.limitingValues(most, func() error { return f.find(c, chunk, &found) })
+			return c.withValueLimit(maxBytes, func() error { return f.find(c, chunk, &found) })
 		})
 		tooBig := codeOf(err) == sqlite3.SQLITE_TOOBIG
 		if tooBig || err == nil && found.isFull() {
@@ -130,17 +134,19 @@ func (s *Store) readPiece(ctx context.Context, keys []store.Key, first, end, mos
 	return answers, bytes
 }
 
-// rowsFound is what a query has brought, by key.
+// rowsFound collects the values that a query returns, by key, until their size exceeds maxBytes.
 type rowsFound struct {
-	values      map[string][]byte
-	bytes, most int
+	values          map[string][]byte
+	bytes, maxBytes int
 }
 
-func (r *rowsFound) isFull() bool { return r.bytes > r.most }
+func (r *rowsFound) isFull() bool { return r.bytes > r.maxBytes }
 
+// find looks up keys in kv, and also in staged while a load is published.
 func (f *file) find(c *conn, keys []store.Key, found *rowsFound) error {
 	size := bits.Len(uint(len(keys) - 1))
-	args := make([]any, 1<<size) // the rest are NULL, which is no key
+	// The arguments beyond the keys stay NULL, which matches no key.
+	args := make([]any, 1<<size)
 	for i, key := range keys {
 		args[i] = []byte(key.Name)
 	}
@@ -155,13 +161,14 @@ func (f *file) find(c *conn, keys []store.Key, found *rowsFound) error {
 	return err
 }
 
-// collect starts afresh with the rows of a query, until it is full. It reports whether one of them had no key.
+// collect replaces the values with the rows of a query, and stops when r is full. It reports whether a row had a NULL
+// key, which is how getUnlessLoading signals a published load.
 func (r *rowsFound) collect(c *conn, query string, args []any) (keyless bool, err error) {
 	clear(r.values)
 	r.bytes = 0
 	var key sql.NullString
 	var data blob
-	err = c.each(query, args, []any{&key, &data}, func() bool {
+	err = c.queryRows(query, args, []any{&key, &data}, func() bool {
 		if key.Valid {
 			r.values[key.String] = data
 			r.bytes += len(data)
@@ -173,7 +180,7 @@ func (r *rowsFound) collect(c *conn, query string, args []any) (keyless bool, er
 	return keyless, err
 }
 
-// blob scans a value without the copy that database/sql makes of a []byte, since the driver has made one already.
+// blob scans a value without the copy that database/sql makes of a []byte. The driver has already made a copy.
 type blob []byte
 
 // Scan implements sql.Scanner.
@@ -192,9 +199,9 @@ func (b *blob) Scan(column any) error {
 	return nil
 }
 
-// read runs query on a connection that no other goroutine has. It may run it more than once.
+// read calls query with exclusive use of a reader connection. It may call query more than once.
 func (s *Store) read(ctx context.Context, query func(*conn, *file) error) error {
-	return whileLocked(ctx, func() error {
+	return retryWhileLocked(ctx, func() error {
 		return s.use(ctx, readInterval, func(f *file) error { return f.read(ctx, query) })
 	})
 }
@@ -205,7 +212,8 @@ func (f *file) read(ctx context.Context, query func(*conn, *file) error) error {
 	}
 	defer f.reading.Release(1)
 	f.idleMu.Lock()
-	c := f.idle[len(f.idle)-1] // The latest to be used has the warmest cache.
+	// The most recently used connection has the warmest cache.
+	c := f.idle[len(f.idle)-1]
 	f.idle = f.idle[:len(f.idle)-1]
 	f.idleMu.Unlock()
 	defer func() {

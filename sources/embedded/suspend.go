@@ -1,5 +1,3 @@
-//go:build unix
-
 package embedded
 
 import (
@@ -13,8 +11,8 @@ import (
 // suspendTimeout keeps Ctrl-Z working while a transaction waits for another process.
 const suspendTimeout = 5 * time.Second
 
-// SuspendBetweenTransactions makes Ctrl-Z wait for open transactions, which would block every other writer.
-// Call it once, from main: Go cannot give the signal its default action back.
+// SuspendBetweenTransactions makes Ctrl-Z wait for open transactions to end, because a suspended transaction would
+// block every other writer. Call it once, from main: Go cannot give the signal its default action back.
 func SuspendBetweenTransactions() {
 	if signal.Ignored(syscall.SIGTSTP) {
 		return
