@@ -1,8 +1,8 @@
 // Package local is the in-process cache.
 //
-// It has two parts. Values that a request reads a few of, such as a user's lists, are bytes in
-// freecache, where millions cost the collector nothing. Values that every request reads, or reads
-// hundreds of, are kept decoded in a table that takes no lock to read.
+// The cache has two parts. Values of which a request reads only a few, such as a user's lists, are kept encoded in
+// freecache, where millions of entries cost the garbage collector nothing. Values that every request reads, or reads
+// by the hundred, are kept decoded in a table whose reads take no lock.
 package local
 
 import (
@@ -18,45 +18,55 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Cache holds cells with the time from which the ttl of each runs. How old is too old is for the reader to
-// say, so entries stay good when a reload changes a ttl.
+// Cache holds cells, each with a timestamp, called since, from which the cell's ttl runs. The reader decides how old
+// is too old, so entries stay valid when a reload changes a ttl. Timestamps are milliseconds of package clock.
 type Cache struct {
-	bytes   *freecache.Cache
-	decoded *table
-	repeats repeats
+	encoded  *freecache.Cache
+	decoded  *table
+	interner interner
 
 	config
-	env    store.Environment
-	saver  *saver // nil unless it is kept on disk
-	unpoll func()
+	env store.Environment
+	// saver is nil unless the cache is saved to disk.
+	saver *saver
+	// stopMetrics stops the polling of the cache's gauges.
+	stopMetrics func()
 
-	mu     sync.Mutex
-	spaces map[uint64]*Space // that are open, by tag
+	mu sync.Mutex
+	// spaces holds, by tag, the spaces whose entries a save includes.
+	spaces map[uint64]*Space
 }
 
-// A value in freecache is that time, then the native format or, for an absence, nothing.
+// spaceBytes is the size of the number that starts a key and identifies the key's space.
+const spaceBytes = 8
+
+// headerBytes is the size of the timestamp that starts a value in freecache. The cell follows in the native format.
+// Nothing follows for an absent cell.
 const headerBytes = 8
 
 func open(c config, env store.Environment) *Cache {
 	cache := &Cache{
-		bytes: freecache.NewCache(int(c.size - c.decoded)), decoded: newTable(int(c.decoded)),
-		config: c, env: env, spaces: map[uint64]*Space{},
+		encoded: freecache.NewCache(int(c.size - c.decoded)),
+		decoded: newTable(int(c.decoded)),
+		config:  c,
+		env:     env,
+		spaces:  map[uint64]*Space{},
 	}
 	if c.saveEvery > 0 && env.Serving {
 		cache.saver = newSaver(cache)
 	}
-	cache.unpoll = env.Metrics.Poll(cache.report)
+	cache.stopMetrics = env.Metrics.Poll(cache.report)
 	return cache
 }
 
-// Get returns the cell for a key, or nil, and its time, by package clock.
+// Get returns the cell for a key and the cell's timestamp. The cell is nil on a miss.
 func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, since int64) {
 	if !s.Decoded {
 		var data string
 		var err error
 		// The callback runs under freecache's lock, so it only copies, and must not panic.
 		a.Uninterrupted(func() {
-			err = c.bytes.GetFn(appendKey(a.Bytes(8 + len(key))[:0], s, key), func(stored []byte) error {
+			err = c.encoded.GetFn(appendKey(a.Bytes(spaceBytes + len(key))[:0], s, key), func(stored []byte) error {
 				since = sinceOf(stored)
 				data = a.Text(stored[headerBytes:])
 				return nil
@@ -64,8 +74,9 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 		})
 		if err == nil && data == "" {
 			return s.Schema.Absent, since
-		} else if err == nil {
-			cell, _ = native.DecodeOwn(a, s.Schema, data) // nil, a miss, if it cannot be
+		}
+		if err == nil {
+			cell, _ = native.DecodeOwn(a, s.Schema, data) // An entry that cannot be decoded is a miss.
 			return cell, since
 		}
 	}
@@ -75,10 +86,10 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 	return nil, 0
 }
 
-// Freshness has, by the state of a cell, the time that a fresh one's is later than.
+// Freshness holds a cutoff time for each state of a cell. A cell is fresh if its timestamp is after the cutoff.
 type Freshness [value.Found + 1]int64
 
-// GetFresh sets cells at the rows whose keys it has fresh, and returns the other rows.
+// GetFresh sets cells[row] for each of rows whose key has a fresh entry, and returns the other rows.
 func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32, after Freshness, cells []*value.Cell) (others []int32) {
 	others = a.Ints(len(rows))[:0]
 	if s.Decoded {
@@ -94,14 +105,14 @@ func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32
 	return others
 }
 
-// Put stores a cell that is found or absent, until its space has no more use for it or room runs out.
-// It returns false for one that is too large to cache.
+// Put stores a found or absent cell, until the cell outlives the times given to Space.Keep or is evicted. It returns
+// false if the cell is too large to cache.
 func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
 	if !s.Decoded {
 		buffer := buffers.Get().(*[]byte)
 		defer buffers.Put(buffer)
 		*buffer = appendEntry((*buffer)[:0], s, cell, since)
-		if c.putBytes(s, key, *buffer) {
+		if c.putEncoded(s, key, *buffer) {
 			c.decoded.remove(s, key)
 			return true
 		}
@@ -111,15 +122,17 @@ func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
-	// freecache counts whole wall-clock seconds, and may drop an entry almost one early.
-	const longest = 365 * 24 * time.Hour
-	spacedKey := appendKey(make([]byte, 0, 8+len(key)), s, key)
+// putEncoded stores an encoded entry in freecache. It returns false if freecache refuses the entry as too large.
+func (c *Cache) putEncoded(s *Space, key string, data []byte) bool {
+	const maxLifetime = 365 * 24 * time.Hour
+	spacedKey := appendKey(make([]byte, 0, spaceBytes+len(key)), s, key)
 	expires := s.expiry(sinceOf(data), len(data) > headerBytes)
-	left := time.Duration(min(max(expires-clock.Now(), 0), longest.Milliseconds())) * time.Millisecond
-	s.sample.check(spacedKey)
-	if c.bytes.Set(spacedKey, data, int(left.Seconds())+2) != nil {
-		c.removeBytes(s, spacedKey) // a refused Set leaves the older value readable
+	left := time.Duration(min(max(expires-clock.Now(), 0), maxLifetime.Milliseconds())) * time.Millisecond
+	s.sample.countIfEvicted(spacedKey)
+	// freecache counts whole wall-clock seconds and may drop an entry almost a second early, so 2 seconds are added.
+	if c.encoded.Set(spacedKey, data, int(left.Seconds())+2) != nil {
+		// A refused Set leaves the older value readable.
+		c.removeEncoded(s, spacedKey)
 		return false
 	}
 	s.sample.add(spacedKey, len(data), expires)
@@ -128,28 +141,31 @@ func (c *Cache) putBytes(s *Space, key string, data []byte) bool {
 
 // Remove drops a key.
 func (c *Cache) Remove(s *Space, key string) {
-	c.removeBytes(s, appendKey(nil, s, key))
+	c.removeEncoded(s, appendKey(nil, s, key))
 	c.decoded.remove(s, key)
 }
 
-func (c *Cache) removeBytes(s *Space, spacedKey []byte) {
-	s.sample.remove(spacedKey) // first, or it could pass for evicted
-	c.bytes.Del(spacedKey)
+func (c *Cache) removeEncoded(s *Space, spacedKey []byte) {
+	// The sample drops the key first, or it could count the deletion as an eviction.
+	s.sample.remove(spacedKey)
+	c.encoded.Del(spacedKey)
 }
 
-// Close saves the cache, if it is kept on disk.
+// Close stops the cache's metrics, and saves the cache a last time if KeepSaving started the saves.
 func (c *Cache) Close() error {
-	c.unpoll()
+	c.stopMetrics()
 	if c.saver != nil {
 		c.saver.close()
 	}
 	return nil
 }
 
+// appendKey appends the key as freecache holds it: the space's tag, and then the key.
 func appendKey(b []byte, s *Space, key string) []byte {
 	return append(binary.LittleEndian.AppendUint64(b, s.tag), key...)
 }
 
+// appendEntry appends the value as freecache holds it: the timestamp, and then the cell unless the cell is absent.
 func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {
 	data = binary.LittleEndian.AppendUint64(data, uint64(since))
 	if cell.State == value.Found {

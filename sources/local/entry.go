@@ -10,18 +10,22 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// entry is a cell in the table. Its cell's values follow it in memory, and then its key unless that is long.
+// entry is a cell in the table. One allocation holds the entry, the cell's values and, unless it is long, the key. A
+// read thus touches few cache lines.
 type entry struct {
 	hash  uint64
 	space *Space
 	key   string
 	since int64
-	used  atomic.Bool
-	size  int32
-	cell  value.Cell
+	// used is set by a read, and cleared by the eviction hand.
+	used atomic.Bool
+	// size is the bytes that the entry is charged against the table's budget.
+	size int32
+	cell value.Cell
 }
 
-// entryTypes are structs of an entry, the values of a cell and room for a key, which grows by keyStep from one to the next.
+// entryTypes are the struct types in which entries are allocated. Each has an entry, the values of a cell and room
+// for a key. The room grows by keyStep bytes from one type to the next.
 type entryTypes [5]reflect.Type
 
 const keyStep = 16
@@ -37,25 +41,28 @@ func entryTypesOf(schema *value.Schema) (types entryTypes) {
 	return types
 }
 
+// newEntry copies a cell and its key into the smallest of the entryTypes that fits the key. A key that fits no type
+// stays outside the allocation.
 func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
-	whole := reflect.New(s.entryTypes[min(max(len(key)-1, 0)/keyStep, len(s.entryTypes)-1)]).Elem()
-	e := (*entry)(whole.Field(0).Addr().UnsafePointer())
-	size := int(whole.Type().Size()) + slotsPerEntry*int(unsafe.Sizeof(slot{}))
+	sizeClass := min(max(len(key)-1, 0)/keyStep, len(s.entryTypes)-1)
+	block := reflect.New(s.entryTypes[sizeClass]).Elem()
+	e := (*entry)(block.Field(0).Addr().UnsafePointer())
+	size := int(block.Type().Size()) + slotsPerEntry*int(unsafe.Sizeof(slot{}))
 	e.hash = s.hash(key)
 	e.space = s
 	e.key = key
 	e.since = since
-	if room := whole.Field(2).Bytes(); len(key) <= len(room) {
+	if room := block.Field(2).Bytes(); len(key) <= len(room) {
 		e.key = unsafe.String(&room[0], copy(room, key))
 	} else {
 		size += len(key)
 	}
-	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(whole.Field(1).Addr().UnsafePointer()), len(cell.Values))}
+	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(block.Field(1).Addr().UnsafePointer()), len(cell.Values))}
 	for i, v := range cell.Values {
 		e.cell.Values[i] = v
 		if cell.State == value.Found {
 			size += v.Unpack().Footprint()
-			e.cell.Values[i] = s.cache.repeats.share(v)
+			e.cell.Values[i] = s.cache.interner.intern(v)
 		}
 	}
 	e.size = int32(min(size, math.MaxInt32))
@@ -64,12 +71,12 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 
 func (s *Space) hash(key string) uint64 { return value.Hash(key) ^ s.tag }
 
-// repeats has the short texts and lists that a cache has lately been given. Records that are of the same
-// genre or regions then point to the same memory, which stays in the processor's cache.
-type repeats [4096]atomic.Pointer[value.Packed]
+// interner remembers the short texts and lists that the cache was recently given. Records with the same genre or
+// regions then point to the same memory, which stays in the processor's cache.
+type interner [4096]atomic.Pointer[value.Packed]
 
-// share returns an earlier value that equals v, or else v.
-func (r *repeats) share(v value.Packed) value.Packed {
+// intern returns a remembered value that equals v, or else v.
+func (r *interner) intern(v value.Packed) value.Packed {
 	const longestText, longestList = 32, 8
 	text, entries := contentOf(v)
 	if len(text)+len(entries) == 0 || len(text) > longestText || len(entries) > longestList {
@@ -79,13 +86,13 @@ func (r *repeats) share(v value.Packed) value.Packed {
 	for _, e := range entries {
 		hash = hash*31 + e.Hash
 	}
-	place := &r[hash%uint64(len(r))]
-	if earlier := place.Load(); earlier != nil {
-		if itsText, itsEntries := contentOf(*earlier); itsText == text && slices.Equal(itsEntries, entries) {
+	remembered := &r[hash%uint64(len(r))]
+	if earlier := remembered.Load(); earlier != nil {
+		if earlierText, earlierEntries := contentOf(*earlier); earlierText == text && slices.Equal(earlierEntries, entries) {
 			return *earlier
 		}
 	}
-	place.Store(new(v))
+	remembered.Store(new(v))
 	return v
 }
 

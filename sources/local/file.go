@@ -17,27 +17,29 @@ import (
 	"github.com/recod/recod/sources/native"
 )
 
-// docs/formats.md specifies the file.
+// These constants describe the file of a saved cache, which docs/formats.md specifies.
 const (
 	fileMagic   = "recod cache\n"
 	fileVersion = 1
-	spaceBytes  = 8
 )
 
-// all yields a copy of the key and value of each entry, in the form that freecache has them.
+// all yields a copy of the key and the value of each entry, encoded as in freecache.
 func (c *Cache) all(yield func(spacedKey, data []byte) bool) {
 	for e := range c.decoded.all {
 		if !yield(appendKey(nil, e.space, e.key), appendEntry(nil, e.space, &e.cell, e.since)) {
 			return
 		}
 	}
-	for entries := c.bytes.NewIterator(); ; {
-		if e := entries.Next(); e == nil || !yield(e.Key, e.Value) {
+	for entries := c.encoded.NewIterator(); ; {
+		e := entries.Next()
+		if e == nil || !yield(e.Key, e.Value) {
 			return
 		}
 	}
 }
 
+// spaceOf looks up the number that starts spacedKey. That number is a space's tag in memory, and a space's ID in a
+// file.
 func spaceOf(spaces map[uint64]*Space, spacedKey []byte) *Space {
 	return spaces[binary.LittleEndian.Uint64(spacedKey)]
 }
@@ -46,12 +48,12 @@ func (s *Space) hasExpired(data []byte, now int64) bool {
 	return s.expiry(sinceOf(data), len(data) > headerBytes) <= now
 }
 
-// save replaces a file with what the cache holds, while it is being used.
+// save atomically replaces the file at path with the cache's entries. The cache stays in use meanwhile.
 func (c *Cache) save(path string) (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
-	// The name is fixed, so that each kill -9 does not leave another behind.
+	// The temporary name is fixed, so that repeated kills leave at most one partial file behind.
 	file, err := os.OpenFile(path+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -68,7 +70,8 @@ func (c *Cache) writeTo(file io.Writer) error {
 	spaces := c.knownSpaces()
 	now := clock.Now()
 	lead := clock.Lead()
-	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20) // which keeps its first error for Flush
+	// The writer keeps its first error for Flush, so the writes need no checks.
+	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20)
 	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
 	for spacedKey, data := range c.all {
 		s := spaceOf(spaces, spacedKey)
@@ -76,7 +79,8 @@ func (c *Cache) writeTo(file io.Writer) error {
 			continue
 		}
 		shiftSince(data, -lead)
-		binary.LittleEndian.PutUint64(spacedKey, s.ID) // in place of the tag, which ends with this process
+		// The ID replaces the tag, which means nothing to another process.
+		binary.LittleEndian.PutUint64(spacedKey, s.ID)
 		for _, part := range [][]byte{spacedKey, data} {
 			_, _ = w.Write(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(part))))
 			_, _ = w.Write(part)
@@ -88,11 +92,11 @@ func (c *Cache) writeTo(file io.Writer) error {
 	return binary.Write(file, binary.LittleEndian, checksum.Sum32())
 }
 
-// loaded counts the entries of a file.
-type loaded struct{ kept, expired, foreign int }
+// loadCounts counts the entries of a saved cache by outcome. A foreign entry belongs to no open space.
+type loadCounts struct{ kept, expired, foreign int }
 
-// load adds the entries of a file that are of use. It adds none unless the whole file is sound.
-func (c *Cache) load(path string) (n loaded, err error) {
+// load adds a file's unexpired entries to the open spaces. It adds nothing unless the file's checksum matches.
+func (c *Cache) load(path string) (n loadCounts, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return n, err
@@ -116,7 +120,7 @@ func (c *Cache) load(path string) (n loaded, err error) {
 		switch s := spaceOf(byID, e.spacedKey); {
 		case s == nil:
 			n.foreign++
-		case s.hasExpired(e.data, now) || sinceOf(e.data) > now: // the latter is of a clock that has been put back
+		case s.hasExpired(e.data, now) || sinceOf(e.data) > now: // A future timestamp means that the clock was set back.
 			n.expired++
 		case c.restore(s, string(e.spacedKey[spaceBytes:]), e.data):
 			n.kept++
@@ -125,8 +129,9 @@ func (c *Cache) load(path string) (n loaded, err error) {
 	return n, nil
 }
 
+// restore adds one saved entry to the cache, and reports whether the entry was accepted.
 func (c *Cache) restore(s *Space, key string, data []byte) bool {
-	if !s.Decoded && c.putBytes(s, key, data) {
+	if !s.Decoded && c.putEncoded(s, key, data) {
 		return true
 	}
 	cell := s.Schema.Absent
@@ -136,7 +141,7 @@ func (c *Cache) restore(s *Space, key string, data []byte) bool {
 	return cell != nil && c.decoded.put(s.newEntry(key, cell, sinceOf(data)))
 }
 
-// isOtherFile reports whether a path has something that does not begin as a saved cache does.
+// isOtherFile reports whether path holds something that does not begin like a saved cache.
 func isOtherFile(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
@@ -149,7 +154,7 @@ func isOtherFile(path string) bool {
 
 var errDamaged = errors.New("it is damaged, or cut short")
 
-// checkedBody returns what a file has between its header and its checksum.
+// checkedBody verifies a file's header and checksum, and returns the bytes between the two.
 func checkedBody(file *os.File) (*io.SectionReader, error) {
 	info, err := file.Stat()
 	if err != nil {
@@ -159,7 +164,8 @@ func checkedBody(file *os.File) (*io.SectionReader, error) {
 	end := info.Size() - crc32.Size
 	if _, err := file.ReadAt(header, 0); err != nil || string(header[:len(fileMagic)]) != fileMagic {
 		return nil, errors.New("it is not a saved cache")
-	} else if version := header[len(fileMagic)]; version != fileVersion {
+	}
+	if version := header[len(fileMagic)]; version != fileVersion {
 		return nil, fmt.Errorf("it is in format %d, and this recod reads format %d", version, fileVersion)
 	}
 	checksum := crc32.NewIEEE()
@@ -175,11 +181,12 @@ func checkedBody(file *os.File) (*io.SectionReader, error) {
 
 type savedEntry struct{ spacedKey, data []byte }
 
+// entriesIn yields the entries in the body of a saved cache. It ends with errDamaged at a malformed entry.
 func entriesIn(body *io.SectionReader) iter.Seq2[savedEntry, error] {
 	r := bufio.NewReaderSize(body, 1<<20)
-	part := func(least uint64) []byte {
+	part := func(minBytes uint64) []byte {
 		size, err := binary.ReadUvarint(r)
-		if err != nil || size < least || size > uint64(body.Size()) {
+		if err != nil || size < minBytes || size > uint64(body.Size()) {
 			return nil
 		}
 		data := make([]byte, size)
@@ -194,7 +201,8 @@ func entriesIn(body *io.SectionReader) iter.Seq2[savedEntry, error] {
 			if e.spacedKey == nil || e.data == nil {
 				yield(e, errDamaged)
 				return
-			} else if !yield(e, nil) {
+			}
+			if !yield(e, nil) {
 				return
 			}
 		}

@@ -11,43 +11,52 @@ import (
 
 const (
 	defaultSize = 256 << 20
-	leastSize   = 1 << 20 // freecache raises anything under 512 KiB without a word
-	mostSize    = 1 << 40
+	// minSize is above 512 KiB, to which freecache silently raises any smaller size.
+	minSize = 1 << 20
+	maxSize = 1 << 40
 )
 
-// Kind describes the store to recod's rule loader.
+// Kind describes the local cache to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
 		Name:      "local",
 		Abilities: store.Abilities{Cache: true},
 		Options: []spec.Option{
 			{Name: "size", Is: spec.Size, Doc: "the memory that the cache may use", Default: "256MiB"},
-			{Name: "decoded", Is: spec.Size, Doc: "the part of size that holds decoded values; by default a quarter"},
-			{Name: "save_every", Is: spec.Duration, Doc: "how often a daemon saves the cache to disk, as it then does when it stops; by default never"},
-			{Name: "path", Is: spec.Path, Doc: "the file that it is saved in; by default NAME.cache in the data directory"},
+			{Name: "decoded", Is: spec.Size, Doc: "the part of size that holds decoded values; by default a quarter of size"},
+			{Name: "save_every", Is: spec.Duration, Doc: "how often a daemon saves the cache to disk; if set, the daemon also saves the cache when it stops; by default the cache is not saved"},
+			{Name: "path", Is: spec.Path, Doc: "the file that the cache is saved in; by default NAME.cache in the data directory"},
 		},
-		Default: config{name: "local", size: defaultSize, decoded: defaultSize / 4}.describe(),
-		Configure: func(name string, o spec.Options) *store.Config {
-			c := config{name: name, size: o["size"].Size(leastSize, mostSize), saveEvery: o["save_every"].Duration(time.Second), path: o["path"].Path()}
-			if o["save_every"] == nil {
-				o["path"].Mistake("the cache is never saved, so it has no file", "add save_every: 5m")
-			}
-			c.decoded = c.size / 4
-			if o["decoded"] != nil && c.size > 0 {
-				c.decoded = o["decoded"].Size(leastSize/4, c.size-leastSize/2)
-			}
-			return c.describe()
-		},
+		Default:   config{name: "local", size: defaultSize, decoded: defaultSize / 4}.storeConfig(),
+		Configure: configure,
 	}
 }
 
+func configure(name string, o spec.Options) *store.Config {
+	c := config{
+		name:      name,
+		size:      o["size"].Size(minSize, maxSize),
+		saveEvery: o["save_every"].Duration(time.Second),
+		path:      o["path"].Path(),
+	}
+	if o["save_every"] == nil {
+		o["path"].Mistake("the cache is never saved, so it has no file", "add save_every: 5m")
+	}
+	c.decoded = c.size / 4
+	if o["decoded"] != nil && c.size > 0 {
+		c.decoded = o["decoded"].Size(minSize/4, c.size-minSize/2)
+	}
+	return c.storeConfig()
+}
+
 type config struct {
-	name, path    string
+	name, path string
+	// size is the cache's memory in bytes, and decoded is the part of size that goes to the table.
 	size, decoded uint64
 	saveEvery     time.Duration
 }
 
-func (c config) describe() *store.Config {
+func (c config) storeConfig() *store.Config {
 	return &store.Config{
 		Identity:  fmt.Sprintf("%#v", c),
 		OpenCache: func(env store.Environment) io.Closer { return open(c, env) },

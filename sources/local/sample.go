@@ -11,17 +11,19 @@ import (
 	"github.com/recod/recod/value"
 )
 
-const mostSampled = 4096
+const maxSampled = 4096
 
-// sample follows some of a space's keys in freecache, which tells of no eviction and knows no spaces.
-// It has every key until there are too many, and then one in two, four and so on, chosen by their hash.
+// sample tracks some of a space's keys in freecache, to estimate the space's size and evictions. freecache itself
+// knows nothing of spaces and reports no single eviction. The sample has every key until there are too many, and then
+// one key in two, in four and so on, chosen by hash.
 type sample struct {
-	of        *freecache.Cache
+	cache     *freecache.Cache
 	evictions prometheus.Counter
 
-	mu     sync.Mutex
-	keys   map[string]sampled
-	stride uint64 // how many keys each stands for
+	mu   sync.Mutex
+	keys map[string]sampled
+	// stride is how many keys each sampled key stands for.
+	stride uint64
 }
 
 type sampled struct {
@@ -29,31 +31,31 @@ type sampled struct {
 	expires int64 // by package clock
 }
 
-func (s *sample) follows(key string) bool { return value.Hash(key)>>32%s.stride == 0 }
+func (s *sample) includes(key string) bool { return value.Hash(key)>>32%s.stride == 0 }
 
-// add follows a Set.
+// add records a key that was just set in freecache, if the key is among those sampled.
 func (s *sample) add(key []byte, valueBytes int, expires int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.follows(string(key)) {
+	if !s.includes(string(key)) {
 		return
 	}
 	s.keys[string(key)] = sampled{freecache.ENTRY_HDR_SIZE + len(key) + valueBytes, expires}
-	if len(s.keys) < mostSampled {
+	if len(s.keys) < maxSampled {
 		return
 	}
 	s.sweep()
-	if len(s.keys) > mostSampled*3/4 {
+	if len(s.keys) > maxSampled*3/4 {
 		s.stride *= 2
-		maps.DeleteFunc(s.keys, func(key string, _ sampled) bool { return !s.follows(key) })
+		maps.DeleteFunc(s.keys, func(key string, _ sampled) bool { return !s.includes(key) })
 	}
 }
 
-// check comes before a Set, which would hide that the key had been evicted.
-func (s *sample) check(key []byte) {
+// countIfEvicted counts a sampled key's eviction. Call it before a Set, which would hide the eviction.
+func (s *sample) countIfEvicted(key []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if k, ok := s.keys[string(key)]; ok && s.gone(string(key), k, clock.Now()) {
+	if k, ok := s.keys[string(key)]; ok && s.isGone(string(key), k, clock.Now()) {
 		delete(s.keys, string(key))
 	}
 }
@@ -64,23 +66,25 @@ func (s *sample) remove(key []byte) {
 	delete(s.keys, string(key))
 }
 
+// sweep drops the keys that have expired or been evicted. The caller must hold s.mu.
 func (s *sample) sweep() {
 	now := clock.Now()
-	maps.DeleteFunc(s.keys, func(key string, k sampled) bool { return s.gone(key, k, now) })
+	maps.DeleteFunc(s.keys, func(key string, k sampled) bool { return s.isGone(key, k, now) })
 }
 
-// gone reports whether a key has expired or been evicted, and counts the latter.
-func (s *sample) gone(key string, k sampled, now int64) bool {
+// isGone reports whether a key has expired or been evicted. It adds an eviction to the metric.
+func (s *sample) isGone(key string, k sampled, now int64) bool {
 	if now >= k.expires {
 		return true
 	}
-	evicted := s.of.PeekFn([]byte(key), func([]byte) error { return nil }) != nil
+	evicted := s.cache.PeekFn([]byte(key), func([]byte) error { return nil }) != nil
 	if evicted {
 		s.evictions.Add(float64(s.stride))
 	}
 	return evicted
 }
 
+// estimate returns roughly how many entries and bytes the space has in freecache.
 func (s *sample) estimate() (entries, bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,7 +12,8 @@ import (
 	"time"
 )
 
-// saver keeps a cache on disk. Nothing that goes wrong there stops a node: it only starts cold.
+// saver saves a cache to disk and loads it again. A failure is only logged: at worst, the node starts with an empty
+// cache.
 type saver struct {
 	cache   *Cache
 	path    string
@@ -29,14 +30,15 @@ func newSaver(c *Cache) *saver {
 	return &saver{cache: c, path: path, logger: c.env.Logger.With("store", c.name, "file", path), stop: make(chan struct{})}
 }
 
-// Load reads the spaces that are open from disk, if the cache is kept there.
+// Load reads the saved entries of the open spaces from disk. It does nothing for a cache that is not saved.
 func (c *Cache) Load() {
 	if c.saver != nil {
 		c.saver.load()
 	}
 }
 
-// KeepSaving starts the saves. Until then there are none, so rules that never come into force leave the file as it is.
+// KeepSaving starts the periodic saves. Nothing is saved before the call, so rules that never become active leave the
+// file unchanged.
 func (c *Cache) KeepSaving() {
 	if s := c.saver; s != nil {
 		s.started.Do(func() { s.running.Go(s.keepSaving) })
@@ -70,9 +72,10 @@ func (s *saver) keepSaving() {
 	}
 }
 
-// saving keeps a cache that a reload has replaced from writing the file together with its successor.
+// saving keeps two caches from writing one file at once, as a cache and its replacement could after a reload.
 var saving sync.Mutex
 
+// save writes the cache's file. last is true for the save at shutdown.
 func (s *saver) save(last bool) {
 	saving.Lock()
 	defer saving.Unlock()
@@ -85,7 +88,8 @@ func (s *saver) save(last bool) {
 		s.savedAt.Store(time.Now().Unix())
 		return
 	}
-	if last { // a start after a stop must not bring back what events have replaced
+	// The next start must not load an older file, which has values that events have since replaced.
+	if last {
 		err = errors.Join(err, os.Remove(s.path))
 	}
 	s.logger.Warn("the cache cannot be saved", "error", err)

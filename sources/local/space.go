@@ -11,21 +11,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Layout is what makes a Space.
+// Layout describes the entries of a Space.
 type Layout struct {
-	// ID names the space in a saved cache. It changes with the rest, and with anything else that changes what a key's value means.
-	ID     uint64
+	// ID identifies the space in a saved cache. It must change with the other fields, and with anything else that
+	// changes the meaning of a key's value.
+	ID uint64
+	// Source is the name of the source, for metrics.
 	Source string
 	Schema *value.Schema
-	// Decoded asks for the table.
+	// Decoded keeps the entries in the table of decoded values, and not in freecache.
 	Decoded bool
 }
 
 // Space is one source's part of the cache.
 type Space struct {
 	Layout
-	// tag marks its entries in memory. It is new at each Open, so a source that comes back after an edit
-	// starts afresh: nothing kept its old entries true meanwhile.
+	// tag marks the space's entries in memory. Each Open picks a new tag, so a source that is removed and later
+	// restored starts empty: no write invalidated its old entries meanwhile.
 	tag                   uint64
 	keepFound, keepAbsent atomic.Int64 // milliseconds
 	closed                bool         // guarded by the cache's mu
@@ -33,24 +35,34 @@ type Space struct {
 
 	entryTypes entryTypes
 
-	sample         sample       // of what it has in freecache
-	entries, bytes atomic.Int64 // of what it has in the table
+	// sample estimates what the space has in freecache.
+	sample sample
+	// entries and bytes count what the space has in the table.
+	entries, bytes atomic.Int64
 	evictions      prometheus.Counter
 }
 
-// Open returns a space whose entries are counted, and kept on disk, until it is closed.
+// Open returns a new, empty space. Until the space is closed, its entries are counted in the metrics and included in
+// saves.
 func (c *Cache) Open(l Layout) *Space {
-	s := &Space{Layout: l, tag: rand.Uint64(), cache: c, entryTypes: entryTypesOf(l.Schema), evictions: c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source)}
-	s.sample = sample{of: c.bytes, evictions: s.evictions, keys: map[string]sampled{}, stride: 1}
+	s := &Space{
+		Layout:     l,
+		tag:        rand.Uint64(),
+		cache:      c,
+		entryTypes: entryTypesOf(l.Schema),
+		evictions:  c.env.Metrics.CacheEvictions.WithLabelValues(c.name, l.Source),
+	}
+	s.sample = sample{cache: c.encoded, evictions: s.evictions, keys: map[string]sampled{}, stride: 1}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The closed ones are kept until now for the last save, which comes after they have all been closed.
+	// Closed spaces are dropped here and not in Close, because the save at shutdown comes after every space is
+	// closed.
 	maps.DeleteFunc(c.spaces, func(_ uint64, s *Space) bool { return s.closed })
 	c.spaces[s.tag] = s
 	return s
 }
 
-// Keep says for how long after their time values and absences can be of use.
+// Keep sets how long after its timestamp a found entry, and an absent entry, can still be of use.
 func (s *Space) Keep(found, absent time.Duration) {
 	s.keepFound.Store(found.Milliseconds())
 	s.keepAbsent.Store(absent.Milliseconds())
@@ -63,14 +75,14 @@ func (s *Space) expiry(since int64, found bool) int64 {
 	return since + s.keepAbsent.Load()
 }
 
-// Retire keeps the entries out of later saves, since writes no longer remove them.
+// Retire excludes the space's entries from later saves, because writes no longer invalidate those entries.
 func (s *Space) Retire() {
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
 	delete(s.cache.spaces, s.tag)
 }
 
-// Close leaves the entries to be evicted.
+// Close stops counting the space in the metrics. Its entries stay in memory until they are evicted.
 func (s *Space) Close() error {
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()

@@ -9,55 +9,62 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// table is a hash table bounded in bytes. A request reads hundreds of records from it, so a read
-// takes no lock and writes nothing that other cores read: general caches, which keep statistics for
-// their eviction policy on each hit, cost several times as much. The price is that a read can miss an
-// entry which a write is just moving.
+// table is a hash table of decoded entries, bounded in bytes. A request reads hundreds of records from the table, so
+// a read takes no lock and writes nothing that other cores read. General-purpose caches update their eviction
+// statistics on each hit, and cost several times as much. The price is that a read can miss an entry that a write is
+// moving.
 //
-// Eviction is CLOCK: a hand goes round the slots, and drops what has not been read since it last passed.
+// Eviction uses the CLOCK algorithm: a hand goes round the slots, and drops each entry that has not been read since
+// the hand last passed.
 type table struct {
 	slots atomic.Pointer[slots]
 
-	mu                    sync.Mutex // held to write
+	mu sync.Mutex // held by writers
+	// entries counts the entries, size is their bytes, and budget is the limit on size.
 	entries, size, budget int
 	hand                  uint64
 }
 
-// slots are probed in a row, from that of a key's hash to one that is empty. Their number is a power of two.
+// slots is the table's array. It uses linear probing, from the slot of a key's hash to the first empty slot. Its
+// length is a power of two.
 type slots []slot
 
 type slot struct {
-	hash  atomic.Uint64 // which spares reading the entries of other keys
+	// hash is a copy of the entry's hash, so that a probe need not read the entries of other keys.
+	hash  atomic.Uint64
 	entry atomic.Pointer[entry]
 }
 
 const (
-	slotsPerEntry = 4 // what an entry is charged for; the table has from two to five
-	fewestSlots   = 64
+	// slotsPerEntry is how many slots an entry is charged for. The table has from two to five slots per entry.
+	slotsPerEntry = 4
+	minSlots      = 64
 )
 
 func newTable(budget int) *table {
 	t := &table{budget: budget}
-	t.slots.Store(new(make(slots, fewestSlots)))
+	t.slots.Store(new(make(slots, minSlots)))
 	return t
 }
 
 func (s slots) at(i uint64) *slot { return &s[i&uint64(len(s)-1)] }
 
-// find returns the entry for a key and its place, or else nil and the place for it.
-func (s slots) find(space *Space, key string, hash uint64) (_ *entry, place uint64) {
-	for place = hash; ; place++ {
-		slot := s.at(place)
+// find returns the entry for a key and the entry's position. For a missing key, it returns nil and the position at
+// which to insert the key.
+func (s slots) find(space *Space, key string, hash uint64) (_ *entry, position uint64) {
+	for position = hash; ; position++ {
+		slot := s.at(position)
 		if e := slot.entry.Load(); e == nil || slot.hash.Load() == hash && e.is(space, key, hash) {
-			return e, place
+			return e, position
 		}
 	}
 }
 
-// guess returns the first entry that has a hash, without reading it.
-func (s slots) guess(hash uint64) *entry {
-	for place := hash; ; place++ {
-		slot := s.at(place)
+// firstWithHash returns the first entry whose slot has the hash, or nil. It does not read the entry, so the caller
+// must check the key.
+func (s slots) firstWithHash(hash uint64) *entry {
+	for position := hash; ; position++ {
+		slot := s.at(position)
 		if e := slot.entry.Load(); slot.hash.Load() == hash || e == nil {
 			return e
 		}
@@ -73,7 +80,9 @@ func (e *entry) is(space *Space, key string, hash uint64) bool {
 	return e.hash == hash && value.Same(e.key, key) && e.space == space
 }
 
-func (e *entry) use() {
+// markUsed protects the entry from the next pass of the hand. It writes only on a change, to keep the cache line
+// shared between cores.
+func (e *entry) markUsed() {
 	if !e.used.Load() {
 		e.used.Store(true)
 	}
@@ -82,20 +91,21 @@ func (e *entry) use() {
 func (t *table) get(space *Space, key string) *entry {
 	e, _ := t.slots.Load().find(space, key, space.hash(key))
 	if e != nil {
-		e.use()
+		e.markUsed()
 	}
 	return e
 }
 
-// getFresh is Cache.GetFresh, and appends to others. Its cost is waiting for memory, so it goes in passes:
-// the loads of one pass do not depend on each other, and the processor waits for many at once.
+// getFresh implements Cache.GetFresh for the table, and appends the rows without a fresh entry to others. Most of its
+// time goes in waiting for memory, so it works in passes. The loads within a pass are independent, which lets the
+// processor wait for many at once.
 func (t *table) getFresh(space *Space, keys value.Keys, rows []int32, after *Freshness, cells []*value.Cell, others []int32) []int32 {
 	const batch = 128
 	var buffer [batch]*entry
 	slots := *t.slots.Load()
 	for ; len(rows) > 0; rows = rows[min(batch, len(rows)):] {
 		entries := buffer[:min(batch, len(rows))]
-		slots.guessAll(space.tag, keys.Hashes, rows, entries)
+		slots.prefetch(space.tag, keys.Hashes, rows, entries)
 		for i, e := range entries {
 			row := rows[i]
 			if e == nil || !e.is(space, keys.Texts[row], keys.Hashes[row]^space.tag) || e.since <= after[e.cell.State] {
@@ -103,30 +113,32 @@ func (t *table) getFresh(space *Space, keys value.Keys, rows []int32, after *Fre
 				continue
 			}
 			cells[row] = &e.cell
-			e.use()
+			e.markUsed()
 		}
 	}
 	return others
 }
 
-// guessAll guesses the entries of the first rows, and has the processor fetch them.
-func (s slots) guessAll(space uint64, hashes []uint64, rows []int32, entries []*entry) {
+// prefetch sets entries[i] to the likely entry for rows[i], and loads the entries into the processor's cache.
+func (s slots) prefetch(space uint64, hashes []uint64, rows []int32, entries []*entry) {
 	var touched uint64
 	for _, row := range rows[:len(entries)] {
 		touched += s.at(hashes[row] ^ space).hash.Load()
 	}
 	for i, row := range rows[:len(entries)] {
-		entries[i] = s.guess(hashes[row] ^ space)
+		entries[i] = s.firstWithHash(hashes[row] ^ space)
 	}
 	for _, e := range entries {
 		if e != nil {
-			touched += e.hash + uint64(e.cell.State) // which are a cache line apart
+			// The two fields are a cache line apart.
+			touched += e.hash + uint64(e.cell.State)
 		}
 	}
 	runtime.KeepAlive(touched)
 }
 
-// put adds or replaces an entry. It refuses one that would push out most of the others.
+// put adds or replaces an entry. It refuses an entry larger than half the budget, and then removes the key's older
+// entry.
 func (t *table) put(fresh *entry) bool {
 	if int(fresh.size) > t.budget/2 {
 		t.remove(fresh.space, fresh.key)
@@ -136,49 +148,55 @@ func (t *table) put(fresh *entry) bool {
 	defer t.mu.Unlock()
 	t.makeRoom(int(fresh.size))
 	slots := *t.slots.Load()
-	older, place := slots.find(fresh.space, fresh.key, fresh.hash)
+	older, position := slots.find(fresh.space, fresh.key, fresh.hash)
 	if older != nil {
 		t.count(older, -1)
 	}
-	slots.at(place).set(fresh.hash, fresh)
+	slots.at(position).set(fresh.hash, fresh)
 	t.count(fresh, 1)
 	return true
 }
 
+// makeRoom evicts entries until size more bytes fit, and resizes the slots if they are too full or too empty. The
+// caller must hold t.mu.
 func (t *table) makeRoom(size int) {
-	// A hand that went slot by slot would leave those behind it empty, and those ahead too full to probe.
+	// The hand jumps. Going slot by slot would leave the slots behind it empty, and the slots ahead too full to
+	// probe.
 	const stride = 0x9e3779b1
 	old := *t.slots.Load()
 	for t.size+size > t.budget {
 		t.hand += stride
-		if e := old.at(t.hand).entry.Load(); e != nil && evicted(e) {
-			t.vacate(t.hand)
+		if e := old.at(t.hand).entry.Load(); e != nil && shouldEvict(e) {
+			t.removeAt(t.hand)
 		}
 	}
 	if t.entries >= len(old)/2 {
 		t.slots.Store(new(old.resized(2 * len(old))))
-	} else if t.entries < len(old)/5 && len(old) > fewestSlots {
+	} else if t.entries < len(old)/5 && len(old) > minSlots {
 		t.slots.Store(new(old.resized(len(old) / 2)))
 	}
 }
 
-// resized reads no entry, since writers wait for it and there may be millions.
+// resized returns a copy of the slots with a new length. It reads no entry, because there may be millions and writers
+// are waiting.
 func (s slots) resized(length int) slots {
 	resized := make(slots, length)
 	for i := range s {
-		if e, hash := s[i].entry.Load(), s[i].hash.Load(); e != nil {
-			place := hash
-			for resized.at(place).entry.Load() != nil {
-				place++
+		if e := s[i].entry.Load(); e != nil {
+			hash := s[i].hash.Load()
+			position := hash
+			for resized.at(position).entry.Load() != nil {
+				position++
 			}
-			resized.at(place).set(hash, e)
+			resized.at(position).set(hash, e)
 		}
 	}
 	return resized
 }
 
-// evicted is the verdict of the hand.
-func evicted(e *entry) bool {
+// shouldEvict decides on the entry under the hand. It spares an entry that was read since the hand last passed. It
+// counts an eviction in the metric unless the entry has expired.
+func shouldEvict(e *entry) bool {
 	if e.used.Swap(false) {
 		return false
 	}
@@ -188,14 +206,15 @@ func evicted(e *entry) bool {
 	return true
 }
 
+// count adds an entry to the totals if times is 1, and subtracts the entry if times is -1.
 func (t *table) count(e *entry, times int) {
 	t.entries += times
-	t.size += times*int(e.size)
+	t.size += times * int(e.size)
 	e.space.entries.Add(int64(times))
 	e.space.bytes.Add(int64(times) * int64(e.size))
 }
 
-// all yields the entries, but perhaps for some that writes move meanwhile.
+// all yields the entries. It may miss an entry that a concurrent write moves.
 func (t *table) all(yield func(*entry) bool) {
 	slots := *t.slots.Load()
 	for i := range slots {
@@ -208,20 +227,21 @@ func (t *table) all(yield func(*entry) bool) {
 func (t *table) remove(space *Space, key string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if e, place := t.slots.Load().find(space, key, space.hash(key)); e != nil {
-		t.vacate(place)
+	if e, position := t.slots.Load().find(space, key, space.hash(key)); e != nil {
+		t.removeAt(position)
 	}
 }
 
-// vacate drops the entry in a place, and moves back those that a probe would no longer reach.
-func (t *table) vacate(gap uint64) {
+// removeAt drops the entry at position gap, and moves back the later entries that a probe would no longer reach. The
+// caller must hold t.mu.
+func (t *table) removeAt(gap uint64) {
 	slots := *t.slots.Load()
 	t.count(slots.at(gap).entry.Load(), -1)
-	for place := gap + 1; slots.at(place).entry.Load() != nil; place++ {
-		later := slots.at(place)
-		if displacement := (place - later.hash.Load()) % uint64(len(slots)); displacement >= place-gap {
+	for position := gap + 1; slots.at(position).entry.Load() != nil; position++ {
+		later := slots.at(position)
+		if displacement := (position - later.hash.Load()) % uint64(len(slots)); displacement >= position-gap {
 			slots.at(gap).set(later.hash.Load(), later.entry.Load())
-			gap = place
+			gap = position
 		}
 	}
 	slots.at(gap).set(0, nil)
