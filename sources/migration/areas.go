@@ -10,17 +10,20 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// area is the keys that one tier keeps in the store. A migration touches no others.
+// area is the set of keys that one tier, or the records of builds, keep in the store. A migration touches only the
+// keys of its areas.
 type area struct {
 	prefix store.Key
-	has    func(name string) bool
-	// cacheFor is the longest that an entry is of use, if the tier is a cache.
+	// has reports whether a key belongs to the area.
+	has func(name string) bool
+	// cacheFor is the longest time for which a cache tier's entry is of use. It is 0 for storage.
 	cacheFor time.Duration
 }
 
-// areas has the longest prefix first, since that is the likelier owner of a key that two can spell.
+// areas is sorted with the longest prefix first. If a key matches two areas, the longer prefix is the likelier owner.
 type areas []area
 
+// areasOf returns the areas that a plan keeps in a store.
 func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 	for _, source := range p.Sources {
 		for _, cache := range source.Shared {
@@ -47,7 +50,8 @@ func areaUnder(prefix string) area {
 	return area{prefix: store.Key{Name: prefix}, has: func(name string) bool { return strings.HasPrefix(name, prefix) }}
 }
 
-// owner returns the position of the area that a key in some column belongs to, or -1.
+// owner returns the index of the area that a key belongs to, or -1. It considers only the areas whose column inColumn
+// accepts.
 func (all areas) owner(name string, inColumn func(string) bool) int {
 	return slices.IndexFunc(all, func(a area) bool { return inColumn(a.prefix.Column) && a.has(name) })
 }

@@ -18,65 +18,72 @@ import (
 )
 
 const (
+	// nodesPath is the znode, under the migration's own, in which the nodes register.
 	nodesPath = "nodes"
-	// markInterval is how often a node looks at the stores' marks. That also keeps them from being evicted.
-	markInterval = time.Second
+	// markerInterval is how often a node reads the phase markers. The reads also keep the markers from being evicted.
+	markerInterval = time.Second
 )
 
-// follower is the store that nodes and commands use. It keeps to the phase that an Operator sets.
+// follower is the store.Store that nodes and commands use. It follows the phase that an Operator sets.
 type follower struct {
 	store.Defaults
 	*pair
-	self    Node
-	logger  *slog.Logger
-	watch   *zookeeper.Follower
-	foreign atomic.Pointer[error] // why the stores' marks cannot be followed
-	looked  chan struct{}         // closed once ZooKeeper and the stores have each been asked
-	stop    func()
+	self   Node
+	logger *slog.Logger
+	watch  *zookeeper.Follower
+	// markerError is why the phase markers cannot be followed. It may point to a nil error.
+	markerError atomic.Pointer[error]
+	// firstCheckDone is closed once ZooKeeper and the stores have each been asked for the phase.
+	firstCheckDone chan struct{}
+	stop           func()
 }
 
+// follow registers this process in ZooKeeper, and starts watching ZooKeeper and the markers for changes of phase.
 func follow(p *pair, env store.Environment) *follower {
 	host, _ := os.Hostname()
 	f := &follower{
-		pair: p, self: Node{Name: cmp.Or(env.Node, host), PID: os.Getpid(), Step: -1},
-		logger: env.Logger.With("store", p.name), looked: make(chan struct{}),
+		pair:           p,
+		self:           Node{Name: cmp.Or(env.Node, host), PID: os.Getpid(), Step: -1},
+		logger:         env.Logger.With("store", p.name),
+		firstCheckDone: make(chan struct{}),
 	}
-	p.adopted = func(s State) {
+	p.onAdopt = func(s State) {
 		if env.Serving {
 			f.logger.Info("a migration is in a new phase", "phase", s.Phase)
 		}
 	}
 	registration := p.node.Child(nodesPath, rand.Text())
 	f.watch = zookeeper.Follow(p.node, p.name, env, func(s *zookeeper.Session, data []byte) error {
-		refusal := f.hear(data)
+		refusal := f.applyPublished(data)
 		return cmp.Or(s.Announce(registration, encode(f.self)), zookeeper.Refusal(refusal))
 	})
-	p.heard = func() bool { return f.watch.Trouble() == nil }
+	p.isWatching = func() bool { return f.watch.Trouble() == nil }
 
-	unpoll := env.Metrics.Poll(func() {
+	stopMetrics := env.Metrics.Poll(func() {
 		env.Metrics.MigrationPhase.WithLabelValues(p.name).Set(float64(cmp.Or(p.state.Load(), &State{}).Phase))
 	})
 	ctx, cancel := context.WithCancel(context.Background())
-	var marking sync.WaitGroup
-	marking.Go(func() { f.keepMarks(ctx, env.Serving) })
+	var polling sync.WaitGroup
+	polling.Go(func() { f.pollMarkers(ctx, env.Serving) })
 	f.stop = func() {
-		unpoll()
+		stopMetrics()
 		cancel()
-		marking.Wait()
+		polling.Wait()
 		f.watch.Close()
 	}
 	return f
 }
 
-// hear takes what ZooKeeper holds. A node that cannot follow stays registered as it was, so that the
-// migration waits for it.
-func (f *follower) hear(data []byte) error {
+// applyPublished adopts and acknowledges the state that ZooKeeper holds. If the state is invalid, the node keeps its
+// old registration, so that the migration waits for the node.
+func (f *follower) applyPublished(data []byte) error {
 	s, err := f.decodeState(data)
 	if err != nil {
 		f.logger.Error("a migration cannot be followed", "error", err)
 		return err
 	}
-	if s.Step > 0 { // ZooKeeper may have lost its data, so the stores are asked before its silence is believed
+	// ZooKeeper may have lost its data, so the initial state is adopted only after the markers are read.
+	if s.Step > 0 {
 		f.adopt(s)
 	}
 	f.self.Step = s.Step
@@ -84,49 +91,51 @@ func (f *follower) hear(data []byte) error {
 	return nil
 }
 
-// refusal returns why ZooKeeper or the stores are not to be followed, or nil.
+// refusal returns why the state in ZooKeeper or in the markers must not be followed, or nil.
 func (f *follower) refusal() error {
-	return cmp.Or(f.watch.Refused(), *cmp.Or(f.foreign.Load(), new(error)))
+	return cmp.Or(f.watch.Refused(), *cmp.Or(f.markerError.Load(), new(error)))
 }
 
-func (f *follower) keepMarks(ctx context.Context, repair bool) {
+// pollMarkers calls checkMarkers every markerInterval until ctx ends.
+func (f *follower) pollMarkers(ctx context.Context, repair bool) {
 	select {
 	case <-f.watch.Tried:
-	case <-time.After(markInterval):
+	case <-time.After(markerInterval):
 	}
-	f.look(ctx, false)
-	close(f.looked)
-	for ticks := time.Tick(markInterval); ; {
+	f.checkMarkers(ctx, false)
+	close(f.firstCheckDone)
+	for ticks := time.Tick(markerInterval); ; {
 		select {
 		case <-ticks:
-			f.look(ctx, repair)
+			f.checkMarkers(ctx, repair)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// look reads the marks, and can put back those that a store has lost or missed.
-func (f *follower) look(ctx context.Context, repair bool) {
-	ctx, cancel := context.WithTimeout(ctx, markInterval)
+// checkMarkers reads the phase markers. With repair, it rewrites any marker that is missing or out of date.
+func (f *follower) checkMarkers(ctx context.Context, repair bool) {
+	ctx, cancel := context.WithTimeout(ctx, markerInterval)
 	defer cancel()
 	sides := f.sides()
-	marks := f.readMarks(ctx, sides...)
-	f.foreign.Store(new(foreign(marks)))
-	allAnswered := !slices.ContainsFunc(marks, func(m mark) bool { return m.Err != nil })
-	if f.refusal() == nil && (f.heard() || allAnswered) {
+	markers := f.readMarkers(ctx, sides...)
+	f.markerError.Store(new(invalidMarkerError(markers)))
+	allAnswered := !slices.ContainsFunc(markers, func(m marker) bool { return m.Err != nil })
+	if f.refusal() == nil && (f.isWatching() || allAnswered) {
 		f.adopt(f.initial())
 	}
-	for i, m := range marks {
+	for i, m := range markers {
 		if known := f.state.Load(); repair && known != nil && m.Err == nil && m.Step < known.Step {
-			w := store.SwapOf(f.marker, m.Result)
+			w := store.SwapOf(f.markerKey, m.Result)
 			w.Bytes = encode(known)
-			f.write(ctx, sides[i], w) // or else the next look does
+			// If this write fails, the next check tries again.
+			f.write(ctx, sides[i], w)
 		}
 	}
 }
 
-// sides returns those that may be in use.
+// sides returns the sides that the phase uses, or both sides while the phase is unknown.
 func (f *follower) sides() []side {
 	if known := f.state.Load(); known != nil {
 		return known.Phase.sides()
@@ -134,18 +143,21 @@ func (f *follower) sides() []side {
 	return []side{oldSide, newSide}
 }
 
-// phase returns the last that is known. It waits for the first attempt to learn one.
+// phase returns the last known phase. If no phase is known, it waits for the first attempt to learn the phase.
 func (f *follower) phase(ctx context.Context) (Phase, error) {
 	if f.state.Load() == nil {
 		select {
-		case <-f.looked:
+		case <-f.firstCheckDone:
 		case <-ctx.Done():
 		}
 	}
-	// The first phase is only presumed, from there being no other. A later one was given for these very stores.
-	if known, refusal := f.state.Load(), f.refusal(); known != nil && (known.Step > 0 || refusal == nil) {
+	known := f.state.Load()
+	refusal := f.refusal()
+	// The initial state is only presumed, so a refusal overrides it. A later state was set for these very stores.
+	if known != nil && (known.Step > 0 || refusal == nil) {
 		return known.Phase, nil
-	} else if refusal != nil {
+	}
+	if refusal != nil {
 		return 0, refusal
 	}
 	return 0, fmt.Errorf("its phase is not known: %w", cmp.Or(f.watch.Trouble(), errors.New("its stores have not answered yet")))

@@ -16,32 +16,37 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Parts is how many parts the keys are divided into, by their hash. No store lists them in an order that
-// lasts, so this is what a copy is resumed by. It also bounds the keys that are in memory.
+// Parts is the number of parts into which the keys are divided, by hash. No store lists its keys in a stable order,
+// so a copy resumes at a part. Working on one part at a time also bounds the keys in memory.
 const Parts = 256
 
-// inventory is the keys of both stores, on disk. Listing them all first also frees a server's crawler soon.
+// inventory holds the keys of both stores in temporary files, one file for each part. Listing every key before any is
+// copied also keeps memcached's crawler busy for less time.
 type inventory struct {
 	parts [Parts]part
-	// hashed has the keys that the primary lists by their hash, and known the hashes that the other store has too, or
-	// has a name for.
-	hashed, known map[string]bool
+	// primaryHashes holds the keys that the primary lists only by their hash.
+	primaryHashes map[string]bool
+	// matchedHashes holds the hashes that the other store lists too, and the hashes of keys whose names are known.
+	matchedHashes map[string]bool
 	hashing       *store.KeyHashing // nil if neither store hashes keys
 }
 
+// part is the temporary file of one of the Parts, a gob stream of listedKey.
 type part struct {
-	file   *os.File
-	buffer *bufio.Writer
-	coder  *gob.Encoder
+	file    *os.File
+	buffer  *bufio.Writer
+	encoder *gob.Encoder
 }
 
-type entry struct {
+// listedKey is a key that a store has listed. Area is the index of the key's area, or -1.
+type listedKey struct {
 	store.Listing
 	Area int
 }
 
+// takeInventory lists the keys of the primary, and then of the other store. The caller must close the inventory.
 func (o *Operator) takeInventory(ctx context.Context, primary side, progress func(listed int)) (_ *inventory, err error) {
-	v := &inventory{hashed: map[string]bool{}, known: map[string]bool{}}
+	v := &inventory{primaryHashes: map[string]bool{}, matchedHashes: map[string]bool{}}
 	v.hashing = cmp.Or(o.parts[oldSide].KeyHashing, o.parts[newSide].KeyHashing)
 	defer func() {
 		if err != nil {
@@ -53,29 +58,29 @@ func (o *Operator) takeInventory(ctx context.Context, primary side, progress fun
 	}
 	listed := 0
 	for _, s := range []side{primary, primary.other()} {
-		err := o.list(ctx, s, func(e entry) error {
+		err := o.list(ctx, s, func(e listedKey) error {
 			listed++
 			progress(listed)
 			return v.add(e, s == primary)
 		})
 		if err != nil {
-			return nil, fmt.Errorf("listing the keys of %w", o.blame(s, err))
+			return nil, fmt.Errorf("listing the keys of %w", o.withStoreName(s, err))
 		}
 	}
 	return v, nil
 }
 
-// list visits a store's keys. Those of no area have the Area -1.
-func (o *Operator) list(ctx context.Context, s side, visit func(entry) error) error {
+// list visits the keys of one store. A store that can list all its keys also yields keys that belong to no area.
+func (o *Operator) list(ctx context.Context, s side, visit func(listedKey) error) error {
 	if o.parts[s].Lists {
 		return o.stores[s].List(ctx, func(l store.Listing) error {
-			return visit(entry{l, o.areas.owner(l.Name, func(string) bool { return true })})
+			return visit(listedKey{l, o.areas.owner(l.Name, func(string) bool { return true })})
 		})
 	}
 	for i, a := range o.areas {
 		for name, err := range o.stores[s].Scan(ctx, o.keyIn(s, a.prefix)) {
 			if err == nil && o.areas.owner(name, func(column string) bool { return column == a.prefix.Column }) == i {
-				err = visit(entry{store.Listing{Name: name}, i})
+				err = visit(listedKey{store.Listing{Name: name}, i})
 			}
 			if err != nil {
 				return err
@@ -96,44 +101,46 @@ func (v *inventory) create(dir string) error {
 		}
 		buffer := bufio.NewWriter(file)
 		v.parts[i] = part{file, buffer, gob.NewEncoder(buffer)}
-		if err := os.Remove(file.Name()); err != nil { // so that not even kill -9 leaves it behind
+		// The open file is unlinked at once, so that not even kill -9 leaves it behind.
+		if err := os.Remove(file.Name()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *inventory) add(e entry, ofPrimary bool) error {
+func (v *inventory) add(e listedKey, ofPrimary bool) error {
 	isHash := v.hashing != nil && v.hashing.IsHash(e.Name)
 	switch {
 	case isHash && ofPrimary:
-		v.hashed[e.Name] = true
+		v.primaryHashes[e.Name] = true
 		return nil
 	case isHash:
-		v.known[e.Name] = true
+		v.matchedHashes[e.Name] = true
 		return nil
 	case e.Area < 0:
 		return nil
 	case v.hashing != nil:
 		if hash := v.hashing.StoredName(e.Name); hash != e.Name {
-			v.known[hash] = true
+			v.matchedHashes[hash] = true
 		}
 	}
-	return v.parts[xxhash.Sum64String(e.Name)%Parts].coder.Encode(e)
+	return v.parts[xxhash.Sum64String(e.Name)%Parts].encoder.Encode(e)
 }
 
-// unnamed counts the primary's keys that the other store lacks, and that are known by their hash alone.
+// unnamed counts the primary's keys that are known only by their hash and that the other store lacks.
 func (v *inventory) unnamed() (n int) {
-	for hash := range v.hashed {
-		if !v.known[hash] {
+	for hash := range v.primaryHashes {
+		if !v.matchedHashes[hash] {
 			n++
 		}
 	}
 	return n
 }
 
-// read returns the entries of a part, each once, and as the primary listed it if it did.
-func (v *inventory) read(i int) (entries []entry, err error) {
+// read returns the keys of part i, sorted and without duplicates. For a key that both stores listed, it keeps the
+// primary's listing.
+func (v *inventory) read(i int) (entries []listedKey, err error) {
 	p := v.parts[i]
 	if err := p.buffer.Flush(); err != nil {
 		return nil, err
@@ -142,17 +149,19 @@ func (v *inventory) read(i int) (entries []entry, err error) {
 		return nil, err
 	}
 	for decoder := gob.NewDecoder(p.file); ; {
-		var e entry
-		if err := decoder.Decode(&e); errors.Is(err, io.EOF) {
+		var e listedKey
+		err := decoder.Decode(&e)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		entries = append(entries, e)
 	}
-	order := func(a, b entry) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Area-b.Area) }
+	order := func(a, b listedKey) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Area-b.Area) }
 	slices.SortStableFunc(entries, order)
-	return slices.CompactFunc(entries, func(a, b entry) bool { return order(a, b) == 0 }), nil
+	return slices.CompactFunc(entries, func(a, b listedKey) bool { return order(a, b) == 0 }), nil
 }
 
 func (v *inventory) close() {

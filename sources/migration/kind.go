@@ -1,11 +1,12 @@
-// Package migration is the store that moves a site from one store to another while it serves.
+// Package migration is the store that moves a site's data from one store to another while the site serves.
 //
-// Each phase has one primary store, which is read, and which decides between writes that race. In the two
-// middle phases a write is then mirrored to the other store, and succeeds only once both have it.
+// Each phase has one primary store, which serves reads and decides between writes that race. In the two middle
+// phases, each write is then mirrored to the other store, and succeeds only once both stores have it.
 //
-// ZooKeeper tells nodes of a new phase, and tells the operator which of them know. No write depends on
-// that: the phase is first marked in the stores themselves, and each write looks there before it counts as
-// made. So a node that is late, paused or cut off from ZooKeeper cannot write to the wrong store unawares.
+// ZooKeeper tells the nodes of a new phase, and tells the operator which nodes have acknowledged the phase. No write
+// depends on ZooKeeper being timely. A new phase is first written to a key in the stores themselves, the phase
+// marker, and each write reads the marker before it succeeds. So a node that is late, paused or cut off from
+// ZooKeeper cannot write to the wrong store without noticing.
 package migration
 
 import (
@@ -22,18 +23,18 @@ import (
 
 const kindName = "migration"
 
-// Kind describes the store to recod's rule loader.
+// Kind describes the migration store to recod's rule loader.
 func Kind() store.Kind {
 	return store.Kind{
 		Name: kindName, Parts: []string{"old", "new"}, Join: join,
 		Options: append([]spec.Option{
-			{Name: "old", Is: spec.Name, Doc: "the store that has the data", Required: true},
-			{Name: "new", Is: spec.Name, Doc: "the store that is to have it", Required: true},
-		}, remote.NodeOptions("the phase; each migration needs one of its own")...),
+			{Name: "old", Is: spec.Name, Doc: "the store that the data moves from", Required: true},
+			{Name: "new", Is: spec.Name, Doc: "the store that the data moves to", Required: true},
+		}, remote.NodeOptions("the phase; each migration needs its own path")...),
 	}
 }
 
-// side is one of the two stores.
+// side selects the old store or the new store.
 type side uint8
 
 const (
@@ -44,13 +45,15 @@ const (
 func (s side) other() side { return 1 - s }
 
 type config struct {
-	name  string
+	name string
+	// node is the znode that holds the migration's State.
 	node  zookeeper.Node
 	parts [2]*store.Declaration // by side
 }
 
+// join builds a migration's configuration from the declarations of its old store and its new store.
 func join(name string, o spec.Options, parts []*store.Declaration) *store.Config {
-	c := config{name, remote.Node(o), [2]*store.Declaration(parts)}
+	c := config{name: name, node: remote.Node(o), parts: [2]*store.Declaration(parts)}
 	_, from := parts[oldSide].Dataset()
 	_, to := parts[newSide].Dataset()
 	replicated := parts[oldSide].Config.Replicated || parts[newSide].Config.Replicated
@@ -86,7 +89,8 @@ func (c config) openPair(env store.Environment) (*pair, error) {
 	return newPair(c, from, to), nil
 }
 
-// describe says which data a side reaches. States store it, so the words never change.
+// describe identifies the data that a side reaches: the store's kind, dataset and addresses. The text is stored in
+// each State, so its format must never change.
 func (c config) describe(s side) string {
 	name, addresses := c.parts[s].Dataset()
 	return strings.Join(strings.Fields(c.parts[s].Kind+" "+name+" "+strings.Join(slices.Sorted(slices.Values(addresses)), " ")), " ")

@@ -11,13 +11,13 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// difference is how the other store's key departs from the primary's. Several make a set.
+// difference is how a key in the other store differs from the key in the primary store. The values are bit flags.
 type difference uint8
 
 const (
-	missing difference = 1 << iota
-	unequal
-	extra
+	missing difference = 1 << iota // Only the primary has the key.
+	unequal                        // The values differ.
+	extra                          // Only the other store has the key.
 )
 
 func compare(shape store.Shape, primary, other store.Result) difference {
@@ -32,6 +32,7 @@ func compare(shape store.Shape, primary, other store.Result) difference {
 	return unequal
 }
 
+// inOrder sorts the members of a set or a hash, whose stored order means nothing, so that they can be compared.
 func inOrder(shape store.Shape, members []store.Member) []store.Member {
 	if shape != store.Set && shape != store.Hash {
 		return members
@@ -39,13 +40,15 @@ func inOrder(shape store.Shape, members []store.Member) []store.Member {
 	return slices.SortedFunc(slices.Values(members), func(a, b store.Member) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// task is a key to be mirrored.
-type task struct {
+// mirrorTask is a key to be mirrored, and the outcome of mirroring the key.
+type mirrorTask struct {
 	store.Key
-	ttl    time.Duration
-	spares difference // those to be noted and left
+	ttl time.Duration
+	// reportOnly is the set of differences to record in found but not repair.
+	reportOnly difference
 
-	found difference // at first sight
+	// found is the first difference that was seen, or 0.
+	found difference
 	err   error
 }
 
@@ -54,14 +57,14 @@ var (
 	errUnsettled = errors.New("the key kept changing while it was being mirrored")
 )
 
-// mirror makes the other store hold what the primary does, unless the phase no longer asks for that.
+// mirror makes the other store hold the primary's values for the tasks' keys, unless the phase no longer mirrors.
 //
-// It never passes on the value of a write, since a later one may be mirrored sooner. It reads the other
-// store, the primary and the phase, in that order, and swaps the first value for the second. So the swap
-// cannot undo what is newer, even that of a writer for whom the stores have changed places. Whoever has
-// written looks again, and so the last to write leaves the two alike.
-func (p *pair) mirror(ctx context.Context, primary side, tasks []*task) {
-	const mostRounds = 100
+// mirror never forwards the value of a write, because a later write may be mirrored sooner. It reads the other store,
+// the primary and the phase, in that order, and then swaps the other store's value for the primary's. The swap
+// therefore cannot undo a newer write, even a write by a node for which the primary has already changed. After each
+// swap mirror compares again, so the last writer leaves the two stores equal.
+func (p *pair) mirror(ctx context.Context, primary side, tasks []*mirrorTask) {
+	const maxRounds = 100
 	for round := 0; len(tasks) > 0; round++ {
 		keys := make([]store.Key, len(tasks))
 		for i, t := range tasks {
@@ -70,15 +73,15 @@ func (p *pair) mirror(ctx context.Context, primary side, tasks []*task) {
 		have := p.readAll(ctx, primary.other(), keys...)
 		want := p.readAll(ctx, primary, keys...)
 		mirrors, err := p.stillPrimary(ctx, primary)
-		if err == nil && round == mostRounds {
+		if err == nil && round == maxRounds {
 			err = errUnsettled
 		}
 		if err != nil || !mirrors {
-			fail(tasks, err)
+			failAll(tasks, err)
 			return
 		}
 		var writes []store.Write
-		var writing []*task
+		var writing []*mirrorTask
 		for i, t := range tasks {
 			t.err = cmp.Or(want[i].Err, have[i].Err)
 			if t.err != nil {
@@ -86,8 +89,9 @@ func (p *pair) mirror(ctx context.Context, primary side, tasks []*task) {
 			}
 			d := compare(t.Shape, want[i], have[i])
 			t.found = cmp.Or(t.found, d)
-			if d&^t.spares != 0 {
-				t.spares = 0 // what it sees from now on may be its own doing
+			if d&^t.reportOnly != 0 {
+				// Any later difference may come from this write, so it must be repaired.
+				t.reportOnly = 0
 				writes = append(writes, t.replace(have[i], want[i]))
 				writing = append(writing, t)
 			}
@@ -95,32 +99,35 @@ func (p *pair) mirror(ctx context.Context, primary side, tasks []*task) {
 		for i, outcome := range p.write(ctx, primary.other(), writes...) {
 			writing[i].err = outcome.Err
 		}
-		tasks = slices.DeleteFunc(writing, func(t *task) bool { return t.err != nil })
+		tasks = slices.DeleteFunc(writing, func(t *mirrorTask) bool { return t.err != nil })
 	}
 }
 
-// stillPrimary fails if a side is no longer the primary, and reports whether it has a mirror.
+// stillPrimary returns errSwitched if s is no longer the primary. It also reports whether the current phase mirrors
+// writes.
 func (p *pair) stillPrimary(ctx context.Context, s side) (mirrors bool, err error) {
-	phase, err := p.fence(ctx)
+	phase, err := p.confirmPhase(ctx)
 	if err == nil && phase.primary() != s {
 		err = errSwitched
 	}
 	return phase.mirrors(), err
 }
 
-func fail(tasks []*task, err error) {
+func failAll(tasks []*mirrorTask, err error) {
 	for _, t := range tasks {
 		t.err = err
 	}
 }
 
-func (t *task) replace(have, want store.Result) store.Write {
+// replace returns the write that changes the other store's value from have to want.
+func (t *mirrorTask) replace(have, want store.Result) store.Write {
+	if !want.Found {
+		return store.Write{Op: store.Delete, Key: t.Key}
+	}
 	w := store.SwapOf(t.Key, have)
 	w.Value = want.Value
 	w.TTL = t.ttl
-	if !want.Found {
-		return store.Write{Op: store.Delete, Key: t.Key}
-	} else if len(want.Bytes)+len(want.Members) == 0 { // which no store can swap
+	if len(want.Bytes)+len(want.Members) == 0 { // No store can swap in an empty value.
 		w.Op = store.Put
 	}
 	return w

@@ -14,7 +14,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// The nodes under a migration's own, besides nodesPath.
+// These znodes are children of the migration's own znode, as is nodesPath.
 const (
 	lockPath   = "lock"
 	copyPath   = "copy"
@@ -29,14 +29,14 @@ type Operator struct {
 	tempDir string
 	// Wait is how long nodes have to acknowledge a phase.
 	Wait time.Duration
-	// Force goes on where a store may have lost keys.
+	// Force lets a command proceed even though a store may have lost keys.
 	Force bool
 }
 
 // Is reports whether a store is a migration.
 func Is(s *store.Declaration) bool { return s.Kind == kindName }
 
-// Operate opens one of a plan's migrations.
+// Operate opens the stores of one of a plan's migrations, and returns an Operator for the migration.
 func Operate(p *plan.Plan, s *store.Declaration, env store.Environment) (*Operator, error) {
 	opened, err := s.Config.Settings.(config).openPair(env)
 	o := &Operator{pair: opened, areas: areasOf(p, s), tempDir: env.DataDir}
@@ -51,12 +51,13 @@ func Operate(p *plan.Plan, s *store.Declaration, env store.Environment) (*Operat
 // Status is where a migration stands.
 type Status struct {
 	State
-	// Primary is the name of the store that is read, and Other that of the other.
+	// Primary is the name of the store that serves reads, and Other is the name of the other store.
 	Primary, Other string
 	Nodes          []Node
-	// Unmoved are the sources that keep data in the old store, and not in the migration.
+	// Unmoved names the sources whose tiers use the old store directly, so that the migration does not move their
+	// data.
 	Unmoved []string
-	// These are of this step, and zero if there has been none.
+	// Copy and Verify are the records of the current step. Each is zero if there is no such record.
 	Copy   CopyRecord
 	Verify VerifyRecord
 }
@@ -66,8 +67,8 @@ func (s Status) Behind() []Node {
 	return slices.DeleteFunc(slices.Clone(s.Nodes), func(n Node) bool { return n.Step >= s.Step })
 }
 
-// session calls do with one of its own: a copy outlasts any that it could keep.
-func (o *Operator) session(ctx context.Context, do func(*zookeeper.Session) error) error {
+// withSession calls do with a new ZooKeeper session. The Operator keeps no session, because a copy could outlast it.
+func (o *Operator) withSession(ctx context.Context, do func(*zookeeper.Session) error) error {
 	s, err := zookeeper.Dial(ctx, o.node.Servers)
 	if err != nil {
 		return err
@@ -76,45 +77,46 @@ func (o *Operator) session(ctx context.Context, do func(*zookeeper.Session) erro
 	return do(s)
 }
 
-// Status changes nothing.
+// Status returns where the migration stands. It changes nothing.
 func (o *Operator) Status(ctx context.Context) (status Status, err error) {
-	err = o.session(ctx, func(s *zookeeper.Session) error {
+	err = o.withSession(ctx, func(s *zookeeper.Session) error {
 		status, _, err = o.status(ctx, s)
 		return err
 	})
 	return status, err
 }
 
-// status also reports whether ZooKeeper has the step. It has not if a command ended just after marking
-// the stores, or if it has lost its data.
+// status returns the Status, and reports whether ZooKeeper has the latest step. ZooKeeper lacks the step if a command
+// ended just after writing the markers, or if ZooKeeper has lost its data.
 func (o *Operator) status(ctx context.Context, s *zookeeper.Session) (status Status, published bool, err error) {
 	data, err := s.Get(o.node.Path)
 	if err != nil {
 		return status, false, err
 	}
-	told, err := o.decodeState(data)
+	inZooKeeper, err := o.decodeState(data)
 	if err != nil {
 		return status, false, err
 	}
-	o.adopt(told)
-	if told.Step == 0 {
-		o.readMarks(ctx, oldSide, newSide)
+	o.adopt(inZooKeeper)
+	if inZooKeeper.Step == 0 {
+		o.readMarkers(ctx, oldSide, newSide)
 	}
-	_, _ = o.fence(ctx) // stores that are down must not stand in the way of a rollback
+	// The error is ignored, because a store that is down must not prevent a rollback.
+	_, _ = o.confirmPhase(ctx)
 	status.State = *o.state.Load()
 	status.Unmoved = o.unmoved
 	status.Primary = o.parts[status.Phase.primary()].Name
 	status.Other = o.parts[status.Phase.primary().other()].Name
-	status.Copy, err = recall[CopyRecord](s, o.node.Child(copyPath), status.Step)
+	status.Copy, err = loadRecord[CopyRecord](s, o.node.Child(copyPath), status.Step)
 	if err != nil {
 		return status, false, err
 	}
-	status.Verify, err = recall[VerifyRecord](s, o.node.Child(verifyPath), status.Step)
+	status.Verify, err = loadRecord[VerifyRecord](s, o.node.Child(verifyPath), status.Step)
 	if err != nil {
 		return status, false, err
 	}
 	status.Nodes, err = o.nodes(s)
-	return status, told.Step == status.Step, err
+	return status, inZooKeeper.Step == status.Step, err
 }
 
 func (o *Operator) nodes(s *zookeeper.Session) ([]Node, error) {
@@ -129,8 +131,9 @@ func (o *Operator) nodes(s *zookeeper.Session) ([]Node, error) {
 	return nodes, err
 }
 
-// settled returns the status once every live node has acknowledged it.
-func (o *Operator) settled(ctx context.Context, s *zookeeper.Session) (Status, error) {
+// awaitNodes publishes the latest step to ZooKeeper if necessary. It returns the status once every live node has
+// acknowledged the step, or fails after Wait.
+func (o *Operator) awaitNodes(ctx context.Context, s *zookeeper.Session) (Status, error) {
 	status, published, err := o.status(ctx, s)
 	if err == nil && !published {
 		err = s.Put(o.node.Path, encode(status.State))
@@ -149,17 +152,17 @@ func (o *Operator) settled(ctx context.Context, s *zookeeper.Session) (Status, e
 	return status, err
 }
 
-// Advance goes to the next phase once every live node is in the present one, and waits for them to follow.
+// Advance moves to the next phase once every live node is in the current phase, and waits for the nodes to follow.
 func (o *Operator) Advance(ctx context.Context) (Status, error) {
-	return o.change(ctx, func(s *zookeeper.Session) (next State, err error) {
-		status, err := o.settled(ctx, s)
+	return o.changePhase(ctx, func(s *zookeeper.Session) (next State, err error) {
+		status, err := o.awaitNodes(ctx, s)
 		if err != nil {
 			return next, err
 		}
 		next = status.stepTo(status.Phase + 1)
 		switch status.Phase {
 		case OldOnly:
-			err = o.blame(newSide, o.stores[newSide].Warm(ctx))
+			err = o.withStoreName(newSide, o.stores[newSide].Warm(ctx))
 			if err != nil {
 				return next, fmt.Errorf("writes would fail from now on: %w", err)
 			}
@@ -177,10 +180,10 @@ func (o *Operator) Advance(ctx context.Context) (Status, error) {
 	})
 }
 
-// Rollback goes to the phase before, and waits for the nodes to follow. Neither a node nor the store that it
-// leaves can hold it up.
+// Rollback moves to the previous phase, and waits for the nodes to follow. Neither a lagging node nor a failure of
+// the store being left can prevent the change.
 func (o *Operator) Rollback(ctx context.Context) (Status, error) {
-	return o.change(ctx, func(s *zookeeper.Session) (next State, err error) {
+	return o.changePhase(ctx, func(s *zookeeper.Session) (next State, err error) {
 		status, _, err := o.status(ctx, s)
 		if err != nil {
 			return next, err
@@ -192,19 +195,20 @@ func (o *Operator) Rollback(ctx context.Context) (Status, error) {
 		case ReadOld:
 			next.Seals[newSide] = Seal{}
 		case ReadNew:
-			next.Seals[oldSide], err = o.checkReturn(ctx, status)
+			next.Seals[oldSide], err = o.checkReturnToOld(ctx, status)
 		}
 		return next, err
 	})
 }
 
-// checkReturn returns the old store's seal, or why reads may not go back to it.
-func (o *Operator) checkReturn(ctx context.Context, status Status) (Seal, error) {
+// checkReturnToOld returns the old store's seal, or why reads may not go back to the old store.
+func (o *Operator) checkReturnToOld(ctx context.Context, status Status) (Seal, error) {
 	seal := status.Seals[oldSide]
 	err := o.checkSeal(ctx, oldSide, seal)
 	if err == nil || o.Force {
 		return seal, nil
-	} else if !errors.Is(err, errBroken) {
+	}
+	if !errors.Is(err, errSealBroken) {
 		return seal, fmt.Errorf("%w; to read it as it is, give --force", err)
 	}
 	if seal == (Seal{}) {
@@ -216,9 +220,9 @@ func (o *Operator) checkReturn(ctx context.Context, status Status) (Seal, error)
 	return status.Verify.Seal, nil
 }
 
-// change goes to the state that choose returns, while no other command can.
-func (o *Operator) change(ctx context.Context, choose func(*zookeeper.Session) (State, error)) (status Status, err error) {
-	err = o.session(ctx, func(s *zookeeper.Session) error {
+// changePhase moves to the state that choose returns. It holds a lock in ZooKeeper, which excludes other commands.
+func (o *Operator) changePhase(ctx context.Context, choose func(*zookeeper.Session) (State, error)) (status Status, err error) {
+	err = o.withSession(ctx, func(s *zookeeper.Session) error {
 		if won, err := s.Claim(o.node.Child(lockPath)); !won {
 			return cmp.Or(err, fmt.Errorf("another command is changing the phase; one that has died lets go after about %v", zookeeper.SessionTimeout))
 		}
@@ -226,13 +230,14 @@ func (o *Operator) change(ctx context.Context, choose func(*zookeeper.Session) (
 		if err != nil {
 			return fmt.Errorf("%w (nothing was changed)", err)
 		}
-		mark := store.Write{Key: o.marker, Value: store.Value{Bytes: encode(next)}}
-		if err := o.write(ctx, next.Phase.primary(), mark)[0].Err; err != nil {
+		marker := store.Write{Key: o.markerKey, Value: store.Value{Bytes: encode(next)}}
+		if err := o.write(ctx, next.Phase.primary(), marker)[0].Err; err != nil {
 			return fmt.Errorf("the store that is to be read cannot be marked with the phase, which may or may not have changed: %w", err)
 		}
 		o.adopt(next)
-		o.write(ctx, next.Phase.primary().other(), mark) // which may be why this is a rollback
-		status, err = o.settled(ctx, s)
+		// A failure is ignored, because the other store being down may be the reason for a rollback.
+		o.write(ctx, next.Phase.primary().other(), marker)
+		status, err = o.awaitNodes(ctx, s)
 		if err != nil {
 			return fmt.Errorf("the phase has changed, but %w", err)
 		}

@@ -13,23 +13,27 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// pair is the two stores, open, with the latest state that this process has heard of.
+// pair is a migration's two open stores, with the latest State that this process knows.
 type pair struct {
 	config
-	stores    [2]store.Store
-	marker    store.Key
-	oldColumn string // of a tier that names none
+	stores [2]store.Store
+	// markerKey is the key of the phase marker in both stores.
+	markerKey store.Key
+	// oldColumn is the old store's column for a tier that names no column.
+	oldColumn string
 
-	state atomic.Pointer[State] // nil until one is known
-	// adopted is told of each later state, and heard reports whether ZooKeeper would tell of the next.
-	adopted func(State)
-	heard   func() bool
+	// state is nil until a State is known.
+	state atomic.Pointer[State]
+	// onAdopt is called with each State that becomes the latest.
+	onAdopt func(State)
+	// isWatching reports whether ZooKeeper would tell this process of the next State.
+	isWatching func() bool
 }
 
 func newPair(c config, from, to store.Store) *pair {
-	p := &pair{config: c, stores: [2]store.Store{from, to}, adopted: func(State) {}, heard: func() bool { return false }}
-	// No source has a point in its name, so this is no cache's key.
-	p.marker.Name = c.parts[oldSide].OwnKey("migration.phase", fmt.Sprintf("%016x", xxhash.Sum64String(c.node.Path)))
+	p := &pair{config: c, stores: [2]store.Store{from, to}, onAdopt: func(State) {}, isWatching: func() bool { return false }}
+	// No source has a dot in its name, so the marker cannot collide with the key of a cache entry.
+	p.markerKey.Name = c.parts[oldSide].OwnKey("migration.phase", fmt.Sprintf("%016x", xxhash.Sum64String(c.node.Path)))
 	p.oldColumn = c.parts[oldSide].DefaultColumn()
 	return p
 }
@@ -38,16 +42,16 @@ func (p *pair) Close() error {
 	return errors.Join(p.stores[oldSide].Close(), p.stores[newSide].Close())
 }
 
-// adopt takes a state, unless a later one is known.
+// adopt makes s the known state, unless the same step or a later step is already known.
 func (p *pair) adopt(s State) {
 	for known := p.state.Load(); known == nil || s.Step > known.Step; known = p.state.Load() {
 		if p.state.CompareAndSwap(known, &s) {
-			p.adopted(s)
+			p.onAdopt(s)
 		}
 	}
 }
 
-// keyIn gives a key that is in the old store's usual column that of the new.
+// keyIn translates a key for one side. The old store's default column becomes the new store's default column.
 func (p *pair) keyIn(s side, key store.Key) store.Key {
 	if s == newSide && key.Column == p.oldColumn {
 		key.Column = ""
@@ -62,7 +66,7 @@ func (p *pair) read(ctx context.Context, s side, keys []store.Key, deliver func(
 	}
 	p.stores[s].Read(ctx, keys, func(answers []store.Answer) {
 		for i := range answers {
-			answers[i].Err = p.blame(s, answers[i].Err)
+			answers[i].Err = p.withStoreName(s, answers[i].Err)
 		}
 		deliver(answers)
 	})
@@ -81,27 +85,29 @@ func (p *pair) write(ctx context.Context, s side, writes ...store.Write) []store
 	}
 	outcomes := p.stores[s].Write(ctx, writes)
 	for i := range outcomes {
-		outcomes[i].Err = p.blame(s, outcomes[i].Err)
+		outcomes[i].Err = p.withStoreName(s, outcomes[i].Err)
 	}
 	return outcomes
 }
 
-func (p *pair) blame(s side, err error) error {
+// withStoreName prefixes err with the name of a side's store. It returns nil if err is nil.
+func (p *pair) withStoreName(s side, err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", p.parts[s].Name, err)
 }
 
-// mark is what one store says of the state.
-type mark struct {
+// marker is the result of reading one store's phase marker.
+type marker struct {
 	store.Result
-	State // the initial one, if it has none
+	State // the initial state, if the store has no marker
 }
 
-// foreign returns the error of a mark that is there and cannot be followed, or nil.
-func foreign(marks []mark) error {
-	for _, m := range marks {
+// invalidMarkerError returns the error of the first marker that exists but is unreadable or belongs to another
+// migration. It returns nil if there is no such marker.
+func invalidMarkerError(markers []marker) error {
+	for _, m := range markers {
 		if m.Found && m.Err != nil {
 			return m.Err
 		}
@@ -109,14 +115,14 @@ func foreign(marks []mark) error {
 	return nil
 }
 
-// readMarks adopts any state that these stores are marked with.
-func (p *pair) readMarks(ctx context.Context, sides ...side) []mark {
-	marks := make([]mark, len(sides))
+// readMarkers reads the phase markers of the sides in parallel, and adopts any later state that it finds.
+func (p *pair) readMarkers(ctx context.Context, sides ...side) []marker {
+	markers := make([]marker, len(sides))
 	var all sync.WaitGroup
 	for i, s := range sides {
 		all.Go(func() {
-			m := &marks[i]
-			m.Result = p.readAll(ctx, s, p.marker)[0]
+			m := &markers[i]
+			m.Result = p.readAll(ctx, s, p.markerKey)[0]
 			if m.Err == nil {
 				m.State, m.Err = p.decodeState(m.Bytes)
 			}
@@ -126,26 +132,27 @@ func (p *pair) readMarks(ctx context.Context, sides ...side) []mark {
 		})
 	}
 	all.Wait()
-	return marks
+	return markers
 }
 
-// fence returns a phase that was in force at some time since it was called. One must be known already.
+// confirmPhase returns a phase that was current at some time during the call. A state must already be known.
 //
-// An operator marks the primary of the next phase before anything else. The phase before always uses that
-// store too, so looking at the stores in use leads, step by step, to the latest.
-func (p *pair) fence(ctx context.Context) (Phase, error) {
+// An operator writes the marker to the next phase's primary store before anything else. The previous phase always
+// uses that store too. So reading the markers of the stores in use leads, step by step, to the latest phase.
+func (p *pair) confirmPhase(ctx context.Context) (Phase, error) {
 	for {
 		known := p.state.Load()
-		marks := p.readMarks(ctx, known.Phase.sides()...)
+		markers := p.readMarkers(ctx, known.Phase.sides()...)
 		if p.state.Load() != known {
 			continue
-		} else if err := foreign(marks); err != nil {
+		}
+		if err := invalidMarkerError(markers); err != nil {
 			return known.Phase, err
 		}
-		// The server that has the mark may be down while that of the key is not.
-		if p.heard() || slices.ContainsFunc(marks, func(m mark) bool { return m.Err == nil }) {
+		// One source of the phase is enough: the marker's server may be down while the written key's server is up.
+		if p.isWatching() || slices.ContainsFunc(markers, func(m marker) bool { return m.Err == nil }) {
 			return known.Phase, nil
 		}
-		return known.Phase, fmt.Errorf("neither ZooKeeper nor the stores say which phase is in force: %w", marks[0].Err)
+		return known.Phase, fmt.Errorf("neither ZooKeeper nor the stores say which phase is current: %w", markers[0].Err)
 	}
 }

@@ -10,39 +10,44 @@ import (
 
 // CopyRecord is how far a copy has come.
 type CopyRecord struct {
-	// Parts counts those that are done, of the Parts that the keys are divided into.
+	// Parts counts the finished parts, out of the package's constant Parts.
 	Parts int `json:"parts"`
-	// LeftExtra is set if those have keys that only the other store holds.
+	// LeftExtra is set if the finished parts have keys that only the other store holds.
 	LeftExtra bool `json:"left_extra"`
 }
 
-// VerifyRecord is a verify that found the stores alike.
+// VerifyRecord records a verify that found the stores equal.
 type VerifyRecord struct {
 	At time.Time `json:"at"`
-	// Seal was put on the other store beforehand.
+	// Seal is the seal that was put on the other store before the comparison began.
 	Seal Seal `json:"seal"`
 }
 
-// stamped is a record with the step in which it was made. It says nothing of any other.
-type stamped[T any] struct {
+// stepRecord is a record with the step in which the record was made. The record is valid only in that step.
+type stepRecord[T any] struct {
 	Step   int `json:"step"`
 	Record T   `json:"record"`
 }
 
-func recall[T any](s *zookeeper.Session, node string, step int) (none T, err error) {
+// loadRecord reads the record in a znode. It returns the zero record if there is no record for the step.
+func loadRecord[T any](s *zookeeper.Session, node string, step int) (none T, err error) {
 	data, err := s.Get(node)
 	if err != nil {
 		return none, err
 	}
-	var kept stamped[T]
-	if err := decode(data, &kept); err != nil {
+	var saved stepRecord[T]
+	if err := decode(data, &saved); err != nil {
 		return none, fmt.Errorf("ZooKeeper's node %s: %w", node, err)
-	} else if kept.Step != step {
+	}
+	if saved.Step != step {
 		return none, nil
 	}
-	return kept.Record, nil
+	return saved.Record, nil
 }
 
-func (o *Operator) keep(ctx context.Context, name string, step int, record any) error {
-	return o.session(ctx, func(s *zookeeper.Session) error { return s.Put(o.node.Child(name), encode(stamped[any]{step, record})) })
+// saveRecord writes a record for the step to the migration's child znode called name.
+func (o *Operator) saveRecord(ctx context.Context, name string, step int, record any) error {
+	return o.withSession(ctx, func(s *zookeeper.Session) error {
+		return s.Put(o.node.Child(name), encode(stepRecord[any]{step, record}))
+	})
 }

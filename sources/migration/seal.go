@@ -9,20 +9,22 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Seal is put on a store while it has all the data. One that breaks shows that the store may have lost some.
+// Seal detects that a store may have lost data. A store is sealed while it has all the data. A restart, a failover or
+// the loss of the token breaks the seal.
 type Seal struct {
-	// Token is on each of its servers, and Epoch was the store's.
+	// Token is a random value that is written to each of the store's servers.
 	Token string `json:"token"`
+	// Epoch is the result of the store's Epoch method at the time of sealing.
 	Epoch string `json:"epoch"`
 }
 
-var errBroken = errors.New("has restarted, failed over or lost keys")
+var errSealBroken = errors.New("has restarted, failed over or lost keys")
 
 func (o *Operator) tokenKeys(ctx context.Context, s side) []store.Key {
-	return o.stores[s].OnEachServer(ctx, fmt.Sprintf("%s:seal:%d", o.marker.Name, s))
+	return o.stores[s].OnEachServer(ctx, fmt.Sprintf("%s:seal:%d", o.markerKey.Name, s))
 }
 
-// seal returns the seal that the state has for a store if that is whole, and else makes one.
+// seal returns the store's seal from the current state if that seal is intact. Otherwise it seals the store again.
 func (o *Operator) seal(ctx context.Context, s side) (_ Seal, err error) {
 	if known := o.state.Load().Seals[s]; o.checkSeal(ctx, s, known) == nil {
 		return known, nil
@@ -36,23 +38,24 @@ func (o *Operator) seal(ctx context.Context, s side) (_ Seal, err error) {
 		return Seal{}, err
 	}
 	seal.Epoch, err = o.stores[s].Epoch(ctx)
-	return seal, o.blame(s, err)
+	return seal, o.withStoreName(s, err)
 }
 
-// checkSeal returns errBroken, or why a server cannot be asked, or nil.
+// checkSeal returns nil if the seal is intact, errSealBroken if it is broken, and another error if a server cannot be
+// read.
 func (o *Operator) checkSeal(ctx context.Context, s side, seal Seal) error {
-	whole := true
+	intact := true
 	for _, token := range o.readAll(ctx, s, o.tokenKeys(ctx, s)...) {
 		if token.Err != nil {
 			return token.Err
 		}
-		whole = whole && token.Found && string(token.Bytes) == seal.Token
+		intact = intact && token.Found && string(token.Bytes) == seal.Token
 	}
 	epoch, err := o.stores[s].Epoch(ctx)
-	if err == nil && (!whole || !store.SameEpoch(seal.Epoch, epoch)) {
-		return fmt.Errorf("%s %w", o.parts[s].Name, errBroken)
+	if err == nil && (!intact || !store.SameEpoch(seal.Epoch, epoch)) {
+		return fmt.Errorf("%s %w", o.parts[s].Name, errSealBroken)
 	}
-	return o.blame(s, err)
+	return o.withStoreName(s, err)
 }
 
 // checkVerified returns why reads may not switch to the other store, or nil.
@@ -62,19 +65,21 @@ func (o *Operator) checkVerified(ctx context.Context, status Status) error {
 		return fmt.Errorf("reads switch to %[2]s only after a clean verify in this phase: "+remedy, o.name, status.Other)
 	}
 	err := o.checkSeal(ctx, status.Phase.primary().other(), status.Verify.Seal)
-	if errors.Is(err, errBroken) {
+	if errors.Is(err, errSealBroken) {
 		return fmt.Errorf("%[2]w since it was verified: "+remedy, o.name, err)
 	}
 	return err
 }
 
-// checkPrimary returns why the store that is read cannot be trusted to have all that the other has, or nil.
+// checkPrimary returns an error if the primary may have lost keys that the other store still has. Force skips the
+// error.
 func (o *Operator) checkPrimary(ctx context.Context, status Status) error {
 	primary := status.Phase.primary()
 	err := o.checkSeal(ctx, primary, status.Seals[primary])
 	if o.Force || err == nil {
 		return nil
-	} else if !errors.Is(err, errBroken) {
+	}
+	if !errors.Is(err, errSealBroken) {
 		return err
 	}
 	return fmt.Errorf("%w, so %s may have the only copies of some: `recod migrate %s verify` counts them; to lose them, give --force", err, status.Other, o.name)

@@ -67,7 +67,7 @@ func anotherSpellingWritesNothing(t *testing.T, zooKeeper string) {
 	s.run("advance copy verify advance advance")
 	for _, node := range []store.Store{early, odd.open("moving")} {
 		err := store.FirstError(node.Write(t.Context(), []store.Write{storetest.Put("his_1", "x")}))
-		if err == nil || !strings.Contains(err.Error(), "spell the servers alike") {
+		if err == nil || !strings.Contains(err.Error(), "write the servers' addresses the same way") {
 			t.Errorf("a write gives %v", err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// formatVersion is that of all that a migration stores, which docs/formats.md specifies.
+// formatVersion is the version of every record that a migration stores. docs/formats.md specifies the records.
 const formatVersion = 1
 
 // Phase is how far a migration has come.
@@ -21,12 +21,14 @@ const (
 )
 
 func (p Phase) String() string {
-	if p < OldOnly || p > NewOnly { // as a node's record may claim
+	// A node's registration may hold any number.
+	if p < OldOnly || p > NewOnly {
 		return fmt.Sprintf("%d (unknown)", uint8(p))
 	}
 	return fmt.Sprintf("%d of 4 (%s)", p, [...]string{"old only", "write both, read old", "write both, read new", "new only"}[p-1])
 }
 
+// primary returns the side that serves reads in the phase.
 func (p Phase) primary() side {
 	if p <= ReadOld {
 		return oldSide
@@ -34,9 +36,10 @@ func (p Phase) primary() side {
 	return newSide
 }
 
+// mirrors reports whether writes go to both stores in the phase.
 func (p Phase) mirrors() bool { return p == ReadOld || p == ReadNew }
 
-// sides returns those in use, the primary first.
+// sides returns the sides that the phase uses, with the primary first.
 func (p Phase) sides() []side {
 	if p.mirrors() {
 		return []side{p.primary(), p.primary().other()}
@@ -44,16 +47,20 @@ func (p Phase) sides() []side {
 	return []side{p.primary()}
 }
 
-// State is a phase, as one step of a migration's history. Of two, that with the greater Step is the later.
+// State is a migration's phase at one step of its history. It is stored in ZooKeeper, and in the stores as the phase
+// marker.
 type State struct {
-	Step  int       `json:"step"`
-	Phase Phase     `json:"phase"`
+	// Step counts the changes of phase. Of two States, the State with the greater Step is the later.
+	Step  int   `json:"step"`
+	Phase Phase `json:"phase"`
+	// From is the previous phase, and Since is when the current phase began.
 	From  Phase     `json:"from"`
 	Since time.Time `json:"since"`
-	// Old and New describe the stores, so that one migration is never taken for another.
+	// Old and New describe the stores, so that one migration is never mistaken for another.
 	Old string `json:"old"`
 	New string `json:"new"`
-	// Seals has one for each store that is known to have had all the data, and no write since has passed by.
+	// Seals holds the old store's seal and the new store's seal. A seal is zero unless its store is known to have had
+	// all the data, and has been sent every write since.
 	Seals [2]Seal `json:"seals"`
 }
 
@@ -65,12 +72,13 @@ func (s State) stepTo(p Phase) State {
 	return s
 }
 
-// initial is the state that nothing has to store.
+// initial returns the state of a migration that has stored no state yet.
 func (c config) initial() State {
 	return State{Phase: OldOnly, Old: c.describe(oldSide), New: c.describe(newSide)}
 }
 
-// decodeState takes no data for the initial state.
+// decodeState parses a stored State, and checks that the State belongs to this migration. Empty data is the initial
+// state.
 func (c config) decodeState(data []byte) (State, error) {
 	want := c.initial()
 	s := want
@@ -80,32 +88,34 @@ func (c config) decodeState(data []byte) (State, error) {
 	case s.Phase < OldOnly || s.Phase > NewOnly:
 		return s, fmt.Errorf("ZooKeeper's node %s holds the phase %d, and there are 4", c.node.Path, uint8(s.Phase))
 	case s.Old != want.Old || s.New != want.New:
-		return s, fmt.Errorf("the path %s is that of a move from %q to %q, and these rules move from %q to %q: spell the servers alike, or give a new move a new path",
+		return s, fmt.Errorf("the path %s is that of a move from %q to %q, and these rules move from %q to %q: write the servers' addresses the same way, or give a new move a new path",
 			c.node.Path, s.Old, s.New, want.Old, want.New)
 	}
 	return s, nil
 }
 
-// Node is a process that has the store open, as it has registered.
+// Node is the registration in ZooKeeper of a process that has the migration store open.
 type Node struct {
-	Name  string `json:"name"`
-	PID   int    `json:"pid"`
-	Step  int    `json:"step"` // -1 if it knows none
-	Phase Phase  `json:"phase"`
+	Name string `json:"name"`
+	PID  int    `json:"pid"`
+	// Step and Phase are what the node has acknowledged. Step is -1 if the node has acknowledged nothing.
+	Step  int   `json:"step"`
+	Phase Phase `json:"phase"`
 }
 
-// envelope is how each of these is stored.
+// envelope wraps every stored record with its format version.
 type envelope struct {
 	Version int `json:"version"`
 	Content any `json:"content"`
 }
 
 func encode(content any) []byte {
-	data, _ := json.Marshal(envelope{formatVersion, content}) // which cannot fail for numbers, text and times
+	// Marshal cannot fail for numbers, text and times.
+	data, _ := json.Marshal(envelope{formatVersion, content})
 	return data
 }
 
-// decode leaves content as it is if there is no data.
+// decode parses a stored record into content. It leaves content unchanged if data is empty.
 func decode(data []byte, content any) error {
 	if len(data) == 0 {
 		return nil
@@ -114,7 +124,8 @@ func decode(data []byte, content any) error {
 	err := json.Unmarshal(data, &e)
 	if e.Version > formatVersion {
 		return fmt.Errorf("it is in format %d, and this recod reads format %d: use a newer recod", e.Version, formatVersion)
-	} else if err != nil || e.Version == 0 {
+	}
+	if err != nil || e.Version == 0 {
 		return fmt.Errorf("recod did not write %.60q", data)
 	}
 	return nil

@@ -14,25 +14,30 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Pace is how a copy or a verify goes through the keys.
+// Pace sets the speed of a copy or a verify, and receives its progress.
 type Pace struct {
-	// Rate is in keys a second.
+	// Rate is the limit on keys per second.
 	Rate int
-	// Listing is told how many keys have been listed, and then Working how many of the Parts are done.
+	// Listing is called with the number of keys listed so far. Working is then called with the number of Parts that
+	// are done.
 	Listing, Working func(int)
 }
 
-// Tally is what a copy or a verify found in the other store.
+// Tally is what a copy or a verify found when it compared the other store with the primary.
 type Tally struct {
+	// Keys counts the keys that were compared.
 	Keys int
-	// These are keys of storage. Entries of caches are just mended, since they come and go by themselves.
+	// Missing, Unequal and Extra are the storage keys that the other store lacks, holds with another value, or holds
+	// alone. Failed are the keys of any tier that could not be read or written.
 	Missing, Unequal, Extra, Failed Found
-	Mended                          int
-	// Forgotten are those that only the other store has, since the primary has evicted or lost them.
+	// Mended counts the cache entries that differed. They are always repaired, because cache entries come and go by
+	// themselves.
+	Mended int
+	// Forgotten are the keys that only the other store has, because the primary has evicted or lost them.
 	Forgotten Found
 	// Primary and Other are the names of the stores.
 	Primary, Other string
-	// Unnamed are those that memcached has under a hash, and that the other store has no name for.
+	// Unnamed counts the keys that memcached holds under a hash, and whose names the other store does not have.
 	Unnamed int
 }
 
@@ -58,11 +63,12 @@ type sweep struct {
 	limiter *rate.Limiter
 }
 
+// beginSweep waits until every node has acknowledged the phase, and checks that the phase mirrors writes.
 func (o *Operator) beginSweep(ctx context.Context, pace Pace) (*sweep, error) {
 	s := &sweep{Operator: o, Pace: pace}
 	s.limiter = rate.NewLimiter(rate.Limit(pace.Rate), s.batchSize())
-	err := o.session(ctx, func(session *zookeeper.Session) (err error) {
-		s.status, err = o.settled(ctx, session)
+	err := o.withSession(ctx, func(session *zookeeper.Session) (err error) {
+		s.status, err = o.awaitNodes(ctx, session)
 		return err
 	})
 	switch {
@@ -78,10 +84,13 @@ func (o *Operator) beginSweep(ctx context.Context, pace Pace) (*sweep, error) {
 	return s, nil
 }
 
+// batchSize returns the number of keys to mirror at once: a tenth of a second's worth, from 1 to 500.
 func (s *sweep) batchSize() int { return min(max(s.Rate/10, 1), 500) }
 
-// run mirrors the keys of each part from first on, but for the differences in storage that it spares.
-func (s *sweep) run(ctx context.Context, first int, spares difference, done func(part int, tasks []*task)) error {
+// run mirrors the keys of each part, from the part first on. In storage keys, the differences in reportOnly are
+// recorded but not repaired. After each part, run calls done with the tasks of storage keys and the tasks that
+// failed.
+func (s *sweep) run(ctx context.Context, first int, reportOnly difference, done func(part int, tasks []*mirrorTask)) error {
 	v, err := s.takeInventory(ctx, s.status.Phase.primary(), s.Listing)
 	if err != nil {
 		return err
@@ -94,11 +103,11 @@ func (s *sweep) run(ctx context.Context, first int, spares difference, done func
 		if err != nil {
 			return err
 		}
-		var storage []*task
+		var storage []*mirrorTask
 		for batch := range slices.Chunk(entries, s.batchSize()) {
-			tasks := make([]*task, len(batch))
+			tasks := make([]*mirrorTask, len(batch))
 			for i, e := range batch {
-				tasks[i] = s.taskFor(e, spares)
+				tasks[i] = s.taskFor(e, reportOnly)
 			}
 			if err := s.mirrorBatch(ctx, tasks); err != nil {
 				return err
@@ -117,11 +126,11 @@ func (s *sweep) run(ctx context.Context, first int, spares difference, done func
 	return nil
 }
 
-func (s *sweep) taskFor(e entry, spares difference) *task {
+func (s *sweep) taskFor(e listedKey, reportOnly difference) *mirrorTask {
 	a := s.areas[e.Area]
-	t := &task{Key: store.Key{Name: e.Name, Place: a.prefix.Place}, ttl: a.cacheFor}
+	t := &mirrorTask{Key: store.Key{Name: e.Name, Place: a.prefix.Place}, ttl: a.cacheFor}
 	if a.cacheFor == 0 {
-		t.spares = spares
+		t.reportOnly = reportOnly
 	}
 	if !e.Expires.IsZero() {
 		t.ttl = max(time.Until(e.Expires), time.Second)
@@ -129,25 +138,27 @@ func (s *sweep) taskFor(e entry, spares difference) *task {
 	return t
 }
 
-// mirrorBatch fails if a store does, which shows as the failure of its mark too, or if the phase has changed.
-func (s *sweep) mirrorBatch(ctx context.Context, tasks []*task) error {
+// mirrorBatch mirrors a batch of keys within the rate limit. It fails if the phase has changed, or if a whole store
+// is failing, which shows as a failure to read the store's marker too. The error of a single key stays in its task.
+func (s *sweep) mirrorBatch(ctx context.Context, tasks []*mirrorTask) error {
 	if err := s.limiter.WaitN(ctx, len(tasks)); err != nil {
 		return err
 	}
-	s.mirror(context.WithoutCancel(ctx), s.status.Phase.primary(), tasks) // which must look again after each write
+	// mirror must compare again after each write, so it is not canceled midway.
+	s.mirror(context.WithoutCancel(ctx), s.status.Phase.primary(), tasks)
 	if now := s.state.Load(); now.Step != s.status.Step {
 		return fmt.Errorf("the phase has changed to %v meanwhile", now.Phase)
 	}
-	if slices.ContainsFunc(tasks, func(t *task) bool { return t.err != nil }) {
-		marks := s.readMarks(ctx, oldSide, newSide)
-		return cmp.Or(ctx.Err(), marks[oldSide].Err, marks[newSide].Err)
+	if slices.ContainsFunc(tasks, func(t *mirrorTask) bool { return t.err != nil }) {
+		markers := s.readMarkers(ctx, oldSide, newSide)
+		return cmp.Or(ctx.Err(), markers[oldSide].Err, markers[newSide].Err)
 	}
 	return nil
 }
 
-func (t *task) quoted() string { return fmt.Sprintf("%.100q", t.Name) }
+func (t *mirrorTask) quoted() string { return fmt.Sprintf("%.100q", t.Name) }
 
-func (t *Tally) count(tasks []*task) {
+func (t *Tally) count(tasks []*mirrorTask) {
 	for _, task := range tasks {
 		switch name := task.quoted(); {
 		case task.err != nil:
@@ -162,24 +173,25 @@ func (t *Tally) count(tasks []*task) {
 	}
 }
 
-// Copy gives the other store the primary's keys. It goes on from where a copy in this phase stopped, and tells
-// resuming if it does. With prune, it deletes the keys of storage that only the other store has.
+// Copy copies the primary's keys to the other store. If an earlier copy in this phase stopped midway, Copy calls
+// resuming and continues from there. With prune, Copy also deletes the storage keys that only the other store has.
 func (o *Operator) Copy(ctx context.Context, pace Pace, prune bool, resuming func(part int)) (Tally, error) {
-	const keepEvery = time.Second
+	const saveEvery = time.Second
 	s, err := o.beginSweep(ctx, pace)
 	if err != nil {
 		return Tally{}, err
 	}
 	record := s.status.Copy
-	keptAt := time.Now()
-	spares := extra
+	savedAt := time.Now()
+	reportOnly := extra
 	if prune {
-		spares = 0
+		reportOnly = 0
 		if err := o.checkPrimary(ctx, s.status); err != nil {
 			return Tally{}, err
 		}
-		// No store deletes on a condition, so reads must not switch before the second look.
-		if err := o.keep(ctx, verifyPath, s.status.Step, VerifyRecord{}); err != nil {
+		// No store has a conditional delete, so a delete can remove a newer write until mirror compares again.
+		// Clearing the verify record keeps reads from switching meanwhile.
+		if err := o.saveRecord(ctx, verifyPath, s.status.Step, VerifyRecord{}); err != nil {
 			return Tally{}, err
 		}
 	}
@@ -188,17 +200,18 @@ func (o *Operator) Copy(ctx context.Context, pace Pace, prune bool, resuming fun
 	} else if record.Parts > 0 {
 		resuming(record.Parts)
 	}
-	err = s.run(ctx, record.Parts, spares, func(part int, tasks []*task) {
+	err = s.run(ctx, record.Parts, reportOnly, func(part int, tasks []*mirrorTask) {
 		s.count(tasks)
 		if s.Failed.Count == 0 {
-			record = CopyRecord{part + 1, record.LeftExtra || !prune && s.Extra.Count > 0}
+			record = CopyRecord{Parts: part + 1, LeftExtra: record.LeftExtra || !prune && s.Extra.Count > 0}
 		}
-		if time.Since(keptAt) > keepEvery {
-			_, keptAt = o.keep(ctx, copyPath, s.status.Step, record), time.Now() // without ZooKeeper, only resuming suffers
+		if time.Since(savedAt) > saveEvery {
+			_ = o.saveRecord(ctx, copyPath, s.status.Step, record) // A failure only makes a resumed copy repeat work.
+			savedAt = time.Now()
 		}
 	})
 	if err == nil && s.Failed.Count > 0 {
 		err = errors.New("some keys could not be copied")
 	}
-	return s.Tally, cmp.Or(err, o.keep(context.WithoutCancel(ctx), copyPath, s.status.Step, record))
+	return s.Tally, cmp.Or(err, o.saveRecord(context.WithoutCancel(ctx), copyPath, s.status.Step, record))
 }

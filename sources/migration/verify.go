@@ -7,16 +7,17 @@ import (
 	"time"
 )
 
-// ErrDiffer is the outcome of a verify that is not clean.
+// ErrDiffer is the error of a Verify that found differences, or keys that it could not compare.
 var ErrDiffer = errors.New("the stores differ")
 
-// Verify compares the stores, and records it if they are alike. It can let the Unnamed keys pass.
+// Verify compares the stores. If they are equal, it saves a VerifyRecord, which allows reads to switch stores. With
+// skipUnnamed, the keys in Tally.Unnamed do not count as differences.
 func (o *Operator) Verify(ctx context.Context, pace Pace, skipUnnamed bool) (Tally, error) {
 	s, err := o.beginSweep(ctx, pace)
 	if err != nil {
 		return Tally{}, err
 	}
-	if err := o.keep(ctx, verifyPath, s.status.Step, VerifyRecord{}); err != nil {
+	if err := o.saveRecord(ctx, verifyPath, s.status.Step, VerifyRecord{}); err != nil {
 		return Tally{}, err
 	}
 	seal, err := o.seal(ctx, s.status.Phase.primary().other())
@@ -25,32 +26,36 @@ func (o *Operator) Verify(ctx context.Context, pace Pace, skipUnnamed bool) (Tal
 	}
 	if err != nil {
 		return s.Tally, err
-	} else if s.Missing.Count+s.Unequal.Count+s.Extra.Count+s.Failed.Count > 0 || s.Unnamed > 0 && !skipUnnamed {
+	}
+	differences := s.Missing.Count + s.Unequal.Count + s.Extra.Count + s.Failed.Count
+	if differences > 0 || s.Unnamed > 0 && !skipUnnamed {
 		return s.Tally, ErrDiffer
 	}
-	return s.Tally, o.keep(ctx, verifyPath, s.status.Step, VerifyRecord{time.Now().UTC(), seal})
+	return s.Tally, o.saveRecord(ctx, verifyPath, s.status.Step, VerifyRecord{time.Now().UTC(), seal})
 }
 
+// compareAll compares every key, rechecks the first maxSuspects keys that differ, and tallies the differences that
+// remain.
 func (s *sweep) compareAll(ctx context.Context) error {
-	const mostSuspects = 10_000
-	var suspects []*task
-	err := s.run(ctx, 0, missing|unequal|extra, func(_ int, tasks []*task) {
+	const maxSuspects = 10_000
+	var suspects []*mirrorTask
+	err := s.run(ctx, 0, missing|unequal|extra, func(_ int, tasks []*mirrorTask) {
 		suspects = append(suspects, slices.DeleteFunc(tasks, s.passes)...)
-		if len(suspects) > mostSuspects {
-			s.count(suspects[mostSuspects:])
-			suspects = suspects[:mostSuspects]
+		if len(suspects) > maxSuspects {
+			s.count(suspects[maxSuspects:])
+			suspects = suspects[:maxSuspects]
 		}
 	})
 	if err == nil {
-		suspects, err = s.lookAgain(ctx, suspects)
+		suspects, err = s.recheck(ctx, suspects)
 	}
 	s.count(suspects)
 	return err
 }
 
-// passes reports whether a key is no reason to keep reads from the other store. Once a copy has left no key that
-// only that store has, any such is one that the primary has forgotten.
-func (s *sweep) passes(t *task) bool {
+// passes reports whether a key is no obstacle to switching reads to the other store. After a complete copy that left
+// no extra keys, an extra key must be one that the primary has evicted. Such a key passes, and is added to Forgotten.
+func (s *sweep) passes(t *mirrorTask) bool {
 	if t.err == nil && t.found == extra && s.parts[s.status.Phase.primary()].Evicts && s.status.Copy == (CopyRecord{Parts: Parts}) {
 		s.Forgotten.add(t.quoted())
 		return true
@@ -58,12 +63,17 @@ func (s *sweep) passes(t *task) bool {
 	return t.err == nil && t.found == 0
 }
 
-// lookAgain returns the keys that go on differing: a write is in one store a moment before the other. As long
-// as a look clears some, the rest may be such too. A few are given some more looks in any case.
-func (s *sweep) lookAgain(ctx context.Context, suspects []*task) ([]*task, error) {
-	const firstPause, looksForFew, mostLooks = 50 * time.Millisecond, 4, 7
-	for look := 1; len(suspects) > 0 && look <= mostLooks; look++ {
-		time.Sleep(firstPause << (look - 1))
+// recheck compares the suspects again, and returns the suspects that still differ. A difference may be fleeting,
+// because a write reaches one store a moment before the other. recheck repeats while each round clears some suspects,
+// up to maxRounds. Suspects that fit in one batch get at least roundsForFew rounds.
+func (s *sweep) recheck(ctx context.Context, suspects []*mirrorTask) ([]*mirrorTask, error) {
+	const (
+		firstPause   = 50 * time.Millisecond
+		roundsForFew = 4
+		maxRounds    = 7
+	)
+	for round := 1; len(suspects) > 0 && round <= maxRounds; round++ {
+		time.Sleep(firstPause << (round - 1))
 		for batch := range slices.Chunk(suspects, s.batchSize()) {
 			for _, t := range batch {
 				t.found = 0
@@ -74,7 +84,7 @@ func (s *sweep) lookAgain(ctx context.Context, suspects []*task) ([]*task, error
 		}
 		before := len(suspects)
 		suspects = slices.DeleteFunc(suspects, s.passes)
-		if len(suspects) == before && (before > s.batchSize() || look >= looksForFew) {
+		if len(suspects) == before && (before > s.batchSize() || round >= roundsForFew) {
 			break
 		}
 	}
