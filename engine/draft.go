@@ -73,6 +73,6 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 func usesStore(p *plan.Plan, declared *store.Declaration) bool {
 	return slices.ContainsFunc(p.Sources, func(s *plan.Source) bool {
 		return slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return t.Store == declared }) ||
-			slices.ContainsFunc(s.Shared, func(c *plan.Cache) bool { return c.Store == declared })
+			slices.ContainsFunc(s.SharedCaches, func(c *plan.Cache) bool { return c.Store == declared })
 	})
 }

@@ -72,7 +72,7 @@ func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation
 	default:
 		x.Page = pageOf(&result, r.Plan)
 	}
-	x.Graph = explain.GraphOf(r.Plan, r.Plan.ReadBy(scene), scene)
+	x.Graph = explain.GraphOf(r.Plan, r.Plan.SourcesOf(scene), scene)
 	return x, nil
 }
 

@@ -68,7 +68,7 @@ func (s Step) check(catalog *plan.Catalog) ([]spec.Option, error) {
 }
 
 func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
-	mistakesBefore := n.Mistakes()
+	mistakesBefore := n.ErrorCount()
 	readNodes := n.Options
 	if form.Short && !n.IsNull() {
 		readNodes = n.ShortOptions
@@ -77,7 +77,7 @@ func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
 	options := readOptions(s.Options, nodes)
 
 	step := &addedStep{}
-	stage := plan.Stage{Step: step, Essential: s.Essential, UserCode: true, Defers: true}
+	stage := plan.Stage{Step: step, Essential: s.Essential, UserCode: true, MayKeepLater: true}
 	for _, option := range s.Options {
 		if !option.Type.perItem() {
 			continue
@@ -89,7 +89,7 @@ func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
 		}
 		step.perItem = append(step.perItem, perItemOption{option, input})
 	}
-	if n.Mistakes() > mistakesBefore {
+	if n.ErrorCount() > mistakesBefore {
 		return
 	}
 	err := recovering(func() (err error) {

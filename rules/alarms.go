@@ -57,7 +57,7 @@ func (l *loader) loadMonitors(pairs []spec.Pair) {
 		}
 		for _, p := range l.plan.Params {
 			if p.Required && m.Params[p.Name] == nil {
-				pair.Key.Mistake("the param "+p.Name+" is required", fmt.Sprintf("add params: {%s: VALUE}", p.Name))
+				pair.Key.ReportError("the param "+p.Name+" is required", fmt.Sprintf("add params: {%s: VALUE}", p.Name))
 			}
 		}
 		if m.Scene != nil {
@@ -70,7 +70,7 @@ func (l *loader) loadMonitors(pairs []spec.Pair) {
 // checkMonitor checks that a monitor's conditions make sense for its scene.
 func (l *loader) checkMonitor(m *plan.Monitor, o spec.Options) {
 	if m.MinItems > m.Scene.Limit {
-		o["min_items"].Mistake(fmt.Sprintf("a page of %s has at most %d items", m.Scene.Name, m.Scene.Limit), "ask for no more")
+		o["min_items"].ReportError(fmt.Sprintf("a page of %s has at most %d items", m.Scene.Name, m.Scene.Limit), "ask for no more")
 	}
 	if m.MaxLatency > m.Scene.Timeout {
 		o["max_latency"].WarnAt(0, fmt.Sprintf("%s answers by its timeout of %v", m.Scene.Name, m.Scene.Timeout), "give less")
@@ -126,13 +126,13 @@ func (l *loader) loadAlarms(pairs []spec.Pair) {
 		case isWebhook(address):
 			a.Webhooks = append(a.Webhooks, address)
 		default: // The message does not quote the URL, which may contain a password.
-			n.Mistake("this is not an http or https URL", "write http://HOST:9093/api/v2/alerts for Alertmanager")
+			n.ReportError("this is not an http or https URL", "write http://HOST:9093/api/v2/alerts for Alertmanager")
 		}
 	}
 	for _, label := range o["labels"].Pairs() {
 		name := label.Key.Name(builtInLabels...)
 		if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
-			label.Key.Mistake("Alertmanager takes only ASCII in a label's name", "choose another")
+			label.Key.ReportError("Alertmanager takes only ASCII in a label's name", "choose another")
 		}
 		a.Labels[name] = label.Value.String()
 	}

@@ -34,9 +34,9 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 		switch s := l.store(o["store"]); {
 		case s == nil:
 		case s.Cache || s.Config == nil:
-			o["store"].Mistake(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
+			o["store"].ReportError(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
 		case s.Parts != nil:
-			o["store"].Mistake("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
+			o["store"].ReportError("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
 		default:
 			b.Store = s
 		}
@@ -48,15 +48,15 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 // setBloom reads a source's bloom option, and adds the source to that filter.
 func (l *loader) setBloom(d *declaration) {
 	n := d.options["bloom"]
-	if n.Choice("Bloom filter", names(l.blooms)...) < 0 {
+	if n.Choice("Bloom filter", sortedKeys(l.blooms)...) < 0 {
 		return
 	}
 	if d.Key != nil && len(d.Key.Placeholders) == 0 {
-		n.Mistake("the source has only one key, so a filter has nothing to tell apart", "remove it")
+		n.ReportError("the source has only one key, so a filter has nothing to tell apart", "remove it")
 	}
 	for _, tier := range d.Storage {
 		if !tier.Store.Scans {
-			n.Mistake(fmt.Sprintf("a filter is built from a scan of the storage, and the keys of %s cannot be listed", tier.Store.Name),
+			n.ReportError(fmt.Sprintf("a filter is built from a scan of the storage, and the keys of %s cannot be listed", tier.Store.Name),
 				"remove it, or keep the source in "+l.storeKindsThat(func(kind store.Kind) bool { return kind.Scans }))
 		}
 	}

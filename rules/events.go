@@ -21,7 +21,7 @@ func (l *loader) loadEvents(pairs []spec.Pair) {
 	for _, pair := range pairs {
 		e := &plan.Event{Name: pair.Key.Name()}
 		if _, err := l.plan.Param("item"); err == nil {
-			pair.Key.Mistake("an event carries its item as item, and there is a param of that name", "rename the param")
+			pair.Key.ReportError("an event carries its item as item, and there is a param of that name", "rename the param")
 		}
 		if kind, ok := l.actionKindOf(pair.Value); ok {
 			l.configureAction(e, kind, pair.Value.Options(kind.Options...))
@@ -42,7 +42,7 @@ func (l *loader) actionKindOf(event *spec.Node) (_ plan.ActionKind, ok bool) {
 		keys = append(keys, key)
 	}
 	if event.IsMap() || event.IsNull() {
-		event.Mistake("the event does nothing", "add "+strings.Join(keys, " or ")+", with the name of a list source")
+		event.ReportError("the event does nothing", "add "+strings.Join(keys, " or ")+", with the name of a list source")
 	}
 	return plan.ActionKind{}, false
 }
@@ -50,7 +50,7 @@ func (l *loader) actionKindOf(event *spec.Node) (_ plan.ActionKind, ok bool) {
 func (l *loader) configureAction(e *plan.Event, kind plan.ActionKind, o spec.Options) {
 	target := o[kind.Options[0].Name]
 	var recipe *plan.Recipe
-	if target.Choice("source", names(l.sources)...) >= 0 {
+	if target.Choice("source", sortedKeys(l.sources)...) >= 0 {
 		e.Source = l.sources[target.String()].Source
 		checkEventSource(e.Source, target)
 		recipe = l.plan.RecipeOf(e.Source)
@@ -63,10 +63,10 @@ func checkEventSource(s *plan.Source, n *spec.Node) {
 	switch {
 	case s.Schema == nil: // The source has an error of its own.
 	case s.Computation != nil:
-		n.Mistake(s.Name+" is computed from other sources, and has nothing stored", "name a list that has a key")
+		n.ReportError(s.Name+" is computed from other sources, and has nothing stored", "name a list that has a key")
 	case s.Schema.Type != value.ListType:
-		n.Mistake(fmt.Sprintf("%s is of type %s", s.Name, s.Schema.Type), "name a list")
+		n.ReportError(fmt.Sprintf("%s is of type %s", s.Name, s.Schema.Type), "name a list")
 	case s.Each != nil || s.PerItem:
-		n.Mistake(s.Name+" reads many keys, and an event changes one", "name a list whose key follows from the params")
+		n.ReportError(s.Name+" reads many keys, and an event changes one", "name a list whose key follows from the params")
 	}
 }

@@ -51,14 +51,14 @@ func (l *loader) declareExperiment(pair spec.Pair) *declaration {
 	o := pair.Value.Options(experimentOptions...)
 	e := &split{Experiment: &plan.Experiment{Name: pair.Key.Name()}}
 	total := 0.0
-	errorsBefore := pair.Key.Mistakes()
+	errorsBefore := pair.Key.ErrorCount()
 	for _, arm := range o["arms"].Pairs() {
 		total += arm.Value.Share()
 		e.Arms = append(e.Arms, arm.Key.String())
 		e.ends = append(e.ends, total)
 	}
-	if total == 0 && pair.Key.Mistakes() == errorsBefore {
-		o["arms"].Mistake("no arm has a share", "write arms: {control: 90, new: 10}")
+	if total == 0 && pair.Key.ErrorCount() == errorsBefore {
+		o["arms"].ReportError("no arm has a share", "write arms: {control: 90, new: 10}")
 	}
 	for i := range e.ends {
 		e.ends[i] /= total
@@ -77,7 +77,7 @@ func (e *split) compile(d *declaration, s scope, _ string) []*plan.Expr {
 		return nil
 	}
 	if by.Type != value.TextType && by.Type != value.NumberType && by.Type != value.AnyType {
-		n.Mistake("this is of type "+by.Type.String()+", and an experiment goes by text or a number", "use an id, such as params.uid")
+		n.ReportError("this is of type "+by.Type.String()+", and an experiment goes by text or a number", "use an id, such as params.uid")
 	}
 	if len(by.Variables) == 0 {
 		n.WarnAt(0, "this names no param or source, so it cannot keep a user in one arm", "use an id, such as params.uid")

@@ -22,10 +22,10 @@ var pinOptions = []spec.Option{
 // loadPins compiles the scene's pins. It needs the scene's Limit and Depth to be set.
 func (b *sceneBuilder) loadPins(list *spec.Node) {
 	taken := map[int]*plan.Pin{} // the positions of the pins that have no `when`
-	feedLength := cmp.Or(b.Depth, b.Limit)
+	feedLength := cmp.Or(b.FeedDepth, b.Limit)
 	for i, n := range list.List() {
 		o := n.Options(pinOptions...)
-		pin := &plan.Pin{Entry: b.entry("pins", i, n, o, b.Pinned)}
+		pin := &plan.Pin{Entry: b.entry("pins", i, n, o, b.PinEntries)}
 		for _, at := range o["positions"].List() {
 			position := at.Int(1, limit.FeedDepth)
 			if position == 0 { // Int has reported an error.
@@ -33,7 +33,7 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 			}
 			switch other := taken[position]; {
 			case slices.Contains(pin.Positions, position):
-				at.Mistake(fmt.Sprintf("the position %d is listed twice", position), "remove one")
+				at.ReportError(fmt.Sprintf("the position %d is listed twice", position), "remove one")
 			case position > feedLength && feedLength > 0:
 				at.WarnAt(0, fmt.Sprintf("the scene serves %d items, so it does not reach this position", feedLength),
 					"use a lower one, or give the scene paging or a higher limit")
@@ -47,11 +47,11 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 			}
 		}
 		if len(o["positions"].List()) == 0 {
-			o["positions"].Mistake("the pin has no position", "write positions: [1]")
+			o["positions"].ReportError("the pin has no position", "write positions: [1]")
 		}
 		slices.Sort(pin.Positions)
 		b.Pins = append(b.Pins, pin)
-		b.Pinned = append(b.Pinned, pin.Entry)
+		b.PinEntries = append(b.PinEntries, pin.Entry)
 	}
 }
 
@@ -63,9 +63,9 @@ var pagingOptions = []spec.Option{
 func (b *sceneBuilder) loadPaging(n *spec.Node) {
 	switch {
 	case n.IsMap():
-		b.Depth = n.Options(pagingOptions...)["depth"].Int(1, limit.FeedDepth)
+		b.FeedDepth = n.Options(pagingOptions...)["depth"].Int(1, limit.FeedDepth)
 	case n.Flag():
-		b.Depth = n.Defaults(pagingOptions...)["depth"].Int(1, limit.FeedDepth)
+		b.FeedDepth = n.Defaults(pagingOptions...)["depth"].Int(1, limit.FeedDepth)
 	}
 }
 
@@ -85,17 +85,17 @@ func (b *sceneBuilder) loadRows(n *spec.Node) []*plan.Expr {
 	}
 	o := n.ShortOptions(rowOptions...)
 	b.Rows = &plan.Rows{
-		By:    b.perItem().compile(o["by"], b.place("rows", "by"), value.AnyType),
-		Slot:  -1,
-		Rest:  o["rest"].String(),
-		Least: o["min"].Int(1, limit.PageItems),
-		Most:  cmp.Or(o["max"].Int(1, limit.PageItems), limit.PageItems),
+		By:        b.perItem().compile(o["by"], b.place("rows", "by"), value.AnyType),
+		Slot:      -1,
+		RestTitle: o["rest"].String(),
+		Min:       o["min"].Int(1, limit.PageItems),
+		Max:       cmp.Or(o["max"].Int(1, limit.PageItems), limit.PageItems),
 	}
 	if by := b.Rows.By; by != nil && (by.Type == value.VectorType || by.Type == value.TimeType) {
-		o["by"].Mistake("rows cannot go by a "+by.Type.String(), "use text, a number, a flag or a list")
+		o["by"].ReportError("rows cannot go by a "+by.Type.String(), "use text, a number, a flag or a list")
 	}
-	if b.Rows.Most < b.Rows.Least {
-		o["max"].Mistake("max is less than min", "raise it")
+	if b.Rows.Max < b.Rows.Min {
+		o["max"].ReportError("max is less than min", "raise it")
 	}
 	if _, definedByStep := b.named["row"]; !definedByStep {
 		b.Rows.Slot = b.define(n, value.Field{Name: "row", Type: value.TextType, Default: value.Missing(value.TextType)}, false)

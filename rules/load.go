@@ -84,7 +84,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	if len(mistakes) > 0 {
 		return nil, warnings, mistakes
 	}
-	for _, name := range names(l.stores) {
+	for _, name := range sortedKeys(l.stores) {
 		l.plan.Stores = append(l.plan.Stores, l.stores[name])
 	}
 	l.plan.Plugins = l.plugins
@@ -141,5 +141,5 @@ func (l *loader) environment(section string, digest hash.Hash) func(name string)
 	}
 }
 
-// names returns the keys of a map, sorted.
-func names[T any](byName map[string]T) []string { return slices.Sorted(maps.Keys(byName)) }
+// sortedKeys returns the keys of a map, sorted.
+func sortedKeys[T any](byName map[string]T) []string { return slices.Sorted(maps.Keys(byName)) }

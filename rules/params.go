@@ -26,11 +26,11 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 			Required: o["required"].Flag(),
 		}
 		if strings.HasPrefix(p.Name, "_") {
-			pair.Key.Mistake("a param cannot start with _, since requests may carry such names to no effect", "remove the _")
+			pair.Key.ReportError("a param cannot start with _, since requests may carry such names to no effect", "remove the _")
 		}
 		p.Default = value.Missing(p.Type)
 		if n := o["default"]; n != nil && p.Required {
-			n.Mistake("a required param has no use for a default", "remove one of the two")
+			n.ReportError("a required param has no use for a default", "remove one of the two")
 		} else if v, ok := paramValue(p, n); ok {
 			p.Default = v
 		}
@@ -57,7 +57,7 @@ func paramValue(p *plan.Param, n *spec.Node) (value.Value, bool) {
 	}
 	v, ok, err := p.Parse(value.Heap, asRequestValue(n))
 	if err != nil {
-		n.Mistake(err.Error(), "the param "+p.Name+" is of type "+p.Type.String())
+		n.ReportError(err.Error(), "the param "+p.Name+" is of type "+p.Type.String())
 	}
 	return v, ok
 }

@@ -25,7 +25,7 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 		if err != nil {
 			message, hint := suggest.Split(err)
 			hint = cmp.Or(hint, "'recod plugin inspect FILE' tries a plugin by itself")
-			pair.Value.Get(d.Key).Mistake(fmt.Sprintf("the plugin %s cannot be used: %s", name, message), hint)
+			pair.Value.Get(d.Key).ReportError(fmt.Sprintf("the plugin %s cannot be used: %s", name, message), hint)
 			continue
 		}
 		l.plugins[name] = p
@@ -35,7 +35,7 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 
 // Plugin implements [plan.StageBuilder].
 func (s *stageBuilder) Plugin(n *spec.Node) (p *host.Plugin, scene string) {
-	if known := names(s.scene.plugins); n.Choice("plugin", known...) >= 0 {
+	if known := sortedKeys(s.scene.plugins); n.Choice("plugin", known...) >= 0 {
 		p = s.scene.plugins[n.String()]
 		s.defaultName = n.String()
 	}
@@ -48,8 +48,8 @@ func (s *stageBuilder) Plugin(n *spec.Node) (p *host.Plugin, scene string) {
 // leadingName matches an identifier at the start of a text, and the dot or parenthesis that follows, if any.
 var leadingName = regexp.MustCompile(`^([\pL_][\pL\pN_]*)([.(]?)`)
 
-// Literal implements [plan.StageBuilder].
-func (s *stageBuilder) Literal(n *spec.Node) {
+// WarnIfExpression implements [plan.StageBuilder].
+func (s *stageBuilder) WarnIfExpression(n *spec.Node) {
 	text, plain := n.Scalar()
 	match := leadingName.FindStringSubmatch(text)
 	if match == nil || !plain {

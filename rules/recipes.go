@@ -35,7 +35,7 @@ func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	if n.IsMap() {
 		method = n.Get("method")
 		if method == nil {
-			n.Mistake(`"method" is missing`, "add one, as in {method: hot, half_life: 1d}")
+			n.ReportError(`"method" is missing`, "add one, as in {method: hot, half_life: 1d}")
 		}
 	}
 	var known []string
@@ -61,20 +61,20 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 	placeholders := len(s.Key.Placeholders)
 	switch {
 	case r.Vector && (len(fields) != 1 || fields[0].Type != value.VectorType):
-		n.Mistake(r.Method+" makes records that have one vector, and replaces them whole", "give it a source of its own, with type: record and fields: {vector: vector}")
+		n.ReportError(r.Method+" makes records that have one vector, and replaces them whole", "give it a source of its own, with type: record and fields: {vector: vector}")
 	case !r.Vector && s.Schema.Type != value.ListType:
-		n.Mistake(fmt.Sprintf("%s makes lists, and %s is of type %s", r.Method, s.Name, s.Schema.Type), "write type: list")
+		n.ReportError(fmt.Sprintf("%s makes lists, and %s is of type %s", r.Method, s.Name, s.Schema.Type), "write type: list")
 	case r.Per == plan.PerSite && placeholders > 0:
-		n.Mistake(fmt.Sprintf("this makes one list for %s, but the key has a placeholder", r.Per), "remove it or, for hot lists by group, give hot a by")
+		n.ReportError(fmt.Sprintf("this makes one list for %s, but the key has a placeholder", r.Per), "remove it or, for hot lists by group, give hot a by")
 	case r.Per != plan.PerSite && placeholders != 1:
-		n.Mistake(fmt.Sprintf("%s makes a value for %s, so the key needs one placeholder, and it has %d", r.Method, r.Per, placeholders),
+		n.ReportError(fmt.Sprintf("%s makes a value for %s, so the key needs one placeholder, and it has %d", r.Method, r.Per, placeholders),
 			`write a key such as "prefix_{params.id}"`)
 	}
 	for _, other := range l.plan.Sources[:s.Index] {
 		switch {
 		case other.Recipe == nil:
 		case s.SharesKeysWith(other):
-			n.Mistake(fmt.Sprintf("%s is built too, and has the same keys", other.Name), "build only one of them, or give them keys of their own")
+			n.ReportError(fmt.Sprintf("%s is built too, and has the same keys", other.Name), "build only one of them, or give them keys of their own")
 		case other.Recipe.Per != r.Per && haveSameKeyPart(s, other):
 			n.WarnAt(0, fmt.Sprintf("%s is built for %s and %s for %s, but the same expression fills both keys", s.Name, r.Per, other.Name, other.Recipe.Per),
 				"for a list for each user, use a method such as personal_cosine")
@@ -104,7 +104,7 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 		return -1
 	}
 	if !strings.Contains(text, ".") {
-		n.Mistake(fmt.Sprintf("%q is not a field of a record", text), "name the source too, as in video.genre")
+		n.ReportError(fmt.Sprintf("%q is not a field of a record", text), "name the source too, as in video.genre")
 		return -1
 	}
 	e := scope{loader: b.loader, mode: forSource}.compile(n, "build", value.AnyType)
@@ -112,7 +112,7 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 		return -1
 	}
 	if len(e.Variables) != 1 || e.Variables[0].Name != strings.TrimSpace(text) || e.Variables[0].Address.Space != plan.FieldSpace {
-		n.Mistake("a field is needed here, and not an expression", "name one, as in video.genre")
+		n.ReportError("a field is needed here, and not an expression", "name one, as in video.genre")
 		return -1
 	}
 	s := e.Sources[0]
@@ -120,11 +120,11 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 	switch {
 	case s.Key == nil: // The source's own error has been reported.
 	case len(s.Key.Placeholders) != 1 || strings.TrimSpace(s.Key.Placeholders[0].Text) != "item.id":
-		n.Mistake(fmt.Sprintf("the key %q of %s is not made of an item's id alone", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
+		n.ReportError(fmt.Sprintf("the key %q of %s is not made of an item's id alone", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
 	case !slices.Contains(types, field.Type):
-		n.Mistake(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
+		n.ReportError(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
 	case b.catalogue != nil && b.catalogue != s:
-		n.Mistake(fmt.Sprintf("another of the fields is of %s", b.catalogue.Name), "take them all from one source")
+		n.ReportError(fmt.Sprintf("another of the fields is of %s", b.catalogue.Name), "take them all from one source")
 	default:
 		b.catalogue = s
 		return field.Address.Field

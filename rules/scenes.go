@@ -99,7 +99,7 @@ func (b *sceneBuilder) load(o spec.Options) {
 	b.Fallback = b.entries("fallback", o["fallback"])
 	refuseNoValue(o, "recall", "never", "only")
 	for _, entry := range b.Fallback {
-		entry.Late = true
+		entry.FallbackOnly = true
 	}
 	b.loadPaging(o["paging"])
 	b.loadPins(o["pins"])
@@ -128,7 +128,7 @@ func (b *sceneBuilder) load(o spec.Options) {
 func refuseNoValue(o spec.Options, names ...string) {
 	for _, name := range names {
 		if o[name].IsNull() {
-			o[name].Mistake(name+" has no value", "give it a list, or write [] for none")
+			o[name].ReportError(name+" has no value", "give it a list, or write [] for none")
 		}
 	}
 }
@@ -194,12 +194,12 @@ func (b *sceneBuilder) entry(part string, i int, n *spec.Node, o spec.Options, o
 		name = entryName(entry.From, part)
 	}
 	if name != "" && slices.ContainsFunc(others, func(e *plan.Entry) bool { return e.Name == name }) {
-		n.Mistake(fmt.Sprintf("%s has two entries named %q", part, name), "write one as {from: ..., name: OTHER}")
+		n.ReportError(fmt.Sprintf("%s has two entries named %q", part, name), "write one as {from: ..., name: OTHER}")
 	}
 	b.EntryNames = appendNew(b.EntryNames, name)
 	entry.NameIndex = slices.Index(b.EntryNames, name)
 	entry.Gate = b.addGate(name, b.appendWhen(nil, o["when"], place), entry.From, entry.Weight)
-	entry.Place = n.Place()
+	entry.Place = n.Location()
 	return entry
 }
 

@@ -36,7 +36,7 @@ type scope struct {
 
 type (
 	variable = expression.Variable
-	mistake  = expression.Mistake
+	mistake  = expression.Problem
 )
 
 // rowVariable returns a variable that has a value for each item or element. whole marks a number that is an integer.
@@ -79,7 +79,7 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 	o.Scope = s
 	p, mistakes := expression.Compile(text, o)
 	if p == nil {
-		report(n, mistakes)
+		reportExpressionErrors(n, mistakes)
 		return nil
 	}
 	if s.mode == forSource && p.PerRow && !s.perItem {
@@ -91,18 +91,18 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 		n.WarnAt(w.Offset, w.Message, w.Hint)
 	}
 	e := s.withSources(p)
-	e.Place = n.Place()
+	e.Place = n.Location()
 	return e
 }
 
-// report reports the errors of the expression at n. If YAML took the end of the expression for a comment, it reports that
+// reportExpressionErrors reports the errors of the expression at n. If YAML took the end of the expression for a comment, it reports that
 // instead of the resulting syntax error.
-func report(n *spec.Node, mistakes []mistake) {
+func reportExpressionErrors(n *spec.Node, mistakes []mistake) {
 	for _, m := range mistakes {
 		if m.Message == "" || m.Syntax && n.RefuseIfCut() {
 			continue
 		}
-		n.MistakeAt(m.Offset, m.Message, m.Hint)
+		n.ReportErrorAt(m.Offset, m.Message, m.Hint)
 	}
 }
 
@@ -230,7 +230,7 @@ func (s scope) compiledSource(name string) (*declaration, *mistake) {
 
 // hintFor guesses what was meant by a name that is not a source.
 func (s scope) hintFor(name string) string {
-	known := append(names(s.sources), "params", "item", "true", "false", "nil")
+	known := append(sortedKeys(s.sources), "params", "item", "true", "false", "nil")
 	_, paramErr := s.plan.Param(name)
 	_, isTypo := suggest.Closest(name, known)
 	switch {
@@ -243,7 +243,7 @@ func (s scope) hintFor(name string) string {
 	case isTypo:
 		return suggest.Hint(name, known)
 	}
-	return fmt.Sprintf(`for text, write '"%s"' with both kinds of quote; for a source, %s`, name, suggest.Hint("", names(s.sources)))
+	return fmt.Sprintf(`for text, write '"%s"' with both kinds of quote; for a source, %s`, name, suggest.Hint("", sortedKeys(s.sources)))
 }
 
 // source resolves SOURCE, or SOURCE.FIELD if the source is a record.
@@ -293,11 +293,11 @@ func memberOf(group, member string, members map[string]variable) (variable, *mis
 		return v, nil
 	}
 	if member == "" {
-		return variable{}, &mistake{Message: fmt.Sprintf("%s needs one of its names: %[1]s.NAME", group), Hint: suggest.Hint("", names(members))}
+		return variable{}, &mistake{Message: fmt.Sprintf("%s needs one of its names: %[1]s.NAME", group), Hint: suggest.Hint("", sortedKeys(members))}
 	}
 	return variable{}, &mistake{
 		Offset:  utf8.RuneCountInString(group) + 1,
 		Message: fmt.Sprintf("%s has no %q", group, member),
-		Hint:    suggest.Hint(member, names(members)),
+		Hint:    suggest.Hint(member, sortedKeys(members)),
 	}
 }

@@ -47,12 +47,12 @@ func (d *declaration) declareKey(n *spec.Node) {
 	switch {
 	case !n.IsMap() && !n.IsNull(): // Options has reported that the source is not a map.
 	case o["key"] == nil:
-		d.name.Mistake("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
+		d.name.ReportError("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
 	case o["type"] == nil:
-		d.name.Mistake(`"type" is missing`, "add type: text, flag, list or record")
+		d.name.ReportError(`"type" is missing`, "add type: text, flag, list or record")
 	}
 	if name, _ := o["type"].Scalar(); name == value.NumberType.String() || name == value.TimeType.String() {
-		o["type"].Mistake(fmt.Sprintf("a source that reads a key cannot be a %s, but a field of a record can", name),
+		o["type"].ReportError(fmt.Sprintf("a source that reads a key cannot be a %s, but a field of a record can", name),
 			fmt.Sprintf("write type: record and fields: {value: %s}, and read it as %s.value", name, d.Name))
 		return
 	}
@@ -62,16 +62,16 @@ func (d *declaration) declareKey(n *spec.Node) {
 	}
 	d.Schema = value.NewSchema(t, recordFields(o["fields"]))
 	if t != value.RecordType {
-		o["fields"].Mistake("only a record has fields", "write type: record")
+		o["fields"].ReportError("only a record has fields", "write type: record")
 	} else if len(d.Schema.Fields) == 0 {
-		o["type"].Mistake("a record needs fields", "add fields: {title: text}")
+		o["type"].ReportError("a record needs fields", "add fields: {title: text}")
 		d.Schema = nil
 	}
 	if t != value.ListType {
-		o["each"].Mistake("each merges lists, so the source must be one", "write type: list")
+		o["each"].ReportError("each merges lists, so the source must be one", "write type: list")
 	}
 	if o["each"] == nil {
-		o["weight"].Mistake("a source's weight is that of each element's list, and this one has no each",
+		o["weight"].ReportError("a source's weight is that of each element's list, and this one has no each",
 			"to weigh the whole list, give its recall entry a weight")
 	}
 }
@@ -94,12 +94,12 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 		return nil
 	}
 	if text == "" {
-		n.Mistake("the key is empty", `write key: "prefix_{params.uid}"`)
+		n.ReportError("the key is empty", `write key: "prefix_{params.uid}"`)
 	}
-	var mistakes []expression.Mistake
+	var mistakes []expression.Problem
 	d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"})
 	if d.Key == nil {
-		report(n, mistakes)
+		reportExpressionErrors(n, mistakes)
 		return nil
 	}
 	if len(d.Key.Placeholders) == 0 && strings.Contains(text, "{{") {
@@ -109,7 +109,7 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 		placeholders = append(placeholders, s.withSources(p))
 	}
 	if s.mode == forElements && !slices.ContainsFunc(placeholders, func(e *plan.Expr) bool { return e.PerRow }) {
-		n.Mistake("the key is the same for every element of each", "put {each.id} in it")
+		n.ReportError("the key is the same for every element of each", "put {each.id} in it")
 	}
 	return placeholders
 }

@@ -93,7 +93,7 @@ func (d *declaration) chooseKind() {
 	for _, other := range slices.Delete(slices.Clone(sourceKinds), chosen, chosen+1) {
 		for _, option := range other.options {
 			message := fmt.Sprintf("a source with a %s reads nothing, so it takes no %s", d.kind.options[0].Name, option.Name)
-			d.options[option.Name].Mistake(message, "remove one of the two")
+			d.options[option.Name].ReportError(message, "remove one of the two")
 		}
 	}
 }
@@ -112,7 +112,7 @@ func (l *loader) compileSource(d *declaration) {
 
 	l.compileOptions(d)
 	d.depth = 1
-	for _, input := range slices.Concat(d.Needs, sourcesOf(d.Gate())) {
+	for _, input := range slices.Concat(d.Needs, sourcesOf(d.RequestWhen())) {
 		d.depth = max(d.depth, l.sources[input.Name].depth+1)
 	}
 	d.Index = len(l.plan.Sources)
@@ -138,7 +138,7 @@ func (l *loader) compileOptions(d *declaration) {
 	}
 	d.Optional = o["optional"].Flag()
 	reads := []*plan.Expr{d.Each, d.Weight}
-	if d.Gate() == nil {
+	if d.RequestWhen() == nil {
 		reads = append(reads, d.When)
 	}
 	reads = append(reads, d.kind.compile(d, inner, place)...)

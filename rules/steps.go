@@ -61,7 +61,7 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 			return
 		}
 		if word, _ := n.Scalar(); slices.Contains(kindNames, word) {
-			n.Mistake("a step is a map", fmt.Sprintf("write %s: and its options, or {} for none", word))
+			n.ReportError("a step is a map", fmt.Sprintf("write %s: and its options, or {} for none", word))
 			continue
 		}
 		o := n.Options(options...)
@@ -74,9 +74,9 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 		kinds := slices.DeleteFunc(slices.Clone(kindNames), func(name string) bool { return o[name] == nil })
 		switch {
 		case len(kinds) > 1:
-			n.Mistake("this is more than one step: "+strings.Join(kinds, " and "), `start each on a line of its own, with "- "`)
+			n.ReportError("this is more than one step: "+strings.Join(kinds, " and "), `start each on a line of its own, with "- "`)
 		case len(kinds) == 0 && hasOnlyKnownKeys(n, o):
-			n.Mistake("the step does nothing", "add one of "+strings.Join(kindNames, ", "))
+			n.ReportError("the step does nothing", "add one of "+strings.Join(kindNames, ", "))
 		}
 		b.refuseStrayKeys(o, kinds)
 		for _, name := range kinds {
@@ -96,13 +96,13 @@ func (b *sceneBuilder) countStep(n *spec.Node) bool {
 	b.draftSteps++
 	if b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
 		if b.draftSteps == limit.DraftSteps+1 {
-			n.Mistake(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
+			n.ReportError(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
 		}
 		return false
 	}
 	b.stepCount++
 	if b.stepCount == limit.SceneSteps+1 {
-		n.Mistake(fmt.Sprintf("the scene has more than the limit of %d steps", limit.SceneSteps), "look for step lists that repeat each other")
+		n.ReportError(fmt.Sprintf("the scene has more than the limit of %d steps", limit.SceneSteps), "look for step lists that repeat each other")
 	}
 	return b.stepCount <= limit.SceneSteps
 }
@@ -118,7 +118,7 @@ func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
 	for _, kind := range b.catalog.Steps {
 		for _, option := range kind.Beside {
 			if len(kinds) == 1 && kinds[0] != kind.Name {
-				o[option.Name].Mistake(fmt.Sprintf("only %s takes %s beside it", kind.Name, option.Name),
+				o[option.Name].ReportError(fmt.Sprintf("only %s takes %s beside it", kind.Name, option.Name),
 					fmt.Sprintf("remove it or, if %s has such an option, put it inside its braces", kinds[0]))
 			}
 		}
@@ -127,14 +127,14 @@ func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
 
 // use compiles the top-level step list that n names, as if its steps were written in place of the `use`.
 func (b *sceneBuilder) use(n *spec.Node, context stepContext) {
-	known := names(b.stepLists)
+	known := sortedKeys(b.stepLists)
 	i := n.Choice("step list", known...)
 	if i < 0 {
 		return
 	}
 	name := known[i]
 	if at := slices.Index(b.expanding, name); at >= 0 {
-		n.Mistake("these step lists use each other: "+strings.Join(b.expanding[at:], " -> ")+" -> "+name, "break the cycle")
+		n.ReportError("these step lists use each other: "+strings.Join(b.expanding[at:], " -> ")+" -> "+name, "break the cycle")
 		return
 	}
 	b.expanding = append(b.expanding, name)
@@ -148,10 +148,10 @@ func (b *sceneBuilder) use(n *spec.Node, context stepContext) {
 func (b *sceneBuilder) planReadsAhead() {
 	var ahead []*plan.Source
 	for _, stage := range slices.Backward(b.Stages) {
-		if stage.Narrows {
+		if stage.DropsItems {
 			ahead = nil
 		}
-		stage.Ahead = slices.Clone(ahead)
+		stage.Prefetch = slices.Clone(ahead)
 		for _, s := range stage.Needs {
 			if s.PerItem && len(stage.When) == 0 {
 				ahead = appendNew(ahead, s)
@@ -203,7 +203,7 @@ func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
 		// To the expr library, lists and vectors are both arrays, so Want alone would not tell them apart.
 		e := s.scene.perItem().compile(n, s.place, value.AnyType)
 		if e != nil && e.Type != t && (e.Type == value.ListType || e.Type == value.VectorType) {
-			n.Mistake(fmt.Sprintf("this is of type %s, where a %s is needed", e.Type, t), "a list holds text, and a vector numbers")
+			n.ReportError(fmt.Sprintf("this is of type %s, where a %s is needed", e.Type, t), "a list holds text, and a vector numbers")
 		}
 	}
 	return s.scene.perItem().compileWith(n, expression.Options{Place: s.place, Want: t, KeepNil: true})
@@ -225,7 +225,7 @@ func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
 // Output implements [plan.StageBuilder].
 func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
 	if slices.Contains(builtInMembers, f.Name) {
-		at.Mistake(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is recod's own", f.Name), "rename the output")
+		at.ReportError(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is recod's own", f.Name), "rename the output")
 	}
 	return s.define(at, f, false)
 }
@@ -236,10 +236,10 @@ func (b *sceneBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	v, exists := b.named[f.Name]
 	if !exists {
 		v = rowVariable(plan.ItemNamed, f.Type, true)
-		v.Address.Index = len(b.Named)
-		b.Named = append(b.Named, f.Default)
+		v.Address.Index = len(b.SlotDefaults)
+		b.SlotDefaults = append(b.SlotDefaults, f.Default)
 	} else if f.Type != v.Type {
-		at.Mistake(fmt.Sprintf("item.%s is of type %s, and cannot become %s", f.Name, v.Type, f.Type), "use another name")
+		at.ReportError(fmt.Sprintf("item.%s is of type %s, and cannot become %s", f.Name, v.Type, f.Type), "use another name")
 	}
 	v.Whole = v.Whole && whole
 	b.named[f.Name] = v
@@ -275,7 +275,7 @@ func (s *stageBuilder) warnIfBlendIsLost(stage plan.Stage) {
 		return
 	}
 	for _, earlier := range slices.Backward(s.scene.Stages) {
-		if earlier.Narrows || earlier.ByScore {
+		if earlier.DropsItems || earlier.ByScore {
 			return
 		}
 		if earlier.RecallOnly { // Only a blend is RecallOnly.
@@ -299,7 +299,7 @@ func (s *stageBuilder) Emit(stage plan.Stage) {
 	if len(reads) > 0 && reads[0] != nil {
 		description += " " + reads[0].Text
 	}
-	stage.Place = s.node.Place()
+	stage.Place = s.node.Location()
 	stage.NotesKey = uint32(s.scene.stableID(description))
 	s.warnIfBlendIsLost(stage)
 	s.scene.Stages = append(s.scene.Stages, &stage)

@@ -46,7 +46,7 @@ func hasOptionNamed(options []spec.Option, name string) bool {
 }
 
 func (l *loader) storageTier(s *store.Declaration, item *spec.Node, o spec.Options) storage {
-	o["timeout"].Mistake("storage is never passed by, so its tier takes no timeout", "give the source one")
+	o["timeout"].ReportError("storage is never passed by, so its tier takes no timeout", "give the source one")
 	tier := plan.Tier{Store: s, Format: l.tierFormat(s, o), Column: l.tierColumn(s, o)}
 	return storage{tier, item, o}
 }
@@ -62,12 +62,12 @@ func (l *loader) tierColumn(s *store.Declaration, o spec.Options) (column string
 		n := o[option.Name]
 		takesOption := func(kind store.Kind) bool { return hasOptionNamed(kind.TierOptions, option.Name) }
 		if !takesOption(l.storeKind(origin.Kind)) {
-			n.Mistake(fmt.Sprintf("%s has no %ss", s.Name, option.Name), fmt.Sprintf("remove it: only %s has", l.storeKindsThat(takesOption)))
+			n.ReportError(fmt.Sprintf("%s has no %ss", s.Name, option.Name), fmt.Sprintf("remove it: only %s has", l.storeKindsThat(takesOption)))
 			continue
 		}
 		for _, part := range s.Parts {
 			if !takesOption(l.storeKind(part.Kind)) && column != origin.DefaultColumn() {
-				n.Mistake(fmt.Sprintf("%s has no %ss", part.Name, option.Name), fmt.Sprintf("only the old store's own %s can move there", option.Name))
+				n.ReportError(fmt.Sprintf("%s has no %ss", part.Name, option.Name), fmt.Sprintf("only the old store's own %s can move there", option.Name))
 			}
 		}
 	}
@@ -79,15 +79,15 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 	f := format.Format{Kind: format.Kind(max(0, o["format"].Choice("format", format.Names...)))}
 	if f.Kind.IsCollection() && !s.Shapes {
 		able := l.storeKindsThat(func(kind store.Kind) bool { return kind.Shapes })
-		o["format"].Mistake(fmt.Sprintf("a %s is one of %s's types, and %s is not %[2]s", f.Kind, able, s.Name), "use native, json or text")
+		o["format"].ReportError(fmt.Sprintf("a %s is one of %s's types, and %s is not %[2]s", f.Kind, able, s.Name), "use native, json or text")
 	}
 	if s.Config != nil && s.Config.Replicated && f.Kind != format.Native {
-		o["format"].Mistake(s.Name+" has replicas, which other programs can neither read nor write",
+		o["format"].ReportError(s.Name+" has replicas, which other programs can neither read nor write",
 			"for their keys, declare the same servers as another store, with no replicas")
 	}
 	separator := func(name, usual string) string {
 		if f.Kind != format.Text {
-			o[name].Mistake("only the format text has separators", "add format: text")
+			o[name].ReportError("only the format text has separators", "add format: text")
 			return ""
 		}
 		if o[name] == nil {
@@ -95,14 +95,14 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 		}
 		text := o[name].String()
 		if strings.ContainsAny(text, "0123456789.-") {
-			o[name].Mistake(fmt.Sprintf("%q could be part of a score", text), "use a separator with no digit, point or minus")
+			o[name].ReportError(fmt.Sprintf("%q could be part of a score", text), "use a separator with no digit, point or minus")
 		}
 		return text
 	}
 	f.Separator = separator("separator", ",")
 	f.ScoreSeparator = separator("score_separator", ":")
 	if f.Kind == format.Text && strings.Contains(f.ScoreSeparator, f.Separator) {
-		cmp.Or(o["separator"], o["score_separator"]).Mistake(
+		cmp.Or(o["separator"], o["score_separator"]).ReportError(
 			fmt.Sprintf("the separator %q cannot tell entries apart, when scores follow %q", f.Separator, f.ScoreSeparator),
 			`give two different ones, in quotes; score_separator: "" is for ids with no scores`)
 	}
@@ -118,32 +118,32 @@ func (d *declaration) addStorage(s storage) {
 	tier := s.Tier
 	tier.Key = d.Key
 	if text, ok := s.options["key"].Text(); ok {
-		key, mistakes := d.Key.Respell(text)
+		key, mistakes := d.Key.ForTier(text)
 		if text == "" {
-			s.options["key"].Mistake("the key is empty", "remove it, to use the source's")
+			s.options["key"].ReportError("the key is empty", "remove it, to use the source's")
 		}
 		tier.Key = key
 		if key == nil {
-			report(s.options["key"], mistakes)
+			reportExpressionErrors(s.options["key"], mistakes)
 			return
 		}
 	}
-	if kind := tier.Format.Kind; !kind.Holds(d.Schema.Type) {
+	if kind := tier.Format.Kind; !kind.CanStore(d.Schema.Type) {
 		usable := slices.DeleteFunc(slices.Clone(format.Names), func(name string) bool {
-			return !format.Kind(slices.Index(format.Names, name)).Holds(d.Schema.Type)
+			return !format.Kind(slices.Index(format.Names, name)).CanStore(d.Schema.Type)
 		})
-		s.options["format"].Mistake(fmt.Sprintf("%s is a %s, which the format %s cannot hold", d.Name, d.Schema.Type, kind),
+		s.options["format"].ReportError(fmt.Sprintf("%s is a %s, which the format %s cannot hold", d.Name, d.Schema.Type, kind),
 			"use one of: "+strings.Join(usable, ", "))
 	}
 	if slices.ContainsFunc(d.Storage, func(t *plan.Tier) bool { return t.Location() == tier.Location() }) {
-		s.item.Mistake(tier.Store.Name+" is listed twice", "remove one")
+		s.item.ReportError(tier.Store.Name+" is listed twice", "remove one")
 	}
 	d.Storage = append(d.Storage, &tier)
 }
 
-// warnIfForgotten warns if a source that `never` names is kept only in stores that evict keys, since an evicted list
+// warnIfEvictable warns if a source that `never` names is kept only in stores that evict keys, since an evicted list
 // blocks nothing. A source that is required to exist needs no warning, because its eviction fails the request.
-func (l *loader) warnIfForgotten(s *plan.Source) {
+func (l *loader) warnIfEvictable(s *plan.Source) {
 	keeps := func(t *plan.Tier) bool { return !t.Store.Evicts }
 	if len(s.Storage) > 0 && s.OnError != plan.Degrade && !canBeRequired(s) && !slices.ContainsFunc(s.Storage, keeps) {
 		l.sources[s.Name].name.WarnAt(0,

@@ -13,7 +13,7 @@ import (
 
 // store returns the store that n names. It returns nil if the name or the store's declaration has an error.
 func (l *loader) store(n *spec.Node) *store.Declaration {
-	if n.Choice("store", names(l.stores)...) < 0 || l.stores[n.String()].Kind == "" {
+	if n.Choice("store", sortedKeys(l.stores)...) < 0 || l.stores[n.String()].Kind == "" {
 		return nil
 	}
 	return l.stores[n.String()]
@@ -37,7 +37,7 @@ func (l *loader) loadStores(stores []spec.Pair) {
 	for _, name := range l.catalog.Supplied {
 		l.stores[name] = &store.Declaration{Name: name, Kind: "supplied"}
 	}
-	for _, name := range names(l.stores) {
+	for _, name := range sortedKeys(l.stores) {
 		s := l.stores[name]
 		if kind := l.storeKind(s.Kind); kind.Parts != nil {
 			l.join(s, kind, options[s])
@@ -61,10 +61,10 @@ func (l *loader) declareStore(pair spec.Pair) (*store.Declaration, spec.Options)
 	case typeNode == nil && builtIn != nil:
 		s.Kind = builtIn.Kind
 	case typeNode == nil:
-		pair.Key.Mistake(`"type" is missing`, "write {type: TYPE}; "+suggest.Hint("", kindNames))
+		pair.Key.ReportError(`"type" is missing`, "write {type: TYPE}; "+suggest.Hint("", kindNames))
 	case builtIn != nil && s.Kind != builtIn.Kind:
 		if s.Kind != "" {
-			typeNode.Mistake(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")
+			typeNode.ReportError(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")
 		}
 		return builtIn, nil // The default tiers need the built-in store.
 	}
@@ -93,11 +93,11 @@ func (l *loader) join(s *store.Declaration, kind store.Kind, o spec.Options) {
 		switch part := l.store(n); {
 		case part == nil:
 		case part.Cache || part.Parts != nil || part.Config == nil:
-			n.Mistake(fmt.Sprintf("%s cannot be part of a %s", part.Name, s.Kind), "name a network store, or an embedded one")
+			n.ReportError(fmt.Sprintf("%s cannot be part of a %s", part.Name, s.Kind), "name a network store, or an embedded one")
 		case slices.Contains(parts, part):
-			n.Mistake(part.Name+" is named twice", "name another store")
+			n.ReportError(part.Name+" is named twice", "name another store")
 		case parts != nil && part.OwnKey("", "") != parts[0].OwnKey("", ""):
-			n.Mistake(fmt.Sprintf("%s has another prefix than %s, and keys keep their names", part.Name, parts[0].Name), "give both the same")
+			n.ReportError(fmt.Sprintf("%s has another prefix than %s, and keys keep their names", part.Name, parts[0].Name), "give both the same")
 		default:
 			parts = append(parts, part)
 		}

@@ -41,7 +41,7 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 		o := pair.Value.Options(testOptions...)
 		t := &plan.Test{
 			Name:   pair.Key.String(),
-			Place:  pair.Key.Place(),
+			Place:  pair.Key.Location(),
 			Scene:  lookUp(o["scene"], l.plan.Scene),
 			Params: l.requestParams(o["params"]),
 			Limit:  o["limit"].Int(1, limit.PageItems),
@@ -90,7 +90,7 @@ func lookUp[T any](n *spec.Node, find func(name string) (*T, error)) *T {
 func (l *loader) storedSource(n *spec.Node) *plan.Source {
 	s := lookUp(n, l.plan.Source)
 	if s != nil && s.Computation != nil {
-		n.Mistake(s.Name+" is computed, and reads no store", "name the sources that its value uses")
+		n.ReportError(s.Name+" is computed, and reads no store", "name the sources that its value uses")
 	}
 	if s == nil || s.Key == nil || s.Schema == nil {
 		return nil
@@ -106,14 +106,14 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 		return
 	}
 	if !n.IsMap() && !n.IsNull() {
-		n.Mistake("the key "+s.Key.Text+" has a placeholder, so the data goes by what fills it", `write {"7": VALUE}`)
+		n.ReportError("the key "+s.Key.Text+" has a placeholder, so the data goes by what fills it", `write {"7": VALUE}`)
 		return
 	}
 	for _, pair := range n.Pairs() {
-		if key := s.Key.Key(pair.Key.String()); s.Key.CanSpell(key) {
+		if key := s.Key.Key(pair.Key.String()); s.Key.CanProduce(key) {
 			t.Data[key] = encodeTestValue(pair.Value, s.Schema)
 		} else {
-			pair.Key.Mistake(fmt.Sprintf("no request can have the key %q", key), "write all of "+s.Key.Text+" from its first placeholder to its last")
+			pair.Key.ReportError(fmt.Sprintf("no request can have the key %q", key), "write all of "+s.Key.Text+" from its first placeholder to its last")
 		}
 	}
 }
@@ -163,13 +163,13 @@ func expectation(n *spec.Node, scene *plan.Scene) plan.Expectation {
 		e.Rows = append(e.Rows, row.Key.String()+": "+strings.Join(row.Value.Texts(), " "))
 	}
 	if e.Unavailable && len(o) > 1 {
-		o["unavailable"].Mistake("a request that is refused has no page to check", "remove the other expectations")
+		o["unavailable"].ReportError("a request that is refused has no page to check", "remove the other expectations")
 	}
 	// An empty `ids` or `degraded` still expects something, but the other lists do not.
 	expectsNothing := e.IDs == nil && e.Degraded == nil && o["unavailable"] == nil &&
 		len(e.Contains)+len(e.Excludes)+len(e.Fields)+len(e.Rows) == 0
 	if expectsNothing && hasOnlyKnownKeys(n, o) {
-		n.Mistake("the test expects nothing, so it cannot fail", "add ids, contains, excludes, fields, degraded or unavailable")
+		n.ReportError("the test expects nothing, so it cannot fail", "add ids, contains, excludes, fields, degraded or unavailable")
 	}
 	return e
 }

@@ -42,10 +42,10 @@ type tiers struct {
 func (l *loader) loadTiers(lists []spec.Pair) {
 	named := map[string]*tiers{}
 	for _, pair := range lists {
-		named[pair.Key.Name(names(l.stores)...)] = l.tiers(pair.Value)
+		named[pair.Key.Name(sortedKeys(l.stores)...)] = l.tiers(pair.Value)
 	}
 	l.namedTiers = named
-	if !slices.ContainsFunc(names(l.stores), func(name string) bool { return l.stores[name].Remote }) {
+	if !slices.ContainsFunc(sortedKeys(l.stores), func(name string) bool { return l.stores[name].Remote }) {
 		l.defaultTiers = &tiers{
 			local:   &plan.Cache{Store: l.stores[defaultCache], TTL: defaultTTL},
 			storage: []storage{{Tier: plan.Tier{Store: l.stores[defaultStorage]}}},
@@ -60,7 +60,7 @@ func (l *loader) loadTiers(lists []spec.Pair) {
 func (l *loader) tiers(n *spec.Node) *tiers {
 	t := &tiers{}
 	if !n.IsList() && !n.IsMap() && len(l.namedTiers) > 0 && l.stores[n.String()] == nil {
-		if n.Choice("tier list", names(l.namedTiers)...) < 0 {
+		if n.Choice("tier list", sortedKeys(l.namedTiers)...) < 0 {
 			return t
 		}
 		return l.namedTiers[n.String()]
@@ -78,7 +78,7 @@ func (l *loader) tiers(n *spec.Node) *tiers {
 		}
 	}
 	if understood && len(t.storage) == 0 {
-		n.Mistake("the tiers have no storage to read from", "end them with a store that has no ttl, such as embedded")
+		n.ReportError("the tiers have no storage to read from", "end them with a store that has no ttl, such as embedded")
 	}
 	return t
 }
@@ -87,28 +87,28 @@ func (l *loader) tiers(n *spec.Node) *tiers {
 // storage, so that the caller does not also report that the list has no storage.
 func (l *loader) addCacheTier(t *tiers, s *store.Declaration, item *spec.Node, o spec.Options, first bool) bool {
 	if !s.Cache && !s.Remote {
-		o["ttl"].Mistake(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
+		o["ttl"].ReportError(s.Name+" is storage, and takes no ttl", "for a cache, put {store: local, ttl: 1m} before it")
 		return false
 	}
 	cache := plan.Cache{Store: s, TTL: o["ttl"].Duration(time.Millisecond), Timeout: o["timeout"].Duration(time.Millisecond)}
 	understood := true
 	for _, option := range storageOptions(l.catalog) {
 		name := option.Name
-		o[name].Mistake(fmt.Sprintf("a cache has recod's own keys and format, so it takes no %s", name), "remove it or, for storage, the ttl")
+		o[name].ReportError(fmt.Sprintf("a cache has recod's own keys and format, so it takes no %s", name), "remove it or, for storage, the ttl")
 		understood = understood && o[name] == nil
 	}
 	switch {
 	case o["ttl"] == nil:
-		item.Mistake(s.Name+" is a cache, and needs a ttl", fmt.Sprintf("write {store: %s, ttl: 1m}", s.Name))
+		item.ReportError(s.Name+" is a cache, and needs a ttl", fmt.Sprintf("write {store: %s, ttl: 1m}", s.Name))
 	case s.Cache && !first:
-		item.Mistake(s.Name+" is in this process, so it can only be the first tier", "list the tiers nearest first")
+		item.ReportError(s.Name+" is in this process, so it can only be the first tier", "list the tiers nearest first")
 	case s.Cache:
-		o["timeout"].Mistake(s.Name+" is in this process, and takes no timeout", "remove it")
+		o["timeout"].ReportError(s.Name+" is in this process, and takes no timeout", "remove it")
 		t.local = &cache
 	case len(t.storage) > 0:
-		item.Mistake(s.Name+" has a ttl, so it is a cache, and must come before the storage", "list the tiers nearest first")
+		item.ReportError(s.Name+" has a ttl, so it is a cache, and must come before the storage", "list the tiers nearest first")
 	case slices.ContainsFunc(t.shared, func(c plan.Cache) bool { return c.Store == s }):
-		item.Mistake(s.Name+" is listed twice", "remove one")
+		item.ReportError(s.Name+" is listed twice", "remove one")
 	default:
 		t.shared = append(t.shared, cache)
 	}
@@ -124,16 +124,16 @@ func (l *loader) setTiers(d *declaration) {
 	if o["tiers"] != nil {
 		t = l.tiers(o["tiers"])
 	} else if t == nil {
-		d.name.Mistake("the source has no tiers, and rules that declare a remote store have no default ones",
+		d.name.ReportError("the source has no tiers, and rules that declare a remote store have no default ones",
 			"give it tiers, or add defaults: {tiers: [...]}")
 		l.defaultTiers = &tiers{} // Report this only for the first such source.
 		return
 	}
 	if t.local != nil {
-		d.Cache = new(*t.local)
+		d.LocalCache = new(*t.local)
 	}
 	for _, cache := range t.shared {
-		d.Shared = append(d.Shared, &cache)
+		d.SharedCaches = append(d.SharedCaches, &cache)
 	}
 	for _, s := range t.storage {
 		d.addStorage(s)
@@ -149,8 +149,8 @@ func (l *loader) setTiers(d *declaration) {
 // setAbsentTTL reads absent_ttl into each of the source's caches. The default is each cache's own ttl.
 func (d *declaration) setAbsentTTL(n *spec.Node) {
 	forever := strings.EqualFold(n.String(), "forever")
-	if forever && len(d.Shared) == 0 {
-		n.Mistake("only a shared cache can keep an absence forever, since load cannot clear a local one", "give a duration, such as 1h")
+	if forever && len(d.SharedCaches) == 0 {
+		n.ReportError("only a shared cache can keep an absence forever, since load cannot clear a local one", "give a duration, such as 1h")
 	}
 	var given time.Duration
 	if !forever {
@@ -158,7 +158,7 @@ func (d *declaration) setAbsentTTL(n *spec.Node) {
 	}
 	for _, cache := range d.Caches() {
 		switch {
-		case forever && cache != d.Cache:
+		case forever && cache != d.LocalCache:
 			cache.AbsentTTL = plan.Forever
 		case forever || n == nil:
 			cache.AbsentTTL = cache.TTL

@@ -7,17 +7,17 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// planUses works out how the scene's `never`, `only` and filters depend on each source. It sets Scene.Uses, and each
+// planUses works out how the scene's `never`, `only` and filters depend on each source. It sets Scene.SourceUses, and each
 // stage's FeedsCondition.
 func (b *sceneBuilder) planUses() {
-	b.Uses = make([]plan.Use, len(b.plan.Sources))
+	b.SourceUses = make([]plan.SourceUse, len(b.plan.Sources))
 	b.planNever()
 
 	// A lost block list must not pass for an empty list, even if the rules read it only through other sources.
 	guards, _ := b.conditions(func(stage *plan.Stage) bool { return stage.MustRun })
 	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, guards)...)) {
 		if canBeRequired(s) && s.Schema.Type == value.ListType {
-			b.Uses[s.Index].MustExist = true
+			b.SourceUses[s.Index].MustExist = true
 		}
 	}
 
@@ -27,10 +27,10 @@ func (b *sceneBuilder) planUses() {
 	}
 	// Only a record can lack a value. So a source that has not failed can be unknown only if it depends on a record.
 	isOrDependsOnRecord := func(s *plan.Source) bool {
-		return b.Uses[s.Index].MayBeUnknown || s.Schema != nil && s.Schema.Type == value.RecordType
+		return b.SourceUses[s.Index].MayBeUnknown || s.Schema != nil && s.Schema.Type == value.RecordType
 	}
 	for _, s := range b.plan.WithDependencies(sourcesOf(conditions...)) {
-		b.Uses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.Gate())), isOrDependsOnRecord)
+		b.SourceUses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.RequestWhen())), isOrDependsOnRecord)
 	}
 }
 
@@ -46,14 +46,14 @@ func (b *sceneBuilder) planNever() {
 			read = appendNew(read, sourcesOf(s.Input())...)
 		}
 		if slices.Contains(deciding, s) && s.OnError != plan.Degrade {
-			deciding = appendNew(deciding, sourcesOf(s.Input(), s.Gate())...)
-			b.Uses[s.Index].FeedsNever = true
+			deciding = appendNew(deciding, sourcesOf(s.Input(), s.RequestWhen())...)
+			b.SourceUses[s.Index].FeedsNever = true
 		}
-		b.Uses[s.Index].Essential = s.OnError == plan.Fail || s.OnError == plan.ByUse && slices.Contains(named, s)
-		b.Uses[s.Index].MustExist = slices.Contains(read, s) && canBeRequired(s)
+		b.SourceUses[s.Index].Essential = s.OnError == plan.Fail || s.OnError == plan.DefaultOnError && slices.Contains(named, s)
+		b.SourceUses[s.Index].MustExist = slices.Contains(read, s) && canBeRequired(s)
 	}
 	for _, s := range named {
-		b.warnIfForgotten(s)
+		b.warnIfEvictable(s)
 	}
 }
 

@@ -64,7 +64,7 @@ func BenchmarkLimits(b *testing.B) {
 
 func newCappedSite(t testing.TB, clients int) *site {
 	if _, err := exec.LookPath("prlimit"); err != nil {
-		testservers.Missing(t, "prlimit")
+		testservers.SkipMissing(t, "prlimit")
 	}
 	s := newSite(t)
 	s.allow(0)

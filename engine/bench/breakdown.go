@@ -152,7 +152,7 @@ func (b *Bench) charges(meter *meter) (parts []namedCharge) {
 	}
 	add(request.PagePart, "page", true)
 	add(request.FieldsPart, "fields", len(s.Fields) > 0 || s.Rows != nil)
-	add(request.CursorPart, "cursor", s.Depth > 0)
+	add(request.CursorPart, "cursor", s.FeedDepth > 0)
 	add(request.AnswerPart, "answer", true)
 	add(request.WaitPart, "waiting", true)
 	return append(parts, namedCharge{charge: other, name: "other"})

@@ -13,8 +13,8 @@ func (b *Bench) keyCounts() []keyCount {
 	snapshot := b.metrics.Snapshot()
 	counts := make([]keyCount, len(b.runner.Plan.Sources))
 	for i, s := range b.runner.Plan.Sources {
-		if s.Cache != nil {
-			reads := snapshot.Reads[metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}]
+		if s.LocalCache != nil {
+			reads := snapshot.Reads[metrics.Tier{Source: s.Name, Store: s.LocalCache.Store.Name}]
 			counts[i].cached = int(reads["hit"] + reads["stale"])
 			counts[i].asked = counts[i].cached + int(reads["miss"])
 		} else if len(s.Storage) > 0 {

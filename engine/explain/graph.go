@@ -82,7 +82,7 @@ func partsOf(s *plan.Scene) []part {
 	}
 	return []part{
 		{"recall", programsOf(ofEntries(s.Recall)...)}, {"fallback", programsOf(ofEntries(s.Fallback)...)},
-		{"pins", programsOf(ofEntries(s.Pinned)...)}, {"never", programsOf(s.Never...)}, {"only", programsOf(s.Only...)},
+		{"pins", programsOf(ofEntries(s.PinEntries)...)}, {"never", programsOf(s.Never...)}, {"only", programsOf(s.Only...)},
 		{"steps", programsOf(steps...)}, {"rows", programsOf(rows...)}, {"fields", programsOf(fields...)},
 	}
 }

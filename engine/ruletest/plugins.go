@@ -20,9 +20,9 @@ func (failingStep) Apply(*frame.Call) error { return errListed }
 // exist in the copy, because data that a test does not give is empty.
 func sceneOf(t *plan.Test) *plan.Scene {
 	scene := *t.Scene
-	scene.Uses = slices.Clone(scene.Uses)
-	for i := range scene.Uses {
-		scene.Uses[i].MustExist = false
+	scene.SourceUses = slices.Clone(scene.SourceUses)
+	for i := range scene.SourceUses {
+		scene.SourceUses[i].MustExist = false
 	}
 	scene.Stages = nil
 	for _, original := range t.Scene.Stages {

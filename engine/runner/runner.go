@@ -31,10 +31,10 @@ type Runner struct {
 type Retier func(*plan.Source)
 
 // WithoutLocalCache is a Retier that leaves out the local cache.
-func WithoutLocalCache(s *plan.Source) { s.Cache = nil }
+func WithoutLocalCache(s *plan.Source) { s.LocalCache = nil }
 
 // WithoutSharedCaches is a Retier that leaves out shared caches, which rules that are only being tried must not fill.
-func WithoutSharedCaches(s *plan.Source) { s.Shared = nil }
+func WithoutSharedCaches(s *plan.Source) { s.SharedCaches = nil }
 
 // WithoutBloom is a Retier that leaves out the Bloom filter.
 func WithoutBloom(s *plan.Source) { s.Bloom = nil }
@@ -44,7 +44,7 @@ func WithoutBloom(s *plan.Source) { s.Bloom = nil }
 func Connect(p *plan.Plan, lease *tier.Lease, changes ...Retier) (*Runner, error) {
 	toRead := p
 	for _, change := range changes {
-		toRead = toRead.Retiered(change)
+		toRead = toRead.WithTiers(change)
 	}
 	reader, err := tier.NewReader(toRead, lease)
 	if err != nil {

@@ -25,8 +25,8 @@ func For[S interface{ Kill() }](t testing.TB, start func(dir string) (S, error))
 	return server
 }
 
-// Missing skips a test because a tool is not installed. It fails the test instead if RECOD_TEST_SERVERS is "required".
-func Missing(t testing.TB, tool string) {
+// SkipMissing skips a test because a tool is not installed. It fails the test instead if RECOD_TEST_SERVERS is "required".
+func SkipMissing(t testing.TB, tool string) {
 	t.Helper()
 	skip(t, tool+" is not installed")
 }

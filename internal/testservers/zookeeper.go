@@ -18,8 +18,8 @@ const zooKeeperJar = "/usr/share/java/zookeeper.jar"
 // ZooKeeper starts a ZooKeeper of one server, which keeps its data when it is killed.
 func ZooKeeper(dir string) (*Process, error) { return zooKeeper(dir, 20_000) }
 
-// HastyZooKeeper is like [ZooKeeper], but its sessions expire after two seconds.
-func HastyZooKeeper(dir string) (*Process, error) { return zooKeeper(dir, 2_000) }
+// ShortSessionZooKeeper is like [ZooKeeper], but its sessions expire after two seconds.
+func ShortSessionZooKeeper(dir string) (*Process, error) { return zooKeeper(dir, 2_000) }
 
 func zooKeeper(dir string, sessionMillis int) (*Process, error) {
 	if _, err := os.Stat(zooKeeperJar); err != nil {

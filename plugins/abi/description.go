@@ -61,7 +61,7 @@ func (d *Description) read(o spec.Options) {
 	d.Outputs = members(o["outputs"], memberOptions)
 	for _, option := range o["options"].Pairs() {
 		if name := option.Key.String(); Find(d.Inputs, name) >= 0 {
-			option.Key.Mistake(fmt.Sprintf("%q is both an input and an option", name), "rename one of them")
+			option.Key.ReportError(fmt.Sprintf("%q is both an input and an option", name), "rename one of them")
 		}
 	}
 }

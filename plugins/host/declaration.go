@@ -35,11 +35,11 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 		return nil
 	}
 	kind := kinds[i]
-	before := n.Mistakes()
+	before := n.ErrorCount()
 	o := n.Options(slices.Concat(kind.Options, Options)...)
 	d := &Declaration{Name: name, Key: kind.key(), Config: kind.Configure(o), kindName: kind.Name, timeout: o["timeout"].Duration(time.Microsecond)}
 	d.pin, _ = spec.Parsed(o["sha256"], "a SHA-256 digest", "write the 64 hex digits that sha256sum prints", parseDigest)
-	if n.Mistakes() > before {
+	if n.ErrorCount() > before {
 		return nil
 	}
 	return d
@@ -63,7 +63,7 @@ func reportNoKind(n *spec.Node, kinds []Kind) {
 	}
 	// n.Options has already reported a misspelt key, and returns it under its right name.
 	if !slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil }) {
-		n.Mistake("a plugin needs one of "+strings.Join(keys, ", "), "write "+strings.Join(examples, " or "))
+		n.ReportError("a plugin needs one of "+strings.Join(keys, ", "), "write "+strings.Join(examples, " or "))
 	}
 }
 

@@ -52,9 +52,9 @@ func match(g, other group, plugin, given *spec.Node) []*spec.Node {
 	for _, pair := range given.Pairs() {
 		name := pair.Key.String()
 		if abi.Find(other.members, name) >= 0 {
-			pair.Key.Mistake(fmt.Sprintf("%q is an %s of the plugin, and not an %s", name, other.kind, g.kind), "write "+fmt.Sprintf(other.form, name))
+			pair.Key.ReportError(fmt.Sprintf("%q is an %s of the plugin, and not an %s", name, other.kind, g.kind), "write "+fmt.Sprintf(other.form, name))
 		} else if abi.Find(g.members, name) < 0 {
-			pair.Key.Mistake(fmt.Sprintf("the plugin has no %s %q", g.kind, name), suggest.Hint(name, names))
+			pair.Key.ReportError(fmt.Sprintf("the plugin has no %s %q", g.kind, name), suggest.Hint(name, names))
 			name, _ = suggest.Closest(name, names) // so that a typo is not also reported as a missing name
 		}
 		if i := abi.Find(g.members, name); i >= 0 && values[i] == nil {
@@ -63,7 +63,7 @@ func match(g, other group, plugin, given *spec.Node) []*spec.Node {
 	}
 	for i, m := range g.members {
 		if values[i] == nil && !m.HasDefault {
-			plugin.Mistake(fmt.Sprintf("the plugin needs the %s %q, of type %s", g.kind, m.Name, m.Type), "add "+fmt.Sprintf(g.form, m.Name))
+			plugin.ReportError(fmt.Sprintf("the plugin needs the %s %q, of type %s", g.kind, m.Name, m.Type), "add "+fmt.Sprintf(g.form, m.Name))
 		}
 	}
 	return values

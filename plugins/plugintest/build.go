@@ -56,16 +56,16 @@ func Need(t testing.TB, langs ...string) {
 		return err == nil
 	}
 	if outputOf("make", "--version") == "" {
-		testservers.Missing(t, "make")
+		testservers.SkipMissing(t, "make")
 	}
 	for _, lang := range langs {
 		switch {
 		case lang == "rust" && !exists(outputOf("rustc", "--print", "target-libdir", "--target", "wasm32-unknown-unknown")):
-			testservers.Missing(t, "Rust with the target wasm32-unknown-unknown")
+			testservers.SkipMissing(t, "Rust with the target wasm32-unknown-unknown")
 		case lang == "c" && !exists(outputOf("clang", "--target=wasm32", "--print-prog-name=wasm-ld")):
-			testservers.Missing(t, "clang with wasm-ld")
+			testservers.SkipMissing(t, "clang with wasm-ld")
 		case lang == "assemblyscript" && outputOf("npm", "--version") == "":
-			testservers.Missing(t, "npm")
+			testservers.SkipMissing(t, "npm")
 		}
 	}
 }

@@ -40,7 +40,7 @@ type config struct {
 func configure(o spec.Options) host.Config {
 	c := &config{dir: o["command"].Dir(), startTimeout: o["start_timeout"].Duration(time.Millisecond)}
 	if command := o["command"].List(); len(command) == 0 {
-		o["command"].Mistake("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
+		o["command"].ReportError("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
 	} else {
 		c.program = program(command[0])
 		c.args = o["command"].Texts()[1:]
@@ -82,7 +82,7 @@ func program(n *spec.Node) string {
 		} else if strings.Contains(name, " ") {
 			hint = "no shell runs the command: write [PROGRAM, ARGUMENT, ...]"
 		}
-		n.Mistake(fmt.Sprintf("there is no program %q on the PATH", name), hint)
+		n.ReportError(fmt.Sprintf("there is no program %q on the PATH", name), hint)
 	}
 	return path
 }

@@ -28,12 +28,12 @@ func configurePrepend(o spec.Options, list *plan.Source, recipe *plan.Recipe) pl
 	for _, tier := range list.Storage {
 		if tier.Format.Kind == format.Set {
 			message := fmt.Sprintf("%s is a set in %s, which has no front, and no oldest entry to drop", list.Name, tier.Store.Name)
-			o["prepend"].Mistake(message, "use format: zset")
+			o["prepend"].ReportError(message, "use format: zset")
 		}
 	}
 	built := 0
 	if recipe != nil {
-		built = recipe.History
+		built = recipe.HistoryLength
 	}
 	keep = cmp.Or(keep, built, limit.ListEntries)
 	if keep < built {

@@ -40,15 +40,15 @@ type Scope interface {
 	// Group reports whether name has members, as params has params.uid.
 	Group(name string) bool
 	// Lookup resolves a name such as history, params.uid or found(video).
-	Lookup(name string) (Variable, *Mistake)
+	Lookup(name string) (Variable, *Problem)
 	// RowID returns the variable that identifies a row, so that random() can draw a number for each row. It returns
 	// false if the expression runs only once per request.
 	RowID() (Variable, bool)
 }
 
-// Mistake is an error or a warning in an expression. A Mistake with no Message stands for an error that has been
+// Problem is an error or a warning in an expression. A Problem with no Message stands for an error that has been
 // reported elsewhere.
-type Mistake struct {
+type Problem struct {
 	Offset        int // into the expression's text, in runes
 	Message, Hint string
 	Syntax        bool // the text could not be parsed
@@ -76,23 +76,23 @@ type Program struct {
 	Whole     bool
 	PerRow    bool
 	Variables []Variable
-	Warnings  []Mistake // about code that is valid but probably wrong
+	Warnings  []Problem // about code that is valid but probably wrong
 
 	root op
 }
 
 // Compile checks and compiles an expression. It returns an error for every unknown name or, if all names are known, the
 // first other error.
-func Compile(text string, o Options) (*Program, []Mistake) {
+func Compile(text string, o Options) (*Program, []Problem) {
 	config := checkerConfig()
 	tree, err := parser.ParseWithConfig(text, config)
 	if err != nil {
-		return nil, []Mistake{describeError(err, true)}
+		return nil, []Problem{describeError(err, true)}
 	}
 	budget := limit.ExpressionNodes
 	tree.Node = unshare(tree.Node, &budget)
 	if budget < 0 {
-		return nil, []Mistake{tooManyNodes}
+		return nil, []Problem{tooManyNodes}
 	}
 	variables, mistakes := resolve(&tree.Node, o.Scope, config)
 	if len(mistakes) > 0 {
@@ -100,7 +100,7 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 	}
 	declare(config, variables)
 	if _, err := checker.Check(tree, config); err != nil {
-		return nil, []Mistake{describeError(err, false)}
+		return nil, []Problem{describeError(err, false)}
 	}
 
 	warnings := futileTests(&tree.Node, variables)
@@ -113,10 +113,10 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 	c := &compiler{lowered: l, vmOnly: o.vmOnly}
 	root, mistake := c.root(tree.Node, o.Want, o.KeepNil)
 	if mistake != nil {
-		return nil, []Mistake{*mistake}
+		return nil, []Problem{*mistake}
 	}
 	if c.err != nil {
-		return nil, []Mistake{describeError(c.err, false)}
+		return nil, []Problem{describeError(c.err, false)}
 	}
 	return &Program{
 		Text:      text,
@@ -130,7 +130,7 @@ func Compile(text string, o Options) (*Program, []Mistake) {
 }
 
 // root compiles a whole expression to the wanted type.
-func (c *compiler) root(n ast.Node, want value.Type, keepNil bool) (node, *Mistake) {
+func (c *compiler) root(n ast.Node, want value.Type, keepNil bool) (node, *Problem) {
 	typed := notNil
 	if keepNil {
 		typed = func(n node) node { return n }

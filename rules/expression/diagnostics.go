@@ -14,7 +14,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-var tooManyNodes = Mistake{
+var tooManyNodes = Problem{
 	Message: fmt.Sprintf("the expression has more than the limit of %d nodes", limit.ExpressionNodes),
 	Hint:    "name parts of it with set, or keep a long list of ids in a source",
 }
@@ -39,8 +39,8 @@ var typeHints = []struct{ part, hint string }{
 }
 
 // describeError turns an error from expr's parser (if syntax is true) or checker into a Mistake with a hint.
-func describeError(err error, syntax bool) Mistake {
-	m := Mistake{Message: err.Error(), Syntax: syntax}
+func describeError(err error, syntax bool) Problem {
+	m := Problem{Message: err.Error(), Syntax: syntax}
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		m.Offset = located.From
 		m.Message = located.Message
@@ -62,7 +62,7 @@ func describeError(err error, syntax bool) Mistake {
 }
 
 // wrongType returns the error for an expression whose result is not of the wanted type.
-func wrongType(got string, want value.Type) *Mistake {
+func wrongType(got string, want value.Type) *Problem {
 	hint := fmt.Sprintf("write an expression that gives a %s", want)
 	switch {
 	case want == value.FlagType && got == "list":
@@ -74,12 +74,12 @@ func wrongType(got string, want value.Type) *Mistake {
 	case want == value.ListType && got == "number":
 		hint = `ids are text: write them as '["318", "7"]', with both kinds of quote`
 	}
-	return &Mistake{Message: fmt.Sprintf("this is of type %s, where a %s is needed", got, want), Hint: hint}
+	return &Problem{Message: fmt.Sprintf("this is of type %s, where a %s is needed", got, want), Hint: hint}
 }
 
 // futileTests warns of comparisons in a resolved tree that can never hold, such as a test for nil of a variable that is
 // never nil. They are valid expr, so without a warning they would quietly give the wrong page.
-func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
+func futileTests(root *ast.Node, variables []Variable) (warnings []Problem) {
 	ast.Walk(root, visitor(func(slot *ast.Node) {
 		n, ok := (*slot).(*ast.BinaryNode)
 		if !ok {
@@ -98,7 +98,7 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 		compares := n.Operator == "==" || n.Operator == "!="
 		_, withNil := n.Right.(*ast.NilNode)
 		text, withText := n.Right.(*ast.StringNode)
-		warning := Mistake{Offset: n.Location().From}
+		warning := Problem{Offset: n.Location().From}
 		switch {
 		case v.NeverNil && (n.Operator == "??" || compares && withNil):
 			warning.Message = v.Name + " is never nil: where it is absent it is empty, false or its field's default"
@@ -115,7 +115,7 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Mistake) {
 }
 
 // unknownChoices warns where a variable is compared with a text that is not among the variable's Choices.
-func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Mistake) {
+func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Problem) {
 	for _, sides := range [][2]ast.Node{{n.Left, n.Right}, {n.Right, n.Left}} {
 		name, isName := sides[0].(*ast.IdentifierNode)
 		if !isName || !slices.Contains([]string{"==", "!=", "in"}, n.Operator) {
@@ -132,7 +132,7 @@ func unknownChoices(n *ast.BinaryNode, variables []Variable) (warnings []Mistake
 		}
 		for _, other := range others {
 			if text, ok := other.(*ast.StringNode); ok && !slices.Contains(v.Choices, text.Value) {
-				warnings = append(warnings, Mistake{
+				warnings = append(warnings, Problem{
 					Offset:  text.Location().From,
 					Message: fmt.Sprintf("%s is never %q", v.Name, text.Value),
 					Hint:    suggest.Hint(text.Value, v.Choices),

@@ -29,13 +29,13 @@ func (w *world) add(name string, t value.Type, perRow bool, values ...value.Valu
 
 func (w *world) Group(name string) bool { return name == "item" || name == "params" }
 
-func (w *world) Lookup(name string) (Variable, *Mistake) {
+func (w *world) Lookup(name string) (Variable, *Problem) {
 	for _, v := range w.variables {
 		if v.Name == name {
 			return v, nil
 		}
 	}
-	return Variable{}, &Mistake{Message: "unknown name " + name}
+	return Variable{}, &Problem{Message: "unknown name " + name}
 }
 
 func (w *world) RowID() (Variable, bool) {

@@ -70,7 +70,7 @@ func FuzzCanSpell(f *testing.F) {
 			t.Fatal("it does not compile")
 		}
 		pattern := regexp.MustCompile(`(?s)^` + regexp.QuoteMeta(first) + ".+" + regexp.QuoteMeta(middle) + ".+" + regexp.QuoteMeta(last) + "$")
-		if got, want := template.CanSpell(key), pattern.MatchString(key); got != want {
+		if got, want := template.CanProduce(key), pattern.MatchString(key); got != want {
 			t.Errorf("%s can spell %q: got %v", template.Text, key, got)
 		}
 	})

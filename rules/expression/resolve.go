@@ -27,11 +27,11 @@ type resolver struct {
 	callees   map[ast.Node]bool // the identifiers that name functions
 	lets      map[string]bool   // the names that let declares
 	variables []Variable
-	mistakes  []Mistake
+	mistakes  []Problem
 }
 
 // resolve replaces each name in the tree by the number of its variable.
-func resolve(root *ast.Node, scope Scope, config *conf.Config) ([]Variable, []Mistake) {
+func resolve(root *ast.Node, scope Scope, config *conf.Config) ([]Variable, []Problem) {
 	r := &resolver{scope: scope, config: config, callees: map[ast.Node]bool{}, lets: map[string]bool{}}
 	ast.Walk(root, visitor(r.joinNames))
 	ast.Walk(root, visitor(r.lookUp))
@@ -108,7 +108,7 @@ func (r *resolver) lookUp(slot *ast.Node) {
 }
 
 func (r *resolver) report(n ast.Node, message, hint string) {
-	r.mistakes = append(r.mistakes, Mistake{Offset: n.Location().From, Message: message, Hint: hint})
+	r.mistakes = append(r.mistakes, Problem{Offset: n.Location().From, Message: message, Hint: hint})
 }
 
 // intern returns the number of v, adding it to variables if it is new.

@@ -16,7 +16,7 @@ type Template struct {
 }
 
 // CompileTemplate compiles a key template. {{ and }} stand for literal braces.
-func CompileTemplate(text string, o Options) (*Template, []Mistake) {
+func CompileTemplate(text string, o Options) (*Template, []Problem) {
 	literals, placeholders, mistakes := splitTemplate(text)
 	t := &Template{Text: text, Literals: literals}
 	for _, p := range placeholders {
@@ -34,9 +34,9 @@ func CompileTemplate(text string, o Options) (*Template, []Mistake) {
 	return t, nil
 }
 
-// Respell compiles a tier's own key: a template with the same key parts as t, but another prefix and suffix. text must
+// ForTier compiles a tier's own key: a template with the same key parts as t, but another prefix and suffix. text must
 // contain either {key}, which stands for all of t, or exactly what t has from its first placeholder to its last.
-func (t *Template) Respell(text string) (*Template, []Mistake) {
+func (t *Template) ForTier(text string) (*Template, []Problem) {
 	literals, placeholders, mistakes := splitTemplate(text)
 	if mistakes != nil {
 		return nil, mistakes
@@ -51,7 +51,7 @@ func (t *Template) Respell(text string) (*Template, []Mistake) {
 	}
 	same := func(a placeholder, b *Program) bool { return strings.TrimSpace(a.text) == strings.TrimSpace(b.Text) }
 	if !slices.EqualFunc(placeholders, t.Placeholders, same) || last > 0 && !slices.Equal(literals[1:last], t.Literals[1:last]) {
-		return nil, []Mistake{{
+		return nil, []Problem{{
 			Message: fmt.Sprintf("a tier's key can differ from its source's, %q, only at its two ends", t.Text),
 			Hint:    "keep all from the first placeholder to the last, or write {key} for the source's whole key",
 		}}
@@ -64,7 +64,7 @@ type placeholder struct {
 	offset int // in runes
 }
 
-func splitTemplate(text string) (literals []string, placeholders []placeholder, _ []Mistake) {
+func splitTemplate(text string) (literals []string, placeholders []placeholder, _ []Problem) {
 	var literal []rune
 	runes := []rune(text)
 	for i := 0; i < len(runes); i++ {
@@ -78,7 +78,7 @@ func splitTemplate(text string) (literals []string, placeholders []placeholder, 
 		default:
 			length := placeholderLength(runes[i:])
 			if length < 0 {
-				return nil, placeholders, []Mistake{{
+				return nil, placeholders, []Problem{{
 					Offset: i, Message: fmt.Sprintf("this %c has no partner", r),
 					Hint: fmt.Sprintf("write {EXPRESSION}, or %c%[1]c for a brace", r),
 				}}
@@ -118,11 +118,11 @@ func placeholderLength(runes []rune) int {
 	return -1
 }
 
-func compilePlaceholder(text string, o Options) (*Program, []Mistake) {
+func compilePlaceholder(text string, o Options) (*Program, []Problem) {
 	o.InferList = true
 	p, mistakes := Compile(text, o)
 	if p != nil && slices.Contains([]value.Type{value.ListType, value.VectorType, value.TimeType}, p.Type) {
-		return nil, []Mistake{{
+		return nil, []Problem{{
 			Message: fmt.Sprintf("a key cannot hold a %s", p.Type),
 			Hint:    `use text or a number; to read one key per id, give the source an "each"`,
 		}}
@@ -153,7 +153,7 @@ func (t *Template) KeyPart(texts []string) string {
 
 // KeyPartOf is the inverse of Key. ok is false if the template cannot produce key.
 func (t *Template) KeyPartOf(key string) (keyPart string, ok bool) {
-	ok = t.CanSpell(key)
+	ok = t.CanProduce(key)
 	if !ok || len(t.Placeholders) == 0 {
 		return key, ok
 	}
@@ -164,10 +164,10 @@ func (t *Template) KeyPartOf(key string) (keyPart string, ok bool) {
 func (t *Template) Overlaps(other *Template) bool {
 	x, y := t.Literals, other.Literals
 	if len(x) == 1 {
-		return other.CanSpell(x[0])
+		return other.CanProduce(x[0])
 	}
 	if len(y) == 1 {
-		return t.CanSpell(y[0])
+		return t.CanProduce(y[0])
 	}
 	// Placeholders can supply any middle, so only the ends tell two templates apart.
 	xEnd := x[len(x)-1]
@@ -176,8 +176,8 @@ func (t *Template) Overlaps(other *Template) bool {
 		(strings.HasSuffix(xEnd, yEnd) || strings.HasSuffix(yEnd, xEnd))
 }
 
-// CanSpell reports whether the template can produce key, with text that is not empty in each placeholder.
-func (t *Template) CanSpell(key string) bool {
+// CanProduce reports whether the template can produce key, with text that is not empty in each placeholder.
+func (t *Template) CanProduce(key string) bool {
 	last := len(t.Placeholders)
 	rest, ok := strings.CutPrefix(key, t.Literals[0])
 	if last == 0 {

@@ -2,8 +2,8 @@ package plan
 
 import "slices"
 
-// ReadBy returns every source that a request for one of the scenes can need, in the plan's order.
-func (p *Plan) ReadBy(scenes ...*Scene) []*Source {
+// SourcesOf returns every source that a request for one of the scenes can need, in the plan's order.
+func (p *Plan) SourcesOf(scenes ...*Scene) []*Source {
 	var named []*Source
 	for _, scene := range scenes {
 		for _, gate := range scene.Gates {
@@ -26,7 +26,7 @@ func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
 		}
 		all = append(all, s)
 		wanted = append(wanted, s.Needs...)
-		if gate := s.Gate(); gate != nil {
+		if gate := s.RequestWhen(); gate != nil {
 			wanted = append(wanted, gate.Sources...)
 		}
 	}

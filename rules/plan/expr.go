@@ -29,5 +29,5 @@ const (
 	ItemSources              // item.sources
 	ItemBecause              // item.because
 	ItemScores               // item.scores.ENTRY; Index is in Scene.EntryNames
-	ItemNamed                // item.NAME, which a step sets; Index is the slot, a position in Scene.Named
+	ItemNamed                // item.NAME, which a step sets; Index is the slot, a position in Scene.SlotDefaults
 )

@@ -15,8 +15,8 @@ type Rows struct {
 	Title *Expr
 	// Slot is the slot of item.row, which holds the row's key. It is -1 if a step defines an item.row of its own.
 	Slot int
-	// Least and Most are the fewest and the most items that a row can have.
-	Least, Most int
-	// Rest is the title of the last row, which has the items that are in no other row.
-	Rest string
+	// Min and Max are the fewest and the most items that a row can have.
+	Min, Max int
+	// RestTitle is the title of the last row, which has the items that are in no other row.
+	RestTitle string
 }

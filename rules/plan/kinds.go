@@ -63,8 +63,8 @@ type StageBuilder interface {
 	// Plugin returns the plugin that n names, and the name of the scene. p is nil if the plugin is not running.
 	// Unless the step has a `name`, it takes the plugin's name.
 	Plugin(n *spec.Node) (p *host.Plugin, scene string)
-	// Literal warns if n looks like an expression. Call it for a value that the step takes as written.
-	Literal(n *spec.Node)
+	// WarnIfExpression warns if n looks like an expression. Call it for a value that the step takes as written.
+	WarnIfExpression(n *spec.Node)
 	// RecallEntry returns the position in Scene.Recall of the entry that n names, or -1 if there is no such entry.
 	RecallEntry(n *spec.Node) int
 	// Salt returns a number for the step to mix into the request's seed, so that two random steps draw differently.
@@ -74,5 +74,5 @@ type StageBuilder interface {
 	Emit(s Stage)
 }
 
-// Reading returns the Inputs of a stage that reads one expression, with [UseDefaults] for unknown values.
-func Reading(e *Expr) []Input { return []Input{{Expr: e}} }
+// OneInput returns the Inputs of a stage that reads one expression, with [UseDefaults] for unknown values.
+func OneInput(e *Expr) []Input { return []Input{{Expr: e}} }

@@ -61,10 +61,10 @@ func (p *Plan) Experiment(name string) (*Source, error) {
 	return find("experiment", name, p.Experiments, func(s *Source) string { return s.Experiment.Name })
 }
 
-// Retiered returns a copy of the plan whose sources have other tiers, and which has no events. It calls change with a
+// WithTiers returns a copy of the plan whose sources have other tiers, and which has no events. It calls change with a
 // shallow copy of each source, so change must replace tiers and not modify them. Each source keeps its Index, so a
 // reader that is made from the copy can serve requests for the original plan.
-func (p *Plan) Retiered(change func(s *Source)) *Plan {
+func (p *Plan) WithTiers(change func(s *Source)) *Plan {
 	other := *p
 	other.Sources = make([]*Source, len(p.Sources))
 	other.Events = nil

@@ -49,9 +49,9 @@ type Recipe struct {
 	Per    Per
 	// Vector marks a recipe that makes records with a single vector field. Every other recipe makes lists.
 	Vector bool
-	// History is the most entries in a list, if the recipe makes lists of each user's own watches. Events can add to
-	// such lists. History is 0 for every other recipe.
-	History int
+	// HistoryLength is the most entries in a list, if the recipe makes lists of each user's own watches. Events can add to
+	// such lists. HistoryLength is 0 for every other recipe.
+	HistoryLength int
 	// NeedsTime marks a recipe whose result is meaningless if the log has no times.
 	NeedsTime bool
 	// Catalogue is the source of the item records that Make is given, or nil if Make needs no records.

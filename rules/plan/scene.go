@@ -23,8 +23,8 @@ type Scene struct {
 	// Fallback are the lists that fill the rest of the page, if Recall leaves the page short.
 	Fallback []*Entry
 	Pins     []*Pin
-	// Pinned has the Entry of each of the Pins, in the same order.
-	Pinned []*Entry
+	// PinEntries has the Entry of each of the Pins, in the same order.
+	PinEntries []*Entry
 	// EntryNames are the names of the entries in Recall, Fallback and Pinned, each name listed once.
 	EntryNames []string
 	// MergeBySum merges the lists by adding up their weighted scores. Otherwise the merge is reciprocal rank fusion.
@@ -35,15 +35,15 @@ type Scene struct {
 	Only []*Expr
 	// Stages are the scene's steps, in order, with every `use` expanded.
 	Stages []*Stage
-	// Named has an element for each item.NAME that the scene defines: the value that item.NAME has until a stage sets it.
-	// A position in Named is called a slot.
-	Named []value.Value
+	// SlotDefaults has an element for each item.NAME that the scene defines: the value that item.NAME has until a stage sets it.
+	// A position in SlotDefaults is called a slot.
+	SlotDefaults []value.Value
 	// Fields are the values to return with each item.
 	Fields []Field
 	// Rows is nil if the page is not grouped into rows.
 	Rows *Rows
-	// Depth is the number of items, over all pages, after which the feed ends. It is 0 if the scene has no paging.
-	Depth int
+	// FeedDepth is the number of items, over all pages, after which the feed ends. It is 0 if the scene has no paging.
+	FeedDepth int
 
 	// Gates are all the scene's gates: those of the entries and the stages, and the three below.
 	Gates []*Gate
@@ -53,12 +53,12 @@ type Scene struct {
 	OnlyGate *Gate
 	// FieldsGate is the gate of Fields and Rows.
 	FieldsGate *Gate
-	// Uses says how the scene depends on each source. It is indexed by Source.Index.
-	Uses []Use
+	// SourceUses says how the scene depends on each source. It is indexed by Source.Index.
+	SourceUses []SourceUse
 }
 
-// Use says how a scene depends on one source.
-type Use struct {
+// SourceUse says how a scene depends on one source.
+type SourceUse struct {
 	// Essential marks a source whose failure fails the request.
 	Essential bool
 	// MustExist marks a block list whose absence counts as a failure, so that a lost key does not unblock everything.
@@ -85,8 +85,8 @@ type Gate struct {
 	When []*Expr
 	// Needs are the sources that the part's expressions name, apart from the expressions in When.
 	Needs []*Source
-	// Late marks the gate of a fallback entry, whose sources are read only if the page turns out short.
-	Late bool
+	// FallbackOnly marks the gate of a fallback entry, whose sources are read only if the page turns out short.
+	FallbackOnly bool
 	// MustRun marks a step that keeps forbidden items off the page. Such a step is skipped only if a condition in When is
 	// known to be false. It still runs if the condition is undecided, or if the request is out of time.
 	MustRun bool
@@ -112,11 +112,11 @@ type Stage struct {
 	Step frame.Step
 	// Inputs are evaluated for each item before Step runs. Step receives one column for each input.
 	Inputs []Input
-	// Narrows marks a step whose purpose is to drop items. The per-item reads of later stages wait for such a step, so
+	// DropsItems marks a step whose purpose is to drop items. The per-item reads of later stages wait for such a step, so
 	// that they read fewer keys.
-	Narrows bool
-	// Defers marks a step that may drop an item from this page, and still keep the item on a later page of the feed.
-	Defers bool
+	DropsItems bool
+	// MayKeepLater marks a step that may drop an item from this page, and still keep the item on a later page of the feed.
+	MayKeepLater bool
 	// RecallOnly marks a step that is skipped for the fallback's items.
 	RecallOnly bool
 	// ByScore marks a step that orders the items by score, and so discards the order that earlier steps gave them.
@@ -130,8 +130,8 @@ type Stage struct {
 	UserCode bool
 	// Essential marks a step whose failure fails the request. Any other step is skipped if it fails.
 	Essential bool
-	// Ahead are per-item sources that later stages need. They are read along with this stage's sources, to save round trips.
-	Ahead []*Source
+	// Prefetch are per-item sources that later stages need. They are read along with this stage's sources, to save round trips.
+	Prefetch []*Source
 	// Defines are the slots of the item.NAME values that the step sets.
 	Defines []int
 	// FeedsCondition marks a step that sets an item.NAME which a condition needs. For an item whose inputs are unknown,

@@ -32,13 +32,13 @@ type Source struct {
 	// Weight multiplies the scores in the list of each element of Each. A nil Weight means 1.
 	Weight *Expr
 	// Needs are the sources that must settle before this source is read or computed. The sources of the condition that
-	// [Source.Gate] returns do not count. They settle first, so that a false condition saves the reads of Needs.
+	// [Source.RequestWhen] returns do not count. They settle first, so that a false condition saves the reads of Needs.
 	Needs []*Source
 
-	// Cache is the local cache, in this process. It is the first tier, and is nil if the source has no local cache.
-	Cache *Cache
-	// Shared are the caches in network stores, which are read after Cache, in order.
-	Shared []*Cache
+	// LocalCache is the local cache, in this process. It is the first tier, and is nil if the source has no local cache.
+	LocalCache *Cache
+	// SharedCaches are the caches in network stores, which are read after Cache, in order.
+	SharedCaches []*Cache
 	// Storage are the tiers that hold the data itself, which are read after the caches, in order.
 	Storage []*Tier
 	// Stale is how long past its TTL a cached value may still be served.
@@ -68,9 +68,9 @@ func (s *Source) Input() *Expr {
 	return s.Computation.Input
 }
 
-// Gate returns the source's When if that condition is evaluated once for the whole request. It returns nil if the source
+// RequestWhen returns the source's When if that condition is evaluated once for the whole request. It returns nil if the source
 // has no When, or if When is evaluated for each item or for each element of Each.
-func (s *Source) Gate() *Expr {
+func (s *Source) RequestWhen() *Expr {
 	if s.When != nil && !s.When.PerRow {
 		return s.When
 	}
@@ -101,8 +101,8 @@ type Experiment struct {
 type OnError uint8
 
 const (
-	// ByUse is the default. It means Fail in a scene whose `never` names the source, and Degrade in any other scene.
-	ByUse OnError = iota
+	// DefaultOnError is the default. It means Fail in a scene whose `never` names the source, and Degrade in any other scene.
+	DefaultOnError OnError = iota
 	// Degrade makes the page without the source, and lists the source in the response's `degraded`.
 	Degrade
 	// Fail refuses the request.

@@ -102,10 +102,10 @@ func (s *Source) anyTiers(other *Source, are func(a, b *Tier) bool) bool {
 
 // Caches returns the source's local and shared caches, nearest first.
 func (s *Source) Caches() []*Cache {
-	if s.Cache == nil {
-		return s.Shared
+	if s.LocalCache == nil {
+		return s.SharedCaches
 	}
-	return append([]*Cache{s.Cache}, s.Shared...)
+	return append([]*Cache{s.LocalCache}, s.SharedCaches...)
 }
 
 // WorstAge returns how long after a change in storage a request can still see the old value (found) or the old absence
@@ -129,7 +129,7 @@ func (s *Source) WorstAge() (found, absent time.Duration) {
 // clears them.
 func (s *Source) Lag() time.Duration {
 	caches := s.Caches()
-	found, absent := s.ages(caches[:len(caches)-len(s.Shared)])
+	found, absent := s.ages(caches[:len(caches)-len(s.SharedCaches)])
 	return max(found, absent)
 }
 

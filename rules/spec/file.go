@@ -21,7 +21,7 @@ func (n *Node) File(format resource.Format) (file resource.File, ok bool) {
 	file, err := load(format, path)
 	if err != nil {
 		message, hint := suggest.Split(err)
-		n.Mistake("the file cannot be used: "+message, cmp.Or(hint, "a path in a rule file is relative to that file"))
+		n.ReportError("the file cannot be used: "+message, cmp.Or(hint, "a path in a rule file is relative to that file"))
 	}
 	return file, err == nil
 }

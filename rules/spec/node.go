@@ -47,32 +47,32 @@ func (n *Node) IsList() bool { return n != nil && n.kind == sequence }
 // IsNull reports whether n is written with no value.
 func (n *Node) IsNull() bool { return n != nil && n.kind == null }
 
-// Place returns the location of n as "file:line:column".
-func (n *Node) Place() string { return fmt.Sprintf("%s:%d:%d", n.file.name, n.at.line, n.at.column) }
+// Location returns the location of n as "file:line:column".
+func (n *Node) Location() string { return fmt.Sprintf("%s:%d:%d", n.file.name, n.at.line, n.at.column) }
 
-// Mistake reports an error at n, with a hint on how to fix it. It does nothing if n is nil, or was already rejected
+// ReportError reports an error at n, with a hint on how to fix it. It does nothing if n is nil, or was already rejected
 // when the file was parsed.
-func (n *Node) Mistake(message, hint string) {
+func (n *Node) ReportError(message, hint string) {
 	if n != nil && n.kind != broken {
 		n.report(message, hint)
 	}
 }
 
-// Mistakes returns how many errors have been reported so far, in all the files that share n's Report. Compare the count
+// ErrorCount returns how many errors have been reported so far, in all the files that share n's Report. Compare the count
 // before and after reading a value to learn whether the value was valid.
-func (n *Node) Mistakes() int { return n.file.report.errorCount }
+func (n *Node) ErrorCount() int { return n.file.report.errorCount }
 
 // Report reports err, with any hint that it carries, as an error at n. It does nothing if err is nil.
 func (n *Node) Report(err error) {
 	if err != nil {
-		n.Mistake(suggest.Split(err))
+		n.ReportError(suggest.Split(err))
 	}
 }
 
 func (n *Node) report(message, hint string) { n.file.addError(n.at, message, hint) }
 
-// MistakeAt reports an error at an offset, in runes, into the text of n.
-func (n *Node) MistakeAt(offset int, message, hint string) {
+// ReportErrorAt reports an error at an offset, in runes, into the text of n.
+func (n *Node) ReportErrorAt(offset int, message, hint string) {
 	n.file.addError(n.locate(offset), message, hint)
 }
 
@@ -95,7 +95,7 @@ func (n *Node) locate(offset int) position {
 
 // DefinedTwice reports an error at the name n, which repeats the name at earlier.
 func (n *Node) DefinedTwice(earlier *Node) {
-	n.Mistake(fmt.Sprintf("%q is defined twice: here and at %s", n.text, earlier.Place()), "remove or rename one of them")
+	n.ReportError(fmt.Sprintf("%q is defined twice: here and at %s", n.text, earlier.Location()), "remove or rename one of them")
 }
 
 // RefuseIfCut reports an error, and returns true, if YAML cut n's text short by taking a " #" for a comment. Call it
@@ -127,7 +127,7 @@ func (n *Node) Pairs() []Pair {
 		return nil
 	}
 	if n.kind == scalar || n.kind == sequence {
-		n.Mistake("a map is needed here", `write "name: value" lines, or {name: value}; a space must follow the colon`)
+		n.ReportError("a map is needed here", `write "name: value" lines, or {name: value}; a space must follow the colon`)
 	}
 	return n.pairs
 }
@@ -151,17 +151,17 @@ func (n *Node) Text() (text string, ok bool) {
 	case n.kind == scalar:
 		return n.text, true
 	case n.kind == null:
-		n.Mistake("a value is missing", "write one after the colon, or remove the line")
+		n.ReportError("a value is missing", "write one after the colon, or remove the line")
 	case n.kind == sequence && slices.ContainsFunc(n.items, (*Node).isMeantAsMap):
-		n.Mistake("this is a list of maps, but a single value is needed", "write one value, with no names and colons; check the indentation")
+		n.ReportError("this is a list of maps, but a single value is needed", "write one value, with no names and colons; check the indentation")
 	case n.kind == sequence && !n.flow:
-		n.Mistake("this is a list, but a single value is needed", `write one value, with no "- "; join conditions with "and"`)
+		n.ReportError("this is a list, but a single value is needed", `write one value, with no "- "; join conditions with "and"`)
 	case n.isMeantAsMap():
-		n.Mistake("this is a map, but a single value is needed", fmt.Sprintf("write the value alone, with no %q", n.pairs[0].Key.text+":"))
+		n.ReportError("this is a map, but a single value is needed", fmt.Sprintf("write the value alone, with no %q", n.pairs[0].Key.text+":"))
 	case n.kind == sequence:
-		n.Mistake("YAML reads this as a list, but a single value is needed", quoteHint)
+		n.ReportError("YAML reads this as a list, but a single value is needed", quoteHint)
 	default:
-		n.Mistake("YAML reads this as a map, but a single value is needed", quoteHint)
+		n.ReportError("YAML reads this as a map, but a single value is needed", quoteHint)
 	}
 	return "", false
 }

@@ -35,7 +35,7 @@ func (n *Node) Options(specs ...Option) Options {
 			options[p.Key.text] = p.Value
 			continue
 		}
-		p.Key.Mistake(fmt.Sprintf("unknown key %q", p.Key.text), suggest.Hint(p.Key.text, names))
+		p.Key.ReportError(fmt.Sprintf("unknown key %q", p.Key.text), suggest.Hint(p.Key.text, names))
 		// Reading the value under the key that was probably meant keeps one typo from causing many errors.
 		if meant, ok := suggest.Closest(p.Key.text, names); ok && n.Get(meant) == nil {
 			options[meant] = p.Value
@@ -47,7 +47,7 @@ func (n *Node) Options(specs ...Option) Options {
 		case s.Default != "":
 			options[s.Name] = &Node{kind: scalar, text: s.Default, file: n.file, at: n.at, textAt: n.at}
 		case s.Required && (n.kind == mapping || n.kind == null):
-			n.Mistake(fmt.Sprintf("%q is missing", s.Name), fmt.Sprintf("add %s: %s", s.Name, s.Doc))
+			n.ReportError(fmt.Sprintf("%q is missing", s.Name), fmt.Sprintf("add %s: %s", s.Name, s.Doc))
 		}
 	}
 	return options

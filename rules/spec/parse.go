@@ -178,7 +178,7 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 		if val.kind == null {
 			val.at = key.at
 			if name, _, glued := strings.Cut(key.text, ":"); glued && key.plain && y.Style&yaml.FlowStyle != 0 {
-				key.Mistake("YAML reads this as one word", "put a space after the colon")
+				key.ReportError("YAML reads this as one word", "put a space after the colon")
 				key.text = name
 				val.kind = broken
 			}
@@ -189,7 +189,7 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 				merged = append(merged, m.Pairs()...)
 			}
 		case key.kind != scalar:
-			key.Mistake("a key must be text", quoteHint)
+			key.ReportError("a key must be text", quoteHint)
 		case earlier != nil:
 			key.DefinedTwice(earlier)
 		default:

@@ -26,7 +26,7 @@ func Parsed[T any](n *Node, needed, hint string, parse func(text string) (T, boo
 	}
 	parsed, ok := parse(strings.TrimSpace(text))
 	if !ok {
-		n.Mistake(fmt.Sprintf("%q is not %s", text, needed), hint)
+		n.ReportError(fmt.Sprintf("%q is not %s", text, needed), hint)
 		return zero, false
 	}
 	return parsed, true
@@ -117,7 +117,7 @@ func (n *Node) Choice(thing string, known ...string) int {
 	text, ok := n.Text()
 	i := slices.Index(known, text)
 	if ok && i < 0 {
-		n.Mistake(fmt.Sprintf("unknown %s %q", thing, text), suggest.Hint(text, known))
+		n.ReportError(fmt.Sprintf("unknown %s %q", thing, text), suggest.Hint(text, known))
 	}
 	return i
 }
@@ -136,9 +136,9 @@ func (n *Node) Name(reserved ...string) string {
 	switch {
 	case !ok:
 	case !isIdentifier(name):
-		n.Mistake(fmt.Sprintf("%q cannot be a name", name), "use letters, digits and _, and do not start with a digit")
+		n.ReportError(fmt.Sprintf("%q cannot be a name", name), "use letters, digits and _, and do not start with a digit")
 	case slices.Contains(reserved, name):
-		n.Mistake(fmt.Sprintf("the name %q is reserved", name), fmt.Sprintf("choose another, such as %q", "my_"+name))
+		n.ReportError(fmt.Sprintf("the name %q is reserved", name), fmt.Sprintf("choose another, such as %q", "my_"+name))
 	}
 	return name
 }

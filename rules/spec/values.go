@@ -40,7 +40,7 @@ func (n *Node) Value(t value.Type) value.Value {
 // scoredList reads [a, b], or with scores {a: 3, b: 2}.
 func (n *Node) scoredList() *value.List {
 	if slices.ContainsFunc(n.items, (*Node).isMeantAsMap) {
-		n.Mistake("this is a list of maps, but a list of ids is needed", "write [a, b], or with scores {a: 0.9, b: 0.8}")
+		n.ReportError("this is a list of maps, but a list of ids is needed", "write [a, b], or with scores {a: 0.9, b: 0.8}")
 		return value.Empty
 	}
 	if !n.IsMap() {

@@ -37,15 +37,15 @@ type share struct {
 func compileBlend(n *spec.Node, b plan.StageBuilder) {
 	o := n.Options(blendOptions...)
 	step := blendStep{random: o["random"].Flag(), salt: b.Salt()}
-	errorsBefore := n.Mistakes()
+	errorsBefore := n.ErrorCount()
 	for _, pair := range o["shares"].Pairs() {
 		s := share{name: pair.Key.String(), entry: b.RecallEntry(pair.Key), size: pair.Value.Share()}
 		if s.size > 0 {
 			step.shares = append(step.shares, s)
 		}
 	}
-	if step.shares == nil && n.Mistakes() == errorsBefore {
-		o["shares"].Mistake("no entry has a share", "write shares: {NAME: 3, OTHER: 1}")
+	if step.shares == nil && n.ErrorCount() == errorsBefore {
+		o["shares"].ReportError("no entry has a share", "write shares: {NAME: 3, OTHER: 1}")
 	}
 	step.slot = b.Output(n, value.Field{Name: "picked_by", Type: value.TextType, Default: value.Missing(value.TextType)})
 	b.Emit(plan.Stage{Step: step, RecallOnly: true})

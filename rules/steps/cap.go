@@ -28,8 +28,8 @@ func compileCap(n *spec.Node, b plan.StageBuilder) {
 	if o["per"].Chosen("per", capScopes) == "feed" {
 		step.lookback = limit.FeedDepth
 	}
-	inputs := plan.Reading(b.Expression(o["by"], labelTypes...))
-	b.Emit(plan.Stage{Step: step, Inputs: inputs, Narrows: true, Defers: step.lookback == 0})
+	inputs := plan.OneInput(b.Expression(o["by"], labelTypes...))
+	b.Emit(plan.Stage{Step: step, Inputs: inputs, DropsItems: true, MayKeepLater: step.lookback == 0})
 }
 
 func (s capStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {

@@ -47,9 +47,9 @@ func compileDiversify(n *spec.Node, b plan.StageBuilder) {
 	if by != nil && by.Type == value.AnyType {
 		by = b.Expression(o["by"], value.ListType)
 	} else if by != nil && !slices.Contains([]value.Type{value.ListType, value.VectorType, value.TextType}, by.Type) {
-		o["by"].Mistake("items cannot be compared by a "+by.Type.String(), "use a vector, a list of tags, or text")
+		o["by"].ReportError("items cannot be compared by a "+by.Type.String(), "use a vector, a list of tags, or text")
 	}
-	inputs := append(plan.Reading(by), plan.Reading(b.Expression(o["relevance"], value.NumberType))...)
+	inputs := append(plan.OneInput(by), plan.OneInput(b.Expression(o["relevance"], value.NumberType))...)
 	inputs[1].Finite = true
 	b.Emit(plan.Stage{Step: step, Inputs: inputs, ByScore: inputs[1].Expr != nil && inputs[1].Text == "item.score"})
 }

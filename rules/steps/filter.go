@@ -26,7 +26,7 @@ func compileFilter(n *spec.Node, b plan.StageBuilder) {
 	if b.Beside(filterOnError.Name).Chosen(filterOnError.Name, filterOnError.Is) == "keep" {
 		condition.Undecided = plan.CountAsTrue
 	}
-	b.Emit(plan.Stage{Step: filterStep{}, Inputs: []plan.Input{condition}, Narrows: true})
+	b.Emit(plan.Stage{Step: filterStep{}, Inputs: []plan.Input{condition}, DropsItems: true})
 }
 
 func (filterStep) Apply(c *frame.Call) error {

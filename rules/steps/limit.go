@@ -11,7 +11,7 @@ import (
 type limitStep struct{ length int }
 
 func compileLimit(n *spec.Node, b plan.StageBuilder) {
-	b.Emit(plan.Stage{Step: limitStep{n.Int(0, limit.Candidates)}, Narrows: true, Defers: true})
+	b.Emit(plan.Stage{Step: limitStep{n.Int(0, limit.Candidates)}, DropsItems: true, MayKeepLater: true})
 }
 
 func (s limitStep) Apply(c *frame.Call) error {

@@ -40,7 +40,7 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	o := n.ShortOptions(pluginOptions...)
 	stage := plan.Stage{Essential: o["on_error"].Chosen("on_error", pluginOnErrors) == "fail"}
 	for _, pair := range o["with"].Pairs() {
-		b.Literal(pair.Value)
+		b.WarnIfExpression(pair.Value)
 	}
 	p, scene := b.Plugin(o["name"])
 	if p == nil {
@@ -67,14 +67,14 @@ func compilePlugin(n *spec.Node, b plan.StageBuilder) {
 	stage.Step = s
 	stage.Plugin = p
 	stage.UserCode = true
-	stage.Defers = true
+	stage.MayKeepLater = true
 	b.Emit(stage)
 }
 
 func compileInput(n *spec.Node, input abi.Member, b plan.StageBuilder) plan.Input {
 	e := b.MaybeNil(n, input.Type)
 	if e != nil && e.PerRow && input.Once {
-		n.Mistake(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", input.Name),
+		n.ReportError(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", input.Name),
 			"use params, or sources that do not name item")
 	}
 	return plan.Input{Expr: e, Finite: true}

@@ -11,7 +11,7 @@ import (
 type scoreStep struct{}
 
 func compileScore(n *spec.Node, b plan.StageBuilder) {
-	inputs := plan.Reading(b.Expression(n, value.NumberType))
+	inputs := plan.OneInput(b.Expression(n, value.NumberType))
 	inputs[0].Finite = true
 	b.Emit(plan.Stage{Step: scoreStep{}, Inputs: inputs, ByScore: true})
 }

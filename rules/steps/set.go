@@ -12,11 +12,11 @@ type setStep struct{ slot int }
 // compileSet emits a stage for each name, so that an expression can use the names before it.
 func compileSet(n *spec.Node, b plan.StageBuilder) {
 	if n.IsNull() {
-		n.Mistake("there is nothing to set", "write set: {NAME: EXPRESSION}")
+		n.ReportError("there is nothing to set", "write set: {NAME: EXPRESSION}")
 	}
 	for _, pair := range n.Pairs() {
 		e := b.Expression(pair.Value)
-		b.Emit(plan.Stage{Step: setStep{b.Define(pair.Key, e)}, Inputs: plan.Reading(e)})
+		b.Emit(plan.Stage{Step: setStep{b.Define(pair.Key, e)}, Inputs: plan.OneInput(e)})
 	}
 }
 

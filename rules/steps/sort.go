@@ -29,7 +29,7 @@ func compileSort(n *spec.Node, b plan.StageBuilder) {
 	if o["order"].Chosen("order", sortOrders) == "asc" {
 		step.sign = -1
 	}
-	inputs := plan.Reading(b.Expression(o["by"], value.NumberType, value.TimeType, value.TextType, value.FlagType))
+	inputs := plan.OneInput(b.Expression(o["by"], value.NumberType, value.TimeType, value.TextType, value.FlagType))
 	inputs[0].Finite = true
 	b.Emit(plan.Stage{Step: step, Inputs: inputs})
 }

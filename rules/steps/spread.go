@@ -32,7 +32,7 @@ func compileSpread(n *spec.Node, b plan.StageBuilder) {
 		maxPerLabel: o["max"].Int(1, limit.Candidates),
 		strict:      o["strict"].Flag(),
 	}
-	b.Emit(plan.Stage{Step: step, Inputs: plan.Reading(b.Expression(o["by"], labelTypes...)), Narrows: step.strict})
+	b.Emit(plan.Stage{Step: step, Inputs: plan.OneInput(b.Expression(o["by"], labelTypes...)), DropsItems: step.strict})
 }
 
 func (s spreadStep) Remember(notes []string, f *frame.Frame, inputs []value.Column, row int32) []string {

@@ -39,8 +39,8 @@ func (k Kind) Shape() store.Shape {
 // IsCollection reports whether a store keeps values of this kind as members, and not as bytes.
 func (k Kind) IsCollection() bool { return k.Shape() != store.Plain }
 
-// Holds reports whether this kind of format can store a value of type t.
-func (k Kind) Holds(t value.Type) bool {
+// CanStore reports whether this kind of format can store a value of type t.
+func (k Kind) CanStore(t value.Type) bool {
 	if t == value.RecordType {
 		return slices.Contains([]Kind{Native, JSON, Hash}, k)
 	}

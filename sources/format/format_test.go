@@ -141,7 +141,7 @@ func TestRoundTrips(t *testing.T) {
 		}
 		for _, f := range []Format{named("native"), named("json"), named("text"), {Text, ";;", "|"}, named("zset"), named("hash")} {
 			for schema, cell := range cells {
-				if !f.Kind.Holds(schema.Type) {
+				if !f.Kind.CanStore(schema.Type) {
 					continue
 				}
 				stored, err := f.Encode(schema, cell)

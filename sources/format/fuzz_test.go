@@ -39,7 +39,7 @@ func FuzzDecode(f *testing.F) {
 		for _, schema := range []*value.Schema{lists, texts, flags, records} {
 			for _, name := range Names[JSON:] {
 				from := named(name)
-				if !from.Kind.Holds(schema.Type) {
+				if !from.Kind.CanStore(schema.Type) {
 					continue
 				}
 				cell, err := from.Decode(schema, storedAs(from.Kind, text))
@@ -67,7 +67,7 @@ func expectSound(t *testing.T, l *value.List) {
 
 func expectRoundTrips(t *testing.T, schema *value.Schema, cell *value.Cell) {
 	for _, to := range []Format{named("native"), named("json"), named("text"), {Text, "||", "=>"}, named("zset"), named("hash")} {
-		if !to.Kind.Holds(schema.Type) || to.Kind == Hash && schema == lists { // which it sorts
+		if !to.Kind.CanStore(schema.Type) || to.Kind == Hash && schema == lists { // which it sorts
 			continue
 		}
 		stored, err := to.Encode(schema, cell)

@@ -10,9 +10,9 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// EmptyMark returns the placeholder member that is stored for an empty value, since Redis has no empty collections. The
+// EmptyPlaceholder returns the placeholder member that is stored for an empty value, since Redis has no empty collections. The
 // placeholder's name is empty. No id or field has an empty name, so readers skip the placeholder.
-func (f Format) EmptyMark() store.Member {
+func (f Format) EmptyPlaceholder() store.Member {
 	if f.hasScores() {
 		return store.Member{Value: "0"}
 	}

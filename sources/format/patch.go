@@ -18,7 +18,7 @@ func (f Format) AddFields(record, stored store.Value, keep func(name string) boo
 		record.Bytes, err = addJSONFields(record.Bytes, stored.Bytes, keep)
 	default:
 		for _, m := range stored.Members {
-			if m.Name != f.EmptyMark().Name && keep(m.Name) {
+			if m.Name != f.EmptyPlaceholder().Name && keep(m.Name) {
 				record.Members = append(record.Members, m)
 			}
 		}

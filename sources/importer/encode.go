@@ -83,7 +83,7 @@ func (e *encoder) key(r row) (key string, err error) {
 	}
 	template := e.source.Key
 	key = template.Key(template.KeyPart(e.parts))
-	if !template.CanSpell(key) {
+	if !template.CanProduce(key) {
 		return "", fmt.Errorf("no request can have the key %.100q, since %q has several placeholders: give --key once for each", key, template.Text)
 	}
 	if e.strayKey != nil {

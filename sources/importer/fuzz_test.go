@@ -39,7 +39,7 @@ func (s *inspector) Put(_ context.Context, _ iter.Seq2[string, error], pairs ite
 			s.Fatalf("a mistake was found only while writing: %v", err)
 		}
 		cell, err := native.Decode(s.source.Schema, pair.Value)
-		if err != nil || s.cells[pair.Key] != nil || !s.source.Key.CanSpell(pair.Key) || !bytes.Equal(pair.Value, native.Append(nil, s.source.Schema, cell)) && s.source.Schema.Fields == nil {
+		if err != nil || s.cells[pair.Key] != nil || !s.source.Key.CanProduce(pair.Key) || !bytes.Equal(pair.Value, native.Append(nil, s.source.Schema, cell)) && s.source.Schema.Fields == nil {
 			s.Fatalf("it stored %q under %q: %v", pair.Value, pair.Key, err)
 		}
 		s.cells[pair.Key] = cell

@@ -49,7 +49,7 @@ func BenchmarkGetPut(b *testing.B) {
 	const size, held = 1 << 30, 400_000
 	c := open(config{size: size, decoded: 1 << 20}, storetest.Environment(b))
 	s := c.Open(Layout{ID: 1, Source: "lists", Schema: value.NewSchema(value.ListType, nil)})
-	s.Keep(time.Hour, time.Minute)
+	s.SetRetention(time.Hour, time.Minute)
 	ids := make([]string, 50)
 	for i := range ids {
 		ids[i] = fmt.Sprintf("%032d", i)

@@ -105,7 +105,7 @@ func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32
 	return others
 }
 
-// Put stores a found or absent cell, until the cell outlives the times given to Space.Keep or is evicted. It returns
+// Put stores a found or absent cell, until the cell outlives the times given to Space.SetRetention or is evicted. It returns
 // false if the cell is too large to cache.
 func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
 	if !s.Decoded {

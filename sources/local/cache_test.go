@@ -35,7 +35,7 @@ func logOf(t *testing.T) *bytes.Buffer {
 
 func spaceIn(c *Cache, id uint64, decoded bool) *Space {
 	s := c.Open(Layout{ID: id, Source: fmt.Sprint("source", id), Schema: value.NewSchema(value.TextType, nil), Decoded: decoded})
-	s.Keep(time.Hour, time.Minute)
+	s.SetRetention(time.Hour, time.Minute)
 	return s
 }
 
@@ -130,7 +130,7 @@ func TestASavedCacheComesBackWithItsTimes(t *testing.T) {
 func TestTheFileOfVersion1IsRead(t *testing.T) {
 	c := newCache(t, "")
 	s := spaceIn(c, 1, false)
-	s.Keep(100*365*24*time.Hour, 0)
+	s.SetRetention(100*365*24*time.Hour, 0)
 	if _, err := c.load("testdata/v1.cache"); err != nil || spell(c, s, "found") != fmt.Sprint(true, "追剧", 1_700_000_000_000) {
 		t.Errorf("it gives %s: %v", spell(c, s, "found"), err)
 	}

@@ -34,7 +34,7 @@ func FuzzLoad(f *testing.F) {
 		defer c.Close()
 		for id, typ := range []value.Type{value.TextType, value.TextType, value.ListType, value.ListType} {
 			s := c.Open(Layout{ID: uint64(id), Schema: value.NewSchema(typ, nil), Decoded: id%2 == 1})
-			s.Keep(200*365*24*time.Hour, 200*365*24*time.Hour)
+			s.SetRetention(200*365*24*time.Hour, 200*365*24*time.Hour)
 			spaces[s.ID] = s
 		}
 		n, err := c.load(path)

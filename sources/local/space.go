@@ -62,8 +62,8 @@ func (c *Cache) Open(l Layout) *Space {
 	return s
 }
 
-// Keep sets how long after its timestamp a found entry, and an absent entry, can still be of use.
-func (s *Space) Keep(found, absent time.Duration) {
+// SetRetention sets how long after its timestamp a found entry, and an absent entry, can still be of use.
+func (s *Space) SetRetention(found, absent time.Duration) {
 	s.keepFound.Store(found.Milliseconds())
 	s.keepAbsent.Store(absent.Milliseconds())
 }

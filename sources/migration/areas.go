@@ -26,7 +26,7 @@ type areas []area
 // areasOf returns the areas that a plan keeps in a store.
 func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 	for _, source := range p.Sources {
-		for _, cache := range source.Shared {
+		for _, cache := range source.SharedCaches {
 			if cache.Store == s {
 				entries := areaUnder(s.OwnKey(source.Name, ""))
 				entries.cacheFor = max(cache.TTL, cache.AbsentTTL) + source.Stale
@@ -35,7 +35,7 @@ func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 		}
 		for _, tier := range source.Storage {
 			if tier.Store == s {
-				all = append(all, area{prefix: tier.Prefix(), has: func(name string) bool { return tier.Key.CanSpell(name) && !s.Owns(name) }})
+				all = append(all, area{prefix: tier.Prefix(), has: func(name string) bool { return tier.Key.CanProduce(name) && !s.Owns(name) }})
 			}
 		}
 	}

@@ -55,9 +55,9 @@ func follow(p *pair, env store.Environment) *follower {
 	registration := p.node.Child(nodesPath, rand.Text())
 	f.watch = zookeeper.Follow(p.node, p.name, env, func(s *zookeeper.Session, data []byte) error {
 		refusal := f.applyPublished(data)
-		return cmp.Or(s.Announce(registration, encode(f.self)), zookeeper.Refusal(refusal))
+		return cmp.Or(s.PutEphemeral(registration, encode(f.self)), zookeeper.Refusal(refusal))
 	})
-	p.isWatching = func() bool { return f.watch.Trouble() == nil }
+	p.isWatching = func() bool { return f.watch.Err() == nil }
 
 	stopMetrics := env.Metrics.Poll(func() {
 		env.Metrics.MigrationPhase.WithLabelValues(p.name).Set(float64(cmp.Or(p.state.Load(), &State{}).Phase))
@@ -99,7 +99,7 @@ func (f *follower) refusal() error {
 // pollMarkers calls checkMarkers every markerInterval until ctx ends.
 func (f *follower) pollMarkers(ctx context.Context, repair bool) {
 	select {
-	case <-f.watch.Tried:
+	case <-f.watch.FirstAttemptDone:
 	case <-time.After(markerInterval):
 	}
 	f.checkMarkers(ctx, false)
@@ -160,7 +160,7 @@ func (f *follower) phase(ctx context.Context) (Phase, error) {
 	if refusal != nil {
 		return 0, refusal
 	}
-	return 0, fmt.Errorf("its phase is not known: %w", cmp.Or(f.watch.Trouble(), errors.New("its stores have not answered yet")))
+	return 0, fmt.Errorf("its phase is not known: %w", cmp.Or(f.watch.Err(), errors.New("its stores have not answered yet")))
 }
 
 func (f *follower) Close() error {

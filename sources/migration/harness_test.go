@@ -177,7 +177,7 @@ func expectFilled(t *testing.T, in store.Store, n int) {
 // withZooKeeper runs tests side by side, with a ZooKeeper that they share.
 func withZooKeeper(t *testing.T, tests map[string]func(t *testing.T, zooKeeper string)) {
 	t.Parallel()
-	zooKeeper := testservers.For(t, testservers.HastyZooKeeper)
+	zooKeeper := testservers.For(t, testservers.ShortSessionZooKeeper)
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

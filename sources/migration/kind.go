@@ -53,12 +53,12 @@ type config struct {
 
 // join builds a migration's configuration from the declarations of its old store and its new store.
 func join(name string, o spec.Options, parts []*store.Declaration) *store.Config {
-	c := config{name: name, node: remote.Node(o), parts: [2]*store.Declaration(parts)}
+	c := config{name: name, node: remote.ReadNode(o), parts: [2]*store.Declaration(parts)}
 	_, from := parts[oldSide].Dataset()
 	_, to := parts[newSide].Dataset()
 	replicated := parts[oldSide].Config.Replicated || parts[newSide].Config.Replicated
 	if replicated && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
-		o["new"].Mistake("the two stores share a server, where one's replicas would overwrite the other's keys",
+		o["new"].ReportError("the two stores share a server, where one's replicas would overwrite the other's keys",
 			"move to other servers; or add these to the old store, whose replicas cover the keys that move")
 	}
 	return &store.Config{

@@ -120,7 +120,7 @@ func (o *Operator) status(ctx context.Context, s *zookeeper.Session) (status Sta
 }
 
 func (o *Operator) nodes(s *zookeeper.Session) ([]Node, error) {
-	all, err := s.Children(o.node.Child(nodesPath))
+	all, err := s.ChildData(o.node.Child(nodesPath))
 	nodes := make([]Node, len(all))
 	for i, data := range all {
 		if decode(data, &nodes[i]) != nil {
@@ -223,7 +223,7 @@ func (o *Operator) checkReturnToOld(ctx context.Context, status Status) (Seal, e
 // changePhase moves to the state that choose returns. It holds a lock in ZooKeeper, which excludes other commands.
 func (o *Operator) changePhase(ctx context.Context, choose func(*zookeeper.Session) (State, error)) (status Status, err error) {
 	err = o.withSession(ctx, func(s *zookeeper.Session) error {
-		if won, err := s.Claim(o.node.Child(lockPath)); !won {
+		if won, err := s.TryLock(o.node.Child(lockPath)); !won {
 			return cmp.Or(err, fmt.Errorf("another command is changing the phase; one that has died lets go after about %v", zookeeper.SessionTimeout))
 		}
 		next, err := choose(s)

@@ -19,7 +19,7 @@ import (
 // their sessions, so that the operator neither waits for them nor tells them.
 func TestNoWriteIsLostByNodesThatAreCutOff(t *testing.T) {
 	t.Parallel()
-	zooKeeper := testservers.For(t, testservers.Behind(testservers.HastyZooKeeper))
+	zooKeeper := testservers.For(t, testservers.Behind(testservers.ShortSessionZooKeeper))
 	s := usualSite(t, zooKeeper.Server.Address)
 	nodes := []store.Store{s.open("moving"), s.open("moving"), s.via(zooKeeper.Address).open("moving"), s.via(zooKeeper.Address).open("moving")}
 	s.awaitNodes(4)
@@ -87,7 +87,7 @@ func TestNoWriteIsLostByNodesThatAreCutOff(t *testing.T) {
 
 func TestNodesServeOnWithoutZooKeeper(t *testing.T) {
 	t.Parallel()
-	zooKeeper, from := testservers.For(t, testservers.HastyZooKeeper), testservers.For(t, testservers.Memcached)
+	zooKeeper, from := testservers.For(t, testservers.ShortSessionZooKeeper), testservers.For(t, testservers.Memcached)
 	s := newSite(t, zooKeeper.Address, memcached(from), redis(testservers.For(t, testservers.Redis)))
 	connected := func(want float64) {
 		testservers.Eventually(t, fmt.Sprint("the metric is ", want), func() bool {
@@ -114,7 +114,7 @@ func TestNodesServeOnWithoutZooKeeper(t *testing.T) {
 
 	// Another ensemble, which has nothing, does not start the migration again.
 	from.Kill()
-	empty := s.via(testservers.For(t, testservers.HastyZooKeeper).Address)
+	empty := s.via(testservers.For(t, testservers.ShortSessionZooKeeper).Address)
 	storetest.Expect(t, empty.open("moving"), "his_1", "x")
 	if phase := empty.status().Phase; phase != migration.NewOnly {
 		t.Errorf("the phase is %v", phase)

@@ -92,7 +92,7 @@ func aNodeThatIsBehindIsAwaited(t *testing.T, zooKeeper string) {
 	session, err := zookeeper.Dial(t.Context(), s.node.Servers)
 	s.must(err)
 	defer session.Close()
-	s.must(session.Announce(s.node.Child("nodes", "x"), []byte(`{"version": 1, "content": {"name": "stuck", "pid": 7, "step": 0, "phase": 1}}`)))
+	s.must(session.PutEphemeral(s.node.Child("nodes", "x"), []byte(`{"version": 1, "content": {"name": "stuck", "pid": 7, "step": 0, "phase": 1}}`)))
 	o := s.operator()
 	o.Wait = 100 * time.Millisecond
 	for _, want := range []string{"has changed, but", "nothing was changed"} {
@@ -104,7 +104,7 @@ func aNodeThatIsBehindIsAwaited(t *testing.T, zooKeeper string) {
 		t.Errorf("a copy gives %v, in phase %v", err, s.status().Phase)
 	}
 
-	_, err = session.Claim(s.node.Child("lock"))
+	_, err = session.TryLock(s.node.Child("lock"))
 	s.must(err)
 	s.refuses("rollback", "another command")
 	session.Close()

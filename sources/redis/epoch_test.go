@@ -16,10 +16,10 @@ func TestAnEpochOutlivesABackup(t *testing.T) {
 	t.Parallel()
 	server := testservers.For(t, testservers.Redis)
 	if _, err := exec.LookPath("redis-cli"); err != nil {
-		testservers.Missing(t, "redis-cli")
+		testservers.SkipMissing(t, "redis-cli")
 	}
 	if !strings.Contains(ask(t, server, "info"), "total_net_repl_input_bytes") {
-		testservers.Missing(t, "Redis 7")
+		testservers.SkipMissing(t, "Redis 7")
 	}
 	s := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	before := epoch(t, s)

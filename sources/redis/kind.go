@@ -94,12 +94,12 @@ func readOptions(name string, o spec.Options) config {
 	o["servers"].Report(c.checkServers())
 	switch {
 	case c.cluster && c.master != "":
-		o["master"].Mistake("a Cluster has no Sentinels", "remove master, or cluster")
+		o["master"].ReportError("a Cluster has no Sentinels", "remove master, or cluster")
 	case c.cluster && c.db != 0:
-		o["db"].Mistake("a Cluster has only database 0", "remove db")
+		o["db"].ReportError("a Cluster has only database 0", "remove db")
 	}
 	if c.username != "" && c.password == "" { // without a password, the client would connect as the default user
-		o["username"].Mistake("a username needs a password", "add one; for a user that has none, any will do")
+		o["username"].ReportError("a username needs a password", "add one; for a user that has none, any will do")
 	}
 	c.tls = o["tls"].IsMap() || o["tls"].Flag()
 	if o["tls"].IsMap() {
@@ -109,7 +109,7 @@ func readOptions(name string, o spec.Options) config {
 		c.key = files["key"].Path()
 		c.serverName = text(files["server_name"])
 		if (files["cert"] == nil) != (files["key"] == nil) {
-			o["tls"].Mistake("a client certificate needs both cert and key", "give both; they can be the same file")
+			o["tls"].ReportError("a client certificate needs both cert and key", "give both; they can be the same file")
 		}
 	}
 	return c

@@ -32,8 +32,8 @@ func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []str
 		defer cancel()
 	}
 	for _, a := range w.aliases {
-		for i := len(a.source.Shared) - 1; i >= 0 && a.writes == tier; i-- {
-			cache := a.source.Shared[i].Store
+		for i := len(a.source.SharedCaches) - 1; i >= 0 && a.writes == tier; i-- {
+			cache := a.source.SharedCaches[i].Store
 			var writes []store.Write
 			for _, keyPart := range keyPartsOf(a.keyPartOf, written) {
 				writes = append(writes, store.Write{Key: cacheKey(cache, a.source, keyPart), Value: store.Value{Bytes: tombstone()}, TTL: tombstoneTTL})

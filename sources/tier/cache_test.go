@@ -233,7 +233,7 @@ func TestTTLsDoNotAddUp(t *testing.T) {
 		{10 * time.Minute, time.Hour, 55, 60},
 		{time.Hour, 10 * time.Minute, 9, 60},
 	} {
-		p := policies(&plan.Source{Cache: &plan.Cache{TTL: c.upper}, Shared: []*plan.Cache{{TTL: c.lower}}})[0]
+		p := policies(&plan.Source{LocalCache: &plan.Cache{TTL: c.upper}, SharedCaches: []*plan.Cache{{TTL: c.lower}}})[0]
 		for range 100 {
 			fresh, _ := p.ends(cell, p.since(cell, 0, c.age*minute))
 			spread[fresh] = true

@@ -64,7 +64,7 @@ func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (
 func (w *Writer) markIfEmpty(tier *plan.Tier, write *store.Write) {
 	mustStay := len(tier.Key.Placeholders) == 0 || w.bare.Type == value.RecordType
 	if tier.Format.Kind.IsCollection() && len(write.Members) == 0 && mustStay {
-		write.Members = []store.Member{tier.Format.EmptyMark()}
+		write.Members = []store.Member{tier.Format.EmptyPlaceholder()}
 	}
 }
 

@@ -57,7 +57,7 @@ func (p *policy) ends(cell *value.Cell, since int64) (fresh, servable int64) {
 
 // applyTo tells a space of the local cache how long to keep values and absences.
 func (p *policy) applyTo(s *local.Space) {
-	s.Keep(p.keepFor(&value.Cell{State: value.Found}), p.keepFor(s.Schema.Absent))
+	s.SetRetention(p.keepFor(&value.Cell{State: value.Found}), p.keepFor(s.Schema.Absent))
 }
 
 // keepFor returns how long the cache has to keep a cell, or 0 if the cell is not to be cached.

@@ -32,7 +32,7 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 		for _, tier := range s.Storage {
 			try(tier.Store, "read "+s.Name, func(in store.Store) error { return store.ReadAll(ctx, in, tier.KeyOf(unused))[0].Err })
 		}
-		for _, cache := range s.Shared {
+		for _, cache := range s.SharedCaches {
 			try(cache.Store, "cache "+s.Name, func(in store.Store) error { return probeSwap(ctx, in, cacheKey(cache.Store, s, unused)) })
 		}
 	}

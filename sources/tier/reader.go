@@ -167,7 +167,7 @@ func (c connector) caches(s *source) error {
 		count := c.counter(s, p.Store)
 		name := p.Store.Name
 		counters := counters{hits: count("hit"), stale: count("stale"), misses: count("miss"), oversized: c.Metrics.TooLarge.WithLabelValues(s.Name, name)}
-		if p.Cache == s.Cache {
+		if p.Cache == s.LocalCache {
 			cache, space, err := c.localSpace(p.Store, s.layout(), p)
 			if err != nil {
 				return err

@@ -67,7 +67,7 @@ func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source)
 				return nil, false, fmt.Errorf("listing the keys of %s in %s: %w", s.Name, tier.Store.Name, err)
 			}
 			belongsToAnother := slices.ContainsFunc(aliases, func(a alias) bool {
-				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanSpell(key)
+				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanProduce(key)
 			})
 			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !belongsToAnother && !tier.Store.Owns(key) {
 				listed[keyPart] = true

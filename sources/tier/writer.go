@@ -52,7 +52,7 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 	}
 	for _, a := range w.aliases {
 		stores := []*store.Declaration{a.writes.Store}
-		for _, cache := range a.source.Shared {
+		for _, cache := range a.source.SharedCaches {
 			stores = append(stores, cache.Store)
 		}
 		for _, s := range stores {
@@ -158,7 +158,7 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 		if err := w.stores[tier.Store].PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.Shared) > 0 }) {
+		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.SharedCaches) > 0 }) {
 			return w.afterWrite(ctx, tier, updates, nil)
 		}
 		return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {

@@ -34,7 +34,7 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 			return err
 		}
 		last := *b.lastWatches(r)
-		if s.Recipe.History > 0 && b.Overwrite { // Overwriting loses what either kind of build has added.
+		if s.Recipe.HistoryLength > 0 && b.Overwrite { // Overwriting loses what either kind of build has added.
 			last = max(r.FullWatches, r.NamedWatches)
 		}
 		if 2*watches < last {
@@ -57,7 +57,7 @@ func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Sou
 		return 0, err
 	}
 	*b.lastWatches(r) = b.Trainer.Len()
-	if s.Recipe.History > 0 { // A user's history stays even if the next log lacks the user.
+	if s.Recipe.HistoryLength > 0 { // A user's history stays even if the next log lacks the user.
 		return 0, r.save(ctx, nil)
 	}
 	earlier, err := r.madeOnlyBefore(ctx, made)

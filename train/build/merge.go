@@ -16,13 +16,13 @@ import (
 // merges reports whether the build adds to a source's stored lists, as it does for a history.
 // Replacing a history would lose the watches that this log lacks: older ones, and those since its export.
 func (b *Builder) merges(s *plan.Source) bool {
-	return s.Recipe.History > 0 && !b.Overwrite && !b.Scratch
+	return s.Recipe.HistoryLength > 0 && !b.Overwrite && !b.Scratch
 }
 
 // merge adds built histories to the stored ones. It keeps as many entries as the recipe or any event on the same keys
 // does.
 func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values, written func(int)) error {
-	keep := s.Recipe.History
+	keep := s.Recipe.HistoryLength
 	hasEvents := false
 	for _, e := range b.Plan.Events {
 		if e.Source.SharesKeysWith(s) {

@@ -58,7 +58,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
 		}
 	}
-	read := p.ReadBy(scenes...)
+	read := p.SourcesOf(scenes...)
 	e.noteRealLists(p, read)
 
 	scratch := onScratch(p)

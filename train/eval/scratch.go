@@ -16,9 +16,9 @@ import (
 func onScratch(p *plan.Plan) *plan.Plan {
 	stores := map[*store.Declaration]*store.Declaration{}
 	configs := map[*store.Declaration]*scratchConfig{}
-	return p.Retiered(func(s *plan.Source) {
+	return p.WithTiers(func(s *plan.Source) {
 		storage := s.Storage
-		s.Shared = nil
+		s.SharedCaches = nil
 		s.Bloom = nil
 		s.Storage = nil
 		for _, t := range storage {
@@ -72,7 +72,7 @@ type scratch struct {
 
 // holds reports whether a build could write a key.
 func (s *scratch) holds(key store.Key) bool {
-	return slices.ContainsFunc(s.built, func(t *plan.Tier) bool { return t.Column == key.Column && t.Key.CanSpell(key.Name) })
+	return slices.ContainsFunc(s.built, func(t *plan.Tier) bool { return t.Column == key.Column && t.Key.CanProduce(key.Name) })
 }
 
 func (s *scratch) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {

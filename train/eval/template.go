@@ -38,7 +38,7 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 	if t.uses(userPlaceholder) {
 		return t, nil
 	}
-	personal := builtPer(p, plan.PerUser, p.ReadBy(scene))
+	personal := builtPer(p, plan.PerUser, p.SourcesOf(scene))
 	for _, s := range personal {
 		switch v, ok := soleVariable(s); {
 		case ok && v.Address.Space == plan.ParamSpace:

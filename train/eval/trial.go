@@ -104,7 +104,7 @@ func withOneEntry(scene *plan.Scene, entry *plan.Entry) *plan.Scene {
 	alone.Stages = nil
 	alone.Fields = nil
 	alone.Pins = nil
-	alone.Pinned = nil
+	alone.PinEntries = nil
 	alone.Rows = nil
 	alone.Gates = make([]*plan.Gate, len(scene.Gates))
 	for i, g := range scene.Gates {

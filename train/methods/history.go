@@ -18,7 +18,7 @@ var history = plan.MethodKind{
 	Options: []spec.Option{{Name: "keep", Is: spec.Whole, Doc: historyKeepDoc, Default: strconv.Itoa(limit.ListEntries)}},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		keep := readKeep(o)
-		return plan.Recipe{Per: plan.PerUser, History: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+		return plan.Recipe{Per: plan.PerUser, HistoryLength: keep, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
 				watched := t.Watched(user)
 				times := t.Times(user)

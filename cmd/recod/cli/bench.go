@@ -39,8 +39,8 @@ No store or shared cache is changed.
 
 FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
 		Example:           "  recod bench home --requests served.jsonl\n  echo 'home?uid=7' | recod bench home --requests - --passes 1000 --json",
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.complete(sceneNames),
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: a.completion(sceneNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch counted := command.Flags().Changed("passes"); {
 			case f.requests == "":
@@ -74,7 +74,7 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 }
 
 func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report benchReport, err error) {
-	plugins := a.plugins()
+	plugins := a.pluginLease()
 	stores := (&tier.Pool{Environment: a.environment()}).Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 	p, _, err := a.loadRules(plugins)
@@ -92,7 +92,7 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 	if err := a.addRequests(b, scene.Name, f.requestFlags); err != nil {
 		return report, err
 	}
-	if slices.ContainsFunc(p.ReadBy(scene), func(s *plan.Source) bool { return len(s.Shared) > 0 }) {
+	if slices.ContainsFunc(p.SourcesOf(scene), func(s *plan.Source) bool { return len(s.SharedCaches) > 0 }) {
 		a.notef("note: shared caches are left out, so what the local cache lacks is read from storage")
 	}
 

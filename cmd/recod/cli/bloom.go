@@ -28,9 +28,9 @@ func (a *app) bloom() *cobra.Command {
 		Long: `Build a filter from a scan of its sources' storage, while serving and loading go on. A filter is
 not used until it has been built once. After that, load keeps it up to date.`,
 		Example:           "  recod bloom rebuild personalised",
-		Args:              takes(1, 1),
-		PreRun:            a.creating,
-		ValidArgsFunction: a.complete(bloomNames),
+		Args:              argumentCount(1, 1),
+		PreRun:            a.createStore,
+		ValidArgsFunction: a.completion(bloomNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, stop := interruptible(command.Context()) // An interrupted rebuild must still delete its shards.
 			defer stop()
@@ -46,7 +46,7 @@ not used until it has been built once. After that, load keeps it up to date.`,
 		Short:             "Show each filter's fill, age and estimated error rate",
 		Long:              "Show each filter's fill, age and estimated error rate. The command fails if a filter needs a rebuild.",
 		Example:           "  recod bloom status",
-		ValidArgsFunction: a.complete(bloomNames),
+		ValidArgsFunction: a.completion(bloomNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.eachFilter(args, func(f *bloom.Filter, _ *tier.Lease) error { return a.printStatus(command.Context(), f) })
 		},

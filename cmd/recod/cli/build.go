@@ -35,8 +35,8 @@ source is replaced, and loses the keys that only an earlier build made.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live`,
-		Args:   takes(1, -1),
-		PreRun: a.creatingOnWrite,
+		Args:   argumentCount(1, -1),
+		PreRun: a.createStoreOnWrite,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
 				return err

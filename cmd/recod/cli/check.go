@@ -24,9 +24,9 @@ func (a *app) check() *cobra.Command {
 that a request takes with cold caches, and how old each source's value can be. No store is touched,
 unless --connect asks for that. Plugins are started, to learn what they take and give.`,
 		Example: "  recod check -r rules/",
-		Args:    takes(0, 0),
+		Args:    argumentCount(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			plugins := a.plugins()
+			plugins := a.pluginLease()
 			defer plugins.Close()
 			p, warnings, err := a.loadRules(plugins)
 			for _, warning := range warnings {
@@ -90,10 +90,10 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 			if s.Each != nil {
 				marks = append(marks, "each")
 			}
-			if scene.Uses[s.Index].MustExist {
+			if scene.SourceUses[s.Index].MustExist {
 				marks = append(marks, "must exist")
 			}
-			if scene.Uses[s.Index].Essential {
+			if scene.SourceUses[s.Index].Essential {
 				marks = append(marks, "503 if it fails")
 			}
 			names = append(names, s.Name)

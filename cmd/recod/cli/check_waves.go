@@ -19,7 +19,7 @@ type wave struct {
 func wavesOf(scene *plan.Scene) []wave {
 	m := &waveModel{doneAt: map[*plan.Source]int{}}
 	recalledAt := m.readGate(scene.NeverGate, 0, 0)
-	for _, entry := range slices.Concat(scene.Recall, scene.Pinned) {
+	for _, entry := range slices.Concat(scene.Recall, scene.PinEntries) {
 		recalledAt = max(recalledAt, m.readGate(entry.Gate, 0, 0))
 	}
 	m.readForItems(scene, recalledAt)
@@ -54,7 +54,7 @@ type waveModel struct {
 func (m *waveModel) readForItems(scene *plan.Scene, itemsAt int) {
 	itemsAt = max(itemsAt, m.readGate(scene.OnlyGate, 0, itemsAt))
 	for _, stage := range scene.Stages {
-		m.readAll(stage.Ahead, 0, itemsAt)
+		m.readAll(stage.Prefetch, 0, itemsAt)
 		itemsAt = max(itemsAt, m.readGate(stage.Gate, 0, itemsAt))
 	}
 	m.readGate(scene.FieldsGate, 0, itemsAt)
@@ -79,7 +79,7 @@ func (m *waveModel) read(s *plan.Source, wantedAt, itemsAt int) int {
 	if doneAt, ok := m.doneAt[s]; ok {
 		return doneAt
 	}
-	if gate := s.Gate(); gate != nil {
+	if gate := s.RequestWhen(); gate != nil {
 		wantedAt = m.readAll(gate.Sources, wantedAt, itemsAt)
 	}
 	doneAt := m.readAll(s.Needs, wantedAt, itemsAt)

@@ -126,8 +126,8 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-// takes returns a check that a command has from least to most arguments. If most is -1, there is no upper limit.
-func takes(least, most int) cobra.PositionalArgs {
+// argumentCount returns a check that a command has from least to most arguments. If most is -1, there is no upper limit.
+func argumentCount(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {
 			return fmt.Errorf("got %s, but the form is: %s %s", plural(len(args), "argument"), command.Parent().CommandPath(), command.Use)

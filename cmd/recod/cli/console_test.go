@@ -25,7 +25,7 @@ type tab struct {
 func openTab(t *testing.T, url string) *tab {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
-		testservers.Missing(t, "chromium")
+		testservers.SkipMissing(t, "chromium")
 	}
 	browser, closeBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),

@@ -19,8 +19,8 @@ func (a *app) delete() *cobra.Command {
 in the source's key, as in load's key column. With name=value arguments, delete removes the key that get
 shows for the same arguments. A source whose key has no placeholder takes neither kind of argument.`,
 		Example:           "  recod delete history u7 u8\n  recod delete history uid=7\n  recod delete video item=v42",
-		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
+		Args:              argumentCount(1, -1),
+		ValidArgsFunction: a.completion(sourceNames, "item=", "key="),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.withKeyFinder(args[0], func(finder *keyFinder) error {
 				return a.runDelete(command.Context(), finder, args[1:])
@@ -80,7 +80,7 @@ func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]stri
 	if !slices.ContainsFunc(args, finder.takes) || len(s.Key.Placeholders) == 0 {
 		return keyPartsIn(s, args)
 	}
-	values, err := pairs(args)
+	values, err := parsePairs(args)
 	if err != nil {
 		return nil, err
 	}

@@ -29,8 +29,8 @@ func (a *app) demo() *cobra.Command {
 		Long: `Generate a small video site, build its lists from its watch log, and serve it by the example rules, which you can edit.
 Everything goes into the folder demo in the data directory. Your edits are kept from run to run.`,
 		Example: "  recod demo\n  recod demo --listen 127.0.0.1:9080 --admin 127.0.0.1:9081",
-		Args:    takes(0, 0),
-		PreRun:  a.creating,
+		Args:    argumentCount(0, 0),
+		PreRun:  a.createStore,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.dataDir = filepath.Join(a.dataDir, "demo")
 			edit := a.rules[0]

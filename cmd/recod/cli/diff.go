@@ -31,7 +31,7 @@ report how they differ. Rules given with -r, such as a stores file, are part of 
 
 FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
 		Example: "  recod diff rules/ draft/ --requests served.jsonl\n  recod diff old.yaml new.yaml -r stores.yaml --requests requests.txt --max-changed 20%",
-		Args:    takes(2, 2),
+		Args:    argumentCount(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			if f.requests == "" {
 				return usagef("--requests FILE says which pages to compare")
@@ -80,7 +80,7 @@ func (f diffFlags) checkThresholds(report diffReport) (all error) {
 }
 
 func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report diffReport, err error) {
-	plugins := a.plugins()
+	plugins := a.pluginLease()
 	stores := (&tier.Pool{Environment: a.environment()}).Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
 	var sides [2]*diff.Side

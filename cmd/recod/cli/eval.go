@@ -41,7 +41,7 @@ You need not give the params that are the key parts of built sources.`,
 		Example: `  recod eval watches.csv --validate
   recod eval watches.csv -r new/ --against old/
   recod eval watches.csv region=us --scene home --json`,
-		Args: takes(1, -1),
+		Args: argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
 			params, err := f.check(args[1:])
 			if err != nil {
@@ -78,7 +78,7 @@ func (f *evalFlags) check(args []string) (params map[string]string, err error) {
 	if f.Sample < 0 {
 		return nil, usagef("--sample cannot be negative")
 	}
-	values, err := pairs(args)
+	values, err := parsePairs(args)
 	params = map[string]string{}
 	for name, all := range values {
 		params[name] = strings.Join(all, ",")
@@ -113,7 +113,7 @@ func (a *app) loadRuleSet(paths, scenes []string, plugins *host.Lease) (ruleSet,
 }
 
 func (a *app) runEval(ctx context.Context, path string, params map[string]string, f evalFlags) (*evalReport, error) {
-	plugins := a.plugins()
+	plugins := a.pluginLease()
 	defer plugins.Close()
 	var sets []ruleSet
 	for _, paths := range [][]string{a.rules, f.against} {

@@ -29,10 +29,10 @@ func (a *app) get() *cobra.Command {
 		Long: `Show the key that a request with these params would read for a source, and what each tier holds
 under it. For a per-item source, item=ID names the item. key=KEY gives the value of the key's placeholder directly.`,
 		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
-		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sourceNames, "item=", "key="),
+		Args:              argumentCount(1, -1),
+		ValidArgsFunction: a.completion(sourceNames, "item=", "key="),
 		RunE: func(command *cobra.Command, args []string) error {
-			values, err := pairs(args[1:])
+			values, err := parsePairs(args[1:])
 			if err != nil {
 				return err
 			}
@@ -80,8 +80,8 @@ func (g *getter) show(ctx context.Context, keyParts []string) error {
 	}
 	for _, keyPart := range keyParts {
 		g.printf("key %s", show(s.Key.Key(keyPart)))
-		if s.Cache != nil {
-			g.printf("  %s: in each daemon's own memory, for up to %s", s.Cache.Store.Name, duration(s.Cache.TTL+s.Stale))
+		if s.LocalCache != nil {
+			g.printf("  %s: in each daemon's own memory, for up to %s", s.LocalCache.Store.Name, duration(s.LocalCache.TTL+s.Stale))
 		}
 		if s.Bloom != nil {
 			g.printf("  bloom %s: %s", s.Bloom.Name, map[bloom.Answer]string{

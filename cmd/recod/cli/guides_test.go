@@ -139,7 +139,7 @@ func (r *reader) stopDaemon() {
 func (r *reader) run(commands string, wantFailure bool) {
 	for _, tool := range optionalTool.FindAllString(commands, -1) {
 		if _, err := exec.LookPath(tool); err != nil {
-			testservers.Missing(r.t, tool)
+			testservers.SkipMissing(r.t, tool)
 		}
 	}
 	// The next block starts in the directory where this block ends.

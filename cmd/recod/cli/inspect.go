@@ -36,7 +36,7 @@ func (a *app) pluginInspect() *cobra.Command {
 		Long: `Show a plugin's options, inputs and outputs, and time the plugin on a batch of made-up items. A FILE
 that ends in .wasm is a WASM plugin. Any other FILE is run as a process plugin, with the ARGUMENTs.`,
 		Example: "  recod plugin inspect fresh.wasm --with half_life_days=3\n  recod plugin inspect ./model --env MODEL_URL=http://127.0.0.1:8501/predict",
-		Args:    takes(1, -1),
+		Args:    argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if in.items < 1 || in.items > limit.Candidates {
 				return usagef("--items must be from 1 to %d", limit.Candidates)
@@ -58,7 +58,7 @@ func (in *inspection) run(ctx context.Context, command []string) error {
 	if err != nil {
 		return err
 	}
-	lease := in.plugins()
+	lease := in.pluginLease()
 	defer lease.Close()
 	p, err := lease.Open(d)
 	if err != nil {
@@ -143,7 +143,7 @@ func (in *inspection) processOptions(command []string, env map[string]any) (map[
 // parseNamedValues converts NAME=VALUE flags to the map that a rule file would have. A value is split at commas if members
 // says that its name is a list or a vector.
 func parseNamedValues(flags []string, members []abi.Member) (map[string]any, error) {
-	given, err := pairs(flags)
+	given, err := parsePairs(flags)
 	values := map[string]any{}
 	for name := range given {
 		values[name] = given.Get(name)
@@ -176,7 +176,7 @@ func (in *inspection) sample(p *host.Plugin) (call *abi.Call, err error) {
 		for _, pair := range n.Get("inputs").Pairs() {
 			i := abi.Find(p.Inputs, pair.Key.String())
 			if i < 0 {
-				pair.Key.Mistake(fmt.Sprintf("the plugin has no input %q", pair.Key), "see its inputs above")
+				pair.Key.ReportError(fmt.Sprintf("the plugin has no input %q", pair.Key), "see its inputs above")
 				continue
 			}
 			v := &call.Values[i]

@@ -35,9 +35,9 @@ A file with a bad row changes nothing.`,
   recod load history ratings.csv --key userId --item movieId --score timestamp
   recod load video movies.dat --columns key,title,genres --separator ::
   recod load matrix spark-output/`,
-		Args:              takes(2, 2),
-		PreRun:            a.creatingOnWrite,
-		ValidArgsFunction: a.complete(sourceNames),
+		Args:              argumentCount(2, 2),
+		PreRun:            a.createStoreOnWrite,
+		ValidArgsFunction: a.completion(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
 				return err

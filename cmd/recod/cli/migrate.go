@@ -39,13 +39,13 @@ and read new; new only.
   copy       copy the keys from the store that is read to the other store; run it again to resume
   verify     compare the two stores; reads switch only after a verify finds no difference`,
 		Example: "  recod migrate moving advance\n  recod migrate moving copy --rate 20000\n  recod migrate moving verify",
-		Args:    takes(1, 2),
-		PreRun:  a.creating,
+		Args:    argumentCount(1, 2),
+		PreRun:  a.createStore,
 		ValidArgsFunction: func(command *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 1 {
 				return migrateActions, cobra.ShellCompDirectiveNoFileComp
 			}
-			return a.complete(migrationNames)(command, args, begun)
+			return a.completion(migrationNames)(command, args, begun)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			action := append(args, "status")[1]

@@ -32,7 +32,7 @@ func (a *app) pluginNew() *cobra.Command {
 test. "process" is Go built as a program, for code that needs native libraries or a network; the
 other languages build as WASM.`,
 		Example: "  recod plugin new fresh --lang rust && make -C fresh && recod test -r fresh",
-		Args:    takes(1, 1),
+		Args:    argumentCount(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if known := scaffold.Languages(); !slices.Contains(known, strings.ToLower(lang)) {
 				return usagef("--lang: unknown language %q: %s", lang, suggest.Hint(lang, known))

@@ -28,10 +28,10 @@ func (a *app) query() *cobra.Command {
 		Short:             "Ask for one page, without a daemon",
 		Long:              "Ask for one page, without a daemon. Besides the declared params it takes limit, seed and cursor.",
 		Example:           "  recod query home uid=7 limit=5\n  recod query home uid=7 seed=1 --now 2026-01-31 --json\n  recod query home uid=7 --why v42",
-		Args:              takes(1, -1),
-		ValidArgsFunction: a.complete(sceneNames, "limit=", "seed=", "cursor="),
+		Args:              argumentCount(1, -1),
+		ValidArgsFunction: a.completion(sceneNames, "limit=", "seed=", "cursor="),
 		RunE: func(command *cobra.Command, args []string) error {
-			values, err := pairs(args[1:])
+			values, err := parsePairs(args[1:])
 			if err != nil {
 				return err
 			}

@@ -35,9 +35,9 @@ func (a *app) loadRulesAt(paths []string, plugins *host.Lease) (*plan.Plan, rule
 	return rules.Load(files, kinds)
 }
 
-// plugins returns a lease for starting plugins in a short-lived command. Compiled plugins are cached in the data directory
+// pluginLease returns a lease for starting plugins in a short-lived command. Compiled plugins are cached in the data directory
 // only if that directory exists, because such a command must not create it.
-func (a *app) plugins() *host.Lease {
+func (a *app) pluginLease() *host.Lease {
 	pool := &host.Pool{Metrics: metrics.New(), Logger: a.logger()}
 	if _, err := os.Stat(a.dataDir); err == nil {
 		pool.CacheDir = a.dataDir
@@ -66,12 +66,12 @@ func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) e
 	return errors.Join(do(p, lease), lease.Close())
 }
 
-// creating is the PreRun of a command that writes data. It lets the command create the embedded store.
-func (a *app) creating(*cobra.Command, []string) { a.ifMissing = store.Create }
+// createStore is the PreRun of a command that writes data. It lets the command create the embedded store.
+func (a *app) createStore(*cobra.Command, []string) { a.ifMissing = store.Create }
 
-// creatingOnWrite is like creating, but the store is created only at the first write. So a command that refuses its input
+// createStoreOnWrite is like creating, but the store is created only at the first write. So a command that refuses its input
 // leaves no empty store behind.
-func (a *app) creatingOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }
+func (a *app) createStoreOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }
 
 // noteCaching tells the user how long a running daemon can take to see a change to a source.
 func (a *app) noteCaching(s *plan.Source) {
@@ -90,8 +90,8 @@ func (a *app) noteUnbuilt(filters []*plan.Bloom) {
 	}
 }
 
-// pairs parses arguments of the form name=value.
-func pairs(args []string) (url.Values, error) {
+// parsePairs parses arguments of the form name=value.
+func parsePairs(args []string) (url.Values, error) {
 	values := url.Values{}
 	for _, arg := range args {
 		name, text, ok := strings.Cut(arg, "=")
@@ -103,9 +103,9 @@ func pairs(args []string) (url.Values, error) {
 	return values, nil
 }
 
-// complete returns a command's shell completion. For the first argument, it offers the names that first finds in the rules.
+// completion returns a command's shell completion. For the first argument, it offers the names that first finds in the rules.
 // For later arguments, it offers NAME= for each param, and then ownPairs. If there are no ownPairs, it offers files instead.
-func (a *app) complete(first func(*plan.Plan) []string, ownPairs ...string) cobra.CompletionFunc {
+func (a *app) completion(first func(*plan.Plan) []string, ownPairs ...string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		p, _, err := a.loadRules(nil)
 		switch {

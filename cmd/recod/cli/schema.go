@@ -19,7 +19,7 @@ complete and check any rule file that starts with this line:
 
   # yaml-language-server: $schema=recod.schema.json`,
 		Example: "  recod schema > recod.schema.json",
-		Args:    takes(0, 0),
+		Args:    argumentCount(0, 0),
 		Run: func(*cobra.Command, []string) {
 			form := rules.Form(a.catalog)
 			if markdown {

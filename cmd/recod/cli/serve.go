@@ -47,7 +47,7 @@ func (a *app) serve() *cobra.Command {
 		Long: `Run the daemon. It reloads when a rule file changes, and on SIGHUP. If the new rules have
 errors, the current rules stay active. On SIGTERM it finishes the requests under way, and stops.`,
 		Example: "  recod serve -r rules/ --listen 127.0.0.1:8080",
-		Args:    takes(0, 0),
+		Args:    argumentCount(0, 0),
 		RunE:    func(command *cobra.Command, _ []string) error { return a.runDaemon(command.Context(), f) },
 	}
 	f.register(command)

@@ -19,7 +19,7 @@ func (a *app) test() *cobra.Command {
 A test brings its own data, so no store is needed or touched. Plugins really run.`,
 		Example: "  recod test -r rules/\n  recod test -r rules/ dirty",
 		RunE: func(command *cobra.Command, args []string) error {
-			plugins := a.plugins()
+			plugins := a.pluginLease()
 			defer plugins.Close()
 			p, _, err := a.loadRules(plugins)
 			if err != nil {

@@ -28,7 +28,7 @@ func (r *Request) resume(text string) error {
 	if text == "" {
 		return nil
 	}
-	if r.scene.Depth == 0 {
+	if r.scene.FeedDepth == 0 {
 		return errors.New("the scene does not page, so it takes no cursor")
 	}
 	c, err := cursor.Decode(text, r.scene.Name)
@@ -46,14 +46,14 @@ func (r *Request) resume(text string) error {
 // feedContinues reports whether a later page may have items. After a degraded page it may, since the failure may have
 // hidden some.
 func (r *Request) feedContinues() bool {
-	return r.scene.Depth > 0 && (r.feed.hasLeftovers || len(r.degraded) > 0)
+	return r.scene.FeedDepth > 0 && (r.feed.hasLeftovers || len(r.degraded) > 0)
 }
 
 var errCursorTooLong = fmt.Errorf("the feed ends, since its cursor would be past the limit of %d bytes", limit.CursorBytes)
 
 // makeCursor sets the cursor of the next page, unless the feed is over.
 func (r *Request) makeCursor() {
-	if len(r.page) == 0 || r.feed.served+len(r.page) >= r.scene.Depth || !r.feedContinues() {
+	if len(r.page) == 0 || r.feed.served+len(r.page) >= r.scene.FeedDepth || !r.feedContinues() {
 		return
 	}
 	next := r.feed.cursor

@@ -124,7 +124,7 @@ func (r *Request) recall(p *pass) {
 			r.degrade("merge", errNotFinite)
 		}
 	}
-	p.Reset(&r.arena, value.Keys{Texts: ids, Hashes: hashes}, scores, len(r.scene.Named))
+	p.Reset(&r.arena, value.Keys{Texts: ids, Hashes: hashes}, scores, len(r.scene.SlotDefaults))
 	p.OrderBy(scores)
 	if r.observer != nil {
 		r.observer.Note(Event{Kind: PassMerged, pass: p})

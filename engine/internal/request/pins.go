@@ -18,8 +18,8 @@ type pinned struct {
 func (r *Request) choosePins() {
 	p := &r.pins
 	lastPosition := r.feed.served + r.limit
-	if r.scene.Depth > 0 { // reserve the pins of later pages too, or they would be served early as ranked items
-		lastPosition = r.scene.Depth
+	if r.scene.FeedDepth > 0 { // reserve the pins of later pages too, or they would be served early as ranked items
+		lastPosition = r.scene.FeedDepth
 	}
 	passed := r.feed.served
 	if r.feed.cursor != nil {

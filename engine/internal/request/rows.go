@@ -28,9 +28,9 @@ func (r *Request) groupIntoRows(rows *plan.Rows) {
 				break
 			}
 			row := slices.DeleteFunc(having[label], func(at int) bool { return at < first || keys[at] != "" })
-			row = row[:min(len(row), rows.Most)]
+			row = row[:min(len(row), rows.Max)]
 			having[label] = nil
-			if len(row) < rows.Least {
+			if len(row) < rows.Min {
 				continue
 			}
 			members = append(members, row)
@@ -69,7 +69,7 @@ func (r *Request) setItemRow(rows *plan.Rows, keys []string) {
 func (r *Request) titleRows(rows *plan.Rows, keys []string, members [][]int) {
 	for _, positions := range members {
 		first := positions[0]
-		row := Row{Key: keys[first], Title: cmp.Or(keys[first], rows.Rest)}
+		row := Row{Key: keys[first], Title: cmp.Or(keys[first], rows.RestTitle)}
 		if s := r.page[first]; rows.Title != nil && row.Key != "" {
 			row.Title = cmp.Or(strings.Join(r.labelsAt(rows.Title, "rows.title", s.pass, []int32{s.row})[0], ", "), row.Title)
 		}

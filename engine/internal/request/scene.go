@@ -47,7 +47,7 @@ func (r *Request) Run(ctx context.Context) (err error) {
 	r.startClock(ctx, scene.Timeout, len(scene.Gates))
 	r.main.begin(r, mainPass, scene.Recall)
 	r.fallback.begin(r, fallbackPass, scene.Fallback)
-	r.pins.begin(r, pinsPass, scene.Pinned)
+	r.pins.begin(r, pinsPass, scene.PinEntries)
 
 	if !r.await(func() bool {
 		return all(r.pollEntries(&r.main), r.pollEntries(&r.pins), r.pollGate(scene.NeverGate, nil))
@@ -109,7 +109,7 @@ func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	p.positions = nil
 	p.lists = p.lists[:0]
 	p.ran = resize(p.ran, len(r.scene.Stages))
-	p.unknownNames = resize(p.unknownNames, len(r.scene.Named))
+	p.unknownNames = resize(p.unknownNames, len(r.scene.SlotDefaults))
 	for len(p.inputs) < len(r.scene.Stages) {
 		p.inputs = append(p.inputs, nil)
 	}
@@ -175,7 +175,7 @@ func (r *Request) rank(p *pass) {
 	r.withoutPins(p)
 	for i, stage := range r.scene.Stages {
 		ready := func() bool {
-			r.pollAll(stage.Ahead, p)
+			r.pollAll(stage.Prefetch, p)
 			return r.pollGate(stage.Gate, p)
 		}
 		if len(p.Rows()) == 0 || stage.RecallOnly && p != &r.main || !r.await(ready) {
@@ -199,7 +199,7 @@ func (r *Request) rank(p *pass) {
 		if err != nil {
 			r.failStage(stage, err)
 		}
-		r.feed.hasLeftovers = r.feed.hasLeftovers || stage.Defers && len(p.Rows()) < before
+		r.feed.hasLeftovers = r.feed.hasLeftovers || stage.MayKeepLater && len(p.Rows()) < before
 	}
 	r.feed.hasLeftovers = r.feed.hasLeftovers || len(p.Rows()) > r.room()
 	span := Span{Part: PagePart, pass: p}
@@ -256,7 +256,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	case r.rankAll && !stage.UserCode:
 		return r.applyOffTheClock(stage.Step)
 	default:
-		r.call.Wanted = r.room() + min(r.scene.Depth, 1) // an extra item shows whether the feed continues
+		r.call.Wanted = r.room() + min(r.scene.FeedDepth, 1) // an extra item shows whether the feed continues
 	}
 	return stage.Step.Apply(&r.call)
 }

@@ -126,7 +126,7 @@ func (r *Request) pollScene() {
 	}
 	r.allSettled = true
 	for _, g := range r.scene.Gates {
-		if !g.Late && !r.pollGate(g, nil) {
+		if !g.FallbackOnly && !r.pollGate(g, nil) {
 			r.allSettled = false
 		}
 	}
@@ -192,7 +192,7 @@ func (r *Request) poll(s *plan.Source, p *pass) bool {
 	if r.assume(t) {
 		return true
 	}
-	if gate := s.Gate(); gate != nil && !t.admitted {
+	if gate := s.RequestWhen(); gate != nil && !t.admitted {
 		if !r.pollAll(gate.Sources, nil) {
 			return false
 		}

@@ -153,7 +153,7 @@ func (r *Request) admit(t *task) ([]int32, error) {
 		t.view.elements = elements.List()
 	}
 	r.allocateRows(t)
-	if s.When == nil || s.Gate() != nil {
+	if s.When == nil || s.RequestWhen() != nil {
 		return t.rows, nil
 	}
 	r.markGuessedRows(t, s.When.Program, t.rows)
@@ -218,7 +218,7 @@ func (r *Request) finishReading(t *task) {
 // failIfMissing turns the absence of a source that must exist into a failure.
 func (r *Request) failIfMissing(t *task) {
 	s := t.source
-	if r.scene == nil || !r.scene.Uses[s.Index].MustExist || t.cells[0].State != value.Absent {
+	if r.scene == nil || !r.scene.SourceUses[s.Index].MustExist || t.cells[0].State != value.Absent {
 		return
 	}
 	t.cells[0] = s.Schema.Failed
@@ -241,7 +241,7 @@ func (r *Request) settle(t *task) {
 	for _, row := range t.rows {
 		t.failed[row] = t.cells[row].State == value.Failed
 	}
-	if r.scene != nil && r.scene.Uses[t.source.Index].Essential {
+	if r.scene != nil && r.scene.SourceUses[t.source.Index].Essential {
 		r.abort(&Failure{t.source.Name, t.err})
 	}
 	r.degrade(t.source.Name, t.err)
@@ -253,7 +253,7 @@ func (r *Request) findCause(t *task) {
 		return
 	}
 	needs := t.source.Needs
-	if gate := t.source.Gate(); gate != nil && !t.admitted {
+	if gate := t.source.RequestWhen(); gate != nil && !t.admitted {
 		needs = gate.Sources
 	}
 	for _, s := range needs {

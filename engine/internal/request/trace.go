@@ -151,7 +151,7 @@ func (t *tracer) readStarted(of *task, keyParts []string, rows []int32) {
 		}
 		t.chargeAnswer(bytesPerTracedKey + copiesOfText*len(keyParts[row]))
 		key := explain.Key{Key: strings.Clone(of.source.Key.Key(keyParts[row])), State: "failed", At: read.Start}
-		if cache := of.source.Cache; cache != nil {
+		if cache := of.source.LocalCache; cache != nil {
 			key.Tier = cache.Store.Name
 		}
 		read.keyAt[row] = len(read.Keys)
@@ -205,7 +205,7 @@ func outcome(t *task, read *explain.Read) string {
 // whyUnread says why a source was not read, or returns "" if it was read.
 func whyUnread(t *task, read *explain.Read) string {
 	switch {
-	case t.source.Gate() != nil && !t.admitted:
+	case t.source.RequestWhen() != nil && !t.admitted:
 		return "its when is false"
 	case t.source.Stored() && len(read.Keys) == 0:
 		return "nothing fills its key"

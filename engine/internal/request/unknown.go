@@ -67,7 +67,7 @@ func (t *task) blankRows(at expression.Address) []bool {
 // checkNeverInput ends the request if s feeds `never`, and its expression e needs a blank number, flag or time. If the
 // zero value were used instead, a child who has no profile would pass for an adult.
 func (r *Request) checkNeverInput(s *plan.Source, e *plan.Expr) {
-	if r.scene == nil || !r.scene.Uses[s.Index].FeedsNever {
+	if r.scene == nil || !r.scene.SourceUses[s.Index].FeedsNever {
 		return
 	}
 	if _, err := r.evalOnce(e, expression.NeedScalars); errors.Is(err, errNeedsFailed) {
@@ -83,7 +83,7 @@ func (t *task) isGuessed(row int32) bool { return t.guessed != nil && t.guessed[
 
 // markGuessedRows marks the rows at which one of a source's expressions uses the default of a missing value.
 func (r *Request) markGuessedRows(t *task, p *expression.Program, rows []int32) {
-	if r.scene == nil || !r.scene.Uses[t.source.Index].MayBeUnknown {
+	if r.scene == nil || !r.scene.SourceUses[t.source.Index].MayBeUnknown {
 		return
 	}
 	size := t.size

@@ -92,7 +92,7 @@ func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
 		if named := p.Named[x.Address.Index]; named.Nums != nil || named.Texts != nil || named.Refs != nil {
 			return named
 		}
-		return a.Repeat(x.Type, v.request.scene.Named[x.Address.Index], p.Size(), rows) // the step that sets it was skipped
+		return a.Repeat(x.Type, v.request.scene.SlotDefaults[x.Address.Index], p.Size(), rows) // the step that sets it was skipped
 	case plan.ItemRank:
 		if p.positions != nil {
 			return value.Column{Type: value.NumberType, Nums: p.positions}

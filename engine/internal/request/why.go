@@ -210,7 +210,7 @@ func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 	switch at := slices.Index(from.List().IDs(), t.item); {
 	case at >= entry.Take:
 		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
-	case at >= 0 && slices.ContainsFunc(t.scene.Pinned, func(pin *plan.Entry) bool { return pin == entry }):
+	case at >= 0 && slices.ContainsFunc(t.scene.PinEntries, func(pin *plan.Entry) bool { return pin == entry }):
 		return fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
 	case at >= 0:
 		return entry.Name + " has it, but failed"

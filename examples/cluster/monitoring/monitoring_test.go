@@ -142,7 +142,7 @@ func find(t *testing.T, pattern, text string) (found []string) {
 func run(t *testing.T, command ...string) string {
 	t.Helper()
 	if _, err := exec.LookPath(command[0]); err != nil {
-		testservers.Missing(t, command[0])
+		testservers.SkipMissing(t, command[0])
 	}
 	said, err := exec.CommandContext(t.Context(), command[0], command[1:]...).CombinedOutput()
 	if err != nil {

@@ -158,7 +158,7 @@ func (s *listedStore) restoreSavedList() {
 // attempt to read the list. If no servers are known, do gets a store whose calls all fail.
 func (s *listedStore) withCurrent(ctx context.Context, do func(store.Store)) {
 	select {
-	case <-s.follower.Tried:
+	case <-s.follower.FirstAttemptDone:
 		if s.restoreOnce != nil {
 			s.restoreOnce()
 		}
@@ -172,7 +172,7 @@ func (s *listedStore) withCurrent(ctx context.Context, do func(store.Store)) {
 	}
 	s.mu.Unlock()
 	if current == nil {
-		do(store.Failing(fmt.Errorf("its servers are not known: %w", cmp.Or(s.follower.Trouble(), ctx.Err()))))
+		do(store.Failing(fmt.Errorf("its servers are not known: %w", cmp.Or(s.follower.Err(), ctx.Err()))))
 		return
 	}
 	do(current.Store)

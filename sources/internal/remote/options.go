@@ -58,7 +58,7 @@ func AddressesIn(n *spec.Node, defaultPort int) []string {
 // CheckServers reports an error at n if the list of servers is empty or has a duplicate.
 func CheckServers(n *spec.Node, addresses []string) {
 	if (n.IsList() || n.IsNull()) && len(n.List()) == 0 {
-		n.Mistake("there are no servers", `write ["HOST:PORT"]`)
+		n.ReportError("there are no servers", `write ["HOST:PORT"]`)
 	}
 	n.Report(checkDistinct(addresses))
 }
@@ -104,8 +104,8 @@ func NodeOptions(holding string) []spec.Option {
 
 var nodePath = regexp.MustCompile(`^(/[\w:@-][\w.:@-]*)+$`)
 
-// Node returns the ZooKeeper node that the options from NodeOptions name.
-func Node(o spec.Options) zookeeper.Node {
+// ReadNode returns the ZooKeeper node that the options from NodeOptions name.
+func ReadNode(o spec.Options) zookeeper.Node {
 	path, _ := spec.Parsed(o["path"], "a path in ZooKeeper", "write it as /recod/name, in letters, digits and _-.", func(text string) (string, bool) {
 		return text, nodePath.MatchString(text)
 	})
@@ -129,5 +129,5 @@ func ListedAt(servers *spec.Node) (_ zookeeper.Node, isListed bool) {
 	if servers.Get("zookeeper") == nil && servers.Get("path") == nil {
 		return zookeeper.Node{}, false
 	}
-	return Node(servers.Options(listOptions...)), true
+	return ReadNode(servers.Options(listOptions...)), true
 }

@@ -15,8 +15,8 @@ import (
 
 // Follower watches one node, and dials a new session whenever its session ends.
 type Follower struct {
-	// Tried is closed once the node has been read, or the first attempt has failed.
-	Tried <-chan struct{}
+	// FirstAttemptDone is closed once the node has been read, or the first attempt has failed.
+	FirstAttemptDone <-chan struct{}
 
 	connectionErr atomic.Pointer[error] // why there is no working session, or nil
 	refused       atomic.Pointer[error] // why the node's latest data was refused, or nil
@@ -42,9 +42,9 @@ func Refusal(err error) error {
 func Follow(node Node, name string, env store.Environment, changed func(*Session, []byte) error) *Follower {
 	ctx, cancel := context.WithCancel(context.Background())
 	tried, markTried := context.WithCancel(ctx)
-	f := &Follower{Tried: tried.Done(), logger: env.Logger.With("store", name)}
+	f := &Follower{FirstAttemptDone: tried.Done(), logger: env.Logger.With("store", name)}
 	f.connectionErr.Store(&errConnecting)
-	stopPolling := env.Metrics.Poll(func() { env.Metrics.ZooKeeperConnected.WithLabelValues(name).Set(metrics.Flag(f.Trouble() == nil)) })
+	stopPolling := env.Metrics.Poll(func() { env.Metrics.ZooKeeperConnected.WithLabelValues(name).Set(metrics.Flag(f.Err() == nil)) })
 	var running sync.WaitGroup
 	f.stop = func() {
 		stopPolling()
@@ -100,9 +100,9 @@ func (f *Follower) recordState(err error) {
 	}
 }
 
-// Trouble returns why the follower may be out of date: it has no session, or the node's data was refused. Otherwise
-// Trouble returns nil.
-func (f *Follower) Trouble() error {
+// Err returns why the follower may be out of date: it has no session, or the node's data was refused. Otherwise
+// Err returns nil.
+func (f *Follower) Err() error {
 	if err := f.connectionErr.Load(); err != nil {
 		return *err
 	}

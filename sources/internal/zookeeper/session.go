@@ -64,8 +64,8 @@ func (s *Session) Get(node string) ([]byte, error) {
 	return data, s.wrapError(node, err)
 }
 
-// Children returns the data of each child of a node. A node that does not exist has no children.
-func (s *Session) Children(node string) (all [][]byte, err error) {
+// ChildData returns the data of each child of a node. A node that does not exist has no children.
+func (s *Session) ChildData(node string) (all [][]byte, err error) {
 	names, _, err := s.conn.Children(node)
 	if err != nil && !errors.Is(err, zk.ErrNoNode) {
 		return nil, s.wrapError(node, err)
@@ -116,9 +116,9 @@ func (s *Session) Put(node string, data []byte) error {
 	return s.wrapError(node, err)
 }
 
-// Claim takes a lock by creating an ephemeral node, which lasts as long as the session. If the node already exists, won
+// TryLock takes a lock by creating an ephemeral node, which lasts as long as the session. If the node already exists, won
 // is false.
-func (s *Session) Claim(node string) (won bool, err error) {
+func (s *Session) TryLock(node string) (won bool, err error) {
 	err = s.create(node, nil, zk.FlagEphemeral)
 	if errors.Is(err, zk.ErrNodeExists) {
 		return false, nil
@@ -126,9 +126,9 @@ func (s *Session) Claim(node string) (won bool, err error) {
 	return err == nil, s.wrapError(node, err)
 }
 
-// Announce creates an ephemeral node, which lasts as long as the session. It replaces an existing node atomically, so
+// PutEphemeral creates an ephemeral node, which lasts as long as the session. It replaces an existing node atomically, so
 // that no reader finds the node missing.
-func (s *Session) Announce(node string, data []byte) error {
+func (s *Session) PutEphemeral(node string, data []byte) error {
 	err := s.create(node, data, zk.FlagEphemeral)
 	if errors.Is(err, zk.ErrNodeExists) {
 		_, err = s.conn.Multi(

@@ -66,8 +66,8 @@ func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
 	}
 	c.Requests["overload"] = snapshot.Refusals
 	for _, s := range current.Plan.Sources {
-		if s.Cache != nil {
-			c.Cache = append(c.Cache, cacheRowOf(snapshot, metrics.Tier{Source: s.Name, Store: s.Cache.Store.Name}))
+		if s.LocalCache != nil {
+			c.Cache = append(c.Cache, cacheRowOf(snapshot, metrics.Tier{Source: s.Name, Store: s.LocalCache.Store.Name}))
 		}
 	}
 	answer(w, r, c, nil)
