@@ -3,9 +3,9 @@ package rules
 import "github.com/recod/recod/rules/spec"
 
 var defaultOptions = []spec.Option{
-	{Name: "tiers", Doc: "those of a source that has none, or the name of a list of them"},
-	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "lists of ids that no scene may serve"},
-	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every item of every scene meets"},
+	{Name: "tiers", Doc: "the tiers of every source that declares none: a list of tiers, or the name of such a list"},
+	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "lists of ids that no scene may serve, in addition to each scene's own `never`"},
+	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every served item must meet, in addition to each scene's own `only`"},
 }
 
 func (l *loader) loadDefaults(pairs []spec.Pair) {
