@@ -110,7 +110,7 @@ func (e *Engine) reportFailedReload(err error) {
 		for _, p := range problems {
 			log.Error(p.Message, "at", fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column), "hint", p.Hint)
 		}
-		err = errors.New("the rules or their plugins have mistakes")
+		err = errors.New("the rules or their plugins have errors")
 	}
-	log.Error("reload failed; the running rules stay in force", "error", err, "rules", e.current.Load().Plan.Digest)
+	log.Error("reload failed; the running rules stay active", "error", err, "rules", e.current.Load().Plan.Digest)
 }

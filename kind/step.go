@@ -21,8 +21,8 @@ type Step struct {
 	// Doc is one line, which editors and `recod schema --markdown` show.
 	Doc     string
 	Options []Option
-	// New is called for each use of the step, whenever the rules are loaded. Its error is reported as a
-	// mistake in the rule file.
+	// New is called for each use of the step, whenever the rules are loaded. Its error is reported as an
+	// error in the rule file.
 	New func(Options) (StepFunc, error)
 	// Essential makes a request fail if the step does. It suits a step that keeps forbidden items off the page.
 	// If any other step fails, the page goes on without it, and lists it under `degraded`.
@@ -68,7 +68,7 @@ func (s Step) check(catalog *plan.Catalog) ([]spec.Option, error) {
 }
 
 func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
-	mistakesBefore := n.ErrorCount()
+	errorsBefore := n.ErrorCount()
 	readNodes := n.Options
 	if form.Short && !n.IsNull() {
 		readNodes = n.ShortOptions
@@ -89,7 +89,7 @@ func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
 		}
 		step.perItem = append(step.perItem, perItemOption{option, input})
 	}
-	if n.ErrorCount() > mistakesBefore {
+	if n.ErrorCount() > errorsBefore {
 		return
 	}
 	err := recovering(func() (err error) {

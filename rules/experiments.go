@@ -91,7 +91,7 @@ func (e *split) compile(d *declaration, s scope, _ string) []*plan.Expr {
 }
 
 // experiment resolves experiments.NAME in an expression.
-func (s scope) experiment(name string) (variable, *mistake) {
+func (s scope) experiment(name string) (variable, *expression.Problem) {
 	known := map[string]variable{}
 	for _, source := range s.plan.Experiments {
 		known[source.Experiment.Name] = variable{}

@@ -3,7 +3,7 @@
 // The compiler reports each error on the YAML node that has the error, and carries on, so that one run finds every error.
 // Its code must therefore cope with parts that failed to compile, such as a nil expression or a source with no Schema.
 // A nil node stands for a key that the rules leave out, and reporting an error on a nil node does nothing. So
-// o["weight"].Mistake(...) means "it is an error to have a weight here".
+// o["weight"].ReportError(...) means "it is an error to have a weight here".
 //
 // Programs that embed recod need only [Problems], which package engine returns for rules that have errors.
 package rules
@@ -73,16 +73,16 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadMonitors(merged["monitors"])
 		l.loadAlarms(merged["alarms"])
 	}
-	var mistakes Problems
+	var errs Problems
 	for _, problem := range report.Problems() {
 		if problem.Warning {
 			warnings = append(warnings, problem)
 		} else {
-			mistakes = append(mistakes, problem)
+			errs = append(errs, problem)
 		}
 	}
-	if len(mistakes) > 0 {
-		return nil, warnings, mistakes
+	if len(errs) > 0 {
+		return nil, warnings, errs
 	}
 	for _, name := range sortedKeys(l.stores) {
 		l.plan.Stores = append(l.plan.Stores, l.stores[name])

@@ -215,7 +215,7 @@ func entryName(from *plan.Expr, otherwise string) string {
 }
 
 // item resolves item.MEMBER in an expression that is evaluated for each of the scene's items.
-func (b *sceneBuilder) item(member string) (variable, *mistake) {
+func (b *sceneBuilder) item(member string) (variable, *expression.Problem) {
 	group := "item"
 	members := b.itemMembers()
 	if name, ok := strings.CutPrefix(member, "scores"); ok && (name == "" || name[0] == '.') {

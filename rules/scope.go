@@ -34,10 +34,7 @@ type scope struct {
 	perItem bool
 }
 
-type (
-	variable = expression.Variable
-	mistake  = expression.Problem
-)
+type variable = expression.Variable
 
 // rowVariable returns a variable that has a value for each item or element. whole marks a number that is an integer.
 func rowVariable(space uint8, t value.Type, whole bool) variable {
@@ -60,7 +57,7 @@ var (
 )
 
 // alreadyReported fails a look-up without a message. It is for a name whose declaration has an error of its own.
-func alreadyReported() (variable, *mistake) { return variable{}, &mistake{} }
+func alreadyReported() (variable, *expression.Problem) { return variable{}, &expression.Problem{} }
 
 // compile compiles the expression at n. It returns nil if n is nil, or if the expression has errors.
 //
@@ -77,9 +74,9 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 		return nil
 	}
 	o.Scope = s
-	p, mistakes := expression.Compile(text, o)
+	p, problems := expression.Compile(text, o)
 	if p == nil {
-		reportExpressionErrors(n, mistakes)
+		reportExpressionErrors(n, problems)
 		return nil
 	}
 	if s.mode == forSource && p.PerRow && !s.perItem {
@@ -97,8 +94,8 @@ func (s scope) compileWith(n *spec.Node, o expression.Options) *plan.Expr {
 
 // reportExpressionErrors reports the errors of the expression at n. If YAML took the end of the expression for a comment, it reports that
 // instead of the resulting syntax error.
-func reportExpressionErrors(n *spec.Node, mistakes []mistake) {
-	for _, m := range mistakes {
+func reportExpressionErrors(n *spec.Node, problems []expression.Problem) {
+	for _, m := range problems {
 		if m.Message == "" || m.Syntax && n.RefuseIfCut() {
 			continue
 		}
@@ -137,7 +134,7 @@ func (s scope) RowID() (variable, bool) {
 }
 
 // Lookup implements [expression.Scope].
-func (s scope) Lookup(name string) (v variable, m *mistake) {
+func (s scope) Lookup(name string) (v variable, m *expression.Problem) {
 	group, member, _ := strings.Cut(name, ".")
 	function, argument, isCall := strings.Cut(strings.TrimSuffix(name, ")"), "(")
 	switch {
@@ -148,7 +145,7 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 	case group == "experiments":
 		v, m = s.experiment(member)
 	case group == "each" && s.mode != forElements:
-		m = &mistake{Message: "there is no each here", Hint: "it is for the key, weight and when of a source that has each"}
+		m = &expression.Problem{Message: "there is no each here", Hint: "it is for the key, weight and when of a source that has each"}
 	case group == "each":
 		v, m = memberOf(group, member, eachMembers)
 	case group == "item":
@@ -164,7 +161,7 @@ func (s scope) Lookup(name string) (v variable, m *mistake) {
 }
 
 // param resolves params.NAME.
-func (s scope) param(name string) (variable, *mistake) {
+func (s scope) param(name string) (variable, *expression.Problem) {
 	members := map[string]variable{}
 	for _, p := range s.plan.Params {
 		if p.Name == name && p.Type == value.AnyType {
@@ -176,7 +173,7 @@ func (s scope) param(name string) (variable, *mistake) {
 }
 
 // item resolves item.MEMBER.
-func (s scope) item(member string) (variable, *mistake) {
+func (s scope) item(member string) (variable, *expression.Problem) {
 	switch s.mode {
 	case forItems:
 		return s.scene.item(member)
@@ -191,11 +188,11 @@ func (s scope) item(member string) (variable, *mistake) {
 }
 
 // notPerItem returns the error for a per-item name in an expression that cannot be evaluated for each item.
-func (s scope) notPerItem(name string) *mistake {
+func (s scope) notPerItem(name string) *expression.Problem {
 	if s.mode == forElements {
-		return &mistake{Message: name + " is per item, and a source with each cannot be", Hint: "use each.id"}
+		return &expression.Problem{Message: name + " is per item, and a source with each cannot be", Hint: "use each.id"}
 	}
-	return &mistake{
+	return &expression.Problem{
 		Message: name + " is per item, but this is about the whole request",
 		Hint:    "item and per-item sources are for only, steps and fields; a condition on items is a filter step",
 	}
@@ -203,13 +200,13 @@ func (s scope) notPerItem(name string) *mistake {
 
 // compiledSource returns the named source, and compiles that source first if necessary. It fails if the expression cannot
 // depend on the source, for example because that would make a cycle.
-func (s scope) compiledSource(name string) (*declaration, *mistake) {
+func (s scope) compiledSource(name string) (*declaration, *expression.Problem) {
 	d := s.sources[name]
 	if d == nil {
-		return nil, &mistake{Message: fmt.Sprintf("unknown name %q", name), Hint: s.hintFor(name)}
+		return nil, &expression.Problem{Message: fmt.Sprintf("unknown name %q", name), Hint: s.hintFor(name)}
 	}
 	if i := slices.Index(s.compiling, name); i >= 0 {
-		return nil, &mistake{
+		return nil, &expression.Problem{
 			Message: "these sources depend on each other: " + strings.Join(s.compiling[i:], " -> ") + " -> " + name,
 			Hint:    "break the cycle",
 		}
@@ -219,9 +216,9 @@ func (s scope) compiledSource(name string) (*declaration, *mistake) {
 	}
 	switch {
 	case !d.compiled || len(s.compiling)+d.depth > limit.SourceDepth:
-		return nil, &mistake{Message: fmt.Sprintf("sources depend on each other more than the limit of %d deep", limit.SourceDepth), Hint: "join some of them"}
+		return nil, &expression.Problem{Message: fmt.Sprintf("sources depend on each other more than the limit of %d deep", limit.SourceDepth), Hint: "join some of them"}
 	case d.Schema == nil: // The source's own error has been reported.
-		return nil, &mistake{}
+		return nil, &expression.Problem{}
 	case d.PerItem && (s.mode == forRequest || s.mode == forElements):
 		return nil, s.notPerItem(name)
 	}
@@ -247,7 +244,7 @@ func (s scope) hintFor(name string) string {
 }
 
 // source resolves SOURCE, or SOURCE.FIELD if the source is a record.
-func (s scope) source(name, field string) (variable, *mistake) {
+func (s scope) source(name, field string) (variable, *expression.Problem) {
 	d, m := s.compiledSource(name)
 	if m != nil {
 		return variable{}, m
@@ -272,9 +269,9 @@ func (s scope) source(name, field string) (variable, *mistake) {
 }
 
 // foundOrFailed resolves found(SOURCE) or failed(SOURCE).
-func (s scope) foundOrFailed(function, name string) (variable, *mistake) {
+func (s scope) foundOrFailed(function, name string) (variable, *expression.Problem) {
 	if strings.Contains(name, ".") {
-		return variable{}, &mistake{Message: function + " takes the name of a source", Hint: "for a param, write params.NAME != nil"}
+		return variable{}, &expression.Problem{Message: function + " takes the name of a source", Hint: "for a param, write params.NAME != nil"}
 	}
 	d, m := s.compiledSource(name)
 	if m != nil {
@@ -288,14 +285,14 @@ func (s scope) foundOrFailed(function, name string) (variable, *mistake) {
 }
 
 // memberOf resolves GROUP.MEMBER among the group's members, or returns an error that suggests a member.
-func memberOf(group, member string, members map[string]variable) (variable, *mistake) {
+func memberOf(group, member string, members map[string]variable) (variable, *expression.Problem) {
 	if v, ok := members[member]; ok {
 		return v, nil
 	}
 	if member == "" {
-		return variable{}, &mistake{Message: fmt.Sprintf("%s needs one of its names: %[1]s.NAME", group), Hint: suggest.Hint("", sortedKeys(members))}
+		return variable{}, &expression.Problem{Message: fmt.Sprintf("%s needs one of its names: %[1]s.NAME", group), Hint: suggest.Hint("", sortedKeys(members))}
 	}
-	return variable{}, &mistake{
+	return variable{}, &expression.Problem{
 		Offset:  utf8.RuneCountInString(group) + 1,
 		Message: fmt.Sprintf("%s has no %q", group, member),
 		Hint:    suggest.Hint(member, sortedKeys(members)),

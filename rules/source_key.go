@@ -96,10 +96,10 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 	if text == "" {
 		n.ReportError("the key is empty", `write key: "prefix_{params.uid}"`)
 	}
-	var mistakes []expression.Problem
-	d.Key, mistakes = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"})
+	var problems []expression.Problem
+	d.Key, problems = expression.CompileTemplate(text, expression.Options{Scope: s, Place: place + ".key"})
 	if d.Key == nil {
-		reportExpressionErrors(n, mistakes)
+		reportExpressionErrors(n, problems)
 		return nil
 	}
 	if len(d.Key.Placeholders) == 0 && strings.Contains(text, "{{") {

@@ -143,7 +143,7 @@ func (b *sceneBuilder) use(n *spec.Node, context stepContext) {
 	b.expanding = b.expanding[:len(b.expanding)-1]
 }
 
-// planReadsAhead sets each stage's Ahead to the per-item sources of the later stages, as far as the first stage that drops
+// planReadsAhead sets each stage's Prefetch to the per-item sources of the later stages, as far as the first stage that drops
 // items. Until then the items stay the same, so reading those sources early saves round trips and reads no extra keys.
 func (b *sceneBuilder) planReadsAhead() {
 	var ahead []*plan.Source

@@ -118,13 +118,13 @@ func (d *declaration) addStorage(s storage) {
 	tier := s.Tier
 	tier.Key = d.Key
 	if text, ok := s.options["key"].Text(); ok {
-		key, mistakes := d.Key.ForTier(text)
+		key, problems := d.Key.ForTier(text)
 		if text == "" {
 			s.options["key"].ReportError("the key is empty", "remove it, to use the source's")
 		}
 		tier.Key = key
 		if key == nil {
-			reportExpressionErrors(s.options["key"], mistakes)
+			reportExpressionErrors(s.options["key"], problems)
 			return
 		}
 	}

@@ -167,7 +167,10 @@ func (c *crashSite) killDaemon(d *daemon) {
 	d.kill()
 	if d.ProcessState.Exited() {
 		c.Errorf("the daemon ended by itself:\n%s", &d.log)
-	} else if n.DaemonsKilled++; d.public == "" {
+		return
+	}
+	n.DaemonsKilled++
+	if d.public == "" {
 		n.DaemonsKilledStarting++
 	}
 }

@@ -19,8 +19,8 @@ type Bench struct {
 	metrics  *metrics.Set
 	requests []runner.Input
 
-	// Trouble is the cause of the first degraded or refused page.
-	Trouble error
+	// FirstFailure is the cause of the first degraded or refused page.
+	FirstFailure error
 }
 
 // Connect returns a Bench with no requests, once the stores answer. The Bench uses no shared cache.
@@ -60,11 +60,11 @@ func (b *Bench) ask(ctx context.Context, in runner.Input, o *Outcomes) {
 	o.Items += len(result.Items)
 	if err != nil {
 		o.Refused++
-		b.Trouble = cmp.Or(b.Trouble, err)
+		b.FirstFailure = cmp.Or(b.FirstFailure, err)
 	}
 	if len(result.Degraded) > 0 {
 		o.Degraded++
-		b.Trouble = cmp.Or[error](b.Trouble, &result.Degraded[0])
+		b.FirstFailure = cmp.Or[error](b.FirstFailure, &result.Degraded[0])
 	}
 	if result.Short {
 		o.Short++

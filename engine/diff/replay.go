@@ -29,8 +29,8 @@ type Answer struct {
 	Err error
 }
 
-// Trouble returns why the request was refused, or else the first failure that degraded the page, or nil.
-func (a Answer) Trouble() error {
+// Failure returns why the request was refused, or else the first failure that degraded the page, or nil.
+func (a Answer) Failure() error {
 	if len(a.Degraded) > 0 {
 		return &a.Degraded[0]
 	}

@@ -99,9 +99,9 @@ func New() *Set {
 		TooLarge: counter("recod_cache_too_large_total", "Values served but not cached, for their size.", sourceLabel, tierLabel),
 		Reloads:  counter("recod_reloads_total", "Reloads of the rules, by result: ok or failed.", resultLabel),
 		ReloadOK: prometheus.NewGauge(prometheus.GaugeOpts{
-			Name: "recod_last_reload_successful", Help: "0 while the rule files differ from the rules in force, for their mistakes.",
+			Name: "recod_last_reload_successful", Help: "0 if the last reload failed, so that the rule files differ from the active rules.",
 		}),
-		Rules: gauge("recod_rules_info", "The digest of the rules in force.", "digest"),
+		Rules: gauge("recod_rules_info", "The digest of the active rules.", "digest"),
 
 		Fills: counter("recod_cache_fills_total",
 			"Values offered to a shared cache, by result: stored, overtaken, dropped or failure.", sourceLabel, tierLabel, resultLabel),

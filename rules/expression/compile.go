@@ -94,9 +94,9 @@ func Compile(text string, o Options) (*Program, []Problem) {
 	if budget < 0 {
 		return nil, []Problem{tooManyNodes}
 	}
-	variables, mistakes := resolve(&tree.Node, o.Scope, config)
-	if len(mistakes) > 0 {
-		return nil, mistakes
+	variables, problems := resolve(&tree.Node, o.Scope, config)
+	if len(problems) > 0 {
+		return nil, problems
 	}
 	declare(config, variables)
 	if _, err := checker.Check(tree, config); err != nil {
@@ -111,9 +111,9 @@ func Compile(text string, o Options) (*Program, []Problem) {
 		o.Want = value.ListType
 	}
 	c := &compiler{lowered: l, vmOnly: o.vmOnly}
-	root, mistake := c.root(tree.Node, o.Want, o.KeepNil)
-	if mistake != nil {
-		return nil, []Problem{*mistake}
+	root, problem := c.root(tree.Node, o.Want, o.KeepNil)
+	if problem != nil {
+		return nil, []Problem{*problem}
 	}
 	if c.err != nil {
 		return nil, []Problem{describeError(c.err, false)}

@@ -38,7 +38,7 @@ var typeHints = []struct{ part, hint string }{
 	{"", "check the types; int(X), float(X) and string(X) convert"},
 }
 
-// describeError turns an error from expr's parser (if syntax is true) or checker into a Mistake with a hint.
+// describeError turns an error from expr's parser (if syntax is true) or checker into a Problem with a hint.
 func describeError(err error, syntax bool) Problem {
 	m := Problem{Message: err.Error(), Syntax: syntax}
 	if located, ok := errors.AsType[*file.Error](err); ok {

@@ -67,9 +67,9 @@ func (w *world) machine() *Machine {
 func (w *world) compile(t *testing.T, text string, o Options) *Program {
 	t.Helper()
 	o.Scope = w
-	p, mistakes := Compile(text, o)
+	p, problems := Compile(text, o)
 	if p == nil {
-		t.Fatalf("%s: %+v", text, mistakes)
+		t.Fatalf("%s: %+v", text, problems)
 	}
 	return p
 }

@@ -160,9 +160,9 @@ func TestTemplates(t *testing.T) {
 		`{params.uid}_{""}`:                 "",
 	} {
 		w := smallWorld()
-		template, mistakes := CompileTemplate(source, Options{Scope: w})
+		template, problems := CompileTemplate(source, Options{Scope: w})
 		if template == nil {
-			t.Fatalf("%s: %+v", source, mistakes)
+			t.Fatalf("%s: %+v", source, problems)
 		}
 		got := w.machine().KeyParts(template, w, 1, OneRow).Texts[0]
 		if got != "" {

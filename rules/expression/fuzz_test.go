@@ -15,8 +15,8 @@ func FuzzTemplate(f *testing.F) {
 		"hot", "u_{params.uid}", "{params.n}/{params.n / 4}/{true}.", "{{{params.uid}}}", `x{params.missing ?? "}"}`,
 		"视{`}`}频", `a{ {"a": "b"}.a }`, "{len(filter(hot, # in history))}",
 	} {
-		if _, mistakes := CompileTemplate(text, Options{Scope: smallWorld()}); mistakes != nil {
-			f.Errorf("the seed %q is refused: %+v", text, mistakes)
+		if _, problems := CompileTemplate(text, Options{Scope: smallWorld()}); problems != nil {
+			f.Errorf("the seed %q is refused: %+v", text, problems)
 		}
 		f.Add(text)
 	}
@@ -28,13 +28,13 @@ func FuzzTemplate(f *testing.F) {
 			return
 		}
 		w := smallWorld()
-		template, mistakes := CompileTemplate(text, Options{Scope: w})
-		if (template == nil) == (mistakes == nil) {
-			t.Fatalf("got %+v with the mistakes %+v", template, mistakes)
+		template, problems := CompileTemplate(text, Options{Scope: w})
+		if (template == nil) == (problems == nil) {
+			t.Fatalf("got %+v with the problems %+v", template, problems)
 		}
-		for _, m := range mistakes {
+		for _, m := range problems {
 			if m.Message == "" || m.Offset < 0 || m.Offset > utf8.RuneCountInString(text) {
-				t.Errorf("a mistake is empty, or outside the text: %+v", m)
+				t.Errorf("a problem is empty, or outside the text: %+v", m)
 			}
 		}
 		if template == nil {
@@ -56,8 +56,8 @@ func FuzzTemplate(f *testing.F) {
 	})
 }
 
-// FuzzCanSpell compares the matching of keys with a regular expression.
-func FuzzCanSpell(f *testing.F) {
+// FuzzCanProduce compares the matching of keys with a regular expression.
+func FuzzCanProduce(f *testing.F) {
 	f.Add("v_", "/", "!", "v_a/b!")
 	f.Add("", "", "", "ab")
 	f.Add("a", "aa", "a", "aaaaa")

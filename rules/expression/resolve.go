@@ -27,7 +27,7 @@ type resolver struct {
 	callees   map[ast.Node]bool // the identifiers that name functions
 	lets      map[string]bool   // the names that let declares
 	variables []Variable
-	mistakes  []Problem
+	problems  []Problem
 }
 
 // resolve replaces each name in the tree by the number of its variable.
@@ -35,7 +35,7 @@ func resolve(root *ast.Node, scope Scope, config *conf.Config) ([]Variable, []Pr
 	r := &resolver{scope: scope, config: config, callees: map[ast.Node]bool{}, lets: map[string]bool{}}
 	ast.Walk(root, visitor(r.joinNames))
 	ast.Walk(root, visitor(r.lookUp))
-	return r.variables, r.mistakes
+	return r.variables, r.problems
 }
 
 // joinNames turns params.uid, or found(video), into a single identifier. It also rejects a let that hides a name, and a
@@ -52,7 +52,7 @@ func (r *resolver) joinNames(slot *ast.Node) {
 	case *ast.CallNode:
 		r.joinCall(slot, n)
 	case *ast.VariableDeclaratorNode:
-		if _, mistake := r.scope.Lookup(n.Name); mistake == nil || r.scope.Group(n.Name) {
+		if _, problem := r.scope.Lookup(n.Name); problem == nil || r.scope.Group(n.Name) {
 			r.report(n, fmt.Sprintf("%q is in use", n.Name), "give the variable another name")
 		}
 		r.lets[n.Name] = true
@@ -98,17 +98,17 @@ func (r *resolver) lookUp(slot *ast.Node) {
 	if !ok || r.callees[n] || r.lets[n.Value] {
 		return
 	}
-	v, mistake := r.scope.Lookup(n.Value)
-	if mistake != nil {
-		mistake.Offset += n.Location().From
-		r.mistakes = append(r.mistakes, *mistake)
+	v, problem := r.scope.Lookup(n.Value)
+	if problem != nil {
+		problem.Offset += n.Location().From
+		r.problems = append(r.problems, *problem)
 		return
 	}
 	n.Value = variablePrefix + strconv.Itoa(intern(&r.variables, v))
 }
 
 func (r *resolver) report(n ast.Node, message, hint string) {
-	r.mistakes = append(r.mistakes, Problem{Offset: n.Location().From, Message: message, Hint: hint})
+	r.problems = append(r.problems, Problem{Offset: n.Location().From, Message: message, Hint: hint})
 }
 
 // intern returns the number of v, adding it to variables if it is new.

@@ -17,19 +17,19 @@ type Template struct {
 
 // CompileTemplate compiles a key template. {{ and }} stand for literal braces.
 func CompileTemplate(text string, o Options) (*Template, []Problem) {
-	literals, placeholders, mistakes := splitTemplate(text)
+	literals, placeholders, problems := splitTemplate(text)
 	t := &Template{Text: text, Literals: literals}
 	for _, p := range placeholders {
 		program, inner := compilePlaceholder(p.text, o)
 		for _, m := range inner {
 			m.Offset += p.offset
-			mistakes = append(mistakes, m)
+			problems = append(problems, m)
 		}
 		t.Placeholders = append(t.Placeholders, program)
 		o.Place += "+" // so that each placeholder draws its own random numbers
 	}
-	if len(mistakes) > 0 {
-		return nil, mistakes
+	if len(problems) > 0 {
+		return nil, problems
 	}
 	return t, nil
 }
@@ -37,9 +37,9 @@ func CompileTemplate(text string, o Options) (*Template, []Problem) {
 // ForTier compiles a tier's own key: a template with the same key parts as t, but another prefix and suffix. text must
 // contain either {key}, which stands for all of t, or exactly what t has from its first placeholder to its last.
 func (t *Template) ForTier(text string) (*Template, []Problem) {
-	literals, placeholders, mistakes := splitTemplate(text)
-	if mistakes != nil {
-		return nil, mistakes
+	literals, placeholders, problems := splitTemplate(text)
+	if problems != nil {
+		return nil, problems
 	}
 	other := &Template{Text: text, Literals: literals, Placeholders: t.Placeholders}
 	last := len(t.Placeholders)
@@ -120,14 +120,14 @@ func placeholderLength(runes []rune) int {
 
 func compilePlaceholder(text string, o Options) (*Program, []Problem) {
 	o.InferList = true
-	p, mistakes := Compile(text, o)
+	p, problems := Compile(text, o)
 	if p != nil && slices.Contains([]value.Type{value.ListType, value.VectorType, value.TimeType}, p.Type) {
 		return nil, []Problem{{
 			Message: fmt.Sprintf("a key cannot hold a %s", p.Type),
 			Hint:    `use text or a number; to read one key per id, give the source an "each"`,
 		}}
 	}
-	return p, mistakes
+	return p, problems
 }
 
 // Key returns the whole key for a key part, which is the text from the first placeholder to the last. A template with

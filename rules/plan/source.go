@@ -37,7 +37,7 @@ type Source struct {
 
 	// LocalCache is the local cache, in this process. It is the first tier, and is nil if the source has no local cache.
 	LocalCache *Cache
-	// SharedCaches are the caches in network stores, which are read after Cache, in order.
+	// SharedCaches are the caches in network stores, which are read after LocalCache, in order.
 	SharedCaches []*Cache
 	// Storage are the tiers that hold the data itself, which are read after the caches, in order.
 	Storage []*Tier

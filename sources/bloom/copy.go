@@ -46,7 +46,7 @@ type Copy struct {
 	fetched   map[int]fetchedShard // by shard number
 	fetchedOf string               // the id of the generation that fetched belongs to
 	polls     int
-	trouble   string // the error that was last logged
+	lastError string // the error that was last logged
 }
 
 type fetchedShard struct {
@@ -209,16 +209,16 @@ func (c *Copy) report(ctx context.Context, err error) {
 	} else {
 		c.usable.Set(0)
 	}
-	trouble := ""
+	cause := ""
 	if err != nil {
-		trouble = err.Error()
+		cause = err.Error()
 	}
 	switch {
-	case trouble == c.trouble || ctx.Err() != nil:
-	case trouble == "":
+	case cause == c.lastError || ctx.Err() != nil:
+	case cause == "":
 		c.logger.Info("a Bloom filter is in use")
 	default:
-		c.logger.Warn("a Bloom filter lets reads through to storage; see `recod bloom status`", "cause", trouble)
+		c.logger.Warn("a Bloom filter lets reads through to storage; see `recod bloom status`", "cause", cause)
 	}
-	c.trouble = trouble
+	c.lastError = cause
 }

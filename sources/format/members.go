@@ -30,7 +30,7 @@ func (f Format) decodeMembers(schema *value.Schema, members []store.Member) (*va
 			return parseValue(field.Type, members[at].Value)
 		})
 	}
-	// Drop the EmptyMark. The members are copied, since they belong to the caller.
+	// Drop the EmptyPlaceholder. The members are copied, since they belong to the caller.
 	if at := slices.IndexFunc(members, func(m store.Member) bool { return m.Name == "" }); at >= 0 {
 		members = slices.Concat(members[:at], members[at+1:])
 	}

@@ -99,14 +99,14 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 	report = benchReport{Scene: scene.Name, Rules: p.Digest, Cold: b.Run(ctx, 1, 0)}
 	report.Warm = b.Run(ctx, max(f.passes, 1), f.duration)
 	if report.Cold.Items+report.Warm.Items == 0 { // empty pages would look misleadingly fast
-		if b.Trouble != nil {
-			return report, fmt.Errorf("no request gave any item, and the first trouble is: %w", b.Trouble)
+		if b.FirstFailure != nil {
+			return report, fmt.Errorf("no request gave any item, and the first failure was: %w", b.FirstFailure)
 		}
 		return report, fmt.Errorf("no request gave any item: is the data in %s?", a.dataDir)
 	}
 	report.Breakdown = b.Breakdown(ctx, report.Warm.Passes)
-	if b.Trouble != nil {
-		a.notef("note: the first trouble is: %v", b.Trouble)
+	if b.FirstFailure != nil {
+		a.notef("note: the first failure was: %v", b.FirstFailure)
 	}
 	return report, nil
 }

@@ -140,7 +140,7 @@ func TestBenchCountsPagesThatAreDegradedOrRefused(t *testing.T) {
 		"merge: sum", `steps: [filter: item.id != optional, filter: item.id != needed]`,
 	).Replace(siteRules))
 	r, notes := s.bench("home?uid=7\nhome?uid=8\nhome?uid=9\n", "--passes", "2")
-	if r.Warm.Degraded != 2 || r.Warm.Refused != 2 || !strings.Contains(notes, "the first trouble is") || !strings.Contains(notes, "optional") {
+	if r.Warm.Degraded != 2 || r.Warm.Refused != 2 || !strings.Contains(notes, "the first failure was") || !strings.Contains(notes, "optional") {
 		t.Errorf("%+v\n%s", r.Warm.Outcomes, notes)
 	}
 	if status, _, stderr := s.run("home?uid=9", "bench", "home", "--requests", "-", "--passes", "1"); status != 1 || !strings.Contains(stderr, "needed") {

@@ -104,9 +104,9 @@ func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 	}
 	a.printf("%s, in %s", f.Name, f.Store.Name)
 	rows := [][]string{{"state", "in use"}}
-	trouble := status.Unused
-	if trouble != "" {
-		rows[0][1] = "not in use: " + trouble
+	reason := status.Unused
+	if reason != "" {
+		rows[0][1] = "not in use: " + reason
 	}
 	if !status.Built.IsZero() {
 		age := ago(status.Built)
@@ -121,24 +121,24 @@ func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 			[]string{"error rate", fmt.Sprintf("about %s; error_rate is %s", percent(status.ErrorRate), percent(f.ErrorRate))})
 	}
 	if status.Resized {
-		trouble = "it was built for another capacity or error_rate"
+		reason = "it was built for another capacity or error_rate"
 	} else if status.ErrorRate > 2*f.ErrorRate && status.Members > f.Capacity {
-		trouble = "it is past its capacity, so raise that first"
+		reason = "it is past its capacity, so raise that first"
 	}
 	if status.Lost > 0 {
-		trouble = "its store has lost part of it"
+		reason = "its store has lost part of it"
 		rows = append(rows, []string{"lost", plural(status.Lost, "shard") + ", whose keys are all let through"})
 	}
 	for _, s := range status.Uncovered {
-		trouble = "it does not cover every source"
+		reason = "it does not cover every source"
 		rows = append(rows, []string{"not covered", s.Name + ", whose storage was not part of the last rebuild"})
 	}
 	if !status.Building.IsZero() {
 		rows = append(rows, []string{"rebuild", "began " + ago(status.Building) + ", and has not finished"})
 	}
 	a.table("  ", rows)
-	if trouble != "" {
-		return fmt.Errorf("%s needs `recod bloom rebuild %[1]s`: %s", f.Name, trouble)
+	if reason != "" {
+		return fmt.Errorf("%s needs `recod bloom rebuild %[1]s`: %s", f.Name, reason)
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func TestTheConsole(t *testing.T) {
 	b.await("#live-page .gone", "gone")
 	b.await("#draft-page b", "<b>C</b>")
 	b.editDraft("[history,", "[histroy,")
-	b.await("#lines [data-line='16'].mistaken", `unknown name "histroy"`)
+	b.await("#lines [data-line='16'].invalid", `unknown name "histroy"`)
 	b.await("#problems", `site.yaml:16:13 unknown name "histroy" did you mean "history"?`)
 	if got := d.page("home?uid=7"); got != "a c" {
 		t.Errorf("beside a draft the page is %q", got)

@@ -97,7 +97,7 @@ func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]stri
 	}
 	keyParts, err := finder.keyParts(ctx, values)
 	if err == nil && len(keyParts) == 0 {
-		return nil, fmt.Errorf("nothing was deleted: these params leave the key %q unfilled", s.Key.Text)
+		return nil, fmt.Errorf("nothing was deleted: the key %q has a placeholder that these params give no value", s.Key.Text)
 	}
 	return keyParts, err
 }

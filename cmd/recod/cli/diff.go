@@ -124,10 +124,10 @@ func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map
 		}
 		for i, answer := range answers {
 			subject := [...]string{"old", "new"}[i] + " " + scene
-			if trouble := answer.Trouble(); trouble != nil && !noted[subject] {
+			if failure := answer.Failure(); failure != nil && !noted[subject] {
 				bar.clear()
 				noted[subject] = true
-				a.notef("note: the first trouble with the %s is: %v", subject, trouble)
+				a.notef("note: the first failure with the %s was: %v", subject, failure)
 			}
 		}
 		if tallies[scene] == nil {

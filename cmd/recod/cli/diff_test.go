@@ -55,7 +55,7 @@ home: 4 of 4 pages change (100.0%): 0 only in order, and 0 get shorter. They ove
 		{someRequests, reversed, "--min-overlap 90%", "overlap by 87.5%, and --min-overlap is 90%", 1},
 		{someRequests, reversed, "--json", `"changed":2,"reordered":1,"shorter":0,"overlap":0.875,"short":{"old":3,"new":3}`, 0},
 		{someRequests, stricter, "--max-shorter 10%", "50.0% of the pages of home get shorter", 1},
-		{someRequests, stricter, "", "the first trouble with the new home is: param uid is required", 0},
+		{someRequests, stricter, "", "the first failure with the new home was: param uid is required", 0},
 		{someRequests, reversed, "--max-changed 0.2", "write 0.2% or 20%", 2},
 		{"home\nhom\n", reversed, "", `standard input:2: unknown scene "hom"`, 1},
 		{"uid,skip\n", reversed, "", "standard input:1: it is not a request", 1},

@@ -64,7 +64,7 @@ func (in *inspection) run(ctx context.Context, command []string) error {
 	if err != nil {
 		return fmt.Errorf("%s cannot be used: %w", command[0], err)
 	}
-	in.printDescription(command[0], d.Key, p)
+	in.printDescription(command[0], p)
 	call, err := in.sample(p)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-func (in *inspection) printDescription(file, _ string, p *host.Plugin) {
+func (in *inspection) printDescription(file string, p *host.Plugin) {
 	in.printf("%s is a %s plugin, for version %d of the ABI\nsha256 %s\n", file, p.KindName, abi.Version, p.Digests[0])
 	if p.About != "" {
 		in.printf("%s\n", show(strings.Join(strings.Fields(p.About), " ")))
@@ -38,7 +38,7 @@ func (in *inspection) printDescription(file, _ string, p *host.Plugin) {
 	}
 	in.table("", rows)
 	if p.PerItem {
-		in.printf("per_item: it takes the items in any order, and reorders them only by scoring them")
+		in.printf("per_item: it accepts the items in any order, and reorders them only by scoring them")
 	}
 	in.printf("")
 }

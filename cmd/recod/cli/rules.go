@@ -69,7 +69,7 @@ func (a *app) withStores(p *plan.Plan, do func(*plan.Plan, *tier.Lease) error) e
 // createStore is the PreRun of a command that writes data. It lets the command create the embedded store.
 func (a *app) createStore(*cobra.Command, []string) { a.ifMissing = store.Create }
 
-// createStoreOnWrite is like creating, but the store is created only at the first write. So a command that refuses its input
+// createStoreOnWrite is like createStore, but the store is created only at the first write. So a command that refuses its input
 // leaves no empty store behind.
 func (a *app) createStoreOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }
 

@@ -20,7 +20,7 @@ tests:
         up: {title: Up}
     expect: {ids: [aliens, coco, heat, jaws], fields: {coco: {because: up}}}
 
-  a stranger gets what is popular:
+  an anonymous visitor gets what is popular:
     scene: for_you
     params: {uid: 2}
     data: *site

@@ -42,7 +42,7 @@ scenes:
       - learned
       - {from: like_recent, take: 50, weight: 0.8}
 
-    # Read only if the page is short, as it is for strangers and dirty users.
+    # Read only if the page is short, as it is for anonymous visitors and dirty users.
     fallback: [hot]
     never: [history, dirty_videos, params.skip]
 

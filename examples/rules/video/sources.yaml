@@ -20,8 +20,8 @@ sources:
   by_uid: {type: text, key: "uid_{params.uid}", tiers: identity}
   by_cookie: {type: text, key: "yyid_{params.yyid}", tiers: identity}
 
-  # A source with a value reads nothing itself. For a stranger ukey is nil, and so
-  # every source below that has it in its key is absent.
+  # A source with a value reads nothing itself. For an anonymous visitor ukey is nil,
+  # so every source below that has it in its key is absent.
   ukey:
     value: by_passport ?? by_uid ?? by_cookie
 

@@ -59,7 +59,7 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 		if problems[0].Path != "" {
 			first = fmt.Sprintf("%s:%d: %s", problems[0].Path, problems[0].Line, first)
 		}
-		t.add(reloadFailed, "", "the rules %s stay in force, since the files were refused: %s", rules.Plan.Digest, first)
+		t.add(reloadFailed, "", "the rules %s stay active, since the files were refused: %s", rules.Plan.Digest, first)
 	}
 	return t
 }

@@ -85,8 +85,8 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 		q.Draft = append(q.Draft, rules.File{Path: file.Path, Data: []byte(file.Text)})
 	}
 	x, err := a.engine.Explain(r.Context(), q)
-	if mistakes, ok := errors.AsType[rules.Problems](err); ok {
-		answer(w, r, map[string]any{"mistakes": explain.ProblemsOf(mistakes)}, nil)
+	if problems, ok := errors.AsType[rules.Problems](err); ok {
+		answer(w, r, map[string]any{"errors": explain.ProblemsOf(problems)}, nil)
 	} else if err != nil {
 		answer(w, r, nil, err)
 	} else {

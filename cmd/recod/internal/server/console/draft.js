@@ -68,17 +68,17 @@ export const compare = latestOnly(async (isStale, latest = asked) => {
   asked = latest;
   if (!asked || byId("draft").hidden) return;
   const draft = files.map(({ path, text }) => ({ path, text }));
-  const answer = await call("explain", { ...asked.inquiry, draft }).catch((error) => ({ mistakes: [{ message: error.message }] }));
+  const answer = await call("explain", { ...asked.inquiry, draft }).catch((error) => ({ errors: [{ message: error.message }] }));
   if (isStale()) return;
-  problems = answer.mistakes ?? answer.draft.warnings;
+  problems = answer.errors ?? answer.draft.warnings;
   if (answer.draft) onChecked(answer.draft);
   drawFiles();
-  byId("draft-page").classList.toggle("outdated", Boolean(answer.mistakes));
+  byId("draft-page").classList.toggle("outdated", Boolean(answer.errors));
   const before = asked.answer.items ?? [];
   const after = answer.items ?? [];
-  if (answer.mistakes) {
+  if (answer.errors) {
     drawPage(byId("live-page"), asked.answer);
-    show(byId("draft-facts"), html("span", { class: "bad" }, plural(problems.length, "mistake")));
+    show(byId("draft-facts"), html("span", { class: "bad" }, plural(problems.length, "error")));
     return;
   }
   drawPage(byId("live-page"), asked.answer, { other: after, missing: "gone" });

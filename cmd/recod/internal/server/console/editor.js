@@ -24,7 +24,7 @@ function syncScroll() {
 export function drawLines(problems) {
   show(byId("lines"), byId("text").value.split("\n").map((line, i) => {
     const here = problems.filter((problem) => problem.line === i + 1);
-    const mark = here.length === 0 ? undefined : here.every((problem) => problem.warning) ? "warned" : "mistaken";
+    const mark = here.length === 0 ? undefined : here.every((problem) => problem.warning) ? "warned" : "invalid";
     return html("div", { class: mark, "data-line": i + 1 }, coloured(line), here.length > 0 && html("em", {}, here[0].message));
   }));
   syncScroll();
