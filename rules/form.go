@@ -18,20 +18,20 @@ func sections(catalog plan.Catalog) []spec.Option {
 		return spec.Option{Name: name, Is: spec.MapOf(form), Doc: doc}
 	}
 	return []spec.Option{
-		named("params", "what a request may carry", spec.ShortObject("param", paramOptions)),
-		named("stores", "where data is kept", storesForm(catalog)),
-		named("tiers", "lists of tiers, for sources to name", tiers),
-		{Name: "defaults", Is: spec.Object("defaults", withForm(defaultOptions, "tiers", tiers)), Doc: "the tiers of sources that name none, and what holds in every scene"},
-		named("blooms", "Bloom filters", spec.Object("Bloom filter", bloomOptions)),
-		named("sources", "data that expressions can name", spec.Object("source", withForm(withForm(sourceOptions(), "tiers", tiers), "build", buildForm(catalog)))),
-		named("experiments", "splits of the requests between arms", spec.Object("experiment", experimentOptions)),
+		named("params", "the values that a request may carry, such as the user's id", spec.ShortObject("param", paramOptions)),
+		named("stores", "the caches and databases that hold the data", storesForm(catalog)),
+		named("tiers", "named lists of tiers, which a source can use by name", tiers),
+		{Name: "defaults", Is: spec.Object("defaults", withForm(defaultOptions, "tiers", tiers)), Doc: "default tiers for all sources, and block lists and conditions for all scenes"},
+		named("blooms", "Bloom filters, which save reads of keys that do not exist", spec.Object("Bloom filter", bloomOptions)),
+		named("sources", "the data that expressions can use, by name", spec.Object("source", withForm(withForm(sourceOptions(), "tiers", tiers), "build", buildForm(catalog)))),
+		named("experiments", "A/B tests, each of which splits the requests between its arms", spec.Object("experiment", experimentOptions)),
 		named("plugins", "ranking code of your own", pluginsForm(catalog)),
-		named("steps", "lists of steps, for scenes to use", steps),
-		named("scenes", "the kinds of page", spec.Object("scene", withForm(sceneOptions, "steps", steps))),
-		named("events", "what callers can report", spec.Object("event", eventOptions(catalog))),
-		named("tests", "requests, with data and what to expect", spec.Object("test", testOptions)),
-		named("monitors", "requests that a daemon makes of itself", spec.Object("monitor", monitorOptions)),
-		{Name: "alarms", Is: spec.Object("alarms", alarmOptions), Doc: "when a daemon raises an alarm, and whom it tells"},
+		named("steps", "named lists of steps, which a scene can run with use", steps),
+		named("scenes", "the kinds of page that recod serves, such as a home page", spec.Object("scene", withForm(sceneOptions, "steps", steps))),
+		named("events", "the live events that callers can send, such as a watch", spec.Object("event", eventOptions(catalog))),
+		named("tests", "the cases that recod test runs: each has a request, its data and the expected page", spec.Object("test", testOptions)),
+		named("monitors", "requests that each daemon sends to itself regularly, to check its health", spec.Object("monitor", monitorOptions)),
+		{Name: "alarms", Is: spec.Object("alarms", alarmOptions), Doc: "when a daemon raises an alarm, and where it sends the alarm"},
 	}
 }
 

@@ -14,14 +14,14 @@ import (
 // keySource is the kind of source that reads a key from its tiers. It is the only kind that is stored.
 var keySource = sourceKind{
 	options: []spec.Option{
-		{Name: "key", Doc: "the template of the key to read"},
+		{Name: "key", Doc: "the key to read, which may have placeholders such as {params.uid}"},
 		{Name: "fields", Is: spec.MapOf(spec.ShortObject("field", fieldOptions)), Doc: "the fields of a record"},
 		{Name: "each", Is: spec.Expression, Doc: "a list; the source reads one key for each element, and merges the lists that it finds"},
-		{Name: "weight", Is: spec.Expression, Doc: "with each, the weight of each element's list"},
+		{Name: "weight", Is: spec.Expression, Doc: "for a source that has each: a number that multiplies the scores of each element's list"},
 		{Name: "tiers", Doc: "the stores to read, nearest first"},
 		{Name: "absent_ttl", Is: spec.Duration, Doc: "how long a cache remembers that a key does not exist"},
 		{Name: "stale", Is: spec.Duration, Doc: "how long past its ttl a cached value may still be served"},
-		{Name: "bloom", Is: spec.Name, Doc: "a Bloom filter to ask before reading storage"},
+		{Name: "bloom", Is: spec.Name, Doc: "the name of a Bloom filter, which saves reading storage for keys that do not exist"},
 		{Name: "timeout", Is: spec.Duration, Doc: "how long a request waits for the source"},
 		{Name: "optional", Is: spec.Flag, Doc: "true lets a block list whose key has no placeholder be absent; it then counts as empty"},
 		{Name: "build", Doc: "how recod build makes the source from a watch log"},

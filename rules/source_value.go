@@ -8,7 +8,7 @@ import (
 
 // valueSource is the kind of source that is an expression over other sources.
 var valueSource = sourceKind{
-	options: []spec.Option{{Name: "value", Is: spec.Expression, Doc: "an expression over other sources, instead of a key"}},
+	options: []spec.Option{{Name: "value", Is: spec.Expression, Doc: "an expression that computes the source from params and other sources; use it instead of key"}},
 	compile: compileValue,
 }
 

@@ -28,7 +28,7 @@ var onErrors = spec.OneOf("degrade", "fail")
 // sourceOptions returns every key that a source can have.
 func sourceOptions() []spec.Option {
 	types := spec.OneOfTypes(appendNew(slices.Clone(storedTypes), computedTypes...)...)
-	options := []spec.Option{{Name: "type", Is: types, Doc: "what the source holds; number and time need a value, and record needs a key"}}
+	options := []spec.Option{{Name: "type", Is: types, Doc: "the type of the source's data; a number or a time must be computed with value, and a record must be read with key"}}
 	for _, kind := range sourceKinds {
 		options = append(options, kind.options...)
 	}

@@ -14,8 +14,8 @@ import (
 
 var prependKind = plan.ActionKind{
 	Options: []spec.Option{
-		{Name: "prepend", Is: spec.Name, Doc: "the list source that gets the event's item at its front"},
-		{Name: "keep", Is: spec.Whole, Doc: "how many entries that list keeps; by default as many as its build does, or else all, up to the limit of a list"},
+		{Name: "prepend", Is: spec.Name, Doc: "the name of a list source; the event adds its item to the front of that list"},
+		{Name: "keep", Is: spec.Whole, Doc: "the most entries that the list keeps; by default the keep of the list's build, or else the limit on the length of any list"},
 	},
 	Configure: configurePrepend,
 }
