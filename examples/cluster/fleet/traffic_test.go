@@ -64,16 +64,21 @@ func (t *traffic) during(drill func()) string {
 	skipped := make(chan int)
 	go func() { skipped <- paced(ctx, perSecond, func(i int, _ time.Time) { t.send(i) }) }()
 	func() {
-		defer func() { stop(); t.failed += <-skipped }()
+		// Failed requests often explain why a drill stopped early, so they are reported then too.
+		defer func() {
+			stop()
+			skips := <-skipped
+			t.failed += skips
+			if t.failed > 0 || t.reads == 0 || t.events == 0 {
+				t.b.Errorf("%d requests failed, of %d; the first: %s", t.failed, t.reads+t.events, t.firstFailure)
+			}
+		}()
 		drill()
 	}()
-	if t.failed > 0 || t.reads == 0 || t.events == 0 {
-		t.b.Errorf("%d requests failed, of %d; the first: %s", t.failed, t.reads+t.events, t.firstFailure)
-	}
 	return fmt.Sprintf("%d reads, %d events, %d failed", t.reads, t.events, t.failed)
 }
 
-// send makes one request in six an event, and one in twenty the read of a stranger. Half the events are of a
+// send makes one request in six an event, and one in twenty the read of a new user. Half the events are of a
 // few users, so that writes race.
 func (t *traffic) send(i int) {
 	user := rand.N(drillUsers)
