@@ -60,8 +60,8 @@ func (a admin) refuseCrossSite(next http.Handler) http.Handler {
 			return
 		}
 		// By DNS rebinding, a site can point its own name at 127.0.0.1 and pass as same-origin. So with no token,
-		// only loopback names are served. Scrapers are not browsers, and may reach metrics and profiles by any name.
-		scraper := (r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path, "/debug/")) && !strings.HasPrefix(r.UserAgent(), "Mozilla/")
+		// only loopback names are served. A metrics scraper is not a browser, and may use any name.
+		scraper := r.URL.Path == "/metrics" && !strings.HasPrefix(r.UserAgent(), "Mozilla/")
 		if a.token == "" && !scraper && !isDirect(r) {
 			problem(w, http.StatusForbidden, "with no token set, the admin listener answers only to localhost or a loopback address, and not through a proxy")
 			return

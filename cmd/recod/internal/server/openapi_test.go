@@ -165,6 +165,7 @@ func TestANameThatIsPointedAtLoopbackGetsNothing(t *testing.T) {
 		{"http://rebound.example/console/api/rules", "", "", 403},
 		{"http://rebound.example/v1/explain/home", "", "", 403},
 		{"http://rebound.example/metrics", "Mozilla/5.0", "", 403},
+		{"http://node1.example/debug/pprof/", "curl/8", "", 403},
 		{"http://node1.example/metrics", "Prometheus/3", "", 200},
 		{"http://node1.example/v1/explain/home", "Mozilla/5.0", "s3cret", 200},
 		{"http://[::1]:8081/v1/explain/home", "Mozilla/5.0", "", 200},
