@@ -161,5 +161,8 @@ func (a *app) verifyKeys(ctx context.Context, o *migration.Operator, f migrateFl
 	tally, err := o.Verify(ctx, f.pace(bar, "verifying"), f.skipHashed)
 	bar.clear()
 	a.printTally(tally, "missing from "+tally.Other, "different", "copy --prune would delete them", "load their sources again, or give --skip-hashed")
+	if errors.Is(err, migration.ErrDiffer) && tally.Missing.Count+tally.Unequal.Count > 0 {
+		return fmt.Errorf("%w; run copy, and then verify again", err)
+	}
 	return err
 }
