@@ -13,7 +13,7 @@ import (
 
 var bloomOptions = []spec.Option{
 	{Name: "store", Is: spec.Name, Doc: "the name of the store that holds the filter", Required: true},
-	{Name: "capacity", Is: spec.Whole, Doc: "how many distinct keys the filter is sized for", Required: true},
+	{Name: "capacity", Is: spec.Whole, Doc: "how many members the filter is sized for; a member is the value of a key's placeholder, such as a user id", Required: true},
 	{Name: "error_rate", Is: spec.Number, Doc: "the share of absent keys that the filter lets through when it is at capacity", Default: "0.01"},
 	{Name: "refresh", Is: spec.Duration, Doc: "the longest that a node takes to see a new key", Default: "30s"},
 	{Name: "max_age", Is: spec.Duration, Doc: "how long the filter is used after a rebuild; by default there is no limit"},

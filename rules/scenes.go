@@ -124,7 +124,7 @@ func (b *sceneBuilder) load(o spec.Options) {
 }
 
 // refuseNoValue reports each of the named lists that is written with nothing after its colon. The file may have been cut
-// short, so such a list must not pass for an empty list.
+// short, so such a list must not be taken for an empty list.
 func refuseNoValue(o spec.Options, names ...string) {
 	for _, name := range names {
 		if o[name].IsNull() {

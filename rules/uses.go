@@ -13,7 +13,7 @@ func (b *sceneBuilder) planUses() {
 	b.SourceUses = make([]plan.SourceUse, len(b.plan.Sources))
 	b.planNever()
 
-	// A lost block list must not pass for an empty list, even if the rules read it only through other sources.
+	// A lost block list must not be taken for an empty list, even if the rules read it only through other sources.
 	guards, _ := b.conditions(func(stage *plan.Stage) bool { return stage.MustRun })
 	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, guards)...)) {
 		if canBeRequired(s) && s.Schema.Type == value.ListType {

@@ -222,7 +222,7 @@ func (r *Request) failIfMissing(t *task) {
 		return
 	}
 	t.cells[0] = s.Schema.Failed
-	t.note(fmt.Errorf("storage has no key %q, and a lost block list must not pass for an empty one: "+
+	t.note(fmt.Errorf("storage has no key %q, and a lost list must not be taken for an empty one: "+
 		"load %s, even if it is empty, or give it optional: true", s.Key.Text, s.Name))
 }
 

@@ -65,7 +65,7 @@ func (t *task) blankRows(at expression.Address) []bool {
 }
 
 // checkNeverInput ends the request if s feeds `never`, and its expression e needs a blank number, flag or time. If the
-// zero value were used instead, a child who has no profile would pass for an adult.
+// zero value were used instead, a child who has no profile would be taken for an adult.
 func (r *Request) checkNeverInput(s *plan.Source, e *plan.Expr) {
 	if r.scene == nil || !r.scene.SourceUses[s.Index].FeedsNever {
 		return

@@ -11,7 +11,7 @@ import (
 )
 
 // RunOutages freezes, kills and restarts all of a store's servers. Meanwhile calls must fail, and not
-// hang or pass for a miss, and afterwards they must work again.
+// hang or look like a miss, and afterwards they must work again.
 func RunOutages(t *testing.T, s store.Store, all ...*testservers.Process) {
 	fails := func(when string) {
 		for range 8 {
