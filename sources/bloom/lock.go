@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/recod/recod/sources/internal/retry"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -18,10 +19,10 @@ const (
 	lockKey = "turn"
 	// lockTimeout is how long a writer waits for one holder of the lock, because the holder may have died.
 	lockTimeout = time.Second
-	// longestPause is the longest time between two tries for the lock.
-	longestPause = 10 * time.Millisecond
-	// mostSwaps is how many times the holder of the lock tries to swap.
-	mostSwaps = 200
+	// maxLockPause is the longest time between two tries for the lock.
+	maxLockPause = 10 * time.Millisecond
+	// maxSwaps is how many times the holder of the lock tries to swap.
+	maxSwaps = 200
 )
 
 // retryOnConflict repeats an attempt whose swaps can lose to other writers, until it succeeds or fails. It takes the
@@ -41,15 +42,15 @@ func (f *Filter) retryOnConflict(ctx context.Context, attempt func() (swapped bo
 	}
 	defer f.unlock(ctx)
 	// Writers that began before the lock was taken can still win a swap.
-	for tries := range mostSwaps {
+	for tries := range retry.Attempts(ctx, time.Millisecond, 100*time.Millisecond) {
 		if swapped, err := attempt(); swapped || err != nil {
 			return err
 		}
-		if err := pause(ctx, time.Duration(tries+1)*time.Millisecond); err != nil {
-			return err
+		if tries == maxSwaps {
+			return errors.New("other writers keep changing the filter")
 		}
 	}
-	return errors.New("other writers keep changing the filter")
+	return errWaiting(ctx)
 }
 
 // lock takes the lock, once it is free or one writer has held it for too long.
@@ -58,7 +59,7 @@ func (f *Filter) lock(ctx context.Context) error {
 	claim.Bytes = fmt.Appendf(nil, "%d %016x", formatVersion, rand.Uint64())
 	var holder []byte
 	heldSince := time.Now()
-	for {
+	for range retry.Attempts(ctx, maxLockPause, maxLockPause) {
 		// The claim is made without first reading that the lock is free, so that a distant writer has an even chance.
 		outcome := f.home.Write(ctx, []store.Write{claim})[0]
 		if outcome.Done || outcome.Err != nil {
@@ -75,10 +76,8 @@ func (f *Filter) lock(ctx context.Context) error {
 		} else if time.Since(heldSince) > lockTimeout {
 			claim.Old = holder
 		}
-		if err := pause(ctx, longestPause); err != nil {
-			return err
-		}
 	}
+	return errWaiting(ctx)
 }
 
 // unlock releases the lock, even if the caller's context has ended. If that fails, the next writer waits for
@@ -89,12 +88,6 @@ func (f *Filter) unlock(ctx context.Context) {
 	f.home.Write(ctx, []store.Write{{Op: store.Delete, Key: f.key(lockKey)}})
 }
 
-// pause sleeps for a random time. Jitter keeps colliding writers from retrying in step.
-func pause(ctx context.Context, longest time.Duration) error {
-	select {
-	case <-time.After(rand.N(longest)):
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for other writers of the filter: %w", ctx.Err())
-	}
+func errWaiting(ctx context.Context) error {
+	return fmt.Errorf("waiting for other writers of the filter: %w", ctx.Err())
 }

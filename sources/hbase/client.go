@@ -11,6 +11,8 @@ import (
 	"github.com/tsuna/gohbase/region"
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/recod/recod/sources/internal/retry"
 )
 
 // client sends each call to the region server that hosts the call's row.
@@ -61,11 +63,11 @@ var errClosed = outage{errors.New("the store is closed")}
 // send makes a call for a row, and retries transient failures until ctx ends. It returns the answer and the row's
 // location.
 func (c *client) send(ctx context.Context, row string, newCall callFactory) (proto.Message, *location, error) {
-	const (
-		firstPause = 10 * time.Millisecond
-		maxPause   = 250 * time.Millisecond
-	)
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	var failure error
+	for range retry.Attempts(ctx, 20*time.Millisecond, 300*time.Millisecond) {
+		if c.lifetime.Err() != nil {
+			return nil, nil, errClosed
+		}
 		var answer proto.Message
 		loc, err := c.locate(ctx, row)
 		if err == nil {
@@ -74,14 +76,9 @@ func (c *client) send(ctx context.Context, row string, newCall callFactory) (pro
 		if _, again := errors.AsType[transient](err); !again {
 			return answer, loc, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, nil, outage{err}
-		case <-c.lifetime.Done():
-			return nil, nil, errClosed
-		}
+		failure = err
 	}
+	return nil, nil, outage{failure}
 }
 
 // sendTo makes one attempt at a call. A transient failure or an outage marks the location as stale.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/sources/internal/retry"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -22,14 +23,16 @@ var errCrawlerBusy = errors.New("its crawler is busy with something else")
 // retries while the crawler is busy.
 func (s *cluster) List(ctx context.Context, visit func(store.Listing) error) error {
 	const (
-		tries = 600
-		pause = 100 * time.Millisecond
+		maxAttempts = 600
+		maxPause    = 200 * time.Millisecond
 	)
 	for _, server := range s.addresses {
-		err := s.dump(ctx, server, visit)
-		for try := 1; errors.Is(err, errCrawlerBusy) && try < tries; try++ {
-			time.Sleep(pause)
+		var err error
+		for attempt := range retry.Attempts(ctx, maxPause, maxPause) {
 			err = s.dump(ctx, server, visit)
+			if !errors.Is(err, errCrawlerBusy) || attempt == maxAttempts {
+				break
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", server, cmp.Or(ctx.Err(), err))

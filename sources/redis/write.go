@@ -11,6 +11,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/internal/retry"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -49,17 +50,13 @@ func (d *database) Write(ctx context.Context, writes []store.Write) []store.Outc
 		jobs[i] = job{Write: w, at: i}
 	}
 	deadline := time.Now().Add(resendTimeout)
-	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, maxResendPause) {
+	for range retry.Attempts(ctx, time.Millisecond, maxResendPause) {
 		jobs = d.sendOnce(ctx, jobs, outcomes)
 		if len(jobs) == 0 || time.Now().After(deadline) {
-			return outcomes
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return outcomes
+			break
 		}
 	}
+	return outcomes
 }
 
 // sendOnce sends each job once, and records its outcome in outcomes. It returns the jobs that must be sent again.

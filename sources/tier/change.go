@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/internal/retry"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -101,17 +101,12 @@ func (c *change) applyIn(ctx context.Context, tier *plan.Tier) error {
 
 // retryOnConflict repeats an attempt whose swaps can lose to other writers, until it is done or fails.
 func retryOnConflict(ctx context.Context, attempt func() (done bool, err error)) error {
-	const longestPause = 50 * time.Millisecond
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+	for range retry.Attempts(ctx, time.Millisecond, 50*time.Millisecond) {
 		if done, err := attempt(); done || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(rand.N(pause)): // Jitter keeps colliding writers from retrying in step.
-		case <-ctx.Done():
-			return fmt.Errorf("others kept changing the key: %w", ctx.Err())
-		}
 	}
+	return fmt.Errorf("other writers kept changing the key: %w", ctx.Err())
 }
 
 // try edits the keys at the given positions once. It returns the positions that need another try.
