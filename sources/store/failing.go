@@ -15,7 +15,11 @@ type failing struct {
 }
 
 func (f failing) Read(_ context.Context, keys []Key, deliver func([]Answer)) {
-	deliver(failAll(len(keys), f.err))
+	answers := make([]Answer, len(keys))
+	for i := range answers {
+		answers[i] = Answer{i, Result{Err: f.err}}
+	}
+	deliver(answers)
 }
 
 func (f failing) Write(_ context.Context, writes []Write) []Outcome {

@@ -1,24 +1,24 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
+	"github.com/recod/recod/internal/panics"
 	"github.com/recod/recod/sources"
 )
 
-// mostAbandoned is how many of a supplied store's reads, or of its swaps, may still be running after their
+// maxAbandoned is how many of a supplied store's reads, or of its swaps, may still be running after their
 // callers have left. Further calls fail at once, so that a store that hangs does not fill the memory.
-const mostAbandoned = 1024
+const maxAbandoned = 1024
 
 var (
 	errReadOnly = errors.New("the store cannot be written to")
 	errNoAnswer = errors.New("the store did not answer")
-	errStuck    = fmt.Errorf("the store was not asked, since %d earlier calls have ignored the end of their context", mostAbandoned)
+	errStuck    = fmt.Errorf("the store was not asked, since %d earlier calls have ignored the end of their context", maxAbandoned)
 )
 
 // Supplied adapts a store that an embedding program supplies. All users of s must share the one result, because it
@@ -32,50 +32,51 @@ type supplied struct {
 }
 
 // await returns the result of call, or leaves it running when ctx ends and counts it in abandoned until it returns.
-func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() T) (result T, err error) {
+func await[T any](ctx context.Context, abandoned *atomic.Int64, call func() (T, error)) (T, error) {
+	type outcome struct {
+		result T
+		err    error
+	}
+	var none T
 	if ctx.Err() != nil {
-		return result, errNoAnswer
+		return none, errNoAnswer
 	}
-	if abandoned.Load() >= mostAbandoned {
-		return result, errStuck
+	if abandoned.Load() >= maxAbandoned {
+		return none, errStuck
 	}
-	results := make(chan T) // unbuffered, so a result is either received or known to be abandoned
+	outcomes := make(chan outcome) // unbuffered, so an outcome is either received or known to be abandoned
 	callerLeft := make(chan struct{})
 	go func() {
-		answer := call()
+		result, err := panics.Catch(call)
 		select {
-		case results <- answer:
+		case outcomes <- outcome{result, err}:
 		case <-callerLeft:
 			abandoned.Add(-1)
 		}
 	}()
 	select {
-	case result = <-results:
-		return result, nil
+	case o := <-outcomes:
+		return o.result, o.err
 	case <-ctx.Done():
 		abandoned.Add(1)
 		close(callerLeft)
-		return result, errNoAnswer
+		return none, errNoAnswer
 	}
 }
 
 // Read returns when ctx ends even if the supplied store ignores ctx. Otherwise every later read of the same keys would
 // hang too.
 func (s *supplied) Read(ctx context.Context, keys []Key, deliver func([]Answer)) {
-	answers, err := await(ctx, &s.abandonedReads, func() []Answer { return get(ctx, s.Store, keys) })
+	answers, err := await(ctx, &s.abandonedReads, func() ([]Answer, error) { return s.get(ctx, keys), nil })
 	if err != nil {
-		answers = failAll(len(keys), err)
+		Failing(err).Read(ctx, keys, deliver)
+		return
 	}
 	deliver(answers)
 }
 
 // get reads from a program's store on the caller's goroutine.
-func get(ctx context.Context, s sources.Store, keys []Key) (answers []Answer) {
-	defer func() {
-		if cause := recover(); cause != nil { // its bug must not end the process
-			answers = failAll(len(keys), fmt.Errorf("panic: %v", cause))
-		}
-	}()
+func (s *supplied) get(ctx context.Context, keys []Key) (answers []Answer) {
 	names := make([]string, len(keys))
 	for i, key := range keys {
 		names[i] = key.Name
@@ -83,14 +84,6 @@ func get(ctx context.Context, s sources.Store, keys []Key) (answers []Answer) {
 	results := s.Get(ctx, names)
 	for i := range names {
 		answers = append(answers, Answer{i, Result{Value{Bytes: results[i].Value}, results[i].Found, results[i].Err}})
-	}
-	return answers
-}
-
-func failAll(n int, err error) []Answer {
-	answers := make([]Answer, n)
-	for i := range answers {
-		answers[i] = Answer{i, Result{Err: err}}
 	}
 	return answers
 }
@@ -105,21 +98,11 @@ func (s *supplied) Write(ctx context.Context, writes []Write) []Outcome {
 	outcomes := slices.Repeat([]Outcome{{Err: errReadOnly}}, len(writes))
 	for i, w := range writes {
 		if swapper, ok := s.Store.(sources.Swapper); ok && w.Op == Swap {
-			outcome, err := await(ctx, &s.abandonedSwaps, func() Outcome { return swap(ctx, swapper, w) })
-			outcomes[i] = Outcome{Done: outcome.Done, Err: cmp.Or(err, outcome.Err)}
+			done, err := await(ctx, &s.abandonedSwaps, func() (bool, error) { return swapper.Swap(ctx, w.Name, w.Old, w.Bytes) })
+			outcomes[i] = Outcome{Done: done, Err: err}
 		}
 	}
 	return outcomes
-}
-
-func swap(ctx context.Context, s sources.Swapper, w Write) (outcome Outcome) {
-	defer func() {
-		if cause := recover(); cause != nil { // its bug must not end the process
-			outcome = Outcome{Err: fmt.Errorf("panic: %v", cause)}
-		}
-	}()
-	done, err := s.Swap(ctx, w.Name, w.Old, w.Bytes)
-	return Outcome{Done: done, Err: err}
 }
 
 // Close leaves the store to the program that supplied it.

@@ -42,12 +42,12 @@ func TestASuppliedStoreThatHangsGathersFewCalls(t *testing.T) {
 			own := &deaf{release: make(chan struct{})}
 			s := Supplied(own)
 			var err error
-			for range 3 * mostAbandoned {
+			for range 3 * maxAbandoned {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 				err = call(ctx, s)
 				cancel()
 			}
-			if own.calls.Load() != mostAbandoned || !errors.Is(err, errStuck) {
+			if own.calls.Load() != maxAbandoned || !errors.Is(err, errStuck) {
 				t.Errorf("%d %s hang, and the last gave %v", own.calls.Load(), name, err)
 			}
 			close(own.release)
