@@ -87,6 +87,18 @@ func TestAFailingStepIsSkippedOrFailsAsConfigured(t *testing.T) {
 	}
 }
 
+func TestAPluginThatMustNotFailIsNotGivenZeroForAFailedSource(t *testing.T) {
+	for _, c := range []struct{ source, step, want string }{
+		{"", "", "a b c | age"},
+		{"", ", on_error: fail", "error: age failed, and the scene cannot be served without it"},
+		{", on_error: degrade", ", on_error: fail", "a b c | age"},
+	} {
+		s := newSite(t).with(guest{Description: "inputs: {age: number}"})
+		s.save("sources.yaml", []byte("sources: {age: {value: 'int(params.do)'"+c.source+"}}"))
+		s.open("wasm: p.wasm", "steps: [plugin: {name: p, inputs: {age: age}"+c.step+"}]").expect("not a number", c.want)
+	}
+}
+
 func TestABatchPastTheLimitDoesNotRestThePlugin(t *testing.T) {
 	s := newSite(t).with(guest{Description: "inputs: {l: list}"}).open("wasm: p.wasm", "steps: [plugin: {name: p, inputs: {l: params.ids}}]")
 	var ids []string

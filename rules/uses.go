@@ -7,21 +7,22 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// planUses works out how the scene's `never`, `only` and filters depend on each source. It sets Scene.SourceUses, and each
-// stage's FeedsCondition.
+// planUses works out how the scene's `never`, `only`, filters and essential steps depend on each source. It sets
+// Scene.SourceUses, and each stage's FeedsCondition.
 func (b *sceneBuilder) planUses() {
 	b.SourceUses = make([]plan.SourceUse, len(b.plan.Sources))
 	b.planNever()
+	b.planEssentialSteps()
 
 	// A lost block list must not be taken for an empty list, even if the rules read it only through other sources.
-	guards, _ := b.conditions(func(stage *plan.Stage) bool { return stage.MustRun })
-	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, guards)...)) {
+	guards, _ := b.stageExpressions(func(stage *plan.Stage) bool { return stage.MustRun })
+	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, b.Only, guards)...)) {
 		if canBeRequired(s) && s.Schema.Type == value.ListType {
 			b.SourceUses[s.Index].MustExist = true
 		}
 	}
 
-	conditions, feeders := b.conditions(hasCondition)
+	conditions, feeders := b.stageExpressions(hasCondition)
 	for _, stage := range feeders {
 		stage.FeedsCondition = true
 	}
@@ -29,12 +30,12 @@ func (b *sceneBuilder) planUses() {
 	isOrDependsOnRecord := func(s *plan.Source) bool {
 		return b.SourceUses[s.Index].MayBeUnknown || s.Schema != nil && s.Schema.Type == value.RecordType
 	}
-	for _, s := range b.plan.WithDependencies(sourcesOf(conditions...)) {
+	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Only, conditions)...)) {
 		b.SourceUses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.RequestWhen())), isOrDependsOnRecord)
 	}
 }
 
-// planNever sets the Uses of the sources that `never` reads. It does not follow the sources in a key's placeholders. Those
+// planNever sets the SourceUses of the sources that `never` reads. It does not follow the sources in a key's placeholders. Those
 // have no value for an anonymous visitor, who rightly has no list to block.
 func (b *sceneBuilder) planNever() {
 	named := b.NeverGate.Needs
@@ -57,6 +58,17 @@ func (b *sceneBuilder) planNever() {
 	}
 }
 
+// planEssentialSteps makes the sources that an essential step reads essential too. Such a step may be what keeps forbidden
+// items off the page, and it would let them through if it saw zero values in place of a failed read.
+func (b *sceneBuilder) planEssentialSteps() {
+	read, _ := b.stageExpressions(func(stage *plan.Stage) bool { return stage.Essential })
+	for _, s := range sourcesOf(read...) {
+		if s.OnError == plan.DefaultOnError {
+			b.SourceUses[s.Index].Essential = true
+		}
+	}
+}
+
 // canBeRequired reports whether a source can be marked MustExist: it reads one fixed key, and is not `optional`.
 func canBeRequired(s *plan.Source) bool {
 	return s.Key != nil && s.Schema != nil && len(s.Key.Placeholders) == 0 && !s.PerItem && !s.Optional
@@ -67,9 +79,9 @@ func hasCondition(stage *plan.Stage) bool {
 	return slices.ContainsFunc(stage.Inputs, func(input plan.Input) bool { return input.Undecided != plan.UseDefaults })
 }
 
-// conditions returns the expressions that decide the scene's `only`, and the stages that chosen accepts. It also returns the
-// feeders, which are the stages that set an item.NAME that those stages read. The feeders' expressions are included in all.
-func (b *sceneBuilder) conditions(chosen func(*plan.Stage) bool) (all []*plan.Expr, feeders []*plan.Stage) {
+// stageExpressions returns the expressions of the stages that chosen accepts. It also returns the feeders, which are the
+// stages that set an item.NAME that those stages read. The feeders' expressions are included in all.
+func (b *sceneBuilder) stageExpressions(chosen func(*plan.Stage) bool) (all []*plan.Expr, feeders []*plan.Stage) {
 	isRead := func(slot int) bool {
 		return slices.ContainsFunc(all, func(e *plan.Expr) bool { return readsSlot(e, slot) })
 	}
@@ -84,7 +96,7 @@ func (b *sceneBuilder) conditions(chosen func(*plan.Stage) bool) (all []*plan.Ex
 			all = append(all, input.Expr)
 		}
 	}
-	return append(all, b.Only...), feeders
+	return all, feeders
 }
 
 // readsSlot reports whether e reads the item.NAME that has the given slot. e may be nil.

@@ -23,7 +23,7 @@ var pluginOptions = []spec.Option{
 	{Name: "with", Is: spec.MapOf(spec.Anything), Doc: "a value for each of the plugin's options"},
 	{
 		Name: "on_error", Is: pluginOnErrors, Default: "degrade",
-		Doc: "what to do if the plugin fails: degrade and skip both go on without the step; fail answers 503",
+		Doc: "what to do if the plugin fails: degrade goes on without the step, and skip is another name for it; fail answers 503, also if a source that the step reads fails",
 	},
 }
 
