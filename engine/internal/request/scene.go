@@ -277,8 +277,8 @@ func (r *Request) applyOffTheClock(step frame.Step) error {
 // canceled.
 func (r *Request) failStage(stage *plan.Stage, err error) {
 	switch {
-	case errors.Is(err, context.Canceled):
-		r.abort(err)
+	case errors.Is(r.ctx.Err(), context.Canceled):
+		r.abort(r.ctx.Err())
 	case stage.Essential:
 		r.abort(&Failure{stage.Name, err})
 	default: // the skip replaces any earlier failure of the stage, which only dropped items
