@@ -67,7 +67,7 @@ func (f *fixed) Close() error { f.closes.Add(1); return nil }
 func (f *fixed) kind() kind.Store {
 	return kind.Store{
 		Name:    "fixed",
-		Options: []kind.Option{{Name: "label"}},
+		Options: []kind.Option{{Name: "label"}, {Name: "password", Secret: true}, {Name: "key_file", Type: kind.File, Secret: true}},
 		Open:    func(kind.Options) (sources.Database, error) { f.opens.Add(1); return f, nil },
 	}
 }

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/recod/recod/internal/limit"
@@ -18,12 +19,15 @@ type Option struct {
 	// Default is the value of an option that is left out, as a rule file would write it.
 	Default  string
 	Required bool
+	// Secret marks a store's option that only grants access, such as a password. A change to any other option
+	// counts as a move to other data, so the caches in front of the store start empty.
+	Secret bool
 }
 
 // Type is the type of an option's value.
 type Type int
 
-// The types of option. All but the last two are read by the method of [Options] that has the same name.
+// The types of option. Read a Text option with [Options.Text], and so on. Read ItemText and ItemNumber from each [Item].
 const (
 	Text Type = iota
 	Number
@@ -46,11 +50,14 @@ var forms = map[Type]spec.Form{
 	ItemText: spec.Expression, ItemNumber: spec.Expression,
 }
 
-var rawFile = resource.Format{
-	Name:     "bytes",
-	MaxBytes: limit.OptionFileBytes,
-	Parse:    func(data []byte) (any, error) { return data, nil },
-}
+// A draft can name only the files that the running rules have loaded in the same format. Stores have a format of
+// their own, so that a draft's step cannot read a store's file of credentials.
+var (
+	stepFile  = resource.Format{Name: "step bytes", MaxBytes: limit.OptionFileBytes, Parse: unparsed}
+	storeFile = resource.Format{Name: "store bytes", MaxBytes: limit.OptionFileBytes, Parse: unparsed, PerNode: true}
+)
+
+func unparsed(data []byte) (any, error) { return data, nil }
 
 // specsOf checks a kind's options, and returns them as the rule checker needs them.
 func specsOf(options []Option, taken map[string]bool) (specs []spec.Option, _ error) {
@@ -72,7 +79,7 @@ func specsOf(options []Option, taken map[string]bool) (specs []spec.Option, _ er
 type Options struct{ values map[string]any }
 
 // readOptions reads all but the per-item options. It reports bad values at their nodes.
-func readOptions(declared []Option, nodes spec.Options) Options {
+func readOptions(declared []Option, nodes spec.Options, fileFormat resource.Format) Options {
 	values := map[string]any{}
 	for _, o := range declared {
 		n := nodes[o.Name]
@@ -86,9 +93,9 @@ func readOptions(declared []Option, nodes spec.Options) Options {
 		case Duration:
 			values[o.Name] = n.Duration(0)
 		case Path:
-			values[o.Name] = path(n.Path())
+			values[o.Name] = absolute(n.Path())
 		case File:
-			values[o.Name], _ = n.File(rawFile)
+			values[o.Name], _ = n.File(fileFormat)
 		}
 	}
 	return Options{values}
@@ -111,7 +118,16 @@ func (o Options) Duration(name string) time.Duration {
 // path tells the value of a Path option from that of a Text option.
 type path string
 
-// Path returns the value of a [Path] option, resolved against the rule file's directory.
+// absolute makes a path independent of where recod is run from, since the path is part of a store's identity.
+func absolute(name string) path {
+	full, err := filepath.Abs(name)
+	if name == "" || err != nil {
+		return path(name)
+	}
+	return path(full)
+}
+
+// Path returns the value of a [Path] option as an absolute path.
 func (o Options) Path(name string) string { return string(lookUp[path](o.values, name, "Path")) }
 
 // File returns the contents of the file that a [File] option names. The caller must not change them.
@@ -128,14 +144,15 @@ func lookUp[T any](values map[string]any, name, typeName string) T {
 	return v
 }
 
-// identity returns text that is the same for two Options only if all their values are.
-func (o Options) identity() string {
+// identity returns text that is the same for two Options only if their values of the given options are.
+func (o Options) identity(options []Option) string {
 	values := map[string]string{}
-	for name, v := range o.values {
+	for _, option := range options {
+		v := o.values[option.Name]
 		if file, isFile := v.(resource.File); isFile {
 			v = file.Digest
 		}
-		values[name] = fmt.Sprint(v)
+		values[option.Name] = fmt.Sprint(v)
 	}
 	return fmt.Sprintf("%q", values) // fmt sorts a map's keys.
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/recod/recod/internal/panics"
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/frame"
@@ -21,10 +23,11 @@ type Step struct {
 	// Doc is one line, which editors and `recod schema --markdown` show.
 	Doc     string
 	Options []Option
-	// New is called for each use of the step, whenever the rules are loaded. Its error is reported as an
-	// error in the rule file.
+	// New is called for each use of the step, whenever the rules or a console's draft are loaded. Its error is
+	// reported as an error in the rule file. Nothing closes a step, so New must not open connections.
 	New func(Options) (StepFunc, error)
-	// Essential makes a request fail if the step does. It suits a step that keeps forbidden items off the page.
+	// Essential is for a step that keeps forbidden items off the page. The request fails if the step does, or if
+	// a source that the step reads does. An item that lacks a value which the step reads is dropped, as by a filter.
 	// If any other step fails, the page goes on without it, and lists it under `degraded`.
 	Essential bool
 }
@@ -32,8 +35,8 @@ type Step struct {
 // StepFunc runs a step. It is given the items in their present order, and returns those to keep, in their
 // new order. It may change their scores, and may reuse the slice. It cannot add or repeat an item.
 //
-// Requests call it concurrently, each on its own goroutine, so it must return when ctx ends.
-// A panic counts as an error.
+// Requests call it concurrently. recod cannot interrupt it, so it must return when ctx ends, which is after half of
+// the time that the request has left. A panic counts as an error.
 type StepFunc func(ctx context.Context, items []Item) ([]Item, error)
 
 func (s Step) addTo(catalog *plan.Catalog) error {
@@ -64,6 +67,9 @@ func (s Step) check(catalog *plan.Catalog) ([]spec.Option, error) {
 	if slices.ContainsFunc(s.Options, func(o Option) bool { return o.Type == Path }) {
 		return nil, errors.New("only a store can have a Path option; use File")
 	}
+	if slices.ContainsFunc(s.Options, func(o Option) bool { return o.Secret }) {
+		return nil, errors.New("only a store can have a Secret option, because the console shows a step's options")
+	}
 	return specsOf(s.Options, map[string]bool{})
 }
 
@@ -74,7 +80,7 @@ func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
 		readNodes = n.ShortOptions
 	}
 	nodes := readNodes(form.Options...)
-	options := readOptions(s.Options, nodes)
+	options := readOptions(s.Options, nodes, stepFile)
 
 	step := &addedStep{}
 	stage := plan.Stage{Step: step, Essential: s.Essential, UserCode: true, MayKeepLater: true}
@@ -85,29 +91,35 @@ func (s Step) compile(form spec.Form, n *spec.Node, b plan.StageBuilder) {
 		input := -1
 		if given := nodes[option.Name]; given != nil {
 			input = len(stage.Inputs)
-			stage.Inputs = append(stage.Inputs, compileInput(option.Type, given, b))
+			stage.Inputs = append(stage.Inputs, s.compileInput(option.Type, given, b))
 		}
 		step.perItem = append(step.perItem, perItemOption{option, input})
 	}
 	if n.ErrorCount() > errorsBefore {
 		return
 	}
-	err := recovering(func() (err error) {
-		step.run, err = s.New(options)
-		return err
-	})
+	run, err := panics.Catch(func() (StepFunc, error) { return s.New(options) })
+	if err == nil && run == nil {
+		err = errors.New("its New returned no function")
+	}
 	if err != nil {
 		n.Report(suggest.WithHint(err, "change the options of "+s.Name))
 		return
 	}
+	step.run = run
 	b.Emit(stage)
 }
 
-func compileInput(t Type, n *spec.Node, b plan.StageBuilder) plan.Input {
+func (s Step) compileInput(t Type, n *spec.Node, b plan.StageBuilder) plan.Input {
+	want := value.TextType
 	if t == ItemNumber {
-		return plan.Input{Expr: b.Expression(n, value.NumberType), Finite: true}
+		want = value.NumberType
 	}
-	return plan.Input{Expr: b.Expression(n, value.TextType)}
+	input := plan.Input{Expr: b.Expression(n, want), Finite: true}
+	if s.Essential {
+		input.Undecided = plan.DropItem
+	}
+	return input
 }
 
 // addedStep adapts a StepFunc to the engine's frame of columns.
@@ -127,12 +139,10 @@ func (s *addedStep) Apply(c *frame.Call) error {
 		return nil
 	}
 	items, given := s.copyItems(c, rows)
-	ctx, cancel := context.WithDeadline(c.Context, c.Deadline)
+	// As a plugin does, the step gets half of the time that is left, so that later steps can still read and run.
+	ctx, cancel := context.WithTimeout(c.Context, time.Until(c.Deadline)/2)
 	defer cancel()
-	err := recovering(func() (err error) {
-		items, err = s.run(ctx, items)
-		return err
-	})
+	items, err := panics.Catch(func() ([]Item, error) { return s.run(ctx, items) })
 	if err != nil {
 		return err
 	}
@@ -156,14 +166,4 @@ func (s *addedStep) Apply(c *frame.Call) error {
 	c.SetOrder(kept)
 	c.Scores = scores
 	return nil
-}
-
-// recovering calls a user's code, and turns a panic into an error, so that a bug there cannot end the daemon.
-func recovering(call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	return call()
 }

@@ -43,10 +43,11 @@ func TestAStepDropsReordersAndScores(t *testing.T) {
 
 func TestAStepThatFailsIsSkippedOrFailsTheRequest(t *testing.T) {
 	for name, change := range map[string]func([]kind.Item) ([]kind.Item, error){
-		"an error":      func(items []kind.Item) ([]kind.Item, error) { return items[:1], errors.New("no") },
-		"a panic":       func([]kind.Item) ([]kind.Item, error) { panic("no") },
-		"an item twice": func(items []kind.Item) ([]kind.Item, error) { return append(items, items[0]), nil },
-		"a new item":    func([]kind.Item) ([]kind.Item, error) { return []kind.Item{{ID: "new"}}, nil },
+		"an error":       func(items []kind.Item) ([]kind.Item, error) { return items[:1], errors.New("no") },
+		"its own cancel": func([]kind.Item) ([]kind.Item, error) { return nil, context.Canceled },
+		"a panic":        func([]kind.Item) ([]kind.Item, error) { panic("no") },
+		"an item twice":  func(items []kind.Item) ([]kind.Item, error) { return append(items, items[0]), nil },
+		"a new item":     func([]kind.Item) ([]kind.Item, error) { return []kind.Item{{ID: "new"}}, nil },
 		"a NaN": func(items []kind.Item) ([]kind.Item, error) {
 			items[0].Score, items[2].Score = 0, math.NaN()
 			return items, nil
@@ -69,14 +70,36 @@ func TestAStepThatFailsIsSkippedOrFailsTheRequest(t *testing.T) {
 	}
 }
 
-func TestAStepIsGivenTheRequestsDeadline(t *testing.T) {
+func TestAnEssentialStepNeverSeesZeroForWhatIsUnknown(t *testing.T) {
+	step := stepOf(func(items []kind.Item) ([]kind.Item, error) {
+		return slices.DeleteFunc(items, func(i kind.Item) bool { return i.Text("genre") == "crime" }), nil
+	}, kind.Option{Name: "genre", Type: kind.ItemText})
+	step.Essential = true
+	for _, steps := range []string{"mine: video.genre", "set: {genre: video.genre}, mine: item.genre"} {
+		rules := strings.Replace(withSteps(steps), "recall: [hot]", `recall: ['["a", "b", "unlisted"]']`, 1)
+		newSite(t).open(rules, step).expect("b")
+
+		s := newSite(t).open(rules, step)
+		s.db.beforeGet(func(context.Context) error { return errors.New("down") })
+		if _, err := s.Recommend(t.Context(), engine.Request{Scene: "home"}); !errors.Is(err, engine.ErrUnavailable) {
+			t.Errorf("%s: with the records down, the error is %v", steps, err)
+		}
+
+		s = newSite(t).open(strings.Replace(rules, "type: record,", "type: record, on_error: degrade,", 1), step)
+		s.db.beforeGet(func(context.Context) error { return errors.New("down") })
+		s.expect("!video")
+	}
+}
+
+func TestASlowStepLeavesTimeForLaterReads(t *testing.T) {
 	step := kind.Step{Name: "mine", New: func(kind.Options) (kind.StepFunc, error) {
 		return func(ctx context.Context, _ []kind.Item) ([]kind.Item, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}, nil
 	}}
-	newSite(t).open(strings.Replace(withSteps("mine: {}"), "20s", "1s", 1), step).expect("a b c !mine")
+	rules := withSteps("mine: {}, limit: 3, filter: video.year < 2000")
+	newSite(t).open(strings.Replace(rules, "20s", "4s", 1), step).expect("a c !mine")
 }
 
 func TestOptionsAreCheckedAndTyped(t *testing.T) {
@@ -155,7 +178,7 @@ func TestADraftOpensNoFile(t *testing.T) {
 	s := newSite(t)
 	s.save("ids.txt", "a")
 	s.save("secret.txt", "b")
-	s.open(withSteps("drop: ids.txt"), dropListed)
+	s.open(strings.Replace(withSteps("drop: ids.txt"), "label: one", "key_file: secret.txt", 1), dropListed)
 	try := func(file string) error {
 		text := strings.Replace(withSteps("drop: "+file), "stores:", "#", 1)
 		draft := []rules.File{{Path: filepath.Join(s.dir, "site.yaml"), Data: []byte(text)}}
@@ -166,6 +189,11 @@ func TestADraftOpensNoFile(t *testing.T) {
 		t.Error(err)
 	}
 	expectError(t, try("secret.txt"), "a draft cannot open files")
+}
+
+func TestANewThatReturnsNothingIsRefused(t *testing.T) {
+	step := kind.Step{Name: "mine", New: func(kind.Options) (kind.StepFunc, error) { return nil, nil }}
+	expectError(t, newSite(t).tryOpen(withSteps("mine: {}"), step), "its New returned no function")
 }
 
 func TestBadKindsAreRefused(t *testing.T) {
@@ -182,6 +210,7 @@ func TestBadKindsAreRefused(t *testing.T) {
 		`"x" is already in use`:       step("mine", kind.Option{Name: "x"}, kind.Option{Name: "x"}),
 		"has an unknown type":         step("mine", kind.Option{Name: "x", Type: 99}),
 		"only a store can have a":     step("mine", kind.Option{Name: "x", Type: kind.Path}),
+		"the console shows a step's":  step("mine", kind.Option{Name: "x", Secret: true}),
 		"its New is nil":              kind.Step{Name: "mine"},
 		`"redis" is already in use`:   store("redis"),
 		`"fixed" is already in use`:   store("fixed"),

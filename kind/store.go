@@ -30,10 +30,11 @@ func (s Store) addTo(catalog *plan.Catalog) error {
 	if err != nil {
 		return fmt.Errorf("the store %q cannot be added: %w", s.Name, err)
 	}
+	locating := slices.DeleteFunc(slices.Clone(s.Options), func(o Option) bool { return o.Secret })
 	configure := func(nodes spec.Options) custom.Config {
-		options := readOptions(s.Options, nodes)
+		options := readOptions(s.Options, nodes, storeFile)
 		open := func() (sources.Database, error) { return s.Open(options) }
-		return custom.Config{Identity: options.identity(), Open: open}
+		return custom.Config{Identity: options.identity(s.Options), Location: options.identity(locating), Open: open}
 	}
 	catalog.Stores = append(slices.Clip(catalog.Stores), custom.Kind(s.Name, specs, configure))
 	return nil

@@ -30,7 +30,9 @@ func (l *loader) fileLoader(digest hash.Hash) func(resource.Format, string) (res
 		}
 		file, err := lease.Load(format, path)
 		l.plan.Files[key] = file
-		digest.Write(file.Digest[:])
+		if !format.PerNode {
+			digest.Write(file.Digest[:])
+		}
 		return file, err
 	}
 }

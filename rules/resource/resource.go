@@ -42,6 +42,9 @@ type Format struct {
 	// Name tells this format from any other in which the same file might be read.
 	Name     string
 	MaxBytes int64
+	// PerNode marks a file that may differ between nodes with the same rules, as credentials do. It is left out of
+	// the rules' digest.
+	PerNode bool
 	// Parse turns the file's contents into a value, which all requests will share.
 	Parse func(data []byte) (any, error)
 }

@@ -4,9 +4,14 @@ package custom
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"iter"
+	"time"
 
+	"github.com/recod/recod/internal/panics"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources"
 	"github.com/recod/recod/sources/internal/remote"
@@ -26,6 +31,8 @@ var CommonOptions = remote.Options()
 type Config struct {
 	// Identity is the same for two configs only if their options are.
 	Identity string
+	// Location is the same for two configs only if they reach the same data.
+	Location string
 	Open     func() (sources.Database, error)
 }
 
@@ -35,8 +42,10 @@ func Kind(name string, options []spec.Option, configure func(spec.Options) Confi
 		Name: name, Options: remote.Options(options...), Abilities: store.Abilities{Remote: true, Scans: true},
 		Configure: func(storeName string, o spec.Options) *store.Config {
 			c := config{own: configure(o), common: remote.Configure(storeName, o), kind: name}
-			// The name keeps Location from being empty for a kind that has no options of its own.
-			return &store.Config{Identity: fmt.Sprint(c.own.Identity, c.common), Location: name + " " + c.own.Identity, Open: c.open}
+			// Bloom filters and migrations store the Dataset. It is a hash, because an address may include a password.
+			digest := sha256.Sum256([]byte(c.own.Location))
+			dataset := hex.EncodeToString(digest[:8])
+			return &store.Config{Identity: fmt.Sprint(c.own.Identity, c.common), Location: dataset, Dataset: dataset, Open: c.open}
 		},
 	}
 }
@@ -47,13 +56,12 @@ type config struct {
 	kind   string
 }
 
-func (c config) open(env store.Environment) (_ store.Store, err error) {
-	defer recoverTo(&err)
-	db, err := c.own.Open()
+func (c config) open(env store.Environment) (store.Store, error) {
+	db, err := panics.Catch(c.own.Open)
 	if err != nil {
 		return nil, err
 	}
-	return &guarded{db: db, guard: remote.NewGuard(c.common, env), server: c.kind}, nil
+	return &guarded{db: db, guard: remote.NewGuard(c.common, env), server: c.kind, timeout: c.common.Timeout}, nil
 }
 
 // guarded is a database as a store.Store.
@@ -62,7 +70,16 @@ type guarded struct {
 	db    sources.Database
 	guard *remote.Guard
 	// server labels the database in metrics and errors. It is the kind's name, since an option might hold a password.
-	server string
+	server  string
+	timeout time.Duration
+}
+
+// Warm reads a key, to learn whether the database answers.
+func (g *guarded) Warm(ctx context.Context) error {
+	_, err := remote.Call(ctx, g.guard, remote.Read, g.server, func(ctx context.Context) ([]store.Result, error) {
+		return g.read(ctx, g.server, []store.Key{{Name: "recod:warm"}})
+	})
+	return err
 }
 
 func (g *guarded) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
@@ -72,13 +89,12 @@ func (g *guarded) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 	}, deliver)
 }
 
-func (g *guarded) read(ctx context.Context, _ string, keys []store.Key) (_ []store.Result, err error) {
-	defer recoverTo(&err)
+func (g *guarded) read(ctx context.Context, _ string, keys []store.Key) ([]store.Result, error) {
 	names := make([]string, len(keys))
 	for i, key := range keys {
 		names[i] = key.Name
 	}
-	got, err := g.db.Get(ctx, names)
+	got, err := panics.Catch(func() ([]sources.Result, error) { return g.db.Get(ctx, names) })
 	if err != nil {
 		return nil, err
 	}
@@ -103,40 +119,48 @@ func (g *guarded) Write(ctx context.Context, writes []store.Write) []store.Outco
 	})
 }
 
-func (g *guarded) write(ctx context.Context, _ string, writes []store.Write) (_ []store.Outcome, err error) {
-	defer recoverTo(&err)
+func (g *guarded) write(ctx context.Context, _ string, writes []store.Write) ([]store.Outcome, error) {
 	outcomes := make([]store.Outcome, len(writes))
 	for i, w := range writes {
-		switch w.Op {
-		case store.Put:
-			err = g.db.Put(ctx, w.Name, w.Bytes)
-			outcomes[i].Done = true
-		case store.Swap:
-			outcomes[i].Done, err = g.db.Swap(ctx, w.Name, w.Old, w.Bytes)
-		case store.Delete:
-			outcomes[i].Done, err = g.db.Delete(ctx, w.Name)
-		}
+		done, err := panics.Catch(func() (bool, error) { return g.writeOne(ctx, w) })
 		if err != nil {
 			return nil, err
 		}
+		outcomes[i].Done = done
 	}
 	return outcomes, nil
 }
 
-// Scan has no timeout and no breaker: only commands scan, and a scan takes as long as the data needs.
+func (g *guarded) writeOne(ctx context.Context, w store.Write) (done bool, err error) {
+	switch w.Op {
+	case store.Swap:
+		return g.db.Swap(ctx, w.Name, w.Old, w.Bytes)
+	case store.Delete:
+		return g.db.Delete(ctx, w.Name)
+	default:
+		return true, g.db.Put(ctx, w.Name, w.Bytes)
+	}
+}
+
+// Scan has no timeout and no breaker, because a scan takes as long as the data needs. Only commands scan, so a panic
+// may end the process, and print its stack.
 func (g *guarded) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
 	return g.db.Keys(ctx, prefix.Name)
 }
 
-func (g *guarded) Close() (err error) {
-	defer recoverTo(&err)
-	g.guard.Close()
-	return g.db.Close()
-}
-
-// recoverTo turns a panic into an error, so that a bug in a database cannot end the daemon.
-func recoverTo(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v", cause)
+// Close closes the database once its calls have returned. A call that ignores its context must not keep the process from
+// ending, so Close then leaves the database open.
+func (g *guarded) Close() error {
+	idle := make(chan struct{})
+	go func() {
+		g.guard.Close()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		_, err := panics.Catch(func() (any, error) { return nil, g.db.Close() })
+		return err
+	case <-time.After(g.timeout + time.Second):
+		return errors.New("a call has not returned although its context has ended, so the store is left open")
 	}
 }
