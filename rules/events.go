@@ -9,12 +9,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// eventOptions returns every key that an event can have.
-func eventOptions(catalog plan.Catalog) (options []spec.Option) {
+// eventForm returns the form of an event, which has the options of one kind of action.
+func eventForm(catalog plan.Catalog) spec.Form {
+	var forms []spec.Form
 	for _, kind := range catalog.Actions {
-		options = append(options, kind.Options...)
+		forms = append(forms, spec.Object(kind.Options[0].Name+" event", kind.Options))
 	}
-	return options
+	return spec.Either(forms...)
+}
+
+// eventKeys returns every key that an event can have. None is required until the kind of action is known.
+func eventKeys(catalog plan.Catalog) (keys []spec.Option) {
+	for _, kind := range catalog.Actions {
+		for _, option := range kind.Options {
+			keys = append(keys, spec.Option{Name: option.Name})
+		}
+	}
+	return keys
 }
 
 func (l *loader) loadEvents(pairs []spec.Pair) {
@@ -32,7 +43,7 @@ func (l *loader) loadEvents(pairs []spec.Pair) {
 
 // actionKindOf returns the kind of action that an event chooses. It reports an event that chooses none.
 func (l *loader) actionKindOf(event *spec.Node) (_ plan.ActionKind, ok bool) {
-	given := event.Options(eventOptions(l.catalog)...)
+	given := event.Options(eventKeys(l.catalog)...)
 	var keys []string
 	for _, kind := range l.catalog.Actions {
 		key := kind.Options[0].Name

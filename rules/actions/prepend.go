@@ -14,7 +14,7 @@ import (
 
 var prependKind = plan.ActionKind{
 	Options: []spec.Option{
-		{Name: "prepend", Is: spec.Name, Doc: "the name of a list source; the event adds its item to the front of that list"},
+		{Name: "prepend", Is: spec.Name, Doc: "the name of a list source; the event adds its item to the front of that list", Required: true},
 		{Name: "keep", Is: spec.Whole, Doc: "the most entries that the list keeps; by default the keep of the list's build, or else the limit on the length of any list"},
 	},
 	Configure: configurePrepend,

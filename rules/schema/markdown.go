@@ -147,7 +147,7 @@ func describe(f spec.Form) string {
 
 // describeElement describes the elements of a list, or the values of a map.
 func describeElement(f spec.Form) string {
-	if f.Alternatives != nil {
+	if len(f.Alternatives) > 1 {
 		return "(" + describe(f) + ")"
 	}
 	return describe(f)
