@@ -20,7 +20,7 @@ var sceneOptions = []spec.Option{
 	{Name: "recall", Is: entriesForm, Doc: "the lists to draw candidates from", Required: true},
 	{Name: "fallback", Is: entriesForm, Doc: "the lists that fill the rest of the page, if recall leaves it short"},
 	{Name: "merge", Is: merges, Doc: "how the lists are merged into one: rank is reciprocal rank fusion, and sum adds up the weighted scores", Default: "rank"},
-	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "lists of ids that must not be served"},
+	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "ids, or lists of ids, that must not be served"},
 	{Name: "only", Is: spec.ListOf(spec.Expression), Doc: "conditions that every served item must meet"},
 	{Name: "steps", Doc: "the steps that filter, score and reorder the candidates, in order"},
 	{Name: "pins", Is: spec.ListOf(spec.Object("pin", pinOptions)), Doc: "lists whose items are put at fixed positions"},

@@ -33,7 +33,7 @@ var expectOptions = []spec.Option{
 	{Name: "fields", Is: spec.MapOf(spec.MapOf(spec.Anything)), Doc: "the values of some of the scene's fields, by item id and then by field name"},
 	{Name: "rows", Is: spec.MapOf(spec.ListOf(spec.Form{})), Doc: "every row's title and its ids, in order"},
 	{Name: "degraded", Is: spec.ListOf(spec.Form{}), Doc: "all the names that the response lists as degraded"},
-	{Name: "unavailable", Is: spec.Flag, Doc: "true expects the request to be refused with 503, as when an essential source fails"},
+	{Name: "unavailable", Is: spec.Flag, Doc: "true expects the request to be refused with 503, as when a block list cannot be read"},
 }
 
 func (l *loader) loadTests(pairs []spec.Pair) {

@@ -13,7 +13,7 @@ var alsOptions = []spec.Option{
 	{
 		Name: "lambda", Is: spec.Number,
 		Doc: "the strength of regularisation; by default 0.9 × (1 + alpha) × √n, " +
-			"where n users watched the item whose rank in popularity equals factors",
+			"where n is the number of viewers of the k-th most watched item, and k is `factors`",
 	},
 	{
 		Name: "alpha", Is: spec.Number, Default: "4",

@@ -14,7 +14,7 @@ var easeOptions = []spec.Option{
 	{Name: "lambda", Is: spec.Number, Doc: "the strength of regularisation", Default: "300"},
 	{
 		Name: "size", Is: spec.Whole, Default: "4000",
-		Doc: "the side of the largest matrix to invert; " +
+		Doc: "limits the time and memory of the build: " +
 			"if the log has more items and more users than this, the model covers only this many of the most watched items",
 	},
 }
