@@ -62,7 +62,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	kinds.Plugins = g.plugins
 	kinds.Resources = g.plugins.Lease
 	p, warnings, err := rules.Load(a.files, kinds)
-	a.plugins = g.plugins.Stamps
+	a.watched = g.plugins.Stamps
 	if g.plugins.Retry {
 		a.retrySoon()
 	}
@@ -107,7 +107,7 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	// a typo, and the running rules still work.
 	err = g.stores.Warm()
 	if err != nil && e.current.Load() == nil {
-		e.options.Logger.Warn("starting without a store", "error", err)
+		e.options.Logger.Warn("starting although a store is unavailable", "error", err)
 		return nil
 	}
 	return err

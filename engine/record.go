@@ -90,7 +90,7 @@ func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[
 		return "", err
 	}
 	if len(keyParts) == 0 {
-		return "", classified{ErrInvalid, fmt.Errorf("the params do not say whose %s it is: they give no value to a placeholder in its key, %q", s.Name, s.Key.Text)}
+		return "", classified{ErrInvalid, fmt.Errorf("cannot change %s: the params give no value to a placeholder in its key %q", s.Name, s.Key.Text)}
 	}
 	return keyParts[0], nil
 }

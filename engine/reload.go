@@ -21,7 +21,7 @@ const retryInterval = 5 * time.Second
 // attempt is one reading of the rule files, and the outcome of loading them.
 type attempt struct {
 	files   []rules.File
-	plugins []resource.Stamp // the state of the watched files, such as plugins
+	watched []resource.Stamp // the state of the files that the rules name, such as plugins
 	err     error            // why the rule files could not be read
 	// retryAt is set if a store did not open or a plugin did not start, since such a failure may be temporary.
 	retryAt time.Time
@@ -32,24 +32,24 @@ type attempt struct {
 
 func (a *attempt) retrySoon() { a.retryAt = time.Now().Add(retryInterval) }
 
-// read reads the rule files, and stamps the plugins' files that the last attempt named.
+// read reads the rule files, and stamps the watched files that the last attempt named.
 func (e *Engine) read() *attempt {
 	a := &attempt{}
 	a.files, a.err = rules.Read(e.options.Rules...)
-	for _, stamp := range e.tried.Load().plugins {
-		a.plugins = append(a.plugins, stamp.Again())
+	for _, stamp := range e.tried.Load().watched {
+		a.watched = append(a.watched, stamp.Again())
 	}
 	return a
 }
 
 func (a *attempt) same(b *attempt) bool {
 	return fmt.Sprint(a.err) == fmt.Sprint(b.err) &&
-		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.plugins, b.plugins, resource.Stamp.Equal)
+		slices.EqualFunc(a.files, b.files, rules.File.Equal) && slices.EqualFunc(a.watched, b.watched, resource.Stamp.Equal)
 }
 
-// Changed reports whether the rule or plugin files differ from the files that were last loaded or refused. It notices any
-// way of saving a file or switching a symbolic link. It is also true a few seconds after a reload that failed because a
-// store did not open or answer, or a plugin's process did not start.
+// Changed reports whether the rule files, or the files that the rules name, differ from those that were last loaded or
+// refused. It notices any way of saving a file or switching a symbolic link. It is also true a few seconds after a reload
+// that failed because a store did not open or answer, or a plugin's process did not start.
 func (e *Engine) Changed() bool {
 	tried := e.tried.Load()
 	return !e.read().same(tried) || !tried.retryAt.IsZero() && time.Now().After(tried.retryAt)

@@ -88,9 +88,9 @@ func (b *Bench) Breakdown(ctx context.Context, passes int) Breakdown {
 // meterRounds returns the charges of some passes. It groups the passes in rounds that do the same work, and takes each
 // time from its median round. Otherwise a pause of the process would be blamed on whichever part it fell in.
 func (b *Bench) meterRounds(ctx context.Context, passes int) []namedCharge {
-	const mostRounds = 101
+	const maxRounds = 101
 	meter := newMeter(b.runner.Plan, b.scene)
-	rounds := min(passes, mostRounds)
+	rounds := min(passes, maxRounds)
 	total := b.charges(meter)
 	times := make([]sample, len(total))
 	waits := make([]sample, len(total))

@@ -27,8 +27,9 @@ type meter struct {
 	parts   [request.Parts]charge
 	other   charge // the time outside every span
 
-	open     []*charge // of the spans that have not ended; the last is being namedCharge
-	reading  []int     // by source: how many of its reads have not ended
+	// open has the charges of the spans that have not ended. Time goes to the last one.
+	open     []*charge
+	reading  []int // by source: how many of its reads have not ended
 	requests int
 
 	epoch   time.Time

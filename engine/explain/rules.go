@@ -73,7 +73,7 @@ func (r Rules) Problems() []Problem {
 	for i, p := range all {
 		if lines := shown[p.Path]; p.Line < 1 || p.Line > len(lines) || lines[p.Line-1] == "" {
 			all[i].Message = "there is an error here, in a line that may hold a secret"
-			all[i].Hint = "the daemon's log has it, and so does recod check"
+			all[i].Hint = "see the daemon's log, or run recod check"
 		}
 	}
 	return all

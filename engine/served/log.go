@@ -13,7 +13,7 @@ import (
 )
 
 // The bounds of the queue, in lines and in bytes. Past either bound, new lines are dropped.
-const mostWaiting, mostWaitingBytes = 4096, 32 << 20
+const maxWaiting, maxWaitingBytes = 4096, 32 << 20
 
 // Log appends lines to a file, on its own goroutine. It drops the lines that its queue has no room for, so that a slow
 // disk delays no request.
@@ -38,7 +38,7 @@ func Open(path string, sample float64, logger *slog.Logger, metrics prometheus.R
 		path:    path,
 		sample:  sample,
 		logger:  logger,
-		lines:   make(chan []byte, mostWaiting),
+		lines:   make(chan []byte, maxWaiting),
 		closing: make(chan struct{}),
 		end:     make(chan struct{}),
 		results: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -79,7 +79,7 @@ func (l *Log) Add(line Line) {
 		l.results.WithLabelValues("failure").Inc()
 		return
 	}
-	if l.waitingBytes.Add(int64(len(text))) <= mostWaitingBytes {
+	if l.waitingBytes.Add(int64(len(text))) <= maxWaitingBytes {
 		select {
 		case l.lines <- text:
 			return

@@ -18,15 +18,15 @@ import (
 
 var (
 	// ErrFull refuses a request that would fit if the node had fewer other requests.
-	ErrFull = errors.New("the node's requests are using all the memory that they may")
+	ErrFull = errors.New("the node's memory limit for requests is reached")
 	// ErrTooLarge refuses a request that would not fit even if it were alone.
-	ErrTooLarge = errors.New("the request needs more memory than one may use")
+	ErrTooLarge = errors.New("the request needs more memory than the per-request limit")
 )
 
 // DefaultSize returns the size of a Budget for this machine. More processors run more requests at once.
 func DefaultSize() int64 {
-	const perProcessor, least, most = 64 << 20, 256 << 20, 1 << 30
-	return min(max(perProcessor*int64(runtime.GOMAXPROCS(0)), least), most)
+	const perProcessor, minSize, maxSize = 64 << 20, 256 << 20, 1 << 30
+	return min(max(perProcessor*int64(runtime.GOMAXPROCS(0)), minSize), maxSize)
 }
 
 // Budget is the memory that a node's requests share. A nil Budget has no bound.

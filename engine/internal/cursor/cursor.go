@@ -91,7 +91,7 @@ func (c *Cursor) Encode(scene string) string {
 	return text
 }
 
-var errDamaged = errors.New("the cursor is damaged: send a page's next just as it came")
+var errDamaged = errors.New("the cursor is damaged: send the previous page's `next` value unchanged")
 
 // Decode reads a cursor that was made for a scene.
 func Decode(text, scene string) (*Cursor, error) {
@@ -108,7 +108,7 @@ func Decode(text, scene string) (*Cursor, error) {
 	}
 	r := reader{rest: b[2:end]}
 	if r.number() != sceneHash(scene) {
-		return nil, errors.New("the cursor is of another scene")
+		return nil, errors.New("the cursor belongs to another scene")
 	}
 	c := &Cursor{HadParams: b[1] == 1, Seed: r.number(), LastPin: int(min(r.number(), limit.FeedDepth)), Notes: map[uint32][]string{}}
 	for hash := range slices.Chunk(r.bytes(hashBytes*r.count()), hashBytes) {

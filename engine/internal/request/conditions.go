@@ -53,7 +53,7 @@ func (r *Request) dropUndecided(p *pass, name string, isDecided func(row int32) 
 	if r.observer != nil {
 		for _, row := range p.Rows() {
 			if !isDecided(row) {
-				r.observer.Note(Event{Kind: ItemUndecided, pass: p, row: row})
+				r.observer.Note(Event{Kind: itemUndecided, pass: p, row: row})
 			}
 		}
 	}

@@ -36,7 +36,7 @@ func (r *Request) resume(text string) error {
 		return err
 	}
 	if c.HadParams && !r.hasParams {
-		return errors.New("a cursor does not hold the params: send them again with it")
+		return errors.New("the params are missing: send them again with the cursor")
 	}
 	r.feed = feed{cursor: c, served: c.Served()}
 	r.machine.Seed = c.Seed

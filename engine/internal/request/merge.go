@@ -127,7 +127,7 @@ func (r *Request) recall(p *pass) {
 	p.Reset(&r.arena, value.Keys{Texts: ids, Hashes: hashes}, scores, len(r.scene.SlotDefaults))
 	p.OrderBy(scores)
 	if r.observer != nil {
-		r.observer.Note(Event{Kind: PassMerged, pass: p})
+		r.observer.Note(Event{Kind: passMerged, pass: p})
 	}
 	p.Keep(func(row int32) bool { return !barred[row] })
 }

@@ -68,12 +68,12 @@ type EventKind int
 // The kinds of event. The comments name the fields that each kind sets.
 const (
 	ReadStarted   EventKind = iota // Source, task, keyParts, rows: the source's keys are about to be looked up
-	KeyAnswered                    // Source, task, row, Tier: not sent for a key that is fresh in the local cache
+	keyAnswered                    // Source, task, row, Tier: not sent for a key that is fresh in the local cache
 	ReadEnded                      // Source, task: every key has been answered or given up on
-	SourceSettled                  // Source, task: the source has its value, or has failed
-	PassMerged                     // pass: the ids that may not be served are still in the pass
+	sourceSettled                  // Source, task: the source has its value, or has failed
+	passMerged                     // pass: the ids that may not be served are still in the pass
 	StageClosed                    // pass, stage: the stage's `when` is false, so it does not run
-	ItemUndecided                  // pass, row: the item is about to be dropped, because a condition cannot decide it
+	itemUndecided                  // pass, row: the item is about to be dropped, because a condition cannot decide it
 )
 
 // Event is something that happens during a request. Its unexported fields are for the tracer.
@@ -105,7 +105,7 @@ func (r *Request) leave(span Span, err error) {
 
 func sourceSpan(s *plan.Source) Span { return Span{Part: SourcePart, Index: s.Index} }
 
-// noteKeyAnswered sends a KeyAnswered event to the observer, which must not be nil.
+// noteKeyAnswered sends a keyAnswered event to the observer, which must not be nil.
 func (r *Request) noteKeyAnswered(t *task, row int32, tier string) {
-	r.observer.Note(Event{Kind: KeyAnswered, Source: t.source, task: t, row: row, Tier: tier})
+	r.observer.Note(Event{Kind: keyAnswered, Source: t.source, task: t, row: row, Tier: tier})
 }

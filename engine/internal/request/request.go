@@ -135,7 +135,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 
 // Release ends the request, and returns it to the pool.
 func (r *Request) Release() {
-	const mostKept = 8 << 20 // one huge request must not set the size of every pooled arena
+	const maxKept = 8 << 20 // one huge request must not set the size of every pooled arena
 	r.reads.End(r.timeout)
 	r.ctx = nil
 	r.plan = nil
@@ -152,7 +152,7 @@ func (r *Request) Release() {
 	r.undecided = nil
 	r.answerBytes = 0
 	r.keptBytes = r.arena.Reset()
-	if r.allowance.Empty() <= mostKept {
+	if r.allowance.Empty() <= maxKept {
 		pool.Put(r)
 	}
 }

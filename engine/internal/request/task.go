@@ -148,7 +148,7 @@ func (r *Request) admit(t *task) ([]int32, error) {
 			return nil, err
 		}
 		if n := len(elements.List().Entries); n > limit.EachElements {
-			return nil, fmt.Errorf("each has %d elements, and the limit is %d: cut the list with take", n, limit.EachElements)
+			return nil, fmt.Errorf("the list in `each` has %d elements, and the limit is %d: cut the list with take", n, limit.EachElements)
 		}
 		t.view.elements = elements.List()
 	}
@@ -222,7 +222,7 @@ func (r *Request) failIfMissing(t *task) {
 		return
 	}
 	t.cells[0] = s.Schema.Failed
-	t.note(fmt.Errorf("storage has no key %q, and a lost list must not be taken for an empty one: "+
+	t.note(fmt.Errorf("storage has no key %q, and this list must exist: "+
 		"load %s, even if it is empty, or give it optional: true", s.Key.Text, s.Name))
 }
 
@@ -232,7 +232,7 @@ func (r *Request) settle(t *task) {
 	t.phase = settled
 	r.findCause(t)
 	if r.observer != nil {
-		r.observer.Note(Event{Kind: SourceSettled, Source: t.source, task: t})
+		r.observer.Note(Event{Kind: sourceSettled, Source: t.source, task: t})
 	}
 	if t.err == nil {
 		return

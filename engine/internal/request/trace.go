@@ -104,17 +104,17 @@ func (t *tracer) Note(e Event) {
 	switch e.Kind {
 	case ReadStarted:
 		t.readStarted(e.task, e.keyParts, e.rows)
-	case KeyAnswered:
+	case keyAnswered:
 		t.keyAnswered(e.task, e.row, e.Tier)
 	case ReadEnded:
 		t.readEnded(e.task)
-	case SourceSettled:
+	case sourceSettled:
 		t.sourceSettled(e.task)
-	case PassMerged:
+	case passMerged:
 		t.passMerged(e.pass)
 	case StageClosed:
 		t.stageClosed(e.pass, e.stage)
-	case ItemUndecided:
+	case itemUndecided:
 		t.isUndecided = t.isUndecided || e.pass.IDs[e.row] == t.item
 	}
 }
@@ -208,7 +208,7 @@ func whyUnread(t *task, read *explain.Read) string {
 	case t.source.RequestWhen() != nil && !t.admitted:
 		return "its when is false"
 	case t.source.Stored() && len(read.Keys) == 0:
-		return "nothing fills its key"
+		return "a placeholder in its key has no value"
 	}
 	return ""
 }

@@ -100,7 +100,7 @@ func (t *tracer) whyUnknown(x *expression.Variable, p *pass, row int32) string {
 
 // formatValue formats a value briefly, for people.
 func formatValue(v value.Value, t value.Type) string {
-	const mostShown = 5
+	const maxShown = 5
 	switch x := v.Go(t).(type) {
 	case nil:
 		return "nil"
@@ -114,7 +114,7 @@ func formatValue(v value.Value, t value.Type) string {
 	case time.Time:
 		return x.Format(time.RFC3339)
 	case []string:
-		if len(x) > mostShown {
+		if len(x) > maxShown {
 			return strconv.Itoa(len(x)) + " ids"
 		}
 		return fmt.Sprintf("%.40q", x)
