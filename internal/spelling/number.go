@@ -11,7 +11,7 @@ import (
 
 // ErrDecimalMark is the error for a number whose point or comma could be either a decimal mark or a thousands
 // separator.
-var ErrDecimalMark = errors.New("the decimal mark is in doubt")
+var ErrDecimalMark = errors.New("the decimal mark is ambiguous")
 
 // Numbers reads the numbers of one column.
 type Numbers struct {

@@ -25,7 +25,7 @@ const (
 )
 
 // ErrTimeUnit is the error for a number that could stand for more than one time.
-var ErrTimeUnit = errors.New("its unit is in doubt")
+var ErrTimeUnit = errors.New("its unit is ambiguous")
 
 const (
 	secondsPerDay = 24 * 60 * 60

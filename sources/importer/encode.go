@@ -133,7 +133,7 @@ func (e *encoder) appendValue(r row) (err error) {
 func parseRequired(c *column, x cell) (value.Value, error) {
 	v, err := c.parse(x)
 	if err == nil && v.Nil {
-		return v, fmt.Errorf("%s: the row has none", c.name)
+		return v, fmt.Errorf("%s: the value is missing", c.name)
 	}
 	return v, err
 }

@@ -172,7 +172,7 @@ func (g *grouper) addRepeat(payload []byte) error {
 		}
 	}
 	if conflict != "" && !g.lastWins {
-		return atLine(g.line, "an earlier row has another %q for the key %.100q: make them one row, or give --last-wins", conflict, g.key)
+		return atLine(g.line, "an earlier row has a different %q for the key %.100q: make them one row, or give --last-wins", conflict, g.key)
 	}
 	g.stored = append(g.stored[:0], payload...)
 	return nil

@@ -38,7 +38,7 @@ func (c *column) text(x cell) (string, error) {
 	case x.number || c.ids == TextIDs:
 		return x.text, nil
 	case c.field == "" && c.mayMeanNone(x.text):
-		return "", fmt.Errorf("%q could mean that the row has none: leave such rows out, or give --ids text if it is an id", x.text)
+		return "", fmt.Errorf("%q could mean a missing id: leave such rows out, or give --ids text if it is an id", x.text)
 	case !spelling.IsFloat(x.text):
 		return x.text, nil
 	case c.field != "" && c.hasWords && !strings.ContainsAny(x.text, "eE"): // the film "2.0", among other titles
@@ -49,7 +49,7 @@ func (c *column) text(x cell) (string, error) {
 		return "", fmt.Errorf("%w: %s, or give --ids text if the id is really spelt so", err, exportExactly)
 	}
 	if c.ids != WholeIDs {
-		return "", fmt.Errorf("%q could be the id %s after it went through a float: say which with --ids whole or --ids text", x.text, whole)
+		return "", fmt.Errorf("%q could be the id %s written as a float: say which with --ids whole or --ids text", x.text, whole)
 	}
 	return whole, nil
 }

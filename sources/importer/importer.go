@@ -64,7 +64,7 @@ type Destination interface {
 	Put(ctx context.Context, keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error]) error
 }
 
-var errWriting = errors.New("the file is sound, but writing it failed")
+var errWriting = errors.New("the file is valid, but storing its data failed")
 
 // lineError is an error at a line of the input.
 type lineError struct {

@@ -242,9 +242,9 @@ var errAmbiguousHeader = errors.New("rename or remove one")
 func (l *layout) notes(location func(line int) string) (notes []string) {
 	for _, c := range l.fields {
 		if !c.present() && !c.inFolders {
-			notes = append(notes, fmt.Sprintf("there is no column %q, so that field stays as it is stored; %s names another", c.name, c.flag))
+			notes = append(notes, fmt.Sprintf("there is no column %q, so that field keeps its stored value; use %s to read it from another column", c.name, c.flag))
 		} else if c.nulls > 0 {
-			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, where it has the default", c.name, english.Plural(c.nulls, "record", "")))
+			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, so the default is used there", c.name, english.Plural(c.nulls, "record", "")))
 		}
 	}
 	if len(l.unused) > 0 {

@@ -29,7 +29,7 @@ func TestWhatToolsLoseIsRefused(t *testing.T) {
 		{"polars.parquet", "large_double", "error: polars.parquet:2: large_double: 9007199254740992 is a float that may have lost digits"},
 		{"polars.parquet", "large_float", "error: 16777216 is a float that may have lost digits"},
 		{"polars.parquet", "float_list", "error: 16777216 is a float that may have lost digits"},
-		{"polars.parquet", "nan", "error: the row has none"},
+		{"polars.parquet", "nan", "error: the value is missing"},
 		{"polars.parquet", "text_bytes", "hot=a:1 b:0.5"},
 		{"polars.parquet", "packed_bytes", "error: is bytes, and not text"},
 	} {

@@ -150,7 +150,7 @@ func (r *readPass) readPart(part int, yield func(row, error) bool) (more bool, e
 	r.layout.firstLine = r.starts[part]
 	rows, err := r.open(file)
 	if err == nil && r.hadRows && measure != r.layout.measure() {
-		err = errors.New("only one of this file and those before it has a column of scores, ranks or values")
+		err = errors.New("this file and the earlier files differ in whether they have a column of scores, ranks or values")
 	}
 	if errors.Is(err, errEmpty) && len(r.parts) > 1 {
 		return true, nil

@@ -19,7 +19,7 @@ import (
 func TestANumberInATimeField(t *testing.T) {
 	expectLoads(t, []loadCase{
 		{"record", `{"key":1,"at":1813}`, Options{}, "r_1=9 1813-01-01 00:00:00 +0000 UTC"},
-		{"record", "key,at\n1,800\n", Options{}, "error: in:2: at: 800 could be a year, a day number or a Unix time, so its unit is in doubt: say which with --times"},
+		{"record", "key,at\n1,800\n", Options{}, "error: in:2: at: 800 could be a year, a day number or a Unix time, so its unit is ambiguous: say which with --times"},
 		{"record", "key,at\n1,45322\n", Options{TimeUnit: spelling.ExcelDays}, "r_1=9 2024-01-31 00:00:00 +0000 UTC"},
 	})
 }
@@ -93,11 +93,11 @@ sources:
 func TestRowsThatWouldLoseAValueAreRefused(t *testing.T) {
 	const repeated = "key,title,tags\n1,Up,Adult\n2,Heat,\n1,Up,Drama\n"
 	expectLoads(t, []loadCase{
-		{"record", repeated, Options{}, `error: in:4: an earlier row has another "tags" for the key "r_1": make them one row, or give --last-wins`},
+		{"record", repeated, Options{}, `error: in:4: an earlier row has a different "tags" for the key "r_1": make them one row, or give --last-wins`},
 		{"record", repeated, Options{LastWins: true}, "r_1=Up 9 [Drama]; r_2=Heat 9"},
 		{"record", "key,views\n1,5\n1,\n", Options{}, "error: --last-wins"},
 		{"record", "key,views\n1,5\n1,5.0\n", Options{}, "r_1=9 5"},
-		{"flag", "key,value\n1,yes\n1,no\n", Options{}, `error: in:3: an earlier row has another "value"`},
+		{"flag", "key,value\n1,yes\n1,no\n", Options{}, `error: in:3: an earlier row has a different "value"`},
 		{"record", "key,title,views\n1,Up\n", Options{}, `error: in:2: the row ends before its "views", after 2 cells, and the header has 3 cells: if the missing cells are blank, give --short-rows`},
 		{"record", "key,title,note\n1,Up\n", Options{}, "r_1=Up 9"},
 	})
@@ -109,7 +109,7 @@ func TestJSONLinesTakesTheMembersOfNestedObjects(t *testing.T) {
 	expectLoads(t, []loadCase{
 		{"record", first + `{"video.id":2,"stats":{}}`, nested, "r_1=9 5 [a]; r_2=9"},
 		{"record", first + `{"video":{"id":1},"stats":{}}`, nested, "r_1=9 5 [a]"},
-		{"record", first + `{"video":{"id":1},"stats":null}`, nested, `error: another "stats.week.views"`},
+		{"record", first + `{"video":{"id":1},"stats":null}`, nested, `error: a different "stats.week.views"`},
 		{"record", first + `{"video":{"id":2},"video.id":3}`, nested, `error: in:2: there are two members named "video.id"`},
 		{"record", `{"key":1,"title":{"en":"Up"}}`, Options{}, "error: title: it is an object"},
 		{"list", `{"key":1,"top":{"items":[{"item":"a"},{"item":"b"}]}}`, Options{}, "l_1=a:1 b:0.5"},

@@ -13,9 +13,8 @@ const noColumn = "none"
 // maxSpares is how many of a file's unused columns are searched for a flag's values.
 const maxSpares = 8
 
-// addSpares adds spare columns, which inspect columns of the file that the load does not use. If a file has no column
-// named score or value, the spares reveal whether it has such a column under another name. Ignoring that column would
-// load wrong data.
+// addSpares adds spare columns. A spare reads one of the file's unused columns, to catch a score or value column that
+// has another name. Ignoring such a column would load wrong data.
 func (l *layout) addSpares(o Options, count int) {
 	for range count {
 		c := l.add(o, "", "", "", value.TextType, false)

@@ -93,7 +93,7 @@ func TestSparksTypes(t *testing.T) {
 		{"record", Options{}, "r_007=追剧 -0.25 1.099511627776e+12 2024-01-31 18:30:00 +0000 UTC [a b]; r_7=9"},
 		{"record", Options{Fields: map[string]string{"at": "day", "views": "stats.rate"}}, "-0.25 0.5 2024-01-31 00:00:00 +0000 UTC"},
 		{"record", Options{Fields: map[string]string{"tags": "extra"}}, "extra: it is nested"},
-		{"list", Options{Item: "none"}, "parquet:2: none: the row has none"}, // the first row's is empty, and that is a list
+		{"list", Options{Item: "none"}, "parquet:2: none: the value is missing"}, // the first row's is empty, and that is a list
 		{"list", Options{}, `there is no column "item" among ["key" "title"`},
 	} {
 		if got := loadPath(t, c.source, spark+"records", c.o); !strings.Contains(got, c.want) {
@@ -122,7 +122,7 @@ func TestALog(t *testing.T) {
 		"Time;x;ITEM;user\r\n2024-01-31 18:30;;007;ann\r\n": "ann 007 1706725800000",
 		`{"user":1,"item":2,"time":1706725800123}`:          "1 2 1706725800123",
 		"user,item,time\n1,a,999\n1,b,1999\n":               "1 a 999000, 1 b 1999000",
-		"user,item,time\n1,a,\n":                            "in:2: time: the row has none",
+		"user,item,time\n1,a,\n":                            "in:2: time: the value is missing",
 		"user,item,time\n":                                  "in: the log has no watches",
 		"user,item,when\n1,a,1\n":                           "name the right one with --time",
 	} {
@@ -131,7 +131,7 @@ func TestALog(t *testing.T) {
 		}
 	}
 	const untidy = "user,item,time\n\\N,a,1\n1,,1\n1,a,2\n1,b,3\n"
-	if got := readLog(Stream("in", strings.NewReader(untidy)), LogOptions{}); !strings.Contains(got, "in:2: user: the row has none; --skip-blank") {
+	if got := readLog(Stream("in", strings.NewReader(untidy)), LogOptions{}); !strings.Contains(got, "in:2: user: the value is missing; --skip-blank") {
 		t.Errorf("got %s", got)
 	}
 	if got := readLog(Stream("in", strings.NewReader(untidy)), LogOptions{SkipBlank: true, Until: time.Unix(2, 0)}); got != "1 a 2000" {
@@ -151,9 +151,9 @@ func TestADirectoryOfParts(t *testing.T) {
 			"p0", first, "p1", "", "p2", "\n", "p3", "item,key\n", "p4", zipped("item;key\na;1\n"), "q=1/p0", `{"key":1,"item":"m"}`,
 			"_SUCCESS", "x", ".p0.crc", "x", "_logs/p0", "x",
 		},
-		"/p1:3: item: the row has none (nothing was changed)": {"p0", first, "p1", "key,item\n1,a\n1,\n", "p2", first},
-		`/p1:1: there is no column "key"`:                     {"p0", first, "p1", "notes\n"},
-		"/p1: only one of this file and those before it":      {"p0", first, "p1", "key,item,score\n1,a,2\n"},
+		"/p1:3: item: the value is missing (nothing was changed)": {"p0", first, "p1", "key,item\n1,a\n1,\n", "p2", first},
+		`/p1:1: there is no column "key"`:                         {"p0", first, "p1", "notes\n"},
+		"/p1: this file and the earlier files differ":             {"p0", first, "p1", "key,item,score\n1,a,2\n"},
 		"l_1=a:2; l_2=":                  {"p0", `{"u":1,"recommendations":[{"i":"a","rating":2}]}`, "p1", `{"u":2,"recommendations":[]}`},
 		"this is ORC":                    {"p0", "ORC\x11\x00"},
 		"has failed or is still running": {"p0", first, "_temporary/0/p1", first},

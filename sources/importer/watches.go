@@ -125,7 +125,7 @@ func (l *logReader) checkTimed(r row) error {
 	case l.timed:
 		return nil
 	case hasTime:
-		return errors.New("this file has a column of times, but those before it do not; --no-time does without any")
+		return errors.New("this file has a column of times, but those before it do not; give --no-time to ignore times")
 	case !l.Until.IsZero():
 		return errors.New("--until needs a column of times: name it with --time COLUMN")
 	case l.NoTime || slices.Equal(l.layout.unused, l.timeless):
@@ -163,9 +163,9 @@ func (l *logReader) checkComplete(r row) error {
 		switch {
 		case isTime && !l.timed:
 		case x.blank(), slices.Contains(nullIDs, x.text), isTime && (looksMissing || x.text == "NaT"):
-			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows", c.name)
+			return fmt.Errorf("%s: the value is missing; --skip-blank skips such rows", c.name)
 		case looksMissing && c.ids != TextIDs:
-			return fmt.Errorf("%s: the row has none; --skip-blank passes over such rows, and --ids text takes %q as an id", c.name, x.text)
+			return fmt.Errorf("%s: the value is missing; --skip-blank skips such rows, and --ids text takes %q as an id", c.name, x.text)
 		}
 	}
 	return nil
@@ -186,16 +186,16 @@ func (l *logReader) finish() error {
 func (l *logReader) notes() (notes []string) {
 	rows := func(n int) string { return english.Plural(n, "row", "") }
 	if l.blank > 0 {
-		notes = append(notes, fmt.Sprintf("passed over %s with no user, item or time", rows(l.blank)))
+		notes = append(notes, fmt.Sprintf("skipped %s with no user, item or time", rows(l.blank)))
 	}
 	if l.late > 0 {
-		notes = append(notes, fmt.Sprintf("passed over %s after --until", rows(l.late)))
+		notes = append(notes, fmt.Sprintf("skipped %s after --until", rows(l.late)))
 	}
 	if l.future > 0 {
-		notes = append(notes, fmt.Sprintf("passed over %s from the future, the first at %s", rows(l.future), l.firstFuture))
+		notes = append(notes, fmt.Sprintf("skipped %s from the future, the first at %s", rows(l.future), l.firstFuture))
 	}
 	if l.ahead > 0 {
-		notes = append(notes, fmt.Sprintf("took %s a few hours ahead of the clock as watched just now; times with no offset are read as UTC", rows(l.ahead)))
+		notes = append(notes, fmt.Sprintf("used the current time for %s dated a few hours in the future; times with no offset are read as UTC", rows(l.ahead)))
 	}
 	return notes
 }

@@ -43,14 +43,14 @@ func TestThePartsOfALogAllHaveTimesOrNone(t *testing.T) {
 			}
 		}
 		in, _ := Path(dir)
-		if got := readLog(in, LogOptions{}); !strings.Contains(got, "time: the row has none") {
+		if got := readLog(in, LogOptions{}); !strings.Contains(got, "time: the value is missing") {
 			t.Errorf("%q: got %s", parts, got)
 		}
 	}
 }
 
 func TestAMissingIDIsNoUser(t *testing.T) {
-	const refusal = "in:2: user: the row has none; --skip-blank passes over such rows"
+	const refusal = "in:2: user: the value is missing; --skip-blank skips such rows"
 	for missing, mayBeReal := range map[string]bool{"NaN": true, "None": true, "#N/A": true, "undefined": true, "NULL": false, `\N`: false} {
 		file := "user,item,time\n" + missing + ",a,1\nNan Li,b,2\n"
 		log := func() Input { return Stream("in", strings.NewReader(file)) }
