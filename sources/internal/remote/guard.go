@@ -117,12 +117,12 @@ func (g *Guard) lane(key laneKey) *lane {
 
 func (l *lane) onBreakerOpen() {
 	l.setOpen(true)
-	l.log.Warn("a server keeps failing, and is left alone until it answers a probe", "error", *l.lastErr.Load())
+	l.log.Warn("circuit breaker opened: the server keeps failing, so calls are refused until a probe succeeds", "error", *l.lastErr.Load())
 }
 
 func (l *lane) onBreakerClose() {
 	l.setOpen(false)
-	l.log.Info("a server answers again")
+	l.log.Info("circuit breaker closed: the server answers again")
 }
 
 // setOpen records the breaker's state. It adds to openGauge rather than setting it, since other lanes may share the
@@ -137,7 +137,7 @@ func (l *lane) close() {
 	l.releaseLabel()
 }
 
-var errBusy = errors.New("too many calls to it are under way")
+var errBusy = errors.New("too many concurrent calls to the server")
 
 // Call runs call under the guard's concurrency limit and circuit breaker for one server. An error from call counts as a
 // failure of the server, so call must put an error about one key in its result.
@@ -166,7 +166,7 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 			cause := "error"
 			if err != nil && took >= g.config.Timeout {
 				cause = "timeout"
-				err = fmt.Errorf("no answer in %v", g.config.Timeout)
+				err = fmt.Errorf("timeout: no answer in %v", g.config.Timeout)
 			}
 			l.duration.Observe(took.Seconds())
 			if err != nil {
@@ -201,7 +201,7 @@ func (l *lane) recordFailure(cause string, err error) {
 	due := false
 	l.logThrottle.Do(func() { due = true })
 	if due {
-		l.log.Warn("a call failed", "error", err)
+		l.log.Warn("a call to a store failed", "error", err)
 	}
 }
 
@@ -224,7 +224,7 @@ func (l *lane) acquire(ctx context.Context) (reportToBreaker func(error), err er
 		l.releaseSlot()
 	}
 	l.errors.WithLabelValues("breaker").Inc()
-	return nil, fmt.Errorf("not asked, since it keeps failing: %w", *l.lastErr.Load())
+	return nil, fmt.Errorf("circuit breaker open; last error: %w", *l.lastErr.Load())
 }
 
 // takeSlot reports whether it got a slot. It waits for at most half the caller's remaining time, since a call that

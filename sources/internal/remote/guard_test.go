@@ -59,9 +59,9 @@ func TestCallersLeaveOnTimeAndTheCallsLeftBehindAreCapped(t *testing.T) {
 		for range 3 {
 			s.expect(t, time.Hour, nil, 100*time.Millisecond, "a: no answer in time")
 		}
-		s.expect(t, 0, nil, 50*time.Millisecond, "too many calls")
+		s.expect(t, 0, nil, 50*time.Millisecond, "too many concurrent calls")
 		time.Sleep(time.Minute) // the timeout passes, but the calls still hold their connections
-		s.expect(t, 0, nil, 50*time.Millisecond, "too many calls")
+		s.expect(t, 0, nil, 50*time.Millisecond, "too many concurrent calls")
 		(&server{Guard: s.Guard, name: "b"}).expect(t, 0, nil, 0, "answer")
 		s.expectErrors(t, "timeout", 3)
 		s.expectErrors(t, "busy", 2)
@@ -80,13 +80,13 @@ func TestTheBreakerSparesAFailingServerUntilAProbeSucceeds(t *testing.T) {
 		for range 5 {
 			s.expect(t, 0, refused, 0, "a: connection refused")
 		}
-		s.expect(t, 0, nil, 0, "a: not asked, since it keeps failing: connection refused")
+		s.expect(t, 0, nil, 0, "a: circuit breaker open; last error: connection refused")
 		time.Sleep(1001 * time.Millisecond)
 		s.expect(t, 0, refused, 0, "a: connection refused")
-		s.expect(t, 0, nil, 0, "not asked")
+		s.expect(t, 0, nil, 0, "circuit breaker open")
 		time.Sleep(1001 * time.Millisecond)
 		s.expect(t, time.Second, nil, 100*time.Millisecond, "no answer in time")
-		s.expect(t, 0, nil, 0, "not asked") // one probe at a time
+		s.expect(t, 0, nil, 0, "circuit breaker open") // one probe at a time
 		if s.calls.Load() != 7 || testutil.ToFloat64(open) != 1 {
 			t.Errorf("the server had %d calls, and the breaker's gauge is %v", s.calls.Load(), testutil.ToFloat64(open))
 		}

@@ -73,11 +73,11 @@ func (s *listedStore) applyList(list []byte) error {
 	}
 	if err != nil {
 		err = fmt.Errorf("ZooKeeper's node %s has no usable list of servers: %w", s.Node.Path, err)
-		s.env.Logger.Error("a store's servers stay as they are", "store", s.Name, "error", err)
+		s.env.Logger.Error("a store's server list in ZooKeeper is unusable; keeping the current servers", "store", s.Name, "error", err)
 		return err
 	}
 	if err := s.saveList(addresses); err != nil {
-		s.env.Logger.Warn("a store's servers cannot be saved, so this node needs ZooKeeper to start", "store", s.Name, "error", err)
+		s.env.Logger.Warn("a store's server list cannot be saved, so this node needs ZooKeeper to start", "store", s.Name, "error", err)
 	}
 	return nil
 }
@@ -150,7 +150,7 @@ func (s *listedStore) restoreSavedList() {
 		return
 	}
 	if err := s.switchTo(saved.Servers); err == nil {
-		s.env.Logger.Warn("a store starts with the servers that it last had", "store", s.Name, "servers", strings.Join(saved.Servers, ","))
+		s.env.Logger.Warn("a store is starting with its last saved server list", "store", s.Name, "servers", strings.Join(saved.Servers, ","))
 	}
 }
 

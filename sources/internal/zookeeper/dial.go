@@ -152,7 +152,7 @@ func connect(lifetime, dialling context.Context, address string) (_ *Session, er
 	case <-dialling.Done():
 		s.end(dialling.Err())
 	case <-time.After(dialTimeout):
-		s.end(fmt.Errorf("no answer from %s in %v", address, dialTimeout))
+		s.end(fmt.Errorf("timeout: no answer from %s in %v", address, dialTimeout))
 	}
 	if err := context.Cause(s.lifetime); err != nil {
 		return nil, err

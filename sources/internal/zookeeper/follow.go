@@ -94,7 +94,7 @@ func (f *Follower) recordState(err error) {
 	before := f.connectionErr.Swap(now)
 	switch {
 	case err != nil && (before == nil || before == &errConnecting):
-		f.logger.Warn("going on without ZooKeeper", "error", err)
+		f.logger.Warn("ZooKeeper is unavailable; continuing without it", "error", err)
 	case err == nil && before != nil && before != &errConnecting:
 		f.logger.Info("ZooKeeper answers again")
 	}
