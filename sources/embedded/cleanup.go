@@ -24,7 +24,7 @@ func (s *Store) cleanUpPeriodically(ctx context.Context) {
 	for {
 		err := s.cleanUpKilledLoad(context.WithoutCancel(ctx))
 		if err != nil && !failing {
-			s.logger.Warn("the embedded store cannot yet tidy up after a load that was stopped", "path", s.path, "error", err)
+			s.logger.Warn("the embedded store failed to clean up after an interrupted load, and will retry", "path", s.path, "error", err)
 		}
 		failing = err != nil
 		select {

@@ -53,7 +53,7 @@ func (f *file) saveWrites(ctx context.Context, reason error) error {
 	}
 	suffix := newKeptSuffix()
 	if err := f.copyWAL(suffix); err != nil {
-		return fmt.Errorf("it lacks its latest writes: %w", errors.Join(cause, err))
+		return fmt.Errorf("the latest writes could not be saved to the file: %w", errors.Join(cause, err))
 	}
 	f.logger.Error("the old file is incomplete: before you use it, rename this write-ahead log to the old file's name plus -wal",
 		"path", f.realPath+suffix, "cause", cause)

@@ -54,7 +54,7 @@ func expectReadsOnly(t *testing.T, paths map[string]string, cause string, limit 
 		if _, err := s.swap(t.Context(), "event", nil, []byte("x")); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("a write returned %v", err)
 		}
-		if _, err := Open(path + ".new"); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := (Options{}).Open(path + ".new"); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("creating a store returned %v", err)
 		}
 		limit(path, false)

@@ -211,6 +211,6 @@ func (l *loader) finish(ctx context.Context) {
 	}
 	defer l.lock.Close()
 	if err := l.drainStaged(ctx, cleanupTimeout); err != nil {
-		l.logger.Warn("the embedded store is left for the next recod that opens it to tidy", "path", l.path, "error", err)
+		l.logger.Warn("cleanup after the load failed; the next recod to open the embedded store will finish it", "path", l.path, "error", err)
 	}
 }

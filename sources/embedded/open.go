@@ -90,9 +90,6 @@ type Options struct {
 	Name string
 }
 
-// Open opens the database at path with the default Options.
-func Open(path string) (*Store, error) { return Options{}.Open(path) }
-
 // Open opens the database at path. If its disk is read-only or full, the Store serves reads and refuses writes.
 func (o Options) Open(path string) (*Store, error) {
 	absolute, err := filepath.Abs(path)
@@ -172,7 +169,7 @@ func (s *Store) setState(f *file, err error) {
 	switch {
 	case errors.Is(err, errClosed):
 	case err != nil && (previous.err == nil || previous.err.Error() != err.Error()):
-		s.logger.Error("the embedded store fails until its file can be opened", "error", err)
+		s.logger.Error("the embedded store is unavailable until its file can be opened", "error", err)
 	case err != nil: // The same error has been logged already.
 	case f.unwritable != nil && !wasUnwritable:
 		s.logger.Warn("the embedded store serves reads and refuses writes", "path", s.path, "cause", f.unwritable)

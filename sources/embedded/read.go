@@ -84,7 +84,8 @@ func (s *Store) readPieces(ctx context.Context, keys []store.Key, deliver func([
 		return
 	}
 	defer s.largeReadSlots.Release(1)
-	for first, count := 0, min(len(keys), keysPerQuery); first < len(keys); {
+	count := min(len(keys), keysPerQuery)
+	for first := 0; first < len(keys); {
 		maxBytes := pieceBytes
 		if count == 1 { // One value cannot be split.
 			maxBytes = s.maxValueBytes

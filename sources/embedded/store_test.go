@@ -20,7 +20,7 @@ import (
 
 func mustOpen(t *testing.T, path string) *Store {
 	t.Helper()
-	s, err := Open(path)
+	s, err := Options{}.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -150,7 +150,7 @@ func TestWritersThatStartTogetherWaitForEachOther(t *testing.T) {
 	var writers sync.WaitGroup
 	for _, key := range keys {
 		writers.Go(func() {
-			s, err := Open(path)
+			s, err := Options{}.Open(path)
 			if err == nil {
 				err = errors.Join(s.PutAll(t.Context(), pairs(key, nil, key)), s.Close())
 			}
@@ -280,7 +280,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "store.db")
 		mustOpen(t, path)
 		ask(t, path, statement)
-		if _, err := Open(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (Options{}).Open(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("after %s the error is %v", statement, err)
 		}
 	}

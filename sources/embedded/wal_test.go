@@ -46,7 +46,7 @@ func TestAStoresOwnWALIsNeverForeign(t *testing.T) {
 
 func FuzzIsForeign(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "store.db")
-	s, err := Open(path)
+	s, err := Options{}.Open(path)
 	must(f, err)
 	wal, err := os.ReadFile(path + walSuffix)
 	must(f, err)
