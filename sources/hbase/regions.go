@@ -136,7 +136,7 @@ func (c *client) lookUp(ctx context.Context, meta *location, row string) (*locat
 
 func parseLocation(rows []*pb.Result) (_ *location, err error) {
 	if len(rows) == 0 {
-		return nil, errors.New("the server ran out of time")
+		return nil, errors.New("the region lookup timed out on the server")
 	}
 	defer func() {
 		if cause := recover(); cause != nil { // gohbase does not check the length of a cell

@@ -73,7 +73,7 @@ func (t *table) page(ctx context.Context, from store.Key, stop string) (rows []s
 // skip many rows.
 func (c config) pageTimeout() time.Duration { return 30 * c.Timeout }
 
-var errTooSparse = errors.New("the server ran out of time passing over rows that lack the column")
+var errTooSparse = errors.New("the scan timed out on the server while skipping rows that lack the column")
 
 // prefixEnd returns the first row after all rows that start with prefix, or "" for the end of the table.
 func prefixEnd(prefix string) string {

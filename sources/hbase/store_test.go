@@ -33,7 +33,7 @@ func TestHBase(t *testing.T) {
 		misspelt := store.Key{Name: "row", Place: store.Place{Column: "x:v"}}
 		for range 10 { // one tier's mistake must not open the breaker on the others
 			results := store.ReadAll(t.Context(), s, misspelt, other.Key)
-			if failure := storetest.Spell(results[0]); storetest.Spell(results[1]) != "in the other" ||
+			if failure := storetest.Format(results[0]); storetest.Format(results[1]) != "in the other" ||
 				!strings.Contains(failure, "Column family x does not exist") || strings.Contains(failure, "\n") {
 				t.Fatalf("the reads gave %v", results)
 			}

@@ -146,7 +146,7 @@ func storeEvent(t *testing.T, s store.Store, key store.Key, written string) stri
 	if outcome := s.Write(t.Context(), []store.Write{event})[0]; !outcome.Done {
 		t.Errorf("the event gave %v", outcome)
 	}
-	if storetest.Spell(held) == written {
+	if storetest.Format(held) == written {
 		return string(event.Bytes)
 	}
 	return written

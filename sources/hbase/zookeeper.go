@@ -38,7 +38,7 @@ func (c *client) findMeta(ctx context.Context) (*location, error) {
 // askZooKeeper returns the address of the server that hosts hbase:meta.
 func (c *client) askZooKeeper() (server string, err error) {
 	limit := c.Timeout * 3 / 4 // callers should see ZooKeeper's error, and not their own timeout
-	ctx, endSession := context.WithTimeoutCause(c.lifetime, limit, fmt.Errorf("no answer in %v", limit))
+	ctx, endSession := context.WithTimeoutCause(c.lifetime, limit, fmt.Errorf("timeout: no answer in %v", limit))
 	defer endSession()
 	session, err := zookeeper.Dial(ctx, strings.Split(c.quorum, ","))
 	if err != nil {
@@ -54,7 +54,7 @@ func (c *client) askZooKeeper() (server string, err error) {
 	}
 	server, err = parseMetaServer(data)
 	if err != nil {
-		return "", fmt.Errorf("ZooKeeper's node %s is not as HBase writes it: %w", node, err)
+		return "", fmt.Errorf("ZooKeeper's node %s is not in HBase's format: %w", node, err)
 	}
 	return server, nil
 }

@@ -154,7 +154,7 @@ func TestAFileThatIsDamagedOrOfOtherRulesIsIgnoredWithAWarning(t *testing.T) {
 		{changed(len(whole) - 10), 1, "damaged"},
 		{changed(len(fileMagic)), 1, "format 3"},
 		{nil, 1, "not a saved cache"},
-		{whole, 3, "not those of these rules"},
+		{whole, 3, "their sources or stores have changed"},
 	} {
 		logOf(t).Reset()
 		if err := os.WriteFile(file, damage.data, 0o600); err != nil {

@@ -40,7 +40,7 @@ func configure(name string, o spec.Options) *store.Config {
 		path:      o["path"].Path(),
 	}
 	if o["save_every"] == nil {
-		o["path"].ReportError("the cache is never saved, so it has no file", "add save_every: 5m")
+		o["path"].ReportError("path has no effect, since the cache is never saved", "add save_every: 5m")
 	}
 	c.decoded = c.size / 4
 	if o["decoded"] != nil && c.size > 0 {

@@ -55,7 +55,7 @@ func (s *saver) load() {
 		s.logger.Warn("a saved cache is ignored", "error", err)
 		return
 	case n.foreign > 0:
-		s.logger.Warn("entries of a saved cache are ignored, since their sources or stores are not those of these rules", "entries", n.foreign)
+		s.logger.Warn("some entries of the saved cache are ignored, since their sources or stores have changed", "entries", n.foreign)
 	}
 	s.logger.Info("a saved cache is loaded", "entries", n.kept, "expired", n.expired, "took", time.Since(began).Round(time.Millisecond))
 }
@@ -80,7 +80,7 @@ func (s *saver) save(last bool) {
 	saving.Lock()
 	defer saving.Unlock()
 	if s.cache.path != "" && isOtherFile(s.path) {
-		s.logger.Warn("the cache is not saved, since its path has some other file: remove that, or give another path")
+		s.logger.Warn("the cache is not saved, since the file at its path is not a saved cache: remove the file, or change path")
 		return
 	}
 	err := s.cache.save(s.path)

@@ -121,7 +121,7 @@ func TestASourceThatAReloadReplacedLeavesLittleBehind(t *testing.T) {
 		runtime.ReadMemStats(&m)
 		return int(m.HeapAlloc)
 	}
-	const reloads, most = 1000, 2048
+	const reloads, maxBytes = 1000, 2048
 	c, schema := newCache(t, ""), value.NewSchema(value.TextType, nil)
 	before := heap()
 	for id := range uint64(reloads) {
@@ -129,7 +129,7 @@ func TestASourceThatAReloadReplacedLeavesLittleBehind(t *testing.T) {
 		c.Put(s, "hot", textCell("text"), 0)
 		_ = s.Close()
 	}
-	if each := (heap() - before) / reloads; each > most || c.decoded.entries != reloads {
+	if each := (heap() - before) / reloads; each > maxBytes || c.decoded.entries != reloads {
 		t.Errorf("%d entries hold %d bytes each", c.decoded.entries, each)
 	}
 }

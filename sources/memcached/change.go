@@ -33,7 +33,7 @@ const (
 	clearExpiry                // makes the item never expire
 )
 
-var errFull = errors.New("it is out of memory, and cannot evict anything, as with -M")
+var errFull = errors.New("memcached is out of memory and cannot evict items; check whether it runs with -M")
 
 // send applies changes at their servers, and returns the outcomes in the same order.
 func (s *cluster) send(ctx context.Context, changes []change) []store.Outcome {

@@ -86,7 +86,7 @@ func contentOf(item *memcache.Item) (*content, error) {
 		return &content{bytes: data}, err
 	}
 	if len(data) < stampedHeaderBytes || data[0] != stampedVersion {
-		return nil, fmt.Errorf("the item is not in version %d of the format of replicas", stampedVersion)
+		return nil, fmt.Errorf("the item is not in version %d of recod's replica format", stampedVersion)
 	}
 	return &content{
 		bytes:   data[stampedHeaderBytes:],

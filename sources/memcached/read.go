@@ -16,7 +16,7 @@ import (
 const keysPerRead = 2_000
 
 // errNoAnswer is the error of each replica until its server answers.
-var errNoAnswer = errors.New("a replica did not answer in time")
+var errNoAnswer = errors.New("a replica timed out")
 
 // Read implements store.Store. It asks every replica of a key, and takes the newest answer. So a server that returns
 // from an outage with a stale item is overruled, and then repaired.

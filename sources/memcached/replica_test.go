@@ -140,7 +140,7 @@ func TestAMissIsNoAbsenceWhileAnotherReplicaMayHaveTheKey(t *testing.T) {
 	}
 	holder.Server.Freeze()
 	entry := store.Key{Name: "entry", Place: store.Place{Cached: true}}
-	if got := storetest.Spell(store.ReadAll(t.Context(), s, entry)[0]); got != "absent" {
+	if got := storetest.Format(store.ReadAll(t.Context(), s, entry)[0]); got != "absent" {
 		t.Errorf("a cache's entry, which has to miss to be filled, is %q", got)
 	}
 	expectFailures("frozen")

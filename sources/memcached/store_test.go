@@ -53,7 +53,7 @@ func numbered(n int, text string) (keys []store.Key, writes []store.Write) {
 func expectAll(t *testing.T, s store.Store, keys []store.Key, want string) {
 	t.Helper()
 	for i, result := range store.ReadAll(t.Context(), s, keys...) {
-		if got := storetest.Spell(result); got != want {
+		if got := storetest.Format(result); got != want {
 			t.Fatalf("%s is %q, want %q", keys[i].Name, got, want)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 type wrongTypeError struct{}
 
 func (wrongTypeError) Error() string {
-	return "the key has another of Redis's types than the tier's format says; TYPE in redis-cli shows which"
+	return "the key's Redis type does not match the tier's format (WRONGTYPE); check it with TYPE in redis-cli"
 }
 
 func (wrongTypeError) Unwrap() error { return store.ErrOtherShape }

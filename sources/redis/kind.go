@@ -94,12 +94,12 @@ func readOptions(name string, o spec.Options) config {
 	o["servers"].Report(c.checkServers())
 	switch {
 	case c.cluster && c.master != "":
-		o["master"].ReportError("a Cluster has no Sentinels", "remove master, or cluster")
+		o["master"].ReportError("master is for Sentinel, and cannot be used with cluster", "remove master, or cluster")
 	case c.cluster && c.db != 0:
 		o["db"].ReportError("a Cluster has only database 0", "remove db")
 	}
 	if c.username != "" && c.password == "" { // without a password, the client would connect as the default user
-		o["username"].ReportError("a username needs a password", "add one; for a user that has none, any will do")
+		o["username"].ReportError("a username needs a password", "add one; if the user has no password, any value works")
 	}
 	c.tls = o["tls"].IsMap() || o["tls"].Flag()
 	if o["tls"].IsMap() {

@@ -21,8 +21,8 @@ const failoverCheckTimeout = time.Second
 
 // A write that fails with one of these errors is sent again, to whichever server is the master by then.
 var (
-	errMasterReplaced = errors.New("a replica is taking the master's place")
-	errMasterInDoubt  = errors.New("a replica may be taking the master's place")
+	errMasterReplaced = errors.New("a failover is in progress")
+	errMasterInDoubt  = errors.New("a failover may be in progress")
 )
 
 // sentinels detects a failover of a master that Sentinel monitors.
@@ -47,7 +47,7 @@ func (s *sentinels) checkMaster(ctx context.Context, old replication, last surve
 	}
 	servers, err := s.listServers(ctx)
 	if err != nil && last.id != old.id {
-		return fmt.Errorf("%w, and no Sentinel can be asked: %w", errMasterInDoubt, err)
+		return fmt.Errorf("%w, and no Sentinel answers: %w", errMasterInDoubt, err)
 	}
 	if err != nil {
 		servers = last.attached // the last known replicas let writes continue while the Sentinels are down
@@ -90,7 +90,7 @@ func (s *sentinels) checkServer(ctx context.Context, address string, old replica
 	case slices.Contains(old.attached, address): // a promoted replica would have disconnected from its master
 		return nil
 	}
-	return fmt.Errorf("%w: %s is not connected to the master, and cannot be asked: %w", errMasterInDoubt, address, err)
+	return fmt.Errorf("%w: %s is not connected to the master, and cannot be queried: %w", errMasterInDoubt, address, err)
 }
 
 // listServers returns the addresses of the master and its replicas, from the first Sentinel that answers.

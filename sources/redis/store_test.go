@@ -108,7 +108,7 @@ func TestCluster(t *testing.T) {
 	defer giveUp()
 	var order []string
 	s.Read(ctx, keys, func(answers []store.Answer) {
-		order = append(order, storetest.Spell(answers[0].Result))
+		order = append(order, storetest.Format(answers[0].Result))
 		if len(order) == 2 {
 			giveUp()
 		}
@@ -220,7 +220,7 @@ func TestAForbiddenKeyFailsNoOther(t *testing.T) {
 	s := storetest.Open(t, Kind(), "servers: %q, username: ann, password: pw, timeout: 1m", server.Address)
 	for range 10 {
 		results := store.ReadAll(t.Context(), s, store.Key{Name: "theirs"}, store.Key{Name: "mine"})
-		if !strings.Contains(storetest.Spell(results[0]), "NOPERM") || storetest.Spell(results[1]) != "absent" {
+		if !strings.Contains(storetest.Format(results[0]), "NOPERM") || storetest.Format(results[1]) != "absent" {
 			t.Fatalf("the reads gave %v", results)
 		}
 	}

@@ -57,7 +57,7 @@ var (
 	ErrTooLarge   = errors.New("too large")
 	ErrPartlyDown = errors.New("some of its servers do not answer")
 	ErrDenied     = errors.New("access is denied")
-	ErrOtherShape = errors.New("the key has another shape than the tier's format says")
+	ErrOtherShape = errors.New("the key's data type does not match the tier's format")
 	ErrCannotScan = errors.New("its keys cannot be listed")
 )
 

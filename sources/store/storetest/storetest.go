@@ -20,7 +20,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Environment returns one for a test.
+// Environment returns a store.Environment with a temporary directory.
 func Environment(t testing.TB) store.Environment {
 	return store.Environment{DataDir: t.TempDir(), Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler), IfMissing: store.Create}
 }
@@ -54,11 +54,11 @@ func OpenIn(t testing.TB, env store.Environment, kind store.Kind, format string,
 
 // Get reads a key as text: its bytes, "absent", or "error: ...".
 func Get(ctx context.Context, s store.Store, name string) string {
-	return Spell(store.ReadAll(ctx, s, store.Key{Name: name})[0])
+	return Format(store.ReadAll(ctx, s, store.Key{Name: name})[0])
 }
 
-// Spell returns a result as Get does.
-func Spell(result store.Result) string {
+// Format returns a result as text: its bytes, "absent", or "error: ...".
+func Format(result store.Result) string {
 	if result.Err != nil {
 		return "error: " + result.Err.Error()
 	} else if !result.Found && result.Bytes == nil {
@@ -102,7 +102,7 @@ func Write(t testing.TB, s store.Store, writes ...store.Write) bool {
 	return outcomes[len(outcomes)-1].Done
 }
 
-// Run tests an empty store whose servers are well.
+// Run tests an empty store whose servers are running.
 func Run(t *testing.T, kind store.Kind, s store.Store) {
 	t.Run("values", func(t *testing.T) { values(t, s) })
 	t.Run("keys", func(t *testing.T) { keys(t, s) })
@@ -118,7 +118,9 @@ func values(t *testing.T, s store.Store) {
 		Write(t, s, Put("value", text))
 		Expect(t, s, "value", text)
 	}
-	if first, second := Write(t, s, Delete("value")), Write(t, s, Delete("value")); !first || second {
+	first := Write(t, s, Delete("value"))
+	second := Write(t, s, Delete("value"))
+	if !first || second {
 		t.Errorf("deleting a key twice reported %v and %v", first, second)
 	}
 	Expect(t, s, "value", "absent")
@@ -171,7 +173,7 @@ func batches(t *testing.T, s store.Store) {
 			if a.At%3 == 0 {
 				want = "absent"
 			}
-			if got := Spell(a.Result); got != want {
+			if got := Format(a.Result); got != want {
 				t.Fatalf("%s is %q, want %q", keys[a.At].Name, got, want)
 			}
 		}
@@ -179,7 +181,9 @@ func batches(t *testing.T, s store.Store) {
 	if slices.Min(answered) != 1 || slices.Max(answered) != 1 {
 		t.Errorf("keys were answered from %d to %d times", slices.Min(answered), slices.Max(answered))
 	}
-	if results, outcomes := store.ReadAll(t.Context(), s), s.Write(t.Context(), nil); len(results)+len(outcomes) > 0 {
+	results := store.ReadAll(t.Context(), s)
+	outcomes := s.Write(t.Context(), nil)
+	if len(results)+len(outcomes) > 0 {
 		t.Errorf("empty batches gave %v and %v", results, outcomes)
 	}
 }
