@@ -218,7 +218,7 @@ func (c *Copy) report(ctx context.Context, err error) {
 	case cause == "":
 		c.logger.Info("a Bloom filter is in use")
 	default:
-		c.logger.Warn("a Bloom filter lets reads through to storage; see `recod bloom status`", "cause", cause)
+		c.logger.Warn("a Bloom filter is not fully usable, so it lets reads through to storage; see `recod bloom status`", "cause", cause)
 	}
 	c.lastError = cause
 }

@@ -111,7 +111,7 @@ func decodeHeader(stored []byte) *header {
 
 // impossible reports whether a generation has sizes that no rebuild would give it.
 func (g *generation) impossible() bool {
-	return len(g.Changes) == 0 || g.Bits < 1 || g.Bits > shardBits || g.Hashes < 1 || g.Hashes > mostHashes
+	return len(g.Changes) == 0 || g.Bits < 1 || g.Bits > shardBits || g.Hashes < 1 || g.Hashes > maxHashes
 }
 
 // changeHeader applies change to the stored header. It starts again if another writer changes the header first.

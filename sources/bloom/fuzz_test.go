@@ -44,7 +44,7 @@ func FuzzHeader(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		for _, g := range decodeHeader(stored).generations() {
-			if g.Bits > shardBits || g.Hashes > mostHashes {
+			if g.Bits > shardBits || g.Hashes > maxHashes {
 				t.Fatalf("it took %+v", g)
 			}
 			if s := g.decodeShard(encodeShard(g.newShard().AddString("u7")).Bytes); s == nil || !s.TestString("u7") || g.shardOf("u7") >= len(g.Changes) {

@@ -104,7 +104,7 @@ func (f *Filter) scan(ctx context.Context, open func(*store.Declaration) (store.
 func (f *Filter) abandon(ctx context.Context, g *generation) {
 	err := f.changeHeader(ctx, func(h *header) error {
 		if h.Published.is(g) {
-			return errors.New("it was published after all, and only the answer was lost")
+			return errors.New("the filter was published, although the store's reply was lost")
 		}
 		if h.Building.is(g) {
 			h.Building = nil

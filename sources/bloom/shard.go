@@ -20,7 +20,7 @@ const (
 	// shardBits is the largest shard: 128 KiB fits any store's limit on a value, and is cheap to fetch for one new key.
 	shardBits      = 128 << 10 * 8
 	shardsPerBatch = 16
-	mostHashes     = 64 // the lowest error_rate needs 21
+	maxHashes      = 64 // the lowest error_rate needs 21
 )
 
 // shard is an independent Bloom filter for the members that hash to it.

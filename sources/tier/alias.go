@@ -6,11 +6,12 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// alias says that a source may read what a Writer writes, because their keys overlap. reads is the tier of that source,
-// and writes is the tier of the Writer's source. The Writer's source is an alias of itself.
+// alias is a source whose keys overlap those that a Writer writes, so a write must clear its caches too. The Writer's
+// source is an alias of itself.
 type alias struct {
-	source        *plan.Source
-	reads, writes *plan.Tier
+	source *plan.Source // the source that may read the written keys
+	reads  *plan.Tier   // the tier through which source reads them
+	writes *plan.Tier   // the tier of the Writer's source that they are written to
 }
 
 // keyPartOf turns a key part of the Writer's source into the key part by which the alias reads the same key, if it

@@ -31,7 +31,7 @@ type batch struct {
 	flights [][]*flight
 }
 
-var errCacheTimeout = errors.New("the cache did not answer in time")
+var errCacheTimeout = errors.New("the cache read timed out")
 
 // dispatch sends each flight to its current tier, in one batch for each store.
 func (r *Reader) dispatch(flights []*flight, timeouts tierTimeouts) {

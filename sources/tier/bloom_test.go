@@ -56,7 +56,7 @@ func (n *node) status() bloom.Status {
 }
 
 // expectAnswers checks that the filter hides none of the users, and rules out about this share of strangers.
-func (n *node) expectAnswers(users []string, least, most float64) {
+func (n *node) expectAnswers(users []string, minShare, maxShare float64) {
 	n.t.Helper()
 	for _, id := range users {
 		if n.reader.Ask(n.source("s"), id) == bloom.No {
@@ -70,8 +70,8 @@ func (n *node) expectAnswers(users []string, least, most float64) {
 			ruledOut++
 		}
 	}
-	if share := ruledOut / strangers; share < least || share > most {
-		n.t.Errorf("the filter rules out %v of strangers, want %v to %v", share, least, most)
+	if share := ruledOut / strangers; share < minShare || share > maxShare {
+		n.t.Errorf("the filter rules out %v of strangers, want %v to %v", share, minShare, maxShare)
 	}
 }
 

@@ -83,7 +83,7 @@ func (w *Writer) checkRequired(tier *plan.Tier, write store.Write) error {
 	}
 	for i, field := range w.bare.Fields {
 		if field.Lacks(cell.Field(i)) {
-			return fmt.Errorf("the rules require %s, but the key %.100q has none, in the file or in %s", field.Name, write.Name, tier.Store.Name)
+			return fmt.Errorf("the rules require %s, but the key %.100q has no value for it in the file or in %s", field.Name, write.Name, tier.Store.Name)
 		}
 	}
 	return nil

@@ -19,8 +19,8 @@ const (
 	fillWorkers   = 4
 	fillsPerWrite = 256
 	// A store's queue drops new fills once it reaches either limit.
-	mostQueuedFills = 20_000
-	mostQueuedBytes = 64 << 20
+	maxQueuedFills = 20_000
+	maxQueuedBytes = 64 << 20
 )
 
 // fill is the write of a flight's result to a shared cache. No request waits for it.
@@ -42,7 +42,7 @@ func enqueue(fills []fill) {
 func (b *backend) push(f fill) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.queue) >= mostQueuedFills || b.bytes >= mostQueuedBytes {
+	if len(b.queue) >= maxQueuedFills || b.bytes >= maxQueuedBytes {
 		return false
 	}
 	b.queue = append(b.queue, f)

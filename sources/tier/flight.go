@@ -43,7 +43,7 @@ type progress struct {
 	// cell is what requests get. It is the result of a completed flight, and otherwise a stale cell or nil.
 	cell  *value.Cell
 	err   error // why cell is a failure
-	until int64 // until when requests that join get cell too
+	until int64 // when cell stops being given to requests that join the read
 	fills []fill
 	by    string // the name of the store that answered
 }

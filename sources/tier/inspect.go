@@ -30,7 +30,8 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, keyPart stri
 	for _, c := range s.shared {
 		h := Holding{Store: c.Store, Key: cacheKey(c.Store, planned, keyPart), Cache: true}
 		result := store.ReadAll(ctx, c.store, h.Key)[0]
-		if e, now := s.decode(result.Bytes), clock.Now(); e.cell != nil {
+		if e := s.decode(result.Bytes); e.cell != nil {
+			now := clock.Now()
 			if fresh, servable := c.ends(e.cell, e.since); now < servable {
 				h.Cell = e.cell
 				h.Stale = now >= fresh

@@ -93,17 +93,17 @@ func (b *batch) sizesIfLarge() (sizes []*valueSizes) {
 	return sizes
 }
 
-// firstSubBatch returns how many of the first keys fit in most bytes, and the bytes that they are expected to take. At
+// firstSubBatch returns how many of the first keys fit in maxBytes, and the bytes that they are expected to take. At
 // least one key always fits.
-func firstSubBatch(sizes []*valueSizes, most int64) (keys int, bytes int64) {
+func firstSubBatch(sizes []*valueSizes, maxBytes int64) (keys int, bytes int64) {
 	for ; keys < len(sizes); keys++ {
 		size := sizes[keys].mean.Load()
-		if keys > 0 && bytes+size > most {
+		if keys > 0 && bytes+size > maxBytes {
 			break
 		}
 		bytes += size
 	}
-	return keys, min(bytes, most)
+	return keys, min(bytes, maxBytes)
 }
 
 var errNoRoom = fmt.Errorf("%w: too many large reads of the store are under way", memory.ErrFull)

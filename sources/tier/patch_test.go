@@ -112,7 +112,7 @@ func TestARequiredFieldCannotBeWrittenBlank(t *testing.T) {
 			n.load("s", "key,title,adult\na,Old,false\n")
 			for file, cause := range map[string]string{
 				"key,title,adult\na,New,true\nb,B,\n": "file:3: adult: ",
-				"key,title\na,New\nb,B\n":             `the rules require adult, but the key "k_b" has none`,
+				"key,title\na,New\nb,B\n":             `the rules require adult, but the key "k_b" has no value for it`,
 			} {
 				if err := n.tryLoad("s", file); err == nil || !strings.Contains(err.Error(), cause) {
 					t.Errorf("%q gave %v, want %q", file, err, cause)

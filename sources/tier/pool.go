@@ -133,7 +133,7 @@ func (l *Lease) Warm() error {
 		all.Go(func() {
 			switch err := l.cold[name](ctx); {
 			case errors.Is(err, store.ErrPartlyDown):
-				l.pool.Logger.Warn(name+" is not all ready", "error", err)
+				l.pool.Logger.Warn(name+" is only partly available", "error", err)
 			case errors.Is(err, store.ErrDenied):
 				failures[i] = fmt.Errorf("%s: %w", name, err)
 			case err != nil:

@@ -42,17 +42,17 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 			addedTo[a.source.Bloom] = true
 		}
 		for _, tier := range event.Source.Storage {
-			try(tier.Store, "take the event "+event.Name, func(in store.Store) error { return probeEvent(ctx, in, tier, unused) })
+			try(tier.Store, "record the event "+event.Name, func(in store.Store) error { return probeEvent(ctx, in, tier, unused) })
 		}
 	}
 	for _, b := range p.Blooms {
 		key := store.Key{Name: b.Store.OwnKey("bloom."+b.Name, unused)}
-		try(b.Store, "keep the filter "+b.Name, func(in store.Store) error {
+		try(b.Store, "hold the Bloom filter "+b.Name, func(in store.Store) error {
 			_, err := in.Epoch(ctx)
 			return cmp.Or(err, store.ReadAll(ctx, in, key)[0].Err)
 		})
 		if addedTo[b] {
-			try(b.Store, "add to the filter "+b.Name, func(in store.Store) error { return probeFilterWrites(ctx, in, key) })
+			try(b.Store, "add to the Bloom filter "+b.Name, func(in store.Store) error { return probeFilterWrites(ctx, in, key) })
 		}
 	}
 	return errors.Join(failures...)

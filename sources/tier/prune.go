@@ -61,12 +61,12 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 		return nil
 	}
 	if kept := len(stored) - len(others); len(p.Surplus) > kept {
-		return fmt.Errorf("it lacks %d of the %d stored keys of %s, so the file may be cut short; "+howToForce,
+		return fmt.Errorf("the file lacks %d of the %d stored keys of %s, so it may be cut short; "+howToForce,
 			len(p.Surplus), len(p.Surplus)+kept, p.source.Name)
 	}
 	shared, err := p.HoldingOthersFields(ctx, p.Surplus)
 	if err == nil && shared != nil {
-		return fmt.Errorf("it lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
+		return fmt.Errorf("the file lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
 	}
 	return err
 }

@@ -242,7 +242,7 @@ func (r *Reader) Install() {
 		previous.retireSpaces(r)
 	}
 	if err := r.saveCacheUses(); err != nil {
-		r.pool.Logger.Warn("the list of caches in use cannot be saved, so after a restart an undone edit could bring back old entries", "error", err)
+		r.pool.Logger.Warn("the list of caches in use cannot be saved, so reverting a rule change after a restart could serve stale cache entries", "error", err)
 	}
 	caches := map[*local.Cache]bool{}
 	for _, cache := range r.localCaches() {

@@ -138,7 +138,7 @@ func (w *Writer) addToFilters(ctx context.Context, keys iter.Seq2[string, error]
 	for b, filter := range w.filters {
 		update := filter.Update(w.members(b, keys))
 		if err := update.Apply(ctx); err != nil {
-			return nil, fmt.Errorf("nothing was stored, since the filter would hide it: %w", err)
+			return nil, fmt.Errorf("nothing was stored, since the keys could not be added to the Bloom filter: %w", err)
 		}
 		updates = append(updates, update)
 		if update.Unbuilt {
