@@ -95,7 +95,7 @@ func aCopyResumes(t *testing.T, zooKeeper string) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	pace := fullSpeed
-	pace.Working = func(parts int) {
+	pace.OnProgress = func(parts int) {
 		if parts == 100 {
 			interrupt()
 		}
@@ -160,7 +160,7 @@ func ofHashedKeys(t *testing.T, zooKeeper string) {
 	storetest.Write(t, s.open("from"), spaced, odd)
 	s.run("advance copy")
 	storetest.Expect(t, s.open("to"), odd.Name, "y")
-	if tally, err := s.operator().Verify(t.Context(), fullSpeed, false); !errors.Is(err, migration.ErrDiffer) || tally.Unnamed != 1 {
+	if tally, err := s.operator().Verify(t.Context(), fullSpeed, false); !errors.Is(err, migration.ErrDiffer) || tally.HashedOnly != 1 {
 		t.Errorf("with a key that cannot be copied, a verify gives %+v and %v", tally, err)
 	}
 	_, err := s.operator().Verify(t.Context(), fullSpeed, true)

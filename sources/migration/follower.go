@@ -79,7 +79,7 @@ func follow(p *pair, env store.Environment) *follower {
 func (f *follower) applyPublished(data []byte) error {
 	s, err := f.decodeState(data)
 	if err != nil {
-		f.logger.Error("a migration cannot be followed", "error", err)
+		f.logger.Error("a migration's state in ZooKeeper is invalid, and is ignored", "error", err)
 		return err
 	}
 	// ZooKeeper may have lost its data, so the initial state is adopted only after the markers are read.

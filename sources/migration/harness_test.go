@@ -106,7 +106,7 @@ func (s *site) operator() *migration.Operator {
 	return o
 }
 
-var fullSpeed = migration.Pace{Rate: 1e6, Listing: func(int) {}, Working: func(int) {}}
+var fullSpeed = migration.Pace{Rate: 1e6, Listing: func(int) {}, OnProgress: func(int) {}}
 
 // do runs actions, such as "advance copy", and returns the first error.
 func (s *site) do(actions string) (err error) {

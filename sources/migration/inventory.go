@@ -128,8 +128,8 @@ func (v *inventory) add(e listedKey, ofPrimary bool) error {
 	return v.parts[xxhash.Sum64String(e.Name)%Parts].encoder.Encode(e)
 }
 
-// unnamed counts the primary's keys that are known only by their hash and that the other store lacks.
-func (v *inventory) unnamed() (n int) {
+// hashedOnly counts the primary's keys that are known only by their hash and that the other store lacks.
+func (v *inventory) hashedOnly() (n int) {
 	for hash := range v.primaryHashes {
 		if !v.matchedHashes[hash] {
 			n++

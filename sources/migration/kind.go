@@ -58,8 +58,8 @@ func join(name string, o spec.Options, parts []*store.Declaration) *store.Config
 	_, to := parts[newSide].Dataset()
 	replicated := parts[oldSide].Config.Replicated || parts[newSide].Config.Replicated
 	if replicated && slices.ContainsFunc(from, func(a string) bool { return slices.Contains(to, a) }) {
-		o["new"].ReportError("the two stores share a server, where one's replicas would overwrite the other's keys",
-			"move to other servers; or add these to the old store, whose replicas cover the keys that move")
+		o["new"].ReportError("the old and new stores share a server, so replicas of one would overwrite keys of the other",
+			"give the new store other servers; or, instead of migrating, add these to the old store, whose replicas cover the keys that move")
 	}
 	return &store.Config{
 		Identity:   fmt.Sprint(c.node, parts[oldSide].Identity(), parts[newSide].Identity()),

@@ -164,7 +164,7 @@ func (o *Operator) Advance(ctx context.Context) (Status, error) {
 		case OldOnly:
 			err = o.withStoreName(newSide, o.stores[newSide].Warm(ctx))
 			if err != nil {
-				return next, fmt.Errorf("writes would fail from now on: %w", err)
+				return next, fmt.Errorf("the new store is not ready, so writes would fail in phase 2: %w", err)
 			}
 			next.Seals[oldSide], err = o.seal(ctx, oldSide)
 		case ReadOld:
@@ -209,13 +209,13 @@ func (o *Operator) checkReturnToOld(ctx context.Context, status Status) (Seal, e
 		return seal, nil
 	}
 	if !errors.Is(err, errSealBroken) {
-		return seal, fmt.Errorf("%w; to read it as it is, give --force", err)
+		return seal, fmt.Errorf("%w; to roll back anyway, give --force", err)
 	}
 	if seal == (Seal{}) {
 		err = fmt.Errorf("%s has missed the writes of phase 4", status.Other)
 	}
 	if unverified := o.checkVerified(ctx, status); unverified != nil {
-		return seal, fmt.Errorf("%w, and %w; or, to read it as it is, give --force", err, unverified)
+		return seal, fmt.Errorf("%w, and %w; or, to roll back anyway, give --force", err, unverified)
 	}
 	return status.Verify.Seal, nil
 }
@@ -224,7 +224,7 @@ func (o *Operator) checkReturnToOld(ctx context.Context, status Status) (Seal, e
 func (o *Operator) changePhase(ctx context.Context, choose func(*zookeeper.Session) (State, error)) (status Status, err error) {
 	err = o.withSession(ctx, func(s *zookeeper.Session) error {
 		if won, err := s.TryLock(o.node.Child(lockPath)); !won {
-			return cmp.Or(err, fmt.Errorf("another command is changing the phase; one that has died lets go after about %v", zookeeper.SessionTimeout))
+			return cmp.Or(err, fmt.Errorf("another command is changing the phase; if it has died, its lock expires after about %v", zookeeper.SessionTimeout))
 		}
 		next, err := choose(s)
 		if err != nil {
@@ -232,7 +232,7 @@ func (o *Operator) changePhase(ctx context.Context, choose func(*zookeeper.Sessi
 		}
 		marker := store.Write{Key: o.markerKey, Value: store.Value{Bytes: encode(next)}}
 		if err := o.write(ctx, next.Phase.primary(), marker)[0].Err; err != nil {
-			return fmt.Errorf("the store that is to be read cannot be marked with the phase, which may or may not have changed: %w", err)
+			return fmt.Errorf("writing the phase marker to the next phase's primary store failed, so the phase may or may not have changed: %w", err)
 		}
 		o.adopt(next)
 		// A failure is ignored, because the other store being down may be the reason for a rollback.

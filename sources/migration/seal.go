@@ -82,5 +82,5 @@ func (o *Operator) checkPrimary(ctx context.Context, status Status) error {
 	if !errors.Is(err, errSealBroken) {
 		return err
 	}
-	return fmt.Errorf("%w, so %s may have the only copies of some: `recod migrate %s verify` counts them; to lose them, give --force", err, status.Other, o.name)
+	return fmt.Errorf("%w, so %s may have the only copies of some keys: `recod migrate %s verify` counts them; to go ahead and lose them, give --force", err, status.Other, o.name)
 }

@@ -44,7 +44,7 @@ func anEmptiedOldStoreIsNotTrusted(t *testing.T, zooKeeper string) {
 	s.run("advance copy")
 	s.must(old.Restart())
 	s.refuses("prune", "to may have the only copies")
-	if tally, err := s.operator().Verify(t.Context(), fullSpeed, false); err != nil || tally.Forgotten.Count != 10 {
+	if tally, err := s.operator().Verify(t.Context(), fullSpeed, false); err != nil || tally.Evicted.Count != 10 {
 		t.Errorf("verify gives %+v, %v", tally, err)
 	}
 	s.run("advance")

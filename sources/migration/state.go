@@ -84,11 +84,11 @@ func (c config) decodeState(data []byte) (State, error) {
 	s := want
 	switch err := decode(data, &s); {
 	case err != nil:
-		return s, fmt.Errorf("ZooKeeper's node %s holds no phase: %w", c.node.Path, err)
+		return s, fmt.Errorf("ZooKeeper's node %s holds no valid migration state: %w", c.node.Path, err)
 	case s.Phase < OldOnly || s.Phase > NewOnly:
-		return s, fmt.Errorf("ZooKeeper's node %s holds the phase %d, and there are 4", c.node.Path, uint8(s.Phase))
+		return s, fmt.Errorf("ZooKeeper's node %s holds the phase %d, but the phases are 1 to 4", c.node.Path, uint8(s.Phase))
 	case s.Old != want.Old || s.New != want.New:
-		return s, fmt.Errorf("the path %s is that of a move from %q to %q, and these rules move from %q to %q: write the servers' addresses the same way, or give a new move a new path",
+		return s, fmt.Errorf("the path %s belongs to a migration from %q to %q, but these rules migrate from %q to %q: write the servers' addresses the same way, or use a new path for a new migration",
 			c.node.Path, s.Old, s.New, want.Old, want.New)
 	}
 	return s, nil
@@ -126,7 +126,7 @@ func decode(data []byte, content any) error {
 		return fmt.Errorf("it is in format %d, and this recod reads format %d: use a newer recod", e.Version, formatVersion)
 	}
 	if err != nil || e.Version == 0 {
-		return fmt.Errorf("recod did not write %.60q", data)
+		return fmt.Errorf("%.60q is not in recod's format", data)
 	}
 	return nil
 }

@@ -18,9 +18,9 @@ import (
 type Pace struct {
 	// Rate is the limit on keys per second.
 	Rate int
-	// Listing is called with the number of keys listed so far. Working is then called with the number of Parts that
+	// Listing is called with the number of keys listed so far. OnProgress is then called with the number of Parts that
 	// are done.
-	Listing, Working func(int)
+	Listing, OnProgress func(int)
 }
 
 // Tally is what a copy or a verify found when it compared the other store with the primary.
@@ -30,15 +30,15 @@ type Tally struct {
 	// Missing, Unequal and Extra are the storage keys that the other store lacks, holds with another value, or holds
 	// alone. Failed are the keys of any tier that could not be read or written.
 	Missing, Unequal, Extra, Failed Found
-	// Mended counts the cache entries that differed. They are always repaired, because cache entries come and go by
+	// Repaired counts the cache entries that differed. They are always repaired, because cache entries come and go by
 	// themselves.
-	Mended int
-	// Forgotten are the keys that only the other store has, because the primary has evicted or lost them.
-	Forgotten Found
+	Repaired int
+	// Evicted are the keys that only the other store has, because the primary has evicted or lost them.
+	Evicted Found
 	// Primary and Other are the names of the stores.
 	Primary, Other string
-	// Unnamed counts the keys that memcached holds under a hash, and whose names the other store does not have.
-	Unnamed int
+	// HashedOnly counts the keys that memcached holds under a hash, and whose names the other store does not have.
+	HashedOnly int
 }
 
 // Found counts keys, and names the first few.
@@ -75,9 +75,9 @@ func (o *Operator) beginSweep(ctx context.Context, pace Pace) (*sweep, error) {
 	case err != nil:
 		return nil, err
 	case !s.status.Phase.mirrors():
-		return nil, fmt.Errorf("that needs writes to go to both stores, and the phase is %v: advance to phase 2, or roll back to 3", s.status.Phase)
+		return nil, fmt.Errorf("copy and verify need writes to go to both stores, but the phase is %v: advance to phase 2, or roll back to 3", s.status.Phase)
 	case len(o.areas) == 0:
-		return nil, fmt.Errorf("no tier names %s, so it has no keys: give it the place of %s in the tiers", o.name, o.parts[oldSide].Name)
+		return nil, fmt.Errorf("no tier uses %[1]s, so it has no keys: replace %[2]s with %[1]s in the tiers", o.name, o.parts[oldSide].Name)
 	}
 	s.Primary = s.status.Primary
 	s.Other = s.status.Other
@@ -96,9 +96,9 @@ func (s *sweep) run(ctx context.Context, first int, reportOnly difference, done 
 		return err
 	}
 	defer v.close()
-	s.Unnamed = v.unnamed()
+	s.HashedOnly = v.hashedOnly()
 	for part := first; part < Parts; part++ {
-		s.Working(part)
+		s.OnProgress(part)
 		entries, err := v.read(part)
 		if err != nil {
 			return err
@@ -116,7 +116,7 @@ func (s *sweep) run(ctx context.Context, first int, reportOnly difference, done 
 				if s.areas[batch[i].Area].cacheFor == 0 || t.err != nil {
 					storage = append(storage, t)
 				} else if t.found != 0 {
-					s.Mended++
+					s.Repaired++
 				}
 			}
 		}

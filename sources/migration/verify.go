@@ -11,8 +11,8 @@ import (
 var ErrDiffer = errors.New("the stores differ")
 
 // Verify compares the stores. If they are equal, it saves a VerifyRecord, which allows reads to switch stores. With
-// skipUnnamed, the keys in Tally.Unnamed do not count as differences.
-func (o *Operator) Verify(ctx context.Context, pace Pace, skipUnnamed bool) (Tally, error) {
+// skipHashedOnly, the keys in Tally.HashedOnly do not count as differences.
+func (o *Operator) Verify(ctx context.Context, pace Pace, skipHashedOnly bool) (Tally, error) {
 	s, err := o.beginSweep(ctx, pace)
 	if err != nil {
 		return Tally{}, err
@@ -28,7 +28,7 @@ func (o *Operator) Verify(ctx context.Context, pace Pace, skipUnnamed bool) (Tal
 		return s.Tally, err
 	}
 	differences := s.Missing.Count + s.Unequal.Count + s.Extra.Count + s.Failed.Count
-	if differences > 0 || s.Unnamed > 0 && !skipUnnamed {
+	if differences > 0 || s.HashedOnly > 0 && !skipHashedOnly {
 		return s.Tally, ErrDiffer
 	}
 	return s.Tally, o.saveRecord(ctx, verifyPath, s.status.Step, VerifyRecord{time.Now().UTC(), seal})
@@ -54,10 +54,10 @@ func (s *sweep) compareAll(ctx context.Context) error {
 }
 
 // passes reports whether a key is no obstacle to switching reads to the other store. After a complete copy that left
-// no extra keys, an extra key must be one that the primary has evicted. Such a key passes, and is added to Forgotten.
+// no extra keys, an extra key must be one that the primary has evicted. Such a key passes, and is added to Evicted.
 func (s *sweep) passes(t *mirrorTask) bool {
 	if t.err == nil && t.found == extra && s.parts[s.status.Phase.primary()].Evicts && s.status.Copy == (CopyRecord{Parts: Parts}) {
-		s.Forgotten.add(t.quoted())
+		s.Evicted.add(t.quoted())
 		return true
 	}
 	return t.err == nil && t.found == 0
