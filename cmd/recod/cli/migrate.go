@@ -130,9 +130,9 @@ func (a *app) runMigrate(ctx context.Context, name, action string, f migrateFlag
 // pace returns the rate limit of a copy or verify, with callbacks that show its progress.
 func (f migrateFlags) pace(bar *progress, task string) migration.Pace {
 	return migration.Pace{
-		Rate:    f.rate,
-		Listing: func(keys int) { bar.counting("listing keys", keys, -1) },
-		Working: func(parts int) { bar.counting(task, parts, migration.Parts) },
+		Rate:       f.rate,
+		Listing:    func(keys int) { bar.counting("listing keys", keys, -1) },
+		OnProgress: func(parts int) { bar.counting(task, parts, migration.Parts) },
 	}
 }
 

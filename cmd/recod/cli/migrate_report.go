@@ -58,7 +58,7 @@ func nextInMigration(store *store.Declaration, s migration.Status) string {
 // printTally prints what a copy or verify found. missing, unequal and extra describe each kind of difference, and
 // unnamed advises on keys that are known only by their hash.
 func (a *app) printTally(t migration.Tally, missing, unequal, extra, unnamed string) {
-	if t.Keys+t.Unnamed == 0 {
+	if t.Keys+t.HashedOnly == 0 {
 		return
 	}
 	a.printf("went through %s", plural(t.Keys, "key"))
@@ -74,9 +74,9 @@ func (a *app) printTally(t migration.Tally, missing, unequal, extra, unnamed str
 	add(t.Missing.Count, missing, t.Missing.Examples...)
 	add(t.Unequal.Count, unequal, t.Unequal.Examples...)
 	add(t.Extra.Count, fmt.Sprintf("only in %s, and not in %s, which is read: %s", t.Other, t.Primary, extra), t.Extra.Examples...)
-	add(t.Forgotten.Count, fmt.Sprintf("only in %s, since %s has evicted or lost them", t.Other, t.Primary), t.Forgotten.Examples...)
+	add(t.Evicted.Count, fmt.Sprintf("only in %s, since %s has evicted or lost them", t.Other, t.Primary), t.Evicted.Examples...)
 	add(t.Failed.Count, "failed", t.Failed.Examples...)
-	add(t.Mended, "cache entries brought up to date")
-	add(t.Unnamed, "in memcached under a hash, so they cannot be copied; "+unnamed)
+	add(t.Repaired, "cache entries brought up to date")
+	add(t.HashedOnly, "in memcached under a hash, so they cannot be copied; "+unnamed)
 	a.table("  ", rows)
 }
