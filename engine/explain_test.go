@@ -57,7 +57,7 @@ func (s *site) explain(q engine.Inquiry) *engine.Explanation {
 func TestWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := explainedSite(t)
-		const missing = "mine is not read, as nothing fills its key; slow failed; off is skipped, since its when (params.uid == \"0\") at FILE:13:75 is false; the page was full without hot."
+		const missing = "mine is not read, as a placeholder in its key has no value; slow failed; off is skipped, since its when (params.uid == \"0\") at FILE:13:75 is false; the page was full without hot."
 		for id, want := range map[string]string{
 			"first":   "first is 2nd on the page, recalled by a, with the score 0.9.",
 			"pin":     "pin is 1st on the page, pinned by pins, with the score 1.",

@@ -92,7 +92,7 @@ func (l *ledger) audit(t testing.TB, dir string) error {
 		return err
 	}
 	path := filepath.Join(copied, database)
-	store, err := embedded.Open(path)
+	store, err := embedded.Options{}.Open(path)
 	if err != nil {
 		return err
 	}

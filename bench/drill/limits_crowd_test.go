@@ -116,7 +116,7 @@ var crowdTrials = []crowdTrial{
 	{name: "each of 100 lists of 10000", try: eachOfLists(100, 10_000)},
 	{name: "each of 20 lists of 100000", try: eachOfLists(20, 100_000)},
 	{name: "each of 1000 lists of 100000", refusal: `"degraded"`, try: eachOfLists(1_000, 100_000)},
-	{name: "columns of 200000 candidates", refusal: "more memory than one may use", try: func(s *site) func(*daemon, int) error {
+	{name: "columns of 200000 candidates", refusal: "more memory than the per-request limit", try: func(s *site) func(*daemon, int) error {
 		s.rules("").load("hot", rows("item", "a%d", 100_000)).load("history", rows("key,item", "7,b%d", 100_000))
 		s.rules("scenes: {a: {timeout: 1m, recall: [hot, history], steps: [%s]}}", strings.Repeat("score: item.score * 2 + 1, ", 1_000))
 		return func(d *daemon, _ int) error { return s.post(d, "/v1/recommend/a?uid=7", "", "items") }

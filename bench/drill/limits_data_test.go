@@ -119,7 +119,7 @@ func nativeList(n int) []byte {
 
 // store writes a value as another program would.
 func (s *site) store(key string, value []byte) {
-	db, err := embedded.Open(s.path(database))
+	db, err := embedded.Options{}.Open(s.path(database))
 	s.must(err)
 	err = db.Write(s.Context(), []store.Write{{Key: store.Key{Name: key}, Value: store.Value{Bytes: value}}})[0].Err
 	s.must(errors.Join(err, db.Close()))

@@ -30,10 +30,10 @@ scenes: {home: {recall: [lists], never: [history]}}`, redis.Address))
 		"-select":    "store far: access is denied",
 		"-zrevrange": "cannot read lists",
 		"-set":       "cannot cache lists",
-		"-eval":      "cannot take the event watch",
+		"-eval":      "cannot record the event watch",
 		"-rpush":     "may not run RPUSH",
 		"-lrem":      "may not run LREM",
-		"-info":      "cannot keep the filter known",
+		"-info":      "cannot hold the Bloom filter known",
 	} {
 		allow("~*", denied)
 		s.expectFailure("check --connect", 1, cause)
@@ -77,6 +77,6 @@ scenes: {home: {recall: [history]}}
 	s.expect("check --connect", "ok:")
 	for _, denied := range []string{"-set", "-del"} {
 		allow(master, "~*", denied)
-		s.expectFailure("check --connect", 1, "cannot add to the filter known")
+		s.expectFailure("check --connect", 1, "cannot add to the Bloom filter known")
 	}
 }

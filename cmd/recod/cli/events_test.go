@@ -45,7 +45,7 @@ func TestAnEventChangesTheNextPageAndSurvivesABuild(t *testing.T) {
 	s.must(d.process.Process.Kill())
 	s.expectList("history", "ann", "7 a")
 
-	if notes := s.build(liveLog + "ann,b,2099-01-02\n"); !strings.Contains(notes, "passed over 1 row from the future") {
+	if notes := s.build(liveLog + "ann,b,2099-01-02\n"); !strings.Contains(notes, "skipped 1 row from the future") {
 		t.Errorf("the notes are %s", notes)
 	}
 	s.expectList("history", "ann", "7 a")
@@ -60,7 +60,7 @@ func TestEventsThatAreRefused(t *testing.T) {
 	d := s.serve()
 	for request, want := range map[string]string{
 		"id=ann":               "item is required",
-		"item=a":               "do not say whose history it is",
+		"item=a":               "cannot change history: the params give no value",
 		"id=ann&item=a&item=b": "item must be one id",
 		"id=ann&item=a&idd=1":  `unknown param \"idd\"`,
 		"id=ann&item=%00a":     "no control characters",

@@ -18,7 +18,7 @@ sources:
 	s.expect("get views item=a", "7")
 	s.expect("get other", "x")
 
-	s.expectOn("key,title\na,A2\n", "load video - --prune", 1, "it lacks 2 of the 3 stored keys of video, so the file may be cut short")
+	s.expectOn("key,title\na,A2\n", "load video - --prune", 1, "the file lacks 2 of the 3 stored keys of video, so it may be cut short")
 	s.expectOn("key,title\n", "load video - --prune", 1, "")
 	s.expectOn("key,title\na,A2\n,\"\n", "load video - --prune --force", 1, "nothing was changed")
 	s.expect("get video item=b", "B")
