@@ -70,10 +70,12 @@ func (l *loader) loadMonitors(pairs []spec.Pair) {
 // checkMonitor checks that a monitor's conditions make sense for its scene.
 func (l *loader) checkMonitor(m *plan.Monitor, o spec.Options) {
 	if m.MinItems > m.Scene.Limit {
-		o["min_items"].ReportError(fmt.Sprintf("a page of %s has at most %d items", m.Scene.Name, m.Scene.Limit), "ask for no more")
+		o["min_items"].ReportError(fmt.Sprintf("a page of %s has at most %d items", m.Scene.Name, m.Scene.Limit),
+			fmt.Sprintf("lower min_items to %d or less", m.Scene.Limit))
 	}
 	if m.MaxLatency > m.Scene.Timeout {
-		o["max_latency"].WarnAt(0, fmt.Sprintf("%s answers by its timeout of %v", m.Scene.Name, m.Scene.Timeout), "give less")
+		o["max_latency"].WarnAt(0, fmt.Sprintf("max_latency is above %s's timeout of %v, so a slow request times out first", m.Scene.Name, m.Scene.Timeout),
+			"lower max_latency")
 	}
 	l.checkDegradable(o["may_degrade"], m.Scene)
 }
@@ -132,7 +134,7 @@ func (l *loader) loadAlarms(pairs []spec.Pair) {
 	for _, label := range o["labels"].Pairs() {
 		name := label.Key.Name(builtInLabels...)
 		if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
-			label.Key.ReportError("Alertmanager takes only ASCII in a label's name", "choose another")
+			label.Key.ReportError("Alertmanager takes only ASCII in a label's name", "rename the label")
 		}
 		a.Labels[name] = label.Value.String()
 	}

@@ -34,9 +34,10 @@ func (l *loader) loadBlooms(pairs []spec.Pair) {
 		switch s := l.store(o["store"]); {
 		case s == nil:
 		case s.Cache || s.Config == nil:
-			o["store"].ReportError(s.Name+" cannot hold a filter, which every node and command must see", "use a network store, or embedded")
+			o["store"].ReportError(s.Name+" cannot hold a Bloom filter, because all nodes and commands must share the filter", "use a network store, or embedded")
 		case s.Parts != nil:
-			o["store"].ReportError("a filter is rebuilt, and not migrated", fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
+			o["store"].ReportError("a Bloom filter cannot be kept in a migration store",
+				fmt.Sprintf("keep it in %s, and move it once the migration is over", s.Origin().Name))
 		default:
 			b.Store = s
 		}
@@ -52,12 +53,12 @@ func (l *loader) setBloom(d *declaration) {
 		return
 	}
 	if d.Key != nil && len(d.Key.Placeholders) == 0 {
-		n.ReportError("the source has only one key, so a filter has nothing to tell apart", "remove it")
+		n.ReportError("the source has only one key, so a Bloom filter is of no use", "remove bloom")
 	}
 	for _, tier := range d.Storage {
 		if !tier.Store.Scans {
-			n.ReportError(fmt.Sprintf("a filter is built from a scan of the storage, and the keys of %s cannot be listed", tier.Store.Name),
-				"remove it, or keep the source in "+l.storeKindsThat(func(kind store.Kind) bool { return kind.Scans }))
+			n.ReportError(fmt.Sprintf("a Bloom filter is built by scanning the storage, but the keys of %s cannot be listed", tier.Store.Name),
+				"remove bloom, or keep the source in "+l.storeKindsThat(func(kind store.Kind) bool { return kind.Scans }))
 		}
 	}
 	d.Bloom = l.blooms[n.String()]

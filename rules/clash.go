@@ -20,7 +20,7 @@ func (l *loader) warnOfClashingKeys() {
 			if mine, theirs := clashing(s, other); mine != nil {
 				l.sources[s.Name].options["key"].WarnAt(0,
 					fmt.Sprintf("the key %q of %s can be the same as the key %q of %s", mine.Key.Text, s.Name, theirs.Key.Text, other.Name),
-					"give them prefixes of which neither starts with the other")
+					"give them different prefixes, so that neither prefix starts with the other")
 				break
 			}
 		}
@@ -35,7 +35,7 @@ func (l *loader) warnIfLeftBehind(s, other *plan.Source) {
 		for _, theirs := range other.Storage {
 			if mine.Store.Parts == nil && theirs.Store.Parts != nil && mine.Location() == theirs.Location() {
 				l.sources[s.Name].name.WarnAt(0,
-					fmt.Sprintf("%s has the keys of %s, which are moving out of %s", s.Name, other.Name, mine.Store.Name),
+					fmt.Sprintf("%s reads the same keys as %s, and they are being migrated out of %s", s.Name, other.Name, mine.Store.Name),
 					fmt.Sprintf("name %s in its tiers too", theirs.Store.Name))
 			}
 		}

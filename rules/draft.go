@@ -11,7 +11,7 @@ import (
 func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	for _, section := range plan.OperatorSections {
 		for _, pair := range merged[section] {
-			pair.Key.ReportError("a draft cannot declare "+section, "it has those of the running rules")
+			pair.Key.ReportError("a draft cannot declare "+section, "remove the section; a draft inherits it from the running rules")
 		}
 		delete(merged, section)
 	}

@@ -77,10 +77,10 @@ func (e *split) compile(d *declaration, s scope, _ string) []*plan.Expr {
 		return nil
 	}
 	if by.Type != value.TextType && by.Type != value.NumberType && by.Type != value.AnyType {
-		n.ReportError("this is of type "+by.Type.String()+", and an experiment goes by text or a number", "use an id, such as params.uid")
+		n.ReportError("this is of type "+by.Type.String()+", but an experiment assigns arms by text or a number", "use an id, such as params.uid")
 	}
 	if len(by.Variables) == 0 {
-		n.WarnAt(0, "this names no param or source, so it cannot keep a user in one arm", "use an id, such as params.uid")
+		n.WarnAt(0, "this expression uses no param or source, so it cannot keep a user in one arm", "use an id, such as params.uid")
 	}
 	arm := func(a *value.Arena, id value.Value, t value.Type) value.Value {
 		unit, _ := expression.AppendLabel(a.Bytes(64)[:0], id, t)

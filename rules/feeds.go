@@ -36,9 +36,9 @@ func (b *sceneBuilder) loadPins(list *spec.Node) {
 				at.ReportError(fmt.Sprintf("the position %d is listed twice", position), "remove one")
 			case position > feedLength && feedLength > 0:
 				at.WarnAt(0, fmt.Sprintf("the scene serves %d items, so it does not reach this position", feedLength),
-					"use a lower one, or give the scene paging or a higher limit")
+					"use an earlier position, or give the scene paging or a higher limit")
 			case other != nil:
-				at.WarnAt(0, fmt.Sprintf("%s has this position first, so this pin gets it only if that has no item", other.Name),
+				at.WarnAt(0, fmt.Sprintf("the pin %s already has this position, so this pin gets it only when %[1]s has no item", other.Name),
 					"use another position")
 			}
 			pin.Positions = append(pin.Positions, position)
@@ -92,10 +92,10 @@ func (b *sceneBuilder) loadRows(n *spec.Node) []*plan.Expr {
 		Max:       cmp.Or(o["max"].Int(1, limit.PageItems), limit.PageItems),
 	}
 	if by := b.Rows.By; by != nil && (by.Type == value.VectorType || by.Type == value.TimeType) {
-		o["by"].ReportError("rows cannot go by a "+by.Type.String(), "use text, a number, a flag or a list")
+		o["by"].ReportError("rows cannot be grouped by a "+by.Type.String(), "use text, a number, a flag or a list")
 	}
 	if b.Rows.Max < b.Rows.Min {
-		o["max"].ReportError("max is less than min", "raise it")
+		o["max"].ReportError("max is less than min", "raise max, or lower min")
 	}
 	if _, definedByStep := b.named["row"]; !definedByStep {
 		b.Rows.Slot = b.define(n, value.Field{Name: "row", Type: value.TextType, Default: value.Missing(value.TextType)}, false)

@@ -26,11 +26,11 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 			Required: o["required"].Flag(),
 		}
 		if strings.HasPrefix(p.Name, "_") {
-			pair.Key.ReportError("a param cannot start with _, since requests may carry such names to no effect", "remove the _")
+			pair.Key.ReportError("a param's name cannot start with _, because such names in a request are reserved or ignored", "remove the _")
 		}
 		p.Default = value.Missing(p.Type)
 		if n := o["default"]; n != nil && p.Required {
-			n.ReportError("a required param has no use for a default", "remove one of the two")
+			n.ReportError("a required param cannot have a default", "remove required or default")
 		} else if v, ok := paramValue(p, n); ok {
 			p.Default = v
 		}

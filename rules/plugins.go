@@ -24,7 +24,7 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 		p, err := l.catalog.Plugins.Open(d)
 		if err != nil {
 			message, hint := suggest.Split(err)
-			hint = cmp.Or(hint, "'recod plugin inspect FILE' tries a plugin by itself")
+			hint = cmp.Or(hint, "'recod plugin inspect FILE' tests a plugin without the rules")
 			pair.Value.Get(d.Key).ReportError(fmt.Sprintf("the plugin %s cannot be used: %s", name, message), hint)
 			continue
 		}
@@ -60,7 +60,7 @@ func (s *stageBuilder) WarnIfExpression(n *spec.Node) {
 	isCall := next == "("
 	isMember := next == "." && (name == "params" || name == "item" || isSource)
 	if isCall || isMember || isSource && name == text {
-		n.WarnAt(0, "this looks like an expression, but it is taken as it is written",
+		n.WarnAt(0, "this looks like an expression, but it is passed as literal text",
 			`a value that depends on the request needs an input with "once: true"; if the text is meant, put it in quotes`)
 	}
 }

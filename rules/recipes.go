@@ -61,11 +61,13 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 	placeholders := len(s.Key.Placeholders)
 	switch {
 	case r.Vector && (len(fields) != 1 || fields[0].Type != value.VectorType):
-		n.ReportError(r.Method+" makes records that have one vector, and replaces them whole", "give it a source of its own, with type: record and fields: {vector: vector}")
+		n.ReportError(r.Method+" overwrites whole records, so the source must be a record with just one field, a vector",
+			"give it a source of its own, with type: record and fields: {vector: vector}")
 	case !r.Vector && s.Schema.Type != value.ListType:
 		n.ReportError(fmt.Sprintf("%s makes lists, and %s is of type %s", r.Method, s.Name, s.Schema.Type), "write type: list")
 	case r.Per == plan.PerSite && placeholders > 0:
-		n.ReportError(fmt.Sprintf("this makes one list for %s, but the key has a placeholder", r.Per), "remove it or, for hot lists by group, give hot a by")
+		n.ReportError(fmt.Sprintf("this method makes one list for %s, but the key has a placeholder", r.Per),
+			`remove the placeholder; or, for a hot list per group, add the option "by"`)
 	case r.Per != plan.PerSite && placeholders != 1:
 		n.ReportError(fmt.Sprintf("%s makes a value for %s, so the key needs one placeholder, and it has %d", r.Method, r.Per, placeholders),
 			`write a key such as "prefix_{params.id}"`)
@@ -74,10 +76,10 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 		switch {
 		case other.Recipe == nil:
 		case s.SharesKeysWith(other):
-			n.ReportError(fmt.Sprintf("%s is built too, and has the same keys", other.Name), "build only one of them, or give them keys of their own")
+			n.ReportError(fmt.Sprintf("%s is also built, and writes the same keys", other.Name), "build only one of them, or give them keys of their own")
 		case other.Recipe.Per != r.Per && haveSameKeyPart(s, other):
 			n.WarnAt(0, fmt.Sprintf("%s is built for %s and %s for %s, but the same expression fills both keys", s.Name, r.Per, other.Name, other.Recipe.Per),
-				"for a list for each user, use a method such as personal_cosine")
+				"for per-user lists, use a method such as personal_cosine")
 		}
 	}
 }
@@ -120,11 +122,11 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 	switch {
 	case s.Key == nil: // The source's own error has been reported.
 	case len(s.Key.Placeholders) != 1 || strings.TrimSpace(s.Key.Placeholders[0].Text) != "item.id":
-		n.ReportError(fmt.Sprintf("the key %q of %s is not made of an item's id alone", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
+		n.ReportError(fmt.Sprintf("the key %q of %s must have {item.id} as its only placeholder", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
 	case !slices.Contains(types, field.Type):
 		n.ReportError(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
 	case b.catalogue != nil && b.catalogue != s:
-		n.ReportError(fmt.Sprintf("another of the fields is of %s", b.catalogue.Name), "take them all from one source")
+		n.ReportError(fmt.Sprintf("another field in this build comes from a different source, %s", b.catalogue.Name), "take all the fields from one source")
 	default:
 		b.catalogue = s
 		return field.Address.Field

@@ -145,7 +145,10 @@ func (s scope) Lookup(name string) (v variable, m *expression.Problem) {
 	case group == "experiments":
 		v, m = s.experiment(member)
 	case group == "each" && s.mode != forElements:
-		m = &expression.Problem{Message: "there is no each here", Hint: "it is for the key, weight and when of a source that has each"}
+		m = &expression.Problem{
+			Message: `"each" is not available here`,
+			Hint:    `use it only in the key, weight or when of a source that has the option "each"`,
+		}
 	case group == "each":
 		v, m = memberOf(group, member, eachMembers)
 	case group == "item":
@@ -180,7 +183,7 @@ func (s scope) item(member string) (variable, *expression.Problem) {
 	case forSource:
 		v, m := memberOf("item", member, fixedItemMembers)
 		if m != nil && member != "" {
-			m.Message = fmt.Sprintf("a source cannot use item.%s, only what no step changes", member)
+			m.Message = fmt.Sprintf("a source cannot use item.%s; it can use only the fields that steps cannot change", member)
 		}
 		return v, m
 	}
@@ -190,11 +193,11 @@ func (s scope) item(member string) (variable, *expression.Problem) {
 // notPerItem returns the error for a per-item name in an expression that cannot be evaluated for each item.
 func (s scope) notPerItem(name string) *expression.Problem {
 	if s.mode == forElements {
-		return &expression.Problem{Message: name + " is per item, and a source with each cannot be", Hint: "use each.id"}
+		return &expression.Problem{Message: name + ` is per item, so a source with "each" cannot use it`, Hint: "use each.id"}
 	}
 	return &expression.Problem{
-		Message: name + " is per item, but this is about the whole request",
-		Hint:    "item and per-item sources are for only, steps and fields; a condition on items is a filter step",
+		Message: name + " is per item, but this expression is evaluated once per request",
+		Hint:    `use per-item values in "only", "steps" or "fields"; to drop items by a condition, use a filter step`,
 	}
 }
 
@@ -216,7 +219,10 @@ func (s scope) compiledSource(name string) (*declaration, *expression.Problem) {
 	}
 	switch {
 	case !d.compiled || len(s.compiling)+d.depth > limit.SourceDepth:
-		return nil, &expression.Problem{Message: fmt.Sprintf("sources depend on each other more than the limit of %d deep", limit.SourceDepth), Hint: "join some of them"}
+		return nil, &expression.Problem{
+			Message: fmt.Sprintf("this chain of dependent sources is longer than the limit of %d", limit.SourceDepth),
+			Hint:    "merge some of the sources",
+		}
 	case d.Schema == nil: // The source's own error has been reported.
 		return nil, &expression.Problem{}
 	case d.PerItem && (s.mode == forRequest || s.mode == forElements):
@@ -290,7 +296,7 @@ func memberOf(group, member string, members map[string]variable) (variable, *exp
 		return v, nil
 	}
 	if member == "" {
-		return variable{}, &expression.Problem{Message: fmt.Sprintf("%s needs one of its names: %[1]s.NAME", group), Hint: suggest.Hint("", sortedKeys(members))}
+		return variable{}, &expression.Problem{Message: fmt.Sprintf("%s cannot be used alone: write %[1]s.NAME", group), Hint: suggest.Hint("", sortedKeys(members))}
 	}
 	return variable{}, &expression.Problem{
 		Offset:  utf8.RuneCountInString(group) + 1,

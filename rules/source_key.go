@@ -68,10 +68,10 @@ func (d *declaration) declareKey(n *spec.Node) {
 		d.Schema = nil
 	}
 	if t != value.ListType {
-		o["each"].ReportError("each merges lists, so the source must be one", "write type: list")
+		o["each"].ReportError(`a source with "each" must be a list`, "write type: list")
 	}
 	if o["each"] == nil {
-		o["weight"].ReportError("a source's weight is that of each element's list, and this one has no each",
+		o["weight"].ReportError(`"weight" applies only to a source with "each"`,
 			"to weigh the whole list, give its recall entry a weight")
 	}
 }
@@ -103,7 +103,7 @@ func (d *declaration) compileKey(s scope, place string) (placeholders []*plan.Ex
 		return nil
 	}
 	if len(d.Key.Placeholders) == 0 && strings.Contains(text, "{{") {
-		n.WarnAt(0, "{{ is a plain brace, so this key is the same for every request", "a placeholder has single braces: {params.uid}")
+		n.WarnAt(0, "{{ is a literal brace, so this key is the same for every request", "a placeholder has single braces: {params.uid}")
 	}
 	for _, p := range d.Key.Placeholders {
 		placeholders = append(placeholders, s.withSources(p))

@@ -92,7 +92,7 @@ func (d *declaration) chooseKind() {
 	d.kind = sourceKinds[chosen]
 	for _, other := range slices.Delete(slices.Clone(sourceKinds), chosen, chosen+1) {
 		for _, option := range other.options {
-			message := fmt.Sprintf("a source with a %s reads nothing, so it takes no %s", d.kind.options[0].Name, option.Name)
+			message := fmt.Sprintf("a source with a %s reads no store, so it does not take %q", d.kind.options[0].Name, option.Name)
 			d.options[option.Name].ReportError(message, "remove one of the two")
 		}
 	}

@@ -61,7 +61,7 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 			return
 		}
 		if word, _ := n.Scalar(); slices.Contains(kindNames, word) {
-			n.ReportError("a step is a map", fmt.Sprintf("write %s: and its options, or {} for none", word))
+			n.ReportError("a step must be a map, not just a name", fmt.Sprintf("write %s: followed by its options, or %[1]s: {} if it has none", word))
 			continue
 		}
 		o := n.Options(options...)
@@ -118,8 +118,8 @@ func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
 	for _, kind := range b.catalog.Steps {
 		for _, option := range kind.Beside {
 			if len(kinds) == 1 && kinds[0] != kind.Name {
-				o[option.Name].ReportError(fmt.Sprintf("only %s takes %s beside it", kind.Name, option.Name),
-					fmt.Sprintf("remove it or, if %s has such an option, put it inside its braces", kinds[0]))
+				o[option.Name].ReportError(fmt.Sprintf("only a %s step takes the key %q", kind.Name, option.Name),
+					fmt.Sprintf("remove it; or, if it is an option of %s, nest it under %[1]s", kinds[0]))
 			}
 		}
 	}
@@ -203,7 +203,7 @@ func (s *stageBuilder) MaybeNil(n *spec.Node, t value.Type) *plan.Expr {
 		// To the expr library, lists and vectors are both arrays, so Want alone would not tell them apart.
 		e := s.scene.perItem().compile(n, s.place, value.AnyType)
 		if e != nil && e.Type != t && (e.Type == value.ListType || e.Type == value.VectorType) {
-			n.ReportError(fmt.Sprintf("this is of type %s, where a %s is needed", e.Type, t), "a list holds text, and a vector numbers")
+			n.ReportError(fmt.Sprintf("this is of type %s, where a %s is needed", e.Type, t), "a list holds text, and a vector holds numbers")
 		}
 	}
 	return s.scene.perItem().compileWith(n, expression.Options{Place: s.place, Want: t, KeepNil: true})
@@ -225,7 +225,7 @@ func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
 // Output implements [plan.StageBuilder].
 func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
 	if slices.Contains(builtInMembers, f.Name) {
-		at.ReportError(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is recod's own", f.Name), "rename the output")
+		at.ReportError(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is built in", f.Name), "rename the output")
 	}
 	return s.define(at, f, false)
 }

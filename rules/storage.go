@@ -46,7 +46,7 @@ func hasOptionNamed(options []spec.Option, name string) bool {
 }
 
 func (l *loader) storageTier(s *store.Declaration, item *spec.Node, o spec.Options) storage {
-	o["timeout"].ReportError("storage is never passed by, so its tier takes no timeout", "give the source one")
+	o["timeout"].ReportError("a storage tier takes no timeout; only a shared cache tier does", "set timeout on the source instead")
 	tier := plan.Tier{Store: s, Format: l.tierFormat(s, o), Column: l.tierColumn(s, o)}
 	return storage{tier, item, o}
 }
@@ -62,12 +62,14 @@ func (l *loader) tierColumn(s *store.Declaration, o spec.Options) (column string
 		n := o[option.Name]
 		takesOption := func(kind store.Kind) bool { return hasOptionNamed(kind.TierOptions, option.Name) }
 		if !takesOption(l.storeKind(origin.Kind)) {
-			n.ReportError(fmt.Sprintf("%s has no %ss", s.Name, option.Name), fmt.Sprintf("remove it: only %s has", l.storeKindsThat(takesOption)))
+			n.ReportError(fmt.Sprintf("the store %s does not take %q", s.Name, option.Name),
+				fmt.Sprintf("remove it; only %s stores take it", l.storeKindsThat(takesOption)))
 			continue
 		}
 		for _, part := range s.Parts {
 			if !takesOption(l.storeKind(part.Kind)) && column != origin.DefaultColumn() {
-				n.ReportError(fmt.Sprintf("%s has no %ss", part.Name, option.Name), fmt.Sprintf("only the old store's own %s can move there", option.Name))
+				n.ReportError(fmt.Sprintf("the store %s, which is part of this migration, does not take %q", part.Name, option.Name),
+					fmt.Sprintf("only the old store's default %s can be migrated to it", option.Name))
 			}
 		}
 	}
@@ -79,11 +81,11 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 	f := format.Format{Kind: format.Kind(max(0, o["format"].Choice("format", format.Names...)))}
 	if f.Kind.IsCollection() && !s.Shapes {
 		able := l.storeKindsThat(func(kind store.Kind) bool { return kind.Shapes })
-		o["format"].ReportError(fmt.Sprintf("a %s is one of %s's types, and %s is not %[2]s", f.Kind, able, s.Name), "use native, json or text")
+		o["format"].ReportError(fmt.Sprintf("the format %s needs a %s store, and %s is not one", f.Kind, able, s.Name), "use native, json or text")
 	}
 	if s.Config != nil && s.Config.Replicated && f.Kind != format.Native {
-		o["format"].ReportError(s.Name+" has replicas, which other programs can neither read nor write",
-			"for their keys, declare the same servers as another store, with no replicas")
+		o["format"].ReportError(s.Name+" has replicas, so its format must be native",
+			"to share keys with other programs, declare a second store with the same servers and no replicas")
 	}
 	separator := func(name, usual string) string {
 		if f.Kind != format.Text {
@@ -103,8 +105,8 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 	f.ScoreSeparator = separator("score_separator", ":")
 	if f.Kind == format.Text && strings.Contains(f.ScoreSeparator, f.Separator) {
 		cmp.Or(o["separator"], o["score_separator"]).ReportError(
-			fmt.Sprintf("the separator %q cannot tell entries apart, when scores follow %q", f.Separator, f.ScoreSeparator),
-			`give two different ones, in quotes; score_separator: "" is for ids with no scores`)
+			fmt.Sprintf("the separator %q is also in the score_separator %q, so entries cannot be split", f.Separator, f.ScoreSeparator),
+			`give two different separators, in quotes; score_separator: "" is for ids with no scores`)
 	}
 	return f
 }
@@ -120,7 +122,7 @@ func (d *declaration) addStorage(s storage) {
 	if text, ok := s.options["key"].Text(); ok {
 		key, problems := d.Key.ForTier(text)
 		if text == "" {
-			s.options["key"].ReportError("the key is empty", "remove it, to use the source's")
+			s.options["key"].ReportError("the key is empty", "remove it to use the source's key")
 		}
 		tier.Key = key
 		if key == nil {
@@ -147,7 +149,7 @@ func (l *loader) warnIfEvictable(s *plan.Source) {
 	keeps := func(t *plan.Tier) bool { return !t.Store.Evicts }
 	if len(s.Storage) > 0 && s.OnError != plan.Degrade && !canBeRequired(s) && !slices.ContainsFunc(s.Storage, keeps) {
 		l.sources[s.Name].name.WarnAt(0,
-			fmt.Sprintf("never names %s, but %s can forget its keys, and then it blocks nothing", s.Name, s.Storage[0].Store.Name),
-			"add storage that keeps them, or accept that with on_error: degrade")
+			fmt.Sprintf(`%s is a block list under "never", but %s can evict keys, and an evicted list blocks nothing`, s.Name, s.Storage[0].Store.Name),
+			"add storage that does not evict, or accept the risk with on_error: degrade")
 	}
 }

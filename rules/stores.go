@@ -97,7 +97,8 @@ func (l *loader) join(s *store.Declaration, kind store.Kind, o spec.Options) {
 		case slices.Contains(parts, part):
 			n.ReportError(part.Name+" is named twice", "name another store")
 		case parts != nil && part.OwnKey("", "") != parts[0].OwnKey("", ""):
-			n.ReportError(fmt.Sprintf("%s has another prefix than %s, and keys keep their names", part.Name, parts[0].Name), "give both the same")
+			n.ReportError(fmt.Sprintf("%s and %s have different prefixes, but a migration does not rename keys", part.Name, parts[0].Name),
+				"give both stores the same prefix")
 		default:
 			parts = append(parts, part)
 		}

@@ -36,9 +36,9 @@ func TestAKindOfStoreSuppliesItsOwnTierOptions(t *testing.T) {
 		}
 	}
 	for tier, want := range map[string]string{
-		"{store: embedded, attribute: a}":          "only WideDB has",
-		"{store: w, column: 'd:v'}":                "only HBase has",
-		"{store: local, ttl: 1m, attribute: a}, w": "it takes no attribute",
+		"{store: embedded, attribute: a}":          "only WideDB stores take it",
+		"{store: w, column: 'd:v'}":                "only HBase stores take it",
+		"{store: local, ttl: 1m, attribute: a}, w": `a cache tier does not take "attribute"`,
 	} {
 		if _, err := loadTier(tier); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("the tier %s gave %v, want %q", tier, err, want)

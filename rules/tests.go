@@ -106,14 +106,14 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 		return
 	}
 	if !n.IsMap() && !n.IsNull() {
-		n.ReportError("the key "+s.Key.Text+" has a placeholder, so the data goes by what fills it", `write {"7": VALUE}`)
+		n.ReportError("the key "+s.Key.Text+" has a placeholder, so its data must be a map keyed by the placeholder's value", `write {"7": VALUE}`)
 		return
 	}
 	for _, pair := range n.Pairs() {
 		if key := s.Key.Key(pair.Key.String()); s.Key.CanProduce(key) {
 			t.Data[key] = encodeTestValue(pair.Value, s.Schema)
 		} else {
-			pair.Key.ReportError(fmt.Sprintf("no request can have the key %q", key), "write all of "+s.Key.Text+" from its first placeholder to its last")
+			pair.Key.ReportError(fmt.Sprintf("no request can have the key %q", key), "write the part of "+s.Key.Text+" from its first placeholder to its last")
 		}
 	}
 }

@@ -94,16 +94,17 @@ func (l *loader) addCacheTier(t *tiers, s *store.Declaration, item *spec.Node, o
 	understood := true
 	for _, option := range storageOptions(l.catalog) {
 		name := option.Name
-		o[name].ReportError(fmt.Sprintf("a cache has recod's own keys and format, so it takes no %s", name), "remove it or, for storage, the ttl")
+		o[name].ReportError(fmt.Sprintf("a cache tier does not take %q, because recod chooses a cache's keys and format", name),
+			"remove it; or, if this tier is storage, remove the ttl")
 		understood = understood && o[name] == nil
 	}
 	switch {
 	case o["ttl"] == nil:
 		item.ReportError(s.Name+" is a cache, and needs a ttl", fmt.Sprintf("write {store: %s, ttl: 1m}", s.Name))
 	case s.Cache && !first:
-		item.ReportError(s.Name+" is in this process, so it can only be the first tier", "list the tiers nearest first")
+		item.ReportError(s.Name+" is an in-process cache, so it must be the first tier", "list the tiers nearest first")
 	case s.Cache:
-		o["timeout"].ReportError(s.Name+" is in this process, and takes no timeout", "remove it")
+		o["timeout"].ReportError(s.Name+" is an in-process cache, and takes no timeout", "remove it")
 		t.local = &cache
 	case len(t.storage) > 0:
 		item.ReportError(s.Name+" has a ttl, so it is a cache, and must come before the storage", "list the tiers nearest first")
@@ -124,7 +125,7 @@ func (l *loader) setTiers(d *declaration) {
 	if o["tiers"] != nil {
 		t = l.tiers(o["tiers"])
 	} else if t == nil {
-		d.name.ReportError("the source has no tiers, and rules that declare a remote store have no default ones",
+		d.name.ReportError("the source has no tiers, and there are no default tiers once a remote store is declared",
 			"give it tiers, or add defaults: {tiers: [...]}")
 		l.defaultTiers = &tiers{} // Report this only for the first such source.
 		return
@@ -150,7 +151,7 @@ func (l *loader) setTiers(d *declaration) {
 func (d *declaration) setAbsentTTL(n *spec.Node) {
 	forever := strings.EqualFold(n.String(), "forever")
 	if forever && len(d.SharedCaches) == 0 {
-		n.ReportError("only a shared cache can keep an absence forever, since load cannot clear a local one", "give a duration, such as 1h")
+		n.ReportError("absent_ttl: forever needs a shared cache, because `recod load` cannot clear a local cache", "give a duration, such as 1h")
 	}
 	var given time.Duration
 	if !forever {

@@ -29,7 +29,7 @@ var goNames = strings.NewReplacer(
 // typeHints holds hints for the commonest type errors. The first entry whose part occurs in the message applies.
 var typeHints = []struct{ part, hint string }{
 	{"contains (mismatched types list", "for a list, write X in LIST"},
-	{"not (mismatched type", "not binds tightly: write X not in LIST, or not (...)"},
+	{"not (mismatched type", `"not" has high precedence: write X not in LIST, or not (...)`},
 	{"types time and text", `write a time as date("2024-01-31"), or use age_days(TIME)`},
 	{"+ (mismatched types list", "join lists with concat(A, B)"},
 	{"% (mismatched types", "% takes whole numbers: write int(X) % N"},
@@ -101,7 +101,7 @@ func futileTests(root *ast.Node, variables []Variable) (warnings []Problem) {
 		warning := Problem{Offset: n.Location().From}
 		switch {
 		case v.NeverNil && (n.Operator == "??" || compares && withNil):
-			warning.Message = v.Name + " is never nil: where it is absent it is empty, false or its field's default"
+			warning.Message = v.Name + " is never nil: a missing value reads as empty, false or the field's default"
 			warning.Hint = "use found(SOURCE) or len(LIST) > 0, or give the field a default"
 		case v.NeverEmpty && compares && withText && text.Value == "":
 			warning.Message = v.Name + ` is never "": an empty param is nil`

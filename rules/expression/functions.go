@@ -92,7 +92,7 @@ func (m *Machine) sample(a *value.Arena, list *value.List, n int, s callSite) *v
 // entryCount converts the second argument of take or sample to an int.
 func entryCount(n float64) (int, error) {
 	if !(n >= 0) { // NaN too
-		return 0, fmt.Errorf("cannot take %v entries", n)
+		return 0, fmt.Errorf("the number of entries must be 0 or more, not %v", n)
 	}
 	return int(min(n, math.MaxInt32)), nil
 }

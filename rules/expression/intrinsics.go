@@ -241,7 +241,7 @@ func vmDigits(_ *Machine, args []any) (any, error) {
 func vmUniq(m *Machine, args []any) (any, error) {
 	array := reflect.ValueOf(args[0])
 	if array.Kind() != reflect.Slice {
-		return nil, fmt.Errorf("cannot uniq %v", args[0])
+		return nil, fmt.Errorf("uniq needs a list, not %v", args[0])
 	}
 	seen := map[any]bool{}
 	distinct := []any{}

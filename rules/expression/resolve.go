@@ -53,12 +53,12 @@ func (r *resolver) joinNames(slot *ast.Node) {
 		r.joinCall(slot, n)
 	case *ast.VariableDeclaratorNode:
 		if _, problem := r.scope.Lookup(n.Name); problem == nil || r.scope.Group(n.Name) {
-			r.report(n, fmt.Sprintf("%q is in use", n.Name), "give the variable another name")
+			r.report(n, fmt.Sprintf("the name %q is already in use", n.Name), "give the variable another name")
 		}
 		r.lets[n.Name] = true
 	case *ast.BinaryNode:
 		if _, constant := n.Right.(*ast.StringNode); n.Operator == "matches" && !constant {
-			r.report(n.Right, "the pattern must be written out, so that a request cannot supply one",
+			r.report(n.Right, "the pattern must be a string literal, so that a request cannot supply one",
 				"for text that varies, use contains, startsWith or endsWith")
 		}
 	}

@@ -52,8 +52,8 @@ func (t *Template) ForTier(text string) (*Template, []Problem) {
 	same := func(a placeholder, b *Program) bool { return strings.TrimSpace(a.text) == strings.TrimSpace(b.Text) }
 	if !slices.EqualFunc(placeholders, t.Placeholders, same) || last > 0 && !slices.Equal(literals[1:last], t.Literals[1:last]) {
 		return nil, []Problem{{
-			Message: fmt.Sprintf("a tier's key can differ from its source's, %q, only at its two ends", t.Text),
-			Hint:    "keep all from the first placeholder to the last, or write {key} for the source's whole key",
+			Message: fmt.Sprintf("a tier's key can change only the prefix and suffix of the source's key %q", t.Text),
+			Hint:    "keep the placeholders and the text between them, or write {key} for the source's whole key",
 		}}
 	}
 	return other, nil
@@ -79,7 +79,7 @@ func splitTemplate(text string) (literals []string, placeholders []placeholder, 
 			length := placeholderLength(runes[i:])
 			if length < 0 {
 				return nil, placeholders, []Problem{{
-					Offset: i, Message: fmt.Sprintf("this %c has no partner", r),
+					Offset: i, Message: fmt.Sprintf("unmatched %c", r),
 					Hint: fmt.Sprintf("write {EXPRESSION}, or %c%[1]c for a brace", r),
 				}}
 			}

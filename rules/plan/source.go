@@ -49,7 +49,7 @@ type Source struct {
 	// Timeout is how long a request waits for the source. If it is 0, only the scene's timeout applies.
 	Timeout time.Duration
 	OnError OnError
-	// Optional lets a block list be absent. It exempts the source from [Use.MustExist].
+	// Optional lets a block list be absent. It exempts the source from [SourceUse.MustExist].
 	Optional bool
 	// Recipe says how `recod build` makes the source's values. It is nil for a source that is not built.
 	Recipe *Recipe

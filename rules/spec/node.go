@@ -105,7 +105,7 @@ func (n *Node) RefuseIfCut() bool {
 	cut := n.plain && ok && strings.HasPrefix(strings.TrimLeft(rest, " \t"), "#") &&
 		(unclosed(n.text) > 0 || strings.Count(n.text, `"`)%2 == 1 || strings.Count(n.text, "'")%2 == 1)
 	if cut {
-		n.report(`YAML takes the " #" in this expression for the start of a comment`, quoteHint)
+		n.report(`YAML reads the " #" in this expression as the start of a comment`, quoteHint)
 	}
 	return cut
 }

@@ -70,7 +70,7 @@ func (f *file) syntaxError(err error) {
 	if line := f.line(at.line); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
 		hint = "indent with spaces, not tabs"
 	} else if strings.Contains(f.line(at.line-1)+line, "\u00a0") {
-		hint = "this line or the one above has a no-break space, which YAML does not take for a space: type it again"
+		hint = "this line or the one above has a no-break space, which YAML does not treat as a space: replace it with a normal one"
 	}
 	f.addError(at, "not valid YAML: "+message, hint)
 }
@@ -96,7 +96,7 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	case y.Kind == yaml.AliasNode:
 		return c.convert(y.Alias, depth+1)
 	case !slices.Contains(standardTags, y.Tag):
-		n.report(`YAML takes this "!" for a tag, and drops it`, `write "not", or `+quoteHint)
+		n.report(`YAML reads this "!" as a tag, and drops it`, `write "not", or `+quoteHint)
 	case y.Kind == yaml.SequenceNode:
 		n.kind = sequence
 		n.flow = y.Style&yaml.FlowStyle != 0

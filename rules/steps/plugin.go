@@ -75,7 +75,7 @@ func compileInput(n *spec.Node, input abi.Member, b plan.StageBuilder) plan.Inpu
 	e := b.MaybeNil(n, input.Type)
 	if e != nil && e.PerRow && input.Once {
 		n.ReportError(fmt.Sprintf("this is per item, but the plugin takes %q once for the request", input.Name),
-			"use params, or sources that do not name item")
+			"use params, or sources that do not depend on the item")
 	}
 	return plan.Input{Expr: e, Finite: true}
 }
