@@ -92,7 +92,7 @@ func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error
 		case b.Trainer.Timed() || !s.Recipe.NeedsTime:
 			possible = append(possible, s)
 		case b.Named || len(all) == 1 && !b.Scratch:
-			return nil, fmt.Errorf("%s is built by %s, which needs times, and the log has none; --time names their column", s.Name, s.Recipe.Method)
+			return nil, fmt.Errorf("%s is built by %s, which needs times, and the log has none; name the time column with --time", s.Name, s.Recipe.Method)
 		default:
 			b.Note(fmt.Sprintf("%s is not built: %s needs times, and the log has none", s.Name, s.Recipe.Method))
 		}

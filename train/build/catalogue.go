@@ -52,7 +52,7 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, whole bool)
 	case len(unknown) == len(logged):
 		return nil, fmt.Errorf("it has no record of any item in the log, such as %.100q: run `recod load %s FILE` first, with the same --data", unknown[0], s.Name)
 	case len(unknown) > 0:
-		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, and so no group or series", len(unknown), unknown[0], s.Name))
+		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, so they have no group or series", len(unknown), unknown[0], s.Name))
 	}
 	if !complete {
 		b.Note(fmt.Sprintf("the keys of %s cannot be listed, so an episode is known only once someone has watched it", s.Name))

@@ -39,7 +39,7 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 		}
 		if 2*watches < last {
 			return fmt.Errorf("the log may be cut short: %s was last built from %s watches, and this log has %s, which is less than half. "+
-				"--force builds from it all the same; to add a part of a log to a history, name that source alone, without --overwrite",
+				"Use --force to build anyway. To add a partial log to a history, name only that source, without --overwrite",
 				s.Name, humanize.Comma(int64(last)), humanize.Comma(int64(watches)))
 		}
 	}

@@ -33,7 +33,8 @@ func (b *Builder) withinLoadedRecords(ctx context.Context, w *tier.Writer, s *pl
 		}
 	}
 	if skipped := len(all.KeyParts) - len(positions); skipped > 0 {
-		b.Note(fmt.Sprintf("%s shares its records with %s, which lacks %d of the items, so those are left out", s.Name, b.Plan.Sources[owner].Name, skipped))
+		b.Note(fmt.Sprintf("%s shares its records with %s, which has no record of %d of the items, so those items are skipped",
+			s.Name, b.Plan.Sources[owner].Name, skipped))
 	}
 	return kept, nil
 }

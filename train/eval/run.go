@@ -55,7 +55,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 			return nil, err
 		}
 		if !templates[i].personal() {
-			e.Note(scene.Name + " is asked the same for every user; if it has a param for them, give it, as in 'uid={user}'")
+			e.Note(scene.Name + " gets the same request for every user; if a param identifies the user, pass it, as in 'uid={user}'")
 		}
 	}
 	read := p.SourcesOf(scenes...)
@@ -114,7 +114,7 @@ func (e *Evaluator) noteRealLists(p *plan.Plan, read []*plan.Source) {
 		}
 	}
 	if names != nil {
-		e.Note(fmt.Sprintf("these lists are not built, and are read from the real stores: %s. Any that was made from the whole log "+
-			"knows the held-out watches, and spoils the figures", strings.Join(names, ", ")))
+		e.Note(fmt.Sprintf("these lists are not built, and are read from the real stores: %s. If one was made from the whole log, "+
+			"it leaks the held-out watches and inflates the results", strings.Join(names, ", ")))
 	}
 }

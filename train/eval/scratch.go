@@ -112,7 +112,7 @@ func (s *scratch) Write(_ context.Context, writes []store.Write) []store.Outcome
 			s.values[w.Key] = w.Value
 			outcomes[i].Done = true
 		} else {
-			outcomes[i].Err = errors.New("a scratch store takes only what a build puts")
+			outcomes[i].Err = errors.New("a scratch store accepts only writes from a build")
 		}
 	}
 	return outcomes

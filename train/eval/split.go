@@ -49,7 +49,7 @@ func NewSplit(log *watchlog.Log, p Protocol) (*Split, error) {
 		}
 	}
 	if s.users == nil {
-		return nil, errors.New("no user has watched enough for a fifth to be held out: that takes 5 items, or 6 with --validate")
+		return nil, errors.New("no user has enough watches to hold out a fifth: a user needs 5 items, or 6 with --validate")
 	}
 	if 0 < p.Sample && p.Sample < len(s.users) {
 		slices.SortStableFunc(s.users, func(a, b int) int {

@@ -49,7 +49,7 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 	}
 	for _, s := range personal {
 		if !slices.ContainsFunc(s.Key.Placeholders[0].Variables, func(v expression.Variable) bool { return t.isUser(p, v) }) {
-			return nil, fmt.Errorf("the key %q of %s does not show which param is the log's user: say so, as in 'uid={user}'", s.Key.Text, s.Name)
+			return nil, fmt.Errorf("cannot tell from the key %q of %s which param identifies the user: pass it, as in 'uid={user}'", s.Key.Text, s.Name)
 		}
 	}
 	return t, nil

@@ -50,7 +50,7 @@ func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (
 		return t.result, err
 	}
 	if t.firstFailure != nil {
-		t.Note(fmt.Sprintf("%d pages of %s were degraded, as by %v", t.result.Degraded, t.result.Name, t.firstFailure))
+		t.Note(fmt.Sprintf("%d pages of %s were degraded; the first failure was: %v", t.result.Degraded, t.result.Name, t.firstFailure))
 	}
 	t.result.Measures = t.measure(t.Trainer.Progress, pages)
 	return t.result, nil

@@ -85,14 +85,14 @@ func TestEachAlarmFiresAndResolvesInAlertmanager(t *testing.T) {
 	far.Delay(0)
 
 	watch("panic", "min_items: 4", patient+", bloom_age: 1s")
-	await("RecodBloomAgeing known: bloom rebuild known", "RecodMonitorFailing mixed: has 3 of at least 4 items", "RecodPluginFailing puppet: in plugged fail")
+	await("RecodBloomAgeing known: bloom rebuild known", "RecodMonitorFailing mixed: has 3 items, and min_items is 4", "RecodPluginFailing puppet: in plugged fail")
 	watch("score", "", patient)
 	await()
 
 	// An alarm that fires while Alertmanager is down gets there later.
 	alertmanager.Kill()
 	s.save("broken.yaml", "scenes: {x: {recall: [nope]}}")
-	d.awaitOutput("a webhook does not take alarms")
+	d.awaitOutput("posting alarms to a webhook failed")
 	s.must(alertmanager.Restart())
 	await(`RecodReloadFailed : broken.yaml:1: unknown name "nope"`)
 	s.must(os.Remove(filepath.Join(s.rules, "broken.yaml")))

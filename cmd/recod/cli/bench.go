@@ -18,8 +18,8 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// mostBenched bounds the requests that are held in memory, since a served log can be any size.
-const mostBenched = 100_000
+// maxBenched bounds the requests that are held in memory, since a served log can be any size.
+const maxBenched = 100_000
 
 type benchFlags struct {
 	requestFlags
@@ -44,7 +44,7 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 		RunE: func(command *cobra.Command, args []string) error {
 			switch counted := command.Flags().Changed("passes"); {
 			case f.requests == "":
-				return usagef("--requests FILE says which pages to ask for")
+				return usagef("--requests FILE is required: it lists the requests to measure")
 			case counted && command.Flags().Changed("duration"):
 				return usagef("give --passes or --duration, and not both")
 			case counted && f.passes < 1:
@@ -93,7 +93,7 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 		return report, err
 	}
 	if slices.ContainsFunc(p.SourcesOf(scene), func(s *plan.Source) bool { return len(s.SharedCaches) > 0 }) {
-		a.notef("note: shared caches are left out, so what the local cache lacks is read from storage")
+		a.notef("note: shared caches are bypassed, so local cache misses are read from storage")
 	}
 
 	report = benchReport{Scene: scene.Name, Rules: p.Digest, Cold: b.Run(ctx, 1, 0)}
@@ -114,7 +114,7 @@ func (a *app) runBench(ctx context.Context, name string, f benchFlags) (report b
 // addRequests adds the file's requests for a scene to b. It skips the requests for other scenes, which a served log also
 // has.
 func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
-	const mostNamed = 5
+	const maxNamed = 5
 	others := map[string]bool{} // the quoted names of the other scenes
 	forOthers := 0
 	pastLimit := 0
@@ -124,7 +124,7 @@ func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 		case name != scene:
 			others[fmt.Sprintf("%q", name)] = true
 			forOthers++
-		case b.Len() == mostBenched:
+		case b.Len() == maxBenched:
 			pastLimit++
 		default:
 			return b.Add(in)
@@ -133,8 +133,8 @@ func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 	})
 	bar.clear()
 	names := slices.Sorted(maps.Keys(others))
-	if len(names) > mostNamed {
-		names = append(names[:mostNamed], "others")
+	if len(names) > maxNamed {
+		names = append(names[:maxNamed], "others")
 	}
 	switch {
 	case err != nil:
@@ -144,10 +144,10 @@ func (a *app) addRequests(b *bench.Bench, scene string, f requestFlags) error {
 	case b.Len() == 0:
 		return fmt.Errorf("no request is for %s: they are for %s; a line starts with its scene, as in %[1]s?name=value", scene, english.WordSeries(names, "and"))
 	case forOthers > 0:
-		a.notef("note: passing over %s for %s", plural(forOthers, "request"), english.WordSeries(names, "and"))
+		a.notef("note: skipping %s for %s", plural(forOthers, "request"), english.WordSeries(names, "and"))
 	}
 	if pastLimit > 0 {
-		a.notef("note: taking the first %s, and passing over %d more", plural(mostBenched, "request"), pastLimit)
+		a.notef("note: using the first %s, and skipping %d more", plural(maxBenched, "request"), pastLimit)
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func TestBenchCountsEachSourceAndStep(t *testing.T) {
 			got += fmt.Sprintf("%s: ran %g, %g to %g %s\n", p.Name, p.Ran, p.In, p.Out, p.Place[strings.LastIndexByte(p.Place, '/')+1:])
 		}
 	}
-	const want = `note: passing over 1 request for "other"
+	const want = `note: skipping 1 request for "other"
 {Requests:2 Items:3 Degraded:0 Short:1 Refused:0}
 {Requests:206 Items:309 Degraded:0 Short:103 Refused:0}
 account: ran 1, keys 0, cached 0
@@ -107,7 +107,7 @@ func TestBenchSaysWhatIsWrong(t *testing.T) {
 		requests, line, want string
 		status               int
 	}{
-		{"home", "home", "--requests FILE says", 2},
+		{"home", "home", "--requests FILE is required", 2},
 		{"home", "home --requests - --passes 0", "at least 1", 2},
 		{"home", "home --requests - --duration 0s", "more than 0", 2},
 		{"home", "home --requests - --passes 1 --duration 1s", "not both", 2},
@@ -157,7 +157,7 @@ func TestBenchFillsNoSharedCache(t *testing.T) {
 	r, notes := s.bench("home", "--passes", "3")
 	keys, err := redis.Ask(t.Context(), "INFO", "keyspace")
 	s.must(err)
-	if r.Warm.Items != 9 || strings.Contains(keys, "keys=") || !strings.Contains(notes, "shared caches are left out") {
+	if r.Warm.Items != 9 || strings.Contains(keys, "keys=") || !strings.Contains(notes, "shared caches are bypassed") {
 		t.Errorf("%d items, and Redis has %q\n%s", r.Warm.Items, keys, notes)
 	}
 }

@@ -20,7 +20,7 @@ func (a *app) bloom() *cobra.Command {
 		Short:   "Rebuild or inspect Bloom filters",
 		Example: "  recod bloom rebuild personalised\n  recod bloom status",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return usagef("say what to do: rebuild or status") },
+		RunE:    func(*cobra.Command, []string) error { return usagef("a subcommand is needed: rebuild or status") },
 	}
 	command.AddCommand(&cobra.Command{
 		Use:   "rebuild NAME",
@@ -80,7 +80,7 @@ func (a *app) eachFilter(names []string, do func(*bloom.Filter, *tier.Lease) err
 
 func (a *app) rebuild(ctx context.Context, f *bloom.Filter, lease *tier.Lease) error {
 	if len(f.Sources) == 0 {
-		return fmt.Errorf("no source says bloom: %s, so there is nothing to scan", f.Name)
+		return fmt.Errorf("no source has the option bloom: %s, so there is nothing to scan", f.Name)
 	}
 	scanned := 0
 	bar := newProgress(a.stderr)
@@ -92,7 +92,7 @@ func (a *app) rebuild(ctx context.Context, f *bloom.Filter, lease *tier.Lease) e
 	if err != nil {
 		return fmt.Errorf("the filter %s was not rebuilt: %w", f.Name, err)
 	}
-	a.notef("rebuilt %s from %s; a running daemon takes it up within %s", f.Name, plural(scanned, "key"), duration(f.Refresh))
+	a.notef("rebuilt %s from %s; a running daemon loads it within %s", f.Name, plural(scanned, "key"), duration(f.Refresh))
 	return nil
 }
 
@@ -123,7 +123,7 @@ func (a *app) printStatus(ctx context.Context, f *bloom.Filter) error {
 	if status.Resized {
 		reason = "it was built for another capacity or error_rate"
 	} else if status.ErrorRate > 2*f.ErrorRate && status.Members > f.Capacity {
-		reason = "it is past its capacity, so raise that first"
+		reason = "it holds more keys than its capacity, so raise capacity first"
 	}
 	if status.Lost > 0 {
 		reason = "its store has lost part of it"

@@ -65,15 +65,15 @@ func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
 	for _, name := range names {
 		s, err := p.Source(name)
 		if err != nil {
-			return nil, fmt.Errorf("%w (one log comes first, and then any sources; several files go in a directory)", err)
+			return nil, fmt.Errorf("%w (the arguments after LOG are source names; to read several log files, give their directory)", err)
 		}
 		if s.Recipe == nil {
-			return nil, fmt.Errorf("%s has no build option to say how it is made", name)
+			return nil, fmt.Errorf("the source %s has no build option", name)
 		}
 	}
 	all := build.Buildable(p)
 	if len(all) == 0 {
-		return nil, errors.New("no source says how it is made: give one an option such as `build: history`")
+		return nil, errors.New("no source has a build option: add one, such as `build: history`")
 	}
 	return slices.DeleteFunc(all, func(s *plan.Source) bool { return len(names) > 0 && !slices.Contains(names, s.Name) }), nil
 }

@@ -105,7 +105,7 @@ func TestBuildingByCounts(t *testing.T) {
 	s.expectList("ever", "", "b c")
 	s.expectFailure("build - video", 1, "video has no build option")
 	s.expectFailure("build - histroy", 1, `did you mean "history"?`)
-	newSite(t).expectFailure("build -", 1, "no source says how it is made")
+	newSite(t).expectFailure("build -", 1, "no source has a build option")
 }
 
 func TestFollowingASeries(t *testing.T) {

@@ -130,7 +130,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 func argumentCount(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {
-			return fmt.Errorf("got %s, but the form is: %s %s", plural(len(args), "argument"), command.Parent().CommandPath(), command.Use)
+			return fmt.Errorf("got %s, but the usage is: %s %s", plural(len(args), "argument"), command.Parent().CommandPath(), command.Use)
 		}
 		return nil
 	}

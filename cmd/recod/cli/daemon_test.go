@@ -34,7 +34,7 @@ func TestTheAPI(t *testing.T) {
 		{"GET", "home?uid=%zz", "", 400, "query string"},
 		{"POST", "home", `[1]`, 400, "JSON object"},
 		{"POST", "home", `{"uid": }`, 400, "not valid JSON"},
-		{"POST", "home", `{} {}`, 400, "more after"},
+		{"POST", "home", `{} {}`, 400, "extra data after"},
 		{"POST", "home", "{\"uid\": \"\xff\"}", 400, "UTF-8"},
 		{"POST", "home?uid=1", `{"uid": 2}`, 400, "both"},
 		{"POST", "home", `{"_": "` + strings.Repeat("x", 1<<20) + `"}`, 413, "limit"},

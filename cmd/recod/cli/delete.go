@@ -90,14 +90,14 @@ func keysToDelete(ctx context.Context, finder *keyFinder, args []string) ([]stri
 	case hasKey && len(values) > 1:
 		return nil, usagef("give either key= or the params that fill the key, and not both")
 	case s.Each != nil && !hasKey:
-		return nil, usagef("%s reads a key for each element of a list, and other requests share those: give the KEYs themselves", s.Name)
+		return nil, usagef("%s reads one key per list element, and other requests share those keys: give the KEYs to delete, not params", s.Name)
 	}
 	if err := finder.connect(); err != nil {
 		return nil, err
 	}
 	keyParts, err := finder.keyParts(ctx, values)
 	if err == nil && len(keyParts) == 0 {
-		return nil, fmt.Errorf("nothing was deleted: the key %q has a placeholder that these params give no value", s.Key.Text)
+		return nil, fmt.Errorf("nothing was deleted: the params give no value to a placeholder in the key %q", s.Key.Text)
 	}
 	return keyParts, err
 }

@@ -34,7 +34,7 @@ FILE is a daemon's served log, or has a request such as home?uid=7 on each line.
 		Args:    argumentCount(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			if f.requests == "" {
-				return usagef("--requests FILE says which pages to compare")
+				return usagef("--requests FILE is required: it lists the requests to compare")
 			}
 			if !command.Flags().Changed("rules") { // the default rules are part of neither side
 				a.rules = nil
@@ -105,7 +105,7 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 		empty = empty && tally.Empty()
 	}
 	if err == nil && empty { // missing data must not look like "nothing changes"
-		err = fmt.Errorf("no request gave any item under either rules: are there any, and is the data in %s?", a.dataDir)
+		err = fmt.Errorf("no request gave any item under either set of rules: does the file have requests, and is the data in %s?", a.dataDir)
 	}
 	return report, err
 }

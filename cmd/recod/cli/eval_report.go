@@ -59,7 +59,7 @@ func (a *app) printEval(r *evalReport) {
 		a.notef("note: the two rule sets have no scene of the same name, so nothing is compared")
 		return
 	}
-	a.printf("\nThe first less the second, for the same users. ± is the 95%% interval, and * marks one that leaves out 0.\n")
+	a.printf("\nThe first minus the second, for the same users. ± is the 95%% interval, and * marks an interval that excludes 0.\n")
 	table := [][]string{header("difference")}
 	for _, c := range r.Differences {
 		row := []string{c.Name}

@@ -130,7 +130,7 @@ scenes:
 	saved := filepath.Join(s.data, "training.csv")
 	r, notes := s.eval(tastes(5)+"u0,new,2024-02-01\n", "--scene", "both", "--scene", "peeking", "--save-training", saved)
 	if r.Rows[2].Name != "both/live" || r.Rows[2].HitRate.Value < 0.9 || r.Rows[4].HitRate.Value != 0 ||
-		!strings.Contains(notes, "real stores: mixed.") || !strings.Contains(notes, "peeking is asked the same for every user") {
+		!strings.Contains(notes, "real stores: mixed.") || !strings.Contains(notes, "peeking gets the same request for every user") {
 		t.Errorf("the rows are %+v, and the notes %s", r.Rows, notes)
 	}
 	if text, _ := os.ReadFile(saved); strings.Count(string(text), "\n") != 1+r.Training || strings.Contains(string(text), "new") ||
@@ -162,8 +162,8 @@ func TestComparingTwoRuleSets(t *testing.T) {
 func TestWhatEvalRefuses(t *testing.T) {
 	s := emptySite(t, `history: {type: list, key: "h_{upper(params.id)}", build: history}`)
 	for _, c := range [][3]string{
-		{tastes(5), "", "say so, as in 'uid={user}'"},
-		{tastes(4), "id={user}", "no user has watched enough"},
+		{tastes(5), "", "pass it, as in 'uid={user}'"},
+		{tastes(4), "id={user}", "no user has enough watches"},
 		{tastes(5), "di={user}", `unknown param "di"`},
 		{tastes(5), "--scene home", `unknown scene "home"`},
 		{tastes(5), "--top 0", "--top must be from 1"},

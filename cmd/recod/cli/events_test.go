@@ -72,7 +72,7 @@ func TestEventsThatAreRefused(t *testing.T) {
 	d.expectPost("/v1/events/watch", `{"id": 7.1e18, "item": "b"}`, 400, "lost digits")
 	d.expectPost("/v1/events/watch", `{"id": "ann", "item": 7.1e18}`, 400, "lost digits")
 	d.expectPost("/v1/events/wacth?id=ann&item=b", "", 404, `did you mean \"watch\"?`)
-	d.expectPost("/v1/events/watch?id=ann&item=b", "", 403, "another site", "Sec-Fetch-Site", "cross-site")
+	d.expectPost("/v1/events/watch?id=ann&item=b", "", 403, "cross-origin", "Sec-Fetch-Site", "cross-site")
 	if status, _, _ := d.fetch("GET", d.public+"/v1/events/watch?id=ann&item=b", ""); status != 405 {
 		t.Errorf("a GET is %d", status)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/recod/recod/engine/explain"
 )
 
-// mostListed is how many keys or items a line of an explanation names. --json shows them all.
-const mostListed = 5
+// maxListed is how many keys or items a line of an explanation names. --json shows them all.
+const maxListed = 5
 
 // printAccount prints an explanation as two tables: the reads, and the steps.
 func (a *app) printAccount(account *explain.Account) {
@@ -33,7 +33,7 @@ func (a *app) printAccount(account *explain.Account) {
 			row[2] = countByTier(read.Keys)
 		}
 		reads = append(reads, row)
-		if 1 < len(read.Keys) && len(read.Keys) <= mostListed {
+		if 1 < len(read.Keys) && len(read.Keys) <= maxListed {
 			for _, key := range read.Keys {
 				reads = append(reads, []string{"", show(key.Key), tierOf(key), "", milliseconds(key.At), key.State})
 			}
@@ -105,8 +105,8 @@ func describeStep(step explain.Step, entries []explain.Entry) string {
 
 // abbreviate joins the first few words of a list, and counts the rest.
 func abbreviate(all []string) string {
-	if len(all) > mostListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(all[:mostListed], ", "), len(all)-mostListed)
+	if len(all) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(all[:maxListed], ", "), len(all)-maxListed)
 	}
 	return strings.Join(all, ", ")
 }

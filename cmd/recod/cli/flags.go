@@ -22,7 +22,7 @@ func (p *percentFlag) Set(text string) error {
 	number, hasSign := strings.CutSuffix(text, "%")
 	x, ok := value.ParseNumber(number)
 	if !ok || x < 0 || x > 100 {
-		return errors.New("it is a percentage, from 0 to 100")
+		return errors.New("it must be a percentage from 0 to 100")
 	}
 	if !hasSign && 0 < x && x <= 1 {
 		return fmt.Errorf("write %s%% or %v%%, whichever is meant", number, 100*x)
@@ -52,7 +52,7 @@ func (s *sizeFlag) Set(text string) error {
 	const minSize, maxSize = 16 << 20, 1 << 40
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size < minSize || size > maxSize {
-		return errors.New("it is a size from 16MiB to 1TiB, with its unit, as in 512MiB")
+		return errors.New("it must be a size from 16MiB to 1TiB, with its unit, as in 512MiB")
 	}
 	*s = sizeFlag(size)
 	return nil

@@ -87,7 +87,7 @@ func TestEveryWriterObeysAMigration(t *testing.T) {
 	}
 	use("cloud")
 	s.load("history", "key,item\n1,a\n2,a\n")
-	fails("migrate moving advance copy", 2, "the form is")
+	fails("migrate moving advance copy", 2, "the usage is")
 	fails("migrate moving forward", 2, "unknown action")
 	fails("migrate cloud", 1, "moving")
 

@@ -76,7 +76,7 @@ func (g *getter) showComputed(ctx context.Context, values url.Values) error {
 func (g *getter) show(ctx context.Context, keyParts []string) error {
 	s := g.source
 	if len(keyParts) == 0 {
-		g.printf("%s is absent: with these params there is nothing to fill %q with, so nothing is read", s.Name, s.Key.Text)
+		g.printf("%s is absent: the params give no value to a placeholder in the key %q, so nothing is read", s.Name, s.Key.Text)
 	}
 	for _, keyPart := range keyParts {
 		g.printf("key %s", show(s.Key.Key(keyPart)))
@@ -112,7 +112,7 @@ func (g *getter) heading(h tier.Holding, keyPart string) string {
 }
 
 func (g *getter) showTier(name string, h tier.Holding) {
-	const mostShown = 20
+	const maxShown = 20
 	schema := g.source.Schema
 	cell := h.Cell
 	var rows [][]string
@@ -136,7 +136,7 @@ func (g *getter) showTier(name string, h tier.Holding) {
 	case schema.Type == value.ListType:
 		g.printf("  %s: a list of %s", name, plural(len(cell.List().Entries), "id"))
 		for i, e := range cell.List().Entries {
-			if i == mostShown && !g.all {
+			if i == maxShown && !g.all {
 				rows = append(rows, []string{"...", "--all shows the rest"})
 				break
 			}

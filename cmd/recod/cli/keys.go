@@ -78,7 +78,7 @@ func (f *keyFinder) own(values url.Values, name string) []string {
 func (f *keyFinder) request(values url.Values) (_ *runner.Request, item string, _ error) {
 	items := append(f.own(values, "item"), f.own(values, "item.id")...)
 	if f.source.PerItem && len(items) != 1 {
-		return nil, "", usagef("%s is per item: name one with item=ID", f.source.Name)
+		return nil, "", usagef("%s is per item: name an item with item=ID", f.source.Name)
 	}
 	if f.source.PerItem {
 		item = items[0]
@@ -108,7 +108,7 @@ func (f *keyFinder) keyParts(ctx context.Context, values url.Values) ([]string, 
 	defer r.Release()
 	keyParts, err := r.KeyParts(ctx, f.source, item)
 	if err != nil {
-		return nil, fmt.Errorf("the key of %s cannot be worked out: %w", f.source.Name, err)
+		return nil, fmt.Errorf("the key of %s cannot be computed: %w", f.source.Name, err)
 	}
 	return keyParts, nil
 }

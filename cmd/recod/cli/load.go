@@ -48,7 +48,7 @@ A file with a bad row changes nothing.`,
 				return err
 			}
 			if f.force && !f.prune {
-				return usagef("--force goes with --prune")
+				return usagef("--force needs --prune")
 			}
 			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
 				return a.runLoad(command.Context(), p, lease, args[0], args[1], f)
@@ -85,7 +85,7 @@ func separatorsByField(values []string) (map[string]string, error) {
 			separator = text
 		}
 		if separator == "" {
-			return nil, usagef("--list-separator cannot be empty: give none if each cell is one value")
+			return nil, usagef("--list-separator cannot be empty: write --list-separator none if each cell is one value")
 		}
 		separators[field] = cmp.Or(escapes[separator], separator)
 	}

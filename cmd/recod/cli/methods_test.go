@@ -107,7 +107,7 @@ func TestOneLateRowDecidesNothing(t *testing.T) {
 	}{
 		{now, now + 50*365*86400, "skipped 1 row from the future", "b a", ""},
 		{now, now + 14*3600, "used the current time for 1 row dated a few hours in the future", "b a junk", "junk"},
-		{newYear - 1000*86400, newYear, "took 1 watch long after the rest", "b a junk", "junk"},
+		{newYear - 1000*86400, newYear, "treated 1 watch dated long after the rest", "b a junk", "junk"},
 	} {
 		s := emptySite(t, keyed("history", "history"), keyed("after", "{method: next, window: 6h}"),
 			"hot: {type: list, key: hot, build: {method: hot, half_life: 1h}}")

@@ -53,13 +53,13 @@ and read new; new only.
 			case !slices.Contains(migrateActions, action):
 				return usagef("unknown action %q: %s", action, suggest.Hint(action, migrateActions))
 			case f.rate < 1:
-				return usagef("--rate is a number of keys a second, from 1")
+				return usagef("--rate must be at least 1 key a second")
 			case f.prune && action != "copy":
-				return usagef("--prune is for copy")
+				return usagef("--prune applies only to copy")
 			case f.force && !f.prune && action != "advance" && action != "rollback":
-				return usagef("--force is for advance, rollback and copy --prune")
+				return usagef("--force applies only to advance, rollback and copy --prune")
 			case f.skipHashed && action != "verify":
-				return usagef("--skip-hashed is for verify")
+				return usagef("--skip-hashed applies only to verify")
 			}
 			ctx, stop := interruptible(command.Context()) // An interrupted copy must still record its progress.
 			defer stop()

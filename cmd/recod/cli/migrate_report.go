@@ -27,7 +27,7 @@ func (a *app) printMigration(store *store.Declaration, s migration.Status) {
 	}
 	rows = append(rows, []string{"nodes", fmt.Sprintf("%d of %d have acknowledged", len(s.Nodes)-len(s.Behind()), len(s.Nodes))})
 	for _, n := range s.Nodes {
-		phase := "cannot follow; see its log"
+		phase := "has acknowledged no phase; see its log"
 		if n.Step >= 0 {
 			phase = "phase " + n.Phase.String()
 		}
@@ -73,7 +73,7 @@ func (a *app) printTally(t migration.Tally, missing, unequal, extra, unnamed str
 	}
 	add(t.Missing.Count, missing, t.Missing.Examples...)
 	add(t.Unequal.Count, unequal, t.Unequal.Examples...)
-	add(t.Extra.Count, fmt.Sprintf("only in %s, and not in %s, which is read: %s", t.Other, t.Primary, extra), t.Extra.Examples...)
+	add(t.Extra.Count, fmt.Sprintf("only in %s, and not in the primary, %s: %s", t.Other, t.Primary, extra), t.Extra.Examples...)
 	add(t.Evicted.Count, fmt.Sprintf("only in %s, since %s has evicted or lost them", t.Other, t.Primary), t.Evicted.Examples...)
 	add(t.Failed.Count, "failed", t.Failed.Examples...)
 	add(t.Repaired, "cache entries brought up to date")

@@ -17,7 +17,7 @@ func (a *app) plugin() *cobra.Command {
 		Short:   "Start a plugin project, or inspect a plugin",
 		Example: "  recod plugin new fresh --lang rust\n  recod plugin inspect fresh/fresh.wasm",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return usagef("say what to do: new or inspect") },
+		RunE:    func(*cobra.Command, []string) error { return usagef("a subcommand is needed: new or inspect") },
 	}
 	command.AddCommand(a.pluginNew(), a.pluginInspect())
 	return command

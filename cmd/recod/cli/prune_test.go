@@ -22,7 +22,7 @@ sources:
 	s.expectOn("key,title\n", "load video - --prune", 1, "")
 	s.expectOn("key,title\na,A2\n,\"\n", "load video - --prune --force", 1, "nothing was changed")
 	s.expect("get video item=b", "B")
-	s.expectOn("key,title\na,A2\n", "load video - --force", 2, "--force goes with --prune")
+	s.expectOn("key,title\na,A2\n", "load video - --force", 2, "--force needs --prune")
 	s.expectOn("key,title\na,A2\n", "load video - --prune --force", 0, "pruned 2 keys")
 	s.expect("get video item=b", "absent")
 	s.expect("get video item=a", "A2")

@@ -63,7 +63,7 @@ defaults: {only: [found(video)]}
 sources: {vectors: {type: record, key: "v_{item.id}", fields: {v: vector}, build: als_vectors}}`)
 	s.load("video", "key,series\nb,Kept\n")
 	log := logOf("ann a 01, ann b 02, bob a 01, bob b 02")
-	if notes := s.build(log); !strings.Contains(notes, "lacks 1 of the items") {
+	if notes := s.build(log); !strings.Contains(notes, "no record of 1 of the items") {
 		t.Errorf("the notes are %s", notes)
 	}
 	s.expectList("hot", "", "b")

@@ -28,7 +28,7 @@ func (a *app) loadRules(plugins *host.Lease) (*plan.Plan, rules.Problems, error)
 func (a *app) loadRulesAt(paths []string, plugins *host.Lease) (*plan.Plan, rules.Problems, error) {
 	files, err := rules.Read(paths...)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; -r names the rules", err)
+		return nil, nil, fmt.Errorf("%w; give the path of the rules with -r", err)
 	}
 	kinds := a.catalog
 	kinds.Plugins = plugins
@@ -85,7 +85,7 @@ func (a *app) noteUnbuilt(filters []*plan.Bloom) {
 	for _, b := range filters {
 		if !slices.Contains(a.notedUnbuilt, b) {
 			a.notedUnbuilt = append(a.notedUnbuilt, b)
-			a.notef("note: the filter %s spares no reads until `recod bloom rebuild %[1]s` has built it", b.Name)
+			a.notef("note: the Bloom filter %s is not used until `recod bloom rebuild %[1]s` has built it", b.Name)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	case "json":
 		f.Logger = slog.New(slog.NewJSONHandler(a.stderr, nil))
 	default:
-		return usagef("--log-format is text or json, not %q", f.logFormat)
+		return usagef("--log-format must be text or json, not %q", f.logFormat)
 	}
 	if f.MaxRequests < 1 || f.MaxWait < 0 {
 		return usagef("--max-requests must be at least 1, and --max-wait at least 0")

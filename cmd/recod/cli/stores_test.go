@@ -33,10 +33,10 @@ sources: {lists: {type: list, key: "cf_{params.uid}", bloom: known}}`
 	s.expect("get lists uid=10", "bloom known: no")
 	s.save("more.yaml", strings.Replace(more, "1000", "1", 1))
 	s.expectFailure("bloom status known", 1, "built for another capacity")
-	s.expectFailure("bloom rebuild known", 1, "past its capacity")
-	s.expectFailure("bloom rebuild idle", 1, "no source says bloom: idle")
+	s.expectFailure("bloom rebuild known", 1, "more keys than its capacity")
+	s.expectFailure("bloom rebuild idle", 1, "no source has the option bloom: idle")
 	s.expectFailure("bloom rebuild knwon", 1, `did you mean "known"?`)
-	s.expectFailure("bloom rebuild", 2, "the form is: recod bloom rebuild NAME")
+	s.expectFailure("bloom rebuild", 2, "the usage is: recod bloom rebuild NAME")
 	s.expectFailure("bloom", 2, "rebuild or status")
 }
 

@@ -71,10 +71,10 @@ func (a *app) noteSize(log *watchlog.Log, rows int) {
 	end := time.UnixMilli(log.End).UTC()
 	a.notef("%s, up to %s", size, end.Format(time.DateTime))
 	if log.Strays > 0 {
-		a.notef("note: took %s long after the rest of the log as watched at its end", plural(log.Strays, "watch"))
+		a.notef("note: treated %s dated long after the rest of the log as watched at the log's end", plural(log.Strays, "watch"))
 	}
 	if end.Year() == 1970 {
-		a.notef("note: those hardly look like dates, so they were read as seconds from any start; --time names another column")
+		a.notef("note: the times do not look like dates, so they were read as seconds from an arbitrary start; use --time to choose another column")
 	}
 }
 
@@ -91,7 +91,7 @@ func (a *app) noteCrawlers(log *watchlog.Log) {
 	if unnamed := len(log.Crawlers) - len(names); unnamed > 0 {
 		names = append(names, fmt.Sprintf("and %d more", unnamed))
 	}
-	a.notef("note: these users watched as much as crawlers do, so only some of their watches count for other users' lists: %s",
+	a.notef("note: these users have so many watches that they look like crawlers, so only some of their watches count for other users' lists: %s",
 		strings.Join(names, ", "))
 }
 

@@ -48,7 +48,7 @@ func failuresOf(m *plan.Monitor, page *engine.Page, err error, took time.Duratio
 		failures = append(failures, fmt.Sprintf("took %v, and max_latency is %v", took.Round(time.Microsecond), m.MaxLatency))
 	}
 	if len(page.Items) < m.MinItems {
-		failures = append(failures, fmt.Sprintf("has %d of at least %d items", len(page.Items), m.MinItems))
+		failures = append(failures, fmt.Sprintf("has %d items, and min_items is %d", len(page.Items), m.MinItems))
 	}
 	if lacks := slices.DeleteFunc(page.Degraded, func(name string) bool { return slices.Contains(m.MayDegrade, name) }); len(lacks) > 0 {
 		failures = append(failures, "is degraded: "+strings.Join(lacks, ", "))

@@ -47,7 +47,7 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 		}
 	}
 	for _, store := range after.ZooKeeperLost {
-		t.add(zooKeeperLost, store, "ZooKeeper does not answer, or holds what cannot be followed, so %s goes by what it last knew", store)
+		t.add(zooKeeperLost, store, "ZooKeeper is unreachable or has invalid data, so %s uses its last known state", store)
 	}
 	for _, b := range rules.Plan.Blooms {
 		if len(b.Sources) > 0 {
@@ -59,7 +59,7 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 		if problems[0].Path != "" {
 			first = fmt.Sprintf("%s:%d: %s", problems[0].Path, problems[0].Line, first)
 		}
-		t.add(reloadFailed, "", "the rules %s stay active, since the files were refused: %s", rules.Plan.Digest, first)
+		t.add(reloadFailed, "", "the reload failed, so the rules %s stay active: %s", rules.Plan.Digest, first)
 	}
 	return t
 }
@@ -69,8 +69,8 @@ func (t troubles) checkFilter(b *plan.Bloom, snapshot metrics.Snapshot, maxAge t
 	usable := snapshot.BloomUsable[b.Name]
 	switch age := now.Sub(time.Unix(int64(built), 0)); {
 	case built > 0 && maxAge > 0 && age > maxAge:
-		t.add(bloomAgeing, b.Name, "it is %v old: run recod bloom rebuild %s", age.Round(time.Second), b.Name)
+		t.add(bloomAgeing, b.Name, "the Bloom filter is %v old: run recod bloom rebuild %s", age.Round(time.Second), b.Name)
 	case usable < 1:
-		t.add(bloomAgeing, b.Name, "%.0f%% of it can be used: see recod bloom status", 100*usable)
+		t.add(bloomAgeing, b.Name, "only %.0f%% of the Bloom filter is usable: see recod bloom status", 100*usable)
 	}
 }

@@ -108,9 +108,9 @@ func (all *webhooks) deliver(ctx context.Context, address string, h *webhook) {
 	}
 	all.posts.WithLabelValues(result).Inc()
 	if err == nil && h.failing {
-		all.logger.Info("a webhook takes alarms again", "host", u.Host)
+		all.logger.Info("posting alarms to a webhook works again", "host", u.Host)
 	} else if err != nil && !h.failing && ctx.Err() == nil {
-		all.logger.Warn("a webhook does not take alarms, and will be tried again", "host", u.Host, "error", err)
+		all.logger.Warn("posting alarms to a webhook failed, and will be retried", "host", u.Host, "error", err)
 	}
 	h.failing = err != nil
 }
@@ -131,7 +131,7 @@ func post(ctx context.Context, address string, alerts []alert) error {
 	}
 	defer response.Body.Close()
 	if reply, _ := io.ReadAll(io.LimitReader(response.Body, 200)); response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answers %s: %q", response.Status, bytes.TrimSpace(reply))
+		return fmt.Errorf("the webhook answered %s: %q", response.Status, bytes.TrimSpace(reply))
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (a admin) refuseCrossSite(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A GET is refused too: it can start a profile, or be timed.
 		if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" || sameOrigin.Check(r) != nil {
-			problem(w, http.StatusForbidden, "a page of another site cannot use the admin listener")
+			problem(w, http.StatusForbidden, "the admin listener refuses cross-origin requests")
 			return
 		}
 		// By DNS rebinding, a site can point its own name at 127.0.0.1 and pass as same-origin. So with no token,

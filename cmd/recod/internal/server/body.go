@@ -22,7 +22,7 @@ func readBody(w http.ResponseWriter, r *http.Request, maxBytes int64) ([]byte, e
 		return nil, errSlowBody
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the body cannot be read, within the limit of %d MiB: %w", maxBytes>>20, err)
+		return nil, fmt.Errorf("the body is unreadable, or larger than the limit of %d MiB: %w", maxBytes>>20, err)
 	}
 	return data, chargeParsing(r, data)
 }
@@ -92,7 +92,7 @@ func addMembers(params map[string]any, data []byte) error {
 		return fmt.Errorf("the body is not valid JSON: %w", err)
 	}
 	if decoder.InputOffset() < int64(len(data)) {
-		return errors.New("the body has more after its JSON object")
+		return errors.New("the body has extra data after its JSON object")
 	}
 	return addDecoded(params, members)
 }

@@ -137,7 +137,7 @@ func Run(ctx context.Context, c Config) (err error) {
 			return
 		}
 		if err := log.Reopen(); err != nil {
-			c.Logger.Error("the served log cannot be opened anew", "error", err)
+			c.Logger.Error("the served log cannot be reopened", "error", err)
 		}
 	})
 	c.Logger.Info("stopping")

@@ -25,7 +25,7 @@ const (
 const (
 	howToAllowEvents  = "events need a token where the listener is not on loopback: set RECOD_TOKEN, or give --token-file"
 	howToAllowProxies = "an event that may have come through a proxy needs a token: set RECOD_TOKEN, or give --token-file. " +
-		"With none, use HTTP/1.1, a Host of localhost or a loopback address, and no forwarding header"
+		"Without a token, use HTTP/1.1, a Host of localhost or a loopback address, and no forwarding header"
 )
 
 var sameOrigin = http.NewCrossOriginProtection()
@@ -38,7 +38,7 @@ func (a api) serveEvent(w http.ResponseWriter, r *http.Request, name string) {
 	case a.events == nobody:
 		problem(w, http.StatusForbidden, howToAllowEvents)
 	case a.events == localPrograms && sameOrigin.Check(r) != nil:
-		problem(w, http.StatusForbidden, "with no token set, a page of another site cannot send events")
+		problem(w, http.StatusForbidden, "with no token set, cross-origin requests cannot send events")
 	case a.events == localPrograms && !isDirect(r):
 		problem(w, http.StatusForbidden, howToAllowProxies)
 	default:

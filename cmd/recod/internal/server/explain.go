@@ -31,7 +31,7 @@ func readInquiry(w http.ResponseWriter, r *http.Request) (q engine.Inquiry, err 
 	for _, forced := range r.URL.Query()["_arm"] {
 		name, arm, ok := strings.Cut(forced, ":")
 		if !ok {
-			return q, fmt.Errorf("_arm is EXPERIMENT:ARM, and not %.100q", forced)
+			return q, fmt.Errorf("_arm must be EXPERIMENT:ARM, not %.100q", forced)
 		}
 		q.Arms[name] = arm
 	}

@@ -18,7 +18,7 @@ const (
 )
 
 const (
-	pastCapacity = "this node is past its capacity; try another, or again in a second"
+	pastCapacity = "this node is past its capacity; try another node, or retry in a second"
 	retryAfter   = "1"
 )
 
