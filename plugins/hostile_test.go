@@ -86,9 +86,9 @@ func TestASpinnerWithNoTimeoutGetsHalfOfTheRequestsTime(t *testing.T) {
 	if err := s.hasty(100 * time.Millisecond); !errors.Is(err, engine.ErrUnavailable) {
 		t.Errorf("got %v", err)
 	}
-	had, err := time.ParseDuration(regexp.MustCompile(`it had (\S+)\)`).FindStringSubmatch(s.log.String())[1])
+	had, err := time.ParseDuration(regexp.MustCompile(`it was allowed (\S+)\)`).FindStringSubmatch(s.log.String())[1])
 	if err != nil || had > 50*time.Millisecond {
-		t.Errorf("it had %v: %v", had, err)
+		t.Errorf("it was allowed %v: %v", had, err)
 	}
 }
 
@@ -130,8 +130,8 @@ func TestAGuestThatBreaksIsReplaced(t *testing.T) {
 		"nested too deeply":                   {Run: asm(num(0), call, plugintest.Other), Other: asm(num(0), call, plugintest.Other)},
 		"iovs_len is past the limit":          {Run: asm(num(1), num(0), num(5000), num(0), call, plugintest.FdWrite)},
 		"exited with status 0":                {Run: asm(num(0), call, plugintest.ProcExit, plugintest.Answer)},
-		"of which it is allowed 64 MiB":       {Run: asm(num(2000), memoryGrow, 0, unreachable)},
-		"the impossible address 4294967295":   {Run: num(-1)},
+		"out of memory; its limit is 64 MiB":  {Run: asm(num(2000), memoryGrow, 0, unreachable)},
+		"the invalid address 4294967295":      {Run: num(-1)},
 		"it is cut short":                     {Run: num(2<<16 - 4)},
 		"the address 131064 for a batch":      {Buffer: num(2<<16 - 8)},
 		"the address 65537 for a batch":       {Buffer: num(1<<16 + 1)},
@@ -172,16 +172,16 @@ func TestAPluginInGoOutlivesItsOwnFaults(t *testing.T) {
 func TestAGuestThatCannotStartIsAMistake(t *testing.T) {
 	renamed := func(from, to string) []byte { return bytes.Replace(guest{}.Bytes(), []byte(from), []byte(to), 1) }
 	for want, module := range map[string][]byte{
-		"as it started, the plugin crashed":         guest{Start: asm(unreachable)}.Bytes(),
-		"as it started, the plugin exited":          guest{Start: asm(num(1), call, plugintest.ProcExit)}.Bytes(),
-		"as it started, the plugin ran out of time": guest{Start: forEver()}.Bytes(),
-		"its WebAssembly is invalid":                guest{Run: asm(add)}.Bytes(),
-		"does not export recod_v1_run":              renamed("v1_run", "v2_run"),
-		"does not export its memory":                renamed("memory", "brains"),
-		`"fd_wrote" is not exported`:                renamed("fd_write", "fd_wrote"),
-		"line 1 of its description":                 guest{Description: "inputs: [a]"}.Bytes(),
-		"item.score is recod's own":                 guest{Description: "outputs: {score: number}"}.Bytes(),
-		"larger than the limit of 64 MiB":           make([]byte, 64<<20+1),
+		"during startup, the plugin crashed":         guest{Start: asm(unreachable)}.Bytes(),
+		"during startup, the plugin exited":          guest{Start: asm(num(1), call, plugintest.ProcExit)}.Bytes(),
+		"during startup, the plugin ran out of time": guest{Start: forEver()}.Bytes(),
+		"its WebAssembly is invalid":                 guest{Run: asm(add)}.Bytes(),
+		"does not export recod_v1_run":               renamed("v1_run", "v2_run"),
+		"does not export its memory":                 renamed("memory", "brains"),
+		`"fd_wrote" is not exported`:                 renamed("fd_write", "fd_wrote"),
+		"line 1 of its description":                  guest{Description: "inputs: [a]"}.Bytes(),
+		"item.score is built in":                     guest{Description: "outputs: {score: number}"}.Bytes(),
+		"larger than the limit of 64 MiB":            make([]byte, 64<<20+1),
 	} {
 		s := newSite(t)
 		s.save("p.wasm", module)

@@ -38,9 +38,9 @@ func TestAProcessHasOnlyWhatItIsGiven(t *testing.T) {
 func TestAProcessThatCrashesOrFreezesIsRestarted(t *testing.T) {
 	command := puppet(t, "process")
 	for want, harm := range map[string]func(s *site, pid int){
-		"signal: killed":    func(_ *site, pid int) { _ = syscall.Kill(pid, syscall.SIGKILL) },
-		"it failed a probe": func(_ *site, pid int) { _ = syscall.Kill(pid, syscall.SIGSTOP) },
-		"a call has frozen": func(s *site, _ int) { s.expect("loop", "a b c | p") },
+		"signal: killed":           func(_ *site, pid int) { _ = syscall.Kill(pid, syscall.SIGKILL) },
+		"it failed a health check": func(_ *site, pid int) { _ = syscall.Kill(pid, syscall.SIGSTOP) },
+		"a call has frozen":        func(s *site, _ int) { s.expect("loop", "a b c | p") },
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
@@ -85,7 +85,7 @@ func TestRestartsBackOffAndRefuseAnotherPlugin(t *testing.T) {
 func TestAProcessThatDoesNotStartIsAMistake(t *testing.T) {
 	for mood, want := range map[string]string{
 		"ill":  "it did not start: the process ended (exit status 3); it last printed: the model is missing",
-		"slow": "had not printed its handshake line after 500ms",
+		"slow": "did not print its handshake line within 500ms",
 	} {
 		s := newSite(t)
 		s.save("mood", []byte(mood))

@@ -11,7 +11,7 @@ import (
 
 // The errors in this file complete a sentence that begins with the column's name.
 
-var errOffsets = errors.New("has offsets that fall, or point past its end")
+var errOffsets = errors.New("has offsets that decrease, or point past its end")
 
 // The range of times that a response can format, in Unix milliseconds.
 var (
@@ -163,7 +163,7 @@ func (c *Call) readLists(to []any, b []byte) error {
 	}
 	c.entries += len(scores) / 8
 	if c.entries > limit.PluginListEntries {
-		return fmt.Errorf("brings its lists past the limit of %d entries", limit.PluginListEntries)
+		return fmt.Errorf("takes the reply's lists past the limit of %d entries in total", limit.PluginListEntries)
 	}
 	ids, bytes, _, err := cutOffsets(rest, len(scores)/8, 1, 1)
 	if err != nil {

@@ -169,5 +169,5 @@ func (c *Call) readColumn(k chunk) (err error) {
 		}
 		return nil
 	}
-	return fmt.Errorf("it has a chunk with the role %d", k.role)
+	return fmt.Errorf("it has a chunk with the unexpected role %d", k.role)
 }

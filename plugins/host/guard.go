@@ -76,7 +76,7 @@ func (g *Guard) Call(ctx context.Context, t Time, x abi.Exchange) error {
 		cause = "busy"
 	case errors.Is(err, ErrTimeout):
 		cause = "timeout"
-		err = fmt.Errorf("%w (it had %v)", err, max(t.Allowed, 0).Round(10*time.Microsecond))
+		err = fmt.Errorf("%w (it was allowed %v)", err, max(t.Allowed, 0).Round(10*time.Microsecond))
 	}
 	g.errors.WithLabelValues(cause).Inc()
 	return err

@@ -51,7 +51,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	code := p.Digests[0]
 	if d.pin != nil && *d.pin != code {
 		return nil, suggest.WithHint(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code),
-			"if that file is the right one, change sha256")
+			"if that file is the right one, update sha256 in the rules")
 	}
 	p.identity = fmt.Sprintln(d.Name, d.Identity(), p.Digests, d.pin)
 	held, err := l.Hold(p.identity, func() (io.Closer, error) {

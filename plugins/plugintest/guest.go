@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// Guest is a WASM plugin that is written in bytes, to do what no compiler would. Its functions have
-// one i32 parameter and, but for Start, return an i32.
+// Guest is a hand-assembled WASM plugin, for testing behaviour that compilers do not produce.
+// Buffer, Run and Other are the bodies of functions that take one i32 and return an i32.
 type Guest struct {
 	Description string
 	Reply       []byte // the chunks of the reply that Answer returns
-	Start       []byte // _initialize, which has no parameter
+	Start       []byte // the body of _initialize, which has no parameter and no result
 	Buffer      []byte // by default it gives the second page
 	Run, Other  []byte // by default Answer
 	Pages       int    // by default 2

@@ -80,10 +80,10 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 	hint := "its output is in the log"
 	switch {
 	case !inTime && !p.shookHands.Load():
-		err = fmt.Errorf("it had not printed its handshake line after %v%s", c.startTimeout, p.stderr.LastLineClause())
-		hint = "raise start_timeout, or see that the program serves and flushes its output"
+		err = fmt.Errorf("it did not print its handshake line within %v%s", c.startTimeout, p.stderr.LastLineClause())
+		hint = "raise start_timeout, or check that the program starts its server and flushes its output"
 	case !inTime:
-		err = fmt.Errorf("it had not described itself after %v%s", c.startTimeout, p.stderr.LastLineClause())
+		err = fmt.Errorf("it did not send its description within %v%s", c.startTimeout, p.stderr.LastLineClause())
 	case p.cmd.Process == nil:
 		hint = `it must be a program for this machine: a script needs its interpreter before it, and a WASM module goes under "wasm"`
 	case !p.shookHands.Load():

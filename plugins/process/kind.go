@@ -61,7 +61,7 @@ func configure(o spec.Options) host.Config {
 func warnIfScript(n *spec.Node) {
 	name, _ := n.Scalar()
 	if info, err := os.Stat(filepath.Join(n.Dir(), name)); err == nil && info.Mode().IsRegular() {
-		n.WarnAt(0, "a change to this file will not restart the plugin", fmt.Sprintf("add watch: [%s], or else watch: []", name))
+		n.WarnAt(0, "a change to this file will not restart the plugin", fmt.Sprintf("add watch: [%s], or watch: [] to silence this warning", name))
 	}
 }
 

@@ -123,7 +123,7 @@ func watch(ctx context.Context, p *connection) error {
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			p.kill()
-			return fmt.Errorf("it failed a probe: %w", err)
+			return fmt.Errorf("it failed a health check: %w", err)
 		}
 	}
 }

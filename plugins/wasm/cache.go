@@ -26,7 +26,7 @@ func (m *module) compileCached(code []byte) error {
 	cacheErr := m.compileIn(code, dir)
 	if cacheErr == nil {
 		if err := errors.Join(os.Chtimes(dir, time.Time{}, time.Now()), prune(root)); err != nil {
-			m.setting.Log.Warn("the cache of compiled plugins cannot be tidied", "error", err)
+			m.setting.Log.Warn("the cache of compiled plugins cannot be cleaned up", "error", err)
 		}
 		return nil
 	}

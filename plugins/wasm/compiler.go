@@ -51,7 +51,7 @@ func (b bounds) within(free uint64) bounds {
 // describe returns the words for one of the bounds on memory, for an error message.
 func (b bounds) describe(memory uint64) string {
 	if memory == b.Spare {
-		return fmt.Sprintf("the %s of memory that is free for it here", humanize.IBytes(memory))
+		return fmt.Sprintf("the %s of memory that is free for compiling on this machine", humanize.IBytes(memory))
 	}
 	return fmt.Sprintf("the limit of %s of memory", humanize.IBytes(memory))
 }
@@ -94,18 +94,18 @@ func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
 	defer cancel()
 	child, err := childCommand(ctx, job{bounds: b, Dir: dir, Parent: os.Getpid()})
 	if err != nil {
-		return nil, fmt.Errorf("%w: finding this program, to compile with: %w", host.ErrNotStarted, err)
+		return nil, fmt.Errorf("%w: finding recod's own executable, to run the compiler: %w", host.ErrNotStarted, err)
 	}
 	var output, stderr bytes.Buffer
 	child.Stdin = bytes.NewReader(code)
 	child.Stdout = &output
 	child.Stderr = &stderr
 	if err := child.Start(); err != nil {
-		return nil, fmt.Errorf("%w: starting a process to compile in: %w", host.ErrNotStarted, err)
+		return nil, fmt.Errorf("%w: starting the compiler process: %w", host.ErrNotStarted, err)
 	}
 	err = child.Wait()
 	if err != nil && ctx.Err() != nil {
-		return nil, tooCostly(fmt.Sprintf("compiling it had not ended after %v", maxCompileWait))
+		return nil, tooCostly(fmt.Sprintf("compiling it did not finish within %v", maxCompileWait))
 	}
 	// markCompiled is looked for first, since the module that follows it may contain any mark.
 	if _, rewritten, ok := bytes.Cut(output.Bytes(), []byte(markCompiled)); ok && err == nil {
@@ -121,7 +121,7 @@ func compileInChild(code []byte, dir string, b bounds) ([]byte, error) {
 		return nil, wazeroError{errors.New(string(why))}
 	}
 	firstLine, _, _ := bytes.Cut(stderr.Bytes(), []byte("\n"))
-	return nil, suggest.WithHint(fmt.Errorf("the process that compiled it ended early (%v), and printed %.200q", child.ProcessState, firstLine),
+	return nil, suggest.WithHint(fmt.Errorf("the compiler process ended early (%v), and printed %.200q", child.ProcessState, firstLine),
 		"if it was killed, the machine may be short of memory")
 }
 

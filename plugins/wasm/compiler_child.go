@@ -24,7 +24,7 @@ func init() {
 	}
 	var j job
 	if err := json.Unmarshal([]byte(encoded), &j); err != nil {
-		fmt.Fprintf(os.Stderr, "%s is recod's own, and must not be set: %v\n", jobVariable, err)
+		fmt.Fprintf(os.Stderr, "the environment variable %s is internal to recod, and must not be set: %v\n", jobVariable, err)
 		os.Exit(1)
 	}
 	if j.Dir == "" { // the parent will have to compile it again

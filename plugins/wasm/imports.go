@@ -28,7 +28,8 @@ const (
 	maxDepth = 1 << 23
 	// A call first keeps its processor for as long as Go would let any goroutine. After that the call is probably
 	// stuck, so it yields more often.
-	firstTimeSlice, laterTimeSlice = 10 * time.Millisecond, time.Millisecond
+	firstTimeSlice = 10 * time.Millisecond
+	laterTimeSlice = time.Millisecond
 	// bytesPerCheck bounds a piece of output or of random bytes.
 	bytesPerCheck = 4 << 10
 	// maxWASICount bounds the buffers, the events and the bytes of a path in one WASI call.

@@ -58,7 +58,7 @@ func (m *module) instantiate() (*instance, error) {
 	}
 	in.guest, err = m.runtime.InstantiateModule(experimental.WithMemoryAllocator(in.ctx, memory), m.compiled, config)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("as it started, %w", in.explain(err)), memory.release())
+		return nil, errors.Join(fmt.Errorf("during startup, %w", in.explain(err)), memory.release())
 	}
 	in.buffer = in.guest.ExportedFunction(bufferExport)
 	in.run = in.guest.ExportedFunction(runExport)
@@ -69,7 +69,7 @@ func (m *module) instantiate() (*instance, error) {
 func (in *instance) describe() ([]byte, error) {
 	text, err := in.invoke(in.guest.ExportedFunction(describeExport), 0)
 	if err != nil {
-		return nil, fmt.Errorf("as it described itself, %w", err)
+		return nil, fmt.Errorf("while returning its description, %w", err)
 	}
 	text, _, _ = bytes.Cut(text[:min(len(text), limit.PluginDescriptionBytes+1)], []byte{0})
 	return bytes.Clone(text), nil
@@ -120,7 +120,7 @@ func (in *instance) invoke(f api.Function, argument int) ([]byte, error) {
 	}
 	address := int(api.DecodeU32(in.stack[0]))
 	if address == 0 || address > len(in.memory.bytes) {
-		return nil, in.explain(fmt.Errorf("%s returned the impossible address %d", f.Definition().ExportNames()[0], address))
+		return nil, in.explain(fmt.Errorf("%s returned the invalid address %d", f.Definition().ExportNames()[0], address))
 	}
 	return in.memory.bytes[address:], nil
 }
@@ -134,7 +134,7 @@ func (in *instance) explain(err error) error {
 		}
 	}
 	if in.memory.refused {
-		return fmt.Errorf("the plugin ran out of memory, of which it is allowed %s", humanize.IBytes(uint64(cap(in.memory.bytes))))
+		return fmt.Errorf("the plugin ran out of memory; its limit is %s", humanize.IBytes(uint64(cap(in.memory.bytes))))
 	}
 	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
 		return fmt.Errorf("the plugin exited with status %d%s", exit.ExitCode(), in.output.LastLineClause())

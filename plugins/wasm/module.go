@@ -133,7 +133,7 @@ func (m *module) checkExports() error {
 	}{{describeExport, nil}, {bufferExport, i32}, {runExport, i32}} {
 		f := m.compiled.ExportedFunctions()[want.name]
 		if f == nil {
-			return fmt.Errorf("it does not export %s, so it is no plugin for this release of recod", want.name)
+			return fmt.Errorf("it does not export %s, so it is not a plugin for this release of recod", want.name)
 		}
 		if !slices.Equal(f.ParamTypes(), want.params) || !slices.Equal(f.ResultTypes(), i32) {
 			return fmt.Errorf("its export %s has the wrong type", want.name)
@@ -147,8 +147,8 @@ func (m *module) checkExports() error {
 		return fmt.Errorf("it does not export its memory as %q", memoryExport)
 	}
 	if least := uint64(memory.Min()) * pageSize; least > m.config.memory {
-		return suggest.WithHint(fmt.Errorf("it needs %s of memory to start, and is allowed %s",
-			humanize.IBytes(least), humanize.IBytes(m.config.memory)), "raise its memory")
+		return suggest.WithHint(fmt.Errorf("it needs %s of memory to start, but its limit is %s",
+			humanize.IBytes(least), humanize.IBytes(m.config.memory)), "raise the plugin's memory option")
 	}
 	return nil
 }

@@ -100,7 +100,7 @@ func (r *reader) valueTypes(n int) []byte {
 
 // each calls read for each element of a vector.
 func (r *reader) each(read func()) {
-	for n := r.atMost(maxEntries, "things of one kind"); n > 0 && r.err == nil; n-- {
+	for n := r.atMost(maxEntries, "entries in one list"); n > 0 && r.err == nil; n-- {
 		read()
 	}
 }

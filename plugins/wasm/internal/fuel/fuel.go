@@ -100,7 +100,9 @@ var sectionOrder = [...]byte{
 func split(b []byte) (sections [len(sectionOrder)][]byte, err error) {
 	r := &reader{rest: b}
 	for r.more() {
-		switch id, content := r.byte(), r.sized(); {
+		id := r.byte()
+		content := r.sized()
+		switch {
 		case r.err != nil:
 		case id == nameSection:
 			if custom := (&reader{rest: content}); string(custom.sized()) == "name" {

@@ -114,7 +114,10 @@ const functionKind = 0
 func (w *rewriter) importSection(r *reader) []byte {
 	imports := rewriteEach(r, func(r *reader) []byte {
 		return r.copyOf(func() {
-			if module, name, kind := r.sized(), r.sized(), r.byte(); string(module) != w.host || kind != functionKind {
+			module := r.sized()
+			name := r.sized()
+			kind := r.byte()
+			if string(module) != w.host || kind != functionKind {
 				r.fail(fmt.Errorf("it imports %.100q from %.100q, but a plugin can import only the functions of %s", name, module, w.host))
 			}
 			r.index(len(w.results))
@@ -143,7 +146,9 @@ func limits(r *reader) (least, most int) {
 	case 0:
 		return r.uint(), -1
 	case 1:
-		return r.uint(), r.uint()
+		least = r.uint()
+		most = r.uint()
+		return least, most
 	}
 	r.unsupported("a shared or 64-bit memory")
 	return 0, 0
@@ -257,7 +262,9 @@ func (w *rewriter) codeSection(r *reader) []byte {
 func (w *rewriter) names(r *reader) []byte {
 	const ofFunctions = 1
 	for r.more() {
-		if id, content := r.byte(), (&reader{rest: r.sized()}); id == ofFunctions {
+		id := r.byte()
+		content := &reader{rest: r.sized()}
+		if id == ofFunctions {
 			names := rewriteEach(content, func(r *reader) []byte {
 				function := w.function(r)
 				name := r.sized()
