@@ -52,7 +52,7 @@ func (l *loader) setBloom(d *declaration) {
 	if n.Choice("Bloom filter", sortedKeys(l.blooms)...) < 0 {
 		return
 	}
-	if d.Key != nil && len(d.Key.Placeholders) == 0 {
+	if d.Stored() && len(d.Key.Placeholders) == 0 {
 		n.ReportError("the source has only one key, so a Bloom filter is of no use", "remove bloom")
 	}
 	for _, tier := range d.Storage {

@@ -11,7 +11,7 @@ import (
 func (l *loader) warnOfClashingKeys() {
 	var keyed []*plan.Source
 	for _, s := range l.plan.Sources {
-		if s.Key == nil || s.Schema == nil {
+		if !s.Stored() || s.Schema == nil {
 			continue
 		}
 		for _, other := range keyed {

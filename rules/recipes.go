@@ -20,7 +20,7 @@ func methodOptions(kind plan.MethodKind) []spec.Option {
 func (l *loader) loadRecipes() {
 	for _, s := range l.plan.Sources {
 		d := l.sources[s.Name]
-		if n := d.options["build"]; n != nil && s.Key != nil && s.Schema != nil {
+		if n := d.options["build"]; n != nil && s.Stored() && s.Schema != nil {
 			s.Recipe = l.recipe(n)
 			if s.Recipe != nil {
 				l.checkRecipe(s, n)

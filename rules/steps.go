@@ -46,7 +46,7 @@ func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Optio
 		kindNames = append(kindNames, option.Name)
 	}
 	for _, kind := range catalog.Steps {
-		options = append(options, kind.Beside...)
+		options = append(options, kind.Siblings...)
 	}
 	return kindNames, append(options,
 		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request; if it is false, the step is skipped"},
@@ -116,7 +116,7 @@ func hasOnlyKnownKeys(n *spec.Node, o spec.Options) bool {
 // refuseStrayKeys reports each key of a step that belongs beside a different kind of step.
 func (b *sceneBuilder) refuseStrayKeys(o spec.Options, kinds []string) {
 	for _, kind := range b.catalog.Steps {
-		for _, option := range kind.Beside {
+		for _, option := range kind.Siblings {
 			if len(kinds) == 1 && kinds[0] != kind.Name {
 				o[option.Name].ReportError(fmt.Sprintf("only a %s step takes the key %q", kind.Name, option.Name),
 					fmt.Sprintf("remove it; or, if it is an option of %s, nest it under %[1]s", kinds[0]))
@@ -170,8 +170,8 @@ type stageBuilder struct {
 	defined     []int  // the slots that have been defined since the last Emit
 }
 
-// Beside implements [plan.StageBuilder].
-func (s *stageBuilder) Beside(name string) *spec.Node { return s.options[name] }
+// Sibling implements [plan.StageBuilder].
+func (s *stageBuilder) Sibling(name string) *spec.Node { return s.options[name] }
 
 func (s *stageBuilder) define(at *spec.Node, f value.Field, whole bool) int {
 	slot := s.scene.define(at, f, whole)

@@ -114,7 +114,7 @@ func (l *loader) tierFormat(s *store.Declaration, o spec.Options) format.Format 
 // addStorage adds a storage tier to a source. It gives the tier its key, and checks that the tier's format can hold the
 // source's type.
 func (d *declaration) addStorage(s storage) {
-	if d.Key == nil || d.Schema == nil {
+	if !d.Stored() || d.Schema == nil {
 		return
 	}
 	tier := s.Tier

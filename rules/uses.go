@@ -71,7 +71,7 @@ func (b *sceneBuilder) planEssentialSteps() {
 
 // canBeRequired reports whether a source can be marked MustExist: it reads one fixed key, and is not `optional`.
 func canBeRequired(s *plan.Source) bool {
-	return s.Key != nil && s.Schema != nil && len(s.Key.Placeholders) == 0 && !s.PerItem && !s.Optional
+	return s.Stored() && s.Schema != nil && len(s.Key.Placeholders) == 0 && !s.PerItem && !s.Optional
 }
 
 // hasCondition reports whether one of a stage's inputs is a condition, as in a filter.

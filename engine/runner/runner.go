@@ -27,21 +27,21 @@ type Runner struct {
 	Reader *tier.Reader
 }
 
-// Retier changes which tiers a Runner reads a source from. It is given a copy of the source.
-type Retier func(*plan.Source)
+// TierOverride changes which tiers a Runner reads a source from. It is given a copy of the source.
+type TierOverride func(*plan.Source)
 
-// WithoutLocalCache is a Retier that leaves out the local cache.
+// WithoutLocalCache is a TierOverride that leaves out the local cache.
 func WithoutLocalCache(s *plan.Source) { s.LocalCache = nil }
 
-// WithoutSharedCaches is a Retier that leaves out shared caches, which rules that are only being tried must not fill.
+// WithoutSharedCaches is a TierOverride that leaves out shared caches, which rules that are only being tried must not fill.
 func WithoutSharedCaches(s *plan.Source) { s.SharedCaches = nil }
 
-// WithoutBloom is a Retier that leaves out the Bloom filter.
+// WithoutBloom is a TierOverride that leaves out the Bloom filter.
 func WithoutBloom(s *plan.Source) { s.Bloom = nil }
 
 // Connect opens a plan's stores under a lease, which the caller closes after [Runner.Wait].
 // It does not wait for the stores to answer: [tier.Lease.Warm] does.
-func Connect(p *plan.Plan, lease *tier.Lease, changes ...Retier) (*Runner, error) {
+func Connect(p *plan.Plan, lease *tier.Lease, changes ...TierOverride) (*Runner, error) {
 	toRead := p
 	for _, change := range changes {
 		toRead = toRead.WithTiers(change)

@@ -36,9 +36,9 @@ var OperatorSections = []string{"stores", "plugins", "alarms"}
 type StepKind struct {
 	// Option describes the key that selects this kind in a step.
 	spec.Option
-	// Beside are further keys that only a step of this kind may have. They are written next to the kind's key, and not
+	// Siblings are further keys that only a step of this kind may have. They are written next to the kind's key, and not
 	// inside its value, as `on_error` is written next to `filter`.
-	Beside []spec.Option
+	Siblings []spec.Option
 	// Compile reads n, the value of the kind's key, and passes the resulting stages to b.Emit. It reports errors on
 	// the nodes.
 	Compile func(n *spec.Node, b StageBuilder)
@@ -47,8 +47,8 @@ type StepKind struct {
 // StageBuilder is what the loader gives a [StepKind] to compile one step with. Its methods report errors on the nodes that
 // they are given. After an error the plan is discarded, so a kind can carry on with a nil or -1 result.
 type StageBuilder interface {
-	// Beside returns the value of one of the kind's Beside keys, or nil if the step does not have that key.
-	Beside(name string) *spec.Node
+	// Sibling returns the value of one of the kind's Siblings, or nil if the step does not have that key.
+	Sibling(name string) *spec.Node
 	// Expression compiles an expression that is evaluated for each item. The expression must have one of the given types,
 	// or may have any type if none is given. If its type is known only at run time, it must give the first of the types.
 	// Expression returns nil if n is nil or has an error.

@@ -101,7 +101,8 @@ type Experiment struct {
 type OnError uint8
 
 const (
-	// DefaultOnError is the default. It means Fail in a scene whose `never` names the source, and Degrade in any other scene.
+	// DefaultOnError is the default. It means Fail in a scene whose `never` or essential step reads the source, and
+	// Degrade in any other scene.
 	DefaultOnError OnError = iota
 	// Degrade makes the page without the source, and lists the source in the response's `degraded`.
 	Degrade

@@ -13,9 +13,9 @@ var filterOnError = spec.Option{
 }
 
 var filterKind = plan.StepKind{
-	Option:  spec.Option{Name: "filter", Is: spec.Expression, Doc: "keeps the items for which a condition is true"},
-	Beside:  []spec.Option{filterOnError},
-	Compile: compileFilter,
+	Option:   spec.Option{Name: "filter", Is: spec.Expression, Doc: "keeps the items for which a condition is true"},
+	Siblings: []spec.Option{filterOnError},
+	Compile:  compileFilter,
 }
 
 // filterStep keeps the items for which a condition is true.
@@ -23,7 +23,7 @@ type filterStep struct{}
 
 func compileFilter(n *spec.Node, b plan.StageBuilder) {
 	condition := plan.Input{Expr: b.Expression(n, value.FlagType), Undecided: plan.DropItem}
-	if b.Beside(filterOnError.Name).Chosen(filterOnError.Name, filterOnError.Is) == "keep" {
+	if b.Sibling(filterOnError.Name).Chosen(filterOnError.Name, filterOnError.Is) == "keep" {
 		condition.Undecided = plan.CountAsTrue
 	}
 	b.Emit(plan.Stage{Step: filterStep{}, Inputs: []plan.Input{condition}, DropsItems: true})

@@ -122,7 +122,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r.workers = workers{&r.work, make(chan func())}
 	c := connector{lease, r.backends, &r.work, r.cacheUses, lease.pool.lastCacheUses()}
 	for i, planned := range p.Sources {
-		if planned.Key == nil {
+		if !planned.Stored() {
 			continue
 		}
 		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, writeTracker: &lease.pool.writeTracker, flights: map[string]*flight{}}

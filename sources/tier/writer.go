@@ -41,7 +41,7 @@ type Writer struct {
 
 // NewWriter opens the stores and Bloom filters that are needed to change a source.
 func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error) {
-	if s.Key == nil {
+	if !s.Stored() {
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
 	}
 	w = &Writer{

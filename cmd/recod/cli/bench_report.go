@@ -31,7 +31,7 @@ func (a *app) printBench(r benchReport) {
 		run("cold", r.Cold), run("warm", r.Warm),
 	})
 
-	a.printf("\nWith a clock on each part, a warm request takes %s:\n", brief(r.Total.Duration()))
+	a.printf("\nWith each part timed, a warm request takes %s:\n", brief(r.Total.Duration()))
 	cells := func(c bench.Cost, more ...string) []string {
 		return append([]string{c.Name, micros(c.Time), rough(c.Share), rough(c.Ran)}, more...)
 	}

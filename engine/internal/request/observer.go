@@ -72,7 +72,7 @@ const (
 	ReadEnded                      // Source, task: every key has been answered or given up on
 	sourceSettled                  // Source, task: the source has its value, or has failed
 	passMerged                     // pass: the ids that may not be served are still in the pass
-	StageClosed                    // pass, stage: the stage's `when` is false, so it does not run
+	stageClosed                    // pass, stage: the stage's `when` is false, so it does not run
 	itemUndecided                  // pass, row: the item is about to be dropped, because a condition cannot decide it
 )
 

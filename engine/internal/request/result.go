@@ -108,7 +108,9 @@ func (r *Request) fieldsAt(s slot, texts *textCopier) map[string]any {
 	}
 	fields := make(map[string]any, len(s.fields))
 	for i := range r.scene.Fields {
-		switch name, result := r.scene.Fields[i].Name, &s.fields[i]; {
+		name := r.scene.Fields[i].Name
+		result := &s.fields[i]
+		switch {
 		case result.Fault(s.row) != expression.OK || result.IsNil(s.row):
 			fields[name] = nil
 		case result.Texts != nil:

@@ -183,7 +183,7 @@ func (r *Request) rank(p *pass) {
 		}
 		if r.gates[stage.Index].closed {
 			if r.observer != nil {
-				r.observer.Note(Event{Kind: StageClosed, pass: p, stage: stage})
+				r.observer.Note(Event{Kind: stageClosed, pass: p, stage: stage})
 			}
 			r.markUnknownOutputs(p, stage, nil, nil)
 			continue

@@ -112,7 +112,7 @@ func (t *tracer) Note(e Event) {
 		t.sourceSettled(e.task)
 	case passMerged:
 		t.passMerged(e.pass)
-	case StageClosed:
+	case stageClosed:
 		t.stageClosed(e.pass, e.stage)
 	case itemUndecided:
 		t.isUndecided = t.isUndecided || e.pass.IDs[e.row] == t.item
