@@ -148,7 +148,8 @@ func (s *addedStep) Apply(c *frame.Call) error {
 	}
 
 	kept := c.Arena.Ints(len(rows))[:0]
-	scores := append(c.Arena.Nums(c.Size())[:0], c.Scores...) // Other columns may share the old scores.
+	scores := c.Arena.Nums(c.Size()) // a copy, because other columns may share the old scores
+	copy(scores, c.Scores)
 	seen := c.Arena.Flags(len(rows))
 	for _, item := range items {
 		switch {

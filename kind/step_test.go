@@ -42,20 +42,29 @@ func TestAStepDropsReordersAndScores(t *testing.T) {
 }
 
 func TestAStepThatFailsIsSkippedOrFailsTheRequest(t *testing.T) {
-	for name, change := range map[string]func([]kind.Item) ([]kind.Item, error){
-		"an error":       func(items []kind.Item) ([]kind.Item, error) { return items[:1], errors.New("no") },
-		"its own cancel": func([]kind.Item) ([]kind.Item, error) { return nil, context.Canceled },
-		"a panic":        func([]kind.Item) ([]kind.Item, error) { panic("no") },
-		"an item twice":  func(items []kind.Item) ([]kind.Item, error) { return append(items, items[0]), nil },
-		"a new item":     func([]kind.Item) ([]kind.Item, error) { return []kind.Item{{ID: "new"}}, nil },
-		"a NaN": func(items []kind.Item) ([]kind.Item, error) {
-			items[0].Score, items[2].Score = 0, math.NaN()
-			return items, nil
-		},
-		"another option": func(items []kind.Item) ([]kind.Item, error) { items[0].Text("other"); return nil, nil },
+	failing := func(err error) kind.Step {
+		return stepOf(func(items []kind.Item) ([]kind.Item, error) { return items[:1], err })
+	}
+	returning := func(change func([]kind.Item) []kind.Item) kind.Step {
+		return stepOf(func(items []kind.Item) ([]kind.Item, error) { return change(items), nil })
+	}
+	for name, step := range map[string]kind.Step{
+		"an error":       failing(errors.New("no")),
+		"its own cancel": failing(context.Canceled),
+		"a panic":        returning(func([]kind.Item) []kind.Item { panic("no") }),
+		"an item twice":  returning(func(items []kind.Item) []kind.Item { return append(items, items[0]) }),
+		"a new item":     returning(func([]kind.Item) []kind.Item { return []kind.Item{{ID: "new"}} }),
+		"a NaN": returning(func(items []kind.Item) []kind.Item {
+			items[0].Score = 0
+			items[2].Score = math.NaN()
+			return items
+		}),
+		"another option": returning(func(items []kind.Item) []kind.Item {
+			items[0].Text("other")
+			return items
+		}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			step := stepOf(change)
 			s := newSite(t).open(withSteps("mine: {}"), step)
 			s.expect("a b c !mine")
 			if score := s.page("hot").Items[0].Score; score != 1.0/61 { // the merge scores by rank

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"iter"
 	"net/url"
+	"slices"
 
 	_ "modernc.org/sqlite"
 
@@ -91,7 +92,7 @@ func (t table) Keys(ctx context.Context, prefix string) iter.Seq2[string, error]
 			if !yield(string(key), err) || err != nil {
 				return
 			}
-			from = append(key, 0) // the least key after this one
+			from = slices.Concat(key, []byte{0}) // the least key after this one
 		}
 	}
 }
