@@ -114,6 +114,31 @@ func TestRequestsThatWaitForOneValuePayForItOnce(t *testing.T) {
 	})
 }
 
+func TestASharedValueIsPaidForUntilItsLastRequestEnds(t *testing.T) {
+	const rules = `
+params: {slow: text}
+sources:
+  big: {type: text, key: big, tiers: [main]}
+  late: {type: text, key: "late_{params.slow}", tiers: [other]}
+scenes: {home: {recall: ['big != late ? ["a"] : []'], timeout: 1s}}`
+	synctest.Test(t, func(t *testing.T) {
+		s := openWithMemory(t, rules, map[string][]byte{"big": text(strings.Repeat("a", 4*mib))}, 256*mib)
+		s.main.change(func() { s.main.delay = ms })
+		s.other.change(func() { s.other.delay = 100 * ms })
+		var quick, slow sync.WaitGroup
+		slow.Go(func() { s.expect("a", "slow=1") })
+		for range 50 {
+			quick.Go(func() { s.expect("a") })
+		}
+		quick.Wait()
+		if used := s.Memory().Used(); used < 4*mib || used > 8*mib {
+			t.Errorf("the request that is left holds a value of 4 MiB, and the budget counts %d bytes", used)
+		}
+		slow.Wait()
+		s.expectMemoryToBeFree()
+	})
+}
+
 func TestLargeReadsTakeTurnsAtAStore(t *testing.T) {
 	const rules = `
 params: {ids: list}

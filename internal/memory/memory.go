@@ -85,10 +85,11 @@ type Allowance struct {
 	Budget *Budget
 
 	mu       sync.Mutex
-	spent    int64 // the bytes that the request has taken
-	reserved int64 // the bytes taken from the budget; at least spent
-	large    bool  // reserved has passed Budget.smallRequest
-	turn     int64 // the bytes held in Budget.turns
+	spent    int64  // the bytes that the request has taken
+	reserved int64  // the bytes taken from the budget; at least spent
+	large    bool   // reserved has passed Budget.smallRequest
+	turn     int64  // the bytes held in Budget.turns
+	parts    []part // of the values that the request shares with others
 }
 
 // Take charges the allowance for bytes that are about to be allocated. The error wraps ErrFull or ErrTooLarge.
@@ -167,17 +168,19 @@ func (a *Allowance) Detach(bytes int) {
 	a.reserved -= int64(bytes)
 }
 
-// Empty gives all of the allowance's bytes back to the budget, and returns how many had been spent. The allowance can be reused.
-func (a *Allowance) Empty() (spent int) {
+// Empty gives the allowance's bytes back to the budget, and the allowance can then be reused. It returns how many bytes the
+// request held, counting each shared value in full.
+func (a *Allowance) Empty() (held int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	held = a.leaveShared()
 	a.Budget.add(-a.reserved)
 	a.endTurn()
-	spent = int(a.spent)
+	held += int(a.spent)
 	a.spent = 0
 	a.reserved = 0
 	a.large = false
-	return spent
+	return held
 }
 
 type contextKey struct{}

@@ -62,3 +62,26 @@ func TestAllowancesNeverOverdrawTheBudgetAndReturnAllOfIt(t *testing.T) {
 		t.Errorf("%d bytes were not returned", b.Used())
 	}
 }
+
+func TestARefusedPartOfASharedValueIsStillCounted(t *testing.T) {
+	const size = 64 << 20
+	b := NewBudget(size)
+	holder := Allowance{Budget: b}
+	refused := Allowance{Budget: b}
+	refused.Force(size / 8 * 7)
+	cost := b.Split(512 << 10)
+	if err := refused.TakePart(cost, 2); !IsRefusal(err) {
+		t.Fatalf("a request at its limit got %v", err)
+	}
+	if err := holder.TakePart(cost, 2); err != nil {
+		t.Fatal(err)
+	}
+	cost.Settle()
+	refused.Empty()
+	if used := b.Used(); used != 512<<10 {
+		t.Errorf("the budget counts %d bytes", used)
+	}
+	if held := holder.Empty(); held != 512<<10 || b.Used() != 0 {
+		t.Errorf("the request held %d bytes, and the budget still counts %d", held, b.Used())
+	}
+}

@@ -29,11 +29,11 @@ type arrivalQueue struct {
 	allowance *memory.Allowance // the request's
 }
 
-// charge takes the bytes of a cell that is about to arrive from the request's allowance.
-func (q *arrivalQueue) charge(bytes int) error {
+// charge takes the request's part of the cost of a cell that is about to arrive at so many waiters.
+func (q *arrivalQueue) charge(cost *memory.Shared, waiters int) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.allowance.Take(bytes)
+	return q.allowance.TakePart(cost, waiters)
 }
 
 // push adds arrivals and wakes the request.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -103,7 +104,7 @@ func (b *batch) take(answers []store.Answer) {
 		for _, f := range b.flights[a.At] {
 			p := f.take(a.Result)
 			if p.cell != nil {
-				f.serve(p, arrivals)
+				f.serve(p, b.reader.pool.Memory, arrivals)
 			}
 			fills = append(fills, p.fills...)
 			if p.completed {
@@ -127,7 +128,7 @@ func (b *batch) take(answers []store.Answer) {
 
 // serve gives a cell to the flight's waiters, and for a while to requests that join later. Each waiter is charged its
 // share of the cell's memory, and gets a failure if it cannot afford that.
-func (f *flight) serve(p progress, arrivals map[*arrivalQueue][]Arrival) {
+func (f *flight) serve(p progress, budget *memory.Budget, arrivals map[*arrivalQueue][]Arrival) {
 	bytes := 0
 	switch p.cell.State {
 	case value.Found:
@@ -139,11 +140,13 @@ func (f *flight) serve(p progress, arrivals map[*arrivalQueue][]Arrival) {
 	f.source.mu.Lock()
 	defer f.source.mu.Unlock()
 	f.waiters = slices.DeleteFunc(f.waiters, waiter.hasLeft)
+	cost := budget.Split(bytes)
+	defer cost.Settle()
 	for _, w := range f.waiters {
 		w.asked.Cell = p.cell
 		w.asked.Err = p.err
 		w.asked.Tier = p.by
-		if err := w.arrivalQueue.charge(bytes / len(f.waiters)); err != nil {
+		if err := w.arrivalQueue.charge(cost, len(f.waiters)); err != nil {
 			w.asked.Cell = f.source.Schema.Failed
 			w.asked.Err = err
 		}

@@ -135,7 +135,8 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 
 // Release ends the request, and returns it to the pool.
 func (r *Request) Release() {
-	const maxKept = 8 << 20 // one huge request must not set the size of every pooled arena
+	// A pooled request keeps its arena's chunks, and through them the values that it last read.
+	const maxKept = 8 << 20
 	r.reads.End(r.timeout)
 	r.ctx = nil
 	r.plan = nil
