@@ -77,7 +77,7 @@ type guarded struct {
 // Warm reads a key, to learn whether the database answers.
 func (g *guarded) Warm(ctx context.Context) error {
 	_, err := remote.Call(ctx, g.guard, remote.Read, g.server, func(ctx context.Context) ([]store.Result, error) {
-		return g.read(ctx, g.server, []store.Key{{Name: "recod:warm"}})
+		return g.read(ctx, g.server, []store.Key{{Name: store.WarmKey}})
 	})
 	return err
 }

@@ -80,7 +80,7 @@ func (s *cluster) dropIdle(server string, err error) (worthRetrying bool) {
 func (s *cluster) Warm(ctx context.Context) (failures error) {
 	var probes []*replica
 	for _, address := range s.addresses {
-		probes = append(probes, &replica{key: "recod:warm", server: address})
+		probes = append(probes, &replica{key: store.WarmKey, server: address})
 	}
 	answered := false
 	s.reads(remote.Read, probes).Scatter(ctx, func(_ []int, _ []*memcache.Item, err error) {

@@ -138,7 +138,7 @@ func (d *database) dropIdleMasters() {
 // Warm implements store.Store. Its read opens a connection, and makes the client load a Cluster's slots.
 func (d *database) Warm(ctx context.Context) error {
 	_, err := remote.Call(ctx, d.guard, remote.Read, d.name, func(ctx context.Context) (string, error) {
-		_, err := d.pipeline(ctx, func(pipe goredis.Pipeliner) { pipe.Get(ctx, "recod:warm") })
+		_, err := d.pipeline(ctx, func(pipe goredis.Pipeliner) { pipe.Get(ctx, store.WarmKey) })
 		return "", err
 	})
 	if isAccessDenied(err) {

@@ -52,6 +52,9 @@ type Store interface {
 	OnEachServer(ctx context.Context, name string) []Key
 }
 
+// WarmKey is the key that Store.Warm reads, if it has to read one. Nothing writes this key.
+const WarmKey = "recod:warm"
+
 // Errors that a Store returns or wraps, and that callers test for with errors.Is.
 var (
 	ErrTooLarge   = errors.New("too large")

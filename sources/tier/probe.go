@@ -27,7 +27,7 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 			failures = append(failures, fmt.Errorf("store %s cannot %s: %w", in.Name, what, err))
 		}
 	}
-	unused := "recod:warm:" + rand.Text()
+	unused := store.WarmKey + ":" + rand.Text()
 	for _, s := range p.Sources {
 		for _, tier := range s.Storage {
 			try(tier.Store, "read "+s.Name, func(in store.Store) error { return store.ReadAll(ctx, in, tier.KeyOf(unused))[0].Err })
