@@ -144,7 +144,8 @@ func lookUp[T any](values map[string]any, name, typeName string) T {
 	return v
 }
 
-// identity returns text that is the same for two Options only if their values of the given options are.
+// identity returns text that is the same for two Options only if they agree on each of the given options. Bloom filters
+// store a hash of this text, so its format must never change.
 func (o Options) identity(options []Option) string {
 	values := map[string]string{}
 	for _, option := range options {

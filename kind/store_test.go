@@ -91,6 +91,9 @@ func TestOnlyOptionsThatAreNotSecretMoveAStoresData(t *testing.T) {
 		return tier.Address() + tier.Store.Location()
 	}
 	first := locationOf("label: hunter2, password: x, key_file: one.key")
+	if stored := `db fixed "736aee0f0976e04f"`; !strings.HasPrefix(first, stored) {
+		t.Errorf("Bloom filters have stored %s, and the location is now %s", stored, first)
+	}
 	if other := locationOf("label: hunter2, password: y, key_file: two.key, timeout: 1s"); other != first {
 		t.Errorf("new credentials moved the data from %s to %s", first, other)
 	}
