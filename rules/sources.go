@@ -35,7 +35,7 @@ func sourceOptions() []spec.Option {
 	return append(options,
 		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition; if it is false, the source is absent"},
 		spec.Option{Name: "on_error", Is: onErrors, Doc: "if the source fails, whether to go on without it or answer 503; " +
-			"the default is fail if never, or a step that must not fail, reads the source, and otherwise degrade"})
+			"the default is degrade, but it is fail for a source that is read by `never` or by a plugin step with `on_error: fail`"})
 }
 
 // reservedNames cannot name a source, because they mean something else in an expression.

@@ -89,7 +89,7 @@ type Allowance struct {
 	reserved int64  // the bytes taken from the budget; at least spent
 	large    bool   // reserved has passed Budget.smallRequest
 	turn     int64  // the bytes held in Budget.turns
-	parts    []part // of the values that the request shares with others
+	parts    []part // what the request has paid for values that it shares with others
 }
 
 // Take charges the allowance for bytes that are about to be allocated. The error wraps ErrFull or ErrTooLarge.

@@ -29,7 +29,7 @@ type arrivalQueue struct {
 	allowance *memory.Allowance // the request's
 }
 
-// charge takes the request's part of the cost of a cell that is about to arrive at so many waiters.
+// charge makes the request pay its part of a cell that is about to arrive. waiters is how many requests split the cost.
 func (q *arrivalQueue) charge(cost *memory.Shared, waiters int) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
