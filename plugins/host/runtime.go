@@ -31,7 +31,7 @@ type Config interface {
 	// Identity returns the config as text. A plugin keeps running across a reload if its identity and the
 	// contents of its files stay the same.
 	Identity() string
-	// Files returns the paths of the plugin's files. The first file is the code.
+	// Files returns the paths of the plugin's files. There must be at least one, and the first is the code.
 	Files() []string
 	// MaxFileBytes returns the limit on the size of each file, or 0 for no limit.
 	MaxFileBytes() int64
