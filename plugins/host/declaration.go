@@ -42,6 +42,10 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 	if n.ErrorCount() > before {
 		return nil
 	}
+	if d.pin != nil && len(d.Files()) == 0 {
+		o["sha256"].ReportError("this "+kind.Name+" plugin has no file to pin", "remove sha256")
+		return nil
+	}
 	return d
 }
 

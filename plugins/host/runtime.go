@@ -31,7 +31,7 @@ type Config interface {
 	// Identity returns the config as text. A plugin keeps running across a reload if its identity and the
 	// contents of its files stay the same.
 	Identity() string
-	// Files returns the paths of the plugin's files. There must be at least one, and the first is the code.
+	// Files returns the paths of the plugin's files, if it has any. The first is the code.
 	Files() []string
 	// MaxFileBytes returns the limit on the size of each file, or 0 for no limit.
 	MaxFileBytes() int64
@@ -41,7 +41,7 @@ type Config interface {
 
 // Setting is what a runtime is started with.
 type Setting struct {
-	// Code is the digest of the plugin's code. If Pinned is set, no other code may be run.
+	// Code is the digest of the plugin's code, or zero if the plugin has no files. If Pinned is set, no other code may be run.
 	Code   resource.Digest
 	Pinned bool
 	// CacheDir is where compiled code may be kept; empty for nowhere.

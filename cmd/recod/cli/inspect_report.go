@@ -16,7 +16,11 @@ import (
 )
 
 func (in *inspection) printDescription(file string, p *host.Plugin) {
-	in.printf("%s is a %s plugin, for version %d of the ABI\nsha256 %s\n", file, p.KindName, abi.Version, p.Digests[0])
+	in.printf("%s is a %s plugin, for version %d of the ABI", file, p.KindName, abi.Version)
+	if len(p.Digests) > 0 {
+		in.printf("sha256 %s", p.Digests[0])
+	}
+	in.printf("")
 	if p.About != "" {
 		in.printf("%s\n", show(strings.Join(strings.Fields(p.About), " ")))
 	}
