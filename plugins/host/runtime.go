@@ -22,6 +22,8 @@ type Kind struct {
 	Options []spec.Option
 	// Configure reads a declaration's options. It reports errors to their nodes.
 	Configure func(spec.Options) Config
+	// Inspection lets `recod plugin inspect` run a plugin of this kind. It is nil if only rules can declare one.
+	Inspection *Inspection
 }
 
 func (k Kind) key() string { return k.Options[0].Name }

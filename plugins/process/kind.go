@@ -26,7 +26,28 @@ func Kind() host.Kind {
 			{Name: "start_timeout", Is: spec.Duration, Doc: "how long the program may take to start", Default: "10s"},
 		},
 		Configure: configure,
+		Inspection: &host.Inspection{
+			Help:    "Any other FILE is run as a process plugin, with the ARGUMENTs.",
+			Options: optionsToInspect,
+		},
 	}
+}
+
+func optionsToInspect(line host.CommandLine) (map[string]any, error) {
+	if line.Memory != "" {
+		return nil, host.UsageError("--memory is for a WASM plugin, whose name ends in .wasm")
+	}
+	file := line.File
+	info, err := os.Stat(file)
+	exists := err == nil
+	if exists && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory: name the file that make builds there", file)
+	}
+	if exists && !filepath.IsAbs(file) {
+		// The prefix runs this file, and not a program of the same name on the PATH.
+		file = "./" + file
+	}
+	return map[string]any{"command": append([]string{file}, line.Args...), "env": line.Env}, nil
 }
 
 type config struct {

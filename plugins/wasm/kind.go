@@ -4,7 +4,9 @@ package wasm
 
 import (
 	"fmt"
+	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/plugins/host"
@@ -24,7 +26,23 @@ func Kind() host.Kind {
 			{Name: "instances", Is: spec.Whole, Doc: "how many calls can run at once; by default twice the number of processors"},
 		},
 		Configure: configure,
+		Inspection: &host.Inspection{
+			Recognizes: func(file string) bool { return strings.EqualFold(filepath.Ext(file), ".wasm") },
+			Help:       "A FILE that ends in .wasm is a WASM plugin.",
+			Options:    optionsToInspect,
+		},
 	}
+}
+
+func optionsToInspect(line host.CommandLine) (map[string]any, error) {
+	if len(line.Args) > 0 || len(line.Env) > 0 {
+		return nil, host.UsageError("a WASM plugin has no arguments and no environment")
+	}
+	options := map[string]any{"wasm": line.File, "instances": 1}
+	if line.Memory != "" {
+		options["memory"] = line.Memory
+	}
+	return options, nil
 }
 
 type config struct {

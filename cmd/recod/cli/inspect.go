@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -30,11 +30,14 @@ type inspection struct {
 
 func (a *app) pluginInspect() *cobra.Command {
 	in := &inspection{app: a}
+	help := "Show a plugin's options, inputs and outputs, and time the plugin on a batch of made-up items."
+	for _, kind := range in.kindsToTry() {
+		help += "\n" + kind.Help
+	}
 	command := &cobra.Command{
-		Use:   "inspect FILE [-- ARGUMENT...]",
-		Short: "Show a plugin's options, inputs and outputs, and time it on a sample batch",
-		Long: `Show a plugin's options, inputs and outputs, and time the plugin on a batch of made-up items. A FILE
-that ends in .wasm is a WASM plugin. Any other FILE is run as a process plugin, with the ARGUMENTs.`,
+		Use:     "inspect FILE [-- ARGUMENT...]",
+		Short:   "Show a plugin's options, inputs and outputs, and time it on a sample batch",
+		Long:    help,
 		Example: "  recod plugin inspect fresh.wasm --with half_life_days=3\n  recod plugin inspect ./model --env MODEL_URL=http://127.0.0.1:8501/predict",
 		Args:    argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -93,11 +96,7 @@ func (in *inspection) declare(command []string) (*host.Declaration, error) {
 	if err != nil {
 		return nil, err
 	}
-	optionsOf := in.processOptions
-	if strings.EqualFold(filepath.Ext(command[0]), ".wasm") {
-		optionsOf = in.wasmOptions
-	}
-	options, err := optionsOf(command, env)
+	options, err := in.optionsOf(host.CommandLine{File: command[0], Args: command[1:], Env: env, Memory: in.memory})
 	if err != nil {
 		return nil, err
 	}
@@ -111,33 +110,36 @@ func (in *inspection) declare(command []string) (*host.Declaration, error) {
 	return d, nil
 }
 
-// wasmOptions returns the options that would declare a WASM plugin in a rule file.
-func (in *inspection) wasmOptions(command []string, env map[string]any) (map[string]any, error) {
-	if len(command) > 1 || len(env) > 0 {
-		return nil, usagef("a WASM plugin has no arguments and no environment")
+// optionsOf returns the options that would declare the plugin in a rule file. The first kind that recognizes the
+// plugin's file makes them.
+func (in *inspection) optionsOf(line host.CommandLine) (map[string]any, error) {
+	for _, kind := range in.kindsToTry() {
+		if kind.Recognizes != nil && !kind.Recognizes(line.File) {
+			continue
+		}
+		options, err := kind.Options(line)
+		if _, isUsage := errors.AsType[host.UsageError](err); isUsage {
+			return nil, usageError{err}
+		}
+		return options, err
 	}
-	options := map[string]any{"wasm": command[0], "instances": 1}
-	if in.memory != "" {
-		options["memory"] = in.memory
-	}
-	return options, nil
+	return nil, usagef("%s is not a plugin of any known kind", line.File)
 }
 
-// processOptions returns the options that would declare a process plugin in a rule file.
-func (in *inspection) processOptions(command []string, env map[string]any) (map[string]any, error) {
-	if in.memory != "" {
-		return nil, usagef("--memory is for a WASM plugin, whose name ends in .wasm")
+// kindsToTry returns the Inspection of each runtime that has one. The runtime that takes any file comes last, so
+// that a new runtime can go anywhere in the catalog's table.
+func (in *inspection) kindsToTry() []*host.Inspection {
+	var first, last []*host.Inspection
+	for _, runtime := range in.catalog.Runtimes {
+		switch {
+		case runtime.Inspection == nil:
+		case runtime.Inspection.Recognizes == nil:
+			last = append(last, runtime.Inspection)
+		default:
+			first = append(first, runtime.Inspection)
+		}
 	}
-	info, err := os.Stat(command[0])
-	exists := err == nil
-	if exists && info.IsDir() {
-		return nil, fmt.Errorf("%s is a directory: name the file that make builds there", command[0])
-	}
-	if exists && !filepath.IsAbs(command[0]) {
-		// The prefix runs this file, and not a program of the same name on the PATH.
-		command = append([]string{"./" + command[0]}, command[1:]...)
-	}
-	return map[string]any{"command": command, "env": env}, nil
+	return append(first, last...)
 }
 
 // parseNamedValues converts NAME=VALUE flags to the map that a rule file would have. A value is split at commas if members
