@@ -10,17 +10,12 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// Side is one of the two rule sets, connected to its stores.
-type Side struct{ runner *runner.Runner }
-
-// Connect returns a Side once its stores answer. The Side uses no shared cache and no Bloom filter.
-func Connect(p *plan.Plan, lease *tier.Lease) (*Side, error) {
+// Connect returns a runner for one of the two rule sets, once its stores answer. The runner uses no shared cache and no
+// Bloom filter.
+func Connect(p *plan.Plan, lease *tier.Lease) (*runner.Runner, error) {
 	r, err := runner.Connect(p, lease, runner.WithoutSharedCaches, runner.WithoutBloom)
-	return &Side{r}, errors.Join(err, lease.Warm())
+	return r, errors.Join(err, lease.Warm())
 }
-
-// Wait returns once the side's reads have ended.
-func (s *Side) Wait() { s.runner.Wait() }
 
 // Answer is one side's page for a request, or the reason that there is no page.
 type Answer struct {
@@ -40,13 +35,13 @@ func (a Answer) Failure() error {
 func (a Answer) refused() bool { return a.Err != nil }
 
 // Ask runs a request for the named scene. It ignores timeouts.
-func (s *Side) Ask(ctx context.Context, sceneName string, in runner.Input) Answer {
-	scene, err := s.runner.Plan.Scene(sceneName)
+func Ask(ctx context.Context, side *runner.Runner, sceneName string, in runner.Input) Answer {
+	scene, err := side.Plan.Scene(sceneName)
 	if err != nil {
 		return Answer{Err: err}
 	}
 	in.Scene = scene
 	in.IgnoreTimeouts = true
-	result, err := s.runner.Run(ctx, in)
+	result, err := side.Run(ctx, in)
 	return Answer{result, err}
 }

@@ -83,7 +83,7 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 	plugins := a.pluginLease()
 	stores := (&tier.Pool{Environment: a.environment()}).Lease()
 	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
-	var sides [2]*diff.Side
+	var sides [2]*runner.Runner
 	var digests [2]string
 	for i, path := range paths {
 		p, _, err := a.loadRulesAt(append(slices.Clone(a.rules), path), plugins)
@@ -112,13 +112,13 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 
 // replay asks both sides for each page before it moves to the next, so that the sides see nearly the same data. It returns
 // a tally for each scene.
-func (a *app) replay(ctx context.Context, sides [2]*diff.Side, f diffFlags) (map[string]*diff.Tally, error) {
+func (a *app) replay(ctx context.Context, sides [2]*runner.Runner, f diffFlags) (map[string]*diff.Tally, error) {
 	tallies := map[string]*diff.Tally{}
 	noted := map[string]bool{}
 	bar := newProgress(a.stderr)
 	defer bar.clear()
 	return tallies, a.readRequests(f.requestFlags, bar, func(scene string, in runner.Input) error {
-		answers := [...]diff.Answer{sides[0].Ask(ctx, scene, in), sides[1].Ask(ctx, scene, in)}
+		answers := [...]diff.Answer{diff.Ask(ctx, sides[0], scene, in), diff.Ask(ctx, sides[1], scene, in)}
 		if !answers[0].Started && !answers[1].Started { // neither rule set accepts the request
 			return answers[1].Err
 		}
