@@ -41,27 +41,21 @@ func Kind(name string, options []spec.Option, configure func(spec.Options) Confi
 	return store.Kind{
 		Name: name, Options: remote.Options(options...), Abilities: store.Abilities{Remote: true, Scans: true},
 		Configure: func(storeName string, o spec.Options) *store.Config {
-			c := config{own: configure(o), common: remote.Configure(storeName, o), kind: name}
+			own := configure(o)
+			common := remote.Configure(storeName, o)
+			open := func(env store.Environment) (store.Store, error) {
+				db, err := panics.Catch(own.Open)
+				if err != nil {
+					return nil, err
+				}
+				return &guarded{db: db, guard: remote.NewGuard(common, env), server: name, timeout: common.Timeout}, nil
+			}
 			// Bloom filters and migrations store the Dataset. It is a hash, because an address may include a password.
-			digest := sha256.Sum256([]byte(c.own.Location))
+			digest := sha256.Sum256([]byte(own.Location))
 			dataset := hex.EncodeToString(digest[:8])
-			return &store.Config{Identity: fmt.Sprint(c.own.Identity, c.common), Location: dataset, Dataset: dataset, Open: c.open}
+			return &store.Config{Identity: fmt.Sprint(own.Identity, common), Location: dataset, Dataset: dataset, Open: open}
 		},
 	}
-}
-
-type config struct {
-	own    Config
-	common remote.Config
-	kind   string
-}
-
-func (c config) open(env store.Environment) (store.Store, error) {
-	db, err := panics.Catch(c.own.Open)
-	if err != nil {
-		return nil, err
-	}
-	return &guarded{db: db, guard: remote.NewGuard(c.common, env), server: c.kind, timeout: c.common.Timeout}, nil
 }
 
 // guarded is a database as a store.Store.
