@@ -79,7 +79,7 @@ func TestEveryExampleRuleSetPassesItsTests(t *testing.T) {
 
 // The options of rule files need no such test, because docs/reference.md is generated from their specs.
 func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
-	docs := readDoc(t, "docs/commands.md") + readDoc(t, "docs/loading.md")
+	docs := readDoc(t, "docs/commands.md") + readDoc(t, "docs/loading.md") + readDoc(t, "docs/loading-edge-cases.md")
 	expect := func(text string) {
 		if !strings.Contains(docs, text) {
 			t.Errorf("the docs do not have %q", text)
