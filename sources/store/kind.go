@@ -44,6 +44,9 @@ type Abilities struct {
 	Transactions bool
 	// Shapes marks a store that holds every Shape, and not only Plain values.
 	Shapes bool
+	// Expires marks a store that removes a key of any Shape once the TTL of the key's last write has passed.
+	// A write with no TTL clears the key's expiry.
+	Expires bool
 	// Evicts marks a store that drops keys of its own accord.
 	Evicts bool
 	// Restricted marks a store whose servers can deny single commands or keys, as an ACL does.

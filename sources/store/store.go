@@ -142,7 +142,8 @@ type Write struct {
 	// Old and OldMembers are the value that a Swap replaces, as a read returned it.
 	Old        []byte
 	OldMembers []Member
-	// TTL, unless it is 0, allows the store to evict a plain value after that long. The store need not do so.
+	// TTL, unless it is 0, is how long the key lives after this write. Only a store with Abilities.Expires must
+	// honour it. A write that is not Done leaves the key's expiry as it was.
 	TTL time.Duration
 	// Keep is the most members that a Prepend leaves.
 	Keep int
