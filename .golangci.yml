@@ -42,7 +42,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,format,internal,local,embedded,memcached,redis,hbase,custom}/**"
+            - "${base-path}/sources/{store,native,format,internal,local,scratch,embedded,memcached,redis,hbase,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
