@@ -66,6 +66,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadBlooms(merged["blooms"])
 		l.loadSources(merged["sources"], merged["experiments"])
 		l.loadRecipes()
+		l.loadJournal(merged["journal"])
 		l.loadEvents(merged["events"])
 		l.loadPlugins(merged["plugins"], digest)
 		l.loadScenes(merged["scenes"], merged["steps"])
@@ -110,6 +111,9 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 			options := document.Options(sections(l.catalog)...)
 			for _, section := range slices.Sorted(maps.Keys(options)) {
 				options[section].ExpandEnv(l.environment(section, digest))
+				if merged[section] == nil {
+					merged[section] = []spec.Pair{} // An empty section differs from an absent one: `journal: {}` starts the journal.
+				}
 				for _, pair := range options[section].Pairs() {
 					name := qualifiedName{section, pair.Key.String()}
 					if earlier := definedAt[name]; earlier != nil {

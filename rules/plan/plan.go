@@ -31,6 +31,8 @@ type Plan struct {
 	Tests       []*Test
 	Monitors    []*Monitor
 	Alarms      Alarms
+	// Journal is nil if the rules have no journal.
+	Journal *Journal
 }
 
 // FileKey identifies a file that was loaded in one format.
