@@ -186,10 +186,11 @@ func FuzzLog(f *testing.F) {
 	f.Add([]byte(seeds[0] + "NULL,c,\n"))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		watches := 0
-		summary, err := ReadLog(Stream("in", bytes.NewReader(file)), LogOptions{}, Options{}, func(user, item string, at int64) error {
+		summary, err := ReadLog(Stream("in", bytes.NewReader(file)), LogOptions{}, Options{}, func(r *LogRow) error {
 			watches++
-			if !isID(user) || !isID(item) || at < -1e15 || at > 1e15 {
-				t.Errorf("it took the watch %q, %q, %d", user, item, at)
+			isBad := func(id string) bool { return !isID(id) }
+			if isBad(r.User) || len(r.Items) == 0 || slices.ContainsFunc(r.Items, isBad) || r.Time < -1e15 || r.Time > 1e15 {
+				t.Errorf("it took the row %+v", r)
 			}
 			return nil
 		})

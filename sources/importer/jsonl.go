@@ -186,7 +186,7 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 			// A field may first appear in any row. A score or a value may not, because it would change what the earlier
 			// rows meant.
 			if !c.present() && member != nil {
-				if !slices.Contains(layout.fields, c) {
+				if c.field == "" && !c.sparse && c.standIn == nil {
 					return nil, atLine(l.number, "this row has a %q, but the first rows do not", c.name)
 				}
 				c.position = 0

@@ -35,6 +35,9 @@ type column struct {
 	hasWords bool // its leading cells are not all whole numbers
 	nulls    int  // how many cells held a word for null, such as n/a
 
+	standIn *column // a column that a file may have in place of this required one
+
+	sparse          bool // a log's column that may first appear in any row, or come from the name of a folder
 	spare           bool // the column is only inspected, so an unreadable cell is not an error; see addSpares
 	countsUp        bool // the column is a spare whose name suggests ranks
 	inFolders       bool // the column's value comes from the name of a part's folder
@@ -214,6 +217,7 @@ func (l *layout) match(header []string) (found int, err error) {
 			err = cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
 		case c.present():
 			found++
+		case c.inFolders, c.standIn != nil && slices.Contains(names, c.standIn.name):
 		case c.required && err == nil:
 			err = fmt.Errorf("there is no column %q among %.200q: name the right one with %s", c.name, header, c.flag)
 		}

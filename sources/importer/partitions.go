@@ -26,7 +26,7 @@ func (r *readPass) partitionCells(part int) map[int]cell {
 			text = ""
 		}
 		for _, c := range r.layout.columns {
-			if found && (c.field != "" || c == r.layout.strayKey) && normalizeName(c.name) == normalizeName(name) {
+			if found && (c.field != "" || c.sparse || c == r.layout.strayKey) && normalizeName(c.name) == normalizeName(name) {
 				cells[c.index] = cell{text: text, given: true}
 				c.inFolders = true
 			}

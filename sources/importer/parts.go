@@ -148,6 +148,7 @@ func (r *readPass) readPart(part int, yield func(row, error) bool) (more bool, e
 	measure := r.layout.measure()
 	positions := r.layout.positions()
 	r.layout.firstLine = r.starts[part]
+	partition := r.partitionCells(part)
 	rows, err := r.open(file)
 	if err == nil && r.hadRows && measure != r.layout.measure() {
 		err = errors.New("this file and the earlier files differ in whether they have a column of scores, ranks or values")
@@ -162,7 +163,6 @@ func (r *readPass) readPart(part int, yield func(row, error) bool) (more bool, e
 		}
 		return false, err
 	}
-	partition := r.partitionCells(part)
 	for next, err := range rows {
 		if err != nil {
 			return false, err

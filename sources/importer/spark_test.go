@@ -107,8 +107,8 @@ func TestSparksTypes(t *testing.T) {
 
 func readLog(in Input, names LogOptions) string {
 	var watches []string
-	_, err := ReadLog(in, names, Options{}, func(user, item string, at int64) error {
-		watches = append(watches, fmt.Sprint(user, " ", item, " ", at))
+	_, err := ReadLog(in, names, Options{}, func(r *LogRow) error {
+		watches = append(watches, strings.TrimSpace(fmt.Sprint(r.User, " ", strings.Join(r.Items, "+"), " ", r.Time, " ", r.Event)))
 		return nil
 	})
 	if err != nil {

@@ -75,7 +75,7 @@ var totalLabels = []string{"Total", "TOTAL", "Totals", "Grand Total", "合计", 
 // totalLabel returns the row's id if that id suggests a spreadsheet's row of totals, and otherwise "".
 func (l *layout) totalLabel(cells []cell) string {
 	for i, x := range cells {
-		if c := l.columns[i]; c.required && c.field == "" && c != l.value && slices.Contains(totalLabels, x.text) {
+		if c := l.columns[i]; c.required && c.field == "" && !c.sparse && c != l.value && slices.Contains(totalLabels, x.text) {
 			return x.text
 		}
 	}

@@ -14,13 +14,28 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// LogOptions says what to take from a watch log.
+// LogOptions says what to take from a log.
 type LogOptions struct {
 	User, Item, Time string    // column names; empty for "user", "item" and "time"
+	Event            string    // the column of event names; empty for "event", or "none" to read no such column
 	NoTime           bool      // the log has no times, whatever its columns are
 	SkipBlank        bool      // skip a row that lacks its user, item or time, instead of failing
 	Until            time.Time // skip rows after this time; zero for no end
 	Now              time.Time // skip rows that are far ahead of this time; zero to accept any time
+
+	// Extra lists the other columns to read.
+	Extra []LogColumn
+	// Keep, if set, chooses rows by the values of their Extra columns. It sees each row before the row is checked.
+	Keep func(extra []value.Value) (bool, error)
+}
+
+// LogRow is one row of a log. Its slices and texts are valid only until the next row is read.
+type LogRow struct {
+	User  string
+	Items []string      // one id, unless the row has `items` in place of `item`
+	Time  int64         // Unix milliseconds, or 0 if the log has no times
+	Event string        // empty if the file has no column of event names
+	Extra []value.Value // parallel to LogOptions.Extra
 }
 
 // missingIDs are the ways in which databases, data frames, spreadsheets and scripts export a missing id. Taken as a
@@ -34,32 +49,29 @@ var nullIDs = []string{"NULL", "null", `\N`}
 // puts it up to 14 hours ahead. The other hour is for clocks that are wrong.
 const maxClockLead = 15 * time.Hour
 
-// logReader turns the rows of a log into watches.
+// logReader checks and parses the rows of a log.
 type logReader struct {
 	LogOptions
-	layout           *layout
-	user, item, when *column
-	add              func(user, item string, at int64) error
+	layout                         *layout
+	user, item, items, when, event *column
+	extra                          []*column
+	add                            func(*LogRow) error
+	current                        LogRow
 
 	timed               bool     // the log has times, as its first row shows
 	timeless            []string // the unused columns, once they are known to hold no times
 	rows                int
 	blank, late, future int    // rows that were left out
+	unwanted            int    // rows that Keep left out
 	ahead               int    // rows that were kept, although they are a little in the future
 	firstFuture         string // the time of the first row from the future, for messages
 }
 
-// ReadLog calls add for each row of a watch log. The time is in Unix milliseconds, or is 0 if the log has no times. The
-// ids share memory with the rest of the row, so add should clone any id that it keeps. An error starts with its file
-// and line.
-func ReadLog(in Input, log LogOptions, o Options, add func(user, item string, at int64) error) (Summary, error) {
+// ReadLog calls add for each row of a log. An error starts with its file and line.
+func ReadLog(in Input, log LogOptions, o Options, add func(*LogRow) error) (Summary, error) {
 	l := &layout{encoding: o.Encoding}
 	reader := &logReader{LogOptions: log, layout: l, add: add}
-	reader.user = l.add(o, log.User, "user", "--user COLUMN", value.TextType, true)
-	reader.item = l.add(o, log.Item, "item", "--item COLUMN", value.TextType, true)
-	if !log.NoTime {
-		reader.when = l.add(o, log.Time, "time", "--time COLUMN", value.TimeType, false)
-	}
+	reader.addColumns(o)
 
 	pass := &readPass{Input: in, layout: l, options: o}
 	for r, err := range pass.rows() {
@@ -81,6 +93,16 @@ func (l *logReader) read(r row) error {
 		return err
 	}
 	l.rows++
+	if err := l.parseExtra(r); err != nil {
+		return err
+	}
+	if l.Keep != nil {
+		wanted, err := l.Keep(l.current.Extra)
+		if err != nil || !wanted {
+			l.unwanted++
+			return err
+		}
+	}
 	if err := l.checkComplete(r); err != nil {
 		l.blank++
 		if l.SkipBlank {
@@ -89,9 +111,10 @@ func (l *logReader) read(r row) error {
 		return err
 	}
 	user, userErr := parseID(l.user, r.cells[l.user.index])
-	item, itemErr := parseID(l.item, r.cells[l.item.index])
+	itemsErr := l.parseItems(r)
 	at, timeErr := l.timeOf(r)
-	if err := cmp.Or(userErr, itemErr, timeErr); err != nil {
+	event, eventErr := l.eventOf(r)
+	if err := cmp.Or(userErr, itemsErr, timeErr, eventErr); err != nil {
 		return err
 	}
 	isPast := func(bound time.Time, margin time.Duration) bool {
@@ -110,7 +133,10 @@ func (l *logReader) read(r row) error {
 	case isPast(l.Now, 5*time.Minute):
 		l.ahead++
 	}
-	return l.add(user, item, at)
+	l.current.User = user
+	l.current.Time = at
+	l.current.Event = event
+	return l.add(&l.current)
 }
 
 // checkTimed decides from the first row whether the log has times. For a log without times, it returns an error if the
@@ -143,7 +169,7 @@ func (l *logReader) checkTimed(r row) error {
 // possible names to list.
 var timelessWords = []string{
 	"rating", "score", "stars", "weight", "count", "plays", "views", "clicks", "liked", "label",
-	"id", "name", "title", "genre", "genres", "category", "type", "action", "device", "country", "region",
+	"id", "name", "title", "genre", "genres", "category", "type", "action", "event", "device", "country", "region",
 }
 
 func isTimeless(column string) bool {
@@ -154,10 +180,16 @@ func isTimeless(column string) bool {
 	return slices.Contains(timelessWords, name[strings.LastIndex(name, "_")+1:])
 }
 
-// checkComplete returns an error if a row lacks its user, item or time.
+// checkComplete returns an error if a row lacks its user, item, time or event.
 func (l *logReader) checkComplete(r row) error {
-	for i, c := range l.layout.columns {
-		x := r.cells[i]
+	if l.lacksEvent(r) {
+		return fmt.Errorf("%s: the value is missing; --skip-blank skips such rows, and --event none takes every row as a watch", l.event.name)
+	}
+	for _, c := range [...]*column{l.user, l.item, l.when} {
+		if c == nil || c == l.item && l.hasItems(r) {
+			continue
+		}
+		x := r.cells[c.index]
 		isTime := c == l.when
 		looksMissing := slices.Contains(missingIDs, x.text)
 		switch {
@@ -174,8 +206,10 @@ func (l *logReader) checkComplete(r row) error {
 // finish returns an error if no row of the log was usable.
 func (l *logReader) finish() error {
 	switch {
-	case l.rows > l.blank+l.late+l.future:
+	case l.rows > l.blank+l.late+l.future+l.unwanted:
 		return nil
+	case l.rows > 0 && l.rows == l.unwanted:
+		return errors.New("--where keeps no row of the log")
 	case l.future > 0:
 		return fmt.Errorf("every watch is in the future: the first is at %s, and the clock says %s UTC. Check the column %q, and the clock",
 			l.firstFuture, l.Now.UTC().Format(time.DateTime), l.when.name)
@@ -186,7 +220,10 @@ func (l *logReader) finish() error {
 func (l *logReader) notes() (notes []string) {
 	rows := func(n int) string { return english.Plural(n, "row", "") }
 	if l.blank > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %s with no user, item or time", rows(l.blank)))
+		notes = append(notes, fmt.Sprintf("skipped %s with no user, item, time or event", rows(l.blank)))
+	}
+	if l.unwanted > 0 {
+		notes = append(notes, fmt.Sprintf("skipped %s by --where", rows(l.unwanted)))
 	}
 	if l.late > 0 {
 		notes = append(notes, fmt.Sprintf("skipped %s after --until", rows(l.late)))

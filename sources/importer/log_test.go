@@ -60,7 +60,7 @@ func TestAMissingIDIsNoUser(t *testing.T) {
 		if got := readLog(log(), LogOptions{SkipBlank: true}); got != "Nan Li b 2000" {
 			t.Errorf("%s with --skip-blank: got %s", missing, got)
 		}
-		_, err := ReadLog(log(), LogOptions{}, Options{IDs: TextIDs}, func(string, string, int64) error { return nil })
+		_, err := ReadLog(log(), LogOptions{}, Options{IDs: TextIDs}, func(*LogRow) error { return nil })
 		if (err == nil) != mayBeReal {
 			t.Errorf("%s with --ids text: got %v", missing, err)
 		}
