@@ -97,7 +97,7 @@ linters:
             - "${base-path}/rules/**"
             - "${base-path}/sources/**"
             - "${base-path}/kind/**"
-            - "${base-path}/train/{methods,build}/**"
+            - "${base-path}/train/{eventlog,methods,build}/**"
           deny:
             - {pkg: github.com/recod/recod/engine, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/train/eval, desc: it is in a higher layer}

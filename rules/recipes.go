@@ -13,7 +13,11 @@ import (
 // methodOptions returns every key that `build` can have with one method.
 func methodOptions(kind plan.MethodKind) []spec.Option {
 	method := spec.Option{Name: "method", Is: spec.OneOf(kind.Name), Doc: "the method that builds the source from a watch log", Required: true}
-	return append([]spec.Option{method}, kind.Options...)
+	events := spec.Option{
+		Name: "events", Is: spec.ListOf(spec.Name),
+		Doc: "the events of the log that the method learns from; by default watch, or for a history the events that prepend to it",
+	}
+	return slices.Concat([]spec.Option{method}, kind.Options, []spec.Option{events})
 }
 
 // loadRecipes reads each source's `build`. It must run after every source is compiled, because `build` can name any source.
@@ -48,8 +52,13 @@ func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	}
 	kind := l.catalog.Methods[i]
 	b := &recipeBuilder{loader: l}
-	recipe := kind.Configure(n.ShortOptions(methodOptions(kind)...), b)
+	o := n.ShortOptions(methodOptions(kind)...)
+	recipe := kind.Configure(o, b)
 	recipe.Method = kind.Name
+	recipe.Events = o["events"].Texts()
+	if o["events"] != nil && len(o["events"].List()) == 0 {
+		o["events"].ReportError("the method has no event to learn from", "name one, as in events: [watch]")
+	}
 	recipe.Catalogue = b.catalogue
 	return &recipe
 }

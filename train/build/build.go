@@ -12,16 +12,15 @@ import (
 	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/sources/tier"
-	"github.com/recod/recod/train/model"
 	"github.com/recod/recod/value"
 )
 
 // Builder builds sources of one plan from a watch log.
 type Builder struct {
 	// Plan may have had its tiers replaced since its recipes were made, so a recipe's sources are looked up by index.
-	Plan    *plan.Plan
-	Lease   *tier.Lease
-	Trainer *model.Trainer
+	Plan     *plan.Plan
+	Lease    *tier.Lease
+	Trainers Trainers
 	// Overwrite replaces a stored history with the log's history. Without it, the two are merged.
 	Overwrite bool
 	// Named marks a build of sources that the user named, as against a full build. The size of its log is compared only
@@ -84,12 +83,17 @@ func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	return nil
 }
 
-// possible returns the sources that can be built from the log. A log with no times cannot build a source that needs
-// times.
+// possible returns the sources that can be built from the log. It needs the source's events, and for some
+// methods it needs times.
 func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error) {
 	for _, s := range all {
+		t := b.Trainers[s.Recipe]
 		switch {
-		case b.Trainer.Timed() || !s.Recipe.NeedsTime:
+		case t == nil && b.Named:
+			return nil, fmt.Errorf("the log has none of the events that %s learns from", s.Name)
+		case t == nil:
+			b.Note(fmt.Sprintf("%s is not built: the log has none of the events that it learns from", s.Name))
+		case t.Timed() || !s.Recipe.NeedsTime:
 			possible = append(possible, s)
 		case b.Named || len(all) == 1 && !b.Scratch:
 			return nil, fmt.Errorf("%s is built by %s, which needs times, and the log has none; name the time column with --time", s.Name, s.Recipe.Method)
@@ -102,11 +106,12 @@ func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error
 
 func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Records) error {
 	began := time.Now()
+	trainer := b.Trainers[s.Recipe]
 	w, err := tier.NewWriter(b.Plan, s, b.Lease)
 	if err != nil {
 		return err
 	}
-	values, err := b.withinLoadedRecords(ctx, w, s, s.Recipe.Make(b.Trainer, catalogue))
+	values, err := b.withinLoadedRecords(ctx, w, s, s.Recipe.Make(trainer, catalogue))
 	if err != nil {
 		return err
 	}
@@ -124,7 +129,7 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Reco
 	if err != nil {
 		return err
 	}
-	written := func(done int) { b.Trainer.Progress("writing", done, len(values.KeyParts)) }
+	written := func(done int) { trainer.Progress("writing", done, len(values.KeyParts)) }
 	if merges {
 		err = b.merge(ctx, w, s, values, written)
 	} else {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
 )
 
 // readCatalogues reads the item records that the sources' recipes need. The result is keyed by the source of the
@@ -18,8 +19,8 @@ func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map
 		if from == nil || catalogues[from] != nil {
 			continue
 		}
-		whole := slices.ContainsFunc(all, func(s *plan.Source) bool { return s.Recipe.Catalogue == from && s.Recipe.AllRecords })
-		catalogues[from], err = b.readCatalogue(ctx, b.Plan.Sources[from.Index], whole)
+		readers := slices.DeleteFunc(slices.Clone(all), func(s *plan.Source) bool { return s.Recipe.Catalogue != from })
+		catalogues[from], err = b.readCatalogue(ctx, b.Plan.Sources[from.Index], readers)
 		if err != nil {
 			return nil, fmt.Errorf("%s needs %s: %w", s.Name, from.Name, err)
 		}
@@ -27,12 +28,17 @@ func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map
 	return catalogues, nil
 }
 
-// readCatalogue reads the records of the log's items from a source. If whole is set, it also reads every other record
-// that it can list.
-func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, whole bool) (plan.Records, error) {
+// readCatalogue reads from a source the records of the items that some built sources learn from. If one of those asks
+// for all records, it also reads every other record that it can list.
+func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*plan.Source) (plan.Records, error) {
 	b.Began(s)
-	b.Trainer.Progress("reading", 0, 1)
-	logged := b.Trainer.Items
+	b.Trainers[readers[0].Recipe].Progress("reading", 0, 1)
+	var logged []string
+	for _, reader := range readers {
+		logged = append(logged, b.Trainers[reader.Recipe].Items...)
+	}
+	logged = value.Heap.Unscored(logged).IDs() // drops the repeats
+	whole := slices.ContainsFunc(readers, func(s *plan.Source) bool { return s.Recipe.AllRecords })
 	ids := logged
 	complete := true
 	if whole {

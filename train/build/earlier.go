@@ -24,8 +24,8 @@ func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error
 	if b.Force || b.Scratch {
 		return nil
 	}
-	watches := b.Trainer.Len()
 	for _, s := range all {
+		watches := b.Trainers[s.Recipe].Len()
 		if b.Named && b.merges(s) { // A merge loses nothing, however short the log.
 			continue
 		}
@@ -56,7 +56,7 @@ func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Sou
 	if err != nil {
 		return 0, err
 	}
-	*b.lastWatches(r) = b.Trainer.Len()
+	*b.lastWatches(r) = b.Trainers[s.Recipe].Len()
 	if s.Recipe.HistoryLength > 0 { // A user's history stays even if the next log lacks the user.
 		return 0, r.save(ctx, nil)
 	}

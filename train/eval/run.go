@@ -65,7 +65,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	lease := (&tier.Pool{Environment: e.Environment}).Lease()
 	defer func() { err = errors.Join(err, lease.Close()) }()
 	builder := build.Builder{
-		Plan: scratch, Lease: lease, Trainer: e.Trainer, Scratch: true,
+		Plan: scratch, Lease: lease, Trainers: build.SameTrainer(p, e.Trainer), Scratch: true,
 		Began: func(s *plan.Source) { e.Began(s.Name) }, Built: func(build.Outcome) {}, Note: e.Note,
 	}
 	if err := builder.Build(ctx, sourcesToBuild(scratch, read)); err != nil {

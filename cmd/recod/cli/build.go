@@ -88,7 +88,7 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 		return err
 	}
 	builder := build.Builder{
-		Plan: p, Lease: lease, Trainer: &model.Trainer{Log: log, Progress: bar.counting},
+		Plan: p, Lease: lease, Trainers: build.SameTrainer(p, &model.Trainer{Log: log, Progress: bar.counting}),
 		Overwrite: f.overwrite, Force: f.force, Named: f.named,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
 		Built: func(o build.Outcome) {

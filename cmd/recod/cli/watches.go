@@ -9,44 +9,47 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/recod/recod/sources/importer"
+	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/train/watchlog"
 )
 
-// logFlags say how a watch log is written.
+// logFlags say how a log is written, and what to take from it.
 type logFlags struct {
 	fileFlags
-	importer.LogOptions
+	read  eventlog.Reading
 	until timeFlag
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.User, "user", "", "the `COLUMN` of user ids, if not user")
-	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of item ids, if not item")
-	flags.StringVar(&f.Time, "time", "", "the `COLUMN` of watch times, if not time")
-	flags.BoolVar(&f.NoTime, "no-time", false, "read the log as having no times, whatever its columns are")
-	flags.BoolVar(&f.SkipBlank, "skip-blank", false, "skip rows that have no user, item or time")
+	flags.StringVar(&f.read.User, "user", "", "the `COLUMN` of user ids, if not user")
+	flags.StringVar(&f.read.Item, "item", "", "the `COLUMN` of item ids, if not item")
+	flags.StringVar(&f.read.Time, "time", "", "the `COLUMN` of watch times, if not time")
+	flags.StringVar(&f.read.Event, "event", "", "the `COLUMN` of event names, if not event; with none, every row is a watch")
+	flags.StringVar(&f.read.Where, "where", "", "keep only the rows for which this `EXPR` is true, as in 'row.rating >= 4'")
+	flags.StringVar(&f.read.Weight, "weight", "", "weigh each row by this `EXPR`, as in 'row.seconds / 60'")
+	flags.BoolVar(&f.read.NoTime, "no-time", false, "read the log as having no times, whatever its columns are")
+	flags.BoolVar(&f.read.SkipBlank, "skip-blank", false, "skip rows that have no user, item, time or event")
 	flags.Var(&f.until, "until", "skip watches after this `TIME`")
 	f.fileFlags.register(flags)
 }
 
 func (f *logFlags) finish() error {
-	if f.NoTime && (f.Time != "" || !f.until.IsZero()) {
+	if f.read.NoTime && (f.read.Time != "" || !f.until.IsZero()) {
 		return usagef("--no-time cannot go with --time or --until")
 	}
 	return f.fileFlags.finish()
 }
 
-func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *progress) (*watchlog.Log, error) {
+// readEvents reads the log at a path. It keeps the params and the page ids only if f.read asks for them.
+func (a *app) readEvents(path string, f logFlags, bar *progress) (*eventlog.Log, error) {
 	in, err := a.input(path)
 	if err != nil {
 		return nil, err
 	}
 	f.Reading = bar.reading
-	f.Until = f.until.Time
-	f.Now = time.Now()
-	watches := watchlog.Collector{Now: f.Now}
-	summary, err := importer.ReadLog(in, f.LogOptions, f.Options, watches.Add)
+	f.read.Until = f.until.Time
+	f.read.Now = time.Now()
+	log, summary, err := eventlog.ReadFile(in, f.read, f.Options)
 	bar.clear()
 	if err != nil {
 		return nil, err
@@ -54,8 +57,20 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 	for _, note := range summary.Notes {
 		a.notef("note: %s", note)
 	}
-	log := watches.Finish(repeats)
-	a.noteSize(log, summary.Rows)
+	return log, nil
+}
+
+// readLog reads the watches of the log at a path.
+func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *progress) (*watchlog.Log, error) {
+	events, err := a.readEvents(path, f, bar)
+	if err != nil {
+		return nil, err
+	}
+	log := events.Watches([]string{eventlog.Watch}, repeats)
+	if log == nil {
+		return nil, errors.New("the log has no watch event; --event none takes every row as a watch")
+	}
+	a.noteSize(log, events.Len())
 	a.noteCrawlers(log)
 	return log, nil
 }

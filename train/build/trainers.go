@@ -1,0 +1,45 @@
+package build
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/train/watchlog"
+)
+
+// Trainers holds the trainer that each recipe is made with. A recipe has none if the log has none of its events.
+type Trainers map[*plan.Recipe]*model.Trainer
+
+// NewTrainers returns a trainer for each of some built sources, on the events that the source learns from. Sources that
+// learn from the same rows share a trainer, and so share its models.
+func NewTrainers(p *plan.Plan, sources []*plan.Source, log *eventlog.Log, keep watchlog.Repeats, progress model.Progress) Trainers {
+	rows := log.Rows()
+	byEvents := map[string]*model.Trainer{}
+	trainers := Trainers{}
+	for _, s := range sources {
+		names := slices.Compact(slices.Sorted(slices.Values(log.EventsFor(p, s))))
+		names = slices.DeleteFunc(names, func(name string) bool { return rows[name] == 0 })
+		key := fmt.Sprintf("%q", names)
+		if byEvents[key] == nil {
+			watches := log.Watches(names, keep)
+			if watches == nil {
+				continue
+			}
+			byEvents[key] = &model.Trainer{Log: watches, Progress: progress}
+		}
+		trainers[s.Recipe] = byEvents[key]
+	}
+	return trainers
+}
+
+// SameTrainer returns Trainers that make every recipe of a plan with one trainer.
+func SameTrainer(p *plan.Plan, t *model.Trainer) Trainers {
+	trainers := Trainers{}
+	for _, s := range Buildable(p) {
+		trainers[s.Recipe] = t
+	}
+	return trainers
+}

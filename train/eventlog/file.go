@@ -1,0 +1,75 @@
+package eventlog
+
+import (
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/importer"
+	"github.com/recod/recod/value"
+)
+
+const pageColumn = "page_id"
+
+// Reading says what to keep of a log.
+type Reading struct {
+	importer.LogOptions
+	// Where and Weight are expressions about a row, or empty. Where chooses the rows to keep, and Weight weighs them.
+	Where, Weight string
+	// Params are the params to keep the values of.
+	Params []*plan.Param
+	// Pages keeps the ids of pages.
+	Pages bool
+}
+
+// ReadFile reads a log from a file or a directory.
+func ReadFile(in importer.Input, r Reading, o importer.Options) (*Log, importer.Summary, error) {
+	s, err := newSelection(r, r.knownTypes())
+	if err != nil {
+		return nil, importer.Summary{}, err
+	}
+	r.Extra = s.columns
+	if s.where != nil {
+		r.Keep = s.keeps
+	}
+	firstParam := len(r.Extra)
+	for _, p := range r.Params {
+		r.Extra = append(r.Extra, importer.LogColumn{Name: p.Name, Type: p.Type})
+	}
+	if r.Pages {
+		r.Extra = append(r.Extra, importer.LogColumn{Name: pageColumn, Type: value.TextType})
+	}
+
+	c := Collector{Now: r.Now, Weighted: s.weight != nil}
+	params := map[string]any{}
+	summary, err := importer.ReadLog(in, r.LogOptions, o, func(row *importer.LogRow) (err error) {
+		e := Event{Name: row.Event, User: row.User, Items: row.Items, Time: row.Time}
+		e.Weight, err = s.weigh(row.Extra)
+		if err != nil {
+			return err
+		}
+		for i, p := range r.Params {
+			e.Params = params
+			if v := row.Extra[firstParam+i]; v.Nil {
+				delete(params, p.Name)
+			} else {
+				params[p.Name] = asGiven(v, p.Type)
+			}
+		}
+		if r.Pages {
+			e.PageID = row.Extra[len(row.Extra)-1].Text
+		}
+		return c.Add(e)
+	})
+	return c.Finish(), summary, err
+}
+
+// asGiven returns the value of a param in the form that Event.Params has.
+func asGiven(v value.Value, t value.Type) any {
+	switch t {
+	case value.NumberType:
+		return v.Num
+	case value.FlagType:
+		return v.Num != 0
+	case value.ListType:
+		return v.Ref.(*value.List).IDs()
+	}
+	return v.Text
+}
