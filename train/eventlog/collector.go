@@ -3,6 +3,7 @@ package eventlog
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/recod/recod/internal/limit"
@@ -76,7 +77,6 @@ func (c *Collector) Finish() *Log {
 	for _, p := range t.params {
 		p.numbers = nil
 	}
-	t.sortLater()
 	*c = Collector{}
-	return &Log{table: t, to: t.time.len}
+	return &Log{table: t, order: sync.OnceValue(t.timeOrder), to: t.time.len}
 }

@@ -10,7 +10,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"sync"
 	"time"
 
 	"github.com/recod/recod/train/watchlog"
@@ -36,7 +35,10 @@ type Event struct {
 // A Log never changes.
 type Log struct {
 	*table
-	from, to int // the range of the table's rows
+	// order returns the numbers of some of the table's rows in time order. It returns nil for all the rows, if they are
+	// already in that order. Most builds never need it.
+	order    func() []int32
+	from, to int // the part of the order that is this log
 }
 
 // table holds the rows that a log and its cuts share.
@@ -51,9 +53,6 @@ type table struct {
 	weight     column[float32]
 	continues  column[bool] // the row is a further item of the event in the row before
 	params     []*paramColumn
-
-	// order returns the rows' numbers in time order, or nil if the rows are in that order. Most builds never need it.
-	order func() []int32
 }
 
 // Timed reports whether the log has times.
@@ -88,7 +87,23 @@ func (l *Log) HasParam(name string) bool {
 // Cut returns the events before a time, and the events from that time on. Both share the log's memory.
 func (l *Log) Cut(at int64) (before, rest *Log) {
 	cut := l.from + sort.Search(l.Len(), func(i int) bool { return l.timeAt(l.rowAt(l.from+i)) >= at })
-	return &Log{l.table, l.from, cut}, &Log{l.table, cut, l.to}
+	return &Log{l.table, l.order, l.from, cut}, &Log{l.table, l.order, cut, l.to}
+}
+
+// Where returns the events for which keep is true, which it calls in time order. The result shares the log's memory.
+func (l *Log) Where(keep func(Event) bool) *Log {
+	rows := []int32{}
+	position := l.from
+	for e := range l.Events() {
+		count := max(len(e.Items), 1)
+		if keep(e) {
+			for i := range count {
+				rows = append(rows, int32(l.rowAt(position+i)))
+			}
+		}
+		position += count
+	}
+	return &Log{l.table, func() []int32 { return rows }, 0, len(rows)}
 }
 
 // Events yields the events in time order. Each event's Items and Params are valid only until the next event.
@@ -101,7 +116,7 @@ func (l *Log) Events() iter.Seq[Event] {
 			e.User = l.users[l.user.at(row)]
 			e.Time = l.timeAt(row)
 			e.PageID = l.pages[l.page.at(row)]
-			e.Weight = l.weightAt(row)
+			e.Weight = float64(l.weightAt(row))
 			clear(e.Params)
 			for _, p := range l.params {
 				if v := p.at(row); v != nil {
@@ -130,17 +145,34 @@ func (l *Log) Watches(names []string, keep watchlog.Repeats) *watchlog.Log {
 	for number, name := range l.names {
 		wanted[number] = slices.Contains(names, name)
 	}
-	c := watchlog.Collector{Now: l.now}
-	found := false
+	isWatch := func(row int) bool { return wanted[l.name.at(row)] && l.user.at(row) != none && l.item.at(row) != none }
+	// These count the watches of each user and item, and then hold their numbers in the collector.
+	users := make([]int32, len(l.users))
+	items := make([]int32, len(l.items))
 	for row := range l.unordered {
-		user, item := l.user.at(row), l.item.at(row)
-		if wanted[l.name.at(row)] && user != none && item != none {
-			_ = c.Add(l.users[user], l.items[item], l.time.at(row))
-			found = true
+		if isWatch(row) {
+			users[l.user.at(row)]++
+			items[l.item.at(row)]++
 		}
 	}
-	if !found {
+	if slices.Max(users) == 0 {
 		return nil
+	}
+	c := watchlog.Collector{Now: l.now}
+	for user, watches := range users {
+		if watches > 0 {
+			users[user] = c.User(l.users[user], int(watches))
+		}
+	}
+	for item, watches := range items {
+		if watches > 0 {
+			items[item] = c.Item(l.items[item])
+		}
+	}
+	for row := range l.unordered {
+		if isWatch(row) {
+			c.AddWeighted(users[l.user.at(row)], items[l.item.at(row)], l.time.at(row), l.weightAt(row))
+		}
 	}
 	return c.Finish(keep)
 }
@@ -160,8 +192,8 @@ func (l *Log) unordered(yield func(row int) bool) {
 }
 
 // rowAt returns the number of the row that has a position in time order.
-func (t *table) rowAt(position int) int {
-	if order := t.order(); order != nil {
+func (l *Log) rowAt(position int) int {
+	if order := l.order(); order != nil {
 		return int(order[position])
 	}
 	return position
@@ -176,37 +208,35 @@ func (t *table) timeAt(row int) int64 {
 	return min(t.time.at(row), latest)
 }
 
-func (t *table) weightAt(row int) float64 {
+func (t *table) weightAt(row int) float32 {
 	if !t.weighted {
 		return 1
 	}
-	return float64(t.weight.at(row))
+	return t.weight.at(row)
 }
 
-// sortLater sets the table's order, which is computed when it is first needed.
-func (t *table) sortLater() {
-	t.order = sync.OnceValue(func() []int32 {
-		sorted := true
-		for row := 1; row < t.time.len && sorted; row++ {
-			sorted = t.time.at(row-1) <= t.time.at(row)
-		}
-		if sorted {
-			return nil
-		}
-		// Sorting the times along with the rows is several times faster than looking each time up.
-		type timedRow struct {
-			time int64
-			row  int32
-		}
-		rows := make([]timedRow, t.time.len)
-		for row := range rows {
-			rows[row] = timedRow{t.time.at(row), int32(row)}
-		}
-		slices.SortFunc(rows, func(a, b timedRow) int { return cmp.Or(cmp.Compare(a.time, b.time), int(a.row-b.row)) })
-		order := make([]int32, len(rows))
-		for position, r := range rows {
-			order[position] = r.row
-		}
-		return order
-	})
+// timeOrder returns the numbers of the rows in time order, or nil if the rows are in that order.
+func (t *table) timeOrder() []int32 {
+	sorted := true
+	for row := 1; row < t.time.len && sorted; row++ {
+		sorted = t.time.at(row-1) <= t.time.at(row)
+	}
+	if sorted {
+		return nil
+	}
+	// Sorting the times along with the rows is several times faster than looking each time up.
+	type timedRow struct {
+		time int64
+		row  int32
+	}
+	rows := make([]timedRow, t.time.len)
+	for row := range rows {
+		rows[row] = timedRow{t.time.at(row), int32(row)}
+	}
+	slices.SortFunc(rows, func(a, b timedRow) int { return cmp.Or(cmp.Compare(a.time, b.time), int(a.row-b.row)) })
+	order := make([]int32, len(rows))
+	for position, r := range rows {
+		order[position] = r.row
+	}
+	return order
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // ALS is alternating least squares, the matrix factorisation of Hu, Koren and Volinsky, "Collaborative Filtering for
-// Implicit Feedback Datasets" (2008). A watch has the confidence 1 + Alpha, and any other pair of a user and an item
-// has 1.
+// Implicit Feedback Datasets" (2008). A watch has the confidence 1 + Alpha × its weight, and any other pair of a user
+// and an item has 1.
 type ALS struct {
 	Factors, Sweeps int
 	Alpha           float64
@@ -54,16 +54,17 @@ func (a ALS) fit(t *Trainer) factors {
 		}
 		for sweep := range a.Sweeps {
 			task := fmt.Sprintf("sweep %d of %d", sweep+1, a.Sweeps)
-			a.improve(t, task+", users", f.users, f.items, t.countedItems)
-			a.improve(t, task+", items", f.items, f.users, t.Audience)
+			a.improve(t, task+", users", f.users, f.items, t.itemsOf)
+			a.improve(t, task+", items", f.items, f.users, t.usersOf)
 		}
 		return f
 	})
 }
 
-// improve is half of a sweep. It moves each row x towards the solution of (FᵀF + Lambda × I + Alpha × Σ ffᵀ) x = (1 +
-// Alpha) × Σ f, where F is the matrix fixed. The sums are over x's partners: the rows f of F that share a watch with x.
-func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners func(row int) []int32) {
+// improve is half of a sweep. It moves each row x towards the solution of (FᵀF + Lambda × I + Σ c ffᵀ) x = Σ (1 + c) f,
+// where F is the matrix fixed. The sums are over x's partners: the rows f of F that share a watch with x. c is Alpha times
+// the weight of that watch.
+func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partnersOf lines) {
 	var gram mat.Dense
 	gram.Mul(fixed.T(), fixed)
 	// apply sets out to the equation's left side for x, minus pull times its right side.
@@ -71,9 +72,13 @@ func (a ALS) improve(t *Trainer, task string, rows, fixed *mat.Dense, partners f
 		for i := range out {
 			out[i] = floats.Dot(gram.RawRowView(i), x) + a.Lambda*x[i]
 		}
-		for _, partner := range partners(row) {
-			f := fixed.RawRowView(int(partner))
-			floats.AddScaled(out, a.Alpha*floats.Dot(f, x)-pull*(1+a.Alpha), f)
+		partners, weights := partnersOf(row)
+		for i, partner := range partners {
+			if weight := weights.Relative(i); weight > 0 {
+				f := fixed.RawRowView(int(partner))
+				confidence := a.Alpha * weight
+				floats.AddScaled(out, confidence*floats.Dot(f, x)-pull*(1+confidence), f)
+			}
 		}
 	}
 	t.InParallel(task, rows.RawMatrix().Rows, func() func(int) {

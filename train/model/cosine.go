@@ -3,7 +3,7 @@ package model
 import "math"
 
 // Cosine scores a pair of items as both / (sqrt(a × b) + Shrink). a and b are how many users watched each item, and
-// both is how many users watched the two.
+// both is how many users watched the two. With weights, each user adds the product of the two weights in place of 1.
 type Cosine struct {
 	Shrink     float64
 	Neighbours int // how many similar items to keep for each item
@@ -14,14 +14,17 @@ func (c Cosine) Similar(t *Trainer) [][]Scored {
 	return fitOnce(t, c, func() [][]Scored {
 		norms := make([]float64, len(t.Items))
 		for item := range norms {
-			norms[item] = math.Sqrt(float64(len(t.Audience(item))))
+			norms[item] = math.Sqrt(t.squaredNorm(item))
 		}
 		return t.itemLists("comparing items", c.Neighbours, func() func(int, *topK) {
 			shared := newTally(len(t.Items))
 			return func(item int, best *topK) {
-				for _, user := range t.Audience(item) {
-					for _, other := range t.countedItems(int(user)) {
-						shared.add(other, 1)
+				users, own := t.usersOf(item)
+				for u, user := range users {
+					weight := own.Relative(u)
+					others, weights := t.itemsOf(int(user))
+					for i, other := range others {
+						shared.add(other, weight*weights.Relative(i))
 					}
 				}
 				for other, both := range shared.drain {

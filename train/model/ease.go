@@ -11,7 +11,7 @@ import (
 )
 
 // EASE is the linear model of Steck, "Embarrassingly Shallow Autoencoders for Sparse Data" (2019). With X
-// the users' watches and P the inverse of XᵀX + Lambda × I, a watch of i gives j the score -P[i,j] / P[j,j].
+// the weights of the users' watches and P the inverse of XᵀX + Lambda × I, a watch of i gives j the score -P[i,j] / P[j,j].
 //
 // The model is exact for a log with at most Size items, or at most Size users. Otherwise it covers only
 // the Size most watched items.
@@ -45,16 +45,23 @@ func (e EASE) fit(t *Trainer) *precision {
 	})
 }
 
-// addShared adds to row[j], for each item j, the number of users who watched both j and the given item.
-func (t *Trainer) addShared(item int, row []float64) {
-	for _, user := range t.Audience(item) {
-		for _, other := range t.countedItems(int(user)) {
+// addGramRow adds to row the products of one line of the matrix of watches with each of the first len(row) lines like it.
+// own gives the lines of that kind, and across gives the lines that cross them.
+func addGramRow(row []float64, line int, own, across lines) {
+	crossing, ownWeights := own(line)
+	for c, cross := range crossing {
+		weight := ownWeights.Relative(c)
+		others, weights := across(int(cross))
+		for i, other := range others {
 			if int(other) < len(row) {
-				row[other]++
+				row[other] += weight * weights.Relative(i)
 			}
 		}
 	}
 }
+
+// addShared adds to row[j], for each item j, the weighted number of users who watched both j and the given item.
+func (t *Trainer) addShared(item int, row []float64) { addGramRow(row, item, t.usersOf, t.itemsOf) }
 
 // byItems computes P directly, for the n most watched items.
 func (e EASE) byItems(t *Trainer, n int) *precision {
@@ -77,16 +84,12 @@ func (e EASE) byItems(t *Trainer, n int) *precision {
 
 // byUsers inverts the smaller matrix K = XXᵀ + Lambda × I. By Woodbury's identity, P = (I - XᵀK⁻¹X) / Lambda.
 func (e EASE) byUsers(t *Trainer) *precision {
-	inverse := t.ridgeInverse(len(t.Users), e.Lambda, func(user int, row []float64) {
-		for _, item := range t.countedItems(user) {
-			for _, other := range t.Audience(int(item)) {
-				row[other]++
-			}
-		}
-	})
-	sumOver := func(users []int32, of []float64) (sum float64) {
-		for _, user := range users {
-			sum += of[user]
+	inverse := t.ridgeInverse(len(t.Users), e.Lambda, func(user int, row []float64) { addGramRow(row, user, t.itemsOf, t.usersOf) })
+	// dot multiplies an item's column of X by a vector of users.
+	dot := func(item int, byUser []float64) (sum float64) {
+		users, weights := t.usersOf(item)
+		for u, user := range users {
+			sum += weights.Relative(u) * byUser[user]
 		}
 		return sum
 	}
@@ -94,8 +97,9 @@ func (e EASE) byUsers(t *Trainer) *precision {
 	t.InParallel("weighing items", t.CountedItems, func() func(int) {
 		return func(item int) {
 			explained := 0.0
-			for _, user := range t.Audience(item) {
-				explained += sumOver(t.Audience(item), inverse.RawRowView(int(user)))
+			users, weights := t.usersOf(item)
+			for u, user := range users {
+				explained += weights.Relative(u) * dot(item, inverse.RawRowView(int(user)))
 			}
 			p.diagonal[item] = (1 - explained) / e.Lambda
 		}
@@ -109,15 +113,16 @@ func (e EASE) byUsers(t *Trainer) *precision {
 			clear(solved)
 			for item, weight := range seeds {
 				product[item] = weight
-				for _, user := range t.Audience(item) {
-					users.add(user, weight)
+				audience, weights := t.usersOf(item)
+				for u, user := range audience {
+					users.add(user, weight*weights.Relative(u))
 				}
 			}
 			for user, weight := range users.drain {
 				floats.AddScaled(solved, weight, inverse.RawRowView(user))
 			}
 			for item := range product {
-				product[item] = (product[item] - sumOver(t.Audience(item), solved)) / e.Lambda
+				product[item] = (product[item] - dot(item, solved)) / e.Lambda
 			}
 			return product
 		}
@@ -179,7 +184,7 @@ func (e EASE) similarOutsideModel(t *Trainer, p *precision, keep int) [][]Scored
 			blas64.Gemm(blas.NoTrans, blas.NoTrans, 1, shared.RawMatrix(), p.dense.RawMatrix(), 0, products.RawMatrix())
 			for i := range lists {
 				w := products.RawRowView(i)
-				s := float64(len(t.Audience(first+i))) + e.Lambda - floats.Dot(shared.RawRowView(i), w)
+				s := t.squaredNorm(first+i) + e.Lambda - floats.Dot(shared.RawRowView(i), w)
 				best.ignoreBelow(e.minScore())
 				for j := range w {
 					best.offer(j, w[j]/(s*p.diagonal[j]+w[j]*w[j]))

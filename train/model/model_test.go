@@ -15,12 +15,14 @@ import (
 	"github.com/recod/recod/train/watchlog"
 )
 
-// randomLog has few times, and so many ties.
+// randomLog has few times, and so many ties. Its watches have weights from 0 to 9.
 func randomLog(users, items, watches int) *Trainer {
 	var c watchlog.Collector
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range watches {
-		_ = c.Add(fmt.Sprint(rng.IntN(users)), fmt.Sprint(int(float64(items)*rng.Float64()*rng.Float64())), rng.Int64N(8))
+		user := c.User(fmt.Sprint(rng.IntN(users)), 0)
+		item := c.Item(fmt.Sprint(int(float64(items) * rng.Float64() * rng.Float64())))
+		c.AddWeighted(user, item, rng.Int64N(8), float32(rng.IntN(10)))
 	}
 	return trainerOf(&c)
 }
@@ -44,7 +46,7 @@ func matrixOf(t *Trainer, r Recency) *mat.Dense {
 					weights = append(weights, 0)
 				}
 			}
-			x.Set(user, int(item), stat.Mean(weights, nil))
+			x.Set(user, int(item), stat.Mean(weights, nil)*t.WatchedWeights(user).Relative(i))
 		}
 	}
 	return x
@@ -143,7 +145,9 @@ func TestALSReachesAMinimumOfItsLoss(t *testing.T) {
 	f, x := a.fit(log), matrixOf(log, everything)
 	scores := product(f.users, f.items.T())
 	var errs mat.Dense
-	errs.Apply(func(i, j int, score float64) float64 { return (1 + a.Alpha*x.At(i, j)) * (score - x.At(i, j)) }, scores)
+	errs.Apply(func(i, j int, score float64) float64 {
+		return (1 + a.Alpha*x.At(i, j)) * (score - math.Ceil(min(x.At(i, j), 1)))
+	}, scores)
 	for side, gradient := range map[*mat.Dense]*mat.Dense{f.users: product(&errs, f.items), f.items: product(errs.T(), f.users)} {
 		gradient.Apply(func(i, j int, v float64) float64 { return v + a.Lambda*side.At(i, j) }, gradient)
 		if size := mat.Norm(side, 2); size < 1 || mat.Norm(gradient, 2) > 0.01*size {

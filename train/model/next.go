@@ -8,6 +8,7 @@ import (
 
 // Next scores the items that users watched after an item. The Ahead watches that follow each watch of the item count,
 // each Decay times as much as the watch before. The sums are divided by the item's number of watches + Shrink.
+// With weights, a pair of watches counts the product of their weights, and the item's watches count their own.
 type Next struct {
 	Window        time.Duration // only watches within this time of the end of the log count
 	Ahead         int
@@ -29,12 +30,18 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 	return t.itemLists("counting", keep, func() func(int, *topK) {
 		followers := newTally(len(t.Items))
 		return func(item int, best *topK) {
+			watches := 0.0
 			for _, p := range places[item] {
 				items, times := t.Counted(int(p.user))
-				weights.addFollowers(followers, items, times, int(p.at))
+				logged := t.CountedWeights(int(p.user))
+				own := logged.Relative(int(p.at))
+				watches += own
+				weights.share(times, int(p.at), func(position int, amount float64) {
+					followers.add(items[position], amount*own*logged.Relative(position))
+				})
 			}
 			for other, sum := range followers.drain {
-				best.offer(other, sum/(float64(len(places[item]))+n.Shrink))
+				best.offer(other, sum/(watches+n.Shrink))
 			}
 		}
 	})
@@ -72,28 +79,28 @@ func (w followerWeights) from(position int, own tie) float64 {
 	return (w.tailSums[nearest] - w.tailSums[farthest]) / float64(own.len())
 }
 
-// addFollowers adds to a tally the weights that the watch at position gives to the same user's other watches.
-func (w followerWeights) addFollowers(to *tally, watched []int32, times []int64, position int) {
+// share calls give with the weight that the watch at position gives to each of the same user's other watches.
+func (w followerWeights) share(times []int64, position int, give func(position int, amount float64)) {
 	own := tieAt(times, position)
 	if own.len() > 1 {
 		// The sample lies on both sides of the watch, so that two watches of a tie give each other the same weight.
 		count := min(own.len()-1, w.sample)
 		share := (w.tails[0] - w.from(own.end, own)) / float64(count)
-		addAround(to, watched[own.start:own.end], position-own.start+1, count-count/2, share)
-		addAround(to, watched[own.start:own.end], position-own.start+own.len()-count/2, count/2, share)
+		giveAround(give, own, position-own.start+1, count-count/2, share)
+		giveAround(give, own, position-own.start+own.len()-count/2, count/2, share)
 	}
-	for start := own.end; start < min(len(watched), own.end+w.ahead); {
+	for start := own.end; start < min(len(times), own.end+w.ahead); {
 		later := tieAt(times, start)
 		count := min(later.len(), w.sample)
 		share := (w.from(later.start, own) - w.from(later.end, own)) / float64(count)
-		addAround(to, watched[later.start:later.end], position*count, count, share)
+		giveAround(give, later, position*count, count, share)
 		start = later.end
 	}
 }
 
-// addAround adds amount to count consecutive items of ring. It starts at the index first, and wraps around.
-func addAround(to *tally, ring []int32, first, count int, amount float64) {
+// giveAround gives amount to count consecutive watches of a tie. It starts at the index first, and wraps around.
+func giveAround(give func(position int, amount float64), ring tie, first, count int, amount float64) {
 	for i := range count {
-		to.add(ring[(first+i)%len(ring)], amount)
+		give(ring.start+(first+i)%ring.len(), amount)
 	}
 }

@@ -32,13 +32,15 @@ func meanWeight(n Next, times []int64, watch, follower int) float64 {
 func TestNextIsTheMeanOverEveryOrderOfATie(t *testing.T) {
 	log := randomLog(60, 40, 900)
 	n := Next{Window: Unbounded, Ahead: 4, Decay: 0.6, Shrink: 2}
+	x := matrixOf(log, everything)
 	scores := mat.NewDense(len(log.Items), len(log.Items), nil)
 	for user := range log.Users {
 		for i, item := range log.Watched(user) {
 			row := scores.RawRowView(int(item))
+			watches := mat.Sum(x.ColView(int(item)))
 			for j, other := range log.Watched(user) {
 				if i != j {
-					row[other] += meanWeight(n, log.Times(user), i, j) / (float64(len(log.Audience(int(item)))) + n.Shrink)
+					row[other] += meanWeight(n, log.Times(user), i, j) * x.At(user, int(item)) * x.At(user, int(other)) / (watches + n.Shrink)
 				}
 			}
 		}
@@ -51,7 +53,7 @@ func TestNextIsTheMeanOverEveryOrderOfATie(t *testing.T) {
 func TestNextTakesASymmetricSampleOfALargeTie(t *testing.T) {
 	var c watchlog.Collector
 	for item := range 400 {
-		_ = c.Add("ann", fmt.Sprint(item), 1)
+		c.Add("ann", fmt.Sprint(item), 1)
 	}
 	lists := Next{Window: Unbounded, Ahead: 5, Decay: 0.5}.Similar(trainerOf(&c), 400)
 	for item, list := range lists {

@@ -16,7 +16,7 @@ func crowds(count, usersEach, itemsEach, watchesEach int) *Trainer {
 	for user := range count * usersEach {
 		crowd := 'a' + user%count
 		for _, item := range rng.Perm(itemsEach)[:watchesEach] {
-			_ = c.Add(fmt.Sprintf("%c%d", crowd, user), fmt.Sprintf("%c%d", crowd, item), 1)
+			c.Add(fmt.Sprintf("%c%d", crowd, user), fmt.Sprintf("%c%d", crowd, item), 1)
 		}
 	}
 	return trainerOf(&c)
@@ -53,7 +53,7 @@ func TestEASEServesNoRoundedZero(t *testing.T) {
 		var c watchlog.Collector
 		for user := range 3 * copies {
 			for _, item := range []string{"abc", "ab", "bc"}[user%3] {
-				_ = c.Add(fmt.Sprint(user), string(item), 1)
+				c.Add(fmt.Sprint(user), string(item), 1)
 			}
 		}
 		log, e := trainerOf(&c), EASE{Lambda: float64(copies), Size: 3}

@@ -7,33 +7,35 @@ type Recency struct {
 }
 
 // seeds yields the items of a user's latest watches, with their weights. It skips items whose number is not less than
-// below. The watches of a tie share their total weight equally, even if Count ends inside the tie.
+// below. The watches of a tie share their total weight equally, even if Count ends inside the tie. Each
+// share is then multiplied by the watch's own weight in the log.
 func (r Recency) seeds(t *Trainer, user, below int) weighted {
 	watched := t.Watched(user)
 	times := t.Times(user)
+	own := t.WatchedWeights(user)
 	return func(yield func(int, float64) bool) {
-		var items []int
+		var positions []int
 		weight := 1.0
 		left := r.Count
 		for end := len(watched); end > 0 && left > 0; {
 			start := tieAt(times, end-1).start
-			items = items[:0]
-			for _, item := range watched[start:end] {
-				if int(item) < below {
-					items = append(items, int(item))
+			positions = positions[:0]
+			for i := start; i < end; i++ {
+				if int(watched[i]) < below {
+					positions = append(positions, i)
 				}
 			}
 			total := 0.0
-			for range min(len(items), left) {
+			for range min(len(positions), left) {
 				total += weight
 				weight *= r.Decay
 			}
-			for _, item := range items {
-				if !yield(item, total/float64(len(items))) {
+			for _, i := range positions {
+				if !yield(int(watched[i]), own.Relative(i)*total/float64(len(positions))) {
 					return
 				}
 			}
-			left -= len(items)
+			left -= len(positions)
 			end = start
 		}
 	}

@@ -42,10 +42,23 @@ func fitOnce[Model any](t *Trainer, settings any, train func() Model) Model {
 	return t.latest[kind].model.(Model)
 }
 
-// countedItems returns the items of a user that models learn from.
-func (t *Trainer) countedItems(user int) []int32 {
+// itemsOf returns the items of a user that models learn from, and their weights. That is a row of the matrix of watches.
+func (t *Trainer) itemsOf(user int) ([]int32, watchlog.Weights) {
 	items, _ := t.Counted(user)
-	return items
+	return items, t.CountedWeights(user)
+}
+
+// usersOf returns the users who have a counted watch of an item, and the weights. That is a column of the matrix.
+func (t *Trainer) usersOf(item int) ([]int32, watchlog.Weights) {
+	return t.Audience(item), t.AudienceWeights(item)
+}
+
+// lines gives the rows or the columns of the matrix of watches. It is Trainer.itemsOf or Trainer.usersOf.
+type lines func(int) ([]int32, watchlog.Weights)
+
+// squaredNorm returns the sum of the squares of the weights of an item's watches. Without weights, that is their number.
+func (t *Trainer) squaredNorm(item int) float64 {
+	return t.AudienceWeights(item).SumOfSquares(len(t.Audience(item)))
 }
 
 // since returns the time at which a window begins.

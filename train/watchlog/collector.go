@@ -3,14 +3,11 @@ package watchlog
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-
-	"github.com/recod/recod/internal/limit"
 )
 
 // Collector gathers watches, in any order, and turns them into a Log. The zero Collector is ready to use.
@@ -21,13 +18,14 @@ type Collector struct {
 
 	users, items numbering
 	watches      [][]watch // by user
-	count        int
-	timed        bool // some watch has a time
+	timed        bool      // some watch has a time
+	weighted     bool      // some watch has a weight other than 1
 }
 
 type watch struct {
-	at   int64 // Unix milliseconds
-	item int32
+	at     int64 // Unix milliseconds
+	item   int32
+	weight float32
 }
 
 // numbering gives each distinct id a number, counting from 0 in order of first sight.
@@ -43,7 +41,6 @@ func (n *numbering) of(id string) int32 {
 		if n.numbers == nil {
 			n.numbers = map[string]int32{}
 		}
-		id = strings.Clone(id)
 		number = int32(len(n.ids))
 		n.ids = append(n.ids, id)
 		n.numbers[id] = number
@@ -52,21 +49,31 @@ func (n *numbering) of(id string) int32 {
 }
 
 // Add adds a watch at a time in Unix milliseconds. For a log that has no times, pass 0.
-func (c *Collector) Add(user, item string, at int64) error {
-	c.count++
-	if c.count > limit.LogWatches {
-		return fmt.Errorf("the log has more than the limit of %d watches", limit.LogWatches)
-	}
-	c.timed = c.timed || at != 0
-	number := int(c.users.of(user))
-	if number == len(c.watches) {
-		c.watches = append(c.watches, nil)
-	}
-	c.watches[number] = append(c.watches[number], watch{at, c.items.of(item)})
-	return nil
+func (c *Collector) Add(user, item string, at int64) {
+	c.AddWeighted(c.User(user, 0), c.Item(item), at, 1)
 }
 
-// Repeats says which watch to keep when a user has watched the same item more than once.
+// User returns the number by which AddWeighted takes a user. For a new user, it makes room for some watches.
+func (c *Collector) User(id string, watches int) int32 {
+	number := c.users.of(id)
+	if int(number) == len(c.watches) {
+		c.watches = append(c.watches, make([]watch, 0, watches))
+	}
+	return number
+}
+
+// Item returns the number by which AddWeighted takes an item.
+func (c *Collector) Item(id string) int32 { return c.items.of(id) }
+
+// AddWeighted is like Add, for a watch with a weight. Each user and item that has a number must get a watch.
+func (c *Collector) AddWeighted(user, item int32, at int64, weight float32) {
+	c.timed = c.timed || at != 0
+	c.weighted = c.weighted || weight != 1
+	c.watches[user] = append(c.watches[user], watch{at, item, weight})
+}
+
+// Repeats says which watch to keep when a user has watched the same item more than once. The kept watch has the largest
+// weight of them all.
 type Repeats uint8
 
 // The watches that can be kept.
@@ -80,7 +87,8 @@ func (c *Collector) Finish(keep Repeats) *Log {
 	users := c.users.ids
 	items := c.items.ids
 	l := &Log{Known: items, timed: c.timed}
-	kept := make([]int32, len(items)) // by item: which of the current user's watches to keep
+	kept := make([]int32, len(items))       // by item: which of the current user's watches to keep
+	heaviest := make([]float32, len(items)) // by item: the largest weight among the current user's watches
 	itemHashes := make([]uint64, len(items))
 	for item, id := range items {
 		itemHashes[item] = xxhash.Sum64String(id)
@@ -103,7 +111,9 @@ func (c *Collector) Finish(keep Repeats) *Log {
 			if keep == Earliest {
 				i = len(watches) - 1 - i
 			}
-			kept[watches[i].item] = int32(i)
+			item := watches[i].item
+			kept[item] = int32(i)
+			heaviest[item] = max(heaviest[item], watches[i].weight)
 		}
 		watched := make([]int32, 0, len(watches))
 		times := make([]int64, 0, len(watches))
@@ -112,6 +122,14 @@ func (c *Collector) Finish(keep Repeats) *Log {
 				watched = append(watched, w.item)
 				times = append(times, w.at)
 			}
+		}
+		if c.weighted {
+			weights := make([]float32, len(watched))
+			for i, item := range watched {
+				weights[i] = heaviest[item]
+				heaviest[item] = 0
+			}
+			l.weights = append(l.weights, weights)
 		}
 		if !c.Now.IsZero() {
 			clampToNow(times, c.Now.UnixMilli())

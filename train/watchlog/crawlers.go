@@ -41,10 +41,11 @@ func (l *Log) capCrawlers() {
 			if watchedByPeople[item] || noPeople {
 				kept.items = append(kept.items, item)
 				kept.times = append(kept.times, l.times[user][i])
+				kept.weights = append(kept.weights, float32(l.WatchedWeights(user).Given(i)))
 			}
 		}
 		first := max(len(kept.items)-active, 0)
-		l.capped[user] = sequence{kept.items[first:], kept.times[first:]}
+		l.capped[user] = sequence{kept.items[first:], kept.times[first:], kept.weights[first:]}
 	}
 	slices.SortStableFunc(l.Crawlers, func(a, b int) int { return len(l.items[b]) - len(l.items[a]) })
 }

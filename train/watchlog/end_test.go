@@ -50,7 +50,7 @@ func TestTheGapsOfAQuietLogMakeNoStrays(t *testing.T) {
 func TestWatchesAheadOfTheClockKeepTheirOrder(t *testing.T) {
 	c := Collector{Now: time.UnixMilli(100)}
 	for item, at := range []int64{50, 99, 100, 700, 700, 900} {
-		_ = c.Add("ann", fmt.Sprint(item), at)
+		c.Add("ann", fmt.Sprint(item), at)
 	}
 	l := c.Finish(Latest)
 	if !slices.Equal(l.Times(0), []int64{50, 97, 98, 99, 99, 100}) || l.End != 100 {

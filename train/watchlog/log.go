@@ -33,12 +33,16 @@ type Log struct {
 	times     [][]int64        // by user, parallel to items
 	audiences [][]int32        // by item: the users with a counted watch
 	capped    map[int]sequence // by crawler: the counted watches
+
+	weights, audienceWeights [][]float32 // parallel to items and audiences; nil in a log with no weights
+	weightScale              float64
 }
 
 // sequence is some of one user's watches, oldest first.
 type sequence struct {
-	items []int32
-	times []int64
+	items   []int32
+	times   []int64
+	weights []float32
 }
 
 // Timed reports whether the log has times. Without times, every watch is at time 0.
@@ -80,6 +84,9 @@ func (l *Log) Split() (rest *Log, held [][]int32) {
 		items = slices.Clone(items)
 		rest.items = append(rest.items, items[:cut])
 		rest.times = append(rest.times, l.times[user][:cut])
+		if l.weights != nil {
+			rest.weights = append(rest.weights, l.weights[user][:cut])
+		}
 		held = append(held, items[cut:])
 	}
 	renumber(rest.index(), held...)
@@ -130,6 +137,7 @@ func (l *Log) index() (numbers []int32) {
 			l.audiences[item] = append(l.audiences[item], int32(user))
 		}
 	}
+	l.indexWeights()
 	return numbers
 }
 

@@ -15,9 +15,10 @@ func collect(t *testing.T, keep Repeats, watches []string) *Log {
 	for _, watch := range watches {
 		var user, item string
 		var at int64
-		if _, err := fmt.Sscan(watch, &user, &item, &at); err != nil || c.Add(user, item, at) != nil {
+		if _, err := fmt.Sscan(watch, &user, &item, &at); err != nil {
 			t.Fatal(watch, err)
 		}
+		c.Add(user, item, at)
 	}
 	return c.Finish(keep)
 }
