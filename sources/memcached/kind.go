@@ -27,7 +27,7 @@ func Kind() store.Kind {
 	return store.Kind{
 		Name: "memcached", Configure: configure,
 		Abilities: store.Abilities{
-			Remote: true, Lists: true, Evicts: true,
+			Remote: true, Lists: true, Expires: true, Evicts: true,
 			KeyHashing: &store.KeyHashing{StoredName: storedName, IsHash: isHash},
 		},
 		Options: remote.Options(

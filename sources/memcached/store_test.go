@@ -36,7 +36,6 @@ func TestConforms(t *testing.T) {
 			g := three(t)
 			s := openOn(t, g.Addresses(), options)
 			storetest.Run(t, Kind(), s)
-			storetest.RunExpiry(t, s)
 			storetest.RunOutages(t, s, g...)
 		})
 	}

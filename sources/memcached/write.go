@@ -90,7 +90,7 @@ func (j *job) readsFirst() bool {
 
 // needsEveryReplica reports whether the job is a replicated swap in storage. An unread replica may hold a newer value,
 // and then either that value or the swap would be lost. A cache fill can afford such a loss.
-func (j *job) needsEveryReplica() bool { return j.Op == store.Swap && j.TTL == 0 && j.replicated() }
+func (j *job) needsEveryReplica() bool { return j.Op == store.Swap && !j.Cached && j.replicated() }
 
 // checkRead returns an error if the job needs every replica and could not read one of them.
 func (j *job) checkRead() error {
@@ -145,7 +145,7 @@ func (j *job) command() command {
 		return swap
 	case j.Op == store.Delete && !j.replicated():
 		return remove
-	case j.Op == store.Put && j.TTL == 0:
+	case j.Op == store.Put && !j.Cached:
 		return setOrKeep
 	}
 	return setOrDrop // an entry of a cache is better lost than out of date

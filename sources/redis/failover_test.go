@@ -162,8 +162,11 @@ func TestWritesWaitOnlyForReplicasThatKeepUp(t *testing.T) {
 	}
 	put, fill := storetest.Put("k", "x"), storetest.Put("entry", "x")
 	fill.Op = store.Swap
-	fill.TTL = time.Minute
-	if !waitsFor(put) || waitsFor(fill) {
+	fill.Cached = true
+	expiring := store.SwapOf(store.Key{Name: "session"}, store.Result{})
+	expiring.Bytes = []byte("x")
+	expiring.TTL = time.Minute
+	if !waitsFor(put) || !waitsFor(expiring) || waitsFor(fill) {
 		t.Error("a write should wait for the replica, and a fill should not")
 	}
 	g[1].Freeze()

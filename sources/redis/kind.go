@@ -20,7 +20,7 @@ import (
 func Kind() store.Kind {
 	return store.Kind{
 		Name: "redis", Title: "Redis", Configure: configure,
-		Abilities: store.Abilities{Remote: true, Scans: true, Lists: true, Shapes: true, Restricted: true},
+		Abilities: store.Abilities{Remote: true, Scans: true, Lists: true, Shapes: true, Expires: true, Restricted: true},
 		Options: remote.Options(
 			remote.ServersOption(spec.Form{}),
 			spec.Option{Name: "cluster", Is: spec.Flag, Doc: "whether the servers are nodes of a Redis Cluster", Default: "false"},

@@ -105,7 +105,7 @@ func (m *master) write(ctx context.Context, jobs []job) ([]*goredis.Cmd, error) 
 
 // mustBeDurable reports whether a write must survive a failover. Only a cache fill need not, since the next read would
 // repeat the fill.
-func mustBeDurable(j job) bool { return j.Op != store.Swap || j.TTL == 0 }
+func mustBeDurable(j job) bool { return j.Op != store.Swap || !j.Cached }
 
 // confirm decides from the answers to WAIT and INFO whether the writes before them are safe from a failover. It returns
 // nil if they are, or if the server does not offer those commands.

@@ -26,6 +26,15 @@ local function permit(command, ...)
   end
 end
 `
+	// expiryStart checks the ACL for the TTL, which is the first argument, in milliseconds. It defines finish, which gives
+	// the key that TTL, or clears the key's expiry if the TTL is 0.
+	expiryStart = `local ttl = ARGV[1]
+if ttl == '0' then permit('PERSIST') else permit('PEXPIRE', ttl) end
+local function finish()
+  if ttl == '0' then redis.call('PERSIST', key) else redis.call('PEXPIRE', key, ttl) end
+  return 1
+end
+`
 	// swapScript sets a plain value if the key holds the old value. Its arguments are the old value, and then the
 	// arguments of SET.
 	swapScript = scriptStart + `permit('SET', '')
@@ -34,17 +43,16 @@ redis.call('SET', key, unpack(ARGV, 2))
 return 1`
 
 	// putMembersScript replaces a collection. collectionArgs builds its arguments.
-	putMembersScript = scriptStart + membersStart + replaceMembers
+	putMembersScript = scriptStart + expiryStart + membersStart + replaceMembers
 	// swapMembersScript replaces a collection if the key holds the old members. collectionArgs builds its arguments.
-	swapMembersScript = scriptStart + membersStart + compareMembers + replaceMembers
+	swapMembersScript = scriptStart + expiryStart + membersStart + compareMembers + replaceMembers
 
 	// membersStart reads the arguments of a collection's script, and checks the ACL.
-	membersStart = `local count = tonumber(ARGV[1])
-local add, first = ARGV[count + 2], count + 3
+	membersStart = `local count = tonumber(ARGV[2])
+local add, first = ARGV[count + 3], count + 4
 local remove = ({ZADD = 'ZREMRANGEBYRANK', RPUSH = 'LTRIM', SADD = 'SREM', HSET = 'HDEL'})[add]
 permit(add, 0, 0)
 permit(remove, 0, 0)
-permit('PERSIST')
 if add == 'ZADD' then permit('ZRANK', '')
 elseif add == 'SADD' then permit('SMEMBERS')
 elseif add == 'HSET' then permit('HKEYS') end
@@ -55,8 +63,8 @@ elseif add == 'HSET' then permit('HKEYS') end
   or add == 'SADD' and redis.call('SMEMBERS', key) or redis.call('HGETALL', key)
 if #held ~= count then return 0 end
 for i = 1, count do
-  local old, same = ARGV[i + 1], false
-  if add == 'HSET' then same = i % 2 == 0 or redis.call('HGET', key, old) == ARGV[i + 2]
+  local old, same = ARGV[i + 2], false
+  if add == 'HSET' then same = i % 2 == 0 or redis.call('HGET', key, old) == ARGV[i + 3]
   elseif add == 'SADD' then same = redis.call('SISMEMBER', key, old) == 1
   elseif add == 'ZADD' and i % 2 == 0 then same = tonumber(held[i]) == tonumber(old)
   else same = held[i] == old end
@@ -82,7 +90,7 @@ if type(added) == 'table' then
   if not added.err:find('WRONGTYPE') then return added end
   redis.call('DEL', key)
   inBatches(add, ARGV, first, #ARGV)
-  return 1
+  return finish()
 end
 if add == 'RPUSH' then
   redis.call(remove, key, -1, -1)
@@ -98,8 +106,7 @@ else
   inBatches(remove, others, 1, #others)
 end
 inBatches(add, ARGV, second, #ARGV)
-redis.call('PERSIST', key)
-return 1`
+return finish()`
 )
 
 // queueWrite queues the command for one write. The command answers OK or 1 if the write is done, and otherwise nil or
@@ -110,7 +117,7 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *gor
 	case w.Op == store.Delete:
 		return pipe.Do(ctx, "del", w.Name)
 	case w.Op == store.Prepend:
-		return pipe.Eval(ctx, prependScripts[w.Shape], keys, w.Members[0].Name, w.Members[0].Value, w.Keep)
+		return pipe.Eval(ctx, prependScripts[w.Shape], keys, ttlOf(w), w.Members[0].Name, w.Members[0].Value, w.Keep)
 	case w.Shape != store.Plain && w.Op == store.Swap:
 		return pipe.Eval(ctx, swapMembersScript, keys, collectionArgs(w)...)
 	case w.Shape != store.Plain:
@@ -118,7 +125,7 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *gor
 	}
 	args := []any{w.Bytes}
 	if w.TTL > 0 {
-		args = append(args, "px", (w.TTL + time.Millisecond - 1).Milliseconds())
+		args = append(args, "px", ttlOf(w))
 	}
 	if w.Op == store.Swap && w.Old != nil {
 		return pipe.Eval(ctx, swapScript, keys, append([]any{w.Old}, args...)...)
@@ -129,18 +136,21 @@ func queueWrite(ctx context.Context, pipe goredis.Pipeliner, w store.Write) *gor
 	return pipe.Do(ctx, append([]any{"set", w.Name}, args...)...)
 }
 
-// collectionArgs returns the arguments of putMembersScript and swapMembersScript, in this order: the number of
+// ttlOf returns a write's TTL in milliseconds, rounded up.
+func ttlOf(w store.Write) int64 { return (w.TTL + time.Millisecond - 1).Milliseconds() }
+
+// collectionArgs returns the arguments of putMembersScript and swapMembersScript, in this order: the TTL, the number of
 // arguments that hold the old members, those arguments, the command that adds members, and that command's arguments for
 // the new members.
 func collectionArgs(w store.Write) []any {
-	args := []any{0}
+	args := []any{ttlOf(w), 0}
 	for _, m := range w.OldMembers {
 		args = append(args, m.Name)
 		if w.Shape == store.SortedSet || w.Shape == store.Hash {
 			args = append(args, m.Value)
 		}
 	}
-	args[0] = len(args) - 1
+	args[1] = len(args) - 2
 	args = append(args, map[store.Shape]string{store.SortedSet: "ZADD", store.List: "RPUSH", store.Set: "SADD", store.Hash: "HSET"}[w.Shape])
 	for _, m := range w.Members {
 		switch w.Shape {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/internal/testservers"
 	"github.com/recod/recod/sources/store"
@@ -64,6 +65,7 @@ func changes(t *testing.T, s store.Store) (all []change) {
 			storetest.Write(t, s, old)
 			w.Op = op
 			w.Keep = 10
+			w.TTL = time.Duration(len(all)%2) * time.Hour
 			if op == store.Swap {
 				w.OldMembers = old.Members
 			}
@@ -126,7 +128,7 @@ func TestAForbiddenCommandStopsNoScriptHalfway(t *testing.T) {
 	server := testservers.For(t, testservers.Redis)
 	admin := storetest.Open(t, Kind(), "servers: %q, timeout: 1m", server.Address)
 	canAskACL := ask(t, server, "eval", "return type(redis.acl_check_cmd)", 0) == "function"
-	for command := range strings.FieldsSeq("zadd zrank zrevrange zremrangebyrank rpush lpush lrem ltrim sadd srem smembers hset hdel hkeys persist") {
+	for command := range strings.FieldsSeq("zadd zrank zrevrange zremrangebyrank rpush lpush lrem ltrim sadd srem smembers hset hdel hkeys persist pexpire") {
 		ask(t, server, "acl", "setuser", "ann", "on", ">pw", "~*", "+@all", "-"+command)
 		refusals := 0
 		for _, c := range changes(t, admin) {

@@ -32,7 +32,6 @@ func TestMain(m *testing.M) {
 
 func conforms(t *testing.T, s store.Store) {
 	storetest.Run(t, Kind(), s)
-	storetest.RunExpiry(t, s)
 	t.Run("shapes", func(t *testing.T) { shapes(t, s) })
 }
 

@@ -78,7 +78,7 @@ type Place struct {
 	// OneCopy marks a value that is better lost than out of date. A replicated store keeps such a value on its
 	// first server alone, where it is found even if replicas fail or servers are added.
 	OneCopy bool
-	// Cached marks an entry of a cache, for which a false miss costs only a read of storage.
+	// Cached marks an entry of a cache, for which a false miss or a lost fill costs only a read of storage.
 	Cached bool
 }
 
@@ -143,7 +143,7 @@ type Write struct {
 	Old        []byte
 	OldMembers []Member
 	// TTL, unless it is 0, is how long the key lives after this write. Only a store with Abilities.Expires must
-	// honour it. A write that is not Done leaves the key's expiry as it was.
+	// honour it, and only for a key that is not Cached. A write that is not Done leaves the key's expiry as it was.
 	TTL time.Duration
 	// Keep is the most members that a Prepend leaves.
 	Keep int

@@ -12,10 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/recod/recod/internal/metrics"
-	"github.com/recod/recod/internal/testservers"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/store"
 )
@@ -110,6 +108,9 @@ func Run(t *testing.T, kind store.Kind, s store.Store) {
 	t.Run("swaps", func(t *testing.T) { swaps(t, s) })
 	t.Run("racing swaps", func(t *testing.T) { racingSwaps(t, s) })
 	t.Run("scans", func(t *testing.T) { scans(t, s, kind.Scans) })
+	if kind.Expires {
+		t.Run("expiry", func(t *testing.T) { expiry(t, s, kind.Abilities) })
+	}
 }
 
 func values(t *testing.T, s store.Store) {
@@ -266,22 +267,5 @@ func scans(t *testing.T, s store.Store, can bool) {
 	defer stop() // part of the way, which must not panic or leave anything open
 	if name, err, _ := next(); can && (err != nil || !strings.HasPrefix(name, prefix)) {
 		t.Errorf("a scan began with %q, %v", name, err)
-	}
-}
-
-// RunExpiry tests a store that forgets a value once its TTL has passed.
-func RunExpiry(t *testing.T, s store.Store) {
-	brief := swap("brief", nil, "x")
-	long := swap("long", nil, "x")
-	brief.TTL = time.Millisecond
-	long.TTL = 40 * 24 * time.Hour // which memcached would take for a time in 1970
-	forever := swap("forever", nil, "x")
-	forever.TTL = 100 * 365 * 24 * time.Hour
-	Write(t, s, brief, long, forever)
-	testservers.Eventually(t, "the key expires", func() bool { return Get(t.Context(), s, "brief") == "absent" })
-	Expect(t, s, "long", "x")
-	Expect(t, s, "forever", "x")
-	if !Write(t, s, swap("brief", nil, "y")) {
-		t.Error("a key that has expired could not be added")
 	}
 }
