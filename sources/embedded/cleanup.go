@@ -14,19 +14,24 @@ const (
 	cleanupTimeout = 5 * time.Second
 )
 
-// cleanUpPeriodically cleans up after killed loads, at once and then every cleanupInterval until ctx ends. It
-// finishes a pass that it has begun, so even a brief command leaves the file in plainVersion, which earlier releases
-// can open.
+// cleanUpPeriodically cleans up after killed loads and removes expired rows, at once and then every cleanupInterval
+// until ctx ends. It finishes the cleanup of a load that it has begun, so that even a brief command takes the file out
+// of stagedVersion, which earlier releases cannot open.
 func (s *Store) cleanUpPeriodically(ctx context.Context) {
 	ticks := time.NewTicker(cleanupInterval)
 	defer ticks.Stop()
-	failing := false
+	var loadErr, expiryErr error
 	for {
 		err := s.cleanUpKilledLoad(context.WithoutCancel(ctx))
-		if err != nil && !failing {
+		if err != nil && loadErr == nil {
 			s.logger.Warn("the embedded store failed to clean up after an interrupted load, and will retry", "path", s.path, "error", err)
 		}
-		failing = err != nil
+		loadErr = err
+		err = s.removeExpired(ctx)
+		if err != nil && expiryErr == nil && ctx.Err() == nil {
+			s.logger.Warn("the embedded store failed to remove expired keys, and will retry", "path", s.path, "error", err)
+		}
+		expiryErr = err
 		select {
 		case <-ticks.C:
 		case <-ctx.Done():
@@ -122,12 +127,20 @@ func drainBatch(c *conn) (empty bool, err error) {
 
 // moveToKV moves the staged rows that meet an SQL condition into kv.
 func moveToKV(c *conn, condition string, arg any) error {
-	if err := c.exec("INSERT INTO kv SELECT key, value FROM staged WHERE "+condition+upsert, arg); err != nil {
+	move := "INSERT INTO kv SELECT key, value FROM staged WHERE " + condition + upsert
+	if c.hasExpiry {
+		move = "INSERT INTO kv SELECT key, value, expires FROM staged WHERE " + condition + upsertExpiring
+	}
+	if err := c.exec(move, arg); err != nil {
 		return err
 	}
 	return c.exec("DELETE FROM staged WHERE "+condition, arg)
 }
 
+// setVersion sets the file's version, unless the file is in expiringVersion, which it never leaves.
 func setVersion(c *conn, version int) error {
+	if c.hasExpiry {
+		return nil
+	}
 	return c.execScript(fmt.Sprint("PRAGMA user_version = ", version))
 }

@@ -33,6 +33,8 @@ type conn struct {
 	conn *sql.Conn
 	// prepared caches statements by their text, because parsing a statement costs more than running it.
 	prepared map[string]*sql.Stmt
+	// hasExpiry means that the tables have the column expires. It is valid only during a write transaction.
+	hasExpiry bool
 }
 
 func connect(path, options string) (*conn, error) {
@@ -65,17 +67,22 @@ func (c *conn) execScript(statements string) error {
 	return err
 }
 
-// execChanged runs a statement, and reports whether the statement changed a row.
-func (c *conn) execChanged(query string, args ...any) (bool, error) {
+// execCount runs a statement, and returns the number of rows that the statement changed.
+func (c *conn) execCount(query string, args ...any) (int64, error) {
 	statement, err := c.statement(query)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	result, err := statement.ExecContext(context.Background(), args...)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	rows, err := result.RowsAffected()
+	return result.RowsAffected()
+}
+
+// execChanged runs a statement, and reports whether the statement changed a row.
+func (c *conn) execChanged(query string, args ...any) (bool, error) {
+	rows, err := c.execCount(query, args...)
 	return rows > 0, err
 }
 

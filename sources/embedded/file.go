@@ -37,8 +37,8 @@ type file struct {
 	unwritable error
 	// unlocked means that the readers take no locks, so their results are valid only until the file changes.
 	unlocked bool
-	// hasAllTables is false until the file is set up. It stays false for a read-only file that has only the table kv.
-	hasAllTables bool
+	// tables is noTables until the file is set up. Only a read-only file can have onlyKV.
+	tables tableSet
 
 	// reading has one unit for each reader connection. The connections that are not in use are in idle.
 	reading *semaphore.Weighted
@@ -221,7 +221,7 @@ func (f *file) connectReaders(options string) error {
 		if has == noTables {
 			return errEmpty
 		}
-		f.hasAllTables = has == allTables
+		f.tables = has
 	}
 	return nil
 }

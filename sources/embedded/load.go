@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -188,6 +189,9 @@ func (l *loader) stageBatch(ctx context.Context, state string) error {
 }
 
 func (l *loader) stage(c *conn, w store.Write) error {
+	if err := allowExpiry(c, w); err != nil {
+		return err
+	}
 	isSwap := w.Op == store.Swap
 	if isSwap {
 		ok, err := swapMatches(c, w)
@@ -200,7 +204,25 @@ func (l *loader) stage(c *conn, w store.Write) error {
 	}
 	position := l.position
 	l.position += weightOf(w)
+	if c.hasExpiry {
+		return c.exec("INSERT INTO staged VALUES (?, ?, ?, ?, ?)"+upsertExpiring, position, []byte(w.Name), w.Bytes, isSwap, expiryOf(w))
+	}
 	return c.exec("INSERT INTO staged VALUES (?, ?, ?, ?)"+upsert, position, []byte(w.Name), w.Bytes, isSwap)
+}
+
+// swapMatches reports whether kv has the value that the swap expects. A nil swap.Old expects the key to be absent.
+func swapMatches(c *conn, swap store.Write) (bool, error) {
+	query := "SELECT value FROM kv WHERE key = ?"
+	if c.hasExpiry {
+		query += " AND " + isLive
+	}
+	var held []byte
+	found := false
+	err := c.queryRows(query, []any{[]byte(swap.Name)}, []any{&held}, func() bool {
+		found = true
+		return true
+	})
+	return err == nil && found == (swap.Old != nil) && bytes.Equal(held, swap.Old), err
 }
 
 // finish empties the table staged and releases the load lock. What readers see is already decided, so a failure here

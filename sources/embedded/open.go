@@ -133,7 +133,7 @@ func (s *Store) isUncreated() bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// openAndFollow opens the file and starts two goroutines: one follows the path, and one cleans up after killed loads.
+// openAndFollow opens the file and starts two goroutines: one follows the path, and one cleans up.
 func (s *Store) openAndFollow(create bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
 	defer cancel()

@@ -28,15 +28,29 @@ func newSizedQueries(query string) (s sizedQueries) {
 	return s
 }
 
-const selectKV = "SELECT key, value FROM kv WHERE key IN (KEYS)"
-
-var (
-	getFromKV = newSizedQueries(selectKV)
-	// getUnlessLoading adds a row of NULLs while a load is published. That check costs less than a lookup in staged.
-	getUnlessLoading = newSizedQueries(selectKV + " UNION ALL SELECT NULL, NULL FROM load WHERE state = 'published'")
-	// In getWhileLoading, a key's staged row comes after its row in kv, and so overrides it.
-	getWhileLoading = newSizedQueries(selectKV + " UNION ALL SELECT key, value FROM load CROSS JOIN staged WHERE state = 'published' AND key IN (KEYS)")
+const (
+	// selectKV asks for every column, so that its unions fail once another connection has added the column expires.
+	// The failure makes the Store reopen the file, and so no expired value is ever read.
+	selectKV     = "SELECT * FROM kv WHERE key IN (KEYS)"
+	selectLiveKV = "SELECT key, value FROM kv WHERE key IN (KEYS) AND " + isLive
+	// orLoadSignal adds a row of NULLs while a load is published. That check costs less than a lookup in staged.
+	orLoadSignal    = " UNION ALL SELECT NULL, NULL FROM load WHERE state = 'published'"
+	publishedStaged = "load CROSS JOIN staged WHERE state = 'published'"
+	// orStaged puts a key's staged row after its row in kv, so that the staged row overrides it.
+	orStaged = " UNION ALL SELECT key, value FROM " + publishedStaged + " AND key IN (KEYS)"
+	// isNotStaged keeps a staged row that has expired from uncovering the row that it overrides.
+	isNotStaged = "NOT EXISTS (SELECT * FROM " + publishedStaged + " AND staged.key = kv.key)"
 )
+
+// getQueries has the queries that read keys, by the tables that a file has.
+var getQueries = [...]struct{ usual, whileLoading sizedQueries }{
+	onlyKV:    {usual: newSizedQueries(selectKV)},
+	allTables: {newSizedQueries(selectKV + orLoadSignal), newSizedQueries(selectKV + orStaged)},
+	expiringTables: {
+		newSizedQueries(selectLiveKV + orLoadSignal),
+		newSizedQueries(selectLiveKV + " AND " + isNotStaged + orStaged + " AND " + isLive),
+	},
+}
 
 // A read of more than pieceBytes is delivered in pieces, each of that size at most or else a single value. Only
 // maxLargeReads such reads run at once, so memory stays bounded however large the values turn out to be.
@@ -151,19 +165,16 @@ func (f *file) find(c *conn, keys []store.Key, found *rowsFound) error {
 	for i, key := range keys {
 		args[i] = []byte(key.Name)
 	}
-	query := getUnlessLoading[size]
-	if !f.hasAllTables {
-		query = getFromKV[size]
-	}
-	loading, err := found.collect(c, query, args)
+	queries := &getQueries[f.tables]
+	loading, err := found.collect(c, queries.usual[size], args)
 	if loading {
-		_, err = found.collect(c, getWhileLoading[size], slices.Concat(args, args))
+		_, err = found.collect(c, queries.whileLoading[size], slices.Concat(args, args))
 	}
 	return err
 }
 
 // collect replaces the values with the rows of a query, and stops when r is full. It reports whether a row had a NULL
-// key, which is how getUnlessLoading signals a published load.
+// key, which is how orLoadSignal signals a published load.
 func (r *rowsFound) collect(c *conn, query string, args []any) (keyless bool, err error) {
 	clear(r.values)
 	r.bytes = 0

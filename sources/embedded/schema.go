@@ -15,6 +15,8 @@ const (
 	plainVersion = 1
 	// stagedVersion is the version of a file in which the staged rows of a published load override rows of kv.
 	stagedVersion = 2
+	// expiringVersion is the version of a file whose rows can expire, with or without a published load.
+	expiringVersion = 3
 )
 
 const createTables = `
@@ -30,6 +32,8 @@ const (
 	noTables tableSet = iota
 	onlyKV
 	allTables
+	// expiringTables are allTables, with the column expires.
+	expiringTables
 )
 
 // checkFormat returns which tables a database has. It fails unless the database is empty, or is a store that this
@@ -46,22 +50,24 @@ func checkFormat(c *conn) (tableSet, error) {
 		return noTables, errors.New("it is another program's database")
 	case application != applicationID:
 		return noTables, nil
-	case version != plainVersion && version != stagedVersion:
-		return noTables, fmt.Errorf("it is in format %d, and this recod reads formats up to %d: use a newer recod", version, stagedVersion)
+	case version < plainVersion || version > expiringVersion:
+		return noTables, fmt.Errorf("it is in format %d, and this recod reads formats up to %d: use a newer recod", version, expiringVersion)
+	case version == expiringVersion:
+		return expiringTables, nil
 	case addedTables < 3:
 		return onlyKV, nil
 	}
 	return allTables, nil
 }
 
-// checkTables returns errReopen if the file has lost tables since it was set up, as when an older backup is restored
-// into the file. A restore changes only the WAL, so inspect cannot detect it.
+// checkTables returns errReopen if the file's tables have changed since it was set up. That happens at the first write
+// with a TTL, and when an older backup is restored into the file. Both change only the WAL, so inspect cannot tell.
 func (f *file) checkTables(c *conn) error {
-	if !f.hasAllTables {
+	if f.tables < allTables {
 		return nil
 	}
 	has, err := checkFormat(c)
-	if err != nil || has == allTables {
+	if err != nil || has == f.tables {
 		return err
 	}
 	f.markOutdated()
@@ -89,7 +95,7 @@ func (f *file) setUp(ctx context.Context, create bool) error {
 	if err := f.openWAL(os.O_RDWR); err != nil {
 		return err
 	}
-	if has == allTables && mode == "wal" {
+	if has >= allTables && mode == "wal" {
 		return nil
 	}
 	script := createTables

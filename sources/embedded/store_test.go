@@ -274,7 +274,7 @@ func eventually(t *testing.T, holds func() bool) {
 
 func TestOtherFilesAreRefused(t *testing.T) {
 	for statement, want := range map[string]string{
-		"PRAGMA user_version = 3":   "use a newer recod",
+		"PRAGMA user_version = 4":   "use a newer recod",
 		"PRAGMA application_id = 1": "another program's database",
 	} {
 		path := filepath.Join(t.TempDir(), "store.db")

@@ -86,6 +86,7 @@ func (f *file) commit(change func(*conn) error) error {
 	if err := f.checkTables(f.writer); err != nil {
 		return err
 	}
+	f.writer.hasExpiry = f.tables == expiringTables
 	if err := change(f.writer); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -10,7 +9,29 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-const upsert = " ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+// These clauses make an INSERT replace the key's row, in a file without and with the column expires.
+const (
+	upsert         = " ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+	upsertExpiring = upsert + ", expires = excluded.expires"
+)
+
+// storeStatements has the statement for each way to store a value. The arguments are the key, the value, the expiry if
+// the file has that column, and for replace the old value.
+type storeStatements struct{ put, add, replace string }
+
+// The old value is compared as a blob, because another program may have stored text.
+var (
+	plainStatements = storeStatements{
+		put:     "INSERT INTO kv VALUES (?, ?)" + upsert,
+		add:     "INSERT INTO kv VALUES (?, ?) ON CONFLICT (key) DO NOTHING",
+		replace: "UPDATE kv SET value = ?2 WHERE key = ?1 AND CAST(value AS BLOB) = ?3",
+	}
+	expiringStatements = storeStatements{
+		put:     "INSERT INTO kv VALUES (?, ?, ?)" + upsertExpiring,
+		add:     "INSERT INTO kv VALUES (?, ?, ?)" + upsertExpiring + " WHERE " + isExpired,
+		replace: "UPDATE kv SET value = ?2, expires = ?3 WHERE key = ?1 AND CAST(value AS BLOB) = ?4 AND " + isLive,
+	}
+)
 
 // writeQueue holds the calls of Write that wait for the writer connection. The waiting calls are committed as a
 // group, in one transaction and with one sync of the disk.
@@ -146,30 +167,44 @@ func apply(c *conn, load loadRow, w store.Write) (done bool, err error) {
 				return false, err
 			}
 		}
-		return c.execChanged("DELETE FROM kv WHERE key = ?", key)
-	case store.Swap:
-		if ok, err := swapMatches(c, w); !ok {
-			return false, err
-		}
+		return deleteRow(c, key)
 	case store.Prepend:
 		return false, nil
-	case store.Put:
+	case store.Put, store.Swap:
 	}
-	if load.state == staging { // A swap that the load has staged would bring back what this write replaces.
-		if err := c.exec("UPDATE load SET state = ? WHERE EXISTS (SELECT * FROM staged WHERE key = ? AND is_swap)", abandoned, key); err != nil {
+	done, err = storeRow(c, key, w)
+	if done && load.state == staging { // A swap that the load has staged would bring back what this write replaces.
+		err = c.exec("UPDATE load SET state = ? WHERE EXISTS (SELECT * FROM staged WHERE key = ? AND is_swap)", abandoned, key)
+	}
+	return done, err
+}
+
+// deleteRow removes a key from kv, and reports whether the key had a value that had not expired.
+func deleteRow(c *conn, key []byte) (bool, error) {
+	if c.hasExpiry {
+		if err := c.exec("DELETE FROM kv WHERE key = ? AND "+isExpired, key); err != nil {
 			return false, err
 		}
 	}
-	return c.execChanged("INSERT INTO kv VALUES (?, ?)"+upsert, key, w.Bytes)
+	return c.execChanged("DELETE FROM kv WHERE key = ?", key)
 }
 
-// swapMatches reports whether kv has the value that the swap expects. A nil swap.Old expects the key to be absent.
-func swapMatches(c *conn, swap store.Write) (bool, error) {
-	var held []byte
-	found := false
-	err := c.queryRows("SELECT value FROM kv WHERE key = ?", []any{[]byte(swap.Name)}, []any{&held}, func() bool {
-		found = true
-		return true
-	})
-	return err == nil && found == (swap.Old != nil) && bytes.Equal(held, swap.Old), err
+// storeRow makes a put or a swap in kv with one statement, and reports whether the write was done.
+func storeRow(c *conn, key []byte, w store.Write) (bool, error) {
+	if err := allowExpiry(c, w); err != nil {
+		return false, err
+	}
+	statements := plainStatements
+	args := append(make([]any, 0, 4), key, w.Bytes)
+	if c.hasExpiry {
+		statements = expiringStatements
+		args = append(args, expiryOf(w))
+	}
+	switch {
+	case w.Op == store.Put:
+		return c.execChanged(statements.put, args...)
+	case w.Old == nil:
+		return c.execChanged(statements.add, args...)
+	}
+	return c.execChanged(statements.replace, append(args, w.Old)...)
 }
