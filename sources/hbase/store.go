@@ -53,8 +53,16 @@ func (t *table) Read(ctx context.Context, keys []store.Key, deliver func([]store
 	remote.ReadBatch(ctx, batch(t, remote.Read, rowsPerRead, keys, func(key store.Key) string { return key.Name },
 		func(ctx context.Context, key store.Key) (store.Result, error) {
 			cell, err := t.cell(ctx, key)
-			return store.Result{Value: store.Value{Bytes: cell.GetValue()}, Found: cell != nil, Err: err}, err
+			if err != nil {
+				return store.Result{Err: err}, err
+			}
+			return resultOf(cell), nil
 		}), deliver)
+}
+
+// resultOf converts a key's newest cell, which is nil for an absent key.
+func resultOf(cell *pb.Cell) store.Result {
+	return store.Result{Value: store.Value{Bytes: cell.GetValue()}, Found: cell != nil}
 }
 
 func (t *table) Write(ctx context.Context, writes []store.Write) []store.Outcome {

@@ -31,6 +31,9 @@ func (t *table) write(ctx context.Context, w store.Write) (done bool, err error)
 	if err := t.Fits(w.Key, w.Value); err != nil {
 		return false, err
 	}
+	if w.Cached { // An entry has its own date, so it is not worth the calls that an expiry takes.
+		w.TTL = 0
+	}
 	switch w.Op {
 	case store.Delete:
 		return t.delete(ctx, w.Key)
@@ -48,7 +51,7 @@ func (t *table) put(ctx context.Context, w store.Write) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(cells, mayHideAPut) {
+	if slices.ContainsFunc(cells, mayHideAPut) || w.TTL > 0 && len(cells) > 0 { // swap removes the older versions
 		return t.putBySwap(ctx, w)
 	}
 	_, _, err = t.client.send(ctx, w.Name, func() (hrpc.Call, error) { return t.newPut(ctx, w, serverTime) })
@@ -70,7 +73,7 @@ func (t *table) putBySwap(ctx context.Context, w store.Write) error {
 		if err != nil {
 			return err
 		}
-		w.Old = cell.GetValue()
+		w.Old = store.SwapOf(w.Key, resultOf(cell)).Old
 		done, err := t.swap(ctx, w)
 		if done || err != nil {
 			return err
@@ -78,9 +81,13 @@ func (t *table) putBySwap(ctx context.Context, w store.Write) error {
 	}
 }
 
-// newPut builds the put for a write. The cell gets no TTL, because an older version can reappear when a cell expires.
+// newPut builds the put for a write.
 func (t *table) newPut(ctx context.Context, w store.Write, timestamp uint64) (*hrpc.Mutate, error) {
-	return hrpc.NewPutStr(ctx, t.table, w.Name, t.values(w.Column, w.Bytes), hrpc.TimestampUint64(timestamp))
+	options := []func(hrpc.Call) error{hrpc.TimestampUint64(timestamp)}
+	if w.TTL > 0 && timestamp == serverTime { // checkAndPut sets the TTL for any other timestamp
+		options = append(options, hrpc.TTL(w.TTL))
+	}
+	return hrpc.NewPutStr(ctx, t.table, w.Name, t.values(w.Column, w.Bytes), options...)
 }
 
 // values returns one column's value in gohbase's form, by family and then by qualifier.
@@ -99,13 +106,26 @@ func (t *table) swap(ctx context.Context, w store.Write) (done bool, err error) 
 			return false, err
 		}
 	}
+	done, err = t.checkAndPut(ctx, w, timestamp)
+	if done && w.TTL > 0 && w.Old != nil {
+		err = t.settleExpiry(ctx, w)
+	}
+	return done, err
+}
+
+// checkAndPut stores a value with a timestamp, if the column holds w.Old.
+func (t *table) checkAndPut(ctx context.Context, w store.Write, timestamp uint64) (done bool, err error) {
 	family, qualifier := t.splitColumn(w.Column)
 	answer, _, err := t.client.send(ctx, w.Name, func() (hrpc.Call, error) {
 		put, err := t.newPut(ctx, w, timestamp)
 		if err != nil {
 			return nil, err
 		}
-		return hrpc.NewCheckAndPut(put, family, qualifier, w.Old)
+		call, err := hrpc.NewCheckAndPut(put, family, qualifier, w.Old)
+		if w.TTL > 0 && timestamp != serverTime {
+			return expiringPut{call, time.Now().Add(w.TTL).UnixMilli() - int64(timestamp)}, err
+		}
+		return call, err
 	})
 	if err != nil {
 		return false, err

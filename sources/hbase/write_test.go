@@ -68,6 +68,19 @@ func testTimestamps(t *testing.T, s store.Store, zooKeeper string) {
 		}
 	}
 
+	for name, begin := range beginnings {
+		begin(t, "expiring "+name)
+		w := storetest.Put("expiring "+name, "x")
+		w.TTL = 3 * time.Second
+		storetest.Write(t, s, w)
+		storetest.Expect(t, s, w.Name, "x")
+	}
+	for name := range beginnings {
+		row := "expiring " + name
+		testservers.Eventually(t, row+" expires", func() bool { return storetest.Get(t.Context(), s, row) == "absent" })
+		expectToShow(t, s, row, "swap", "back")
+	}
+
 	other.delete(t, "for good", column(""), math.MaxInt64-1)
 	err := s.Write(t.Context(), []store.Write{storetest.Put("for good", "x")})[0].Err
 	if err == nil || !strings.Contains(err.Error(), "major compaction") {
