@@ -110,11 +110,12 @@ func (l *loader) join(s *store.Declaration, kind store.Kind, o spec.Options) {
 	s.Parts = parts
 	s.Prefix = parts[0].Prefix
 	s.Config = kind.Join(s.Name, o, parts)
-	s.Abilities = store.Abilities{Remote: true, Scans: true, Shapes: true}
+	s.Abilities = store.Abilities{Remote: true, Scans: true, Shapes: true, Expires: true}
 	for _, part := range parts {
 		s.Remote = s.Remote && part.Remote
 		s.Scans = s.Scans && part.Scans
 		s.Shapes = s.Shapes && part.Shapes
+		s.Expires = s.Expires && part.Expires
 		s.Evicts = s.Evicts || part.Evicts
 	}
 }

@@ -29,6 +29,7 @@ func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 		for _, cache := range source.SharedCaches {
 			if cache.Store == s {
 				entries := areaUnder(s.OwnKey(source.Name, ""))
+				entries.prefix.Cached = true
 				entries.cacheFor = max(cache.TTL, cache.AbsentTTL) + source.Stale
 				all = append(all, entries)
 			}

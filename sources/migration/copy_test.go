@@ -22,6 +22,7 @@ func TestCopy(t *testing.T) {
 		"resumes":                    aCopyResumes,
 		"touches only its own keys":  aCopyTouchesOnlyItsOwnKeys,
 		"of caches and expiry times": ofCachesAndExpiryTimes,
+		"of keys that expire":        ofKeysThatExpire,
 		"of build records":           ofBuildRecords,
 		"of hashed keys":             ofHashedKeys,
 	})
@@ -152,6 +153,35 @@ func ofCachesAndExpiryTimes(t *testing.T, zooKeeper string) {
 			t.Errorf("the ttl of %s is %s, want about %d", key, answer, want)
 		}
 	}
+}
+
+func ofKeysThatExpire(t *testing.T, zooKeeper string) {
+	server := testservers.For(t, testservers.Redis)
+	s := newSite(t, zooKeeper, "{type: embedded}", redis(server))
+	from, to := s.open("from"), s.open("to")
+	write := func(in store.Store, name string, ttl time.Duration) {
+		w := storetest.Put(name, "x")
+		w.TTL = ttl
+		storetest.Write(t, in, w)
+	}
+	expectHours := func(name string, want int) {
+		t.Helper()
+		answer, _ := server.Ask(t.Context(), "ttl", name)
+		if seconds, _ := strconv.Atoi(answer); (seconds+600)/3600 != want {
+			t.Errorf("the ttl of %s is %s, want %d hours", name, answer, want)
+		}
+	}
+	write(from, "his_1", 2*time.Hour)
+	s.run("advance copy")
+	expectHours("his_1", 2)
+	write(s.open("moving"), "his_1", 5*time.Hour) // the same value
+	expectHours("his_1", 5)
+
+	write(to, "his_expired_in_the_primary", time.Hour)
+	write(from, "his_expired_in_the_other", 4*time.Second)
+	s.run("verify")
+	write(from, "his_missing", time.Hour)
+	s.refuses("verify", "differ")
 }
 
 func ofHashedKeys(t *testing.T, zooKeeper string) {

@@ -44,6 +44,10 @@ func inOrder(shape store.Shape, members []store.Member) []store.Member {
 type mirrorTask struct {
 	store.Key
 	ttl time.Duration
+	// expires is the key's expiry as a store listed it, or zero.
+	expires time.Time
+	// renew makes mirror write the key once even if the values are equal, because the expiry may differ.
+	renew bool
 	// reportOnly is the set of differences to record in found but not repair.
 	reportOnly difference
 
@@ -89,7 +93,7 @@ func (p *pair) mirror(ctx context.Context, primary side, tasks []*mirrorTask) {
 			}
 			d := compare(t.Shape, want[i], have[i])
 			t.found = cmp.Or(t.found, d)
-			if d&^t.reportOnly != 0 {
+			if d&^t.reportOnly != 0 || t.renew && want[i].Found {
 				// Any later difference may come from this write, so it must be repaired.
 				t.reportOnly = 0
 				writes = append(writes, t.replace(have[i], want[i]))
@@ -98,6 +102,7 @@ func (p *pair) mirror(ctx context.Context, primary side, tasks []*mirrorTask) {
 		}
 		for i, outcome := range p.write(ctx, primary.other(), writes...) {
 			writing[i].err = outcome.Err
+			writing[i].renew = writing[i].renew && !outcome.Done
 		}
 		tasks = slices.DeleteFunc(writing, func(t *mirrorTask) bool { return t.err != nil })
 	}

@@ -29,7 +29,7 @@ func eachPhaseConforms(t *testing.T, zooKeeper string) {
 		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
 			s := usualSite(t, zooKeeper)
 			s.run(actions)
-			storetest.Run(t, store.Kind{Abilities: store.Abilities{Scans: i >= 2}}, s.open("moving"))
+			storetest.Run(t, store.Kind{Abilities: store.Abilities{Scans: i >= 2, Expires: i == 1}}, s.open("moving"))
 		})
 	}
 }

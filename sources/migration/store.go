@@ -51,7 +51,8 @@ func (f *follower) tryWrites(ctx context.Context, writes []store.Write, position
 	for i, outcome := range f.write(ctx, phase.primary(), chosen...) {
 		outcomes[positions[i]] = outcome
 		if outcome.Err == nil && (outcome.Done || chosen[i].Op == store.Delete) {
-			tasks = append(tasks, &mirrorTask{Key: chosen[i].Key, ttl: chosen[i].TTL})
+			w := chosen[i]
+			tasks = append(tasks, &mirrorTask{Key: w.Key, ttl: w.TTL, renew: w.Op != store.Delete && !w.Cached})
 			made = append(made, positions[i])
 		}
 	}

@@ -33,7 +33,7 @@ type Tally struct {
 	// Repaired counts the cache entries that differed. They are always repaired, because cache entries come and go by
 	// themselves.
 	Repaired int
-	// Evicted are the keys that only the other store has, because the primary has evicted or lost them.
+	// Evicted are the keys that only the other store has, because the primary has evicted, expired or lost them.
 	Evicted Found
 	// Primary and Other are the names of the stores.
 	Primary, Other string
@@ -128,7 +128,7 @@ func (s *sweep) run(ctx context.Context, first int, reportOnly difference, done 
 
 func (s *sweep) taskFor(e listedKey, reportOnly difference) *mirrorTask {
 	a := s.areas[e.Area]
-	t := &mirrorTask{Key: store.Key{Name: e.Name, Place: a.prefix.Place}, ttl: a.cacheFor}
+	t := &mirrorTask{Key: store.Key{Name: e.Name, Place: a.prefix.Place}, ttl: a.cacheFor, expires: e.Expires}
 	if a.cacheFor == 0 {
 		t.reportOnly = reportOnly
 	}
@@ -149,11 +149,22 @@ func (s *sweep) mirrorBatch(ctx context.Context, tasks []*mirrorTask) error {
 	if now := s.state.Load(); now.Step != s.status.Step {
 		return fmt.Errorf("the phase has changed to %v meanwhile", now.Phase)
 	}
+	for _, t := range tasks {
+		if t.found != unequal && t.isExpiring() {
+			t.found = 0
+		}
+	}
 	if slices.ContainsFunc(tasks, func(t *mirrorTask) bool { return t.err != nil }) {
 		markers := s.readMarkers(ctx, oldSide, newSide)
 		return cmp.Or(ctx.Err(), markers[oldSide].Err, markers[newSide].Err)
 	}
 	return nil
+}
+
+// isExpiring reports whether the key is so near its expiry that one store may have removed it before the other.
+func (t *mirrorTask) isExpiring() bool {
+	const margin = 5 * time.Second
+	return !t.expires.IsZero() && time.Until(t.expires).Abs() < margin
 }
 
 func (t *mirrorTask) quoted() string { return fmt.Sprintf("%.100q", t.Name) }

@@ -54,9 +54,11 @@ func (s *sweep) compareAll(ctx context.Context) error {
 }
 
 // passes reports whether a key is no obstacle to switching reads to the other store. After a complete copy that left
-// no extra keys, an extra key must be one that the primary has evicted. Such a key passes, and is added to Evicted.
+// no extra keys, an extra key must be one that the primary has evicted, or that has expired there first. Such a key
+// passes, and is added to Evicted.
 func (s *sweep) passes(t *mirrorTask) bool {
-	if t.err == nil && t.found == extra && s.parts[s.status.Phase.primary()].Evicts && s.status.Copy == (CopyRecord{Parts: Parts}) {
+	canVanish := s.parts[s.status.Phase.primary()].Evicts || t.ttl > 0
+	if t.err == nil && t.found == extra && canVanish && s.status.Copy == (CopyRecord{Parts: Parts}) {
 		s.Evicted.add(t.quoted())
 		return true
 	}

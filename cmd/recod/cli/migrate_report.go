@@ -74,7 +74,7 @@ func (a *app) printTally(t migration.Tally, missing, unequal, extra, unnamed str
 	add(t.Missing.Count, missing, t.Missing.Examples...)
 	add(t.Unequal.Count, unequal, t.Unequal.Examples...)
 	add(t.Extra.Count, fmt.Sprintf("only in %s, and not in the primary, %s: %s", t.Other, t.Primary, extra), t.Extra.Examples...)
-	add(t.Evicted.Count, fmt.Sprintf("only in %s, since %s has evicted or lost them", t.Other, t.Primary), t.Evicted.Examples...)
+	add(t.Evicted.Count, fmt.Sprintf("only in %s, since %s has evicted, expired or lost them", t.Other, t.Primary), t.Evicted.Examples...)
 	add(t.Failed.Count, "failed", t.Failed.Examples...)
 	add(t.Repaired, "cache entries brought up to date")
 	add(t.HashedOnly, "in memcached under a hash, so they cannot be copied; "+unnamed)
