@@ -42,7 +42,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,format,internal,local,scratch,embedded,memcached,redis,hbase,custom}/**"
+            - "${base-path}/sources/{store,native,counter,format,internal,local,scratch,embedded,memcached,redis,hbase,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -108,7 +108,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/engine/*.go"
-            - "${base-path}/engine/{internal,runner,explain,catalog,served}/**"
+            - "${base-path}/engine/{internal,runner,events,explain,catalog,served}/**"
           deny:
             - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}

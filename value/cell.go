@@ -1,6 +1,9 @@
 package value
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // State is the outcome of reading one key of a source.
 type State uint8
@@ -15,7 +18,7 @@ const (
 // Cell is what a source holds under one key. An absent or failed cell holds the source's defaults, so code that can go
 // on without the value reads every cell in the same way. Cells are shared between requests and never change.
 type Cell struct {
-	Values []Packed // one value or, for a record, a value for each field of the Schema
+	Values []Packed // one value or, for a record, a value for each field of the Schema; a counter's Stamp may follow
 	State  State
 }
 
@@ -74,23 +77,38 @@ type Field struct {
 	HasDefault bool
 	// Required marks a field that cannot be written blank.
 	Required bool
+	// HalfLife is set for a number field that is a counter.
+	HalfLife time.Duration
 }
 
 // Schema describes the cells of one source.
 type Schema struct {
 	Type   Type
 	Fields []Field
+	// HalfLife is set for a list that is a counter. Such a list shows only its Keep largest counts.
+	HalfLife time.Duration
+	Keep     int
 
 	// Absent and Failed are the cells for a key that does not exist, and for a key that could not be read.
 	Absent, Failed *Cell
+
+	hasCounters bool
 }
 
 // NewSchema returns the schema of a source of type t. Only a record has fields.
 func NewSchema(t Type, fields []Field) *Schema {
-	s := &Schema{Type: t, Fields: fields}
+	return (&Schema{Type: t, Fields: fields}).withMissingCells()
+}
+
+// withMissingCells completes a schema with its Absent and Failed cells.
+func (s *Schema) withMissingCells() *Schema {
 	defaults := s.Defaults()
-	if t != RecordType {
-		defaults = []Value{Missing(t)}
+	if s.Type != RecordType {
+		defaults = []Value{Missing(s.Type)}
+	}
+	s.hasCounters = s.HalfLife > 0 || slices.ContainsFunc(s.Fields, Field.IsCounter)
+	if s.hasCounters {
+		defaults = append(defaults, Value{Ref: unstamped})
 	}
 	packed := Heap.NewCell(defaults...).Values
 	s.Absent = &Cell{packed, Absent}
@@ -130,7 +148,7 @@ func (s *Schema) Bare() *Schema {
 		fields[i].Default = Value{Nil: true}
 		fields[i].HasDefault = true
 	}
-	return NewSchema(s.Type, fields)
+	return (&Schema{Type: s.Type, Fields: fields, HalfLife: s.HalfLife, Keep: s.Keep}).withMissingCells()
 }
 
 // Lacks reports whether the field is required and v is nil or empty. v must have been read with a Bare schema.

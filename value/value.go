@@ -139,6 +139,9 @@ func (v Value) Footprint() int {
 	switch ref := v.Ref.(type) {
 	case []float64:
 		size += 8 * len(ref)
+	case *Stamp:
+		const boxedStampBytes = 48 + 32
+		size += boxedStampBytes + 16*cap(ref.Receipts)
 	case *List:
 		const entryBytes = 32 + 9 // an Entry, and the length and score beside its id in the stored bytes
 		size += 72 + 4*len(ref.slots) + entryBytes*cap(ref.Entries)

@@ -15,6 +15,16 @@ const (
 // Connections is how many connections one listener keeps open, unless --max-requests asks for more.
 const Connections = 10_000
 
+// Events.
+const (
+	EventItems    = PageItems // items in one event
+	EventChanges  = 100_000   // ids and fields that one event changes
+	EventAmount   = 1e15      // one addition to a counter, whether positive or negative
+	BatchEvents   = 10_000    // events in one request
+	CounterKeep   = ListEntries / 2
+	PendingCounts = 250_000 // one source's sums that a node has not yet added to storage
+)
+
 // Feeds.
 const (
 	FeedDepth       = 10_000 // items in all the pages of one feed

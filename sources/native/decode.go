@@ -34,6 +34,9 @@ func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
 	if len(data) < 2 || data[0] != version {
 		return nil, fmt.Errorf("the stored value is not in version %d of the native format", version)
 	}
+	if schema.HalfLife > 0 {
+		return d.counterList(schema, data[1], data[2:])
+	}
 	if data[1] != tags[schema.Type] {
 		return nil, mismatch("value", data[1], schema.Type)
 	}
@@ -47,29 +50,37 @@ func (d decoder) cell(schema *value.Schema, data string) (*value.Cell, error) {
 	return d.arena.NewCell(v), nil
 }
 
-func (d decoder) record(schema *value.Schema, data string) (*value.Cell, error) {
+func (d decoder) record(schema *value.Schema, data string) (_ *value.Cell, err error) {
 	fields := schema.Defaults()
-	for data != "" {
+	var counters recordCounters
+	for data != "" && err == nil {
 		f, rest, ok := cutField(data)
 		if !ok {
 			return nil, errDamaged
 		}
 		data = rest
-		i := schema.FieldIndex(f.name)
-		if i < 0 {
-			continue
+		switch i := schema.FieldIndex(f.name); {
+		case f.tag == receiptsTag && schema.HasCounters():
+			counters.receipts, ok = decodeReceipts(f.body)
+			if !ok {
+				return nil, errDamaged
+			}
+		case i < 0:
+		case f.tag == counterTag && schema.Fields[i].IsCounter():
+			fields[i], err = counters.field(schema, i, f.body)
+		case f.tag != tags[schema.Fields[i].Type]:
+			err = mismatch("field "+f.name, f.tag, schema.Fields[i].Type)
+		default:
+			// Without the clone, a cached record would keep all of data in memory, including fields that its source does
+			// not declare.
+			fields[i], err = d.body(schema.Fields[i].Type, strings.Clone(f.body))
 		}
-		t := schema.Fields[i].Type
-		if f.tag != tags[t] {
-			return nil, mismatch("field "+f.name, f.tag, t)
-		}
-		// Without the clone, a cached record would keep all of data in memory, including fields that its source does
-		// not declare.
-		v, err := d.body(t, strings.Clone(f.body))
-		if err != nil {
-			return nil, err
-		}
-		fields[i] = v
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case schema.HasCounters():
+		return d.arena.NewStampedCell(counters.stamp(schema, fields), fields...), nil
 	}
 	return d.arena.NewCell(fields...), nil
 }
@@ -168,6 +179,9 @@ func word(data string) uint64 { return binary.LittleEndian.Uint64([]byte(data[:8
 func float(data string) float64 { return math.Float64frombits(word(data)) }
 
 func mismatch(what string, tag byte, declared value.Type) error {
+	if tag == counterTag {
+		return fmt.Errorf("the stored %s is a counter, but the rules declare %s with no half_life", what, declared)
+	}
 	stored := slices.Index(tags[:], tag)
 	if stored <= 0 {
 		return errDamaged

@@ -24,17 +24,39 @@ var tags = [...]byte{
 // Append encodes a cell that was found, and appends it to b. A record's nil and blank fields are left out, so that they
 // read as whatever default the rules declare when the record is read.
 func Append(b []byte, schema *value.Schema, cell *value.Cell) []byte {
-	b = append(b, version, tags[schema.Type])
-	if schema.Type != value.RecordType {
-		return appendBody(b, schema.Type, cell.Value())
+	stamp := schema.StampOf(cell)
+	isStamped := stamp.At != 0 || stamp.Receipts != nil
+	switch {
+	case schema.Type == value.RecordType:
+		return appendRecord(append(b, version, tags[value.RecordType]), schema, cell, stamp)
+	case isStamped:
+		b = appendReceipts(append(b, version, counterTag), stamp.Receipts)
+		b = appendTime(b, stamp.At)
+	default:
+		b = append(b, version, tags[schema.Type])
 	}
+	return appendBody(b, schema.Type, cell.Value())
+}
+
+func appendRecord(b []byte, schema *value.Schema, cell *value.Cell, stamp *value.Stamp) []byte {
 	var body []byte
 	for i, field := range schema.Fields {
-		if v := cell.Field(i); !v.Nil && !v.Blank {
-			body = appendBody(body[:0], field.Type, v)
-			b = append(appendText(b, field.Name), tags[field.Type])
-			b = appendText(b, body)
+		v := cell.Field(i)
+		if v.Nil || v.Blank {
+			continue
 		}
+		tag := tags[field.Type]
+		body = appendBody(body[:0], field.Type, v)
+		if field.IsCounter() && stamp.At != 0 {
+			tag = counterTag
+			body = appendTime(body, stamp.At)
+		}
+		b = append(appendText(b, field.Name), tag)
+		b = appendText(b, body)
+	}
+	if stamp.Receipts != nil {
+		b = append(appendText(b, ReceiptsField), receiptsTag)
+		b = appendReceipts(b, stamp.Receipts)
 	}
 	return b
 }

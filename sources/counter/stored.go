@@ -1,0 +1,177 @@
+package counter
+
+import (
+	"math"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/value"
+)
+
+const (
+	// receiptLifetime is how long a stored value keeps the receipt of a node that has stopped adding to it.
+	receiptLifetime = time.Hour
+	// maxClockSkew is how far another node's clock may be ahead. Counts with a later time are taken to be as of now, since
+	// they would otherwise not fade until that time came.
+	maxClockSkew = 5 * time.Minute
+)
+
+// Codec changes the counts in the stored values of one source. It is safe for concurrent use.
+type Codec struct {
+	// schema reads a list with its waiting ids, or only the counter fields of a record.
+	schema *value.Schema
+	keep   int
+}
+
+// NewCodec returns the Codec for a schema that has counters.
+func NewCodec(schema *value.Schema) Codec {
+	if schema.Type == value.ListType {
+		return Codec{value.NewCounterList(schema.HalfLife, limit.ListEntries), schema.Keep}
+	}
+	counters := slices.DeleteFunc(slices.Clone(schema.Fields), func(f value.Field) bool { return !f.IsCounter() })
+	return Codec{schema: value.NewSchema(value.RecordType, counters).Bare()}
+}
+
+// Fits reports whether a store can hold a value.
+type Fits func(data []byte) bool
+
+// Add returns a stored value with the sealed sums added. stored is nil for an absent key. Add returns nil if there is
+// nothing to write, as when the value already includes the sums.
+func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]byte, error) {
+	cell, err := c.decode(a, stored)
+	if err != nil {
+		return nil, err
+	}
+	sums := sealed.sums
+	old := c.schema.StampOf(cell)
+	if old.Includes(sealed.writer, sums.serial) {
+		return nil, nil
+	}
+	stamp := &value.Stamp{At: latest(old.At, sums.now), Receipts: withReceipt(old.Receipts, value.Receipt{Writer: sealed.writer, Serial: sums.serial})}
+	if c.schema.Type == value.RecordType {
+		record := fadedRecord(a, c.schema, cell, old.At, stamp.At)
+		sums.addToRecord(c.schema, record, stamp.At)
+		return c.encodeRecord(a, record, stamp, stored)
+	}
+	list, changed := sums.addToList(a, c.schema.HalfLife, cell.List(), value.Fade(c.schema.HalfLife, old.At, stamp.At), stamp.At)
+	if !changed {
+		return nil, nil
+	}
+	return c.encodeList(a, list, stamp, fits), nil
+}
+
+// Merge returns a stored value in which each count is the stored count or the built count, whichever is further from 0.
+// Both may have counted the same events, so a sum could count them twice. If replaces is set, only the built counts are kept.
+// Both values are in the native format, and stored is nil for an absent key.
+func (c Codec) Merge(a *value.Arena, stored, built []byte, replaces bool, fits Fits) ([]byte, error) {
+	var cells [2]*value.Cell
+	for i, data := range [][]byte{stored, built} {
+		var err error
+		cells[i], err = c.decode(a, data)
+		if err != nil {
+			return nil, err
+		}
+	}
+	old := c.schema.StampOf(cells[0])
+	builtAt := c.schema.StampOf(cells[1]).At
+	if replaces {
+		cells[0] = c.schema.Absent
+	}
+	stamp := &value.Stamp{At: latest(c.schema.StampOf(cells[0]).At, builtAt), Receipts: old.Receipts}
+	if c.schema.Type == value.RecordType {
+		record := fadedRecord(a, c.schema, cells[0], old.At, stamp.At)
+		other := fadedRecord(a, c.schema, cells[1], builtAt, stamp.At)
+		for i := range c.schema.Fields {
+			if count := other.Field(i).Num; math.Abs(count) > math.Abs(record.Field(i).Num) {
+				record.SetNumber(i, count)
+			}
+		}
+		return c.encodeRecord(a, record, stamp, stored)
+	}
+	merged := a.NewList(len(cells[0].List().Entries) + len(cells[1].List().Entries))
+	for i, from := range [...]int64{old.At, builtAt} {
+		faded := value.Fade(c.schema.HalfLife, from, stamp.At)
+		for _, e := range cells[i].List().Entries {
+			e.Score *= faded
+			if at, _ := merged.Add(e); math.Abs(e.Score) > math.Abs(merged.Entries[at].Score) {
+				merged.Entries[at].Score = e.Score
+			}
+		}
+	}
+	return c.encodeList(a, merged, stamp, fits), nil
+}
+
+// Date returns a value whose counts are as of the time now, if they have no time. Loaded counts have none.
+func (c Codec) Date(data []byte, now time.Time) ([]byte, error) {
+	cell, err := c.decode(value.Heap, data)
+	if err != nil || c.schema.StampOf(cell).At != 0 {
+		return data, err
+	}
+	stamp := &value.Stamp{At: now.UnixMilli()}
+	if c.schema.Type == value.RecordType {
+		return c.encodeRecord(value.Heap, cell, stamp, data)
+	}
+	return c.encodeList(value.Heap, cell.List(), stamp, func([]byte) bool { return true }), nil
+}
+
+// decode returns the counts in a stored value, which must not change while the cell is in use.
+func (c Codec) decode(a *value.Arena, stored []byte) (*value.Cell, error) {
+	if stored == nil {
+		return c.schema.Absent, nil
+	}
+	return native.DecodeOwn(a, c.schema, unsafe.String(unsafe.SliceData(stored), len(stored)))
+}
+
+// encodeRecord returns a record that has the given counts, and the other fields of the stored record.
+func (c Codec) encodeRecord(a *value.Arena, counts *value.Cell, stamp *value.Stamp, stored []byte) ([]byte, error) {
+	fields := make([]value.Value, len(c.schema.Fields))
+	for i := range fields {
+		fields[i] = counts.Field(i)
+	}
+	record := native.Append(make([]byte, 0, len(stored)+64), c.schema, a.NewStampedCell(stamp, fields...))
+	if stored == nil {
+		return record, nil
+	}
+	return native.AppendFieldsOf(record, stored, func(name string) bool {
+		return name != native.ReceiptsField && c.schema.FieldIndex(name) < 0
+	})
+}
+
+// encodeList returns as much of a list as fits its store. recent is ordered as arrange takes it.
+func (c Codec) encodeList(a *value.Arena, recent *value.List, stamp *value.Stamp, fits Fits) []byte {
+	size := 32 + 16*len(stamp.Receipts)
+	list := arrange(a, recent, c.keep)
+	for _, e := range list.Entries {
+		size += len(e.ID) + 9
+	}
+	data := make([]byte, 0, size)
+	for {
+		data = native.Append(data[:0], c.schema, a.NewStampedCell(stamp, value.Value{Ref: list}))
+		if len(list.Entries) <= 1 || fits(data) {
+			return data
+		}
+		list = a.Take(list, len(list.Entries)*49/50)
+	}
+}
+
+// latest returns the time for the result of combining stored counts with counts that are as of the time own.
+func latest(stored, own int64) int64 {
+	if stored > max(own, time.Now().UnixMilli())+maxClockSkew.Milliseconds() {
+		return own
+	}
+	return max(stored, own)
+}
+
+// withReceipt returns the receipts with a new one, in place of its writer's earlier receipt and of those that have expired.
+func withReceipt(receipts []value.Receipt, added value.Receipt) []value.Receipt {
+	kept := append(make([]value.Receipt, 0, len(receipts)+1), added)
+	for _, r := range receipts {
+		if r.Writer != added.Writer && r.Serial+uint64(receiptLifetime.Microseconds()) > added.Serial {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
