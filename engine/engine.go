@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/kind"
@@ -70,6 +71,8 @@ type Engine struct {
 	plugins  *host.Pool
 	metrics  *metrics.Set
 	drafting *semaphore.Weighted // held while a draft is explained
+
+	recentEvents events.RecentIDs // outlives a reload, so that a retry is still recognised
 
 	current atomic.Pointer[generation] // the active generation; nil once the engine is closed
 	tried   atomic.Pointer[attempt]    // the last attempt to load the rules, whether or not it succeeded

@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
@@ -26,8 +27,9 @@ type generation struct {
 	failures failureLog
 	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.
 	releaseLabels func()
-	// editors write events to their sources' lists.
-	editors map[*plan.Source]*tier.Editor
+	recorder      *events.Recorder
+	// stopFlushing writes the last of the counters' sums. It is nil until the generation is installed.
+	stopFlushing func()
 
 	// users counts the running requests, plus 1 for the engine until it closes the generation. It never rises from 0.
 	users atomic.Int64
@@ -96,13 +98,11 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	if err != nil {
 		return err
 	}
-	g.editors = map[*plan.Source]*tier.Editor{}
-	for _, event := range g.Plan.Events {
-		g.editors[event.Source], err = tier.NewEditor(g.Plan, event.Source, g.Reader, g.stores)
-		if err != nil {
-			return err
-		}
+	g.recorder, err = events.Open(g.Runner)
+	if err != nil {
+		return err
 	}
+	g.recorder.Recent = &e.recentEvents
 	// A node starts even if a store is down. A reload does not go ahead, because a new store that does not answer is probably
 	// a typo, and the running rules still work.
 	err = g.stores.Warm()
@@ -116,6 +116,7 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 // install makes g the active generation, and closes the previous generation once its requests have ended.
 func (e *Engine) install(g *generation) {
 	g.Reader.Install()
+	g.stopFlushing = g.recorder.KeepFlushing(e.options.Logger, e.metrics)
 	e.metrics.Rules.Reset()
 	e.metrics.Rules.WithLabelValues(g.Plan.Digest).Set(1)
 	e.metrics.ReloadOK.Set(1)
@@ -152,6 +153,9 @@ func (g *generation) release() {
 func (g *generation) close() error {
 	g.release()
 	<-g.idle
+	if g.stopFlushing != nil {
+		g.stopFlushing()
+	}
 	g.Wait()
 	return g.closeLeases()
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -24,10 +25,19 @@ type failureKind struct{ message, subject, name string }
 
 // warn logs a failure, unless a like failure was logged recently. The subject is the scene or event that suffered it.
 func (l *failureLog) warn(message string, subject slog.Attr, f request.Failure) {
+	l.warnEvery(logInterval, message, subject, f)
+}
+
+// warnOnce is like warn, for a mistake that lasts until the rules or their callers change.
+func (l *failureLog) warnOnce(message string, subject slog.Attr, f request.Failure) {
+	l.warnEvery(math.MaxInt64, message, subject, f)
+}
+
+func (l *failureLog) warnEvery(interval time.Duration, message string, subject slog.Attr, f request.Failure) {
 	kind := failureKind{message, subject.Value.String(), f.Name}
 	throttle, ok := l.throttles.Load(kind)
 	if !ok {
-		throttle, _ = l.throttles.LoadOrStore(kind, &rate.Sometimes{Interval: logInterval})
+		throttle, _ = l.throttles.LoadOrStore(kind, &rate.Sometimes{Interval: interval})
 	}
 	// Do holds a lock, so logging inside it would make every failing request wait for a slow logger.
 	due := false

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/recod/recod/engine/internal/request"
-	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 )
@@ -19,88 +16,131 @@ import (
 // ErrUnknownEvent means that the rules have no event of that name.
 var ErrUnknownEvent = errors.New("unknown event")
 
-const eventTimeout = 5 * time.Second
-
-// Event is something that a user did with an item.
+// Event is something that a user did with an item, or with the items of a page.
 type Event struct {
 	// Name is one of the rules' events, such as "watch".
 	Name string
-	// Params are as in a Request. They identify the list to change, usually by its user.
+	// Params are as in a Request. They identify the lists to change, usually by their user.
 	Params map[string]any
-	Item   string
+	// Item is the item's id. Items takes its place for several items, such as those of a page.
+	Item  string
+	Items []string
+	// Time is when the event happened. The zero time means the present.
+	Time time.Time
+	// ID makes it safe to record the event again: for ten minutes, a repeat is counted once.
+	ID string
+	// PageID is the ID of the page that led to the event.
+	PageID string
 }
 
-// Record applies an event to its list, and returns once storage has the change. This engine's next
-// request sees the change. Record takes at most five seconds.
+// BatchError is the error of one event of a batch, with these fields:
 //
-// Its errors wrap [ErrUnknownEvent], [ErrInvalid] or [ErrUnavailable]. After ErrUnavailable the event may or may not be
-// stored, and it is safe to record the event again.
+//	Index int   // the event's position in the batch, from 0
+//	Err   error // as from Record
+type BatchError = events.BatchError
+
+// Record applies an event's actions, and this engine's next request sees them. It returns once storage has the changes to
+// lists. Additions to counters reach storage within a second, and by the end of Close. Record takes at most five seconds.
+//
+// Its errors wrap [ErrUnknownEvent], [ErrInvalid] or [ErrUnavailable]. After ErrUnavailable the event may have changed some
+// lists, but has added to no counter, and it is safe to record the event again.
 func (e *Engine) Record(ctx context.Context, event Event) error {
+	_, err := e.RecordAll(ctx, event)
+	if batch, ok := errors.AsType[*BatchError](err); ok {
+		return batch.Err
+	}
+	return err
+}
+
+// RecordAll is like Record, for a batch of events in their order. If any event is invalid, none is applied. After
+// ErrUnavailable some may have been applied, so only events with an ID are safe to record again. An error that is about one
+// event is a [*BatchError].
+//
+// unrecorded names the values that the events carried, and that neither an action nor the journal records.
+func (e *Engine) RecordAll(ctx context.Context, batch ...Event) (unrecorded []string, _ error) {
 	g := e.acquire()
 	if g == nil {
-		return errClosed
+		return nil, errClosed
 	}
 	defer g.release()
-	planned, err := g.Plan.Event(event.Name)
-	if err != nil {
-		e.metrics.Events.WithLabelValues("", "invalid").Inc()
-		return classified{ErrUnknownEvent, err}
+	if len(batch) > limit.BatchEvents {
+		return nil, classified{ErrInvalid, fmt.Errorf("the batch has %d events; the limit is %d", len(batch), limit.BatchEvents)}
 	}
-	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
-	defer cancel()
-	switch err := g.record(ctx, planned, event); {
-	case err == nil:
-		e.metrics.Events.WithLabelValues(planned.Name, "ok").Inc()
-		return nil
-	case errors.Is(err, ErrInvalid):
-		e.metrics.Events.WithLabelValues(planned.Name, "invalid").Inc()
-		return err
-	default:
-		e.metrics.Events.WithLabelValues(planned.Name, "unavailable").Inc()
-		g.failures.warn("event refused", slog.String("event", planned.Name), request.Failure{Name: planned.Source.Name, Err: err})
-		return unavailable(err, planned.Source.Name+" could not be changed, and the server's log says why; it is safe to send the event again")
+	converted, err := convertEvents(batch)
+	if err == nil {
+		err = g.record(ctx, converted)
 	}
+	if failed, ok := errors.AsType[*BatchError](err); ok {
+		return nil, &BatchError{Index: failed.Index, Err: e.refused(g, batch[failed.Index].Name, failed.Err)}
+	}
+	for _, event := range converted {
+		e.metrics.Events.WithLabelValues(event.Name, "ok").Inc()
+		unrecorded = append(unrecorded, e.noteUnrecorded(g, event)...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(unrecorded))), nil
 }
 
-func (g *generation) record(ctx context.Context, planned *plan.Event, event Event) error {
-	item := strings.TrimSpace(event.Item) // as ids are trimmed when a watch log is read
-	keyPart, err := g.checkEvent(ctx, planned.Source, event.Params, item)
-	if err != nil {
-		return err
+// convertEvents returns the events as a Recorder takes them. Its error is a *BatchError.
+func convertEvents(batch []Event) ([]events.Event, error) {
+	converted := make([]events.Event, len(batch))
+	for i, event := range batch {
+		converted[i] = events.Event{Name: event.Name, Params: event.Params, Items: event.Items, Time: event.Time, ID: event.ID, PageID: event.PageID}
+		switch {
+		case event.Item != "" && event.Items != nil:
+			return nil, &BatchError{Index: i, Err: classified{events.ErrInvalid, errors.New("give item or items, and not both")}}
+		case event.Item != "":
+			converted[i].Items = []string{event.Item}
+		}
 	}
-	return g.editors[planned.Source].Apply(ctx, planned.Action, keyPart, item, time.Now())
+	return converted, nil
 }
 
-// checkEvent validates an event, and returns the key part of the list that the event changes. It releases its request
-// before the event waits for storage, so that the wait takes no memory from pages.
-func (g *generation) checkEvent(ctx context.Context, s *plan.Source, params map[string]any, item string) (keyPart string, _ error) {
-	r, err := g.Begin(runner.Input{Params: params})
-	if err != nil {
-		return "", refusedOrInvalid(err)
+// record applies events. Its error is a *BatchError.
+func (g *generation) record(ctx context.Context, batch []events.Event) error {
+	if len(batch) != 1 {
+		return g.recorder.RecordAll(ctx, batch)
 	}
-	defer r.Release()
-	if err := checkItem(item); err != nil {
-		return "", classified{ErrInvalid, err}
-	}
-	if err := g.editors[s].Check(item); err != nil {
-		return "", classified{ErrInvalid, fmt.Errorf("%s cannot hold the item: %w", s.Name, err)}
-	}
-	keyParts, err := r.KeyParts(ctx, s, "")
-	if err != nil {
-		return "", err
-	}
-	if len(keyParts) == 0 {
-		return "", classified{ErrInvalid, fmt.Errorf("cannot change %s: the params give no value to a placeholder in its key %q", s.Name, s.Key.Text)}
-	}
-	return keyParts[0], nil
-}
-
-func checkItem(id string) error {
-	switch {
-	case id == "":
-		return errors.New("item is required")
-	case len(id) > limit.IDBytes || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
-		return fmt.Errorf("item must be UTF-8 text of at most %d bytes, with no control characters", limit.IDBytes)
+	if err := g.recorder.Record(ctx, batch[0]); err != nil {
+		return &BatchError{Err: err}
 	}
 	return nil
+}
+
+// refused counts and logs an event that was not recorded, and returns the error for the caller.
+func (e *Engine) refused(g *generation, name string, err error) error {
+	if _, unknown := g.Plan.Event(name); unknown != nil {
+		e.metrics.Events.WithLabelValues("", "invalid").Inc() // no event label, so that callers cannot create series
+		return classified{ErrUnknownEvent, unknown}
+	}
+	if errors.Is(err, events.ErrInvalid) {
+		e.metrics.Events.WithLabelValues(name, "invalid").Inc()
+		return classified{ErrInvalid, err}
+	}
+	failure, ok := errors.AsType[*events.Failure](err)
+	if !ok {
+		failure = &events.Failure{Name: "storage", Err: err}
+	}
+	e.metrics.Events.WithLabelValues(name, "unavailable").Inc()
+	g.failures.warn("event refused", slog.String("event", name), *failure)
+	return unavailable(err, failure.Name+" could not be read or changed, and the server's log says why; it is safe to send the event again")
+}
+
+var errUnrecorded = errors.New("no action uses it, and the rules have no journal")
+
+// noteUnrecorded counts and logs the values of an event that nothing records, and returns their names.
+func (e *Engine) noteUnrecorded(g *generation, event events.Event) []string {
+	planned, _ := g.Plan.Event(event.Name)
+	names := events.Unrecorded(g.Plan, planned, event)
+	for _, name := range names {
+		e.metrics.Unrecorded.WithLabelValues(event.Name, name).Inc()
+		g.failures.warnOnce("an event carries a value that is not recorded", slog.String("event", event.Name), events.Failure{Name: name, Err: errUnrecorded})
+	}
+	return names
+}
+
+// HasParam reports whether the active rules declare a param. recod's own listener needs it, because a param wins over a member of
+// an event that has the same name. Later releases may change or remove it.
+func (e *Engine) HasParam(name string) bool {
+	g := e.current.Load()
+	return g != nil && slices.ContainsFunc(g.Plan.Params, func(p *plan.Param) bool { return p.Name == name })
 }

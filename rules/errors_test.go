@@ -95,7 +95,7 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"events: {watch: {prepend: §hott}}", `unknown source "hott"`, `"hot"`},
 		{"events: {watch: {prepend: §dirty}}", "is of type flag", "a list"},
 		{"events: {watch: {prepend: §s}}\n" + source("{value: hot}"), "is computed", "a key"},
-		{"events: {watch: {prepend: §s}}\n" + source("{type: list, each: hot, key: 's_{each.id}'}"), "reads many keys", "params"},
+		{"events: {watch: {prepend: §s}}\n" + source("{type: list, each: hot, key: 's_{each.id}'}"), "reads many keys", "add key"},
 		{"events: {watch: {prepend: §s}}\n" + tiered("list", "[{store: r, format: set}]"), "has no front", "zset"},
 		{"params: {item: text}\nevents: {§watch: {prepend: hot}}", "a param of that name", "rename"},
 		{step("blend: {shares: {§hott: 1}}"), `unknown recall entry "hott"`, `"hot"`},
@@ -179,7 +179,7 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"blooms: {b: {store: embedded, capacity: 9, error_rate: §1%}}", "not a rate", "0.01"},
 		{source("{type: list, key: s, bloom: §b}") + "\nblooms: {b: {store: embedded, capacity: 9}}", "only one key", "remove"},
 
-		{source("{type: list, §kee: x}"), `unknown key "kee"`, `"key"`},
+		{source("{type: list, §kay: x}"), `unknown key "kay"`, `"key"`},
 		{"sources:\n  §s: {type: list}", "neither a key nor a value", "add key"},
 		{"sources:\n  §item: {value: '1'}", "reserved", "my_item"},
 		{source("{value: '1', tiers: §[embedded]}"), `does not take "tiers"`, "remove"},

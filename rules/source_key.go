@@ -25,6 +25,9 @@ var keySource = sourceKind{
 		{Name: "timeout", Is: spec.Duration, Doc: "how long a request waits for the source"},
 		{Name: "optional", Is: spec.Flag, Doc: "true lets a block list whose key has no placeholder be absent; it then counts as empty"},
 		{Name: "build", Doc: "how recod build makes the source from a watch log"},
+		halfLifeOption,
+		counterKeepOption,
+		{Name: "expires", Is: spec.Duration, Doc: "for a source that events write: how long after its last write a key is removed"},
 	},
 	declare: (*declaration).declareKey,
 	compile: func(d *declaration, s scope, place string) []*plan.Expr {
@@ -39,7 +42,8 @@ var keySource = sourceKind{
 var storedTypes = []value.Type{value.TextType, value.FlagType, value.ListType, value.RecordType}
 
 var fieldOptions = append(slices.Clip(spec.FieldOptions),
-	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"})
+	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"},
+	halfLifeOption)
 
 // declareKey reads the source's type, and checks that its options suit that type.
 func (d *declaration) declareKey(n *spec.Node) {
@@ -61,6 +65,7 @@ func (d *declaration) declareKey(n *spec.Node) {
 		return
 	}
 	d.Schema = value.NewSchema(t, recordFields(o["fields"]))
+	d.declareCounterList()
 	if t != value.RecordType {
 		o["fields"].ReportError("only a record has fields", "write type: record")
 	} else if len(d.Schema.Fields) == 0 {
@@ -81,6 +86,7 @@ func recordFields(n *spec.Node) (fields []value.Field) {
 		o := pair.Value.ShortOptions(fieldOptions...)
 		field := o.Field(pair.Key)
 		field.Required = o["required"].Flag()
+		declareCounterField(&field, o)
 		fields = append(fields, field)
 	}
 	return fields

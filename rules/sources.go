@@ -78,6 +78,7 @@ func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 	for _, s := range l.plan.Experiments {
 		l.compileSource(l.sources[s.Name])
 	}
+	l.checkCounters()
 	l.warnOfClashingKeys()
 }
 

@@ -39,6 +39,10 @@ type Set struct {
 	ReloadOK   prometheus.Gauge
 	Rules      *prometheus.GaugeVec // digest
 
+	Unrecorded     *prometheus.CounterVec // event, value
+	CounterFlushes *prometheus.CounterVec // source, result
+	CounterPending *prometheus.GaugeVec   // source
+
 	Fills         *prometheus.CounterVec   // source, tier, result
 	StoreDuration *prometheus.HistogramVec // store, server, operation
 	StoreErrors   *prometheus.CounterVec   // store, server, operation, cause
@@ -103,6 +107,11 @@ func New() *Set {
 		}),
 		Rules: gauge("recod_rules_info", "The digest of the active rules.", "digest"),
 
+		Unrecorded: counter("recod_event_unrecorded_values_total",
+			"Values that events carried, and that neither an action nor the journal records.", "event", "value"),
+		CounterFlushes: counter("recod_counter_flushes_total", "Writes of a node's sums to storage, by result: ok or failure.", sourceLabel, resultLabel),
+		CounterPending: gauge("recod_counter_pending_sums", "The sums that storage still lacked after the last write.", sourceLabel),
+
 		Fills: counter("recod_cache_fills_total",
 			"Values offered to a shared cache, by result: stored, overtaken, dropped or failure.", sourceLabel, tierLabel, resultLabel),
 		StoreDuration: histogram("recod_store_call_duration_seconds", "Calls to one server, as recod sees them.", storeLabel, serverLabel, operationLabel),
@@ -164,6 +173,7 @@ func (s *Set) polled() []*prometheus.GaugeVec {
 func (s *Set) collectors() []prometheus.Collector {
 	all := []prometheus.Collector{
 		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Undecided, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
+		s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
 	}

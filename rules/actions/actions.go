@@ -6,4 +6,6 @@ import "github.com/recod/recod/rules/plan"
 // Kinds lists every kind of action.
 var Kinds = []plan.ActionKind{
 	prependKind,
+	removeKind,
+	addKind,
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
@@ -63,13 +64,25 @@ func (p *Plan) Experiment(name string) (*Source, error) {
 	return find("experiment", name, p.Experiments, func(s *Source) string { return s.Experiment.Name })
 }
 
-// WithTiers returns a copy of the plan whose sources have other tiers, and which has no events. It calls change with a
+// KeyParam returns the param that is the only placeholder in a source's key, as uid is in his_{params.uid}, or else nil.
+func (p *Plan) KeyParam(s *Source) *Param {
+	if !s.Stored() || len(s.Key.Placeholders) != 1 {
+		return nil
+	}
+	name, isParam := strings.CutPrefix(strings.TrimSpace(s.Key.Placeholders[0].Text), "params.")
+	if param, err := p.Param(name); isParam && err == nil {
+		return param
+	}
+	return nil
+}
+
+// WithTiers returns a copy of the plan whose sources have other tiers. It calls change with a
 // shallow copy of each source, so change must replace tiers and not modify them. Each source keeps its Index, so a
-// reader that is made from the copy can serve requests for the original plan.
+// reader that is made from the copy can serve requests for the original plan. The scenes and events still point to the
+// original sources.
 func (p *Plan) WithTiers(change func(s *Source)) *Plan {
 	other := *p
 	other.Sources = make([]*Source, len(p.Sources))
-	other.Events = nil
 	for i, s := range p.Sources {
 		other.Sources[i] = new(*s)
 		change(other.Sources[i])

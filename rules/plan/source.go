@@ -46,6 +46,12 @@ type Source struct {
 	// Bloom is the filter to ask before reading Storage, or nil.
 	Bloom *Bloom
 
+	// Expires is how long after its last write a key is removed from storage, or 0 for never.
+	Expires time.Duration
+	// CountsOnlyIfFound marks counter fields in records that also have plain fields. An addition must not create such a record,
+	// or a deleted item would come back with nothing but its counts.
+	CountsOnlyIfFound bool
+
 	// Timeout is how long a request waits for the source. If it is 0, only the scene's timeout applies.
 	Timeout time.Duration
 	OnError OnError
@@ -66,6 +72,19 @@ func (s *Source) Input() *Expr {
 		return nil
 	}
 	return s.Computation.Input
+}
+
+// Programs returns every expression of the source.
+func (s *Source) Programs() (all []*expression.Program) {
+	for _, e := range []*Expr{s.When, s.Input(), s.Each, s.Weight} {
+		if e != nil {
+			all = append(all, e.Program)
+		}
+	}
+	if s.Stored() {
+		all = append(all, s.Key.Placeholders...)
+	}
+	return all
 }
 
 // RequestWhen returns the source's When if that condition is evaluated once for the whole request. It returns nil if the source

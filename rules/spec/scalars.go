@@ -90,6 +90,14 @@ func (n *Node) Duration(least time.Duration) time.Duration {
 	return d
 }
 
+// DurationOrForever is like Duration, and also reads "forever", as value.Forever.
+func (n *Node) DurationOrForever(least time.Duration) time.Duration {
+	if text, _ := n.Scalar(); strings.EqualFold(text, "forever") {
+		return value.Forever
+	}
+	return n.Duration(least)
+}
+
 // Size reads a number of bytes from least to most.
 func (n *Node) Size(least, most uint64) uint64 {
 	needed := fmt.Sprintf("a size from %s to %s", humanize.IBytes(least), humanize.IBytes(most))

@@ -25,7 +25,7 @@ sources: {s: {type: list, key: "k_{params.id}", bloom: has, tiers: [warehouse]}}
 }
 
 func firstEvent(ctx context.Context, p *Editor, user string) error {
-	return p.Apply(ctx, actions.Prepend(4), user, "v", time.Now())
+	return p.Apply(ctx, actions.Prepend(4), user, changeOf("v", time.Now()))
 }
 
 // firstEvents stores one for each user, all at once.

@@ -17,7 +17,7 @@ import (
 )
 
 // Edit returns the list that replaces a key's old list. at is the key's position among the key parts given to Change.
-// old is empty for an absent key. An Edit may be called many times for one key.
+// old is empty for an absent key. If the Edit returns old itself, nothing is written. An Edit may be called many times for one key.
 type Edit func(at int, old *value.List) *value.List
 
 // ErrUndecodable reports a stored value that is not of the source's type and format. Changing it would lose it.
@@ -112,8 +112,6 @@ func retryOnConflict(ctx context.Context, attempt func() (done bool, err error))
 // try edits the keys at the given positions once. It returns the positions that need another try.
 func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (again []int, err error) {
 	keys := make([]store.Key, len(positions))
-	swaps := make([]store.Write, len(positions))
-	lists := make([]*value.List, len(positions))
 	for i, at := range positions {
 		keys[i] = tier.KeyOf(c.keyParts[at])
 	}
@@ -122,31 +120,46 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 		// The lists are read again afterwards, so that none is held during the wait.
 		return positions, c.memory.await(ctx, cost)
 	}
+	var swaps []store.Write
+	var swapped []int       // the position of each swap's key
+	var lists []*value.List // the list in each swap
 	for i, held := range stored {
+		at := positions[i]
 		if held.Err != nil {
 			return nil, held.Err
+		}
+		old, err := c.oldList(tier, at, held)
+		if err != nil {
+			return nil, fmt.Errorf("the key %.100q: %w: %w", keys[i].Name, ErrUndecodable, err)
+		}
+		list := c.edit(at, old)
+		if list == old {
+			c.below[at] = old
+			continue
 		}
 		if !held.Found {
 			if err := c.addToFiltersOnce(ctx); err != nil {
 				return nil, err
 			}
 		}
-		old, err := c.oldList(tier, positions[i], held)
-		if err != nil {
-			return nil, fmt.Errorf("the key %.100q: %w: %w", keys[i].Name, ErrUndecodable, err)
-		}
-		swaps[i] = store.SwapOf(keys[i], held)
-		lists[i], err = c.encodeToFit(tier, &swaps[i], c.edit(positions[i], old))
+		swap := store.SwapOf(keys[i], held)
+		list, err = c.encodeToFit(tier, &swap, list)
 		if err != nil {
 			return nil, err
 		}
+		swaps = append(swaps, swap)
+		swapped = append(swapped, at)
+		lists = append(lists, list)
+	}
+	if swaps == nil {
+		return nil, nil
 	}
 	outcomes := c.stores[tier.Store].Write(ctx, swaps)
 	for i, outcome := range outcomes {
 		if outcome.Done {
-			c.below[positions[i]] = lists[i]
+			c.below[swapped[i]] = lists[i]
 		} else {
-			again = append(again, positions[i])
+			again = append(again, swapped[i])
 		}
 	}
 	return again, store.FirstError(outcomes)

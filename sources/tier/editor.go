@@ -7,6 +7,7 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/format"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -14,8 +15,8 @@ import (
 // clearWithin is how long a shared cache may delay an event.
 const clearWithin = 500 * time.Millisecond
 
-// Editor applies events' actions to a source's lists, on a node that also serves them. Once Apply returns, that
-// node's reads see the change. An Editor is safe for concurrent use.
+// Editor applies events' actions to a source, on a node that also serves it. Once a call returns, that node's reads see
+// the change. An Editor is safe for concurrent use.
 type Editor struct {
 	writer *Writer // each call works on a copy
 	reader *Reader
@@ -23,21 +24,34 @@ type Editor struct {
 	keyLocks keyLocks
 }
 
-// NewEditor opens the stores that are needed to change a source that r reads.
-func NewEditor(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (*Editor, error) {
+// NewEditor opens the stores that are needed to change a source, in the tiers that r reads it from.
+func NewEditor(r *Reader, planned *plan.Source) (*Editor, error) {
+	s := r.plan.Sources[planned.Index]
 	for _, tier := range s.Storage {
-		if supplied, ok := lease.pool.Supplied[tier.Store.Name]; ok && !store.CanSwap(supplied) {
+		if supplied, ok := r.pool.Supplied[tier.Store.Name]; ok && !store.CanSwap(supplied) {
 			return nil, fmt.Errorf("events change %s, so the store %s has to be a sources.Swapper", s.Name, tier.Store.Name)
 		}
 	}
-	w, err := NewWriter(p, s, lease)
+	w, err := NewWriter(r.plan, s, r.lease)
 	return &Editor{writer: w, reader: r}, err
+}
+
+// source returns the Editor's source as its Reader has it.
+func (e *Editor) source() *source { return e.reader.sources[e.writer.source.Index] }
+
+// Home returns the source's first storage tier's store, and its declaration.
+func (e *Editor) Home() (store.Store, *store.Declaration) {
+	first := e.source().storage[0]
+	return first.store, first.Store
 }
 
 // Check returns an error if the format of some storage tier cannot hold an id.
 func (e *Editor) Check(id string) error {
-	alone := value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored([]string{id})})
 	for _, tier := range e.writer.source.Storage {
+		if tier.Format.Kind == format.Native { // It holds any id.
+			continue
+		}
+		alone := value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored([]string{id})})
 		if _, err := tier.Format.Encode(e.writer.bare, alone); err != nil {
 			return err
 		}
@@ -45,44 +59,48 @@ func (e *Editor) Check(id string) error {
 	return nil
 }
 
-// Apply makes an action's change to a list, for an event that happened to an item at some time. The item's id must have
-// passed Check. Apply returns once every storage tier has the new list. After an error, some tiers may have it.
-func (e *Editor) Apply(ctx context.Context, action plan.Action, keyPart, id string, at time.Time) error {
+// Apply makes an action's change to a list that is not a counter. The ids must have passed Check. Apply returns once every
+// storage tier has the new list. After an error, some tiers may have it.
+func (e *Editor) Apply(ctx context.Context, effect plan.Effect, keyPart string, listChange plan.ListChange) error {
 	unlock, err := e.keyLocks.lock(ctx, keyPart)
 	if err != nil {
 		return fmt.Errorf("waiting for other events of the same key: %w", err)
 	}
 	defer unlock()
-	home := e.reader.sources[e.writer.source.Index].home()
-	c := change{Writer: e.writer.copy(clearWithin), keyParts: []string{keyPart}, memory: &reservation{home: home}}
+	c := change{Writer: e.writer.copy(clearWithin), keyParts: []string{keyPart}, memory: &reservation{home: e.source().home()}}
 	defer c.memory.release()
-	entry := value.Entry{ID: id, Score: float64(at.UnixMilli()) / 1000}
-	c.edit = func(_ int, old *value.List) *value.List { return action.Edit(old, entry) }
-	if e.ruledOut(keyPart) {
+	c.edit = func(_ int, old *value.List) *value.List { return effect.Edit(old, listChange) }
+	if effect.Keep > 0 && e.ruledOut(keyPart) {
 		if err := c.addToFiltersOnce(ctx); err != nil {
 			return err
 		}
 	}
-	done, err := c.applyInPlace(ctx, action, entry)
+	done, err := c.applyInPlace(ctx, effect, listChange)
 	if !done && err == nil {
 		err = c.apply(ctx)
 	}
-	uncleared := c.cacheFailures() != nil
+	e.invalidate(keyPart, c.cacheFailures() != nil)
+	return err
+}
+
+// invalidate makes this node drop what it knows about a key that has been written. uncleared says that a shared cache may
+// still hold the old value.
+func (e *Editor) invalidate(keyPart string, uncleared bool) {
 	e.eachReader(keyPart, func(s *source, keyPart string) { s.invalidate(keyPart, uncleared) })
 	e.reader.invalidateInOtherReaders(e.writer.source, keyPart)
-	return err
 }
 
 // applyInPlace asks the store itself to change a list that it keeps as a collection, and reports whether it did. That
 // cannot work with several storage tiers, because a tier that lacks the list needs all of it.
-func (c *change) applyInPlace(ctx context.Context, action plan.Action, entry value.Entry) (done bool, err error) {
+func (c *change) applyInPlace(ctx context.Context, effect plan.Effect, listChange plan.ListChange) (done bool, err error) {
 	tier := c.source.Storage[0]
-	if action.InPlace == nil || len(c.source.Storage) > 1 || !tier.Format.Kind.IsCollection() {
+	isSimple := len(listChange.IDs) == 1 && !listChange.Late
+	if effect.InPlace == nil || !isSimple || len(c.source.Storage) > 1 || !tier.Format.Kind.IsCollection() {
 		return false, nil
 	}
-	write := *action.InPlace
+	write := *effect.InPlace
 	write.Key = tier.KeyOf(c.keyParts[0])
-	alone := value.Heap.ListOf([]value.Entry{entry})
+	alone := value.Heap.ListOf([]value.Entry{{ID: listChange.IDs[0], Score: listChange.Seconds}})
 	if err := c.encode(tier, &write, value.Heap.NewCell(value.Value{Ref: alone})); err != nil {
 		return false, err
 	}

@@ -22,14 +22,18 @@ import (
 )
 
 func (n *node) editor() *Editor {
-	p, err := NewEditor(n.plan, n.source("s"), n.reader, n.lease)
+	p, err := NewEditor(n.reader, n.source("s"))
 	must(n.t, err)
 	return p
 }
 
 func (n *node) prepend(keyPart, id string) {
 	n.t.Helper()
-	must(n.t, n.editor().Apply(n.t.Context(), actions.Prepend(4), keyPart, id, time.Now()))
+	must(n.t, n.editor().Apply(n.t.Context(), actions.Prepend(4), keyPart, changeOf(id, time.Now())))
+}
+
+func changeOf(id string, at time.Time) plan.ListChange {
+	return plan.ListChange{IDs: []string{id}, Seconds: float64(at.UnixMilli()) / 1000}
 }
 
 func listOn(tiers string) string {
@@ -60,7 +64,7 @@ func TestPrependingOnEachStoreAndFormat(t *testing.T) {
 				for j := range callers {
 					all.Go(func() {
 						for k := range each {
-							if err := p.Apply(t.Context(), actions.Prepend(100), "3", fmt.Sprintf("%d.%d.%d", i, j, k), time.Now()); err != nil {
+							if err := p.Apply(t.Context(), actions.Prepend(100), "3", changeOf(fmt.Sprintf("%d.%d.%d", i, j, k), time.Now())); err != nil {
 								t.Error(err)
 							}
 						}
@@ -127,7 +131,7 @@ sources: {s: {type: list, key: "k_{params.id}", bloom: has, tiers: [{store: ware
 
 	s.cloud.Cut(true)
 	unaware.prepend("1", "b")
-	if err := unaware.editor().Apply(t.Context(), actions.Prepend(4), "3", "a", time.Now()); err == nil {
+	if err := unaware.editor().Apply(t.Context(), actions.Prepend(4), "3", changeOf("a", time.Now())); err == nil {
 		t.Error("a new key was stored, which the filter hides")
 	}
 }
@@ -175,7 +179,7 @@ func TestAnEventKeepsWhatItFindsInOtherTiersOrCannotRead(t *testing.T) {
 	n.expect("s/1", "b a")
 
 	storetest.Write(t, n.store("s"), storetest.Put("k_2", "x,y"))
-	if err := n.editor().Apply(t.Context(), actions.Prepend(4), "2", "b", time.Now()); err == nil || !strings.Contains(err.Error(), "not in the native format") {
+	if err := n.editor().Apply(t.Context(), actions.Prepend(4), "2", changeOf("b", time.Now())); err == nil || !strings.Contains(err.Error(), "not in the native format") {
 		t.Errorf("the error is %v", err)
 	}
 	storetest.Expect(t, n.store("s"), "k_2", "x,y")
@@ -188,7 +192,7 @@ func TestAnEventFailsWithItsStorage(t *testing.T) {
 	defer s.warehouse.Server.Thaw()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if err := n.editor().Apply(ctx, actions.Prepend(4), "1", "a", time.Now()); err == nil {
+	if err := n.editor().Apply(ctx, actions.Prepend(4), "1", changeOf("a", time.Now())); err == nil {
 		t.Error("it succeeded")
 	}
 }
@@ -230,7 +234,7 @@ func TestAnEventDoesNotSendALongHistoryToRedis(t *testing.T) {
 			n.load("s", "key,item\n1,"+strings.Join(users("v", 10_000), "\n1,")+"\n")
 			var sent atomic.Int64
 			s.warehouse.Tap(func(piece []byte) { sent.Add(int64(len(piece))) })
-			must(t, n.editor().Apply(t.Context(), actions.Prepend(limit.ListEntries), "1", "new", time.Now()))
+			must(t, n.editor().Apply(t.Context(), actions.Prepend(limit.ListEntries), "1", changeOf("new", time.Now())))
 			if sent.Load() > 2_000 {
 				t.Errorf("the event sent %d bytes", sent.Load())
 			}
@@ -245,7 +249,7 @@ func TestAHistoryThatOutgrowsItsStoreLosesOnlyItsOldest(t *testing.T) {
 	n := newSite(t, listOn("cloud")).node()
 	long := users(strings.Repeat("v", 1000), 2_000)
 	must(t, n.writer("s").Change(t.Context(), []string{"1"}, func(int, *value.List) *value.List { return value.Heap.Unscored(long) }, func(int) {}))
-	must(t, n.editor().Apply(t.Context(), actions.Prepend(limit.ListEntries), "1", "new", time.Now()))
+	must(t, n.editor().Apply(t.Context(), actions.Prepend(limit.ListEntries), "1", changeOf("new", time.Now())))
 	got := strings.Fields(n.read("s/1"))
 	if len(got) < 1_000 || got[0] != "new" || !slices.Equal(got[1:], long[:len(got)-1]) {
 		t.Errorf("the history has %d entries, and starts with %.20s", len(got), got[0])
@@ -272,7 +276,7 @@ func TestAnEventIsScoredInTheUnitOfItsList(t *testing.T) {
 			n := newSite(t, listOn(tiers)).node()
 			for _, units := range []float64{1, 1e3, 1e6, 1e9} {
 				n.load("s", fmt.Sprintf("key,item,score\n1,old,%.0f\n", 1.7e9*units))
-				must(t, n.editor().Apply(t.Context(), actions.Prepend(4), "1", "new", time.Unix(1.8e9, 0)))
+				must(t, n.editor().Apply(t.Context(), actions.Prepend(4), "1", changeOf("new", time.Unix(1.8e9, 0))))
 				stored, err := ReadStored(t.Context(), n.lease, n.source("s"), []string{"1"})
 				must(t, err)
 				if got := stored["1"].List().Entries[0]; got.ID != "new" || got.Score != 1.8e9*units {
@@ -284,8 +288,8 @@ func TestAnEventIsScoredInTheUnitOfItsList(t *testing.T) {
 }
 
 func TestAnActionThatOnlyEditsWorksOnEveryFormat(t *testing.T) {
-	remove := plan.Action{Edit: func(old *value.List, entry value.Entry) *value.List {
-		isItem := func(e value.Entry) bool { return e.ID == entry.ID }
+	remove := plan.Effect{Edit: func(old *value.List, change plan.ListChange) *value.List {
+		isItem := func(e value.Entry) bool { return e.ID == change.IDs[0] }
 		return &value.List{Entries: slices.DeleteFunc(slices.Clone(old.Entries), isItem)}
 	}}
 	for _, tier := range []string{"embedded", "cloud", "{store: warehouse, format: zset}", "{store: warehouse, format: list}"} {
@@ -293,7 +297,7 @@ func TestAnActionThatOnlyEditsWorksOnEveryFormat(t *testing.T) {
 			n := newSite(t, listOn("{store: local, ttl: 1h}, "+tier)).node()
 			n.load("s", "key,item,score\n1,a,3\n1,b,2\n1,c,1\n")
 			n.expect("s/1", "a b c")
-			must(t, n.editor().Apply(t.Context(), remove, "1", "b", time.Now()))
+			must(t, n.editor().Apply(t.Context(), remove, "1", changeOf("b", time.Now())))
 			n.expect("s/1", "a c")
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/format"
@@ -29,6 +30,7 @@ func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pai
 		return nil, err
 	}
 	for i := range writes {
+		writes[i].TTL = w.source.Expires
 		w.markIfEmpty(tier, &writes[i])
 		if err := cmp.Or(w.checkFits(tier, writes[i]), w.checkRequired(tier, writes[i])); err != nil {
 			return nil, err
@@ -39,6 +41,10 @@ func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pai
 
 // transcode turns a native value into a tier's format.
 func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
+	if w.bare.HasCounters() {
+		dated, err := w.ownCounters.Date(data, time.Now())
+		return store.Value{Bytes: slices.Clip(dated)}, err
+	}
 	if tier.Format.Kind == format.Native {
 		return store.Value{Bytes: slices.Clip(data)}, nil // Clipped, because a patch appends to the value.
 	}
@@ -51,6 +57,7 @@ func (w *Writer) transcode(tier *plan.Tier, data []byte) (store.Value, error) {
 
 // encode sets a write's value to a cell in a tier's format. It fails if the store cannot hold that value.
 func (w *Writer) encode(tier *plan.Tier, write *store.Write, cell *value.Cell) (err error) {
+	write.TTL = w.source.Expires
 	write.Value, err = tier.Format.Encode(w.bare, cell)
 	if err != nil {
 		return unfit(tier, *write, err)

@@ -21,9 +21,12 @@ func (w *Writer) sharesRecords() bool { return len(w.whole.Fields) > len(w.bare.
 // wholeSchema returns a bare schema with the fields of s, followed by the other fields of every source that has the
 // same keys.
 func wholeSchema(p *plan.Plan, s *plan.Source) *value.Schema {
+	if s.Schema.Type != value.RecordType {
+		return s.Schema.Bare()
+	}
 	fields := slices.Clone(s.Schema.Fields)
 	for _, other := range p.Sources {
-		if s.Schema.Type != value.RecordType || !other.SharesKeysWith(s) {
+		if !other.SharesKeysWith(s) {
 			continue
 		}
 		for _, field := range other.Schema.Fields {

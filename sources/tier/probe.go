@@ -38,11 +38,13 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 	}
 	addedTo := map[*plan.Bloom]bool{} // a daemon only reads the other filters
 	for _, event := range p.Events {
-		for _, a := range aliasesOf(p, event.Source) {
-			addedTo[a.source.Bloom] = true
-		}
-		for _, tier := range event.Source.Storage {
-			try(tier.Store, "record the event "+event.Name, func(in store.Store) error { return probeEvent(ctx, in, tier, unused) })
+		for _, action := range event.Actions {
+			for _, a := range aliasesOf(p, action.Source) {
+				addedTo[a.source.Bloom] = true
+			}
+			for _, tier := range action.Source.Storage {
+				try(tier.Store, "record the event "+event.Name, func(in store.Store) error { return probeAction(ctx, in, action, tier, unused) })
+			}
 		}
 	}
 	for _, b := range p.Blooms {
@@ -73,15 +75,17 @@ func probeFilterWrites(ctx context.Context, in store.Store, key store.Key) error
 	return in.Write(ctx, []store.Write{{Op: store.Delete, Key: key}})[0].Err
 }
 
-// probeEvent tries the writes that an event makes to a storage tier.
-func probeEvent(ctx context.Context, in store.Store, tier *plan.Tier, unused string) error {
+// probeAction tries the writes that an action makes to a storage tier.
+func probeAction(ctx context.Context, in store.Store, action *plan.Action, tier *plan.Tier, unused string) error {
 	key := tier.KeyOf(unused)
 	err := probeSwap(ctx, in, key)
-	// A key with no placeholder may exist, and a Prepend would change it.
-	if err != nil || key.Shape == store.Plain || len(tier.Key.Placeholders) == 0 {
+	// A key with no placeholder may exist, and a write in place would change it.
+	if err != nil || action.InPlace == nil || key.Shape == store.Plain || len(tier.Key.Placeholders) == 0 {
 		return err
 	}
-	prepend := store.Write{Op: store.Prepend, Key: key, Keep: 1}
-	prepend.Members = []store.Member{{Name: unused, Value: "0"}}
-	return in.Write(ctx, []store.Write{prepend})[0].Err
+	inPlace := *action.InPlace
+	inPlace.Key = key
+	inPlace.Members = []store.Member{{Name: unused, Value: "0"}}
+	inPlace.TTL = action.Source.Expires
+	return in.Write(ctx, []store.Write{inPlace})[0].Err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/local"
 	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/store"
@@ -29,6 +30,7 @@ import (
 
 // Reader reads the sources of one plan.
 type Reader struct {
+	plan     *plan.Plan
 	sources  []*source // by plan.Source.Index; nil for a computed source
 	backends map[*store.Declaration]*backend
 	work     sync.WaitGroup
@@ -49,6 +51,7 @@ type source struct {
 	filter  *filter     // nil if there is none
 	shared  []*sharedCache
 	storage []*storage
+	pending *counter.Pending // the node's unwritten sums; nil if the source has no counters
 	// fingerprint is a hash of everything that decides how a key becomes a cell, and is the same on every node. A cache
 	// entry with another fingerprint is a miss, so a reload that changes any of those things starts with cold caches.
 	fingerprint uint64
@@ -113,7 +116,7 @@ type connector struct {
 // NewReader connects a plan's sources to their stores. Call Lease.Warm next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r := &Reader{
-		sources: make([]*source, len(p.Sources)), backends: map[*store.Declaration]*backend{}, pool: lease.pool, lease: lease,
+		plan: p, sources: make([]*source, len(p.Sources)), backends: map[*store.Declaration]*backend{}, pool: lease.pool, lease: lease,
 		cacheUses: map[string]cacheUse{}, sizes: map[uint64]*valueSizes{},
 	}
 	for _, scene := range p.Scenes {
@@ -128,7 +131,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 		s := &source{Source: planned, fingerprint: fingerprint(planned), linger: time.Second, writeTracker: &lease.pool.writeTracker, flights: map[string]*flight{}}
 		s.sizes = r.pool.sizesOf(s)
 		r.sizes[s.fingerprint] = s.sizes
-		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter} {
+		for _, connect := range []func(*source) error{c.storage, c.caches, c.filter, c.pending} {
 			if err := connect(s); err != nil {
 				return nil, err
 			}
@@ -216,6 +219,12 @@ func fingerprint(s *plan.Source) uint64 {
 	if s.Schema.Type == value.RecordType { // a cached record has its defaults filled in
 		_, _ = digest.Write(native.Append(nil, s.Schema, s.Schema.Absent))
 	}
+	if s.Schema.HasCounters() { // a cached list is cut, and a cached record's counts are faded to one time
+		_, _ = fmt.Fprintf(digest, " counts %d %d", s.Schema.HalfLife, s.Schema.Keep)
+		for _, field := range s.Schema.Fields {
+			_, _ = fmt.Fprintf(digest, " %d", field.HalfLife)
+		}
+	}
 	for _, tier := range s.Storage {
 		_, _ = fmt.Fprintf(digest, " %s %+q", tier.Location(), tier.Format)
 	}
@@ -226,6 +235,7 @@ func fingerprint(s *plan.Source) uint64 {
 // servers, so that the space starts empty.
 func (s *source) layout() local.Layout {
 	decoded := s.PerItem || s.Schema.Type == value.RecordType || len(s.Key.Placeholders) == 0
+	decoded = decoded || s.Schema.HasCounters() // Decoding a long list would cost a filter more than all its other work.
 	id := fmt.Sprint(s.fingerprint, decoded)
 	for _, tier := range s.Storage {
 		id += " " + tier.Store.Location()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/format"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
@@ -25,6 +26,9 @@ type Writer struct {
 	aliases []alias
 	stores  map[*store.Declaration]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
+
+	// ownCounters changes the source's own counters, and allCounters also those that other sources keep in the same records.
+	ownCounters, allCounters counter.Codec
 
 	requiresFields bool // whether the source has a required field
 
@@ -49,6 +53,10 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 		requiresFields: slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return f.Required }),
 		stores:         map[*store.Declaration]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
 		working: map[*store.Declaration]bool{}, uncleared: map[*store.Declaration]error{},
+	}
+	if s.Schema.HasCounters() {
+		w.ownCounters = counter.NewCodec(w.bare)
+		w.allCounters = counter.NewCodec(w.whole)
 	}
 	for _, a := range w.aliases {
 		stores := []*store.Declaration{a.writes.Store}
@@ -84,7 +92,7 @@ func (w *Writer) copy(clearWithin time.Duration) *Writer {
 // Check returns an error if some storage tier could not hold one of the pairs. It takes the same pairs as Put.
 func (w *Writer) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
 	for _, tier := range w.source.Storage {
-		if tier.Store.Transactions && tier.Format.Kind == format.Native && !w.requiresFields {
+		if w.isAtomic(tier) && tier.Format.Kind == format.Native && !w.requiresFields {
 			// Such a tier holds any value, so a large file need not be read an extra time.
 			continue
 		}
@@ -148,12 +156,17 @@ func (w *Writer) addToFilters(ctx context.Context, keys iter.Seq2[string, error]
 	return updates, nil
 }
 
-// putIn stores the pairs in one tier: in one transaction if the store has transactions, and otherwise a chunk at a
-// time.
+// isAtomic reports whether Put writes a tier in one transaction. Records that have counters change all the time, so a
+// transaction that kept their counts would have to start again for ever.
+func (w *Writer) isAtomic(tier *plan.Tier) bool {
+	return tier.Store.Transactions && (w.whole.Type != value.RecordType || !w.whole.HasCounters())
+}
+
+// putIn stores the pairs in one tier: in one transaction, or else a chunk at a time.
 func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Update,
 	keys iter.Seq2[string, error], pairs iter.Seq2[store.Pair, error],
 ) error {
-	if tier.Store.Transactions {
+	if w.isAtomic(tier) {
 		// If another writer changes a record that a patch has read, the store iterates over the writes again.
 		if err := w.stores[tier.Store].PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err

@@ -24,11 +24,9 @@ func (b *Builder) merges(s *plan.Source) bool {
 func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values, written func(int)) error {
 	keep := s.Recipe.HistoryLength
 	hasEvents := false
-	for _, e := range b.Plan.Events {
-		if e.Source.SharesKeysWith(s) {
-			keep = max(keep, e.Action.Keep)
-			hasEvents = true
-		}
+	for _, action := range b.Plan.ActionsOn(s) {
+		keep = max(keep, action.Keep)
+		hasEvents = true
 	}
 	err := w.Change(ctx, values.KeyParts, func(at int, stored *value.List) *value.List {
 		return value.Heap.Take(mergeHistory(stored, values.Cell(at).List(), hasEvents, time.Now()), keep)

@@ -37,8 +37,10 @@ func IdentityIn(p *plan.Plan) (id Identity) {
 		}
 	}
 	for _, e := range p.Events {
-		if !id.found() {
-			id.addKeyPart(p, e.Source)
+		for _, action := range e.Actions {
+			if !id.found() && action.Keep > 0 {
+				id.addKeyPart(p, action.Source)
+			}
 		}
 	}
 	return id

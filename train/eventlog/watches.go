@@ -36,7 +36,8 @@ func (l *Log) EventsFor(p *plan.Plan, s *plan.Source) []string {
 // prepending returns the names of the events that prepend to a list.
 func prepending(p *plan.Plan, list *plan.Source) (names []string) {
 	for _, e := range p.Events {
-		if e.Source.SharesKeysWith(list) {
+		prepends := func(a *plan.Action) bool { return a.Keep > 0 && p.Sources[a.Source.Index].SharesKeysWith(list) }
+		if slices.ContainsFunc(e.Actions, prepends) {
 			names = append(names, e.Name)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
 )
@@ -55,14 +54,24 @@ func (r *Request) Value(ctx context.Context, s *plan.Source, item string) (_ any
 func (r *Request) settleDependencies(ctx context.Context, s *plan.Source, item string) (p *pass) {
 	r.startClock(ctx, ignoredTimeout, 0)
 	if s.PerItem {
-		p = &r.main
-		p.number = mainPass
-		p.entries = []*plan.Entry{{Gate: &plan.Gate{}}}
-		p.lists = append(p.lists[:0], value.Empty)
-		p.Reset(&r.arena, r.arena.KeysOf([]string{item}, expression.OneRow), []float64{0}, 0)
-		p.broughtBy = expression.OneRow
-		p.positions = nil
+		p = r.passOf([]string{item})
 	}
 	r.await(func() bool { return r.pollAll(s.Needs, p) })
+	return p
+}
+
+// passOf returns a pass that holds the given items, for work outside any scene.
+func (r *Request) passOf(items []string) *pass {
+	p := &r.main
+	p.number = mainPass
+	p.view = view{request: r, pass: p}
+	p.entries = []*plan.Entry{{Gate: &plan.Gate{}}}
+	p.lists = append(p.lists[:0], value.Empty)
+	scores := r.arena.Nums(len(items))
+	clear(scores)
+	p.Reset(&r.arena, r.arena.KeysOf(items, r.arena.Sequence(len(items))), scores, 0)
+	p.broughtBy = r.arena.Ints(len(items))
+	clear(p.broughtBy)
+	p.positions = nil
 	return p
 }

@@ -38,6 +38,9 @@ type task struct {
 	// condition needs to know.
 	guessed []bool
 
+	// unwritten has, by row, the node's sums for a counter that storage may lack. It is nil if there are none.
+	unwritten []any
+
 	pending  int       // how many keys have not arrived
 	deadline time.Time // when the request stops waiting for the pending keys
 }
@@ -119,7 +122,11 @@ func (r *Request) start(t *task) {
 		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
 		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
 	}
-	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), r.keysWithHashes(keyParts.Texts, rows, t.view.pass), rows, t.cells, answered)
+	keys := r.keysWithHashes(keyParts.Texts, rows, t.view.pass)
+	if s.Schema.HasCounters() {
+		t.unwritten = r.reads.Unwritten(s, keys, rows)
+	}
+	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), keys, rows, t.cells, answered)
 	t.note(err)
 	if t.pending == 0 {
 		r.finishReading(t)
@@ -196,6 +203,9 @@ func (r *Request) finishReading(t *task) {
 				t.cells[row] = t.source.Schema.Failed
 			}
 		}
+	}
+	if t.source.Schema.HasCounters() {
+		r.reads.Count(t.source, t.unwritten, t.rows, t.cells, r.machine.Now)
 	}
 	if r.observer != nil {
 		r.observer.Note(Event{Kind: ReadEnded, Source: t.source, task: t})

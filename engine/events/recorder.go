@@ -1,0 +1,167 @@
+// Package events applies events to a plan's lists and counters. The daemon, rule tests, builds and evaluations all use a
+// Recorder, so an event means the same in each.
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/counter"
+	"github.com/recod/recod/sources/tier"
+)
+
+// timeout is how long one event may take.
+const timeout = 5 * time.Second
+
+// Event is something that a user did.
+type Event struct {
+	Name   string
+	Params map[string]any
+	// Items are the ids that the event is about. An empty slice that is not nil stands for a page with no items.
+	Items []string
+	// Time is when the event happened, and Now is when it is recorded. A zero Time means Now, and a zero Now means the present.
+	Time, Now time.Time
+	// ID, unless it is empty, makes a repeat of the event count once.
+	ID string
+	// PageID is the id of the page that led to the event. Only the journal records it.
+	PageID string
+}
+
+// Failure is the error of a valid event that could not be applied. It names the source that failed.
+// The event may have been applied in part, and it is safe to record it again.
+type Failure = request.Failure
+
+// Recorder applies events to the stores that a Runner reads, and that Runner's next request sees them.
+// It is safe for concurrent use.
+type Recorder struct {
+	// Recent remembers the ids of recent events. A Recorder can share it with the Recorder that it replaces.
+	Recent *RecentIDs
+	// Accepted, unless it is nil, is called once for each event that is not a repeat, with its Time and its trimmed Items.
+	// If the event has no actions, an error from Accepted fails the event.
+	Accepted func(*plan.Event, Event) error
+
+	runner   *runner.Runner
+	editors  map[*plan.Source]*tier.Editor
+	flushers map[*plan.Source]*flusher // for the sources whose counters events change
+}
+
+// Open returns a Recorder for the events of a Runner's plan. Counts reach storage at a call of Flush, or through KeepFlushing.
+func Open(r *runner.Runner) (_ *Recorder, err error) {
+	recorder := &Recorder{Recent: &RecentIDs{}, runner: r, editors: map[*plan.Source]*tier.Editor{}, flushers: map[*plan.Source]*flusher{}}
+	for _, event := range r.Plan.Events {
+		for _, action := range event.Actions {
+			s := action.Source
+			if recorder.editors[s] != nil {
+				continue
+			}
+			recorder.editors[s], err = tier.NewEditor(r.Reader, s)
+			if err != nil {
+				return nil, err
+			}
+			if s.Schema.HasCounters() {
+				recorder.flushers[s] = newFlusher(recorder.editors[s])
+			}
+		}
+	}
+	return recorder, nil
+}
+
+// Record applies an event. It returns once storage has the changes to lists, and the node has the additions to counters.
+// The error wraps ErrUnknown or ErrInvalid if the event is at fault. Otherwise it is a *Failure, a refusal of package memory, or the
+// error of ctx.
+func (r *Recorder) Record(ctx context.Context, event Event) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	p, err := r.prepare(ctx, event)
+	if err != nil {
+		return err
+	}
+	return r.apply(ctx, p)
+}
+
+// apply makes an event's changes. Everything that can fail comes before the additions, because only they would do harm if
+// the event were sent again.
+func (r *Recorder) apply(ctx context.Context, p *prepared) error {
+	claim := r.claimOf(p)
+	if claim.isRepeat(ctx) {
+		return nil
+	}
+	if err := r.awaitRoom(ctx, p); err != nil {
+		return err
+	}
+	for _, change := range p.changes {
+		if err := r.changeList(ctx, p, change); err != nil {
+			return &Failure{Name: change.Source.Name, Err: err}
+		}
+	}
+	if !claim.take(ctx) {
+		return nil
+	}
+	for _, change := range p.changes {
+		if change.Amount != nil {
+			r.editors[change.Source].Add(change.KeyPart, p.addition(change))
+		}
+	}
+	if r.Accepted == nil {
+		return nil
+	}
+	err := r.Accepted(p.planned, p.Event)
+	if err == nil || len(p.planned.Actions) > 0 {
+		return nil
+	}
+	claim.release()
+	return &Failure{Name: "the journal", Err: err}
+}
+
+// awaitRoom waits until the node can take the event's changes to counters.
+func (r *Recorder) awaitRoom(ctx context.Context, p *prepared) error {
+	for _, action := range p.planned.Actions {
+		if f := r.flushers[action.Source]; f != nil {
+			if err := f.awaitRoom(ctx); err != nil {
+				return &Failure{Name: action.Source.Name, Err: err}
+			}
+		}
+	}
+	return nil
+}
+
+// changeList stores a change that edits a list or resets counts. It ignores an addition.
+func (r *Recorder) changeList(ctx context.Context, p *prepared, change request.Change) error {
+	editor := r.editors[change.Source]
+	switch {
+	case change.Edit != nil:
+		listChange := plan.ListChange{IDs: change.Names, Seconds: float64(p.Time.UnixMilli()) / 1000, Late: p.isLate}
+		return editor.Apply(ctx, change.Effect, change.KeyPart, listChange)
+	case change.Resets:
+		// The reset goes through the node's sums, so that it also discards the additions that are not yet written.
+		editor.Add(change.KeyPart, p.addition(change))
+		return editor.FlushKey(ctx, change.KeyPart)
+	}
+	return nil
+}
+
+func (p *prepared) addition(change request.Change) counter.Addition {
+	halfLife := change.Source.Schema.HalfLife
+	if change.Field != nil {
+		halfLife = change.Field.HalfLife
+	}
+	return counter.Addition{
+		Names: change.Names, Amount: change.Number, Resets: change.Resets,
+		HalfLife: halfLife, At: p.Time.UnixMilli(), Now: p.Now.UnixMilli(),
+	}
+}
+
+// Flush adds the node's sums for every counter to storage.
+func (r *Recorder) Flush(ctx context.Context) (all error) {
+	for s, f := range r.flushers {
+		if err := f.flush(ctx, 0); err != nil {
+			all = errors.Join(all, fmt.Errorf("%s: %w", s.Name, err))
+		}
+	}
+	return all
+}

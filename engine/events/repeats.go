@@ -1,0 +1,146 @@
+package events
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+const (
+	// repeatWindow is how long after an event a repeat of it is recognised.
+	repeatWindow = 10 * time.Minute
+	// claimTimeout is how long an event waits for storage to say whether it is a repeat.
+	claimTimeout = time.Second
+	// recentPerPeriod bounds the memory of RecentIDs. On a node that takes more, storage still covers the whole window.
+	recentPerPeriod = 500_000
+)
+
+// RecentIDs remembers the events with an id that this node has taken. The zero value is ready to use.
+type RecentIDs struct {
+	mu sync.Mutex
+	// The events are kept by period, so that the older period can be dropped whole.
+	current, previous map[uint64]struct{}
+	began             time.Time // the start of the current period
+}
+
+// has reports whether an event is remembered. If it is not and add is set, it is remembered from now on.
+func (r *RecentIDs) has(hash uint64, now time.Time, add bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if age := now.Sub(r.began); age > repeatWindow || len(r.current) >= recentPerPeriod {
+		r.previous = r.current
+		if age > 2*repeatWindow {
+			r.previous = nil
+		}
+		r.current = map[uint64]struct{}{}
+		r.began = now
+	}
+	_, isCurrent := r.current[hash]
+	_, isPrevious := r.previous[hash]
+	if add && !isPrevious {
+		r.current[hash] = struct{}{}
+	}
+	return isCurrent || isPrevious
+}
+
+func (r *RecentIDs) forget(hash uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.current, hash)
+	delete(r.previous, hash)
+}
+
+// claim is an event's right to be counted, which only one of its repeats gets. A nil claim is that of an event with no id.
+//
+// Nodes agree through a key in storage. If storage fails, each node goes by its own memory, since a count that is
+// doubled now and then does less harm than refusing every event.
+type claim struct {
+	*prepared
+	recent *RecentIDs
+	hash   uint64
+	home   store.Store // nil if no action's store can expire the key
+	key    store.Key
+}
+
+func (r *Recorder) claimOf(p *prepared) *claim {
+	if p.ID == "" {
+		return nil
+	}
+	// The params and items count too, so that clients which number their own events do not hide each other's.
+	digest := sha256.New()
+	_, _ = fmt.Fprintf(digest, "%q %q %q", p.Name, p.ID, p.Items)
+	for _, param := range r.runner.Plan.Params {
+		if v, given, _ := param.Parse(value.Heap, p.Params[param.Name]); given {
+			_, _ = fmt.Fprintf(digest, " %s=%#v", param.Name, v.Go(param.Type))
+		}
+	}
+	sum := digest.Sum(nil)[:16]
+	c := &claim{prepared: p, recent: r.Recent, hash: binary.LittleEndian.Uint64(sum)}
+	for _, action := range p.planned.Actions {
+		if home, declared := r.editors[action.Source].Home(); declared.Expires {
+			c.home = home
+			c.key = store.Key{Name: declared.OwnKey("event.id", hex.EncodeToString(sum))}
+			break
+		}
+	}
+	return c
+}
+
+// isRepeat reports whether the event is known to have been taken. It asks storage only for an event that changes a list.
+// For any other event, take finds that out in time.
+func (c *claim) isRepeat(ctx context.Context) bool {
+	if c == nil {
+		return false
+	}
+	if c.recent.has(c.hash, c.Now, false) {
+		return true
+	}
+	changesList := slices.ContainsFunc(c.changes, func(change request.Change) bool { return change.Amount == nil })
+	if c.home == nil || !changesList {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
+	defer cancel()
+	return store.ReadAll(ctx, c.home, c.key)[0].Found
+}
+
+// take takes the claim, and reports whether no repeat of the event had taken it.
+func (c *claim) take(ctx context.Context) bool {
+	if c == nil {
+		return true
+	}
+	if c.recent.has(c.hash, c.Now, true) {
+		return false
+	}
+	if c.home == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimTimeout)
+	defer cancel()
+	const version = "1 "
+	token := []byte(version + rand.Text()[:12])
+	outcome := c.home.Write(ctx, []store.Write{{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: repeatWindow}})[0]
+	if outcome.Done || outcome.Err != nil {
+		return true
+	}
+	// The store may have sent the swap twice, and found the result of its first attempt.
+	return bytes.Equal(store.ReadAll(ctx, c.home, c.key)[0].Bytes, token)
+}
+
+// release gives up the claim of an event that has no actions, and so no key in storage.
+func (c *claim) release() {
+	if c != nil {
+		c.recent.forget(c.hash)
+	}
+}

@@ -1,0 +1,86 @@
+package tier
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/counter"
+	"github.com/recod/recod/value"
+)
+
+// pending gives a source that has counters the node's unwritten sums for its keys. The sums are pooled by where the keys
+// are, so they outlive a reload, and every source that reads those keys sees them.
+func (c connector) pending(s *source) (err error) {
+	if !s.Schema.HasCounters() {
+		return nil
+	}
+	identity := "sums of a " + s.Schema.Type.String()
+	for _, tier := range s.Storage {
+		identity += fmt.Sprintf(" in %s at %s", tier.Location(), tier.Store.Location())
+	}
+	s.pending, err = hold(c.Lease, "source "+s.Name, identity, func() (*counter.Pending, error) { return counter.NewPending(), nil })
+	return err
+}
+
+// Unwritten returns, by row, the node's unwritten sums for keys of a source that has counters. It returns nil if there are
+// none. Call it before Start, and pass its result to Count once the keys have been read.
+func (r *Reads) Unwritten(planned *plan.Source, keyParts value.Keys, rows []int32) []any {
+	pending := r.reader.sources[planned.Index].pending
+	if pending.Size() == 0 {
+		return nil
+	}
+	unwritten := r.arena.Refs(len(keyParts.Texts))
+	clear(unwritten)
+	for _, row := range rows {
+		unwritten[row] = pending.Get(keyParts.Texts[row], keyParts.Hashes[row])
+	}
+	return unwritten
+}
+
+// Count replaces the cells that were read for a source that has counters by their counts at the time now.
+func (r *Reads) Count(planned *plan.Source, unwritten []any, rows []int32, cells []*value.Cell, now time.Time) {
+	s := r.reader.sources[planned.Index]
+	for _, row := range rows {
+		var sums *counter.Unwritten
+		if unwritten != nil {
+			sums, _ = unwritten[row].(*counter.Unwritten)
+		}
+		cells[row] = s.current(r.arena, cells[row], sums, now)
+	}
+}
+
+func (s *source) current(a *value.Arena, cell *value.Cell, unwritten *counter.Unwritten, now time.Time) *value.Cell {
+	if cell.State == value.Absent && s.CountsOnlyIfFound {
+		return cell
+	}
+	return s.pending.Current(a, s.Schema, cell, unwritten, now)
+}
+
+// WithPending calls read for the stored value of a key, and returns that value as a request at the time now would see it:
+// with its counts faded, and the node's unwritten sums added. A source with no counters gets the value as it was read.
+func (r *Reader) WithPending(planned *plan.Source, keyPart string, now time.Time, read func() (*value.Cell, error)) (*value.Cell, error) {
+	s := r.sources[planned.Index]
+	if s.pending == nil {
+		return read()
+	}
+	unwritten := s.pending.Get(keyPart, value.Hash(keyPart))
+	cell, err := read()
+	if err != nil {
+		return nil, err
+	}
+	return s.current(value.Heap, cell, unwritten, now), nil
+}
+
+// DropPending discards the node's unwritten sums for the keys of a source whose key parts chosen accepts. Call it before the
+// keys are replaced or deleted. It also covers the other sources that read those keys.
+func (r *Reader) DropPending(planned *plan.Source, chosen func(keyPart string) bool) {
+	var dropped []*counter.Pending
+	for _, s := range r.sources {
+		if s != nil && s.pending != nil && s.SharesKeysWith(r.sources[planned.Index].Source) && !slices.Contains(dropped, s.pending) {
+			s.pending.Drop(chosen)
+			dropped = append(dropped, s.pending)
+		}
+	}
+}
