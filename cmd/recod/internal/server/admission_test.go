@@ -45,7 +45,7 @@ func TestOnlyAQueueThatStandsIsCutShort(t *testing.T) {
 }
 
 func TestPastMaxRequestsMoreAreRefused(t *testing.T) {
-	for slow, other := range map[string]string{recommendPath: eventsPath, eventsPath: recommendPath} {
+	for slow, other := range map[string]string{recommendPath: eventsPath + "/", eventsPath + "/": recommendPath} {
 		entered, leave := make(chan bool), make(chan bool)
 		admission := newAdmission(Config{MaxRequests: 1, MaxWait: time.Hour}, newRefusals(metrics.New().Refusals), nil)
 		s := listening(t, admission.before(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

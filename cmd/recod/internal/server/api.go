@@ -29,11 +29,11 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.servePage(w, r, scene)
 		return
 	}
-	if name, ok := strings.CutPrefix(r.URL.Path, eventsPath); ok {
-		a.serveEvent(w, r, name)
+	if rest, ok := strings.CutPrefix(r.URL.Path, eventsPath); ok && (rest == "" || rest[0] == '/') {
+		a.serveEvent(w, r, strings.TrimPrefix(rest, "/"))
 		return
 	}
-	problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"EVENT")
+	problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"/EVENT")
 }
 
 func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
@@ -96,14 +96,23 @@ func lineOf(request engine.Request, page *engine.Page) served.Line {
 	}
 }
 
-// readParams returns the params in the query string and, for a POST, the body.
-func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
+// readQuery parses the query string, and charges the request's memory allowance for it.
+func readQuery(r *http.Request) (url.Values, error) {
 	if err := chargeParsing(r, r.URL.RawQuery); err != nil {
 		return nil, err
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, fmt.Errorf("the query string cannot be read: %w", err)
+	}
+	return query, nil
+}
+
+// readParams returns the params in the query string and, for a POST, the body.
+func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
+	query, err := readQuery(r)
+	if err != nil {
+		return nil, err
 	}
 	params := Params(query)
 	if r.Method != http.MethodPost {
