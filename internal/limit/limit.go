@@ -41,6 +41,13 @@ const (
 	InflatedBytes = 16 << 20 // a compressed value in memcached
 )
 
+// Files that are posted to a daemon.
+const (
+	PostedFileBytes   = 256 << 20 // before and after gzip is undone
+	PostedSortedBytes = 2 << 30   // the file's rows, as they are sorted on disk
+	PostedPruneKeys   = 1_000_000 // stored keys of a source that is pruned
+)
+
 // Building from a watch log.
 const (
 	LogWatches = 1_000_000_000

@@ -61,6 +61,9 @@ type Set struct {
 	Refusals    *prometheus.CounterVec // limit
 	AlarmFiring *prometheus.GaugeVec   // alarm, subject
 
+	DataRequests *prometheus.CounterVec // source, operation, outcome
+	Erasures     *prometheus.CounterVec // outcome
+
 	CacheEvictions *prometheus.CounterVec // store, source
 	// The gauges below are emptied at each collection, and set again by the functions given to Poll.
 	CacheEntries       *prometheus.GaugeVec // store, source
@@ -133,6 +136,10 @@ func New() *Set {
 			"Requests refused for want of capacity, by limit: wait, requests, memory or connections.", "limit"),
 		AlarmFiring: gauge("recod_alarm_firing", "1 for each alarm that is firing.", alarmLabel, subjectLabel),
 
+		DataRequests: counter("recod_data_requests_total",
+			"Requests to read or write a source's data, by outcome: ok, absent, invalid or unavailable.", sourceLabel, operationLabel, outcomeLabel),
+		Erasures: counter("recod_erasures_total", "Requests to erase users, by outcome: ok, invalid or unavailable.", outcomeLabel),
+
 		CacheEvictions:     counter("recod_local_cache_evictions_total", "Entries dropped for room before they expired.", storeLabel, sourceLabel),
 		CacheEntries:       gauge("recod_local_cache_entries", "Values and absences in a local cache.", storeLabel, sourceLabel),
 		CacheBytes:         gauge("recod_local_cache_bytes", "The memory that they take.", storeLabel, sourceLabel),
@@ -176,6 +183,7 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
+		s.DataRequests, s.Erasures,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

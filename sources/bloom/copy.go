@@ -38,6 +38,8 @@ type Copy struct {
 	built, usable prometheus.Gauge
 	// admitted maps each member that this node has just added to the time by which a poll will have fetched it.
 	admitted sync.Map
+	// admittedAll is the same time for members that were too many to list. It is nil if there have been none.
+	admittedAll atomic.Pointer[time.Time]
 
 	stop            context.CancelFunc
 	polled, stopped chan struct{} // closed after the first poll and the last poll
@@ -104,6 +106,9 @@ func (c *Copy) Ask(addresses []string, keyPart string) Answer {
 	if _, ok := c.admitted.Load(keyPart); ok {
 		return Maybe
 	}
+	if until := c.admittedAll.Load(); until != nil && time.Now().Before(*until) {
+		return Unknown
+	}
 	return No
 }
 
@@ -113,6 +118,9 @@ func (c *Copy) Admit(member string) {
 	// added.
 	c.admitted.Store(member, time.Now().Add(2*c.filter.Refresh))
 }
+
+// AdmitAll is Admit for any number of members, and takes no memory. The copy rules nothing out until a poll has fetched them.
+func (c *Copy) AdmitAll() { c.admittedAll.Store(new(time.Now().Add(2 * c.filter.Refresh))) }
 
 // Warm waits for the first poll. It returns nil even if that poll fails, because the poll logs its own errors.
 func (c *Copy) Warm(ctx context.Context) error {

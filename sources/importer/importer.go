@@ -40,6 +40,8 @@ type Options struct {
 	// ShortRows allows a record's row to end early. Its missing cells are then blank.
 	ShortRows bool
 
+	// MaxSortedBytes, unless it is 0, bounds the disk space that sorting takes. A small file can hold a great many rows.
+	MaxSortedBytes int64
 	// TempDir is the directory for sorting a file that is too large to sort in memory.
 	TempDir string
 	// Reading, if set, is told how many bytes of the input have been read so far. total is Input.Size.
@@ -98,7 +100,7 @@ func Load(ctx context.Context, s *plan.Source, to Destination, in Input, o Optio
 func load(ctx context.Context, pass *readPass, to Destination) (Summary, error) {
 	layout := pass.layout
 	o := pass.options
-	sorted := &sorter{dir: o.TempDir, runBytes: runBytes}
+	sorted := &sorter{dir: o.TempDir, runBytes: runBytes, maxBytes: o.MaxSortedBytes}
 	defer sorted.close()
 	encoder := &encoder{layout: layout}
 	rows := 0

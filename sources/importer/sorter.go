@@ -16,12 +16,16 @@ import (
 // runBytes is how many bytes of rows are sorted in memory at a time.
 const runBytes = 32 << 20
 
+// ErrTooManyRows reports a file whose rows are past Options.MaxSortedBytes.
+var ErrTooManyRows = errors.New("the rows take more room to sort than the limit")
+
 // sorter is an external merge sort of rows by key. Rows with equal keys stay in the order in which they were added.
 // Sorted runs go to one temporary file, and are merged as they are read back.
 type sorter struct {
 	dir      string
 	runBytes int
-	count    int // how many rows have been added
+	maxBytes int64 // the limit on the bytes of all the runs, or 0
+	count    int   // how many rows have been added
 
 	buffer []byte  // the current run; each row is two lengths, the key and the payload
 	starts []int32 // where each row starts in buffer
@@ -77,6 +81,9 @@ func (s *sorter) spill() (err error) {
 		// The open file stays usable, and even kill -9 then leaves nothing behind.
 		_ = os.Remove(s.file.Name())
 		s.runs = []int64{0}
+	}
+	if s.maxBytes > 0 && s.runs[len(s.runs)-1]+int64(len(s.buffer)) > s.maxBytes {
+		return fmt.Errorf("%w of %d MiB", ErrTooManyRows, s.maxBytes>>20)
 	}
 	s.sortRun()
 	w := bufio.NewWriterSize(s.file, 1<<16)

@@ -42,6 +42,9 @@ func (w *Writer) clearCaches(ctx context.Context, tier *plan.Tier, written []str
 			w.uncleared[cache] = cmp.Or(w.uncleared[cache], w.writeChunk(ctx, cache, writes))
 		}
 	}
+	if w.node != nil {
+		w.invalidateOnNode(written)
+	}
 }
 
 // cacheFailures returns an error for each shared cache that could not be cleared, or nil.

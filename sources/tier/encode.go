@@ -90,7 +90,7 @@ func (w *Writer) checkRequired(tier *plan.Tier, write store.Write) error {
 	}
 	for i, field := range w.bare.Fields {
 		if field.Lacks(cell.Field(i)) {
-			return fmt.Errorf("the rules require %s, but the key %.100q has no value for it in the file or in %s", field.Name, write.Name, tier.Store.Name)
+			return refusef("the rules require %s, but the key %.100q has no value for it in the file or in %s", field.Name, write.Name, tier.Store.Name)
 		}
 	}
 	return nil
@@ -101,5 +101,5 @@ func unfit(tier *plan.Tier, write store.Write, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return fmt.Errorf("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)
+	return refusef("%s cannot hold %.100q as %s: %w", tier.Store.Name, write.Name, tier.Format.Kind, cause)
 }

@@ -46,6 +46,11 @@ func (s *source) invalidate(keyPart string, uncleared bool) {
 	if s.filter != nil {
 		s.filter.Admit(keyPart)
 	}
+	s.dropCached(keyPart, uncleared)
+}
+
+// dropCached is invalidate for the caches and the flights alone.
+func (s *source) dropCached(keyPart string, uncleared bool) {
 	key, stripe := s.stripeOf(keyPart)
 	stripe.mu.Lock()
 	defer stripe.mu.Unlock()

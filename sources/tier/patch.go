@@ -57,6 +57,9 @@ func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair,
 		return err
 	}
 	for i, at := range positions {
+		if w.onlyExisting && !bases[i].Found {
+			return ErrAbsent
+		}
 		swap := store.SwapOf(keys[i], held[i])
 		swap.Value = writes[at].Value
 		if bases[i].Found {

@@ -36,6 +36,7 @@ type Pool struct {
 	open         pool.Pool
 	writeTracker writeTracker
 	readers      readers
+	valueLocks   keyLocks               // of the values that NodeWriters are changing
 	active       atomic.Pointer[Reader] // nil until a Reader is installed
 }
 

@@ -20,6 +20,8 @@ type Pruner struct {
 	Plan *plan.Plan
 	// Force allows removing more than half of the keys, or records that hold the fields of other sources.
 	Force bool
+	// MaxKeys, unless it is 0, refuses a source that has more stored keys. Pruning holds them all in memory.
+	MaxKeys int
 	// Surplus has the key parts of the keys to remove, once Check has passed.
 	Surplus []string
 }
@@ -30,12 +32,15 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 	if err := p.Writer.Check(ctx, pairs); err != nil {
 		return err
 	}
+	if err := p.checkKeyCount(ctx); err != nil {
+		return err
+	}
 	stored, complete, err := ListStored(ctx, p.lease, p.Plan, p.source)
 	if err != nil {
 		return err
 	}
 	if !complete {
-		return fmt.Errorf("the keys of %s cannot be listed in its storage, so they cannot be pruned", p.source.Name)
+		return refusef("the keys of %s cannot be listed in its storage, so they cannot be pruned", p.source.Name)
 	}
 	given := make([]bool, len(stored))
 	for pair, err := range pairs {
@@ -61,14 +66,33 @@ func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 		return nil
 	}
 	if kept := len(stored) - len(others); len(p.Surplus) > kept {
-		return fmt.Errorf("the file lacks %d of the %d stored keys of %s, so it may be cut short; "+howToForce,
+		return refusef("the file lacks %d of the %d stored keys of %s, so it may be cut short; "+howToForce,
 			len(p.Surplus), len(p.Surplus)+kept, p.source.Name)
 	}
 	shared, err := p.HoldingOthersFields(ctx, p.Surplus)
 	if err == nil && shared != nil {
-		return fmt.Errorf("the file lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
+		return refusef("the file lacks records, such as %.100q, that also hold the fields of another source; "+howToForce, shared[0])
 	}
 	return err
+}
+
+// checkKeyCount returns an error if a storage tier has more than MaxKeys keys. ListStored reports a scan that fails.
+func (p *Pruner) checkKeyCount(ctx context.Context) error {
+	if p.MaxKeys == 0 {
+		return nil
+	}
+	for _, tier := range p.source.Storage {
+		count := 0
+		for key := range p.stores[tier.Store].Scan(ctx, tier.Prefix()) {
+			if tier.Key.CanProduce(key) {
+				count++
+			}
+			if count > p.MaxKeys {
+				return refusef("%s has more than the limit of %d keys that a daemon prunes: use recod load", p.source.Name, p.MaxKeys)
+			}
+		}
+	}
+	return nil
 }
 
 // ownAmong returns the key parts whose stored values are of the source's type. Other values belong to someone else.

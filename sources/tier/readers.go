@@ -40,23 +40,28 @@ func (r *Reader) invalidateInOtherReaders(written *plan.Source, keyPart string) 
 			continue
 		}
 		for _, s := range other.sources {
-			if s != nil {
-				s.invalidateWritten(written, keyPart)
+			for _, own := range s.keyPartsReading(written, keyPart) {
+				s.invalidate(own, true) // The write cleared only the shared caches that its own rules name.
 			}
 		}
 	}
 }
 
-// invalidateWritten invalidates the key, if any, by which s reads a value that a source of other rules has written.
-func (s *source) invalidateWritten(written *plan.Source, keyPart string) {
+// keyPartsReading returns the key parts by which s reads a value that a source, perhaps of other rules, has written.
+// s is nil for a computed source, which reads none.
+func (s *source) keyPartsReading(written *plan.Source, keyPart string) (own []string) {
+	if s == nil {
+		return nil
+	}
 	for _, writes := range written.Storage {
 		for _, reads := range s.Storage {
 			if reads.Store.Origin().Name != writes.Store.Origin().Name {
 				continue
 			}
-			if own, ok := reads.Key.KeyPartOf(writes.Key.Key(keyPart)); ok {
-				s.invalidate(own, true) // The write cleared only the shared caches that its own rules name.
+			if read, ok := reads.Key.KeyPartOf(writes.Key.Key(keyPart)); ok {
+				own = append(own, read)
 			}
 		}
 	}
+	return own
 }

@@ -36,6 +36,10 @@ type Writer struct {
 	working map[*store.Declaration]bool
 	// clearWithin, unless it is 0, is how long the shared caches have for each clearing.
 	clearWithin time.Duration
+	// node, unless it is nil, is the Reader of this process, which must see each write at once.
+	node *Reader
+	// onlyExisting makes a patch fail with ErrAbsent where there is no record.
+	onlyExisting bool
 
 	// Unbuilt lists the Bloom filters that Put found had never been built.
 	Unbuilt []*plan.Bloom
@@ -171,7 +175,7 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 		if err := w.stores[tier.Store].PutAll(ctx, w.writes(ctx, tier, pairs)); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.SharedCaches) > 0 }) {
+		if w.node == nil && !slices.ContainsFunc(w.aliases, func(a alias) bool { return len(a.source.SharedCaches) > 0 }) {
 			return w.afterWrite(ctx, tier, updates, nil)
 		}
 		return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {
