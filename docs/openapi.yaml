@@ -82,6 +82,81 @@ paths:
         <<: *explanation
         "413": {$ref: "#/components/responses/TooLarge"}
 
+  /v1/sources/{source}/{key}:
+    servers: *admin
+    parameters:
+      - {$ref: "#/components/parameters/source"}
+      - {name: key, in: path, required: true, schema: {type: string}, description: "What fills the placeholder in the source's key, percent-encoded."}
+    get: &getValue
+      operationId: getValue
+      summary: Read one value from storage
+      responses:
+        "200":
+          description: The value. A record leaves out its blank fields.
+          content: &value {application/json: {schema: {$ref: "#/components/schemas/Value"}}}
+        <<: &dataErrors
+          "400": {$ref: "#/components/responses/InvalidData"}
+          "401": {$ref: "#/components/responses/Unauthorized"}
+          "403": {$ref: "#/components/responses/Forbidden"}
+          "404": {$ref: "#/components/responses/NoData"}
+          "503": {$ref: "#/components/responses/Unavailable"}
+    put: &putValue
+      operationId: putValue
+      summary: Replace one value, or create it
+      requestBody: {required: true, content: *value}
+      responses: &written
+        "204": &stored {description: "Storage has the change, and this node's next page shows it."}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        <<: *dataErrors
+    patch: &patchValue
+      operationId: patchValue
+      summary: Change some fields of a record that exists, or add and remove entries of a list
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {anyOf: [{$ref: "#/components/schemas/Record"}, {$ref: "#/components/schemas/ListPatch"}]}
+      responses:
+        <<: *written
+        "409": {$ref: "#/components/responses/Conflict"}
+    delete: &deleteValue
+      operationId: deleteValue
+      summary: Remove one value, if there is one
+      parameters:
+        - {name: force, in: query, schema: {type: boolean}, description: Removes a record even if it also holds another source's fields.}
+      responses:
+        "204": *stored
+        "409": {$ref: "#/components/responses/Conflict"}
+        <<: *dataErrors
+
+  /v1/sources/{source}:
+    description: GET, PUT, PATCH and DELETE are for a source whose key has no placeholder.
+    servers: *admin
+    parameters: [{$ref: "#/components/parameters/source"}]
+    get: {<<: *getValue, operationId: getOnlyValue}
+    put: {<<: *putValue, operationId: putOnlyValue}
+    patch: {<<: *patchValue, operationId: patchOnlyValue}
+    delete: {<<: *deleteValue, operationId: deleteOnlyValue}
+    post:
+      operationId: load
+      summary: Load a file into a source, as recod load does
+      parameters:
+        - name: options
+          in: query
+          description: The flags of recod load, without their dashes, as in key=id&prune.
+          schema: {type: object, additionalProperties: {type: string}}
+      requestBody:
+        required: true
+        description: CSV, TSV, JSON Lines or Parquet, gzipped or not.
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "200":
+          description: Storage has the file's data, and this node's next page shows it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Loaded"}}}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {description: The file is larger than 256 MiB., content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        <<: *dataErrors
+
   /healthz:
     servers: *admin
     get:
@@ -109,10 +184,14 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: Required if the listener was started with a token.}
+    token:
+      type: http
+      scheme: bearer
+      description: Required if the listener was started with a token. /v1/sources and /v1/erase also take the write token.
 
   parameters:
     scene: {name: scene, in: path, required: true, schema: {type: string}}
+    source: {name: source, in: path, required: true, schema: {type: string}, description: The name of a source in the rules.}
     params:
       name: params
       in: query
@@ -138,6 +217,13 @@ components:
         proxy or from another machine.
       content: *problem
     Unknown: {description: "The rules have no scene or event with this name.", content: *problem}
+    InvalidData: {description: "The key, the value, the file or an option is invalid. Nothing was changed.", content: *problem}
+    NoData: {description: "The rules have no such source, or GET or PATCH found no value under the key.", content: *problem}
+    Conflict:
+      description: >
+        The change would lose data. The stored value cannot be read, a block list that must exist is missing, or a record
+        also holds another source's fields.
+      content: *problem
     TooLarge: {description: "The body is larger than 1 MiB.", content: *problem}
     Unavailable:
       description: Something that the request depends on has failed, or the daemon is overloaded or stopping.
@@ -180,6 +266,32 @@ components:
         title: {type: string}
         status: {type: integer}
         detail: {type: string}
+
+    Value:
+      description: A value in the json format.
+      anyOf: [{$ref: "#/components/schemas/Record"}, {$ref: "#/components/schemas/List"}, {type: string}, {type: boolean}]
+    Record: {type: object, additionalProperties: true, description: Fields by name. null makes a field blank.}
+    List:
+      type: array
+      description: Either every entry has a score, or none does.
+      items:
+        anyOf:
+          - {type: object, required: [id], properties: {id: {type: string}, score: {type: number}}}
+          - {type: string}
+          - {type: integer}
+          - {type: array, items: {}, minItems: 2, maxItems: 2, description: An id and its score.}
+    ListPatch:
+      type: object
+      additionalProperties: false
+      properties: {add: {$ref: "#/components/schemas/List"}, remove: {$ref: "#/components/schemas/List"}}
+    Loaded:
+      type: object
+      required: [rows, keys, pruned]
+      properties:
+        rows: {type: integer}
+        keys: {type: integer}
+        pruned: {type: integer, description: How many keys the option prune removed.}
+        notes: *texts
 
     Explanation:
       type: object

@@ -161,19 +161,20 @@ func (r *reader) run(commands string, wantFailure bool) {
 	r.dir = strings.TrimSuffix(string(dir), "\n")
 }
 
-// withRealAddress replaces the default address in commands with the address of the page's own daemon.
+// withRealAddress replaces the default addresses in commands with the addresses of the page's own daemon.
 func (r *reader) withRealAddress(commands string) string {
-	const defaultAddress = "http://127.0.0.1:8080"
-	if strings.Count(commands, "curl ") != strings.Count(commands, defaultAddress) {
-		r.t.Fatalf("each curl command must ask %s:\n%s", defaultAddress, commands)
+	const public, admin = "http://127.0.0.1:8080", "http://127.0.0.1:8081"
+	addresses := strings.Count(commands, public) + strings.Count(commands, admin)
+	if strings.Count(commands, "curl ") != addresses {
+		r.t.Fatalf("each curl command must ask %s or %s:\n%s", public, admin, commands)
 	}
-	if !strings.Contains(commands, defaultAddress) {
+	if addresses == 0 {
 		return commands
 	}
 	if r.daemon == nil {
 		r.t.Fatalf("no daemon has been started for:\n%s", commands)
 	}
-	return strings.ReplaceAll(commands, defaultAddress, r.daemon.public)
+	return strings.NewReplacer(public, r.daemon.public, admin, r.daemon.admin).Replace(commands)
 }
 
 func (r *reader) write(name, text string) {

@@ -3,11 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
+	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/recod/recod/engine/data"
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/sources/tier"
@@ -15,12 +21,12 @@ import (
 
 type loadFlags struct {
 	fileFlags
-	prune, force bool
+	listSeparators []string
+	prune, force   bool
 }
 
 func (a *app) load() *cobra.Command {
 	var f loadFlags
-	var listSeparators []string
 	command := &cobra.Command{
 		Use:   "load SOURCE FILE",
 		Short: "Import CSV, TSV, JSON Lines or Parquet into a source",
@@ -39,23 +45,20 @@ A file with a bad row changes nothing.`,
 		PreRun:            a.createStoreOnWrite,
 		ValidArgsFunction: a.completion(sourceNames),
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := f.finish(); err != nil {
-				return err
-			}
-			var err error
-			f.ListSeparators, err = separatorsByField(listSeparators)
+			o, err := f.options()
 			if err != nil {
 				return err
 			}
-			if f.force && !f.prune {
-				return usagef("--force needs --prune")
-			}
 			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
-				return a.runLoad(command.Context(), p, lease, args[0], args[1], f)
+				return a.runLoad(command.Context(), p, lease, args[0], args[1], o)
 			})
 		},
 	}
-	flags := command.Flags()
+	f.register(command.Flags())
+	return command
+}
+
+func (f *loadFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.Keys, "key", nil, "the `COLUMN` of the key; repeat it for a key with several placeholders")
 	flags.StringVar(&f.Item, "item", "", "the `COLUMN` of a list's ids")
 	flags.StringVar(&f.Score, "score", "", "the `COLUMN` of a list's scores or ranks, as numbers or times; give none to keep the file's order")
@@ -64,14 +67,49 @@ A file with a bad row changes nothing.`,
 	flags.StringVar(&f.Value, "value", "", "the `COLUMN` of a text or flag; give none to make every flag true")
 	flags.StringToStringVar(&f.Fields, "field", nil, "a record's field and its column, as `NAME=COLUMN`; can be repeated")
 	flags.Var(oneOf(&f.DecimalMark, map[string]byte{"": 0, ".": '.', ",": ','}), "decimal", "the decimal `MARK` (. or ,) for a file whose numbers could be read either way")
-	flags.StringArrayVar(&listSeparators, "list-separator", nil,
+	flags.StringArrayVar(&f.listSeparators, "list-separator", nil,
 		"the `TEXT` between the values in a cell, or none; FIELD=TEXT sets it for one field, and can be repeated")
 	flags.BoolVar(&f.LastWins, "last-wins", false, "if rows give one key different values, keep the last value")
 	flags.BoolVar(&f.ShortRows, "short-rows", false, "read the cells that are missing from the end of a row as blank")
 	flags.BoolVar(&f.prune, "prune", false, "remove the source's keys that are not in the file")
 	flags.BoolVar(&f.force, "force", false, "let --prune remove more than half of the keys, or records that other sources share")
+	f.fileFlags.register(flags)
+}
+
+// options checks the flags once they are parsed, and returns what they say.
+func (f *loadFlags) options() (o data.LoadOptions, err error) {
+	if err := f.finish(); err != nil {
+		return o, err
+	}
+	f.ListSeparators, err = separatorsByField(f.listSeparators)
+	if err != nil {
+		return o, err
+	}
+	if f.force && !f.prune {
+		return o, usagef("--force needs --prune")
+	}
+	return data.LoadOptions{Options: f.Options, Prune: f.prune, Force: f.force}, nil
+}
+
+// loadOptionsIn reads the query string of a posted file, whose params are the flags of load.
+func loadOptionsIn(query url.Values) (data.LoadOptions, error) {
+	var f loadFlags
+	flags := pflag.NewFlagSet("load", pflag.ContinueOnError)
 	f.register(flags)
-	return command
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		flag := flags.Lookup(name)
+		if flag == nil {
+			var names []string
+			flags.VisitAll(func(known *pflag.Flag) { names = append(names, known.Name) })
+			return data.LoadOptions{}, suggest.Errorf(suggest.Hint(name, names), "unknown query param %.100q", name)
+		}
+		for _, text := range query[name] {
+			if err := flags.Set(name, cmp.Or(text, flag.NoOptDefVal)); err != nil {
+				return data.LoadOptions{}, err
+			}
+		}
+	}
+	return f.options()
 }
 
 // separatorsByField reads the values of --list-separator. A value that names no field is stored under "".
@@ -92,7 +130,7 @@ func separatorsByField(values []string) (map[string]string, error) {
 	return separators, nil
 }
 
-func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name, path string, f loadFlags) error {
+func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name, path string, o data.LoadOptions) error {
 	s, err := p.Source(name)
 	if err != nil {
 		return err
@@ -108,29 +146,23 @@ func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name
 	if err != nil {
 		return err
 	}
-	pruner := &tier.Pruner{Writer: w, Plan: p, Force: f.force}
-	var to importer.Destination = w
-	if f.prune {
-		to = pruner
-	}
-	o := f.Options
 	o.TempDir = a.dataDir // The system's temporary directory may be in memory.
 
 	bar := newProgress(a.stderr)
 	o.Reading = bar.reading
 	o.Writing = func(done, total int) { bar.counting("writing", done, total) }
-	summary, err := importer.Load(ctx, s, to, in, o)
+	loaded, err := data.Load(ctx, p, s, w, in, o)
 	bar.clear()
 	if err != nil {
 		return err
 	}
-	for _, note := range summary.Notes {
+	for _, note := range loaded.Notes {
 		a.notef("note: %s", note)
 	}
 	a.noteUnbuilt(w.Unbuilt)
-	a.printf("loaded %s into %s of %s", plural(summary.Rows, "row"), plural(summary.Keys, "key"), s.Name)
-	if f.prune {
-		a.printf("pruned %s that the file does not have", plural(len(pruner.Surplus), "key"))
+	a.printf("loaded %s into %s of %s", plural(loaded.Rows, "row"), plural(loaded.Keys, "key"), s.Name)
+	if o.Prune {
+		a.printf("pruned %s that the file does not have", plural(loaded.Pruned, "key"))
 	}
 	a.noteCaching(s)
 	return nil

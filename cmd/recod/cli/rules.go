@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/engine/data"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
@@ -85,7 +86,7 @@ func (a *app) noteUnbuilt(filters []*plan.Bloom) {
 	for _, b := range filters {
 		if !slices.Contains(a.notedUnbuilt, b) {
 			a.notedUnbuilt = append(a.notedUnbuilt, b)
-			a.notef("note: the Bloom filter %s is not used until `recod bloom rebuild %[1]s` has built it", b.Name)
+			a.notef("note: %s", data.UnbuiltNote(b))
 		}
 	}
 }

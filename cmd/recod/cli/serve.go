@@ -18,16 +18,17 @@ import (
 // daemonFlags are the flags that serve and demo share.
 type daemonFlags struct {
 	server.Config
-	tokenFile, adminTokenFile, logFormat string
-	servedSample                         percentFlag
+	tokenFile, adminTokenFile, writeTokenFile, logFormat string
+	servedSample                                         percentFlag
 }
 
 func (f *daemonFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.Listen, "listen", "127.0.0.1:8080", "the `ADDRESS` of the public API")
-	flags.StringVar(&f.Admin, "admin", "127.0.0.1:8081", "the `ADDRESS` of the console, probes, metrics and pprof")
+	flags.StringVar(&f.Admin, "admin", "127.0.0.1:8081", "the `ADDRESS` of the console, probes, metrics, pprof and the data API")
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` with a bearer token for the public API, instead of $RECOD_TOKEN")
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `FILE` with the admin listener's bearer token, instead of $RECOD_ADMIN_TOKEN")
+	flags.StringVar(&f.writeTokenFile, "write-token-file", "", "a `FILE` with a bearer token that opens only the data API, instead of $RECOD_WRITE_TOKEN")
 	flags.StringVar(&f.ServedLog, "served-log", "", "a `FILE` to append the served pages to, as JSON Lines")
 	f.servedSample = 100
 	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into the served log")
@@ -75,6 +76,10 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	if err != nil {
 		return err
 	}
+	f.WriteToken, err = readToken("RECOD_WRITE_TOKEN", "--write-token-file", f.writeTokenFile)
+	if err != nil {
+		return err
+	}
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	hangups := make(chan os.Signal, 1)
@@ -85,6 +90,7 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	f.Kinds = a.kinds
 	f.DataDir = a.dataDir
 	f.Hangups = hangups
+	f.LoadOptions = loadOptionsIn
 	return server.Run(ctx, f.Config)
 }
 

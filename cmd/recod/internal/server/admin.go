@@ -12,16 +12,18 @@ import (
 	"github.com/recod/recod/engine"
 )
 
-// admin serves the admin listener: probes, metrics, profiles, explanations and the console.
+// admin serves the admin listener: probes, metrics, profiles, explanations, the console and the data API.
 type admin struct {
 	engine  *engine.Engine
 	metrics prometheus.Gatherer
-	token   string
-	ready   func() bool
+	data    dataAPI
+	// token opens every route, and writeToken only those of data. Either may be empty.
+	token, writeToken string
+	ready             func() bool
 }
 
 // handler returns the admin routes. If a token is set, every route needs it except the two probes and the
-// console's static files, which hold no data.
+// console's static files, which hold no data. If either token is set, the data API needs one of them.
 func (a admin) handler() http.Handler {
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /metrics", promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
@@ -47,12 +49,22 @@ func (a admin) handler() http.Handler {
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	mux.Handle("GET /console/{$}", consoleFiles())
 	mux.Handle("GET /console/{file}", consoleFiles())
-	mux.Handle("/", a.refuseCrossSite(requireToken(a.token, "admin", guarded)))
-	return mux
+	mux.Handle("/", refuseCrossSite(a.token != "", requireToken(a.token, "admin", guarded)))
+
+	data := requireOneOf([]string{a.writeToken, a.token}, "the write token or the admin token", a.data)
+	data = refuseCrossSite(a.token != "" || a.writeToken != "", data)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isDataRoute(r) {
+			data.ServeHTTP(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
-// refuseCrossSite refuses requests that a browser sends for a page of another site.
-func (a admin) refuseCrossSite(next http.Handler) http.Handler {
+// refuseCrossSite refuses requests that a browser sends for a page of another site. needsToken says whether next
+// asks for a token.
+func refuseCrossSite(needsToken bool, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A GET is refused too: it can start a profile, or be timed.
 		if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" || sameOrigin.Check(r) != nil {
@@ -62,7 +74,7 @@ func (a admin) refuseCrossSite(next http.Handler) http.Handler {
 		// By DNS rebinding, a site can point its own name at 127.0.0.1 and pass as same-origin. So with no token,
 		// only loopback names are served. A metrics scraper is not a browser, and may use any name.
 		scraper := r.URL.Path == "/metrics" && !strings.HasPrefix(r.UserAgent(), "Mozilla/")
-		if a.token == "" && !scraper && !isDirect(r) {
+		if !needsToken && !scraper && !isDirect(r) {
 			problem(w, http.StatusForbidden, "with no token set, the admin listener answers only to localhost or a loopback address, and not through a proxy")
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/recod/recod/cmd/recod/internal/alarm"
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/data"
 	"github.com/recod/recod/engine/served"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
@@ -38,9 +40,11 @@ type Config struct {
 	Listen, Admin string
 	// Create lets the daemon create an embedded store that does not exist.
 	Create bool
-	// Token guards the public listener, and AdminToken the admin listener. Either may be empty.
-	Token, AdminToken string
-	Logger            *slog.Logger
+	// Token guards the public listener, and AdminToken the admin listener. WriteToken opens only the data API. Any may be empty.
+	Token, AdminToken, WriteToken string
+	// LoadOptions reads the options of a posted file from its query string.
+	LoadOptions func(url.Values) (data.LoadOptions, error)
+	Logger      *slog.Logger
 	// Node names the daemon in alarms and migrations. The default is its host and port.
 	Node string
 	// Requests are refused past any of these three limits. A RequestMemory of 0 is the engine's default.
@@ -60,7 +64,7 @@ type Config struct {
 
 // Run serves until ctx ends, and then finishes the requests under way.
 func Run(ctx context.Context, c Config) (err error) {
-	if err := checkAdminAddress(c); err != nil {
+	if err := checkAdminAccess(c); err != nil {
 		return err
 	}
 	if c.Node == "" {
@@ -101,7 +105,10 @@ func Run(ctx context.Context, c Config) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	rules := &reloader{engine: e}
 	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
-	admin := newServer(admin{e, registry, c.AdminToken, func() bool { return ctx.Err() == nil }}.handler(), c.Logger)
+	admin := newServer(admin{
+		engine: e, metrics: registry, data: newDataAPI(ctx, e, c), token: c.AdminToken, writeToken: c.WriteToken,
+		ready: func() bool { return ctx.Err() == nil },
+	}.handler(), c.Logger)
 	if c.ReloadBeforeRequests {
 		public.Handler = rules.before(public.Handler)
 		admin.Handler = rules.before(admin.Handler)
@@ -154,7 +161,11 @@ func eventAccess(token string, public net.Addr) access {
 	return nobody
 }
 
-func checkAdminAddress(c Config) error {
+// checkAdminAccess returns an error if the admin listener would be open to more than its tokens promise.
+func checkAdminAccess(c Config) error {
+	if c.WriteToken != "" && (c.WriteToken == c.Token || c.WriteToken == c.AdminToken) {
+		return errors.New("the write token must open nothing but the data API, so it must differ from the API token and the admin token")
+	}
 	address, err := net.ResolveTCPAddr("tcp", c.Admin)
 	if err != nil {
 		return fmt.Errorf("--admin: %w", err)

@@ -88,6 +88,9 @@ type provocation struct {
 func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 	e, document := openEngine(t), loadDocument(t)
 	for path, item := range document.Paths.Map() {
+		if isDataRoute(httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)) {
+			continue // TestTheOpenAPIDocumentIsWhatTheDataAPIDoes covers these.
+		}
 		for _, method := range []string{"GET", "POST", "PUT", "DELETE"} {
 			operation, answered := item.GetOperation(method), map[string]bool{}
 			for _, p := range []provocation{
@@ -96,7 +99,7 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 			} {
 				handler := requireToken(p.token, "API", api{engine: e, events: localPrograms})
 				if item.Servers != nil {
-					handler = admin{e, prometheus.NewRegistry(), p.token, func() bool { return !p.stopping }}.handler()
+					handler = admin{engine: e, metrics: prometheus.NewRegistry(), token: p.token, ready: func() bool { return !p.stopping }}.handler()
 				}
 				url := strings.NewReplacer("{scene}", cmp.Or(p.name, "home"), "{event}", cmp.Or(p.name, "watch")).Replace(path) +
 					"?_why=a&_arm=e:a&" + cmp.Or(p.query, "uid=1") + map[bool]string{true: "&item=a"}[strings.Contains(path, "events")]
@@ -115,20 +118,26 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 					continue
 				}
 				answered[fmt.Sprint(response.Code)] = true
-				input := &openapi3filter.ResponseValidationInput{
-					RequestValidationInput: &openapi3filter.RequestValidationInput{
-						Request: request, Route: &routers.Route{Spec: document, Path: path, PathItem: item, Method: method, Operation: operation},
-					},
-					Status: response.Code, Header: response.Header(), Options: &openapi3filter.Options{IncludeResponseStatus: true},
-				}
-				if err := openapi3filter.ValidateResponse(t.Context(), input.SetBodyBytes(response.Body.Bytes())); err != nil {
-					t.Errorf("%s %s gives %d: %v", method, url, response.Code, err)
-				}
+				checkDocumented(t, document, path, request, response)
 			}
 			if operation != nil && len(answered) != operation.Responses.Len() {
 				t.Errorf("%s %s gave only %v", method, path, answered)
 			}
 		}
+	}
+}
+
+// checkDocumented checks a response against the operation that the document has for a path and the request's method.
+func checkDocumented(t *testing.T, document *openapi3.T, path string, request *http.Request, response *httptest.ResponseRecorder) {
+	t.Helper()
+	item := document.Paths.Value(path)
+	route := &routers.Route{Spec: document, Path: path, PathItem: item, Method: request.Method, Operation: item.GetOperation(request.Method)}
+	input := &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, Route: route},
+		Status:                 response.Code, Header: response.Header(), Options: &openapi3filter.Options{IncludeResponseStatus: true},
+	}
+	if err := openapi3filter.ValidateResponse(t.Context(), input.SetBodyBytes(response.Body.Bytes())); err != nil {
+		t.Errorf("%s %s gives %d: %v", request.Method, request.URL, response.Code, err)
 	}
 }
 
