@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
 )
@@ -37,7 +38,7 @@ func (r *Recorder) RecordAll(ctx context.Context, batch []Event) error {
 	defer cancel()
 	lanes := r.lanesOf(batch)
 	err := inLanes(lanes, func(at int) error {
-		_, err := r.prepare(ctx, batch[at])
+		_, err := r.prepare(ctx, batch[at], runner.Input{})
 		return err
 	})
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -46,15 +45,15 @@ type prepared struct {
 	isLate  bool
 }
 
-// prepare checks an event and evaluates its actions. It changes nothing.
-func (r *Recorder) prepare(ctx context.Context, event Event) (*prepared, error) {
+// prepare checks an event and evaluates its actions. It changes nothing. in has the seed, and any assumptions.
+func (r *Recorder) prepare(ctx context.Context, event Event, in runner.Input) (*prepared, error) {
 	planned, err := r.runner.Plan.Event(event.Name)
 	if err != nil {
 		return nil, fault{ErrUnknown, err}
 	}
 	p := &prepared{Event: event, planned: planned}
 	// The request is released before the event waits for storage, so that the wait takes no memory from pages.
-	err = r.evaluate(ctx, p)
+	err = r.evaluate(ctx, p, in)
 	isEventsFault := !request.IsFailure(err) && !memory.IsRefusal(err) && ctx.Err() == nil
 	if err != nil && isEventsFault {
 		return nil, fault{ErrInvalid, err}
@@ -62,11 +61,14 @@ func (r *Recorder) prepare(ctx context.Context, event Event) (*prepared, error) 
 	return p, err
 }
 
-func (r *Recorder) evaluate(ctx context.Context, p *prepared) error {
+func (r *Recorder) evaluate(ctx context.Context, p *prepared, in runner.Input) error {
 	if p.Now.IsZero() {
 		p.Now = time.Now()
 	}
-	req, err := r.runner.Begin(runner.Input{Params: p.Params, Now: p.Now, Seed: rand.Uint64(), IgnoreTimeouts: true})
+	in.Params = p.Params
+	in.Now = p.Now
+	in.IgnoreTimeouts = true
+	req, err := r.runner.Begin(in)
 	if err != nil {
 		return err
 	}

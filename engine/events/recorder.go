@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/recod/recod/engine/internal/request"
@@ -77,7 +78,7 @@ func Open(r *runner.Runner) (_ *Recorder, err error) {
 func (r *Recorder) Record(ctx context.Context, event Event) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	p, err := r.prepare(ctx, event)
+	p, err := r.prepare(ctx, event, runner.Input{Seed: rand.Uint64()})
 	if err != nil {
 		return err
 	}
@@ -102,11 +103,7 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	if !claim.take(ctx) {
 		return nil
 	}
-	for _, change := range p.changes {
-		if change.Amount != nil {
-			r.editors[change.Source].Add(change.KeyPart, p.addition(change))
-		}
-	}
+	r.add(p)
 	if r.Accepted == nil {
 		return nil
 	}
@@ -116,6 +113,15 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	}
 	claim.release()
 	return &Failure{Name: "the journal", Err: err}
+}
+
+// add adds an event's amounts to the node's sums.
+func (r *Recorder) add(p *prepared) {
+	for _, change := range p.changes {
+		if change.Amount != nil {
+			r.editors[change.Source].Add(change.KeyPart, p.addition(change))
+		}
+	}
 }
 
 // awaitRoom waits until the node can take the event's changes to counters.
@@ -135,14 +141,17 @@ func (r *Recorder) changeList(ctx context.Context, p *prepared, change request.C
 	editor := r.editors[change.Source]
 	switch {
 	case change.Edit != nil:
-		listChange := plan.ListChange{IDs: change.Names, Seconds: float64(p.Time.UnixMilli()) / 1000, Late: p.isLate}
-		return editor.Apply(ctx, change.Effect, change.KeyPart, listChange)
+		return editor.Apply(ctx, change.Effect, change.KeyPart, p.listChange(change))
 	case change.Resets:
 		// The reset goes through the node's sums, so that it also discards the additions that are not yet written.
 		editor.Add(change.KeyPart, p.addition(change))
 		return editor.FlushKey(ctx, change.KeyPart)
 	}
 	return nil
+}
+
+func (p *prepared) listChange(change request.Change) plan.ListChange {
+	return plan.ListChange{IDs: change.Names, Seconds: float64(p.Time.UnixMilli()) / 1000, Late: p.isLate}
 }
 
 func (p *prepared) addition(change request.Change) counter.Addition {

@@ -35,6 +35,9 @@ type Input struct {
 	Arms map[string]string
 	// Assumed gives values to text sources, which are then neither read nor computed.
 	Assumed map[*plan.Source]string
+	// Lists, unless it is nil, is asked for each key before the stores are. It answers for the lists that its caller holds in
+	// memory. A list with no entries is absent.
+	Lists func(s *plan.Source, keyPart string) (entries []value.Entry, ok bool)
 	// IgnoreTimeouts replaces the rules' timeouts by a long timeout, for tools whose answer must not depend on
 	// how busy the machine is.
 	IgnoreTimeouts bool
@@ -75,6 +78,7 @@ type Request struct {
 	limit     int
 	params    []value.Value // by index in the plan
 	assumed   map[*plan.Source]string
+	heldLists func(*plan.Source, string) ([]value.Entry, bool)
 	allowance memory.Allowance
 	arena     value.Arena
 	// keptBytes is the memory that the arena has kept from earlier requests.
@@ -117,6 +121,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r.top = view{request: r}
 	r.ignoreTimeouts = in.IgnoreTimeouts
 	r.observer = in.Observer
+	r.heldLists = in.Lists
 	r.openAllowance(reader.Memory())
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
@@ -144,6 +149,7 @@ func (r *Request) Release() {
 	r.err = nil
 	r.degraded = nil
 	r.assumed = nil
+	r.heldLists = nil
 	r.call = frame.Call{}
 	r.feed = feed{}
 	r.page = r.page[:0]

@@ -117,6 +117,9 @@ func (r *Request) start(t *task) {
 	}
 	keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
 	rows = r.withoutFaults(t, rows, &keyParts, s.Key.Text)
+	if r.heldLists != nil {
+		rows = r.withoutHeld(t, rows, keyParts.Texts)
+	}
 	var answered func(row int32, tier string)
 	if r.observer != nil {
 		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
@@ -135,6 +138,23 @@ func (r *Request) start(t *task) {
 	t.phase = reading
 	t.deadline = r.readDeadline(s)
 	r.reading = append(r.reading, t)
+}
+
+// withoutHeld gives the rows whose lists the caller holds their cells, and returns the other rows.
+func (r *Request) withoutHeld(t *task, rows []int32, keyParts []string) []int32 {
+	others := r.arena.Ints(len(rows))[:0]
+	for _, row := range rows {
+		entries, ok := r.heldLists(t.source, keyParts[row])
+		switch {
+		case !ok:
+			others = append(others, row)
+		case len(entries) == 0:
+			t.cells[row] = t.source.Schema.Absent
+		default:
+			t.cells[row] = r.arena.NewCell(value.Value{Ref: r.arena.ListOf(entries)})
+		}
+	}
+	return others
 }
 
 // keysWithHashes pairs key parts with their hashes. Most per-item keys are the pass's own ids, whose hashes are known.
