@@ -100,6 +100,7 @@ linters:
             - "${base-path}/train/{eventlog,methods,build}/**"
           deny:
             - {pkg: github.com/recod/recod/engine, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/train/replay, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/train/eval, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/cmd/, desc: it is in a higher layer}
         # The engine knows no tool.
@@ -113,6 +114,7 @@ linters:
             - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/ruletest, desc: it is in a higher layer}
+            - {pkg: github.com/recod/recod/train/replay, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/train/eval, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/cmd/, desc: it is in a higher layer}
         # The tools know no command.
@@ -121,7 +123,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/engine/{bench,diff,ruletest}/**"
-            - "${base-path}/train/eval/**"
+            - "${base-path}/train/{replay,eval}/**"
           deny:
             - {pkg: github.com/recod/recod/cmd/, desc: it is in a higher layer}
   exclusions:

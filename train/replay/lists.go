@@ -1,0 +1,203 @@
+package replay
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
+)
+
+// lists holds the plain lists that events have edited since the last flush. Storage would decode and encode a whole list for each
+// event, so a long history would take time that grows with the square of its length.
+type lists struct {
+	bySource []*heldSource // by source index; nil for a source that no action edits
+	now      func() time.Time
+}
+
+// heldSource has the lists of the sources that share the same keys.
+type heldSource struct {
+	source *plan.Source // with scratch tiers
+	lists  map[string]*heldList
+	// removed has, by key part and id, the time of the last removal in Unix seconds.
+	removed map[string]map[string]float64
+}
+
+func newLists(scratch *plan.Plan, actions []*plan.Action, now func() time.Time) *lists {
+	l := &lists{bySource: make([]*heldSource, len(scratch.Sources)), now: now}
+	for _, action := range actions {
+		if action.Edit == nil || l.bySource[action.Source.Index] != nil {
+			continue
+		}
+		held := &heldSource{scratch.Sources[action.Source.Index], map[string]*heldList{}, map[string]map[string]float64{}}
+		for _, s := range scratch.Sources {
+			if s.Schema.Type == value.ListType && s.SharesKeysWith(held.source) {
+				l.bySource[s.Index] = held
+			}
+		}
+	}
+	return l
+}
+
+// ownKeyPart returns the key part by which h knows a key. Sources that share a key with no placeholder may write it differently.
+func (h *heldSource) ownKeyPart(keyPart string) string {
+	if len(h.source.Key.Placeholders) == 0 {
+		return h.source.Key.Key("")
+	}
+	return keyPart
+}
+
+func (h *heldSource) hasExpired(list *heldList, now time.Time) bool {
+	return h.source.Expires > 0 && now.UnixMilli()-list.written >= h.source.Expires.Milliseconds()
+}
+
+// find implements [runner.Input.Lists].
+func (l *lists) find(s *plan.Source, keyPart string) (entries []value.Entry, ok bool) {
+	held := l.bySource[s.Index]
+	if held == nil {
+		return nil, false
+	}
+	list := held.lists[held.ownKeyPart(keyPart)]
+	if list == nil || held.hasExpired(list, l.now()) {
+		return nil, list != nil
+	}
+	return list.entries(), true
+}
+
+// edit makes an action's change to a list.
+func (l *lists) edit(ctx context.Context, lease *tier.Lease, action *plan.Action, keyPart string, change plan.ListChange) error {
+	held := l.bySource[action.Source.Index]
+	keyPart = held.ownKeyPart(keyPart)
+	list := held.lists[keyPart]
+	if list == nil {
+		stored, err := tier.ReadStored(ctx, lease, held.source, []string{keyPart})
+		if err != nil {
+			return err
+		}
+		list = &heldList{written: l.now().UnixMilli()}
+		if cell := stored[keyPart]; cell != nil {
+			list.pushFront(cell.List().Entries)
+		}
+		held.lists[keyPart] = list
+	}
+	if held.hasExpired(list, l.now()) {
+		*list = heldList{}
+	}
+	changed := list.apply(action.Effect, change)
+	if changed {
+		list.written = l.now().UnixMilli()
+	}
+	if action.Keep == 0 {
+		held.noteRemoval(keyPart, change)
+	}
+	return nil
+}
+
+func (h *heldSource) noteRemoval(keyPart string, change plan.ListChange) {
+	if h.removed[keyPart] == nil {
+		h.removed[keyPart] = map[string]float64{}
+	}
+	for _, id := range change.IDs {
+		h.removed[keyPart][id] = change.Seconds
+	}
+}
+
+// store writes the lists to storage, and forgets them. It sets the clock to each list's last edit, from which the key's life counts.
+func (l *lists) store(ctx context.Context, reader *tier.Reader, clock *atomic.Int64) error {
+	for _, held := range l.bySource {
+		if held == nil || len(held.lists) == 0 {
+			continue
+		}
+		editor, err := tier.NewEditor(reader, held.source)
+		if err != nil {
+			return err
+		}
+		for keyPart, list := range held.lists {
+			clock.Store(list.written)
+			replace := func(old *value.List, _ plan.ListChange) *value.List {
+				if len(old.Entries) == 0 && len(list.entries()) == 0 { // A removal creates no key.
+					return old
+				}
+				return &value.List{Entries: list.entries()}
+			}
+			if err := editor.Apply(ctx, plan.Effect{Edit: replace}, keyPart, plan.ListChange{}); err != nil {
+				return err
+			}
+		}
+		held.lists = map[string]*heldList{}
+	}
+	return nil
+}
+
+// heldList is a list that takes a new id at its front in constant time.
+type heldList struct {
+	buffer  []value.Entry // the list is buffer[start:]
+	start   int
+	ids     map[string]struct{} // nil while the list is short enough to search
+	written int64               // the time of the last change, in Unix milliseconds
+}
+
+func (l *heldList) entries() []value.Entry { return l.buffer[l.start:] }
+
+// apply makes an effect's change, and reports whether the list changed. An event in time order only takes its ids out of a list,
+// and may put them in at the front. So the effect is shown only the list's first entry.
+func (l *heldList) apply(effect plan.Effect, change plan.ListChange) (changed bool) {
+	for _, id := range change.IDs {
+		changed = l.remove(id) || changed
+	}
+	head := &value.List{Entries: l.entries()[:min(len(l.entries()), 1)]}
+	edited := effect.Edit(head, change)
+	if edited == head {
+		return changed
+	}
+	if len(head.Entries) > 0 {
+		l.remove(head.Entries[0].ID)
+	}
+	l.pushFront(edited.Entries)
+	for effect.Keep > 0 && len(l.entries()) > effect.Keep {
+		last := len(l.buffer) - 1
+		delete(l.ids, l.buffer[last].ID)
+		l.buffer = l.buffer[:last]
+	}
+	return true
+}
+
+// remove takes an id out of the list, and reports whether it was there.
+func (l *heldList) remove(id string) bool {
+	if _, has := l.ids[id]; l.ids != nil && !has {
+		return false
+	}
+	hash := value.Hash(id)
+	entries := l.entries()
+	for at := range entries {
+		if entries[at].Hash == hash && entries[at].ID == id {
+			copy(entries[1:], entries[:at])
+			l.start++
+			delete(l.ids, id)
+			return true
+		}
+	}
+	return false
+}
+
+// pushFront puts entries that the list lacks at its front.
+func (l *heldList) pushFront(added []value.Entry) {
+	const longestSearch = 512
+	if l.start < len(added) {
+		room := len(added) + len(l.entries())/2
+		l.buffer = slices.Concat(make([]value.Entry, room), l.entries())
+		l.start = room
+	}
+	l.start -= len(added)
+	copy(l.entries(), added)
+	if l.ids == nil && len(l.entries()) > longestSearch {
+		l.ids = map[string]struct{}{}
+		added = l.entries()
+	}
+	for i := 0; i < len(added) && l.ids != nil; i++ {
+		l.ids[added[i].ID] = struct{}{}
+	}
+}
