@@ -109,7 +109,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/engine/*.go"
-            - "${base-path}/engine/{internal,data,erase,runner,events,explain,catalog,served}/**"
+            - "${base-path}/engine/{internal,data,erase,runner,events,explain,catalog,served,journal}/**"
           deny:
             - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}

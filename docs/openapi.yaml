@@ -242,6 +242,7 @@ components:
         next: {type: string, description: The cursor for the next page.}
         seed: {type: integer, minimum: 0}
         rules: {type: string, description: A digest that identifies the active rules and plugins.}
+        id: {type: string, description: Identifies this page among all the pages of all nodes. Only an explanation has none.}
     Item:
       type: object
       required: [id, score, source]

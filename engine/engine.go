@@ -30,7 +30,7 @@ import (
 type Options struct {
 	// Rules are rule files, or directories of them.
 	Rules []string
-	// DataDir holds the embedded store, and compiled plugins. The default is "recod-data".
+	// DataDir holds the embedded store, the journal and compiled plugins. The default is "recod-data".
 	DataDir string
 	// DataMustExist makes it an error if an embedded store's file is not there. Otherwise the engine creates it.
 	DataMustExist bool
@@ -50,9 +50,11 @@ type Options struct {
 	// RequestMemory is how many bytes all running requests may hold together. Past that, requests are degraded or fail with
 	// [ErrUnavailable]. The default is 64 MiB for each processor, from 256 MiB to 1 GiB.
 	RequestMemory int64
-	// Transient is for a short-lived program. The engine then neither loads nor saves the local cache, and needs ZooKeeper to
-	// be up for any list of servers that is kept there. RequestMemory has no bound by default.
+	// Transient is for a short-lived program. The engine then neither loads nor saves the local cache, deletes nothing from the
+	// journal, and needs ZooKeeper to be up for any list of servers that is kept there. RequestMemory has no bound by default.
 	Transient bool
+	// NoJournal leaves the journal alone, even if the rules have one. It is for tools that try out rules.
+	NoJournal bool
 }
 
 // budget returns the memory budget that requests share, or nil for no bound.

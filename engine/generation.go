@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/recod/recod/engine/events"
+	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
@@ -25,6 +26,7 @@ type generation struct {
 	plugins  *host.Lease
 	scenes   []sceneMetrics // by the scene's index
 	failures failureLog
+	journal  *journal.Journal // nil if nothing is journalled
 	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.
 	releaseLabels func()
 	recorder      *events.Recorder
@@ -89,6 +91,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 			duration: e.metrics.Duration.WithLabelValues(scene.Name),
 		})
 	}
+	e.openJournal(g) // last, so that rules which are refused delete no lines
 	return g, nil
 }
 
@@ -156,6 +159,7 @@ func (g *generation) close() error {
 	if g.stopFlushing != nil {
 		g.stopFlushing()
 	}
+	g.journal.Close()
 	g.Wait()
 	return g.closeLeases()
 }

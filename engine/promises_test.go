@@ -81,6 +81,7 @@ func (f *randomFeed) walk(t *testing.T, mostOnPage int) (feed []engine.Item, wat
 		} else if fails && len(page.Items) == 0 {
 			continue // with the same cursor
 		}
+		page.ID = "" // An explanation has none.
 		if x, err := nodes[turn%2].Explain(t.Context(), engine.Inquiry{Request: request, Why: "v1"}); err != nil || fmt.Sprint(*x.Page) != fmt.Sprint(*page) {
 			t.Fatalf("an account changes the page from %v to %v, %v", page, x.Page, err)
 		}

@@ -57,6 +57,18 @@ type Page struct {
 	Seed uint64 `json:"seed"`
 	// Rules is a digest of the rules and plugins that made the page.
 	Rules string `json:"rules"`
+	// ID is unique to this page, among all nodes. An event can name it as its page. A page that was only explained or probed
+	// has no ID.
+	ID string `json:"id,omitempty"`
+}
+
+// IDs returns the ids of the page's items, in order.
+func (p *Page) IDs() []string {
+	ids := make([]string, len(p.Items))
+	for i := range p.Items {
+		ids[i] = p.Items[i].ID
+	}
+	return ids
 }
 
 // Item is one recommendation, with these fields:
@@ -75,13 +87,39 @@ type Item = request.Item
 type Row = request.Row
 
 // Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is first, with the data that
-// has arrived by then.
+// has arrived by then. If the rules have a journal, the page is recorded there.
 func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	g := e.acquire()
 	if g == nil {
 		return nil, errClosed
 	}
 	defer g.release()
+	if g.journal != nil && req.Now.IsZero() {
+		req.Now = time.Now() // so that the journal has the exact time, for a replay
+	}
+	page, err := e.makePage(ctx, g, &req)
+	if err != nil {
+		return nil, err
+	}
+	page.ID = newPageID()
+	if g.journal != nil {
+		g.journalPage(&req, page)
+	}
+	return page, nil
+}
+
+// Probe is Recommend for a page that no user will see, such as a health check's. The page has no ID, and is not recorded
+// in the journal.
+func (e *Engine) Probe(ctx context.Context, req Request) (*Page, error) {
+	g := e.acquire()
+	if g == nil {
+		return nil, errClosed
+	}
+	defer g.release()
+	return e.makePage(ctx, g, &req)
+}
+
+func (e *Engine) makePage(ctx context.Context, g *generation, req *Request) (*Page, error) {
 	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series

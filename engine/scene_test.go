@@ -98,13 +98,14 @@ func TestAPageAsJSON(t *testing.T) {
 	}
 	s.ask("ids=some,other,request") // which reuses the memory that the page was made in
 	page.Rules = "digest"
+	page.ID = "unique"
 	got, err := json.Marshal(page)
 	const same = `"at":"2026-01-31T00:00:00Z","bad":null,"both":{"n":3},`
 	want := `{"items":[` +
 		`{"id":"y","score":5,"source":"like","fields":{` + same + `"rank":1,"tags":[],"why":"sport","worse":null}},` +
 		`{"id":"a","score":1,"source":"mine","fields":{` + same + `"rank":2,"tags":["p","q"],"why":"","worse":null}},` +
 		`{"id":"d","score":8,"source":"two","fields":{` + same + `"rank":3,"tags":["p"],"why":"","worse":null}}` +
-		`],"degraded":["fields.worse"],"seed":9,"rules":"digest"}`
+		`],"degraded":["fields.worse"],"seed":9,"rules":"digest","id":"unique"}`
 	if string(got) != want {
 		t.Errorf("got  %s (%v)\nwant %s", got, err, want)
 	}

@@ -43,8 +43,8 @@ type Recorder struct {
 	// Recent remembers the ids of recent events. A Recorder can share it with the Recorder that it replaces.
 	Recent *RecentIDs
 	// Accepted, unless it is nil, is called once for each event that is not a repeat, with its Time and its trimmed Items.
-	// If the event has no actions, an error from Accepted fails the event.
-	Accepted func(*plan.Event, Event) error
+	// If the event changed nothing, an error from Accepted fails the event, because nothing else has recorded it.
+	Accepted func(Event) error
 
 	runner   *runner.Runner
 	editors  map[*plan.Source]*tier.Editor
@@ -107,8 +107,8 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	if r.Accepted == nil {
 		return nil
 	}
-	err := r.Accepted(p.planned, p.Event)
-	if err == nil || len(p.planned.Actions) > 0 {
+	err := r.Accepted(p.Event)
+	if err == nil || len(p.changes) > 0 {
 		return nil
 	}
 	claim.release()

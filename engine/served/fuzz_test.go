@@ -37,7 +37,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatal(err)
 		}
 		again, err := Parse(string(logged), params)
-		if loggedAgain, _ := json.Marshal(again); err != nil || string(loggedAgain) != string(logged) || line.Version > version {
+		if loggedAgain, _ := json.Marshal(again); err != nil || string(loggedAgain) != string(logged) || line.Version > Version {
 			t.Errorf("%s is read as %s, %v", logged, loggedAgain, err)
 		}
 	})

@@ -1,10 +1,11 @@
-// Package served writes a sample of the pages that a daemon serves, and reads files of requests.
+// Package served defines the lines of the served log, and reads files of requests.
 // docs/formats.md specifies its lines.
 package served
 
 import "time"
 
-const version = 1
+// Version is the version of the lines that this release writes.
+const Version = 1
 
 // Line is one line of a served log: a request, and the page that answered it.
 type Line struct {

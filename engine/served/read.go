@@ -27,8 +27,8 @@ func Parse(text string, params func(url.Values) map[string]any) (line Line, err 
 	decoder.UseNumber() // an id must keep its digits
 	decoder.DisallowUnknownFields()
 	switch err := decoder.Decode(&line); {
-	case line.Version > version:
-		return line, fmt.Errorf("it is in format %d, and this recod reads format %d", line.Version, version)
+	case line.Version > Version:
+		return line, fmt.Errorf("it is in format %d, and this recod reads format %d", line.Version, Version)
 	case err != nil && strings.Contains(err.Error(), "unknown field"):
 		return line, fmt.Errorf(`%w: params go in "params", as in {"scene": "home", "params": {"uid": "7"}}`, err)
 	case err != nil:

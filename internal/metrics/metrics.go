@@ -57,6 +57,8 @@ type Set struct {
 	PluginBreakerOpen *prometheus.GaugeVec     // plugin, scene
 	PluginRestarts    *prometheus.CounterVec   // plugin
 
+	JournalLines *prometheus.CounterVec // result
+
 	// Only the daemon sets Refusals and AlarmFiring.
 	Refusals    *prometheus.CounterVec // limit
 	AlarmFiring *prometheus.GaugeVec   // alarm, subject
@@ -132,6 +134,8 @@ func New() *Set {
 		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while a plugin fails every call of a scene.", pluginLabel, sceneLabel),
 		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", pluginLabel),
 
+		JournalLines: counter("recod_journal_lines_total", "Pages and events for the journal, by result: written, dropped or failure.", resultLabel),
+
 		Refusals: counter("recod_overload_refusals_total",
 			"Requests refused for want of capacity, by limit: wait, requests, memory or connections.", "limit"),
 		AlarmFiring: gauge("recod_alarm_firing", "1 for each alarm that is firing.", alarmLabel, subjectLabel),
@@ -183,7 +187,7 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
-		s.DataRequests, s.Erasures,
+		s.DataRequests, s.Erasures, s.JournalLines,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

@@ -28,6 +28,8 @@ type Snapshot struct {
 	PluginCalls   map[PluginScene]Calls
 	ZooKeeperLost []string // the stores that cannot follow ZooKeeper
 
+	JournalLines map[string]float64 // by result: written, dropped or failure
+
 	Alarms []string // the firing alarms, each as "NAME SUBJECT", sorted
 }
 
@@ -94,7 +96,8 @@ func (s *Set) Snapshot() Snapshot {
 		PluginCalls: sumCalls(s.PluginDuration, s.PluginErrors, func(l labels) PluginScene {
 			return PluginScene{l[pluginLabel], l[sceneLabel]}
 		}),
-		Alarms: []string{},
+		JournalLines: sumBy(s.JournalLines, resultLabel),
+		Alarms:       []string{},
 	}
 	for store, connected := range sumBy(s.ZooKeeperConnected, storeLabel) {
 		if connected == 0 {

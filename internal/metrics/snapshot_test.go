@@ -24,6 +24,7 @@ func TestASnapshotHasEachMetricUnderItsLabels(t *testing.T) {
 	s.PluginErrors.WithLabelValues("fresh", "home", "busy").Add(11)
 	s.AlarmFiring.WithLabelValues("RecodStoreFailing", "cloud").Set(1)
 	s.AlarmFiring.WithLabelValues("RecodReloadFailed", "").Set(1)
+	s.JournalLines.WithLabelValues("dropped").Add(15)
 	s.Poll(func() {
 		s.CacheEntries.WithLabelValues("local", "hot").Set(12)
 		s.CacheBytes.WithLabelValues("local", "hot").Set(13)
@@ -48,6 +49,7 @@ func TestASnapshotHasEachMetricUnderItsLabels(t *testing.T) {
 		StoreCalls:    map[StoreOperation]Calls{{Store: "cloud", Server: "a:1", Operation: "read"}: {Sent: 1, Seconds: 2, Refused: 10, Failed: 11}},
 		PluginCalls:   map[PluginScene]Calls{{Plugin: "fresh", Scene: "home"}: {Refused: 11, Failed: 11}},
 		ZooKeeperLost: []string{"cloud"},
+		JournalLines:  map[string]float64{"dropped": 15},
 		Alarms:        []string{"RecodReloadFailed", "RecodStoreFailing cloud"},
 	}
 	if got := s.Snapshot(); !reflect.DeepEqual(got, want) {

@@ -192,7 +192,8 @@ func (d *daemon) fetch(method, url, body string, header ...string) (status int, 
 	return response.StatusCode, response.Header.Get("Content-Type"), string(data)
 }
 
-var idMember = regexp.MustCompile(`"id":"([^"]*)"`)
+// idMember matches the id of an item, and not that of its page.
+var idMember = regexp.MustCompile(`\{"id":"([^"]*)"`)
 
 func idsIn(page string) string {
 	var ids []string

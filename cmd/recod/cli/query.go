@@ -44,7 +44,7 @@ func (a *app) query() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.BoolVar(&f.asJSON, "json", false, "print what the HTTP API would answer")
+	flags.BoolVar(&f.asJSON, "json", false, "print the page as the HTTP API would, without an id")
 	flags.Var(&f.now, "now", "the `TIME` that now() gives")
 	flags.BoolVar(&f.explain, "explain", false, "show each read, and what each step dropped and moved")
 	flags.StringVar(&f.Why, "why", "", "say what became of the item with this `ID`")
@@ -53,7 +53,9 @@ func (a *app) query() *cobra.Command {
 }
 
 func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
-	e, err := engine.Open(engine.Options{Rules: a.rules, Kinds: a.kinds, DataDir: a.dataDir, Logger: a.logger(), Transient: true, DataMustExist: true})
+	e, err := engine.Open(engine.Options{
+		Rules: a.rules, Kinds: a.kinds, DataDir: a.dataDir, Logger: a.logger(), Transient: true, DataMustExist: true, NoJournal: true,
+	})
 	if err != nil {
 		return err
 	}
@@ -62,7 +64,7 @@ func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
 	if f.explain || f.Why != "" || f.Arms != nil {
 		x, err = e.Explain(ctx, f.Inquiry)
 	} else {
-		x.Page, err = e.Recommend(ctx, f.Request)
+		x.Page, err = e.Probe(ctx, f.Request)
 	}
 	if err == nil {
 		err = a.printAnswer(x, f)

@@ -18,6 +18,7 @@ var (
 	reloadFailed   = kind{"RecodReloadFailed", ""}
 	pluginFailing  = kind{"RecodPluginFailing", "plugin"}
 	bloomAgeing    = kind{"RecodBloomAgeing", "bloom"}
+	journalFailing = kind{"RecodJournalFailing", ""}
 	zooKeeperLost  = kind{"RecodZooKeeperLost", "store"}
 )
 

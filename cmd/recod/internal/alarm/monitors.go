@@ -30,7 +30,7 @@ func newMonitors(e *engine.Engine, metrics prometheus.Registerer) *monitors {
 // check makes a monitor's request, and records what was wrong with the page.
 func (all *monitors) check(ctx context.Context, m *plan.Monitor) {
 	began := time.Now()
-	page, err := all.engine.Recommend(ctx, engine.Request{Scene: m.Scene.Name, Params: m.Params})
+	page, err := all.engine.Probe(ctx, engine.Request{Scene: m.Scene.Name, Params: m.Params})
 	failures := failuresOf(m, page, err, time.Since(began))
 	result := "ok"
 	if failures != nil {

@@ -46,6 +46,12 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 			t.add(pluginFailing, to.Plugin, "%.0f%% of its calls in %s fail", 100*rate, to.Scene)
 		}
 	}
+	if lost := after.JournalLines["failure"] - before.JournalLines["failure"]; lost > 0 {
+		t.add(journalFailing, "", "%.0f lines could not be written to the journal: the disk may be full, and the log has the cause", lost)
+	}
+	if lost := after.JournalLines["dropped"] - before.JournalLines["dropped"]; lost > 0 {
+		t.add(journalFailing, "", "%.0f lines were dropped from the journal, because the disk is too slow", lost)
+	}
 	for _, store := range after.ZooKeeperLost {
 		t.add(zooKeeperLost, store, "ZooKeeper is unreachable or has invalid data, so %s uses its last known state", store)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/engine/served"
 	"github.com/recod/recod/internal/limit"
 )
@@ -21,7 +22,7 @@ const recommendPath = "/v1/recommend/"
 type api struct {
 	engine *engine.Engine
 	events access
-	served *served.Log // nil if no pages are logged
+	served *journal.ServedLog // nil if no pages are logged
 }
 
 func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -86,13 +87,9 @@ func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*e
 // lineOf returns a page's line for the served log. It deletes the ignored params, which start with _, from the request.
 func lineOf(request engine.Request, page *engine.Page) served.Line {
 	maps.DeleteFunc(request.Params, func(name string, _ any) bool { return strings.HasPrefix(name, "_") })
-	ids := make([]string, len(page.Items))
-	for i, item := range page.Items {
-		ids[i] = item.ID
-	}
 	return served.Line{
 		Time: request.Now.UTC(), Scene: request.Scene, Params: request.Params, Limit: request.Limit, Seed: &page.Seed, Cursor: request.Cursor,
-		Experiments: page.Experiments, IDs: ids, Degraded: page.Degraded, Rules: page.Rules,
+		Experiments: page.Experiments, IDs: page.IDs(), Degraded: page.Degraded, Rules: page.Rules,
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/recod/recod/cmd/recod/internal/alarm"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/data"
-	"github.com/recod/recod/engine/served"
+	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/kind"
@@ -83,9 +83,9 @@ func Run(ctx context.Context, c Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 
-	var log *served.Log
+	var log *journal.ServedLog
 	if c.ServedLog != "" {
-		log, err = served.Open(c.ServedLog, c.ServedSample, c.Logger, registry)
+		log, err = journal.OpenServedLog(c.ServedLog, c.ServedSample, c.DataDir, c.Logger, registry)
 		if err != nil {
 			return fmt.Errorf("--served-log: %w", err)
 		}

@@ -62,6 +62,9 @@ func (p *pageWriter) page(page *engine.Page) {
 	p.raw(`,"seed":`)
 	p.out = strconv.AppendUint(p.out, page.Seed, 10)
 	p.raw(`,"rules":`).text(page.Rules)
+	if page.ID != "" {
+		p.raw(`,"id":`).text(page.ID)
+	}
 	p.raw("}\n")
 }
 

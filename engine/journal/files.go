@@ -1,0 +1,125 @@
+package journal
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+)
+
+// A file is finished once it reaches either of these bounds.
+const (
+	maxFileAge   = 10 * time.Minute
+	maxFileBytes = 64 << 20
+)
+
+// maxReserve is the most disk space that the journal leaves free, for the embedded store and for the copy that erasure
+// makes. On a small disk the reserve is a twentieth of the disk.
+const maxReserve = 256 << 20
+
+// files is the destination of a journal's lines: one open file at a time.
+type files struct {
+	folder  string
+	sweeper *sweeper
+
+	file  *os.File // nil if no file could be created
+	size  int64
+	began time.Time
+	// noRoom is set while the disk has no more than the reserve left.
+	noRoom error
+}
+
+func openFiles(folder string, keep time.Duration, logger *slog.Logger) *files {
+	f := &files{folder: folder}
+	if err := f.begin(); err != nil {
+		logger.Error("the journal cannot be written", "error", err)
+	}
+	f.sweeper = startSweeper(folder, keep, logger)
+	return f
+}
+
+func (f *files) create() (*os.File, error) {
+	if err := os.MkdirAll(f.folder, 0o700); err != nil {
+		return nil, err
+	}
+	return createLocked(func() string { return filepath.Join(f.folder, newOpenName(time.Now())) })
+}
+
+// begin creates a file and makes it the open file.
+func (f *files) begin() error {
+	file, err := f.create()
+	f.replace(file)
+	return err
+}
+
+// replace makes next, which may be nil, the open file. It leaves the previous file for the sweeper to finish, so that no
+// line waits while that file is synced.
+func (f *files) replace(next *os.File) {
+	if f.file != nil {
+		_ = f.file.Close() // The sweeper's sync reports any error in writing.
+		f.sweeper.hurry()
+	}
+	f.file = next
+	f.size = 0
+	f.began = time.Now()
+	f.noRoom = checkRoom(f.folder)
+}
+
+func (f *files) write(lines []byte) error {
+	if f.file == nil {
+		if err := f.begin(); err != nil {
+			return err
+		}
+	}
+	if f.noRoom != nil {
+		return f.noRoom
+	}
+	_, err := f.file.Write(lines)
+	if err == nil {
+		f.size += int64(len(lines))
+	} else if f.file.Truncate(f.size) != nil { // The file may end in half a line, so nothing more can follow.
+		f.replace(nil)
+	}
+	return err
+}
+
+func (f *files) maintain(flush func()) {
+	f.noRoom = checkRoom(f.folder)
+	if f.file == nil || !f.isDue() {
+		return
+	}
+	// The next file exists before the queue is flushed. So a line that was queued before an erasure began is in a file that
+	// the erasure has seen.
+	next, _ := f.create() // write tries again, and reports the error
+	if isInPlace(f.file) {
+		flush()
+	}
+	f.replace(next)
+}
+
+// isDue reports whether the open file should be finished.
+func (f *files) isDue() bool {
+	info, err := os.Stat(f.file.Name())
+	age := time.Now().Round(0).Sub(f.began) // by the wall clock, as keep is measured
+	return err != nil || wasAsked(info) || f.size >= maxFileBytes || age >= maxFileAge
+}
+
+func (f *files) close() {
+	f.replace(nil)
+	f.sweeper.close()
+}
+
+// checkRoom returns an error if the disk that holds a folder has no more than the reserve left.
+func checkRoom(folder string) error {
+	var disk unix.Statfs_t
+	known := unix.Statfs(folder, &disk) == nil
+	reserve := min(maxReserve, disk.Blocks*uint64(disk.Bsize)/20)
+	if known && disk.Bavail*uint64(disk.Bsize) < reserve {
+		return errors.New("the disk is nearly full, and the journal leaves its last " + humanize.IBytes(reserve) + " for other data")
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package journal
+
+import (
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/recod/recod/rules/plan"
+)
+
+// Folder returns the folder that holds the journal of a data directory.
+func Folder(dataDir string) string { return filepath.Join(dataDir, "journal") }
+
+// Options configure a Journal.
+type Options struct {
+	DataDir string
+	// Params are the declared params. No other param is recorded.
+	Params []*plan.Param
+	// Keep is how long lines are kept. If it is 0, this Journal deletes nothing.
+	Keep   time.Duration
+	Logger *slog.Logger
+	// Results counts lines by one label, their result: written, dropped or failure.
+	Results *prometheus.CounterVec
+}
+
+// Journal appends pages and events to files of its own, so any number of Journals can share a folder. It is safe for
+// concurrent use. A nil Journal records nothing.
+type Journal struct {
+	params []*plan.Param
+	queue  *queue
+	files  *files
+	logged time.Time // of the latest line; guarded by the queue
+}
+
+// Open starts a journal. It does not fail, because a node must start even if its disk is full. The journal logs such a
+// problem, and tries again with each write.
+func Open(o Options) *Journal {
+	files := openFiles(Folder(o.DataDir), o.Keep, o.Logger)
+	return &Journal{params: o.Params, files: files, queue: startQueue("journal", files, o.Logger, o.Results)}
+}
+
+// AddPage queues a page, and never waits for the disk. A page that cannot be written is counted and logged.
+func (j *Journal) AddPage(page *Line) {
+	if j != nil {
+		j.add(page)
+	}
+}
+
+// AddEvent returns once an event would survive the death of the process. If the disk is slow, it gives up after a second,
+// and the event may still be written. An event that cannot be written is counted and logged.
+func (j *Journal) AddEvent(event *Line) error {
+	if j == nil {
+		return nil
+	}
+	b := j.add(event)
+	if b == nil {
+		return errQueueFull
+	}
+	j.queue.hurry()
+	select {
+	case <-b.done:
+		return b.err
+	case <-time.After(eventTimeout):
+		return errSlow
+	}
+}
+
+const eventTimeout = time.Second
+
+var errSlow = errors.New("the disk is too slow")
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (j *Journal) add(line *Line) *batch {
+	buffer := buffers.Get().(*[]byte)
+	text := appendLine((*buffer)[:0], line, j.params)
+	b := j.queue.add(text, j.stamp)
+	if cap(text) <= batchBytes {
+		*buffer = text
+		buffers.Put(buffer)
+	}
+	return b
+}
+
+// stamp gives a line its logged time. That time never goes back, even if the clock does, so each file is in order.
+func (j *Journal) stamp(line []byte) {
+	if now := time.Now().Round(0); now.After(j.logged) { // Round drops the monotonic reading, which the lines do not have.
+		j.logged = now
+	}
+	appendTime(line[:len(lineStart)], j.logged) // in place of blankTime
+}
+
+// Close writes the queued lines, and finishes the file. No line may be added during or after it.
+func (j *Journal) Close() {
+	if j != nil {
+		j.queue.close()
+		j.files.close()
+	}
+}

@@ -1,0 +1,39 @@
+// Package journal records pages and events in files, reads them back, and erases a user's lines. It also writes the
+// served log. docs/formats.md specifies the lines and the files.
+//
+// A writer appends to an open file, whose name other programs skip. Only a file of whole lines gets a finished name. So a
+// crash, a full disk or a write that is under way never shows DuckDB or Spark half a line.
+package journal
+
+import "time"
+
+const version = 1
+
+// Line is one page or one event. A page has a Scene, and an event has an Event.
+type Line struct {
+	// Logged is when the node recorded the line. The journal sets it.
+	Logged time.Time
+	// Time is the now() of a page, or when an event happened. A late event's Time is before its Logged.
+	Time time.Time
+	// Params has the params that the caller gave. They are written in any form that a request takes. They are read as their
+	// declared types: string, float64, bool or []string.
+	Params map[string]any
+	// Items are the ids on a page, in order, or the ids that an event is about.
+	Items []string
+	// PageID is a page's own id, or the id of the page that led to an event.
+	PageID string
+
+	Event   string
+	EventID string
+
+	Scene       string
+	Limit       int // 0 if the request left the limit to the scene
+	Seed        uint64
+	Cursor      string
+	Experiments map[string]string // the arm in each experiment that the page came to
+	Degraded    []string
+	Rules       string // the digest of the rules that made the page
+}
+
+// IsPage reports whether the line is a page. Otherwise it is an event.
+func (l *Line) IsPage() bool { return l.Scene != "" }

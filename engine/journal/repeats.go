@@ -1,0 +1,76 @@
+package journal
+
+import (
+	"fmt"
+	"hash/maphash"
+	"time"
+)
+
+// repeatWindow is how long after an event with an event_id the same event counts as a retry.
+const repeatWindow = 10 * time.Minute
+
+// repeats finds retried events among lines that come in the order in which they were logged. A retry that went to
+// another node, or came after a restart, is in the journal twice.
+type repeats struct {
+	seen  map[eventHash]struct{}
+	order []seenEvent // oldest first
+	text  []byte      // reused for each event
+}
+
+// eventHash has 128 bits, so that two different events never have the same hash in practice.
+type eventHash [2]uint64
+
+var hashSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+type seenEvent struct {
+	hash   eventHash
+	logged time.Time
+}
+
+// isRepeat reports whether a line is an event with the same name, id, params and items as a recent event.
+func (r *repeats) isRepeat(l *Line) bool {
+	if l.EventID == "" {
+		return false
+	}
+	for len(r.order) > 0 && l.Logged.Sub(r.order[0].logged) > repeatWindow {
+		delete(r.seen, r.order[0].hash)
+		r.order = r.order[1:]
+	}
+	hash := r.hash(l)
+	if _, ok := r.seen[hash]; ok {
+		return true
+	}
+	if r.seen == nil {
+		r.seen = map[eventHash]struct{}{}
+	}
+	r.seen[hash] = struct{}{}
+	r.order = append(r.order, seenEvent{hash, l.Logged})
+	return false
+}
+
+func (r *repeats) hash(l *Line) eventHash {
+	hash := r.hashOf(appendTexts(appendText(appendText(r.text[:0], l.Event), l.EventID), l.Items))
+	for name, given := range l.Params { // A sum does not depend on the order of the params.
+		text := appendText(r.text[:0], name)
+		switch given := given.(type) {
+		case string:
+			text = appendText(text, given)
+		case float64:
+			text = appendFloat(text, given)
+		case []string:
+			text = appendTexts(text, given)
+		default:
+			text = fmt.Append(text, given)
+		}
+		param := r.hashOf(text)
+		hash[0] += param[0]
+		hash[1] += param[1]
+	}
+	return hash
+}
+
+// hashOf returns the hash of text, and keeps the memory of text for reuse.
+func (r *repeats) hashOf(text []byte) eventHash {
+	r.text = text
+	return eventHash{maphash.Bytes(hashSeeds[0], text), maphash.Bytes(hashSeeds[1], text)}
+}
