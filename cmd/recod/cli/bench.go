@@ -37,7 +37,7 @@ func (a *app) bench() *cobra.Command {
 cache, then repeatedly with a warm cache, and then as many times again while each source and step is timed.
 No store or shared cache is changed.
 
-FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
+FILE is a daemon's journal or served log, or has a request such as home?uid=7 on each line.`,
 		Example:           "  recod bench home --requests served.jsonl\n  echo 'home?uid=7' | recod bench home --requests - --passes 1000 --json",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: a.completion(sceneNames),

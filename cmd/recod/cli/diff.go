@@ -29,7 +29,7 @@ func (a *app) diff() *cobra.Command {
 		Long: `Ask two rule sets, each a file or a directory, for the same pages with the same seeds and data, and
 report how they differ. Rules given with -r, such as a stores file, are part of both. No store is changed.
 
-FILE is a daemon's served log, or has a request such as home?uid=7 on each line.`,
+FILE is a daemon's journal or served log, or has a request such as home?uid=7 on each line.`,
 		Example: "  recod diff rules/ draft/ --requests served.jsonl\n  recod diff old.yaml new.yaml -r stores.yaml --requests requests.txt --max-changed 20%",
 		Args:    argumentCount(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
