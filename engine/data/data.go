@@ -114,14 +114,27 @@ func (s *Source) Put(ctx context.Context, key string, body []byte) error {
 	if err != nil {
 		return err
 	}
-	cell, _, err := parseValue(s.bare, body)
-	if err == nil {
-		err = checkRequired(s.bare, cell, nil)
-	}
+	cell, omitted, err := parseValue(s.bare, body)
 	if err != nil {
 		return fault{ErrInvalid, err}
 	}
-	return classify(s.writer.Replace(ctx, keyPart, cell))
+	kept := s.keptCounters(omitted)
+	if err := checkRequired(s.bare, cell, kept); err != nil {
+		return fault{ErrInvalid, err}
+	}
+	return classify(s.writer.Replace(ctx, keyPart, cell, kept))
+}
+
+// keptCounters returns those of the omitted fields that a PUT keeps: the counters of a record that also has plain fields.
+// Whoever sends a video's title does not mean to reset its counts.
+func (s *Source) keptCounters(omitted []int) (kept []int) {
+	hasPlain := slices.ContainsFunc(s.bare.Fields, func(f value.Field) bool { return !f.IsCounter() })
+	for _, i := range omitted {
+		if hasPlain && s.bare.Fields[i].IsCounter() {
+			kept = append(kept, i)
+		}
+	}
+	return kept
 }
 
 // Delete removes a value, if there is one. Without force, it refuses a record that also holds another source's fields.
@@ -130,9 +143,8 @@ func (s *Source) Delete(ctx context.Context, key string, force bool) error {
 	if err != nil {
 		return err
 	}
-	keyParts := []string{keyPart}
 	if !force {
-		shared, err := s.writer.HoldingOthersFields(ctx, keyParts)
+		shared, err := s.writer.HoldingOthersFields(ctx, []string{keyPart})
 		if err != nil {
 			return err
 		}
@@ -140,6 +152,5 @@ func (s *Source) Delete(ctx context.Context, key string, force bool) error {
 			return faultf(ErrConflict, "the record %.100q also holds the fields of another source: add ?force to remove those too", s.source.Key.Key(keyPart))
 		}
 	}
-	_, err = s.writer.Delete(ctx, keyParts)
-	return err
+	return s.writer.Remove(ctx, keyPart)
 }

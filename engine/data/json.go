@@ -68,6 +68,8 @@ func parseValue(bare *value.Schema, body []byte) (_ *value.Cell, omitted []int, 
 		return nil, nil, errors.Unwrap(err) // The wrapper speaks of a stored value.
 	case cell.State != value.Found:
 		return nil, nil, fmt.Errorf("null is not a %s; DELETE removes a value", bare.Type)
+	case bare.HalfLife > 0 && len(cell.List().Entries) > 0 && !hasScores(checked):
+		return nil, nil, errors.New(`a counter needs a count for each id, as in [{"id": "v1", "score": 3}]`)
 	}
 	return cell, omitted, checkIDs(cell)
 }
@@ -91,4 +93,17 @@ func checkRequired(bare *value.Schema, cell *value.Cell, kept []int) error {
 		}
 	}
 	return nil
+}
+
+// hasScores reports whether a valid list in the json format has scores. Either every entry has one or none does.
+func hasScores(list json.RawMessage) bool {
+	var first [1]any
+	_ = json.Unmarshal(list, &first) // It fails only for a missing list, which has no scores.
+	switch entry := first[0].(type) {
+	case []any:
+		return entry[1] != nil
+	case map[string]any:
+		return entry["score"] != nil
+	}
+	return false
 }

@@ -20,10 +20,12 @@ func (s *Source) Patch(ctx context.Context, key string, body []byte) error {
 	if err != nil {
 		return err
 	}
-	switch s.bare.Type {
-	case value.RecordType:
+	switch {
+	case s.bare.Type == value.RecordType:
 		return s.patchRecord(ctx, keyPart, body)
-	case value.ListType:
+	case s.bare.HasCounters():
+		return faultf(ErrInvalid, "%s is a counter, whose ids are added and removed by events: send an event, or PUT all the counts", s.source.Name)
+	case s.bare.Type == value.ListType:
 		return s.patchList(ctx, keyPart, body)
 	}
 	return faultf(ErrInvalid, "%s is a %s, and PATCH changes only a record or a list: use PUT", s.source.Name, s.bare.Type)
@@ -134,19 +136,6 @@ func parseEntries(name string, member json.RawMessage) (*value.List, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return cell.List(), nil
-}
-
-// hasScores reports whether a valid list in the json format has scores. Either every entry has one or none does.
-func hasScores(list json.RawMessage) bool {
-	var first [1]any
-	_ = json.Unmarshal(list, &first) // It fails only for a missing list, which has no scores.
-	switch entry := first[0].(type) {
-	case []any:
-		return entry[1] != nil
-	case map[string]any:
-		return entry["score"] != nil
-	}
-	return false
 }
 
 // apply returns the patched list. An entry with a score goes before the first entry that has a lower score. An id with

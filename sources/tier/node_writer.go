@@ -58,20 +58,44 @@ func (f *filter) admitOneOf(written int, keyPart string) {
 	}
 }
 
-// Read returns what storage has for a key, with no defaults filled in. It returns ErrAbsent if no tier has the key.
+// Read returns what storage has for a key, with no defaults filled in. Its counts are as of now, and include the node's
+// unwritten sums. It returns ErrAbsent if there is no value.
 func (w NodeWriter) Read(ctx context.Context, keyPart string) (*value.Cell, error) {
 	bare := *w.source
 	bare.Schema = w.bare
-	found, err := ReadStored(ctx, w.lease, &bare, []string{keyPart})
-	if err == nil && found[keyPart] == nil {
-		err = ErrAbsent
+	cell, err := w.node.WithPending(w.source, keyPart, time.Now(), func() (*value.Cell, error) {
+		found, err := ReadStored(ctx, w.lease, &bare, []string{keyPart})
+		return cmp.Or(found[keyPart], w.bare.Absent), err
+	})
+	if err == nil && cell.State != value.Found {
+		return nil, ErrAbsent
 	}
-	return found[keyPart], err
+	return cell, err
 }
 
-// Replace stores a value. Like Put, it keeps the fields that only another source of the same records has.
-func (w NodeWriter) Replace(ctx context.Context, keyPart string, cell *value.Cell) error {
-	return w.putOne(ctx, keyPart, cell, nil)
+// flushKey adds the node's unwritten sums for a key to storage, if the source has counters.
+func (w NodeWriter) flushKey(ctx context.Context, keyPart string) error {
+	if !w.bare.HasCounters() {
+		return nil
+	}
+	return (&Editor{writer: w.Writer, reader: w.node}).FlushKey(ctx, keyPart)
+}
+
+// dropPending discards the node's unwritten sums for a key, so that they are not added to what replaces its value.
+func (w NodeWriter) dropPending(keyPart string) {
+	w.node.DropPending(w.source, func(pending string) bool { return pending == keyPart })
+}
+
+// Remove deletes a value, with the node's unwritten sums for it.
+func (w NodeWriter) Remove(ctx context.Context, keyPart string) error {
+	w.dropPending(keyPart)
+	_, err := w.Delete(ctx, []string{keyPart})
+	return err
+}
+
+// Replace stores a value. A record keeps its fields at the positions kept, and those that only another source declares.
+func (w NodeWriter) Replace(ctx context.Context, keyPart string, cell *value.Cell, kept []int) error {
+	return w.putOne(ctx, keyPart, cell, kept)
 }
 
 // PatchRecord gives a stored record the fields of a cell, but for those at the omitted positions. It returns ErrAbsent
@@ -85,6 +109,12 @@ func (w NodeWriter) PatchRecord(ctx context.Context, keyPart string, cell *value
 // putOne is Put for one value. It does without a store's transactions, so that it shares a commit with other writes.
 func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell, omitted []int) error {
 	pairs := []store.Pair{{Key: w.source.Key.Key(keyPart), Value: native.Append(nil, w.bare, cell), Omitted: omitted}}
+	// The sums of a count that is kept must not be lost, and those of a count that is replaced must not be added later.
+	if !w.isPatch(pairs[0]) {
+		w.dropPending(keyPart)
+	} else if err := w.flushKey(ctx, keyPart); err != nil {
+		return err
+	}
 	// Every tier is checked before any is written. A patch skips the last tiers if they all lack the record.
 	tiers := w.source.Storage
 	for i, tier := range tiers {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -137,6 +139,59 @@ func TestListsOverHTTP(t *testing.T) {
 
 	d.expectData("POST takedown", "item\n"+strings.ReplaceAll(numberedIDs(limit.ListEntries), " ", "\n"), 200, "")
 	d.expectData("PATCH takedown", `{"add": ["a"]}`, 400, "more than the limit")
+}
+
+func TestCountersOverHTTP(t *testing.T) {
+	t.Parallel()
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	s.save("site.yaml", `
+sources:
+  trending: {type: list, key: trending, half_life: forever}
+  fading: {type: list, key: fading, half_life: 1h}
+  stats: {type: record, key: "s_{item.id}", fields: {a: {type: number, half_life: forever}, b: {type: number, half_life: forever}}}
+  video: {type: record, key: "v_{item.id}", fields: {title: text, year: {type: number, default: 1}, watches: {type: number, half_life: forever}}}
+events: {watch: [add: trending, add: fading, add: stats.a, add: stats.b, add: video.watches]}
+scenes: {home: {timeout: 1m, recall: [trending]}}`)
+	d := s.serve("--create")
+	watch := func() { d.sendEvent("watch", `{"item": "x"}`) }
+	d.expectData("PUT video/x", `{"title": "X"}`, 204, "")
+	d.sendEvent("watch", fmt.Sprintf(`{"item": "x", "time": %d}`, time.Now().Unix()-3600))
+	d.expectData("GET trending", "", 200, `[{"id":"x","score":1}]`)
+	d.expectData("GET fading", "", 200, `"score":0.49`)
+	d.expectData("GET stats/x", "", 200, `{"a":1,"b":1}`)
+
+	watch()
+	d.expectData("PUT video/x", `{"title": "Y"}`, 204, "")
+	watch()
+	d.expectData("PATCH stats/x", `{"a": 10}`, 204, "")
+	d.expectData("PUT trending", `[["y", 2], ["z", 5]]`, 204, "")
+	d.expectData("DELETE fading", "", 204, "")
+	d.expectPage("home", "z y")
+	d.expectData("PUT trending", `["y"]`, 400, "needs a count")
+	d.expectData("PATCH trending", `{"add": ["y"]}`, 400, "send an event")
+
+	d.stop() // which writes any sums that are left
+	d = s.serve()
+	d.expectData("GET trending", "", 200, `[{"id":"z","score":5},{"id":"y","score":2}]`)
+	d.expectData("GET fading", "", 404, "")
+	d.expectData("GET stats/x", "", 200, `{"a":10,"b":3}`)
+	d.expectData("GET video/x", "", 200, `{"title":"Y","watches":3}`)
+}
+
+func (d *daemon) sendEvent(name, body string) {
+	d.t.Helper()
+	if status, _, text := d.fetch("POST", d.public+"/v1/events/"+name, body); status >= 300 {
+		d.t.Fatalf("the event %s %s gives %d %s", name, body, status, text)
+	}
+}
+
+// stop ends the daemon as Ctrl-C does.
+func (d *daemon) stop() {
+	d.t.Helper()
+	if err := d.process.Process.Signal(os.Interrupt); err != nil {
+		d.t.Fatal(err)
+	}
+	<-d.exited
 }
 
 func numberedIDs(count int) string {
