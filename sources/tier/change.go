@@ -147,6 +147,9 @@ func (c *change) try(ctx context.Context, tier *plan.Tier, positions []int) (aga
 		if err != nil {
 			return nil, err
 		}
+		if c.NewKeyLife != nil && !held.Found {
+			swap.TTL = max(c.NewKeyLife(list), time.Second)
+		}
 		swaps = append(swaps, swap)
 		swapped = append(swapped, at)
 		lists = append(lists, list)

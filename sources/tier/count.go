@@ -10,6 +10,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
 	"github.com/recod/recod/sources/counter"
+	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -73,11 +74,13 @@ func (e *Editor) writeSums(ctx context.Context, chunk []counter.Sealed) (err err
 }
 
 // MergeCounts merges built values, in the native format, into the stored values with these key parts. Each count becomes the
-// larger of the two or, if replaces is set, the built count. The other fields of a record are kept.
+// larger of the two or, if replaces is set, the built count. The other fields of a record are kept. A key expires as if its last
+// write were the latest event of either value.
 func (w *Writer) MergeCounts(ctx context.Context, keyParts []string, built func(at int) []byte, replaces bool, done func(int)) error {
 	size := w.countersPerChunk()
 	for first := 0; first < len(keyParts); first += size {
 		c := &countChange{Writer: w, keyParts: keyParts[first:min(first+size, len(keyParts))], ruledOut: func(string) bool { return true }}
+		c.backdates = w.source.Expires > 0
 		c.edit = func(at int, stored []byte, fits counter.Fits) ([]byte, error) {
 			return w.ownCounters.Merge(&c.arena, stored, built(first+at), replaces, fits)
 		}
@@ -104,6 +107,8 @@ type countChange struct {
 	edit func(at int, stored []byte, fits counter.Fits) ([]byte, error)
 	// ruledOut reports whether a key that exists may be missing from a Bloom filter.
 	ruledOut func(keyPart string) bool
+	// backdates counts each key's life from the time of its counts, and not from the write.
+	backdates bool
 
 	arena   value.Arena // reset for each key
 	errs    []error     // by position
@@ -212,5 +217,12 @@ func (c *countChange) swapFor(tier *plan.Tier, at int, key store.Key, held store
 		c.below[at] = old
 	}
 	swap.Bytes = edited
+	if c.backdates {
+		cell, err := native.Decode(c.bare, edited)
+		if err != nil {
+			return swap, err
+		}
+		swap.TTL = max(swap.TTL-time.Since(time.UnixMilli(c.bare.StampOf(cell).At)), time.Second)
+	}
 	return swap, nil
 }

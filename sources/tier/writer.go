@@ -41,6 +41,9 @@ type Writer struct {
 	// onlyExisting makes a patch fail with ErrAbsent where there is no record.
 	onlyExisting bool
 
+	// NewKeyLife, if set, gives the time until a key that Change creates expires, in place of the source's Expires.
+	NewKeyLife func(*value.List) time.Duration
+
 	// Unbuilt lists the Bloom filters that Put found had never been built.
 	Unbuilt []*plan.Bloom
 	// uncleared has the first error of each shared cache that could not be cleared.
