@@ -1,7 +1,8 @@
-// Package build makes sources from a watch log by their recipes, and writes them as a load does.
+// Package build makes sources from a log by their recipes, and writes them as a load does. It also merges replayed counts into counters.
 package build
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -12,16 +13,20 @@ import (
 	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/model"
 	"github.com/recod/recod/value"
 )
 
-// Builder builds sources of one plan from a watch log.
+// Builder builds sources of one plan from a log.
 type Builder struct {
 	// Plan may have had its tiers replaced since its recipes were made, so a recipe's sources are looked up by index.
 	Plan     *plan.Plan
 	Lease    *tier.Lease
 	Trainers Trainers
-	// Overwrite replaces a stored history with the log's history. Without it, the two are merged.
+	Replayed Replayed
+	// LeavesOutRows, if set, reports whether a source leaves out rows of the log without the user having asked for that.
+	LeavesOutRows func(*plan.Source) bool
+	// Overwrite replaces stored histories and counts with those of the log. Without it, the two are merged.
 	Overwrite bool
 	// Named marks a build of sources that the user named, as against a full build. The size of its log is compared only
 	// with that of the last named build.
@@ -36,6 +41,14 @@ type Builder struct {
 	Began func(*plan.Source)
 	Built func(Outcome)
 	Note  func(string)
+	// Progress, if set, is told how much of the work on a source is done.
+	Progress model.Progress
+}
+
+func (b *Builder) progress(task string, done, total int) {
+	if b.Progress != nil {
+		b.Progress(task, done, total)
+	}
 }
 
 // Outcome describes a source that has been built and written.
@@ -61,7 +74,7 @@ func Buildable(p *plan.Plan) []*plan.Source {
 func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	all, err := b.possible(all)
 	if err == nil {
-		err = b.refuseTruncated(ctx, all)
+		err = b.compareWithLast(ctx, all)
 	}
 	if err != nil {
 		return fmt.Errorf("%w (nothing was changed)", err)
@@ -72,7 +85,7 @@ func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	}
 	for i, s := range all {
 		b.Began(s)
-		err := b.build(ctx, s, catalogues[s.Recipe.Catalogue])
+		err := b.build(ctx, s, catalogues)
 		if err != nil && i < len(all)-1 {
 			return fmt.Errorf("%s: %w; the sources after it were not built", s.Name, err)
 		}
@@ -83,65 +96,98 @@ func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	return nil
 }
 
-// possible returns the sources that can be built from the log. It needs the source's events, and for some
-// methods it needs times.
+// possible returns the sources that can be built from the log. It notes the others, unless the user named them or nothing is left.
 func (b *Builder) possible(all []*plan.Source) (possible []*plan.Source, _ error) {
+	var notes []string
+	var first error
 	for _, s := range all {
-		t := b.Trainers[s.Recipe]
-		switch {
-		case t == nil && b.Named:
-			return nil, fmt.Errorf("the log has none of the events that %s learns from", s.Name)
-		case t == nil:
-			b.Note(fmt.Sprintf("%s is not built: the log has none of the events that it learns from", s.Name))
-		case t.Timed() || !s.Recipe.NeedsTime:
+		reason, advice := b.obstacle(s)
+		if reason == "" {
 			possible = append(possible, s)
-		case b.Named || len(all) == 1 && !b.Scratch:
-			return nil, fmt.Errorf("%s is built by %s, which needs times, and the log has none; name the time column with --time", s.Name, s.Recipe.Method)
-		default:
-			b.Note(fmt.Sprintf("%s is not built: %s needs times, and the log has none", s.Name, s.Recipe.Method))
+			continue
 		}
+		notes = append(notes, fmt.Sprintf("%s is not built: %s", s.Name, reason))
+		first = cmp.Or(first, fmt.Errorf("%s cannot be built: %s; %s", s.Name, reason, advice))
+	}
+	if first != nil && (b.Named || possible == nil && !b.Scratch) {
+		return nil, first
+	}
+	for _, note := range notes {
+		b.Note(note)
 	}
 	return possible, nil
 }
 
-func (b *Builder) build(ctx context.Context, s *plan.Source, catalogue plan.Records) error {
+// obstacle returns why the log cannot build a source, and what to do about it. reason is empty if it can.
+func (b *Builder) obstacle(s *plan.Source) (reason, advice string) {
+	const nameTimes = "name the time column with --time"
+	t := b.Trainers[s.Recipe]
+	switch {
+	case s.Recipe == nil && b.Replayed.Counts[s] != nil, b.Replayed.Histories[s].Lists != nil:
+		return "", ""
+	case s.Recipe == nil && slices.Contains(b.Replayed.NeedTimes, s):
+		return "its counts fade or expire, and the log has no times", nameTimes
+	case s.Recipe == nil:
+		return "the log has none of the events that add to it", "name the column of events with --event"
+	case t == nil:
+		return "the log has none of the events that it learns from", "name them in the option events of its build, or give --event none to take every row as a watch"
+	case s.Recipe.NeedsTime && !t.Timed():
+		return s.Recipe.Method + " needs times, and the log has none", nameTimes
+	}
+	return "", ""
+}
+
+func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*plan.Source]plan.Records) error {
 	began := time.Now()
-	trainer := b.Trainers[s.Recipe]
 	w, err := tier.NewWriter(b.Plan, s, b.Lease)
 	if err != nil {
 		return err
 	}
-	values, err := b.withinLoadedRecords(ctx, w, s, s.Recipe.Make(trainer, catalogue))
-	if err != nil {
-		return err
-	}
-	outcome := Outcome{Source: s, Keys: len(values.KeyParts)}
-	for at := 0; at < len(values.KeyParts) && s.Schema.Type == value.ListType; at++ {
-		outcome.Entries += len(values.Cell(at).List().Entries)
-	}
-	merges := b.merges(s)
-	if !merges {
-		if err := w.Check(ctx, pairs(s, values, func(int) {})); err != nil {
-			return err
-		}
-	}
-	outcome.Removed, err = b.replaceRecord(ctx, w, s, values.KeyParts)
-	if err != nil {
-		return err
-	}
-	written := func(done int) { trainer.Progress("writing", done, len(values.KeyParts)) }
-	if merges {
-		err = b.merge(ctx, w, s, values, written)
-	} else {
-		err = w.Put(ctx, w.Keys(values.KeyParts), pairs(s, values, written))
+	var outcome Outcome
+	switch {
+	case s.Recipe == nil:
+		outcome, err = b.buildCounters(ctx, w, s)
+	case s.Recipe.HistoryLength > 0:
+		outcome, err = b.write(ctx, w, s, b.history(s))
+	default:
+		outcome, err = b.write(ctx, w, s, s.Recipe.Make(b.Trainers[s.Recipe], catalogues[s.Recipe.Catalogue]))
 	}
 	if err != nil {
 		return err
 	}
+	outcome.Source = s
 	outcome.Took = time.Since(began)
 	outcome.Unbuilt = w.Unbuilt
 	b.Built(outcome)
 	return nil
+}
+
+// write stores the values that a source's recipe made.
+func (b *Builder) write(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values) (outcome Outcome, err error) {
+	values, err = b.withinLoadedRecords(ctx, w, s, values)
+	if err != nil {
+		return outcome, err
+	}
+	outcome.Keys = len(values.KeyParts)
+	for at := 0; at < len(values.KeyParts) && s.Schema.Type == value.ListType; at++ {
+		outcome.Entries += len(values.Cell(at).List().Entries)
+	}
+	// The life of a key that expires depends on what is stored, so such a key is edited even to overwrite it.
+	edits := b.merges(s) || s.Recipe.HistoryLength > 0 && s.Expires > 0 && !b.Scratch
+	if !edits {
+		if err := w.Check(ctx, pairs(s, values, func(int) {})); err != nil {
+			return outcome, err
+		}
+	}
+	outcome.Removed, err = b.replaceRecord(ctx, w, s, values.KeyParts)
+	if err != nil {
+		return outcome, err
+	}
+	written := func(done int) { b.progress("writing", done, len(values.KeyParts)) }
+	if edits {
+		return outcome, b.merge(ctx, w, s, values, written)
+	}
+	return outcome, w.Put(ctx, w.Keys(values.KeyParts), pairs(s, values, written))
 }
 
 // pairs yields built values as a tier.Writer takes them, and calls done now and then with the number yielded.

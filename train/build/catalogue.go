@@ -14,6 +14,7 @@ import (
 // records.
 func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map[*plan.Source]plan.Records, err error) {
 	catalogues := map[*plan.Source]plan.Records{}
+	all = slices.DeleteFunc(slices.Clone(all), func(s *plan.Source) bool { return s.Recipe == nil })
 	for _, s := range all {
 		from := s.Recipe.Catalogue
 		if from == nil || catalogues[from] != nil {
@@ -32,7 +33,7 @@ func (b *Builder) readCatalogues(ctx context.Context, all []*plan.Source) (_ map
 // for all records, it also reads every other record that it can list.
 func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*plan.Source) (plan.Records, error) {
 	b.Began(s)
-	b.Trainers[readers[0].Recipe].Progress("reading", 0, 1)
+	b.progress("reading", 0, 1)
 	var logged []string
 	for _, reader := range readers {
 		logged = append(logged, b.Trainers[reader.Recipe].Items...)

@@ -18,26 +18,41 @@ func (b *Builder) lastWatches(r *record) *int {
 	return &r.FullWatches
 }
 
-// refuseTruncated returns an error if the log is less than half the size of the last build's log. Such a log is
-// probably an export that was cut short.
-func (b *Builder) refuseTruncated(ctx context.Context, all []*plan.Source) error {
+// watches returns the size of what a source is built from. For a counter, that is every row of the log.
+func (b *Builder) watches(s *plan.Source) int {
+	if s.Recipe == nil {
+		return b.Replayed.Counts[s].Rows
+	}
+	if t := b.Trainers[s.Recipe]; t != nil {
+		return t.Len()
+	}
+	return 0
+}
+
+// compareWithLast returns an error if the log is less than half the size of the last build's log, as is an export that was cut
+// short. It also returns an error if a source would leave out rows that the last build took as watches.
+func (b *Builder) compareWithLast(ctx context.Context, all []*plan.Source) error {
 	if b.Force || b.Scratch {
 		return nil
 	}
 	for _, s := range all {
-		watches := b.Trainers[s.Recipe].Len()
-		if b.Named && b.merges(s) { // A merge loses nothing, however short the log.
-			continue
-		}
 		r, err := b.readRecord(ctx, s)
 		if err != nil {
 			return err
 		}
+		if r.FullWatches+r.NamedWatches > 0 && !r.ReadsEvents && b.LeavesOutRows != nil && b.LeavesOutRows(s) {
+			return fmt.Errorf("%s was last built by a release that took every row as a watch, and the log's column of events now leaves some rows out. "+
+				"Use --event none to keep taking every row, or --event event to accept the change", s.Name)
+		}
+		// A merge loses nothing, however short the log. In a full build, a short log is still a sign of trouble.
+		if b.merges(s) && (b.Named || s.Recipe == nil) {
+			continue
+		}
 		last := *b.lastWatches(r)
-		if s.Recipe.HistoryLength > 0 && b.Overwrite { // Overwriting loses what either kind of build has added.
+		if accumulates(s) && b.Overwrite { // Overwriting loses what either kind of build has added.
 			last = max(r.FullWatches, r.NamedWatches)
 		}
-		if 2*watches < last {
+		if watches := b.watches(s); 2*watches < last {
 			return fmt.Errorf("the log may be cut short: %s was last built from %s watches, and this log has %s, which is less than half. "+
 				"Use --force to build anyway. To add a partial log to a history, name only that source, without --overwrite",
 				s.Name, humanize.Comma(int64(last)), humanize.Comma(int64(watches)))
@@ -56,8 +71,9 @@ func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Sou
 	if err != nil {
 		return 0, err
 	}
-	*b.lastWatches(r) = b.Trainers[s.Recipe].Len()
-	if s.Recipe.HistoryLength > 0 { // A user's history stays even if the next log lacks the user.
+	*b.lastWatches(r) = b.watches(s)
+	r.ReadsEvents = true
+	if accumulates(s) { // A user's history or counter stays even if the next log lacks the user.
 		return 0, r.save(ctx, nil)
 	}
 	earlier, err := r.madeOnlyBefore(ctx, made)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -13,11 +15,14 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// merges reports whether the build adds to a source's stored lists, as it does for a history.
+// merges reports whether the build adds to a source's stored lists, as it does for a history or a counter.
 // Replacing a history would lose the watches that this log lacks: older ones, and those since its export.
 func (b *Builder) merges(s *plan.Source) bool {
-	return s.Recipe.HistoryLength > 0 && !b.Overwrite && !b.Scratch
+	return accumulates(s) && !b.Overwrite && !b.Scratch
 }
+
+// accumulates reports whether a source is a history or a counter, whose stored values may come from more than the last log.
+func accumulates(s *plan.Source) bool { return s.Recipe == nil || s.Recipe.HistoryLength > 0 }
 
 // merge adds built histories to the stored ones. It keeps as many entries as the recipe or any event on the same keys
 // does.
@@ -28,13 +33,45 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 		keep = max(keep, action.Keep)
 		hasEvents = true
 	}
-	err := w.Change(ctx, values.KeyParts, func(at int, stored *value.List) *value.List {
-		return value.Heap.Take(mergeHistory(stored, values.Cell(at).List(), hasEvents, time.Now()), keep)
+	removed := b.Replayed.Histories[s].Removed
+	keyParts := values.KeyParts
+	if !b.Overwrite {
+		keyParts = withKeysOf(removed, keyParts)
+	}
+	if s.Expires > 0 {
+		w.NewKeyLife = func(history *value.List) time.Duration { return lifeLeft(s, history) }
+	}
+	err := w.Change(ctx, keyParts, func(at int, stored *value.List) *value.List {
+		logged := value.Empty
+		if at < len(values.KeyParts) {
+			logged = values.Cell(at).List()
+		}
+		merged := &value.List{Entries: slices.Clone(logged.Entries)}
+		if !b.Overwrite {
+			merged = value.Heap.Take(mergeHistory(withoutRemoved(stored, removed[keyParts[at]]), logged, hasEvents, time.Now()), keep)
+		}
+		// A needless write would extend the key's life, or create a key that has nothing in it.
+		same := func(a, b value.Entry) bool {
+			return a.ID == b.ID && math.Abs(inSeconds(a.Score)-inSeconds(b.Score)) < 1
+		}
+		if (s.Expires > 0 || len(logged.Entries) == 0) && slices.EqualFunc(merged.Entries, stored.Entries, same) {
+			return stored
+		}
+		return merged
 	}, written)
 	if errors.Is(err, tier.ErrUndecodable) {
 		return fmt.Errorf("%w; --overwrite replaces it", err)
 	}
 	return err
+}
+
+// withKeysOf returns the key parts, followed by the other keys of a map.
+func withKeysOf[V any](m map[string]V, keyParts []string) []string {
+	others := maps.Clone(m)
+	for _, keyPart := range keyParts {
+		delete(others, keyPart)
+	}
+	return slices.Concat(keyParts, slices.Sorted(maps.Keys(others)))
 }
 
 // mergeHistory returns the watches of both lists, newest first, each scored with its latest known time. If events write

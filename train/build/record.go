@@ -24,6 +24,8 @@ type record struct {
 	// FullWatches and NamedWatches count the watches in the logs of the last full build and the last named build.
 	FullWatches  int `json:"full_watches"`
 	NamedWatches int `json:"named_watches"`
+	// ReadsEvents is false in the record of a release that took every row of a log as a watch.
+	ReadsEvents bool `json:"reads_events"`
 	// The key parts that the last build made are listed in separate values, and Parts counts those values. Side is 0 or
 	// 1, and is in their keys. Each build writes the other Side, so an interrupted build leaves the earlier list whole.
 	Side  int `json:"side"`
@@ -44,6 +46,9 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
 	if tier.Column != tier.Store.DefaultColumn() {
 		id ^= xxhash.Sum64String(tier.Column)
+	}
+	if s.Recipe == nil { // Counters can share their records with a built vector.
+		id ^= xxhash.Sum64String("counters")
 	}
 	r := &record{Version: recordVersion, store: home, prefix: tier.Store.BuildRecords() + fmt.Sprintf("%016x", id)}
 	if err := r.read(ctx, r.prefix, r); err != nil {

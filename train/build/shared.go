@@ -24,15 +24,11 @@ func (b *Builder) withinLoadedRecords(ctx context.Context, w *tier.Writer, s *pl
 	if err != nil {
 		return all, err
 	}
-	var positions []int
-	kept := plan.Values{Cell: func(at int) *value.Cell { return all.Cell(positions[at]) }}
-	for at, keyPart := range all.KeyParts {
-		if _, isLoaded := slices.BinarySearch(loaded, keyPart); isLoaded {
-			positions = append(positions, at)
-			kept.KeyParts = append(kept.KeyParts, keyPart)
-		}
-	}
-	if skipped := len(all.KeyParts) - len(positions); skipped > 0 {
+	kept := selected(all, func(at int) bool {
+		_, isLoaded := slices.BinarySearch(loaded, all.KeyParts[at])
+		return isLoaded
+	})
+	if skipped := len(all.KeyParts) - len(kept.KeyParts); skipped > 0 {
 		b.Note(fmt.Sprintf("%s shares its records with %s, which has no record of %d of the items, so those items are skipped",
 			s.Name, b.Plan.Sources[owner].Name, skipped))
 	}

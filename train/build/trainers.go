@@ -35,6 +35,16 @@ func NewTrainers(p *plan.Plan, sources []*plan.Source, log *eventlog.Log, keep w
 	return trainers
 }
 
+// Largest returns the watch log with the most watches among those of some sources, or nil if they have none.
+func (all Trainers) Largest(sources []*plan.Source) (largest *watchlog.Log) {
+	for _, s := range sources {
+		if t := all[s.Recipe]; t != nil && (largest == nil || t.Len() > largest.Len()) {
+			largest = t.Log
+		}
+	}
+	return largest
+}
+
 // SameTrainer returns Trainers that make every recipe of a plan with one trainer.
 func SameTrainer(p *plan.Plan, t *model.Trainer) Trainers {
 	trainers := Trainers{}

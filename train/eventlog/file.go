@@ -1,6 +1,8 @@
 package eventlog
 
 import (
+	"slices"
+
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/value"
@@ -15,6 +17,8 @@ type Reading struct {
 	Where, Weight string
 	// Params are the params to keep the values of.
 	Params []*plan.Param
+	// Identity has the params that take the user's id. They are not read from columns of their own.
+	Identity Identity
 	// Pages keeps the ids of pages.
 	Pages bool
 }
@@ -26,6 +30,7 @@ func ReadFile(in importer.Input, r Reading, o importer.Options) (*Log, importer.
 		return nil, importer.Summary{}, err
 	}
 	r.Extra = s.columns
+	r.Params = slices.DeleteFunc(slices.Clone(r.Params), func(p *plan.Param) bool { return slices.Contains(r.Identity.Params, p) })
 	if s.where != nil {
 		r.Keep = s.keeps
 	}

@@ -67,8 +67,12 @@ func (l *Log) Len() int { return l.to - l.from }
 // Rows returns the number of rows of each event, by name.
 func (l *Log) Rows() map[string]int {
 	counts := make([]int, len(l.names))
-	for row := range l.unordered {
-		counts[l.name.at(row)]++
+	if len(l.names) == 1 {
+		counts[0] = l.Len()
+	} else {
+		for row := range l.unordered {
+			counts[l.name.at(row)]++
+		}
 	}
 	byName := map[string]int{}
 	for name, count := range counts {
@@ -77,6 +81,16 @@ func (l *Log) Rows() map[string]int {
 		}
 	}
 	return byName
+}
+
+// HasOnly reports whether every event has one of some names.
+func (l *Log) HasOnly(names []string) bool {
+	for name := range l.Rows() {
+		if !slices.Contains(names, name) {
+			return false
+		}
+	}
+	return true
 }
 
 // HasParam reports whether any event that was read has a value for a param.

@@ -18,27 +18,36 @@ type Identity struct {
 	Params []*plan.Param
 	// Sources are the sources whose value is the user's id, as `account` is in the key "his_{account}".
 	Sources []*plan.Source
+	// Key is a source that is built for each user, and whose key part is not just a param. It is usually nil.
+	Key *plan.Source
 }
 
 // IdentityIn returns what identifies a user in the rules. That is whatever fills the key of a list that is built for each
-// user, or else of a list that an event prepends to. Without such a list, it is a param named like a user's id.
+// user. Failing that, it is a param named like a user's id, or else what fills the key of a list that an event prepends to.
 func IdentityIn(p *plan.Plan) (id Identity) {
 	for _, s := range p.Sources {
 		if recipe := p.RecipeOf(s); recipe != nil && recipe.Per == plan.PerUser {
 			id.addKeyPart(p, s)
+			if id.Key == nil && s.Each == nil && !s.PerItem {
+				id.Key = s
+			}
 		}
 	}
-	if id.found() {
+	if id.Params != nil {
+		id.Key = nil
+	}
+	if id.Found() {
 		return id
 	}
 	for _, param := range p.Params {
 		if slices.Contains(usualUserParams, strings.ToLower(strings.ReplaceAll(param.Name, "_", ""))) {
-			return Identity{Params: []*plan.Param{param}}
+			id.Params = []*plan.Param{param}
+			return id
 		}
 	}
 	for _, e := range p.Events {
 		for _, action := range e.Actions {
-			if !id.found() && action.Keep > 0 {
+			if !id.Found() && action.Keep > 0 {
 				id.addKeyPart(p, action.Source)
 			}
 		}
@@ -46,7 +55,8 @@ func IdentityIn(p *plan.Plan) (id Identity) {
 	return id
 }
 
-func (id *Identity) found() bool { return id.Params != nil || id.Sources != nil }
+// Found reports whether anything in the rules takes the id of a user.
+func (id *Identity) Found() bool { return id.Params != nil || id.Sources != nil }
 
 // addKeyPart adds the param or the text source that is the whole of a source's only placeholder.
 func (id *Identity) addKeyPart(p *plan.Plan, s *plan.Source) {

@@ -179,7 +179,9 @@ func (r *Replay) identify(e eventlog.Event) {
 		return
 	}
 	for _, p := range r.options.Identity.Params {
-		r.params[p.Name] = e.User
+		if e.Params[p.Name] == nil {
+			r.params[p.Name] = e.User
+		}
 	}
 	for _, s := range r.options.Identity.Sources {
 		r.input.Assumed[s] = e.User

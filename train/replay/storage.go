@@ -18,14 +18,15 @@ import (
 
 // storage has the overlay in front of each real store.
 type storage struct {
-	overlays map[*store.Declaration]*overlay
+	hideBuilt bool
+	overlays  map[*store.Declaration]*overlay
 }
 
 // onScratch returns a copy of p with an overlay in front of each store. The overlays hide the keys that events write, and with
 // hideBuilt also those that builds write. The copy has no Bloom filters and no shared caches, since filling one is a write.
 func onScratch(p *plan.Plan, hideBuilt bool, now func() time.Time) (*plan.Plan, *storage) {
 	isWritten := func(s *plan.Source) bool { return len(p.ActionsOn(s)) > 0 || hideBuilt && p.RecipeOf(s) != nil }
-	all := &storage{map[*store.Declaration]*overlay{}}
+	all := &storage{hideBuilt, map[*store.Declaration]*overlay{}}
 	localCache := p.Stores[slices.IndexFunc(p.Stores, func(d *store.Declaration) bool { return d.Cache })]
 	copied := p.WithTiers(func(s *plan.Source) {
 		if !s.Stored() {
@@ -79,20 +80,20 @@ func loadedFields(p *plan.Plan, s *plan.Source, t *plan.Tier, hideBuilt bool) (n
 	return names
 }
 
-func (s *storage) overlayOf(real *store.Declaration, now func() time.Time) *overlay {
-	if s.overlays[real] == nil {
-		o := &overlay{Store: scratch.New(now), declaration: new(*real)}
-		o.declaration.Abilities = o.Declaration(real.Name).Abilities
+func (s *storage) overlayOf(from *store.Declaration, now func() time.Time) *overlay {
+	if s.overlays[from] == nil {
+		o := &overlay{Store: scratch.New(now), declaration: new(*from), listsReal: s.hideBuilt}
+		o.declaration.Abilities = o.Declaration(from.Name).Abilities
 		o.declaration.Config = &store.Config{
-			Identity: "scratch before " + real.Config.Identity,
+			Identity: "scratch before " + from.Config.Identity,
 			Open: func(env store.Environment) (store.Store, error) {
-				o.configure(real.Config, env)
+				o.configure(from.Config, env)
 				return o, nil
 			},
 		}
-		s.overlays[real] = o
+		s.overlays[from] = o
 	}
-	return s.overlays[real]
+	return s.overlays[from]
 }
 
 func (s *storage) close() (err error) {
@@ -110,6 +111,8 @@ type overlay struct {
 	*scratch.Store
 	declaration *store.Declaration
 	hidden      []hiddenTier
+	// listsReal makes Scan list the real store's keys, for a build that needs the whole catalogue.
+	listsReal bool
 
 	open func() (store.Store, error) // opens the real store, once
 	real store.Store                 // nil until then
@@ -185,9 +188,9 @@ func (o *overlay) readReal(ctx context.Context, keys []store.Key) []store.Result
 var noFields = value.NewSchema(value.RecordType, nil)
 
 // copyLoaded copies the loaded fields of a real record to scratch storage, and returns what the key then holds there.
-func (o *overlay) copyLoaded(ctx context.Context, key store.Key, real []byte, loaded []string) store.Result {
+func (o *overlay) copyLoaded(ctx context.Context, key store.Key, stored []byte, loaded []string) store.Result {
 	empty := native.Append(nil, noFields, noFields.Absent)
-	record, err := native.AppendFieldsOf(empty, real, func(name string) bool { return slices.Contains(loaded, name) })
+	record, err := native.AppendFieldsOf(empty, stored, func(name string) bool { return slices.Contains(loaded, name) })
 	if err != nil {
 		return store.Result{Err: err}
 	}
@@ -195,8 +198,11 @@ func (o *overlay) copyLoaded(ctx context.Context, key store.Key, real []byte, lo
 	return store.ReadAll(ctx, o.Store, key)[0]
 }
 
-// Scan lists the real store's keys, for a build that needs the whole catalogue.
+// Scan implements [store.Store].
 func (o *overlay) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
+	if !o.listsReal {
+		return o.Store.Scan(ctx, prefix)
+	}
 	from, err := o.open()
 	if err != nil {
 		return store.FailedScan(err)

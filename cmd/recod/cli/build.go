@@ -13,7 +13,8 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
-	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/replay"
 	"github.com/recod/recod/train/watchlog"
 	"github.com/recod/recod/value"
 )
@@ -28,10 +29,11 @@ func (a *app) build() *cobra.Command {
 	var f buildFlags
 	command := &cobra.Command{
 		Use:   "build LOG [SOURCE]...",
-		Short: "Make sources from a watch log",
-		Long: `Make every source that has a build option, or those named, from a log with the columns user, item
-and time. The log is read as load reads a file. A history is merged with what is stored. Any other
-source is replaced, and loses the keys that only an earlier build made.`,
+		Short: "Make lists and counters from a log",
+		Long: `Make every source that has a build option and every counter, or those named, from a log with the
+columns user, item and time, and perhaps event. The log is read as load reads a file. A history or a
+counter is merged with what is stored. Any other source is replaced, and loses the keys that only an
+earlier build made.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live`,
@@ -56,7 +58,7 @@ source is replaced, and loses the keys that only an earlier build made.`,
 		},
 	}
 	f.register(command.Flags())
-	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace each history with the log's, in place of merging the two")
+	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace each history and counter with the log's, in place of merging the two")
 	command.Flags().BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
 	return command
 }
@@ -67,15 +69,21 @@ func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w (the arguments after LOG are source names; to read several log files, give their directory)", err)
 		}
-		if s.Recipe == nil {
-			return nil, fmt.Errorf("the source %s has no build option", name)
+		if !build.CanBuild(p, s) {
+			return nil, fmt.Errorf("the source %s has no build option, and is not a counter that an event adds to", name)
 		}
 	}
-	all := build.Buildable(p)
+	counters := build.Counters(p)
+	all := slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
+		if len(names) > 0 {
+			return !slices.Contains(names, s.Name)
+		}
+		return s.Recipe == nil && !slices.Contains(counters, s)
+	})
 	if len(all) == 0 {
-		return nil, errors.New("no source has a build option: add one, such as `build: history`")
+		return nil, errors.New("no source has a build option, and no event adds to a counter: add an option such as `build: history`")
 	}
-	return slices.DeleteFunc(all, func(s *plan.Source) bool { return len(names) > 0 && !slices.Contains(names, s.Name) }), nil
+	return all, nil
 }
 
 func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sources []*plan.Source, path string, f buildFlags,
@@ -83,13 +91,8 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 ) error {
 	bar := newProgress(a.stderr)
 	defer bar.clear()
-	log, err := a.readLog(path, f.logFlags, watchlog.Latest, bar)
-	if err != nil {
-		return err
-	}
 	builder := build.Builder{
-		Plan: p, Lease: lease, Trainers: build.SameTrainer(p, &model.Trainer{Log: log, Progress: bar.counting}),
-		Overwrite: f.overwrite, Force: f.force, Named: f.named,
+		Plan: p, Lease: lease, Overwrite: f.overwrite, Force: f.force, Named: f.named, Progress: bar.counting,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
 		Built: func(o build.Outcome) {
 			bar.clear()
@@ -100,20 +103,63 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 			a.notef("note: %s", note)
 		},
 	}
+	if err := a.learnFromLog(ctx, &builder, sources, path, f.logFlags, bar); err != nil {
+		return err
+	}
 	return builder.Build(ctx, sources)
+}
+
+// learnFromLog reads a log, and gives a builder what it needs from it. The log itself is then free to be collected.
+func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*plan.Source, path string, f logFlags, bar *progress) error {
+	p := b.Plan
+	f.read.Params = replay.ParamsFor(p, sources)
+	f.read.Identity = eventlog.IdentityIn(p)
+	log, err := a.readEvents(path, f, bar)
+	if err != nil {
+		return err
+	}
+	withRecipes := slices.DeleteFunc(slices.Clone(sources), func(s *plan.Source) bool { return s.Recipe == nil })
+	b.Trainers = build.NewTrainers(p, withRecipes, log, watchlog.Latest, bar.counting)
+	watches := b.Trainers.Largest(withRecipes)
+	a.noteSize(watches, log.Len())
+	a.noteCrawlers(watches)
+	a.noteEvents(p, log)
+
+	if f.read.Event == "" && f.journals == nil {
+		partial := slices.DeleteFunc(slices.Clone(withRecipes), func(s *plan.Source) bool {
+			return s.Recipe.Events != nil || log.HasOnly(log.EventsFor(p, s))
+		})
+		b.LeavesOutRows = func(s *plan.Source) bool { return slices.Contains(partial, s) }
+	}
+	b.Replayed, err = replay.ForBuild(ctx, p, sources, log, replay.Options{
+		Environment: a.environment(), Identity: f.read.Identity,
+		Progress: func(done, total int) { bar.counting("replaying events", done, total) },
+	}, b.Note)
+	if err != nil {
+		return fmt.Errorf("%w (nothing was changed)", err)
+	}
+	return nil
 }
 
 func (a *app) printBuilt(o build.Outcome) {
 	s := o.Source
-	made := plural(o.Keys, "vector")
-	if s.Schema.Type == value.ListType {
+	isList := s.Schema.Type == value.ListType
+	how := "from its events"
+	made := plural(o.Keys, "record")
+	if s.Recipe != nil {
+		how = "by " + s.Recipe.Method
+		made = plural(o.Keys, "vector")
+	}
+	if isList {
 		made = plural(o.Keys, "list") + " with " + plural(o.Entries, "entry")
 	}
-	a.printf("built %s by %s: %s, in %s", s.Name, s.Recipe.Method, made, brief(o.Took.Round(time.Millisecond)))
+	a.printf("built %s %s: %s, in %s", s.Name, how, made, brief(o.Took.Round(time.Millisecond)))
 	if o.Removed > 0 {
 		a.printf("removed %s of %s that only an earlier build made", plural(o.Removed, "key"), s.Name)
 	}
-	if s.Schema.Type == value.ListType && o.Entries == 0 {
+	if s.Recipe == nil && o.Keys == 0 {
+		a.notef("note: the log added nothing to %s: load the sources that its actions read, and check its key and any expires", s.Name)
+	} else if isList && o.Entries == 0 && s.Recipe != nil {
 		a.notef("note: %s is empty: nothing in the log fits its method and settings", s.Name)
 	}
 	a.noteUnbuilt(o.Unbuilt)

@@ -148,7 +148,7 @@ func TestALogWithNoTimesBuildsWhatNeedsNoOrder(t *testing.T) {
 	s.expectList("next", "ann", "d")
 	s.expect("query mf id=bob limit=1 --json", `"id":"c"`)
 	s.expectList("after", "c", "")
-	s.expectOn("user,item\nann,a\n", "build - after", 1, "which needs times")
+	s.expectOn("user,item\nann,a\n", "build - after", 1, "next needs times")
 	s.expectFailure("build - --no-time --time ts", 2, "--no-time cannot go with")
 }
 

@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/train/watchlog"
 )
@@ -16,8 +21,9 @@ import (
 // logFlags say how a log is written, and what to take from it.
 type logFlags struct {
 	fileFlags
-	read  eventlog.Reading
-	until timeFlag
+	read     eventlog.Reading
+	until    timeFlag
+	journals []string
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
@@ -77,6 +83,10 @@ func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *pr
 
 // noteSize prints how much of the watch log was read, and the time at which it ends.
 func (a *app) noteSize(log *watchlog.Log, rows int) {
+	if log == nil {
+		a.notef("read %s", plural(rows, "row"))
+		return
+	}
 	size := fmt.Sprintf("read %s: %s of %s by %s", plural(rows, "row"),
 		plural(log.Len(), "distinct watch"), plural(len(log.Items), "item"), plural(len(log.Users), "user"))
 	if !log.Timed() {
@@ -93,9 +103,46 @@ func (a *app) noteSize(log *watchlog.Log, rows int) {
 	}
 }
 
+// noteEvents prints the rows of each event in a log that has more than watches. It points out the events that nothing uses, and
+// those that a method asks for in vain.
+func (a *app) noteEvents(p *plan.Plan, log *eventlog.Log) {
+	rows := log.Rows()
+	list := func(names []string) string {
+		const maxNamed = 10
+		var words []string
+		for _, name := range names[:min(len(names), maxNamed)] {
+			words = append(words, fmt.Sprintf("%.100q (%s)", name, plural(rows[name], "row")))
+		}
+		if unnamed := len(names) - len(words); unnamed > 0 {
+			words = append(words, fmt.Sprintf("and %d more", unnamed))
+		}
+		return strings.Join(words, ", ")
+	}
+	names := slices.SortedFunc(maps.Keys(rows), func(a, b string) int { return cmp.Or(rows[b]-rows[a], strings.Compare(a, b)) })
+	watches := log.WatchEvents(p)
+	if !log.HasOnly([]string{eventlog.Watch}) {
+		a.notef("the events are %s; by default only %s counts as a watch", list(names), strings.Join(watches, " or "))
+	}
+	known := slices.Clone(watches)
+	for _, e := range p.Events {
+		known = append(known, e.Name)
+	}
+	for _, s := range build.Buildable(p) {
+		known = append(known, s.Recipe.Events...)
+		absent := slices.DeleteFunc(slices.Clone(s.Recipe.Events), func(name string) bool { return rows[name] > 0 })
+		if len(absent) > 0 && len(absent) < len(s.Recipe.Events) {
+			a.notef("note: %s also learns from %s, which the log does not have", s.Name, strings.Join(absent, " and "))
+		}
+	}
+	if unknown := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(known, name) }); len(unknown) > 0 {
+		a.notef("note: skipped the events that the rules do not know: %s. To learn from one, name it in the option events of a build; "+
+			"--event none takes every row as a watch", list(unknown))
+	}
+}
+
 func (a *app) noteCrawlers(log *watchlog.Log) {
 	const maxNamed = 10
-	if len(log.Crawlers) == 0 {
+	if log == nil || len(log.Crawlers) == 0 {
 		return
 	}
 	var names []string
