@@ -46,13 +46,9 @@ var fieldOptions = append(slices.Clip(spec.FieldOptions),
 	halfLifeOption)
 
 // declareKey reads the source's type, and checks that its options suit that type.
-func (d *declaration) declareKey(n *spec.Node) {
+func (d *declaration) declareKey() {
 	o := d.options
-	switch {
-	case !n.IsMap() && !n.IsNull(): // Options has reported that the source is not a map.
-	case o["key"] == nil:
-		d.name.ReportError("the source has neither a key nor a value", `add key: "prefix_{params.uid}", or value: EXPRESSION`)
-	case o["type"] == nil:
+	if o["key"] != nil && o["type"] == nil {
 		d.name.ReportError(`"type" is missing`, "add type: text, flag, list or record")
 	}
 	if name, _ := o["type"].Scalar(); name == value.NumberType.String() || name == value.TimeType.String() {

@@ -15,7 +15,7 @@ type sourceKind struct {
 	// options are the keys that only this kind takes. The first key selects the kind.
 	options []spec.Option
 	// declare, if set, checks a source before any expression is compiled.
-	declare func(d *declaration, n *spec.Node)
+	declare func(d *declaration)
 	// compile sets the source's Schema, and its Key or its Computation. It returns the expressions that it compiled.
 	compile func(d *declaration, s scope, place string) []*plan.Expr
 }
@@ -62,9 +62,9 @@ func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 			name:    pair.Key,
 			options: pair.Value.Options(options...),
 		}
-		d.chooseKind()
+		d.chooseKind(pair.Value)
 		if d.kind.declare != nil {
-			d.kind.declare(d, pair.Value)
+			d.kind.declare(d)
 		}
 		l.sources[d.Name] = d
 	}
@@ -82,18 +82,25 @@ func (l *loader) loadSources(pairs, experiments []spec.Pair) {
 	l.warnOfClashingKeys()
 }
 
-// chooseKind sets the source's kind, and reports the options that belong to other kinds.
-func (d *declaration) chooseKind() {
-	chosen := 0
+// chooseKind sets the kind of the source at n, and reports the options that belong to other kinds.
+func (d *declaration) chooseKind(n *spec.Node) {
+	chosen := -1
+	var selectors []string
 	for i, kind := range sourceKinds {
-		if d.options[kind.options[0].Name] != nil {
+		selectors = append(selectors, kind.options[0].Name)
+		if d.options[selectors[i]] != nil {
 			chosen = i
 		}
 	}
+	if chosen < 0 && (n.IsMap() || n.IsNull()) {
+		d.name.ReportError("the source does not say where its value comes from",
+			"add "+strings.Join(selectors, " or ")+`, as in key: "prefix_{params.uid}"`)
+	}
+	chosen = max(chosen, 0)
 	d.kind = sourceKinds[chosen]
 	for _, other := range slices.Delete(slices.Clone(sourceKinds), chosen, chosen+1) {
 		for _, option := range other.options {
-			message := fmt.Sprintf("a source with a %s reads no store, so it does not take %q", d.kind.options[0].Name, option.Name)
+			message := fmt.Sprintf("a source that has %q does not take %q", d.kind.options[0].Name, option.Name)
 			d.options[option.Name].ReportError(message, "remove one of the two")
 		}
 	}
