@@ -22,6 +22,7 @@ var testOptions = []spec.Option{
 	{Name: "seed", Is: spec.Whole, Doc: "the request's seed, which fixes every random choice", Default: "1"},
 	{Name: "now", Doc: "the time of the request; by default the present"},
 	{Name: "data", Is: spec.MapOf(spec.Anything), Doc: "the data that each source holds, by the source's name"},
+	{Name: "events", Is: spec.ListOf(spec.MapOf(spec.Anything)), Doc: "events to record before the request, each written as in a batch: {event: watch, uid: 7, item: v42}"},
 	{Name: "failing", Is: spec.ListOf(spec.Name), Doc: "the sources whose reads fail, and the plugins whose calls fail"},
 	{Name: "expect", Is: spec.Object("expectation", expectOptions), Doc: "what the response must be like", Required: true},
 }
@@ -63,6 +64,9 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 				addTestData(t, s, data.Value)
 			}
 		}
+		for _, n := range o["events"].List() {
+			t.Events = append(t.Events, l.testEvent(n))
+		}
 		for _, n := range o["failing"].List() {
 			name, _ := n.Scalar()
 			if _, isPlugin := l.plugins[name]; isPlugin && l.sources[name] == nil {
@@ -73,6 +77,35 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 		}
 		l.plan.Tests = append(l.plan.Tests, t)
 	}
+}
+
+// testEvent reads one event of a test. As in a request, a param wins over a member of the same name.
+func (l *loader) testEvent(n *spec.Node) (event plan.TestEvent) {
+	if n.IsMap() && n.Get("event") == nil {
+		n.ReportError(`"event" is missing`, "add the event's name, as in {event: watch, item: v42}")
+	}
+	var params []spec.Pair
+	for _, pair := range n.Pairs() {
+		name := pair.Key.String()
+		_, notParam := l.plan.Param(name)
+		switch {
+		case name == "event":
+			lookUp(pair.Value, l.plan.Event)
+			event.Name = pair.Value.String()
+		case notParam == nil:
+			params = append(params, pair)
+		case name == "item" || name == "items":
+			event.Items = append(event.Items, pair.Value.Texts()...)
+		case name == "time":
+			event.Time = time.UnixMilli(int64(pair.Value.Value(value.TimeType).Num))
+		case name == "event_id":
+			event.ID = pair.Value.String()
+		default:
+			pair.Key.Report(notParam)
+		}
+	}
+	event.Params = l.requestParams(spec.Joined(params))
+	return event
 }
 
 // lookUp calls find with the name at n, and reports any error on n. It returns nil if n is nil, or if the name is not found.

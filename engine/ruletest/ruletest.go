@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
@@ -14,12 +15,20 @@ import (
 
 // Run runs one test, and returns lines that say how it failed. It returns nil if the test passed.
 func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
-	r, err := connectToData(p, t)
+	now := t.Now
+	if now.IsZero() {
+		now = time.Now()
+	}
+	site, err := newSite(ctx, p, t, now)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	r, err := site.connect(t.Failing)
 	if err != nil {
 		return []string{err.Error()}
 	}
 	defer r.Wait()
-	result, err := r.Run(ctx, runner.Input{Scene: sceneOf(t), Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: t.Now, Arms: t.Arms, IgnoreTimeouts: true})
+	result, err := r.Run(ctx, runner.Input{Scene: sceneOf(t), Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: now, Arms: t.Arms, IgnoreTimeouts: true})
 	switch {
 	case !result.Started:
 		return []string{"the request is invalid: " + err.Error()}

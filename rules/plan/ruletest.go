@@ -19,11 +19,23 @@ type Test struct {
 	Now time.Time
 	// Data is what storage holds: values in the native format, by key.
 	Data map[string][]byte
+	// Events are recorded in order, after the data is stored and before the request.
+	Events []TestEvent
 	// Failing are the sources whose reads fail.
 	Failing []*Source
 	// FailingPlugins are the names of the plugins whose calls fail.
 	FailingPlugins []string
 	Expect         Expectation
+}
+
+// TestEvent is an event that a test records.
+type TestEvent struct {
+	Name   string
+	Params map[string]any
+	Items  []string
+	// Time is when the event happens. The zero time means the time of the test's request.
+	Time time.Time
+	ID   string
 }
 
 // Expectation is the result that a test expects. A list that is nil is not checked.
