@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/recod/recod/internal/panics"
 	"github.com/recod/recod/sources"
 )
@@ -14,6 +16,9 @@ import (
 // maxAbandoned is how many of a supplied store's reads, or of its swaps, may still be running after their
 // callers have left. Further calls fail at once, so that a store that hangs does not fill the memory.
 const maxAbandoned = 1024
+
+// swapsAtOnce is how many swaps of one Write run at the same time. A node writes a thousand counters in one Write.
+const swapsAtOnce = 16
 
 var (
 	errReadOnly = errors.New("the store cannot be written to")
@@ -96,12 +101,18 @@ func CanSwap(s sources.Store) bool {
 
 func (s *supplied) Write(ctx context.Context, writes []Write) []Outcome {
 	outcomes := slices.Repeat([]Outcome{{Err: errReadOnly}}, len(writes))
+	var all errgroup.Group
+	all.SetLimit(swapsAtOnce)
 	for i, w := range writes {
 		if swapper, ok := s.Store.(sources.Swapper); ok && w.Op == Swap {
-			done, err := await(ctx, &s.abandonedSwaps, func() (bool, error) { return swapper.Swap(ctx, w.Name, w.Old, w.Bytes) })
-			outcomes[i] = Outcome{Done: done, Err: err}
+			all.Go(func() error {
+				done, err := await(ctx, &s.abandonedSwaps, func() (bool, error) { return swapper.Swap(ctx, w.Name, w.Old, w.Bytes) })
+				outcomes[i] = Outcome{Done: done, Err: err}
+				return nil
+			})
 		}
 	}
+	_ = all.Wait() // Each error is in its outcome.
 	return outcomes
 }
 
