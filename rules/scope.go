@@ -103,13 +103,16 @@ func reportExpressionErrors(n *spec.Node, problems []expression.Problem) {
 	}
 }
 
-// withSources returns a compiled expression together with the sources that it names.
+// withSources returns a compiled expression together with the sources that it names. It also sets their Enumerated.
 func (s scope) withSources(p *expression.Program) *plan.Expr {
 	e := &plan.Expr{Program: p}
 	for _, v := range p.Variables {
 		switch v.Address.Space {
 		case plan.SourceSpace, plan.FieldSpace, plan.FoundSpace, plan.FailedSpace:
 			e.Sources = appendNew(e.Sources, s.plan.Sources[v.Address.Index])
+		}
+		if v.Address.Space == plan.SourceSpace && !v.OnlyScored {
+			s.plan.Sources[v.Address.Index].Enumerated = true
 		}
 	}
 	return e

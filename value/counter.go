@@ -59,7 +59,7 @@ func (f Field) IsCounter() bool { return f.HalfLife > 0 }
 func Fade(halfLife time.Duration, from, to int64) float64 {
 	// A float64 cannot be halved much more often. Counts that all became 0 would no longer be ordered.
 	const mostHalvings = 900
-	if halfLife == Forever || from == 0 || to <= from {
+	if halfLife == Forever || from <= 0 || to <= from {
 		return 1
 	}
 	return math.Exp2(-min(float64(to-from)/float64(halfLife.Milliseconds()), mostHalvings))
@@ -75,6 +75,16 @@ func (a *Arena) Scaled(l *List, factor float64) *List {
 		scaled.Entries[i].Score *= factor
 	}
 	return scaled
+}
+
+// Overlay returns a list that may be read only through Score. It has the scores of top, and for other ids those of under
+// multiplied by a factor. Both lists must be indexed.
+func (a *Arena) Overlay(top, under *List, factor float64) *List {
+	l := a.ListOf(top.Entries)
+	l.slots = top.slots
+	l.under = under
+	l.factor = factor
+	return l
 }
 
 // CopyCell returns a found cell with the first n values of c, whose numbers can be changed by SetNumber.

@@ -23,6 +23,10 @@ type List struct {
 	Entries []Entry
 	Because []string // for a source with `each`, the element that brought each entry; otherwise nil
 
+	// under, in a list from Overlay, has the scores of the ids that Entries lacks, which are to be multiplied by factor.
+	under  *List
+	factor float64
+
 	slots []int32 // a hash table with open addressing; a slot holds an entry's position + 1, or 0 if free
 }
 
@@ -163,6 +167,23 @@ func (l *List) Find(id string, hash uint64) int {
 		}
 	}
 	return -1
+}
+
+// Score returns the score of id, or 0 if the list does not have it. It indexes the list if that is needed.
+func (l *List) Score(a *Arena, id string) float64 {
+	a.Index(l)
+	hash := Hash(id)
+	if len(l.Entries) > 0 {
+		if at := l.Find(id, hash); at >= 0 {
+			return l.Entries[at].Score
+		}
+	}
+	if l.under != nil {
+		if at := l.under.Find(id, hash); at >= 0 {
+			return l.under.Entries[at].Score * l.factor
+		}
+	}
+	return 0
 }
 
 // IDs returns the ids in order.

@@ -69,7 +69,7 @@ type claim struct {
 	*prepared
 	recent *RecentIDs
 	hash   uint64
-	home   store.Store // nil if no action's store can expire the key
+	home   store.Store // nil if the event changes nothing, or no action's store can expire the key
 	key    store.Key
 }
 
@@ -88,7 +88,7 @@ func (r *Recorder) claimOf(p *prepared) *claim {
 	sum := digest.Sum(nil)[:16]
 	c := &claim{prepared: p, recent: r.Recent, hash: binary.LittleEndian.Uint64(sum)}
 	for _, action := range p.planned.Actions {
-		if home, declared := r.editors[action.Source].Home(); declared.Expires {
+		if home, declared := r.editors[action.Source].Home(); declared.Expires && len(p.changes) > 0 {
 			c.home = home
 			c.key = store.Key{Name: declared.OwnKey("event.id", hex.EncodeToString(sum))}
 			break
@@ -138,7 +138,7 @@ func (c *claim) take(ctx context.Context) bool {
 	return bytes.Equal(store.ReadAll(ctx, c.home, c.key)[0].Bytes, token)
 }
 
-// release gives up the claim of an event that has no actions, and so no key in storage.
+// release gives up the claim of an event that changes nothing, and so has no key in storage.
 func (c *claim) release() {
 	if c != nil {
 		c.recent.forget(c.hash)

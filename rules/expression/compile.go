@@ -29,6 +29,8 @@ type Variable struct {
 	Type    value.Type
 	Whole   bool // a number that expr treats as an integer
 	PerRow  bool // the value differs between rows
+	// OnlyScored marks a list that the expression reads only as score(LIST, ID). Compile sets it.
+	OnlyScored bool
 
 	// The remaining fields are used only to warn of comparisons that can never hold.
 	NeverNil, NeverEmpty bool

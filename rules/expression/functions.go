@@ -138,7 +138,7 @@ func lookUp(name string, list, id node) (node, bool) {
 	if name == callIn {
 		result.typ = value.FlagType
 	}
-	resultAt := lookUpResults[name]
+	find := lookUps[name]
 	result.run = func(m *Machine, rows []int32) value.Column {
 		var ids, lists value.Column
 		if name == callIn { // operands run in written order, which decides a row's first fault
@@ -152,7 +152,7 @@ func lookUp(name string, list, id node) (node, bool) {
 		for _, r := range rows {
 			out.Nums[r] = 0
 			if !ids.IsNil(r) {
-				out.Nums[r] = resultAt.of(m.Arena, lists.Refs[r].(*value.List), ids.Texts[r])
+				out.Nums[r] = find(lists.Refs[r].(*value.List), m.Arena, ids.Texts[r])
 			}
 		}
 		return out
@@ -160,22 +160,16 @@ func lookUp(name string, list, id node) (node, bool) {
 	return result, id.typ == value.TextType
 }
 
-// lookUpResult gives the result of `in`, score or rank, from the position at which the id was found.
-type lookUpResult func(list *value.List, position int) float64
-
-var lookUpResults = map[string]lookUpResult{
-	callIn:  func(*value.List, int) float64 { return 1 },
-	"score": func(list *value.List, position int) float64 { return list.Entries[position].Score },
-	"rank":  func(_ *value.List, position int) float64 { return float64(position + 1) },
+// lookUps has the functions that give the results of `in`, score and rank. Each gives 0 if the list does not have the id.
+var lookUps = map[string]func(list *value.List, a *value.Arena, id string) float64{
+	callIn:  func(list *value.List, a *value.Arena, id string) float64 { return min(rankIn(list, a, id), 1) },
+	"score": (*value.List).Score,
+	"rank":  rankIn,
 }
 
-// of looks id up in list. The result is 0 if the list does not have the id.
-func (f lookUpResult) of(a *value.Arena, list *value.List, id string) float64 {
+func rankIn(list *value.List, a *value.Arena, id string) float64 {
 	a.Index(list)
-	if position := list.Find(id, value.Hash(id)); position >= 0 {
-		return f(list, position)
-	}
-	return 0
+	return float64(list.Find(id, value.Hash(id)) + 1)
 }
 
 // inArray compiles `id in [...]`, where the array holds only text literals.

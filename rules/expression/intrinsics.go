@@ -281,5 +281,5 @@ func vmLookUp(name string, list, id any) float64 {
 		label, _ := AppendLabel(nil, value.Value{Ref: id}, value.AnyType)
 		text = string(label)
 	}
-	return lookUpResults[name].of(value.Heap, list.(*value.List), text)
+	return lookUps[name](list.(*value.List), value.Heap, text)
 }

@@ -25,6 +25,7 @@ type resolver struct {
 	scope     Scope
 	config    *conf.Config
 	callees   map[ast.Node]bool // the identifiers that name functions
+	scored    map[ast.Node]bool // the first arguments of score
 	lets      map[string]bool   // the names that let declares
 	variables []Variable
 	problems  []Problem
@@ -32,7 +33,7 @@ type resolver struct {
 
 // resolve replaces each name in the tree by the number of its variable.
 func resolve(root *ast.Node, scope Scope, config *conf.Config) ([]Variable, []Problem) {
-	r := &resolver{scope: scope, config: config, callees: map[ast.Node]bool{}, lets: map[string]bool{}}
+	r := &resolver{scope: scope, config: config, callees: map[ast.Node]bool{}, scored: map[ast.Node]bool{}, lets: map[string]bool{}}
 	ast.Walk(root, visitor(r.joinNames))
 	ast.Walk(root, visitor(r.lookUp))
 	return r.variables, r.problems
@@ -71,6 +72,9 @@ func (r *resolver) joinCall(slot *ast.Node, n *ast.CallNode) {
 		return
 	}
 	r.callees[callee] = true
+	if callee.Value == "score" && len(n.Arguments) > 0 {
+		r.scored[n.Arguments[0]] = true
+	}
 	if callee.Value == "found" || callee.Value == "failed" {
 		if len(n.Arguments) == 1 {
 			if source, ok := n.Arguments[0].(*ast.IdentifierNode); ok {
@@ -104,7 +108,12 @@ func (r *resolver) lookUp(slot *ast.Node) {
 		r.problems = append(r.problems, *problem)
 		return
 	}
-	n.Value = variablePrefix + strconv.Itoa(intern(&r.variables, v))
+	v.OnlyScored = true // until a use shows otherwise
+	number := intern(&r.variables, v)
+	if !r.scored[n] {
+		r.variables[number].OnlyScored = false
+	}
+	n.Value = variablePrefix + strconv.Itoa(number)
 }
 
 func (r *resolver) report(n ast.Node, message, hint string) {

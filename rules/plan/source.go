@@ -20,6 +20,8 @@ type Source struct {
 	// PerItem marks a source that has a value for each candidate item, because its expressions name `item` or another
 	// per-item source. Any other source has one value for the whole request.
 	PerItem bool
+	// Enumerated marks a source whose value some expression reads otherwise than by score(SOURCE, ID).
+	Enumerated bool
 
 	// When is a condition. Where it is false, the source is absent. When is nil if the source has no condition.
 	When *Expr

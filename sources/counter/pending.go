@@ -14,7 +14,6 @@ import (
 
 // Pending holds a node's unwritten sums for the keys of one source. It is safe for concurrent use.
 type Pending struct {
-	writer     uint64 // names these sums in receipts
 	lastSerial atomic.Uint64
 	size       atomic.Int64
 	shards     [32]shard
@@ -24,8 +23,9 @@ type Pending struct {
 
 // shard has the keys that hash to it. Its lock also guards their open Sums.
 type shard struct {
-	mu   sync.RWMutex
-	keys map[string]*Unwritten // by key part
+	writer uint64 // names the Pending's sums in receipts
+	mu     sync.RWMutex
+	keys   map[string]*Unwritten // by key part
 }
 
 // Unwritten is what a node had not yet written for one key, at one moment. A new Unwritten replaces it when its sums are
@@ -46,8 +46,10 @@ type Sealed struct {
 
 // NewPending returns a Pending with no sums.
 func NewPending() *Pending {
-	p := &Pending{writer: rand.Uint64()}
+	p := &Pending{}
+	writer := rand.Uint64()
 	for i := range p.shards {
+		p.shards[i].writer = writer
 		p.shards[i].keys = map[string]*Unwritten{}
 	}
 	return p
@@ -107,7 +109,7 @@ func (p *Pending) SealAll() (all []Sealed) {
 		s := &p.shards[i]
 		s.mu.Lock()
 		for keyPart := range s.keys {
-			sealed, _ := p.seal(s, keyPart)
+			sealed, _ := s.seal(keyPart)
 			all = append(all, sealed)
 		}
 		s.mu.Unlock()
@@ -123,18 +125,18 @@ func (p *Pending) Seal(keyPart string) (_ Sealed, ok, isLast bool) {
 	if s.keys[keyPart] == nil {
 		return Sealed{}, false, true
 	}
-	sealed, isLast := p.seal(s, keyPart)
+	sealed, isLast := s.seal(keyPart)
 	return sealed, true, isLast
 }
 
 // seal returns a key's sealed sums, and seals its open sums if it has no others. The caller holds the shard's lock.
-func (p *Pending) seal(s *shard, keyPart string) (_ Sealed, isLast bool) {
+func (s *shard) seal(keyPart string) (_ Sealed, isLast bool) {
 	u := s.keys[keyPart]
 	if u.sealed == nil {
 		u = &Unwritten{sealed: u.open, shard: s}
 		s.keys[keyPart] = u
 	}
-	return Sealed{keyPart, u.sealed, p.writer}, u.open == nil
+	return Sealed{keyPart, u.sealed, s.writer}, u.open == nil
 }
 
 // Write passes to write those of the sealed sums that are still pending, and drops the sums that it returns. write must have
@@ -189,40 +191,4 @@ func (p *Pending) Close() error {
 		return fmt.Errorf("%d counts are lost, because they could not be added to storage", lost)
 	}
 	return nil
-}
-
-// Current returns a cell as of the time now, with those of the unwritten sums that it does not include. u may be nil.
-func (p *Pending) Current(a *value.Arena, schema *value.Schema, cell *value.Cell, u *Unwritten, now time.Time) *value.Cell {
-	if u == nil || cell.State == value.Failed {
-		return AsOf(a, schema, cell, now)
-	}
-	u.shard.mu.RLock()
-	defer u.shard.mu.RUnlock()
-	stamp := schema.StampOf(cell)
-	lacking := make([]*Sums, 0, 2)
-	for _, sums := range [...]*Sums{u.sealed, u.open} {
-		if sums != nil && !stamp.Includes(p.writer, sums.serial) {
-			lacking = append(lacking, sums)
-		}
-	}
-	to := now.UnixMilli()
-	if schema.Type == value.RecordType {
-		record := fadedRecord(a, schema, cell, stamp.At, to)
-		for _, sums := range lacking {
-			sums.addToRecord(schema, record, to)
-		}
-		return record
-	}
-	list := cell.List()
-	faded := value.Fade(schema.HalfLife, stamp.At, to)
-	for _, sums := range lacking {
-		if added, changed := sums.addToList(a, schema.HalfLife, list, faded, to); changed {
-			list = added
-			faded = 1
-		}
-	}
-	if list == cell.List() {
-		return AsOf(a, schema, cell, now)
-	}
-	return a.NewCell(value.Value{Ref: a.Take(a.BestFirst(list), schema.Keep)})
 }

@@ -56,11 +56,11 @@ func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]b
 		sums.addToRecord(c.schema, record, stamp.At)
 		return c.encodeRecord(a, record, stamp, stored)
 	}
-	list, changed := sums.addToList(a, c.schema.HalfLife, cell.List(), value.Fade(c.schema.HalfLife, old.At, stamp.At), stamp.At)
-	if !changed {
+	update := updateList(a, c.schema.HalfLife, cell.List(), old.At, stamp.At, sums)
+	if !update.changesList() {
 		return nil, nil
 	}
-	return c.encodeList(a, list, stamp, fits), nil
+	return c.encodeList(a, update.recentFirst(a), stamp, fits), nil
 }
 
 // Merge returns a stored value in which each count is the stored count or the built count, whichever is further from 0.

@@ -39,23 +39,24 @@ func (r *Reads) Unwritten(planned *plan.Source, keyParts value.Keys, rows []int3
 	return unwritten
 }
 
-// Count replaces the cells that were read for a source that has counters by their counts at the time now.
-func (r *Reads) Count(planned *plan.Source, unwritten []any, rows []int32, cells []*value.Cell, now time.Time) {
-	s := r.reader.sources[planned.Index]
+// Count replaces the cells that were read for a source that has counters by their counts at the time now. If onlyScores is
+// set, a list may then be read only through value.List.Score.
+func (r *Reads) Count(s *plan.Source, unwritten []any, rows []int32, cells []*value.Cell, now time.Time, onlyScores bool) {
+	reading := counter.Reading{Arena: r.arena, Schema: s.Schema, Now: now, OnlyScores: onlyScores}
 	for _, row := range rows {
 		var sums *counter.Unwritten
 		if unwritten != nil {
 			sums, _ = unwritten[row].(*counter.Unwritten)
 		}
-		cells[row] = s.current(r.arena, cells[row], sums, now)
+		cells[row] = current(s, reading, cells[row], sums)
 	}
 }
 
-func (s *source) current(a *value.Arena, cell *value.Cell, unwritten *counter.Unwritten, now time.Time) *value.Cell {
+func current(s *plan.Source, reading counter.Reading, cell *value.Cell, unwritten *counter.Unwritten) *value.Cell {
 	if cell.State == value.Absent && s.CountsOnlyIfFound {
 		return cell
 	}
-	return s.pending.Current(a, s.Schema, cell, unwritten, now)
+	return reading.Current(cell, unwritten)
 }
 
 // WithPending calls read for the stored value of a key, and returns that value as a request at the time now would see it:
@@ -70,7 +71,7 @@ func (r *Reader) WithPending(planned *plan.Source, keyPart string, now time.Time
 	if err != nil {
 		return nil, err
 	}
-	return s.current(value.Heap, cell, unwritten, now), nil
+	return current(planned, counter.Reading{Arena: value.Heap, Schema: s.Schema, Now: now}, cell, unwritten), nil
 }
 
 // DropPending discards the node's unwritten sums for the keys of a source whose key parts chosen accepts. Call it before the

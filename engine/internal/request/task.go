@@ -224,8 +224,9 @@ func (r *Request) finishReading(t *task) {
 			}
 		}
 	}
-	if t.source.Schema.HasCounters() {
-		r.reads.Count(t.source, t.unwritten, t.rows, t.cells, r.machine.Now)
+	if s := t.source; s.Schema.HasCounters() {
+		onlyScores := !s.Enumerated && s.Each == nil && !r.rankAll // An explanation lists the counts.
+		r.reads.Count(s, t.unwritten, t.rows, t.cells, r.machine.Now, onlyScores)
 	}
 	if r.observer != nil {
 		r.observer.Note(Event{Kind: ReadEnded, Source: t.source, task: t})

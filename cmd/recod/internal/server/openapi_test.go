@@ -103,6 +103,9 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 				}
 				url := strings.NewReplacer("{scene}", cmp.Or(p.name, "home"), "{event}", cmp.Or(p.name, "watch")).Replace(path) +
 					"?_why=a&_arm=e:a&" + cmp.Or(p.query, "uid=1") + map[bool]string{true: "&item=a"}[strings.Contains(path, "events")]
+				if path == eventsPath {
+					p.body = cmp.Or(p.body, `{"event": "watch"}`)
+				}
 				request, response := httptest.NewRequestWithContext(t.Context(), method, "http://localhost"+url, strings.NewReader(p.body)), httptest.NewRecorder()
 				request.Header.Set("Sec-Fetch-Site", p.site)
 				others := memory.Allowance{Budget: e.Memory()}
