@@ -37,17 +37,43 @@ paths:
         <<: *page
         "413": {$ref: "#/components/responses/TooLarge"}
 
+  /v1/events:
+    post:
+      operationId: recordBatch
+      summary: Record a batch of events, in their order
+      description: An invalid event refuses the whole batch, and the error names its line. Params in the query string apply to every event.
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Event"}}}
+          application/x-ndjson: {schema: {type: string, description: "One Event on each line."}}
+      responses:
+        "204": &recorded
+          description: Storage has the changes to lists, and the node has the additions to counters.
+          headers:
+            Recod-Unrecorded: {schema: {type: string}, description: "The names of the values that were sent, and that neither an action nor the journal records."}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /v1/events/{event}:
     post:
       operationId: record
-      summary: Record an event, which puts an item at the front of a list
+      summary: Record an event, which changes lists and counters
+      description: Each value can be in the query string or in the body.
       parameters:
         - {name: event, in: path, required: true, schema: {type: string}, description: The name of an event in the rules.}
-        - {name: item, in: query, schema: {type: string}, description: "The id of the item. It is required, either here or in the body."}
+        - {name: item, in: query, schema: {type: string}, description: The id of the item.}
+        - {name: items, in: query, schema: {type: array, items: {type: string}}, description: "The ids of several items, in place of item."}
+        - {name: time, in: query, schema: {type: string}, description: "When the event happened, in RFC 3339 or as a Unix time. The default is now."}
+        - {name: event_id, in: query, schema: {type: string}, description: "Makes a repeat of the event count once, for ten minutes."}
+        - {name: page_id, in: query, schema: {type: string}, description: The id of the page that led to the event.}
         - {$ref: "#/components/parameters/params"}
       requestBody: {$ref: "#/components/requestBodies/Params"}
       responses:
-        "204": {description: The event has been stored.}
+        "204": *recorded
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -311,7 +337,26 @@ components:
         reads: {type: array, items: {$ref: "#/components/schemas/Read"}}
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        counters: {type: array, items: {$ref: "#/components/schemas/Counter"}}
         why: {type: string}
+    Counter:
+      type: object
+      required: [name, counts]
+      properties:
+        name: {type: string, description: "A counter list, or RECORD.FIELD."}
+        counts: {type: object, additionalProperties: {type: number}, description: "The count of each item of the page, by its id."}
+    Event:
+      type: object
+      description: One event of a batch. Its other members are params.
+      required: [event]
+      additionalProperties: true
+      properties:
+        event: {type: string, description: The name of an event in the rules.}
+        item: {type: string}
+        items: {type: array, maxItems: 1000, items: {type: string}}
+        time: {oneOf: [{type: string}, {type: number}]}
+        event_id: {type: string}
+        page_id: {type: string}
     Read:
       type: object
       required: [source, start_ms, end_ms, outcome]

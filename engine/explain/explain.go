@@ -11,6 +11,8 @@ type Account struct {
 	Reads   []*Read      `json:"reads"`
 	Entries []Entry      `json:"entries"`
 	Steps   []Step       `json:"steps"`
+	// Counters has the counts of the page's items in each counter that the request read.
+	Counters []Counter `json:"counters,omitempty"`
 	// Why says what became of the item that the caller asked about, if any.
 	Why string `json:"why,omitempty"`
 }
@@ -25,6 +27,14 @@ type Read struct {
 	Outcome string `json:"outcome"`
 	Failed  bool   `json:"failed,omitempty"`
 	Keys    []Key  `json:"keys,omitempty"`
+}
+
+// Counter is one counter, as of the request's time.
+type Counter struct {
+	// Name is a list, or RECORD.FIELD.
+	Name string `json:"name"`
+	// Counts has the count of each item of the page, by its id. It lacks an item for which the counter was not read.
+	Counts map[string]float64 `json:"counts"`
 }
 
 // Key is one key of a read.

@@ -4,19 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
 )
 
 // maxListed is how many keys or items a line of an explanation names. --json shows them all.
 const maxListed = 5
 
-// printAccount prints an explanation as two tables: the reads, and the steps.
-func (a *app) printAccount(account *explain.Account) {
+// printAccount prints an explanation as tables: the reads, the steps, and any counts of the page's items.
+func (a *app) printAccount(x *engine.Explanation) {
+	account := x.Account
 	reads := [][]string{{"source", "key", "answered by", "from", "to", "outcome"}}
 	for _, read := range account.Reads {
 		name := read.Source
@@ -51,6 +54,37 @@ func (a *app) printAccount(account *explain.Account) {
 	}
 	a.table("", steps)
 	a.printf("took %s\n", milliseconds(account.Took))
+	if account.Counters != nil {
+		a.printCounters(account.Counters, x.Page.Items)
+	}
+}
+
+// printCounters prints a table with a row for each item of the page, and a column for each counter.
+func (a *app) printCounters(counters []explain.Counter, page []engine.Item) {
+	rows := [][]string{{"counts of"}}
+	for _, item := range page {
+		rows = append(rows, []string{show(item.ID)})
+	}
+	for _, counter := range counters {
+		rows[0] = append(rows[0], counter.Name)
+		for i, item := range page {
+			text := "not read"
+			if count, wasRead := counter.Counts[item.ID]; wasRead {
+				text = formatCount(count)
+			}
+			rows[i+1] = append(rows[i+1], text)
+		}
+	}
+	a.table("", rows)
+	a.printf("")
+}
+
+// formatCount formats a count, whose last digits are only the effect of a few moments' fading.
+func formatCount(count float64) string {
+	if math.Abs(count) >= 1e5 {
+		return strconv.FormatFloat(count, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(count, 'g', 5, 64)
 }
 
 func milliseconds(ms explain.Milliseconds) string { return fmt.Sprintf("%.2fms", ms) }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/value"
 )
@@ -68,7 +70,7 @@ func (g *getter) showComputed(ctx context.Context, values url.Values) error {
 	defer r.Release()
 	computed, err := r.Value(ctx, g.source, item)
 	if err == nil {
-		g.printf("%s = %s\n  computed as %s", g.source.Name, show(computed), g.source.Input().Text)
+		g.printf("%s = %s\n  %s from %s", g.source.Name, show(computed), g.source.Computation.Kind, g.source.Input().Text)
 	}
 	return err
 }
@@ -112,9 +114,11 @@ func (g *getter) heading(h tier.Holding, keyPart string) string {
 }
 
 func (g *getter) showTier(name string, h tier.Holding) {
-	const maxShown = 20
 	schema := g.source.Schema
 	cell := h.Cell
+	if cell != nil && schema.HasCounters() {
+		cell = counter.AsOf(value.Heap, schema, cell, time.Now())
+	}
 	var rows [][]string
 	switch {
 	case h.Err != nil:
@@ -131,19 +135,41 @@ func (g *getter) showTier(name string, h tier.Holding) {
 			if cell.IsBlank(i) {
 				text = "(blank)"
 			}
+			if field.IsCounter() {
+				text = formatCount(cell.Field(i).Num) + " (" + describeCounter(field.HalfLife) + ")"
+			}
 			rows = append(rows, []string{field.Name, text})
 		}
 	case schema.Type == value.ListType:
-		g.printf("  %s: a list of %s", name, plural(len(cell.List().Entries), "id"))
-		for i, e := range cell.List().Entries {
-			if i == maxShown && !g.all {
-				rows = append(rows, []string{"...", "--all shows the rest"})
-				break
-			}
-			rows = append(rows, []string{show(e.ID), strconv.FormatFloat(e.Score, 'f', -1, 64)})
-		}
+		rows = g.showList(name, cell.List())
 	default:
 		g.printf("  %s: %s", name, show(cell.Value().Go(schema.Type)))
 	}
 	g.table("    ", rows)
+}
+
+// showList prints the heading of a list, and returns the rows of its table.
+func (g *getter) showList(name string, list *value.List) (rows [][]string) {
+	const maxShown = 20
+	format := func(score float64) string { return strconv.FormatFloat(score, 'f', -1, 64) }
+	if halfLife := g.source.Schema.HalfLife; halfLife > 0 {
+		format = formatCount
+		g.printf("  %s: %s (%s)", name, plural(len(list.Entries), "id"), describeCounter(halfLife))
+	} else {
+		g.printf("  %s: a list of %s", name, plural(len(list.Entries), "id"))
+	}
+	for i, e := range list.Entries {
+		if i == maxShown && !g.all {
+			return append(rows, []string{"...", "--all shows the rest"})
+		}
+		rows = append(rows, []string{show(e.ID), format(e.Score)})
+	}
+	return rows
+}
+
+func describeCounter(halfLife time.Duration) string {
+	if halfLife == value.Forever {
+		return "a counter that never fades"
+	}
+	return "a counter with a half-life of " + duration(halfLife) + ", as of now"
 }

@@ -81,7 +81,7 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	case f.asJSON && (f.explain || f.Why != ""):
 		return json.NewEncoder(a.stdout).Encode(x)
 	case f.explain:
-		a.printAccount(x.Account)
+		a.printAccount(x)
 	}
 	switch {
 	case x.Page == nil:

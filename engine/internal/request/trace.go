@@ -59,6 +59,9 @@ func (t *tracer) finish() *explain.Account {
 			read.Outcome = "still being read"
 		}
 	}
+	if t.err == nil {
+		t.account.Counters = t.counters()
+	}
 	if t.item != "" && t.err == nil {
 		t.account.Why = t.why()
 	}
@@ -196,6 +199,8 @@ func outcome(t *task, read *explain.Read) string {
 		return fmt.Sprintf("found for %d of %s", len(found), english.Plural(len(t.rows), "item", ""))
 	case t.cells[0].State == value.Absent:
 		return "absent"
+	case s.Schema.HasCounters():
+		return formatCounts(s.Schema, t.cells[0])
 	case s.Schema.Type == value.RecordType:
 		return "found"
 	}

@@ -72,6 +72,11 @@ func (t *tracer) noteValue(x *expression.Variable, p *pass, row int32) {
 		row = 0
 	}
 	text := x.Name + " is " + formatValue(v, x.Type)
+	if x.Address.Space == plan.SourceSpace && t.plan.Sources[x.Address.Index].Schema.HalfLife > 0 {
+		if count, has := t.countIn(v.List(), t.item); has {
+			text = fmt.Sprintf("its count in %s is %.4g", x.Name, count)
+		}
+	}
 	if unknown := p.view.Unknown(x, []int32{row}, expression.NeedValues); unknown != nil && unknown[row] {
 		cause := t.whyUnknown(x, p, row)
 		text += " (" + cause + ")"
