@@ -222,17 +222,23 @@ func (l *logReader) notes() (notes []string) {
 	if l.blank > 0 {
 		notes = append(notes, fmt.Sprintf("skipped %s with no user, item, time or event", rows(l.blank)))
 	}
-	if l.unwanted > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %s by --where", rows(l.unwanted)))
-	}
-	if l.late > 0 {
-		notes = append(notes, fmt.Sprintf("skipped %s after --until", rows(l.late)))
-	}
+	notes = append(notes, SkipNotes(l.unwanted, l.late)...)
 	if l.future > 0 {
 		notes = append(notes, fmt.Sprintf("skipped %s from the future, the first at %s", rows(l.future), l.firstFuture))
 	}
 	if l.ahead > 0 {
 		notes = append(notes, fmt.Sprintf("used the current time for %s dated a few hours in the future; times with no offset are read as UTC", rows(l.ahead)))
+	}
+	return notes
+}
+
+// SkipNotes returns the notes about the rows of a log that --where and --until left out.
+func SkipNotes(unwanted, late int) (notes []string) {
+	if unwanted > 0 {
+		notes = append(notes, fmt.Sprintf("skipped %s by --where", english.Plural(unwanted, "row", "")))
+	}
+	if late > 0 {
+		notes = append(notes, fmt.Sprintf("skipped %s after --until", english.Plural(late, "row", "")))
 	}
 	return notes
 }

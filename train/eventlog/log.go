@@ -6,6 +6,7 @@ package eventlog
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -29,6 +30,11 @@ type Event struct {
 	Params map[string]any
 	// Weight is how much the event counts for the build methods. It is 1 in a log with no weights.
 	Weight float64
+}
+
+// String describes the event for a message.
+func (e Event) String() string {
+	return fmt.Sprintf("the %s by %.100q at %s", e.Name, e.User, time.UnixMilli(e.Time).UTC().Format(time.DateTime))
 }
 
 // Log is a sequence of events in time order. Events that have the same time keep the order in which they were read.

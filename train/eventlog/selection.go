@@ -26,10 +26,11 @@ type selection struct {
 
 // knownTypes returns the types of the columns whose use in the log is known, by name.
 func (r Reading) knownTypes() map[string]value.Type {
-	types := map[string]value.Type{pageColumn: value.TextType}
+	types := map[string]value.Type{}
 	for _, p := range r.Params {
 		types[p.Name] = p.Type
 	}
+	types[pageColumn] = value.TextType
 	types[cmp.Or(r.User, "user")] = value.TextType
 	types[cmp.Or(r.Item, "item")] = value.TextType
 	types[cmp.Or(r.Event, "event")] = value.TextType
@@ -93,14 +94,15 @@ func (s *selection) compile(flag, text string, want value.Type, known map[string
 
 // keeps reports whether --where keeps a row. A row that it cannot decide, because a cell is blank, is not kept.
 func (s *selection) keeps(row []value.Value) (bool, error) {
-	result := s.eval(s.where, row)
-	if result.Fault(0) == expression.OK {
-		return result.At(0).Num != 0, nil
+	result := s.eval(s.where, row, expression.NeedNothing)
+	if result.Fault(0) != expression.OK && s.hasBlank(s.where) {
+		// With the blank cells undecided, the other side of an `and` or an `or` may still decide the row.
+		result = s.eval(s.where, row, expression.NeedValues)
 	}
-	if s.hasBlank(s.where) {
-		return false, nil
+	if result.Fault(0) == expression.Erred {
+		return false, fmt.Errorf("--where: %w", result.Err)
 	}
-	return false, fmt.Errorf("--where: %w", result.Err)
+	return result.Fault(0) == expression.OK && result.At(0).Num != 0, nil
 }
 
 // weigh returns the weight of a row.
@@ -108,7 +110,7 @@ func (s *selection) weigh(row []value.Value) (float64, error) {
 	if s.weight == nil {
 		return 1, nil
 	}
-	result := s.eval(s.weight, row)
+	result := s.eval(s.weight, row, expression.NeedNothing)
 	switch {
 	case result.Fault(0) != expression.OK && s.hasBlank(s.weight):
 		return 0, errors.New("--weight: a cell that it needs is blank: give a default with ??, as in row.seconds ?? 60")
@@ -122,11 +124,11 @@ func (s *selection) weigh(row []value.Value) (float64, error) {
 	return weight, nil
 }
 
-func (s *selection) eval(p *expression.Program, row []value.Value) expression.Result {
+func (s *selection) eval(p *expression.Program, row []value.Value, need expression.Need) expression.Result {
 	s.row = row
 	s.machine.Arena.Reset()
 	s.machine.Seed++ // so that random() differs between rows
-	return s.machine.Eval(p, s, 1, expression.OneRow, expression.NeedNothing)
+	return s.machine.Eval(p, s, 1, expression.OneRow, need)
 }
 
 // hasBlank reports whether the current row has no value in a column that p names.
@@ -146,7 +148,9 @@ func (s *selection) Scalar(v *expression.Variable) value.Value {
 func (s *selection) Column(*expression.Variable, []int32) value.Column { return value.Column{} }
 
 // Unknown implements [expression.Env].
-func (s *selection) Unknown(*expression.Variable, []int32, expression.Need) []bool { return nil }
+func (s *selection) Unknown(v *expression.Variable, _ []int32, _ expression.Need) []bool {
+	return []bool{s.row[v.Address.Index].Nil}
+}
 
 // rowScope resolves row.NAME for one expression, and collects the columns that it names.
 type rowScope struct {

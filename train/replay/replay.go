@@ -162,7 +162,7 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 		r.refuse(e, err)
 		return nil
 	}
-	return fmt.Errorf("replaying %s: %w", describe(e), err)
+	return fmt.Errorf("replaying %s: %w", e, err)
 }
 
 // identify sets the params and the assumed sources for an event.
@@ -191,15 +191,11 @@ func (r *Replay) identify(e eventlog.Event) {
 func (r *Replay) refuse(e eventlog.Event, err error) {
 	refused := r.Refused[e.Name]
 	if refused == nil {
-		refused = &Refusals{First: fmt.Errorf("%s: %w", describe(e), err)}
+		refused = &Refusals{First: fmt.Errorf("%s: %w", e, err)}
 		r.Refused[e.Name] = refused
 	}
 	refused.Events++
 	refused.Rows += max(len(e.Items), 1)
-}
-
-func describe(e eventlog.Event) string {
-	return fmt.Sprintf("the %s by %.100q at %s", e.Name, e.User, time.UnixMilli(e.Time).UTC().Format(time.DateTime))
 }
 
 // Flush lets the Runner's pages see every event so far. It then moves the clock to a time in Unix milliseconds, so that the keys

@@ -36,20 +36,25 @@ counter is merged with what is stored. Any other source is replaced, and loses t
 earlier build made.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
-  recod build this-week.csv hot similar_live`,
-		Args:   argumentCount(1, -1),
+  recod build this-week.csv hot similar_live
+  recod build events.csv --where 'row.seconds >= 30' --weight row.seconds
+  recod build --journal`,
 		PreRun: a.createStoreOnWrite,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.finish(); err != nil {
 				return err
 			}
-			f.named = len(args) > 1
+			path, names, err := a.takeLog(&f.logFlags, args)
+			if err != nil {
+				return err
+			}
+			f.named = len(names) > 0
 			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
-				sources, err := sourcesToBuild(p, args[1:])
+				sources, err := sourcesToBuild(p, names)
 				if err != nil {
 					return err
 				}
-				if err := a.runBuild(command.Context(), p, lease, sources, args[0], f, a.printBuilt); err != nil {
+				if err := a.runBuild(command.Context(), p, lease, sources, path, f, a.printBuilt); err != nil {
 					return err
 				}
 				a.noteCaching(slices.MaxFunc(sources, func(s, other *plan.Source) int { return cmp.Compare(s.Lag(), other.Lag()) }))
@@ -58,6 +63,7 @@ earlier build made.`,
 		},
 	}
 	f.register(command.Flags())
+	f.registerJournal(command.Flags())
 	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace each history and counter with the log's, in place of merging the two")
 	command.Flags().BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
 	return command
@@ -110,11 +116,16 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 }
 
 // learnFromLog reads a log, and gives a builder what it needs from it. The log itself is then free to be collected.
-func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*plan.Source, path string, f logFlags, bar *progress) error {
+func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*plan.Source, path string, f logFlags, bar *progress) (err error) {
 	p := b.Plan
 	f.read.Params = replay.ParamsFor(p, sources)
 	f.read.Identity = eventlog.IdentityIn(p)
-	log, err := a.readEvents(path, f, bar)
+	var log *eventlog.Log
+	if f.journals != nil {
+		log, err = a.readJournals(ctx, p, f, bar)
+	} else {
+		log, err = a.readEvents(path, f, bar)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ type logFlags struct {
 	fileFlags
 	read     eventlog.Reading
 	until    timeFlag
-	journals []string
+	journal  bool
+	journals []string // the paths of the journals that take the place of a log; see takeLog
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/recod/recod/engine/journal"
+	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/importer"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/build"
+	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/value"
+)
+
+// registerJournal adds the flag that takeLog reads.
+func (f *logFlags) registerJournal(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.journal, "journal", false, "read the journal in --data, or the journals in the folders given, in place of LOG")
+}
+
+// takeLog takes the log from the leading arguments of a command, and returns the other arguments. If the log is made of
+// journals, path is empty, and takeLog sets f.journals.
+func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, err error) {
+	switch {
+	case f.journal:
+	case len(args) == 0:
+		return "", nil, usagef("name a log, or give --journal")
+	case !journal.IsAt(args[0]):
+		return args[0], args[1:], nil
+	}
+	// No source or param has a separator in its name.
+	isPath := func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return journal.IsAt(arg) || journal.IsAt(journal.Folder(arg)) || strings.ContainsAny(name, `/.\`)
+	}
+	for ; len(args) > 0 && isPath(args[0]); args = args[1:] {
+		f.journals = append(f.journals, args[0])
+	}
+	if r := f.read; r.User+r.Item+r.Time+r.Event != "" || r.NoTime {
+		return "", nil, usagef("--user, --item, --time, --no-time and --event describe a file's columns, and cannot go with a journal")
+	}
+	if f.journals != nil {
+		return "", args, nil
+	}
+	f.journals = []string{journal.Folder(a.dataDir)}
+	if _, err := os.Stat(f.journals[0]); errors.Is(err, os.ErrNotExist) {
+		return "", nil, fmt.Errorf("%s has no journal: give the rules a journal section and serve them, or check --data", a.dataDir)
+	}
+	return "", args, nil
+}
+
+// readJournals reads the events of f's journals. If f.read.Pages is set, each page is also an event named [eventlog.Page].
+func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *progress) (log *eventlog.Log, err error) {
+	f.read.Until = f.until.Time
+	f.read.Now = time.Now()
+	reader := &journalReader{identity: eventlog.IdentityIn(p), pages: f.read.Pages, bar: bar}
+	var summary importer.Summary
+	err = a.withStores(p, func(p *plan.Plan, lease *tier.Lease) error {
+		if reader.identity.Key != nil {
+			reader.runner, err = runner.Connect(p, lease, runner.WithoutSharedCaches)
+			if err != nil {
+				return err
+			}
+			defer reader.runner.Wait()
+		}
+		log, summary, err = eventlog.Gather(reader.events(ctx, f.journals), f.read, p.Params)
+		return err
+	})
+	bar.clear()
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range summary.Notes {
+		a.notef("note: %s", note)
+	}
+	if reader.anonymous > 0 && len(build.Buildable(p)) > 0 {
+		a.notef("note: only counters learn from the %s with no user", plural(reader.anonymous, "event"))
+	}
+	if log.Len() == 0 {
+		return nil, fmt.Errorf("the journal in %s has no events to use", strings.Join(f.journals, ", "))
+	}
+	return log, nil
+}
+
+// journalReader turns the lines of journals into the events of a log.
+type journalReader struct {
+	identity eventlog.Identity
+	// runner evaluates the key of identity.Key. It is nil if a param is the user's id.
+	runner *runner.Runner
+	pages  bool
+	bar    *progress
+
+	anonymous int // events that had no user
+}
+
+func (r *journalReader) events(ctx context.Context, paths []string) iter.Seq2[eventlog.Event, error] {
+	const linesPerReport = 4096
+	return func(yield func(eventlog.Event, error) bool) {
+		lines := 0
+		for line, err := range journal.Read(paths...) {
+			if err != nil {
+				yield(eventlog.Event{}, err)
+				return
+			}
+			if lines%linesPerReport == 0 {
+				r.bar.counting("reading", lines, -1)
+			}
+			lines++
+			if line.IsPage() && !r.pages {
+				continue
+			}
+			e, err := r.eventOf(ctx, line)
+			if e.User == "" && !line.IsPage() {
+				r.anonymous++
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
+func (r *journalReader) eventOf(ctx context.Context, line *journal.Line) (e eventlog.Event, err error) {
+	e = eventlog.Event{Name: line.Event, Items: line.Items, Time: line.Time.UnixMilli(), PageID: line.PageID, Params: line.Params}
+	if line.IsPage() {
+		e.Name = eventlog.Page
+	}
+	if r.runner != nil {
+		e.User, err = r.keyPart(ctx, line.Params)
+		return e, err
+	}
+	for _, param := range r.identity.Params {
+		// Read as text, a number is written as it is in a key.
+		asText := plan.Param{Type: value.TextType}
+		if v, ok, _ := asText.Parse(value.Heap, line.Params[param.Name]); ok {
+			e.User = v.Text
+			break
+		}
+	}
+	return e, nil
+}
+
+// keyPart returns what some params fill the key of the users' lists with, or "" if they do not fill it.
+func (r *journalReader) keyPart(ctx context.Context, params map[string]any) (string, error) {
+	declared := map[string]any{} // The rules may have lost a param since the line was written.
+	for _, param := range r.runner.Plan.Params {
+		declared[param.Name] = params[param.Name]
+	}
+	req, err := r.runner.Begin(runner.Input{Params: declared, IgnoreTimeouts: true})
+	if err != nil {
+		return "", fmt.Errorf("a line of the journal does not suit the rules: %w", err)
+	}
+	defer req.Release()
+	keyParts, err := req.KeyParts(ctx, r.identity.Key, "")
+	if err != nil {
+		return "", fmt.Errorf("finding a user from the key of %s: %w", r.identity.Key.Name, err)
+	}
+	return strings.Join(keyParts, ""), nil
+}
