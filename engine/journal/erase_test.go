@@ -83,6 +83,16 @@ func TestEraseFindsTheUserInWhatCrashesLeave(t *testing.T) {
 	}
 }
 
+func TestEraseKeepsOtherJSONThatOnlyMentionsTheID(t *testing.T) {
+	s := newSite(t)
+	const other = `{"scene":"home","params":{"uid":"77"}}` + "\n"
+	path := s.save("export.jsonl", `{"scene":"home","params":{"uid":"7"}}`+"\n"+other)
+	s.erase(params{"uid": "7"})
+	if s.text(path) != other {
+		t.Errorf("the file has %s", s.text(path))
+	}
+}
+
 func TestEraseReportsAFileThatItCannotChange(t *testing.T) {
 	s := newSite(t)
 	newer := s.save(finishedName(1), `{"v":2,"user":"7"}`+"\n")

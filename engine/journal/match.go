@@ -106,7 +106,7 @@ func (m matcher) matchesJournalLine(text []byte) (bool, error) {
 	case err == nil:
 		return m.matches(line.Params), nil
 	}
-	return m.matchesDamaged(text), nil
+	return m.matchesServedLine(text) // The line is damaged, or is other JSON that a user has put in the folder.
 }
 
 // matchesServedLine reports whether a line of a served log is to be erased. Such a line has its params as they were sent.
