@@ -36,7 +36,7 @@ scenes:
 
 // warmed returns a function that asks the standard scene for the next user's page, from the local cache alone.
 // Each of a user's lists is a tenth of the videos that interest them.
-func warmed(t testing.TB, videos, users, length int) (ask func()) {
+func warmed(t testing.TB, videos, users, length int, moreRules ...string) (ask func()) {
 	rng, data := rand.New(rand.NewPCG(1, 1)), map[string][]byte{}
 	for v := range videos {
 		data[fmt.Sprint("v_v", v)] = record("genre", fmt.Sprint("g", rng.IntN(20)), "quality", rng.Float64())
@@ -61,7 +61,7 @@ func warmed(t testing.TB, videos, users, length int) (ask func()) {
 		}
 		requests = append(requests, engine.Request{Scene: "home", Params: map[string]any{"uid": fmt.Sprint(user)}})
 	}
-	s, asked := open(t, standardScene, data), 0
+	s, asked := open(t, standardScene+strings.Join(moreRules, "\n"), data), 0
 	ask = func() {
 		asked++
 		if page, err := s.Recommend(context.Background(), requests[asked*7919%users]); err != nil || len(page.Items) != 20 {
@@ -85,6 +85,20 @@ func BenchmarkWarmRequest(b *testing.B) {
 			}
 			if allocations := testing.AllocsPerRun(1000, ask); allocations > 10 {
 				b.Errorf("a request makes %g allocations", allocations)
+			}
+		})
+	}
+}
+
+// BenchmarkJournal has the same requests made with and without a journal. The journal's writes are on another goroutine, so
+// use -cpu 1 to count them too.
+func BenchmarkJournal(b *testing.B) {
+	for _, c := range []struct{ name, rules string }{{"without", ""}, {"with", "journal: {}"}} {
+		b.Run(c.name, func(b *testing.B) {
+			ask := warmed(b, 10_000, 2_000, 100, c.rules)
+			b.ReportAllocs()
+			for b.Loop() {
+				ask()
 			}
 		})
 	}

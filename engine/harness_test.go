@@ -132,7 +132,7 @@ func record(members ...any) []byte {
 type site struct {
 	*engine.Engine
 	t           testing.TB
-	path        string
+	path, data  string
 	main, other *store
 	registry    *prometheus.Registry
 }
@@ -150,13 +150,13 @@ func open(t testing.TB, rules string, data map[string][]byte) *site {
 func openWithMemory(t testing.TB, rules string, data map[string][]byte, requestMemory int64) *site {
 	t.Helper()
 	s := &site{
-		t: t, path: filepath.Join(t.TempDir(), "site.yaml"),
+		t: t, path: filepath.Join(t.TempDir(), "site.yaml"), data: t.TempDir(),
 		main: &store{data: data}, other: &store{data: data}, registry: prometheus.NewRegistry(),
 	}
 	s.save(rules)
 	var err error
 	s.Engine, err = engine.Open(engine.Options{
-		Rules: []string{s.path}, DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler), Metrics: s.registry,
+		Rules: []string{s.path}, DataDir: s.data, Logger: slog.New(slog.DiscardHandler), Metrics: s.registry,
 		Stores: map[string]sources.Store{"main": s.main, "other": s.other}, RequestMemory: requestMemory,
 	})
 	if err != nil {
