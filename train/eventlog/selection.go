@@ -149,7 +149,10 @@ func (s *selection) Column(*expression.Variable, []int32) value.Column { return 
 
 // Unknown implements [expression.Env].
 func (s *selection) Unknown(v *expression.Variable, _ []int32, _ expression.Need) []bool {
-	return []bool{s.row[v.Address.Index].Nil}
+	if s.row[v.Address.Index].Nil {
+		return []bool{true}
+	}
+	return nil
 }
 
 // rowScope resolves row.NAME for one expression, and collects the columns that it names.
