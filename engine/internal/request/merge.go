@@ -154,6 +154,9 @@ func (r *Request) evalEntry(entry *plan.Entry) (list *value.List, weight float64
 	if r.gates[entry.Index].closed {
 		return value.Empty, 0
 	}
+	if r.given != nil && entry.FallbackOnly {
+		return r.evalAddedEntry(entry), 0
+	}
 	from, err := r.evalOnce(entry.From, expression.NeedReads)
 	w := value.Value{Num: 1}
 	if entry.Weight != nil && err == nil {
@@ -187,6 +190,9 @@ func (r *Request) barred(candidates *value.List) []bool {
 	}
 	for row := 0; r.feed.cursor != nil && row < len(barred); row++ {
 		barred[row] = barred[row] || r.feed.cursor.Has(candidates.Entries[row].ID)
+	}
+	for row := 0; r.given != nil && row < len(barred); row++ {
+		barred[row] = barred[row] || r.given.Find(candidates.Entries[row].ID, candidates.Entries[row].Hash) < 0
 	}
 	for _, placed := range r.main.page {
 		if row := candidates.Find(r.main.IDs[placed], r.main.Hashes[placed]); row >= 0 {

@@ -22,6 +22,7 @@ func (r *Request) bind(in Input) (err error) {
 	if err := r.bindParams(in.Params); err != nil {
 		return err
 	}
+	r.bindCandidates(in.Candidates)
 	return r.resume(in.Cursor)
 }
 

@@ -38,6 +38,9 @@ type Input struct {
 	// Lists, unless it is nil, is asked for each key before the stores are. It answers for the lists that its caller holds in
 	// memory. A list with no entries is absent.
 	Lists func(s *plan.Source, keyPart string) (entries []value.Entry, ok bool)
+	// Candidates, unless it is nil, has the scene order these items and no others. Each has the score that the recall gives
+	// it, or else 0. The scene's pins are left out.
+	Candidates []string
 	// IgnoreTimeouts replaces the rules' timeouts by a long timeout, for tools whose answer must not depend on
 	// how busy the machine is.
 	IgnoreTimeouts bool
@@ -88,6 +91,7 @@ type Request struct {
 	schedule
 
 	never                []*value.List // the value of each `never` expression
+	given                *value.List   // Input.Candidates; nil for an ordinary request
 	main, fallback, pins pass
 	top                  view                // the view for expressions that are evaluated once per request
 	call                 frame.Call          // reused for each step
