@@ -44,12 +44,3 @@ func (all Trainers) Largest(sources []*plan.Source) (largest *watchlog.Log) {
 	}
 	return largest
 }
-
-// SameTrainer returns Trainers that make every recipe of a plan with one trainer.
-func SameTrainer(p *plan.Plan, t *model.Trainer) Trainers {
-	trainers := Trainers{}
-	for _, s := range Buildable(p) {
-		trainers[s.Recipe] = t
-	}
-	return trainers
-}

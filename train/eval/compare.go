@@ -2,38 +2,58 @@ package eval
 
 import "slices"
 
-// Measurement is one line of the report: the measures of a scene, of one recall entry alone, or of the most watched items.
+// Measurement is one line of the report: the measures of a scene, of one recall entry alone, or of a baseline.
 type Measurement struct {
-	Name  string `json:"name"`
-	Scene string `json:"scene,omitempty"`
-	Entry string `json:"entry,omitempty"`
-	Asked string `json:"asked,omitempty"` // the params of the requests
+	Name     string `json:"name"`
+	Scene    string `json:"scene,omitempty"` // empty for a baseline
+	Entry    string `json:"entry,omitempty"`
+	Asked    string `json:"asked,omitempty"`     // the params of the requests
+	HalfLife string `json:"half_life,omitempty"` // of the trending baseline
 	Measures[Estimate]
 	// Short and Degraded count pages.
 	Short    int `json:"short_pages"`
 	Degraded int `json:"degraded_pages"`
+	// Rewatches counts the items on the pages that their user had already watched.
+	Rewatches int `json:"rewatches"`
 }
 
-// Comparison is a measurement under one rule set minus the same measurement under another.
+// Comparison is one measurement minus another.
 type Comparison struct {
 	Name string `json:"name"`
+	// Baseline names the row that is subtracted. If it is empty, that row has the same name under other rules.
+	Baseline string `json:"baseline,omitempty"`
 	Measures[Difference]
 }
 
 // Compare returns the differences for the scenes and entries that both rule sets have.
 func Compare(measurements, against []Measurement) (all []Comparison) {
-	for _, measurement := range measurements {
-		if i := slices.IndexFunc(against, func(other Measurement) bool { return other.Name == measurement.Name }); i >= 0 && measurement.Scene != "" {
-			mine := measurement.Measures
-			theirs := against[i].Measures
-			all = append(all, Comparison{measurement.Name, Measures[Difference]{
-				Recall:    mine.Recall.minus(theirs.Recall),
-				NDCG:      mine.NDCG.minus(theirs.NDCG),
-				HitRate:   mine.HitRate.minus(theirs.HitRate),
-				Coverage:  mine.Coverage.minus(theirs.Coverage),
-				Diversity: mine.Diversity.minus(theirs.Diversity),
-			}})
+	for _, m := range measurements {
+		i := slices.IndexFunc(against, func(other Measurement) bool { return other.Name == m.Name })
+		if i >= 0 && m.Scene != "" {
+			all = append(all, Comparison{Name: m.Name, Measures: m.minus(against[i])})
 		}
 	}
 	return all
+}
+
+// CompareWithBaselines returns each scene minus each baseline.
+func CompareWithBaselines(measurements []Measurement) (all []Comparison) {
+	for _, m := range measurements {
+		for _, baseline := range measurements {
+			if m.Scene != "" && m.Entry == "" && baseline.Scene == "" {
+				all = append(all, Comparison{m.Name, baseline.Name, m.minus(baseline)})
+			}
+		}
+	}
+	return all
+}
+
+func (m Measurement) minus(other Measurement) Measures[Difference] {
+	return Measures[Difference]{
+		Recall:    m.Recall.minus(other.Recall),
+		NDCG:      m.NDCG.minus(other.NDCG),
+		HitRate:   m.HitRate.minus(other.HitRate),
+		Coverage:  m.Coverage.minus(other.Coverage),
+		Diversity: m.Diversity.minus(other.Diversity),
+	}
 }

@@ -1,14 +1,12 @@
 package eval
 
 import (
+	"maps"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
-
-	"github.com/recod/recod/train/model"
 )
 
 // Measures holds a T for each of the five measures of quality.
@@ -23,122 +21,123 @@ type Measures[T any] struct {
 // All returns the measures in the order of the struct's fields.
 func (m Measures[T]) All() []T { return []T{m.Recall, m.NDCG, m.HitRate, m.Coverage, m.Diversity} }
 
-// Estimate is a figure with its standard error.
-type Estimate struct {
-	Value float64 `json:"value"`
-	Error float64 `json:"standard_error"`
-
-	// byUser has the numbers that Value is the mean of. It has NaN for a user for whom the measure is undefined.
-	byUser []float64
-}
-
-// Difference is one figure minus another for the same users, with its 95% confidence interval.
-type Difference struct {
-	Value float64 `json:"value"`
-	Low   float64 `json:"low"`
-	High  float64 `json:"high"`
-}
-
-func meanOf(byUser []float64) Estimate {
-	e := Estimate{byUser: byUser}
-	known := slices.DeleteFunc(slices.Clone(byUser), math.IsNaN)
-	if len(known) > 0 {
-		e.Value = stat.Mean(known, nil)
-	}
-	if len(known) > 1 {
-		e.Error = stat.StdErr(stat.StdDev(known, nil), float64(len(known)))
-	}
-	return e
-}
-
-// minus returns e minus other. It pairs each user's two numbers, so that the variation between users cancels out.
-func (e Estimate) minus(other Estimate) Difference {
-	paired := floats.SubTo(make([]float64, len(e.byUser)), e.byUser, other.byUser)
-	d := meanOf(paired)
-	users := len(paired) - floats.Count(math.IsNaN, paired)
-	if users < 2 {
-		return Difference{d.Value, -1, 1} // the widest interval possible
-	}
-	margin := d.Error * distuv.StudentsT{Sigma: 1, Nu: float64(users - 1)}.Quantile(0.975)
-	return Difference{d.Value, d.Value - margin, d.Value + margin}
-}
-
-// notInLog is the item number of an item that the training log does not have.
+// notInLog is the number of an item that nobody watched, or of a user who watched nothing.
 const notInLog = -1
 
-// measure scores the pages, of which there is one for each of the split's users.
-func (s *Split) measure(progress model.Progress, pages [][]int32) Measures[Estimate] {
-	n := len(pages)
+// diversityPages is the most pages whose diversity is measured. A page costs as much as its items' audiences, so
+// measuring every page would take quadratic time.
+const diversityPages = 1000
+
+// score measures a row's pages, of which there is one for each visit.
+func (s *Split) score(name string, visits []visit, pages [][]int32) Measurement {
+	m := Measurement{Name: name, Measures: s.measure(visits, pages)}
+	for i, v := range visits {
+		if v.logged != nil {
+			m.Short += count(len(pages[i]) < min(s.Top, len(v.logged.asShown)))
+			continue
+		}
+		m.Short += count(len(pages[i]) < s.Top)
+		for _, item := range pages[i] {
+			m.Rewatches += count(slices.Contains(v.seen, item))
+		}
+	}
+	return m
+}
+
+func count(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// measure scores pages, of which there is one for each visit.
+func (s *Split) measure(visits []visit, pages [][]int32) Measures[Estimate] {
+	n := len(visits)
+	users := make([]int, n)
 	recall := make([]float64, n)
 	ndcg := make([]float64, n)
 	hit := make([]float64, n)
-	diversity := make([]float64, n)
-	progress.InParallel("measuring", n, func() func(int) {
-		scratch := make([]float64, len(s.Train.Users))
-		return func(i int) {
-			held := s.held[s.users[i]]
-			var hits, gain, ideal float64
-			for position := range s.Top {
-				worth := 1 / math.Log2(float64(position+2))
-				if position < len(held) {
-					ideal += worth
-				}
-				if position < len(pages[i]) && slices.Contains(held, pages[i][position]) {
-					hits++
-					gain += worth
-				}
-			}
-			recall[i] = hits / float64(len(held))
-			ndcg[i] = gain / ideal
-			hit[i] = min(hits, 1)
+	diversity := slices.Repeat([]float64{math.NaN()}, n)
+	stride := (n + diversityPages - 1) / diversityPages
+	scratch := make([]float64, len(s.Train.Users))
+	for i, v := range visits {
+		users[i] = v.user
+		recall[i], ndcg[i] = s.accuracy(pages[i], v.wanted)
+		hit[i] = math.Ceil(recall[i])
+		if i%stride == 0 {
 			diversity[i] = s.diversity(pages[i], scratch)
 		}
-	})
-	return Measures[Estimate]{meanOf(recall), meanOf(ndcg), meanOf(hit), s.coverage(pages), meanOf(diversity)}
+	}
+	return Measures[Estimate]{meanOf(recall, users), meanOf(ndcg, users), meanOf(hit, users), s.coverage(users, pages), meanOf(diversity, users)}
 }
 
-// diversity returns 1 minus the mean cosine between the audiences of two of a page's items. seen is scratch space: a zero
-// for each user.
+// accuracy scores a page by the items that the user went on to watch.
+func (s *Split) accuracy(page, wanted []int32) (recall, ndcg float64) {
+	var hits, gain, ideal float64
+	for position := range s.Top {
+		worth := 1 / math.Log2(float64(position+2))
+		if position < len(wanted) {
+			ideal += worth
+		}
+		if position < len(page) && slices.Contains(wanted, page[position]) {
+			hits++
+			gain += worth
+		}
+	}
+	return hits / float64(len(wanted)), gain / ideal
+}
+
+// diversity returns 1 minus the mean cosine between the audiences of two of a page's items. seen is scratch space: a
+// number for each user.
 func (s *Split) diversity(page []int32, seen []float64) float64 {
 	if len(page) < 2 {
 		return math.NaN()
 	}
-	known := slices.DeleteFunc(slices.Clone(page), func(item int32) bool { return item == notInLog })
+	clear(seen)
 	cosines := 0.0
-	for _, item := range known { // compares the item with all the earlier items at once
-		audience := s.Train.Audience(int(item))
+	for _, item := range page { // compares the item with all the earlier items at once
+		if item == notInLog {
+			continue
+		}
+		audience := s.audiences[item]
 		weight := 1 / math.Sqrt(float64(len(audience)))
 		for _, user := range audience {
 			cosines += weight * seen[user]
 			seen[user] += weight
 		}
 	}
-	clear(seen)
 	return 1 - cosines/float64(len(page)*(len(page)-1)/2)
 }
 
-// coverage returns the share of the log's items that are on some page. Its error is the jackknife's: leaving a user out
-// loses the items that only that user was shown.
-func (s *Split) coverage(pages [][]int32) Estimate {
-	shown := map[int32]int{}
-	items := float64(len(s.Train.Known))
-	for _, page := range pages {
-		for _, item := range page {
-			shown[item]++
-		}
-	}
-	delete(shown, notInLog)
-	byUser := make([]float64, len(pages))
+// coverage returns the share of the log's items that are on some page. users has the user of each page. The error is the
+// jackknife's: leaving a user out loses the items that only that user was shown.
+func (s *Split) coverage(users []int, pages [][]int32) Estimate {
+	const several = math.MinInt
+	shownTo := map[int32]int{}
 	for i, page := range pages {
 		for _, item := range page {
-			if shown[item] == 1 {
-				byUser[i] += float64(len(pages)-1) / items
+			if user, shown := shownTo[item]; shown && user != users[i] {
+				shownTo[item] = several
+			} else {
+				shownTo[item] = users[i]
 			}
 		}
 	}
-	share := float64(len(shown)) / items
+	delete(shownTo, notInLog)
+	alone := map[int]int{} // by user: how many items only that user was shown
+	for user := range maps.Values(shownTo) {
+		alone[user]++
+	}
+	distinct := slices.Compact(slices.Sorted(slices.Values(users)))
+	items := float64(s.Items())
+	byUser := make([]float64, len(distinct))
+	for i, user := range distinct {
+		byUser[i] = float64(alone[user]*(len(distinct)-1)) / items
+	}
+	share := float64(len(shownTo)) / items
 	floats.AddConst(share-stat.Mean(byUser, nil), byUser)
-	e := meanOf(byUser)
+	e := meanOf(byUser, distinct)
 	e.Value = share // the same as the mean, without its rounding error
 	return e
 }

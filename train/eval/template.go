@@ -9,15 +9,18 @@ import (
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/value"
 )
 
-// In the value of a param, these placeholders stand for the user's id, and for the user's last item in the training log.
+// In the value of a param, these placeholders stand for the user's id, and for the item that the user watched last.
 const userPlaceholder, lastPlaceholder = "{user}", "{last}"
 
 // requestTemplate makes the request for any user's page of one scene.
 type requestTemplate struct {
-	params map[string]string // whose values may have placeholders
+	plan   *plan.Plan
+	given  map[string]string // the params that the command was given
+	params map[string]string // those and the inferred params; their values may have placeholders
 	// identities are sources whose value is assumed to be the user's id, because they are the key parts of the user's lists.
 	identities []*plan.Source
 }
@@ -26,7 +29,7 @@ type requestTemplate struct {
 // param that is the key part of a per-item recall list becomes {last}. It adds nothing for a placeholder that the given
 // params already use.
 func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string) (*requestTemplate, error) {
-	t := &requestTemplate{params: map[string]string{}}
+	t := &requestTemplate{plan: p, given: given, params: map[string]string{}}
 	maps.Copy(t.params, given)
 	if !t.uses(lastPlaceholder) {
 		for _, s := range builtPer(p, plan.PerItem, recallSources(p, scene)) {
@@ -47,12 +50,28 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 			t.identities = append(t.identities, p.Sources[v.Address.Index])
 		}
 	}
+	if slices.ContainsFunc(p.SourcesOf(scene), func(s *plan.Source) bool { return p.ActionsOn(s) != nil && len(s.Key.Placeholders) > 0 }) {
+		t.identifyAsEventsDo()
+	}
 	for _, s := range personal {
 		if !slices.ContainsFunc(s.Key.Placeholders[0].Variables, func(v expression.Variable) bool { return t.isUser(p, v) }) {
 			return nil, fmt.Errorf("cannot tell from the key %q of %s which param identifies the user: pass it, as in 'uid={user}'", s.Key.Text, s.Name)
 		}
 	}
 	return t, nil
+}
+
+// identifyAsEventsDo gives the user's id to whatever takes it in an event, so that pages read the keys that events write.
+func (t *requestTemplate) identifyAsEventsDo() {
+	identity := eventlog.IdentityIn(t.plan)
+	for _, param := range identity.Params {
+		t.setDefault(param.Name, userPlaceholder)
+	}
+	for _, s := range identity.Sources {
+		if !slices.Contains(t.identities, s) {
+			t.identities = append(t.identities, s)
+		}
+	}
 }
 
 // recallSources returns the sources that a scene's recall entries name, and the sources that those depend on.
@@ -102,17 +121,32 @@ func (t *requestTemplate) isUser(p *plan.Plan, v expression.Variable) bool {
 		v.Address.Space == plan.SourceSpace && slices.Contains(t.identities, p.Sources[v.Address.Index])
 }
 
-// input returns the request for a user whose last item is last.
-func (t *requestTemplate) input(user, last string) runner.Input {
-	in := runner.Input{Params: map[string]any{}, Assumed: map[*plan.Source]string{}}
+// input returns the request for a user whose last item is last. Either can be empty. The params of a logged page replace
+// the inferred ones. No request is possible if a required param is left empty, as a player's video is for a new user.
+func (t *requestTemplate) input(user, last string, logged map[string]any) (in runner.Input, possible bool) {
+	in = runner.Input{Params: map[string]any{}, Assumed: map[*plan.Source]string{}}
 	placeholders := strings.NewReplacer(userPlaceholder, user, lastPlaceholder, last)
-	for name, text := range t.params {
-		in.Params[name] = placeholders.Replace(text)
+	for _, param := range t.plan.Params {
+		text, isSet := t.params[param.Name]
+		_, isGiven := t.given[param.Name]
+		v, isLogged := logged[param.Name]
+		switch {
+		case isLogged && !isGiven && text != userPlaceholder:
+			in.Params[param.Name] = v
+		case last == "" && strings.Contains(text, lastPlaceholder), user == "" && strings.Contains(text, userPlaceholder):
+			if param.Required {
+				return in, false
+			}
+		case isSet:
+			in.Params[param.Name] = placeholders.Replace(text)
+		}
 	}
 	for _, s := range t.identities {
-		in.Assumed[s] = user
+		if user != "" {
+			in.Assumed[s] = user
+		}
 	}
-	return in
+	return in, true
 }
 
 func (t *requestTemplate) String() string {

@@ -1,10 +1,10 @@
 package eval
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -12,87 +12,91 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// trial asks one scene, or one entry alone, for every user's page.
+// trial collects the pages of one row of the report: those that a scene, or one entry alone, makes for some visits.
 type trial struct {
 	*Evaluator
-	runner   *runner.Runner
 	template *requestTemplate
+	scene    *plan.Scene
+	name     string
+	entry    string // empty for the whole scene
+	visits   []visit
+	pages    [][]int32 // by visit
 
 	mu           sync.Mutex // guards the fields below
-	result       Measurement
-	err          error // of the first request that failed
+	degraded     int
 	firstFailure error // why the first degraded page was degraded
 }
 
-// run measures a scene. If entry is not nil, the scene recalls only that entry.
-func (t *trial) run(ctx context.Context, scene *plan.Scene, entry *plan.Entry) (Measurement, error) {
-	t.result = Measurement{Name: scene.Name, Scene: scene.Name, Asked: t.template.String()}
+// newTrial returns a trial of a scene. If entry is not nil, the scene recalls only that entry.
+func (e *Evaluator) newTrial(template *requestTemplate, scene *plan.Scene, entry *plan.Entry, visits []visit) *trial {
+	t := &trial{Evaluator: e, template: template, scene: scene, name: scene.Name, visits: visits, pages: make([][]int32, len(visits))}
 	if entry != nil {
-		t.result.Name = scene.Name + "/" + entry.Name
-		t.result.Entry = entry.Name
-		scene = withOneEntry(scene, entry)
+		t.scene = withOneEntry(scene, entry)
+		t.name += "/" + entry.Name
+		t.entry = entry.Name
 	}
-	t.Began(t.result.Name)
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	pages := make([][]int32, len(t.users))
-	t.Trainer.InParallel("asking", len(pages), func() func(int) {
-		return func(i int) {
-			if ctx.Err() == nil {
-				pages[i] = t.ask(ctx, scene, t.users[i])
-				if pages[i] == nil {
-					stop()
-				}
-			}
-		}
-	})
-	if err := cmp.Or(t.err, ctx.Err()); err != nil {
-		return t.result, err
-	}
-	if t.firstFailure != nil {
-		t.Note(fmt.Sprintf("%d pages of %s were degraded; the first failure was: %v", t.result.Degraded, t.result.Name, t.firstFailure))
-	}
-	t.result.Measures = t.measure(t.Trainer.Progress, pages)
-	return t.result, nil
+	return t
 }
 
-// ask returns the item numbers on a user's page, or nil if the request failed.
-func (t *trial) ask(ctx context.Context, scene *plan.Scene, user int) []int32 {
-	id := t.Train.Users[user]
-	watched := t.Train.Watched(user)
-	in := t.template.input(id, t.Train.Items[watched[len(watched)-1]])
-	in.Scene = scene
-	in.Limit = t.Top
-	in.Seed = xxhash.Sum64String(id)
-	in.Now = t.now
-	in.IgnoreTimeouts = true
-	result, err := t.runner.Run(ctx, in)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err != nil {
-		if t.err == nil {
-			t.err = fmt.Errorf("user %.100q: %w", id, err)
-		}
+// ask gets the page of one visit. Several visits can be asked for at once.
+func (t *trial) ask(ctx context.Context, r *runner.Runner, visit int, now time.Time) error {
+	v := t.visits[visit]
+	user, last := t.userID(v.user), ""
+	if len(v.seen) > 0 {
+		last = t.watches.Items[v.seen[len(v.seen)-1]]
+	}
+	var logged map[string]any
+	if v.logged != nil {
+		user = v.logged.user
+		logged = v.logged.params
+	}
+	in, possible := t.template.input(user, last, logged)
+	if !possible {
 		return nil
 	}
-	page := []int32{}
-	for _, item := range result.Items {
-		number, ok := t.numbers[item.ID]
-		if !ok {
-			number = notInLog
-		}
-		page = append(page, number)
+	if v.logged != nil {
+		in.Candidates = v.logged.shuffled
 	}
-	if result.Short {
-		t.result.Short++
+	in.Scene = t.scene
+	in.Limit = t.Top
+	in.Seed = xxhash.Sum64String(user) + uint64(v.at)
+	in.Now = now
+	in.IgnoreTimeouts = true
+	result, err := r.Run(ctx, in)
+	if err != nil {
+		return fmt.Errorf("%s: user %.100q: %w", t.name, user, err)
 	}
+	ids := make([]string, len(result.Items))
+	for i, item := range result.Items {
+		ids[i] = item.ID
+	}
+	t.pages[visit] = t.numbered(ids)
 	if len(result.Degraded) > 0 {
-		t.result.Degraded++
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.degraded++
 		if t.firstFailure == nil {
 			t.firstFailure = &result.Degraded[0]
 		}
 	}
-	return page
+	return nil
+}
+
+// result measures the pages, and notes what makes the figures less than the whole truth.
+func (t *trial) result() Measurement {
+	m := t.score(t.name, t.visits, t.pages)
+	m.Scene = t.scene.Name
+	m.Entry = t.entry
+	m.Asked = t.template.String()
+	m.Degraded = t.degraded
+	if t.degraded > 0 {
+		t.Note(fmt.Sprintf("%d pages of %s were degraded; the first failure was: %v", t.degraded, t.name, t.firstFailure))
+	}
+	if m.Rewatches > 0 && t.entry == "" {
+		t.Note(fmt.Sprintf("%s recommends rewatches: %d of the items on its %d pages had been watched by their user. "+
+			"Only a first watch can be scored, so those count as misses", t.name, m.Rewatches, len(t.pages)))
+	}
+	return m
 }
 
 // withOneEntry returns a copy of a scene that recalls only the given entry. The copy keeps the scene's `never` and `only`,

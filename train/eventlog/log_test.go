@@ -93,7 +93,7 @@ func TestTheWatchesOfACut(t *testing.T) {
 	}
 	before, rest := log.Cut(9000)
 	watches := before.Watches([]string{Watch, "like"}, watchlog.Latest)
-	if got := fmt.Sprint(watches.Users, watches.Known, watches.End); got != "[ann] [a b] 3000" || rest.Watches([]string{"like"}, watchlog.Latest) != nil {
+	if got := fmt.Sprint(watches.Users, watches.Items, watches.End); got != "[ann] [a b] 3000" || rest.Watches([]string{"like"}, watchlog.Latest) != nil {
 		t.Errorf("got %s", got)
 	}
 }

@@ -23,7 +23,7 @@ import (
 func ParamsFor(p *plan.Plan, sources []*plan.Source) []*plan.Param {
 	var given []*plan.Action
 	for _, s := range sources {
-		if s.Recipe == nil || s.Recipe.HistoryLength > 0 && !isPlainHistory(p, s) {
+		if s.Recipe == nil || s.Recipe.HistoryLength > 0 && !IsPlainHistory(p, s) {
 			given = append(given, p.ActionsOn(s)...)
 		}
 	}
@@ -112,8 +112,8 @@ func needsTime(s *plan.Source) bool {
 	return s.Expires > 0 || fades(s.Schema.HalfLife) || slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return fades(f.HalfLife) })
 }
 
-// isPlainHistory reports whether events do nothing to a list but prepend their items to the user's key.
-func isPlainHistory(p *plan.Plan, s *plan.Source) bool {
+// IsPlainHistory reports whether events do nothing to a list but prepend their items to the user's key.
+func IsPlainHistory(p *plan.Plan, s *plan.Source) bool {
 	return s.Expires == 0 && !slices.ContainsFunc(p.ActionsOn(s), func(a *plan.Action) bool { return a.Keep == 0 || hasOptions(a) })
 }
 

@@ -86,7 +86,7 @@ const (
 func (c *Collector) Finish(keep Repeats) *Log {
 	users := c.users.ids
 	items := c.items.ids
-	l := &Log{Known: items, timed: c.timed}
+	l := &Log{Items: items, timed: c.timed}
 	kept := make([]int32, len(items))       // by item: which of the current user's watches to keep
 	heaviest := make([]float32, len(items)) // by item: the largest weight among the current user's watches
 	itemHashes := make([]uint64, len(items))

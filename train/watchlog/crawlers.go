@@ -22,7 +22,7 @@ func (l *Log) capCrawlers() {
 	active := min(lengths[(len(lengths)-1)*9/10], maxCrawlerThreshold)
 	threshold := min(max(crawlerRatio*active, minCrawlerThreshold), maxCrawlerThreshold)
 
-	watchedByPeople := make([]bool, len(l.Known))
+	watchedByPeople := make([]bool, len(l.Items))
 	for user, items := range l.items {
 		if len(items) > threshold {
 			l.Crawlers = append(l.Crawlers, user)

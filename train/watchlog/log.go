@@ -19,8 +19,6 @@ type Log struct {
 	Items []string
 	// CountedItems is how many leading Items have a counted watch. Only crawlers watched the other items.
 	CountedItems int
-	// Known is Items, followed by the items whose watches Split has all held out. No model may see the held-out items.
-	Known []string
 	// End is the time that windows and half-lives count back from. Times are Unix milliseconds.
 	End int64
 	// Strays is how many counted watches are after End. They are treated as if they were at End.
@@ -75,54 +73,28 @@ func (l *Log) Len() (n int) {
 	return n
 }
 
-// Split holds out the last fifth, rounded down, of each user's watches, for evaluation. rest is a log of the other
-// watches, with the same users. held lists each user's held-out items, as positions in rest.Known.
-func (l *Log) Split() (rest *Log, held [][]int32) {
-	rest = &Log{Users: l.Users, Known: l.Known, timed: l.timed}
-	for user, items := range l.items {
-		cut := len(items) - len(items)/5
-		items = slices.Clone(items)
-		rest.items = append(rest.items, items[:cut])
-		rest.times = append(rest.times, l.times[user][:cut])
-		if l.weights != nil {
-			rest.weights = append(rest.weights, l.weights[user][:cut])
-		}
-		held = append(held, items[cut:])
-	}
-	renumber(rest.index(), held...)
-	return rest, held
-}
-
-// index sorts and renumbers the items, and computes the fields that derive from the watches. It returns each item's new
-// number, indexed by its old number.
-func (l *Log) index() (numbers []int32) {
+// index sorts and renumbers the items, and computes the fields that derive from the watches.
+func (l *Log) index() {
 	l.capCrawlers()
 	l.findEnd()
-	counts := make([]int, len(l.Known))
-	watched := make([]int, len(l.Known)) // 1 if the item has any watch, else 0
-	for user, items := range l.items {
-		for _, item := range items {
-			watched[item] = 1
-		}
+	counts := make([]int, len(l.Items))
+	for user := range l.items {
 		counted, _ := l.Counted(user)
 		for _, item := range counted {
 			counts[item]++
 		}
 	}
-	order := sortedPositions(len(l.Known), func(a, b int32) int {
-		return cmp.Or(counts[b]-counts[a], watched[b]-watched[a], strings.Compare(l.Known[a], l.Known[b]))
+	order := sortedPositions(len(l.Items), func(a, b int32) int {
+		return cmp.Or(counts[b]-counts[a], strings.Compare(l.Items[a], l.Items[b]))
 	})
-	ids := l.Known
-	l.Known = make([]string, len(ids))
+	ids := l.Items
+	l.Items = make([]string, len(ids))
 	l.audiences = make([][]int32, len(ids))
-	numbers = make([]int32, len(ids))
+	numbers := make([]int32, len(ids))
 	for number, old := range order {
-		l.Known[number] = ids[old]
+		l.Items[number] = ids[old]
 		l.audiences[number] = make([]int32, 0, counts[old])
 		numbers[old] = int32(number)
-		if watched[old] > 0 {
-			l.Items = l.Known[:number+1]
-		}
 		if counts[old] > 0 {
 			l.CountedItems++
 		}
@@ -138,7 +110,6 @@ func (l *Log) index() (numbers []int32) {
 		}
 	}
 	l.indexWeights()
-	return numbers
 }
 
 // renumber replaces each item in the lists by its new number, in place.

@@ -27,7 +27,7 @@ func spell(l *Log, lists func(user int) []int32) string {
 	var all []string
 	for user, id := range l.Users {
 		for _, item := range lists(user) {
-			id += " " + l.Known[item]
+			id += " " + l.Items[item]
 		}
 		all = append(all, id)
 	}
@@ -48,25 +48,6 @@ func TestOrderAndRepeats(t *testing.T) {
 	}
 }
 
-func TestSplitLeavesNoTraceOfWhatIsHeldOut(t *testing.T) {
-	watches := strings.Split("few z 1,few a 2,few b 3,few c 4", ",")
-	for i := range 11 {
-		watches = append(watches, fmt.Sprintf("many %c %d", 'p'+i, i))
-	}
-	l := collect(t, Earliest, watches)
-	before := spell(l, l.Watched)
-	rest, held := l.Split()
-	if got := spell(rest, func(user int) []int32 { return held[user] }); got != "few, many y z" {
-		t.Errorf("held out: %s", got)
-	}
-	if got := spell(rest, rest.Watched); got != "few z a b c, many p q r s t u v w x" || spell(l, l.Watched) != before {
-		t.Errorf("the rest is %s, and the log has become %s", got, spell(l, l.Watched))
-	}
-	if l.Items[0] != "z" || strings.Join(rest.Items, "") != "abcpqrstuvwxz" || rest.End != 8 {
-		t.Errorf("the order of the items is %v, and the end %d", rest.Items, rest.End)
-	}
-}
-
 func TestTiesFollowNeitherTheIDsNorTheRows(t *testing.T) {
 	var watches []string
 	for user := range 1000 {
@@ -75,15 +56,14 @@ func TestTiesFollowNeitherTheIDsNorTheRows(t *testing.T) {
 		}
 	}
 	l := collect(t, Earliest, watches)
-	rest, held := l.Split()
-	heldOut, last := map[string]int{}, map[string]int{}
+	last, beforeLast := map[string]int{}, map[string]int{}
 	for user := range l.Users {
-		heldOut[rest.Known[held[user][0]]]++
-		last[rest.Items[rest.Watched(user)[3]]]++
+		last[l.Items[l.Watched(user)[4]]]++
+		beforeLast[l.Items[l.Watched(user)[3]]]++
 	}
 	for _, item := range l.Items {
-		if min(heldOut[item], last[item]) < 150 || max(heldOut[item], last[item]) > 250 {
-			t.Errorf("%s is held out for %d users of 1000, and is the last of the rest for %d", item, heldOut[item], last[item])
+		if min(last[item], beforeLast[item]) < 150 || max(last[item], beforeLast[item]) > 250 {
+			t.Errorf("%s is the last for %d users of 1000, and the one before it for %d", item, last[item], beforeLast[item])
 		}
 	}
 	slices.Reverse(watches)

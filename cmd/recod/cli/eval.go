@@ -15,8 +15,6 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eval"
-	"github.com/recod/recod/train/model"
-	"github.com/recod/recod/train/watchlog"
 )
 
 type evalFlags struct {
@@ -31,15 +29,17 @@ func (a *app) eval() *cobra.Command {
 	var f evalFlags
 	command := &cobra.Command{
 		Use:   "eval LOG [name=value]...",
-		Short: "Measure the scenes against a watch log",
-		Long: `Hold out the last fifth of each user's watches, build from the rest into a scratch store, and measure how
-well each scene, each of its recall entries, and the most watched items predict what was held out.
+		Short: "Measure the scenes against a log",
+		Long: `Build from the first 90% of a log into scratch storage, and replay the rest through the rules' events.
+As each visit begins, ask for a page. Measure how well each scene, each of its recall entries, and the
+trending and most watched items predict what the user watched in that visit.
 No store is changed. Choose settings with --validate, and keep the plain run for the end.
 
 Each name=value is a param of every request, in which {user} is the user and {last} their latest watch.
 You need not give the params that are the key parts of built sources.`,
 		Example: `  recod eval watches.csv --validate
   recod eval watches.csv -r new/ --against old/
+  recod eval events.csv --shown shown --predict click
   recod eval watches.csv region=us --scene home --json`,
 		Args: argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -60,6 +60,9 @@ You need not give the params that are the key parts of built sources.`,
 	}
 	flags := command.Flags()
 	f.register(flags)
+	flags.StringVar((*string)(&f.By), "split", string(eval.ByTime), "`WHAT` to hold out: time (the log's last tenth), or each user's last watch or last fifth")
+	flags.StringSliceVar(&f.Predict, "predict", nil, "the `EVENT` that counts as a watch, if not watch; can be repeated")
+	flags.StringVar(&f.Shown, "shown", "", "also measure how the scenes order the pages that this `EVENT` logs")
 	flags.BoolVar(&f.Validate, "validate", false, "set the held-out watches aside unseen, and split the rest again, for choosing settings")
 	flags.StringArrayVar(&f.against, "against", nil, "the `PATH` of other rules to compare with; can be repeated, like -r")
 	flags.StringArrayVar(&f.scenes, "scene", nil, "measure only the scene with this `NAME`; can be repeated")
@@ -74,6 +77,12 @@ You need not give the params that are the key parts of built sources.`,
 func (f *evalFlags) check(args []string) (params map[string]string, err error) {
 	if f.Top < 1 || f.Top > limit.PageItems {
 		return nil, usagef("--top must be from 1 to %d", limit.PageItems)
+	}
+	if !slices.Contains([]eval.Method{eval.ByTime, eval.ByLast, eval.ByFifth}, f.By) {
+		return nil, usagef("--split must be time, last or fifth")
+	}
+	if f.Shown != "" && f.By != eval.ByTime {
+		return nil, usagef("--shown needs --split time, since each page is ordered as of its own time")
 	}
 	if f.Sample < 0 {
 		return nil, usagef("--sample cannot be negative")
@@ -105,8 +114,8 @@ func (a *app) loadRuleSet(paths, scenes []string, plugins *host.Lease) (ruleSet,
 	if len(p.Scenes) == 0 {
 		return ruleSet{}, fmt.Errorf("%s: the rules have no scenes to measure", strings.Join(paths, ", "))
 	}
-	if len(build.Buildable(p)) == 0 {
-		a.notef("note: no source in %s has a build option, so nothing is made from the log", strings.Join(paths, ", "))
+	if len(build.Buildable(p)) == 0 && len(p.Events) == 0 {
+		a.notef("note: %s has no events, and no source with a build option, so nothing is made from the log", strings.Join(paths, ", "))
 	}
 	unwanted := func(s *plan.Scene) bool { return scenes != nil && !slices.Contains(scenes, s.Name) }
 	return ruleSet{p, slices.DeleteFunc(slices.Clone(p.Scenes), unwanted)}, nil
@@ -134,22 +143,12 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 
 	bar := newProgress(a.stderr)
 	defer bar.clear()
-	log, err := a.readLog(path, f.logFlags, watchlog.Earliest, bar)
-	if err != nil {
-		return nil, err
-	}
-	if !log.Timed() {
-		a.notef("note: with no times, a random fifth of each user's watches is held out")
-	}
-	split, err := eval.NewSplit(log, f.Protocol)
-	if err == nil && f.saveTraining != "" {
-		err = saveLog(split.Train, f.saveTraining)
-	}
+	split, err := a.readSplit(path, f, sets, bar)
 	if err != nil {
 		return nil, err
 	}
 	e := &eval.Evaluator{
-		Split: split, Trainer: &model.Trainer{Log: split.Train, Progress: bar.counting}, Environment: a.environment(), Params: params,
+		Split: split, Environment: a.environment(), Params: params, Progress: bar.counting,
 		Began: func(name string) { bar.subject = name },
 		Note: func(note string) {
 			bar.clear()
@@ -158,11 +157,43 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 	}
 	measured := make([]measuredRules, len(sets))
 	for i, set := range sets {
-		measured[i].Digest = set.Digest
-		measured[i].Rows, err = e.Run(ctx, set.Plan, set.scenes)
+		measured[i].digest = set.Digest
+		measured[i].Results, err = e.Run(ctx, set.Plan, set.scenes)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return newEvalReport(e, measured), nil
+}
+
+// readSplit reads the log with the params of every rule set, splits it, and saves the training watches if the flags say so.
+func (a *app) readSplit(path string, f evalFlags, sets []ruleSet, bar *progress) (*eval.Split, error) {
+	for _, set := range sets {
+		for _, param := range set.Params {
+			if !slices.ContainsFunc(f.read.Params, func(other *plan.Param) bool { return other.Name == param.Name }) {
+				f.read.Params = append(f.read.Params, param)
+			}
+		}
+	}
+	f.read.Pages = f.Shown != ""
+	log, err := a.readEvents(path, f.logFlags, bar)
+	if err != nil {
+		return nil, err
+	}
+	if f.Predict == nil {
+		f.Predict = log.WatchEvents(sets[0].Plan)
+	}
+	split, err := eval.NewSplit(log, f.Protocol)
+	if err != nil {
+		return nil, err
+	}
+	a.noteSize(split.Whole, log.Len())
+	a.noteCrawlers(split.Train)
+	if !log.Timed() {
+		a.notef("note: with no times, the watches that are held out are chosen at random")
+	}
+	if f.saveTraining != "" {
+		return split, saveLog(split.Train, f.saveTraining)
+	}
+	return split, nil
 }

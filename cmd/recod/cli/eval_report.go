@@ -2,77 +2,112 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/recod/recod/train/eval"
 )
 
 // evalReport is what `recod eval` prints. docs/evaluating.md specifies its JSON.
 type evalReport struct {
-	Split    string `json:"split"`
-	Top      int    `json:"top"`
-	Users    int    `json:"users"`
-	Items    int    `json:"items"`
-	Training int    `json:"training_watches"`
-	Held     int    `json:"held_out_watches"`
-	measuredRules
-	Against     *measuredRules    `json:"against,omitempty"`
-	Differences []eval.Comparison `json:"differences,omitempty"`
+	Split    string      `json:"split"`
+	Method   eval.Method `json:"method"`
+	Cut      time.Time   `json:"cut,omitzero"`
+	Top      int         `json:"top"`
+	Items    int         `json:"items"`
+	Training int         `json:"training_watches"`
+	evalSection
+	Shown *evalSection `json:"shown,omitempty"`
 }
 
-// measuredRules are the measurements of one rule set.
-type measuredRules struct {
+// evalSection has the figures for one set of pages: those of the held-out visits, or the logged pages.
+type evalSection struct {
+	eval.Size
+	evalRows
+	OverBaselines []eval.Comparison `json:"over_baselines"`
+	Against       *evalRows         `json:"against,omitempty"`
+	Differences   []eval.Comparison `json:"differences,omitempty"`
+}
+
+// evalRows are the rows of one rule set.
+type evalRows struct {
 	Digest string             `json:"rules"`
 	Rows   []eval.Measurement `json:"rows"`
 }
 
+// measuredRules are the results of one rule set.
+type measuredRules struct {
+	digest string
+	eval.Results
+}
+
 func newEvalReport(e *eval.Evaluator, measured []measuredRules) *evalReport {
-	r := &evalReport{
-		Split: "test", Top: e.Top, Users: e.Users(), Items: len(e.Train.Known), Training: e.Train.Len(), Held: e.Held(),
-		measuredRules: measured[0],
-	}
-	r.Rows = append(r.Rows, e.MostWatched())
+	r := &evalReport{Split: "test", Method: e.By, Cut: e.Cut(), Top: e.Top, Items: e.Items(), Training: e.Train.Len()}
 	if e.Validate {
 		r.Split = "validation"
 	}
-	if len(measured) > 1 {
-		r.Against = &measured[1]
-		r.Differences = eval.Compare(r.Rows, measured[1].Rows)
+	baselines := e.Baselines()
+	section := func(size eval.Size, rowsOf func(eval.Results) []eval.Measurement) evalSection {
+		rows := withBaselines(rowsOf(measured[0].Results), rowsOf(baselines))
+		s := evalSection{Size: size, evalRows: evalRows{measured[0].digest, rows}, OverBaselines: eval.CompareWithBaselines(rows)}
+		if len(measured) > 1 {
+			s.Against = &evalRows{measured[1].digest, rowsOf(measured[1].Results)}
+			s.Differences = eval.Compare(rows, s.Against.Rows)
+		}
+		return s
+	}
+	visits, logged := e.Sizes()
+	r.evalSection = section(visits, func(r eval.Results) []eval.Measurement { return r.Visits })
+	if logged.Pages > 0 {
+		r.Shown = new(section(logged, func(r eval.Results) []eval.Measurement { return r.Logged }))
 	}
 	return r
 }
 
+// withBaselines appends the baselines to some rows. A baseline leaves its name to a scene that has the same name.
+func withBaselines(rows, baselines []eval.Measurement) []eval.Measurement {
+	for _, baseline := range baselines {
+		if slices.ContainsFunc(rows, func(row eval.Measurement) bool { return row.Name == baseline.Name }) {
+			baseline.Name += " baseline"
+		}
+		rows = append(rows, baseline)
+	}
+	return rows
+}
+
 func (a *app) printEval(r *evalReport) {
-	a.printf("%s split: built from %s; %s held out, of %s. ± is the standard error.\n",
-		r.Split, plural(r.Training, "watch"), plural(r.Held, "watch"), plural(r.Users, "user"))
+	held := fmt.Sprintf("%s held out, of %s", plural(r.Held, "watch"), plural(r.Users, "user"))
+	if r.Method == eval.ByTime {
+		held = fmt.Sprintf("replayed from %s, with %s in %s by %s",
+			r.Cut.Format(time.DateTime), plural(r.Held, "watch"), plural(r.Pages, "visit"), plural(r.Users, "user"))
+	}
+	a.printf("%s split: built from %s; %s. ± is the standard error.\n", r.Split, plural(r.Training, "watch"), held)
+	a.printSection(r.evalSection, r.Top)
+	if r.Shown != nil {
+		a.printf("\nThe order of the items on %s, which led to %s by %s.\n",
+			plural(r.Shown.Pages, "logged page"), plural(r.Shown.Held, "watch"), plural(r.Shown.Users, "user"))
+		a.printSection(*r.Shown, r.Top)
+	}
+}
+
+func (a *app) printSection(s evalSection, top int) {
 	header := func(title string) []string {
-		at := "@" + strconv.Itoa(r.Top)
+		at := "@" + strconv.Itoa(top)
 		return []string{title, "recall" + at, "NDCG" + at, "hit rate", "coverage", "diversity"}
 	}
-	a.printMeasurements(header("rules "+r.Digest), r.Rows)
-	if r.Against == nil {
+	a.printMeasurements(header("rules "+s.Digest), s.Rows)
+	if s.Against == nil {
+		a.printDifferences("Each scene minus each baseline", header("difference"), s.OverBaselines)
 		return
 	}
 	a.printf("")
-	a.printMeasurements(header("against "+r.Against.Digest), r.Against.Rows)
-	if len(r.Differences) == 0 {
+	a.printMeasurements(header("against "+s.Against.Digest), s.Against.Rows)
+	if len(s.Differences) == 0 {
 		a.notef("note: the two rule sets have no scene of the same name, so nothing is compared")
 		return
 	}
-	a.printf("\nThe first minus the second, for the same users. ± is the 95%% interval, and * marks an interval that excludes 0.\n")
-	table := [][]string{header("difference")}
-	for _, c := range r.Differences {
-		row := []string{c.Name}
-		for _, d := range c.All() {
-			text := fmt.Sprintf("%+.4f ±%.4f", d.Value, d.High-d.Value)
-			if d.Low > 0 || d.High < 0 {
-				text += "*"
-			}
-			row = append(row, text)
-		}
-		table = append(table, row)
-	}
-	a.table("", table)
+	a.printDifferences("The first minus the second", header("difference"), s.Differences)
 }
 
 func (a *app) printMeasurements(header []string, rows []eval.Measurement) {
@@ -89,5 +124,28 @@ func (a *app) printMeasurements(header []string, rows []eval.Measurement) {
 		if r.Entry == "" && r.Asked != "" {
 			a.printf("%s was asked with %s", r.Name, show(r.Asked))
 		}
+		if r.HalfLife != "" {
+			a.printf("%s has a half-life of %s, which did best on the training watches", r.Name, r.HalfLife)
+		}
 	}
+}
+
+func (a *app) printDifferences(title string, header []string, comparisons []eval.Comparison) {
+	a.printf("\n%s, for the same users. ± is the 95%% interval, and * marks an interval that excludes 0.\n", title)
+	table := [][]string{header}
+	for _, c := range comparisons {
+		row := []string{c.Name}
+		if c.Baseline != "" {
+			row[0] += " - " + c.Baseline
+		}
+		for _, d := range c.All() {
+			text := fmt.Sprintf("%+.4f ±%.4f", d.Value, d.High-d.Value)
+			if d.Low > 0 || d.High < 0 {
+				text += "*"
+			}
+			row = append(row, text)
+		}
+		table = append(table, row)
+	}
+	a.table("", table)
 }

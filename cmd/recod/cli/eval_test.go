@@ -21,6 +21,11 @@ func (s *site) eval(log string, args ...string) (r evalReport, notes string) {
 	return r, stderr
 }
 
+func (s *site) evalFifth(log string, args ...string) (r evalReport, notes string) {
+	s.t.Helper()
+	return s.eval(log, append(args, "--split", "fifth")...)
+}
+
 // expectHits checks the names of the rows, each with its hit rate.
 func expectHits(t *testing.T, r evalReport, want string) {
 	t.Helper()
@@ -46,11 +51,11 @@ func TestTheMeasuresOfPagesThatAreKnown(t *testing.T) {
 	// i and j are held out for ann, e for bob, and nothing for cy. A repeat counts as of its first time.
 	log := logOf("ann a 01, ann b 02, ann c 03, ann d 04, ann e 05, ann f 06, ann g 07, ann h 08, ann i 09, ann j 10, ann a 11, " +
 		"bob a 01, bob b 02, bob c 03, bob k 04, bob e 05, cy a 01, cy b 01")
-	r, notes := s.eval(log, "id={user}", "--top", "3")
+	r, notes := s.evalFifth(log, "id={user}", "--top", "3")
 	if r.Users != 2 || r.Held != 3 || r.Training != 14 || r.Items != 11 || !strings.Contains(notes, "are read from the real stores: fixed") {
 		t.Errorf("the report is %+v, and the notes %s", r, notes)
 	}
-	expectHits(t, r, "fixed 0.5, fixed/fixed 0.5, most watched 1")
+	expectHits(t, r, "fixed 0.5, fixed/fixed 0.5, trending 0, most watched 0.5")
 	row, second := r.Rows[0], 1/math.Log2(3)
 	expectNear(t, "recall", row.Recall.Value, 0.25)
 	expectNear(t, "its error", row.Recall.Error, 0.25)
@@ -59,11 +64,11 @@ func TestTheMeasuresOfPagesThatAreKnown(t *testing.T) {
 	expectNear(t, "its error", row.Coverage.Error, 0.5/11) // one user alone is shown 2 of the items, and the other 3
 	expectNear(t, "diversity", row.Diversity.Value, 1-(2/math.Sqrt(6)+1/math.Sqrt(3)+1/math.Sqrt(2))/3/2)
 
-	r, _ = s.eval(log, "id={user}", "--validate")
+	r, _ = s.evalFifth(log, "id={user}", "--validate")
 	if r.Split != "validation" || r.Users != 1 || r.Held != 1 || r.Training != 13 {
 		t.Errorf("the report is %+v", r)
 	}
-	r, _ = s.eval(log, "id={user}", "--sample", "1")
+	r, _ = s.evalFifth(log, "id={user}", "--sample", "1")
 	if r.Users != 1 {
 		t.Errorf("%d users were asked", r.Users)
 	}
@@ -84,13 +89,13 @@ scenes:
 func TestEvalSeesNoHeldOutWatchAndChangesNoStore(t *testing.T) {
 	s := &site{t: t, rules: t.TempDir(), data: filepath.Join(t.TempDir(), "data")}
 	s.save("site.yaml", measuredSite)
-	const want = "home 1, home/live 1, home/again 0, player 1, player/stored 1, most watched 0.5"
-	r, _ := s.eval(tastes(5), "--top", "8")
+	const want = "home 1, home/live 1, home/again 0, player 1, player/stored 1, trending 0.6, most watched 0.5"
+	r, _ := s.evalFifth(tastes(5), "--top", "8")
 	expectHits(t, r, want)
 	if r.Rows[3].Asked != "vid={last}" || r.Rows[0].Asked != "the source account as {user}" {
 		t.Errorf("the scenes were asked with %q and %q", r.Rows[0].Asked, r.Rows[3].Asked)
 	}
-	s.eval(tastes(5), "login={user}") // which reads the accounts
+	s.evalFifth(tastes(5), "login={user}") // which reads the accounts
 	if _, err := os.Stat(s.data); err == nil {
 		t.Error("there is a data directory")
 	}
@@ -107,7 +112,7 @@ defaults: {tiers: [{store: redis, ttl: 1h}, redis]}`, redis.Address))
 	s.load("account", accounts)
 	_, err := redis.Ask(t.Context(), "config", "resetstat")
 	s.must(err)
-	r, _ = s.eval(tastes(5), "--top", "8", "login=login-{user}")
+	r, _ = s.evalFifth(tastes(5), "--top", "8", "login=login-{user}")
 	expectHits(t, r, want)
 	if commands, _ := redis.Ask(t.Context(), "info", "commandstats"); !strings.Contains(commands, "cmdstat_get") ||
 		strings.Contains(commands, "cmdstat_set") || strings.Contains(commands, "cmdstat_eval") {
@@ -128,7 +133,7 @@ scenes:
   both: {recall: [personal, live, mixed]}
   peeking: {recall: [{from: '["new"]'}], only: [found(taste)]}`)
 	saved := filepath.Join(s.data, "training.csv")
-	r, notes := s.eval(tastes(5)+"u0,new,2024-02-01\n", "--scene", "both", "--scene", "peeking", "--save-training", saved)
+	r, notes := s.evalFifth(tastes(5)+"u0,new,2024-02-01\n", "--scene", "both", "--scene", "peeking", "--save-training", saved)
 	if r.Rows[2].Name != "both/live" || r.Rows[2].HitRate.Value < 0.9 || r.Rows[4].HitRate.Value != 0 ||
 		!strings.Contains(notes, "real stores: mixed.") || !strings.Contains(notes, "peeking gets the same request for every user") {
 		t.Errorf("the rows are %+v, and the notes %s", r.Rows, notes)
@@ -143,7 +148,7 @@ func TestComparingTwoRuleSets(t *testing.T) {
 	s, other := &site{t: t, rules: t.TempDir(), data: t.TempDir()}, &site{t: t, rules: t.TempDir()}
 	s.save("site.yaml", measuredSite)
 	other.save("site.yaml", strings.Replace(measuredSite, "recall: [stored]", `recall: [stored], steps: [filter: item.id < "b"]`, 1))
-	r, _ := s.eval(tastes(5), "--against", other.rules, "--scene", "player")
+	r, _ := s.evalFifth(tastes(5), "--against", other.rules, "--scene", "player")
 	if len(r.Differences) != 2 || r.Differences[1].Name != "player/stored" || r.Differences[1].HitRate.High != 0 || r.Against.Rows[0].Short != 40 {
 		t.Fatalf("the report is %+v", r)
 	}
@@ -154,7 +159,7 @@ func TestComparingTwoRuleSets(t *testing.T) {
 	expectNear(t, "that of coverage", r.Differences[0].Coverage.Value, 0.5)
 	expectNear(t, "the end of its interval", d.Low, 0.5-2.0227*0.5/math.Sqrt(39))
 
-	if _, stdout, _ := s.run(tastes(5), "eval", "-", "--against", other.rules); !strings.Contains(stdout, "\nplayer         +0.5000 ±0.1619*") {
+	if _, stdout, _ := s.run(tastes(5), "eval", "-", "--split", "fifth", "--against", other.rules); !strings.Contains(stdout, "\nplayer         +0.5000 ±0.1619*") {
 		t.Errorf("the table is\n%s", stdout)
 	}
 }
@@ -163,7 +168,14 @@ func TestWhatEvalRefuses(t *testing.T) {
 	s := emptySite(t, `history: {type: list, key: "h_{upper(params.id)}", build: history}`)
 	for _, c := range [][3]string{
 		{tastes(5), "", "pass it, as in 'uid={user}'"},
-		{tastes(4), "id={user}", "no user has enough watches"},
+		{tastes(4), "id={user} --split fifth", "no user has enough watches"},
+		{tastes(1), "id={user} --split last", "a user needs 2 items"},
+		{tastes(1), "id={user}", "none comes before the cut"},
+		{tastes(5), "id={user} --no-time", "the log has no times, so it cannot be replayed"},
+		{tastes(5), "id={user} --predict click", "no click event with a user and an item"},
+		{tastes(5), "id={user} --shown seen", "no seen event has an item that was then watched; the log's events are watch"},
+		{tastes(5), "--shown seen --split last", "--shown needs --split time"},
+		{tastes(5), "--split half", "--split must be time, last or fifth"},
 		{tastes(5), "di={user}", `unknown param "di"`},
 		{tastes(5), "--scene home", `unknown scene "home"`},
 		{tastes(5), "--top 0", "--top must be from 1"},

@@ -155,8 +155,8 @@ func TestALogWithNoTimesBuildsWhatNeedsNoOrder(t *testing.T) {
 func TestEvalOfALogWithNoTimes(t *testing.T) {
 	s := emptySite(t, keyed("cf", "personal_cosine"))
 	saved := filepath.Join(s.data, "training.csv")
-	r, notes := s.eval(tastes(5), "--no-time", "--save-training", saved)
-	if r.Rows[0].HitRate.Value != 1 || !strings.Contains(notes, "a random fifth") {
+	r, notes := s.evalFifth(tastes(5), "--no-time", "--save-training", saved)
+	if r.Rows[0].HitRate.Value != 1 || !strings.Contains(notes, "chosen at random") {
 		t.Errorf("the rows are %+v, and the notes %s", r.Rows, notes)
 	}
 	if text, _ := os.ReadFile(saved); !strings.HasPrefix(string(text), "user,item\nu0,a") {

@@ -67,21 +67,6 @@ func (a *app) readEvents(path string, f logFlags, bar *progress) (*eventlog.Log,
 	return log, nil
 }
 
-// readLog reads the watches of the log at a path.
-func (a *app) readLog(path string, f logFlags, repeats watchlog.Repeats, bar *progress) (*watchlog.Log, error) {
-	events, err := a.readEvents(path, f, bar)
-	if err != nil {
-		return nil, err
-	}
-	log := events.Watches([]string{eventlog.Watch}, repeats)
-	if log == nil {
-		return nil, errors.New("the log has no watch event; --event none takes every row as a watch")
-	}
-	a.noteSize(log, events.Len())
-	a.noteCrawlers(log)
-	return log, nil
-}
-
 // noteSize prints how much of the watch log was read, and the time at which it ends.
 func (a *app) noteSize(log *watchlog.Log, rows int) {
 	if log == nil {

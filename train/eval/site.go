@@ -1,0 +1,206 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/build"
+	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/model"
+	"github.com/recod/recod/train/replay"
+	"github.com/recod/recod/train/watchlog"
+)
+
+// site is one rule set on scratch storage, which the log's events are sent to.
+type site struct {
+	*Evaluator
+	*replay.Replay
+	plan   *plan.Plan
+	read   []*plan.Source // by the scenes that are measured
+	needed []*plan.Source // by those scenes, or by the events that write what they read
+	// userParams are the given params that have the user's id in them.
+	userParams map[string]string
+	// now is the time of every request, unless the log is replayed. It is also the time of the events of a log with no times.
+	now int64
+}
+
+func (e *Evaluator) openSite(p *plan.Plan, read []*plan.Source, given map[string]string) (_ *site, err error) {
+	s := &site{Evaluator: e, plan: p, read: read, needed: withActionsNeeds(p, read), userParams: map[string]string{}, now: e.Train.End}
+	if !e.Train.Timed() {
+		s.now = time.Now().UnixMilli()
+	}
+	options := replay.Options{Environment: e.Environment, Wanted: read, Params: map[string]any{}, HideBuilt: true}
+	for name, text := range given {
+		switch {
+		case strings.Contains(text, lastPlaceholder): // It describes a page, and no event has it.
+		case strings.Contains(text, userPlaceholder):
+			s.userParams[name] = text
+		default:
+			options.Params[name] = text
+		}
+	}
+	if len(s.userParams) == 0 {
+		options.Identity = eventlog.IdentityIn(p)
+	}
+	s.noteRealLists()
+	s.noteUnwritten()
+	s.Replay, err = replay.Open(s.withHistoryEvents(), options)
+	return s, err
+}
+
+// train brings the site to the end of the training events, as `recod build` would.
+func (s *site) train(ctx context.Context) error {
+	if slices.ContainsFunc(s.needed, s.eventsMake) {
+		s.Began("events")
+		if err := s.sendTraining(ctx); err != nil {
+			return err
+		}
+	}
+	return s.Write(ctx, func(scratch *plan.Plan, lease *tier.Lease) error {
+		sources := slices.DeleteFunc(build.Buildable(scratch), func(built *plan.Source) bool {
+			original := s.plan.Sources[built.Index]
+			return s.eventsMake(original) || !slices.ContainsFunc(s.needed, original.MayShareKeysWith)
+		})
+		builder := build.Builder{
+			Plan: scratch, Lease: lease, Trainers: s.trainersOf(sources), Scratch: true, Progress: s.Progress,
+			Began: func(built *plan.Source) { s.Began(built.Name) }, Built: func(build.Outcome) {}, Note: s.Note,
+		}
+		return builder.Build(ctx, sources)
+	})
+}
+
+// eventsMake reports whether a source gets its values at the cut from the training events, and not from a build method. A
+// history does if its method would miss something that events do to it, such as a removal.
+func (s *site) eventsMake(source *plan.Source) bool {
+	if recipe := s.plan.RecipeOf(source); recipe != nil {
+		return recipe.HistoryLength > 0 && !replay.IsPlainHistory(s.plan, source)
+	}
+	return s.plan.ActionsOn(source) != nil
+}
+
+// withActionsNeeds returns some sources, followed by the sources that the actions which write them read.
+func withActionsNeeds(p *plan.Plan, sources []*plan.Source) []*plan.Source {
+	needed := slices.Clone(sources)
+	for i := 0; i < len(needed); i++ {
+		for _, action := range p.ActionsOn(needed[i]) {
+			more := p.WithDependencies(action.Needs)
+			needed = append(needed, slices.DeleteFunc(more, func(s *plan.Source) bool { return slices.Contains(needed, s) })...)
+		}
+	}
+	return needed
+}
+
+func (s *site) sendTraining(ctx context.Context) error {
+	const rowsPerReport = 4096
+	rows, reported := 0, 0
+	for e := range s.Training.Events() {
+		if err := s.send(ctx, e); err != nil {
+			return err
+		}
+		rows += max(len(e.Items), 1)
+		if rows-reported > rowsPerReport {
+			reported = rows
+			s.Progress("sending", rows, s.Training.Len())
+		}
+	}
+	return nil
+}
+
+// trainersOf returns the trainers of some built sources. It reuses those of earlier rule sets, which keep their models.
+func (s *site) trainersOf(sources []*plan.Source) build.Trainers {
+	repeats := watchlog.Earliest // A rewatch must not move an item past what is held out.
+	if s.By == ByTime {
+		repeats = watchlog.Latest // as in a real build
+	}
+	if s.trainers == nil {
+		s.trainers = map[string]*model.Trainer{}
+	}
+	trainers := build.NewTrainers(s.plan, sources, s.Training, repeats, s.Progress)
+	for _, source := range sources {
+		events := fmt.Sprintf("%q", s.Training.EventsFor(s.plan, source))
+		s.trainers[events] = cmp.Or(s.trainers[events], trainers[source.Recipe])
+		trainers[source.Recipe] = s.trainers[events]
+	}
+	return trainers
+}
+
+// send runs an event's actions.
+func (s *site) send(ctx context.Context, e eventlog.Event) error {
+	if !s.Train.Timed() {
+		e.Time = s.now
+	}
+	if len(s.userParams) > 0 && e.User != "" {
+		e.Params = maps.Clone(e.Params)
+		for name, text := range s.userParams {
+			e.Params[name] = strings.ReplaceAll(text, userPlaceholder, e.User)
+		}
+	}
+	return s.Send(ctx, e)
+}
+
+// question asks a trial for the page of one of its visits.
+type question struct {
+	*trial
+	visit int
+}
+
+func (q question) at() int64 { return q.visits[q.visit].at }
+
+// ask gets every page of the trials. If the log is replayed, each page sees the events before its visit, and no others.
+func (s *site) ask(ctx context.Context, trials []*trial) error {
+	var waiting []question
+	for _, t := range trials {
+		for i := range t.visits {
+			waiting = append(waiting, question{t, i})
+		}
+	}
+	total := len(waiting)
+	progress := func(task string, done, _ int) { s.Progress(task, total-len(waiting)+done, total) }
+	s.Began("pages")
+	if s.By != ByTime {
+		return s.askAt(ctx, s.now, waiting, progress)
+	}
+	slices.SortStableFunc(waiting, func(a, b question) int { return cmp.Compare(a.at(), b.at()) })
+	for e := range s.later.Events() {
+		for len(waiting) > 0 && waiting[0].at() <= e.Time {
+			now := waiting[0].at()
+			due := sort.Search(len(waiting), func(i int) bool { return waiting[i].at() > now })
+			if err := s.askAt(ctx, now, waiting[:due], progress); err != nil {
+				return err
+			}
+			waiting = waiting[due:]
+		}
+		if err := s.send(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// askAt sets the clock, and asks some questions in parallel.
+func (s *site) askAt(ctx context.Context, now int64, questions []question, progress model.Progress) error {
+	if err := s.Flush(ctx, now); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	progress.InParallel("asking", len(questions), func() func(int) {
+		return func(i int) {
+			if ctx.Err() != nil {
+				return
+			}
+			if err := questions[i].ask(ctx, s.Runner, questions[i].visit, time.UnixMilli(now)); err != nil {
+				stop(err)
+			}
+		}
+	})
+	return context.Cause(ctx)
+}
