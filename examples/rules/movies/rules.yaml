@@ -42,13 +42,12 @@ sources:
     value: params.movie ?? first(history)
   alike: {type: list, key: "with_{subject}"}   # the same keys as watched_with
 
-  popular:
-    type: list
-    key: popular
-    build: {method: hot, half_life: 365d, keep: 500}
+  # Counters: each watch adds 1, which then fades.
+  trending: {type: list, key: watches_1d, half_life: 1d}
+  popular: {type: list, key: watches_365d, half_life: 365d}
 
 events:
-  watch: {prepend: history}
+  watch: [prepend: history, add: trending, add: popular]
 
 # The lists may name a film that has since left the catalogue.
 defaults:
@@ -58,9 +57,17 @@ scenes:
   for_you:
     merge: sum
     recall:
-      - watched_next
-      - {from: watched_with, weight: 2}
-    fallback: [popular]
+      - {from: watched_next, weight: 4}
+      - {from: watched_with, weight: 8}
+      # The most popular film gets 1, however large the site or old the log.
+      - from: popular
+        take: 500
+        when: score(popular, first(popular)) > 0
+        weight: 1 / score(popular, first(popular))
+      # On a busy site the top trend gets up to 30, and leads. On a quiet site, a day's few watches are mostly noise.
+      - from: trending
+        take: 100
+        weight: 30 / (score(trending, first(trending)) + 100)
     never: [history]
     fields: {title: movie.title, genres: movie.genres, because: item.because}
 

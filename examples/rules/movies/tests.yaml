@@ -45,3 +45,21 @@ tests:
     params: {uid: 1}
     data: *site
     expect: {ids: [heat, jaws]}
+
+  on a busy site, today's trend leads the year's favourite:
+    scene: for_you
+    params: {uid: 2}
+    data:
+      <<: *site
+      popular: {up: 2000, jaws: 1000, heat: 100}
+      trending: {heat: 60, up: 5}
+    expect: {ids: [heat, up, jaws]}
+
+  on a quiet site, one watch is no trend:
+    scene: for_you
+    params: {uid: 2}
+    data:
+      <<: *site
+      popular: {up: 20, jaws: 10, heat: 1}
+      trending: {heat: 1}
+    expect: {ids: [up, jaws, heat]}
