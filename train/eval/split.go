@@ -80,7 +80,7 @@ func NewSplit(log *eventlog.Log, p Protocol) (*Split, error) {
 	}
 	if p.Shown != "" {
 		s.logged = s.sampled(s.loggedPages())
-		if len(s.logged) == 0 {
+		if len(s.logged) == 0 && p.Shown != eventlog.Page { // A journal's pages are measured unasked.
 			return nil, fmt.Errorf("after the cut, no %s event has an item that was then watched; the log's events are %s", p.Shown, eventNames(log))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eval"
+	"github.com/recod/recod/train/eventlog"
 )
 
 type evalFlags struct {
@@ -39,15 +40,19 @@ Each name=value is a param of every request, in which {user} is the user and {la
 You need not give the params that are the key parts of built sources.`,
 		Example: `  recod eval watches.csv --validate
   recod eval watches.csv -r new/ --against old/
+  recod eval --journal
   recod eval events.csv --shown shown --predict click
   recod eval watches.csv region=us --scene home --json`,
-		Args: argumentCount(1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
-			params, err := f.check(args[1:])
+			path, pairs, err := a.takeLog(&f.logFlags, args)
 			if err != nil {
 				return err
 			}
-			report, err := a.runEval(command.Context(), args[0], params, f)
+			params, err := f.check(pairs)
+			if err != nil {
+				return err
+			}
+			report, err := a.runEval(command.Context(), path, params, f)
 			if err != nil {
 				return err
 			}
@@ -60,6 +65,7 @@ You need not give the params that are the key parts of built sources.`,
 	}
 	flags := command.Flags()
 	f.register(flags)
+	f.registerJournal(flags)
 	flags.StringVar((*string)(&f.By), "split", string(eval.ByTime), "`WHAT` to hold out: time (the log's last tenth), or each user's last watch or last fifth")
 	flags.StringSliceVar(&f.Predict, "predict", nil, "the `EVENT` that counts as a watch, if not watch; can be repeated")
 	flags.StringVar(&f.Shown, "shown", "", "also measure how the scenes order the pages that this `EVENT` logs")
@@ -143,7 +149,7 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 
 	bar := newProgress(a.stderr)
 	defer bar.clear()
-	split, err := a.readSplit(path, f, sets, bar)
+	split, err := a.readSplit(ctx, path, f, sets, bar)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +172,8 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 	return newEvalReport(e, measured), nil
 }
 
-// readSplit reads the log with the params of every rule set, splits it, and saves the training watches if the flags say so.
-func (a *app) readSplit(path string, f evalFlags, sets []ruleSet, bar *progress) (*eval.Split, error) {
+// readLogToEvaluate reads the log or the journals, with the params of every rule set.
+func (a *app) readLogToEvaluate(ctx context.Context, path string, f logFlags, sets []ruleSet, bar *progress) (*eventlog.Log, error) {
 	for _, set := range sets {
 		for _, param := range set.Params {
 			if !slices.ContainsFunc(f.read.Params, func(other *plan.Param) bool { return other.Name == param.Name }) {
@@ -175,8 +181,20 @@ func (a *app) readSplit(path string, f evalFlags, sets []ruleSet, bar *progress)
 			}
 		}
 	}
+	if f.journals != nil {
+		return a.readJournals(ctx, sets[0].Plan, f, bar)
+	}
+	f.read.Identity = eventlog.IdentityIn(sets[0].Plan)
+	return a.readEvents(path, f, bar)
+}
+
+// readSplit reads the log, splits it, and saves the training watches if the flags say so.
+func (a *app) readSplit(ctx context.Context, path string, f evalFlags, sets []ruleSet, bar *progress) (*eval.Split, error) {
+	if f.journals != nil && f.Shown == "" && f.By == eval.ByTime {
+		f.Shown = eventlog.Page
+	}
 	f.read.Pages = f.Shown != ""
-	log, err := a.readEvents(path, f.logFlags, bar)
+	log, err := a.readLogToEvaluate(ctx, path, f.logFlags, sets, bar)
 	if err != nil {
 		return nil, err
 	}
@@ -191,6 +209,9 @@ func (a *app) readSplit(path string, f evalFlags, sets []ruleSet, bar *progress)
 	a.noteCrawlers(split.Train)
 	if !log.Timed() {
 		a.notef("note: with no times, the watches that are held out are chosen at random")
+	}
+	if _, logged := split.Sizes(); f.Shown == eventlog.Page && logged.Pages == 0 {
+		a.notef("note: no page of the journal led to a watch after the cut, so the order of its pages is not measured")
 	}
 	if f.saveTraining != "" {
 		return split, saveLog(split.Train, f.saveTraining)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/train/eval"
 )
@@ -262,5 +264,44 @@ func TestTheOrderOfALoggedPageIsHidden(t *testing.T) {
 		if want := 0.25; row.Name == "as shown" && row.HitRate.Value != 1 || row.Name != "as shown" && math.Abs(row.HitRate.Value-want) > 0.1 {
 			t.Errorf("the hit rate of %s is %v", row.Name, row.HitRate.Value)
 		}
+	}
+}
+
+func TestEvalOfTheJournal(t *testing.T) {
+	s := siteWith(t, `
+params: {uid: text, first: text}
+journal: {}
+sources:
+  history: {type: list, key: "h_{params.uid}", build: history}
+  rising: {type: list, key: rising, half_life: 1h}
+events: {watch: [prepend: history, add: rising]}
+scenes: {home: {recall: [rising], steps: [score: 'item.id == params.first ? 1 : 0']}}`)
+	s.expectFailure("eval --journal", 1, "has no journal")
+	var lines string
+	start := time.Now().Add(-time.Hour).UTC()
+	logLine := func(members string, values ...any) {
+		start = start.Add(time.Second)
+		lines += fmt.Sprintf(`{"v":1,"logged":%q,"time":%[1]q,`, start.Format(time.RFC3339)) + fmt.Sprintf(members, values...) + "}\n"
+	}
+	for user := range 30 {
+		logLine(`"scene":"home","page_id":"p%d","params":{"uid":"u%[1]d","first":"v%[1]d"},"items":["a","b","v%[1]d"]`, user)
+		logLine(`"event":"watch","page_id":"p%d","params":{"uid":"u%[1]d"},"items":["v%[1]d"]`, user)
+	}
+	s.must(os.Mkdir(filepath.Join(s.data, "journal"), 0o700))
+	s.must(os.WriteFile(filepath.Join(s.data, "journal", start.Format("20060102T150405.000Z")+"-abcdefghijkl.jsonl"), []byte(lines), 0o600))
+	before := filesIn(t, s.data)
+
+	var r evalReport
+	_, stdout, stderr := s.run("", "eval", "--journal", "--json")
+	if err := json.Unmarshal([]byte(stdout), &r); err != nil {
+		t.Fatal(stderr)
+	}
+	// The first visit's page came a second before the cut.
+	if r.Pages != 3 || r.Shown.Pages != 2 || rowOf(t, r.Shown.Rows, "home").NDCG.Value != 1 || rowOf(t, r.Shown.Rows, "as shown").NDCG.Value != 0.5 {
+		t.Errorf("the report is %s", stdout)
+	}
+	s.expect("eval --journal", "The order of the items on 2 logged pages")
+	if !reflect.DeepEqual(before, filesIn(t, s.data)) {
+		t.Error("the data directory has changed")
 	}
 }
