@@ -28,23 +28,40 @@ func (s *server) connect() *client {
 // get asks for a page, which must have items and not be degraded.
 func (c *client) get(ask paths, n int) error {
 	c.request = append(ask(append(c.request[:0], "GET "...), n), " HTTP/1.1\r\nHost: localhost\r\n\r\n"...)
-	if err := c.SetDeadline(time.Now().Add(30 * time.Second)); err != nil {
-		return err
-	}
-	if _, err := c.Write(c.request); err != nil {
-		return err
-	}
-	ok, err := c.readResponse()
+	ok, err := c.roundTrip()
 	if err == nil && (!ok || !bytes.Contains(c.body, []byte(`"id":`)) || bytes.Contains(c.body, []byte(`"degraded":`))) {
 		err = fmt.Errorf("%.100s is refused, empty or degraded: %s", ask(nil, n), c.body[max(0, len(c.body)-400):])
 	}
 	return err
 }
 
-func (c *client) readResponse() (ok bool, err error) {
+// post sends an event as JSON, which must be accepted.
+func (c *client) post(path string, body []byte) error {
+	c.request = append(append(c.request[:0], "POST "...), path...)
+	c.request = append(c.request, " HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: "...)
+	c.request = strconv.AppendInt(c.request, int64(len(body)), 10)
+	c.request = append(append(c.request, "\r\n\r\n"...), body...)
+	ok, err := c.roundTrip()
+	if err == nil && !ok {
+		err = fmt.Errorf("%s is refused: %s", path, c.body)
+	}
+	return err
+}
+
+// roundTrip sends the request, reads the answer's body, and reports whether the answer is a success.
+func (c *client) roundTrip() (ok bool, err error) {
+	if err := c.SetDeadline(time.Now().Add(30 * time.Second)); err != nil {
+		return false, err
+	}
+	if _, err := c.Write(c.request); err != nil {
+		return false, err
+	}
 	line, err := c.line()
-	ok, c.body = bytes.HasPrefix(line, []byte("HTTP/1.1 200 ")), c.body[:0]
+	ok, c.body = bytes.HasPrefix(line, []byte("HTTP/1.1 2")), c.body[:0]
 	length := -1
+	if bytes.HasPrefix(line, []byte("HTTP/1.1 204 ")) {
+		length = 0
+	}
 	for err == nil && len(line) > 0 {
 		if digits, is := bytes.CutPrefix(line, []byte("Content-Length: ")); is {
 			length, err = strconv.Atoi(string(digits))

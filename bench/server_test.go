@@ -21,7 +21,7 @@ type server struct {
 	t             testing.TB
 	public, admin string
 	pid           string
-	log           func() string
+	process       *testservers.Process
 	ask           paths
 	asked         int // so that each turn goes on where the last ended
 }
@@ -39,18 +39,17 @@ func byUser(scene string, first, users int) paths {
 
 func start(t testing.TB, public, admin, probe string, ask paths, command []string) *server {
 	s := &server{t: t, public: public, admin: admin, ask: ask}
-	process := testservers.For(t, func(dir string) (*testservers.Process, error) {
+	s.process = testservers.For(t, func(dir string) (*testservers.Process, error) {
 		return testservers.HTTP(dir, admin, probe, append([]string{"sh", "-c", `echo $$; exec "$@"`, "sh"}, command...)...)
 	})
-	s.log = process.Log
-	s.pid, _, _ = strings.Cut(s.log(), "\n")
+	s.pid, _, _ = strings.Cut(s.process.Log(), "\n")
 	return s
 }
 
 // check stops a case whose load has failed, with the causes from the server's log.
 func (s *server) check(err error) {
 	if err != nil {
-		said := s.log()
+		said := s.process.Log()
 		s.t.Fatalf("%v\nthe server's log ends:\n%s", err, said[max(0, len(said)-1000):])
 	}
 }

@@ -54,8 +54,9 @@ func (s *site) command(args ...string) []string {
 func (s *site) run(args ...string) { plugintest.Run(s.t, nil, s.command(args...)...) }
 
 // serve starts the daemon, which is to be asked for some paths.
-func (s *site) serve(ask paths) *server {
+func (s *site) serve(ask paths, flags ...string) *server {
 	public, admin := testservers.FreeAddress(), testservers.FreeAddress()
 	// The load shares the processors, and the daemon must not take that for its own overload. It still checks.
-	return start(s.t, public, admin, "/readyz", ask, s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "30s"))
+	command := s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "30s")
+	return start(s.t, public, admin, "/readyz", ask, append(command, flags...))
 }

@@ -89,6 +89,12 @@ func (p *Process) Kill() {
 	}
 }
 
+// Stop asks the server to end, and waits until it has.
+func (p *Process) Stop() {
+	_ = p.process.Signal(syscall.SIGTERM) // Signal fails only if the process has already ended.
+	<-p.exited
+}
+
 // Log returns what the server has printed since it was last started.
 func (p *Process) Log() string {
 	output, _ := os.ReadFile(filepath.Join(p.dir, "log"))
