@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/recod/recod/rules/plan"
@@ -27,7 +28,10 @@ func (e *Editor) Pending() int { return e.source().pending.Size() }
 // Flush adds the node's sums to storage. A key that fails keeps its sums for the next Flush, and holds up no other key.
 // Flush returns the first failure.
 func (e *Editor) Flush(ctx context.Context) (err error) {
-	for chunk := range slices.Chunk(e.source().pending.SealAll(), e.writer.countersPerChunk()) {
+	sealed := e.source().pending.SealAll()
+	// Neighbouring keys share pages in a store that keeps its keys in order, so each chunk reads and writes fewer pages.
+	slices.SortFunc(sealed, func(a, b counter.Sealed) int { return strings.Compare(a.KeyPart, b.KeyPart) })
+	for chunk := range slices.Chunk(sealed, e.writer.countersPerChunk()) {
 		err = cmp.Or(err, e.writeSums(ctx, chunk))
 	}
 	return err
