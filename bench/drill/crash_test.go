@@ -22,7 +22,10 @@ var (
 func BenchmarkCrashes(b *testing.B) {
 	n := crashes(b, *kills, 10_000)
 	fmt.Printf("seed %d: %+v\n", *seed, n)
-	if n.EventsAcknowledged == 0 || n.LoadsAcknowledged == 0 || n.LoadsKilledAndUndone == 0 {
+	if n.OldestLostCount > time.Second {
+		b.Error("a kill lost more than the last second's counts")
+	}
+	if n.EventsAcknowledged == 0 || n.CountsStored == 0 || n.LoadsAcknowledged == 0 || n.LoadsKilledAndUndone == 0 {
 		b.Error("the kills came too soon or too late to show anything")
 	}
 }
@@ -91,6 +94,9 @@ type counts struct {
 	DaemonsKilled, DaemonsKilledStarting, DaemonsKilledWriting int
 	EventsAcknowledged, EventsInDoubt                          int
 
+	CountsStored, CountsLost int           // of the acknowledged events
+	OldestLostCount          time.Duration // at the kill
+
 	LoadsKilled, LoadsKilledWriting, LoadsKilledAndUndone int
 	LoadsAcknowledged                                     int
 }
@@ -101,12 +107,16 @@ func crashes(t testing.TB, kills, keys int) (n counts) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	trial, began := newCrashSite(t, keys, &counts{}), time.Now()
 	trial.load(nil)
-	span := 3 * time.Since(began) // on this machine
+	// The span suits this machine's loads, and gives the daemon time to write its counts.
+	span := max(3*time.Since(began), 1500*time.Millisecond)
 	moment := func() <-chan time.Time { return time.After(time.Duration(random.Float64() * float64(span))) }
 	var c *crashSite
 	for round := 0; min(n.DaemonsKilled, n.LoadsKilled) < kills; round++ { // a load may end just before its kill
 		if round%roundsPerStore == 0 {
 			c = newCrashSite(t, keys, &n)
+		}
+		if round%roundsPerStore == 2 { // so that kills also hit a file whose keys expire, and the change to that format
+			c.save("site.yaml", strings.Replace(crashRules, "half_life:", "expires: 1d, half_life:", 1))
 		}
 		d, daemonEnds, loadEnds := c.startDaemon(), moment(), moment()
 		var all sync.WaitGroup
@@ -129,6 +139,17 @@ func crashes(t testing.TB, kills, keys int) (n counts) {
 
 const users, senders = 3, 4
 
+const crashRules = `
+params: {uid: text}
+stores: {local: {size: 4MiB}}
+sources:
+  history: {type: list, key: "his_{params.uid}"}
+  personal: {type: list, key: "cf_{params.uid}"}
+  counts: {type: list, key: "counts_{params.uid}", half_life: forever, keep: 50000}
+events: {watch: [{prepend: history, keep: 100000}, add: counts]}
+scenes: {home: {recall: [personal]}}
+`
+
 type crashSite struct {
 	*site
 	ledger *ledger
@@ -136,15 +157,7 @@ type crashSite struct {
 
 func newCrashSite(t testing.TB, keys int, n *counts) *crashSite {
 	c := &crashSite{newSite(t), newLedger(keys, n)}
-	c.save("site.yaml", `
-params: {uid: text}
-stores: {local: {size: 4MiB}}
-sources:
-  history: {type: list, key: "his_{params.uid}"}
-  personal: {type: list, key: "cf_{params.uid}"}
-events: {watch: {prepend: history, keep: 100000}}
-scenes: {home: {recall: [personal]}}
-`)
+	c.save("site.yaml", crashRules)
 	return c
 }
 
@@ -155,6 +168,9 @@ func (c *crashSite) sendEvents(d *daemon, sender string) {
 		user, item := i%users, fmt.Sprint(sender, ".", i)
 		_, err := c.fetch("POST", d.public, fmt.Sprintf("/v1/events/watch?uid=%d&item=%s", user, item), nil)
 		c.ledger.noteEvent(user, item, err == nil)
+		if err == nil {
+			c.ledger.counted.note(sender, user, item)
+		}
 		if err != nil && !strings.HasPrefix(err.Error(), "503") {
 			return
 		}
@@ -164,6 +180,7 @@ func (c *crashSite) sendEvents(d *daemon, sender string) {
 func (c *crashSite) killDaemon(d *daemon) {
 	n := c.ledger.counts
 	n.DaemonsKilledWriting += writeLocksOf(d.Process.Pid)
+	c.ledger.counted.killedAt = time.Now()
 	d.kill()
 	if d.ProcessState.Exited() {
 		c.Errorf("the daemon ended by itself:\n%s", &d.log)

@@ -25,6 +25,8 @@ type ledger struct {
 	mu     sync.Mutex
 	events [users]map[string]bool // by item, whether it must be there
 
+	counted countLedger
+
 	loaded  []int // for each key, the number of the latest file that had it, or 0
 	file    int   // that is loaded next
 	pending bool  // a load of it has begun, and has not been acknowledged
@@ -99,28 +101,36 @@ func (l *ledger) audit(t testing.TB, dir string) error {
 	defer store.Close()
 	histories, historyErr := listsIn(t, store, "his_", users)
 	lists, listErr := listsIn(t, store, "cf_", len(l.loaded))
-	return errors.Join(historyErr, listErr, checkIntegrity(t, path), l.auditEvents(histories), l.auditLoads(lists))
+	return errors.Join(historyErr, listErr, checkIntegrity(t, path), l.auditEvents(histories), l.auditCounts(t, store), l.auditLoads(lists))
 }
 
 func listsIn(t testing.TB, db *embedded.Store, prefix string, count int) ([][]string, error) {
-	keys, lists, schema := make([]store.Key, count), make([][]string, count), value.NewSchema(value.ListType, nil)
+	cells, err := cellsIn(t, db, value.NewSchema(value.ListType, nil), prefix, count)
+	lists := make([][]string, count)
+	for i, cell := range cells {
+		lists[i] = cell.List().IDs()
+	}
+	return lists, err
+}
+
+// cellsIn reads the keys that are a prefix followed by each number below count.
+func cellsIn(t testing.TB, db *embedded.Store, schema *value.Schema, prefix string, count int) ([]*value.Cell, error) {
+	keys := make([]store.Key, count)
 	for i := range keys {
 		keys[i].Name = fmt.Sprint(prefix, i)
 	}
-	results := make([]store.Result, count)
-	db.Read(t.Context(), keys, store.Gather(results))
-	for i, result := range results {
-		if result.Err != nil {
-			return lists, result.Err
-		} else if result.Found {
-			cell, err := native.Decode(schema, result.Bytes)
-			if err != nil {
-				return lists, fmt.Errorf("%s: %w", keys[i].Name, err)
-			}
-			lists[i] = cell.List().IDs()
+	cells := make([]*value.Cell, count)
+	for i, result := range store.ReadAll(t.Context(), db, keys...) {
+		cells[i] = schema.Absent
+		err := result.Err
+		if result.Found {
+			cells[i], err = native.Decode(schema, result.Bytes)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", keys[i].Name, err)
 		}
 	}
-	return lists, nil
+	return cells, nil
 }
 
 func checkIntegrity(t testing.TB, path string) error {
