@@ -18,6 +18,8 @@ type area struct {
 	has func(name string) bool
 	// cacheFor is the longest time for which a cache tier's entry is of use. It is 0 for storage.
 	cacheFor time.Duration
+	// expires is the source's Expires, for storage.
+	expires time.Duration
 }
 
 // areas is sorted with the longest prefix first. If a key matches two areas, the longer prefix is the likelier owner.
@@ -36,7 +38,8 @@ func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 		}
 		for _, tier := range source.Storage {
 			if tier.Store == s {
-				all = append(all, area{prefix: tier.Prefix(), has: func(name string) bool { return tier.Key.CanProduce(name) && !s.Owns(name) }})
+				has := func(name string) bool { return tier.Key.CanProduce(name) && !s.Owns(name) }
+				all = append(all, area{prefix: tier.Prefix(), has: has, expires: source.Expires})
 			}
 		}
 	}

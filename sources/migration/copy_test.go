@@ -60,6 +60,19 @@ func toAndFromHBase(t *testing.T, zooKeeper string) {
 	} {
 		t.Run(name, func(t *testing.T) { newSite(t, zooKeeper, stores[0], stores[1]).movesWhole() })
 	}
+
+	t.Run("keys that expire", func(t *testing.T) {
+		to := testservers.For(t, testservers.Redis)
+		s := newSite(t, zooKeeper, hbase("d:e"), redis(to))
+		s.otherSources = `  session: {type: list, key: "s_{params.uid}", tiers: [moving], expires: 2h}
+events: {watch: {prepend: session}}`
+		storetest.Write(t, s.open("from"), storetest.Put("s_1", "x"))
+		s.run("advance copy verify")
+		answer, _ := to.Ask(t.Context(), "ttl", "s_1")
+		if seconds, _ := strconv.Atoi(answer); seconds < 6600 || seconds > 7200 {
+			t.Errorf("the copy has the ttl %s", answer)
+		}
+	})
 }
 
 func ofTheTypesOfRedis(t *testing.T, zooKeeper string) {

@@ -132,6 +132,11 @@ func (s *sweep) taskFor(e listedKey, reportOnly difference) *mirrorTask {
 	if a.cacheFor == 0 {
 		t.reportOnly = reportOnly
 	}
+	// HBase does not tell a key's expiry. Nor does memcached for a key that one of its replicas has missed.
+	primary := s.parts[s.status.Phase.primary()]
+	if a.expires > 0 && (!primary.Lists || primary.Config.Replicated) {
+		t.ttl = a.expires
+	}
 	if !e.Expires.IsZero() {
 		t.ttl = max(time.Until(e.Expires), time.Second)
 	}

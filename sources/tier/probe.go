@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
@@ -33,7 +34,7 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 			try(tier.Store, "read "+s.Name, func(in store.Store) error { return store.ReadAll(ctx, in, tier.KeyOf(unused))[0].Err })
 		}
 		for _, cache := range s.SharedCaches {
-			try(cache.Store, "cache "+s.Name, func(in store.Store) error { return probeSwap(ctx, in, cacheKey(cache.Store, s, unused)) })
+			try(cache.Store, "cache "+s.Name, func(in store.Store) error { return probeSwap(ctx, in, cacheKey(cache.Store, s, unused), 0) })
 		}
 	}
 	addedTo := map[*plan.Bloom]bool{} // a daemon only reads the other filters
@@ -61,15 +62,15 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 }
 
 // probeSwap tries to replace a value that no key has.
-func probeSwap(ctx context.Context, in store.Store, key store.Key) error {
+func probeSwap(ctx context.Context, in store.Store, key store.Key, ttl time.Duration) error {
 	random := store.Value{Bytes: []byte(rand.Text()), Members: []store.Member{{Name: rand.Text(), Value: "0"}}}
-	swap := store.Write{Op: store.Swap, Key: key, Value: random, Old: random.Bytes, OldMembers: random.Members}
+	swap := store.Write{Op: store.Swap, Key: key, Value: random, Old: random.Bytes, OldMembers: random.Members, TTL: ttl}
 	return in.Write(ctx, []store.Write{swap})[0].Err
 }
 
 // probeFilterWrites tries the swap that changes a Bloom filter, and the deletion that releases the filter's lock.
 func probeFilterWrites(ctx context.Context, in store.Store, key store.Key) error {
-	if err := probeSwap(ctx, in, key); err != nil {
+	if err := probeSwap(ctx, in, key, 0); err != nil {
 		return err
 	}
 	return in.Write(ctx, []store.Write{{Op: store.Delete, Key: key}})[0].Err
@@ -78,7 +79,7 @@ func probeFilterWrites(ctx context.Context, in store.Store, key store.Key) error
 // probeAction tries the writes that an action makes to a storage tier.
 func probeAction(ctx context.Context, in store.Store, action *plan.Action, tier *plan.Tier, unused string) error {
 	key := tier.KeyOf(unused)
-	err := probeSwap(ctx, in, key)
+	err := probeSwap(ctx, in, key, action.Source.Expires)
 	// A key with no placeholder may exist, and a write in place would change it.
 	if err != nil || action.InPlace == nil || key.Shape == store.Plain || len(tier.Key.Placeholders) == 0 {
 		return err
