@@ -201,3 +201,16 @@ func TestNginxKeepsOneNodeFromARequestThatBreaksThem(t *testing.T) {
 		t.Errorf("got %s, after %d nodes", got.Status, broken.Load())
 	}
 }
+
+func TestNginxSendsAnEventOrABatchToOneNodeOnly(t *testing.T) {
+	var arrived atomic.Int64
+	p := mockNodes(t, func(http.ResponseWriter, *http.Request) {
+		arrived.Add(1)
+		panic(http.ErrAbortHandler) // The node may have counted the event.
+	})
+	for _, path := range []string{"/v1/events/watch", "/v1/events"} {
+		if got := p.send(t, path, "{}"); got.StatusCode != http.StatusBadGateway || arrived.Swap(0) != 1 {
+			t.Errorf("%s got %s, or did not reach exactly one node", path, got.Status)
+		}
+	}
+}
