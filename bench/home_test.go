@@ -27,7 +27,7 @@ var homePages = byUser("home", 1, demo.Users)
 // The scorer that `recod plugin new` writes in a language is added to home.
 func videoSite(b *testing.B, lang string) *site {
 	scorer := plugintest.Project(b, lang, "")
-	s := newSite(b, examples.Video(), "*.yaml")
+	s := newSite(b, examples.Video(), "s*.yaml") // without the journal, as the baseline has none
 	// A process that the kernel sets aside for a moment must not degrade the page.
 	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1s}}", scorer))
 	s.edit("scenes.yaml", "timeout: 200ms", "timeout: 5s")

@@ -18,9 +18,9 @@ tiers:
   personal: [{store: local, ttl: 5m}, warehouse]
   offline: [{store: local, ttl: 1h}, warehouse]
 
-  # Without one it is storage, for lists that are written anew every minute and
+  # Without one it is storage, for counters that events soon fill again and that
   # can be done without: memcached forgets them when it restarts.
-  live: [{store: local, ttl: 10s}, cloud]
+  live: [{store: local, ttl: 5s}, cloud]
 
   # What must not be served cannot be kept like that. A forgotten history blocks
   # nothing, and a forgotten takedown list stops every page.

@@ -20,8 +20,8 @@ sources:
   user: {type: text, key: "uid_{params.uid}"}
   history: {type: list, key: "his_{user}"}
   personal: {type: list, key: "cf_{user}"}
-  hot_groups: {type: list, key: groups}
-  hot: {type: list, each: hot_groups, key: "hot_{each.id}"}
+  hot_groups: {type: list, key: groups, half_life: 1d}
+  hot: {type: list, each: hot_groups, key: "hot_{each.id}", half_life: 1d, keep: 30}
   video:
     type: record
     key: "v_{item.id}"

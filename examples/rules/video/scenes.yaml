@@ -10,6 +10,11 @@ experiments:
 # Step lists that scenes share.
 steps:
   rank:
+    # Leave out what was shown five times and never watched. Counts fade from the
+    # moment they are made, so five showings count as a little under 5.
+    - filter: score(shown, item.id) < 4.5
+      on_error: keep                  # only a preference: do without it if it fails
+
     # Cluster episodes by series, and keep the best of each. A film's series is
     # empty, which counts as no value.
     - cap: {by: video.series, max: 1, per: feed}
@@ -24,7 +29,7 @@ steps:
 # `never` and `only` are guarantees: they hold for the fallback too. These hold in
 # every scene, beside its own. A video with no record cannot pass, so it is dropped.
 defaults:
-  never: [takedown]
+  never: [takedown, disliked]
   only:
     - params.region in video.regions
 

@@ -1,7 +1,8 @@
 # What data exists. A source depends on whatever its expressions name, and recod
 # works out from that what to read first, and what to read together.
 # `recod check` prints the result. A source with `build` is made by `recod build`
-# from a watch log, whose users are what ukey gives. `recod load` fills the others.
+# from a watch log, whose users are what ukey gives. A source with a `half_life` is a
+# counter, which events add to. `recod load` fills the others.
 
 # What a request may carry.
 params:
@@ -34,6 +35,9 @@ sources:
     tiers: uncached                   # a watch must count at once
     build: history
 
+  disliked:                           # the user has said "not interested"
+    {type: list, key: "no_{ukey}", tiers: blocks}
+
   dirty_videos:                       # unfit to show beside the video being watched
     type: list
     key: "dirtyvid_{params.vid}"
@@ -45,6 +49,13 @@ sources:
 
   # --- Lists for this user -----------------------------------------------------
   dirty_user: {type: flag, key: "du_{ukey}"}   # flagged for abuse
+
+  shown:                              # how often each video was shown and not watched
+    type: list
+    key: "shown_{ukey}"
+    half_life: 30d                    # so a video gets another chance some days later
+    expires: 180d                     # the list of a user who has left is removed
+    tiers: blocks
 
   # Under a false `when` a source is absent, and costs no read. So it is where
   # its Bloom filter knows that the user has no such lists.
@@ -78,11 +89,12 @@ sources:
     tiers: offline
 
   # --- Lists for this video ----------------------------------------------------
-  similar_live:                       # a small matrix, kept up to the minute
+  similar_live:                       # a small matrix: what people are watching next
     type: list
     key: "rt_{params.vid}"
     tiers: live
-    build: {method: next, window: 14d, keep: 10}
+    half_life: 7d
+    keep: 10
   similar_offline:                    # a large one, computed nightly
     type: list
     key: "sim_{params.vid}"
@@ -95,13 +107,14 @@ sources:
     type: list
     key: groups
     tiers: live
-    build: {method: hot_groups, by: video.genre}
+    half_life: 1d
   hot:
     type: list
     each: sample(hot_groups, 4)       # a random few, drawn from the request's seed
     key: "hot_{each.id}"
     tiers: live
-    build: {method: hot, by: video.genre, keep: 30}
+    half_life: 1d
+    keep: 30
 
   # --- About each candidate ----------------------------------------------------
   # A key that names `item` is read for all the candidates in one batch.
@@ -120,6 +133,20 @@ sources:
   watched:                            # the video that a candidate came from
     {type: record, key: "v_{item.because}", fields: {title: text}}
 
-# POST /v1/events/watch?uid=7&item=v42 puts v42 at the front of that user's history.
+# What users do. POST /v1/events/watch?uid=7&item=v42 takes each action of `watch`.
+# An action whose key needs ukey is skipped for an anonymous visitor.
 events:
-  watch: {prepend: history}
+  watch:
+    - prepend: history
+    - remove: shown
+    # Expressions see the history as it was before the event. A rewatch counts for
+    # nothing, so that one user cannot make a video hot.
+    - add: hot_groups
+      id: video.genre                 # in place of the item's own id
+      when: &counts not dirty_user and item.id not in history
+    - {add: hot, key: video.genre, when: *counts}
+    - {add: similar_live, key: "take(history, 3)", when: *counts}
+
+  shown: {add: shown}                 # send it with the `items` of each page
+  not_interested: {prepend: disliked}
+  undo_not_interested: {remove: disliked}

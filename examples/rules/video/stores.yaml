@@ -17,7 +17,7 @@ tiers:
   identity: [{store: local, ttl: 10m}, embedded]
   personal: [{store: local, ttl: 5m}, embedded]
   offline: [{store: local, ttl: 1h}, embedded]
-  live: [{store: local, ttl: 10s}, embedded]
+  live: [{store: local, ttl: 5s}, embedded]
   blocks: [{store: local, ttl: 10s}, embedded]
   uncached: [embedded]
 

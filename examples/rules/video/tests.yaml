@@ -113,3 +113,55 @@ tests:
     data: *site
     failing: [takedown]
     expect: {unavailable: true}
+
+  # `events` are recorded before the request.
+  a video that was shown five times and never watched stops appearing:
+    scene: home
+    params: {uid: 7}
+    data: *site
+    events:
+      - &both {event: shown, uid: 7, items: [noodles, titan]}
+      - *both
+      - *both
+      - *both
+      - {event: shown, uid: 7, item: noodles}
+    expect: {ids: [titan]}
+
+  and it gets another chance later:
+    scene: home
+    params: {uid: 7}
+    now: 2025-03-10
+    data: *site
+    events: [&old {event: shown, uid: 7, item: noodles, time: 2025-03-01}, *old, *old, *old, *old]
+    expect: {ids: [noodles, titan]}
+
+  not interested removes a video until it is undone:
+    scene: home
+    params: {uid: 7}
+    data: *site
+    events:
+      - {event: not_interested, uid: 7, items: [noodles, titan]}
+      - {event: undo_not_interested, uid: 7, item: titan}
+    expect: {ids: [titan]}
+
+  what others watch next is recommended, but not what a dirty user does:
+    scene: watch_next
+    params: {vid: noodles}
+    data: *site
+    events:
+      - {event: watch, uid: 8, item: noodles}
+      - {event: watch, uid: 8, item: derby}
+      - {event: watch, uid: 13, item: noodles}
+      - {event: watch, uid: 13, item: harvest}
+    expect: {ids: [derby]}
+
+  a video is hot for new viewers, and not for rewatches:
+    scene: home
+    data: *site
+    events:
+      - {event: watch, uid: 7, item: dumplings}
+      - {event: watch, uid: 8, item: dumplings}
+      - &again {event: watch, uid: 7, item: noodles}
+      - *again
+      - *again
+    expect: {ids: [dumplings, noodles]}
