@@ -1,5 +1,5 @@
 // Package demo generates the data of a small, invented video site, for the rules in examples/rules/video.
-// It has a catalogue, accounts, block lists and a watch log, from which `recod build` makes the rest.
+// It has a catalogue, accounts, block lists and a watch log, from which `recod build` makes the rest. It also has visitors.
 package demo
 
 import (
@@ -26,6 +26,7 @@ type site struct {
 	rng    *rand.Rand
 	now    time.Time
 	videos []*video
+	tastes [][]float64           // by uid less 1, and then by genre
 	rows   map[string][][]string // by source
 	order  []string              // the sources, in the order of their first rows
 }
@@ -33,9 +34,7 @@ type site struct {
 // watchLog is the key of the watch log in site.rows. No source has this name.
 const watchLog = ""
 
-// Generate returns the data to load, and the watch log to build from. The site is always the same, except that its
-// dates are counted back from now.
-func Generate(now time.Time) (files []SourceData, log []byte) {
+func newSite(now time.Time) *site {
 	s := &site{rng: rand.New(rand.NewPCG(2026, 1)), now: now.UTC(), rows: map[string][][]string{}}
 	s.makeCatalogue()
 	for _, v := range s.videos {
@@ -44,7 +43,13 @@ func Generate(now time.Time) (files []SourceData, log []byte) {
 	for uid := 1; uid <= Users; uid++ {
 		s.addUser(uid)
 	}
+	return s
+}
 
+// Generate returns the data to load, and the watch log to build from. The site is always the same, except that its
+// dates are counted back from now.
+func Generate(now time.Time) (files []SourceData, log []byte) {
+	s := newSite(now)
 	for _, source := range s.order {
 		var text bytes.Buffer
 		_ = csv.NewWriter(&text).WriteAll(s.rows[source]) // writing to a Buffer cannot fail
@@ -113,6 +118,7 @@ func (s *site) addUser(uid int) {
 	for rank, genre := range s.rng.Perm(len(genres)) {
 		taste[genre] = 1 / float64((rank+1)*(rank+1))
 	}
+	s.tastes = append(s.tastes, taste)
 	at := s.now
 	for _, v := range s.choose(15+s.rng.IntN(40), taste) {
 		// A series is watched from its start, for a few episodes.

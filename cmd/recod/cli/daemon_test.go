@@ -149,7 +149,7 @@ func TestSIGTERMLetsARequestFinish(t *testing.T) {
 func TestTheDemo(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
-	d := start(t, "demo", "--data", data)
+	d := start(t, "demo", "--data", data, "--visits", "50")
 	s := &site{t: t, rules: filepath.Join(data, "demo", "rules"), data: filepath.Join(data, "demo")}
 	d.awaitOutput("curl '" + d.public + "/v1/recommend/home?uid=7")
 	d.awaitOutput(d.admin + "/console/")
@@ -167,6 +167,12 @@ func TestTheDemo(t *testing.T) {
 	if a, b, c := d.page("home?uid=7&seed=1"), d.page("home?passport=user7@example.com&seed=1"), d.page("home?yyid=yy0007&seed=1"); a != b || a != c {
 		t.Errorf("one user has three pages:\n%s\n%s\n%s", a, b, c)
 	}
+	hot := d.page("home?seed=1")
+	d.eventually("the visitors change what is hot", func() bool { return d.page("home?seed=1") != hot })
+	d.eventually("the visitors' impressions are stored", func() bool {
+		_, stdout, _ := s.run("", "get", "shown", "uid=21")
+		return strings.Contains(stdout, "a counter with a half-life of 30d")
+	})
 	s.save("scenes.yaml", strings.Replace(patient, "limit: 20", "limit: 2", 1))
 	if got := d.page("home?uid=7"); len(strings.Fields(got)) != 2 {
 		t.Errorf("the request right after an edit gives %s", got)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/engine"
 	"github.com/recod/recod/examples"
 	"github.com/recod/recod/examples/demo"
 	"github.com/recod/recod/rules/plan"
@@ -23,15 +25,20 @@ import (
 
 func (a *app) demo() *cobra.Command {
 	var f daemonFlags
+	var visits float64
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Generate a small video site, and serve it by the example rules",
 		Long: `Generate a small video site, build its lists from its watch log, and serve it by the example rules, which you can edit.
+Simulated visitors ask for pages and send events, so that the counters move.
 Everything goes into the folder demo in the data directory. Your edits are kept from run to run.`,
 		Example: "  recod demo\n  recod demo --listen 127.0.0.1:9080 --admin 127.0.0.1:9081",
 		Args:    argumentCount(0, 0),
 		PreRun:  a.createStore,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if !(visits >= 0 && visits <= mostVisits) { // written so that NaN fails
+				return usagef("--visits must be from 0 to %d", mostVisits)
+			}
 			a.dataDir = filepath.Join(a.dataDir, "demo")
 			edit := a.rules[0]
 			if !command.Flags().Changed("rules") {
@@ -47,6 +54,9 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 			}
 			f.Create = true
 			f.ReloadBeforeRequests = true
+			if visits > 0 {
+				f.Alongside = func(ctx context.Context, e *engine.Engine) { demo.NewVisitors(e, rand.Uint64()).Run(ctx, visits) }
+			}
 			f.Started = func(public, admin net.Addr) {
 				a.printf(demoGreeting, public, edit, strings.Join(a.rules, " -r "), a.dataDir, admin)
 			}
@@ -54,8 +64,11 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 		},
 	}
 	f.register(command)
+	command.Flags().Float64Var(&visits, "visits", 1, "how many simulated visitors arrive each second; 0 for none")
 	return command
 }
+
+const mostVisits = 1000
 
 // demoGreeting takes the public address, the file to edit, the rules, the data directory and the admin address.
 const demoGreeting = `
@@ -71,6 +84,10 @@ Ask for a page:
 Tell it of a watch, and the next page follows from that:
 
   curl 'http://%[1]s/v1/events/watch' -d '{"uid": "7", "item": "v42"}'
+
+Simulated visitors are using the site. Run this a few times, and see the hot genres move:
+
+  recod get hot_groups -r %[3]s --data %[4]s
 
 Edit this file, and the next request shows the change:
 

@@ -58,6 +58,8 @@ type Config struct {
 	Hangups <-chan os.Signal
 	// ReloadBeforeRequests checks the rule files before every request, so that the next request shows an edit.
 	ReloadBeforeRequests bool
+	// Alongside, if not nil, runs while the daemon serves, and must return when ctx ends.
+	Alongside func(ctx context.Context, e *engine.Engine)
 	// Started, if not nil, is called with the listeners' addresses once requests are being accepted.
 	Started func(public, admin net.Addr)
 }
@@ -132,6 +134,12 @@ func Run(ctx context.Context, c Config) (err error) {
 		paceGC(ctx)
 		return nil
 	})
+	if c.Alongside != nil {
+		group.Go(func() error {
+			c.Alongside(ctx, e)
+			return nil
+		})
+	}
 	group.Go(func() error { return serve(public, bounded(publicListener)) })
 	group.Go(func() error { return serve(admin, bounded(adminListener)) })
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())
