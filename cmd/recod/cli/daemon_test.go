@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/recod/recod/examples/demo"
 )
 
 func TestTheAPI(t *testing.T) {
@@ -170,7 +173,7 @@ func TestTheDemo(t *testing.T) {
 	hot := d.page("home?seed=1")
 	d.eventually("the visitors change what is hot", func() bool { return d.page("home?seed=1") != hot })
 	d.eventually("the visitors' impressions are stored", func() bool {
-		_, stdout, _ := s.run("", "get", "shown", "uid=21")
+		_, stdout, _ := s.run("", "get", "shown", fmt.Sprint("uid=", demo.QuietUsers+1+rand.IntN(200)))
 		return strings.Contains(stdout, "a counter with a half-life of 30d")
 	})
 	s.save("scenes.yaml", strings.Replace(patient, "limit: 20", "limit: 2", 1))

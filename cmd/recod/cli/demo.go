@@ -138,8 +138,8 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 	if err := os.WriteFile(logPath, log, 0o600); err != nil {
 		return err
 	}
-	if sources := build.Buildable(p); len(sources) == 0 {
-		a.notef("note: no source in these rules has a build option, so no list is made from the watch log")
+	if sources, err := sourcesToBuild(p, nil); err != nil {
+		a.notef("note: nothing is built from the watch log, because %v", err)
 	} else if err := a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true, force: true}, func(build.Outcome) {}); err != nil {
 		return err
 	}

@@ -77,6 +77,10 @@ func duration(d time.Duration) string {
 	if d >= plan.Forever {
 		return "forever"
 	}
+	const day = 24 * time.Hour
+	if d >= day && d%day == 0 { // as it is usually written, where the library would write 30d as 4w2d
+		return fmt.Sprint(int64(d/day), "d")
+	}
 	return str2duration.String(d)
 }
 
