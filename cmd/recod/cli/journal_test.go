@@ -47,6 +47,9 @@ func TestTheJournalHasOnlyServedPagesAndCanBeAskedAgain(t *testing.T) {
 			t.Errorf("diff of %s:\n%s", requests, output)
 		}
 	}
+	if _, output := s.diff(string(lines[:100]), edited); !strings.Contains(output, "not a line of a journal") {
+		t.Errorf("diff of a damaged line:\n%s", output)
+	}
 }
 
 func TestAJournalThatLosesLinesRaisesAnAlarm(t *testing.T) {

@@ -61,14 +61,19 @@ func (a *app) readLogged(path string, bar *progress, do func(served.Line) error)
 		if strings.HasPrefix(text, "#") {
 			return nil
 		}
-		if line, err := journal.Parse(text); err == nil { // Lines of a journal can come through a pipe, or under another name.
-			return ifPage(line, do)
+		// Lines of a journal can come through a pipe, or under another name.
+		journalled, journalErr := journal.Parse(text)
+		if journalErr == nil {
+			return ifPage(journalled, do)
 		}
 		line, err := served.Parse(text, server.Params)
-		if err != nil {
-			return err
+		switch {
+		case err == nil:
+			return do(line)
+		case strings.Contains(text, `"logged":`):
+			return journalErr
 		}
-		return do(line)
+		return err
 	})
 }
 
