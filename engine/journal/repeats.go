@@ -24,7 +24,7 @@ var hashSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 type seenEvent struct {
 	hash   eventHash
-	logged time.Time
+	logged int64 // in Unix microseconds; a time.Time has a pointer for the garbage collector to scan
 }
 
 // isRepeat reports whether a line is an event with the same name, id, params and items as a recent event.
@@ -32,7 +32,8 @@ func (r *repeats) isRepeat(l *Line) bool {
 	if l.EventID == "" {
 		return false
 	}
-	for len(r.order) > 0 && l.Logged.Sub(r.order[0].logged) > repeatWindow {
+	logged := l.Logged.UnixMicro()
+	for len(r.order) > 0 && logged-r.order[0].logged > repeatWindow.Microseconds() {
 		delete(r.seen, r.order[0].hash)
 		r.order = r.order[1:]
 	}
@@ -44,7 +45,7 @@ func (r *repeats) isRepeat(l *Line) bool {
 		r.seen = map[eventHash]struct{}{}
 	}
 	r.seen[hash] = struct{}{}
-	r.order = append(r.order, seenEvent{hash, l.Logged})
+	r.order = append(r.order, seenEvent{hash, logged})
 	return false
 }
 
