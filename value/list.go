@@ -28,6 +28,8 @@ type List struct {
 	factor float64
 
 	slots []int32 // a hash table with open addressing; a slot holds an entry's position + 1, or 0 if free
+	// members, in a list from WithMembers, takes the place of slots.
+	members map[string]struct{}
 }
 
 // Empty is the list with no entries.
@@ -38,6 +40,12 @@ func (a *Arena) NewList(capacity int) *List {
 	l := a.ListOf(a.Entries(capacity)[:0])
 	l.slots = a.slotsFor(capacity)
 	return l
+}
+
+// WithMembers returns a list that is never indexed, for a caller that keeps the set of a changing list's ids. Find takes
+// constant time for an id that the list lacks, and scans for any other.
+func WithMembers(entries []Entry, members map[string]struct{}) *List {
+	return &List{Entries: entries, members: members}
 }
 
 // Unscored makes a list from ids that have no scores: the nth entry scores 1/n. It skips empty and repeated ids.
@@ -114,8 +122,10 @@ func (a *Arena) DropRepeats(l *List) {
 	}
 }
 
-// Indexed reports whether Find takes constant time.
-func (l *List) Indexed() bool { return l.slots != nil || len(l.Entries) <= shortList }
+// Indexed reports whether Find needs no call of Index to be quick.
+func (l *List) Indexed() bool {
+	return l.slots != nil || len(l.Entries) <= shortList || l.members != nil
+}
 
 // Add appends e unless its id is already in the list, and returns the position of the id. It panics if the list is
 // full.
@@ -160,6 +170,11 @@ func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
 func (l *List) Find(id string, hash uint64) int {
 	if l.slots != nil {
 		return int(*l.slot(id, hash) - 1)
+	}
+	if l.members != nil {
+		if _, has := l.members[id]; !has {
+			return -1
+		}
 	}
 	for i := range l.Entries {
 		if e := &l.Entries[i]; e.Hash == hash && Same(e.ID, id) {

@@ -144,7 +144,7 @@ func (v Value) Footprint() int {
 		size += boxedStampBytes + 16*cap(ref.Receipts)
 	case *List:
 		const entryBytes = 32 + 9 // an Entry, and the length and score beside its id in the stored bytes
-		size += 88 + 4*len(ref.slots) + entryBytes*cap(ref.Entries)
+		size += 96 + 4*len(ref.slots) + entryBytes*cap(ref.Entries)
 		for _, e := range ref.Entries {
 			size += len(e.ID)
 		}

@@ -33,3 +33,8 @@ func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, edi
 	r.add(p)
 	return nil
 }
+
+// FlushSource is like Flush, for one source whose counters the events change.
+func (r *Recorder) FlushSource(ctx context.Context, s *plan.Source) error {
+	return r.flushers[s].flush(ctx, 0)
+}

@@ -7,9 +7,17 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// cadence says when a replay adds the summed counts to storage. Each flush costs the length of the lists that it changes, so
-// a replay flushes only as often as its actions need.
+const (
+	// eventsIfRead bounds the unwritten sums that an action's read of a counter list has to add.
+	eventsIfRead = 1000
+	// flushesPerLifetime makes the life of a key, which starts at a flush, at most 0.1% too long.
+	flushesPerLifetime = 1000
+)
+
+// cadence says when a replay adds one source's summed counts to storage. Each flush costs the length of the lists that it changes,
+// so only a source that expires, or that an action reads, has a cadence.
 type cadence struct {
+	source    *plan.Source
 	maxEvents int
 	maxSpan   int64 // milliseconds of the log's time
 
@@ -17,23 +25,28 @@ type cadence struct {
 	first  int64 // the time of the first of those events
 }
 
-func cadenceOf(p *plan.Plan, actions []*plan.Action) cadence {
-	const (
-		// eventsIfRead bounds the sums that each read of a counter list has to add.
-		eventsIfRead = 1000
-		// A key's life starts at the flush. This many flushes in each lifetime make it at most 0.1% too long.
-		flushesPerLifetime = 1000
-	)
-	c := cadence{maxEvents: math.MaxInt, maxSpan: math.MaxInt64}
+func cadencesOf(p *plan.Plan, actions []*plan.Action) (all []*cadence) {
+	var read []*plan.Source
 	for _, action := range actions {
-		if action.IsCounter() && action.Source.Expires > 0 {
-			c.maxSpan = min(c.maxSpan, action.Source.Expires.Milliseconds()/flushesPerLifetime)
+		read = append(read, p.WithDependencies(action.Needs)...)
+	}
+	for _, s := range p.Sources {
+		if !slices.ContainsFunc(actions, func(a *plan.Action) bool { return a.Source == s && a.IsCounter() }) {
+			continue
 		}
-		if slices.ContainsFunc(p.WithDependencies(action.Needs), func(s *plan.Source) bool { return s.Schema.HalfLife > 0 }) {
+		c := &cadence{source: s, maxEvents: math.MaxInt, maxSpan: math.MaxInt64}
+		if s.Expires > 0 {
+			c.maxSpan = s.Expires.Milliseconds() / flushesPerLifetime
+		}
+		isReadList := s.Schema.HalfLife > 0 && slices.ContainsFunc(read, s.SharesKeysWith)
+		if isReadList {
 			c.maxEvents = eventsIfRead
 		}
+		if isReadList || s.Expires > 0 {
+			all = append(all, c)
+		}
 	}
-	return c
+	return all
 }
 
 // isDue counts an event, and reports whether a flush must come before it.

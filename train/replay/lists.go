@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -55,16 +54,19 @@ func (h *heldSource) hasExpired(list *heldList, now time.Time) bool {
 }
 
 // find implements [runner.Input.Lists].
-func (l *lists) find(s *plan.Source, keyPart string) (entries []value.Entry, ok bool) {
+func (l *lists) find(s *plan.Source, keyPart string) *value.List {
 	held := l.bySource[s.Index]
 	if held == nil {
-		return nil, false
+		return nil
 	}
 	list := held.lists[held.ownKeyPart(keyPart)]
-	if list == nil || held.hasExpired(list, l.now()) {
-		return nil, list != nil
+	switch {
+	case list == nil:
+		return nil
+	case held.hasExpired(list, l.now()):
+		return value.Empty
 	}
-	return list.entries(), true
+	return value.WithMembers(list.entries(), list.ids)
 }
 
 // edit makes an action's change to a list.
@@ -130,74 +132,4 @@ func (l *lists) store(ctx context.Context, reader *tier.Reader, clock *atomic.In
 		held.lists = map[string]*heldList{}
 	}
 	return nil
-}
-
-// heldList is a list that takes a new id at its front in constant time.
-type heldList struct {
-	buffer  []value.Entry // the list is buffer[start:]
-	start   int
-	ids     map[string]struct{} // nil while the list is short enough to search
-	written int64               // the time of the last change, in Unix milliseconds
-}
-
-func (l *heldList) entries() []value.Entry { return l.buffer[l.start:] }
-
-// apply makes an effect's change, and reports whether the list changed. An event in time order only takes its ids out of a list,
-// and may put them in at the front. So the effect is shown only the list's first entry.
-func (l *heldList) apply(effect plan.Effect, change plan.ListChange) (changed bool) {
-	for _, id := range change.IDs {
-		changed = l.remove(id) || changed
-	}
-	head := &value.List{Entries: l.entries()[:min(len(l.entries()), 1)]}
-	edited := effect.Edit(head, change)
-	if edited == head {
-		return changed
-	}
-	if len(head.Entries) > 0 {
-		l.remove(head.Entries[0].ID)
-	}
-	l.pushFront(edited.Entries)
-	for effect.Keep > 0 && len(l.entries()) > effect.Keep {
-		last := len(l.buffer) - 1
-		delete(l.ids, l.buffer[last].ID)
-		l.buffer = l.buffer[:last]
-	}
-	return true
-}
-
-// remove takes an id out of the list, and reports whether it was there.
-func (l *heldList) remove(id string) bool {
-	if _, has := l.ids[id]; l.ids != nil && !has {
-		return false
-	}
-	hash := value.Hash(id)
-	entries := l.entries()
-	for at := range entries {
-		if entries[at].Hash == hash && entries[at].ID == id {
-			copy(entries[1:], entries[:at])
-			l.start++
-			delete(l.ids, id)
-			return true
-		}
-	}
-	return false
-}
-
-// pushFront puts entries that the list lacks at its front.
-func (l *heldList) pushFront(added []value.Entry) {
-	const longestSearch = 512
-	if l.start < len(added) {
-		room := len(added) + len(l.entries())/2
-		l.buffer = slices.Concat(make([]value.Entry, room), l.entries())
-		l.start = room
-	}
-	l.start -= len(added)
-	copy(l.entries(), added)
-	if l.ids == nil && len(l.entries()) > longestSearch {
-		l.ids = map[string]struct{}{}
-		added = l.entries()
-	}
-	for i := 0; i < len(added) && l.ids != nil; i++ {
-		l.ids[added[i].ID] = struct{}{}
-	}
 }

@@ -50,7 +50,7 @@ type Replay struct {
 	lease    *tier.Lease
 	recorder *events.Recorder
 	lists    *lists
-	cadence  cadence
+	cadences []*cadence
 
 	clock  atomic.Int64 // Unix milliseconds
 	sent   uint64
@@ -74,7 +74,7 @@ func open(p *plan.Plan, o Options, actions []*plan.Action) (*Replay, error) {
 	r := &Replay{Refused: map[string]*Refusals{}, options: o, original: p, acting: withOnly(p, actions), params: map[string]any{}}
 	r.scratch, r.storage = onScratch(p, o.HideBuilt, r.now)
 	r.lists = newLists(r.scratch, actions, r.now)
-	r.cadence = cadenceOf(p, actions)
+	r.cadences = cadencesOf(p, actions)
 	r.input = runner.Input{Lists: r.lists.find}
 	if o.Identity.Sources != nil {
 		r.input.Assumed = map[*plan.Source]string{}
@@ -140,9 +140,12 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if r.cadence.isDue(e.Time) {
-		if err := r.recorder.Flush(ctx); err != nil {
-			return err
+	for _, c := range r.cadences {
+		if !c.isDue(e.Time) {
+			continue
+		}
+		if err := r.recorder.FlushSource(ctx, c.source); err != nil {
+			return fmt.Errorf("%s: %w", c.source.Name, err)
 		}
 	}
 	r.clock.Store(max(e.Time, 1)) // A counter takes the time 0 to mean that its counts never fade.

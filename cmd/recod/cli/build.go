@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -112,6 +113,8 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 	if err := a.learnFromLog(ctx, &builder, sources, path, f.logFlags, bar); err != nil {
 		return err
 	}
+	// Otherwise the heap would first grow to twice its size with the log in it.
+	runtime.GC()
 	return builder.Build(ctx, sources)
 }
 

@@ -35,9 +35,9 @@ type Input struct {
 	Arms map[string]string
 	// Assumed gives values to text sources, which are then neither read nor computed.
 	Assumed map[*plan.Source]string
-	// Lists, unless it is nil, is asked for each key before the stores are. It answers for the lists that its caller holds in
-	// memory. A list with no entries is absent.
-	Lists func(s *plan.Source, keyPart string) (entries []value.Entry, ok bool)
+	// Lists, unless it is nil, is asked for each key before the stores are. It returns a list that the caller holds in
+	// memory, or else nil. A list with no entries is absent. The request may index the list.
+	Lists func(s *plan.Source, keyPart string) *value.List
 	// Candidates, unless it is nil, has the scene order these items and no others. Each has the score that the recall gives
 	// it, or else 0. The scene's pins are left out.
 	Candidates []string
@@ -81,7 +81,7 @@ type Request struct {
 	limit     int
 	params    []value.Value // by index in the plan
 	assumed   map[*plan.Source]string
-	heldLists func(*plan.Source, string) ([]value.Entry, bool)
+	heldLists func(*plan.Source, string) *value.List
 	allowance memory.Allowance
 	arena     value.Arena
 	// keptBytes is the memory that the arena has kept from earlier requests.

@@ -144,14 +144,14 @@ func (r *Request) start(t *task) {
 func (r *Request) withoutHeld(t *task, rows []int32, keyParts []string) []int32 {
 	others := r.arena.Ints(len(rows))[:0]
 	for _, row := range rows {
-		entries, ok := r.heldLists(t.source, keyParts[row])
+		list := r.heldLists(t.source, keyParts[row])
 		switch {
-		case !ok:
+		case list == nil:
 			others = append(others, row)
-		case len(entries) == 0:
+		case len(list.Entries) == 0:
 			t.cells[row] = t.source.Schema.Absent
 		default:
-			t.cells[row] = r.arena.NewCell(value.Value{Ref: r.arena.ListOf(entries)})
+			t.cells[row] = r.arena.NewCell(value.Value{Ref: list})
 		}
 	}
 	return others
