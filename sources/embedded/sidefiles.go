@@ -19,11 +19,13 @@ const (
 	loadSuffix = "-load"
 	// setAsideSuffix names the latest WAL that belonged to a replaced database.
 	setAsideSuffix = "-wal.replaced"
+	// keptSuffix is followed by a time. See newKeptSuffix.
+	keptSuffix = "-wal.kept-"
 )
 
 // newKeptSuffix returns a suffix for a WAL that a moved database may still need. The suffix has the time, so that no
 // later WAL overwrites the file.
-func newKeptSuffix() string { return "-wal.kept-" + time.Now().UTC().Format("20060102T150405.000000Z") }
+func newKeptSuffix() string { return keptSuffix + time.Now().UTC().Format("20060102T150405.000000Z") }
 
 // openSideFile opens a side file with the database's permissions, and creates the side file if it is missing.
 func (f *file) openSideFile(suffix string, flags int) (*os.File, error) {

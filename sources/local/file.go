@@ -23,6 +23,9 @@ const (
 	fileVersion = 1
 )
 
+// partSuffix names a saved cache while it is being written.
+const partSuffix = ".part"
+
 // all yields a copy of the key and the value of each entry, encoded as in freecache.
 func (c *Cache) all(yield func(spacedKey, data []byte) bool) {
 	for e := range c.decoded.all {
@@ -54,7 +57,7 @@ func (c *Cache) save(path string) (err error) {
 		return err
 	}
 	// The temporary name is fixed, so that repeated kills leave at most one partial file behind.
-	file, err := os.OpenFile(path+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(path+partSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -65,14 +68,13 @@ func (c *Cache) save(path string) (err error) {
 	return os.Rename(file.Name(), path)
 }
 
-func (c *Cache) writeTo(file io.Writer) error {
-	checksum := crc32.NewIEEE()
+func (c *Cache) writeTo(file io.Writer) error { return writeEntries(file, c.toSave) }
+
+// toSave yields the key and the value of each entry that is worth saving, as a file has them.
+func (c *Cache) toSave(yield func(spacedKey, data []byte) bool) {
 	spaces := c.knownSpaces()
 	now := clock.Now()
 	lead := clock.Lead()
-	// The writer keeps its first error for Flush, so the writes need no checks.
-	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20)
-	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
 	for spacedKey, data := range c.all {
 		s := spaceOf(spaces, spacedKey)
 		if s == nil || s.hasExpired(data, now) {
@@ -81,6 +83,19 @@ func (c *Cache) writeTo(file io.Writer) error {
 		shiftSince(data, -lead)
 		// The ID replaces the tag, which means nothing to another process.
 		binary.LittleEndian.PutUint64(spacedKey, s.ID)
+		if !yield(spacedKey, data) {
+			return
+		}
+	}
+}
+
+// writeEntries writes a whole saved cache that has the given entries.
+func writeEntries(file io.Writer, entries iter.Seq2[[]byte, []byte]) error {
+	checksum := crc32.NewIEEE()
+	// The writer keeps its first error for Flush, so the writes need no checks.
+	w := bufio.NewWriterSize(io.MultiWriter(file, checksum), 1<<20)
+	_, _ = w.Write(append([]byte(fileMagic), fileVersion))
+	for spacedKey, data := range entries {
 		for _, part := range [][]byte{spacedKey, data} {
 			_, _ = w.Write(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(part))))
 			_, _ = w.Write(part)

@@ -25,8 +25,13 @@ type saver struct {
 	running sync.WaitGroup
 }
 
+// savedPath returns the file in which the cache is saved, if it ever is.
+func (c *Cache) savedPath() string {
+	return cmp.Or(c.path, filepath.Join(c.env.DataDir, c.name+".cache"))
+}
+
 func newSaver(c *Cache) *saver {
-	path := cmp.Or(c.path, filepath.Join(c.env.DataDir, c.name+".cache"))
+	path := c.savedPath()
 	return &saver{cache: c, path: path, logger: c.env.Logger.With("store", c.name, "file", path), stop: make(chan struct{})}
 }
 

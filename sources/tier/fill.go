@@ -12,8 +12,8 @@ import (
 
 const (
 	// fillWithin is how late a fill may be written. It is well under tombstoneTTL, so that a fill which missed a write
-	// still meets that write's tombstone.
-	fillWithin   = 10 * time.Second
+	// still meets that write's tombstone. An erasure waits this long before it removes its tombstones.
+	fillWithin   = 5 * time.Second
 	tombstoneTTL = time.Minute
 
 	fillWorkers   = 4

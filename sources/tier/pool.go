@@ -94,11 +94,15 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	})
 }
 
+func (l *Lease) localCache(s *store.Declaration) (*local.Cache, error) {
+	return hold(l, "store "+s.Name, s.Identity(), func() (*local.Cache, error) {
+		return s.Config.OpenCache(l.pool.Environment).(*local.Cache), nil
+	})
+}
+
 // localSpace returns a local cache, and a source's space in it.
 func (c connector) localSpace(s *store.Declaration, layout local.Layout, p policy) (*local.Cache, *local.Space, error) {
-	cache, err := hold(c.Lease, "store "+s.Name, s.Identity(), func() (*local.Cache, error) {
-		return s.Config.OpenCache(c.pool.Environment).(*local.Cache), nil
-	})
+	cache, err := c.localCache(s)
 	if err != nil {
 		return nil, nil, err
 	}

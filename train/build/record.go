@@ -42,15 +42,7 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 	if err != nil {
 		return nil, err
 	}
-	// The record is named after the source's keys, so that it survives a renaming of the source.
-	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
-	if tier.Column != tier.Store.DefaultColumn() {
-		id ^= xxhash.Sum64String(tier.Column)
-	}
-	if s.Recipe == nil { // Counters can share their records with a built vector.
-		id ^= xxhash.Sum64String("counters")
-	}
-	r := &record{Version: recordVersion, store: home, prefix: tier.Store.BuildRecords() + fmt.Sprintf("%016x", id)}
+	r := &record{Version: recordVersion, store: home, prefix: recordKey(s)}
 	if err := r.read(ctx, r.prefix, r); err != nil {
 		return nil, fmt.Errorf("reading the record of the last build of %s from %s: %w", s.Name, tier.Store.Name, err)
 	}
@@ -59,6 +51,20 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 			s.Name, r.Version, recordVersion)
 	}
 	return r, nil
+}
+
+// recordKey returns the key of the record that a source's first tier keeps. The record is named after the source's keys, so
+// that it survives a renaming of the source.
+func recordKey(s *plan.Source) string {
+	tier := s.Storage[0]
+	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
+	if tier.Column != tier.Store.DefaultColumn() {
+		id ^= xxhash.Sum64String(tier.Column)
+	}
+	if s.Recipe == nil { // Counters can share their records with a built vector.
+		id ^= xxhash.Sum64String("counters")
+	}
+	return tier.Store.BuildRecords() + fmt.Sprintf("%016x", id)
 }
 
 // read decodes the JSON under a key. It leaves into unchanged if the key is absent.

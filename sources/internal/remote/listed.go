@@ -203,6 +203,11 @@ func (s *listedStore) PutAll(ctx context.Context, writes iter.Seq2[store.Write, 
 	return err
 }
 
+func (s *listedStore) Purge(ctx context.Context, keys []store.Key) (err error) {
+	s.withCurrent(ctx, func(current store.Store) { err = store.Purge(ctx, current, keys) })
+	return err
+}
+
 func (s *listedStore) Fits(key store.Key, v store.Value) (err error) {
 	s.withCurrent(context.Background(), func(current store.Store) { err = current.Fits(key, v) })
 	return err
