@@ -183,6 +183,25 @@ paths:
         "413": {description: The file is larger than 256 MiB., content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
         <<: *dataErrors
 
+  /v1/erase:
+    servers: *admin
+    post:
+      operationId: erase
+      summary: Remove what recod holds about one user, or several
+      parameters: [{$ref: "#/components/parameters/params"}]
+      requestBody:
+        description: A param that identifies a user, with one id or an array of up to 1,000.
+        content: {application/json: {schema: {type: object, additionalProperties: true}}}
+      responses:
+        "200":
+          description: What was removed, and what was not reached.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
+        "400": {description: "No param identifies a user, or a param is invalid. Nothing was erased.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /healthz:
     servers: *admin
     get:
@@ -319,6 +338,18 @@ components:
         keys: {type: integer}
         pruned: {type: integer, description: How many keys the option prune removed.}
         notes: *texts
+    Erased:
+      type: object
+      required: [removed, journal_lines, unreached]
+      properties:
+        removed:
+          type: array
+          items:
+            type: object
+            required: [source, store, keys]
+            properties: {source: {type: string}, store: {type: string}, keys: {type: integer}}
+        journal_lines: {type: integer, description: The lines that were removed from the journal and the served logs.}
+        unreached: {type: array, items: {type: string}, description: "Where something about the user may be left, in sentences."}
 
     Explanation:
       type: object

@@ -73,6 +73,7 @@ type Engine struct {
 	plugins  *host.Pool
 	metrics  *metrics.Set
 	drafting *semaphore.Weighted // held while a draft is explained
+	erasing  sync.Mutex          // held during an erasure
 
 	recentEvents events.RecentIDs // outlives a reload, so that a retry is still recognised
 

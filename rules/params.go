@@ -14,6 +14,7 @@ var paramOptions = []spec.Option{
 	{Name: "type", Is: spec.OneOfTypes(paramTypes...), Doc: "the type of the param's value", Required: true},
 	{Name: "default", Is: spec.Anything, Doc: "the value to use if a request omits the param or sends it empty"},
 	{Name: "required", Is: spec.Flag, Doc: "true refuses every request that omits the param or sends it empty", Default: "false"},
+	{Name: "personal", Is: spec.Flag, Doc: "whether a value identifies one user, so that recod erase may remove the keys that hold it; by default true for a usual name such as uid"},
 }
 
 func (l *loader) loadParams(pairs []spec.Pair) {
@@ -33,6 +34,12 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 			n.ReportError("a required param cannot have a default", "remove required or default")
 		} else if v, ok := paramValue(p, n); ok {
 			p.Default = v
+		}
+		if n := o["personal"]; n != nil {
+			p.Personal = new(n.Flag())
+			if *p.Personal && (p.Type == value.FlagType || p.Type == value.ListType) {
+				n.ReportError("only a text or a number can identify a user", "remove personal")
+			}
 		}
 		l.plan.Params = append(l.plan.Params, p)
 	}

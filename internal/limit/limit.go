@@ -48,6 +48,9 @@ const (
 	PostedPruneKeys   = 1_000_000 // stored keys of a source that is pruned
 )
 
+// ErasedUsers is how many ids one erasure may name.
+const ErasedUsers = 1_000
+
 // Building from a watch log.
 const (
 	LogWatches = 1_000_000_000

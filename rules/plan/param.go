@@ -23,6 +23,8 @@ type Param struct {
 	Default value.Value
 	// Required refuses every request that omits the param or sends it empty.
 	Required bool
+	// Personal says whether each value of the param identifies one user. It is nil if the rules do not say.
+	Personal *bool
 }
 
 // Parse converts what a request gave for the param to the param's type. given is text as in a query string, a value

@@ -102,7 +102,7 @@ func (a *app) root() *cobra.Command {
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
 	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.bench(), a.schema(),
-		a.get(), a.delete(), a.bloom(), a.migrate(), a.plugin())
+		a.get(), a.delete(), a.erase(), a.bloom(), a.migrate(), a.plugin())
 	return root
 }
 

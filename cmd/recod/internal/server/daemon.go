@@ -18,6 +18,7 @@ import (
 	"github.com/recod/recod/cmd/recod/internal/alarm"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/data"
+	"github.com/recod/recod/engine/erase"
 	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
@@ -74,6 +75,11 @@ func Run(ctx context.Context, c Config) (err error) {
 		_, port, _ := net.SplitHostPort(c.Listen)
 		c.Node = host + ":" + port
 	}
+	// An erasure must find the daemon from before it loads a saved cache until after it has saved the cache again.
+	inbox := &erase.Inbox{DataDir: c.DataDir}
+	_ = inbox.Open() // If the data directory does not exist yet, there is no cache to load.
+	defer inbox.Close()
+
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	e, err := engine.Open(engine.Options{
@@ -84,6 +90,9 @@ func Run(ctx context.Context, c Config) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
+	if err := errors.Join(os.MkdirAll(c.DataDir, 0o750), inbox.Open()); err != nil {
+		c.Logger.Warn("recod erase cannot reach this daemon, so erase users through its admin listener", "error", err)
+	}
 
 	var log *journal.ServedLog
 	if c.ServedLog != "" {
@@ -128,6 +137,10 @@ func Run(ctx context.Context, c Config) (err error) {
 	}
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		inbox.Serve(ctx, e.Forget)
 		return nil
 	})
 	group.Go(func() error {

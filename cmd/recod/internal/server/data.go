@@ -42,9 +42,15 @@ func newDataAPI(running context.Context, e *engine.Engine, c Config) dataAPI {
 }
 
 // isDataRoute reports whether a request is for the dataAPI.
-func isDataRoute(r *http.Request) bool { return strings.HasPrefix(r.URL.EscapedPath(), sourcesPath) }
+func isDataRoute(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.EscapedPath(), sourcesPath) || r.URL.Path == erasePath
+}
 
 func (a dataAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == erasePath {
+		a.serveErase(w, r)
+		return
+	}
 	name, key, hasSlash := strings.Cut(strings.TrimPrefix(r.URL.Path, sourcesPath), "/")
 	var err error
 	switch method := r.Method; {

@@ -39,7 +39,7 @@ func newAdmin(t *testing.T, rules string) admin {
 // Each answer must be as documented, and each that is documented must come.
 func TestTheOpenAPIDocumentIsWhatTheDataAPIDoes(t *testing.T) {
 	const rules = `
-params: {uid: text}
+params: {uid: text, session: text}
 sources:
   video: {type: record, key: "v_{item.id}", fields: {title: text}}
   price: {type: record, key: "v_{item.id}", fields: {cents: number}}
@@ -47,6 +47,7 @@ sources:
   link: {type: record, key: banner, fields: {url: text}}
   name: {type: text, key: "v_{item.id}_name"}
   takedown: {type: list, key: takedown}
+  recent: {type: list, key: "r_{params.session}"}
   history: {type: list, key: "h_{params.uid}", tiers: [flaky]}
   broken: {type: list, key: h_down, tiers: [flaky]}
 scenes: {home: {recall: ['["a"]'], never: [takedown]}}
@@ -84,6 +85,10 @@ scenes: {home: {recall: ['["a"]'], never: [takedown]}}
 		{"PATCH sources/takedown", "{}", 409},
 		{"POST sources/takedown", "item\na\n", 200},
 		{"POST sources/takedown", "huge", 413},
+		{"POST erase", `{"session": "s1"}`, 200},
+		{"POST erase", `{}`, 400},
+		{"POST erase", long, 413},
+		{"POST erase", `{"uid": 7}`, 503}, // A supplied store cannot delete.
 		{"POST sources/broken", "item\na\n", 503},
 		{"POST sources/video,GET sources/video,PUT sources/video,PATCH sources/video,DELETE sources/video", "", 400},
 		{"GET sources/banner/a,PUT sources/banner/a,PATCH sources/banner/a,DELETE sources/banner/a", "", 400},

@@ -1,0 +1,208 @@
+package erase
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
+)
+
+// finder works out from the rules which keys are the users' own.
+type finder struct {
+	runner *runner.Runner
+	inputs sourceInputs
+	// others are the given params that identify nobody.
+	others map[string]any
+
+	keys map[*plan.Source]*keySet
+	// narrowing has those of others that a user's key also needs, as a tenant's name is needed beside a user's id.
+	narrowing map[string]any
+	// reached are the keys that a user's params lead to, but that do not have the user's id in them.
+	reached []reachedKey
+	notes   []string
+}
+
+type reachedKey struct {
+	source  *plan.Source
+	keyPart string
+}
+
+// findKeys returns a finder that has found the users' keys. It reads the stored values that some keys are computed from.
+func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user, others map[string]any) (*finder, error) {
+	// These reads must leave the users' ids in no cache.
+	r, err := runner.Connect(withOptionalParams(p), lease, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Wait()
+	_ = lease.Warm() // A store that is down matters only if it has keys of the users, and their removal reports it.
+	f := &finder{runner: r, inputs: inputsOfSources(p), others: others, keys: map[*plan.Source]*keySet{}, narrowing: map[string]any{}}
+	for _, u := range users {
+		for _, s := range p.Sources {
+			if s.Stored() {
+				f.addKeys(ctx, u, s)
+			}
+		}
+		f.addKeysOfActions(u)
+	}
+	f.noteWhatIsKept()
+	return f, nil
+}
+
+// withOptionalParams returns a copy of a plan that requires no param.
+func withOptionalParams(p *plan.Plan) *plan.Plan {
+	optional := *p
+	optional.Params = nil
+	for _, param := range p.Params {
+		copied := *param
+		copied.Required = false
+		optional.Params = append(optional.Params, &copied)
+	}
+	return &optional
+}
+
+func (f *finder) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(f.notes, note) {
+		f.notes = append(f.notes, note)
+	}
+}
+
+// keysOf returns the set of a source's keys that are the users', which it creates if need be.
+func (f *finder) keysOf(s *plan.Source) *keySet {
+	if f.keys[s] == nil {
+		f.keys[s] = &keySet{Listed: map[string]bool{}}
+	}
+	return f.keys[s]
+}
+
+// addKeysOfActions adds the keys of the actions whose own `key` is the user's id. It notes the actions that may write the id
+// anywhere else.
+func (f *finder) addKeysOfActions(u user) {
+	usesID := func(x *plan.Expr) bool { return x != nil && slices.Contains(f.inputs.of(x.Program).direct, u.param) }
+	for _, event := range f.runner.Plan.Events {
+		for _, a := range event.Actions {
+			if a.Keys != nil && strings.TrimSpace(a.Keys.Text) == "params."+u.param.Name {
+				f.keysOf(a.Source).Listed[u.id] = true
+			} else if usesID(a.Keys) {
+				f.notef("%s: the event %s computes keys from %s, and those keys were kept", a.Source.Name, event.Name, u.param.Name)
+			}
+			if usesID(a.IDs) {
+				f.notef("%s: the event %s puts %s inside its lists, and entries of lists are not searched", a.Source.Name, event.Name, u.param.Name)
+			}
+		}
+	}
+}
+
+// addKeys adds a user's keys of a source, if one of the placeholders in its key is the user's id.
+func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
+	key := s.Key
+	in := f.inputs.of(key.Placeholders...)
+	isDirect := slices.Contains(in.direct, u.param)
+	if !isDirect && !slices.Contains(in.throughStorage, u.param) {
+		return
+	}
+	texts := make([]string, len(key.Placeholders))
+	idAt := -1
+	for i, placeholder := range key.Placeholders {
+		texts[i] = f.evaluate(ctx, placeholder, u.with(f.others))
+		if idAt < 0 && f.spellsID(ctx, u, placeholder, texts[i]) {
+			idAt = i
+		}
+	}
+	isFilled := !slices.Contains(texts, "")
+	if idAt < 0 {
+		if isFilled {
+			f.reached = append(f.reached, reachedKey{s, key.KeyPart(texts)})
+		} else if isDirect {
+			f.notef("%s: its key depends on %s, but cannot be worked out from the params that were given", s.Name, u.param.Name)
+		}
+		return
+	}
+
+	own := f.keysOf(s)
+	if isFilled {
+		own.Listed[key.KeyPart(texts)] = true
+	}
+	for _, param := range in.direct {
+		if given, ok := f.others[param.Name]; ok {
+			f.narrowing[param.Name] = given
+		}
+	}
+	// A placeholder that the caller did not fill may have had any text, even if a default or a stored value fills it now.
+	for i, placeholder := range key.Placeholders {
+		if i != idAt && !f.isGiven(u, placeholder) {
+			texts[i] = ""
+		}
+	}
+	if slices.Contains(texts, "") {
+		own.Patterns = append(own.Patterns, newPattern(key.Literals, texts, idAt))
+	}
+}
+
+// isGiven reports whether the caller's params alone decide the text of a placeholder.
+func (f *finder) isGiven(u user, placeholder *expression.Program) bool {
+	in := f.inputs.of(placeholder)
+	isMissing := func(param *plan.Param) bool { return param != u.param && f.others[param.Name] == nil }
+	return in.direct != nil && in.throughStorage == nil && !slices.ContainsFunc(in.direct, isMissing)
+}
+
+// spellsID reports whether the text of a placeholder is the user's id, perhaps with a prefix or in another case. Comparing
+// the text with the id would not do: a bucket such as uid % 10 equals some ids, and many users share it. So the placeholder
+// must also spell an id that nobody has.
+func (f *finder) spellsID(ctx context.Context, u user, placeholder *expression.Program, text string) bool {
+	if text == "" || !slices.Contains(f.inputs.of(placeholder).direct, u.param) {
+		return false
+	}
+	nobody := user{u.param, "recod4nobody7has1this9id3"}
+	if u.param.Type == value.NumberType {
+		nobody.id = "741852963147853"
+	}
+	spelled := strings.ToLower(f.evaluate(ctx, placeholder, nobody.with(f.others)))
+	return strings.Contains(spelled, nobody.id) && strings.EqualFold(strings.ReplaceAll(spelled, nobody.id, u.id), text)
+}
+
+// evaluate returns the text of a placeholder in a request with the given params. It returns "" if the placeholder has no
+// text, fails, or differs from item to item.
+func (f *finder) evaluate(ctx context.Context, placeholder *expression.Program, params map[string]any) string {
+	if placeholder.PerRow {
+		return ""
+	}
+	r, err := f.runner.Begin(runner.Input{Params: params, IgnoreTimeouts: true})
+	if err != nil {
+		return ""
+	}
+	defer r.Release()
+	key := &expression.Template{Literals: []string{"", ""}, Placeholders: []*expression.Program{placeholder}}
+	alone := &plan.Source{Schema: anyText, Key: key, Needs: sourcesIn(f.runner.Plan, placeholder)}
+	texts, err := r.KeyParts(ctx, alone, "")
+	if err != nil || texts == nil {
+		return ""
+	}
+	return texts[0]
+}
+
+var anyText = value.NewSchema(value.TextType, nil)
+
+// noteWhatIsKept notes the keys that were only reached, and what became of the params that identify nobody.
+func (f *finder) noteWhatIsKept() {
+	for _, key := range f.reached {
+		if own := f.keys[key.source]; own == nil || !own.has(key.keyPart) {
+			f.notef("%s: the KEY %q was kept, since it is not the user's id and others may share it; delete it if it is the user's alone",
+				key.source.Name, key.keyPart)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.others)) {
+		if f.narrowing[name] == nil {
+			f.notef("%s was ignored, since it is not known to identify one user", name)
+		} else {
+			f.notef("the keys and journal lines that have another %s were kept: leave out %[1]s to erase those too", name)
+		}
+	}
+}
