@@ -69,14 +69,21 @@ func (b *Inbox) Open() error {
 		return nil
 	}
 	parent := filepath.Join(b.DataDir, inboxesFolder)
-	if err := os.Mkdir(parent, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
+	if _, err := os.Stat(b.DataDir); err != nil {
 		return err
 	}
 	_, _ = liveInboxes(parent) // This removes the inboxes of daemons that were killed.
 	// The folder is hidden until it is locked, or it would be taken for a killed daemon's.
 	name := rand.Text()
 	hidden := filepath.Join(parent, "."+name)
-	if err := os.Mkdir(hidden, 0o700); err != nil {
+	err := fs.ErrNotExist
+	for errors.Is(err, fs.ErrNotExist) { // A daemon that is stopping may remove the parent.
+		if err := os.MkdirAll(parent, 0o750); err != nil {
+			return err
+		}
+		err = os.Mkdir(hidden, 0o700)
+	}
+	if err != nil {
 		return err
 	}
 	folder, err := os.Open(hidden)
@@ -94,7 +101,8 @@ func (b *Inbox) Open() error {
 // Close removes the inbox. Call it once the daemon has written all that it ever will.
 func (b *Inbox) Close() {
 	if b.folder != nil {
-		_ = os.RemoveAll(b.path) // The next erasure removes whatever is left.
+		_ = os.RemoveAll(b.path)            // The next erasure removes whatever is left.
+		_ = os.Remove(filepath.Dir(b.path)) // It fails while another daemon has an inbox.
 		_ = b.folder.Close()
 	}
 }

@@ -173,6 +173,8 @@ func (s *Store) setState(f *file, err error) {
 	case err != nil: // The same error has been logged already.
 	case f.unwritable != nil && !wasUnwritable:
 		s.logger.Warn("the embedded store serves reads and refuses writes", "path", s.path, "cause", f.unwritable)
+	case previous != nil && previous.file != nil && !wasUnwritable && errors.Is(previous.file.inspect(), errOutdated):
+		// Such a reopening is routine, as after a scrub, and no warning came before it.
 	case f.unwritable == nil && previous != nil:
 		s.logger.Info("the embedded store is open again", "path", s.path)
 	}
