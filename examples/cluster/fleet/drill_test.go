@@ -26,7 +26,7 @@ const drillUsers = 9000
 func BenchmarkDrill(b *testing.B) {
 	s := newSite(b, drillUsers, 20)
 	told := s.startAlertmanager()
-	t := &traffic{fleet: s.startFleet(byUser), client: newClient(), watched: map[int][]string{}}
+	t := newTraffic(s.startFleet(byUser))
 	for user := range drillUsers {
 		t.read(user)
 	}
@@ -39,8 +39,11 @@ func BenchmarkDrill(b *testing.B) {
 		{"migrate memcached to Redis", t.migrate},
 		{"100 rule reloads", t.reload},
 	} {
+		kills := len(t.kills)
 		fmt.Printf("%s\n  %s\n", drill.name, drill.run())
+		fmt.Printf("  %s\n", t.checkTrending(len(t.kills) > kills))
 	}
+	fmt.Printf("in the end\n  %s\n  %s\n", t.checkLiked(), t.checkJournals())
 }
 
 // notifications are those that Alertmanager has sent, as "STATUS ALARM STORE".
@@ -110,7 +113,7 @@ func (t *traffic) killANode() string {
 	const window = 5 * time.Second
 	var before, warm, cold lookups
 	restart := func(n *node, meanwhile func()) lookups {
-		n.Kill()
+		t.kill(n)
 		meanwhile()
 		t.must(n.Restart())
 		time.Sleep(window)

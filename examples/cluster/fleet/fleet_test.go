@@ -130,6 +130,7 @@ const byUser = "hash $recod_user consistent;"
 func (s *site) startFleet(balance string) *fleet {
 	f, address := &fleet{site: s}, testservers.FreeAddress()
 	edits := []string{"127.0.0.1:8000", address, byUser, balance}
+	edits = append(edits, "error timeout;", "error timeout non_idempotent;") // Every event has an event_id.
 	for _, port := range []string{"8080", "8082", "8084"} {
 		// A dozen processes share the machine, and a node must not take their bursts for its own overload.
 		n := s.startNode("--max-wait", "1s")

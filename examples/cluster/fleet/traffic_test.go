@@ -3,10 +3,10 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 )
@@ -37,7 +37,7 @@ func newClient() *http.Client {
 	return &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 4000}}
 }
 
-// traffic is steady reads and watch events through nginx. Its client never tries again.
+// traffic is steady reads and events through nginx. Its client never tries again.
 type traffic struct {
 	*fleet
 	client *http.Client
@@ -45,11 +45,18 @@ type traffic struct {
 	mu sync.Mutex
 	tally
 	watched map[int][]string // by user, the events that were acknowledged
+	ledger
+}
+
+func newTraffic(f *fleet) *traffic {
+	t := &traffic{fleet: f, client: newClient(), watched: map[int][]string{}}
+	t.ledger = ledger{events: map[string]exchange{}, pages: map[string]exchange{}}
+	return t
 }
 
 type tally struct {
-	reads, events, failed int
-	firstFailure          string
+	reads, sends, failed int
+	firstFailure         string
 }
 
 const (
@@ -69,17 +76,17 @@ func (t *traffic) during(drill func()) string {
 			stop()
 			skips := <-skipped
 			t.failed += skips
-			if t.failed > 0 || t.reads == 0 || t.events == 0 {
-				t.b.Errorf("%d requests failed, of %d; the first: %s", t.failed, t.reads+t.events, t.firstFailure)
+			if t.failed > 0 || t.reads == 0 || t.sends == 0 {
+				t.b.Errorf("%d requests failed, of %d; the first: %s", t.failed, t.reads+t.sends, t.firstFailure)
 			}
 		}()
 		drill()
 	}()
-	return fmt.Sprintf("%d reads, %d events, %d failed", t.reads, t.events, t.failed)
+	return fmt.Sprintf("%d reads, %d events, %d failed", t.reads, t.sends, t.failed)
 }
 
-// send makes one request in six an event, and one in twenty the read of a new user. Half the events are of a
-// few users, so that writes race.
+// send makes one request in six a watch, one in six a like, and one in twenty the read of a new user. Half the watches
+// are of a few users, so that writes race.
 func (t *traffic) send(i int) {
 	user := rand.N(drillUsers)
 	switch {
@@ -87,6 +94,8 @@ func (t *traffic) send(i int) {
 		t.watch(user % 200)
 	case i%6 == 0:
 		t.watch(user)
+	case i%6 == 2:
+		t.like(user)
 	case i%20 == 1:
 		t.read(drillUsers + rand.N(1<<40))
 	default:
@@ -95,19 +104,46 @@ func (t *traffic) send(i int) {
 }
 
 func (t *traffic) read(user int) {
+	sent := time.Now()
 	got, err := fetch(t.b.Context(), t.client, http.MethodGet, fmt.Sprintf("http://%s/v1/recommend/home?uid=%d", t.nginx.Address, user))
-	whole := got.status == http.StatusOK && strings.Count(got.body, `"id"`) == 10 && !strings.Contains(got.body, "degraded")
+	var page struct {
+		ID       string
+		Items    []struct{}
+		Degraded any
+	}
+	whole := got.status == http.StatusOK && json.Unmarshal([]byte(got.body), &page) == nil && len(page.Items) == 10 && page.Degraded == nil
 	t.note(&t.reads, whole, got, err)
+	if whole {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.pages[page.ID] = exchange{sent, time.Now()}
+	}
 }
 
 func (t *traffic) watch(user int) {
 	item := fmt.Sprintf("w%016x", rand.Uint64())
-	got, err := fetch(t.b.Context(), t.client, http.MethodPost, fmt.Sprintf("http://%s/v1/events/watch?uid=%d&item=%s", t.nginx.Address, user, item))
-	t.note(&t.events, got.status == http.StatusNoContent, got, err)
+	t.sendEvent("watch", user, item, func(exchange) { t.watched[user] = append(t.watched[user], item) })
+}
+
+// likedPrefix starts the ids of the few videos that users like.
+const likedPrefix = "liked"
+
+func (t *traffic) like(user int) {
+	t.sendEvent("like", user, fmt.Sprint(likedPrefix, rand.N(50)), func(e exchange) { t.likes = append(t.likes, e) })
+}
+
+// sendEvent sends an event with an id of its own. If the event is acknowledged, it calls record while it holds t.mu.
+func (t *traffic) sendEvent(name string, user int, item string, record func(exchange)) {
+	id := fmt.Sprintf("e%016x", rand.Uint64())
+	url := fmt.Sprintf("http://%s/v1/events/%s?uid=%d&item=%s&event_id=%s", t.nginx.Address, name, user, item, id)
+	sent := time.Now()
+	got, err := fetch(t.b.Context(), t.client, http.MethodPost, url)
+	t.note(&t.sends, got.status == http.StatusNoContent, got, err)
 	if got.status == http.StatusNoContent {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.watched[user] = append(t.watched[user], item)
+		t.events[id] = exchange{sent, time.Now()}
+		record(t.events[id])
 	}
 }
 
