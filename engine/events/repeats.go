@@ -130,12 +130,19 @@ func (c *claim) take(ctx context.Context) bool {
 	defer cancel()
 	const version = "1 "
 	token := []byte(version + rand.Text()[:12])
-	outcome := c.home.Write(ctx, []store.Write{{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: repeatWindow}})[0]
-	if outcome.Done || outcome.Err != nil {
-		return true
+	swap := store.Write{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: repeatWindow}
+	// A swap can fail although no repeat has the key, as when a migration switches stores. It is then tried once more.
+	for range 2 {
+		outcome := c.home.Write(ctx, []store.Write{swap})[0]
+		if outcome.Done || outcome.Err != nil {
+			return true
+		}
+		// The store may have sent the swap twice, and found the result of its first attempt.
+		if held := store.ReadAll(ctx, c.home, c.key)[0]; held.Found {
+			return bytes.Equal(held.Bytes, token)
+		}
 	}
-	// The store may have sent the swap twice, and found the result of its first attempt.
-	return bytes.Equal(store.ReadAll(ctx, c.home, c.key)[0].Bytes, token)
+	return true
 }
 
 // release gives up the claim of an event that changes nothing, and so has no key in storage.
