@@ -10,4 +10,7 @@
 //	go test ./bench -run '^$' -bench LargeCache -cache-scale 0.1
 //	go test ./bench -run '^$' -bench Churn -churn-ids 1000000
 //	go test ./bench -run '^$' -bench Soak -soak 30s
+//	go test ./bench -run '^$' -bench Impressions -impression-users 10000
+//
+// Trending runs three daemons on Redis, and stops one and kills another.
 package bench
