@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/recod/recod/rules/plan"
@@ -62,7 +63,7 @@ func (e *Editor) writeSums(ctx context.Context, chunk []counter.Sealed) (err err
 			c.keyParts = append(c.keyParts, sealed.KeyPart)
 		}
 		c.edit = func(at int, stored []byte, fits counter.Fits) ([]byte, error) {
-			return w.allCounters.Add(&c.arena, stored, chunk[at], fits)
+			return w.allCounters.Add(c.arena, stored, chunk[at], fits)
 		}
 		err = c.apply(ctx)
 		uncleared := w.cacheFailures() != nil
@@ -86,7 +87,7 @@ func (w *Writer) MergeCounts(ctx context.Context, keyParts []string, built func(
 		c := &countChange{Writer: w, keyParts: keyParts[first:min(first+size, len(keyParts))], ruledOut: func(string) bool { return true }}
 		c.backdates = w.source.Expires > 0
 		c.edit = func(at int, stored []byte, fits counter.Fits) ([]byte, error) {
-			return w.ownCounters.Merge(&c.arena, stored, built(first+at), replaces, fits)
+			return w.ownCounters.Merge(c.arena, stored, built(first+at), replaces, fits)
 		}
 		if err := c.apply(ctx); err != nil {
 			return err
@@ -114,15 +115,27 @@ type countChange struct {
 	// backdates counts each key's life from the time of its counts, and not from the write.
 	backdates bool
 
-	arena   value.Arena // reset for each key
-	errs    []error     // by position
-	below   [][]byte    // by position: the value in the tier after the current one, or nil
+	arena   *value.Arena // reset for each key
+	errs    []error      // by position
+	below   [][]byte     // by position: the value in the tier after the current one, or nil
 	updates []*bloom.Update
+}
+
+// countArenas lets flushes reuse their memory. A replay flushes for each visit, and would otherwise make mostly garbage.
+var countArenas = sync.Pool{New: func() any { return new(value.Arena) }}
+
+func (c *countChange) releaseArena() {
+	const maxKept = 8 << 20
+	if c.arena.Reset() <= maxKept {
+		countArenas.Put(c.arena)
+	}
 }
 
 // apply edits the tiers from the last to the first, so that a tier which lacks a key can start from the value below it.
 // It returns the error of the first key that failed.
 func (c *countChange) apply(ctx context.Context) error {
+	c.arena = countArenas.Get().(*value.Arena)
+	defer c.releaseArena()
 	c.errs = make([]error, len(c.keyParts))
 	c.below = make([][]byte, len(c.keyParts))
 	for _, tier := range slices.Backward(c.source.Storage) {
