@@ -47,39 +47,33 @@ func (s *Store) Scrub(ctx context.Context) (kept []string, _ error) {
 }
 
 // rebuild vacuums the file and empties its WAL. It returns the file's real path.
-func (s *Store) rebuild(ctx context.Context) (path string, err error) {
-	select {
-	case s.writing <- struct{}{}:
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-	defer func() { <-s.writing }()
-	// A vacuum makes the Store reopen its file, which must not wait for the vacuum. So the vacuum has its own connection.
-	var c *conn
-	var held *rawFile
-	err = s.useWritable(ctx, func(f *file) (err error) {
+func (s *Store) rebuild(ctx context.Context) (path string, _ error) {
+	err := s.withWriter(ctx, func(f *file) error {
 		path = f.realPath
 		if err := s.checkRoomToRebuild(f); err != nil {
 			return err
 		}
-		held, err = openRaw(path) // Otherwise the reopening would drop this connection's locks.
+		lock, err := f.openSideFile(scrubSuffix, os.O_RDONLY)
 		if err != nil {
 			return err
 		}
-		c, err = connect(path, forWriting)
-		if err == nil {
-			_, err = checkFormat(c) // This has the connection open the WAL, while the file is known to be in place.
+		defer lock.Close()
+		if err := awaitLock(ctx, lock); err != nil {
+			return err
 		}
-		return err
+		return errors.Join(vacuum(ctx, f.writer, filepath.Dir(path)), f.removeSideFile(scrubSuffix))
 	})
-	if err == nil {
-		err = vacuum(ctx, c, filepath.Dir(path))
-	}
-	err = errors.Join(err, c.Close())
-	if held != nil {
-		err = errors.Join(err, held.Close())
-	}
 	return path, err
+}
+
+// isBeingRebuilt reports whether a scrub, in any process, is rewriting the file.
+func (f *file) isBeingRebuilt() bool {
+	lock, err := os.Open(f.realPath + scrubSuffix)
+	if err != nil {
+		return false
+	}
+	defer lock.Close()
+	return errors.Is(tryLock(lock, shared), errBusy)
 }
 
 // checkRoomToRebuild returns an error unless the disk can hold two more copies of the file: a temporary one, and the WAL.
@@ -111,7 +105,7 @@ func vacuum(ctx context.Context, c *conn, tempDir string) error {
 	if err == nil {
 		err = run(func() error { return c.execScript("VACUUM") })
 	}
-	if err := errors.Join(err, c.execScript("PRAGMA temp_store_directory = ''")); err != nil {
+	if err := errors.Join(err, c.execScript("PRAGMA temp_store_directory = ''; PRAGMA temp_store = memory")); err != nil {
 		return fmt.Errorf("rebuilding the file: %w", err)
 	}
 	if err := run(c.emptyWAL); err != nil {
@@ -127,7 +121,7 @@ func (c *conn) emptyWAL() error {
 		return err
 	}
 	var busy, frames, copied int
-	err := c.queryRow("PRAGMA wal_checkpoint(truncate)", &busy, &frames, &copied)
+	err := errors.Join(c.queryRow("PRAGMA wal_checkpoint(truncate)", &busy, &frames, &copied), c.execScript("PRAGMA busy_timeout = 0"))
 	if err == nil && busy != 0 {
 		return errBusy
 	}

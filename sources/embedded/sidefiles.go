@@ -17,6 +17,8 @@ const (
 	usersSuffix = "-users"
 	// loadSuffix names the load lock. A large load holds this lock, which tells a running load from a killed load.
 	loadSuffix = "-load"
+	// scrubSuffix names the file that a scrub locks while it rebuilds the database.
+	scrubSuffix = "-scrub"
 	// setAsideSuffix names the latest WAL that belonged to a replaced database.
 	setAsideSuffix = "-wal.replaced"
 	// keptSuffix is followed by a time. See newKeptSuffix.

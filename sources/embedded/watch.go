@@ -88,6 +88,9 @@ func (f *file) whyStale() error {
 		return errWALLost
 	case f.seen == nil || isUnchanged(f.seen, now): // seen is nil while the file is being set up.
 		return nil
+	case f.isBeingRebuilt():
+		// Explaining the change would hold up reads while a WAL as large as the file is read. It is explained afterwards.
+		return nil
 	}
 	return f.explainChange(now, wal)
 }
