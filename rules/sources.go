@@ -34,6 +34,7 @@ func sourceOptions() []spec.Option {
 	}
 	return append(options,
 		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition; if it is false, the source is absent"},
+		spec.Option{Name: "personal", Is: spec.Flag, Doc: "true says that each value identifies one user, so that recod erase may remove the keys that it fills", Default: "false"},
 		spec.Option{Name: "on_error", Is: onErrors, Doc: "if the source fails, whether to go on without it or answer 503; " +
 			"the default is degrade, but it is fail for a source that is read by `never` or by a plugin step with `on_error: fail`"})
 }
@@ -145,6 +146,7 @@ func (l *loader) compileOptions(d *declaration) {
 		d.OnError = plan.Fail
 	}
 	d.Optional = o["optional"].Flag()
+	d.Personal = o["personal"].Flag()
 	reads := []*plan.Expr{d.Each, d.Weight}
 	if d.RequestWhen() == nil {
 		reads = append(reads, d.When)

@@ -1,7 +1,8 @@
 // Package erase removes what recod holds about a user, for `recod erase` and POST /v1/erase.
 //
-// A key is the user's if the user's id fills one of its placeholders. A key that is only reached by way of the user, such
-// as the list of the user's region or of a video in the user's history, is shared, and is never removed.
+// A key is the user's if the user's id fills one of its placeholders, or a source that is marked as personal does. A key
+// that is only reached by way of the user, such as the list of the user's region or of a video in the user's history,
+// is shared, and is never removed.
 package erase
 
 import (
@@ -78,6 +79,7 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 		return e.Report, err
 	}
 	e.Unreached = found.notes
+	e.fail("looking up the user", found.err)
 	targets := e.open(found.keys)
 
 	// Counts that are not yet written would bring a deleted key back.
@@ -90,10 +92,7 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 	if len(pending.Pending) > 0 {
 		e.announce(ctx, pending)
 	}
-	for _, t := range targets {
-		e.search(ctx, t)
-		e.delete(ctx, t)
-	}
+	targets = e.deleteAll(ctx, targets)
 	e.announce(ctx, Notice{Cached: cachedKeys(targets)})
 	e.eraseJournal(ctx, users, found.narrowing)
 	e.scrub(ctx, targets)
@@ -153,6 +152,28 @@ func sharedOwner(t *target, keyPart string, personal map[*plan.Source]*keySet) s
 		}
 	}
 	return ""
+}
+
+// deleteAll removes the targets' keys from storage, and returns the targets that it has attempted. The keys that personal
+// sources are looked up from come last. They are kept after a failure, since another erasure needs them to find the rest.
+func (e *erasure) deleteAll(ctx context.Context, targets []*target) (attempted []*target) {
+	personal := slices.DeleteFunc(slices.Clone(e.plan.Sources), func(s *plan.Source) bool { return !s.Personal })
+	lookups := e.plan.WithDependencies(personal)
+	for _, t := range slices.Backward(targets) { // A source comes after those that it is looked up from.
+		isLookup := slices.Contains(lookups, t.source)
+		switch {
+		case isLookup && e.failures != nil:
+			continue
+		case isLookup && t.Patterns != nil: // A search would remove lookups that were not followed.
+			e.notef("%s: give every param of the key %q, to erase the keys that it leads to", t.source.Name, t.source.Key.Text)
+		default:
+			e.search(ctx, t)
+		}
+		e.delete(ctx, t)
+		attempted = append(attempted, t)
+	}
+	slices.Reverse(e.Removed)
+	return attempted
 }
 
 // search adds to a target's listed keys those that the stores have, and that match its patterns.

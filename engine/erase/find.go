@@ -1,6 +1,7 @@
 package erase
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,6 +28,8 @@ type finder struct {
 	// reached are the keys that a user's params lead to, but that do not have the user's id in them.
 	reached []reachedKey
 	notes   []string
+	// err is the first failure to read a personal source.
+	err error
 }
 
 type reachedKey struct {
@@ -53,6 +56,7 @@ func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user
 		f.addKeysOfActions(u)
 	}
 	f.noteWhatIsKept()
+	f.noteOtherIDs(users)
 	return f, nil
 }
 
@@ -112,7 +116,7 @@ func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
 	idAt := -1
 	for i, placeholder := range key.Placeholders {
 		texts[i] = f.evaluate(ctx, placeholder, u.with(f.others))
-		if idAt < 0 && f.spellsID(ctx, u, placeholder, texts[i]) {
+		if idAt < 0 && f.identifies(ctx, u, placeholder, texts[i]) {
 			idAt = i
 		}
 	}
@@ -153,19 +157,45 @@ func (f *finder) isGiven(u user, placeholder *expression.Program) bool {
 	return in.direct != nil && in.throughStorage == nil && !slices.ContainsFunc(in.direct, isMissing)
 }
 
-// spellsID reports whether the text of a placeholder is the user's id, perhaps with a prefix or in another case. Comparing
-// the text with the id would not do: a bucket such as uid % 10 equals some ids, and many users share it. So the placeholder
-// must also spell an id that nobody has.
-func (f *finder) spellsID(ctx context.Context, u user, placeholder *expression.Program, text string) bool {
-	if text == "" || !slices.Contains(f.inputs.of(placeholder).direct, u.param) {
+// identifies reports whether the text of a placeholder is the user's alone. It is if the placeholder is a personal source, or
+// if the text is the user's id, perhaps with a prefix or in another case.
+//
+// The text by itself proves nothing. A personal source may fall back on "guest", and a bucket such as uid % 10 equals some
+// ids. So identifies compares it with the text for an id that nobody has.
+func (f *finder) identifies(ctx context.Context, u user, placeholder *expression.Program, text string) bool {
+	isPersonal := f.isPersonalSource(placeholder)
+	if text == "" || !isPersonal && !slices.Contains(f.inputs.of(placeholder).direct, u.param) {
 		return false
 	}
 	nobody := user{u.param, "recod4nobody7has1this9id3"}
 	if u.param.Type == value.NumberType {
 		nobody.id = "741852963147853"
 	}
-	spelled := strings.ToLower(f.evaluate(ctx, placeholder, nobody.with(f.others)))
-	return strings.Contains(spelled, nobody.id) && strings.EqualFold(strings.ReplaceAll(spelled, nobody.id, u.id), text)
+	nobodys := f.evaluate(ctx, placeholder, nobody.with(f.others))
+	if isPersonal {
+		return text != nobodys
+	}
+	nobodys = strings.ToLower(nobodys)
+	return strings.Contains(nobodys, nobody.id) && strings.EqualFold(strings.ReplaceAll(nobodys, nobody.id, u.id), text)
+}
+
+// isPersonalSource reports whether a placeholder is the name of a personal source, and nothing else.
+func (f *finder) isPersonalSource(placeholder *expression.Program) bool {
+	s, err := f.runner.Plan.Source(strings.TrimSpace(placeholder.Text))
+	return err == nil && s.Personal
+}
+
+// noteOtherIDs notes the params, other than those given, by which the user may have reached a personal source.
+func (f *finder) noteOtherIDs(users []user) {
+	for _, s := range f.runner.Plan.Sources {
+		in := f.inputs.bySource[s.Index]
+		for _, param := range union(in.direct, in.throughStorage) {
+			isGiven := f.others[param.Name] != nil || slices.ContainsFunc(users, func(u user) bool { return u.param.Name == param.Name })
+			if s.Personal && !isGiven {
+				f.notef("the user may also be known by %s: give that too, to erase its keys and journal lines", param.Name)
+			}
+		}
+	}
 }
 
 // evaluate returns the text of a placeholder in a request with the given params. It returns "" if the placeholder has no
@@ -182,6 +212,9 @@ func (f *finder) evaluate(ctx context.Context, placeholder *expression.Program, 
 	key := &expression.Template{Literals: []string{"", ""}, Placeholders: []*expression.Program{placeholder}}
 	alone := &plan.Source{Schema: anyText, Key: key, Needs: sourcesIn(f.runner.Plan, placeholder)}
 	texts, err := r.KeyParts(ctx, alone, "")
+	if err != nil && f.isPersonalSource(placeholder) {
+		f.err = cmp.Or(f.err, err)
+	}
 	if err != nil || texts == nil {
 		return ""
 	}
@@ -194,7 +227,7 @@ var anyText = value.NewSchema(value.TextType, nil)
 func (f *finder) noteWhatIsKept() {
 	for _, key := range f.reached {
 		if own := f.keys[key.source]; own == nil || !own.has(key.keyPart) {
-			f.notef("%s: the KEY %q was kept, since it is not the user's id and others may share it; delete it if it is the user's alone",
+			f.notef("%s: the KEY %q was kept, since it is not the user's id and others may share it",
 				key.source.Name, key.keyPart)
 		}
 	}

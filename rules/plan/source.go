@@ -59,6 +59,8 @@ type Source struct {
 	OnError OnError
 	// Optional lets a block list be absent. It exempts the source from [SourceUse.MustExist].
 	Optional bool
+	// Personal marks a source whose every value identifies one user, such as an account's id that is looked up from a login.
+	Personal bool
 	// Recipe says how `recod build` makes the source's values. It is nil for a source that is not built.
 	Recipe *Recipe
 	// Experiment is set on a computed source whose value is the arm of an experiment that the request is in.

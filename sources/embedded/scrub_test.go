@@ -96,3 +96,19 @@ func TestAScrubRefusesToFillTheDisk(t *testing.T) {
 		t.Errorf("the scrub gives %v", err)
 	}
 }
+
+// BenchmarkScrub rebuilds a store of about 100 MB. Writes wait for that long.
+func BenchmarkScrub(b *testing.B) {
+	s, err := Options{}.Open(filepath.Join(b.TempDir(), "store.db"))
+	must(b, err)
+	defer s.Close()
+	keys := make([]string, 150_000)
+	for i := range keys {
+		keys[i] = fmt.Sprint("his_", i)
+	}
+	must(b, s.PutAll(b.Context(), pairs(strings.Repeat("x", 600), func() error { return nil }, keys...)))
+	for b.Loop() {
+		_, err := s.Scrub(b.Context())
+		must(b, err)
+	}
+}

@@ -156,6 +156,7 @@ params:
   region: {type: text, default: us}
   passport: {type: text, personal: true}
   member_id: {type: number, default: 0}
+stores: {local: {size: 4MiB}}
 sources:
   account: {type: text, key: "uk_{params.passport}"}
   ukey: {value: account ?? params.uid}
@@ -220,6 +221,41 @@ scenes: {home: {recall: [hot]}}`)
 	s.expect("get takedown key=takedown", "a list")
 	s.expect("get account key=ann", "absent")
 	s.expect("get profile key=7", "absent")
+}
+
+func TestErasureFollowsAPersonalSource(t *testing.T) {
+	t.Parallel()
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	const rules = `
+params: {uid: text, session: text}
+stores: {local: {size: 4MiB}}
+defaults: {tiers: [embedded]}
+sources:
+  by_uid: {type: text, key: "uid_{params.uid}"}
+  by_session: {type: text, key: "session_{params.session}"}
+  account: {value: by_uid ?? by_session ?? "guest", personal: true}
+  history: {type: list, key: "his_{account}"}
+`
+	s.save("site.yaml", rules)
+	s.load("by_uid", "key,value\n7,account-seven\n8,account-eight\n")
+	s.load("history", "key,item\naccount-seven,a\naccount-eight,a\nguest,a\n")
+	s.expect("erase uid=9", `history: the KEY "guest" was kept`)
+
+	// After a failure, the lookup is kept for the next attempt.
+	down := testservers.For(t, testservers.Redis)
+	down.Kill()
+	s.save("more.yaml", fmt.Sprintf(`{stores: {down: {type: redis, servers: %q}}, sources: {likes: {type: list, key: "l_{account}", tiers: [down]}}}`, down.Address))
+	s.expectFailure("erase uid=7", 1, "likes: store down")
+	s.expect("get by_uid key=7", "account-seven")
+
+	s.save("more.yaml", `{params: {tenant: text}, sources: {seat: {type: text, key: "seat_{params.tenant}_{params.uid}", personal: true}}}`)
+	s.load("seat", "key,value\na_7,x\n")
+	s.expect("erase uid=7", "the user may also be known by session")
+	s.expect("erase uid=7", "seat: give every param")
+	s.expect("erase uid=7 tenant=a", "removed 1 key of seat")
+	s.expectNoTrace("account-seven")
+	s.expect("get history key=guest", "a list")
+	s.expect("get history key=account-eight", "a list")
 }
 
 func TestWhichParamsIdentifyAUser(t *testing.T) {

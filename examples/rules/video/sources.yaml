@@ -6,9 +6,9 @@
 
 # What a request may carry.
 params:
-  passport: text                      # a login name
+  passport: {type: text, personal: true}   # a login name
   uid: text                           # an account number
-  yyid: text                          # a browser's cookie
+  yyid: {type: text, personal: true}  # a browser's cookie
   vid: text                           # the video being watched
   region: {type: text, default: cn}
   skip: list                          # skip=v1,v2: what the client has shown already
@@ -25,6 +25,7 @@ sources:
   # so every source below that has it in its key is absent.
   ukey:
     value: by_passport ?? by_uid ?? by_cookie
+    personal: true                    # `recod erase` may remove the keys that it fills
 
   # --- What must not be served -------------------------------------------------
   # A scene that names these in `never` answers 503 if one cannot be read. Where a
