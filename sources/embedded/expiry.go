@@ -69,7 +69,8 @@ func (s *Store) removeExpired(ctx context.Context) error {
 // that cannot be read says so elsewhere.
 func (s *Store) hasExpiredRows(ctx context.Context) (has bool) {
 	_ = s.read(ctx, func(c *conn, f *file) error {
-		if f.tables != expiringTables || f.unwritable != nil {
+		canRemove := f.tables == expiringTables && f.unwritable == nil
+		if !canRemove {
 			return nil
 		}
 		return c.queryRow("SELECT EXISTS (SELECT * FROM kv WHERE "+isExpired+")", &has)

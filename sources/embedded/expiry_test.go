@@ -3,6 +3,7 @@ package embedded
 import (
 	"fmt"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,4 +90,23 @@ func TestASwapFindsEmptyValuesAndOtherProgramsText(t *testing.T) {
 		write(t, s, w)
 		expect(t, s, "new", name)
 	}
+}
+
+func TestNoCallFailsWhileTheFileGetsItsFirstTTL(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "store.db")
+	stores := []*Store{mustOpen(t, path), mustOpen(t, path)}
+	var all sync.WaitGroup
+	for i := range 6 {
+		all.Go(func() {
+			s, key := stores[i%2], fmt.Sprint("k", i)
+			for round := range 20 {
+				w := expiring(key, fmt.Sprint(round), time.Duration(round/10)*time.Hour)
+				if err := store.FirstError(s.Write(t.Context(), []store.Write{w})); err != nil {
+					t.Error(err)
+				}
+				expect(t, stores[round%2], fmt.Sprint(round), key)
+			}
+		})
+	}
+	all.Wait()
 }
