@@ -7,7 +7,8 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// EditList makes an action's change to a list that is not a counter.
+// EditList is given each change that an action makes to a list, other than an addition to a counter. It must make the change
+// if the action has an Edit.
 type EditList func(action *plan.Action, keyPart string, change plan.ListChange) error
 
 // Replay is like Record, for an event of a log. It leaves out the work that only makes an event durable, which would cost a
@@ -22,12 +23,14 @@ func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, edi
 		return err
 	}
 	for _, change := range p.changes {
+		if change.Amount != nil {
+			continue
+		}
 		if change.Resets {
 			r.editors[change.Source].Add(change.KeyPart, p.addition(change))
-		} else if change.Edit != nil {
-			if err := edit(change.Action, change.KeyPart, p.listChange(change)); err != nil {
-				return &Failure{Name: change.Source.Name, Err: err}
-			}
+		}
+		if err := edit(change.Action, change.KeyPart, p.listChange(change)); err != nil {
+			return &Failure{Name: change.Source.Name, Err: err}
 		}
 	}
 	r.add(p)

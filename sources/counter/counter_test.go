@@ -237,7 +237,7 @@ func TestMergeKeepsTheLargerCount(t *testing.T) {
 		want     []float64
 	}{{false, []float64{4, 3, 4}}, {false, []float64{4, 3, 4}}, {true, []float64{4, 1, 4}}} {
 		var err error
-		live.stored, err = NewCodec(schema).Merge(new(value.Arena), live.stored, built.stored, c.replaces, anySize)
+		live.stored, err = NewCodec(schema).Merge(new(value.Arena), live.stored, Built{Value: built.stored}, c.replaces, anySize)
 		cell := live.read(node)
 		if got := []float64{live.count(cell, "both"), live.count(cell, "live"), live.count(cell, "built")}; err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("replaces %v: got %v and %v, want %v", c.replaces, got, err, c.want)

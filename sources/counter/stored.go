@@ -63,12 +63,21 @@ func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]b
 	return c.encodeList(a, update.recentFirst(a), stamp, fits), nil
 }
 
+// Built is what the events of a log made of one key.
+type Built struct {
+	// Value is in the native format. It is nil if the events only removed ids.
+	Value []byte
+	// Removed has, by id, the time in Unix seconds at which an event last took the id out of a list.
+	Removed map[string]float64
+}
+
 // Merge returns a stored value in which each count is the stored count or the built count, whichever is further from 0.
-// Both may have counted the same events, so a sum could count them twice. If replaces is set, only the built counts are kept.
-// Both values are in the native format, and stored is nil for an absent key.
-func (c Codec) Merge(a *value.Arena, stored, built []byte, replaces bool, fits Fits) ([]byte, error) {
+// Both may have counted the same events, so a sum could count them twice. A stored count is dropped if its id was removed after
+// the stored value's last event. If replaces is set, only the built counts are kept.
+// stored is nil for an absent key. Merge returns nil if there is nothing to write.
+func (c Codec) Merge(a *value.Arena, stored []byte, built Built, replaces bool, fits Fits) ([]byte, error) {
 	var cells [2]*value.Cell
-	for i, data := range [][]byte{stored, built} {
+	for i, data := range [][]byte{stored, built.Value} {
 		var err error
 		cells[i], err = c.decode(a, data)
 		if err != nil {
@@ -77,6 +86,13 @@ func (c Codec) Merge(a *value.Arena, stored, built []byte, replaces bool, fits F
 	}
 	old := c.schema.StampOf(cells[0])
 	builtAt := c.schema.StampOf(cells[1]).At
+	isRemoved := func(e value.Entry) bool {
+		seconds, ok := built.Removed[e.ID]
+		return ok && seconds >= float64(old.At)/1000
+	}
+	if built.Value == nil && !slices.ContainsFunc(cells[0].List().Entries, isRemoved) {
+		return nil, nil
+	}
 	if replaces {
 		cells[0] = c.schema.Absent
 	}
@@ -95,6 +111,9 @@ func (c Codec) Merge(a *value.Arena, stored, built []byte, replaces bool, fits F
 	for i, from := range [...]int64{old.At, builtAt} {
 		faded := value.Fade(c.schema.HalfLife, from, stamp.At)
 		for _, e := range cells[i].List().Entries {
+			if i == 0 && isRemoved(e) {
+				continue
+			}
 			e.Score *= faded
 			if at, _ := merged.Add(e); math.Abs(e.Score) > math.Abs(merged.Entries[at].Score) {
 				merged.Entries[at].Score = e.Score

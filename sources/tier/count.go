@@ -78,10 +78,10 @@ func (e *Editor) writeSums(ctx context.Context, chunk []counter.Sealed) (err err
 	return err
 }
 
-// MergeCounts merges built values, in the native format, into the stored values with these key parts. Each count becomes the
+// MergeCounts merges built values into the stored values with these key parts. Each count becomes the
 // larger of the two or, if replaces is set, the built count. The other fields of a record are kept. A key expires as if its last
 // write were the latest event of either value.
-func (w *Writer) MergeCounts(ctx context.Context, keyParts []string, built func(at int) []byte, replaces bool, done func(int)) error {
+func (w *Writer) MergeCounts(ctx context.Context, keyParts []string, built func(at int) counter.Built, replaces bool, done func(int)) error {
 	size := w.countersPerChunk()
 	for first := 0; first < len(keyParts); first += size {
 		c := &countChange{Writer: w, keyParts: keyParts[first:min(first+size, len(keyParts))], ruledOut: func(string) bool { return true }}
@@ -234,7 +234,7 @@ func (c *countChange) swapFor(tier *plan.Tier, at int, key store.Key, held store
 		c.below[at] = old
 	}
 	swap.Bytes = edited
-	if c.backdates {
+	if c.backdates && edited != nil {
 		cell, err := native.Decode(c.bare, edited)
 		if err != nil {
 			return swap, err

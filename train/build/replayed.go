@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/value"
 )
@@ -25,8 +26,10 @@ type Replayed struct {
 type Counts struct {
 	KeyParts []string
 	Values   [][]byte // in the native format, parallel to KeyParts
-	Entries  int      // the sum of the lengths of the lists
-	Rows     int      // the size of the log
+	// Removed has, by key part and id, the time in Unix seconds at which an event last took the id out of a list.
+	Removed map[string]map[string]float64
+	Entries int // the sum of the lengths of the lists
+	Rows    int // the size of the log
 }
 
 // History is what events did to a history, beyond adding their items to it.
@@ -57,8 +60,14 @@ func (b *Builder) buildCounters(ctx context.Context, w *tier.Writer, s *plan.Sou
 	if _, err := b.replaceRecord(ctx, w, s, nil); err != nil {
 		return Outcome{}, err
 	}
-	err := w.MergeCounts(ctx, counts.KeyParts, func(at int) []byte { return counts.Values[at] }, b.Overwrite,
-		func(done int) { b.progress("writing", done, len(counts.KeyParts)) })
+	keyParts := withKeysOf(counts.Removed, counts.KeyParts)
+	err := w.MergeCounts(ctx, keyParts, func(at int) counter.Built {
+		built := counter.Built{Removed: counts.Removed[keyParts[at]]}
+		if at < len(counts.Values) {
+			built.Value = counts.Values[at]
+		}
+		return built
+	}, b.Overwrite, func(done int) { b.progress("writing", done, len(keyParts)) })
 	if errors.Is(err, tier.ErrUndecodable) {
 		err = fmt.Errorf("%w; delete the key, or give the source a key of its own", err)
 	}

@@ -46,6 +46,7 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 		return build.Replayed{}, err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
+	r.onRemoval = j.noteRemoval
 	j.noteMissingParams(actions, o.Identity)
 	if err := r.Play(ctx, log); err != nil {
 		return build.Replayed{}, err
@@ -70,11 +71,17 @@ type job struct {
 	needTimes []*plan.Source
 	histories map[*plan.Source]bool // true if the replay makes the lists, and false if it only finds the removals
 	actions   []*plan.Action        // those that write the counters and histories
+
+	affected map[*plan.Action][]*plan.Source // the counters and histories that each of the actions writes
+	// removed has, by source, key part and id, the time of the last removal in Unix seconds.
+	removed map[*plan.Source]map[string]map[string]float64
 }
 
 // choose decides what to replay for each source.
 func (j *job) choose(sources []*plan.Source, identity eventlog.Identity) {
 	j.histories = map[*plan.Source]bool{}
+	j.affected = map[*plan.Action][]*plan.Source{}
+	j.removed = map[*plan.Source]map[string]map[string]float64{}
 	for _, s := range sources {
 		actions := j.logged(j.plan.ActionsOn(s))
 		switch {
@@ -94,6 +101,22 @@ func (j *job) choose(sources []*plan.Source, identity eventlog.Identity) {
 			actions = slices.DeleteFunc(actions, func(a *plan.Action) bool { return a.Keep > 0 })
 		}
 		j.actions = append(j.actions, actions...)
+		j.removed[s] = map[string]map[string]float64{}
+		for _, action := range actions {
+			j.affected[action] = append(j.affected[action], s)
+		}
+	}
+}
+
+func (j *job) noteRemoval(action *plan.Action, keyPart string, change plan.ListChange) {
+	for _, s := range j.affected[action] {
+		own := ownKeyPart(s, keyPart)
+		if j.removed[s][own] == nil {
+			j.removed[s][own] = map[string]float64{}
+		}
+		for _, id := range change.IDs {
+			j.removed[s][own][id] = change.Seconds
+		}
 	}
 }
 
@@ -176,16 +199,13 @@ func (j *job) collect(ctx context.Context, r *Replay) (all build.Replayed, err e
 		if err != nil {
 			return all, fmt.Errorf("%s: %w", s.Name, err)
 		}
+		all.Counts[s].Removed = j.removed[s]
 		all.Counts[s].Rows = j.log.Len()
 	}
 	for s, makesLists := range j.histories {
-		held := r.lists.bySource[s.Index]
-		if held == nil {
-			continue
-		}
-		history := build.History{Removed: held.removed}
+		history := build.History{Removed: j.removed[s]}
 		if makesLists {
-			history.Lists = held.values(s.Recipe.HistoryLength)
+			history.Lists = r.lists.bySource[s.Index].values(s.Recipe.HistoryLength)
 		}
 		all.Histories[s] = history
 	}

@@ -21,8 +21,6 @@ type lists struct {
 type heldSource struct {
 	source *plan.Source // with scratch tiers
 	lists  map[string]*heldList
-	// removed has, by key part and id, the time of the last removal in Unix seconds.
-	removed map[string]map[string]float64
 }
 
 func newLists(scratch *plan.Plan, actions []*plan.Action, now func() time.Time) *lists {
@@ -31,7 +29,7 @@ func newLists(scratch *plan.Plan, actions []*plan.Action, now func() time.Time) 
 		if action.Edit == nil || l.bySource[action.Source.Index] != nil {
 			continue
 		}
-		held := &heldSource{scratch.Sources[action.Source.Index], map[string]*heldList{}, map[string]map[string]float64{}}
+		held := &heldSource{scratch.Sources[action.Source.Index], map[string]*heldList{}}
 		for _, s := range scratch.Sources {
 			if s.Schema.Type == value.ListType && s.SharesKeysWith(held.source) {
 				l.bySource[s.Index] = held
@@ -41,10 +39,10 @@ func newLists(scratch *plan.Plan, actions []*plan.Action, now func() time.Time) 
 	return l
 }
 
-// ownKeyPart returns the key part by which h knows a key. Sources that share a key with no placeholder may write it differently.
-func (h *heldSource) ownKeyPart(keyPart string) string {
-	if len(h.source.Key.Placeholders) == 0 {
-		return h.source.Key.Key("")
+// ownKeyPart returns the key part by which s knows a key. Sources that share a key with no placeholder may write it differently.
+func ownKeyPart(s *plan.Source, keyPart string) string {
+	if len(s.Key.Placeholders) == 0 {
+		return s.Key.Key("")
 	}
 	return keyPart
 }
@@ -59,7 +57,7 @@ func (l *lists) find(s *plan.Source, keyPart string) *value.List {
 	if held == nil {
 		return nil
 	}
-	list := held.lists[held.ownKeyPart(keyPart)]
+	list := held.lists[ownKeyPart(held.source, keyPart)]
 	switch {
 	case list == nil:
 		return nil
@@ -72,7 +70,7 @@ func (l *lists) find(s *plan.Source, keyPart string) *value.List {
 // edit makes an action's change to a list.
 func (l *lists) edit(ctx context.Context, lease *tier.Lease, action *plan.Action, keyPart string, change plan.ListChange) error {
 	held := l.bySource[action.Source.Index]
-	keyPart = held.ownKeyPart(keyPart)
+	keyPart = ownKeyPart(held.source, keyPart)
 	list := held.lists[keyPart]
 	if list == nil {
 		stored, err := tier.ReadStored(ctx, lease, held.source, []string{keyPart})
@@ -88,23 +86,10 @@ func (l *lists) edit(ctx context.Context, lease *tier.Lease, action *plan.Action
 	if held.hasExpired(list, l.now()) {
 		*list = heldList{}
 	}
-	changed := list.apply(action.Effect, change)
-	if changed {
+	if list.apply(action.Effect, change) {
 		list.written = l.now().UnixMilli()
 	}
-	if action.Keep == 0 {
-		held.noteRemoval(keyPart, change)
-	}
 	return nil
-}
-
-func (h *heldSource) noteRemoval(keyPart string, change plan.ListChange) {
-	if h.removed[keyPart] == nil {
-		h.removed[keyPart] = map[string]float64{}
-	}
-	for _, id := range change.IDs {
-		h.removed[keyPart][id] = change.Seconds
-	}
 }
 
 // store writes the lists to storage, and forgets them. It sets the clock to each list's last edit, from which the key's life counts.

@@ -51,6 +51,8 @@ type Replay struct {
 	recorder *events.Recorder
 	lists    *lists
 	cadences []*cadence
+	// onRemoval, if set, is told of each change that takes ids out of a list.
+	onRemoval func(action *plan.Action, keyPart string, change plan.ListChange)
 
 	clock  atomic.Int64 // Unix milliseconds
 	sent   uint64
@@ -156,6 +158,12 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 		event.Items = e.Items
 	}
 	err := r.recorder.Replay(ctx, event, r.input, func(action *plan.Action, keyPart string, change plan.ListChange) error {
+		if action.Keep == 0 && r.onRemoval != nil {
+			r.onRemoval(action, keyPart, change)
+		}
+		if action.Edit == nil {
+			return nil
+		}
 		return r.lists.edit(ctx, r.lease, action, keyPart, change)
 	})
 	switch {

@@ -139,6 +139,8 @@ func TestBuildingCounters(t *testing.T) {
 	s.expectOn(eventsOf("ann shown c 4"), "build - shown --overwrite", 1, "the log may be cut short")
 	s.build(shorter, "shown", "--overwrite", "--force")
 	s.expectList("shown", "ann", "e:3 d:1 c:1")
+	s.build(eventsOf("bob shown a 4, ann watch e 3, ann watch d 5"), "shown")
+	s.expectList("shown", "ann", "d:1 c:1") // d was shown again after that watch
 	s.expectOn(shorter, "build - taste", 1, "the log has none of the events that add to it")
 	s.expectOn("user,item\nann,a\n", "build - trending", 1, "its counts fade or expire, and the log has no times")
 }
