@@ -53,6 +53,7 @@ const ErasedUsers = 1_000
 
 // Building from a watch log.
 const (
+	LogWeight  = 1_000_000_000 // keeps sums of weights far from the limits of a score
 	LogWatches = 1_000_000_000
 	EASESize   = 30_000
 	ALSFactors = 1_024

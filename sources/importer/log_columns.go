@@ -33,6 +33,7 @@ func (l *logReader) addColumns(o Options) {
 	if l.Event != noColumn {
 		l.event = l.layout.add(o, l.Event, "event", "--event COLUMN", value.TextType, false)
 		l.event.sparse = true
+		l.event.spare = l.Event == "" // A JSON object of that name holds other columns.
 		l.event.ids = TextIDs
 	}
 	for _, wanted := range l.Extra {
@@ -92,7 +93,11 @@ func (l *logReader) eventOf(r row) (string, error) {
 	if l.event == nil || r.cells[l.event.index].blank() {
 		return "", nil
 	}
-	return parseID(l.event, r.cells[l.event.index])
+	x := r.cells[l.event.index]
+	if err := l.layout.checkText(r.line, x.text); err != nil {
+		return "", err
+	}
+	return parseID(l.event, x)
 }
 
 // parseExtra sets the extra values of the current row.

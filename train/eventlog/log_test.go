@@ -108,6 +108,7 @@ func TestReadingEvents(t *testing.T) {
 		"user,item,time,Event,Page ID,uid\nann,a,1,shown,p1,other":               "1 ann shown a p1",
 		"user;item;time;seconds;region;tags\nann;a;1;1,5;NULL;x|y\nbob;b;2;;01;": "1 ann watch a map[seconds:1.5 tags:[x y]], 2 bob watch b map[region:01]",
 		"user,items,time\nann,a|b,1":                                             "1 ann watch a+b",
+		`{"user":"ann","item":"a","time":1,"event":{"id":5}}`:                    "1 ann watch a",
 		"user,item,items,time\nann,a,3,1":                                        "1 ann watch a",
 		"user,item,time,seconds\nann,a,1,long":                                   "in:2: seconds:",
 		"user,item,time,event\nann,a,1,":                                         "in:2: event: the value is missing",

@@ -8,13 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/value"
 )
-
-// maxWeight keeps sums of weights, and of their squares, far from the limits of a score.
-const maxWeight = 1e9
 
 // selection evaluates the expressions of --where and --weight. It is their [expression.Env].
 type selection struct {
@@ -118,8 +116,8 @@ func (s *selection) weigh(row []value.Value) (float64, error) {
 		return 0, fmt.Errorf("--weight: %w", result.Err)
 	}
 	weight := result.At(0).Num
-	if !(weight >= 0 && weight <= maxWeight) {
-		return 0, fmt.Errorf("--weight: it gives %v, and a weight must be from 0 to %d", weight, int(maxWeight))
+	if !(weight >= 0 && weight <= limit.LogWeight) {
+		return 0, fmt.Errorf("--weight: it gives %v, and a weight must be from 0 to %d", weight, limit.LogWeight)
 	}
 	return weight, nil
 }
