@@ -81,7 +81,8 @@ func (s *selection) compile(flag, text string, want value.Type, known map[string
 				return err != nil
 			})
 		// Where both a number and text fit, as in `row.a == row.b`, each cell decides for itself.
-		if len(fitting) > 0 && !(slices.Contains(fitting, value.NumberType) && slices.Contains(fitting, value.TextType)) {
+		isAmbiguous := slices.Contains(fitting, value.NumberType) && slices.Contains(fitting, value.TextType)
+		if len(fitting) > 0 && !isAmbiguous {
 			typed[i].Type = fitting[0]
 		}
 	}

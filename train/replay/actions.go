@@ -22,8 +22,9 @@ func neededActions(p *plan.Plan, wanted []*plan.Source, given []*plan.Action) []
 		}
 	}
 	addWriters(wanted)
-	for i := 0; i < len(needed); i++ {
-		addWriters(needed[i].Needs)
+	for done := 0; done < len(needed); { // The list grows as it is read.
+		addWriters(needed[done].Needs)
+		done++
 	}
 	return needed
 }
