@@ -14,10 +14,14 @@ type chart struct {
 	levels    []float64
 	ranked    []int32 // a heap of the items that have a count
 	positions []int   // by item: its position in ranked
+
+	pages        int   // how many pages top has made
+	excludedFrom []int // by item: the last of those pages that had to leave it out
 }
 
 func newChart(ids []string) *chart {
-	return &chart{ids: ids, levels: slices.Repeat([]float64{math.Inf(-1)}, len(ids)), positions: make([]int, len(ids))}
+	n := len(ids)
+	return &chart{ids: ids, levels: slices.Repeat([]float64{math.Inf(-1)}, n), positions: make([]int, n), excludedFrom: make([]int, n)}
 }
 
 // level returns the logarithm of an item's count.
@@ -41,12 +45,15 @@ func (c *chart) add(item int32, level float64) {
 
 // top returns the n best items that are not in except.
 func (c *chart) top(n int, except []int32) (page []int32) {
-	except = slices.Sorted(slices.Values(except))
+	c.pages++
+	for _, item := range except {
+		c.excludedFrom[item] = c.pages
+	}
 	var taken []int32
 	for len(page) < n && c.Len() > 0 {
 		item := heap.Pop(c).(int32)
 		taken = append(taken, item)
-		if _, found := slices.BinarySearch(except, item); !found {
+		if c.excludedFrom[item] != c.pages {
 			page = append(page, item)
 		}
 	}

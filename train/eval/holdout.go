@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/train/watchlog"
 )
 
@@ -79,16 +80,21 @@ func (h *holdout) addVisits(user int) {
 	}
 }
 
-// precedes reports whether an event of a user comes before all that is held out of that user's watches. An event at the
-// same time as the first held-out watch does, unless it has a held-out item.
-func (h *holdout) precedes(user int, at int64, items []string) bool {
-	trained := h.trained[user]
-	held := h.watches.Watched(user)[trained:]
-	if len(held) == 0 {
-		return true
+// trainingEvents returns the events of a log that come before their user's first held-out watch. An event at the same time
+// as that watch counts as earlier, unless it has a held-out item.
+func (h *holdout) trainingEvents(log *eventlog.Log) *eventlog.Log {
+	firstHeld := map[string]int64{} // by user
+	held := map[userItem]bool{}
+	for _, v := range h.visits {
+		user := h.watches.Users[v.user]
+		firstHeld[user] = h.watches.Times(v.user)[len(v.seen)]
+		for _, item := range v.wanted {
+			held[userItem{user, h.watches.Items[item]}] = true
+		}
 	}
-	if first := h.watches.Times(user)[trained]; at != first {
-		return at < first
-	}
-	return !slices.ContainsFunc(held, func(item int32) bool { return slices.Contains(items, h.watches.Items[item]) })
+	return log.Where(func(e eventlog.Event) bool {
+		first, hasHeld := firstHeld[e.User]
+		isHeld := func(item string) bool { return held[userItem{e.User, item}] }
+		return !hasHeld || e.Time < first || e.Time == first && !slices.ContainsFunc(e.Items, isHeld)
+	})
 }

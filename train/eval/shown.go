@@ -18,58 +18,88 @@ type loggedPage struct {
 }
 
 // loggedPages returns a visit for each page after the cut from which something was watched, in order of time.
-//
-// A page is the events named s.Shown that have one page id, or else one user and time. A watch belongs to the page whose
-// id it has. A watch with no page id belongs to the latest page that showed its item to its user, within the visit.
 func (s *Split) loggedPages() []visit {
-	type pageKey struct {
-		id, user string
-		at       int64
-	}
-	type showing struct{ pageID, user, item string } // has a page id or a user, and never both
-	var visits []visit
-	pages := map[pageKey]int{} // positions in visits
-	showings := map[showing]int{}
+	f := pageFinder{Split: s, pages: map[pageKey]int{}, watched: map[pageItem]bool{}, latest: map[userItem]int{}}
 	for e := range s.later.Events() {
-		switch {
-		case e.Name == s.Shown:
-			key := pageKey{id: e.PageID}
-			if e.PageID == "" {
-				key = pageKey{user: e.User, at: e.Time}
-			}
-			at, known := pages[key]
-			if !known {
-				at = len(visits)
-				pages[key] = at
-				visits = append(visits, s.visitTo(e))
-			}
-			page := visits[at].logged
-			for _, item := range e.Items {
-				if !slices.Contains(page.asShown, item) {
-					page.asShown = append(page.asShown, item)
-				}
-				showings[showing{pageID: e.PageID, item: item}] = at
-				showings[showing{user: e.User, item: item}] = at
-			}
-		case slices.Contains(s.Predict, e.Name) && (e.PageID != "" || e.User != ""):
-			for _, item := range e.Items {
-				key := showing{pageID: e.PageID, item: item}
-				if e.PageID == "" {
-					key.user = e.User
-				}
-				at, wasShown := showings[key]
-				number, numbered := s.numbers[item]
-				if wasShown && numbered && (e.PageID != "" || e.Time-visits[at].at <= visitGap) && !slices.Contains(visits[at].wanted, number) {
-					visits[at].wanted = append(visits[at].wanted, number)
-				}
-			}
+		if e.Name == s.Shown {
+			f.show(e)
+		} else if slices.Contains(s.Predict, e.Name) {
+			f.watch(e)
 		}
 	}
-	visits = slices.DeleteFunc(visits, func(v visit) bool { return v.wanted == nil })
+	visits := slices.DeleteFunc(f.found, func(v visit) bool { return v.wanted == nil })
 	for i, v := range visits {
 		v.logged.shuffled = shuffled(v.logged.asShown, uint64(i))
 	}
 	return visits
+}
+
+// pageFinder puts together the pages of a log, and the watches that they led to. It knows a page by its position in found.
+type pageFinder struct {
+	*Split
+	found   []visit
+	pages   map[pageKey]int
+	watched map[pageItem]bool // has every item that was shown
+	latest  map[userItem]int  // the last page that showed the item to the user
+}
+
+// pageKey identifies a page by its id, or else by its user and time.
+type pageKey struct {
+	id, user string
+	at       int64
+}
+
+type pageItem struct {
+	page int
+	item string
+}
+
+type userItem struct{ user, item string }
+
+// show adds an event's items to their page.
+func (f *pageFinder) show(e eventlog.Event) {
+	key := pageKey{id: e.PageID}
+	if e.PageID == "" {
+		key = pageKey{user: e.User, at: e.Time}
+	}
+	page, known := f.pages[key]
+	if !known {
+		page = len(f.found)
+		f.pages[key] = page
+		f.found = append(f.found, f.visitTo(e))
+	}
+	logged := f.found[page].logged
+	for _, item := range e.Items {
+		if _, repeated := f.watched[pageItem{page, item}]; !repeated {
+			f.watched[pageItem{page, item}] = false
+			logged.asShown = append(logged.asShown, item)
+		}
+		f.latest[userItem{e.User, item}] = page
+	}
+}
+
+// watch makes an event's items right answers for the pages that showed them.
+func (f *pageFinder) watch(e eventlog.Event) {
+	for _, item := range e.Items {
+		page, hasPage := f.pageOf(e, item)
+		repeated, wasShown := f.watched[pageItem{page, item}]
+		number, hasNumber := f.numbers[item]
+		if hasPage && wasShown && hasNumber && !repeated {
+			f.watched[pageItem{page, item}] = true
+			f.found[page].wanted = append(f.found[page].wanted, number)
+		}
+	}
+}
+
+// pageOf returns the page whose id a watch has. For a watch with no page id, it returns the latest page that showed the
+// item to the user, if that was within the visit.
+func (f *pageFinder) pageOf(e eventlog.Event, item string) (page int, ok bool) {
+	if e.PageID != "" {
+		page, ok = f.pages[pageKey{id: e.PageID}]
+		return page, ok
+	}
+	page, ok = f.latest[userItem{e.User, item}]
+	return page, ok && e.User != "" && e.Time-f.found[page].at <= visitGap
 }
 
 // visitTo returns the visit to a page that begins with an event. The page has no items yet.

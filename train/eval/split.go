@@ -102,10 +102,7 @@ func divide(log *eventlog.Log, p Protocol) (*Split, error) {
 	if p.By == ByTime {
 		s.Training, s.later = log.Cut(s.cut)
 	} else {
-		s.Training = log.Where(func(e eventlog.Event) bool {
-			user, watches := slices.BinarySearch(watches.Users, e.User)
-			return !watches || s.precedes(user, e.Time, e.Items)
-		})
+		s.Training = s.trainingEvents(log)
 	}
 	s.Train = s.Training.Watches(p.Predict, watchlog.Earliest)
 	switch {
