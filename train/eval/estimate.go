@@ -58,7 +58,14 @@ func meanOf(samples []float64, owners []int) Estimate {
 
 // minus returns e minus other. It pairs their samples, so that the variation between visits cancels out.
 func (e Estimate) minus(other Estimate) Difference {
-	d := meanOf(floats.SubTo(make([]float64, len(e.samples)), e.samples, other.samples), e.owners)
+	const roundingError = 1e-12 // as between the diversities of the same items in two orders
+	paired := floats.SubTo(make([]float64, len(e.samples)), e.samples, other.samples)
+	for i, difference := range paired {
+		if math.Abs(difference) < roundingError {
+			paired[i] = 0
+		}
+	}
+	d := meanOf(paired, e.owners)
 	if d.users < 2 {
 		return Difference{d.Value, -1, 1} // the widest interval possible
 	}

@@ -116,8 +116,9 @@ func divide(log *eventlog.Log, p Protocol) (*Split, error) {
 	return nil, errors.New("no user has enough watches to hold out a fifth: a user needs 5 items, or 6 with --validate")
 }
 
+// eventNames lists a log's events for a message, which stays short even if the wrong column was taken for the events.
 func eventNames(log *eventlog.Log) string {
-	return strings.Join(slices.Sorted(maps.Keys(log.Rows())), ", ")
+	return fmt.Sprintf("%.200s", strings.Join(slices.Sorted(maps.Keys(log.Rows())), ", "))
 }
 
 // sampled returns the visits of at most s.Sample users, who are the same in every run.
