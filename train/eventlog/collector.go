@@ -33,6 +33,7 @@ func (c *Collector) Add(e Event) error {
 	if e.Name == Watch {
 		e.Name = ""
 	}
+	t.hasWatches = t.hasWatches || e.Name == ""
 	name, user := c.names.of(e.Name), c.users.of(e.User)
 	for i := range rows {
 		row := first + i

@@ -50,6 +50,7 @@ type Log struct {
 // table holds the rows that a log and its cuts share.
 type table struct {
 	names, users, items, pages []string // the texts that the columns hold by number
+	hasWatches                 bool     // some event is a Watch
 	timed, named, weighted     bool
 	now                        time.Time // as in Collector
 

@@ -6,31 +6,39 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// WatchEvents returns the names of the log's events that are watches under some rules. That is [Watch]. Rules that have no
-// such event may call it something else: then it is also every event that prepends to their only built history.
+// WatchEvents returns the names of the log's events that are watches under some rules. That is [Watch], unless neither the log nor
+// the rules have such an event. It is then the events that prepend to the rules' only built history.
 func (l *Log) WatchEvents(p *plan.Plan) []string {
-	histories := slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
-		return s.Recipe == nil || s.Recipe.HistoryLength == 0 || s.Recipe.Events != nil
-	})
-	if _, err := p.Event(Watch); err == nil || !l.named || len(histories) != 1 {
-		return []string{Watch}
+	if history := soleHistory(p); history != nil && !l.hasWatches && prepending(p, history) != nil {
+		return prepending(p, history)
 	}
-	return append(prepending(p, histories[0]), Watch)
+	return []string{Watch}
 }
 
 // EventsFor returns the names of the events that a built source learns from. Unless its recipe names them, a history has
 // the events that prepend to it, and any other source has the watches.
 func (l *Log) EventsFor(p *plan.Plan, s *plan.Source) []string {
-	switch own := prepending(p, s); {
+	own := prepending(p, s)
+	switch history := soleHistory(p); {
 	case s.Recipe.Events != nil:
 		return s.Recipe.Events
 	case s.Recipe.HistoryLength == 0 || own == nil || !l.named:
 		return l.WatchEvents(p)
-	case slices.Equal(append(slices.Clone(own), Watch), l.WatchEvents(p)):
-		return l.WatchEvents(p)
-	default:
-		return own
+	case history != nil && history.Index == s.Index: // The rules have another name for a watch.
+		return append(own, Watch)
 	}
+	return own
+}
+
+// soleHistory returns the only built history of rules that have no event named [Watch], or else nil.
+func soleHistory(p *plan.Plan) *plan.Source {
+	histories := slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
+		return s.Recipe == nil || s.Recipe.HistoryLength == 0 || s.Recipe.Events != nil
+	})
+	if _, err := p.Event(Watch); err == nil || len(histories) != 1 {
+		return nil
+	}
+	return histories[0]
 }
 
 // prepending returns the names of the events that prepend to a list.

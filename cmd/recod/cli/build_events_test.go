@@ -70,6 +70,9 @@ func TestRulesMayCallAWatchSomethingElse(t *testing.T) {
 	s.expectList("hot", "", "a")
 	s.build(logOf("ann c 01"))
 	s.expectList("history", "ann", "a c")
+	s.build(eventsOf("ann play d 1.5, ann watch e 1"))
+	s.expectList("hot", "", "e")
+	s.expectList("history", "ann", "e d a c")
 }
 
 func TestListsOfAnEarlierReleaseDoNotChangeUnasked(t *testing.T) {
