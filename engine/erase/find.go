@@ -182,7 +182,7 @@ func (f *finder) identifies(ctx context.Context, u user, placeholder *expression
 // isPersonalSource reports whether a placeholder is the name of a personal source, and nothing else.
 func (f *finder) isPersonalSource(placeholder *expression.Program) bool {
 	s, err := f.runner.Plan.Source(strings.TrimSpace(placeholder.Text))
-	return err == nil && s.Personal
+	return err == nil && s.Personal && s.Schema.Type != value.FlagType
 }
 
 // noteOtherIDs notes the params, other than those given, by which the user may have reached a personal source.

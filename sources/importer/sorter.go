@@ -16,8 +16,8 @@ import (
 // runBytes is how many bytes of rows are sorted in memory at a time.
 const runBytes = 32 << 20
 
-// ErrTooManyRows reports a file whose rows are past Options.MaxSortedBytes.
-var ErrTooManyRows = errors.New("the rows take more room to sort than the limit")
+// errTooManyRows reports a file whose rows are past Options.MaxSortedBytes.
+var errTooManyRows = errors.New("the rows take more room to sort than the limit")
 
 // sorter is an external merge sort of rows by key. Rows with equal keys stay in the order in which they were added.
 // Sorted runs go to one temporary file, and are merged as they are read back.
@@ -83,7 +83,7 @@ func (s *sorter) spill() (err error) {
 		s.runs = []int64{0}
 	}
 	if s.maxBytes > 0 && s.runs[len(s.runs)-1]+int64(len(s.buffer)) > s.maxBytes {
-		return fmt.Errorf("%w of %d MiB", ErrTooManyRows, s.maxBytes>>20)
+		return fmt.Errorf("%w of %d MiB", errTooManyRows, s.maxBytes>>20)
 	}
 	s.sortRun()
 	w := bufio.NewWriterSize(s.file, 1<<16)

@@ -41,6 +41,9 @@ func (s *site) filesWith(text string) (names []string) {
 			return err
 		}
 		content, err := os.ReadFile(path)
+		if os.IsNotExist(err) { // A running daemon has renamed it.
+			return nil
+		}
 		if bytes.Contains(content, []byte(text)) {
 			names = append(names, entry.Name())
 		}
