@@ -31,7 +31,14 @@ func (s *Store) Scrub(ctx context.Context) (kept []string, _ error) {
 		return nil, err
 	}
 	// The empty WAL has no stamp to tie it to this file.
-	if err := s.withWriter(ctx, func(f *file) error { return f.restartWAL(ctx) }); err != nil {
+	err = s.withWriter(ctx, func(f *file) error {
+		err := f.restartWAL(ctx)
+		if errors.Is(err, errOutdated) { // The Store has only now noticed the rebuild.
+			return errReopen
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := unlessMissing(os.Remove(path + setAsideSuffix)); err != nil {

@@ -112,3 +112,20 @@ func BenchmarkScrub(b *testing.B) {
 		must(b, err)
 	}
 }
+
+func TestScrubsCanFollowEachOtherAndOverlap(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "store.db")
+	var scrubbers sync.WaitGroup
+	for _, s := range []*Store{mustOpen(t, path), mustOpen(t, path)} {
+		scrubbers.Go(func() {
+			for range 10 {
+				write(t, s, put("key", "value"))
+				if _, err := s.Scrub(t.Context()); err != nil {
+					t.Error(err)
+				}
+			}
+			expect(t, s, "value", "key")
+		})
+	}
+	scrubbers.Wait()
+}
