@@ -166,6 +166,17 @@ func TestAReadThatStraddlesAFlushSeesEachSumOnce(t *testing.T) {
 	}
 }
 
+func TestAWriteThatReportedAFailureIsMadeAgain(t *testing.T) {
+	k := &key{t: t, schema: value.NewCounterList(value.Forever, 10), now: start}
+	node := NewPending()
+	k.add(node, 1, start, "a")
+	k.flush(node, true)
+	again, err := NewCodec(k.schema).Add(new(value.Arena), k.stored, node.SealAll()[0], anySize)
+	if err != nil || !slices.Equal(again, k.stored) {
+		t.Errorf("the second write is %q, want %q: %v", again, k.stored, err)
+	}
+}
+
 func TestANewItemClimbsIntoAFullList(t *testing.T) {
 	k := &key{t: t, schema: value.NewCounterList(value.Forever, 3), now: start}
 	node := NewPending()

@@ -39,7 +39,10 @@ func NewCodec(schema *value.Schema) Codec {
 type Fits func(data []byte) bool
 
 // Add returns a stored value with the sealed sums added. stored is nil for an absent key. Add returns nil if there is
-// nothing to write, as when the value already includes the sums.
+// nothing to write.
+//
+// A value that already includes the sums is returned as it is, to be written again. The write that stored it has reported
+// a failure, so it may have reached only one store of a migration.
 func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]byte, error) {
 	cell, err := c.decode(a, stored)
 	if err != nil {
@@ -48,7 +51,7 @@ func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]b
 	sums := sealed.sums
 	old := c.schema.StampOf(cell)
 	if old.Includes(sealed.writer, sums.serial) {
-		return nil, nil
+		return stored, nil
 	}
 	stamp := &value.Stamp{At: latest(old.At, sums.now), Receipts: withReceipt(old.Receipts, value.Receipt{Writer: sealed.writer, Serial: sums.serial})}
 	if c.schema.Type == value.RecordType {
