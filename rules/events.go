@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/value"
@@ -29,7 +28,7 @@ func eventForm(catalog plan.Catalog) spec.Form {
 
 func (l *loader) loadEvents(pairs []spec.Pair) {
 	for _, pair := range pairs {
-		e := &plan.Event{Name: pair.Key.Name(), UsesParam: make([]bool, len(l.plan.Params))}
+		e := &plan.Event{Name: pair.Key.Name()}
 		if _, err := l.plan.Param("item"); err == nil {
 			pair.Key.ReportError("an event carries its item as item, and there is a param of that name", "rename the param")
 		}
@@ -39,11 +38,12 @@ func (l *loader) loadEvents(pairs []spec.Pair) {
 				"add "+l.actionNames()+", or add a journal section")
 		}
 		for i, n := range written {
-			b := &actionBuilder{loader: l, event: e, place: fmt.Sprintf("events.%s.%d.", e.Name, i)}
+			b := &actionBuilder{loader: l, place: fmt.Sprintf("events.%s.%d.", e.Name, i)}
 			if b.build(n) {
 				e.Actions = append(e.Actions, &b.Action)
 			}
 		}
+		e.Params = l.plan.ParamsOf(e.Actions)
 		l.plan.Events = append(l.plan.Events, e)
 	}
 	l.checkExpiries()
@@ -88,7 +88,6 @@ func (l *loader) actionKindOf(action *spec.Node) (chosen plan.ActionKind, ok boo
 type actionBuilder struct {
 	*loader
 	plan.Action
-	event *plan.Event
 	place string
 }
 
@@ -183,15 +182,4 @@ func (b *actionBuilder) Recipe() *plan.Recipe { return b.plan.RecipeOf(b.Source)
 func (b *actionBuilder) use(e *plan.Expr) {
 	b.Needs = appendNew(b.Needs, e.Sources...)
 	b.NeedsItem = b.NeedsItem || e.PerRow
-	programs := []*expression.Program{e.Program}
-	for _, s := range b.plan.WithDependencies(e.Sources) {
-		programs = append(programs, s.Programs()...)
-	}
-	for _, program := range programs {
-		for _, v := range program.Variables {
-			if v.Address.Space == plan.ParamSpace {
-				b.event.UsesParam[v.Address.Index] = true
-			}
-		}
-	}
 }

@@ -124,7 +124,7 @@ func personalParams(p *plan.Plan) (personal []*plan.Param) {
 	known := inputsOfSources(p)
 	for _, s := range p.Sources {
 		isBuilt := s.Recipe != nil && s.Recipe.HistoryLength > 0
-		if isBuilt || slices.ContainsFunc(p.ActionsOn(s), func(a *plan.Action) bool { return a.Keep > 0 }) {
+		if isBuilt || slices.ContainsFunc(p.ActionsOn(s), (*plan.Action).Inserts) {
 			ofHistories.add(known.of(s.Key.Placeholders...))
 		}
 	}

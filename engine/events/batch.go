@@ -114,7 +114,7 @@ func (r *Recorder) userParam(batch []Event) (user *plan.Param, ok bool) {
 	}
 	ordered := p.WithDependencies(needs)
 	for _, action := range actions {
-		if action.Amount == nil {
+		if !action.Adds() {
 			ordered = append(ordered, action.Source)
 		}
 	}

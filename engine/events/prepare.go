@@ -150,7 +150,7 @@ func (r *Recorder) checkChanges(changes []request.Change) error {
 					return err
 				}
 			}
-			if change.Keep == 0 {
+			if !change.Inserts() {
 				continue
 			}
 			if err := r.editors[change.Source].Check(id); err != nil {
@@ -167,7 +167,7 @@ func Unrecorded(p *plan.Plan, planned *plan.Event, event Event) (names []string)
 		return nil
 	}
 	for _, param := range p.Params {
-		if given := event.Params[param.Name]; given != nil && given != "" && !planned.UsesParam[param.Index] {
+		if given := event.Params[param.Name]; given != nil && given != "" && !slices.Contains(planned.Params, param) {
 			names = append(names, param.Name)
 		}
 	}

@@ -118,7 +118,7 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 // add adds an event's amounts to the node's sums.
 func (r *Recorder) add(p *prepared) {
 	for _, change := range p.changes {
-		if change.Amount != nil {
+		if change.Adds() {
 			r.editors[change.Source].Add(change.KeyPart, p.addition(change))
 		}
 	}

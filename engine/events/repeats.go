@@ -106,7 +106,7 @@ func (c *claim) isRepeat(ctx context.Context) bool {
 	if c.recent.has(c.hash, c.Now, false) {
 		return true
 	}
-	changesList := slices.ContainsFunc(c.changes, func(change request.Change) bool { return change.Amount == nil })
+	changesList := slices.ContainsFunc(c.changes, func(change request.Change) bool { return !change.Adds() })
 	if c.home == nil || !changesList {
 		return false
 	}

@@ -23,7 +23,7 @@ func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, edi
 		return err
 	}
 	for _, change := range p.changes {
-		if change.Amount != nil {
+		if change.Adds() {
 			continue
 		}
 		if change.Resets {

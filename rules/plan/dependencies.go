@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/recod/recod/rules/expression"
+)
 
 // SourcesOf returns every source that a request for one of the scenes can need, in the plan's order.
 func (p *Plan) SourcesOf(scenes ...*Scene) []*Source {
@@ -32,4 +36,31 @@ func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
 	}
 	slices.Reverse(all)
 	return all
+}
+
+// ParamsOf returns the params that can affect what some actions do.
+func (p *Plan) ParamsOf(actions []*Action) []*Param {
+	var programs []*expression.Program
+	for _, action := range actions {
+		for _, e := range []*Expr{action.When, action.IDs, action.Keys, action.Amount} {
+			if e != nil {
+				programs = append(programs, e.Program)
+			}
+		}
+		if action.Keys == nil {
+			programs = append(programs, action.Source.Key.Placeholders...)
+		}
+		for _, s := range p.WithDependencies(action.Needs) {
+			programs = append(programs, s.Programs()...)
+		}
+	}
+	used := make([]bool, len(p.Params))
+	for _, program := range programs {
+		for _, v := range program.Variables {
+			if v.Address.Space == ParamSpace {
+				used[v.Address.Index] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.Params), func(param *Param) bool { return !used[param.Index] })
 }

@@ -12,8 +12,8 @@ import (
 type Event struct {
 	Name    string
 	Actions []*Action
-	// UsesParam says, by index in Plan.Params, whether a param can affect what the actions do.
-	UsesParam []bool
+	// Params are the params that can affect what the actions do.
+	Params []*Param
 }
 
 // NeedsItem reports whether some action depends on the event's item.
@@ -80,7 +80,8 @@ func (t Target) IsCounter() bool {
 // Effect is what an action does to its target. An effect on a plain list has Edit. An effect on a counter has Amount or Resets.
 type Effect struct {
 	// Edit returns the new list, or the old list itself if nothing changes. It must not change the old list.
-	// Edit is called again if another node changes the list first.
+	// Edit is called again if another node changes the list first. Unless the event is late, Edit may only take the change's
+	// ids out of the list, put them at its front, and cut it to Keep. A replay relies on that to skip the rest of a long list.
 	Edit func(old *value.List, change ListChange) *value.List
 	// Keep is the most entries that Edit leaves in the list. It is 0 if Edit adds no entries.
 	Keep int
@@ -93,6 +94,15 @@ type Effect struct {
 	// Resets takes the ids out of a counter list.
 	Resets bool
 }
+
+// Adds reports whether the effect adds to counts.
+func (e *Effect) Adds() bool { return e.Amount != nil }
+
+// Inserts reports whether the effect puts ids into a plain list.
+func (e *Effect) Inserts() bool { return e.Keep > 0 }
+
+// Removes reports whether the effect only takes ids out of a list, which may be a counter.
+func (e *Effect) Removes() bool { return !e.Adds() && !e.Inserts() }
 
 // ListChange is what an event gives to an Effect's Edit.
 type ListChange struct {

@@ -70,7 +70,7 @@ func (e *Editor) Apply(ctx context.Context, effect plan.Effect, keyPart string, 
 	c := change{Writer: e.writer.copy(clearWithin), keyParts: []string{keyPart}, memory: &reservation{home: e.source().home()}}
 	defer c.memory.release()
 	c.edit = func(_ int, old *value.List) *value.List { return effect.Edit(old, listChange) }
-	if effect.Keep > 0 && e.ruledOut(keyPart) {
+	if effect.Inserts() && e.ruledOut(keyPart) {
 		if err := c.addToFiltersOnce(ctx); err != nil {
 			return err
 		}

@@ -42,15 +42,13 @@ type History struct {
 
 // CanBuild reports whether a build can make a source: it has a recipe, or it has counters that events add to.
 func CanBuild(p *plan.Plan, s *plan.Source) bool {
-	return s.Recipe != nil || s.Stored() && s.Schema.HasCounters() && slices.ContainsFunc(p.ActionsOn(s), adds)
+	return s.Recipe != nil || s.Stored() && s.Schema.HasCounters() && slices.ContainsFunc(p.ActionsOn(s), (*plan.Action).Adds)
 }
-
-func adds(a *plan.Action) bool { return a.Amount != nil }
 
 // Counters returns the sources that events add to.
 func Counters(p *plan.Plan) []*plan.Source {
 	return slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
-		return !slices.ContainsFunc(p.ActionsOn(s), func(a *plan.Action) bool { return adds(a) && a.Source.Index == s.Index })
+		return !slices.ContainsFunc(p.ActionsOn(s), func(a *plan.Action) bool { return a.Adds() && a.Source.Index == s.Index })
 	})
 }
 

@@ -32,7 +32,7 @@ func (s *site) withHistoryEvents() *plan.Plan {
 }
 
 func (s *site) logPrependsTo(list *plan.Source) bool {
-	prepends := func(a *plan.Action) bool { return a.Keep > 0 && a.Source.SharesKeysWith(list) }
+	prepends := func(a *plan.Action) bool { return a.Inserts() && a.Source.SharesKeysWith(list) }
 	return slices.ContainsFunc(s.plan.Events, func(e *plan.Event) bool { return s.rows[e.Name] > 0 && slices.ContainsFunc(e.Actions, prepends) })
 }
 

@@ -47,7 +47,7 @@ func IdentityIn(p *plan.Plan) (id Identity) {
 	}
 	for _, e := range p.Events {
 		for _, action := range e.Actions {
-			if !id.Found() && action.Keep > 0 {
+			if !id.Found() && action.Inserts() {
 				id.addKeyPart(p, action.Source)
 			}
 		}

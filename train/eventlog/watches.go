@@ -44,7 +44,7 @@ func soleHistory(p *plan.Plan) *plan.Source {
 // prepending returns the names of the events that prepend to a list.
 func prepending(p *plan.Plan, list *plan.Source) (names []string) {
 	for _, e := range p.Events {
-		prepends := func(a *plan.Action) bool { return a.Keep > 0 && p.Sources[a.Source.Index].SharesKeysWith(list) }
+		prepends := func(a *plan.Action) bool { return a.Inserts() && p.Sources[a.Source.Index].SharesKeysWith(list) }
 		if slices.ContainsFunc(e.Actions, prepends) {
 			names = append(names, e.Name)
 		}

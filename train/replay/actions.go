@@ -3,7 +3,6 @@ package replay
 import (
 	"slices"
 
-	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -48,31 +47,4 @@ func withOnly(p *plan.Plan, actions []*plan.Action) *plan.Plan {
 		acting.Params = append(acting.Params, &optional)
 	}
 	return &acting
-}
-
-// paramsOf returns the params that can affect what some actions do.
-func paramsOf(p *plan.Plan, actions []*plan.Action) []*plan.Param {
-	var programs []*expression.Program
-	for _, action := range actions {
-		for _, e := range []*plan.Expr{action.When, action.IDs, action.Keys, action.Amount} {
-			if e != nil {
-				programs = append(programs, e.Program)
-			}
-		}
-		if action.Keys == nil {
-			programs = append(programs, action.Source.Key.Placeholders...)
-		}
-		for _, s := range p.WithDependencies(action.Needs) {
-			programs = append(programs, s.Programs()...)
-		}
-	}
-	used := make([]bool, len(p.Params))
-	for _, program := range programs {
-		for _, v := range program.Variables {
-			if v.Address.Space == plan.ParamSpace {
-				used[v.Address.Index] = true
-			}
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(p.Params), func(param *plan.Param) bool { return !used[param.Index] })
 }

@@ -27,7 +27,7 @@ func ParamsFor(p *plan.Plan, sources []*plan.Source) []*plan.Param {
 			given = append(given, p.ActionsOn(s)...)
 		}
 	}
-	return paramsOf(p, neededActions(p, nil, given))
+	return p.ParamsOf(neededActions(p, nil, given))
 }
 
 // ForBuild replays as much of a log as a build of some sources needs. It returns their counts, and what the events did to their
@@ -85,7 +85,7 @@ func (j *job) choose(sources []*plan.Source, identity eventlog.Identity) {
 	for _, s := range sources {
 		actions := j.logged(j.plan.ActionsOn(s))
 		switch {
-		case s.Recipe == nil && !slices.ContainsFunc(actions, func(a *plan.Action) bool { return a.Amount != nil }):
+		case s.Recipe == nil && !slices.ContainsFunc(actions, (*plan.Action).Adds):
 			continue
 		case s.Recipe == nil && !j.log.Timed() && needsTime(s):
 			j.needTimes = append(j.needTimes, s)
@@ -98,7 +98,7 @@ func (j *job) choose(sources []*plan.Source, identity eventlog.Identity) {
 			j.histories[s] = true
 		default:
 			j.histories[s] = false
-			actions = slices.DeleteFunc(actions, func(a *plan.Action) bool { return a.Keep > 0 })
+			actions = slices.DeleteFunc(actions, (*plan.Action).Inserts)
 		}
 		j.actions = append(j.actions, actions...)
 		j.removed[s] = map[string]map[string]float64{}
@@ -137,7 +137,7 @@ func needsTime(s *plan.Source) bool {
 
 // IsPlainHistory reports whether events do nothing to a list but prepend their items to the user's key.
 func IsPlainHistory(p *plan.Plan, s *plan.Source) bool {
-	return s.Expires == 0 && !slices.ContainsFunc(p.ActionsOn(s), func(a *plan.Action) bool { return a.Keep == 0 || hasOptions(a) })
+	return s.Expires == 0 && !slices.ContainsFunc(p.ActionsOn(s), func(a *plan.Action) bool { return !a.Inserts() || hasOptions(a) })
 }
 
 func hasOptions(a *plan.Action) bool { return a.When != nil || a.IDs != nil || a.Keys != nil }
@@ -145,7 +145,7 @@ func hasOptions(a *plan.Action) bool { return a.When != nil || a.IDs != nil || a
 // makesLists reports whether a history must come from the replay, because its method would add watches that its actions do not.
 // The replay can make it only if the history learns from just the events that prepend to it.
 func (j *job) makesLists(s *plan.Source) bool {
-	prepends := slices.DeleteFunc(j.logged(j.plan.ActionsOn(s)), func(a *plan.Action) bool { return a.Keep == 0 })
+	prepends := slices.DeleteFunc(j.logged(j.plan.ActionsOn(s)), func(a *plan.Action) bool { return !a.Inserts() })
 	var prepending []string
 	for _, action := range prepends {
 		prepending = append(prepending, eventOf(j.plan, action).Name)
@@ -162,7 +162,7 @@ func (j *job) makesLists(s *plan.Source) bool {
 // noteMissingParams names the params that the actions use and the log lacks.
 func (j *job) noteMissingParams(actions []*plan.Action, identity eventlog.Identity) {
 	var names []string
-	for _, param := range paramsOf(j.plan, j.logged(slices.Clone(actions))) {
+	for _, param := range j.plan.ParamsOf(j.logged(slices.Clone(actions))) {
 		if !j.log.HasParam(param.Name) && !slices.Contains(identity.Params, param) {
 			names = append(names, param.Name)
 		}

@@ -32,7 +32,7 @@ func (l *heldList) apply(effect plan.Effect, change plan.ListChange) (changed bo
 		l.remove(head.Entries[0].ID)
 	}
 	l.pushFront(edited.Entries)
-	for effect.Keep > 0 && len(l.entries()) > effect.Keep {
+	for effect.Inserts() && len(l.entries()) > effect.Keep {
 		last := len(l.buffer) - 1
 		delete(l.ids, l.buffer[last].ID)
 		l.buffer = l.buffer[:last]

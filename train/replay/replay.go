@@ -158,7 +158,7 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 		event.Items = e.Items
 	}
 	err := r.recorder.Replay(ctx, event, r.input, func(action *plan.Action, keyPart string, change plan.ListChange) error {
-		if action.Keep == 0 && r.onRemoval != nil {
+		if action.Removes() && r.onRemoval != nil {
 			r.onRemoval(action, keyPart, change)
 		}
 		if action.Edit == nil {

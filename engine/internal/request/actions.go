@@ -98,7 +98,7 @@ func (e *actionEvaluator) run() error {
 		case a.Field == nil:
 			change.Names = e.items.IDs[row : row+1 : row+1]
 		}
-		if a.Amount != nil {
+		if a.Adds() {
 			change.Number = amounts.Nums[row]
 			if math.IsNaN(change.Number) || math.Abs(change.Number) > limit.EventAmount {
 				return fmt.Errorf("the amount %s is %v, and must be a number between %v and %v", a.Amount.Text, change.Number, -limit.EventAmount, limit.EventAmount)
@@ -140,7 +140,7 @@ func (e *actionEvaluator) add(change Change, keyPart string) {
 	switch {
 	case e.changes.size > limit.EventChanges:
 		e.err = errTooManyChanges
-	case len(change.Names) == 0 || change.Amount != nil && change.Number == 0:
+	case len(change.Names) == 0 || change.Adds() && change.Number == 0:
 	case e.action.Keys != nil && !template.CanProduce(template.Key(keyPart)):
 		e.err = fmt.Errorf("%s gives %.100q, which does not fill the key %q", e.action.Keys.Text, keyPart, template.Text)
 	case len(all) > 0 && all[len(all)-1].Action == e.action && all[len(all)-1].KeyPart == keyPart && all[len(all)-1].Number == change.Number:
