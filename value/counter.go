@@ -57,12 +57,10 @@ func (f Field) IsCounter() bool { return f.HalfLife > 0 }
 // Fade returns the share of a count that is left at the time to, if the count was whole at the time from.
 // Both are Unix milliseconds. A count never grows, so the share is 1 if to is before from, and also if from is 0.
 func Fade(halfLife time.Duration, from, to int64) float64 {
-	// A float64 cannot be halved much more often. Counts that all became 0 would no longer be ordered.
-	const mostHalvings = 900
 	if halfLife == Forever || from <= 0 || to <= from {
 		return 1
 	}
-	return math.Exp2(-min(float64(to-from)/float64(halfLife.Milliseconds()), mostHalvings))
+	return math.Exp2(-float64(to-from) / float64(halfLife.Milliseconds()))
 }
 
 // Scaled returns a list with the ids of l, and their scores multiplied by a factor. It shares the index of l, so no id

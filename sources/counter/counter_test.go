@@ -1,7 +1,9 @@
 package counter
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -195,6 +197,47 @@ func TestANewItemClimbsIntoAFullList(t *testing.T) {
 	}
 	if len(k.stored) > 20*(3+leastWaiting) {
 		t.Errorf("after 10,000 ids the stored list has %d bytes", len(k.stored))
+	}
+}
+
+func TestAListFindsTheLargestCountsInALongTail(t *testing.T) {
+	for _, c := range []struct{ keep, perDay int }{{30, 20_000}, {200, 100_000}} {
+		k := &key{t: t, schema: value.NewCounterList(24*time.Hour, c.keep)}
+		node := NewPending()
+		zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.01, 1, 50_000)
+		exact := map[string]float64{}
+		for i := range 4 * c.perDay {
+			k.now = start.Add(time.Duration(i) * (24 * time.Hour / time.Duration(c.perDay)))
+			rank := zipf.Uint64()
+			id := fmt.Sprint(rank)
+			if i > 2*c.perDay && rank%5 == 4 { // After two days, a fifth of the items give way to new ones.
+				id += " new"
+			}
+			k.add(node, 1, k.now, id)
+			exact[id] += math.Exp2(float64(i)/float64(c.perDay) - 4)
+			if i%(c.perDay/1000) == 0 {
+				k.flush(node, false)
+			}
+		}
+		largest := slices.SortedFunc(maps.Keys(exact), func(a, b string) int { return cmp.Compare(exact[b], exact[a]) })[:c.keep]
+		list := k.read(node)
+		right := len(slices.DeleteFunc(largest, func(id string) bool { return math.Abs(k.count(list, id)/exact[id]-1) > 0.1 }))
+		if right < c.keep*9/10 {
+			t.Errorf("%+v: only %d of the largest counts are shown within 10%%", c, right)
+		}
+	}
+}
+
+func TestOfEqualCountsTheLatestComesFirst(t *testing.T) {
+	k := &key{t: t, schema: value.NewCounterList(time.Hour, 10), now: start}
+	node := NewPending()
+	for _, id := range []string{"b", "b", "c", "a", "d", "a"} { // All but the last fade to nothing.
+		k.now = k.now.AddDate(0, 3, 0)
+		k.add(node, 1, k.now, id)
+	}
+	k.flush(node, false)
+	if got := k.cell().List().IDs(); !slices.Equal(got, []string{"a", "d", "c", "b"}) {
+		t.Errorf("the order is %v", got)
 	}
 }
 

@@ -8,14 +8,19 @@ import (
 	"github.com/recod/recod/value"
 )
 
+// leastShare is the least share that is left of a stored list's counts. A float64 cannot be halved much more often, and counts that
+// had all become 0 would no longer be ordered.
+const leastShare = 0x1p-900
+
 // listUpdate is a counter list at some time, as an old list and the counts that sums have changed since.
 type listUpdate struct {
 	old   *value.List
 	faded float64 // the share of each old count that is left
-	// changed has the new count of each id that the sums name, the latest id first.
+	// changed has the new count of each id that the sums name.
 	changed  *value.List
-	isGone   []bool  // by position in changed: the id is not in the list, and its count is 0
-	replaced []int32 // the positions in old of the ids that are in changed
+	addedAt  []float64 // by position in changed: when the id was last added to
+	isGone   []bool    // by position in changed: the id is not in the list, and its count is 0
+	replaced []int32   // the positions in old of the ids that are in changed
 }
 
 // updateList adds sums to the list in a cell, as of the time now. It takes time only for the ids in the sums.
@@ -25,7 +30,7 @@ func updateList(a *value.Arena, halfLife time.Duration, old *value.List, from, n
 		size += sums.size()
 	}
 	a.Index(old)
-	u := listUpdate{old: old, faded: value.Fade(halfLife, from, now), changed: a.NewList(size), isGone: a.Flags(size), replaced: a.Ints(size)[:0]}
+	u := listUpdate{old: old, faded: max(value.Fade(halfLife, from, now), leastShare), changed: a.NewList(size), addedAt: a.Nums(size), isGone: a.Flags(size), replaced: a.Ints(size)[:0]}
 	for _, sums := range all {
 		for _, total := range slices.Backward(sums.sums) {
 			at, isNew := u.changed.Add(value.Entry{ID: total.name, Hash: total.hash})
@@ -38,6 +43,7 @@ func updateList(a *value.Arena, halfLife time.Duration, old *value.List, from, n
 				*count = 0
 			}
 			*count += total.amount * value.Fade(halfLife, total.at, now)
+			u.addedAt[at] = float64(total.at)
 			u.isGone[at] = !total.adds
 		}
 	}
@@ -49,13 +55,15 @@ func (u listUpdate) changesList() bool {
 	return len(u.replaced) > 0 || slices.Contains(u.isGone[:len(u.changed.Entries)], false)
 }
 
-// parts returns the changed entries that are in the list, and the other entries of the old list. The second slice follows the
+// parts returns the changed entries that are in the list, the latest first, and the other entries of the old list. The second slice follows the
 // first in memory.
 func (u listUpdate) parts(a *value.Arena) (changed, others []value.Entry) {
 	entries := a.Entries(len(u.changed.Entries) + len(u.old.Entries))[:0]
-	for i, e := range u.changed.Entries {
-		if !u.isGone[i] {
-			entries = append(entries, e)
+	var ranking value.Ranking
+	ranking.Start(a, a.Sequence(len(u.changed.Entries)), u.addedAt)
+	for _, at := range ranking.First(len(u.changed.Entries)) {
+		if !u.isGone[at] {
+			entries = append(entries, u.changed.Entries[at])
 		}
 	}
 	count := len(entries)
@@ -88,35 +96,4 @@ func (u listUpdate) largest(a *value.Arena, keep int) *value.List {
 		others = others[ahead:]
 	}
 	return a.Take(a.ListOf(merged[:len(merged)+len(others)]), keep)
-}
-
-// leastWaiting is the least number of ids that a stored list remembers beyond those that it shows.
-const leastWaiting = 256
-
-// waitingRoom returns how many ids a stored list remembers beyond the keep that it shows.
-func waitingRoom(keep int) int { return max(keep, leastWaiting) }
-
-// arrange returns a list as it is stored. recent has the ids that were added to most recently first.
-//
-// The keep largest counts come first, in order. The waiting ids follow, most recent first. They keep their exact counts,
-// so an id that is added to often enough climbs into a full list, although no single addition would get it there.
-func arrange(a *value.Arena, recent *value.List, keep int) *value.List {
-	counts := a.Nums(len(recent.Entries))
-	for i, e := range recent.Entries {
-		counts[i] = e.Score
-	}
-	var ranking value.Ranking
-	ranking.Start(a, a.Sequence(len(counts)), counts)
-	shown := ranking.First(min(keep, len(counts)))
-	isShown := a.Flags(len(counts))
-	for _, at := range shown {
-		isShown[at] = true
-	}
-	positions := append(a.Ints(min(len(counts), keep+waitingRoom(keep)))[:0], shown...)
-	for at := 0; len(positions) < cap(positions); at++ {
-		if !isShown[at] {
-			positions = append(positions, int32(at))
-		}
-	}
-	return a.Pick(recent, positions)
 }

@@ -72,6 +72,9 @@ type Built struct {
 	Value []byte
 	// Removed has, by id, the time in Unix seconds at which an event last took the id out of a list.
 	Removed map[string]float64
+	// ExactUntil, unless it is 0, is the end of the log in Unix milliseconds, for a log whose events also subtract. A stored count that
+	// is further from 0 may then only be older, so the built count replaces it unless the key has had an event since.
+	ExactUntil int64
 }
 
 // Merge returns a stored value in which each count is the stored count or the built count, whichever is further from 0.
@@ -99,13 +102,16 @@ func (c Codec) Merge(a *value.Arena, stored []byte, built Built, replaces bool, 
 	if replaces {
 		cells[0] = c.schema.Absent
 	}
+	prefersBuilt := func(builtCount, storedCount float64) bool {
+		return built.ExactUntil > 0 && built.ExactUntil >= old.At || math.Abs(builtCount) > math.Abs(storedCount)
+	}
 	stamp := &value.Stamp{At: latest(c.schema.StampOf(cells[0]).At, builtAt), Receipts: old.Receipts}
 	if c.schema.Type == value.RecordType {
 		record := fadedRecord(a, c.schema, cells[0], old.At, stamp.At)
 		other := fadedRecord(a, c.schema, cells[1], builtAt, stamp.At)
 		for i := range c.schema.Fields {
-			if count := other.Field(i).Num; math.Abs(count) > math.Abs(record.Field(i).Num) {
-				record.SetNumber(i, count)
+			if count := other.Field(i); !count.Nil && prefersBuilt(count.Num, record.Field(i).Num) {
+				record.SetNumber(i, count.Num)
 			}
 		}
 		return c.encodeRecord(a, record, stamp, stored)
@@ -118,7 +124,7 @@ func (c Codec) Merge(a *value.Arena, stored []byte, built Built, replaces bool, 
 				continue
 			}
 			e.Score *= faded
-			if at, _ := merged.Add(e); math.Abs(e.Score) > math.Abs(merged.Entries[at].Score) {
+			if at, _ := merged.Add(e); prefersBuilt(e.Score, merged.Entries[at].Score) {
 				merged.Entries[at].Score = e.Score
 			}
 		}
