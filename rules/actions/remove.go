@@ -23,12 +23,17 @@ var removeKind = plan.ActionKind{
 	},
 }
 
-// removed returns a list without the change's ids.
+// removed returns a list without the change's ids. A late event keeps an id that was put in after its time.
 func removed(old *value.List, change plan.ListChange) *value.List {
 	ids := value.Heap.Unscored(change.IDs)
 	isRemoved := func(e value.Entry) bool { return ids.Find(e.ID, e.Hash) >= 0 }
-	if !slices.ContainsFunc(old.Entries, isRemoved) {
+	var newer []value.Entry
+	older := old.Entries
+	if change.Late {
+		newer, older = splitAt(old.Entries, change.Seconds)
+	}
+	if !slices.ContainsFunc(older, isRemoved) {
 		return old
 	}
-	return &value.List{Entries: slices.DeleteFunc(slices.Clone(old.Entries), isRemoved)}
+	return &value.List{Entries: slices.Concat(newer, slices.DeleteFunc(slices.Clone(older), isRemoved))}
 }
