@@ -7,14 +7,18 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// EditList is given each change that an action makes to a list, other than an addition to a counter. It must make the change
-// if the action has an Edit.
-type EditList func(action *plan.Action, keyPart string, change plan.ListChange) error
+// Replayer follows the changes that the events of a log make.
+type Replayer interface {
+	// EditList is given each change to a list, other than an addition to a counter. It must make the change if the action has an Edit.
+	EditList(ctx context.Context, action *plan.Action, keyPart string, change plan.ListChange) error
+	// Subtracted is told of an action that has added a negative amount.
+	Subtracted(action *plan.Action)
+}
 
 // Replay is like Record, for an event of a log. It leaves out the work that only makes an event durable, which would cost a
-// long list's length for each event: edit makes the changes to plain lists, and removals from counters wait for a flush.
+// long list's length for each event: the Replayer makes the changes to plain lists, and removals from counters wait for a flush.
 // The actions are evaluated with in, to which Replay adds the event's params and time.
-func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, edit EditList) error {
+func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, replayer Replayer) error {
 	p, err := r.prepare(ctx, event, in)
 	if err != nil {
 		return err
@@ -23,13 +27,16 @@ func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, edi
 		return err
 	}
 	for _, change := range p.changes {
+		if change.Number < 0 {
+			replayer.Subtracted(change.Action)
+		}
 		if change.Adds() {
 			continue
 		}
 		if change.Resets {
 			r.editors[change.Source].Add(change.KeyPart, p.addition(change))
 		}
-		if err := edit(change.Action, change.KeyPart, p.listChange(change)); err != nil {
+		if err := replayer.EditList(ctx, change.Action, change.KeyPart, p.listChange(change)); err != nil {
 			return &Failure{Name: change.Source.Name, Err: err}
 		}
 	}

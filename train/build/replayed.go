@@ -28,8 +28,10 @@ type Counts struct {
 	Values   [][]byte // in the native format, parallel to KeyParts
 	// Removed has, by key part and id, the time in Unix seconds at which an event last took the id out of a list.
 	Removed map[string]map[string]float64
-	Entries int // the sum of the lengths of the lists
-	Rows    int // the size of the log
+	// ExactUntil is as in [counter.Built].
+	ExactUntil int64
+	Entries    int // the sum of the lengths of the lists
+	Rows       int // the size of the log
 }
 
 // History is what events did to a history, beyond adding their items to it.
@@ -60,7 +62,7 @@ func (b *Builder) buildCounters(ctx context.Context, w *tier.Writer, s *plan.Sou
 	}
 	keyParts := withKeysOf(counts.Removed, counts.KeyParts)
 	err := w.MergeCounts(ctx, keyParts, func(at int) counter.Built {
-		built := counter.Built{Removed: counts.Removed[keyParts[at]]}
+		built := counter.Built{Removed: counts.Removed[keyParts[at]], ExactUntil: counts.ExactUntil}
 		if at < len(counts.Values) {
 			built.Value = counts.Values[at]
 		}

@@ -58,16 +58,26 @@ func (e *Evaluator) openSite(p *plan.Plan, read []*plan.Source, given map[string
 
 // train brings the site to the end of the training events, as `recod build` would.
 func (s *site) train(ctx context.Context) error {
+	// The actions may read the built lists. But a history must start empty, or they would see the watches that are yet to be sent.
+	isHistory := func(source *plan.Source) bool { return s.plan.ActionsOn(source) != nil }
+	if err := s.build(ctx, func(source *plan.Source) bool { return !isHistory(source) }); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(s.needed, s.eventsMake) {
 		s.Began("events")
 		if err := s.sendTraining(ctx); err != nil {
 			return err
 		}
 	}
+	return s.build(ctx, isHistory)
+}
+
+// build builds those of the chosen sources that are needed, and that the events do not make.
+func (s *site) build(ctx context.Context, chosen func(*plan.Source) bool) error {
 	return s.Write(ctx, func(scratch *plan.Plan, lease *tier.Lease) error {
 		sources := slices.DeleteFunc(build.Buildable(scratch), func(built *plan.Source) bool {
 			original := s.plan.Sources[built.Index]
-			return s.eventsMake(original) || !slices.ContainsFunc(s.needed, original.MayShareKeysWith)
+			return !chosen(original) || s.eventsMake(original) || !slices.ContainsFunc(s.needed, original.MayShareKeysWith)
 		})
 		builder := build.Builder{
 			Plan: scratch, Lease: lease, Trainers: s.trainersOf(sources), Scratch: true, Progress: s.Progress,

@@ -71,6 +71,14 @@ func (l *Log) Named() bool { return l.named }
 // Len returns the number of rows. An event has a row for each of its items, and at least one.
 func (l *Log) Len() int { return l.to - l.from }
 
+// End returns the time of the last row in Unix milliseconds, or 0 if the log has no rows or no times.
+func (l *Log) End() int64 {
+	if l.Len() == 0 {
+		return 0
+	}
+	return l.timeAt(l.rowAt(l.to - 1))
+}
+
 // Rows returns the number of rows of each event, by name.
 func (l *Log) Rows() map[string]int {
 	counts := make([]int, len(l.names))

@@ -16,6 +16,7 @@ import (
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/watchlog"
 	"github.com/recod/recod/value"
 )
 
@@ -41,6 +42,8 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 		return build.Replayed{NeedTimes: j.needTimes}, nil
 	}
 	actions := neededActions(p, nil, j.actions)
+	inputs := builtInputs(p, actions)
+	o.HideBuilt = inputs != nil
 	r, err := open(p, o, actions)
 	if err != nil {
 		return build.Replayed{}, err
@@ -48,6 +51,9 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 	defer func() { err = errors.Join(err, r.Close()) }()
 	r.onRemoval = j.noteRemoval
 	j.noteMissingParams(actions, o.Identity)
+	if err := j.buildInputs(ctx, r, inputs); err != nil {
+		return build.Replayed{}, err
+	}
 	if err := r.Play(ctx, log); err != nil {
 		return build.Replayed{}, err
 	}
@@ -58,6 +64,40 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 		return build.Replayed{}, err
 	}
 	return j.collect(ctx, r)
+}
+
+// builtInputs returns the built sources that some actions read, apart from those that events write.
+func builtInputs(p *plan.Plan, actions []*plan.Action) (inputs []*plan.Source) {
+	var needs []*plan.Source
+	for _, action := range actions {
+		needs = append(needs, action.Needs...)
+	}
+	needs = p.WithDependencies(needs)
+	for _, s := range build.Buildable(p) {
+		if p.ActionsOn(s) == nil && slices.ContainsFunc(needs, s.MayShareKeysWith) {
+			inputs = append(inputs, s)
+		}
+	}
+	return inputs
+}
+
+// buildInputs builds sources into the replay's scratch storage. The actions would otherwise read what the last build left, and two builds of
+// one log would differ.
+func (j *job) buildInputs(ctx context.Context, r *Replay, inputs []*plan.Source) error {
+	if inputs == nil {
+		return nil
+	}
+	return r.Write(ctx, func(scratch *plan.Plan, lease *tier.Lease) error {
+		sources := make([]*plan.Source, len(inputs))
+		for i, s := range inputs {
+			sources[i] = scratch.Sources[s.Index]
+		}
+		builder := build.Builder{
+			Plan: scratch, Lease: lease, Trainers: build.NewTrainers(j.plan, inputs, j.log, watchlog.Latest, func(string, int, int) {}), Scratch: true,
+			Began: func(*plan.Source) {}, Built: func(build.Outcome) {}, Note: func(string) {},
+		}
+		return builder.Build(ctx, sources)
+	})
 }
 
 // job is the replay for one build.
@@ -201,6 +241,9 @@ func (j *job) collect(ctx context.Context, r *Replay) (all build.Replayed, err e
 		}
 		all.Counts[s].Removed = j.removed[s]
 		all.Counts[s].Rows = j.log.Len()
+		if slices.ContainsFunc(r.subtractedFrom, s.SharesKeysWith) {
+			all.Counts[s].ExactUntil = j.log.End()
+		}
 	}
 	for s, makesLists := range j.histories {
 		history := build.History{Removed: j.removed[s]}

@@ -51,6 +51,8 @@ type Replay struct {
 	recorder *events.Recorder
 	lists    *lists
 	cadences []*cadence
+	// subtractedFrom has the counters that an event has added a negative amount to.
+	subtractedFrom []*plan.Source
 	// onRemoval, if set, is told of each change that takes ids out of a list.
 	onRemoval func(action *plan.Action, keyPart string, change plan.ListChange)
 
@@ -157,23 +159,34 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 	if len(e.Items) > 0 {
 		event.Items = e.Items
 	}
-	err := r.recorder.Replay(ctx, event, r.input, func(action *plan.Action, keyPart string, change plan.ListChange) error {
-		if action.Removes() && r.onRemoval != nil {
-			r.onRemoval(action, keyPart, change)
-		}
-		if action.Edit == nil {
-			return nil
-		}
-		return r.lists.edit(ctx, r.lease, action, keyPart, change)
-	})
+	err := r.recorder.Replay(ctx, event, r.input, replayer{r})
 	switch {
-	case err == nil, errors.Is(err, events.ErrNoKey): // The skipped actions may have had a key.
+	case err == nil, errors.Is(err, events.ErrNoKey): // The daemon may have had a key for an action that the replay leaves out.
 		return nil
 	case errors.Is(err, events.ErrInvalid):
 		r.refuse(e, err)
 		return nil
 	}
 	return fmt.Errorf("replaying %s: %w", e, err)
+}
+
+// replayer implements [events.Replayer].
+type replayer struct{ *Replay }
+
+func (r replayer) EditList(ctx context.Context, action *plan.Action, keyPart string, change plan.ListChange) error {
+	if action.Removes() && r.onRemoval != nil {
+		r.onRemoval(action, keyPart, change)
+	}
+	if action.Edit == nil {
+		return nil
+	}
+	return r.lists.edit(ctx, r.lease, action, keyPart, change)
+}
+
+func (r replayer) Subtracted(action *plan.Action) {
+	if !slices.Contains(r.subtractedFrom, action.Source) {
+		r.subtractedFrom = append(r.subtractedFrom, action.Source)
+	}
 }
 
 // identify sets the params and the assumed sources for an event.

@@ -148,6 +148,21 @@ func TestBuildingCounters(t *testing.T) {
 	s.expectOn("user,item\nann,a\n", "build - trending", 1, "its counts fade or expire, and the log has no times")
 }
 
+func TestABuildFollowsACounterDown(t *testing.T) {
+	s := siteWithEvents(t, "{watch: [], like: {add: likes}, unlike: {add: likes, amount: -1}}", "likes: {type: list, key: likes, half_life: forever}")
+	liked := "ann like a 5, bob like a 5, cho like a 5"
+	s.build(eventsOf(liked))
+	s.build(eventsOf(liked + ", ann unlike a 4, bob unlike a 4"))
+	s.expectList("likes", "", "a:1")
+}
+
+func TestAnActionReadsTheListsOfTheSameBuild(t *testing.T) {
+	s := siteWithEvents(t, "{watch: {add: rising, when: 'item.id in take(top, 1)'}}",
+		"top: {type: list, key: top, build: hot}", "rising: {type: list, key: rising, half_life: forever}")
+	s.build(eventsOf("ann watch a 1, bob watch a 1, bob watch b 1"))
+	s.expectList("rising", "", "a:2")
+}
+
 func TestCountersInTheCatalogueKeepItsFields(t *testing.T) {
 	addr := testservers.For(t, testservers.Redis).Address
 	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
