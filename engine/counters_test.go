@@ -277,6 +277,40 @@ func TestAFailedEventAddsNothingSoItsRetryCountsOnce(t *testing.T) {
 	})
 }
 
+func TestARetrySeesTheSourcesAsTheFirstAttemptDid(t *testing.T) {
+	withCounters(t, func(t *testing.T, s *site) {
+		s.record(event("watch", "1", "a"))
+		s.main.change(func() { s.main.failing = []string{"shown_"} })
+		if err := s.Record(t.Context(), event("watch", "1", "b")); err == nil {
+			t.Fatal("the event did not fail")
+		}
+		s.expect("a", "list=history", "uid=1") // so that even another node's retry is right
+		s.main.change(func() {
+			s.main.failing = nil
+			s.main.swapLoses = true
+		})
+		if err := s.Record(t.Context(), event("watch", "1", "b")); err == nil {
+			t.Fatal("the event did not fail")
+		}
+		s.main.change(func() { s.main.swapLoses = false })
+		s.record(event("watch", "1", "b"), event("watch", "2", "a"))
+		s.expectCounts("after", "1", "") // b does not follow itself
+		s.expectCounts("after", "2", "b:1")
+	})
+}
+
+func TestALateRemovalSparesWhatCameAfterIt(t *testing.T) {
+	withCounters(t, func(_ *testing.T, s *site) {
+		s.record(event("watch", "1", "a"))
+		time.Sleep(time.Hour)
+		s.record(event("watch", "1", "b"))
+		late := event("unwatch", "1", "a", "b")
+		late.Time = time.Now().Add(-time.Minute)
+		s.record(late)
+		s.expect("b", "list=history", "uid=1")
+	})
+}
+
 func TestAVisitorsEventIsCountedWhereItCanBe(t *testing.T) {
 	withCounters(t, func(t *testing.T, s *site) {
 		s.record(event("watch", "", "a"))

@@ -32,6 +32,7 @@ type store struct {
 	data      map[string][]byte
 	delay     time.Duration
 	swapDelay time.Duration
+	swapLoses bool     // its answer, although the swap is applied
 	deaf      bool     // to its context
 	failing   []string // prefixes of keys
 	batches   []string

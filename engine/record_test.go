@@ -14,7 +14,7 @@ import (
 	"github.com/recod/recod/sources"
 )
 
-func (s *store) Swap(_ context.Context, key string, old, value []byte) (swapped bool, _ error) {
+func (s *store) Swap(_ context.Context, key string, old, value []byte) (swapped bool, err error) {
 	var delay time.Duration
 	s.change(func() { delay = s.swapDelay })
 	time.Sleep(delay)
@@ -23,8 +23,11 @@ func (s *store) Swap(_ context.Context, key string, old, value []byte) (swapped 
 		if swapped {
 			s.data[key] = value
 		}
+		if s.swapLoses {
+			err = errors.New("the answer was lost")
+		}
 	})
-	return swapped, nil
+	return swapped, err
 }
 
 const liveRules = `

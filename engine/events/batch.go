@@ -97,9 +97,11 @@ func (r *Recorder) lanesOf(batch []Event) [][]int {
 	return slices.DeleteFunc(lanes, func(lane []int) bool { return lane == nil })
 }
 
-// userParam returns the param that alone fills the key of every source for which the order of the batch's events matters.
-// That is a source that the events edit, or both read and add to. user is nil if there is no such source.
-// ok is false if there is no such param.
+// userParam says how a batch can be divided. The order of its events matters for a source that they edit, or both read and add to.
+//
+//   - If one param alone fills the keys of all those sources, user is that param, and different users' events are independent.
+//   - If there are no such sources, user is nil, and all the events are independent.
+//   - Otherwise ok is false, and the events must be recorded one by one.
 func (r *Recorder) userParam(batch []Event) (user *plan.Param, ok bool) {
 	p := r.runner.Plan
 	var actions []*plan.Action

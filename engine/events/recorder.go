@@ -49,11 +49,15 @@ type Recorder struct {
 	runner   *runner.Runner
 	editors  map[*plan.Source]*tier.Editor
 	flushers map[*plan.Source]*flusher // for the sources whose counters events change
+	// isRead marks the actions that change a list which their own event reads.
+	isRead     map[*plan.Action]bool
+	unfinished unfinished
 }
 
 // Open returns a Recorder for the events of a Runner's plan. Counts reach storage at a call of Flush, or through KeepFlushing.
 func Open(r *runner.Runner) (_ *Recorder, err error) {
 	recorder := &Recorder{Recent: &RecentIDs{}, runner: r, editors: map[*plan.Source]*tier.Editor{}, flushers: map[*plan.Source]*flusher{}}
+	recorder.isRead = readsOwnChanges(r.Plan)
 	for _, event := range r.Plan.Events {
 		for _, action := range event.Actions {
 			s := action.Source
@@ -95,10 +99,8 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	if err := r.awaitRoom(ctx, p); err != nil {
 		return err
 	}
-	for _, change := range p.changes {
-		if err := r.changeList(ctx, p, change); err != nil {
-			return &Failure{Name: change.Source.Name, Err: err}
-		}
+	if err := r.changeLists(ctx, p); err != nil {
+		return err
 	}
 	if !claim.take(ctx) {
 		return nil
@@ -131,6 +133,27 @@ func (r *Recorder) awaitRoom(ctx context.Context, p *prepared) error {
 			if err := f.awaitRoom(ctx); err != nil {
 				return &Failure{Name: action.Source.Name, Err: err}
 			}
+		}
+	}
+	return nil
+}
+
+// changeLists stores an event's changes to lists, in a way that lets a retry make the same changes.
+func (r *Recorder) changeLists(ctx context.Context, p *prepared) error {
+	isResumed := r.unfinished.resume(p, r.identify)
+	for _, isRead := range [...]bool{false, true} {
+		for _, change := range p.changes {
+			if r.isRead[change.Action] != isRead {
+				continue
+			}
+			err := r.changeList(ctx, p, change)
+			if err == nil {
+				continue
+			}
+			if isRead || isResumed {
+				r.unfinished.put(r.identify(p), p.changes, p.Now)
+			}
+			return &Failure{Name: change.Source.Name, Err: err}
 		}
 	}
 	return nil

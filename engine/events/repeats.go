@@ -73,11 +73,11 @@ type claim struct {
 	key    store.Key
 }
 
-func (r *Recorder) claimOf(p *prepared) *claim {
-	if p.ID == "" {
-		return nil
-	}
-	// The params and items count too, so that clients which number their own events do not hide each other's.
+// identity is a hash that is the same for an event and its repeats, on every node.
+type identity [16]byte
+
+// identify hashes an event's params and items as well as its id, so that clients which number their own events do not hide each other's.
+func (r *Recorder) identify(p *prepared) identity {
 	digest := sha256.New()
 	_, _ = fmt.Fprintf(digest, "%q %q %q", p.Name, p.ID, p.Items)
 	for _, param := range r.runner.Plan.Params {
@@ -85,12 +85,19 @@ func (r *Recorder) claimOf(p *prepared) *claim {
 			_, _ = fmt.Fprintf(digest, " %s=%#v", param.Name, v.Go(param.Type))
 		}
 	}
-	sum := digest.Sum(nil)[:16]
-	c := &claim{prepared: p, recent: r.Recent, hash: binary.LittleEndian.Uint64(sum)}
+	return identity(digest.Sum(nil))
+}
+
+func (r *Recorder) claimOf(p *prepared) *claim {
+	if p.ID == "" {
+		return nil
+	}
+	id := r.identify(p)
+	c := &claim{prepared: p, recent: r.Recent, hash: binary.LittleEndian.Uint64(id[:])}
 	for _, action := range p.planned.Actions {
 		if home, declared := r.editors[action.Source].Home(); declared.Expires && len(p.changes) > 0 {
 			c.home = home
-			c.key = store.Key{Name: declared.OwnKey("event.id", hex.EncodeToString(sum))}
+			c.key = store.Key{Name: declared.OwnKey("event.id", hex.EncodeToString(id[:]))}
 			break
 		}
 	}

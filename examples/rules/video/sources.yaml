@@ -140,8 +140,8 @@ events:
   watch:
     - prepend: history
     - remove: shown
-    # Expressions see the history as it was before the event. A rewatch counts for
-    # nothing, so that one user cannot make a video hot.
+    # Expressions see the history as it was before the event. So a known user's
+    # rewatch counts for nothing.
     - add: hot_groups
       id: video.genre                 # in place of the item's own id
       when: &counts not dirty_user and item.id not in history
