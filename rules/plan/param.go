@@ -36,6 +36,9 @@ func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err er
 	if flag, isFlag := given.(bool); isFlag && p.Type == value.FlagType {
 		return value.OfFlag(flag), true, nil
 	}
+	if number, isNumber := given.(json.Number); isNumber && p.Type == value.NumberType {
+		given = string(number) // It is not an id, so it may be as inexact as any float.
+	}
 	text, err := paramText(given)
 	if err != nil || text == "" {
 		return v, false, err

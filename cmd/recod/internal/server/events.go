@@ -145,6 +145,9 @@ func eventTime(given any) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	at, err := new(spelling.Times).Parse(text)
+	if err != nil && strings.Contains(text, " ") {
+		return at, fmt.Errorf("time must be such as 2024-01-31T18:30:00+02:00, and it is %.60q; in a query string, write + as %%2B", text)
+	}
 	if err != nil {
 		return at, fmt.Errorf("time must be such as 2024-01-31T18:30:00Z, or a Unix time, and it is %.60q", text)
 	}
