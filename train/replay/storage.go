@@ -18,15 +18,14 @@ import (
 
 // storage has the overlay in front of each real store.
 type storage struct {
-	hideBuilt bool
-	overlays  map[*store.Declaration]*overlay
+	overlays map[*store.Declaration]*overlay
 }
 
 // onScratch returns a copy of p with an overlay in front of each store. The overlays hide the keys that events write, and with
 // hideBuilt also those that builds write. The copy has no Bloom filters and no shared caches, since filling one is a write.
 func onScratch(p *plan.Plan, hideBuilt bool, now func() time.Time) (*plan.Plan, *storage) {
 	isWritten := func(s *plan.Source) bool { return len(p.ActionsOn(s)) > 0 || hideBuilt && p.RecipeOf(s) != nil }
-	all := &storage{hideBuilt, map[*store.Declaration]*overlay{}}
+	all := &storage{map[*store.Declaration]*overlay{}}
 	localCache := p.Stores[slices.IndexFunc(p.Stores, func(d *store.Declaration) bool { return d.Cache })]
 	copied := p.WithTiers(func(s *plan.Source) {
 		if !s.Stored() {
@@ -82,7 +81,7 @@ func loadedFields(p *plan.Plan, s *plan.Source, t *plan.Tier, hideBuilt bool) (n
 
 func (s *storage) overlayOf(from *store.Declaration, now func() time.Time) *overlay {
 	if s.overlays[from] == nil {
-		o := &overlay{Store: scratch.New(now), declaration: new(*from), listsReal: s.hideBuilt}
+		o := &overlay{Store: scratch.New(now), declaration: new(*from)}
 		o.declaration.Abilities = o.Declaration(from.Name).Abilities
 		o.declaration.Config = &store.Config{
 			Identity: "scratch before " + from.Config.Identity,
@@ -94,6 +93,13 @@ func (s *storage) overlayOf(from *store.Declaration, now func() time.Time) *over
 		s.overlays[from] = o
 	}
 	return s.overlays[from]
+}
+
+// listReal says whether Scan lists the real stores' keys, or those of scratch storage.
+func (s *storage) listReal(lists bool) {
+	for _, o := range s.overlays {
+		o.listsReal = lists
+	}
 }
 
 func (s *storage) close() (err error) {

@@ -55,7 +55,7 @@ func (a *app) printAccount(x *engine.Explanation) {
 	a.table("", steps)
 	a.printf("took %s\n", milliseconds(account.Took))
 	if account.Counters != nil {
-		a.printCounters(account.Counters, x.Page.Items)
+		a.printCounters(account.Counters, x.Items)
 	}
 }
 
