@@ -21,11 +21,14 @@ func (p *Plan) SourcesOf(scenes ...*Scene) []*Source {
 }
 
 // WithDependencies returns the given sources and every source that they depend on, directly or not, in the plan's order.
-func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
+func (p *Plan) WithDependencies(sources []*Source) []*Source { return p.withDependencies(sources, nil) }
+
+// withDependencies is like WithDependencies. It leaves out the assumed sources, and the sources that only those depend on.
+func (p *Plan) withDependencies(sources, assumed []*Source) (all []*Source) {
 	wanted := slices.Clip(sources)
 	// A source comes after its dependencies, so one backward pass finds them all.
 	for _, s := range slices.Backward(p.Sources) {
-		if !slices.Contains(wanted, s) {
+		if !slices.Contains(wanted, s) || slices.Contains(assumed, s) {
 			continue
 		}
 		all = append(all, s)
@@ -38,8 +41,8 @@ func (p *Plan) WithDependencies(sources []*Source) (all []*Source) {
 	return all
 }
 
-// ParamsOf returns the params that can affect what some actions do.
-func (p *Plan) ParamsOf(actions []*Action) []*Param {
+// ParamsOf returns the params that can affect what some actions do, if the assumed sources are given their values.
+func (p *Plan) ParamsOf(actions []*Action, assumed ...*Source) []*Param {
 	var programs []*expression.Program
 	for _, action := range actions {
 		for _, e := range []*Expr{action.When, action.IDs, action.Keys, action.Amount} {
@@ -50,7 +53,7 @@ func (p *Plan) ParamsOf(actions []*Action) []*Param {
 		if action.Keys == nil {
 			programs = append(programs, action.Source.Key.Placeholders...)
 		}
-		for _, s := range p.WithDependencies(action.Needs) {
+		for _, s := range p.withDependencies(action.Needs, assumed) {
 			programs = append(programs, s.Programs()...)
 		}
 	}

@@ -33,7 +33,7 @@ type site struct {
 }
 
 func (e *Evaluator) openSite(p *plan.Plan, read []*plan.Source, given map[string]string) (_ *site, err error) {
-	s := &site{Evaluator: e, plan: p, read: read, needed: withActionsNeeds(p, read), userParams: map[string]string{}, now: e.Train.End}
+	s := &site{Evaluator: e, plan: p, read: read, needed: replay.NeededSources(p, read), userParams: map[string]string{}, now: e.Train.End}
 	if !e.Train.Timed() {
 		s.now = time.Now().UnixMilli()
 	}
@@ -94,18 +94,6 @@ func (s *site) eventsMake(source *plan.Source) bool {
 		return recipe.HistoryLength > 0 && !replay.IsPlainHistory(s.plan, source)
 	}
 	return s.plan.ActionsOn(source) != nil
-}
-
-// withActionsNeeds returns some sources, followed by the sources that the actions which write them read.
-func withActionsNeeds(p *plan.Plan, sources []*plan.Source) []*plan.Source {
-	needed := slices.Clone(sources)
-	for i := 0; i < len(needed); i++ {
-		for _, action := range p.ActionsOn(needed[i]) {
-			more := p.WithDependencies(action.Needs)
-			needed = append(needed, slices.DeleteFunc(more, func(s *plan.Source) bool { return slices.Contains(needed, s) })...)
-		}
-	}
-	return needed
 }
 
 func (s *site) sendTraining(ctx context.Context) error {

@@ -6,6 +6,20 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
+// NeededSources returns the wanted sources, the sources that the actions which write them read, and all that those depend on.
+func NeededSources(p *plan.Plan, wanted []*plan.Source) []*plan.Source {
+	return p.WithDependencies(slices.Concat(wanted, readBy(p, neededActions(p, wanted, nil))))
+}
+
+// readBy returns the sources that some actions read, directly or not.
+func readBy(p *plan.Plan, actions []*plan.Action) []*plan.Source {
+	var needs []*plan.Source
+	for _, action := range actions {
+		needs = append(needs, action.Needs...)
+	}
+	return p.WithDependencies(needs)
+}
+
 // neededActions returns the given actions, the actions that write the wanted sources, and every action that those depend on.
 func neededActions(p *plan.Plan, wanted []*plan.Source, given []*plan.Action) []*plan.Action {
 	needed := slices.Clone(given)

@@ -68,11 +68,7 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 
 // builtInputs returns the built sources that some actions read, apart from those that events write.
 func builtInputs(p *plan.Plan, actions []*plan.Action) (inputs []*plan.Source) {
-	var needs []*plan.Source
-	for _, action := range actions {
-		needs = append(needs, action.Needs...)
-	}
-	needs = p.WithDependencies(needs)
+	needs := readBy(p, actions)
 	for _, s := range build.Buildable(p) {
 		if p.ActionsOn(s) == nil && slices.ContainsFunc(needs, s.MayShareKeysWith) {
 			inputs = append(inputs, s)
@@ -202,7 +198,7 @@ func (j *job) makesLists(s *plan.Source) bool {
 // noteMissingParams names the params that the actions use and the log lacks.
 func (j *job) noteMissingParams(actions []*plan.Action, identity eventlog.Identity) {
 	var names []string
-	for _, param := range j.plan.ParamsOf(j.logged(slices.Clone(actions))) {
+	for _, param := range j.plan.ParamsOf(j.logged(slices.Clone(actions)), identity.Sources...) {
 		if !j.log.HasParam(param.Name) && !slices.Contains(identity.Params, param) {
 			names = append(names, param.Name)
 		}
