@@ -17,13 +17,11 @@ type Replayer interface {
 
 // Replay is like Record, for an event of a log. It leaves out the work that only makes an event durable, which would cost a
 // long list's length for each event: the Replayer makes the changes to plain lists, and removals from counters wait for a flush.
+// Replay never flushes, so the caller must bound the sums with FlushSource.
 // The actions are evaluated with in, to which Replay adds the event's params and time.
 func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, replayer Replayer) error {
 	p, err := r.prepare(ctx, event, in)
 	if err != nil {
-		return err
-	}
-	if err := r.awaitRoom(ctx, p); err != nil {
 		return err
 	}
 	for _, change := range p.changes {
@@ -48,3 +46,6 @@ func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, rep
 func (r *Recorder) FlushSource(ctx context.Context, s *plan.Source) error {
 	return r.flushers[s].flush(ctx, 0)
 }
+
+// Pending returns the number of unwritten sums of a source whose counters the events change.
+func (r *Recorder) Pending(s *plan.Source) int { return r.editors[s].Pending() }

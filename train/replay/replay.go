@@ -145,7 +145,7 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 		return err
 	}
 	for _, c := range r.cadences {
-		if !c.isDue(e.Time) {
+		if !c.isDue(e.Time, r.recorder.Pending(c.source)) {
 			continue
 		}
 		if err := r.recorder.FlushSource(ctx, c.source); err != nil {
@@ -158,6 +158,8 @@ func (r *Replay) Send(ctx context.Context, e eventlog.Event) error {
 	event := events.Event{Name: e.Name, Params: r.params, Now: r.now()}
 	if len(e.Items) > 0 {
 		event.Items = e.Items
+	} else if planned, err := r.original.Event(e.Name); err == nil && planned.NeedsItem() {
+		event.Items = []string{} // A daemon accepts such an event only with an empty list, as for a page that showed nothing.
 	}
 	err := r.recorder.Replay(ctx, event, r.input, replayer{r})
 	switch {

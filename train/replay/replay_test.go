@@ -133,6 +133,41 @@ func TestOnlyTheActionsThatASourceDependsOnAreRun(t *testing.T) {
 	}
 }
 
+func TestASourceThatReadsOneKeyOfACounterNeedsWhatItsActionsRead(t *testing.T) {
+	p := load(t, `
+params: {region: text}
+sources:
+  top: {type: list, key: top, build: hot}
+  rising: {type: list, key: "rising_{params.region}", half_life: 1d}
+  rising_here: {type: list, key: rising_us, half_life: 1d}
+events: {watch: {add: rising, when: item.id in top}}
+scenes: {home: {recall: [rising_here]}}`)
+	here, err := p.Source("rising_here")
+	must(t, err)
+	if !slices.ContainsFunc(NeededSources(p, []*plan.Source{here}), func(s *plan.Source) bool { return s.Name == "top" }) {
+		t.Error("top is not needed")
+	}
+}
+
+func TestTheFlushesOfALongLogGetFurtherApart(t *testing.T) {
+	p := load(t, siteRules)
+	trending, err := p.Source("trending")
+	must(t, err)
+	c := cadencesOf(p, p.ActionsOn(trending))[0]
+	const sumsPerEvent = leastRoom / 16
+	flushes, pending := 0, 0
+	for range 16 * 100 {
+		if c.isDue(1, pending) {
+			flushes++
+			pending = 0
+		}
+		pending += sumsPerEvent
+	}
+	if flushes != 6 {
+		t.Errorf("100 times the least room took %d flushes, want 6", flushes)
+	}
+}
+
 // BenchmarkReplay reports the time for each event, which should not grow with the length of the log or of a history.
 func BenchmarkReplay(b *testing.B) {
 	p := load(b, siteRules)

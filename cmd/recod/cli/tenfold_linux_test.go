@@ -30,12 +30,36 @@ scenes:
     steps: [score: item.score * log(2 + stats.watches)]
 `
 
-// BenchmarkEvalTenfold replays a generated log, and one with ten times the watches, users and items. It reports the cost of
+// buildRules has the kinds of action that cost a build the most: on keys that expire, and with a key or a condition from a list.
+const buildRules = `
+params: {uid: text, vid: text}
+sources:
+  history: {type: list, key: "h_{params.uid}", build: history}
+  trending: {type: list, key: trending, half_life: 1d}
+  viewers: {type: list, key: viewers, half_life: forever}
+  seen: {type: list, key: "seen_{params.uid}", half_life: 7d, expires: 36500d}
+  after: {type: list, key: "after_{params.vid}", half_life: 3d}
+events:
+  watch:
+    - prepend: history
+    - add: trending
+    - add: seen
+    - {add: after, key: "take(history, 2)"}
+    - {add: viewers, when: item.id not in history}
+scenes:
+  home: {recall: [trending, viewers, after], never: [history, seen]}
+`
+
+func BenchmarkBuildTenfold(b *testing.B) { benchmarkTenfold(b, "build", buildRules) }
+
+func BenchmarkEvalTenfold(b *testing.B) { benchmarkTenfold(b, "eval", replayedRules) }
+
+// benchmarkTenfold runs a command on a generated log, and on one with ten times the watches, users and items. It reports the cost of
 // each, and their ratios.
-func BenchmarkEvalTenfold(b *testing.B) {
+func benchmarkTenfold(b *testing.B, name, rules string) {
 	const watches = 100_000
 	for b.Loop() {
-		small, large := costOfEval(b, watches), costOfEval(b, 10*watches)
+		small, large := costOf(b, name, rules, watches), costOf(b, name, rules, 10*watches)
 		for unit := range small {
 			b.ReportMetric(small[unit], "small-"+unit)
 			b.ReportMetric(large[unit], "large-"+unit)
@@ -44,14 +68,14 @@ func BenchmarkEvalTenfold(b *testing.B) {
 	}
 }
 
-// costOfEval runs recod eval in a process of its own, and returns its time, CPU time and peak memory.
-func costOfEval(b *testing.B, watches int) map[string]float64 {
+// costOf runs a command of recod in a process of its own, and returns its time, CPU time and peak memory.
+func costOf(b *testing.B, name, rulesText string, watches int) map[string]float64 {
 	dir := b.TempDir()
 	rules, log := filepath.Join(dir, "rules.yaml"), filepath.Join(dir, "log.csv")
-	if err := errors.Join(os.WriteFile(rules, []byte(replayedRules), 0o600), writeSkewedLog(log, watches)); err != nil {
+	if err := errors.Join(os.WriteFile(rules, []byte(rulesText), 0o600), writeSkewedLog(log, watches)); err != nil {
 		b.Fatal(err)
 	}
-	command := exec.CommandContext(b.Context(), os.Args[0], "eval", log, "-r", rules, "--data", dir)
+	command := exec.CommandContext(b.Context(), os.Args[0], name, log, "-r", rules, "--data", dir)
 	command.Env = append(os.Environ(), "RECOD_TEST_AS_MAIN=1")
 	began := time.Now()
 	if output, err := command.CombinedOutput(); err != nil {
