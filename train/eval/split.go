@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/train/watchlog"
@@ -105,7 +106,10 @@ func divide(log *eventlog.Log, p Protocol) (*Split, error) {
 		s.Training = s.trainingEvents(log)
 	}
 	s.Train = s.Training.Watches(p.Predict, watchlog.Earliest)
+	const fewestForATenth = 10
 	switch {
+	case s.Train == nil && watches.Len() < fewestForATenth:
+		return nil, fmt.Errorf("there is too little data to evaluate: the log has only %s to split", english.Plural(watches.Len(), "watch", ""))
 	case s.Train == nil:
 		return nil, errors.New("nearly all the watches have the same time, so none comes before the cut: use --split fifth")
 	case s.visits != nil:
