@@ -15,6 +15,8 @@ type LogColumn struct {
 	Type value.Type
 	// Flag is the command-line flag that names the column, which the log must then have. It is empty for an optional column.
 	Flag string
+	// Verbatim takes the text of each cell as it is written, so that no cell is an error.
+	Verbatim bool
 }
 
 // addColumns adds the log's columns to the layout.
@@ -103,7 +105,7 @@ func (l *logReader) eventOf(r row) (string, error) {
 // parseExtra sets the extra values of the current row.
 func (l *logReader) parseExtra(r row) (err error) {
 	for i, c := range l.extra {
-		l.current.Extra[i], err = parseExtraCell(c, r.cells[c.index])
+		l.current.Extra[i], err = parseExtraCell(c, r.cells[c.index], l.Extra[i].Verbatim)
 		if err != nil {
 			return err
 		}
@@ -111,10 +113,14 @@ func (l *logReader) parseExtra(r row) (err error) {
 	return nil
 }
 
-func parseExtraCell(c *column, x cell) (value.Value, error) {
+func parseExtraCell(c *column, x cell, verbatim bool) (value.Value, error) {
 	switch {
 	case x.blank(), slices.Contains(nullIDs, x.text), x.text == "NaN", x.text == "nan", x.text == "<NA>":
 		return value.Value{Nil: true}, nil
+	case verbatim && slices.Contains(missingIDs, x.text):
+		return value.Value{Nil: true}, nil
+	case verbatim:
+		return value.Value{Text: x.text}, nil
 	case c.typ != value.AnyType:
 		return c.parse(x)
 	}

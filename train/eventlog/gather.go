@@ -80,7 +80,7 @@ func (g *gatherer) selectAndCollect(e Event) (err error) {
 		wanted, err = g.selection.keeps(row)
 	}
 	if wanted {
-		e.Weight, err = g.selection.weigh(row)
+		e.Weight, err = g.selection.weigh(e, row)
 	}
 	switch {
 	case err != nil:

@@ -52,6 +52,7 @@ type table struct {
 	names, users, items, pages []string // the texts that the columns hold by number
 	hasWatches                 bool     // some event is a Watch
 	timed, named, weighted     bool
+	forAnyHistory              bool      // as in Reading
 	now                        time.Time // as in Collector
 
 	time       column[int64]

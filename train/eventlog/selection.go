@@ -17,6 +17,7 @@ import (
 // selection evaluates the expressions of --where and --weight. It is their [expression.Env].
 type selection struct {
 	where, weight *expression.Program  // nil if not given
+	weighed       []string             // as in Reading
 	columns       []importer.LogColumn // the columns that the expressions name
 	row           []value.Value        // the current row's value in each of the columns
 	machine       expression.Machine
@@ -38,7 +39,7 @@ func (r Reading) knownTypes() map[string]value.Type {
 
 func newSelection(r Reading, known map[string]value.Type) (s *selection, err error) {
 	const noDeadline = 1 << 62
-	s = &selection{machine: expression.Machine{Arena: &value.Arena{}, Now: r.Now, Deadline: time.Now().Add(noDeadline)}}
+	s = &selection{weighed: r.Weighed, machine: expression.Machine{Arena: &value.Arena{}, Now: r.Now, Deadline: time.Now().Add(noDeadline)}}
 	s.where, err = s.compile("--where", r.Where, value.FlagType, known)
 	if err != nil {
 		return nil, err
@@ -104,9 +105,9 @@ func (s *selection) keeps(row []value.Value) (bool, error) {
 	return result.Fault(0) == expression.OK && result.At(0).Num != 0, nil
 }
 
-// weigh returns the weight of a row.
-func (s *selection) weigh(row []value.Value) (float64, error) {
-	if s.weight == nil {
+// weigh returns the weight of an event's row. That is 1 if no method learns from the event, since its row may lack the cells to weigh.
+func (s *selection) weigh(e Event, row []value.Value) (float64, error) {
+	if s.weight == nil || e.User == "" || s.weighed != nil && !slices.Contains(s.weighed, cmp.Or(e.Name, Watch)) {
 		return 1, nil
 	}
 	result := s.eval(s.weight, row, expression.NeedNothing)

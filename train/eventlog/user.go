@@ -58,6 +58,18 @@ func IdentityIn(p *plan.Plan) (id Identity) {
 // Found reports whether anything in the rules takes the id of a user.
 func (id *Identity) Found() bool { return id.Params != nil || id.Sources != nil }
 
+// FillsKeyOf reports whether a source has one key for each user.
+func (id *Identity) FillsKeyOf(p *plan.Plan, s *plan.Source) bool {
+	if !s.Stored() || len(s.Key.Placeholders) != 1 {
+		return false
+	}
+	var own Identity
+	own.addKeyPart(p, s)
+	return own.Params != nil && slices.Contains(id.Params, own.Params[0]) ||
+		own.Sources != nil && slices.Contains(id.Sources, own.Sources[0]) ||
+		id.Key != nil && len(id.Key.Key.Placeholders) == 1 && id.Key.Key.Placeholders[0].Text == s.Key.Placeholders[0].Text
+}
+
 // addKeyPart adds the param or the text source that is the whole of a source's only placeholder.
 func (id *Identity) addKeyPart(p *plan.Plan, s *plan.Source) {
 	v, ok := soleVariable(s.Key)

@@ -22,7 +22,9 @@ func (l *Log) EventsFor(p *plan.Plan, s *plan.Source) []string {
 	switch history := soleHistory(p); {
 	case s.Recipe.Events != nil:
 		return s.Recipe.Events
-	case s.Recipe.HistoryLength == 0 || own == nil || !l.named:
+	case s.Recipe.HistoryLength == 0 || own == nil:
+		return l.WatchEvents(p)
+	case !l.named && (l.forAnyHistory || !hasWatchEvent(p)):
 		return l.WatchEvents(p)
 	case history != nil && history.Index == s.Index: // The rules have another name for a watch.
 		return append(own, Watch)
@@ -30,12 +32,36 @@ func (l *Log) EventsFor(p *plan.Plan, s *plan.Source) []string {
 	return own
 }
 
+// WeighedEvents returns the names of the events whose weights can matter to a build of some sources.
+func WeighedEvents(p *plan.Plan, sources []*plan.Source) []string {
+	names := []string{Watch}
+	if history := soleHistory(p); history != nil {
+		names = append(names, prepending(p, history)...)
+	}
+	for _, s := range sources {
+		if s.Recipe != nil && s.Recipe.HistoryLength == 0 {
+			names = append(names, s.Recipe.Events...)
+		}
+	}
+	return names
+}
+
+// Prepending returns the names of the log's events that prepend to a list.
+func (l *Log) Prepending(p *plan.Plan, list *plan.Source) []string {
+	return slices.DeleteFunc(prepending(p, list), func(name string) bool { return l.Rows()[name] == 0 })
+}
+
+func hasWatchEvent(p *plan.Plan) bool {
+	_, err := p.Event(Watch)
+	return err == nil
+}
+
 // soleHistory returns the only built history of rules that have no event named [Watch], or else nil.
 func soleHistory(p *plan.Plan) *plan.Source {
 	histories := slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
 		return s.Recipe == nil || s.Recipe.HistoryLength == 0 || s.Recipe.Events != nil
 	})
-	if _, err := p.Event(Watch); err == nil || len(histories) != 1 {
+	if hasWatchEvent(p) || len(histories) != 1 {
 		return nil
 	}
 	return histories[0]
