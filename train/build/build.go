@@ -31,6 +31,8 @@ type Builder struct {
 	// Named marks a build of sources that the user named, as against a full build. The size of its log is compared only
 	// with that of the last named build.
 	Named bool
+	// Journal marks a log that was read from the journal, whose events a daemon has already applied to its storage.
+	Journal bool
 	// Force accepts a log that is less than half the size of the last one.
 	Force bool
 	// Scratch marks stores that start empty and are thrown away, so there is nothing to merge with or to record.
@@ -73,6 +75,9 @@ func Buildable(p *plan.Plan) []*plan.Source {
 // sources and every catalogue that they need can be read.
 func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	all, err := b.possible(all)
+	if err == nil {
+		all, err = b.withoutLive(ctx, all)
+	}
 	if err == nil {
 		err = b.compareWithLast(ctx, all)
 	}

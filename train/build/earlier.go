@@ -49,6 +49,9 @@ func (b *Builder) compareWithLast(ctx context.Context, all []*plan.Source) error
 			continue
 		}
 		last := *b.lastWatches(r)
+		if last == 0 && b.Journal { // A new journal holds far less than the log that the site was built from.
+			last = r.FullWatches
+		}
 		if accumulates(s) && b.Overwrite { // Overwriting loses what either kind of build has added.
 			last = max(r.FullWatches, r.NamedWatches)
 		}

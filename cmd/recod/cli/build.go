@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,8 @@ func (a *app) build() *cobra.Command {
 		Long: `Make every source that has a build option and every counter, or those named, from a log with the
 columns user, item and time, and perhaps event. The log is read as load reads a file. A history or a
 counter is merged with what is stored. Any other source is replaced, and loses the keys that only an
-earlier build made.`,
+earlier build made. With --journal, a history or a counter that live events keep is left alone,
+unless you name it or give --overwrite.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live
@@ -99,7 +101,7 @@ func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sou
 	bar := newProgress(a.stderr)
 	defer bar.clear()
 	builder := build.Builder{
-		Plan: p, Lease: lease, Overwrite: f.overwrite, Force: f.force, Named: f.named, Progress: bar.counting,
+		Plan: p, Lease: lease, Overwrite: f.overwrite, Force: f.force, Named: f.named, Journal: f.journals != nil, Progress: bar.counting,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
 		Built: func(o build.Outcome) {
 			bar.clear()
@@ -123,6 +125,8 @@ func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*pla
 	p := b.Plan
 	f.read.Params = replay.ParamsFor(p, sources)
 	f.read.Identity = eventlog.IdentityIn(p)
+	f.read.Weighed = eventlog.WeighedEvents(p, sources)
+	f.read.ForAnyHistory = b.Named
 	var log *eventlog.Log
 	if f.journals != nil {
 		log, err = a.readJournals(ctx, p, f, bar)
@@ -138,6 +142,9 @@ func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*pla
 	a.noteSize(watches, log.Len())
 	a.noteCrawlers(watches)
 	a.noteEvents(p, log)
+	if err := noteUnbuiltLists(ctx, b, log, f.read.Identity); err != nil {
+		return err
+	}
 
 	if f.read.Event == "" && f.journals == nil {
 		partial := slices.DeleteFunc(slices.Clone(withRecipes), func(s *plan.Source) bool {
@@ -151,6 +158,33 @@ func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*pla
 	}, b.Note)
 	if err != nil {
 		return fmt.Errorf("%w (nothing was changed)", err)
+	}
+	return nil
+}
+
+// noteUnbuiltLists points out the users' lists that the log's events prepend to, and that a full build does not fill.
+func noteUnbuiltLists(ctx context.Context, b *build.Builder, log *eventlog.Log, identity eventlog.Identity) error {
+	if b.Named {
+		return nil
+	}
+	for _, s := range b.Plan.Sources {
+		if b.Plan.RecipeOf(s) != nil || !identity.FillsKeyOf(b.Plan, s) {
+			continue
+		}
+		events := log.Prepending(b.Plan, s)
+		if len(events) == 0 {
+			continue
+		}
+		if prepended := log.Watches(events, watchlog.Latest); b.Journal && prepended != nil {
+			isLive, err := build.HoldsAny(ctx, b.Lease, s, prepended.Users)
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.Name, err)
+			}
+			if isLive {
+				continue
+			}
+		}
+		b.Note(fmt.Sprintf("%s does not get the log's %s events: to fill it, add `build: history` to it", s.Name, strings.Join(events, " and ")))
 	}
 	return nil
 }

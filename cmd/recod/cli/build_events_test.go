@@ -103,6 +103,63 @@ func TestChoosingAndWeighingRows(t *testing.T) {
 	s.expectOn(log, "build - --where row.rating>3", 1, `there is no column "rating"`)
 }
 
+func TestOnlyTheRowsThatAMethodLearnsFromAreWeighed(t *testing.T) {
+	s := siteWithEvents(t, "{watch: [], shown: [], like: []}", "hot: {type: list, key: hot, build: {method: hot, half_life: forever}}",
+		"loved: {type: list, key: loved, build: {method: hot, events: [like]}}")
+	s.build(eventsOf("ann shown a 2, ann watch a 1 30"), "--weight", "row.seconds")
+	s.expectList("hot", "", "a:30")
+	s.expectOn(eventsOf("ann like a 2, ann watch a 1 30"), "build - --weight row.seconds", 1, "a cell that it needs is blank")
+}
+
+func TestAListOfDislikes(t *testing.T) {
+	const events = "{watch: {prepend: history}, dislike: {prepend: disliked}}"
+	log := eventsOf("ann watch a 2, ann dislike b 1")
+	s := siteWithEvents(t, events, keyed("history", "history"), `disliked: {type: list, key: "no_{params.id}"}`)
+	s.expectNote(s.build(log), "disliked does not get the log's dislike events: to fill it, add `build: history`")
+
+	s = siteWithEvents(t, events, keyed("history", "history"), keyed("disliked", "history"))
+	s.build(log)
+	s.build(logOf("ann c 01"))
+	s.expectList("disliked", "ann", "b")
+	s.build(logOf("ann d 01"), "disliked")
+	s.expectList("disliked", "ann", "b d")
+}
+
+func TestWaysToWriteItems(t *testing.T) {
+	s := siteWithEvents(t, "{watch: [], shown: {add: shown}}", keyed("history", "history"), counterOf("shown", "half_life: forever"))
+	for user, c := range map[string]struct{ cell, flag string }{
+		"ann": {`a|b`, ""}, "bob": {`"[""a"",""b""]"`, ""}, "cy": {`"a,b"`, "--list-separator ,"},
+	} {
+		s.build("user,event,items\n"+user+",shown,"+c.cell+"\n", strings.Fields(c.flag)...)
+		s.expectList("shown", user, "b:1 a:1")
+	}
+	s.expectOn("user,items,time\nann,\"a,b\",2024-01-01\n", "eval - --list-separator ,", 1, "only 2 watches")
+}
+
+func TestARetriedRowCountsOnce(t *testing.T) {
+	s := siteWithEvents(t, "{watch: [], shown: {add: shown}}", keyed("history", "history"), counterOf("shown", "half_life: forever"))
+	notes := s.build(`user,event,items,time,event_id
+ann,shown,a|b,2024-01-01 10:05:00,1
+ann,shown,a|b,2024-01-01 10:20:00,1
+ann,shown,a|b,2024-01-01 10:00:00,1
+ann,shown,a,2024-01-01 10:00:00,1
+bob,shown,a,2024-01-01 10:00:00,1
+bob,shown,a,2024-01-01 10:00:00,1.5e+30
+bob,shown,a,2024-01-01 10:00:00,
+bob,shown,a,2024-01-01 10:00:00,
+`)
+	s.expectNote(notes, "skipped 2 rows with a repeated event_id")
+	s.expectList("shown", "ann", "a:3 b:2")
+	s.expectList("shown", "bob", "a:4")
+}
+
+func TestTheDemoIsBuiltWithNoNote(t *testing.T) {
+	d := start(t, "demo", "--data", t.TempDir(), "--visits", "0")
+	if printed := d.printed(); strings.Contains(printed, "note:") {
+		t.Error(printed)
+	}
+}
+
 const countingEvents = `
   shown: {add: shown}
   watch:

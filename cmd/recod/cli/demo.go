@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
+	"github.com/recod/recod/train/eventlog"
 )
 
 func (a *app) demo() *cobra.Command {
@@ -140,7 +142,7 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 	}
 	if sources, err := sourcesToBuild(p, nil); err != nil {
 		a.notef("note: nothing is built from the watch log, because %v", err)
-	} else if err := a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true, force: true}, func(build.Outcome) {}); err != nil {
+	} else if err := a.buildDemo(ctx, p, lease, sources, logPath); err != nil {
 		return err
 	}
 	for _, b := range p.Blooms {
@@ -153,4 +155,16 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 		}
 	}
 	return nil
+}
+
+// buildDemo builds from the demo's log. That log has only watches, so the sources that other events fill are left to the visitors.
+func (a *app) buildDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease, sources []*plan.Source, logPath string) error {
+	if watch, err := p.Event(eventlog.Watch); err == nil {
+		isOfWatch := func(action *plan.Action) bool { return slices.Contains(watch.Actions, action) }
+		sources = slices.DeleteFunc(sources, func(s *plan.Source) bool {
+			fills := slices.DeleteFunc(p.ActionsOn(s), (*plan.Action).Removes)
+			return len(fills) > 0 && !slices.ContainsFunc(fills, isOfWatch)
+		})
+	}
+	return a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true, force: true}, func(build.Outcome) {})
 }

@@ -175,6 +175,7 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 // readLogToEvaluate reads the log or the journals, with the params of every rule set.
 func (a *app) readLogToEvaluate(ctx context.Context, path string, f logFlags, sets []ruleSet, bar *progress) (*eventlog.Log, error) {
 	for _, set := range sets {
+		f.read.Weighed = append(f.read.Weighed, eventlog.WeighedEvents(set.Plan, set.Sources)...)
 		for _, param := range set.Params {
 			if !slices.ContainsFunc(f.read.Params, func(other *plan.Param) bool { return other.Name == param.Name }) {
 				f.read.Params = append(f.read.Params, param)
@@ -194,6 +195,7 @@ func (a *app) readSplit(ctx context.Context, path string, f evalFlags, sets []ru
 		f.Shown = eventlog.Page
 	}
 	f.read.Pages = f.Shown != ""
+	f.read.Weighed = slices.Clone(f.Predict)
 	log, err := a.readLogToEvaluate(ctx, path, f.logFlags, sets, bar)
 	if err != nil {
 		return nil, err

@@ -114,7 +114,6 @@ func loadOptionsIn(query url.Values) (data.LoadOptions, error) {
 
 // separatorsByField reads the values of --list-separator. A value that names no field is stored under "".
 func separatorsByField(values []string) (map[string]string, error) {
-	escapes := map[string]string{`\t`: "\t", "tab": "\t", `\n`: "\n"}
 	separators := map[string]string{}
 	for _, text := range values {
 		field, separator, found := strings.Cut(text, "=")
@@ -125,9 +124,15 @@ func separatorsByField(values []string) (map[string]string, error) {
 		if separator == "" {
 			return nil, usagef("--list-separator cannot be empty: write --list-separator none if each cell is one value")
 		}
-		separators[field] = cmp.Or(escapes[separator], separator)
+		separators[field] = unescapeSeparator(separator)
 	}
 	return separators, nil
+}
+
+// unescapeSeparator reads the spellings of the separators that are hard to type.
+func unescapeSeparator(text string) string {
+	escapes := map[string]string{`\t`: "\t", "tab": "\t", `\n`: "\n"}
+	return cmp.Or(escapes[text], text)
 }
 
 func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name, path string, o data.LoadOptions) error {

@@ -21,10 +21,11 @@ import (
 // logFlags say how a log is written, and what to take from it.
 type logFlags struct {
 	fileFlags
-	read     eventlog.Reading
-	until    timeFlag
-	journal  bool
-	journals []string // the paths of the journals that take the place of a log; see takeLog
+	read          eventlog.Reading
+	until         timeFlag
+	listSeparator string
+	journal       bool
+	journals      []string // the paths of the journals that take the place of a log; see takeLog
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
@@ -34,6 +35,7 @@ func (f *logFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.read.Event, "event", "", "the `COLUMN` of event names, if not event; with none, every row is a watch")
 	flags.StringVar(&f.read.Where, "where", "", "keep only the rows for which this `EXPR` is true, as in 'row.rating >= 4'")
 	flags.StringVar(&f.read.Weight, "weight", "", "weigh each row by this `EXPR`, as in 'row.seconds / 60'")
+	flags.StringVar(&f.listSeparator, "list-separator", "", "the `TEXT` between the ids in a cell of items, or none")
 	flags.BoolVar(&f.read.NoTime, "no-time", false, "read the log as having no times, whatever its columns are")
 	flags.BoolVar(&f.read.SkipBlank, "skip-blank", false, "skip rows that have no user, item, time or event")
 	flags.Var(&f.until, "until", "skip watches after this `TIME`")
@@ -43,6 +45,9 @@ func (f *logFlags) register(flags *pflag.FlagSet) {
 func (f *logFlags) finish() error {
 	if f.read.NoTime && (f.read.Time != "" || !f.until.IsZero()) {
 		return usagef("--no-time cannot go with --time or --until")
+	}
+	if f.listSeparator != "" {
+		f.ListSeparators = map[string]string{"": unescapeSeparator(f.listSeparator)}
 	}
 	return f.fileFlags.finish()
 }

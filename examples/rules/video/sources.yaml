@@ -37,7 +37,7 @@ sources:
     build: history
 
   disliked:                           # the user has said "not interested"
-    {type: list, key: "no_{ukey}", tiers: blocks}
+    {type: list, key: "no_{ukey}", tiers: blocks, build: history}
 
   dirty_videos:                       # unfit to show beside the video being watched
     type: list
