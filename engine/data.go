@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/recod/recod/engine/data"
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/internal/request"
 )
 
@@ -38,7 +39,7 @@ func (e *Engine) WithData(name, operation string, do func(*data.Source) error) (
 	default:
 		outcome = "unavailable"
 		g.failures.warn("data request failed", slog.String("operation", operation), request.Failure{Name: name, Err: err})
-		err = classified{ErrUnavailable, err}
+		err = fault.New(ErrUnavailable, err)
 	}
 	e.metrics.DataRequests.WithLabelValues(name, operation, outcome).Inc()
 	return err

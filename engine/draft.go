@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
@@ -22,7 +23,7 @@ import (
 // meet when they are active.
 const draftTimeout = 5 * time.Second
 
-var errDraftsBusy error = classified{ErrUnavailable, errors.New("another draft is running; try again")}
+var errDraftsBusy = fault.New(ErrUnavailable, errors.New("another draft is running; try again"))
 
 // explainDraft answers an inquiry by its draft rules, without affecting what is served. The draft uses no caches, and its
 // sources and plugins have their own metrics and circuit breakers. It shares the open stores, with the stores' metrics and
@@ -51,7 +52,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	for _, s := range p.Sources {
 		for _, t := range s.Storage {
 			if !usesStore(g.Plan, t.Store) {
-				return nil, classified{ErrInvalid, fmt.Errorf("%s uses the store %s, which the running rules have not opened; a draft cannot open stores", s.Name, t.Store.Name)}
+				return nil, fault.New(ErrInvalid, fmt.Errorf("%s uses the store %s, which the running rules have not opened; a draft cannot open stores", s.Name, t.Store.Name))
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/recod/recod/engine/erase"
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/internal/metrics"
 )
 
@@ -27,11 +28,11 @@ func (e *Engine) Erase(ctx context.Context, params map[string]any) (erase.Report
 		return report, nil
 	case errors.Is(err, erase.ErrInvalid):
 		e.metrics.Erasures.WithLabelValues("invalid").Inc()
-		return report, classified{ErrInvalid, err}
+		return report, fault.New(ErrInvalid, err)
 	default:
 		// The error is not logged, since it may have the user's id in it.
 		e.metrics.Erasures.WithLabelValues("unavailable").Inc()
-		return report, classified{ErrUnavailable, err}
+		return report, fault.New(ErrUnavailable, err)
 	}
 }
 

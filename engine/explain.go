@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
@@ -55,7 +56,7 @@ func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation, error) {
 	scene, err := r.Plan.Scene(q.Scene)
 	if err != nil {
-		return nil, classified{ErrUnknownScene, err}
+		return nil, fault.New(ErrUnknownScene, err)
 	}
 	in := q.input(scene)
 	in.Arms = q.Arms

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
@@ -123,7 +124,7 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request) (*Pa
 	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
-		return nil, classified{ErrUnknownScene, err}
+		return nil, fault.New(ErrUnknownScene, err)
 	}
 
 	result, err := g.Run(ctx, req.input(scene))
@@ -131,7 +132,7 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request) (*Pa
 		g.scenes[scene.Index].duration.Observe(result.Elapsed.Seconds())
 	} else if !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
-		return nil, classified{ErrInvalid, err}
+		return nil, fault.New(ErrInvalid, err)
 	}
 	if err != nil {
 		return nil, e.failed(g, scene, err)
@@ -192,23 +193,16 @@ func (e *Engine) failed(g *generation, scene *plan.Scene, err error) error {
 func unavailable(cause error, message string) error {
 	for _, refusal := range []error{memory.ErrFull, memory.ErrTooLarge} {
 		if errors.Is(cause, refusal) {
-			return classified{ErrUnavailable, refusal}
+			return fault.New(ErrUnavailable, refusal)
 		}
 	}
-	return classified{ErrUnavailable, errors.New(message)}
+	return fault.New(ErrUnavailable, errors.New(message))
 }
 
 // refusedOrInvalid classifies an error as ErrUnavailable if it is a memory refusal, and otherwise as ErrInvalid.
 func refusedOrInvalid(err error) error {
 	if memory.IsRefusal(err) {
-		return classified{ErrUnavailable, err}
+		return fault.New(ErrUnavailable, err)
 	}
-	return classified{ErrInvalid, err}
+	return fault.New(ErrInvalid, err)
 }
-
-// classified is an error with the message of its cause, which errors.Is also matches to its class, such as ErrInvalid.
-type classified struct{ class, cause error }
-
-func (c classified) Error() string { return c.cause.Error() }
-
-func (c classified) Unwrap() []error { return []error{c.class, c.cause} }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/events"
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 )
@@ -64,7 +65,7 @@ func (e *Engine) RecordAll(ctx context.Context, batch ...Event) (unrecorded []st
 	}
 	defer g.release()
 	if len(batch) > limit.BatchEvents {
-		return nil, classified{ErrInvalid, fmt.Errorf("the batch has %d events; the limit is %d", len(batch), limit.BatchEvents)}
+		return nil, fault.New(ErrInvalid, fmt.Errorf("the batch has %d events; the limit is %d", len(batch), limit.BatchEvents))
 	}
 	converted, err := convertEvents(batch)
 	if err == nil {
@@ -87,7 +88,7 @@ func convertEvents(batch []Event) ([]events.Event, error) {
 		converted[i] = events.Event{Name: event.Name, Params: event.Params, Items: event.Items, Time: event.Time, ID: event.ID, PageID: event.PageID}
 		switch {
 		case event.Item != "" && event.Items != nil:
-			return nil, &BatchError{Index: i, Err: classified{events.ErrInvalid, errors.New("give item or items, and not both")}}
+			return nil, &BatchError{Index: i, Err: fault.New(events.ErrInvalid, errors.New("give item or items, and not both"))}
 		case event.Item != "":
 			converted[i].Items = []string{event.Item}
 		}
@@ -110,11 +111,11 @@ func (g *generation) record(ctx context.Context, batch []events.Event) error {
 func (e *Engine) refused(g *generation, name string, err error) error {
 	if _, unknown := g.Plan.Event(name); unknown != nil {
 		e.metrics.Events.WithLabelValues("", "invalid").Inc() // no event label, so that callers cannot create series
-		return classified{ErrUnknownEvent, unknown}
+		return fault.New(ErrUnknownEvent, unknown)
 	}
 	if errors.Is(err, events.ErrInvalid) {
 		e.metrics.Events.WithLabelValues(name, "invalid").Inc()
-		return classified{ErrInvalid, err}
+		return fault.New(ErrInvalid, err)
 	}
 	failure, ok := errors.AsType[*events.Failure](err)
 	if !ok {

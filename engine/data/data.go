@@ -8,6 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
@@ -25,24 +26,17 @@ var (
 	ErrConflict = errors.New("the request conflicts with the stored value")
 )
 
-// fault is an error with its own message, which errors.Is also matches to one of the classes above.
-type fault struct{ class, cause error }
-
-func (f fault) Error() string { return f.cause.Error() }
-
-func (f fault) Unwrap() []error { return []error{f.class, f.cause} }
-
 func faultf(class error, format string, args ...any) error {
-	return fault{class, fmt.Errorf(format, args...)}
+	return fault.New(class, fmt.Errorf(format, args...))
 }
 
 // classify gives a writer's error its class, if the request is at fault.
 func classify(err error) error {
 	switch {
 	case tier.IsRefusal(err):
-		return fault{ErrInvalid, err}
+		return fault.New(ErrInvalid, err)
 	case errors.Is(err, tier.ErrUndecodable):
-		return fault{ErrConflict, err}
+		return fault.New(ErrConflict, err)
 	}
 	return err
 }
@@ -61,7 +55,7 @@ type Source struct {
 func Open(r *runner.Runner, lease *tier.Lease, name, dataDir string) (*Source, error) {
 	s, err := r.Plan.Source(name)
 	if err != nil {
-		return nil, fault{ErrNotFound, err}
+		return nil, fault.New(ErrNotFound, err)
 	}
 	if !s.Stored() {
 		return nil, faultf(ErrInvalid, "%s is computed from other sources, and has nothing stored", s.Name)
@@ -116,11 +110,11 @@ func (s *Source) Put(ctx context.Context, key string, body []byte) error {
 	}
 	cell, omitted, err := parseValue(s.bare, body)
 	if err != nil {
-		return fault{ErrInvalid, err}
+		return fault.New(ErrInvalid, err)
 	}
 	kept := s.keptCounters(omitted)
 	if err := checkRequired(s.bare, cell, kept); err != nil {
-		return fault{ErrInvalid, err}
+		return fault.New(ErrInvalid, err)
 	}
 	return classify(s.writer.Replace(ctx, keyPart, cell, kept))
 }

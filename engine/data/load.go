@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"iter"
 
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/importer"
@@ -44,7 +45,7 @@ func Load(ctx context.Context, p *plan.Plan, s *plan.Source, w *tier.Writer, in 
 		if to.failed || diskFailed || ctx.Err() != nil {
 			return Loaded{}, classify(err)
 		}
-		return Loaded{}, fault{ErrInvalid, err}
+		return Loaded{}, fault.New(ErrInvalid, err)
 	}
 	return Loaded{Rows: summary.Rows, Keys: summary.Keys, Pruned: len(pruner.Surplus), Notes: summary.Notes}, nil
 }

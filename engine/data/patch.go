@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
@@ -37,7 +38,7 @@ func (s *Source) patchRecord(ctx context.Context, keyPart string, body []byte) e
 		err = checkRequired(s.bare, cell, omitted)
 	}
 	if err != nil {
-		return fault{ErrInvalid, err}
+		return fault.New(ErrInvalid, err)
 	}
 	err = s.writer.PatchRecord(ctx, keyPart, cell, omitted)
 	if errors.Is(err, tier.ErrAbsent) {
@@ -52,7 +53,7 @@ var errNoChange = errors.New("there is nothing to change")
 func (s *Source) patchList(ctx context.Context, keyPart string, body []byte) error {
 	patch, err := parseListPatch(body)
 	if err != nil {
-		return fault{ErrInvalid, err}
+		return fault.New(ErrInvalid, err)
 	}
 	err = s.writer.EditList(ctx, keyPart, func(old *value.List) (*value.List, error) {
 		switch {
@@ -66,7 +67,7 @@ func (s *Source) patchList(ctx context.Context, keyPart string, body []byte) err
 		}
 		return patch.apply(value.Empty)
 	})
-	if refused, ok := errors.AsType[fault](err); ok {
+	if refused, ok := errors.AsType[fault.Error](err); ok {
 		return refused // without the name of the store, which is not at fault
 	}
 	if errors.Is(err, errNoChange) {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/limit"
@@ -27,13 +28,6 @@ var (
 	ErrNoKey = fmt.Errorf("%w: no key", ErrInvalid)
 )
 
-// fault is an error with the message of its cause, which errors.Is also matches to its class.
-type fault struct{ class, cause error }
-
-func (f fault) Error() string { return f.cause.Error() }
-
-func (f fault) Unwrap() []error { return []error{f.class, f.cause} }
-
 // maxLead is how far ahead of this node's clock an event's time may be. Such an event is taken to happen now.
 const maxLead = 5 * time.Minute
 
@@ -49,14 +43,14 @@ type prepared struct {
 func (r *Recorder) prepare(ctx context.Context, event Event, in runner.Input) (*prepared, error) {
 	planned, err := r.runner.Plan.Event(event.Name)
 	if err != nil {
-		return nil, fault{ErrUnknown, err}
+		return nil, fault.New(ErrUnknown, err)
 	}
 	p := &prepared{Event: event, planned: planned}
 	// The request is released before the event waits for storage, so that the wait takes no memory from pages.
 	err = r.evaluate(ctx, p, in)
 	isEventsFault := !request.IsFailure(err) && !memory.IsRefusal(err) && ctx.Err() == nil
 	if err != nil && isEventsFault {
-		return nil, fault{ErrInvalid, err}
+		return nil, fault.New(ErrInvalid, err)
 	}
 	return p, err
 }
@@ -89,7 +83,7 @@ func (r *Recorder) evaluate(ctx context.Context, p *prepared, in runner.Input) e
 	p.changes = changes.All
 	if len(changes.All) == 0 && len(changes.Unfilled) > 0 && r.runner.Plan.Journal == nil {
 		s := changes.Unfilled[0].Source
-		return fault{ErrNoKey, fmt.Errorf("cannot change %s: the params give no value to a placeholder in its key %q", s.Name, s.Key.Text)}
+		return fault.New(ErrNoKey, fmt.Errorf("cannot change %s: the params give no value to a placeholder in its key %q", s.Name, s.Key.Text))
 	}
 	return r.checkChanges(p.changes)
 }
