@@ -13,13 +13,12 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
 
 const (
-	// repeatWindow is how long after an event a repeat of it is recognised.
-	repeatWindow = 10 * time.Minute
 	// claimTimeout is how long an event waits for storage to say whether it is a repeat.
 	claimTimeout = time.Second
 	// recentPerPeriod bounds the memory of RecentIDs. On a node that takes more, storage still covers the whole window.
@@ -38,9 +37,9 @@ type RecentIDs struct {
 func (r *RecentIDs) has(hash uint64, now time.Time, add bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if age := now.Sub(r.began); age > repeatWindow || len(r.current) >= recentPerPeriod {
+	if age := now.Sub(r.began); age > limit.RepeatWindow || len(r.current) >= recentPerPeriod {
 		r.previous = r.current
-		if age > 2*repeatWindow {
+		if age > 2*limit.RepeatWindow {
 			r.previous = nil
 		}
 		r.current = map[uint64]struct{}{}
@@ -137,7 +136,7 @@ func (c *claim) take(ctx context.Context) bool {
 	defer cancel()
 	const version = "1 "
 	token := []byte(version + rand.Text()[:12])
-	swap := store.Write{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: repeatWindow}
+	swap := store.Write{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: limit.RepeatWindow}
 	// A swap can fail although no repeat has the key, as when a migration switches stores. It is then tried once more.
 	for range 2 {
 		outcome := c.home.Write(ctx, []store.Write{swap})[0]

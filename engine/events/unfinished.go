@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -70,7 +71,7 @@ func (u *unfinished) resume(p *prepared, identify func(*prepared) identity) (isR
 	id := identify(p)
 	earlier, ok := u.events[id]
 	delete(u.events, id)
-	if !ok || p.Now.Sub(earlier.failed) > repeatWindow {
+	if !ok || p.Now.Sub(earlier.failed) > limit.RepeatWindow {
 		return false
 	}
 	p.changes = earlier.changes

@@ -3,11 +3,9 @@ package journal
 import (
 	"fmt"
 	"hash/maphash"
-	"time"
-)
 
-// repeatWindow is how long after an event with an event_id the same event counts as a retry.
-const repeatWindow = 10 * time.Minute
+	"github.com/recod/recod/internal/limit"
+)
 
 // repeats finds retried events among lines that come in the order in which they were logged. A retry that went to
 // another node, or came after a restart, is in the journal twice.
@@ -33,7 +31,7 @@ func (r *repeats) isRepeat(l *Line) bool {
 		return false
 	}
 	logged := l.Logged.UnixMicro()
-	for len(r.order) > 0 && logged-r.order[0].logged > repeatWindow.Microseconds() {
+	for len(r.order) > 0 && logged-r.order[0].logged > limit.RepeatWindow.Microseconds() {
 		delete(r.seen, r.order[0].hash)
 		r.order = r.order[1:]
 	}

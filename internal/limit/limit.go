@@ -1,6 +1,8 @@
 // Package limit holds every bound that recod puts on its input. docs/limits.md states them for users.
 package limit
 
+import "time"
+
 // Requests.
 const (
 	RequestBytes = 1 << 20 // a POST body, or the request line with its headers
@@ -24,6 +26,9 @@ const (
 	CounterKeep   = ListEntries / 2
 	PendingCounts = 250_000 // one source's sums that a node has not yet added to storage
 )
+
+// RepeatWindow is how long after an event with an event_id the same event counts as a retry.
+const RepeatWindow = 10 * time.Minute
 
 // Feeds.
 const (
