@@ -15,7 +15,7 @@ import (
 )
 
 // prepare returns the write that stores each pair in a tier. It fails if the tier cannot hold one of the pairs.
-func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pair) ([]store.Write, error) {
+func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pair, mode patchMode) ([]store.Write, error) {
 	writes := make([]store.Write, len(pairs))
 	for i, pair := range pairs {
 		keyPart, _ := w.source.Key.KeyPartOf(pair.Key)
@@ -26,7 +26,7 @@ func (w *Writer) prepare(ctx context.Context, tier *plan.Tier, pairs []store.Pai
 			return nil, unfit(tier, writes[i], err)
 		}
 	}
-	if err := w.patch(ctx, tier, pairs, writes); err != nil {
+	if err := w.patch(ctx, tier, pairs, writes, mode); err != nil {
 		return nil, err
 	}
 	for i := range writes {

@@ -95,19 +95,17 @@ func (w NodeWriter) Remove(ctx context.Context, keyPart string) error {
 
 // Replace stores a value. A record keeps its fields at the positions kept, and those that only another source declares.
 func (w NodeWriter) Replace(ctx context.Context, keyPart string, cell *value.Cell, kept []int) error {
-	return w.putOne(ctx, keyPart, cell, kept)
+	return w.putOne(ctx, keyPart, cell, kept, createIfAbsent)
 }
 
 // PatchRecord gives a stored record the fields of a cell, but for those at the omitted positions. It returns ErrAbsent
 // if there is no record. No concurrent write is lost.
 func (w NodeWriter) PatchRecord(ctx context.Context, keyPart string, cell *value.Cell, omitted []int) error {
-	w.onlyExisting = true
-	defer func() { w.onlyExisting = false }()
-	return w.putOne(ctx, keyPart, cell, append([]int{}, omitted...)) // A pair is a patch only if Omitted is not nil.
+	return w.putOne(ctx, keyPart, cell, append([]int{}, omitted...), failIfAbsent) // A pair is a patch only if Omitted is not nil.
 }
 
 // putOne is Put for one value. It does without a store's transactions, so that it shares a commit with other writes.
-func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell, omitted []int) error {
+func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell, omitted []int, mode patchMode) error {
 	pairs := []store.Pair{{Key: w.source.Key.Key(keyPart), Value: native.Append(nil, w.bare, cell), Omitted: omitted}}
 	// The sums of a count that is kept must not be lost, and those of a count that is replaced must not be added later.
 	if !w.isPatch(pairs[0]) {
@@ -118,7 +116,7 @@ func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell
 	// Every tier is checked before any is written. A patch skips the last tiers if they all lack the record.
 	tiers := w.source.Storage
 	for i, tier := range tiers {
-		_, err := w.prepare(ctx, tier, pairs)
+		_, err := w.prepare(ctx, tier, pairs, mode)
 		if errors.Is(err, ErrAbsent) && i > 0 {
 			tiers = tiers[:i]
 			break
@@ -127,7 +125,7 @@ func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell
 			return err
 		}
 	}
-	return w.writeOne(ctx, keyPart, tiers, func(tier *plan.Tier) error { return w.putChunk(ctx, tier, pairs) })
+	return w.writeOne(ctx, keyPart, tiers, func(tier *plan.Tier) error { return w.putChunk(ctx, tier, pairs, mode) })
 }
 
 // EditList replaces a list with what edit makes of it, by compare-and-swap, so that no concurrent write is lost. edit is

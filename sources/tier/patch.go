@@ -13,6 +13,14 @@ import (
 // A patch is a write of a record that keeps some of the stored fields. It keeps the fields that the loaded file has no
 // column for, and the fields that only another source of the same keys declares.
 
+// patchMode says what a patch does where there is no record.
+type patchMode int
+
+const (
+	createIfAbsent patchMode = iota
+	failIfAbsent             // with ErrAbsent
+)
+
 func (w *Writer) isPatch(pair store.Pair) bool { return pair.Omitted != nil || w.sharesRecords() }
 
 // sharesRecords reports whether another source reads the same records, and has fields that the Writer's source lacks.
@@ -39,7 +47,7 @@ func wholeSchema(p *plan.Plan, s *plan.Source) *value.Schema {
 }
 
 // patch replaces the write of each pair that is a patch with a swap that keeps the record's other stored fields.
-func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair, writes []store.Write) error {
+func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair, writes []store.Write, mode patchMode) error {
 	var positions []int
 	var keys []store.Key
 	for at, pair := range pairs {
@@ -57,7 +65,7 @@ func (w *Writer) patch(ctx context.Context, tier *plan.Tier, pairs []store.Pair,
 		return err
 	}
 	for i, at := range positions {
-		if w.onlyExisting && !bases[i].Found {
+		if mode == failIfAbsent && !bases[i].Found {
 			return ErrAbsent
 		}
 		swap := store.SwapOf(keys[i], held[i])

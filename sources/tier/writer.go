@@ -38,8 +38,6 @@ type Writer struct {
 	clearWithin time.Duration
 	// node, unless it is nil, is the Reader of this process, which must see each write at once.
 	node *Reader
-	// onlyExisting makes a patch fail with ErrAbsent where there is no record.
-	onlyExisting bool
 
 	// NewKeyLife, if set, gives the time until a key that Change creates expires, in place of the source's Expires.
 	NewKeyLife func(*value.List) time.Duration
@@ -118,7 +116,7 @@ var errStopped = errors.New("the caller has stopped")
 func (w *Writer) writes(ctx context.Context, tier *plan.Tier, pairs iter.Seq2[store.Pair, error]) iter.Seq2[store.Write, error] {
 	return func(yield func(store.Write, error) bool) {
 		err := inChunksOfPairs(pairs, func(chunk []store.Pair) error {
-			writes, err := w.prepare(ctx, tier, chunk)
+			writes, err := w.prepare(ctx, tier, chunk, createIfAbsent)
 			for _, write := range writes {
 				if !yield(write, nil) {
 					return errStopped
@@ -190,16 +188,16 @@ func (w *Writer) putIn(ctx context.Context, tier *plan.Tier, updates []*bloom.Up
 		for i, pair := range chunk {
 			keyParts[i], _ = w.source.Key.KeyPartOf(pair.Key)
 		}
-		err := w.putChunk(ctx, tier, chunk) // Even after an error, some writes may have been applied.
+		err := w.putChunk(ctx, tier, chunk, createIfAbsent) // Even after an error, some writes may have been applied.
 		return errors.Join(err, w.afterWrite(ctx, tier, updates, keyParts))
 	})
 }
 
 // putChunk stores some pairs. It redoes a patch if another writer has changed its record meanwhile.
-func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.Pair) error {
+func (w *Writer) putChunk(ctx context.Context, tier *plan.Tier, pending []store.Pair, mode patchMode) error {
 	return retryOnConflict(ctx, func() (done bool, err error) {
 		err = w.retryOnError(ctx, tier.Store, func() error {
-			writes, err := w.prepare(ctx, tier, pending)
+			writes, err := w.prepare(ctx, tier, pending, mode)
 			if err != nil || len(writes) == 0 {
 				return err
 			}
