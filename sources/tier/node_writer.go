@@ -107,11 +107,11 @@ func (w NodeWriter) PatchRecord(ctx context.Context, keyPart string, cell *value
 // putOne is Put for one value. It does without a store's transactions, so that it shares a commit with other writes.
 func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell, omitted []int, mode patchMode) error {
 	pairs := []store.Pair{{Key: w.source.Key.Key(keyPart), Value: native.Append(nil, w.bare, cell), Omitted: omitted}}
-	// The sums of a count that is kept must not be lost, and those of a count that is replaced must not be added later.
-	if !w.isPatch(pairs[0]) {
-		w.dropPending(keyPart)
-	} else if err := w.flushKey(ctx, keyPart); err != nil {
-		return err
+	isPatch := w.isPatch(pairs[0])
+	if isPatch { // The sums of a count that is kept must not be lost.
+		if err := w.flushKey(ctx, keyPart); err != nil {
+			return err
+		}
 	}
 	// Every tier is checked before any is written. A patch skips the last tiers if they all lack the record.
 	tiers := w.source.Storage
@@ -124,6 +124,9 @@ func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell
 		if err != nil {
 			return err
 		}
+	}
+	if !isPatch {
+		w.dropPending(keyPart)
 	}
 	return w.writeOne(ctx, keyPart, tiers, func(tier *plan.Tier) error { return w.putChunk(ctx, tier, pairs, mode) })
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -176,6 +178,30 @@ scenes: {home: {timeout: 1m, recall: [trending]}}`)
 	d.expectData("GET fading", "", 404, "")
 	d.expectData("GET stats/x", "", 200, `{"a":10,"b":3}`)
 	d.expectData("GET video/x", "", 200, `{"title":"Y","watches":3}`)
+}
+
+func TestARefusedPutKeepsTheUnwrittenSums(t *testing.T) {
+	t.Parallel()
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	s.save("site.yaml", fmt.Sprintf(`
+stores: {cloud: {type: memcached, servers: [%q], max_value: 64KiB, timeout: 1m}}
+sources: {likes: {type: list, key: "likes_{params.uid}", half_life: forever, tiers: [cloud]}}
+params: {uid: text}
+events: {like: {add: likes}}
+scenes: {home: {recall: [likes]}}`, testservers.For(t, testservers.Memcached).Address))
+	d := s.serve()
+	entries := make([]string, 200)
+	for i := range entries {
+		id := make([]byte, 600) // Random ids cannot be compressed to fit.
+		_, _ = rand.Read(id)
+		entries[i] = fmt.Sprintf(`["%s", 1]`, base64.StdEncoding.EncodeToString(id))
+	}
+	tooLarge := "[" + strings.Join(entries, ",") + "]"
+	for _, uid := range []string{"ann", "bob"} { // A flush may come between one event and its PUT.
+		d.sendEvent("like", `{"uid": "`+uid+`", "item": "x"}`)
+		d.expectData("PUT likes/"+uid, tooLarge, 400, "max_value")
+		d.expectData("GET likes/"+uid, "", 200, `[{"id":"x","score":1}]`)
+	}
 }
 
 func (d *daemon) sendEvent(name, body string) {
