@@ -17,8 +17,10 @@ import (
 // LoadOptions say how to read a file, and what becomes of the keys that it lacks.
 type LoadOptions struct {
 	importer.Options
-	// Prune removes the source's keys that are not in the file. Force is that of tier.Pruner.
-	Prune, Force bool
+	// Prune removes the source's keys that are not in the file.
+	Prune bool
+	// Force lets Prune remove more than half of the keys, or records that hold the fields of other sources.
+	Force bool
 
 	maxPrunedKeys int // 0 for no limit
 }

@@ -273,7 +273,10 @@ func TestPostedFiles(t *testing.T) {
 	}
 	d.expectData("POST hot", file.String(), 200, `"rows":2`)
 
-	d.expectData("POST hot", "item,scorea,1b,2", 400, "--data-binary", "Content-Type", "application/x-www-form-urlencoded")
+	for _, contentType := range []string{"application/x-www-form-urlencoded", "text/csv", ""} {
+		d.expectData("POST hot", "item,scorea,1b,2", 400, "--data-binary", "Content-Type", contentType)
+		d.expectData("POST hot", `["a", "b"]`, 400, "send it with PUT", "Content-Type", contentType)
+	}
 	d.expectData("POST hot", "--x", 400, "--data-binary", "Content-Type", "multipart/form-data; boundary=x")
 	packed := gzipped("item\na\n")
 	d.expectData("POST hot", packed[:len(packed)-4], 400, "cut short")

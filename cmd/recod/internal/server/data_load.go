@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,9 +55,8 @@ func (a dataAPI) load(w http.ResponseWriter, r *http.Request, name string) error
 		return err
 	}
 	defer file.Close()
-	// curl -d joins a file's lines. The result can look like a header with no rows, which would empty a list.
-	if mediaType == "application/x-www-form-urlencoded" && isUnendedHeader(file) {
-		return errors.New("the file has no line ends, which curl -d removes: " + howToPost)
+	if err := checkLineEnds(file); err != nil {
+		return err
 	}
 	var loaded data.Loaded
 	err = a.engine.WithData(name, "post", func(s *data.Source) (err error) {
@@ -94,11 +94,19 @@ func (a dataAPI) receiveFile(w http.ResponseWriter, r *http.Request) (*os.File, 
 	return nil, fmt.Errorf("the file is cut short, or cannot be read: %w (nothing was changed)", err)
 }
 
-// isUnendedHeader reports whether a file starts with a line of text that is not JSON, and that no line end follows.
-func isUnendedHeader(file *os.File) bool {
+// checkLineEnds refuses a text file that has no line end, unless it is a JSON object. curl -d joins a file's lines, and
+// the result can look like a header with no rows, which would empty a list.
+func checkLineEnds(file *os.File) error {
 	head := make([]byte, limit.RowBytes)
 	n, _ := file.ReadAt(head, 0) // The importer reports a file that cannot be read.
-	return n > 0 && head[0] != '{' && !bytes.ContainsAny(head[:n], "\r\n\x00")
+	line := bytes.TrimLeft(head[:n], "\ufeff \t")
+	switch {
+	case len(line) == 0, line[0] == '{', bytes.ContainsAny(line, "\r\n\x00"):
+		return nil
+	case line[0] == '[' && json.Valid(line):
+		return errors.New("the body is a JSON array: send it with PUT to replace one list, or post a file of CSV, TSV, JSON Lines or Parquet")
+	}
+	return errors.New("the file has no line ends, which curl -d removes: " + howToPost + ", with at least one line end")
 }
 
 // createUnnamed creates a file that is gone once it is closed, even by kill -9.
