@@ -70,13 +70,16 @@ func TestTheAPI(t *testing.T) {
 	}
 }
 
-func TestTheAdminToken(t *testing.T) {
+func TestTheAdminAndMetricsTokens(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.save("token", "s3cret\n")
-	d := s.serve("--admin-token-file", filepath.Join(s.rules, "token"))
+	s.save("metrics-token", "scraper\n")
+	d := s.serve("--admin-token-file", filepath.Join(s.rules, "token"), "--metrics-token-file", filepath.Join(s.rules, "metrics-token"))
 	for request, want := range map[[2]string]int{
 		{"/metrics", ""}: 401, {"/debug/pprof/", "Bearer wrong"}: 401, {"/metrics", "Bearer s3cret"}: 200, {"/readyz", ""}: 200,
+		{"/metrics", "Bearer scraper"}: 200, {"/debug/pprof/", "Bearer scraper"}: 401, {"/v1/sources/hot", "Bearer scraper"}: 401,
+		{"/v1/erase", "Bearer scraper"}: 401, {"/v1/explain/home", "Bearer scraper"}: 401,
 	} {
 		if status, _, _ := d.fetch("GET", d.admin+request[0], "", "Authorization", request[1]); status != want {
 			t.Errorf("%q: %d, want %d", request, status, want)

@@ -18,8 +18,9 @@ import (
 // daemonFlags are the flags that serve and demo share.
 type daemonFlags struct {
 	server.Config
-	tokenFile, adminTokenFile, writeTokenFile, logFormat string
-	servedSample                                         percentFlag
+	tokenFile, adminTokenFile, writeTokenFile, metricsTokenFile string
+	logFormat                                                   string
+	servedSample                                                percentFlag
 }
 
 func (f *daemonFlags) register(command *cobra.Command) {
@@ -29,6 +30,7 @@ func (f *daemonFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` with a bearer token for the public API, instead of $RECOD_TOKEN")
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `FILE` with the admin listener's bearer token, instead of $RECOD_ADMIN_TOKEN")
 	flags.StringVar(&f.writeTokenFile, "write-token-file", "", "a `FILE` with a bearer token that opens only the data API, instead of $RECOD_WRITE_TOKEN")
+	flags.StringVar(&f.metricsTokenFile, "metrics-token-file", "", "a `FILE` with a bearer token that opens only /metrics, instead of $RECOD_METRICS_TOKEN")
 	flags.StringVar(&f.ServedLog, "served-log", "", "a `FILE` to append the served pages to, as JSON Lines")
 	f.servedSample = 100
 	flags.Var(&f.servedSample, "served-sample", "the `PERCENT` of the pages that go into the served log")
@@ -77,6 +79,10 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 		return err
 	}
 	f.WriteToken, err = readToken("RECOD_WRITE_TOKEN", "--write-token-file", f.writeTokenFile)
+	if err != nil {
+		return err
+	}
+	f.MetricsToken, err = readToken("RECOD_METRICS_TOKEN", "--metrics-token-file", f.metricsTokenFile)
 	if err != nil {
 		return err
 	}

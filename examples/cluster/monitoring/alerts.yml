@@ -64,7 +64,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot be scraped: see systemctl status recod, and check the admin token."
+          summary: "{{ $labels.instance }} cannot be scraped: see systemctl status recod, and check the metrics token."
 
       - alert: RecodCrashLooping
         expr: changes(process_start_time_seconds{job="recod"}[15m]) >= 3

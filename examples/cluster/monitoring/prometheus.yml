@@ -12,8 +12,8 @@ alerting:
 # alerts.yml and grafana.json go by these job names.
 scrape_configs:
   - job_name: recod
-    # Off loopback, an admin listener needs the token that it was given as RECOD_ADMIN_TOKEN:
-    # authorization: {credentials_file: /etc/prometheus/recod-admin-token}
+    # Off loopback, send the token that the nodes have as RECOD_METRICS_TOKEN. It opens only /metrics.
+    # authorization: {credentials_file: /etc/prometheus/recod-metrics-token}
     static_configs:
       - targets: ["127.0.0.1:8081", "127.0.0.1:8083", "127.0.0.1:8085"]
 

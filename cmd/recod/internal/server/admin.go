@@ -17,13 +17,13 @@ type admin struct {
 	engine  *engine.Engine
 	metrics prometheus.Gatherer
 	data    dataAPI
-	// token opens every route, and writeToken only those of data. Either may be empty.
-	token, writeToken string
-	ready             func() bool
+	// token opens every route, writeToken only those of data, and metricsToken only /metrics. Any may be empty.
+	token, writeToken, metricsToken string
+	ready                           func() bool
 }
 
 // handler returns the admin routes. If a token is set, every route needs it except the two probes and the
-// console's static files, which hold no data. If either token is set, the data API needs one of them.
+// console's static files, which hold no data. The data API and /metrics also take tokens of their own.
 func (a admin) handler() http.Handler {
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /metrics", promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}))
@@ -50,6 +50,8 @@ func (a admin) handler() http.Handler {
 	mux.Handle("GET /console/{$}", consoleFiles())
 	mux.Handle("GET /console/{file}", consoleFiles())
 	mux.Handle("/", refuseCrossSite(a.token != "", requireToken(a.token, "admin", guarded)))
+	metrics := requireOneOf([]string{a.metricsToken, a.token}, "the metrics token or the admin token", guarded)
+	mux.Handle("/metrics", refuseCrossSite(a.token != "" || a.metricsToken != "", metrics))
 
 	data := requireOneOf([]string{a.writeToken, a.token}, "the write token or the admin token", a.data)
 	data = refuseCrossSite(a.token != "" || a.writeToken != "", data)

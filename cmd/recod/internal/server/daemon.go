@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -41,8 +42,9 @@ type Config struct {
 	Listen, Admin string
 	// Create lets the daemon create an embedded store that does not exist.
 	Create bool
-	// Token guards the public listener, and AdminToken the admin listener. WriteToken opens only the data API. Any may be empty.
-	Token, AdminToken, WriteToken string
+	// Token guards the public listener, and AdminToken the admin listener. WriteToken opens only the data API, and
+	// MetricsToken only /metrics. Any may be empty.
+	Token, AdminToken, WriteToken, MetricsToken string
 	// LoadOptions reads the options of a posted file from its query string.
 	LoadOptions func(url.Values) (data.LoadOptions, error)
 	Logger      *slog.Logger
@@ -117,7 +119,8 @@ func Run(ctx context.Context, c Config) (err error) {
 	rules := &reloader{engine: e}
 	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
 	admin := newServer(admin{
-		engine: e, metrics: registry, data: newDataAPI(ctx, e, c), token: c.AdminToken, writeToken: c.WriteToken,
+		engine: e, metrics: registry, data: newDataAPI(ctx, e, c),
+		token: c.AdminToken, writeToken: c.WriteToken, metricsToken: c.MetricsToken,
 		ready: func() bool { return ctx.Err() == nil },
 	}.handler(), c.Logger)
 	if c.ReloadBeforeRequests {
@@ -186,6 +189,9 @@ func eventAccess(token string, public net.Addr) access {
 func checkAdminAccess(c Config) error {
 	if c.WriteToken != "" && (c.WriteToken == c.Token || c.WriteToken == c.AdminToken) {
 		return errors.New("the write token must open nothing but the data API, so it must differ from the API token and the admin token")
+	}
+	if c.MetricsToken != "" && slices.Contains([]string{c.Token, c.AdminToken, c.WriteToken}, c.MetricsToken) {
+		return errors.New("the metrics token must open nothing but /metrics, so it must differ from the other tokens")
 	}
 	address, err := net.ResolveTCPAddr("tcp", c.Admin)
 	if err != nil {

@@ -159,6 +159,7 @@ func TestTokensThatWouldOpenTooMuchAreRefused(t *testing.T) {
 	for want, c := range map[string]Config{
 		"needs a token":                  {Admin: "0.0.0.0:0", WriteToken: "w"},
 		"must differ from the API token": {Admin: "127.0.0.1:0", Token: "w", WriteToken: "w"},
+		"nothing but /metrics":           {Admin: "127.0.0.1:0", AdminToken: "m", MetricsToken: "m"},
 		"and the admin token":            {Admin: "127.0.0.1:0", AdminToken: "w", WriteToken: "w"},
 	} {
 		if err := checkAdminAccess(c); err == nil || !strings.Contains(err.Error(), want) {
