@@ -36,7 +36,7 @@ type Erased struct {
 func Erase(ctx context.Context, dataDir string, declared []*plan.Param, groups ...map[string]any) (Erased, error) {
 	erased := Erased{ServedLogs: map[string]int{}}
 	m, err := newMatcher(declared, groups)
-	if err != nil || len(m) == 0 {
+	if err != nil || len(groups) == 0 {
 		return erased, err
 	}
 	err = errors.Join(erased.fromJournal(ctx, Folder(dataDir), m), erased.fromServedLogs(ctx, dataDir, m))

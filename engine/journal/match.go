@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/engine/served"
 	"github.com/recod/recod/rules/plan"
@@ -13,7 +14,20 @@ import (
 )
 
 // matcher picks the lines to erase. A line matches if it has all the values of any one group.
-type matcher [][]wanted
+type matcher struct {
+	groups []group
+	// indexes find the groups that a line may match, so that a line costs the same however many groups there are.
+	indexes []index
+}
+
+type group []wanted
+
+// index has groups by the text that they want for one param.
+type index struct {
+	param  *plan.Param
+	member []byte // the param's name, in quotes
+	groups map[string][]group
+}
 
 // wanted is the value that one param must have. A list param must have any one of the texts.
 type wanted struct {
@@ -23,27 +37,50 @@ type wanted struct {
 
 func newMatcher(declared []*plan.Param, groups []map[string]any) (m matcher, _ error) {
 	for _, values := range groups {
-		var group []wanted
+		var g group
 		for name, given := range values {
 			p, err := (&plan.Plan{Params: declared}).Param(name)
 			if err != nil {
-				return nil, err
+				return m, err
 			}
 			v, ok, err := p.Parse(value.Heap, given)
 			if err != nil {
-				return nil, fmt.Errorf("param %s: %w", name, err)
+				return m, fmt.Errorf("param %s: %w", name, err)
 			}
 			if !ok {
-				return nil, fmt.Errorf("param %s is empty", name)
+				return m, fmt.Errorf("param %s is empty", name)
 			}
-			group = append(group, wanted{p, textsOf(p, v)})
+			g = append(g, wanted{p, textsOf(p, v)})
 		}
-		if len(group) == 0 {
-			return nil, errors.New("no params were given")
+		if len(g) == 0 {
+			return m, errors.New("no params were given")
 		}
-		m = append(m, group)
+		m.groups = append(m.groups, g)
 	}
+	m.indexes = indexesOf(m.groups)
 	return m, nil
+}
+
+// indexesOf puts each group in the index of its rarest value: a user's id, and not a tenant that all the groups share.
+func indexesOf(groups []group) (indexes []index) {
+	type paramText struct{ param, text string }
+	uses := map[paramText]int{}
+	keyOf := func(w wanted) paramText { return paramText{w.param.Name, strings.Join(w.texts, ",")} }
+	for _, w := range slices.Concat(groups...) {
+		uses[keyOf(w)]++
+	}
+	for _, g := range groups {
+		rarest := slices.MinFunc(g, func(a, b wanted) int { return uses[keyOf(a)] - uses[keyOf(b)] })
+		at := slices.IndexFunc(indexes, func(in index) bool { return in.param == rarest.param })
+		if at < 0 {
+			at = len(indexes)
+			indexes = append(indexes, index{rarest.param, []byte(`"` + rarest.param.Name + `"`), map[string][]group{}})
+		}
+		for _, text := range rarest.texts {
+			indexes[at].groups[text] = append(indexes[at].groups[text], g)
+		}
+	}
+	return indexes
 }
 
 // textsOf returns a param's value as it is spelled in a key, or the ids of a list.
@@ -57,41 +94,70 @@ func textsOf(p *plan.Param, v value.Value) []string {
 	return []string{string(value.AppendNumber(nil, v.Num))}
 }
 
-func (m matcher) matches(params map[string]any) bool {
-	return slices.ContainsFunc(m, func(group []wanted) bool {
-		return !slices.ContainsFunc(group, func(w wanted) bool { return !w.matches(params) })
-	})
-}
-
-// matches reads a line's param as a request would, so 7 and "7" are the same user, and an absent param has its default.
-func (w wanted) matches(params map[string]any) bool {
-	v, ok, err := w.param.Parse(value.Heap, params[w.param.Name])
+// textsIn reads a line's param as a request would, so 7 and "7" are the same user, and an absent param has its default.
+func textsIn(params map[string]any, p *plan.Param) []string {
+	v, ok, err := p.Parse(value.Heap, params[p.Name])
 	if !ok {
-		v = w.param.Default
+		v = p.Default
 	}
 	if err != nil || v.Nil { // An error means that the param had another type when the line was written.
-		return false
+		return nil
 	}
-	return slices.ContainsFunc(textsOf(w.param, v), func(text string) bool { return slices.Contains(w.texts, text) })
+	return textsOf(p, v)
 }
 
-// mentions reports whether a line has a wanted text anywhere in it.
-func (w wanted) mentions(line []byte) bool {
-	return slices.ContainsFunc(w.texts, func(text string) bool { return bytes.Contains(line, []byte(text)) })
+func (m matcher) matches(params map[string]any) bool {
+	for _, in := range m.indexes {
+		for _, text := range textsIn(params, in.param) {
+			if slices.ContainsFunc(in.groups[text], func(g group) bool { return g.matches(params) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-// cannotMatch reports, without parsing it, whether a line of a journal lacks a text that each group needs.
+func (g group) matches(params map[string]any) bool {
+	for _, w := range g {
+		if !slices.ContainsFunc(textsIn(params, w.param), func(text string) bool { return slices.Contains(w.texts, text) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// cannotMatch reports, without parsing it, whether a line of a journal is plainly another user's.
 func (m matcher) cannotMatch(line []byte) bool {
-	lacks := func(w wanted) bool {
-		return w.param.Type == value.TextType && w.texts[0] != w.param.Default.Text && !w.mentions(line)
-	}
+	isWhole := bytes.HasPrefix(line, []byte(lineStart)) && bytes.HasSuffix(bytes.TrimSpace(line), []byte("}"))
 	hasEscapes := bytes.IndexByte(line, '\\') >= 0
-	return !hasEscapes && !slices.ContainsFunc(m, func(group []wanted) bool { return !slices.ContainsFunc(group, lacks) })
+	return isWhole && !hasEscapes && !slices.ContainsFunc(m.indexes, func(in index) bool { return in.mayMatch(line) })
 }
 
-// matchesDamaged reports whether a line that cannot be parsed may be one of the user's.
+// mayMatch reports whether a line with no escapes may give the index's param a wanted text. Only a parse can tell, unless
+// each value of the param is a plain string.
+func (in index) mayMatch(line []byte) bool {
+	if in.param.Type != value.TextType || in.groups[in.param.Default.Text] != nil {
+		return true
+	}
+	for {
+		_, rest, found := bytes.Cut(line, in.member)
+		if !found {
+			return false
+		}
+		rest, isString := bytes.CutPrefix(rest, []byte(`:"`))
+		text, rest, _ := bytes.Cut(rest, []byte(`"`))
+		isClosed := len(rest) > 0 && (rest[0] == ',' || rest[0] == '}')
+		if !isString || !isClosed || in.groups[string(text)] != nil {
+			return true
+		}
+		line = rest
+	}
+}
+
+// matchesDamaged reports whether a line that cannot be parsed may be one of the user's: whether it has a wanted text anywhere.
 func (m matcher) matchesDamaged(line []byte) bool {
-	return slices.ContainsFunc(slices.Concat(m...), func(w wanted) bool { return w.mentions(line) })
+	isInLine := func(text string) bool { return bytes.Contains(line, []byte(text)) }
+	return slices.ContainsFunc(slices.Concat(m.groups...), func(w wanted) bool { return slices.ContainsFunc(w.texts, isInLine) })
 }
 
 // matchesJournalLine reports whether a line of a journal is to be erased.
