@@ -340,7 +340,7 @@ components:
         notes: *texts
     Erased:
       type: object
-      required: [removed, journal_lines, unreached]
+      required: [removed, journal_lines, served_log_lines, unreached]
       properties:
         removed:
           type: array
@@ -348,7 +348,8 @@ components:
             type: object
             required: [source, store, keys]
             properties: {source: {type: string}, store: {type: string}, keys: {type: integer}}
-        journal_lines: {type: integer, description: The lines that were removed from the journal and the served logs.}
+        journal_lines: {type: integer, description: The lines that were removed from the journal.}
+        served_log_lines: {type: integer, description: The lines that were removed from the served logs.}
         unreached: {type: array, items: {type: string}, description: "Where something about the user may be left, in sentences."}
 
     Explanation:

@@ -27,8 +27,9 @@ var ErrInvalid = errors.New("nothing was erased")
 // Report says what an erasure did.
 type Report struct {
 	Removed []Removed `json:"removed"`
-	// JournalLines counts the lines that were removed from the journal and the served logs.
-	JournalLines int `json:"journal_lines"`
+	// JournalLines and ServedLogLines count the lines that were removed.
+	JournalLines   int `json:"journal_lines"`
+	ServedLogLines int `json:"served_log_lines"`
 	// Unreached says, in sentences, where something about the user may be left.
 	Unreached []string `json:"unreached"`
 }
@@ -51,6 +52,8 @@ type erasure struct {
 	plan    *plan.Plan
 	lease   *tier.Lease
 	dataDir string
+	// keys has the users' keys, by source.
+	keys map[*plan.Source]*keySet
 
 	Report
 	failures []error
@@ -80,7 +83,8 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 	}
 	e.Unreached = found.notes
 	e.fail("looking up the user", found.err)
-	targets := e.open(found.keys)
+	e.keys = found.keys
+	targets := e.open()
 
 	// Counts that are not yet written would bring a deleted key back.
 	pending := Notice{Pending: map[string]keySet{}}
@@ -92,13 +96,8 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 	if len(pending.Pending) > 0 {
 		e.announce(ctx, pending)
 	}
-	targets = e.deleteAll(ctx, targets)
-	e.announce(ctx, Notice{Cached: cachedKeys(targets)})
+	e.removeAll(ctx, targets)
 	e.eraseJournal(ctx, users, found.narrowing)
-	e.scrub(ctx, targets)
-	for _, t := range targets { // This may have to wait, so it comes last.
-		e.fail(t.source.Name, t.eraser.RemoveTombstones(ctx, t.listed(), t.cachedOnly))
-	}
 	e.Unreached = append(e.Unreached, neverReached...)
 	if e.failures != nil {
 		return e.Report, fmt.Errorf("the erasure is not complete, and is safe to repeat: %w", errors.Join(e.failures...))
@@ -118,9 +117,9 @@ func (e *erasure) notef(format string, args ...any) {
 }
 
 // open returns a target for each source that has keys of the users, in the plan's order.
-func (e *erasure) open(keys map[*plan.Source]*keySet) (targets []*target) {
+func (e *erasure) open() (targets []*target) {
 	for _, s := range e.plan.Sources {
-		if keys[s] == nil {
+		if e.keys[s] == nil {
 			continue
 		}
 		eraser, err := tier.NewEraser(e.plan, s, e.lease)
@@ -128,11 +127,16 @@ func (e *erasure) open(keys map[*plan.Source]*keySet) (targets []*target) {
 		if err != nil {
 			continue
 		}
-		t := &target{source: s, keySet: *keys[s], eraser: eraser}
+		t := &target{source: s, keySet: *e.keys[s], eraser: eraser}
 		for _, keyPart := range t.listed() {
-			if owner := sharedOwner(t, keyPart, keys); owner != "" {
+			if owner := e.otherOwnerOfExact(t, keyPart); owner != "" {
 				delete(t.Listed, keyPart)
 				e.notef("%s: the key %.100q was kept, since it may belong to %s", s.Name, s.Key.Key(keyPart), owner)
+			}
+		}
+		for _, keyPart := range t.guessed {
+			if e.otherOwnerOfMatch(t, keyPart) == "" {
+				t.Listed[keyPart] = true
 			}
 		}
 		targets = append(targets, t)
@@ -140,66 +144,104 @@ func (e *erasure) open(keys map[*plan.Source]*keySet) (targets []*target) {
 	return targets
 }
 
-// sharedOwner names what else may own a key that a user's id fills, or returns "". An id such as "hot" can spell another's key.
-func sharedOwner(t *target, keyPart string, personal map[*plan.Source]*keySet) string {
+// otherOwnerOfExact names what else may own a key that the given params fill, or returns "". An id such as "hot" can spell
+// another source's key.
+func (e *erasure) otherOwnerOfExact(t *target, keyPart string) string {
 	if slices.ContainsFunc(t.source.Storage, func(in *plan.Tier) bool { return in.Store.Owns(in.Key.Key(keyPart)) }) {
 		return "recod itself"
 	}
 	for _, rival := range t.eraser.Rivals(keyPart) {
-		// A key such as his_{uid}_{genre} can produce the history of every user who has _ in their id.
-		if personal[rival] == nil || len(rival.Key.Placeholders) <= len(t.source.Key.Placeholders) {
-			return rival.Name
+		// his_{uid}_{genre} can produce his_ann_lee, but that is the very key that ann_lee's requests read as his_{uid}. So a
+		// rival does not count if it also has the users' keys, and needs more placeholders to produce this one.
+		onlySplitsID := e.keys[rival.Source] != nil && len(rival.Source.Key.Placeholders) > len(t.source.Key.Placeholders)
+		if rival.IsAsSpecific && !onlySplitsID {
+			return rival.Source.Name
 		}
 	}
 	return ""
 }
 
-// deleteAll removes the targets' keys from storage, and returns the targets that it has attempted. The keys that personal
-// sources are looked up from come last. They are kept after a failure, since another erasure needs them to find the rest.
-func (e *erasure) deleteAll(ctx context.Context, targets []*target) (attempted []*target) {
-	personal := slices.DeleteFunc(slices.Clone(e.plan.Sources), func(s *plan.Source) bool { return !s.Personal })
-	lookups := e.plan.WithDependencies(personal)
-	for _, t := range slices.Backward(targets) { // A source comes after those that it is looked up from.
-		isLookup := slices.Contains(lookups, t.source)
-		switch {
-		case isLookup && e.failures != nil:
-			continue
-		case isLookup && t.Patterns != nil: // A search would remove lookups that were not followed.
-			e.notef("%s: give every param of the key %q, to erase the keys that it leads to", t.source.Name, t.source.Key.Text)
-		default:
-			e.search(ctx, t)
-		}
-		e.delete(ctx, t)
-		attempted = append(attempted, t)
+// otherOwnerOfMatch names what else may own a key that matches one of a target's patterns, or returns "".
+func (e *erasure) otherOwnerOfMatch(t *target, keyPart string) string {
+	if !t.has(keyPart) {
+		return "a user with a longer or shorter id"
 	}
-	slices.Reverse(e.Removed)
-	return attempted
+	for _, rival := range t.eraser.Rivals(keyPart) {
+		// A source with the same fixed texts may be another view of the same user's keys.
+		theirs := e.keys[rival.Source]
+		agrees := theirs != nil && slices.Equal(rival.Source.Key.Literals, t.source.Key.Literals) && theirs.has(keyPart)
+		if !agrees {
+			return rival.Source.Name
+		}
+	}
+	return e.otherOwnerOfExact(t, keyPart)
 }
 
-// search adds to a target's listed keys those that the stores have, and that match its patterns.
+// removeAll removes the targets' keys from storage and from every cache. Another erasure needs the keys that personal sources
+// are looked up from, to find the rest. So each such lookup is removed only once all that it leads to is gone.
+func (e *erasure) removeAll(ctx context.Context, targets []*target) {
+	personal := slices.DeleteFunc(slices.Clone(e.plan.Sources), func(s *plan.Source) bool { return !s.Personal })
+	lookupSources := e.plan.WithDependencies(personal)
+	var lookups, rest []*target
+	for _, t := range targets {
+		if !slices.Contains(lookupSources, t.source) {
+			e.search(ctx, t)
+			rest = append(rest, t)
+			continue
+		}
+		if t.Patterns != nil { // A search would remove lookups that were not followed.
+			e.notef("%s: give every param of the key %q, to erase the keys that it leads to", t.source.Name, t.source.Key.Text)
+		}
+		lookups = append(lookups, t)
+	}
+	e.remove(ctx, rest, lookups)
+	for i, t := range slices.Backward(lookups) { // A source comes after those that it is looked up from.
+		if e.failures != nil {
+			e.scrub(ctx, holdersOf(lookups[:i+1])) // These were put off.
+			return
+		}
+		e.remove(ctx, []*target{t}, lookups[:i])
+	}
+}
+
+// remove removes some targets' listed keys from everywhere. A scrub is slow, so it puts off those of the later targets' stores.
+func (e *erasure) remove(ctx context.Context, targets, later []*target) {
+	for _, t := range targets {
+		e.delete(ctx, t)
+	}
+	e.announce(ctx, Notice{Cached: cachedKeys(targets)})
+	putOff := holdersOf(later)
+	e.scrub(ctx, slices.DeleteFunc(holdersOf(targets), func(d *store.Declaration) bool { return slices.Contains(putOff, d) }))
+	for _, t := range targets { // This may have to wait, so it comes last.
+		e.fail(t.source.Name, t.eraser.RemoveTombstones(ctx, t.listed(), t.cachedOnly))
+	}
+}
+
+// search adds to a target's listed keys those that the stores have, that match its patterns, and that can be nobody else's.
 func (e *erasure) search(ctx context.Context, t *target) {
 	if t.Patterns == nil {
 		return
 	}
-	doubtful := map[string]bool{}
+	otherOwners := map[string]string{}
 	unlisted, err := t.eraser.Search(ctx, t.prefixes(), func(keyPart string, stored bool) {
 		switch {
-		case !t.mayHave(keyPart):
+		case t.Listed[keyPart], !t.mayHave(keyPart):
 		case !stored:
 			t.cachedOnly = append(t.cachedOnly, keyPart)
-		case t.eraser.Rivals(keyPart) != nil:
-		case t.has(keyPart):
-			t.Listed[keyPart] = true
 		default:
-			doubtful[keyPart] = true
+			if owner := e.otherOwnerOfMatch(t, keyPart); owner != "" {
+				otherOwners[keyPart] = owner
+			} else {
+				t.Listed[keyPart] = true
+			}
 		}
 	})
 	e.fail(t.source.Name, err)
 	if unlisted != nil {
 		e.notef("%s: the key %q also needs other values, and not all the keys in %s can be listed", t.source.Name, t.source.Key.Text, strings.Join(unlisted, " or "))
 	}
-	for _, keyPart := range slices.Sorted(maps.Keys(doubtful)) {
-		e.notef("%s: the KEY %q was kept, since it may belong to a user with a longer id; delete it if it does not", t.source.Name, keyPart)
+	for _, keyPart := range slices.Sorted(maps.Keys(otherOwners)) {
+		e.notef("%s: the KEY %q was kept, since it may belong to %s; delete it if it does not", t.source.Name, keyPart, otherOwners[keyPart])
 	}
 }
 
@@ -244,7 +286,10 @@ func (e *erasure) eraseJournal(ctx context.Context, users []user, narrowing map[
 	e.fail("the journal", err)
 	e.JournalLines = erased.Lines
 	for _, lines := range erased.ServedLogs {
-		e.JournalLines += lines
+		e.ServedLogLines += lines
+	}
+	if e.plan.Journal != nil || len(erased.ServedLogs) > 0 {
+		e.notef("other users' lines in the journal or served log, which may have the id as an item or as another param's value")
 	}
 	for _, path := range erased.Unreachable {
 		e.notef("the served log %s is not a file that can be rewritten", path)
@@ -254,18 +299,26 @@ func (e *erasure) eraseJournal(ctx context.Context, users []user, narrowing map[
 	}
 }
 
-// scrub clears the bytes of removed values out of the files of the targets' stores.
-func (e *erasure) scrub(ctx context.Context, targets []*target) {
-	var holders []*store.Declaration
+// holdersOf returns the stores that hold the targets' keys, each once.
+func holdersOf(targets []*target) (holders []*store.Declaration) {
 	for _, t := range targets {
 		for _, in := range t.source.Storage {
-			holders = append(holders, in.Store.Holders()...)
+			for _, holder := range in.Store.Holders() {
+				if !slices.Contains(holders, holder) {
+					holders = append(holders, holder)
+				}
+			}
 		}
 	}
-	for i, holder := range holders {
+	return holders
+}
+
+// scrub clears the bytes of removed values out of some stores' files.
+func (e *erasure) scrub(ctx context.Context, holders []*store.Declaration) {
+	for _, holder := range holders {
 		opened, _ := e.lease.Store(holder) // The delete has reported a store that does not open.
 		scrubber, ok := opened.(store.Scrubber)
-		if !ok || slices.Contains(holders[:i], holder) {
+		if !ok {
 			continue
 		}
 		kept, err := scrubber.Scrub(ctx)

@@ -25,14 +25,14 @@ type finder struct {
 	keys map[*plan.Source]*keySet
 	// narrowing has those of others that a user's key also needs, as a tenant's name is needed beside a user's id.
 	narrowing map[string]any
-	// reached are the keys that a user's params lead to, but that do not have the user's id in them.
-	reached []reachedKey
-	notes   []string
+	// indirect are the keys that a user's params lead to, but that do not have the user's id in them.
+	indirect []sourceKey
+	notes    []string
 	// err is the first failure to read a personal source.
 	err error
 }
 
-type reachedKey struct {
+type sourceKey struct {
 	source  *plan.Source
 	keyPart string
 }
@@ -57,6 +57,7 @@ func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user
 	}
 	f.noteWhatIsKept()
 	f.noteOtherIDs(users)
+	f.noteKeysOfOtherIDs(users)
 	return f, nil
 }
 
@@ -123,7 +124,7 @@ func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
 	isFilled := !slices.Contains(texts, "")
 	if idAt < 0 {
 		if isFilled {
-			f.reached = append(f.reached, reachedKey{s, key.KeyPart(texts)})
+			f.indirect = append(f.indirect, sourceKey{s, key.KeyPart(texts)})
 		} else if isDirect {
 			f.notef("%s: its key depends on %s, but cannot be worked out from the params that were given", s.Name, u.param.Name)
 		}
@@ -131,8 +132,12 @@ func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
 	}
 
 	own := f.keysOf(s)
-	if isFilled {
-		own.Listed[key.KeyPart(texts)] = true
+	filled := key.KeyPart(texts)
+	for _, param := range f.inputs.of(key.Placeholders[idAt]).direct {
+		if f.isMissing(u, param) { // An expression cannot be run backwards, so no search can tell which keys have the id.
+			f.notef("%s: one placeholder has both %s and %s, so keys with another %[3]s may be left: erase with each %[3]s, or delete them",
+				s.Name, u.param.Name, param.Name)
+		}
 	}
 	for _, param := range in.direct {
 		if given, ok := f.others[param.Name]; ok {
@@ -145,15 +150,25 @@ func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
 			texts[i] = ""
 		}
 	}
-	if slices.Contains(texts, "") {
-		own.Patterns = append(own.Patterns, newPattern(key.Literals, texts, idAt))
+	if !slices.Contains(texts, "") {
+		own.Listed[filled] = true
+		return
 	}
+	own.Patterns = append(own.Patterns, newPattern(key.Literals, texts, idAt))
+	if isFilled {
+		own.guessed = append(own.guessed, filled)
+	}
+}
+
+// isMissing reports whether the caller gave no value of a param for a user.
+func (f *finder) isMissing(u user, param *plan.Param) bool {
+	return param != u.param && f.others[param.Name] == nil
 }
 
 // isGiven reports whether the caller's params alone decide the text of a placeholder.
 func (f *finder) isGiven(u user, placeholder *expression.Program) bool {
 	in := f.inputs.of(placeholder)
-	isMissing := func(param *plan.Param) bool { return param != u.param && f.others[param.Name] == nil }
+	isMissing := func(param *plan.Param) bool { return f.isMissing(u, param) }
 	return in.direct != nil && in.throughStorage == nil && !slices.ContainsFunc(in.direct, isMissing)
 }
 
@@ -198,6 +213,30 @@ func (f *finder) noteOtherIDs(users []user) {
 	}
 }
 
+// noteKeysOfOtherIDs notes the sources whose keys have an id that was not given, such as a session's. A param may be such an
+// id if it is personal, or if it is not marked either way and a history depends on it.
+func (f *finder) noteKeysOfOtherIDs(users []user) {
+	p := f.inputs.plan // The runner's plan has copies of the params.
+	personal := personalParams(p)
+	isErased := func(param *plan.Param) bool {
+		return slices.ContainsFunc(users, func(u user) bool { return u.param.Name == param.Name })
+	}
+	for _, s := range p.Sources {
+		if !s.Stored() {
+			continue
+		}
+		params := f.inputs.of(s.Key.Placeholders...).direct
+		if slices.ContainsFunc(params, isErased) {
+			continue
+		}
+		for _, param := range params {
+			if slices.Contains(personal, param) || param.Personal == nil && isHistory(p, s) {
+				f.notef("%s: its keys depend on %s, and were kept: if a value of %[2]s is the user's alone, erase by that too", s.Name, param.Name)
+			}
+		}
+	}
+}
+
 // evaluate returns the text of a placeholder in a request with the given params. It returns "" if the placeholder has no
 // text, fails, or differs from item to item.
 func (f *finder) evaluate(ctx context.Context, placeholder *expression.Program, params map[string]any) string {
@@ -223,9 +262,9 @@ func (f *finder) evaluate(ctx context.Context, placeholder *expression.Program, 
 
 var anyText = value.NewSchema(value.TextType, nil)
 
-// noteWhatIsKept notes the keys that were only reached, and what became of the params that identify nobody.
+// noteWhatIsKept notes the indirect keys, and what became of the params that identify nobody.
 func (f *finder) noteWhatIsKept() {
-	for _, key := range f.reached {
+	for _, key := range f.indirect {
 		if own := f.keys[key.source]; own == nil || !own.has(key.keyPart) {
 			f.notef("%s: the KEY %q was kept, since it is not the user's id and others may share it",
 				key.source.Name, key.keyPart)

@@ -123,8 +123,7 @@ func personalParams(p *plan.Plan) (personal []*plan.Param) {
 	var ofHistories inputs
 	known := inputsOfSources(p)
 	for _, s := range p.Sources {
-		isBuilt := s.Recipe != nil && s.Recipe.HistoryLength > 0
-		if isBuilt || slices.ContainsFunc(p.ActionsOn(s), (*plan.Action).Inserts) {
+		if isHistory(p, s) {
 			ofHistories.add(known.of(s.Key.Placeholders...))
 		}
 	}
@@ -132,4 +131,9 @@ func personalParams(p *plan.Plan) (personal []*plan.Param) {
 		return ofHistories.direct
 	}
 	return nil
+}
+
+func isHistory(p *plan.Plan, s *plan.Source) bool {
+	isBuilt := s.Recipe != nil && s.Recipe.HistoryLength > 0
+	return isBuilt || slices.ContainsFunc(p.ActionsOn(s), (*plan.Action).Inserts)
 }

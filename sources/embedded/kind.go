@@ -16,7 +16,7 @@ import (
 func Kind() store.Kind {
 	return store.Kind{
 		Name:      "embedded",
-		Abilities: store.Abilities{Scans: true, Lists: true, Transactions: true, Expires: true},
+		Abilities: store.Abilities{Scans: true, SeeksPrefix: true, Lists: true, Transactions: true, Expires: true},
 		Options:   []spec.Option{{Name: "path", Is: spec.Path, Doc: "the SQLite database file; by default NAME.db in the data directory"}},
 		Default:   configure("embedded", nil),
 		Configure: configure,

@@ -17,7 +17,7 @@ import (
 func Kind() store.Kind {
 	return store.Kind{
 		Name: "hbase", Title: "HBase", Configure: configure,
-		Abilities:   store.Abilities{Remote: true, Scans: true, Expires: true},
+		Abilities:   store.Abilities{Remote: true, Scans: true, SeeksPrefix: true, Expires: true},
 		TierOptions: []spec.Option{{Name: "column", Doc: "the tier's HBase column, as FAMILY:QUALIFIER; by default the store's column"}},
 		Options: remote.Options(
 			spec.Option{Name: "zookeeper", Is: spec.ListOf(spec.Form{}), Doc: `the addresses of HBase's ZooKeeper servers, as ["HOST:PORT"]`, Required: true},

@@ -38,6 +38,8 @@ type Abilities struct {
 	Remote bool
 	// Scans marks a store that implements Store.Scan.
 	Scans bool
+	// SeeksPrefix marks a store whose Scan reads only the keys that have the prefix, and not all its keys.
+	SeeksPrefix bool
 	// Lists marks a store that implements Store.List.
 	Lists bool
 	// Transactions marks a store that implements Store.PutAll.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/local"
@@ -27,12 +28,18 @@ func NewEraser(p *plan.Plan, s *plan.Source, lease *Lease) (*Eraser, error) {
 	return &Eraser{writer: w}, err
 }
 
-// Rivals returns the other sources that may own the key with a key part: those whose different key template also
-// produces the key, and has at least as much fixed text.
-func (e *Eraser) Rivals(keyPart string) (rivals []*plan.Source) {
+// Rival is another source whose key template also produces a key.
+type Rival struct {
+	Source *plan.Source
+	// IsAsSpecific is set if the rival's template is a different one, with at least as much fixed text.
+	IsAsSpecific bool
+}
+
+// Rivals returns the other sources that may own the key with a key part.
+func (e *Eraser) Rivals(keyPart string) (rivals []Rival) {
 	for _, a := range e.writer.aliases {
-		if _, reads := a.keyPartOf(keyPart); reads && isAsSpecific(a.reads, a.writes) {
-			rivals = append(rivals, a.source)
+		if _, reads := a.keyPartOf(keyPart); reads && a.source != e.writer.source {
+			rivals = append(rivals, Rival{a.source, isAsSpecific(a.reads, a.writes)})
 		}
 	}
 	return rivals
@@ -92,6 +99,9 @@ func listKeys(ctx context.Context, declared *store.Declaration, in store.Store, 
 		})
 		return complete, err
 	}
+	if !declared.SeeksPrefix && len(prefixes) > 1 { // Each scan reads the whole store, so one must do for all.
+		prefixes = []string{commonPrefix(prefixes)}
+	}
 	for _, prefix := range prefixes {
 		for key, err := range in.Scan(ctx, store.Key{Name: start.Name + prefix, Place: start.Place}) {
 			if errors.Is(err, store.ErrCannotScan) {
@@ -104,6 +114,17 @@ func listKeys(ctx context.Context, declared *store.Declaration, in store.Store, 
 		}
 	}
 	return complete, nil
+}
+
+func commonPrefix(texts []string) string {
+	common := texts[0]
+	for _, text := range texts {
+		for !strings.HasPrefix(text, common) {
+			_, size := utf8.DecodeLastRuneInString(common)
+			common = common[:len(common)-size]
+		}
+	}
+	return common
 }
 
 // inHolders calls do for each store that holds the data of a declared store, and returns all the errors.

@@ -42,6 +42,9 @@ func (a *app) printErasure(report erase.Report) {
 		a.printf("removed no stored key")
 	}
 	a.printf("removed %s from the journal", plural(report.JournalLines, "line"))
+	if report.ServedLogLines > 0 {
+		a.printf("removed %s from the served log", plural(report.ServedLogLines, "line"))
+	}
 	a.printf("not reached:")
 	for _, note := range report.Unreached {
 		a.printf("  %s", note)

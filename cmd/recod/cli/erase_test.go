@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/recod/recod/engine/erase"
 	"github.com/recod/recod/internal/testservers"
 )
 
@@ -164,7 +166,6 @@ sources:
   account: {type: text, key: "uk_{params.passport}"}
   ukey: {value: account ?? params.uid}
   history: {type: list, key: "his_{ukey}"}
-  bare: {type: list, key: "{params.uid}"}
   lowered: {type: list, key: "low_{lower(params.uid)}"}
   regional: {type: list, key: "reg_{params.region}_{params.uid}"}
   resume: {type: list, key: "pos_{params.uid}_{item.id}"}
@@ -199,8 +200,10 @@ scenes: {home: {recall: [hot]}}`)
 	s.expectFailure("erase member_id=0", 1, "is the default of member_id")
 	s.expectFailure("erase 7", 2, "name=value")
 	s.expect("erase member_id=7", `bucket: the KEY "7" was kept`)
+	s.save("bare.yaml", `sources: {bare: {type: list, key: "{params.uid}"}}`)
 	s.expect("erase uid=takedown", `the key "takedown" was kept, since it may belong to takedown`)
 	s.expect("erase uid=sim_a uid=his_8 uid=7,8", "removed no stored key")
+	s.must(os.Remove(filepath.Join(s.rules, "bare.yaml")))
 	s.expect("erase passport=ann", `history: the KEY "9" was kept`)
 	s.expect("erase uid=ANN", "removed 1 key of lowered")
 	_, report, _ := s.run("", "erase", "uid=7", "region=eu")
@@ -224,6 +227,97 @@ scenes: {home: {recall: [hot]}}`)
 	s.expect("get takedown key=takedown", "a list")
 	s.expect("get account key=ann", "absent")
 	s.expect("get profile key=7", "absent")
+}
+
+func TestErasureReportsTheKeysThatItCannotBeSureOf(t *testing.T) {
+	t.Parallel()
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	s.save("site.yaml", `
+params:
+  uid: text
+  genre: text
+  slot: {type: text, default: b}
+  site: {type: text, default: main}
+  sid: {type: text, personal: true}
+  tab: text
+sources:
+  history: {type: list, key: "his_{params.uid}"}
+  by_genre: {type: list, key: "his_{params.uid}_{params.genre}"}
+  resume: {type: list, key: "pos_{params.uid}_{params.slot}"}
+  resume_too: {type: list, key: "pos_{params.uid}_{item.id}"}
+  colons: {type: list, key: "col_{params.uid}::{item.id}"}
+  joined: {type: list, key: "j_{params.site + ':' + params.uid}"}
+  who: {value: "params.site + ':' + params.uid"}
+  computed: {type: list, key: "c_{who}"}
+  session: {type: list, key: "ses_{params.sid}"}
+  opened: {type: list, key: "tab_{params.tab}"}
+events: {open: {prepend: opened}}
+journal: {keep: 1d}`)
+	s.load("history", "key,item\nann,a\nann_lee,a\n")
+	s.load("resume", "key,item\n7_a_b,a\nann_c,a\n")
+	s.load("colons", "key,item\nann:::b,a\n")
+	s.load("joined", "key,item\nmain:ann,a\nkids:ann,a\n")
+
+	_, report, _ := s.run("", "erase", "uid=ann")
+	for _, want := range []string{
+		"removed 1 key of history", "removed 1 key of resume", "removed 1 key of joined",
+		`by_genre: the KEY "ann_lee" was kept, since it may belong to history`, `colons: the KEY "ann:::b" was kept`,
+		"joined: one placeholder has both uid and site", "computed: one placeholder has both uid and site",
+		"session: its keys depend on sid", "opened: its keys depend on tab", "other users' lines in the journal",
+	} {
+		if !strings.Contains(report, want) {
+			t.Errorf("the report lacks %q:\n%s", want, report)
+		}
+	}
+	s.expect("get history key=ann_lee", "a list")
+	s.expect("erase uid=ann site=kids", "removed 1 key of joined")
+	s.expect("erase uid=7_a", `resume: the KEY "7_a_b" was kept`)
+	s.expect("get resume key=7_a_b", "a list")
+	s.expect("erase uid=7_a slot=b", "removed 1 key of resume")
+}
+
+func TestErasureKeepsALookupUntilTheCachesHaveForgotten(t *testing.T) {
+	t.Parallel()
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	s.save("site.yaml", `
+params: {uid: text}
+sources:
+  account: {type: text, key: "account_{params.uid}", personal: true}
+  history: {type: list, key: "his_{account}"}`)
+	s.load("account", "key,value\n7,account-seven\n")
+	s.load("history", "key,item\naccount-seven,a\n")
+	inbox := erase.Inbox{DataDir: s.data}
+	s.must(inbox.Open())
+	go inbox.Serve(t.Context(), func(erase.Notice) error { return errors.New("the cache is stuck") })
+	s.expectFailure("erase uid=7", 1, "the cache is stuck")
+	inbox.Close()
+	s.expect("get account key=7", "account-seven")
+	s.expect("erase uid=7", "removed 1 key of account")
+	s.expectNoTrace("account-seven")
+}
+
+func TestErasureCountsTheServedLogApart(t *testing.T) {
+	t.Parallel()
+	s := newCachedSite(t)
+	s.serve("--served-log", filepath.Join(s.data, "served.log")).page("home?uid=7")
+	s.expect("erase uid=7", "removed 0 lines from the journal\nremoved 1 line from the served log")
+}
+
+func TestErasureScansRedisOnceForManyUsers(t *testing.T) {
+	t.Parallel()
+	warehouse := testservers.For(t, testservers.Redis)
+	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
+	s.save("site.yaml", fmt.Sprintf(`
+params: {uid: text}
+stores: {warehouse: {type: redis, servers: %q, timeout: 1m}}
+sources: {resume: {type: list, key: "pos_{params.uid}:{item.id}", tiers: [warehouse]}}`, warehouse.Address))
+	s.load("resume", "key,item\nu1:a,a\nu2:a,a\nu3:a,a\nu4:a,a\n")
+	_, err := warehouse.Ask(t.Context(), "config", "resetstat")
+	s.must(err)
+	s.expect("erase uid=u1 uid=u2 uid=u3", "removed 3 keys of resume")
+	if stats, err := warehouse.Ask(t.Context(), "info", "commandstats"); err != nil || !strings.Contains(stats, "cmdstat_scan:calls=1,") {
+		t.Errorf("%v: %s", err, stats)
+	}
 }
 
 func TestErasureFollowsAPersonalSource(t *testing.T) {
