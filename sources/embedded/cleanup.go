@@ -27,7 +27,10 @@ func (s *Store) cleanUpPeriodically(ctx context.Context) {
 			s.logger.Warn("the embedded store failed to clean up after an interrupted load, and will retry", "path", s.path, "error", err)
 		}
 		loadErr = err
-		err = s.removeExpired(ctx)
+		err = nil
+		if s.hasExpiredRows(ctx) {
+			err = s.removeExpired(ctx)
+		}
 		if err != nil && expiryErr == nil && ctx.Err() == nil {
 			s.logger.Warn("the embedded store failed to remove expired keys, and will retry", "path", s.path, "error", err)
 		}

@@ -46,12 +46,13 @@ func expiryOf(w store.Write) any {
 	return time.Now().Add(w.TTL).UnixMilli() + 1
 }
 
-// removeExpired deletes expired rows, a batch at a time, until a batch is not full or ctx ends.
+// removeExpired deletes expired rows, a batch at a time, until a batch is not full or ctx ends. It takes the write lock
+// even if there are none.
 func (s *Store) removeExpired(ctx context.Context) error {
-	for more := s.hasExpiredRows(ctx); more; {
+	for more := true; more; {
 		err := s.write(ctx, func(c *conn) error {
 			more = false
-			if !c.hasExpiry { // The file has been replaced.
+			if !c.hasExpiry {
 				return nil
 			}
 			removed, err := c.execCount("DELETE FROM kv WHERE rowid IN (SELECT rowid FROM kv WHERE "+isExpired+" LIMIT ?)", expiredPerBatch)

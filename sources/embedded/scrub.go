@@ -26,6 +26,13 @@ func (s *Store) Scrub(ctx context.Context) (kept []string, _ error) {
 	if err := s.start(); err != nil {
 		return nil, err
 	}
+	// No scan shows an expired row, so no erasure has deleted it, and the rebuild would copy it. A killed load may have some too.
+	if err := s.cleanUpKilledLoad(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.removeExpired(ctx); err != nil {
+		return nil, err
+	}
 	path, err := s.rebuild(ctx)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/recod/recod/sources/store"
 )
@@ -87,6 +88,22 @@ func TestAScrubLeavesNoDeletedBytesAndLosesNoWrite(t *testing.T) {
 	if verdict := ask(t, path, "SELECT * FROM pragma_integrity_check"); verdict != "ok" {
 		t.Error(verdict)
 	}
+}
+
+func TestAScrubLeavesNoExpiredRow(t *testing.T) {
+	s := mustOpen(t, filepath.Join(t.TempDir(), "store.db"))
+	writes := []store.Write{expiring("kept", "x", time.Hour)}
+	for i := range 2*expiredPerBatch + 1 {
+		writes = append(writes, expiring(fmt.Sprint(i, "-gone"), "x", 50*time.Millisecond))
+	}
+	write(t, s, writes...)
+	time.Sleep(52 * time.Millisecond)
+	_, err := s.Scrub(t.Context())
+	must(t, err)
+	if names := filesWith(t, s, "-gone"); names != nil {
+		t.Errorf("expired keys are in %v", names)
+	}
+	expect(t, s, "x", "kept")
 }
 
 func TestAScrubRefusesToFillTheDisk(t *testing.T) {
