@@ -201,6 +201,36 @@ func (l *List) Score(a *Arena, id string) float64 {
 	return 0
 }
 
+// Scores sets out[row] to the Score of the row's id, for each of the rows. It is quicker than calling Score for each.
+func (l *List) Scores(a *Arena, out []float64, keys Keys, rows []int32) {
+	a.Index(l)
+	for _, row := range rows {
+		out[row] = 0
+	}
+	if l.under != nil {
+		l.under.copyScores(out, keys, rows, l.factor)
+	}
+	l.copyScores(out, keys, rows, 1)
+}
+
+// copyScores sets out[row] to the score of the row's id times a factor, for each of the rows whose id the list has.
+func (l *List) copyScores(out []float64, keys Keys, rows []int32, factor float64) {
+	if len(l.Entries) == 0 {
+		return
+	}
+	for _, row := range rows {
+		var at int
+		if l.slots != nil { // Find is too large to be inlined.
+			at = int(*l.slot(keys.Texts[row], keys.Hashes[row]) - 1)
+		} else {
+			at = l.Find(keys.Texts[row], keys.Hashes[row])
+		}
+		if at >= 0 {
+			out[row] = l.Entries[at].Score * factor
+		}
+	}
+}
+
 // IDs returns the ids in order.
 func (l *List) IDs() []string {
 	ids := make([]string, len(l.Entries))

@@ -134,6 +134,7 @@ func length(list node) node {
 
 // lookUp compiles `id in list`, score(list, id) or rank(list, id), as name says.
 func lookUp(name string, list, id node) (node, bool) {
+	scoresOneList := name == "score" && !list.perRow && id.perRow // as a fatigue filter does
 	result := node{typ: value.NumberType, whole: name == "rank", perRow: align(&list, &id)}
 	if name == callIn {
 		result.typ = value.FlagType
@@ -149,6 +150,10 @@ func lookUp(name string, list, id node) (node, bool) {
 			ids = id.run(m, rows)
 		}
 		out := m.column(result.typ)
+		if scoresOneList && ids.Nils == nil && len(rows) > 0 {
+			lists.Refs[rows[0]].(*value.List).Scores(m.Arena, out.Nums, m.keysOf(ids.Texts, rows), rows)
+			return out
+		}
 		for _, r := range rows {
 			out.Nums[r] = 0
 			if !ids.IsNil(r) {

@@ -25,6 +25,11 @@ type Env interface {
 	Unknown(v *Variable, rows []int32, need Need) []bool
 }
 
+// hasher is an Env that may already know the hashes of a column of ids.
+type hasher interface {
+	KeysOf(ids []string, rows []int32) value.Keys
+}
+
 // Need says how complete an expression's variables must be. A row whose variables fall short is Undecided.
 type Need uint8
 
@@ -143,6 +148,14 @@ func (m *Machine) refuseNil(c value.Column, rows []int32) {
 			m.fault(r, Erred, errNil)
 		}
 	}
+}
+
+// keysOf returns ids with their hashes.
+func (m *Machine) keysOf(ids []string, rows []int32) value.Keys {
+	if known, ok := m.env.(hasher); ok {
+		return known.KeysOf(ids, rows)
+	}
+	return m.Arena.KeysOf(ids, rows)
 }
 
 func (m *Machine) column(t value.Type) value.Column { return m.Arena.NewColumn(t, m.size) }

@@ -125,7 +125,7 @@ func (r *Request) start(t *task) {
 		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
 		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
 	}
-	keys := r.keysWithHashes(keyParts.Texts, rows, t.view.pass)
+	keys := t.view.KeysOf(keyParts.Texts, rows)
 	if s.Schema.HasCounters() {
 		t.unwritten = r.reads.Unwritten(s, keys, rows)
 	}
@@ -155,14 +155,6 @@ func (r *Request) withoutHeld(t *task, rows []int32, keyParts []string) []int32 
 		}
 	}
 	return others
-}
-
-// keysWithHashes pairs key parts with their hashes. Most per-item keys are the pass's own ids, whose hashes are known.
-func (r *Request) keysWithHashes(texts []string, rows []int32, p *pass) value.Keys {
-	if p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
-		return value.Keys{Texts: texts, Hashes: p.Hashes}
-	}
-	return r.arena.KeysOf(texts, rows)
 }
 
 // admit allocates a task's rows, and returns the rows for which the source's `when` is true.

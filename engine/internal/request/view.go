@@ -23,6 +23,14 @@ func (v *view) Scalar(x *expression.Variable) value.Value {
 	return read(r.tasks[x.Address.Index].cells[0], x.Address)
 }
 
+// KeysOf pairs ids or key parts with their hashes. They are most often the pass's own ids, whose hashes are known.
+func (v *view) KeysOf(texts []string, rows []int32) value.Keys {
+	if p := v.pass; p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
+		return value.Keys{Texts: texts, Hashes: p.Hashes}
+	}
+	return v.request.arena.KeysOf(texts, rows)
+}
+
 // read returns the part of a source's cell that an address names.
 func read(cell *value.Cell, at expression.Address) value.Value {
 	switch at.Space {
