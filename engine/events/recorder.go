@@ -42,7 +42,7 @@ type Failure = request.Failure
 type Recorder struct {
 	// Recent remembers the ids of recent events. A Recorder can share it with the Recorder that it replaces.
 	Recent *RecentIDs
-	// Accepted, unless it is nil, is called once for each event that is not a repeat, with its Time and its trimmed Items.
+	// Accepted, unless it is nil, is called for each event that is not known to be a repeat, with its Time and its trimmed Items.
 	// If the event changed nothing, an error from Accepted fails the event, because nothing else has recorded it.
 	Accepted func(Event) error
 
@@ -102,19 +102,16 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	if err := r.changeLists(ctx, p); err != nil {
 		return err
 	}
-	if !claim.take(ctx) {
-		return nil
+	// The journal comes before the claim. If the node died between the two, a retry would otherwise be ignored and never journalled.
+	if r.Accepted != nil {
+		if err := r.Accepted(p.Event); err != nil && len(p.changes) == 0 {
+			return &Failure{Name: "the journal", Err: err}
+		}
 	}
-	r.add(p)
-	if r.Accepted == nil {
-		return nil
+	if claim.take(ctx) {
+		r.add(p)
 	}
-	err := r.Accepted(p.Event)
-	if err == nil || len(p.changes) > 0 {
-		return nil
-	}
-	claim.release()
-	return &Failure{Name: "the journal", Err: err}
+	return nil
 }
 
 // add adds an event's amounts to the node's sums.

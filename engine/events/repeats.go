@@ -53,13 +53,6 @@ func (r *RecentIDs) has(hash uint64, now time.Time, add bool) bool {
 	return isCurrent || isPrevious
 }
 
-func (r *RecentIDs) forget(hash uint64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.current, hash)
-	delete(r.previous, hash)
-}
-
 // claim is an event's right to be counted, which only one of its repeats gets. A nil claim is that of an event with no id.
 //
 // Nodes agree through a key in storage. If storage fails, each node goes by its own memory, since a count that is
@@ -149,11 +142,4 @@ func (c *claim) take(ctx context.Context) bool {
 		}
 	}
 	return true
-}
-
-// release gives up the claim of an event that changes nothing, and so has no key in storage.
-func (c *claim) release() {
-	if c != nil {
-		c.recent.forget(c.hash)
-	}
 }
