@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -44,8 +45,10 @@ func (b *Builder) compareWithLast(ctx context.Context, all []*plan.Source) error
 			return fmt.Errorf("%s was last built by a release that took every row as a watch, and the log's column of events now leaves some rows out. "+
 				"Use --event none to keep taking every row, or --event event to accept the change", s.Name)
 		}
-		// A merge loses nothing, however short the log. In a full build, a short log is still a sign of trouble.
-		if b.merges(s) && (b.Named || s.Recipe == nil) {
+		// A merge loses nothing, however short the log. In a full build, few watches are still a sign of trouble. But the number of
+		// a rarer event, such as dislikes, can halve by chance.
+		isRarer := slices.ContainsFunc(all, func(other *plan.Source) bool { return other.Recipe != nil && b.watches(other) > b.watches(s) })
+		if b.merges(s) && (b.Named || s.Recipe == nil || isRarer) {
 			continue
 		}
 		last := *b.lastWatches(r)

@@ -205,6 +205,15 @@ func TestBuildingCounters(t *testing.T) {
 	s.expectOn("user,item\nann,a\n", "build - trending", 1, "its counts fade or expire, and the log has no times")
 }
 
+func TestFewerDislikesDoNotRefuseABuild(t *testing.T) {
+	s := siteWithEvents(t, "{watch: {prepend: history}, dislike: {prepend: disliked}}", keyed("history", "history"), keyed("disliked", "history"))
+	watches := "ann watch a 5, ann watch b 5, ann watch c 5, ann watch d 5"
+	s.build(eventsOf(watches + ", ann dislike x 5, ann dislike y 4, bob dislike x 4"))
+	s.build(eventsOf(watches + ", ann dislike z 1"))
+	s.expectList("disliked", "ann", "z y x")
+	s.expectOn(eventsOf("ann watch a 5, ann dislike z 1"), "build -", 1, "the log may be cut short")
+}
+
 func TestABuildFollowsACounterDown(t *testing.T) {
 	s := siteWithEvents(t, "{watch: [], like: {add: likes}, unlike: {add: likes, amount: -1}}", "likes: {type: list, key: likes, half_life: forever}")
 	liked := "ann like a 5, bob like a 5, cho like a 5"
