@@ -48,7 +48,8 @@ func arrange(a *value.Arena, recent *value.List, keep int) *value.List {
 		}
 	}
 	room := shareRoom(sizes, max(keep, leastWaiting))
-	positions := append(a.Ints(len(counts))[:0], shown...)
+	positions := a.Ints(len(counts))[:keep]
+	copy(positions, shown)
 	for at, band := range bandOf {
 		if band != notWaiting && room[band] > 0 {
 			room[band]--

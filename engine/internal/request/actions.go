@@ -148,7 +148,7 @@ func (e *actionEvaluator) add(change Change, keyPart string) {
 	default:
 		change.KeyPart = strings.Clone(keyPart)
 		change.Names = slices.Clip(change.Names) // Several keys can share the names, so an append must copy them.
-		e.changes.All = append(all, change)
+		e.changes.All = append(e.changes.All, change)
 	}
 }
 
