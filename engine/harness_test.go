@@ -52,6 +52,10 @@ func (s *store) Get(ctx context.Context, keys []string) []sources.Result {
 		}
 	}
 	s.mu.Unlock()
+	// The race detector can crash when goroutines of a bubble run timers that are already due.
+	if delay == 0 {
+		return results
+	}
 	select {
 	case <-time.After(delay):
 		return results

@@ -76,6 +76,7 @@ func TestEventsAreStoredAllThroughALoad(t *testing.T) {
 				amid[before]++
 			}
 		}
+		<-ended
 	}
 	c.must(db.Close())
 	d.kill()

@@ -217,9 +217,26 @@ func TestWritesGoOnWithoutInfoOrWait(t *testing.T) {
 	}
 }
 
+// awaitEpochs waits until the nodes of a new Cluster agree on a distinct epoch for each. Until then, a node that takes over a slot can
+// lose it again to the old owner, and the two then redirect to each other for ever.
+func awaitEpochs(t *testing.T, nodes ...*testservers.Process) {
+	testservers.Eventually(t, "the epochs settle", func() bool {
+		pairs, epochs := map[string]bool{}, map[string]bool{}
+		for _, node := range nodes {
+			for line := range strings.Lines(fmt.Sprint(ask(t, node, "cluster", "nodes"))) {
+				fields := strings.Fields(line)
+				pairs[fields[0]+" "+fields[6]] = true
+				epochs[fields[6]] = true
+			}
+		}
+		return len(pairs) == len(nodes) && len(epochs) == len(nodes)
+	})
+}
+
 func TestWritesFollowASlotThatMoves(t *testing.T) {
 	t.Parallel()
 	nodes := testservers.For(t, testservers.RedisCluster)
+	awaitEpochs(t, nodes...)
 	s := storetest.Open(t, Kind(), "servers: %q, cluster: true, timeout: 1m", nodes[0].Address)
 	key := store.Key{Name: "b", Place: store.Place{Shape: store.List}}
 	storetest.Write(t, s, storetest.Put("b", "of another type"))
