@@ -12,8 +12,8 @@ const (
 	eventsIfRead = 1000
 	// flushesPerLifetime makes the life of a key, which starts at a flush, at most 0.1% too long.
 	flushesPerLifetime = 1000
-	// leastRoom is how many unwritten sums any source may have. Each takes about 100 bytes.
-	leastRoom = 1 << 20
+	// leastRoom and mostRoom bound how many unwritten sums a source may have. Each takes about 100 bytes.
+	leastRoom, mostRoom = 1 << 20, 4 << 20
 )
 
 // cadence says when a replay adds one source's summed counts to storage. Each flush costs the length of the lists that it changes,
@@ -22,8 +22,8 @@ type cadence struct {
 	source    *plan.Source
 	maxEvents int
 	maxSpan   int64 // milliseconds of the log's time
-	// room is how many unwritten sums the source may have. It doubles each time that they fill it. With a fixed room, the number
-	// of flushes and the cost of each would both grow with the log.
+	// room is how many unwritten sums the source may have. It doubles each time that they fill it, because the flushes
+	// of a longer log cost more.
 	room int
 
 	events int   // since the last flush
@@ -52,7 +52,7 @@ func cadencesOf(p *plan.Plan, actions []*plan.Action) (all []*cadence) {
 func (c *cadence) isDue(at int64, pending int) bool {
 	isFull := pending >= c.room
 	if isFull {
-		c.room *= 2
+		c.room = min(2*c.room, mostRoom)
 	}
 	due := isFull || c.events >= c.maxEvents || c.events > 0 && at-c.first > c.maxSpan
 	if due || c.events == 0 {

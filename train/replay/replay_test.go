@@ -156,7 +156,7 @@ func TestTheFlushesOfALongLogGetFurtherApart(t *testing.T) {
 	c := cadencesOf(p, p.ActionsOn(trending))[0]
 	const sumsPerEvent = leastRoom / 16
 	flushes, pending := 0, 0
-	for range 16 * 100 {
+	for range 16 * 20 {
 		if c.isDue(1, pending) {
 			flushes++
 			pending = 0
@@ -164,7 +164,7 @@ func TestTheFlushesOfALongLogGetFurtherApart(t *testing.T) {
 		pending += sumsPerEvent
 	}
 	if flushes != 6 {
-		t.Errorf("100 times the least room took %d flushes, want 6", flushes)
+		t.Errorf("20 times the least room took %d flushes, want 6", flushes)
 	}
 }
 
