@@ -195,13 +195,13 @@ func TestANewItemClimbsIntoAFullList(t *testing.T) {
 	if first := list.Entries[0]; len(list.Entries) != 3 || first.ID != "new" || first.Score != 101 {
 		t.Errorf("the list is %v, want new with 101 and two more", list.Entries)
 	}
-	if len(k.stored) > 20*(3+leastWaiting) {
+	if len(k.stored) > 20*(3+waitingRoom(3)) {
 		t.Errorf("after 10,000 ids the stored list has %d bytes", len(k.stored))
 	}
 }
 
 func TestAListFindsTheLargestCountsInALongTail(t *testing.T) {
-	for _, c := range []struct{ keep, perDay int }{{30, 20_000}, {200, 100_000}} {
+	for _, c := range []struct{ keep, perDay int }{{10, 5_000}, {30, 20_000}, {200, 100_000}} {
 		k := &key{t: t, schema: value.NewCounterList(24*time.Hour, c.keep)}
 		node := NewPending()
 		zipf := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.01, 1, 50_000)

@@ -13,12 +13,12 @@ import (
 // drops the ids that were added to longest ago. The flood of ids that come once thus pushes out only its own kind, and the
 // further an id has climbed, the longer it can wait. This is the multi-queue policy of caches.
 
-const (
-	// leastWaiting is the least number of ids that can wait.
-	leastWaiting = 512
-	// bands is how many bands there are below the last count that is shown. The lowest also has every smaller count.
-	bands = 24
-)
+// bands is how many bands there are below the last count that is shown. The lowest also has every smaller count.
+const bands = 24
+
+// waitingRoom returns how many ids can wait in a list that shows keep ids. A short list needs more than its own length, since few
+// of the additions go to the ids that it shows. But there can be such a list for every item, so it cannot have many more.
+func waitingRoom(keep int) int { return max(keep, min(16*keep, 512), 128) }
 
 // arrange returns a list as it is stored: its keep largest counts in order, and then the waiting ids.
 // recent has the ids that were added to most recently first, and the waiting ids keep that order.
@@ -47,7 +47,7 @@ func arrange(a *value.Arena, recent *value.List, keep int) *value.List {
 			sizes[bandOf[at]]++
 		}
 	}
-	room := shareRoom(sizes, max(keep, leastWaiting))
+	room := shareRoom(sizes, waitingRoom(keep))
 	positions := a.Ints(len(counts))[:keep]
 	copy(positions, shown)
 	for at, band := range bandOf {

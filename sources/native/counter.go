@@ -3,6 +3,7 @@ package native
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/value"
 )
@@ -66,10 +67,17 @@ func (d decoder) counterList(schema *value.Schema, tag byte, data string) (*valu
 	if tag != counterTag {
 		list = d.arena.BestFirst(list)
 	}
-	list = d.arena.Take(list, schema.Keep)
-	if !d.own { // Requests will share the list.
-		d.arena.Index(list)
+	if d.own {
+		return d.arena.NewStampedCell(stamp, value.Value{Ref: d.arena.Take(list, schema.Keep)}), nil
 	}
+	// Requests will share the list, and a cache may keep it. So it needs an index, and must not hold on to the ids that are cut.
+	if len(list.Entries) > schema.Keep {
+		list = d.arena.ListOf(slices.Clone(list.Entries[:schema.Keep]))
+		for i, e := range list.Entries {
+			list.Entries[i].ID = strings.Clone(e.ID)
+		}
+	}
+	d.arena.Index(list)
 	return d.arena.NewStampedCell(stamp, value.Value{Ref: list}), nil
 }
 
