@@ -1,6 +1,8 @@
 package methods
 
 import (
+	"time"
+
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/train/model"
@@ -27,7 +29,7 @@ var nextEpisode = plan.MethodKind{
 		number := b.Field(o["episode"], value.NumberType)
 		season := b.Field(o["season"], value.NumberType)
 		keep := readKeep(o)
-		window := durationOrForever(o["window"])
+		window := o["window"].DurationOrForever(time.Second)
 		return plan.Recipe{Per: plan.PerUser, AllRecords: true, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			var episodes []model.Episode
 			for id, record := range catalogue {

@@ -27,7 +27,7 @@ var hot = plan.MethodKind{
 	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		keep := readKeep(o)
-		halfLife := durationOrForever(o["half_life"])
+		halfLife := o["half_life"].DurationOrForever(time.Second)
 		by := b.Field(o["by"], value.TextType, value.ListType)
 		if o["by"] == nil {
 			return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
@@ -50,7 +50,7 @@ var hotGroups = plan.MethodKind{
 	Options: []spec.Option{keepOption, halfLifeOption, {Name: "by", Is: fieldForm, Doc: byDoc, Required: true}},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
 		keep := readKeep(o)
-		halfLife := durationOrForever(o["half_life"])
+		halfLife := o["half_life"].DurationOrForever(time.Second)
 		by := b.Field(o["by"], value.TextType, value.ListType)
 		return plan.Recipe{Per: plan.PerSite, Make: func(t *model.Trainer, catalogue plan.Records) plan.Values {
 			names, lists := hotByGroup(t, halfLife, catalogue, by)

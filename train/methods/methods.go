@@ -3,9 +3,6 @@
 package methods
 
 import (
-	"strings"
-	"time"
-
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
@@ -31,14 +28,6 @@ var recencyOptions = []spec.Option{
 
 func readRecency(o spec.Options) model.Recency {
 	return model.Recency{Count: o["recent"].Int(1, limit.ListEntries), Decay: o["decay"].NumberIn(0.01, 1)}
-}
-
-// durationOrForever reads a duration, or "forever" as model.Unbounded.
-func durationOrForever(n *spec.Node) time.Duration {
-	if text, _ := n.Scalar(); strings.EqualFold(text, "forever") {
-		return model.Unbounded
-	}
-	return n.Duration(time.Second)
 }
 
 // listsOf returns a list for each key part. fill appends the entries for the key part at a position. All the lists

@@ -1,6 +1,8 @@
 package methods
 
 import (
+	"time"
+
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/train/model"
@@ -22,7 +24,7 @@ var next = plan.MethodKind{
 	},
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		n := model.Next{
-			Window: durationOrForever(o["window"]),
+			Window: o["window"].DurationOrForever(time.Second),
 			Ahead:  o["ahead"].Int(1, 1000),
 			Decay:  o["decay"].NumberIn(0.01, 1),
 			Shrink: readShrink(o),
