@@ -40,7 +40,7 @@ type sourceKey struct {
 // findKeys returns a finder that has found the users' keys. It reads the stored values that some keys are computed from.
 func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user, others map[string]any) (*finder, error) {
 	// These reads must leave the users' ids in no cache.
-	r, err := runner.Connect(withOptionalParams(p), lease, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
+	r, err := runner.Connect(p.WithOptionalParams(), lease, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
 	if err != nil {
 		return nil, err
 	}
@@ -59,18 +59,6 @@ func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user
 	f.noteOtherIDs(users)
 	f.noteKeysOfOtherIDs(users)
 	return f, nil
-}
-
-// withOptionalParams returns a copy of a plan that requires no param.
-func withOptionalParams(p *plan.Plan) *plan.Plan {
-	optional := *p
-	optional.Params = nil
-	for _, param := range p.Params {
-		copied := *param
-		copied.Required = false
-		optional.Params = append(optional.Params, &copied)
-	}
-	return &optional
 }
 
 func (f *finder) notef(format string, args ...any) {

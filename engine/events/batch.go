@@ -105,16 +105,12 @@ func (r *Recorder) lanesOf(batch []Event) [][]int {
 func (r *Recorder) userParam(batch []Event) (user *plan.Param, ok bool) {
 	p := r.runner.Plan
 	var actions []*plan.Action
-	var needs []*plan.Source
 	for _, planned := range p.Events {
 		if slices.ContainsFunc(batch, func(e Event) bool { return e.Name == planned.Name }) {
 			actions = append(actions, planned.Actions...)
 		}
 	}
-	for _, action := range actions {
-		needs = append(needs, action.Needs...)
-	}
-	ordered := p.WithDependencies(needs)
+	ordered := p.SourcesReadBy(actions)
 	for _, action := range actions {
 		if !action.Adds() {
 			ordered = append(ordered, action.Source)

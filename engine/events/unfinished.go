@@ -22,11 +22,7 @@ const mostUnfinished = 200_000
 func readsOwnChanges(p *plan.Plan) map[*plan.Action]bool {
 	isRead := map[*plan.Action]bool{}
 	for _, event := range p.Events {
-		var needs []*plan.Source
-		for _, action := range event.Actions {
-			needs = append(needs, action.Needs...)
-		}
-		needs = p.WithDependencies(needs)
+		needs := p.SourcesReadBy(event.Actions)
 		for _, action := range event.Actions {
 			if !action.Adds() && slices.ContainsFunc(needs, action.Source.MayShareKeysWith) {
 				isRead[action] = true

@@ -20,6 +20,15 @@ func (p *Plan) SourcesOf(scenes ...*Scene) []*Source {
 	return p.WithDependencies(named)
 }
 
+// SourcesReadBy returns the sources that some actions read, directly or not, in the plan's order.
+func (p *Plan) SourcesReadBy(actions []*Action) []*Source {
+	var needs []*Source
+	for _, action := range actions {
+		needs = append(needs, action.Needs...)
+	}
+	return p.WithDependencies(needs)
+}
+
 // WithDependencies returns the given sources and every source that they depend on, directly or not, in the plan's order.
 func (p *Plan) WithDependencies(sources []*Source) []*Source { return p.withDependencies(sources, nil) }
 

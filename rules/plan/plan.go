@@ -101,3 +101,15 @@ func find[T any](noun, name string, all []*T, nameOf func(*T) string) (*T, error
 	}
 	return nil, suggest.Errorf(suggest.Hint(name, names), "unknown %s %.100q", noun, name)
 }
+
+// WithOptionalParams returns a copy of the plan that requires no param.
+func (p *Plan) WithOptionalParams() *Plan {
+	optional := *p
+	optional.Params = nil
+	for _, param := range p.Params {
+		copied := *param
+		copied.Required = false
+		optional.Params = append(optional.Params, &copied)
+	}
+	return &optional
+}

@@ -8,16 +8,7 @@ import (
 
 // NeededSources returns the wanted sources, the sources that the actions which write them read, and all that those depend on.
 func NeededSources(p *plan.Plan, wanted []*plan.Source) []*plan.Source {
-	return p.WithDependencies(slices.Concat(wanted, readBy(p, neededActions(p, wanted, nil))))
-}
-
-// readBy returns the sources that some actions read, directly or not.
-func readBy(p *plan.Plan, actions []*plan.Action) []*plan.Source {
-	var needs []*plan.Source
-	for _, action := range actions {
-		needs = append(needs, action.Needs...)
-	}
-	return p.WithDependencies(needs)
+	return p.WithDependencies(slices.Concat(wanted, p.SourcesReadBy(neededActions(p, wanted, nil))))
 }
 
 // neededActions returns the given actions, the actions that write the wanted sources, and every action that those depend on.
@@ -45,7 +36,7 @@ func neededActions(p *plan.Plan, wanted []*plan.Source, given []*plan.Action) []
 // withOnly returns a copy of a plan that has only some actions, and only the events that have those. No param of the copy is
 // required, because a log need not have the params that the actions do not use.
 func withOnly(p *plan.Plan, actions []*plan.Action) *plan.Plan {
-	acting := *p
+	acting := p.WithOptionalParams()
 	acting.Events = nil
 	for _, e := range p.Events {
 		kept := *e
@@ -54,11 +45,5 @@ func withOnly(p *plan.Plan, actions []*plan.Action) *plan.Plan {
 			acting.Events = append(acting.Events, &kept)
 		}
 	}
-	acting.Params = nil
-	for _, param := range p.Params {
-		optional := *param
-		optional.Required = false
-		acting.Params = append(acting.Params, &optional)
-	}
-	return &acting
+	return acting
 }

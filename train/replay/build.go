@@ -68,7 +68,7 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 
 // builtInputs returns the built sources that some actions read, apart from those that events write.
 func builtInputs(p *plan.Plan, actions []*plan.Action) (inputs []*plan.Source) {
-	needs := readBy(p, actions)
+	needs := p.SourcesReadBy(actions)
 	for _, s := range build.Buildable(p) {
 		if p.ActionsOn(s) == nil && slices.ContainsFunc(needs, s.MayShareKeysWith) {
 			inputs = append(inputs, s)

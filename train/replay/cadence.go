@@ -31,7 +31,7 @@ type cadence struct {
 }
 
 func cadencesOf(p *plan.Plan, actions []*plan.Action) (all []*cadence) {
-	read := readBy(p, actions)
+	read := p.SourcesReadBy(actions)
 	for _, s := range p.Sources {
 		if !slices.ContainsFunc(actions, func(a *plan.Action) bool { return a.Source == s && a.IsCounter() }) {
 			continue
