@@ -64,6 +64,16 @@ const (
 	ALSFactors = 1_024
 )
 
+// Models.
+const (
+	ModelFileBytes = 64 << 20
+	ModelFeatures  = 1_000
+	TreeDepth      = 1_000
+	ModelTrees     = 10_000     // that a build trains
+	ModelExamples  = 20_000_000 // that a build learns from
+	LabelGrade     = 10
+)
+
 // Plugins.
 const (
 	PluginMessageBytes     = 32 << 20 // a batch, or a reply
