@@ -49,14 +49,13 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range p.Sources {
-		for _, t := range s.Storage {
-			if !usesStore(g.Plan, t.Store) {
-				return nil, fault.New(ErrInvalid, fmt.Errorf("%s uses the store %s, which the running rules have not opened; a draft cannot open stores", s.Name, t.Store.Name))
-			}
-		}
+	if err := checkStoresOf(p, g.Plan); err != nil {
+		return nil, fault.New(ErrInvalid, err)
 	}
 	draft, err := runner.Connect(p, stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
+	if err == nil {
+		err = errors.Join(draft.WatchModels(stores), stores.Warm())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +69,28 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	return x, err
 }
 
-// usesStore reports whether a store is the storage or a shared cache of any of the plan's sources.
+// checkStoresOf returns an error if a draft uses a store that the running rules do not.
+func checkStoresOf(draft, running *plan.Plan) error {
+	const message = "%s uses the store %s, which the running rules have not opened; a draft cannot open stores"
+	for _, s := range draft.Sources {
+		for _, t := range s.Storage {
+			if !usesStore(running, t.Store) {
+				return fmt.Errorf(message, s.Name, t.Store.Name)
+			}
+		}
+	}
+	for _, m := range draft.Models {
+		if m.IsBuilt() && !usesStore(running, m.Store) {
+			return fmt.Errorf(message, m.Name, m.Store.Name)
+		}
+	}
+	return nil
+}
+
+// usesStore reports whether a plan keeps a source, a shared cache or a model in a store.
 func usesStore(p *plan.Plan, declared *store.Declaration) bool {
-	return slices.ContainsFunc(p.Sources, func(s *plan.Source) bool {
+	keepsModel := slices.ContainsFunc(p.Models, func(m *plan.Model) bool { return m.Store == declared && m.Scene != nil })
+	return keepsModel || slices.ContainsFunc(p.Sources, func(s *plan.Source) bool {
 		return slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return t.Store == declared }) ||
 			slices.ContainsFunc(s.SharedCaches, func(c *plan.Cache) bool { return c.Store == declared })
 	})

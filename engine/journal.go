@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"math/rand/v2"
+
 	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/engine/journal"
+	"github.com/recod/recod/models"
 )
 
 // openJournal starts a generation's journal, if its rules have one.
@@ -18,10 +21,16 @@ func (e *Engine) openJournal(g *generation) {
 	g.recorder.Accepted = g.journalEvent
 }
 
-func (g *generation) journalPage(req *Request, page *Page) {
+// journalsFeatures draws whether the next page's line is to have the features that models saw.
+func (g *generation) journalsFeatures() bool {
+	return g.journal != nil && len(g.Plan.Models) > 0 && rand.Float64() < g.Plan.Journal.FeatureShare
+}
+
+func (g *generation) journalPage(req *Request, page *Page, samples []*models.Sample) {
 	g.journal.AddPage(&journal.Line{
 		Time: req.Now, Scene: req.Scene, Params: req.Params, Limit: req.Limit, Cursor: req.Cursor,
 		PageID: page.ID, Items: page.IDs(), Seed: page.Seed, Experiments: page.Experiments, Degraded: page.Degraded, Rules: page.Rules,
+		Samples: samples,
 	})
 }
 

@@ -34,5 +34,8 @@ func labelsOf(p *plan.Plan) (labels []metrics.Label) {
 	for _, bloom := range p.Blooms {
 		add(bloom.Name, "bloom")
 	}
+	for _, model := range p.Models {
+		add(model.Name, "model")
+	}
 	return labels
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/models"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -98,13 +99,13 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	if g.journal != nil && req.Now.IsZero() {
 		req.Now = time.Now() // so that the journal has the exact time, for a replay
 	}
-	page, err := e.makePage(ctx, g, &req)
+	page, samples, err := e.makePage(ctx, g, &req, g.journalsFeatures())
 	if err != nil {
 		return nil, err
 	}
 	page.ID = newPageID()
 	if g.journal != nil {
-		g.journalPage(&req, page)
+		g.journalPage(&req, page, samples)
 	}
 	return page, nil
 }
@@ -117,25 +118,29 @@ func (e *Engine) Probe(ctx context.Context, req Request) (*Page, error) {
 		return nil, errClosed
 	}
 	defer g.release()
-	return e.makePage(ctx, g, &req)
+	page, _, err := e.makePage(ctx, g, &req, false)
+	return page, err
 }
 
-func (e *Engine) makePage(ctx context.Context, g *generation, req *Request) (*Page, error) {
+// makePage makes a page, and counts it in the metrics. If sample is true, it also returns the features of the page's items.
+func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, sample bool) (*Page, []*models.Sample, error) {
 	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
-		return nil, fault.New(ErrUnknownScene, err)
+		return nil, nil, fault.New(ErrUnknownScene, err)
 	}
 
-	result, err := g.Run(ctx, req.input(scene))
+	in := req.input(scene)
+	in.SamplePage = sample
+	result, err := g.Run(ctx, in)
 	if result.Started {
 		g.scenes[scene.Index].duration.Observe(result.Elapsed.Seconds())
 	} else if !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
-		return nil, fault.New(ErrInvalid, err)
+		return nil, nil, fault.New(ErrInvalid, err)
 	}
 	if err != nil {
-		return nil, e.failed(g, scene, err)
+		return nil, nil, e.failed(g, scene, err)
 	}
 
 	for _, f := range result.Degraded {
@@ -153,7 +158,7 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request) (*Pa
 	} else {
 		e.metrics.Requests.WithLabelValues(scene.Name, "degraded").Inc()
 	}
-	return pageOf(&result, g.Plan), nil
+	return pageOf(&result, g.Plan), result.Samples, nil
 }
 
 // input returns the request as a runner takes it, with a random seed if the request has none.

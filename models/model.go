@@ -11,13 +11,6 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Feature is one of a model's features, as the rules declare it.
-type Feature struct {
-	Name string
-	// IsText marks a category. Any other feature is a number or a flag.
-	IsText bool
-}
-
 // Model is an ensemble that knows which of the rules' features each of its own is. It is safe for concurrent use.
 type Model struct {
 	*trees.Scorer
@@ -139,11 +132,20 @@ func (m *Model) Explain(features []value.Column, row int32) (contributions []flo
 		values = append(values, column[0])
 	}
 	own, expected := m.Contributions(values)
-	contributions = make([]float64, len(features))
+	return m.inOrderOfRules(own, len(features)), expected
+}
+
+// Importance returns each feature's share of the gain of all the splits. count is the number of features in the rules.
+func (m *Model) Importance(count int) []float64 {
+	return m.inOrderOfRules(m.Ensemble.Importance(), count)
+}
+
+func (m *Model) inOrderOfRules(own []float64, count int) []float64 {
+	all := make([]float64, count)
 	for i, in := range m.inputs {
-		contributions[in.position] += own[i]
+		all[in.position] += own[i]
 	}
-	return contributions, expected
+	return all
 }
 
 var firstRow = []int32{0}

@@ -26,6 +26,7 @@ func sections(catalog plan.Catalog) []spec.Option {
 		named("sources", "the data that expressions can use, by name", spec.Object("source", withForm(withForm(sourceOptions(), "tiers", tiers), "build", buildForm(catalog)))),
 		named("experiments", "A/B tests, each of which splits the requests between its arms", spec.Object("experiment", experimentOptions)),
 		named("plugins", "ranking code of your own", pluginsForm(catalog)),
+		named("models", "learned rankers, which a scene can run with the step model", spec.Object("model", modelOptions)),
 		named("steps", "named lists of steps, which a scene can run with use", steps),
 		named("scenes", "the kinds of page that recod serves, such as a home page", spec.Object("scene", withForm(sceneOptions, "steps", steps))),
 		named("events", "the live events that callers can send, such as a watch", eventForm(catalog)),

@@ -9,6 +9,7 @@ import (
 
 var journalOptions = []spec.Option{
 	{Name: "keep", Is: spec.Duration, Doc: "how long the journal keeps a page or an event; at least 1h", Default: "90d"},
+	{Name: "feature_share", Is: spec.Number, Doc: "the share of pages for which the journal records the features that models saw, from 0 to 1", Default: "1"},
 }
 
 // loadJournal reads the journal section. pairs is nil if the rules have no such section.
@@ -17,5 +18,5 @@ func (l *loader) loadJournal(pairs []spec.Pair) {
 		return
 	}
 	o := spec.Joined(pairs).Options(journalOptions...)
-	l.plan.Journal = &plan.Journal{Keep: o["keep"].Duration(time.Hour)}
+	l.plan.Journal = &plan.Journal{Keep: o["keep"].Duration(time.Hour), FeatureShare: o["feature_share"].NumberIn(0, 1)}
 }

@@ -36,6 +36,7 @@ type loader struct {
 	sources      map[string]*declaration
 	compiling    []string                // the sources being compiled, each waiting for the next
 	plugins      map[string]*host.Plugin // the value is nil for a plugin that is not running
+	models       map[string]*modelDeclaration
 	stepLists    map[string]*stepList
 	draftSteps   int // the number of steps so far in all scenes, with `use` expanded
 }
@@ -69,7 +70,9 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadJournal(merged["journal"])
 		l.loadEvents(merged["events"])
 		l.loadPlugins(merged["plugins"], digest)
+		l.loadModels(merged["models"])
 		l.loadScenes(merged["scenes"], merged["steps"])
+		l.finishModels()
 		l.loadTests(merged["tests"])
 		l.loadMonitors(merged["monitors"])
 		l.loadAlarms(merged["alarms"])

@@ -55,6 +55,12 @@ func (l *loader) recipe(n *spec.Node) *plan.Recipe {
 	o := n.ShortOptions(methodOptions(kind)...)
 	recipe := kind.Configure(o, b)
 	recipe.Method = kind.Name
+	recipe.Written = kind.Name
+	for _, name := range sortedKeys(o) {
+		if name != "method" && n.Get(name) != nil && !o[name].IsMap() {
+			recipe.Written += fmt.Sprintf(" %s=%s", name, o[name].Texts())
+		}
+	}
 	recipe.Events = o["events"].Texts()
 	if o["events"] != nil && len(o["events"].List()) == 0 {
 		o["events"].ReportError("the method has no event to learn from", "name one, as in events: [watch]")

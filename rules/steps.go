@@ -50,7 +50,7 @@ func stepOptions(catalog plan.Catalog) (kindNames []string, options []spec.Optio
 	}
 	return kindNames, append(options,
 		spec.Option{Name: "when", Is: spec.Expression, Doc: "a condition on the request; if it is false, the step is skipped"},
-		spec.Option{Name: "name", Doc: "the step's name in degraded and in explanations; by default the name of its kind or its plugin"})
+		spec.Option{Name: "name", Doc: "the step's name in degraded and in explanations; by default the name of its kind, its plugin or its model"})
 }
 
 // steps compiles a list of steps, and appends their stages to the scene.
@@ -166,7 +166,7 @@ type stageBuilder struct {
 	stepContext
 	node        *spec.Node
 	options     spec.Options
-	defaultName string // the step's name if it has no `name`: that of its kind, or of its plugin
+	defaultName string // the step's name if it has no `name`: that of its kind, its plugin or its model
 	defined     []int  // the slots that have been defined since the last Emit
 }
 
@@ -225,7 +225,7 @@ func (s *stageBuilder) Define(key *spec.Node, e *plan.Expr) int {
 // Output implements [plan.StageBuilder].
 func (s *stageBuilder) Output(at *spec.Node, f value.Field) int {
 	if slices.Contains(builtInMembers, f.Name) {
-		at.ReportError(fmt.Sprintf("the plugin has the output %q, but item.%[1]s is built in", f.Name), "rename the output")
+		at.ReportError(fmt.Sprintf("the step would set item.%s, which is built in", f.Name), "give its output another name")
 	}
 	return s.define(at, f, false)
 }

@@ -23,7 +23,7 @@ var testOptions = []spec.Option{
 	{Name: "now", Doc: "the time of the request; by default the present"},
 	{Name: "data", Is: spec.MapOf(spec.Anything), Doc: "the data that each source holds, by the source's name"},
 	{Name: "events", Is: spec.ListOf(spec.MapOf(spec.Anything)), Doc: "events to record before the request, each written as in a batch: {event: watch, uid: 7, item: v42}"},
-	{Name: "failing", Is: spec.ListOf(spec.Name), Doc: "the sources whose reads fail, and the plugins whose calls fail"},
+	{Name: "failing", Is: spec.ListOf(spec.Name), Doc: "the sources whose reads fail, and the plugins and models whose steps fail"},
 	{Name: "expect", Is: spec.Object("expectation", expectOptions), Doc: "what the response must be like", Required: true},
 }
 
@@ -69,8 +69,8 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 		}
 		for _, n := range o["failing"].List() {
 			name, _ := n.Scalar()
-			if _, isPlugin := l.plugins[name]; isPlugin && l.sources[name] == nil {
-				t.FailingPlugins = append(t.FailingPlugins, name)
+			if _, isPlugin := l.plugins[name]; isPlugin && l.sources[name] == nil || l.models[name] != nil {
+				t.FailingSteps = append(t.FailingSteps, name)
 			} else {
 				t.Failing = append(t.Failing, l.storedSource(n))
 			}

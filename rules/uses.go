@@ -22,7 +22,7 @@ func (b *sceneBuilder) planUses() {
 		}
 	}
 
-	conditions, feeders := b.stageExpressions(hasCondition)
+	conditions, feeders := b.stageExpressions(tracksUnknowns)
 	for _, stage := range feeders {
 		stage.FeedsCondition = true
 	}
@@ -74,8 +74,9 @@ func canBeRequired(s *plan.Source) bool {
 	return s.Stored() && s.Schema != nil && len(s.Key.Placeholders) == 0 && !s.PerItem && !s.Optional
 }
 
-// hasCondition reports whether one of a stage's inputs is a condition, as in a filter.
-func hasCondition(stage *plan.Stage) bool {
+// tracksUnknowns reports whether one of a stage's inputs must know which values are unknown, as a filter's condition and a
+// model's features must.
+func tracksUnknowns(stage *plan.Stage) bool {
 	return slices.ContainsFunc(stage.Inputs, func(input plan.Input) bool { return input.Undecided != plan.UseDefaults })
 }
 

@@ -14,6 +14,9 @@ import (
 // Bloom filter.
 func Connect(p *plan.Plan, lease *tier.Lease) (*runner.Runner, error) {
 	r, err := runner.Connect(p, lease, runner.WithoutSharedCaches, runner.WithoutBloom)
+	if err == nil {
+		err = r.WatchModels(lease)
+	}
 	return r, errors.Join(err, lease.Warm())
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -102,18 +101,11 @@ func noUserError(personal []*plan.Param, others map[string]any) error {
 	return fmt.Errorf("%s: give %s, or mark another param as personal: true in the rules", problem, strings.Join(names, " or "))
 }
 
-// usualName matches the usual names of a param that identifies one user. It leaves out names such as account, profile and
-// device, which can also mean a tenant, a kind of profile or a kind of device.
-var usualName = regexp.MustCompile(`(?i)^(uid|user|session|(user|session|device|visitor|viewer|member|customer)_?id)$`)
-
 // personalParams returns the params that identify one user: those that the rules mark, and those with a usual name. If there
 // are none, it returns the param that the keys of all histories depend on, provided that there is only one.
 func personalParams(p *plan.Plan) (personal []*plan.Param) {
-	mayBePersonal := func(param *plan.Param) bool {
-		return param.Personal == nil && (param.Type == value.TextType || param.Type == value.NumberType)
-	}
 	for _, param := range p.Params {
-		if param.Personal != nil && *param.Personal || mayBePersonal(param) && usualName.MatchString(param.Name) {
+		if param.IdentifiesUser() {
 			personal = append(personal, param)
 		}
 	}
@@ -127,7 +119,7 @@ func personalParams(p *plan.Plan) (personal []*plan.Param) {
 			ofHistories.add(known.of(s.Key.Placeholders...))
 		}
 	}
-	if len(ofHistories.direct) == 1 && mayBePersonal(ofHistories.direct[0]) {
+	if len(ofHistories.direct) == 1 && ofHistories.direct[0].MayIdentifyUser() {
 		return ofHistories.direct
 	}
 	return nil

@@ -13,6 +13,8 @@ type Account struct {
 	Steps   []Step       `json:"steps"`
 	// Counters has the counts of the page's items in each counter that the request read.
 	Counters []Counter `json:"counters,omitempty"`
+	// Models explains the scores that models gave to the first items of the page, and to the item that the caller asked about.
+	Models []ModelScore `json:"models,omitempty"`
 	// Why says what became of the item that the caller asked about, if any.
 	Why string `json:"why,omitempty"`
 }
@@ -35,6 +37,26 @@ type Counter struct {
 	Name string `json:"name"`
 	// Counts has the count of each item of the page, by its id. It lacks an item for which the counter was not read.
 	Counts map[string]float64 `json:"counts"`
+}
+
+// ModelScore is the score that a model gave to one item.
+type ModelScore struct {
+	Model string  `json:"model"`
+	Pass  string  `json:"pass"`
+	Item  string  `json:"item"`
+	Score float64 `json:"score"`
+	// Expected plus the features' contributions is the raw score. For a model that predicts a chance, that is in log odds.
+	Expected float64 `json:"expected"`
+	// Features are ordered by the size of their contributions.
+	Features []Feature `json:"features"`
+}
+
+// Feature is one feature of an item.
+type Feature struct {
+	Name string `json:"name"`
+	// Value is a float64, a bool or a string, or nil if it is missing.
+	Value        any     `json:"value"`
+	Contribution float64 `json:"contribution"`
 }
 
 // Key is one key of a read.

@@ -56,7 +56,11 @@ func appendPageMembers(b []byte, l *Line) []byte {
 	if len(l.Degraded) > 0 {
 		b = appendTexts(appendName(b, "degraded"), l.Degraded)
 	}
-	return appendOptional(b, "rules", l.Rules)
+	b = appendOptional(b, "rules", l.Rules)
+	if len(l.Samples) > 0 {
+		b = appendSamples(appendName(b, "features"), l.Samples)
+	}
+	return b
 }
 
 // appendParams writes each param as its declared type, so that a column has one type however callers spell its values.
@@ -115,13 +119,15 @@ func appendOptional(b []byte, name, text string) []byte {
 	return appendText(appendName(b, name), text)
 }
 
-func appendTexts(b []byte, texts []string) []byte {
+func appendTexts(b []byte, texts []string) []byte { return appendArray(b, texts, appendText) }
+
+func appendArray[T any](b []byte, elements []T, appendElement func([]byte, T) []byte) []byte {
 	b = append(b, '[')
-	for i, text := range texts {
+	for i, element := range elements {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = appendText(b, text)
+		b = appendElement(b, element)
 	}
 	return append(b, ']')
 }

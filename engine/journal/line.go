@@ -5,7 +5,11 @@
 // crash, a full disk or a write that is under way never shows DuckDB or Spark half a line.
 package journal
 
-import "time"
+import (
+	"time"
+
+	"github.com/recod/recod/models"
+)
 
 const version = 1
 
@@ -33,6 +37,8 @@ type Line struct {
 	Experiments map[string]string // the arm in each experiment that the page came to
 	Degraded    []string
 	Rules       string // the digest of the rules that made the page
+	// Samples has the features that each model saw for the Items.
+	Samples []*models.Sample
 }
 
 // IsPage reports whether the line is a page. Otherwise it is an event.

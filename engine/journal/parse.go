@@ -32,10 +32,7 @@ func (p *parser) parse(text string) (*Line, error) {
 	}
 	l := &Line{}
 	format := 0
-	for name, err := range p.json.Object {
-		if !p.check(err) {
-			break
-		}
+	for name := range p.members {
 		if name == "v" {
 			format = p.whole()
 		} else {
@@ -87,6 +84,8 @@ func (p *parser) member(l *Line, name string) {
 		l.Degraded = p.list()
 	case "rules":
 		l.Rules = p.text()
+	case "features":
+		l.Samples = p.samples()
 	}
 }
 
@@ -101,13 +100,28 @@ func (p *parser) check(err error) bool {
 	return p.err == nil
 }
 
+// members moves to each member of an object in turn, and yields its name. It stops at the first fault.
+func (p *parser) members(yield func(name string) bool) {
+	for name, err := range p.json.Object {
+		if !p.check(err) || !yield(name) {
+			return
+		}
+	}
+}
+
+// elements moves to each element of an array in turn. It stops at the first fault.
+func (p *parser) elements(yield func() bool) {
+	for _, err := range p.json.Array {
+		if !p.check(err) || !yield() {
+			return
+		}
+	}
+}
+
 // parseObject reads an object whose values parseValue reads. It leaves out the members that are null.
 func parseObject[T any](p *parser, parseValue func() T) map[string]T {
 	var members map[string]T
-	for name, err := range p.json.Object {
-		if !p.check(err) {
-			break
-		}
+	for name := range p.members {
 		if p.json.Null() {
 			continue
 		}
@@ -135,10 +149,7 @@ func (p *parser) param() any {
 
 func (p *parser) list() []string {
 	p.texts = p.texts[:0]
-	for _, err := range p.json.Array {
-		if !p.check(err) {
-			break
-		}
+	for range p.elements {
 		p.texts = append(p.texts, p.text())
 	}
 	if len(p.texts) == 0 {

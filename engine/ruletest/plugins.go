@@ -16,7 +16,12 @@ type failingStep struct{}
 
 func (failingStep) Apply(*frame.Call) error { return errListed }
 
-// sceneOf returns a copy of a test's scene, in which the plugins that the test lists as failing do fail. No source has to
+// idleStep stands in for a built model, since a test must give the same page after every build.
+type idleStep struct{}
+
+func (idleStep) Apply(*frame.Call) error { return nil }
+
+// sceneOf returns a copy of a test's scene, in which the plugins and models that the test lists as failing do fail. No source has to
 // exist in the copy, because data that a test does not give is empty.
 func sceneOf(t *plan.Test) *plan.Scene {
 	scene := *t.Scene
@@ -27,8 +32,12 @@ func sceneOf(t *plan.Test) *plan.Scene {
 	scene.Stages = nil
 	for _, original := range t.Scene.Stages {
 		stage := *original
-		if stage.Plugin != nil && slices.Contains(t.FailingPlugins, stage.Plugin.Name) {
+		switch {
+		case stage.Plugin != nil && slices.Contains(t.FailingSteps, stage.Plugin.Name),
+			stage.Model != nil && slices.Contains(t.FailingSteps, stage.Model.Name):
 			stage.Step = failingStep{}
+		case stage.Model != nil && stage.Model.IsBuilt():
+			stage.Step = idleStep{}
 		}
 		scene.Stages = append(scene.Stages, &stage)
 	}

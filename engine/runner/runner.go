@@ -25,6 +25,8 @@ type Request = request.Request
 type Runner struct {
 	Plan   *plan.Plan
 	Reader *tier.Reader
+
+	models storedModels
 }
 
 // TierOverride changes which tiers a Runner reads a source from. It is given a copy of the source.
@@ -57,7 +59,12 @@ func Connect(p *plan.Plan, lease *tier.Lease, changes ...TierOverride) (*Runner,
 func (r *Runner) Wait() { r.Reader.Wait() }
 
 // Begin checks an input and reads nothing. It is for callers that want a source's keys or value, and no page.
-func (r *Runner) Begin(in Input) (*Request, error) { return request.New(r.Plan, r.Reader, in) }
+func (r *Runner) Begin(in Input) (*Request, error) {
+	if in.BuiltModels == nil {
+		in.BuiltModels = r.models
+	}
+	return request.New(r.Plan, r.Reader, in)
+}
 
 // Run makes the page of in.Scene.
 //

@@ -51,6 +51,7 @@ type Set struct {
 	BloomChecks   *prometheus.CounterVec   // source, result
 	BloomBuilt    *prometheus.GaugeVec     // bloom
 	BloomUsable   *prometheus.GaugeVec     // bloom
+	ModelBuilt    *prometheus.GaugeVec     // model
 
 	PluginDuration    *prometheus.HistogramVec // plugin, scene
 	PluginErrors      *prometheus.CounterVec   // plugin, scene, cause
@@ -128,6 +129,7 @@ func New() *Set {
 			"Keys asked of a Bloom filter, by result: no, maybe, or unknown where it could not tell.", sourceLabel, resultLabel),
 		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", bloomLabel),
 		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", bloomLabel),
+		ModelBuilt:  gauge("recod_model_built_timestamp_seconds", "When the built model that this node serves was trained; 0 if it has none.", "model"),
 
 		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", pluginLabel, sceneLabel),
 		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", pluginLabel, sceneLabel, causeLabel),
@@ -187,7 +189,7 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
-		s.DataRequests, s.Erasures, s.JournalLines,
+		s.DataRequests, s.Erasures, s.JournalLines, s.ModelBuilt,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

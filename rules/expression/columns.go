@@ -114,7 +114,7 @@ func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 		return variable(&c.variables[constant[int](args[0])]), true
 	case callIn:
 		return lookUp(name, c.compile(args[1]), c.compile(args[0]))
-	case "score", "rank":
+	case "score", "relative", "rank":
 		return lookUp(name, c.compile(args[0]), c.compile(args[1]))
 	case callLen:
 		return length(c.compile(args[0])), true

@@ -7,10 +7,14 @@ package expression
 
 import (
 	"reflect"
+	"strconv"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
+	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/parser/lexer"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/value"
@@ -81,6 +85,19 @@ type Program struct {
 	Warnings  []Problem // about code that is valid but probably wrong
 
 	root op
+}
+
+// Tokens returns the expression's text in a form that does not depend on its spaces, comments or kinds of quote.
+func (p *Program) Tokens() string {
+	tokens, _ := lexer.Lex(file.NewSource(p.Text)) // cannot fail: the text has been parsed
+	var text strings.Builder
+	for _, token := range tokens {
+		if token.Kind == lexer.String {
+			token.Value = strconv.Quote(token.Value)
+		}
+		text.WriteString(token.Value + " ")
+	}
+	return text.String()
 }
 
 // Compile checks and compiles an expression. It returns an error for every unknown name or, if all names are known, the

@@ -132,9 +132,9 @@ func length(list node) node {
 	}}
 }
 
-// lookUp compiles `id in list`, score(list, id) or rank(list, id), as name says.
+// lookUp compiles `id in list`, score(list, id), relative(list, id) or rank(list, id), as name says.
 func lookUp(name string, list, id node) (node, bool) {
-	scoresOneList := name == "score" && !list.perRow && id.perRow // as a fatigue filter does
+	scoresOneList := (name == "score" || name == "relative") && !list.perRow && id.perRow // as a fatigue filter does
 	result := node{typ: value.NumberType, whole: name == "rank", perRow: align(&list, &id)}
 	if name == callIn {
 		result.typ = value.FlagType
@@ -151,7 +151,11 @@ func lookUp(name string, list, id node) (node, bool) {
 		}
 		out := m.column(result.typ)
 		if scoresOneList && ids.Nils == nil && len(rows) > 0 {
-			lists.Refs[rows[0]].(*value.List).Scores(m.Arena, out.Nums, m.keysOf(ids.Texts, rows), rows)
+			one := lists.Refs[rows[0]].(*value.List)
+			one.Scores(m.Arena, out.Nums, m.keysOf(ids.Texts, rows), rows)
+			for i := 0; name == "relative" && i < len(rows); i++ {
+				out.Nums[rows[i]] = relativeTo(one, out.Nums[rows[i]])
+			}
 			return out
 		}
 		for _, r := range rows {
@@ -165,11 +169,20 @@ func lookUp(name string, list, id node) (node, bool) {
 	return result, id.typ == value.TextType
 }
 
-// lookUps has the functions that give the results of `in`, score and rank. Each gives 0 if the list does not have the id.
+// lookUps has the functions that give the results of `in`, score, relative and rank. Each gives 0 if the list does not have the id.
 var lookUps = map[string]func(list *value.List, a *value.Arena, id string) float64{
-	callIn:  func(list *value.List, a *value.Arena, id string) float64 { return min(rankIn(list, a, id), 1) },
-	"score": (*value.List).Score,
-	"rank":  rankIn,
+	callIn:     func(list *value.List, a *value.Arena, id string) float64 { return min(rankIn(list, a, id), 1) },
+	"score":    (*value.List).Score,
+	"rank":     rankIn,
+	"relative": func(list *value.List, a *value.Arena, id string) float64 { return relativeTo(list, list.Score(a, id)) },
+}
+
+// relativeTo divides a score by that of a list's first entry. It returns 0 unless that entry's score is positive.
+func relativeTo(list *value.List, score float64) float64 {
+	if len(list.Entries) == 0 || list.Entries[0].Score <= 0 {
+		return 0
+	}
+	return score / list.Entries[0].Score
 }
 
 func rankIn(list *value.List, a *value.Arena, id string) float64 {

@@ -54,6 +54,7 @@ var intrinsics = func() conf.FunctionsTable {
 	add(callIn, func(_ *Machine, args []any) (any, error) { return vmLookUp(callIn, args[1], args[0]) != 0, nil })
 	add("rank", func(_ *Machine, args []any) (any, error) { return int(vmLookUp("rank", args[0], args[1])), nil })
 	add("score", func(_ *Machine, args []any) (any, error) { return vmLookUp("score", args[0], args[1]), nil })
+	add("relative", func(_ *Machine, args []any) (any, error) { return vmLookUp("relative", args[0], args[1]), nil })
 	add("now", func(m *Machine, _ []any) (any, error) { return value.OfTime(m.Now).Go(value.TimeType), nil })
 	add("age_days", func(m *Machine, args []any) (any, error) {
 		t, err := argument(args[0], value.TimeType)

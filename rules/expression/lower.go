@@ -147,7 +147,7 @@ func (l *lowered) isIDLookUp(in *ast.BinaryNode) bool {
 
 func (l *lowered) function(name string, args []ast.Node, offset int) ast.Node {
 	switch name {
-	case "score", "rank":
+	case "score", "relative", "rank":
 		return call(name, l.asList(args[0]), args[1])
 	case "sample":
 		return l.ids(call(name, l.asList(args[0]), args[1], l.newSite(offset, false)))

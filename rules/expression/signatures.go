@@ -36,6 +36,7 @@ type signature struct {
 
 var signatures = map[string]signature{
 	"score":    {"score(LIST, ID)", []value.Type{value.ListType, value.TextType}, goTypes[value.NumberType]},
+	"relative": {"relative(LIST, ID)", []value.Type{value.ListType, value.TextType}, goTypes[value.NumberType]},
 	"rank":     {"rank(LIST, ID)", []value.Type{value.ListType, value.TextType}, wholeType},
 	"sample":   {"sample(LIST, NUMBER)", []value.Type{value.ListType, value.NumberType}, goTypes[value.ListType]},
 	"take":     {"take(LIST, NUMBER)", []value.Type{value.ListType, value.NumberType}, nil},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/recod/recod/models"
 	"github.com/recod/recod/value"
 )
 
@@ -100,6 +101,12 @@ type Remembering interface {
 	Remember(notes []string, f *Frame, inputs []value.Column, row int32) []string
 }
 
+// BuiltModels gives the current version of each built model.
+type BuiltModels interface {
+	// Model returns the named model, or why there is none.
+	Model(name string) (*models.Model, error)
+}
+
 // Call is the argument of Step.Apply: the frame, the step's inputs, and facts about the request.
 type Call struct {
 	*Frame
@@ -117,6 +124,8 @@ type Call struct {
 	Earlier []string
 	// Recalled holds the list that each recall entry of this pass returned.
 	Recalled []*value.List
+	// BuiltModels has the models that `recod build` has trained.
+	BuiltModels BuiltModels
 
 	// The remaining fields describe the request.
 	Context        context.Context

@@ -63,6 +63,9 @@ type StageBuilder interface {
 	// Plugin returns the plugin that n names, and the name of the scene. p is nil if the plugin is not running.
 	// Unless the step has a `name`, it takes the plugin's name.
 	Plugin(n *spec.Node) (p *host.Plugin, scene string)
+	// Model returns the model that n names, with its features compiled for this point in the scene. It returns nil if there is
+	// no such model. Unless the step has a `name`, it takes the model's name.
+	Model(n *spec.Node) (m *Model, features []*Expr)
 	// WarnIfExpression warns if n looks like an expression. Call it for a value that the step takes as written.
 	WarnIfExpression(n *spec.Node)
 	// RecallEntry returns the position in Scene.Recall of the entry that n names, or -1 if there is no such entry.

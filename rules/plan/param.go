@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -126,4 +127,18 @@ func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	}
 	list := a.Unscored(ids)
 	return value.Value{Ref: list}, len(list.Entries) > 0, nil
+}
+
+// usualUserName matches the usual names of a param that identifies one user. It leaves out names such as account, profile and
+// device, which can also mean a tenant, a kind of profile or a kind of device.
+var usualUserName = regexp.MustCompile(`(?i)^(uid|user|session|(user|session|device|visitor|viewer|member|customer)_?id)$`)
+
+// MayIdentifyUser reports whether the param could be a user's id, and the rules do not say whether it is.
+func (p *Param) MayIdentifyUser() bool {
+	return p.Personal == nil && (p.Type == value.TextType || p.Type == value.NumberType)
+}
+
+// IdentifiesUser reports whether the param is marked as personal, or has a usual name for a user's id.
+func (p *Param) IdentifiesUser() bool {
+	return p.Personal != nil && *p.Personal || p.MayIdentifyUser() && usualUserName.MatchString(p.Name)
 }

@@ -27,6 +27,7 @@ type Plan struct {
 	// Experiments are the members of Sources that have an Experiment.
 	Experiments []*Source
 	Blooms      []*Bloom
+	Models      []*Model
 	Scenes      []*Scene
 	Events      []*Event
 	Tests       []*Test

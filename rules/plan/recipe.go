@@ -12,7 +12,7 @@ type MethodKind struct {
 	Name    string
 	Options []spec.Option
 	// Configure reads the method's options, and returns a recipe. It reports errors on the nodes. The loader then sets
-	// the recipe's Method, Events and Catalogue.
+	// the recipe's Method, Written, Events and Catalogue.
 	Configure func(o spec.Options, b RecipeBuilder) Recipe
 }
 
@@ -46,7 +46,9 @@ func (p Per) String() string {
 type Recipe struct {
 	// Method is the name of the recipe's MethodKind.
 	Method string
-	Per    Per
+	// Written has the method and the options that the rules give it, as text.
+	Written string
+	Per     Per
 	// Events are the names of the events that the recipe learns from, or nil if the rules leave that to the default.
 	Events []string
 	// Vector marks a recipe that makes records with a single vector field. Every other recipe makes lists.

@@ -23,9 +23,9 @@ type Test struct {
 	Events []TestEvent
 	// Failing are the sources whose reads fail.
 	Failing []*Source
-	// FailingPlugins are the names of the plugins whose calls fail.
-	FailingPlugins []string
-	Expect         Expectation
+	// FailingSteps are the names of the plugins and models whose steps fail.
+	FailingSteps []string
+	Expect       Expectation
 }
 
 // TestEvent is an event that a test records.

@@ -126,6 +126,8 @@ type Stage struct {
 	NotesKey uint32
 	// Plugin is the plugin that the step calls, or nil.
 	Plugin *host.Plugin
+	// Model is the model that the step runs, or nil. The Inputs are then its features.
+	Model *Model
 	// UserCode marks a step that runs code which is not recod's own: a plugin, or a kind that a program has added.
 	UserCode bool
 	// Essential marks a step whose failure fails the request. Any other step is skipped if it fails.
@@ -157,6 +159,8 @@ const (
 	DropItem
 	// CountAsTrue is for a condition. It counts the condition as true, and does so too if the condition raises an error.
 	CountAsTrue
+	// AsMissing is for a feature of a model. The feature is missing, as it also is if it is nil or not finite, or raises an error.
+	AsMissing
 )
 
 // Field is a value that a scene returns with each item.

@@ -22,6 +22,7 @@ var Kinds = []plan.StepKind{
 	kind("blend", "interleaves the recall entries, giving each a share of the page", spec.Object("blend", blendOptions), compileBlend),
 	kind("diversify", "moves similar items apart", spec.ShortObject("diversify", diversifyOptions), compileDiversify),
 	kind("shuffle", "puts the items in a random order, which the request's seed decides", spec.ShortObject("shuffle", shuffleOptions), compileShuffle),
+	kind("model", "sets item.score by a learned model, and orders the items by that score", spec.ShortObject("model step", modelOptions), compileModel),
 	kind("plugin", "lets a plugin drop, reorder, score and label the items", spec.ShortObject("plugin step", pluginOptions), compilePlugin),
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/pool"
+	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources"
 	"github.com/recod/recod/sources/bloom"
@@ -24,7 +25,7 @@ import (
 // warmFor is the longest that a store that is down delays a start or a reload.
 const warmFor = 3 * time.Second
 
-// Pool opens stores and copies of Bloom filters, and keeps each open while any plan uses it.
+// Pool opens stores and copies of Bloom filters and models, and keeps each open while any plan uses it.
 type Pool struct {
 	store.Environment
 	// Supplied has the stores that an embedding program opens and closes itself, by name.
@@ -89,6 +90,28 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	name := "filter " + b.Name
 	return hold(l, name, identity, func() (*bloom.Copy, error) {
 		watched := filter.Watch(l.pool.Environment)
+		l.cold[name] = watched.Warm
+		return watched, nil
+	})
+}
+
+// Shelf returns the place in which a built model is stored.
+func (l *Lease) Shelf(m *plan.Model) (registry.Shelf, error) {
+	home, err := l.Store(m.Store)
+	return registry.Shelf{Declared: m, Store: home}, err
+}
+
+// ModelCopy returns the node's copy of a built model.
+func (l *Lease) ModelCopy(m *plan.Model) (*registry.Copy, error) {
+	shelf, err := l.Shelf(m)
+	if err != nil {
+		return nil, err
+	}
+	name := "model " + m.Name
+	return hold(l, name, fmt.Sprintf("%s in %s: %v", m.KeyPrefix(), m.Store.Identity(), m.Features), func() (*registry.Copy, error) {
+		env := l.pool.Environment
+		env.Metrics = l.Metrics
+		watched := shelf.Watch(env)
 		l.cold[name] = watched.Warm
 		return watched, nil
 	})

@@ -9,21 +9,39 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/train/examples"
 	"github.com/recod/recod/train/model"
 )
 
-// Evaluator measures any number of rule sets on one split. A model that several rule sets use is trained once.
-type Evaluator struct {
-	*Split
+// Setup is what an evaluation or the learning of a model needs, besides a log and rules.
+type Setup struct {
 	Environment store.Environment
 	// Params are given to every request and event. A rule set takes only the params that it declares.
 	Params map[string]string
+	// Served has the features that a journal recorded for each model, with no labels yet.
+	Served map[*plan.Model]*examples.Set
 
 	Progress model.Progress
 	// Began is called with the name of each source or other part of the work, as it begins.
 	Began func(name string)
 	// Note is called with anything that the rules' author may not expect.
 	Note func(string)
+}
+
+// paramsFor returns those of the Params that a plan declares.
+func (s *Setup) paramsFor(p *plan.Plan) map[string]string {
+	given := maps.Clone(s.Params)
+	maps.DeleteFunc(given, func(name, _ string) bool {
+		_, err := p.Param(name)
+		return err != nil
+	})
+	return given
+}
+
+// Evaluator measures any number of rule sets on one split. A list that several rule sets build is computed once.
+type Evaluator struct {
+	*Split
+	Setup
 
 	trainers map[string]*model.Trainer // by the events that they learn from
 }
@@ -46,14 +64,14 @@ func (e *Evaluator) Baselines() (r Results) {
 	return r
 }
 
-// Run builds a plan's sources in scratch storage, and measures the given scenes and each of their recall entries.
+// Run builds a plan's sources and models in scratch storage, and measures the given scenes and each of their recall entries.
 func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (r Results, err error) {
-	given := maps.Clone(e.Params)
-	maps.DeleteFunc(given, func(name, _ string) bool {
-		_, err := p.Param(name)
-		return err != nil
-	})
+	given := e.paramsFor(p)
 	trials, err := e.trialsOf(p, scenes, given)
+	if err != nil {
+		return r, err
+	}
+	learnt, err := e.learnModels(ctx, p, scenes)
 	if err != nil {
 		return r, err
 	}
@@ -65,7 +83,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 	if err := site.train(ctx); err != nil {
 		return r, err
 	}
-	if err := site.ask(ctx, trials); err != nil {
+	if err := site.ask(ctx, trials, learnt); err != nil {
 		return r, err
 	}
 	site.noteRefusals()
@@ -81,6 +99,16 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 			"check --data, and load the sources that are not built, such as the catalogue")
 	}
 	return r, nil
+}
+
+// learnModels trains the built models that some scenes run, as a build of the training events would.
+func (e *Evaluator) learnModels(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (builtModels, error) {
+	var stages []*plan.Stage
+	for _, scene := range scenes {
+		stages = append(stages, scene.Stages...)
+	}
+	learner := &Learner{Setup: e.Setup, Log: e.Training, By: e.By, Predict: e.Predict, Shown: e.Shown}
+	return learner.learnAll(ctx, p, plan.BuiltModels(stages))
 }
 
 // trialsOf returns a trial for each row of the report.

@@ -5,53 +5,78 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/train/eventlog"
 )
 
 // loggedPage is a page that the log says was shown.
 type loggedPage struct {
-	user    string
-	params  map[string]any
-	asShown []string
-	// shuffled has the same items in a random order, so that no ranking gains from the order in which they were shown.
+	id, user string
+	scene    string // empty unless the page is from a journal
+	at       int64
+	params   map[string]any
+	asShown  []string
+	// positions has the position of each item in asShown.
+	positions map[string]int32
+	// chosen has the items that the page led the user to.
+	chosen map[string]answer
+	// shuffled has the items in a random order, so that no ranking gains from the order in which they were shown.
 	shuffled []string
 }
 
+// isOf reports whether a scene may have made the page.
+func (p *loggedPage) isOf(scene *plan.Scene) bool { return p.scene == "" || p.scene == scene.Name }
+
 // loggedPages returns a visit for each page after the cut from which something was watched, in order of time.
-func (s *Split) loggedPages() []visit {
-	f := pageFinder{Split: s, pages: map[pageKey]int{}, watched: map[pageItem]bool{}, latest: map[userItem]int{}}
-	for e := range s.later.Events() {
-		if e.Name == s.Shown {
-			f.show(e)
-		} else if slices.Contains(s.Predict, e.Name) {
-			f.watch(e)
+func (s *Split) loggedPages() (visits []visit) {
+	for _, page := range findPages(s.later, s.Shown, sameGrade(s.Predict)) {
+		v := s.visitTo(page)
+		for _, id := range page.asShown {
+			if number, isWatched := s.numbers[id]; isWatched && page.chosen[id].grade > 0 {
+				v.wanted = append(v.wanted, number)
+			}
 		}
-	}
-	visits := slices.DeleteFunc(f.found, func(v visit) bool { return v.wanted == nil })
-	for i, v := range visits {
-		v.logged.shuffled = shuffled(v.logged.asShown, uint64(i))
+		if v.wanted != nil {
+			page.shuffled = shuffled(page.asShown, uint64(len(visits)))
+			visits = append(visits, v)
+		}
 	}
 	return visits
 }
 
-// pageFinder puts together the pages of a log, and the watches that they led to. It knows a page by its position in found.
+// sameGrade gives each of some events the grade 1.
+func sameGrade(events []string) map[string]uint8 {
+	grades := map[string]uint8{}
+	for _, name := range events {
+		grades[name] = 1
+	}
+	return grades
+}
+
+// findPages returns the pages that the events named shown describe, in order of time. grades has the events that choose an item.
+func findPages(log *eventlog.Log, shown string, grades map[string]uint8) []*loggedPage {
+	f := pageFinder{pages: map[pageKey]*loggedPage{}, latest: map[userItem]*loggedPage{}}
+	for e := range log.Events() {
+		if e.Name == shown {
+			f.show(e)
+		} else if grade := grades[e.Name]; grade > 0 {
+			f.choose(e, grade)
+		}
+	}
+	return f.found
+}
+
+// pageFinder puts together the pages of a log, and the events that they led to.
 type pageFinder struct {
-	*Split
-	found   []visit
-	pages   map[pageKey]int
-	watched map[pageItem]bool // has every item that was shown
-	latest  map[userItem]int  // the last page that showed the item to the user
+	found  []*loggedPage
+	pages  map[pageKey]*loggedPage
+	latest map[userItem]*loggedPage // the last page that showed the item to the user
 }
 
 // pageKey identifies a page by its id, or else by its user and time.
 type pageKey struct {
 	id, user string
 	at       int64
-}
-
-type pageItem struct {
-	page int
-	item string
 }
 
 type userItem struct{ user, item string }
@@ -62,51 +87,54 @@ func (f *pageFinder) show(e eventlog.Event) {
 	if e.PageID == "" {
 		key = pageKey{user: e.User, at: e.Time}
 	}
-	page, known := f.pages[key]
-	if !known {
-		page = len(f.found)
+	page := f.pages[key]
+	if page == nil {
+		page = &loggedPage{id: e.PageID, user: e.User, scene: e.Scene, at: e.Time, params: maps.Clone(e.Params), positions: map[string]int32{}}
 		f.pages[key] = page
-		f.found = append(f.found, f.visitTo(e))
+		f.found = append(f.found, page)
 	}
-	logged := f.found[page].logged
 	for _, item := range e.Items {
-		if _, repeated := f.watched[pageItem{page, item}]; !repeated {
-			f.watched[pageItem{page, item}] = false
-			logged.asShown = append(logged.asShown, item)
+		if _, repeated := page.positions[item]; !repeated {
+			page.positions[item] = int32(len(page.asShown))
+			page.asShown = append(page.asShown, item)
 		}
 		f.latest[userItem{e.User, item}] = page
 	}
 }
 
-// watch makes an event's items right answers for the pages that showed them.
-func (f *pageFinder) watch(e eventlog.Event) {
+// choose makes an event's items right answers for the pages that showed them.
+func (f *pageFinder) choose(e eventlog.Event, grade uint8) {
 	for _, item := range e.Items {
-		page, hasPage := f.pageOf(e, item)
-		repeated, wasShown := f.watched[pageItem{page, item}]
-		number, hasNumber := f.numbers[item]
-		if hasPage && wasShown && hasNumber && !repeated {
-			f.watched[pageItem{page, item}] = true
-			f.found[page].wanted = append(f.found[page].wanted, number)
+		page := f.pageOf(e, item)
+		if page == nil {
+			continue
+		}
+		if position, wasShown := page.positions[item]; wasShown {
+			if page.chosen == nil {
+				page.chosen = map[string]answer{}
+			}
+			page.chosen[item] = answer{max(grade, page.chosen[item].grade), position}
 		}
 	}
 }
 
-// pageOf returns the page whose id a watch has. For a watch with no page id, it returns the latest page that showed the
-// item to the user, if that was within the visit.
-func (f *pageFinder) pageOf(e eventlog.Event, item string) (page int, ok bool) {
+// pageOf returns the page whose id an event has. For an event with no page id, it returns the latest page that showed the
+// item to the user, if that was within the visit. It returns nil if there is no such page.
+func (f *pageFinder) pageOf(e eventlog.Event, item string) *loggedPage {
 	if e.PageID != "" {
-		page, ok = f.pages[pageKey{id: e.PageID}]
-		return page, ok
+		return f.pages[pageKey{id: e.PageID}]
 	}
-	page, ok = f.latest[userItem{e.User, item}]
-	return page, ok && e.User != "" && e.Time-f.found[page].at <= visitGap
+	if page := f.latest[userItem{e.User, item}]; page != nil && e.User != "" && e.Time-page.at <= visitGap {
+		return page
+	}
+	return nil
 }
 
-// visitTo returns the visit to a page that begins with an event. The page has no items yet.
-func (s *Split) visitTo(e eventlog.Event) visit {
-	v := visit{user: notInLog, at: e.Time, logged: &loggedPage{user: e.User, params: maps.Clone(e.Params)}}
-	if user, watches := slices.BinarySearch(s.watches.Users, e.User); watches {
-		before, _ := slices.BinarySearch(s.watches.Times(user), e.Time)
+// visitTo returns the visit to a page, with no right answers yet.
+func (s *Split) visitTo(page *loggedPage) visit {
+	v := visit{user: notInLog, at: page.at, logged: page}
+	if user, watches := slices.BinarySearch(s.watches.Users, page.user); watches {
+		before, _ := slices.BinarySearch(s.watches.Times(user), page.at)
 		v.user = user
 		v.seen = s.watches.Watched(user)[:before]
 	}

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sort"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
@@ -144,37 +147,27 @@ func (s *site) send(ctx context.Context, e eventlog.Event) error {
 	return s.Send(ctx, e)
 }
 
-// question asks a trial for the page of one of its visits.
-type question struct {
-	*trial
-	visit int
-}
-
-func (q question) at() int64 { return q.visits[q.visit].at }
-
-// ask gets every page of the trials. If the log is replayed, each page sees the events before its visit, and no others.
-func (s *site) ask(ctx context.Context, trials []*trial) error {
-	var waiting []question
-	for _, t := range trials {
-		for i := range t.visits {
-			waiting = append(waiting, question{t, i})
+// replayTo brings the site to each of some moments in turn, which must be in order of time. The site then has the events before
+// that moment, and no others. replayTo calls do with each range of equal moments. If the log is not replayed, they are all equal.
+func (s *site) replayTo(ctx context.Context, count int, timeOf func(i int) int64, do func(now time.Time, from, to int) error) error {
+	next := 0
+	reach := func(now int64, to int) error {
+		if err := s.Flush(ctx, now); err != nil {
+			return err
 		}
+		from := next
+		next = to
+		return do(time.UnixMilli(now), from, to)
 	}
-	total := len(waiting)
-	progress := func(task string, done, _ int) { s.Progress(task, total-len(waiting)+done, total) }
-	s.Began("pages")
 	if s.By != ByTime {
-		return s.askAt(ctx, s.now, waiting, progress)
+		return reach(s.now, count)
 	}
-	slices.SortStableFunc(waiting, func(a, b question) int { return cmp.Compare(a.at(), b.at()) })
 	for e := range s.later.Events() {
-		for len(waiting) > 0 && waiting[0].at() <= e.Time {
-			now := waiting[0].at()
-			due := sort.Search(len(waiting), func(i int) bool { return waiting[i].at() > now })
-			if err := s.askAt(ctx, now, waiting[:due], progress); err != nil {
+		for next < count && timeOf(next) <= e.Time {
+			now := timeOf(next)
+			if err := reach(now, sort.Search(count, func(i int) bool { return timeOf(i) > now })); err != nil {
 				return err
 			}
-			waiting = waiting[due:]
 		}
 		if err := s.send(ctx, e); err != nil {
 			return err
@@ -183,22 +176,15 @@ func (s *site) ask(ctx context.Context, trials []*trial) error {
 	return nil
 }
 
-// askAt sets the clock, and asks some questions in parallel.
-func (s *site) askAt(ctx context.Context, now int64, questions []question, progress model.Progress) error {
-	if err := s.Flush(ctx, now); err != nil {
-		return err
+// inParallel calls do for each number below n, on all cores. It stops at the first error.
+func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	if n == 1 {
+		return do(ctx, 0)
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	progress.InParallel("asking", len(questions), func() func(int) {
-		return func(i int) {
-			if ctx.Err() != nil {
-				return
-			}
-			if err := questions[i].ask(ctx, s.Runner, questions[i].visit, time.UnixMilli(now)); err != nil {
-				stop(err)
-			}
-		}
-	})
-	return context.Cause(ctx)
+	all, running := errgroup.WithContext(ctx)
+	all.SetLimit(runtime.GOMAXPROCS(0))
+	for i := 0; i < n && running.Err() == nil; i++ {
+		all.Go(func() error { return do(running, i) })
+	}
+	return cmp.Or(all.Wait(), ctx.Err())
 }

@@ -1,5 +1,5 @@
 // Package eval measures rules against a log. It holds out the later watches, builds from the rest into scratch storage,
-// and asks the scenes for the pages that should have had those watches.
+// and asks the scenes for the pages that should have had those watches. The same pages are the examples that models learn from.
 package eval
 
 import (

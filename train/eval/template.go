@@ -1,10 +1,14 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/expression"
@@ -119,6 +123,23 @@ func (t *requestTemplate) setDefault(param, placeholder string) {
 func (t *requestTemplate) isUser(p *plan.Plan, v expression.Variable) bool {
 	return v.Address.Space == plan.ParamSpace && t.params[p.Params[v.Address.Index].Name] == userPlaceholder ||
 		v.Address.Space == plan.SourceSpace && slices.Contains(t.identities, p.Sources[v.Address.Index])
+}
+
+// inputFor returns the request for a visit to a scene, and the id of the visit's user. See input for possible.
+func (t *requestTemplate) inputFor(s *Split, scene *plan.Scene, v visit, now time.Time) (in runner.Input, user string, possible bool) {
+	user, last := s.userID(v.user), ""
+	if len(v.seen) > 0 {
+		last = s.watches.Items[v.seen[len(v.seen)-1]]
+	}
+	logged := cmp.Or(v.logged, &loggedPage{user: user})
+	in, possible = t.input(logged.user, last, logged.params)
+	in.Candidates = logged.shuffled
+	in.Scene = scene
+	in.Limit = s.Top
+	in.Seed = xxhash.Sum64String(logged.user) + uint64(v.at)
+	in.Now = now
+	in.IgnoreTimeouts = true
+	return in, logged.user, possible
 }
 
 // input returns the request for a user whose last item is last. Either can be empty. The params of a logged page replace

@@ -1,12 +1,11 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"sync"
+	"slices"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
@@ -22,9 +21,7 @@ type trial struct {
 	visits   []visit
 	pages    [][]int32 // by visit
 
-	mu           sync.Mutex // guards the fields below
-	degraded     int
-	firstFailure error // why the first degraded page was degraded
+	degraded degradedPages
 }
 
 // newTrial returns a trial of a scene. If entry is not nil, the scene recalls only that entry.
@@ -38,48 +35,58 @@ func (e *Evaluator) newTrial(template *requestTemplate, scene *plan.Scene, entry
 	return t
 }
 
+// ask gets every page of the trials.
+func (s *site) ask(ctx context.Context, trials []*trial, learnt builtModels) error {
+	type question struct {
+		*trial
+		visit int
+	}
+	var all []question
+	for _, t := range trials {
+		for i := range t.visits {
+			all = append(all, question{t, i})
+		}
+	}
+	at := func(q question) int64 { return q.visits[q.visit].at }
+	slices.SortStableFunc(all, func(a, b question) int { return cmp.Compare(at(a), at(b)) })
+	s.Began("pages")
+	return s.replayTo(ctx, len(all), func(i int) int64 { return at(all[i]) }, func(now time.Time, from, to int) error {
+		for batch := range slices.Chunk(all[from:to], requestsPerBatch) {
+			s.Progress("asking", from, len(all))
+			from += len(batch)
+			err := inParallel(ctx, len(batch), func(ctx context.Context, i int) error {
+				return batch[i].ask(ctx, s.Runner, learnt, batch[i].visit, now)
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // ask gets the page of one visit. Several visits can be asked for at once.
-func (t *trial) ask(ctx context.Context, r *runner.Runner, visit int, now time.Time) error {
-	v := t.visits[visit]
-	user, last := t.userID(v.user), ""
-	if len(v.seen) > 0 {
-		last = t.watches.Items[v.seen[len(v.seen)-1]]
-	}
-	var logged map[string]any
-	if v.logged != nil {
-		user = v.logged.user
-		logged = v.logged.params
-	}
-	in, possible := t.template.input(user, last, logged)
+func (t *trial) ask(ctx context.Context, r *runner.Runner, learnt builtModels, visit int, now time.Time) error {
+	in, user, possible := t.template.inputFor(t.Split, t.scene, t.visits[visit], now)
 	if !possible {
 		return nil
 	}
-	if v.logged != nil {
-		in.Candidates = v.logged.shuffled
-	}
-	in.Scene = t.scene
-	in.Limit = t.Top
-	in.Seed = xxhash.Sum64String(user) + uint64(v.at)
-	in.Now = now
-	in.IgnoreTimeouts = true
+	in.BuiltModels = learnt
 	result, err := r.Run(ctx, in)
 	if err != nil {
 		return fmt.Errorf("%s: user %.100q: %w", t.name, user, err)
 	}
+	t.pages[visit] = t.numbered(idsOf(result))
+	t.degraded.add(result)
+	return nil
+}
+
+func idsOf(result runner.Result) []string {
 	ids := make([]string, len(result.Items))
 	for i, item := range result.Items {
 		ids[i] = item.ID
 	}
-	t.pages[visit] = t.numbered(ids)
-	if len(result.Degraded) > 0 {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.degraded++
-		if t.firstFailure == nil {
-			t.firstFailure = &result.Degraded[0]
-		}
-	}
-	return nil
+	return ids
 }
 
 // result measures the pages, and notes what makes the figures less than the whole truth.
@@ -88,10 +95,8 @@ func (t *trial) result() Measurement {
 	m.Scene = t.scene.Name
 	m.Entry = t.entry
 	m.Asked = t.template.String()
-	m.Degraded = t.degraded
-	if t.degraded > 0 {
-		t.Note(fmt.Sprintf("%d pages of %s were degraded; the first failure was: %v", t.degraded, t.name, t.firstFailure))
-	}
+	m.Degraded = t.degraded.count
+	t.degraded.note(t.Note, t.name)
 	if m.Rewatches > 0 && t.entry == "" {
 		t.Note(fmt.Sprintf("%s recommends rewatches: %d of the items on its %d pages had been watched by their user. "+
 			"Only a first watch can be scored, so those count as misses", t.name, m.Rewatches, len(t.pages)))

@@ -16,8 +16,8 @@ type Collector struct {
 	// Weighted keeps the weights of the events. Otherwise every weight is 1.
 	Weighted bool
 
-	table                      table
-	names, users, items, pages numbering
+	table                              table
+	names, users, items, pages, scenes numbering
 }
 
 // Add adds a copy of an event. An event with no name is a [Watch].
@@ -49,6 +49,7 @@ func (c *Collector) Add(e Event) error {
 		}
 	}
 	t.page.set(first, c.pages.of(e.PageID))
+	t.scene.set(first, c.scenes.of(e.Scene))
 	for name, v := range e.Params {
 		t.param(name).set(first, v)
 	}
@@ -75,6 +76,7 @@ func (c *Collector) Finish() *Log {
 	t.users = c.users.texts()
 	t.items = c.items.texts()
 	t.pages = c.pages.texts()
+	t.scenes = c.scenes.texts()
 	for _, p := range t.params {
 		p.numbers = nil
 	}

@@ -26,6 +26,7 @@ type Event struct {
 	Items  []string
 	Time   int64 // Unix milliseconds, or 0 in a log with no times
 	PageID string
+	Scene  string // of a page in a journal
 	// Params holds the params that the event has, each as a string, a float64, a bool or a []string.
 	Params map[string]any
 	// Weight is how much the event counts for the build methods. It is 1 in a log with no weights.
@@ -49,15 +50,16 @@ type Log struct {
 
 // table holds the rows that a log and its cuts share.
 type table struct {
-	names, users, items, pages []string // the texts that the columns hold by number
-	hasWatches                 bool     // some event is a Watch
-	timed, named, weighted     bool
-	forAnyHistory              bool      // as in Reading
-	now                        time.Time // as in Collector
+	names, users, items, pages, scenes []string // the texts that the columns hold by number
+	hasWatches                         bool     // some event is a Watch
+	timed, named, weighted             bool
+	forAnyHistory                      bool      // as in Reading
+	now                                time.Time // as in Collector
 
 	time       column[int64]
 	user, item column[int32]
 	name, page column[int32]
+	scene      column[int32]
 	weight     column[float32]
 	continues  column[bool] // the row is a further item of the event in the row before
 	params     []*paramColumn
@@ -146,6 +148,7 @@ func (l *Log) Events() iter.Seq[Event] {
 			e.User = l.users[l.user.at(row)]
 			e.Time = l.timeAt(row)
 			e.PageID = l.pages[l.page.at(row)]
+			e.Scene = l.scenes[l.scene.at(row)]
 			e.Weight = float64(l.weightAt(row))
 			clear(e.Params)
 			for _, p := range l.params {

@@ -13,17 +13,42 @@ type Next struct {
 	Window        time.Duration // only watches within this time of the end of the log count
 	Ahead         int
 	Decay, Shrink float64
+	// Backward runs time the other way, and so scores the items that users watched before an item.
+	Backward bool
+}
+
+// run is a user's watches in the window, in the direction that is counted.
+type run struct {
+	items []int32
+	times []int64 // ascending, and so negated in a backward run
+	// origin is the position of the run's first watch among the user's counted watches, and step leads to the next.
+	origin, step int
+}
+
+func (n Next) runOf(t *Trainer, user int) run {
+	items, times := t.Counted(user)
+	first, _ := slices.BinarySearch(times, t.since(n.Window))
+	if !n.Backward {
+		return run{items[first:], times[first:], first, 1}
+	}
+	r := run{slices.Clone(items[first:]), slices.Clone(times[first:]), len(items) - 1, -1}
+	slices.Reverse(r.items)
+	slices.Reverse(r.times)
+	for i := range r.times {
+		r.times[i] = -r.times[i]
+	}
+	return r
 }
 
 // Similar returns, for each item, the items that were most often watched after it.
 func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 	type place struct{ user, at int32 }
 	places := make([][]place, len(t.Items))
-	for user := range t.Users {
-		items, times := t.Counted(user)
-		first, _ := slices.BinarySearch(times, t.since(n.Window))
-		for at, item := range items[first:] {
-			places[item] = append(places[item], place{int32(user), int32(first + at)})
+	runs := make([]run, len(t.Users))
+	for user := range runs {
+		runs[user] = n.runOf(t, user)
+		for at, item := range runs[user].items {
+			places[item] = append(places[item], place{int32(user), int32(at)})
 		}
 	}
 	weights := newFollowerWeights(n.Ahead, n.Decay)
@@ -32,12 +57,12 @@ func (n Next) Similar(t *Trainer, keep int) [][]Scored {
 		return func(item int, best *topK) {
 			watches := 0.0
 			for _, p := range places[item] {
-				items, times := t.Counted(int(p.user))
+				r := &runs[p.user]
 				logged := t.CountedWeights(int(p.user))
-				own := logged.Relative(int(p.at))
+				own := logged.Relative(r.origin + r.step*int(p.at))
 				watches += own
-				weights.share(times, int(p.at), func(position int, amount float64) {
-					followers.add(items[position], amount*own*logged.Relative(position))
+				weights.share(r.times, int(p.at), func(position int, amount float64) {
+					followers.add(r.items[position], amount*own*logged.Relative(r.origin+r.step*position))
 				})
 			}
 			for other, sum := range followers.drain {

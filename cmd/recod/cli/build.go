@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
+	"github.com/recod/recod/train/eval"
 	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/train/replay"
 	"github.com/recod/recod/train/watchlog"
@@ -24,137 +25,251 @@ import (
 type buildFlags struct {
 	logFlags
 	overwrite, force bool
-	named            bool // the command line names the sources
+	shown, saveTo    string
+	named            bool // the command line names what to build
+	params           map[string]string
 }
 
 func (a *app) build() *cobra.Command {
 	var f buildFlags
 	command := &cobra.Command{
-		Use:   "build LOG [SOURCE]...",
-		Short: "Make lists and counters from a log",
-		Long: `Make every source that has a build option and every counter, or those named, from a log with the
-columns user, item and time, and perhaps event. The log is read as load reads a file. A history or a
-counter is merged with what is stored. Any other source is replaced, and loses the keys that only an
-earlier build made. With --journal, a history or a counter that live events keep is left alone,
-unless you name it or give --overwrite.`,
+		Use:   "build LOG [SOURCE|MODEL]... [name=value]...",
+		Short: "Make lists, counters and models from a log",
+		Long: `Make every source that has a build option, every counter and every built model, or those named, from
+a log with the columns user, item and time, and perhaps event. The log is read as load reads a file.
+A history or a counter is merged with what is stored. Any other source is replaced, and loses the keys
+that only an earlier build made. With --journal, a history or a counter that live events keep is left
+alone, unless you name it or give --overwrite.
+
+Models are trained last, on the pages that their scenes make as the log is replayed. Each name=value is
+a param of those pages, as in eval. A model that makes its scene worse is not published.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live
   recod build events.csv --where 'row.seconds >= 30' --weight row.seconds
+  recod build events.csv ranker --shown shown --save-features examples.parquet
   recod build --journal`,
 		PreRun: a.createStoreOnWrite,
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := f.finish(); err != nil {
-				return err
-			}
-			path, names, err := a.takeLog(&f.logFlags, args)
+			path, rest, err := a.takeLog(&f.logFlags, args)
 			if err != nil {
 				return err
 			}
-			f.named = len(names) > 0
-			return a.withRules(func(p *plan.Plan, lease *tier.Lease) error {
-				sources, err := sourcesToBuild(p, names)
+			names, err := f.check(path, rest)
+			if err != nil {
+				return err
+			}
+			return a.withModelRules(func(p *plan.Plan, lease *tier.Lease) error {
+				job, err := newBuildJob(p, lease, names, f)
 				if err != nil {
 					return err
 				}
-				if err := a.runBuild(command.Context(), p, lease, sources, path, f, a.printBuilt); err != nil {
+				job.printf = a.printf
+				job.built = a.printBuilt
+				if err := a.runBuild(command.Context(), job, path); err != nil {
 					return err
 				}
-				a.noteCaching(slices.MaxFunc(sources, func(s, other *plan.Source) int { return cmp.Compare(s.Lag(), other.Lag()) }))
+				a.noteLag(job.lag())
 				return nil
 			})
 		},
 	}
-	f.register(command.Flags())
-	f.registerJournal(command.Flags())
-	command.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace each history and counter with the log's, in place of merging the two")
-	command.Flags().BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
+	flags := command.Flags()
+	f.register(flags)
+	f.registerJournal(flags)
+	flags.BoolVar(&f.overwrite, "overwrite", false, "replace each history and counter with the log's, in place of merging the two")
+	flags.BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
+	flags.StringVar(&f.shown, "shown", "", "train models on the pages that this `EVENT` logs, corrected for position")
+	flags.StringVar(&f.saveTo, "save-features", "", "also write a model's examples to this Parquet or CSV `FILE`")
 	return command
+}
+
+// check validates the flags, takes the params from the arguments after the log, and returns the names among those arguments.
+func (f *buildFlags) check(log string, args []string) (names []string, err error) {
+	var pairs []string
+	for _, arg := range args {
+		if strings.Contains(arg, "=") {
+			pairs = append(pairs, arg)
+		} else {
+			names = append(names, arg)
+		}
+	}
+	f.named = names != nil
+	f.params, err = parseParams(pairs)
+	if err == nil && f.saveTo != "" {
+		err = checkSaveTo(f.saveTo, log)
+	}
+	return names, errors.Join(err, f.finish())
+}
+
+// buildJob is one run of `recod build`.
+type buildJob struct {
+	buildFlags
+	plan    *plan.Plan
+	lease   *tier.Lease
+	sources []*plan.Source
+	models  []*plan.Model
+	// built and printf report what has been made.
+	built  func(build.Outcome)
+	printf func(format string, args ...any)
+
+	bar       *progress
+	learner   *eval.Learner // nil unless the job has models
+	published bool          // some model has been published
+}
+
+// newBuildJob returns a job that builds the named sources and models, or all of them. It reports nothing.
+func newBuildJob(p *plan.Plan, lease *tier.Lease, names []string, f buildFlags) (job *buildJob, err error) {
+	job = &buildJob{buildFlags: f, plan: p, lease: lease, built: func(build.Outcome) {}, printf: func(string, ...any) {}}
+	for name := range f.params {
+		if _, err := p.Param(name); err != nil {
+			return nil, err
+		}
+	}
+	job.sources, err = sourcesToBuild(p, names)
+	if err == nil {
+		job.models, err = modelsToBuild(p, names, f.saveTo != "")
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(job.sources)+len(job.models) == 0:
+		return nil, errors.New("no source has a build option, and no event adds to a counter: add an option such as `build: history`")
+	case len(job.models) == 0 && (f.shown != "" || len(f.params) > 0):
+		return nil, usagef("--shown and name=value are for training a model, and this build has none")
+	}
+	return job, nil
 }
 
 func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
 	for _, name := range names {
+		if _, err := p.Model(name); err == nil {
+			continue
+		}
 		s, err := p.Source(name)
 		if err != nil {
-			return nil, fmt.Errorf("%w (the arguments after LOG are source names; to read several log files, give their directory)", err)
+			return nil, fmt.Errorf("%w (the arguments after LOG name sources or models; to read several log files, give their directory)", err)
 		}
 		if !build.CanBuild(p, s) {
 			return nil, fmt.Errorf("the source %s has no build option, and is not a counter that an event adds to", name)
 		}
 	}
 	counters := build.Counters(p)
-	all := slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
+	return slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool {
 		if len(names) > 0 {
 			return !slices.Contains(names, s.Name)
 		}
 		return s.Recipe == nil && !slices.Contains(counters, s)
-	})
-	if len(all) == 0 {
-		return nil, errors.New("no source has a build option, and no event adds to a counter: add an option such as `build: history`")
-	}
-	return all, nil
+	}), nil
 }
 
-func (a *app) runBuild(ctx context.Context, p *plan.Plan, lease *tier.Lease, sources []*plan.Source, path string, f buildFlags,
-	built func(build.Outcome),
-) error {
-	bar := newProgress(a.stderr)
-	defer bar.clear()
-	builder := build.Builder{
-		Plan: p, Lease: lease, Overwrite: f.overwrite, Force: f.force, Named: f.named, Journal: f.journals != nil, Progress: bar.counting,
-		Began: func(s *plan.Source) { bar.subject = s.Name },
-		Built: func(o build.Outcome) {
-			bar.clear()
-			built(o)
-		},
-		Note: func(note string) {
-			bar.clear()
-			a.notef("note: %s", note)
-		},
+// lag returns how long a running daemon can take to see all that the job wrote.
+func (job *buildJob) lag() (lag time.Duration) {
+	if job.published {
+		lag = registry.Refresh
 	}
-	if err := a.learnFromLog(ctx, &builder, sources, path, f.logFlags, bar); err != nil {
+	for _, s := range job.sources {
+		lag = max(lag, s.Lag())
+	}
+	return lag
+}
+
+func (a *app) runBuild(ctx context.Context, job *buildJob, path string) error {
+	job.bar = newProgress(a.stderr)
+	defer job.bar.clear()
+	builder, err := a.prepareBuild(ctx, job, path)
+	if err != nil {
 		return err
 	}
 	// Otherwise the heap would first grow to twice its size with the log in it.
 	runtime.GC()
-	return builder.Build(ctx, sources)
+	if len(job.sources) > 0 {
+		if err := builder.Build(ctx, job.sources); err != nil {
+			return err
+		}
+	}
+	for _, m := range job.models {
+		if err := a.buildModel(ctx, job, m); err != nil {
+			return fmt.Errorf("%s is not built: %w", m.Name, err)
+		}
+	}
+	return nil
 }
 
-// learnFromLog reads a log, and gives a builder what it needs from it. The log itself is then free to be collected.
-func (a *app) learnFromLog(ctx context.Context, b *build.Builder, sources []*plan.Source, path string, f logFlags, bar *progress) (err error) {
-	p := b.Plan
-	f.read.Params = replay.ParamsFor(p, sources)
-	f.read.Identity = eventlog.IdentityIn(p)
-	f.read.Weighed = eventlog.WeighedEvents(p, sources)
-	f.read.ForAnyHistory = b.Named
-	var log *eventlog.Log
-	if f.journals != nil {
-		log, err = a.readJournals(ctx, p, f, bar)
-	} else {
-		log, err = a.readEvents(path, f, bar)
+// readLogToBuild reads the log or the journals, with as much as the job needs.
+func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*eventlog.Log, error) {
+	p := job.plan
+	job.read.Params = replay.ParamsFor(p, job.sources)
+	job.read.Identity = eventlog.IdentityIn(p)
+	job.read.Weighed = eventlog.WeighedEvents(p, job.sources)
+	job.read.ForAnyHistory = job.named && len(job.models) == 0
+	if len(job.models) > 0 {
+		job.read.Params = p.Params
+		job.read.Weighed = eventlog.WeighedEvents(p, p.Sources)
+		if job.journals != nil && job.shown == "" {
+			job.shown = eventlog.Page
+			job.gatherServed(job.models)
+		}
+		job.read.Pages = job.shown != ""
 	}
+	if job.journals != nil {
+		return a.readJournals(ctx, p, job.logFlags, job.bar)
+	}
+	return a.readEvents(path, job.logFlags, job.bar)
+}
+
+// prepareBuild reads the log, and returns a builder that has what it needs from it. Unless the job has models, the log itself
+// is then free to be collected.
+func (a *app) prepareBuild(ctx context.Context, job *buildJob, path string) (*build.Builder, error) {
+	log, err := a.readLogToBuild(ctx, job, path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	withRecipes := slices.DeleteFunc(slices.Clone(sources), func(s *plan.Source) bool { return s.Recipe == nil })
-	b.Trainers = build.NewTrainers(p, withRecipes, log, watchlog.Latest, bar.counting)
+	p, bar := job.plan, job.bar
+	setup := a.replaySetup(job.params, job.logFlags, bar)
+	if len(job.models) > 0 {
+		job.learner, err = newLearner(setup, log, p, job.shown)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if job.read.Pages && job.journals != nil {
+		log = log.Where(func(e eventlog.Event) bool { return e.Name != eventlog.Page })
+	}
+	b := &build.Builder{
+		Plan: p, Lease: job.lease, Overwrite: job.overwrite, Force: job.force, Named: job.named, Journal: job.journals != nil,
+		Progress: bar.counting, Note: setup.Note,
+		Began: func(s *plan.Source) { bar.subject = s.Name },
+		Built: func(o build.Outcome) {
+			bar.clear()
+			job.built(o)
+		},
+	}
+	return b, a.learnFromLog(ctx, job, b, log)
+}
+
+// learnFromLog gives a builder its trainers, and what the log's events make.
+func (a *app) learnFromLog(ctx context.Context, job *buildJob, b *build.Builder, log *eventlog.Log) (err error) {
+	p := b.Plan
+	withRecipes := slices.DeleteFunc(slices.Clone(job.sources), func(s *plan.Source) bool { return s.Recipe == nil })
+	b.Trainers = build.NewTrainers(p, withRecipes, log, watchlog.Latest, job.bar.counting)
 	watches := b.Trainers.Largest(withRecipes)
 	a.noteSize(watches, log.Len())
 	a.noteCrawlers(watches)
-	a.noteEvents(p, log)
-	if err := noteUnbuiltLists(ctx, b, log, f.read.Identity); err != nil {
+	a.noteEvents(p, log, job.shown)
+	if err := noteUnbuiltLists(ctx, b, log, job.read.Identity); err != nil {
 		return err
 	}
 
-	if f.read.Event == "" && f.journals == nil {
+	if job.read.Event == "" && job.journals == nil {
 		partial := slices.DeleteFunc(slices.Clone(withRecipes), func(s *plan.Source) bool {
 			return s.Recipe.Events != nil || log.HasOnly(log.EventsFor(p, s))
 		})
 		b.LeavesOutRows = func(s *plan.Source) bool { return slices.Contains(partial, s) }
 	}
-	b.Replayed, err = replay.ForBuild(ctx, p, sources, log, replay.Options{
-		Environment: a.environment(), Identity: f.read.Identity,
-		Progress: func(done, total int) { bar.counting("replaying events", done, total) },
+	b.Replayed, err = replay.ForBuild(ctx, p, job.sources, log, replay.Options{
+		Environment: a.environment(), Identity: job.read.Identity,
+		Progress: func(done, total int) { job.bar.counting("replaying events", done, total) },
 	}, b.Note)
 	if err != nil {
 		return fmt.Errorf("%w (nothing was changed)", err)

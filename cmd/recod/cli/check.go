@@ -67,7 +67,11 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 
 // connectAll checks that every store that a plan uses opens and answers.
 func connectAll(p *plan.Plan, lease *tier.Lease) error {
-	if _, err := runner.Connect(p, lease); err != nil {
+	r, err := runner.Connect(p, lease)
+	if err == nil {
+		err = r.WatchModels(lease)
+	}
+	if err != nil {
 		return err
 	}
 	if err := lease.Warm(); err != nil {

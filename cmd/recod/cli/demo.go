@@ -21,7 +21,6 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/sources/tier"
-	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eventlog"
 )
 
@@ -50,7 +49,7 @@ Everything goes into the folder demo in the data directory. Your edits are kept 
 					return err
 				}
 			}
-			err := a.withRules(func(p *plan.Plan, lease *tier.Lease) error { return a.loadDemo(command.Context(), p, lease) })
+			err := a.withModelRules(func(p *plan.Plan, lease *tier.Lease) error { return a.loadDemo(command.Context(), p, lease) })
 			if err != nil {
 				return err
 			}
@@ -140,9 +139,9 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 	if err := os.WriteFile(logPath, log, 0o600); err != nil {
 		return err
 	}
-	if sources, err := sourcesToBuild(p, nil); err != nil {
+	if job, err := newBuildJob(p, lease, nil, buildFlags{overwrite: true, force: true}); err != nil {
 		a.notef("note: nothing is built from the watch log, because %v", err)
-	} else if err := a.buildDemo(ctx, p, lease, sources, logPath); err != nil {
+	} else if err := a.buildDemo(ctx, job, logPath); err != nil {
 		return err
 	}
 	for _, b := range p.Blooms {
@@ -158,13 +157,14 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 }
 
 // buildDemo builds from the demo's log. That log has only watches, so the sources that other events fill are left to the visitors.
-func (a *app) buildDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease, sources []*plan.Source, logPath string) error {
+func (a *app) buildDemo(ctx context.Context, job *buildJob, logPath string) error {
+	p := job.plan
 	if watch, err := p.Event(eventlog.Watch); err == nil {
 		isOfWatch := func(action *plan.Action) bool { return slices.Contains(watch.Actions, action) }
-		sources = slices.DeleteFunc(sources, func(s *plan.Source) bool {
+		job.sources = slices.DeleteFunc(job.sources, func(s *plan.Source) bool {
 			fills := slices.DeleteFunc(p.ActionsOn(s), (*plan.Action).Removes)
 			return len(fills) > 0 && !slices.ContainsFunc(fills, isOfWatch)
 		})
 	}
-	return a.runBuild(ctx, p, lease, sources, logPath, buildFlags{overwrite: true, force: true}, func(build.Outcome) {})
+	return a.runBuild(ctx, job, logPath)
 }

@@ -93,11 +93,7 @@ func (f *evalFlags) check(args []string) (params map[string]string, err error) {
 	if f.Sample < 0 {
 		return nil, usagef("--sample cannot be negative")
 	}
-	values, err := parsePairs(args)
-	params = map[string]string{}
-	for name, all := range values {
-		params[name] = strings.Join(all, ",")
-	}
+	params, err = parseParams(args)
 	return params, errors.Join(err, f.finish())
 }
 
@@ -149,18 +145,16 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 
 	bar := newProgress(a.stderr)
 	defer bar.clear()
+	for _, set := range sets {
+		if f.Shown == "" && f.By == eval.ByTime {
+			f.gatherServed(slices.DeleteFunc(slices.Clone(set.Models), func(m *plan.Model) bool { return !m.IsBuilt() }))
+		}
+	}
 	split, err := a.readSplit(ctx, path, f, sets, bar)
 	if err != nil {
 		return nil, err
 	}
-	e := &eval.Evaluator{
-		Split: split, Environment: a.environment(), Params: params, Progress: bar.counting,
-		Began: func(name string) { bar.subject = name },
-		Note: func(note string) {
-			bar.clear()
-			a.notef("note: %s", note)
-		},
-	}
+	e := &eval.Evaluator{Split: split, Setup: a.replaySetup(params, f.logFlags, bar)}
 	measured := make([]measuredRules, len(sets))
 	for i, set := range sets {
 		measured[i].digest = set.Digest
@@ -170,6 +164,18 @@ func (a *app) runEval(ctx context.Context, path string, params map[string]string
 		}
 	}
 	return newEvalReport(e, measured), nil
+}
+
+// replaySetup returns what a replay of the log needs from the command.
+func (a *app) replaySetup(params map[string]string, f logFlags, bar *progress) eval.Setup {
+	return eval.Setup{
+		Environment: a.environment(), Params: params, Served: f.served, Progress: bar.counting,
+		Began: func(name string) { bar.subject = name },
+		Note: func(note string) {
+			bar.clear()
+			a.notef("note: %s", note)
+		},
+	}
 }
 
 // readLogToEvaluate reads the log or the journals, with the params of every rule set.

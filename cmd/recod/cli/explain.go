@@ -57,6 +57,50 @@ func (a *app) printAccount(x *engine.Explanation) {
 	if account.Counters != nil {
 		a.printCounters(account.Counters, x.Items)
 	}
+	if account.Models != nil {
+		a.printModelScores(account.Models)
+	}
+}
+
+// printModelScores prints a row for each score that a model gave, with the features that contributed most.
+func (a *app) printModelScores(scores []explain.ModelScore) {
+	const mostFeatures = 4
+	rows := [][]string{{"model", "item", "score", "largest contributions"}}
+	for _, s := range scores {
+		var parts []string
+		for _, f := range s.Features[:min(len(s.Features), mostFeatures)] {
+			parts = append(parts, fmt.Sprintf("%s=%s %+.3f", show(f.Name), formatFeature(f), f.Contribution))
+		}
+		rows = append(rows, []string{s.Model, show(s.Item), fmt.Sprintf("%.4g", s.Score), strings.Join(parts, ", ")})
+	}
+	a.table("", rows)
+	a.printf("")
+}
+
+// printWhy says what became of an item, and prints every feature of each model that scored it.
+func (a *app) printWhy(account *explain.Account, item string) {
+	a.printf("%s", show(account.Why))
+	for _, s := range account.Models {
+		if s.Item != item {
+			continue
+		}
+		a.printf("\n%s gave it %.6g in %s:", s.Model, s.Score, s.Pass)
+		rows := [][]string{{"feature", "value", "contribution"}}
+		for _, f := range s.Features {
+			rows = append(rows, []string{show(f.Name), formatFeature(f), fmt.Sprintf("%+.4f", f.Contribution)})
+		}
+		a.table("  ", append(rows, []string{"(an average item)", "", fmt.Sprintf("%+.4f", s.Expected)}))
+	}
+}
+
+func formatFeature(f explain.Feature) string {
+	switch v := f.Value.(type) {
+	case nil:
+		return "missing"
+	case float64:
+		return formatCount(v)
+	}
+	return show(f.Value)
 }
 
 // printCounters prints a table with a row for each item of the page, and a column for each counter.

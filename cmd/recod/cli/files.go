@@ -2,8 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -85,4 +89,20 @@ func (a *app) input(path string) (importer.Input, error) {
 		return importer.Stream("standard input", a.stdin), nil
 	}
 	return importer.Path(path)
+}
+
+// replaceFile writes a file, which takes the place of any earlier file only once it is whole. A daemon may be watching the path.
+func replaceFile(path string, write func(io.Writer) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(write(file), file.Close())
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name()) // The first error is the one that matters.
+	}
+	return err
 }

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
 	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/tier"
@@ -19,36 +21,63 @@ import (
 type getter struct {
 	*app
 	*keyFinder
-	all    bool // --all
-	failed bool // some tier could not be read
+	all    bool   // --all
+	saveTo string // --save
+	failed bool   // some tier could not be read
 }
 
 func (a *app) get() *cobra.Command {
 	g := &getter{app: a}
 	command := &cobra.Command{
-		Use:   "get SOURCE [name=value]...",
-		Short: "Show a source's key, and what each tier holds",
+		Use:   "get SOURCE|MODEL [name=value]...",
+		Short: "Show a source's key, and what each tier holds; or show a model",
 		Long: `Show the key that a request with these params would read for a source, and what each tier holds
-under it. For a per-item source, item=ID names the item. key=KEY gives the value of the key's placeholder directly.`,
-		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7",
+under it. For a per-item source, item=ID names the item. key=KEY gives the value of the key's placeholder directly.
+
+For a model, show its age, its validation score and the importance of each feature.`,
+		Example:           "  recod get history uid=7\n  recod get video item=v42\n  recod get history key=u7\n  recod get ranker --save ranker.txt",
 		Args:              argumentCount(1, -1),
-		ValidArgsFunction: a.completion(sourceNames, "item=", "key="),
+		ValidArgsFunction: a.completion(sourceAndModelNames, "item=", "key="),
 		RunE: func(command *cobra.Command, args []string) error {
 			values, err := parsePairs(args[1:])
 			if err != nil {
 				return err
 			}
-			return a.withKeyFinder(args[0], func(finder *keyFinder) error {
-				if err := finder.connect(); err != nil {
-					return err
-				}
-				g.keyFinder = finder
-				return g.run(command.Context(), values)
-			})
+			return g.get(command.Context(), args[0], values)
 		},
 	}
 	command.Flags().BoolVar(&g.all, "all", false, "show all of a long list")
+	command.Flags().StringVar(&g.saveTo, "save", "", "write a built model to this `FILE`, as a LightGBM text model")
 	return command
+}
+
+func (g *getter) get(ctx context.Context, name string, values url.Values) error {
+	p, _, err := g.loadRules(nil)
+	if err != nil {
+		return err
+	}
+	_, notModel := p.Model(name)
+	switch {
+	case notModel == nil && len(values) > 0:
+		return usagef("%s is a model, and takes no name=value", name)
+	case notModel == nil:
+		return g.withModelRules(func(p *plan.Plan, lease *tier.Lease) error {
+			m, err := p.Model(name)
+			if err != nil {
+				return err
+			}
+			return g.getModel(ctx, m, lease, g.saveTo)
+		})
+	case g.saveTo != "":
+		return fmt.Errorf("--save is for a model: %w", notModel)
+	}
+	return g.withKeyFinder(name, func(finder *keyFinder) error {
+		if err := finder.connect(); err != nil {
+			return err
+		}
+		g.keyFinder = finder
+		return g.run(ctx, values)
+	})
 }
 
 func (g *getter) run(ctx context.Context, values url.Values) error {

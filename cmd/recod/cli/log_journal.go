@@ -18,6 +18,7 @@ import (
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/examples"
 	"github.com/recod/recod/value"
 )
 
@@ -61,7 +62,7 @@ func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, e
 func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *progress) (log *eventlog.Log, err error) {
 	f.read.Until = f.until.Time
 	f.read.Now = time.Now()
-	reader := &journalReader{identity: eventlog.IdentityIn(p), pages: f.read.Pages, bar: bar}
+	reader := &journalReader{identity: eventlog.IdentityIn(p), pages: f.read.Pages, served: f.served, bar: bar}
 	var summary importer.Summary
 	err = a.withStores(p, func(p *plan.Plan, lease *tier.Lease) error {
 		if reader.identity.Key != nil {
@@ -96,6 +97,7 @@ type journalReader struct {
 	// runner evaluates the key of identity.Key. It is nil if a param is the user's id.
 	runner *runner.Runner
 	pages  bool
+	served map[*plan.Model]*examples.Set
 	bar    *progress
 
 	anonymous int // events that had no user
@@ -117,6 +119,7 @@ func (r *journalReader) events(ctx context.Context, paths []string) iter.Seq2[ev
 			if line.IsPage() && !r.pages {
 				continue
 			}
+			r.addFeatures(line)
 			e, err := r.eventOf(ctx, line)
 			if e.User == "" && !line.IsPage() {
 				r.anonymous++
@@ -128,10 +131,24 @@ func (r *journalReader) events(ctx context.Context, paths []string) iter.Seq2[ev
 	}
 }
 
+// addFeatures keeps the features that a page was served with, for each model that still computes them in the same way.
+func (r *journalReader) addFeatures(line *journal.Line) {
+	for m, set := range r.served {
+		for _, sample := range line.Samples {
+			if sample.Model == m.Name && sample.Signature == m.Signature && line.Scene == m.Scene.Name && set.Wants(line.PageID) {
+				page := examples.Page{ID: strings.Clone(line.PageID), Time: line.Time.UnixMilli()}
+				page.Positions = value.Heap.Sequence(len(line.Items))
+				set.Add(page, line.Items, sample)
+			}
+		}
+	}
+}
+
 func (r *journalReader) eventOf(ctx context.Context, line *journal.Line) (e eventlog.Event, err error) {
 	e = eventlog.Event{Name: line.Event, Items: line.Items, Time: line.Time.UnixMilli(), PageID: line.PageID, Params: line.Params}
 	if line.IsPage() {
 		e.Name = eventlog.Page
+		e.Scene = line.Scene
 	}
 	if r.runner != nil {
 		e.User, err = r.keyPart(ctx, line.Params)

@@ -88,11 +88,12 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	case f.asJSON:
 		return json.NewEncoder(a.stdout).Encode(x.Page)
 	case f.Why != "" && !f.explain:
-		a.printf("%s", show(x.Account.Why))
+		a.printWhy(x.Account, f.Why)
 	default:
 		a.printPage(x.Page)
 		if f.Why != "" {
-			a.printf("\n%s", show(x.Account.Why))
+			a.printf("")
+			a.printWhy(x.Account, f.Why)
 		}
 	}
 	return nil

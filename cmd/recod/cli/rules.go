@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,8 +76,10 @@ func (a *app) createStore(*cobra.Command, []string) { a.ifMissing = store.Create
 func (a *app) createStoreOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }
 
 // noteCaching tells the user how long a running daemon can take to see a change to a source.
-func (a *app) noteCaching(s *plan.Source) {
-	if lag := s.Lag(); lag > 0 {
+func (a *app) noteCaching(s *plan.Source) { a.noteLag(s.Lag()) }
+
+func (a *app) noteLag(lag time.Duration) {
+	if lag > 0 {
 		a.notef("a running daemon sees this within %s", duration(lag))
 	}
 }
@@ -102,6 +105,16 @@ func parsePairs(args []string) (url.Values, error) {
 		values.Add(name, text)
 	}
 	return values, nil
+}
+
+// parseParams is like parsePairs, and joins the values of a name that is given several times.
+func parseParams(args []string) (map[string]string, error) {
+	values, err := parsePairs(args)
+	params := map[string]string{}
+	for name, all := range values {
+		params[name] = strings.Join(all, ",")
+	}
+	return params, err
 }
 
 // completion returns a command's shell completion. For the first argument, it offers the names that first finds in the rules.
@@ -134,6 +147,14 @@ func sceneNames(p *plan.Plan) (names []string) {
 func sourceNames(p *plan.Plan) (names []string) {
 	for _, s := range p.Sources {
 		names = append(names, s.Name)
+	}
+	return names
+}
+
+func sourceAndModelNames(p *plan.Plan) []string {
+	names := sourceNames(p)
+	for _, m := range p.Models {
+		names = append(names, m.Name)
 	}
 	return names
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/examples"
 	"github.com/recod/recod/train/watchlog"
 )
 
@@ -26,6 +27,20 @@ type logFlags struct {
 	listSeparator string
 	journal       bool
 	journals      []string // the paths of the journals that take the place of a log; see takeLog
+	// served gets the features that the journals recorded for some models.
+	served map[*plan.Model]*examples.Set
+}
+
+// gatherServed makes the reading of journals keep the features that were served by some models.
+func (f *logFlags) gatherServed(all []*plan.Model) {
+	if f.served == nil {
+		f.served = map[*plan.Model]*examples.Set{}
+	}
+	for _, m := range all {
+		if m.Scene != nil {
+			f.served[m] = examples.NewSet(m.Features, m.Examples)
+		}
+	}
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
@@ -96,7 +111,7 @@ func (a *app) noteSize(log *watchlog.Log, rows int) {
 
 // noteEvents prints the rows of each event in a log that has more than watches. It points out the events that nothing uses, and
 // those that a method asks for in vain.
-func (a *app) noteEvents(p *plan.Plan, log *eventlog.Log) {
+func (a *app) noteEvents(p *plan.Plan, log *eventlog.Log, shown string) {
 	rows := log.Rows()
 	list := func(names []string) string {
 		const maxNamed = 10
@@ -114,7 +129,10 @@ func (a *app) noteEvents(p *plan.Plan, log *eventlog.Log) {
 	if !log.HasOnly([]string{eventlog.Watch}) {
 		a.notef("the events are %s; by default only %s counts as a watch", list(names), strings.Join(watches, " or "))
 	}
-	known := slices.Clone(watches)
+	known := append(slices.Clone(watches), shown)
+	for _, m := range p.Models {
+		known = slices.AppendSeq(known, maps.Keys(m.Labels))
+	}
 	for _, e := range p.Events {
 		known = append(known, e.Name)
 	}

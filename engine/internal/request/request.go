@@ -41,6 +41,13 @@ type Input struct {
 	// Candidates, unless it is nil, has the scene order these items and no others. Each has the score that the recall gives
 	// it, or else 0. The scene's pins are left out.
 	Candidates []string
+	// BuiltModels has the models that `recod build` has trained. A runner supplies its own if this is nil.
+	BuiltModels frame.BuiltModels
+	// SamplePage asks for the features of the page's items, in Result.Samples. It has those of each model whose examples come
+	// from the scene. It cannot go with an Observer.
+	SamplePage bool
+	// SampleOf, unless it is nil, asks instead for the features of all the items that come to the step of this model.
+	SampleOf *plan.Model
 	// IgnoreTimeouts replaces the rules' timeouts by a long timeout, for tools whose answer must not depend on
 	// how busy the machine is.
 	IgnoreTimeouts bool
@@ -105,6 +112,9 @@ type Request struct {
 	answerBytes int
 	textBytes   int // the total length of the page's ids and text fields
 
+	builtModels frame.BuiltModels
+	sampleOf    *plan.Model
+
 	observer Observer // nil for an ordinary request
 	// rankAll has the last step rank every item, and not only enough for the page, so that each can be explained.
 	rankAll bool
@@ -125,6 +135,11 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r.top = view{request: r}
 	r.ignoreTimeouts = in.IgnoreTimeouts
 	r.observer = in.Observer
+	if in.SamplePage || in.SampleOf != nil {
+		r.observer = &sampler{Request: r}
+	}
+	r.sampleOf = in.SampleOf
+	r.builtModels = in.BuiltModels
 	r.heldLists = in.Lists
 	r.openAllowance(reader.Memory())
 	r.reads.Begin(reader, &r.arena)
@@ -154,6 +169,8 @@ func (r *Request) Release() {
 	r.degraded = nil
 	r.assumed = nil
 	r.heldLists = nil
+	r.builtModels = nil
+	r.sampleOf = nil
 	r.call = frame.Call{}
 	r.feed = feed{}
 	r.page = r.page[:0]

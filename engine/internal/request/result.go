@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/models"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/value"
 )
@@ -31,6 +32,10 @@ type Result struct {
 	Degraded []Failure
 	// Undecided counts the items that conditions could not decide. A name can appear more than once.
 	Undecided []Drops
+
+	// Samples has the features that the Input asked for. Their items are Candidates for Input.SampleOf, and otherwise Items.
+	Samples    []*models.Sample
+	Candidates []string
 }
 
 // Item is one recommendation.
@@ -66,6 +71,7 @@ func (r *Request) Result() Result {
 	r.enter(Span{Part: AnswerPart})
 	result.Items = r.items()
 	result.Experiments = r.arms()
+	r.addSamples(&result)
 	r.leave(Span{Part: AnswerPart}, nil)
 	result.Rows = r.rows
 	result.Next = r.feed.next

@@ -222,16 +222,9 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	}
 	r.results = r.results[:0]
 	for _, input := range stage.Inputs {
-		if input.Undecided != plan.UseDefaults {
-			r.results = append(r.results, expression.Result{Column: r.decide(p, stage.Name, input)})
-			continue
-		}
-		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), expression.NeedNothing)
-		if errors.Is(result.Err, expression.ErrOutOfTime) {
-			return fmt.Errorf("%s: %w", input.Text, result.Err)
-		}
-		if result.Err != nil {
-			r.degrade(stage.Name, fmt.Errorf("%s: %w", input.Text, result.Err))
+		result, err := r.evalInput(p, stage.Name, input)
+		if err != nil {
+			return err
 		}
 		r.results = append(r.results, result)
 	}
@@ -240,7 +233,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	}
 
 	r.call = frame.Call{
-		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.lists,
+		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.lists, BuiltModels: r.builtModels,
 		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
 		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, IgnoreTimeouts: r.ignoreTimeouts,
 	}
@@ -259,6 +252,29 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 		r.call.Wanted = r.room() + min(r.scene.FeedDepth, 1) // an extra item shows whether the feed continues
 	}
 	return stage.Step.Apply(&r.call)
+}
+
+// evalInput evaluates one of a stage's inputs. An error at some items degrades the page under name. The error that evalInput
+// returns says why the stage must be skipped.
+func (r *Request) evalInput(p *pass, name string, input plan.Input) (expression.Result, error) {
+	need := expression.NeedNothing
+	switch input.Undecided {
+	case plan.DropItem, plan.CountAsTrue:
+		return expression.Result{Column: r.decide(p, name, input)}, nil
+	case plan.AsMissing:
+		need = expression.NeedValues
+	}
+	result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), need)
+	if errors.Is(result.Err, expression.ErrOutOfTime) {
+		return result, fmt.Errorf("%s: %w", input.Text, result.Err)
+	}
+	if result.Err != nil {
+		r.degrade(name, fmt.Errorf("%s: %w", input.Text, result.Err))
+	}
+	if input.Undecided == plan.AsMissing {
+		return expression.Result{Column: r.withMissing(p, &result)}, nil
+	}
+	return result, nil
 }
 
 // applyOffTheClock has the last step rank every item, for an explanation. That is more work than the page needs, so the

@@ -25,6 +25,8 @@ type tracer struct {
 	began  time.Time
 	rule   string // the text of the step's first expression
 
+	scorings []scoring
+
 	followedItem
 }
 
@@ -61,6 +63,7 @@ func (t *tracer) finish() *explain.Account {
 	}
 	if t.err == nil {
 		t.account.Counters = t.counters()
+		t.account.Models = t.modelScores()
 	}
 	if t.item != "" && t.err == nil {
 		t.account.Why = t.why()
@@ -75,13 +78,21 @@ func (t *tracer) Enter(span Span) {
 		t.beginStep(span.pass, t.scene.Only[span.Index])
 	case StagePart:
 		var rule []*plan.Expr
-		for _, input := range t.scene.Stages[span.Index].Inputs {
+		for _, input := range ruleOf(t.scene.Stages[span.Index]) {
 			rule = append(rule, input.Expr)
 		}
 		t.beginStep(span.pass, rule...)
 	case WithoutPinsPart, PagePart:
 		t.beginStep(span.pass)
 	}
+}
+
+// ruleOf returns the inputs by which an explanation describes a stage. A model's features are shown with its scores instead.
+func ruleOf(stage *plan.Stage) []plan.Input {
+	if stage.Model != nil {
+		return nil
+	}
+	return stage.Inputs
 }
 
 // Leave implements Observer.
@@ -94,6 +105,8 @@ func (t *tracer) Leave(span Span, err error) {
 		t.endStep(span.pass, byRule, stage.Name, stage.Place)
 		if err != nil {
 			t.account.Steps[len(t.account.Steps)-1].Skipped = err.Error()
+		} else if stage.Model != nil {
+			t.noteScoring(span.pass, span.Index, stage.Model)
 		}
 	case WithoutPinsPart:
 		t.endStep(span.pass, byRule, "pins", t.scene.Pins[0].Place)
@@ -291,8 +304,8 @@ func (t *tracer) endStep(p *pass, cause cause, name, place string) {
 
 func (t *tracer) stageClosed(p *pass, stage *plan.Stage) {
 	step := explain.Step{Pass: p.name(), Name: stage.Name, Place: stage.Place, In: len(p.Rows()), Out: len(p.Rows()), Skipped: t.whyClosed(stage.Gate)}
-	if len(stage.Inputs) > 0 {
-		step.Rule = stage.Inputs[0].Text
+	if rule := ruleOf(stage); len(rule) > 0 {
+		step.Rule = rule[0].Text
 	}
 	t.account.Steps = append(t.account.Steps, step)
 }

@@ -120,7 +120,11 @@ func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
 	}
 	unknown = r.arena.Flags(p.Size())
 	for _, input := range stage.Inputs {
-		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), expression.NeedValues)
+		need := expression.NeedValues
+		if input.Undecided == plan.AsMissing { // A model has learnt what a missing value means, but not what a failed read hides.
+			need = expression.NeedReads
+		}
+		result := r.machine.Eval(input.Program, &p.view, p.Size(), p.Rows(), need)
 		for _, row := range p.Rows() {
 			unknown[row] = unknown[row] || result.Fault(row) != expression.OK
 		}

@@ -1,0 +1,191 @@
+// Package registry keeps built models in a store, where nodes pick them up. docs/formats.md specifies the keys.
+package registry
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/models"
+	"github.com/recod/recod/models/modelfile"
+	"github.com/recod/recod/models/trees"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/store"
+)
+
+const (
+	formatVersion = 1
+	// keptModels includes the model before the latest, for the nodes that still have the rules which it was built by.
+	keptModels = 2
+	partBytes  = 256 << 10
+)
+
+// ErrNotBuilt means that storage has no model of some name.
+var ErrNotBuilt = errors.New("the model has not been built yet: `recod build` trains it")
+
+// ErrChanged means that the stored models were trained on features that the rules no longer have.
+var ErrChanged = errors.New("`recod build` must train the model again")
+
+// Report says how a model was built.
+type Report struct {
+	Built  time.Time `json:"built"`
+	Method string    `json:"method"`
+	Scene  string    `json:"scene"`
+	// From names the kind of page that the examples came from.
+	From     string `json:"from"`
+	Pages    int    `json:"pages"`
+	Examples int    `json:"examples"`
+	// NDCG and NDCGWithout are the scene's scores on the validation pages, with the model and without it.
+	NDCG            float64 `json:"ndcg"`
+	NDCGWithout     float64 `json:"ndcg_without"`
+	ValidationPages int     `json:"validation_pages"`
+	// Propensities has the estimated chance that users look at each of the first positions. It is nil unless the pages were shown.
+	Propensities []float64 `json:"propensities,omitempty"`
+}
+
+// header lists the stored models of one name, the latest first.
+type header struct {
+	Version int     `json:"version"`
+	Models  []entry `json:"models"`
+}
+
+type entry struct {
+	Report
+	Features []models.Feature `json:"features"`
+	// Slot is in the keys of the parts. A build takes a slot that the header does not list, so it damages no model in use.
+	Slot   int    `json:"slot"`
+	Parts  int    `json:"parts"`
+	SHA256 string `json:"sha256"`
+}
+
+// Shelf is where the models of one name are stored.
+type Shelf struct {
+	Declared *plan.Model
+	Store    store.Store
+}
+
+// Stored is a model that has been read from its shelf.
+type Stored struct {
+	*models.Model
+	Report
+	digest string
+}
+
+func (s Shelf) headerKey() store.Key { return store.Key{Name: s.Declared.KeyPrefix() + "header"} }
+
+func (s Shelf) partKey(slot, part int) store.Key {
+	return store.Key{Name: fmt.Sprintf("%s%d:%d", s.Declared.KeyPrefix(), slot, part)}
+}
+
+func (s Shelf) readHeader(ctx context.Context) (header, error) {
+	h := header{Version: formatVersion}
+	result := store.ReadAll(ctx, s.Store, s.headerKey())[0]
+	if !result.Found {
+		return h, result.Err
+	}
+	err := json.Unmarshal(result.Bytes, &h)
+	if h.Version != formatVersion {
+		return h, fmt.Errorf("the stored model is in format %d, and this recod reads format %d: use a newer recod", h.Version, formatVersion)
+	}
+	if err != nil {
+		return h, fmt.Errorf("the key %q is damaged, so remove it: %w", s.headerKey().Name, err)
+	}
+	return h, nil
+}
+
+// Publish stores an ensemble that was trained on the declared features. Readers see all of it or none.
+func (s Shelf) Publish(ctx context.Context, e *trees.Ensemble, report Report) error {
+	h, err := s.readHeader(ctx)
+	if err != nil {
+		return err
+	}
+	text := modelfile.LightGBMText(e)
+	if len(text) > limit.ModelFileBytes {
+		return fmt.Errorf("the model is larger than the limit of %d MiB: give it fewer trees or leaves", limit.ModelFileBytes>>20)
+	}
+	latest := entry{Report: report, Features: s.Declared.Features, SHA256: digestOf(text)}
+	for slices.ContainsFunc(h.Models, func(e entry) bool { return e.Slot == latest.Slot }) {
+		latest.Slot++
+	}
+	for part := range slices.Chunk(text, partBytes) {
+		if err := s.write(ctx, s.partKey(latest.Slot, latest.Parts), part); err != nil {
+			return err
+		}
+		latest.Parts++
+	}
+	h.Models = slices.Insert(h.Models, 0, latest)
+	h.Models = h.Models[:min(len(h.Models), keptModels)]
+	data, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, s.headerKey(), data)
+}
+
+func (s Shelf) write(ctx context.Context, key store.Key, data []byte) error {
+	return s.Store.Write(ctx, []store.Write{{Key: key, Value: store.Value{Bytes: data}}})[0].Err
+}
+
+func digestOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
+
+// Read returns the latest model that suits the declared features. It reuses held, which may be nil, if that is still the one.
+func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
+	h, err := s.readHeader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(h.Models) == 0 {
+		return nil, ErrNotBuilt
+	}
+	at := slices.IndexFunc(h.Models, func(e entry) bool { return s.checkFeatures(e.Features) == nil })
+	if at < 0 {
+		return nil, s.checkFeatures(h.Models[0].Features)
+	}
+	e := h.Models[at]
+	if held != nil && held.digest == e.SHA256 {
+		return &Stored{held.Model, e.Report, e.SHA256}, nil
+	}
+	ensemble, err := s.readParts(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	model, err := models.Bind(trees.NewScorer(ensemble), s.Declared.Features)
+	if err != nil {
+		return nil, err
+	}
+	return &Stored{model, e.Report, e.SHA256}, nil
+}
+
+// checkFeatures returns an error unless the rules still compute each of a model's features as they did. They may have gained others.
+func (s Shelf) checkFeatures(trainedOn []models.Feature) error {
+	for _, f := range trainedOn {
+		at := slices.IndexFunc(s.Declared.Features, func(d models.Feature) bool { return d.Name == f.Name })
+		if at < 0 {
+			return fmt.Errorf("the rules no longer have the feature %s, so %w", f.Name, ErrChanged)
+		}
+		if s.Declared.Features[at].Definition != f.Definition {
+			return fmt.Errorf("the feature %s, or something that it reads, has changed, so %w", f.Name, ErrChanged)
+		}
+	}
+	return nil
+}
+
+func (s Shelf) readParts(ctx context.Context, e entry) (*trees.Ensemble, error) {
+	var text []byte
+	for part := range min(e.Parts, limit.ModelFileBytes/partBytes) {
+		result := store.ReadAll(ctx, s.Store, s.partKey(e.Slot, part))[0]
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		text = append(text, result.Bytes...)
+	}
+	if digestOf(text) != e.SHA256 {
+		return nil, errors.New("a part of the stored model is lost or damaged: `recod build` trains it again")
+	}
+	return modelfile.Parse(text)
+}
