@@ -41,10 +41,7 @@ type Settings struct {
 	Propensities *Propensities
 }
 
-// patience is how many trees in a row may fail to improve on the held-out pages before training stops.
-const patience = 50
-
-// Train fits an ensemble to some pages. Unless heldOut is empty, it keeps only as many trees as do best on those pages.
+// Train fits an ensemble to some pages. Unless heldOut is empty, those pages decide how many trees it keeps.
 func Train(ctx context.Context, features []trees.Feature, pages, heldOut []Page, s Settings, progress model.Progress) (*trees.Ensemble, error) {
 	return newTrainer(features, pages, heldOut, s).run(ctx, "training", progress)
 }
@@ -70,9 +67,8 @@ func (t *trainer) run(ctx context.Context, task string, progress model.Progress)
 	t.judging.add(t.judging.allRows(), e.Base)
 	g := newGrower(t.training, t.bins, t.Settings)
 	rng := rand.New(rand.NewPCG(1, 1))
-	bestQuality := math.Inf(-1)
-	kept := 0
-	for count := 1; count <= t.Trees && count <= kept+patience; count++ {
+	var stop stopper
+	for count := 1; count <= t.Trees && count <= stop.best+patience; count++ {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -81,17 +77,10 @@ func (t *trainer) run(ctx context.Context, task string, progress model.Progress)
 		t.training.eachPage(func(_ int, p scoredPage) { t.Objective.gradients(p) })
 		tree, splits := g.grow(sample(rng, len(t.features), t.FeatureShare))
 		e.Trees = append(e.Trees, tree)
-		quality := float64(count)
-		if len(t.judging.labels) > 0 {
-			t.judging.addTree(tree, splits)
-			quality = t.judging.quality(t.Objective)
-		}
-		if quality > bestQuality {
-			bestQuality = quality
-			kept = count
-		}
+		t.judging.addTree(tree, splits)
+		stop.judge(count, t.judging.qualities(t.Objective))
 	}
-	e.Trees = e.Trees[:kept]
+	e.Trees = e.Trees[:stop.kept]
 	keepUsedCategories(e)
 	return e, nil
 }

@@ -95,11 +95,11 @@ func (d *dataset) eachPage(do func(page int, p scoredPage)) {
 	})
 }
 
-// quality returns how good the scores are, by an objective. Higher is better.
-func (d *dataset) quality(o Objective) float64 {
+// qualities returns how good each page's scores are, by an objective. Higher is better.
+func (d *dataset) qualities(o Objective) []float64 {
 	byPage := make([]float64, len(d.starts)-1)
 	d.eachPage(func(page int, p scoredPage) { byPage[page] = o.quality(p) })
-	return floats.Sum(byPage)
+	return byPage
 }
 
 // allRows starts a tree, with every row in one leaf.

@@ -152,7 +152,7 @@ func (s *site) send(ctx context.Context, e eventlog.Event) error {
 func (s *site) replayTo(ctx context.Context, count int, timeOf func(i int) int64, do func(now time.Time, from, to int) error) error {
 	next := 0
 	reach := func(now int64, to int) error {
-		if err := s.Flush(ctx, now); err != nil {
+		if err := s.Advance(ctx, now); err != nil {
 			return err
 		}
 		from := next

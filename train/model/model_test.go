@@ -166,7 +166,7 @@ func TestResultsAreTheSameOnAnyNumberOfCores(t *testing.T) {
 		log, e := randomLog(300, 300, 4000), EASE{Lambda: 5, Size: 200}
 		return []any{
 			e.Similar(log, 5), e.Personal(log, everything, 5), Cosine{1, 5}.Personal(log, everything, 5),
-			ALS{Factors: 4, Sweeps: 2, Alpha: 4}.fit(log), Next{Unbounded, 3, 0.5, 1}.Similar(log, 5),
+			ALS{Factors: 4, Sweeps: 2, Alpha: 4}.fit(log), Next{Window: Unbounded, Ahead: 3, Decay: 0.5, Shrink: 1}.Similar(log, 5),
 		}
 	}
 	one, seven := on(1), on(7)

@@ -10,6 +10,8 @@ import (
 const (
 	// eventsIfRead bounds the unwritten sums that an action's read of a counter list has to add.
 	eventsIfRead = 1000
+	// sumsBeforePage is how many unwritten sums a page may be left to add by itself, as it does on a daemon.
+	sumsBeforePage = 64
 	// flushesPerLifetime makes the life of a key, which starts at a flush, at most 0.1% too long.
 	flushesPerLifetime = 1000
 	// leastRoom and mostRoom bound how many unwritten sums a source may have. Each takes about 100 bytes.
@@ -61,4 +63,9 @@ func (c *cadence) isDue(at int64, pending int) bool {
 	}
 	c.events++
 	return due
+}
+
+// isDueBeforePage reports whether a flush must come before pages are made. A key that expires must be stored to expire.
+func (c *cadence) isDueBeforePage(pending int) bool {
+	return pending > sumsBeforePage || pending > 0 && c.source.Expires > 0
 }

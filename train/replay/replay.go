@@ -37,7 +37,7 @@ type Options struct {
 // Replay is a site whose events go to scratch storage. The sources that events write start empty. Other sources, such as the
 // catalogue, are read from the real stores, which are never written. A Replay is not safe for concurrent use, but its Runner is.
 type Replay struct {
-	// Runner makes pages of the original plan. They show the events up to the last call of Flush.
+	// Runner makes pages of the original plan. They show the events up to the last call of Advance.
 	Runner *runner.Runner
 	// Refused has the events that a daemon would have refused, by name. They changed nothing.
 	Refused map[string]*Refusals
@@ -224,11 +224,16 @@ func (r *Replay) refuse(e eventlog.Event, err error) {
 	refused.Rows += max(len(e.Items), 1)
 }
 
-// Flush lets the Runner's pages see every event so far. It then moves the clock to a time in Unix milliseconds, so that the keys
+// Advance lets the Runner's pages see every event so far. It then moves the clock to a time in Unix milliseconds, so that the keys
 // which have expired by then are gone. Give those pages the same time as their Now.
-func (r *Replay) Flush(ctx context.Context, at int64) error {
-	if err := r.recorder.Flush(ctx); err != nil {
-		return err
+func (r *Replay) Advance(ctx context.Context, at int64) error {
+	for _, c := range r.cadences {
+		if !c.isDueBeforePage(r.recorder.Pending(c.source)) {
+			continue
+		}
+		if err := r.recorder.FlushSource(ctx, c.source); err != nil {
+			return fmt.Errorf("%s: %w", c.source.Name, err)
+		}
 	}
 	if err := r.lists.store(ctx, r.Runner.Reader, &r.clock); err != nil {
 		return err
@@ -239,7 +244,7 @@ func (r *Replay) Flush(ctx context.Context, at int64) error {
 
 // Write flushes, and calls write to change the scratch storage, as a build does. It replaces the Runner by one that sees the change.
 func (r *Replay) Write(ctx context.Context, write func(scratch *plan.Plan, lease *tier.Lease) error) error {
-	if err := r.Flush(ctx, r.clock.Load()); err != nil {
+	if err := errors.Join(r.recorder.Flush(ctx), r.Advance(ctx, r.clock.Load())); err != nil {
 		return err
 	}
 	r.storage.listReal(true)

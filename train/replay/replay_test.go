@@ -101,7 +101,7 @@ func TestAReplayMatchesEventsThatAreRecordedOneByOne(t *testing.T) {
 		if i < 2000 && i != 100 || i%50 != 0 {
 			continue
 		}
-		must(t, errors.Join(replayed.Flush(t.Context(), at), recorded.Flush(t.Context(), at)))
+		must(t, errors.Join(replayed.Advance(t.Context(), at), recorded.Advance(t.Context(), at)))
 		for _, scene := range p.Scenes {
 			for _, id := range []string{"0", "1", "2"} {
 				got, want := scores(t, replayed, scene, id), scores(t, recorded, scene, id)
@@ -184,7 +184,7 @@ func BenchmarkReplay(b *testing.B) {
 		b.Run(fmt.Sprintf("%d watches by %d users", size.watches, size.users), func(b *testing.B) {
 			for b.Loop() {
 				r := start(b, p, p.Sources)
-				must(b, errors.Join(r.Play(b.Context(), log), r.Flush(b.Context(), r.clock.Load())))
+				must(b, errors.Join(r.Play(b.Context(), log), r.Advance(b.Context(), r.clock.Load())))
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*log.Len()), "us/event")
 		})

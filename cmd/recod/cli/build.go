@@ -26,6 +26,7 @@ type buildFlags struct {
 	logFlags
 	overwrite, force bool
 	shown, saveTo    string
+	split            eval.Method
 	named            bool // the command line names what to build
 	params           map[string]string
 }
@@ -80,12 +81,16 @@ a param of those pages, as in eval. A model that makes its scene worse is not pu
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace each history and counter with the log's, in place of merging the two")
 	flags.BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
 	flags.StringVar(&f.shown, "shown", "", "train models on the pages that this `EVENT` logs, corrected for position")
+	flags.StringVar((*string)(&f.split), "split", string(eval.ByTime), "`WHAT` models learn to predict: time (the log's later visits), or each user's last watch")
 	flags.StringVar(&f.saveTo, "save-features", "", "also write a model's examples to this Parquet or CSV `FILE`")
 	return command
 }
 
 // check validates the flags, takes the params from the arguments after the log, and returns the names among those arguments.
 func (f *buildFlags) check(log string, args []string) (names []string, err error) {
+	if f.split != eval.ByTime && (f.split != eval.ByLast || f.shown != "") {
+		return nil, usagef("--split must be time or last, and --shown needs time")
+	}
 	var pairs []string
 	for _, arg := range args {
 		if strings.Contains(arg, "=") {
@@ -206,7 +211,7 @@ func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*
 	if len(job.models) > 0 {
 		job.read.Params = p.Params
 		job.read.Weighed = eventlog.WeighedEvents(p, p.Sources)
-		if job.journals != nil && job.shown == "" {
+		if job.journals != nil && job.shown == "" && job.split != eval.ByLast {
 			job.shown = eventlog.Page
 			job.gatherServed(job.models)
 		}
@@ -228,7 +233,7 @@ func (a *app) prepareBuild(ctx context.Context, job *buildJob, path string) (*bu
 	p, bar := job.plan, job.bar
 	setup := a.replaySetup(job.params, job.logFlags, bar)
 	if len(job.models) > 0 {
-		job.learner, err = newLearner(setup, log, p, job.shown)
+		job.learner, err = job.newLearner(setup, log)
 		if err != nil {
 			return nil, err
 		}

@@ -71,8 +71,9 @@ func checkSaveTo(path, log string) error {
 }
 
 // newLearner returns the learner of a build. A log with no times cannot be replayed, so each user's last watch is the label.
-func newLearner(setup eval.Setup, log *eventlog.Log, p *plan.Plan, shown string) (*eval.Learner, error) {
-	l := &eval.Learner{Setup: setup, Log: log, By: eval.ByTime, Predict: log.WatchEvents(p), Shown: shown}
+func (job *buildJob) newLearner(setup eval.Setup, log *eventlog.Log) (*eval.Learner, error) {
+	shown := job.shown
+	l := &eval.Learner{Setup: setup, Log: log, By: job.split, Predict: log.WatchEvents(job.plan), Shown: shown}
 	if !log.Timed() {
 		l.By = eval.ByLast
 	}

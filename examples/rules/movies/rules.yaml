@@ -4,8 +4,8 @@
 #   recod build ratings.csv --user userId --item movieId --time timestamp
 #   recod query for_you uid=1
 #
-# Every rating counts as a watch. The settings were chosen on the validation split,
-# which `recod eval --validate` measures; choose your own in the same way.
+# Every rating counts as a watch. The build trains a model, which learns how much
+# trends and taste matter on your site, so there are no weights to tune.
 
 params:
   uid: text
@@ -22,53 +22,109 @@ sources:
     key: "history_{params.uid}"
     build: history
 
-  # These two are stored for each film, and summed over the user's latest watches
+  # These three are stored for each film, and summed over the user's latest watches
   # as the request runs. So a watch changes the very next page.
-  watched_next:
+  watched_next: &recent
     type: list
     each: take(history, 30)
+    weight: 1 / each.rank
     key: "next_{each.id}"
-    weight: 1 / each.rank
-    # A site with more traffic can afford a window of days, which follows trends.
     build: {method: next, window: forever, ahead: 60, decay: 0.95}
+  watched_before:
+    <<: *recent
+    key: "before_{each.id}"
+    build: {method: previous, window: forever, behind: 60, decay: 0.95}
   watched_with:
-    type: list
-    each: take(history, 30)
+    <<: *recent
     key: "with_{each.id}"
-    weight: 1 / each.rank
-    build: ease
+    build: {method: ease, size: 2500}
 
+  # The same lists, for just one film.
   subject:
     value: params.movie ?? first(history)
-  alike: {type: list, key: "with_{subject}"}   # the same keys as watched_with
+  after_subject: {type: list, key: "next_{subject}"}
+  before_subject: {type: list, key: "before_{subject}"}
+  alike: {type: list, key: "with_{subject}"}
 
   # Counters: each watch adds 1, which then fades.
+  rising: {type: list, key: watches_6h, half_life: 6h}
   trending: {type: list, key: watches_1d, half_life: 1d}
+  this_week: {type: list, key: watches_7d, half_life: 7d}
+  this_month: {type: list, key: watches_30d, half_life: 30d}
   popular: {type: list, key: watches_365d, half_life: 365d}
+  all_time: {type: list, key: watches, half_life: forever}
 
 events:
-  watch: [prepend: history, add: trending, add: popular]
+  watch: [prepend: history, add: rising, add: trending, add: this_week, add: this_month, add: popular, add: all_time]
 
 # The lists may name a film that has since left the catalogue.
 defaults:
   only: [found(movie)]
 
+models:
+  ranker:
+    build: lambdamart
+    features:
+      # How popular the film is. relative divides by the top count, so these mean
+      # the same however large the site or old the log.
+      hours: relative(rising, item.id)
+      day: relative(trending, item.id)
+      week: relative(this_week, item.id)
+      month: relative(this_month, item.id)
+      year: relative(popular, item.id)
+      ever: relative(all_time, item.id)
+      watches: score(all_time, item.id)
+
+      # Whether it is rising or fading.
+      hours_to_day: relative(rising, item.id) / (relative(trending, item.id) + 0.05)
+      day_to_week: relative(trending, item.id) / (relative(this_week, item.id) + 0.05)
+      week_to_month: relative(this_week, item.id) / (relative(this_month, item.id) + 0.05)
+      month_to_year: relative(this_month, item.id) / (relative(popular, item.id) + 0.05)
+      year_to_ever: relative(popular, item.id) / (relative(all_time, item.id) + 0.05)
+
+      # How well it suits the user's latest watches.
+      next: score(watched_next, item.id)
+      before: score(watched_before, item.id)
+      with: score(watched_with, item.id)
+      next_relative: relative(watched_next, item.id)
+      before_relative: relative(watched_before, item.id)
+      with_relative: relative(watched_with, item.id)
+      next_for_size: score(watched_next, item.id) / (score(all_time, item.id) + 20)
+      with_for_size: score(watched_with, item.id) / (score(all_time, item.id) + 20)
+      after_last: score(after_subject, item.id)
+      before_last: score(before_subject, item.id)
+      with_last: score(alike, item.id)
+      merged_rank: item.rank
+
+      # About the user. A history's scores are the times of its watches.
+      watched: len(history)
+      seconds_away: now().Unix() - score(history, first(history))
+      last_watches: score(all_time, subject)
+
 scenes:
   for_you:
+    # These weights give the order until there is a model, and the model must beat them.
     merge: sum
     recall:
-      - {from: watched_next, weight: 4}
-      - {from: watched_with, weight: 8}
+      - {from: watched_next, take: 80, weight: 4}
+      - {from: watched_with, take: 60, weight: 8}
       # The most popular film gets 1, however large the site or old the log.
       - from: popular
-        take: 500
+        take: 100
         when: score(popular, first(popular)) > 0
         weight: 1 / score(popular, first(popular))
       # On a busy site the top trend gets up to 30, and leads. On a quiet site, a day's few watches are mostly noise.
       - from: trending
-        take: 100
+        take: 50
         weight: 30 / (score(trending, first(trending)) + 100)
+      # More candidates for the model.
+      - {from: watched_before, take: 30, weight: 0}
+      - {from: this_week, take: 40, weight: 0}
+      - {from: this_month, take: 40, weight: 0}
+    fallback: [all_time]
     never: [history]
+    steps:
+      - model: ranker
     fields: {title: movie.title, genres: movie.genres, because: item.because}
 
   similar:
