@@ -23,6 +23,9 @@ const (
 	visitsPerCraze = 200
 )
 
+// landingScenes are the pages that a visit can start from.
+var landingScenes = []string{"home", "for_you"}
+
 // Visitors are the site's users, who ask for pages and watch some of what they are shown. They are not safe for concurrent use.
 type Visitors struct {
 	site   *site
@@ -55,7 +58,7 @@ func (v *Visitors) Run(ctx context.Context, perSecond float64) {
 	}
 }
 
-// Visit has one user open the home page or a shared link, and then go from video to video until nothing tempts them.
+// Visit has one user open a landing page or a shared link, and then go from video to video until nothing tempts them.
 func (v *Visitors) Visit(ctx context.Context) (err error) {
 	rng := v.site.rng
 	if v.visits%visitsPerCraze == 0 {
@@ -66,7 +69,7 @@ func (v *Visitors) Visit(ctx context.Context) (err error) {
 	one := visit{Visitors: v, params: map[string]any{"uid": strconv.Itoa(uid)}, taste: v.site.tastes[uid-1]}
 	next := v.shared.id
 	if rng.Float64() >= linkShare {
-		next, err = one.browse(ctx, "home", nil)
+		next, err = one.browse(ctx, pick(rng, landingScenes), nil)
 	}
 	for watches := 1; next != "" && err == nil; watches++ {
 		err = one.send(ctx, "watch", next)
