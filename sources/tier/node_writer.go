@@ -81,6 +81,18 @@ func (w NodeWriter) flushKey(ctx context.Context, keyPart string) error {
 	return (&Editor{writer: w.Writer, reader: w.node}).FlushKey(ctx, keyPart)
 }
 
+// Flush adds all the node's unwritten sums to storage, if the source has counters.
+func (w NodeWriter) Flush(ctx context.Context) (err error) {
+	if !w.bare.HasCounters() {
+		return nil
+	}
+	// A key has at most two sums: those that are sealed already, and those that were open at the call.
+	for range 2 {
+		err = cmp.Or(err, (&Editor{writer: w.Writer, reader: w.node}).Flush(ctx))
+	}
+	return err
+}
+
 // dropPending discards the node's unwritten sums for a key, so that they are not added to what replaces its value.
 func (w NodeWriter) dropPending(keyPart string) {
 	w.node.DropPending(w.source, func(pending string) bool { return pending == keyPart })

@@ -178,6 +178,10 @@ scenes: {home: {timeout: 1m, recall: [trending]}}`)
 	d.expectData("GET fading", "", 404, "")
 	d.expectData("GET stats/x", "", 200, `{"a":10,"b":3}`)
 	d.expectData("GET video/x", "", 200, `{"title":"Y","watches":3}`)
+
+	watch()
+	d.expectData("POST trending", "item,score\nx,7\n", 200, `"rows":1`)
+	d.expectData("GET trending", "", 200, `[{"id":"x","score":7}]`)
 }
 
 func TestARefusedPutKeepsTheUnwrittenSums(t *testing.T) {
