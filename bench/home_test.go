@@ -33,18 +33,23 @@ func videoSite(b *testing.B, lang string) *site {
 	s.edit("scenes.yaml", "timeout: 200ms", "timeout: 5s")
 	s.edit("scenes.yaml", "      - blend:\n", scorerStep+"      - blend:\n")
 
+	s.run("build", s.loadDemo())
+	s.run("bloom", "rebuild", "personalised")
+	return s
+}
+
+// loadDemo loads the demo's data, and returns the path of its log.
+func (s *site) loadDemo() string {
 	saved := func(name string, text []byte) string {
 		path := filepath.Join(s.data, name+".csv")
-		must(b, os.WriteFile(path, text, 0o600))
+		must(s.t, os.WriteFile(path, text, 0o600))
 		return path
 	}
 	files, log := demo.Generate(time.Now())
 	for _, file := range files {
 		s.run("load", file.Source, saved(file.Source, file.CSV))
 	}
-	s.run("build", saved("watches", log))
-	s.run("bloom", "rebuild", "personalised")
-	return s
+	return saved("watches", log)
 }
 
 func BenchmarkHome(b *testing.B) {

@@ -370,7 +370,26 @@ components:
         entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
         counters: {type: array, items: {$ref: "#/components/schemas/Counter"}}
+        models: {type: array, items: {$ref: "#/components/schemas/ModelScore"}}
         why: {type: string}
+    ModelScore:
+      type: object
+      description: The score that a model gave to one of the page's first 20 items, or to the item that why names.
+      required: [model, pass, item, score, expected, features]
+      properties:
+        model: {type: string}
+        pass: {type: string}
+        item: {type: string}
+        score: {type: number}
+        expected: {type: number, description: "This plus the contributions is the raw score. For a model that predicts a chance, that is in log odds."}
+        features: {type: array, items: {$ref: "#/components/schemas/Feature"}, description: The largest contribution is first.}
+    Feature:
+      type: object
+      required: [name, value, contribution]
+      properties:
+        name: {type: string}
+        value: {nullable: true, description: "A number, a boolean or a string, or null if the value is missing."}
+        contribution: {type: number}
     Counter:
       type: object
       required: [name, counts]

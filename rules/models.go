@@ -18,7 +18,7 @@ import (
 
 var modelOptions = []spec.Option{
 	{Name: "features", Is: spec.MapOf(spec.Expression), Doc: "an expression for each feature, by name; a text is a category", Required: true},
-	{Name: "build", Is: spec.ShortObject("model's build", trainingOptions), Doc: "how recod build trains the model; use it or file"},
+	{Name: "build", Is: spec.ShortObject("training", trainingOptions), Doc: "how recod build trains the model; use it or file"},
 	{Name: "file", Is: spec.Path, Doc: "a LightGBM text model, or an XGBoost model in JSON or UBJSON"},
 	{Name: "labels", Is: labelsOption.Is, Doc: "for a model with a file: the labels of the examples that recod build saves"},
 	{Name: "scene", Is: spec.Name, Doc: "the scene that gives the model's examples; by default the first scene that runs the model"},

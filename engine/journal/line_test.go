@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/recod/recod/models"
 	"github.com/recod/recod/value"
 )
 
@@ -17,7 +18,8 @@ import (
 const (
 	pageText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","scene":"home",` +
 		`"params":{"uid":"7","seconds":60.0,"kids":true,"skip":["a","b"]},"items":["v1","电\"影"],"page_id":"p","limit":2,` +
-		`"seed":"18446744073709551615","cursor":"AQ","experiments":{"a":"x","b":"y"},"degraded":["hot"],"rules":"3f9c1a70"}` + "\n"
+		`"seed":"18446744073709551615","cursor":"AQ","experiments":{"a":"x","b":"y"},"degraded":["hot"],"rules":"3f9c1a70",` +
+		`"features":{"ranker":{"signature":"ab","ranks":[7,0],"values":{"x":[0.1,1e+20],"genre":["news",""]}}}}` + "\n"
 	eventText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","event":"watch",` +
 		`"params":{},"items":[],"page_id":"p","event_id":"e"}` + "\n"
 )
@@ -30,13 +32,17 @@ func TestLinesAreWrittenAndReadInFormat1(t *testing.T) {
 			Logged: logged, Time: happened, Scene: "home", Params: params{"uid": "7", "seconds": 60.0, "kids": true, "skip": []string{"a", "b"}},
 			Items: []string{"v1", `电"影`}, PageID: "p", Limit: 2, Seed: math.MaxUint64, Cursor: "AQ",
 			Experiments: map[string]string{"b": "y", "a": "x"}, Degraded: []string{"hot"}, Rules: "3f9c1a70",
+			Samples: []*models.Sample{{
+				Model: "ranker", Signature: "ab", Ranks: []int{7, 0},
+				Features: []models.Values{{Name: "x", Numbers: []float32{0.1, 1e20}}, {Name: "genre", Texts: []string{"news", ""}}},
+			}},
 		},
 		eventText: {Logged: logged, Time: happened, Event: "watch", PageID: "p", EventID: "e"},
 	} {
 		if got := encoded(9, want); got != text {
 			t.Errorf("got  %swant %s", got, text)
 		}
-		withMore := strings.Replace(text, `"items"`, `"features":{"a":[[1,null],{"v":2}]},"items"`, 1)
+		withMore := strings.Replace(text, `"items"`, `"later":{"a":[[1,null],{"v":2}]},"items"`, 1)
 		for _, text := range []string{text, withMore} {
 			if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s is read as %+v, %v", text, got, err)

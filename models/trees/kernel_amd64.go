@@ -1,5 +1,3 @@
-//go:build !purego
-
 package trees
 
 import "golang.org/x/sys/cpu"

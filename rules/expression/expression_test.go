@@ -26,10 +26,11 @@ func smallWorld() *world {
 
 func TestMeanings(t *testing.T) {
 	for source, want := range map[string]string{
-		`params.missing ?? params.uid`:                           `"007" 0`,
-		`params.missing == "x"`:                                  `"" 0`,
-		`params.missing + "x"`:                                   "fault 2",
-		`score(hot, "b") + rank(hot, "c")`:                       `"" 11`,
+		`params.missing ?? params.uid`:     `"007" 0`,
+		`params.missing == "x"`:            `"" 0`,
+		`params.missing + "x"`:             "fault 2",
+		`score(hot, "b") + rank(hot, "c")`: `"" 11`,
+		`relative(hot, "b") == score(hot, "b") / score(hot, "a") and relative(hot, "z") + relative([], "a") == 0`: `"" 1`,
 		`score(hot, "z") + rank(hot, "z")`:                       `"" 0`,
 		`score + score(hot, "a")`:                                `"" 14`, // a source can share a function's name
 		`age_days(published)`:                                    `"" 1.5`,

@@ -29,7 +29,7 @@ var grammar = map[string]struct {
 		"0.0", "0.5", "item.score", "quality", "params.n", "params.none", "random()",
 		"<I>", "(<N> + <N>)", "(<N> - <N>)", "(<N> * <N>)", "(<N> / <N>)", "(<N> ** <N>)", "(-<N>)",
 		"abs(<N>)", "ceil(<N>)", "floor(<N>)", "round(<N>)", "log2(<N>)", "exp(<N>)", "log(<N>)", "sqrt(<N>)",
-		"min(<N>, <N>)", "max(<N>, <N>)", "mean(<N>, <N>, 1)", "score(<L>, <T>)", "age_days(<D>)", "(<N> ?? <N>)",
+		"min(<N>, <N>)", "max(<N>, <N>)", "mean(<N>, <N>, 1)", "score(<L>, <T>)", "relative(<L>, <T>)", "age_days(<D>)", "(<N> ?? <N>)",
 		"(<B> ? <N> : <N>)", "(<B> ? <N> : nil)", "float(<I>)", "sum(<L>, random())",
 	}},
 	"T": {value.TextType, 7, []string{

@@ -14,6 +14,9 @@ import (
 
 // meanWeight tries every pair of places that two of a user's watches could have.
 func meanWeight(n Next, times []int64, watch, follower int) float64 {
+	if n.Backward {
+		watch, follower = follower, watch
+	}
 	var weights []float64
 	for i := range times {
 		for j := range times {
@@ -30,8 +33,12 @@ func meanWeight(n Next, times []int64, watch, follower int) float64 {
 }
 
 func TestNextIsTheMeanOverEveryOrderOfATie(t *testing.T) {
+	expectMeanWeights(t, Next{Window: Unbounded, Ahead: 4, Decay: 0.6, Shrink: 2})
+	expectMeanWeights(t, Next{Window: Unbounded, Ahead: 4, Decay: 0.6, Shrink: 2, Backward: true})
+}
+
+func expectMeanWeights(t *testing.T, n Next) {
 	log := randomLog(60, 40, 900)
-	n := Next{Window: Unbounded, Ahead: 4, Decay: 0.6, Shrink: 2}
 	x := matrixOf(log, everything)
 	scores := mat.NewDense(len(log.Items), len(log.Items), nil)
 	for user := range log.Users {

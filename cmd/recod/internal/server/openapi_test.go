@@ -148,7 +148,7 @@ func TestTheOpenAPIDocumentHasEveryMember(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for _, x := range []any{
 		engine.Page{}, engine.Item{}, engine.Row{}, engine.Explanation{}, explain.Account{}, explain.Read{}, explain.Key{}, explain.Entry{},
-		explain.Step{}, explain.Move{}, explain.Graph{}, explain.Node{}, explain.Edge{},
+		explain.ModelScore{}, explain.Feature{}, explain.Step{}, explain.Move{}, explain.Graph{}, explain.Node{}, explain.Edge{},
 	} {
 		name, members := reflect.TypeOf(x).Name(), 0
 		for _, field := range reflect.VisibleFields(reflect.TypeOf(x)) {
