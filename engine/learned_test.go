@@ -72,11 +72,11 @@ func (s *site) expectScores(want string) {
 	}
 }
 
-func TestAFeatureIsMissingIfItIsUnknownNilNotFiniteOrAnError(t *testing.T) {
+func TestAFeatureIsMissingIfItIsUnknownNilNaNOrAnError(t *testing.T) {
 	const allMissing = "e:1100 a:100 b:100 c:100 d:100"
 	for x, want := range map[string]string{
 		"video.x":                       "e:1001 c:100 d:100 b:2 a:1",
-		"9 / video.x":                   "e:1002 a:100 c:100 d:100 b:1",
+		"-9 / video.x":                  "e:1001 c:100 d:100 a:1 b:1",
 		"video.x > 5 ? nil : 7":         "e:1002 b:100 c:100 d:100 a:2",
 		"found(video) ? video.x : 0":    "e:1001 c:100 b:2 a:1 d:1",
 		"params.n":                      allMissing,

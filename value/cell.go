@@ -54,6 +54,19 @@ func (c *Cell) Footprint() int {
 // IsBlank reports whether a field of the record is Blank.
 func (c *Cell) IsBlank(field int) bool { return c.Values[field].pointer == blankMark }
 
+// KnownNums is like FieldNums, but stops and returns false at a field that is blank.
+func KnownNums(out []float64, records []*Cell, field int, rows []int32) bool {
+	blank := blankMark
+	for _, row := range rows {
+		packed := &records[row].Values[field]
+		if packed.pointer == blank {
+			return false
+		}
+		out[row] = packed.num()
+	}
+	return true
+}
+
 // FieldNums copies a number, flag or time field from records[row] to out[row], for each of the rows.
 func FieldNums(out []float64, records []*Cell, field int, rows []int32) {
 	for _, row := range rows {

@@ -85,7 +85,7 @@ func expectAnswers(t *testing.T, data []byte, wantPath string) {
 	}
 	rows := value.Heap.Sequence(len(w.Rows))
 	scores := make([]float64, len(rows))
-	m.Score(scores, m.Columns(value.Heap, features, rows), rows, make([]byte, m.ScratchBytes()))
+	m.Score(scores, m.Columns(value.Heap, features, rows), rows)
 	for row, score := range scores {
 		if !(math.Abs(score-w.Predictions[row]) <= tolerance) {
 			t.Errorf("%v scores %v, want %v", w.Rows[row], score, w.Predictions[row])
@@ -194,7 +194,7 @@ func FuzzParse(f *testing.F) {
 		}
 		s := trees.NewScorer(e)
 		score := []float64{0}
-		s.Score(score, columns, []int32{0}, make([]byte, s.ScratchBytes()))
+		s.Score(score, columns, []int32{0})
 		if want := e.Link.Apply(e.Raw(row)); score[0] != want || !value.Finite(want) {
 			t.Errorf("the score is %v, and a walk gives %v", score[0], want)
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // A column has a byte for each row, which answers several splits of one feature: a row goes right if its byte, masked,
-// is above the split's level. Bytes stay below 128, so that they compare alike as signed numbers and inside a word.
+// is above the split's level. Bytes stay below 128, since AVX2 compares them as signed numbers.
 const (
 	thresholdsPerColumn = 127 // the byte is how many of the column's thresholds the row is above
 	setsPerColumn       = 7   // the byte has a bit for each set of categories
@@ -18,13 +18,14 @@ const (
 const (
 	mostLeaves     = 256 // a row's leaf is kept in a byte
 	mostTableBytes = 32 << 20
-	mostColumns    = 8 << 10
+	mostColumns    = 4 << 10
 )
 
 // program is an ensemble in the form that the kernels run.
 type program struct {
 	features []featureColumns
-	columns  int
+	// hasSets says of each column whether it answers sets of categories, and not thresholds.
+	hasSets []bool
 	// trees is padded with empty trees, to a multiple of treesPerSum.
 	trees []compiledTree
 }
@@ -116,7 +117,7 @@ func (c *compiler) addFeature(feature int, splits []*Split) bool {
 	f := featureColumns{feature: feature, binning: newBinning(c.Features[feature], splits)}
 	for _, column := range groupIntoColumns(splits, c.Features[feature].Categorical) {
 		c.tableBytes += len(f.examples)
-		if c.tableBytes > mostTableBytes || c.columns == mostColumns {
+		if c.tableBytes > mostTableBytes || len(c.hasSets) == mostColumns {
 			return false
 		}
 		f.tables = append(f.tables, c.addColumn(f.examples, column))
@@ -159,13 +160,14 @@ func groupIntoColumns(splits []*Split, categorical bool) (columns [][]question) 
 // addColumn records the test of each split of a new column, and returns the column's table.
 func (c *compiler) addColumn(examples []float64, questions []question) []byte {
 	table := make([]byte, len(examples))
+	hasSets := c.Features[questions[0][0].Feature].Categorical
 	for i, q := range questions {
-		test := move{column: uint32(c.columns * blockRows), mask: repeated(0x7f), level: repeated(i)}
+		test := move{column: uint32(len(c.hasSets) * blockRows), mask: repeated(0x7f), level: repeated(i)}
 		step := byte(1)
-		if c.Features[q[0].Feature].Categorical {
+		if hasSets {
 			step = 1 << i
 			test.mask = repeated(int(step))
-			test.level = 0
+			test.level = repeated(int(step - 1))
 		}
 		for _, s := range q {
 			c.tests[s] = test
@@ -176,6 +178,6 @@ func (c *compiler) addColumn(examples []float64, questions []question) []byte {
 			}
 		}
 	}
-	c.columns++
+	c.hasSets = append(c.hasSets, hasSets)
 	return table
 }

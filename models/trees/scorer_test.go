@@ -89,10 +89,10 @@ func TestEveryKernelGivesTheScoresOfAWalk(t *testing.T) {
 			if (s.program == nil) != (leaves > mostLeaves) {
 				t.Fatalf("trees of %d leaves take the wrong path", leaves)
 			}
-			for name, kernel := range map[string]kernel{"fastest": s.kernel, "portable": portableKernel} {
+			for name, kernel := range map[string]kernel{"fastest": s.kernel, "portable": portable{}} {
 				s.kernel = kernel
 				got := make([]float64, size+3)
-				s.Score(got, features, rows, slices.Repeat([]byte{0xff}, s.ScratchBytes()))
+				s.Score(got, features, rows)
 				for _, row := range rows {
 					if got[row] != want[row] {
 						t.Fatalf("%s kernel, %d leaves, %d rows: row %d scores %v, want %v", name, leaves, size, row, got[row], want[row])

@@ -154,6 +154,11 @@ func variable(v *Variable) node {
 			}
 			return m.Arena.Repeat(v.Type, m.env.Scalar(v), m.size, rows)
 		}
+		if reader, isReader := m.env.(knownReader); isReader && m.need != NeedNothing {
+			if column, ok := reader.KnownColumn(v, rows); ok {
+				return column
+			}
+		}
 		if unknown := m.unknown(v, rows); unknown != nil {
 			for _, r := range rows {
 				if unknown[r] {

@@ -30,6 +30,12 @@ type hasher interface {
 	KeysOf(ids []string, rows []int32) value.Keys
 }
 
+// knownReader is an Env that can sometimes read a PerRow variable more quickly than Unknown and Column together.
+type knownReader interface {
+	// KnownColumn returns what Column would, if it finds that no row is unknown.
+	KnownColumn(v *Variable, rows []int32) (_ value.Column, ok bool)
+}
+
 // Need says how complete an expression's variables must be. A row whose variables fall short is Undecided.
 type Need uint8
 

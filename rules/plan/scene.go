@@ -159,7 +159,7 @@ const (
 	DropItem
 	// CountAsTrue is for a condition. It counts the condition as true, and does so too if the condition raises an error.
 	CountAsTrue
-	// AsMissing is for a feature of a model. The feature is missing, as it also is if it is nil or not finite, or raises an error.
+	// AsMissing is for a feature of a model. The feature is missing, as it also is if it is nil or NaN, or raises an error.
 	AsMissing
 )
 

@@ -49,13 +49,12 @@ func (s modelStep) Apply(c *frame.Call) (err error) {
 		}
 	}
 	features := model.Columns(c.Arena, c.Inputs, c.Rows())
-	scratch := c.Arena.Bytes(model.ScratchBytes())
 	scores := c.Arena.Nums(c.Size())
 	for rows := range slices.Chunk(c.Rows(), rowsPerClockRead) {
 		if rows[0] != c.Rows()[0] && time.Until(c.Deadline) <= 0 {
 			return expression.ErrOutOfTime
 		}
-		model.Score(scores, features, rows, scratch)
+		model.Score(scores, features, rows)
 	}
 	if s.slot == intoScore {
 		c.Scores = scores

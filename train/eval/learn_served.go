@@ -65,7 +65,6 @@ func (c *course) learnFromServed(ctx context.Context, served *examples.Set) erro
 	if err := c.trainTrial(ctx, served.Pages[:cut]); err != nil || c.trial == nil {
 		return err
 	}
-	scratch := make([]byte, c.trial.ScratchBytes())
 	for _, p := range served.Pages[cut:] {
 		items := served.Items(p)
 		answers := map[string]answer{}
@@ -76,7 +75,7 @@ func (c *course) learnFromServed(ctx context.Context, served *examples.Set) erro
 		}
 		rows := value.Heap.Sequence(len(items))
 		scores := make([]float64, len(items))
-		c.trial.Score(scores, c.trial.Columns(value.Heap, served.Columns(p), rows), rows, scratch)
+		c.trial.Score(scores, c.trial.Columns(value.Heap, served.Columns(p), rows), rows)
 		slices.SortStableFunc(rows, func(a, b int32) int { return cmp.Compare(scores[b], scores[a]) })
 		reordered := make([]string, len(rows))
 		for i, row := range rows {

@@ -13,23 +13,18 @@ import (
 
 // withMissing returns a feature's column as a model takes it: a missing number is NaN, and a missing text is nil.
 func (r *Request) withMissing(p *pass, result *expression.Result) value.Column {
-	if result.ByRow == nil && result.Nils == nil && !hasInfinity(result.Nums, p.Rows()) {
+	if result.ByRow == nil && result.Nils == nil {
 		return result.Column
 	}
 	column := r.arena.NewColumn(result.Type, p.Size())
 	for _, row := range p.Rows() {
 		v := result.At(row)
-		isMissing := v.Nil || result.Fault(row) != expression.OK || math.IsInf(v.Num, 0)
-		if isMissing {
+		if v.Nil || result.Fault(row) != expression.OK {
 			v = value.Value{Num: math.NaN(), Nil: column.Texts != nil}
 		}
 		column.Set(&r.arena, row, v)
 	}
 	return column
-}
-
-func hasInfinity(numbers []float64, rows []int32) bool {
-	return numbers != nil && slices.ContainsFunc(rows, func(row int32) bool { return math.Abs(numbers[row]) > math.MaxFloat64 })
 }
 
 // sampler is the Observer that notes which items come to the steps of models, so that their features can be copied out.

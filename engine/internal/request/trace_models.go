@@ -73,5 +73,6 @@ func featureValue(feature value.Column, row int32) any {
 	if math.IsNaN(v.Num) {
 		return nil
 	}
+	v.Num = min(max(v.Num, -math.MaxFloat64), math.MaxFloat64) // JSON has no infinity.
 	return detach(v.Go(feature.Type))
 }

@@ -35,6 +35,20 @@ func (v *view) Unknown(x *expression.Variable, rows []int32, need expression.Nee
 	return r.unknownRows(t, x.Address, rows)
 }
 
+// KnownColumn lets an expression read a number field and check that it is known in one pass over the records.
+func (v *view) KnownColumn(x *expression.Variable, rows []int32) (_ value.Column, ok bool) {
+	if x.Address.Space != plan.FieldSpace || x.Type != value.NumberType {
+		return value.Column{}, false
+	}
+	r := v.request
+	t := r.task(r.plan.Sources[x.Address.Index], v.pass)
+	if t.failed != nil || t.guessed != nil {
+		return value.Column{}, false
+	}
+	column := r.arena.NewColumn(x.Type, t.size)
+	return column, value.KnownNums(column.Nums, t.cells, x.Address.Field, rows) // An absent record's number is blank, unless it has a default.
+}
+
 // unknownRows marks the rows at which a source's value or field is unknown. It returns nil if there is no such row.
 func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unknown []bool) {
 	canLack := at.Space == plan.FieldSpace && !t.source.Schema.Fields[at.Field].HasDefault

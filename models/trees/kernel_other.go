@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package trees
-
-func fastestKernel() kernel { return portableKernel }
