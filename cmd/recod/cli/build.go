@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/cmd/recod/internal/gcpace"
 	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
@@ -182,12 +182,13 @@ func (job *buildJob) lag() (lag time.Duration) {
 func (a *app) runBuild(ctx context.Context, job *buildJob, path string) error {
 	job.bar = newProgress(a.stderr)
 	defer job.bar.clear()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go gcpace.Run(ctx)
 	builder, err := a.prepareBuild(ctx, job, path)
 	if err != nil {
 		return err
 	}
-	// Otherwise the heap would first grow to twice its size with the log in it.
-	runtime.GC()
 	if len(job.sources) > 0 {
 		if err := builder.Build(ctx, job.sources); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/cmd/recod/internal/gcpace"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/plan"
@@ -124,6 +125,9 @@ func (a *app) loadRuleSet(paths, scenes []string, plugins *host.Lease) (ruleSet,
 }
 
 func (a *app) runEval(ctx context.Context, path string, params map[string]string, f evalFlags) (*evalReport, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go gcpace.Run(ctx)
 	plugins := a.pluginLease()
 	defer plugins.Close()
 	var sets []ruleSet

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/recod/recod/cmd/recod/internal/alarm"
+	"github.com/recod/recod/cmd/recod/internal/gcpace"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/data"
 	"github.com/recod/recod/engine/erase"
@@ -147,7 +148,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		return nil
 	})
 	group.Go(func() error {
-		paceGC(ctx)
+		gcpace.Run(ctx)
 		return nil
 	})
 	if c.Alongside != nil {

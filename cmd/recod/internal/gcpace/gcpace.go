@@ -1,4 +1,5 @@
-package server
+// Package gcpace paces the garbage collector for a heap that is large, and has few pointers.
+package gcpace
 
 import (
 	"context"
@@ -12,11 +13,11 @@ import (
 // between collections, they are rare enough on a busy node to stay out of the p99.
 const minGarbage, ampleGarbage = 32 << 20, 128 << 20
 
-// paceGC adjusts GOGC to the heap's contents until ctx ends, unless the GOGC variable is set.
+// Run adjusts GOGC to the heap's contents until ctx ends, unless the GOGC variable is set.
 //
-// Left alone, Go lets the heap grow to twice what is live. But most of that is the local cache's bytes,
-// which have no pointers and cost nothing to mark: an 11 GiB cache would take 22.
-func paceGC(ctx context.Context) {
+// Left alone, Go lets the heap grow to twice what is live. But most of that is the local cache's bytes, or the columns
+// of a log. Those have no pointers, and cost nothing to mark: an 11 GiB cache would take 22.
+func Run(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
