@@ -27,7 +27,7 @@ var trainingOptions = []spec.Option{
 	{Name: "learning_rate", Is: spec.Number, Doc: "the share of each tree's correction that is applied, from 0.001 to 1", Default: "0.05"},
 	{Name: "min_leaf", Is: spec.Whole, Doc: "about the fewest examples in a leaf", Default: "100"},
 	{Name: "lambda", Is: spec.Number, Doc: "the strength of regularisation", Default: "10"},
-	{Name: "feature_share", Is: spec.Number, Doc: "the share of the features that each tree may use, from 0.01 to 1", Default: "0.5"},
+	{Name: "feature_share", Is: spec.Number, Doc: "the share of the features that each tree may use, from 0.01 to 1; a tree always gets at least 8, or all", Default: "0.5"},
 }
 
 // loadTraining reads how a model's examples are made and learnt from. A model with a file has no method in o.

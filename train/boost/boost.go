@@ -75,7 +75,7 @@ func (t *trainer) run(ctx context.Context, task string, progress model.Progress)
 		progress(task, count-1, t.Trees)
 		t.beforeTree()
 		t.training.eachPage(func(_ int, p scoredPage) { t.Objective.gradients(p) })
-		tree, splits := g.grow(sample(rng, len(t.features), t.FeatureShare))
+		tree, splits := g.grow(sampleFeatures(rng, len(t.features), t.FeatureShare))
 		e.Trees = append(e.Trees, tree)
 		t.judging.addTree(tree, splits)
 		stop.judge(count, t.judging.qualities(t.Objective))
@@ -85,9 +85,14 @@ func (t *trainer) run(ctx context.Context, task string, progress model.Progress)
 	return e, nil
 }
 
-// sample returns a random share of the numbers below n, and at least one.
-func sample(rng *rand.Rand, n int, share float64) []int {
-	chosen := rng.Perm(n)[:max(1, int(math.Round(share*float64(n))))]
+// fewestSampled is how many features a tree may use, whatever their share. A tree that has only one or two cannot learn
+// how features work together, as when one decides whether another is good or bad.
+const fewestSampled = 8
+
+// sampleFeatures returns the indexes of a random share of n features.
+func sampleFeatures(rng *rand.Rand, n int, share float64) []int {
+	count := max(fewestSampled, int(math.Round(share*float64(n))))
+	chosen := rng.Perm(n)[:min(n, count)]
 	slices.Sort(chosen)
 	return chosen
 }
