@@ -27,7 +27,9 @@ linters:
             - "${base-path}/internal/**"
             - "${base-path}/value/**"
             - "${base-path}/rules/{spec,resource,schema,expression,frame}/**"
-            - "${base-path}/train/{watchlog,model}/**"
+            - "${base-path}/train/{watchlog,model,boost,examples}/**"
+            - "${base-path}/models/*.go"
+            - "${base-path}/models/{trees,modelfile}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -36,6 +38,10 @@ linters:
             - github.com/recod/recod/rules/spec$
             - github.com/recod/recod/rules/resource$
             - github.com/recod/recod/train/watchlog$
+            - github.com/recod/recod/train/model$
+            - github.com/recod/recod/train/boost$
+            - github.com/recod/recod/models$
+            - github.com/recod/recod/models/trees$
         # Stores know no expression and no plan.
         stores:
           list-mode: lax
@@ -86,6 +92,8 @@ linters:
             - github.com/recod/recod/rules/expression$
             - github.com/recod/recod/rules/frame$
             - github.com/recod/recod/train/model$
+            - github.com/recod/recod/train/boost$
+            - github.com/recod/recod/models$
             - github.com/recod/recod/sources/store$
             - github.com/recod/recod/sources/format$
             - github.com/recod/recod/plugins/host$
@@ -97,6 +105,7 @@ linters:
             - "${base-path}/rules/**"
             - "${base-path}/sources/**"
             - "${base-path}/kind/**"
+            - "${base-path}/models/registry/**"
             - "${base-path}/train/{eventlog,methods,build}/**"
           deny:
             - {pkg: github.com/recod/recod/engine, desc: it is in a higher layer}

@@ -22,7 +22,7 @@ build/hbase: internal/testservers/pom.xml
 	mv $@.part $@
 
 # Measures the daemon against its targets, and then its parts. It takes half an hour, and needs Linux,
-# 16 GiB of memory, memcached, Redis and clang. bench/doc.go says how to run less.
+# 16 GiB of memory, memcached, Redis, clang and bench/peers/requirements.txt. bench/doc.go says how to run less.
 .PHONY: bench
 bench:
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 90m; met=$$?; \

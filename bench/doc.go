@@ -12,5 +12,7 @@
 //	go test ./bench -run '^$' -bench Soak -soak 30s
 //	go test ./bench -run '^$' -bench Impressions -impression-users 10000
 //
+// Scoring and Training compare models with LightGBM and lleaves, which peers/requirements.txt installs.
+//
 // Trending runs three daemons on Redis, and stops one and kills another.
 package bench

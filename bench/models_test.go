@@ -40,9 +40,7 @@ func runJSON(b *testing.B, into any, variable string, command ...string) {
 }
 
 func runPeer(b *testing.B, into any, command, path string) {
-	if exec.CommandContext(b.Context(), "python3", "-c", "import lightgbm, lleaves, pandas, pyarrow").Run() != nil {
-		testservers.SkipMissing(b, "python3 with lightgbm, lleaves, pandas and pyarrow")
-	}
+	testservers.NeedPython(b, "lightgbm", "lleaves", "pandas", "pyarrow")
 	runJSON(b, into, "OMP_NUM_THREADS=1", "python3", "peers/models.py", command, path)
 }
 

@@ -15,6 +15,16 @@ var ruleTrials = []trial{
 	{name: "Bloom capacity", at: 1_000 * million, past: 1_000*million + 1, far: 2_000 * million, refusal: "1000000000", try: func(s *site, n int) error {
 		return s.rules("blooms: {b: {store: embedded, capacity: %d}}", n).run("check", nil, "")
 	}},
+	{name: "features", at: 1_000, past: 1_001, far: 100_000, refusal: "limit of 1000 features", try: func(s *site, n int) error {
+		const rules = "models: {m: {build: logistic, features: {%s}}}\nscenes: {a: {recall: [{name: all, from: params.ids}], steps: [model: m]}}"
+		return s.rules(rules, numbered("f%d: item.rank", ", ", n)).run("check", nil, "")
+	}},
+	{name: "model file", at: 64 * mib, past: 64*mib + 1, far: 2 * gib, refusal: "limit of 64 MiB", slow: true, try: func(s *site, n int) error {
+		const model = "tree\nversion=v4\nnum_tree_per_iteration=1\nmax_feature_idx=0\nend of trees\nend of parameters\n"
+		s.must(os.WriteFile(s.path("model.txt"), []byte(model), 0o600))
+		s.must(os.Truncate(s.path("model.txt"), int64(n)))
+		return s.rules("models: {m: {file: model.txt, features: {a: 1}}}\nscenes: {a: {recall: [{name: all, from: params.ids}], steps: [model: m]}}").run("check", nil, "")
+	}},
 	{name: "rule file", at: 4 * mib, past: 4*mib + 1, far: 2 * gib, refusal: "limit of 4 MiB", try: func(s *site, n int) error {
 		s.rules("%s", strings.Repeat("#", min(n, 5*mib))).must(os.Truncate(s.path("site.yaml"), int64(n)))
 		return s.run("check", nil, "")

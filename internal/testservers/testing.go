@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,6 +30,15 @@ func For[S interface{ Kill() }](t testing.TB, start func(dir string) (S, error))
 func SkipMissing(t testing.TB, tool string) {
 	t.Helper()
 	skip(t, tool+" is not installed")
+}
+
+// NeedPython is like SkipMissing, if python3 lacks one of some modules.
+func NeedPython(t testing.TB, modules ...string) {
+	t.Helper()
+	list := strings.Join(modules, ", ")
+	if exec.CommandContext(t.Context(), "python3", "-c", "import "+list).Run() != nil {
+		SkipMissing(t, "python3 with "+list)
+	}
 }
 
 func skip(t testing.TB, why any) {

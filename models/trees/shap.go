@@ -81,7 +81,8 @@ func (x *explainer) visit(n Node, path []condition) {
 // mean over every order in which the features could become known.
 func (x *explainer) credit(leaf float64, path []condition) {
 	// weights[k] becomes the sum of the chances over all sets of k known features, each times its Shapley weight.
-	weights := append(x.weights[:0], 1)
+	weights := x.weights[:0]
+	weights = append(weights, 1)
 	for i, c := range path {
 		size := float64(i + 2)
 		weights = append(weights, 0)

@@ -38,11 +38,12 @@ func (c *course) windows(shown bool) (all []window, _ error) {
 	total := 0
 	for log := c.Log; total < min(most, enoughRequests); log = all[0].Training {
 		s, err := divide(log, protocol)
-		if all != nil && (err != nil || float64(s.Training.Len()) < leastHistory*float64(c.Log.Len())) {
-			break
-		}
-		if err != nil {
+		if err != nil && all == nil {
 			return nil, err
+		}
+		hasHistory := err == nil && float64(s.Training.Len()) >= leastHistory*float64(c.Log.Len())
+		if all != nil && !hasHistory {
+			break
 		}
 		w := window{Split: s}
 		if shown {
