@@ -142,6 +142,9 @@ func (r *reader) run(commands string, wantFailure bool) {
 			testservers.SkipMissing(r.t, tool)
 		}
 	}
+	if strings.HasPrefix(commands, "python3 ") {
+		testservers.NeedPython(r.t, "lightgbm", "xgboost", "pandas", "pyarrow")
+	}
 	// The next block starts in the directory where this block ends.
 	dirFile := filepath.Join(r.bin, "dir")
 	script := "trap " + shellescape.Quote("pwd >"+shellescape.Quote(dirFile)) + " EXIT\n" + r.withRealAddress(commands)
