@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/recod/recod/internal/poller"
 	"github.com/recod/recod/models"
 	"github.com/recod/recod/sources/store"
 )
@@ -21,12 +22,10 @@ var errNotReadYet = errors.New("the model has not been read from storage yet")
 
 // Copy is a node's copy of a built model. It stays up to date by polling its shelf, so no request waits for storage.
 type Copy struct {
+	*poller.Poller
 	shelf   Shelf
 	env     store.Environment
 	current atomic.Pointer[outcome]
-
-	stop            context.CancelFunc
-	polled, stopped chan struct{} // closed after the first poll and the last poll
 }
 
 // outcome is the model to serve, if there is one, and the error of the last poll.
@@ -37,22 +36,9 @@ type outcome struct {
 
 // Watch returns a Copy of the shelf's model, which polls until it is closed.
 func (s Shelf) Watch(env store.Environment) *Copy {
-	ctx, stop := context.WithCancel(context.Background())
-	c := &Copy{shelf: s, env: env, stop: stop, polled: make(chan struct{}), stopped: make(chan struct{})}
+	c := &Copy{shelf: s, env: env}
 	c.current.Store(&outcome{err: errNotReadYet})
-	go func() {
-		defer close(c.stopped)
-		c.poll(ctx)
-		close(c.polled)
-		for {
-			select {
-			case <-time.After(Refresh):
-				c.poll(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	c.Poller = poller.Start(Refresh, c.poll)
 	return c
 }
 
@@ -89,20 +75,4 @@ func (c *Copy) Model() (*models.Model, error) {
 		return nil, current.err
 	}
 	return current.stored.Model, nil
-}
-
-// Warm waits for the first poll. It never fails, since pages can be served without the model.
-func (c *Copy) Warm(ctx context.Context) error {
-	select {
-	case <-c.polled:
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// Close stops the polling.
-func (c *Copy) Close() error {
-	c.stop()
-	<-c.stopped
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/recod/recod/internal/poller"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -32,6 +33,7 @@ const pollsPerFullFetch = 64
 
 // Copy is a node's copy of a filter in memory. It stays up to date by polling the filter's header.
 type Copy struct {
+	*poller.Poller
 	filter        *Filter
 	current       atomic.Pointer[snapshot]
 	logger        *slog.Logger
@@ -40,9 +42,6 @@ type Copy struct {
 	admitted sync.Map
 	// admittedAll is the same time for members that were too many to list. It is nil if there have been none.
 	admittedAll atomic.Pointer[time.Time]
-
-	stop            context.CancelFunc
-	polled, stopped chan struct{} // closed after the first poll and the last poll
 
 	// Only the polling goroutine uses the remaining fields.
 	fetched   map[int]fetchedShard // by shard number
@@ -65,28 +64,12 @@ type snapshot struct {
 
 // Watch returns a Copy of the filter, which polls until it is closed.
 func (f *Filter) Watch(env store.Environment) *Copy {
-	ctx, stop := context.WithCancel(context.Background())
 	c := &Copy{
 		filter: f, logger: env.Logger.With("bloom", f.Name), built: env.Metrics.BloomBuilt.WithLabelValues(f.Name),
 		usable: env.Metrics.BloomUsable.WithLabelValues(f.Name),
-		stop:   stop, polled: make(chan struct{}), stopped: make(chan struct{}),
 	}
-	go func() {
-		defer close(c.stopped)
-		// There are three polls in each refresh period, so that one can fail without the copy expiring.
-		ticker := time.NewTicker(f.Refresh / 3)
-		defer ticker.Stop()
-		c.report(ctx, c.poll(ctx))
-		close(c.polled)
-		for {
-			select {
-			case <-ticker.C:
-				c.report(ctx, c.poll(ctx))
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	// There are three polls in each refresh period, so that one can fail without the copy expiring.
+	c.Poller = poller.Start(f.Refresh/3, func(ctx context.Context) { c.report(ctx, c.poll(ctx)) })
 	return c
 }
 
@@ -121,22 +104,6 @@ func (c *Copy) Admit(member string) {
 
 // AdmitAll is Admit for any number of members, and takes no memory. The copy rules nothing out until a poll has fetched them.
 func (c *Copy) AdmitAll() { c.admittedAll.Store(new(time.Now().Add(2 * c.filter.Refresh))) }
-
-// Warm waits for the first poll. It returns nil even if that poll fails, because the poll logs its own errors.
-func (c *Copy) Warm(ctx context.Context) error {
-	select {
-	case <-c.polled:
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// Close stops the polling.
-func (c *Copy) Close() error {
-	c.stop()
-	<-c.stopped
-	return nil
-}
 
 // poll brings the copy up to date. Its error says why the copy, or a part of it, cannot be used.
 func (c *Copy) poll(ctx context.Context) error {
