@@ -18,7 +18,8 @@ import (
 // finder works out from the rules which keys are the users' own.
 type finder struct {
 	runner *runner.Runner
-	inputs sourceInputs
+	plan   *plan.Plan // The runner's plan has copies of the params.
+	inputs plan.SourceInputs
 	// others are the given params that identify nobody.
 	others map[string]any
 
@@ -46,7 +47,7 @@ func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user
 	}
 	defer r.Wait()
 	_ = lease.Warm() // A store that is down matters only if it has keys of the users, and their removal reports it.
-	f := &finder{runner: r, inputs: inputsOfSources(p), others: others, keys: map[*plan.Source]*keySet{}, narrowing: map[string]any{}}
+	f := &finder{runner: r, plan: p, inputs: p.SourceInputs(), others: others, keys: map[*plan.Source]*keySet{}, narrowing: map[string]any{}}
 	for _, u := range users {
 		for _, s := range p.Sources {
 			if s.Stored() {
@@ -78,7 +79,7 @@ func (f *finder) keysOf(s *plan.Source) *keySet {
 // addKeysOfActions adds the keys of the actions whose own `key` is the user's id. It notes the actions that may write the id
 // anywhere else.
 func (f *finder) addKeysOfActions(u user) {
-	usesID := func(x *plan.Expr) bool { return x != nil && slices.Contains(f.inputs.of(x.Program).direct, u.param) }
+	usesID := func(x *plan.Expr) bool { return x != nil && slices.Contains(f.inputs.Of(x.Program).Direct, u.param) }
 	for _, event := range f.runner.Plan.Events {
 		for _, a := range event.Actions {
 			if a.Keys != nil && strings.TrimSpace(a.Keys.Text) == "params."+u.param.Name {
@@ -96,9 +97,9 @@ func (f *finder) addKeysOfActions(u user) {
 // addKeys adds a user's keys of a source, if one of the placeholders in its key is the user's id.
 func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
 	key := s.Key
-	in := f.inputs.of(key.Placeholders...)
-	isDirect := slices.Contains(in.direct, u.param)
-	if !isDirect && !slices.Contains(in.throughStorage, u.param) {
+	in := f.inputs.Of(key.Placeholders...)
+	isDirect := slices.Contains(in.Direct, u.param)
+	if !isDirect && !slices.Contains(in.ThroughStorage, u.param) {
 		return
 	}
 	texts := make([]string, len(key.Placeholders))
@@ -121,13 +122,13 @@ func (f *finder) addKeys(ctx context.Context, u user, s *plan.Source) {
 
 	own := f.keysOf(s)
 	filled := key.KeyPart(texts)
-	for _, param := range f.inputs.of(key.Placeholders[idAt]).direct {
+	for _, param := range f.inputs.Of(key.Placeholders[idAt]).Direct {
 		if f.isMissing(u, param) { // An expression cannot be run backwards, so no search can tell which keys have the id.
 			f.notef("%s: one placeholder has both %s and %s, so keys with another %[3]s may be left: erase with each %[3]s, or delete them",
 				s.Name, u.param.Name, param.Name)
 		}
 	}
-	for _, param := range in.direct {
+	for _, param := range in.Direct {
 		if given, ok := f.others[param.Name]; ok {
 			f.narrowing[param.Name] = given
 		}
@@ -155,9 +156,9 @@ func (f *finder) isMissing(u user, param *plan.Param) bool {
 
 // isGiven reports whether the caller's params alone decide the text of a placeholder.
 func (f *finder) isGiven(u user, placeholder *expression.Program) bool {
-	in := f.inputs.of(placeholder)
+	in := f.inputs.Of(placeholder)
 	isMissing := func(param *plan.Param) bool { return f.isMissing(u, param) }
-	return in.direct != nil && in.throughStorage == nil && !slices.ContainsFunc(in.direct, isMissing)
+	return in.Direct != nil && in.ThroughStorage == nil && !slices.ContainsFunc(in.Direct, isMissing)
 }
 
 // identifies reports whether the text of a placeholder is the user's alone. It is if the placeholder is a personal source, or
@@ -167,7 +168,7 @@ func (f *finder) isGiven(u user, placeholder *expression.Program) bool {
 // ids. So identifies compares it with the text for an id that nobody has.
 func (f *finder) identifies(ctx context.Context, u user, placeholder *expression.Program, text string) bool {
 	isPersonal := f.isPersonalSource(placeholder)
-	if text == "" || !isPersonal && !slices.Contains(f.inputs.of(placeholder).direct, u.param) {
+	if text == "" || !isPersonal && !slices.Contains(f.inputs.Of(placeholder).Direct, u.param) {
 		return false
 	}
 	nobody := user{u.param, "recod4nobody7has1this9id3"}
@@ -191,8 +192,7 @@ func (f *finder) isPersonalSource(placeholder *expression.Program) bool {
 // noteOtherIDs notes the params, other than those given, by which the user may have reached a personal source.
 func (f *finder) noteOtherIDs(users []user) {
 	for _, s := range f.runner.Plan.Sources {
-		in := f.inputs.bySource[s.Index]
-		for _, param := range union(in.direct, in.throughStorage) {
+		for _, param := range f.inputs.OfSource(s) {
 			isGiven := f.others[param.Name] != nil || slices.ContainsFunc(users, func(u user) bool { return u.param.Name == param.Name })
 			if s.Personal && !isGiven {
 				f.notef("the user may also be known by %s: give that too, to erase its keys and journal lines", param.Name)
@@ -204,8 +204,8 @@ func (f *finder) noteOtherIDs(users []user) {
 // noteKeysOfOtherIDs notes the sources whose keys have an id that was not given, such as a session's. A param may be such an
 // id if it is personal, or if it is not marked either way and a history depends on it.
 func (f *finder) noteKeysOfOtherIDs(users []user) {
-	p := f.inputs.plan // The runner's plan has copies of the params.
-	personal := personalParams(p)
+	p := f.plan
+	personal := p.PersonalParams()
 	isErased := func(param *plan.Param) bool {
 		return slices.ContainsFunc(users, func(u user) bool { return u.param.Name == param.Name })
 	}
@@ -213,12 +213,12 @@ func (f *finder) noteKeysOfOtherIDs(users []user) {
 		if !s.Stored() {
 			continue
 		}
-		params := f.inputs.of(s.Key.Placeholders...).direct
+		params := f.inputs.Of(s.Key.Placeholders...).Direct
 		if slices.ContainsFunc(params, isErased) {
 			continue
 		}
 		for _, param := range params {
-			if slices.Contains(personal, param) || param.Personal == nil && isHistory(p, s) {
+			if slices.Contains(personal, param) || param.Personal == nil && p.IsHistory(s) {
 				f.notef("%s: its keys depend on %s, and were kept: if a value of %[2]s is the user's alone, erase by that too", s.Name, param.Name)
 			}
 		}
@@ -237,7 +237,7 @@ func (f *finder) evaluate(ctx context.Context, placeholder *expression.Program, 
 	}
 	defer r.Release()
 	key := &expression.Template{Literals: []string{"", ""}, Placeholders: []*expression.Program{placeholder}}
-	alone := &plan.Source{Schema: anyText, Key: key, Needs: sourcesIn(f.runner.Plan, placeholder)}
+	alone := &plan.Source{Schema: anyText, Key: key, Needs: f.runner.Plan.SourcesIn(placeholder)}
 	texts, err := r.KeyParts(ctx, alone, "")
 	if err != nil && f.isPersonalSource(placeholder) {
 		f.err = cmp.Or(f.err, err)

@@ -29,7 +29,7 @@ func (u user) with(others map[string]any) map[string]any {
 // usersIn checks an erasure's params. It returns the users that they identify, and the params that identify nobody.
 func usersIn(p *plan.Plan, params map[string]any) (users []user, others map[string]any, _ error) {
 	others = map[string]any{}
-	personal := personalParams(p)
+	personal := p.PersonalParams()
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		param, err := p.Param(name)
 		if err != nil {
@@ -99,33 +99,4 @@ func noUserError(personal []*plan.Param, others map[string]any) error {
 		return fmt.Errorf("%s: in the rules, give personal: true to the param that identifies a user", problem)
 	}
 	return fmt.Errorf("%s: give %s, or mark another param as personal: true in the rules", problem, strings.Join(names, " or "))
-}
-
-// personalParams returns the params that identify one user: those that the rules mark, and those with a usual name. If there
-// are none, it returns the param that the keys of all histories depend on, provided that there is only one.
-func personalParams(p *plan.Plan) (personal []*plan.Param) {
-	for _, param := range p.Params {
-		if param.IdentifiesUser() {
-			personal = append(personal, param)
-		}
-	}
-	if personal != nil {
-		return personal
-	}
-	var ofHistories inputs
-	known := inputsOfSources(p)
-	for _, s := range p.Sources {
-		if isHistory(p, s) {
-			ofHistories.add(known.of(s.Key.Placeholders...))
-		}
-	}
-	if len(ofHistories.direct) == 1 && ofHistories.direct[0].MayIdentifyUser() {
-		return ofHistories.direct
-	}
-	return nil
-}
-
-func isHistory(p *plan.Plan, s *plan.Source) bool {
-	isBuilt := s.Recipe != nil && s.Recipe.HistoryLength > 0
-	return isBuilt || slices.ContainsFunc(p.ActionsOn(s), (*plan.Action).Inserts)
 }
