@@ -18,6 +18,8 @@ type Feature struct {
 	IsText bool `json:"-"`
 	// Definition is a hash of the feature's expression, and of the rules for all that it reads.
 	Definition string `json:"definition"`
+	// ReadsRank marks a feature that depends on item.rank, and so on which other items are candidates.
+	ReadsRank bool `json:"-"`
 }
 
 // Signature returns a hash of some features' names and definitions. Their order does not matter.
@@ -46,6 +48,14 @@ type Values struct {
 	// Numbers is nil for a text feature, and Texts is nil for any other.
 	Numbers []float32
 	Texts   []string
+}
+
+// Blank makes every value missing.
+func (v *Values) Blank() {
+	clear(v.Texts)
+	for i := range v.Numbers {
+		v.Numbers[i] = float32(math.NaN())
+	}
 }
 
 // NewSample returns a sample with no items yet, and with room for some.

@@ -84,7 +84,7 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{model("build: logistic, features: {q: video.§qualty}"), `video has no "qualty"`, `"quality"`},
 		{model("build: logistic, features: {v: §video.vec}"), "cannot be a vector", "a number"},
 		{model("build: logistic, features: {t: §now()}"), "cannot be a time", "age_days"},
-		{model("build: logistic, features: {u: §params.uid}"), "would store users' ids", "len(history)"},
+		{model("build: logistic, features: {u: §params.uid}"), "made from a user's id", "a number or a flag"},
 		{model("build: {method: logistic, labels: {like: §11}}, features: {q: 1}"), "from 1 to 10", ""},
 		{model("build: logistic, labels: §{like: 1}, features: {q: 1}"), "belong in its build", "labels"},
 		{model("build: logistic, store: §local, features: {q: 1}"), "cannot keep a model", "every node"},

@@ -3,32 +3,36 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/recod/recod/models"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
 )
 
 // definer hashes the rules that decide a feature's values. It leaves out those that only decide how the values are fetched, such
-// as tiers. Stored models and the journal keep the hashes, so what is written for unchanged rules must never change.
+// as tiers, or which items are candidates, such as filters. Stored models and the journal keep the hashes, so what is written for unchanged rules must never change.
 type definer struct {
 	*sceneBuilder
-	digest  *xxhash.Digest
-	written map[any]bool // the sources and stages
+	digest    *xxhash.Digest
+	written   map[any]bool // the sources, stages and actions
+	readsRank bool
 }
 
-// definitionOf returns the [models.Feature.Definition] of an expression that is evaluated at this point in the scene.
-func (b *sceneBuilder) definitionOf(e *plan.Expr) string {
+// defineFeature completes a feature whose expression is evaluated at this point in the scene.
+func (b *sceneBuilder) defineFeature(f *models.Feature, e *plan.Expr) {
 	d := &definer{sceneBuilder: b, digest: xxhash.New(), written: map[any]bool{}}
 	d.addExpr(e, b.Stages)
-	return fmt.Sprintf("%016x", d.digest.Sum64())
+	f.Definition = fmt.Sprintf("%016x", d.digest.Sum64())
+	f.ReadsRank = d.readsRank
 }
 
 func (d *definer) add(parts ...any) { _, _ = fmt.Fprintln(d.digest, parts...) }
 
-// isNew reports whether a source or a stage has yet to be written.
+// isNew reports whether a part of the rules has yet to be written.
 func (d *definer) isNew(part any) bool {
 	isNew := !d.written[part]
 	d.written[part] = true
@@ -53,6 +57,7 @@ func (d *definer) addProgram(p *expression.Program, before []*plan.Stage) {
 			d.add(int64(field.HalfLife), field.HasDefault)
 			d.addDefault(field.Default, v.Type)
 			d.addSource(d.plan.Sources[at.Index])
+			d.addAdditions(d.plan.Sources[at.Index], field.Name)
 		case plan.SourceSpace, plan.FoundSpace, plan.FailedSpace:
 			d.addSource(d.plan.Sources[at.Index])
 		case plan.ItemScores:
@@ -63,7 +68,12 @@ func (d *definer) addProgram(p *expression.Program, before []*plan.Stage) {
 			}
 		case plan.ItemNamed:
 			d.addStages(before, func(s *plan.Stage) bool { return slices.Contains(s.Defines, at.Index) })
+		case plan.ItemSource, plan.ItemSources, plan.ItemBecause:
+			for _, entry := range slices.Concat(d.Recall, d.Fallback) {
+				d.addExpr(entry.From, nil)
+			}
 		case plan.ItemScore, plan.ItemRank:
+			d.readsRank = d.readsRank || at.Space == plan.ItemRank
 			d.addMerge()
 			d.addStages(before, func(s *plan.Stage) bool { return s.ByScore })
 		}
@@ -90,6 +100,24 @@ func (d *definer) addSource(s *plan.Source) {
 	for _, p := range s.Programs() {
 		d.addProgram(p, nil)
 	}
+	d.addAdditions(s, "")
+}
+
+// addAdditions adds the actions that add to a counter, which is a field of a source, or the source itself if field is empty.
+func (d *definer) addAdditions(s *plan.Source, field string) {
+	actions := d.plan.ActionsOn(s)
+	byName := func(a, b *plan.Event) int { return strings.Compare(a.Name, b.Name) }
+	for _, event := range slices.SortedFunc(slices.Values(d.plan.Events), byName) {
+		for _, a := range event.Actions {
+			if !a.Adds() || !slices.Contains(actions, a) || a.Field != nil && a.Field.Name != field || !d.isNew(a) {
+				continue
+			}
+			d.add(event.Name)
+			for _, e := range []*plan.Expr{a.When, a.Amount, a.IDs, a.Keys} {
+				d.addExpr(e, nil)
+			}
+		}
+	}
 }
 
 func (d *definer) addMerge() {
@@ -100,11 +128,17 @@ func (d *definer) addMerge() {
 	}
 }
 
-// addStages adds the inputs of the chosen stages.
+// addStages adds the chosen stages, with their inputs.
 func (d *definer) addStages(stages []*plan.Stage, chosen func(*plan.Stage) bool) {
 	for i, stage := range stages {
 		if !chosen(stage) || !d.isNew(stage) {
 			continue
+		}
+		if stage.Model != nil {
+			d.add(stage.Model.Name, stage.Model.Output())
+		}
+		if stage.UserCode {
+			d.add(stage.Name)
 		}
 		for _, input := range stage.Inputs {
 			d.addExpr(input.Expr, stages[:i])

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/models"
@@ -42,6 +41,8 @@ type modelDeclaration struct {
 	features []spec.Pair
 	// isComplete is set once a step has compiled every feature, so that their types are known.
 	isComplete bool
+	// otherUses are the steps that run the model, apart from the one that gives its examples.
+	otherUses []modelUse
 }
 
 // loadModels declares the models. finishModels must follow once the scenes are compiled.
@@ -114,14 +115,39 @@ func (s *stageBuilder) Model(n *spec.Node) (*plan.Model, []*plan.Expr) {
 	d := s.scene.models[n.String()]
 	s.defaultName = d.Name
 	features := s.scene.compileFeatures(d)
-	named := d.options["scene"]
-	if d.Scene == nil && s.scene.Name != "" && (named == nil || named.String() == s.scene.Name) {
+	if s.scene.Name == "" {
+		return d.Model, features
+	}
+	use := modelUse{step: n, features: slices.Clone(d.Features)}
+	for i := 0; i < len(features) && n.ErrorCount() == 0; i++ { // Rules that have errors are incomplete.
+		s.scene.defineFeature(&use.features[i], features[i])
+	}
+	if named := d.options["scene"]; d.Scene == nil && (named == nil || named.String() == s.scene.Name) {
 		d.Scene = s.scene.Scene
-		for i, e := range features {
-			d.Features[i].Definition = s.scene.definitionOf(e)
-		}
+		d.Features = use.features
+	} else {
+		d.otherUses = append(d.otherUses, use)
 	}
 	return d.Model, features
+}
+
+// modelUse is a step that runs a model, with the features as they are defined at that step.
+type modelUse struct {
+	step     *spec.Node
+	features []models.Feature
+}
+
+// checkOtherUses refuses a step that would give a built model other columns than it is trained on.
+func (d *modelDeclaration) checkOtherUses() {
+	for _, use := range d.otherUses {
+		for i, f := range use.features {
+			if f.Definition != d.Features[i].Definition {
+				use.step.ReportError(fmt.Sprintf("the feature %s means something else here than where %s trains the model", f.Name, d.Scene.Name),
+					"it reads the recall or an earlier step, which differs; give this step a model of its own")
+				break
+			}
+		}
+	}
 }
 
 // compileFeatures compiles a model's features at this point in the scene, and sets their types.
@@ -137,8 +163,9 @@ func (b *sceneBuilder) compileFeatures(d *modelDeclaration) (all []*plan.Expr) {
 			pair.Value.ReportError("this is text in one scene, and a number in another", "give each scene a model of its own")
 		}
 		d.Features[i].IsText = isText
-		if isText && d.IsBuilt() && b.isUserID(e) {
-			pair.Value.ReportError("the model would store users' ids, where recod erase cannot remove them", "use facts about the user, such as len(history)")
+		if isText && d.IsBuilt() && pair.Value.ErrorCount() == 0 && b.mayHoldUserID(e) {
+			pair.Value.ReportError("this text is made from a user's id, and recod erase cannot remove an id from a model",
+				"give a number or a flag, or a stored fact about the user")
 		}
 	}
 	d.isComplete = d.isComplete || all != nil && !slices.Contains(all, nil)
@@ -160,20 +187,46 @@ func (b *sceneBuilder) compileFeature(n *spec.Node, place string) *plan.Expr {
 	return nil
 }
 
-// isUserID reports whether an expression is just a param or a source that identifies a user.
-func (l *loader) isUserID(e *plan.Expr) bool {
-	if len(e.Variables) != 1 || e.Variables[0].Name != strings.TrimSpace(e.Text) {
-		return false
+// mayHoldUserID reports whether an expression reads a user's id, other than to choose a key.
+func (b *sceneBuilder) mayHoldUserID(e *plan.Expr) bool {
+	personal := b.plan.PersonalParams()
+	isPersonal := func(p *plan.Param) bool { return slices.Contains(personal, p) }
+	known := b.plan.SourceInputs()
+	// An expression is searched once, however many names lead to it.
+	pending := []*plan.Expr{e}
+	for i := 0; i < len(pending); i++ {
+		if slices.ContainsFunc(known.Of(pending[i].Program).Direct, isPersonal) {
+			return true
+		}
+		for _, v := range pending[i].Variables {
+			switch at := v.Address; {
+			case at.Space == plan.SourceSpace && b.plan.Sources[at.Index].Personal:
+				return true
+			case at.Space == plan.ItemNamed && v.Type != value.NumberType && v.Type != value.FlagType:
+				pending = b.appendInputsOf(pending, at.Index)
+			}
+		}
 	}
-	at := e.Variables[0].Address
-	return at.Space == plan.ParamSpace && l.plan.Params[at.Index].IdentifiesUser() ||
-		at.Space == plan.SourceSpace && l.plan.Sources[at.Index].Personal
+	return false
+}
+
+// appendInputsOf appends the inputs of the steps that set the item.NAME in a slot, unless it has them.
+func (b *sceneBuilder) appendInputsOf(all []*plan.Expr, slot int) []*plan.Expr {
+	for _, stage := range b.Stages {
+		for _, input := range stage.Inputs {
+			if slices.Contains(stage.Defines, slot) && input.Expr != nil && !slices.Contains(all, input.Expr) {
+				all = append(all, input.Expr)
+			}
+		}
+	}
+	return all
 }
 
 // finishModels checks each model's scene, and matches its features with those of its file.
 func (l *loader) finishModels() {
 	for _, m := range l.plan.Models {
 		d := l.models[m.Name]
+		isSound := d.name.ErrorCount() == 0
 		if scene := lookUp(d.options["scene"], l.plan.Scene); scene != nil && scene != m.Scene {
 			d.options["scene"].ReportError(scene.Name+" does not run the model", "add the step model: "+m.Name)
 		}
@@ -182,6 +235,9 @@ func (l *loader) finishModels() {
 			b.hasUnknownMembers = true
 			b.compileFeatures(d)
 			d.name.WarnAt(0, "no scene runs the model", "add the step model: "+m.Name)
+		}
+		if m.Scene != nil && m.IsBuilt() && isSound {
+			d.checkOtherUses()
 		}
 		m.Signature = models.Signature(m.Features)
 		if file, ok := d.options["file"].File(modelFormat); ok && d.isComplete {

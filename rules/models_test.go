@@ -21,6 +21,8 @@ sources:
   trend: {type: list, key: trend, half_life: 1d}
   next: {type: list, each: "take(history, 5)", key: "n_{each.id}", build: {method: next, ahead: 3}, tiers: [embedded]}
   video: {type: record, key: "v_{item.id}", fields: {genre: text, views: {type: number, half_life: 7d}}}
+events:
+  watch: [prepend: history, add: trend, add: video.views]
 models:
   m:
     build: lambdamart
@@ -42,7 +44,7 @@ func TestAFeaturesDefinitionChangesOnlyWithItsMeaning(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Stored models have these hashes, so they must stay the same in every release.
-	if got := p.Models[0].Signature; got != "d9eddd05d076eeb2" {
+	if got := p.Models[0].Signature; got != "9b20e9b7e0a2b4f8" {
 		t.Errorf("the signature is %s", got)
 	}
 	for _, c := range []struct{ old, edit, changes string }{
@@ -51,6 +53,9 @@ func TestAFeaturesDefinitionChangesOnlyWithItsMeaning(t *testing.T) {
 		{", tiers: [embedded]", ", timeout: 5ms", ""},
 		{"fields: {genre: text,", "fields: {title: text, genre: text,", ""},
 		{"build: lambdamart", "build: logistic", ""},
+		{"events:", "events:\n  forget: {remove: history}", ""},
+		{"add: trend", "{add: trend, amount: 9}", "trend score"},
+		{"events:", "events:\n  like: {add: video.views}", "views"},
 		{"default: 2", "default: 3", "trend"},
 		{"half_life: 1d", "half_life: 2d", "trend score"},
 		{"half_life: 7d", "half_life: 8d", "views"},
@@ -72,6 +77,28 @@ func TestAFeaturesDefinitionChangesOnlyWithItsMeaning(t *testing.T) {
 		}
 		if got := strings.Join(changed, " "); got != c.changes {
 			t.Errorf("%q changes %q, want %q", c.edit, got, c.changes)
+		}
+	}
+}
+
+func TestABuiltModelRefusesUsersIDsAndFeaturesThatDifferBetweenScenes(t *testing.T) {
+	const storesIDs, differs = "made from a user's id", "the feature score means something else here"
+	const feature = "      views: video.views"
+	for _, c := range []struct {
+		want  string
+		edits []string
+	}{
+		{storesIDs, []string{feature, `      who: 'params.uid ?? "anon"'`}},
+		{storesIDs, []string{feature, "      who: lower(params.who)", "uid", "who"}},
+		{storesIDs, []string{feature, "      who: alias", "sources:", "sources:\n  alias: {value: lower(params.uid)}"}},
+		{storesIDs, []string{feature, "      who: item.who", "set: {", "set: {who: params.uid + item.id, "}},
+		{"", []string{feature, "      known: params.uid != nil\n      last: first(history)"}},
+		{differs, []string{"scenes:", "scenes:\n  again: {recall: [next], steps: [set: {fresh: 'video.genre == \"new\"'}, model: m]}"}},
+		{"", []string{"      score: item.score\n", "", "scenes:", "scenes:\n  again: {recall: [next], steps: [set: {fresh: 'video.genre == \"new\"'}, model: m]}"}},
+	} {
+		_, _, err := load(strings.NewReplacer(c.edits...).Replace(definedRules))
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q gives %v, want %q", c.edits, err, c.want)
 		}
 	}
 }

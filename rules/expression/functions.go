@@ -153,8 +153,10 @@ func lookUp(name string, list, id node) (node, bool) {
 		if scoresOneList && ids.Nils == nil && len(rows) > 0 {
 			one := lists.Refs[rows[0]].(*value.List)
 			one.Scores(m.Arena, out.Nums, m.keysOf(ids.Texts, rows), rows)
-			for i := 0; name == "relative" && i < len(rows); i++ {
-				out.Nums[rows[i]] = relativeTo(one, out.Nums[rows[i]])
+			if name == "relative" {
+				for _, r := range rows {
+					out.Nums[r] = relativeTo(one, out.Nums[r])
+				}
 			}
 			return out
 		}

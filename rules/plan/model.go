@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/models"
 	"github.com/recod/recod/sources/store"
@@ -33,6 +35,14 @@ type Model struct {
 
 // IsBuilt reports whether `recod build` trains the model.
 func (m *Model) IsBuilt() bool { return m.Store != nil }
+
+// Output says what the score of a built model means. Labels decide what a chance is the chance of.
+func (m *Model) Output() string {
+	if _, isChance := m.Settings.Objective.(boost.Logistic); isChance && m.Labels != nil {
+		return m.Method + " of " + strings.Join(slices.Sorted(maps.Keys(m.Labels)), ", ")
+	}
+	return m.Method
+}
 
 // KeyPrefix returns the start of the keys in which a built model is stored.
 func (m *Model) KeyPrefix() string { return m.Store.OwnKey("model."+m.Name, "") }
