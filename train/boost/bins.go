@@ -14,8 +14,6 @@ const (
 	missingBin = binCount - 1
 	// binSample is about how many examples the bins are chosen from.
 	binSample = 200_000
-	// aboveAll is the threshold of a split between the missing values and all others.
-	aboveAll = 1e300
 )
 
 // binning puts each value of one feature in a bin.
@@ -70,7 +68,7 @@ func binNumbers(values []float32) (b binning) {
 			start = i
 		}
 	}
-	b.bounds = append(b.bounds, aboveAll)
+	b.bounds = append(b.bounds, math.Inf(1)) // A split here parts the missing values from all others.
 	return b
 }
 

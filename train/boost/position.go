@@ -10,7 +10,7 @@ import (
 )
 
 // Users choose an item more often for being high on the page. The correction assumes that an item's chance of a label is the
-// chance that its position is looked at, times the chance that the item pleases.
+// chance that its position is looked at, times the chance that the item is relevant.
 
 const (
 	// exactPositions is how many positions have a propensity each. Later positions share theirs, since they have fewer labels.
