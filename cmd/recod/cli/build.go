@@ -17,6 +17,7 @@ import (
 	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eval"
 	"github.com/recod/recod/train/eventlog"
+	"github.com/recod/recod/train/examples"
 	"github.com/recod/recod/train/replay"
 	"github.com/recod/recod/train/watchlog"
 	"github.com/recod/recod/value"
@@ -215,6 +216,10 @@ func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*
 		if job.journals != nil && job.shown == "" && job.split != eval.ByLast {
 			job.shown = eventlog.Page
 			job.gatherServed(job.models)
+			job.thinning = examples.Thinning{}
+			for _, m := range job.models {
+				job.thinning.Allow(m.Scene.Name, m.Examples)
+			}
 		}
 		job.read.Pages = job.shown != ""
 	}

@@ -62,7 +62,7 @@ func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, e
 func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *progress) (log *eventlog.Log, err error) {
 	f.read.Until = f.until.Time
 	f.read.Now = time.Now()
-	reader := &journalReader{identity: eventlog.IdentityIn(p), pages: f.read.Pages, served: f.served, bar: bar}
+	reader := &journalReader{identity: eventlog.IdentityIn(p), pages: f.read.Pages, served: f.served, thinning: f.thinning, bar: bar}
 	var summary importer.Summary
 	err = a.withStores(p, func(p *plan.Plan, lease *tier.Lease) error {
 		if reader.identity.Key != nil {
@@ -95,10 +95,11 @@ func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *p
 type journalReader struct {
 	identity eventlog.Identity
 	// runner evaluates the key of identity.Key. It is nil if a param is the user's id.
-	runner *runner.Runner
-	pages  bool
-	served map[*plan.Model]*examples.Set
-	bar    *progress
+	runner   *runner.Runner
+	pages    bool
+	served   map[*plan.Model]*examples.Set
+	thinning examples.Thinning
+	bar      *progress
 
 	anonymous int // events that had no user
 }
@@ -116,7 +117,7 @@ func (r *journalReader) events(ctx context.Context, paths []string) iter.Seq2[ev
 				r.bar.counting("reading", lines, -1)
 			}
 			lines++
-			if line.IsPage() && !r.pages {
+			if line.IsPage() && (!r.pages || r.thinning != nil && !r.thinning.Keeps(line.Scene, line.PageID, len(line.Items))) {
 				continue
 			}
 			r.addFeatures(line)

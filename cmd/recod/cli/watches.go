@@ -29,6 +29,8 @@ type logFlags struct {
 	journals      []string // the paths of the journals that take the place of a log; see takeLog
 	// served gets the features that the journals recorded for some models.
 	served map[*plan.Model]*examples.Set
+	// thinning chooses the journals' pages to read. If it is nil, all are read.
+	thinning examples.Thinning
 }
 
 // gatherServed makes the reading of journals keep the features that were served by some models.
