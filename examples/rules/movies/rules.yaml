@@ -54,6 +54,17 @@ sources:
   popular: {type: list, key: watches_365d, half_life: 365d}
   all_time: {type: list, key: watches, half_life: forever}
 
+  # A few watches say little. So if a counter's top count is below this many, the next longer
+  # counter makes up the rest. If nobody has watched for months, as after an old log, the
+  # counts have only faded, and any size will do.
+  enough:
+    value: "score(this_month, first(this_month)) > 0.01 ? 5 : 1e-300"
+  hours_lack: {value: "max(enough - score(rising, first(rising)), 0)"}
+  day_lacks: {value: "max(enough - score(trending, first(trending)), 0)"}
+  week_lacks: {value: "max(enough - score(this_week, first(this_week)), 0)"}
+  month_lacks: {value: "max(enough - score(this_month, first(this_month)), 0)"}
+  year_lacks: {value: "max(5 * enough - score(popular, first(popular)), 0)"}
+
 events:
   watch: [prepend: history, add: rising, add: trending, add: this_week, add: this_month, add: popular, add: all_time]
 
@@ -65,22 +76,21 @@ models:
   ranker:
     build: lambdamart
     features:
-      # How popular the film is. relative divides by the top count, so these mean
-      # the same however large the site or old the log.
-      hours: relative(rising, item.id)
-      day: relative(trending, item.id)
-      week: relative(this_week, item.id)
-      month: relative(this_month, item.id)
-      year: relative(popular, item.id)
-      ever: relative(all_time, item.id)
+      # How popular the film is, from 0 to 1. The scene's first step sets these.
+      hours: item.hours
+      day: item.day
+      week: item.week
+      month: item.month
+      year: item.year
+      ever: item.ever
       watches: score(all_time, item.id)
 
       # Whether it is rising or fading.
-      hours_to_day: relative(rising, item.id) / (relative(trending, item.id) + 0.05)
-      day_to_week: relative(trending, item.id) / (relative(this_week, item.id) + 0.05)
-      week_to_month: relative(this_week, item.id) / (relative(this_month, item.id) + 0.05)
-      month_to_year: relative(this_month, item.id) / (relative(popular, item.id) + 0.05)
-      year_to_ever: relative(popular, item.id) / (relative(all_time, item.id) + 0.05)
+      hours_to_day: item.hours / (item.day + 0.05)
+      day_to_week: item.day / (item.week + 0.05)
+      week_to_month: item.week / (item.month + 0.05)
+      month_to_year: item.month / (item.year + 0.05)
+      year_to_ever: item.year / (item.ever + 0.05)
 
       # How well it suits the user's latest watches.
       next: score(watched_next, item.id)
@@ -111,8 +121,10 @@ scenes:
       # The most popular film gets 1, however large the site or old the log.
       - from: popular
         take: 100
-        when: score(popular, first(popular)) > 0
-        weight: 1 / score(popular, first(popular))
+        weight: 1 / (score(popular, first(popular)) + year_lacks)
+      - from: all_time
+        take: 30
+        weight: year_lacks / (score(popular, first(popular)) + year_lacks) / (score(all_time, first(all_time)) + 1)
       # On a busy site the top trend gets up to 30, and leads. On a quiet site, a day's few watches are mostly noise.
       - from: trending
         take: 50
@@ -124,6 +136,14 @@ scenes:
     fallback: [all_time]
     never: [history]
     steps:
+      # Each count is divided by the top count, so it means the same on a site of any size.
+      - set:
+          ever: relative(all_time, item.id)
+          year: (score(popular, item.id) + year_lacks * item.ever) / (score(popular, first(popular)) + year_lacks)
+          month: (score(this_month, item.id) + month_lacks * item.year) / (score(this_month, first(this_month)) + month_lacks)
+          week: (score(this_week, item.id) + week_lacks * item.month) / (score(this_week, first(this_week)) + week_lacks)
+          day: (score(trending, item.id) + day_lacks * item.week) / (score(trending, first(trending)) + day_lacks)
+          hours: (score(rising, item.id) + hours_lack * item.day) / (score(rising, first(rising)) + hours_lack)
       - model: ranker
     fields: {title: movie.title, genres: movie.genres, because: item.because}
 
