@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// maxLineBytes is far more than the limits on a request and its page let a line have.
+// maxLineBytes keeps a file that has no line ends from filling the memory.
 const maxLineBytes = 64 << 20
 
 // lineReader reads the lines of one file. It opens the file at the first call to advance.

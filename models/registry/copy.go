@@ -52,7 +52,7 @@ func (c *Copy) poll(ctx context.Context) {
 	}
 	name := c.shelf.Declared.Name
 	switch {
-	case err != nil && !errors.Is(err, ErrNotBuilt) && !errors.Is(err, ErrChanged):
+	case err != nil && !errors.Is(err, ErrNotBuilt) && !errors.Is(err, errChanged):
 		stored = before.stored // A store that is down is no reason to stop ranking.
 		if fmt.Sprint(err) != fmt.Sprint(before.err) {
 			c.env.Logger.Warn("the stored model cannot be read", "model", name, "error", err)

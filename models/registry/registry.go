@@ -20,30 +20,43 @@ import (
 
 const (
 	formatVersion = 1
-	// keptModels includes the model before the latest, for the nodes that still have the rules which it was built by.
-	keptModels = 2
+	// keptModels bounds the models that are kept for nodes which still have earlier rules.
+	keptModels = 8
 	partBytes  = 256 << 10
 )
 
 // ErrNotBuilt means that storage has no model of some name.
-var ErrNotBuilt = errors.New("the model has not been built yet: `recod build` trains it")
+var ErrNotBuilt = errors.New("the model has not been built yet: `recod build` trains it, and publishes it if it helps")
 
-// ErrChanged means that the stored models were trained on features that the rules no longer have.
-var ErrChanged = errors.New("`recod build` must train the model again")
+// errChanged means that the stored models were trained by rules that have since changed.
+var errChanged = errors.New("`recod build` must train the model again")
+
+// PageKind is the kind of page that a model's examples come from.
+type PageKind string
+
+// The kinds of page. Their values are stored, and are shown to users.
+const (
+	Visit      PageKind = "visit"
+	LoggedPage PageKind = "logged page"
+	ServedPage PageKind = "served page"
+)
 
 // Report says how a model was built.
 type Report struct {
-	Built  time.Time `json:"built"`
-	Method string    `json:"method"`
-	Scene  string    `json:"scene"`
-	// From names the kind of page that the examples came from.
-	From     string `json:"from"`
-	Pages    int    `json:"pages"`
-	Examples int    `json:"examples"`
+	Built    time.Time `json:"built"`
+	Method   string    `json:"method"`
+	Scene    string    `json:"scene"`
+	From     PageKind  `json:"from"`
+	Pages    int       `json:"pages"`
+	Examples int       `json:"examples"`
+	// MostExamples is the limit that the rules set.
+	MostExamples int `json:"most_examples"`
 	// NDCG and NDCGWithout are the scene's scores on the validation pages, with the model and without it.
 	NDCG            float64 `json:"ndcg"`
 	NDCGWithout     float64 `json:"ndcg_without"`
 	ValidationPages int     `json:"validation_pages"`
+	// AtStep means that the scores are instead for the model's own order, and for the order in which the items came to its step.
+	AtStep bool `json:"at_step,omitempty"`
 	// Propensities has the estimated chance that users look at each of the first positions. It is nil unless the pages were shown.
 	Propensities []float64 `json:"propensities,omitempty"`
 }
@@ -57,6 +70,8 @@ type header struct {
 type entry struct {
 	Report
 	Features []models.Feature `json:"features"`
+	// Output is the [plan.Model.Output] of the rules.
+	Output string `json:"output"`
 	// Slot is in the keys of the parts. A build takes a slot that the header does not list, so it damages no model in use.
 	Slot   int    `json:"slot"`
 	Parts  int    `json:"parts"`
@@ -108,7 +123,7 @@ func (s Shelf) Publish(ctx context.Context, e *trees.Ensemble, report Report) er
 	if len(text) > limit.ModelFileBytes {
 		return fmt.Errorf("the model is larger than the limit of %d MiB: give it fewer trees or leaves", limit.ModelFileBytes>>20)
 	}
-	latest := entry{Report: report, Features: s.Declared.Features, SHA256: digestOf(text)}
+	latest := entry{Report: report, Features: s.Declared.Features, Output: s.Declared.Output(), SHA256: digestOf(text)}
 	for slices.ContainsFunc(h.Models, func(e entry) bool { return e.Slot == latest.Slot }) {
 		latest.Slot++
 	}
@@ -118,13 +133,26 @@ func (s Shelf) Publish(ctx context.Context, e *trees.Ensemble, report Report) er
 		}
 		latest.Parts++
 	}
-	h.Models = slices.Insert(h.Models, 0, latest)
-	h.Models = h.Models[:min(len(h.Models), keptModels)]
+	h.Models = worthKeeping(slices.Insert(h.Models, 0, latest))
 	data, err := json.Marshal(h)
 	if err != nil {
 		return err
 	}
 	return s.write(ctx, s.headerKey(), data)
+}
+
+// worthKeeping returns the latest model of each version of the rules. It also keeps the model before the latest, which a node
+// may still be reading.
+func worthKeeping(all []entry) (kept []entry) {
+	for i, e := range all {
+		hasSameRules := func(later entry) bool {
+			return later.Output == e.Output && models.Signature(later.Features) == models.Signature(e.Features)
+		}
+		if i < 2 || len(kept) < keptModels && !slices.ContainsFunc(kept, hasSameRules) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
 }
 
 func (s Shelf) write(ctx context.Context, key store.Key, data []byte) error {
@@ -133,7 +161,7 @@ func (s Shelf) write(ctx context.Context, key store.Key, data []byte) error {
 
 func digestOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-// Read returns the latest model that suits the declared features. It reuses held, which may be nil, if that is still the one.
+// Read returns the latest model that suits the rules. It reuses held, which may be nil, if that is still the one.
 func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
 	h, err := s.readHeader(ctx)
 	if err != nil {
@@ -142,9 +170,9 @@ func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
 	if len(h.Models) == 0 {
 		return nil, ErrNotBuilt
 	}
-	at := slices.IndexFunc(h.Models, func(e entry) bool { return s.checkFeatures(e.Features) == nil })
+	at := slices.IndexFunc(h.Models, func(e entry) bool { return s.checkSuits(e) == nil })
 	if at < 0 {
-		return nil, s.checkFeatures(h.Models[0].Features)
+		return nil, s.checkSuits(h.Models[0])
 	}
 	e := h.Models[at]
 	if held != nil && held.digest == e.SHA256 {
@@ -161,15 +189,19 @@ func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
 	return &Stored{model, e.Report, e.SHA256}, nil
 }
 
-// checkFeatures returns an error unless the rules still compute each of a model's features as they did. They may have gained others.
-func (s Shelf) checkFeatures(trainedOn []models.Feature) error {
-	for _, f := range trainedOn {
+// checkSuits returns an error unless the rules expect a model's kind of score, and still compute each of its features as they did.
+// They may have gained others.
+func (s Shelf) checkSuits(e entry) error {
+	if wanted := s.Declared.Output(); e.Output != wanted {
+		return fmt.Errorf("the stored model is by %s, and the rules now ask for %s, so %w", e.Output, wanted, errChanged)
+	}
+	for _, f := range e.Features {
 		at := slices.IndexFunc(s.Declared.Features, func(d models.Feature) bool { return d.Name == f.Name })
 		if at < 0 {
-			return fmt.Errorf("the rules no longer have the feature %s, so %w", f.Name, ErrChanged)
+			return fmt.Errorf("the rules no longer have the feature %s, so %w", f.Name, errChanged)
 		}
 		if s.Declared.Features[at].Definition != f.Definition {
-			return fmt.Errorf("the feature %s, or something that it reads, has changed, so %w", f.Name, ErrChanged)
+			return fmt.Errorf("the feature %s, or something that it reads, has changed, so %w", f.Name, errChanged)
 		}
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 
 func newShelf() registry.Shelf {
 	memory := scratch.New(time.Now)
-	declared := &plan.Model{Name: "ranker", Store: memory.Declaration("memory"), Features: []models.Feature{{Name: "x", Definition: "d1"}}}
+	declared := &plan.Model{Name: "ranker", Method: "lambdamart", Store: memory.Declaration("memory"), Features: []models.Feature{{Name: "x", Definition: "d1"}}}
 	return registry.Shelf{Declared: declared, Store: memory}
 }
 
@@ -61,14 +61,33 @@ func TestAnInterruptedBuildLeavesTheModelInUseWhole(t *testing.T) {
 	expectScore(t, s, "lost or damaged")
 }
 
+func TestEachVersionOfTheRulesKeepsItsLatestModel(t *testing.T) {
+	s := newShelf()
+	use := func(definition, method string) {
+		s.Declared.Features = []models.Feature{{Name: "x", Definition: definition}}
+		s.Declared.Method = method
+	}
+	for score, definition := range []string{"live", "live", "draft", "draft", "draft", "another", "draft"} {
+		use(definition, "lambdamart")
+		if err := s.Publish(t.Context(), constant(float64(100+score)), registry.Report{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expectScore(t, s, "106")
+	use("live", "lambdamart")
+	expectScore(t, s, "101")
+	use("live", "logistic")
+	expectScore(t, s, "the rules now ask for logistic")
+}
+
 // These values are in format 1, which must be read for good.
 func TestFormat1IsReadAndALaterFormatIsLeftAlone(t *testing.T) {
 	s := newShelf()
 	put(t, s, "2:0", "tree\nversion=v4\nnum_tree_per_iteration=1\nmax_feature_idx=0\nfeature_names=x\n")
 	put(t, s, "2:1", "\nTree=0\nnum_leaves=1\nleaf_value=7.5\n\nend of trees\nend of parameters\n")
-	put(t, s, "header", `{"version":1,"models":[{"built":"2026-01-31T18:30:00Z","method":"lambdamart","scene":"home","from":"visits",
+	put(t, s, "header", `{"version":1,"models":[{"built":"2026-01-31T18:30:00Z","method":"lambdamart","scene":"home","from":"visit",
 		"pages":9,"examples":90,"ndcg":0.2,"ndcg_without":0.1,"validation_pages":3,"features":[{"name":"x","definition":"d1"}],
-		"slot":2,"parts":2,"sha256":"1e5187781cb7e9a5e39dd3507fa0d64c2fc7138752739a4ad4b76be1bce740f5"}]}`)
+		"output":"lambdamart","slot":2,"parts":2,"sha256":"1e5187781cb7e9a5e39dd3507fa0d64c2fc7138752739a4ad4b76be1bce740f5"}]}`)
 	expectScore(t, s, "7.5")
 
 	put(t, s, "header", `{"version":2,"models":{}}`)

@@ -41,99 +41,142 @@ type Learner struct {
 	Shown   string
 }
 
-// Lesson is what came of learning one model.
-type Lesson struct {
+// Outcome is the result of training one model.
+type Outcome struct {
 	Examples *examples.Set
 	// Ensemble is nil if the model comes from a file, or was refused.
 	Ensemble *trees.Ensemble
 	Report   registry.Report
-	// Refusal says why a built model must not be published. It is ErrTooFew or ErrWorse, with details.
+	// Refusal says why a built model must not be published. It wraps ErrTooFew if the model could not be trained.
 	Refusal error
 }
 
-// The reasons for refusing a model.
-var (
-	ErrTooFew = errors.New("there is too little to learn from")
-	ErrWorse  = errors.New("the scene does worse with it")
-)
+// ErrTooFew means that a log has too few pages with a label.
+var ErrTooFew = errors.New("there is too little to learn from")
 
-// course is the learning of one model.
-type course struct {
+// CheckReplaces returns an error if the model in use learnt from over twice as many pages, as happens when a part of the log is
+// missing. It compares only models whose pages were gathered in the same way.
+func (l *Outcome) CheckReplaces(inUse *registry.Stored) error {
+	r := l.Report
+	isAlike := r.From == inUse.From && r.MostExamples == inUse.MostExamples && len(l.Ensemble.Features) == len(inUse.Features)
+	if isAlike && 2*r.Pages < inUse.Pages {
+		return fmt.Errorf("it learnt from %s, which is less than half of the %d that the model in use did",
+			english.Plural(r.Pages, "page", ""), inUse.Pages)
+	}
+	return nil
+}
+
+// training is the work on one model.
+type training struct {
 	*Learner
-	Lesson
+	Outcome
 	plan   *plan.Plan
 	model  *plan.Model
 	grades map[string]uint8 // by event
 
 	propensities *boost.Propensities // nil unless the pages were shown
 	trial        *models.Model
-	with         validation
-	without      validation
+	// ofScene compares the scene's pages with the model and without it. ofStep compares the model's own order with the order in which
+	// the items came to its step. Either may have no pages.
+	ofScene, ofStep comparison
 }
 
 // Learn gathers a model's examples. If the model is built, Learn also trains and validates it.
 //
 // The examples come from the first of these that has enough: the features that were served, the pages that were logged, and
 // the visits of the log.
-func (l *Learner) Learn(ctx context.Context, p *plan.Plan, m *plan.Model) (*Lesson, error) {
-	c := &course{Learner: l, plan: p, model: m, grades: m.Labels}
-	c.Examples = examples.NewSet(m.Features, m.Examples)
-	if c.grades == nil {
-		c.grades = sameGrade(l.Predict)
+func (l *Learner) Learn(ctx context.Context, p *plan.Plan, m *plan.Model) (*Outcome, error) {
+	t := &training{Learner: l, plan: p, model: m, grades: m.Labels}
+	t.Examples = examples.NewSet(m.Features, m.Examples)
+	if t.grades == nil {
+		t.grades = sameGrade(l.Predict)
 	}
 	l.Began(m.Name)
-	err := c.gather(ctx)
-	if err == nil && m.IsBuilt() && c.Refusal == nil {
-		err = c.finish(ctx)
+	err := t.gather(ctx)
+	if err == nil {
+		t.noteMissingFeatures()
 	}
-	return &c.Lesson, err
+	if err == nil && m.IsBuilt() && t.Refusal == nil {
+		err = t.finish(ctx)
+	}
+	return &t.Outcome, err
 }
 
-func (c *course) gather(ctx context.Context) error {
-	rows := c.Log.Rows()
-	if !slices.ContainsFunc(c.labelEvents(), func(name string) bool { return rows[name] > 0 }) {
-		c.Refusal = fmt.Errorf("%w: the log has no %s event; name its events under labels, from %s",
-			ErrTooFew, english.WordSeries(c.labelEvents(), "or"), eventNames(c.Log))
+func (t *training) gather(ctx context.Context) error {
+	rows := t.Log.Rows()
+	if !slices.ContainsFunc(t.labelEvents(), func(name string) bool { return rows[name] > 0 }) {
+		t.Refusal = fmt.Errorf("%w: the log has no %s event; name its events under labels, from %s",
+			ErrTooFew, english.WordSeries(t.labelEvents(), "or"), eventNames(t.Log))
 		return nil
 	}
-	if served := c.servedPages(); served != nil {
-		return c.learnFromServed(ctx, served)
+	for _, name := range t.labelEvents() {
+		if t.model.Labels != nil && rows[name] == 0 {
+			t.Note(fmt.Sprintf("%s has the label %s, and the log has no such event; its events are %s", t.model.Name, name, eventNames(t.Log)))
+		}
 	}
-	return c.learnByReplay(ctx)
+	if served := t.servedPages(); served != nil {
+		return t.learnFromServed(ctx, served)
+	}
+	return t.learnByReplay(ctx)
 }
 
-func (c *course) labelEvents() []string { return slices.Sorted(maps.Keys(c.grades)) }
+func (t *training) noteMissingFeatures() {
+	var missing []string
+	for i, f := range t.model.Features {
+		switch {
+		case t.Examples.Len() == 0 || t.Examples.HasValues(i):
+		case f.ReadsRank && t.Report.From == registry.LoggedPage:
+			t.Note(fmt.Sprintf("%s does not use %s, since a logged page does not give item.rank", t.model.Name, f.Name))
+		default:
+			missing = append(missing, f.Name)
+		}
+	}
+	if missing != nil {
+		t.Note(fmt.Sprintf("%s cannot use %.300s, since no example has a value. Load the records that a feature reads, "+
+			"and give the params that it reads as name=value", t.model.Name, english.WordSeries(missing, "or")))
+	}
+}
+
+func (t *training) labelEvents() []string { return slices.Sorted(maps.Keys(t.grades)) }
 
 // trainTrial trains the trial model on some pages, unless the model comes from a file or the pages are too few.
-func (c *course) trainTrial(ctx context.Context, pages []examples.Page) (err error) {
-	if !c.model.IsBuilt() {
+func (t *training) trainTrial(ctx context.Context, pages []examples.Page) (err error) {
+	if !t.model.IsBuilt() {
 		return nil
 	}
 	if labelled := countLabelled(pages); labelled < fewestPages {
-		c.Refusal = fmt.Errorf("%w: training needs %d pages with an item that was then chosen, and %s gave %d",
-			ErrTooFew, fewestPages, c.model.Scene.Name, labelled)
+		t.Refusal = fmt.Errorf("%w: training needs %d pages with an item that was then chosen, and %s gave %d",
+			ErrTooFew, fewestPages, t.model.Scene.Name, labelled)
+		if t.stage().When != nil {
+			t.Refusal = fmt.Errorf("%w; the step has a when, so give the params that it needs as name=value", t.Refusal)
+		}
 		return nil
 	}
-	c.Began(c.model.Name)
+	t.Began(t.model.Name)
 	all := forTrainer(pages)
 	cut := len(all) - int(stoppingShare*float64(len(all)))
 	if all[0].Positions != nil {
-		c.propensities, err = boost.EstimatePropensities(ctx, c.Examples.Features(), all[:cut], all[cut:], c.Progress)
+		t.propensities, err = boost.EstimatePropensities(ctx, t.Examples.Features(), all[:cut], all[cut:], t.Progress)
 		if err != nil {
 			return err
 		}
 	}
-	ensemble, err := boost.Train(ctx, c.Examples.Features(), all[:cut], all[cut:], c.settings(c.model.Settings.Trees), c.Progress)
+	ensemble, err := boost.Train(ctx, t.Examples.Features(), all[:cut], all[cut:], t.settings(t.model.Settings.Trees), t.Progress)
 	if err == nil {
-		c.trial, err = models.Bind(trees.NewScorer(ensemble), c.model.Features)
+		t.trial, err = models.Bind(trees.NewScorer(ensemble), t.model.Features)
 	}
 	return err
 }
 
-func (c *course) settings(trees int) boost.Settings {
-	s := c.model.Settings
+// stage returns the stage that gives the model's examples.
+func (t *training) stage() *plan.Stage {
+	return t.model.Scene.Stages[t.model.Scene.StageOf(t.model)]
+}
+
+func (t *training) settings(trees int) boost.Settings {
+	s := t.model.Settings
 	s.Trees = trees
-	s.Propensities = c.propensities
+	s.Propensities = t.propensities
 	return s
 }
 
@@ -159,26 +202,32 @@ func forTrainer(pages []examples.Page) []boost.Page {
 }
 
 // finish judges the trial model, and trains the final one.
-func (c *course) finish(ctx context.Context) (err error) {
-	r := &c.Report
-	r.Method = c.model.Method
-	r.Scene = c.model.Scene.Name
-	r.Pages = len(c.Examples.Pages)
-	r.Examples = c.Examples.Len()
-	r.NDCG = c.with.ndcg()
-	r.NDCGWithout = c.without.ndcg()
-	r.ValidationPages = c.with.pages
-	for position := int32(0); c.propensities != nil && position < validationRanks; position++ {
-		r.Propensities = append(r.Propensities, c.propensities.At(position))
+func (t *training) finish(ctx context.Context) (err error) {
+	r := &t.Report
+	r.Method = t.model.Method
+	r.Scene = t.model.Scene.Name
+	r.Pages = len(t.Examples.Pages)
+	r.Examples = t.Examples.Len()
+	r.MostExamples = t.model.Examples
+	judged := t.ofScene
+	if t.ofStep.with.pages > 0 && !judged.isWorse() {
+		judged = t.ofStep
+		r.AtStep = true
+	}
+	r.NDCG = judged.with.ndcg()
+	r.NDCGWithout = judged.without.ndcg()
+	r.ValidationPages = judged.with.pages
+	for position := int32(0); position < min(t.Examples.Positions(), validationRanks); position++ {
+		r.Propensities = append(r.Propensities, t.propensities.At(position))
 	}
 	switch {
 	case r.ValidationPages == 0:
-		c.Refusal = fmt.Errorf("%w: none of the latest pages led to a labelled event, so the model cannot be validated", ErrTooFew)
-	case r.NDCG < r.NDCGWithout:
-		c.Refusal = fmt.Errorf("%w: %s", ErrWorse, DescribeValidation(*r))
+		t.Refusal = fmt.Errorf("%w: none of the latest pages led to a labelled event, so the model cannot be validated", ErrTooFew)
+	case judged.isWorse():
+		t.Refusal = fmt.Errorf("the scene does worse with it: %s", DescribeValidation(*r))
 	default:
-		c.Began(c.model.Name)
-		c.Ensemble, err = boost.Train(ctx, c.Examples.Features(), forTrainer(c.Examples.Pages), nil, c.settings(len(c.trial.Trees)), c.Progress)
+		t.Began(t.model.Name)
+		t.Ensemble, err = boost.Train(ctx, t.Examples.Features(), forTrainer(t.Examples.Pages), nil, t.settings(len(t.trial.Trees)), t.Progress)
 		r.Built = time.Now().UTC()
 	}
 	return err
@@ -186,6 +235,10 @@ func (c *course) finish(ctx context.Context) (err error) {
 
 // DescribeValidation says in words how a model did on its validation pages.
 func DescribeValidation(r registry.Report) string {
+	if r.AtStep {
+		return fmt.Sprintf("on %s later pages of %s, the model's order has an NDCG@%d of %.4f, and the order before its step has %.4f",
+			humanize.Comma(int64(r.ValidationPages)), r.Scene, validationRanks, r.NDCG, r.NDCGWithout)
+	}
 	return fmt.Sprintf("on %s later pages, %s has an NDCG@%d of %.4f with the model, and %.4f without",
 		humanize.Comma(int64(r.ValidationPages)), r.Scene, validationRanks, r.NDCG, r.NDCGWithout)
 }
@@ -204,17 +257,17 @@ func (all builtModels) Model(name string) (*models.Model, error) {
 func (l *Learner) learnAll(ctx context.Context, p *plan.Plan, wanted []*plan.Model) (builtModels, error) {
 	all := builtModels{}
 	for _, m := range wanted {
-		lesson, err := l.Learn(ctx, p, m)
+		outcome, err := l.Learn(ctx, p, m)
 		if err != nil {
 			return nil, fmt.Errorf("training %s: %w", m.Name, err)
 		}
-		if lesson.Refusal != nil {
-			l.Note(fmt.Sprintf("the step %s is skipped, since a build would not publish the model: %v", m.Name, lesson.Refusal))
+		if outcome.Refusal != nil {
+			l.Note(fmt.Sprintf("the step %s is skipped, since a build would not publish the model: %v", m.Name, outcome.Refusal))
 			continue
 		}
 		l.Note(fmt.Sprintf("trained %s, with %s, before the held-out watches: %s",
-			m.Name, english.Plural(len(lesson.Ensemble.Trees), "tree", ""), DescribeValidation(lesson.Report)))
-		all[m.Name], err = models.Bind(trees.NewScorer(lesson.Ensemble), m.Features)
+			m.Name, english.Plural(len(outcome.Ensemble.Trees), "tree", ""), DescribeValidation(outcome.Report)))
+		all[m.Name], err = models.Bind(trees.NewScorer(outcome.Ensemble), m.Features)
 		if err != nil {
 			return nil, err
 		}

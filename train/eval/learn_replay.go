@@ -8,7 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/models"
+	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/train/boost"
 	"github.com/recod/recod/train/examples"
@@ -17,37 +21,46 @@ import (
 // requestsPerBatch bounds the answers that are in memory while requests run in parallel.
 const requestsPerBatch = 256
 
-// replayer gets a course's examples from the scene itself, as the log is replayed. A feature is therefore computed by the
-// code that serves it, from only the events before its page.
+// replayer gets a training's examples from the scene itself, as the log is replayed. So a feature is computed by the code that
+// serves it, from only the events before its page.
 type replayer struct {
-	*course
+	*training
 	template *requestTemplate
 	// earlier are the built models that the scene runs before this one. They were learnt from the log before every window.
 	earlier builtModels
+	// armsToTry are tried in turn until the model's step runs. So a model in a small arm learns from all the users.
+	armsToTry []map[string]string
 	// untilTrial is how many more requests come before the validation pages.
 	untilTrial   int
 	isValidating bool
-	done, total  int
-	degraded     degradedPages
+	// stepPages has the validation pages of a model that only sets an item.NAME. Such a model is also validated at its step: the later
+	// steps may ignore the name, or empty the page without it. stepPages is nil for any other model.
+	stepPages   *examples.Set
+	done, total int
+	degraded    degradedPages
 }
 
-func (c *course) learnByReplay(ctx context.Context) (err error) {
-	windows, err := c.chooseWindows()
+func (t *training) learnByReplay(ctx context.Context) (err error) {
+	windows, err := t.chooseWindows()
 	if err != nil {
-		c.Refusal = fmt.Errorf("%w: %w", ErrTooFew, err)
-		return nil
+		t.Refusal = fmt.Errorf("%w: the log's %s events cannot be divided into earlier ones, and later ones to be the labels",
+			ErrTooFew, english.WordSeries(t.labelEvents(), "and"))
+		return nil //nolint:nilerr // The cause is worded for eval, whose flags a build does not have.
 	}
-	r := &replayer{course: c, total: countRequests(windows)}
+	r := &replayer{training: t, total: countRequests(windows), armsToTry: t.armsToTry()}
 	r.untilTrial = r.total - int(validationShare*float64(r.total))
-	scene := c.model.Scene
-	r.template, err = newRequestTemplate(c.plan, scene, c.paramsFor(c.plan))
+	if !t.stage().ByScore {
+		r.stepPages = examples.NewSet(t.model.Features, t.model.Examples)
+	}
+	scene := t.model.Scene
+	r.template, err = newRequestTemplate(t.plan, scene, t.paramsFor(t.plan))
 	if err != nil {
 		return err
 	}
-	before := *c.Learner
+	before := *t.Learner
 	before.Log = windows[0].Training
 	before.Note = func(string) {}
-	r.earlier, err = before.learnAll(ctx, c.plan, plan.BuiltModels(scene.Stages[:scene.StageOf(c.model)]))
+	r.earlier, err = before.learnAll(ctx, t.plan, plan.BuiltModels(scene.Stages[:scene.StageOf(t.model)]))
 	if err != nil {
 		return err
 	}
@@ -57,17 +70,20 @@ func (c *course) learnByReplay(ctx context.Context) (err error) {
 		}
 		windows[i] = window{}
 	}
-	r.degraded.note(c.Note, scene.Name)
+	r.degraded.note(t.Note, scene.Name)
 	if !r.isValidating {
-		return c.trainTrial(ctx, c.Examples.Pages)
+		return t.trainTrial(ctx, t.Examples.Pages)
+	}
+	if t.trial != nil && r.stepPages != nil {
+		t.validateStep(r.stepPages, r.stepPages.Pages)
 	}
 	return nil
 }
 
 // chooseWindows returns windows of logged pages if there are enough of those, and otherwise windows of visits.
-func (c *course) chooseWindows() ([]window, error) {
-	if c.Shown != "" && c.By == ByTime {
-		windows, err := c.windows(true)
+func (t *training) chooseWindows() ([]window, error) {
+	if t.Shown != "" && t.By == ByTime {
+		windows, err := t.windows(true)
 		labelled := 0
 		for _, w := range windows {
 			for _, r := range w.requests {
@@ -75,14 +91,38 @@ func (c *course) chooseWindows() ([]window, error) {
 			}
 		}
 		if err != nil || labelled >= 2*fewestPages {
-			c.Report.From = "logged pages"
+			t.Report.From = registry.LoggedPage
 			return windows, err
 		}
-		c.Note(fmt.Sprintf("only %d of the later logged pages of %s led to a labelled event, so %s learns from visits instead",
-			labelled, c.model.Scene.Name, c.model.Name))
+		t.Note(fmt.Sprintf("only %d of the later logged pages of %s led to a labelled event, so %s learns from visits instead",
+			labelled, t.model.Scene.Name, t.model.Name))
 	}
-	c.Report.From = "visits"
-	return c.windows(false)
+	t.Report.From = registry.Visit
+	return t.windows(false)
+}
+
+// armsToTry returns nil, for a user's own arms, and then each mix of the arms of the experiments in the `when` of the model's step.
+func (t *training) armsToTry() []map[string]string {
+	const mostMixes = 64
+	var read []*plan.Source
+	for _, when := range t.stage().When {
+		read = append(read, t.plan.SourcesIn(when.Program)...)
+	}
+	all := []map[string]string{nil}
+	for _, s := range t.plan.WithDependencies(read) {
+		if s.Experiment == nil {
+			continue
+		}
+		for _, others := range all {
+			for _, arm := range s.Experiment.Arms {
+				mix := map[string]string{s.Experiment.Name: arm}
+				maps.Copy(mix, others)
+				all = append(all, mix)
+			}
+		}
+		all = all[:min(len(all), mostMixes)]
+	}
+	return all
 }
 
 func countRequests(windows []window) (count int) {
@@ -133,8 +173,7 @@ func (r *replayer) replay(ctx context.Context, w window, isLast bool) (err error
 
 // listsToLearnFrom returns the sources that the scene's recall and the model's features read.
 func (r *replayer) listsToLearnFrom() []*plan.Source {
-	scene := r.model.Scene
-	return slices.Concat(recallSources(r.plan, scene), r.plan.WithDependencies(scene.Stages[scene.StageOf(r.model)].Needs))
+	return slices.Concat(recallSources(r.plan, r.model.Scene), r.plan.WithDependencies(r.stage().Needs))
 }
 
 // nextBatch returns how many of the due requests to ask together. It trains the trial model when the validation pages are reached.
@@ -167,8 +206,8 @@ func (r *replayer) askBatch(ctx context.Context, site *site, now time.Time, batc
 	for i, reply := range replies { // in order, so that the examples are the same in every run
 		r.addExamples(batch[i], reply.without)
 		if reply.with.Started {
-			r.with.add(idsOf(reply.with), batch[i].answers, r.propensities)
-			r.without.add(idsOf(reply.without), batch[i].answers, r.propensities)
+			r.ofScene.with.add(idsOf(reply.with), batch[i].answers, r.propensities)
+			r.ofScene.without.add(idsOf(reply.without), batch[i].answers, r.propensities)
 		}
 	}
 	r.done += len(batch)
@@ -184,7 +223,12 @@ func (r *replayer) ask(ctx context.Context, site *site, now time.Time, q request
 	}
 	in.BuiltModels = r.earlier
 	in.SampleOf = r.model
-	answer.without, err = site.Runner.Run(ctx, in)
+	for _, in.Arms = range r.armsToTry {
+		answer.without, err = site.Runner.Run(ctx, in)
+		if err != nil || len(answer.without.Candidates) > 0 {
+			break
+		}
+	}
 	if err == nil && validates {
 		withTrial := maps.Clone(r.earlier)
 		withTrial[r.model.Name] = r.trial
@@ -209,6 +253,20 @@ func (r *replayer) addExamples(q request, result runner.Result) {
 		for _, id := range result.Candidates {
 			page.Positions = append(page.Positions, q.logged.positions[id])
 		}
+		r.blankRanks(result.Samples[0])
 	}
 	r.Examples.Add(page, result.Candidates, result.Samples[0])
+	if r.isValidating && r.stepPages != nil {
+		r.stepPages.Add(page, result.Candidates, result.Samples[0])
+	}
+}
+
+// blankRanks makes the features that read item.rank missing, so that the model does not use them. On a logged page, the rank
+// counts only the items that were shown. In serving, it counts all the candidates.
+func (r *replayer) blankRanks(sample *models.Sample) {
+	for i, f := range r.model.Features {
+		if f.ReadsRank {
+			sample.Features[i].Blank()
+		}
+	}
 }

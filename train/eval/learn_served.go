@@ -1,13 +1,11 @@
 package eval
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
+	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/train/eventlog"
 	"github.com/recod/recod/train/examples"
-	"github.com/recod/recod/value"
 )
 
 // plentyOfServedPages is how many served pages with a label are preferred to any number of pages that would have to be replayed.
@@ -15,14 +13,14 @@ const plentyOfServedPages = 1000
 
 // servedPages returns the pages whose features the journal has, with their labels. It returns nil if they are too few, as
 // they are just after the features have changed.
-func (c *course) servedPages() *examples.Set {
-	served := c.Served[c.model]
+func (t *training) servedPages() *examples.Set {
+	served := t.Served[t.model]
 	if served == nil || len(served.Pages) == 0 {
 		return nil
 	}
 	logged := map[string]*loggedPage{}
-	for _, page := range findPages(c.Log, eventlog.Page, c.grades) {
-		if page.isOf(c.model.Scene) {
+	for _, page := range findPages(t.Log, eventlog.Page, t.grades) {
+		if page.isOf(t.model.Scene) {
 			logged[page.id] = page
 		}
 	}
@@ -30,9 +28,9 @@ func (c *course) servedPages() *examples.Set {
 		if logged[p.ID] == nil { // The page is after the part of the log that may be learnt from.
 			return nil
 		}
-		return c.usefulLabels(items, logged[p.ID].chosen)
+		return t.usefulLabels(items, logged[p.ID].chosen)
 	})
-	// The set may hold only a sample of the served pages, so its share of the log is judged by the pages that it could have held.
+	// A full set holds only a sample of the served pages. So it is compared with the same sample of the logged pages.
 	sampled := 0
 	for id, page := range logged {
 		if served.Wants(id) {
@@ -46,43 +44,25 @@ func (c *course) servedPages() *examples.Set {
 }
 
 // usefulLabels returns the label of each item, or nil if the model could learn nothing from such a page.
-func (c *course) usefulLabels(items []string, answers map[string]answer) []uint8 {
+func (t *training) usefulLabels(items []string, answers map[string]answer) []uint8 {
 	labels := make([]uint8, len(items))
 	for i, id := range items {
 		labels[i] = answers[id].grade
 	}
-	if !c.model.Settings.Objective.LearnsFrom(labels) {
+	if !t.model.Settings.Objective.LearnsFrom(labels) {
 		return nil
 	}
 	return labels
 }
 
-// learnFromServed validates the trial model by comparing its order of each page with the order in which the step got the items.
-func (c *course) learnFromServed(ctx context.Context, served *examples.Set) error {
-	c.Examples = served
-	c.Report.From = "served pages"
+// learnFromServed validates at the model's step, since the journal does not have what the later steps would need.
+func (t *training) learnFromServed(ctx context.Context, served *examples.Set) error {
+	t.Examples = served
+	t.Report.From = registry.ServedPage
 	cut := len(served.Pages) - int(validationShare*float64(len(served.Pages)))
-	if err := c.trainTrial(ctx, served.Pages[:cut]); err != nil || c.trial == nil {
-		return err
+	err := t.trainTrial(ctx, served.Pages[:cut])
+	if t.trial != nil {
+		t.validateStep(served, served.Pages[cut:])
 	}
-	for _, p := range served.Pages[cut:] {
-		items := served.Items(p)
-		answers := map[string]answer{}
-		for i, label := range p.Labels {
-			if label > 0 {
-				answers[items[i]] = answer{label, p.Positions[i]}
-			}
-		}
-		rows := value.Heap.Sequence(len(items))
-		scores := make([]float64, len(items))
-		c.trial.Score(scores, c.trial.Columns(value.Heap, served.Columns(p), rows), rows)
-		slices.SortStableFunc(rows, func(a, b int32) int { return cmp.Compare(scores[b], scores[a]) })
-		reordered := make([]string, len(rows))
-		for i, row := range rows {
-			reordered[i] = items[row]
-		}
-		c.with.add(reordered, answers, c.propensities)
-		c.without.add(items, answers, c.propensities)
-	}
-	return nil
+	return err
 }

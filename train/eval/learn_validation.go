@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/recod/recod/train/boost"
+	"github.com/recod/recod/train/examples"
+	"github.com/recod/recod/value"
 )
 
 // answer is an item that a user chose.
@@ -17,8 +19,8 @@ type answer struct {
 // validation sums the NDCG of some pages. The gain of an item that was shown is divided by its position's propensity. Otherwise
 // the order in which the pages were shown would beat almost any other.
 type validation struct {
-	pages       int
-	dcg, utmost float64
+	pages         int
+	dcg, idealDCG float64
 }
 
 // add scores the order of one page. It ignores a page that has no answers.
@@ -41,7 +43,7 @@ func (v *validation) add(page []string, answers map[string]answer, propensities 
 			v.dcg += gainOf(answers[page[rank]]) * boost.Discount(rank) / ideal
 		}
 		if rank < len(gains) {
-			v.utmost += gains[rank] * boost.Discount(rank) / ideal
+			v.idealDCG += gains[rank] * boost.Discount(rank) / ideal
 		}
 	}
 	v.pages++
@@ -51,5 +53,35 @@ func (v *validation) ndcg() float64 {
 	if v.pages == 0 {
 		return 0
 	}
-	return v.dcg / v.utmost
+	return v.dcg / v.idealDCG
+}
+
+// comparison has the scores of the same pages, with a model and without it.
+type comparison struct{ with, without validation }
+
+func (c *comparison) isWorse() bool { return c.with.ndcg() < c.without.ndcg() }
+
+// validateStep compares the trial model's order of some pages with the order in which their items came to its step.
+func (t *training) validateStep(set *examples.Set, pages []examples.Page) {
+	for _, p := range pages {
+		items := set.Items(p)
+		answers := map[string]answer{}
+		for i, label := range p.Labels {
+			if label > 0 && p.Positions != nil {
+				answers[items[i]] = answer{label, p.Positions[i]}
+			} else if label > 0 {
+				answers[items[i]] = answer{grade: label}
+			}
+		}
+		rows := value.Heap.Sequence(len(items))
+		scores := make([]float64, len(items))
+		t.trial.Score(scores, t.trial.Columns(value.Heap, set.Columns(p), rows), rows)
+		slices.SortStableFunc(rows, func(a, b int32) int { return cmp.Compare(scores[b], scores[a]) })
+		reordered := make([]string, len(rows))
+		for i, row := range rows {
+			reordered[i] = items[row]
+		}
+		t.ofStep.with.add(reordered, answers, t.propensities)
+		t.ofStep.without.add(items, answers, t.propensities)
+	}
 }

@@ -30,26 +30,29 @@ type request struct {
 	answers map[string]answer // by item
 }
 
-// windows returns the latest parts of the log, oldest first. Each is what an evaluation would hold out of the log before the next.
+// windows returns the latest parts of the log, oldest first. It holds out the end of the log, then the end of the rest, and so on.
 // Their requests are logged pages if shown is true, and otherwise visits. The error says why the log cannot be split at all.
-func (c *course) windows(shown bool) (all []window, _ error) {
-	most := c.model.Examples / examplesPerRequest
-	protocol := Protocol{By: c.By, Predict: c.labelEvents(), Shown: c.Shown, Top: validationRanks}
+func (t *training) windows(shown bool) (all []window, _ error) {
+	most := t.model.Examples / examplesPerRequest
+	// A like comes after its watch. If only likes made the visits, each page would be asked for with its label in the history.
+	visiting := slices.Concat(t.labelEvents(), t.Predict, t.Log.WatchEvents(t.plan))
+	slices.Sort(visiting)
+	protocol := Protocol{By: t.By, Predict: slices.Compact(visiting), Shown: t.Shown, Top: validationRanks}
 	total := 0
-	for log := c.Log; total < min(most, enoughRequests); log = all[0].Training {
+	for log := t.Log; total < min(most, enoughRequests); log = all[0].Training {
 		s, err := divide(log, protocol)
 		if err != nil && all == nil {
 			return nil, err
 		}
-		hasHistory := err == nil && float64(s.Training.Len()) >= leastHistory*float64(c.Log.Len())
+		hasHistory := err == nil && float64(s.Training.Len()) >= leastHistory*float64(t.Log.Len())
 		if all != nil && !hasHistory {
 			break
 		}
 		w := window{Split: s}
 		if shown {
-			w.requests = c.loggedRequests(s, most-total)
+			w.requests = t.loggedRequests(s, most-total)
 		} else {
-			w.requests = c.visitRequests(s, most-total)
+			w.requests = t.visitRequests(s, most-total)
 		}
 		s.visits = nil
 		total += len(w.requests)
@@ -58,39 +61,14 @@ func (c *course) windows(shown bool) (all []window, _ error) {
 	return all, nil
 }
 
-func (c *course) loggedRequests(s *Split, most int) (all []request) {
-	for i, page := range findPages(s.later, c.Shown, c.grades) {
-		// A method that learns nothing from a page with no label need not ask for it.
-		if page.isOf(c.model.Scene) && (len(page.chosen) > 0 || c.model.Settings.Objective.LearnsFrom([]uint8{0})) {
+func (t *training) loggedRequests(s *Split, most int) (all []request) {
+	for i, page := range findPages(s.later, t.Shown, t.grades) {
+		if page.isOf(t.model.Scene) && (len(page.chosen) > 0 || t.learnsWithoutLabels()) {
 			page.shuffled = shuffled(page.asShown, uint64(i))
 			all = append(all, request{visit: s.visitTo(page), id: fmt.Sprint(page.id, page.user, page.at), answers: page.chosen})
 		}
 	}
 	return sampleOf(all, most)
-}
-
-func (c *course) visitRequests(s *Split, most int) []request {
-	all := make([]request, len(s.visits))
-	for i, v := range s.visits {
-		all[i] = request{visit: v, id: fmt.Sprint(s.userID(v.user), " ", v.at, " ", len(v.seen))}
-	}
-	all = sampleOf(all, most)
-	byWatch := map[userItem]map[string]answer{} // the answers of the request that wants each watch
-	for i, r := range all {
-		all[i].answers = map[string]answer{}
-		for _, item := range r.wanted {
-			byWatch[userItem{s.userID(r.user), s.watches.Items[item]}] = all[i].answers
-		}
-	}
-	// A wanted watch is the user's first labelled event on its item, so every such event comes at or after the visit.
-	for e := range cmp.Or(s.later, c.Log).Events() {
-		for _, item := range e.Items {
-			if answers := byWatch[userItem{e.User, item}]; answers != nil && c.grades[e.Name] > answers[item].grade {
-				answers[item] = answer{grade: c.grades[e.Name]}
-			}
-		}
-	}
-	return all
 }
 
 // sampleOf returns at most some of the requests, in order of time. The same requests are chosen in every run. Those

@@ -92,7 +92,7 @@ func (s *Set) Add(given Page, items []string, sample *models.Sample) {
 	s.size += len(p.Labels)
 	for s.size > s.most {
 		s.highestHash -= s.highestHash/10 + 1
-		s.Keep(func(p Page) bool { return s.Wants(p.ID) })
+		s.keep(func(p Page) bool { return s.Wants(p.ID) })
 	}
 }
 
@@ -122,8 +122,8 @@ func (s *Set) encode(feature int, values *models.Values, item int32) float32 {
 	return float32(s.categories[feature].numberOf(values.Texts[item]))
 }
 
-// Keep drops the pages that fail a test.
-func (s *Set) Keep(test func(Page) bool) {
+// keep drops the pages that fail a test.
+func (s *Set) keep(test func(Page) bool) {
 	s.Pages = slices.DeleteFunc(s.Pages, func(p Page) bool { return !test(p) })
 	s.size = 0
 	for _, p := range s.Pages {
@@ -139,12 +139,34 @@ func (s *Set) Labelled(label func(page Page, items []string) []uint8) *Set {
 	for i, p := range labelled.Pages {
 		labelled.Pages[i].Labels = label(p, s.Items(p))
 	}
-	labelled.Keep(func(p Page) bool { return p.Labels != nil })
+	labelled.keep(func(p Page) bool { return p.Labels != nil })
 	return &labelled
 }
 
 // Len returns the number of examples.
 func (s *Set) Len() int { return s.size }
+
+// HasValues reports whether some example has a value for a feature.
+func (s *Set) HasValues(feature int) bool {
+	for _, p := range s.Pages {
+		for at := feature; at < len(p.Values); at += len(s.declared) {
+			if !math.IsNaN(float64(p.Values[at])) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Positions returns the length of the longest page that was shown, or 0 if none was.
+func (s *Set) Positions() (count int32) {
+	for _, p := range s.Pages {
+		for _, position := range p.Positions {
+			count = max(count, position+1)
+		}
+	}
+	return count
+}
 
 // Items returns the ids of a page's items.
 func (s *Set) Items(p Page) []string {

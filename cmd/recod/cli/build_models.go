@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -89,15 +88,14 @@ func (job *buildJob) newLearner(setup eval.Setup, log *eventlog.Log) (*eval.Lear
 
 // buildModel learns one model, and publishes it if it may be.
 func (a *app) buildModel(ctx context.Context, job *buildJob, m *plan.Model) error {
-	runtime.GC() // Otherwise the heap would grow past what the work before this left in it.
 	began := time.Now()
-	lesson, err := job.learner.Learn(ctx, job.plan, m)
+	learnt, err := job.learner.Learn(ctx, job.plan, m)
 	job.bar.clear()
 	if err != nil {
 		return err
 	}
 	if job.saveTo != "" {
-		if err := a.saveExamples(lesson, job.saveTo); err != nil {
+		if err := a.saveExamples(learnt, job.saveTo); err != nil {
 			return err
 		}
 	}
@@ -109,21 +107,22 @@ func (a *app) buildModel(ctx context.Context, job *buildJob, m *plan.Model) erro
 		return err
 	}
 	earlier, _ := shelf.Read(ctx, nil) // If storage cannot be read, Publish says so.
-	refusal := lesson.Refusal
-	if refusal == nil && earlier != nil && 2*lesson.Report.Pages < earlier.Pages && !job.force {
-		refusal = fmt.Errorf("it learnt from %s, which is less than half of the %d that the model in use did; --force publishes it anyway",
-			plural(lesson.Report.Pages, "page"), earlier.Pages)
+	refusal := learnt.Refusal
+	if refusal == nil && earlier != nil && !job.force {
+		if err := learnt.CheckReplaces(earlier); err != nil {
+			refusal = fmt.Errorf("%w; --force publishes it anyway", err)
+		}
 	}
 	if refusal != nil {
 		return a.reportRefusal(job, m, refusal, earlier != nil)
 	}
-	if err := shelf.Publish(ctx, lesson.Ensemble, lesson.Report); err != nil {
+	if err := shelf.Publish(ctx, learnt.Ensemble, learnt.Report); err != nil {
 		return err
 	}
 	job.published = true
-	job.printf("built %s by %s: %s from %s, in %s", m.Name, m.Method, plural(len(lesson.Ensemble.Trees), "tree"),
-		describeExamples(lesson.Report), brief(time.Since(began).Round(time.Millisecond)))
-	job.printf("validated %s: %s", m.Name, eval.DescribeValidation(lesson.Report))
+	job.printf("built %s by %s: %s from %s, in %s", m.Name, m.Method, plural(len(learnt.Ensemble.Trees), "tree"),
+		describeExamples(learnt.Report), brief(time.Since(began).Round(time.Millisecond)))
+	job.printf("validated %s: %s", m.Name, eval.DescribeValidation(learnt.Report))
 	return nil
 }
 
@@ -141,13 +140,13 @@ func (a *app) reportRefusal(job *buildJob, m *plan.Model, refusal error, hasEarl
 }
 
 func describeExamples(r registry.Report) string {
-	return fmt.Sprintf("%s of %s", plural(r.Examples, "example"), plural(r.Pages, strings.TrimSuffix(r.From, "s")))
+	return fmt.Sprintf("%s of %s", plural(r.Examples, "example"), plural(r.Pages, string(r.From)))
 }
 
-func (a *app) saveExamples(lesson *eval.Lesson, path string) error {
-	set := lesson.Examples
+func (a *app) saveExamples(learnt *eval.Outcome, path string) error {
+	set := learnt.Examples
 	if set.Len() == 0 {
-		return errors.Join(errors.New("there are no examples to save, since no page had an item that was then chosen"), lesson.Refusal)
+		return errors.Join(errors.New("there are no examples to save, since no page had an item that was then chosen"), learnt.Refusal)
 	}
 	if err := replaceFile(path, func(to io.Writer) error { return exampleWriter(path)(set, to) }); err != nil {
 		return fmt.Errorf("saving the examples: %w", err)

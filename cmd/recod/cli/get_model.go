@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ func (a *app) getModel(ctx context.Context, m *plan.Model, lease *tier.Lease, sa
 		return fmt.Errorf("no scene runs the model %s: add the step model: %[1]s", m.Name)
 	case !m.IsBuilt() && saveTo != "":
 		return usagef("%s already comes from a file, so there is nothing to save", m.Name)
+	case saveTo != "" && !strings.EqualFold(filepath.Ext(saveTo), ".txt"):
+		return usagef("--save writes a LightGBM text model, so the file must end in .txt")
 	case !m.IsBuilt():
 		a.printf("model %s: %s, from a file", m.Name, plural(len(m.FromFile.Trees), "tree"))
 		a.printImportance(m, m.FromFile)

@@ -125,6 +125,50 @@ func TestAModelThatMakesTheSceneWorseIsNotPublished(t *testing.T) {
 	// The scene is judged as a whole, with the steps after the model.
 	s.editRanker("steps: [model: ranker]", "steps: [model: {name: ranker, into: x}, score: -item.x]")
 	s.expectOn(strangers(600, 0, 1, 2, 3), "build - ranker", 0, "the scene does worse with it")
+
+	// Without the model, this filter empties the page. That must not make any model look good.
+	s.editRanker("steps: [model: ranker]", "steps: [model: {name: ranker, into: x}, filter: item.x != 0]")
+	s.expectOn(changed, "build - ranker", 0, "the scene does worse with it: on 75 later pages of home, the model's order")
+}
+
+func TestAModelInASmallArmLearnsFromAllUsers(t *testing.T) {
+	s := rankerSite(t, "models:", "experiments: {test: {by: params.uid, arms: {control: 99, learnt: 1}}}\nmodels:",
+		"steps: [model: ranker]", `steps: [{model: ranker, when: 'experiments.test == "learnt"'}]`)
+	s.expectOn(strangers(600, 4, 9, 14, 19), "build -", 0, "of 300 visits")
+}
+
+func TestABuildNotesLabelsAndFeaturesThatTheLogLacks(t *testing.T) {
+	s := rankerSite(t, "{uid: text}", "{uid: text, device: text}", "genre: video.genre}", "genre: video.genre, device: params.device}",
+		"trees: 20", "trees: 20, labels: {watch: 1, lkie: 2}")
+	_, _, notes := s.run(strangers(600, 4), "build", "-")
+	for _, want := range []string{"ranker has the label lkie, and the log has no such event", "ranker cannot use device,"} {
+		if !strings.Contains(notes, want) {
+			t.Errorf("the notes lack %q:\n%s", want, notes)
+		}
+	}
+}
+
+// Each user clicks a random video, watches it, and likes it. The earlier events must not give the later ones away.
+func TestTheEventsThatLeadUpToALabelDoNotGiveItAway(t *testing.T) {
+	s := rankerSite(t,
+		"  all: {", "  clicked: {type: list, key: \"clicked_{params.uid}\"}\n  all: {",
+		"events: {", "events: {click: {prepend: clicked}, ", "never: [history], ", "", "trees: 20", "trees: 20, labels: {like: 1}",
+		"{minutes: video.minutes, genre: video.genre}", "{watched: item.id in history, clicked: item.id in clicked}")
+	rng := rand.New(rand.NewPCG(1, 2))
+	log := "user,item,time,event\n"
+	for user := range 600 {
+		item := rng.IntN(20)
+		for step, event := range []string{"click", "watch", "like"} {
+			log += fmt.Sprintf("u%d,%d,%d,%s\n", user, item, 1_700_000_000+3600*user+60*step, event)
+		}
+	}
+	saved := filepath.Join(s.rules, "examples.csv")
+	s.expectOn(log, "build - ranker --save-features "+saved, 0, "saved")
+	text, err := os.ReadFile(saved)
+	s.must(err)
+	if labelled, blind := strings.Count(string(text), ",,1,"), strings.Count(string(text), ",,1,0,0\n"); labelled < 250 || blind != labelled {
+		t.Errorf("of %d labelled examples, only %d are blind to their label", labelled, blind)
+	}
 }
 
 func TestAChangedFeatureNeverReachesTheOldModel(t *testing.T) {
@@ -143,6 +187,8 @@ func TestAChangedFeatureNeverReachesTheOldModel(t *testing.T) {
 		s.expectTop("0 1 2 3 degraded")
 		s.expectFailure("get ranker", 1, "feature minutes")
 	}
+	s.editRanker("method: lambdamart", "method: logistic")
+	s.expectTop("0 1 2 3 degraded")
 	// Nodes that still have the old rules keep their model while the new rules are rolled out.
 	s.expectOn(strangers(600, 15, 16, 17, 18), "build -", 0, "built ranker")
 	s.expectTop("15 16 17 18")
