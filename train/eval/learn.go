@@ -217,7 +217,7 @@ func (t *training) finish(ctx context.Context) (err error) {
 	r.NDCG = judged.with.ndcg()
 	r.NDCGWithout = judged.without.ndcg()
 	r.ValidationPages = judged.with.pages
-	for position := int32(0); position < min(t.Examples.Positions(), validationRanks); position++ {
+	for position := range min(t.Examples.Positions(), validationRanks) {
 		r.Propensities = append(r.Propensities, t.propensities.At(position))
 	}
 	switch {
