@@ -5,11 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/models"
 	"github.com/recod/recod/models/modelfile"
 	"github.com/recod/recod/rules/plan"
@@ -24,8 +25,8 @@ func (a *app) getModel(ctx context.Context, m *plan.Model, lease *tier.Lease, sa
 		return fmt.Errorf("no scene runs the model %s: add the step model: %[1]s", m.Name)
 	case !m.IsBuilt() && saveTo != "":
 		return usagef("%s already comes from a file, so there is nothing to save", m.Name)
-	case saveTo != "" && !strings.EqualFold(filepath.Ext(saveTo), ".txt"):
-		return usagef("--save writes a LightGBM text model, so the file must end in .txt")
+	case saveTo != "" && holdsOtherData(saveTo):
+		return usagef("--save would replace %s, which is not a model", saveTo)
 	case !m.IsBuilt():
 		a.printf("model %s: %s, from a file", m.Name, plural(len(m.FromFile.Trees), "tree"))
 		a.printImportance(m, m.FromFile)
@@ -57,6 +58,22 @@ func (a *app) getModel(ctx context.Context, m *plan.Model, lease *tier.Lease, sa
 		a.printf("saved it to %s", saveTo)
 	}
 	return err
+}
+
+// holdsOtherData reports whether a path is that of a file which has something in it, and is not a model.
+func holdsOtherData(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	if info.Size() > limit.ModelFileBytes {
+		return true
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		_, err = modelfile.Parse(data)
+	}
+	return err != nil
 }
 
 // printImportance prints each feature's share of the gain of the model's splits, the largest first.

@@ -96,6 +96,7 @@ func TestABuiltModelRanksExplainsAndIsSaved(t *testing.T) {
 	saved := filepath.Join(s.rules, "ranker.txt")
 	s.expect("get ranker --save "+saved, "feature  importance")
 
+	s.expectFailure("get ranker --save "+filepath.Join(s.rules, "site.yaml"), 2, "which is not a model")
 	first, err := os.ReadFile(saved)
 	s.must(err)
 	s.expectOn(strangers(600, 4, 9, 14, 19), "build - ranker", 0, "built ranker by lambdamart")
