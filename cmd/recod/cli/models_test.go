@@ -261,7 +261,8 @@ func TestEvalTrainsTheModelBeforeTheCut(t *testing.T) {
 
 // The site favours short videos, users prefer long ones, and they look at position n with a chance of 1/n.
 func TestLoggedPagesAreCorrectedForPosition(t *testing.T) {
-	s := rankerSite(t, "examples: 30000", "examples: 300000", "min_leaf: 5", "min_leaf: 100", "limit: 4", "limit: 10")
+	s := rankerSite(t, "examples: 30000", "examples: 300000", "min_leaf: 5", "min_leaf: 100", "limit: 4", "limit: 10",
+		"genre: video.genre}", "genre: video.genre, rank: item.rank}")
 	rng := rand.New(rand.NewPCG(3, 4))
 	var log strings.Builder
 	log.WriteString("user,item,time,event,page_id\n")
@@ -287,6 +288,9 @@ func TestLoggedPagesAreCorrectedForPosition(t *testing.T) {
 	s.expectOn(log.String(), "build - --shown shown", 0, "logged pages")
 	s.expectTop("10 11 12 13 14 15 16 17 18 19")
 	_, stdout, _ := s.run("", "get", "ranker")
+	if !regexp.MustCompile(`rank +0.0%`).MatchString(stdout) {
+		t.Errorf("the model uses ranks that count only the shown items:\n%s", stdout)
+	}
 	_, rest, _ := strings.Cut(stdout, "looked at: ")
 	for position, word := range strings.Fields(rest)[:6] {
 		if got, _ := strconv.ParseFloat(word, 64); math.Abs(got*float64(position+1)-1) > 0.2 {
