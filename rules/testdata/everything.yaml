@@ -27,9 +27,15 @@ sources:
   video:
     type: record
     key: "v_{item.id}"
-    fields: {genre: text, episode: {type: number, default: 1}, adult: {type: flag, required: true}, vec: vector, tags: list}
+    fields: {genre: text, episode: {type: number, default: 1}, adult: {type: flag, required: true}, vec: vector, tags: list, views: {type: number, half_life: 1d}}
 experiments: {e: {by: ukey, arms: {a: 1, b: 2}}}
 plugins: {scorer: {wasm: scorer.wasm}}
+models:
+  ranker:
+    build: {method: logistic, labels: {watch: 2}, trees: 5}
+    scene: home
+    store: disk
+    features: {genre: video.genre, views: video.views, late: item.late, rank: item.rank, similar: item.scores.similar, from: item.source}
 steps:
   rank:
     - set: {late: video.episode > 1}
@@ -43,6 +49,7 @@ scenes:
     only: [not video.adult]
     steps:
       - use: rank
+      - model: {name: ranker, into: chance}
       - blend: {shares: {personal: 1, similar: 2}}
       - cap: {by: video.genre, per: feed}
       - spread: {by: video.tags, window: 2}
@@ -55,7 +62,7 @@ scenes:
     paging: {depth: 50}
     rows: {by: video.genre, title: item.row}
     fields: {genre: video.genre}
-events: {watch: {prepend: history, keep: 9}}
+events: {watch: [{prepend: history, keep: 9}, {add: video.views, amount: params.n}]}
 tests:
   one:
     scene: home
