@@ -180,7 +180,7 @@ func TestAGuestThatCannotStartIsAMistake(t *testing.T) {
 		"does not export its memory":                 renamed("memory", "brains"),
 		`"fd_wrote" is not exported`:                 renamed("fd_write", "fd_wrote"),
 		"line 1 of its description":                  guest{Description: "inputs: [a]"}.Bytes(),
-		"item.score, which is built in":                     guest{Description: "outputs: {score: number}"}.Bytes(),
+		"item.score, which is built in":              guest{Description: "outputs: {score: number}"}.Bytes(),
 		"larger than the limit of 64 MiB":            make([]byte, 64<<20+1),
 	} {
 		s := newSite(t)
