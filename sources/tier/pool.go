@@ -108,7 +108,9 @@ func (l *Lease) ModelCopy(m *plan.Model) (*registry.Copy, error) {
 		return nil, err
 	}
 	name := "model " + m.Name
-	return hold(l, name, fmt.Sprintf("%s in %s: %v", m.KeyPrefix(), m.Store.Identity(), m.Features), func() (*registry.Copy, error) {
+	// A copy outlives a reload only if the same stored models suit the new rules.
+	identity := fmt.Sprintf("%s in %s: %s from %v", m.KeyPrefix(), m.Store.Identity(), m.Output(), m.Features)
+	return hold(l, name, identity, func() (*registry.Copy, error) {
 		env := l.pool.Environment
 		env.Metrics = l.Metrics
 		watched := shelf.Watch(env)

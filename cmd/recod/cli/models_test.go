@@ -197,6 +197,16 @@ func TestAChangedFeatureNeverReachesTheOldModel(t *testing.T) {
 	s.expectTop("10 11 12 13")
 }
 
+func TestAReloadThatChangesTheMethodDropsTheOldModel(t *testing.T) {
+	s := rankerSite(t)
+	s.expectOn(strangers(600, 17), "build -", 0, "built ranker")
+	d := s.serve()
+	d.eventually("the model", func() bool { return strings.HasPrefix(d.page("home"), "17 ") })
+	s.editRanker("method: lambdamart", "method: logistic")
+	d.awaitPage("0 1 2 3")
+	d.expectInPage("home", `"degraded":["ranker"]`)
+}
+
 func TestADaemonPicksUpAModelFromRedis(t *testing.T) {
 	redis := testservers.For(t, testservers.Redis)
 	s := rankerSite(t, "{size: 4MiB}}", fmt.Sprintf("{size: 4MiB}, shared: {type: redis, servers: %q, timeout: 1m}}\ndefaults: {tiers: [shared]}", redis.Address))
