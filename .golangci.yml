@@ -27,7 +27,7 @@ linters:
             - "${base-path}/internal/**"
             - "${base-path}/value/**"
             - "${base-path}/rules/{spec,resource,schema,expression,frame}/**"
-            - "${base-path}/train/{watchlog,model,boost,examples}/**"
+            - "${base-path}/train/{watchlog,model,boost,examples,internal}/**"
             - "${base-path}/models/*.go"
             - "${base-path}/models/{trees,modelfile}/**"
           deny:
@@ -40,6 +40,7 @@ linters:
             - github.com/recod/recod/train/watchlog$
             - github.com/recod/recod/train/model$
             - github.com/recod/recod/train/boost$
+            - github.com/recod/recod/train/internal/numbering$
             - github.com/recod/recod/models$
             - github.com/recod/recod/models/trees$
         # Stores know no expression and no plan.

@@ -4,13 +4,13 @@ package examples
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/recod/recod/models"
 	"github.com/recod/recod/models/trees"
 	"github.com/recod/recod/train/boost"
+	"github.com/recod/recod/train/internal/numbering"
 	"github.com/recod/recod/value"
 )
 
@@ -29,36 +29,16 @@ type Set struct {
 	Pages []Page
 
 	declared   []models.Feature
-	items      dictionary
-	categories []dictionary // by feature
+	items      numbering.Table
+	categories []numbering.Table // by feature
 	size, most int
 	// highestHash is the highest hash of its ID that a page may have.
 	highestHash uint64
 }
 
-// dictionary numbers texts in order of first sight.
-type dictionary struct {
-	texts   []string
-	numbers map[string]int32
-}
-
-func (d *dictionary) numberOf(text string) int32 {
-	number, isKnown := d.numbers[text]
-	if !isKnown {
-		if d.numbers == nil {
-			d.numbers = map[string]int32{}
-		}
-		text = strings.Clone(text) // The text may be a small part of a long line.
-		number = int32(len(d.texts))
-		d.numbers[text] = number
-		d.texts = append(d.texts, text)
-	}
-	return number
-}
-
 // NewSet returns an empty set that holds at most a number of examples.
 func NewSet(features []models.Feature, most int) *Set {
-	return &Set{declared: features, categories: make([]dictionary, len(features)), most: most, highestHash: math.MaxUint64}
+	return &Set{declared: features, categories: make([]numbering.Table, len(features)), most: most, highestHash: math.MaxUint64}
 }
 
 // Wants reports whether the set would keep a page.
@@ -77,7 +57,7 @@ func (s *Set) Add(given Page, items []string, sample *models.Sample) {
 	p.Values = make([]float32, 0, len(arrived)*len(features))
 	p.Labels = make([]uint8, len(arrived))
 	for to, from := range arrived {
-		p.items[to] = s.items.numberOf(items[from])
+		p.items[to] = s.items.Of(items[from])
 		if given.Labels != nil {
 			p.Labels[to] = given.Labels[from]
 		}
@@ -119,7 +99,7 @@ func (s *Set) encode(feature int, values *models.Values, item int32) float32 {
 	case values.Texts[item] == "":
 		return float32(math.NaN())
 	}
-	return float32(s.categories[feature].numberOf(values.Texts[item]))
+	return float32(s.categories[feature].Of(values.Texts[item]))
 }
 
 // keep drops the pages that fail a test.
@@ -172,7 +152,7 @@ func (s *Set) Positions() (count int32) {
 func (s *Set) Items(p Page) []string {
 	ids := make([]string, len(p.items))
 	for i, number := range p.items {
-		ids[i] = s.items.texts[number]
+		ids[i] = s.items.Texts[number]
 	}
 	return ids
 }
@@ -181,7 +161,7 @@ func (s *Set) Items(p Page) []string {
 func (s *Set) Features() []trees.Feature {
 	features := make([]trees.Feature, len(s.declared))
 	for i, f := range s.declared {
-		features[i] = trees.Feature{Name: f.Name, Categorical: f.IsText, Categories: s.categories[i].texts}
+		features[i] = trees.Feature{Name: f.Name, Categorical: f.IsText, Categories: s.categories[i].Texts}
 	}
 	return features
 }
@@ -207,7 +187,7 @@ func (s *Set) valueAt(p Page, item, feature int) value.Value {
 	case math.IsNaN(x):
 		return value.Value{Num: x, Nil: true}
 	case s.declared[feature].IsText:
-		return value.Value{Text: s.categories[feature].texts[int(x)]}
+		return value.Value{Text: s.categories[feature].Texts[int(x)]}
 	}
 	return value.Value{Num: x}
 }

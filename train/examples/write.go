@@ -38,9 +38,9 @@ func (s *Set) WriteCSV(to io.Writer) error {
 	_ = w.Write(header) // w.Error reports any failed write
 	for feature, categories := range s.categories {
 		// Marking such a text for spreadsheets would change the category that a model is trained on.
-		if at := slices.IndexFunc(categories.texts, looksLikeFormula); at >= 0 {
+		if at := slices.IndexFunc(categories.Texts, looksLikeFormula); at >= 0 {
 			return fmt.Errorf("the feature %s has the text %.40q, which a spreadsheet would run as a formula: save as Parquet",
-				s.declared[feature].Name, categories.texts[at])
+				s.declared[feature].Name, categories.Texts[at])
 		}
 	}
 	for page, p := range s.Pages {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/recod/recod/train/internal/numbering"
 )
 
 // Collector gathers watches, in any order, and turns them into a Log. The zero Collector is ready to use.
@@ -16,7 +18,7 @@ type Collector struct {
 	// bound.
 	Now time.Time
 
-	users, items numbering
+	users, items numbering.Table
 	watches      [][]watch // by user
 	timed        bool      // some watch has a time
 	weighted     bool      // some watch has a weight other than 1
@@ -28,26 +30,6 @@ type watch struct {
 	weight float32
 }
 
-// numbering gives each distinct id a number, counting from 0 in order of first sight.
-type numbering struct {
-	ids     []string
-	numbers map[string]int32
-}
-
-// of returns the number of id, and assigns the next number if id is new.
-func (n *numbering) of(id string) int32 {
-	number, ok := n.numbers[id]
-	if !ok {
-		if n.numbers == nil {
-			n.numbers = map[string]int32{}
-		}
-		number = int32(len(n.ids))
-		n.ids = append(n.ids, id)
-		n.numbers[id] = number
-	}
-	return number
-}
-
 // Add adds a watch at a time in Unix milliseconds. For a log that has no times, pass 0.
 func (c *Collector) Add(user, item string, at int64) {
 	c.AddWeighted(c.User(user, 0), c.Item(item), at, 1)
@@ -55,7 +37,7 @@ func (c *Collector) Add(user, item string, at int64) {
 
 // User returns the number by which AddWeighted takes a user. For a new user, it makes room for some watches.
 func (c *Collector) User(id string, watches int) int32 {
-	number := c.users.of(id)
+	number := c.users.Of(id)
 	if int(number) == len(c.watches) {
 		c.watches = append(c.watches, make([]watch, 0, watches))
 	}
@@ -63,7 +45,7 @@ func (c *Collector) User(id string, watches int) int32 {
 }
 
 // Item returns the number by which AddWeighted takes an item.
-func (c *Collector) Item(id string) int32 { return c.items.of(id) }
+func (c *Collector) Item(id string) int32 { return c.items.Of(id) }
 
 // AddWeighted is like Add, for a watch with a weight. Each user and item that has a number must get a watch.
 func (c *Collector) AddWeighted(user, item int32, at int64, weight float32) {
@@ -84,8 +66,8 @@ const (
 
 // Finish returns the log, and empties the collector. At least one watch must have been added.
 func (c *Collector) Finish(keep Repeats) *Log {
-	users := c.users.ids
-	items := c.items.ids
+	users := c.users.Texts
+	items := c.items.Texts
 	l := &Log{Items: items, timed: c.timed}
 	kept := make([]int32, len(items))       // by item: which of the current user's watches to keep
 	heaviest := make([]float32, len(items)) // by item: the largest weight among the current user's watches
