@@ -56,9 +56,9 @@ var ErrTooFew = errors.New("there is too little to learn from")
 
 // CheckReplaces returns an error if the model in use learnt from over twice as many pages, as happens when a part of the log is
 // missing. It compares only models whose pages were gathered in the same way.
-func (l *Outcome) CheckReplaces(inUse *registry.Stored) error {
-	r := l.Report
-	isAlike := r.From == inUse.From && r.MostExamples == inUse.MostExamples && len(l.Ensemble.Features) == len(inUse.Features)
+func (o *Outcome) CheckReplaces(inUse *registry.Stored) error {
+	r := o.Report
+	isAlike := r.From == inUse.From && r.MostExamples == inUse.MostExamples && len(o.Ensemble.Features) == len(inUse.Features)
 	if isAlike && 2*r.Pages < inUse.Pages {
 		return fmt.Errorf("it learnt from %s, which is less than half of the %d that the model in use did",
 			english.Plural(r.Pages, "page", ""), inUse.Pages)
