@@ -52,9 +52,9 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 	if err := checkStoresOf(p, g.Plan); err != nil {
 		return nil, fault.New(ErrInvalid, err)
 	}
-	draft, err := runner.Connect(p, stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
+	draft, err := runner.ConnectWithModels(p, stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
 	if err == nil {
-		err = errors.Join(draft.WatchModels(stores), stores.Warm())
+		err = stores.Warm()
 	}
 	if err != nil {
 		return nil, err

@@ -97,10 +97,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 
 // connect opens the stores that a plan's requests and events use, and waits for them to answer.
 func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
-	g.Runner, err = runner.Connect(p, g.stores)
-	if err == nil {
-		err = g.WatchModels(g.stores)
-	}
+	g.Runner, err = runner.ConnectWithModels(p, g.stores)
 	if err != nil {
 		return err
 	}

@@ -25,10 +25,7 @@ type Bench struct {
 
 // Connect returns a Bench with no requests, once the stores answer. The Bench uses no shared cache.
 func Connect(p *plan.Plan, scene *plan.Scene, lease *tier.Lease) (*Bench, error) {
-	r, err := runner.Connect(p, lease, runner.WithoutSharedCaches)
-	if err == nil {
-		err = r.WatchModels(lease)
-	}
+	r, err := runner.ConnectWithModels(p, lease, runner.WithoutSharedCaches)
 	return &Bench{runner: r, scene: scene, metrics: lease.Metrics}, errors.Join(err, lease.Warm())
 }
 

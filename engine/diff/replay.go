@@ -13,10 +13,7 @@ import (
 // Connect returns a runner for one of the two rule sets, once its stores answer. The runner uses no shared cache and no
 // Bloom filter.
 func Connect(p *plan.Plan, lease *tier.Lease) (*runner.Runner, error) {
-	r, err := runner.Connect(p, lease, runner.WithoutSharedCaches, runner.WithoutBloom)
-	if err == nil {
-		err = r.WatchModels(lease)
-	}
+	r, err := runner.ConnectWithModels(p, lease, runner.WithoutSharedCaches, runner.WithoutBloom)
 	return r, errors.Join(err, lease.Warm())
 }
 

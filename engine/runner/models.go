@@ -3,23 +3,28 @@ package runner
 import (
 	"github.com/recod/recod/models"
 	"github.com/recod/recod/models/registry"
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
 
-// WatchModels makes the runner's pages use the built models in storage, and follow later builds. Without it, the steps
-// of built models are skipped. [tier.Lease.Warm] waits for the models to be read.
-func (r *Runner) WatchModels(lease *tier.Lease) (err error) {
+// ConnectWithModels is like [Connect], for a runner that makes pages. The pages use the built models in storage, and follow later
+// builds. [tier.Lease.Warm] waits for the models to be read.
+func ConnectWithModels(p *plan.Plan, lease *tier.Lease, changes ...TierOverride) (*Runner, error) {
+	r, err := Connect(p, lease, changes...)
+	if err != nil {
+		return r, err
+	}
 	copies := storedModels{}
 	for _, m := range r.Plan.Models {
 		if m.IsBuilt() && m.Scene != nil {
 			copies[m.Name], err = lease.ModelCopy(m)
 			if err != nil {
-				return err
+				return r, err
 			}
 		}
 	}
 	r.models = copies
-	return nil
+	return r, nil
 }
 
 // storedModels implements [frame.BuiltModels].

@@ -67,11 +67,7 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 
 // connectAll checks that every store that a plan uses opens and answers.
 func connectAll(p *plan.Plan, lease *tier.Lease) error {
-	r, err := runner.Connect(p, lease)
-	if err == nil {
-		err = r.WatchModels(lease)
-	}
-	if err != nil {
+	if _, err := runner.ConnectWithModels(p, lease); err != nil {
 		return err
 	}
 	if err := lease.Warm(); err != nil {
