@@ -10,6 +10,7 @@ const (
 	PageItems    = 1_000   // items on one page
 	ParamBytes   = 4 << 10 // one text param
 	ParamIDs     = 10_000  // one list param
+	SceneRows = 100 // rows of scenes on one page, once `each` is expanded
 	EachElements = 1_000   // lists that one `each` source reads
 	Candidates   = 200_000 // distinct ids in one merge
 )
@@ -44,6 +45,13 @@ const (
 	ListEntries   = 100_000
 	RowBytes      = 4 << 20  // one row of a loaded file
 	InflatedBytes = 16 << 20 // a compressed value in memcached
+)
+
+// Vectors that are searched, or given as params.
+const (
+	VectorLength = 4_096
+	VectorNumber = 1e15 // one number, whether positive or negative
+	NearestTake  = 10_000
 )
 
 // Files that are posted to a daemon.
