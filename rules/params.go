@@ -8,7 +8,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-var paramTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.ListType}
+var paramTypes = []value.Type{value.TextType, value.NumberType, value.FlagType, value.ListType, value.VectorType}
 
 var paramOptions = []spec.Option{
 	{Name: "type", Is: spec.OneOfTypes(paramTypes...), Doc: "the type of the param's value", Required: true},
@@ -37,7 +37,7 @@ func (l *loader) loadParams(pairs []spec.Pair) {
 		}
 		if n := o["personal"]; n != nil {
 			p.Personal = new(n.Flag())
-			if *p.Personal && (p.Type == value.FlagType || p.Type == value.ListType) {
+			if *p.Personal && p.Type != value.TextType && p.Type != value.NumberType && p.Type != value.AnyType {
 				n.ReportError("only a text or a number can identify a user", "remove personal")
 			}
 		}

@@ -79,6 +79,8 @@ func appendParams(b []byte, given map[string]any, declared []*plan.Param) []byte
 			b = strconv.AppendBool(b, v.Num != 0)
 		case value.ListType:
 			b = appendTexts(b, idsOf(v))
+		case value.VectorType:
+			b = appendArray(b, v.Ref.([]float64), appendFloat)
 		default:
 			b = appendText(b, v.Text)
 		}

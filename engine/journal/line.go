@@ -20,7 +20,7 @@ type Line struct {
 	// Time is the now() of a page, or when an event happened. A late event's Time is before its Logged.
 	Time time.Time
 	// Params has the params that the caller gave. They are written in any form that a request takes. They are read as their
-	// declared types: string, float64, bool or []string.
+	// declared types: string, float64, bool, []string or []float64.
 	Params map[string]any
 	// Items are the ids on a page, in order, or the ids that an event is about.
 	Items []string

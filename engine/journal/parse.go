@@ -142,9 +142,30 @@ func (p *parser) param() any {
 		p.check(err)
 		return number
 	case jsonlite.Array:
-		return p.list()
+		return p.listOrVector()
 	}
 	return p.text()
+}
+
+func (p *parser) listOrVector() any {
+	var ids []string
+	var vector []float64
+	for range p.elements {
+		if p.json.Kind() != jsonlite.Number {
+			ids = append(ids, p.text())
+			continue
+		}
+		number, err := p.json.Float()
+		p.check(err)
+		vector = append(vector, number)
+	}
+	if vector == nil {
+		return ids
+	}
+	if ids != nil {
+		p.check(errors.New("a param has both numbers and texts"))
+	}
+	return vector
 }
 
 func (p *parser) list() []string {

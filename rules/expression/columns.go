@@ -124,6 +124,12 @@ func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 		return takeOrSample(c.compile(args[0]), c.compile(args[1]), new(constant[callSite](args[2])))
 	case "random":
 		return c.random(constant[callSite](args[0])), true
+	case "beta":
+		return c.beta(constant[callSite](args[0]), c.compile(args[1]), c.compile(args[2]))
+	case "dot", "cosine":
+		return vectorFunction(name, c.compile(args[0]), c.compile(args[1]))
+	case "overlap":
+		return overlapOf(c.compile(args[0]), c.idsOf(args[1]))
 	case "now":
 		return node{typ: value.TimeType, run: func(m *Machine, rows []int32) value.Column {
 			return m.Arena.Repeat(value.TimeType, value.OfTime(m.Now), m.size, rows)
@@ -137,6 +143,14 @@ func (c *compiler) call(name string, args []ast.Node) (node, bool) {
 		return mapNumbers(x, f), x.typ == value.NumberType
 	}
 	return node{}, false
+}
+
+// idsOf compiles a list. If the list is made of a single text, it does without the VM.
+func (c *compiler) idsOf(list ast.Node) node {
+	if name, args := intrinsic(list); name == callList && scalarType(c.types[args[0]]) == value.TextType && len(constant[[]int](args[1])) == 0 {
+		return listOfOne(c.compile(args[0]))
+	}
+	return c.compile(list)
 }
 
 func literal(t value.Type, v value.Value) node {

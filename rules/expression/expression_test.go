@@ -3,10 +3,13 @@ package expression
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/recod/recod/value"
 )
@@ -19,6 +22,7 @@ func smallWorld() *world {
 	w.add("params.n", value.NumberType, false, number(2))
 	w.add("params.missing", value.TextType, false, value.Missing(value.TextType))
 	w.add("published", value.TimeType, false, value.OfTime(testNow.Add(-36*time.Hour)))
+	w.add("params.vector", value.VectorType, false, value.Value{Ref: []float64{3, 4}})
 	w.add("score", value.NumberType, false, number(5))
 	w.failed[w.add("broken", value.FlagType, false, value.Missing(value.FlagType))][0] = true
 	return w
@@ -31,8 +35,15 @@ func TestMeanings(t *testing.T) {
 		`params.missing + "x"`:             "fault 2",
 		`score(hot, "b") + rank(hot, "c")`: `"" 11`,
 		`relative(hot, "b") == score(hot, "b") / score(hot, "a") and relative(hot, "z") + relative([], "a") == 0`: `"" 1`,
-		`score(hot, "z") + rank(hot, "z")`:                       `"" 0`,
-		`score + score(hot, "a")`:                                `"" 14`, // a source can share a function's name
+		`score(hot, "z") + rank(hot, "z")`:                                    `"" 0`,
+		`score + score(hot, "a")`:                                             `"" 14`, // a source can share a function's name
+		`dot(params.vector, [1, 2])`:                                          `"" 11`,
+		`cosine(params.vector, [1, 0])`:                                       `"" 0.6`,
+		`cosine(params.vector, [0, 0]) + dot(params.vector, [])`:              `"" 0`,
+		`dot(params.vector, [1, 2, 3])`:                                       "fault 2",
+		`overlap(hot, history) * 30`:                                          `"" 7`,
+		`overlap(hot, "a") + overlap(hot, params.missing) + overlap([], "a")`: `"" 0.3`,
+		`beta(0, 1)`:                                             "fault 2",
 		`age_days(published)`:                                    `"" 1.5`,
 		`now().Hour()`:                                           `"" 12`,
 		`take(hot, params.n)`:                                    "a:9 b:8",
@@ -171,6 +182,25 @@ func TestTemplates(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s gives %q, want %q", source, got, want)
+		}
+	}
+}
+
+func TestBetaHasTheMeanAndVarianceOfItsDistribution(t *testing.T) {
+	const n = 20_000
+	ids := make([]value.Value, n)
+	for i := range ids {
+		ids[i] = text(fmt.Sprint(i))
+	}
+	w := &world{size: n}
+	w.add("item.id", value.TextType, true, ids...)
+	for _, c := range [][2]float64{{1, 1}, {2, 30}, {0.3, 0.5}, {5000, 95_000}} {
+		a, b := c[0], c[1]
+		draws := w.machine().Eval(w.compile(t, fmt.Sprintf("beta(%v, %v)", a, b), Options{}), w, n, w.arena.Sequence(n), NeedValues).Nums
+		mean, variance := stat.MeanVariance(draws, nil)
+		wantVariance := a * b / ((a + b) * (a + b) * (a + b + 1))
+		if math.Abs(mean-a/(a+b)) > 4*math.Sqrt(wantVariance/n) || math.Abs(variance/wantVariance-1) > 0.06 {
+			t.Errorf("beta(%v, %v) has the mean %v and the variance %v", a, b, mean, variance)
 		}
 	}
 }

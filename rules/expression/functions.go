@@ -3,9 +3,7 @@ package expression
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
 
@@ -46,47 +44,6 @@ func formatNumbers(x node) (node, bool) {
 		}
 		return out
 	}}, x.typ == value.NumberType
-}
-
-func (c *compiler) random(s callSite) node {
-	id := literal(value.TextType, value.Value{})
-	if s.rowID >= 0 {
-		id = variable(&c.variables[s.rowID])
-	}
-	return node{typ: value.NumberType, perRow: id.perRow, run: func(m *Machine, rows []int32) value.Column {
-		ids := id.run(m, rows).Texts
-		out := m.column(value.NumberType)
-		for _, r := range rows {
-			out.Nums[r] = m.draw(s, ids[r], 0)
-		}
-		return out
-	}}
-}
-
-// draw returns the nth random number in [0, 1) for an id at a call site. The number depends only on the arguments and
-// the request's seed, and so not on which rows are evaluated, or in what order.
-func (m *Machine) draw(s callSite, id string, n uint64) float64 {
-	var generator rand.PCG
-	generator.Seed(scramble(m.Seed)+n, scramble(s.salt)^xxhash.Sum64String(id))
-	return float64(generator.Uint64()>>11) / (1 << 53)
-}
-
-// scramble keeps neighbouring seeds and sites from giving related numbers.
-func scramble(x uint64) uint64 {
-	var generator rand.PCG
-	generator.Seed(x, ^x)
-	return generator.Uint64()
-}
-
-// sample returns n entries of list in random order, by the first n swaps of a shuffle.
-func (m *Machine) sample(a *value.Arena, list *value.List, n int, s callSite) *value.List {
-	positions := a.Sequence(len(list.Entries))
-	n = min(n, len(positions))
-	for i := range n {
-		j := i + int(m.draw(s, "", uint64(i))*float64(len(positions)-i))
-		positions[i], positions[j] = positions[j], positions[i]
-	}
-	return a.Pick(list, positions[:n])
 }
 
 // entryCount converts the second argument of take or sample to an int.

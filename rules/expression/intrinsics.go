@@ -37,6 +37,8 @@ var intrinsics = func() conf.FunctionsTable {
 	add("take", vmTake)
 	add("uniq", vmUniq)
 	add("random", vmRandom)
+	add("beta", vmBeta)
+	add("overlap", vmOverlap)
 	add(callPlainZero, func(_ *Machine, args []any) (any, error) {
 		if args[0] == any(0.0) {
 			return 0.0, nil
@@ -65,6 +67,9 @@ var intrinsics = func() conf.FunctionsTable {
 			x, err := argument(args[0], value.NumberType)
 			return f(x), err
 		})
+	}
+	for name := range vectorFunctions {
+		add(name, func(_ *Machine, args []any) (any, error) { return vmVectorFunction(name, args) })
 	}
 	return table
 }()
@@ -261,19 +266,6 @@ func vmUniq(m *Machine, args []any) (any, error) {
 		}
 	}
 	return vmGuard(m, []any{distinct})
-}
-
-func vmRandom(m *Machine, args []any) (any, error) {
-	s := args[0].(callSite)
-	var id value.Value
-	if s.rowID >= 0 {
-		id, _ = m.read(s.rowID)
-	}
-	if m.vmRun.draws == nil {
-		m.vmRun.draws = map[callSite]uint64{}
-	}
-	m.vmRun.draws[s]++
-	return m.draw(s, id.Text, m.vmRun.draws[s]-1), nil
 }
 
 func vmLookUp(name string, list, id any) float64 {

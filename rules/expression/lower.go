@@ -38,7 +38,7 @@ const (
 
 var listPointer = reflect.TypeFor[*value.List]()
 
-// callSite identifies one call of random or sample in the rules.
+// callSite identifies one call of random, beta or sample in the rules.
 type callSite struct {
 	salt  uint64
 	copy  int // tells apart the copies that unshare made, which draw the same numbers
@@ -153,6 +153,10 @@ func (l *lowered) function(name string, args []ast.Node, offset int) ast.Node {
 		return l.ids(call(name, l.asList(args[0]), args[1], l.newSite(offset, false)))
 	case "random":
 		return call(name, l.newSite(offset, true))
+	case "beta":
+		return call(name, l.newSite(offset, true), args[0], args[1])
+	case "overlap":
+		return call(name, l.asList(args[0]), l.asList(args[1]))
 	case "take":
 		if list, ok := listOf(args[0]); ok {
 			return l.ids(call(callTakeList, list, args[1]))

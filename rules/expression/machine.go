@@ -2,6 +2,7 @@ package expression
 
 import (
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/expr-lang/expr/vm"
@@ -87,6 +88,7 @@ type Machine struct {
 	evaluation
 	vm      vm.VM
 	scratch []byte
+	source  rand.PCG
 }
 
 // evaluation is the state of one call of Eval.

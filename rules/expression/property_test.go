@@ -31,11 +31,13 @@ var grammar = map[string]struct {
 		"abs(<N>)", "ceil(<N>)", "floor(<N>)", "round(<N>)", "log2(<N>)", "exp(<N>)", "log(<N>)", "sqrt(<N>)",
 		"min(<N>, <N>)", "max(<N>, <N>)", "mean(<N>, <N>, 1)", "score(<L>, <T>)", "relative(<L>, <T>)", "age_days(<D>)", "(<N> ?? <N>)",
 		"(<B> ? <N> : <N>)", "(<B> ? <N> : nil)", "float(<I>)", "sum(<L>, random())",
+		"beta(<N>, <N>)", "beta(1 + abs(<I>), 2)", "dot(<V>, <V>)", "cosine(<V>, <V>)", "overlap(<L>, <L>)", "overlap(<L>, <T>)",
 	}},
 	"T": {value.TextType, 7, []string{
 		`"a"`, `""`, "item.id", "genre", "label", "params.uid", "params.missing",
 		"(<T> + <T>)", "(<T> ?? <T>)", "(<B> ? <T> : <T>)", "(<B> ? nil : <T>)", "upper(<T> ?? '')", "first(<L>)", "string(<N>)",
 	}},
+	"V": {value.VectorType, 3, []string{"vector", "params.vector", "[1, 0.5]", "(<B> ? vector : params.vector)"}},
 	"D": {value.TimeType, 2, []string{"published", "now()", "(<B> ? <D> : <D>)", `(<D> + duration("36h"))`}},
 	"L": {value.ListType, 4, []string{
 		"hot", "history", "tags", "broken",
@@ -94,6 +96,10 @@ func randomWorld(rng *rand.Rand) *world {
 	column("published", value.TimeType, false, func(int) value.Value {
 		return value.OfTime(testNow.Add(-36 * time.Hour * time.Duration(rng.IntN(3))))
 	})
+	column("vector", value.VectorType, true, func(int) value.Value {
+		return value.Value{Ref: [][]float64{{}, {0, 0}, {1, 2, 3}, {rng.NormFloat64(), 1}}[rng.IntN(4)]}
+	})
+	w.add("params.vector", value.VectorType, false, value.Value{Ref: []float64{3, 4}})
 	w.add("params.n", value.NumberType, false, anyNumber(0))
 	w.add("params.none", value.NumberType, false, value.Missing(value.NumberType))
 	w.add("params.uid", value.TextType, false, text("c"))

@@ -34,6 +34,9 @@ type signature struct {
 	result reflect.Type // nil means the type of the first argument
 }
 
+// idOrIDs is the type of a parameter that takes a text or a list.
+const idOrIDs = value.AnyType
+
 var signatures = map[string]signature{
 	"score":    {"score(LIST, ID)", []value.Type{value.ListType, value.TextType}, goTypes[value.NumberType]},
 	"relative": {"relative(LIST, ID)", []value.Type{value.ListType, value.TextType}, goTypes[value.NumberType]},
@@ -42,6 +45,10 @@ var signatures = map[string]signature{
 	"take":     {"take(LIST, NUMBER)", []value.Type{value.ListType, value.NumberType}, nil},
 	"uniq":     {"uniq(LIST)", []value.Type{value.ListType}, nil},
 	"random":   {"random()", nil, goTypes[value.NumberType]},
+	"beta":     {"beta(NUMBER, NUMBER)", []value.Type{value.NumberType, value.NumberType}, goTypes[value.NumberType]},
+	"dot":      {"dot(VECTOR, VECTOR)", []value.Type{value.VectorType, value.VectorType}, goTypes[value.NumberType]},
+	"cosine":   {"cosine(VECTOR, VECTOR)", []value.Type{value.VectorType, value.VectorType}, goTypes[value.NumberType]},
+	"overlap":  {"overlap(LIST, IDS)", []value.Type{value.ListType, idOrIDs}, goTypes[value.NumberType]},
 	"now":      {"now()", nil, goTypes[value.TimeType]},
 	"age_days": {"age_days(TIME)", []value.Type{value.TimeType}, goTypes[value.NumberType]},
 	"duration": {`duration("7d")`, []value.Type{value.TextType}, reflect.TypeFor[time.Duration]()},
@@ -86,14 +93,7 @@ func declare(config *conf.Config, variables []Variable) {
 func (s signature) validate(args []reflect.Type) (reflect.Type, error) {
 	ok := len(args) == len(s.params)
 	for i := 0; ok && i < len(args); i++ {
-		switch {
-		case args[i] == nil:
-			ok = false
-		case args[i].Kind() == reflect.Slice:
-			ok = s.params[i] == value.ListType
-		case args[i].Kind() != reflect.Interface:
-			ok = scalarType(args[i]) == s.params[i]
-		}
+		ok = args[i] != nil && accepts(s.params[i], args[i])
 	}
 	if !ok {
 		return nil, fmt.Errorf("wrong arguments: the form is %s", s.usage)
@@ -102,6 +102,19 @@ func (s signature) validate(args []reflect.Type) (reflect.Type, error) {
 		return args[0], nil
 	}
 	return s.result, nil
+}
+
+// accepts reports whether a parameter of some type can take an argument.
+func accepts(param value.Type, arg reflect.Type) bool {
+	switch {
+	case arg.Kind() == reflect.Interface:
+		return true
+	case param == idOrIDs:
+		return accepts(value.TextType, arg) || accepts(value.ListType, arg)
+	case arg.Kind() == reflect.Slice:
+		return param == value.ListType || param == value.VectorType && arg != goTypes[value.ListType]
+	}
+	return scalarType(arg) == param
 }
 
 // scalarType returns the column type that holds values of t. For anything but a scalar, that is AnyType.

@@ -71,7 +71,7 @@ func (c *compiler) rowVariables(n ast.Node) (numbers []int) {
 		switch name, args := intrinsic(*slot); name {
 		case callVariable:
 			i = constant[int](args[0])
-		case "random":
+		case "random", "beta":
 			i = constant[callSite](args[0]).rowID
 		}
 		if !seen[i] && c.variables[i].PerRow {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"regexp"
 	"strings"
@@ -33,6 +34,9 @@ type Param struct {
 func (p *Param) Parse(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	if p.Type == value.ListType {
 		return parseList(a, given)
+	}
+	if p.Type == value.VectorType {
+		return parseVector(a, given)
 	}
 	if flag, isFlag := given.(bool); isFlag && p.Type == value.FlagType {
 		return value.OfFlag(flag), true, nil
@@ -127,6 +131,41 @@ func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	}
 	list := a.Unscored(ids)
 	return value.Value{Ref: list}, len(list.Entries) > 0, nil
+}
+
+// parseVector is Parse for a vector. given is a slice of numbers, or text with commas between the numbers, in optional brackets.
+func parseVector(a *value.Arena, given any) (v value.Value, ok bool, err error) {
+	if text, isText := given.(string); isText {
+		given = nil
+		if text = strings.Trim(text, "[] "); text != "" {
+			given = strings.SplitN(text, ",", limit.VectorLength+1)
+		}
+	}
+	elements := reflect.ValueOf(given)
+	switch {
+	case given == nil:
+		return v, false, nil
+	case elements.Kind() != reflect.Slice:
+		return v, false, errors.New("it takes a list of numbers")
+	case elements.Len() > limit.VectorLength:
+		return v, false, fmt.Errorf("it has more than the limit of %d numbers", limit.VectorLength)
+	}
+	vector := a.Nums(elements.Len())
+	for i := range vector {
+		element := reflect.ValueOf(elements.Index(i).Interface())
+		switch {
+		case element.CanFloat():
+			vector[i], ok = element.Float(), true
+		case element.CanInt():
+			vector[i], ok = float64(element.Int()), true
+		default: // text, or a json.Number
+			vector[i], ok = value.ParseNumber(strings.TrimSpace(element.String()))
+		}
+		if !ok || !(math.Abs(vector[i]) <= limit.VectorNumber) { // NaN too
+			return v, false, fmt.Errorf("it has %.40q, which is not a number from %v to %v", fmt.Sprint(elements.Index(i)), -limit.VectorNumber, limit.VectorNumber)
+		}
+	}
+	return value.Value{Ref: vector}, len(vector) > 0, nil
 }
 
 // usualUserName matches the usual names of a param that identifies one user. It leaves out names such as account, profile and

@@ -84,13 +84,16 @@ func (p *paramColumn) at(row int) any {
 }
 
 func (p *paramColumn) set(row int, v any) {
-	if ids, isList := v.([]string); isList {
-		ids = slices.Clone(ids)
+	switch v := v.(type) {
+	case []string:
+		ids := slices.Clone(v)
 		for i, id := range ids {
 			ids[i] = strings.Clone(id)
 		}
-		p.values = append(p.values, ids)
-		p.rows.set(row, int32(len(p.values)))
+		p.setUnshared(row, ids)
+		return
+	case []float64:
+		p.setUnshared(row, slices.Clone(v))
 		return
 	}
 	number, ok := p.numbers[v]
@@ -103,4 +106,10 @@ func (p *paramColumn) set(row int, v any) {
 		p.numbers[v] = number
 	}
 	p.rows.set(row, number)
+}
+
+// setUnshared sets a value that cannot be the key of a map.
+func (p *paramColumn) setUnshared(row int, v any) {
+	p.values = append(p.values, v)
+	p.rows.set(row, int32(len(p.values)))
 }

@@ -102,6 +102,8 @@ func asGiven(v value.Value, t value.Type) any {
 		return v.Num != 0
 	case value.ListType:
 		return v.Ref.(*value.List).IDs()
+	case value.VectorType:
+		return v.Ref
 	}
 	return v.Text
 }

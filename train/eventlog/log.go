@@ -27,7 +27,7 @@ type Event struct {
 	Time   int64 // Unix milliseconds, or 0 in a log with no times
 	PageID string
 	Scene  string // of a page in a journal
-	// Params holds the params that the event has, each as a string, a float64, a bool or a []string.
+	// Params holds the params that the event has, each as a string, a float64, a bool, a []string or a []float64.
 	Params map[string]any
 	// Weight is how much the event counts for the build methods. It is 1 in a log with no weights.
 	Weight float64
