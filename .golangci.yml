@@ -26,6 +26,7 @@ linters:
             - "!$test"
             - "${base-path}/internal/**"
             - "${base-path}/value/**"
+            - "${base-path}/vectors/**"
             - "${base-path}/rules/{spec,resource,schema,expression,frame}/**"
             - "${base-path}/train/{watchlog,model,boost,examples,internal}/**"
             - "${base-path}/models/*.go"
@@ -49,7 +50,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,counter,format,internal,local,scratch,embedded,memcached,redis,hbase,custom}/**"
+            - "${base-path}/sources/{store,native,counter,changelog,format,internal,local,scratch,embedded,memcached,redis,hbase,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -95,6 +96,7 @@ linters:
             - github.com/recod/recod/train/model$
             - github.com/recod/recod/train/boost$
             - github.com/recod/recod/models$
+            - github.com/recod/recod/vectors$
             - github.com/recod/recod/sources/store$
             - github.com/recod/recod/sources/format$
             - github.com/recod/recod/plugins/host$

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -84,7 +85,7 @@ type Engine struct {
 	draining sync.WaitGroup // counts the replaced generations that are not yet closed
 }
 
-// Open loads the rules, opens their stores and starts their plugins. If the rules have errors, the error is a
+// Open loads the rules, opens their stores, starts their plugins and builds their vector indexes. If the rules have errors, the error is a
 // [rules.Problems].
 func Open(o Options) (*Engine, error) {
 	if len(o.Rules) == 0 {
@@ -122,7 +123,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, err
 	}
 	first := &attempt{files: files, at: time.Now()}
-	g, err := e.build(first)
+	g, err := e.build(context.Background(), first)
 	if err != nil {
 		return nil, err
 	}

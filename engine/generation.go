@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -47,7 +48,7 @@ type sceneMetrics struct {
 
 // build makes a generation from an attempt's files. It records in the attempt the plugins' files, and whether a failure is
 // worth retrying.
-func (e *Engine) build(a *attempt) (_ *generation, err error) {
+func (e *Engine) build(ctx context.Context, a *attempt) (_ *generation, err error) {
 	g := &generation{
 		files:    a.files,
 		stores:   e.pool.Lease(),
@@ -80,7 +81,7 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
 	}
 	g.releaseLabels = e.metrics.Keep(labelsOf(p)...)
-	if err := e.connect(g, p); err != nil {
+	if err := e.connect(ctx, g, p); err != nil {
 		a.retrySoon()
 		return nil, err
 	}
@@ -95,8 +96,8 @@ func (e *Engine) build(a *attempt) (_ *generation, err error) {
 	return g, nil
 }
 
-// connect opens the stores that a plan's requests and events use, and waits for them to answer.
-func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
+// connect opens the stores that a plan's requests and events use, waits for them to answer, and builds the vector indexes.
+func (e *Engine) connect(ctx context.Context, g *generation, p *plan.Plan) (err error) {
 	g.Runner, err = runner.ConnectWithModels(p, g.stores)
 	if err != nil {
 		return err
@@ -109,6 +110,9 @@ func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	// A node starts even if a store is down. A reload does not go ahead, because a new store that does not answer is probably
 	// a typo, and the running rules still work.
 	err = g.stores.Warm()
+	if !e.options.Transient && (err == nil || e.current.Load() == nil) {
+		err = errors.Join(err, g.Reader.BuildIndexes(ctx))
+	}
 	if err != nil && e.current.Load() == nil {
 		e.options.Logger.Warn("starting although a store is unavailable", "error", err)
 		return nil

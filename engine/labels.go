@@ -37,5 +37,8 @@ func labelsOf(p *plan.Plan) (labels []metrics.Label) {
 	for _, model := range p.Models {
 		add(model.Name, "model")
 	}
+	for _, index := range p.Indexes {
+		add(index.Name, "index")
+	}
 	return labels
 }

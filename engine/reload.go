@@ -72,7 +72,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	var g *generation
 	err = settled.err
 	if err == nil {
-		g, err = e.build(settled)
+		g, err = e.build(ctx, settled)
 	}
 	settled.at = time.Now()
 	settled.failure = err

@@ -94,6 +94,10 @@ func (d *definer) addSource(s *plan.Source) {
 	if s.Stored() {
 		d.add(s.Key.Literals)
 	}
+	if search := s.Search(); search != nil {
+		d.add(search.Index.Vector.Name, search.Index.Metric, search.Take)
+		d.addSource(search.Index.Records[0].Source)
+	}
 	if recipe := d.plan.RecipeOf(s); recipe != nil {
 		d.add(recipe.Written)
 	}

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
@@ -75,10 +74,12 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 	fields := s.Schema.Fields
 	placeholders := len(s.Key.Placeholders)
 	switch {
-	case r.Vector && (len(fields) != 1 || fields[0].Type != value.VectorType):
+	case r.VectorLength > 0 && (len(fields) != 1 || fields[0].Type != value.VectorType):
 		n.ReportError(r.Method+" overwrites whole records, so the source must be a record with just one field, a vector",
 			"give it a source of its own, with type: record and fields: {vector: vector}")
-	case !r.Vector && s.Schema.Type != value.ListType:
+	case r.VectorLength > 0 && fields[0].Length > 0 && fields[0].Length != r.VectorLength:
+		n.ReportError(fmt.Sprintf("this makes vectors of %d numbers, and the field's length is %d", r.VectorLength, fields[0].Length), "remove the field's length")
+	case r.VectorLength == 0 && s.Schema.Type != value.ListType:
 		n.ReportError(fmt.Sprintf("%s makes lists, and %s is of type %s", r.Method, s.Name, s.Schema.Type), "write type: list")
 	case r.Per == plan.PerSite && placeholders > 0:
 		n.ReportError(fmt.Sprintf("this method makes one list for %s, but the key has a placeholder", r.Per),
@@ -116,35 +117,14 @@ type recipeBuilder struct {
 
 // Field implements [plan.RecipeBuilder].
 func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
-	text, ok := n.Text()
-	if !ok {
+	s, field := b.itemField(n, types...)
+	if s == nil {
 		return -1
 	}
-	if !strings.Contains(text, ".") {
-		n.ReportError(fmt.Sprintf("%q is not a field of a record", text), "name the source too, as in video.genre")
-		return -1
-	}
-	e := scope{loader: b.loader, mode: forSource}.compile(n, "build", value.AnyType)
-	if e == nil {
-		return -1
-	}
-	if len(e.Variables) != 1 || e.Variables[0].Name != strings.TrimSpace(text) || e.Variables[0].Address.Space != plan.FieldSpace {
-		n.ReportError("a field is needed here, and not an expression", "name one, as in video.genre")
-		return -1
-	}
-	s := e.Sources[0]
-	field := e.Variables[0]
-	switch {
-	case s.Key == nil: // The source's own error has been reported.
-	case len(s.Key.Placeholders) != 1 || strings.TrimSpace(s.Key.Placeholders[0].Text) != "item.id":
-		n.ReportError(fmt.Sprintf("the key %q of %s must have {item.id} as its only placeholder", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
-	case !slices.Contains(types, field.Type):
-		n.ReportError(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
-	case b.catalogue != nil && b.catalogue != s:
+	if b.catalogue != nil && b.catalogue != s {
 		n.ReportError(fmt.Sprintf("another field in this build comes from a different source, %s", b.catalogue.Name), "take all the fields from one source")
-	default:
-		b.catalogue = s
-		return field.Address.Field
+		return -1
 	}
-	return -1
+	b.catalogue = s
+	return field
 }

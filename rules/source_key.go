@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
@@ -43,6 +44,7 @@ var storedTypes = []value.Type{value.TextType, value.FlagType, value.ListType, v
 
 var fieldOptions = append(slices.Clip(spec.FieldOptions),
 	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"},
+	spec.Option{Name: "length", Is: spec.Whole, Doc: "for a vector: refuse to write one that has another number of numbers"},
 	halfLifeOption)
 
 // declareKey reads the source's type, and checks that its options suit that type.
@@ -82,6 +84,10 @@ func recordFields(n *spec.Node) (fields []value.Field) {
 		o := pair.Value.ShortOptions(fieldOptions...)
 		field := o.Field(pair.Key)
 		field.Required = o["required"].Flag()
+		field.Length = o["length"].Int(1, limit.VectorLength)
+		if field.Type != value.VectorType && field.Type != value.AnyType {
+			o["length"].ReportError("only a vector has a length", "remove it")
+		}
 		declareCounterField(&field, o)
 		fields = append(fields, field)
 	}

@@ -21,7 +21,7 @@ type sourceKind struct {
 }
 
 // sourceKinds lists every kind of source. A source that selects no kind is of the first kind.
-var sourceKinds = []sourceKind{keySource, valueSource}
+var sourceKinds = []sourceKind{keySource, valueSource, nearestSource}
 
 var onErrors = spec.OneOf("degrade", "fail")
 

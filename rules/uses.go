@@ -16,7 +16,11 @@ func (b *sceneBuilder) planUses() {
 
 	// A lost block list must not be taken for an empty list, even if the rules read it only through other sources.
 	guards, _ := b.stageExpressions(func(stage *plan.Stage) bool { return stage.MustRun })
-	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, b.Only, guards)...)) {
+	var wheres []*plan.Expr
+	for _, s := range b.plan.SourcesOf(b.Scene) {
+		wheres = append(wheres, s.Where())
+	}
+	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Never, b.Only, guards, wheres)...)) {
 		if canBeRequired(s) && s.Schema.Type == value.ListType {
 			b.SourceUses[s.Index].MustExist = true
 		}
@@ -30,7 +34,7 @@ func (b *sceneBuilder) planUses() {
 	isOrDependsOnRecord := func(s *plan.Source) bool {
 		return b.SourceUses[s.Index].MayBeUnknown || s.Schema != nil && s.Schema.Type == value.RecordType
 	}
-	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Only, conditions)...)) {
+	for _, s := range b.plan.WithDependencies(sourcesOf(slices.Concat(b.Only, conditions, wheres)...)) {
 		b.SourceUses[s.Index].MayBeUnknown = slices.ContainsFunc(slices.Concat(s.Needs, sourcesOf(s.RequestWhen())), isOrDependsOnRecord)
 	}
 }

@@ -92,6 +92,8 @@ type Field struct {
 	Required bool
 	// HalfLife is set for a number field that is a counter.
 	HalfLife time.Duration
+	// Length, unless it is 0, is how many numbers a vector field must have.
+	Length int
 }
 
 // Schema describes the cells of one source.

@@ -18,7 +18,7 @@ type Graph struct {
 // Node is a param, a source or a scene.
 type Node struct {
 	Name string `json:"name"`
-	Kind string `json:"kind"` // param, stored, computed, experiment or scene
+	Kind string `json:"kind"` // param, stored, computed, nearest, experiment or scene
 }
 
 // Edge says that the node at index To depends on the node at index From.
@@ -35,9 +35,10 @@ func GraphOf(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph
 	b := builder{plan: p, Graph: Graph{Nodes: []Node{}, Edges: []Edge{}}}
 	for _, s := range sources {
 		node := nodeOf(s)
-		programs := programsOf(s.When, s.Input(), s.Each, s.Weight)
-		if s.Stored() {
-			programs = append(programs, s.Key.Placeholders...)
+		programs := s.Programs()
+		if search := s.Search(); search != nil {
+			searched := expression.Address{Space: plan.SourceSpace, Index: search.Index.Records[0].Source.Index}
+			programs = append(programs, &expression.Program{Variables: []expression.Variable{{Address: searched}}})
 		}
 		b.add(node, []part{{programs: programs}})
 	}
@@ -147,7 +148,7 @@ func (b *builder) position(at expression.Address) int {
 // Mermaid returns the graph as a Mermaid flowchart. Nodes are identified by number, because a name could be a Mermaid
 // keyword.
 func (g *Graph) Mermaid() string {
-	shapes := map[string]string{"param": `(["%s"])`, "stored": `[("%s")]`, "computed": `["%s"]`, "experiment": `{{"%s"}}`, "scene": `[["%s"]]`}
+	shapes := map[string]string{"param": `(["%s"])`, "stored": `[("%s")]`, "computed": `["%s"]`, "nearest": `[/"%s"/]`, "experiment": `{{"%s"}}`, "scene": `[["%s"]]`}
 	lines := []string{"flowchart LR"}
 	for i, node := range g.Nodes {
 		lines = append(lines, fmt.Sprintf("  n%d"+shapes[node.Kind], i, node.Name))

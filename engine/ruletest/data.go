@@ -3,6 +3,7 @@ package ruletest
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -17,15 +18,17 @@ import (
 
 // site is the storage of one test, in memory.
 type site struct {
-	plan *plan.Plan
-	pool *tier.Pool
-	data *store.Declaration
-	now  time.Time // the time by which keys expire
+	plan  *plan.Plan
+	lease *tier.Lease
+	data  *store.Declaration
+	now   time.Time // the time by which keys expire
 }
 
-// newSite returns a site that has a test's data, and then its events. now is the time of the test's request.
+// newSite returns a site that has a test's data, and then its events. now is the time of the test's request. The caller
+// closes the site's lease, even after an error.
 func newSite(ctx context.Context, p *plan.Plan, t *plan.Test, now time.Time) (*site, error) {
-	s := &site{plan: p, pool: &tier.Pool{Environment: store.Environment{Metrics: metrics.New()}}}
+	pool := &tier.Pool{Environment: store.Environment{Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler)}}
+	s := &site{plan: p, lease: pool.Lease()}
 	memory := scratch.New(func() time.Time { return s.now })
 	s.data = memory.Declaration("the test's data")
 	for key, data := range t.Data {
@@ -76,5 +79,5 @@ func (s *site) connect(failing []*plan.Source) (*runner.Runner, error) {
 			source.Storage[0].Store = broken
 		}
 	}
-	return runner.Connect(s.plan, s.pool.Lease(), runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom, fromSite)
+	return runner.Connect(s.plan, s.lease, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom, fromSite)
 }

@@ -53,6 +53,11 @@ type Set struct {
 	BloomUsable   *prometheus.GaugeVec     // bloom
 	ModelBuilt    *prometheus.GaugeVec     // model
 
+	IndexVectors *prometheus.GaugeVec // index
+	IndexLeftOut *prometheus.GaugeVec // index
+	IndexBytes   *prometheus.GaugeVec // index
+	IndexUpdated *prometheus.GaugeVec // index
+
 	PluginDuration    *prometheus.HistogramVec // plugin, scene
 	PluginErrors      *prometheus.CounterVec   // plugin, scene, cause
 	PluginBreakerOpen *prometheus.GaugeVec     // plugin, scene
@@ -131,6 +136,11 @@ func New() *Set {
 		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", bloomLabel),
 		ModelBuilt:  gauge("recod_model_built_timestamp_seconds", "When the built model that this node serves was trained; 0 if it has none.", "model"),
 
+		IndexVectors: gauge("recod_index_vectors", "The vectors in this node's copy of an index.", "index"),
+		IndexLeftOut: gauge("recod_index_left_out_records", "Records that an index could not take, since it was last built.", "index"),
+		IndexBytes:   gauge("recod_index_bytes", "The memory that an index takes.", "index"),
+		IndexUpdated: gauge("recod_index_updated_timestamp_seconds", "When an index last had every write that recod had made.", "index"),
+
 		PluginDuration:    histogram("recod_plugin_call_duration_seconds", "Calls to a plugin, with their batches and replies.", pluginLabel, sceneLabel),
 		PluginErrors:      counter("recod_plugin_errors_total", "Calls that failed, by cause: error, timeout, busy or breaker.", pluginLabel, sceneLabel, causeLabel),
 		PluginBreakerOpen: gauge("recod_plugin_breaker_open", "1 while a plugin fails every call of a scene.", pluginLabel, sceneLabel),
@@ -189,7 +199,7 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
-		s.DataRequests, s.Erasures, s.JournalLines, s.ModelBuilt,
+		s.DataRequests, s.Erasures, s.JournalLines, s.ModelBuilt, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
+	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
@@ -77,12 +78,14 @@ type Options struct {
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	Text      string
-	Type      value.Type
-	Whole     bool
-	PerRow    bool
-	Variables []Variable
-	Warnings  []Problem // about code that is valid but probably wrong
+	Text   string
+	Type   value.Type
+	Whole  bool
+	PerRow bool
+	// GivesNumbers marks a program of AnyType whose result is an array of numbers.
+	GivesNumbers bool
+	Variables    []Variable
+	Warnings     []Problem // about code that is valid but probably wrong
 
 	root op
 }
@@ -125,6 +128,7 @@ func Compile(text string, o Options) (*Program, []Problem) {
 	warnings := futileTests(&tree.Node, variables)
 	isArray := tree.Node.Type().Kind() == reflect.Slice
 	ofText := isArray && tree.Node.Nature().Elem(&config.NtCache).Kind == reflect.String
+	ofNumbers := isArray && holdsNumbers(tree.Node, config)
 	l := lower(&tree.Node, variables, o)
 	if o.Want == value.AnyType && o.InferList && isArray && (ofText || len(l.origins(tree.Node)) > 0) {
 		o.Want = value.ListType
@@ -138,14 +142,23 @@ func Compile(text string, o Options) (*Program, []Problem) {
 		return nil, []Problem{describeError(c.err, false)}
 	}
 	return &Program{
-		Text:      text,
-		Type:      root.typ,
-		Whole:     root.whole,
-		PerRow:    root.perRow,
-		Variables: l.variables,
-		Warnings:  warnings,
-		root:      broadcast(root).run,
+		Text:         text,
+		Type:         root.typ,
+		Whole:        root.whole,
+		PerRow:       root.perRow,
+		GivesNumbers: ofNumbers,
+		Variables:    l.variables,
+		Warnings:     warnings,
+		root:         broadcast(root).run,
 	}, nil
+}
+
+// holdsNumbers reports whether a checked array is one of numbers.
+func holdsNumbers(array ast.Node, config *conf.Config) bool {
+	if written, ok := array.(*ast.ArrayNode); ok && len(written.Nodes) > 0 { // The checker gives [1, 0.5] no type of element.
+		return scalarType(written.Nodes[0].Type()) == value.NumberType
+	}
+	return scalarType(array.Nature().Elem(&config.NtCache).Type) == value.NumberType
 }
 
 // root compiles a whole expression to the wanted type.

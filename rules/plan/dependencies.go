@@ -45,6 +45,10 @@ func (p *Plan) withDependencies(sources, assumed []*Source) (all []*Source) {
 		if gate := s.RequestWhen(); gate != nil {
 			wanted = append(wanted, gate.Sources...)
 		}
+		if search := s.Search(); search != nil {
+			wanted = append(wanted, search.Index.Records[0].Source)
+			wanted = append(wanted, p.SourcesIn(s.Programs()...)...)
+		}
 	}
 	slices.Reverse(all)
 	return all

@@ -69,12 +69,14 @@ func (known SourceInputs) Of(programs ...*expression.Program) (in Inputs) {
 	return in
 }
 
-// SourcesIn returns the sources that an expression names.
-func (p *Plan) SourcesIn(program *expression.Program) (named []*Source) {
-	for _, variable := range program.Variables {
-		switch variable.Address.Space {
-		case SourceSpace, FieldSpace, FoundSpace, FailedSpace:
-			named = append(named, p.Sources[variable.Address.Index])
+// SourcesIn returns the sources that some expressions name.
+func (p *Plan) SourcesIn(programs ...*expression.Program) (named []*Source) {
+	for _, program := range programs {
+		for _, variable := range program.Variables {
+			switch variable.Address.Space {
+			case SourceSpace, FieldSpace, FoundSpace, FailedSpace:
+				named = append(named, p.Sources[variable.Address.Index])
+			}
 		}
 	}
 	return named

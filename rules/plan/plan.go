@@ -27,6 +27,7 @@ type Plan struct {
 	// Experiments are the members of Sources that have an Experiment.
 	Experiments []*Source
 	Blooms      []*Bloom
+	Indexes     []*VectorIndex
 	Models      []*Model
 	Scenes      []*Scene
 	Events      []*Event

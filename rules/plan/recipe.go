@@ -51,8 +51,8 @@ type Recipe struct {
 	Per     Per
 	// Events are the names of the events that the recipe learns from, or nil if the rules leave that to the default.
 	Events []string
-	// Vector marks a recipe that makes records with a single vector field. Every other recipe makes lists.
-	Vector bool
+	// VectorLength is set for a recipe that makes records with a single vector field. Every other recipe makes lists.
+	VectorLength int
 	// HistoryLength is the most entries in a list, if the recipe makes lists of each user's own watches. Events can add to
 	// such lists. HistoryLength is 0 for every other recipe.
 	HistoryLength int
@@ -65,6 +65,9 @@ type Recipe struct {
 
 	// Make computes the source's values from the log that t holds.
 	Make func(t *model.Trainer, catalogue Records) Values
+	// Derive is set for a recipe that can make an item's value from its record alone, so that each write of a record updates the value.
+	// It is given the Learnt of the last build, or nil. The function that it returns gives nil for an item that has no value.
+	Derive func(learnt []byte) (func(record *value.Cell) *value.Cell, error)
 }
 
 // RecipeOf returns the recipe that builds the keys which s reads, or nil if no recipe does. The recipe may belong to
@@ -86,4 +89,6 @@ type Values struct {
 	KeyParts []string
 	// Cell returns the value for KeyParts[at]. The result is valid only until the next call.
 	Cell func(at int) *value.Cell
+	// Learnt is what the recipe's Derive needs.
+	Learnt []byte
 }

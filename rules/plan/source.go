@@ -78,9 +78,25 @@ func (s *Source) Input() *Expr {
 	return s.Computation.Input
 }
 
+// Search returns the search that gives the source's value, or nil.
+func (s *Source) Search() *Search {
+	if s.Computation == nil {
+		return nil
+	}
+	return s.Computation.Search
+}
+
+// Where returns the condition of the source's search, or nil.
+func (s *Source) Where() *Expr {
+	if search := s.Search(); search != nil {
+		return search.Where
+	}
+	return nil
+}
+
 // Programs returns every expression of the source.
 func (s *Source) Programs() (all []*expression.Program) {
-	for _, e := range []*Expr{s.When, s.Input(), s.Each, s.Weight} {
+	for _, e := range []*Expr{s.When, s.Input(), s.Each, s.Weight, s.Where()} {
 		if e != nil {
 			all = append(all, e.Program)
 		}
@@ -109,6 +125,8 @@ type Computation struct {
 	// Compute returns the source's value for one value of Input, which has the type t. A result that has Nil set makes
 	// the source absent.
 	Compute func(a *value.Arena, input value.Value, t value.Type) value.Value
+	// Search, unless it is nil, takes the place of Compute.
+	Search *Search
 }
 
 // Experiment divides requests between arms. The rules read a request's arm as experiments.NAME, which is a computed

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/sources/format"
 	"github.com/recod/recod/sources/store"
@@ -41,6 +43,15 @@ func (t *Tier) Prefix() store.Key {
 	prefix := t.KeyOf("")
 	prefix.Name = t.Key.Literals[0]
 	return prefix
+}
+
+// Hash identifies the tier's keys within its store, whatever the source is called. recod's own keys have it, so it must never change.
+func (t *Tier) Hash() uint64 {
+	hash := xxhash.Sum64String(fmt.Sprintf("%+q", t.Key.Literals))
+	if t.Column != t.Store.DefaultColumn() {
+		hash ^= xxhash.Sum64String(t.Column)
+	}
+	return hash
 }
 
 // Overlaps reports whether two tiers might have a key in common.
@@ -118,6 +129,9 @@ func (s *Source) WorstAge() (found, absent time.Duration) {
 		}
 		return found, absent
 	}
+	if search := s.Search(); search != nil {
+		found = search.Index.Refresh
+	}
 	for _, input := range s.Needs {
 		inputFound, inputAbsent := input.WorstAge()
 		found = max(found, inputFound, inputAbsent)
@@ -125,12 +139,18 @@ func (s *Source) WorstAge() (found, absent time.Duration) {
 	return found, found
 }
 
-// Lag returns how long a node can take to see a change that recod makes. Shared caches do not count, because recod
+// Lag returns how long a node can take to see a change that recod makes to a source. Shared caches do not count, because recod
 // clears them.
-func (s *Source) Lag() time.Duration {
+func (p *Plan) Lag(s *Source) time.Duration {
 	caches := s.Caches()
 	found, absent := s.ages(caches[:len(caches)-len(s.SharedCaches)])
-	return max(found, absent)
+	lag := max(found, absent)
+	for _, x := range p.Indexes {
+		if slices.ContainsFunc(x.Sources(), s.SharesKeysWith) {
+			lag = max(lag, x.Refresh)
+		}
+	}
+	return lag
 }
 
 func (s *Source) ages(caches []*Cache) (found, absent time.Duration) {

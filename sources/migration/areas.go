@@ -10,7 +10,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// area is the set of keys that one tier, one model or the records of builds keep in the store. A migration touches only the
+// area is the set of keys that one tier, one model, the change logs or the records of builds keep in the store. A migration touches only the
 // keys of its areas.
 type area struct {
 	prefix store.Key
@@ -45,6 +45,11 @@ func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 	}
 	if slices.ContainsFunc(p.Sources, func(source *plan.Source) bool { return source.Recipe != nil && source.Storage[0].Store == s }) {
 		all = append(all, areaUnder(s.BuildRecords()))
+	}
+	if slices.ContainsFunc(p.Sources, func(source *plan.Source) bool {
+		return slices.ContainsFunc(source.Storage, func(t *plan.Tier) bool { return t.Store == s && p.IsIndexed(t) })
+	}) {
+		all = append(all, areaUnder(s.ChangeLogs()))
 	}
 	for _, m := range p.Models {
 		if m.Store == s {

@@ -70,6 +70,9 @@ func (d *Declaration) OwnKey(owner, name string) string {
 // contain a dot, so these keys cannot collide with a cache's.
 func (d *Declaration) BuildRecords() string { return d.OwnKey("build.record", "") }
 
+// ChangeLogs returns the prefix of the keys of change logs.
+func (d *Declaration) ChangeLogs() string { return d.OwnKey("change.log", "") }
+
 // Owns reports whether recod keeps a key for itself.
 func (d *Declaration) Owns(key string) bool {
 	return strings.HasPrefix(key, strings.TrimSuffix(d.OwnKey("", ""), ":"))

@@ -21,13 +21,13 @@ func (w *Writer) Delete(ctx context.Context, keyParts []string) (deleted []int, 
 			outcomes := w.stores[tier.Store].Write(ctx, writes)
 			w.clearCaches(ctx, tier, chunk)
 			if err := store.FirstError(outcomes); err != nil {
-				return deleted, w.stoppedAt(tier, err)
+				return deleted, w.finishWrite(ctx, w.Keys(keyParts), w.stoppedAt(tier, err))
 			}
 			count += len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done }))
 		}
 		deleted = append(deleted, count)
 	}
-	return deleted, w.cacheFailures()
+	return deleted, w.finishWrite(ctx, w.Keys(keyParts), w.cacheFailures())
 }
 
 // DeleteOwnData deletes keys as Delete does, but keeps a record that also holds another source's fields. In such a

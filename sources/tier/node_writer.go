@@ -119,6 +119,9 @@ func (w NodeWriter) PatchRecord(ctx context.Context, keyPart string, cell *value
 // putOne is Put for one value. It does without a store's transactions, so that it shares a commit with other writes.
 func (w NodeWriter) putOne(ctx context.Context, keyPart string, cell *value.Cell, omitted []int, mode patchMode) error {
 	pairs := []store.Pair{{Key: w.source.Key.Key(keyPart), Value: native.Append(nil, w.bare, cell), Omitted: omitted}}
+	if err := w.checkVectors(ctx, pairsIn(pairs)); err != nil {
+		return err
+	}
 	isPatch := w.isPatch(pairs[0])
 	if isPatch { // The sums of a count that is kept must not be lost.
 		if err := w.flushKey(ctx, keyPart); err != nil {
@@ -210,8 +213,8 @@ func (w NodeWriter) writeOne(ctx context.Context, keyPart string, tiers []*plan.
 	for _, tier := range tiers {
 		writeErr := write(tier) // Even after an error, the write may have been applied.
 		if err := cmp.Or(writeErr, w.afterWrite(ctx, tier, updates, keyParts)); err != nil {
-			return w.stoppedAt(tier, err)
+			return w.finishWrite(ctx, w.Keys(keyParts), w.stoppedAt(tier, err))
 		}
 	}
-	return w.cacheFailures()
+	return w.finishWrite(ctx, w.Keys(keyParts), w.cacheFailures())
 }

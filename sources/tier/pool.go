@@ -25,7 +25,7 @@ import (
 // warmFor is the longest that a store that is down delays a start or a reload.
 const warmFor = 3 * time.Second
 
-// Pool opens stores and copies of Bloom filters and models, and keeps each open while any plan uses it.
+// Pool opens stores and copies of Bloom filters, models and vector indexes, and keeps each open while any plan uses it.
 type Pool struct {
 	store.Environment
 	// Supplied has the stores that an embedding program opens and closes itself, by name.

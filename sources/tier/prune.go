@@ -29,6 +29,7 @@ type Pruner struct {
 // Check validates the pairs and finds the Surplus. The Surplus is found before the write, so that keys which others add
 // during the write are kept.
 func (p *Pruner) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) error {
+	p.ReplacesAll = true
 	if err := p.Writer.Check(ctx, pairs); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/local"
 	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/sources/nearest"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -33,6 +34,7 @@ type Reader struct {
 	plan     *plan.Plan
 	sources  []*source // by plan.Source.Index; nil for a computed source
 	backends map[*store.Declaration]*backend
+	indexes  map[string]*nearest.Copy // by name
 	work     sync.WaitGroup
 	workers  workers
 	// longestWait is the longest timeout of any scene. A request for any scene may join a flight and wait that long.
@@ -117,7 +119,7 @@ type connector struct {
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 	r := &Reader{
 		plan: p, sources: make([]*source, len(p.Sources)), backends: map[*store.Declaration]*backend{}, pool: lease.pool, lease: lease,
-		cacheUses: map[string]cacheUse{}, sizes: map[uint64]*valueSizes{},
+		cacheUses: map[string]cacheUse{}, sizes: map[uint64]*valueSizes{}, indexes: map[string]*nearest.Copy{},
 	}
 	for _, scene := range p.Scenes {
 		r.longestWait = max(r.longestWait, scene.Timeout)
@@ -137,6 +139,13 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 			}
 		}
 		r.sources[i] = s
+	}
+	for _, x := range p.Indexes {
+		var err error
+		r.indexes[x.Name], err = lease.indexCopy(p, x)
+		if err != nil {
+			return nil, err
+		}
 	}
 	r.pool.readers.add(r)
 	return r, nil
@@ -253,6 +262,9 @@ func (r *Reader) Install() {
 	}
 	if err := r.saveCacheUses(); err != nil {
 		r.pool.Logger.Warn("the list of caches in use cannot be saved, so reverting a rule change after a restart could serve stale cache entries", "error", err)
+	}
+	for _, x := range r.plan.Indexes {
+		r.Index(x).Schedule(x)
 	}
 	caches := map[*local.Cache]bool{}
 	for _, cache := range r.localCaches() {

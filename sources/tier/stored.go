@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,30 +13,108 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// ReadStored reads keys from a source's storage, bypassing every cache. It returns the values that it finds, by key
-// part.
-func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, keyParts []string) (map[string]*value.Cell, error) {
-	found := map[string]*value.Cell{}
+// uncached reads a source straight from its storage tiers. It is safe for concurrent use.
+type uncached struct {
+	source *plan.Source
+	stores []store.Store // by tier
+	// toleratesDamage makes a value that cannot be decoded a failed cell, and not an error.
+	toleratesDamage bool
+}
+
+func (l *Lease) uncached(s *plan.Source) (u uncached, _ error) {
+	u.source = s
 	for _, tier := range s.Storage {
-		from, err := lease.Store(tier.Store)
+		opened, err := l.Store(tier.Store)
 		if err != nil {
-			return nil, err
+			return u, err
 		}
-		missing := slices.DeleteFunc(slices.Clone(keyParts), func(keyPart string) bool { return found[keyPart] != nil })
+		u.stores = append(u.stores, opened)
+	}
+	return u, nil
+}
+
+// read returns a cell for each key part.
+func (u uncached) read(ctx context.Context, keyParts []string) ([]*value.Cell, error) {
+	schema := u.source.Schema
+	cells := slices.Repeat([]*value.Cell{schema.Absent}, len(keyParts))
+	missing := value.Heap.Sequence(len(keyParts))
+	for i, tier := range u.source.Storage {
 		for chunk := range slices.Chunk(missing, chunkKeys) {
-			keys := keysIn(tier, chunk)
-			for i, result := range store.ReadAll(ctx, from, keys...) {
-				cell, err := cellOf(tier, s.Schema, result)
-				if err != nil {
-					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[i].Name, tier.Store.Name, err)
+			keys := make([]store.Key, len(chunk))
+			for j, at := range chunk {
+				keys[j] = tier.KeyOf(keyParts[at])
+			}
+			for j, result := range store.ReadAll(ctx, u.stores[i], keys...) {
+				cell, err := cellOf(tier, schema, result)
+				isDamaged := result.Err == nil || errors.Is(result.Err, store.ErrOtherShape)
+				switch {
+				case err == nil:
+					cells[chunk[j]] = cell
+				case u.toleratesDamage && isDamaged:
+					cells[chunk[j]] = schema.Failed
+				default:
+					return nil, fmt.Errorf("reading %.100q from %s: %w", keys[j].Name, tier.Store.Name, err)
 				}
-				if cell.State == value.Found {
-					found[chunk[i]] = cell
+			}
+		}
+		missing = slices.DeleteFunc(missing, func(at int32) bool { return cells[at].State != value.Absent })
+	}
+	return cells, nil
+}
+
+// keyParts yields the key part of each stored key, perhaps with repeats. It leaves out a key that also matches another source's key
+// template with at least as much fixed text. After a tier's error, it goes on to the next tier.
+func (u uncached) keyParts(ctx context.Context, p *plan.Plan) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		aliases := aliasesOf(p, u.source)
+		for i, tier := range u.source.Storage {
+			rivals := slices.DeleteFunc(slices.Clone(aliases), func(a alias) bool { return a.writes != tier || !isAsSpecific(a.reads, tier) })
+			for key, err := range u.stores[i].Scan(ctx, tier.Prefix()) {
+				keyPart, isOwn := tier.Key.KeyPartOf(key)
+				isOwn = isOwn && !tier.Store.Owns(key) && !slices.ContainsFunc(rivals, func(a alias) bool { return a.reads.Key.CanProduce(key) })
+				if err != nil {
+					err = fmt.Errorf("listing the keys of %s in %s: %w", u.source.Name, tier.Store.Name, err)
+				}
+				if (isOwn || err != nil) && !yield(keyPart, err) {
+					return
 				}
 			}
 		}
 	}
-	return found, nil
+}
+
+// list is ListStored.
+func (u uncached) list(ctx context.Context, p *plan.Plan) (keyParts []string, complete bool, _ error) {
+	complete = true
+	for keyPart, err := range u.keyParts(ctx, p) {
+		switch {
+		case errors.Is(err, store.ErrCannotScan):
+			complete = false
+		case err != nil:
+			return nil, false, err
+		default:
+			keyParts = append(keyParts, keyPart)
+		}
+	}
+	slices.Sort(keyParts)
+	return slices.Compact(keyParts), complete, nil
+}
+
+// ReadStored reads keys from a source's storage, bypassing every cache. It returns the values that it finds, by key
+// part.
+func ReadStored(ctx context.Context, lease *Lease, s *plan.Source, keyParts []string) (map[string]*value.Cell, error) {
+	u, err := lease.uncached(s)
+	if err != nil {
+		return nil, err
+	}
+	cells, err := u.read(ctx, keyParts)
+	found := map[string]*value.Cell{}
+	for at, cell := range cells {
+		if cell.State == value.Found {
+			found[keyParts[at]] = cell
+		}
+	}
+	return found, err
 }
 
 func keysIn(tier *plan.Tier, keyParts []string) []store.Key {
@@ -50,31 +128,11 @@ func keysIn(tier *plan.Tier, keyParts []string) []store.Key {
 // ListStored returns the sorted key parts of the keys in a source's storage. It leaves out a key that also matches
 // another source's key template with at least as much fixed text. complete is false if some store cannot list its keys.
 func ListStored(ctx context.Context, lease *Lease, p *plan.Plan, s *plan.Source) (keyParts []string, complete bool, err error) {
-	listed := map[string]bool{}
-	aliases := aliasesOf(p, s)
-	complete = true
-	for _, tier := range s.Storage {
-		from, err := lease.Store(tier.Store)
-		if err != nil {
-			return nil, false, err
-		}
-		for key, err := range from.Scan(ctx, tier.Prefix()) {
-			if errors.Is(err, store.ErrCannotScan) {
-				complete = false
-				break
-			}
-			if err != nil {
-				return nil, false, fmt.Errorf("listing the keys of %s in %s: %w", s.Name, tier.Store.Name, err)
-			}
-			belongsToAnother := slices.ContainsFunc(aliases, func(a alias) bool {
-				return a.writes == tier && isAsSpecific(a.reads, tier) && a.reads.Key.CanProduce(key)
-			})
-			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !belongsToAnother && !tier.Store.Owns(key) {
-				listed[keyPart] = true
-			}
-		}
+	u, err := lease.uncached(s)
+	if err != nil {
+		return nil, false, err
 	}
-	return slices.Sorted(maps.Keys(listed)), complete, nil
+	return u.list(ctx, p)
 }
 
 // isAsSpecific reports whether other has a different key template from own, with at least as much fixed text.

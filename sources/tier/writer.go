@@ -10,6 +10,7 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/changelog"
 	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/format"
 	"github.com/recod/recod/sources/store"
@@ -19,6 +20,7 @@ import (
 // Writer changes what a source has in storage. It keeps the Bloom filters and shared caches consistent, for that source
 // and for every other source that reads the same keys. A Writer is not safe for concurrent use.
 type Writer struct {
+	plan    *plan.Plan
 	source  *plan.Source
 	bare    *value.Schema // the source's schema, with no defaults
 	whole   *value.Schema // bare, with the fields that other sources keep in the same records
@@ -26,6 +28,11 @@ type Writer struct {
 	aliases []alias
 	stores  map[*store.Declaration]store.Store
 	filters map[*plan.Bloom]*bloom.Filter
+
+	// logs are the change logs of the tiers that are indexed. derived writes the sources that are made from the records.
+	logs      []*changelog.Log
+	derived   []*Writer
+	isDerived bool // the Writer is in the derived of another
 
 	// ownCounters changes the source's own counters, and allCounters also those that other sources keep in the same records.
 	ownCounters, allCounters counter.Codec
@@ -42,6 +49,9 @@ type Writer struct {
 	// NewKeyLife, if set, gives the time until a key that Change creates expires, in place of the source's Expires.
 	NewKeyLife func(*value.List) time.Duration
 
+	// ReplacesAll says that the caller will remove the keys that it does not put, so their vectors may have another length.
+	ReplacesAll bool
+
 	// Unbuilt lists the Bloom filters that Put found had never been built.
 	Unbuilt []*plan.Bloom
 	// uncleared has the first error of each shared cache that could not be cleared.
@@ -54,7 +64,7 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
 	}
 	w = &Writer{
-		source: s, bare: s.Schema.Bare(), whole: wholeSchema(p, s), aliases: aliasesOf(p, s), lease: lease,
+		plan: p, source: s, bare: s.Schema.Bare(), whole: wholeSchema(p, s), aliases: aliasesOf(p, s), lease: lease,
 		requiresFields: slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return f.Required }),
 		stores:         map[*store.Declaration]store.Store{}, filters: map[*plan.Bloom]*bloom.Filter{},
 		working: map[*store.Declaration]bool{}, uncleared: map[*store.Declaration]error{},
@@ -81,7 +91,7 @@ func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error
 			}
 		}
 	}
-	return w, nil
+	return w, w.openFollowers()
 }
 
 // copy returns a Writer of the same stores that can be used at the same time as w. It gives caches clearWithin to be
@@ -107,7 +117,7 @@ func (w *Writer) Check(ctx context.Context, pairs iter.Seq2[store.Pair, error]) 
 			}
 		}
 	}
-	return nil
+	return w.checkVectors(ctx, pairs)
 }
 
 var errStopped = errors.New("the caller has stopped")
@@ -139,10 +149,10 @@ func (w *Writer) Put(ctx context.Context, keys iter.Seq2[string, error], pairs i
 	}
 	for _, tier := range w.source.Storage {
 		if err := w.putIn(ctx, tier, updates, keys, pairs); err != nil {
-			return w.stoppedAt(tier, err)
+			return w.finishWrite(ctx, keys, w.stoppedAt(tier, err))
 		}
 	}
-	return w.cacheFailures()
+	return w.finishWrite(ctx, keys, w.cacheFailures())
 }
 
 // addToFilters adds keys to the Bloom filters. That must happen before the keys are written, or a filter could hide
@@ -162,9 +172,9 @@ func (w *Writer) addToFilters(ctx context.Context, keys iter.Seq2[string, error]
 }
 
 // isAtomic reports whether Put writes a tier in one transaction. Records that have counters change all the time, so a
-// transaction that kept their counts would have to start again for ever.
+// transaction that kept their counts would have to start again for ever. A derived source is written a few keys at a time.
 func (w *Writer) isAtomic(tier *plan.Tier) bool {
-	return tier.Store.Transactions && (w.whole.Type != value.RecordType || !w.whole.HasCounters())
+	return tier.Store.Transactions && !w.isDerived && (w.whole.Type != value.RecordType || !w.whole.HasCounters())
 }
 
 // putIn stores the pairs in one tier: in one transaction, or else a chunk at a time.

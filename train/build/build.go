@@ -169,6 +169,8 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*pla
 
 // write stores the values that a source's recipe made.
 func (b *Builder) write(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values) (outcome Outcome, err error) {
+	learnt := values.Learnt
+	w.ReplacesAll = true
 	values, err = b.withinLoadedRecords(ctx, w, s, values)
 	if err != nil {
 		return outcome, err
@@ -187,6 +189,11 @@ func (b *Builder) write(ctx context.Context, w *tier.Writer, s *plan.Source, val
 	outcome.Removed, err = b.replaceRecord(ctx, w, s, values.KeyParts)
 	if err != nil {
 		return outcome, err
+	}
+	if learnt != nil {
+		if err := w.SaveLearnt(ctx, learnt); err != nil {
+			return outcome, err
+		}
 	}
 	written := func(done int) { b.progress("writing", done, len(values.KeyParts)) }
 	if edits {

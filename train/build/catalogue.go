@@ -59,10 +59,10 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*
 	case len(unknown) == len(logged):
 		return nil, fmt.Errorf("it has no record of any item in the log, such as %.100q: run `recod load %s FILE` first, with the same --data", unknown[0], s.Name)
 	case len(unknown) > 0:
-		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, so they have no group or series", len(unknown), unknown[0], s.Name))
+		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, so nothing is built from their fields", len(unknown), unknown[0], s.Name))
 	}
 	if !complete {
-		b.Note(fmt.Sprintf("the keys of %s cannot be listed, so an episode is known only once someone has watched it", s.Name))
+		b.Note(fmt.Sprintf("the keys of %s cannot be listed, so an item is known only once someone has watched it", s.Name))
 	}
 	return records, nil
 }

@@ -57,10 +57,7 @@ func (b *Builder) readRecord(ctx context.Context, s *plan.Source) (*record, erro
 // that it survives a renaming of the source.
 func recordKey(s *plan.Source) string {
 	tier := s.Storage[0]
-	id := xxhash.Sum64String(fmt.Sprintf("%+q", tier.Key.Literals))
-	if tier.Column != tier.Store.DefaultColumn() {
-		id ^= xxhash.Sum64String(tier.Column)
-	}
+	id := tier.Hash()
 	if s.Recipe == nil { // Counters can share their records with a built vector.
 		id ^= xxhash.Sum64String("counters")
 	}

@@ -46,7 +46,7 @@ var alsVectors = plan.MethodKind{
 	Options: alsOptions,
 	Configure: func(o spec.Options, _ plan.RecipeBuilder) plan.Recipe {
 		a := readALS(o)
-		return plan.Recipe{Per: plan.PerItem, Vector: true, Make: func(t *model.Trainer, _ plan.Records) plan.Values {
+		return plan.Recipe{Per: plan.PerItem, VectorLength: max(a.Factors, 1), Make: func(t *model.Trainer, _ plan.Records) plan.Values {
 			ids, vectors := a.Vectors(t)
 			return plan.Values{KeyParts: ids, Cell: func(item int) *value.Cell {
 				return value.Heap.NewCell(value.Value{Ref: vectors[item]})

@@ -263,6 +263,9 @@ func (r *Replay) countsOf(ctx context.Context, s *plan.Source) (*build.Counts, e
 	arena := &value.Arena{}
 	for _, keyPart := range keyParts {
 		stored := store.ReadAll(ctx, from, inScratch.Storage[0].KeyOf(keyPart))[0].Bytes
+		if stored == nil { // Only the real store has the record.
+			continue
+		}
 		arena.Reset()
 		cell, err := native.DecodeOwn(arena, s.Schema, string(stored))
 		if err != nil {

@@ -247,8 +247,6 @@ func (r *Replay) Write(ctx context.Context, write func(scratch *plan.Plan, lease
 	if err := errors.Join(r.recorder.Flush(ctx), r.Advance(ctx, r.clock.Load())); err != nil {
 		return err
 	}
-	r.storage.listReal(true)
-	defer r.storage.listReal(false)
 	if err := write(r.scratch, r.lease); err != nil {
 		return err
 	}

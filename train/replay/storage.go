@@ -95,13 +95,6 @@ func (s *storage) overlayOf(from *store.Declaration, now func() time.Time) *over
 	return s.overlays[from]
 }
 
-// listReal says whether Scan lists the real stores' keys, or those of scratch storage.
-func (s *storage) listReal(lists bool) {
-	for _, o := range s.overlays {
-		o.listsReal = lists
-	}
-}
-
 func (s *storage) close() (err error) {
 	for _, o := range s.overlays {
 		if o.real != nil {
@@ -117,8 +110,6 @@ type overlay struct {
 	*scratch.Store
 	declaration *store.Declaration
 	hidden      []hiddenTier
-	// listsReal makes Scan list the real store's keys, for a build that needs the whole catalogue.
-	listsReal bool
 
 	open func() (store.Store, error) // opens the real store, once
 	real store.Store                 // nil until then
@@ -156,6 +147,12 @@ func (o *overlay) hiding(key store.Key) *hiddenTier {
 	return nil
 }
 
+// readsReal reports whether a key starts with anything that the real store has. recod's own keys describe the real data, so they do not.
+func (o *overlay) readsReal(key store.Key) bool {
+	t := o.hiding(key)
+	return (t == nil || t.loaded != nil) && !o.declaration.Owns(key.Name)
+}
+
 // Read implements [store.Store].
 func (o *overlay) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
 	var answers []store.Answer
@@ -163,10 +160,7 @@ func (o *overlay) Read(ctx context.Context, keys []store.Key, deliver func([]sto
 	var missing []store.Key
 	var positions []int
 	for i, key := range keys {
-		if answers[i].Found {
-			continue
-		}
-		if t := o.hiding(key); t == nil || t.loaded != nil {
+		if !answers[i].Found && o.readsReal(key) {
 			missing = append(missing, key)
 			positions = append(positions, i)
 		}
@@ -204,14 +198,29 @@ func (o *overlay) copyLoaded(ctx context.Context, key store.Key, stored []byte, 
 	return store.ReadAll(ctx, o.Store, key)[0]
 }
 
-// Scan implements [store.Store].
+// Scan implements [store.Store]. It yields the keys of scratch storage, and then the real keys that Read would find.
 func (o *overlay) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string, error] {
-	if !o.listsReal {
-		return o.Store.Scan(ctx, prefix)
+	return func(yield func(string, error) bool) {
+		for key, err := range o.Store.Scan(ctx, prefix) {
+			if !yield(key, err) {
+				return
+			}
+		}
+		hidesAll := func(t hiddenTier) bool {
+			return t.loaded == nil && t.Column == prefix.Column && slices.Equal(t.Key.Literals, []string{prefix.Name, ""})
+		}
+		if slices.ContainsFunc(o.hidden, hidesAll) {
+			return
+		}
+		from, err := o.open()
+		if err != nil {
+			yield("", err)
+			return
+		}
+		for key, err := range from.Scan(ctx, prefix) {
+			if (err != nil || o.readsReal(store.Key{Name: key, Place: prefix.Place})) && !yield(key, err) {
+				return
+			}
+		}
 	}
-	from, err := o.open()
-	if err != nil {
-		return store.FailedScan(err)
-	}
-	return from.Scan(ctx, prefix)
 }

@@ -175,7 +175,7 @@ func (job *buildJob) lag() (lag time.Duration) {
 		lag = registry.Refresh
 	}
 	for _, s := range job.sources {
-		lag = max(lag, s.Lag())
+		lag = max(lag, job.plan.Lag(s))
 	}
 	return lag
 }

@@ -21,8 +21,9 @@ func (a *app) check() *cobra.Command {
 		Use:   "check",
 		Short: "Report every error in the rules",
 		Long: `Report every error in the rules. If there are none, print what each scene reads, in the waves
-that a request takes with cold caches, and how old each source's value can be. No store is touched,
-unless --connect asks for that. Plugins are started, to learn what they take and give.`,
+that a request takes with cold caches, how old each source's value can be, and what vector indexes
+cost in memory. No store is touched, unless --connect asks for that.
+Plugins are started, to learn what they take and give.`,
 		Example: "  recod check -r rules/",
 		Args:    argumentCount(0, 0),
 		RunE: func(*cobra.Command, []string) error {
@@ -49,8 +50,11 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 				a.printReadPlan(scene)
 			}
 			a.printAges(p)
+			if !connect {
+				a.printIndexEstimates(p)
+			}
 			if connect {
-				if err := a.withStores(p, connectAll); err != nil {
+				if err := a.withStores(p, a.connectAll); err != nil {
 					return err
 				}
 			}
@@ -59,21 +63,25 @@ unless --connect asks for that. Plugins are started, to learn what they take and
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use answers")
+	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use answers, and measure the vector indexes")
 	command.Flags().BoolVar(&asGraph, "graph", false, "print the DAG as a Mermaid flowchart, and nothing else")
 	command.MarkFlagsMutuallyExclusive("connect", "graph")
 	return command
 }
 
-// connectAll checks that every store that a plan uses opens and answers.
-func connectAll(p *plan.Plan, lease *tier.Lease) error {
-	if _, err := runner.ConnectWithModels(p, lease); err != nil {
+// connectAll checks that every store that a plan uses opens and answers. It then measures the vector indexes.
+func (a *app) connectAll(p *plan.Plan, lease *tier.Lease) error {
+	r, err := runner.ConnectWithModels(p, lease)
+	if err != nil {
 		return err
 	}
 	if err := lease.Warm(); err != nil {
 		return err
 	}
-	return tier.Probe(context.Background(), p, lease)
+	if err := tier.Probe(context.Background(), p, lease); err != nil {
+		return err
+	}
+	return a.printIndexSizes(r)
 }
 
 // printReadPlan prints the waves in which a scene reads its sources when the caches are cold.
@@ -131,9 +139,12 @@ func (a *app) printAges(p *plan.Plan) {
 		if absent != found {
 			age += ", absence " + duration(absent)
 		}
-		if s.Stored() {
+		switch {
+		case s.Stored():
 			key = s.Key.Text
-		} else {
+		case s.Search() != nil:
+			tiers = []string{"index of " + s.Search().Index.Name}
+		default:
 			tiers = []string{"computed"}
 		}
 		rows = append(rows, []string{s.Name, show(key), strings.Join(tiers, " > "), age})

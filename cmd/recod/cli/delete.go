@@ -54,7 +54,7 @@ func (a *app) runDelete(ctx context.Context, finder *keyFinder, args []string) e
 	if err != nil {
 		return err
 	}
-	a.noteCaching(s)
+	a.noteCaching(finder.plan, s)
 	return nil
 }
 

@@ -169,6 +169,6 @@ func (a *app) runLoad(ctx context.Context, p *plan.Plan, lease *tier.Lease, name
 	if o.Prune {
 		a.printf("pruned %s that the file does not have", plural(loaded.Pruned, "key"))
 	}
-	a.noteCaching(s)
+	a.noteCaching(p, s)
 	return nil
 }

@@ -76,7 +76,7 @@ func (a *app) createStore(*cobra.Command, []string) { a.ifMissing = store.Create
 func (a *app) createStoreOnWrite(*cobra.Command, []string) { a.ifMissing = store.CreateOnWrite }
 
 // noteCaching tells the user how long a running daemon can take to see a change to a source.
-func (a *app) noteCaching(s *plan.Source) { a.noteLag(s.Lag()) }
+func (a *app) noteCaching(p *plan.Plan, s *plan.Source) { a.noteLag(p.Lag(s)) }
 
 func (a *app) noteLag(lag time.Duration) {
 	if lag > 0 {

@@ -84,6 +84,7 @@ func (e SkippedError) Unwrap() error { return e.error }
 type Request struct {
 	ctx       context.Context
 	plan      *plan.Plan
+	reader    *tier.Reader
 	scene     *plan.Scene
 	limit     int
 	params    []value.Value // by index in the plan
@@ -130,6 +131,7 @@ var pool = sync.Pool{New: func() any { return new(Request) }}
 func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r := pool.Get().(*Request)
 	r.plan = p
+	r.reader = reader
 	r.scene = in.Scene
 	r.limit = in.Limit
 	r.top = view{request: r}
@@ -164,6 +166,7 @@ func (r *Request) Release() {
 	r.reads.End(r.timeout)
 	r.ctx = nil
 	r.plan = nil
+	r.reader = nil
 	r.scene = nil
 	r.err = nil
 	r.degraded = nil

@@ -282,11 +282,8 @@ func (r *Request) evalInput(p *pass, name string, input plan.Input) (expression.
 func (r *Request) applyOffTheClock(step frame.Step) error {
 	began := time.Now()
 	r.call.Deadline = began.Add(ignoredTimeout)
-	err := step.Apply(&r.call)
-	took := time.Since(began)
-	r.started = r.started.Add(took)
-	r.machine.Deadline = r.machine.Deadline.Add(took)
-	return err
+	defer r.stopClockSince(began)
+	return step.Apply(&r.call)
 }
 
 // failStage skips a stage that failed. It ends the request instead if the stage is essential, or if the caller has

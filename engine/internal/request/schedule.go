@@ -83,6 +83,16 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 	r.reading = r.reading[:0]
 }
 
+// stopClockSince keeps the time since a moment from counting against the timeout.
+func (r *Request) stopClockSince(began time.Time) {
+	took := time.Since(began)
+	r.started = r.started.Add(took)
+	r.machine.Deadline = r.machine.Deadline.Add(took)
+	for _, t := range r.reading {
+		t.deadline = t.deadline.Add(took)
+	}
+}
+
 // share returns the time at which a share of the timeout has passed.
 func (r *Request) share(of float64) time.Time {
 	return r.started.Add(time.Duration(of * float64(r.timeout)))

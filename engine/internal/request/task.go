@@ -108,10 +108,19 @@ func (r *Request) start(t *task) {
 		r.settleUnread(t, err)
 		return
 	}
-	if !s.Stored() {
+	switch {
+	case s.Stored():
+		r.startReading(t, rows)
+	case s.Search() != nil:
+		r.search(t)
+	default:
 		r.compute(t, rows)
-		return
 	}
+}
+
+// startReading looks up the keys of some of a task's rows, and starts the reads of those that the local cache lacks.
+func (r *Request) startReading(t *task, rows []int32) {
+	s := t.source
 	for _, placeholder := range s.Key.Placeholders {
 		r.markGuessedRows(t, placeholder, rows)
 	}
@@ -129,6 +138,7 @@ func (r *Request) start(t *task) {
 	if s.Schema.HasCounters() {
 		t.unwritten = r.reads.Unwritten(s, keys, rows)
 	}
+	var err error
 	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), keys, rows, t.cells, answered)
 	t.note(err)
 	if t.pending == 0 {

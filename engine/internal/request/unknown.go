@@ -56,9 +56,7 @@ func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unk
 		return nil
 	}
 	for _, row := range rows {
-		cell := t.cells[row]
-		lacks := canLack && (cell.State == value.Absent || cell.IsBlank(at.Field))
-		if !lacks && cell.State != value.Failed && !t.isGuessed(row) {
+		if !isUnknownIn(t.cells[row], at.Field, canLack) && !t.isGuessed(row) {
 			continue
 		}
 		if unknown == nil {
@@ -67,6 +65,11 @@ func (r *Request) unknownRows(t *task, at expression.Address, rows []int32) (unk
 		unknown[row] = true
 	}
 	return unknown
+}
+
+// isUnknownIn reports whether a cell has failed, or lacks a field. canLack is false if the field has a default, or the cell has no fields.
+func isUnknownIn(cell *value.Cell, field int, canLack bool) bool {
+	return cell.State == value.Failed || canLack && (cell.State == value.Absent || cell.IsBlank(field))
 }
 
 // blankRows marks the only row of a source if the number, flag or time field at the address is blank. It does not mark a

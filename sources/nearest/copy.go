@@ -1,0 +1,219 @@
+// Package nearest keeps a node's copy of a vector index. It builds the index from storage, and then follows the change logs, so
+// no request waits for either.
+package nearest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/changelog"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+	"github.com/recod/recod/vectors"
+)
+
+// Source is the storage that an index is built from.
+type Source struct {
+	Declared *plan.VectorIndex
+	// List returns the distinct ids of the records that may have a vector.
+	List func(context.Context) ([]string, error)
+	// Records reads each of the declared Records.
+	Records []Records
+	Logs    []*changelog.Log
+}
+
+// Records reads the indexed fields of one source's records.
+type Records struct {
+	// Schema has the indexed fields. In the first of an index's Records, the vector follows them.
+	Schema *value.Schema
+	// Read returns a cell for each id. The cell of a record that cannot be decoded has failed.
+	Read func(ctx context.Context, ids []string) ([]*value.Cell, error)
+}
+
+// Copy is a node's copy of an index. It reads nothing until it is first asked for a snapshot.
+type Copy struct {
+	source Source
+	env    store.Environment
+
+	start   func()
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	tried   chan struct{} // closed once the first build has ended
+	current atomic.Pointer[outcome]
+
+	polls, rebuilds *time.Ticker
+	maxAge          atomic.Int64
+	rebuildSoon     chan struct{}
+
+	turn  *semaphore.Weighted // held to use state
+	state *state              // nil until a build succeeds
+}
+
+// outcome is the snapshot to search, if there is one, and the error of the last attempt to update it.
+type outcome struct {
+	snapshot *Snapshot
+	err      error
+}
+
+// NewCopy returns a Copy, which the caller must close.
+func NewCopy(source Source, env store.Environment) *Copy {
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Copy{
+		source: source, env: env, stop: stop, tried: make(chan struct{}), rebuildSoon: make(chan struct{}, 1), turn: semaphore.NewWeighted(1),
+		polls: time.NewTicker(time.Hour), rebuilds: time.NewTicker(time.Hour),
+	}
+	c.Schedule(source.Declared)
+	c.current.Store(&outcome{err: errors.New("the index has not been built yet")})
+	c.start = sync.OnceFunc(func() {
+		c.running.Go(func() { c.keepRebuilding(ctx) })
+		c.running.Go(func() { c.keepPolling(ctx) })
+	})
+	return c
+}
+
+// Schedule makes the Copy go by the Refresh and the MaxAge of some rules.
+func (c *Copy) Schedule(declared *plan.VectorIndex) {
+	c.polls.Reset(declared.Refresh / 2) // The other half is for reading what has changed.
+	// Otherwise frequent reloads would put off every rebuild.
+	if c.maxAge.Swap(int64(declared.MaxAge)) != int64(declared.MaxAge) {
+		c.rebuilds.Reset(declared.MaxAge)
+	}
+}
+
+// Close stops the Copy's work, and waits for it to end.
+func (c *Copy) Close() error {
+	c.stop()
+	c.running.Wait()
+	c.polls.Stop()
+	c.rebuilds.Stop()
+	return nil
+}
+
+// Current returns the index as it is, or nil if it has not been built.
+func (c *Copy) Current() *Snapshot { return c.current.Load().snapshot }
+
+// Await is like Current, but starts the first build and waits for it to end. If there is no index, it returns the reason.
+func (c *Copy) Await(ctx context.Context) (*Snapshot, error) {
+	c.start()
+	select {
+	case <-c.tried:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("the index of %s is still being built: %w", c.source.Declared.Name, ctx.Err())
+	}
+	current := c.current.Load()
+	if current.snapshot == nil {
+		return nil, fmt.Errorf("the index of %s could not be built: %w", c.source.Declared.Name, current.err)
+	}
+	return current.snapshot, nil
+}
+
+func (c *Copy) keepPolling(ctx context.Context) {
+	for {
+		select {
+		case <-c.polls.C:
+			c.CatchUp(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// CatchUp applies the changes that the logs have. If that fails, the index stays as it is until the next poll.
+func (c *Copy) CatchUp(ctx context.Context) {
+	if c.turn.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer c.turn.Release(1)
+	if c.state != nil {
+		c.publish(ctx, c.state.catchUp(ctx, c.source))
+	}
+	if c.state == nil || c.state.needsRebuild() {
+		select {
+		case c.rebuildSoon <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *Copy) keepRebuilding(ctx context.Context) {
+	c.rebuild(ctx)
+	close(c.tried)
+	for {
+		select {
+		case <-c.rebuildSoon:
+		case <-c.rebuilds.C:
+		case <-ctx.Done():
+			return
+		}
+		c.rebuild(ctx)
+	}
+}
+
+// rebuild replaces the index by one that is built from every record. Meanwhile, the old index is searched and follows the logs.
+func (c *Copy) rebuild(ctx context.Context) {
+	began := time.Now()
+	built, err := c.source.readAll(ctx)
+	if c.turn.Acquire(ctx, 1) != nil {
+		return
+	}
+	if err == nil {
+		err = built.catchUp(ctx, c.source)
+	}
+	if err == nil {
+		c.state = built
+	} else if c.state != nil {
+		c.state.hasGap = true // so that the next poll tries again
+	}
+	select {
+	case <-c.rebuildSoon: // That request was about the old index. The next poll repeats it if the new index needs it.
+	default:
+	}
+	c.publish(ctx, err)
+	c.turn.Release(1)
+	if err != nil || !c.env.Serving {
+		return
+	}
+	snapshot := c.Current()
+	c.env.Logger.Info("vector index built", "index", c.source.Declared.Name, "vectors", snapshot.Len(), "took", time.Since(began).Round(time.Millisecond))
+	if snapshot.Len() > vectors.ExactUpTo {
+		debug.FreeOSMemory() // The old index and the list of ids are as large as the index, and Go would keep their memory for minutes.
+	}
+}
+
+// publish makes the state's snapshot the one to search, and reports what is new about it. err is the outcome of the update.
+func (c *Copy) publish(ctx context.Context, err error) {
+	if ctx.Err() != nil && err != nil { // The caller has left, and storage is not at fault.
+		return
+	}
+	name := c.source.Declared.Name
+	after := &outcome{err: err}
+	if c.state != nil {
+		after.snapshot = c.state.snapshot
+	}
+	before := c.current.Swap(after)
+	if err != nil && fmt.Sprint(err) != fmt.Sprint(before.err) {
+		c.env.Logger.Warn("the vector index cannot be read from storage", "index", name, "error", err)
+	}
+	if after.snapshot == nil {
+		return
+	}
+	if after.snapshot.LeftOut > 0 && (before.snapshot == nil || before.snapshot.LeftOut == 0) {
+		c.env.Logger.Warn("the vector index leaves out records that cannot be decoded, or whose vectors are too large or of another length",
+			"index", name, "records", after.snapshot.LeftOut, "length", after.snapshot.Length())
+	}
+	m := c.env.Metrics
+	m.IndexVectors.WithLabelValues(name).Set(float64(after.snapshot.Len()))
+	m.IndexLeftOut.WithLabelValues(name).Set(float64(after.snapshot.LeftOut))
+	m.IndexBytes.WithLabelValues(name).Set(float64(after.snapshot.Bytes()))
+	if err == nil && !c.state.hasGap {
+		m.IndexUpdated.WithLabelValues(name).SetToCurrentTime()
+	}
+}

@@ -1,0 +1,85 @@
+package nearest
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/recod/recod/sources/changelog"
+)
+
+// state is a snapshot, with what it takes to keep it up to date.
+type state struct {
+	snapshot *Snapshot
+	labels   map[string]uint32
+	// positions says how much of each of the Source's logs the snapshot has.
+	positions []changelog.Position
+	// changesLeft is how many more items may change before the index is worth building again. Changed items are outside the
+	// partitions, and what they replace still takes memory.
+	changesLeft int
+	// hasGap is set once a change may have been missed.
+	hasGap bool
+}
+
+func (s *state) needsRebuild() bool { return s.hasGap || s.changesLeft < 0 }
+
+// readAll builds an index from every record.
+func (from Source) readAll(ctx context.Context) (*state, error) {
+	const fewestChanges = 10_000
+	s := &state{labels: map[string]uint32{}}
+	for _, log := range from.Logs { // first, so that a write during the scan is read again afterwards
+		end, err := log.End(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.positions = append(s.positions, end)
+	}
+	ids, err := from.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{Source: from, next: Snapshot{records: len(from.Records)}, labels: s.labels}
+	if err := l.load(ctx, ids); err != nil {
+		return nil, err
+	}
+	l.next.Index, err = l.take(from.Declared.Vector.Length).Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.snapshot = new(l.next)
+	s.changesLeft = max(s.snapshot.Len()/8, fewestChanges)
+	return s, nil
+}
+
+// catchUp reads the items that the logs name again. After an error, the state is as it was.
+func (s *state) catchUp(ctx context.Context, from Source) error {
+	var changed []string
+	positions := slices.Clone(s.positions)
+	for i, log := range from.Logs {
+		ids, end, complete, err := log.Since(ctx, positions[i])
+		if err != nil {
+			return err
+		}
+		changed = append(changed, ids...)
+		positions[i] = end
+		s.hasGap = s.hasGap || !complete
+	}
+	slices.Sort(changed)
+	changed = slices.Compact(changed)
+	if len(changed) > 0 {
+		l := &loader{Source: from, next: *s.snapshot, labels: s.labels}
+		if err := l.load(ctx, changed); err != nil {
+			maps.DeleteFunc(s.labels, func(_ string, label uint32) bool { return int(label) >= s.snapshot.Labels() })
+			return err
+		}
+		kept := s.snapshot.Without(changed)
+		l.next.Index = kept.With(l.take(cmp.Or(from.Declared.Vector.Length, kept.Length())))
+		// If most vectors now have another length, that length should be the index's.
+		s.hasGap = s.hasGap || l.next.LeftOut > s.snapshot.LeftOut && l.next.LeftOut > l.next.Len()
+		s.snapshot = new(l.next)
+		s.changesLeft -= len(changed)
+	}
+	s.positions = positions
+	return nil
+}

@@ -1,0 +1,176 @@
+package tier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/changelog"
+	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
+)
+
+// Two things follow the records that a Writer puts or deletes. Vector indexes learn of them from change logs. And a source that is
+// derived from the records, as content vectors are, gets new values.
+
+// logTimeout is how long a write waits for its change log.
+const logTimeout = 10 * time.Second
+
+// openFollowers opens the change logs of the Writer's tiers, and the Writers of the derived sources.
+func (w *Writer) openFollowers() error {
+	for _, tier := range w.source.Storage {
+		if !w.plan.IsIndexed(tier) {
+			continue
+		}
+		log, err := w.lease.changeLog(tier)
+		if err != nil {
+			return err
+		}
+		w.logs = append(w.logs, log)
+	}
+	isDerived := func(s *plan.Source) bool { return s.Recipe != nil && s.Recipe.Derive != nil }
+	for _, s := range w.plan.Sources {
+		if !isDerived(s) || isDerived(w.source) || !w.plan.Sources[s.Recipe.Catalogue.Index].SharesKeysWith(w.source) {
+			continue
+		}
+		derived, err := NewWriter(w.plan, s, w.lease)
+		if err != nil {
+			return err
+		}
+		derived.isDerived = true
+		w.derived = append(w.derived, derived)
+	}
+	return nil
+}
+
+// finishWrite tells the followers about a write of some keys, and returns the write's error or else its own. A write that failed may have
+// been applied in part.
+func (w *Writer) finishWrite(ctx context.Context, keys iter.Seq2[string, error], writeErr error) error {
+	all := w.logChanges(ctx, keys)
+	for _, derived := range w.derived {
+		derived.node = w.node
+		derived.clearWithin = w.clearWithin
+		if err := derived.derive(ctx, w.source, keys); err != nil {
+			all = errors.Join(all, fmt.Errorf("%s could not be made from the records, so write them again: %w", derived.source.Name, err))
+		}
+	}
+	return cmp.Or(writeErr, all)
+}
+
+// logChanges adds keys to the change logs. On a node, it returns once the node's own indexes have them.
+func (w *Writer) logChanges(ctx context.Context, keys iter.Seq2[string, error]) error {
+	if w.logs == nil {
+		return nil
+	}
+	var keyParts []string
+	areTooMany := false
+	for key, err := range keys {
+		if areTooMany = err != nil || len(keyParts) == changelog.MostKeys; areTooMany {
+			break
+		}
+		keyPart, _ := w.source.Key.KeyPartOf(key)
+		keyParts = append(keyParts, keyPart)
+	}
+	return w.changeLogs(ctx, func(ctx context.Context, log *changelog.Log) error {
+		if areTooMany {
+			return log.Reset(ctx)
+		}
+		return log.Append(ctx, keyParts)
+	})
+}
+
+// changeLogs changes each of the Writer's logs, and then has the node's indexes read them.
+func (w *Writer) changeLogs(ctx context.Context, change func(context.Context, *changelog.Log) error) error {
+	logging, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout) // A caller whose context has ended may still have changed storage.
+	defer cancel()
+	for _, log := range w.logs {
+		if err := change(logging, log); err != nil {
+			return fmt.Errorf("the vector indexes could not be told of the write, so run it again: %w", err)
+		}
+	}
+	if w.node == nil || w.logs == nil {
+		return nil
+	}
+	for _, r := range w.node.pool.readers.list() {
+		for _, index := range r.indexes {
+			index.CatchUp(ctx)
+		}
+	}
+	return nil
+}
+
+// derive makes the values of the Writer's source again, for the records that another source has under some keys.
+func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq2[string, error]) error {
+	home, key := w.learntKey()
+	learnt := store.ReadAll(ctx, home, key)[0]
+	if learnt.Err != nil {
+		return learnt.Err
+	}
+	valueOf, err := w.source.Recipe.Derive(learnt.Bytes)
+	if err != nil {
+		return err
+	}
+	catalogue, err := w.lease.uncached(w.plan.Sources[w.source.Recipe.Catalogue.Index])
+	if err != nil {
+		return err
+	}
+	catalogue.toleratesDamage = true
+	return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {
+		keyParts := keyPartsOf(written.Key.KeyPartOf, keys)
+		records, err := catalogue.read(ctx, keyParts) // A patch has only some of the fields.
+		if err != nil {
+			return err
+		}
+		cells := make([]*value.Cell, len(records))
+		for i, record := range records {
+			if record.State == value.Found {
+				cells[i] = valueOf(record)
+			}
+		}
+		return w.putOrDelete(ctx, keyParts, cells)
+	})
+}
+
+// putOrDelete stores a cell under each key part, and removes the value where the cell is nil.
+func (w *Writer) putOrDelete(ctx context.Context, keyParts []string, cells []*value.Cell) (err error) {
+	var kept, gone []string
+	var pairs []store.Pair
+	for i, keyPart := range keyParts {
+		if cells[i] == nil {
+			gone = append(gone, keyPart)
+			continue
+		}
+		kept = append(kept, keyPart)
+		pairs = append(pairs, store.Pair{Key: w.source.Key.Key(keyPart), Value: native.Append(nil, w.bare, cells[i])})
+	}
+	if kept != nil {
+		err = w.Put(ctx, w.Keys(kept), pairsIn(pairs))
+	}
+	if gone != nil && err == nil {
+		err = w.DeleteOwnData(ctx, gone)
+	}
+	return err
+}
+
+func pairsIn(pairs []store.Pair) iter.Seq2[store.Pair, error] {
+	return func(yield func(store.Pair, error) bool) {
+		_ = slices.ContainsFunc(pairs, func(pair store.Pair) bool { return !yield(pair, nil) })
+	}
+}
+
+// SaveLearnt stores the [plan.Values.Learnt] of a build of the Writer's source.
+func (w *Writer) SaveLearnt(ctx context.Context, learnt []byte) error {
+	home, key := w.learntKey()
+	return home.Write(ctx, []store.Write{{Key: key, Value: store.Value{Bytes: learnt}}})[0].Err
+}
+
+func (w *Writer) learntKey() (store.Store, store.Key) {
+	tier := w.source.Storage[0]
+	return w.stores[tier.Store], store.Key{Name: fmt.Sprintf("%s%016x:learnt", tier.Store.BuildRecords(), tier.Hash())}
+}
