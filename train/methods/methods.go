@@ -12,7 +12,7 @@ import (
 
 // Kinds lists every build method.
 var Kinds = []plan.MethodKind{
-	history, hot, hotGroups, cosine, ease, next, previous, personalCosine, personalEASE, personalALS, alsVectors, nextEpisode,
+	history, hot, hotGroups, cosine, ease, next, previous, personalCosine, personalEASE, personalALS, alsVectors, contentVectors, nextEpisode,
 }
 
 var fieldForm = spec.Form{Scalar: "field of a record"}
