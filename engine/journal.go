@@ -27,10 +27,16 @@ func (g *generation) journalsFeatures() bool {
 }
 
 func (g *generation) journalPage(req *Request, page *Page, samples []*models.Sample) {
+	var rows []journal.Row
+	for _, row := range page.Rows {
+		if row.Scene != "" {
+			rows = append(rows, journal.Row{Scene: row.Scene, Key: row.Key, Count: len(row.IDs)})
+		}
+	}
 	g.journal.AddPage(&journal.Line{
 		Time: req.Now, Scene: req.Scene, Params: req.Params, Limit: req.Limit, Cursor: req.Cursor,
 		PageID: page.ID, Items: page.IDs(), Seed: page.Seed, Experiments: page.Experiments, Degraded: page.Degraded, Rules: page.Rules,
-		Samples: samples,
+		Rows: rows, Samples: samples,
 	})
 }
 

@@ -86,6 +86,7 @@ type Item = request.Item
 //	Key   string // the value that the row's items share; empty for the row of the items that fit no other row
 //	Title string
 //	IDs   []string
+//	Scene string // if the row is a scene, its name; Key is then the element of the row's `each`, or else this name
 type Row = request.Row
 
 // Recommend makes a page. It returns by the scene's timeout or the deadline of ctx, whichever is first, with the data that

@@ -38,6 +38,7 @@ type loader struct {
 	plugins      map[string]*host.Plugin // the value is nil for a plugin that is not running
 	models       map[string]*modelDeclaration
 	stepLists    map[string]*stepList
+	rowScenes    []rowScene
 	draftSteps   int // the number of steps so far in all scenes, with `use` expanded
 }
 

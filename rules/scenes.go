@@ -17,7 +17,7 @@ import (
 var merges = spec.OneOf("rank", "sum")
 
 var sceneOptions = []spec.Option{
-	{Name: "recall", Is: entriesForm, Doc: "the lists to draw candidates from", Required: true},
+	{Name: "recall", Is: entriesForm, Doc: "the lists to draw candidates from; required unless the rows are scenes"},
 	{Name: "fallback", Is: entriesForm, Doc: "the lists that fill the rest of the page, if recall leaves it short"},
 	{Name: "merge", Is: merges, Doc: "how the lists are merged into one: rank is reciprocal rank fusion, and sum adds up the weighted scores", Default: "rank"},
 	{Name: "never", Is: spec.ListOf(spec.Expression), Doc: "ids, or lists of ids, that must not be served"},
@@ -26,7 +26,10 @@ var sceneOptions = []spec.Option{
 	{Name: "pins", Is: spec.ListOf(spec.Object("pin", pinOptions)), Doc: "lists whose items are put at fixed positions"},
 	{Name: "limit", Is: spec.Whole, Doc: "the number of items on a page, unless the request gives its own limit", Default: "20"},
 	{Name: "paging", Is: spec.Either(spec.Flag, spec.Object("paging", pagingOptions)), Doc: "makes the scene a feed, in which each page has a cursor for requesting the next page"},
-	{Name: "rows", Is: spec.ShortObject("rows", rowOptions), Doc: "groups the page's items into titled rows, which are returned as well as the items"},
+	{
+		Name: "rows", Is: spec.Either(spec.ShortObject("rows", rowOptions), spec.ListOf(spec.ShortObject("scene row", sceneRowOptions))),
+		Doc: "groups the page's items into titled rows; or, as a list, makes a page whose rows are other scenes",
+	},
 	{Name: "fields", Is: spec.MapOf(spec.Expression), Doc: "the values to return with each item, by name"},
 	{Name: "timeout", Is: spec.Duration, Doc: "how long a request may take", Default: "200ms"},
 }
@@ -73,9 +76,15 @@ func (l *loader) loadScenes(scenes, stepLists []spec.Pair) {
 	}
 	for _, pair := range scenes {
 		b := l.newScene(pair.Key.Name())
-		b.load(pair.Value.Options(sceneOptions...))
+		o := pair.Value.Options(sceneOptions...)
+		if o["rows"].IsList() {
+			b.loadPageOfRows(pair.Value, o)
+		} else {
+			b.load(pair.Value, o)
+		}
 		l.plan.Scenes = append(l.plan.Scenes, b.Scene)
 	}
+	l.linkRows()
 	// A step list that no scene uses is compiled into a scene that is thrown away, only to report the list's errors.
 	for _, pair := range stepLists {
 		if list := l.stepLists[pair.Key.String()]; !list.used {
@@ -91,7 +100,10 @@ func (l *loader) newScene(name string) *sceneBuilder {
 	return &sceneBuilder{loader: l, Scene: scene, named: map[string]variable{}, timesSeen: map[string]int{}}
 }
 
-func (b *sceneBuilder) load(o spec.Options) {
+func (b *sceneBuilder) load(n *spec.Node, o spec.Options) {
+	if o["recall"] == nil && (n.IsMap() || n.IsNull()) {
+		n.ReportError(`"recall" is missing`, "add recall: the lists to draw candidates from")
+	}
 	b.Timeout = o["timeout"].Duration(time.Millisecond)
 	b.Limit = o["limit"].Int(1, limit.PageItems)
 	b.MergeBySum = o["merge"].Chosen("merge", merges) == "sum"

@@ -170,8 +170,10 @@ func expectedFields(n *spec.Node, scene *plan.Scene) (expected []plan.ExpectedFi
 		return nil
 	}
 	var known []string
-	for _, f := range scene.Fields {
-		known = append(known, f.Name)
+	for _, s := range scene.WithRowScenes() {
+		for _, f := range s.Fields {
+			known = appendNew(known, f.Name)
+		}
 	}
 	for _, item := range n.Pairs() {
 		for _, field := range item.Value.Pairs() {

@@ -144,14 +144,14 @@ func (b *Bench) charges(meter *meter) (parts []namedCharge) {
 	}
 	add(request.WhenPart, "when", true)
 	add(request.MergePart, "merge", true)
-	add(request.NeverPart, "never", len(s.Never) > 0)
+	add(request.NeverPart, "never", len(s.Never) > 0 || s.SceneRows != nil)
 	add(request.OnlyPart, "only", true)
 	add(request.PinsPart, "pins", true)
-	for i, stage := range s.Stages {
-		parts = append(parts, namedCharge{meter.net(meter.stages[i]), stage.Name, stage.Place, true})
+	for _, stage := range s.AllStages() {
+		parts = append(parts, namedCharge{meter.net(*meter.stages[stage]), stage.Name, stage.Place, true})
 	}
 	add(request.PagePart, "page", true)
-	add(request.FieldsPart, "fields", len(s.Fields) > 0 || s.Rows != nil)
+	add(request.FieldsPart, "fields", len(s.Fields) > 0 || s.Rows != nil || s.SceneRows != nil)
 	add(request.CursorPart, "cursor", s.FeedDepth > 0)
 	add(request.AnswerPart, "answer", true)
 	add(request.WaitPart, "waiting", true)

@@ -23,7 +23,7 @@ type charge struct {
 // It observes one request at a time, and does not change the request's work.
 type meter struct {
 	sources []charge // by index in the plan
-	stages  []charge // by index in the scene
+	stages  map[*plan.Stage]*charge
 	parts   [request.Parts]charge
 	other   charge // the time outside every span
 
@@ -38,9 +38,13 @@ type meter struct {
 }
 
 func newMeter(p *plan.Plan, scene *plan.Scene) *meter {
+	stages := map[*plan.Stage]*charge{}
+	for _, stage := range scene.AllStages() {
+		stages[stage] = &charge{}
+	}
 	return &meter{
 		sources: make([]charge, len(p.Sources)),
-		stages:  make([]charge, len(scene.Stages)),
+		stages:  stages,
 		reading: make([]int, len(p.Sources)),
 		epoch:   time.Now(),
 		lapCost: measureLapCost(),
@@ -87,7 +91,7 @@ func (m *meter) chargeOf(span request.Span) *charge {
 	case request.SourcePart:
 		return &m.sources[span.Index]
 	case request.StagePart:
-		return &m.stages[span.Index]
+		return m.stages[span.Stage]
 	case request.ConditionPart, request.WithoutPinsPart:
 		return nil
 	}

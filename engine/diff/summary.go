@@ -30,8 +30,10 @@ type Summary struct {
 
 	// Sources has the share of the served items that each entry brought.
 	Sources map[string]Pair[float64] `json:"sources"`
-	Gainers []Mover                  `json:"gainers"`
-	Losers  []Mover                  `json:"losers"`
+	// Rows has the number of pages on which each scene has a row, if the rows are scenes.
+	Rows    map[string]Pair[int] `json:"rows,omitempty"`
+	Gainers []Mover              `json:"gainers"`
+	Losers  []Mover              `json:"losers"`
 }
 
 // Mover is an item that gains or loses pages, with the number of pages that it is on under each rule set.
@@ -58,6 +60,7 @@ func (t *Tally) Add(before, after Answer) {
 	if t.items == nil {
 		t.sources = map[string]*Pair[int]{}
 		t.items = map[string]*Mover{}
+		t.sum.Rows = map[string]Pair[int]{}
 	}
 	t.count(before, func(p *Pair[int]) { p.Old++ })
 	t.count(after, func(p *Pair[int]) { p.New++ })
@@ -84,13 +87,15 @@ func (t *Tally) Add(before, after Answer) {
 	if len(after.Items) < len(before.Items) {
 		t.sum.Shorter++
 	}
-	if !slices.EqualFunc(before.Items, after.Items, func(a, b request.Item) bool { return a.ID == b.ID }) {
+	if !slices.EqualFunc(before.Items, after.Items, func(a, b request.Item) bool { return a.ID == b.ID }) || !slices.EqualFunc(before.Rows, after.Rows, sameRow) {
 		t.sum.Changed++
 		if common == longer {
 			t.sum.Reordered++
 		}
 	}
 }
+
+func sameRow(a, b request.Row) bool { return a.Title == b.Title && slices.Equal(a.IDs, b.IDs) }
 
 // count adds one side's answer to the tally. add increments that side's half of a Pair.
 func (t *Tally) count(a Answer, add func(*Pair[int])) {
@@ -102,6 +107,13 @@ func (t *Tally) count(a Answer, add func(*Pair[int])) {
 	}
 	if a.refused() {
 		add(&t.sum.Refused)
+	}
+	for i, row := range a.Rows {
+		if row.Scene != "" && slices.IndexFunc(a.Rows, func(first request.Row) bool { return first.Scene == row.Scene }) == i {
+			pages := t.sum.Rows[row.Scene]
+			add(&pages)
+			t.sum.Rows[row.Scene] = pages
+		}
 	}
 	for _, item := range a.Items {
 		if t.sources[item.Source] == nil {

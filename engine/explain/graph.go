@@ -42,8 +42,10 @@ func GraphOf(p *plan.Plan, sources []*plan.Source, scenes ...*plan.Scene) *Graph
 		}
 		b.add(node, []part{{programs: programs}})
 	}
-	for _, scene := range scenes {
-		b.add(Node{scene.Name, "scene"}, partsOf(scene))
+	for _, page := range scenes {
+		for _, scene := range page.WithRowScenes() {
+			b.addScene(scene)
+		}
 	}
 	return &b.Graph
 }
@@ -81,10 +83,20 @@ func partsOf(s *plan.Scene) []part {
 	if s.Rows != nil {
 		rows = []*plan.Expr{s.Rows.By, s.Rows.Title}
 	}
+	var titles []*expression.Program
+	for _, row := range s.SceneRows {
+		rows = append(append(rows, row.Each), row.When...)
+		for _, param := range row.Params {
+			rows = append(rows, param.Value)
+		}
+		if row.Title != nil {
+			titles = append(titles, row.Title.Placeholders...)
+		}
+	}
 	return []part{
 		{"recall", programsOf(ofEntries(s.Recall)...)}, {"fallback", programsOf(ofEntries(s.Fallback)...)},
 		{"pins", programsOf(ofEntries(s.PinEntries)...)}, {"never", programsOf(s.Never...)}, {"only", programsOf(s.Only...)},
-		{"steps", programsOf(steps...)}, {"rows", programsOf(rows...)}, {"fields", programsOf(fields...)},
+		{"steps", programsOf(steps...)}, {"rows", append(programsOf(rows...), titles...)}, {"fields", programsOf(fields...)},
 	}
 }
 
@@ -100,6 +112,19 @@ func programsOf(expressions ...*plan.Expr) (programs []*expression.Program) {
 type builder struct {
 	Graph
 	plan *plan.Plan
+}
+
+// addScene appends a scene, unless the graph has it. The graph must have the scenes of its rows.
+func (b *builder) addScene(scene *plan.Scene) {
+	node := Node{scene.Name, "scene"}
+	if slices.Contains(b.Nodes, node) {
+		return
+	}
+	b.add(node, partsOf(scene))
+	all := scene.WithRowScenes()
+	for _, ofRow := range all[:len(all)-1] {
+		b.Edges = append(b.Edges, Edge{From: slices.Index(b.Nodes, Node{ofRow.Name, "scene"}), To: len(b.Nodes) - 1, Uses: []string{"rows"}})
+	}
 }
 
 // add appends a node, with an edge from each node that its parts read.

@@ -57,10 +57,20 @@ func appendPageMembers(b []byte, l *Line) []byte {
 		b = appendTexts(appendName(b, "degraded"), l.Degraded)
 	}
 	b = appendOptional(b, "rules", l.Rules)
+	if len(l.Rows) > 0 {
+		b = appendArray(appendName(b, "rows"), l.Rows, appendRow)
+	}
 	if len(l.Samples) > 0 {
 		b = appendSamples(appendName(b, "features"), l.Samples)
 	}
 	return b
+}
+
+func appendRow(b []byte, row Row) []byte {
+	b = appendText(appendName(append(b, '{'), "scene"), row.Scene)
+	b = appendText(appendName(b, "key"), row.Key)
+	b = strconv.AppendInt(appendName(b, "count"), int64(row.Count), 10)
+	return append(b, '}')
 }
 
 // appendParams writes each param as its declared type, so that a column has one type however callers spell its values.

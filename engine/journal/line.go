@@ -37,9 +37,33 @@ type Line struct {
 	Experiments map[string]string // the arm in each experiment that the page came to
 	Degraded    []string
 	Rules       string // the digest of the rules that made the page
-	// Samples has the features that each model saw for the Items.
+	// Rows divides the Items, if the page's rows are scenes.
+	Rows []Row
+	// Samples has the features that each model saw, for the items that ItemsOf gives for the model's scene.
 	Samples []*models.Sample
 }
 
 // IsPage reports whether the line is a page. Otherwise it is an event.
 func (l *Line) IsPage() bool { return l.Scene != "" }
+
+// Row is a run of a page's items that one scene made.
+type Row struct {
+	Scene, Key string
+	Count      int
+}
+
+// ItemsOf returns the items that a scene put on a page: all of them, or those of the scene's first row. It returns nil if there are none.
+func (l *Line) ItemsOf(scene string) []string {
+	if l.Scene == scene {
+		return l.Items
+	}
+	items := l.Items
+	for _, row := range l.Rows {
+		count := min(max(row.Count, 0), len(items))
+		if row.Scene == scene {
+			return items[:count]
+		}
+		items = items[count:]
+	}
+	return nil
+}

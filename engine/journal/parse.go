@@ -84,9 +84,27 @@ func (p *parser) member(l *Line, name string) {
 		l.Degraded = p.list()
 	case "rules":
 		l.Rules = p.text()
+	case "rows":
+		for range p.elements {
+			l.Rows = append(l.Rows, p.row())
+		}
 	case "features":
 		l.Samples = p.samples()
 	}
+}
+
+func (p *parser) row() (row Row) {
+	for name := range p.members {
+		switch name {
+		case "scene":
+			row.Scene = p.text()
+		case "key":
+			row.Key = p.text()
+		case "count":
+			row.Count = p.whole()
+		}
+	}
+	return row
 }
 
 // check notes an error, and reports whether the line is free of faults so far.

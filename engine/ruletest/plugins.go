@@ -21,16 +21,22 @@ type idleStep struct{}
 
 func (idleStep) Apply(*frame.Call) error { return nil }
 
-// sceneOf returns a copy of a test's scene, in which the plugins and models that the test lists as failing do fail. No source has to
+// sceneOf returns a copy of a scene for a test, in which the plugins and models that the test lists as failing do fail. No source has to
 // exist in the copy, because data that a test does not give is empty.
-func sceneOf(t *plan.Test) *plan.Scene {
-	scene := *t.Scene
+func sceneOf(t *plan.Test, planned *plan.Scene) *plan.Scene {
+	scene := *planned
+	scene.SceneRows = nil
+	for _, original := range planned.SceneRows {
+		row := *original
+		row.Scene = sceneOf(t, row.Scene)
+		scene.SceneRows = append(scene.SceneRows, &row)
+	}
 	scene.SourceUses = slices.Clone(scene.SourceUses)
 	for i := range scene.SourceUses {
 		scene.SourceUses[i].MustExist = false
 	}
 	scene.Stages = nil
-	for _, original := range t.Scene.Stages {
+	for _, original := range planned.Stages {
 		stage := *original
 		switch {
 		case stage.Plugin != nil && slices.Contains(t.FailingSteps, stage.Plugin.Name),
@@ -48,7 +54,7 @@ func sceneOf(t *plan.Test) *plan.Scene {
 // though the step was skipped.
 func failedUserSteps(t *plan.Test, degraded []request.Failure) (report []string) {
 	for _, f := range degraded {
-		ofUser := slices.ContainsFunc(t.Scene.Stages, func(s *plan.Stage) bool { return s.UserCode && s.Name == f.Name })
+		ofUser := slices.ContainsFunc(t.Scene.AllStages(), func(s *plan.Stage) bool { return s.UserCode && s.Name == f.Name })
 		if _, skipped := errors.AsType[request.SkippedError](f.Err); skipped && ofUser && t.Expect.Degraded == nil && !errors.Is(f.Err, errListed) {
 			report = append(report, fmt.Sprintf("the step %s failed; if it should, expect degraded: [%[1]s]", f.Name))
 		}

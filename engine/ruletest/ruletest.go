@@ -29,7 +29,7 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 		return []string{err.Error()}
 	}
 	defer r.Wait()
-	result, err := r.Run(ctx, runner.Input{Scene: sceneOf(t), Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: now, Arms: t.Arms, IgnoreTimeouts: true})
+	result, err := r.Run(ctx, runner.Input{Scene: sceneOf(t, t.Scene), Params: t.Params, Limit: t.Limit, Seed: t.Seed, Now: now, Arms: t.Arms, IgnoreTimeouts: true})
 	switch {
 	case !result.Started:
 		return []string{"the request is invalid: " + err.Error()}

@@ -123,7 +123,7 @@ func compilePlaceholder(text string, o Options) (*Program, []Problem) {
 	p, problems := Compile(text, o)
 	if p != nil && slices.Contains([]value.Type{value.ListType, value.VectorType, value.TimeType}, p.Type) {
 		return nil, []Problem{{
-			Message: fmt.Sprintf("a key cannot hold a %s", p.Type),
+			Message: fmt.Sprintf("a placeholder cannot hold a %s", p.Type),
 			Hint:    `use text or a number; to read one key per id, give the source an "each"`,
 		}}
 	}

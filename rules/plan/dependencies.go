@@ -10,6 +10,12 @@ import (
 func (p *Plan) SourcesOf(scenes ...*Scene) []*Source {
 	var named []*Source
 	for _, scene := range scenes {
+		for _, row := range scene.SceneRows {
+			named = append(named, row.TitleNeeds...)
+			if row.Scene != nil { // It is nil while the rules are being compiled.
+				named = append(named, p.SourcesOf(row.Scene)...)
+			}
+		}
 		for _, gate := range scene.Gates {
 			named = append(named, gate.Needs...)
 			for _, when := range gate.When {

@@ -42,6 +42,10 @@ type Scene struct {
 	Fields []Field
 	// Rows is nil if the page is not grouped into rows.
 	Rows *Rows
+	// SceneRows is set if the scene's rows are other scenes. Such a scene has no entries, stages or fields of its own.
+	SceneRows []*SceneRow
+	// RowOf names the scenes that have this scene as a row.
+	RowOf []string
 	// FeedDepth is the number of items, over all pages, after which the feed ends. It is 0 if the scene has no paging.
 	FeedDepth int
 

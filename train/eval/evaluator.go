@@ -64,7 +64,7 @@ func (e *Evaluator) Baselines() (r Results) {
 	return r
 }
 
-// Run builds a plan's sources and models in scratch storage, and measures the given scenes and each of their recall entries.
+// Run builds a plan's sources and models in scratch storage, and measures the given scenes and each of their recall entries or rows.
 func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (r Results, err error) {
 	given := e.paramsFor(p)
 	trials, err := e.trialsOf(p, scenes, given)
@@ -105,7 +105,7 @@ func (e *Evaluator) Run(ctx context.Context, p *plan.Plan, scenes []*plan.Scene)
 func (e *Evaluator) learnModels(ctx context.Context, p *plan.Plan, scenes []*plan.Scene) (builtModels, error) {
 	var stages []*plan.Stage
 	for _, scene := range scenes {
-		stages = append(stages, scene.Stages...)
+		stages = append(stages, scene.AllStages()...)
 	}
 	learner := &Learner{Setup: e.Setup, Log: e.Training, By: e.By, Predict: e.Predict, Shown: e.Shown}
 	return learner.learnAll(ctx, p, plan.BuiltModels(stages))
@@ -121,13 +121,28 @@ func (e *Evaluator) trialsOf(p *plan.Plan, scenes []*plan.Scene, given map[strin
 		if !template.personal() {
 			e.Note(fmt.Sprintf("%s gets the same request for every user; if a param identifies the user, pass it, as in 'uid={user}'", scene.Name))
 		}
-		trials = append(trials, e.newTrial(template, scene, nil, e.visits))
+		trials = append(trials, e.newTrial(template, scene, "", e.visits))
 		for _, entry := range scene.Recall {
-			trials = append(trials, e.newTrial(template, scene, entry, e.visits))
+			trials = append(trials, e.newTrial(template, withOneEntry(scene, entry), entry.Name, e.visits))
+		}
+		for i, row := range scene.SceneRows {
+			alone := *scene
+			alone.SceneRows = []*plan.SceneRow{row}
+			trials = append(trials, e.newTrial(template, &alone, rowName(scene, i), e.visits))
 		}
 		if len(e.logged) > 0 {
-			trials = append(trials, e.newTrial(template, scene, nil, e.logged))
+			trials = append(trials, e.newTrial(template, scene, "", e.logged))
 		}
 	}
 	return trials, nil
+}
+
+// rowName returns the name of a row's scene, with a number if an earlier row has the same scene.
+func rowName(page *plan.Scene, i int) string {
+	name := page.SceneRows[i].Name
+	earlier := slices.DeleteFunc(slices.Clone(page.SceneRows[:i]), func(row *plan.SceneRow) bool { return row.Name != name })
+	if len(earlier) > 0 {
+		return fmt.Sprintf("%s#%d", name, len(earlier)+1)
+	}
+	return name
 }

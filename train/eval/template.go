@@ -36,8 +36,8 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 	t := &requestTemplate{plan: p, given: given, params: map[string]string{}}
 	maps.Copy(t.params, given)
 	if !t.uses(lastPlaceholder) {
-		for _, s := range builtPer(p, plan.PerItem, recallSources(p, scene)) {
-			if v, ok := soleVariable(s); ok && v.Address.Space == plan.ParamSpace {
+		for _, item := range itemsRecalledFor(p, scene) {
+			if v, ok := soleVariable(item); ok && v.Address.Space == plan.ParamSpace {
 				t.setDefault(p.Params[v.Address.Index].Name, lastPlaceholder)
 			}
 		}
@@ -47,7 +47,7 @@ func newRequestTemplate(p *plan.Plan, scene *plan.Scene, given map[string]string
 	}
 	personal := builtPer(p, plan.PerUser, p.SourcesOf(scene))
 	for _, s := range personal {
-		switch v, ok := soleVariable(s); {
+		switch v, ok := soleVariable(s.Key.Placeholders[0]); {
 		case ok && v.Address.Space == plan.ParamSpace:
 			t.setDefault(p.Params[v.Address.Index].Name, userPlaceholder)
 		case ok && v.Address.Space == plan.SourceSpace && v.Type == value.TextType && !t.isUser(p, v):
@@ -84,6 +84,11 @@ func recallSources(p *plan.Plan, scene *plan.Scene) []*plan.Source {
 	for _, entry := range scene.Recall {
 		named = append(named, entry.Needs...)
 	}
+	for _, row := range scene.SceneRows {
+		if row.Params == nil { // Otherwise the row probably chooses its own item.
+			named = append(named, recallSources(p, row.Scene)...)
+		}
+	}
 	return p.WithDependencies(named)
 }
 
@@ -95,9 +100,21 @@ func builtPer(p *plan.Plan, per plan.Per, sources []*plan.Source) []*plan.Source
 	})
 }
 
-// soleVariable returns the variable that is the whole of a key's placeholder, as params.uid is in "history_{params.uid}".
-func soleVariable(s *plan.Source) (_ expression.Variable, ok bool) {
-	placeholder := s.Key.Placeholders[0]
+// itemsRecalledFor returns the expressions that give the items whose lists or neighbours a scene recalls.
+func itemsRecalledFor(p *plan.Plan, scene *plan.Scene) (items []*expression.Program) {
+	for _, s := range builtPer(p, plan.PerItem, recallSources(p, scene)) {
+		items = append(items, s.Key.Placeholders[0])
+	}
+	for _, s := range recallSources(p, scene) {
+		if s.Search() != nil && s.Input().Type == value.ListType {
+			items = append(items, s.Input().Program)
+		}
+	}
+	return items
+}
+
+// soleVariable returns the variable that is the whole of an expression, as params.uid is in "history_{params.uid}".
+func soleVariable(placeholder *expression.Program) (_ expression.Variable, ok bool) {
 	if len(placeholder.Variables) != 1 || placeholder.Variables[0].Name != strings.TrimSpace(placeholder.Text) {
 		return expression.Variable{}, false
 	}

@@ -24,13 +24,11 @@ type trial struct {
 	degraded degradedPages
 }
 
-// newTrial returns a trial of a scene. If entry is not nil, the scene recalls only that entry.
-func (e *Evaluator) newTrial(template *requestTemplate, scene *plan.Scene, entry *plan.Entry, visits []visit) *trial {
-	t := &trial{Evaluator: e, template: template, scene: scene, name: scene.Name, visits: visits, pages: make([][]int32, len(visits))}
-	if entry != nil {
-		t.scene = withOneEntry(scene, entry)
-		t.name += "/" + entry.Name
-		t.entry = entry.Name
+// newTrial returns a trial of a scene. entry names the one recall entry or row that the scene has been cut down to, or is empty.
+func (e *Evaluator) newTrial(template *requestTemplate, scene *plan.Scene, entry string, visits []visit) *trial {
+	t := &trial{Evaluator: e, template: template, scene: scene, name: scene.Name, entry: entry, visits: visits, pages: make([][]int32, len(visits))}
+	if entry != "" {
+		t.name += "/" + entry
 	}
 	return t
 }

@@ -219,6 +219,9 @@ func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*
 			job.thinning = examples.Thinning{}
 			for _, m := range job.models {
 				job.thinning.Allow(m.Scene.Name, m.Examples)
+				for _, page := range m.Scene.RowOf {
+					job.thinning.Allow(page, m.Examples)
+				}
 			}
 		}
 		job.read.Pages = job.shown != ""

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -98,10 +99,10 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 			if s.Each != nil {
 				marks = append(marks, "each")
 			}
-			if scene.SourceUses[s.Index].MustExist {
+			if slices.ContainsFunc(scene.WithRowScenes(), func(in *plan.Scene) bool { return in.SourceUses[s.Index].MustExist }) {
 				marks = append(marks, "must exist")
 			}
-			if scene.SourceUses[s.Index].Essential {
+			if slices.ContainsFunc(scene.WithRowScenes(), func(in *plan.Scene) bool { return in.SourceUses[s.Index].Essential }) {
 				marks = append(marks, "503 if it fails")
 			}
 			names = append(names, s.Name)

@@ -18,17 +18,17 @@ type wave struct {
 // It is only a model. The engine has no waves: it sends each read as soon as the read is ready.
 func wavesOf(scene *plan.Scene) []wave {
 	m := &waveModel{doneAt: map[*plan.Source]int{}}
-	recalledAt := m.readGate(scene.NeverGate, 0, 0)
-	for _, entry := range slices.Concat(scene.Recall, scene.PinEntries) {
-		recalledAt = max(recalledAt, m.readGate(entry.Gate, 0, 0))
+	if scene.SceneRows != nil {
+		m.readRows(scene)
+		return m.waves
 	}
-	m.readForItems(scene, recalledAt)
+	m.readForItems(scene, m.readRecall(scene, 0))
 	if len(scene.Fallback) == 0 {
 		return m.waves
 	}
 
 	fallbackAt := len(m.waves)
-	recalledAt = fallbackAt
+	recalledAt := fallbackAt
 	for _, entry := range scene.Fallback {
 		recalledAt = max(recalledAt, m.readGate(entry.Gate, fallbackAt, 0))
 	}
@@ -48,6 +48,34 @@ func wavesOf(scene *plan.Scene) []wave {
 type waveModel struct {
 	waves  []wave
 	doneAt map[*plan.Source]int
+}
+
+// readRecall simulates the reads that come before a scene's merge.
+func (m *waveModel) readRecall(scene *plan.Scene, wantedAt int) int {
+	recalledAt := m.readGate(scene.NeverGate, wantedAt, 0)
+	for _, entry := range slices.Concat(scene.Recall, scene.PinEntries) {
+		recalledAt = max(recalledAt, m.readGate(entry.Gate, wantedAt, 0))
+	}
+	return recalledAt
+}
+
+// readRows simulates a page whose rows are scenes. The rows read at the same time, and each reads ahead for its fallback.
+func (m *waveModel) readRows(page *plan.Scene) {
+	for _, row := range page.SceneRows {
+		wantedAt := m.readGate(row.Gate, 0, 0)
+		m.readAll(row.TitleNeeds, wantedAt, 0)
+		recalledAt := m.readRecall(row.Scene, wantedAt)
+		itemsAt := []int{recalledAt}
+		for _, entry := range row.Scene.Fallback {
+			itemsAt = append(itemsAt, max(m.readGate(row.Scene.NeverGate, wantedAt, 0), m.readGate(entry.Gate, wantedAt, 0)))
+		}
+		for _, at := range itemsAt {
+			maps.DeleteFunc(m.doneAt, func(s *plan.Source, _ int) bool { return s.PerItem })
+			for _, gate := range row.Scene.Gates {
+				m.readGate(gate, wantedAt, at)
+			}
+		}
+	}
 }
 
 // readForItems simulates the reads of a scene's `only`, steps and fields.
@@ -91,7 +119,9 @@ func (m *waveModel) read(s *plan.Source, wantedAt, itemsAt int) int {
 		for len(m.waves) < doneAt {
 			m.waves = append(m.waves, wave{})
 		}
-		m.waves[doneAt-1].sources = append(m.waves[doneAt-1].sources, s)
+		if w := &m.waves[doneAt-1]; !slices.Contains(w.sources, s) {
+			w.sources = append(w.sources, s)
+		}
 	}
 	m.doneAt[s] = doneAt
 	return doneAt

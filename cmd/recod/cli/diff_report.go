@@ -28,7 +28,7 @@ func (a *app) printDiff(r diffReport) {
 		if s.Changed == 0 {
 			a.printf("\n%s: none of %s changes", name, plural(s.Requests, "page"))
 		} else {
-			a.printf("\n%s: %d of %s change (%s): %d only in order, and %d get shorter. They overlap by %s.",
+			a.printf("\n%s: %d of %s change (%s): %d only in order or rows, and %d get shorter. They overlap by %s.",
 				name, s.Changed, plural(s.Requests, "page"), rough(float64(s.Changed)/float64(s.Requests)), s.Reordered, s.Shorter, rough(s.Overlap))
 		}
 		a.printDiffTable(s)
@@ -43,6 +43,11 @@ func (a *app) printDiffTable(s diff.Summary) {
 	for i, n := range []diff.Pair[int]{s.Short, s.Degraded, s.Refused} {
 		if n != (diff.Pair[int]{}) || i == 0 && s.Changed > 0 {
 			counts([...]string{"short pages", "degraded pages", "refused requests"}[i], n)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Rows)) {
+		if s.Changed > 0 {
+			counts("pages with a row of "+name, s.Rows[name])
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Sources)) {

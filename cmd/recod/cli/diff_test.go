@@ -31,7 +31,7 @@ func TestDiff(t *testing.T) {
 	changed := s.edited("recall: [hot]", `recall: [hot, {from: '["z"]', name: extra, weight: 0.1}]`+"\n    steps: [filter: item.id != \"a\", sort: item.id == \"c\"]")
 	status, output := s.diff(someRequests, changed)
 	const want = `
-home: 4 of 4 pages change (100.0%): 0 only in order, and 0 get shorter. They overlap by 37.5%.
+home: 4 of 4 pages change (100.0%): 0 only in order or rows, and 0 get shorter. They overlap by 37.5%.
                     old     new    change
   short pages       3       3      +0
   items from extra  0.0%    42.9%  +42.9

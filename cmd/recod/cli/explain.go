@@ -79,7 +79,9 @@ func (a *app) printModelScores(scores []explain.ModelScore) {
 
 // printWhy says what became of an item, and prints every feature of each model that scored it.
 func (a *app) printWhy(account *explain.Account, item string) {
-	a.printf("%s", show(account.Why))
+	for line := range strings.SplitSeq(account.Why, "\n") { // A page of rows has a line for each.
+		a.printf("%s", show(line))
+	}
 	for _, s := range account.Models {
 		if s.Item != item {
 			continue

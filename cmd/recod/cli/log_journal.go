@@ -136,10 +136,13 @@ func (r *journalReader) events(ctx context.Context, paths []string) iter.Seq2[ev
 func (r *journalReader) addFeatures(line *journal.Line) {
 	for m, set := range r.served {
 		for _, sample := range line.Samples {
-			if sample.Model == m.Name && sample.Signature == m.Signature && line.Scene == m.Scene.Name && set.Wants(line.PageID) {
+			if sample.Model != m.Name || sample.Signature != m.Signature || !set.Wants(line.PageID) {
+				continue
+			}
+			if items := line.ItemsOf(m.Scene.Name); items != nil {
 				page := examples.Page{ID: strings.Clone(line.PageID), Time: line.Time.UnixMilli()}
-				page.Positions = value.Heap.Sequence(len(line.Items))
-				set.Add(page, line.Items, sample)
+				page.Positions = value.Heap.Sequence(len(items))
+				set.Add(page, items, sample)
 			}
 		}
 	}

@@ -104,7 +104,11 @@ func (a *app) printPage(page *engine.Page) {
 		a.printf("the page is empty")
 		a.notef("--explain shows what each step dropped, and 'recod get SOURCE' what a source holds; any embedded store is in %s", a.dataDir)
 	} else {
-		fields := slices.Sorted(maps.Keys(page.Items[0].Fields))
+		all := map[string]any{} // The rows of a page can have different fields.
+		for _, item := range page.Items {
+			maps.Copy(all, item.Fields)
+		}
+		fields := slices.Sorted(maps.Keys(all))
 		rows := [][]string{append([]string{"#", "id", "score", "source"}, fields...)}
 		for i, item := range page.Items {
 			row := []string{strconv.Itoa(i + 1), show(item.ID), strconv.FormatFloat(item.Score, 'g', 6, 64), item.Source}

@@ -18,6 +18,9 @@ func (r *Request) bindCandidates(ids []string) {
 		return
 	}
 	r.given = r.arena.Unscored(ids)
+	if r.scene.SceneRows != nil { // Each row takes those of the ids that it recalls.
+		return
+	}
 	scene := *r.scene
 	last := &plan.Entry{Gate: &plan.Gate{Index: len(scene.Gates), FallbackOnly: true}, NameIndex: -1}
 	scene.Gates = append(slices.Clip(scene.Gates), last.Gate)

@@ -172,7 +172,7 @@ func (r *Request) evalEntry(entry *plan.Entry) (list *value.List, weight float64
 	return r.arena.Take(from.List(), entry.Take), w.Num
 }
 
-// barred marks the candidates that are in a `never` list, or are already on this page or an earlier page.
+// barred marks the candidates that are in a `never` list, or are already on this page, in any row, or on an earlier page.
 func (r *Request) barred(candidates *value.List) []bool {
 	barred := r.arena.Flags(len(candidates.Entries))
 	for _, never := range r.never {
@@ -193,6 +193,13 @@ func (r *Request) barred(candidates *value.List) []bool {
 	}
 	for row := 0; r.given != nil && row < len(barred); row++ {
 		barred[row] = barred[row] || r.given.Find(candidates.Entries[row].ID, candidates.Entries[row].Hash) < 0
+	}
+	if r.row != nil {
+		for _, taken := range r.composer.taken.Entries {
+			if row := candidates.Find(taken.ID, taken.Hash); row >= 0 {
+				barred[row] = true
+			}
+		}
 	}
 	for _, placed := range r.main.page {
 		if row := candidates.Find(r.main.IDs[placed], r.main.Hashes[placed]); row >= 0 {

@@ -42,6 +42,8 @@ type Span struct {
 	Part Part
 	// Index says which source of the plan, or which stage or `only` condition of the scene, the span is for.
 	Index int
+	// Stage is set for a StagePart. On a page of rows, it belongs to the scene of a row.
+	Stage *plan.Stage
 
 	pass *pass // nil for a part that does not work on candidates
 }

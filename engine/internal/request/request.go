@@ -95,7 +95,8 @@ type Request struct {
 	// keptBytes is the memory that the arena has kept from earlier requests.
 	keptBytes int
 	machine   expression.Machine
-	reads     tier.Reads
+	ownReads  tier.Reads
+	reads     *tier.Reads // ownReads, or those of the page that the request is a row of
 	schedule
 
 	never                []*value.List // the value of each `never` expression
@@ -113,6 +114,11 @@ type Request struct {
 	answerBytes int
 	textBytes   int // the total length of the page's ids and text fields
 
+	// composer is set if the scene's rows are scenes, and for the requests of those rows. row and title are set only for the latter.
+	composer *composer
+	row      *row
+	title    string
+
 	builtModels frame.BuiltModels
 	sampleOf    *plan.Model
 
@@ -129,12 +135,8 @@ var pool = sync.Pool{New: func() any { return new(Request) }}
 
 // New checks an input, and returns a request that the caller must release. It reads nothing.
 func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
-	r := pool.Get().(*Request)
-	r.plan = p
-	r.reader = reader
-	r.scene = in.Scene
+	r := newRequest(p, reader, in.Scene)
 	r.limit = in.Limit
-	r.top = view{request: r}
 	r.ignoreTimeouts = in.IgnoreTimeouts
 	r.observer = in.Observer
 	if in.SamplePage || in.SampleOf != nil {
@@ -143,10 +145,9 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r.sampleOf = in.SampleOf
 	r.builtModels = in.BuiltModels
 	r.heldLists = in.Lists
-	r.openAllowance(reader.Memory())
+	r.reads = &r.ownReads
 	r.reads.Begin(reader, &r.arena)
 	r.started = time.Now()
-	r.machine.Arena = &r.arena
 	r.machine.Seed = in.Seed
 	r.machine.Now = in.Now
 	if in.Now.IsZero() {
@@ -159,11 +160,28 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	return r, nil
 }
 
+func newRequest(p *plan.Plan, reader *tier.Reader, scene *plan.Scene) *Request {
+	r := pool.Get().(*Request)
+	r.plan = p
+	r.reader = reader
+	r.scene = scene
+	r.top = view{request: r}
+	r.openAllowance(reader.Memory())
+	r.machine.Arena = &r.arena
+	return r
+}
+
 // Release ends the request, and returns it to the pool.
 func (r *Request) Release() {
 	// A pooled request keeps its arena's chunks, and through them the values that it last read.
 	const maxKept = 8 << 20
-	r.reads.End(r.timeout)
+	if r.isPageOfRows() {
+		r.composer.release()
+	}
+	r.ownReads.End(r.timeout)
+	r.reads = nil
+	r.composer = nil
+	r.row = nil
 	r.ctx = nil
 	r.plan = nil
 	r.reader = nil
@@ -182,11 +200,15 @@ func (r *Request) Release() {
 	r.rankAll = false
 	r.undecided = nil
 	r.answerBytes = 0
+	r.textBytes = 0
 	r.keptBytes = r.arena.Reset()
 	if r.allowance.Empty() <= maxKept {
 		pool.Put(r)
 	}
 }
+
+// isPageOfRows reports whether the request is making a page whose rows are scenes.
+func (r *Request) isPageOfRows() bool { return r.composer != nil && r.row == nil }
 
 // degrade records that the page does without the named part. Only the first cause for each name is kept.
 func (r *Request) degrade(name string, err error) {

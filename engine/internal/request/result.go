@@ -26,7 +26,8 @@ type Result struct {
 	Next        string            // the cursor of the next page; "" if there is none
 	Seed        uint64            // of the request, or of its feed
 
-	// Short is true if the page has fewer items than its limit, unless it is the last of several pages of a feed.
+	// Short is true if the page has fewer items than its limit, unless it is the last of several pages of a feed. A page
+	// whose rows are scenes is short only if it is empty.
 	Short bool
 	// Degraded is what the page had to do without, sorted by name.
 	Degraded []Failure
@@ -34,6 +35,7 @@ type Result struct {
 	Undecided []Drops
 
 	// Samples has the features that the Input asked for. Their items are Candidates for Input.SampleOf, and otherwise Items.
+	// On a page whose rows are scenes, a sample has the items of the first row that its model's scene made.
 	Samples    []*models.Sample
 	Candidates []string
 }
@@ -51,9 +53,12 @@ type Item struct {
 // Row is a titled part of a page.
 type Row struct {
 	// Key is the value that the row's items share. It is empty for the row of the items that fit no other row.
+	// If the row is a scene, Key is the element of the row's `each`, or else the scene's name.
 	Key   string   `json:"key"`
 	Title string   `json:"title"`
 	IDs   []string `json:"ids"`
+	// Scene is set if the row is a scene.
+	Scene string `json:"scene,omitempty"`
 }
 
 // Drops counts the items that `only` or a filter dropped because it could not decide them.
@@ -81,6 +86,9 @@ func (r *Request) Result() Result {
 	slices.SortFunc(r.degraded, func(a, b Failure) int { return strings.Compare(a.Name, b.Name) })
 	result.Degraded = r.degraded
 	result.Undecided = r.undecided
+	if r.isPageOfRows() {
+		r.composer.complete(&result)
+	}
 	return result
 }
 

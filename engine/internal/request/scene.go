@@ -39,28 +39,48 @@ const mainPass, fallbackPass, pinsPass = 1, 2, 3
 
 // Run makes the scene's page. The error is a *Failure of something that the scene cannot do without, a refusal of package
 // memory, or the error of ctx.
-func (r *Request) Run(ctx context.Context) (err error) {
+func (r *Request) Run(ctx context.Context) error { return r.runWithin(ctx, r.scene.Timeout) }
+
+func (r *Request) runWithin(ctx context.Context, timeout time.Duration) (err error) {
 	defer r.stopCharging(&err)
 	defer r.arena.Recover(&err)
-	scene := r.scene
-	r.limit = cmp.Or(r.limit, scene.Limit)
-	r.startClock(ctx, scene.Timeout, len(scene.Gates))
-	r.main.begin(r, mainPass, scene.Recall)
-	r.fallback.begin(r, fallbackPass, scene.Fallback)
-	r.pins.begin(r, pinsPass, scene.PinEntries)
+	r.limit = cmp.Or(r.limit, r.scene.Limit)
+	r.startClock(ctx, timeout, len(r.scene.Gates))
+	if r.scene.SceneRows != nil {
+		r.compose()
+	} else {
+		r.makePage()
+	}
+	return r.err
+}
 
+func (r *Request) beginPasses() {
+	r.main.begin(r, mainPass, r.scene.Recall)
+	r.fallback.begin(r, fallbackPass, r.scene.Fallback)
+	r.pins.begin(r, pinsPass, r.scene.PinEntries)
+}
+
+// itemCutoff returns the cutoff for the records of the recalled items.
+func (r *Request) itemCutoff() int {
+	if len(r.scene.Fallback) > 0 {
+		return middleCutoff
+	}
+	return lastCutoff
+}
+
+// makePage makes the page of a scene that recalls its own items.
+func (r *Request) makePage() {
+	scene := r.scene
+	r.beginPasses()
 	if !r.await(func() bool {
 		return all(r.pollEntries(&r.main), r.pollEntries(&r.pins), r.pollGate(scene.NeverGate, nil))
 	}) {
-		return r.err
+		return
 	}
 	r.enter(Span{Part: NeverPart})
 	r.evalNever()
 	r.leave(Span{Part: NeverPart}, nil)
-	r.cutoff = lastCutoff
-	if len(scene.Fallback) > 0 {
-		r.cutoff = middleCutoff
-	}
+	r.cutoff = r.itemCutoff()
 	if len(scene.Pins) == 0 {
 		r.gather(&r.main)
 	} else {
@@ -88,13 +108,17 @@ func (r *Request) Run(ctx context.Context) (err error) {
 		r.pollScene()
 		return r.allSettled && len(r.reading) == 0
 	})
-	r.enter(Span{Part: CursorPart})
-	r.makeCursor()
-	r.leave(Span{Part: CursorPart}, nil)
-	if r.err == nil {
-		r.chargePage()
+	if r.err != nil {
+		return
 	}
-	return r.err
+	if r.row != nil {
+		r.evalTitle()
+	} else {
+		r.enter(Span{Part: CursorPart})
+		r.makeCursor()
+		r.leave(Span{Part: CursorPart}, nil)
+	}
+	r.chargePage()
 }
 
 // all is && without the short circuit, because every poll must run to start its reads.
@@ -189,7 +213,7 @@ func (r *Request) rank(p *pass) {
 			continue
 		}
 		before := len(p.Rows())
-		span := Span{Part: StagePart, Index: i, pass: p}
+		span := Span{Part: StagePart, Index: i, Stage: stage, pass: p}
 		r.enter(span)
 		unknown := r.unknownOutputs(p, stage)
 		err := r.runStage(p, i, stage)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
 )
 
 // The scheduler is a loop, not a goroutine per source. Each round has three parts:
@@ -86,10 +87,24 @@ func (r *Request) startClock(ctx context.Context, timeout time.Duration, gates i
 // stopClockSince keeps the time since a moment from counting against the timeout.
 func (r *Request) stopClockSince(began time.Time) {
 	took := time.Since(began)
-	r.started = r.started.Add(took)
-	r.machine.Deadline = r.machine.Deadline.Add(took)
+	if r.composer == nil {
+		r.postpone(took)
+		return
+	}
+	for sharing := range r.composer.requests {
+		sharing.postpone(took)
+	}
+	for _, read := range r.composer.reads.pending {
+		read.deadline = read.deadline.Add(took)
+	}
+}
+
+// postpone moves all of a request's deadlines.
+func (r *Request) postpone(by time.Duration) {
+	r.started = r.started.Add(by)
+	r.machine.Deadline = r.machine.Deadline.Add(by)
 	for _, t := range r.reading {
-		t.deadline = t.deadline.Add(took)
+		t.deadline = t.deadline.Add(by)
 	}
 }
 
@@ -119,6 +134,9 @@ func (r *Request) await(ready func() bool) bool {
 		r.round++
 		isReady := ready()
 		r.pollScene()
+		if !isReady && r.composer != nil && r.err == nil {
+			r.composer.readAhead(r)
+		}
 		r.reads.Send(r.timeout)
 		if isReady || r.err != nil {
 			break
@@ -139,6 +157,9 @@ func (r *Request) pollScene() {
 		if !g.FallbackOnly && !r.pollGate(g, nil) {
 			r.allSettled = false
 		}
+	}
+	if r.row != nil && !r.pollAll(r.row.TitleNeeds, nil) {
+		r.allSettled = false
 	}
 }
 
@@ -242,8 +263,19 @@ func (r *Request) task(s *plan.Source, p *pass) *task { return &r.tasks[r.taskIn
 // sleep waits until a read arrives or runs out of time, and settles the tasks that are then finished.
 func (r *Request) sleep() {
 	r.enter(Span{Part: WaitPart})
-	soonest := slices.MinFunc(r.reading, func(a, b *task) int { return a.deadline.Compare(b.deadline) })
-	timer := time.NewTimer(time.Until(soonest.deadline))
+	if c := r.composer; c != nil {
+		c.reads.receive(r.awaitArrivals(c.reads.soonest()))
+	} else {
+		soonest := slices.MinFunc(r.reading, func(a, b *task) int { return a.deadline.Compare(b.deadline) })
+		r.receive(r.awaitArrivals(soonest.deadline))
+	}
+	r.leave(Span{Part: WaitPart}, nil)
+	r.finishArrived()
+}
+
+// awaitArrivals waits until some reads arrive, or until a deadline.
+func (r *Request) awaitArrivals(deadline time.Time) []tier.Arrival {
+	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	select {
 	case <-r.reads.Wake():
@@ -253,7 +285,11 @@ func (r *Request) sleep() {
 			r.abort(r.ctx.Err())
 		}
 	}
-	for _, a := range r.reads.Arrivals() {
+	return r.reads.Arrivals()
+}
+
+func (r *Request) receive(arrivals []tier.Arrival) {
+	for _, a := range arrivals {
 		if t := &r.tasks[a.Task]; t.phase == reading {
 			t.cells[a.Row] = a.Cell
 			t.note(a.Err)
@@ -263,10 +299,16 @@ func (r *Request) sleep() {
 			}
 		}
 	}
-	r.leave(Span{Part: WaitPart}, nil)
+}
+
+// finishArrived settles the tasks whose keys have all arrived, or whose deadline has passed. Shared reads have deadlines of their own.
+func (r *Request) finishArrived() {
 	now := time.Now()
 	r.reading = slices.DeleteFunc(r.reading, func(t *task) bool {
-		if t.pending > 0 && now.Before(t.deadline) {
+		if t.shared != nil {
+			t.collect(&r.arena)
+		}
+		if t.pending > 0 && (t.shared != nil || now.Before(t.deadline)) {
 			return false
 		}
 		r.enter(sourceSpan(t.source))

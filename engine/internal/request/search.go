@@ -17,7 +17,11 @@ func (r *Request) search(t *task) {
 	r.markGuessedRows(t, s.Input().Program, nil)
 	to, err := r.evalOnce(s.Input(), expression.NeedReads)
 	var found *value.List
-	if err == nil {
+	switch {
+	case err != nil:
+	case r.composer != nil:
+		found, err = r.findShared(s, to)
+	default:
 		found, err = r.findNearest(s, to)
 	}
 	if found == nil {

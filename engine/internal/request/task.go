@@ -41,6 +41,9 @@ type task struct {
 	// unwritten has, by row, the node's sums for a counter that storage may lack. It is nil if there are none.
 	unwritten []any
 
+	// shared has, by row, the reads that the rows of a page share. It is nil for any other request.
+	shared []*sharedRead
+
 	pending  int       // how many keys have not arrived
 	deadline time.Time // when the request stops waiting for the pending keys
 }
@@ -129,18 +132,15 @@ func (r *Request) startReading(t *task, rows []int32) {
 	if r.heldLists != nil {
 		rows = r.withoutHeld(t, rows, keyParts.Texts)
 	}
-	var answered func(row int32, tier string)
 	if r.observer != nil {
 		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
-		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
 	}
 	keys := t.view.KeysOf(keyParts.Texts, rows)
-	if s.Schema.HasCounters() {
-		t.unwritten = r.reads.Unwritten(s, keys, rows)
+	if r.composer != nil {
+		r.startShared(t, keys, rows)
+	} else {
+		r.lookUp(t, r.taskIndex(s, t.view.pass), keys, rows)
 	}
-	var err error
-	t.pending, err = r.reads.Start(s, r.taskIndex(s, t.view.pass), keys, rows, t.cells, answered)
-	t.note(err)
 	if t.pending == 0 {
 		r.finishReading(t)
 		return
@@ -148,6 +148,20 @@ func (r *Request) startReading(t *task, rows []int32) {
 	t.phase = reading
 	t.deadline = r.readDeadline(s)
 	r.reading = append(r.reading, t)
+}
+
+// lookUp asks the tiers for the keys of some of a task's rows. Those that have to be read will arrive with the given number.
+func (r *Request) lookUp(t *task, number int, keys value.Keys, rows []int32) {
+	var answered func(row int32, tier string)
+	if r.observer != nil {
+		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
+	}
+	if t.source.Schema.HasCounters() {
+		t.unwritten = r.reads.Unwritten(t.source, keys, rows)
+	}
+	var err error
+	t.pending, err = r.reads.Start(t.source, number, keys, rows, t.cells, answered)
+	t.note(err)
 }
 
 // withoutHeld gives the rows whose lists the caller holds their cells, and returns the other rows.

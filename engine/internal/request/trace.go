@@ -25,7 +25,8 @@ type tracer struct {
 	began  time.Time
 	rule   string // the text of the step's first expression
 
-	scorings []scoring
+	scorings   []scoring
+	tracedRows []tracedRow // if the scene's rows are scenes
 
 	followedItem
 }
@@ -40,7 +41,9 @@ type tracedRead struct {
 
 // Explain makes a tracer the request's observer, and must come before Run. It returns a function to call after Run
 // for the explanation. The explanation says what became of the item whose id is why, unless why is "".
-func (r *Request) Explain(why string) (finish func() *explain.Account) {
+func (r *Request) Explain(why string) (finish func() *explain.Account) { return r.trace(why).finish }
+
+func (r *Request) trace(why string) *tracer {
 	t := &tracer{
 		Request:      r,
 		account:      explain.Account{Reads: []*explain.Read{}, Entries: []explain.Entry{}, Steps: []explain.Step{}},
@@ -50,7 +53,7 @@ func (r *Request) Explain(why string) (finish func() *explain.Account) {
 	}
 	r.observer = t
 	r.rankAll = true
-	return t.finish
+	return t
 }
 
 func (t *tracer) finish() *explain.Account {
@@ -61,7 +64,7 @@ func (t *tracer) finish() *explain.Account {
 			read.Outcome = "still being read"
 		}
 	}
-	if t.err == nil {
+	if t.err == nil && !t.isPageOfRows() {
 		t.account.Counters = t.counters()
 		t.account.Models = t.modelScores()
 	}
@@ -196,6 +199,7 @@ func (t *tracer) sourceSettled(of *task) {
 	read.End = t.now()
 	read.Outcome = outcome(of, read.Read)
 	read.Failed = of.err != nil
+	t.timeSharedReads(of, read)
 }
 
 // outcome says in words how a settled task came out.
@@ -255,6 +259,9 @@ func (t *tracer) passMerged(p *pass) {
 	}
 	if t.feed.cursor != nil {
 		remove(byEarlierPage, "earlier pages", "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
+	}
+	if t.row != nil && len(t.composer.taken.Entries) > 0 {
+		remove(byRule, "rows above", "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
 	}
 	if len(t.main.page) > 0 {
 		remove(byRule, "on the page", "", "", func(row int32) bool {

@@ -141,12 +141,24 @@ func (t *tracer) noteDrop(id string, d drop) {
 	}
 }
 
+// positionOnPage returns the position of the followed item, from 0, or -1.
+func (t *tracer) positionOnPage() int {
+	return slices.IndexFunc(t.page, func(s slot) bool { return s.IDs[s.row] == t.item })
+}
+
 // why says in a sentence what became of the followed item.
 func (t *tracer) why() string {
-	if at := slices.IndexFunc(t.page, func(s slot) bool { return s.IDs[s.row] == t.item }); at >= 0 {
+	if t.isPageOfRows() {
+		return t.whyInRows()
+	}
+	if at := t.positionOnPage(); at >= 0 {
+		where := "on the page"
+		if t.row != nil {
+			where = "in the row"
+		}
 		s := t.page[at]
 		how := [...]string{mainPass: "recalled by", fallbackPass: "from the fallback", pinsPass: "pinned by"}[s.number]
-		return fmt.Sprintf("%s is %s on the page, %s %s, with the score %.6g.", t.item, humanize.Ordinal(at+1), how, s.entries[s.broughtBy[s.row]].Name, s.Scores[s.row])
+		return fmt.Sprintf("%s is %s %s, %s %s, with the score %.6g.", t.item, humanize.Ordinal(at+1), where, how, s.entries[s.broughtBy[s.row]].Name, s.Scores[s.row])
 	}
 	if at := slices.IndexFunc(t.feed.pinned, func(pin pinned) bool { return t.pins.IDs[pin.row] == t.item }); at >= 0 {
 		return fmt.Sprintf("%s is pinned to position %d of the feed, which is on a later page.", t.item, t.feed.pinned[at].position)
