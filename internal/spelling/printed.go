@@ -28,24 +28,43 @@ var (
 
 // envelope describes what a program prints around the elements of a list.
 type envelope struct {
-	pattern *regexp.Regexp // its one group captures the elements
-	words   bool           // the program prints text without quotes
+	open  func(text string) (inside string, ok bool)
+	words bool // the program prints text without quotes
 }
 
 var envelopes = []envelope{
 	// JSON, Python, NumPy, DuckDB, Spark and SQL
-	{regexp.MustCompile(`(?s)^(?:ARRAY)?\[(.*)\]$`), true},
+	{openSquareBrackets, true},
 	// PostgreSQL, and Python's sets
-	{regexp.MustCompile(`(?s)^(?:\[-?\d+:-?\d+\]=)?\{(.*)\}$`), true},
+	{openByPattern(`(?s)^(?:\[-?\d+:-?\d+\]=)?\{(.*)\}$`), true},
 	// Scala
-	{regexp.MustCompile(`(?s)^(?:WrappedArray|ArraySeq|ArrayBuffer|List|Vector)\((.*)\)$`), true},
+	{openByPattern(`(?s)^(?:WrappedArray|ArraySeq|ArrayBuffer|List|Vector)\((.*)\)$`), true},
 	// Python's tuples and empty sets, and R
-	{regexp.MustCompile(`(?s)^(?:c|list|set|frozenset)?\((.*)\)$`), false},
-	{regexp.MustCompile(`^(?:character|numeric|integer|logical)\(0()\)$`), false},
+	{openByPattern(`(?s)^(?:c|list|set|frozenset)?\((.*)\)$`), false},
+	{openByPattern(`^(?:character|numeric|integer|logical)\(0()\)$`), false},
 	// Python's other containers
-	{regexp.MustCompile(`(?s)^(?:array|tensor|frozenset|set|Index|DenseVector)\([\[{](.*)[\]}](?:,\s+\w+=[^\]]*)?\)$`), false},
+	{openByPattern(`(?s)^(?:array|tensor|frozenset|set|Index|DenseVector)\([\[{](.*)[\]}](?:,\s+\w+=[^\]]*)?\)$`), false},
 	// pandas' own arrays
-	{regexp.MustCompile(`(?s)^<\w+Array>\s+\[(.*)\]\s+Length: [^|]*$`), false},
+	{openByPattern(`(?s)^<\w+Array>\s+\[(.*)\]\s+Length: [^|]*$`), false},
+}
+
+// openSquareBrackets opens the commonest envelope. A pattern would take longer over a vector than parsing its numbers.
+func openSquareBrackets(text string) (inside string, ok bool) {
+	inside, opens := strings.CutPrefix(strings.TrimPrefix(text, "ARRAY"), "[")
+	inside, closes := strings.CutSuffix(inside, "]")
+	return inside, opens && closes
+}
+
+// openByPattern returns a function that opens an envelope. The pattern's one group captures the elements.
+func openByPattern(pattern string) func(text string) (inside string, ok bool) {
+	compiled := regexp.MustCompile(pattern)
+	return func(text string) (string, bool) {
+		match := compiled.FindStringSubmatch(text)
+		if match == nil {
+			return "", false
+		}
+		return match[1], true
+	}
 }
 
 var (
@@ -87,19 +106,19 @@ func PrintedList(text string) (elements []Element, ok bool, err error) {
 // unwrap reads text as a list in the first envelope that matches it.
 func unwrap(text string) (elements []Element, ok bool, err error) {
 	for _, e := range envelopes {
-		match := e.pattern.FindStringSubmatch(text)
-		if match == nil {
+		inside, matches := e.open(text)
+		if !matches {
 			continue
 		}
 		// NumPy has only spaces between elements, and never leaves text without quotes.
-		elements, err = scanElements(match[1], ' ', false)
+		elements, err = scanElements(inside, ' ', false)
 		if errors.Is(err, errMalformed) {
-			elements, err = scanElements(match[1], ',', e.words)
+			elements, err = scanElements(inside, ',', e.words)
 		}
 		if errors.Is(err, errMalformed) && postgresArray.MatchString(text) {
-			elements, err = postgresElements(match[1])
+			elements, err = postgresElements(inside)
 		}
-		if errors.Is(err, errMalformed) && (!e.words || closesEarly(match[1])) {
+		if errors.Is(err, errMalformed) && (!e.words || closesEarly(inside)) {
 			return nil, false, nil
 		}
 		// Parentheses alone make a tuple only with a comma, so (1995) is text.
@@ -147,9 +166,12 @@ func closesEarly(inside string) bool {
 
 // clearNulls empties the Text of each element that stands for null.
 func clearNulls(elements []Element, mayHaveWords bool) {
-	hasWords := slices.ContainsFunc(elements, func(e Element) bool { return !e.Quoted && !isLiteral(e.Text) })
+	mayBePythonNull := func(e Element) bool { return slices.Contains(pythonNulls, e.Text) }
+	isWord := func(e Element) bool { return !e.Quoted && !isLiteral(e.Text) }
+	// The search for words comes second, because it parses every number.
+	hasPythonNulls := slices.ContainsFunc(elements, mayBePythonNull) && !slices.ContainsFunc(elements, isWord)
 	for i, e := range elements {
-		isPythonNull := !hasWords && slices.Contains(pythonNulls, e.Text)
+		isPythonNull := hasPythonNulls && mayBePythonNull(e)
 		isRNull := !mayHaveWords && e.Text == "NA"
 		if !e.Quoted && (slices.Contains(sqlNulls, e.Text) || isPythonNull || isRNull) {
 			elements[i].Text = ""

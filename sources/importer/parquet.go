@@ -180,16 +180,21 @@ type cursor struct {
 	reader  parquet.ColumnChunkValueReader
 	buffer  [256]parquet.Value
 	unread  []parquet.Value
+	parts   []cell // scratch space for the elements of an array
 }
 
 // next reads the cell of the next row. For an array, that takes every value up to the next with repetition level 0.
 func (c *cursor) next() (x cell, err error) {
+	c.parts = c.parts[:0]
 	for size := 0; ; c.unread = c.unread[1:] {
 		if err := c.fill(); err != nil {
 			return x, err
 		}
 		switch ended := len(c.unread) == 0; {
 		case size > 0 && (ended || c.unread[0].RepetitionLevel() == 0):
+			if len(c.parts) > 0 {
+				x.parts = slices.Clone(c.parts)
+			}
 			return x, nil
 		case ended:
 			return x, errors.New("the Parquet file is damaged: a column has too few values")
@@ -210,7 +215,7 @@ func (c *cursor) next() (x cell, err error) {
 		case c.elementLevel == 0:
 			x = part
 		case level >= c.elementLevel:
-			x.parts = append(x.parts, part)
+			c.parts = append(c.parts, part)
 		case level == c.elementLevel-1: // an empty array, which is not a null
 			x.parts = []cell{}
 		}
