@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/recod/recod/internal/spelling"
+	"github.com/recod/recod/value"
 )
 
 // jsonShape says where the objects of a JSON Lines file have the layout's columns.
@@ -92,6 +93,9 @@ func parseObject(l line, layout *layout) (object map[string]any, err error) {
 	err = decoder.Decode(&object)
 	if err == nil && decoder.InputOffset() < int64(len(text)) {
 		err = errors.New("there is more after it")
+	}
+	if explained := explainNonFinite(text, err); explained != nil {
+		return nil, &lineError{l.number, explained}
 	}
 	if err != nil {
 		return nil, atLine(l.number, "the line is not one JSON object: %w", err)
@@ -178,7 +182,11 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 			if !cells[c.index].blank() {
 				return nil, atLine(l.number, "there are two members named %q: %w", c.name, errAmbiguousHeader)
 			}
-			cells[c.index], err = jsonCell(member)
+			if c.typ == value.VectorType {
+				cells[c.index], err = jsonVectorCell(member)
+			} else {
+				cells[c.index], err = jsonCell(member)
+			}
 			if err != nil {
 				return nil, atLine(l.number, "%s: %w", c.name, err)
 			}

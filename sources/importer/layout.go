@@ -159,6 +159,13 @@ func (l *layout) measure() string {
 	return ""
 }
 
+// wantsVector reports whether a vector field is read from the column with this name.
+func (l *layout) wantsVector(name string) bool {
+	return slices.ContainsFunc(l.fields, func(c *column) bool {
+		return c.typ == value.VectorType && normalizeName(c.name) == normalizeName(name)
+	})
+}
+
 func (l *layout) positions() (all []int) {
 	for _, c := range l.columns {
 		all = append(all, c.position)

@@ -85,21 +85,6 @@ func (c *column) numberElements(x cell) ([]cell, error) {
 	return cellsOf(elements, printed), nil
 }
 
-func (c *column) parseVector(x cell) (value.Value, error) {
-	parts, err := c.numberElements(x)
-	if err != nil {
-		return value.Value{}, err
-	}
-	vector := make([]float64, len(parts))
-	for i, part := range parts {
-		vector[i], err = c.number(part)
-		if err != nil {
-			return value.Value{}, err
-		}
-	}
-	return value.Value{Ref: vector}, nil
-}
-
 // learnShape records whether the leading rows suggest one row for each entry of a list, or one row for each whole list.
 func (l *layout) learnShape(leading []row) {
 	if l.item == nil {

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -62,7 +63,7 @@ func converterFor(t parquet.Type, writer string) cellConverter {
 			return func(v parquet.Value) (cell, error) { return numberCell(strconv.FormatUint(v.Uint64(), 10)), nil }
 		}
 	case *format.Float16Type:
-		return refuse("it has 16-bit floats: write the column with 32 or 64 bits")
+		return float16Cell
 	case *format.TimeType:
 		return refuse("it has times of day with no date: write the column as timestamps or strings")
 	case nil:
@@ -121,6 +122,32 @@ func floatCell(x float64, bits int, exactBelow float64) cell {
 		return cell{}
 	}
 	return cell{text: strconv.FormatFloat(x, 'f', -1, bits), number: true, rounded: math.Abs(x) >= exactBelow}
+}
+
+// float16Cell converts an IEEE 754 half-precision float: a sign, 5 bits of exponent and 10 bits of fraction.
+func float16Cell(v parquet.Value) (cell, error) {
+	const exactBelow = 1 << 11
+	if len(v.ByteArray()) != 2 {
+		return cell{}, errors.New("the Parquet file is damaged: a 16-bit float is not 2 bytes long")
+	}
+	bits := binary.LittleEndian.Uint16(v.ByteArray())
+	exponent := int(bits >> 10 & 0x1f)
+	fraction := float64(bits&0x3ff) / (1 << 10)
+	var x float64
+	switch {
+	case exponent == 0:
+		x = math.Ldexp(fraction, -14)
+	case exponent < 0x1f:
+		x = math.Ldexp(1+fraction, exponent-15)
+	case fraction == 0:
+		x = math.Inf(1)
+	default:
+		x = math.NaN()
+	}
+	if isNegative := bits>>15 == 1; isNegative {
+		x = -x
+	}
+	return floatCell(x, 64, exactBelow), nil
 }
 
 func int128Cell(v parquet.Value) (cell, error) {
