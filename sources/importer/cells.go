@@ -78,6 +78,8 @@ func (c *column) learn(x cell, mayBeTime bool) {
 		c.lists.Learn(x.text)
 		parts, _ := c.elements(x) // any error is reported later, when the row is parsed
 		c.learnWords(parts...)
+	case value.VectorType:
+		c.learnFromDimensions(x)
 	}
 	if len(x.parts) > 0 {
 		x = x.parts[0]

@@ -75,7 +75,7 @@ func (e *encoder) add(to *sorter, r row) error {
 func (e *encoder) key(r row) (key string, err error) {
 	e.parts = e.parts[:0]
 	for _, c := range e.keys {
-		part, err := parseID(c, r.cells[c.index])
+		part, err := parseID(c, e.keyCell(c, r))
 		if err != nil {
 			return "", err
 		}

@@ -100,6 +100,31 @@ func FuzzText(f *testing.F) {
 	})
 }
 
+// FuzzVectors checks that any file of vectors is either stored soundly or changes nothing, with and without a header.
+func FuzzVectors(f *testing.F) {
+	seeds := []string{
+		"key,vec\n7,\"(5,[0,3],[1.0,2.0])\"\n8,\"[tensor(0.5), tensor(1.)]\"\n",
+		`{"key": 7, "vec": {"type": 0, "size": 3, "indices": [1], "values": [0.5]}}`,
+		`{"key": 7, "v0": 0.5, "v1": 1}`,
+		",0,1\n7,0.5,1\n8,,\n",
+		"7 5e-01 1e+00\n",
+	}
+	for _, file := range seeds {
+		f.Add(file)
+	}
+	f.Add(`{"key": 7, "vec": [NaN, -Infinity]}`)
+	load := inspected(f)
+	f.Fuzz(func(t *testing.T, file string) {
+		stored := 0
+		for _, o := range []Options{{}, vectorFrom("v*"), {Columns: []string{"key", "vec*"}}} {
+			stored += len(load(t, "record", Stream("in", strings.NewReader(file)), o))
+		}
+		if stored == 0 && slices.Contains(seeds, file) {
+			t.Errorf("the seed %q stores nothing", file)
+		}
+	})
+}
+
 // FuzzIDs checks that any two ids, written by encoding/csv and encoding/json, are loaded as they are.
 func FuzzIDs(f *testing.F) {
 	f.Add("007", "7.0")
@@ -136,8 +161,10 @@ func FuzzIDs(f *testing.F) {
 // FuzzParquet checks the same as FuzzText, and that a small file cannot ask for much memory.
 func FuzzParquet(f *testing.F) {
 	seeds := map[string]string{} // the name of each
-	for _, pattern := range []string{"lists", "factors", "records", "log/batch=0"} {
-		paths, _ := filepath.Glob(spark + pattern + "/*.parquet")
+	for _, pattern := range []string{
+		spark + "lists/*", spark + "factors/*", spark + "records/*", spark + "log/batch=0/*", sparkVectors + "parquet/*", vectors + "wide/float16",
+	} {
+		paths, _ := filepath.Glob(pattern + ".parquet")
 		file, err := os.ReadFile(paths[0])
 		if err != nil {
 			f.Fatal(err)

@@ -38,6 +38,9 @@ func findDialect(head string, l *layout, o Options) (dialect, error) {
 		separators = []string{o.Separator}
 	}
 	if o.Columns != nil {
+		if run := slices.IndexFunc(o.Columns, l.wantsRun); run >= 0 {
+			return wideDialect(first, run, l, o)
+		}
 		if _, err := l.match(o.Columns); err != nil {
 			return dialect{}, err
 		}

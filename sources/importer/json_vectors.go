@@ -61,3 +61,39 @@ func explainNonFinite(text string, failure error) error {
 	}
 	return nil
 }
+
+// takeDimensions removes the members that are a vector's dimensions from an object, and returns the vector's cell.
+func takeDimensions(object map[string]any, dimensions []dimension) (cell, error) {
+	names := make([]string, len(dimensions))
+	given := false
+	for i, d := range dimensions {
+		_, has := object[d.name]
+		given = given || has
+		names[i] = d.name
+	}
+	cells, err := jsonMembers(object, names)
+	if err != nil {
+		return cell{}, err
+	}
+	for _, name := range names {
+		delete(object, name)
+	}
+	x, err := joinDimensions(cells)
+	x.given = given
+	return x, err
+}
+
+// checkNoMoreDimensions returns an error if a member that no column reads is numbered like a vector's dimensions. Only
+// the first rows were searched for dimensions, so the vector would lose that element.
+func (l *layout) checkNoMoreDimensions(member string) error {
+	for _, c := range l.fields {
+		if c.dimensions == nil {
+			continue
+		}
+		vectorPrefix, _, _ := cutNumber(c.dimensions[0].name)
+		if prefix, _, ok := cutNumber(member); ok && prefix == vectorPrefix {
+			return fmt.Errorf("this row has a %.60q, but the first rows do not", member)
+		}
+	}
+	return nil
+}

@@ -72,7 +72,8 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 		}
 	}
 	maps.DeleteFunc(arrays, func(name string, _ []string) bool { return names[normalizeName(name)] != name })
-	array, err := l.matchNested(slices.Sorted(maps.Values(names)), arrays)
+	header := slices.Sorted(maps.Values(names))
+	array, err := l.matchNested(header, arrays)
 	if err != nil {
 		return nil, &lineError{first, err}
 	}
@@ -81,6 +82,9 @@ func findShape(head string, l *layout) (*jsonShape, error) {
 		if c.name != "" {
 			byName[normalizeName(c.name)] = append(byName[normalizeName(c.name)], c)
 		}
+	}
+	if l.keyIsIndex {
+		byName[normalizeName(header[l.keys[0].position])] = l.keys
 	}
 	return &jsonShape{byName, array, arrays[array]}, nil
 }
@@ -166,6 +170,15 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 	layout.json.unnest(object)
 	byName := layout.json.byName
 	cells := make([]cell, len(layout.columns))
+	for _, c := range layout.fields {
+		if c.dimensions == nil {
+			continue
+		}
+		cells[c.index], err = takeDimensions(object, c.dimensions)
+		if err != nil {
+			return nil, atLine(l.number, "%s: %w", c.name, err)
+		}
+	}
 	for name, member := range object {
 		if member == nil {
 			layout.giveNullFields(cells, name)
@@ -173,6 +186,11 @@ func jsonCells(l line, layout *layout) ([]cell, error) {
 		columns, ok := byName[name]
 		if !ok {
 			columns = byName[normalizeName(name)]
+		}
+		if columns == nil {
+			if err := layout.checkNoMoreDimensions(name); err != nil {
+				return nil, &lineError{l.number, err}
+			}
 		}
 		for _, c := range columns {
 			if c.spare {

@@ -35,6 +35,9 @@ type column struct {
 	hasWords bool // its leading cells are not all whole numbers
 	nulls    int  // how many cells held a word for null, such as n/a
 
+	// dimensions are the file's columns that together hold this vector. They are nil unless the table is wide.
+	dimensions []dimension
+
 	standIn *column // a column that a file may have in place of this required one
 
 	sparse          bool // a log's column that may first appear in any row, or come from the name of a folder
@@ -72,6 +75,7 @@ type layout struct {
 	unused          []string // the names of the file's columns that were not used
 	orderedBy       string   // an unused column that looks like a list's scores
 	headerLine      int      // the line of the latest header that had other lines above it, or 0
+	keyIsIndex      bool     // the keys come from a data frame's unnamed index
 	repeatedHeaders int
 	firstLine       int // the line number that precedes the current part's first line
 }
@@ -125,7 +129,11 @@ func (l *layout) add(o Options, given, usual, flag string, t value.Type, require
 }
 
 func (l *layout) addField(o Options, f value.Field) {
-	c := l.add(o, o.Fields[f.Name], f.Name, "--field "+f.Name+"=COLUMN", f.Type, false)
+	given := o.Fields[f.Name]
+	if given == "" && f.Type == value.VectorType && slices.Contains(o.Columns, f.Name+anyNumber) {
+		given = f.Name + anyNumber
+	}
+	c := l.add(o, given, f.Name, "--field "+f.Name+"=COLUMN", f.Type, false)
 	c.field = f.Name
 	c.times.Calendar = true
 	if separator, ok := o.ListSeparators[f.Name]; ok {
@@ -215,10 +223,17 @@ func (l *layout) match(header []string) (found int, err error) {
 	}
 	l.adoptRank(names)
 	for _, c := range l.columns {
-		c.position = slices.Index(names, normalizeName(c.name))
+		c.dimensions = nil
+		c.position = -1
+		if c.name != "" {
+			c.position = slices.Index(names, normalizeName(c.name))
+		}
+	}
+	err = l.matchDimensions(header)
+	l.adoptIndex(header)
+	for _, c := range l.columns {
 		switch {
 		case c.name == "":
-			c.position = -1
 		case c.present() && slices.Contains(names[c.position+1:], names[c.position]):
 			found++
 			err = cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
@@ -235,9 +250,9 @@ func (l *layout) match(header []string) (found int, err error) {
 	}
 	l.unused = nil
 	var unused []int
-	for i, name := range header {
-		if names[i] != "" && !slices.ContainsFunc(l.columns, func(c *column) bool { return c.position == i }) {
-			l.unused = append(l.unused, strings.TrimSpace(name))
+	for _, i := range l.freePositions(header) {
+		if names[i] != "" {
+			l.unused = append(l.unused, strings.TrimSpace(header[i]))
 			unused = append(unused, i)
 		}
 	}
@@ -247,16 +262,41 @@ func (l *layout) match(header []string) (found int, err error) {
 	return found, err
 }
 
+// freePositions returns the positions in a header that no column reads.
+func (l *layout) freePositions(header []string) (free []int) {
+	taken := make([]bool, len(header))
+	for _, c := range l.columns {
+		if c.present() {
+			taken[c.position] = true
+		}
+		for _, d := range c.dimensions {
+			taken[d.position] = true
+		}
+	}
+	for position := range header {
+		if !taken[position] {
+			free = append(free, position)
+		}
+	}
+	return free
+}
+
 var errAmbiguousHeader = errors.New("rename or remove one")
 
 // notes returns Summary.Notes. location formats a line number as a file and line.
 func (l *layout) notes(location func(line int) string) (notes []string) {
 	for _, c := range l.fields {
-		if !c.present() && !c.inFolders {
-			notes = append(notes, fmt.Sprintf("there is no column %q, so that field keeps its stored value; use %s to read it from another column", c.name, c.flag))
-		} else if c.nulls > 0 {
+		switch {
+		case !c.present() && !c.inFolders:
+			notes = append(notes, fmt.Sprintf("there is no column %q, so that field keeps its stored value; %s", c.name, l.adviseColumn(c)))
+		case c.dimensions != nil && !c.named:
+			notes = append(notes, fmt.Sprintf("%s were read as %s", describeRun(c.dimensions), c.field))
+		case c.nulls > 0:
 			notes = append(notes, fmt.Sprintf("%q is n/a, null or the like in %s, so the default is used there", c.name, english.Plural(c.nulls, "record", "")))
 		}
+	}
+	if l.keyIsIndex {
+		notes = append(notes, "the column with no name was read as the keys")
 	}
 	if len(l.unused) > 0 {
 		note := fmt.Sprintf("these columns were not used: %.200q", l.unused)
@@ -274,4 +314,12 @@ func (l *layout) notes(location func(line int) string) (notes []string) {
 		notes = append(notes, fmt.Sprintf("%d repeats of the header were skipped", l.repeatedHeaders))
 	}
 	return notes
+}
+
+// adviseColumn says how to read a field that has no column from the file's unused columns.
+func (l *layout) adviseColumn(c *column) string {
+	if runs := likelyVectors(l.unused); c.typ == value.VectorType && len(runs) > 0 {
+		return fmt.Sprintf("use %s to read it from %s", runFlag(c.field, runs[0]), describeRun(runs[0]))
+	}
+	return fmt.Sprintf("use %s to read it from another column", c.flag)
 }

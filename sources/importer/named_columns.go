@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,9 +37,44 @@ func namedDialect(leading, separators []string, o Options) (dialect, error) {
 		d.skip = line
 		d.ownHeader = rows[0]
 	case looksLikeHeader(rows[0], rows[1:], o.Columns):
-		return d, atLine(line, "the row %.80q could be a header: give --header yes to skip it, or --header no to load it", nonBlank[0])
+		return d, couldBeHeader(line, nonBlank[0])
 	}
 	return d, nil
+}
+
+func couldBeHeader(line int, text string) error {
+	return atLine(line, "the row %.80q could be a header: give --header yes to skip it, or --header no to load it", text)
+}
+
+// wideDialect is namedDialect for a table in which o.Columns[run] stands for a vector's columns. The vector takes the
+// cells of the first row that the other names leave over.
+func wideDialect(leading []string, run int, l *layout, o Options) (dialect, error) {
+	first := slices.IndexFunc(leading, notBlank)
+	if first < 0 {
+		return dialect{}, fmt.Errorf("there is no row in the first %d lines", maxTitleLines)
+	}
+	separator := o.Separator
+	if separator == "" {
+		// NumPy's savetxt puts a space between cells.
+		separator = likeliestSeparator(slices.Concat(usualSeparators, []string{" "}), leading[first:], 0)
+	}
+	cells := split(leading[first], separator)
+	length := len(cells) - (len(o.Columns) - 1)
+	if length < 1 {
+		return dialect{}, atLine(first+1, "the row has %d cells separated by %q, which leaves none for %q", len(cells), separator, o.Columns[run])
+	}
+	if o.Header == 0 && isNumbering(cells[run:run+length]) {
+		return dialect{}, couldBeHeader(first+1, leading[first])
+	}
+	numbered := make([]string, length)
+	for i := range numbered {
+		numbered[i] = strings.TrimSuffix(o.Columns[run], anyNumber) + "_" + strconv.Itoa(i)
+	}
+	o.Columns = slices.Concat(o.Columns[:run], numbered, o.Columns[run+1:])
+	if _, err := l.match(o.Columns); err != nil {
+		return dialect{}, err
+	}
+	return namedDialect(leading, []string{separator}, o)
 }
 
 // likeliestSeparator returns the separator that splits the most lines. It prefers a separator that gives the expected

@@ -165,6 +165,11 @@ func matchParquet(root *parquet.Column, l *layout) ([]parquetColumn, error) {
 		found := parquetColumn{column: c}
 		switch {
 		case !c.present():
+		case c.dimensions != nil:
+			for _, d := range c.dimensions {
+				found.leaves = append(found.leaves, all[d.position])
+			}
+			found.join = joinDimensions
 		case s.sparkVectors[c.position] != nil:
 			found.leaves = s.sparkVectors[c.position]
 			found.join = joinSparkVector

@@ -105,6 +105,12 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		cells[i].given = c.present()
 		switch {
 		case c.position < 0:
+		case c.dimensions != nil:
+			vector, err := d.pickDimensions(r, c.dimensions)
+			if err != nil {
+				return nil, err
+			}
+			cells[i].parts = vector.parts
 		case c.position < len(r.cells):
 			cells[i].text = strings.TrimSpace(r.cells[c.position])
 			if err := l.checkText(r.line, cells[i].text); err != nil && !c.spare {
@@ -119,6 +125,18 @@ func (d dialect) pick(r record, l *layout) ([]cell, error) {
 		}
 	}
 	return cells, nil
+}
+
+// pickDimensions takes a vector's cell from a record of a wide table.
+func (d dialect) pickDimensions(r record, dimensions []dimension) (cell, error) {
+	cells := make([]cell, len(dimensions))
+	for i, column := range dimensions {
+		if column.position >= len(r.cells) {
+			return cell{}, atLine(r.line, "the row ends before its vector's column %q, after %d cells, and %s", column.name, len(r.cells), d.width())
+		}
+		cells[i].text = strings.TrimSpace(r.cells[column.position])
+	}
+	return joinDimensions(cells)
 }
 
 func (d dialect) tooManyCells(r record) error {

@@ -71,6 +71,9 @@ func (c *column) explainElement(x cell, parts []cell, i int, err error) error {
 		return errNestedVector
 	}
 	element := fmt.Sprintf("element %d of %d", i+1, len(parts))
+	if len(c.dimensions) == len(parts) {
+		element = fmt.Sprintf("the column %.60q", c.dimensions[i].name)
+	}
 	text := parts[i].text
 	if text == "" || isMissing(text) {
 		return fmt.Errorf("%s is blank, null or NaN, and a vector can hold only finite numbers", element)

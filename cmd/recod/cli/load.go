@@ -35,11 +35,13 @@ part files, or - for standard input.
 
 Columns are found by name. The column key has the value of the placeholder in the source's key.
 A list also needs item, and can have score. A text or flag has value. A record has its fields' names.
+A vector can also come from numbered columns: dim_* stands for dim_0, dim_1 and so on.
 Each key in the file is replaced, but a record keeps the fields that have no column.
 A file with a bad row changes nothing.`,
 		Example: `  recod load hot hot.csv
   recod load history ratings.csv --key userId --item movieId --score timestamp
   recod load video movies.dat --columns key,title,genres --separator ::
+  recod load video embeddings.csv --key id --field 'vector=dim_*'
   recod load matrix spark-output/`,
 		Args:              argumentCount(2, 2),
 		PreRun:            a.createStoreOnWrite,
