@@ -161,7 +161,8 @@ func (l *layout) adoptIndex(header []string) {
 	if !l.hasDimensions() || len(l.keys) != 1 || l.keys[0].named || l.keys[0].present() {
 		return
 	}
-	free := l.freePositions(header)
+	// The index comes first in CSV. A later column with no name is left by a separator at the end of the line.
+	free := slices.DeleteFunc(l.freePositions(header), func(position int) bool { return position > 0 && !notBlank(header[position]) })
 	if len(free) == 1 && slices.Contains(unnamedIndex, strings.TrimSpace(header[free[0]])) {
 		l.keys[0].position = free[0]
 		l.keyIsIndex = true

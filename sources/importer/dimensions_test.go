@@ -38,6 +38,7 @@ func TestWhichNumberedColumnsAreTheVector(t *testing.T) {
 		{"record", "key,v0,v1,v3\n7,1,2,3\n", Options{}, `error: in:1: the numbered columns skip from "v1" to "v3"`},
 		{"record", "key,v0,v1,v01\n7,1,2,3\n", Options{}, "error: have the same number"},
 		{"record", "key,v2,v3\n7,1,2\n", vectorFrom("v*"), `error: start at "v2"`},
+		{"record", ",0,1,\n7,1,2,\n", Options{}, "r_7=9 [1 2]"},
 		{"record", ",id,0,1\n0,7,1,2\n", Options{}, `error: there is no column "key"`},
 		{"record", ",id,0,1\n0,7,1,2\n", Options{Keys: []string{"id"}}, "r_7=9 [1 2]"},
 		{"record", `{"0":1,"1":2,"__index_level_0__":7}`, Options{}, "r_7=9 [1 2]"},

@@ -234,7 +234,7 @@ func (l *layout) match(header []string) (found int, err error) {
 	for _, c := range l.columns {
 		switch {
 		case c.name == "":
-		case c.present() && slices.Contains(names[c.position+1:], names[c.position]):
+		case c.present() && names[c.position] != "" && slices.Contains(names[c.position+1:], names[c.position]):
 			found++
 			err = cmp.Or(err, fmt.Errorf("there are two columns named %q: %w", c.name, errAmbiguousHeader))
 		case c.present():
