@@ -240,7 +240,7 @@ components:
     params:
       name: params
       in: query
-      description: Each param that the rules declare, under its own name, as in uid=7. Separate a list's ids with commas.
+      description: Each param that the rules declare, under its own name, as in uid=7. Separate a list's ids, or a vector's numbers, with commas.
       schema: {type: object, additionalProperties: {type: string}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: The number of items to return. The default is the scene's limit.}
     seed: {name: seed, in: query, schema: {type: integer, minimum: 0}, description: Fixes every random choice. The default is a random seed.}
@@ -248,7 +248,7 @@ components:
 
   requestBodies:
     Params:
-      description: The same parameters as in the query string, as a JSON object. Write a list as an array.
+      description: The same parameters as in the query string, as a JSON object. Write a list or a vector as an array.
       content: {application/json: {schema: {type: object, additionalProperties: true}}}
 
   responses:
@@ -300,7 +300,12 @@ components:
       type: object
       required: [key, title, ids]
       properties:
-        key: {type: string, description: The value that the row's items share. It is empty for the last row of leftover items.}
+        scene: {type: string, description: "The scene that filled the row, if the page's rows are scenes."}
+        key:
+          type: string
+          description: >-
+            The value that the row's items share. It is empty for the last row of leftover items.
+            If the page's rows are scenes, it is the element of `each`, or else the scene's name.
         title: {type: string}
         ids: *texts
     Problem:
@@ -413,7 +418,7 @@ components:
       required: [source, start_ms, end_ms, outcome]
       properties:
         source: {type: string}
-        pass: &pass {type: string, enum: [recall, fallback, pins]}
+        pass: &pass {type: string, description: "recall, fallback or pins. In a page of rows, the row's name and a slash come first."}
         start_ms: {type: number}
         end_ms: {type: number}
         outcome: {type: string, description: 'The result of the read in words, such as "20 ids".'}
@@ -465,7 +470,7 @@ components:
       required: [name, kind]
       properties:
         name: {type: string}
-        kind: {type: string, enum: [param, stored, computed, experiment, scene]}
+        kind: {type: string, enum: [param, stored, computed, nearest, experiment, scene]}
     Edge:
       type: object
       required: [from, to]

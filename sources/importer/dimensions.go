@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/value"
 )
 
@@ -118,8 +119,8 @@ func (l *layout) takeRun(c *column, run []dimension) error {
 	run = slices.DeleteFunc(run, func(d dimension) bool {
 		return slices.ContainsFunc(l.columns, func(other *column) bool { return other.dimensions == nil && other.position == d.position })
 	})
-	if len(run) > maxVectorLength {
-		return fmt.Errorf("%s are more than a vector's limit of %d numbers", describeRun(run), maxVectorLength)
+	if len(run) > limit.VectorLength {
+		return fmt.Errorf("%s are more than a vector's limit of %d numbers", describeRun(run), limit.VectorLength)
 	}
 	if len(run) > 0 {
 		c.dimensions = run

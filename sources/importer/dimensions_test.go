@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules"
 )
 
@@ -92,7 +93,7 @@ func TestAWideRowMustHaveEveryDimensionOrNone(t *testing.T) {
 
 func TestAVectorsColumnsNamedByTheUser(t *testing.T) {
 	named := func(columns ...string) Options { return Options{Columns: columns} }
-	tooWide := "7" + strings.Repeat(",1", maxVectorLength+1)
+	tooWide := "7" + strings.Repeat(",1", limit.VectorLength+1)
 	expectLoads(t, []loadCase{
 		{"record", "1\t2\t7\tUp and away\n", named("vec*", "key", "title"), "r_7=Up and away 9 [1 2]"},
 		{"record", "7, 1, 2\n", named("key", "vec*"), "r_7=9 [1 2]"},
@@ -101,6 +102,6 @@ func TestAVectorsColumnsNamedByTheUser(t *testing.T) {
 		{"record", "id,0,1\n7,1,2\n", named("key", "vec*"), "error: could be a header"},
 		{"record", "id,0,1\n7,1,2\n", Options{Columns: []string{"key", "vec*"}, Header: HasHeader}, "r_7=9 [1 2]"},
 		{"record", savetxtZero + " 1 2\n", Options{Columns: []string{"key", "vec*"}, IDs: WholeIDs}, "r_0=9 [1 2]"},
-		{"record", tooWide, named("key", "vec*"), "error: limit of " + strconv.Itoa(maxVectorLength)},
+		{"record", tooWide, named("key", "vec*"), "error: limit of " + strconv.Itoa(limit.VectorLength)},
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/recod/recod/internal/limit"
 )
 
 // sparkVectorMembers are the members of the struct in which Spark writes an ml.linalg.Vector, in Spark's order.
@@ -58,7 +60,7 @@ func splitNumbers(text string) (numbers []cell) {
 	if !notBlank(text) {
 		return nil
 	}
-	for _, number := range strings.SplitN(text, ",", maxVectorLength+1) {
+	for _, number := range strings.SplitN(text, ",", limit.VectorLength+1) {
 		numbers = append(numbers, numberCell(strings.TrimSpace(number)))
 	}
 	return numbers
@@ -67,8 +69,8 @@ func splitNumbers(text string) (numbers []cell) {
 // expand returns a cell for every element. It checks the size first, because a few bytes can claim any size.
 func (v sparseVector) expand() ([]cell, error) {
 	size, err := strconv.Atoi(v.size)
-	if err != nil || size < 0 || size > maxVectorLength {
-		return nil, fmt.Errorf("the sparse vector's size is %.30q, and must be from 0 to %d", v.size, maxVectorLength)
+	if err != nil || size < 0 || size > limit.VectorLength {
+		return nil, fmt.Errorf("the sparse vector's size is %.30q, and must be from 0 to %d", v.size, limit.VectorLength)
 	}
 	if len(v.indices) != len(v.values) {
 		return nil, fmt.Errorf("the sparse vector's indices and values differ in number: %d and %d", len(v.indices), len(v.values))

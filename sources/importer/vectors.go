@@ -12,9 +12,6 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// maxVectorLength bounds a vector that is put together from a sparse form, or from numbered columns.
-const maxVectorLength = 4096
-
 var errNestedVector = errors.New("it has arrays inside an array, and a vector is one flat array of numbers: flatten it before you export it")
 
 // nestedStart matches the start of a printed array of arrays, as in [[1, 2]], tensor([[1, 2]]) or [array([1, 2])].
