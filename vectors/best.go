@@ -113,8 +113,9 @@ func (b *best) raiseFloor(score float32) {
 	b.entered++
 	at := 0
 	for child := 1; child < len(b.floors); child = 2*at + 1 {
-		if child+1 < len(b.floors) && b.floors[child+1] < b.floors[child] {
-			child++
+		if child+1 < len(b.floors) {
+			// The sign bit picks the lower child. A branch would be mispredicted half of the time.
+			child += int(math.Float32bits(b.floors[child+1]-b.floors[child]) >> 31)
 		}
 		if b.floors[child] >= score {
 			break
@@ -128,10 +129,15 @@ func (b *best) raiseFloor(score float32) {
 
 // settle computes the exact scores of the admitted rows that still have a chance, and keeps the best.
 func (s *search) settle(p *part) {
-	for _, c := range s.admitted {
-		if c.bound >= s.floor {
-			s.settled = append(s.settled, result{p.ids.at(int(c.row)), p.dot(int(c.row), s.Vector)})
-		}
+	rows := slices.DeleteFunc(s.admitted, func(c candidate) bool { return c.bound < s.floor })
+	// The rows are far apart in memory. In a loop that does little else, the processor fetches many of them at once.
+	first := len(s.settled)
+	for _, c := range rows {
+		s.settled = append(s.settled, result{id: p.ids.at(int(c.row))})
+		p.prefetch(int(c.row))
+	}
+	for i, c := range rows {
+		s.settled[first+i].score = p.dot(int(c.row), s.Vector)
 	}
 	s.admitted = s.admitted[:0]
 	if len(s.settled) > mostUnsettled+s.Take {

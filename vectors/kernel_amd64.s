@@ -6,6 +6,12 @@
 	VPMADDWD  Y8, Y9, Y9  \
 	VPADDD    Y9, sums, sums
 
+// ADD_PAIRS does what VPHADDD b, a, a does, in half of the time on AMD's processors.
+#define ADD_PAIRS(a, b) \
+	VSHUFPS $0x88, b, a, Y9 \
+	VSHUFPS $0xdd, b, a, a  \
+	VPADDD  Y9, a, a
+
 // func scanAVX2(bounds *[64]float32, codes []int8, scales []float32, query []int16, slack, floor float32) (reaching uint64)
 TEXT ·scanAVX2(SB), NOSPLIT, $0-96
 	MOVQ         bounds+0(FP), DI
@@ -56,12 +62,12 @@ numbers:
 	JNZ        numbers
 
 	// Reduce the eight registers to one, which has the product of each row.
-	VPHADDD    Y1, Y0, Y0
-	VPHADDD    Y3, Y2, Y2
-	VPHADDD    Y5, Y4, Y4
-	VPHADDD    Y7, Y6, Y6
-	VPHADDD    Y2, Y0, Y0
-	VPHADDD    Y6, Y4, Y4
+	ADD_PAIRS(Y0, Y1)
+	ADD_PAIRS(Y2, Y3)
+	ADD_PAIRS(Y4, Y5)
+	ADD_PAIRS(Y6, Y7)
+	ADD_PAIRS(Y0, Y2)
+	ADD_PAIRS(Y4, Y6)
 	VPERM2I128 $0x21, Y4, Y0, Y1
 	VPBLENDD   $0xf0, Y4, Y0, Y0
 	VPADDD     Y1, Y0, Y0

@@ -2,6 +2,7 @@ package vectors
 
 import (
 	"math"
+	"runtime"
 	"slices"
 )
 
@@ -23,7 +24,9 @@ type matrix struct {
 }
 
 // strideFor returns a length rounded up to what the kernel reads at once.
-func strideFor(length int) int { return (length + numbersPerRead - 1) / numbersPerRead * numbersPerRead }
+func strideFor(length int) int {
+	return (length + numbersPerRead - 1) / numbersPerRead * numbersPerRead
+}
 
 func newMatrix(length, capacity int) matrix {
 	stride := strideFor(length)
@@ -88,6 +91,12 @@ func trimmed[T any](s []T) []T {
 		return slices.Clone(s)
 	}
 	return s
+}
+
+// prefetch reads the ends of a row's remainders, so that they are in the processor's cache for dot.
+func (m *matrix) prefetch(row int) {
+	remainders := m.remaindersAt(row)
+	runtime.KeepAlive(remainders[0] + remainders[len(remainders)-1])
 }
 
 // dot returns the exact product of a row and a vector.
