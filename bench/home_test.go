@@ -24,13 +24,14 @@ const scorerStep = `      - plugin:
 var homePages = byUser("home", 1, demo.Users)
 
 // videoSite is the video example with the demo's data, whose files stay in its data directory.
-// The scorer that `recod plugin new` writes in a language is added to home.
+// Home loses its new uploads, for which the baseline has no counterpart. The scorer that `recod plugin new` writes in a language is added to home.
 func videoSite(b *testing.B, lang string) *site {
 	scorer := plugintest.Project(b, lang, "")
 	s := newSite(b, examples.Video(), "s*.yaml") // without the journal, as the baseline has none
 	// A process that the kernel sets aside for a moment must not degrade the page.
 	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1s}}", scorer))
 	s.edit("scenes.yaml", "timeout: 200ms", "timeout: 5s")
+	s.leaveOutUploads()
 	s.edit("scenes.yaml", "      - blend:\n", scorerStep+"      - blend:\n")
 
 	s.run("build", s.loadDemo())

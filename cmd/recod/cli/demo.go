@@ -83,6 +83,7 @@ Ask for a page:
   curl 'http://%[1]s/v1/recommend/home?uid=7&limit=5'
   curl 'http://%[1]s/v1/recommend/watch_next?uid=7&vid=v42&limit=5'
   curl 'http://%[1]s/v1/recommend/for_you?uid=7&limit=5'
+  curl 'http://%[1]s/v1/recommend/browse?uid=7'
 
 Tell it of a watch, and the next page follows from that:
 

@@ -26,6 +26,19 @@ steps:
     # `score` replaces item.score, and orders by it.
     - score: item.score * (0.5 + video.quality) * (1 + 0.5 * item.freshness)
 
+  # A new upload is on trial until it has proved twice as good as the usual video.
+  trial:
+    - set:
+        usual_rate: (site_clicks.watched + 1) / (site_clicks.shown + 20)
+        proved: clicks.watched >= 10 and clicks.watched > 2 * item.usual_rate * clicks.shown
+        stage: 'item.source != "uploads" ? "" : item.proved ? "hit" : "trial"'
+        # Thompson sampling: draw a click rate that fits the counts so far. The fewer
+        # the counts, the more the draws vary.
+        drawn_rate: beta(1 + clicks.watched, 1 + max(clicks.shown - clicks.watched, 0))
+        lift: 'item.stage == "trial" ? item.drawn_rate / item.usual_rate : 1'
+    - filter: item.lift >= 1
+    - score: item.score * item.lift
+
 # `never` and `only` are guarantees: they hold for the fallback too. These hold in
 # every scene, beside its own. A video with no record cannot pass, so it is dropped.
 defaults:
@@ -46,6 +59,7 @@ scenes:
       - matrix
       - learned
       - {from: like_recent, take: 50, weight: 0.8}
+      - uploads                       # last, so that it is the source only of what no other list has
 
     # Read only if the page is short, as it is for anonymous visitors and dirty users.
     fallback: [hot]
@@ -57,11 +71,16 @@ scenes:
       - score: item.score * (1 + 2 * item.freshness)
         when: experiments.freshness == "fresh"
 
+      - use: trial
+      - cap: {by: item.stage, max: 2}
+
       # The strategies take turns by these shares, each with its best video, in an
       # order that is drawn from the request's seed.
       - blend:
-          shares: {following: 2, collaborative: 2, matrix: 2, learned: 2, like_recent: 1}
+          shares: {following: 2, collaborative: 2, matrix: 2, learned: 2, like_recent: 1, uploads: 1}
           random: true
+
+      - sort: item.stage == "hit"     # hits go first
 
       # No genre twice in any three positions, as far as the candidates allow.
       - spread: {by: video.genre, window: 3, max: 1}
@@ -82,19 +101,4 @@ scenes:
       - use: rank
       - diversify: {by: video.genre, strength: 0.2}
     limit: 10
-    fields: {title: video.title, genre: video.genre}
-
-  # GET /v1/recommend/browse?uid=7: rows of "Because you watched ...".
-  browse:
-    recall: [like_recent]
-    fallback: [hot]
-    never: [history]
-    steps:
-      - use: rank
-      - cap: {by: item.because, max: 6}
-    limit: 30
-    rows:
-      by: item.because                # a video or, for the fallback, a genre
-      title: 'found(watched) ? "Because you watched " + watched.title : "Hot in " + item.row'
-      min: 2
     fields: {title: video.title, genre: video.genre}

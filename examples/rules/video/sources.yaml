@@ -10,6 +10,7 @@ params:
   uid: text                           # an account number
   yyid: {type: text, personal: true}  # a browser's cookie
   vid: text                           # the video being watched
+  genre: text                         # the genre being browsed
   region: {type: text, default: cn}
   skip: list                          # skip=v1,v2: what the client has shown already
 
@@ -58,6 +59,12 @@ sources:
     expires: 180d                     # the list of a user who has left is removed
     tiers: blocks
 
+  unfinished:                         # what the user stopped part-way, newest first
+    {type: list, key: "part_{ukey}", tiers: uncached}
+
+  taste:                              # the user's watches, by genre
+    {type: list, key: "taste_{ukey}", half_life: 30d, expires: 180d, tiers: blocks}
+
   # Under a false `when` a source is absent, and costs no read. So it is where
   # its Bloom filter knows that the user has no such lists.
   collaborative: &personal
@@ -89,6 +96,14 @@ sources:
     when: not dirty_user
     tiers: offline
 
+  # Nobody has watched a new upload, so no list above has it. It is found by its content.
+  uploads:
+    nearest: content.vector
+    to: take(history, 5)
+    take: 20
+    where: age_days(video.published) < 14 and params.region in video.regions and item.id not in history
+    when: not dirty_user
+
   # --- Lists for this video ----------------------------------------------------
   similar_live:                       # a small matrix: what people are watching next
     type: list
@@ -116,6 +131,16 @@ sources:
     tiers: live
     half_life: 1d
     keep: 30
+  hot_in_genre:                       # the same keys as hot
+    {type: list, key: "hot_{params.genre}", tiers: live, half_life: 1d, keep: 30}
+
+  site_clicks:                        # the click rate that a new upload has to beat
+    type: record
+    key: clicks
+    tiers: live
+    fields: &click_counts
+      shown: {type: number, half_life: 30d}
+      watched: {type: number, half_life: 30d}
 
   # --- About each candidate ----------------------------------------------------
   # A key that names `item` is read for all the candidates in one batch.
@@ -131,8 +156,14 @@ sources:
       published: time
       regions: list
 
-  watched:                            # the video that a candidate came from
-    {type: record, key: "v_{item.because}", fields: {title: text}}
+  content:                            # a video written after the build gets its vector at once
+    type: record
+    key: "content_{item.id}"
+    fields: {vector: vector}
+    build: {method: content_vectors, from: [video.title, video.genre]}
+
+  clicks:                             # counted only while the video is new
+    {type: record, key: "clicks_{item.id}", tiers: live, expires: 30d, fields: *click_counts}
 
 # What users do. POST /v1/events/watch?uid=7&item=v42 takes each action of `watch`.
 # An action whose key needs ukey is skipped for an anonymous visitor.
@@ -147,7 +178,17 @@ events:
       when: &counts not dirty_user and item.id not in history
     - {add: hot, key: video.genre, when: *counts}
     - {add: similar_live, key: "take(history, 3)", when: *counts}
+    - {add: taste, id: video.genre, when: *counts}
+    # A watch is a click only if a page showed the video.
+    - {add: site_clicks.watched, when: not dirty_user and item.id in shown}
+    - {add: clicks.watched, when: not dirty_user and item.id in shown and age_days(video.published) < 14}
 
-  shown: {add: shown}                 # send it with the `items` of each page
+  shown:                              # send it with the `items` of each page
+    - add: shown
+    - {add: site_clicks.shown, when: found(ukey) and not dirty_user}
+    - {add: clicks.shown, when: found(ukey) and not dirty_user and age_days(video.published) < 14}
+
+  pause: {prepend: unfinished}
+  finish: {remove: unfinished}
   not_interested: {prepend: disliked}
   undo_not_interested: {remove: disliked}

@@ -88,17 +88,56 @@ tests:
       dirty_videos: {noodles: [derby]}
     expect: {ids: [dumplings, titan]}
 
-  rows say what they follow from:
+  only the first row shows what was watched, and no video is in two rows:
     scene: browse
     params: {uid: 7}
     data:
       <<: *site
       history: {u7: [noodles]}
-      similar_offline: {noodles: [dumplings, titan]}
-      hot_groups: [sport]
-      hot: {sport: [derby, harvest]}
+      collaborative: {u7: [noodles, titan]}
+      similar_offline: {noodles: [dumplings]}
+      similar_live: {noodles: [dumplings, harvest]}
+      hot: {food: [noodles], sport: [derby, titan]}
+      taste: {u7: [food, sport]}
+    events: [{event: pause, uid: 7, item: noodles}]
     expect:
-      rows: {Because you watched Slow Noodles: [dumplings, titan], Hot in sport: [derby, harvest]}
+      rows:
+        Continue watching: [noodles]
+        For you: [dumplings, titan]
+        Because you watched Slow Noodles: [harvest]
+        Hot in sport: [derby]
+
+  a new upload is recalled by its content:
+    scene: home
+    params: {uid: 7}
+    now: 2025-03-10
+    data: &upload
+      by_uid: {7: u7}
+      history: {u7: [noodles]}
+      video:
+        ramen: {genre: food, published: 2025-03-09, regions: [cn]}
+        broth: {genre: food, published: 2020-01-01, regions: [cn]}
+      content: {noodles: {vector: [1, 0]}, ramen: {vector: [1, 0.2]}, broth: {vector: [1, 0.1]}}
+      site_clicks: {shown: 100000, watched: 100}
+    expect: {ids: [ramen]}
+
+  and it is dropped once its click rate is known to be low:
+    scene: home
+    params: {uid: 7}
+    now: 2025-03-10
+    data:
+      <<: *upload
+      site_clicks: {shown: 100000, watched: 5000}
+      clicks: {ramen: {shown: 500, watched: 2}}
+    expect: {ids: []}
+
+  without the click counts, the page has no uploads and nothing else is lost:
+    scene: home
+    params: {uid: 7}
+    now: 2025-03-10
+    data: {<<: *upload, collaborative: {u7: [broth]}}
+    failing: [clicks, site_clicks]
+    expect: {ids: [broth]}
 
   a list that fails is done without:
     scene: home
