@@ -14,5 +14,7 @@
 //
 // Scoring and Training compare models with LightGBM and lleaves, which peers/requirements.txt installs.
 //
+// Vectors compares the vector index with faiss, which the same file installs. Exploration simulates a site with new uploads.
+//
 // Trending runs three daemons on Redis, and stops one and kills another.
 package bench
