@@ -43,7 +43,7 @@ type row struct {
 	element  int32
 	params   []value.Value
 
-	// scout is the request that reads ahead for the row. It is nil until the page has had to wait, and once the row has begun.
+	// scout is the request that reads ahead for the row. It is nil until the page has had to wait, and once the row is made.
 	scout    *Request
 	hasBegun bool
 }
@@ -169,13 +169,14 @@ func (c *composer) begin(w *row) *Request {
 func (c *composer) run(w *row) {
 	page := c.page
 	w.hasBegun = true
-	c.endScouting(w)
+	c.endScouting(w) // to free its candidates
 	r := c.begin(w)
 	c.running = r
 	finishObserving := page.observeRow(r)
 	err := r.runWithin(page.ctx, page.timeout)
 	result := r.Result()
 	finishObserving()
+	c.endScouting(w)
 	switch failure, isFailure := errors.AsType[*Failure](err); {
 	case isFailure && w.Optional:
 		page.degrade(failure.Name, failure.Err)
