@@ -181,6 +181,25 @@ scenes:
 	}
 }
 
+func TestAPageOfRowsReportsTheArmsOfThePageAndOfItsRows(t *testing.T) {
+	s := openRows(t, `timeout: 1m, rows: [{scene: hot_in, when: experiments.layout == "wide"}, {scene: tried, on_error: degrade}]`)
+	expectArms := func(uid, wantRows string) {
+		t.Helper()
+		page, err := s.page("uid=" + uid)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(page.Experiments); got != "map[layout:wide order:plain]" || spellRows(page) != wantRows {
+			t.Errorf("the arms are %s, and the rows %q", got, spellRows(page))
+		}
+	}
+	expectArms("7", "hot_in: n1 n2; tried: c")
+
+	// If such pages did not count, an arm that loses its row would be judged only by the pages that went well.
+	s.main.change(func() { s.main.failing = []string{"his_"} })
+	expectArms("8", "hot_in: n1 n2 | history")
+}
+
 // randomRowSite returns rules with the scenes r0 to r4, a page of them, and their data. Each scene blocks params.above.
 func randomRowSite(rng *rand.Rand) (rules string, data map[string][]byte) {
 	const videos, lists = 30, 6

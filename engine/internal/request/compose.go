@@ -180,6 +180,7 @@ func (c *composer) run(w *row) {
 	switch failure, isFailure := errors.AsType[*Failure](err); {
 	case isFailure && w.Optional:
 		page.degrade(failure.Name, failure.Err)
+		c.addArms(r.arms()) // The loss of the row is an outcome of its arms.
 	case err != nil:
 		page.abort(err)
 	default:
@@ -197,10 +198,7 @@ func (c *composer) add(r *Request, result Result) {
 		page.degrade(f.Name, f.Err)
 	}
 	page.undecided = append(page.undecided, result.Undecided...)
-	if c.experiments == nil {
-		c.experiments = result.Experiments
-	}
-	maps.Copy(c.experiments, result.Experiments)
+	c.addArms(result.Experiments)
 	if len(result.Items) == 0 {
 		return
 	}
@@ -215,6 +213,14 @@ func (c *composer) add(r *Request, result Result) {
 	}
 	c.items = append(c.items, result.Items...)
 	page.rows = append(page.rows, made)
+}
+
+// addArms notes the arm of a row in each experiment that it evaluated.
+func (c *composer) addArms(arms map[string]string) {
+	if c.experiments == nil {
+		c.experiments = arms
+	}
+	maps.Copy(c.experiments, arms)
 }
 
 // evalTitle sets the title of the row that a request has made. A placeholder that has no value is left empty.
@@ -244,10 +250,8 @@ func (c *composer) complete(result *Result) {
 	result.Samples = c.samples
 	// A row that is short or empty is usual, as for a user who has nothing to continue.
 	result.Short = len(c.items) == 0
-	if result.Experiments == nil {
-		result.Experiments = c.experiments
-	}
-	maps.Copy(result.Experiments, c.experiments)
+	c.addArms(result.Experiments)
+	result.Experiments = c.experiments
 }
 
 // requests is an iter.Seq of the page's request, and those of its rows that are under way.
