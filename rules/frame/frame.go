@@ -132,6 +132,6 @@ type Call struct {
 	Now            time.Time
 	Seed           uint64 // the source of all of a step's randomness
 	Deadline       time.Time
-	Timeout        time.Duration // the scene's timeout
+	Timeout        time.Duration // the timeout of the scene, or of the page that it is a row of
 	IgnoreTimeouts bool          // the timeouts in the rules do not apply
 }

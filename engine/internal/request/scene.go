@@ -259,7 +259,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	r.call = frame.Call{
 		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.lists, BuiltModels: r.builtModels,
 		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
-		Deadline: r.machine.Deadline, Timeout: r.scene.Timeout, IgnoreTimeouts: r.ignoreTimeouts,
+		Deadline: r.machine.Deadline, Timeout: r.plannedTimeout(), IgnoreTimeouts: r.ignoreTimeouts,
 	}
 	if r.feed.cursor != nil {
 		r.call.Earlier = r.feed.cursor.Notes[stage.NotesKey]
@@ -276,6 +276,14 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 		r.call.Wanted = r.room() + min(r.scene.FeedDepth, 1) // an extra item shows whether the feed continues
 	}
 	return stage.Step.Apply(&r.call)
+}
+
+// plannedTimeout returns the timeout that the rules give the request. A row has that of its page.
+func (r *Request) plannedTimeout() time.Duration {
+	if r.row != nil {
+		return r.composer.page.scene.Timeout
+	}
+	return r.scene.Timeout
 }
 
 // evalInput evaluates one of a stage's inputs. An error at some items degrades the page under name. The error that evalInput
