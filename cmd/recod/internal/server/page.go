@@ -16,7 +16,7 @@ import (
 // pageWriter formats only the values that most pages are made of, and hands the rest to encoding/json.
 type pageWriter struct {
 	out   []byte
-	names []string // of the items' fields, sorted
+	names []string // of the last item's fields, sorted
 }
 
 var pageWriters = sync.Pool{New: func() any { return new(pageWriter) }}
@@ -78,18 +78,30 @@ func (p *pageWriter) item(item *engine.Item) {
 	p.raw(`}`)
 }
 
-// fields writes an item's fields. It relies on every item of a page having the same field names.
+// fields writes an item's fields. Their names are usually those of the item before, but each row of a page can have its own.
 func (p *pageWriter) fields(fields map[string]any) {
-	if len(p.names) == 0 {
-		p.names = slices.AppendSeq(p.names, maps.Keys(fields))
-		slices.Sort(p.names)
+	start := len(p.out)
+	if len(fields) == len(p.names) && p.namedFields(fields) {
+		return
 	}
+	p.out = p.out[:start]
+	p.names = slices.AppendSeq(p.names[:0], maps.Keys(fields))
+	slices.Sort(p.names)
+	p.namedFields(fields)
+}
+
+// namedFields writes the fields in p.names. It stops and returns false if the item lacks one.
+func (p *pageWriter) namedFields(fields map[string]any) bool {
 	p.raw(`{`)
 	for i, name := range p.names {
+		field, has := fields[name]
+		if !has {
+			return false
+		}
 		p.comma(i)
 		p.text(name)
 		p.raw(`:`)
-		switch field := fields[name].(type) {
+		switch field := field.(type) {
 		case string:
 			p.text(field)
 		case float64:
@@ -99,6 +111,7 @@ func (p *pageWriter) fields(fields map[string]any) {
 		}
 	}
 	p.raw(`}`)
+	return true
 }
 
 func (p *pageWriter) raw(json string) *pageWriter {

@@ -20,7 +20,7 @@ func wholePage(text string, number float64) engine.Page {
 	}
 	return engine.Page{
 		Items:    []engine.Item{item(text, number), item(nil, true), item(time.Unix(1, 0).UTC(), []any{text, map[string]any{text: number}})},
-		Degraded: []string{text}, Rows: []engine.Row{{Key: text, Title: text, IDs: []string{text}}}, Experiments: map[string]string{text: text},
+		Degraded: []string{text}, Rows: []engine.Row{{Key: text, Title: text, IDs: []string{text}, Scene: text}}, Experiments: map[string]string{text: text},
 		Next: "n" + text, Seed: math.MaxUint64, Rules: "r" + text, ID: "i" + text,
 	}
 }
