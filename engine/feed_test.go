@@ -169,9 +169,9 @@ func TestRows(t *testing.T) {
 		data[fmt.Sprint("v_", id)] = record("tags", append([]string{}, strings.Fields(tags)...))
 	}
 	for rows, want := range map[string]string{
-		"video.tags": "[{x x [1 3 5]} {y y [8 2 6]} {w w [7]} { More [4]}] 2 y",
-		`{by: video.tags, min: 2, max: 2, rest: Else, title: '"All " + item.row + item.id'}`: "[{x All x1 [1 3]} {y All y8 [8 2]} { Else [4 5 6 7]}] 2 y",
-		"item.source": "[{a a [1 2 3 4 5 6 7]} {picks picks [8]}] 2 picks",
+		"video.tags": "[{x x [1 3 5] } {y y [8 2 6] } {w w [7] } { More [4] }] 2 y",
+		`{by: video.tags, min: 2, max: 2, rest: Else, title: '"All " + item.row + item.id'}`: "[{x All x1 [1 3] } {y All y8 [8 2] } { Else [4 5 6 7] }] 2 y",
+		"item.source": "[{a a [1 2 3 4 5 6 7] } {picks picks [8] }] 2 picks",
 	} {
 		page, err := open(t, feedSources+`
 scenes:
