@@ -292,19 +292,25 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{test("data: {video: {a: {§genr: x}}}, expect: {ids: []}"), `unknown field "genr"`, `"genre"`},
 		{test("failing: [§hott], expect: {ids: []}"), `unknown source "hott"`, `"hot"`},
 	} {
-		before, after, _ := strings.Cut(c.text, "§")
-		_, _, err := load(base, before+after)
-		problems, _ := errors.AsType[rules.Problems](err)
-		lines := strings.Split(before, "\n")
-		line, column := len(lines), utf8.RuneCountInString(lines[len(lines)-1])+1
-		if len(problems) != 1 {
-			t.Errorf("%s\nhas %d mistakes:\n%v", c.text, len(problems), err)
-			continue
-		}
-		p := problems[0]
-		if p.File != "b.yaml" || p.Line != line || p.Column != column || !strings.Contains(p.Message, c.message) || !strings.Contains(p.Hint, c.hint) {
-			t.Errorf("%s\ngives %v\nwant %d:%d, %q and %q", c.text, p, line, column, c.message, c.hint)
-		}
+		expectMistake(t, c.text, c.message, c.hint)
+	}
+}
+
+// expectMistake checks that a text has exactly one mistake, at the §.
+func expectMistake(t *testing.T, text, message, hint string) {
+	t.Helper()
+	before, after, _ := strings.Cut(text, "§")
+	_, _, err := load(base, before+after)
+	problems, _ := errors.AsType[rules.Problems](err)
+	lines := strings.Split(before, "\n")
+	line, column := len(lines), utf8.RuneCountInString(lines[len(lines)-1])+1
+	if len(problems) != 1 {
+		t.Errorf("%s\nhas %d mistakes:\n%v", text, len(problems), err)
+		return
+	}
+	p := problems[0]
+	if p.File != "b.yaml" || p.Line != line || p.Column != column || !strings.Contains(p.Message, message) || !strings.Contains(p.Hint, hint) {
+		t.Errorf("%s\ngives %v\nwant %d:%d, %q and %q", text, p, line, column, message, hint)
 	}
 }
 

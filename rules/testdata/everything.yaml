@@ -23,6 +23,17 @@ sources:
   legacy: {type: list, key: "old_{ukey}", tiers: [{store: moving, format: text, separator: ";"}], on_error: fail}
   similar: {type: list, each: "take(history, 5)", key: "sim_{each.id}", weight: 1 / each.rank, build: cosine}
   hot: {type: list, key: "hot_{params.uid}", build: {method: hot, by: video.genre}}
+  near:
+    type: list
+    nearest: video.vec
+    to: take(history, 5)
+    by: dot
+    take: 50
+    where: not video.adult and item.id not in takedown
+    when: not params.kid
+    refresh: 5s
+    max_age: 2h
+    on_error: degrade
   following: {type: list, key: "ep_{ukey}", build: {method: next_episode, series: video.genre, episode: video.episode}}
   video:
     type: record
@@ -62,6 +73,13 @@ scenes:
     paging: {depth: 50}
     rows: {by: video.genre, title: item.row}
     fields: {genre: video.genre}
+  alike: {recall: [near], limit: 5}
+  browse:
+    rows:
+      - alike
+      - {scene: alike, title: "Like {each.id}", each: "take(history, 2)", params: {uid: each.id, skip: history}, when: not params.kid, limit: 3, on_error: degrade}
+    limit: 40
+    timeout: 300ms
 events: {watch: [{prepend: history, keep: 9}, {add: video.views, amount: params.n}]}
 tests:
   one:
@@ -72,5 +90,6 @@ tests:
     data: {takedown: [a], history: {7: {a: 1}}, video: {a: {genre: g, vec: [1]}}}
     failing: [hot, scorer]
     expect: {ids: [a], fields: {a: {genre: g}}, rows: {g: [a]}}
+  rows: {scene: browse, params: {kid: false}, expect: {rows: {alike: [a]}}}
 monitors: {home: {scene: home, params: {kid: true}, may_degrade: [hot]}}
 alarms: {webhook: "http://localhost/alerts", labels: {site: a}}
