@@ -20,6 +20,9 @@ const (
 		`"params":{"uid":"7","seconds":60.0,"kids":true,"skip":["a","b"]},"items":["v1","电\"影"],"page_id":"p","limit":2,` +
 		`"seed":"18446744073709551615","cursor":"AQ","experiments":{"a":"x","b":"y"},"degraded":["hot"],"rules":"3f9c1a70",` +
 		`"features":{"ranker":{"signature":"ab","ranks":[7,0],"values":{"x":[0.1,1e+20],"genre":["news",""]}}}}` + "\n"
+	rowsText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","scene":"home",` +
+		`"params":{},"items":["a","b","c"],"page_id":"p","seed":"1",` +
+		`"rows":[{"scene":"resume","key":"resume","count":1},{"scene":"hot_in","key":"电影","count":2}]}` + "\n"
 	eventText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","event":"watch",` +
 		`"params":{},"items":[],"page_id":"p","event_id":"e"}` + "\n"
 )
@@ -37,6 +40,10 @@ func TestLinesAreWrittenAndReadInFormat1(t *testing.T) {
 				Features: []models.Values{{Name: "x", Numbers: []float32{0.1, 1e20}}, {Name: "genre", Texts: []string{"news", ""}}},
 			}},
 		},
+		rowsText: {
+			Logged: logged, Time: happened, Scene: "home", Items: []string{"a", "b", "c"}, PageID: "p", Seed: 1,
+			Rows: []Row{{Scene: "resume", Key: "resume", Count: 1}, {Scene: "hot_in", Key: "电影", Count: 2}},
+		},
 		eventText: {Logged: logged, Time: happened, Event: "watch", PageID: "p", EventID: "e"},
 	} {
 		if got := encoded(9, want); got != text {
@@ -47,6 +54,18 @@ func TestLinesAreWrittenAndReadInFormat1(t *testing.T) {
 			if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s is read as %+v, %v", text, got, err)
 			}
+		}
+	}
+}
+
+func TestTheItemsOfASceneAreThoseOfItsFirstRow(t *testing.T) {
+	line := &Line{
+		Scene: "home", Items: []string{"a", "b", "c", "d", "e"},
+		Rows: []Row{{Scene: "resume", Count: 1}, {Scene: "hot_in", Count: 2}, {Scene: "hot_in", Count: 1}, {Scene: "damaged", Count: 9}},
+	}
+	for scene, want := range map[string]string{"home": "a b c d e", "resume": "a", "hot_in": "b c", "damaged": "e", "other": ""} {
+		if got := strings.Join(line.ItemsOf(scene), " "); got != want {
+			t.Errorf("the items of %s are %q, want %q", scene, got, want)
 		}
 	}
 }
@@ -112,10 +131,19 @@ func FuzzEncode(f *testing.F) {
 func FuzzParse(f *testing.F) {
 	f.Add(pageText)
 	f.Add(eventText)
+	f.Add(rowsText)
+	f.Add(strings.Replace(rowsText, `"count":1`, `"count":-1`, 1))
+	f.Add(strings.Replace(rowsText, `"count":2`, `"count":99`, 1))
+	f.Add(strings.Replace(rowsText, `"rows":[`, `"rows":[{},`, 1))
 	f.Fuzz(func(t *testing.T, text string) {
 		line, err := Parse(text)
 		if err != nil {
 			return
+		}
+		for _, row := range line.Rows {
+			if items := line.ItemsOf(row.Scene); len(items) > len(line.Items) {
+				t.Errorf("the row %+v has the items %q", row, items)
+			}
 		}
 		whole := strings.TrimSpace(encoded(0, line))
 		if _, err := Parse(whole); err != nil {
