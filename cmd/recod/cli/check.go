@@ -85,6 +85,12 @@ func (a *app) connectAll(p *plan.Plan, lease *tier.Lease) error {
 	return a.printIndexSizes(r)
 }
 
+// isEssential reports whether a scene is refused if a source fails.
+func isEssential(s *plan.Source, scene *plan.Scene) bool {
+	refusesPage := func(row *plan.SceneRow) bool { return !row.Optional && isEssential(s, row.Scene) }
+	return scene.SourceUses[s.Index].Essential || slices.ContainsFunc(scene.SceneRows, refusesPage)
+}
+
 // printReadPlan prints the waves in which a scene reads its sources when the caches are cold.
 func (a *app) printReadPlan(scene *plan.Scene) {
 	a.printf("scene %s, timeout %s", scene.Name, duration(scene.Timeout))
@@ -102,7 +108,7 @@ func (a *app) printReadPlan(scene *plan.Scene) {
 			if slices.ContainsFunc(scene.WithRowScenes(), func(in *plan.Scene) bool { return in.SourceUses[s.Index].MustExist }) {
 				marks = append(marks, "must exist")
 			}
-			if slices.ContainsFunc(scene.WithRowScenes(), func(in *plan.Scene) bool { return in.SourceUses[s.Index].Essential }) {
+			if isEssential(s, scene) {
 				marks = append(marks, "503 if it fails")
 			}
 			names = append(names, s.Name)

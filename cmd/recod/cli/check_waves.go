@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -63,6 +64,8 @@ func (m *waveModel) readRecall(scene *plan.Scene, wantedAt int) int {
 func (m *waveModel) readRows(page *plan.Scene) {
 	for _, row := range page.SceneRows {
 		wantedAt := m.readGate(row.Gate, 0, 0)
+		ofPage := maps.Clone(m.doneAt)
+		m.forgetReadsThatVaryWith(row)
 		m.readAll(row.TitleNeeds, wantedAt, 0)
 		recalledAt := m.readRecall(row.Scene, wantedAt)
 		itemsAt := []int{recalledAt}
@@ -74,6 +77,26 @@ func (m *waveModel) readRows(page *plan.Scene) {
 			for _, gate := range row.Scene.Gates {
 				m.readGate(gate, wantedAt, at)
 			}
+		}
+		m.forgetReadsThatVaryWith(row)
+		maps.Copy(m.doneAt, ofPage)
+	}
+}
+
+// forgetReadsThatVaryWith forgets the sources that depend on a param that a row sets, since other rows read other keys of them.
+func (m *waveModel) forgetReadsThatVaryWith(row *plan.SceneRow) {
+	isRowParam := func(v expression.Variable) bool {
+		return v.Address.Space == plan.ParamSpace && slices.ContainsFunc(row.Params, func(p plan.RowParam) bool { return p.Index == v.Address.Index })
+	}
+	readsRowParam := func(p *expression.Program) bool { return slices.ContainsFunc(p.Variables, isRowParam) }
+	isForgotten := func(s *plan.Source) bool {
+		_, isDone := m.doneAt[s]
+		return !isDone
+	}
+	// A source comes after those that it needs.
+	for _, s := range slices.SortedFunc(maps.Keys(m.doneAt), func(a, b *plan.Source) int { return a.Index - b.Index }) {
+		if slices.ContainsFunc(s.Programs(), readsRowParam) || slices.ContainsFunc(s.Needs, isForgotten) {
+			delete(m.doneAt, s)
 		}
 	}
 }

@@ -118,6 +118,22 @@ func TestCheckShowsTheWavesOfAllTheRowsTogether(t *testing.T) {
 	rowSite(t).expectLines("check", "scene home, timeout 1m\n wave 1 history (503 if it fails), hot, taste\n wave 2 video (per item), by_genre\n\n")
 }
 
+func TestCheckCountsTheWavesOfARowWithItsOwnParams(t *testing.T) {
+	s := rowSite(t)
+	s.save("genres.yaml", `
+scenes:
+  titled: {recall: [by_genre], fields: {title: video.title}}
+  genres: {rows: [titled, {scene: titled, each: taste, params: {genre: each.id}}]}
+`)
+	s.expectLines("check", "scene genres, timeout 200ms\n wave 1 by_genre, taste\n wave 2 video (per item), by_genre\n wave 3 video (per item)\n")
+}
+
+func TestCheckPromisesNo503ForARowThatCanBeLeftOut(t *testing.T) {
+	s := rowSite(t)
+	s.save("lenient.yaml", "scenes: {lenient: {rows: [{scene: popular, on_error: degrade}]}}")
+	s.expectLines("check", "scene lenient, timeout 200ms\n wave 1 history, hot\n")
+}
+
 func TestDiffSeesRowsThatGoOrAreRenamed(t *testing.T) {
 	s := rowSite(t)
 	for _, c := range []struct{ before, after, want string }{
