@@ -2,6 +2,7 @@ package eval
 
 import (
 	"context"
+	"slices"
 
 	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/train/eventlog"
@@ -20,7 +21,8 @@ func (t *training) servedPages() *examples.Set {
 	}
 	logged := map[string]*loggedPage{}
 	for _, page := range findPages(t.Log, eventlog.Page, t.grades) {
-		if page.isOf(t.model.Scene) {
+		// Only served features can teach a row's model, since a replay would have the items and params of the whole page.
+		if page.isOf(t.model.Scene) || slices.Contains(t.model.Scene.RowOf, page.scene) {
 			logged[page.id] = page
 		}
 	}

@@ -24,10 +24,8 @@ type loggedPage struct {
 	shuffled []string
 }
 
-// isOf reports whether a scene may have made the page, or one of its rows.
-func (p *loggedPage) isOf(scene *plan.Scene) bool {
-	return p.scene == "" || p.scene == scene.Name || slices.Contains(scene.RowOf, p.scene)
-}
+// isOf reports whether a scene may have made the whole page.
+func (p *loggedPage) isOf(scene *plan.Scene) bool { return p.scene == "" || p.scene == scene.Name }
 
 // loggedPages returns a visit for each page after the cut from which something was watched, in order of time.
 func (s *Split) loggedPages() (visits []visit) {
