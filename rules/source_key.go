@@ -44,7 +44,7 @@ var storedTypes = []value.Type{value.TextType, value.FlagType, value.ListType, v
 
 var fieldOptions = append(slices.Clip(spec.FieldOptions),
 	spec.Option{Name: "required", Is: spec.Flag, Doc: "refuse to write a record in which the field is blank", Default: "false"},
-	spec.Option{Name: "length", Is: spec.Whole, Doc: "for a vector: refuse to write one that has another number of numbers"},
+	spec.Option{Name: "length", Is: spec.Whole, Doc: "for a vector: its length; a write of any other length is refused"},
 	halfLifeOption)
 
 // declareKey reads the source's type, and checks that its options suit that type.
