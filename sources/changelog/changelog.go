@@ -86,7 +86,7 @@ func decode(held store.Result) (p page, _ error) {
 	if p.Version > formatVersion {
 		return p, fmt.Errorf("the change log is in format %d, and this recod reads format %d: use a newer recod", p.Version, formatVersion)
 	}
-	if err != nil || p.First < 0 || p.Number < p.First {
+	if err != nil || p.Log == "" || p.First < 0 || p.Number < p.First {
 		p = page{}
 	}
 	return p, nil
