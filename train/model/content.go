@@ -103,10 +103,12 @@ func CountTerms(length int, items iter.Seq[[]Content]) Vocabulary {
 // ParseVocabulary reads a stored vocabulary.
 func ParseVocabulary(data []byte) (v Vocabulary, _ error) {
 	err := json.Unmarshal(data, &v)
+	isImpossible := func(count int) bool { return count < 0 || count > v.Items }
 	switch {
 	case v.Version > vocabularyVersion:
 		return v, fmt.Errorf("the stored vocabulary is in format %d, and this recod reads format %d: use a newer recod", v.Version, vocabularyVersion)
-	case err != nil || v.Length < 1 || v.Length > limit.VectorLength || v.Items < 0:
+	case err != nil || v.Length < 1 || v.Length > limit.VectorLength || v.Items < 0,
+		slices.ContainsFunc(slices.Collect(maps.Values(v.Counts)), isImpossible):
 		return v, errors.New("the stored vocabulary is damaged: `recod build` makes it again")
 	}
 	return v, nil
@@ -118,7 +120,7 @@ func (v Vocabulary) Vector(item []Content) []float64 {
 	for _, field := range item {
 		rarities := make([]float64, len(field.Terms))
 		for i, term := range field.Terms {
-			rarities[i] = math.Log(1 + float64(v.Items+1)/float64(max(v.Counts[term], 1)))
+			rarities[i] = math.Log(1 + (float64(v.Items)+1)/float64(max(v.Counts[term], 1)))
 		}
 		// A long title must not drown a single genre.
 		scale := field.Weight / floats.Norm(rarities, 2)
