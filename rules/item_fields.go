@@ -40,7 +40,11 @@ func (l *loader) itemField(n *spec.Node, types ...value.Type) (_ *plan.Source, p
 	case !isKeyedByItem(s):
 		n.ReportError(fmt.Sprintf("the key %q of %s must have {item.id} as its only placeholder", s.Key.Text, s.Name), `use a source with a key such as "v_{item.id}"`)
 	case !slices.Contains(types, field.Type):
-		n.ReportError(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+types[0].String())
+		names := make([]string, len(types))
+		for i, t := range types {
+			names[i] = t.String()
+		}
+		n.ReportError(fmt.Sprintf("%s is of type %s", field.Name, field.Type), "use a field of type "+strings.Join(names, " or "))
 	default:
 		return s, field.Address.Field
 	}

@@ -122,7 +122,12 @@ func lookUp[T any](n *spec.Node, find func(name string) (*T, error)) *T {
 // storedSource returns the stored source that n names. It returns nil if there is no such source, or if the source has errors.
 func (l *loader) storedSource(n *spec.Node) *plan.Source {
 	s := lookUp(n, l.plan.Source)
-	if s != nil && s.Computation != nil {
+	switch {
+	case s == nil:
+	case s.Search() != nil:
+		searched := s.Search().Index.Records[0].Source.Name
+		n.ReportError(s.Name+" searches "+searched+", and has no data of its own", "name "+searched)
+	case s.Computation != nil:
 		n.ReportError(s.Name+" is computed, and reads no store", "name the sources that its value uses")
 	}
 	if s == nil || s.Key == nil || s.Schema == nil {
