@@ -139,7 +139,20 @@ func (e *erasure) open() (targets []*target) {
 				t.Listed[keyPart] = true
 			}
 		}
+		targets = append(targets, e.derivedFrom(t)...)
 		targets = append(targets, t)
+	}
+	return targets
+}
+
+// derivedFrom returns targets for what is made from a target's records, such as the content vector of a user's profile.
+func (e *erasure) derivedFrom(t *target) (targets []*target) {
+	for _, s := range t.eraser.Derived() {
+		eraser, err := tier.NewEraser(e.plan, s, e.lease)
+		e.fail(s.Name, err)
+		if err == nil && !s.SharesKeysWith(t.source) {
+			targets = append(targets, &target{source: s, keySet: keySet{Listed: t.Listed}, eraser: eraser})
+		}
 	}
 	return targets
 }

@@ -29,6 +29,14 @@ func NewEraser(p *plan.Plan, s *plan.Source, lease *Lease) (*Eraser, error) {
 	return &Eraser{writer: w}, err
 }
 
+// Derived returns the sources that keep, under the same key parts, values that are made from the Eraser's records.
+func (e *Eraser) Derived() (all []*plan.Source) {
+	for _, derived := range e.writer.derived {
+		all = append(all, derived.source)
+	}
+	return all
+}
+
 // Rival is another source whose key template also produces a key.
 type Rival struct {
 	Source *plan.Source
