@@ -54,7 +54,8 @@ func (w *Writer) DeleteOwnData(ctx context.Context, keyParts []string) error {
 	})
 }
 
-// HoldingOthersFields returns, sorted, the key parts whose records hold a field that only another source has.
+// HoldingOthersFields returns, sorted, the key parts whose records hold a field that only another source has. A field that is
+// derived from the record does not count, since it goes when the record does.
 func (w *Writer) HoldingOthersFields(ctx context.Context, keyParts []string) (shared []string, _ error) {
 	if !w.sharesRecords() {
 		return nil, nil
@@ -64,7 +65,7 @@ func (w *Writer) HoldingOthersFields(ctx context.Context, keyParts []string) (sh
 	stored, err := ReadStored(ctx, w.lease, &whole, keyParts)
 	for keyPart, cell := range stored {
 		for field := len(w.bare.Fields); field < len(w.whole.Fields); field++ {
-			if !cell.Field(field).Nil {
+			if !cell.Field(field).Nil && !w.derives(w.whole.Fields[field].Name) {
 				shared = append(shared, keyPart)
 				break
 			}

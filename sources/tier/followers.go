@@ -49,6 +49,13 @@ func (w *Writer) openFollowers() error {
 	return nil
 }
 
+// derives reports whether a field of the Writer's records belongs to a source that is derived from them.
+func (w *Writer) derives(field string) bool {
+	return slices.ContainsFunc(w.derived, func(derived *Writer) bool {
+		return derived.source.SharesKeysWith(w.source) && derived.bare.FieldIndex(field) >= 0
+	})
+}
+
 // finishWrite tells the followers about a write of some keys, and returns the write's error or else its own. A write that failed may have
 // been applied in part.
 func (w *Writer) finishWrite(ctx context.Context, keys iter.Seq2[string, error], writeErr error) error {
@@ -129,8 +136,12 @@ func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq
 		}
 		cells := make([]*value.Cell, len(records))
 		for i, record := range records {
-			if record.State == value.Found {
-				cells[i] = valueOf(record)
+			if record.State != value.Found {
+				continue
+			}
+			cells[i] = valueOf(record)
+			if cells[i] == nil && catalogue.source.SharesKeysWith(w.source) { // Removing the key would remove the record.
+				cells[i] = w.bare.Absent
 			}
 		}
 		return w.putOrDelete(ctx, keyParts, cells)
