@@ -112,6 +112,11 @@ func (w *Writer) changeLogs(ctx context.Context, change func(context.Context, *c
 	return nil
 }
 
+// Derive makes the values of the Writer's source again, from the records that its catalogue has now under some key parts.
+func (w *Writer) Derive(ctx context.Context, keyParts []string) error {
+	return w.derive(ctx, w.source, w.Keys(keyParts))
+}
+
 // derive makes the values of the Writer's source again, for the records that another source has under some keys.
 func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq2[string, error]) error {
 	home, key := w.learntKey()

@@ -157,6 +157,9 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*pla
 	default:
 		outcome, err = b.write(ctx, w, s, s.Recipe.Make(b.Trainers[s.Recipe], catalogues[s.Recipe.Catalogue]))
 	}
+	if err == nil && s.Recipe != nil && s.Recipe.Derive != nil && !b.Scratch {
+		err = b.deriveChanged(ctx, w, b.Plan.Sources[s.Recipe.Catalogue.Index], catalogues[s.Recipe.Catalogue])
+	}
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,14 @@
 package build
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/value"
 )
@@ -65,4 +68,37 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*
 		b.Note(fmt.Sprintf("the keys of %s cannot be listed, so an item is known only once someone has watched it", s.Name))
 	}
 	return records, nil
+}
+
+// deriveChanged makes a built source's values again for the records that have been written or deleted since the build read them.
+// Those writes had derived their own values, and the build has just replaced them with older ones.
+func (b *Builder) deriveChanged(ctx context.Context, w *tier.Writer, catalogue *plan.Source, before plan.Records) error {
+	const recordsPerRead = 1000
+	ids, _, err := tier.ListStored(ctx, b.Lease, b.Plan, catalogue)
+	if err != nil {
+		return err
+	}
+	ids = slices.AppendSeq(ids, maps.Keys(before))
+	slices.Sort(ids)
+	var changed []string
+	for chunk := range slices.Chunk(slices.Compact(ids), recordsPerRead) {
+		now, err := tier.ReadStored(ctx, b.Lease, catalogue, chunk)
+		if err != nil {
+			return err
+		}
+		for _, id := range chunk {
+			if !isSameRecord(catalogue.Schema, before[id], now[id]) {
+				changed = append(changed, id)
+			}
+		}
+	}
+	return w.Derive(ctx, changed)
+}
+
+// isSameRecord compares two records, of which nil is one that is absent.
+func isSameRecord(schema *value.Schema, a, b *value.Cell) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return bytes.Equal(native.Append(nil, schema, a), native.Append(nil, schema, b))
 }
