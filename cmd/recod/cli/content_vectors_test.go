@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"bytes"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+const contentRules = `
+params: {id: text}
+sources:
+  video: {type: record, key: "v_{item.id}", fields: {title: text, genre: text, tags: list, year: number}}
+  content:
+    type: record
+    key: "c_{item.id}"
+    fields: {vector: vector}
+    build: {method: content_vectors, from: [video.title, video.genre, video.tags]}
+  alike: {nearest: content.vector, to: params.id, take: 1, where: item.id != params.id, refresh: 40ms}
+scenes:
+  alike: {timeout: 1m, recall: [alike]}
+`
+
+// In each pair of videos, only one field is alike.
+const pairedVideos = `key,title,genre,tags
+toy1,Toy Story,,
+toy2,TOY STORY 2: The Return,,
+earth1,流浪地球,,
+earth2,流浪地球之飞跃,,
+west1,Unforgiven,Western,
+west2,Stagecoach,western,
+cat1,Whiskers,,cats|funny
+cat2,Paws,,Cats
+`
+
+const oneWatch = "user,item\nann,toy1\n"
+
+// eachContentLayout runs a test with the vectors under keys of their own, and again with them in the videos' records.
+func eachContentLayout(t *testing.T, test func(t *testing.T, rules string)) {
+	t.Run("apart", func(t *testing.T) { test(t, contentRules) })
+	t.Run("together", func(t *testing.T) { test(t, strings.Replace(contentRules, "c_{", "v_{", 1)) })
+}
+
+func (s *site) buildContent() *site {
+	s.load("video", pairedVideos)
+	s.build(oneWatch)
+	return s
+}
+
+func (d *daemon) awaitAlike(id, want string) {
+	d.t.Helper()
+	d.eventually(want+" to be nearest to "+id, func() bool { return d.page("alike?id="+id) == want })
+}
+
+func TestVideosWithLikeTitlesGenresOrTagsAreNear(t *testing.T) {
+	s := siteWith(t, contentRules).buildContent()
+	for _, pair := range []string{"toy", "earth", "west", "cat"} {
+		s.expectList("alike", pair+"1", pair+"2")
+		s.expectList("alike", pair+"2", pair+"1")
+	}
+}
+
+func TestTheWeightsOfFieldsDecideWhatIsNear(t *testing.T) {
+	for from, want := range map[string]string{"{video.title: 3, video.genre: 1}": "sequel", "{video.title: 1, video.genre: 3}": "rival"} {
+		s := siteWith(t, strings.Replace(contentRules, "[video.title, video.genre, video.tags]", from, 1))
+		s.load("video", "key,title,genre\ntoy1,Toy Story,comedy\nsequel,Toy Story,horror\nrival,Shrek,comedy\n")
+		s.build(oneWatch)
+		s.expectList("alike", "toy1", want)
+	}
+}
+
+func TestAVideoThatIsWrittenAfterTheBuildGetsItsVector(t *testing.T) {
+	eachContentLayout(t, func(t *testing.T, rules string) {
+		s := siteWith(t, rules).buildContent()
+		d := s.serve()
+		d.write("PUT video/new", `{"title": "Stagecoach"}`)
+		d.expectPage("alike?id=new", "west2")
+		d.write("PATCH video/new", `{"title": "地球之飞跃"}`)
+		d.expectPage("alike?id=new", "earth2")
+		d.write("PATCH video/new", `{"year": 2019}`)
+		d.expectPage("alike?id=new", "earth2")
+		d.write("PUT video/new", `{"year": 2019}`)
+		d.expectPage("alike?id=new", "")
+		d.expectData("GET video/new", "", 200, "2019")
+
+		s.load("video", "key,title\nnew,Whiskers\n")
+		d.awaitAlike("new", "cat1")
+		d.write("DELETE video/new", "")
+		d.expectPage("alike?id=new", "")
+		d.expectData("GET content/new", "", 404, "")
+		d.expectData("GET video/new", "", 404, "")
+	})
+}
+
+func TestAVideoWithNothingToMakeAVectorFromIsKept(t *testing.T) {
+	eachContentLayout(t, func(t *testing.T, rules string) {
+		d := siteWith(t, rules).buildContent().serve()
+		for _, id := range []string{"new", "toy1"} {
+			d.write("PUT video/"+id, "{}")
+			d.expectData("GET video/"+id, "", 200, "")
+			d.expectPage("alike?id="+id, "")
+		}
+	})
+}
+
+func TestAWrittenVideoGetsTheVectorThatABuildGaveIt(t *testing.T) {
+	d := siteWith(t, contentRules).buildContent().serve()
+	_, _, built := d.fetch("GET", d.admin+"/v1/sources/content/toy2", "")
+	d.write("DELETE video/toy2", "")
+	d.write("PUT video/toy2", `{"title": "TOY STORY 2: The Return"}`)
+	d.expectData("GET content/toy2", "", 200, built)
+}
+
+func TestAnotherNodeFindsANewVideoByItsContent(t *testing.T) {
+	redis := newSharedRedis(t)
+	redis.site(t, contentRules).buildContent()
+	writer := redis.site(t, contentRules).serve()
+	reader := redis.site(t, contentRules).serve()
+	writer.write("PUT video/new", `{"title": "Stagecoach"}`)
+	reader.awaitAlike("new", "west2")
+	writer.write("PATCH video/new", `{"title": "Paws"}`)
+	reader.awaitAlike("new", "cat2")
+	writer.write("DELETE video/new", "")
+	reader.awaitAlike("new", "")
+}
+
+func TestABuildDoesNotUndoTheWritesThatAreMadeWhileItRuns(t *testing.T) {
+	eachContentLayout(t, func(t *testing.T, rules string) {
+		redis := newSharedRedis(t)
+		s := redis.site(t, rules).buildContent()
+		d := redis.site(t, rules).serve()
+
+		// A build saves its vocabulary after it has read the catalogue, and before it writes the vectors.
+		var wasHeld atomic.Bool
+		held, released := make(chan struct{}), make(chan struct{})
+		redis.Tap(func(sent []byte) {
+			if bytes.Contains(sent, []byte(":learnt")) && wasHeld.CompareAndSwap(false, true) {
+				close(held)
+				<-released
+			}
+		})
+		s.save("site.yaml", strings.Replace(rules, "method: content_vectors", "method: content_vectors, length: 256", 1))
+		built := make(chan struct{})
+		go func() {
+			defer close(built)
+			s.expectOn(oneWatch, "build -", 0, "")
+		}()
+		<-held
+		d.write("PATCH video/toy1", `{"title": "Stagecoach"}`)
+		d.write("PUT video/new", `{"title": "Whiskers"}`)
+		d.write("DELETE video/earth1", "")
+		close(released)
+		<-built
+
+		s.expectList("alike", "toy1", "west2")
+		s.expectList("alike", "new", "cat1")
+		s.expectList("alike", "earth1", "")
+	})
+}
+
+func TestContentVectorsKeepTheirLengthUntilTheNextBuild(t *testing.T) {
+	eachContentLayout(t, func(t *testing.T, rules string) {
+		s := siteWith(t, rules).buildContent()
+		s.save("site.yaml", strings.Replace(rules, "method: content_vectors", "method: content_vectors, length: 256", 1))
+		s.load("video", "key,title\nnew,Stagecoach\n")
+		s.expect("check --connect", "9 vectors of 128 numbers")
+		s.build(oneWatch)
+		s.expect("check --connect", "9 vectors of 256 numbers")
+		s.expectList("alike", "new", "west2")
+	})
+}
+
+func TestPruningVideosRemovesTheirContentVectors(t *testing.T) {
+	eachContentLayout(t, func(t *testing.T, rules string) {
+		s := siteWith(t, rules).buildContent()
+		s.expectOn(strings.Replace(pairedVideos, "cat2,Paws,,Cats\n", "", 1), "load video - --prune", 0, "pruned 1 key")
+		s.expect("check --connect", "7 vectors")
+	})
+}
