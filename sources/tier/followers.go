@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,6 +22,9 @@ import (
 
 // logTimeout is how long a write waits for its change log.
 const logTimeout = 10 * time.Second
+
+// deriveAttempts is how often a write derives a value from a record that keeps changing. Each later write derives it too.
+const deriveAttempts = 5
 
 // openFollowers opens the change logs of the Writer's tiers, and the Writers of the derived sources.
 func (w *Writer) openFollowers() error {
@@ -135,35 +139,53 @@ func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq
 	catalogue.toleratesDamage = true
 	return inChunks(keys, func(string) int { return 0 }, func(keys []string) error {
 		keyParts := keyPartsOf(written.Key.KeyPartOf, keys)
-		records, err := catalogue.read(ctx, keyParts) // A patch has only some of the fields.
-		if err != nil {
-			return err
-		}
-		cells := make([]*value.Cell, len(records))
-		for i, record := range records {
-			if record.State != value.Found {
-				continue
+		// Another writer may change a record meanwhile, and store its value before this one does. So the records are read again
+		// after each write, until they give the values that were written.
+		var stored [][]byte
+		for range deriveAttempts {
+			values, err := w.valuesFrom(ctx, catalogue, keyParts, valueOf)
+			if err != nil || slices.EqualFunc(values, stored, bytes.Equal) {
+				return err
 			}
-			cells[i] = valueOf(record)
-			if cells[i] == nil && catalogue.source.SharesKeysWith(w.source) { // Removing the key would remove the record.
-				cells[i] = w.bare.Absent
+			if err := w.putOrDelete(ctx, keyParts, values); err != nil {
+				return err
 			}
+			stored = values
 		}
-		return w.putOrDelete(ctx, keyParts, cells)
+		return nil
 	})
 }
 
-// putOrDelete stores a cell under each key part, and removes the value where the cell is nil.
-func (w *Writer) putOrDelete(ctx context.Context, keyParts []string, cells []*value.Cell) (err error) {
+// valuesFrom returns the encoded value that each of some records gives, or nil where the key should be removed.
+func (w *Writer) valuesFrom(ctx context.Context, catalogue uncached, keyParts []string, valueOf func(*value.Cell) *value.Cell) ([][]byte, error) {
+	records, err := catalogue.read(ctx, keyParts) // A patch has only some of the fields.
+	values := make([][]byte, len(records))
+	for i, record := range records {
+		if record.State != value.Found {
+			continue
+		}
+		cell := valueOf(record)
+		if cell == nil && catalogue.source.SharesKeysWith(w.source) { // Removing the key would remove the record.
+			cell = w.bare.Absent
+		}
+		if cell != nil {
+			values[i] = native.Append(nil, w.bare, cell)
+		}
+	}
+	return values, err
+}
+
+// putOrDelete stores a value under each key part, and removes the key where the value is nil.
+func (w *Writer) putOrDelete(ctx context.Context, keyParts []string, values [][]byte) (err error) {
 	var kept, gone []string
 	var pairs []store.Pair
 	for i, keyPart := range keyParts {
-		if cells[i] == nil {
+		if values[i] == nil {
 			gone = append(gone, keyPart)
 			continue
 		}
 		kept = append(kept, keyPart)
-		pairs = append(pairs, store.Pair{Key: w.source.Key.Key(keyPart), Value: native.Append(nil, w.bare, cells[i])})
+		pairs = append(pairs, store.Pair{Key: w.source.Key.Key(keyPart), Value: values[i]})
 	}
 	if kept != nil {
 		err = w.Put(ctx, w.Keys(kept), pairsIn(pairs))

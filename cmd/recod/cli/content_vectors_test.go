@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 )
@@ -47,9 +48,9 @@ func (s *site) buildContent() *site {
 	return s
 }
 
-func (d *daemon) awaitAlike(id, want string) {
+func (d *daemon) awaitNearestToNew(want string) {
 	d.t.Helper()
-	d.eventually(want+" to be nearest to "+id, func() bool { return d.page("alike?id="+id) == want })
+	d.eventually(want+" to be nearest to the new video", func() bool { return d.page("alike?id=new") == want })
 }
 
 func TestVideosWithLikeTitlesGenresOrTagsAreNear(t *testing.T) {
@@ -84,7 +85,7 @@ func TestAVideoThatIsWrittenAfterTheBuildGetsItsVector(t *testing.T) {
 		d.expectData("GET video/new", "", 200, "2019")
 
 		s.load("video", "key,title\nnew,Whiskers\n")
-		d.awaitAlike("new", "cat1")
+		d.awaitNearestToNew("cat1")
 		d.write("DELETE video/new", "")
 		d.expectPage("alike?id=new", "")
 		d.expectData("GET content/new", "", 404, "")
@@ -117,11 +118,41 @@ func TestAnotherNodeFindsANewVideoByItsContent(t *testing.T) {
 	writer := redis.site(t, contentRules).serve()
 	reader := redis.site(t, contentRules).serve()
 	writer.write("PUT video/new", `{"title": "Stagecoach"}`)
-	reader.awaitAlike("new", "west2")
+	reader.awaitNearestToNew("west2")
 	writer.write("PATCH video/new", `{"title": "Paws"}`)
-	reader.awaitAlike("new", "cat2")
+	reader.awaitNearestToNew("cat2")
 	writer.write("DELETE video/new", "")
-	reader.awaitAlike("new", "")
+	reader.awaitNearestToNew("")
+}
+
+// holdAt starts some work, and holds it up as it first sends a text to Redis. finish lets it go on, and waits for its end.
+func (r *sharedRedis) holdAt(text string, work func()) (finish func()) {
+	var wasHeld atomic.Bool
+	held, released := make(chan struct{}), make(chan struct{})
+	r.Tap(func(sent []byte) {
+		if bytes.Contains(sent, []byte(text)) && wasHeld.CompareAndSwap(false, true) {
+			close(held)
+			<-released
+		}
+	})
+	var working sync.WaitGroup
+	working.Go(work)
+	<-held
+	return func() {
+		close(released)
+		working.Wait()
+	}
+}
+
+func TestTheLastTitleDecidesTheVectorWhenTwoNodesWriteAtOnce(t *testing.T) {
+	redis := newSharedRedis(t)
+	s := redis.site(t, contentRules).buildContent()
+	slow := redis.site(t, contentRules).serve()
+	quick := redis.site(t, contentRules).serve()
+	finishSlow := redis.holdAt("c_toy1", func() { slow.expectData("PATCH video/toy1", `{"title": "Whiskers"}`, 204, "") })
+	quick.write("PATCH video/toy1", `{"title": "Stagecoach"}`)
+	finishSlow()
+	s.expectList("alike", "toy1", "west2")
 }
 
 func TestABuildDoesNotUndoTheWritesThatAreMadeWhileItRuns(t *testing.T) {
@@ -130,27 +161,13 @@ func TestABuildDoesNotUndoTheWritesThatAreMadeWhileItRuns(t *testing.T) {
 		s := redis.site(t, rules).buildContent()
 		d := redis.site(t, rules).serve()
 
-		// A build saves its vocabulary after it has read the catalogue, and before it writes the vectors.
-		var wasHeld atomic.Bool
-		held, released := make(chan struct{}), make(chan struct{})
-		redis.Tap(func(sent []byte) {
-			if bytes.Contains(sent, []byte(":learnt")) && wasHeld.CompareAndSwap(false, true) {
-				close(held)
-				<-released
-			}
-		})
 		s.save("site.yaml", strings.Replace(rules, "method: content_vectors", "method: content_vectors, length: 256", 1))
-		built := make(chan struct{})
-		go func() {
-			defer close(built)
-			s.expectOn(oneWatch, "build -", 0, "")
-		}()
-		<-held
+		// A build saves its vocabulary after it has read the catalogue, and before it writes the vectors.
+		finishBuild := redis.holdAt(":learnt", func() { s.expectOn(oneWatch, "build -", 0, "") })
 		d.write("PATCH video/toy1", `{"title": "Stagecoach"}`)
 		d.write("PUT video/new", `{"title": "Whiskers"}`)
 		d.write("DELETE video/earth1", "")
-		close(released)
-		<-built
+		finishBuild()
 
 		s.expectList("alike", "toy1", "west2")
 		s.expectList("alike", "new", "cat1")
