@@ -31,6 +31,9 @@ const diversityPages = 1000
 // score measures a row's pages, of which there is one for each visit.
 func (s *Split) score(name string, visits []visit, pages [][]int32) Measurement {
 	m := Measurement{Name: name, Measures: s.measure(visits, pages)}
+	if visits[0].logged == nil {
+		m.NewRecall = s.newRecall(pages)
+	}
 	for i, v := range visits {
 		if v.logged != nil {
 			m.Short += count(len(pages[i]) < min(s.Top, len(v.logged.asShown)))

@@ -55,6 +55,8 @@ type Split struct {
 	rows      map[string]int   // how many rows of the log each event has
 	numbers   map[string]int32 // of the items, by id
 	audiences [][]int32        // by item: its users in Train
+	// ofNewItems has a copy of each visit for each kind of new item. It is for scoring only, and is nil if no item is new.
+	ofNewItems *NewItems[[]visit]
 }
 
 // NewSplit splits a log.
@@ -86,6 +88,7 @@ func NewSplit(log *eventlog.Log, p Protocol) (*Split, error) {
 		}
 	}
 	s.visits = s.sampled(s.visits)
+	s.ofNewItems = s.newVisits()
 	return s, nil
 }
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/recod/recod/train/eval"
 )
 
@@ -18,7 +20,8 @@ type evalReport struct {
 	Items    int         `json:"items"`
 	Training int         `json:"training_watches"`
 	evalSection
-	Shown *evalSection `json:"shown,omitempty"`
+	NewItems *eval.NewItems[eval.Size] `json:"new_items,omitempty"`
+	Shown    *evalSection              `json:"shown,omitempty"`
 }
 
 // evalSection has the figures for one set of pages: those of the held-out visits, or the logged pages.
@@ -59,6 +62,7 @@ func newEvalReport(e *eval.Evaluator, measured []measuredRules) *evalReport {
 	}
 	visits, logged := e.Sizes()
 	r.evalSection = section(visits, func(r eval.Results) []eval.Measurement { return r.Visits })
+	r.NewItems = e.NewSizes()
 	if logged.Pages > 0 {
 		r.Shown = new(section(logged, func(r eval.Results) []eval.Measurement { return r.Logged }))
 	}
@@ -84,6 +88,9 @@ func (a *app) printEval(r *evalReport) {
 	}
 	a.printf("%s split: built from %s; %s. ± is the standard error.\n", r.Split, plural(r.Training, "watch"), held)
 	a.printSection(r.evalSection, r.Top)
+	if r.NewItems != nil {
+		a.printNewItems(r)
+	}
 	if r.Shown != nil {
 		a.printf("\nThe order of the items on %s, which led to %s by %s.\n",
 			plural(r.Shown.Pages, "logged page"), plural(r.Shown.Held, "watch"), plural(r.Shown.Users, "user"))
@@ -115,7 +122,7 @@ func (a *app) printMeasurements(header []string, rows []eval.Measurement) {
 	for _, r := range rows {
 		row := []string{r.Name}
 		for _, e := range r.All() {
-			row = append(row, fmt.Sprintf("%.4f ±%.4f", e.Value, e.Error))
+			row = append(row, formatEstimate(e))
 		}
 		table = append(table, append(row, strconv.Itoa(r.Short)))
 	}
@@ -134,18 +141,55 @@ func (a *app) printDifferences(title string, header []string, comparisons []eval
 	a.printf("\n%s, for the same users. ± is the 95%% interval, and * marks an interval that excludes 0.\n", title)
 	table := [][]string{header}
 	for _, c := range comparisons {
-		row := []string{c.Name}
-		if c.Baseline != "" {
-			row[0] += " - " + c.Baseline
-		}
+		row := []string{comparisonName(c)}
 		for _, d := range c.All() {
-			text := fmt.Sprintf("%+.4f ±%.4f", d.Value, d.High-d.Value)
-			if d.Low > 0 || d.High < 0 {
-				text += "*"
-			}
-			row = append(row, text)
+			row = append(row, formatDifference(d))
 		}
 		table = append(table, row)
 	}
 	a.table("", table)
+}
+
+// printNewItems prints the rows and differences of the held-out visits again, with their recall of new items.
+func (a *app) printNewItems(r *evalReport) {
+	a.printf("\nRecall@%d of new items. Items with no event before the cut have %s in %s. Of those watches, %s had an item with no event before the visit.\n",
+		r.Top, plural(r.NewItems.AtCut.Held, "watch"), plural(r.NewItems.AtCut.Pages, "visit"), humanize.Comma(int64(r.NewItems.AtVisit.Held)))
+	var table [][]string
+	addHeader := func(title string) { table = append(table, []string{title, "new at the cut", "new at the visit"}) }
+	addRows := func(title string, rows []eval.Measurement) {
+		addHeader(title)
+		for _, m := range rows {
+			table = append(table, []string{m.Name, formatEstimate(m.NewRecall.AtCut), formatEstimate(m.NewRecall.AtVisit)})
+		}
+	}
+	addRows("rules "+r.Digest, r.Rows)
+	differences := r.OverBaselines
+	if r.Against != nil {
+		addRows("against "+r.Against.Digest, r.Against.Rows)
+		differences = r.Differences
+	}
+	if len(differences) > 0 {
+		addHeader("difference")
+	}
+	for _, c := range differences {
+		table = append(table, []string{comparisonName(c), formatDifference(c.NewRecall.AtCut), formatDifference(c.NewRecall.AtVisit)})
+	}
+	a.table("", table)
+}
+
+func comparisonName(c eval.Comparison) string {
+	if c.Baseline == "" {
+		return c.Name
+	}
+	return c.Name + " - " + c.Baseline
+}
+
+func formatEstimate(e eval.Estimate) string { return fmt.Sprintf("%.4f ±%.4f", e.Value, e.Error) }
+
+func formatDifference(d eval.Difference) string {
+	text := fmt.Sprintf("%+.4f ±%.4f", d.Value, d.High-d.Value)
+	if d.Low > 0 || d.High < 0 {
+		text += "*"
+	}
+	return text
 }
