@@ -46,13 +46,29 @@ sources:
   before_subject: {type: list, key: "before_{subject}"}
   alike: {type: list, key: "with_{subject}"}
 
+  # A film that nobody has watched is in none of those lists, so it is found by its title and genres.
+  content:
+    type: record
+    key: "content_{item.id}"
+    fields: {vector: vector}
+    build: {method: content_vectors, from: [movie.title, movie.genres]}
+  # The catalogue's only date is the year that ends a title, as in "Up (2009)".
+  this_year: {value: '"(" + string(now().Year()) + ")"'}
+  # This year's films that are too little watched to be among the 2,000 of all_time.
+  new_films:
+    type: list
+    nearest: content.vector
+    to: take(history, 30)
+    take: 20
+    where: movie.title endsWith this_year and score(all_time, item.id) == 0
+
   # Counters: each watch adds 1, which then fades.
   rising: {type: list, key: watches_6h, half_life: 6h}
   trending: {type: list, key: watches_1d, half_life: 1d}
   this_week: {type: list, key: watches_7d, half_life: 7d}
   this_month: {type: list, key: watches_30d, half_life: 30d}
   popular: {type: list, key: watches_365d, half_life: 365d}
-  all_time: {type: list, key: watches, half_life: forever}
+  all_time: {type: list, key: watches, half_life: forever, optional: true}   # else new_films needs it to exist
 
   # A few watches say little. So if a counter's top count is below this many, the next longer
   # counter makes up the rest. If nobody has watched for months, as after an old log, the
@@ -104,6 +120,8 @@ models:
       after_last: score(after_subject, item.id)
       before_last: score(before_subject, item.id)
       with_last: score(alike, item.id)
+      content: score(new_films, item.id)
+      from_this_year: movie.title endsWith this_year
       merged_rank: item.rank
 
       # About the user. A history's scores are the times of its watches.
@@ -133,6 +151,7 @@ scenes:
       - {from: watched_before, take: 30, weight: 0}
       - {from: this_week, take: 40, weight: 0}
       - {from: this_month, take: 40, weight: 0}
+      - {from: new_films, weight: 0}
     fallback: [all_time]
     never: [history]
     steps:
@@ -146,6 +165,14 @@ scenes:
           hours: (score(rising, item.id) + hours_lack * item.day) / (score(rising, first(rising)) + hours_lack)
       - model: ranker
     fields: {title: movie.title, genres: movie.genres, because: item.because}
+
+  # The model seldom puts an unwatched film above a proven one, so new films get a row of their own.
+  new_for_you:
+    merge: sum
+    recall: [new_films]
+    never: [history]
+    limit: 10
+    fields: {title: movie.title, genres: movie.genres}
 
   similar:
     merge: sum

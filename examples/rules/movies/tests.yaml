@@ -63,3 +63,34 @@ tests:
       popular: {up: 20, jaws: 10, heat: 1}
       trending: {heat: 1}
     expect: {ids: [up, jaws, heat]}
+
+  new films are this year's unwatched ones, with the most alike first:
+    scene: new_for_you
+    params: {uid: 1}
+    now: &summer 2013-08-01T00:00:00Z
+    data: &releases
+      history: {1: [alien]}
+      all_time: {alien: 9, oblivion: 5}
+      popular: {alien: 9, oblivion: 5}
+      movie:
+        alien: {title: Alien (1979)}
+        oblivion: {title: Oblivion (2013)}
+        gravity: {title: Gravity (2013)}
+        frozen: {title: Frozen (2013)}
+        moon: {title: Moon (2009)}
+        interstellar: {title: Interstellar (2014)}
+      content:
+        alien: {vector: [1, 0]}
+        oblivion: {vector: [1, 0]}
+        gravity: {vector: [1, 0.2]}
+        frozen: {vector: [0.2, 1]}
+        moon: {vector: [1, 0]}
+        interstellar: {vector: [1, 0]}
+    expect: {ids: [gravity, frozen]}
+
+  for_you recalls a film that nobody has watched:
+    scene: for_you
+    params: {uid: 1}
+    now: *summer
+    data: *releases
+    expect: {ids: [oblivion, gravity, frozen]}
