@@ -253,3 +253,9 @@ func TestARowIsWhatItsSceneGivesAloneWithoutTheItemsAbove(t *testing.T) {
 		}
 	}
 }
+
+func TestARowThatLeavesARequiredParamEmptyIsLeftOut(t *testing.T) {
+	rules := strings.Replace(rowScenes, "uid: text", "uid: {type: text, required: true}", 1)
+	s := open(t, rules+`  home: {timeout: 1m, rows: [{scene: popular, params: {uid: '""'}}, hot_in]}`, rowData())
+	s.expectRows("hot_in: n1 n2 | popular", "uid=7")
+}

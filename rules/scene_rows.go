@@ -69,8 +69,10 @@ func (b *sceneBuilder) loadSceneRow(n *spec.Node, place string) {
 		inRow.mode = forElements
 	}
 	reads := []*plan.Expr{row.Each}
+	var replaced []replacedParam
 	for _, pair := range o["params"].Pairs() {
 		if p := lookUp(pair.Key, b.plan.Param); p != nil && p.Type != value.AnyType {
+			replaced = append(replaced, replacedParam{p, pair.Key})
 			e := inRow.compileWith(pair.Value, expression.Options{Place: place + ".params." + p.Name, Want: p.Type, KeepNil: true})
 			row.Params = append(row.Params, plan.RowParam{Param: p, Value: e})
 			reads = append(reads, e)
@@ -83,7 +85,7 @@ func (b *sceneBuilder) loadSceneRow(n *spec.Node, place string) {
 	row.Gate = b.addGate(o["scene"].String(), b.appendWhen(nil, o["when"], place), reads...)
 	row.Place = n.Location()
 	b.SceneRows = append(b.SceneRows, row)
-	b.rowScenes = append(b.rowScenes, rowScene{b.Scene, row, o["scene"]})
+	b.rowScenes = append(b.rowScenes, rowScene{b.Scene, row, o["scene"], replaced})
 }
 
 func (s scope) compileTitle(row *plan.SceneRow, n *spec.Node, place string) {
@@ -107,6 +109,13 @@ type rowScene struct {
 	page *plan.Scene
 	row  *plan.SceneRow
 	name *spec.Node
+	// replaced has the row's params.
+	replaced []replacedParam
+}
+
+type replacedParam struct {
+	*plan.Param
+	name *spec.Node
 }
 
 // linkRows gives each row its scene.
@@ -121,9 +130,42 @@ func (l *loader) linkRows() {
 			continue
 		}
 		r.row.Scene = scene
+		l.protectDefaults(r)
+		l.noteOwnSearches(r)
 		scene.RowOf = appendNew(scene.RowOf, r.page.Name)
 	}
 	for _, scene := range l.plan.Scenes { // The rules have errors if this removes anything, but later sections are still checked.
 		scene.SceneRows = slices.DeleteFunc(scene.SceneRows, func(row *plan.SceneRow) bool { return row.Scene == nil })
+	}
+}
+
+// protectDefaults refuses a row that would change what the defaults block. With a friend's uid, say, it would lose the viewer's block list.
+func (l *loader) protectDefaults(r rowScene) {
+	scene := r.row.Scene
+	var programs []*expression.Program
+	for _, e := range slices.Concat(scene.Never[:len(l.defaults["never"].List())], scene.Only[:len(l.defaults["only"].List())]) {
+		if e != nil {
+			programs = append(programs, e.Program)
+		}
+	}
+	protected := l.plan.ParamsBehind(programs...)
+	for _, p := range r.replaced {
+		if slices.Contains(protected, p.Param) {
+			p.name.ReportError("a row cannot replace "+p.Name+", since the never or only of defaults depends on it",
+				"declare another param for the row, and use that in the keys that the row's scene recalls from")
+		}
+	}
+}
+
+// noteOwnSearches finds the searches that a row cannot share, because its params change them.
+func (l *loader) noteOwnSearches(r rowScene) {
+	for _, s := range l.plan.SourcesOf(r.row.Scene) {
+		if s.Search() == nil {
+			continue
+		}
+		used := l.plan.ParamsBehind(s.Programs()...)
+		if slices.ContainsFunc(r.replaced, func(p replacedParam) bool { return slices.Contains(used, p.Param) }) {
+			r.row.OwnSearches = append(r.row.OwnSearches, s)
+		}
 	}
 }

@@ -54,3 +54,19 @@ func TestARowCanNameASceneOfALaterFile(t *testing.T) {
 		t.Errorf("the row is %+v", page.SceneRows[0])
 	}
 }
+
+func TestARowCannotReplaceAParamThatTheDefaultsBlockBy(t *testing.T) {
+	_, _, err := load(`
+params: {uid: text, friend: text}
+sources:
+  account: {value: params.uid}
+  hidden: {type: list, key: "hidden_{account}"}
+  liked: {type: list, key: "liked_{params.uid}"}
+defaults: {never: [hidden]}
+scenes:
+  likes: {recall: [liked]}
+  home: {rows: [{scene: likes, params: {uid: params.friend}}]}`)
+	if err == nil || !strings.Contains(err.Error(), "a row cannot replace uid") {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -76,6 +76,19 @@ func (p *Plan) ParamsOf(actions []*Action, assumed ...*Source) []*Param {
 			programs = append(programs, s.Programs()...)
 		}
 	}
+	return p.paramsIn(programs)
+}
+
+// ParamsBehind returns the params that can affect the values of some programs, directly or through sources.
+func (p *Plan) ParamsBehind(programs ...*expression.Program) []*Param {
+	all := slices.Clone(programs)
+	for _, s := range p.WithDependencies(p.SourcesIn(programs...)) {
+		all = append(all, s.Programs()...)
+	}
+	return p.paramsIn(all)
+}
+
+func (p *Plan) paramsIn(programs []*expression.Program) []*Param {
 	used := make([]bool, len(p.Params))
 	for _, program := range programs {
 		for _, v := range program.Variables {

@@ -17,6 +17,8 @@ type SceneRow struct {
 	MostRows int
 	// Params replace the request's own for this row.
 	Params []RowParam
+	// OwnSearches has the nearest sources whose results depend on Params.
+	OwnSearches []*Source
 	// Title is nil if the title is the row's key. It is evaluated with the row's params, and needs the sources in TitleNeeds.
 	Title      *expression.Template
 	TitleNeeds []*Source

@@ -135,6 +135,9 @@ func (c *composer) bindParams(w *row) error {
 			c.page.arena.Index(list) // Otherwise the first row to use it would index it in an arena that does not last.
 		}
 		if v.Nil || (value.Field{Type: p.Type, Required: true}).Lacks(v) {
+			if p.Required {
+				return fmt.Errorf("param %s is required, and the row gives it no value", p.Name)
+			}
 			v = p.Default
 		}
 		w.params[p.Index] = v

@@ -38,7 +38,7 @@ type sharedRead struct {
 	started, ended, deadline time.Time
 }
 
-// sharedSearch identifies a search. row is nil if the search has the page's own params.
+// sharedSearch identifies a search. row is nil unless the row's params change the search.
 type sharedSearch struct {
 	source *plan.Source
 	row    *row
@@ -140,7 +140,7 @@ func (s *sharedReads) receive(arrivals []tier.Arrival) {
 func (r *Request) findShared(s *plan.Source, to value.Value) (*value.List, error) {
 	shared := &r.composer.reads
 	key := sharedSearch{source: s}
-	if r.row != nil && r.row.Params != nil {
+	if r.row != nil && slices.Contains(r.row.OwnSearches, s) {
 		key.row = r.row
 	}
 	if found := shared.searches[key]; found != nil {
