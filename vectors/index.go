@@ -80,6 +80,16 @@ func EstimateBytes(count, length, idBytes int) int {
 	return count*(3*strideFor(length)+bytesPerRow) + idBytes
 }
 
+// Item returns what a Filter would be told about an id, and whether the index has a vector for it.
+func (x *Index) Item(id string) (_ Item, found bool) {
+	for _, p := range x.parts {
+		if row := p.find(id); row >= 0 {
+			return Item{id, p.labels[row]}, true
+		}
+	}
+	return Item{}, false
+}
+
 // Mean returns the average of the vectors that the index has for some ids, or nil if it has none of them.
 func (x *Index) Mean(a *value.Arena, ids []value.Entry) []float64 {
 	mean := a.Nums(x.Length())

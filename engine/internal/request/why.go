@@ -172,7 +172,11 @@ func (t *tracer) why() string {
 	case byEarlierPage:
 		return t.item + " was served on an earlier page."
 	case byCut:
-		return fmt.Sprintf("%s is ranked %s of %d in %s after the steps, and the page had room for %d of those.", t.item, humanize.Ordinal(d.rank), d.In, d.Pass, d.Out)
+		whole := "page"
+		if t.row != nil {
+			whole = "row"
+		}
+		return fmt.Sprintf("%s is ranked %s of %d in %s after the steps, and the %s had room for %d of those.", t.item, humanize.Ordinal(d.rank), d.In, d.Pass, whole, d.Out)
 	case byNever:
 		return fmt.Sprintf("%s was removed by never at %s, since it is in %s.", t.item, d.Place, d.Rule)
 	}
@@ -224,6 +228,7 @@ func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 	if err != nil {
 		return entry.Name + " failed"
 	}
+	notNear := t.whyNotNear(entry)
 	switch at := slices.Index(from.List().IDs(), t.item); {
 	case at >= entry.Take:
 		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
@@ -231,6 +236,8 @@ func (t *tracer) whyNotFrom(entry *plan.Entry) string {
 		return fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
 	case at >= 0:
 		return entry.Name + " has it, but failed"
+	case notNear != "":
+		return notNear
 	case len(from.List().Entries) > 0:
 		return ""
 	case len(entry.From.Sources) == 1:
