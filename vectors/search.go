@@ -44,7 +44,7 @@ const (
 
 // A filter that allows less than narrowShare of the sampled rows is narrow. Its best items may be anywhere, so every partition is scanned.
 const (
-	narrowShare = 0.1
+	narrowShare = 0.5
 	sampledRows = 256
 )
 
@@ -55,9 +55,9 @@ type search struct {
 	Query
 	probe
 	best
-	arena    value.Arena
-	ranking  value.Ranking
-	bounds   [rowsPerBlock]float32
+	arena     value.Arena
+	ranking   value.Ranking
+	bounds    [rowsPerBlock]float32
 	unclocked int // the rows that have been scanned since the clock was read
 }
 
