@@ -43,27 +43,20 @@ func uploadRate(n int) float64 {
 	return badRate
 }
 
-// The parts of the video example's home that deal with new uploads.
-const (
-	trialSteps = `      - use: trial
-      - cap: {by: item.stage, max: 2}
-`
-	promotionStep = `      - sort: item.stage == "hit"`
-)
-
+// leaveOutUploads takes the new uploads out of the video example's home.
 func (s *site) leaveOutUploads() {
-	s.edit("scenes.yaml", "      - uploads ", "      # ")
+	s.edit("scenes.yaml", "- uploads ", "# ")
 	s.edit("scenes.yaml", ", uploads: 1}", "}")
-	s.edit("scenes.yaml", trialSteps, "")
-	s.edit("scenes.yaml", promotionStep, "      #")
+	s.edit("scenes.yaml", "- use: trial", "#")
+	s.edit("scenes.yaml", "- cap: {by: item.status", "#")
+	s.edit("scenes.yaml", "- sort: item.status", "#")
 }
 
 // pickUploadsAtRandom keeps the uploads' share of the page, and ignores their counts.
 func (s *site) pickUploadsAtRandom() {
-	s.edit("scenes.yaml", trialSteps, `      - score: 'item.source == "uploads" ? item.score * random() : item.score'
-      - cap: {by: 'item.source == "uploads" ? "upload" : nil', max: 2}
-`)
-	s.edit("scenes.yaml", promotionStep, "      #")
+	s.edit("sources.yaml", "> usual_rate", ">= 0")
+	s.edit("scenes.yaml", "item.clicks >= 10", "false")
+	s.edit("scenes.yaml", "(1 + item.clicks) / (2 + item.clicks + item.skips)", "random()")
 }
 
 // simulation is a daemon with the video example's rules, and visitors whose click rates are known.

@@ -42,7 +42,7 @@ scenes:
   new:
     recall: [uploads]
     never: [history, params.skip]
-    steps: [use: rank, use: trial, sort: item.stage == "hit"]
+    steps: [use: rank, use: trial, sort: item.status == "hit"]
     limit: 4
     fields: *card
 

@@ -29,15 +29,13 @@ steps:
   # A new upload is on trial until it has proved twice as good as the usual video.
   trial:
     - set:
-        usual_rate: (site_clicks.watched + 1) / (site_clicks.shown + 20)
-        proved: clicks.watched >= 10 and clicks.watched > 2 * item.usual_rate * clicks.shown
-        stage: 'item.source != "uploads" ? "" : item.proved ? "hit" : "trial"'
-        # Thompson sampling: draw a click rate that fits the counts so far. The fewer
-        # the counts, the more the draws vary.
-        drawn_rate: beta(1 + clicks.watched, 1 + max(clicks.shown - clicks.watched, 0))
-        lift: 'item.stage == "trial" ? item.drawn_rate / item.usual_rate : 1'
-    - filter: item.lift >= 1
-    - score: item.score * item.lift
+        clicks: score(upload_clicks, item.id)
+        skips: max(score(upload_skips, item.id), 0)
+        proved: item.clicks >= 10 and item.clicks > 2 * usual_rate * (item.clicks + item.skips)
+        status: 'item.source != "uploads" ? nil : item.proved ? "hit" : "trial"'
+        # This starts at a half, so an upload that has had few showings is tried first.
+        hoped_rate: (1 + item.clicks) / (2 + item.clicks + item.skips)
+    - score: 'item.status == "trial" ? item.score * item.hoped_rate / usual_rate : item.score'
 
 # `never` and `only` are guarantees: they hold for the fallback too. These hold in
 # every scene, beside its own. A video with no record cannot pass, so it is dropped.
@@ -72,7 +70,7 @@ scenes:
         when: experiments.freshness == "fresh"
 
       - use: trial
-      - cap: {by: item.stage, max: 2}
+      - cap: {by: item.status, max: 2}   # two on trial and two hits; other videos have no status
 
       # The strategies take turns by these shares, each with its best video, in an
       # order that is drawn from the request's seed.
@@ -80,7 +78,7 @@ scenes:
           shares: {following: 2, collaborative: 2, matrix: 2, learned: 2, like_recent: 1, uploads: 1}
           random: true
 
-      - sort: item.stage == "hit"     # hits go first
+      - sort: item.status == "hit"    # hits go first
 
       # No genre twice in any three positions, as far as the candidates allow.
       - spread: {by: video.genre, window: 3, max: 1}

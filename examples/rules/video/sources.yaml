@@ -101,7 +101,12 @@ sources:
     nearest: content.vector
     to: take(history, 5)
     take: 20
-    where: age_days(video.published) < 14 and params.region in video.regions and item.id not in history
+    # Thompson sampling: draw a click rate that fits the upload's counts so far, and keep
+    # the upload if that beats the usual rate. The fewer the counts, the more the draws vary.
+    where: >
+      video.published <= now() and age_days(video.published) < 14 and
+      params.region in video.regions and item.id not in history and
+      beta(1 + score(upload_clicks, item.id), 1 + max(score(upload_skips, item.id), 0)) > usual_rate
     when: not dirty_user
 
   # --- Lists for this video ----------------------------------------------------
@@ -134,13 +139,20 @@ sources:
   hot_in_genre:                       # the same keys as hot
     {type: list, key: "hot_{params.genre}", tiers: live, half_life: 1d, keep: 30}
 
-  site_clicks:                        # the click rate that a new upload has to beat
+  # --- Click rates -------------------------------------------------------------
+  site_clicks:
     type: record
     key: clicks
     tiers: live
-    fields: &click_counts
-      shown: {type: number, half_life: 30d}
-      watched: {type: number, half_life: 30d}
+    fields:
+      shown: {type: number, half_life: 7d}
+      clicked: {type: number, half_life: 7d}
+  usual_rate: {value: (site_clicks.clicked + 1) / (site_clicks.shown + 20)}
+
+  # For each new upload, the showings that led to a click, and those that did not.
+  # `keep` must be well above the number of uploads in a month.
+  upload_clicks: {type: list, key: upload_clicks, tiers: live, half_life: 7d, keep: 5000, optional: true}
+  upload_skips: {type: list, key: upload_skips, tiers: live, half_life: 7d, keep: 5000, optional: true}
 
   # --- About each candidate ----------------------------------------------------
   # A key that names `item` is read for all the candidates in one batch.
@@ -162,9 +174,6 @@ sources:
     fields: {vector: vector}
     build: {method: content_vectors, from: [video.title, video.genre]}
 
-  clicks:                             # counted only while the video is new
-    {type: record, key: "clicks_{item.id}", tiers: live, expires: 30d, fields: *click_counts}
-
 # What users do. POST /v1/events/watch?uid=7&item=v42 takes each action of `watch`.
 # An action whose key needs ukey is skipped for an anonymous visitor.
 events:
@@ -180,13 +189,14 @@ events:
     - {add: similar_live, key: "take(history, 3)", when: *counts}
     - {add: taste, id: video.genre, when: *counts}
     # A watch is a click only if a page showed the video.
-    - {add: site_clicks.watched, when: not dirty_user and item.id in shown}
-    - {add: clicks.watched, when: not dirty_user and item.id in shown and age_days(video.published) < 14}
+    - {add: site_clicks.clicked, when: not dirty_user and item.id in shown}
+    - {add: upload_clicks, when: &new_click not dirty_user and item.id in shown and age_days(video.published) < 14}
+    - {add: upload_skips, amount: -1, when: *new_click}
 
   shown:                              # send it with the `items` of each page
     - add: shown
     - {add: site_clicks.shown, when: found(ukey) and not dirty_user}
-    - {add: clicks.shown, when: found(ukey) and not dirty_user and age_days(video.published) < 14}
+    - {add: upload_skips, when: found(ukey) and not dirty_user and age_days(video.published) < 14}
 
   pause: {prepend: unfinished}
   finish: {remove: unfinished}

@@ -107,7 +107,7 @@ tests:
         Because you watched Slow Noodles: [harvest]
         Hot in sport: [derby]
 
-  a new upload is recalled by its content:
+  a new upload is recalled by its content, once it is published:
     scene: home
     params: {uid: 7}
     now: 2025-03-10
@@ -115,10 +115,11 @@ tests:
       by_uid: {7: u7}
       history: {u7: [noodles]}
       video:
-        ramen: {genre: food, published: 2025-03-09, regions: [cn]}
-        broth: {genre: food, published: 2020-01-01, regions: [cn]}
-      content: {noodles: {vector: [1, 0]}, ramen: {vector: [1, 0.2]}, broth: {vector: [1, 0.1]}}
-      site_clicks: {shown: 100000, watched: 100}
+        ramen: {genre: food, quality: 0.8, published: 2025-03-09, regions: [cn]}
+        broth: {genre: food, quality: 0.8, published: 2020-01-01, regions: [cn]}
+        udon: {genre: food, quality: 0.8, published: 2025-06-01, regions: [cn]}
+      content: {noodles: {vector: [1, 0]}, ramen: {vector: [1, 0.2]}, broth: {vector: [1, 0.1]}, udon: {vector: [1, 0]}}
+      site_clicks: {shown: 100000, clicked: 100}
     expect: {ids: [ramen]}
 
   and it is dropped once its click rate is known to be low:
@@ -127,8 +128,9 @@ tests:
     now: 2025-03-10
     data:
       <<: *upload
-      site_clicks: {shown: 100000, watched: 5000}
-      clicks: {ramen: {shown: 500, watched: 2}}
+      site_clicks: {shown: 100000, clicked: 5000}
+      upload_clicks: {ramen: 2}
+      upload_skips: {ramen: 500}
     expect: {ids: []}
 
   without the click counts, the page has no uploads and nothing else is lost:
@@ -136,7 +138,7 @@ tests:
     params: {uid: 7}
     now: 2025-03-10
     data: {<<: *upload, collaborative: {u7: [broth]}}
-    failing: [clicks, site_clicks]
+    failing: [upload_clicks, upload_skips, site_clicks]
     expect: {ids: [broth]}
 
   a list that fails is done without:
