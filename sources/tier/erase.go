@@ -172,7 +172,7 @@ func (e *Eraser) Delete(ctx context.Context, keyParts []string) (deleted map[str
 	}
 	e.deletedAt = time.Now()
 	if len(keyParts) > 0 { // A change log must not keep the names, so the indexes read every record again.
-		all = errors.Join(all, e.writer.changeLogs(ctx, func(ctx context.Context, log *changelog.Log) error { return log.Reset(ctx) }))
+		all = errors.Join(all, e.writer.updateLogs(ctx, func(ctx context.Context, log *changelog.Log) error { return log.Reset(ctx) }))
 	}
 	return deleted, errors.Join(all, e.writer.cacheFailures())
 }

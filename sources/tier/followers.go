@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/changelog"
 	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
@@ -20,23 +18,13 @@ import (
 // Two things follow the records that a Writer puts or deletes. Vector indexes learn of them from change logs. And a source that is
 // derived from the records, as content vectors are, gets new values.
 
-// logTimeout is how long a write waits for its change log.
-const logTimeout = 10 * time.Second
-
 // deriveAttempts is how often a write derives a value from a record that keeps changing. Each later write derives it too.
 const deriveAttempts = 5
 
 // openFollowers opens the change logs of the Writer's tiers, and the Writers of the derived sources.
 func (w *Writer) openFollowers() error {
-	for _, tier := range w.source.Storage {
-		if !w.plan.IsIndexed(tier) {
-			continue
-		}
-		log, err := w.lease.changeLog(tier)
-		if err != nil {
-			return err
-		}
-		w.logs = append(w.logs, log)
+	if err := w.openLogs(); err != nil {
+		return err
 	}
 	isDerived := func(s *plan.Source) bool { return s.Recipe != nil && s.Recipe.Derive != nil }
 	for _, s := range w.plan.Sources {
@@ -72,48 +60,6 @@ func (w *Writer) finishWrite(ctx context.Context, keys iter.Seq2[string, error],
 		}
 	}
 	return cmp.Or(writeErr, all)
-}
-
-// logChanges adds keys to the change logs. On a node, it returns once the node's own indexes have them.
-func (w *Writer) logChanges(ctx context.Context, keys iter.Seq2[string, error]) error {
-	if w.logs == nil {
-		return nil
-	}
-	var keyParts []string
-	areTooMany := false
-	for key, err := range keys {
-		if areTooMany = err != nil || len(keyParts) == changelog.MostKeys; areTooMany {
-			break
-		}
-		keyPart, _ := w.source.Key.KeyPartOf(key)
-		keyParts = append(keyParts, keyPart)
-	}
-	return w.changeLogs(ctx, func(ctx context.Context, log *changelog.Log) error {
-		if areTooMany {
-			return log.Reset(ctx)
-		}
-		return log.Append(ctx, keyParts)
-	})
-}
-
-// changeLogs changes each of the Writer's logs, and then has the node's indexes read them.
-func (w *Writer) changeLogs(ctx context.Context, change func(context.Context, *changelog.Log) error) error {
-	logging, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout) // A caller whose context has ended may still have changed storage.
-	defer cancel()
-	for _, log := range w.logs {
-		if err := change(logging, log); err != nil {
-			return fmt.Errorf("the vector indexes could not be told of the write, so run it again: %w", err)
-		}
-	}
-	if w.node == nil || w.logs == nil {
-		return nil
-	}
-	for _, r := range w.node.pool.readers.list() {
-		for _, index := range r.indexes {
-			index.CatchUp(ctx)
-		}
-	}
-	return nil
 }
 
 // Derive makes the values of the Writer's source again, from the records that its catalogue has now under some key parts.
