@@ -170,7 +170,7 @@ func (c *Copy) rebuild(ctx context.Context) {
 	if err == nil {
 		c.state = built
 	} else if c.state != nil {
-		c.state.hasGap = true // so that the next poll tries again
+		c.state.mustRebuild = true
 	}
 	select {
 	case <-c.rebuildSoon: // That request was about the old index. The next poll repeats it if the new index needs it.
@@ -213,7 +213,7 @@ func (c *Copy) publish(ctx context.Context, err error) {
 	m.IndexVectors.WithLabelValues(name).Set(float64(after.snapshot.Len()))
 	m.IndexLeftOut.WithLabelValues(name).Set(float64(after.snapshot.LeftOut))
 	m.IndexBytes.WithLabelValues(name).Set(float64(after.snapshot.Bytes()))
-	if err == nil && !c.state.hasGap {
+	if err == nil && !c.state.mustRebuild {
 		m.IndexUpdated.WithLabelValues(name).SetToCurrentTime()
 	}
 }

@@ -18,11 +18,14 @@ type state struct {
 	// changesLeft is how many more items may change before the index is worth building again. Changed items are outside the
 	// partitions, and what they replace still takes memory.
 	changesLeft int
-	// hasGap is set once a change may have been missed.
-	hasGap bool
+	// mustRebuild is set once following the logs cannot make the snapshot right, because:
+	//   - a log was reset, was lost, or has dropped changes that were not read;
+	//   - most vectors now have another length than the snapshot's; or
+	//   - a rebuild was due, and failed.
+	mustRebuild bool
 }
 
-func (s *state) needsRebuild() bool { return s.hasGap || s.changesLeft < 0 }
+func (s *state) needsRebuild() bool { return s.mustRebuild || s.changesLeft < 0 }
 
 // readAll builds an index from every record.
 func (from Source) readAll(ctx context.Context) (*state, error) {
@@ -63,7 +66,7 @@ func (s *state) catchUp(ctx context.Context, from Source) error {
 		}
 		changed = append(changed, ids...)
 		positions[i] = end
-		s.hasGap = s.hasGap || !complete
+		s.mustRebuild = s.mustRebuild || !complete
 	}
 	slices.Sort(changed)
 	changed = slices.Compact(changed)
@@ -76,7 +79,7 @@ func (s *state) catchUp(ctx context.Context, from Source) error {
 		kept := s.snapshot.Without(changed)
 		l.next.Index = kept.With(l.take(cmp.Or(from.Declared.Vector.Length, kept.Length())))
 		// If most vectors now have another length, that length should be the index's.
-		s.hasGap = s.hasGap || l.next.LeftOut > s.snapshot.LeftOut && l.next.LeftOut > l.next.Len()
+		s.mustRebuild = s.mustRebuild || l.next.LeftOut > s.snapshot.LeftOut && l.next.LeftOut > l.next.Len()
 		s.snapshot = new(l.next)
 		s.changesLeft -= len(changed)
 	}
