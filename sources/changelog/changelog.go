@@ -99,26 +99,38 @@ func (l *Log) End(ctx context.Context) (Position, error) {
 }
 
 // Since returns the key parts that were written after a position, perhaps with repeats, and the position after them. If the log no
-// longer has them all, complete is false, and any key may have changed.
+// longer has them all, it returns those that it has. Then complete is false, and any other key may have changed too.
 func (l *Log) Since(ctx context.Context, from Position) (keyParts []string, end Position, complete bool, _ error) {
 	header, err := decode(store.ReadAll(ctx, l.home, l.headerKey())[0])
-	end = header.end()
-	isOtherLog := from.log != "" && from.log != header.Log
-	if err != nil || isOtherLog || from.page < max(header.First, header.Number-keptPages) || from.page > header.Number {
-		return nil, end, false, err
+	if err != nil {
+		return nil, from, false, err
 	}
-	for number := from.page; number <= header.Number; number++ {
+	oldest := max(header.First, header.Number-keptPages)
+	isSameLog := from.log == "" || from.log == header.Log
+	complete = isSameLog && oldest <= from.page && from.page <= header.Number
+	if !complete {
+		from = Position{page: oldest}
+	}
+	for turned := range header.Number - from.page + 1 {
+		number := from.page + turned
 		p := header
 		if number < header.Number {
 			p, err = decode(store.ReadAll(ctx, l.home, l.pageKey(number))[0])
 		}
-		if err != nil || p.Log != header.Log || p.Number != number || from.offset > len(p.KeyParts) {
-			return nil, end, false, err
+		switch {
+		case err != nil:
+			return nil, from, false, err
+		case p.Log != header.Log || p.Number != number: // The page was lost or overwritten.
+			complete = false
+		case from.offset > len(p.KeyParts): // The store has gone back to an earlier state.
+			complete = false
+			keyParts = append(keyParts, p.KeyParts...)
+		default:
+			keyParts = append(keyParts, p.KeyParts[from.offset:]...)
 		}
-		keyParts = append(keyParts, p.KeyParts[from.offset:]...)
 		from.offset = 0
 	}
-	return keyParts, end, true, nil
+	return keyParts, header.end(), complete, nil
 }
 
 // Append notes that some keys have been written. Concurrent calls share their writes.

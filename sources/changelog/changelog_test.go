@@ -152,6 +152,27 @@ func TestAResetLeavesNoKeyPart(t *testing.T) {
 	f.expectGap()
 }
 
+func TestAFollowerGetsWhatWasWrittenAfterAGap(t *testing.T) {
+	for name, makeGap := range map[string]func(f *follower){
+		"a reset":       func(f *follower) { f.must(f.Reset(t.Context())) },
+		"a lost header": func(f *follower) { storetest.Write(t, f.home, storetest.Delete("log:header")) },
+		"a lost page": func(f *follower) {
+			f.fillPages(2)
+			storetest.Write(t, f.home, storetest.Delete("log:0"))
+		},
+	} {
+		f := newFollower(t)
+		f.add("a")
+		f.expect("a")
+		makeGap(f)
+		want := f.fillPages(3)
+		got, complete := f.read()
+		if complete || !slices.Equal(got[max(len(got)-len(want), 0):], want) {
+			t.Errorf("after %s, the log gives %.9q, complete %v", name, got, complete)
+		}
+	}
+}
+
 func TestWritersOnSeveralNodesLoseNoChange(t *testing.T) {
 	f := newFollower(t)
 	nodes := []*Log{f.Log, Open(f.home, f.prefix), Open(f.home, f.prefix)}
