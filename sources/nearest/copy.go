@@ -7,11 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/changelog"
@@ -45,16 +44,22 @@ type Copy struct {
 
 	start   func()
 	stop    context.CancelFunc
+	stopped <-chan struct{}
 	running sync.WaitGroup
 	tried   chan struct{} // closed once the first build has ended
 	current atomic.Pointer[outcome]
 
 	polls, rebuilds *time.Ticker
 	maxAge          atomic.Int64
-	rebuildSoon     chan struct{}
+	// These ask the Copy's goroutines for work, and each holds one request.
+	catchUpSoon, rebuildSoon chan struct{}
 
-	turn  *semaphore.Weighted // held to use state
-	state *state              // nil until a build succeeds
+	updating sync.Mutex // held to use state, and so while storage is read
+	state    *state     // nil until a build succeeds
+
+	mu sync.Mutex // held to use what follows, and never while storage is read
+	// caughtUp is closed at the end of the next catch-up to begin.
+	caughtUp chan struct{}
 }
 
 // outcome is the snapshot to search, if there is one, and the error of the last attempt to update it.
@@ -67,7 +72,8 @@ type outcome struct {
 func NewCopy(source Source, env store.Environment) *Copy {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Copy{
-		source: source, env: env, stop: stop, tried: make(chan struct{}), rebuildSoon: make(chan struct{}, 1), turn: semaphore.NewWeighted(1),
+		source: source, env: env, stop: stop, stopped: ctx.Done(), tried: make(chan struct{}),
+		catchUpSoon: make(chan struct{}, 1), rebuildSoon: make(chan struct{}, 1), caughtUp: make(chan struct{}),
 		polls: time.NewTicker(time.Hour), rebuilds: time.NewTicker(time.Hour),
 	}
 	c.Schedule(source.Declared)
@@ -115,31 +121,60 @@ func (c *Copy) Await(ctx context.Context) (*Snapshot, error) {
 	return current.snapshot, nil
 }
 
+// Follows reports whether the Copy reads a log.
+func (c *Copy) Follows(log *changelog.Log) bool { return slices.Contains(c.source.Logs, log) }
+
+// CatchUp has the Copy apply the changes that the logs have now, and waits for that until ctx ends. The Copy's own goroutine reads
+// them, so a caller that leaves discards nothing.
+func (c *Copy) CatchUp(ctx context.Context) {
+	c.mu.Lock()
+	caughtUp := c.caughtUp
+	c.mu.Unlock()
+	ask(c.catchUpSoon)
+	if c.Current() == nil { // Nothing is searched yet, and perhaps no goroutine runs.
+		return
+	}
+	select {
+	case <-caughtUp:
+	case <-c.stopped:
+	case <-ctx.Done():
+	}
+}
+
+// ask leaves a request in a channel, unless one is waiting there.
+func ask(requests chan<- struct{}) {
+	select {
+	case requests <- struct{}{}:
+	default:
+	}
+}
+
 func (c *Copy) keepPolling(ctx context.Context) {
 	for {
 		select {
 		case <-c.polls.C:
-			c.CatchUp(ctx)
+		case <-c.catchUpSoon:
 		case <-ctx.Done():
 			return
 		}
+		c.mu.Lock()
+		caughtUp := c.caughtUp
+		c.caughtUp = make(chan struct{})
+		c.mu.Unlock()
+		c.poll(ctx)
+		close(caughtUp)
 	}
 }
 
-// CatchUp applies the changes that the logs have. If that fails, the index stays as it is until the next poll.
-func (c *Copy) CatchUp(ctx context.Context) {
-	if c.turn.Acquire(ctx, 1) != nil {
-		return
-	}
-	defer c.turn.Release(1)
+// poll applies the changes that the logs have. If that fails, the index stays as it is until the next poll.
+func (c *Copy) poll(ctx context.Context) {
+	c.updating.Lock()
+	defer c.updating.Unlock()
 	if c.state != nil {
 		c.publish(ctx, c.state.catchUp(ctx, c.source))
 	}
 	if c.state == nil || c.state.needsRebuild() {
-		select {
-		case c.rebuildSoon <- struct{}{}:
-		default:
-		}
+		ask(c.rebuildSoon)
 	}
 }
 
@@ -161,9 +196,7 @@ func (c *Copy) keepRebuilding(ctx context.Context) {
 func (c *Copy) rebuild(ctx context.Context) {
 	began := time.Now()
 	built, err := c.source.readAll(ctx)
-	if c.turn.Acquire(ctx, 1) != nil {
-		return
-	}
+	c.updating.Lock()
 	if err == nil {
 		err = built.catchUp(ctx, c.source)
 	}
@@ -177,7 +210,7 @@ func (c *Copy) rebuild(ctx context.Context) {
 	default:
 	}
 	c.publish(ctx, err)
-	c.turn.Release(1)
+	c.updating.Unlock()
 	if err != nil || !c.env.Serving {
 		return
 	}
@@ -190,7 +223,7 @@ func (c *Copy) rebuild(ctx context.Context) {
 
 // publish makes the state's snapshot the one to search, and reports what is new about it. err is the outcome of the update.
 func (c *Copy) publish(ctx context.Context, err error) {
-	if ctx.Err() != nil && err != nil { // The caller has left, and storage is not at fault.
+	if ctx.Err() != nil && err != nil { // The Copy is closing, and storage is not at fault.
 		return
 	}
 	name := c.source.Declared.Name

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/recod/recod/sources/changelog"
@@ -11,6 +13,9 @@ import (
 
 // logTimeout is how long a write waits for its change log.
 const logTimeout = 10 * time.Second
+
+// catchUpTimeout is how long a write waits for the node's indexes. One may have a backlog, or also read a store that is down.
+const catchUpTimeout = time.Second
 
 // openLogs opens the change logs of the Writer's tiers that are indexed.
 func (w *Writer) openLogs() error {
@@ -27,7 +32,7 @@ func (w *Writer) openLogs() error {
 	return nil
 }
 
-// logChanges adds keys to the change logs. On a node, it returns once the node's own indexes have them.
+// logChanges adds keys to the change logs. On a node, it also waits for the node's own indexes to read them.
 func (w *Writer) logChanges(ctx context.Context, keys iter.Seq2[string, error]) error {
 	if w.logs == nil {
 		return nil
@@ -59,13 +64,23 @@ func (w *Writer) updateLogs(ctx context.Context, change func(context.Context, *c
 			return fmt.Errorf("the vector indexes could not be told of the write, so run it again: %w", err)
 		}
 	}
-	if w.node == nil || w.logs == nil {
-		return nil
-	}
-	for _, r := range w.node.pool.readers.list() {
-		for _, index := range r.indexes {
-			index.CatchUp(ctx)
-		}
+	if w.node != nil {
+		w.awaitIndexes(ctx)
 	}
 	return nil
+}
+
+// awaitIndexes has the node's indexes that follow the Writer's logs read them, and waits up to catchUpTimeout for that.
+func (w *Writer) awaitIndexes(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	var all sync.WaitGroup
+	for _, r := range w.node.pool.readers.list() {
+		for _, index := range r.indexes {
+			if slices.ContainsFunc(w.logs, index.Follows) {
+				all.Go(func() { index.CatchUp(ctx) })
+			}
+		}
+	}
+	all.Wait()
 }
