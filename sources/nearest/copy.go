@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -60,6 +61,9 @@ type Copy struct {
 	mu sync.Mutex // held to use what follows, and never while storage is read
 	// caughtUp is closed at the end of the next catch-up to begin.
 	caughtUp chan struct{}
+	// changedInBuild has the ids that have changed since the build under way began. It is nil between builds. The new index reads
+	// them again, since a log may be reset before it is read.
+	changedInBuild map[string]bool
 }
 
 // outcome is the snapshot to search, if there is one, and the error of the last attempt to update it.
@@ -171,10 +175,32 @@ func (c *Copy) poll(ctx context.Context) {
 	c.updating.Lock()
 	defer c.updating.Unlock()
 	if c.state != nil {
-		c.publish(ctx, c.state.catchUp(ctx, c.source))
+		c.publish(ctx, c.update(ctx, c.state, nil))
 	}
 	if c.state == nil || c.state.needsRebuild() {
 		ask(c.rebuildSoon)
+	}
+}
+
+// update brings a state up to date with the logs, and reads some stale items again.
+func (c *Copy) update(ctx context.Context, s *state, stale []string) error {
+	changed, err := s.catchUp(ctx, c.source, stale)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.noteForBuild(changed)
+	return nil
+}
+
+// noteForBuild has any build that is under way read some items again. The caller must hold mu.
+func (c *Copy) noteForBuild(ids []string) {
+	if c.changedInBuild == nil {
+		return
+	}
+	for _, id := range ids {
+		c.changedInBuild[id] = true
 	}
 }
 
@@ -195,10 +221,18 @@ func (c *Copy) keepRebuilding(ctx context.Context) {
 // rebuild replaces the index by one that is built from every record. Meanwhile, the old index is searched and follows the logs.
 func (c *Copy) rebuild(ctx context.Context) {
 	began := time.Now()
+	c.mu.Lock()
+	c.changedInBuild = map[string]bool{}
+	c.mu.Unlock()
 	built, err := c.source.readAll(ctx)
+
 	c.updating.Lock()
+	c.mu.Lock()
+	stale := slices.Collect(maps.Keys(c.changedInBuild))
+	c.changedInBuild = nil
+	c.mu.Unlock()
 	if err == nil {
-		err = built.catchUp(ctx, c.source)
+		err = c.update(ctx, built, stale)
 	}
 	if err == nil {
 		c.state = built

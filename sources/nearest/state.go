@@ -55,14 +55,15 @@ func (from Source) readAll(ctx context.Context) (*state, error) {
 	return s, nil
 }
 
-// catchUp reads the items that the logs name again. After an error, the state is as it was.
-func (s *state) catchUp(ctx context.Context, from Source) error {
-	var changed []string
+// catchUp reads again the items that the logs name, and those that are known to be stale. It returns the ids of both. After an error,
+// the state is as it was.
+func (s *state) catchUp(ctx context.Context, from Source, stale []string) (changed []string, _ error) {
+	changed = slices.Clone(stale)
 	positions := slices.Clone(s.positions)
 	for i, log := range from.Logs {
 		ids, end, complete, err := log.Since(ctx, positions[i])
 		if err != nil {
-			return err
+			return nil, err
 		}
 		changed = append(changed, ids...)
 		positions[i] = end
@@ -74,7 +75,7 @@ func (s *state) catchUp(ctx context.Context, from Source) error {
 		l := &loader{Source: from, next: *s.snapshot, labels: s.labels}
 		if err := l.load(ctx, changed); err != nil {
 			maps.DeleteFunc(s.labels, func(_ string, label uint32) bool { return int(label) >= s.snapshot.Labels() })
-			return err
+			return nil, err
 		}
 		kept := s.snapshot.Without(changed)
 		l.next.Index = kept.With(l.take(cmp.Or(from.Declared.Vector.Length, kept.Length())))
@@ -84,5 +85,5 @@ func (s *state) catchUp(ctx context.Context, from Source) error {
 		s.changesLeft -= len(changed)
 	}
 	s.positions = positions
-	return nil
+	return changed, nil
 }
