@@ -219,10 +219,12 @@ func (e *erasure) removeAll(ctx context.Context, targets []*target) {
 
 // remove removes some targets' listed keys from everywhere. A scrub is slow, so it puts off those of the later targets' stores.
 func (e *erasure) remove(ctx context.Context, targets, later []*target) {
+	deleted := map[string][]string{}
 	for _, t := range targets {
 		e.delete(ctx, t)
+		deleted[t.source.Name] = append(deleted[t.source.Name], t.listed()...)
 	}
-	e.announce(ctx, Notice{Cached: cachedKeys(targets)})
+	e.announce(ctx, Notice{Cached: cachedKeys(targets), Deleted: deleted})
 	putOff := holdersOf(later)
 	e.scrub(ctx, slices.DeleteFunc(holdersOf(targets), func(d *store.Declaration) bool { return slices.Contains(putOff, d) }))
 	for _, t := range targets { // This may have to wait, so it comes last.

@@ -39,12 +39,17 @@ type Notice struct {
 	Pending map[string]keySet `json:"pending,omitempty"`
 	// Cached has the key parts to drop from the local caches, of any source. Dropping too many costs only a read.
 	Cached *keySet `json:"cached,omitempty"`
+	// Deleted has, by the name of a source, the key parts whose items are to leave the vector indexes.
+	Deleted map[string][]string `json:"deleted,omitempty"`
 }
 
 // Apply does what the notice asks, in the process that the lease belongs to. p is that process's rules.
 func (n Notice) Apply(p *plan.Plan, lease *tier.Lease) error {
 	for name, keys := range n.Pending {
 		lease.DropPending(name, keys.has)
+	}
+	for name, keyParts := range n.Deleted {
+		lease.ForgetIndexed(name, keyParts)
 	}
 	switch {
 	case n.Cached == nil:

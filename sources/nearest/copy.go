@@ -58,12 +58,14 @@ type Copy struct {
 	updating sync.Mutex // held to use state, and so while storage is read
 	state    *state     // nil until a build succeeds
 
-	mu sync.Mutex // held to use what follows, and never while storage is read
+	mu sync.Mutex // held to change current and to use what follows, and never while storage is read
 	// caughtUp is closed at the end of the next catch-up to begin.
 	caughtUp chan struct{}
 	// changedInBuild has the ids that have changed since the build under way began. It is nil between builds. The new index reads
 	// them again, since a log may be reset before it is read.
 	changedInBuild map[string]bool
+	// erased has the ids that Forget was given and that state has not read since. They are kept out of what is published.
+	erased []string
 }
 
 // outcome is the snapshot to search, if there is one, and the error of the last attempt to update it.
@@ -145,6 +147,18 @@ func (c *Copy) CatchUp(ctx context.Context) {
 	}
 }
 
+// Forget removes items whose records have been erased, from the index and from any build under way. It does not wait for storage.
+// The items are then read again, since one may have lost only a record that `where` reads, or have been written since.
+func (c *Copy) Forget(ids []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := c.current.Load()
+	c.current.Store(&outcome{snapshot: before.snapshot.without(ids), err: before.err})
+	c.erased = append(c.erased, ids...)
+	c.noteForBuild(ids)
+	ask(c.catchUpSoon)
+}
+
 // ask leaves a request in a channel, unless one is waiting there.
 func ask(requests chan<- struct{}) {
 	select {
@@ -182,15 +196,19 @@ func (c *Copy) poll(ctx context.Context) {
 	}
 }
 
-// update brings a state up to date with the logs, and reads some stale items again.
+// update brings a state up to date with the logs, and reads the erased items and some stale ones again.
 func (c *Copy) update(ctx context.Context, s *state, stale []string) error {
-	changed, err := s.catchUp(ctx, c.source, stale)
+	c.mu.Lock()
+	erased := c.erased
+	c.mu.Unlock()
+	changed, err := s.catchUp(ctx, c.source, slices.Concat(stale, erased))
 	if err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.noteForBuild(changed)
+	c.erased = slices.Clone(c.erased[len(erased):]) // Those that came during the read are for the next one.
 	return nil
 }
 
@@ -262,10 +280,12 @@ func (c *Copy) publish(ctx context.Context, err error) {
 	}
 	name := c.source.Declared.Name
 	after := &outcome{err: err}
+	c.mu.Lock()
 	if c.state != nil {
-		after.snapshot = c.state.snapshot
+		after.snapshot = c.state.snapshot.without(c.erased)
 	}
 	before := c.current.Swap(after)
+	c.mu.Unlock()
 	if err != nil && fmt.Sprint(err) != fmt.Sprint(before.err) {
 		c.env.Logger.Warn("the vector index cannot be read from storage", "index", name, "error", err)
 	}

@@ -97,3 +97,42 @@ func TestARebuildKeepsTheDeletesOnBothSidesOfAReset(t *testing.T) {
 	s.build()
 	s.expectVectors(1)
 }
+
+// erase deletes an item as an erasure does, which names it in no log.
+func (s *site) erase(id string) {
+	delete(s.stored, id)
+	s.Forget([]string{id})
+}
+
+func TestAnErasedItemLeavesEveryBuildUnderWay(t *testing.T) {
+	s := newSite(t)
+	s.afterRead = func() { s.erase("a") }
+	s.build()
+	s.expectVectors(2)
+	s.afterRead = func() {
+		s.erase("b")
+		s.expectVectors(1)
+		s.poll(t.Context())
+	}
+	s.build()
+	s.expectVectors(1)
+}
+
+func TestAReadThatBeganBeforeAnErasureDoesNotUndoIt(t *testing.T) {
+	s := newSite(t)
+	s.build()
+	s.must(s.log.Append(t.Context(), []string{"a"}))
+	s.afterRead = func() { s.erase("a") }
+	for range 2 {
+		s.poll(t.Context())
+		s.expectVectors(2)
+	}
+}
+
+func TestAForgottenItemReturnsIfItStillHasAVector(t *testing.T) {
+	s := newSite(t)
+	s.build()
+	s.Forget([]string{"a"})
+	s.poll(t.Context())
+	s.expectVectors(3)
+}

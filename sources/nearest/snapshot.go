@@ -35,6 +35,16 @@ func (s *Snapshot) Cell(label uint32, record int) *value.Cell {
 // Bytes returns the memory that the snapshot takes.
 func (s *Snapshot) Bytes() int { return s.Index.Bytes() + 8*cap(s.cells) + s.cellBytes }
 
+// without returns a snapshot that lacks some items. s may be nil.
+func (s *Snapshot) without(ids []string) *Snapshot {
+	if s == nil || len(ids) == 0 {
+		return s
+	}
+	rest := *s
+	rest.Index = s.Without(ids)
+	return &rest
+}
+
 const (
 	itemsPerRead = 1000
 	// sharedLabels bounds the table that finds equal fields. Fields such as a time of upload are seldom equal.

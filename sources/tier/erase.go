@@ -245,6 +245,31 @@ func (l *Lease) DropPending(sourceName string, chosen func(keyPart string) bool)
 	}
 }
 
+// ForgetIndexed removes from this process's vector indexes the items that read erased keys of the named source.
+func (l *Lease) ForgetIndexed(sourceName string, keyParts []string) {
+	for _, r := range l.pool.readers.list() {
+		erased, err := r.plan.Source(sourceName)
+		if err != nil {
+			continue
+		}
+		for _, x := range r.plan.Indexes {
+			if ids := r.itemsReading(x, erased, keyParts); len(ids) > 0 {
+				r.Index(x).Forget(ids)
+			}
+		}
+	}
+}
+
+// itemsReading returns the ids of the items for which an index reads some keys of a source.
+func (r *Reader) itemsReading(x *plan.VectorIndex, s *plan.Source, keyParts []string) (ids []string) {
+	for _, record := range x.Records {
+		for _, keyPart := range keyParts {
+			ids = append(ids, r.sources[record.Source.Index].keyPartsReading(s, keyPart)...)
+		}
+	}
+	return ids
+}
+
 // ForgetCached drops key parts from this process's local caches, whatever their sources, and from the files in which a
 // plan's local caches are saved. listed and more are as for local.Cache.Forget.
 func (l *Lease) ForgetCached(p *plan.Plan, listed map[string]bool, more func(keyPart string) bool) (all error) {

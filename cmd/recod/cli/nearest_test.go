@@ -230,8 +230,8 @@ sources:
   profile: {type: record, key: "u_{params.uid}", fields: {bio: text, vector: vector}}
   person: {type: record, key: "u_{item.id}", fields: {bio: text, vector: vector}}
   words: {type: record, key: "w_{item.id}", fields: {vector: vector}, build: {method: content_vectors, from: [person.bio]}}
-  alike: {nearest: person.vector, to: params.uid, refresh: 40ms}
-  kindred: {nearest: words.vector, to: params.uid, refresh: 40ms}
+  alike: {nearest: person.vector, to: params.uid, refresh: 10m}
+  kindred: {nearest: words.vector, to: params.uid, refresh: 10m}
 scenes:
   alike: {timeout: 1m, recall: [alike]}
   kindred: {timeout: 1m, recall: [kindred]}`)
@@ -242,7 +242,8 @@ scenes:
 	d.expectPage("kindred?uid=ann", "ann secret-bob")
 	s.expect("erase uid=secret-bob", "profile")
 	s.expectNoTrace("secret-bob")
-	d.eventually("the erasure", func() bool { return d.page("alike?uid=ann") == "ann" && d.page("kindred?uid=ann") == "ann" })
+	d.expectPage("alike?uid=ann", "ann")
+	d.expectPage("kindred?uid=ann", "ann")
 }
 
 func TestABadVectorIsRefusedByEveryWayOfWriting(t *testing.T) {
