@@ -262,7 +262,7 @@ func (e *erasure) search(ctx context.Context, t *target) {
 
 // delete removes a target's listed keys from storage, and from the record of the source's last build.
 func (e *erasure) delete(ctx context.Context, t *target) {
-	deleted, err := t.eraser.Delete(ctx, t.listed())
+	deleted, err := t.eraser.Delete(ctx, t.listed(), t.has)
 	e.fail(t.source.Name, err)
 	for _, name := range slices.Sorted(maps.Keys(deleted)) {
 		if deleted[name] > 0 {

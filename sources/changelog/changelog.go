@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -75,6 +76,14 @@ func (l *Log) headerKey() store.Key { return store.Key{Name: l.prefix + "header"
 
 func (l *Log) pageKey(number int) store.Key {
 	return store.Key{Name: l.prefix + strconv.Itoa(number%keptPages)}
+}
+
+func (l *Log) pageKeys() []store.Key {
+	keys := make([]store.Key, keptPages)
+	for number := range keys {
+		keys[number] = l.pageKey(number)
+	}
+	return keys
 }
 
 // decode returns the page that a key holds. A page that is absent or damaged has no Log, since a log can always start again.
@@ -191,11 +200,22 @@ func (l *Log) Reset(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	keys := make([]store.Key, keptPages)
-	for number := range keys {
-		keys[number] = l.pageKey(number)
+	return store.FirstError(l.home.Write(ctx, store.Deletes(l.pageKeys())))
+}
+
+// MayName reports whether the store may hold a chosen key part in the log. It also looks in the pages that a failed Reset has left.
+func (l *Log) MayName(ctx context.Context, chosen func(keyPart string) bool) bool {
+	// The header is read first, because a writer moves key parts from there to a page.
+	for _, keys := range [][]store.Key{{l.headerKey()}, l.pageKeys()} {
+		for _, held := range store.ReadAll(ctx, l.home, keys...) {
+			p, err := decode(held)
+			isDamaged := held.Found && p.Log == ""
+			if err != nil || isDamaged || slices.ContainsFunc(p.KeyParts, chosen) {
+				return true
+			}
+		}
 	}
-	return store.FirstError(l.home.Write(ctx, store.Deletes(keys)))
+	return false
 }
 
 // change edits the header by compare-and-swap.

@@ -173,6 +173,20 @@ func TestAFollowerGetsWhatWasWrittenAfterAGap(t *testing.T) {
 	}
 }
 
+func TestAKeyPartIsFoundInAPageThatAFailedResetLeft(t *testing.T) {
+	f := newFollower(t)
+	isA := func(keyPart string) bool { return keyPart == "a" }
+	f.add("b")
+	f.must(f.Reset(t.Context()))
+	if f.MayName(t.Context(), isA) {
+		t.Error("an empty log names a key part")
+	}
+	f.put("log:0", headerText)
+	if !f.MayName(t.Context(), isA) {
+		t.Error("the page was not searched")
+	}
+}
+
 func TestWritersOnSeveralNodesLoseNoChange(t *testing.T) {
 	f := newFollower(t)
 	nodes := []*Log{f.Log, Open(f.home, f.prefix), Open(f.home, f.prefix)}

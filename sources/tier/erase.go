@@ -150,13 +150,17 @@ func (e *Eraser) inHolders(declared *store.Declaration, do func(holder *store.De
 }
 
 // Delete removes keys from storage, and leaves tombstones in the shared caches. It returns how many keys each store had,
-// by the store's name.
-func (e *Eraser) Delete(ctx context.Context, keyParts []string) (deleted map[string]int, all error) {
+// by the store's name. isErased chooses the key parts that no change log may keep, which include those that an earlier attempt deleted.
+func (e *Eraser) Delete(ctx context.Context, keyParts []string, isErased func(keyPart string) bool) (deleted map[string]int, all error) {
 	deleted = map[string]int{}
+	changedIndexed := false
 	for _, tier := range e.writer.source.Storage {
 		deleteIn := func(holder *store.Declaration, opened store.Store) error {
 			count, err := deleteKeys(ctx, opened, keysInHolder(tier.Store, holder, keysIn(tier, keyParts)))
 			deleted[holder.Name] += count
+			if e.writer.plan.IsIndexed(tier) && (count > 0 || err != nil) { // A delete that failed may have been applied.
+				changedIndexed = true
+			}
 			return err
 		}
 		// A migration's own delete comes first, so that no copy that is under way brings a key back.
@@ -171,9 +175,13 @@ func (e *Eraser) Delete(ctx context.Context, keyParts []string) (deleted map[str
 		}
 	}
 	e.deletedAt = time.Now()
-	if len(keyParts) > 0 { // A change log must not keep the names, so the indexes read every record again.
-		all = errors.Join(all, e.writer.updateLogs(ctx, func(ctx context.Context, log *changelog.Log) error { return log.Reset(ctx) }))
-	}
+	// A change log must not keep the names, so it is reset. That makes every node rebuild, so it is done only if it is needed.
+	all = errors.Join(all, e.writer.updateLogs(ctx, func(ctx context.Context, log *changelog.Log) error {
+		if changedIndexed || log.MayName(ctx, isErased) {
+			return log.Reset(ctx)
+		}
+		return nil
+	}))
 	return deleted, errors.Join(all, e.writer.cacheFailures())
 }
 

@@ -65,3 +65,32 @@ func TestAWriteWaitsOnlyForItsOwnIndexesAndNotForLong(t *testing.T) {
 	release()
 	n.awaitVectors("ad", 3) // The read goes on without the writer.
 }
+
+func TestAnErasureResetsALogOnlyIfItDeletesAKeyOrTheLogNamesOne(t *testing.T) {
+	n := newSite(t, twoIndexes).node()
+	n.load("video", twoVectors)
+	w := n.writer("video")
+	_, err := w.Delete(t.Context(), []string{"a"})
+	must(t, err)
+	eraser, err := NewEraser(n.plan, n.source("video"), n.lease)
+	must(t, err)
+	for _, step := range []struct {
+		id, why string
+		resets  bool
+	}{
+		{"nobody", "was never stored", false},
+		{"a", "is only in the log", true},
+		{"b", "is only in storage", true},
+		{"b", "is erased already", false},
+	} {
+		before, err := w.logs[0].End(t.Context())
+		must(t, err)
+		_, err = eraser.Delete(t.Context(), []string{step.id}, func(keyPart string) bool { return keyPart == step.id })
+		must(t, err)
+		after, err := w.logs[0].End(t.Context())
+		must(t, err)
+		if wasReset := after != before; wasReset != step.resets {
+			t.Errorf("erasing a key that %s resets the log: %v", step.why, wasReset)
+		}
+	}
+}
