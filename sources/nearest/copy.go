@@ -112,6 +112,9 @@ func (c *Copy) Close() error {
 // Current returns the index as it is, or nil if it has not been built.
 func (c *Copy) Current() *Snapshot { return c.current.Load().snapshot }
 
+// Start begins the first build, unless it has begun.
+func (c *Copy) Start() { c.start() }
+
 // Await is like Current, but starts the first build and waits for it to end. If there is no index, it returns the reason.
 func (c *Copy) Await(ctx context.Context) (*Snapshot, error) {
 	c.start()

@@ -95,6 +95,9 @@ func (r *Reader) Index(x *plan.VectorIndex) *nearest.Copy { return r.indexes[x.N
 // BuildIndexes builds the indexes that the node does not have yet, and returns the errors of those that fail. Otherwise each is built
 // when it is first searched.
 func (r *Reader) BuildIndexes(ctx context.Context) (all error) {
+	for _, x := range r.plan.Indexes { // all at once, so that the timeouts of stores that are down do not add up
+		r.Index(x).Start()
+	}
 	for _, x := range r.plan.Indexes {
 		_, err := r.Index(x).Await(ctx)
 		all = errors.Join(all, err)

@@ -94,3 +94,15 @@ func TestAnErasureResetsALogOnlyIfItDeletesAKeyOrTheLogNamesOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIndexIsBuiltWhileAnotherWaitsForItsStore(t *testing.T) {
+	s := newSite(t, twoIndexes)
+	n := s.node()
+	n.load("video", twoVectors)
+	_, release := stall(s.warehouse, "header")
+	built := make(chan error)
+	go func() { built <- n.reader.BuildIndexes(t.Context()) }()
+	n.awaitVectors("video", 2)
+	release()
+	must(t, <-built)
+}
