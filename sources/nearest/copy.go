@@ -15,10 +15,14 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/changelog"
+	"github.com/recod/recod/sources/internal/retry"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 	"github.com/recod/recod/vectors"
 )
+
+// These bound the pauses between builds that fail. A build reads every record, and a store that is struggling gets one from each node.
+const firstRetryPause, longestRetryPause = 2 * time.Second, time.Minute
 
 // Source is the storage that an index is built from.
 type Source struct {
@@ -226,21 +230,26 @@ func (c *Copy) noteForBuild(ids []string) {
 }
 
 func (c *Copy) keepRebuilding(ctx context.Context) {
-	c.rebuild(ctx)
-	close(c.tried)
+	markTried := sync.OnceFunc(func() { close(c.tried) })
 	for {
+		for range retry.Attempts(ctx, firstRetryPause, longestRetryPause) {
+			err := c.rebuild(ctx)
+			markTried()
+			if err == nil {
+				break
+			}
+		}
 		select {
 		case <-c.rebuildSoon:
 		case <-c.rebuilds.C:
 		case <-ctx.Done():
 			return
 		}
-		c.rebuild(ctx)
 	}
 }
 
 // rebuild replaces the index by one that is built from every record. Meanwhile, the old index is searched and follows the logs.
-func (c *Copy) rebuild(ctx context.Context) {
+func (c *Copy) rebuild(ctx context.Context) error {
 	began := time.Now()
 	c.mu.Lock()
 	c.changedInBuild = map[string]bool{}
@@ -267,13 +276,14 @@ func (c *Copy) rebuild(ctx context.Context) {
 	c.publish(ctx, err)
 	c.updating.Unlock()
 	if err != nil || !c.env.Serving {
-		return
+		return err
 	}
 	snapshot := c.Current()
 	c.env.Logger.Info("vector index built", "index", c.source.Declared.Name, "vectors", snapshot.Len(), "took", time.Since(began).Round(time.Millisecond))
 	if snapshot.Len() > vectors.ExactUpTo {
 		debug.FreeOSMemory() // The old index and the list of ids are as large as the index, and Go would keep their memory for minutes.
 	}
+	return nil
 }
 
 // publish makes the state's snapshot the one to search, and reports what is new about it. err is the outcome of the update.

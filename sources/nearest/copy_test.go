@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/recod/recod/internal/metrics"
@@ -61,7 +63,7 @@ func (s *site) must(err error) {
 
 func (s *site) build() {
 	s.t.Helper()
-	s.rebuild(s.t.Context())
+	s.must(s.rebuild(s.t.Context()))
 }
 
 // remove deletes an item, and has the index follow.
@@ -135,4 +137,27 @@ func TestAForgottenItemReturnsIfItStillHasAVector(t *testing.T) {
 	s.Forget([]string{"a"})
 	s.poll(t.Context())
 	s.expectVectors(3)
+}
+
+func TestABuildThatFailsIsRetriedLessAndLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		var attempts atomic.Int64
+		var isUp atomic.Bool
+		s.source.List = func(context.Context) ([]string, error) {
+			attempts.Add(1)
+			if !isUp.Load() {
+				return nil, store.ErrDenied
+			}
+			return []string{"a"}, nil
+		}
+		s.Start()
+		time.Sleep(10 * time.Minute)
+		if attempts.Load() > 100 {
+			t.Errorf("there were %d builds in 10 minutes", attempts.Load())
+		}
+		isUp.Store(true)
+		time.Sleep(longestRetryPause + time.Second)
+		s.expectVectors(1)
+	})
 }
