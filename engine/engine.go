@@ -56,6 +56,8 @@ type Options struct {
 	Transient bool
 	// NoJournal leaves the journal alone, even if the rules have one. It is for tools that try out rules.
 	NoJournal bool
+	// DeferIndexes makes Open return before the vector indexes are built. Call [Engine.BuildIndexes] before the first request.
+	DeferIndexes bool
 }
 
 // budget returns the memory budget that requests share, or nil for no bound.
@@ -138,6 +140,21 @@ func Open(o Options) (*Engine, error) {
 	e.tried.Store(first)
 	e.install(g)
 	return e, nil
+}
+
+// BuildIndexes builds the vector indexes that [Options.DeferIndexes] has put off. It fails only if ctx ends or the engine is closed.
+// As in Open, a store that is down is logged, and its indexes are built once it is back.
+func (e *Engine) BuildIndexes(ctx context.Context) error {
+	g := e.acquire()
+	if g == nil {
+		return errClosed
+	}
+	defer g.release()
+	err := g.Reader.BuildIndexes(ctx)
+	if err != nil && ctx.Err() == nil {
+		e.options.Logger.Warn("starting although a store is unavailable", "error", err)
+	}
+	return ctx.Err()
 }
 
 // Memory returns the memory budget of the engine's requests, which recod's own listeners share. Later releases may change

@@ -110,10 +110,12 @@ func (e *Engine) connect(ctx context.Context, g *generation, p *plan.Plan) (err 
 	// A node starts even if a store is down. A reload does not go ahead, because a new store that does not answer is probably
 	// a typo, and the running rules still work.
 	err = g.stores.Warm()
-	if !e.options.Transient && (err == nil || e.current.Load() == nil) {
+	isStart := e.current.Load() == nil
+	buildsLater := e.options.Transient || isStart && e.options.DeferIndexes
+	if !buildsLater && (err == nil || isStart) {
 		err = errors.Join(err, g.Reader.BuildIndexes(ctx))
 	}
-	if err != nil && e.current.Load() == nil {
+	if err != nil && isStart {
 		e.options.Logger.Warn("starting although a store is unavailable", "error", err)
 		return nil
 	}

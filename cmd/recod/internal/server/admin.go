@@ -41,7 +41,7 @@ func (a admin) handler() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !a.ready() {
-			problem(w, http.StatusServiceUnavailable, "the server is stopping")
+			problem(w, http.StatusServiceUnavailable, "the server is starting or stopping")
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ready")

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -87,7 +88,7 @@ func Run(ctx context.Context, c Config) (err error) {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	e, err := engine.Open(engine.Options{
 		Rules: c.Rules, Kinds: c.Kinds, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
-		RequestMemory: c.RequestMemory,
+		RequestMemory: c.RequestMemory, DeferIndexes: true,
 	})
 	if err != nil {
 		return err
@@ -106,30 +107,28 @@ func Run(ctx context.Context, c Config) (err error) {
 		defer func() { err = errors.Join(err, log.Close()) }()
 	}
 
-	publicListener, err := listen(ctx, c.Listen, "--listen")
-	if err != nil {
+	if err := checkFree(ctx, c.Listen, "--listen"); err != nil {
 		return err
 	}
-	defer publicListener.Close()
 	adminListener, err := listen(ctx, c.Admin, "--admin")
 	if err != nil {
 		return err
 	}
 
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
+	var isServing atomic.Bool
 	rules := &reloader{engine: e}
-	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
 	admin := newServer(admin{
 		engine: e, metrics: registry, data: newDataAPI(ctx, e, c),
 		token: c.AdminToken, writeToken: c.WriteToken, metricsToken: c.MetricsToken,
-		ready: func() bool { return ctx.Err() == nil },
+		ready: func() bool { return isServing.Load() && ctx.Err() == nil },
 	}.handler(), c.Logger)
 	if c.ReloadBeforeRequests {
-		public.Handler = rules.before(public.Handler)
 		admin.Handler = rules.before(admin.Handler)
 	}
 	refusals := newRefusals(e.Metrics().Refusals)
-	public.Handler = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", public.Handler))
 	reportMemory(e.Memory(), registry)
 	bounded := func(l net.Listener) *listener {
 		// Pages and events can each have MaxRequests, and a proxy keeps idle connections too.
@@ -140,11 +139,29 @@ func Run(ctx context.Context, c Config) (err error) {
 		}
 	}
 	group.Go(func() error {
-		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
+		inbox.Serve(ctx, e.Forget)
 		return nil
 	})
+	group.Go(func() error { return serve(admin, bounded(adminListener)) })
+
+	// Probes and erasures are answered during the build. The public port stays closed, so that no proxy sends pages to it.
+	if e.BuildIndexes(ctx) != nil {
+		c.Logger.Info("stopping")
+		return errors.Join(admin.Close(), group.Wait())
+	}
+	publicListener, err := listen(ctx, c.Listen, "--listen")
+	if err != nil {
+		cancel()
+		return errors.Join(err, admin.Close(), group.Wait())
+	}
+	defer publicListener.Close()
+	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
+	if c.ReloadBeforeRequests {
+		public.Handler = rules.before(public.Handler)
+	}
+	public.Handler = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", public.Handler))
 	group.Go(func() error {
-		inbox.Serve(ctx, e.Forget)
+		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
 		return nil
 	})
 	group.Go(func() error {
@@ -158,7 +175,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		})
 	}
 	group.Go(func() error { return serve(public, bounded(publicListener)) })
-	group.Go(func() error { return serve(admin, bounded(adminListener)) })
+	isServing.Store(true)
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())
 	if c.Started != nil {
 		c.Started(publicListener.Addr(), adminListener.Addr())
@@ -210,6 +227,15 @@ func listen(ctx context.Context, address, flag string) (net.Listener, error) {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}
 	return l, nil
+}
+
+// checkFree fails if an address cannot be listened on, so that the mistake shows before a long build of the indexes.
+func checkFree(ctx context.Context, address, flag string) error {
+	l, err := listen(ctx, address, flag)
+	if err != nil {
+		return err
+	}
+	return l.Close()
 }
 
 // newServer returns an HTTP server that must be given a *listener to serve.
