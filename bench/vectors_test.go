@@ -81,9 +81,7 @@ func BenchmarkVectorsPartitioned(b *testing.B) {
 		v := makeVectors(b, 1_000_000, 64)
 		c := compareSearches(b, v, 3, withAVX2, "IVF1024,Flat", "IVF4096,Flat", "HNSW32")
 		report(b, "faiss against recod, for "+v.String(), "at least 1 times, with a recall of .95", c.String(), c.ratios.median() >= 1 && c.recod.Recall >= 0.95)
-		ready, memory := serveVectors(b, v)
-		report(b, "the daemon's start with those vectors", "at most 60 s", fmt.Sprintf("%.0f s", ready.Seconds()), ready <= time.Minute)
-		report(b, "its resident memory, against the vectors as float32", "at most 1.5 times", memory.String(), memory.ratio() <= 1.5)
+		reportServing(b, v, "at most 60 s", "at most 1.5 times")
 	})
 	b.Run("portable", func(b *testing.B) {
 		v := makeVectors(b, 1_000_000, 64)
@@ -93,31 +91,42 @@ func BenchmarkVectorsPartitioned(b *testing.B) {
 		v := makeVectors(b, 1_000_000, 384)
 		// HNSW is left out, since it is the slower at 64 dimensions and takes long to build.
 		report(b, "faiss against recod, for "+v.String(), "", compareSearches(b, v, 1, withAVX2, "IVF1024,Flat").String(), true)
-		ready, memory := serveVectors(b, v)
-		report(b, "the daemon's start with those vectors, and its resident memory", "", fmt.Sprintf("%.0f s; %v", ready.Seconds(), memory), true)
+		reportServing(b, v, "", "")
 	})
 }
 
-// vectorMemory is the bytes of a daemon that has served searches, and of its vectors as float32.
-type vectorMemory struct{ resident, peak, plain float64 }
+// served is how long a daemon took to start, and its resident bytes.
+type served struct {
+	start                  time.Duration
+	ready, underLoad, peak float64
+}
 
-func (m vectorMemory) ratio() float64 { return m.resident / m.plain }
-
-func (m vectorMemory) String() string {
-	return fmt.Sprintf("%.2f times: %.0f MiB against %.0f MiB, after a peak of %.0f MiB", m.ratio(), m.resident/mib, m.plain/mib, m.peak/mib)
+// reportServing compares a daemon with one that has few vectors. Under load, any daemon holds its program and over 100 MiB of garbage.
+func reportServing(b *testing.B, v vectorSet, startTarget, memoryTarget string) {
+	large := serveVectors(b, v)
+	small := serveVectors(b, makeVectors(b, 1000, v.length))
+	report(b, "the daemon's start with those vectors", startTarget, fmt.Sprintf("%.0f s", large.start.Seconds()), large.start <= time.Minute)
+	plain := float64(4 * v.count * v.length)
+	added := large.underLoad - small.underLoad
+	report(b, "the resident memory that they add under load, against the vectors as float32", memoryTarget,
+		fmt.Sprintf("%.2f times: %.0f MiB against %.0f MiB. The whole daemon has %.0f MiB once ready, %.0f MiB under load, and %.0f MiB at its peak",
+			added/plain, added/mib, plain/mib, large.ready/mib, large.underLoad/mib, large.peak/mib), added <= 1.5*plain)
 }
 
 // serveVectors loads the vectors into the embedded store, and measures a daemon that searches them.
-func serveVectors(b *testing.B, v vectorSet) (ready time.Duration, _ vectorMemory) {
+func serveVectors(b *testing.B, v vectorSet) (measured served) {
 	s := newSite(b, os.DirFS("rules"), "vectors.yaml")
 	s.run("load", "video", filepath.Join(v.folder, "vectors.parquet"))
 	began := time.Now()
 	daemon := s.serve(byUser("near", 0, v.count))
-	ready = time.Since(began)
+	measured.start = time.Since(began)
+	measured.ready = daemon.memory("VmRSS")
 	for n := range 20_000 {
 		if found := len(daemon.ids(n)); found != 100 {
 			b.Fatalf("a search has found %d videos", found)
 		}
 	}
-	return ready, vectorMemory{daemon.memory("VmRSS"), daemon.memory("VmHWM"), float64(4 * v.count * v.length)}
+	measured.underLoad = daemon.memory("VmRSS")
+	measured.peak = daemon.memory("VmHWM")
+	return measured
 }
