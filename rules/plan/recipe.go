@@ -63,12 +63,15 @@ type Recipe struct {
 	// AllRecords asks for every record in Catalogue. Otherwise Make needs only the records of the items in the log.
 	AllRecords bool
 
-	// Make computes the source's values from the log that t holds.
+	// Make computes the source's values from the log that t holds. t can be nil unless the recipe needs a log.
 	Make func(t *model.Trainer, catalogue Records) Values
 	// Derive is set for a recipe that can make an item's value from its record alone, so that each write of a record updates the value.
 	// It is given the Learnt of the last build, or nil. The function that it returns gives nil for an item that has no value.
 	Derive func(learnt []byte) (func(record *value.Cell) *value.Cell, error)
 }
+
+// NeedsLog reports whether the recipe learns from a log. One that does not makes its values from the catalogue alone.
+func (r *Recipe) NeedsLog() bool { return r.Derive == nil }
 
 // RecipeOf returns the recipe that builds the keys which s reads, or nil if no recipe does. The recipe may belong to
 // another source that has the same keys.

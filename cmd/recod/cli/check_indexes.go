@@ -40,8 +40,27 @@ func (a *app) printIndexSizes(r *runner.Runner) error {
 		if err != nil {
 			return err
 		}
+		if index.Len() == 0 {
+			a.printf("the index of %s is empty: %s", x.Name, howToFill(r.Plan, x))
+			continue
+		}
 		a.printf("the index of %s takes %s of memory on each node, for %s of %d numbers",
 			x.Name, humanize.IBytes(uint64(index.Bytes())), plural(index.Len(), "vector"), index.Length())
 	}
 	return nil
+}
+
+// howToFill names the command that stores the vectors of an index.
+func howToFill(p *plan.Plan, x *plan.VectorIndex) string {
+	records := x.Records[0].Source
+	for _, s := range p.Sources {
+		switch {
+		case s.Recipe == nil || !s.SharesKeysWith(records) || s.Schema.FieldIndex(x.Vector.Name) < 0:
+		case s.Recipe.NeedsLog():
+			return fmt.Sprintf("run `recod build LOG %s`", s.Name)
+		default:
+			return fmt.Sprintf("load %s if you have not, and run `recod build %s`", s.Recipe.Catalogue.Name, s.Name)
+		}
+	}
+	return fmt.Sprintf("run `recod load %s FILE`, with a column named %s", records.Name, x.Vector.Name)
 }

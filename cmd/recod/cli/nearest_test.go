@@ -294,3 +294,9 @@ func TestCheckSaysWhatAnIndexCostsInMemory(t *testing.T) {
 	s.save("site.yaml", strings.Replace(nearRules, "vector: vector", "vector: {type: vector, length: 384}", 1))
 	s.expect("check", "the index of video.vector by cosine takes about 1.1 GiB of memory on each node for a million vectors of 384 numbers")
 }
+
+func TestCheckSaysHowToFillAnEmptyIndex(t *testing.T) {
+	s := siteWith(t, nearRules)
+	s.load("video", "key,adult\na,true\n")
+	s.expect("check --connect", "is empty: run `recod load video FILE`, with a column named vector")
+}
