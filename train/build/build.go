@@ -134,6 +134,8 @@ func (b *Builder) obstacle(s *plan.Source) (reason, advice string) {
 		return "its counts fade or expire, and the log has no times", nameTimes
 	case s.Recipe == nil:
 		return "the log has none of the events that add to it", "name the column of events with --event"
+	case !s.Recipe.NeedsLog():
+		return "", ""
 	case t == nil:
 		return "the log has none of the events that it learns from", "name them in the option events of its build, or give --event none to take every row as a watch"
 	case s.Recipe.NeedsTime && !t.Timed():

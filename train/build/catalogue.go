@@ -3,6 +3,7 @@ package build
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,7 +40,9 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*
 	b.progress("reading", 0, 1)
 	var logged []string
 	for _, reader := range readers {
-		logged = append(logged, b.Trainers[reader.Recipe].Items...)
+		if t := b.Trainers[reader.Recipe]; t != nil {
+			logged = append(logged, t.Items...)
+		}
 	}
 	logged = value.Heap.Unscored(logged).IDs() // drops the repeats
 	whole := slices.ContainsFunc(readers, func(s *plan.Source) bool { return s.Recipe.AllRecords })
@@ -59,7 +62,11 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*
 	}
 	unknown := slices.DeleteFunc(slices.Clone(logged), func(id string) bool { return records[id] != nil })
 	switch {
-	case len(unknown) == len(logged):
+	case len(logged) == 0 && !complete:
+		return nil, errors.New("its keys cannot be listed, so name a log whose watches have the items")
+	case len(logged) == 0 && len(records) == 0:
+		return nil, fmt.Errorf("it has no records: run `recod load %s FILE` first, with the same --data", s.Name)
+	case len(logged) > 0 && len(unknown) == len(logged):
 		return nil, fmt.Errorf("it has no record of any item in the log, such as %.100q: run `recod load %s FILE` first, with the same --data", unknown[0], s.Name)
 	case len(unknown) > 0:
 		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, so nothing is built from their fields", len(unknown), unknown[0], s.Name))

@@ -41,6 +41,9 @@ func (b *Builder) compareWithLast(ctx context.Context, all []*plan.Source) error
 		if err != nil {
 			return err
 		}
+		if s.Recipe != nil && b.Trainers[s.Recipe] == nil && !s.Recipe.NeedsLog() { // It is built from the catalogue alone.
+			continue
+		}
 		if r.FullWatches+r.NamedWatches > 0 && !r.ReadsEvents && b.LeavesOutRows != nil && b.LeavesOutRows(s) {
 			return fmt.Errorf("%s was last built by a release that took every row as a watch, and the log's column of events now leaves some rows out. "+
 				"Use --event none to keep taking every row, or --event event to accept the change", s.Name)

@@ -29,19 +29,20 @@ type buildFlags struct {
 	shown, saveTo    string
 	split            eval.Method
 	named            bool // the command line names what to build
+	withoutLog       bool // the command line names no log and no journal
 	params           map[string]string
 }
 
 func (a *app) build() *cobra.Command {
 	var f buildFlags
 	command := &cobra.Command{
-		Use:   "build LOG [SOURCE|MODEL]... [name=value]...",
+		Use:   "build [LOG] [SOURCE|MODEL]... [name=value]...",
 		Short: "Make lists, counters and models from a log",
 		Long: `Make every source that has a build option, every counter and every built model, or those named, from
 a log with the columns user, item and time, and perhaps event. The log is read as load reads a file.
 A history or a counter is merged with what is stored. Any other source is replaced, and loses the keys
 that only an earlier build made. With --journal, a history or a counter that live events keep is left
-alone, unless you name it or give --overwrite.
+alone, unless you name it or give --overwrite. Content vectors are made from the catalogue, and need no log.
 
 Models are trained last, on the pages that their scenes make as the log is replayed. Each name=value is
 a param of those pages, as in eval. A model that makes its scene worse is not published.`,
@@ -50,18 +51,19 @@ a param of those pages, as in eval. A model that makes its scene worse is not pu
   recod build this-week.csv hot similar_live
   recod build events.csv --where 'row.seconds >= 30' --weight row.seconds
   recod build events.csv ranker --shown shown --save-features examples.parquet
-  recod build --journal`,
+  recod build --journal
+  recod build content`,
 		PreRun: a.createStoreOnWrite,
 		RunE: func(command *cobra.Command, args []string) error {
-			path, rest, err := a.takeLog(&f.logFlags, args)
-			if err != nil {
-				return err
-			}
-			names, err := f.check(path, rest)
-			if err != nil {
-				return err
-			}
 			return a.withModelRules(func(p *plan.Plan, lease *tier.Lease) error {
+				path, rest, err := a.takeLogToBuild(p, &f, args)
+				if err != nil {
+					return err
+				}
+				names, err := f.check(path, rest)
+				if err != nil {
+					return err
+				}
 				job, err := newBuildJob(p, lease, names, f)
 				if err != nil {
 					return err
@@ -86,6 +88,18 @@ a param of those pages, as in eval. A model that makes its scene worse is not pu
 	flags.StringVar(&f.saveTo, "save-features", "", "also write a model's examples to this Parquet or CSV `FILE`")
 	return command
 }
+
+// takeLogToBuild is like takeLog, but there is no log if the arguments are empty or start with a source that needs none.
+func (a *app) takeLogToBuild(p *plan.Plan, f *buildFlags, args []string) (path string, rest []string, err error) {
+	isFirst := func(s *plan.Source) bool { return s.Name == args[0] && !needsLog(s) }
+	f.withoutLog = !f.journal && (len(args) == 0 || slices.ContainsFunc(p.Sources, isFirst))
+	if f.withoutLog {
+		return "", args, nil
+	}
+	return a.takeLog(&f.logFlags, args)
+}
+
+func needsLog(s *plan.Source) bool { return s.Recipe == nil || s.Recipe.NeedsLog() }
 
 // check validates the flags, takes the params from the arguments after the log, and returns the names among those arguments.
 func (f *buildFlags) check(log string, args []string) (names []string, err error) {
@@ -143,8 +157,22 @@ func newBuildJob(p *plan.Plan, lease *tier.Lease, names []string, f buildFlags) 
 		return nil, errors.New("no source has a build option, and no event adds to a counter: add an option such as `build: history`")
 	case len(job.models) == 0 && (f.shown != "" || len(f.params) > 0):
 		return nil, usagef("--shown and name=value are for training a model, and this build has none")
+	case f.withoutLog:
+		return job, job.checkNeedsNoLog()
 	}
 	return job, nil
+}
+
+// checkNeedsNoLog returns an error if the job has something that cannot be built without a log.
+func (job *buildJob) checkNeedsNoLog() error {
+	const message = "name a log, or give --journal: %s is built from one"
+	if at := slices.IndexFunc(job.sources, needsLog); at >= 0 {
+		return usagef(message, job.sources[at].Name)
+	}
+	if len(job.models) > 0 {
+		return usagef(message, job.models[0].Name)
+	}
+	return nil
 }
 
 func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
@@ -235,12 +263,14 @@ func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*
 // prepareBuild reads the log, and returns a builder that has what it needs from it. Unless the job has models, the log itself
 // is then free to be collected.
 func (a *app) prepareBuild(ctx context.Context, job *buildJob, path string) (*build.Builder, error) {
+	if job.withoutLog {
+		return job.newBuilder(a.replaySetup(job.params, job.logFlags, job.bar).Note), nil
+	}
 	log, err := a.readLogToBuild(ctx, job, path)
 	if err != nil {
 		return nil, err
 	}
-	p, bar := job.plan, job.bar
-	setup := a.replaySetup(job.params, job.logFlags, bar)
+	setup := a.replaySetup(job.params, job.logFlags, job.bar)
 	if len(job.models) > 0 {
 		job.learner, err = job.newLearner(setup, log)
 		if err != nil {
@@ -250,16 +280,22 @@ func (a *app) prepareBuild(ctx context.Context, job *buildJob, path string) (*bu
 	if job.read.Pages && job.journals != nil {
 		log = log.Where(func(e eventlog.Event) bool { return e.Name != eventlog.Page })
 	}
-	b := &build.Builder{
-		Plan: p, Lease: job.lease, Overwrite: job.overwrite, Force: job.force, Named: job.named, Journal: job.journals != nil,
-		Progress: bar.counting, Note: setup.Note,
+	b := job.newBuilder(setup.Note)
+	return b, a.learnFromLog(ctx, job, b, log)
+}
+
+// newBuilder returns a builder that has nothing from a log yet.
+func (job *buildJob) newBuilder(note func(string)) *build.Builder {
+	bar := job.bar
+	return &build.Builder{
+		Plan: job.plan, Lease: job.lease, Overwrite: job.overwrite, Force: job.force, Named: job.named, Journal: job.journals != nil,
+		Progress: bar.counting, Note: note,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
 		Built: func(o build.Outcome) {
 			bar.clear()
 			job.built(o)
 		},
 	}
-	return b, a.learnFromLog(ctx, job, b, log)
 }
 
 // learnFromLog gives a builder its trainers, and what the log's events make.

@@ -194,3 +194,28 @@ func TestPruningVideosRemovesTheirContentVectors(t *testing.T) {
 		s.expect("check --connect", "7 vectors")
 	})
 }
+
+func TestContentVectorsAreBuiltWithoutALog(t *testing.T) {
+	catalogueOnly, _, _ := strings.Cut(contentRules, "  content:")
+	for _, line := range []string{"build", "build content"} {
+		s := siteWith(t, catalogueOnly+"scenes: {none: {recall: [unused]}}")
+		s.save("unused.yaml", "sources: {unused: {type: list, key: unused}}")
+		s.load("video", pairedVideos)
+		s.save("site.yaml", contentRules)
+		s.expect("check --connect", "is empty: load video if you have not, and run `recod build content`")
+		s.expect(line, "built content by content_vectors: 8 vectors")
+		s.expectList("alike", "toy1", "toy2")
+	}
+}
+
+func TestABuildWithoutALogMayFollowOneWithALog(t *testing.T) {
+	siteWith(t, contentRules).buildContent().expect("build", "8 vectors")
+}
+
+func TestABuildWithoutALogSaysWhatItLacks(t *testing.T) {
+	s := siteWith(t, contentRules)
+	s.save("hot.yaml", "sources: {hot: {type: list, key: hot, build: hot}}")
+	s.expectFailure("build", 2, "name a log, or give --journal: hot is built from one")
+	s.expectFailure("build content hot", 2, "hot is built from one")
+	s.expectFailure("build content", 1, "it has no records: run `recod load video FILE` first")
+}
