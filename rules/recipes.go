@@ -128,3 +128,6 @@ func (b *recipeBuilder) Field(n *spec.Node, types ...value.Type) int {
 	b.catalogue = s
 	return field
 }
+
+// Catalogue implements [plan.RecipeBuilder].
+func (b *recipeBuilder) Catalogue() *plan.Source { return b.catalogue }

@@ -21,6 +21,8 @@ type RecipeBuilder interface {
 	// Field returns the position in its record of the field that n names, such as video.genre. The field must have one of
 	// the given types, and its source becomes the recipe's Catalogue. Field returns -1 if n is nil or has an error.
 	Field(n *spec.Node, types ...value.Type) int
+	// Catalogue returns the source of the fields that Field has returned, or nil.
+	Catalogue() *Source
 }
 
 // Per says what a recipe makes one value for, and so what the key part of the source's key is.
@@ -66,9 +68,25 @@ type Recipe struct {
 	// Make computes the source's values from the log that t holds. t can be nil unless the recipe needs a log.
 	Make func(t *model.Trainer, catalogue Records) Values
 	// Derive is set for a recipe that can make an item's value from its record alone, so that each write of a record updates the value.
-	// It is given the Learnt of the last build, or nil. The function that it returns gives nil for an item that has no value.
-	Derive func(learnt []byte) (func(record *value.Cell) *value.Cell, error)
+	Derive Deriver
 }
+
+// Deriver makes values from single records. It goes by what is stored as learnt, and not by the rules, so that new values can be
+// compared with stored ones even after the rules have changed. It is safe for concurrent use.
+type Deriver interface {
+	// Initial returns what to store as learnt if values are derived before the first build.
+	Initial() []byte
+	// Using returns the function that makes a record's value, which is nil for an item that has none.
+	// The error is a [NeedsBuildError] if the rules no longer have what learnt refers to.
+	Using(learnt []byte) (func(record *value.Cell) *value.Cell, error)
+	// Difference says how the rules differ from those that learnt was made by. It is empty if they do not.
+	Difference(learnt []byte) (string, error)
+}
+
+// NeedsBuildError is the reason why no value can be derived until its source is built again.
+type NeedsBuildError struct{ Reason string }
+
+func (e NeedsBuildError) Error() string { return e.Reason }
 
 // NeedsLog reports whether the recipe learns from a log. One that does not makes its values from the catalogue alone.
 func (r *Recipe) NeedsLog() bool { return r.Derive == nil }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/native"
@@ -56,7 +57,7 @@ func (w *Writer) finishWrite(ctx context.Context, keys iter.Seq2[string, error],
 		derived.node = w.node
 		derived.clearWithin = w.clearWithin
 		if err := derived.derive(ctx, w.source, keys); err != nil {
-			all = errors.Join(all, fmt.Errorf("%s could not be made from the records, so write them again: %w", derived.source.Name, err))
+			all = errors.Join(all, derived.notDerived(err))
 		}
 	}
 	return cmp.Or(writeErr, all)
@@ -67,17 +68,25 @@ func (w *Writer) Derive(ctx context.Context, keyParts []string) error {
 	return w.derive(ctx, w.source, w.Keys(keyParts))
 }
 
+// notDerived adds the remedy to an error of derive.
+func (w *Writer) notDerived(err error) error {
+	name := w.source.Name
+	if _, needsBuild := errors.AsType[plan.NeedsBuildError](err); needsBuild {
+		return fmt.Errorf("the records are stored, but %s cannot be made from them until you run `recod build %s`: %w", name, name, err)
+	}
+	return fmt.Errorf("%s could not be made from the records, so write them again: %w", name, err)
+}
+
 // derive makes the values of the Writer's source again, for the records that another source has under some keys.
 func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq2[string, error]) error {
-	home, key := w.learntKey()
-	learnt := store.ReadAll(ctx, home, key)[0]
-	if learnt.Err != nil {
-		return learnt.Err
-	}
-	valueOf, err := w.source.Recipe.Derive(learnt.Bytes)
-	if err != nil {
-		return err
-	}
+	// Only a record that exists needs what was learnt, so a deletion works even if that is of no use.
+	prepare := sync.OnceValues(func() (valueMaker, error) {
+		learnt, err := w.readOrStartLearnt(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return w.source.Recipe.Derive.Using(learnt)
+	})
 	catalogue, err := w.lease.uncached(w.plan.Sources[w.source.Recipe.Catalogue.Index])
 	if err != nil {
 		return err
@@ -89,7 +98,7 @@ func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq
 		// after each write, until they give the values that were written.
 		var stored [][]byte
 		for range deriveAttempts {
-			values, err := w.valuesFrom(ctx, catalogue, keyParts, valueOf)
+			values, err := w.valuesFrom(ctx, catalogue, keyParts, prepare)
 			if err != nil || slices.EqualFunc(values, stored, bytes.Equal) {
 				return err
 			}
@@ -102,13 +111,20 @@ func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq
 	})
 }
 
+// valueMaker makes the value of a derived source from a record.
+type valueMaker = func(record *value.Cell) *value.Cell
+
 // valuesFrom returns the encoded value that each of some records gives, or nil where the key should be removed.
-func (w *Writer) valuesFrom(ctx context.Context, catalogue uncached, keyParts []string, valueOf func(*value.Cell) *value.Cell) ([][]byte, error) {
+func (w *Writer) valuesFrom(ctx context.Context, catalogue uncached, keyParts []string, prepare func() (valueMaker, error)) ([][]byte, error) {
 	records, err := catalogue.read(ctx, keyParts) // A patch has only some of the fields.
 	values := make([][]byte, len(records))
 	for i, record := range records {
 		if record.State != value.Found {
 			continue
+		}
+		valueOf, err := prepare()
+		if err != nil {
+			return nil, err
 		}
 		cell := valueOf(record)
 		if cell == nil && catalogue.source.SharesKeysWith(w.source) { // Removing the key would remove the record.
@@ -152,6 +168,29 @@ func pairsIn(pairs []store.Pair) iter.Seq2[store.Pair, error] {
 func (w *Writer) SaveLearnt(ctx context.Context, learnt []byte) error {
 	home, key := w.learntKey()
 	return home.Write(ctx, []store.Write{{Key: key, Value: store.Value{Bytes: learnt}}})[0].Err
+}
+
+// ReadLearnt returns what the stored values of the Writer's source were made by, or nil if none have been made.
+func (w *Writer) ReadLearnt(ctx context.Context) ([]byte, error) {
+	home, key := w.learntKey()
+	learnt := store.ReadAll(ctx, home, key)[0]
+	return learnt.Bytes, learnt.Err
+}
+
+// readOrStartLearnt is like ReadLearnt, but the first write stores the rules' options, so that later writes keep to them.
+func (w *Writer) readOrStartLearnt(ctx context.Context) (learnt []byte, _ error) {
+	home, key := w.learntKey()
+	err := retryOnConflict(ctx, func() (done bool, err error) {
+		learnt, err = w.ReadLearnt(ctx)
+		if err != nil || learnt != nil {
+			return true, err
+		}
+		learnt = w.source.Recipe.Derive.Initial()
+		// A swap, because a build or another writer may store its own meanwhile.
+		outcome := home.Write(ctx, []store.Write{{Op: store.Swap, Key: key, Value: store.Value{Bytes: learnt}}})[0]
+		return outcome.Done, outcome.Err
+	})
+	return learnt, err
 }
 
 func (w *Writer) learntKey() (store.Store, store.Key) {

@@ -2,8 +2,10 @@ package methods
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
@@ -22,41 +24,49 @@ var contentVectors = plan.MethodKind{
 		{Name: "length", Is: spec.Whole, Doc: "the length of each vector; longer vectors have less noise", Default: "128"},
 	},
 	Configure: func(o spec.Options, b plan.RecipeBuilder) plan.Recipe {
-		c := contentMethod{fields: readContentFields(o["from"], b), length: max(o["length"].Int(8, limit.VectorLength), 1)}
-		return plan.Recipe{Per: plan.PerItem, VectorLength: c.length, AllRecords: true, Make: c.make, Derive: c.derive}
+		c := &contentMethod{length: max(o["length"].Int(8, limit.VectorLength), 1)}
+		c.fields = readContentFields(o["from"], b)
+		c.catalogue = b.Catalogue()
+		return plan.Recipe{Per: plan.PerItem, VectorLength: c.length, AllRecords: true, Make: c.make, Derive: c}
 	},
 }
 
-// contentField is the position of a field in the catalogue's records, and its weight.
-type contentField struct {
-	position int
-	weight   float64
-}
-
-func readContentFields(n *spec.Node, b plan.RecipeBuilder) (fields []contentField) {
+// readContentFields returns the fields sorted by name, since their order in the rules means nothing.
+func readContentFields(n *spec.Node, b plan.RecipeBuilder) (fields []model.ContentField) {
+	add := func(name *spec.Node, weight float64) {
+		field := model.ContentField{Weight: weight}
+		if at := b.Field(name, value.TextType, value.ListType); at >= 0 {
+			field.Name = b.Catalogue().Schema.Fields[at].Name
+		}
+		fields = append(fields, field)
+	}
 	if n.IsMap() {
 		for _, pair := range n.Pairs() {
-			fields = append(fields, contentField{b.Field(pair.Key, value.TextType, value.ListType), pair.Value.NumberIn(0.001, 1000)})
+			add(pair.Key, pair.Value.NumberIn(model.LeastFieldWeight, model.HighestFieldWeight))
 		}
 	} else {
 		for _, name := range n.List() {
-			fields = append(fields, contentField{b.Field(name, value.TextType, value.ListType), 1})
+			add(name, 1)
 		}
 	}
 	if fields == nil {
 		n.ReportError("the vectors need a field to be made from", "name one, as in from: [video.title]")
 	}
+	slices.SortStableFunc(fields, func(a, b model.ContentField) int { return strings.Compare(a.Name, b.Name) })
 	return fields
 }
 
+// contentMethod has the options that the rules give content_vectors. It implements [plan.Deriver].
 type contentMethod struct {
-	fields []contentField
-	length int
+	catalogue *plan.Source
+	fields    []model.ContentField
+	length    int
 }
 
-func (c contentMethod) contentOf(record *value.Cell) (item []model.Content) {
-	for _, field := range c.fields {
-		v := record.Field(field.position)
+// contentOf returns the terms of some fields, which the catalogue must have.
+func (c *contentMethod) contentOf(fields []model.ContentField, record *value.Cell) (item []model.Content) {
+	for _, field := range fields {
+		v := record.Field(c.catalogue.Schema.FieldIndex(field.Name))
 		terms := model.Words(v.Text)
 		if tags, isList := v.Ref.(*value.List); isList {
 			for _, tag := range tags.Entries {
@@ -64,37 +74,83 @@ func (c contentMethod) contentOf(record *value.Cell) (item []model.Content) {
 			}
 		}
 		slices.Sort(terms)
-		item = append(item, model.Content{Terms: slices.Compact(terms), Weight: field.weight})
+		item = append(item, model.Content{Terms: slices.Compact(terms), Weight: field.Weight})
 	}
 	return item
 }
 
-func (c contentMethod) vectorOf(v model.Vocabulary, record *value.Cell) *value.Cell {
-	vector := v.Vector(c.contentOf(record))
+func (c *contentMethod) vectorOf(v model.Vocabulary, record *value.Cell) *value.Cell {
+	vector := v.Vector(c.contentOf(v.Fields, record))
 	if vector == nil {
 		return nil
 	}
 	return value.Heap.NewCell(value.Value{Ref: vector})
 }
 
-func (c contentMethod) make(_ *model.Trainer, catalogue plan.Records) plan.Values {
-	vocabulary := model.CountTerms(c.length, func(yield func([]model.Content) bool) {
+func (c *contentMethod) make(_ *model.Trainer, catalogue plan.Records) plan.Values {
+	vocabulary := model.CountTerms(c.length, c.fields, func(yield func([]model.Content) bool) {
 		for _, record := range catalogue {
-			if !yield(c.contentOf(record)) {
+			if !yield(c.contentOf(c.fields, record)) {
 				return
 			}
 		}
 	})
 	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(catalogue)), func(id string) bool { return c.vectorOf(vocabulary, catalogue[id]) == nil })
-	learnt, _ := json.Marshal(vocabulary) // It has only numbers and texts.
-	return plan.Values{KeyParts: ids, Learnt: learnt, Cell: func(at int) *value.Cell { return c.vectorOf(vocabulary, catalogue[ids[at]]) }}
+	cell := func(at int) *value.Cell { return c.vectorOf(vocabulary, catalogue[ids[at]]) }
+	return plan.Values{KeyParts: ids, Learnt: encodeVocabulary(vocabulary), Cell: cell}
 }
 
-// derive keeps to the length of the last build, even if the rules have changed it, so that new vectors can be compared with stored ones.
-func (c contentMethod) derive(learnt []byte) (_ func(*value.Cell) *value.Cell, err error) {
-	vocabulary := model.Vocabulary{Length: c.length}
-	if learnt != nil {
-		vocabulary, err = model.ParseVocabulary(learnt)
+func encodeVocabulary(v model.Vocabulary) []byte {
+	encoded, _ := json.Marshal(v) // It has only finite numbers and texts.
+	return encoded
+}
+
+// Initial implements [plan.Deriver].
+func (c *contentMethod) Initial() []byte {
+	return encodeVocabulary(model.NewVocabulary(c.length, c.fields))
+}
+
+// Using implements [plan.Deriver].
+func (c *contentMethod) Using(learnt []byte) (func(*value.Cell) *value.Cell, error) {
+	vocabulary, err := c.parse(learnt)
+	if err != nil {
+		return nil, err
 	}
-	return func(record *value.Cell) *value.Cell { return c.vectorOf(vocabulary, record) }, err
+	return func(record *value.Cell) *value.Cell { return c.vectorOf(vocabulary, record) }, nil
+}
+
+// parse reads a stored vocabulary, and checks that the catalogue still has its fields.
+func (c *contentMethod) parse(learnt []byte) (model.Vocabulary, error) {
+	vocabulary, err := model.ParseVocabulary(learnt)
+	if err != nil {
+		return vocabulary, err
+	}
+	schema := c.catalogue.Schema
+	for _, field := range vocabulary.Fields {
+		at := schema.FieldIndex(field.Name)
+		if at < 0 || schema.Fields[at].Type != value.TextType && schema.Fields[at].Type != value.ListType {
+			reason := fmt.Sprintf("the stored vectors were made from %s.%s, which is no longer a text or list field", c.catalogue.Name, field.Name)
+			return vocabulary, plan.NeedsBuildError{Reason: reason}
+		}
+	}
+	return vocabulary, nil
+}
+
+// Difference implements [plan.Deriver].
+func (c *contentMethod) Difference(learnt []byte) (string, error) {
+	stored, err := c.parse(learnt)
+	if err != nil || stored.Length == c.length && slices.Equal(stored.Fields, c.fields) {
+		return "", err
+	}
+	return fmt.Sprintf("the stored vectors were made with %s, and the rules have %s",
+		c.describe(stored.Fields, stored.Length), c.describe(c.fields, c.length)), nil
+}
+
+// describe returns the options as the rules would have them.
+func (c *contentMethod) describe(fields []model.ContentField, length int) string {
+	weights := make([]string, len(fields))
+	for i, field := range fields {
+		weights[i] = fmt.Sprintf("%s.%s: %v", c.catalogue.Name, field.Name, field.Weight)
+	}
+	return fmt.Sprintf("{from: {%s}, length: %d}", strings.Join(weights, ", "), length)
 }

@@ -66,20 +66,39 @@ const (
 	mostTerms, longestTerm = 10_000, 48
 )
 
-// Vocabulary is what a build learns about a catalogue's terms. Without Counts, every term has the same weight.
+// The bounds of a field's weight.
+const (
+	LeastFieldWeight   = 0.001
+	HighestFieldWeight = 1000
+)
+
+// ContentField names a field of the catalogue that vectors are made from, and says how much it counts.
+type ContentField struct {
+	Name   string  `json:"name"`
+	Weight float64 `json:"weight"`
+}
+
+// Vocabulary is all that the stored vectors were made by: the options, and what a build learnt about the catalogue's terms.
+// Without Counts, every term has the same weight.
 // docs/formats.md specifies its JSON.
 type Vocabulary struct {
 	Version int `json:"version"`
 	// Length is that of the vectors.
-	Length int `json:"length"`
-	Items  int `json:"items"`
+	Length int            `json:"length"`
+	Fields []ContentField `json:"fields"`
+	Items  int            `json:"items"`
 	// Counts has the number of items that have each common term.
 	Counts map[string]int `json:"counts"`
 }
 
+// NewVocabulary returns a vocabulary that has counted no items.
+func NewVocabulary(length int, fields []ContentField) Vocabulary {
+	return Vocabulary{Version: vocabularyVersion, Length: length, Fields: fields, Counts: map[string]int{}}
+}
+
 // CountTerms returns the vocabulary of some items.
-func CountTerms(length int, items iter.Seq[[]Content]) Vocabulary {
-	v := Vocabulary{Version: vocabularyVersion, Length: length, Counts: map[string]int{}}
+func CountTerms(length int, fields []ContentField, items iter.Seq[[]Content]) Vocabulary {
+	v := NewVocabulary(length, fields)
 	for item := range items {
 		v.Items++
 		var terms []string
@@ -104,10 +123,12 @@ func CountTerms(length int, items iter.Seq[[]Content]) Vocabulary {
 func ParseVocabulary(data []byte) (v Vocabulary, _ error) {
 	err := json.Unmarshal(data, &v)
 	isImpossible := func(count int) bool { return count < 0 || count > v.Items }
+	hasBadWeight := func(f ContentField) bool { return f.Weight < LeastFieldWeight || f.Weight > HighestFieldWeight }
 	switch {
 	case v.Version > vocabularyVersion:
 		return v, fmt.Errorf("the stored vocabulary is in format %d, and this recod reads format %d: use a newer recod", v.Version, vocabularyVersion)
 	case err != nil || v.Length < 1 || v.Length > limit.VectorLength || v.Items < 0,
+		len(v.Fields) == 0 || slices.ContainsFunc(v.Fields, hasBadWeight),
 		slices.ContainsFunc(slices.Collect(maps.Values(v.Counts)), isImpossible):
 		return v, errors.New("the stored vocabulary is damaged: `recod build` makes it again")
 	}

@@ -19,7 +19,7 @@ func vocabularyOf(length int, titles ...string) Vocabulary {
 	for _, title := range titles {
 		items = append(items, titled(title))
 	}
-	return CountTerms(length, slices.Values(items))
+	return CountTerms(length, []ContentField{{Name: "title", Weight: 1}}, slices.Values(items))
 }
 
 func TestATextIsSplitIntoTermsByItsScript(t *testing.T) {
@@ -59,7 +59,7 @@ func TestAVocabularyKeepsOnlyTheCommonestTerms(t *testing.T) {
 }
 
 // This vocabulary is in format 1, which must be read for good.
-const vocabularyText = `{"version":1,"length":16,"items":3,"counts":{"toy":2}}`
+const vocabularyText = `{"version":1,"length":16,"fields":[{"name":"title","weight":1}],"items":3,"counts":{"toy":2}}`
 
 func TestAVocabularyIsWrittenAndReadInFormat1(t *testing.T) {
 	want := vocabularyOf(16, "Toy Story", "Toy Soldiers", "Heat")
@@ -86,7 +86,9 @@ func TestAVocabularyThatCannotBeUsedSaysWhatToDo(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"counts":[],"version":2}`: "is in format 2, and this recod reads format 1: use a newer recod",
 		vocabularyText[:20]:         "`recod build` makes it again",
-		`{"version":1,"length":0}`:  "`recod build` makes it again",
+		`{"version":1,"length":8}`:  "`recod build` makes it again",
+		`{"version":1,"length":8,"fields":[{"name":"title","weight":1e308}]}`: "`recod build` makes it again",
+		`{"version":1,"length":0}`: "`recod build` makes it again",
 	} {
 		if _, err := ParseVocabulary([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gives %v, want %q", text, err, want)
@@ -97,9 +99,9 @@ func TestAVocabularyThatCannotBeUsedSaysWhatToDo(t *testing.T) {
 // A vocabulary that is accepted gives vectors whose norm is 1.
 func FuzzVocabulary(f *testing.F) {
 	f.Add(vocabularyText, "Toy Story 流浪地球")
-	f.Add(`{"version":1,"length":8,"items":9223372036854775807}`, "toy")
-	f.Add(`{"version":1,"length":8,"items":1,"counts":{"toy":9223372036854775807}}`, "toy")
-	f.Add(`{"version":1,"length":8,"counts":{"toy":-1}}`, "toy \xff")
+	f.Add(`{"version":1,"length":8,"fields":[{"name":"title","weight":1}],"items":9223372036854775807}`, "toy")
+	f.Add(`{"version":1,"length":8,"fields":[{"name":"title","weight":1}],"items":1,"counts":{"toy":9223372036854775807}}`, "toy")
+	f.Add(`{"version":1,"length":8,"fields":[{"name":"title","weight":1}],"counts":{"toy":-1}}`, "toy \xff")
 	f.Fuzz(func(t *testing.T, stored, title string) {
 		v, err := ParseVocabulary([]byte(stored))
 		if err != nil {

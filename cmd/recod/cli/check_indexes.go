@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/vectors"
 )
 
@@ -31,6 +33,39 @@ func (a *app) printIndexEstimates(p *plan.Plan) {
 	if len(p.Indexes) > 0 {
 		a.printf("A rebuild takes twice that for a while. --connect measures the stored vectors.\n")
 	}
+}
+
+// checkDerivedSources notes each derived source whose stored values were made by other rules. It returns an error if writes can
+// no longer derive one.
+func (a *app) checkDerivedSources(p *plan.Plan, lease *tier.Lease) error {
+	for _, s := range p.Sources {
+		if s.Recipe == nil || s.Recipe.Derive == nil {
+			continue
+		}
+		difference, err := differenceFromStored(p, s, lease)
+		if _, needsBuild := errors.AsType[plan.NeedsBuildError](err); needsBuild {
+			return fmt.Errorf("%s: %w: run `recod build %s`", s.Name, err, s.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+		if difference != "" {
+			a.notef("note: %s: %s. Writes keep to the stored options until you run `recod build %s`", s.Name, difference, s.Name)
+		}
+	}
+	return nil
+}
+
+func differenceFromStored(p *plan.Plan, s *plan.Source, lease *tier.Lease) (string, error) {
+	w, err := tier.NewWriter(p, s, lease)
+	if err != nil {
+		return "", err
+	}
+	learnt, err := w.ReadLearnt(context.Background())
+	if err != nil || learnt == nil {
+		return "", err
+	}
+	return s.Recipe.Derive.Difference(learnt)
 }
 
 // printIndexSizes builds each index as a daemon would, and prints what it takes.

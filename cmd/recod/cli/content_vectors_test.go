@@ -219,3 +219,39 @@ func TestABuildWithoutALogSaysWhatItLacks(t *testing.T) {
 	s.expectFailure("build content hot", 2, "hot is built from one")
 	s.expectFailure("build content", 1, "it has no records: run `recod load video FILE` first")
 }
+
+func TestWritesKeepToTheOptionsOfTheStoredVectorsUntilTheNextBuild(t *testing.T) {
+	const from = "[video.title, video.genre, video.tags]"
+	for _, edited := range []string{"[video.genre]", "{video.title: 1, video.genre: 9, video.tags: 1}", from + ", length: 256"} {
+		for _, isBuilt := range []bool{false, true} {
+			s := siteWith(t, contentRules)
+			s.load("video", pairedVideos)
+			if isBuilt {
+				s.expect("build", "8 vectors")
+			}
+			s.save("site.yaml", strings.Replace(contentRules, from, edited, 1))
+			s.load("video", "key,title,genre\ncopy,Stagecoach,western\n")
+			d := s.serve()
+			_, _, original := d.fetch("GET", d.admin+"/v1/sources/content/west2", "")
+			d.expectData("GET content/copy", "", 200, original)
+			s.expectOn("", "check --connect", 0, "were made with {from: {video.genre: 1, video.tags: 1, video.title: 1}, length: 128}, and the rules have")
+
+			s.expect("build", "built content")
+			if _, _, notes := s.run("", "check", "--connect"); notes != "" {
+				t.Errorf("after the build, check notes: %s", notes)
+			}
+		}
+	}
+}
+
+func TestRemovingAFieldOfTheStoredVectorsAsksForABuild(t *testing.T) {
+	s := siteWith(t, contentRules).buildContent()
+	s.save("site.yaml", strings.NewReplacer("genre: text, ", "", "video.genre, ", "").Replace(contentRules))
+	const upload = "key,title\nnew,Stagecoach\n"
+	s.expectOn(upload, "load video -", 1, "until you run `recod build content`: the stored vectors were made from video.genre")
+	s.expectFailure("check --connect", 1, "no longer a text or list field: run `recod build content`")
+	s.expect("delete video toy1", "deleted 1 of 1")
+	s.expect("build content", "8 vectors")
+	s.load("video", upload)
+	s.expectList("alike", "new", "west2")
+}
