@@ -151,16 +151,18 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*pla
 		return err
 	}
 	var outcome Outcome
+	var made plan.Values
 	switch {
 	case s.Recipe == nil:
 		outcome, err = b.buildCounters(ctx, w, s)
 	case s.Recipe.HistoryLength > 0:
 		outcome, err = b.write(ctx, w, s, b.history(s))
 	default:
-		outcome, err = b.write(ctx, w, s, s.Recipe.Make(b.Trainers[s.Recipe], catalogues[s.Recipe.Catalogue]))
+		made = s.Recipe.Make(b.Trainers[s.Recipe], catalogues[s.Recipe.Catalogue])
+		outcome, err = b.write(ctx, w, s, made)
 	}
 	if err == nil && s.Recipe != nil && s.Recipe.Derive != nil && !b.Scratch {
-		err = b.deriveChanged(ctx, w, b.Plan.Sources[s.Recipe.Catalogue.Index], catalogues[s.Recipe.Catalogue])
+		err = b.deriveChanged(ctx, w, b.Plan.Sources[s.Recipe.Catalogue.Index], catalogues[s.Recipe.Catalogue], made.KeyParts)
 	}
 	if err != nil {
 		return err

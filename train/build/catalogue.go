@@ -79,7 +79,8 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*
 
 // deriveChanged makes a built source's values again for the records that have been written or deleted since the build read them.
 // Those writes had derived their own values, and the build has just replaced them with older ones.
-func (b *Builder) deriveChanged(ctx context.Context, w *tier.Writer, catalogue *plan.Source, before plan.Records) error {
+// It does the same for the records that the build made no value for, since a write may have given them one by earlier options.
+func (b *Builder) deriveChanged(ctx context.Context, w *tier.Writer, catalogue *plan.Source, before plan.Records, made []string) error {
 	const recordsPerRead = 1000
 	ids, _, err := tier.ListStored(ctx, b.Lease, b.Plan, catalogue)
 	if err != nil {
@@ -87,6 +88,7 @@ func (b *Builder) deriveChanged(ctx context.Context, w *tier.Writer, catalogue *
 	}
 	ids = slices.AppendSeq(ids, maps.Keys(before))
 	slices.Sort(ids)
+	made = slices.Sorted(slices.Values(made))
 	var changed []string
 	for chunk := range slices.Chunk(slices.Compact(ids), recordsPerRead) {
 		now, err := tier.ReadStored(ctx, b.Lease, catalogue, chunk)
@@ -94,7 +96,8 @@ func (b *Builder) deriveChanged(ctx context.Context, w *tier.Writer, catalogue *
 			return err
 		}
 		for _, id := range chunk {
-			if !isSameRecord(catalogue.Schema, before[id], now[id]) {
+			_, wasMade := slices.BinarySearch(made, id)
+			if !wasMade || !isSameRecord(catalogue.Schema, before[id], now[id]) {
 				changed = append(changed, id)
 			}
 		}

@@ -255,3 +255,13 @@ func TestRemovingAFieldOfTheStoredVectorsAsksForABuild(t *testing.T) {
 	s.load("video", upload)
 	s.expectList("alike", "new", "west2")
 }
+
+func TestABuildRemovesTheWrittenVectorsThatItsFieldsDoNotGive(t *testing.T) {
+	eachContentLayout(t, func(t *testing.T, rules string) {
+		s := siteWith(t, rules)
+		s.load("video", pairedVideos)
+		s.save("site.yaml", strings.Replace(rules, "video.title, video.genre, video.tags", "video.genre", 1))
+		s.expect("build", "2 vectors")
+		s.expect("check --connect", "for 2 vectors")
+	})
+}
