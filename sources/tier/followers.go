@@ -160,7 +160,11 @@ func (w *Writer) putOrDelete(ctx context.Context, keyParts []string, values [][]
 
 func pairsIn(pairs []store.Pair) iter.Seq2[store.Pair, error] {
 	return func(yield func(store.Pair, error) bool) {
-		_ = slices.ContainsFunc(pairs, func(pair store.Pair) bool { return !yield(pair, nil) })
+		for _, pair := range pairs {
+			if !yield(pair, nil) {
+				return
+			}
+		}
 	}
 }
 
