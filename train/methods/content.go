@@ -1,11 +1,13 @@
 package methods
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
@@ -61,6 +63,13 @@ type contentMethod struct {
 	catalogue *plan.Source
 	fields    []model.ContentField
 	length    int
+	// parsed is the vocabulary that was last read. Every write of a record needs it, and it changes only with a build.
+	parsed atomic.Pointer[parsedVocabulary]
+}
+
+type parsedVocabulary struct {
+	learnt     []byte
+	vocabulary model.Vocabulary
 }
 
 // contentOf returns the terms of some fields, which the catalogue must have.
@@ -121,6 +130,9 @@ func (c *contentMethod) Using(learnt []byte) (func(*value.Cell) *value.Cell, err
 
 // parse reads a stored vocabulary, and checks that the catalogue still has its fields.
 func (c *contentMethod) parse(learnt []byte) (model.Vocabulary, error) {
+	if last := c.parsed.Load(); last != nil && bytes.Equal(last.learnt, learnt) {
+		return last.vocabulary, nil
+	}
 	vocabulary, err := model.ParseVocabulary(learnt)
 	if err != nil {
 		return vocabulary, err
@@ -133,6 +145,7 @@ func (c *contentMethod) parse(learnt []byte) (model.Vocabulary, error) {
 			return vocabulary, plan.NeedsBuildError{Reason: reason}
 		}
 	}
+	c.parsed.Store(&parsedVocabulary{learnt: bytes.Clone(learnt), vocabulary: vocabulary})
 	return vocabulary, nil
 }
 
