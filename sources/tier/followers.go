@@ -102,7 +102,7 @@ func (w *Writer) derive(ctx context.Context, written *plan.Source, keys iter.Seq
 			if err != nil || slices.EqualFunc(values, stored, bytes.Equal) {
 				return err
 			}
-			if err := w.putOrDelete(ctx, keyParts, values); err != nil {
+			if err := w.storeChanged(ctx, keyParts, values); err != nil {
 				return err
 			}
 			stored = values
@@ -135,6 +135,57 @@ func (w *Writer) valuesFrom(ctx context.Context, catalogue uncached, keyParts []
 		}
 	}
 	return values, err
+}
+
+// storeChanged is like putOrDelete, but does not write a value that storage already has.
+func (w *Writer) storeChanged(ctx context.Context, keyParts []string, values [][]byte) error {
+	differs, err := w.differFromStored(ctx, keyParts, values)
+	if err != nil {
+		return err
+	}
+	var changed, unchanged []string
+	var newValues [][]byte
+	for i, keyPart := range keyParts {
+		if differs[i] || w.source.Expires > 0 { // A write also renews the life of a key that expires.
+			changed = append(changed, keyPart)
+			newValues = append(newValues, values[i])
+		} else {
+			unchanged = append(unchanged, keyPart)
+		}
+	}
+	if err := w.putOrDelete(ctx, changed, newValues); err != nil || unchanged == nil {
+		return err
+	}
+	// This may repeat a write that stored its values, and then failed to tell the caches or the indexes.
+	for _, tier := range w.source.Storage {
+		w.clearCaches(ctx, tier, unchanged)
+	}
+	return w.finishWrite(ctx, w.Keys(unchanged), w.cacheFailures())
+}
+
+// differFromStored reports, for each key part, whether some tier holds anything other than its value. A nil value stands for no key.
+func (w *Writer) differFromStored(ctx context.Context, keyParts []string, values [][]byte) ([]bool, error) {
+	differs := make([]bool, len(keyParts))
+	for _, tier := range w.source.Storage {
+		inTier := *w.source
+		inTier.Storage = []*plan.Tier{tier}
+		u, err := w.lease.fieldsOf(&inTier, w.bare.Fields...)
+		if err != nil {
+			return nil, err
+		}
+		cells, err := u.read(ctx, keyParts)
+		if err != nil {
+			return nil, err
+		}
+		for i, cell := range cells {
+			var stored []byte
+			if cell.State == value.Found {
+				stored = native.Append(nil, w.bare, cell)
+			}
+			differs[i] = differs[i] || cell.State == value.Failed || !bytes.Equal(stored, values[i])
+		}
+	}
+	return differs, nil
 }
 
 // putOrDelete stores a value under each key part, and removes the key where the value is nil.

@@ -125,6 +125,9 @@ func TestAnotherNodeFindsANewVideoByItsContent(t *testing.T) {
 	reader.awaitNearestToNew("")
 }
 
+// writeOfToy1 is in the Redis command that stores the vector of toy1.
+const writeOfToy1 = "\r\nset\r\n$6\r\nc_toy1\r\n"
+
 // holdAt starts some work, and holds it up as it first sends a text to Redis. finish lets it go on, and waits for its end.
 func (r *sharedRedis) holdAt(text string, work func()) (finish func()) {
 	var wasHeld atomic.Bool
@@ -144,12 +147,27 @@ func (r *sharedRedis) holdAt(text string, work func()) (finish func()) {
 	}
 }
 
+func TestAnUnchangedVectorIsNotWrittenAgain(t *testing.T) {
+	redis := newSharedRedis(t)
+	d := redis.site(t, contentRules).buildContent().serve()
+	var writes atomic.Int64
+	redis.Tap(func(sent []byte) { writes.Add(int64(bytes.Count(sent, []byte(writeOfToy1)))) })
+	d.write("PATCH video/toy1", `{"year": 1995}`)
+	if writes.Load() != 0 {
+		t.Error("a new year made the vector be written")
+	}
+	d.write("PATCH video/toy1", `{"title": "Stagecoach"}`)
+	if writes.Load() != 1 {
+		t.Errorf("a new title made the vector be written %d times", writes.Load())
+	}
+}
+
 func TestTheLastTitleDecidesTheVectorWhenTwoNodesWriteAtOnce(t *testing.T) {
 	redis := newSharedRedis(t)
 	s := redis.site(t, contentRules).buildContent()
 	slow := redis.site(t, contentRules).serve()
 	quick := redis.site(t, contentRules).serve()
-	finishSlow := redis.holdAt("c_toy1", func() { slow.expectData("PATCH video/toy1", `{"title": "Whiskers"}`, 204, "") })
+	finishSlow := redis.holdAt(writeOfToy1, func() { slow.expectData("PATCH video/toy1", `{"title": "Whiskers"}`, 204, "") })
 	quick.write("PATCH video/toy1", `{"title": "Stagecoach"}`)
 	finishSlow()
 	s.expectList("alike", "toy1", "west2")
