@@ -113,8 +113,14 @@ func (c *Copy) Close() error {
 	return nil
 }
 
-// Current returns the index as it is, or nil if it has not been built.
-func (c *Copy) Current() *Snapshot { return c.current.Load().snapshot }
+// Current returns the index as it is, or nil if it has not been built or has left out every vector.
+func (c *Copy) Current() *Snapshot {
+	snapshot := c.current.Load().snapshot
+	if snapshot == nil || snapshot.failure() != nil {
+		return nil
+	}
+	return snapshot
+}
 
 // Start begins the first build, unless it has begun.
 func (c *Copy) Start() { c.start() }
@@ -130,6 +136,9 @@ func (c *Copy) Await(ctx context.Context) (*Snapshot, error) {
 	current := c.current.Load()
 	if current.snapshot == nil {
 		return nil, fmt.Errorf("the index of %s could not be built: %w", c.source.Declared.Name, current.err)
+	}
+	if err := current.snapshot.failure(); err != nil {
+		return nil, fmt.Errorf("the index of %s cannot be searched: %w", c.source.Declared.Name, err)
 	}
 	return current.snapshot, nil
 }
@@ -278,7 +287,7 @@ func (c *Copy) rebuild(ctx context.Context) error {
 	if err != nil || !c.env.Serving {
 		return err
 	}
-	snapshot := c.Current()
+	snapshot := c.current.Load().snapshot
 	c.env.Logger.Info("vector index built", "index", c.source.Declared.Name, "vectors", snapshot.Len(), "took", time.Since(began).Round(time.Millisecond))
 	if snapshot.Len() > vectors.ExactUpTo {
 		debug.FreeOSMemory() // The old index and the list of ids are as large as the index, and Go would keep their memory for minutes.
@@ -307,7 +316,7 @@ func (c *Copy) publish(ctx context.Context, err error) {
 	}
 	if after.snapshot.LeftOut > 0 && (before.snapshot == nil || before.snapshot.LeftOut == 0) {
 		c.env.Logger.Warn("the vector index leaves out records that cannot be decoded, or whose vectors are too large or of another length",
-			"index", name, "records", after.snapshot.LeftOut, "length", after.snapshot.Length())
+			"index", name, "records", after.snapshot.LeftOut, "example", after.snapshot.whyLeftOut)
 	}
 	m := c.env.Metrics
 	m.IndexVectors.WithLabelValues(name).Set(float64(after.snapshot.Len()))

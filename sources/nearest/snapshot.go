@@ -2,6 +2,8 @@ package nearest
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -22,6 +24,16 @@ type Snapshot struct {
 	cellBytes int
 	// LeftOut counts the records that could not be read, or whose vectors have another length or are too large.
 	LeftOut int
+	// whyLeftOut names one of those records, with the reason and the remedy.
+	whyLeftOut string
+}
+
+// failure returns an error if the index has left out every vector. Otherwise its searches would seem to have no results.
+func (s *Snapshot) failure() error {
+	if s.LeftOut == 0 || s.Len() > 0 {
+		return nil
+	}
+	return errors.New("it has left out every vector: " + s.whyLeftOut)
 }
 
 // Labels returns one more than the highest label.
@@ -58,12 +70,14 @@ type loader struct {
 	// labels has the label of some encoded fields. It is shared with the loaders of later snapshots.
 	labels   map[string]uint32
 	builders map[int]*vectors.Builder // by the length of their vectors
+	firstIDs map[int]string           // of each builder
 	encoded  []byte
 }
 
 // load reads some items, whose ids must be distinct.
 func (l *loader) load(ctx context.Context, ids []string) error {
 	l.builders = map[int]*vectors.Builder{}
+	l.firstIDs = map[int]string{}
 	left := len(ids)
 	for chunk := range slices.Chunk(ids, itemsPerRead) {
 		read := make([][]*value.Cell, len(l.Records))
@@ -92,6 +106,7 @@ func (l *loader) add(id string, item []*value.Cell, left int) {
 	vector := item[0].Field(fields).Ref.([]float64)
 	if item[0].State == value.Failed || vectors.Check(vector) != nil {
 		l.next.LeftOut++
+		l.next.whyLeftOut = fmt.Sprintf("the record %.100q cannot be decoded, or its vector is too large: write it again", id)
 		return
 	}
 	if len(vector) == 0 {
@@ -103,6 +118,7 @@ func (l *loader) add(id string, item []*value.Cell, left int) {
 			capacity = 0
 		}
 		l.builders[len(vector)] = vectors.NewBuilder(l.Declared.Metric, len(vector), capacity)
+		l.firstIDs[len(vector)] = id
 	}
 	item[0] = value.Heap.CopyCell(item[0], fields)
 	l.builders[len(vector)].Add(id, vector, l.labelOf(item))
@@ -140,7 +156,17 @@ func (l *loader) take(length int) *vectors.Builder {
 			chosen = b
 		} else {
 			l.next.LeftOut += b.Len()
+			l.next.whyLeftOut = l.otherLength(own, length)
 		}
 	}
 	return chosen
+}
+
+// otherLength says why the vectors of one length are not in an index of another.
+func (l *loader) otherLength(own, length int) string {
+	found := fmt.Sprintf("the vector of %.100q has %d numbers", l.firstIDs[own], own)
+	if l.Declared.Vector.Length > 0 {
+		return fmt.Sprintf("%s, and the rules declare %d: correct the field's length, or load or build the vectors again", found, length)
+	}
+	return fmt.Sprintf("%s, and the others have %d: load or build it again", found, length)
 }

@@ -220,7 +220,7 @@ func TestAnIndexReadsTheFormatsOfOtherProgramsAndSkipsBadRecords(t *testing.T) {
 	s.must(err)
 	d := s.serve()
 	d.expectPage("home", "d a b c")
-	d.awaitOutput("records=2 length=2")
+	d.awaitOutput(`records=2 example="the vector of \"long\" has 3 numbers, and the others have 2`)
 }
 
 func TestAnErasedUserIsNobodysNeighbour(t *testing.T) {
@@ -299,4 +299,16 @@ func TestCheckSaysHowToFillAnEmptyIndex(t *testing.T) {
 	s := siteWith(t, nearRules)
 	s.load("video", "key,adult\na,true\n")
 	s.expect("check --connect", "is empty: run `recod load video FILE`, with a column named vector")
+}
+
+func TestAnIndexThatLeavesOutEveryVectorFailsItsSource(t *testing.T) {
+	const cause = "has 2 numbers, and the rules declare 3: correct the field's length"
+	s := newNearSite(t)
+	s.save("site.yaml", strings.Replace(nearRules, "vector: vector", "vector: {type: vector, length: 3}", 1))
+	s.expectFailure("check --connect", 1, `it has left out every vector: the vector of "a" `+cause)
+	d := s.serve()
+	d.expectInPage("home?near=1,0,0", `"degraded":["near"]`)
+	d.awaitOutput(cause)
+	d.write("PUT video/a", `{"vector": [1, 0, 0]}`)
+	d.expectPage("home?near=1,0,0", "a")
 }
