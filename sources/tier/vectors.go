@@ -69,7 +69,7 @@ func (w *Writer) checkStoredLength(ctx context.Context, index *plan.VectorIndex,
 			return nil
 		}
 	}
-	stored, err := w.storedLength(ctx, index.Vector.Name, nil)
+	stored, _, err := w.storedLength(ctx, index.Vector.Name, nil)
 	if err != nil || stored == 0 || stored == length {
 		return err
 	}
@@ -81,29 +81,32 @@ func (w *Writer) checkStoredLength(ctx context.Context, index *plan.VectorIndex,
 		keyPart, _ := w.source.Key.KeyPartOf(pair.Key)
 		replaced[keyPart] = !slices.Contains(pair.Omitted, field)
 	}
-	stored, err = w.storedLength(ctx, index.Vector.Name, replaced)
+	stored, leftover, err := w.storedLength(ctx, index.Vector.Name, replaced)
 	if err != nil || stored == 0 || stored == length {
 		return err
 	}
-	return refusef("the %s of %.100q has %d numbers, and the stored vectors have %d; to change the length, replace every vector in one load",
-		index.Vector.Name, key, length, stored)
+	return refusef("the %s of %.100q has %d numbers, and the stored vectors have %d, such as that of %.100q, which this write does not replace; "+
+		"to change the length, replace every vector in one load, with --prune to remove the keys that the file lacks",
+		index.Vector.Name, key, length, stored, w.source.Key.Key(leftover))
 }
 
 // storedLength returns the commonest length among the first vectors that storage has in a field, or 0 if it has none. It skips some
-// key parts.
-func (w *Writer) storedLength(ctx context.Context, field string, skipped map[string]bool) (commonest int, _ error) {
+// key parts. example is the key part of a vector with that length.
+func (w *Writer) storedLength(ctx context.Context, field string, skipped map[string]bool) (commonest int, example string, _ error) {
 	u, err := w.lease.fieldsOf(w.source, vectorField(field))
 	if err != nil {
-		return 0, err
+		return 0, "", err
 	}
 	counts := map[int]int{}
 	err = inChunks(u.keyParts(ctx, w.plan), func(string) int { return 0 }, func(keyParts []string) error {
-		cells, err := u.read(ctx, slices.DeleteFunc(keyParts, func(keyPart string) bool { return skipped[keyPart] }))
-		for _, cell := range cells {
+		keyParts = slices.DeleteFunc(keyParts, func(keyPart string) bool { return skipped[keyPart] })
+		cells, err := u.read(ctx, keyParts)
+		for at, cell := range cells {
 			length := len(cell.Field(0).Ref.([]float64))
 			counts[length]++
 			if length > 0 && (commonest == 0 || counts[length] > counts[commonest]) {
 				commonest = length
+				example = keyParts[at]
 			}
 		}
 		if commonest > 0 {
@@ -114,5 +117,5 @@ func (w *Writer) storedLength(ctx context.Context, field string, skipped map[str
 	if errors.Is(err, errStopped) {
 		err = nil
 	}
-	return commonest, err
+	return commonest, example, err
 }

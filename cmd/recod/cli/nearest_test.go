@@ -312,3 +312,11 @@ func TestAnIndexThatLeavesOutEveryVectorFailsItsSource(t *testing.T) {
 	d.write("PUT video/a", `{"vector": [1, 0, 0]}`)
 	d.expectPage("home?near=1,0,0", "a")
 }
+
+func TestALoadOfAnotherLengthNamesTheKeyThatItLeavesOver(t *testing.T) {
+	const withoutC = "key,vector\na,\"[0,1,0]\"\nb,\"[1,0,1]\"\n"
+	s := newNearSite(t)
+	s.expectOn(withoutC, "load video -", 1, `such as that of "v_c", which this write does not replace`)
+	s.expectOn(withoutC, "load video -", 1, "with --prune")
+	s.expectOn(withoutC, "load video - --prune", 0, "pruned 1 key")
+}
