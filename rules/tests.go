@@ -59,9 +59,11 @@ func (l *loader) loadTests(pairs []spec.Pair) {
 				t.Arms[s.Experiment.Name] = arm.Value.String()
 			}
 		}
+		lengths := testVectorLengths{}
 		for _, data := range o["data"].Pairs() {
 			if s := l.storedSource(data.Key); s != nil {
 				addTestData(t, s, data.Value)
+				l.checkTestVectors(s, data.Value, lengths)
 			}
 		}
 		for _, n := range o["events"].List() {
@@ -153,6 +155,53 @@ func addTestData(t *plan.Test, s *plan.Source, n *spec.Node) {
 		} else {
 			pair.Key.ReportError(fmt.Sprintf("no request can have the key %q", key), "write the part of "+s.Key.Text+" from its first placeholder to its last")
 		}
+	}
+}
+
+// testVectorLengths has the length of the first vector that a test's data gives each index.
+type testVectorLengths map[*plan.VectorIndex]int
+
+// checkTestVectors reports each vector in a source's test data that a load would refuse for its length.
+func (l *loader) checkTestVectors(s *plan.Source, data *spec.Node, lengths testVectorLengths) {
+	if s.Schema.Type != value.RecordType || !data.IsMap() {
+		return
+	}
+	records := []*spec.Node{data}
+	if len(s.Key.Placeholders) > 0 {
+		records = nil
+		for _, pair := range data.Pairs() {
+			records = append(records, pair.Value)
+		}
+	}
+	for _, field := range s.Schema.Fields {
+		for _, record := range records {
+			if field.Type == value.VectorType && record.IsMap() {
+				lengths.check(record.Get(field.Name), field, l.plan.IndexOn(s, field.Name))
+			}
+		}
+	}
+}
+
+// check reports the vector at n if it has the wrong length. index is nil if the field is not searched.
+func (lengths testVectorLengths) check(n *spec.Node, field value.Field, index *plan.VectorIndex) {
+	if n == nil {
+		return
+	}
+	vector, _ := n.Value(value.VectorType).Ref.([]float64)
+	declared := field.Length
+	if declared == 0 && index != nil {
+		declared = index.Vector.Length
+	}
+	switch {
+	case len(vector) == 0:
+	case declared > 0 && len(vector) != declared:
+		n.ReportError(fmt.Sprintf("this vector has %d numbers, and the rules declare %d", len(vector), declared), "give it the field's length")
+	case index == nil:
+	case lengths[index] == 0:
+		lengths[index] = len(vector)
+	case len(vector) != lengths[index]:
+		n.ReportError(fmt.Sprintf("this vector has %d numbers, and the test's first has %d", len(vector), lengths[index]),
+			"give all the vectors of a searched field one length")
 	}
 }
 

@@ -320,3 +320,13 @@ func TestALoadOfAnotherLengthNamesTheKeyThatItLeavesOver(t *testing.T) {
 	s.expectOn(withoutC, "load video -", 1, "with --prune")
 	s.expectOn(withoutC, "load video - --prune", 0, "pruned 1 key")
 }
+
+func TestAVectorOfTheWrongLengthInARuleTestIsAnError(t *testing.T) {
+	const test = "tests: {t: {scene: home, data: {video: {a: {vector: [1, 0]}, b: {vector: [1, 0, 0]}}}, expect: {ids: [a]}}}"
+	for field, want := range map[string]string{
+		"vector: vector":                    "this vector has 3 numbers, and the test's first has 2",
+		"vector: {type: vector, length: 2}": "this vector has 3 numbers, and the rules declare 2",
+	} {
+		siteWith(t, strings.Replace(nearRules, "vector: vector", field, 1)+test).expectFailure("test", 1, want)
+	}
+}
