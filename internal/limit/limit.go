@@ -10,7 +10,7 @@ const (
 	PageItems    = 1_000   // items on one page
 	ParamBytes   = 4 << 10 // one text param
 	ParamIDs     = 10_000  // one list param
-	SceneRows = 100 // rows of scenes on one page, once `each` is expanded
+	SceneRows    = 100     // rows of scenes on one page, once `each` is expanded
 	EachElements = 1_000   // lists that one `each` source reads
 	Candidates   = 200_000 // distinct ids in one merge
 )
