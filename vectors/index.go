@@ -58,8 +58,8 @@ func (x *Index) Len() (count int) {
 	return count
 }
 
-// Length returns how many numbers each vector has, or 0 if the index is empty.
-func (x *Index) Length() int {
+// Dimensions returns how many numbers each vector has, or 0 if the index is empty.
+func (x *Index) Dimensions() int {
 	if len(x.parts) == 0 {
 		return 0
 	}
@@ -92,7 +92,7 @@ func (x *Index) Item(id string) (_ Item, found bool) {
 
 // Mean returns the average of the vectors that the index has for some ids, or nil if it has none of them.
 func (x *Index) Mean(a *value.Arena, ids []value.Entry) []float64 {
-	mean := a.Nums(x.Length())
+	mean := a.Nums(x.Dimensions())
 	clear(mean)
 	found := 0
 	for _, e := range ids {

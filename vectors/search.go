@@ -69,8 +69,8 @@ func (x *Index) Search(a *value.Arena, q Query) ([]value.Entry, error) {
 	if len(x.parts) == 0 {
 		return nil, nil
 	}
-	if len(q.Vector) != x.Length() {
-		return nil, fmt.Errorf("the vector to search for has %d numbers, and the stored vectors have %d", len(q.Vector), x.Length())
+	if len(q.Vector) != x.Dimensions() {
+		return nil, fmt.Errorf("the vector to search for has %d numbers, and the stored vectors have %d", len(q.Vector), x.Dimensions())
 	}
 	if err := Check(q.Vector); err != nil {
 		return nil, fmt.Errorf("the vector to search for is invalid: %w", err)

@@ -65,7 +65,7 @@ func lengthIn(pairs iter.Seq2[store.Pair, error], field value.Field) (length int
 // checkStoredLength refuses pairs whose vectors have a length other than that of the stored vectors which they do not replace.
 func (w *Writer) checkStoredLength(ctx context.Context, index *plan.VectorIndex, field int, pairs iter.Seq2[store.Pair, error], length int, key string) error {
 	if w.node != nil {
-		if held := w.node.Index(index).Current(); held != nil && (held.Length() == length || held.Len() == 0) {
+		if held := w.node.Index(index).Current(); held != nil && (held.Dimensions() == length || held.Len() == 0) {
 			return nil
 		}
 	}

@@ -80,7 +80,7 @@ func (a *app) printIndexSizes(r *runner.Runner) error {
 			continue
 		}
 		a.printf("the index of %s takes %s of memory on each node, for %s of %d numbers",
-			x.Name, humanize.IBytes(uint64(index.Bytes())), plural(index.Len(), "vector"), index.Length())
+			x.Name, humanize.IBytes(uint64(index.Bytes())), plural(index.Len(), "vector"), index.Dimensions())
 	}
 	return nil
 }

@@ -16,8 +16,7 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// Two things follow the records that a Writer puts or deletes. Vector indexes learn of them from change logs. And a source that is
-// derived from the records, as content vectors are, gets new values.
+// A derived source, as content vectors are, gets new values whenever a Writer puts or deletes the records that it is made from.
 
 // deriveAttempts is how often a write derives a value from a record that keeps changing. Each later write derives it too.
 const deriveAttempts = 5
