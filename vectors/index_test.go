@@ -134,7 +134,7 @@ func TestTheKernelsAgreeAndBoundEveryScore(t *testing.T) {
 			m.pad()
 			query := around(random, ones, noise)
 			var p probe
-			p.set(query, m.stride)
+			p.quantise(query, m.stride)
 			var fast, portable [rowsPerBlock]float32
 			scanPortably(&portable, m.codes, m.scales[:rowsPerBlock], p.codes, p.slack, 0)
 			floor := portable[7]

@@ -18,8 +18,8 @@ type probe struct {
 	slack float32
 }
 
-// set quantises a query for a matrix with the given stride.
-func (p *probe) set(query []float64, stride int) {
+// quantise sets the probe to a query, for a matrix with the given stride.
+func (p *probe) quantise(query []float64, stride int) {
 	sum := 0.0
 	for _, x := range query {
 		sum += math.Abs(x)

@@ -133,7 +133,7 @@ func newClustering(data *matrix, count int) *clustering {
 // assign adds a row to the cluster with the nearest centre, and returns that cluster.
 func (k *clustering) assign(row int) (nearest int) {
 	k.data.read(k.vector, row)
-	k.probe.set(k.vector, k.data.stride)
+	k.probe.quantise(k.vector, k.data.stride)
 	k.centres.estimate(&k.probe, k.products)
 	best := math.Inf(-1)
 	for cluster, product := range k.products {

@@ -105,7 +105,7 @@ func (s *search) begin(x *Index, q Query, norm float64) {
 	for i, number := range q.Vector {
 		s.Vector[i] = number / norm
 	}
-	s.probe.set(s.Vector, x.parts[0].stride)
+	s.quantise(s.Vector, x.parts[0].stride)
 	s.unclocked = rowsPerClockRead
 	s.best.begin(q.Take)
 	if x.parts[0].partitions != nil {
@@ -116,7 +116,7 @@ func (s *search) begin(x *Index, q Query, norm float64) {
 // release pools the search, which must not keep an index or a request in memory.
 func (s *search) release() {
 	s.Query = Query{}
-	s.best.forget()
+	s.forget()
 	s.arena.Reset()
 	searches.Put(s)
 }

@@ -2,6 +2,7 @@ package ruletest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -25,7 +26,7 @@ type site struct {
 }
 
 // newSite returns a site that has a test's data, and then its events. now is the time of the test's request. The caller
-// closes the site's lease, even after an error.
+// closes the site's lease.
 func newSite(ctx context.Context, p *plan.Plan, t *plan.Test, now time.Time) (*site, error) {
 	pool := &tier.Pool{Environment: store.Environment{Metrics: metrics.New(), Logger: slog.New(slog.DiscardHandler)}}
 	s := &site{plan: p, lease: pool.Lease()}
@@ -36,7 +37,10 @@ func newSite(ctx context.Context, p *plan.Plan, t *plan.Test, now time.Time) (*s
 	}
 	err := s.record(ctx, t.Events, now)
 	s.now = now
-	return s, err
+	if err != nil {
+		return nil, errors.Join(err, s.lease.Close())
+	}
+	return s, nil
 }
 
 // record records each event at its own time, unless that is before an earlier event's time. Such an event is late.

@@ -20,10 +20,10 @@ func Run(ctx context.Context, p *plan.Plan, t *plan.Test) []string {
 		now = time.Now()
 	}
 	site, err := newSite(ctx, p, t, now)
-	defer site.lease.Close()
 	if err != nil {
 		return []string{err.Error()}
 	}
+	defer site.lease.Close()
 	r, err := site.connect(t.Failing)
 	if err != nil {
 		return []string{err.Error()}
