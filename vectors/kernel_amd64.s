@@ -6,7 +6,32 @@
 	VPMADDWD  Y8, Y9, Y9  \
 	VPADDD    Y9, sums, sums
 
-// ADD_PAIRS does what VPHADDD b, a, a does, in half of the time on AMD's processors.
+// SET_PRODUCTS is ADD_PRODUCTS for a row's first codes, when there is nothing to add to.
+#define SET_PRODUCTS(codes, sums) \
+	VPMOVSXBW codes, sums \
+	VPMADDWD  Y8, sums, sums
+
+// EACH_ROW applies one of those macros to the next 16 codes of eight rows, and sets the zero flag after their last codes.
+// The processor cannot foresee eight interleaved walks, so each turn fetches as many bytes as it reads.
+#define EACH_ROW(PRODUCTS) \
+	PREFETCHT0 (R13)             \
+	PREFETCHT0 64(R13)           \
+	VMOVDQU    (R11), Y8         \
+	PRODUCTS((SI), Y0)           \
+	PRODUCTS((SI)(DX*1), Y1)     \
+	PRODUCTS((SI)(DX*2), Y2)     \
+	PRODUCTS((SI)(R9*1), Y3)     \
+	PRODUCTS((R10), Y4)          \
+	PRODUCTS((R10)(DX*1), Y5)    \
+	PRODUCTS((R10)(DX*2), Y6)    \
+	PRODUCTS((R10)(R9*1), Y7)    \
+	ADDQ       $16, SI           \
+	ADDQ       $16, R10          \
+	ADDQ       $32, R11          \
+	ADDQ       $128, R13         \
+	SUBQ       $16, BX
+
+// ADD_PAIRS does what VPHADDD b, a, a does, in fewer operations on AMD processors.
 #define ADD_PAIRS(a, b) \
 	VSHUFPS $0x88, b, a, Y9 \
 	VSHUFPS $0xdd, b, a, a  \
@@ -27,40 +52,19 @@ TEXT ·scanAVX2(SB), NOSPLIT, $0-96
 
 group:
 	// Each of eight rows has its sums in one register. SI walks the first row, and R10 the fifth.
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	VPXOR Y5, Y5, Y5
-	VPXOR Y6, Y6, Y6
-	VPXOR Y7, Y7, Y7
 	LEAQ  (SI)(DX*4), R10
 	LEAQ  (SI)(DX*8), R12           // the next group
 	LEAQ  2048(SI), R13             // what to fetch ahead
 	MOVQ  query_base+56(FP), R11
 	MOVQ  DX, BX
+	EACH_ROW(SET_PRODUCTS)
+	JZ    reduce
 
 numbers:
-	// The processor cannot foresee eight interleaved walks, so each turn fetches as many bytes as it reads.
-	PREFETCHT0 (R13)
-	PREFETCHT0 64(R13)
-	VMOVDQU    (R11), Y8
-	ADD_PRODUCTS((SI), Y0)
-	ADD_PRODUCTS((SI)(DX*1), Y1)
-	ADD_PRODUCTS((SI)(DX*2), Y2)
-	ADD_PRODUCTS((SI)(R9*1), Y3)
-	ADD_PRODUCTS((R10), Y4)
-	ADD_PRODUCTS((R10)(DX*1), Y5)
-	ADD_PRODUCTS((R10)(DX*2), Y6)
-	ADD_PRODUCTS((R10)(R9*1), Y7)
-	ADDQ       $16, SI
-	ADDQ       $16, R10
-	ADDQ       $32, R11
-	ADDQ       $128, R13
-	SUBQ       $16, BX
-	JNZ        numbers
+	EACH_ROW(ADD_PRODUCTS)
+	JNZ numbers
 
+reduce:
 	// Reduce the eight registers to one, which has the product of each row.
 	ADD_PAIRS(Y0, Y1)
 	ADD_PAIRS(Y2, Y3)
