@@ -21,7 +21,7 @@ build/hbase: internal/testservers/pom.xml
 		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$@.part"
 	mv $@.part $@
 
-# Measures the daemon against its targets, and then its parts. It takes half an hour, and needs Linux,
+# Measures the daemon against its targets, and then its parts. It takes an hour, and needs Linux,
 # 16 GiB of memory, memcached, Redis, clang and bench/peers/requirements.txt. bench/doc.go says how to run less.
 .PHONY: bench
 bench:

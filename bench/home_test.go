@@ -65,7 +65,7 @@ func BenchmarkHome(b *testing.B) {
 				daemon := s.serve(homePages)
 				merged, scored := meanCandidates(daemon)
 				c := compareCPU(daemon, startBaseline(b, w, w.write(b)))
-				reportCPU(b, fmt.Sprintf("the example's `home`, with a WASM scorer in %s, and history %s", lang.name, how), 4, c,
+				reportCPU(b, fmt.Sprintf("the example's `home` without its uploads, with a WASM scorer in %s, and history %s", lang.name, how), 4, c,
 					fmt.Sprintf("; a mean of %.0f candidates, of which %.0f reach the scorer", merged, scored))
 			})
 		}
