@@ -59,7 +59,7 @@ func BenchmarkHome(b *testing.B) {
 			b.Run(lang.flag+"/"+history, func(b *testing.B) {
 				s, w, how := videoSite(b, lang.flag), scaled(1), "read from storage each time"
 				if history == "cached" {
-					s.edit("sources.yaml", "tiers: uncached", "tiers: personal")
+					s.edit("sources.yaml", "\n    tiers: uncached", "\n    tiers: personal")
 					how = history
 				}
 				daemon := s.serve(homePages)
