@@ -137,8 +137,8 @@ func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 func parseVector(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 	if text, isText := given.(string); isText {
 		given = nil
-		if text = strings.Trim(text, "[] "); text != "" {
-			given = strings.SplitN(text, ",", limit.VectorLength+1)
+		if numbers := strings.Trim(text, "[] "); numbers != "" {
+			given = strings.SplitN(numbers, ",", limit.VectorLength+1)
 		}
 	}
 	elements := reflect.ValueOf(given)

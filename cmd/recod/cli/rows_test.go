@@ -60,7 +60,8 @@ func (s *site) expectLines(line string, want ...string) {
 	rest := regexp.MustCompile(` +`).ReplaceAllString(stdout, " ")
 	for _, text := range want {
 		var found bool
-		if _, rest, found = strings.Cut(rest, text); !found {
+		_, rest, found = strings.Cut(rest, text)
+		if !found {
 			s.t.Errorf("recod %s lacks %q:\n%s%s", line, text, stdout, stderr)
 			return
 		}
