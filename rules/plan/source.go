@@ -70,6 +70,9 @@ type Source struct {
 // Stored reports whether the source is read from stores, and not computed.
 func (s *Source) Stored() bool { return s.Key != nil }
 
+// Derived reports whether each write of the source's catalogue makes the source's value again, as for content vectors.
+func (s *Source) Derived() bool { return s.Recipe != nil && s.Recipe.Derive != nil }
+
 // Input returns the expression that a computed source is made from, or nil for a stored source.
 func (s *Source) Input() *Expr {
 	if s.Computation == nil {

@@ -26,9 +26,8 @@ func (w *Writer) openFollowers() error {
 	if err := w.openLogs(); err != nil {
 		return err
 	}
-	isDerived := func(s *plan.Source) bool { return s.Recipe != nil && s.Recipe.Derive != nil }
 	for _, s := range w.plan.Sources {
-		if !isDerived(s) || isDerived(w.source) || !w.plan.Sources[s.Recipe.Catalogue.Index].SharesKeysWith(w.source) {
+		if !s.Derived() || w.source.Derived() || !w.plan.Sources[s.Recipe.Catalogue.Index].SharesKeysWith(w.source) {
 			continue
 		}
 		derived, err := NewWriter(w.plan, s, w.lease)

@@ -161,7 +161,7 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*pla
 		made = s.Recipe.Make(b.Trainers[s.Recipe], catalogues[s.Recipe.Catalogue])
 		outcome, err = b.write(ctx, w, s, made)
 	}
-	if err == nil && s.Recipe != nil && s.Recipe.Derive != nil && !b.Scratch {
+	if err == nil && s.Derived() && !b.Scratch {
 		err = b.deriveChanged(ctx, w, b.Plan.Sources[s.Recipe.Catalogue.Index], catalogues[s.Recipe.Catalogue], made.KeyParts)
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func (a *app) printIndexEstimates(p *plan.Plan) {
 // no longer derive one.
 func (a *app) checkDerivedSources(p *plan.Plan, lease *tier.Lease) error {
 	for _, s := range p.Sources {
-		if s.Recipe == nil || s.Recipe.Derive == nil {
+		if !s.Derived() {
 			continue
 		}
 		difference, err := differenceFromStored(p, s, lease)
