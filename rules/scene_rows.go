@@ -160,11 +160,7 @@ func (l *loader) protectDefaults(r rowScene) {
 // noteOwnSearches finds the searches that a row cannot share, because its params change them.
 func (l *loader) noteOwnSearches(r rowScene) {
 	for _, s := range l.plan.SourcesOf(r.row.Scene) {
-		if s.Search() == nil {
-			continue
-		}
-		used := l.plan.ParamsBehind(s.Programs()...)
-		if slices.ContainsFunc(r.replaced, func(p replacedParam) bool { return slices.Contains(used, p.Param) }) {
+		if s.Search() != nil && l.plan.VariesWith(s, r.row) {
 			r.row.OwnSearches = append(r.row.OwnSearches, s)
 		}
 	}

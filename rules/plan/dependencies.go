@@ -88,6 +88,12 @@ func (p *Plan) ParamsBehind(programs ...*expression.Program) []*Param {
 	return p.paramsIn(all)
 }
 
+// VariesWith reports whether a source depends on a param that a row replaces.
+func (p *Plan) VariesWith(s *Source, row *SceneRow) bool {
+	used := p.ParamsBehind(s.Programs()...)
+	return slices.ContainsFunc(row.Params, func(replaced RowParam) bool { return slices.Contains(used, replaced.Param) })
+}
+
 func (p *Plan) paramsIn(programs []*expression.Program) []*Param {
 	used := make([]bool, len(p.Params))
 	for _, program := range programs {

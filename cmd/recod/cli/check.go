@@ -48,7 +48,7 @@ Plugins are started, to learn what they take and give.`,
 				return nil
 			}
 			for _, scene := range p.Scenes {
-				a.printReadPlan(scene)
+				a.printReadPlan(p, scene)
 			}
 			a.printAges(p)
 			if !connect {
@@ -95,10 +95,10 @@ func isEssential(s *plan.Source, scene *plan.Scene) bool {
 }
 
 // printReadPlan prints the waves in which a scene reads its sources when the caches are cold.
-func (a *app) printReadPlan(scene *plan.Scene) {
+func (a *app) printReadPlan(p *plan.Plan, scene *plan.Scene) {
 	a.printf("scene %s, timeout %s", scene.Name, duration(scene.Timeout))
 	var rows [][]string
-	for i, wave := range wavesOf(scene) {
+	for i, wave := range wavesOf(p, scene) {
 		var names []string
 		for _, s := range wave.sources {
 			var marks []string

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -17,8 +16,8 @@ type wave struct {
 
 // wavesOf returns a scene's reads in order, assuming that every `when` is true and that all stores are equally fast.
 // It is only a model. The engine has no waves: it sends each read as soon as the read is ready.
-func wavesOf(scene *plan.Scene) []wave {
-	m := &waveModel{doneAt: map[*plan.Source]int{}}
+func wavesOf(p *plan.Plan, scene *plan.Scene) []wave {
+	m := &waveModel{plan: p, doneAt: map[*plan.Source]int{}}
 	if scene.SceneRows != nil {
 		m.readRows(scene)
 		return m.waves
@@ -47,6 +46,7 @@ func wavesOf(scene *plan.Scene) []wave {
 // In its methods, wantedAt is the earliest time at which a read may start, and itemsAt is the time at which the items
 // are known, which per-item sources wait for. The result is the time at which the reads are done.
 type waveModel struct {
+	plan   *plan.Plan
 	waves  []wave
 	doneAt map[*plan.Source]int
 }
@@ -85,20 +85,7 @@ func (m *waveModel) readRows(page *plan.Scene) {
 
 // forgetReadsThatVaryWith forgets the sources that depend on a param that a row sets, since other rows read other keys of them.
 func (m *waveModel) forgetReadsThatVaryWith(row *plan.SceneRow) {
-	isRowParam := func(v expression.Variable) bool {
-		return v.Address.Space == plan.ParamSpace && slices.ContainsFunc(row.Params, func(p plan.RowParam) bool { return p.Index == v.Address.Index })
-	}
-	readsRowParam := func(p *expression.Program) bool { return slices.ContainsFunc(p.Variables, isRowParam) }
-	isForgotten := func(s *plan.Source) bool {
-		_, isDone := m.doneAt[s]
-		return !isDone
-	}
-	// A source comes after those that it needs.
-	for _, s := range slices.SortedFunc(maps.Keys(m.doneAt), func(a, b *plan.Source) int { return a.Index - b.Index }) {
-		if slices.ContainsFunc(s.Programs(), readsRowParam) || slices.ContainsFunc(s.Needs, isForgotten) {
-			delete(m.doneAt, s)
-		}
-	}
+	maps.DeleteFunc(m.doneAt, func(s *plan.Source, _ int) bool { return m.plan.VariesWith(s, row) })
 }
 
 // readForItems simulates the reads of a scene's `only`, steps and fields.
