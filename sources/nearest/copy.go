@@ -153,7 +153,7 @@ func (c *Copy) CatchUp(ctx context.Context) {
 	caughtUp := c.caughtUp
 	c.mu.Unlock()
 	ask(c.catchUpSoon)
-	if c.Current() == nil { // Nothing is searched yet, and perhaps no goroutine runs.
+	if c.current.Load().snapshot == nil { // The index has not been built, and perhaps no goroutine runs.
 		return
 	}
 	select {
