@@ -376,7 +376,11 @@ components:
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
         counters: {type: array, items: {$ref: "#/components/schemas/Counter"}}
         models: {type: array, items: {$ref: "#/components/schemas/ModelScore"}}
-        why: {type: string}
+        why: {type: string, description: What became of the item that _why names. A page of rows can have a line for each row.}
+        why_item: {type: string, description: The id of the item that why is about. It is left out if no such item was found.}
+        fallback: {type: array, items: {type: string}, description: The ids of the page's items that came from a fallback.}
+        fallback_reason: {type: string, description: Why the items in fallback were needed. A page of rows has a line for each row that has any.}
+        end: {type: string, description: Why the feed has ended. Only a feed's page with no next has it.}
     ModelScore:
       type: object
       description: The score that a model gave to one of the page's first 20 items, or to the item that why names.
@@ -449,6 +453,7 @@ components:
         rule: {type: string, description: The text of the step's expression.}
         place: {type: string, description: "Where the step is in the rules, as file:line:column."}
         merges: {type: boolean, description: True for the step that merges the entries of its pass.}
+        duplicates: {type: integer, description: How many of a merge's `in` were merged into the same item of another entry. They were not dropped.}
         in: {type: integer}
         out: {type: integer}
         took_ms: {type: number}

@@ -17,6 +17,14 @@ type Account struct {
 	Models []ModelScore `json:"models,omitempty"`
 	// Why says what became of the item that the caller asked about, if any.
 	Why string `json:"why,omitempty"`
+	// WhyItem is the id of the item that Why is about. It is empty if no such item was found.
+	WhyItem string `json:"why_item,omitempty"`
+	// Fallback has the ids of the page's items that came from a fallback, in the page's order.
+	Fallback []string `json:"fallback,omitempty"`
+	// FallbackReason says why the items in Fallback were needed. A page of rows has a line for each row that has such items.
+	FallbackReason string `json:"fallback_reason,omitempty"`
+	// End says why a feed has no next page. It is empty if there is a next page, or the scene does not page.
+	End string `json:"end,omitempty"`
 }
 
 // Read is how one source was read or computed. A per-item source has a Read for each pass that needs it.
@@ -91,6 +99,8 @@ type Step struct {
 	Skipped string       `json:"skipped,omitempty"` // why the step was skipped, if it was
 	Dropped []string     `json:"dropped,omitempty"`
 	Moved   []Move       `json:"moved,omitempty"`
+	// Duplicates is how many of a merge's In were merged into the same item of another entry. They were not dropped.
+	Duplicates int `json:"duplicates,omitempty"`
 }
 
 // Move is an item whose order a step changed, relative to the other items that the step kept. Positions count from 1.

@@ -53,6 +53,11 @@ func (a *app) printAccount(x *engine.Explanation) {
 		})
 	}
 	a.table("", steps)
+	if account.Fallback != nil {
+		a.printf("%d of %s came from the fallback.", len(account.Fallback), plural(len(x.Items), "item"))
+	}
+	a.printLines(account.FallbackReason)
+	a.printLines(account.End)
 	a.printf("took %s\n", milliseconds(account.Took))
 	if account.Counters != nil {
 		a.printCounters(account.Counters, x.Items)
@@ -77,13 +82,18 @@ func (a *app) printModelScores(scores []explain.ModelScore) {
 	a.printf("")
 }
 
-// printWhy says what became of an item, and prints every feature of each model that scored it.
-func (a *app) printWhy(account *explain.Account, item string) {
-	for line := range strings.SplitSeq(account.Why, "\n") { // A page of rows has a line for each.
-		a.printf("%s", show(line))
+// printLines prints some sentences of an explanation. A page of rows has a line for each row.
+func (a *app) printLines(sentences string) {
+	for line := range strings.Lines(sentences) {
+		a.printf("%s", show(strings.TrimSuffix(line, "\n")))
 	}
+}
+
+// printWhy says what became of an item, and prints every feature of each model that scored it.
+func (a *app) printWhy(account *explain.Account) {
+	a.printLines(account.Why)
 	for _, s := range account.Models {
-		if s.Item != item {
+		if s.Item != account.WhyItem {
 			continue
 		}
 		a.printf("\n%s gave it %.6g in %s:", s.Model, s.Score, s.Pass)
@@ -173,6 +183,9 @@ func describeStep(step explain.Step, entries []explain.Entry) string {
 	}
 	if brought != nil {
 		parts = append(parts, strings.Join(brought, ", "))
+	}
+	if step.Duplicates > 0 {
+		parts = append(parts, "merged "+plural(step.Duplicates, "duplicate"))
 	}
 	if dropped != nil {
 		parts = append(parts, "dropped "+abbreviate(dropped))

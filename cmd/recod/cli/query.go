@@ -88,12 +88,12 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	case f.asJSON:
 		return json.NewEncoder(a.stdout).Encode(x.Page)
 	case f.Why != "" && !f.explain:
-		a.printWhy(x.Account, f.Why)
+		a.printWhy(x.Account)
 	default:
 		a.printPage(x.Page)
 		if f.Why != "" {
 			a.printf("")
-			a.printWhy(x.Account, f.Why)
+			a.printWhy(x.Account)
 		}
 	}
 	return nil

@@ -34,6 +34,9 @@ type tracer struct {
 // The memory that an explanation and its JSON take for each key that was read, and for each item that a step dropped or moved.
 const bytesPerTracedKey, bytesPerTracedMove = 384, 128
 
+// The names of the steps that move candidates elsewhere in the feed or the page, and do not reject them.
+const earlierPagesStep, rowsAboveStep, pinsStep = "earlier pages", "rows above", "pins"
+
 type tracedRead struct {
 	*explain.Read
 	keyAt map[int32]int // the index in Keys, by the task's row
@@ -67,9 +70,20 @@ func (t *tracer) finish() *explain.Account {
 	if t.err == nil && !t.isPageOfRows() {
 		t.account.Counters = t.counters()
 		t.account.Models = t.modelScores()
+		t.account.End = t.whyFeedEnds()
+		if len(t.fallback.page) > 0 {
+			t.account.Fallback = t.fallbackIDs()
+			t.account.FallbackReason = t.whyFallback()
+		}
+	}
+	if t.err != nil { // The rows above a refused row have described items of a page that is not served.
+		t.account.Counters = nil
+		t.account.Fallback = nil
+		t.account.FallbackReason = ""
 	}
 	if t.item != "" && t.err == nil {
 		t.account.Why = t.why()
+		t.account.WhyItem = t.item
 	}
 	return new(t.account) // a copy, because a pointer into the tracer would keep the request alive
 }
@@ -112,7 +126,7 @@ func (t *tracer) Leave(span Span, err error) {
 			t.noteScoring(span.pass, span.Index, stage.Model)
 		}
 	case WithoutPinsPart:
-		t.endStep(span.pass, byRule, "pins", t.scene.Pins[0].Place)
+		t.endStep(span.pass, byRule, pinsStep, t.scene.Pins[0].Place)
 	case PagePart:
 		t.endStep(span.pass, byCut, "page", "")
 	}
@@ -238,7 +252,7 @@ func whyUnread(t *task, read *explain.Read) string {
 // passMerged records a pass's entries. It then removes the ids that may not be served, one reason at a time, so that
 // each reason is a step of the explanation. The request's own check still follows, so an explanation cannot let an id through.
 func (t *tracer) passMerged(p *pass) {
-	merge := explain.Step{Pass: p.name(), Name: "merge", Merges: true, Out: p.Size()}
+	merge := explain.Step{Pass: p.name(), Name: "merge", Merges: true, Out: p.Size(), Duplicates: p.duplicates()}
 	for i, entry := range p.entries {
 		merge.In += len(p.lists[i].Entries)
 		t.account.Entries = append(t.account.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: len(p.lists[i].Entries), Skipped: t.gates[entry.Index].closed})
@@ -258,10 +272,10 @@ func (t *tracer) passMerged(p *pass) {
 		remove(byNever, "never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
 	}
 	if t.feed.cursor != nil {
-		remove(byEarlierPage, "earlier pages", "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
+		remove(byEarlierPage, earlierPagesStep, "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
 	}
 	if t.row != nil && len(t.composer.taken.Entries) > 0 {
-		remove(byRule, "rows above", "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
+		remove(byRule, rowsAboveStep, "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
 	}
 	if len(t.main.page) > 0 {
 		remove(byRule, "on the page", "", "", func(row int32) bool {
@@ -271,6 +285,20 @@ func (t *tracer) passMerged(p *pass) {
 	if slices.ContainsFunc(p.Scores, func(x float64) bool { return !value.Finite(x) }) {
 		remove(byRule, "merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
 	}
+}
+
+// duplicates counts the ids of a pass's lists that were merged into an item that the pass already had. That is all that the
+// merge lost, unless it reached the limit on candidates.
+func (p *pass) duplicates() int {
+	merged := 0
+	for _, list := range p.lists {
+		for _, e := range list.Entries {
+			if p.merged.Find(e.ID, e.Hash) >= 0 {
+				merged++
+			}
+		}
+	}
+	return merged - p.Size()
 }
 
 // beginStep remembers the state of a pass that is about to be changed by a rule with the given expressions.

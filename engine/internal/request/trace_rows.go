@@ -81,6 +81,10 @@ func (t *tracer) addRow(inner *tracer) {
 			maps.Copy(t.account.Counters[at].Counts, counter.Counts)
 		}
 	}
+	if account.Fallback != nil {
+		t.account.Fallback = append(t.account.Fallback, account.Fallback...)
+		t.account.FallbackReason = strings.TrimPrefix(t.account.FallbackReason+"\nRow "+label+": "+account.FallbackReason, "\n")
+	}
 	traced := tracedRow{label: label, why: account.Why, hasItem: inner.err == nil && inner.positionOnPage() >= 0}
 	if inner.err != nil {
 		traced.why = "the row is left out, since " + inner.err.Error() + "."

@@ -221,26 +221,47 @@ func (t *tracer) whyNotRecalled() (clauses []string) {
 
 // whyNotFrom says why an entry did not bring the followed item. It returns "" if the entry's list simply lacks the item.
 func (t *tracer) whyNotFrom(entry *plan.Entry) string {
-	if t.gates[entry.Index].closed {
-		return entry.Name + " is skipped, since " + t.whyClosed(entry.Gate)
-	}
-	from, err := t.evalOnce(entry.From, expression.NeedReads)
-	if err != nil {
-		return entry.Name + " failed"
+	list := t.listOf(entry)
+	if list == nil {
+		return t.whyEmpty(entry)
 	}
 	notNear := t.whyNotNear(entry)
-	switch at := slices.Index(from.List().IDs(), t.item); {
+	switch at := slices.Index(list.IDs(), t.item); {
 	case at >= entry.Take:
 		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
-	case at >= 0 && slices.ContainsFunc(t.scene.PinEntries, func(pin *plan.Entry) bool { return pin == entry }):
+	case at >= 0 && slices.Contains(t.scene.PinEntries, entry):
 		return fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
 	case at >= 0:
 		return entry.Name + " has it, but failed"
 	case notNear != "":
 		return notNear
-	case len(from.List().Entries) > 0:
+	case len(list.Entries) > 0:
 		return ""
-	case len(entry.From.Sources) == 1:
+	}
+	return t.whyEmpty(entry)
+}
+
+// listOf returns an entry's whole list, before `take`. It returns nil if the entry was skipped, or its list failed.
+func (t *tracer) listOf(entry *plan.Entry) *value.List {
+	if t.gates[entry.Index].closed {
+		return nil
+	}
+	from, err := t.evalOnce(entry.From, expression.NeedReads)
+	if err != nil {
+		return nil
+	}
+	return from.List()
+}
+
+// whyEmpty says why an entry brought no items.
+func (t *tracer) whyEmpty(entry *plan.Entry) string {
+	if t.gates[entry.Index].closed {
+		return entry.Name + " is skipped, since " + t.whyClosed(entry.Gate)
+	}
+	if list := t.listOf(entry); list == nil || len(list.Entries) > 0 { // A list that has items is lost if its weight fails.
+		return entry.Name + " failed"
+	}
+	if len(entry.From.Sources) == 1 {
 		if task := t.task(entry.From.Sources[0], nil); task.cells[0].State == value.Absent {
 			if why := whyUnread(task, t.byTask[task].Read); why != "" {
 				return entry.Name + " is not read, as " + why
