@@ -1,21 +1,12 @@
 package stats
 
-import (
-	"math"
-
-	"gonum.org/v1/gonum/stat/distuv"
-)
+import "math"
 
 const (
 	// falseAlarmRate is the chance that any interval of a goal ever misses the truth, over all arms and all looks.
 	falseAlarmRate = 0.05
-	// mixtureUsers sets where the intervals are tightest: at 16 times as many users in each of two equal arms.
-	// It is a constant because tuning it to the data would void the guarantee.
-	mixtureUsers = 250
 	// minUsers is the fewest effective users that each arm needs for an interval.
 	minUsers = 30
-	// maxMoreUsers is the largest forecast that is worth reporting.
-	maxMoreUsers = 1e9
 )
 
 // Verdict says how an arm's mean compares with the control's. Higher is better.
@@ -59,12 +50,11 @@ func Compare(control, arm *Sample, comparisons int) Comparison {
 	}
 	both := *control
 	both.Merge(arm)
-	p := pairOf(control, arm, &both, vector{})
-	p.alpha = falseAlarmRate / float64(max(comparisons, 1))
+	alpha := alphaOf(comparisons)
+	p := pairOf(control, arm, &both, vector{}, alpha)
 	enough := control.effectiveUsers() >= minUsers && arm.effectiveUsers() >= minUsers
 	if enough {
-		adjusted := pairOf(control, arm, &both, cupedWeights(&both))
-		adjusted.alpha = p.alpha
+		adjusted := pairOf(control, arm, &both, cupedWeights(&both), alpha)
 		removed := 1 - adjusted.safeSquaredError()/p.safeSquaredError()
 		if removed > 0 && removed < 1 {
 			p, c.VarianceRemoved = adjusted, removed
@@ -72,16 +62,18 @@ func Compare(control, arm *Sample, comparisons int) Comparison {
 	}
 	c.Difference = p.difference()
 	c.P = p.welch()
-	if p.control.mean > 0 {
+	if control.Mean() > 0 && p.control.mean > 0 {
 		c.Lift = c.Difference / p.control.mean
 	}
 	low, high := p.interval()
-	if !enough || !finite(high-low) || low == high {
+	if !enough || !finite(high-low) || p.safeSquaredError() == 0 {
 		return c
 	}
 
 	c.Low, c.High, c.TooFew = low, high, false
-	c.LiftLow, c.LiftHigh = p.liftInterval()
+	if finite(c.Lift) {
+		c.LiftLow, c.LiftHigh = p.liftInterval()
+	}
 	if both.lowest >= 0 {
 		c.LiftLow = max(c.LiftLow, min(c.Lift, -1)) // An arm cannot lose more than everything.
 	}
@@ -90,105 +82,5 @@ func Compare(control, arm *Sample, comparisons int) Comparison {
 	return c
 }
 
-// pair holds the estimates of the control and of one other arm.
-type pair struct {
-	control, arm estimate
-	// sharedError is the variance that CUPED leaves in both means alike. It cancels in the difference, but not in the lift.
-	sharedError float64
-	alpha       float64 // this pair's share of falseAlarmRate
-}
-
-func pairOf(control, arm, both *Sample, cuped vector) pair {
-	return pair{
-		control:     estimateArm(control, both, cuped),
-		arm:         estimateArm(arm, both, cuped),
-		sharedError: both.variance(cuped) / float64(both.users),
-	}
-}
-
-func (p pair) difference() float64 { return p.arm.mean - p.control.mean }
-
-func (p pair) safeSquaredError() float64 {
-	return p.control.safeVariance/p.control.users + p.arm.safeVariance/p.arm.users
-}
-
-// welch returns the two-sided p-value of Welch's t-test.
-func (p pair) welch() float64 {
-	squaredError := p.control.squaredError() + p.arm.squaredError()
-	controlShare := p.control.squaredError() / squaredError
-	armShare := 1 - controlShare
-	freedom := 1 / (controlShare*controlShare/(p.control.users-1) + armShare*armShare/(p.arm.users-1))
-	t := p.difference() / math.Sqrt(squaredError)
-	if !finite(t) || !finite(freedom) {
-		return math.NaN()
-	}
-	return 2 * distuv.StudentsT{Sigma: 1, Nu: freedom}.Survival(math.Abs(t))
-}
-
-// boundary returns Robbins's normal-mixture boundary, in standard errors. It takes the place of a single look's 1.96.
-func (p pair) boundary() float64 {
-	information := 1 / (1/p.control.users + 1/p.arm.users) / mixtureUsers
-	return math.Sqrt((1 + 1/information) * (math.Log1p(information) - 2*math.Log(p.alpha)))
-}
-
-// interval returns the interval of the difference. It combines the margins of the two arms as Newcombe's does.
-func (p pair) interval() (low, high float64) {
-	z := p.boundary()
-	controlBelow, controlAbove := p.control.margins(z)
-	armBelow, armAbove := p.arm.margins(z)
-	return p.difference() - math.Hypot(armBelow, controlAbove), p.difference() + math.Hypot(armAbove, controlBelow)
-}
-
-func (p pair) verdict() Verdict {
-	low, high := p.interval()
-	switch {
-	case low > 0:
-		return Better
-	case high < 0:
-		return Worse
-	}
-	return Undecided
-}
-
-// liftInterval returns Fieller's interval: the lifts for which arm - (1 + lift)·control cannot be told from 0.
-// For a lift of 0 that is the test of the difference, so the two intervals always agree.
-func (p pair) liftInterval() (low, high float64) {
-	z := p.boundary()
-	controlBelow, controlAbove := p.control.margins(z)
-	armBelow, armAbove := p.arm.margins(z)
-	mean, difference := p.control.mean, p.difference()
-	// The ends solve (difference - lift·mean)² = armMargin² + (1 + lift)²·controlMargin² + lift²·z²·sharedError.
-	ends := func(armMargin, controlMargin float64) (lower, upper float64) {
-		margin := math.Hypot(armMargin, controlMargin)
-		a := mean*mean - controlMargin*controlMargin - z*z*p.sharedError
-		b := difference*mean + controlMargin*controlMargin
-		c := (difference - margin) * (difference + margin)
-		if mean <= 0 || a <= 0 {
-			return math.NaN(), math.NaN()
-		}
-		q := b + math.Copysign(math.Sqrt(b*b-a*c), b) // This form keeps the sign of an end that is near 0.
-		return min(q/a, c/q), max(q/a, c/q)
-	}
-	low, _ = ends(armBelow, controlAbove)
-	_, high = ends(armAbove, controlBelow)
-	if !finite(high - low) {
-		return math.NaN(), math.NaN()
-	}
-	return low, high
-}
-
-// moreUsers grows both arms in steps of 2% until the present difference would be decided.
-func (p pair) moreUsers() int {
-	const step = 1.02
-	users := p.control.users + p.arm.users
-	more := 0.0
-	for p.verdict() == Undecided {
-		p.control.users *= step
-		p.arm.users *= step
-		more = p.control.users + p.arm.users - users
-		if more > maxMoreUsers {
-			return -1
-		}
-	}
-	return int(math.Ceil(more))
-}
+// alphaOf returns one comparison's share of falseAlarmRate. This is Bonferroni's correction.
+func alphaOf(comparisons int) float64 { return falseAlarmRate / float64(max(comparisons, 1)) }

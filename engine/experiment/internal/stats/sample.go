@@ -46,6 +46,7 @@ type Sample struct {
 	means           vector
 	products        [figures]vector // sums of the products of deviations from the means
 	lowest, highest float64         // of one user's Value / Per; NaN until a user has one
+	largest, size   float64         // the highest absolute Value, and the sum of them all
 }
 
 // Add counts one more user. A figure that is NaN or infinite counts as 0.
@@ -57,7 +58,11 @@ func (s *Sample) Add(o Observation) {
 		}
 	}
 	ratio := user[value] / user[per]
-	s.Merge(&Sample{users: 1, total: user[value], totalPer: user[per], means: user, lowest: ratio, highest: ratio})
+	size := math.Abs(user[value])
+	s.Merge(&Sample{
+		users: 1, total: user[value], totalPer: user[per], means: user,
+		lowest: ratio, highest: ratio, largest: size, size: size,
+	})
 }
 
 // Merge adds the users of other, who must not be in s already.
@@ -82,6 +87,8 @@ func (s *Sample) Merge(other *Sample) {
 	s.users += other.users
 	s.total += other.total
 	s.totalPer += other.totalPer
+	s.size += other.size
+	s.largest = max(s.largest, other.largest)
 	if other.lowest < s.lowest || math.IsNaN(s.lowest) {
 		s.lowest = other.lowest
 	}
