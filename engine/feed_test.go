@@ -195,7 +195,7 @@ scenes:
   home: {timeout: 1m, recall: [{from: a, when: experiments.freshness == "fresh"}]}`, map[string][]byte{"a": list("a")})
 	s.main.change(func() { s.main.failing = []string{"acc_broken"} })
 	// The arms are those that docs/experiments.md gives by sha256sum.
-	for uid, want := range map[string]string{"": "[] map[freshness:control]", "9": "[] map[freshness:control]", "46": "[a] map[freshness:fresh]", "broken": "[] map[]"} {
+	for uid, want := range map[string]string{"": "[] map[]", "9": "[] map[freshness:control]", "46": "[a] map[freshness:fresh]", "broken": "[] map[]"} {
 		if page, err := s.page("uid=" + uid); err != nil || fmt.Sprint(idsOf(page), page.Experiments) != want {
 			t.Errorf("%q gets %+v, %v", uid, page, err)
 		}

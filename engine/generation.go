@@ -26,6 +26,7 @@ type generation struct {
 	stores   *tier.Lease
 	plugins  *host.Lease
 	scenes   []sceneMetrics // by the scene's index
+	arms armMetrics
 	failures failureLog
 	journal  *journal.Journal // nil if nothing is journalled
 	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.
@@ -92,6 +93,7 @@ func (e *Engine) build(ctx context.Context, a *attempt) (_ *generation, err erro
 			duration: e.metrics.Duration.WithLabelValues(scene.Name),
 		})
 	}
+	g.arms = newArmMetrics(e.metrics, p)
 	e.openJournal(g) // last, so that rules which are refused delete no lines
 	return g, nil
 }

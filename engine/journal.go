@@ -5,7 +5,8 @@ import (
 
 	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/engine/journal"
-	"github.com/recod/recod/models"
+	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/engine/internal/request"
 )
 
 // openJournal starts a generation's journal, if its rules have one.
@@ -26,7 +27,11 @@ func (g *generation) journalsFeatures() bool {
 	return g.journal != nil && len(g.Plan.Models) > 0 && rand.Float64() < g.Plan.Journal.FeatureShare
 }
 
-func (g *generation) journalPage(req *Request, page *Page, samples []*models.Sample) {
+func (g *generation) journalPage(req *Request, page *Page, result *runner.Result) {
+	var assignments []journal.Assignment
+	for _, a := range result.Assignments {
+		assignments = append(assignments, journal.Assignment{Experiment: a.Experiment.Name, User: a.User, Split: &a.Experiment.Split})
+	}
 	var rows []journal.Row
 	for _, row := range page.Rows {
 		if row.Scene != "" {
@@ -36,12 +41,17 @@ func (g *generation) journalPage(req *Request, page *Page, samples []*models.Sam
 	g.journal.AddPage(&journal.Line{
 		Time: req.Now, Scene: req.Scene, Params: req.Params, Limit: req.Limit, Cursor: req.Cursor,
 		PageID: page.ID, Items: page.IDs(), Seed: page.Seed, Experiments: page.Experiments, Degraded: page.Degraded, Rules: page.Rules,
-		Rows: rows, Samples: samples,
+		Rows: rows, Samples: result.Samples, Assignments: assignments,
 	})
 }
 
-func (g *generation) journalEvent(event events.Event) error {
+func (g *generation) journalEvent(event events.Event, places []request.Assignment) error {
+	var assignments []journal.Assignment
+	for _, a := range places {
+		assignments = append(assignments, journal.Assignment{Experiment: a.Experiment.Name, User: a.User})
+	}
 	return g.journal.AddEvent(&journal.Line{
 		Time: event.Time, Event: event.Name, Params: event.Params, Items: event.Items, EventID: event.ID, PageID: event.PageID,
+		Assignments: assignments,
 	})
 }

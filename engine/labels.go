@@ -31,6 +31,12 @@ func labelsOf(p *plan.Plan) (labels []metrics.Label) {
 	for _, event := range p.Events {
 		add(event.Name, "event")
 	}
+	for _, s := range p.Experiments {
+		add(s.Experiment.Name, "experiment")
+		for _, arm := range s.Experiment.Arms {
+			add(arm, "arm")
+		}
+	}
 	for _, bloom := range p.Blooms {
 		add(bloom.Name, "bloom")
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
-	"github.com/recod/recod/models"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -52,7 +51,7 @@ type Page struct {
 	Degraded []string `json:"degraded,omitempty"`
 	// Rows has the same items in titled rows, if the scene has `rows`.
 	Rows []Row `json:"rows,omitempty"`
-	// Experiments has the request's arm in each experiment that the scene evaluated.
+	// Experiments has the request's arm in each experiment that the scene evaluated. A request with no `by` value is in no arm.
 	Experiments map[string]string `json:"experiments,omitempty"`
 	// Next is the Cursor of the following page. It is empty if the scene does not page, or the feed is over.
 	Next string `json:"next,omitempty"`
@@ -100,35 +99,40 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 	if g.journal != nil && req.Now.IsZero() {
 		req.Now = time.Now() // so that the journal has the exact time, for a replay
 	}
-	page, samples, err := e.makePage(ctx, g, &req, g.journalsFeatures())
+	result, err := e.makePage(ctx, g, &req, g.journalsFeatures())
+	g.arms.count(&result, err)
 	if err != nil {
 		return nil, err
 	}
+	page := pageOf(&result, g.Plan)
 	page.ID = newPageID()
 	if g.journal != nil {
-		g.journalPage(&req, page, samples)
+		g.journalPage(&req, page, &result)
 	}
 	return page, nil
 }
 
 // Probe is Recommend for a page that no user will see, such as a health check's. The page has no ID, and is not recorded
-// in the journal.
+// in the journal or counted in an experiment's arm.
 func (e *Engine) Probe(ctx context.Context, req Request) (*Page, error) {
 	g := e.acquire()
 	if g == nil {
 		return nil, errClosed
 	}
 	defer g.release()
-	page, _, err := e.makePage(ctx, g, &req, false)
-	return page, err
+	result, err := e.makePage(ctx, g, &req, false)
+	if err != nil {
+		return nil, err
+	}
+	return pageOf(&result, g.Plan), nil
 }
 
-// makePage makes a page, and counts it in the metrics. If sample is true, it also returns the features of the page's items.
-func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, sample bool) (*Page, []*models.Sample, error) {
+// makePage makes a page, and counts it in the metrics. If sample is true, the result has the features of the page's items.
+func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, sample bool) (runner.Result, error) {
 	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
-		return nil, nil, fault.New(ErrUnknownScene, err)
+		return runner.Result{}, fault.New(ErrUnknownScene, err)
 	}
 
 	in := req.input(scene)
@@ -138,10 +142,10 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, samp
 		g.scenes[scene.Index].duration.Observe(result.Elapsed.Seconds())
 	} else if !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
-		return nil, nil, fault.New(ErrInvalid, err)
+		return result, fault.New(ErrInvalid, err)
 	}
 	if err != nil {
-		return nil, nil, e.failed(g, scene, err)
+		return result, e.failed(g, scene, err)
 	}
 
 	for _, f := range result.Degraded {
@@ -159,7 +163,7 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, samp
 	} else {
 		e.metrics.Requests.WithLabelValues(scene.Name, "degraded").Inc()
 	}
-	return pageOf(&result, g.Plan), result.Samples, nil
+	return result, nil
 }
 
 // input returns the request as a runner takes it, with a random seed if the request has none.
@@ -172,7 +176,13 @@ func (req *Request) input(scene *plan.Scene) runner.Input {
 }
 
 func pageOf(result *runner.Result, p *plan.Plan) *Page {
-	page := &Page{Items: result.Items, Rows: result.Rows, Experiments: result.Experiments, Next: result.Next, Seed: result.Seed, Rules: p.Digest}
+	page := &Page{Items: result.Items, Rows: result.Rows, Next: result.Next, Seed: result.Seed, Rules: p.Digest}
+	if len(result.Assignments) > 0 {
+		page.Experiments = map[string]string{}
+	}
+	for _, a := range result.Assignments {
+		page.Experiments[a.Experiment.Name] = a.Experiment.Arms[a.Arm]
+	}
 	for _, f := range result.Degraded {
 		page.Degraded = append(page.Degraded, f.Name)
 	}

@@ -24,7 +24,7 @@ func sections(catalog plan.Catalog) []spec.Option {
 		{Name: "defaults", Is: spec.Object("defaults", withForm(defaultOptions, "tiers", tiers)), Doc: "default tiers for all sources, and block lists and conditions for all scenes"},
 		named("blooms", "Bloom filters, which save reads of keys that do not exist", spec.Object("Bloom filter", bloomOptions)),
 		named("sources", "the data that expressions can use, by name", spec.Object("source", withForm(withForm(sourceOptions(), "tiers", tiers), "build", buildForm(catalog)))),
-		named("experiments", "A/B tests, each of which splits the requests between its arms", spec.Object("experiment", experimentOptions)),
+		named("experiments", "A/B tests, each of which splits the users between its arms", spec.Object("experiment", experimentOptions)),
 		named("plugins", "ranking code of your own", pluginsForm(catalog)),
 		named("models", "learned rankers, which a scene can run with the step model", spec.Object("model", modelOptions)),
 		named("steps", "named lists of steps, which a scene can run with use", steps),

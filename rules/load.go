@@ -70,6 +70,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadRecipes()
 		l.loadJournal(merged["journal"])
 		l.loadEvents(merged["events"])
+		l.loadGoals()
 		l.loadPlugins(merged["plugins"], digest)
 		l.loadModels(merged["models"])
 		l.loadScenes(merged["scenes"], merged["steps"])

@@ -38,7 +38,7 @@ func (r *Recorder) RecordAll(ctx context.Context, batch []Event) error {
 	defer cancel()
 	lanes := r.lanesOf(batch)
 	err := inLanes(lanes, func(at int) error {
-		_, err := r.prepare(ctx, batch[at], runner.Input{})
+		_, err := r.prepare(ctx, batch[at], runner.Input{}, false)
 		return err
 	})
 	if err != nil {

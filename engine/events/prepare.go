@@ -37,17 +37,19 @@ type prepared struct {
 	planned *plan.Event
 	changes []request.Change
 	isLate  bool
+	assignments []request.Assignment
 }
 
 // prepare checks an event and evaluates its actions. It changes nothing. in has the seed, and any assumptions.
-func (r *Recorder) prepare(ctx context.Context, event Event, in runner.Input) (*prepared, error) {
+// If identify is true, prepare also finds the event's user in each experiment.
+func (r *Recorder) prepare(ctx context.Context, event Event, in runner.Input, identify bool) (*prepared, error) {
 	planned, err := r.runner.Plan.Event(event.Name)
 	if err != nil {
 		return nil, fault.New(ErrUnknown, err)
 	}
 	p := &prepared{Event: event, planned: planned}
 	// The request is released before the event waits for storage, so that the wait takes no memory from pages.
-	err = r.evaluate(ctx, p, in)
+	err = r.evaluate(ctx, p, in, identify)
 	isEventsFault := !request.IsFailure(err) && !memory.IsRefusal(err) && ctx.Err() == nil
 	if err != nil && isEventsFault {
 		return nil, fault.New(ErrInvalid, err)
@@ -55,7 +57,7 @@ func (r *Recorder) prepare(ctx context.Context, event Event, in runner.Input) (*
 	return p, err
 }
 
-func (r *Recorder) evaluate(ctx context.Context, p *prepared, in runner.Input) error {
+func (r *Recorder) evaluate(ctx context.Context, p *prepared, in runner.Input, identify bool) error {
 	if p.Now.IsZero() {
 		p.Now = time.Now()
 	}
@@ -84,6 +86,9 @@ func (r *Recorder) evaluate(ctx context.Context, p *prepared, in runner.Input) e
 	if len(changes.All) == 0 && len(changes.Unfilled) > 0 && r.runner.Plan.Journal == nil {
 		s := changes.Unfilled[0].Source
 		return fault.New(ErrNoKey, fmt.Errorf("cannot change %s: the params give no value to a placeholder in its key %q", s.Name, s.Key.Text))
+	}
+	if identify {
+		p.assignments = req.Identify()
 	}
 	return r.checkChanges(p.changes)
 }

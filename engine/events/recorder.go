@@ -43,8 +43,9 @@ type Recorder struct {
 	// Recent remembers the ids of recent events. A Recorder can share it with the Recorder that it replaces.
 	Recent *RecentIDs
 	// Accepted, unless it is nil, is called for each event that is not known to be a repeat, with its Time and its trimmed Items.
+	// It is also given the place of the event's user in each experiment.
 	// If the event changed nothing, an error from Accepted fails the event, because nothing else has recorded it.
-	Accepted func(Event) error
+	Accepted func(Event, []request.Assignment) error
 
 	runner   *runner.Runner
 	editors  map[*plan.Source]*tier.Editor
@@ -82,7 +83,8 @@ func Open(r *runner.Runner) (_ *Recorder, err error) {
 func (r *Recorder) Record(ctx context.Context, event Event) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	p, err := r.prepare(ctx, event, runner.Input{Seed: rand.Uint64()})
+	identify := r.Accepted != nil && len(r.runner.Plan.Experiments) > 0
+	p, err := r.prepare(ctx, event, runner.Input{Seed: rand.Uint64()}, identify)
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	}
 	// The journal comes before the claim. If the node died between the two, a retry would otherwise be ignored and never journalled.
 	if r.Accepted != nil {
-		if err := r.Accepted(p.Event); err != nil && len(p.changes) == 0 {
+		if err := r.Accepted(p.Event, p.assignments); err != nil && len(p.changes) == 0 {
 			return &Failure{Name: "the journal", Err: err}
 		}
 	}

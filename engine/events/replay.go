@@ -20,7 +20,7 @@ type Replayer interface {
 // Replay never flushes, so the caller must bound the sums with FlushSource.
 // The actions are evaluated with in, to which Replay adds the event's params and time.
 func (r *Recorder) Replay(ctx context.Context, event Event, in runner.Input, replayer Replayer) error {
-	p, err := r.prepare(ctx, event, in)
+	p, err := r.prepare(ctx, event, in, false)
 	if err != nil {
 		return err
 	}

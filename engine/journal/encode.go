@@ -32,6 +32,9 @@ func appendLine(b []byte, l *Line, declared []*plan.Param) []byte {
 	b = appendTexts(appendName(b, "items"), l.Items)
 	b = appendOptional(b, "page_id", l.PageID)
 	b = appendOptional(b, "event_id", l.EventID)
+	if len(l.Assignments) > 0 {
+		b = appendAssignments(appendName(b, "assignments"), l.Assignments)
+	}
 	if l.IsPage() {
 		b = appendPageMembers(b, l)
 	}

@@ -26,6 +26,8 @@ type Line struct {
 	Items []string
 	// PageID is a page's own id, or the id of the page that led to an event.
 	PageID string
+	// Assignments has the line's user in each experiment that a page came to, or in every experiment for an event.
+	Assignments []Assignment
 
 	Event   string
 	EventID string

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/parquet-go/jsonlite"
+
+	"github.com/recod/recod/rules/plan"
 )
 
 // errNewer is the error for a line in a format that a later release writes.
@@ -22,6 +24,9 @@ type parser struct {
 	json  jsonlite.Iterator
 	texts []string // reused for each list
 	err   error    // the first fault in the line
+
+	split plan.Split // reused for each assignment
+	splits []*plan.Split // those that earlier lines had
 }
 
 func (p *parser) parse(text string) (*Line, error) {
@@ -80,6 +85,8 @@ func (p *parser) member(l *Line, name string) {
 		l.Cursor = p.text()
 	case "experiments":
 		l.Experiments = parseObject(p, p.text)
+	case "assignments":
+		l.Assignments = p.assignments()
 	case "degraded":
 		l.Degraded = p.list()
 	case "rules":

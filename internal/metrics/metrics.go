@@ -39,6 +39,9 @@ type Set struct {
 	ReloadOK   prometheus.Gauge
 	Rules      *prometheus.GaugeVec // digest
 
+	ArmRequests *prometheus.CounterVec // experiment, arm, outcome
+	ArmDuration *prometheus.HistogramVec // experiment, arm
+
 	Unrecorded     *prometheus.CounterVec // event, value
 	CounterFlushes *prometheus.CounterVec // source, result
 	CounterPending *prometheus.GaugeVec   // source
@@ -118,6 +121,10 @@ func New() *Set {
 		}),
 		Rules: gauge("recod_rules_info", "The digest of the active rules.", "digest"),
 
+		ArmRequests: counter("recod_experiment_requests_total",
+			"Requests in an arm of an experiment, by outcome: ok, degraded, unavailable or canceled.", "experiment", "arm", outcomeLabel),
+		ArmDuration: histogram("recod_experiment_request_duration_seconds", "Time that an arm's requests spent in the engine.", "experiment", "arm"),
+
 		Unrecorded: counter("recod_event_unrecorded_values_total",
 			"Values that events carried, and that neither an action nor the journal records.", "event", "value"),
 		CounterFlushes: counter("recod_counter_flushes_total", "Writes of a node's sums to storage, by result: ok or failure.", sourceLabel, resultLabel),
@@ -196,7 +203,7 @@ func (s *Set) polled() []*prometheus.GaugeVec {
 func (s *Set) collectors() []prometheus.Collector {
 	all := []prometheus.Collector{
 		s.Requests, s.Duration, s.ShortPages, s.Degraded, s.Undecided, s.Events, s.Reads, s.TooLarge, s.Reloads, s.ReloadOK, s.Rules,
-		s.Unrecorded, s.CounterFlushes, s.CounterPending,
+		s.ArmRequests, s.ArmDuration, s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
 		s.DataRequests, s.Erasures, s.JournalLines, s.ModelBuilt, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,

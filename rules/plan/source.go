@@ -126,19 +126,10 @@ type Computation struct {
 	// Input is the expression whose value is passed to Compute.
 	Input *Expr
 	// Compute returns the source's value for one value of Input, which has the type t. A result that has Nil set makes
-	// the source absent.
+	// the source absent. Compute is nil for an experiment.
 	Compute func(a *value.Arena, input value.Value, t value.Type) value.Value
 	// Search, unless it is nil, takes the place of Compute.
 	Search *Search
-}
-
-// Experiment divides requests between arms. The rules read a request's arm as experiments.NAME, which is a computed
-// source. The Input of that source gives the unit that decides the arm, such as the user's id.
-type Experiment struct {
-	// Name is the experiment's name, without the prefix "experiments." that its source's name has.
-	Name string
-	// Arms are the names of the arms, in the order of the rules. A request with no unit is in the first arm.
-	Arms []string
 }
 
 // OnError says what a request does when a source fails.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -32,7 +31,7 @@ type composer struct {
 	items []Item
 	// samples has the features of the first row of each scene.
 	samples     []*models.Sample
-	experiments map[string]string
+	assignments []Assignment
 }
 
 // row is one row of a page.
@@ -180,10 +179,10 @@ func (c *composer) run(w *row) {
 	result := r.Result()
 	finishObserving()
 	c.endScouting(w)
+	c.addAssignments(result.Assignments) // even if the row failed, which is an outcome of its arms
 	switch failure, isFailure := errors.AsType[*Failure](err); {
 	case isFailure && w.Optional:
 		page.degrade(failure.Name, failure.Err)
-		c.addArms(r.arms()) // The loss of the row is an outcome of its arms.
 	case err != nil:
 		page.abort(err)
 	default:
@@ -201,7 +200,6 @@ func (c *composer) add(r *Request, result Result) {
 		page.degrade(f.Name, f.Err)
 	}
 	page.undecided = append(page.undecided, result.Undecided...)
-	c.addArms(result.Experiments)
 	if len(result.Items) == 0 {
 		return
 	}
@@ -218,12 +216,12 @@ func (c *composer) add(r *Request, result Result) {
 	page.rows = append(page.rows, made)
 }
 
-// addArms notes the arm of a row in each experiment that it evaluated.
-func (c *composer) addArms(arms map[string]string) {
-	if c.experiments == nil {
-		c.experiments = arms
+// addAssignments notes the arms of a row, or of the page itself. A row's params can put it in another arm, and the last wins.
+func (c *composer) addAssignments(assignments []Assignment) {
+	for _, a := range assignments {
+		c.assignments = slices.DeleteFunc(c.assignments, func(earlier Assignment) bool { return earlier.Experiment == a.Experiment })
+		c.assignments = append(c.assignments, a)
 	}
-	maps.Copy(c.experiments, arms)
 }
 
 // evalTitle sets the title of the row that a request has made. A placeholder that has no value is left empty.
@@ -253,8 +251,6 @@ func (c *composer) complete(result *Result) {
 	result.Samples = c.samples
 	// A row that is short or empty is usual, as for a user who has nothing to continue.
 	result.Short = len(c.items) == 0
-	c.addArms(result.Experiments)
-	result.Experiments = c.experiments
 }
 
 // requests is an iter.Seq of the page's request, and those of its rows that are under way.

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
 )
 
 // withArms adds to assumed the values that force a request into arms, which are keyed by experiment.
@@ -30,15 +32,52 @@ func withArms(p *plan.Plan, assumed map[*plan.Source]string, arms map[string]str
 	return all, nil
 }
 
-// arms returns the request's arm in each experiment that it evaluated, or nil.
-func (r *Request) arms() (arms map[string]string) {
+// Assignment is a request's place in one experiment.
+type Assignment struct {
+	Experiment *plan.Experiment
+	// Arm is an index into the experiment's Arms.
+	Arm int
+	// User is 0 if the arm was forced.
+	User plan.UserHash
+}
+
+// assign notes the user whom a value of an experiment's `by` identifies, and returns the cell of that user's arm.
+func (r *Request) assign(t *task, by value.Value, byType value.Type) *value.Cell {
+	e := t.source.Experiment
+	t.user = e.UserOf(by, byType)
+	return r.arena.NewCell(value.Value{Text: e.Arms[e.ArmOf(t.user)]})
+}
+
+// assignments returns the request's place in each experiment that it evaluated. A request with no user is in no arm, unless
+// the arm was forced.
+func (r *Request) assignments() (all []Assignment) {
 	for _, s := range r.plan.Experiments {
-		if t := r.task(s, nil); t.phase == settled && t.err == nil {
-			if arms == nil {
-				arms = map[string]string{}
-			}
-			arms[s.Experiment.Name] = t.cells[0].Value().Text
+		t := r.task(s, nil)
+		if t.phase != settled || t.err != nil {
+			continue
+		}
+		if _, isForced := r.assumed[s]; isForced || t.user != 0 {
+			all = append(all, Assignment{s.Experiment, slices.Index(s.Experiment.Arms, t.cells[0].Value().Text), t.user})
 		}
 	}
-	return arms
+	return all
+}
+
+// identifyTimeout bounds the reads that an event makes only to identify its user.
+const identifyTimeout = 250 * time.Millisecond
+
+// Identify returns the user's place in every experiment, for an event whose Changes have been evaluated. It leaves out an
+// experiment whose `by` cannot be read in time, because the event must not fail for that.
+func (r *Request) Identify() []Assignment {
+	r.settleExperiments()
+	return r.assignments()
+}
+
+func (r *Request) settleExperiments() {
+	var outOfMemory error
+	defer r.arena.Recover(&outOfMemory)
+	r.started = time.Now()
+	r.timeout = identifyTimeout
+	r.cutoff = lastCutoff
+	r.await(func() bool { return r.pollAll(r.plan.Experiments, nil) })
 }

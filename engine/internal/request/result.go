@@ -13,7 +13,7 @@ import (
 )
 
 // Result is the page that a request made, with what went wrong on the way. It shares no memory with the request.
-// The result of a request that failed has only Started and Elapsed.
+// The result of a request that failed has only Started, Elapsed and Assignments.
 type Result struct {
 	// Started is false if the request was turned away before it read anything.
 	Started bool
@@ -22,7 +22,7 @@ type Result struct {
 
 	Items       []Item
 	Rows        []Row
-	Experiments map[string]string // the arm in each experiment that the request evaluated
+	Assignments []Assignment // for each experiment that the request evaluated, if it has a user
 	Next        string            // the cursor of the next page; "" if there is none
 	Seed        uint64            // of the request, or of its feed
 
@@ -69,13 +69,16 @@ type Drops struct {
 
 // Result copies the page out of a request that has run.
 func (r *Request) Result() Result {
-	result := Result{Started: true, Elapsed: time.Since(r.started)}
+	result := Result{Started: true, Elapsed: time.Since(r.started), Assignments: r.assignments()}
+	if r.isPageOfRows() {
+		r.composer.addAssignments(result.Assignments)
+		result.Assignments = r.composer.assignments
+	}
 	if r.err != nil {
 		return result
 	}
 	r.enter(Span{Part: AnswerPart})
 	result.Items = r.items()
-	result.Experiments = r.arms()
 	r.addSamples(&result)
 	r.leave(Span{Part: AnswerPart}, nil)
 	result.Rows = r.rows

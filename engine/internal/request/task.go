@@ -44,6 +44,9 @@ type task struct {
 	// shared has, by row, the reads that the rows of a page share. It is nil for any other request.
 	shared []*sharedRead
 
+	// user is set by the task of an experiment.
+	user plan.UserHash
+
 	pending  int       // how many keys have not arrived
 	deadline time.Time // when the request stops waiting for the pending keys
 }
@@ -322,6 +325,10 @@ func (r *Request) compute(t *task, rows []int32) {
 	r.markGuessedRows(t, input.Program, rows)
 	inputs := r.machine.Eval(input.Program, &t.view, t.size, rows, expression.NeedReads)
 	for _, row := range r.withoutFaults(t, rows, &inputs, input.Text) {
+		if s.Experiment != nil {
+			t.cells[row] = r.assign(t, inputs.At(row), inputs.Type)
+			continue
+		}
 		t.cells[row] = s.Schema.Absent
 		if computed := s.Computation.Compute(&r.arena, inputs.At(row), inputs.Type); !computed.Nil {
 			t.cells[row] = r.arena.NewCell(computed)
