@@ -121,7 +121,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/engine/*.go"
-            - "${base-path}/engine/{internal,data,erase,runner,events,explain,catalog,served,journal}/**"
+            - "${base-path}/engine/{internal,data,erase,runner,events,explain,catalog,served,journal,experiment}/**"
           deny:
             - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}

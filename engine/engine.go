@@ -76,6 +76,7 @@ type Engine struct {
 	plugins  *host.Pool
 	metrics  *metrics.Set
 	drafting *semaphore.Weighted // held while a draft is explained
+	judging  *semaphore.Weighted // held while an experiment is judged
 	erasing  sync.Mutex          // held during an erasure
 
 	recentEvents events.RecentIDs // outlives a reload, so that a retry is still recognised
@@ -119,6 +120,7 @@ func Open(o Options) (*Engine, error) {
 		plugins:  &host.Pool{CacheDir: env.DataDir, Metrics: env.Metrics, Logger: o.Logger},
 		metrics:  env.Metrics,
 		drafting: semaphore.NewWeighted(1),
+		judging:  semaphore.NewWeighted(1),
 	}
 	files, err := rules.Read(o.Rules...)
 	if err != nil {

@@ -37,12 +37,7 @@ func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, e
 	case !journal.IsAt(args[0]):
 		return args[0], args[1:], nil
 	}
-	// No source or param has a separator in its name.
-	isPath := func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		return journal.IsAt(arg) || journal.IsAt(journal.Folder(arg)) || strings.ContainsAny(name, `/.\`)
-	}
-	for ; len(args) > 0 && isPath(args[0]); args = args[1:] {
+	for ; len(args) > 0 && namesJournal(args[0]); args = args[1:] {
 		f.journals = append(f.journals, args[0])
 	}
 	if r := f.read; r.User+r.Item+r.Time+r.Event != "" || r.NoTime {
@@ -51,11 +46,23 @@ func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, e
 	if f.journals != nil {
 		return "", args, nil
 	}
-	f.journals = []string{journal.Folder(a.dataDir)}
-	if _, err := os.Stat(f.journals[0]); errors.Is(err, os.ErrNotExist) {
-		return "", nil, fmt.Errorf("%s has no journal: give the rules a journal section and serve them, or check --data", a.dataDir)
+	f.journals, err = a.ownJournal()
+	return "", args, err
+}
+
+// namesJournal reports whether an argument is the path of a journal. No name in the rules has a separator in it.
+func namesJournal(arg string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return journal.IsAt(arg) || journal.IsAt(journal.Folder(arg)) || strings.ContainsAny(name, `/.\`)
+}
+
+// ownJournal returns the paths to read for the journal in --data.
+func (a *app) ownJournal() ([]string, error) {
+	folder := journal.Folder(a.dataDir)
+	if _, err := os.Stat(folder); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%s has no journal: give the rules a journal section and serve them, or check --data", a.dataDir)
 	}
-	return "", args, nil
+	return []string{folder}, nil
 }
 
 // readJournals reads the events of f's journals. If f.read.Pages is set, each page is also an event named [eventlog.Page].

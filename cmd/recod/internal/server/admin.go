@@ -35,6 +35,7 @@ func (a admin) handler() http.Handler {
 	guarded.HandleFunc("POST "+explainPath+"{scene}", a.serveExplain)
 	guarded.HandleFunc("GET "+consoleAPI+"rules", a.serveRules)
 	guarded.HandleFunc("GET "+consoleAPI+"counters", a.serveCounters)
+	guarded.HandleFunc("GET "+consoleAPI+"experiment", a.serveExperiment)
 	guarded.HandleFunc("POST "+consoleAPI+"explain", a.serveInquiry)
 
 	mux := http.NewServeMux()

@@ -26,7 +26,7 @@ func status(err error) int {
 	switch {
 	case tooLarge:
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, engine.ErrUnknownScene), errors.Is(err, engine.ErrUnknownEvent):
+	case errors.Is(err, engine.ErrUnknownScene), errors.Is(err, engine.ErrUnknownEvent), errors.Is(err, engine.ErrUnknownExperiment):
 		return http.StatusNotFound
 	case errors.Is(err, engine.ErrUnavailable), errors.Is(err, context.Canceled), memory.IsRefusal(err):
 		return http.StatusServiceUnavailable

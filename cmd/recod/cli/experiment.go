@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/recod/recod/cmd/recod/internal/gcpace"
+	"github.com/recod/recod/engine/experiment"
+	"github.com/recod/recod/rules/plan"
+)
+
+func (a *app) experiment() *cobra.Command {
+	var phase int
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "experiment [NAME] [JOURNAL]...",
+		Short: "Say which arm of an experiment is better",
+		Long: `Compare each arm of an experiment with the first, on the experiment's goals. With no NAME, judge every experiment.
+The pages and events come from the journal in --data, or from the journals in the folders given.
+
+The intervals stay valid however often you look, so you can stop as soon as there is a verdict.
+A change of shares starts a new phase. The latest phase is judged, unless you give --phase.`,
+		Example: `  recod experiment freshness
+  recod experiment freshness --phase 1
+  recod experiment freshness journals/ --json`,
+		ValidArgsFunction: a.completion(experimentNames),
+		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("phase") && phase < 1 {
+				return usagef("--phase must be 1 or more")
+			}
+			p, _, err := a.loadRules(nil)
+			if err != nil {
+				return err
+			}
+			sources, journals, err := a.experimentsToJudge(p, args)
+			if err != nil {
+				return err
+			}
+			ctx, stop := interruptible(command.Context())
+			defer stop()
+			go gcpace.Run(ctx)
+			for i, s := range sources {
+				bar := newProgress(a.stderr)
+				progress := func(lines int) { bar.counting("reading", lines, -1) }
+				report, err := experiment.Judge(ctx, p, s, experiment.Options{Journals: journals, Phase: phase, Progress: progress})
+				bar.clear()
+				switch {
+				case err != nil:
+				case asJSON:
+					err = json.NewEncoder(a.stdout).Encode(report)
+				case i > 0:
+					a.printf("")
+					fallthrough
+				default:
+					a.printExperiment(report)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.IntVar(&phase, "phase", 0, "judge the phase with this `NUMBER`, and not the latest")
+	flags.Bool("journal", true, "read the journal, as this command always does")
+	_ = flags.MarkHidden("journal") // It is for those who are used to it from build and eval.
+	flags.BoolVar(&asJSON, "json", false, "print JSON, a line for each experiment")
+	return command
+}
+
+// experimentsToJudge returns the experiments and the journals that a command line names.
+func (a *app) experimentsToJudge(p *plan.Plan, args []string) (sources []*plan.Source, journals []string, _ error) {
+	if len(p.Experiments) == 0 {
+		return nil, nil, errors.New("the rules have no experiments")
+	}
+	for _, arg := range args {
+		s, err := p.Experiment(arg)
+		switch {
+		case err == nil:
+			sources = append(sources, s)
+		case namesJournal(arg):
+			journals = append(journals, arg)
+		default:
+			return nil, nil, err
+		}
+	}
+	if sources == nil {
+		sources = p.Experiments
+	}
+	if journals != nil {
+		return sources, journals, nil
+	}
+	journals, err := a.ownJournal()
+	return sources, journals, err
+}
+
+func experimentNames(p *plan.Plan) (names []string) {
+	for _, s := range p.Experiments {
+		names = append(names, s.Experiment.Name)
+	}
+	return names
+}

@@ -1,0 +1,82 @@
+// Package experiment judges an experiment from the journal. docs/experiments.md describes the method for users.
+//
+// It reads the journal once, into an activity: a few numbers for each line that matters. It then finds the phases, adds up what
+// each user of one phase did, and has package stats compare the arms. It reads no store.
+package experiment
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/recod/recod/engine/journal"
+	"github.com/recod/recod/rules/plan"
+)
+
+// Options say what to judge.
+type Options struct {
+	// Journals are paths, as journal.Read takes them.
+	Journals []string
+	// Phase is the number of the phase to judge, from 1. It is 0 for the latest phase.
+	Phase int
+	// Reserve, unless it is nil, is told of memory before it is allocated. Its error ends the judgement.
+	Reserve func(bytes int) error
+	// Progress, unless it is nil, is told now and then how many lines have been read.
+	Progress func(lines int)
+}
+
+// linesPerCheck is how many lines are handled between two looks at the context.
+const linesPerCheck = 4096
+
+// Judge compares the arms of the experiment whose source is s.
+func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Report, error) {
+	a := newActivity(p, s, &meter{reserve: o.Reserve})
+	if err := read(ctx, a, o); err != nil {
+		return nil, err
+	}
+	phases, chosen := a.exposures.phases()
+	if o.Phase < 0 || o.Phase > len(phases) {
+		return nil, fmt.Errorf("%s has no phase %d: the journal has %s of it", s.Experiment.Name, o.Phase, plural(len(phases), "phase"))
+	}
+	if o.Phase > 0 {
+		chosen = phases[o.Phase-1]
+	}
+	if chosen == nil {
+		chosen = &phase{split: &s.Experiment.Split}
+	}
+	t, err := newTally(a, chosen, !a.mayLackStart(p.Journal))
+	if err != nil {
+		return nil, err
+	}
+	report := newReport(s.Experiment, phases, chosen, a.clock)
+	for at := range t.looks() {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		report.addLook(at, t.samples())
+	}
+	report.finish(notes(t, phases, o.Phase == 0))
+	return report, nil
+}
+
+func read(ctx context.Context, a *activity, o Options) error {
+	lines := 0
+	for line, err := range journal.Read(o.Journals...) {
+		if err != nil {
+			return err
+		}
+		if lines%linesPerCheck == 0 {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if o.Progress != nil {
+				o.Progress(lines)
+			}
+		}
+		lines++
+		if err := a.add(line); err != nil {
+			return err
+		}
+	}
+	a.resolveUsers()
+	return nil
+}

@@ -1,0 +1,180 @@
+package experiment
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/recod/recod/engine/experiment/internal/stats"
+)
+
+// maxLooks is the length of a report's history.
+const maxLooks = 60
+
+// tally adds up what each user of one phase did.
+type tally struct {
+	*activity
+	phase *phase
+	// usesPast says whether a user's lines from before their first exposure are added up too, for CUPED.
+	usesPast bool
+
+	// members are the users of the phase, in the order in which they entered it. So far, the first `entered` have.
+	members []member
+	entered int
+	// memberOf has, by user, an index into members, or -1.
+	memberOf []int32
+	// totals has, for each member and each measure, the total since the member entered, and the total before their first exposure.
+	totals []total
+	// moved counts the members whom a page has put in another arm, before or during the phase.
+	moved int
+}
+
+type member struct {
+	// first is the user's first exposure in any phase, and entry is their first in this phase. Both are indexes of records.
+	first, entry         uint32
+	firstTime, entryTime int64
+	arm                  int32 // an index into the Arms of the phase's split
+	hasMoved             bool
+}
+
+type total struct{ since, before float64 }
+
+func newTally(a *activity, p *phase, usesPast bool) (*tally, error) {
+	t := &tally{activity: a, phase: p, usesPast: usesPast}
+	perMember := int(unsafe.Sizeof(member{})) + len(a.measures)*int(unsafe.Sizeof(total{}))
+	a.meter.charge(len(a.users.byHash)*perMember + 4*a.users.states.length)
+	if a.meter.err != nil {
+		return nil, a.meter.err
+	}
+	t.members = make([]member, 0, len(a.users.byHash))
+	t.memberOf = slices.Repeat([]int32{-1}, a.users.states.length)
+	t.findMembers()
+	t.totals = make([]total, len(t.members)*len(a.measures))
+	return t, nil
+}
+
+func (t *tally) findMembers() {
+	var armOf []int32
+	for _, name := range t.exposures.armNames {
+		armOf = append(armOf, int32(slices.Index(t.phase.split.Arms, name)))
+	}
+	var last uint32
+	for page, in := range t.exposures.all {
+		if in != t.phase {
+			continue
+		}
+		last = page.record
+		r := t.records.at(int(page.record))
+		if t.memberOf[r.user] < 0 && armOf[page.arm] >= 0 {
+			t.memberOf[r.user] = int32(len(t.members))
+			t.members = append(t.members, member{first: page.record, entry: page.record, firstTime: r.time, entryTime: r.time, arm: armOf[page.arm]})
+		}
+	}
+	for page := range t.exposures.all {
+		r := t.records.at(int(page.record))
+		if page.record > last || t.memberOf[r.user] < 0 {
+			continue
+		}
+		m := &t.members[t.memberOf[r.user]]
+		m.first = min(m.first, page.record)
+		m.firstTime = min(m.firstTime, r.time)
+		if armOf[page.arm] != m.arm && !m.hasMoved {
+			m.hasMoved = true
+			t.moved++
+		}
+	}
+}
+
+// looks adds up the records in the order in which they were logged. It pauses at evenly spaced times of the phase, and yields
+// each. By the last pause it has added every record, even an event that was logged after the phase had ended.
+func (t *tally) looks() iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		from, to := t.phase.from, t.phase.end(t.clock)
+		next, nextAmount := 0, 0
+		for look := int64(1); look <= maxLooks; look++ {
+			at := to - (to-from)/maxLooks*(maxLooks-look)
+			isLast := look == maxLooks || at == to || len(t.members) == 0
+			for ; next < t.records.length && (isLast || t.records.at(next).time <= at); next++ {
+				nextAmount = t.addUp(next, nextAmount)
+			}
+			if !yield(at) || isLast {
+				return
+			}
+		}
+	}
+}
+
+// addUp adds a record to its user's totals. amount is the index of the record's first amount, and addUp returns that of the next.
+func (t *tally) addUp(index, amount int) int {
+	if t.entered < len(t.members) && int(t.members[t.entered].entry) == index {
+		t.entered++
+	}
+	r := t.records.at(index)
+	totals, isSince, isBefore := t.placeOf(r, index)
+	for _, i := range t.kinds[r.kind].measures {
+		added := float64(r.count)
+		if t.measures[i].hasExpressions() {
+			added = *t.amounts.at(amount)
+			amount++
+		}
+		if isSince {
+			totals[i].since += added
+		} else if isBefore {
+			totals[i].before += added
+		}
+	}
+	return amount
+}
+
+// placeOf returns the totals of a record's user, and which side of them the record belongs to, if either.
+func (t *tally) placeOf(r *record, index int) (totals []total, isSince, isBefore bool) {
+	if r.user == nobody || t.memberOf[r.user] < 0 {
+		return nil, false, false
+	}
+	at := int(t.memberOf[r.user])
+	m := &t.members[at]
+	isSince = m.entryTime <= r.time && r.time < t.phase.end(math.MaxInt64)
+	// The past must also have been logged before the exposure. Whether a late event ever arrives can depend on the arm.
+	isBefore = t.usesPast && r.time < m.firstTime && index < int(m.first)
+	return t.totalsOf(at), isSince, isBefore
+}
+
+func (t *tally) totalsOf(member int) []total {
+	return t.totals[member*len(t.measures):][:len(t.measures)]
+}
+
+// armSamples has the users of one arm, with a sample for each goal.
+type armSamples struct {
+	users  int
+	byGoal []stats.Sample
+}
+
+// samples summarises the members who have entered, by arm.
+func (t *tally) samples() []armSamples {
+	arms := make([]armSamples, len(t.phase.split.Arms))
+	for i := range arms {
+		arms[i].byGoal = make([]stats.Sample, len(t.goals))
+	}
+	for at, m := range t.members[:t.entered] {
+		arm := &arms[m.arm]
+		arm.users++
+		for i, g := range t.goals {
+			arm.byGoal[i].Add(g.observe(t.totalsOf(at)))
+		}
+	}
+	return arms
+}
+
+// observe returns what a user with the given totals did for the goal.
+func (g goal) observe(totals []total) stats.Observation {
+	own := totals[g.measure]
+	switch {
+	case g.Any:
+		// How much a user did before predicts more than whether they did anything, which nearly every regular user has.
+		return stats.Observation{Value: min(own.since, 1), Per: 1, Before: min(own.before, 1), PerBefore: math.Log1p(own.before)}
+	case g.per < 0:
+		return stats.Observation{Value: own.since, Per: 1, Before: own.before}
+	}
+	return stats.Observation{Value: own.since, Per: totals[g.per].since, Before: own.before, PerBefore: totals[g.per].before}
+}
