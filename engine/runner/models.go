@@ -14,7 +14,7 @@ func ConnectWithModels(p *plan.Plan, lease *tier.Lease, changes ...TierOverride)
 	if err != nil {
 		return r, err
 	}
-	copies := storedModels{}
+	copies := map[string]*registry.Copy{}
 	for _, m := range r.Plan.Models {
 		if m.IsBuilt() && m.Scene != nil {
 			copies[m.Name], err = lease.ModelCopy(m)
@@ -23,16 +23,19 @@ func ConnectWithModels(p *plan.Plan, lease *tier.Lease, changes ...TierOverride)
 			}
 		}
 	}
-	r.models = copies
+	r.models = &storedModels{copies, lease.Memo}
 	return r, nil
 }
 
-// storedModels implements [frame.BuiltModels].
-type storedModels map[string]*registry.Copy
+// storedModels implements [frame.BuiltModels]. A nil one has no models.
+type storedModels struct {
+	copies map[string]*registry.Copy // by name
+	memo   *tier.Memo
+}
 
-func (all storedModels) Model(name string) (*models.Model, error) {
-	if all[name] == nil {
+func (s *storedModels) Model(name string) (*models.Model, error) {
+	if s == nil || s.copies[name] == nil {
 		return nil, registry.ErrNotBuilt
 	}
-	return all[name].Model()
+	return tier.Remember(s.memo, s.copies[name], s.copies[name].Model)
 }

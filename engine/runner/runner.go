@@ -26,7 +26,7 @@ type Runner struct {
 	Plan   *plan.Plan
 	Reader *tier.Reader
 
-	models storedModels
+	models *storedModels
 }
 
 // TierOverride changes which tiers a Runner reads a source from. It is given a copy of the source.

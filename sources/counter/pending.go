@@ -2,6 +2,7 @@ package counter
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -101,6 +102,19 @@ func (p *Pending) Get(keyPart string, hash uint64) *Unwritten {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.keys[keyPart]
+}
+
+// Frozen returns a copy of the sums that later additions do not change. u may be nil.
+func (u *Unwritten) Frozen() *Unwritten {
+	if u == nil || u.open == nil {
+		return u
+	}
+	u.shard.mu.RLock()
+	defer u.shard.mu.RUnlock()
+	open := *u.open
+	open.sums = slices.Clone(open.sums)
+	open.index = maps.Clone(open.index)
+	return &Unwritten{sealed: u.sealed, open: &open, shard: u.shard}
 }
 
 // SealAll returns the next sums to write for every key that has any.

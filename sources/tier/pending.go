@@ -3,6 +3,7 @@ package tier
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/recod/recod/rules/plan"
@@ -28,15 +29,32 @@ func (c connector) pending(s *source) (err error) {
 // none. Call it before Start, and pass its result to Count once the keys have been read.
 func (r *Reads) Unwritten(planned *plan.Source, keyParts value.Keys, rows []int32) []any {
 	pending := r.reader.sources[planned.Index].pending
-	if pending.Size() == 0 {
+	memo := r.reader.Memo()
+	if memo == nil && pending.Size() == 0 {
 		return nil
 	}
 	unwritten := r.arena.Refs(len(keyParts.Texts))
 	clear(unwritten)
 	for _, row := range rows {
-		unwritten[row] = pending.Get(keyParts.Texts[row], keyParts.Hashes[row])
+		if memo == nil {
+			unwritten[row] = pending.Get(keyParts.Texts[row], keyParts.Hashes[row])
+		} else {
+			unwritten[row] = memo.unwritten(pending, keyParts.Texts[row])
+		}
 	}
 	return unwritten
+}
+
+// unwritten returns a key's unwritten sums as they were when the Memo was first asked for them.
+func (m *Memo) unwritten(pending *counter.Pending, keyPart string) *counter.Unwritten {
+	type key struct {
+		pending *counter.Pending
+		keyPart string
+	}
+	sums, _ := Remember(m, key{pending, strings.Clone(keyPart)}, func() (*counter.Unwritten, error) {
+		return pending.Get(keyPart, value.Hash(keyPart)).Frozen(), nil
+	})
+	return sums
 }
 
 // Count replaces the cells that were read for a source that has counters by their counts at the time now. If onlyScores is

@@ -46,6 +46,10 @@ type Pool struct {
 type Lease struct {
 	// Metrics is where the lease's Readers count.
 	Metrics *metrics.Set
+	// Memo, unless it is nil, is shared with other leases whose Readers must see the same data. MemoDeadline is then the
+	// earliest time at which a request stops waiting for a read. Set it before the request.
+	Memo         *Memo
+	MemoDeadline time.Time
 
 	pool *Pool
 	held *pool.Lease

@@ -157,6 +157,9 @@ func (c connector) backend(s *store.Declaration) (*backend, error) {
 		if err != nil {
 			return nil, err
 		}
+		if c.Memo != nil {
+			opened = memoStore{opened, s.Name, c.Lease}
+		}
 		c.backends[s] = newBackend(opened, c.work, c.pool.Memory.Share())
 	}
 	return c.backends[s], nil

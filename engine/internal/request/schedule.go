@@ -29,6 +29,11 @@ const (
 	lastCutoff          // for all other reads
 )
 
+// FirstCutoff returns how long after its start a request with some timeout may first give up a read.
+func FirstCutoff(timeout time.Duration) time.Duration {
+	return time.Duration(cutoffs[recallCutoff] * float64(timeout))
+}
+
 // These are shares of the timeout.
 const (
 	leastWait = 0.05 // a read that starts this close to a cutoff gets the next cutoff

@@ -6,6 +6,7 @@ import (
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/nearest"
+	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/value"
 	"github.com/recod/recod/vectors"
 )
@@ -68,9 +69,11 @@ func (r *Request) findNearest(s *plan.Source, to value.Value) (*value.List, erro
 // that time does not count against the request's timeout.
 func (r *Request) snapshotOf(x *plan.VectorIndex) (*nearest.Snapshot, error) {
 	index := r.reader.Index(x)
-	if snapshot := index.Current(); snapshot != nil {
-		return snapshot, nil
-	}
-	defer r.stopClockSince(time.Now())
-	return index.Await(r.ctx)
+	return tier.Remember(r.reader.Memo(), index, func() (*nearest.Snapshot, error) {
+		if snapshot := index.Current(); snapshot != nil {
+			return snapshot, nil
+		}
+		defer r.stopClockSince(time.Now())
+		return index.Await(r.ctx)
+	})
 }
