@@ -1,6 +1,9 @@
 package rules
 
 import (
+	"fmt"
+
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/store"
@@ -21,5 +24,18 @@ func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	}
 	for name, p := range live.Plugins {
 		l.plugins[name] = l.catalog.Plugins.Borrow(p)
+	}
+}
+
+// draftEnvironment gives a draft the variables that the running rules read outside the operator sections, so that the same text
+// means the same in both. Any other variable may be a secret.
+func draftEnvironment(live *plan.Plan) spec.Lookup {
+	return func(name string) (string, error) {
+		text, ok := live.Environment[name]
+		if !ok {
+			hint := fmt.Sprintf("write the value, or ${%s:-DEFAULT}", name)
+			return "", suggest.Errorf(hint, "a draft cannot read the environment, except for the variables that the running rules show")
+		}
+		return text, nil
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/rules/spec"
@@ -39,7 +40,8 @@ type loader struct {
 	models       map[string]*modelDeclaration
 	stepLists    map[string]*stepList
 	rowScenes    []rowScene
-	draftSteps   int // the number of steps so far in all scenes, with `use` expanded
+	draftSteps   int  // the number of steps so far in all scenes, with `use` expanded
+	isEdited     bool // the files are a draft, and are not all the running rules' own
 }
 
 // Load checks the files and compiles them to a plan. If the rules have errors, err is a [Problems] that lists them all.
@@ -52,7 +54,8 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	}()
 	var report spec.Report
 	digest := sha256.New()
-	l := &loader{catalog: catalog, plan: &plan.Plan{}, plugins: map[string]*host.Plugin{}}
+	l := &loader{catalog: catalog, plan: &plan.Plan{Environment: map[string]string{}}, plugins: map[string]*host.Plugin{}}
+	l.isEdited = catalog.DraftOf != nil && slices.ContainsFunc(files, func(f File) bool { return !catalog.Unedited[f.Path] })
 	report.LoadFile = l.fileLoader(digest)
 	// Stop if a file cannot be parsed. Otherwise, each use of a name that the file defines would be a false error.
 	if merged, ok := l.merge(files, &report, digest); ok {
@@ -115,6 +118,9 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 		for _, document := range documents {
 			options := document.Options(sections(l.catalog)...)
 			for _, section := range slices.Sorted(maps.Keys(options)) {
+				if l.catalog.Unedited[file.Path] && slices.Contains(plan.OperatorSections, section) {
+					continue
+				}
 				options[section].ExpandEnv(l.environment(section, digest))
 				if merged[section] == nil {
 					merged[section] = []spec.Pair{} // An empty section differs from an absent one: `journal: {}` starts the journal.
@@ -134,19 +140,24 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 	return merged, ok
 }
 
-// environment returns the function that looks up the environment variables in one section. It returns nil for a draft,
-// which must not read the server's environment. The values are written to digest, except in the operator sections, where
-// they may differ between nodes that have the same rules.
-func (l *loader) environment(section string, digest hash.Hash) func(name string) (string, bool) {
-	if l.catalog.DraftOf != nil {
-		return nil
+// environment returns the function that looks up the environment variables in one section. The values are written to digest,
+// except in the operator sections, where they may differ between nodes that have the same rules.
+func (l *loader) environment(section string, digest hash.Hash) spec.Lookup {
+	if running := l.catalog.DraftOf; running != nil {
+		return draftEnvironment(running)
 	}
-	return func(name string) (string, bool) {
+	return func(name string) (string, error) {
 		text, isSet := os.LookupEnv(name)
 		if !slices.Contains(plan.OperatorSections, section) {
 			_, _ = fmt.Fprintf(digest, "%d:%s", len(text), text)
+			if isSet {
+				l.plan.Environment[name] = text
+			}
 		}
-		return text, isSet
+		if !isSet {
+			return "", suggest.Errorf(fmt.Sprintf("set it, or write ${%s:-DEFAULT}", name), "the environment variable %s is not set", name)
+		}
+		return text, nil
 	}
 }
 

@@ -94,7 +94,7 @@ func (b *sceneBuilder) steps(list *spec.Node, outer stepContext) {
 // limit gets an error.
 func (b *sceneBuilder) countStep(n *spec.Node) bool {
 	b.draftSteps++
-	if b.catalog.DraftOf != nil && b.draftSteps > limit.DraftSteps {
+	if b.isEdited && b.draftSteps > limit.DraftSteps {
 		if b.draftSteps == limit.DraftSteps+1 {
 			n.ReportError(fmt.Sprintf("the draft has more than the limit of %d steps in all", limit.DraftSteps), "leave out the scenes that you are not trying")
 		}

@@ -27,6 +27,8 @@ type Catalog struct {
 	// DraftOf is the running plan, if the files are a draft: edited rules that are tried out on a running daemon.
 	// A draft borrows the running plan's stores, plugins and files, and cannot declare its own.
 	DraftOf *Plan
+	// Unedited has the paths of a draft's files that are the running rules' own. Their OperatorSections are skipped.
+	Unedited map[string]bool
 }
 
 // OperatorSections are the top-level sections of the rules that may hold secrets, and may differ between nodes.

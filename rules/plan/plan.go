@@ -15,7 +15,9 @@ type Plan struct {
 	// Digest is a short hash that identifies the rules. It covers the rule files, the files that they name, and the
 	// environment variables that they read outside [OperatorSections].
 	Digest string
-	Params []*Param
+	// Environment has the environment variables that the rules read outside [OperatorSections], and that are set.
+	Environment map[string]string
+	Params      []*Param
 	// Stores are sorted by name. They include the built-in stores, and stores that no source uses.
 	Stores []*store.Declaration
 	// Plugins are the declared plugins, by name. A plugin is nil if the rules were loaded without [Catalog.Plugins].

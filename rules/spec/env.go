@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/recod/recod/internal/suggest"
 )
 
 var (
@@ -11,9 +13,12 @@ var (
 	variableName      = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
+// Lookup returns the value of an environment variable, or why it has none.
+type Lookup func(name string) (string, error)
+
 // ExpandEnv replaces ${VAR} and ${VAR:-default} in n and every value below n. It works on the parsed tree, so a
-// variable's text is never parsed as YAML. If lookup is nil, as for a draft, every reference must have a default.
-func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
+// variable's text is never parsed as YAML.
+func (n *Node) ExpandEnv(lookup Lookup) {
 	for _, item := range n.items {
 		item.ExpandEnv(lookup)
 	}
@@ -28,11 +33,7 @@ func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 			return written[1:]
 		}
 		name, fallback, hasFallback := strings.Cut(written[2:len(written)-1], ":-")
-		var text string
-		var isSet bool
-		if lookup != nil {
-			text, isSet = lookup(name)
-		}
+		text, err := lookup(name)
 		switch {
 		case !variableName.MatchString(name):
 			n.report(fmt.Sprintf("%q is not the name of an environment variable", name),
@@ -40,12 +41,8 @@ func (n *Node) ExpandEnv(lookup func(name string) (string, bool)) {
 			n.kind = broken
 		case text == "" && hasFallback:
 			return fallback
-		case lookup == nil:
-			n.report("a draft cannot read the environment", fmt.Sprintf("write the value, or ${%s:-DEFAULT}", name))
-			n.kind = broken
-		case !isSet:
-			n.report(fmt.Sprintf("the environment variable %s is not set", name),
-				fmt.Sprintf("set it, or write ${%s:-DEFAULT}", name))
+		case err != nil:
+			n.report(suggest.Split(err))
 			n.kind = broken
 		}
 		return text
