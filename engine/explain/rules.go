@@ -44,7 +44,7 @@ func ProblemsOf(problems rules.Problems) []Problem {
 	return all
 }
 
-// Editable returns the active files, with the lines that may hold secrets left blank. The other lines keep their numbers.
+// Editable returns the active files, with a marker in place of each line that may hold a secret. The other lines keep their numbers.
 func (r Rules) Editable() (files []rules.File) {
 	for _, file := range r.Files {
 		lines := redacted(file.Data)
@@ -56,22 +56,54 @@ func (r Rules) Editable() (files []rules.File) {
 	return files
 }
 
-// Problems returns why the last attempt to load rules failed. A message may quote its line, so the message is replaced
-// where Editable would hide the line.
+// Unhide replaces each file of a draft that is as Editable returned it by the active file, since the hidden lines may matter to the
+// rules. unedited has the paths of those files.
+func (r Rules) Unhide(draft []rules.File) (files []rules.File, unedited map[string]bool) {
+	files = slices.Clone(draft)
+	unedited = map[string]bool{}
+	editable := r.Editable()
+	uses := map[string]int{}
+	for _, file := range draft {
+		uses[file.Path]++
+	}
+	for i, file := range draft {
+		// A second file with the same path must not pass for the active one.
+		if at := slices.IndexFunc(editable, file.Equal); at >= 0 && uses[file.Path] == 1 {
+			files[i] = r.Files[at]
+			unedited[file.Path] = true
+		}
+	}
+	return files, unedited
+}
+
+// ProblemsOfDraft converts the problems of the files that Unhide returned.
+func (r Rules) ProblemsOfDraft(problems rules.Problems, unedited map[string]bool) []Problem {
+	return withoutSecrets(problems, r.Files, func(path string) bool { return unedited[path] })
+}
+
+// Problems returns why the last attempt to load rules failed.
 func (r Rules) Problems() []Problem {
 	problems, ok := errors.AsType[rules.Problems](r.Failure)
 	if r.Failure != nil && !ok {
 		return []Problem{{Message: r.Failure.Error()}}
 	}
+	return withoutSecrets(problems, r.TriedFiles, func(string) bool { return true })
+}
+
+// withoutSecrets converts problems. A message may quote its line, so the message is replaced where Editable would hide the line.
+// Only the files whose paths are isOnDisk can have secrets.
+func withoutSecrets(problems rules.Problems, files []rules.File, isOnDisk func(path string) bool) []Problem {
 	all := ProblemsOf(problems)
 	shown := map[string][]string{}
-	for _, file := range r.TriedFiles {
+	for _, file := range files {
 		if slices.ContainsFunc(all, func(p Problem) bool { return p.Path == file.Path }) {
 			shown[file.Path] = redacted(file.Data)
 		}
 	}
-	for i, p := range all {
-		if lines := shown[p.Path]; p.Line < 1 || p.Line > len(lines) || lines[p.Line-1] == "" {
+	for i, p := range problems {
+		lines := shown[p.File]
+		isHidden := p.Line < 1 || p.Line > len(lines) || isMarker(lines[p.Line-1])
+		if isHidden && isOnDisk(p.File) {
 			all[i].Message = "there is an error here, in a line that may hold a secret"
 			all[i].Hint = "see the daemon's log, or run recod check"
 		}
