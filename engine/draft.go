@@ -11,12 +11,14 @@ import (
 
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/engine/internal/fault"
+	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/sources/tier"
 )
 
 // draftTimeout replaces the timeouts in a draft. A draft has no caches, so it would miss a timeout that the same rules
@@ -25,48 +27,91 @@ const draftTimeout = 5 * time.Second
 
 var errDraftsBusy = fault.New(ErrUnavailable, errors.New("another draft is running; try again"))
 
-// explainDraft answers an inquiry by its draft rules, without affecting what is served. The draft uses no caches, and its
-// sources and plugins have their own metrics and circuit breakers. It shares the open stores, with the stores' metrics and
-// breakers.
+// trial is a set of rules that is run without affecting what is served. It uses no caches, and its sources and plugins have
+// their own metrics and circuit breakers. It shares the open stores, with the stores' metrics and breakers.
+type trial struct {
+	*runner.Runner
+	warnings rules.Problems
+	stores   *tier.Lease
+	plugins  *host.Lease
+}
+
+// explainDraft answers an inquiry by its draft rules.
 func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ *Explanation, err error) {
-	// Compiling a draft cannot be interrupted, so only one draft runs at a time.
+	if err := e.awaitDraftTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer e.drafting.Release(1)
+	draft, err := e.openTrial(g, q.Draft, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, draft.close()) }()
+	x, err := draft.explain(ctx, q)
+	if err == nil {
+		x.Draft = &explain.Draft{Outline: explain.OutlineOf(draft.Plan), Warnings: explain.ProblemsOf(draft.warnings)}
+	}
+	return x, err
+}
+
+// awaitDraftTurn acquires e.drafting. Compiling a draft cannot be interrupted, so only one draft runs at a time.
+func (e *Engine) awaitDraftTurn(ctx context.Context) error {
 	waiting, stopWaiting := context.WithTimeout(ctx, draftTimeout)
 	defer stopWaiting()
 	if e.drafting.Acquire(waiting, 1) != nil {
-		return nil, cmp.Or(ctx.Err(), errDraftsBusy)
+		return cmp.Or(ctx.Err(), errDraftsBusy)
 	}
-	defer e.drafting.Release(1)
+	return nil
+}
+
+// openTrial loads files as a draft of g's rules. unedited has the paths of the files that are g's own. memo may be nil.
+func (e *Engine) openTrial(g *generation, files []rules.File, unedited map[string]bool, memo *tier.Memo) (_ *trial, err error) {
 	ownMetrics := metrics.New()
-	plugins := (&host.Pool{Metrics: ownMetrics, Logger: slog.New(slog.DiscardHandler)}).Lease()
-	stores := e.pool.Lease()
-	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
+	t := &trial{
+		stores:  e.pool.Lease(),
+		plugins: (&host.Pool{Metrics: ownMetrics, Logger: slog.New(slog.DiscardHandler)}).Lease(),
+	}
+	t.stores.Metrics = ownMetrics
+	t.stores.Memo = memo
+	defer func() {
+		if err != nil {
+			_ = t.close() // nothing has used the leases
+		}
+	}()
 
 	kinds := e.catalog
-	kinds.Plugins = plugins
+	kinds.Plugins = t.plugins
 	kinds.DraftOf = g.Plan
-	stores.Metrics = ownMetrics
-	p, warnings, err := rules.Load(q.Draft, kinds)
+	kinds.Unedited = unedited
+	p, warnings, err := rules.Load(files, kinds)
 	if err != nil {
 		return nil, err
 	}
+	t.warnings = warnings
 	if err := checkStoresOf(p, g.Plan); err != nil {
 		return nil, fault.New(ErrInvalid, err)
 	}
-	draft, err := runner.ConnectWithModels(p, stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
-	if err == nil {
-		err = stores.Warm()
-	}
+	t.Runner, err = runner.ConnectWithModels(p, t.stores, runner.WithoutLocalCache, runner.WithoutSharedCaches, runner.WithoutBloom)
 	if err != nil {
 		return nil, err
 	}
-	defer draft.Wait()
+	return t, t.stores.Warm()
+}
+
+// explain answers an inquiry within draftTimeout. Call it at most once.
+func (t *trial) explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 	ctx, cancel := context.WithTimeout(ctx, draftTimeout)
 	defer cancel()
-	x, err := explainWith(ctx, draft, q)
-	if err == nil {
-		x.Draft = &explain.Draft{Outline: explain.OutlineOf(p), Warnings: explain.ProblemsOf(warnings)}
+	t.stores.MemoDeadline = time.Now().Add(request.FirstCutoff(draftTimeout))
+	return explainWith(ctx, t.Runner, q, true)
+}
+
+// close waits for the trial's reads, and then releases its stores and plugins.
+func (t *trial) close() error {
+	if t.Runner != nil {
+		t.Wait()
 	}
-	return x, err
+	return errors.Join(t.stores.Close(), t.plugins.Close())
 }
 
 // checkStoresOf returns an error if a draft uses a store that the running rules do not.

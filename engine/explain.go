@@ -20,7 +20,8 @@ type Inquiry struct {
 	// Arms forces the request into an arm of each experiment that it names.
 	Arms map[string]string
 	// Draft has rule files to use in place of the active rules. A draft uses the stores and plugins of the active rules. It
-	// cannot declare any, cannot read the environment, and leaves nothing in any cache.
+	// cannot declare any, and leaves nothing in any cache. Of the environment, it reads only the variables that the active rules
+	// read outside `stores`, `plugins` and `alarms`.
 	Draft []rules.File
 }
 
@@ -49,18 +50,18 @@ func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
 	if q.Draft != nil {
 		return e.explainDraft(ctx, g, q)
 	}
-	return explainWith(ctx, g.Runner, q)
+	return explainWith(ctx, g.Runner, q, false)
 }
 
-// explainWith answers an inquiry by the rules that r runs: the active rules, or the inquiry's draft.
-func explainWith(ctx context.Context, r *runner.Runner, q Inquiry) (*Explanation, error) {
+// explainWith answers an inquiry by the rules that r runs. With ignoreTimeouts, the deadline of ctx replaces the rules' timeouts.
+func explainWith(ctx context.Context, r *runner.Runner, q Inquiry, ignoreTimeouts bool) (*Explanation, error) {
 	scene, err := r.Plan.Scene(q.Scene)
 	if err != nil {
 		return nil, fault.New(ErrUnknownScene, err)
 	}
 	in := q.input(scene)
 	in.Arms = q.Arms
-	in.IgnoreTimeouts = q.Draft != nil // draftTimeout applies instead
+	in.IgnoreTimeouts = ignoreTimeouts
 	result, account, err := r.Explain(ctx, in, q.Why)
 	x := &Explanation{Account: account}
 	switch failure, refused := errors.AsType[*request.Failure](err); {

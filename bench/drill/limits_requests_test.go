@@ -78,7 +78,7 @@ var requestTrials = []trial{
 	}},
 	{name: "draft", at: mib, past: mib + 1, far: 2 * gib, refusal: "limit of 1 MiB", try: func(s *site, n int) error {
 		const body = `{"scene": "a", "draft": [{"path": "a.yaml", "text": "scenes: {a: {recall: []}} #*"}]}`
-		header := fmt.Sprintf("POST /console/api/explain HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", n)
+		header := fmt.Sprintf("POST /console/api/compare HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", n)
 		return s.rules("").send(true, func() io.Reader { return padded(header+body, n-len(body)+1) })
 	}},
 	{name: "steps of a draft", at: 2_000, past: 2_001, far: million, refusal: "limit of 2000 steps", try: func(s *site, n int) error {
@@ -105,7 +105,7 @@ func (s *site) ask(target, body, want string) error {
 func (s *site) draft(text string) error {
 	body, _ := json.Marshal(map[string]any{"scene": "a", "draft": []any{map[string]string{"path": "a.yaml", "text": text}}})
 	return s.rules("").askWith(func(d *daemon) error {
-		return wanting(`"items"`)(textOf(http.Post("http://"+d.admin+"/console/api/explain", "application/json", strings.NewReader(string(body))))) //nolint:bodyclose,noctx // textOf closes it.
+		return wanting(`"items"`)(textOf(http.Post("http://"+d.admin+"/console/api/compare", "application/json", strings.NewReader(string(body))))) //nolint:bodyclose,noctx // textOf closes it.
 	})
 }
 

@@ -37,6 +37,9 @@ func (a admin) handler() http.Handler {
 	guarded.HandleFunc("GET "+consoleAPI+"counters", a.serveCounters)
 	guarded.HandleFunc("GET "+consoleAPI+"experiment", a.serveExperiment)
 	guarded.HandleFunc("POST "+consoleAPI+"explain", a.serveInquiry)
+	guarded.HandleFunc("POST "+consoleAPI+"compare", a.serveComparison)
+	guarded.HandleFunc("POST "+consoleAPI+"patch", a.servePatch)
+	guarded.HandleFunc("POST "+consoleAPI+"rebase", a.serveRebase)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })

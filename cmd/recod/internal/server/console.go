@@ -3,7 +3,6 @@ package server
 import (
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/internal/limit"
-	"github.com/recod/recod/rules"
 )
 
 // consoleAPI is the prefix of the routes that only the console uses. They are not a stable API.
@@ -55,47 +53,51 @@ type consoleInquiry struct {
 	Why    string
 	Arms   map[string]string
 	Now    time.Time
-	Draft  []editorText
+}
+
+func (in consoleInquiry) inquiry() (engine.Inquiry, error) {
+	params := map[string]any{}
+	if err := addDecoded(params, in.Params); err != nil {
+		return engine.Inquiry{}, err
+	}
+	request, err := NewRequest(in.Scene, params)
+	request.Now = in.Now
+	return engine.Inquiry{Request: request, Why: in.Why, Arms: in.Arms}, err
 }
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	var in consoleInquiry
-	body, err := readBody(w, r, limit.DraftBytes)
+	if err := readConsoleBody(w, r, &in); err != nil {
+		fail(w, r, err)
+		return
+	}
+	q, err := in.inquiry()
 	if err != nil {
 		fail(w, r, err)
 		return
-	}
-	if err := json.Unmarshal(body, &in); err != nil {
-		fail(w, r, fmt.Errorf("the body is not valid JSON: %w", err))
-		return
-	}
-	params := map[string]any{}
-	if err := addDecoded(params, in.Params); err != nil {
-		fail(w, r, err)
-		return
-	}
-	request, err := NewRequest(in.Scene, params)
-	if err != nil {
-		fail(w, r, err)
-		return
-	}
-	request.Now = in.Now
-	q := engine.Inquiry{Request: request, Why: in.Why, Arms: in.Arms}
-	for _, file := range in.Draft {
-		q.Draft = append(q.Draft, rules.File{Path: file.Path, Data: []byte(file.Text)})
 	}
 	x, err := a.engine.Explain(r.Context(), q)
-	if problems, ok := errors.AsType[rules.Problems](err); ok {
-		answer(w, r, map[string]any{"errors": explain.ProblemsOf(problems)}, nil)
-	} else if err != nil {
-		answer(w, r, nil, err)
-	} else {
-		answer(w, r, withSeedAsText(x), nil)
+	answer(w, r, withSeedAsText(x), err)
+}
+
+// readConsoleBody decodes the JSON that the console has sent.
+func readConsoleBody(w http.ResponseWriter, r *http.Request, into any) error {
+	body, err := readBody(w, r, limit.DraftBytes)
+	if err != nil {
+		return err
 	}
+	if err := json.Unmarshal(body, into); err != nil {
+		return fmt.Errorf("the body is not valid JSON: %w", err)
+	}
+	return nil
 }
 
 // withSeedAsText returns an explanation whose seed is a JSON string, since JavaScript would round a large number.
+// It returns nil if x is nil.
 func withSeedAsText(x *engine.Explanation) any {
+	if x == nil {
+		return nil
+	}
 	out := struct {
 		*engine.Explanation
 		Seed string `json:"seed"`
