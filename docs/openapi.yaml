@@ -88,7 +88,7 @@ paths:
       operationId: explain
       summary: Get a page, with an explanation of how it was made
       parameters: &inquiry
-        - {name: _why, in: query, schema: {type: string}, description: The id of an item. The explanation then says what happened to that item.}
+        - {name: _why, in: query, schema: {type: string}, description: The id or the title of an item. The explanation then says what happened to that item.}
         - {name: _arm, in: query, schema: {type: array, items: {type: string}}, description: "Puts the request in an arm of an experiment. Write it as EXPERIMENT:ARM."}
       responses: &explanation
         "200":
@@ -376,7 +376,7 @@ components:
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
         counters: {type: array, items: {$ref: "#/components/schemas/Counter"}}
         models: {type: array, items: {$ref: "#/components/schemas/ModelScore"}}
-        why: {type: string, description: What became of the item that _why names. A page of rows can have a line for each row.}
+        why: {type: string, description: What became of the item that _why names. It can have several lines. A page of rows has one for each row.}
         why_item: {type: string, description: The id of the item that why is about. It is left out if no such item was found.}
         fallback: {type: array, items: {type: string}, description: The ids of the page's items that came from a fallback.}
         fallback_reason: {type: string, description: Why the items in fallback were needed. A page of rows has a line for each row that has any.}

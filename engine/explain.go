@@ -3,11 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/engine/internal/fault"
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/rules"
 )
@@ -15,7 +17,7 @@ import (
 // Inquiry is a request to be explained.
 type Inquiry struct {
 	Request
-	// Why is the id of an item whose fate the explanation should state, or "".
+	// Why is the id or the title of an item whose fate the explanation should state, or "".
 	Why string
 	// Arms forces the request into an arm of each experiment that it names.
 	Arms map[string]string
@@ -42,6 +44,9 @@ type Explanation struct {
 // Its errors are those of Recommend, or a draft's [rules.Problems]. But a failure that the scene cannot do without is
 // reported in Refused, and not as an error.
 func (e *Engine) Explain(ctx context.Context, q Inquiry) (*Explanation, error) {
+	if len(q.Why) > limit.ParamBytes {
+		return nil, fault.New(ErrInvalid, fmt.Errorf("the id or title to explain is longer than the limit of %d bytes", limit.ParamBytes))
+	}
 	g := e.acquire()
 	if g == nil {
 		return nil, errClosed

@@ -57,12 +57,12 @@ func TestAnExplanationSaysWhyTheFallbackWasNeeded(t *testing.T) {
 	s.main.failing = []string{"m_broken", "a_few"}
 	for _, c := range []struct{ scene, params, ids, reason string }{
 		{"home", "uid=full", "", ""},
-		{"home", "uid=new", "h1 h2 h3", "Recall brought nothing: mine is absent; also is absent."},
+		{"home", "uid=new", "h1 h2 h3", "Recall brought nothing: each of mine and also is absent."},
 		{"home", "uid=broken", "h1 h2 h3", "Recall brought nothing: mine failed; also is absent."},
 		{"home", "uid=few", "h1 h2", "Recall brought 1 item, too few to fill the page; also failed."},
 		{"home", "uid=poor skip=a", "h1 h2", "Recall brought 3 items, and 1 reached the page: never (params.skip) dropped 1; filter (video.quality > 0.5) dropped 1."},
 		{"page", "uid=poor", "h1 h2", "Row home#2: Recall brought 3 items, and 0 reached the row: the rows above took 2; filter (video.quality > 0.5) dropped 1."},
-		{"page", "uid=new", "h1 h2 h3 h4", "Row home: Recall brought nothing: mine is absent; also is absent.\nRow home#2: Recall brought nothing: mine is absent; also is absent."},
+		{"page", "uid=new", "h1 h2 h3 h4", "Row home: Recall brought nothing: each of mine and also is absent.\nRow home#2: Recall brought nothing: each of mine and also is absent."},
 	} {
 		account := s.inquire(c.scene, engine.Inquiry{}, strings.Fields(c.params)...).Account
 		if strings.Join(account.Fallback, " ") != c.ids || account.FallbackReason != c.reason || account.End != "" {
@@ -119,5 +119,18 @@ scenes: {home: {recall: [mine], limit: 2, paging: {depth: 4}, timeout: 1m}}
 		if x.Account.End != want || x.Next != "" {
 			t.Errorf("for %s the end is %q, and next is %q", uid, x.Account.End, x.Next)
 		}
+	}
+}
+
+func TestAPassWithNoItemsHasNoReads(t *testing.T) {
+	s := open(t, strings.Replace(fallbackRules, "never: [params.skip]", "only: [video.quality > 0]", 1), map[string][]byte{"hot": list("a")})
+	var got []string
+	for _, read := range s.inquire("home", engine.Inquiry{}).Account.Reads {
+		if read.Source == "video" {
+			got = append(got, read.Pass+": "+read.Outcome)
+		}
+	}
+	if want := []string{"fallback: found for 0 of 1 item"}; !slices.Equal(got, want) {
+		t.Errorf("the reads of video are %q", got)
 	}
 }

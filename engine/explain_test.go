@@ -69,7 +69,7 @@ func TestWhy(t *testing.T) {
 			"unknown": "unknown, then 5th, was removed by filter (video.quality > 0.2) at FILE:18:9 as undecided, where video.quality is unknown (video is absent).",
 			"twin":    `twin, then 3rd, was removed by cap (video.genre) at FILE:19:9, where video.genre is "f".`,
 			"ninth":   "The id ninth was never recalled: it is not in pins; it is 9th in a, which takes only 8; " + missing,
-			"nobody":  "The id nobody was never recalled: it is not in a or pins; " + missing,
+			"nobody":  "Whether \"nobody\" exists is unknown: it is not in video, but slow could not be read.\nThe id nobody was never recalled: it is not in a or pins; " + missing,
 		} {
 			if got := strings.ReplaceAll(s.explain(engine.Inquiry{Why: id}).Account.Why, s.path, "FILE"); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)

@@ -33,7 +33,7 @@ type Read struct {
 	Pass   string       `json:"pass,omitempty"`
 	Start  Milliseconds `json:"start_ms"`
 	End    Milliseconds `json:"end_ms"`
-	// Outcome is in words, such as "20 ids" or "not read: its when is false".
+	// Outcome is in words, such as "20 ids" or "not read: its each is empty".
 	Outcome string `json:"outcome"`
 	Failed  bool   `json:"failed,omitempty"`
 	Keys    []Key  `json:"keys,omitempty"`

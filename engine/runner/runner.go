@@ -85,7 +85,7 @@ func (r *Runner) Run(ctx context.Context, in Input) (Result, error) {
 }
 
 // Explain is Run with an explanation, which it also returns with a *request.Failure.
-// The explanation says what became of the item whose id is why, unless why is "". Explain ignores in.Observer.
+// The explanation says what became of the item whose id or title is why, unless why is "". Explain ignores in.Observer.
 func (r *Runner) Explain(ctx context.Context, in Input, why string) (Result, *explain.Account, error) {
 	req, err := r.Begin(in)
 	if err != nil {

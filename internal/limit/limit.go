@@ -39,6 +39,12 @@ const (
 	DiversifyWindow = 100   // the diversify step's window
 )
 
+// The scan of a catalogue for the title that an explanation is asked about.
+const (
+	TitleSearchRecords = 100_000
+	TitleSearchTime    = 2 * time.Second
+)
+
 // Stored values.
 const (
 	IDBytes       = 1 << 10 // one id, or the key column of a loaded row

@@ -47,7 +47,7 @@ func (a *app) query() *cobra.Command {
 	flags.BoolVar(&f.asJSON, "json", false, "print the page as the HTTP API would, without an id")
 	flags.Var(&f.now, "now", "the `TIME` that now() gives")
 	flags.BoolVar(&f.explain, "explain", false, "show each read, and what each step dropped and moved")
-	flags.StringVar(&f.Why, "why", "", "say what became of the item with this `ID`")
+	flags.StringVar(&f.Why, "why", "", "say what became of the item with this `ID` or title")
 	flags.StringToStringVar(&f.Arms, "arm", nil, "force the request into an arm, given as `EXPERIMENT=ARM`; can be repeated")
 	return command
 }

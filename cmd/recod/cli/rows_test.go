@@ -92,7 +92,7 @@ func TestWhyNamesTheRowThatHasAnItemOrElseWhatEachRowDid(t *testing.T) {
 		"Row popular: d is ranked 3rd of 3", "Row hot_in(sport): The id d was never recalled", "Row hot_in(news): ",
 		`Row popular is left out, since its when (params.genre == "more")`)
 	s.expectLines("query home uid=7 limit=1 --why a", "The page was full before the row popular.\n")
-	s.expectLines("query home --why s", "Row hot_in is left out, since its each or its params give nothing.\n")
+	s.expectLines("query home --why e", "Row hot_in is left out, since its each or its params give nothing.\n")
 
 	s.save("site.yaml", strings.Replace(rowRules, "never: [history]", "never: [lost]", 1))
 	s.save("lost.yaml", "sources: {lost: {type: list, key: lost}}")

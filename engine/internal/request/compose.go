@@ -27,6 +27,8 @@ type composer struct {
 	running *Request
 	// taken has the ids in the rows so far.
 	taken *value.List
+	// kept has the requests of rows that have ended, and that an explanation still needs.
+	kept []*Request
 
 	items []Item
 	// samples has the features of the first row of each scene.
@@ -190,8 +192,13 @@ func (c *composer) run(w *row) {
 		c.add(r, result)
 	}
 	c.running = nil
-	r.Release()
+	if !slices.Contains(c.kept, r) {
+		r.Release()
+	}
 }
+
+// keepWithPage puts off the release of a row's request until that of its page.
+func (r *Request) keepWithPage() { r.composer.kept = append(r.composer.kept, r) }
 
 // add puts the result of a row's request on the page.
 func (c *composer) add(r *Request, result Result) {
@@ -267,11 +274,14 @@ func (c *composer) requests(yield func(*Request) bool) {
 	}
 }
 
-// release ends the requests of the rows that are under way.
+// release ends the requests of the rows that are under way, or were kept.
 func (c *composer) release() {
 	for r := range c.requests {
-		if r != c.page {
+		if r != c.page && !slices.Contains(c.kept, r) {
 			r.Release()
 		}
+	}
+	for _, r := range c.kept {
+		r.Release()
 	}
 }

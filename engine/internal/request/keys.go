@@ -62,8 +62,13 @@ func (r *Request) settleDependencies(ctx context.Context, s *plan.Source, item s
 
 // passOf returns a pass that holds the given items, for work outside any scene.
 func (r *Request) passOf(items []string) *pass {
-	p := &r.main
-	p.number = mainPass
+	r.main.number = mainPass
+	r.holdItems(&r.main, items)
+	return &r.main
+}
+
+// holdItems gives a pass some items that no entry has recalled.
+func (r *Request) holdItems(p *pass, items []string) {
 	p.view = view{request: r, pass: p}
 	p.entries = []*plan.Entry{{Gate: &plan.Gate{}}}
 	p.lists = append(p.lists[:0], value.Empty)
@@ -73,5 +78,4 @@ func (r *Request) passOf(items []string) *pass {
 	p.broughtBy = r.arena.Ints(len(items))
 	clear(p.broughtBy)
 	p.positions = nil
-	return p
 }

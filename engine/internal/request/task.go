@@ -155,12 +155,16 @@ func (r *Request) startReading(t *task, rows []int32) {
 
 // lookUp asks the tiers for the keys of some of a task's rows. Those that have to be read will arrive with the given number.
 func (r *Request) lookUp(t *task, number int, keys value.Keys, rows []int32) {
-	var answered func(row int32, tier string)
-	if r.observer != nil {
-		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
-	}
 	if t.source.Schema.HasCounters() {
 		t.unwritten = r.reads.Unwritten(t.source, keys, rows)
+	}
+	var answered func(row int32, tier string)
+	if r.observer != nil {
+		if storage, bypassesCaches := r.observer.(*storageReads); bypassesCaches {
+			storage.fill(t, keys.Texts, rows)
+			return
+		}
+		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
 	}
 	var err error
 	t.pending, err = r.reads.Start(t.source, number, keys, rows, t.cells, answered)

@@ -21,38 +21,50 @@ type tracer struct {
 	start   time.Time // Request.started moves when work is done off the clock, and this does not
 
 	// The step that is running.
-	before []int32 // the pass's rows before the step, in order
-	began  time.Time
-	rule   string // the text of the step's first expression
+	before    []int32 // the pass's rows before the step, in order
+	began     time.Time
+	rule      string    // the text of the step's first expression
+	state     ruleState // set only if there is a question
+	undecided []int32   // the rows that the step could not decide
 
 	scorings   []scoring
 	tracedRows []tracedRow // if the scene's rows are scenes
 
-	followedItem
+	// question is the id or title that the caller asked about. If it is "", the fields below are not used.
+	question      string
+	droppingSteps []droppingStep
+	// These are set once the page is made.
+	item    string // the id that the question stands for
+	storage *storageReads
 }
 
 // The memory that an explanation and its JSON take for each key that was read, and for each item that a step dropped or moved.
 const bytesPerTracedKey, bytesPerTracedMove = 384, 128
 
-// The names of the steps that move candidates elsewhere in the feed or the page, and do not reject them.
-const earlierPagesStep, rowsAboveStep, pinsStep = "earlier pages", "rows above", "pins"
+// The names of the steps that leave candidates to another place in the feed or the page, and do not reject them.
+const earlierPagesStep, rowsAboveStep, pinsStep, pageStep = "earlier pages", "rows above", "pins", "page"
 
 type tracedRead struct {
 	*explain.Read
 	keyAt map[int32]int // the index in Keys, by the task's row
+	// hasRows is set if the source's `each` and `when` left any row to make a key for.
+	hasRows bool
 }
 
 // Explain makes a tracer the request's observer, and must come before Run. It returns a function to call after Run
-// for the explanation. The explanation says what became of the item whose id is why, unless why is "".
+// for the explanation. The explanation says what became of the item whose id or title is why, unless why is blank.
 func (r *Request) Explain(why string) (finish func() *explain.Account) { return r.trace(why).finish }
 
 func (r *Request) trace(why string) *tracer {
+	if strings.TrimSpace(why) == "" {
+		why = ""
+	}
 	t := &tracer{
-		Request:      r,
-		account:      explain.Account{Reads: []*explain.Read{}, Entries: []explain.Entry{}, Steps: []explain.Step{}},
-		byTask:       map[*task]*tracedRead{},
-		start:        r.started,
-		followedItem: followedItem{item: why},
+		Request:  r,
+		account:  explain.Account{Reads: []*explain.Read{}, Entries: []explain.Entry{}, Steps: []explain.Step{}},
+		byTask:   map[*task]*tracedRead{},
+		start:    r.started,
+		question: why,
 	}
 	r.observer = t
 	r.rankAll = true
@@ -60,11 +72,24 @@ func (r *Request) trace(why string) *tracer {
 }
 
 func (t *tracer) finish() *explain.Account {
+	t.describePage()
+	if t.question != "" && t.err == nil {
+		t.explainItem()
+	}
+	return new(t.account) // a copy, because a pointer into the tracer would keep the request alive
+}
+
+// describePage completes the account of a request that has ended, apart from the answer to the question.
+func (t *tracer) describePage() *explain.Account {
 	t.account.Took = t.now()
+	t.machine.Deadline = time.Now().Add(ignoredTimeout) // The page is made, so its timeout does not apply to what follows.
 	for task, read := range t.byTask {
 		if task.phase != settled {
 			read.End = t.account.Took
 			read.Outcome = "still being read"
+		}
+		if task.view.pass != nil && len(task.rows) == 0 && !read.Failed { // A pass with no items needs nothing of a per-item source.
+			t.account.Reads = slices.DeleteFunc(t.account.Reads, func(other *explain.Read) bool { return other == read.Read })
 		}
 	}
 	if t.err == nil && !t.isPageOfRows() {
@@ -81,11 +106,7 @@ func (t *tracer) finish() *explain.Account {
 		t.account.Fallback = nil
 		t.account.FallbackReason = ""
 	}
-	if t.item != "" && t.err == nil {
-		t.account.Why = t.why()
-		t.account.WhyItem = t.item
-	}
-	return new(t.account) // a copy, because a pointer into the tracer would keep the request alive
+	return &t.account
 }
 
 // Enter implements Observer. The tracer follows only the spans that can drop or move candidates.
@@ -116,19 +137,19 @@ func ruleOf(stage *plan.Stage) []plan.Input {
 func (t *tracer) Leave(span Span, err error) {
 	switch span.Part {
 	case ConditionPart:
-		t.endStep(span.pass, byRule, t.scene.OnlyGate.Name, t.scene.Only[span.Index].Place)
+		t.endStep(span.pass, t.scene.OnlyGate.Name, t.scene.Only[span.Index].Place)
 	case StagePart:
 		stage := t.scene.Stages[span.Index]
-		t.endStep(span.pass, byRule, stage.Name, stage.Place)
+		t.endStep(span.pass, stage.Name, stage.Place)
 		if err != nil {
 			t.account.Steps[len(t.account.Steps)-1].Skipped = err.Error()
 		} else if stage.Model != nil {
 			t.noteScoring(span.pass, span.Index, stage.Model)
 		}
 	case WithoutPinsPart:
-		t.endStep(span.pass, byRule, pinsStep, t.scene.Pins[0].Place)
+		t.endStep(span.pass, pinsStep, t.scene.Pins[0].Place)
 	case PagePart:
-		t.endStep(span.pass, byCut, "page", "")
+		t.endStep(span.pass, pageStep, "")
 	}
 }
 
@@ -148,7 +169,7 @@ func (t *tracer) Note(e Event) {
 	case stageClosed:
 		t.stageClosed(e.pass, e.stage)
 	case itemUndecided:
-		t.isUndecided = t.isUndecided || e.pass.IDs[e.row] == t.item
+		t.undecided = append(t.undecided, e.row)
 	}
 }
 
@@ -169,7 +190,7 @@ func (t *tracer) read(of *task) *tracedRead {
 		if of.view.pass != nil {
 			read.Pass = of.view.pass.name()
 		}
-		t.byTask[of] = &tracedRead{read, map[int32]int{}}
+		t.byTask[of] = &tracedRead{Read: read, keyAt: map[int32]int{}}
 		t.account.Reads = append(t.account.Reads, read)
 	}
 	return t.byTask[of]
@@ -178,6 +199,7 @@ func (t *tracer) read(of *task) *tracedRead {
 // readStarted records a task's keys. Each key counts as answered by the local cache until keyAnswered says otherwise.
 func (t *tracer) readStarted(of *task, keyParts []string, rows []int32) {
 	read := t.read(of)
+	read.hasRows = len(rows) > 0
 	for _, row := range rows {
 		if keyParts[row] == "" {
 			continue
@@ -211,13 +233,13 @@ func (t *tracer) readEnded(of *task) {
 func (t *tracer) sourceSettled(of *task) {
 	read := t.read(of)
 	read.End = t.now()
-	read.Outcome = outcome(of, read.Read)
+	read.Outcome = outcome(of, read)
 	read.Failed = of.err != nil
 	t.timeSharedReads(of, read)
 }
 
 // outcome says in words how a settled task came out.
-func outcome(t *task, read *explain.Read) string {
+func outcome(t *task, read *tracedRead) string {
 	s := t.source
 	unread := whyUnread(t, read)
 	switch {
@@ -239,14 +261,22 @@ func outcome(t *task, read *explain.Read) string {
 }
 
 // whyUnread says why a source was not read, or returns "" if it was read.
-func whyUnread(t *task, read *explain.Read) string {
+func whyUnread(t *task, read *tracedRead) string {
+	s := t.source
+	hasRowWhen := s.When != nil && s.RequestWhen() == nil
 	switch {
-	case t.source.RequestWhen() != nil && !t.admitted:
-		return "its when is false"
-	case t.source.Stored() && len(read.Keys) == 0:
+	case s.RequestWhen() != nil && !t.admitted:
+		return "its when (" + s.When.Text + ") is false"
+	case !s.Stored() || len(read.Keys) > 0:
+		return ""
+	case read.hasRows:
 		return "a placeholder in its key has no value"
+	case s.Each == nil:
+		return "its when is false for every item"
+	case hasRowWhen:
+		return "its each has no element for which its when is true"
 	}
-	return ""
+	return "its each is empty"
 }
 
 // passMerged records a pass's entries. It then removes the ids that may not be served, one reason at a time, so that
@@ -258,32 +288,32 @@ func (t *tracer) passMerged(p *pass) {
 		t.account.Entries = append(t.account.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: len(p.lists[i].Entries), Skipped: t.gates[entry.Index].closed})
 	}
 	t.account.Steps = append(t.account.Steps, merge)
-	remove := func(cause cause, name, rule, place string, barred func(row int32) bool) {
+	remove := func(name, rule, place string, barred func(row int32) bool) {
 		t.beginStep(p)
 		t.rule = rule
 		p.Keep(func(row int32) bool { return !barred(row) })
-		t.endStep(p, cause, name, place)
+		t.endStep(p, name, place)
 	}
 	for i, never := range t.never {
 		ids := map[string]bool{}
 		for _, e := range never.Entries {
 			ids[e.ID] = true
 		}
-		remove(byNever, "never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
+		remove("never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
 	}
 	if t.feed.cursor != nil {
-		remove(byEarlierPage, earlierPagesStep, "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
+		remove(earlierPagesStep, "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
 	}
 	if t.row != nil && len(t.composer.taken.Entries) > 0 {
-		remove(byRule, rowsAboveStep, "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
+		remove(rowsAboveStep, "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
 	}
 	if len(t.main.page) > 0 {
-		remove(byRule, "on the page", "", "", func(row int32) bool {
+		remove("on the page", "", "", func(row int32) bool {
 			return slices.ContainsFunc(t.main.page, func(placed int32) bool { return t.main.IDs[placed] == p.IDs[row] })
 		})
 	}
 	if slices.ContainsFunc(p.Scores, func(x float64) bool { return !value.Finite(x) }) {
-		remove(byRule, "merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
+		remove("merge", errNotFinite.Error(), "", func(row int32) bool { return !value.Finite(p.Scores[row]) })
 	}
 }
 
@@ -308,13 +338,15 @@ func (t *tracer) beginStep(p *pass, rule ...*plan.Expr) {
 	if len(rule) > 0 {
 		t.rule = rule[0].Text
 	}
-	t.isUndecided = false
-	t.noteValues(p, rule)
+	t.undecided = nil
+	if t.question != "" {
+		t.state = t.stateOf(p, rule)
+	}
 	t.began = time.Now()
 }
 
 // endStep records what has been dropped and moved since beginStep.
-func (t *tracer) endStep(p *pass, cause cause, name, place string) {
+func (t *tracer) endStep(p *pass, name, place string) {
 	after := p.Ordered()
 	step := explain.Step{Pass: p.name(), Name: name, Rule: t.rule, Place: place, In: len(t.before), Out: len(after), Took: milliseconds(time.Since(t.began))}
 	to := make([]int, p.Size())
@@ -329,12 +361,14 @@ func (t *tracer) endStep(p *pass, cause cause, name, place string) {
 		id := strings.Clone(p.IDs[row])
 		if to[row] == 0 {
 			step.Dropped = append(step.Dropped, id)
-			t.noteDrop(id, drop{Step: step, cause: cause, rank: i + 1})
 		} else {
 			step.Moved = append(step.Moved, explain.Move{ID: id, From: i + 1, To: to[row]})
 		}
 	}
 	t.account.Steps = append(t.account.Steps, step)
+	if t.question != "" && step.Dropped != nil {
+		t.droppingSteps = append(t.droppingSteps, droppingStep{step, t.state, t.before, t.undecided})
+	}
 }
 
 func (t *tracer) stageClosed(p *pass, stage *plan.Stage) {

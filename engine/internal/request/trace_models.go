@@ -32,21 +32,26 @@ func (t *tracer) noteScoring(p *pass, index int, declared *plan.Model) {
 	}
 }
 
-// modelScores explains each model's scores for the first items of the page, and for the followed item.
+// modelScores explains each model's scores for the first items of the page.
 func (t *tracer) modelScores() (all []explain.ModelScore) {
 	for _, s := range t.scorings {
-		var rows []int32
 		for _, item := range t.page[:min(len(t.page), explainedItems)] {
 			if item.pass == s.pass {
-				rows = append(rows, item.row)
+				all = append(all, t.explainScore(s, item.row))
 			}
 		}
-		followed := slices.IndexFunc(s.rows, func(row int32) bool { return s.pass.IDs[row] == t.item })
-		if followed >= 0 && !slices.Contains(rows, s.rows[followed]) {
-			rows = append(rows, s.rows[followed])
-		}
-		for _, row := range rows {
-			all = append(all, t.explainScore(s, row))
+	}
+	return all
+}
+
+// itemScores explains the scores of the item that the caller asked about, apart from those that modelScores has explained.
+func (t *tracer) itemScores() (all []explain.ModelScore) {
+	position := t.positionOnPage()
+	for _, s := range t.scorings {
+		isExplained := 0 <= position && position < explainedItems && t.page[position].pass == s.pass
+		at := slices.IndexFunc(s.rows, func(row int32) bool { return s.pass.IDs[row] == t.item })
+		if at >= 0 && !isExplained {
+			all = append(all, t.explainScore(s, s.rows[at]))
 		}
 	}
 	return all

@@ -48,10 +48,21 @@ func (t *tracer) whole() string {
 	return "page"
 }
 
-// whyEntriesAreEmpty returns a clause for each entry of the recall, none of which brought an item.
+// whyEntriesAreEmpty says why no entry of the recall brought an item. Entries that have the same cause share a clause.
 func (t *tracer) whyEntriesAreEmpty() (clauses []string) {
+	var causes []string
+	names := map[string][]string{} // by cause
 	for _, entry := range t.main.entries {
-		clauses = append(clauses, t.whyEmpty(entry))
+		cause := t.whyEmpty(entry)
+		causes = appendNew(causes, cause)
+		names[cause] = append(names[cause], entry.Name)
+	}
+	for _, cause := range causes {
+		subject := english.WordSeries(names[cause], "and")
+		if len(names[cause]) > 1 {
+			subject = "each of " + subject
+		}
+		clauses = append(clauses, subject+" "+cause)
 	}
 	return clauses
 }

@@ -13,7 +13,7 @@ import (
 func (r *Request) observeRow(ofRow *Request) (finish func()) {
 	switch observer := r.observer.(type) {
 	case *tracer:
-		inner := ofRow.trace(observer.item)
+		inner := ofRow.trace(observer.question)
 		inner.start = observer.start
 		return func() { observer.addRow(inner) }
 	case *sampler:
@@ -27,9 +27,8 @@ func (r *Request) observeRow(ofRow *Request) (finish func()) {
 // tracedRow is what a page's tracer keeps of one row.
 type tracedRow struct {
 	label string
-	// why says what became of the followed item. hasItem is set if the row has it.
-	why     string
-	hasItem bool
+	// tracer is nil unless the page was asked why. Its request then lasts as long as the page's.
+	tracer *tracer
 }
 
 // labelOf names a row in explanations: by its scene, and by its element or else a number if the page has several such rows.
@@ -47,7 +46,7 @@ func (t *tracer) labelOf(w *row) string {
 
 // addRow adds the explanation of a row to that of its page. Each pass is named after the row, as in for_you/recall.
 func (t *tracer) addRow(inner *tracer) {
-	account := inner.finish()
+	account := inner.describePage()
 	label := t.labelOf(inner.row)
 	for _, read := range account.Reads {
 		isRepeat := func(earlier *explain.Read) bool {
@@ -85,35 +84,12 @@ func (t *tracer) addRow(inner *tracer) {
 		t.account.Fallback = append(t.account.Fallback, account.Fallback...)
 		t.account.FallbackReason = strings.TrimPrefix(t.account.FallbackReason+"\nRow "+label+": "+account.FallbackReason, "\n")
 	}
-	traced := tracedRow{label: label, why: account.Why, hasItem: inner.err == nil && inner.positionOnPage() >= 0}
-	if inner.err != nil {
-		traced.why = "the row is left out, since " + inner.err.Error() + "."
+	traced := tracedRow{label: label}
+	if t.question != "" {
+		traced.tracer = inner
+		inner.keepWithPage()
 	}
 	t.tracedRows = append(t.tracedRows, traced)
-}
-
-// whyInRows says what became of the followed item: in the row that has it, or else in every row.
-func (t *tracer) whyInRows() string {
-	var sentences []string
-	for _, w := range t.tracedRows {
-		sentence := "Row " + w.label + ": " + w.why
-		if w.hasItem {
-			return sentence
-		}
-		sentences = append(sentences, sentence)
-	}
-	for i, planned := range t.scene.SceneRows {
-		rows := t.composer.rows[i]
-		switch {
-		case t.gates[planned.Index].closed:
-			sentences = append(sentences, "Row "+planned.Name+" is left out, since "+t.whyClosed(planned.Gate)+".")
-		case rows == nil || slices.ContainsFunc(rows, func(w *row) bool { return !w.hasBegun }):
-			sentences = append(sentences, "The page was full before the row "+planned.Name+".")
-		case len(rows) == 0:
-			sentences = append(sentences, "Row "+planned.Name+" is left out, since its each or its params give nothing.")
-		}
-	}
-	return strings.Join(sentences, "\n")
 }
 
 // timeSharedReads gives a task's read the times and tiers of the shared reads that it used. Those may have begun for another row.

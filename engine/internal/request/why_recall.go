@@ -1,0 +1,89 @@
+package request
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/recod/recod/rules/expression"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/value"
+)
+
+// whyNotRecalled returns clauses that say why no entry brought the followed item.
+func (t *tracer) whyNotRecalled() (clauses []string) {
+	var lacking, unread []string
+	for _, p := range t.passes() {
+		for i, entry := range p.entries {
+			if i >= len(p.lists) {
+				unread = append(unread, entry.Name)
+			} else if clause := t.whyNotFrom(entry); clause != "" {
+				clauses = append(clauses, clause)
+			} else {
+				lacking = appendNew(lacking, entry.Name)
+			}
+		}
+	}
+	if lacking != nil {
+		clauses = slices.Insert(clauses, 0, "it is not in "+english.WordSeries(lacking, "or"))
+	}
+	if unread != nil {
+		clauses = append(clauses, "the "+t.whole()+" was full without "+english.WordSeries(unread, "or"))
+	}
+	return clauses
+}
+
+// whyNotFrom says why an entry did not bring the followed item. It returns "" if the entry's list simply lacks the item.
+func (t *tracer) whyNotFrom(entry *plan.Entry) string {
+	list := t.listOf(entry)
+	if list == nil {
+		return entry.Name + " " + t.whyEmpty(entry)
+	}
+	notNear := t.whyNotNear(entry)
+	switch at := slices.Index(list.IDs(), t.item); {
+	case at >= entry.Take:
+		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
+	case at >= 0 && slices.Contains(t.scene.PinEntries, entry):
+		return fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
+	case at >= 0:
+		return entry.Name + " has it, but failed"
+	case notNear != "":
+		return notNear
+	case len(list.Entries) > 0:
+		return ""
+	}
+	return entry.Name + " " + t.whyEmpty(entry)
+}
+
+// listOf returns an entry's whole list, before `take`. It returns nil if the entry was skipped, or its list failed.
+func (t *tracer) listOf(entry *plan.Entry) *value.List {
+	if t.gates[entry.Index].closed {
+		return nil
+	}
+	from, err := t.evalOnce(entry.From, expression.NeedReads)
+	if err != nil {
+		return nil
+	}
+	return from.List()
+}
+
+// whyEmpty says why an entry brought no items, in words that follow its name, such as "is absent".
+func (t *tracer) whyEmpty(entry *plan.Entry) string {
+	if t.gates[entry.Index].closed {
+		return "is skipped, since " + t.whyClosed(entry.Gate)
+	}
+	if list := t.listOf(entry); list == nil || len(list.Entries) > 0 { // A list that has items is lost if its weight fails.
+		return "failed"
+	}
+	if len(entry.From.Sources) == 1 {
+		if task := t.task(entry.From.Sources[0], nil); task.cells[0].State == value.Absent {
+			if why := whyUnread(task, t.byTask[task]); why != "" {
+				return "is not read, as " + why
+			}
+			return "is absent"
+		}
+	}
+	return "is empty"
+}
