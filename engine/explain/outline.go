@@ -7,9 +7,10 @@ type Outline struct {
 	Scenes      []FormField `json:"scenes"`
 	Params      []FormField `json:"params"`
 	Experiments []FormField `json:"experiments"`
+	Events      []FormField `json:"events"`
 }
 
-// FormField describes one scene, param or experiment in an Outline.
+// FormField describes one scene, param, experiment or event in an Outline.
 type FormField struct {
 	Name string   `json:"name"`
 	Type string   `json:"type,omitempty"` // of a param
@@ -18,7 +19,7 @@ type FormField struct {
 
 // OutlineOf returns the outline of a plan.
 func OutlineOf(p *plan.Plan) Outline {
-	o := Outline{Scenes: []FormField{}, Params: []FormField{}, Experiments: []FormField{}}
+	o := Outline{Scenes: []FormField{}, Params: []FormField{}, Experiments: []FormField{}, Events: []FormField{}}
 	for _, scene := range p.Scenes {
 		o.Scenes = append(o.Scenes, FormField{Name: scene.Name})
 	}
@@ -27,6 +28,9 @@ func OutlineOf(p *plan.Plan) Outline {
 	}
 	for _, s := range p.Experiments {
 		o.Experiments = append(o.Experiments, FormField{Name: s.Experiment.Name, Arms: s.Experiment.Arms})
+	}
+	for _, event := range p.Events {
+		o.Events = append(o.Events, FormField{Name: event.Name})
 	}
 	return o
 }

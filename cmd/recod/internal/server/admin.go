@@ -33,6 +33,8 @@ func (a admin) handler() http.Handler {
 	guarded.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	guarded.HandleFunc("GET "+explainPath+"{scene}", a.serveExplain)
 	guarded.HandleFunc("POST "+explainPath+"{scene}", a.serveExplain)
+	guarded.HandleFunc("GET "+consoleAPI+"users", a.serveUsers)
+	guarded.HandleFunc("POST "+consoleAPI+"events/{event}", a.serveUserEvent)
 	guarded.HandleFunc("GET "+consoleAPI+"rules", a.serveRules)
 	guarded.HandleFunc("GET "+consoleAPI+"counters", a.serveCounters)
 	guarded.HandleFunc("GET "+consoleAPI+"experiment", a.serveExperiment)

@@ -8,9 +8,13 @@ import (
 	"github.com/recod/recod/internal/metrics"
 )
 
+// started is when the process began.
+var started = time.Now()
+
 // counters are the metrics that the console charts, as totals. The console works out the rates.
 type counters struct {
 	Time     int64                         `json:"time"`     // Unix milliseconds
+	Started  int64                         `json:"started"`  // Unix milliseconds; the totals begin again with each start
 	Requests map[string]float64            `json:"requests"` // by outcome
 	Degraded map[string]float64            `json:"degraded"` // by name
 	Reads    map[string]map[string]float64 `json:"reads"`    // by store, and then result
@@ -53,6 +57,7 @@ func (a admin) serveCounters(w http.ResponseWriter, r *http.Request) {
 	snapshot := a.engine.Metrics().Snapshot()
 	c := counters{
 		Time:      time.Now().UnixMilli(),
+		Started:   started.UnixMilli(),
 		Requests:  snapshot.Requests,
 		Degraded:  snapshot.Degraded,
 		Reads:     readsByStore(snapshot),
