@@ -4,30 +4,22 @@ const TOKEN = "recod-token";
 
 export class Unauthorised extends Error {}
 
-export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+// setToken keeps the token as its UTF-8 bytes, since a header cannot have other characters.
+export const setToken = (token) => sessionStorage.setItem(TOKEN, String.fromCharCode(...new TextEncoder().encode(token)));
 
-export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
-
-// call returns the JSON of an API route. With a body it posts.
-export async function call(name, body) {
-  const response = await fetch(`api/${name}`, {
-    method: body ? "POST" : "GET",
-    headers: hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {},
-    body: body && JSON.stringify(body),
+// call returns the JSON of an API route. With a body it posts. Once the signal is aborted, call never returns a result.
+export async function call(route, { body, signal } = {}) {
+  const token = sessionStorage.getItem(TOKEN);
+  const headers = token === null ? {} : { Authorization: `Bearer ${token}` };
+  const request = body ? { method: "POST", body: JSON.stringify(body) } : {};
+  const response = await fetch(`api/${route}`, { ...request, headers, signal }).catch(() => {
+    throw new Error("The daemon does not answer.");
   });
-  if (response.status === 401) throw new Unauthorised("That is not the token.");
-  const answer = await response.json();
+  if (response.status === 401) throw new Unauthorised("The daemon needs the admin token.");
+  const answer = await response.json().catch(() => {
+    throw new Error(`The answer has the status ${response.status}, and is not the daemon's JSON.`);
+  });
+  signal?.throwIfAborted();
   if (!response.ok) throw new Error(answer.detail);
   return answer;
-}
-
-// latestOnly wraps an async function so that it can drop an outdated result. The function's first
-// argument, isStale, reports whether a later call has begun.
-export function latestOnly(run) {
-  let calls = 0;
-  return (...given) => {
-    calls++;
-    const mine = calls;
-    return run(() => mine !== calls, ...given);
-  };
 }

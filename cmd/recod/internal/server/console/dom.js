@@ -8,8 +8,8 @@ function fill(element, attributes, children) {
       for (const [property, text] of Object.entries(value)) element.style.setProperty(property, text);
     } else if (typeof value === "function") {
       element.addEventListener(name, value);
-    } else if (value !== undefined) {
-      element.setAttribute(name, value);
+    } else if (value !== undefined && value !== false) {
+      element.setAttribute(name, value === true ? "" : value);
     }
   }
   return show(element, children);
@@ -29,32 +29,36 @@ export function show(element, ...children) {
 
 // say shows a message in an element, or hides the element if the message is empty.
 export function say(element, message) {
-  element.textContent = message ?? "";
+  element.textContent = message || "";
   element.hidden = !message;
 }
 
-export const plural = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
-
-// short formats a number to three significant digits.
-export const short = (x) => String(Number(x.toPrecision(3)));
-
-const COLOURS = 8;
-
-// palette returns a function that gives each name a colour, the same from one request to the next.
-export function palette() {
-  const seen = [];
-  return (name) => {
-    if (!seen.includes(name)) seen.push(name);
-    return `var(--c${seen.indexOf(name) % COLOURS})`;
-  };
-}
-
-const storeColour = palette();
-storeColour("local");
-
-export function tierColour(tier) {
-  if (!tier) return "var(--bad)";
-  return tier.startsWith("bloom ") ? "var(--faint)" : storeColour(tier);
-}
+export const notice = (kind, text) => html("p", { class: `notice ${kind}` }, text);
 
 export const swatch = (colour, label) => html("span", { class: "swatch", style: { "--colour": colour } }, label);
+
+// button returns a button that ignores the second click of a double click, since by then another may be under the pointer.
+export const button = (attributes, act, ...label) =>
+  html("button", { type: "button", ...attributes, click: (event) => event.detail <= 1 && act() }, label);
+
+// table returns a table whose rows are arrays of cells. The first cell of a row is its name.
+export function table(headings, rows) {
+  const line = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  return html("table", {}, line("th", headings), rows.map((cells) => line("td", cells)));
+}
+
+// offer gives a select its options, as [value, label]. It leaves unchanged options alone, so an open menu stays open.
+export function offer(select, options, chosen) {
+  const offered = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(offered) !== JSON.stringify(options)) {
+    show(select, options.map(([value, label]) => html("option", { value }, label)));
+  }
+  select.value = chosen;
+}
+
+export function onSubmit(id, act) {
+  byId(id).addEventListener("submit", (event) => {
+    event.preventDefault();
+    act();
+  });
+}

@@ -1,103 +1,64 @@
-// The draft view: edited copies of the rule files, and their page beside the page of the live rules.
+// The Draft view: the page of edited copies of the rule files, beside the page of the live rules.
 
-import { call, latestOnly } from "./api.js";
-import { byId, html, plural, show } from "./dom.js";
-import { drawLines, goTo } from "./editor.js";
-import { drawPage } from "./page.js";
+import { readAddress, requestOf } from "./address.js";
+import { answerWith } from "./answer.js";
+import { call } from "./api.js";
+import { markChanges, markGone, summarise } from "./difference.js";
+import { byId, html, show } from "./dom.js";
+import { drawEditor, watchEditor } from "./draft_editor.js";
+import { draftFiles, followLiveFiles } from "./draft_files.js";
+import { describe, drawPager, findPage, noteNextPage, withCursor } from "./feed.js";
+import { showRequest } from "./form.js";
+import { plural } from "./format.js";
+import { drawPage, factsOf } from "./page.js";
+import { showPatch } from "./patch.js";
 
-// How long typing must pause before the draft is checked.
-const PAUSE_MS = 350;
+const ONLY_IN_DRAFT = { refused: "The live rules do not have this scene." };
 
-let live = []; // the files of the live rules
-let files = []; // the draft's files, each with its original text
-let open = 0; // the index of the file in the editor
-let problems = [];
-let asked; // the latest inquiry, with the live rules' answer to it
-let timer;
-let onChecked;
+let rules;
+let drafted; // the outline of the latest draft with no errors
 
-const edited = (file) => file.text !== file.original;
-const baseName = (path) => path.split(/[\\/]/).pop();
-
-function drawFiles() {
-  show(byId("files"), files.map((file, i) =>
-    html("button", { type: "button", title: file.path, "aria-pressed": String(i === open), click: () => openFile(i) }, baseName(file.path), edited(file) && " •")));
-  drawLines(problems.filter(({ path }) => path === files[open].path));
-  show(byId("problems"), problems.map((problem) => {
-    const jump = () => {
-      openFile(files.findIndex(({ path }) => path === problem.path));
-      goTo(problem.line, problem.column);
-    };
-    return html("li", { class: problem.warning ? "warn" : "bad" },
-      problem.path && html("button", { type: "button", class: "id", click: jump }, `${baseName(problem.path)}:${problem.line}:${problem.column}`),
-      ` ${problem.message} `, html("small", {}, problem.hint));
-  }));
+// bothOutlines returns the scenes, params and experiments that the live rules or the draft have.
+function bothOutlines() {
+  const all = (kind) => [...new Map([...rules[kind], ...(drafted?.[kind] ?? [])].map((input) => [input.name, input])).values()];
+  return { scenes: all("scenes"), params: all("params"), experiments: all("experiments") };
 }
 
-function openFile(i) {
-  open = i;
-  byId("text").value = files[i].text;
-  drawFiles();
-}
-
-function reset() {
-  files = live.map((file) => ({ ...file, original: file.text }));
-  problems = [];
-  byId("outdated").hidden = true;
-  openFile(Math.max(0, files.findIndex(({ text }) => /^scenes:/m.test(text))));
-}
-
-// setLiveFiles resets the draft to the live files, unless that would lose an edit.
-// checked is called with the outline of each draft that has no errors.
-export function setLiveFiles(liveFiles, checked) {
-  live = liveFiles;
-  onChecked = checked;
-  if (!files.some(edited)) reset();
-  byId("outdated").hidden = live.length === files.length && live.every(({ text }, i) => text === files[i].original);
-}
-
-function summarise(before, after) {
-  const fresh = after.filter(({ id }) => !before.some((item) => item.id === id)).length;
-  if (fresh > 0 || before.length !== after.length) return `${fresh} of ${plural(after.length, "item")} new`;
-  return after.every(({ id }, i) => before[i].id === id) ? "the same page" : "in another order";
-}
-
-// compare sends the draft the request that the live rules were sent, and draws both pages.
-// While the draft has errors, its last page stays, dimmed.
-export const compare = latestOnly(async (isStale, latest = asked) => {
-  asked = latest;
-  if (!asked || byId("draft").hidden) return;
-  const draft = files.map(({ path, text }) => ({ path, text }));
-  const answer = await call("explain", { ...asked.inquiry, draft }).catch((error) => ({ errors: [{ message: error.message }] }));
-  if (isStale()) return;
-  problems = answer.errors ?? answer.draft.warnings;
-  if (answer.draft) onChecked(answer.draft);
-  drawFiles();
-  byId("draft-page").classList.toggle("outdated", Boolean(answer.errors));
-  const before = asked.answer.items ?? [];
-  const after = answer.items ?? [];
-  if (answer.errors) {
-    drawPage(byId("live-page"), asked.answer);
-    show(byId("draft-facts"), html("span", { class: "bad" }, plural(problems.length, "error")));
+function drawPair(place, live, { draft, errors }) {
+  const { before } = place;
+  const isComparable = live.items && draft?.items;
+  show(byId("live-facts"), factsOf(live, place.page));
+  drawPage(byId("live-page"), live, { before, mark: isComparable && markGone(draft.items) });
+  drawPager(byId("draft-pager"), place, live);
+  if (errors) {
+    show(byId("draft-facts"), html("span", { class: "bad" }, plural(errors.length, "error")));
+    show(byId("draft-page"), html("p", { class: "hint" }, "The draft has no page until its errors are corrected."));
     return;
   }
-  drawPage(byId("live-page"), asked.answer, { other: after, missing: "gone" });
-  drawPage(byId("draft-page"), { ...answer, before: asked.answer.before }, { other: before, missing: "new" });
-  show(byId("draft-facts"), summarise(before, after));
-});
+  show(byId("draft-facts"), summarise(live, draft));
+  drawPage(byId("draft-page"), draft, { before, mark: isComparable && markChanges(live.items, draft.items) });
+}
 
-byId("text").addEventListener("input", () => {
-  files[open].text = byId("text").value;
-  drawFiles();
-  clearTimeout(timer);
-  timer = setTimeout(() => compare(), PAUSE_MS);
-});
+function compare() {
+  const { request, page } = showRequest(bothOutlines());
+  answerWith("draft", describe(request, page), async (signal) => {
+    await followLiveFiles(rules.files, signal);
+    drawEditor();
+    const place = await findPage(requestOf(readAddress(), rules).request, page, signal); // in the feed of the live rules
+    const draft = draftFiles().map(({ path, text }) => ({ path, text }));
+    const answer = await call("compare", { body: { ...withCursor(request, place.cursor), draft }, signal });
+    noteNextPage(place, answer.live);
+    drafted = answer.draft?.draft ?? drafted;
+    drawEditor(answer.errors ?? drafted.warnings);
+    drawPair(place, answer.live ?? ONLY_IN_DRAFT, answer);
+    showRequest(bothOutlines());
+  });
+}
 
-byId("reset").addEventListener("click", () => {
-  reset();
+export function showDraft(liveRules) {
+  rules = liveRules;
   compare();
-});
+}
 
-addEventListener("beforeunload", (event) => {
-  if (files.some(edited)) event.preventDefault();
-});
+watchEditor(() => byId("draft").hidden || compare());
+byId("get-patch").addEventListener("click", showPatch);

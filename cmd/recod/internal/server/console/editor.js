@@ -2,6 +2,8 @@
 
 import { byId, html, show } from "./dom.js";
 
+// The daemon sends this in place of a line that may hold a secret.
+const HIDDEN = "# (hidden)";
 // Matches a YAML comment, quoted text or key, each in its own group.
 const TOKENS = /((?:^|\s)#.*$)|("(?:[^"\\]|\\.)*"|'[^']*')|([\p{L}_][\p{L}\p{N}_]*(?=:(?:\s|$)))/gu;
 
@@ -21,8 +23,11 @@ function syncScroll() {
   byId("lines").style.transform = `translate(${-scrollLeft}px, ${-scrollTop}px)`;
 }
 
-export function drawLines(problems) {
-  show(byId("lines"), byId("text").value.split("\n").map((line, i) => {
+// drawText shows a file's text, and marks its problems. If the editor has that text, it keeps its caret and its undo history.
+export function drawText(text, problems) {
+  if (byId("text").value !== text) byId("text").value = text;
+  byId("not-copied").hidden = true;
+  show(byId("lines"), text.split("\n").map((line, i) => {
     const here = problems.filter((problem) => problem.line === i + 1);
     const mark = here.length === 0 ? undefined : here.every((problem) => problem.warning) ? "warned" : "invalid";
     return html("div", { class: mark, "data-line": i + 1 }, coloured(line), here.length > 0 && html("em", {}, here[0].message));
@@ -41,3 +46,13 @@ export function goTo(line, column = 1) {
 }
 
 byId("text").addEventListener("scroll", syncScroll);
+
+// refuseHiddenLines stops a copy of text that lacks its hidden lines, since pasting that over the file would delete them.
+function refuseHiddenLines(event) {
+  const { value, selectionStart, selectionEnd } = byId("text");
+  const hasHidden = value.slice(selectionStart, selectionEnd).includes(HIDDEN);
+  byId("not-copied").hidden = !hasHidden;
+  if (hasHidden) event.preventDefault();
+}
+
+for (const name of ["copy", "cut", "dragstart"]) byId("text").addEventListener(name, refuseHiddenLines);

@@ -1,6 +1,7 @@
 // Draws the graph of what a scene depends on.
 
-import { show, svg, tierColour } from "./dom.js";
+import { tierColour } from "./colours.js";
+import { show, svg } from "./dom.js";
 
 const HEIGHT = 22;
 const ROW = 27;
@@ -49,10 +50,13 @@ function lowerRoots({ nodes, edges }, places) {
   }
 }
 
-function colourOf(read) {
-  if (read?.failed) return "var(--bad)";
-  const slowest = read?.keys?.reduce((a, b) => (b.at_ms > a.at_ms ? b : a));
-  return slowest ? tierColour(slowest.tier) : "var(--line)";
+// stateOf returns how a node is drawn, given all its reads. A source has a read for each pass, and any of them may be empty.
+function stateOf(node, reads) {
+  if (reads.some(({ failed }) => failed)) return { state: "broken", colour: "var(--bad)" };
+  const keys = reads.flatMap((read) => read.keys ?? []);
+  if (keys.length === 0) return { state: node.kind === "stored" ? "unread" : "", colour: "var(--line)" };
+  const slowest = keys.reduce((a, b) => (b.at_ms > a.at_ms ? b : a));
+  return { state: "read", colour: tierColour(slowest.tier) };
 }
 
 export function drawGraph(element, graph, reads) {
@@ -68,14 +72,15 @@ export function drawGraph(element, graph, reads) {
     for (const [at, { from, to }] of graph.edges.entries()) edges[at].classList.toggle("near", from === i || to === i);
   };
   const nodes = graph.nodes.map((node, i) => {
-    const read = reads.find(({ source }) => source === node.name);
-    const unread = node.kind === "stored" && !read?.keys && !read?.failed;
+    const own = node.kind === "scene" ? [] : reads.filter(({ source }) => source === node.name);
+    const { state, colour } = stateOf(node, own);
+    const outcomes = own.map(({ pass, outcome }) => (pass ? `${pass}: ${outcome}` : outcome));
     const uses = graph.edges.find(({ from, uses }) => from === i && uses)?.uses;
     return svg("g", {
-      class: `node ${node.kind}${unread ? " unread" : ""}`, transform: `translate(${places[i].x},${places[i].y})`,
-      style: { "--colour": colourOf(read) }, mouseenter: highlight(i), mouseleave: highlight(-1),
+      class: `node ${node.kind} ${state}`, transform: `translate(${places[i].x},${places[i].y})`,
+      style: { "--colour": colour }, mouseenter: highlight(i), mouseleave: highlight(-1),
     },
-    svg("title", {}, [node.name, read?.outcome ?? (unread && "not needed"), uses && `in ${uses.join(", ")}`].filter(Boolean).join("\n")),
+    svg("title", {}, [node.name, ...outcomes, state === "unread" && own.length === 0 && "not needed", uses && `in ${uses.join(", ")}`].filter(Boolean).join("\n")),
     svg("rect", { width: places[i].width, height: HEIGHT, rx: node.kind === "param" ? HEIGHT / 2 : 5 }),
     svg("text", { x: places[i].width / 2, y: HEIGHT / 2 + 4 }, node.name));
   });

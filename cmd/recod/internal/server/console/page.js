@@ -1,47 +1,61 @@
-// Draws a page of recommendations.
+// Draws a page of recommendations, as a list or as rows.
 
-import { html, palette, short, show, swatch } from "./dom.js";
+import { html, notice, show } from "./dom.js";
+import { fieldValue, plural, short } from "./format.js";
 
-const sourceColour = palette();
+const shownFields = (item) => Object.entries(item.fields ?? {}).filter(([, value]) => value !== null && value !== "");
 
-function format(value) {
-  if (Array.isArray(value)) return value.join(", ");
-  if (typeof value === "number") return short(value);
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+function titleField(item) {
+  const fields = shownFields(item);
+  return fields.find(([name]) => name === "title") ?? fields.find(([name]) => name === "name");
 }
 
-function describe(item) {
-  const fields = Object.entries(item.fields ?? {}).filter(([, value]) => value !== null && value !== "");
-  const title = fields.find(([name]) => name === "title") ?? fields.find(([name]) => name === "name");
-  const others = fields.filter((field) => field !== title).map(([name, value]) => `${name} ${format(value)}`);
+export const titleOf = (item) => fieldValue(titleField(item)?.[1] ?? item.id);
+
+function describeItem(item) {
+  const [titleName] = titleField(item) ?? [];
+  const others = shownFields(item).filter(([name]) => name !== titleName).map(([name, value]) => `${name} ${fieldValue(value)}`);
   return html("div", { class: "what" },
-    html("b", {}, title ? format(title[1]) : item.id),
-    html("small", {}, [title && item.id, ...others].filter(Boolean).join(" · ")));
+    html("b", {}, titleOf(item)),
+    html("small", {}, [titleName && item.id, ...others].filter(Boolean).join(" · ")));
 }
 
-// change returns a mark that says how far an item has moved from the other page, or that the other page lacks it.
-function change(item, position, { other, missing }) {
-  const before = other.findIndex(({ id }) => id === item.id);
-  if (before < 0) return html("span", { class: `change ${missing}` }, missing);
-  const risen = missing === "new" ? before - position : 0;
-  return html("span", { class: "change" }, risen !== 0 && `${risen > 0 ? "↑" : "↓"}${Math.abs(risen)}`);
+// factsOf returns a line about a page, which is the page-th of its feed.
+export function factsOf(answer, page) {
+  if (!answer?.items) return "";
+  const arms = Object.entries(answer.experiments ?? {}).map(([name, arm]) => `${name}: ${arm}`);
+  return [(page > 1 || answer.next) && `page ${page}`, plural(answer.items.length, "item"), ...arms].filter(Boolean).join(" · ");
 }
 
-// drawPage draws an answer. With a comparison, it marks how the items differ from those of another page.
-export function drawPage(element, answer, comparison) {
-  if (answer.refused) return show(element, html("p", { class: "notice bad" }, `There is no page. ${answer.refused}`));
-  const line = (item) => {
-    const position = answer.items.indexOf(item);
-    return html("li", {},
-      html("span", { class: "rank" }, (answer.before ?? 0) + position + 1),
-      describe(item),
-      comparison && change(item, position, comparison),
-      html("div", { class: "origin" }, swatch(sourceColour(item.source), item.source), html("small", {}, short(item.score))));
-  };
+function fallbackNotice({ items, explain }) {
+  const count = explain.fallback.length;
+  const share = count === items.length ? "The whole page is fallback." : `${count} of the ${items.length} items are fallback.`;
+  return html("p", { class: "notice fallback" }, `${share} ${explain.fallback_reason ?? ""}`);
+}
+
+// drawPage draws an answer. before is the number of items on the feed's earlier pages. mark and actions each return what
+// to add to an item. chosen is the id of an item to highlight.
+export function drawPage(element, answer, { before, mark, actions, chosen }) {
+  if (answer.refused) return show(element, notice("bad", `There is no page. ${answer.refused}`));
+  const positions = new Map(answer.items.map(({ id }, i) => [id, i]));
+  const fallback = new Set(answer.explain.fallback);
+  const line = (item) =>
+    html("li", { "data-id": item.id, class: item.id === chosen && "chosen" },
+      html("span", { class: "rank" }, before + positions.get(item.id) + 1),
+      describeItem(item),
+      mark?.(item),
+      html("div", { class: "origin" },
+        html("span", { class: "source" }, item.source, fallback.has(item.id) && " (fallback)"),
+        html("small", {}, short(item.score))),
+      actions && html("div", { class: "actions" }, actions(item)));
   const list = (items) => html("ol", { class: "items" }, items.map(line));
-  const byItemId = new Map(answer.items.map((item) => [item.id, item]));
+  const row = ({ title, scene, ids }) =>
+    html("div", { class: "row" },
+      html("h3", {}, title, scene && html("small", {}, scene)),
+      list(ids.map((id) => answer.items[positions.get(id)])));
   return show(element,
-    answer.degraded && html("p", { class: "notice warn" }, `Degraded: served without ${answer.degraded.join(", ")}.`),
+    answer.degraded && notice("warn", `Degraded: served without ${answer.degraded.join(", ")}.`),
+    fallback.size > 0 && fallbackNotice(answer),
     answer.items.length === 0 && html("p", { class: "hint" }, "The page is empty."),
-    answer.rows?.map((row) => [html("h3", {}, row.title), list(row.ids.map((id) => byItemId.get(id)))]) ?? list(answer.items));
+    answer.rows?.map(row) ?? list(answer.items));
 }

@@ -1,0 +1,86 @@
+// Draws an experiment's report: the conclusion, and for each goal a table and a chart of the lift over time.
+
+import { ceiling, chart } from "./chart.js";
+import { nthColour } from "./colours.js";
+import { html, notice, show, swatch, table } from "./dom.js";
+import { clock, moment, short, signed, whole } from "./format.js";
+
+const DAY_MS = 86_400_000;
+const VERDICT_CLASSES = { better: "good", worse: "bad" };
+
+const asPercent = (share) => `${short(100 * share)}%`;
+const asLift = (lift) => `${signed(100 * lift)}%`;
+// The first arm is the control, which has no line of its own.
+const armColour = (report, arm) => nthColour(report.arm_names.indexOf(arm));
+
+export const sharesOf = (phase) => phase.arm_names.map((arm) => `${arm} ${asPercent(phase.shares[arm])}`).join(", ");
+
+// MEASURES are the two ways to compare an arm with the control. A control whose mean is 0 gives no lift.
+const MEASURES = {
+  lift: { name: "lift", value: "lift", low: "lift_low", high: "lift_high", write: asLift },
+  difference: { name: "difference", value: "difference", low: "low", high: "high", write: signed },
+};
+
+function armRow(report, goal, measure, arm) {
+  const result = report.arms[arm].goals[goal.name];
+  const mean = result.mean === undefined ? "–" : (goal.share ? asPercent : short)(result.mean);
+  if (arm === report.arm_names[0]) return [arm, mean, "", "", "", ""];
+  const [value, low, high] = [measure.value, measure.low, measure.high].map((member) => result[member]);
+  return [
+    swatch(armColour(report, arm), arm),
+    mean,
+    value === undefined ? "–" : measure.write(value),
+    low === undefined ? "–" : `${measure.write(low)} to ${measure.write(high)}`,
+    html("b", { class: VERDICT_CLASSES[result.verdict] }, report.withheld ? "withheld" : result.verdict),
+    result.more_users > 0 && `about ${whole(result.more_users)}`,
+  ];
+}
+
+function historyChart(report, goal, measure, width) {
+  const series = report.arm_names.slice(1).map((arm) => ({
+    colour: armColour(report, arm),
+    points: report.history.map(({ time, arms }) => {
+      const result = arms[arm]?.goals[goal.name] ?? {};
+      const low = result[measure.low];
+      return { time: Date.parse(time), value: low === undefined ? NaN : result[measure.value], low, high: result[measure.high] };
+    }),
+  }));
+  // The first intervals are so wide that a scale which fitted them would flatten the rest.
+  const later = series.flatMap(({ points }) => points.slice(Math.floor(points.length / 3)));
+  const ends = later.flatMap(({ low, high }) => [low, high]).filter(Number.isFinite);
+  if (ends.length === 0) return html("p", { class: "hint" }, "There is no interval to draw.");
+  const top = ceiling(Math.max(...ends.map(Math.abs)));
+  const times = [report.history[0], report.history.at(-1)].map(({ time }) => Date.parse(time));
+  const writeTime = times[1] - times[0] < DAY_MS ? clock : moment;
+  return chart(series, {
+    width,
+    timeAxis: times.map((time) => [time, writeTime(time)]),
+    valueAxis: [-top, 0, top].map((value) => [value, value === 0 ? "0" : measure.write(value)]),
+    label: `The ${measure.name} of ${goal.name} and its interval, over time`,
+  });
+}
+
+function goalCard(report, goal, i) {
+  const hasLift = report.arm_names.some((arm) => report.arms[arm].goals[goal.name].lift !== undefined);
+  const measure = hasLift ? MEASURES.lift : MEASURES.difference;
+  const role = [i === 0 ? "decides" : "guards", goal.less_is_better && "less is better"].filter(Boolean).join(" · ");
+  const headings = ["arm", "mean", measure.name, "95% interval", "verdict", "more users needed"];
+  const plot = html("div", {});
+  const card = html("div", { class: "card goal" },
+    html("h2", {}, goal.name, html("small", {}, role)),
+    html("div", { class: "scrolls" }, table(headings, report.arm_names.map((arm) => armRow(report, goal, measure, arm)))),
+    plot);
+  return { card, drawPlot: () => show(plot, historyChart(report, goal, measure, plot.clientWidth)) };
+}
+
+export function drawReport(element, report) {
+  const users = report.arm_names.map((arm) => `${whole(report.arms[arm].users)} in ${arm}`).join(", ");
+  const goals = report.goals.map((goal, i) => goalCard(report, goal, i));
+  show(element,
+    html("div", { class: "card", id: "conclusion" },
+      report.withheld ? notice("warn", report.conclusion) : html("p", { class: "lead" }, report.conclusion),
+      report.notes?.map((note) => html("p", {}, note)),
+      html("small", {}, `Users: ${users}. A goal is decided once its band leaves the line at 0. The bands stay valid however often you look.`)),
+    html("div", { class: "goals" }, goals.map(({ card }) => card)));
+  for (const { drawPlot } of goals) drawPlot(); // A plot's width is known only now.
+}
