@@ -232,3 +232,15 @@ func TestARowsModelLearnsFromTheJournalOfItsPage(t *testing.T) {
 	s.expectLines("query browse uid=new --why 6", "Row home: 6 is 1st in the row", "ranker gave it", "in home/recall")
 	s.expect("eval --journal --scene browse", "logged pages")
 }
+
+func TestTheConsoleShowsAPageOfRows(t *testing.T) {
+	d := rowSite(t).serve()
+	b := openTab(t, d.admin+"/#home?uid=7")
+	b.await("#page h3", "Go onresume|popularpopular|Hot in sporthot_in|Hot in newshot_in")
+	b.await("#page .rank", "1|1|2|1|1")
+	b.await("#page b", "b|A|C|s|n")
+	b.await("#graph .scene text", "resume|popular|hot_in|home")
+	b.await("#funnel h3", "resume/recall|popular/recall")
+	b.typeIn("#why-id", "d\r")
+	b.await("#because", "Row popular: d is ranked 3rd")
+}

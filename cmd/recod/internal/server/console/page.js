@@ -39,20 +39,22 @@ export function drawPage(element, answer, { before, mark, actions, chosen }) {
   if (answer.refused) return show(element, notice("bad", `There is no page. ${answer.refused}`));
   const positions = new Map(answer.items.map(({ id }, i) => [id, i]));
   const fallback = new Set(answer.explain.fallback);
-  const line = (item) =>
+  const line = (item, rank) =>
     html("li", { "data-id": item.id, class: item.id === chosen && "chosen" },
-      html("span", { class: "rank" }, before + positions.get(item.id) + 1),
+      html("span", { class: "rank" }, rank),
       describeItem(item),
       mark?.(item),
       html("div", { class: "origin" },
         html("span", { class: "source" }, item.source, fallback.has(item.id) && " (fallback)"),
         html("small", {}, short(item.score))),
       actions && html("div", { class: "actions" }, actions(item)));
-  const list = (items) => html("ol", { class: "items" }, items.map(line));
+  // A row that is a scene has a ranking of its own.
+  const list = (items, isScene) =>
+    html("ol", { class: "items" }, items.map((item, i) => line(item, 1 + (isScene ? i : before + positions.get(item.id)))));
   const row = ({ title, scene, ids }) =>
     html("div", { class: "row" },
       html("h3", {}, title, scene && html("small", {}, scene)),
-      list(ids.map((id) => answer.items[positions.get(id)])));
+      list(ids.map((id) => answer.items[positions.get(id)]), scene));
   return show(element,
     answer.degraded && notice("warn", `Degraded: served without ${answer.degraded.join(", ")}.`),
     fallback.size > 0 && fallbackNotice(answer),
