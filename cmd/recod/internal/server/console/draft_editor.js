@@ -14,7 +14,7 @@ let problems = [];
 const baseName = (path) => path.split(/[\\/]/).pop();
 
 function openFile(path) {
-  amend({ _file: path });
+  if (readAddress().query.get("_file") !== path) amend({ _file: path });
   drawEditor();
 }
 
@@ -28,12 +28,18 @@ function problemLine(problem) {
     ` ${problem.message} `, html("small", {}, problem.hint));
 }
 
-// drawEditor draws the file that the address names, or else the first that has scenes.
+// fileToOpen returns the file that the address names, or else the one that seems to declare the address's scene.
+function fileToOpen(files) {
+  const { scene, query } = readAddress();
+  const withScenes = files.filter(({ base }) => /^scenes:/m.test(base));
+  const named = files.find(({ path }) => path === query.get("_file"));
+  return named ?? withScenes.find(({ base }) => base.includes(`\n  ${scene}:`)) ?? withScenes[0] ?? files[0];
+}
+
 export function drawEditor(found = problems) {
   problems = found;
   const files = draftFiles();
-  const withPath = (wanted) => files.find(({ path }) => path === wanted);
-  open = withPath(readAddress().query.get("_file")) ?? files.find(({ base }) => /^scenes:/m.test(base)) ?? files[0];
+  open = fileToOpen(files);
   show(byId("files"), files.map((file) =>
     button({ title: file.path, "aria-pressed": String(file === open) }, () => openFile(file.path), baseName(file.path), isEdited(file) && " •")));
   drawText(open.text, problems.filter(({ path }) => path === open.path));
@@ -51,7 +57,7 @@ export function watchEditor(changed) {
   let timer;
   byId("text").addEventListener("input", () => {
     editFile(open.path, byId("text").value);
-    drawEditor();
+    openFile(open.path); // so that it stays open if the scene changes
     clearTimeout(timer);
     timer = setTimeout(changed, PAUSE_MS);
   });

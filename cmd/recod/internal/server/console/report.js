@@ -46,10 +46,9 @@ function historyChart(report, goal, measure, width) {
     }),
   }));
   // The first intervals are so wide that a scale which fitted them would flatten the rest.
-  const later = series.flatMap(({ points }) => points.slice(Math.floor(points.length / 3)));
-  const ends = later.flatMap(({ low, high }) => [low, high]).filter(Number.isFinite);
-  if (ends.length === 0) return html("p", { class: "hint" }, "There is no interval to draw.");
-  const top = ceiling(Math.max(...ends.map(Math.abs)));
+  const latest = series.flatMap(({ points }) => points.findLast(({ low }) => low !== undefined) ?? []);
+  if (latest.length === 0) return html("p", { class: "hint" }, "There is no interval to draw.");
+  const top = ceiling(1.5 * Math.max(...latest.flatMap(({ low, high }) => [-low, high])));
   const times = [report.history[0], report.history.at(-1)].map(({ time }) => Date.parse(time));
   const writeTime = times[1] - times[0] < DAY_MS ? clock : moment;
   return chart(series, {
