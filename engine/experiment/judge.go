@@ -60,7 +60,7 @@ func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Repor
 
 func read(ctx context.Context, a *activity, o Options) error {
 	lines := 0
-	for line, err := range journal.Read(o.Journals...) {
+	for line, err := range journal.Skim(o.Journals...) {
 		if err != nil {
 			return err
 		}

@@ -9,8 +9,9 @@ import (
 	"github.com/recod/recod/engine/experiment/internal/stats"
 )
 
-// maxLooks is the length of a report's history.
-const maxLooks = 60
+// A report's history has maxLooks looks. Each goes through every user and goal, so a large experiment gets as few as minLooks, to
+// keep within about maxObservations.
+const minLooks, maxLooks, maxObservations = 20, 60, 100_000_000
 
 // tally adds up what each user of one phase did.
 type tally struct {
@@ -92,9 +93,10 @@ func (t *tally) looks() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		from, to := t.phase.from, t.phase.end(t.clock)
 		next, nextAmount := 0, 0
-		for look := int64(1); look <= maxLooks; look++ {
-			at := to - (to-from)/maxLooks*(maxLooks-look)
-			isLast := look == maxLooks || at == to || len(t.members) == 0
+		looks := int64(min(max(maxObservations/(1+len(t.members)*len(t.goals)), minLooks), maxLooks))
+		for look := int64(1); look <= looks; look++ {
+			at := to - (to-from)/looks*(looks-look)
+			isLast := look == looks || at == to || len(t.members) == 0
 			for ; next < t.records.length && (isLast || t.records.at(next).time <= at); next++ {
 				nextAmount = t.addUp(next, nextAmount)
 			}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/recod/recod/models"
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
 )
 
@@ -23,6 +24,9 @@ const (
 	rowsText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","scene":"home",` +
 		`"params":{},"items":["a","b","c"],"page_id":"p","seed":"1",` +
 		`"rows":[{"scene":"resume","key":"resume","count":1},{"scene":"hot_in","key":"电影","count":2}]}` + "\n"
+	assignedText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","scene":"home",` +
+		`"params":{},"items":[],"page_id":"p","assignments":{"a":{"user":"00000000000000ff"},` +
+		`"features":{"user":"f93b4bab00000001","by":"ukey","arms":["x","y"],"shares":[0.9,0.1]}},"seed":"1"}` + "\n"
 	eventText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","event":"watch",` +
 		`"params":{},"items":[],"page_id":"p","event_id":"e"}` + "\n"
 )
@@ -43,6 +47,10 @@ func TestLinesAreWrittenAndReadInFormat1(t *testing.T) {
 		rowsText: {
 			Logged: logged, Time: happened, Scene: "home", Items: []string{"a", "b", "c"}, PageID: "p", Seed: 1,
 			Rows: []Row{{Scene: "resume", Key: "resume", Count: 1}, {Scene: "hot_in", Key: "电影", Count: 2}},
+		},
+		assignedText: {
+			Logged: logged, Time: happened, Scene: "home", PageID: "p", Seed: 1,
+			Assignments: []Assignment{{"a", 255, nil}, {"features", 0xf93b4bab00000001, &plan.Split{By: "ukey", Arms: []string{"x", "y"}, Shares: []float64{0.9, 0.1}}}},
 		},
 		eventText: {Logged: logged, Time: happened, Event: "watch", PageID: "p", EventID: "e"},
 	} {
@@ -132,6 +140,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(pageText)
 	f.Add(eventText)
 	f.Add(rowsText)
+	f.Add(assignedText)
 	f.Add(strings.Replace(rowsText, `"count":1`, `"count":-1`, 1))
 	f.Add(strings.Replace(rowsText, `"count":2`, `"count":99`, 1))
 	f.Add(strings.Replace(rowsText, `"rows":[`, `"rows":[{},`, 1))

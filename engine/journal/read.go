@@ -21,15 +21,17 @@ import (
 // being written. Its memory depends on the number of nodes and files, and on the events of 10 minutes.
 //
 // The caller may keep a Line. Its strings share the memory of the whole line, so clone a string to keep only that string.
-func Read(paths ...string) iter.Seq2[*Line, error] {
+func Read(paths ...string) iter.Seq2[*Line, error] { return read(paths, false) }
+
+func read(paths []string, skims bool) iter.Seq2[*Line, error] {
 	return func(yield func(*Line, error) bool) {
-		if err := merge(paths, func(l *Line) bool { return yield(l, nil) }); err != nil {
+		if err := merge(paths, skims, func(l *Line) bool { return yield(l, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func merge(paths []string, yield func(*Line) bool) error {
+func merge(paths []string, skims bool, yield func(*Line) bool) error {
 	names, err := findFiles(paths)
 	if err != nil {
 		return err
@@ -49,7 +51,7 @@ func merge(paths []string, yield func(*Line) bool) error {
 			return err
 		}
 		if file.line != nil {
-			files = append(files, &lineReader{path: name, logged: file.line.Logged})
+			files = append(files, &lineReader{path: name, skims: skims, logged: file.line.Logged})
 		}
 	}
 	heap.Init(&files)

@@ -19,6 +19,7 @@ const maxLineBytes = 64 << 20
 // lineReader reads the lines of one file. It opens the file at the first call to advance.
 type lineReader struct {
 	path   string
+	skims  bool      // see Skim
 	line   *Line     // nil before the first line and after the last
 	logged time.Time // of line, or of the first line if the file is not yet open
 
@@ -26,6 +27,7 @@ type lineReader struct {
 	scanner *bufio.Scanner
 	number  int // of line, counted from 1
 	parser  parser
+	skimmed []byte // reused for each line
 }
 
 // advance moves to the next line.
@@ -42,7 +44,7 @@ func (r *lineReader) advance() error {
 	}
 	for r.scanner.Scan() {
 		r.number++
-		text, isWhole := strings.CutSuffix(r.scanner.Text(), "\n")
+		text, isWhole := strings.CutSuffix(r.text(), "\n")
 		text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 		if text == "" {
 			continue
@@ -62,6 +64,15 @@ func (r *lineReader) advance() error {
 		return fmt.Errorf("%s:%d: %w", r.path, r.number+1, err)
 	}
 	return nil
+}
+
+// text returns the line that has just been scanned.
+func (r *lineReader) text() string {
+	if !r.skims {
+		return r.scanner.Text()
+	}
+	r.skimmed = appendSkimmed(r.skimmed[:0], r.scanner.Bytes())
+	return string(r.skimmed)
 }
 
 func (r *lineReader) open() (err error) {
