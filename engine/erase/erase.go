@@ -97,7 +97,7 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 		e.announce(ctx, pending)
 	}
 	e.removeAll(ctx, targets)
-	e.eraseJournal(ctx, users, found.narrowing)
+	e.eraseJournal(ctx, users, found)
 	e.Unreached = append(e.Unreached, neverReached...)
 	if e.failures != nil {
 		return e.Report, fmt.Errorf("the erasure is not complete, and is safe to repeat: %w", errors.Join(e.failures...))
@@ -292,12 +292,12 @@ func (e *erasure) announce(ctx context.Context, n Notice) {
 }
 
 // eraseJournal removes the lines that have a user's id, and also all the narrowing params.
-func (e *erasure) eraseJournal(ctx context.Context, users []user, narrowing map[string]any) {
+func (e *erasure) eraseJournal(ctx context.Context, users []user, found *finder) {
 	groups := make([]map[string]any, len(users))
 	for i, u := range users {
-		groups[i] = u.with(narrowing)
+		groups[i] = u.with(found.narrowing)
 	}
-	erased, err := journal.Erase(ctx, e.dataDir, e.plan.Params, groups...)
+	erased, err := journal.Erase(ctx, e.dataDir, e.plan.Params, found.hashes, groups...)
 	e.fail("the journal", err)
 	e.JournalLines = erased.Lines
 	for _, lines := range erased.ServedLogs {

@@ -28,7 +28,9 @@ type finder struct {
 	narrowing map[string]any
 	// indirect are the keys that a user's params lead to, but that do not have the user's id in them.
 	indirect []sourceKey
-	notes    []string
+	// hashes stand for the users in the experiments that are split by a personal source.
+	hashes []plan.UserHash
+	notes  []string
 	// err is the first failure to read a personal source.
 	err error
 }
@@ -55,6 +57,7 @@ func findKeys(ctx context.Context, p *plan.Plan, lease *tier.Lease, users []user
 			}
 		}
 		f.addKeysOfActions(u)
+		f.addHashes(ctx, u)
 	}
 	f.noteWhatIsKept()
 	f.noteOtherIDs(users)
@@ -90,6 +93,20 @@ func (f *finder) addKeysOfActions(u user) {
 			if usesID(a.IDs) {
 				f.notef("%s: the event %s puts %s inside its lists, and entries of lists are not searched", a.Source.Name, event.Name, u.param.Name)
 			}
+		}
+	}
+}
+
+// addHashes adds what stands for a user in the journal. The user's lines have it even if they have other params.
+func (f *finder) addHashes(ctx context.Context, u user) {
+	for _, s := range f.plan.Experiments {
+		by := s.Input().Program
+		if !f.isPersonalSource(by) {
+			continue
+		}
+		text := f.evaluate(ctx, by, u.with(f.others))
+		if f.identifies(ctx, u, by, text) {
+			f.hashes = append(f.hashes, s.Experiment.UserOf(value.Value{Text: text}, value.TextType))
 		}
 	}
 }

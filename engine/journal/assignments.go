@@ -19,13 +19,20 @@ type Assignment struct {
 	Split *plan.Split
 }
 
+// userStart is how every assignment begins.
+const userStart = `{"user":"`
+
+func appendUser(b []byte, user plan.UserHash) []byte {
+	var bytes [8]byte
+	binary.BigEndian.PutUint64(bytes[:], uint64(user))
+	return hex.AppendEncode(b, bytes[:])
+}
+
 func appendAssignments(b []byte, assignments []Assignment) []byte {
 	b = append(b, '{')
 	for _, a := range assignments {
-		var user [8]byte
-		binary.BigEndian.PutUint64(user[:], uint64(a.User))
-		b = append(appendName(b, a.Experiment), `{"user":"`...)
-		b = append(hex.AppendEncode(b, user[:]), '"')
+		b = append(appendName(b, a.Experiment), userStart...)
+		b = append(appendUser(b, a.User), '"')
 		if a.Split != nil {
 			b = appendText(appendName(b, "by"), a.Split.By)
 			b = appendTexts(appendName(b, "arms"), a.Split.Arms)

@@ -18,6 +18,8 @@ type matcher struct {
 	groups []group
 	// indexes find the groups that a line may match, so that a line costs the same however many groups there are.
 	indexes []index
+	// hashes has users of experiments, as lines spell them.
+	hashes map[string]bool
 }
 
 type group []wanted
@@ -160,15 +162,41 @@ func (m matcher) matchesDamaged(line []byte) bool {
 	return slices.ContainsFunc(slices.Concat(m.groups...), func(w wanted) bool { return slices.ContainsFunc(w.texts, isInLine) })
 }
 
+func (m *matcher) addHashes(hashes []plan.UserHash) {
+	m.hashes = map[string]bool{}
+	for _, hash := range hashes {
+		m.hashes[string(appendUser(nil, hash))] = true
+	}
+}
+
+// hasHash reports whether a line of a journal records one of the hashes as its user.
+func (m matcher) hasHash(line []byte) bool {
+	for len(m.hashes) > 0 {
+		_, rest, found := bytes.Cut(line, []byte(userStart))
+		if !found {
+			break
+		}
+		hash, rest, _ := bytes.Cut(rest, []byte(`"`))
+		if m.hashes[string(hash)] {
+			return true
+		}
+		line = rest
+	}
+	return false
+}
+
 // matchesJournalLine reports whether a line of a journal is to be erased.
 func (m matcher) matchesJournalLine(text []byte) (bool, error) {
-	if m.cannotMatch(text) {
+	hasHash := m.hasHash(text)
+	if !hasHash && m.cannotMatch(text) {
 		return false, nil
 	}
 	line, err := Parse(string(text))
 	switch {
 	case errors.Is(err, errNewer):
 		return false, err
+	case hasHash:
+		return true, nil
 	case err == nil:
 		return m.matches(line.Params), nil
 	}
