@@ -24,7 +24,7 @@ type phase struct {
 	from    int64
 	// until is when a page of another phase followed this phase's last page. It is 0 if none has.
 	until int64
-	// isReplaced is set while another split is the last to have taken over.
+	// isReplaced is set once another phase has taken over from this one.
 	isReplaced bool
 }
 
@@ -42,7 +42,8 @@ func (s *stretch) takesOver() bool { return s.pages >= takeoverPages || s.to-s.f
 // phases puts each run in a phase, and returns the phases in the order in which they began. latest is the phase that is in
 // force at the end, or nil if there are no exposures.
 func (x *exposures) phases() (all []*phase, latest *phase) {
-	var previous *phase
+	var previous *phase // of the stretch before
+	var holder *phase   // the last to have taken over
 	for s := range x.stretches {
 		p := continued(all, s)
 		if p == nil {
@@ -51,9 +52,10 @@ func (x *exposures) phases() (all []*phase, latest *phase) {
 			latest = p
 		}
 		if s.takesOver() {
-			for _, other := range all {
-				other.isReplaced = other != p
+			if holder != nil && holder != p {
+				holder.isReplaced = true
 			}
+			holder = p
 			latest = p
 		}
 		if previous != nil {
