@@ -16,5 +16,7 @@
 //
 // Vectors compares the vector index with faiss, which the same file installs. Exploration simulates a site with new uploads.
 //
+// Experiment judges a journal of 10 million lines.
+//
 // Trending runs three daemons on Redis, and stops one and kills another.
 package bench

@@ -31,6 +31,10 @@ stores:
   m: {type: migration, zookeeper: z, path: /m, ` + options + "}\n"
 }
 
+func goal(text string) string {
+	return "journal: {}\nevents: {watch: []}\nexperiments: {e: {by: params.uid, arms: {a: 1}, goals: {" + text + "}}}"
+}
+
 func load(texts ...string) (*plan.Plan, rules.Problems, error) {
 	var files []rules.File
 	for i, text := range texts {
@@ -150,6 +154,17 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"experiments: {e: {by: §hot, arms: {a: 1}}}", "assigns arms by text or a number", "params.uid"},
 		{"experiments: {e: {by: §item.id, arms: {a: 1}}}", "per item", "steps"},
 		{"experiments: {e: {by: params.uid, arms: §{a: 0}}}", "no arm has a share", "control"},
+		{goal("§g: {}"), "does not say what to measure", "count"},
+		{goal("g: {any: watch, count: §watch}"), "both any and count", "two goals"},
+		{goal("g: {count: §wacth}"), `unknown event "wacth"`, `"watch"`},
+		{goal("g: {count: watch, per: §shown}"), `unknown event "shown"`, "shown: []"},
+		{goal("g: {count: §[]}"), "no event is named", "watch"},
+		{goal("g: {sum: §params.n}"), "which events", "of: watch"},
+		{goal("g: {count: watch, of: §watch}"), "only with sum", "remove"},
+		{goal("g: {any: watch, per: §pages}"), "cannot have per", "count"},
+		{goal("g: {any: §pages}"), "has had a page", "count: pages"},
+		{goal("g: {sum: §video.quality, of: watch}"), "does not record video.quality", "as a param"},
+		{goal("g: {any: watch, when: §dirty}"), "does not record dirty", "as a param"},
 		{source("{value: experiments.e}") + "\nexperiments: {e: {by: §s, arms: {a: 1}}}", "s -> experiments.e -> s", "cycle"},
 		{"experiments: {e: {by: params.uid, arms: {a: 1}}}\n" + test("arms: {e: §b}, expect: {ids: []}"), `unknown arm "b"`, "a"},
 		{"§scens: {}", `unknown key "scens"`, `"scenes"`},
@@ -376,6 +391,7 @@ func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
 		"experiments: {e: {by: params.uid, arms: {a: 1}}}\n" + step(`filter: experiments.e in ["a", "b"]`): `experiments.e is never "b"`,
 		scene("steps: [blend: {shares: {hot: 70%}}, diversify: video.vec]"):                                "undoes the blend",
 		scene("pins: [{from: hot, positions: 25}]"):                                                        "does not reach this position",
+		"experiments: {e: {by: params.uid, arms: {a: 1}, goals: {g: {count: pages}}}}":                     "the rules have none",
 		"experiments: {e: {by: random(), arms: {a: 1}}}":                                                   "cannot keep a user in one arm",
 		step(`filter: hot != nil`):                                                                         "hot is never nil",
 		source(`{type: list, key: "s_{{params.uid}}"}`):                                                    "the same for every request",

@@ -39,7 +39,7 @@ sources:
     type: record
     key: "v_{item.id}"
     fields: {genre: text, episode: {type: number, default: 1}, adult: {type: flag, required: true}, vec: vector, tags: list, views: {type: number, half_life: 1d}}
-experiments: {e: {by: ukey, arms: {a: 1, b: 2}}}
+experiments: {e: {by: ukey, arms: {a: 1, b: 2}, goals: {g: {sum: params.n, of: pages, when: params.n > 0, per: pages, less_is_better: true}}}}
 plugins: {scorer: {wasm: scorer.wasm}}
 models:
   ranker:
