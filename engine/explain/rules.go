@@ -103,7 +103,7 @@ func withoutSecrets(problems rules.Problems, files []rules.File, isOnDisk func(p
 	for i, p := range problems {
 		lines := shown[p.File]
 		isHidden := p.Line < 1 || p.Line > len(lines) || isMarker(lines[p.Line-1])
-		if isHidden && isOnDisk(p.File) {
+		if isHidden && isOnDisk(p.File) && !p.QuotesNothing {
 			all[i].Message = "there is an error here, in a line that may hold a secret"
 			all[i].Hint = "see the daemon's log, or run recod check"
 		}

@@ -63,3 +63,20 @@ func TestHiddenLinesAreMarked(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestTheReasonForBrokenYAMLIsShownWithoutItsText(t *testing.T) {
+	for text, want := range map[string]string{
+		"stores: {r: {password: 'hunter2}}\nparams: {uid: 'text'}\n": "this quote is not closed",
+		"params: {uid: text\n" + stores:                              "this brace is not closed",
+		"stores:\n  r:\n    password: *hunter2\n":                    "starts an alias",
+		"stores:\n  r:\n    password: !hunter2\n":                    "as a tag",
+		"stores:\n  r: {hunter2: 1, hunter2: 2}\n":                   "may hold a secret",
+	} {
+		files := []rules.File{{Path: "a.yaml", Data: []byte(text)}}
+		_, _, err := rules.Load(files, catalog.New())
+		got := Rules{TriedFiles: files, Failure: err}.Problems()
+		if !strings.Contains(fmt.Sprint(got), want) || strings.Contains(fmt.Sprint(got), "hunter2") {
+			t.Errorf("%q gives %v", text, got)
+		}
+	}
+}

@@ -20,15 +20,19 @@ import (
 // Parse reads the YAML documents of one file, and adds any problems to report. ok is false if the file could not be
 // parsed at all.
 func Parse(name string, data []byte, report *Report) (documents []*Node, ok bool) {
-	documents, _, ok = parse(name, data, report)
+	documents, f, ok := parse(name, data, report)
+	if f.refusal != nil {
+		f.syntaxError(f.refusal)
+	}
 	return documents, ok
 }
 
+// parse is like Parse, but leaves an error of the YAML library in the file's refusal, since explaining it takes more parses.
 func parse(name string, data []byte, report *Report) (documents []*Node, _ *file, ok bool) {
 	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
 	f := &file{name: name, lines: lineBreak.Split(text, -1), report: report}
 	if bad := slices.IndexFunc(f.lines, notText); err != nil || bad >= 0 {
-		f.addError(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
+		f.addSyntaxError(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
 		return nil, f, false
 	}
 	c := &converter{file: f}
@@ -40,7 +44,7 @@ func parse(name string, data []byte, report *Report) (documents []*Node, _ *file
 			return documents, f, !c.overLimit
 		}
 		if err != nil {
-			f.syntaxError(err)
+			f.refusal = err
 			return nil, f, false
 		}
 		for _, root := range document.Content {
@@ -55,25 +59,6 @@ var lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 func notText(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
 
 const quoteHint = "put the whole value in quotes: '...'"
-
-func (f *file) syntaxError(err error) {
-	at := position{1, 1}
-	message := err.Error()
-	if located, ok := errors.AsType[*yaml.LoadError](err); ok {
-		at = position{max(located.Mark.Line, 1), max(located.Mark.Column, 1)}
-		message = located.Message
-		if opened := located.ContextMark.Line; opened > 0 && opened != at.line {
-			message += fmt.Sprintf(" (%s from line %d)", located.ContextMsg, opened)
-		}
-	}
-	hint := `check the indentation and brackets; an expression or key with ": ", a brace or a leading quote must be in quotes: '...'`
-	if line := f.line(at.line); strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
-		hint = "indent with spaces, not tabs"
-	} else if strings.Contains(f.line(at.line-1)+line, "\u00a0") {
-		hint = "this line or the one above has a no-break space, which YAML does not treat as a space: replace it with a normal one"
-	}
-	f.addError(at, "not valid YAML: "+message, hint)
-}
 
 // converter turns the YAML library's tree into Nodes. It expands aliases, applies merge keys, and rejects expressions
 // that YAML has misread.
@@ -96,7 +81,7 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	case y.Kind == yaml.AliasNode:
 		return c.convert(y.Alias, depth+1)
 	case !slices.Contains(standardTags, y.Tag):
-		n.report(`YAML reads this "!" as a tag, and drops it`, `write "not", or `+quoteHint)
+		c.file.addSyntaxError(n.at, `YAML reads this "!" as a tag, and drops it`, `write "not", or `+quoteHint)
 	case y.Kind == yaml.SequenceNode:
 		n.kind = sequence
 		n.flow = y.Style&yaml.FlowStyle != 0
@@ -148,7 +133,7 @@ func (c *converter) element(parent *yaml.Node, content []*yaml.Node, depth int) 
 	for i := 1; i < len(content); i++ {
 		open += unclosed(content[i].Value)
 		if open <= 0 {
-			n.report("YAML splits this expression at its comma", quoteHint)
+			c.file.addSyntaxError(n.at, "YAML splits this expression at its comma", quoteHint)
 			n.kind = broken
 			if parent.Kind == yaml.MappingNode && i%2 == 1 {
 				i++ // the last piece became a key, and has a null value
@@ -178,7 +163,7 @@ func (c *converter) pairs(y *yaml.Node, depth int) []Pair {
 		if val.kind == null {
 			val.at = key.at
 			if name, _, glued := strings.Cut(key.text, ":"); glued && key.plain && y.Style&yaml.FlowStyle != 0 {
-				key.ReportError("YAML reads this as one word", "put a space after the colon")
+				c.file.addSyntaxError(key.at, "YAML reads this as one word", "put a space after the colon")
 				key.text = name
 				val.kind = broken
 			}

@@ -15,6 +15,8 @@ type Problem struct {
 	Message      string
 	Hint         string // how to fix the problem
 	Warning      bool
+	// QuotesNothing is set if Message and Hint are known to have none of the file's text, and so no secret.
+	QuotesNothing bool
 }
 
 // String formats the problem as "file:line:column: message", then the source line, then the hint.

@@ -48,6 +48,8 @@ type file struct {
 	name   string
 	lines  []string
 	report *Report
+	// refusal is the error with which the YAML library refused the text, or nil.
+	refusal error
 
 	// The runes of the last line read are cached, because flow style can put a whole file on one line.
 	cachedLine  int
