@@ -96,4 +96,5 @@ func TestCluster(t *testing.T) {
 	t.Run("each store fails in turn", func(t *testing.T) {
 		t.Logf("%+v", c.drill(t, 25*time.Millisecond)) // a rate that a busy machine can keep up, under the race detector
 	})
+	t.Run("the console shows each tier", c.testConsole) // last, since it stops the servers
 }
