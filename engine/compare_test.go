@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/data"
 	"github.com/recod/recod/rules"
 )
 
@@ -70,6 +72,39 @@ func TestBothSidesOfAComparisonSeeTheSameWrites(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCountsAndVectorsThatArriveBetweenTheSidesShowOnNeither(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, `
+sources:
+  slow: {type: flag, key: slow, tiers: [other]}
+  trending: {type: list, key: trending, half_life: 1h}
+  video: {type: record, key: "v_{item.id}", fields: {vector: vector}, tiers: [embedded]}
+  near: {nearest: video.vector, to: '"a"'}
+events: {watch: {add: trending}}
+scenes: {home: {merge: sum, recall: [{from: trending, when: true}, {from: near, when: true}]}}
+`, map[string][]byte{})
+		write := func(id string) {
+			s.record(engine.Event{Name: "watch", Item: id + "_watched"})
+			err := s.WithData("video", "put", func(video *data.Source) error { return video.Put(t.Context(), id, []byte(`{"vector": [1, 0]}`)) })
+			if err != nil {
+				t.Error(err)
+			}
+		}
+		write("a")
+		write("b")
+		// Only the draft waits for slow, so the write lands after the live side has ended, and before the draft reads.
+		s.other.change(func() { s.other.delay = 100 * time.Millisecond })
+		time.AfterFunc(50*time.Millisecond, func() { write("c") })
+		c := s.compare(inquiry("home", nil), "when: true", "when: not slow")
+		if live, draft := spell(c.Live.Page), spell(c.Draft.Page); live != draft || !strings.Contains(live, "b_watched") {
+			t.Errorf("the live page is %q, and the draft's %q", live, draft)
+		}
+		if later := s.samePage(inquiry("home", nil)).IDs(); !slices.Contains(later, "c") || !slices.Contains(later, "c_watched") {
+			t.Errorf("afterwards the page is %v", later)
+		}
+	})
 }
 
 func TestAReadThatIsTooSlowFailsOnBothSides(t *testing.T) {
