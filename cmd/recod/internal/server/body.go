@@ -16,7 +16,7 @@ import (
 )
 
 // readBody returns a request's body, and charges the request's memory allowance for parsing it.
-func readBody(w http.ResponseWriter, r *http.Request, maxBytes int64) ([]byte, error) { //nolint:unparam // The limits are equal by chance.
+func readBody(w http.ResponseWriter, r *http.Request, maxBytes int64) ([]byte, error) {
 	data, err := receive(http.MaxBytesReader(w, r.Body, maxBytes), connOf(r))
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, errSlowBody

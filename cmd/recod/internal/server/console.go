@@ -67,7 +67,7 @@ func (in consoleInquiry) inquiry() (engine.Inquiry, error) {
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 	var in consoleInquiry
-	if err := readConsoleBody(w, r, &in); err != nil {
+	if err := readConsoleBody(w, r, limit.DraftBytes, &in); err != nil {
 		fail(w, r, err)
 		return
 	}
@@ -81,8 +81,8 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 }
 
 // readConsoleBody decodes the JSON that the console has sent.
-func readConsoleBody(w http.ResponseWriter, r *http.Request, into any) error {
-	body, err := readBody(w, r, limit.DraftBytes)
+func readConsoleBody(w http.ResponseWriter, r *http.Request, mostBytes int64, into any) error {
+	body, err := readBody(w, r, mostBytes)
 	if err != nil {
 		return err
 	}

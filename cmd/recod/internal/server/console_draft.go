@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/recod/recod/engine/explain"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules"
 )
 
@@ -13,7 +14,7 @@ func (a admin) serveComparison(w http.ResponseWriter, r *http.Request) {
 		consoleInquiry
 		Draft []editorText
 	}
-	if err := readConsoleBody(w, r, &in); err != nil {
+	if err := readConsoleBody(w, r, limit.DraftBytes, &in); err != nil {
 		fail(w, r, err)
 		return
 	}
@@ -67,7 +68,7 @@ func (a admin) serveRebase(w http.ResponseWriter, r *http.Request) {
 // readEdits returns the live rules, and the edited files in a request's body.
 func (a admin) readEdits(w http.ResponseWriter, r *http.Request) (explain.Rules, []explain.EditedFile, error) {
 	var in editedFiles
-	if err := readConsoleBody(w, r, &in); err != nil {
+	if err := readConsoleBody(w, r, 2*limit.DraftBytes, &in); err != nil { // Each file comes with its base.
 		return explain.Rules{}, nil, err
 	}
 	current, err := a.engine.Live()
