@@ -143,6 +143,20 @@ func TestTheLiftAtItsLimits(t *testing.T) {
 	}
 }
 
+func TestCUPEDLeavesTheLiftUnsureOfItsBase(t *testing.T) {
+	// The difference is exactly 1. The control's mean is 1 too, but with a standard error of 0.05 from the 20,000 users.
+	gaining := func(gain float64) *Sample {
+		return sampleOf(10000, func(i int) Observation {
+			usual := 50 * float64(oneIf(i%50 == 0))
+			return Observation{Value: usual + gain, Per: 1, Before: usual}
+		})
+	}
+	c := Compare(gaining(0), gaining(1), 1)
+	if c.Low < 0.95 || c.LiftLow > 0.9 || c.LiftHigh < 1.1 {
+		t.Errorf("got %+v", c)
+	}
+}
+
 // keenUsers returns users whose Before predicts their Value. change edits each of them.
 func keenUsers(seed uint64, change func(*Observation)) *Sample {
 	rng := rand.New(rand.NewPCG(seed, 4))

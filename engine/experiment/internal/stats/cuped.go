@@ -3,7 +3,7 @@ package stats
 // cupedWeights returns the weights of Before and PerBefore that best predict a user's pull on the mean, by least squares.
 // The sample holds both arms, so the weights do not depend on who is in which.
 func cupedWeights(both *Sample) vector {
-	pull := both.linearised(both.Mean())
+	pull := both.linearised()
 	var weights vector
 	var used []vector
 	for _, covariate := range []vector{{before: 1}, {perBefore: 1}} {

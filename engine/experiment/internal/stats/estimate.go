@@ -16,20 +16,21 @@ type estimate struct {
 
 // estimateArm estimates the mean of arm, which is part of both. cuped holds the weights of the covariates.
 func estimateArm(arm, both *Sample, cuped vector) estimate {
-	varianceAt := func(s *Sample, mean float64) float64 {
-		return s.variance(s.linearised(mean).plus(-1, cuped))
-	}
-	own := varianceAt(arm, arm.Mean())
-	pooled := varianceAt(both, both.Mean())
+	own, pooled := arm.residualVariance(cuped), both.residualVariance(cuped)
 	return estimate{
 		users:        float64(arm.users),
 		mean:         arm.Mean() - cuped.dot(arm.means.plus(-1, both.means)),
 		variance:     own,
-		safeVariance: max(own, pooled, varianceAt(arm, both.Mean())),
+		safeVariance: max(own, pooled),
 		// As with a count of rare events, the variance is taken to be in proportion to the mean's distance from its bound.
 		growthUp:   pooled / math.Abs(both.Mean()-both.lowest),
 		growthDown: pooled / math.Abs(both.highest-both.Mean()),
 	}
+}
+
+// residualVariance returns the variance of a user's pull on the mean, less the part that CUPED predicts.
+func (s *Sample) residualVariance(cuped vector) float64 {
+	return s.variance(s.linearised().plus(-1, cuped))
 }
 
 // margins returns how far the true mean may be below and above the estimate, at z standard errors.

@@ -115,10 +115,10 @@ func (s *Sample) effectiveUsers() float64 {
 	return users / (1 + s.products[per][per]/(users*s.means[per]*s.means[per]))
 }
 
-// linearised returns the weights that turn a user's figures into that user's pull on the mean, if the true mean is
-// the given one. This is the delta method. For a goal that is not a ratio, the pull is Value - mean.
-func (s *Sample) linearised(mean float64) vector {
-	return vector{value: 1 / s.means[per], per: -mean / s.means[per]}
+// linearised returns the weights that turn a user's figures into that user's pull on the mean.
+// This is the delta method. For a goal that is not a ratio, the pull is Value - mean.
+func (s *Sample) linearised() vector {
+	return vector{value: 1 / s.means[per], per: -s.Mean() / s.means[per]}
 }
 
 // covariance returns the covariance, over the users, of two weighted sums of a user's figures.
