@@ -17,7 +17,7 @@ import (
 // ruleFiles are the rules of the video example, with this directory's stores.yaml in place of the example's own.
 var ruleFiles = []string{
 	"examples/rules/video/scenes.yaml", "examples/rules/video/sources.yaml", "examples/cluster/stores.yaml", "examples/rules/video/trained.yaml",
-	"examples/rules/video/browse.yaml",
+	"examples/rules/video/browse.yaml", "examples/rules/video/journal.yaml",
 }
 
 // servers are the servers to start. stores.yaml reads the address of each from an environment variable.

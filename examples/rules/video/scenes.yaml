@@ -2,10 +2,17 @@
 # changing a weight, or add `- filter: video.genre == "food"` to the steps, and
 # ask again. Expressions are expr: https://expr-lang.org
 
-# One user in ten gets a stronger pull towards new videos. The arm comes from a
+# One user in five gets a stronger pull towards new videos. The arm comes from a
 # hash of ukey, so every node agrees on it, and the response names it.
+# `recod experiment freshness` compares the arms by these goals, from the journal.
 experiments:
-  freshness: {by: ukey, arms: {control: 90, fresh: 10}}
+  freshness:
+    by: ukey
+    arms: {control: 80, fresh: 20}
+    goals:                            # the first decides, and the others guard
+      watches: {count: watch}
+      click_rate: {count: watch, per: shown}
+      complaints: {count: not_interested, less_is_better: true}
 
 # Step lists that scenes share.
 steps:
