@@ -17,16 +17,18 @@ const QuietUsers = 20
 const (
 	screenful     = 6    // the items of a page that the visitor sees
 	linkShare     = 0.15 // the share of visits that start from a link to the video of the moment
-	dislikeChance = 0.02 // for each page
+	poorQuality   = 0.6  // a visitor may complain of a video whose quality is below this
+	dislikeChance = 0.5  // for each such video on the home page, which alone has the button for it
 	mostWatches   = 4    // in one visit
 	// visitsPerCraze is how many visits pass before another video is the one that everybody shares.
 	visitsPerCraze = 200
 )
 
-// landingScenes are the pages that a visit can start from.
-var landingScenes = []string{"home", "for_you"}
+// landingScenes are the pages that a visit can start from. Three visits in four start from home.
+var landingScenes = []string{"home", "home", "home", "for_you"}
 
-// Visitors are the site's users, who ask for pages and watch some of what they are shown. They are not safe for concurrent use.
+// Visitors are the site's users, who ask for pages and watch some of what they are shown.
+// They react only to the videos on a page, and know nothing of experiments. They are not safe for concurrent use.
 type Visitors struct {
 	site   *site
 	byID   map[string]*video
@@ -99,15 +101,19 @@ func (v *visit) browse(ctx context.Context, scene string, watching any) (chosen 
 	if err := v.send(ctx, "shown", page.IDs()...); err != nil {
 		return "", err
 	}
-	if v.site.rng.Float64() < dislikeChance {
-		return "", v.send(ctx, "not_interested", pick(v.site.rng, page.Items).ID)
-	}
 	for position, item := range page.Items {
-		if video := v.byID[item.ID]; video != nil && v.site.rng.Float64() < v.chanceOfWatching(video, position) {
-			return item.ID, nil
+		video := v.byID[item.ID]
+		switch {
+		case video == nil: // The reader has added it.
+		case scene == "home" && video.quality < poorQuality && v.site.rng.Float64() < dislikeChance:
+			if err := v.send(ctx, "not_interested", item.ID); err != nil {
+				return "", err
+			}
+		case chosen == "" && v.site.rng.Float64() < v.chanceOfWatching(video, position):
+			chosen = item.ID
 		}
 	}
-	return "", nil
+	return chosen, nil
 }
 
 // chanceOfWatching is higher for a video that has appeal, is of a genre that the user likes, and is high on the page.

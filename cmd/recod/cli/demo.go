@@ -93,6 +93,11 @@ Simulated visitors are using the site. Run this a few times, and see the hot gen
 
   recod get hot_groups -r %[3]s --data %[4]s
 
+They are also in an experiment. See how its arms compare:
+
+  http://%[5]s/console/#experiments
+  recod experiment freshness -r %[3]s --data %[4]s
+
 Edit this file, and the next request shows the change:
 
   %[2]s
