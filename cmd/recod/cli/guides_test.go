@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -55,26 +56,33 @@ func isWholeOutput(printed, shown string) bool {
 // fencedBlock matches a code block, and captures its language, the label after the language, and its text.
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*) ?([^\n]*)\n(.*?)^```")
 
+// daemonCommand matches a block that only starts a daemon.
+var daemonCommand = regexp.MustCompile(`^recod (serve|demo( --visits \d+)?)\n$`)
+
 // optionalTool matches a command that needs a program which a machine with only Go may lack.
 var optionalTool = regexp.MustCompile(`(?m)^(curl|make)\b`)
 
 // followPage takes the Markdown of a page, and does what the page tells its reader to do, starting in an empty folder.
 // The first line of each code block says what the block is:
 //
-//	sh               commands that must succeed; `recod serve` or `recod demo` alone starts a daemon
+//	sh               commands that must succeed; `recod serve` or `recod demo` alone starts a daemon, in place of any other
 //	sh fails         commands that must fail
 //	sh after-ctrl-c  commands to run once the daemon has been stopped
+//	sh repeated      commands to run again and again, until they print the text of the next block
 //	text             what the last commands must have printed, as judged by matches
 //	diff FILE        an edit to FILE
 //	LANGUAGE FILE    the whole of FILE
 func followPage(t *testing.T, page string, matches func(printed, shown string) bool) {
 	r := newReader(t)
 	outputs := 0
-	for _, block := range fencedBlock.FindAllStringSubmatch(page, -1) {
+	blocks := fencedBlock.FindAllStringSubmatch(page, -1)
+	for i, block := range blocks {
 		language, label, text := block[1], block[2], block[3]
 		switch {
-		case language == "sh" && (text == "recod serve\n" || text == "recod demo\n"):
-			r.startDaemon(strings.Fields(text)[1])
+		case language == "sh" && daemonCommand.MatchString(text):
+			r.startDaemon(strings.Fields(text)[1:])
+		case language == "sh" && label == "repeated" && i+1 < len(blocks):
+			r.repeat(text, func() bool { return matches(r.printed, blocks[i+1][3]) })
 		case language == "sh" && (label == "" || label == "fails"):
 			r.run(text, label == "fails")
 		case language == "sh" && label == "after-ctrl-c":
@@ -102,13 +110,15 @@ func followPage(t *testing.T, page string, matches func(printed, shown string) b
 type reader struct {
 	t       *testing.T
 	bin     string  // holds the recod command
+	home    string  // the folder that the reader starts in, and runs daemons in
 	dir     string  // the working directory
 	daemon  *daemon // nil until the page starts a daemon
 	printed string  // the output of the last block of commands
 }
 
 func newReader(t *testing.T) *reader {
-	r := &reader{t: t, bin: t.TempDir(), dir: t.TempDir()}
+	r := &reader{t: t, bin: t.TempDir(), home: t.TempDir()}
+	r.dir = r.home
 	script := "#!/bin/sh\nRECOD_TEST_AS_MAIN=1 exec " + shellescape.Quote(os.Args[0]) + ` "$@"`
 	r.must(os.WriteFile(filepath.Join(r.bin, "recod"), []byte(script), 0o700))
 	return r
@@ -121,11 +131,14 @@ func (r *reader) must(err error) {
 	}
 }
 
-// startDaemon runs `recod serve` or `recod demo` on free ports, with the working directory's rules and data.
-func (r *reader) startDaemon(command string) {
-	args := []string{command, "--data", filepath.Join(r.dir, "recod-data")}
-	if command == "serve" {
-		args = append(args, "-r", r.dir)
+// startDaemon runs `recod serve` or `recod demo` on free ports, with the rules and data of the reader's first folder.
+func (r *reader) startDaemon(args []string) {
+	if r.daemon != nil {
+		r.stopDaemon()
+	}
+	args = append(args, "--data", filepath.Join(r.home, "recod-data"))
+	if args[0] == "serve" {
+		args = append(args, "-r", r.home)
 	}
 	r.daemon = start(r.t, args...)
 }
@@ -133,6 +146,18 @@ func (r *reader) startDaemon(command string) {
 func (r *reader) stopDaemon() {
 	r.must(r.daemon.process.Process.Signal(os.Interrupt))
 	<-r.daemon.exited
+	r.daemon = nil
+}
+
+// repeat runs a block of commands until done. The time allowed only keeps a failure from hanging.
+func (r *reader) repeat(commands string, done func() bool) {
+	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); {
+		r.run(commands, false)
+		if done() {
+			return
+		}
+		time.Sleep(3 * time.Second) // to leave the processors to the daemon
+	}
 }
 
 // run runs a block of commands in a shell, which stops at the first command that fails.
