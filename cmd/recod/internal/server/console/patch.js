@@ -10,6 +10,7 @@ let patch; // A text area would change its line ends.
 export async function showPatch() {
   try {
     const answer = await call("patch", { body: { files: draftFiles().filter(isEdited) } });
+    if (!answer.patch) throw new Error("The draft changes nothing in the files, so there is no patch.");
     patch = answer.patch;
     byId("patch-text").value = patch;
     show(byId("patch-command"), answer.command);
