@@ -16,6 +16,9 @@ import (
 // errNewer is the error for a line in a format that a later release writes.
 var errNewer = fmt.Errorf("the line is in a newer format, and this recod reads format %d", version)
 
+// errMore is the error for a line that goes on after its object.
+var errMore = errors.New("there is more after its JSON object, where a line feed should end the line")
+
 // Parse reads one line of a journal. It ignores members that it does not know.
 func Parse(text string) (*Line, error) { return new(parser).parse(text) }
 
@@ -25,7 +28,7 @@ type parser struct {
 	texts []string // reused for each list
 	err   error    // the first fault in the line
 
-	split plan.Split // reused for each assignment
+	split  plan.Split    // reused for each assignment
 	splits []*plan.Split // those that earlier lines had
 }
 
@@ -50,7 +53,7 @@ func (p *parser) parse(text string) (*Line, error) {
 	case p.err != nil:
 		return nil, fmt.Errorf("it is not a line of a journal: %w", p.err)
 	case p.json.Next() || p.json.Err() != nil:
-		return nil, errors.New("there is more after its JSON object")
+		return nil, errMore
 	case format != version || l.Logged.IsZero() || (l.Scene == "") == (l.Event == ""):
 		return nil, errors.New(`it is not a line of a journal, which has "v", "logged", and either "scene" or "event"`)
 	}

@@ -55,7 +55,8 @@ func (r *lineReader) advance() error {
 			r.logged = line.Logged
 			return nil
 		}
-		isTorn := !isWhole && (strings.HasPrefix(text, lineStart) || strings.HasPrefix(lineStart, text) || isOpen(r.path))
+		isStartOfLine := strings.HasPrefix(text, lineStart) && !errors.Is(err, errMore) || strings.HasPrefix(lineStart, text)
+		isTorn := !isWhole && (isStartOfLine || isOpen(r.path))
 		if !isTorn {
 			return fmt.Errorf("%s:%d: %w", r.path, r.number, err)
 		}

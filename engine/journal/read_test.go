@@ -108,14 +108,15 @@ func TestReadNamesWhatItCannotRead(t *testing.T) {
 	good := encoded(1, page("7", "a"))
 	zipped := compressed(strings.Repeat(good, 10))
 	for path, want := range map[string]string{
-		s.save("damaged.jsonl", good+"{\n"+good):        "damaged.jsonl:2: it is not a line of a journal",
-		s.save("newer.jsonl", `{"v":2,"items":1}`):      "newer.jsonl:1: the line is in a newer format",
-		s.save("watches.csv", "user,item"):              "watches.csv:1: it is not a line of a journal",
-		s.save("cut.jsonl.gz", zipped[:len(zipped)-10]): "unexpected EOF",
-		s.save("plain.jsonl.gz", good):                  "plain.jsonl.gz: gzip: invalid header",
-		t.TempDir():                                     "has no journal files",
-		s.dir + "/missing":                              "no such file",
-		os.DevNull:                                      "must be a file or a folder",
+		s.save("damaged.jsonl", good+"{\n"+good):                      "damaged.jsonl:2: it is not a line of a journal",
+		s.save("cr.jsonl", strings.ReplaceAll(good+good, "\n", "\r")): "cr.jsonl:1: there is more after its JSON object",
+		s.save("newer.jsonl", `{"v":2,"items":1}`):                    "newer.jsonl:1: the line is in a newer format",
+		s.save("watches.csv", "user,item"):                            "watches.csv:1: it is not a line of a journal",
+		s.save("cut.jsonl.gz", zipped[:len(zipped)-10]):               "unexpected EOF",
+		s.save("plain.jsonl.gz", good):                                "plain.jsonl.gz: gzip: invalid header",
+		t.TempDir():                                                   "has no journal files",
+		s.dir + "/missing":                                            "no such file",
+		os.DevNull:                                                    "must be a file or a folder",
 	} {
 		var last error
 		for _, err := range Read(path) {
