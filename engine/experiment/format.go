@@ -1,8 +1,8 @@
 package experiment
 
 import (
-	"math"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -46,7 +46,10 @@ func decimal(x Figure, digits int) string {
 		return "0"
 	}
 	const maxPlaces = 9
-	places := digits - 1 - int(math.Floor(math.Log10(math.Abs(float64(x)))))
+	// The exponent is taken after rounding, so that 0.999 becomes 1.0 and not 1.00.
+	_, text, _ := strings.Cut(strconv.FormatFloat(float64(x), 'e', digits-1, 64), "e")
+	exponent, _ := strconv.Atoi(text)
+	places := digits - 1 - exponent
 	return strconv.FormatFloat(float64(x), 'f', min(max(places, 0), maxPlaces), 64)
 }
 
