@@ -90,10 +90,13 @@ func BenchmarkWarmRequest(b *testing.B) {
 	}
 }
 
-// BenchmarkJournal has the same requests made with and without a journal. The journal's writes are on another goroutine, so
-// use -cpu 1 to count them too.
+// BenchmarkJournal has the same requests made without a journal, with one, and with an experiment too. The journal's writes
+// are on another goroutine, so use -cpu 1 to count them too.
 func BenchmarkJournal(b *testing.B) {
-	for _, c := range []struct{ name, rules string }{{"without", ""}, {"with", "journal: {}"}} {
+	const experiment = `      - {limit: 100, when: experiments.e == "new"}
+experiments: {e: {by: params.uid, arms: {control: 90, new: 10}}}
+journal: {}`
+	for _, c := range []struct{ name, rules string }{{"without", ""}, {"with", "journal: {}"}, {"experiment", experiment}} {
 		b.Run(c.name, func(b *testing.B) {
 			ask := warmed(b, 10_000, 2_000, 100, c.rules)
 			b.ReportAllocs()

@@ -26,7 +26,7 @@ type generation struct {
 	stores   *tier.Lease
 	plugins  *host.Lease
 	scenes   []sceneMetrics // by the scene's index
-	arms armMetrics
+	arms     armMetrics
 	failures failureLog
 	journal  *journal.Journal // nil if nothing is journalled
 	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.

@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 
 	"github.com/recod/recod/engine/events"
+	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/engine/runner"
-	"github.com/recod/recod/engine/internal/request"
 )
 
 // openJournal starts a generation's journal, if its rules have one.

@@ -34,9 +34,9 @@ const maxLead = 5 * time.Minute
 // prepared is a valid event, with its times filled in and its actions evaluated.
 type prepared struct {
 	Event
-	planned *plan.Event
-	changes []request.Change
-	isLate  bool
+	planned     *plan.Event
+	changes     []request.Change
+	isLate      bool
 	assignments []request.Assignment
 }
 

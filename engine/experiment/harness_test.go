@@ -175,17 +175,17 @@ func (r *Report) users() (n int) {
 	return n
 }
 
-// expectTotals checks the number of users, and what they add up to for a goal that is not a ratio.
-func (s *site) expectTotals(r *Report, goal string, users int, want float64) {
+// expectWatches checks the number of users, and their total for the goal watches.
+func (s *site) expectWatches(r *Report, users int, want float64) {
 	s.Helper()
 	total := 0.0
 	for _, arm := range r.Arms {
 		if arm.Users > 0 {
-			total += float64(arm.Goals[goal].Mean) * float64(arm.Users)
+			total += float64(arm.Goals["watches"].Mean) * float64(arm.Users)
 		}
 	}
 	if r.users() != users || !(math.Abs(total-want) < 1e-6) {
-		s.Errorf("%d users have a total of %v for %s, want %d and %v", r.users(), total, goal, users, want)
+		s.Errorf("%d users have %v watches, want %d and %v", r.users(), total, users, want)
 	}
 }
 

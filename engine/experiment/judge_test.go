@@ -51,7 +51,7 @@ func TestEventsCountByTheirTimeAndOnce(t *testing.T) {
 		s.event("watch", "u3", members{"event_id": "retried"})
 		s.event("watch", "u4")
 	}
-	s.expectTotals(s.judge(0), "watches", 100, 4)
+	s.expectWatches(s.judge(0), 100, 4)
 }
 
 func TestAComputedUserIsFoundInLinesThatRecordNone(t *testing.T) {
@@ -61,7 +61,7 @@ func TestAComputedUserIsFoundInLinesThatRecordNone(t *testing.T) {
 	s.event("watch", "ann", unassigned, withParams("uid", "ANN"))
 	s.event("watch", "ann")
 	s.event("watch", "", unassigned, withParams())
-	s.expectTotals(s.judge(0), "watches", 1, 2)
+	s.expectWatches(s.judge(0), 1, 2)
 }
 
 func TestAStoredUserIsFoundByAnyOfTheirParams(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAStoredUserIsFoundByAnyOfTheirParams(t *testing.T) {
 	s.event("watch", "", unassigned, withParams("passport", "bob"))
 	s.event("watch", "9", members{"page_id": "p"}) // Another user has followed a link.
 	r := s.judge(0)
-	s.expectTotals(r, "watches", 1, 3)
+	s.expectWatches(r, 1, 3)
 	s.expectText(fmt.Sprint(r.Notes), "leaves out 1 page")
 }
 

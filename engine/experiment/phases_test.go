@@ -24,8 +24,8 @@ func TestAChangeOfSharesStartsAPhaseAndRaisesNoAlarm(t *testing.T) {
 	latest, first := s.judge(0), s.judge(1)
 	s.expectPhases(latest, 2, 0.1, 0.5)
 	s.expectPhases(first, 1, 0.1, 0.5)
-	s.expectTotals(latest, "watches", 1000, 2)
-	s.expectTotals(first, "watches", 1000, 2)
+	s.expectWatches(latest, 1000, 2)
+	s.expectWatches(first, 1000, 2)
 	moved := 0
 	for _, user := range users[500:1000] {
 		if position := hashOf(user); position >= "8" && position < "e6666666" {
@@ -112,8 +112,8 @@ func TestARollingDeployMakesTwoPhases(t *testing.T) {
 	served := rollOut(s, func(progress float64) float64 { return 2*progress - 0.5 })
 	s.expectPhases(s.judge(0), 2, 0.1, 0.5)
 	s.expectPhases(s.judge(1), 1, 0.1, 0.5)
-	s.expectTotals(s.judge(0), "watches", served, 0)
-	s.expectTotals(s.judge(1), "watches", 3000-served, 0)
+	s.expectWatches(s.judge(0), served, 0)
+	s.expectWatches(s.judge(1), 3000-served, 0)
 }
 
 func TestACanaryThatIsWithdrawnDoesNotEndThePhase(t *testing.T) {
@@ -121,7 +121,7 @@ func TestACanaryThatIsWithdrawnDoesNotEndThePhase(t *testing.T) {
 	served := rollOut(s, func(progress float64) float64 { return 0.3 - progress })
 	r := s.judge(0)
 	s.expectPhases(r, 1, 0.1, 0.5)
-	s.expectTotals(r, "watches", 3000-served, 0)
+	s.expectWatches(r, 3000-served, 0)
 }
 
 func TestPagesOfAnOlderReleaseJoinThePhaseThatTheirArmsFit(t *testing.T) {
@@ -136,7 +136,7 @@ func TestPagesOfAnOlderReleaseJoinThePhaseThatTheirArmsFit(t *testing.T) {
 	}
 	s.visit(users[1000:])
 	r := s.judge(0)
-	s.expectTotals(r, "watches", 1000, 0)
+	s.expectWatches(r, 1000, 0)
 	if r.Phase != 2 || r.Withheld != "" {
 		t.Errorf("phase %d is judged: %s", r.Phase, r.Withheld)
 	}

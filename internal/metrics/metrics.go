@@ -39,7 +39,7 @@ type Set struct {
 	ReloadOK   prometheus.Gauge
 	Rules      *prometheus.GaugeVec // digest
 
-	ArmRequests *prometheus.CounterVec // experiment, arm, outcome
+	ArmRequests *prometheus.CounterVec   // experiment, arm, outcome
 	ArmDuration *prometheus.HistogramVec // experiment, arm
 
 	Unrecorded     *prometheus.CounterVec // event, value

@@ -23,8 +23,8 @@ type Result struct {
 	Items       []Item
 	Rows        []Row
 	Assignments []Assignment // for each experiment that the request evaluated, if it has a user
-	Next        string            // the cursor of the next page; "" if there is none
-	Seed        uint64            // of the request, or of its feed
+	Next        string       // the cursor of the next page; "" if there is none
+	Seed        uint64       // of the request, or of its feed
 
 	// Short is true if the page has fewer items than its limit, unless it is the last of several pages of a feed. A page
 	// whose rows are scenes is short only if it is empty.
