@@ -283,7 +283,7 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/Item"}}
         degraded: &texts {type: array, items: {type: string}}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}}
-        experiments: {type: object, additionalProperties: {type: string}, description: The request's arm in each experiment.}
+        experiments: {type: object, additionalProperties: {type: string}, description: The request's arm in each experiment that the page came to. A request that identifies no user is in no arm.}
         next: {type: string, description: The cursor for the next page.}
         seed: {type: integer, minimum: 0}
         rules: {type: string, description: A digest that identifies the active rules and plugins.}
