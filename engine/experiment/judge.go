@@ -18,6 +18,8 @@ type Options struct {
 	Journals []string
 	// Phase is the number of the phase to judge, from 1. It is 0 for the latest phase.
 	Phase int
+	// ReadAhead lets the judgement use a second processor.
+	ReadAhead bool
 	// Reserve, unless it is nil, is told of memory before it is allocated. Its error ends the judgement.
 	Reserve func(bytes int) error
 	// Progress, unless it is nil, is told now and then how many lines have been read.
@@ -60,7 +62,11 @@ func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Repor
 
 func read(ctx context.Context, a *activity, o Options) error {
 	lines := 0
-	for line, err := range journal.Skim(o.Journals...) {
+	all := journal.Skim(o.Journals...)
+	if o.ReadAhead {
+		all = journal.Ahead(all)
+	}
+	for line, err := range all {
 		if err != nil {
 			return err
 		}

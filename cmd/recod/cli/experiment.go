@@ -44,7 +44,7 @@ A change of shares starts a new phase. The latest phase is judged, unless you gi
 			for i, s := range sources {
 				bar := newProgress(a.stderr)
 				progress := func(lines int) { bar.counting("reading", lines, -1) }
-				report, err := experiment.Judge(ctx, p, s, experiment.Options{Journals: journals, Phase: phase, Progress: progress})
+				report, err := experiment.Judge(ctx, p, s, experiment.Options{Journals: journals, Phase: phase, ReadAhead: true, Progress: progress})
 				bar.clear()
 				switch {
 				case err != nil:
