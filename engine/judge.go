@@ -15,7 +15,7 @@ import (
 	"github.com/recod/recod/internal/memory"
 )
 
-// ErrUnknownExperiment means that the rules have no experiment of that name.
+// ErrUnknownExperiment means that the rules have no experiment of that name. Like [Engine.Judge], it may change.
 var ErrUnknownExperiment = errors.New("unknown experiment")
 
 // judgeWait is how long a judgement waits for the one before it.
