@@ -58,7 +58,7 @@ func TestTheConsoleShowsTheDaemonLive(t *testing.T) {
 	}
 	s.save("stores.yaml", secretStores)
 	s.save("site.yaml", strings.Replace(siteRules, "recall: [hot]", "recall: [hot", 1))
-	b.await("#reload", "site.yaml:14:13 this [ is never closed")
+	b.await("#reload", "site.yaml:14:13 not valid YAML: this bracket is not closed")
 	if got := b.eval(`performance.getEntriesByType("resource").map(e => e.name).filter(url => !url.startsWith(location.origin))`); got != "" {
 		t.Errorf("it fetched %s", got)
 	}

@@ -35,13 +35,13 @@ func TestTheConsoleComparesADraft(t *testing.T) {
 
 	b.editDraft("[history,", "[histroy,")
 	b.await("#lines [data-line='17'].invalid", `unknown name "histroy"`)
-	b.await("#problems", `site.yaml:17:13 unknown name "histroy" did you mean "history"?`)
+	b.await("#problems", `site.yaml:17:13 unknown name "histroy" (did you mean "history"?)`)
 	b.editDraft("[histroy,", "[history,")
 	b.editDraft("recall: [hot]", "recall: [hot")
-	b.await("#lines [data-line='14'].invalid", "this [ is never closed")
+	b.await("#lines [data-line='14'].invalid", "not valid YAML: this bracket is not closed")
 	b.editDraft("recall: [hot", "recall: [hot]")
 	b.editDraft(`"his_{ukey}"`, `"his_{ukey}`)
-	b.await("#lines [data-line='8'].invalid", "is never closed")
+	b.await("#lines [data-line='8'].invalid", "this quote is not closed")
 	b.editDraft(`"his_{ukey}`, `"his_{ukey}"`)
 
 	b.editDraft("scenes:", "experiments: {e: {by: ukey, arms: {a: 1, b: 0}}}\nscenes:\n  added: {recall: [{from: hot, when: experiments.e == 'b'}]}")

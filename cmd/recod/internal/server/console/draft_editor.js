@@ -25,7 +25,7 @@ function problemLine(problem) {
   };
   return html("li", { class: problem.warning ? "warn" : "bad" },
     problem.path && button({ class: "id" }, jump, `${baseName(problem.path)}:${problem.line}:${problem.column}`),
-    ` ${problem.message} `, html("small", {}, problem.hint));
+    ` ${problem.message}`, problem.hint && html("small", {}, ` (${problem.hint})`));
 }
 
 // fileToOpen returns the file that the address names, or else the one that seems to declare the address's scene.

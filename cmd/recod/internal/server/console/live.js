@@ -48,7 +48,7 @@ function drawReload({ digest, reload }) {
       ? html("p", {}, `The rules ${digest} were loaded at ${when}.`)
       : notice("bad", `The files were refused at ${when}. The rules ${digest} stay active.`),
     reload.problems.map(({ path, line, column, message, hint }) =>
-      html("p", {}, path && html("code", {}, `${path}:${line}:${column}`), ` ${message} `, html("small", {}, hint))));
+      html("p", {}, path && html("code", {}, `${path}:${line}:${column}`), ` ${message}`, hint && html("small", {}, ` (${hint})`))));
 }
 
 function drawCache({ cache, cache_size }) {
