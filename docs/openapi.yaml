@@ -380,6 +380,7 @@ components:
         why_item: {type: string, description: The id of the item that why is about. It is left out if no such item was found.}
         fallback: {type: array, items: {type: string}, description: The ids of the page's items that came from a fallback.}
         fallback_reason: {type: string, description: Why the items in fallback were needed. A page of rows has a line for each row that has any.}
+        earlier: {type: integer, description: How many items the earlier pages of the feed served. It is left out on a first page.}
         end: {type: string, description: Why the feed has ended. Only a feed's page with no next has it.}
     ModelScore:
       type: object

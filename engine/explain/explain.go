@@ -23,6 +23,8 @@ type Account struct {
 	Fallback []string `json:"fallback,omitempty"`
 	// FallbackReason says why the items in Fallback were needed. A page of rows has a line for each row that has such items.
 	FallbackReason string `json:"fallback_reason,omitempty"`
+	// Earlier is how many items the earlier pages of the feed served.
+	Earlier int `json:"earlier,omitempty"`
 	// End says why a feed has no next page. It is empty if there is a next page, or the scene does not page.
 	End string `json:"end,omitempty"`
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/recod/recod/cmd/recod/internal/server"
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/engine/explain"
 )
 
 type queryFlags struct {
@@ -60,8 +61,9 @@ func (a *app) runQuery(ctx context.Context, f queryFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
-	x := &engine.Explanation{}
-	if f.explain || f.Why != "" || f.Arms != nil {
+	x := &engine.Explanation{Account: &explain.Account{}}
+	// Only an explanation can force an arm, or say how many items came before a cursor.
+	if f.explain || f.Why != "" || f.Arms != nil || f.Cursor != "" {
 		x, err = e.Explain(ctx, f.Inquiry)
 	} else {
 		x.Page, err = e.Probe(ctx, f.Request)
@@ -90,7 +92,7 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	case f.Why != "" && !f.explain:
 		a.printWhy(x.Account)
 	default:
-		a.printPage(x.Page)
+		a.printPage(x.Page, x.Account.Earlier)
 		if f.Why != "" {
 			a.printf("")
 			a.printWhy(x.Account)
@@ -99,7 +101,8 @@ func (a *app) printAnswer(x *engine.Explanation, f queryFlags) error {
 	return nil
 }
 
-func (a *app) printPage(page *engine.Page) {
+// printPage prints a page. Its items are numbered after the earlier items of its feed.
+func (a *app) printPage(page *engine.Page, earlier int) {
 	if len(page.Items) == 0 {
 		a.printf("the page is empty")
 		a.notef("--explain shows what each step dropped, and 'recod get SOURCE' what a source holds; any embedded store is in %s", a.dataDir)
@@ -111,7 +114,7 @@ func (a *app) printPage(page *engine.Page) {
 		fields := slices.Sorted(maps.Keys(all))
 		rows := [][]string{append([]string{"#", "id", "score", "source"}, fields...)}
 		for i, item := range page.Items {
-			row := []string{strconv.Itoa(i + 1), show(item.ID), strconv.FormatFloat(item.Score, 'g', 6, 64), item.Source}
+			row := []string{strconv.Itoa(earlier + i + 1), show(item.ID), strconv.FormatFloat(item.Score, 'g', 6, 64), item.Source}
 			for _, name := range fields {
 				row = append(row, show(item.Fields[name]))
 			}

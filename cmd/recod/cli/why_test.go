@@ -3,6 +3,7 @@ package cli
 import (
 	"log/slog"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -112,4 +113,13 @@ func TestWhyHasTheScoreOfAnItemOnceWhereverItRanks(t *testing.T) {
 			t.Errorf("about %s:\n%s", title, stdout)
 		}
 	}
+}
+
+func TestQueryNumbersALaterPageAsWhyDoes(t *testing.T) {
+	t.Parallel()
+	s := siteWith(t, `scenes: {home: {recall: ['["a", "b", "c", "d"]'], limit: 2, paging: true, timeout: 1m}}`)
+	_, first, _ := s.run("", "query", "home")
+	second := "query home " + regexp.MustCompile(`cursor=\S+`).FindString(first)
+	s.expectLines(second, "\n3 c ", "\n4 d ")
+	s.expectLines(second+" --explain --why d", "\n4 d ", "d is 4th in the feed")
 }

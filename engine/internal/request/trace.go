@@ -95,6 +95,7 @@ func (t *tracer) describePage() *explain.Account {
 	if t.err == nil && !t.isPageOfRows() {
 		t.account.Counters = t.counters()
 		t.account.Models = t.modelScores()
+		t.account.Earlier = t.feed.served
 		t.account.End = t.whyFeedEnds()
 		if len(t.fallback.page) > 0 {
 			t.account.Fallback = t.fallbackIDs()
