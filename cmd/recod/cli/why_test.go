@@ -123,3 +123,31 @@ func TestQueryNumbersALaterPageAsWhyDoes(t *testing.T) {
 	s.expectLines(second, "\n3 c ", "\n4 d ")
 	s.expectLines(second+" --explain --why d", "\n4 d ", "d is 4th in the feed")
 }
+
+func TestARefusedPageOfRowsIsExplainedWithoutTheItemsOfItsUpperRows(t *testing.T) {
+	s := rankerSite(t, "sources:\n", `sources:
+  takedown: {type: list, key: takedown}
+  plays: {type: list, key: plays, half_life: 1h, optional: true}
+`, "scenes:\n", `scenes:
+  upper: {timeout: 1m, recall: [plays], fallback: [all], limit: 2}
+  lower: {timeout: 1m, recall: [all], never: [takedown]}
+  page: {timeout: 1m, rows: [{scene: upper}, {scene: home}, {scene: lower, on_error: fail}]}
+`)
+	s.load("plays", "item,score\n0,5\n")
+	s.expectOn(strangers(600, 4, 9, 14, 19), "build -", 0, "")
+	expect := func(isServed bool) {
+		t.Helper()
+		_, stdout, stderr := s.run("", "query", "page", "uid=new", "--explain")
+		if strings.Contains(stderr, "the request was refused") == isServed || !strings.Contains(stdout, "upper/fallback") {
+			t.Fatalf("got:\n%s%s", stdout, stderr)
+		}
+		for _, ofItems := range []string{"counts of", "came from the fallback", "largest contributions"} {
+			if strings.Contains(stdout, ofItems) != isServed {
+				t.Errorf("%q should be printed only with a page:\n%s", ofItems, stdout)
+			}
+		}
+	}
+	expect(false)
+	s.load("takedown", "item\n0\n")
+	expect(true)
+}

@@ -104,6 +104,7 @@ func (t *tracer) describePage() *explain.Account {
 	}
 	if t.err != nil { // The rows above a refused row have described items of a page that is not served.
 		t.account.Counters = nil
+		t.account.Models = nil
 		t.account.Fallback = nil
 		t.account.FallbackReason = ""
 	}
