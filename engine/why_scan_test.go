@@ -50,7 +50,7 @@ func (endlessCatalogue) Close() error { return nil }
 func TestASearchForATitleGivesUpAtItsLimits(t *testing.T) {
 	const text = `stores: {db: {type: endless}}
 sources: {video: {type: record, key: "v_{item.id}", fields: {title: text}, tiers: [db]}}
-scenes: {home: {recall: ['["0"]'], fields: {title: video.title}}}
+scenes: {home: {recall: ['["x"]'], fields: {title: video.title}}}
 `
 	for _, c := range []struct {
 		pause      time.Duration

@@ -108,9 +108,12 @@ func TestWhyFindsATitleAmongTheCandidates(t *testing.T) {
 	const first = "a is 1st on the page, recalled by hot, with the score 0.0163934."
 	s.expectWhy("home", engine.Inquiry{Why: " a "}, "a", first)
 	s.expectWhy("home", engine.Inquiry{Why: "A"}, "a", first)
-	s.expectWhy("home", engine.Inquiry{Why: " aLPHA "}, "a", `"aLPHA" is the title of a.`+"\n"+unsearched+"\n"+first)
+	s.expectWhy("home", engine.Inquiry{Why: " aLPHA "}, "a", `Among the candidates, "aLPHA" is the title of a.`+"\n"+first)
+	second := engine.Request{Cursor: s.inquire("home", engine.Inquiry{}).Next}
+	s.expectWhy("home", engine.Inquiry{Request: second, Why: "Alpha"}, "a",
+		`Among the candidates, "Alpha" is the title of a.`+"\na was served on an earlier page.")
 	s.expectWhy("page", engine.Inquiry{Why: "Twin"}, "b",
-		`2 items have the title "Twin": b and e. This is about b.`+"\n"+unsearched+"\nRow home: b is 1st in the row, recalled by hot, with the score 0.016129.")
+		`Among the candidates, 2 items have the title "Twin": b and e. This is about b.`+"\nRow home: b is 1st in the row, recalled by hot, with the score 0.016129.")
 	// A list of genres has the id food, which must not hide the title.
 	s.expectWhy("home", engine.Inquiry{Why: "food"}, "f",
 		`"food" is the title of f.`+"\n"+unsearched+"\nf is ranked 5th of 6 in recall after the steps, and the page had room for 2 of those.")

@@ -31,7 +31,7 @@ func catalogueSite(t *testing.T) *site {
 	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
 	s.save("site.yaml", catalogueRules)
 	s.load("hot", "item\na\n")
-	s.load("blocked", "key,item\n7,b\n")
+	s.load("blocked", "key,item\n7,b\n9,a\n")
 	s.load("video", "key,name,banned\na,Twin,false\nb,Über,false\nc,twin,false\nd,Delta,true\n")
 	return s
 }
@@ -41,7 +41,8 @@ func TestWhyFindsATitleInTheCatalogue(t *testing.T) {
 	s.expect("bloom rebuild blockers", "")
 	s.expectLines("query home uid=7 --why üBER", `"üBER" is the title of b.`+"\nb was not recalled, and would be removed by never at ", "since it is in blocked.\n")
 	s.expectLines("query home uid=8 --why über", "The id b was never recalled: it is not in hot.\n")
-	s.expectLines("query home --why TWIN", `2 items have the title "TWIN": a and c. This is about a.`+"\na is 1st on the page")
+	s.expectLines("query home --why TWIN", `Among the candidates, "TWIN" is the title of a.`+"\na is 1st on the page")
+	s.expectLines("query home uid=9 --why TWIN", `2 items have the title "TWIN": a and c. This is about a.`+"\na was removed by never")
 	s.expectLines("query home --why D", "d was not recalled, and would be removed by only (not video.banned)", "where video.banned is true.\n")
 	s.expectLines("query home --why delta --json", `"why_item":"d"`)
 	s.expectLines("query home --why e", `No item has the id or title "e": it is not in video, or in any list that was read.`+"\n")

@@ -40,7 +40,7 @@ func (t *tracer) unreadNever() (clauses []string) {
 // condition sees. It returns "" if no condition is known to.
 func (t *tracer) onlyClause() (clause string) {
 	t.withStorage(t.storage, func() {
-		p := t.passOfOne(t.item)
+		p := t.askedPassOf(t.item)
 		for _, condition := range t.scene.Only {
 			if needsRecall(t.plan, condition.Program) {
 				continue

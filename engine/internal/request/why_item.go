@@ -116,7 +116,7 @@ type recordLookup struct {
 // lookUpRecords reads an id from the scene's records of items, until one has it.
 func (t *tracer) lookUpRecords(id string) (lookup recordLookup) {
 	t.withStorage(t.storage, func() {
-		p := t.passOfOne(id)
+		p := t.askedPassOf(id)
 		for _, s := range t.itemRecords() {
 			t.poll(s, p)
 			switch task := t.task(s, p); {

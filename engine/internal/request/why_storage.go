@@ -13,7 +13,7 @@ import (
 // storageTime is how long one explanation may wait in all for the keys that its page did not read.
 const storageTime = time.Second
 
-// askedPass is the number of the pass that holds only the item that the caller asked about.
+// askedPass is the number of the pass that holds the items that the caller may be asking about.
 const askedPass = pinsPass + 1
 
 // storageReads reads what an explanation needs and its page did not. It reads each key once, straight from storage, so that a
@@ -102,9 +102,9 @@ func (r *Request) withStorage(storage *storageReads, f func()) {
 	f()
 }
 
-// passOfOne returns a pass that holds one item, for use within withStorage.
-func (r *Request) passOfOne(id string) *pass {
+// askedPassOf returns a pass that holds some items, for use within withStorage.
+func (r *Request) askedPassOf(ids ...string) *pass {
 	p := &pass{number: askedPass}
-	r.holdItems(p, []string{id})
+	r.holdItems(p, ids)
 	return p
 }

@@ -23,19 +23,20 @@ var titleFields = []string{"title", "name"}
 // titleSearch is a search for the items that have a title. It ignores case and surrounding space.
 type titleSearch struct {
 	title string
-	// ids has the items that were found: those on the page, then the other candidates, and then the rest of the catalogue.
+	// ids has the items that were found: those that were served, then the other candidates, and then the rest of the catalogue.
 	ids   []string
 	found map[string]bool // the set of ids
 	// idInOtherCase is the id of an item that differs from the title only in case, or "".
 	idInOtherCase string
 
+	isServed   bool     // an item of the page, or of an earlier page, has the title
 	scanned    int      // how many records of the catalogue were read
 	isComplete bool     // the scene has a catalogue of titles, and all of it was read
 	shortfalls []string // a sentence for each part of the catalogue that was not read
 }
 
-// searchTitles finds the items that have a title. It scans the catalogue even if a candidate has the title, since another
-// item may share it.
+// searchTitles finds the items that have a title. A scan of the catalogue loads the stores that serve pages, so there is none if an
+// item that was served has the title.
 func (t *tracer) searchTitles(title string) *titleSearch {
 	search := &titleSearch{title: title, found: map[string]bool{}}
 	records := t.itemRecords()
@@ -45,12 +46,15 @@ func (t *tracer) searchTitles(title string) *titleSearch {
 			search.amongRecords(maker, records, item)
 		}
 	}
+	search.amongEarlierPages(t, records)
+	search.isServed = search.ids != nil
 	for _, maker := range t.makers() {
-		for _, p := range maker.passes() {
-			for row := 0; len(p.lists) > 0 && row < p.Size(); row++ {
-				search.amongRecords(maker, records, slot{p, int32(row)})
-			}
+		for item := range maker.candidates {
+			search.amongRecords(maker, records, item)
 		}
+	}
+	if search.isServed {
+		return search
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, limit.TitleSearchTime)
 	defer cancel()
@@ -63,6 +67,17 @@ func (t *tracer) searchTitles(title string) *titleSearch {
 	}
 	search.isComplete = hasTitles && search.shortfalls == nil
 	return search
+}
+
+// candidates yields every item that a pass of the request merged, including those that it dropped.
+func (t *tracer) candidates(yield func(slot) bool) {
+	for _, p := range t.passes() {
+		for row := 0; len(p.lists) > 0 && row < p.Size(); row++ {
+			if !yield(slot{p, int32(row)}) {
+				return
+			}
+		}
+	}
 }
 
 func isTitle(f value.Field) bool {
@@ -84,6 +99,14 @@ func (s *titleSearch) consider(id, title string) {
 	if strings.EqualFold(strings.TrimSpace(title), s.title) && !s.found[id] {
 		s.found[id] = true
 		s.ids = append(s.ids, id)
+	}
+}
+
+func (s *titleSearch) considerRecord(id string, source *plan.Source, record *value.Cell) {
+	for i, field := range source.Schema.Fields {
+		if isTitle(field) && record.State == value.Found {
+			s.consider(id, record.Field(i).Text)
+		}
 	}
 }
 
@@ -113,15 +136,37 @@ func (s *titleSearch) amongRecords(t *tracer, records []*plan.Source, item slot)
 		if task.phase != settled {
 			continue
 		}
-		if _, wasRead := t.byTask[task].keyAt[item.row]; !wasRead || task.cells[item.row].State != value.Found {
-			continue
-		}
-		for i, field := range source.Schema.Fields {
-			if isTitle(field) {
-				s.consider(id, task.cells[item.row].Field(i).Text)
-			}
+		if _, wasRead := t.byTask[task].keyAt[item.row]; wasRead {
+			s.considerRecord(id, source, task.cells[item.row])
 		}
 	}
+}
+
+// amongEarlierPages looks at the candidates that earlier pages served. The request dropped those before it read their records.
+func (s *titleSearch) amongEarlierPages(t *tracer, records []*plan.Source) {
+	var ids []string
+	for item := range t.candidates {
+		if id := item.IDs[item.row]; t.wasServedEarlier(id) {
+			ids = append(ids, id)
+		}
+	}
+	if ids == nil {
+		return
+	}
+	t.withStorage(t.storage, func() {
+		p := t.askedPassOf(ids...)
+		for _, source := range records {
+			if titlesOf(source) == nil {
+				continue
+			}
+			t.poll(source, p)
+			if task := t.task(source, p); task.err == nil {
+				for row, id := range ids {
+					s.considerRecord(id, source, task.cells[row])
+				}
+			}
+		}
+	})
 }
 
 // amongStored scans some fields of a source's stored records, within the limits on a search.
@@ -166,15 +211,19 @@ func (s *titleSearch) amongStored(ctx context.Context, r *Request, source *plan.
 // sentences says which items have the title, and what the search did not cover.
 func (s *titleSearch) sentences() (all []string) {
 	const maxNamed = 20
+	scope := ""
+	if s.isServed {
+		scope = "Among the candidates, "
+	}
 	switch n := len(s.ids); {
 	case n == 1:
-		all = append(all, fmt.Sprintf("%.100q is the title of %s.", s.title, s.ids[0]))
+		all = append(all, scope+fmt.Sprintf("%.100q is the title of %s.", s.title, s.ids[0]))
 	case n > 1:
 		named := slices.Clone(s.ids[:min(n, maxNamed)])
 		if n > maxNamed {
 			named = append(named, fmt.Sprintf("%d more", n-maxNamed))
 		}
-		all = append(all, fmt.Sprintf("%d items have the title %.100q: %s. This is about %s.", n, s.title, english.WordSeries(named, "and"), s.ids[0]))
+		all = append(all, scope+fmt.Sprintf("%d items have the title %.100q: %s. This is about %s.", n, s.title, english.WordSeries(named, "and"), s.ids[0]))
 	}
 	return append(all, s.shortfalls...)
 }
