@@ -57,17 +57,41 @@ func TestAnExplanationSaysWhyTheFallbackWasNeeded(t *testing.T) {
 	s.main.failing = []string{"m_broken", "a_few"}
 	for _, c := range []struct{ scene, params, ids, reason string }{
 		{"home", "uid=full", "", ""},
-		{"home", "uid=new", "h1 h2 h3", "Recall brought nothing: each of mine and also is absent."},
-		{"home", "uid=broken", "h1 h2 h3", "Recall brought nothing: mine failed; also is absent."},
+		{"home", "uid=new", "h1 h2 h3", "Recall brought nothing: no items in mine and also."},
+		{"home", "uid=broken", "h1 h2 h3", "Recall brought nothing: a failure in mine; no items in also."},
 		{"home", "uid=few", "h1 h2", "Recall brought 1 item, too few to fill the page; also failed."},
 		{"home", "uid=poor skip=a", "h1 h2", "Recall brought 3 items, and 1 reached the page: never (params.skip) dropped 1; filter (video.quality > 0.5) dropped 1."},
 		{"page", "uid=poor", "h1 h2", "Row home#2: Recall brought 3 items, and 0 reached the row: the rows above took 2; filter (video.quality > 0.5) dropped 1."},
-		{"page", "uid=new", "h1 h2 h3 h4", "Row home: Recall brought nothing: each of mine and also is absent.\nRow home#2: Recall brought nothing: each of mine and also is absent."},
+		{"page", "uid=new", "h1 h2 h3 h4", "Row home: Recall brought nothing: no items in mine and also.\nRow home#2: Recall brought nothing: no items in mine and also."},
 	} {
 		account := s.inquire(c.scene, engine.Inquiry{}, strings.Fields(c.params)...).Account
 		if strings.Join(account.Fallback, " ") != c.ids || account.FallbackReason != c.reason || account.End != "" {
 			t.Errorf("%s with %s: fallback %v, since %q; end %q", c.scene, c.params, account.Fallback, account.FallbackReason, account.End)
 		}
+	}
+}
+
+func TestEntriesThatAreEmptyForOneCauseShareAClause(t *testing.T) {
+	s := open(t, `params: {uid: text, mode: {type: text, default: open}}
+sources:
+  a: {type: list, key: "a_{params.uid}", when: params.mode == "open"}
+  b: {type: list, key: "b_{params.uid}", when: params.mode == "open"}
+  c: {type: list, key: "c_{params.uid}", when: params.mode == "open"}
+  d: {type: list, key: d, optional: true}
+scenes: {home: {recall: [a, b, c, {from: d, when: params.mode == "open"}], fallback: ['["x"]'], timeout: 1m}}
+`, map[string][]byte{})
+	for params, want := range map[string]string{
+		"":                  "no params.uid for a and 2 other entries; no items in d.",
+		"uid=7":             "no items in all 4 entries.",
+		"uid=7 mode=closed": `when (params.mode == "open") is false for all 4 entries.`,
+	} {
+		if got := s.inquire("home", engine.Inquiry{}, strings.Fields(params)...).Account.FallbackReason; got != "Recall brought nothing: "+want {
+			t.Errorf("with %q: %s", params, got)
+		}
+	}
+	const want = "; each of a, b and c is not read, as a placeholder in its key has no value; d is absent."
+	if got := s.inquire("home", engine.Inquiry{Why: "y"}).Account.Why; !strings.HasSuffix(got, want) {
+		t.Error(got)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules/plan"
 )
 
 // fallbackIDs returns the ids of the page's items that came from the fallback, in the page's order.
@@ -48,23 +49,44 @@ func (t *tracer) whole() string {
 	return "page"
 }
 
-// whyEntriesAreEmpty says why no entry of the recall brought an item. Entries that have the same cause share a clause.
+// whyEntriesAreEmpty says briefly why no entry of the recall brought an item. Entries that have the same cause share a clause.
 func (t *tracer) whyEntriesAreEmpty() (clauses []string) {
-	var causes []string
-	names := map[string][]string{} // by cause
-	for _, entry := range t.main.entries {
-		cause := t.whyEmpty(entry)
-		causes = appendNew(causes, cause)
-		names[cause] = append(names[cause], entry.Name)
-	}
-	for _, cause := range causes {
-		subject := english.WordSeries(names[cause], "and")
-		if len(names[cause]) > 1 {
-			subject = "each of " + subject
+	for cause, names := range namesByCause(t.main.entries, t.briefCause) {
+		subject := english.WordSeries(names, "and")
+		switch {
+		case len(names) <= 2:
+		case len(names) == len(t.main.entries):
+			subject = fmt.Sprintf("all %d entries", len(names))
+		default:
+			subject = fmt.Sprintf("%s and %d other entries", names[0], len(names)-1)
 		}
-		clauses = append(clauses, subject+" "+cause)
+		clauses = append(clauses, cause+" "+subject)
 	}
 	return clauses
+}
+
+// briefCause is a short form of whyEmpty, in words that go before the names of entries, such as "no items in".
+func (t *tracer) briefCause(entry *plan.Entry) string {
+	if gate := t.gates[entry.Index]; gate.closed && gate.err == nil {
+		return "when (" + entry.Gate.When[gate.passed-1].Text + ") is false for"
+	}
+	if list := t.listOf(entry); list == nil || len(list.Entries) > 0 {
+		return "a failure in"
+	}
+	if len(entry.From.Sources) == 1 {
+		s := entry.From.Sources[0]
+		task := t.task(s, nil)
+		switch read := t.byTask[task]; {
+		case s.RequestWhen() != nil && !task.admitted:
+			return "when (" + s.When.Text + ") is false for"
+		case !s.Stored() || len(read.Keys) > 0 || !read.hasRows:
+		case len(s.Key.Placeholders) == 1:
+			return "no " + strings.TrimSpace(s.Key.Placeholders[0].Text) + " for"
+		default:
+			return "no key for"
+		}
+	}
+	return "no items in"
 }
 
 // dropsByStep returns a clause for each step that dropped items of a pass.

@@ -2,6 +2,7 @@ package request
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -12,19 +13,32 @@ import (
 	"github.com/recod/recod/value"
 )
 
-// whyNotRecalled returns clauses that say why no entry brought the followed item.
+// whyNotRecalled returns clauses that say why no entry brought the item.
 func (t *tracer) whyNotRecalled() (clauses []string) {
 	var lacking, unread []string
+	var empty []*plan.Entry
 	for _, p := range t.passes() {
 		for i, entry := range p.entries {
 			if i >= len(p.lists) {
 				unread = append(unread, entry.Name)
-			} else if clause := t.whyNotFrom(entry); clause != "" {
+				continue
+			}
+			switch clause, isEmpty := t.whyNotFrom(entry); {
+			case isEmpty:
+				empty = append(empty, entry)
+			case clause != "":
 				clauses = append(clauses, clause)
-			} else {
+			default:
 				lacking = appendNew(lacking, entry.Name)
 			}
 		}
+	}
+	for cause, names := range namesByCause(empty, t.whyEmpty) {
+		subject := english.WordSeries(names, "and")
+		if len(names) > 1 {
+			subject = "each of " + subject
+		}
+		clauses = append(clauses, subject+" "+cause)
 	}
 	if lacking != nil {
 		clauses = slices.Insert(clauses, 0, "it is not in "+english.WordSeries(lacking, "or"))
@@ -35,26 +49,42 @@ func (t *tracer) whyNotRecalled() (clauses []string) {
 	return clauses
 }
 
-// whyNotFrom says why an entry did not bring the followed item. It returns "" if the entry's list simply lacks the item.
-func (t *tracer) whyNotFrom(entry *plan.Entry) string {
+// namesByCause yields each cause with the names of the entries that have it, in the order of the entries.
+func namesByCause(entries []*plan.Entry, causeOf func(*plan.Entry) string) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		var causes []string
+		names := map[string][]string{}
+		for _, entry := range entries {
+			cause := causeOf(entry)
+			causes = appendNew(causes, cause)
+			names[cause] = appendNew(names[cause], entry.Name)
+		}
+		for _, cause := range causes {
+			if !yield(cause, names[cause]) {
+				return
+			}
+		}
+	}
+}
+
+// whyNotFrom says why an entry did not bring the item. The clause is "" if the entry's list simply lacks the item. isEmpty is
+// then set if the entry has no items at all, which whyEmpty explains.
+func (t *tracer) whyNotFrom(entry *plan.Entry) (clause string, isEmpty bool) {
 	list := t.listOf(entry)
 	if list == nil {
-		return entry.Name + " " + t.whyEmpty(entry)
+		return "", true
 	}
-	notNear := t.whyNotNear(entry)
 	switch at := slices.Index(list.IDs(), t.item); {
 	case at >= entry.Take:
-		return fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
+		clause = fmt.Sprintf("it is %s in %s, which takes only %d", humanize.Ordinal(at+1), entry.Name, entry.Take)
 	case at >= 0 && slices.Contains(t.scene.PinEntries, entry):
-		return fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
+		clause = fmt.Sprintf("it is %s in %s, which has no position for it in what is served", humanize.Ordinal(at+1), entry.Name)
 	case at >= 0:
-		return entry.Name + " has it, but failed"
-	case notNear != "":
-		return notNear
-	case len(list.Entries) > 0:
-		return ""
+		clause = entry.Name + " has it, but failed"
+	default:
+		clause = t.whyNotNear(entry)
 	}
-	return entry.Name + " " + t.whyEmpty(entry)
+	return clause, clause == "" && len(list.Entries) == 0
 }
 
 // listOf returns an entry's whole list, before `take`. It returns nil if the entry was skipped, or its list failed.
