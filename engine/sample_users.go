@@ -2,25 +2,21 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/recod/recod/rules/plan"
-	"github.com/recod/recod/sources/tier"
 )
 
 // SampleUsers returns a few stored values of each param that identifies a user, by the param's name. It is for recod's own
 // console, and later releases may change or remove it.
-func (e *Engine) SampleUsers(ctx context.Context) (_ map[string][]string, err error) {
+func (e *Engine) SampleUsers(ctx context.Context) (map[string][]string, error) {
 	const usersPerParam = 2
 	g := e.acquire()
 	if g == nil {
 		return nil, errClosed
 	}
 	defer g.release()
-	lease := e.pool.Lease() // The generation's own lease is not safe for concurrent use.
-	defer func() { err = errors.Join(err, lease.Close()) }()
 	// A store may have to pass over many other keys to find one that matches.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -29,7 +25,7 @@ func (e *Engine) SampleUsers(ctx context.Context) (_ map[string][]string, err er
 	for _, param := range g.Plan.PersonalParams() {
 		users[param.Name] = []string{}
 		for _, s := range sourcesKeyedBy(g.Plan, param) {
-			if found := tier.SampleStored(ctx, lease, g.Plan, s, usersPerParam); found != nil {
+			if found := g.Reader.SampleKeyParts(ctx, s, usersPerParam); found != nil {
 				users[param.Name] = found
 				break
 			}

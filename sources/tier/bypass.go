@@ -3,6 +3,7 @@ package tier
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
@@ -12,6 +13,7 @@ import (
 // a call must be no larger than theirs.
 const scanBatch = 200
 
+// uncached is like Lease.uncached, but uses the stores that the Reader has opened. So it is safe while requests run.
 func (r *Reader) uncached(planned *plan.Source) uncached {
 	s := r.sources[planned.Index]
 	u := uncached{source: s.Source}
@@ -25,6 +27,19 @@ func (r *Reader) uncached(planned *plan.Source) uncached {
 // not counted in the source's metrics.
 func (r *Reader) ReadUncached(ctx context.Context, s *plan.Source, keyParts []string) ([]*value.Cell, error) {
 	return r.uncached(s).read(ctx, keyParts)
+}
+
+// SampleKeyParts returns the first few key parts that a source's storage lists before ctx ends. A store that fails adds none.
+func (r *Reader) SampleKeyParts(ctx context.Context, s *plan.Source, most int) (keyParts []string) {
+	for keyPart, err := range r.uncached(s).keyParts(ctx, r.plan) {
+		if err == nil && !slices.Contains(keyParts, keyPart) {
+			keyParts = append(keyParts, keyPart)
+		}
+		if len(keyParts) == most {
+			break
+		}
+	}
+	return keyParts
 }
 
 // ScanRecords reads some fields of each stored record of a source, as ReadUncached does, until visit returns false. It may
