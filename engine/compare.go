@@ -14,10 +14,10 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// Comparison is one inquiry, answered by the active rules and by a draft. An Explanation has only Refused and Draft if its
-// rules lack the scene or find the request invalid.
+// Comparison is one inquiry, answered by the active rules and by a draft. If one side's rules lack the scene or find the
+// request invalid, its Explanation has no page, account or graph, and Refused gives the reason.
 type Comparison struct {
-	// Live is nil if the active rules lack the scene, and the draft may have it.
+	// Live is nil if the scene is only in the draft, or may be there since the draft has errors.
 	Live *Explanation
 	// Draft is nil if the draft has errors. Errors then lists them.
 	Draft  *Explanation
@@ -28,7 +28,7 @@ type Comparison struct {
 // change or remove it.
 //
 // Both sides run as drafts, with one seed and one time, and they share what they read. So each difference between their pages
-// is an effect of the draft. A side is not given the params and arms that only the other side declares.
+// is an effect of the draft. A side is not given the params and arms that only the other side declares. q.Why is ignored.
 func (e *Engine) Compare(ctx context.Context, q Inquiry) (_ *Comparison, err error) {
 	g := e.acquire()
 	if g == nil {
@@ -66,6 +66,7 @@ func (e *Engine) Compare(ctx context.Context, q Inquiry) (_ *Comparison, err err
 		draftPlan = draft.Plan
 	}
 
+	q.Why = "" // The memo would keep every record that a scan for a title reads.
 	if q.Seed == nil {
 		q.Seed = new(uint64(rand.Uint32()))
 	}

@@ -139,6 +139,14 @@ scenes:
 	}
 }
 
+func TestAComparisonAnswersNoQuestion(t *testing.T) {
+	q := inquiry("home", nil)
+	q.Why = "Unlisted"
+	if c := whySite(t).compare(q); c.Live.Account.Why != "" || c.Draft.Account.Why != "" {
+		t.Errorf("got %q and %q", c.Live.Account.Why, c.Draft.Account.Why)
+	}
+}
+
 func TestAFileThatCannotBeShownIsStillInTheDraft(t *testing.T) {
 	s := open(t, `{stores: {local: {size: 4MiB}}, scenes: {home: {recall: ['["a"]']}}}`, nil)
 	if got := spell(s.samePage(inquiry("home", nil))); got != "a" {
