@@ -12,7 +12,11 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/data"
+	"github.com/recod/recod/models/registry"
+	"github.com/recod/recod/models/trees"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/sources/scratch"
+	stores "github.com/recod/recod/sources/store"
 )
 
 // compare tries the console's text of the rules, with some replacements.
@@ -103,6 +107,53 @@ scenes: {home: {merge: sum, recall: [{from: trending, when: true}, {from: near, 
 		}
 		if later := s.samePage(inquiry("home", nil)).IDs(); !slices.Contains(later, "c") || !slices.Contains(later, "c_watched") {
 			t.Errorf("afterwards the page is %v", later)
+		}
+	})
+}
+
+// publishModel stores in main a build of the rules' model that gives every item one score.
+func (s *site) publishModel(score float64) {
+	s.t.Helper()
+	live, err := s.Live()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	shelf := registry.Shelf{Declared: live.Plan.Models[0], Store: scratch.New(time.Now)}
+	model := &trees.Ensemble{Features: []trees.Feature{{Name: "x"}}, Base: score, Trees: []trees.Tree{{Leaves: []trees.Leaf{{}}}}}
+	if err := shelf.Publish(s.t.Context(), model, registry.Report{}); err != nil {
+		s.t.Fatal(err)
+	}
+	for key, err := range shelf.Store.Scan(s.t.Context(), stores.Key{}) {
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		stored := stores.ReadAll(s.t.Context(), shelf.Store, stores.Key{Name: key})[0]
+		s.main.change(func() { s.main.data[key] = stored.Bytes })
+	}
+}
+
+func TestAModelThatIsBuiltBetweenTheSidesShowsOnNeither(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, `
+params: {uid: text}
+sources:
+  slow: {type: flag, key: slow, tiers: [other], optional: true}
+  history: {type: list, key: "h_{params.uid}", build: history}
+events: {watch: {prepend: history}}
+models: {ranker: {build: {method: lambdamart}, store: main, features: {x: item.rank}}}
+scenes: {home: {recall: [{from: '["a"]', when: true}], steps: [model: ranker]}}
+`, map[string][]byte{})
+		s.publishModel(1)
+		time.Sleep(2*registry.Refresh - 50*time.Millisecond)
+		s.publishModel(2)
+		// Only the draft waits for slow, so the node finds the new model after the live side has ended.
+		s.other.change(func() { s.other.delay = 100 * time.Millisecond })
+		c := s.compare(inquiry("home", nil), "when: true", "when: not slow")
+		if live, draft := c.Live.Items[0].Score, c.Draft.Items[0].Score; live != 1 || draft != 1 {
+			t.Errorf("the live score is %v, and the draft's %v", live, draft)
+		}
+		if later := s.samePage(inquiry("home", nil)).Items[0].Score; later != 2 {
+			t.Errorf("afterwards the score is %v", later)
 		}
 	})
 }
