@@ -64,7 +64,8 @@ func (e *Engine) awaitDraftTurn(ctx context.Context) error {
 	return nil
 }
 
-// openTrial loads files as a draft of g's rules. unedited has the paths of the files that are g's own. memo may be nil.
+// openTrial loads files as a draft of g's rules. unedited has the paths of the files that are the same as in g.
+// memo may be nil.
 func (e *Engine) openTrial(g *generation, files []rules.File, unedited map[string]bool, memo *tier.Memo) (_ *trial, err error) {
 	ownMetrics := metrics.New()
 	t := &trial{

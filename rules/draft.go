@@ -34,7 +34,7 @@ func draftEnvironment(live *plan.Plan) spec.Lookup {
 		text, ok := live.Environment[name]
 		if !ok {
 			hint := fmt.Sprintf("write the value, or ${%s:-DEFAULT}", name)
-			return "", suggest.Errorf(hint, "a draft cannot read the environment, except for the variables that the running rules show")
+			return "", suggest.Errorf(hint, "a draft cannot read the environment, except for variables that the running rules use outside stores, plugins and alarms")
 		}
 		return text, nil
 	}

@@ -41,7 +41,7 @@ type loader struct {
 	stepLists    map[string]*stepList
 	rowScenes    []rowScene
 	draftSteps   int  // the number of steps so far in all scenes, with `use` expanded
-	isEdited     bool // the files are a draft, and are not all the running rules' own
+	isEdited     bool // the files are a draft, and at least one differs from the running rules
 }
 
 // Load checks the files and compiles them to a plan. If the rules have errors, err is a [Problems] that lists them all.

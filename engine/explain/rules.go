@@ -56,8 +56,8 @@ func (r Rules) Editable() (files []rules.File) {
 	return files
 }
 
-// Unhide replaces each file of a draft that is as Editable returned it by the active file, since the hidden lines may matter to the
-// rules. unedited has the paths of those files.
+// Unhide puts the active file in the place of each file that a draft has not edited, since the rules may need its hidden lines, as
+// for a YAML anchor. unedited has the paths of those files.
 func (r Rules) Unhide(draft []rules.File) (files []rules.File, unedited map[string]bool) {
 	files = slices.Clone(draft)
 	unedited = map[string]bool{}
@@ -91,7 +91,7 @@ func (r Rules) Problems() []Problem {
 }
 
 // withoutSecrets converts problems. A message may quote its line, so the message is replaced where Editable would hide the line.
-// Only the files whose paths are isOnDisk can have secrets.
+// That applies only to the files for which isOnDisk is true, since the others came from the console.
 func withoutSecrets(problems rules.Problems, files []rules.File, isOnDisk func(path string) bool) []Problem {
 	all := ProblemsOf(problems)
 	shown := map[string][]string{}

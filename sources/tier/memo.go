@@ -9,8 +9,8 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// leastPatience is the least time that a Memo waits for a store.
-const leastPatience = 200 * time.Millisecond
+// minMemoWait is the least time that a Memo waits for a store.
+const minMemoWait = 200 * time.Millisecond
 
 var errMemoTimeout = errors.New("the read timed out")
 
@@ -93,10 +93,10 @@ func (s memoStore) Read(ctx context.Context, keys []store.Key, deliver func([]st
 			deliver(first)
 		}
 	}
-	// A slow read is failed here, before its request gives up. Otherwise only the later requests would get its late answer.
-	// The read itself goes on, since a cancelled one would count against the store's circuit breaker.
-	patience := max(time.Until(s.lease.MemoDeadline)*3/4, leastPatience)
-	timer := time.AfterFunc(patience, func() {
+	// A slow read is failed here, before its request gives up on it. Otherwise the first Reader would do without the answer, and
+	// a later Reader would get it. A quarter of the time is left for the reads that depend on this one.
+	wait := max(time.Until(s.lease.MemoDeadline)*3/4, minMemoWait)
+	timer := time.AfterFunc(wait, func() {
 		failures := make([]store.Answer, len(unread))
 		for at := range failures {
 			failures[at] = store.Answer{At: at, Result: store.Result{Err: errMemoTimeout}}

@@ -11,8 +11,8 @@ import (
 	"github.com/recod/recod/engine/explain"
 )
 
-// droppingStep is a step that dropped some items. Which item the caller means is known only once the page is made, so a tracer
-// that was asked why keeps enough to explain any of them.
+// droppingStep is a step that dropped some items. A title is resolved to an id only after the page is made, so the tracer keeps
+// enough to explain the drop of any item.
 type droppingStep struct {
 	explain.Step
 	ruleState
@@ -37,8 +37,8 @@ func (t *tracer) explainItem() {
 	t.account.Why = strings.Join(sentences, "\n")
 }
 
-// makers returns the tracers of the requests that recalled the page's items: those of its rows, or else t.
-func (t *tracer) makers() (all []*tracer) {
+// recallers returns the tracers of the requests that recalled the page's items: those of its rows, or else t.
+func (t *tracer) recallers() (all []*tracer) {
 	if !t.isPageOfRows() {
 		return []*tracer{t}
 	}

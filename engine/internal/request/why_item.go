@@ -73,11 +73,11 @@ func findID(lists []*value.List, typed, trimmed string) string {
 
 // itemLists returns the lists whose ids are known to be items: those of the entries, before `take`, and of `never`.
 func (t *tracer) itemLists() (lists []*value.List) {
-	for _, maker := range t.makers() {
-		lists = append(lists, maker.never...)
-		for _, p := range maker.passes() {
+	for _, recaller := range t.recallers() {
+		lists = append(lists, recaller.never...)
+		for _, p := range recaller.passes() {
 			for _, entry := range p.entries[:len(p.lists)] {
-				if list := maker.listOf(entry); list != nil {
+				if list := recaller.listOf(entry); list != nil {
 					lists = append(lists, list)
 				}
 			}

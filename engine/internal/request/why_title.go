@@ -40,17 +40,17 @@ type titleSearch struct {
 func (t *tracer) searchTitles(title string) *titleSearch {
 	search := &titleSearch{title: title, found: map[string]bool{}}
 	records := t.itemRecords()
-	for _, maker := range t.makers() {
-		for _, item := range maker.page {
-			search.amongFields(maker.scene, item)
-			search.amongRecords(maker, records, item)
+	for _, recaller := range t.recallers() {
+		for _, item := range recaller.page {
+			search.amongFields(recaller.scene, item)
+			search.amongRecords(recaller, records, item)
 		}
 	}
 	search.amongEarlierPages(t, records)
 	search.isServed = search.ids != nil
-	for _, maker := range t.makers() {
-		for item := range maker.candidates {
-			search.amongRecords(maker, records, item)
+	for _, recaller := range t.recallers() {
+		for item := range recaller.candidates {
+			search.amongRecords(recaller, records, item)
 		}
 	}
 	if search.isServed {
