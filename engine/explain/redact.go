@@ -53,11 +53,11 @@ func isOperatorSection(key spec.Key) bool { return slices.Contains(plan.Operator
 var (
 	comment          = regexp.MustCompile(`^\s*#`)
 	commentedSection = regexp.MustCompile(`^[\s#]*#[\s#]*["']?(stores|plugins|alarms)["']?\s*:`)
-	commentedSecret  = regexp.MustCompile(`(?i)(^|\s)#.*(password|secret|token)\w*["']?\s*[:=].*`)
+	commentedSecret  = regexp.MustCompile(`(?i)(^|\s)#.*(password|secret|token|api[_-]?key)\w*["']?\s*[:=].*`)
 )
 
 // withoutOldSettings returns lines with markers for the secrets that have been commented out: an operators' section, to the end
-// of its comment block, and any other comment that gives a password, secret or token.
+// of its comment block, and any other comment that gives a password, secret, token or API key.
 func withoutOldSettings(lines []string) []string {
 	shown := slices.Clone(lines)
 	inSection := false

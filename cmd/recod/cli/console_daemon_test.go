@@ -146,6 +146,8 @@ Promise.allSettled([
 	b.await("body", "fulfilled,fulfilled")
 	b.do(chromedp.Navigate(strings.Replace(d.admin, "127.0.0.1", "rebound.test", 1) + "/v1/explain/home"))
 	b.await("body", "answers only to localhost")
+	b.do(chromedp.Navigate(strings.Replace(d.admin, "127.0.0.1", "rebound.test", 1) + "/console/"))
+	b.await("#error", "answers only to localhost")
 	if _, _, text := d.fetch("GET", d.admin+"/metrics", ""); !strings.Contains(text, `recod_source_reads_total{result="miss",source="hot",tier="local"} 0`) {
 		t.Errorf("something was read:\n%s", text)
 	}

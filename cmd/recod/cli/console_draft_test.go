@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/recod/recod/internal/testservers"
 )
 
@@ -36,6 +38,7 @@ func TestTheConsoleComparesADraft(t *testing.T) {
 	b.editDraft("[history,", "[histroy,")
 	b.await("#lines [data-line='17'].invalid", `unknown name "histroy"`)
 	b.await("#problems", `site.yaml:17:13 unknown name "histroy" (did you mean "history"?)`)
+	b.awaitScript(`document.getElementById("get-patch").disabled`, "true")
 	b.editDraft("[histroy,", "[history,")
 	b.editDraft("recall: [hot]", "recall: [hot")
 	b.await("#lines [data-line='14'].invalid", "not valid YAML: this bracket is not closed")
@@ -87,8 +90,15 @@ func TestADraftLosesNoEditAndFollowsTheDisk(t *testing.T) {
 	b.awaitScript(copyAll, "false")
 	b.await("#not-copied", "Use Get patch")
 
-	s.save("site.yaml", strings.Replace(siteRules, "skip: list", "skip: list, added: text", 1))
-	b.await("#request", "added")
+	b.click("#files button")
+	const beforeCaret = `(e => e.value.slice(e.selectionStart - 4, e.selectionStart))(document.getElementById("text"))`
+	b.eval(`(e => e.selectionStart = e.selectionEnd = e.value.indexOf("few]") + 4)(document.getElementById("text"))`)
+	s.save("site.yaml", strings.Replace(siteRules, "skip: list}", "skip: list,\n  added: text}", 1))
+	b.awaitScript(`document.getElementById("text").value.includes("added")`, "true")
+	b.awaitScript(beforeCaret, "few]")
+	b.click("#files button:nth-child(2)")
+	b.eval(`Event.prototype.preventDefault = () => {}`) // as if the user agreed to leave
+	b.do(chromedp.Reload())
 	b.await("#draft-facts", "shorter: 1 item")
 	b.click("#get-patch")
 	b.await("#patch-command", "draft.patch")
@@ -106,7 +116,7 @@ func TestADraftLosesNoEditAndFollowsTheDisk(t *testing.T) {
 
 	b.editDraft("limit: 1", "limit: 3")
 	s.save("stores.yaml", other)
-	b.await("#conflict", "The lines that you edited in stores.yaml have also changed on disk.")
+	b.await("#conflict", "The lines that you edited in stores.yaml have also changed on disk")
 	b.click("#reset")
 	b.awaitExactly("#conflict, #draft-facts", "the same page")
 }

@@ -81,10 +81,10 @@ func TestTheConsoleExplainsAPage(t *testing.T) {
 	b.await("#waterfall summary", "history")
 	b.await("#funnel summary", "neverhistory2 −1")
 	b.await("#tiers", "embedded")
-	b.awaitScript(`[document.title, document.querySelectorAll("#page .swatch").length]`, "recod console,0")
+	b.awaitScript(`[document.title, document.querySelectorAll("#page .swatch").length]`, "explain home · recod console,0")
 
-	b.goTo("home?uid=7&uid=8&uidd=9&skip=a&skip=c&_arm=no:such&_page=x")
-	for _, sentence := range []string{"has uid 2 times", `no param "uidd"`, `no arm "no:such"`, `"x" is not the number of a page`} {
+	b.goTo("home?uid=7&uid=8&uidd=9&skip=a&skip=c&_arm=no:such&_page=x&_event=wtach")
+	for _, sentence := range []string{"has uid 2 times", `no param "uidd"`, `no arm "no:such"`, `no event "wtach"`, `"x" is not the number of a page`} {
 		b.await("#ignored", sentence)
 	}
 	b.await("#page", "The page is empty.")
@@ -128,6 +128,13 @@ func TestTheConsoleKeepsItsViewInTheAddress(t *testing.T) {
 	b.await("#page-facts", "page 2 · 19 items · bold: new")
 	b.await("#request", "added")
 	b.awaitScript(`["[name=seed]", "[name=skip]", "#why-id"].map(e => document.querySelector(e).value)`, seed+",half typed,half asked")
+
+	b.typeIn("[name=skip]", "\r")
+	b.click("#pager .previous")
+	b.await("#page-facts", "page 1")
+	b.typeIn("#pager .next", "\r")
+	b.await("#page-facts", "page 2")
+	b.awaitScript("document.activeElement.textContent", "Next page")
 
 	b.goTo("home?uid=7&_page=9")
 	b.await("#pager", "There is no page 9, so this is the last page.")
@@ -175,6 +182,8 @@ func TestTheConsoleMarksAnOldPageAndDropsALateAnswer(t *testing.T) {
 	b.await("#page .source", "personal")
 
 	b.typeIn("[name=uid]", "8")
+	b.await("#unasked", "Press Ask")
+	b.awaitScript(canBeUsed, "false")
 	b.typeIn("[name=limit]", "many\r")
 	b.await("#error", "limit must be a whole number")
 	b.await("#old", "This is the old answer, for home uid=7 seed=1.")
@@ -222,6 +231,7 @@ func TestTheConsoleShowsWhatEachFeatureContributes(t *testing.T) {
 	s := rankerSite(t)
 	s.expectOn(strangers(600, 4, 9, 14, 19), "build -", 0, "built ranker")
 	b := openTab(t, s.serve().admin+"/console/#home?uid=new")
+	b.click("#page .why")
 	b.await("#scores td", "genre|新闻|+")
 	b.await("#scores", "These features bring it to "+b.text("#page li:first-child .origin small")+".")
 	b.typeIn("#why-id", "3\r")

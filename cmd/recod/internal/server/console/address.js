@@ -24,6 +24,8 @@ export function setScenes(outline) {
   scenes = outline.scenes.map(({ name }) => name);
 }
 
+const defaultScene = () => (scenes.includes("home") ? "home" : (scenes[0] ?? ""));
+
 // readAddress returns the view, the scene and the query, as URLSearchParams.
 export function readAddress() {
   const [path, ...query] = location.hash.slice(1).split("?");
@@ -31,7 +33,7 @@ export function readAddress() {
   const [first, ...rest] = new URLSearchParams(`path=${path}`).get("path").split("/");
   const namesView = VIEWS.includes(first) && (rest.length > 0 || !scenes.includes(first));
   const scene = (namesView ? rest : [first, ...rest]).join("/");
-  return { view: namesView ? first : "explain", scene: scene || scenes[0] || "", query: new URLSearchParams(query.join("?")) };
+  return { view: namesView ? first : "explain", scene: scene || defaultScene(), query: new URLSearchParams(query.join("?")) };
 }
 
 function changed({ view, scene, ...names }) {
@@ -78,6 +80,11 @@ export function requestOf({ scene, query }, outline) {
     }
     const value = input?.type === "list" ? values.join(",") : values[0];
     if (input && value !== "") params.push([name, value]);
+  }
+  const choices = { event: outline.events.map(({ name }) => name), file: outline.files.map(({ path }) => path) };
+  for (const [kind, known] of Object.entries(choices)) {
+    const chosen = query.get(`_${kind}`);
+    if (chosen && !known.includes(chosen)) ignored.push(`The rules have no ${kind} "${chosen}", so another is chosen.`);
   }
   const page = Number(query.get("_page") ?? 1);
   const isPage = Number.isInteger(page) && page >= 1;

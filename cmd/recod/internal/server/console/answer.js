@@ -8,14 +8,36 @@ const PATIENCE_MS = 250;
 
 let current = new AbortController();
 const shown = new Map(); // what each view's answer is an answer to, in words
+const busy = new Set(); // the views whose answer is not that of their latest request
+let isUnasked = false;
+let focusKey; // the data-focus of the button that had the focus before it was locked
 
-function setBusy(view, isBusy) {
-  for (const part of byId(view).querySelectorAll(".answer")) part.inert = isBusy;
+function lockAnswers() {
+  focusKey = document.activeElement.dataset.focus ?? focusKey;
+  for (const part of document.querySelectorAll(".answer")) {
+    const view = part.closest("section").id;
+    part.inert = busy.has(view) || (isUnasked && !byId("request").hidden);
+  }
 }
 
-function markOld(view, reason) {
+// restoreFocus gives the focus to the button that has taken the place of the one that had it.
+function restoreFocus(view) {
+  const successor = [...byId(view).querySelectorAll("[data-focus]")].find(({ dataset }) => dataset.focus === focusKey);
+  if (document.activeElement === document.body) successor?.focus({ preventScroll: true });
+  focusKey = undefined;
+}
+
+function markOld(view, subject, reason) {
   byId(view).classList.add("old");
-  say(byId("old"), [reason, shown.has(view) && `This is the old answer, for ${shown.get(view)}.`].filter(Boolean).join(" "));
+  const whose = shown.get(view) === subject ? "" : `, for ${shown.get(view)}`;
+  say(byId("old"), [reason, shown.has(view) && `This is the old answer${whose}.`].filter(Boolean).join(" "));
+}
+
+// setUnasked says whether the form has been changed since its request was made. The answer is then not the form's.
+export function setUnasked(isChanged) {
+  isUnasked = isChanged;
+  byId("request").classList.toggle("unasked", isChanged);
+  lockAnswers();
 }
 
 // cancel drops the request that is under way, and the notices about it.
@@ -31,19 +53,22 @@ export function cancel() {
 export async function answerWith(view, subject, fetchAndDraw) {
   cancel();
   const { signal } = current;
-  setBusy(view, true);
-  const timer = setTimeout(() => signal.aborted || markOld(view, `Waiting for ${subject}.`), PATIENCE_MS);
+  busy.add(view);
+  lockAnswers();
+  const timer = setTimeout(() => signal.aborted || markOld(view, subject, `Waiting for ${subject}.`), PATIENCE_MS);
   try {
     await fetchAndDraw(signal);
     if (signal.aborted) return;
     shown.set(view, subject);
-    setBusy(view, false);
+    busy.delete(view);
+    lockAnswers();
+    restoreFocus(view);
     byId(view).classList.remove("old");
     say(byId("old"));
   } catch (error) {
     if (signal.aborted) return;
     showError(error);
-    markOld(view);
+    markOld(view, subject);
   } finally {
     clearTimeout(timer);
   }

@@ -4,6 +4,8 @@ const TOKEN = "recod-token";
 
 export class Unauthorised extends Error {}
 
+export class Forbidden extends Error {}
+
 // setToken keeps the token as its UTF-8 bytes, since a header cannot have other characters.
 export const setToken = (token) => sessionStorage.setItem(TOKEN, String.fromCharCode(...new TextEncoder().encode(token)));
 
@@ -20,6 +22,7 @@ export async function call(route, { body, signal } = {}) {
     throw new Error(`The answer has the status ${response.status}, and is not the daemon's JSON.`);
   });
   signal?.throwIfAborted();
+  if (response.status === 403) throw new Forbidden(answer.detail);
   if (!response.ok) throw new Error(answer.detail);
   return answer;
 }

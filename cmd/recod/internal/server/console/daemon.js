@@ -1,6 +1,7 @@
 // Polls the daemon, shows its status, and asks for the token when the daemon wants one.
 
-import { call, setToken, Unauthorised } from "./api.js";
+import { cancel, showError } from "./answer.js";
+import { call, Forbidden, setToken, Unauthorised } from "./api.js";
 import { byId, onSubmit, say } from "./dom.js";
 import { clock } from "./format.js";
 
@@ -18,6 +19,7 @@ function showStatus(kind, text) {
 // awaitToken shows the form in place of the console, and waits for a token to be entered.
 function awaitToken(wasWrong) {
   document.querySelector("main").hidden = true;
+  cancel();
   byId("login").hidden = false;
   byId("token").focus();
   say(byId("login-error"), wasWrong && "That is not the token.");
@@ -41,6 +43,7 @@ async function poll(loadedAt, hasTriedToken = false) {
     const counters = await call("counters", { signal });
     return { counters, rules: counters.reload.at !== loadedAt && (await call("rules", { signal })) };
   } catch (error) {
+    if (error instanceof Forbidden) showError(error);
     if (!(error instanceof Unauthorised)) return {};
     await awaitToken(hasTriedToken);
     return poll(undefined, true);

@@ -21,7 +21,7 @@ let drafted; // the outline of the latest draft with no errors
 // bothOutlines returns the scenes, params and experiments that the live rules or the draft have.
 function bothOutlines() {
   const all = (kind) => [...new Map([...rules[kind], ...(drafted?.[kind] ?? [])].map((input) => [input.name, input])).values()];
-  return { scenes: all("scenes"), params: all("params"), experiments: all("experiments") };
+  return { ...rules, files: [...rules.files, ...draftFiles()], scenes: all("scenes"), params: all("params"), experiments: all("experiments") };
 }
 
 function drawPair(place, live, { draft, errors }) {

@@ -42,14 +42,14 @@ export function drawEditor(found = problems) {
   open = fileToOpen(files);
   show(byId("files"), files.map((file) =>
     button({ title: file.path, "aria-pressed": String(file === open) }, () => openFile(file.path), baseName(file.path), isEdited(file) && " •")));
-  drawText(open.text, problems.filter(({ path }) => path === open.path));
+  drawText(open, problems.filter(({ path }) => path === open.path));
   show(byId("problems"), problems.map(problemLine));
   const conflicts = files.filter((file) => file.conflict).map(({ path }) => baseName(path));
   say(byId("conflict"), conflicts.length > 0 &&
-    `The lines that you edited in ${conflicts.join(" and ")} have also changed on disk. Reset the file to take the disk's text, and edit it again.`);
+    `The lines that you edited in ${conflicts.join(" and ")} have also changed on disk, or the file is gone. Reset it to follow the disk, and edit again.`);
   show(byId("reset"), canUndoReset(open.path) ? "Undo reset" : `Reset ${baseName(open.path)}`);
   byId("reset").disabled = !isEdited(open) && !canUndoReset(open.path);
-  byId("get-patch").disabled = !files.some(isEdited);
+  byId("get-patch").disabled = !files.some(isEdited) || problems.some(({ warning }) => !warning);
 }
 
 // watchEditor calls changed after each change to the draft.

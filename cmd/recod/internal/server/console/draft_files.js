@@ -2,7 +2,9 @@
 
 import { call } from "./api.js";
 
-let files = [];
+const KEPT = "recod-draft";
+
+let files = JSON.parse(sessionStorage.getItem(KEPT)) ?? [];
 let followed; // the live files that the draft has followed
 const discarded = new Map(); // each file as it was before a reset, by path
 
@@ -10,7 +12,7 @@ export const draftFiles = () => files;
 
 const fileAt = (path) => files.find((file) => file.path === path);
 
-export const isEdited = (file) => file.text !== file.base;
+export const isEdited = (file) => file.text !== file.base || Boolean(file.conflict);
 
 // followLiveFiles carries the draft's edits over to the live files, if those have changed.
 export async function followLiveFiles(live, signal) {
@@ -22,27 +24,26 @@ export async function followLiveFiles(live, signal) {
   followed = live;
 }
 
-// replace puts a file in the place of the one with some path. With no file, it removes that one.
-function replace(path, file) {
-  files = files.flatMap((old) => (old.path === path ? (file ?? []) : old));
+function replace(file) {
+  files = files.map((old) => (old.path === file.path ? file : old));
 }
 
 export function editFile(path, text) {
-  replace(path, { ...fileAt(path), text });
+  replace({ ...fileAt(path), text });
   discarded.delete(path);
 }
 
 // resetFile returns one file to its live text. undoReset can bring its edits back, until the file is edited again.
 export function resetFile(path) {
   discarded.set(path, fileAt(path));
-  const live = followed.find((file) => file.path === path);
-  replace(path, live && { path, base: live.text, text: live.text });
+  const text = followed.find((file) => file.path === path)?.text ?? ""; // A file that is gone keeps its tab, for the undo.
+  replace({ path, base: text, text });
 }
 
 export const canUndoReset = (path) => discarded.has(path);
 
 export function undoReset(path) {
-  replace(path, discarded.get(path));
+  replace(discarded.get(path));
   discarded.delete(path);
   followed = [...followed]; // The live text may have changed since the reset, so it must be followed again.
 }
@@ -50,3 +51,5 @@ export function undoReset(path) {
 addEventListener("beforeunload", (event) => {
   if (files.some(isEdited)) event.preventDefault();
 });
+// The edits outlive a reload, but not the tab.
+addEventListener("pagehide", () => sessionStorage.setItem(KEPT, JSON.stringify(files.filter(isEdited))));

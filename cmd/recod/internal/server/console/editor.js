@@ -7,6 +7,11 @@ const HIDDEN = "# (hidden)";
 // Matches a YAML comment, quoted text or key, each in its own group.
 const TOKENS = /((?:^|\s)#.*$)|("(?:[^"\\]|\\.)*"|'[^']*')|([\p{L}_][\p{L}\p{N}_]*(?=:(?:\s|$)))/gu;
 
+let openPath;
+
+// startOf returns the offset of a line, which counts from 0.
+const startOf = (lines, line) => lines.slice(0, line).reduce((sum, above) => sum + above.length + 1, 0);
+
 function coloured(line) {
   const parts = [];
   let end = 0;
@@ -23,9 +28,32 @@ function syncScroll() {
   byId("lines").style.transform = `translate(${-scrollLeft}px, ${-scrollTop}px)`;
 }
 
-// drawText shows a file's text, and marks its problems. If the editor has that text, it keeps its caret and its undo history.
-export function drawText(text, problems) {
-  if (byId("text").value !== text) byId("text").value = text;
+// changeText replaces the open file's text with a later version. The caret stays in its line, wherever that has moved to.
+function changeText(text) {
+  const area = byId("text");
+  const { value, selectionStart, scrollTop } = area;
+  const aboveCaret = value.slice(0, selectionStart).split("\n");
+  const was = aboveCaret.length - 1;
+  const line = value.split("\n")[was];
+  const lines = text.split("\n");
+  const copies = [...lines.keys()].filter((i) => lines[i] === line);
+  const now = copies.sort((a, b) => Math.abs(a - was) - Math.abs(b - was))[0] ?? was;
+  const at = startOf(lines, now) + aboveCaret.at(-1).length;
+  area.value = text;
+  area.setSelectionRange(at, at);
+  area.scrollTop = scrollTop;
+}
+
+// drawText shows a file, and marks its problems. If the editor has that text, it keeps its undo history.
+export function drawText({ path, text }, problems) {
+  if (path !== openPath) {
+    openPath = path;
+    byId("text").value = text;
+    byId("text").setSelectionRange(0, 0);
+    byId("text").scrollTo(0, 0);
+  } else if (byId("text").value !== text) {
+    changeText(text);
+  }
   byId("not-copied").hidden = true;
   show(byId("lines"), text.split("\n").map((line, i) => {
     const here = problems.filter((problem) => problem.line === i + 1);
@@ -39,7 +67,7 @@ export function drawText(text, problems) {
 export function goTo(line, column = 1) {
   const text = byId("text");
   const lines = text.value.split("\n");
-  const at = lines.slice(0, line - 1).reduce((sum, before) => sum + before.length + 1, 0) + [...(lines[line - 1] ?? "")].slice(0, column - 1).join("").length;
+  const at = startOf(lines, line - 1) + [...(lines[line - 1] ?? "")].slice(0, column - 1).join("").length;
   text.focus();
   text.setSelectionRange(at, at);
   text.scrollTop = (byId("lines").children[line - 1]?.offsetTop ?? 0) - text.clientHeight / 2;

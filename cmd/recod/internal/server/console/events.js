@@ -16,20 +16,22 @@ export function offerEvents(events) {
 }
 
 // eventButton returns a button that sends an event with a request's params. It then calls done with a sentence that says so.
-export function eventButton(event, request, item, done) {
+export function eventButton(event, request, item, position, done) {
   const params = Object.entries(request.params).filter(([name]) => !PAGE_INPUTS.some((input) => input.name === name));
   const sender = params.map(([name, value]) => `${name}=${value}`).join(" ") || "an anonymous visitor";
-  const element = button({ class: "send", title: `Record ${event} as ${sender}` }, async () => {
-    element.disabled = true;
+  const title = `Record ${event} of ${titleOf(item)} as ${sender}`;
+  let isSending = false;
+  return button({ class: "send", title, "aria-label": title, "data-focus": `send ${position}` }, async () => {
+    if (isSending) return;
+    isSending = true;
     try {
       await call(`events/${encodeURIComponent(event)}`, { body: { ...Object.fromEntries(params), item: item.id } });
       done(`Recorded ${event} of “${titleOf(item)}” as ${sender}.`);
     } catch (error) {
       showError(error);
     }
-    element.disabled = false;
+    isSending = false;
   }, event);
-  return element;
 }
 
 byId("event").addEventListener("change", ({ target }) => go({ _event: target.value }));

@@ -18,6 +18,15 @@ function offerPhases(phases, chosen) {
   offer(byId("phase"), [["", "the latest"], ...options], chosen);
 }
 
+// refreshSoon judges again after a pause. It waits while text is selected, since drawing would undo the selection.
+function refreshSoon(rules, signal) {
+  setTimeout(() => {
+    if (signal.aborted) return;
+    if (getSelection().isCollapsed) showExperiments(rules);
+    else refreshSoon(rules, signal);
+  }, REFRESH_MS);
+}
+
 export function showExperiments(rules) {
   const names = rules.experiments.map(({ name }) => name);
   const { query } = readAddress();
@@ -34,9 +43,10 @@ export function showExperiments(rules) {
     const began = Date.now();
     report = await call(`experiment?${new URLSearchParams(phase ? { name, phase } : { name })}`, { signal });
     offerPhases(report.phases, phase);
-    show(byId("judged-at"), `from this node's journal, at ${clock(began)}`);
+    const isCheap = Date.now() - began < CHEAP_MS;
+    show(byId("judged-at"), `from this node's journal at ${clock(began)}${isCheap ? `, and again every ${REFRESH_MS / 1000} s` : ""}`);
     drawReport(byId("report"), report);
-    if (Date.now() - began < CHEAP_MS) setTimeout(() => signal.aborted || showExperiments(rules), REFRESH_MS);
+    if (isCheap) refreshSoon(rules, signal);
   });
 }
 

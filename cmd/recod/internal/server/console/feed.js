@@ -35,6 +35,7 @@ export async function findPage(request, wanted, signal) {
   while (starts.length < wanted) {
     const last = { ...starts.at(-1), page: starts.length };
     const answer = await call("explain", { body: withCursor(request, last.cursor), signal });
+    if (answer.refused) throw new Error(`Page ${last.page} is refused, so page ${wanted} cannot be reached. ${answer.refused}`);
     noteNextPage(last, answer);
     if (!answer.next) break;
   }
@@ -51,6 +52,6 @@ export function drawPager(element, { page, wanted }, answer) {
   show(element,
     page < wanted && html("p", { class: "hint" }, `There is no page ${wanted}, so this is the last page.`),
     answer.explain?.end && html("p", { class: "hint" }, answer.explain.end),
-    page > 1 && button({ class: "previous" }, turnTo(page - 1), "Previous page"),
-    answer.next && button({ class: "next" }, turnTo(page + 1), "Next page"));
+    page > 1 && button({ class: "previous", "data-focus": "previous" }, turnTo(page - 1), "Previous page"),
+    answer.next && button({ class: "next", "data-focus": "next" }, turnTo(page + 1), "Next page"));
 }

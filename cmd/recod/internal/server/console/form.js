@@ -1,6 +1,7 @@
 // The request form. Asking writes the request to the address, and the form follows the address.
 
 import { amend, go, PAGE_INPUTS, randomSeed, readAddress, requestOf, settingsOf } from "./address.js";
+import { setUnasked } from "./answer.js";
 import { byId, html, offer, onSubmit, say, show } from "./dom.js";
 import { forgetCursors } from "./feed.js";
 import { suggestUsers } from "./users.js";
@@ -48,26 +49,36 @@ export function showRequest(outline) {
   if (!readAddress().query.get("seed")) amend({ seed: randomSeed() });
   const { request, page, ignored } = requestOf(readAddress(), outline);
   fillForm(outline, request);
+  setUnasked(hasOtherParams());
   say(byId("ignored"), ignored.join(" "));
   suggestUsers(request);
   return { request, page };
 }
 
-// ask goes to the request in the form. If no more than an arm has changed, it stays on the same page of the feed.
-function ask() {
-  const filled = [...new FormData(byId("request"))].filter(([, value]) => value !== "");
-  const params = filled.filter(([name]) => !name.startsWith("_"));
-  const arms = filled.filter(([name]) => name.startsWith("_")).map(([, forced]) => ["_arm", forced]);
-  const scene = byId("scene").value;
-  const isSameFeed = scene === filledWith.scene && params.length === Object.keys(filledWith.params).length &&
-    params.every(([name, value]) => own(filledWith.params, name) === value);
-  const settings = settingsOf(readAddress().query);
-  if (!isSameFeed) settings.delete("_page");
-  forgetCursors();
-  go({ scene, query: new URLSearchParams([...params, ...arms, ...settings]) });
+const filledFields = () => [...new FormData(byId("request"))].filter(([, value]) => value !== "");
+const typedParams = () => filledFields().filter(([name]) => !name.startsWith("_"));
+
+// hasOtherParams reports whether the form's params are not those of the address.
+function hasOtherParams() {
+  const typed = typedParams();
+  return typed.length !== Object.keys(filledWith.params).length || typed.some(([name, value]) => own(filledWith.params, name) !== value);
 }
 
-onSubmit("request", ask);
+// ask goes to the request in the form, with any other changes that go takes. If no more than an arm has changed, it stays on
+// the same page of the feed.
+export function ask(changes = {}) {
+  const arms = filledFields().filter(([name]) => name.startsWith("_")).map(([, forced]) => ["_arm", forced]);
+  const scene = byId("scene").value;
+  const settings = settingsOf(readAddress().query);
+  if (scene !== filledWith.scene || hasOtherParams()) settings.delete("_page");
+  go({ scene, query: new URLSearchParams([...typedParams(), ...arms, ...settings]), ...changes });
+}
+
+onSubmit("request", () => {
+  forgetCursors();
+  ask();
+});
+byId("request").addEventListener("input", ({ target }) => target.matches("input") && setUnasked(hasOtherParams()));
 byId("request").addEventListener("change", ({ target }) => target.matches("select") && ask());
 byId("reseed").addEventListener("click", () => {
   fields.get("seed").lastChild.value = randomSeed();

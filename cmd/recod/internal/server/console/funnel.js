@@ -14,7 +14,7 @@ function stepLine(step, entries, most, askWhy) {
   const brought = entries.filter(({ pass }) => pass === step.pass).map((entry) => `${entry.name} ${entry.skipped ? "skipped" : entry.items}`);
   return line(`${step.pass} ${step.name} ${step.rule}`,
     [step.name, step.rule && html("code", {}, step.rule)],
-    html("span", { class: `bar kept${step.skipped ? " skipped" : ""}`, style: { width: percent(given / most), "--kept": percent(step.out / (given || 1)) } }),
+    given > 0 && html("span", { class: `bar kept${step.skipped ? " skipped" : ""}`, style: { width: percent(given / most), "--kept": percent(step.out / given) } }),
     step.skipped ? "skipped" : figure,
     [
       step.place && html("p", {}, step.place),

@@ -54,7 +54,8 @@ function lowerRoots({ nodes, edges }, places) {
 function stateOf(node, reads) {
   if (reads.some(({ failed }) => failed)) return { state: "broken", colour: "var(--bad)" };
   const keys = reads.flatMap((read) => read.keys ?? []);
-  if (keys.length === 0) return { state: node.kind === "stored" ? "unread" : "", colour: "var(--line)" };
+  const isUnread = node.kind === "stored" || (node.kind === "nearest" && reads.every(({ outcome }) => outcome.startsWith("not read")));
+  if (keys.length === 0) return { state: isUnread ? "unread" : "", colour: "var(--line)" };
   const slowest = keys.reduce((a, b) => (b.at_ms > a.at_ms ? b : a));
   return { state: "read", colour: tierColour(slowest.tier) };
 }

@@ -9,6 +9,7 @@ import { showExperiments } from "./experiments.js";
 import { showExplain } from "./explain.js";
 import { forgetCursors } from "./feed.js";
 import { addSample, drawLive } from "./live.js";
+import { forgetUsers } from "./users.js";
 
 const VIEWS = { explain: showExplain, draft: showDraft, experiments: showExperiments, live: drawLive };
 const tabs = document.querySelectorAll("[data-view]");
@@ -17,12 +18,14 @@ let rules;
 
 function showView() {
   if (!rules) return;
-  const { view } = readAddress();
+  const { view, scene } = readAddress();
+  const hasRequest = view === "explain" || view === "draft";
+  document.title = `${view}${hasRequest ? ` ${scene}` : ""} · recod console`;
   for (const tab of tabs) {
     tab.setAttribute("aria-pressed", String(tab.dataset.view === view));
     byId(tab.dataset.view).hidden = tab.dataset.view !== view;
   }
-  byId("request").hidden = view !== "explain" && view !== "draft";
+  byId("request").hidden = !hasRequest;
   say(byId("ignored"));
   cancel();
   VIEWS[view](rules);
@@ -30,6 +33,7 @@ function showView() {
 
 function setRules(loaded) {
   if (loaded.digest !== rules?.digest) forgetCursors();
+  forgetUsers();
   rules = loaded;
   setScenes(rules);
   showView();

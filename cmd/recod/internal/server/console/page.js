@@ -29,7 +29,7 @@ export function factsOf(answer, page) {
 
 function fallbackNotice({ items, explain }) {
   const count = explain.fallback.length;
-  const share = count === items.length ? "The whole page is fallback." : `${count} of the ${items.length} items are fallback.`;
+  const share = count === items.length ? "The whole page is fallback." : `The fallback filled ${count} of the ${items.length} places.`;
   return html("p", { class: "notice fallback" }, `${share} ${explain.fallback_reason ?? ""}`);
 }
 
@@ -47,7 +47,7 @@ export function drawPage(element, answer, { before, mark, actions, chosen }) {
       html("div", { class: "origin" },
         html("span", { class: "source" }, item.source, fallback.has(item.id) && " (fallback)"),
         html("small", {}, short(item.score))),
-      actions && html("div", { class: "actions" }, actions(item)));
+      actions && html("div", { class: "actions" }, actions(item, positions.get(item.id))));
   // A row that is a scene has a ranking of its own.
   const list = (items, isScene) =>
     html("ol", { class: "items" }, items.map((item, i) => line(item, 1 + (isScene ? i : before + positions.get(item.id)))));

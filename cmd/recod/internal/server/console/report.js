@@ -10,7 +10,6 @@ const VERDICT_CLASSES = { better: "good", worse: "bad" };
 
 const asPercent = (share) => `${short(100 * share)}%`;
 const asLift = (lift) => `${signed(100 * lift)}%`;
-// The first arm is the control, which has no line of its own.
 const armColour = (report, arm) => nthColour(report.arm_names.indexOf(arm));
 
 export const sharesOf = (phase) => phase.arm_names.map((arm) => `${arm} ${asPercent(phase.shares[arm])}`).join(", ");
@@ -41,20 +40,21 @@ function historyChart(report, goal, measure, width) {
     colour: armColour(report, arm),
     points: report.history.map(({ time, arms }) => {
       const result = arms[arm]?.goals[goal.name] ?? {};
-      const low = result[measure.low];
-      return { time: Date.parse(time), value: low === undefined ? NaN : result[measure.value], low, high: result[measure.high] };
+      return { time: Date.parse(time), value: result[measure.value], low: result[measure.low], high: result[measure.high] };
     }),
   }));
   // The first intervals are so wide that a scale which fitted them would flatten the rest.
   const latest = series.flatMap(({ points }) => points.findLast(({ low }) => low !== undefined) ?? []);
   if (latest.length === 0) return html("p", { class: "hint" }, "There is no interval to draw.");
   const top = ceiling(1.5 * Math.max(...latest.flatMap(({ low, high }) => [-low, high])));
+  const lowest = Math.min(...latest.map(({ low }) => low));
+  const bottom = measure === MEASURES.lift && lowest >= -1 ? Math.max(-top, -1) : -top;
   const times = [report.history[0], report.history.at(-1)].map(({ time }) => Date.parse(time));
   const writeTime = times[1] - times[0] < DAY_MS ? clock : moment;
   return chart(series, {
     width,
     timeAxis: times.map((time) => [time, writeTime(time)]),
-    valueAxis: [-top, 0, top].map((value) => [value, value === 0 ? "0" : measure.write(value)]),
+    valueAxis: [bottom, 0, top].map((value) => [value, value === 0 ? "0" : measure.write(value)]),
     label: `The ${measure.name} of ${goal.name} and its interval, over time`,
   });
 }
@@ -79,7 +79,7 @@ export function drawReport(element, report) {
     html("div", { class: "card", id: "conclusion" },
       report.withheld ? notice("warn", report.conclusion) : html("p", { class: "lead" }, report.conclusion),
       report.notes?.map((note) => html("p", {}, note)),
-      html("small", {}, `Users: ${users}. A goal is decided once its band leaves the line at 0. The bands stay valid however often you look.`)),
+      html("small", {}, `Users: ${users}. A band begins once the arms have enough users, and stays valid however often you look. A goal is decided once its band leaves the line at 0.`)),
     html("div", { class: "goals" }, goals.map(({ card }) => card)));
   for (const { drawPlot } of goals) drawPlot(); // A plot's width is known only now.
 }

@@ -2,7 +2,6 @@
 
 import { byId, html, show, table } from "./dom.js";
 import { fieldValue, percent, short, signed } from "./format.js";
-import { titleOf } from "./page.js";
 
 function drawScore({ model, score, expected, features }) {
   const largest = Math.max(...features.map(({ contribution }) => Math.abs(contribution))) || 1;
@@ -18,12 +17,8 @@ function drawScore({ model, score, expected, features }) {
   ];
 }
 
-// drawScores draws the scores of the item that was asked about, or else of the first item that has any.
-export function drawScores({ items = [], explain: { models = [], why_item: asked } }) {
-  const id = asked ?? items.find((item) => models.some((score) => score.item === item.id))?.id;
-  const scores = models.filter((score) => score.item === id);
-  byId("scores-card").hidden = scores.length === 0;
-  const item = items.find((known) => known.id === id) ?? { id };
-  show(byId("scored-item"), scores.length > 0 && `${titleOf(item)} · press Why? on any other item`);
-  show(byId("scores"), scores.map(drawScore));
+// drawScores draws the scores of the item that was asked about.
+export function drawScores({ models = [], why_item: asked }) {
+  const hint = !asked && models.length > 0 && html("p", { class: "hint" }, "Why? also shows an item's features, and what each adds to its model score.");
+  show(byId("scores"), hint, models.filter(({ item }) => item === asked).map(drawScore));
 }

@@ -4,8 +4,12 @@ import { go, readAddress } from "./address.js";
 import { call } from "./api.js";
 import { button, byId, show } from "./dom.js";
 
-let users; // some values of each param that identifies a user
+let sample; // a promise of some values of each param that identifies a user
 let latest;
+
+export function forgetUsers() {
+  sample = undefined;
+}
 
 function choose(name, id) {
   const { query } = readAddress();
@@ -15,8 +19,8 @@ function choose(name, id) {
 
 export async function suggestUsers(request) {
   latest = request;
-  // The page's own request reports a daemon that fails, and the next request tries again.
-  users ??= await call("users").catch(() => undefined);
+  sample ??= call("users").catch(forgetUsers); // The page's own request reports a daemon that fails.
+  const users = await sample;
   if (latest !== request) return;
   const sampled = Object.entries(users ?? {});
   const element = byId("users");
