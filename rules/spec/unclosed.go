@@ -73,7 +73,8 @@ func (s *unclosedSearch) setFirstFailure(failure *yaml.LoadError) {
 	if failure.ContextMsg == inQuote {
 		end = positionOf(failure.ContextMark)
 	}
-	if earlier := s.parseUpTo(end); earlier != nil && earlier.Mark.Line < end.line {
+	earlier := s.parseUpTo(end)
+	if earlier != nil && (earlier.Mark.Line < end.line || earlier.Mark.Line == end.line && earlier.Mark.Column < end.column) {
 		s.setFirstFailure(earlier)
 	}
 }
