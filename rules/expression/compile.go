@@ -109,6 +109,9 @@ func Compile(text string, o Options) (*Program, []Problem) {
 	config := checkerConfig()
 	tree, err := parser.ParseWithConfig(text, config)
 	if err != nil {
+		if unclosed, found := findUnclosed(text); found {
+			return nil, []Problem{unclosed}
+		}
 		return nil, []Problem{describeError(err, true)}
 	}
 	budget := limit.ExpressionNodes
