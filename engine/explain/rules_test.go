@@ -56,8 +56,8 @@ func TestAMistakeThatIsNoSecretIsShown(t *testing.T) {
 }
 
 func TestHiddenLinesAreMarked(t *testing.T) {
-	const file = "# ours\nstores:\n  a: 1\n\n  b: 2\n\n\nparams: # token=x\n  # password: x\n  uid: text\nalarms: {}\n\n"
-	const want = "# (hidden)\n# (hidden)\n# (hidden)\n# (hidden)\n# (hidden)\n\n\nparams: # (hidden)\n# (hidden)\n  uid: text\n# (hidden)\n\n"
+	const file = "# ours\nstores:\n  a: 1\n\n  b: 2\n\n\nparams: # token=x\n  # password: x\n  # API_KEY: x\n  uid: text\nalarms: {}\n\n"
+	const want = "# (hidden)\n# (hidden)\n# (hidden)\n# (hidden)\n# (hidden)\n\n\nparams: # (hidden)\n# (hidden)\n# (hidden)\n  uid: text\n# (hidden)\n\n"
 	r := Rules{Files: []rules.File{{Path: "a.yaml", Data: []byte(file)}}}
 	if got := string(r.Editable()[0].Data); got != want {
 		t.Errorf("got %q", got)

@@ -146,7 +146,7 @@ func TestTheConsoleSaysWhyAnItemIsMissing(t *testing.T) {
 	b := openTab(t, newFeedSite(t).serve().admin+"/console/#home?uid=7")
 	b.await("#page-facts", "20 items")
 	for _, c := range []struct{ asked, want string }{
-		{"v51", "it is in history"}, {"v52", "it is in takedown"}, {"v99", `No item has the id or title "v99"`}, {"film 53", "v53"},
+		{"v51", "it is in history"}, {"v52", "it is in takedown"}, {"v99", `No item has the id or whole title "v99"`}, {"film 53", "v53"},
 	} {
 		b.typeIn("#why-id", c.asked+"\r")
 		b.await("#because", c.want)

@@ -141,7 +141,7 @@ tests: {forced: {scene: end, arms: {e: b}, data: {hot: [x]}, expect: {rows: {hot
 	s.expect("query home uid=7 --why b", "b was removed by never at "+filepath.Join(s.rules, "site.yaml")+":16:13, since it is in history.\n")
 	s.expect("query home uid=7 --explain", "his_7")
 	s.expect("query home uid=7 --explain", "site.yaml:16:13  dropped b\n")
-	s.expect("query home --why z --json", `"why":"No item has the id or title \"z\"`)
+	s.expect("query home --why z --json", `"why":"No item has the id or whole title \"z\"`)
 	s.expect("query end --arm e=b", "row \"hot\": a b c\nexperiment e: b\n")
 	s.expectFailure("query end --arm e=c", 1, `e has no arm "c"`)
 	s.expect("test forced", "1 passed")

@@ -45,7 +45,7 @@ func TestWhyFindsATitleInTheCatalogue(t *testing.T) {
 	s.expectLines("query home uid=9 --why TWIN", `2 items have the title "TWIN": a and c. This is about a.`+"\na was removed by never")
 	s.expectLines("query home --why D", "d was not recalled, and would be removed by only (not video.banned)", "where video.banned is true.\n")
 	s.expectLines("query home --why delta --json", `"why_item":"d"`)
-	s.expectLines("query home --why e", `No item has the id or title "e": it is not in video, or in any list that was read.`+"\n")
+	s.expectLines("query home --why e", `No item has the id or whole title "e": it is not in video, or in any list that was read.`+"\n")
 }
 
 func TestAQuestionChangesNoCacheAndCountsNoReadsAndWorksInADraft(t *testing.T) {

@@ -46,7 +46,7 @@ func (t *tracer) findItem() (id string, sentences []string) {
 	}
 	name := "id"
 	if titles.isComplete {
-		name = "id or title"
+		name = "id or whole title"
 	}
 	absence := fmt.Sprintf("No item has the %s %.100q: it is not in %s, or in any list that was read.", name, text, english.WordSeries(records.lacking, "or"))
 	return "", append([]string{absence}, titles.sentences()...)
