@@ -391,7 +391,7 @@ func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
 		"experiments: {e: {by: params.uid, arms: {a: 1}}}\n" + step(`filter: experiments.e in ["a", "b"]`): `experiments.e is never "b"`,
 		scene("steps: [blend: {shares: {hot: 70%}}, diversify: video.vec]"):                                "undoes the blend",
 		scene("pins: [{from: hot, positions: 25}]"):                                                        "does not reach this position",
-		"experiments: {e: {by: params.uid, arms: {a: 1}, goals: {g: {count: pages}}}}":                     "the rules have none",
+		"experiments: {e: {by: params.uid, arms: {a: 1}, goals: {g: {count: pages}}}}":                     "the rules have no journal",
 		"experiments: {e: {by: random(), arms: {a: 1}}}":                                                   "cannot keep a user in one arm",
 		step(`filter: hot != nil`):                                                                         "hot is never nil",
 		source(`{type: list, key: "s_{{params.uid}}"}`):                                                    "the same for every request",
@@ -399,6 +399,13 @@ func TestWhatCannotBeMeantIsWarnedOf(t *testing.T) {
 		if _, warnings, err := load(base, text); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0].Message, want) {
 			t.Errorf("%s gives %v and %v", text, err, warnings)
 		}
+	}
+}
+
+func TestTheWarningAboutGoalsPointsAtTheFirstGoal(t *testing.T) {
+	_, warnings, err := load(base, "experiments:\n  e:\n    by: params.uid\n    arms: {a: 1}\n    goals:\n      g: {count: pages}\n")
+	if err != nil || len(warnings) != 1 || warnings[0].Line != 6 || warnings[0].Column != 7 {
+		t.Errorf("got %v and %+v", err, warnings)
 	}
 }
 

@@ -30,12 +30,12 @@ var goalOptions = []spec.Option{
 // loadGoals compiles the goals of the experiments. The events must have been loaded.
 func (l *loader) loadGoals() {
 	for _, s := range l.plan.Experiments {
-		goals := l.sources[s.Name].options["goals"]
-		for _, pair := range goals.Pairs() {
+		goals := l.sources[s.Name].options["goals"].Pairs()
+		for _, pair := range goals {
 			s.Experiment.Goals = append(s.Experiment.Goals, l.goal(pair, s.Name+".goals."))
 		}
-		if s.Experiment.Goals != nil && l.plan.Journal == nil {
-			goals.WarnAt(0, "goals are measured from the journal, and the rules have none", "add journal: {keep: 90d}")
+		if len(goals) > 0 && l.plan.Journal == nil {
+			goals[0].Key.WarnAt(0, "goals are measured from the journal, but the rules have no journal", "add journal: {keep: 90d}")
 		}
 	}
 }
