@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/recod/recod/engine"
@@ -104,6 +105,23 @@ func TestAnEventIsRecordedEvenIfItsUserCannotBeLookedUp(t *testing.T) {
 	if len(lines) != 2 || lines[0].Assignments != nil || lines[1].Assignments != nil {
 		t.Errorf("the journal has %+v", lines)
 	}
+}
+
+func TestABatchIsRecordedEvenIfItsUsersCannotBeLookedUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openExperiment(t)
+		s.main.change(func() { s.main.delay = time.Second })
+		batch := make([]engine.Event, 3000) // With a wait for each event, the batch would run out of time.
+		for i := range batch {
+			batch[i] = engine.Event{Name: "watch", Params: map[string]any{"passport": fmt.Sprint("p", i)}, Item: "a"}
+		}
+		if _, err := s.RecordAll(t.Context(), batch...); err != nil {
+			t.Fatal(err)
+		}
+		if lines := s.journalled(); len(lines) != len(batch) {
+			t.Errorf("the journal has %d lines", len(lines))
+		}
+	})
 }
 
 func TestJudgingSaysWhatStandsInItsWay(t *testing.T) {

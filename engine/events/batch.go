@@ -17,6 +17,9 @@ import (
 const (
 	// batchTimeout is how long a whole batch may take.
 	batchTimeout = 15 * time.Second
+	// identifyWindow is how long a batch goes on looking up its users for the experiments. With a slow store, the lookups
+	// would otherwise use up batchTimeout, and fail events that do not need that store.
+	identifyWindow = batchTimeout / 5
 	// laneCount is how many events of a batch wait for storage at once.
 	laneCount = 32
 )
@@ -44,12 +47,13 @@ func (r *Recorder) RecordAll(ctx context.Context, batch []Event) error {
 	if err != nil {
 		return err
 	}
+	began := time.Now()
 	// Each event is evaluated again, because its actions must see the changes of the events before it.
 	return inLanes(lanes, func(at int) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := r.Record(ctx, batch[at])
+		err := r.record(ctx, batch[at], time.Since(began) < identifyWindow)
 		if errors.Is(err, ErrInvalid) {
 			return fmt.Errorf("%w; the batch's earlier events made it invalid, and were recorded", err)
 		}

@@ -43,7 +43,7 @@ type Recorder struct {
 	// Recent remembers the ids of recent events. A Recorder can share it with the Recorder that it replaces.
 	Recent *RecentIDs
 	// Accepted, unless it is nil, is called for each event that is not known to be a repeat, with its Time and its trimmed Items.
-	// It is also given the place of the event's user in each experiment.
+	// It is also given the event's user in each experiment.
 	// If the event changed nothing, an error from Accepted fails the event, because nothing else has recorded it.
 	Accepted func(Event, []request.Assignment) error
 
@@ -80,10 +80,13 @@ func Open(r *runner.Runner) (_ *Recorder, err error) {
 // Record applies an event. It returns once storage has the changes to lists, and the node has the additions to counters.
 // The error wraps ErrUnknown or ErrInvalid if the event is at fault. Otherwise it is a *Failure, a refusal of package memory, or the
 // error of ctx.
-func (r *Recorder) Record(ctx context.Context, event Event) error {
+func (r *Recorder) Record(ctx context.Context, event Event) error { return r.record(ctx, event, true) }
+
+// record is Record. If mayIdentify is false, Accepted is not told the event's user in the experiments.
+func (r *Recorder) record(ctx context.Context, event Event, mayIdentify bool) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	identify := r.Accepted != nil && len(r.runner.Plan.Experiments) > 0
+	identify := mayIdentify && r.Accepted != nil && len(r.runner.Plan.Experiments) > 0
 	p, err := r.prepare(ctx, event, runner.Input{Seed: rand.Uint64()}, identify)
 	if err != nil {
 		return err
