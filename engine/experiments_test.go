@@ -124,6 +124,36 @@ func TestABatchIsRecordedEvenIfItsUsersCannotBeLookedUp(t *testing.T) {
 	})
 }
 
+func TestErasureFindsLinesByTheUsersHash(t *testing.T) {
+	rules := strings.NewReplacer("{uid: text,", "{uid: {type: text, personal: true}, tenant: {type: text, personal: false},",
+		`blocked_{params.uid}"`, `blocked_{params.tenant}_{params.uid}", tiers: [disk]`,
+		"stores: {", "stores: {disk: {type: embedded}, ").Replace(preamble + experimentRules)
+	for want, erased := range map[string]map[string]any{
+		"[map[tenant:a uid:9]]": {"uid": "46"},
+		"[map[passport:ann tenant:b] map[tenant:b uid:46] map[tenant:a uid:9]]": {"uid": "46", "tenant": "a"},
+	} {
+		s := open(t, rules, map[string][]byte{"acc_ann": text("46")})
+		for _, params := range []map[string]any{
+			{"passport": "ann", "tenant": "a"}, {"passport": "ann", "tenant": "b"},
+			{"uid": "46", "tenant": "a"}, {"uid": "46", "tenant": "b"}, {"uid": "9", "tenant": "a"},
+		} {
+			if err := s.Record(t.Context(), engine.Event{Name: "watch", Params: params, Item: "a"}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if _, err := s.Erase(t.Context(), erased); err != nil {
+			t.Fatal(err)
+		}
+		var left []map[string]any
+		for _, line := range s.journalled() {
+			left = append(left, line.Params)
+		}
+		if fmt.Sprint(left) != want {
+			t.Errorf("erasing %v leaves %v, want %s", erased, left, want)
+		}
+	}
+}
+
 func TestJudgingSaysWhatStandsInItsWay(t *testing.T) {
 	small := openWithMemory(t, experimentRules, map[string][]byte{"hot": list("a")}, 512<<10)
 	small.ask("uid=9")

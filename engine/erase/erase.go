@@ -291,13 +291,14 @@ func (e *erasure) announce(ctx context.Context, n Notice) {
 	e.fail("the local cache", n.Apply(e.plan, e.lease))
 }
 
-// eraseJournal removes the lines that have a user's id, and also all the narrowing params.
+// eraseJournal removes the lines that have a user's id or hash, and also all the narrowing params.
 func (e *erasure) eraseJournal(ctx context.Context, users []user, found *finder) {
 	groups := make([]map[string]any, len(users))
 	for i, u := range users {
 		groups[i] = u.with(found.narrowing)
 	}
-	erased, err := journal.Erase(ctx, e.dataDir, e.plan.Params, found.hashes, groups...)
+	hashes := journal.Hashes{Users: found.hashes, Params: found.narrowing}
+	erased, err := journal.Erase(ctx, e.dataDir, e.plan.Params, hashes, groups...)
 	e.fail("the journal", err)
 	e.JournalLines = erased.Lines
 	for _, lines := range erased.ServedLogs {

@@ -97,7 +97,7 @@ func (f *finder) addKeysOfActions(u user) {
 	}
 }
 
-// addHashes adds what stands for a user in the journal. The user's lines have it even if they have other params.
+// addHashes adds the user's hash in each experiment. It finds the journal's lines that reached the user by another id.
 func (f *finder) addHashes(ctx context.Context, u user) {
 	for _, s := range f.plan.Experiments {
 		by := s.Input().Program

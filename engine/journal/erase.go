@@ -27,19 +27,27 @@ type Erased struct {
 	Unreachable []string
 }
 
+// Hashes picks the lines that record one of Users as their user in an experiment, and that have all of Params.
+type Hashes struct {
+	Users  []plan.UserHash
+	Params map[string]any
+}
+
 // Erase removes a user's lines from the journal in a data directory, and from the served logs of the daemons that use that
 // directory. It removes each line that has all the values of any one group. A group's values are in any form that a
-// request takes. It also removes each line of the journal that records one of the hashes as its user.
+// request takes. It also removes each line of the journal that hashes picks.
 //
 // Erase includes the lines that live writers have queued, in this process or another. It replaces each file in one step,
 // so a crash loses no other line. After an error, it has erased what it could, and it is safe to call again.
-func Erase(ctx context.Context, dataDir string, declared []*plan.Param, hashes []plan.UserHash, groups ...map[string]any) (Erased, error) {
+func Erase(ctx context.Context, dataDir string, declared []*plan.Param, hashes Hashes, groups ...map[string]any) (Erased, error) {
 	erased := Erased{ServedLogs: map[string]int{}}
 	m, err := newMatcher(declared, groups)
 	if err != nil || len(groups) == 0 {
 		return erased, err
 	}
-	m.addHashes(hashes)
+	if err := m.addHashes(declared, hashes); err != nil {
+		return erased, err
+	}
 	err = errors.Join(erased.fromJournal(ctx, Folder(dataDir), m), erased.fromServedLogs(ctx, dataDir, m))
 	return erased, err
 }

@@ -17,7 +17,7 @@ import (
 
 func (s *site) erase(groups ...params) Erased {
 	s.Helper()
-	erased, err := Erase(s.Context(), s.dir, declared, nil, groups...)
+	erased, err := Erase(s.Context(), s.dir, declared, Hashes{}, groups...)
 	s.must(err)
 	return erased
 }
@@ -58,7 +58,7 @@ func TestEraseRefusesParamsThatNameNoUser(t *testing.T) {
 	for want, group := range map[string]params{
 		"no params": {}, "uid is empty": {"uid": ""}, `unknown param "user"`: {"user": "7"}, "not a number": {"seconds": "x"},
 	} {
-		if _, err := Erase(t.Context(), s.dir, declared, nil, group); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Erase(t.Context(), s.dir, declared, Hashes{}, group); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: %v", group, err)
 		}
 	}
@@ -100,7 +100,7 @@ func TestEraseReportsAFileThatItCannotChange(t *testing.T) {
 	small := s.save(finishedName(3), encoded(0, page("7", "c")))
 	before := s.text(newer) + s.text(large)
 	lift := limitFileSize(s, 1<<20)
-	erased, err := Erase(t.Context(), s.dir, declared, nil, params{"uid": "7"})
+	erased, err := Erase(t.Context(), s.dir, declared, Hashes{}, params{"uid": "7"})
 	lift()
 	if message := fmt.Sprint(err); !strings.Contains(message, newer+": the line is in a newer") || !strings.Contains(message, "file too large") {
 		t.Error(err)
@@ -116,7 +116,7 @@ func TestEraseReportsAWriterThatDoesNotAnswer(t *testing.T) {
 		frozen, err := os.Open(s.save(openName(1), encoded(0, page("7", "a"))))
 		s.must(err)
 		s.must(tryLock(frozen))
-		if _, err := Erase(t.Context(), s.dir, declared, nil, params{"uid": "7"}); !strings.Contains(fmt.Sprint(err), "does not answer") {
+		if _, err := Erase(t.Context(), s.dir, declared, Hashes{}, params{"uid": "7"}); !strings.Contains(fmt.Sprint(err), "does not answer") {
 			t.Error(err)
 		}
 		s.must(frozen.Close())
@@ -160,7 +160,7 @@ func TestEraseReachesLiveWriters(t *testing.T) {
 		for node := range nodes {
 			serve(node, uid)
 		}
-		erased, err := Erase(t.Context(), s.dir, declared, nil, params{"uid": uid})
+		erased, err := Erase(t.Context(), s.dir, declared, Hashes{}, params{"uid": uid})
 		if err != nil || erased.Lines != nodes || erased.ServedLogs[servedPath] != nodes {
 			t.Errorf("round %d reports %+v, %v", round, erased, err)
 		}

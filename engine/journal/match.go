@@ -18,8 +18,9 @@ type matcher struct {
 	groups []group
 	// indexes find the groups that a line may match, so that a line costs the same however many groups there are.
 	indexes []index
-	// hashes has users of experiments, as lines spell them.
-	hashes map[string]bool
+	// hashes has users of experiments, as lines spell them. A line that has one also matches, if it has the values of withHash.
+	hashes   map[string]bool
+	withHash group
 }
 
 type group []wanted
@@ -39,20 +40,9 @@ type wanted struct {
 
 func newMatcher(declared []*plan.Param, groups []map[string]any) (m matcher, _ error) {
 	for _, values := range groups {
-		var g group
-		for name, given := range values {
-			p, err := (&plan.Plan{Params: declared}).Param(name)
-			if err != nil {
-				return m, err
-			}
-			v, ok, err := p.Parse(value.Heap, given)
-			if err != nil {
-				return m, fmt.Errorf("param %s: %w", name, err)
-			}
-			if !ok {
-				return m, fmt.Errorf("param %s is empty", name)
-			}
-			g = append(g, wanted{p, textsOf(p, v)})
+		g, err := newGroup(declared, values)
+		if err != nil {
+			return m, err
 		}
 		if len(g) == 0 {
 			return m, errors.New("no params were given")
@@ -61,6 +51,24 @@ func newMatcher(declared []*plan.Param, groups []map[string]any) (m matcher, _ e
 	}
 	m.indexes = indexesOf(m.groups)
 	return m, nil
+}
+
+func newGroup(declared []*plan.Param, values map[string]any) (g group, _ error) {
+	for name, given := range values {
+		p, err := (&plan.Plan{Params: declared}).Param(name)
+		if err != nil {
+			return nil, err
+		}
+		v, ok, err := p.Parse(value.Heap, given)
+		if err != nil {
+			return nil, fmt.Errorf("param %s: %w", name, err)
+		}
+		if !ok {
+			return nil, fmt.Errorf("param %s is empty", name)
+		}
+		g = append(g, wanted{p, textsOf(p, v)})
+	}
+	return g, nil
 }
 
 // indexesOf puts each group in the index of its rarest value: a user's id, and not a tenant that all the groups share.
@@ -162,11 +170,13 @@ func (m matcher) matchesDamaged(line []byte) bool {
 	return slices.ContainsFunc(slices.Concat(m.groups...), func(w wanted) bool { return slices.ContainsFunc(w.texts, isInLine) })
 }
 
-func (m *matcher) addHashes(hashes []plan.UserHash) {
+func (m *matcher) addHashes(declared []*plan.Param, hashes Hashes) (err error) {
 	m.hashes = map[string]bool{}
-	for _, hash := range hashes {
+	for _, hash := range hashes.Users {
 		m.hashes[string(appendUser(nil, hash))] = true
 	}
+	m.withHash, err = newGroup(declared, hashes.Params)
+	return err
 }
 
 // hasHash reports whether a line of a journal records one of the hashes as its user.
@@ -195,10 +205,10 @@ func (m matcher) matchesJournalLine(text []byte) (bool, error) {
 	switch {
 	case errors.Is(err, errNewer):
 		return false, err
+	case err == nil:
+		return m.matches(line.Params) || hasHash && m.withHash.matches(line.Params), nil
 	case hasHash:
 		return true, nil
-	case err == nil:
-		return m.matches(line.Params), nil
 	}
 	return m.matchesServedLine(text) // The line is damaged, or is other JSON that a user has put in the folder.
 }
