@@ -22,7 +22,8 @@ const (
 // Comparison is how one arm differs from the control on one goal. A figure that is undefined is NaN.
 type Comparison struct {
 	// Difference is the arm's mean less the control's, adjusted by CUPED. Low and High are a 95% interval that is
-	// valid however often one looks, and is corrected for the number of arms.
+	// valid however often one looks, and is corrected for the number of arms. They are infinite while an arm has too few
+	// users, or the users do not differ.
 	Difference, Low, High float64
 	// Lift is Difference as a share of the control's mean, which must be positive. Its interval excludes 0 exactly when
 	// that of Difference does. LiftLow and LiftHigh are NaN while the control's mean cannot be told from 0.
@@ -36,9 +37,6 @@ type Comparison struct {
 	MoreUsers int
 	// VarianceRemoved is the share of the variance of Difference that CUPED removed.
 	VarianceRemoved float64
-	// TooFew says that an arm has too few users for an interval, or that the users do not differ yet.
-	// Low and High are then infinite.
-	TooFew bool
 }
 
 // Compare compares an arm with the control. comparisons is the number of arms that are compared with that control.
@@ -46,7 +44,7 @@ func Compare(control, arm *Sample, comparisons int) Comparison {
 	nan := math.NaN()
 	c := Comparison{
 		Low: math.Inf(-1), High: math.Inf(1), Lift: nan, LiftLow: nan, LiftHigh: nan,
-		Verdict: Undecided, MoreUsers: -1, TooFew: true,
+		Verdict: Undecided, MoreUsers: -1,
 	}
 	both := *control
 	both.Merge(arm)
@@ -70,7 +68,7 @@ func Compare(control, arm *Sample, comparisons int) Comparison {
 		return c
 	}
 
-	c.Low, c.High, c.TooFew = low, high, false
+	c.Low, c.High = low, high
 	if finite(c.Lift) {
 		c.LiftLow, c.LiftHigh = p.liftInterval()
 	}

@@ -62,7 +62,7 @@ func TestVerdicts(t *testing.T) {
 		"figures that are not numbers":    {converted(300, 1000), with(converted(300, 500), Observation{math.NaN(), 1, math.Inf(1), math.NaN()}), Better, false},
 	} {
 		got := Compare(c.control, c.arm, 1)
-		if got.Verdict != c.want || got.TooFew != c.tooFew {
+		if got.Verdict != c.want || math.IsInf(got.Low, -1) != c.tooFew {
 			t.Errorf("%s: got %+v", name, got)
 		}
 		checkConsistent(t, got)
@@ -74,15 +74,15 @@ func checkConsistent(t *testing.T, c Comparison) {
 	t.Helper()
 	hasLiftInterval := !math.IsNaN(c.LiftLow)
 	for promise, holds := range map[string]bool{
-		"the interval is infinite only for too few users": c.TooFew == math.IsInf(c.Low, -1) && c.TooFew == math.IsInf(c.High, 1),
-		"the interval holds the difference":               c.TooFew || c.Low < c.Difference && c.Difference < c.High,
-		"the verdict follows from the interval":           (c.Verdict == Better) == (c.Low > 0) && (c.Verdict == Worse) == (c.High < 0),
-		"the lift's interval has both ends or neither":    hasLiftInterval == finite(c.LiftLow) && hasLiftInterval == finite(c.LiftHigh),
-		"the lift's interval holds the lift":              !hasLiftInterval || c.LiftLow <= c.Lift && c.Lift <= c.LiftHigh,
-		"the lift's interval agrees with the verdict":     !hasLiftInterval || (c.Low > 0) == (c.LiftLow > 0) && (c.High < 0) == (c.LiftHigh < 0),
-		"only a decision needs no more users":             (c.MoreUsers == 0) == (c.Verdict != Undecided),
-		"a decision would also be one at a single look":   c.Verdict == Undecided || !(c.P > 0.05),
-		"CUPED removes a share of the variance":           c.VarianceRemoved >= 0 && c.VarianceRemoved < 1,
+		"the interval has both ends or neither":         math.IsInf(c.Low, -1) == math.IsInf(c.High, 1),
+		"the interval holds the difference":             math.IsInf(c.Low, -1) || c.Low < c.Difference && c.Difference < c.High,
+		"the verdict follows from the interval":         (c.Verdict == Better) == (c.Low > 0) && (c.Verdict == Worse) == (c.High < 0),
+		"the lift's interval has both ends or neither":  hasLiftInterval == finite(c.LiftLow) && hasLiftInterval == finite(c.LiftHigh),
+		"the lift's interval holds the lift":            !hasLiftInterval || c.LiftLow <= c.Lift && c.Lift <= c.LiftHigh,
+		"the lift's interval agrees with the verdict":   !hasLiftInterval || (c.Low > 0) == (c.LiftLow > 0) && (c.High < 0) == (c.LiftHigh < 0),
+		"only a decision needs no more users":           (c.MoreUsers == 0) == (c.Verdict != Undecided),
+		"a decision would also be one at a single look": c.Verdict == Undecided || !(c.P > 0.05),
+		"CUPED removes a share of the variance":         c.VarianceRemoved >= 0 && c.VarianceRemoved < 1,
 	} {
 		if !holds {
 			t.Errorf("it is not true that %s: %+v", promise, c)
@@ -207,7 +207,7 @@ func TestMergingEqualsAdding(t *testing.T) {
 	added := sampleOf(len(users), func(i int) Observation { return users[i] })
 	control := converted(300, 1000)
 	got, want := Compare(control, &merged, 1), Compare(control, added, 1)
-	if merged.Users() != len(users) || !near(got.Low, want.Low) || !near(got.High, want.High) {
+	if merged.users != len(users) || !near(got.Low, want.Low) || !near(got.High, want.High) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }

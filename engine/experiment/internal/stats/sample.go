@@ -97,9 +97,6 @@ func (s *Sample) Merge(other *Sample) {
 	}
 }
 
-// Users returns the number of users that were added.
-func (s *Sample) Users() int { return s.users }
-
 // Mean returns the sum of Value over the sum of Per, with no CUPED adjustment. It is NaN if Per adds up to 0.
 func (s *Sample) Mean() float64 {
 	if s.totalPer == 0 {
@@ -109,7 +106,7 @@ func (s *Sample) Mean() float64 {
 }
 
 // effectiveUsers returns Kish's count of the users, which is lower the fewer of them account for most of Per.
-// It equals Users for a goal that is not a ratio.
+// It is the number of users for a goal that is not a ratio.
 func (s *Sample) effectiveUsers() float64 {
 	users := float64(s.users)
 	return users / (1 + s.products[per][per]/(users*s.means[per]*s.means[per]))

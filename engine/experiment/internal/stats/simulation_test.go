@@ -204,7 +204,7 @@ func TestMoreUsersForecastsTheDecision(t *testing.T) {
 		users := math.MaxInt
 		d.run(rng, func(arms []Sample, _ float64) {
 			if Compare(&arms[0], &arms[1], 1).Verdict == Better {
-				users = min(users, arms[0].Users()+arms[1].Users())
+				users = min(users, arms[0].users+arms[1].users)
 			}
 		})
 		needed = append(needed, users)
