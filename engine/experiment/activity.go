@@ -153,16 +153,3 @@ func (a *activity) resolveUsers() {
 		}
 	}
 }
-
-// mayLackStart reports whether the journal's keep may have deleted the experiment's first pages. That is so if the journal is
-// about as old as keep allows, and already has the experiment when it begins.
-func (a *activity) mayLackStart(j *plan.Journal) bool {
-	if j == nil || a.firstExposed.IsZero() {
-		return false
-	}
-	margin := j.Keep / 10
-	age := time.Since(a.firstLogged)
-	// A node with no traffic goes on deleting. But a journal that is far older than keep is a copy, from which nothing is deleted.
-	isFull := a.lastLogged.Sub(a.firstLogged) > j.Keep-margin || (age-j.Keep).Abs() < margin
-	return isFull && a.firstExposed.Sub(a.firstLogged) < margin
-}

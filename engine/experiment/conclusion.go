@@ -19,7 +19,7 @@ func (r *Report) whyWithheld(users []int) string {
 	}
 	switch {
 	case total == 0:
-		return "No page in the journal has come to the experiment. A page does if its scene uses experiments." + r.Experiment + ", and its request has a user."
+		return "No page in the journal has come to the experiment. A page counts only if its scene uses experiments." + r.Experiment + ", and its request has a user."
 	case len(users) == 1:
 		return fmt.Sprintf("Only %s has a share in this phase, so there is nothing to compare it with.", r.ArmNames[0])
 	case r.SampleRatioP < mismatchP:

@@ -46,7 +46,7 @@ func decimal(x Figure, digits int) string {
 		return "0"
 	}
 	const maxPlaces = 9
-	// The exponent is taken after rounding, so that 0.999 becomes 1.0 and not 1.00.
+	// The exponent is taken after rounding, so that with two digits 0.999 becomes 1.0 and not 1.00.
 	_, text, _ := strings.Cut(strconv.FormatFloat(float64(x), 'e', digits-1, 64), "e")
 	exponent, _ := strconv.Atoi(text)
 	places := digits - 1 - exponent

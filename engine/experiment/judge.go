@@ -45,9 +45,14 @@ func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Repor
 	if chosen == nil {
 		chosen = &phase{split: &s.Experiment.Split}
 	}
-	t, err := newTally(a, chosen, !a.mayLackStart(p.Journal))
+	t, err := newTally(a, chosen)
 	if err != nil {
 		return nil, err
+	}
+	if a.mayLackStart(p.Journal) {
+		t.withoutCUPED = startMayBeDeleted
+	} else if t.pastsDiffer() {
+		t.withoutCUPED = armsHadOtherPasts
 	}
 	report := newReport(s.Experiment, phases, chosen, a.clock)
 	for at := range t.looks() {

@@ -162,6 +162,30 @@ func TestCUPEDIsNotUsedIfKeepHasCutOffTheStart(t *testing.T) {
 	s.expectText(fmt.Sprint(r.Notes), "keep may have deleted")
 }
 
+func TestCUPEDIsNotUsedIfTheJournalLacksTheFirstPages(t *testing.T) {
+	s := newSite(t, "params.uid", even, watches)
+	users := userIDs(1000)
+	watch := func() { // The arm new adds 2 watches for each user.
+		for i, user := range users {
+			n := i % 5
+			if s.armOf(user) == "new" {
+				n += 2
+			}
+			for range n {
+				s.event("watch", user)
+			}
+		}
+	}
+	watch() // The pages that led to these are in a file that was not given.
+	s.visit(users)
+	watch()
+	r := s.judge(0)
+	if got := r.Arms["new"].Goals["watches"]; got.Low > 2 || got.High < 2 || got.Verdict != "better" {
+		t.Errorf("the effect of 2 is taken for the users' habit: %+v", got)
+	}
+	s.expectText(fmt.Sprint(r.Notes), "probably lacks earlier pages")
+}
+
 // chances has 2,000 users see a page over 20 days, and then send each event with their arm's chance.
 func chances(s *site, byEvent map[string]map[string]float64) *Report {
 	random := rand.New(rand.NewPCG(3, 4))

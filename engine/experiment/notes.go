@@ -6,13 +6,13 @@ import "fmt"
 func notes(t *tally, phases []*phase, isLatest bool) (all []string) {
 	notef := func(format string, args ...any) { all = append(all, fmt.Sprintf(format, args...)) }
 	if isLatest && len(phases) > 0 && !t.phase.split.Equal(&t.experiment.Split) {
-		notef("The rules now divide the users in another way than this phase did. A new phase begins with the first page that they serve.")
+		notef("The rules now divide the users differently. Their first page will begin a new phase.")
 	}
 	if t.moved > 0 {
 		notef("Another arm has also served %s of this phase's users. If its effect on them lasts, the arms look more alike than they are.", count(t.moved))
 	}
-	if !t.usesPast {
-		notef("The journal's keep may have deleted the start of the experiment. Users count from their first page that is left, and CUPED is not used.")
+	if t.withoutCUPED != "" {
+		all = append(all, t.withoutCUPED)
 	}
 	if t.phase.isGuess {
 		notef("This phase's pages do not record their shares, and their arms do not fit the present rules. Judge it with the rules that served it.")
@@ -25,9 +25,9 @@ func notes(t *tally, phases []*phase, isLatest bool) (all []string) {
 		switch {
 		case len(t.members) == 0:
 		case m.lines == 0:
-			notef("The journal has no event that counts for %s, and that has a user.", g.Name)
+			notef("The goal %s has nothing to measure: the journal has none of its events from a known user.", g.Name)
 		case g.per >= 0 && t.measures[g.per].lines == 0:
-			notef("The journal has no event that counts for the per of %s, and that has a user.", g.Name)
+			notef("The goal %s has nothing to divide by: the journal has none of its `per` events from a known user.", g.Name)
 		case m.unusable > 0:
 			notef("For %s, %s gives no number for %s of %s. Those add 0.", g.Name, m.Amount.Text, count(m.unusable), plural(m.lines, "event"))
 		}

@@ -69,7 +69,7 @@ func TestOtherChangesOfTheSplitStartAPhase(t *testing.T) {
 	s := newSite(t, "params.uid", even, watches)
 	s.visit(userIDs(200))
 	s.deploy("new: 50, control: 50")
-	s.expectText(fmt.Sprint(s.judge(0).Notes), "The rules now divide the users in another way")
+	s.expectText(fmt.Sprint(s.judge(0).Notes), "The rules now divide the users differently")
 	s.visit(userIDs(200))
 	s.by = "ukey"
 	s.deploy("new: 50, control: 50")

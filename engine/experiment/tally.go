@@ -17,8 +17,8 @@ const minLooks, maxLooks, maxObservations = 20, 60, 100_000_000
 type tally struct {
 	*activity
 	phase *phase
-	// usesPast says whether a user's lines from before their first exposure are added up too, for CUPED.
-	usesPast bool
+	// withoutCUPED is a note that says why the users' pasts are not added up. It is empty if they are.
+	withoutCUPED string
 
 	// members are the users of the phase, in the order in which they entered it. So far, the first `entered` have.
 	members []member
@@ -41,8 +41,8 @@ type member struct {
 
 type total struct{ since, before float64 }
 
-func newTally(a *activity, p *phase, usesPast bool) (*tally, error) {
-	t := &tally{activity: a, phase: p, usesPast: usesPast}
+func newTally(a *activity, p *phase) (*tally, error) {
+	t := &tally{activity: a, phase: p}
 	perMember := int(unsafe.Sizeof(member{})) + len(a.measures)*int(unsafe.Sizeof(total{}))
 	a.meter.charge(len(a.users.byHash)*perMember + 4*a.users.states.length)
 	if a.meter.err != nil {
@@ -129,6 +129,12 @@ func (t *tally) addUp(index, amount int) int {
 	return amount
 }
 
+// rewind forgets the records that have been added up.
+func (t *tally) rewind() {
+	t.entered = 0
+	clear(t.totals)
+}
+
 // placeOf returns the totals of a record's user, and which side of them the record belongs to, if either.
 func (t *tally) placeOf(r *record, index int) (totals []total, isSince, isBefore bool) {
 	if r.user == nobody || t.memberOf[r.user] < 0 {
@@ -138,7 +144,7 @@ func (t *tally) placeOf(r *record, index int) (totals []total, isSince, isBefore
 	m := &t.members[at]
 	isSince = m.entryTime <= r.time && r.time < t.phase.end(math.MaxInt64)
 	// The past must also have been logged before the exposure. Whether a late event ever arrives can depend on the arm.
-	isBefore = t.usesPast && r.time < m.firstTime && index < int(m.first)
+	isBefore = t.withoutCUPED == "" && r.time < m.firstTime && index < int(m.first)
 	return t.totalsOf(at), isSince, isBefore
 }
 

@@ -117,7 +117,8 @@ func (u *users) link(key uint64, user userNumber) {
 		u.meter.charge(mapEntryBytes)
 	case earlier == user:
 		return
-	// A user who is exposed gets no more of a past. An arm that brings users back on more devices would otherwise find more of it.
+	// A stranger's lines join a user only before the user's exposure. Otherwise an arm that brings users back on more devices
+	// would add to their pasts.
 	case u.ownerOf(earlier) == nobody && !u.states.at(int(user)).isExposed:
 		u.states.at(int(earlier)).owner = user
 	}
