@@ -151,7 +151,7 @@ func (r *reader) stopDaemon() {
 
 // repeat runs a block of commands until done. The time allowed only keeps a failure from hanging.
 func (r *reader) repeat(commands string, done func() bool) {
-	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); {
 		r.run(commands, false)
 		if done() {
 			return
