@@ -45,9 +45,9 @@ func (g *generation) journalPage(req *Request, page *Page, result *runner.Result
 	})
 }
 
-func (g *generation) journalEvent(event events.Event, places []request.Assignment) error {
+func (g *generation) journalEvent(event events.Event, users []request.Assignment) error {
 	var assignments []journal.Assignment
-	for _, a := range places {
+	for _, a := range users {
 		assignments = append(assignments, journal.Assignment{Experiment: a.Experiment.Name, User: a.User})
 	}
 	return g.journal.AddEvent(&journal.Line{

@@ -36,7 +36,7 @@ func (e *Engine) Judge(ctx context.Context, name string, phase int) (*experiment
 		return nil, fault.New(ErrUnknownExperiment, err)
 	}
 	if g.journal == nil {
-		return nil, fault.New(ErrInvalid, errors.New("an experiment is judged from the journal, and the rules have none: add journal: {keep: 90d}"))
+		return nil, fault.New(ErrInvalid, errors.New("an experiment is judged from the journal, but the rules have no journal: add journal: {keep: 90d}"))
 	}
 
 	waiting, stopWaiting := context.WithTimeout(ctx, judgeWait)

@@ -46,19 +46,19 @@ A change of shares starts a new phase. The latest phase is judged, unless you gi
 				progress := func(lines int) { bar.counting("reading", lines, -1) }
 				report, err := experiment.Judge(ctx, p, s, experiment.Options{Journals: journals, Phase: phase, ReadAhead: true, Progress: progress})
 				bar.clear()
-				switch {
-				case err != nil:
-				case asJSON:
-					err = json.NewEncoder(a.stdout).Encode(report)
-				case i > 0:
-					a.printf("")
-					fallthrough
-				default:
-					a.printExperiment(report)
-				}
 				if err != nil {
 					return err
 				}
+				if asJSON {
+					if err := json.NewEncoder(a.stdout).Encode(report); err != nil {
+						return err
+					}
+					continue
+				}
+				if i > 0 {
+					a.printf("")
+				}
+				a.printExperiment(report)
 			}
 			return nil
 		},
@@ -66,7 +66,7 @@ A change of shares starts a new phase. The latest phase is judged, unless you gi
 	flags := command.Flags()
 	flags.IntVar(&phase, "phase", 0, "judge the phase with this `NUMBER`, and not the latest")
 	flags.Bool("journal", true, "read the journal, as this command always does")
-	_ = flags.MarkHidden("journal") // It is for those who are used to it from build and eval.
+	_ = flags.MarkHidden("journal") // build and eval need this flag, so users will type it here too.
 	flags.BoolVar(&asJSON, "json", false, "print JSON, a line for each experiment")
 	return command
 }

@@ -32,7 +32,7 @@ func withArms(p *plan.Plan, assumed map[*plan.Source]string, arms map[string]str
 	return all, nil
 }
 
-// Assignment is a request's place in one experiment.
+// Assignment is a request's user and arm in one experiment.
 type Assignment struct {
 	Experiment *plan.Experiment
 	// Arm is an index into the experiment's Arms.
@@ -48,7 +48,7 @@ func (r *Request) assign(t *task, by value.Value, byType value.Type) *value.Cell
 	return r.arena.NewCell(value.Value{Text: e.Arms[e.ArmOf(t.user)]})
 }
 
-// assignments returns the request's place in each experiment that it evaluated. A request with no user is in no arm, unless
+// assignments returns the request's user and arm in each experiment that it evaluated. A request with no user is in no arm, unless
 // the arm was forced.
 func (r *Request) assignments() (all []Assignment) {
 	for _, s := range r.plan.Experiments {
@@ -66,7 +66,7 @@ func (r *Request) assignments() (all []Assignment) {
 // identifyTimeout bounds the reads that an event makes only to identify its user.
 const identifyTimeout = 250 * time.Millisecond
 
-// Identify returns the user's place in every experiment, for an event whose Changes have been evaluated. It leaves out an
+// Identify returns the user and arm in every experiment, for an event whose Changes have been evaluated. It leaves out an
 // experiment whose `by` cannot be read in time, because the event must not fail for that.
 func (r *Request) Identify() []Assignment {
 	r.settleExperiments()
@@ -74,7 +74,7 @@ func (r *Request) Identify() []Assignment {
 }
 
 func (r *Request) settleExperiments() {
-	var outOfMemory error
+	var outOfMemory error // is dropped, because the event must not fail
 	defer r.arena.Recover(&outOfMemory)
 	r.started = time.Now()
 	r.timeout = identifyTimeout
