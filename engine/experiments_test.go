@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -105,6 +106,20 @@ func TestAnEventIsRecordedEvenIfItsUserCannotBeLookedUp(t *testing.T) {
 	if len(lines) != 2 || lines[0].Assignments != nil || lines[1].Assignments != nil {
 		t.Errorf("the journal has %+v", lines)
 	}
+}
+
+func TestLookingUpTheUserLeavesAnEventItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openExperiment(t)
+		s.main.change(func() { s.main.delay = time.Second })
+		ctx, cancel := context.WithTimeout(t.Context(), 240*time.Millisecond)
+		defer cancel()
+		began := time.Now()
+		err := s.Record(ctx, engine.Event{Name: "watch", Params: map[string]any{"passport": "slow"}, Item: "a"})
+		if took := time.Since(began); err != nil || took > 120*time.Millisecond {
+			t.Errorf("after %v, the event gives %v", took, err)
+		}
+	})
 }
 
 func TestABatchIsRecordedEvenIfItsUsersCannotBeLookedUp(t *testing.T) {

@@ -78,6 +78,9 @@ func (r *Request) settleExperiments() {
 	defer r.arena.Recover(&outOfMemory)
 	r.started = time.Now()
 	r.timeout = identifyTimeout
+	if deadline, ok := r.ctx.Deadline(); ok {
+		r.timeout = min(r.timeout, deadline.Sub(r.started)/2) // The event still has its own changes to make.
+	}
 	r.cutoff = lastCutoff
 	r.await(func() bool { return r.pollAll(r.plan.Experiments, nil) })
 }
