@@ -165,9 +165,10 @@ func TestCUPEDIsNotUsedIfKeepHasCutOffTheStart(t *testing.T) {
 func TestCUPEDIsNotUsedIfTheJournalLacksTheFirstPages(t *testing.T) {
 	s := newSite(t, "params.uid", even, watches)
 	users := userIDs(1000)
+	random := rand.New(rand.NewPCG(1, 2))
 	watch := func() { // The arm new adds 2 watches for each user.
 		for i, user := range users {
-			n := i % 5
+			n := i%5 + random.IntN(2)
 			if s.armOf(user) == "new" {
 				n += 2
 			}
