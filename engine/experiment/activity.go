@@ -33,6 +33,8 @@ type activity struct {
 	clock int64
 	// firstLogged and lastLogged span the journal. firstExposed is when the first exposure was logged.
 	firstLogged, lastLogged, firstExposed time.Time
+	// firstUnexposed is the time of the first page that has followed the last exposure, or 0.
+	firstUnexposed int64
 	// unidentified counts the pages that have an arm, but no user. Only older releases wrote such pages.
 	unidentified int
 }
@@ -82,9 +84,12 @@ func (a *activity) add(line *journal.Line) error {
 
 	arm, hasArm := line.Experiments[a.experiment.Name]
 	switch {
-	case hasArm && hash == 0:
+	case !hasArm:
+		a.firstUnexposed = cmp.Or(a.firstUnexposed, a.clock)
+	case hash == 0:
 		a.unidentified++
-	case hasArm:
+	default:
+		a.firstUnexposed = 0
 		a.firstExposed = cmp.Or(a.firstExposed, line.Logged)
 		a.users.markExposed(user)
 		a.exposures.add(exposure{record: a.records.length, clock: a.clock, user: hash, arm: arm, split: recorded.Split, rules: line.Rules})

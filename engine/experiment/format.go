@@ -30,6 +30,10 @@ func (r Result) Change(g Goal) (change, interval string) {
 		figures, scale, unit = [...]Figure{r.Lift, r.LiftLow, r.LiftHigh}, 100, "%"
 	case g.Share:
 		scale, unit = 100, " points"
+	case g.isRatio:
+		unit = " in the ratio"
+	default:
+		unit = " a user"
 	}
 	signed := func(x Figure) string {
 		if x > 0 {
@@ -37,7 +41,8 @@ func (r Result) Change(g Goal) (change, interval string) {
 		}
 		return decimal(scale*x, 2) + unit
 	}
-	return signed(figures[0]), signed(figures[1]) + " to " + signed(figures[2])
+	words := strings.TrimPrefix(unit, "%") // An interval has these once.
+	return signed(figures[0]), strings.TrimSuffix(signed(figures[1]), words) + " to " + signed(figures[2])
 }
 
 // decimal writes a number with at least the given significant digits, and no exponent.

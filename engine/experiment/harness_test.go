@@ -36,6 +36,8 @@ events: {watch: [], dislike: [], shown: {prepend: seen}}
 journal: {keep: 90d}
 experiments:
   e: {by: %s, arms: {%s}, goals: {%s}}
+scenes:
+  home: {recall: [{from: hot, when: experiments.e != ""}]}
 `
 
 const (

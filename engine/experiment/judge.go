@@ -7,6 +7,7 @@ package experiment
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/rules/plan"
@@ -16,7 +17,7 @@ import (
 type Options struct {
 	// Journals are paths, as journal.Read takes them.
 	Journals []string
-	// Phase is the number of the phase to judge, from 1. It is 0 for the latest phase.
+	// Phase is the number of the phase to judge, from 1. It is 0 for the latest phase that has arms to compare.
 	Phase int
 	// ReadAhead lets the judgement use a second processor.
 	ReadAhead bool
@@ -35,15 +36,23 @@ func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Repor
 	if err := read(ctx, a, o); err != nil {
 		return nil, err
 	}
-	phases, chosen := a.exposures.phases()
+	phases, latest := a.exposures.phases()
 	if o.Phase < 0 || o.Phase > len(phases) {
 		return nil, fmt.Errorf("%s has no phase %d: the journal has %s of it", s.Experiment.Name, o.Phase, plural(len(phases), "phase"))
 	}
-	if o.Phase > 0 {
-		chosen = phases[o.Phase-1]
+	var aboutPhase []string
+	usesIt := func(scene *plan.Scene) bool { return slices.Contains(p.SourcesOf(scene), s) }
+	if latest != nil && latest.until == 0 && a.firstUnexposed > 0 && !slices.ContainsFunc(p.Scenes, usesIt) {
+		latest.until = a.firstUnexposed // What the users did afterwards would water the difference down.
+		aboutPhase = append(aboutPhase, "No scene uses the experiment any more, so it ended with its last page.")
 	}
-	if chosen == nil {
-		chosen = &phase{split: &s.Experiment.Split}
+	chosen := &phase{split: &s.Experiment.Split}
+	switch {
+	case o.Phase > 0:
+		chosen = phases[o.Phase-1]
+	case latest != nil:
+		chosen = lastComparable(phases, latest)
+		aboutPhase = append(aboutPhase, notesOnLatest(chosen, latest, s.Experiment)...)
 	}
 	t, err := newTally(a, chosen)
 	if err != nil {
@@ -61,7 +70,7 @@ func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Repor
 		}
 		report.addLook(at, t.samples())
 	}
-	report.finish(notes(t, phases, o.Phase == 0))
+	report.finish(t.whyIncomparable(), append(aboutPhase, notes(t)...))
 	return report, nil
 }
 

@@ -41,7 +41,7 @@ func TestWhatEachGoalAddsUp(t *testing.T) {
 
 func TestEventsCountByTheirTimeAndOnce(t *testing.T) {
 	s := newSite(t, "params.uid", even, watches)
-	before := s.now
+	before := s.now.Add(-2 * time.Minute)
 	s.visit(userIDs(100))
 	after := s.now.Add(time.Second)
 	s.wait(time.Hour)
@@ -209,13 +209,13 @@ func TestTheConclusion(t *testing.T) {
 		watch, dislike byArm
 		want           []string
 	}{
-		{more, same, []string{"On watched, new is better than control: +", "No guard is known to be worse."}},
-		{more, less, []string{"new is better", "No guard is known to be worse."}},
-		{more, more, []string{"new is better", "But new is worse on dislikes"}},
+		{more, same, []string{"On watched, new is better than control: +", "It may still be worse on dislikes (-"}},
+		{more, nil, []string{"new is better", "It may still be worse on dislikes (no interval yet)."}},
+		{more, more, []string{"new is better", "But it is worse on dislikes (+"}},
 		{less, same, []string{"new is worse than control: -", "Keep control."}},
-		{same, same, []string{"no arm is known to be better than control yet", "more users"}},
-		{same, more, []string{"no arm is known to be better", "new is worse on dislikes, so consider stopping"}},
-		{nil, nil, []string{"too few users or events"}},
+		{same, same, []string{"new is not yet known to differ from control.", "more users"}},
+		{same, more, []string{"not yet known to differ", "But it is worse on dislikes", "so consider stopping it."}},
+		{nil, nil, []string{"too few users"}},
 	} {
 		s := newSite(t, "params.uid", even, "watched: {any: watch}, dislikes: {count: dislike, less_is_better: true}")
 		r := chances(s, map[string]byArm{"watch": test.watch, "dislike": test.dislike})
@@ -223,6 +223,38 @@ func TestTheConclusion(t *testing.T) {
 			s.expectText(r.Conclusion, want)
 		}
 	}
+}
+
+func TestTheConclusionNamesEveryArm(t *testing.T) {
+	s := newSite(t, "params.uid", "control: 1, good: 1, best: 1, bad: 1", "watched: {any: watch}")
+	r := chances(s, map[string]map[string]float64{"watch": {"control": 0.4, "good": 0.7, "best": 0.8, "bad": 0.1}})
+	for _, want := range []string{"good is better", "best is better", "bad is worse", "not compared with each other"} {
+		s.expectText(r.Conclusion, want)
+	}
+}
+
+func TestAnEventThatFollowsAPageCountsThoughItsClockIsSlow(t *testing.T) {
+	s := newSite(t, "params.uid", even, watches)
+	for _, user := range userIDs(100) {
+		s.event("watch", user)
+		s.page(user)
+		s.event("watch", user, members{"time": s.now.Truncate(time.Second)})
+		s.event("watch", user, members{"time": s.now.Add(-30 * time.Second)})
+	}
+	s.expectWatches(s.judge(0), 100, 200)
+}
+
+func TestARobotIsNamedAsTheCauseOfAWideInterval(t *testing.T) {
+	s := newSite(t, "params.uid", even, "seconds: {sum: params.seconds, of: watch}")
+	for _, user := range userIDs(300) {
+		s.page(user)
+		s.event("watch", user, withParams("seconds", 60))
+	}
+	if notes := s.judge(0).Notes; notes != nil {
+		t.Errorf("with no robot, the notes are %q", notes)
+	}
+	s.event("watch", "u0", withParams("seconds", 18000))
+	s.expectText(fmt.Sprint(s.judge(0).Notes), "One user accounts for 50% of what seconds counts")
 }
 
 func TestTheHistoryIsEvenlySpacedAndEndsInThePresent(t *testing.T) {

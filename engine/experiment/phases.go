@@ -109,3 +109,14 @@ func (x *exposures) stretches(yield func(*stretch) bool) {
 
 // end returns when the phase ended, or ifOpen if it has not.
 func (p *phase) end(ifOpen int64) int64 { return cmp.Or(p.until, ifOpen) }
+
+// lastComparable returns the latest phase or, if that has only one arm, the last before it that has several. Users who end an
+// experiment by giving one arm everything still want its result.
+func lastComparable(phases []*phase, latest *phase) *phase {
+	for _, p := range slices.Backward(phases[:latest.number]) {
+		if len(p.split.Arms) > 1 {
+			return p
+		}
+	}
+	return latest
+}

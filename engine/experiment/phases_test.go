@@ -32,7 +32,7 @@ func TestAChangeOfSharesStartsAPhaseAndRaisesNoAlarm(t *testing.T) {
 			moved++
 		}
 	}
-	s.expectText(fmt.Sprint(latest.Notes), fmt.Sprintf("also served %d of", moved))
+	s.expectText(fmt.Sprint(latest.Notes), fmt.Sprintf("%d have also been in an arm", moved))
 
 	_, err := Judge(t.Context(), s.plan, s.plan.Experiments[0], Options{Journals: []string{s.save()}, Phase: 3})
 	s.expectText(fmt.Sprint(err), "e has no phase 3: the journal has 2 phases")

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 
 // mismatchP is the p-value below which the arms' sizes are taken not to fit their shares.
 const mismatchP = 0.001
+
+// longestForecast is the most that a forecast of users can be, as a multiple of those so far. A larger one rests on a difference that is
+// nearly all noise.
+const longestForecast = 100
 
 // Report is the judgement of one phase of an experiment. docs/experiments.md describes its JSON.
 type Report struct {
@@ -41,6 +46,8 @@ type Phase struct {
 	Shares map[string]float64 `json:"shares"`
 	// ArmNames has the keys of Shares, in order.
 	ArmNames []string `json:"arm_names"`
+	// By is the expression that identified a user.
+	By string `json:"by"`
 }
 
 // Goal describes a goal. Share marks one whose mean is a share of the users.
@@ -48,6 +55,7 @@ type Goal struct {
 	Name         string `json:"name"`
 	Share        bool   `json:"share"`
 	LessIsBetter bool   `json:"less_is_better"`
+	isRatio      bool
 }
 
 // Look is the arms as they stood at one time.
@@ -102,10 +110,10 @@ func newReport(e *plan.Experiment, phases []*phase, chosen *phase, clock int64) 
 		for i, arm := range p.split.Arms {
 			shares[arm] = p.split.Shares[i]
 		}
-		r.Phases = append(r.Phases, Phase{p.number, timeOf(p.from), timeOf(p.end(clock)), shares, p.split.Arms})
+		r.Phases = append(r.Phases, Phase{p.number, timeOf(p.from), timeOf(p.end(clock)), shares, p.split.Arms, p.split.By})
 	}
 	for _, g := range e.Goals {
-		r.Goals = append(r.Goals, Goal{g.Name, g.Any, g.LessIsBetter})
+		r.Goals = append(r.Goals, Goal{g.Name, g.Any, g.LessIsBetter, g.Per != nil})
 	}
 	return r
 }
@@ -150,7 +158,8 @@ func (r *Report) resultOf(arms []armSamples, arm, goal int) Result {
 	if r.Goals[goal].LessIsBetter {
 		result.Verdict = opposite[c.Verdict]
 	}
-	if c.MoreUsers > 0 { // The comparison counts the users of its two arms only.
+	if c.MoreUsers > 0 && c.MoreUsers < longestForecast*(arms[0].users+arms[arm].users) {
+		// The comparison counts the users of its two arms only.
 		result.MoreUsers = roughly(float64(c.MoreUsers) / (r.shares[0] + r.shares[arm]))
 	}
 	return result
@@ -164,9 +173,25 @@ func roughly(x float64) int {
 	return int(math.Round(x/unit) * unit)
 }
 
-// finish completes a report that has all its looks.
-func (r *Report) finish(notes []string) {
+// usesCUPED reports whether CUPED has adjusted any comparison.
+func (r *Report) usesCUPED() bool {
+	for _, arm := range r.Arms {
+		for _, result := range arm.Goals {
+			if result.VarianceRemoved > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// finish completes a report that has all its looks. whyIncomparable, unless it is "", withholds the verdict.
+func (r *Report) finish(whyIncomparable string, notes []string) {
+	r.Withheld = cmp.Or(whyIncomparable, r.Withheld)
 	r.Notes = notes
+	if r.Withheld == "" && r.usesCUPED() {
+		r.Notes = append(r.Notes, "Each lift allows for what the users did before the experiment (CUPED), so it can differ from the ratio of the means.")
+	}
 	r.Conclusion = r.conclude()
 	if r.Phase == 0 {
 		r.History = []Look{}

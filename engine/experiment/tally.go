@@ -3,7 +3,7 @@ package experiment
 import (
 	"iter"
 	"math"
-	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/recod/recod/engine/experiment/internal/stats"
@@ -12,6 +12,10 @@ import (
 // A report's history has maxLooks looks. Each goes through every user and goal, so a large experiment gets as few as minLooks, to
 // keep within about maxObservations.
 const minLooks, maxLooks, maxObservations = 20, 60, 100_000_000
+
+// clockSlack is how long before a user's entry an event can be dated, and still count if it was logged after that entry. Clients round
+// times to the second, and their clocks run slow. Without it, the events that follow a page soonest would be lost.
+const clockSlack = int64(time.Minute / time.Microsecond)
 
 // tally adds up what each user of one phase did.
 type tally struct {
@@ -29,14 +33,10 @@ type tally struct {
 	totals []total
 	// moved counts the members whom a page has put in another arm, before or during the phase.
 	moved int
-}
-
-type member struct {
-	// first is the user's first exposure in any phase, and entry is their first in this phase. Both are indexes of records.
-	first, entry         uint32
-	firstTime, entryTime int64
-	arm                  int32 // an index into the Arms of the phase's split
-	hasMoved             bool
+	// carriedOverFrom is the number of an earlier phase whose arms changed who came back, or 0. Only new users are then members.
+	carriedOverFrom int
+	// lateArm is an arm whose users entered later than chance explains, or "".
+	lateArm string
 }
 
 type total struct{ since, before float64 }
@@ -44,47 +44,15 @@ type total struct{ since, before float64 }
 func newTally(a *activity, p *phase) (*tally, error) {
 	t := &tally{activity: a, phase: p}
 	perMember := int(unsafe.Sizeof(member{})) + len(a.measures)*int(unsafe.Sizeof(total{}))
-	a.meter.charge(len(a.users.byHash)*perMember + 4*a.users.states.length)
+	a.meter.charge(len(a.users.byHash)*perMember + a.users.states.length*int(4+unsafe.Sizeof(earlierArm{})))
 	if a.meter.err != nil {
 		return nil, a.meter.err
 	}
 	t.members = make([]member, 0, len(a.users.byHash))
-	t.memberOf = slices.Repeat([]int32{-1}, a.users.states.length)
+	t.memberOf = make([]int32, a.users.states.length)
 	t.findMembers()
 	t.totals = make([]total, len(t.members)*len(a.measures))
 	return t, nil
-}
-
-func (t *tally) findMembers() {
-	var armOf []int32
-	for _, name := range t.exposures.armNames {
-		armOf = append(armOf, int32(slices.Index(t.phase.split.Arms, name)))
-	}
-	var last uint32
-	for page, in := range t.exposures.all {
-		if in != t.phase {
-			continue
-		}
-		last = page.record
-		r := t.records.at(int(page.record))
-		if t.memberOf[r.user] < 0 && armOf[page.arm] >= 0 {
-			t.memberOf[r.user] = int32(len(t.members))
-			t.members = append(t.members, member{first: page.record, entry: page.record, firstTime: r.time, entryTime: r.time, arm: armOf[page.arm]})
-		}
-	}
-	for page := range t.exposures.all {
-		r := t.records.at(int(page.record))
-		if page.record > last || t.memberOf[r.user] < 0 {
-			continue
-		}
-		m := &t.members[t.memberOf[r.user]]
-		m.first = min(m.first, page.record)
-		m.firstTime = min(m.firstTime, r.time)
-		if armOf[page.arm] != m.arm && !m.hasMoved {
-			m.hasMoved = true
-			t.moved++
-		}
-	}
 }
 
 // looks adds up the records in the order in which they were logged. It pauses at evenly spaced times of the phase, and yields
@@ -142,9 +110,10 @@ func (t *tally) placeOf(r *record, index int) (totals []total, isSince, isBefore
 	}
 	at := int(t.memberOf[r.user])
 	m := &t.members[at]
-	isSince = m.entryTime <= r.time && r.time < t.phase.end(math.MaxInt64)
+	isAfterEntry := m.entryTime <= r.time || index > int(m.entry) && m.entryTime-clockSlack < r.time
+	isSince = isAfterEntry && r.time < t.phase.end(math.MaxInt64)
 	// The past must also have been logged before the exposure. Whether a late event ever arrives can depend on the arm.
-	isBefore = t.withoutCUPED == "" && r.time < m.firstTime && index < int(m.first)
+	isBefore = t.withoutCUPED == "" && r.time < m.pastEndTime && index < int(m.pastEnd)
 	return t.totalsOf(at), isSince, isBefore
 }
 

@@ -24,13 +24,9 @@ func (a *app) printExperiment(r *experiment.Report) {
 		a.printGoals(r)
 	}
 	a.printf("")
+	a.printf("%s", show(r.Conclusion))
 	for _, note := range r.Notes {
 		a.printf("Note: %s", show(note))
-	}
-	if r.Withheld != "" {
-		a.printf("There is no verdict. %s", show(r.Withheld))
-	} else {
-		a.printf("%s", show(r.Conclusion))
 	}
 }
 
@@ -49,7 +45,7 @@ func (a *app) printPhases(r *experiment.Report) {
 		for _, arm := range p.ArmNames {
 			shares = append(shares, show(arm)+" "+percent(p.Shares[arm]))
 		}
-		rows = append(rows, []string{fmt.Sprint(p.Number), span(p), strings.Join(shares, ", ")})
+		rows = append(rows, []string{fmt.Sprint(p.Number), span(p), strings.Join(shares, ", "), "by " + show(p.By)})
 	}
 	a.table("  ", rows)
 }
@@ -75,10 +71,12 @@ func (a *app) printGoals(r *experiment.Report) {
 			label = ""
 			if i > 0 && r.Withheld == "" {
 				change, interval := result.Change(g)
-				row = append(row, change, cmp.Or(interval, "too little data"), string(result.Verdict))
+				row = append(row, change, cmp.Or(interval, "none yet"), string(result.Verdict))
 			}
 			if result.MoreUsers > 0 {
 				row = append(row, "about "+humanize.Comma(int64(result.MoreUsers)))
+			} else if result.Low.IsKnown() && result.Verdict == "undecided" {
+				row = append(row, "too many to tell")
 			}
 			rows = append(rows, row)
 		}

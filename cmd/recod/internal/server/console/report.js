@@ -14,7 +14,7 @@ const armColour = (report, arm) => nthColour(report.arm_names.indexOf(arm));
 
 export const sharesOf = (phase) => phase.arm_names.map((arm) => `${arm} ${asPercent(phase.shares[arm])}`).join(", ");
 
-// MEASURES are the two ways to compare an arm with the control. A control whose mean is 0 gives no lift.
+// MEASURES are the two ways to compare an arm with the control. The lift has no interval while the control's mean cannot be told from 0.
 const MEASURES = {
   lift: { name: "lift", value: "lift", low: "lift_low", high: "lift_high", write: asLift },
   difference: { name: "difference", value: "difference", low: "low", high: "high", write: signed },
@@ -28,10 +28,10 @@ function armRow(report, goal, measure, arm) {
   return [
     swatch(armColour(report, arm), arm),
     mean,
-    value === undefined ? "–" : measure.write(value),
-    low === undefined ? "–" : `${measure.write(low)} to ${measure.write(high)}`,
+    low === undefined ? "–" : measure.write(value),
+    low === undefined ? (report.withheld ? "–" : "none yet") : `${measure.write(low)} to ${measure.write(high)}`,
     html("b", { class: VERDICT_CLASSES[result.verdict] }, report.withheld ? "withheld" : result.verdict),
-    result.more_users > 0 && `about ${whole(result.more_users)}`,
+    result.more_users ? `about ${whole(result.more_users)}` : low !== undefined && result.verdict === "undecided" && "too many to tell",
   ];
 }
 
@@ -60,8 +60,8 @@ function historyChart(report, goal, measure, width) {
 }
 
 function goalCard(report, goal, i) {
-  const hasLift = report.arm_names.some((arm) => report.arms[arm].goals[goal.name].lift !== undefined);
-  const measure = hasLift ? MEASURES.lift : MEASURES.difference;
+  const lacksLift = ({ low, lift_low }) => low !== undefined && lift_low === undefined;
+  const measure = report.arm_names.some((arm) => lacksLift(report.arms[arm].goals[goal.name])) ? MEASURES.difference : MEASURES.lift;
   const role = [i === 0 ? "decides" : "guards", goal.less_is_better && "less is better"].filter(Boolean).join(" · ");
   const headings = ["arm", "mean", measure.name, "95% interval", "verdict", "more users needed"];
   const plot = html("div", {});
