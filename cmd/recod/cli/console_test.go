@@ -233,7 +233,7 @@ func TestTheConsoleShowsWhatEachFeatureContributes(t *testing.T) {
 	b := openTab(t, s.serve().admin+"/console/#home?uid=new")
 	b.click("#page .why")
 	b.await("#scores td", "genre|新闻|+")
-	b.await("#scores", "These features bring it to "+b.text("#page li:first-child .origin small")+".")
+	b.await("#scores", "With its 2 features, this one comes to "+b.text("#page li:first-child .origin small")+".")
 	b.typeIn("#why-id", "3\r")
 	b.await("#scores td", "genre|drama|−")
 	b.await("#scores td", "minutes|3|")

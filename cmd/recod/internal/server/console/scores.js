@@ -1,7 +1,7 @@
 // Draws an item's features, and what each contributed to the score that a model gave it.
 
 import { byId, html, show, table } from "./dom.js";
-import { fieldValue, percent, short, signed } from "./format.js";
+import { fieldValue, percent, plural, short, signed } from "./format.js";
 
 function drawScore({ model, score, expected, features }) {
   const largest = Math.max(...features.map(({ contribution }) => Math.abs(contribution))) || 1;
@@ -11,7 +11,7 @@ function drawScore({ model, score, expected, features }) {
   const raw = features.reduce((sum, { contribution }) => sum + contribution, expected);
   const link = short(raw) === short(score) ? "" : `, which the model turns into ${short(score)}`;
   return [
-    html("p", {}, html("b", {}, model), ` starts every item at ${short(expected)}. These features bring it to ${short(raw)}${link}.`),
+    html("p", {}, html("b", {}, model), ` starts every item at ${short(expected)}. With its ${plural(features.length, "feature")}, this one comes to ${short(raw)}${link}.`),
     html("div", { class: "features" }, table(["feature", "value", "contribution", ""], features.map(({ name, value, contribution }) =>
       [name, value === null ? "missing" : fieldValue(value), signed(contribution), bar(contribution)]))),
   ];
