@@ -44,6 +44,7 @@ func TestTheConsoleJudgesAnExperiment(t *testing.T) {
 	b.awaitThat("the new shares are served and judged", func() string {
 		d.page("home?uid=1")
 		b.click("#judge button")
+		b.awaitScript(`document.getElementById("report").inert`, "false")
 		return b.text("#phase")
 	}, func(phases string) bool { return strings.Contains(phases, "2: control 25%, new 75%") })
 	b.awaitExactly(".goal td b", "withheld")

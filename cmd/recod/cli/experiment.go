@@ -21,7 +21,7 @@ func (a *app) experiment() *cobra.Command {
 The pages and events come from the journal in --data, or from the journals in the folders given.
 
 The intervals stay valid however often you look, so you can stop as soon as there is a verdict.
-A change of shares starts a new phase. The latest phase is judged, unless you give --phase.`,
+A change of shares starts a new phase. The latest phase that has several arms is judged, unless you give --phase.`,
 		Example: `  recod experiment freshness
   recod experiment freshness --phase 1
   recod experiment freshness journals/ --json`,

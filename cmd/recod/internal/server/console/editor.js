@@ -48,6 +48,7 @@ function changeText(text) {
 export function drawText({ path, text }, problems) {
   if (path !== openPath) {
     openPath = path;
+    byId("text").disabled = false;
     byId("text").value = text;
     byId("text").setSelectionRange(0, 0);
     byId("text").scrollTo(0, 0);
