@@ -75,9 +75,7 @@ func (u *users) numberOf(line *journal.Line, hash plan.UserHash) userNumber {
 	}
 	user, ok := u.byHash[hash]
 	if !ok {
-		user = userNumber(u.states.length)
-		u.states.add(u.meter, userState{owner: user})
-		u.meter.charge(mapEntryBytes)
+		user = u.add(userNumber(u.states.length))
 		u.byHash[hash] = user
 	}
 	shared := u.keyOf(line, u.shared...)
@@ -98,12 +96,18 @@ func (u *users) lookUp(line *journal.Line) userNumber {
 	}
 	user, ok := u.byParams[key]
 	if !ok {
-		user = userNumber(u.states.length)
-		u.states.add(u.meter, userState{owner: nobody})
-		u.meter.charge(mapEntryBytes)
+		user = u.add(nobody)
 		u.byParams[key] = user
 	}
 	return user
+}
+
+// add returns a new number, which stands for owner. It charges for the map's entry that the caller makes.
+func (u *users) add(owner userNumber) userNumber {
+	number := userNumber(u.states.length)
+	u.states.add(u.meter, userState{owner: owner})
+	u.meter.charge(mapEntryBytes)
+	return number
 }
 
 // link notes that the params with the given key are now a user's.
