@@ -45,7 +45,7 @@ func newDraft(d *daemon, oldNew ...string) draftFiles {
 type explainedPage struct {
 	Items    []struct{ ID string }
 	Degraded []string
-	Seed     string
+	Seed     json.Number
 	Refused  string
 	Explain  explain.Account
 	Draft    *explain.Draft
@@ -87,7 +87,7 @@ func TestADraftIsComparedPatchedAndFollowsTheDisk(t *testing.T) {
 	}
 	draft := newDraft(d, "merge: sum", "steps: [filter: item.id != 'a']", "# (hidden)\n", "")
 	c = comparePages(d, draft, params)
-	if c.Live.ids() != "a c" || c.Draft.ids() != "c" || c.Live.Seed != params["seed"] || c.Draft.Seed != params["seed"] {
+	if c.Live.ids() != "a c" || c.Draft.ids() != "c" || c.Live.Seed.String() != params["seed"] || c.Draft.Seed.String() != params["seed"] {
 		t.Errorf("got %+v and %+v", c.Live, c.Draft)
 	}
 

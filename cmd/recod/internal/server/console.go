@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
@@ -52,7 +51,6 @@ type consoleInquiry struct {
 	Params map[string]json.RawMessage
 	Why    string
 	Arms   map[string]string
-	Now    time.Time
 }
 
 func (in consoleInquiry) inquiry() (engine.Inquiry, error) {
@@ -61,7 +59,6 @@ func (in consoleInquiry) inquiry() (engine.Inquiry, error) {
 		return engine.Inquiry{}, err
 	}
 	request, err := NewRequest(in.Scene, params)
-	request.Now = in.Now
 	return engine.Inquiry{Request: request, Why: in.Why, Arms: in.Arms}, err
 }
 
@@ -77,7 +74,7 @@ func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	x, err := a.engine.Explain(r.Context(), q)
-	answer(w, r, withSeedAsText(x), err)
+	answer(w, r, x, err)
 }
 
 // readConsoleBody decodes the JSON that the console has sent.
@@ -90,22 +87,6 @@ func readConsoleBody(w http.ResponseWriter, r *http.Request, mostBytes int64, in
 		return fmt.Errorf("the body is not valid JSON: %w", err)
 	}
 	return nil
-}
-
-// withSeedAsText returns an explanation whose seed is a JSON string, since JavaScript would round a large number.
-// It returns nil if x is nil.
-func withSeedAsText(x *engine.Explanation) any {
-	if x == nil {
-		return nil
-	}
-	out := struct {
-		*engine.Explanation
-		Seed string `json:"seed"`
-	}{Explanation: x}
-	if x.Page != nil {
-		out.Seed = fmt.Sprint(x.Seed)
-	}
-	return out
 }
 
 // editorText is the text of a rule file in the console's editor.

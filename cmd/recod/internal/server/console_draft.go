@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 
+	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules"
@@ -32,10 +33,10 @@ func (a admin) serveComparison(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answer(w, r, struct {
-		Live   any               `json:"live"`
-		Draft  any               `json:"draft,omitempty"`
-		Errors []explain.Problem `json:"errors,omitempty"`
-	}{withSeedAsText(c.Live), withSeedAsText(c.Draft), c.Errors}, nil)
+		Live   *engine.Explanation `json:"live"`
+		Draft  *engine.Explanation `json:"draft,omitempty"`
+		Errors []explain.Problem   `json:"errors,omitempty"`
+	}{c.Live, c.Draft, c.Errors}, nil)
 }
 
 // editedFiles is the files of a draft, each with the text that its edits began from.
