@@ -188,6 +188,10 @@ scenes:
 	if got := c.Draft.Items[0].Fields["first"]; got != "unset" {
 		t.Errorf("a variable of the stores gives %v", got)
 	}
+	c = s.compare(q, "first:", "moved:")
+	if got := c.Draft.Items[0].Fields["moved"]; got != "unset" {
+		t.Errorf("a variable that the draft uses in another option gives %v", got)
+	}
 }
 
 func TestAComparisonAnswersNoQuestion(t *testing.T) {

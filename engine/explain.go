@@ -22,8 +22,8 @@ type Inquiry struct {
 	// Arms forces the request into an arm of each experiment that it names.
 	Arms map[string]string
 	// Draft has rule files to use in place of the active rules. A draft uses the stores and plugins of the active rules. It
-	// cannot declare any, and leaves nothing in any cache. Of the environment, it reads only the variables that the active rules
-	// read outside `stores`, `plugins` and `alarms`.
+	// cannot declare any, and leaves nothing in any cache. It reads an environment variable only in an option where the active
+	// rules use it.
 	Draft []rules.File
 }
 

@@ -27,14 +27,14 @@ func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	}
 }
 
-// draftEnvironment gives a draft the variables that the running rules read outside the operator sections, so that the same text
-// means the same in both. Any other variable may be a secret.
+// draftEnvironment gives a draft each variable only in the options where the running rules use it, so that the same text means the
+// same in both. Anywhere else, such as in a page's fields, it could reveal a secret.
 func draftEnvironment(live *plan.Plan) spec.Lookup {
-	return func(name string) (string, error) {
-		text, ok := live.Environment[name]
+	return func(option, name string) (string, error) {
+		text, ok := live.Environment[plan.VariableUse{Option: option, Name: name}]
 		if !ok {
 			hint := fmt.Sprintf("write the value, or ${%s:-DEFAULT}", name)
-			return "", suggest.Errorf(hint, "a draft cannot read the environment, except for variables that the running rules use outside stores, plugins and alarms")
+			return "", suggest.Errorf(hint, "a draft cannot read the environment, except in an option where the running rules use the same variable")
 		}
 		return text, nil
 	}

@@ -54,7 +54,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	}()
 	var report spec.Report
 	digest := sha256.New()
-	l := &loader{catalog: catalog, plan: &plan.Plan{Environment: map[string]string{}}, plugins: map[string]*host.Plugin{}}
+	l := &loader{catalog: catalog, plan: &plan.Plan{Environment: map[plan.VariableUse]string{}}, plugins: map[string]*host.Plugin{}}
 	l.isEdited = catalog.DraftOf != nil && slices.ContainsFunc(files, func(f File) bool { return !catalog.Unedited[f.Path] })
 	report.LoadFile = l.fileLoader(digest)
 	// Stop if a file cannot be parsed. Otherwise, each use of a name that the file defines would be a false error.
@@ -121,7 +121,7 @@ func (l *loader) merge(files []File, report *spec.Report, digest hash.Hash) (mer
 				if l.catalog.Unedited[file.Path] && slices.Contains(plan.OperatorSections, section) {
 					continue
 				}
-				options[section].ExpandEnv(l.environment(section, digest))
+				options[section].ExpandEnv(section, l.environment(section, digest))
 				if merged[section] == nil {
 					merged[section] = []spec.Pair{} // An empty section differs from an absent one: `journal: {}` starts the journal.
 				}
@@ -146,12 +146,12 @@ func (l *loader) environment(section string, digest hash.Hash) spec.Lookup {
 	if running := l.catalog.DraftOf; running != nil {
 		return draftEnvironment(running)
 	}
-	return func(name string) (string, error) {
+	return func(option, name string) (string, error) {
 		text, isSet := os.LookupEnv(name)
 		if !slices.Contains(plan.OperatorSections, section) {
 			_, _ = fmt.Fprintf(digest, "%d:%s", len(text), text)
 			if isSet {
-				l.plan.Environment[name] = text
+				l.plan.Environment[plan.VariableUse{Option: option, Name: name}] = text
 			}
 		}
 		if !isSet {

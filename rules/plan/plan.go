@@ -15,8 +15,8 @@ type Plan struct {
 	// Digest is a short hash that identifies the rules. It covers the rule files, the files that they name, and the
 	// environment variables that they read outside [OperatorSections].
 	Digest string
-	// Environment has the environment variables that the rules read outside [OperatorSections], and that are set.
-	Environment map[string]string
+	// Environment has the value of each environment variable that the rules use outside [OperatorSections], and that is set.
+	Environment map[VariableUse]string
 	Params      []*Param
 	// Stores are sorted by name. They include the built-in stores, and stores that no source uses.
 	Stores []*store.Declaration
@@ -39,6 +39,9 @@ type Plan struct {
 	// Journal is nil if the rules have no journal.
 	Journal *Journal
 }
+
+// VariableUse is the use of an environment variable in one option of the rules.
+type VariableUse struct{ Option, Name string }
 
 // FileKey identifies a file that was loaded in one format.
 type FileKey struct{ Format, Path string }
