@@ -45,11 +45,7 @@ func (r *Reader) SampleKeyParts(ctx context.Context, s *plan.Source, most int) (
 // ScanRecords reads some fields of each stored record of a source, as ReadUncached does, until visit returns false. It may
 // visit a record more than once. A record that cannot be decoded has a failed cell.
 func (r *Reader) ScanRecords(ctx context.Context, s *plan.Source, fields []value.Field, visit func(keyPart string, record *value.Cell) bool) error {
-	u := r.uncached(s)
-	narrow := *u.source
-	narrow.Schema = value.NewSchema(value.RecordType, fields)
-	u.source = &narrow
-	u.toleratesDamage = true
+	u := r.uncached(s).withFields(fields...)
 	var batch []string
 	visitBatch := func() (more bool, _ error) {
 		cells, err := u.read(ctx, batch)

@@ -65,13 +65,10 @@ func vectorField(name string) value.Field {
 	return value.Field{Name: name, Type: value.VectorType, Default: value.Zero(value.VectorType)}
 }
 
-// fieldsOf returns a reader of some fields of a source's records. One damaged record does not fail the others.
+// fieldsOf returns a reader of some fields of a source's records.
 func (l *Lease) fieldsOf(s *plan.Source, fields ...value.Field) (uncached, error) {
-	narrow := *s
-	narrow.Schema = value.NewSchema(value.RecordType, fields)
-	u, err := l.uncached(&narrow)
-	u.toleratesDamage = true
-	return u, err
+	u, err := l.uncached(s)
+	return u.withFields(fields...), err
 }
 
 func (u uncached) readInTime(ctx context.Context, keyParts []string) ([]*value.Cell, error) {

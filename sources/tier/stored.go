@@ -33,6 +33,15 @@ func (l *Lease) uncached(s *plan.Source) (u uncached, _ error) {
 	return u, nil
 }
 
+// withFields returns a reader of only some fields of the source's records. One damaged record does not fail the others.
+func (u uncached) withFields(fields ...value.Field) uncached {
+	narrow := *u.source
+	narrow.Schema = value.NewSchema(value.RecordType, fields)
+	u.source = &narrow
+	u.toleratesDamage = true
+	return u
+}
+
 // read returns a cell for each key part.
 func (u uncached) read(ctx context.Context, keyParts []string) ([]*value.Cell, error) {
 	schema := u.source.Schema
