@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,12 +55,7 @@ func (e *Engine) explainDraft(ctx context.Context, g *generation, q Inquiry) (_ 
 
 // awaitDraftTurn acquires e.drafting. Compiling a draft cannot be interrupted, so only one draft runs at a time.
 func (e *Engine) awaitDraftTurn(ctx context.Context) error {
-	waiting, stopWaiting := context.WithTimeout(ctx, draftTimeout)
-	defer stopWaiting()
-	if e.drafting.Acquire(waiting, 1) != nil {
-		return cmp.Or(ctx.Err(), errDraftsBusy)
-	}
-	return nil
+	return awaitTurn(ctx, e.drafting, draftTimeout, errDraftsBusy)
 }
 
 // openTrial loads files as a draft of g's rules. unedited has the paths of the files that are the same as in g.

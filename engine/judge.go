@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,10 +38,8 @@ func (e *Engine) Judge(ctx context.Context, name string, phase int) (*experiment
 		return nil, fault.New(ErrInvalid, errors.New("an experiment is judged from the journal, but the rules have no journal: add journal: {keep: 90d}"))
 	}
 
-	waiting, stopWaiting := context.WithTimeout(ctx, judgeWait)
-	defer stopWaiting()
-	if e.judging.Acquire(waiting, 1) != nil {
-		return nil, cmp.Or(ctx.Err(), errJudgeBusy)
+	if err := awaitTurn(ctx, e.judging, judgeWait, errJudgeBusy); err != nil {
+		return nil, err
 	}
 	defer e.judging.Release(1)
 
