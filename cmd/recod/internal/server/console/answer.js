@@ -9,14 +9,13 @@ const PATIENCE_MS = 250;
 let current = new AbortController();
 const shown = new Map(); // what each view's answer is an answer to, in words
 const busy = new Set(); // the views whose answer is not that of their latest request
-let isUnasked = false;
 let focusKey; // the data-focus of the button that had the focus before it was locked
 
 function lockAnswers() {
   focusKey = document.activeElement.dataset.focus ?? focusKey;
+  const isUnasked = byId("request").matches(".unasked:not([hidden])");
   for (const part of document.querySelectorAll(".answer")) {
-    const view = part.closest("section").id;
-    part.inert = busy.has(view) || (isUnasked && !byId("request").hidden);
+    part.inert = isUnasked || busy.has(part.closest("section").id);
   }
 }
 
@@ -35,7 +34,6 @@ function markOld(view, subject, reason) {
 
 // setUnasked says whether the form has been changed since its request was made. The answer is then not the form's.
 export function setUnasked(isChanged) {
-  isUnasked = isChanged;
   byId("request").classList.toggle("unasked", isChanged);
   lockAnswers();
 }

@@ -18,14 +18,11 @@ function field(name, label, tag) {
 
 // fillForm draws the fields of an outline. It overwrites a field only if the request's value for it has changed.
 function fillForm(outline, request) {
-  const fill = (control, part, name) => {
-    const isNew = !filledWith || !control.isConnected || own(filledWith[part], name) !== own(request[part], name);
-    return isNew ? own(request[part], name) : control.value;
-  };
   const inputs = [...outline.params, ...PAGE_INPUTS].map(({ name, type }) => {
     const label = field(name, name, "input");
     label.lastChild.placeholder = type;
-    label.lastChild.value = fill(label.lastChild, "params", name);
+    const value = own(request.params, name);
+    if (!label.isConnected || own(filledWith.params, name) !== value) label.lastChild.value = value;
     return label;
   });
   const selects = outline.experiments.map(({ name, arms }) => {
