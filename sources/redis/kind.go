@@ -3,15 +3,13 @@
 package redis
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/internal/tlsconfig"
 	"github.com/recod/recod/sources/internal/zookeeper"
 	"github.com/recod/recod/sources/store"
 )
@@ -29,16 +27,9 @@ func Kind() store.Kind {
 			spec.Option{Name: "username", Doc: "the name of the ACL user"},
 			spec.Option{Name: "password", Doc: "the password of the ACL user, or of the default user if there is no username"},
 			spec.Option{Name: "sentinel_password", Doc: "the password for connecting to the Sentinels"},
-			spec.Option{Name: "tls", Is: spec.Either(spec.Flag, spec.Object("TLS", tlsOptions)), Doc: "true to connect with TLS, or a map of the TLS settings ca, cert, key and server_name"},
+			tlsconfig.Option,
 		),
 	}
-}
-
-var tlsOptions = []spec.Option{
-	{Name: "ca", Is: spec.Path, Doc: "a PEM file of the certificate authorities to trust, in place of the system's"},
-	{Name: "cert", Is: spec.Path, Doc: "a PEM file of the client's certificate"},
-	{Name: "key", Is: spec.Path, Doc: "a PEM file of the client's private key"},
-	{Name: "server_name", Doc: "the name that the server's certificate must have; by default the host in the server's address"},
 }
 
 // config has the options of one Redis store.
@@ -50,10 +41,7 @@ type config struct {
 	master                               string // the master's name, if the servers are Sentinels
 	db                                   int
 	username, password, sentinelPassword string
-
-	tls           bool
-	ca, cert, key string // paths of PEM files
-	serverName    string
+	tls                                  tlsconfig.Settings
 }
 
 func configure(name string, o spec.Options) *store.Config {
@@ -65,7 +53,7 @@ func configure(name string, o spec.Options) *store.Config {
 	return &store.Config{
 		Identity: fmt.Sprintf("%#v", c),
 		// A proxy can choose the database by the user or by the TLS name.
-		Location:  fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.serverName),
+		Location:  fmt.Sprintf("%q %q %t %q %d %q %q", c.addresses, c.listedAt, c.cluster, c.master, c.db, c.username, c.tls.ServerName),
 		Dataset:   strconv.Itoa(c.db),
 		Addresses: addresses,
 		Open:      c.openStore,
@@ -101,17 +89,7 @@ func readOptions(name string, o spec.Options) config {
 	if c.username != "" && c.password == "" { // without a password, the client would connect as the default user
 		o["username"].ReportError("a username needs a password", "add one; if the user has no password, any value works")
 	}
-	c.tls = o["tls"].IsMap() || o["tls"].Flag()
-	if o["tls"].IsMap() {
-		files := o["tls"].Options(tlsOptions...)
-		c.ca = files["ca"].Path()
-		c.cert = files["cert"].Path()
-		c.key = files["key"].Path()
-		c.serverName = text(files["server_name"])
-		if (files["cert"] == nil) != (files["key"] == nil) {
-			o["tls"].ReportError("a client certificate needs both cert and key", "give both; they can be the same file")
-		}
-	}
+	c.tls = tlsconfig.Read(o["tls"])
 	return c
 }
 
@@ -130,7 +108,7 @@ func (c config) checkServers() error {
 }
 
 func (c config) openStore(env store.Environment) (store.Store, error) {
-	tlsConfig, err := c.loadTLSConfig()
+	tlsConfig, err := c.tls.Load()
 	if err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
@@ -145,30 +123,4 @@ func (c config) openStore(env store.Environment) (store.Store, error) {
 		return open(c, tlsConfig, env), nil
 	}
 	return remote.Listed{Name: c.Name, Node: c.listedAt, DefaultPort: c.defaultPort(), Open: openOn}.Follow(env), nil
-}
-
-// loadTLSConfig reads the certificate files. It returns nil if the store does not use TLS.
-func (c config) loadTLSConfig() (*tls.Config, error) {
-	if !c.tls {
-		return nil, nil
-	}
-	tlsConfig := &tls.Config{ServerName: c.serverName}
-	if c.ca != "" {
-		authorities, err := os.ReadFile(c.ca)
-		if err != nil {
-			return nil, err
-		}
-		tlsConfig.RootCAs = x509.NewCertPool()
-		if !tlsConfig.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%s has no certificate in PEM form", c.ca)
-		}
-	}
-	if c.cert != "" {
-		pair, err := tls.LoadX509KeyPair(c.cert, c.key)
-		if err != nil {
-			return nil, err
-		}
-		tlsConfig.Certificates = []tls.Certificate{pair}
-	}
-	return tlsConfig, nil
 }

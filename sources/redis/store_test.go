@@ -2,14 +2,8 @@ package redis
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -153,17 +147,8 @@ func TestSentinelFailsOver(t *testing.T) {
 
 // certificate writes a self-signed certificate for 127.0.0.1 and its key to one file.
 func certificate(t *testing.T) string {
-	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now().Add(-time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "recod test"
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	key, _ := x509.MarshalPKCS8PrivateKey(private)
 	file := filepath.Join(t.TempDir(), "both.pem")
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	if err := errors.Join(err, os.WriteFile(file, both, 0o600)); err != nil {
+	if err := testservers.WriteCertificate(file); err != nil {
 		t.Fatal(err)
 	}
 	return file
