@@ -50,7 +50,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,counter,changelog,format,internal,local,scratch,embedded,memcached,redis,hbase,custom}/**"
+            - "${base-path}/sources/{store,native,counter,changelog,format,internal,local,scratch,embedded,memcached,redis,hbase,kafka,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -99,6 +99,7 @@ linters:
             - github.com/recod/recod/vectors$
             - github.com/recod/recod/sources/store$
             - github.com/recod/recod/sources/format$
+            - github.com/recod/recod/sources/kafka$
             - github.com/recod/recod/plugins/host$
         # What makes or uses a plan does not run it.
         below-engine:

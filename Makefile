@@ -1,6 +1,6 @@
 # recod itself needs only `go build ./cmd/recod`. These targets are for the network stores, measuring and releasing.
 
-.PHONY: cluster fleet-drill hbase
+.PHONY: cluster fleet-drill hbase kafka
 
 # Starts memcached, Redis and HBase on loopback, and serves the video example on them.
 cluster: hbase
@@ -12,10 +12,13 @@ cluster: hbase
 fleet-drill:
 	RECOD_TEST_SERVERS=required go test ./examples/cluster/fleet -run '^$$' -bench Drill -benchtime 1x -timeout 15m
 
-# Fetches HBase, which needs Java and Maven. Without it, its tests are skipped.
+# Fetch HBase and Kafka, which need Java and Maven. Without them, their tests are skipped.
 hbase: build/hbase
+kafka: build/kafka
 
 build/hbase: internal/testservers/pom.xml
+build/kafka: internal/testservers/kafka.pom.xml
+build/hbase build/kafka:
 	rm -rf $@ $@.part
 	mvn -B -q -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$@.part"

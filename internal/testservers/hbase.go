@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -47,20 +46,16 @@ func ProxiedHBase(dir string) (*Proxied, error) {
 
 // hbase starts an HBase whose region server announces itself as regionHost, and listens on regionPort.
 func hbase(dir, regionHost, regionPort string) (*Process, error) {
-	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
+	jars, err := classPath("HBase", "hbase")
 	if err != nil {
 		return nil, err
-	}
-	jars := filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "build", "hbase")
-	if _, err := os.Stat(jars); err != nil {
-		return nil, fmt.Errorf("HBase %w: `make hbase` fetches it", ErrNotInstalled)
 	}
 	zooKeeperPort := freePort()
 	if err := configureHBase(dir, zooKeeperPort, regionHost, regionPort); err != nil {
 		return nil, err
 	}
 	command := []string{
-		"java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", dir + ":" + filepath.Join(jars, "*"),
+		"java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", dir + ":" + jars,
 		"-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true", "--add-modules=jdk.unsupported",
 	}
 	for name := range strings.FieldsSeq("java.io java.nio sun.nio.ch java.lang java.lang.reflect jdk.internal.ref java.util java.util.concurrent") {
