@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"math/rand/v2"
 
 	"github.com/recod/recod/engine/events"
@@ -45,13 +46,17 @@ func (g *generation) journalPage(req *Request, page *Page, result *runner.Result
 	})
 }
 
-func (g *generation) journalEvent(event events.Event, users []request.Assignment) error {
+func (g *generation) journalEvent(ctx context.Context, event events.Event, users []request.Assignment) error {
 	var assignments []journal.Assignment
 	for _, a := range users {
 		assignments = append(assignments, journal.Assignment{Experiment: a.Experiment.Name, User: a.User})
 	}
-	return g.journal.AddEvent(&journal.Line{
+	line := &journal.Line{
 		Time: event.Time, Event: event.Name, Params: event.Params, Items: event.Items, EventID: event.ID, PageID: event.PageID,
 		Assignments: assignments,
-	})
+	}
+	if event.MustJournal {
+		return g.journal.AwaitEvent(ctx, line)
+	}
+	return g.journal.AddEvent(line)
 }

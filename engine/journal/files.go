@@ -2,9 +2,12 @@ package journal
 
 import (
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -31,6 +34,10 @@ type files struct {
 	began time.Time
 	// noRoom is set while the disk has no more than the reserve left.
 	noRoom error
+
+	mu sync.Mutex
+	// unfinished has the paths of the open file, and of earlier files that the sweeper may not yet have synced.
+	unfinished []string
 }
 
 func openFiles(folder string, keep time.Duration, logger *slog.Logger) *files {
@@ -63,10 +70,48 @@ func (f *files) replace(next *os.File) {
 		_ = f.file.Close() // The sweeper's sync reports any error in writing.
 		f.sweeper.hurry()
 	}
+	if next != nil {
+		f.noteUnfinished(next.Name())
+	}
 	f.file = next
 	f.size = 0
 	f.began = time.Now()
 	f.noRoom = checkRoom(f.folder)
+}
+
+// noteUnfinished adds a path to f.unfinished, and forgets the files that have been finished.
+func (f *files) noteUnfinished(path string) {
+	isGone := func(path string) bool {
+		_, err := os.Stat(path)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unfinished = append(slices.DeleteFunc(f.unfinished, isGone), path)
+}
+
+// sync makes the written lines durable. Any goroutine may call it, so that no line waits for it.
+func (f *files) sync() error {
+	f.mu.Lock()
+	paths := slices.Clone(f.unfinished)
+	f.mu.Unlock()
+	for _, path := range paths {
+		// A file is synced before it loses its open name.
+		if err := syncPath(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return syncPath(f.folder)
+}
+
+// syncPath syncs a file or a folder.
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
 }
 
 func (f *files) write(lines []byte) error {

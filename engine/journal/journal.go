@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"path/filepath"
@@ -65,6 +66,38 @@ func (j *Journal) AddEvent(event *Line) error {
 	case <-b.done:
 		return b.err
 	case <-time.After(eventTimeout):
+		return errSlow
+	}
+}
+
+// AwaitEvent is AddEvent for a caller that can wait. It waits for room in the queue, and for a slow disk, until ctx ends.
+func (j *Journal) AwaitEvent(ctx context.Context, event *Line) error {
+	if j == nil {
+		return nil
+	}
+	b, err := j.queue.addWhenRoom(ctx, appendLine(nil, event, j.params), j.stamp)
+	if err != nil {
+		return err
+	}
+	return j.queue.await(ctx, b)
+}
+
+// Sync returns nil once the lines that were added before the call would survive a loss of power. It fails if a line that was
+// still queued cannot be written. It does not repeat an error that AddEvent or AwaitEvent has returned, so a caller that must
+// lose no event adds each with AwaitEvent, and then calls Sync.
+func (j *Journal) Sync(ctx context.Context) error {
+	if j == nil {
+		return nil
+	}
+	if err := j.queue.drain(ctx); err != nil {
+		return err
+	}
+	synced := make(chan error, 1)
+	go func() { synced <- j.files.sync() }()
+	select {
+	case err := <-synced:
+		return err
+	case <-ctx.Done():
 		return errSlow
 	}
 }

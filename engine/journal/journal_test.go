@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -175,6 +176,50 @@ func TestAStuckDiskHoldsUpNoPage(t *testing.T) {
 		j.queue.close()
 		if s.counted("dropped") != 6 || !strings.Contains(s.log.String(), "lines_lost=6") {
 			t.Errorf("%d lines are counted as dropped, and the log has %s", s.counted("dropped"), &s.log)
+		}
+	})
+}
+
+func TestAnAwaitedEventWaitsForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		disk := make(stuckDisk)
+		j := &Journal{params: declared, queue: startQueue("journal", disk, s.logger(), s.metrics.JournalLines)}
+		defer j.queue.close()
+		for range maxQueueBytes>>20 + 1 { // The first is being written.
+			j.AddPage(page("7", strings.Repeat("a", 1<<20)))
+			synctest.Wait()
+		}
+		brief, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := j.AwaitEvent(brief, event("7", "b")); !errors.Is(err, errQueueFull) {
+			t.Errorf("an event that finds no room in time gets %v", err)
+		}
+		if err := j.Sync(brief); !errors.Is(err, errSlow) {
+			t.Errorf("with a stuck disk, Sync returns %v", err)
+		}
+		time.AfterFunc(time.Hour, func() { close(disk) })
+		s.must(j.AwaitEvent(t.Context(), event("7", "c")))
+		if s.counted("dropped") != 0 || s.counted("written") != maxQueueBytes>>20+2 {
+			t.Errorf("%d lines were dropped, and %d written", s.counted("dropped"), s.counted("written"))
+		}
+	})
+}
+
+func TestSyncWritesTheQueuedLinesOrFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		j := s.open(0)
+		defer j.Close()
+		j.AddPage(page("7", strings.Repeat("a", 1<<20)))
+		s.must(j.Sync(t.Context()))
+		s.expect(strings.Repeat("a", 1<<20))
+		lift := limitFileSize(s, 1<<20)
+		j.AddPage(page("7", strings.Repeat("b", 2<<10)))
+		err := j.Sync(t.Context())
+		lift()
+		if !errors.Is(err, syscall.EFBIG) {
+			t.Errorf("after a line was lost, Sync returns %v", err)
 		}
 	})
 }

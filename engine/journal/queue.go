@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -39,6 +40,7 @@ type queue struct {
 
 	mu      sync.Mutex
 	waiting *batch
+	writing *batch // nil between writes
 
 	wake         chan struct{}
 	closing, end chan struct{} // closed by close, and by the goroutine as it ends
@@ -57,6 +59,8 @@ type batch struct {
 	done    chan struct{} // closed once err is set
 	err     error
 }
+
+func (b *batch) isFull() bool { return len(b.text) >= maxQueueBytes }
 
 func startQueue(name string, to destination, logger *slog.Logger, results *prometheus.CounterVec) *queue {
 	q := &queue{
@@ -81,13 +85,36 @@ func startQueue(name string, to destination, logger *slog.Logger, results *prome
 func (q *queue) add(line []byte, stamp func(line []byte)) *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	b := q.waiting
-	start := len(b.text)
-	if start >= maxQueueBytes {
-		b.dropped++
+	if q.waiting.isFull() {
+		q.waiting.dropped++
 		q.dropped.Inc()
 		return nil
 	}
+	return q.push(line, stamp)
+}
+
+// addWhenRoom is like add, but waits while the queue is full.
+func (q *queue) addWhenRoom(ctx context.Context, line []byte, stamp func(line []byte)) (*batch, error) {
+	for {
+		q.mu.Lock()
+		b := q.waiting
+		if !b.isFull() {
+			defer q.mu.Unlock()
+			return q.push(line, stamp), nil
+		}
+		q.mu.Unlock()
+		select {
+		case <-b.done:
+		case <-ctx.Done():
+			return nil, errQueueFull
+		}
+	}
+}
+
+// push adds a line to the waiting batch. The caller holds mu.
+func (q *queue) push(line []byte, stamp func(line []byte)) *batch {
+	b := q.waiting
+	start := len(b.text)
 	b.text = append(b.text, line...)
 	b.lines++
 	if stamp != nil {
@@ -97,6 +124,36 @@ func (q *queue) add(line []byte, stamp func(line []byte)) *batch {
 		q.hurry()
 	}
 	return b
+}
+
+// await has a batch written without delay, and returns the outcome.
+func (q *queue) await(ctx context.Context, b *batch) error {
+	q.hurry()
+	select {
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+		return errSlow
+	}
+}
+
+// drain waits until the lines that are now in the queue have been written.
+func (q *queue) drain(ctx context.Context) error {
+	var batches []*batch
+	q.mu.Lock()
+	if q.writing != nil {
+		batches = append(batches, q.writing)
+	}
+	if q.waiting.lines > 0 {
+		batches = append(batches, q.waiting)
+	}
+	q.mu.Unlock()
+	for _, b := range batches {
+		if err := q.await(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hurry has the queued lines written without delay.
@@ -132,6 +189,7 @@ func (q *queue) flush() {
 		return
 	}
 	q.waiting = &batch{text: q.spare, done: make(chan struct{})}
+	q.writing = b
 	q.mu.Unlock()
 
 	b.err = q.to.write(b.text)
@@ -142,6 +200,9 @@ func (q *queue) flush() {
 		q.results.WithLabelValues("written").Add(float64(b.lines))
 		q.complain(b.dropped, errQueueFull)
 	}
+	q.mu.Lock()
+	q.writing = nil
+	q.mu.Unlock()
 	close(b.done)
 	q.spare = nil
 	if cap(b.text) <= 8*batchBytes { // A burst does not keep its memory.

@@ -62,7 +62,7 @@ func rewrite(ctx context.Context, path string, matches lineTest) (removed int, e
 	if err != nil {
 		return 0, err
 	}
-	return removed, syncFolder(filepath.Dir(path))
+	return removed, syncPath(filepath.Dir(path))
 }
 
 func hasMatch(ctx context.Context, file *os.File, matches lineTest) (bool, error) {
@@ -149,15 +149,6 @@ func filter(ctx context.Context, to io.Writer, from io.Reader, matches lineTest)
 		}
 	}
 	return removed, errors.Join(lines.Err(), ctx.Err(), kept.Flush())
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
 }
 
 // removeCopies deletes the copies that interrupted erasures have left of files which have since expired.
