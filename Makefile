@@ -32,6 +32,9 @@ bench:
 		go test ./engine ./sources/local -run '^$$' -bench 'Warm|Candidates|GetPut' && exit $$met
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+VERSION_PACKAGE = $(shell go list -m)/cmd/recod/internal/version
+RELEASE_LDFLAGS = -s -w -X $(VERSION_PACKAGE).release=$(VERSION) -X $(VERSION_PACKAGE).commit=$(COMMIT)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 SHIPPED = README.md CHANGELOG.md CONTRIBUTING.md docs examples/rules plugins/sdk/testdata/vectors.json $(addprefix examples/cluster/,stores.yaml nginx.conf recod.service monitoring fleet/rules)
 
@@ -42,7 +45,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=recod-$(VERSION)-$$os-$$arch; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/recod \
-			-ldflags "-s -w -X $$(go list -m)/cmd/recod/cli.release=$(VERSION)" ./cmd/recod; \
+			-ldflags "$(RELEASE_LDFLAGS)" ./cmd/recod; \
 		tar -cf - --exclude="*.go" --exclude=recod-data $(SHIPPED) | tar -xf - -C dist/$$name; \
 		COPYFILE_DISABLE=1 tar -czf dist/$$name.tar.gz -C dist $$name; \
 		rm -r dist/$$name; \

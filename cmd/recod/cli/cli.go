@@ -8,11 +8,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/recod/recod/cmd/recod/internal/version"
 	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/kind"
 	"github.com/recod/recod/rules"
@@ -89,7 +89,7 @@ func (a *app) root() *cobra.Command {
 		Use:           "recod",
 		Short:         "recod serves recommendations from YAML rules",
 		Example:       "  recod demo\n  recod serve -r rules/",
-		Version:       version(),
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -104,19 +104,6 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.experiment(), a.bench(), a.schema(),
 		a.get(), a.delete(), a.erase(), a.bloom(), a.migrate(), a.plugin())
 	return root
-}
-
-// release is the version number, which `make dist` sets with a linker flag. It is empty in other builds.
-var release string
-
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // interruptible returns a context that is canceled by Ctrl-C or SIGTERM. A second signal ends the process at once.
