@@ -57,6 +57,6 @@ func (s *site) run(args ...string) { plugintest.Run(s.t, nil, s.command(args...)
 func (s *site) serve(ask paths, flags ...string) *server {
 	public, admin := testservers.FreeAddress(), testservers.FreeAddress()
 	// The load shares the processors, and the daemon must not take that for its own overload. It still checks.
-	command := s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "30s")
+	command := s.command("serve", "--listen", public, "--admin", admin, "--max-wait", "30s", "--drain-delay", "0")
 	return start(s.t, public, admin, "/readyz", ask, append(command, flags...))
 }

@@ -58,7 +58,7 @@ type daemon struct {
 var serving = regexp.MustCompile(`msg=serving listen=(\S+) admin=(\S+)`)
 
 func (s *site) startDaemon() *daemon {
-	d := &daemon{Cmd: s.command("serve --create --listen 127.0.0.1:0 --admin 127.0.0.1:0 --max-wait 1m --request-memory 256MiB"), ready: make(chan struct{}), ended: make(chan struct{})}
+	d := &daemon{Cmd: s.command("serve --create --listen 127.0.0.1:0 --admin 127.0.0.1:0 --max-wait 1m --drain-delay 0 --request-memory 256MiB"), ready: make(chan struct{}), ended: make(chan struct{})}
 	output, err := d.StderrPipe()
 	s.must(err)
 	s.must(d.Start())

@@ -148,8 +148,9 @@ func start(t *testing.T, args ...string) *daemon {
 	return d
 }
 
+// serve starts a daemon that has no drain delay, unless the flags give one.
 func (s *site) serve(flags ...string) *daemon {
-	return start(s.t, append([]string{"serve", "-r", s.rules, "--data", s.data}, flags...)...)
+	return start(s.t, append([]string{"serve", "-r", s.rules, "--data", s.data, "--drain-delay", "0"}, flags...)...)
 }
 
 func (d *daemon) printed() string {

@@ -48,13 +48,16 @@ func (a *app) serve() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the daemon",
 		Long: `Run the daemon. It reloads when a rule file changes, and on SIGHUP. If the new rules have
-errors, the current rules stay active. On SIGTERM it finishes the requests under way, and stops.`,
+errors, the current rules stay active. On SIGTERM it turns unready, and goes on serving for
+--drain-delay. It then finishes the requests under way, and stops. Ctrl-C skips the delay.`,
 		Example: "  recod serve -r rules/ --listen 127.0.0.1:8080",
 		Args:    argumentCount(0, 0),
 		RunE:    func(command *cobra.Command, _ []string) error { return a.runDaemon(command.Context(), f) },
 	}
 	f.register(command)
 	command.Flags().BoolVar(&f.Create, "create", false, "create an embedded store that does not exist, to start from nothing")
+	command.Flags().DurationVar(&f.DrainDelay, "drain-delay", 5*time.Second,
+		"how long to go on serving after SIGTERM has failed /readyz, so that a balancer can take the node out")
 	return command
 }
 
@@ -69,6 +72,9 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	}
 	if f.MaxRequests < 1 || f.MaxWait < 0 {
 		return usagef("--max-requests must be at least 1, and --max-wait at least 0")
+	}
+	if f.DrainDelay < 0 {
+		return usagef("--drain-delay must be at least 0")
 	}
 	f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile)
 	if err != nil {
@@ -86,8 +92,6 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(ctx)
-	defer stop()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -56,6 +55,8 @@ type Config struct {
 	MaxRequests   int
 	MaxWait       time.Duration
 	RequestMemory int64
+	// DrainDelay is how long the daemon goes on serving after SIGTERM has made it unready.
+	DrainDelay time.Duration
 	// ServedLog is the file that served pages are appended to, or empty. ServedSample is the share that is logged, from 0 to 1.
 	ServedLog    string
 	ServedSample float64
@@ -69,11 +70,14 @@ type Config struct {
 	Started func(public, admin net.Addr)
 }
 
-// Run serves until ctx ends, and then finishes the requests under way.
+// Run serves until ctx ends or a signal stops it, and then finishes the requests under way.
 func Run(ctx context.Context, c Config) (err error) {
 	if err := checkAdminAccess(c); err != nil {
 		return err
 	}
+	life := &lifecycle{drainDelay: c.DrainDelay, logger: c.Logger}
+	ctx, cancel := life.untilStopped(ctx)
+	defer cancel()
 	if c.Node == "" {
 		host, _ := os.Hostname()
 		_, port, _ := net.SplitHostPort(c.Listen)
@@ -115,15 +119,12 @@ func Run(ctx context.Context, c Config) (err error) {
 		return err
 	}
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	var isServing atomic.Bool
 	rules := &reloader{engine: e}
 	admin := newServer(admin{
 		engine: e, metrics: registry, data: newDataAPI(ctx, e, c),
 		token: c.AdminToken, writeToken: c.WriteToken, metricsToken: c.MetricsToken,
-		ready: func() bool { return isServing.Load() && ctx.Err() == nil },
+		ready: func() bool { return life.ready() && ctx.Err() == nil },
 	}.handler(), c.Logger)
 	if c.ReloadBeforeRequests {
 		admin.Handler = rules.before(admin.Handler)
@@ -160,6 +161,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		public.Handler = rules.before(public.Handler)
 	}
 	public.Handler = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", public.Handler))
+	public.Handler = life.before(public.Handler)
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
 		return nil
@@ -175,7 +177,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		})
 	}
 	group.Go(func() error { return serve(public, bounded(publicListener)) })
-	isServing.Store(true)
+	life.serving.Store(true)
 	c.Logger.Info("serving", "listen", publicListener.Addr().String(), "admin", adminListener.Addr().String())
 	if c.Started != nil {
 		c.Started(publicListener.Addr(), adminListener.Addr())
