@@ -6,6 +6,7 @@ info:
     recod serves recommendations and events on its public listener. It serves all other paths on its admin listener.
     A page is one response's list of recommended items, and a scene is a kind of page that the rule files define.
     The rule files also declare which params a request may have. Later releases may add members to any object.
+    Any request may have the header X-Request-Id, and every response has it.
 servers:
   - {url: "http://127.0.0.1:8080", description: The public listener.}
 security: [{}, {token: []}]
@@ -18,12 +19,14 @@ paths:
       - {$ref: "#/components/parameters/limit"}
       - {$ref: "#/components/parameters/seed"}
       - {$ref: "#/components/parameters/cursor"}
+      - {$ref: "#/components/parameters/requestId"}
     get:
       operationId: recommend
       summary: Get a page of recommendations
       responses: &page
         "200":
           description: The page of recommended items.
+          headers: {X-Request-Id: {$ref: "#/components/headers/RequestId"}}
           content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -42,6 +45,7 @@ paths:
       operationId: recordBatch
       summary: Record a batch of events, in their order
       description: An invalid event refuses the whole batch, and the error names its line. Params in the query string apply to every event.
+      parameters: [{$ref: "#/components/parameters/requestId"}]
       requestBody:
         required: true
         content:
@@ -51,6 +55,7 @@ paths:
         "204": &recorded
           description: Storage has the changes to lists, and the node has the additions to counters.
           headers:
+            X-Request-Id: {$ref: "#/components/headers/RequestId"}
             Recod-Unrecorded: {schema: {type: string}, description: "The names of the values that were sent, and that neither an action nor the journal records."}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -70,6 +75,7 @@ paths:
         - {name: time, in: query, schema: {type: string}, description: "When the event happened, in RFC 3339 or as a Unix time. The default is now."}
         - {name: event_id, in: query, schema: {type: string}, description: "Makes a repeat of the event count once, for ten minutes."}
         - {name: page_id, in: query, schema: {type: string}, description: The id of the page that led to the event.}
+        - {$ref: "#/components/parameters/requestId"}
         - {$ref: "#/components/parameters/params"}
       requestBody: {$ref: "#/components/requestBodies/Params"}
       responses:
@@ -245,6 +251,14 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: The number of items to return. The default is the scene's limit.}
     seed: {name: seed, in: query, schema: {type: integer, minimum: 0}, description: Fixes every random choice. The default is a random seed.}
     cursor: {name: cursor, in: query, schema: {type: string}, description: The value of `next` from the previous page.}
+    requestId:
+      name: X-Request-Id
+      in: header
+      description: The request's id in logs, errors and the journal. It is replaced unless it is 1 to 128 bytes of printable ASCII, with no spaces.
+      schema: {type: string}
+
+  headers:
+    RequestId: {schema: {type: string}, description: "The caller's request id, or else a new one."}
 
   requestBodies:
     Params:
@@ -311,12 +325,13 @@ components:
     Problem:
       type: object
       description: A problem document, as RFC 9457 defines it.
-      required: [type, title, status, detail]
+      required: [type, title, status, detail, request_id]
       properties:
         type: {type: string}
         title: {type: string}
         status: {type: integer}
         detail: {type: string}
+        request_id: {type: string, description: "The same as the response's X-Request-Id."}
 
     Value:
       description: A value in the json format.

@@ -91,7 +91,7 @@ scenes: {home: {merge: sum, recall: [{from: trending, when: true}, {from: near, 
 `, map[string][]byte{})
 		write := func(id string) {
 			s.record(engine.Event{Name: "watch", Item: id + "_watched"})
-			err := s.WithData("video", "put", func(video *data.Source) error { return video.Put(t.Context(), id, []byte(`{"vector": [1, 0]}`)) })
+			err := s.WithData("video", "put", "", func(video *data.Source) error { return video.Put(t.Context(), id, []byte(`{"vector": [1, 0]}`)) })
 			if err != nil {
 				t.Error(err)
 			}

@@ -12,7 +12,7 @@ import (
 // WithData calls do with the stored data of a source of the active rules. operation names the call in the metrics. An
 // error that is not one of package data's classes wraps [ErrUnavailable]. WithData is for recod's own data API, and later
 // releases may change or remove it.
-func (e *Engine) WithData(name, operation string, do func(*data.Source) error) (err error) {
+func (e *Engine) WithData(name, operation, requestID string, do func(*data.Source) error) (err error) {
 	g := e.acquire()
 	if g == nil {
 		return errClosed
@@ -38,7 +38,7 @@ func (e *Engine) WithData(name, operation string, do func(*data.Source) error) (
 		outcome = "invalid"
 	default:
 		outcome = "unavailable"
-		g.failures.warn("data request failed", slog.String("operation", operation), request.Failure{Name: name, Err: err})
+		g.failures.warn("data request failed", slog.String("operation", operation), requestID, request.Failure{Name: name, Err: err})
 		err = fault.New(ErrUnavailable, err)
 	}
 	e.metrics.DataRequests.WithLabelValues(name, operation, outcome).Inc()

@@ -40,7 +40,7 @@ func (g *generation) journalPage(req *Request, page *Page, result *runner.Result
 		}
 	}
 	g.journal.AddPage(&journal.Line{
-		Time: req.Now, Scene: req.Scene, Params: req.Params, Limit: req.Limit, Cursor: req.Cursor,
+		Time: req.Now, Scene: req.Scene, Params: req.Params, Limit: req.Limit, Cursor: req.Cursor, RequestID: req.RequestID,
 		PageID: page.ID, Items: page.IDs(), Seed: page.Seed, Experiments: page.Experiments, Degraded: page.Degraded, Rules: page.Rules,
 		Rows: rows, Samples: result.Samples, Assignments: assignments,
 	})
@@ -53,7 +53,7 @@ func (g *generation) journalEvent(ctx context.Context, event events.Event, users
 	}
 	line := &journal.Line{
 		Time: event.Time, Event: event.Name, Params: event.Params, Items: event.Items, EventID: event.ID, PageID: event.PageID,
-		Assignments: assignments,
+		RequestID: event.RequestID, Assignments: assignments,
 	}
 	if event.MustJournal {
 		return g.journal.AwaitEvent(ctx, line)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/internal/requestid"
 )
 
 const logInterval = 10 * time.Second
@@ -24,16 +25,16 @@ type failureLog struct {
 type failureKind struct{ message, subject, name string }
 
 // warn logs a failure, unless a like failure was logged recently. The subject is the scene or event that suffered it.
-func (l *failureLog) warn(message string, subject slog.Attr, f request.Failure) {
-	l.warnEvery(logInterval, message, subject, f)
+func (l *failureLog) warn(message string, subject slog.Attr, requestID string, f request.Failure) {
+	l.warnEvery(logInterval, message, subject, requestID, f)
 }
 
 // warnOnce is like warn, for a mistake that lasts until the rules or their callers change.
-func (l *failureLog) warnOnce(message string, subject slog.Attr, f request.Failure) {
-	l.warnEvery(math.MaxInt64, message, subject, f)
+func (l *failureLog) warnOnce(message string, subject slog.Attr, requestID string, f request.Failure) {
+	l.warnEvery(math.MaxInt64, message, subject, requestID, f)
 }
 
-func (l *failureLog) warnEvery(interval time.Duration, message string, subject slog.Attr, f request.Failure) {
+func (l *failureLog) warnEvery(interval time.Duration, message string, subject slog.Attr, requestID string, f request.Failure) {
 	kind := failureKind{message, subject.Value.String(), f.Name}
 	throttle, ok := l.throttles.Load(kind)
 	if !ok {
@@ -43,6 +44,6 @@ func (l *failureLog) warnEvery(interval time.Duration, message string, subject s
 	due := false
 	throttle.(*rate.Sometimes).Do(func() { due = true })
 	if due {
-		l.logger.Warn(message, subject, "name", f.Name, "error", f.Err)
+		l.logger.Warn(message, subject, "name", f.Name, "error", f.Err, requestid.Attr(requestID))
 	}
 }

@@ -16,7 +16,7 @@ func TestEachKindOfFailureIsLoggedOnceInAnInterval(t *testing.T) {
 		log := failureLog{logger: slog.New(slog.NewTextHandler(&out, nil))}
 		for range 25 {
 			for _, source := range []string{"hot", "history"} {
-				log.warn("page degraded", slog.String("scene", "home"), request.Failure{Name: source})
+				log.warn("page degraded", slog.String("scene", "home"), "", request.Failure{Name: source})
 			}
 			time.Sleep(time.Second)
 		}

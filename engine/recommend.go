@@ -12,6 +12,7 @@ import (
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/requestid"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -19,8 +20,8 @@ import (
 var (
 	// ErrUnknownScene means that the rules have no scene of that name.
 	ErrUnknownScene = errors.New("unknown scene")
-	// ErrInvalid means that a param is undeclared, missing or of the wrong type, the limit is out of range, or the cursor is
-	// damaged.
+	// ErrInvalid means that a param is undeclared, missing or of the wrong type, the limit is out of range, or the cursor or
+	// the request id is malformed.
 	ErrInvalid = errors.New("invalid request")
 	// ErrUnavailable means that a source or plugin that the scene cannot do without has failed, or that memory ran out.
 	ErrUnavailable = errors.New("unavailable")
@@ -42,6 +43,9 @@ type Request struct {
 	Now time.Time
 	// Cursor is the Next of the previous page. The seed in the cursor replaces Seed. Give the same Params again.
 	Cursor string
+	// RequestID, unless it is empty, is recorded in the page's line of the journal, and in logs about the request.
+	// It is at most 128 bytes of printable ASCII, with no spaces.
+	RequestID string
 }
 
 // Page is the answer to a Request. As JSON it is the body of the HTTP API's response.
@@ -134,6 +138,10 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, samp
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
 		return runner.Result{}, fault.New(ErrUnknownScene, err)
 	}
+	if err := requestid.Check(req.RequestID); err != nil {
+		e.metrics.Requests.WithLabelValues(scene.Name, "invalid").Inc()
+		return runner.Result{}, fault.New(ErrInvalid, err)
+	}
 
 	in := req.input(scene)
 	in.SamplePage = sample
@@ -145,12 +153,12 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, samp
 		return result, fault.New(ErrInvalid, err)
 	}
 	if err != nil {
-		return result, e.failed(g, scene, err)
+		return result, e.failed(g, scene, req.RequestID, err)
 	}
 
 	for _, f := range result.Degraded {
 		e.metrics.Degraded.WithLabelValues(scene.Name, f.Name).Inc()
-		g.failures.warn("page degraded", slog.String("scene", scene.Name), f)
+		g.failures.warn("page degraded", slog.String("scene", scene.Name), req.RequestID, f)
 	}
 	for _, drops := range result.Undecided {
 		e.metrics.Undecided.WithLabelValues(scene.Name, drops.Name).Add(float64(drops.Items))
@@ -190,7 +198,7 @@ func pageOf(result *runner.Result, p *plan.Plan) *Page {
 }
 
 // failed counts and logs a valid request that made no page, and returns the error for the caller.
-func (e *Engine) failed(g *generation, scene *plan.Scene, err error) error {
+func (e *Engine) failed(g *generation, scene *plan.Scene, requestID string, err error) error {
 	failure, ok := errors.AsType[*request.Failure](err)
 	if !ok && !memory.IsRefusal(err) {
 		e.metrics.Requests.WithLabelValues(scene.Name, "canceled").Inc()
@@ -200,7 +208,7 @@ func (e *Engine) failed(g *generation, scene *plan.Scene, err error) error {
 		failure = &request.Failure{Name: "memory", Err: err}
 	}
 	e.metrics.Requests.WithLabelValues(scene.Name, "unavailable").Inc()
-	g.failures.warn("request refused", slog.String("scene", scene.Name), *failure)
+	g.failures.warn("request refused", slog.String("scene", scene.Name), requestID, *failure)
 	return unavailable(err, failure.Name+" failed, and the scene cannot be served without it")
 }
 

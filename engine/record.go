@@ -32,6 +32,8 @@ type Event struct {
 	ID string
 	// PageID is the ID of the page that led to the event.
 	PageID string
+	// RequestID is as in a Request.
+	RequestID string
 }
 
 // BatchError is the error of one event of a batch, with these fields:
@@ -72,7 +74,7 @@ func (e *Engine) RecordAll(ctx context.Context, batch ...Event) (unrecorded []st
 		err = g.record(ctx, converted)
 	}
 	if failed, ok := errors.AsType[*BatchError](err); ok {
-		return nil, &BatchError{Index: failed.Index, Err: e.refused(g, batch[failed.Index].Name, failed.Err)}
+		return nil, &BatchError{Index: failed.Index, Err: e.refused(g, batch[failed.Index], failed.Err)}
 	}
 	for _, event := range converted {
 		e.metrics.Events.WithLabelValues(event.Name, "ok").Inc()
@@ -85,7 +87,9 @@ func (e *Engine) RecordAll(ctx context.Context, batch ...Event) (unrecorded []st
 func convertEvents(batch []Event) ([]events.Event, error) {
 	converted := make([]events.Event, len(batch))
 	for i, event := range batch {
-		converted[i] = events.Event{Name: event.Name, Params: event.Params, Items: event.Items, Time: event.Time, ID: event.ID, PageID: event.PageID}
+		converted[i] = events.Event{
+			Name: event.Name, Params: event.Params, Items: event.Items, Time: event.Time, ID: event.ID, PageID: event.PageID, RequestID: event.RequestID,
+		}
 		switch {
 		case event.Item != "" && event.Items != nil:
 			return nil, &BatchError{Index: i, Err: fault.New(events.ErrInvalid, errors.New("give item or items, and not both"))}
@@ -108,7 +112,8 @@ func (g *generation) record(ctx context.Context, batch []events.Event) error {
 }
 
 // refused counts and logs an event that was not recorded, and returns the error for the caller.
-func (e *Engine) refused(g *generation, name string, err error) error {
+func (e *Engine) refused(g *generation, event Event, err error) error {
+	name := event.Name
 	if _, unknown := g.Plan.Event(name); unknown != nil {
 		e.metrics.Events.WithLabelValues("", "invalid").Inc() // no event label, so that callers cannot create series
 		return fault.New(ErrUnknownEvent, unknown)
@@ -122,7 +127,7 @@ func (e *Engine) refused(g *generation, name string, err error) error {
 		failure = &events.Failure{Name: "storage", Err: err}
 	}
 	e.metrics.Events.WithLabelValues(name, "unavailable").Inc()
-	g.failures.warn("event refused", slog.String("event", name), *failure)
+	g.failures.warn("event refused", slog.String("event", name), event.RequestID, *failure)
 	return unavailable(err, failure.Name+" could not be read or changed, and the server's log says why; it is safe to send the event again")
 }
 
@@ -134,7 +139,8 @@ func (e *Engine) noteUnrecorded(g *generation, event events.Event) []string {
 	names := events.Unrecorded(g.Plan, planned, event)
 	for _, name := range names {
 		e.metrics.Unrecorded.WithLabelValues(event.Name, name).Inc()
-		g.failures.warnOnce("an event carries a value that is not recorded", slog.String("event", event.Name), events.Failure{Name: name, Err: errUnrecorded})
+		g.failures.warnOnce("an event carries a value that is not recorded", slog.String("event", event.Name), event.RequestID,
+			events.Failure{Name: name, Err: errUnrecorded})
 	}
 	return names
 }

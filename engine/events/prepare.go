@@ -15,6 +15,7 @@ import (
 	"github.com/recod/recod/engine/runner"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/requestid"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -129,7 +130,7 @@ func (p *prepared) checkTime() error {
 }
 
 func (p *prepared) checkIDs() error {
-	return errors.Join(checkID("event_id", p.ID), checkID("page_id", p.PageID))
+	return errors.Join(checkID("event_id", p.ID), checkID("page_id", p.PageID), requestid.Check(p.RequestID))
 }
 
 func checkID(name, id string) error {

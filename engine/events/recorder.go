@@ -34,6 +34,8 @@ type Event struct {
 	// MustJournal makes the event wait for room in the journal, and fail if its line cannot be written. It is for a sender
 	// that keeps each event until it is stored, such as an input.
 	MustJournal bool
+	// RequestID is the id of the request that brought the event. Only the journal records it.
+	RequestID string
 }
 
 // Failure is the error of a valid event that could not be applied. It names the source that failed.

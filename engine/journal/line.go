@@ -26,6 +26,8 @@ type Line struct {
 	Items []string
 	// PageID is a page's own id, or the id of the page that led to an event.
 	PageID string
+	// RequestID is the id of the request that asked for the page or sent the event, or "".
+	RequestID string
 	// Assignments has the line's user in each experiment that a page came to, or in every experiment for an event.
 	Assignments []Assignment
 

@@ -29,6 +29,8 @@ const (
 		`"features":{"user":"f93b4bab00000001","by":"ukey","arms":["x","y"],"shares":[0.9,0.1]}},"seed":"1"}` + "\n"
 	eventText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","event":"watch",` +
 		`"params":{},"items":[],"page_id":"p","event_id":"e"}` + "\n"
+	identifiedText = `{"v":1,"logged":"2024-01-01T00:00:09.000000Z","time":"2024-01-01T00:00:08.000012Z","scene":"home",` +
+		`"params":{},"items":[],"page_id":"p","request_id":"\",\"seed\":\"","seed":"1"}` + "\n"
 )
 
 func TestLinesAreWrittenAndReadInFormat1(t *testing.T) {
@@ -52,7 +54,8 @@ func TestLinesAreWrittenAndReadInFormat1(t *testing.T) {
 			Logged: logged, Time: happened, Scene: "home", PageID: "p", Seed: 1,
 			Assignments: []Assignment{{"a", 255, nil}, {"features", 0xf93b4bab00000001, &plan.Split{By: "ukey", Arms: []string{"x", "y"}, Shares: []float64{0.9, 0.1}}}},
 		},
-		eventText: {Logged: logged, Time: happened, Event: "watch", PageID: "p", EventID: "e"},
+		eventText:      {Logged: logged, Time: happened, Event: "watch", PageID: "p", EventID: "e"},
+		identifiedText: {Logged: logged, Time: happened, Scene: "home", PageID: "p", RequestID: `","seed":"`, Seed: 1},
 	} {
 		if got := encoded(9, want); got != text {
 			t.Errorf("got  %swant %s", got, text)

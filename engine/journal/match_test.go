@@ -39,6 +39,18 @@ func TestALineIsComparedOnlyWithItsOwnUser(t *testing.T) {
 	}
 }
 
+func TestARequestIDNeitherHidesALineNorMakesItMatch(t *testing.T) {
+	m := matcherOf(t, 2)
+	for _, id := range []string{"user-1", "uid", `"uid":"user-1"}`, `\`} {
+		for uid, want := range map[string]bool{"user-1": true, "other": false} {
+			line := encoded(0, &Line{Event: "watch", Params: params{"uid": uid, "site": "kids"}, RequestID: id})
+			if matches, err := m.matchesJournalLine([]byte(line)); matches != want || err != nil {
+				t.Errorf("%s gives %v, %v", line, matches, err)
+			}
+		}
+	}
+}
+
 func BenchmarkMatchALine(b *testing.B) {
 	for _, users := range []int{2, 1000} {
 		b.Run(fmt.Sprint(users, " users"), func(b *testing.B) {

@@ -72,6 +72,8 @@ func (p *parser) member(l *Line, name string) {
 		l.Items = p.list()
 	case "page_id":
 		l.PageID = p.text()
+	case "request_id":
+		l.RequestID = p.text()
 	case "event":
 		l.Event = p.text()
 	case "event_id":

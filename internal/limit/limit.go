@@ -15,6 +15,9 @@ const (
 	Candidates   = 200_000 // distinct ids in one merge
 )
 
+// RequestIDBytes is the length of a request id that a caller gives.
+const RequestIDBytes = 128
+
 // Connections is how many connections one listener keeps open, unless --max-requests asks for more.
 const Connections = 10_000
 

@@ -73,6 +73,7 @@ func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*e
 	if err != nil {
 		return nil, err
 	}
+	request.RequestID = requestIDOf(w)
 	if !a.served.Wants() {
 		return a.engine.Recommend(r.Context(), request)
 	}

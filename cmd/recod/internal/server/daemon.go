@@ -121,14 +121,15 @@ func Run(ctx context.Context, c Config) (err error) {
 
 	group, ctx := errgroup.WithContext(ctx)
 	rules := &reloader{engine: e}
-	admin := newServer(admin{
+	adminRoutes := admin{
 		engine: e, metrics: registry, data: newDataAPI(ctx, e, c),
 		token: c.AdminToken, writeToken: c.WriteToken, metricsToken: c.MetricsToken,
 		ready: func() bool { return life.ready() && ctx.Err() == nil },
-	}.handler(), c.Logger)
+	}.handler()
 	if c.ReloadBeforeRequests {
-		admin.Handler = rules.before(admin.Handler)
+		adminRoutes = rules.before(adminRoutes)
 	}
+	admin := newServer(adminRoutes, c.Logger)
 	refusals := newRefusals(e.Metrics().Refusals)
 	reportMemory(e.Memory(), registry)
 	bounded := func(l net.Listener) *listener {
@@ -156,12 +157,12 @@ func Run(ctx context.Context, c Config) (err error) {
 		return errors.Join(err, admin.Close(), group.Wait())
 	}
 	defer publicListener.Close()
-	public := newServer(api{e, eventAccess(c.Token, publicListener.Addr()), log}, c.Logger)
+	var publicRoutes http.Handler = api{e, eventAccess(c.Token, publicListener.Addr()), log}
 	if c.ReloadBeforeRequests {
-		public.Handler = rules.before(public.Handler)
+		publicRoutes = rules.before(publicRoutes)
 	}
-	public.Handler = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", public.Handler))
-	public.Handler = life.before(public.Handler)
+	publicRoutes = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", publicRoutes))
+	public := newServer(life.before(publicRoutes), c.Logger)
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
 		return nil
@@ -243,7 +244,7 @@ func checkFree(ctx context.Context, address, flag string) error {
 // newServer returns an HTTP server that must be given a *listener to serve.
 func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
-		Handler:        handler,
+		Handler:        identify(handler, logger),
 		ConnContext:    withConn,
 		ConnState:      trackState,
 		ReadTimeout:    readTimeout,

@@ -85,10 +85,10 @@ func (a dataAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // withValue calls do for a request about one value. The work goes on even if the client does not wait for the answer.
-func (a dataAPI) withValue(r *http.Request, name string, do func(context.Context, *data.Source) error) error {
+func (a dataAPI) withValue(w http.ResponseWriter, r *http.Request, name string, do func(context.Context, *data.Source) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), valueTimeout)
 	defer cancel()
-	return a.engine.WithData(name, strings.ToLower(r.Method), func(s *data.Source) error { return do(ctx, s) })
+	return a.engine.WithData(name, strings.ToLower(r.Method), requestIDOf(w), func(s *data.Source) error { return do(ctx, s) })
 }
 
 func (a dataAPI) get(w http.ResponseWriter, r *http.Request, name, key string) error {
@@ -96,7 +96,7 @@ func (a dataAPI) get(w http.ResponseWriter, r *http.Request, name, key string) e
 		return err
 	}
 	var document []byte
-	err := a.withValue(r, name, func(ctx context.Context, s *data.Source) (err error) {
+	err := a.withValue(w, r, name, func(ctx context.Context, s *data.Source) (err error) {
 		document, err = s.Get(ctx, key)
 		return err
 	})
@@ -125,7 +125,7 @@ func (a dataAPI) write(w http.ResponseWriter, r *http.Request, name, key string,
 	if err := chargeNesting(r, body); err != nil {
 		return err
 	}
-	err = a.withValue(r, name, func(ctx context.Context, s *data.Source) error { return apply(s, ctx, key, body) })
+	err = a.withValue(w, r, name, func(ctx context.Context, s *data.Source) error { return apply(s, ctx, key, body) })
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}
@@ -141,7 +141,7 @@ func (a dataAPI) delete(w http.ResponseWriter, r *http.Request, name, key string
 	if r.ContentLength != 0 {
 		return errors.New("DELETE removes a whole value, and takes no body; PATCH removes the entries of a list")
 	}
-	err = a.withValue(r, name, func(ctx context.Context, s *data.Source) error { return s.Delete(ctx, key, force) })
+	err = a.withValue(w, r, name, func(ctx context.Context, s *data.Source) error { return s.Delete(ctx, key, force) })
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
 	}

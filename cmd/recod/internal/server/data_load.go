@@ -59,7 +59,7 @@ func (a dataAPI) load(w http.ResponseWriter, r *http.Request, name string) error
 		return err
 	}
 	var loaded data.Loaded
-	err = a.engine.WithData(name, "post", func(s *data.Source) (err error) {
+	err = a.engine.WithData(name, "post", requestIDOf(w), func(s *data.Source) (err error) {
 		loaded, err = s.Load(a.running, importer.Stream("the file", file), options)
 		return err
 	})

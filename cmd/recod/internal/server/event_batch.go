@@ -45,6 +45,7 @@ func (a api) recordBatch(ctx context.Context, w http.ResponseWriter, r *http.Req
 		if err != nil {
 			return nil, entry.refusal(i, err)
 		}
+		batch[i].RequestID = requestIDOf(w)
 	}
 	unrecorded, err = a.engine.RecordAll(ctx, batch...)
 	failed, ok := errors.AsType[*engine.BatchError](err)

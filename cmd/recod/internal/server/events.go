@@ -78,6 +78,7 @@ func (a api) record(w http.ResponseWriter, r *http.Request, name string) (unreco
 	if err != nil {
 		return nil, err
 	}
+	event.RequestID = requestIDOf(w)
 	unrecorded, err = a.engine.RecordAll(ctx, event)
 	if failed, ok := errors.AsType[*engine.BatchError](err); ok {
 		err = failed.Err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/requestid"
 )
 
 // listener bounds what clients can make the daemon hold before and after a handler runs: the number of
@@ -47,17 +48,18 @@ func (l *listener) Accept() (net.Conn, error) {
 		}
 		l.connections.Add(-1)
 		l.refusals.count(connectionsLimit)
-		_, _ = accepted.Write(rawRefusal) // does not block, since a new connection's buffer is empty
+		_, _ = accepted.Write(rawRefusal()) // does not block, since a new connection's buffer is empty
 		_ = accepted.Close()
 	}
 }
 
-// rawRefusal is the answer to a request that never reaches a handler.
-var rawRefusal = func() []byte {
-	body := problemDocument(http.StatusServiceUnavailable, pastCapacity)
-	return fmt.Appendf(nil, "HTTP/1.1 503 Service Unavailable\r\nContent-Type: %s\r\nRetry-After: %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s",
-		problemType, retryAfter, len(body), body)
-}()
+// rawRefusal returns the answer to a request that never reaches a handler. Its request id is new, since the caller's has not been read.
+func rawRefusal() []byte {
+	id := requestid.New()
+	body := problemDocument(http.StatusServiceUnavailable, pastCapacity, id)
+	return fmt.Appendf(nil, "HTTP/1.1 503 Service Unavailable\r\nContent-Type: %s\r\nRetry-After: %s\r\n%s: %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s",
+		problemType, retryAfter, requestIDHeader, id, len(body), body)
+}
 
 // conn is a connection that charges its current request for the memory of its bytes and of its answer.
 type conn struct {
@@ -66,6 +68,8 @@ type conn struct {
 	// arrival is charged for the request's bytes, and answer for its params and its page.
 	arrival, answer memory.Allowance
 	arrivalCost     int // what the current request has cost to receive so far
+	// requestID is the value of the current response's header, kept here to save an allocation. It is empty until a handler runs.
+	requestID [1]string
 
 	handling atomic.Bool // true from the end of a request's header to the end of its answer
 	refused  atomic.Bool // a request's header needed more memory than was free
@@ -111,8 +115,19 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write gives up on a client that has stopped reading.
+// Write adds a request id to the responses that net/http makes by itself, as for a malformed request.
 func (c *conn) Write(p []byte) (int, error) {
+	if c.requestID[0] != "" || !bytes.HasPrefix(p, []byte("HTTP/1.")) {
+		return c.send(p)
+	}
+	if _, err := c.send(withNewRequestID(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// send gives up on a client that has stopped reading.
+func (c *conn) send(p []byte) (int, error) {
 	if c.refused.Load() {
 		return 0, net.ErrClosed // drops net/http's 400 for the header that Read cut short
 	}
@@ -154,7 +169,7 @@ func (c *conn) sendRefusal() {
 	const timeout = 500 * time.Millisecond
 	c.listener.refusals.count(memoryLimit)
 	_ = c.SetDeadline(time.Now().Add(timeout))
-	_, _ = c.Conn.Write(rawRefusal)
+	_, _ = c.Conn.Write(rawRefusal())
 	_ = c.CloseWrite()
 	_, _ = io.CopyN(io.Discard, c.Conn, 2*limit.RequestBytes)
 }
@@ -179,6 +194,7 @@ func trackState(accepted net.Conn, state http.ConnState) {
 	if state == http.StateIdle {
 		c.releaseMemory()
 		c.arrivalCost = 0
+		c.requestID[0] = ""
 	}
 	c.handling.Store(state != http.StateNew && state != http.StateIdle)
 }

@@ -38,15 +38,16 @@ func status(err error) int {
 func problem(w http.ResponseWriter, status int, detail string) {
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(status)
-	_, _ = w.Write(problemDocument(status, detail)) // it fails only if the client has gone
+	_, _ = w.Write(problemDocument(status, detail, requestIDOf(w))) // it fails only if the client has gone
 }
 
-func problemDocument(status int, detail string) []byte {
+func problemDocument(status int, detail, requestID string) []byte {
 	document, _ := json.Marshal(struct {
-		Type   string `json:"type"`
-		Title  string `json:"title"`
-		Status int    `json:"status"`
-		Detail string `json:"detail"`
-	}{"about:blank", http.StatusText(status), status, detail})
+		Type      string `json:"type"`
+		Title     string `json:"title"`
+		Status    int    `json:"status"`
+		Detail    string `json:"detail"`
+		RequestID string `json:"request_id"`
+	}{"about:blank", http.StatusText(status), status, detail, requestID})
 	return append(document, '\n')
 }
