@@ -1,6 +1,8 @@
 package cli
 
 import (
+	_ "time/tzdata" // Rules can name a time zone, and a container has no zone files.
+
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/sirupsen/logrus"
 )
