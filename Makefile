@@ -52,6 +52,19 @@ dist:
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >SHA256SUMS
 
+# Writes a container image, with no container engine. docs/deployment.md says how to load it and push it.
+.PHONY: image
+IMAGE ?= recod:local
+ARCH ?= $(shell go env GOHOSTARCH)
+IMAGE_FILE ?= build/recod-$(ARCH).tar
+TRIMPATH = -trimpath
+image:
+	set -e; work=$$(mktemp -d); trap 'rm -r "$$work"' EXIT; \
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build $(TRIMPATH) -buildvcs=false -ldflags "$(RELEASE_LDFLAGS)" -o "$$work/recod" ./cmd/recod; \
+	GOOS= GOARCH= go -C tools/image build -o "$$work/image" .; \
+	mkdir -p "$$(dirname "$(IMAGE_FILE)")"; \
+	"$$work/image" -binary "$$work/recod" -arch $(ARCH) -name "$(IMAGE)" -version "$(VERSION)" -commit "$(COMMIT)" -output "$(IMAGE_FILE)"
+
 # Runs every fuzz target in turn. docs/testing.md says what each checks. Go would spend up to a minute
 # shrinking each new input, which is more than a target's turn.
 .PHONY: fuzz
