@@ -3,6 +3,7 @@
 package testservers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -27,6 +30,10 @@ type Process struct {
 	dir     string
 	command []string
 	ready   func(context.Context) error // returns nil once the server is ready for clients
+	// user, unless it is nil, is whom the server runs as.
+	user *syscall.Credential
+	// forks marks a server that has a process for each client. Those are killed and frozen with it.
+	forks bool
 
 	process *os.Process
 	exited  chan struct{}
@@ -58,6 +65,10 @@ func (p *Process) Restart() error {
 	command.Stdout = log
 	command.Stderr = log
 	command.SysProcAttr = endWithParent()
+	if p.user != nil {
+		command.SysProcAttr = cmp.Or(command.SysProcAttr, &syscall.SysProcAttr{})
+		command.SysProcAttr.Credential = p.user
+	}
 	starting.Lock()
 	err = command.Start()
 	starting.Unlock()
@@ -84,6 +95,7 @@ func (p *Process) Restart() error {
 // Kill ends the server without warning.
 func (p *Process) Kill() {
 	if p.process != nil {
+		p.signalChildren(syscall.SIGKILL)
 		_ = p.process.Kill() // Kill fails only if the process has already ended.
 		<-p.exited
 	}
@@ -103,13 +115,33 @@ func (p *Process) Log() string {
 
 // Freeze suspends the server, which must be running. Its connections stay open, and the system still accepts new connections.
 func (p *Process) Freeze() {
+	if p.forks {
+		p.signalChildren(syscall.SIGSTOP)
+		return
+	}
 	if p.process.Signal(syscall.SIGSTOP) == nil {
 		_, _ = syscall.Wait4(p.process.Pid, nil, syscall.WUNTRACED, nil) // Wait until all its threads have stopped.
 	}
 }
 
 // Thaw undoes Freeze.
-func (p *Process) Thaw() { _ = p.process.Signal(syscall.SIGCONT) }
+func (p *Process) Thaw() {
+	p.signalChildren(syscall.SIGCONT)
+	_ = p.process.Signal(syscall.SIGCONT)
+}
+
+// signalChildren suspends a server that forks, so that it starts no more processes, and then signals those that it has.
+func (p *Process) signalChildren(signal syscall.Signal) {
+	if !p.forks || p.process.Signal(syscall.SIGSTOP) != nil {
+		return
+	}
+	listed, _ := exec.CommandContext(context.Background(), "pgrep", "-P", strconv.Itoa(p.process.Pid)).Output() // It fails if there are none.
+	for text := range strings.FieldsSeq(string(listed)) {
+		if pid, err := strconv.Atoi(text); err == nil {
+			_ = syscall.Kill(pid, signal) // The child may have just ended.
+		}
+	}
+}
 
 // retry repeats attempt until it succeeds, ctx ends, or startTimeout passes. It returns the last attempt's error.
 func retry(ctx context.Context, attempt func(context.Context) error) error {
