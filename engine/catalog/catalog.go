@@ -13,6 +13,7 @@ import (
 	"github.com/recod/recod/sources/local"
 	"github.com/recod/recod/sources/memcached"
 	"github.com/recod/recod/sources/migration"
+	"github.com/recod/recod/sources/postgres"
 	"github.com/recod/recod/sources/redis"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/train/methods"
@@ -22,7 +23,7 @@ import (
 func New() plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
-		Stores:   []store.Kind{local.Kind(), embedded.Kind(), memcached.Kind(), redis.Kind(), hbase.Kind(), migration.Kind()},
+		Stores:   []store.Kind{local.Kind(), embedded.Kind(), memcached.Kind(), redis.Kind(), hbase.Kind(), postgres.Kind(), migration.Kind()},
 		Runtimes: []host.Kind{wasm.Kind(), process.Kind()},
 		Methods:  methods.Kinds,
 		Actions:  actions.Kinds,

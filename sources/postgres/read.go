@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/recod/recod/sources/internal/remote"
+	"github.com/recod/recod/sources/store"
+)
+
+const keysPerRead = 2_000
+
+func (d *database) Read(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
+	d.readWith(ctx, keys, d.readTable, deliver)
+}
+
+// reader reads some keys on one connection.
+type reader func(context.Context, *pgx.Conn, []store.Key) ([]store.Result, error)
+
+// readWith reads keys in guarded calls. An error that leaves its connection working fails the call's keys, but does not count
+// against the server. So one faulty statement opens no circuit breaker for the others.
+func (d *database) readWith(ctx context.Context, keys []store.Key, read reader, deliver func([]store.Answer)) {
+	remote.ReadBatch(ctx, remote.Batch[store.Key, store.Result]{
+		Guard: d.guard, Operation: remote.Read, Items: keys, PerCall: keysPerRead,
+		Server: func(store.Key) string { return d.server },
+		Call: func(ctx context.Context, _ string, keys []store.Key) ([]store.Result, error) {
+			return withConnection(ctx, d.readers, func(c *pgx.Conn) ([]store.Result, error) {
+				results, err := read(ctx, c, keys)
+				if err != nil && !c.IsClosed() {
+					return slices.Repeat([]store.Result{{Err: err}}, len(keys)), nil
+				}
+				return results, err
+			})
+		},
+	}, deliver)
+}
+
+// readTable reads keys from recod's own table.
+func (d *database) readTable(ctx context.Context, c *pgx.Conn, keys []store.Key) ([]store.Result, error) {
+	results := make([]store.Result, len(keys))
+	if found, err := d.table.exists(ctx, c); !found {
+		return results, err
+	}
+	rowKeys := make([][]byte, len(keys))
+	for i, key := range keys {
+		rowKeys[i] = rowKey(key.Name)
+	}
+	largest := cmp.Or(d.env.MaxValueBytes, maxValueBytes)
+	byKey := make(map[string]store.Result, len(keys))
+	err := run(ctx, c, statement{
+		sql:  d.table.sql("select key, case when octet_length(value) <= $2 then value end from TABLE t where key = any($1) and " + isLive),
+		args: []argument{arrayArgument(rowKeys), {pgtype.Int8OID, largest}},
+		row: func(columns [][]byte) error {
+			result := store.Result{Value: store.Value{Bytes: bytes.Clone(columns[1])}, Found: true}
+			if columns[1] == nil {
+				result = store.Result{Err: fmt.Errorf("%w: the value has more than the %d bytes that this process may read", store.ErrTooLarge, largest)}
+			}
+			byKey[string(columns[0])] = result
+			return nil
+		},
+	})
+	for i, key := range rowKeys {
+		results[i] = byKey[string(key)]
+	}
+	return results, err
+}
