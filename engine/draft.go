@@ -109,13 +109,16 @@ func (t *trial) close() error {
 	return errors.Join(t.stores.Close(), t.plugins.Close())
 }
 
-// checkStoresOf returns an error if a draft uses a store that the running rules do not.
+// checkStoresOf returns an error if a draft uses a store or a query that the running rules do not.
 func checkStoresOf(draft, running *plan.Plan) error {
 	const message = "%s uses the store %s, which the running rules have not opened; a draft cannot open stores"
 	for _, s := range draft.Sources {
 		for _, t := range s.Storage {
 			if !usesStore(running, t.Store) {
 				return fmt.Errorf(message, s.Name, t.Store.Name)
+			}
+			if t.Query.IsSet() && !runsQuery(running, t) {
+				return fmt.Errorf("%s has a query that the running rules do not run in %s; a draft cannot add or change a query", s.Name, t.Store.Name)
 			}
 		}
 	}
@@ -125,6 +128,12 @@ func checkStoresOf(draft, running *plan.Plan) error {
 		}
 	}
 	return nil
+}
+
+// runsQuery reports whether a plan has a tier with the same query as t, in the same store.
+func runsQuery(p *plan.Plan, t *plan.Tier) bool {
+	isSame := func(other *plan.Tier) bool { return other.Store == t.Store && other.Query == t.Query }
+	return slices.ContainsFunc(p.Sources, func(s *plan.Source) bool { return slices.ContainsFunc(s.Storage, isSame) })
 }
 
 // usesStore reports whether a plan keeps a source, a shared cache or a model in a store.

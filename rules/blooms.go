@@ -56,11 +56,15 @@ func (l *loader) setBloom(d *declaration) {
 		n.ReportError("the source has only one key, so a Bloom filter is of no use", "remove bloom")
 	}
 	for _, tier := range d.Storage {
+		refuseUnlisted(n, d.Source, tier, "a Bloom filter")
 		if !tier.Store.Scans {
 			n.ReportError(fmt.Sprintf("a Bloom filter is built by scanning the storage, but the keys of %s cannot be listed", tier.Store.Name),
 				"remove bloom, or keep the source in "+l.storeKindsThat(func(kind store.Kind) bool { return kind.Scans }))
 		}
 	}
 	d.Bloom = l.blooms[n.String()]
+	if d.QueryTier() != nil && d.Bloom.MaxAge == 0 {
+		n.ReportError(d.Name+" is read by a query, so the filter would hide the site's new rows for ever", "give the filter a max_age, and rebuild it more often than that")
+	}
 	d.Bloom.Sources = append(d.Bloom.Sources, d.Source)
 }

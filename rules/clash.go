@@ -48,7 +48,7 @@ func clashing(a, b *plan.Source) (_, _ *plan.Tier) {
 		for _, y := range b.Storage {
 			// With the same key, type and format, they are two ways to read the same data.
 			sameData := slices.Equal(x.Key.Literals, y.Key.Literals) && a.Schema.Type == b.Schema.Type && x.Format == y.Format
-			if x.Overlaps(y) && !sameData {
+			if x.Overlaps(y) && !sameData && !x.Query.IsSet() {
 				return x, y
 			}
 		}

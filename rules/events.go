@@ -125,6 +125,8 @@ func (b *actionBuilder) findTarget(n *spec.Node) bool {
 	case s.Computation != nil:
 		n.ReportError(s.Name+" is computed from other sources, and has nothing stored", "name a list that has a key")
 	case s.Key == nil: // The source has an error of its own.
+	case s.QueryTier() != nil:
+		n.ReportError(s.Name+" is read by a query, so events cannot change it", "name a source whose tiers have no query")
 	case s.Schema.Type == value.ListType && !hasField:
 		b.Target = plan.Target{Source: s}
 	case s.Schema.FieldIndex(field) >= 0:

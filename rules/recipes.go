@@ -88,6 +88,11 @@ func (l *loader) checkRecipe(s *plan.Source, n *spec.Node) {
 		n.ReportError(fmt.Sprintf("%s makes a value for %s, so the key needs one placeholder, and it has %d", r.Method, r.Per, placeholders),
 			`write a key such as "prefix_{params.id}"`)
 	}
+	if r.AllRecords && r.Catalogue != nil {
+		for _, tier := range r.Catalogue.Storage {
+			refuseUnlisted(n, r.Catalogue, tier, r.Method)
+		}
+	}
 	for _, other := range l.plan.Sources[:s.Index] {
 		switch {
 		case other.Recipe == nil:

@@ -31,7 +31,7 @@ var nearestSource = sourceKind{
 		{Name: "take", Is: spec.Whole, Doc: fmt.Sprintf("for nearest: how many items to find; by default %d", defaultTake)},
 		{Name: "where", Is: spec.Expression, Doc: "for nearest: a condition that the items must meet; it applies before take"},
 		{Name: "refresh", Is: spec.Duration, Doc: "for nearest: how soon a node sees what recod has written elsewhere; by default 10s"},
-		{Name: "max_age", Is: spec.Duration, Doc: "for nearest: how often a node reads every record again, to see what other programs have written, or forever; by default 1h"},
+		{Name: "max_age", Is: spec.Duration, Doc: "for nearest: how often a node reads every record again, to see what other programs have written, or forever; by default 1h, or 5m if a query reads the records"},
 	},
 	compile: compileNearest,
 }
@@ -57,10 +57,15 @@ func compileNearest(d *declaration, s scope, place string) []*plan.Expr {
 		return []*plan.Expr{to}
 	}
 	d.Computation.Search = search
+	if where != nil {
+		s.indexFieldsOf(where, search.Index, o["where"])
+	}
+	if o["max_age"] == nil && search.Index.ReadsQuery() {
+		search.Index.MaxAge = min(search.Index.MaxAge, queriedMaxAge)
+	}
 	if where == nil {
 		return []*plan.Expr{to}
 	}
-	s.indexFieldsOf(where, search.Index, o["where"])
 	// The index has the per-item values, so a request reads only the others.
 	perRequest := slices.DeleteFunc(slices.Clone(where.Sources), func(s *plan.Source) bool { return s.PerItem })
 	return []*plan.Expr{to, {Program: &expression.Program{}, Sources: perRequest}}
@@ -91,9 +96,10 @@ func (l *loader) vectorIndex(o spec.Options) *plan.VectorIndex {
 		return nil
 	}
 	for _, tier := range s.Storage {
+		refuseUnlisted(o["nearest"], s, tier, "a search")
 		if !tier.Store.Scans {
 			o["nearest"].ReportError(fmt.Sprintf("the keys of the store %s cannot be listed, so %s cannot be searched", tier.Store.Name, s.Name),
-				"keep the vectors in the embedded store, Redis or HBase")
+				"keep the vectors in the embedded store, Redis, HBase or PostgreSQL")
 		}
 	}
 	field := s.Schema.Fields[at]

@@ -48,6 +48,7 @@ func hasOptionNamed(options []spec.Option, name string) bool {
 func (l *loader) storageTier(s *store.Declaration, item *spec.Node, o spec.Options) storage {
 	o["timeout"].ReportError("a storage tier takes no timeout; only a shared cache tier does", "set timeout on the source instead")
 	tier := plan.Tier{Store: s, Format: l.tierFormat(s, o), Column: l.tierColumn(s, o)}
+	setQuery(&tier, o)
 	return storage{tier, item, o}
 }
 
@@ -129,6 +130,9 @@ func (d *declaration) addStorage(s storage) {
 			reportExpressionErrors(s.options["key"], problems)
 			return
 		}
+	}
+	if tier.Query.IsSet() {
+		d.fitQuery(&tier, s.options)
 	}
 	if kind := tier.Format.Kind; !kind.CanStore(d.Schema.Type) {
 		usable := slices.DeleteFunc(slices.Clone(format.Names), func(name string) bool {

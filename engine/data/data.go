@@ -64,6 +64,14 @@ func Open(r *runner.Runner, lease *tier.Lease, name, dataDir string) (*Source, e
 	return &Source{plan: r.Plan, source: s, bare: s.Schema.Bare(), writer: w, dataDir: dataDir}, err
 }
 
+// writtenKeyPart is keyPart for a request that writes. It fails if the source cannot be written.
+func (s *Source) writtenKeyPart(key string) (string, error) {
+	if err := tier.CheckWritable(s.source); err != nil {
+		return "", classify(err)
+	}
+	return s.keyPart(key)
+}
+
 // keyPart checks a KEY, which is empty if the request has none, and returns it as a key part.
 func (s *Source) keyPart(key string) (string, error) {
 	template := s.source.Key
@@ -104,7 +112,7 @@ func (s *Source) Get(ctx context.Context, key string) ([]byte, error) {
 
 // Put replaces a value with a body in the json format.
 func (s *Source) Put(ctx context.Context, key string, body []byte) error {
-	keyPart, err := s.keyPart(key)
+	keyPart, err := s.writtenKeyPart(key)
 	if err != nil {
 		return err
 	}
@@ -133,7 +141,7 @@ func (s *Source) keptCounters(omitted []int) (kept []int) {
 
 // Delete removes a value, if there is one. Without force, it refuses a record that also holds another source's fields.
 func (s *Source) Delete(ctx context.Context, key string, force bool) error {
-	keyPart, err := s.keyPart(key)
+	keyPart, err := s.writtenKeyPart(key)
 	if err != nil {
 		return err
 	}

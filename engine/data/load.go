@@ -54,6 +54,9 @@ func Load(ctx context.Context, p *plan.Plan, s *plan.Source, w *tier.Writer, in 
 
 // Load reads a posted file into the source, within the limits that keep it from exhausting the node.
 func (s *Source) Load(ctx context.Context, in importer.Input, o LoadOptions) (Loaded, error) {
+	if err := tier.CheckWritable(s.source); err != nil {
+		return Loaded{}, classify(err)
+	}
 	// The sums of earlier events would otherwise be added to the counts that the file sets.
 	if err := s.writer.Flush(ctx); err != nil {
 		return Loaded{}, classify(err)

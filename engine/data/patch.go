@@ -17,7 +17,7 @@ import (
 // Patch changes the fields of a record that a body names, or adds and removes the entries of a list. No concurrent write
 // is lost, and repeating a patch changes nothing more.
 func (s *Source) Patch(ctx context.Context, key string, body []byte) error {
-	keyPart, err := s.keyPart(key)
+	keyPart, err := s.writtenKeyPart(key)
 	if err != nil {
 		return err
 	}

@@ -127,6 +127,10 @@ func (e *erasure) open() (targets []*target) {
 		if err != nil {
 			continue
 		}
+		if queried := s.QueryTier(); queried != nil {
+			e.notef("%s: a query reads it from the site's own tables in %s, which recod never changes: delete the user's rows there, and erase again to clear the caches",
+				s.Name, queried.Store.Name)
+		}
 		t := &target{source: s, keySet: *e.keys[s], eraser: eraser}
 		for _, keyPart := range t.listed() {
 			if owner := e.otherOwnerOfExact(t, keyPart); owner != "" {

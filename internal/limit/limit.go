@@ -56,6 +56,12 @@ const (
 	InflatedBytes = 16 << 20 // a compressed value in memcached
 )
 
+// What one call of a tier's query returns. One row is limited by RowBytes.
+const (
+	QueryRows  = 2 * ListEntries
+	QueryBytes = 64 << 20
+)
+
 // Vectors that are searched, or given as params.
 const (
 	VectorLength = 4_096

@@ -44,6 +44,11 @@ func (x *VectorIndex) Sources() (all []*Source) {
 	return all
 }
 
+// ReadsQuery reports whether a query reads one of the index's Records. Only a rebuild then finds the changes to that record.
+func (x *VectorIndex) ReadsQuery() bool {
+	return slices.ContainsFunc(x.Sources(), func(s *Source) bool { return s.QueryTier() != nil })
+}
+
 // Locate returns the position of a source in Records, or -1. It also returns the position of a field in that record, or -1.
 func (x *VectorIndex) Locate(s *Source, field string) (record, position int) {
 	record = slices.IndexFunc(x.Records, func(r IndexedRecord) bool { return r.Source.Index == s.Index })
@@ -53,8 +58,11 @@ func (x *VectorIndex) Locate(s *Source, field string) (record, position int) {
 	return record, slices.IndexFunc(x.Records[record].Fields, func(f value.Field) bool { return f.Name == field })
 }
 
-// IsIndexed reports whether some index holds data from the keys of a tier.
+// IsIndexed reports whether some index follows recod's writes to the keys of a tier.
 func (p *Plan) IsIndexed(t *Tier) bool {
+	if t.Query.IsSet() {
+		return false
+	}
 	for _, x := range p.Indexes {
 		for _, r := range x.Records {
 			if slices.ContainsFunc(p.Sources[r.Source.Index].Storage, func(read *Tier) bool { return read.Location() == t.Location() }) {

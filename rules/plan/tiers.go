@@ -31,11 +31,23 @@ type Tier struct {
 	Key    *expression.Template // takes the same key parts as the source's key
 	Column string               // empty if the store has no columns
 	Format format.Format
+	// Query, if it is set, reads the site's own tables. The tier's keys are then bare key parts, and Column is a hash of the query.
+	Query store.QueryRef
+}
+
+// QueryTier returns the first of the source's tiers that has a query, or nil. recod never writes a source that has one.
+func (s *Source) QueryTier() *Tier {
+	for _, t := range s.Storage {
+		if t.Query.IsSet() {
+			return t
+		}
+	}
+	return nil
 }
 
 // KeyOf returns where the tier keeps the value for a key part.
 func (t *Tier) KeyOf(keyPart string) store.Key {
-	return store.Key{Name: t.Key.Key(keyPart), Place: store.Place{Column: t.Column, Shape: t.Format.Kind.Shape()}}
+	return store.Key{Name: t.Key.Key(keyPart), Place: store.Place{Column: t.Column, Query: t.Query, Shape: t.Format.Kind.Shape()}}
 }
 
 // Prefix returns what all the tier's keys start with, for a scan.
@@ -131,6 +143,9 @@ func (s *Source) WorstAge() (found, absent time.Duration) {
 	}
 	if search := s.Search(); search != nil {
 		found = search.Index.Refresh
+		if search.Index.ReadsQuery() {
+			found = max(found, search.Index.MaxAge)
+		}
 	}
 	for _, input := range s.Needs {
 		inputFound, inputAbsent := input.WorstAge()

@@ -25,7 +25,7 @@ import (
 // Kind describes the PostgreSQL store to the rule loader.
 func Kind() store.Kind {
 	return store.Kind{
-		Name: "postgres", Title: "PostgreSQL", Configure: configure,
+		Name: "postgres", Title: "PostgreSQL", Configure: configure, TierOptions: queryOptions,
 		Abilities: store.Abilities{Remote: true, Scans: true, SeeksPrefix: true, Lists: true, Transactions: true, Expires: true, Restricted: true},
 		Options: remote.Options(
 			spec.Option{Name: "url", Doc: "the database, as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE", Required: true},
@@ -53,7 +53,7 @@ func configure(name string, o spec.Options) *store.Config {
 		return text, tableName.MatchString(text)
 	})
 	if c.pool == nil {
-		return &store.Config{}
+		return &store.Config{Query: readQuery}
 	}
 	addresses := addressesOf(c.pool)
 	c.server = strings.Join(addresses, ",")
@@ -65,6 +65,7 @@ func configure(name string, o spec.Options) *store.Config {
 		Location:  fmt.Sprintf("%q %q %q %q", c.server, dataset, c.pool.ConnConfig.User, c.pool.ConnConfig.RuntimeParams),
 		Dataset:   dataset,
 		Addresses: addresses,
+		Query:     readQuery,
 		Open:      func(env store.Environment) (store.Store, error) { return open(c, env) },
 	}
 }

@@ -28,7 +28,12 @@ func (d *database) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string,
 			}
 			return nil
 		}
-		err := d.listFrom(ctx, prefix.Name, visit)
+		var err error
+		if prefix.Query.IsSet() {
+			err = d.listQueried(ctx, prefix.Query.Get(), visit)
+		} else {
+			err = d.listFrom(ctx, prefix.Name, visit)
+		}
 		if err != nil && !errors.Is(err, errStopped) {
 			yield("", err)
 		}

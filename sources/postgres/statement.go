@@ -92,13 +92,18 @@ func run(ctx context.Context, c *pgx.Conn, statements ...statement) error {
 	return err
 }
 
+// rowError is an error of a statement's row function. run may have closed the connection after it.
+type rowError struct{ error }
+
+func (e rowError) Unwrap() error { return e.error }
+
 // receive passes each row to its statement, and returns the first error of a statement's row function.
 func receive(results *pgconn.MultiResultReader, statements []statement) error {
 	for i := 0; results.NextResult(); i++ {
 		rows := results.ResultReader()
 		for statements[i].row != nil && rows.NextRow() {
 			if err := statements[i].row(rows.Values()); err != nil {
-				return err
+				return rowError{err}
 			}
 		}
 		_, _ = rows.Close() // results keeps the error.

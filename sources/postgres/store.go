@@ -26,6 +26,7 @@ type database struct {
 	// Writes have their own connections, so that those which wait for a lock hold up no read.
 	readers, writers *pgxpool.Pool
 	table            *table
+	prepared         sync.Map // a *prepared for each store.QueryRef
 
 	startSweeping, stopSweeping func()
 }
@@ -87,7 +88,7 @@ func withConnection[T any](ctx context.Context, pool *pgxpool.Pool, use func(*pg
 	isDead := false
 	attempt := func(c *pgxpool.Conn) (err error) {
 		result, err = use(c.Conn())
-		isDead = err != nil && c.Conn().IsClosed() && ctx.Err() == nil
+		isDead = isOutage(c.Conn(), err) && ctx.Err() == nil
 		return err
 	}
 	err = pool.AcquireFunc(ctx, attempt)
@@ -96,6 +97,12 @@ func withConnection[T any](ctx context.Context, pool *pgxpool.Pool, use func(*pg
 		err = pool.AcquireFunc(ctx, attempt)
 	}
 	return result, err
+}
+
+// isOutage reports whether an error shows that a connection has failed, and is not about one statement or its rows.
+func isOutage(c *pgx.Conn, err error) bool {
+	_, isAboutRows := errors.AsType[rowError](err)
+	return err != nil && c.IsClosed() && !isAboutRows
 }
 
 // ask makes one guarded call that only reads.

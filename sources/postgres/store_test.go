@@ -264,7 +264,11 @@ func counted(t *testing.T, url string) (_ string, roundTrips *atomic.Int64) {
 	proxy := testservers.For(t, testservers.Behind(func(string) (*testservers.Process, error) { return unowned, nil }))
 	roundTrips = new(atomic.Int64)
 	const syncMessage = "S\x00\x00\x00\x04"
-	proxy.Tap(func(sent []byte) { roundTrips.Add(int64(bytes.Count(sent, []byte(syncMessage)))) })
+	proxy.Tap(func(sent []byte) {
+		if bytes.HasSuffix(sent, []byte(syncMessage)) {
+			roundTrips.Add(1)
+		}
+	})
 	return via(t, url, proxy.Address), roundTrips
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -56,6 +57,9 @@ func sqlFor(w store.Write) string {
 }
 
 func (d *database) Fits(key store.Key, v store.Value) error {
+	if key.Query.IsSet() {
+		return errors.New("a tier with a query is never written")
+	}
 	if size := len(key.Name) + len(v.Bytes); size > maxValueBytes {
 		return fmt.Errorf("%w: it has %d bytes, and the limit is %d", store.ErrTooLarge, size, maxValueBytes)
 	}

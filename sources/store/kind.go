@@ -16,7 +16,7 @@ type Kind struct {
 
 	// Options are the options of a store of this kind.
 	Options []spec.Option
-	// TierOptions are the extra options of a storage tier in a store of this kind. Config.Column reads them.
+	// TierOptions are the extra options of a storage tier in a store of this kind. Config.Column and Config.Query read them.
 	TierOptions []spec.Option
 	// Configure reads the options of the store with the given name. It reports errors on the options' nodes.
 	Configure func(name string, o spec.Options) *Config
@@ -82,6 +82,9 @@ type Config struct {
 	// Column is set for a store that keeps several values under one key. It reads a tier's Kind.TierOptions,
 	// and returns the tier's Place.Column. Given no options, it returns the store's default column.
 	Column func(tier spec.Options) string
+	// Query is set for a store that is a Describer. It reads a tier's Kind.TierOptions, which include `query` and `keys`, and
+	// returns the zero Query for a tier that has none.
+	Query func(tier spec.Options) Query
 	// Replicated marks a store in which recod itself keeps replicas of each value. Replicas carry a stamp,
 	// so other programs can neither read nor write them.
 	Replicated bool

@@ -74,7 +74,9 @@ type Key struct {
 type Place struct {
 	// Column chooses among the values of a key, as Config.Column returned it. Empty means the store's default.
 	Column string
-	Shape  Shape
+	// Query, if it is set, reads the value from the site's own tables. Column then differs for each query.
+	Query QueryRef
+	Shape Shape
 	// OneCopy marks a value that is better lost than out of date. A replicated store keeps such a value on its
 	// first server alone, where it is found even if replicas fail or servers are added.
 	OneCopy bool

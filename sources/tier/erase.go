@@ -25,7 +25,7 @@ type Eraser struct {
 
 // NewEraser opens the stores that are needed to erase keys of a source.
 func NewEraser(p *plan.Plan, s *plan.Source, lease *Lease) (*Eraser, error) {
-	w, err := NewWriter(p, s, lease)
+	w, err := openWriter(p, s, lease)
 	return &Eraser{writer: w}, err
 }
 
@@ -77,6 +77,9 @@ func (e *Eraser) Search(ctx context.Context, prefixes []string, visit func(keyPa
 		}))
 	}
 	for _, tier := range s.Storage {
+		if tier.Query.IsSet() {
+			continue
+		}
 		search(tier.Store, tier.Prefix(), func(key string) {
 			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !tier.Store.Owns(key) {
 				visit(keyPart, true)
@@ -169,7 +172,9 @@ func (e *Eraser) Delete(ctx context.Context, keyParts []string, isErased func(ke
 				all = errors.Join(all, fmt.Errorf("store %s: %w", tier.Store.Name, err))
 			}
 		}
-		all = errors.Join(all, e.inHolders(tier.Store, deleteIn))
+		if !tier.Query.IsSet() {
+			all = errors.Join(all, e.inHolders(tier.Store, deleteIn))
+		}
 		for chunk := range slices.Chunk(keyParts, chunkKeys) {
 			e.writer.clearCaches(ctx, tier, chunk)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -148,6 +149,8 @@ func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cel
 	switch {
 	case result.Err != nil:
 		return nil, result.Err
+	case result.Found && t.Query.IsSet():
+		return importer.DecodeRows(schema, result.Bytes)
 	case result.Found:
 		return t.Format.Decode(schema, result.Value)
 	}

@@ -46,6 +46,10 @@ func (l *Lease) indexCopy(p *plan.Plan, x *plan.VectorIndex) (*nearest.Copy, err
 		}
 		identity += fmt.Sprint(" ", fingerprint(u.source))
 		for _, tier := range u.source.Storage {
+			identity += " in " + tier.Store.Identity()
+			if tier.Query.IsSet() { // The site's own writes are in no log.
+				continue
+			}
 			log, err := l.changeLog(tier)
 			if err != nil {
 				return nil, err
@@ -53,7 +57,6 @@ func (l *Lease) indexCopy(p *plan.Plan, x *plan.VectorIndex) (*nearest.Copy, err
 			if !slices.Contains(from.Logs, log) {
 				from.Logs = append(from.Logs, log)
 			}
-			identity += " in " + tier.Store.Identity()
 		}
 	}
 	env := l.pool.Environment

@@ -20,9 +20,9 @@ var ErrAbsent = errors.New("the key has no value")
 // rules that were loaded during the write. It adds methods that change one value.
 type NodeWriter struct{ *Writer }
 
-// NewNodeWriter opens the stores that are needed to change a source that r reads.
+// NewNodeWriter opens the stores that are needed to change a source that r reads. Call CheckWritable before a write.
 func NewNodeWriter(p *plan.Plan, s *plan.Source, r *Reader, lease *Lease) (NodeWriter, error) {
-	w, err := NewWriter(p, s, lease)
+	w, err := openWriter(p, s, lease)
 	if err != nil {
 		return NodeWriter{}, err
 	}

@@ -31,7 +31,12 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 	unused := store.WarmKey + ":" + rand.Text()
 	for _, s := range p.Sources {
 		for _, tier := range s.Storage {
-			try(tier.Store, "read "+s.Name, func(in store.Store) error { return store.ReadAll(ctx, in, tier.KeyOf(unused))[0].Err })
+			try(tier.Store, "read "+s.Name, func(in store.Store) error {
+				if tier.Query.IsSet() {
+					return checkQuery(ctx, in, s, tier)
+				}
+				return store.ReadAll(ctx, in, tier.KeyOf(unused))[0].Err
+			})
 		}
 		for _, cache := range s.SharedCaches {
 			try(cache.Store, "cache "+s.Name, func(in store.Store) error { return probeSwap(ctx, in, cacheKey(cache.Store, s, unused), 0) })

@@ -55,7 +55,7 @@ func (s *source) keyPartsReading(written *plan.Source, keyPart string) (own []st
 	}
 	for _, writes := range written.Storage {
 		for _, reads := range s.Storage {
-			if reads.Store.Origin().Name != writes.Store.Origin().Name {
+			if reads.Store.Origin().Name != writes.Store.Origin().Name || reads.Query != writes.Query {
 				continue
 			}
 			if read, ok := reads.Key.KeyPartOf(writes.Key.Key(keyPart)); ok {

@@ -59,7 +59,15 @@ type Writer struct {
 }
 
 // NewWriter opens the stores and Bloom filters that are needed to change a source.
-func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error) {
+func NewWriter(p *plan.Plan, s *plan.Source, lease *Lease) (*Writer, error) {
+	if err := CheckWritable(s); err != nil {
+		return nil, err
+	}
+	return openWriter(p, s, lease)
+}
+
+// openWriter is like NewWriter, but also accepts a source that a query reads, for callers that read it or clear its caches.
+func openWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err error) {
 	if !s.Stored() {
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
 	}

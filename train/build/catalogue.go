@@ -61,13 +61,17 @@ func (b *Builder) readCatalogue(ctx context.Context, s *plan.Source, readers []*
 		return nil, err
 	}
 	unknown := slices.DeleteFunc(slices.Clone(logged), func(id string) bool { return records[id] != nil })
+	remedy := fmt.Sprintf("run `recod load %s FILE` first, with the same --data", s.Name)
+	if s.QueryTier() != nil {
+		remedy = "check its tier's query and keys"
+	}
 	switch {
 	case len(logged) == 0 && !complete:
 		return nil, errors.New("its keys cannot be listed, so name a log whose watches have the items")
 	case len(logged) == 0 && len(records) == 0:
-		return nil, fmt.Errorf("it has no records: run `recod load %s FILE` first, with the same --data", s.Name)
+		return nil, fmt.Errorf("it has no records: %s", remedy)
 	case len(logged) > 0 && len(unknown) == len(logged):
-		return nil, fmt.Errorf("it has no record of any item in the log, such as %.100q: run `recod load %s FILE` first, with the same --data", unknown[0], s.Name)
+		return nil, fmt.Errorf("it has no record of any item in the log, such as %.100q: %s", unknown[0], remedy)
 	case len(unknown) > 0:
 		b.Note(fmt.Sprintf("%d of the log's items, such as %.100q, have no record in %s, so nothing is built from their fields", len(unknown), unknown[0], s.Name))
 	}

@@ -167,6 +167,9 @@ func (a *app) printAges(p *plan.Plan) {
 
 // describeStorage names a storage tier, with its key, column and format if they are not the defaults.
 func describeStorage(s *plan.Source, t *plan.Tier) string {
+	if t.Query.IsSet() {
+		return t.Store.Name + " (query)"
+	}
 	var own []string
 	if t.Key != s.Key {
 		own = append(own, show(t.Key.Text))
