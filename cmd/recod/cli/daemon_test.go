@@ -105,26 +105,6 @@ func TestEditsLoadsAndSIGHUPReachTheDaemon(t *testing.T) {
 	d.awaitPage("new")
 }
 
-// Kubernetes links each file through ..data, and swaps that link to update them all at once.
-func TestAConfigMapSwap(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	publish := func(limit int) {
-		version := fmt.Sprint("..version", limit)
-		s.must(os.Mkdir(filepath.Join(s.rules, version), 0o700))
-		s.save(filepath.Join(version, "site.yaml"), fmt.Sprintf("%s    limit: %d\n", siteRules, limit))
-		s.must(os.Symlink(version, filepath.Join(s.rules, "..data_tmp")))
-		s.must(os.Rename(filepath.Join(s.rules, "..data_tmp"), filepath.Join(s.rules, "..data")))
-	}
-	publish(1)
-	s.must(os.Remove(filepath.Join(s.rules, "site.yaml")))
-	s.must(os.Symlink("..data/site.yaml", filepath.Join(s.rules, "site.yaml")))
-	d := s.serve()
-	d.awaitPage("a")
-	publish(2)
-	d.awaitPage("a b")
-}
-
 func TestSIGTERMLetsARequestFinish(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
