@@ -15,6 +15,10 @@ import (
 	"github.com/recod/recod/cmd/recod/internal/server"
 )
 
+// defaultDrainDelay outlasts HAProxy's default health check, which takes up to 6 s to notice an unready node.
+// It also ends before the 10 s after which `docker stop` kills a container.
+const defaultDrainDelay = 7 * time.Second
+
 // daemonFlags are the flags that serve and demo share.
 type daemonFlags struct {
 	server.Config
@@ -56,7 +60,7 @@ errors, the current rules stay active. On SIGTERM it turns unready, and goes on 
 	}
 	f.register(command)
 	command.Flags().BoolVar(&f.Create, "create", false, "create an embedded store that does not exist, to start from nothing")
-	command.Flags().DurationVar(&f.DrainDelay, "drain-delay", 5*time.Second,
+	command.Flags().DurationVar(&f.DrainDelay, "drain-delay", defaultDrainDelay,
 		"how long to go on serving after SIGTERM has failed /readyz, so that a balancer can take the node out")
 	return command
 }
