@@ -369,6 +369,7 @@ components:
             required: [source, store, keys]
             properties: {source: {type: string}, store: {type: string}, keys: {type: integer}}
         journal_lines: {type: integer, description: The lines that were removed from the journal.}
+        topic_lines: {type: integer, description: "The lines that the journal's Kafka topic still holds, and that recod no longer reads. It is left out if there are none."}
         served_log_lines: {type: integer, description: The lines that were removed from the served logs.}
         unreached: {type: array, items: {type: string}, description: "Where something about the user may be left, in sentences."}
 

@@ -15,11 +15,10 @@ func (e *Engine) openJournal(g *generation) {
 	if g.Plan.Journal == nil || e.options.NoJournal {
 		return
 	}
-	o := journal.Options{DataDir: e.pool.DataDir, Params: g.Plan.Params, Logger: e.options.Logger, Results: e.metrics.JournalLines}
-	if !e.options.Transient { // A short-lived program may be trying out rules, so it does not delete the daemon's lines.
-		o.Keep = g.Plan.Journal.Keep
-	}
-	g.journal = journal.Open(o)
+	g.journal = journal.Open(journal.Options{
+		DataDir: e.pool.DataDir, Params: g.Plan.Params, Settings: g.Plan.Journal, Transient: e.options.Transient,
+		Logger: e.options.Logger, Metrics: e.metrics,
+	})
 	g.recorder.Accepted = g.journalEvent
 }
 

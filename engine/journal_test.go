@@ -3,9 +3,12 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -154,6 +157,28 @@ func TestOnlyALongLivedEngineDeletesOldLines(t *testing.T) {
 		}
 		if _, err := os.Stat(old); (err == nil) != transient {
 			t.Errorf("with Transient %v: %v", transient, err)
+		}
+	}
+}
+
+func TestADraftHasNoSayInTheJournalsTopic(t *testing.T) {
+	t.Setenv("RECOD_TEST_PASSWORD", "hunter2")
+	notKafka := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(notKafka.Close)
+	topic := fmt.Sprintf("{kafka: {brokers: %q, topic: t, sasl: {mechanism: SCRAM-SHA-256, username: hunter3, password: '${RECOD_TEST_PASSWORD}'}}}", notKafka.Listener.Addr())
+	s := open(t, strings.Replace(journalledRules, "events: {", "events: {share: [], ", 1)+"journal: "+topic+"\n", nil)
+	live, err := s.Live()
+	if err != nil || strings.Contains(string(live.Editable()[0].Data), "hunter3") {
+		t.Fatalf("the console shows the section: %v", err)
+	}
+	s.samePage(inquiry("home", nil)) // The event share needs the journal, so the draft has inherited it.
+	for section, want := range map[string]string{
+		"{kafka: {brokers: elsewhere.invalid, topic: t}}": "a draft cannot declare the journal's topic",
+		"{keep: '${RECOD_TEST_PASSWORD}'}":                "a draft cannot read the environment",
+	} {
+		c := s.compare(inquiry("home", nil), "scenes:", "journal: "+section+"\nscenes:")
+		if got := fmt.Sprint(c.Errors); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s gives %s", section, got)
 		}
 	}
 }

@@ -22,7 +22,8 @@ const judgeWait = 30 * time.Second
 
 var errJudgeBusy = fault.New(ErrUnavailable, errors.New("another experiment is being judged; try again"))
 
-// Judge judges a phase of an experiment from this node's journal. Phase 0 is the latest. To leave the processors and the
+// Judge judges a phase of an experiment from this node's journal, or from the fleet's if that is a topic.
+// Phase 0 is the latest. To leave the processors and the
 // memory to pages, it runs one judgement at a time, within a share of Options.RequestMemory.
 // It is for recod's own console, and later releases may change or remove it.
 func (e *Engine) Judge(ctx context.Context, name string, phase int) (*experiment.Report, error) {
@@ -57,5 +58,6 @@ func (e *Engine) Judge(ctx context.Context, name string, phase int) (*experiment
 		}
 		return nil
 	}
-	return experiment.Judge(ctx, g.Plan, s, experiment.Options{Journals: []string{journal.Folder(e.pool.DataDir)}, Phase: phase, Reserve: reserve})
+	source := journal.SourceOf(g.Plan.Journal, e.pool.DataDir, func(warning string) { e.options.Logger.Warn(warning) })
+	return experiment.Judge(ctx, g.Plan, s, experiment.Options{Journal: source, Phase: phase, Reserve: reserve})
 }

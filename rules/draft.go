@@ -13,6 +13,9 @@ import (
 // A draft arrives over HTTP, so it must not be able to name a server, a URL or a program, as those sections do.
 func (l *loader) borrowFrom(live *plan.Plan, merged map[string][]spec.Pair) {
 	for _, section := range plan.OperatorSections {
+		if section == "journal" { // loadDraftsJournal refuses only the part that names a server.
+			continue
+		}
 		for _, pair := range merged[section] {
 			pair.Key.ReportError("a draft cannot declare "+section, "remove the section; a draft inherits it from the running rules")
 		}

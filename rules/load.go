@@ -71,7 +71,11 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadBlooms(merged["blooms"])
 		l.loadSources(merged["sources"], merged["experiments"])
 		l.loadRecipes()
-		l.loadJournal(merged["journal"])
+		if catalog.DraftOf != nil {
+			l.loadDraftsJournal(catalog.DraftOf, merged["journal"])
+		} else {
+			l.loadJournal(merged["journal"])
+		}
 		l.loadEvents(merged["events"])
 		l.loadGoals()
 		l.loadPlugins(merged["plugins"], digest)

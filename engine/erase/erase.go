@@ -30,6 +30,8 @@ type Report struct {
 	// JournalLines and ServedLogLines count the lines that were removed.
 	JournalLines   int `json:"journal_lines"`
 	ServedLogLines int `json:"served_log_lines"`
+	// TopicLines counts the lines that the journal's topic still holds, and that recod no longer reads.
+	TopicLines int `json:"topic_lines,omitempty"`
 	// Unreached says, in sentences, where something about the user may be left.
 	Unreached []string `json:"unreached"`
 }
@@ -313,6 +315,10 @@ func (e *erasure) eraseJournal(ctx context.Context, users []user, found *finder)
 	}
 	for _, path := range erased.Unreachable {
 		e.notef("the served log %s is not a file that can be rewritten", path)
+	}
+	if e.plan.Journal.IsTopic() {
+		e.eraseFromTopic(ctx, users, hashes)
+		return
 	}
 	if _, err := os.Stat(journal.Folder(e.dataDir)); err != nil && e.plan.Journal != nil {
 		e.notef("the data directory %s has no journal: check --data", e.dataDir)

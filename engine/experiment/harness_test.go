@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/value"
@@ -163,7 +164,7 @@ func (s *site) save() string {
 
 func (s *site) judge(phase int) *Report {
 	s.Helper()
-	r, err := Judge(s.Context(), s.plan, s.plan.Experiments[0], Options{Journals: []string{s.save()}, Phase: phase})
+	r, err := Judge(s.Context(), s.plan, s.plan.Experiments[0], Options{Journal: journal.Files{s.save()}, Phase: phase})
 	s.must(err)
 	_, err = json.Marshal(r)
 	s.must(err)

@@ -15,8 +15,7 @@ import (
 
 // Options say what to judge.
 type Options struct {
-	// Journals are paths, as journal.Read takes them.
-	Journals []string
+	Journal journal.Source
 	// Phase is the number of the phase to judge, from 1. It is 0 for the latest phase that has arms to compare.
 	Phase int
 	// ReadAhead lets the judgement use a second processor.
@@ -76,7 +75,7 @@ func Judge(ctx context.Context, p *plan.Plan, s *plan.Source, o Options) (*Repor
 
 func read(ctx context.Context, a *activity, o Options) error {
 	lines := 0
-	all := journal.Skim(o.Journals...)
+	all := o.Journal.Skim(ctx)
 	if o.ReadAhead {
 		all = journal.Ahead(all)
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/recod/recod/engine/journal"
 )
 
 func TestWhatEachGoalAddsUp(t *testing.T) {
@@ -314,7 +316,7 @@ func TestAJudgementEndsWithItsContextOrItsMemory(t *testing.T) {
 	s := newSite(t, "params.uid", even, watches)
 	s.visit(userIDs(200))
 	s.event("watch", "", unassigned, withParams(), members{"page_id": "p"})
-	o := Options{Journals: []string{s.save()}}
+	o := Options{Journal: journal.Files{s.save()}}
 	canceled, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := Judge(canceled, s.plan, s.plan.Experiments[0], o); !errors.Is(err, context.Canceled) {

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/recod/recod/engine/journal"
 )
 
 func TestAChangeOfSharesStartsAPhaseAndRaisesNoAlarm(t *testing.T) {
@@ -34,7 +36,7 @@ func TestAChangeOfSharesStartsAPhaseAndRaisesNoAlarm(t *testing.T) {
 	}
 	s.expectText(fmt.Sprint(latest.Notes), fmt.Sprintf("%d have also been in an arm", moved))
 
-	_, err := Judge(t.Context(), s.plan, s.plan.Experiments[0], Options{Journals: []string{s.save()}, Phase: 3})
+	_, err := Judge(t.Context(), s.plan, s.plan.Experiments[0], Options{Journal: journal.Files{s.save()}, Phase: 3})
 	s.expectText(fmt.Sprint(err), "e has no phase 3: the journal has 2 phases")
 }
 

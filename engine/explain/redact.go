@@ -52,7 +52,7 @@ func isOperatorSection(key spec.Key) bool { return slices.Contains(plan.Operator
 
 var (
 	comment          = regexp.MustCompile(`^\s*#`)
-	commentedSection = regexp.MustCompile(`^[\s#]*#[\s#]*["']?(stores|plugins|alarms)["']?\s*:`)
+	commentedSection = regexp.MustCompile(`^[\s#]*#[\s#]*["']?(` + strings.Join(plan.OperatorSections, "|") + `)["']?\s*:`)
 	commentedSecret  = regexp.MustCompile(`(?i)(^|\s)#.*(password|secret|token|api[_-]?key)\w*["']?\s*[:=].*`)
 )
 

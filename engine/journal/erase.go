@@ -33,7 +33,7 @@ type Hashes struct {
 	Params map[string]any
 }
 
-// Erase removes a user's lines from the journal in a data directory, and from the served logs of the daemons that use that
+// Erase removes a user's lines from the journal's files in a data directory, and from the served logs of the daemons that use that
 // directory. It removes each line that has all the values of any one group. A group's values are in any form that a
 // request takes. It also removes each line of the journal that hashes picks.
 //
@@ -48,7 +48,8 @@ func Erase(ctx context.Context, dataDir string, declared []*plan.Param, hashes H
 	if err := m.addHashes(declared, hashes); err != nil {
 		return erased, err
 	}
-	err = errors.Join(erased.fromJournal(ctx, Folder(dataDir), m), erased.fromServedLogs(ctx, dataDir, m))
+	// The outbox comes first, because its files can move to the other folder.
+	err = errors.Join(erased.fromJournal(ctx, outboxOf(dataDir), m), erased.fromJournal(ctx, Folder(dataDir), m), erased.fromServedLogs(ctx, dataDir, m))
 	return erased, err
 }
 

@@ -3,7 +3,6 @@ package journal
 import (
 	"errors"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,12 +39,15 @@ type files struct {
 	unfinished []string
 }
 
-func openFiles(folder string, keep time.Duration, logger *slog.Logger) *files {
-	f := &files{folder: folder}
-	if err := f.begin(); err != nil {
-		logger.Error("the journal cannot be written", "error", err)
+func openFiles(o Options) *files {
+	f := &files{folder: Folder(o.DataDir)}
+	if o.Settings.IsTopic() {
+		f.folder = outboxOf(o.DataDir)
 	}
-	f.sweeper = startSweeper(folder, keep, logger)
+	if err := f.begin(); err != nil {
+		o.Logger.Error("the journal cannot be written", "error", err)
+	}
+	f.sweeper = startSweeper(o)
 	return f
 }
 
@@ -81,10 +83,7 @@ func (f *files) replace(next *os.File) {
 
 // noteUnfinished adds a path to f.unfinished, and forgets the files that have been finished.
 func (f *files) noteUnfinished(path string) {
-	isGone := func(path string) bool {
-		_, err := os.Stat(path)
-		return errors.Is(err, fs.ErrNotExist)
-	}
+	isGone := func(path string) bool { return !exists(path) }
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.unfinished = append(slices.DeleteFunc(f.unfinished, isGone), path)
@@ -102,6 +101,12 @@ func (f *files) sync() error {
 		}
 	}
 	return syncPath(f.folder)
+}
+
+// exists reports whether there may be a file at a path.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // syncPath syncs a file or a folder.
@@ -123,10 +128,12 @@ func (f *files) write(lines []byte) error {
 	if f.noRoom != nil {
 		return f.noRoom
 	}
-	_, err := f.file.Write(lines)
+	written, err := f.file.Write(lines)
 	if err == nil {
 		f.size += int64(len(lines))
-	} else if f.file.Truncate(f.size) != nil { // The file may end in half a line, so nothing more can follow.
+	} else if written > 0 {
+		// A sender may have read past the cut, so nothing more can follow. If the cut fails, the sweeper removes any half line.
+		_ = f.file.Truncate(f.size)
 		f.replace(nil)
 	}
 	return err

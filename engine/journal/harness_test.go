@@ -59,7 +59,7 @@ func (s *site) Write(text []byte) (int, error) {
 func (s *site) logger() *slog.Logger { return slog.New(slog.NewTextHandler(s, nil)) }
 
 func (s *site) open(keep time.Duration) *Journal {
-	return Open(Options{DataDir: s.dir, Params: declared, Keep: keep, Logger: s.logger(), Results: s.metrics.JournalLines})
+	return Open(Options{DataDir: s.dir, Params: declared, Settings: &plan.Journal{Keep: keep}, Logger: s.logger(), Metrics: s.metrics})
 }
 
 func (s *site) openServedLog(path string) *ServedLog {

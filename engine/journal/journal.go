@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
 )
 
@@ -21,27 +20,33 @@ type Options struct {
 	DataDir string
 	// Params are the declared params. No other param is recorded.
 	Params []*plan.Param
-	// Keep is how long lines are kept. If it is 0, this Journal deletes nothing.
-	Keep   time.Duration
-	Logger *slog.Logger
-	// Results counts lines by one label, their result: written, dropped or failure.
-	Results *prometheus.CounterVec
+	// Settings say how long lines are kept, and whether they go to a topic.
+	Settings *plan.Journal
+	// Transient is for a short-lived program, which may be trying out rules. It leaves the files of daemons where they are.
+	Transient bool
+	Logger    *slog.Logger
+	Metrics   *metrics.Set
 }
 
-// Journal appends pages and events to files of its own, so any number of Journals can share a folder. It is safe for
-// concurrent use. A nil Journal records nothing.
+// Journal appends pages and events to files of its own, so any number of Journals can share a folder. If the journal is a topic,
+// it sends the files on in the background. It is safe for concurrent use. A nil Journal records nothing.
 type Journal struct {
 	params []*plan.Param
 	queue  *queue
 	files  *files
+	sender *sender   // nil unless the journal is a topic
 	logged time.Time // of the latest line; guarded by the queue
 }
 
-// Open starts a journal. It does not fail, because a node must start even if its disk is full. The journal logs such a
-// problem, and tries again with each write.
+// Open starts a journal. It does not fail, because a node must start even if its disk is full or its brokers are down.
+// The journal logs such a problem, and tries again.
 func Open(o Options) *Journal {
-	files := openFiles(Folder(o.DataDir), o.Keep, o.Logger)
-	return &Journal{params: o.Params, files: files, queue: startQueue("journal", files, o.Logger, o.Results)}
+	j := &Journal{params: o.Params, files: openFiles(o)}
+	j.queue = startQueue("journal", j.files, o.Logger, o.Metrics.JournalLines)
+	if o.Settings.IsTopic() {
+		j.sender = startSender(o)
+	}
+	return j
 }
 
 // AddPage queues a page, and never waits for the disk. A page that cannot be written is counted and logged.
@@ -127,10 +132,15 @@ func (j *Journal) stamp(line []byte) {
 	appendTime(line[:len(lineStart)], j.logged) // in place of blankTime
 }
 
-// Close writes the queued lines, and finishes the file. No line may be added during or after it.
+// Close writes the queued lines, finishes the file, and gives a topic's brokers a few seconds to take the last lines.
+// No line may be added during or after it.
 func (j *Journal) Close() {
-	if j != nil {
-		j.queue.close()
-		j.files.close()
+	if j == nil {
+		return
+	}
+	j.queue.close()
+	j.files.close()
+	if j.sender != nil {
+		j.sender.close()
 	}
 }

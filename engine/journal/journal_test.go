@@ -224,12 +224,13 @@ func TestSyncWritesTheQueuedLinesOrFails(t *testing.T) {
 	})
 }
 
-// BenchmarkRead reads a journal of three nodes, with a page of 20 items and then an event for each user.
-func BenchmarkRead(b *testing.B) {
-	const lines = 300_000
+const benchmarkLines = 300_000
+
+// benchmarkJournal writes a journal of three nodes, with a page of 20 items and then an event for each user.
+func benchmarkJournal(b *testing.B) *site {
 	s := newSite(b)
 	journals := []*Journal{s.open(0), s.open(0), s.open(0)}
-	for i := range lines / 2 {
+	for i := range benchmarkLines / 2 {
 		shown := page(fmt.Sprint(i), "v0")
 		for item := range 19 {
 			shown.Items = append(shown.Items, fmt.Sprint("v", i%1000+item))
@@ -245,6 +246,11 @@ func BenchmarkRead(b *testing.B) {
 	for _, j := range journals {
 		j.Close()
 	}
+	return s
+}
+
+func BenchmarkRead(b *testing.B) {
+	s := benchmarkJournal(b)
 	for b.Loop() {
 		for _, err := range Read(s.dir) {
 			if err != nil {
@@ -252,5 +258,5 @@ func BenchmarkRead(b *testing.B) {
 			}
 		}
 	}
-	b.ReportMetric(float64(b.N*lines)/b.Elapsed().Seconds(), "lines/s")
+	b.ReportMetric(float64(b.N*benchmarkLines)/b.Elapsed().Seconds(), "lines/s")
 }

@@ -3,6 +3,9 @@
 //
 // A writer appends to an open file, whose name other programs skip. Only a file of whole lines gets a finished name. So a
 // crash, a full disk or a write that is under way never shows DuckDB or Spark half a line.
+//
+// A journal can be a Kafka topic. The files are then only a node's outbox, from which a sender takes their lines to the brokers.
+// So a page never waits for Kafka, and an outage costs only disk. Readers sort the topic's lines, and drop any that came twice.
 package journal
 
 import (
@@ -45,7 +48,12 @@ type Line struct {
 	Rows []Row
 	// Samples has the features that each model saw, for the items that ItemsOf gives for the model's scene.
 	Samples []*models.Sample
+
+	text string
 }
+
+// Text returns the JSON from which a Source read the line, with no line feed.
+func (l *Line) Text() string { return l.text }
 
 // IsPage reports whether the line is a page. Otherwise it is an event.
 func (l *Line) IsPage() bool { return l.Scene != "" }

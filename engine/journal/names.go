@@ -39,6 +39,15 @@ func finishedPath(path string) string {
 	return folder + name[len(hiddenPrefix):len(name)-len(openSuffix)]
 }
 
+// openPath returns the path that a finished file had while it was open.
+func openPath(path string) string {
+	folder, name := filepath.Split(path)
+	return folder + hiddenPrefix + name + openSuffix
+}
+
+// nameOf returns the name that a file keeps when it is finished or compressed.
+func nameOf(path string) string { return strings.TrimSuffix(filepath.Base(finishedPath(path)), ".gz") }
+
 // beganAt returns the time in a file's name. ok is false if recod did not choose the name.
 func beganAt(path string) (began time.Time, ok bool) {
 	path = finishedPath(path)

@@ -60,6 +60,15 @@ func (p *parser) parse(text string) (*Line, error) {
 	return l, nil
 }
 
+// parseKeepingText is parse for a line whose Text may be asked for.
+func (p *parser) parseKeepingText(text string) (*Line, error) {
+	l, err := p.parse(text)
+	if err == nil {
+		l.text = text
+	}
+	return l, err
+}
+
 func (p *parser) member(l *Line, name string) {
 	switch name {
 	case "logged":

@@ -85,7 +85,7 @@ func findFiles(paths []string) ([]string, error) {
 		for _, file := range files {
 			identity := file
 			if _, namedByRecod := beganAt(file); namedByRecod {
-				identity = strings.TrimSuffix(filepath.Base(finishedPath(file)), ".gz")
+				identity = nameOf(file)
 			}
 			if earlier, ok := found[identity]; !ok || isOpen(earlier) {
 				found[identity] = file
@@ -122,6 +122,9 @@ func filesUnder(folder string) (files []string, _ error) {
 	// A file that is renamed during one listing can be missed under both its names. It is renamed only once.
 	for range 2 {
 		err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && name != "." && entry.Name() == outboxName { // It has only the last minutes of a journal.
+				return fs.SkipDir
+			}
 			// macOS puts a hidden ._NAME beside each file that it copies.
 			if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && (isOpen(name) || isFinished(name)) {
 				files = append(files, filepath.Join(folder, name))

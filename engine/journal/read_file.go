@@ -49,7 +49,7 @@ func (r *lineReader) advance() error {
 		if text == "" {
 			continue
 		}
-		line, err := r.parser.parse(text)
+		line, err := r.parser.parseKeepingText(text)
 		if err == nil {
 			r.line = line
 			r.logged = line.Logged

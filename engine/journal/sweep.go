@@ -12,16 +12,22 @@ import (
 
 // sweeper finishes the open files that no writer holds, and deletes the files that are older than keep.
 type sweeper struct {
-	folder string
-	keep   time.Duration
-	logger *slog.Logger
+	dataDir string
+	keep    time.Duration // 0 if nothing is deleted
+	// reclaims is set if the journal is not a topic, so that no sender will take the outbox's files.
+	reclaims bool
+	logger   *slog.Logger
 
 	wake         chan struct{}
 	closing, end chan struct{} // closed by close, and by the goroutine as it ends
 }
 
-func startSweeper(folder string, keep time.Duration, logger *slog.Logger) *sweeper {
-	s := &sweeper{folder, keep, logger, make(chan struct{}, 1), make(chan struct{}), make(chan struct{})}
+func startSweeper(o Options) *sweeper {
+	s := &sweeper{dataDir: o.DataDir, logger: o.Logger, wake: make(chan struct{}, 1), closing: make(chan struct{}), end: make(chan struct{})}
+	if !o.Transient {
+		s.keep = o.Settings.Keep
+		s.reclaims = !o.Settings.IsTopic()
+	}
 	go s.run()
 	return s
 }
@@ -40,7 +46,7 @@ func (s *sweeper) run() {
 	}
 }
 
-// hurry has the folder swept without delay.
+// hurry has the folders swept without delay.
 func (s *sweeper) hurry() {
 	select {
 	case s.wake <- struct{}{}:
@@ -55,9 +61,19 @@ func (s *sweeper) close() {
 }
 
 func (s *sweeper) sweep() {
-	entries, _ := os.ReadDir(s.folder) // The writer reports a folder that cannot be used.
+	s.sweepFolder(outboxOf(s.dataDir))
+	if s.reclaims && exists(outboxOf(s.dataDir)) {
+		if err := reclaimOutbox(s.dataDir); err != nil {
+			s.logger.Error("a file that was meant for the journal's topic cannot be moved to its folder", "error", err)
+		}
+	}
+	s.sweepFolder(Folder(s.dataDir))
+}
+
+func (s *sweeper) sweepFolder(folder string) {
+	entries, _ := os.ReadDir(folder) // The writer reports a folder that cannot be used.
 	for _, entry := range entries {
-		path := filepath.Join(s.folder, entry.Name())
+		path := filepath.Join(folder, entry.Name())
 		var err error
 		switch {
 		case isOpen(path):

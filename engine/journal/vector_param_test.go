@@ -12,7 +12,7 @@ import (
 func TestAVectorParamIsReadBackExactly(t *testing.T) {
 	s := newSite(t)
 	near := &plan.Param{Name: "near", Type: value.VectorType, Default: value.Missing(value.VectorType)}
-	j := Open(Options{DataDir: s.dir, Params: []*plan.Param{near}, Logger: s.logger(), Results: s.metrics.JournalLines})
+	j := Open(Options{DataDir: s.dir, Params: []*plan.Param{near}, Logger: s.logger(), Settings: &plan.Journal{}, Metrics: s.metrics})
 	line := event("7", "a")
 	line.Params = params{"near": "1,0.30000000000000004,-2e-30"}
 	s.must(j.AddEvent(line))

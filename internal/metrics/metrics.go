@@ -67,6 +67,8 @@ type Set struct {
 	PluginRestarts    *prometheus.CounterVec   // plugin
 
 	JournalLines *prometheus.CounterVec // result
+	JournalSent  prometheus.Counter
+	JournalDelay prometheus.Gauge
 
 	// Only the daemon sets Refusals and AlarmFiring.
 	Refusals    *prometheus.CounterVec // limit
@@ -154,6 +156,12 @@ func New() *Set {
 		PluginRestarts:    counter("recod_plugin_restarts_total", "WASM instances or processes that had to be replaced.", pluginLabel),
 
 		JournalLines: counter("recod_journal_lines_total", "Pages and events for the journal, by result: written, dropped or failure.", resultLabel),
+		JournalSent: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "recod_journal_sent_lines_total", Help: "Lines that the brokers of the journal's topic have acknowledged.",
+		}),
+		JournalDelay: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "recod_journal_send_delay_seconds", Help: "How long ago the journal's topic last had all of this node's new lines.",
+		}),
 
 		Refusals: counter("recod_overload_refusals_total",
 			"Requests refused for want of capacity, by limit: wait, requests, memory or connections.", "limit"),
@@ -206,7 +214,8 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.ArmRequests, s.ArmDuration, s.Unrecorded, s.CounterFlushes, s.CounterPending,
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
-		s.DataRequests, s.Erasures, s.JournalLines, s.ModelBuilt, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,
+		s.DataRequests, s.Erasures, s.JournalLines, s.JournalSent, s.JournalDelay,
+		s.ModelBuilt, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

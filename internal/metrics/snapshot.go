@@ -29,6 +29,7 @@ type Snapshot struct {
 	ZooKeeperLost []string // the stores that cannot follow ZooKeeper
 
 	JournalLines map[string]float64 // by result: written, dropped or failure
+	JournalDelay float64            // the seconds since the journal's topic last had all the new lines
 
 	Alarms []string // the firing alarms, each as "NAME SUBJECT", sorted
 }
@@ -97,6 +98,7 @@ func (s *Set) Snapshot() Snapshot {
 			return PluginScene{l[pluginLabel], l[sceneLabel]}
 		}),
 		JournalLines: sumBy(s.JournalLines, resultLabel),
+		JournalDelay: sum(s.JournalDelay),
 		Alarms:       []string{},
 	}
 	for store, connected := range sumBy(s.ZooKeeperConnected, storeLabel) {

@@ -32,7 +32,7 @@ type Catalog struct {
 }
 
 // OperatorSections are the top-level sections of the rules that may hold secrets, and may differ between nodes.
-var OperatorSections = []string{"stores", "plugins", "alarms"}
+var OperatorSections = []string{"stores", "plugins", "alarms", "journal"}
 
 // StepKind is one kind of step, such as `filter` or `cap`.
 type StepKind struct {

@@ -16,7 +16,7 @@ const defaultPort = 9092
 // Options are the options of a `kafka:` mapping.
 var Options = []spec.Option{
 	{Name: "brokers", Is: spec.ListOf(spec.Form{}), Doc: "the HOST:PORT addresses of some brokers, from which recod learns the others", Required: true},
-	{Name: "topic", Doc: "the name of the topic, which must exist", Required: true},
+	{Name: "topic", Doc: "the name of the topic", Required: true},
 	tlsconfig.Option,
 	{Name: "sasl", Is: spec.Object("SASL", saslOptions), Doc: "how to log in to the brokers: a map of mechanism, username and password"},
 }

@@ -241,7 +241,7 @@ func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*
 	if len(job.models) > 0 {
 		job.read.Params = p.Params
 		job.read.Weighed = eventlog.WeighedEvents(p, p.Sources)
-		if job.journals != nil && job.shown == "" && job.split != eval.ByLast {
+		if job.journal && job.shown == "" && job.split != eval.ByLast {
 			job.shown = eventlog.Page
 			job.gatherServed(job.models)
 			job.thinning = examples.Thinning{}
@@ -254,7 +254,7 @@ func (a *app) readLogToBuild(ctx context.Context, job *buildJob, path string) (*
 		}
 		job.read.Pages = job.shown != ""
 	}
-	if job.journals != nil {
+	if job.journal {
 		return a.readJournals(ctx, p, job.logFlags, job.bar)
 	}
 	return a.readEvents(path, job.logFlags, job.bar)
@@ -277,7 +277,7 @@ func (a *app) prepareBuild(ctx context.Context, job *buildJob, path string) (*bu
 			return nil, err
 		}
 	}
-	if job.read.Pages && job.journals != nil {
+	if job.read.Pages && job.journal {
 		log = log.Where(func(e eventlog.Event) bool { return e.Name != eventlog.Page })
 	}
 	b := job.newBuilder(setup.Note)
@@ -288,7 +288,7 @@ func (a *app) prepareBuild(ctx context.Context, job *buildJob, path string) (*bu
 func (job *buildJob) newBuilder(note func(string)) *build.Builder {
 	bar := job.bar
 	return &build.Builder{
-		Plan: job.plan, Lease: job.lease, Overwrite: job.overwrite, Force: job.force, Named: job.named, Journal: job.journals != nil,
+		Plan: job.plan, Lease: job.lease, Overwrite: job.overwrite, Force: job.force, Named: job.named, Journal: job.journal,
 		Progress: bar.counting, Note: note,
 		Began: func(s *plan.Source) { bar.subject = s.Name },
 		Built: func(o build.Outcome) {
@@ -311,7 +311,7 @@ func (a *app) learnFromLog(ctx context.Context, job *buildJob, b *build.Builder,
 		return err
 	}
 
-	if job.read.Event == "" && job.journals == nil {
+	if job.read.Event == "" && !job.journal {
 		partial := slices.DeleteFunc(slices.Clone(withRecipes), func(s *plan.Source) bool {
 			return s.Recipe.Events != nil || log.HasOnly(log.EventsFor(p, s))
 		})

@@ -82,6 +82,9 @@ func (a *app) connectAll(p *plan.Plan, lease *tier.Lease) error {
 	if err := tier.Probe(context.Background(), p, lease); err != nil {
 		return err
 	}
+	if err := a.checkJournal(context.Background(), p); err != nil {
+		return err
+	}
 	if err := a.checkDerivedSources(p, lease); err != nil {
 		return err
 	}

@@ -101,7 +101,7 @@ func (a *app) root() *cobra.Command {
 	// Register --version and --help early. Otherwise cobra takes the word after either flag for that flag's value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
-	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.experiment(), a.bench(), a.schema(),
+	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.experiment(), a.journal(), a.bench(), a.schema(),
 		a.get(), a.delete(), a.erase(), a.bloom(), a.migrate(), a.plugin())
 	return root
 }

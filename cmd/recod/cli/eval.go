@@ -192,7 +192,7 @@ func (a *app) readLogToEvaluate(ctx context.Context, path string, f logFlags, se
 			}
 		}
 	}
-	if f.journals != nil {
+	if f.journal {
 		return a.readJournals(ctx, sets[0].Plan, f, bar)
 	}
 	f.read.Identity = eventlog.IdentityIn(sets[0].Plan)
@@ -201,7 +201,7 @@ func (a *app) readLogToEvaluate(ctx context.Context, path string, f logFlags, se
 
 // readSplit reads the log, splits it, and saves the training watches if the flags say so.
 func (a *app) readSplit(ctx context.Context, path string, f evalFlags, sets []ruleSet, bar *progress) (*eval.Split, error) {
-	if f.journals != nil && f.Shown == "" && f.By == eval.ByTime {
+	if f.journal && f.Shown == "" && f.By == eval.ByTime {
 		f.Shown = eventlog.Page
 	}
 	f.read.Pages = f.Shown != ""

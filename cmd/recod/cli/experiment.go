@@ -18,7 +18,7 @@ func (a *app) experiment() *cobra.Command {
 		Use:   "experiment [NAME] [JOURNAL]...",
 		Short: "Say which arm of an experiment is better",
 		Long: `Compare each arm of an experiment with the first, on the experiment's goals. With no NAME, judge every experiment.
-The pages and events come from the journal in --data, or from the journals in the folders given.
+The pages and events come from the journal in --data or in the rules' topic, or from the journals in the folders given.
 
 The intervals stay valid however often you look, so you can stop as soon as there is a verdict.
 A change of shares starts a new phase. The latest phase that has several arms is judged, unless you give --phase.`,
@@ -34,7 +34,11 @@ A change of shares starts a new phase. The latest phase that has several arms is
 			if err != nil {
 				return err
 			}
-			sources, journals, err := a.experimentsToJudge(p, args)
+			sources, paths, err := experimentsToJudge(p, args)
+			if err != nil {
+				return err
+			}
+			lines, err := a.journalAt(p, paths)
 			if err != nil {
 				return err
 			}
@@ -44,7 +48,7 @@ A change of shares starts a new phase. The latest phase that has several arms is
 			for i, s := range sources {
 				bar := newProgress(a.stderr)
 				progress := func(lines int) { bar.counting("reading", lines, -1) }
-				report, err := experiment.Judge(ctx, p, s, experiment.Options{Journals: journals, Phase: phase, ReadAhead: true, Progress: progress})
+				report, err := experiment.Judge(ctx, p, s, experiment.Options{Journal: lines, Phase: phase, ReadAhead: true, Progress: progress})
 				bar.clear()
 				if err != nil {
 					return err
@@ -72,7 +76,7 @@ A change of shares starts a new phase. The latest phase that has several arms is
 }
 
 // experimentsToJudge returns the experiments and the journals that a command line names.
-func (a *app) experimentsToJudge(p *plan.Plan, args []string) (sources []*plan.Source, journals []string, _ error) {
+func experimentsToJudge(p *plan.Plan, args []string) (sources []*plan.Source, journals []string, _ error) {
 	if len(p.Experiments) == 0 {
 		return nil, nil, errors.New("the rules have no experiments")
 	}
@@ -90,11 +94,7 @@ func (a *app) experimentsToJudge(p *plan.Plan, args []string) (sources []*plan.S
 	if sources == nil {
 		sources = p.Experiments
 	}
-	if journals != nil {
-		return sources, journals, nil
-	}
-	journals, err := a.ownJournal()
-	return sources, journals, err
+	return sources, journals, nil
 }
 
 func experimentNames(p *plan.Plan) (names []string) {

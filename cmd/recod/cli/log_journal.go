@@ -24,11 +24,11 @@ import (
 
 // registerJournal adds the flag that takeLog reads.
 func (f *logFlags) registerJournal(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.journal, "journal", false, "read the journal in --data, or the journals in the folders given, in place of LOG")
+	flags.BoolVar(&f.journal, "journal", false, "read the journal in --data or in the rules' topic, or the journals in the folders given, in place of LOG")
 }
 
 // takeLog takes the log from the leading arguments of a command, and returns the other arguments. If the log is made of
-// journals, path is empty, and takeLog sets f.journals.
+// journals, path is empty, and takeLog sets f.journal and f.journalPaths.
 func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, err error) {
 	switch {
 	case f.journal:
@@ -37,17 +37,14 @@ func (a *app) takeLog(f *logFlags, args []string) (path string, rest []string, e
 	case !journal.IsAt(args[0]):
 		return args[0], args[1:], nil
 	}
+	f.journal = true
 	for ; len(args) > 0 && namesJournal(args[0]); args = args[1:] {
-		f.journals = append(f.journals, args[0])
+		f.journalPaths = append(f.journalPaths, args[0])
 	}
 	if r := f.read; r.User+r.Item+r.Time+r.Event != "" || r.NoTime {
 		return "", nil, usagef("--user, --item, --time, --no-time and --event describe a file's columns, and cannot go with a journal")
 	}
-	if f.journals != nil {
-		return "", args, nil
-	}
-	f.journals, err = a.ownJournal()
-	return "", args, err
+	return "", args, nil
 }
 
 // namesJournal reports whether an argument is the path of a journal. No name in the rules has a separator in it.
@@ -56,17 +53,35 @@ func namesJournal(arg string) bool {
 	return journal.IsAt(arg) || journal.IsAt(journal.Folder(arg)) || strings.ContainsAny(name, `/.\`)
 }
 
-// ownJournal returns the paths to read for the journal in --data.
-func (a *app) ownJournal() ([]string, error) {
-	folder := journal.Folder(a.dataDir)
-	if _, err := os.Stat(folder); errors.Is(err, os.ErrNotExist) {
+// journalAt returns the journals at some paths. With no paths, it returns the rules' topic, or else the journal in --data.
+func (a *app) journalAt(p *plan.Plan, paths []string) (journal.Source, error) {
+	if paths != nil {
+		return journal.Files(paths), nil
+	}
+	if _, err := os.Stat(journal.Folder(a.dataDir)); errors.Is(err, os.ErrNotExist) && !p.Journal.IsTopic() {
 		return nil, fmt.Errorf("%s has no journal: give the rules a journal section and serve them, or check --data", a.dataDir)
 	}
-	return []string{folder}, nil
+	return journal.SourceOf(p.Journal, a.dataDir, func(warning string) { a.notef("warning: %s", warning) }), nil
+}
+
+// checkJournal tries the journal's topic, if it has one.
+func (a *app) checkJournal(ctx context.Context, p *plan.Plan) error {
+	if !p.Journal.IsTopic() {
+		return nil
+	}
+	note, err := journal.CheckTopic(ctx, p.Journal)
+	if note != "" {
+		a.notef("note: %s", note)
+	}
+	return err
 }
 
 // readJournals reads the events of f's journals. If f.read.Pages is set, each page is also an event named [eventlog.Page].
 func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *progress) (log *eventlog.Log, err error) {
+	source, err := a.journalAt(p, f.journalPaths)
+	if err != nil {
+		return nil, err
+	}
 	f.read.Until = f.until.Time
 	f.read.Now = time.Now()
 	reader := &journalReader{identity: eventlog.IdentityIn(p), pages: f.read.Pages, served: f.served, thinning: f.thinning, bar: bar}
@@ -79,7 +94,7 @@ func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *p
 			}
 			defer reader.runner.Wait()
 		}
-		log, summary, err = eventlog.Gather(reader.events(ctx, f.journals), f.read, p.Params)
+		log, summary, err = eventlog.Gather(reader.events(ctx, source), f.read, p.Params)
 		return err
 	})
 	bar.clear()
@@ -93,7 +108,7 @@ func (a *app) readJournals(ctx context.Context, p *plan.Plan, f logFlags, bar *p
 		a.notef("note: only counters learn from the %s with no user", plural(reader.anonymous, "event"))
 	}
 	if log.Len() == 0 {
-		return nil, fmt.Errorf("the journal in %s has no events to use", strings.Join(f.journals, ", "))
+		return nil, fmt.Errorf("the journal in %s has no events to use", source)
 	}
 	return log, nil
 }
@@ -111,11 +126,11 @@ type journalReader struct {
 	anonymous int // events that had no user
 }
 
-func (r *journalReader) events(ctx context.Context, paths []string) iter.Seq2[eventlog.Event, error] {
+func (r *journalReader) events(ctx context.Context, source journal.Source) iter.Seq2[eventlog.Event, error] {
 	const linesPerReport = 4096
 	return func(yield func(eventlog.Event, error) bool) {
 		lines := 0
-		for line, err := range journal.Read(paths...) {
+		for line, err := range source.Read(ctx) {
 			if err != nil {
 				yield(eventlog.Event{}, err)
 				return

@@ -26,7 +26,7 @@ type logFlags struct {
 	until         timeFlag
 	listSeparator string
 	journal       bool
-	journals      []string // the paths of the journals that take the place of a log; see takeLog
+	journalPaths  []string // the journals that the command line names, if any; see takeLog
 	// served gets the features that the journals recorded for some models.
 	served map[*plan.Model]*examples.Set
 	// thinning chooses the journals' pages to read. If it is nil, all are read.

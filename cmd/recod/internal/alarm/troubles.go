@@ -12,6 +12,9 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
+// maxJournalDelay is how long lines may wait for the journal's topic. It allows for the restart of a broker.
+const maxJournalDelay = 30 * time.Second
+
 // troubles holds a sentence for each thing that one evaluation found wrong, by alarm.
 type troubles map[id][]string
 
@@ -51,6 +54,9 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 	}
 	if lost := after.JournalLines["dropped"] - before.JournalLines["dropped"]; lost > 0 {
 		t.add(journalFailing, "", "%.0f lines were dropped from the journal, because the disk is too slow", lost)
+	}
+	if after.JournalDelay > maxJournalDelay.Seconds() {
+		t.add(journalFailing, "", "lines have not reached the journal's topic for %.0f s: they wait on disk, and the log has the cause", after.JournalDelay)
 	}
 	for _, store := range after.ZooKeeperLost {
 		t.add(zooKeeperLost, store, "ZooKeeper is unreachable or has invalid data, so %s uses its last known state", store)

@@ -44,7 +44,7 @@ export function showExperiments(rules) {
     report = await call(`experiment?${new URLSearchParams(phase ? { name, phase } : { name })}`, { signal });
     offerPhases(report.phases, phase);
     const isCheap = Date.now() - began < CHEAP_MS;
-    show(byId("judged-at"), `from this node's journal at ${clock(began)}${isCheap ? `, and again every ${REFRESH_MS / 1000} seconds` : ""}`);
+    show(byId("judged-at"), `from the journal at ${clock(began)}${isCheap ? `, and again every ${REFRESH_MS / 1000} seconds` : ""}`);
     drawReport(byId("report"), report);
     if (isCheap) refreshSoon(rules, signal);
   });
