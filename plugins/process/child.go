@@ -17,8 +17,9 @@ import (
 	"github.com/recod/recod/plugins/host"
 )
 
-// handshakeLine is how a plugin tells go-plugin where it listens.
-var handshakeLine = regexp.MustCompile(`^\d+\|\d+\|\w+\|`)
+// handshakeLine is how a plugin tells go-plugin where it listens. It names the network, so that it does not
+// match a row of data that the plugin prints.
+var handshakeLine = regexp.MustCompile(`^\d+\|\d+\|(unix|tcp)\|`)
 
 // child is a plugin's process. It implements go-plugin's runner.Runner. The default runner would hand the
 // plugin recod's standard input, leave the plugin's children behind, and fail if the plugin printed a line.
