@@ -4,7 +4,7 @@ package sdk
 
 import "embed"
 
-// Files has a directory for each language: go/recod, rust, assemblyscript and c.
+// Files has a directory for each language: go/recod, rust, assemblyscript, c and python/recod.
 //
-//go:embed go/recod rust assemblyscript c
+//go:embed go/recod rust assemblyscript c python/recod/*.py
 var Files embed.FS
