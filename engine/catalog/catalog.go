@@ -24,7 +24,7 @@ func New() plan.Catalog {
 	return plan.Catalog{
 		Steps:    steps.Kinds,
 		Stores:   []store.Kind{local.Kind(), embedded.Kind(), memcached.Kind(), redis.Kind(), hbase.Kind(), postgres.Kind(), migration.Kind()},
-		Runtimes: []host.Kind{wasm.Kind(), process.Kind()},
+		Runtimes: []host.Kind{wasm.Kind(), process.Kind(), process.PythonKind()},
 		Methods:  methods.Kinds,
 		Actions:  actions.Kinds,
 	}

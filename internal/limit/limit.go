@@ -102,6 +102,7 @@ const (
 	PluginMessageBytes     = 32 << 20 // a batch, or a reply
 	PluginListEntries      = 100_000  // in all the lists of one reply
 	PluginDescriptionBytes = 64 << 10
+	PluginProcesses        = 64
 	WASMFileBytes          = 64 << 20
 	WASMMemoryBytes        = 2 << 30
 	WASMInstances          = 1_024

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,7 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 		hint = `it must be a program for this machine: a script needs its interpreter before it, and a WASM module goes under "wasm"`
 	case !p.shookHands.Load():
 		err = p.exit
+		hint = cmp.Or(c.exitHint, hint)
 	}
 	return nil, suggest.WithHint(fmt.Errorf("%w: %w", host.ErrNotStarted, err), hint)
 }

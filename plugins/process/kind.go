@@ -7,8 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/spec"
@@ -19,12 +19,9 @@ func Kind() host.Kind {
 	return host.Kind{
 		Name:    "process",
 		Example: "{command: [PROGRAM, ARGUMENT, ...]}",
-		Options: []spec.Option{
+		Options: slices.Concat([]spec.Option{
 			{Name: "command", Is: spec.ListOf(spec.Form{}), Doc: "the program to run, and its arguments", Required: true},
-			{Name: "env", Is: spec.MapOf(spec.Form{}), Doc: "the program's environment variables; it inherits none from recod"},
-			{Name: "watch", Is: spec.ListOf(spec.Path), Doc: "other files that restart the plugin when they change"},
-			{Name: "start_timeout", Is: spec.Duration, Doc: "how long the program may take to start", Default: "10s"},
-		},
+		}, sharedOptions("10s")),
 		Configure: configure,
 		Inspection: &host.Inspection{
 			Help:    "Any other FILE is run as a process plugin, with the ARGUMENTs.",
@@ -33,9 +30,11 @@ func Kind() host.Kind {
 	}
 }
 
+var errMemoryFlag = host.UsageError("--memory is for a WASM plugin, whose name ends in .wasm")
+
 func optionsToInspect(line host.CommandLine) (map[string]any, error) {
 	if line.Memory != "" {
-		return nil, host.UsageError("--memory is for a WASM plugin, whose name ends in .wasm")
+		return nil, errMemoryFlag
 	}
 	file := line.File
 	info, err := os.Stat(file)
@@ -50,30 +49,17 @@ func optionsToInspect(line host.CommandLine) (map[string]any, error) {
 	return map[string]any{"command": append([]string{file}, line.Args...), "env": line.Env}, nil
 }
 
-type config struct {
-	program      string
-	args, env    []string
-	dir          string
-	watch        []string
-	startTimeout time.Duration
-}
-
 func configure(o spec.Options) host.Config {
-	c := &config{dir: o["command"].Dir(), startTimeout: o["start_timeout"].Duration(time.Millisecond)}
+	c := newConfig(o, o["command"].Dir())
 	if command := o["command"].List(); len(command) == 0 {
 		o["command"].ReportError("the command is empty", "write [PROGRAM, ARGUMENT, ...]")
 	} else {
 		c.program = program(command[0])
+		c.code = c.program
 		c.args = o["command"].Texts()[1:]
 		if o["watch"] == nil && len(command) > 1 {
 			warnIfScript(command[1])
 		}
-	}
-	for _, pair := range o["env"].Pairs() {
-		c.env = append(c.env, pair.Key.Name()+"="+pair.Value.String())
-	}
-	for _, file := range o["watch"].List() {
-		c.watch = append(c.watch, file.Path())
 	}
 	return c
 }
@@ -81,7 +67,7 @@ func configure(o spec.Options) host.Config {
 // warnIfScript warns if a command's first argument names a file, as in [python3, model.py]. Only the program is watched.
 func warnIfScript(n *spec.Node) {
 	name, _ := n.Scalar()
-	if info, err := os.Stat(filepath.Join(n.Dir(), name)); err == nil && info.Mode().IsRegular() {
+	if isFile(filepath.Join(n.Dir(), name)) {
 		n.WarnAt(0, "a change to this file will not restart the plugin", fmt.Sprintf("add watch: [%s], or watch: [] to silence this warning", name))
 	}
 }
@@ -107,11 +93,3 @@ func program(n *spec.Node) string {
 	}
 	return path
 }
-
-func (c *config) Identity() string { return fmt.Sprintf("command %#v", *c) }
-
-func (c *config) Files() []string { return append([]string{c.program}, c.watch...) }
-
-func (c *config) MaxFileBytes() int64 { return 0 }
-
-func (c *config) Start(s host.Setting) (host.Runtime, error) { return supervise(c, s) }

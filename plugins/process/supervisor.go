@@ -26,7 +26,7 @@ const (
 	longestBackoff  = 10 * time.Second
 )
 
-// supervisor keeps one process of a plugin running. It implements host.Runtime.
+// supervisor keeps one process of a plugin running.
 type supervisor struct {
 	config      *config
 	setting     host.Setting
@@ -34,11 +34,12 @@ type supervisor struct {
 	backoff     backoff.ExponentialBackOff // the delays before restarts
 
 	current atomic.Pointer[connection] // nil during a restart
+	calls   atomic.Int64               // under way
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
 
-func supervise(c *config, setting host.Setting) (host.Runtime, error) {
+func supervise(c *config, setting host.Setting) (*supervisor, error) {
 	first, err := connect(context.Background(), c, setting.Log)
 	if err != nil {
 		return nil, err
@@ -56,22 +57,21 @@ func supervise(c *config, setting host.Setting) (host.Runtime, error) {
 	return s, nil
 }
 
-func (s *supervisor) Description() []byte { return s.description }
-
-func (s *supervisor) Call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
+func (s *supervisor) call(ctx context.Context, deadline time.Time, x abi.Exchange) error {
 	p := s.current.Load()
 	if p == nil {
 		return host.ErrRestarting
 	}
+	s.calls.Add(1)
+	defer s.calls.Add(-1)
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	return p.run(ctx, x)
 }
 
-func (s *supervisor) Close() error {
+func (s *supervisor) stop() {
 	s.cancel()
 	s.running.Wait()
-	return nil
 }
 
 func (s *supervisor) keepRunning(ctx context.Context, p *connection) {
@@ -131,7 +131,7 @@ func watch(ctx context.Context, p *connection) error {
 // restart runs the program again. It fails if the program no longer matches what the rules were checked against.
 func (s *supervisor) restart(ctx context.Context) (*connection, error) {
 	if s.setting.Pinned {
-		code, err := resource.DigestOf(s.config.program)
+		code, err := resource.DigestOf(s.config.code)
 		if err != nil {
 			return nil, err
 		}
