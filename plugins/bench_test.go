@@ -2,7 +2,9 @@ package plugins
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -42,26 +44,38 @@ func (w *workload) native(scores []float64, taste float64) {
 
 // BenchmarkStep times the whole step: the breaker, writing the batch, the guarded call, checking the
 // reply and applying it. "sorted" leaves out per_item, so that the step first puts the items in order.
+// "onnx" is examples/plugins/onnx, whose scores a test checks.
 func BenchmarkStep(b *testing.B) {
 	w := newWorkload()
-	for _, lang := range []string{"c", "rust", "go", "assemblyscript", "process"} {
+	for _, lang := range []string{"c", "rust", "go", "assemblyscript", "process", "python", "onnx"} {
 		b.Run(lang, func(b *testing.B) {
+			var file string
+			if lang == "onnx" {
+				file = filepath.Join(plugintest.ONNXExample(b, ".."), "plugin.py")
+			} else {
+				file = plugintest.Project(b, lang, "")
+			}
 			kinds := catalog.New()
 			kinds.Plugins = newLease(b)
-			text := rulesOf(declarationOf(plugintest.Project(b, lang, "")), "steps: [plugin: {name: p, inputs: {quality: 1, popularity: 1, age: 1}}]")
+			text := rulesOf(declarationOf(file), "steps: [plugin: {name: p, inputs: {quality: 1, popularity: 1, age: 1}}]")
 			p, _, err := rules.Load([]rules.File{{Data: []byte(text)}}, kinds)
 			must(b, err)
 			stage := p.Scenes[1].Stages[0]
 			for _, name := range []string{"per_item", "sorted"} {
 				stage.Plugin.PerItem = name == "per_item"
-				b.Run(name, func(b *testing.B) { w.time(b, stage.Step) })
+				b.Run(name, func(b *testing.B) {
+					got, native := w.time(b, stage.Step)
+					if lang != "onnx" && !slices.EqualFunc(got, native, func(a, b float64) bool { return math.Abs(a-b) < 1e-12 }) {
+						b.Error("the scores are not those of the native loop")
+					}
+				})
 			}
 		})
 	}
 }
 
-// time runs the step and the native loop by turns, so that a busy machine slows both.
-func (w *workload) time(b *testing.B, step frame.Step) {
+// time runs the step and the native loop by turns, so that a busy machine slows both. It returns the scores of each.
+func (w *workload) time(b *testing.B, step frame.Step) (ofStep, ofNative []float64) {
 	const turn = 100
 	var arena value.Arena
 	var inStep, inNative time.Duration
@@ -90,9 +104,7 @@ func (w *workload) time(b *testing.B, step frame.Step) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(microseconds(inStep), "step-µs")
 	b.ReportMetric(microseconds(inNative), "native-µs")
-	if !slices.EqualFunc(call.Scores, want, func(a, b float64) bool { return a-b < 1e-12 && b-a < 1e-12 }) {
-		b.Error("the scores are not those of the native loop")
-	}
+	return call.Scores, want
 }
 
 // BenchmarkSpinner has a guest spin for 20 ms at a time, with the collector busy. It reports the

@@ -23,6 +23,9 @@ func declarationOf(file string) string {
 	if strings.HasSuffix(file, ".wasm") {
 		return fmt.Sprintf("wasm: %q, instances: 1", file)
 	}
+	if strings.HasSuffix(file, ".py") {
+		return fmt.Sprintf("python: %q", file)
+	}
 	return fmt.Sprintf("command: [%q]", file)
 }
 
@@ -64,7 +67,7 @@ func mirror(t *testing.T, lang string) string {
 	case "process":
 		return plugintest.Program(t, "plugins/plugintest/mirror")
 	}
-	return plugintest.Project(t, lang, "sdk/testdata/mirror."+map[string]string{"rust": "rs", "assemblyscript": "ts", "c": "c"}[lang])
+	return plugintest.Project(t, lang, "sdk/testdata/mirror."+map[string]string{"rust": "rs", "assemblyscript": "ts", "c": "c", "python": "py"}[lang])
 }
 
 func TestEverySDKKeepsToTheVectors(t *testing.T) {

@@ -66,11 +66,13 @@ func Need(t testing.TB, langs ...string) {
 			testservers.SkipMissing(t, "clang with wasm-ld")
 		case lang == "assemblyscript" && outputOf("npm", "--version") == "":
 			testservers.SkipMissing(t, "npm")
+		case lang == "python":
+			testservers.NeedPython(t, "numpy", "grpc")
 		}
 	}
 }
 
-var sources = map[string]string{"rust": "src/lib.rs", "assemblyscript": "plugin.ts", "c": "plugin.c"}
+var sources = map[string]string{"rust": "src/lib.rs", "assemblyscript": "plugin.ts", "c": "plugin.c", "python": "plugin.py"}
 
 // Project scaffolds a project, builds it with make, and returns the path of its plugin. If source is not empty,
 // that file replaces the project's own source.
@@ -89,6 +91,8 @@ func Project(t testing.TB, lang, source string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	Run(t, nil, "make", "-C", dir)
+	if lang != "python" { // Need has found the packages that make would install.
+		Run(t, nil, "make", "-C", dir)
+	}
 	return file
 }

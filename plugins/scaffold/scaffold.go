@@ -30,6 +30,7 @@ var languages = map[string]language{
 	"process":        {"go", "go/recod", "recod"},
 	"rust":           {"rust", "rust", "src"},
 	"assemblyscript": {"assemblyscript", "assemblyscript", "recod"},
+	"python":         {"python", "python/recod", "recod"},
 	"c":              {"c", "c", "."},
 }
 
@@ -39,7 +40,7 @@ func Languages() []string { return slices.Sorted(maps.Keys(languages)) }
 // project is the data that the templates are executed with.
 type project struct {
 	Name, Lang string
-	File       string // what make builds
+	File       string // the plugin: what make builds, or the script
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
@@ -50,15 +51,19 @@ func newProject(dir, lang string) (project, error) {
 	if p.Name == "" || p.Name[0] <= '9' {
 		p.Name = strings.TrimSuffix("plugin_"+p.Name, "_")
 	}
-	p.File = p.Name + ".wasm"
-	if lang == "process" {
+	switch lang {
+	case "process":
 		p.File = p.Name + ".plugin"
+	case "python":
+		p.File = "plugin.py" // A script with the project's name could hide a module, such as random.
+	default:
+		p.File = p.Name + ".wasm"
 	}
 	return p, err
 }
 
 // Write makes a project in a directory that is empty or does not exist, and returns the path of the
-// file that make will build there.
+// plugin's file, which can be run after make.
 func Write(dir, lang string) (built string, err error) {
 	entries, err := os.ReadDir(dir)
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" }) {

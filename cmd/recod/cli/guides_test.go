@@ -14,6 +14,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/recod/recod/internal/testservers"
+	"github.com/recod/recod/plugins/plugintest"
 )
 
 func TestTheGuides(t *testing.T) {
@@ -169,6 +170,9 @@ func (r *reader) run(commands string, wantFailure bool) {
 	}
 	if strings.HasPrefix(commands, "python3 ") {
 		testservers.NeedPython(r.t, "lightgbm", "xgboost", "pandas", "pyarrow")
+	}
+	if strings.Contains(commands, "--lang python") {
+		plugintest.Need(r.t, "python")
 	}
 	// The next block starts in the directory where this block ends.
 	dirFile := filepath.Join(r.bin, "dir")

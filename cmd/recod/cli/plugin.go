@@ -29,8 +29,8 @@ func (a *app) pluginNew() *cobra.Command {
 		Use:   "new DIR",
 		Short: "Write a plugin project that builds and passes its test as it stands",
 		Long: `Write a plugin project: the source of a scorer, a copy of the SDK, a Makefile, and a rule file with a
-test. "process" is Go built as a program, for code that needs native libraries or a network; the
-other languages build as WASM.`,
+test. "python" is a script that gets NumPy arrays. "process" is Go built as a program, for code that
+needs native libraries or a network. The other languages build as WASM.`,
 		Example: "  recod plugin new fresh --lang rust && make -C fresh && recod test -r fresh",
 		Args:    argumentCount(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {

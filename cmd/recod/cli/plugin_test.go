@@ -32,6 +32,9 @@ func TestANewProjectBuildsAndPassesItsTest(t *testing.T) {
 			plugintest.Run(t, nil, "make", "-C", s.rules)
 			s.expect("test", "1 passed, 0 failed")
 			built, _ := filepath.Glob(filepath.Join(s.rules, "plugin_2nd_try_s.*"))
+			if lang == "python" {
+				built = []string{filepath.Join(s.rules, "plugin.py")}
+			}
 			if _, stdout, stderr := s.run("", "plugin", "inspect", built[0]); !strings.Contains(stdout, "it kept 400, gave new scores") {
 				t.Error(stdout, stderr)
 			}
@@ -59,6 +62,7 @@ about: "Does\e[2J things."
 inputs: {tags: {type: list, once: true, doc: some words}}
 options: {days: number, axis: {type: vector, default: [1, 2]}}
 outputs: {label: text}`}.Bytes()))
+	s.must(os.WriteFile("program.py", []byte("#!/bin/sh\necho run by its first line >&2"), 0o700))
 	for line, c := range map[string]struct {
 		status int
 		want   string
@@ -81,13 +85,15 @@ of 400 made-up items (7.4 kB) it kept 2 in a new order
 		"inspect p.wasm --env A=b":                                                 {2, "no environment"},
 		"inspect p.wasm --with days=1 --input tag=a":                               {2, `no input "tag"`},
 		"inspect p.wasm --with days=1 --input tags=a," + strings.Repeat("b", 1000): {0, "(8.4 kB)"},
-		"inspect .":         {1, "is a directory"},
-		"inspect q.wasm":    {1, "no such file"},
-		"inspect site.yaml": {1, "permission denied"},
-		"new .":             {1, "is not empty, and nothing was written"},
-		"new site.yaml":     {1, "not a directory"},
-		"new x --lang rs":   {2, "unknown language"},
-		"":                  {2, "new or inspect"},
+		"inspect p.py x":                                                           {2, "a Python plugin has no arguments"},
+		"inspect program.py":                                                       {1, "it last printed: run by its first line"},
+		"inspect .":                                                                {1, "is a directory"},
+		"inspect q.wasm":                                                           {1, "no such file"},
+		"inspect site.yaml":                                                        {1, "permission denied"},
+		"new .":                                                                    {1, "is not empty, and nothing was written"},
+		"new site.yaml":                                                            {1, "not a directory"},
+		"new x --lang rs":                                                          {2, "unknown language"},
+		"":                                                                         {2, "new or inspect"},
 	} {
 		if status, stdout, stderr := s.run("", strings.Fields("plugin "+line)...); status != c.status || !strings.Contains(stdout+stderr, c.want) {
 			t.Errorf("recod plugin %s: status %d\n%s%s", line, status, stdout, stderr)
@@ -150,8 +156,13 @@ scenes:
 	testservers.AwaitEnd(t, pid)
 }
 
+func TestTheONNXExample(t *testing.T) {
+	s := &site{t: t, rules: plugintest.ONNXExample(t, root), data: t.TempDir()}
+	s.expect("test", "1 passed, 0 failed")
+}
+
 func TestTheExamplePlugins(t *testing.T) {
-	plugintest.Need(t, scaffold.Languages()...)
+	plugintest.Need(t, "rust", "c", "assemblyscript")
 	s := &site{t: t, rules: t.TempDir(), data: t.TempDir()}
 	s.save("rules.yaml", readDoc(t, "examples/plugins/rules.yaml"))
 	plugintest.Run(t, nil, "make", "-C", filepath.Join(root, "examples/plugins"), "BUILD="+filepath.Join(s.rules, "build"))
