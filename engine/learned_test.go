@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/recod/recod/engine"
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/models/modelfile"
 	"github.com/recod/recod/models/trees"
 )
@@ -143,6 +145,13 @@ journal: {feature_share: `
 	if got, want := fmt.Sprintf("%v %q %v", sample.Ranks, sample.Features[0].Texts, sample.Features[2].Numbers),
 		`[2 0 1 4 3] ["news" "" "drama" "" ""] [1 NaN 9 6 1]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+	s, _ = modelSite(t, "video.x", scene+"1")
+	if _, err := s.Recommend(tracing.With(t.Context(), tracing.New()), engine.Request{Scene: "home"}); err != nil {
+		t.Fatal(err)
+	}
+	if traced := s.journalled()[0].Samples; len(traced) != 1 || !slices.Equal(traced[0].Ranks, sample.Ranks) {
+		t.Errorf("a traced page has %v", traced)
 	}
 	s, _ = modelSite(t, "video.x", scene+"0")
 	s.expect("e d b g f")

@@ -18,6 +18,9 @@ const (
 // RequestIDBytes is the length of a request id that a caller gives.
 const RequestIDBytes = 128
 
+// RequestSpans is how many spans one request records, besides its own.
+const RequestSpans = 500
+
 // Connections is how many connections one listener keeps open, unless --max-requests asks for more.
 const Connections = 10_000
 

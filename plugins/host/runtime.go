@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
@@ -65,7 +66,7 @@ type Runtime interface {
 
 var (
 	// ErrTimeout is a call that did not end by its deadline.
-	ErrTimeout = errors.New("the plugin ran out of time")
+	ErrTimeout error = tracing.Timeout("the plugin ran out of time")
 	// ErrBusy is a call that found no instance free in time.
 	ErrBusy = errors.New("all the instances of the plugin were busy")
 	// ErrCallFailed is a call that a process answered with a protocol error, as for an uncaught exception.

@@ -7,11 +7,12 @@ import (
 
 	"github.com/expr-lang/expr/vm"
 
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/value"
 )
 
 // ErrOutOfTime is the error of an expression that the deadline stopped.
-var ErrOutOfTime = errors.New("the request ran out of time")
+var ErrOutOfTime error = tracing.Timeout("the request ran out of time")
 
 var errNil = errors.New("a value is nil; give it a default with ??")
 

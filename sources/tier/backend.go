@@ -11,8 +11,9 @@ import (
 
 // backend is an open store as a Reader uses it, with the store's memory limits and its queue of fills.
 type backend struct {
-	store store.Store
-	work  *sync.WaitGroup
+	store    store.Store
+	declared *store.Declaration
+	work     *sync.WaitGroup
 
 	// share bounds the bytes of each of the next three fields, so that a slow store starves no other store.
 	share       int64

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -25,6 +26,7 @@ type batch struct {
 	reader   *Reader
 	timeouts tierTimeouts
 	keys     []store.Key
+	trace    *tracing.Trace // of the one request that started all the flights; may be nil
 
 	mu sync.Mutex
 	// flights has the flights of each key, since two sources may read the same key. A key's entry is nil once it is
@@ -46,7 +48,7 @@ func (r *Reader) dispatch(flights []*flight, timeouts tierTimeouts) {
 		backend, key := f.next()
 		b := batches[backend]
 		if b == nil {
-			b = &batch{reader: r, timeouts: timeouts}
+			b = &batch{reader: r, timeouts: timeouts, trace: f.trace()}
 			batches[backend] = b
 		}
 		at, known := positions[place{backend, key}]
@@ -85,7 +87,7 @@ func (b *batch) read(from *backend) {
 	ctx, cancel := context.WithTimeout(context.Background(), longest)
 	defer cancel()
 	if sizes == nil {
-		from.store.Read(ctx, b.keys, b.take)
+		b.call(ctx, from, 0, len(b.keys), b.take)
 	} else {
 		b.readInSubBatches(ctx, from, sizes)
 	}

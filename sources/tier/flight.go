@@ -23,6 +23,7 @@ type flight struct {
 	key    uint64
 	stripe *writeStripe
 	writes uint64
+	traced *flightTrace // nil unless the request that started the flight has a trace
 
 	// These are guarded by source.mu.
 	waiters     []waiter

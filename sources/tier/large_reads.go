@@ -132,7 +132,7 @@ func (b *batch) readInSubBatches(ctx context.Context, from *backend, sizes []*va
 		next += count
 		reads.Go(func() {
 			defer from.largeReads.Release(room)
-			from.store.Read(ctx, b.keys[first:first+count], take)
+			b.call(ctx, from, first, count, take)
 		})
 	}
 }

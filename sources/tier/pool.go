@@ -80,7 +80,7 @@ func (l *Lease) Store(s *store.Declaration) (store.Store, error) {
 
 // Filter returns a Bloom filter, for writing.
 func (l *Lease) Filter(b *plan.Bloom) (*bloom.Filter, error) {
-	home, err := l.Store(b.Store)
+	home, err := l.tracedStore(b.Store)
 	return bloom.Open(b, home), err
 }
 

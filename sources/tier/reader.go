@@ -153,7 +153,7 @@ func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
 
 func (c connector) backend(s *store.Declaration) (*backend, error) {
 	if c.backends[s] == nil {
-		opened, err := c.Store(s)
+		opened, err := c.tracedStore(s)
 		if err != nil {
 			return nil, err
 		}
@@ -161,6 +161,7 @@ func (c connector) backend(s *store.Declaration) (*backend, error) {
 			opened = memoStore{opened, s.Name, c.Lease}
 		}
 		c.backends[s] = newBackend(opened, c.work, c.pool.Memory.Share())
+		c.backends[s].declared = s
 	}
 	return c.backends[s], nil
 }

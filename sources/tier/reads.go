@@ -10,6 +10,7 @@ import (
 
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/bloom"
 	"github.com/recod/recod/sources/local"
@@ -25,6 +26,9 @@ type Reads struct {
 	arrivalQueue *arrivalQueue // nil until the request has to wait
 	// remeasure makes the next Start measure cached values too, so that an estimate that is too high gets corrected.
 	remeasure bool
+
+	trace  *tracing.Trace // nil unless the request is followed
+	joined []*flight      // the flights of other requests that a followed request waits for
 }
 
 // A request is charged waiterBytes of the memory budget for each key that it waits for, and flightBytes for each flight
@@ -203,6 +207,9 @@ func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *v
 		f = &flight{source: s, keyPart: strings.Clone(keyPart), started: now, paid: paid}
 		f.key, f.stripe = s.stripeOf(keyPart)
 		f.writes = f.stripe.writes.Load()
+		if r.trace != nil {
+			f.traced = &flightTrace{trace: r.trace}
+		}
 		s.flights[f.keyPart] = f
 		r.unsent = append(r.unsent, f)
 	}
@@ -211,6 +218,9 @@ func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *v
 			r.arrivalQueue = &arrivalQueue{wake: make(chan struct{}, 1), allowance: r.allowance}
 		}
 		f.addWaiter(waiter{r.arrivalQueue, *asked})
+		if r.trace != nil && f.trace() != r.trace {
+			r.joined = append(r.joined, f)
+		}
 	}
 	return nil, "", nil
 }

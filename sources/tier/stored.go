@@ -24,7 +24,7 @@ type uncached struct {
 func (l *Lease) uncached(s *plan.Source) (u uncached, _ error) {
 	u.source = s
 	for _, tier := range s.Storage {
-		opened, err := l.Store(tier.Store)
+		opened, err := l.tracedStore(tier.Store)
 		if err != nil {
 			return u, err
 		}

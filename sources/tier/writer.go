@@ -87,7 +87,7 @@ func openWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err erro
 			stores = append(stores, cache.Store)
 		}
 		for _, s := range stores {
-			w.stores[s], err = lease.Store(s)
+			w.stores[s], err = lease.tracedStore(s)
 			if err != nil {
 				return nil, err
 			}

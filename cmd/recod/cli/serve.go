@@ -43,6 +43,7 @@ func (f *daemonFlags) register(command *cobra.Command) {
 	flags.Var((*sizeFlag)(&f.RequestMemory), "request-memory",
 		"the `SIZE` that all requests may hold together, past which they get 503; by default 64MiB for each processor, from 256MiB to 1GiB")
 	flags.DurationVar(&f.MaxWait, "max-wait", 20*time.Millisecond, "how long requests may keep waiting for a processor before they get 503; 0 for no limit")
+	flags.DurationVar(&f.SlowLog, "slow-log", 0, "log each page or event that takes this long, with its reads and steps; 0 for none")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log: text or json")
 }
 
@@ -79,6 +80,9 @@ func (a *app) runDaemon(ctx context.Context, f daemonFlags) (err error) {
 	}
 	if f.DrainDelay < 0 {
 		return usagef("--drain-delay must be at least 0")
+	}
+	if f.SlowLog < 0 {
+		return usagef("--slow-log must be at least 0")
 	}
 	f.Token, err = readToken("RECOD_TOKEN", "--token-file", f.tokenFile)
 	if err != nil {

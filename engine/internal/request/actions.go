@@ -37,6 +37,10 @@ var errTooManyChanges = fmt.Errorf("the event changes more than the limit of %d 
 // Changes evaluates an event's actions for each of its items, and changes nothing. The error is a *Failure if a source
 // that an action needs could not be read.
 func (r *Request) Changes(ctx context.Context, event *plan.Event, items []string) (changes Changes, err error) {
+	if spans := r.recordSpans(ctx); spans != nil {
+		spans.trace.NoteEvent(event.Name)
+		defer spans.finish(&err)
+	}
 	defer r.arena.Recover(&err)
 	r.startClock(ctx, ignoredTimeout, 0)
 	p := r.passOf(items)

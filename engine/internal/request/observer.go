@@ -70,6 +70,7 @@ type EventKind int
 // The kinds of event. The comments name the fields that each kind sets.
 const (
 	ReadStarted   EventKind = iota // Source, task, keyParts, rows: the source's keys are about to be looked up
+	readWaits                      // Source, task: the request has to wait for some of the keys
 	keyAnswered                    // Source, task, row, Tier: not sent for a key that is fresh in the local cache
 	ReadEnded                      // Source, task: every key has been answered or given up on
 	sourceSettled                  // Source, task: the source has its value, or has failed

@@ -42,6 +42,9 @@ const mainPass, fallbackPass, pinsPass = 1, 2, 3
 func (r *Request) Run(ctx context.Context) error { return r.runWithin(ctx, r.scene.Timeout) }
 
 func (r *Request) runWithin(ctx context.Context, timeout time.Duration) (err error) {
+	if spans := r.recordSpans(ctx); spans != nil {
+		defer spans.finish(&err)
+	}
 	defer r.stopCharging(&err)
 	defer r.arena.Recover(&err)
 	r.limit = cmp.Or(r.limit, r.scene.Limit)

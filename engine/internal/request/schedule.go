@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
@@ -41,8 +42,8 @@ const (
 )
 
 var (
-	errTimeout     = errors.New("the read timed out")
-	errNeedsFailed = errors.New("it needs a source that failed")
+	errTimeout     error = tracing.Timeout("the read timed out")
+	errNeedsFailed       = errors.New("it needs a source that failed")
 )
 
 // schedule is the scheduler's part of a Request.

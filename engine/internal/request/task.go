@@ -151,6 +151,9 @@ func (r *Request) startReading(t *task, rows []int32) {
 	t.phase = reading
 	t.deadline = r.readDeadline(s)
 	r.reading = append(r.reading, t)
+	if r.observer != nil {
+		r.observer.Note(Event{Kind: readWaits, Source: s, task: t})
+	}
 }
 
 // lookUp asks the tiers for the keys of some of a task's rows. Those that have to be read will arrive with the given number.

@@ -11,7 +11,7 @@ import (
 
 // observeRow has the page's observer follow the request of a row too. It returns a function to call once that request has run.
 func (r *Request) observeRow(ofRow *Request) (finish func()) {
-	switch observer := r.observer.(type) {
+	switch observer := r.ownObserver().(type) {
 	case *tracer:
 		inner := ofRow.trace(observer.question)
 		inner.start = observer.start

@@ -17,6 +17,7 @@ import (
 
 	"github.com/recod/recod/internal/breaker"
 	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/tracing"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -166,7 +167,7 @@ func Call[T any](ctx context.Context, g *Guard, o Operation, server string, call
 			cause := "error"
 			if err != nil && took >= g.config.Timeout {
 				cause = "timeout"
-				err = fmt.Errorf("timeout: no answer in %v", g.config.Timeout)
+				err = tracing.Timeout(fmt.Sprint("timeout: no answer in ", g.config.Timeout))
 			}
 			l.duration.Observe(took.Seconds())
 			if err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/recod/recod/cmd/recod/internal/alarm"
 	"github.com/recod/recod/cmd/recod/internal/gcpace"
+	"github.com/recod/recod/cmd/recod/internal/otlp"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/data"
 	"github.com/recod/recod/engine/erase"
@@ -60,6 +61,8 @@ type Config struct {
 	// ServedLog is the file that served pages are appended to, or empty. ServedSample is the share that is logged, from 0 to 1.
 	ServedLog    string
 	ServedSample float64
+	// SlowLog, unless it is 0, is how long a page or an event may take before it is logged with its reads and steps.
+	SlowLog time.Duration
 	// Hangups receives SIGHUP, which reloads the rules even if they have not changed, and reopens the served log.
 	Hangups <-chan os.Signal
 	// ReloadBeforeRequests checks the rule files before every request, so that the next request shows an edit.
@@ -90,6 +93,11 @@ func Run(ctx context.Context, c Config) (err error) {
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	traces, err := otlp.Start(ctx, c.Node, c.Logger, registry)
+	if err != nil {
+		return err
+	}
+	defer traces.Stop() // after the engine has closed, since that ends the last store calls
 	e, err := engine.Open(engine.Options{
 		Rules: c.Rules, Kinds: c.Kinds, DataDir: c.DataDir, DataMustExist: !c.Create, Logger: c.Logger, Metrics: registry, Node: c.Node,
 		RequestMemory: c.RequestMemory, DeferIndexes: true,
@@ -129,6 +137,7 @@ func Run(ctx context.Context, c Config) (err error) {
 	if c.ReloadBeforeRequests {
 		adminRoutes = rules.before(adminRoutes)
 	}
+	adminRoutes = follower{tracer: traces.Tracer, propagator: traces.Propagator, routeOf: adminRoute}.before(adminRoutes)
 	admin := newServer(adminRoutes, c.Logger)
 	refusals := newRefusals(e.Metrics().Refusals)
 	reportMemory(e.Memory(), registry)
@@ -162,6 +171,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		publicRoutes = rules.before(publicRoutes)
 	}
 	publicRoutes = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", publicRoutes))
+	publicRoutes = follower{traces.Tracer, traces.Propagator, newSlowLog(c.SlowLog, c.Logger), publicRoute}.before(publicRoutes)
 	public := newServer(life.before(publicRoutes), c.Logger)
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)

@@ -17,6 +17,7 @@ import (
 	"github.com/recod/recod/engine/data"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
+	"github.com/recod/recod/internal/tracing"
 )
 
 const sourcesPath = "/v1/sources/"
@@ -39,6 +40,11 @@ type dataAPI struct {
 
 func newDataAPI(running context.Context, e *engine.Engine, c Config) dataAPI {
 	return dataAPI{engine: e, dataDir: c.DataDir, loadOptions: c.LoadOptions, loading: semaphore.NewWeighted(1), running: running}
+}
+
+// outlasting returns the context for a request's long work, which goes on if the client leaves.
+func (a dataAPI) outlasting(r *http.Request) context.Context {
+	return tracing.With(a.running, tracing.From(r.Context()))
 }
 
 // isDataRoute reports whether a request is for the dataAPI.

@@ -60,7 +60,7 @@ func (a dataAPI) load(w http.ResponseWriter, r *http.Request, name string) error
 	}
 	var loaded data.Loaded
 	err = a.engine.WithData(name, "post", requestIDOf(w), func(s *data.Source) (err error) {
-		loaded, err = s.Load(a.running, importer.Stream("the file", file), options)
+		loaded, err = s.Load(a.outlasting(r), importer.Stream("the file", file), options)
 		return err
 	})
 	if err == nil {

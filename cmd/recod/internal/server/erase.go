@@ -21,7 +21,7 @@ func (a dataAPI) serveErase(w http.ResponseWriter, r *http.Request) {
 		fail(w, r, err)
 		return
 	}
-	report, err := a.engine.Erase(a.running, params)
+	report, err := a.engine.Erase(a.outlasting(r), params)
 	answer(w, r, report, err)
 }
 
