@@ -1,6 +1,6 @@
 # recod itself needs only `go build ./cmd/recod`. These targets are for the network stores, measuring and releasing.
 
-.PHONY: cluster fleet-drill hbase kafka
+.PHONY: cluster fleet-drill hbase kafka collector
 
 # Starts memcached, Redis and HBase on loopback, and serves the video example on them.
 cluster: hbase
@@ -23,6 +23,11 @@ build/hbase build/kafka:
 	mvn -B -q -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$@.part"
 	mv $@.part $@
+
+# Builds the OpenTelemetry Collector, from a module of its own. Without it, its test is skipped.
+collector: build/collector
+build/collector: $(wildcard internal/testservers/collector/*)
+	go build -C internal/testservers/collector -o "$(CURDIR)/$@" .
 
 # Measures the daemon against its targets, and then its parts. It takes an hour, and needs Linux,
 # 16 GiB of memory, memcached, Redis, clang and bench/peers/requirements.txt. bench/doc.go says how to run less.

@@ -181,8 +181,8 @@ func (d *daemon) fetch(method, url, body string, header ...string) (status int, 
 	if err != nil {
 		d.t.Fatal(err)
 	}
-	if header != nil {
-		request.Header.Set(header[0], header[1])
+	for i := 0; i < len(header); i += 2 {
+		request.Header.Set(header[i], header[i+1])
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
