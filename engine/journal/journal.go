@@ -22,7 +22,8 @@ type Options struct {
 	Params []*plan.Param
 	// Settings say how long lines are kept, and whether they go to a topic.
 	Settings *plan.Journal
-	// Transient is for a short-lived program, which may be trying out rules. It leaves the files of daemons where they are.
+	// Transient is for a short-lived program, which may be trying out rules. It leaves the earlier files in the
+	// journal's folder alone, and neither deletes nor sends them.
 	Transient bool
 	Logger    *slog.Logger
 	Metrics   *metrics.Set

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -50,6 +51,7 @@ type sender struct {
 	listed    time.Time            // when the journal's own folder was last listed
 	isFailing bool
 	throttle  rate.Sometimes
+	warnOnce  sync.Once // of a short retention
 }
 
 // fileError is a failure to read one file, which need not hold up the others.
@@ -158,7 +160,7 @@ func (s *sender) connect(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.topic.checkRetention(s.producer.state); err != nil {
-		s.logger.Warn("the journal's topic keeps too little", "error", err)
+		s.warnOnce.Do(func() { s.logger.Warn("the journal's topic keeps too little", "error", err) })
 	}
 	s.sent, err = readSentList(s.dataDir, s.topic, s.producer.state)
 	return err

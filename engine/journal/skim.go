@@ -36,3 +36,12 @@ func appendSkimmed(b, line []byte) []byte {
 	}
 	return append(append(b, rest[:seed+features]...), "}\n"...)
 }
+
+// skimmer is appendSkimmed for lines that have no line feed. It reuses its memory, so each result is valid until the next.
+type skimmer struct{ whole, skimmed []byte }
+
+func (s *skimmer) skim(line []byte) []byte {
+	s.whole = append(append(s.whole[:0], line...), '\n')
+	s.skimmed = appendSkimmed(s.skimmed[:0], s.whole)
+	return s.skimmed[:len(s.skimmed)-1]
+}

@@ -10,7 +10,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 )
 
 const (
@@ -104,7 +104,7 @@ func (s *sorter) spill() (err error) {
 	}
 	var packed []byte
 	for b := range s.takeBlocks {
-		packed = s2.Encode(packed[:cap(packed)], b.rest)
+		packed = snappy.Encode(packed[:cap(packed)], b.rest)
 		if _, err := s.file.Write(packed); err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (s *sorter) next() (id lineID, text []byte, err error) {
 	if b.rest == nil {
 		packed := make([]byte, b.size)
 		_, readErr := s.file.ReadAt(packed, b.offset)
-		b.rest, err = s2.Decode(nil, packed)
+		b.rest, err = snappy.Decode(nil, packed)
 		if err := errors.Join(readErr, err); err != nil {
 			return id, nil, err
 		}

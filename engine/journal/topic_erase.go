@@ -101,9 +101,10 @@ func (e *topicErasure) search(ctx context.Context) error {
 		users.add(m)
 	}
 	var parser parser
+	var skimmer skimmer
 	all := scan{onErasure: func([]byte) error { return nil }}
 	all.onLine = func(sent *sentLine, last *kgo.Record) error {
-		line, err := parser.parse(string(sent.text))
+		line, err := parser.parse(string(skimmer.skim(sent.text)))
 		if errors.Is(err, errNewer) {
 			return err
 		}

@@ -58,8 +58,7 @@ type topicReading struct {
 	lines    *sorter
 	erasures erasures
 	foreign  int
-	text     []byte // reused for each line
-	skimmed  []byte
+	skimmer  skimmer
 }
 
 // fetch gathers the topic's lines, and those that the data directory has not yet sent.
@@ -110,9 +109,7 @@ func (r *topicReading) add(id lineID, text []byte) error {
 		return nil
 	}
 	if r.skims {
-		r.text = append(append(r.text[:0], text...), '\n')
-		r.skimmed = appendSkimmed(r.skimmed[:0], r.text)
-		text = r.skimmed[:len(r.skimmed)-1]
+		text = r.skimmer.skim(text)
 	}
 	return r.lines.add(id, text)
 }

@@ -2,13 +2,16 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -24,14 +27,7 @@ type scan struct {
 
 // run reads one partition after another. If it returns nil, it has read every message.
 func (s *scan) run(ctx context.Context, t topic) error {
-	var starts, ends kadm.ListedOffsets
-	err := t.administer(ctx, func(ctx context.Context, admin *kadm.Client) (err error) {
-		ends, err = admin.ListEndOffsets(ctx, t.Topic)
-		if err == nil {
-			starts, err = admin.ListStartOffsets(ctx, t.Topic)
-		}
-		return errors.Join(err, ends.Error(), starts.Error())
-	})
+	starts, ends, err := t.offsets(ctx)
 	if err != nil {
 		return err
 	}
@@ -45,6 +41,22 @@ func (s *scan) run(ctx context.Context, t topic) error {
 		}
 	}
 	return nil
+}
+
+// offsets returns where each partition starts and ends. It waits for a partition that is between leaders, as in a rolling restart.
+func (t topic) offsets(ctx context.Context) (starts, ends kadm.ListedOffsets, _ error) {
+	err := t.administer(ctx, func(ctx context.Context, admin *kadm.Client) error {
+		for {
+			var startsErr, endsErr error
+			ends, endsErr = admin.ListEndOffsets(ctx, t.Topic)
+			starts, startsErr = admin.ListStartOffsets(ctx, t.Topic)
+			err := cmp.Or(endsErr, startsErr, ends.Error(), starts.Error())
+			if !kerr.IsRetriable(err) || !pause(ctx, 250*time.Millisecond) {
+				return err
+			}
+		}
+	})
+	return starts, ends, err
 }
 
 func (s *scan) readPartition(ctx context.Context, t topic, partition int32, end int64) error {

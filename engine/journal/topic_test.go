@@ -16,7 +16,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/recod/recod/internal/testservers"
 	"github.com/recod/recod/rules/plan"
@@ -44,8 +47,9 @@ func TestTopic(t *testing.T) {
 			})
 		}
 	})
-	t.Run("Frozen", func(t *testing.T) { topicThatFreezesIsAnError(newFleet(t, broker)) })
 	t.Run("Outage", func(t *testing.T) { topicLosesNoLineInAnOutage(newFleet(t, broker)) })
+	t.Run("Frozen", func(t *testing.T) { topicThatFreezesIsAnError(newFleet(t, broker)) })
+	t.Run("FrozenAtAStop", func(t *testing.T) { topicThatFreezesHoldsUpNoStop(newFleet(t, broker)) })
 }
 
 func topicIsCreatedAndHasLinesAtOnce(f *fleet) {
@@ -367,6 +371,22 @@ func topicThatFreezesIsAnError(f *fleet) {
 	}
 }
 
+func topicThatFreezesHoldsUpNoStop(f *fleet) {
+	node := newSite(f.TB)
+	j := node.openWith(f.settings)
+	j.AddPage(page("7", "a"))
+	f.await("a")
+	f.broker.Freeze()
+	f.must(j.AddEvent(event("7", "b")))
+	j.Close()
+	f.broker.Thaw()
+	if len(node.waiting()) != 1 || !strings.Contains(node.logged(), "wait for the next daemon") {
+		f.Errorf("the outbox has %v, and the log has %s", node.waiting(), node.logged())
+	}
+	f.empty(node)
+	f.expect("a b")
+}
+
 func topicLosesNoLineInAnOutage(f *fleet) {
 	f.create(2)
 	stays, stops := newSite(f.TB), newSite(f.TB)
@@ -402,10 +422,58 @@ func topicLosesNoLineInAnOutage(f *fleet) {
 	testservers.Eventually(f, "the node has caught up", func() bool {
 		return len(stays.waiting()) == 1 && stays.metrics.Snapshot().JournalDelay < 1
 	})
-	testservers.Eventually(f, "every partition answers", func() bool {
-		return (&scan{onLine: func(*sentLine, *kgo.Record) error { return nil }}).run(f.Context(), topicOf(f.settings)) == nil
-	})
 	f.expect(strings.Join(want, " "))
+}
+
+// The real broker of these tests has no access control.
+func TestATopicThatCannotBeCreatedIsExplained(t *testing.T) {
+	s := newSite(t)
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	s.must(err)
+	defer cluster.Close()
+	cluster.ControlKey(int16(kmsg.CreateTopics), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		response := request.ResponseKind().(*kmsg.CreateTopicsResponse)
+		response.Topics = []kmsg.CreateTopicsResponseTopic{{Topic: "journal", ErrorCode: kerr.TopicAuthorizationFailed.Code}}
+		return response, nil, true
+	})
+	settings := topicAt(cluster.ListenAddrs()[0], "journal")
+	const want = "recod cannot create it; create it with retention.ms=2592000000: TOPIC_AUTHORIZATION_FAILED"
+	if _, err := CheckTopic(t.Context(), settings); !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("the check gives %v", err)
+	}
+	j := s.openWith(settings)
+	defer j.Close()
+	testservers.Eventually(t, "the log says what to do", func() bool { return strings.Contains(s.logged(), want) })
+}
+
+// Each of three brokers leads some partitions, and the new leaders know their offsets only after a while.
+func TestAReaderWaitsForAPartitionsLeader(t *testing.T) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.DefaultNumPartitions(6))
+	f := &fleet{site: newSite(t)}
+	f.must(err)
+	defer cluster.Close()
+	f.settings = topicAt(cluster.ListenAddrs()[0], "journal")
+	for i, item := range []string{"a", "b", "c", "d"} {
+		f.send(recent(time.Duration(i)*time.Second, page("7", item)))
+		cluster.ShufflePartitionLeaders()
+	}
+	refusals := 20
+	cluster.ControlKey(int16(kmsg.ListOffsets), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		refusals--
+		if refusals < 0 {
+			return nil, nil, false
+		}
+		response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+		response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: "journal"}}
+		for _, asked := range request.(*kmsg.ListOffsetsRequest).Topics[0].Partitions {
+			refused := kmsg.ListOffsetsResponseTopicPartition{Partition: asked.Partition, ErrorCode: kerr.OffsetNotAvailable.Code}
+			response.Topics[0].Partitions = append(response.Topics[0].Partitions, refused)
+		}
+		return response, nil, true
+	})
+	f.expect("a b c d")
 }
 
 func TestAFileThatIsReplacedIsSentFromWhereItWas(t *testing.T) {
