@@ -97,6 +97,9 @@ func DecodeRows(schema *value.Schema, rows []byte) (*value.Cell, error) {
 		if err == nil {
 			err = reader.add(members)
 		}
+		if doubt, ok := errors.AsType[*spelling.SeparatorError](err); ok { // Its own advice is about the flags of `load`.
+			return nil, fmt.Errorf("%w: make it an array in the query", doubt)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -221,6 +221,7 @@ func TestFaultyQueriesFailAndCheckSaysWhy(t *testing.T) {
 		{record, "select id, title from videos where id = $1", "must be an array", "must be an array"},
 		{record, "select id, title" + from + " and title = $2", "only $1", "only $1"},
 		{"type: list", "select id, title as item, 1 as weight" + from, `"weight" is not used`, `"weight" is not used`},
+		{"type: record, fields: {tags: list}", "select id, 'a,b' as tags" + from, "make it an array in the query", ""},
 		{"type: flag", "select id, false as banned" + from, `"banned" is not used`, `"banned" is not used`},
 		{"type: text", "select id, sneak() as value" + from, "read-only transaction", ""},
 		{"type: text", "delete from videos where id = any($1) returning id, title as value", "syntax error", "syntax error"},

@@ -258,10 +258,38 @@ func TestNodesDoNotDeadlock(t *testing.T) {
 	all.Wait()
 }
 
+func TestWritesAreDurableWhateverTheDefault(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	db.SQL(t, "alter database "+db.SQL(t, "select current_database()")+" set synchronous_commit = off")
+	s := open(t, db.URL)
+	storetest.Write(t, s, storetest.Put("first", "x"))
+	db.SQL(t, "alter table recod_store add setting text; alter table recod_store alter setting set default current_setting('synchronous_commit')")
+	storetest.Write(t, s, storetest.Put("written", "x"))
+	must(t, s.PutAll(t.Context(), sequence(storetest.Put("loaded", "x"))))
+	expectSQL(t, db, "select string_agg(setting, ' ') from recod_store", "local local")
+}
+
+// newProxy returns a proxy in front of the shared server.
+func newProxy(t *testing.T) *testservers.Proxied {
+	unowned := &testservers.Process{Address: shared(t).Address} // so that the end of the proxy does not end the server
+	return testservers.For(t, testservers.Behind(func(string) (*testservers.Process, error) { return unowned, nil }))
+}
+
+func TestTheNextServerOfAURLTakesOver(t *testing.T) {
+	t.Parallel()
+	first := newProxy(t)
+	s := open(t, via(t, newDatabase(t).URL, first.Address+","+shared(t).Address)+"?target_session_attrs=read-write")
+	storetest.Write(t, s, storetest.Put("k", "x"))
+	storetest.Expect(t, s, "k", "x")
+	first.Cut(true)
+	storetest.Write(t, s, storetest.Put("k", "y"))
+	storetest.Expect(t, s, "k", "y")
+}
+
 // counted returns a URL whose round trips are counted.
 func counted(t *testing.T, url string) (_ string, roundTrips *atomic.Int64) {
-	unowned := &testservers.Process{Address: shared(t).Address} // so that the end of the proxy does not end the server
-	proxy := testservers.For(t, testservers.Behind(func(string) (*testservers.Process, error) { return unowned, nil }))
+	proxy := newProxy(t)
 	roundTrips = new(atomic.Int64)
 	const syncMessage = "S\x00\x00\x00\x04"
 	proxy.Tap(func(sent []byte) {

@@ -180,7 +180,10 @@ func queriesServeASitesTables(t *testing.T, db testservers.Database) {
 	s.expect("bloom rebuild blockers", "")
 	s.expect("get video item=3", "Unforgiven")
 	s.expect("query home uid=ann --why Unforgiven", "3")
-	s.expectOn("user,item,time\n"+strings.Repeat("ann,1,1700000000\nbob,3,1700000001\n", 5)+"ann,4,1700009000\nbob,4,1700009001\n", "eval - uid={user} --scene home", 0, "home")
+	log := "user,item,time\n" + strings.Repeat("ann,1,1700000000\nbob,1,1700000001\n", 5) + "ann,2,1700009000\nbob,2,1700009001\n"
+	for _, scene := range []string{"home", "alike", "near"} { // Each has the second video among its first three.
+		s.expectOn(log, "eval - id=1 uid=x{user} --scene "+scene, 0, " 1.0000")
+	}
 
 	const refusal = "is read by a query in cms, and recod never writes"
 	s.expectOn("key,title\n9,Nine\n", "load video -", 1, refusal)
