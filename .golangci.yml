@@ -50,7 +50,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,counter,changelog,format,internal,local,scratch,embedded,memcached,redis,hbase,postgres,kafka,custom}/**"
+            - "${base-path}/sources/{store,native,counter,changelog,builds,format,internal,local,scratch,embedded,memcached,redis,hbase,postgres,kafka,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:

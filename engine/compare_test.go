@@ -15,8 +15,8 @@ import (
 	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/models/trees"
 	"github.com/recod/recod/rules"
+	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/scratch"
-	stores "github.com/recod/recod/sources/store"
 )
 
 // compare tries the console's text of the rules, with some replacements.
@@ -111,25 +111,26 @@ scenes: {home: {merge: sum, recall: [{from: trending, when: true}, {from: near, 
 	})
 }
 
-// publishModel stores in main a build of the rules' model that gives every item one score.
-func (s *site) publishModel(score float64) {
+// publishModel puts in force a build of the rules' model that gives every item one score. The score is also the build's number.
+func (s *site) publishModel(score int) {
 	s.t.Helper()
 	live, err := s.Live()
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	shelf := registry.Shelf{Declared: live.Plan.Models[0], Store: scratch.New(time.Now)}
-	model := &trees.Ensemble{Features: []trees.Feature{{Name: "x"}}, Base: score, Trees: []trees.Tree{{Leaves: []trees.Leaf{{}}}}}
-	if err := shelf.Publish(s.t.Context(), model, registry.Report{}); err != nil {
+	declared := live.Plan.Models[0]
+	model := &trees.Ensemble{Features: []trees.Feature{{Name: "x"}}, Base: float64(score), Trees: []trees.Tree{{Leaves: []trees.Leaf{{}}}}}
+	content, err := registry.Shelf{Declared: declared, Store: scratch.New(time.Now)}.Next(s.t.Context(), model, registry.Report{})
+	if err != nil {
 		s.t.Fatal(err)
 	}
-	for key, err := range shelf.Store.Scan(s.t.Context(), stores.Key{}) {
-		if err != nil {
-			s.t.Fatal(err)
+	manifest := builds.Manifest{Step: score, Promoted: []builds.Build{{Number: score, Outputs: []builds.Output{{ID: declared.BuildOutput.ID}}}}}
+	s.main.change(func() {
+		for name, data := range content {
+			s.main.data[declared.KeyPrefix(score)+name] = data
 		}
-		stored := stores.ReadAll(s.t.Context(), shelf.Store, stores.Key{Name: key})[0]
-		s.main.change(func() { s.main.data[key] = stored.Bytes })
-	}
+		s.main.data[declared.Store.BuildManifest()] = manifest.Bytes()
+	})
 }
 
 func TestAModelThatIsBuiltBetweenTheSidesShowsOnNeither(t *testing.T) {
@@ -144,7 +145,7 @@ models: {ranker: {build: {method: lambdamart}, store: main, features: {x: item.r
 scenes: {home: {recall: [{from: '["a"]', when: true}], steps: [model: ranker]}}
 `, map[string][]byte{})
 		s.publishModel(1)
-		time.Sleep(2*registry.Refresh - 50*time.Millisecond)
+		time.Sleep(2*builds.Refresh - 50*time.Millisecond)
 		s.publishModel(2)
 		// Only the draft waits for slow, so the node finds the new model after the live side has ended.
 		s.other.change(func() { s.other.delay = 100 * time.Millisecond })

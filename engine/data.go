@@ -19,7 +19,7 @@ func (e *Engine) WithData(name, operation, requestID string, do func(*data.Sourc
 	}
 	defer g.release()
 	// The generation's own lease is not safe for concurrent use.
-	lease := e.pool.Lease()
+	lease := g.stores.Sibling()
 	source, err := data.Open(g.Runner, lease, name, e.pool.DataDir)
 	if errors.Is(err, data.ErrNotFound) {
 		name = "" // A label must not take any value that a client sends.

@@ -63,7 +63,7 @@ func (e *Engine) awaitDraftTurn(ctx context.Context) error {
 func (e *Engine) openTrial(g *generation, files []rules.File, unedited map[string]bool, memo *tier.Memo) (_ *trial, err error) {
 	ownMetrics := metrics.New()
 	t := &trial{
-		stores:  e.pool.Lease(),
+		stores:  g.stores.Sibling(),
 		plugins: (&host.Pool{Metrics: ownMetrics, Logger: slog.New(slog.DiscardHandler)}).Lease(),
 	}
 	t.stores.Metrics = ownMetrics

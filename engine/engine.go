@@ -18,11 +18,13 @@ import (
 	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
+	"github.com/recod/recod/internal/poller"
 	"github.com/recod/recod/kind"
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources"
+	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/sources/tier"
 )
@@ -84,7 +86,9 @@ type Engine struct {
 	current atomic.Pointer[generation] // the active generation; nil once the engine is closed
 	tried   atomic.Pointer[attempt]    // the last attempt to load the rules, whether or not it succeeded
 
-	mu       sync.Mutex     // held to reload or close
+	following *poller.Poller // switches to each new build; nil in a transient engine
+
+	mu       sync.Mutex     // held to reload, to switch builds, or to close
 	draining sync.WaitGroup // counts the replaced generations that are not yet closed
 }
 
@@ -127,7 +131,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, err
 	}
 	first := &attempt{files: files, at: time.Now()}
-	g, err := e.build(context.Background(), first)
+	g, err := e.load(context.Background(), first)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +144,11 @@ func Open(o Options) (*Engine, error) {
 	e.metrics.Reloads.WithLabelValues("ok")
 	e.metrics.Reloads.WithLabelValues("failed")
 	e.tried.Store(first)
+	e.metrics.ReloadOK.Set(1)
 	e.install(g)
+	if !o.Transient {
+		e.following = poller.Start(builds.Refresh, e.followBuilds)
+	}
 	return e, nil
 }
 
@@ -166,6 +174,9 @@ func (e *Engine) Memory() *memory.Budget { return e.pool.Memory }
 // Close waits for the running requests and reads, and closes the stores and plugins. Later requests fail with
 // [ErrUnavailable].
 func (e *Engine) Close() error {
+	if e.following != nil {
+		_ = e.following.Close() // It never fails.
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	g := e.current.Swap(nil)

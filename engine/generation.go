@@ -12,24 +12,27 @@ import (
 	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/engine/runner"
-	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/internal/pool"
 	"github.com/recod/recod/rules"
 	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/tier"
 )
 
-// generation is one version of the rules, connected to its stores and plugins. A request uses a single generation from
+// generation is one version of the rules with one build, connected to its stores and plugins. A request uses a single generation from
 // start to end.
 type generation struct {
 	*runner.Runner
 	files    []rules.File
 	stores   *tier.Lease
-	plugins  *host.Lease
+	plugins  *pool.Lease // holds the plugins, and the files that the rules name
+	homes    builds.Homes
+	builds   builds.Reading // the manifest whose outputs the generation serves
 	scenes   []sceneMetrics // by the scene's index
 	arms     armMetrics
 	failures failureLog
 	journal  *journal.Journal // nil if nothing is journalled
-	// releaseLabels deletes the metric series whose names no other generation has. It is nil until the rules have loaded.
+	// releaseLabels deletes the metric series whose names no other generation has.
 	releaseLabels func()
 	recorder      *events.Recorder
 	// stopFlushing writes the last of the counters' sums. It is nil until the generation is installed.
@@ -47,29 +50,18 @@ type sceneMetrics struct {
 	duration  prometheus.Observer
 }
 
-// build makes a generation from an attempt's files. It records in the attempt the plugins' files, and whether a failure is
+// load makes a generation from an attempt's files. It records in the attempt the plugins' files, and whether a failure is
 // worth retrying.
-func (e *Engine) build(ctx context.Context, a *attempt) (_ *generation, err error) {
-	g := &generation{
-		files:    a.files,
-		stores:   e.pool.Lease(),
-		plugins:  e.plugins.Lease(),
-		failures: failureLog{logger: e.options.Logger},
-		idle:     make(chan struct{}),
-	}
-	g.users.Store(1)
-	defer func() {
-		if err != nil {
-			_ = g.closeLeases() // nothing has used the leases
-		}
-	}()
+func (e *Engine) load(ctx context.Context, a *attempt) (*generation, error) {
+	plugins := e.plugins.Lease()
+	defer func() { _ = plugins.Close() }() // The generation has a lease of its own.
 	kinds := e.catalog
 	kinds.Supplied = slices.Collect(maps.Keys(e.options.Stores))
-	kinds.Plugins = g.plugins
-	kinds.Resources = g.plugins.Lease
+	kinds.Plugins = plugins
+	kinds.Resources = plugins.Lease
 	p, warnings, err := rules.Load(a.files, kinds)
-	a.watched = g.plugins.Stamps
-	if g.plugins.Retry {
+	a.watched = plugins.Stamps
+	if plugins.Retry {
 		a.retrySoon()
 	}
 	if err != nil {
@@ -81,10 +73,39 @@ func (e *Engine) build(ctx context.Context, a *attempt) (_ *generation, err erro
 	for _, w := range warnings {
 		e.options.Logger.Warn(w.Message, "file", w.File, "line", w.Line, "hint", w.Hint)
 	}
-	g.releaseLabels = e.metrics.Keep(labelsOf(p)...)
-	if err := e.connect(ctx, g, p); err != nil {
+	g, err := e.open(ctx, p, a.files, plugins.Clone(), nil)
+	if err != nil {
 		a.retrySoon()
+	}
+	return g, err
+}
+
+// open makes a generation of a plan, which takes over the lease on its plugins. next is the build to switch to, or nil for a start or a reload.
+func (e *Engine) open(ctx context.Context, p *plan.Plan, files []rules.File, plugins *pool.Lease, next *builds.Reading) (_ *generation, err error) {
+	g := &generation{
+		files:         files,
+		stores:        e.pool.Lease(),
+		plugins:       plugins,
+		failures:      failureLog{logger: e.options.Logger},
+		releaseLabels: e.metrics.Keep(labelsOf(p)...),
+		idle:          make(chan struct{}),
+	}
+	g.users.Store(1)
+	defer func() {
+		if err != nil {
+			_ = g.closeLeases() // nothing has used the leases
+		}
+	}()
+	if err := e.chooseBuild(g, p, next); err != nil {
 		return nil, err
+	}
+	if err := e.connect(ctx, g, p); err != nil {
+		return nil, err
+	}
+	if next != nil { // A build's lists are not served without its models.
+		if err := g.AwaitModels(ctx); err != nil {
+			return nil, err
+		}
 	}
 	for _, scene := range p.Scenes {
 		g.scenes = append(g.scenes, sceneMetrics{
@@ -130,7 +151,7 @@ func (e *Engine) install(g *generation) {
 	g.stopFlushing = g.recorder.KeepFlushing(e.options.Logger, e.metrics)
 	e.metrics.Rules.Reset()
 	e.metrics.Rules.WithLabelValues(g.Plan.Digest).Set(1)
-	e.metrics.ReloadOK.Set(1)
+	e.noteBuild(g)
 	if old := e.current.Swap(g); old != nil {
 		e.draining.Go(func() {
 			if err := old.close(); err != nil {
@@ -174,8 +195,6 @@ func (g *generation) close() error {
 
 func (g *generation) closeLeases() error {
 	err := errors.Join(g.stores.Close(), g.plugins.Close())
-	if g.releaseLabels != nil {
-		g.releaseLabels()
-	}
+	g.releaseLabels()
 	return err
 }

@@ -72,7 +72,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 	var g *generation
 	err = settled.err
 	if err == nil {
-		g, err = e.build(ctx, settled)
+		g, err = e.load(ctx, settled)
 	}
 	settled.at = time.Now()
 	settled.failure = err
@@ -81,6 +81,7 @@ func (e *Engine) Reload(ctx context.Context) error {
 		return err
 	}
 	e.install(g)
+	e.metrics.ReloadOK.Set(1)
 	e.metrics.Reloads.WithLabelValues("ok").Inc()
 	e.options.Logger.Info("rules reloaded", "rules", g.Plan.Digest)
 	return nil

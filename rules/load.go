@@ -100,6 +100,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 	for _, name := range sortedKeys(l.stores) {
 		l.plan.Stores = append(l.plan.Stores, l.stores[name])
 	}
+	markBuildOutputs(l.plan)
 	l.plan.Plugins = l.plugins
 	l.plan.Digest = hex.EncodeToString(digest.Sum(nil)[:4])
 	return l.plan, warnings, nil

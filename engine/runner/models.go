@@ -1,14 +1,18 @@
 package runner
 
 import (
+	"context"
+	"errors"
+	"fmt"
+
 	"github.com/recod/recod/models"
 	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 )
 
-// ConnectWithModels is like [Connect], for a runner that makes pages. The pages use the built models in storage, and follow later
-// builds. [tier.Lease.Warm] waits for the models to be read.
+// ConnectWithModels is like [Connect], for a runner that makes pages. The pages use the models of the lease's build.
+// [tier.Lease.Warm] waits for the models to be read.
 func ConnectWithModels(p *plan.Plan, lease *tier.Lease, changes ...TierOverride) (*Runner, error) {
 	r, err := Connect(p, lease, changes...)
 	if err != nil {
@@ -25,6 +29,17 @@ func ConnectWithModels(p *plan.Plan, lease *tier.Lease, changes ...TierOverride)
 	}
 	r.models = &storedModels{copies, lease.Memo}
 	return r, nil
+}
+
+// AwaitModels waits for the built models to be read, and returns the errors of those that cannot be.
+func (r *Runner) AwaitModels(ctx context.Context) (all error) {
+	for name, c := range r.models.copies {
+		_ = c.Warm(ctx) // It never fails.
+		if err := c.Unread(); err != nil {
+			all = errors.Join(all, fmt.Errorf("model %s: %w", name, err))
+		}
+	}
+	return all
 }
 
 // storedModels implements [frame.BuiltModels]. A nil one has no models.

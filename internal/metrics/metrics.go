@@ -55,6 +55,7 @@ type Set struct {
 	BloomBuilt    *prometheus.GaugeVec     // bloom
 	BloomUsable   *prometheus.GaugeVec     // bloom
 	ModelBuilt    *prometheus.GaugeVec     // model
+	Build         prometheus.Gauge
 
 	IndexVectors *prometheus.GaugeVec // index
 	IndexLeftOut *prometheus.GaugeVec // index
@@ -144,6 +145,7 @@ func New() *Set {
 		BloomUsable: gauge("recod_bloom_usable_ratio", "The share of a filter's shards that this node can use.", bloomLabel),
 		BloomBuilt:  gauge("recod_bloom_built_timestamp_seconds", "When a filter's last rebuild began; 0 if there is none.", bloomLabel),
 		ModelBuilt:  gauge("recod_model_built_timestamp_seconds", "When the built model that this node serves was trained; 0 if it has none.", "model"),
+		Build:       gauge("recod_build", "The number of the build that this node serves; 0 if there is none.").WithLabelValues(),
 
 		IndexVectors: gauge("recod_index_vectors", "The vectors in this node's copy of an index.", "index"),
 		IndexLeftOut: gauge("recod_index_left_out_records", "Records that an index could not take, since it was last built.", "index"),
@@ -215,7 +217,7 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.Fills, s.StoreDuration, s.StoreErrors, s.StoreInFlight, s.BreakerOpen, s.BloomChecks, s.BloomBuilt, s.BloomUsable,
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
 		s.DataRequests, s.Erasures, s.JournalLines, s.JournalSent, s.JournalDelay,
-		s.ModelBuilt, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,
+		s.ModelBuilt, s.Build, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

@@ -50,6 +50,16 @@ func (l *Lease) Hold(identity string, open func() (io.Closer, error)) (io.Closer
 	return p.open[identity].Closer, nil
 }
 
+// Clone returns another lease on the same resources.
+func (l *Lease) Clone() *Lease {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	for _, identity := range l.held {
+		l.pool.open[identity].leases++
+	}
+	return &Lease{pool: l.pool, held: slices.Clone(l.held)}
+}
+
 // Close closes the resources that no other lease holds. The latest goes first, since it may use an earlier resource.
 func (l *Lease) Close() (err error) {
 	for _, unused := range l.release() {

@@ -31,6 +31,8 @@ var ErrNotBuilt = errors.New("the model has not been built yet: `recod build` tr
 // errChanged means that the stored models were trained by rules that have since changed.
 var errChanged = errors.New("`recod build` must train the model again")
 
+var errDamaged = errors.New("a part of the stored model is lost or damaged: `recod build` trains it again")
+
 // PageKind is the kind of page that a model's examples come from.
 type PageKind string
 
@@ -72,30 +74,31 @@ type entry struct {
 	Features []models.Feature `json:"features"`
 	// Output is the [plan.Model.Output] of the rules.
 	Output string `json:"output"`
-	// Slot is in the keys of the parts. A build takes a slot that the header does not list, so it damages no model in use.
+	// Slot is in the keys of the parts.
 	Slot   int    `json:"slot"`
 	Parts  int    `json:"parts"`
 	SHA256 string `json:"sha256"`
 }
 
-// Shelf is where the models of one name are stored.
+// Shelf is where one build has stored the models of one name.
 type Shelf struct {
 	Declared *plan.Model
 	Store    store.Store
+	// Prefix starts the shelf's keys.
+	Prefix string
 }
 
 // Stored is a model that has been read from its shelf.
 type Stored struct {
 	*models.Model
 	Report
-	digest string
 }
 
-func (s Shelf) headerKey() store.Key { return store.Key{Name: s.Declared.KeyPrefix() + "header"} }
+const headerName = "header"
 
-func (s Shelf) partKey(slot, part int) store.Key {
-	return store.Key{Name: fmt.Sprintf("%s%d:%d", s.Declared.KeyPrefix(), slot, part)}
-}
+func partName(slot, part int) string { return fmt.Sprintf("%d:%d", slot, part) }
+
+func (s Shelf) headerKey() store.Key { return store.Key{Name: s.Prefix + headerName} }
 
 func (s Shelf) readHeader(ctx context.Context) (header, error) {
 	h := header{Version: formatVersion}
@@ -113,56 +116,52 @@ func (s Shelf) readHeader(ctx context.Context) (header, error) {
 	return h, nil
 }
 
-// Publish stores an ensemble that was trained on the declared features. Readers see all of it or none.
-func (s Shelf) Publish(ctx context.Context, e *trees.Ensemble, report Report) error {
-	h, err := s.readHeader(ctx)
+// Next returns the content of the shelf that is to follow this one, by the end of each key. It has an ensemble that was trained on
+// the declared features. It also has the latest model of each other version of the rules, which some nodes may still have.
+func (s Shelf) Next(ctx context.Context, e *trees.Ensemble, report Report) (map[string][]byte, error) {
+	earlier, err := s.readHeader(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	text := modelfile.LightGBMText(e)
 	if len(text) > limit.ModelFileBytes {
-		return fmt.Errorf("the model is larger than the limit of %d MiB: give it fewer trees or leaves", limit.ModelFileBytes>>20)
+		return nil, fmt.Errorf("the model is larger than the limit of %d MiB: give it fewer trees or leaves", limit.ModelFileBytes>>20)
 	}
-	latest := entry{Report: report, Features: s.Declared.Features, Output: s.Declared.Output(), SHA256: digestOf(text)}
-	for slices.ContainsFunc(h.Models, func(e entry) bool { return e.Slot == latest.Slot }) {
-		latest.Slot++
-	}
-	for part := range slices.Chunk(text, partBytes) {
-		if err := s.write(ctx, s.partKey(latest.Slot, latest.Parts), part); err != nil {
-			return err
+	content := map[string][]byte{}
+	h := header{Version: formatVersion}
+	add := func(e entry, text []byte) {
+		e.Slot = len(h.Models)
+		e.Parts = 0
+		for part := range slices.Chunk(text, partBytes) {
+			content[partName(e.Slot, e.Parts)] = part
+			e.Parts++
 		}
-		latest.Parts++
+		h.Models = append(h.Models, e)
 	}
-	h.Models = worthKeeping(slices.Insert(h.Models, 0, latest))
-	data, err := json.Marshal(h)
-	if err != nil {
-		return err
+	add(entry{Report: report, Features: s.Declared.Features, Output: s.Declared.Output(), SHA256: digestOf(text)}, text)
+	for _, e := range earlier.Models {
+		if len(h.Models) == keptModels || slices.ContainsFunc(h.Models, e.hasSameRules) {
+			continue
+		}
+		text, err := s.readText(ctx, e)
+		if err == nil {
+			add(e, text)
+		} else if !errors.Is(err, errDamaged) {
+			return nil, err
+		}
 	}
-	return s.write(ctx, s.headerKey(), data)
+	content[headerName], err = json.Marshal(h)
+	return content, err
 }
 
-// worthKeeping returns the latest model of each version of the rules. It also keeps the model before the latest, which a node
-// may still be reading.
-func worthKeeping(all []entry) (kept []entry) {
-	for i, e := range all {
-		hasSameRules := func(later entry) bool {
-			return later.Output == e.Output && models.Signature(later.Features) == models.Signature(e.Features)
-		}
-		if i < 2 || len(kept) < keptModels && !slices.ContainsFunc(kept, hasSameRules) {
-			kept = append(kept, e)
-		}
-	}
-	return kept
-}
-
-func (s Shelf) write(ctx context.Context, key store.Key, data []byte) error {
-	return s.Store.Write(ctx, []store.Write{{Key: key, Value: store.Value{Bytes: data}}})[0].Err
+func (e entry) hasSameRules(other entry) bool {
+	return e.Output == other.Output && models.Signature(e.Features) == models.Signature(other.Features)
 }
 
 func digestOf(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-// Read returns the latest model that suits the rules. It reuses held, which may be nil, if that is still the one.
-func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
+// Read returns the latest model that suits the rules.
+func (s Shelf) Read(ctx context.Context) (*Stored, error) {
 	h, err := s.readHeader(ctx)
 	if err != nil {
 		return nil, err
@@ -175,10 +174,11 @@ func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
 		return nil, s.checkSuits(h.Models[0])
 	}
 	e := h.Models[at]
-	if held != nil && held.digest == e.SHA256 {
-		return &Stored{held.Model, e.Report, e.SHA256}, nil
+	text, err := s.readText(ctx, e)
+	if err != nil {
+		return nil, err
 	}
-	ensemble, err := s.readParts(ctx, e)
+	ensemble, err := modelfile.Parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +186,7 @@ func (s Shelf) Read(ctx context.Context, held *Stored) (*Stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Stored{model, e.Report, e.SHA256}, nil
+	return &Stored{model, e.Report}, nil
 }
 
 // checkSuits returns an error unless the rules expect a model's kind of score, and still compute each of its features as they did.
@@ -207,17 +207,16 @@ func (s Shelf) checkSuits(e entry) error {
 	return nil
 }
 
-func (s Shelf) readParts(ctx context.Context, e entry) (*trees.Ensemble, error) {
-	var text []byte
+func (s Shelf) readText(ctx context.Context, e entry) (text []byte, _ error) {
 	for part := range min(e.Parts, limit.ModelFileBytes/partBytes) {
-		result := store.ReadAll(ctx, s.Store, s.partKey(e.Slot, part))[0]
+		result := store.ReadAll(ctx, s.Store, store.Key{Name: s.Prefix + partName(e.Slot, part)})[0]
 		if result.Err != nil {
 			return nil, result.Err
 		}
 		text = append(text, result.Bytes...)
 	}
 	if digestOf(text) != e.SHA256 {
-		return nil, errors.New("a part of the stored model is lost or damaged: `recod build` trains it again")
+		return nil, errDamaged
 	}
-	return modelfile.Parse(text)
+	return text, nil
 }

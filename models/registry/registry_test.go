@@ -17,11 +17,11 @@ import (
 func newShelf() registry.Shelf {
 	memory := scratch.New(time.Now)
 	declared := &plan.Model{Name: "ranker", Method: "lambdamart", Store: memory.Declaration("memory"), Features: []models.Feature{{Name: "x", Definition: "d1"}}}
-	return registry.Shelf{Declared: declared, Store: memory}
+	return registry.Shelf{Declared: declared, Store: memory, Prefix: declared.KeyPrefix(0)}
 }
 
 func put(t *testing.T, s registry.Shelf, key, text string) {
-	s.Store.Write(t.Context(), []store.Write{{Key: store.Key{Name: "recod:1:model.ranker:" + key}, Value: store.Value{Bytes: []byte(text)}}})
+	s.Store.Write(t.Context(), []store.Write{{Key: store.Key{Name: s.Prefix + key}, Value: store.Value{Bytes: []byte(text)}}})
 }
 
 // constant returns a model that gives every item the same score, and takes several parts to store.
@@ -35,7 +35,7 @@ func constant(score float64) *trees.Ensemble {
 
 func expectScore(t *testing.T, s registry.Shelf, want string) {
 	t.Helper()
-	stored, err := s.Read(t.Context(), nil)
+	stored, err := s.Read(t.Context())
 	got := ""
 	if err != nil {
 		got = err.Error()
@@ -47,18 +47,29 @@ func expectScore(t *testing.T, s registry.Shelf, want string) {
 	}
 }
 
-func TestAnInterruptedBuildLeavesTheModelInUseWhole(t *testing.T) {
+// publish returns the shelf that follows s, with a model that gives every item one score.
+func publish(t *testing.T, s registry.Shelf, score float64) registry.Shelf {
+	t.Helper()
+	content, err := s.Next(t.Context(), constant(score), registry.Report{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Prefix += "next:"
+	for name, data := range content {
+		put(t, s, name, string(data))
+	}
+	return s
+}
+
+func TestADamagedModelIsNotServedAndDoesNotStopTheNextBuild(t *testing.T) {
 	s := newShelf()
 	expectScore(t, s, "not been built")
-	for _, score := range []float64{11, 12, 13, 14} {
-		if err := s.Publish(t.Context(), constant(score), registry.Report{}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	put(t, s, "1:0", "the start of a fifth model") // in the only slot that is free
+	s = publish(t, s, 14)
 	expectScore(t, s, "14")
 	put(t, s, "0:1", "damage")
 	expectScore(t, s, "lost or damaged")
+	s.Declared.Features[0].Definition = "another"
+	expectScore(t, publish(t, s, 15), "15")
 }
 
 func TestEachVersionOfTheRulesKeepsItsLatestModel(t *testing.T) {
@@ -69,9 +80,7 @@ func TestEachVersionOfTheRulesKeepsItsLatestModel(t *testing.T) {
 	}
 	for score, definition := range []string{"live", "live", "draft", "draft", "draft", "another", "draft"} {
 		use(definition, "lambdamart")
-		if err := s.Publish(t.Context(), constant(float64(100+score)), registry.Report{}); err != nil {
-			t.Fatal(err)
-		}
+		s = publish(t, s, float64(100+score))
 	}
 	expectScore(t, s, "106")
 	use("live", "lambdamart")
@@ -83,6 +92,10 @@ func TestEachVersionOfTheRulesKeepsItsLatestModel(t *testing.T) {
 // These values are in format 1, which must be read for good.
 func TestFormat1IsReadAndALaterFormatIsLeftAlone(t *testing.T) {
 	s := newShelf()
+	s.Prefix = "recod:1:model.ranker:"
+	if prefix := s.Declared.KeyPrefix(0); prefix != s.Prefix {
+		t.Errorf("models from before builds had numbers are sought under %s", prefix)
+	}
 	put(t, s, "2:0", "tree\nversion=v4\nnum_tree_per_iteration=1\nmax_feature_idx=0\nfeature_names=x\n")
 	put(t, s, "2:1", "\nTree=0\nnum_leaves=1\nleaf_value=7.5\n\nend of trees\nend of parameters\n")
 	put(t, s, "header", `{"version":1,"models":[{"built":"2026-01-31T18:30:00Z","method":"lambdamart","scene":"home","from":"visit",
@@ -91,8 +104,8 @@ func TestFormat1IsReadAndALaterFormatIsLeftAlone(t *testing.T) {
 	expectScore(t, s, "7.5")
 
 	put(t, s, "header", `{"version":2,"models":{}}`)
-	if err := s.Publish(t.Context(), constant(1), registry.Report{}); err == nil {
-		t.Error("a later format was overwritten")
+	if _, err := s.Next(t.Context(), constant(1), registry.Report{}); err == nil {
+		t.Error("the models of a later format were dropped")
 	}
 	expectScore(t, s, "is in format 2")
 }

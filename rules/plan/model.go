@@ -21,6 +21,8 @@ type Model struct {
 	FromFile *models.Model
 	// Store is nil for a model that comes from a file.
 	Store *store.Declaration
+	// BuildOutput is nil unless the model is built, and a scene runs it.
+	BuildOutput *BuildOutput
 
 	// Scene is the scene that gives the model's examples. It is nil if no scene runs the model.
 	Scene *Scene
@@ -44,8 +46,13 @@ func (m *Model) Output() string {
 	return m.Method
 }
 
-// KeyPrefix returns the start of the keys in which a built model is stored.
-func (m *Model) KeyPrefix() string { return m.Store.OwnKey("model."+m.Name, "") }
+// KeyPrefix returns the start of the keys in which a build stores the model. Build 0 stands for the builds that had no numbers.
+func (m *Model) KeyPrefix(build int) string {
+	if build == 0 {
+		return m.Store.OwnKey("model."+m.Name, "")
+	}
+	return m.Store.BuildOutput(m.BuildOutput.ID, build)
+}
 
 // Model returns the model with the given name, or an error that suggests a similar name.
 func (p *Plan) Model(name string) (*Model, error) {

@@ -36,6 +36,8 @@ type Plan struct {
 	Tests       []*Test
 	Monitors    []*Monitor
 	Alarms      Alarms
+	// BuildHomes are the stores that hold the outputs of builds, sorted by name.
+	BuildHomes []*store.Declaration
 	// Journal is nil if the rules have no journal.
 	Journal *Journal
 }

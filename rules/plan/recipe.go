@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/train/model"
 	"github.com/recod/recod/value"
@@ -97,6 +99,17 @@ func (p *Plan) RecipeOf(s *Source) *Recipe {
 	for _, other := range p.Sources {
 		if other.Recipe != nil && other.SharesKeysWith(s) {
 			return other.Recipe
+		}
+	}
+	return nil
+}
+
+// OwnerOfRecords returns the loaded source in whose records a built source keeps its field, or nil.
+func (p *Plan) OwnerOfRecords(built *Source) *Source {
+	isAnothersField := func(f value.Field) bool { return built.Schema.FieldIndex(f.Name) < 0 }
+	for _, s := range p.Sources {
+		if s.Recipe == nil && built.Schema.Type == value.RecordType && s.SharesKeysWith(built) && slices.ContainsFunc(s.Schema.Fields, isAnothersField) {
+			return s
 		}
 	}
 	return nil

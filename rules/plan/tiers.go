@@ -33,6 +33,11 @@ type Tier struct {
 	Format format.Format
 	// Query, if it is set, reads the site's own tables. The tier's keys are then bare key parts, and Column is a hash of the query.
 	Query store.QueryRef
+
+	// BuildOutput is set if builds make the tier's values.
+	BuildOutput *BuildOutput
+	// Build is the number of the build whose output the tier holds, or 0 for a tier that the rules declare.
+	Build int
 }
 
 // QueryTier returns the first of the source's tiers that has a query, or nil. recod never writes a source that has one.
@@ -57,6 +62,12 @@ func (t *Tier) Prefix() store.Key {
 	return prefix
 }
 
+// KeyPartOf returns the key part of a stored key. ok is false if the key is not one of the tier's.
+func (t *Tier) KeyPartOf(key string) (keyPart string, ok bool) {
+	keyPart, ok = t.Key.KeyPartOf(key)
+	return keyPart, ok && (t.Build != 0 || !t.Store.Owns(key))
+}
+
 // Hash identifies the tier's keys within its store, whatever the source is called. recod's own keys have it, so it must never change.
 func (t *Tier) Hash() uint64 {
 	hash := xxhash.Sum64String(fmt.Sprintf("%+q", t.Key.Literals))
@@ -68,7 +79,7 @@ func (t *Tier) Hash() uint64 {
 
 // Overlaps reports whether two tiers might have a key in common.
 func (t *Tier) Overlaps(other *Tier) bool {
-	return t.Store.Origin() == other.Store.Origin() && t.Column == other.Column && t.Key.Overlaps(other.Key)
+	return t.Store.Origin() == other.Store.Origin() && t.Column == other.Column && t.Build == other.Build && t.Key.Overlaps(other.Key)
 }
 
 // Location returns text that identifies the tier's values, whichever servers have them. Bloom filters and cache

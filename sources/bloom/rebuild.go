@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/store"
 )
 
@@ -83,17 +85,36 @@ func (f *Filter) scan(ctx context.Context, open func(*store.Declaration) (store.
 				yield("", err)
 				return
 			}
-			for key, err := range storage.Scan(ctx, tier.Prefix()) {
+			for keyPart, err := range keyPartsIn(ctx, storage, tier) {
 				if err != nil {
 					yield("", fmt.Errorf("scanning %s for %s: %w", tier.Store.Name, tier.Key.Text, err))
 					return
 				}
-				if keyPart, ok := tier.Key.KeyPartOf(key); ok {
-					if !yield(keyPart, nil) {
-						return
-					}
-					keys++
-					progress(keys)
+				if !yield(keyPart, nil) {
+					return
+				}
+				keys++
+				progress(keys)
+			}
+		}
+	}
+}
+
+// keyPartsIn yields the key parts of a tier's keys, and of those in every build's output for the tier. Any of the builds may be put in force.
+func keyPartsIn(ctx context.Context, storage store.Store, tier *plan.Tier) iter.Seq2[string, error] {
+	prefixes := []store.Key{tier.Prefix()}
+	if tier.BuildOutput != nil {
+		prefixes = append(prefixes, store.Key{Name: tier.OutputPrefix()})
+	}
+	return func(yield func(string, error) bool) {
+		for i, prefix := range prefixes {
+			for key, err := range storage.Scan(ctx, prefix) {
+				if i > 0 {
+					_, key, _ = strings.Cut(strings.TrimPrefix(key, prefix.Name), ":") // drops the build's number
+				}
+				keyPart, ok := tier.Key.KeyPartOf(key)
+				if (ok || err != nil) && !yield(keyPart, err) {
+					return
 				}
 			}
 		}

@@ -79,7 +79,9 @@ func (f *Filter) Status(ctx context.Context) (Status, error) {
 // scanned them all.
 func Addresses(s *plan.Source) (addresses []string) {
 	for _, tier := range s.Storage {
-		addresses = append(addresses, tier.Address())
+		if tier.Build == 0 { // A filter that covers a tier also covers the outputs of its builds.
+			addresses = append(addresses, tier.Address())
+		}
 	}
 	return addresses
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// area is the set of keys that one tier, one model, the change logs or the records of builds keep in the store. A migration touches only the
+// area is the set of keys that one tier, one model, the change logs or builds keep in the store. A migration touches only the
 // keys of its areas.
 type area struct {
 	prefix store.Key
@@ -43,7 +43,11 @@ func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 			}
 		}
 	}
-	if slices.ContainsFunc(p.Sources, func(source *plan.Source) bool { return source.Recipe != nil && source.Storage[0].Store == s }) {
+	holdsBuilds := slices.Contains(p.BuildHomes, s)
+	if holdsBuilds {
+		all = append(all, areaUnder(s.BuildManifest()), areaUnder(s.BuildOutputs()))
+	}
+	if holdsBuilds || slices.ContainsFunc(p.Sources, func(source *plan.Source) bool { return source.Recipe != nil && source.Storage[0].Store == s }) {
 		all = append(all, areaUnder(s.BuildRecords()))
 	}
 	if slices.ContainsFunc(p.Sources, func(source *plan.Source) bool {
@@ -53,7 +57,7 @@ func areasOf(p *plan.Plan, s *store.Declaration) (all areas) {
 	}
 	for _, m := range p.Models {
 		if m.Store == s {
-			all = append(all, areaUnder(m.KeyPrefix()))
+			all = append(all, areaUnder(m.KeyPrefix(0)))
 		}
 	}
 	slices.SortStableFunc(all, func(a, b area) int { return cmp.Compare(len(b.prefix.Name), len(a.prefix.Name)) })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -32,6 +33,9 @@ func (d *database) Scan(ctx context.Context, prefix store.Key) iter.Seq2[string,
 			}
 			return nil
 		})
+		if goredis.HasErrorPrefix(err, "NOPERM") {
+			err = fmt.Errorf("%w: %w", store.ErrDenied, err)
+		}
 		if err != nil && !errors.Is(err, errStopped) {
 			yield("", err)
 		}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 )
 
@@ -69,6 +70,17 @@ func (d *Declaration) OwnKey(owner, name string) string {
 // BuildRecords returns the prefix of the keys in which builds keep their records. A source's name cannot
 // contain a dot, so these keys cannot collide with a cache's.
 func (d *Declaration) BuildRecords() string { return d.OwnKey("build.record", "") }
+
+// BuildManifest returns the key of the list of builds.
+func (d *Declaration) BuildManifest() string { return d.OwnKey("build.manifest", "all") }
+
+// BuildOutputs returns the prefix of the keys that hold what builds have made.
+func (d *Declaration) BuildOutputs() string { return d.OwnKey("build.output", "") }
+
+// BuildOutput returns the prefix of the keys that hold what one build made of the source or model with an id.
+func (d *Declaration) BuildOutput(id string, build int) string {
+	return fmt.Sprintf("%s%s:%d:", d.BuildOutputs(), id, build)
+}
 
 // ChangeLogs returns the prefix of the keys of change logs.
 func (d *Declaration) ChangeLogs() string { return d.OwnKey("change.log", "") }

@@ -17,10 +17,11 @@ const logTimeout = 10 * time.Second
 // catchUpTimeout is how long a write waits for the node's indexes. One may have a backlog, or also read a store that is down.
 const catchUpTimeout = time.Second
 
-// openLogs opens the change logs of the Writer's tiers that are indexed.
+// openLogs opens the change logs of the Writer's tiers that are indexed. A build's output needs none: whatever changes it
+// once it is served also changes the source's own keys.
 func (w *Writer) openLogs() error {
 	for _, tier := range w.source.Storage {
-		if !w.plan.IsIndexed(tier) {
+		if tier.Build != 0 || !w.plan.IsIndexed(tier) {
 			continue
 		}
 		log, err := w.lease.changeLog(tier)

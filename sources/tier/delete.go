@@ -8,24 +8,34 @@ import (
 	"github.com/recod/recod/sources/store"
 )
 
-// Delete removes the keys with these key parts. It returns how many of them each storage tier had. After an error, the
-// counts stop before the tier that failed.
+// Delete removes the keys with these key parts. It returns how many of them each declared storage tier had, which includes
+// those in its store's output of a build. After an error, the counts stop before the tier that failed.
 func (w *Writer) Delete(ctx context.Context, keyParts []string) (deleted []int, err error) {
+	type builtKey struct {
+		in      *store.Declaration
+		keyPart string
+	}
+	wasBuilt := map[builtKey]bool{}
 	for _, tier := range w.source.Storage {
 		count := 0
 		for chunk := range slices.Chunk(keyParts, chunkKeys) {
-			writes := make([]store.Write, len(chunk))
-			for i, keyPart := range chunk {
-				writes[i] = store.Write{Op: store.Delete, Key: tier.KeyOf(keyPart)}
-			}
-			outcomes := w.stores[tier.Store].Write(ctx, writes)
+			outcomes := w.stores[tier.Store].Write(ctx, store.Deletes(keysIn(tier, chunk)))
 			w.clearCaches(ctx, tier, chunk)
 			if err := store.FirstError(outcomes); err != nil {
 				return deleted, w.finishWrite(ctx, w.Keys(keyParts), w.stoppedAt(tier, err))
 			}
-			count += len(slices.DeleteFunc(outcomes, func(o store.Outcome) bool { return !o.Done }))
+			for i, outcome := range outcomes {
+				key := builtKey{tier.Store, chunk[i]}
+				if outcome.Done && tier.Build != 0 {
+					wasBuilt[key] = true
+				} else if outcome.Done || wasBuilt[key] {
+					count++
+				}
+			}
 		}
-		deleted = append(deleted, count)
+		if tier.Build == 0 {
+			deleted = append(deleted, count)
+		}
 	}
 	return deleted, w.finishWrite(ctx, w.Keys(keyParts), w.cacheFailures())
 }

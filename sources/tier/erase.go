@@ -19,14 +19,24 @@ import (
 // migration in every phase, and goes on past a store that fails.
 type Eraser struct {
 	writer *Writer
+	// declared is the plan as the rules declare it, with no outputs of builds among its tiers.
+	declared *plan.Plan
 	// deletedAt is when Delete last returned.
 	deletedAt time.Time
+	// unknownBuilds is why the outputs of some builds may be missing from the writer's tiers, or nil.
+	unknownBuilds error
 }
 
 // NewEraser opens the stores that are needed to erase keys of a source.
 func NewEraser(p *plan.Plan, s *plan.Source, lease *Lease) (*Eraser, error) {
-	w, err := openWriter(p, s, lease)
-	return &Eraser{writer: w}, err
+	e := &Eraser{declared: p}
+	if slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return t.BuildOutput != nil }) { // A rollback must not bring a key back.
+		p, e.unknownBuilds = lease.withAllOutputs(p)
+		s = p.Sources[s.Index]
+	}
+	var err error
+	e.writer, err = openWriter(p, s, lease)
+	return e, err
 }
 
 // Derived returns the sources that keep, under the same key parts, values that are made from the Eraser's records.
@@ -47,8 +57,8 @@ type Rival struct {
 // Rivals returns the other sources that may own the key with a key part.
 func (e *Eraser) Rivals(keyPart string) (rivals []Rival) {
 	for _, a := range e.writer.aliases {
-		if _, reads := a.keyPartOf(keyPart); reads && a.source != e.writer.source {
-			rivals = append(rivals, Rival{a.source, isAsSpecific(a.reads, a.writes)})
+		if _, reads := a.keyPartOf(keyPart); reads && a.source.Index != e.writer.source.Index && a.writes.Build == 0 {
+			rivals = append(rivals, Rival{e.declared.Sources[a.source.Index], isAsSpecific(a.reads, a.writes)})
 		}
 	}
 	return rivals
@@ -81,7 +91,7 @@ func (e *Eraser) Search(ctx context.Context, prefixes []string, visit func(keyPa
 			continue
 		}
 		search(tier.Store, tier.Prefix(), func(key string) {
-			if keyPart, ok := tier.Key.KeyPartOf(key); ok && !tier.Store.Owns(key) {
+			if keyPart, ok := tier.KeyPartOf(key); ok {
 				visit(keyPart, true)
 			}
 		})
@@ -187,7 +197,7 @@ func (e *Eraser) Delete(ctx context.Context, keyParts []string, isErased func(ke
 		}
 		return nil
 	}))
-	return deleted, errors.Join(all, e.writer.cacheFailures())
+	return deleted, errors.Join(all, e.unknownBuilds, e.writer.cacheFailures())
 }
 
 func keysInHolder(declared, holder *store.Declaration, keys []store.Key) []store.Key {

@@ -137,12 +137,19 @@ func (f *flight) takeStored(tier *storage, result store.Result) progress {
 		tier.misses.Inc()
 	}
 	switch {
-	case tier != s.storage[len(s.storage)-1]:
+	case f.goesOnAfter(tier):
 		return progress{}
 	case f.err != nil: // The key is not known to be absent: the tier that failed might have had it.
 		return progress{completed: true, cell: s.Schema.Failed, err: f.err}
 	}
 	return f.complete(s.Schema.Absent, f.started)
+}
+
+// goesOnAfter reports whether there is a tier to read after one that had no value. A source's own keys cannot stand in for a
+// build's output that failed, since they may hold another build's values.
+func (f *flight) goesOnAfter(tier *storage) bool {
+	next := f.tier - len(f.source.shared) + 1
+	return next < len(f.source.storage) && (f.err == nil || tier.Build == 0 || f.source.storage[next].Build != 0)
 }
 
 // cellOf decodes a storage tier's result. A miss gives the schema's absent cell.

@@ -47,7 +47,7 @@ func (l *Lease) indexCopy(p *plan.Plan, x *plan.VectorIndex) (*nearest.Copy, err
 		identity += fmt.Sprint(" ", fingerprint(u.source))
 		for _, tier := range u.source.Storage {
 			identity += " in " + tier.Store.Identity()
-			if tier.Query.IsSet() { // The site's own writes are in no log.
+			if tier.Query.IsSet() || tier.Build != 0 { // Neither the site's own writes nor a build's output has a log.
 				continue
 			}
 			log, err := l.changeLog(tier)

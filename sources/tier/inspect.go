@@ -2,6 +2,7 @@ package tier
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/recod/recod/internal/clock"
@@ -15,6 +16,8 @@ import (
 type Holding struct {
 	Store *store.Declaration
 	Key   store.Key
+	// Build is the number of the build whose output the tier holds, or 0.
+	Build int
 	// Cell is nil if Err is set, or if a cache has nothing that it could serve.
 	Cell *value.Cell
 	Err  error
@@ -24,7 +27,10 @@ type Holding struct {
 	ReadAt       time.Time // when the cached value was read from storage
 }
 
-// Inspect reads a key from each of a source's shared caches and storage tiers. It fills no cache.
+func (h Holding) isFound() bool { return h.Cell != nil && h.Cell.State == value.Found }
+
+// Inspect reads a key from each of a source's shared caches and storage tiers. It fills no cache. If the build in force has the
+// key, the source's own keys are left out.
 func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, keyPart string) (holdings []Holding) {
 	s := r.sources[planned.Index]
 	for _, c := range s.shared {
@@ -42,9 +48,12 @@ func (r *Reader) Inspect(ctx context.Context, planned *plan.Source, keyPart stri
 		holdings = append(holdings, h)
 	}
 	for _, tier := range s.storage {
-		h := Holding{Store: tier.Store, Key: tier.KeyOf(keyPart)}
+		h := Holding{Store: tier.Store, Key: tier.KeyOf(keyPart), Build: tier.Build}
 		h.Cell, h.Err = cellOf(tier.Tier, s.Schema, store.ReadAll(ctx, tier.store, h.Key)[0])
-		holdings = append(holdings, h)
+		isShadowed := tier.Build == 0 && slices.ContainsFunc(holdings, func(above Holding) bool { return above.Build != 0 && above.isFound() })
+		if !isShadowed {
+			holdings = append(holdings, h)
+		}
 	}
 	return holdings
 }

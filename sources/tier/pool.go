@@ -18,6 +18,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources"
 	"github.com/recod/recod/sources/bloom"
+	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/local"
 	"github.com/recod/recod/sources/store"
 )
@@ -55,6 +56,9 @@ type Lease struct {
 	held *pool.Lease
 	// cold has the Warm method of each store and filter that this lease was the first to open, by name.
 	cold map[string]func(context.Context) error
+	// build is the manifest that the lease goes by, or nil if it has not been read. served has its outputs in force.
+	build  *builds.Reading
+	served builds.Served
 }
 
 // Lease returns a lease that holds nothing yet.
@@ -64,7 +68,7 @@ func (p *Pool) Lease() *Lease {
 
 // Store returns an open store, which stays open at least until the lease is closed. s must not be a local cache.
 func (l *Lease) Store(s *store.Declaration) (store.Store, error) {
-	if supplied, ok := l.pool.Supplied[s.Name]; ok {
+	if supplied, ok := l.pool.Supplied[s.Name]; ok && s.Config == nil {
 		shared, _ := l.pool.adapted.LoadOrStore(s.Name, store.Supplied(supplied))
 		return shared.(store.Store), nil
 	}
@@ -91,6 +95,9 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 		return nil, err
 	}
 	identity := fmt.Sprintf("%s in %s: %v %v", b.Store.OwnKey(b.Name, ""), b.Store.Identity(), b.Refresh, b.MaxAge)
+	if slices.ContainsFunc(b.Sources, readsOutputs) { // A copy from before a build would rule out the build's new keys.
+		identity += fmt.Sprint(" for ", l.served)
+	}
 	name := "filter " + b.Name
 	return hold(l, name, identity, func() (*bloom.Copy, error) {
 		watched := filter.Watch(l.pool.Environment)
@@ -99,10 +106,14 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	})
 }
 
-// Shelf returns the place in which a built model is stored.
+// Shelf returns the place in which the build in force has a model. If the manifest cannot be read, nor can the shelf.
 func (l *Lease) Shelf(m *plan.Model) (registry.Shelf, error) {
+	number, err := l.ServedBuild(m.BuildOutput)
+	if err != nil {
+		return registry.Shelf{Declared: m, Store: store.Failing(err)}, nil
+	}
 	home, err := l.Store(m.Store)
-	return registry.Shelf{Declared: m, Store: home}, err
+	return registry.Shelf{Declared: m, Store: home, Prefix: m.KeyPrefix(number)}, err
 }
 
 // ModelCopy returns the node's copy of a built model.
@@ -113,7 +124,7 @@ func (l *Lease) ModelCopy(m *plan.Model) (*registry.Copy, error) {
 	}
 	name := "model " + m.Name
 	// A copy outlives a reload only if the same stored models suit the new rules.
-	identity := fmt.Sprintf("%s in %s: %s from %v", m.KeyPrefix(), m.Store.Identity(), m.Output(), m.Features)
+	identity := fmt.Sprintf("%s in %s: %s from %v", shelf.Prefix, m.Store.Identity(), m.Output(), m.Features)
 	return hold(l, name, identity, func() (*registry.Copy, error) {
 		env := l.pool.Environment
 		env.Metrics = l.Metrics

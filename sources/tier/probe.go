@@ -42,6 +42,12 @@ func Probe(ctx context.Context, p *plan.Plan, lease *Lease) error {
 			try(cache.Store, "cache "+s.Name, func(in store.Store) error { return probeSwap(ctx, in, cacheKey(cache.Store, s, unused), 0) })
 		}
 	}
+	for _, home := range p.BuildHomes {
+		try(home, "read what builds make", func(in store.Store) error {
+			results := store.ReadAll(ctx, in, store.Key{Name: home.BuildManifest()}, store.Key{Name: home.BuildOutputs() + unused})
+			return cmp.Or(results[0].Err, results[1].Err)
+		})
+	}
 	addedTo := map[*plan.Bloom]bool{} // a daemon only reads the other filters
 	for _, event := range p.Events {
 		for _, action := range event.Actions {

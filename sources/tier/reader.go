@@ -117,6 +117,7 @@ type connector struct {
 
 // NewReader connects a plan's sources to their stores. Call Lease.Warm next.
 func NewReader(p *plan.Plan, lease *Lease) (*Reader, error) {
+	p = lease.planWithServed(p)
 	r := &Reader{
 		plan: p, sources: make([]*source, len(p.Sources)), backends: map[*store.Declaration]*backend{}, pool: lease.pool, lease: lease,
 		cacheUses: map[string]cacheUse{}, sizes: map[uint64]*valueSizes{}, indexes: map[string]*nearest.Copy{},

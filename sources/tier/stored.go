@@ -21,9 +21,12 @@ type uncached struct {
 	toleratesDamage bool
 }
 
-func (l *Lease) uncached(s *plan.Source) (u uncached, _ error) {
-	u.source = s
-	for _, tier := range s.Storage {
+func (l *Lease) uncached(s *plan.Source) (u uncached, err error) {
+	u.source, err = l.withServed(s)
+	if err != nil {
+		return u, err
+	}
+	for _, tier := range u.source.Storage {
 		opened, err := l.tracedStore(tier.Store)
 		if err != nil {
 			return u, err
@@ -79,8 +82,8 @@ func (u uncached) keyParts(ctx context.Context, p *plan.Plan) iter.Seq2[string, 
 		for i, tier := range u.source.Storage {
 			rivals := slices.DeleteFunc(slices.Clone(aliases), func(a alias) bool { return a.writes != tier || !isAsSpecific(a.reads, tier) })
 			for key, err := range u.stores[i].Scan(ctx, tier.Prefix()) {
-				keyPart, isOwn := tier.Key.KeyPartOf(key)
-				isOwn = isOwn && !tier.Store.Owns(key) && !slices.ContainsFunc(rivals, func(a alias) bool { return a.reads.Key.CanProduce(key) })
+				keyPart, isOwn := tier.KeyPartOf(key)
+				isOwn = isOwn && !slices.ContainsFunc(rivals, func(a alias) bool { return a.reads.Key.CanProduce(key) })
 				if err != nil {
 					err = fmt.Errorf("listing the keys of %s in %s: %w", u.source.Name, tier.Store.Name, err)
 				}

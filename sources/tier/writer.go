@@ -71,6 +71,13 @@ func openWriter(p *plan.Plan, s *plan.Source, lease *Lease) (w *Writer, err erro
 	if !s.Stored() {
 		return nil, fmt.Errorf("%s is computed from other sources, and has nothing stored", s.Name)
 	}
+	if readsOutputs(s) {
+		s, err = lease.withServed(s)
+		if err != nil {
+			return nil, err
+		}
+		p = lease.planWithServed(p)
+	}
 	w = &Writer{
 		plan: p, source: s, bare: s.Schema.Bare(), whole: wholeSchema(p, s), aliases: aliasesOf(p, s), lease: lease,
 		requiresFields: slices.ContainsFunc(s.Schema.Fields, func(f value.Field) bool { return f.Required }),

@@ -1,4 +1,5 @@
-// Package build makes sources from a log by their recipes, and writes them as a load does. It also merges replayed counts into counters.
+// Package build makes sources from a log by their recipes, and merges replayed counts into counters. It also stages, promotes, rolls
+// back and removes builds.
 package build
 
 import (
@@ -45,6 +46,11 @@ type Builder struct {
 	Note  func(string)
 	// Progress, if set, is told how much of the work on a source is done.
 	Progress model.Progress
+
+	// Staging takes the sources that have a [plan.BuildOutput]. Set it before writing any.
+	Staging *Staging
+
+	catalogues map[*plan.Source]plan.Records
 }
 
 func (b *Builder) progress(task string, done, total int) {
@@ -71,9 +77,17 @@ func Buildable(p *plan.Plan) []*plan.Source {
 	return slices.DeleteFunc(slices.Clone(p.Sources), func(s *plan.Source) bool { return s.Recipe == nil })
 }
 
-// Build makes and writes each source in turn, so that only one is in memory. It writes nothing unless the log suits the
-// sources and every catalogue that they need can be read.
+// Build prepares some sources, and writes those that are to be built.
 func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
+	all, err := b.Prepare(ctx, all)
+	if err != nil {
+		return err
+	}
+	return b.Write(ctx, all)
+}
+
+// Prepare checks that the log suits some sources, and reads the catalogues that they need. It returns the sources that are to be built.
+func (b *Builder) Prepare(ctx context.Context, all []*plan.Source) ([]*plan.Source, error) {
 	all, err := b.possible(all)
 	if err == nil {
 		all, err = b.withoutLive(ctx, all)
@@ -81,22 +95,31 @@ func (b *Builder) Build(ctx context.Context, all []*plan.Source) error {
 	if err == nil {
 		err = b.compareWithLast(ctx, all)
 	}
-	if err != nil {
-		return fmt.Errorf("%w (nothing was changed)", err)
+	if err == nil {
+		b.catalogues, err = b.readCatalogues(ctx, all)
 	}
-	catalogues, err := b.readCatalogues(ctx, all)
 	if err != nil {
-		return fmt.Errorf("%w (nothing was changed)", err)
+		return nil, fmt.Errorf("%w (nothing was changed)", err)
 	}
-	for i, s := range all {
+	return all, nil
+}
+
+// Write makes and writes each of some prepared sources in turn, so that only one is in memory.
+func (b *Builder) Write(ctx context.Context, all []*plan.Source) error {
+	for _, s := range all {
 		b.Began(s)
-		err := b.build(ctx, s, catalogues)
-		if err != nil && i < len(all)-1 {
-			return fmt.Errorf("%s: %w; the sources after it were not built", s.Name, err)
+		began := time.Now()
+		write := b.writeInPlace
+		if s.BuildOutput() != nil {
+			write = b.writeOutput
 		}
+		outcome, err := write(ctx, s)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Name, err)
 		}
+		outcome.Source = s
+		outcome.Took = time.Since(began)
+		b.Built(outcome)
 	}
 	return nil
 }
@@ -144,13 +167,12 @@ func (b *Builder) obstacle(s *plan.Source) (reason, advice string) {
 	return "", ""
 }
 
-func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*plan.Source]plan.Records) error {
-	began := time.Now()
+// writeInPlace makes a source, and writes it to its own keys.
+func (b *Builder) writeInPlace(ctx context.Context, s *plan.Source) (outcome Outcome, _ error) {
 	w, err := tier.NewWriter(b.Plan, s, b.Lease)
 	if err != nil {
-		return err
+		return outcome, err
 	}
-	var outcome Outcome
 	var made plan.Values
 	switch {
 	case s.Recipe == nil:
@@ -158,34 +180,38 @@ func (b *Builder) build(ctx context.Context, s *plan.Source, catalogues map[*pla
 	case s.Recipe.HistoryLength > 0:
 		outcome, err = b.write(ctx, w, s, b.history(s))
 	default:
-		made = s.Recipe.Make(b.Trainers[s.Recipe], catalogues[s.Recipe.Catalogue])
+		made = b.valuesOf(s)
 		outcome, err = b.write(ctx, w, s, made)
 	}
 	if err == nil && s.Derived() && !b.Scratch {
-		err = b.deriveChanged(ctx, w, b.Plan.Sources[s.Recipe.Catalogue.Index], catalogues[s.Recipe.Catalogue], made.KeyParts)
+		err = b.deriveChanged(ctx, w, b.Plan.Sources[s.Recipe.Catalogue.Index], b.catalogues[s.Recipe.Catalogue], made.KeyParts)
 	}
-	if err != nil {
-		return err
-	}
-	outcome.Source = s
-	outcome.Took = time.Since(began)
 	outcome.Unbuilt = w.Unbuilt
-	b.Built(outcome)
-	return nil
+	return outcome, err
+}
+
+func (b *Builder) valuesOf(s *plan.Source) plan.Values {
+	return s.Recipe.Make(b.Trainers[s.Recipe], b.catalogues[s.Recipe.Catalogue])
+}
+
+// outcomeOf counts the values that a recipe has made.
+func outcomeOf(s *plan.Source, values plan.Values) Outcome {
+	outcome := Outcome{Keys: len(values.KeyParts)}
+	for at := 0; at < len(values.KeyParts) && s.Schema.Type == value.ListType; at++ {
+		outcome.Entries += len(values.Cell(at).List().Entries)
+	}
+	return outcome
 }
 
 // write stores the values that a source's recipe made.
 func (b *Builder) write(ctx context.Context, w *tier.Writer, s *plan.Source, values plan.Values) (outcome Outcome, err error) {
 	learnt := values.Learnt
 	w.ReplacesAll = true
-	values, err = b.withinLoadedRecords(ctx, w, s, values)
+	values, err = withinLoadedRecords(ctx, b.Plan, w, s, values, b.Note)
 	if err != nil {
 		return outcome, err
 	}
-	outcome.Keys = len(values.KeyParts)
-	for at := 0; at < len(values.KeyParts) && s.Schema.Type == value.ListType; at++ {
-		outcome.Entries += len(values.Cell(at).List().Entries)
-	}
+	outcome = outcomeOf(s, values)
 	// The life of a key that expires depends on what is stored, so such a key is edited even to overwrite it.
 	edits := b.merges(s) || s.Recipe.HistoryLength > 0 && s.Expires > 0 && !b.Scratch
 	if !edits {

@@ -37,9 +37,9 @@ func (b *Builder) compareWithLast(ctx context.Context, all []*plan.Source) error
 		return nil
 	}
 	for _, s := range all {
-		r, err := b.readRecord(ctx, s)
+		r, err := b.lastRecord(ctx, s)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", s.Name, err)
 		}
 		if s.Recipe != nil && b.Trainers[s.Recipe] == nil && !s.Recipe.NeedsLog() { // It is built from the catalogue alone.
 			continue
@@ -70,27 +70,38 @@ func (b *Builder) compareWithLast(ctx context.Context, all []*plan.Source) error
 	return nil
 }
 
-// replaceRecord removes the keys that only the last build made, and then records the keys that this build is about to
-// make. In that order, the record covers every built key wherever a build is interrupted.
+// lastRecord returns the record of the build that a source is served from.
+func (b *Builder) lastRecord(ctx context.Context, s *plan.Source) (*record, error) {
+	if o := s.BuildOutput(); o != nil {
+		number, err := b.Lease.ServedBuild(o)
+		if err != nil {
+			return nil, err
+		}
+		if number != 0 {
+			return outputRecord(ctx, b.Lease, s.Storage[0].Store, o.ID, number)
+		}
+	}
+	return ownRecord(ctx, b.Lease, s)
+}
+
+// noteLog has a record describe this build's log.
+func (b *Builder) noteLog(r *record, s *plan.Source) {
+	*b.lastWatches(r) = b.watches(s)
+	r.ReadsEvents = true
+}
+
+// replaceRecord records the keys that this build is about to write in place. It removes those that only the last build made.
 func (b *Builder) replaceRecord(ctx context.Context, w *tier.Writer, s *plan.Source, made []string) (removed int, err error) {
 	if b.Scratch {
 		return 0, nil
 	}
-	r, err := b.readRecord(ctx, s)
+	r, err := ownRecord(ctx, b.Lease, s)
 	if err != nil {
 		return 0, err
 	}
-	*b.lastWatches(r) = b.watches(s)
-	r.ReadsEvents = true
+	b.noteLog(r, s)
 	if accumulates(s) { // A user's history or counter stays even if the next log lacks the user.
 		return 0, r.save(ctx, nil)
 	}
-	earlier, err := r.madeOnlyBefore(ctx, made)
-	if err != nil {
-		return 0, err
-	}
-	if err := w.DeleteOwnData(ctx, earlier); err != nil {
-		return 0, err
-	}
-	return len(earlier), r.save(ctx, made)
+	return r.replaceKeys(ctx, w, made)
 }

@@ -12,16 +12,29 @@ import (
 	"github.com/recod/recod/sources/tier"
 )
 
-// Forget removes the chosen key parts from the record of a source's last build, in each store that has a copy of it.
+// Forget removes the chosen key parts from the records that builds keep of a source, in each store that has a copy of one.
 func Forget(ctx context.Context, lease *tier.Lease, s *plan.Source, chosen func(keyPart string) bool) (all error) {
-	for _, holder := range s.Storage[0].Store.Holders() {
-		home, err := lease.Store(holder)
-		if err == nil {
-			r := &record{store: home, prefix: recordKey(s)}
-			err = r.forget(ctx, chosen)
+	forget := func(in *store.Declaration, key string) {
+		for _, holder := range in.Holders() {
+			home, err := lease.Store(holder)
+			if err == nil {
+				r := &record{store: home, prefix: key}
+				err = r.forget(ctx, chosen)
+			}
+			if err != nil {
+				all = errors.Join(all, fmt.Errorf("the record of a build in %s: %w", holder.Name, err))
+			}
 		}
-		if err != nil {
-			all = errors.Join(all, fmt.Errorf("the record of the last build in %s: %w", holder.Name, err))
+	}
+	forget(s.Storage[0].Store, recordKey(s))
+	for _, t := range s.Storage {
+		if t.BuildOutput == nil {
+			continue
+		}
+		reading := lease.ReadBuilds(t.BuildOutput.Homes)
+		all = errors.Join(all, reading.Err)
+		for _, number := range reading.Manifest.Stored(t.BuildOutput.ID) {
+			forget(t.Store, outputRecordKey(t.Store, t.BuildOutput.ID, number))
 		}
 	}
 	return all

@@ -44,3 +44,14 @@ func (all Trainers) Largest(sources []*plan.Source) (largest *watchlog.Log) {
 	}
 	return largest
 }
+
+// Keep drops the trainers' models, and the trainers that none of some sources needs, so that their memory is free.
+func (all Trainers) Keep(sources []*plan.Source) {
+	for recipe, t := range all {
+		if slices.ContainsFunc(sources, func(s *plan.Source) bool { return s.Recipe == recipe }) {
+			all[recipe] = &model.Trainer{Log: t.Log, Progress: t.Progress}
+		} else {
+			delete(all, recipe)
+		}
+	}
+}

@@ -44,6 +44,7 @@ func onScratch(p *plan.Plan, hideBuilt bool, now func() time.Time) (*plan.Plan, 
 			o := all.overlayOf(t.Store, now)
 			tier := *t
 			tier.Store = o.declaration
+			tier.BuildOutput = nil
 			if isWritten(original) {
 				o.hidden = append(o.hidden, hiddenTier{t, loadedFields(p, original, t, hideBuilt)})
 			}

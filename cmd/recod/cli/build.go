@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/recod/recod/cmd/recod/internal/gcpace"
-	"github.com/recod/recod/models/registry"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
@@ -26,6 +24,8 @@ import (
 type buildFlags struct {
 	logFlags
 	overwrite, force bool
+	stage            bool
+	keep             keepFlag
 	shown, saveTo    string
 	split            eval.Method
 	named            bool // the command line names what to build
@@ -34,24 +34,24 @@ type buildFlags struct {
 }
 
 func (a *app) build() *cobra.Command {
-	var f buildFlags
+	f := buildFlags{keep: build.DefaultKeep}
 	command := &cobra.Command{
 		Use:   "build [LOG] [SOURCE|MODEL]... [name=value]...",
 		Short: "Make lists, counters and models from a log",
 		Long: `Make every source that has a build option, every counter and every built model, or those named, from
 a log with the columns user, item and time, and perhaps event. The log is read as load reads a file.
-A history or a counter is merged with what is stored. Any other source is replaced, and loses the keys
-that only an earlier build made. With --journal, a history or a counter that live events keep is left
-alone, unless you name it or give --overwrite. Content vectors are made from the catalogue, and need no log.
+The lists and models take effect together at the end, or not at all: see recod builds. A history or a
+counter is merged with what is stored. With --journal, one that live events keep is left alone, unless
+you name it or give --overwrite. Content vectors are made from the catalogue, and need no log.
 
-Models are trained last, on the pages that their scenes make as the log is replayed. Each name=value is
+Models are trained after the lists, on the pages that their scenes make as the log is replayed. Each name=value is
 a param of those pages, as in eval. A model that makes its scene worse is not published.`,
 		Example: `  recod build watches.csv
   recod build ratings.csv --user userId --item movieId --time timestamp
   recod build this-week.csv hot similar_live
   recod build events.csv --where 'row.seconds >= 30' --weight row.seconds
   recod build events.csv ranker --shown shown --save-features examples.parquet
-  recod build --journal
+  recod build --journal --stage
   recod build content`,
 		PreRun: a.createStoreOnWrite,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -73,7 +73,7 @@ a param of those pages, as in eval. A model that makes its scene worse is not pu
 				if err := a.runBuild(command.Context(), job, path); err != nil {
 					return err
 				}
-				a.noteLag(job.lag())
+				a.noteLag(job.lag)
 				return nil
 			})
 		},
@@ -83,6 +83,8 @@ a param of those pages, as in eval. A model that makes its scene worse is not pu
 	f.registerJournal(flags)
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace each history and counter with the log's, in place of merging the two")
 	flags.BoolVar(&f.force, "force", false, "build from a log that has less than half the watches of the last one")
+	flags.BoolVar(&f.stage, "stage", false, "do not serve the lists and models until recod builds promote")
+	f.keep.register(flags)
 	flags.StringVar(&f.shown, "shown", "", "train models on the pages that this `EVENT` logs, corrected for position")
 	flags.StringVar((*string)(&f.split), "split", string(eval.ByTime), "`WHAT` models learn to predict: time (the log's later visits), or each user's last watch")
 	flags.StringVar(&f.saveTo, "save-features", "", "also write a model's examples to this Parquet or CSV `FILE`")
@@ -105,6 +107,9 @@ func needsLog(s *plan.Source) bool { return s.Recipe == nil || s.Recipe.NeedsLog
 func (f *buildFlags) check(log string, args []string) (names []string, err error) {
 	if f.split != eval.ByTime && (f.split != eval.ByLast || f.shown != "") {
 		return nil, usagef("--split must be time or last, and --shown needs time")
+	}
+	if f.stage && f.overwrite {
+		return nil, usagef("--overwrite replaces the histories and counters that are served, so it cannot be staged")
 	}
 	var pairs []string
 	for _, arg := range args {
@@ -133,9 +138,10 @@ type buildJob struct {
 	built  func(build.Outcome)
 	printf func(format string, args ...any)
 
-	bar       *progress
-	learner   *eval.Learner // nil unless the job has models
-	published bool          // some model has been published
+	bar     *progress
+	learner *eval.Learner  // nil unless the job has models
+	staging *build.Staging // nil until the job has a number, and if it makes no outputs
+	lag     time.Duration  // how long a running daemon can take to see all that the job has put in force
 }
 
 // newBuildJob returns a job that builds the named sources and models, or all of them. It reports nothing.
@@ -195,40 +201,6 @@ func sourcesToBuild(p *plan.Plan, names []string) ([]*plan.Source, error) {
 		}
 		return s.Recipe == nil && !slices.Contains(counters, s)
 	}), nil
-}
-
-// lag returns how long a running daemon can take to see all that the job wrote.
-func (job *buildJob) lag() (lag time.Duration) {
-	if job.published {
-		lag = registry.Refresh
-	}
-	for _, s := range job.sources {
-		lag = max(lag, job.plan.Lag(s))
-	}
-	return lag
-}
-
-func (a *app) runBuild(ctx context.Context, job *buildJob, path string) error {
-	job.bar = newProgress(a.stderr)
-	defer job.bar.clear()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	go gcpace.Run(ctx)
-	builder, err := a.prepareBuild(ctx, job, path)
-	if err != nil {
-		return err
-	}
-	if len(job.sources) > 0 {
-		if err := builder.Build(ctx, job.sources); err != nil {
-			return err
-		}
-	}
-	for _, m := range job.models {
-		if err := a.buildModel(ctx, job, m); err != nil {
-			return fmt.Errorf("%s is not built: %w", m.Name, err)
-		}
-	}
-	return nil
 }
 
 // readLogToBuild reads the log or the journals, with as much as the job needs.

@@ -106,7 +106,7 @@ func (a *app) buildModel(ctx context.Context, job *buildJob, m *plan.Model) erro
 	if err != nil {
 		return err
 	}
-	earlier, _ := shelf.Read(ctx, nil) // If storage cannot be read, Publish says so.
+	earlier, _ := shelf.Read(ctx) // If storage cannot be read, Next says so.
 	refusal := learnt.Refusal
 	if refusal == nil && earlier != nil && !job.force {
 		if err := learnt.CheckReplaces(earlier); err != nil {
@@ -116,10 +116,14 @@ func (a *app) buildModel(ctx context.Context, job *buildJob, m *plan.Model) erro
 	if refusal != nil {
 		return a.reportRefusal(job, m, refusal, earlier != nil)
 	}
-	if err := shelf.Publish(ctx, learnt.Ensemble, learnt.Report); err != nil {
+	content, err := shelf.Next(ctx, learnt.Ensemble, learnt.Report)
+	if err != nil {
 		return err
 	}
-	job.published = true
+	if err := job.staging.WriteModel(ctx, m, content); err != nil {
+		return err
+	}
+	job.staging.FoundData = job.staging.FoundData || earlier != nil
 	job.printf("built %s by %s: %s from %s, in %s", m.Name, m.Method, plural(len(learnt.Ensemble.Trees), "tree"),
 		describeExamples(learnt.Report), brief(time.Since(began).Round(time.Millisecond)))
 	job.printf("validated %s: %s", m.Name, eval.DescribeValidation(learnt.Report))

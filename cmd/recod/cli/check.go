@@ -88,6 +88,7 @@ func (a *app) connectAll(p *plan.Plan, lease *tier.Lease) error {
 	if err := a.checkDerivedSources(p, lease); err != nil {
 		return err
 	}
+	a.noteUnreadBuilds(p, lease)
 	return a.printIndexSizes(r)
 }
 

@@ -101,8 +101,8 @@ func (a *app) root() *cobra.Command {
 	// Register --version and --help early. Otherwise cobra takes the word after either flag for that flag's value.
 	root.InitDefaultVersionFlag()
 	root.InitDefaultHelpFlag()
-	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.eval(), a.diff(), a.experiment(), a.journal(), a.bench(), a.schema(),
-		a.get(), a.delete(), a.erase(), a.bloom(), a.migrate(), a.plugin())
+	root.AddCommand(a.demo(), a.serve(), a.check(), a.test(), a.query(), a.load(), a.build(), a.builds(), a.eval(), a.diff(), a.experiment(), a.journal(),
+		a.bench(), a.schema(), a.get(), a.delete(), a.erase(), a.bloom(), a.migrate(), a.plugin())
 	return root
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/importer"
 	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/build"
 	"github.com/recod/recod/train/eval"
 	"github.com/recod/recod/train/eventlog"
 )
@@ -147,7 +148,7 @@ func (a *app) loadDemo(ctx context.Context, p *plan.Plan, lease *tier.Lease) err
 	if err := os.WriteFile(logPath, log, 0o600); err != nil {
 		return err
 	}
-	if job, err := newBuildJob(p, lease, nil, buildFlags{overwrite: true, force: true, split: eval.ByTime}); err != nil {
+	if job, err := newBuildJob(p, lease, nil, buildFlags{overwrite: true, force: true, keep: build.DefaultKeep, split: eval.ByTime}); err != nil {
 		a.notef("note: nothing is built from the watch log, because %v", err)
 	} else if err := a.buildDemo(ctx, job, logPath); err != nil {
 		return err

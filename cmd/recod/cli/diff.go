@@ -11,7 +11,10 @@ import (
 
 	"github.com/recod/recod/engine/diff"
 	"github.com/recod/recod/engine/runner"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/train/build"
 )
 
 type diffFlags struct {
@@ -19,24 +22,31 @@ type diffFlags struct {
 	maxChanged, minOverlap, maxShorter percentFlag
 	top                                int
 	asJSON                             bool
+	build                              string
 }
 
 func (a *app) diff() *cobra.Command {
 	f := diffFlags{maxChanged: 100, maxShorter: 100}
 	command := &cobra.Command{
-		Use:   "diff OLD NEW --requests FILE",
-		Short: "Show what a change of rules does to the pages",
+		Use:   "diff [OLD NEW] --requests FILE",
+		Short: "Show what a change of rules, or another build, does to the pages",
 		Long: `Ask two rule sets, each a file or a directory, for the same pages with the same seeds and data, and
 report how they differ. Rules given with -r, such as a stores file, are part of both. No store is changed.
 
+With --build, the new side reads that build in place of the one in force. OLD and NEW can then be left out.
+
 FILE is a daemon's journal or served log, or has a request such as home?uid=7 on each line.`,
-		Example: "  recod diff rules/ draft/ --requests served.jsonl\n  recod diff old.yaml new.yaml -r stores.yaml --requests requests.txt --max-changed 20%",
-		Args:    argumentCount(2, 2),
+		Example: "  recod diff rules/ draft/ --requests served.jsonl\n  recod diff old.yaml new.yaml -r stores.yaml --requests requests.txt --max-changed 20%\n" +
+			"  recod diff --build staged --requests recod-data/journal --min-overlap 30%",
+		Args: argumentCount(0, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			if f.requests == "" {
 				return usagef("--requests FILE is required: it lists the requests to compare")
 			}
-			if !command.Flags().Changed("rules") { // the default rules are part of neither side
+			if len(args) == 1 || len(args) == 0 && f.build == "" {
+				return usagef("give two rule sets, OLD and NEW, or a build to compare with the one in force, as in --build staged")
+			}
+			if len(args) == 2 && !command.Flags().Changed("rules") { // the default rules are part of neither side
 				a.rules = nil
 			}
 			report, err := a.runDiff(command.Context(), args, f)
@@ -56,6 +66,7 @@ FILE is a daemon's journal or served log, or has a request such as home?uid=7 on
 	flags.Var(&f.maxChanged, "max-changed", "fail if more than this `PERCENT` of a scene's pages change")
 	flags.Var(&f.minOverlap, "min-overlap", "fail if a scene's pages keep less than this `PERCENT` of their items")
 	flags.Var(&f.maxShorter, "max-shorter", "fail if more than this `PERCENT` of a scene's pages get shorter")
+	flags.StringVar(&f.build, "build", "", "have the new side read this `BUILD`: a number, or the word staged")
 	flags.IntVar(&f.top, "top", 5, "list this `NUMBER` of the items that gain the most pages, and of those that lose the most")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
 	return command
@@ -81,24 +92,31 @@ func (f diffFlags) checkThresholds(report diffReport) (all error) {
 
 func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report diffReport, err error) {
 	plugins := a.pluginLease()
-	stores := (&tier.Pool{Environment: a.environment()}).Lease()
-	defer func() { err = errors.Join(err, stores.Close(), plugins.Close()) }()
+	pool := &tier.Pool{Environment: a.environment()}
+	stores := [...]*tier.Lease{pool.Lease(), pool.Lease()}
+	defer func() { err = errors.Join(err, stores[0].Close(), stores[1].Close(), plugins.Close()) }()
 	var sides [2]*runner.Runner
-	var digests [2]string
-	for i, path := range paths {
-		p, _, err := a.loadRulesAt(append(slices.Clone(a.rules), path), plugins)
-		if err != nil {
-			return report, err
+	for i := range sides {
+		rules := slices.Clone(a.rules)
+		if len(paths) > 0 {
+			rules = append(rules, paths[i])
 		}
-		sides[i], err = diff.Connect(p, stores)
+		p, _, err := a.loadRulesAt(rules, plugins)
+		if err == nil && i == 1 && f.build != "" {
+			report.Builds, err = useBuild(p, stores[i], f.build)
+		}
+		if err == nil {
+			sides[i], err = diff.Connect(p, stores[i])
+		}
 		if err != nil {
 			return report, err
 		}
 		defer sides[i].Wait()
-		digests[i] = p.Digest
 	}
 	tallies, err := a.replay(ctx, sides, f)
-	report = diffReport{Old: digests[0], New: digests[1], Scenes: map[string]diff.Summary{}}
+	report.Old = sides[0].Plan.Digest
+	report.New = sides[1].Plan.Digest
+	report.Scenes = map[string]diff.Summary{}
 	empty := true
 	for name, tally := range tallies {
 		report.Scenes[name] = tally.Summary(f.top)
@@ -108,6 +126,22 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 		err = fmt.Errorf("no request gave any item under either set of rules: does the file have requests, and is the data in %s?", a.dataDir)
 	}
 	return report, err
+}
+
+// useBuild has a lease see what would be served if a build were promoted. It returns the numbers of the build in force, and of that build.
+func useBuild(p *plan.Plan, lease *tier.Lease, arg string) (*diff.Pair[int], error) {
+	keeper := &build.Keeper{Plan: p, Lease: lease}
+	m, err := keeper.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	numbers := &diff.Pair[int]{Old: m.InForce()}
+	numbers.New, err = buildNumber(keeper, arg)
+	if err == nil {
+		err = m.Promote(numbers.New)
+	}
+	lease.UseBuild(builds.Reading{Manifest: m})
+	return numbers, err
 }
 
 // replay asks both sides for each page before it moves to the next, so that the sides see nearly the same data. It returns

@@ -11,8 +11,10 @@ import (
 
 // diffReport is what `recod diff` prints. Old and New are the digests of the two rule sets.
 type diffReport struct {
-	Old    string                  `json:"old"`
-	New    string                  `json:"new"`
+	Old string `json:"old"`
+	New string `json:"new"`
+	// Builds has the numbers of the two sides' builds. It is nil without --build.
+	Builds *diff.Pair[int]         `json:"builds,omitempty"`
 	Scenes map[string]diff.Summary `json:"scenes"`
 }
 
@@ -23,6 +25,9 @@ func rough(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 func (a *app) printDiff(r diffReport) {
 	a.printf("old rules %s, new rules %s", r.Old, r.New)
+	if r.Builds != nil {
+		a.printf("old build %d, new build %d", r.Builds.Old, r.Builds.New)
+	}
 	for _, name := range r.names() {
 		s := r.Scenes[name]
 		if s.Changed == 0 {

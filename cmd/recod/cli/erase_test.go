@@ -146,7 +146,7 @@ func TestErasureLeavesNoTraceInTheDataDirectory(t *testing.T) {
 				t.Errorf("another user is now only in %s", names)
 			}
 			s.expect("get seen item=a uid="+userID(1), "embedded: a record")
-			s.expect("get personal uid="+userID(1), "embedded: a list")
+			s.expect("get personal uid="+userID(1), "embedded (build 1): a list")
 			s.expect("get history uid="+userID(2999), "secret-2999-")
 		})
 	}

@@ -136,6 +136,8 @@ func (g *getter) heading(h tier.Holding, keyPart string) string {
 		return h.Store.Name + " (stale, read " + ago(h.ReadAt) + ")"
 	case h.Cache && h.Cell != nil:
 		return h.Store.Name + " (read " + ago(h.ReadAt) + ")"
+	case h.Build != 0:
+		return fmt.Sprintf("%s (build %d)", h.Store.Name, h.Build)
 	case !h.Cache && h.Key.Name != g.source.Key.Key(keyPart):
 		return h.Store.Name + " (key " + show(h.Key.Name) + ")"
 	}

@@ -36,7 +36,7 @@ func (a *app) getModel(ctx context.Context, m *plan.Model, lease *tier.Lease, sa
 	if err != nil {
 		return err
 	}
-	stored, err := shelf.Read(ctx, nil)
+	stored, err := shelf.Read(ctx)
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}

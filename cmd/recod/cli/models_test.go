@@ -215,7 +215,7 @@ func TestADaemonPicksUpAModelFromRedis(t *testing.T) {
 	s.expectOn(strangers(600, 17), "build -", 0, "built ranker")
 	d.eventually("the model", func() bool { return strings.HasPrefix(d.page("home"), "17 ") })
 	redis.Kill()
-	d.awaitOutput("the stored model cannot be read")
+	d.awaitOutput("a call to a store failed")
 	if _, _, metrics := d.fetch("GET", d.admin+"/metrics", ""); !strings.Contains(metrics, `recod_model_built_timestamp_seconds{model="ranker"} 1.`) {
 		t.Error("the daemon dropped its model when the store went down")
 	}

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/engine/internal/request"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/builds"
+	"github.com/recod/recod/sources/store"
+)
+
+// manifestTimeout is how long a node waits for the manifest of builds.
+const manifestTimeout = 3 * time.Second
+
+// chooseBuild decides which build a new generation serves: next, unless that is nil. A reload keeps the running build if it can, so that a
+// build which cannot be served does not hold up new rules.
+func (e *Engine) chooseBuild(g *generation, p *plan.Plan, next *builds.Reading) (err error) {
+	if p.BuildHomes == nil {
+		return nil
+	}
+	g.homes, err = g.stores.Homes(p.BuildHomes)
+	if err != nil {
+		return err
+	}
+	isSame := func(a, b *store.Declaration) bool { return a.Identity() == b.Identity() }
+	switch running := e.current.Load(); {
+	case next != nil:
+		g.builds = *next
+	case running != nil && slices.EqualFunc(running.Plan.BuildHomes, p.BuildHomes, isSame):
+		g.builds = running.builds
+	default:
+		g.builds = g.stores.ReadBuilds(p.BuildHomes)
+	}
+	if g.builds.Manifest == nil { // The caches can still answer for the build that the node last served.
+		saved, _ := os.ReadFile(e.savedManifest())
+		g.builds.Manifest, _ = builds.Parse(saved)
+	}
+	g.stores.UseBuild(g.builds)
+	return nil
+}
+
+func (e *Engine) savedManifest() string { return filepath.Join(e.pool.DataDir, "builds.json") }
+
+// noteBuild records which build a generation serves, in a metric and in the data directory.
+func (e *Engine) noteBuild(g *generation) {
+	m := g.builds.Manifest
+	if m == nil {
+		m = &builds.Manifest{}
+	}
+	e.metrics.Build.Set(float64(m.InForce()))
+	if m.Step == 0 || e.options.Transient {
+		return
+	}
+	err := os.MkdirAll(e.pool.DataDir, 0o750)
+	if err == nil {
+		err = os.WriteFile(e.savedManifest(), m.Bytes(), 0o600) // A file that is cut short is ignored.
+	}
+	if err != nil {
+		e.options.Logger.Warn("the list of builds cannot be saved, so a restart while storage is down could not use the caches", "error", err)
+	}
+}
+
+// followBuilds switches to the build in force, if the active generation serves another. The rules stay as they are.
+func (e *Engine) followBuilds(ctx context.Context) {
+	g := e.acquire()
+	if g == nil {
+		return
+	}
+	next, isNew := g.readManifest(ctx)
+	g.release()
+	if !isNew {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.current.Load() != g {
+		return
+	}
+	switched, err := e.open(ctx, g.Plan, g.files, g.plugins.Clone(), &next)
+	if err != nil {
+		if ctx.Err() == nil {
+			failure := request.Failure{Name: "build", Err: err}
+			g.failures.warn("the new build cannot be served yet, so the last one stays", slog.Int("build", next.Manifest.InForce()), "", failure)
+		}
+		return
+	}
+	e.install(switched)
+	e.options.Logger.Info("serving another build", "build", next.Manifest.InForce())
+}
+
+// readManifest reads the manifest of builds. isNew reports whether it has other outputs in force than those that g serves.
+func (g *generation) readManifest(ctx context.Context) (r builds.Reading, isNew bool) {
+	if g.homes == nil {
+		return r, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, manifestTimeout)
+	defer cancel()
+	r = g.homes.Read(ctx)
+	held := g.builds.Manifest
+	switch {
+	case r.Manifest == nil:
+		return r, false
+	case held == nil:
+		return r, true
+	case r.Err != nil && r.Manifest.Step < held.Step: // The store that has the latest manifest is down.
+		return r, false
+	}
+	return r, !maps.Equal(r.Manifest.Served(), held.Served())
+}

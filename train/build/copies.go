@@ -1,0 +1,108 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/builds"
+	"github.com/recod/recod/sources/tier"
+	"github.com/recod/recod/value"
+)
+
+// If [plan.BuildOutput.Copied] is set, a source's own keys get a copy of the output that is in force.
+//
+// A request reads the source's own keys wherever its build has no value, so it must find no other build's values there. The keys that
+// only the old build has are therefore removed before the switch. Those of the new build are written once the nodes have switched.
+
+// removeOutdatedCopies removes the copied keys that the next outputs lack, where no request reads those keys.
+func (k *Keeper) removeOutdatedCopies(ctx context.Context, now, next builds.Served) error {
+	for _, s := range k.remade() {
+		o := s.BuildOutput()
+		if !o.Copied || !o.Served || now[o.ID] == 0 || next[o.ID] == 0 || next[o.ID] == now[o.ID] {
+			continue
+		}
+		keyParts, err := k.keyPartsIn(ctx, s, next[o.ID])
+		if err == nil {
+			_, _, err = k.startCopy(ctx, s, keyParts)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+// copyServed brings each copy up to date.
+func (k *Keeper) copyServed(ctx context.Context, served builds.Served) error {
+	nodesSwitched := time.Now().Add(2 * builds.Refresh)
+	for _, s := range k.remade() {
+		o := s.BuildOutput()
+		if !o.Copied || served[o.ID] == 0 {
+			continue
+		}
+		own, err := ownRecord(ctx, k.Lease, s)
+		if err == nil && own.Copied != served[o.ID] {
+			if o.Served && own.Parts > 0 {
+				time.Sleep(time.Until(nodesSwitched))
+			}
+			err = k.copy(ctx, s, served[o.ID])
+		}
+		if err != nil {
+			return fmt.Errorf("copying %s to its own keys: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+// copy writes one build's output to a source's own keys.
+func (k *Keeper) copy(ctx context.Context, s *plan.Source, number int) error {
+	keyParts, err := k.keyPartsIn(ctx, s, number)
+	if err != nil {
+		return err
+	}
+	cells, err := tier.ReadStored(ctx, k.Lease, s.InBuild(number), keyParts)
+	if err != nil {
+		return err
+	}
+	keyParts = slices.DeleteFunc(keyParts, func(keyPart string) bool { return cells[keyPart] == nil })
+	w, r, err := k.startCopy(ctx, s, keyParts)
+	if err != nil {
+		return err
+	}
+	values := plan.Values{KeyParts: keyParts, Cell: func(at int) *value.Cell { return cells[keyParts[at]] }}
+	values, err = withinLoadedRecords(ctx, k.Plan, w, s, values, k.Note)
+	if err != nil {
+		return err
+	}
+	if err := w.Put(ctx, w.Keys(values.KeyParts), pairs(s, values, func(int) {})); err != nil {
+		return err
+	}
+	r.Copied = number
+	return r.write(ctx, r.prefix, r)
+}
+
+// startCopy removes those of a source's own keys that builds have written, and that are not among some key parts. It returns a
+// Writer of the own keys, and their record.
+func (k *Keeper) startCopy(ctx context.Context, s *plan.Source, keyParts []string) (*tier.Writer, *record, error) {
+	w, err := tier.NewOwnKeysWriter(k.Plan, s, k.Lease)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := ownRecord(ctx, k.Lease, s)
+	if err == nil {
+		_, err = r.replaceKeys(ctx, w, keyParts)
+	}
+	return w, r, err
+}
+
+// keyPartsIn returns the key parts that one build has made of a source.
+func (k *Keeper) keyPartsIn(ctx context.Context, s *plan.Source, number int) ([]string, error) {
+	r, err := outputRecord(ctx, k.Lease, s.Storage[0].Store, s.BuildOutput().ID, number)
+	if err != nil {
+		return nil, err
+	}
+	return r.keyParts(ctx)
+}

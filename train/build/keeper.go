@@ -1,0 +1,112 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/builds"
+	"github.com/recod/recod/sources/tier"
+)
+
+// DefaultKeep is how many builds of each source and model are kept, with the one that is in force.
+const DefaultKeep = 3
+
+// Keeper changes which builds a site has, and which is in force.
+type Keeper struct {
+	Plan  *plan.Plan
+	Lease *tier.Lease
+	// Keep is how many promoted outputs of each source and model to keep. It also limits the builds that are not served.
+	Keep int
+	// Note is called with anything that the user may not expect.
+	Note func(string)
+}
+
+// Manifest returns the manifest of builds. Every store that holds it must answer.
+func (k *Keeper) Manifest() (*builds.Manifest, error) {
+	if k.Plan.BuildHomes == nil {
+		return nil, errors.New("these rules have no builds: only the lists, ALS vectors and models that `recod build` makes belong to a build")
+	}
+	reading := k.Lease.ReadBuilds(k.Plan.BuildHomes)
+	return reading.Manifest, reading.Err
+}
+
+func (k *Keeper) change(ctx context.Context, edit func(*builds.Manifest) error) (*builds.Manifest, error) {
+	homes, err := k.Lease.Homes(k.Plan.BuildHomes)
+	if err != nil {
+		return nil, err
+	}
+	return homes.Change(ctx, edit)
+}
+
+// Promote puts a build in force. Call [Keeper.Settle] next.
+func (k *Keeper) Promote(ctx context.Context, number int) error {
+	_, err := k.switchBy(ctx, func(m *builds.Manifest) error {
+		err := m.Promote(number)
+		m.Trim(k.Keep)
+		return err
+	})
+	return err
+}
+
+// Rollback takes the build in force out of force. It returns the number of that build, and of the build that is in force
+// now. Call [Keeper.Settle] next.
+func (k *Keeper) Rollback(ctx context.Context) (from, to int, _ error) {
+	m, err := k.Manifest()
+	if err != nil {
+		return 0, 0, err
+	}
+	from = m.InForce()
+	m, err = k.switchBy(ctx, func(m *builds.Manifest) error { return m.Rollback(from) })
+	if err != nil {
+		return 0, 0, err
+	}
+	return from, m.InForce(), nil
+}
+
+// switchBy makes an edit of the manifest that changes what is served.
+func (k *Keeper) switchBy(ctx context.Context, edit func(*builds.Manifest) error) (*builds.Manifest, error) {
+	preview, err := k.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	before := preview.Served()
+	if err := edit(preview); err != nil {
+		return nil, err
+	}
+	if err := k.removeOutdatedCopies(ctx, before, preview.Served()); err != nil {
+		return nil, err
+	}
+	return k.change(ctx, edit)
+}
+
+// Remove removes a build of which nothing is served.
+func (k *Keeper) Remove(ctx context.Context, number int) error {
+	if _, err := k.Manifest(); err != nil {
+		return err
+	}
+	if _, err := k.change(ctx, func(m *builds.Manifest) error { return m.Remove(number) }); err != nil {
+		return err
+	}
+	return k.removeGarbage(ctx)
+}
+
+// Settle does the work that follows a change of the build in force, and that no page waits for. It copies outputs to the keys
+// that others read, and removes old builds. It also finishes that work for a command that was interrupted.
+func (k *Keeper) Settle(ctx context.Context) error {
+	m, err := k.Manifest()
+	if err != nil {
+		return err
+	}
+	if err := k.copyServed(ctx, m.Served()); err != nil {
+		return err
+	}
+	k.collect(ctx)
+	return nil
+}
+
+// remade returns the sources that builds make outputs of.
+func (k *Keeper) remade() []*plan.Source {
+	return slices.DeleteFunc(Buildable(k.Plan), func(s *plan.Source) bool { return s.BuildOutput() == nil })
+}
