@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/recod/recod/cmd/recod/internal/payload"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/engine/served"
@@ -120,5 +121,5 @@ func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) 
 	if err != nil {
 		return nil, err
 	}
-	return params, addMembers(params, body)
+	return params, payload.AddMembers(params, body)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/recod/recod/cmd/recod/internal/payload"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/explain"
 	"github.com/recod/recod/internal/limit"
@@ -55,7 +56,7 @@ type consoleInquiry struct {
 
 func (in consoleInquiry) inquiry() (engine.Inquiry, error) {
 	params := map[string]any{}
-	if err := addDecoded(params, in.Params); err != nil {
+	if err := payload.AddDecoded(params, in.Params); err != nil {
 		return engine.Inquiry{}, err
 	}
 	request, err := NewRequest(in.Scene, params)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/recod/recod/cmd/recod/internal/payload"
 	"github.com/recod/recod/internal/limit"
 )
 
@@ -36,7 +37,7 @@ func readErasure(w http.ResponseWriter, r *http.Request) (map[string]any, error)
 		return nil, err
 	}
 	params := ErasureParams(query)
-	return params, addMembers(params, body)
+	return params, payload.AddMembers(params, body)
 }
 
 // ErasureParams returns name=value pairs as an erasure takes them. Unlike Params, it never splits a value at its commas,

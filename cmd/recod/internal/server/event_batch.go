@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/recod/recod/cmd/recod/internal/payload"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/memory"
@@ -75,15 +76,10 @@ func (a api) batchEvent(entry batchEntry, params map[string]any) (engine.Event, 
 	if entry.RawMessage[0] != '{' {
 		return engine.Event{}, errors.New(`it must be a JSON object, such as {"event": "watch", "item": "v42"}`)
 	}
-	if err := addMembers(params, entry.RawMessage); err != nil {
+	if err := payload.AddMembers(params, entry.RawMessage); err != nil {
 		return engine.Event{}, err
 	}
-	name, ok := params["event"].(string)
-	if !ok {
-		return engine.Event{}, errors.New(`it needs the event's name as text, such as "event": "watch"`)
-	}
-	delete(params, "event")
-	return a.eventOf(name, params)
+	return payload.NamedEvent(params, a.engine.HasParam)
 }
 
 // splitBatch returns the values of a body that is a JSON array or JSON Lines.

@@ -16,6 +16,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/recod/recod/cmd/recod/internal/payload"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/testservers"
@@ -171,7 +172,7 @@ func TestABodyIsCheckedBeforeItIsDecoded(t *testing.T) {
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		err := addMembers(map[string]any{}, []byte(body))
+		err := payload.AddMembers(map[string]any{}, []byte(body))
 		runtime.ReadMemStats(&after)
 		if allocated := int(after.TotalAlloc - before.TotalAlloc); !strings.Contains(fmt.Sprint(err), want) || allocated > 10*len(body) {
 			t.Errorf("%.20s took %d bytes, and gave %v; want %s", body, allocated, err, want)
