@@ -58,12 +58,17 @@ type Recorder struct {
 	// isRead marks the actions that change a list which their own event reads.
 	isRead     map[*plan.Action]bool
 	unfinished unfinished
+
+	reads          actionReads
+	personalParams []*plan.Param
 }
 
 // Open returns a Recorder for the events of a Runner's plan. Counts reach storage at a call of Flush, or through KeepFlushing.
 func Open(r *runner.Runner) (_ *Recorder, err error) {
 	recorder := &Recorder{Recent: &RecentIDs{}, runner: r, editors: map[*plan.Source]*tier.Editor{}, flushers: map[*plan.Source]*flusher{}}
 	recorder.isRead = readsOwnChanges(r.Plan)
+	recorder.reads = actionReadsOf(r.Plan)
+	recorder.personalParams = r.Plan.PersonalParams()
 	for _, event := range r.Plan.Events {
 		for _, action := range event.Actions {
 			s := action.Source

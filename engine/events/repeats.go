@@ -2,11 +2,13 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/recod/recod/engine/internal/request"
 	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/sources/counter"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -21,6 +24,8 @@ import (
 const (
 	// claimTimeout is how long an event waits for storage to say whether it is a repeat.
 	claimTimeout = time.Second
+	// tokenVersion starts the value of a claim's key.
+	tokenVersion = "1 "
 	// recentPerPeriod bounds the memory of RecentIDs. On a node that takes more, storage still covers the whole window.
 	recentPerPeriod = 500_000
 )
@@ -127,8 +132,7 @@ func (c *claim) take(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimTimeout)
 	defer cancel()
-	const version = "1 "
-	token := []byte(version + rand.Text()[:12])
+	token := []byte(tokenVersion + rand.Text()[:12])
 	swap := store.Write{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: limit.RepeatWindow}
 	// A swap can fail although no repeat has the key, as when a migration switches stores. It is then tried once more.
 	for range 2 {
@@ -142,4 +146,33 @@ func (c *claim) take(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+var errClaimUndecided = errors.New("the event's id could be neither written nor found")
+
+// takeAt is like take, for the message at a position of a queue. That message gets the claim at each of its deliveries, so it can
+// take the claim before it is stored. A queue can wait, so a store that fails is an error.
+func (c *claim) takeAt(ctx context.Context, at counter.Position) (bool, error) {
+	if c == nil {
+		return true, nil
+	}
+	token := fmt.Appendf(nil, "%s%x@%d", tokenVersion, at.Stream, at.Offset)
+	if c.home == nil {
+		ownHash := c.hash ^ value.Hash(string(token))
+		if c.recent.has(c.hash, c.Now, true) {
+			return c.recent.has(ownHash, c.Now, false), nil
+		}
+		c.recent.has(ownHash, c.Now, true)
+		return true, nil
+	}
+	swap := store.Write{Op: store.Swap, Key: c.key, Value: store.Value{Bytes: token}, TTL: limit.RepeatWindow}
+	outcome := c.home.Write(ctx, []store.Write{swap})[0]
+	if outcome.Done && outcome.Err == nil {
+		return true, nil
+	}
+	held := store.ReadAll(ctx, c.home, c.key)[0]
+	if !held.Found {
+		return false, &Failure{Name: "event_id", Err: cmp.Or(outcome.Err, held.Err, errClaimUndecided)}
+	}
+	return bytes.Equal(held.Bytes, token), nil
 }

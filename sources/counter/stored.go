@@ -53,7 +53,13 @@ func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]b
 	if old.Includes(sealed.writer, sums.serial) {
 		return stored, nil
 	}
-	stamp := &value.Stamp{At: latest(old.At, sums.now), Receipts: withReceipt(old.Receipts, value.Receipt{Writer: sealed.writer, Serial: sums.serial})}
+	return c.addSums(a, cell, stored, sums, withReceipt(old.Receipts, value.Receipt{Writer: sealed.writer, Serial: sums.serial}), fits)
+}
+
+// addSums returns a stored value, which has been decoded to cell, with sums added and with new receipts.
+func (c Codec) addSums(a *value.Arena, cell *value.Cell, stored []byte, sums *Sums, receipts []value.Receipt, fits Fits) ([]byte, error) {
+	old := c.schema.StampOf(cell)
+	stamp := &value.Stamp{At: latest(old.At, sums.now), Receipts: receipts}
 	if c.schema.Type == value.RecordType {
 		record := fadedRecord(a, c.schema, cell, old.At, stamp.At)
 		sums.addToRecord(c.schema, record, stamp.At)

@@ -54,28 +54,40 @@ func (e *Editor) FlushKey(ctx context.Context, keyPart string) error {
 }
 
 func (e *Editor) writeSums(ctx context.Context, chunk []counter.Sealed) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
-	defer cancel()
 	e.source().pending.Write(chunk, func(chunk []counter.Sealed) (written []counter.Sealed) {
-		w := e.writer.copy(clearWithin)
-		c := &countChange{Writer: w, ruledOut: e.ruledOut}
+		var keyParts []string
 		for _, sealed := range chunk {
-			c.keyParts = append(c.keyParts, sealed.KeyPart)
+			keyParts = append(keyParts, sealed.KeyPart)
 		}
-		c.edit = func(at int, stored []byte, fits counter.Fits) ([]byte, error) {
-			return w.allCounters.Add(c.arena, stored, chunk[at], fits)
-		}
-		err = c.apply(ctx)
-		uncleared := w.cacheFailures() != nil
+		errs := e.changeCounts(ctx, keyParts, func(c *countChange, at int, stored []byte, fits counter.Fits) ([]byte, error) {
+			return c.allCounters.Add(c.arena, stored, chunk[at], fits)
+		})
 		for at, sealed := range chunk {
-			e.invalidate(sealed.KeyPart, uncleared)
-			if c.errs[at] == nil {
+			if errs[at] == nil {
 				written = append(written, sealed)
 			}
 		}
+		err = cmp.Or(errs...)
 		return written
 	})
 	return err
+}
+
+// countEdit returns the new value for the key at a position of a countChange, or nil to leave the key as it is.
+type countEdit func(c *countChange, at int, stored []byte, fits counter.Fits) ([]byte, error)
+
+// changeCounts edits one chunk of keys, and has the node drop its copies of them. It returns the error of each key.
+func (e *Editor) changeCounts(ctx context.Context, keyParts []string, edit countEdit) []error {
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	c := &countChange{Writer: e.writer.copy(clearWithin), keyParts: keyParts, ruledOut: e.ruledOut}
+	c.edit = func(at int, stored []byte, fits counter.Fits) ([]byte, error) { return edit(c, at, stored, fits) }
+	_ = c.apply(ctx) // Its error is the first of c.errs.
+	uncleared := c.cacheFailures() != nil
+	for _, keyPart := range keyParts {
+		e.invalidate(keyPart, uncleared)
+	}
+	return c.errs
 }
 
 // MergeCounts merges built values into the stored values with these key parts. Each count becomes the

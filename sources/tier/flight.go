@@ -160,7 +160,11 @@ func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cel
 	case result.Found && t.Query.IsSet():
 		return importer.DecodeRows(schema, result.Bytes)
 	case result.Found:
-		return t.Format.Decode(schema, result.Value)
+		cell, err := t.Format.Decode(schema, result.Value)
+		if err != nil {
+			return cell, damagedError{err}
+		}
+		return cell, nil
 	}
 	return schema.Absent, nil
 }
