@@ -37,6 +37,13 @@ const (
 // RepeatWindow is how long after an event with an event_id the same event counts as a retry.
 const RepeatWindow = 10 * time.Minute
 
+// The messages that one input has set aside on one node.
+const (
+	SetAsideMessages = 10_000
+	SetAsideBytes    = 256 << 20
+	SetAsideAge      = 7 * 24 * time.Hour
+)
+
 // Feeds.
 const (
 	FeedDepth       = 10_000 // items in all the pages of one feed
