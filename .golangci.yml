@@ -50,7 +50,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/sources/*.go"
-            - "${base-path}/sources/{store,native,counter,changelog,builds,format,internal,local,scratch,embedded,memcached,redis,hbase,postgres,kafka,custom}/**"
+            - "${base-path}/sources/{store,native,counter,changelog,builds,format,input,internal,local,scratch,embedded,memcached,redis,hbase,postgres,kafka,custom}/**"
           deny:
             - {pkg: github.com/recod/recod/, desc: it is in a higher layer}
           allow:
@@ -60,6 +60,7 @@ linters:
             - github.com/recod/recod/sources$
             - github.com/recod/recod/sources/store$
             - github.com/recod/recod/sources/native$
+            - github.com/recod/recod/sources/input$
             - github.com/recod/recod/sources/internal/
         # Plugins know no store and no plan.
         plugins:
@@ -99,6 +100,7 @@ linters:
             - github.com/recod/recod/vectors$
             - github.com/recod/recod/sources/store$
             - github.com/recod/recod/sources/format$
+            - github.com/recod/recod/sources/input$
             - github.com/recod/recod/sources/kafka$
             - github.com/recod/recod/plugins/host$
         # What makes or uses a plan does not run it.
@@ -122,7 +124,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/engine/*.go"
-            - "${base-path}/engine/{internal,data,erase,runner,events,explain,catalog,served,journal,experiment}/**"
+            - "${base-path}/engine/{internal,data,erase,setaside,runner,events,explain,catalog,served,journal,experiment}/**"
           deny:
             - {pkg: github.com/recod/recod/engine/bench, desc: it is in a higher layer}
             - {pkg: github.com/recod/recod/engine/diff, desc: it is in a higher layer}

@@ -371,6 +371,7 @@ components:
         journal_lines: {type: integer, description: The lines that were removed from the journal.}
         topic_lines: {type: integer, description: "The lines that the journal's Kafka topic still holds, and that recod no longer reads. It is left out if there are none."}
         served_log_lines: {type: integer, description: The lines that were removed from the served logs.}
+        set_aside_messages: {type: integer, description: "The messages that inputs had set aside, and that were removed. It is left out if there were none."}
         unreached: {type: array, items: {type: string}, description: "Where something about the user may be left, in sentences."}
 
     Explanation:

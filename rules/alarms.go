@@ -40,6 +40,8 @@ var alarmOptions = []spec.Option{
 	{Name: "store_latency", Is: spec.Duration, Doc: "a store has a problem if the reads at one of its servers take longer than this on average", Default: "100ms"},
 	{Name: "store_error_rate", Is: spec.Number, Doc: "a store has a problem if more than this fraction of the reads or writes at one of its servers fail", Default: "0.05"},
 	{Name: "plugin_error_rate", Is: spec.Number, Doc: "a plugin has a problem if more than this fraction of its calls in one scene fail", Default: "0.05"},
+	{Name: "input_lag", Is: spec.Duration, Doc: "an input has a problem if a message has waited longer than this", Default: "1m"},
+	{Name: "input_error_rate", Is: spec.Number, Doc: "an input has a problem if more than this fraction of its messages are set aside", Default: "0.05"},
 	{Name: "bloom_age", Is: spec.Duration, Doc: "a Bloom filter has a problem if it is older than this; by default four fifths of the filter's max_age, if it has one"},
 }
 
@@ -118,6 +120,8 @@ func (l *loader) loadAlarms(pairs []spec.Pair) {
 		ResolveAfter:    o["resolve_after"].Duration(0),
 		StoreLatency:    o["store_latency"].Duration(time.Millisecond),
 		BloomAge:        o["bloom_age"].Duration(time.Second),
+		InputLag:        o["input_lag"].Duration(time.Millisecond),
+		InputErrorRate:  o["input_error_rate"].NumberIn(0, 1),
 		StoreErrorRate:  o["store_error_rate"].NumberIn(0, 1),
 		PluginErrorRate: o["plugin_error_rate"].NumberIn(0, 1),
 	}

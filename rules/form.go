@@ -30,6 +30,7 @@ func sections(catalog plan.Catalog) []spec.Option {
 		named("steps", "named lists of steps, which a scene can run with use", steps),
 		named("scenes", "the kinds of page that recod serves, such as a home page", spec.Object("scene", withForm(sceneOptions, "steps", steps))),
 		named("events", "the live events that callers can send, such as a watch", eventForm(catalog)),
+		named("inputs", "the queues from which the daemon takes events, such as a Kafka topic", inputsForm(catalog)),
 		{Name: "journal", Is: spec.Object("journal", journalOptions), Doc: "turns on the journal, which records every page and every event in the data directory or a Kafka topic"},
 		named("tests", "the cases that recod test runs: each has a request, its data and the expected page", spec.Object("test", testOptions)),
 		named("monitors", "requests that each daemon sends to itself regularly, to check its health", spec.Object("monitor", monitorOptions)),

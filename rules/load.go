@@ -77,6 +77,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 			l.loadJournal(merged["journal"])
 		}
 		l.loadEvents(merged["events"])
+		l.loadInputs(merged["inputs"])
 		l.loadGoals()
 		l.loadPlugins(merged["plugins"], digest)
 		l.loadModels(merged["models"])

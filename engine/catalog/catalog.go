@@ -1,4 +1,4 @@
-// Package catalog lists the kinds of step, store, plugin runtime, build method and event action that come with recod.
+// Package catalog lists the kinds of step, store, plugin runtime, build method, event action and input that come with recod.
 package catalog
 
 import (
@@ -10,6 +10,8 @@ import (
 	"github.com/recod/recod/rules/steps"
 	"github.com/recod/recod/sources/embedded"
 	"github.com/recod/recod/sources/hbase"
+	"github.com/recod/recod/sources/input"
+	"github.com/recod/recod/sources/kafka"
 	"github.com/recod/recod/sources/local"
 	"github.com/recod/recod/sources/memcached"
 	"github.com/recod/recod/sources/migration"
@@ -27,5 +29,6 @@ func New() plan.Catalog {
 		Runtimes: []host.Kind{wasm.Kind(), process.Kind(), process.PythonKind()},
 		Methods:  methods.Kinds,
 		Actions:  actions.Kinds,
+		Inputs:   []input.Kind{kafka.InputKind()},
 	}
 }

@@ -32,6 +32,8 @@ type Report struct {
 	ServedLogLines int `json:"served_log_lines"`
 	// TopicLines counts the lines that the journal's topic still holds, and that recod no longer reads.
 	TopicLines int `json:"topic_lines,omitempty"`
+	// SetAside counts the messages of inputs that had been set aside, and were removed.
+	SetAside int `json:"set_aside_messages,omitempty"`
 	// Unreached says, in sentences, where something about the user may be left.
 	Unreached []string `json:"unreached"`
 }
@@ -100,6 +102,7 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 	}
 	e.removeAll(ctx, targets)
 	e.eraseJournal(ctx, users, found)
+	e.eraseSetAside(users)
 	e.Unreached = append(e.Unreached, neverReached...)
 	if e.failures != nil {
 		return e.Report, fmt.Errorf("the erasure is not complete, and is safe to repeat: %w", errors.Join(e.failures...))

@@ -19,6 +19,7 @@ const (
 	serverLabel    = "server"
 	operationLabel = "operation"
 	causeLabel     = "cause"
+	inputLabel     = "input"
 	bloomLabel     = "bloom"
 	pluginLabel    = "plugin"
 	alarmLabel     = "alarm"
@@ -70,6 +71,11 @@ type Set struct {
 	JournalLines *prometheus.CounterVec // result
 	JournalSent  prometheus.Counter
 	JournalDelay prometheus.Gauge
+
+	InputMessages    *prometheus.CounterVec // input, result
+	InputUp          *prometheus.GaugeVec   // input
+	InputLagMessages *prometheus.GaugeVec   // input
+	InputLagSeconds  *prometheus.GaugeVec   // input
 
 	// Only the daemon sets Refusals and AlarmFiring.
 	Refusals    *prometheus.CounterVec // limit
@@ -165,6 +171,11 @@ func New() *Set {
 			Name: "recod_journal_send_delay_seconds", Help: "How long ago the journal's topic last had all of this node's new lines.",
 		}),
 
+		InputMessages:    counter("recod_input_messages_total", "Messages that this node took from an input, by result: stored, set_aside or skipped.", inputLabel, resultLabel),
+		InputUp:          gauge("recod_input_up", "0 while an input's queue cannot be read.", inputLabel),
+		InputLagMessages: gauge("recod_input_lag_messages", "The messages of an input that no node has committed.", inputLabel),
+		InputLagSeconds:  gauge("recod_input_lag_seconds", "How long the oldest of them is known to have waited.", inputLabel),
+
 		Refusals: counter("recod_overload_refusals_total",
 			"Requests refused for want of capacity, by limit: wait, requests, memory or connections.", "limit"),
 		AlarmFiring: gauge("recod_alarm_firing", "1 for each alarm that is firing.", alarmLabel, subjectLabel),
@@ -218,6 +229,7 @@ func (s *Set) collectors() []prometheus.Collector {
 		s.PluginDuration, s.PluginErrors, s.PluginBreakerOpen, s.PluginRestarts, s.Refusals, s.AlarmFiring, s.CacheEvictions,
 		s.DataRequests, s.Erasures, s.JournalLines, s.JournalSent, s.JournalDelay,
 		s.ModelBuilt, s.Build, s.IndexVectors, s.IndexLeftOut, s.IndexBytes, s.IndexUpdated,
+		s.InputMessages, s.InputUp, s.InputLagMessages, s.InputLagSeconds,
 	}
 	for _, gauges := range s.polled() {
 		all = append(all, gauges)

@@ -31,6 +31,8 @@ type Snapshot struct {
 	JournalLines map[string]float64 // by result: written, dropped or failure
 	JournalDelay float64            // the seconds since the journal's topic last had all the new lines
 
+	Inputs map[string]Input // by name; nil if there are none
+
 	Alarms []string // the firing alarms, each as "NAME SUBJECT", sorted
 }
 
@@ -45,6 +47,13 @@ type PluginScene struct{ Plugin, Scene string }
 
 // CacheUse is one source's part of a local cache.
 type CacheUse struct{ Entries, Bytes, Evictions float64 }
+
+// Input is the state of one input.
+type Input struct {
+	Stored, SetAside        float64 // messages
+	IsDown                  bool
+	LagMessages, LagSeconds float64
+}
 
 // Histogram counts durations by bucket. Both slices are nil if the metric has no series.
 type Histogram struct {
@@ -99,6 +108,7 @@ func (s *Set) Snapshot() Snapshot {
 		}),
 		JournalLines: sumBy(s.JournalLines, resultLabel),
 		JournalDelay: sum(s.JournalDelay),
+		Inputs:       s.inputs(),
 		Alarms:       []string{},
 	}
 	for store, connected := range sumBy(s.ZooKeeperConnected, storeLabel) {
@@ -111,6 +121,22 @@ func (s *Set) Snapshot() Snapshot {
 	}
 	slices.Sort(snapshot.Alarms)
 	return snapshot
+}
+
+func (s *Set) inputs() map[string]Input {
+	results := sumByResult(s.InputMessages, func(l labels) string { return l[inputLabel] })
+	if len(results) == 0 {
+		return nil
+	}
+	ups := sumBy(s.InputUp, inputLabel)
+	messages := sumBy(s.InputLagMessages, inputLabel)
+	seconds := sumBy(s.InputLagSeconds, inputLabel)
+	inputs := map[string]Input{}
+	for name, result := range results {
+		up, isMeasured := ups[name]
+		inputs[name] = Input{result["stored"], result["set_aside"], isMeasured && up == 0, messages[name], seconds[name]}
+	}
+	return inputs
 }
 
 func (s *Set) cacheUse() map[Tier]CacheUse {

@@ -38,6 +38,10 @@ type Alarms struct {
 	StoreErrorRate float64
 	// PluginErrorRate is the highest acceptable fraction of a plugin's calls in one scene that fail.
 	PluginErrorRate float64
+	// InputLag is the longest acceptable wait of an input's message.
+	InputLag time.Duration
+	// InputErrorRate is the highest acceptable fraction of an input's messages that are set aside.
+	InputErrorRate float64
 	// BloomAge is the highest acceptable age of a Bloom filter. If it is 0, the limit is four fifths of each filter's MaxAge.
 	BloomAge time.Duration
 }

@@ -4,11 +4,12 @@ import (
 	"github.com/recod/recod/plugins/host"
 	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
+	"github.com/recod/recod/sources/input"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
 
-// Catalog lists the kinds of step, store, plugin, method and action that rules may use. It also has what the loader needs to
+// Catalog lists the kinds of step, store, plugin, method, action and input that rules may use. It also has what the loader needs to
 // start plugins and open files. The loader has no such kinds built in.
 type Catalog struct {
 	Steps  []StepKind
@@ -17,6 +18,7 @@ type Catalog struct {
 	Runtimes []host.Kind
 	Methods  []MethodKind
 	Actions  []ActionKind
+	Inputs   []input.Kind
 	// Plugins starts the plugins that the rules declare. If Plugins is nil, no plugin is started. The steps that use
 	// plugins then go unchecked, and the plan's scenes cannot be run.
 	Plugins *host.Lease
@@ -32,7 +34,7 @@ type Catalog struct {
 }
 
 // OperatorSections are the top-level sections of the rules that may hold secrets, and may differ between nodes.
-var OperatorSections = []string{"stores", "plugins", "alarms", "journal"}
+var OperatorSections = []string{"stores", "plugins", "alarms", "journal", "inputs"}
 
 // StepKind is one kind of step, such as `filter` or `cap`.
 type StepKind struct {

@@ -33,6 +33,7 @@ type Plan struct {
 	Models      []*Model
 	Scenes      []*Scene
 	Events      []*Event
+	Inputs      []*EventInput
 	Tests       []*Test
 	Monitors    []*Monitor
 	Alarms      Alarms

@@ -46,10 +46,12 @@ func (c Config) Probe(ctx context.Context) error {
 	}
 	err = topics[c.Topic].Err
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return fmt.Errorf("the topic %s does not exist", c.Topic)
+		return c.missingTopic()
 	}
 	return err
 }
+
+func (c Config) missingTopic() error { return fmt.Errorf("the topic %s does not exist", c.Topic) }
 
 // clientLog passes on a client's warnings. A client warns at each attempt to reach a broker that is down, so most are dropped.
 type clientLog struct {

@@ -64,7 +64,7 @@ Plugins are started, to learn what they take and give.`,
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use answers, and measure the vector indexes")
+	command.Flags().BoolVar(&connect, "connect", false, "also check that each store in use and each input answers, and measure the vector indexes")
 	command.Flags().BoolVar(&asGraph, "graph", false, "print the DAG as a Mermaid flowchart, and nothing else")
 	command.MarkFlagsMutuallyExclusive("connect", "graph")
 	return command
@@ -86,6 +86,9 @@ func (a *app) connectAll(p *plan.Plan, lease *tier.Lease) error {
 		return err
 	}
 	if err := a.checkDerivedSources(p, lease); err != nil {
+		return err
+	}
+	if err := probeInputs(p); err != nil {
 		return err
 	}
 	a.noteUnreadBuilds(p, lease)

@@ -45,6 +45,9 @@ func (a *app) printErasure(report erase.Report) {
 	if report.ServedLogLines > 0 {
 		a.printf("removed %s from the served log", plural(report.ServedLogLines, "line"))
 	}
+	if report.SetAside > 0 {
+		a.printf("removed %s that inputs had set aside", plural(report.SetAside, "message"))
+	}
 	a.printf("not reached:")
 	for _, note := range report.Unreached {
 		a.printf("  %s", note)

@@ -56,6 +56,14 @@ groups:
         annotations:
           summary: "Nodes are in different phases of {{ $labels.store }}: find the one behind with recod migrate, and reconnect or stop it."
 
+      # Each node reports the whole group's lag. A node's own alarm also fires for a backlog that is shrinking.
+      - alert: RecodInputFallingBehind
+        expr: max by (input) (recod_input_lag_seconds) > 60 and max by (input) (deriv(recod_input_lag_messages[10m])) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The backlog of {{ $labels.input }} keeps growing, and is {{ $value | humanizeDuration }} old: mend what the log names, or add partitions and nodes, before retention deletes it."
+
   - name: recod-nodes
     rules:
       # Long enough for a restart that saves and loads a large cache.

@@ -31,6 +31,8 @@ tests:
       - {series: 'recod_webhook_posts_total{instance="a",result="failed"}', values: 0x69 3x50}
       - {series: 'recod_local_cache_evictions_total{instance="a",store="local"}', values: 0+100x120}
       - {series: 'recod_local_cache_entries{instance="a",store="local"}', values: 10000x120}
+      - {series: 'recod_input_lag_seconds{instance="a",input="site"}', values: 3600-30x120}
+      - {series: 'recod_input_lag_messages{instance="a",input="site"}', values: 120000-1000x120}
       - {series: 'go_goroutines{job="recod",instance="a"}', values: 300x120}
       - {series: 'process_open_fds{job="recod",instance="a"}', values: 200x120}
       - {series: 'process_max_fds{job="recod",instance="a"}', values: 65536x120}
@@ -65,6 +67,8 @@ tests:
       - {series: 'recod_rules_info{instance="b",digest="old"}', values: 1x30}
       - {series: 'recod_migration_phase{instance="a",store="moving"}', values: 2x30}
       - {series: 'recod_migration_phase{instance="b",store="moving"}', values: 1x30}
+      - {series: 'recod_input_lag_seconds{instance="a",input="site"}', values: 0+30x30}
+      - {series: 'recod_input_lag_messages{instance="a",input="site"}', values: 0+1000x30}
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -75,6 +79,7 @@ tests:
           - {labels: '{alertname="RecodPagesSlow"}', value: 1}
           - {labels: '{alertname="RecodRulesDiffer"}', value: 1}
           - {labels: '{alertname="RecodMigrationPhasesDiffer"}', value: 1}
+          - {labels: '{alertname="RecodInputFallingBehind"}', value: 1}
     alert_rule_test:
       - alertname: RecodRequestsFailing
         eval_time: 30m

@@ -19,6 +19,8 @@ var (
 	pluginFailing  = kind{"RecodPluginFailing", "plugin"}
 	bloomAgeing    = kind{"RecodBloomAgeing", "bloom"}
 	journalFailing = kind{"RecodJournalFailing", ""}
+	inputLagging   = kind{"RecodInputLagging", "input"}
+	inputRefusing  = kind{"RecodInputRefusing", "input"}
 	zooKeeperLost  = kind{"RecodZooKeeperLost", "store"}
 )
 

@@ -58,6 +58,9 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 	if after.JournalDelay > maxJournalDelay.Seconds() {
 		t.add(journalFailing, "", "lines have not reached the journal's topic for %.0f s: they wait on disk, and the log has the cause", after.JournalDelay)
 	}
+	for name, in := range after.Inputs {
+		t.checkInput(name, before.Inputs[name], in, limits)
+	}
 	for _, store := range after.ZooKeeperLost {
 		t.add(zooKeeperLost, store, "ZooKeeper is unreachable or has invalid data, so %s uses its last known state", store)
 	}
@@ -74,6 +77,20 @@ func troublesIn(before, after metrics.Snapshot, rules explain.Rules, now time.Ti
 		t.add(reloadFailed, "", "the reload failed, so the rules %s stay active: %s", rules.Plan.Digest, first)
 	}
 	return t
+}
+
+func (t troubles) checkInput(name string, before, after metrics.Input, limits plan.Alarms) {
+	lag := time.Duration(after.LagSeconds * float64(time.Second))
+	switch {
+	case after.IsDown:
+		t.add(inputLagging, name, "the queue cannot be read, and the log has the cause")
+	case lag > limits.InputLag:
+		t.add(inputLagging, name, "%.0f messages are waiting, some for %v", after.LagMessages, lag.Round(time.Second))
+	}
+	bad := after.SetAside - before.SetAside
+	if rate := bad / max(1, bad+after.Stored-before.Stored); rate > limits.InputErrorRate {
+		t.add(inputRefusing, name, "%.0f%% of the messages are bad: read their reasons in set-aside/%s in the data directory", 100*rate, name)
+	}
 }
 
 func (t troubles) checkFilter(b *plan.Bloom, snapshot metrics.Snapshot, maxAge time.Duration, now time.Time) {

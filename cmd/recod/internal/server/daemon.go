@@ -18,6 +18,7 @@ import (
 
 	"github.com/recod/recod/cmd/recod/internal/alarm"
 	"github.com/recod/recod/cmd/recod/internal/gcpace"
+	"github.com/recod/recod/cmd/recod/internal/inputs"
 	"github.com/recod/recod/cmd/recod/internal/otlp"
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/data"
@@ -179,6 +180,10 @@ func Run(ctx context.Context, c Config) (err error) {
 	})
 	group.Go(func() error {
 		gcpace.Run(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		inputs.Run(ctx, e, c.DataDir, c.Logger)
 		return nil
 	})
 	if c.Alongside != nil {

@@ -1,0 +1,87 @@
+package inputs
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/recod/recod/engine/catalog"
+	"github.com/recod/recod/internal/limit"
+	"github.com/recod/recod/rules"
+	"github.com/recod/recod/rules/plan"
+	"github.com/recod/recod/sources/input"
+)
+
+func load(text string) (*plan.Plan, error) {
+	kinds := catalog.New()
+	kinds.Supplied = []string{"main"}
+	p, _, err := rules.Load([]rules.File{{Path: "rules.yaml", Data: []byte(text)}}, kinds)
+	return p, err
+}
+
+func TestMistakesInAnInputAreReported(t *testing.T) {
+	const kafka = "kafka: {brokers: k, topic: t}"
+	for inputs, want := range map[string]string{
+		"a: {event: watch}":                                                "kafka",
+		"a: {" + kafka + ", event: wach}":                                  `unknown event "wach"`,
+		"a: {" + kafka + ", members: {user: id}}":                          `"user"`,
+		"a: {" + kafka + ", members: {uid: user.}}":                        "is not a member of a message",
+		"a: {kafka: {brokers: k, topic: t, start: today}}":                 "is not a time",
+		"a: {" + kafka + "}, b: {kafka: {brokers: k, topic: t, group: b}}": "<nil>",
+		"a: {" + kafka + "}, b: {" + kafka + "}":                           "each would get only some messages",
+	} {
+		if _, err := load(siteRules + "inputs: {" + inputs + "}"); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", inputs, err, want)
+		}
+	}
+	loop := strings.Replace(siteRules, "journal: {}", "journal: {"+kafka+"}", 1) + "inputs: {a: {" + kafka + "}}"
+	if _, err := load(loop); !strings.Contains(fmt.Sprint(err), "the journal writes to this topic") {
+		t.Errorf("an input of the journal's topic gave %v", err)
+	}
+}
+
+// mapped returns a plan whose input has members, and a decoder.
+func mapped(t testing.TB) (*plan.Plan, *decoder) {
+	p, err := load((&topic{address: "k"}).rules("", "members: {uid: user.id, time: at}"))
+	must(t, err)
+	return p, &decoder{logger: slog.New(slog.DiscardHandler)}
+}
+
+func TestDecoding(t *testing.T) {
+	p, d := mapped(t)
+	for body, want := range map[string]string{
+		`{"user": {"id": 12345678901234567890}, "item": 5, "seconds": 1.5}`: "watch map[seconds:1.5 uid:12345678901234567890] 5[] 1600000000",
+		`{"event": "forget", "items": ["a", "b"], "at": 1700000000000}`:     "forget map[] [a b] 1700000000",
+		`{"uid": "unmapped", "user": 7, "item": "a", "tags": [{}]}`:         "watch map[] a[] 1600000000",
+		`{"item": "a", "items": ["b"]}`:                                     "not both",
+		`{"item": {"id": "a"}}`:                                             "cannot be an object",
+		`{"event": 1, "item": "a"}`:                                         "name as text",
+		`[{"item": "a"}]`:                                                   "must be a JSON object",
+		strings.Repeat(" ", limit.RequestBytes+1):                           "the limit is",
+	} {
+		event, err := d.decode(p, p.Inputs[0], input.Message{Body: []byte(body), Time: time.Unix(1_600_000_000, 0)})
+		got := fmt.Sprint(event.Name, " ", event.Params, " ", event.Item, event.Items, " ", event.Time.Unix())
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%.80s: got %q, want %q", body, got, want)
+		}
+	}
+}
+
+// FuzzDecode checks that no member reaches the engine as a param unless the rules declare it.
+func FuzzDecode(f *testing.F) {
+	f.Add(`{"user": {"id": 7}, "item": "a", "at": "2024-01-31T18:30:00Z", "other": [1, {}]}`)
+	f.Add(`{"event": "forget", "items": [1, "b"], "seconds": 3, "user": null}`)
+	p, d := mapped(f)
+	f.Fuzz(func(t *testing.T, body string) {
+		event, _ := d.decode(p, p.Inputs[0], input.Message{Body: []byte(body)})
+		for name := range event.Params {
+			_, err := p.Param(name)
+			must(t, err)
+		}
+	})
+}
