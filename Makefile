@@ -86,3 +86,8 @@ crash-drill:
 	go test ./bench/drill -run '^$$' -bench Crashes -benchtime 1x -timeout 30m -seed $(SEED)
 limits-drill: hbase
 	RECOD_TEST_SERVERS=required go test ./bench/drill -run '^$$' -bench Limits -benchtime 1x -timeout 30m
+
+# Kills two nodes and the broker while an input consumes and pages are served. It needs Redis.
+.PHONY: kafka-drill
+kafka-drill: kafka
+	RECOD_TEST_SERVERS=required go test ./bench/drill -run '^$$' -bench KafkaDrill -benchtime 1x -timeout 15m
