@@ -77,6 +77,15 @@ func TestEveryExampleRuleSetPassesItsTests(t *testing.T) {
 	}
 }
 
+func TestTheRulesOfTheDeploymentsPassCheck(t *testing.T) {
+	t.Setenv("DATABASE_URL", "postgres://127.0.0.1:1/recod")
+	t.Setenv("KAFKA_BROKERS", "127.0.0.1:1")
+	s := &site{t: t, rules: filepath.Join(root, "examples/deploy/rules"), data: t.TempDir()}
+	if status, _, stderr := s.run("", "check"); status != 0 || stderr != "" {
+		t.Error(stderr)
+	}
+}
+
 // The options of rule files need no such test, because docs/reference.md is generated from their specs.
 func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
 	docs := readDoc(t, "docs/commands.md") + readDoc(t, "docs/loading.md") + readDoc(t, "docs/loading-edge-cases.md")
