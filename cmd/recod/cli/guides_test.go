@@ -61,7 +61,7 @@ var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*) ?([^\n]*)\n(.*?)^```")
 var daemonCommand = regexp.MustCompile(`^recod (serve|demo( --visits \d+)?)\n$`)
 
 // optionalTool matches a command that needs a program which a machine with only Go may lack.
-var optionalTool = regexp.MustCompile(`(?m)^(curl|make)\b`)
+var optionalTool = regexp.MustCompile(`(?m)^(curl|make|kcat)\b`)
 
 // followPage takes the Markdown of a page, and does what the page tells its reader to do, starting in an empty folder.
 // The first line of each code block says what the block is:
@@ -75,6 +75,9 @@ var optionalTool = regexp.MustCompile(`(?m)^(curl|make)\b`)
 //	LANGUAGE FILE    the whole of FILE
 func followPage(t *testing.T, page string, matches func(printed, shown string) bool) {
 	r := newReader(t)
+	if strings.Contains(page, "$KAFKA_BROKERS") {
+		r.startStack()
+	}
 	outputs := 0
 	blocks := fencedBlock.FindAllStringSubmatch(page, -1)
 	for i, block := range blocks {
@@ -110,11 +113,12 @@ func followPage(t *testing.T, page string, matches func(printed, shown string) b
 // reader is the state of someone who follows a page of the docs at a terminal.
 type reader struct {
 	t       *testing.T
-	bin     string  // holds the recod command
-	home    string  // the folder that the reader starts in, and runs daemons in
-	dir     string  // the working directory
-	daemon  *daemon // nil until the page starts a daemon
-	printed string  // the output of the last block of commands
+	bin     string   // holds the recod command
+	home    string   // the folder that the reader starts in, and runs daemons in
+	dir     string   // the working directory
+	daemon  *daemon  // nil until the page starts a daemon
+	env     []string // the variables that the page expects to be set
+	printed string   // the output of the last block of commands
 }
 
 func newReader(t *testing.T) *reader {
@@ -123,6 +127,15 @@ func newReader(t *testing.T) *reader {
 	script := "#!/bin/sh\nRECOD_TEST_AS_MAIN=1 exec " + shellescape.Quote(os.Args[0]) + ` "$@"`
 	r.must(os.WriteFile(filepath.Join(r.bin, "recod"), []byte(script), 0o700))
 	return r
+}
+
+// startStack starts the database and the broker that a page expects its reader to have.
+func (r *reader) startStack() {
+	postgres := testservers.For(r.t, testservers.PostgreSQL)
+	broker := testservers.For(r.t, testservers.Kafka)
+	r.must(broker.CreateTopic("watches", 3))
+	r.must(os.Symlink(filepath.Join(postgres.Bin, "psql"), filepath.Join(r.bin, "psql")))
+	r.env = []string{"DATABASE_URL=" + postgres.URL, "KAFKA_BROKERS=" + broker.Address}
 }
 
 func (r *reader) must(err error) {
@@ -141,7 +154,7 @@ func (r *reader) startDaemon(args []string) {
 	if args[0] == "serve" {
 		args = append(args, "-r", r.home)
 	}
-	r.daemon = start(r.t, args...)
+	r.daemon = startIn(r.t, r.env, args...)
 }
 
 func (r *reader) stopDaemon() {
@@ -183,6 +196,7 @@ func (r *reader) run(commands string, wantFailure bool) {
 	shell.Dir = r.dir
 	// The tests' own GOFLAGS may have -race, which a WASM plugin cannot be built with.
 	shell.Env = append(os.Environ(), "PATH="+r.bin+":"+os.Getenv("PATH"), "GOFLAGS=", "no_proxy=127.0.0.1", "RECOD="+checkout)
+	shell.Env = append(shell.Env, r.env...)
 	output, err := shell.CombinedOutput()
 	r.printed = string(output)
 	if failed := err != nil; failed != wantFailure {

@@ -121,9 +121,15 @@ var serving = regexp.MustCompile(`msg=serving listen=(\S+) admin=(\S+)`)
 
 func start(t *testing.T, args ...string) *daemon {
 	t.Helper()
+	return startIn(t, nil, args...)
+}
+
+// startIn is like start, with further environment variables.
+func startIn(t *testing.T, env []string, args ...string) *daemon {
+	t.Helper()
 	d := &daemon{t: t, exited: make(chan struct{})}
 	d.process = exec.CommandContext(t.Context(), os.Args[0], append(args, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")...)
-	d.process.Env = append(os.Environ(), "RECOD_TEST_AS_MAIN=1")
+	d.process.Env = append(append(os.Environ(), env...), "RECOD_TEST_AS_MAIN=1")
 	output, err := d.process.StdoutPipe()
 	d.process.Stderr = d.process.Stdout
 	if err == nil {
