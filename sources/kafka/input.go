@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/recod/recod/internal/spelling"
 	"github.com/recod/recod/rules/spec"
 	"github.com/recod/recod/sources/input"
+	"github.com/recod/recod/sources/internal/retry"
 )
 
 // InputKind describes a topic of events to the rule loader.
@@ -64,6 +66,12 @@ func (s subscription) Probe(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	_, err = s.committed(ctx, kadm.NewClient(client))
+	// A new cluster has no coordinator until a moment after it is first asked for one.
+	for range retry.Attempts(ctx, 200*time.Millisecond, time.Second) {
+		_, err = s.committed(ctx, kadm.NewClient(client))
+		if !kerr.IsRetriable(err) {
+			break
+		}
+	}
 	return err
 }
