@@ -152,7 +152,7 @@ func commonPrefix(texts []string) string {
 // inHolders calls do for each store that holds the data of a declared store, and returns all the errors.
 func (e *Eraser) inHolders(declared *store.Declaration, do func(holder *store.Declaration, opened store.Store) error) (all error) {
 	for _, holder := range declared.Holders() {
-		opened, err := e.writer.lease.tracedStore(holder)
+		opened, err := e.writer.lease.Store(holder) // A traced store would hide a Purger.
 		if err != nil {
 			all = errors.Join(all, err)
 		} else if err := do(holder, opened); err != nil {
