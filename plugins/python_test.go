@@ -301,11 +301,20 @@ func TestAFrozenPythonCallIsLoggedAndItsProcessReplaced(t *testing.T) {
 	s := pythonSite(t, "").open(pythonPuppet+", timeout: 1s", asItsTold)
 	pid := s.pid(sayPID)
 	s.expect("def stuck():\n  while True: time.sleep(1)\nstuck()", "a b c | p")
-	s.awaitLog("a call has frozen")
+	s.awaitLog("it last printed: a call has frozen")
 	s.expectLog("in stuck")
 	if s.pid(sayPID) == pid {
 		t.Error("the process was not replaced")
 	}
+}
+
+func TestAFailedHealthCheckQuotesTheLastLineOfTheProcess(t *testing.T) {
+	t.Parallel()
+	s := pythonSite(t, "").open(pythonPuppet, asItsTold)
+	pid := s.pid("print('the GPU is gone', file=sys.stderr); " + sayPID)
+	must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	s.awaitLog("it failed a health check")
+	s.expectLog("it last printed: the GPU is gone")
 }
 
 // Linux kills the plugin of a recod that dies. On other systems, the end of its input is all that the plugin sees.

@@ -122,8 +122,10 @@ func watch(ctx context.Context, p *connection) error {
 		_, err := p.describe(probe)
 		cancel()
 		if err != nil && ctx.Err() == nil {
+			// A process that is exiting fails the probe too, and then its last words are the cause.
 			p.kill()
-			return fmt.Errorf("it failed a health check: %w", err)
+			<-p.exited
+			return fmt.Errorf("it failed a health check (%w), and %w", err, p.exit)
 		}
 	}
 }
