@@ -55,6 +55,7 @@ type sceneMetrics struct {
 func (e *Engine) load(ctx context.Context, a *attempt) (*generation, error) {
 	plugins := e.plugins.Lease()
 	defer func() { _ = plugins.Close() }() // The generation has a lease of its own.
+	plugins.Starting = ctx
 	kinds := e.catalog
 	kinds.Supplied = slices.Collect(maps.Keys(e.options.Stores))
 	kinds.Plugins = plugins

@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -254,6 +255,23 @@ func TestEditingAPythonPluginsFilesRestartsIt(t *testing.T) {
 	if s.reload() == nil || s.pid(sayPID) != pid {
 		t.Error("the process that works was replaced")
 	}
+}
+
+// A daemon that is told to stop must not wait for start_timeout, because it could be killed before it has saved its counters.
+func TestAReloadThatIsCanceledEndsTheProcessThatIsStarting(t *testing.T) {
+	t.Parallel()
+	s := pythonSite(t, "").open(pythonPuppet+", start_timeout: 5m", asItsTold)
+	s.savePuppet("import time; open('starting', 'w'); time.sleep(600)")
+	ctx, cancel := context.WithCancel(t.Context())
+	reloaded := make(chan error, 1)
+	go func() { reloaded <- s.Reload(ctx) }()
+	s.awaitFile("starting")
+	cancel()
+	testservers.Eventually(t, "the reload has ended", func() bool { return len(reloaded) > 0 })
+	if err := <-reloaded; err == nil || !strings.Contains(err.Error(), "it did not start: context canceled") {
+		t.Errorf("got %v", err)
+	}
+	s.expect("batch.keep([1])", "b")
 }
 
 func TestASlowPythonCallPassesHealthChecksAndLeavesOtherProcessesFree(t *testing.T) {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
@@ -29,7 +30,7 @@ type running struct {
 	releaseLabel func()
 }
 
-func start(p *Pool, d *Declaration, code resource.Digest) (_ *running, err error) {
+func start(ctx context.Context, p *Pool, d *Declaration, code resource.Digest) (_ *running, err error) {
 	releaseLabel := p.Metrics.Keep(metrics.Label{Name: "plugin", Value: d.Name})
 	defer func() {
 		if err != nil {
@@ -37,7 +38,7 @@ func start(p *Pool, d *Declaration, code resource.Digest) (_ *running, err error
 		}
 	}()
 	runtime, err := d.Start(Setting{
-		Code: code, Pinned: d.pin != nil, CacheDir: p.CacheDir,
+		Starting: ctx, Code: code, Pinned: d.pin != nil, CacheDir: p.CacheDir,
 		Log: newLog(p.Logger.With("plugin", d.Name)), Restarted: p.Metrics.PluginRestarts.WithLabelValues(d.Name).Inc,
 	})
 	if err != nil {

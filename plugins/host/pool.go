@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -28,12 +29,16 @@ type Lease struct {
 	*resource.Lease
 	pool *Pool
 
+	// Starting can end to give up on the plugins that Open is starting. By default it never ends.
+	Starting context.Context
 	// Retry is set if a plugin did not start, but may start later with no change to its files.
 	Retry bool
 }
 
 // Lease returns a lease that holds no plugin yet.
-func (p *Pool) Lease() *Lease { return &Lease{Lease: p.running.Lease(), pool: p} }
+func (p *Pool) Lease() *Lease {
+	return &Lease{Lease: p.running.Lease(), pool: p, Starting: context.Background()}
+}
 
 // Open returns a running plugin. Its error is worded to follow "the plugin NAME cannot be used: ".
 func (l *Lease) Open(d *Declaration) (*Plugin, error) {
@@ -58,7 +63,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	}
 	p.identity = fmt.Sprintln(d.Name, d.Identity(), p.Digests, d.pin)
 	held, err := l.Hold(p.identity, func() (io.Closer, error) {
-		return start(l.pool, d, code)
+		return start(l.Starting, l.pool, d, code)
 	})
 	if err != nil {
 		l.Retry = l.Retry || errors.Is(err, ErrNotStarted)

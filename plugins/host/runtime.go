@@ -44,6 +44,8 @@ type Config interface {
 
 // Setting is what a runtime is started with.
 type Setting struct {
+	// Starting ends if nobody waits for the start any more. It has no effect on a runtime that has started.
+	Starting context.Context
 	// Code is the digest of the plugin's code, or zero if the plugin has no files. If Pinned is set, no other code may be run.
 	Code   resource.Digest
 	Pinned bool

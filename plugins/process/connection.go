@@ -80,6 +80,8 @@ func connect(ctx context.Context, c *config, log *host.Log) (*connection, error)
 	p.stop()
 	hint := "its output is in the log"
 	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		err = ctx.Err()
 	case !inTime && !p.shookHands.Load():
 		err = fmt.Errorf("it did not print its handshake line within %v%s", c.startTimeout, p.stderr.LastLineClause())
 		hint = "raise start_timeout, or check that the program starts its server and flushes its output"

@@ -40,7 +40,7 @@ type supervisor struct {
 }
 
 func supervise(c *config, setting host.Setting) (*supervisor, error) {
-	first, err := connect(context.Background(), c, setting.Log)
+	first, err := connect(setting.Starting, c, setting.Log)
 	if err != nil {
 		return nil, err
 	}
