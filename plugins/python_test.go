@@ -202,7 +202,6 @@ func TestAPythonPluginThatCannotStartSaysWhy(t *testing.T) {
 	expectError(pythonPuppet+", start_timeout: 100ms", "within 100ms", "raise start_timeout")
 	s.savePuppet("import os, recod; recod.serve(f'about: {os.getpid()}', print)")
 	expectError(pythonPuppet+", processes: 2", "its processes gave different descriptions")
-	expectError(pythonPuppet+", sha256: "+strings.Repeat("ab", 32), "plugin.py is", "not the one that the rules pin")
 	expectError("python: other.py", "other.py: no such file")
 	expectError(pythonPuppet+", interpreter: env/bin/python", "there is no Python at")
 	expectError(pythonPuppet+", interpreter: python2.1", `there is no program "python2.1"`)
@@ -255,6 +254,39 @@ func TestEditingAPythonPluginsFilesRestartsIt(t *testing.T) {
 	if s.reload() == nil || s.pid(sayPID) != pid {
 		t.Error("the process that works was replaced")
 	}
+}
+
+func TestAPinCoversAPythonScriptAndItsModulesWhereverTheyAre(t *testing.T) {
+	t.Parallel()
+	project := func() *site {
+		s := pythonSite(t, "import features")
+		s.save("features.py", []byte("x = 1"))
+		return s
+	}
+	refusal := project().tryOpen(pythonPuppet+", sha256: "+strings.Repeat("ab", 32), asItsTold)
+	_, rest, _ := strings.Cut(fmt.Sprint(refusal), "plugin.py and its modules is ")
+	pin, _, _ := strings.Cut(rest, ",")
+	s := project().open(pythonPuppet+", sha256: "+pin, asItsTold)
+	pid := s.pid(sayPID)
+
+	for _, c := range []struct{ edit, undo func() }{
+		{func() { s.savePuppet("") }, func() { s.savePuppet("import features") }},
+		{func() { s.save("features.py", []byte("x = 2")) }, func() { s.save("features.py", []byte("x = 1")) }},
+		{func() { s.save("recod/new.py", nil) }, func() { must(t, os.Remove(filepath.Join(s.dir, "recod/new.py"))) }},
+	} {
+		c.edit()
+		if err := s.Reload(t.Context()); err == nil || !strings.Contains(err.Error(), "not the one that the rules pin") {
+			t.Errorf("got %v", err)
+		}
+		c.undo()
+		must(t, s.Reload(t.Context()))
+	}
+
+	s.save("features.py", []byte("x = 2"))
+	must(t, syscall.Kill(pid, syscall.SIGKILL))
+	s.awaitLog("its code no longer has the SHA-256")
+	s.save("features.py", []byte("x = 1"))
+	s.await("batch.keep([1])", "b")
 }
 
 // A daemon that is told to stop must not wait for start_timeout, because it could be killed before it has saved its counters.

@@ -2,10 +2,12 @@ package host
 
 import (
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/recod/recod/internal/suggest"
 	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
 )
@@ -13,7 +15,7 @@ import (
 // Options are the keys that a plugin of any kind may have.
 var Options = []spec.Option{
 	{Name: "timeout", Is: spec.Duration, Doc: "the longest time that one call to the plugin may take"},
-	{Name: "sha256", Doc: "the SHA-256 digest that the plugin's file must have, in hex"},
+	{Name: "sha256", Doc: "the SHA-256 digest that the plugin's code must have, in hex"},
 }
 
 // Declaration is one entry in the plugins section of the rules.
@@ -47,6 +49,24 @@ func Declare(name string, n *spec.Node, kinds []Kind) *Declaration {
 		return nil
 	}
 	return d
+}
+
+// checkCode returns the digest of the plugin's code, given the digests of its files. It fails if the rules pin other code.
+func (d *Declaration) checkCode(files []resource.Digest) (code resource.Digest, err error) {
+	if len(files) == 0 {
+		return code, nil
+	}
+	code = files[0]
+	name := d.Files()[0]
+	if bundle, isBundle := d.Config.(Bundle); isBundle {
+		name += " and its modules"
+		code, err = bundle.CodeDigest()
+	}
+	if err == nil && d.pin != nil && *d.pin != code {
+		err = suggest.WithHint(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", name, code),
+			"if that code is the right one, update sha256 in the rules")
+	}
+	return code, err
 }
 
 // reportNoKind reports the errors in a declaration that chooses no kind.

@@ -53,13 +53,9 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 		}
 		p.Digests = append(p.Digests, digest)
 	}
-	var code resource.Digest
-	if len(p.Digests) > 0 {
-		code = p.Digests[0]
-	}
-	if d.pin != nil && *d.pin != code {
-		return nil, suggest.WithHint(fmt.Errorf("the SHA-256 of %s is %s, which is not the one that the rules pin", d.Files()[0], code),
-			"if that file is the right one, update sha256 in the rules")
+	code, err := d.checkCode(p.Digests)
+	if err != nil {
+		return nil, err
 	}
 	p.identity = fmt.Sprintln(d.Name, d.Identity(), p.Digests, d.pin)
 	held, err := l.Hold(p.identity, func() (io.Closer, error) {

@@ -42,6 +42,12 @@ type Config interface {
 	Start(Setting) (Runtime, error)
 }
 
+// Bundle is a Config whose code is more than its first file.
+type Bundle interface {
+	// CodeDigest returns the digest of all the code, which is what sha256 pins.
+	CodeDigest() (resource.Digest, error)
+}
+
 // Setting is what a runtime is started with.
 type Setting struct {
 	// Starting ends if nobody waits for the start any more. It has no effect on a runtime that has started.

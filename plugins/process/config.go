@@ -6,6 +6,7 @@ import (
 
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
 )
 
@@ -21,7 +22,8 @@ func sharedOptions(startTimeout string) []spec.Option {
 
 // config says how to run a plugin's processes. It implements host.Config.
 type config struct {
-	code         string // the file that sha256 pins: the program, or its script
+	code         string                                     // the program, or its script
+	digestOf     func(code string) (resource.Digest, error) // gives the digest that sha256 pins
 	program      string
 	args, env    []string
 	dir          string
@@ -34,6 +36,7 @@ type config struct {
 // newConfig reads the shared options, for a program that runs in dir.
 func newConfig(o spec.Options, dir string) *config {
 	c := &config{
+		digestOf:     resource.DigestOf,
 		dir:          dir,
 		startTimeout: o["start_timeout"].Duration(time.Millisecond),
 		processes:    o["processes"].Int(1, limit.PluginProcesses),

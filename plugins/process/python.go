@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"github.com/recod/recod/plugins/host"
+	"github.com/recod/recod/rules/resource"
 	"github.com/recod/recod/rules/spec"
 )
 
-// PythonKind returns the kind of plugin that is declared with "python". It is a process plugin whose code is a script,
-// so the script is what is pinned and watched, and not the interpreter. It is for recod's own catalog.
+// PythonKind returns the kind of plugin that is declared with "python". It is a process plugin whose code is a script
+// and the modules beside it. Those are pinned and watched, and the interpreter is not. It is for recod's own catalog.
 func PythonKind() host.Kind {
 	return host.Kind{
 		Name:    "Python",
@@ -64,12 +65,18 @@ func configurePython(o spec.Options) host.Config {
 	// -u sends what the script prints to the log at once. -B writes no bytecode: Python would reuse it after an edit
 	// that keeps a module's size and the second of its last change.
 	c.args = []string{"-u", "-B", script}
-	if target, err := filepath.EvalSymlinks(script); err == nil { // Python imports from beside a link's target.
-		c.watch = append(c.watch, modulesIn(filepath.Dir(target))...)
+	c.digestOf = digestWithModules
+	if dir, err := importDir(script); err == nil { // Opening the plugin reports a missing script.
+		c.watch = append(c.watch, modulesIn(dir)...)
 	}
 	c.exitHint = fmt.Sprintf("its output is in the log; %s must have the packages that it imports, and it must call recod.serve", c.program)
-	return c
+	return pythonConfig{c}
 }
+
+// pythonConfig implements host.Bundle.
+type pythonConfig struct{ *config }
+
+func (c pythonConfig) CodeDigest() (resource.Digest, error) { return digestWithModules(c.code) }
 
 // interpreter returns the path of the Python that runs a script in dir.
 func interpreter(o spec.Options, dir string) string {
@@ -94,22 +101,6 @@ func interpreter(o spec.Options, dir string) string {
 		o["python"].ReportError("there is no .venv beside the script, and no python3 on the PATH", "install Python and run make, or set interpreter")
 	}
 	return path
-}
-
-// modulesIn returns the .py files in a directory, and those of the packages there, such as the SDK.
-func modulesIn(dir string) (modules []string) {
-	entries, _ := os.ReadDir(dir) // Python cannot import from a directory that cannot be read.
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		switch {
-		case strings.HasPrefix(entry.Name(), "."): // such as an editor's lock file
-		case isFile(filepath.Join(path, "__init__.py")):
-			modules = append(modules, modulesIn(path)...)
-		case filepath.Ext(path) == ".py" && isFile(path):
-			modules = append(modules, path)
-		}
-	}
-	return modules
 }
 
 func isFile(path string) bool {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/recod/recod/plugins/abi"
 	"github.com/recod/recod/plugins/host"
-	"github.com/recod/recod/rules/resource"
 )
 
 const (
@@ -133,12 +132,12 @@ func watch(ctx context.Context, p *connection) error {
 // restart runs the program again. It fails if the program no longer matches what the rules were checked against.
 func (s *supervisor) restart(ctx context.Context) (*connection, error) {
 	if s.setting.Pinned {
-		code, err := resource.DigestOf(s.config.code)
+		code, err := s.config.digestOf(s.config.code)
 		if err != nil {
 			return nil, err
 		}
 		if code != s.setting.Code {
-			return nil, errors.New("its file no longer has the SHA-256 that the rules pin")
+			return nil, errors.New("its code no longer has the SHA-256 that the rules pin")
 		}
 	}
 	p, err := connect(ctx, s.config, s.setting.Log)
