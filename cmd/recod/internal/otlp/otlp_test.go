@@ -38,6 +38,7 @@ func TestTracingIsOffUnlessTheVariablesAskForIt(t *testing.T) {
 	for variables, want := range map[string]settings{
 		"":                                       {},
 		"SERVICE_NAME=a TRACES_SAMPLER=nonsense": {},
+		"SDK_DISABLED=1":                         {},
 		endpoint + "SDK_DISABLED=TRUE":           {},
 		endpoint + "TRACES_EXPORTER=none":        {},
 		endpoint + "SDK_DISABLED=false TRACES_SAMPLER=":                                  on,

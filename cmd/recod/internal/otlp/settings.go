@@ -37,13 +37,12 @@ func exporterVariable(setting string) string {
 
 const forAll, forTraces = "OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_TRACES_"
 
-// readSettings checks no more variables once it knows that tracing is off.
+// readSettings checks the variables only if tracing is on.
 func readSettings() (settings, error) {
-	if err := check("OTEL_SDK_DISABLED", oneOf("true", "false")); err != nil {
-		return settings{}, err
-	}
 	exporter := strings.ToLower(variable("OTEL_TRACES_EXPORTER"))
-	if strings.EqualFold(variable("OTEL_SDK_DISABLED"), "true") || exporter == "none" || exporter == "" && exporterVariable("ENDPOINT") == "" {
+	isAskedFor := exporter != "" || exporterVariable("ENDPOINT") != ""
+	isTurnedOff := exporter == "none" || strings.EqualFold(variable("OTEL_SDK_DISABLED"), "true")
+	if !isAskedFor || isTurnedOff {
 		return settings{}, nil
 	}
 	if err := checkAll(); err != nil {
@@ -60,6 +59,7 @@ func readSettings() (settings, error) {
 
 func checkAll() error {
 	problems := []error{
+		check("OTEL_SDK_DISABLED", oneOf("true", "false")),
 		check("OTEL_TRACES_EXPORTER", oneOf("otlp", "none")),
 		check("OTEL_TRACES_SAMPLER", oneOf("always_on", "always_off", "traceidratio",
 			"parentbased_always_on", "parentbased_always_off", "parentbased_traceidratio")),
