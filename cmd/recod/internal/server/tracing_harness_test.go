@@ -24,12 +24,15 @@ import (
 )
 
 const tracedRules = `
-stores: {local: {size: 4MiB}}
+stores: {local: {size: 4MiB}, disk: {type: embedded}}
 defaults: {tiers: [{store: local, ttl: 1h}, main]}
 params: {uid: text}
 sources:
   hot: {type: list, key: hot}
   history: {type: list, key: "h_{params.uid}"}
+  video: {type: record, key: "v_{item.id}", fields: {vector: vector}, tiers: [disk]}
+  near: {nearest: video.vector, to: "[1, 0]", when: params.uid != "new"}
+  too_long: {nearest: video.vector, to: "[1, 0, 0]"}
 events: {watch: {prepend: history}}
 scenes:
   home:
@@ -41,6 +44,8 @@ scenes:
   strict: {timeout: 1m, recall: [hot], never: [history]}
   hasty: {timeout: 100ms, recall: [hot]}
   numeric: {timeout: 1m, recall: [hot], steps: [score: int(params.uid)]}
+  similar: {timeout: 1m, recall: [near, hot], only: [item.id != "b", item.id != "x"]}
+  misfit: {timeout: 1m, recall: [too_long]}
   shelves: {timeout: 1m, rows: [{scene: home, limit: 1}, {scene: strict}]}
 `
 

@@ -41,6 +41,22 @@ func TestAPageHasSpansForItsReadsAndSteps(t *testing.T) {
 	s.expectTree(2, pageSpan+" (merge, step no_b, step score)")
 }
 
+func TestASearchAndTheConditionsOfOnlyHaveOneSpanEach(t *testing.T) {
+	s := openTraced(t, nil)
+	s.ask(s.admin, 0, `PUT /v1/sources/video/v1 {"vector": [1, 1]}`)
+	s.ask(s.public, 1, "GET /v1/recommend/similar?uid=7")
+	s.expectTree(1, pageSpan+" (merge, only, read main, search near, source hot)")
+	s.expectAttributes(1, "search near", "recod.source=near")
+	s.expectAttributes(1, "merge", "recod.items.out=4")
+	s.expectAttributes(1, "only", "recod.items.in=4", "recod.items.out=3")
+
+	s.ask(s.public, 2, "GET /v1/recommend/similar?uid=new") // The source's `when` is false.
+	s.expectTree(2, pageSpan+" (merge, only)")
+
+	s.ask(s.public, 3, "GET /v1/recommend/misfit")
+	s.expectAttributes(3, "search too_long", "error.type=failure")
+}
+
 func TestEachRowHasASpanWithItsOwnSteps(t *testing.T) {
 	s := openTraced(t, nil)
 	s.ask(s.public, 1, "GET /v1/recommend/shelves?uid=7")
