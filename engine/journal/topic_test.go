@@ -121,7 +121,7 @@ func topicTakesLargeLines(f *fleet) {
 	for noise.Len() < 3<<20 {
 		noise.WriteString(rand.Text())
 	}
-	large := recent(1, page("7", noise.String()))
+	large := recent(time.Millisecond, page("7", noise.String()))
 	f.send(recent(0, page("7", "a")), large, recent(time.Second, page("7", "b")))
 	f.send(large)
 	f.expect("a " + noise.String() + " b")
