@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -92,6 +93,28 @@ func (e *Engine) followBuilds(ctx context.Context) {
 	}
 	e.install(switched)
 	e.options.Logger.Info("serving another build", "build", next.Manifest.InForce())
+}
+
+// warmForSwitch reads the models and builds the vector indexes of a generation that is to serve another build. After an error, the
+// running build stays. If that build is not whole either, there is no reason to keep it, so warmForSwitch returns no error.
+func (e *Engine) warmForSwitch(ctx context.Context, g *generation) error {
+	canStay := func() bool { return e.current.Load().isWhole(ctx, g.builds.Manifest) }
+	err := g.AwaitModels(ctx)
+	if err != nil && canStay() { // The switch is tried every second, so no index is built in vain.
+		return err
+	}
+	err = errors.Join(err, e.warm(ctx, g))
+	if err == nil || ctx.Err() != nil || canStay() {
+		return err
+	}
+	e.options.Logger.Warn("the new build is served although part of it is unavailable, since the last build is not whole", "error", err)
+	return nil
+}
+
+// isWhole reports whether g has its models and vector indexes, and whether a later manifest still keeps the outputs that g serves.
+func (g *generation) isWhole(ctx context.Context, later *builds.Manifest) bool {
+	isKept := g.builds.Manifest != nil && later.Keeps(g.builds.Manifest.Served())
+	return isKept && g.AwaitModels(ctx) == nil && g.Reader.BuildIndexes(ctx) == nil
 }
 
 // readManifest reads the manifest of builds. isNew reports whether it has other outputs in force than those that g serves.

@@ -100,13 +100,16 @@ func (e *Engine) open(ctx context.Context, p *plan.Plan, files []rules.File, plu
 	if err := e.chooseBuild(g, p, next); err != nil {
 		return nil, err
 	}
-	if err := e.connect(ctx, g, p); err != nil {
+	if err := e.connect(g, p); err != nil {
 		return nil, err
 	}
-	if next != nil { // A build's lists are not served without its models.
-		if err := g.AwaitModels(ctx); err != nil {
-			return nil, err
-		}
+	if next == nil {
+		err = e.warm(ctx, g)
+	} else {
+		err = e.warmForSwitch(ctx, g)
+	}
+	if err != nil {
+		return nil, err
 	}
 	for _, scene := range p.Scenes {
 		g.scenes = append(g.scenes, sceneMetrics{
@@ -120,8 +123,8 @@ func (e *Engine) open(ctx context.Context, p *plan.Plan, files []rules.File, plu
 	return g, nil
 }
 
-// connect opens the stores that a plan's requests and events use, waits for them to answer, and builds the vector indexes.
-func (e *Engine) connect(ctx context.Context, g *generation, p *plan.Plan) (err error) {
+// connect opens the stores that a plan's requests and events use.
+func (e *Engine) connect(g *generation, p *plan.Plan) (err error) {
 	g.Runner, err = runner.ConnectWithModels(p, g.stores)
 	if err != nil {
 		return err
@@ -131,9 +134,14 @@ func (e *Engine) connect(ctx context.Context, g *generation, p *plan.Plan) (err 
 		return err
 	}
 	g.recorder.Recent = &e.recentEvents
+	return nil
+}
+
+// warm waits for the stores to answer, and builds the vector indexes.
+func (e *Engine) warm(ctx context.Context, g *generation) error {
 	// A node starts even if a store is down. A reload does not go ahead, because a new store that does not answer is probably
 	// a typo, and the running rules still work.
-	err = g.stores.Warm()
+	err := g.stores.Warm()
 	isStart := e.current.Load() == nil
 	buildsLater := e.options.Transient || isStart && e.options.DeferIndexes
 	if !buildsLater && (err == nil || isStart) {

@@ -112,6 +112,17 @@ func (m *Manifest) Stored(id string) (numbers []int) {
 	return numbers
 }
 
+// Keeps reports whether none of some outputs has been given up.
+func (m *Manifest) Keeps(outputs Served) bool {
+	all := slices.Concat(m.Promoted, m.Others)
+	for id, number := range outputs {
+		if !slices.ContainsFunc(all, func(b Build) bool { return b.Number == number && b.has(id) }) {
+			return false
+		}
+	}
+	return true
+}
+
 // Begin adds an unfinished build, and returns it with its number. It gives up the oldest builds that are not served, beyond keep of them.
 func (m *Manifest) Begin(b Build, keep int) Build {
 	m.LastNumber++

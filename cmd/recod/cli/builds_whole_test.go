@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"iter"
 	"maps"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/recod/recod/internal/testservers"
 	"github.com/recod/recod/kind"
 	"github.com/recod/recod/sources"
 )
@@ -164,4 +166,30 @@ func TestNoPageMixesTwoBuildsWhileADaemonSwitches(t *testing.T) {
 	if !strings.HasPrefix(seen[1], `"items":[{"id":"17"`) {
 		t.Errorf("the second page is %s", seen[1])
 	}
+}
+
+func TestANodeWaitsForAModelOnlyWhileItsOwnBuildIsKept(t *testing.T) {
+	redis := testservers.For(t, testservers.Redis)
+	stores := fmt.Sprintf("{size: 4MiB}, shared: {type: redis, servers: %q, timeout: 1m}}\ndefaults: {tiers: [embedded]}", redis.Address)
+	s := rankerSite(t, slices.Concat(listsAndModel, []string{"{size: 4MiB}}", stores, "    features:", "    store: shared\n    features:"})...)
+	s.build(firstLog)
+	d := s.serve()
+	serves := func(number int) bool {
+		_, _, metrics := d.fetch("GET", d.admin+"/metrics", "")
+		return strings.Contains(metrics, fmt.Sprintf("\nrecod_build %d\n", number))
+	}
+	s.build(secondLog, "--stage")
+	lost, err := redis.Ask(t.Context(), "DEL", "recod:1:build.output:model.ranker:2:0:0")
+	if lost != "1" {
+		t.Fatalf("deleting a part of the model gave %q and %v", lost, err)
+	}
+	s.expect("builds promote", "build 2 is in force")
+	d.awaitOutput("the new build cannot be served yet")
+	if !serves(1) {
+		t.Error("the node has left a whole build for one with no model")
+	}
+	s.build(secondLog, "hot", "--keep", "2") // This removes the first build's hot.
+	d.eventually("build 3", func() bool { return serves(3) })
+	s.build(secondLog, "hot")
+	d.eventually("build 4, although the model is still damaged", func() bool { return serves(4) })
 }
