@@ -38,9 +38,12 @@ func (e *Engine) chooseBuild(g *generation, p *plan.Plan, next *builds.Reading) 
 	default:
 		g.builds = g.stores.ReadBuilds(p.BuildHomes)
 	}
-	if g.builds.Manifest == nil { // The caches can still answer for the build that the node last served.
-		saved, _ := os.ReadFile(e.savedManifest())
-		g.builds.Manifest, _ = builds.Parse(saved)
+	if g.builds.Err != nil && next == nil { // The caches can still answer for the build that the node last served.
+		data, _ := os.ReadFile(e.savedManifest())
+		saved, err := builds.Parse(data)
+		if err == nil && (g.builds.Manifest == nil || g.builds.Manifest.Step < saved.Step) {
+			g.builds.Manifest = saved
+		}
 	}
 	g.stores.UseBuild(g.builds)
 	return nil
