@@ -252,6 +252,15 @@ func TestFaultyQueriesFailAndCheckSaysWhy(t *testing.T) {
 	expectSQL(t, db, "select string_agg(tablename, ',') from pg_tables where schemaname = 'public'", "videos")
 }
 
+// An input sets aside an event that reads a damaged value. After any other error, it tries the event again.
+func TestRowsThatCannotBeDecodedAreADamagedValue(t *testing.T) {
+	t.Parallel()
+	q := newQueried(t, newDatabase(t).URL, "type: record, fields: {minutes: number}", `select id, '"long"'::json as minutes from unnest($1::int[]) id`)
+	if _, err := q.read("1"); !errors.Is(err, tier.ErrDamaged) {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestTheServerStopsAQueryAtTheDeadline(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)

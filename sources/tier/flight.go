@@ -153,20 +153,21 @@ func (f *flight) goesOnAfter(tier *storage) bool {
 }
 
 // cellOf decodes a storage tier's result. A miss gives the schema's absent cell.
-func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (*value.Cell, error) {
+func cellOf(t *plan.Tier, schema *value.Schema, result store.Result) (cell *value.Cell, err error) {
 	switch {
 	case result.Err != nil:
 		return nil, result.Err
-	case result.Found && t.Query.IsSet():
-		return importer.DecodeRows(schema, result.Bytes)
-	case result.Found:
-		cell, err := t.Format.Decode(schema, result.Value)
-		if err != nil {
-			return cell, damagedError{err}
-		}
-		return cell, nil
+	case !result.Found:
+		return schema.Absent, nil
+	case t.Query.IsSet():
+		cell, err = importer.DecodeRows(schema, result.Bytes)
+	default:
+		cell, err = t.Format.Decode(schema, result.Value)
 	}
-	return schema.Absent, nil
+	if err != nil {
+		return cell, damagedError{err}
+	}
+	return cell, nil
 }
 
 // complete ends a flight with a cell that storage gave at readAt. It puts the cell in the local cache at once, and
