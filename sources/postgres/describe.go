@@ -43,6 +43,16 @@ func integerParser(bits int) func(string) (any, bool) {
 	}
 }
 
+// isBeyond reports whether a key is an integer that only a wider type than the parameter's can hold.
+func (p parameter) isBeyond(key store.Key) bool {
+	if p.oid != pgtype.Int2ArrayOID && p.oid != pgtype.Int4ArrayOID {
+		return false
+	}
+	_, fits := p.parse(key.Name)
+	_, isInteger := parsers[pgtype.Int8ArrayOID](key.Name)
+	return isInteger && !fits
+}
+
 func parseUUID(keyPart string) (any, bool) {
 	id, err := uuid.Parse(keyPart)
 	return pgtype.UUID{Bytes: id, Valid: true}, err == nil && id.String() == keyPart

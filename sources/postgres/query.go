@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -109,6 +110,13 @@ func (d *database) runQuery(ctx context.Context, c *pgx.Conn, keys []store.Key, 
 	p, err := d.prepareOnce(ctx, c, ref)
 	if err != nil {
 		return nil, err
+	}
+	if q.Keyed && slices.ContainsFunc(keys, p.isBeyond) { // The site may have widened the column since.
+		d.prepared.Delete(ref)
+		p, err = d.prepareOnce(ctx, c, ref)
+		if err != nil {
+			return nil, err
+		}
 	}
 	all := &rowsByKey{rows: map[string][]byte{}, bytesLeft: min(limit.QueryBytes, int(cmp.Or(d.env.MaxValueBytes, limit.QueryBytes)))}
 	query := statement{sql: rowsSQL(q), row: all.add}

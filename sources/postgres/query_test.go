@@ -252,6 +252,16 @@ func TestFaultyQueriesFailAndCheckSaysWhy(t *testing.T) {
 	expectSQL(t, db, "select string_agg(tablename, ',') from pg_tables where schemaname = 'public'", "videos")
 }
 
+func TestAKeyColumnCanBeWidened(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t)
+	db.SQL(t, "create table videos (id integer, value text); insert into videos values (1, 'One')")
+	q := newQueried(t, db.URL, "type: text", "select id, value from videos where id = any($1)")
+	q.expect(`"One" -`, "1", "3000000000")
+	db.SQL(t, "alter table videos alter id type bigint; insert into videos values (3000000000, 'New')")
+	q.expect(`"One" "New"`, "1", "3000000000")
+}
+
 // An input sets aside an event that reads a damaged value. After any other error, it tries the event again.
 func TestRowsThatCannotBeDecodedAreADamagedValue(t *testing.T) {
 	t.Parallel()
