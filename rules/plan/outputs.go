@@ -6,6 +6,7 @@ import (
 
 	"github.com/recod/recod/rules/expression"
 	"github.com/recod/recod/sources/store"
+	"github.com/recod/recod/value"
 )
 
 // BuildOutput marks a storage tier or a model that each build makes anew, under keys that have the build's number. Histories,
@@ -27,6 +28,22 @@ func (s *Source) BuildOutput() *BuildOutput {
 		return nil
 	}
 	return s.Storage[0].BuildOutput
+}
+
+// AssumingBuilt returns s, unless other rules could have built it although these do not. It then returns a copy whose tiers have the
+// BuildOutput that those rules would give them, and which is neither served nor copied.
+func (s *Source) AssumingBuilt() *Source {
+	if !s.Stored() || s.BuildOutput() != nil || s.QueryTier() != nil || s.Schema.Type != value.ListType && s.Schema.Type != value.RecordType {
+		return s
+	}
+	other := *s
+	other.Storage = nil
+	for _, t := range s.Storage {
+		t = new(*t)
+		t.BuildOutput = &BuildOutput{ID: t.OutputID(), Homes: []*store.Declaration{t.Store}}
+		other.Storage = append(other.Storage, t)
+	}
+	return &other
 }
 
 // OutputID returns the usual id of the tier's outputs. It leaves out the store, which may be renamed or migrated.

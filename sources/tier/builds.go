@@ -126,9 +126,25 @@ func NewOwnKeysWriter(p *plan.Plan, s *plan.Source, lease *Lease) (*Writer, erro
 	return NewWriter(p, s.OwnKeys(), lease)
 }
 
-// withAllOutputs returns a plan whose sources have the outputs of every stored build in front of their storage.
-func (l *Lease) withAllOutputs(p *plan.Plan) (*plan.Plan, error) {
-	reading := l.ReadBuilds(p.BuildHomes)
+// withAllOutputs returns a plan in which a source, and each built source, has the outputs of every stored build in front of its storage.
+// That includes the outputs that other rules have made of the source. If there are none to look for, it returns p.
+func (l *Lease) withAllOutputs(p *plan.Plan, s *plan.Source) (*plan.Plan, error) {
+	assumed := s.AssumingBuilt()
+	var homes []*store.Declaration
+	for _, t := range assumed.Storage {
+		if t.BuildOutput != nil {
+			homes = append(homes, t.BuildOutput.Homes...)
+		}
+	}
+	reading := l.ReadBuilds(homes)
 	stored := func(o *plan.BuildOutput) []int { return reading.Manifest.Stored(o.ID) }
-	return p.WithTiers(func(s *plan.Source) { *s = *s.ReadingBuilds(stored) }), reading.Err
+	if !readsOutputs(s) && len(assumed.ReadingBuilds(stored).Storage) == len(s.Storage) {
+		return p, reading.Err
+	}
+	return p.WithTiers(func(other *plan.Source) {
+		if other.Index == s.Index {
+			*other = *assumed
+		}
+		*other = *other.ReadingBuilds(stored)
+	}), reading.Err
 }

@@ -30,12 +30,9 @@ type Eraser struct {
 // NewEraser opens the stores that are needed to erase keys of a source.
 func NewEraser(p *plan.Plan, s *plan.Source, lease *Lease) (*Eraser, error) {
 	e := &Eraser{declared: p}
-	if slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return t.BuildOutput != nil }) { // A rollback must not bring a key back.
-		p, e.unknownBuilds = lease.withAllOutputs(p)
-		s = p.Sources[s.Index]
-	}
+	p, e.unknownBuilds = lease.withAllOutputs(p, s) // A rollback must not bring a key back.
 	var err error
-	e.writer, err = openWriter(p, s, lease)
+	e.writer, err = openWriter(p, p.Sources[s.Index], lease)
 	return e, err
 }
 

@@ -27,7 +27,7 @@ func Forget(ctx context.Context, lease *tier.Lease, s *plan.Source, chosen func(
 		}
 	}
 	forget(s.Storage[0].Store, recordKey(s))
-	for _, t := range s.Storage {
+	for _, t := range s.AssumingBuilt().Storage {
 		if t.BuildOutput == nil {
 			continue
 		}

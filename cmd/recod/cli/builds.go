@@ -14,10 +14,8 @@ import (
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/builds"
-	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/sources/tier"
 	"github.com/recod/recod/train/build"
-	"github.com/recod/recod/value"
 )
 
 func (a *app) builds() *cobra.Command {
@@ -231,12 +229,12 @@ func listedBuilds(m *builds.Manifest) []listedBuild {
 // noteUnreadBuilds points out each source that builds have made, and that these rules read only from its own keys.
 func (a *app) noteUnreadBuilds(p *plan.Plan, lease *tier.Lease) {
 	for _, s := range p.Sources {
-		if !s.Stored() || s.BuildOutput() != nil || s.QueryTier() != nil || s.Schema.Type != value.ListType && s.Schema.Type != value.RecordType {
+		o := s.AssumingBuilt().BuildOutput()
+		if o == nil || s.BuildOutput() != nil {
 			continue
 		}
-		first := s.Storage[0]
-		m := lease.ReadBuilds([]*store.Declaration{first.Store}).Manifest
-		if m != nil && m.Served()[first.OutputID()] != 0 {
+		m := lease.ReadBuilds(o.Homes).Manifest
+		if m != nil && m.Served()[o.ID] != 0 {
 			a.notef("note: builds have made %s, but it has no build option in these rules, so their values are not read", s.Name)
 		}
 	}

@@ -144,6 +144,14 @@ func TestErasureReachesEveryBuild(t *testing.T) {
 	s.expect("get similar id=ann", "embedded (build 1): a list")
 }
 
+func TestErasureReachesTheBuildsOfASourceThatIsNoLongerBuilt(t *testing.T) {
+	s := releaseSite(t, "build: cosine", "build: personal_cosine")
+	s.build(strings.ReplaceAll(night(1), "cy", "secret-user"))
+	s.save("site.yaml", strings.Replace(releaseRules, ", build: cosine", "", 1))
+	s.expect("erase id=secret-user", "similar")
+	s.expectNoTrace("secret-user")
+}
+
 func TestABloomFilterCoversEveryBuild(t *testing.T) {
 	s := releaseSite(t, "build: cosine", "build: cosine, bloom: known", "events:", "blooms: {known: {store: embedded, capacity: 1000, refresh: 1h}}\nevents:")
 	s.build(night(1))
