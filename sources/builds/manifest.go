@@ -200,16 +200,16 @@ func (m *Manifest) Rollback(number int) error {
 	return nil
 }
 
-// Remove discards a build of which nothing is served.
-func (m *Manifest) Remove(number int) error {
+// Remove discards a build. It fails if one of the build's outputs is served, and isNeeded is true for its id.
+func (m *Manifest) Remove(number int, isNeeded func(id string) bool) error {
 	b, wasPromoted := take(new(slices.Clone(m.Promoted)), number)
 	if !wasPromoted && !m.Discard(number) {
 		return errNoBuild(number)
 	}
 	served := m.Served()
 	for _, o := range b.Outputs {
-		if served[o.ID] == number {
-			return fmt.Errorf("%s is served from build %d", o.Name, number)
+		if served[o.ID] == number && isNeeded(o.ID) {
+			return fmt.Errorf("%s is served from build %d; if no rules build it any more, --force removes it", o.Name, number)
 		}
 		m.trim(o)
 	}

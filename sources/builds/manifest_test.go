@@ -105,7 +105,7 @@ func TestWhateverIsDoneNothingServedIsGarbageAndNothingIsForgotten(t *testing.T)
 				case 4:
 					return m.Rollback(m.InForce())
 				}
-				return m.Remove(chosen.Number)
+				return m.Remove(chosen.Number, func(string) bool { return true })
 			})
 			if err != nil {
 				continue

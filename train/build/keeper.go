@@ -81,15 +81,28 @@ func (k *Keeper) switchBy(ctx context.Context, edit func(*builds.Manifest) error
 	return k.change(ctx, edit)
 }
 
-// Remove removes a build of which nothing is served.
-func (k *Keeper) Remove(ctx context.Context, number int) error {
+// Remove removes a build of which nothing is served. With force, only what these rules build counts as served. Other rules that
+// share the stores may still read the rest.
+func (k *Keeper) Remove(ctx context.Context, number int, force bool) error {
 	if _, err := k.Manifest(); err != nil {
 		return err
 	}
-	if _, err := k.change(ctx, func(m *builds.Manifest) error { return m.Remove(number) }); err != nil {
+	isNeeded := func(id string) bool { return !force || k.makes(id) }
+	if _, err := k.change(ctx, func(m *builds.Manifest) error { return m.Remove(number, isNeeded) }); err != nil {
 		return err
 	}
 	return k.removeGarbage(ctx)
+}
+
+// makes reports whether the rules build the output with an id.
+func (k *Keeper) makes(id string) bool {
+	has := func(o *plan.BuildOutput) bool { return o != nil && o.ID == id }
+	for _, s := range k.remade() {
+		if slices.ContainsFunc(s.Storage, func(t *plan.Tier) bool { return has(t.BuildOutput) }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(k.Plan.Models, func(m *plan.Model) bool { return has(m.BuildOutput) })
 }
 
 // Settle does the work that follows a change of the build in force, and that no page waits for. It copies outputs to the keys

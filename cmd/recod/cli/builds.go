@@ -49,6 +49,18 @@ Whatever the build did not make stays as it is.`,
 		RunE:    withKeeper(a.promoteBuild),
 	}
 	keep.register(promote.Flags())
+	var force bool
+	remove := &cobra.Command{
+		Use:     "remove NUMBER",
+		Short:   "Remove a build that is not served",
+		Long:    "Remove a build of which nothing is served, to free its room now. Later builds remove old ones by themselves.",
+		Example: "  recod builds remove 12",
+		Args:    argumentCount(1, 1),
+		RunE: withKeeper(func(ctx context.Context, k *build.Keeper, args []string) error {
+			return a.removeBuild(ctx, k, args[0], force)
+		}),
+	}
+	remove.Flags().BoolVar(&force, "force", false, "also remove the last build of sources and models that these rules no longer build")
 	command.AddCommand(promote, &cobra.Command{
 		Use:     "rollback",
 		Short:   "Return to the build before the one in force",
@@ -56,14 +68,7 @@ Whatever the build did not make stays as it is.`,
 		Example: "  recod builds rollback",
 		Args:    argumentCount(0, 0),
 		RunE:    withKeeper(a.rollBack),
-	}, &cobra.Command{
-		Use:     "remove NUMBER",
-		Short:   "Remove a build that is not served",
-		Long:    "Remove a build of which nothing is served, to free its room now. Later builds remove old ones by themselves.",
-		Example: "  recod builds remove 12",
-		Args:    argumentCount(1, 1),
-		RunE:    withKeeper(a.removeBuild),
-	})
+	}, remove)
 	return command
 }
 
@@ -133,10 +138,10 @@ func (a *app) rollBack(ctx context.Context, k *build.Keeper, _ []string) error {
 	return settle(ctx, k, to)
 }
 
-func (a *app) removeBuild(ctx context.Context, k *build.Keeper, args []string) error {
-	number, err := buildNumber(k, args[0])
+func (a *app) removeBuild(ctx context.Context, k *build.Keeper, arg string, force bool) error {
+	number, err := buildNumber(k, arg)
 	if err == nil {
-		err = k.Remove(ctx, number)
+		err = k.Remove(ctx, number, force)
 	}
 	if err == nil {
 		a.printf("removed build %d", number)

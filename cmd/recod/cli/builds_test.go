@@ -152,6 +152,17 @@ func TestErasureReachesTheBuildsOfASourceThatIsNoLongerBuilt(t *testing.T) {
 	s.expectNoTrace("secret-user")
 }
 
+func TestTheBuildsOfADroppedSourceCanBeRemoved(t *testing.T) {
+	s := releaseSite(t)
+	s.build(night(1))
+	s.save("site.yaml", strings.ReplaceAll(releaseRules, "sim_", "alike_"))
+	s.expectFailure("builds remove 1 --force", 1, "hot is served from build 1")
+	s.build(night(2))
+	s.expectFailure("builds remove 1", 1, "similar is served from build 1")
+	s.expect("builds remove 1 --force", "removed build 1")
+	s.expectServed(2)
+}
+
 func TestABloomFilterCoversEveryBuild(t *testing.T) {
 	s := releaseSite(t, "build: cosine", "build: cosine, bloom: known", "events:", "blooms: {known: {store: embedded, capacity: 1000, refresh: 1h}}\nevents:")
 	s.build(night(1))
