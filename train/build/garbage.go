@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/recod/recod/models/registry"
+	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/store"
 )
@@ -86,13 +88,22 @@ func (k *Keeper) removeUnnumbered(ctx context.Context, m *builds.Manifest) (all 
 		if model.BuildOutput == nil || !slices.Contains(m.Trimmed, model.BuildOutput.ID) {
 			continue
 		}
-		home, err := k.Lease.Store(model.Store)
-		if err == nil {
-			err = deleteUnder(ctx, home, model.KeyPrefix(0))
-		}
-		all = errors.Join(all, err)
+		all = errors.Join(all, k.removeUnnumberedModel(ctx, model))
 	}
 	return all
+}
+
+// removeUnnumberedModel first looks for the model, since a scan can go through every key of a store.
+func (k *Keeper) removeUnnumberedModel(ctx context.Context, m *plan.Model) error {
+	home, err := k.Lease.Store(m.Store)
+	if err != nil {
+		return err
+	}
+	shelf := registry.Shelf{Declared: m, Store: home, Prefix: m.KeyPrefix(0)}
+	if _, err := shelf.Read(ctx); errors.Is(err, registry.ErrNotBuilt) {
+		return nil
+	}
+	return deleteUnder(ctx, home, shelf.Prefix)
 }
 
 // deleteUnder deletes the keys that have a prefix, if the store can list them and allows that.
