@@ -121,13 +121,14 @@ func deleteUnder(ctx context.Context, in store.Store, prefix string) error {
 	return deleteKeys(ctx, in, names)
 }
 
+// deleteKeys leaves no marker under a key, which may have a user's id. Erasure does not look at a build that has been removed.
 func deleteKeys(ctx context.Context, in store.Store, names []string) error {
 	for chunk := range slices.Chunk(names, keysPerDelete) {
 		keys := make([]store.Key, len(chunk))
 		for i, name := range chunk {
 			keys[i].Name = name
 		}
-		if err := store.FirstError(in.Write(ctx, store.Deletes(keys))); err != nil {
+		if err := store.Purge(ctx, in, keys); err != nil {
 			return err
 		}
 	}
