@@ -18,6 +18,8 @@ type Staging struct {
 	// Build has the outputs that have been written so far.
 	builds.Build
 	planned []builds.Output
+	// declarations has a function for each record that has been saved, which saves it again.
+	declarations []func(context.Context) error
 }
 
 // Begin gives a number to a build that will make some sources and models, each of which has a [plan.BuildOutput].
@@ -68,7 +70,9 @@ func (st *Staging) declare(ctx context.Context, in *store.Declaration, id string
 	content.Version = recordVersion
 	content.store = r.store
 	content.prefix = r.prefix
-	return content.save(ctx, keyParts)
+	save := func(ctx context.Context) error { return new(content).save(ctx, keyParts) }
+	st.declarations = append(st.declarations, save)
+	return save(ctx)
 }
 
 // done counts a source's or model's outputs as written.
@@ -177,13 +181,21 @@ func (st *Staging) Finish(ctx context.Context) error {
 
 // Abandon removes a build that is not to be promoted, as far as the stores allow. A later build removes the rest.
 func (st *Staging) Abandon(ctx context.Context) {
+	wasListed := false
 	_, err := st.change(ctx, func(m *builds.Manifest) error {
-		if !m.Discard(st.Number) { // Another process has removed it, but maybe not what was written since.
+		wasListed = m.Discard(st.Number)
+		if !wasListed {
 			m.Garbage = append(m.Garbage, st.planned...)
 		}
 		return nil
 	})
-	if err == nil {
-		st.collect(ctx)
+	if err != nil {
+		return
 	}
+	if !wasListed { // Another process has removed the build with its records, and some keys may have been written since.
+		for _, redeclare := range st.declarations {
+			_ = redeclare(ctx)
+		}
+	}
+	st.collect(ctx)
 }

@@ -22,6 +22,8 @@ type filmedStore struct {
 	mu     sync.Mutex
 	data   map[string][]byte
 	frames []map[string][]byte
+	// beforePut, if it is set, is called with the key of each Put.
+	beforePut func(key string)
 }
 
 func (f *filmedStore) write(change func()) {
@@ -42,6 +44,9 @@ func (f *filmedStore) Get(_ context.Context, keys []string) (results []sources.R
 }
 
 func (f *filmedStore) Put(_ context.Context, key string, value []byte) error {
+	if f.beforePut != nil {
+		f.beforePut(key)
+	}
 	f.write(func() { f.data[key] = value })
 	return nil
 }
@@ -79,6 +84,31 @@ func (f *filmedStore) Keys(_ context.Context, prefix string) iter.Seq2[string, e
 
 func (*filmedStore) Close() error { return nil }
 
+// runOn runs a command whose stores of the type film are in. It returns the status, and all that was printed.
+func (s *site) runOn(in *filmedStore, stdin string, args ...string) (int, string) {
+	var out bytes.Buffer
+	film := kind.Store{Name: "film", Open: func(kind.Options) (sources.Database, error) { return in, nil }}
+	status := Run(append(args, "-r", s.rules, "--data", s.data), strings.NewReader(stdin), &out, &out, film)
+	return status, out.String()
+}
+
+func TestABuildThatIsRemovedWhileItWritesLeavesNoKeys(t *testing.T) {
+	s := releaseSite(t, "{size: 4MiB}", "{size: 4MiB}, film: {type: film, timeout: 1m}", "embedded", "film")
+	film := &filmedStore{data: map[string][]byte{}}
+	remove := sync.OnceFunc(func() { s.runOn(film, "", "builds", "remove", "1") })
+	film.beforePut = func(key string) {
+		if strings.Contains(key, "build.output") {
+			remove()
+		}
+	}
+	if status, printed := s.runOn(film, night(1), "build", "-", "similar"); status != 1 || !strings.Contains(printed, "was removed while it ran") {
+		t.Fatal(printed)
+	}
+	if len(film.data) != 1 {
+		t.Errorf("want only the manifest, and there are %v", slices.Sorted(maps.Keys(film.data)))
+	}
+}
+
 // listsAndModel are edits of rankerRules that give its page two built lists, besides the model.
 var listsAndModel = []string{
 	"  all:", "  hot: {type: list, key: hot, build: hot}\n  genre: {type: list, key: \"hot_in_{'drama'}\", build: {method: hot, by: video.genre}}\n  all:",
@@ -98,12 +128,11 @@ func TestABuildThatIsKilledAtAnyWriteLeavesOneBuildWhole(t *testing.T) {
 	}, listsAndModel[2:]...)...)
 	run := func(in *filmedStore, log string, args ...string) string {
 		t.Helper()
-		var out bytes.Buffer
-		film := kind.Store{Name: "film", Open: func(kind.Options) (sources.Database, error) { return in, nil }}
-		if Run(append(args, "-r", s.rules, "--data", s.data), strings.NewReader(log), &out, &out, film) != 0 {
-			t.Fatalf("%v: %s", args, &out)
+		status, printed := s.runOn(in, log, args...)
+		if status != 0 {
+			t.Fatalf("%v: %s", args, printed)
 		}
-		return out.String()
+		return printed
 	}
 	pageOf := func(data map[string][]byte) string {
 		return pageItems.FindString(run(&filmedStore{data: data}, "", "query", "home", "uid=new", "--json"))
