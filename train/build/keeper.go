@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/recod/recod/rules/plan"
@@ -58,9 +59,16 @@ func (k *Keeper) Rollback(ctx context.Context) (from, to int, _ error) {
 		return 0, 0, err
 	}
 	from = m.InForce()
+	before := m.Served()
 	m, err = k.switchBy(ctx, func(m *builds.Manifest) error { return m.Rollback(from) })
 	if err != nil {
 		return 0, 0, err
+	}
+	after := m.Served()
+	for _, s := range k.remade() {
+		if o := s.BuildOutput(); o.Copied && before[o.ID] == from && after[o.ID] == 0 {
+			k.Note(fmt.Sprintf("%s is not rolled back: build %d was its first, and was copied over what its own keys held", s.Name, from))
+		}
 	}
 	return from, m.InForce(), nil
 }

@@ -163,6 +163,13 @@ func TestTheBuildsOfADroppedSourceCanBeRemoved(t *testing.T) {
 	s.expectServed(2)
 }
 
+func TestARollbackSaysThatACopyHasReplacedTheDataFromBefore(t *testing.T) {
+	s := releaseSite(t, "{prepend: history}", "{prepend: history}, pin: {prepend: similar}")
+	s.load("similar", "key,item\nx,old\n")
+	s.build(night(1))
+	s.expectOn("", "builds rollback", 0, "similar is not rolled back")
+}
+
 func TestABloomFilterCoversEveryBuild(t *testing.T) {
 	s := releaseSite(t, "build: cosine", "build: cosine, bloom: known", "events:", "blooms: {known: {store: embedded, capacity: 1000, refresh: 1h}}\nevents:")
 	s.build(night(1))
