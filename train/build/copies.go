@@ -37,17 +37,20 @@ func (k *Keeper) removeOutdatedCopies(ctx context.Context, now, next builds.Serv
 
 // copyServed brings each copy up to date.
 func (k *Keeper) copyServed(ctx context.Context, served builds.Served) error {
-	nodesSwitched := time.Now().Add(2 * builds.Refresh)
+	switched := time.Now()
 	for _, s := range k.remade() {
 		o := s.BuildOutput()
 		if !o.Copied || served[o.ID] == 0 {
 			continue
 		}
 		own, err := ownRecord(ctx, k.Lease, s)
-		if err == nil && own.Copied != served[o.ID] {
-			if o.Served && own.Parts > 0 {
-				time.Sleep(time.Until(nodesSwitched))
-			}
+		if err == nil && own.Copied == served[o.ID] {
+			continue
+		}
+		if err == nil && o.Served && own.Parts > 0 {
+			err = awaitNodes(ctx, switched)
+		}
+		if err == nil {
 			err = k.copy(ctx, s, served[o.ID])
 		}
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/builds"
@@ -99,7 +100,19 @@ func (k *Keeper) Remove(ctx context.Context, number int, force bool) error {
 	if _, err := k.change(ctx, func(m *builds.Manifest) error { return m.Remove(number, isNeeded) }); err != nil {
 		return err
 	}
+	if err := awaitNodes(ctx, time.Now()); err != nil { // The build may have been in force a moment ago.
+		return err
+	}
 	return k.removeGarbage(ctx)
+}
+
+// awaitNodes waits until the nodes have had time to see a change of the manifest.
+func awaitNodes(ctx context.Context, changed time.Time) error {
+	select {
+	case <-time.After(time.Until(changed.Add(2 * builds.Refresh))):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // makes reports whether the rules build the output with an id.
