@@ -74,7 +74,7 @@ func (s *Source) ReadingBuilds(numbers func(*BuildOutput) []int) *Source {
 		own = append(own, t)
 	}
 	other := *s
-	other.Storage = append(outputs, own...)
+	other.Storage = slices.Concat(outputs, own)
 	return &other
 }
 

@@ -50,9 +50,9 @@ func (s *site) expectServed(n int) {
 	s.expectList("similar", fmt.Sprint("only", n+1), "")
 }
 
-func (d *daemon) awaitHome(user, wantStart string) {
+func (d *daemon) awaitHome(wantStart string) {
 	d.t.Helper()
-	d.eventually("a page that starts with "+wantStart, func() bool { return strings.HasPrefix(d.page("home?id="+user), wantStart) })
+	d.eventually("a page that starts with "+wantStart, func() bool { return strings.HasPrefix(d.page("home?id=eve"), wantStart) })
 }
 
 func TestABuildIsStagedComparedPromotedAndRolledBack(t *testing.T) {
@@ -61,7 +61,7 @@ func TestABuildIsStagedComparedPromotedAndRolledBack(t *testing.T) {
 	s.expectFailure("builds rollback", 1, "nothing to return to")
 	s.expectFailure("builds promote", 1, "no build is staged")
 	d := s.serve()
-	d.awaitHome("eve", "1a 1b")
+	d.awaitHome("1a 1b")
 
 	s.expectOn(night(2), "build - --stage", 0, "build 2 is staged")
 	s.expectServed(1)
@@ -74,12 +74,12 @@ func TestABuildIsStagedComparedPromotedAndRolledBack(t *testing.T) {
 
 	s.expect("builds promote", "build 2 is in force")
 	s.expectServed(2)
-	d.awaitHome("eve", "2a 2b") // long before the cache's ttl
+	d.awaitHome("2a 2b") // long before the cache's ttl
 	d.expectPost("/v1/events/watch?id=eve&item=1a", "", 204, "")
 
 	s.expect("builds rollback", "build 2 is rolled back, and build 1 is in force")
 	s.expectServed(1)
-	d.awaitHome("eve", "1b") // Her watch is kept.
+	d.awaitHome("1b") // Her watch is kept.
 	if _, _, metrics := d.fetch("GET", d.admin+"/metrics", ""); !strings.Contains(metrics, "\nrecod_build 1\n") {
 		t.Error("the metric does not name build 1")
 	}
@@ -103,7 +103,7 @@ func TestADaemonFollowsBuildsWhileItsRuleFilesAreBroken(t *testing.T) {
 	s.save("site.yaml", "scenes: [")
 	d.awaitOutput("reload failed")
 	builder.build(night(2))
-	d.awaitHome("eve", "2a 2b")
+	d.awaitHome("2a 2b")
 }
 
 func TestDataFromBeforeNumberedBuildsIsServedAndCanBeReturnedTo(t *testing.T) {
@@ -237,17 +237,17 @@ func TestANodeThatStartsWhileStorageIsDownDoesNotTakeBuiltListsForEmpty(t *testi
 	s := releaseSite(t, "{size: 4MiB}", stores, "embedded", "{store: cache, ttl: 1h}, shared", ", never: [history]", "")
 	s.build(night(1))
 	first := s.serve()
-	first.awaitHome("eve", "1a")
+	first.awaitHome("1a")
 	first.eventually("the fill", func() bool { return countKeys(t, "memcached", cache) > 4 }) // besides the histories' tombstones
 	first.stop()
 	redis.Stop()
 
-	s.serve().awaitHome("eve", "1a") // from the shared cache, by the build that the node remembers
+	s.serve().awaitHome("1a") // from the shared cache, by the build that the node remembers
 	s.data = t.TempDir()
 	fresh := s.serve()
 	fresh.expectInPage("home?id=eve", `"degraded":["hot"]`)
 	s.must(redis.Restart())
-	fresh.awaitHome("eve", "1a")
+	fresh.awaitHome("1a")
 }
 
 // countKeys returns how many keys a server of Redis or memcached has.
