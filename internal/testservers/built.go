@@ -24,6 +24,9 @@ func built(server, target string) (string, error) {
 
 // classPath returns the Java class path of the jars that a target of the Makefile fetches for a server.
 func classPath(server, target string) (string, error) {
+	if err := installed("java"); err != nil {
+		return "", err
+	}
 	jars, err := built(server, target)
 	return filepath.Join(jars, "*"), err
 }

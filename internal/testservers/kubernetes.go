@@ -19,8 +19,8 @@ const kubernetesToken = "test-admin"
 
 // Kubernetes starts an APIServer.
 func Kubernetes(dir string) (*APIServer, error) {
-	if _, err := exec.LookPath("kubectl"); err != nil {
-		return nil, fmt.Errorf("kubectl %w", ErrNotInstalled)
+	if err := installed("kubectl"); err != nil {
+		return nil, err
 	}
 	s := &APIServer{dir: dir}
 	port, etcdAddress := freePort(), FreeAddress()

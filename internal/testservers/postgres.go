@@ -37,6 +37,9 @@ type Database struct {
 
 // PostgreSQL starts a PostgreSQL that keeps its data when it is killed. It uses the initdb on the PATH, or else Debian's.
 func PostgreSQL(dir string) (*Postgres, error) {
+	if err := installed("pgrep"); err != nil { // Without it, Freeze would leave the server's children running.
+		return nil, err
+	}
 	bin, err := postgresBin()
 	if err != nil {
 		return nil, err

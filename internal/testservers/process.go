@@ -39,10 +39,18 @@ type Process struct {
 	exited  chan struct{}
 }
 
+// installed returns an ErrNotInstalled unless a program can be run.
+func installed(program string) error {
+	if _, err := exec.LookPath(program); err != nil {
+		return fmt.Errorf("%s %w", program, ErrNotInstalled)
+	}
+	return nil
+}
+
 // start runs a command in dir, and returns once ready succeeds.
 func start(dir, address string, ready func(context.Context) error, command ...string) (*Process, error) {
-	if _, err := exec.LookPath(command[0]); err != nil {
-		return nil, fmt.Errorf("%s %w", command[0], ErrNotInstalled)
+	if err := installed(command[0]); err != nil {
+		return nil, err
 	}
 	p := &Process{Address: address, dir: dir, command: command, ready: ready}
 	return p, p.Restart()
