@@ -52,9 +52,9 @@ func (g *generation) journalEvent(ctx context.Context, event events.Event, users
 	}
 	line := &journal.Line{
 		Time: event.Time, Event: event.Name, Params: event.Params, Items: event.Items, EventID: event.ID, PageID: event.PageID,
-		RequestID: event.RequestID, Assignments: assignments,
+		RequestID: event.RequestID, Message: event.Message, Assignments: assignments,
 	}
-	if event.MustJournal {
+	if event.Message != "" { // An input can wait, and must lose no line.
 		return g.journal.AwaitEvent(ctx, line)
 	}
 	return g.journal.AddEvent(line)

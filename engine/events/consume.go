@@ -20,7 +20,7 @@ import (
 // Delivery says where in a queue an event came from. Until its message is committed, it may be delivered again, to any node.
 type Delivery struct {
 	counter.Position
-	// Name is the event's id in the journal, if the event has no id of its own.
+	// Name is the message's name in the journal. It is also the event's id there, if the event has no id of its own.
 	Name string
 	// Counted says that an earlier delivery has dealt with the event's counters.
 	Counted bool
@@ -215,8 +215,8 @@ func (r *round) journal(ctx context.Context) error {
 			continue
 		}
 		event := p.Event
-		event.ID = cmp.Or(event.ID, r.messages[at].Delivery.Name)
-		event.MustJournal = true
+		event.Message = r.messages[at].Delivery.Name
+		event.ID = cmp.Or(event.ID, event.Message)
 		tasks = append(tasks, task{at, r.laneOfUser(event, at), func(ctx context.Context) error {
 			if err := r.Accepted(ctx, event, p.assignments); err != nil {
 				return &Failure{Name: "the journal", Err: err}

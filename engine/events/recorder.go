@@ -31,9 +31,8 @@ type Event struct {
 	ID string
 	// PageID is the id of the page that led to the event. Only the journal records it.
 	PageID string
-	// MustJournal makes the event wait for room in the journal, and fail if its line cannot be written. It is for a sender
-	// that keeps each event until it is stored, such as an input.
-	MustJournal bool
+	// Message is the name of the input's message that brought the event, or "". Consume sets it.
+	Message string
 	// RequestID is the id of the request that brought the event. Only the journal records it.
 	RequestID string
 }
@@ -49,7 +48,7 @@ type Recorder struct {
 	Recent *RecentIDs
 	// Accepted, unless it is nil, is called for each event that is not known to be a repeat, with its Time and its trimmed Items.
 	// It is also given the event's user in each experiment.
-	// An error from Accepted fails an event that has MustJournal, or that changed nothing, because nothing else has recorded it.
+	// An error from Accepted fails an event that has a Message, or that changed nothing, because nothing else has recorded it.
 	Accepted func(context.Context, Event, []request.Assignment) error
 
 	runner   *runner.Runner
@@ -119,7 +118,7 @@ func (r *Recorder) apply(ctx context.Context, p *prepared) error {
 	}
 	// The journal comes before the claim. If the node died between the two, a retry would otherwise be ignored and never journalled.
 	if r.Accepted != nil {
-		if err := r.Accepted(ctx, p.Event, p.assignments); err != nil && (p.MustJournal || len(p.changes) == 0) {
+		if err := r.Accepted(ctx, p.Event, p.assignments); err != nil && len(p.changes) == 0 {
 			return &Failure{Name: "the journal", Err: err}
 		}
 	}

@@ -32,6 +32,7 @@ func appendLine(b []byte, l *Line, declared []*plan.Param) []byte {
 	b = appendTexts(appendName(b, "items"), l.Items)
 	b = appendOptional(b, "page_id", l.PageID)
 	b = appendOptional(b, "event_id", l.EventID)
+	b = appendOptional(b, "message", l.Message)
 	b = appendOptional(b, "request_id", l.RequestID)
 	if len(l.Assignments) > 0 {
 		b = appendAssignments(appendName(b, "assignments"), l.Assignments)

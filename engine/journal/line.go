@@ -36,6 +36,8 @@ type Line struct {
 
 	Event   string
 	EventID string
+	// Message is the name of the input's message that brought the event, as PARTITION@OFFSET, or "".
+	Message string
 
 	Scene       string
 	Limit       int // 0 if the request left the limit to the scene

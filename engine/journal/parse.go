@@ -87,6 +87,8 @@ func (p *parser) member(l *Line, name string) {
 		l.Event = p.text()
 	case "event_id":
 		l.EventID = p.text()
+	case "message":
+		l.Message = p.text()
 	case "scene":
 		l.Scene = p.text()
 	case "limit":

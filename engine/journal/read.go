@@ -15,7 +15,8 @@ import (
 )
 
 // Read yields the lines of some journals as one, in the order in which they were logged. A late event comes where it was
-// logged, and not at its Time. An event that repeats one of the last 10 minutes is left out. Read stops after an error.
+// logged, and not at its Time. An event that repeats one of the last 10 minutes is left out, and so is the second delivery of
+// an input's message. Read stops after an error.
 //
 // A path is a file, a folder that has journal files at any depth, or a data directory. Read includes the files that are
 // being written. Its memory depends on the number of nodes and files, and on the events of 10 minutes.

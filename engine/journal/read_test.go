@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/recod/recod/internal/limit"
 )
 
 func compressed(text string) string {
@@ -85,6 +87,27 @@ func TestARetriedEventIsReadOnce(t *testing.T) {
 		if got := s.items(); len(strings.Fields(got)) != c.lines {
 			t.Errorf("%s: the journal has %q", name, got)
 		}
+	}
+}
+
+func TestABatchThatIsDeliveredAgainADayLaterIsReadOnce(t *testing.T) {
+	const day, committed, stored = 86_400, limit.InputBatch / 2, limit.InputBatch * 3 / 2
+	var text strings.Builder
+	deliver := func(second, partition, from, end int) {
+		for offset := from; offset < end; offset++ {
+			l := event("7", "a")
+			l.EventID = fmt.Sprint(partition, "-", offset%stored) // The last message uses the first one's id again.
+			l.Message = fmt.Sprintf("watches-%d@%d", partition, offset)
+			text.WriteString(encoded(second, l))
+		}
+	}
+	deliver(0, 0, 0, stored)
+	deliver(1, 1, 0, stored)
+	deliver(day, 0, committed, stored+1)
+	s := newSite(t)
+	s.save(finishedName(1), text.String())
+	if lines := len(strings.Fields(s.items())); lines != 2*stored+1 {
+		t.Errorf("%d messages are read as %d lines", 2*stored+1, lines)
 	}
 }
 

@@ -3,16 +3,19 @@ package journal
 import (
 	"fmt"
 	"hash/maphash"
+	"strings"
 
 	"github.com/recod/recod/internal/limit"
 )
 
 // repeats finds retried events among lines that come in the order in which they were logged. A retry that went to
-// another node, or came after a restart, is in the journal twice.
+// another node, or came after a restart, is in the journal twice. So is an input's message that was delivered again.
 type repeats struct {
 	seen  map[eventHash]struct{}
 	order []seenEvent // oldest first
 	text  []byte      // reused for each event
+
+	partitions map[string]*lastMessages
 }
 
 // eventHash has 128 bits, so that two different events never have the same hash in practice.
@@ -25,18 +28,25 @@ type seenEvent struct {
 	logged int64 // in Unix microseconds; a time.Time has a pointer for the garbage collector to scan
 }
 
-// isRepeat reports whether a line is an event with the same name, id, params and items as a recent event.
+// isRepeat reports whether a line is an event with the same name, id, params and items as a recent event, or as an earlier
+// delivery of its message.
 func (r *repeats) isRepeat(l *Line) bool {
 	if l.EventID == "" {
 		return false
 	}
-	logged := l.Logged.UnixMicro()
+	hash := r.hash(l)
+	isRetry := r.isRetry(hash, l.Logged.UnixMicro())
+	isRedelivery := l.Message != "" && r.isRedelivery(hash, l.Message)
+	return isRetry || isRedelivery
+}
+
+// isRetry notes an event, and reports whether it was already logged within the window.
+func (r *repeats) isRetry(hash eventHash, logged int64) bool {
 	for len(r.order) > 0 && logged-r.order[0].logged > limit.RepeatWindow.Microseconds() {
 		delete(r.seen, r.order[0].hash)
 		r.order = r.order[1:]
 	}
-	hash := r.hash(l)
-	if _, ok := r.seen[hash]; ok {
+	if has(r.seen, hash) {
 		return true
 	}
 	if r.seen == nil {
@@ -44,6 +54,33 @@ func (r *repeats) isRepeat(l *Line) bool {
 	}
 	r.seen[hash] = struct{}{}
 	r.order = append(r.order, seenEvent{hash, logged})
+	return false
+}
+
+// lastMessages has at least the last batch of one partition's messages. They are kept in two sets, so that the older can be dropped whole.
+type lastMessages struct{ current, previous map[eventHash]struct{} }
+
+// isRedelivery notes a message's event, and reports whether it is among the last of its partition. A window of time would not do,
+// because a message comes again only once a node and the brokers are back.
+func (r *repeats) isRedelivery(event eventHash, message string) bool {
+	partition, offset, _ := strings.Cut(message, "@")
+	last := r.partitions[partition]
+	if last == nil {
+		if r.partitions == nil {
+			r.partitions = map[string]*lastMessages{}
+		}
+		last = &lastMessages{}
+		r.partitions[strings.Clone(partition)] = last
+	}
+	event[0] += maphash.String(hashSeeds[0], offset)
+	if has(last.current, event) || has(last.previous, event) {
+		return true
+	}
+	if last.current == nil || len(last.current) == limit.InputBatch {
+		last.previous = last.current
+		last.current = map[eventHash]struct{}{}
+	}
+	last.current[event] = struct{}{}
 	return false
 }
 

@@ -37,6 +37,9 @@ const (
 // RepeatWindow is how long after an event with an event_id the same event counts as a retry.
 const RepeatWindow = 10 * time.Minute
 
+// InputBatch is the most messages of an input that are stored and committed together. So no more of one partition are delivered again.
+const InputBatch = 2_000
+
 // The messages that one input has set aside on one node.
 const (
 	SetAsideMessages = 10_000

@@ -42,7 +42,7 @@ type Consumer interface {
 
 // Message is one message of a queue.
 type Message struct {
-	// Name tells an operator where the message is, and is the same each time that it is delivered.
+	// Name says where the message is, as PARTITION@OFFSET. It is the same each time that the message is delivered.
 	Name string
 	// Stream identifies a sequence of messages that are delivered in the order of their Offsets. No other message ever has
 	// the same Stream and Offset.

@@ -35,7 +35,8 @@ func TestMessagesBecomeEvents(t *testing.T) {
 	n.awaitLog("member=player")
 	times := map[string]time.Time{}
 	for _, line := range journalled(n) {
-		times[line.EventID] = line.Time
+		n.expect("the event's id", line.EventID, line.Message)
+		times[line.Message] = line.Time
 	}
 	if len(times) != 8 || !times["watches-0@6"].Equal(yesterday) {
 		t.Errorf("the journal has %v", times)

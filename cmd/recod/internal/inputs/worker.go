@@ -10,14 +10,13 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/setaside"
+	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/input"
 )
 
 const (
-	// batchMessages is the most messages that are stored and committed together.
-	batchMessages = 2_000
 	// batchInterval spaces the batches of a node that is keeping up, since each writes the counters that all events share.
 	batchInterval = 200 * time.Millisecond
 	// retryPause is the time between two attempts at something that failed.
@@ -126,7 +125,7 @@ func (w *worker) consume(ctx context.Context) error {
 	defer abort()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, abort) })()
 	for ctx.Err() == nil {
-		messages, err := consumer.Poll(ctx, batchMessages)
+		messages, err := consumer.Poll(ctx, limit.InputBatch)
 		if err != nil {
 			return err
 		}
@@ -138,7 +137,7 @@ func (w *worker) consume(ctx context.Context) error {
 		if failure != nil {
 			return failure
 		}
-		if len(messages) < batchMessages/4 {
+		if len(messages) < limit.InputBatch/4 {
 			sleep(ctx, batchInterval-time.Since(began))
 		}
 	}
