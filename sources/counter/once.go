@@ -20,8 +20,11 @@ type Delivered struct {
 }
 
 // mark is a Position as the Writer of a receipt holds it: a hash of the stream in the high half, and the low half of the
-// offset in the low half. The receipt's Serial is the time of the write, so it expires like a node's receipt.
+// offset in the low half. The receipt's Serial is a time, so it expires like a node's receipt.
 type mark uint64
+
+// markLifetime is how long a stored value keeps a mark. A message comes again only once a node is back, which can take a night.
+const markLifetime = 24 * time.Hour
 
 func (p Position) mark() mark {
 	// The high half of the offset is hashed too, so the marks of one stream never wrap around.
@@ -63,8 +66,9 @@ func (c Codec) AddOnce(a *value.Arena, stored []byte, additions []Delivered, fit
 		return isReplaced
 	})
 	now := uint64(time.Now().UnixMicro())
+	serial := now + uint64((markLifetime - receiptLifetime).Microseconds())
 	for _, m := range added {
-		receipts = withReceipt(receipts, value.Receipt{Writer: uint64(m), Serial: now})
+		receipts = withReceipt(receipts, value.Receipt{Writer: uint64(m), Serial: serial}, now)
 	}
 	return c.addSums(a, cell, stored, &sums, receipts, fits)
 }

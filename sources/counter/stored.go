@@ -53,7 +53,7 @@ func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]b
 	if old.Includes(sealed.writer, sums.serial) {
 		return stored, nil
 	}
-	return c.addSums(a, cell, stored, sums, withReceipt(old.Receipts, value.Receipt{Writer: sealed.writer, Serial: sums.serial}), fits)
+	return c.addSums(a, cell, stored, sums, withReceipt(old.Receipts, value.Receipt{Writer: sealed.writer, Serial: sums.serial}, sums.serial), fits)
 }
 
 // addSums returns a stored value, which has been decoded to cell, with sums added and with new receipts.
@@ -200,10 +200,11 @@ func latest(stored, own int64) int64 {
 }
 
 // withReceipt returns the receipts with a new one, in place of its writer's earlier receipt and of those that have expired.
-func withReceipt(receipts []value.Receipt, added value.Receipt) []value.Receipt {
+// now is in Unix microseconds.
+func withReceipt(receipts []value.Receipt, added value.Receipt, now uint64) []value.Receipt {
 	kept := append(make([]value.Receipt, 0, len(receipts)+1), added)
 	for _, r := range receipts {
-		if r.Writer != added.Writer && r.Serial+uint64(receiptLifetime.Microseconds()) > added.Serial {
+		if r.Writer != added.Writer && r.Serial+uint64(receiptLifetime.Microseconds()) > now {
 			kept = append(kept, r)
 		}
 	}
