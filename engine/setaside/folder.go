@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -72,11 +73,11 @@ func (f *Folder) relist() {
 	}
 }
 
-// filesIn lists a folder, oldest first. A folder that cannot be listed has no files.
+// filesIn lists a folder, oldest first. It leaves out hidden files. A folder that cannot be listed has no files.
 func filesIn(path string) (files []fs.FileInfo) {
 	entries, _ := os.ReadDir(path)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(info.Name(), ".") {
 			files = append(files, info)
 		}
 	}
@@ -98,7 +99,8 @@ func (f *Folder) Add(file string, m Message, spare int) error {
 	path := filepath.Join(f.Path, file)
 	_, err := os.Stat(path)
 	isNew := err != nil
-	if err := errors.Join(write(path, m), syncFolder(f.Path)); err != nil {
+	// The message of a half-written file is not committed, and so is delivered again.
+	if err := errors.Join(write(path, storedOf(m)), syncFolder(f.Path)); err != nil {
 		return err
 	}
 	if info, err := os.Stat(path); err == nil && isNew {
@@ -148,19 +150,25 @@ func (f *Folder) Read(file string) (Message, error) {
 }
 
 // Update replaces the message in a file, and keeps the file's age. It does nothing if the file has been deleted.
+// The file may be the only copy of the message, so it is replaced in one step. The caller holds the folder's lock.
 func (f *Folder) Update(file string, m Message) error {
 	path := filepath.Join(f.Path, file)
+	draft := filepath.Join(f.Path, ".draft")
+	defer os.Remove(draft)
+	if err := write(draft, storedOf(m)); err != nil {
+		return err
+	}
 	info, err := os.Stat(path)
+	if err == nil {
+		err = os.Chtimes(draft, time.Time{}, info.ModTime())
+	}
+	if err == nil {
+		err = os.Rename(draft, path)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	if err := write(path, m); err != nil {
-		return err
-	}
-	return os.Chtimes(path, time.Time{}, info.ModTime())
+	return err
 }
 
 // Remove deletes a file, if it is there.
@@ -190,20 +198,24 @@ func decode(data []byte) (Message, error) {
 	return s.Message, nil
 }
 
-// write needs no temporary file: the message of a half-written file is not committed, and so is delivered again.
-func write(path string, m Message) error {
+func storedOf(m Message) stored {
 	s := stored{Version: version, Message: m, Binary: m.Body}
 	if utf8.Valid(m.Body) {
 		s.Text = string(m.Body)
 		s.Binary = nil
 	}
+	return s
+}
+
+// write stores a value as JSON, and syncs the file.
+func write(path string, content any) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	encoder := json.NewEncoder(file)
 	encoder.SetEscapeHTML(false)
-	return errors.Join(encoder.Encode(s), file.Sync(), file.Close())
+	return errors.Join(encoder.Encode(content), file.Sync(), file.Close())
 }
 
 func syncFolder(path string) error {
