@@ -75,7 +75,7 @@ func mentions(body []byte, pattern *regexp.Regexp) bool {
 func eachFile(dataDir string, visit func(path string, entry fs.DirEntry) error) error {
 	var failures []error
 	_ = filepath.WalkDir(root(dataDir), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
+		if err == nil && entry.Type().IsRegular() && entry.Name() != attemptFile {
 			err = visit(path, entry)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {

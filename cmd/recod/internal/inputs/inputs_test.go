@@ -2,7 +2,6 @@ package inputs
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -101,8 +100,8 @@ func TestRulesThatRefuseEveryMessageHoldTheInput(t *testing.T) {
 		k.send("bad", `{"user": {"id": 8}, "video": "v0"}`)
 	}
 	k.awaitCommitted(22)
-	if files, err := os.ReadDir(w.aside.Path); len(files) != 4 {
-		t.Errorf("%d files are left: %v", len(files), err)
+	if files := w.aside.Files(); len(files) != 4 {
+		t.Errorf("these files are left: %v", files)
 	}
 }
 

@@ -1,12 +1,15 @@
 package inputs
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/recod/recod/engine/events"
+	"github.com/recod/recod/engine/setaside"
 	"github.com/recod/recod/sources/input"
 )
 
@@ -45,6 +48,44 @@ func TestANodeCanDieAfterAnyWrite(t *testing.T) {
 		got := fmt.Sprint(next.history("7"), ", ", next.history("8"), ", ", next.history("9"), "; ", next.counts("plays"), "; ", next.counts("viewers"))
 		next.expect(fmt.Sprint("after ", writes, " writes"), got, "d b a, c a, b c; a=3 b=2 c=1 d=1; a=2 b=2 c=2 d=1")
 	}
+}
+
+// withSetAside returns a worker that has not started, and that has set aside some messages.
+func (n *node) withSetAside(bodies ...string) *worker {
+	w := newWorker(n.Engine, activePlan(n.Engine).Inputs[0], n.dir, n.logger)
+	for i, body := range bodies {
+		must(n.t, w.aside.Add(fmt.Sprint(i), setaside.Message{Name: fmt.Sprint("watches-0@", i), Body: []byte(body)}, 0))
+	}
+	return w
+}
+
+func TestARetryOfSetAsideMessagesCanBeInterruptedAfterAnyWrite(t *testing.T) {
+	stopping, stop := context.WithCancel(t.Context())
+	stop()
+	for writes, isWhole := 0, false; !isWhole; writes++ {
+		main := newStorage()
+		n := openNode(t, main, unreadRules)
+		w := n.withSetAside(watch("7", "a"), watch("7", "b"), watch("7", "c"))
+		main.failAfter(writes)
+		_ = w.retrySetAside(stopping) // It gives up at the first failure.
+		isWhole = w.aside.Files() == nil
+		main.failAfter(-1)
+		must(t, n.withSetAside().retrySetAside(t.Context()))
+		n.expect(fmt.Sprint("after ", writes, " writes"), n.counts("plays")+n.setAsideNames(), "a=1 b=1 c=1")
+	}
+}
+
+func TestAMessageIsCountedAlthoughALaterOneWasCountedAtAnEarlierRetry(t *testing.T) {
+	main := newStorage()
+	main.values["his_damaged"] = []byte("not a list")
+	const like = "  like: [{prepend: history}, {add: plays}]\n"
+	rules := strings.Replace(unreadRules, "  forget:", like+"  forget:", 1)
+	n := openNode(t, main, rules)
+	w := n.withSetAside(`{"event": "share", "item": "a"}`, `{"event": "like", "uid": "damaged", "item": "b"}`)
+	must(t, w.retrySetAside(t.Context()))
+	n.reload(strings.Replace(rules, like, like+"  share: [{add: plays}]\n", 1))
+	must(t, w.retrySetAside(t.Context()))
+	n.expect("plays", n.counts("plays"), "a=1 b=1")
 }
 
 func TestMessagesWithOneEventIDCountOnce(t *testing.T) {

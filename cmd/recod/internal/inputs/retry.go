@@ -5,9 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strings"
-
-	"github.com/cespare/xxhash/v2"
+	"time"
 
 	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/engine/setaside"
@@ -26,14 +24,18 @@ func (w *worker) askForRetry() {
 }
 
 func (w *worker) keepRetrying(ctx context.Context) {
+	var afterFailure <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.retries:
+		case <-afterFailure:
 		}
+		afterFailure = nil
 		if err := w.retrySetAside(ctx); err != nil && ctx.Err() == nil {
-			w.logger.Warn("the messages that were set aside were not all tried again; the next reload tries them", "error", err)
+			w.logger.Warn("the messages that were set aside were not all tried again; the rest will be soon", "error", err)
+			afterFailure = time.After(time.Minute)
 		}
 	}
 }
@@ -49,8 +51,19 @@ func (w *worker) retrySetAside(ctx context.Context) error {
 	}
 	defer unlock()
 	accepted := 0
+	unfinished, err := w.aside.Unfinished()
+	if unfinished.Files != nil {
+		accepted, err = w.try(ctx, unfinished)
+	}
+	if err != nil {
+		return err
+	}
 	for files := range slices.Chunk(w.aside.Files(), retryMessages) {
-		n, err := w.retryFiles(ctx, files)
+		attempt, err := w.aside.Begin(files)
+		if err != nil {
+			return err
+		}
+		n, err := w.try(ctx, attempt)
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -63,25 +76,25 @@ func (w *worker) retrySetAside(ctx context.Context) error {
 	return nil
 }
 
-// retryFiles tries the messages of some files again, and returns how many were stored.
-func (w *worker) retryFiles(ctx context.Context, files []string) (accepted int, _ error) {
-	// The counters' receipts have moved past these messages' own offsets, so the files make a stream of their own.
-	stream := xxhash.Sum64String(strings.Join(files, " "))
+// try stores the messages of an attempt, and returns how many were accepted. After an error, the attempt is unfinished.
+func (w *worker) try(ctx context.Context, attempt setaside.Attempt) (accepted int, _ error) {
 	var readable []string
 	var kept []setaside.Message
 	var messages []delivered
-	for at, file := range files {
+	for at, file := range attempt.Files {
 		m, err := w.aside.Read(file)
 		if err != nil || m.Body == nil {
-			continue // It is counted among those that are left.
+			continue // It has been deleted, or is counted among those that are left.
 		}
 		readable = append(readable, file)
 		kept = append(kept, m)
-		messages = append(messages, delivered{input.Message{Name: m.Name, Stream: stream, Offset: uint64(at), Time: m.Time, Body: m.Body}, m.Counted})
+		messages = append(messages, delivered{input.Message{Name: m.Name, Stream: attempt.Stream, Offset: uint64(at), Time: m.Time, Body: m.Body}, m.Counted})
 	}
+	patience, cancel := context.WithTimeout(ctx, holdTimeout)
+	defer cancel()
 	p := activePlan(w.engine)
 	// A stop waits for these few messages, so that their files are deleted once they are stored.
-	outcomes, err := w.store(context.WithoutCancel(ctx), p, messages, w.retrier(ctx, p))
+	outcomes, err := w.store(context.WithoutCancel(ctx), p, messages, w.retrier(patience, p))
 	for i, outcome := range outcomes {
 		err = errors.Join(err, w.updateFile(readable[i], kept[i], outcome))
 		if outcome.Refusal == nil {
@@ -89,7 +102,10 @@ func (w *worker) retryFiles(ctx context.Context, files []string) (accepted int, 
 		}
 	}
 	w.count(stored, accepted)
-	return accepted, err
+	if err != nil {
+		return accepted, err
+	}
+	return accepted, w.aside.End()
 }
 
 // updateFile makes a message's file agree with its new outcome.
