@@ -44,6 +44,9 @@ func (w *worker) storeBatch(ctx, patience context.Context, messages []input.Mess
 		done += settled
 		err = errors.Join(err, failure)
 		isReloaded := activePlan(w.engine) != p
+		if isReloaded { // The reload's own retry may have come before these messages were set aside.
+			w.askForRetry()
+		}
 		if err == nil || !isReloaded || patience.Err() != nil {
 			return done, err
 		}
