@@ -11,9 +11,12 @@ import (
 const syncTimeout = 5 * time.Second
 
 // Consume stores the events of a queue's messages, as [events.Recorder.Consume] does. Each event has its delivery at the same
-// position. A message that gets an outcome is durable, in the journal too, and can be committed.
+// position. A message that gets an outcome is durable, in the journal too, and can be committed. A message that was sent before an
+// erasure of its user is skipped.
 // Consume is for recod's own daemon, and later releases may change or remove it.
 func (e *Engine) Consume(ctx context.Context, batch []Event, deliveries []events.Delivery, retry func(error) bool) ([]events.Outcome, error) {
+	e.consuming.RLock()
+	defer e.consuming.RUnlock()
 	g := e.acquire()
 	if g == nil {
 		return nil, errClosed
@@ -23,16 +26,20 @@ func (e *Engine) Consume(ctx context.Context, batch []Event, deliveries []events
 	if err != nil {
 		return nil, err
 	}
+	isErased, err := e.erasedUsers.Current(e.pool.DataDir, g.Plan.Params)
+	if err != nil {
+		return nil, err
+	}
 	messages := make([]events.Message, len(batch))
 	for i, event := range converted {
-		messages[i] = events.Message{Event: event, Delivery: deliveries[i]}
+		messages[i] = events.Message{Event: event, Delivery: deliveries[i], IsErased: isErased(event.Params, deliveries[i].Sent)}
 	}
 	outcomes, err := g.recorder.Consume(ctx, messages, retry)
 	if err := g.syncJournal(ctx, retry); err != nil {
 		return nil, err
 	}
 	for i, outcome := range outcomes {
-		if outcome.Refusal == nil {
+		if outcome.Refusal == nil && !outcome.IsSkipped {
 			e.metrics.Events.WithLabelValues(batch[i].Name, "ok").Inc()
 		}
 	}

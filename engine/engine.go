@@ -16,6 +16,7 @@ import (
 
 	"github.com/recod/recod/engine/catalog"
 	"github.com/recod/recod/engine/events"
+	"github.com/recod/recod/engine/journal"
 	"github.com/recod/recod/internal/memory"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/internal/poller"
@@ -82,6 +83,9 @@ type Engine struct {
 	erasing  sync.Mutex          // held during an erasure
 
 	recentEvents events.RecentIDs // outlives a reload, so that a retry is still recognised
+
+	erasedUsers journal.ErasedUsers
+	consuming   sync.RWMutex // held for reading while an input's messages are stored
 
 	current atomic.Pointer[generation] // the active generation; nil once the engine is closed
 	tried   atomic.Pointer[attempt]    // the last attempt to load the rules, whether or not it succeeded

@@ -39,6 +39,10 @@ func (e *Engine) Erase(ctx context.Context, params map[string]any) (erase.Report
 // Forget drops from the engine's memory what an erasure's notice names. It is for recod's own daemon, and later releases may
 // change or remove it.
 func (e *Engine) Forget(n erase.Notice) error {
+	if n.AwaitsBatches {
+		e.consuming.Lock()
+		defer e.consuming.Unlock()
+	}
 	g := e.acquire()
 	if g == nil {
 		return errClosed

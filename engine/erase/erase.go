@@ -89,6 +89,7 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 	e.fail("looking up the user", found.err)
 	e.keys = found.keys
 	targets := e.open()
+	e.stopMessages(ctx, users, found.narrowing)
 
 	// Counts that are not yet written would bring a deleted key back.
 	pending := Notice{Pending: map[string]keySet{}}
@@ -102,7 +103,6 @@ func Run(ctx context.Context, p *plan.Plan, lease *tier.Lease, dataDir string, p
 	}
 	e.removeAll(ctx, targets)
 	e.eraseJournal(ctx, users, found)
-	e.eraseSetAside(users)
 	e.Unreached = append(e.Unreached, neverReached...)
 	if e.failures != nil {
 		return e.Report, fmt.Errorf("the erasure is not complete, and is safe to repeat: %w", errors.Join(e.failures...))

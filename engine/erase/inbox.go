@@ -41,6 +41,8 @@ type Notice struct {
 	Cached *keySet `json:"cached,omitempty"`
 	// Deleted has, by the name of a source, the key parts whose items are to leave the vector indexes.
 	Deleted map[string][]string `json:"deleted,omitempty"`
+	// AwaitsBatches asks a daemon to answer only once it has stored the messages that it has checked against the erased users.
+	AwaitsBatches bool `json:"awaits_batches,omitempty"`
 }
 
 // Apply does what the notice asks, in the process that the lease belongs to. p is that process's rules.

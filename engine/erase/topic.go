@@ -9,11 +9,7 @@ import (
 
 // eraseFromTopic keeps recod from reading the users' lines in the journal's topic, and reports what the topic still holds.
 func (e *erasure) eraseFromTopic(ctx context.Context, users []user, hashes journal.Hashes) {
-	ids := map[string][]string{}
-	for _, u := range users {
-		ids[u.param.Name] = append(ids[u.param.Name], u.id)
-	}
-	remains, err := journal.EraseFromTopic(ctx, e.plan.Journal, e.plan.Params, ids, hashes)
+	remains, err := journal.EraseFromTopic(ctx, e.plan.Journal, e.plan.Params, idsByParam(users), hashes)
 	if err != nil {
 		e.failures = append(e.failures, err)
 		return

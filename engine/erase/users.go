@@ -26,6 +26,14 @@ func (u user) with(others map[string]any) map[string]any {
 	return params
 }
 
+func idsByParam(users []user) map[string][]string {
+	ids := map[string][]string{}
+	for _, u := range users {
+		ids[u.param.Name] = append(ids[u.param.Name], u.id)
+	}
+	return ids
+}
+
 // usersIn checks an erasure's params. It returns the users that they identify, and the params that identify nobody.
 func usersIn(p *plan.Plan, params map[string]any) (users []user, others map[string]any, _ error) {
 	others = map[string]any{}

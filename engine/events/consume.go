@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -22,6 +23,8 @@ type Delivery struct {
 	counter.Position
 	// Name is the message's name in the journal. It is also the event's id there, if the event has no id of its own.
 	Name string
+	// Sent is when the message was sent, or zero if that is not known.
+	Sent time.Time
 	// Counted says that an earlier delivery has dealt with the event's counters.
 	Counted bool
 }
@@ -30,14 +33,18 @@ type Delivery struct {
 type Message struct {
 	Event
 	Delivery Delivery
+	// IsErased says that the event's user has been erased since, so the event is to be skipped.
+	IsErased bool
 }
 
 // Outcome is what became of a message that needs no further delivery.
 type Outcome struct {
-	// Refusal is nil if the event is stored. Otherwise it says why the event cannot be stored by these rules.
+	// Refusal, unless it is nil, says why the event cannot be stored by these rules.
 	Refusal error
 	// Counted says that a refused event has had its counters dealt with.
 	Counted bool
+	// IsSkipped says that the message is neither stored nor refused.
+	IsSkipped bool
 }
 
 // Consume stores messages, and returns once storage has their counts as well as their lists. A message that is delivered again
@@ -62,7 +69,7 @@ type round struct {
 	*Recorder
 	retry    func(error) bool
 	messages []Message
-	events   []*prepared // nil for a message that is refused, or is a repeat
+	events   []*prepared // nil for a message that is refused or skipped, or is a repeat
 	outcomes []Outcome
 }
 
@@ -82,6 +89,10 @@ func (r *round) evaluate(ctx context.Context) error {
 	identify := r.Accepted != nil && len(r.runner.Plan.Experiments) > 0
 	var tasks []task
 	for at, m := range r.messages {
+		if m.IsErased {
+			r.outcomes[at].IsSkipped = true
+			continue
+		}
 		tasks = append(tasks, task{at, r.laneOfUser(m.Event, at), func(ctx context.Context) error {
 			p, err := r.prepare(ctx, m.Event, runner.Input{Seed: m.Delivery.Stream + m.Delivery.Offset}, identify)
 			if err != nil {

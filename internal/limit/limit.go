@@ -40,6 +40,9 @@ const RepeatWindow = 10 * time.Minute
 // InputBatch is the most messages of an input that are stored and committed together. So no more of one partition are delivered again.
 const InputBatch = 2_000
 
+// ErasedUsersAge is how long inputs skip the earlier messages of an erased user, at least. Kafka keeps messages for 7 days by default.
+const ErasedUsersAge = 30 * 24 * time.Hour
+
 // The messages that one input has set aside on one node.
 const (
 	SetAsideMessages = 10_000

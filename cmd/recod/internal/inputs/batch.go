@@ -75,6 +75,7 @@ func (w *worker) store(ctx context.Context, p *plan.Plan, messages []delivered, 
 	var positions []int // of each event's message
 	for at, m := range messages {
 		if m.Body == nil {
+			outcomes[at].IsSkipped = true
 			continue
 		}
 		event, err := w.decoder.decode(p, in, m.Message)
@@ -83,7 +84,8 @@ func (w *worker) store(ctx context.Context, p *plan.Plan, messages []delivered, 
 			continue
 		}
 		batch = append(batch, event)
-		deliveries = append(deliveries, events.Delivery{Position: counter.Position{Stream: m.Stream, Offset: m.Offset}, Name: m.Name, Counted: m.counted})
+		position := counter.Position{Stream: m.Stream, Offset: m.Offset}
+		deliveries = append(deliveries, events.Delivery{Position: position, Name: m.Name, Sent: m.Time, Counted: m.counted})
 		positions = append(positions, at)
 	}
 	consumed, err := w.engine.Consume(ctx, batch, deliveries, retry)
@@ -99,7 +101,7 @@ func (w *worker) store(ctx context.Context, p *plan.Plan, messages []delivered, 
 // settle counts the messages that have outcomes, and sets aside those that were refused. It returns how many it has dealt with.
 func (w *worker) settle(messages []delivered, outcomes []events.Outcome, retry func(error) bool) (int, error) {
 	// Only a run with no good message in it holds the input. That is a mistake in the rules, and not a few bad messages.
-	isStored := func(at int) bool { return outcomes[at].Refusal == nil && messages[at].Body != nil }
+	isStored := func(at int) bool { return outcomes[at].Refusal == nil && !outcomes[at].IsSkipped }
 	lastStored := -1
 	for at := range outcomes {
 		if isStored(at) {
@@ -111,7 +113,7 @@ func (w *worker) settle(messages []delivered, outcomes []events.Outcome, retry f
 		switch {
 		case isStored(at):
 			w.count(stored, 1)
-		case outcome.Refusal == nil:
+		case outcome.IsSkipped:
 			w.count(skipped, 1)
 		default:
 			if err := w.setAside(messages[at].Message, outcome, retry); err != nil {

@@ -97,7 +97,7 @@ func (w *worker) try(ctx context.Context, attempt setaside.Attempt) (accepted in
 	outcomes, err := w.store(context.WithoutCancel(ctx), p, messages, w.retrier(patience, p))
 	for i, outcome := range outcomes {
 		err = errors.Join(err, w.updateFile(readable[i], kept[i], outcome))
-		if outcome.Refusal == nil {
+		if outcome.Refusal == nil && !outcome.IsSkipped {
 			accepted++
 		}
 	}
