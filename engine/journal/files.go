@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -160,8 +161,12 @@ func (f *files) isDue() bool {
 	return err != nil || wasAsked(info) || f.size >= maxFileBytes || age >= maxFileAge
 }
 
+// close returns once the files are finished. Another journal's sweeper may be at work on one, and a sender's last round must find it.
 func (f *files) close() {
 	f.replace(nil)
+	for _, path := range f.unfinished {
+		_ = awaitWriter(context.Background(), func() error { return finish(path) }) // The last sweep reports a failure.
+	}
 	f.sweeper.close()
 }
 

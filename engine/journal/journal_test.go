@@ -11,7 +11,25 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+func TestCloseWaitsForAnotherSweeperToLetGoOfItsFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		j := s.open(time.Hour)
+		s.must(j.AddEvent(event("7", "a")))
+		// A copy of the descriptor keeps the lock after the journal has closed its own.
+		held, err := unix.Dup(int(j.files.file.Fd()))
+		s.must(err)
+		time.AfterFunc(time.Second, func() { _ = unix.Close(held) })
+		j.Close()
+		if finished := s.files("*.jsonl"); len(finished) != 1 {
+			t.Errorf("the finished files are %v", finished)
+		}
+	})
+}
 
 func TestAnEventIsInTheFileOnceItIsAdded(t *testing.T) {
 	s := newSite(t)
