@@ -35,7 +35,8 @@ func (f *Folder) Unfinished() (Attempt, error) {
 		return Attempt{}, err
 	}
 	var a Attempt
-	if json.Unmarshal(data, &a) != nil || a.Version != version { // An attempt whose file is cut short has stored nothing.
+	_ = json.Unmarshal(data, &a) // A file that is cut short gives no version, and its attempt has stored nothing.
+	if a.Version != version {
 		return Attempt{}, nil
 	}
 	return a, nil
