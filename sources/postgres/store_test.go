@@ -60,7 +60,7 @@ func TestOutages(t *testing.T) {
 	}
 	expectEpoch(true)
 
-	server.SQL(t, "copy (select) to program 'touch standby.signal'")
+	server.SQL(t, "copy (select) to program 'cat >standby.signal'")
 	must(t, server.Restart())
 	expectEpoch(true)
 	storetest.Expect(t, patient, "kept", "x")
