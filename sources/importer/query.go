@@ -51,7 +51,7 @@ func queryLayout(schema *value.Schema, names []string) (*layout, error) {
 		}
 	}
 	// A misnamed column would otherwise lose a list's order, or make every flag true.
-	if l.measure() == "" && l.fields == nil && problems == nil {
+	if schema.Type != value.RecordType && l.measure() == "" && problems == nil {
 		measure := l.columns[len(l.columns)-1]
 		for _, at := range l.freePositions(names) {
 			problems = append(problems, fmt.Errorf("the column %q is not used: name it %s with AS, or leave it out", names[at], measure.name))
@@ -110,7 +110,10 @@ func DecodeRows(schema *value.Schema, rows []byte) (*value.Cell, error) {
 	case reader == nil, reader.item == nil && reader.group.stored == nil:
 		return schema.Absent, nil
 	}
-	reader.group.scoresByPosition = reader.direction != HighestFirst
+	if err := reader.addUnscored(); err != nil {
+		return nil, err
+	}
+	reader.group.scoresByPosition = !reader.score.present() || reader.bestScore() != HighestFirst
 	return native.Decode(schema, reader.group.finish().Value)
 }
 
@@ -119,6 +122,8 @@ type rowReader struct {
 	names []string // of the query's columns
 	cells []cell   // of the current row
 	rows  int
+	// unscored has the ids whose score is NULL, in the query's order.
+	unscored []string
 	encoder
 	group grouper
 }
@@ -138,7 +143,7 @@ func (r *rowReader) add(members map[string]any) error {
 		if err != nil {
 			return fmt.Errorf("%s: it must be one value, or an array of values: pick a member out of it in the query", c.name)
 		}
-		if c.typ == value.TimeType {
+		if c.typ == value.TimeType || c == r.score {
 			x.text = plainTime(x.text)
 		}
 		x.given = true
@@ -183,13 +188,21 @@ func (r *rowReader) addEntries(current row) (err error) {
 	scores := current.cells[r.score.index : r.score.index+1]
 	if items[0].parts != nil {
 		items = items[0].parts
-		scores, err = r.scoresOf(current, len(items))
+		scores, err = r.arrayScores(current, len(items))
 		if err != nil {
 			return err
 		}
 	}
 	for i, item := range items {
 		if item.blank() {
+			continue
+		}
+		if r.score.present() && (scores[i].blank() || r.score.isNull(scores[i].text)) {
+			id, err := parseID(r.item, item)
+			if err != nil {
+				return err
+			}
+			r.unscored = append(r.unscored, id)
 			continue
 		}
 		r.group.line++
@@ -201,6 +214,29 @@ func (r *rowReader) addEntries(current row) (err error) {
 			return err
 		}
 		if err := r.group.addEntry(cutMerit(r.payload)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// arrayScores is like scoresOf, but a NULL in place of the array is a NULL for each item.
+func (r *rowReader) arrayScores(current row, items int) ([]cell, error) {
+	if r.scoreCell(current).blank() {
+		return make([]cell, items), nil
+	}
+	return r.scoresOf(current, items)
+}
+
+// addUnscored ends the list with the ids whose score is NULL. They score 0, or the lowest score if that is less.
+func (r *rowReader) addUnscored() error {
+	lowest := 0.0
+	for _, e := range r.group.entries {
+		lowest = min(lowest, e.Score)
+	}
+	for _, id := range r.unscored {
+		r.group.line++
+		if err := r.group.addEntry(lowest, []byte(id)); err != nil {
 			return err
 		}
 	}

@@ -42,8 +42,12 @@ func (e *encoder) appendRecord(r row) error {
 }
 
 // blankValue returns the value to store for a blank cell. Empty text and an empty list are stored as such, unless the
-// field has a default that is not empty. Anything else is nil, so that the default applies.
+// field has a default that is not empty. Anything else is nil, so that the default applies. A field of a bare schema
+// has no default to compare with, and is always nil.
 func blankValue(f value.Field) value.Value {
+	if f.Default.Nil {
+		return f.Default
+	}
 	if f.Type == value.TextType && f.Default.Text == "" || f.Type == value.ListType && len(f.Default.List().Entries) == 0 {
 		return value.Zero(f.Type)
 	}
