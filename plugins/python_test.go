@@ -204,7 +204,7 @@ func TestAPythonPluginThatCannotStartSaysWhy(t *testing.T) {
 	expectError(pythonPuppet+", processes: 2", "its processes gave different descriptions")
 	expectError("python: other.py", "other.py: no such file")
 	expectError(pythonPuppet+", interpreter: env/bin/python", "there is no Python at")
-	expectError(pythonPuppet+", interpreter: python2.1", `there is no program "python2.1"`)
+	expectError(pythonPuppet+", interpreter: python2.1", "there is no program (hidden) on the PATH")
 	t.Setenv("PATH", s.dir)
 	expectError(pythonPuppet, "no .venv beside the script, and no python3 on the PATH")
 	must(t, os.Mkdir(filepath.Join(s.dir, ".venv"), 0o700))

@@ -157,7 +157,7 @@ outputs: {cluster: text}`}
 		{"wasm: rules.yaml", "plugin: p", "not a WebAssembly module"},
 		{"wsam: p.wasm", "plugin: p", `did you mean "wasm"?`},
 		{"timeout: 1s", "plugin: p", "needs one of wasm, command"},
-		{"wasm: p.wasm, env: {A: b}", "plugin: p", `unknown key "env"`},
+		{"wasm: p.wasm, env: {A: b}", "plugin: p", "unknown key (hidden)"},
 		{"wasm: p.wasm, memory: 64KiB", "plugin: p", "needs 128 KiB of memory to start, but its limit is 64 KiB"},
 		{"wasm: p.wasm, sha256: abc", "plugin: p", "not a SHA-256 digest"},
 		{"wasm: p.wasm, sha256: " + strings.Repeat("0", 64), "plugin: p", "not the one that the rules pin"},

@@ -88,7 +88,7 @@ func Load(files []File, catalog plan.Catalog) (p *plan.Plan, warnings Problems, 
 		l.loadAlarms(merged["alarms"])
 	}
 	var errs Problems
-	for _, problem := range report.Problems() {
+	for _, problem := range withoutSecrets(report.Problems(), files, catalog) {
 		if problem.Warning {
 			warnings = append(warnings, problem)
 		} else {

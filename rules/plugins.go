@@ -25,7 +25,7 @@ func (l *loader) loadPlugins(plugins []spec.Pair, digest hash.Hash) {
 		if err != nil {
 			message, hint := suggest.Split(err)
 			hint = cmp.Or(hint, "'recod plugin inspect FILE' tests a plugin without the rules")
-			pair.Value.Get(d.Key).ReportError(fmt.Sprintf("the plugin %s cannot be used: %s", name, message), hint)
+			pair.Value.Get(d.Key).RelayError(fmt.Sprintf("the plugin %s cannot be used: %s", name, message), hint)
 			continue
 		}
 		l.plugins[name] = p

@@ -61,7 +61,7 @@ func (l *loader) declareStore(pair spec.Pair) (*store.Declaration, spec.Options)
 	case typeNode == nil && builtIn != nil:
 		s.Kind = builtIn.Kind
 	case typeNode == nil:
-		pair.Key.ReportError(`"type" is missing`, "write {type: TYPE}; "+suggest.Hint("", kindNames))
+		pair.Key.ReportMissing("type", "write {type: TYPE}; "+suggest.Hint("", kindNames))
 	case builtIn != nil && s.Kind != builtIn.Kind:
 		if s.Kind != "" {
 			typeNode.ReportError(fmt.Sprintf("the store %s is always of type %[1]s", s.Name), "give this one another name")

@@ -51,7 +51,7 @@ func (n *Node) IsNull() bool { return n != nil && n.kind == null }
 func (n *Node) Location() string { return fmt.Sprintf("%s:%d:%d", n.file.name, n.at.line, n.at.column) }
 
 // ReportError reports an error at n, with a hint on how to fix it. It does nothing if n is nil, or was already rejected
-// when the file was parsed.
+// when the file was parsed. Put the file's text only in the message, and in double quotes, so that [Problem.Hide] finds it.
 func (n *Node) ReportError(message, hint string) {
 	if n != nil && n.kind != broken {
 		n.report(message, hint)
@@ -91,6 +91,22 @@ func (n *Node) locate(offset int) position {
 		return at
 	}
 	return n.at
+}
+
+// RelayError is ReportError for the message of another program, such as a plugin. [Problem.Hide] leaves that message whole.
+func (n *Node) RelayError(message, hint string) {
+	if n != nil && n.kind != broken {
+		p := n.file.problem(n.at, message, hint)
+		p.relayed = true
+		n.file.report.add(p)
+	}
+}
+
+// ReportMissing reports that the map n, or the map that n names, lacks a key.
+func (n *Node) ReportMissing(key, hint string) {
+	if n != nil && n.kind != broken {
+		n.file.addSyntaxError(n.at, fmt.Sprintf("%q is missing", key), hint)
+	}
 }
 
 // DefinedTwice reports an error at the name n, which repeats the name at earlier.
@@ -157,7 +173,7 @@ func (n *Node) Text() (text string, ok bool) {
 	case n.kind == sequence && !n.flow:
 		n.ReportError("this is a list, but a single value is needed", `write one value, with no "- "; join conditions with "and"`)
 	case n.isMeantAsMap():
-		n.ReportError("this is a map, but a single value is needed", fmt.Sprintf("write the value alone, with no %q", n.pairs[0].Key.text+":"))
+		n.ReportError(fmt.Sprintf("this is a map with the key %q, but a single value is needed", n.pairs[0].Key.text), "write the value alone, with no key")
 	case n.kind == sequence:
 		n.ReportError("YAML reads this as a list, but a single value is needed", quoteHint)
 	default:

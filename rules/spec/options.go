@@ -47,7 +47,7 @@ func (n *Node) Options(specs ...Option) Options {
 		case s.Default != "":
 			options[s.Name] = &Node{kind: scalar, text: s.Default, file: n.file, at: n.at, textAt: n.at}
 		case s.Required && (n.kind == mapping || n.kind == null):
-			n.ReportError(fmt.Sprintf("%q is missing", s.Name), fmt.Sprintf("add %s: %s", s.Name, s.Doc))
+			n.ReportMissing(s.Name, fmt.Sprintf("add %s: %s", s.Name, s.Doc))
 		}
 	}
 	return options

@@ -29,7 +29,7 @@ func Parse(name string, data []byte, report *Report) (documents []*Node, ok bool
 
 // parse is like Parse, but leaves an error of the YAML library in the file's refusal, since explaining it takes more parses.
 func parse(name string, data []byte, report *Report) (documents []*Node, _ *file, ok bool) {
-	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
+	text, err := decode(data)
 	f := &file{name: name, lines: lineBreak.Split(text, -1), report: report}
 	if bad := slices.IndexFunc(f.lines, notText); err != nil || bad >= 0 {
 		f.addSyntaxError(position{max(bad, 0) + 1, 1}, "this is not UTF-8 text", "save the file as UTF-8")
@@ -51,6 +51,18 @@ func parse(name string, data []byte, report *Report) (documents []*Node, _ *file
 			documents = append(documents, c.convert(root, 0))
 		}
 	}
+}
+
+// decode returns a file's text without its byte order mark.
+func decode(data []byte) (string, error) {
+	text, _, err := transform.String(unicode.BOMOverride(encoding.Nop.NewDecoder()), string(data))
+	return text, err
+}
+
+// Lines returns the lines of a file, as problems number them.
+func Lines(data []byte) []string {
+	text, _ := decode(data) // Parse reports the error.
+	return lineBreak.Split(text, -1)
 }
 
 // lineBreak matches what YAML counts as the end of a line, so that its line numbers are those of file.lines.

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -17,15 +18,40 @@ type Problem struct {
 	Warning      bool
 	// QuotesNothing is set if Message and Hint are known to have none of the file's text, and so no secret.
 	QuotesNothing bool
+	// Hidden is set if the line may hold a secret. Source is then empty.
+	Hidden bool
+
+	// relayed is set if Message is another program's, so that what it quotes is not from the rules.
+	relayed bool
 }
 
-// String formats the problem as "file:line:column: message", then the source line, then the hint.
+var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// Hide returns the problem without its line, and without the text that it quotes from the file or the environment.
+func (p Problem) Hide() Problem {
+	const marker = "(hidden)"
+	switch {
+	case p.QuotesNothing, p.relayed:
+	case strings.HasPrefix(p.Message, notYAML): // The library quotes in ways of its own.
+		p.Message = notYAML
+	default:
+		p.Message = quoted.ReplaceAllString(p.Message, marker)
+	}
+	p.Source = ""
+	p.Hidden = true
+	return p
+}
+
+// String formats the problem as "file:line:column: message", then the source line unless it is hidden, then the hint.
 func (p Problem) String() string {
 	const maxBefore, maxAfter = 100, 60
 
 	message := p.Message
 	if p.Warning {
 		message = "warning: " + message
+	}
+	if p.Hidden {
+		return fmt.Sprintf("%s:%d:%d: %s\n  %s", p.File, p.Line, p.Column, message, p.Hint)
 	}
 	line := []rune(strings.ReplaceAll(p.Source, "\t", " "))
 	column := min(max(p.Column-1, 0), len(line))

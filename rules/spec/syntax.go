@@ -8,11 +8,13 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+const notYAML = "not valid YAML"
+
 // syntaxError reports why the YAML library refused a file. The report quotes none of the file's text, which may be a secret.
 func (f *file) syntaxError(err error) {
 	located, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		f.addError(position{1, 1}, "not valid YAML: "+err.Error(), "check the indentation and brackets")
+		f.addError(position{1, 1}, notYAML+": "+err.Error(), "check the indentation and brackets")
 		return
 	}
 	at := positionOf(located.Mark)
@@ -30,7 +32,7 @@ func (f *file) syntaxError(err error) {
 		message = `a "!" starts a tag, which cannot have this character`
 		hint = `write "not", or ` + quoteHint
 	case located.Stage == yaml.ComposerStage: // Its other messages may quote the file.
-		f.addError(at, "not valid YAML: "+message, hint)
+		f.addError(at, notYAML+": "+message, hint)
 		return
 	case strings.HasPrefix(strings.TrimLeft(f.line(at.line), " "), "\t"):
 		hint = "indent with spaces, not tabs"
@@ -40,7 +42,7 @@ func (f *file) syntaxError(err error) {
 	if opened := located.ContextMark.Line; opened > 0 && opened != at.line {
 		message += fmt.Sprintf(" (%s from line %d)", located.ContextMsg, opened)
 	}
-	f.addSyntaxError(at, "not valid YAML: "+message, hint)
+	f.addSyntaxError(at, notYAML+": "+message, hint)
 }
 
 func positionOf(mark yaml.Mark) position { return position{max(mark.Line, 1), max(mark.Column, 1)} }
@@ -65,7 +67,7 @@ func (f *file) reportUnclosed(opening, noticed position) {
 	if noticed.line > opening.line && f.runeAt(noticed) != 0 {
 		hint += fmt.Sprintf("; YAML read on as far as line %d", noticed.line)
 	}
-	f.addSyntaxError(opening, fmt.Sprintf("not valid YAML: this %s is not closed", name), hint)
+	f.addSyntaxError(opening, fmt.Sprintf("%s: this %s is not closed", notYAML, name), hint)
 }
 
 // addSyntaxError adds an error whose message and hint quote none of the file's text.

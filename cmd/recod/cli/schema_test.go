@@ -90,7 +90,7 @@ func TestTheSchemaAgreesWithTheChecker(t *testing.T) {
 			object["qqqqqq"] = "x"
 			changed, _ := json.Marshal(tree)
 			_, _, err := rules.Load([]rules.File{{Data: changed}}, catalog.New())
-			if strings.Contains(fmt.Sprint(err), `unknown key "qqqqqq"`) {
+			if strings.Contains(fmt.Sprint(err), "unknown key ") {
 				refused++
 				if schema.Validate(tree) == nil {
 					t.Errorf("the schema allows any key beside %q", keys)

@@ -25,8 +25,8 @@ func TestMistakesInAnInputAreReported(t *testing.T) {
 	const kafka = "kafka: {brokers: k, topic: t}"
 	for inputs, want := range map[string]string{
 		"a: {event: watch}":                                                "kafka",
-		"a: {" + kafka + ", event: wach}":                                  `unknown event "wach"`,
-		"a: {" + kafka + ", members: {user: id}}":                          `"user"`,
+		"a: {" + kafka + ", event: wach}":                                  `did you mean "watch"?`,
+		"a: {" + kafka + ", members: {user: id}}":                          "unknown param (hidden)",
 		"a: {" + kafka + ", members: {uid: user.}}":                        "is not a member of a message",
 		"a: {kafka: {brokers: k, topic: t, start: today}}":                 "is not a time",
 		"a: {" + kafka + "}, b: {kafka: {brokers: k, topic: t, group: b}}": "<nil>",
