@@ -96,7 +96,7 @@ func withConnection[T any](ctx context.Context, pool *pgxpool.Pool, use func(*pg
 		pool.Reset()
 		err = pool.AcquireFunc(ctx, attempt)
 	}
-	return result, err
+	return result, withRealCause(err)
 }
 
 // isOutage reports whether an error shows that a connection has failed, and is not about one statement or its rows.
@@ -116,7 +116,7 @@ func ask[T any](ctx context.Context, d *database, use func(context.Context, *pgx
 func (d *database) withOwnConnection(ctx context.Context, use func(*pgx.Conn) error) error {
 	c, err := pgx.ConnectConfig(ctx, d.pool.ConnConfig)
 	if err != nil {
-		return err
+		return withRealCause(err)
 	}
 	defer c.Close(ctx)
 	return use(c)

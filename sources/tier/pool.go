@@ -54,16 +54,22 @@ type Lease struct {
 
 	pool *Pool
 	held *pool.Lease
-	// cold has the Warm method of each store and filter that this lease was the first to open, by name.
-	cold map[string]func(context.Context) error
+	// cold has each store, filter and model that this lease was the first to open, by name.
+	cold map[string]unwarmed
 	// build is the manifest that the lease goes by, or nil if it has not been read. served has its outputs in force.
 	build  *builds.Reading
 	served builds.Served
 }
 
+// unwarmed is something that has yet to connect.
+type unwarmed struct {
+	warm func(context.Context) error
+	home *store.Declaration // where a filter or a model is kept; nil for a store
+}
+
 // Lease returns a lease that holds nothing yet.
 func (p *Pool) Lease() *Lease {
-	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]func(context.Context) error{}}
+	return &Lease{Metrics: p.Metrics, pool: p, held: p.open.Lease(), cold: map[string]unwarmed{}}
 }
 
 // Store returns an open store, which stays open at least until the lease is closed. s must not be a local cache.
@@ -76,7 +82,7 @@ func (l *Lease) Store(s *store.Declaration) (store.Store, error) {
 	return hold(l, name, s.Identity(), func() (store.Store, error) {
 		opened, err := s.Config.Open(l.pool.Environment)
 		if err == nil {
-			l.cold[name] = opened.Warm
+			l.cold[name] = unwarmed{warm: opened.Warm}
 		}
 		return opened, err
 	})
@@ -101,7 +107,7 @@ func (l *Lease) filterCopy(b *plan.Bloom) (*bloom.Copy, error) {
 	name := "filter " + b.Name
 	return hold(l, name, identity, func() (*bloom.Copy, error) {
 		watched := filter.Watch(l.pool.Environment)
-		l.cold[name] = watched.Warm
+		l.cold[name] = unwarmed{watched.Warm, b.Store}
 		return watched, nil
 	})
 }
@@ -129,7 +135,7 @@ func (l *Lease) ModelCopy(m *plan.Model) (*registry.Copy, error) {
 		env := l.pool.Environment
 		env.Metrics = l.Metrics
 		watched := shelf.Watch(env)
-		l.cold[name] = watched.Warm
+		l.cold[name] = unwarmed{watched.Warm, m.Store}
 		return watched, nil
 	})
 }
@@ -176,7 +182,7 @@ func (l *Lease) Warm() error {
 	var all sync.WaitGroup
 	for i, name := range names {
 		all.Go(func() {
-			switch err := l.cold[name](ctx); {
+			switch err := l.cold[name].warm(ctx); {
 			case errors.Is(err, store.ErrPartlyDown):
 				l.pool.Logger.Warn(name+" is only partly available", "error", err)
 			case errors.Is(err, store.ErrDenied):
@@ -187,6 +193,14 @@ func (l *Lease) Warm() error {
 		})
 	}
 	all.Wait()
+	for i, name := range names {
+		if home := l.cold[name].home; home != nil {
+			// The store's own failure has the cause, which would otherwise be repeated for all that the store holds.
+			if at := slices.Index(names, "store "+home.Name); at >= 0 && failures[at] != nil {
+				failures[i] = nil
+			}
+		}
+	}
 	clear(l.cold)
 	return errors.Join(failures...)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ Plugins are started, to learn what they take and give.`,
 				a.printIndexEstimates(p)
 			}
 			if connect {
-				if err := a.withStores(p, a.connectAll); err != nil {
+				if err := a.checkConnections(p); err != nil {
 					return err
 				}
 			}
@@ -70,15 +71,28 @@ Plugins are started, to learn what they take and give.`,
 	return command
 }
 
-// connectAll checks that every store that a plan uses opens and answers. It then measures the vector indexes.
-func (a *app) connectAll(p *plan.Plan, lease *tier.Lease) error {
+// checkConnections checks that every store that a plan uses opens and answers, and then checks what the stores hold.
+func (a *app) checkConnections(p *plan.Plan) error {
+	// The log is held back, since it only repeats the error of a store that does not answer.
+	var log bytes.Buffer
+	env := a.environment()
+	env.Logger = commandLogger(&log)
+	lease := (&tier.Pool{Environment: env}).Lease()
 	r, err := runner.ConnectWithModels(p, lease)
+	if err == nil {
+		err = lease.Warm()
+	}
 	if err != nil {
-		return err
+		return errors.Join(err, lease.Close())
 	}
-	if err := lease.Warm(); err != nil {
-		return err
-	}
+	err = errors.Join(a.checkConnected(r, lease), lease.Close())
+	_, _ = log.WriteTo(a.stderr)
+	return err
+}
+
+// checkConnected tries what a daemon will ask of the stores and the inputs. It then measures the vector indexes.
+func (a *app) checkConnected(r *runner.Runner, lease *tier.Lease) error {
+	p := r.Plan
 	if err := tier.Probe(context.Background(), p, lease); err != nil {
 		return err
 	}

@@ -24,16 +24,7 @@ func (a *app) printf(format string, args ...any) { _, _ = fmt.Fprintf(a.stdout, 
 func (a *app) notef(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
 
 // logger returns a logger for short commands, which leaves the time out of each line.
-func (a *app) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{
-		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-			if attr.Key == slog.TimeKey {
-				return slog.Attr{}
-			}
-			return attr
-		},
-	}))
-}
+func (a *app) logger() *slog.Logger { return commandLogger(a.stderr) }
 
 // table prints rows in aligned columns. text/tabwriter would take a Chinese character for one column.
 func (a *app) table(indent string, rows [][]string) {
