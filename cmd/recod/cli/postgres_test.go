@@ -21,6 +21,9 @@ func TestPostgreSQL(t *testing.T) {
 		"a fleet runs on it alone":        aFleetRunsOnPostgreSQL,
 		"data migrates to it and from it": dataMigratesThroughPostgreSQL,
 		"queries serve a site's tables":   queriesServeASitesTables,
+		"nulls are served":                nullsAreServed,
+		"check decodes a sample of rows":  checkDecodesRows,
+		"a wrong password is said once":   aWrongPasswordIsSaidOnce,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.NewDatabase(t)) })
 	}
@@ -227,6 +230,71 @@ func queriesServeASitesTables(t *testing.T, db testservers.Database) {
 	}
 	if tables := db.SQL(t, "select tablename from pg_tables where tablename like 'recod%'"); tables != "" {
 		t.Errorf("queries created %s", tables)
+	}
+}
+
+const untidyTables = `
+create table videos (id int, title text, genres text[], meta jsonb, embedding real[]);
+insert into videos values (1, 'One', '{drama}', '{"minutes": 90, "tags": ["a"]}', '{1,0}'), (2, null, null, '{"tags": null}', null), (3, 'Three', null, null, '{1,1}');
+create table favourites (uid text, video int, added_at timestamptz);
+insert into favourites values ('ann', 1, null), ('ann', 3, now());`
+
+const untidyRules = `
+params: {uid: text}
+stores: {cms: {type: postgres, url: %q, timeout: 1m}}
+defaults: {tiers: [cms]}
+sources:
+  video:
+    type: record
+    key: "v_{item.id}"
+    fields: {title: text, genres: list, tags: list, minutes: number, embedding: vector}
+    tiers:
+      - store: cms
+        query: select id, title, genres, meta->'tags' as tags, meta->'minutes' as minutes, embedding from videos where id = any($1)
+        keys: select id from videos
+  longest: {type: list, key: longest, tiers: [{store: cms, query: "select id as item, meta->'minutes' as score from videos order by id"}]}
+  favourites: {type: list, key: "f_{params.uid}", tiers: [{store: cms, query: "select uid, video as item, added_at as score from favourites where uid = any($1)"}]}
+  content: {type: record, key: "c_{item.id}", fields: {vector: vector}, build: {method: content_vectors, from: [video.title, video.genres, video.tags]}}
+  near: {nearest: video.embedding, to: '"1"', where: '"drama" not in video.genres'}
+scenes:
+  home: {timeout: 1m, recall: [longest], never: [favourites], fields: {title: video.title}}
+  near: {timeout: 1m, recall: [near]}
+`
+
+func nullsAreServed(t *testing.T, db testservers.Database) {
+	db.SQL(t, untidyTables)
+	s := siteWith(t, fmt.Sprintf(untidyRules, db.URL))
+	s.build("user,item\nann,1\n")
+	s.expect("check --connect", "ok:")
+	s.expect("query home uid=bob --why Three", "3")
+	s.expect("erase uid=ann", "favourites: a query reads it")
+	d := s.serve()
+	d.expectData("GET video/2", "", http.StatusOK, "{")
+	d.expectData("GET video/3", "", http.StatusOK, `"title":"Three"`)
+	d.expectPage("home?uid=bob", "1 2 3")
+	d.expectPage("home?uid=ann", "2")
+	d.eventually("the index is built", func() bool { return d.page("near") == "3" })
+}
+
+func checkDecodesRows(t *testing.T, db testservers.Database) {
+	db.SQL(t, untidyTables+`update videos set meta = '{"minutes": "90 min"}' where id = 3`)
+	s := siteWith(t, fmt.Sprintf(untidyRules, db.URL))
+	s.expectFailure("check --connect", 1, "cannot read video: the rows of 1 of the 3 keys sampled cannot be read, such as:\n  \"3\": ")
+	s.expectFailure("check --connect", 1, "cannot read longest: ")
+	db.SQL(t, "insert into videos (id) select generate_series(4, 2000)")
+	s.expectFailure("check --connect", 1, "1 of the 1000 keys")
+}
+
+func aWrongPasswordIsSaidOnce(t *testing.T, db testservers.Database) {
+	url, _, _ := strings.Cut(strings.Replace(db.URL, testservers.PostgresPassword, "mistaken", 1), "?")
+	for _, rules := range []string{postgresFleetRules, strings.ReplaceAll(untidyRules, "near: {timeout", "alike: {timeout")} {
+		s := siteWith(t, fmt.Sprintf(rules, url))
+		for _, command := range []string{"check --connect", "get video item=1", "query alike"} {
+			_, _, printed := s.run("", strings.Fields(command)...)
+			if strings.Count(printed, "password authentication failed") != 1 || strings.Contains(printed, "TLS") || strings.Contains(printed, "mistaken") {
+				t.Errorf("%s prints\n%s", command, printed)
+			}
+		}
 	}
 }
 
