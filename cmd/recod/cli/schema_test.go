@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func ruleExamples(t *testing.T) (texts []string) {
 	for _, pattern := range []string{"examples/*/*.yaml", "examples/rules/*/*.yaml", "docs/*.md"} {
 		paths, _ := fs.Glob(os.DirFS(root), pattern)
 		for _, path := range paths {
-			if strings.HasSuffix(path, ".yaml") {
+			if strings.HasSuffix(path, ".yaml") && filepath.Dir(path) != filepath.Join("examples", "deploy") { // Those are for Compose and Kubernetes.
 				texts = append(texts, readDoc(t, path))
 			}
 			for _, block := range yamlBlock.FindAllStringSubmatch(readDoc(t, path), -1) {
