@@ -21,6 +21,7 @@ type Manifest struct {
 	// LastNumber is the number of the latest build that began.
 	LastNumber int `json:"last_number"`
 	// Promoted are the builds that have taken effect and not been rolled back, in the order that they did. The last one is in force.
+	// A build that has been promoted again is there more than once.
 	Promoted []Build `json:"promoted"`
 	// Others are the builds that are not served, by number.
 	Others []Build `json:"others"`
@@ -105,7 +106,7 @@ func (m *Manifest) Stored(id string) (numbers []int) {
 		outputs = append(outputs, b.Outputs...)
 	}
 	for _, o := range outputs {
-		if o.ID == id {
+		if o.ID == id && !slices.Contains(numbers, o.Build) {
 			numbers = append(numbers, o.Build)
 		}
 	}
@@ -163,13 +164,15 @@ func (m *Manifest) Finish(b Build) error {
 
 // Promote puts a finished build's outputs in force.
 func (m *Manifest) Promote(number int) error {
-	b, ok := take(&m.Promoted, number)
+	b, ok := m.promoted(number)
 	if !ok {
 		b, ok = take(&m.Others, number)
 	}
 	switch {
 	case !ok:
 		return errNoBuild(number)
+	case number == m.InForce():
+		return nil
 	case b.State == Unfinished:
 		return fmt.Errorf("build %d is unfinished: it is still running, or it was killed", number)
 	}
@@ -183,10 +186,11 @@ func (m *Manifest) Rollback(number int) error {
 	if number != m.InForce() {
 		return fmt.Errorf("build %d is no longer in force", number)
 	}
-	b, ok := take(&m.Promoted, number)
+	b, ok := m.promoted(number)
 	if !ok {
 		return errors.New("no build is in force")
 	}
+	m.Promoted = m.Promoted[:len(m.Promoted)-1]
 	earlier := m.Served()
 	for _, o := range b.Outputs {
 		if earlier[o.ID] == 0 && slices.Contains(m.Trimmed, o.ID) {
@@ -196,13 +200,15 @@ func (m *Manifest) Rollback(number int) error {
 	if len(m.Promoted) == 0 && !b.FoundData {
 		return fmt.Errorf("build %d is the first build, so there is nothing to return to", number)
 	}
-	m.setAside(b, RolledBack)
+	if _, hasEarlierTurn := m.promoted(number); !hasEarlierTurn {
+		m.setAside(b, RolledBack)
+	}
 	return nil
 }
 
 // Remove discards a build. It fails if one of the build's outputs is served, and isNeeded is true for its id.
 func (m *Manifest) Remove(number int, isNeeded func(id string) bool) error {
-	b, wasPromoted := take(new(slices.Clone(m.Promoted)), number)
+	b, wasPromoted := m.promoted(number)
 	if !wasPromoted && !m.Discard(number) {
 		return errNoBuild(number)
 	}
@@ -213,7 +219,7 @@ func (m *Manifest) Remove(number int, isNeeded func(id string) bool) error {
 		}
 		m.trim(o)
 	}
-	take(&m.Promoted, number)
+	m.Promoted = slices.DeleteFunc(m.Promoted, func(b Build) bool { return b.Number == number })
 	return nil
 }
 
@@ -224,16 +230,24 @@ func (m *Manifest) Discard(number int) bool {
 	return ok
 }
 
-// Trim makes garbage of all but the latest promoted outputs of each id, of which it keeps keep.
+// Trim makes garbage of all but the latest promoted outputs of each id, of which it keeps keep. It also forgets all but the
+// last keep times that one build was promoted.
 func (m *Manifest) Trim(keep int) {
-	counts := map[string]int{}
+	kept := map[string][]int{} // the builds whose outputs stay, by id
+	turns := map[int]int{}     // by build
 	for i, b := range slices.Backward(m.Promoted) {
+		turns[b.Number]++
 		m.Promoted[i].Outputs = nil
 		for _, o := range b.Outputs {
-			counts[o.ID]++
-			if counts[o.ID] > keep {
+			if len(kept[o.ID]) < keep && !slices.Contains(kept[o.ID], b.Number) {
+				kept[o.ID] = append(kept[o.ID], b.Number)
+			}
+			switch {
+			case !slices.Contains(kept[o.ID], b.Number):
 				m.trim(o)
-			} else {
+			case turns[b.Number] > keep:
+				m.Trimmed = with(m.Trimmed, o.ID)
+			default:
 				m.Promoted[i].Outputs = append(m.Promoted[i].Outputs, o)
 			}
 		}
@@ -242,10 +256,21 @@ func (m *Manifest) Trim(keep int) {
 }
 
 func (m *Manifest) trim(o Output) {
-	m.Garbage = append(m.Garbage, o)
-	if !slices.Contains(m.Trimmed, o.ID) {
-		m.Trimmed = append(m.Trimmed, o.ID)
+	m.Garbage = with(m.Garbage, o)
+	m.Trimmed = with(m.Trimmed, o.ID)
+}
+
+// with appends an element to a list, unless the list has it.
+func with[T comparable](all []T, element T) []T {
+	if slices.Contains(all, element) {
+		return all
 	}
+	return append(all, element)
+}
+
+// promoted returns the promoted build that has a number.
+func (m *Manifest) promoted(number int) (_ Build, ok bool) {
+	return take(new(slices.Clone(m.Promoted)), number)
 }
 
 func (m *Manifest) setAside(b Build, state State) {

@@ -57,7 +57,25 @@ func TestFrequentBuildsOfOneSourceDoNotPushOutTheOthers(t *testing.T) {
 	if err := m.Rollback(1); err != nil {
 		t.Fatal(err)
 	}
-	if err := m.Rollback(10); err == nil || !strings.Contains(err.Error(), "the oldest build of hot") {
+	for range 20 {
+		for _, number := range []int{1, 2} {
+			if err := m.Promote(number); err != nil {
+				t.Fatal(err)
+			}
+			m.Trim(keep)
+		}
+	}
+	if len(m.Promoted) > 1+2*keep {
+		t.Errorf("the manifest has grown to %d promotions", len(m.Promoted))
+	}
+	var err error
+	for err == nil {
+		if m.Served()["similar"] == 0 {
+			t.Fatal("a rollback has emptied a source")
+		}
+		err = m.Rollback(m.InForce())
+	}
+	if !strings.Contains(err.Error(), "the oldest build of similar") {
 		t.Errorf("a rollback to an output that was removed gave %v", err)
 	}
 }
