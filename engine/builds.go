@@ -21,7 +21,7 @@ const manifestTimeout = 3 * time.Second
 
 // chooseBuild decides which build a new generation serves: next, unless that is nil. A reload keeps the running build if it can, so that a
 // build which cannot be served does not hold up new rules.
-func (e *Engine) chooseBuild(g *generation, p *plan.Plan, next *builds.Reading) (err error) {
+func (e *Engine) chooseBuild(ctx context.Context, g *generation, p *plan.Plan, next *builds.Reading) (err error) {
 	if p.BuildHomes == nil {
 		return nil
 	}
@@ -36,12 +36,11 @@ func (e *Engine) chooseBuild(g *generation, p *plan.Plan, next *builds.Reading) 
 	case running != nil && slices.EqualFunc(running.Plan.BuildHomes, p.BuildHomes, isSame):
 		g.builds = running.builds
 	default:
-		g.builds = g.stores.ReadBuilds(p.BuildHomes)
+		g.builds = e.restoreIfLost(ctx, g, g.stores.ReadBuilds(p.BuildHomes))
 	}
 	if g.builds.Err != nil && next == nil { // The caches can still answer for the build that the node last served.
-		data, _ := os.ReadFile(e.savedManifest())
-		saved, err := builds.Parse(data)
-		if err == nil && (g.builds.Manifest == nil || g.builds.Manifest.Step < saved.Step) {
+		saved := e.readSavedManifest()
+		if saved != nil && (g.builds.Manifest == nil || g.builds.Manifest.Step < saved.Step) {
 			g.builds.Manifest = saved
 		}
 	}
@@ -50,6 +49,40 @@ func (e *Engine) chooseBuild(g *generation, p *plan.Plan, next *builds.Reading) 
 }
 
 func (e *Engine) savedManifest() string { return filepath.Join(e.pool.DataDir, "builds.json") }
+
+// readSavedManifest returns the manifest of the build that the node last served, or nil if it has none that can be read.
+func (e *Engine) readSavedManifest() *builds.Manifest {
+	data, _ := os.ReadFile(e.savedManifest())
+	saved, _ := builds.Parse(data)
+	return saved
+}
+
+// restoreIfLost writes the node's saved manifest to the stores, if they have lost theirs and still have its outputs. Without a
+// manifest, every built source would read as empty. restoreIfLost returns the reading to go by.
+func (e *Engine) restoreIfLost(ctx context.Context, g *generation, r builds.Reading) builds.Reading {
+	if r.Err != nil || r.Manifest.Step > 0 || e.options.Transient {
+		return r
+	}
+	ctx, cancel := context.WithTimeout(ctx, manifestTimeout)
+	defer cancel()
+	saved := e.readSavedManifest()
+	if saved == nil || !g.homes.HaveAny(ctx, saved.Served()) {
+		return r
+	}
+	restored, err := g.homes.Change(ctx, func(m *builds.Manifest) error {
+		if m.Step == 0 { // Another node may have been first.
+			*m = *saved
+		}
+		return nil
+	})
+	if err != nil {
+		failure := request.Failure{Name: "build", Err: err}
+		g.failures.warn("the stores have lost the list of builds, and it cannot be restored", slog.Int("build", saved.InForce()), "", failure)
+		return builds.Reading{Manifest: saved}
+	}
+	e.options.Logger.Warn("the stores had lost the list of builds, so this node has restored it", "build", restored.InForce())
+	return builds.Reading{Manifest: restored}
+}
 
 // noteBuild records which build a generation serves, in a metric and in the data directory.
 func (e *Engine) noteBuild(g *generation) {
@@ -76,7 +109,7 @@ func (e *Engine) followBuilds(ctx context.Context) {
 	if g == nil {
 		return
 	}
-	next, isNew := g.readManifest(ctx)
+	next, isNew := e.readManifest(ctx, g)
 	g.release()
 	if !isNew {
 		return
@@ -121,13 +154,13 @@ func (g *generation) isWhole(ctx context.Context, later *builds.Manifest) bool {
 }
 
 // readManifest reads the manifest of builds. isNew reports whether it has other outputs in force than those that g serves.
-func (g *generation) readManifest(ctx context.Context) (r builds.Reading, isNew bool) {
+func (e *Engine) readManifest(ctx context.Context, g *generation) (r builds.Reading, isNew bool) {
 	if g.homes == nil {
 		return r, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, manifestTimeout)
 	defer cancel()
-	r = g.homes.Read(ctx)
+	r = e.restoreIfLost(ctx, g, g.homes.Read(ctx))
 	held := g.builds.Manifest
 	switch {
 	case r.Manifest == nil:

@@ -97,7 +97,7 @@ func (e *Engine) open(ctx context.Context, p *plan.Plan, files []rules.File, plu
 			_ = g.closeLeases() // nothing has used the leases
 		}
 	}()
-	if err := e.chooseBuild(g, p, next); err != nil {
+	if err := e.chooseBuild(ctx, g, p, next); err != nil {
 		return nil, err
 	}
 	if err := e.connect(g, p); err != nil {

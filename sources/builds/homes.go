@@ -64,6 +64,19 @@ func (homes Homes) Read(ctx context.Context) Reading {
 	return r
 }
 
+// HaveAny reports whether the homes may still have any of some outputs. It is true if one of them does not answer.
+func (homes Homes) HaveAny(ctx context.Context, outputs Served) bool {
+	for _, home := range homes {
+		for id, number := range outputs {
+			record := store.ReadAll(ctx, home.Store, store.Key{Name: home.Declared.BuildOutputRecord(id, number)})[0]
+			if record.Found || record.Err != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Parse decodes a stored manifest.
 func Parse(data []byte) (*Manifest, error) {
 	m := &Manifest{}

@@ -82,6 +82,11 @@ func (d *Declaration) BuildOutput(id string, build int) string {
 	return fmt.Sprintf("%s%s:%d:", d.BuildOutputs(), id, build)
 }
 
+// BuildOutputRecord returns the key of the record of what one build made of the source or model with an id.
+func (d *Declaration) BuildOutputRecord(id string, build int) string {
+	return fmt.Sprintf("%s%s.%d", d.BuildRecords(), id, build)
+}
+
 // ChangeLogs returns the prefix of the keys of change logs.
 func (d *Declaration) ChangeLogs() string { return d.OwnKey("change.log", "") }
 
