@@ -35,18 +35,70 @@ func (k *Keeper) removeOutdatedCopies(ctx context.Context, now, next builds.Serv
 	return nil
 }
 
-// copyServed brings each copy up to date.
-func (k *Keeper) copyServed(ctx context.Context, served builds.Served) error {
-	switched := time.Now()
+// removeReplacedLoads removes what was loaded under the keys that the outputs in force have, and that the next outputs lack. Those
+// values have been replaced, and must not show again once nothing hides them.
+func (k *Keeper) removeReplacedLoads(ctx context.Context, now, next builds.Served) error {
+	for _, s := range k.remade() {
+		o := s.BuildOutput()
+		if o.Copied || now[o.ID] == 0 || next[o.ID] == now[o.ID] {
+			continue
+		}
+		if err := k.removeOwnKeysOnlyIn(ctx, s, now[o.ID], next[o.ID]); err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+// removeOwnKeysOnlyIn removes those of a source's own keys that one build has, and that another lacks.
+func (k *Keeper) removeOwnKeysOnlyIn(ctx context.Context, s *plan.Source, number, other int) error {
+	staying, err := k.keyPartsIn(ctx, s, other)
+	if err != nil {
+		return err
+	}
+	r, err := outputRecord(ctx, k.Lease, s.Storage[0].Store, s.BuildOutput().ID, number)
+	if err != nil {
+		return err
+	}
+	going, err := r.madeOnlyBefore(ctx, staying)
+	if err != nil {
+		return err
+	}
+	w, err := tier.NewOwnKeysWriter(k.Plan, s, k.Lease)
+	if err != nil {
+		return err
+	}
+	return w.DeleteOwnData(ctx, going)
+}
+
+// Uncopied returns the sources whose own keys lack a whole copy of the build that they are served from.
+func (k *Keeper) Uncopied(ctx context.Context, served builds.Served) (uncopied []*plan.Source, _ error) {
 	for _, s := range k.remade() {
 		o := s.BuildOutput()
 		if !o.Copied || served[o.ID] == 0 {
 			continue
 		}
 		own, err := ownRecord(ctx, k.Lease, s)
-		if err == nil && own.Copied == served[o.ID] {
-			continue
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Name, err)
 		}
+		if own.Copied != served[o.ID] {
+			uncopied = append(uncopied, s)
+		}
+	}
+	return uncopied, nil
+}
+
+// copyServed brings each copy up to date.
+func (k *Keeper) copyServed(ctx context.Context, served builds.Served) error {
+	switched := time.Now()
+	uncopied, err := k.Uncopied(ctx, served)
+	if err != nil {
+		return err
+	}
+	for _, s := range uncopied {
+		o := s.BuildOutput()
+		own, err := ownRecord(ctx, k.Lease, s)
 		if err == nil && o.Served && own.Parts > 0 {
 			err = awaitNodes(ctx, switched)
 		}

@@ -34,7 +34,7 @@ func Forget(ctx context.Context, lease *tier.Lease, s *plan.Source, chosen func(
 		reading := lease.ReadBuilds(t.BuildOutput.Homes)
 		all = errors.Join(all, reading.Err)
 		for _, number := range reading.Manifest.Stored(t.BuildOutput.ID) {
-			forget(t.Store, outputRecordKey(t.Store, t.BuildOutput.ID, number))
+			forget(t.Store, t.Store.BuildOutputRecord(t.BuildOutput.ID, number))
 		}
 	}
 	return all

@@ -63,7 +63,7 @@ func (k *Keeper) removeFrom(ctx context.Context, in *store.Declaration, o builds
 	if err := deleteKeys(ctx, r.store, names); err != nil {
 		return err
 	}
-	if r.Side != 0 { // The record exists. It does not list the keys that were loaded while the output was served.
+	if r.exists() { // The record does not list the keys that were loaded while the output was served.
 		if err := deleteUnder(ctx, r.store, prefix); err != nil {
 			return err
 		}
@@ -71,16 +71,26 @@ func (k *Keeper) removeFrom(ctx context.Context, in *store.Declaration, o builds
 	return r.remove(ctx)
 }
 
-// removeUnnumbered removes what builds with no numbers have made, once no rollback can return to it.
+// removeUnnumbered removes what builds with no numbers have made, once no rollback can return to it. The keys that the
+// build in force lacks go at once, or requests would read them.
 func (k *Keeper) removeUnnumbered(ctx context.Context, m *builds.Manifest) (all error) {
+	served := m.Served()
 	for _, s := range k.remade() {
 		o := s.BuildOutput()
-		if o.Copied || !slices.Contains(m.Trimmed, o.ID) {
+		if o.Copied || served[o.ID] == 0 {
 			continue
 		}
 		own, err := ownRecord(ctx, k.Lease, s)
-		if err == nil && own.Parts > 0 {
-			_, _, err = k.startCopy(ctx, s, nil)
+		if err != nil || own.Parts == 0 {
+			all = errors.Join(all, err)
+			continue
+		}
+		var hidden []string
+		if !slices.Contains(m.Trimmed, o.ID) {
+			hidden, err = k.keyPartsIn(ctx, s, served[o.ID])
+		}
+		if err == nil {
+			_, _, err = k.startCopy(ctx, s, hidden)
 		}
 		all = errors.Join(all, err)
 	}

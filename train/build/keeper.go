@@ -48,7 +48,7 @@ func (k *Keeper) Promote(ctx context.Context, number int) error {
 		err := m.Promote(number)
 		m.Trim(k.Keep)
 		return err
-	})
+	}, k.removeOutdatedCopies, k.removeReplacedLoads)
 	return err
 }
 
@@ -61,21 +61,34 @@ func (k *Keeper) Rollback(ctx context.Context) (from, to int, _ error) {
 	}
 	from = m.InForce()
 	before := m.Served()
-	m, err = k.switchBy(ctx, func(m *builds.Manifest) error { return m.Rollback(from) })
+	if from != 0 {
+		outputs := m.Promoted[len(m.Promoted)-1].Outputs
+		if !slices.ContainsFunc(outputs, func(o builds.Output) bool { return k.makes(o.ID) }) {
+			return 0, 0, fmt.Errorf("build %d is in force, and these rules build nothing that it made, such as %s: roll it back with its own rules", from, outputs[0].Name)
+		}
+	}
+	m, err = k.switchBy(ctx, func(m *builds.Manifest) error { return m.Rollback(from) }, k.removeOutdatedCopies)
 	if err != nil {
 		return 0, 0, err
 	}
 	after := m.Served()
 	for _, s := range k.remade() {
-		if o := s.BuildOutput(); o.Copied && before[o.ID] == from && after[o.ID] == 0 {
+		switch o := s.BuildOutput(); {
+		case before[o.ID] != from || after[o.ID] != 0:
+		case o.Copied:
 			k.Note(fmt.Sprintf("%s is not rolled back: build %d was its first, and was copied over what its own keys held", s.Name, from))
+		default:
+			k.Note(fmt.Sprintf("build %d was the first of %s, which now has only what its own keys hold", from, s.Name))
 		}
 	}
 	return from, m.InForce(), nil
 }
 
-// switchBy makes an edit of the manifest that changes what is served.
-func (k *Keeper) switchBy(ctx context.Context, edit func(*builds.Manifest) error) (*builds.Manifest, error) {
+// preparation is work that must be done before the next outputs take the place of those that are served now.
+type preparation func(ctx context.Context, now, next builds.Served) error
+
+// switchBy makes an edit of the manifest that changes what is served. It first calls each of prepare, which must change no page.
+func (k *Keeper) switchBy(ctx context.Context, edit func(*builds.Manifest) error, prepare ...preparation) (*builds.Manifest, error) {
 	preview, err := k.Manifest()
 	if err != nil {
 		return nil, err
@@ -84,10 +97,31 @@ func (k *Keeper) switchBy(ctx context.Context, edit func(*builds.Manifest) error
 	if err := edit(preview); err != nil {
 		return nil, err
 	}
-	if err := k.removeOutdatedCopies(ctx, before, preview.Served()); err != nil {
-		return nil, err
+	for _, step := range slices.Insert(prepare, 0, k.checkStored) {
+		if err := step(ctx, before, preview.Served()); err != nil {
+			return nil, err
+		}
 	}
 	return k.change(ctx, edit)
+}
+
+// checkStored returns an error if a source's next output is not in its storage, as after a restart of memcached.
+func (k *Keeper) checkStored(ctx context.Context, now, next builds.Served) error {
+	for _, s := range k.remade() {
+		id := s.BuildOutput().ID
+		if next[id] == 0 || next[id] == now[id] {
+			continue
+		}
+		in := s.Storage[0].Store
+		r, err := outputRecord(ctx, k.Lease, in, id, next[id])
+		if err != nil {
+			return err
+		}
+		if !r.exists() {
+			return fmt.Errorf("%s does not have what build %d made of %s", in.Name, next[id], s.Name)
+		}
+	}
+	return nil
 }
 
 // Remove removes a build of which nothing is served. With force, only what these rules build counts as served. Other rules that

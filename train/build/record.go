@@ -47,11 +47,7 @@ func ownRecord(ctx context.Context, lease *tier.Lease, s *plan.Source) (*record,
 
 // outputRecord returns the record of what one build has made in a store, which is empty if the store has nothing of it.
 func outputRecord(ctx context.Context, lease *tier.Lease, in *store.Declaration, id string, number int) (*record, error) {
-	return readRecord(ctx, lease, in, outputRecordKey(in, id, number))
-}
-
-func outputRecordKey(in *store.Declaration, id string, number int) string {
-	return fmt.Sprintf("%s%s.%d", in.BuildRecords(), id, number)
+	return readRecord(ctx, lease, in, in.BuildOutputRecord(id, number))
 }
 
 func readRecord(ctx context.Context, lease *tier.Lease, in *store.Declaration, key string) (*record, error) {
@@ -102,6 +98,9 @@ func (r *record) write(ctx context.Context, key string, content any) error {
 }
 
 func (r *record) partKey(part int) string { return fmt.Sprintf("%s:%d:%d", r.prefix, r.Side, part) }
+
+// exists reports whether the record of an output has been saved.
+func (r *record) exists() bool { return r.Side != 0 }
 
 // keyParts returns the key parts that the record lists.
 func (r *record) keyParts(ctx context.Context) (all []string, _ error) {
