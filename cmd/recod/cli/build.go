@@ -69,11 +69,13 @@ a param of those pages, as in eval. A model that makes its scene worse is not pu
 					return err
 				}
 				job.printf = a.printf
-				job.built = a.printBuilt
+				job.built = func(o build.Outcome) { a.printBuilt(o, f.stage) }
 				if err := a.runBuild(command.Context(), job, path); err != nil {
 					return err
 				}
-				a.noteLag(job.lag)
+				if !f.stage {
+					a.noteLag(job.lag)
+				}
 				return nil
 			})
 		},
@@ -326,7 +328,7 @@ func noteUnbuiltLists(ctx context.Context, b *build.Builder, log *eventlog.Log, 
 	return nil
 }
 
-func (a *app) printBuilt(o build.Outcome) {
+func (a *app) printBuilt(o build.Outcome, isStaged bool) {
 	s := o.Source
 	isList := s.Schema.Type == value.ListType
 	how := "from its events"
@@ -339,7 +341,9 @@ func (a *app) printBuilt(o build.Outcome) {
 		made = plural(o.Keys, "list") + " with " + plural(o.Entries, "entry")
 	}
 	a.printf("built %s %s: %s, in %s", s.Name, how, made, brief(o.Took.Round(time.Millisecond)))
-	if o.Removed > 0 {
+	if o.Removed > 0 && isStaged && isOutput(s) {
+		a.printf("left out %s of %s that the build in force has", plural(o.Removed, "key"), s.Name)
+	} else if o.Removed > 0 {
 		a.printf("removed %s of %s that only an earlier build made", plural(o.Removed, "key"), s.Name)
 	}
 	if s.Recipe == nil && o.Keys == 0 {

@@ -36,7 +36,7 @@ func (a *app) builds() *cobra.Command {
 recod build made. They take effect together. Histories, counters and content vectors belong to no build.`,
 		Example: "  recod builds\n  recod builds promote\n  recod builds rollback",
 		Args:    cobra.NoArgs,
-		RunE:    withKeeper(func(_ context.Context, k *build.Keeper, _ []string) error { return a.listBuilds(k, asJSON) }),
+		RunE:    withKeeper(func(ctx context.Context, k *build.Keeper, _ []string) error { return a.listBuilds(ctx, k, asJSON) }),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	promote := &cobra.Command{
@@ -179,10 +179,17 @@ type listedBuild struct {
 	Served []string `json:"served"`
 }
 
-func (a *app) listBuilds(k *build.Keeper, asJSON bool) error {
+func (a *app) listBuilds(ctx context.Context, k *build.Keeper, asJSON bool) error {
 	m, err := k.Manifest()
 	if err != nil {
 		return err
+	}
+	uncopied, err := k.Uncopied(ctx, m.Served())
+	if err != nil {
+		return err
+	}
+	for _, s := range uncopied {
+		k.Note(fmt.Sprintf("%s has not been copied to its own keys; unless a command is doing that, run `recod builds promote %d`", s.Name, m.InForce()))
 	}
 	listed := listedBuilds(m)
 	if asJSON {
@@ -228,7 +235,7 @@ func listedBuilds(m *builds.Manifest) []listedBuild {
 		listed = append(listed, line)
 	}
 	slices.SortFunc(listed, func(a, b listedBuild) int { return b.Number - a.Number })
-	return listed
+	return slices.CompactFunc(listed, func(a, b listedBuild) bool { return a.Number == b.Number })
 }
 
 // noteUnreadBuilds points out each source that builds have made, and that these rules read only from its own keys.

@@ -202,6 +202,8 @@ func TestOtherProgramsReadTheBuildInForce(t *testing.T) {
 	s.expect("builds rollback", "in force")
 	expect("[1a]", "ZRANGE", "sim_x", 0, -1)
 	expect("[sim_only1]", "KEYS", "sim_only*")
+	expect("1", "EVAL", "return redis.call('DEL', redis.call('KEYS', 'recod:1:build.record:????????????????')[1])", 0) // as if the copy had been interrupted
+	s.expectOn("", "builds", 0, "similar has not been copied to its own keys")
 	s.expectServed(1)
 }
 
@@ -281,4 +283,67 @@ func memcachedStat(ctx context.Context, address, name string) (string, error) {
 	stats, err := io.ReadAll(conn)
 	_, rest, _ := strings.Cut(string(stats), "STAT "+name+" ")
 	return rest, err
+}
+
+func TestARollbackUndoesThePromotionOfAnEarlierBuild(t *testing.T) {
+	s := releaseSite(t)
+	s.build(night(1))
+	s.build(night(2), "hot")
+	s.expect("builds promote 1", "build 1 is in force")
+	s.expect("get hot", "(build 1)")
+	s.expect("builds rollback", "build 2 is in force")
+	s.expect("get hot", "(build 2)")
+	s.expectServed(1)
+	s.expect("builds rollback", "build 1 is in force")
+}
+
+func TestAValueThatABuildHasReplacedDoesNotComeBack(t *testing.T) {
+	s := releaseSite(t)
+	s.build(night(1))
+	s.load("similar", "key,item\nonly1,edited\nonly2,early\nchosen,kept\n")
+	s.build(night(2))
+	s.expectServed(2)
+	s.build(night(3))
+	s.expectServed(3)
+	s.expectList("similar", "chosen", "kept")
+}
+
+func TestARollbackLeavesTheBuildOfOtherRulesAlone(t *testing.T) {
+	s := releaseSite(t)
+	s.build(night(1))
+	other := &site{t: t, rules: t.TempDir(), data: s.data}
+	other.save("site.yaml", strings.NewReplacer("key: hot", "key: top", "sim_", "alike_").Replace(releaseRules))
+	other.build(night(2))
+	s.expectFailure("builds rollback", 1, "roll it back with its own rules")
+	other.expectOn("", "builds rollback", 0, "build 2 was the first of hot")
+}
+
+func TestANodeRestoresALostListOfBuilds(t *testing.T) {
+	redis := testservers.For(t, testservers.Redis)
+	s := releaseSite(t, "{size: 4MiB}", fmt.Sprintf("{size: 4MiB}, shared: {type: redis, servers: %q, timeout: 1m}", redis.Address), "embedded", "shared")
+	remove := func(key string) {
+		t.Helper()
+		if count, err := redis.Ask(t.Context(), "DEL", strings.Trim(key, "[]")); count != "1" {
+			t.Fatalf("deleting %s gave %q and %v", key, count, err)
+		}
+	}
+	s.build(night(1))
+	s.build(night(2))
+	d := s.serve()
+	remove("recod:1:build.manifest:all")
+	d.awaitOutput("this node has restored it")
+	d.stop()
+	if strings.Contains(d.printed(), "serving another build") {
+		t.Error("the node left its build")
+	}
+	remove("recod:1:build.manifest:all")
+	if page := s.serve().page("home?id=eve"); !strings.HasPrefix(page, "2a 2b") {
+		t.Errorf("after a restart, the page is %q", page)
+	}
+	s.expectServed(2)
+
+	records, err := redis.Ask(t.Context(), "KEYS", "recod:1:build.record:*.1")
+	s.must(err)
+	remove(strings.Fields(records)[0])
+	s.expectFailure("builds rollback", 1, "shared does not have what build 1 made")
 }

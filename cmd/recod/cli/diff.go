@@ -103,6 +103,7 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 		}
 		p, _, err := a.loadRulesAt(rules, plugins)
 		if err == nil && i == 1 && f.build != "" {
+			a.noteUncompared(p)
 			report.Builds, err = useBuild(p, stores[i], f.build)
 		}
 		if err == nil {
@@ -123,9 +124,18 @@ func (a *app) runDiff(ctx context.Context, paths []string, f diffFlags) (report 
 		empty = empty && tally.Empty()
 	}
 	if err == nil && empty { // missing data must not look like "nothing changes"
-		err = fmt.Errorf("no request gave any item under either set of rules: does the file have requests, and is the data in %s?", a.dataDir)
+		err = fmt.Errorf("no request gave any item under either set of rules: does the file have requests for pages, and do the stores have the data? The data directory is %s", a.dataDir)
 	}
 	return report, err
+}
+
+// noteUncompared names the built sources that both sides read from the same copy, whatever the build.
+func (a *app) noteUncompared(p *plan.Plan) {
+	for _, s := range p.Sources {
+		if o := s.BuildOutput(); o != nil && !o.Served {
+			a.notef("note: %s is read from its own keys, so --build does not change it", s.Name)
+		}
+	}
 }
 
 // useBuild has a lease see what would be served if a build were promoted. It returns the numbers of the build in force, and of that build.
