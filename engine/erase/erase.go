@@ -47,7 +47,7 @@ type Removed struct {
 
 // neverReached is what every report ends with.
 var neverReached = []string{
-	"nodes that have another data directory have their own caches, journals and embedded stores: erase the user there too",
+	"nodes that have another data directory have their own caches, journals, embedded stores and set-aside messages: erase the user there too",
 	"backups, logs, the files that you load or build from, and the files of a store's own servers",
 }
 
