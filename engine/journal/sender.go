@@ -65,6 +65,7 @@ func startSender(o Options) *sender {
 		logger: o.Logger.With("topic", o.Settings.Kafka.Topic), end: make(chan struct{}),
 		files: map[string]*outgoing{}, caughtUp: time.Now(), throttle: rate.Sometimes{Interval: time.Minute},
 	}
+	s.metrics.JournalSenders.Add(1)
 	var running, lasting context.Context
 	lasting, s.abort = context.WithCancel(context.Background())
 	running, s.stop = context.WithCancel(lasting)
@@ -127,15 +128,36 @@ func (s *sender) report(err error) {
 
 func (s *sender) reportDelay() { s.metrics.JournalDelay.Set(time.Since(s.caughtUp).Seconds()) }
 
+// lockPath returns the file that the sender at work locks. Its modification time is that sender's caughtUp, for other senders to read.
+func (s *sender) lockPath() string { return filepath.Join(outboxOf(s.dataDir), "_sender.lock") }
+
+// inheritDelay takes over caughtUp from the last sender that was at work, so that a reload or a restart does not hide an outage.
+func (s *sender) inheritDelay() {
+	s.caughtUp = time.Now()
+	paths, _ := filesUnder(outboxOf(s.dataDir)) // sendOutbox reports a folder that cannot be listed.
+	for _, path := range paths {
+		began, ok := beganAt(path)
+		if ok && began.Before(s.caughtUp) { // No line is older than its file.
+			s.caughtUp = began
+		}
+	}
+	lock, err := os.Stat(s.lockPath())
+	if err == nil && lock.ModTime().After(s.caughtUp) && lock.ModTime().Before(time.Now()) {
+		s.caughtUp = lock.ModTime()
+	}
+	s.reportDelay()
+}
+
 // elect takes the lock. It returns errLocked if another sender has it.
 func (s *sender) elect() error {
 	if s.lock != nil {
 		return nil
 	}
-	lock, err := os.OpenFile(filepath.Join(outboxOf(s.dataDir), "_sender.lock"), os.O_RDONLY|os.O_CREATE, privateMode)
+	lock, err := os.OpenFile(s.lockPath(), os.O_RDONLY|os.O_CREATE, privateMode)
 	if err != nil {
 		return err
 	}
+	s.inheritDelay()
 	if err := tryLock(lock); err != nil {
 		return errors.Join(err, lock.Close())
 	}
@@ -145,8 +167,10 @@ func (s *sender) elect() error {
 
 func (s *sender) resign() {
 	s.disconnect()
-	if s.lock != nil {
+	if s.metrics.JournalSenders.Add(-1) == 0 {
 		s.metrics.JournalDelay.Set(0)
+	}
+	if s.lock != nil {
 		_ = s.lock.Close() // Nothing was written to it.
 	}
 }
@@ -182,7 +206,6 @@ func (s *sender) sendOutbox(ctx context.Context) error {
 	began := time.Now()
 	err := s.elect()
 	if errors.Is(err, errLocked) {
-		s.caughtUp = began
 		return nil
 	}
 	if err == nil {
@@ -208,6 +231,7 @@ func (s *sender) sendOutbox(ctx context.Context) error {
 	s.forgetDeletedFiles()
 	if failures == nil {
 		s.caughtUp = began
+		_ = os.Chtimes(s.lockPath(), began, began) // Without it, the next sender only overstates the delay.
 		s.reportDelay()
 	}
 	return failures

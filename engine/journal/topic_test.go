@@ -425,6 +425,30 @@ func topicLosesNoLineInAnOutage(f *fleet) {
 	f.expect(strings.Join(want, " "))
 }
 
+func TestTheDelayOutlastsAReloadAndARestart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.leave(finishedPath(newOpenName(time.Now().Add(-2*time.Hour))), recent(0, event("7", "a")))
+	s.leave("_sender.lock", "")
+	outage := time.Now().Add(-time.Hour)
+	s.must(os.Chtimes(filepath.Join(outboxOf(s.dir), "_sender.lock"), outage, outage))
+	delay := func() time.Duration { return time.Duration(s.metrics.Snapshot().JournalDelay) * time.Second }
+	isAnHour := func() bool { return delay() >= time.Hour && delay() < 2*time.Hour }
+
+	unreachable := topicAt(testservers.FreeAddress(), "journal")
+	first := s.openWith(unreachable)
+	testservers.Eventually(t, "the delay counts from the start of the outage", isAnHour)
+	second := s.openWith(unreachable)
+	first.Close()
+	if !isAnHour() {
+		t.Errorf("after a reload, the delay is %v", delay())
+	}
+	second.Close()
+	if delay() != 0 {
+		t.Errorf("with no journal, the delay is %v", delay())
+	}
+}
+
 // The real broker of these tests has no access control.
 func TestATopicThatCannotBeCreatedIsExplained(t *testing.T) {
 	s := newSite(t)

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -71,6 +72,8 @@ type Set struct {
 	JournalLines *prometheus.CounterVec // result
 	JournalSent  prometheus.Counter
 	JournalDelay prometheus.Gauge
+	// JournalSenders is how many senders set JournalDelay. There are two during a reload. The last to end clears it.
+	JournalSenders atomic.Int32
 
 	InputMessages    *prometheus.CounterVec // input, result
 	InputUp          *prometheus.GaugeVec   // input
