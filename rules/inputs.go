@@ -13,8 +13,11 @@ import (
 func inputOptions(kind input.Kind) []spec.Option {
 	return []spec.Option{
 		kind.Option,
-		{Name: "event", Is: spec.Name, Doc: "the event of a message that does not name one"},
+		{Name: "event", Is: spec.Name, Doc: "the event of every message, unless members says where a message names its own"},
 		{Name: "members", Is: spec.MapOf(spec.Form{}), Doc: "for a param or a value such as item, the member of a message that holds it, as in {uid: user.id, item: video_id}"},
+		{Name: "optional", Is: spec.ListOf(spec.Name), Doc: "the params and values that a message may lack, as in [uid] for anonymous visitors"},
+		{Name: "ignore", Is: spec.ListOf(spec.Name), Doc: "the members that only share their names with params or values, as in [time]"},
+		{Name: "only", Is: spec.MapOf(spec.ListOf(spec.Form{})), Doc: "for a member, the values that it must have, as in {type: [play, replay]}; other messages are skipped"},
 	}
 }
 
@@ -31,7 +34,8 @@ func (l *loader) loadInputs(pairs []spec.Pair) {
 		at := slices.IndexFunc(l.catalog.Inputs, func(kind input.Kind) bool { return pair.Value.Get(kind.Name) != nil })
 		kind := l.catalog.Inputs[max(at, 0)]
 		o := pair.Value.Options(inputOptions(kind)...)
-		in := &plan.EventInput{Name: pair.Key.Name(), Event: lookUp(o["event"], l.plan.Event), Members: l.inputMembers(o["members"])}
+		in := &plan.EventInput{Name: pair.Key.Name(), Event: lookUp(o["event"], l.plan.Event)}
+		l.loadMessageOptions(in, o)
 		if o[kind.Name] == nil {
 			continue
 		}
@@ -51,20 +55,39 @@ func (l *loader) loadInputs(pairs []spec.Pair) {
 	}
 }
 
-func (l *loader) inputMembers(n *spec.Node) map[string][]string {
+// loadMessageOptions reads the options that say how an input's messages become events.
+func (l *loader) loadMessageOptions(in *plan.EventInput, o spec.Options) {
 	known := slices.Clone(plan.EventValues)
 	for _, param := range l.plan.Params {
 		known = append(known, param.Name)
 	}
-	members := map[string][]string{}
-	for _, pair := range n.Pairs() {
-		pair.Key.Choice("param", known...)
-		members[pair.Key.String()], _ = spec.Parsed(pair.Value, "a member of a message", "write a name, or names with dots between them", parseMemberPath)
+	nameIn := func(n *spec.Node) string {
+		n.Choice("param", known...)
+		return n.String()
 	}
-	return members
+	in.Members = map[string]plan.MemberPath{}
+	for _, pair := range o["members"].Pairs() {
+		in.Members[nameIn(pair.Key)] = memberPath(pair.Value)
+	}
+	for _, n := range o["optional"].List() {
+		in.Optional = append(in.Optional, nameIn(n))
+	}
+	for _, n := range o["ignore"].List() {
+		in.Ignored = append(in.Ignored, nameIn(n))
+	}
+	for _, pair := range o["only"].Pairs() {
+		values := pair.Value.Texts()
+		if len(values) == 0 {
+			pair.Key.ReportError("no value is listed, so every message would be skipped", "list the values to take, as in [play, replay]")
+		}
+		in.Only = append(in.Only, plan.MemberCondition{Path: memberPath(pair.Key), Values: values})
+	}
 }
 
-func parseMemberPath(text string) (path []string, ok bool) {
-	path = strings.Split(text, ".")
-	return path, !slices.Contains(path, "")
+func memberPath(n *spec.Node) plan.MemberPath {
+	path, _ := spec.Parsed(n, "a member of a message", "write a name, or names with dots between them", func(text string) (plan.MemberPath, bool) {
+		names := strings.Split(text, ".")
+		return names, !slices.Contains(names, "")
+	})
+	return path
 }

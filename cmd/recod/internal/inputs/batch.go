@@ -79,6 +79,10 @@ func (w *worker) store(ctx context.Context, p *plan.Plan, messages []delivered, 
 			continue
 		}
 		event, err := w.decoder.decode(p, in, m.Message)
+		if errors.Is(err, errUnwanted) {
+			outcomes[at].IsSkipped = true
+			continue
+		}
 		if err != nil {
 			outcomes[at] = events.Outcome{Refusal: err, Counted: m.counted}
 			continue
@@ -90,6 +94,7 @@ func (w *worker) store(ctx context.Context, p *plan.Plan, messages []delivered, 
 	}
 	consumed, err := w.engine.Consume(ctx, batch, deliveries, retry)
 	for i, outcome := range consumed {
+		outcome.Refusal = withPaths(outcome.Refusal, in)
 		outcomes[positions[i]] = outcome
 	}
 	if len(consumed) < len(positions) {

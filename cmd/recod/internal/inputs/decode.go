@@ -1,7 +1,6 @@
 package inputs
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,17 +16,21 @@ import (
 	"github.com/recod/recod/sources/input"
 )
 
-// loggedMembers is how many names of ignored members an input logs.
-const loggedMembers = 50
+const (
+	// loggedNotes is how many different lines an input logs about the members of its messages.
+	loggedNotes = 100
+	// longestLoggedName is the length of the longest name of an ignored member that is logged.
+	longestLoggedName = 100
+)
 
 // decoder makes events of messages. It is safe for concurrent use.
 type decoder struct {
-	logger  *slog.Logger
-	mu      sync.Mutex
-	ignored []string // the names that have been logged
+	logger *slog.Logger
+	mu     sync.Mutex
+	logged []string // the subjects of the lines that have been logged
 }
 
-// decode reads a message as an event of POST /v1/events. A topic has other readers, so members that the rules do not know are ignored.
+// decode reads a message as an event of POST /v1/events. It returns errUnwanted for a message that is to be skipped.
 func (d *decoder) decode(p *plan.Plan, in *plan.EventInput, m input.Message) (engine.Event, error) {
 	if len(m.Body) > limit.RequestBytes {
 		return engine.Event{}, fmt.Errorf("the message has %d bytes; the limit is %d", len(m.Body), limit.RequestBytes)
@@ -36,67 +39,81 @@ func (d *decoder) decode(p *plan.Plan, in *plan.EventInput, m input.Message) (en
 	if err != nil {
 		return engine.Event{}, err
 	}
-	isParam := func(name string) bool {
-		return slices.ContainsFunc(p.Params, func(param *plan.Param) bool { return param.Name == name })
-	}
-	known := make(map[string]json.RawMessage, len(all))
-	for name, member := range all {
-		if in.Members[name] == nil && (isParam(name) || slices.Contains(plan.EventValues, name)) {
-			known[name] = member
-		} else {
-			d.noteIgnored(in, name)
-		}
-	}
-	for name, path := range in.Members {
-		if member := memberAt(all, path); member != nil {
-			known[name] = member
-		}
-	}
-	params := make(map[string]any, len(known))
-	if err := payload.AddDecoded(params, known); err != nil {
-		return engine.Event{}, err
-	}
-	if params["event"] == nil && in.Event != nil {
-		params["event"] = in.Event.Name
-	}
-	event, err := payload.NamedEvent(params, isParam)
-	if err != nil {
-		return event, err
-	}
-	if event.Item != "" && event.Items != nil {
-		return event, errors.New("give item or items, and not both")
+	event, err := d.eventIn(p, in, all)
+	if lack, isLack := errors.AsType[lackError](err); isLack && d.isNew(lack.Error()) {
+		d.logger.Warn("messages that lack a member are set aside", "reason", lack)
 	}
 	if event.Time.IsZero() && m.Time.Before(time.Now()) { // A sender whose clock is ahead does not make its messages bad.
 		event.Time = m.Time
 	}
+	return event, err
+}
+
+// eventIn makes an event of a message's members. A topic has other readers, so members that the rules do not know are ignored.
+func (d *decoder) eventIn(p *plan.Plan, in *plan.EventInput, all members) (engine.Event, error) {
+	if err := checkWanted(in, all); err != nil {
+		return engine.Event{}, err
+	}
+	isParam := func(name string) bool {
+		return slices.ContainsFunc(p.Params, func(param *plan.Param) bool { return param.Name == name })
+	}
+	values := make(members, len(all))
+	mayHideUser := false
+	for name, member := range all {
+		if (isParam(name) || slices.Contains(plan.EventValues, name)) && keepsItsName(in, name) {
+			values[name] = member
+			continue
+		}
+		isUsed := isRead(in, name)
+		mayHideUser = mayHideUser || !isUsed || member[0] == '{'
+		if !isUsed {
+			d.noteIgnored(name)
+		}
+	}
+	if err := addMapped(values, in, all); err != nil {
+		return engine.Event{}, err
+	}
+	event, err := eventOf(values, in.Event, isParam)
+	if err != nil {
+		return event, withPaths(err, in)
+	}
+	planned, err := p.Event(event.Name)
+	if err == nil && mayHideUser { // The engine refuses an unknown event.
+		return event, checkUser(p, in, planned, values)
+	}
 	return event, nil
 }
 
-// memberAt returns the value at the end of a path of members, or nil.
-func memberAt(members map[string]json.RawMessage, path []string) json.RawMessage {
-	for _, name := range path[:len(path)-1] {
-		var inner map[string]json.RawMessage
-		if json.Unmarshal(members[name], &inner) != nil {
-			return nil
-		}
-		members = inner
+// eventOf decodes params and values. If they name no event, they are the usual one, which may be nil.
+func eventOf(values members, usual *plan.Event, isParam func(name string) bool) (engine.Event, error) {
+	params := make(map[string]any, len(values))
+	if err := payload.AddDecoded(params, values); err != nil {
+		return engine.Event{}, err
 	}
-	return members[path[len(path)-1]]
+	if params["event"] == nil && usual != nil {
+		params["event"] = usual.Name
+	}
+	event, err := payload.NamedEvent(params, isParam)
+	if err == nil && event.Item != "" && event.Items != nil {
+		return event, errors.New("give item or items, and not both")
+	}
+	return event, err
 }
 
 // noteIgnored logs a member's name once, since it may be a param under another name.
-func (d *decoder) noteIgnored(in *plan.EventInput, name string) {
-	for _, path := range in.Members {
-		if path[0] == name {
-			return
-		}
+func (d *decoder) noteIgnored(name string) {
+	if len(name) <= longestLoggedName && !strings.HasPrefix(name, "_") && d.isNew(name) {
+		d.logger.Info("messages have a member that the input ignores", "member", name)
 	}
-	const longestName = 100
+}
+
+// isNew reports whether a line about a subject is to be logged. It says so only once.
+func (d *decoder) isNew(subject string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.ignored) == loggedMembers || len(name) > longestName || strings.HasPrefix(name, "_") || slices.Contains(d.ignored, name) {
-		return
+	if len(d.logged) == loggedNotes || slices.Contains(d.logged, subject) {
+		return false
 	}
-	d.ignored = append(d.ignored, name)
-	d.logger.Info("messages have a member that the rules do not declare, so it is ignored", "member", name)
+	d.logged = append(d.logged, subject)
+	return true
 }

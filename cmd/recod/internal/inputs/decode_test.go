@@ -28,6 +28,9 @@ func TestMistakesInAnInputAreReported(t *testing.T) {
 		"a: {" + kafka + ", event: wach}":                                  `did you mean "watch"?`,
 		"a: {" + kafka + ", members: {user: id}}":                          "unknown param (hidden)",
 		"a: {" + kafka + ", members: {uid: user.}}":                        "is not a member of a message",
+		"a: {" + kafka + ", optional: [user]}":                             "unknown param",
+		"a: {" + kafka + ", ignore: [user]}":                               "unknown param",
+		"a: {" + kafka + ", only: {type: []}}":                             "every message would be skipped",
 		"a: {kafka: {brokers: k, topic: t, start: today}}":                 "is not a time",
 		"a: {" + kafka + "}, b: {kafka: {brokers: k, topic: t, group: b}}": "<nil>",
 		"a: {" + kafka + "}, b: {" + kafka + "}":                           "each would get only some messages",
@@ -44,7 +47,7 @@ func TestMistakesInAnInputAreReported(t *testing.T) {
 
 // mapped returns a plan whose input has members, and a decoder.
 func mapped(t testing.TB) (*plan.Plan, *decoder) {
-	p, err := load((&topic{address: "k"}).rules("", "members: {uid: user.id, time: at}"))
+	p, err := load((&topic{address: "k"}).rules("", "members: {uid: user.id, time: at, event: event}, optional: [uid, time, event]"))
 	must(t, err)
 	return p, &decoder{logger: slog.New(slog.DiscardHandler)}
 }
@@ -68,6 +71,44 @@ func TestDecoding(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%.80s: got %q, want %q", body, got, want)
+		}
+	}
+}
+
+func TestAnInputsOptionsSayWhatIsRead(t *testing.T) {
+	const nested = "members: {uid: user.id, item: content.video.id}"
+	for _, c := range []struct{ options, body, want string }{
+		{nested, `{"user": {"id": 7}, "content": {"video": {"id": "a"}}, "items": [1]}`, "watch map[uid:7] a[]"},
+		{nested, `{"user": null, "content": {"video": {"id": "a"}}}`, "watch map[uid:<nil>] a[]"},
+		{nested, `{"user": {"name": 7}, "content": {"video": {"id": "a"}}}`, "has no user.id, which holds uid"},
+		{nested, `{"user": {"id": 7}, "content": {}}`, "has no content.video.id, which holds item"},
+		{nested, `{"user": {"id": 7}, "content": {"video": {"id": {}}}}`, "(item is the message's content.video.id)"},
+		{"members: {uid: user}, optional: uid", `{"item": "a"}`, "watch map[] a[]"},
+		{"members: {items: videos}", `{"uid": 7, "videos": ["a"], "item": {}}`, "watch map[uid:7] [a]"},
+		{"members: {uid: time.keeper}", `{"time": {"keeper": 7}, "item": "a"}`, "watch map[uid:7] a[]"},
+		{"members: {item: data.video}", `{"data": {"user": 7, "video": "a"}}`, "has no uid"},
+		{"members: {event: event.type}", `{"event": {"type": "ban"}, "item": "a", "by": 1}`, "ban map[] a[]"},
+		{"", `{"uid": 7, "item": "a", "event": "video_played"}`, "watch map[uid:7] a[]"},
+		{"", `{"uid": 7, "item": "a", "event": {"type": "play"}}`, "watch map[uid:7] a[]"},
+		{"", `{"item": "a"}`, "watch map[] a[]"},
+		{"", `{"user": 7, "item": "a"}`, "has no uid"},
+		{"", `{"uid": null, "item": "a", "player": 2}`, "watch map[uid:<nil>] a[]"},
+		{"optional: [uid]", `{"item": "a", "player": 2}`, "watch map[] a[]"},
+		{"ignore: [time, seconds]", `{"uid": 7, "item": "a", "time": "1:05", "seconds": {}}`, "watch map[uid:7] a[]"},
+		{"only: {event.type: [play, replay], v: 2}", `{"uid": 7, "item": "a", "event": {"type": "replay"}, "v": 2}`, "watch map[uid:7] a[]"},
+		{"only: {event.type: [play, replay], v: 2}", `{"event": {"type": "pause"}}`, errUnwanted.Error()},
+		{"only: {typ: play}", `{"uid": 7, "item": "a", "type": "play"}`, "has no typ,"},
+	} {
+		p, err := load((&topic{address: "k"}).rules("", c.options))
+		must(t, err)
+		d := decoder{logger: slog.New(slog.DiscardHandler)}
+		event, err := d.decode(p, p.Inputs[0], input.Message{Body: []byte(c.body)})
+		got := fmt.Sprint(event.Name, " ", event.Params, " ", event.Item, event.Items)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s with {%s}: got %q, want %q", c.body, c.options, got, c.want)
 		}
 	}
 }

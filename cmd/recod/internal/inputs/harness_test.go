@@ -247,6 +247,9 @@ func topicAt(t *testing.T, address string, more ...kgo.Opt) *topic {
 	return &topic{t, address, client}
 }
 
+// namedEvents are the options of an input whose messages may name their events.
+const namedEvents = "members: {event: event}, optional: [event]"
+
 // rules returns the site's rules, with an input of the topic.
 func (k *topic) rules(kafkaOptions, inputOptions string) string {
 	return siteRules + fmt.Sprintf("inputs: {site: {kafka: {brokers: %q, topic: watches, %s}, event: watch, %s}}\n", k.address, kafkaOptions, inputOptions)

@@ -23,7 +23,7 @@ func TestMessagesBecomeEvents(t *testing.T) {
 		&kgo.Record{Value: []byte(watch("8", "early")), Timestamp: time.Now().Add(time.Hour)},
 		&kgo.Record{Key: []byte("a tombstone")},
 	)
-	n := openNode(t, newStorage(), k.rules("", ""))
+	n := openNode(t, newStorage(), k.rules("", namedEvents))
 	n.run()
 	k.awaitCommitted(9)
 	n.expect("7's history", n.history("7"), "a b old")
@@ -49,7 +49,7 @@ func TestABadMessageIsSetAsideAndTriedAgainByNewRules(t *testing.T) {
 	main.values["his_damaged"] = []byte("not a list")
 	k.send("not JSON", `{"uid": "7"}`, `{"event": "like", "uid": "7", "item": "liked"}`, `{"uid": "erased", "item": "x", "event": "like"}`,
 		"{\"uid\": \"\xff\", \"item\": \"x\"}", watch("damaged", "x"), `{"event": "forget", "uid": "damaged", "item": "x"}`, watch("7", "a"))
-	n := openNode(t, main, k.rules("", ""))
+	n := openNode(t, main, k.rules("", namedEvents))
 	n.run()
 	k.awaitCommitted(8)
 	n.expect("history", n.history("7"), "a")
@@ -64,7 +64,7 @@ func TestABadMessageIsSetAsideAndTriedAgainByNewRules(t *testing.T) {
 	if report.SetAside != 1 {
 		t.Errorf("the erasure gave %+v, %v", report, err)
 	}
-	n.reload(strings.Replace(k.rules("", ""), "  forget:", "  like: [{prepend: history}, {add: plays}]\n  forget:", 1))
+	n.reload(strings.Replace(k.rules("", namedEvents), "  forget:", "  like: [{prepend: history}, {add: plays}]\n  forget:", 1))
 	n.awaitLog("stored=1 left=5")
 	n.expect("set aside", n.setAsideNames(), "watches-0@0 watches-0@1 watches-0@4 watches-0@5 watches-0@6")
 	n.expect("plays", n.counts("plays"), "a=1 liked=1")
@@ -72,6 +72,37 @@ func TestABadMessageIsSetAsideAndTriedAgainByNewRules(t *testing.T) {
 	if joins := strings.Count(n.logged(), "msg=consuming"); joins != 1 {
 		t.Errorf("the input started %d times, although the reload kept it", joins)
 	}
+}
+
+func TestAWrongNameForTheUserLosesNoHistory(t *testing.T) {
+	t.Parallel()
+	for _, mistake := range []string{"members: {uid: usr}", ""} {
+		k := fakeTopic(t, 1)
+		k.send(`{"user": 7, "item": "a"}`, `{"user": 7, "item": "b"}`, `{"user": null, "item": "a"}`)
+		n := openNode(t, newStorage(), k.rules("", mistake))
+		n.run()
+		k.awaitCommitted(3)
+		n.awaitLog(`level=WARN msg="messages that lack a member are set aside"`)
+		n.reload(k.rules("", "members: {uid: user}"))
+		n.await(3, 3)
+		n.expect("history", n.history("7"), "b a")
+		n.expect("plays", n.counts("plays"), "a=2 b=1")
+	}
+}
+
+func TestTwoInputsTakeTheirOwnMessagesFromOneTopic(t *testing.T) {
+	t.Parallel()
+	k := fakeTopic(t, 1)
+	k.send(`{"type": "play", "video": "a"}`, `{"type": "pause"}`, `{"type": "play", "video": null}`, `{"type": "like", "item": "a"}`, `{"type": "play", "video": "b"}`)
+	rules := strings.Replace(k.rules("", "only: {type: play}, members: {item: video}"), "  forget:", "  like: [{add: plays}]\n  forget:", 1)
+	n := openNode(t, newStorage(), rules)
+	n.run()
+	k.awaitCommitted(5)
+	n.expect("set aside", fmt.Sprint(n.reasons()), "map[watches-0@2:item is required (item is the message's video)]")
+	likes := fmt.Sprintf("inputs: {likes: {kafka: {brokers: %q, topic: watches, group: likes}, event: like, only: {type: like}}, ", k.address)
+	n.reload(strings.Replace(rules, "inputs: {", likes, 1))
+	testservers.Eventually(t, "the like is stored", func() bool { return n.Metrics().Snapshot().Inputs["likes"].Stored == 1 })
+	n.expect("plays", n.counts("plays"), "a=2 b=1")
 }
 
 func TestRulesThatRefuseEveryMessageHoldTheInput(t *testing.T) {

@@ -25,7 +25,7 @@ func (n *node) deliver(from int, bodies []string) ([]events.Outcome, error) {
 	return newWorker(n.Engine, p.Inputs[0], n.dir, n.logger).store(n.t.Context(), p, messages, func(error) bool { return false })
 }
 
-var unreadRules = (&topic{address: "127.0.0.1:1"}).rules("", "")
+var unreadRules = (&topic{address: "127.0.0.1:1"}).rules("", namedEvents)
 
 func TestANodeCanDieAfterAnyWrite(t *testing.T) {
 	bodies := []string{
