@@ -2,6 +2,7 @@
 package otlp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -9,8 +10,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
@@ -51,7 +50,11 @@ func Start(ctx context.Context, node string, logger *slog.Logger, metrics promet
 	if err != nil {
 		return Tracing{}, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
-	exporter, err := newExporter(ctx, s)
+	to, err := readDestination(s.usesGRPC)
+	if err != nil {
+		return Tracing{}, err
+	}
+	exporter, err := to.newExporter(ctx)
 	if err != nil {
 		return Tracing{}, fmt.Errorf("the %s* variables: %w", forAll, err)
 	}
@@ -61,22 +64,25 @@ func Start(ctx context.Context, node string, logger *slog.Logger, metrics promet
 	}
 	t.provider = sdk.NewTracerProvider(sdk.WithResource(service), sdk.WithSpanProcessor(newQueue(exporter, s.queueSize, logger, metrics)))
 	t.Tracer = t.provider.Tracer("recod", trace.WithSchemaURL(semconv.SchemaURL))
-	logger.Info("tracing is on")
+	logSettings(logger, to)
 	return t, nil
 }
 
-func newExporter(ctx context.Context, s settings) (sdk.SpanExporter, error) {
-	hasEndpoint := exporterVariable("ENDPOINT") != ""
-	// The standard's default endpoints are plain HTTP on localhost, where Go's exporters would try TLS.
-	switch {
-	case s.usesGRPC && hasEndpoint:
-		return otlptracegrpc.New(ctx)
-	case s.usesGRPC:
-		return otlptracegrpc.New(ctx, otlptracegrpc.WithInsecure())
-	case hasEndpoint:
-		return otlptracehttp.New(ctx)
+// logSettings says what is in effect, and warns of the variables that are not.
+func logSettings(logger *slog.Logger, to destination) {
+	attributes := []any{"endpoint", to.String(), "protocol", to.protocol(), "sampler", sampler()}
+	ratio := variable("OTEL_TRACES_SAMPLER_ARG")
+	if samplesByRatio() {
+		attributes = append(attributes, "ratio", cmp.Or(ratio, "1"))
 	}
-	return otlptracehttp.New(ctx, otlptracehttp.WithInsecure())
+	logger.Info("tracing is on", attributes...)
+	if ratio != "" && !samplesByRatio() {
+		logger.Warn("OTEL_TRACES_SAMPLER_ARG is ignored, because the sampler takes no ratio; set OTEL_TRACES_SAMPLER=parentbased_traceidratio",
+			"sampler", sampler())
+	}
+	if to.overrulesInsecure() {
+		logger.Warn(exporterVariableName("INSECURE")+" is ignored, because the endpoint's scheme decides whether to use TLS", "endpoint", to.String())
+	}
 }
 
 // Stop sends the spans that are still queued. It gives up after flushTimeout.

@@ -68,6 +68,7 @@ type reportingExporter struct {
 	sdk.SpanExporter
 	queue               *queue
 	failureLog, dropLog rate.Sometimes
+	hasSent             bool // The SDK runs one export at a time.
 }
 
 // ExportSpans implements sdk.SpanExporter. It reports a failure by itself, and returns nil.
@@ -81,10 +82,10 @@ func (e *reportingExporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnl
 	hasDropped := q.hasDropped.Swap(false)
 	if err != nil {
 		q.failed.Add(float64(len(spans)))
-		// The error can hold the collector's whole response.
-		e.failureLog.Do(func() { q.logger.Warn("spans could not be sent to the collector", "error", fmt.Sprintf("%.500s", err)) })
+		e.failureLog.Do(func() { e.logFailure(err) })
 		return nil
 	}
+	e.hasSent = true
 	q.sent.Add(float64(len(spans)))
 	if hasDropped {
 		e.dropLog.Do(func() {
@@ -92,4 +93,14 @@ func (e *reportingExporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnl
 		})
 	}
 	return nil
+}
+
+func (e *reportingExporter) logFailure(err error) {
+	attributes := []any{"error", fmt.Sprintf("%.500s", err)} // The error can hold the collector's whole response.
+	// A wrong protocol or scheme fails in many ways, and none of their errors names the cause.
+	if !e.hasSent {
+		attributes = append(attributes, "hint", "no span has been sent yet; check that the endpoint's scheme and "+exporterVariableName("PROTOCOL")+
+			" suit its port: a collector usually takes grpc on 4317, and http/protobuf on 4318")
+	}
+	e.queue.logger.Warn("spans could not be sent to the collector", attributes...)
 }

@@ -30,10 +30,21 @@ type settings struct {
 // variable returns the value of an environment variable. The standard makes an empty variable the same as one that is not set.
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// exporterVariable returns a setting of the exporter. The variable for traces wins over that for all signals.
-func exporterVariable(setting string) string {
-	return cmp.Or(variable(forTraces+setting), variable(forAll+setting))
+// exporterVariableName names the variable that decides a setting of the exporter. That for traces wins over that for all signals.
+func exporterVariableName(setting string) string {
+	if variable(forTraces+setting) != "" {
+		return forTraces + setting
+	}
+	return forAll + setting
 }
+
+func exporterVariable(setting string) string { return variable(exporterVariableName(setting)) }
+
+func sampler() string {
+	return cmp.Or(strings.ToLower(variable("OTEL_TRACES_SAMPLER")), "parentbased_always_on")
+}
+
+func samplesByRatio() bool { return strings.HasSuffix(sampler(), "traceidratio") }
 
 const forAll, forTraces = "OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_TRACES_"
 
@@ -70,14 +81,11 @@ func checkAll() error {
 		check("OTEL_BSP_MAX_QUEUE_SIZE", wholeNumber(1)),
 		check("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", wholeNumber(1)),
 	}
-	if strings.HasSuffix(strings.ToLower(variable("OTEL_TRACES_SAMPLER")), "traceidratio") {
+	if samplesByRatio() {
 		problems = append(problems, check("OTEL_TRACES_SAMPLER_ARG", checkRatio))
 	}
-	protocol := forTraces + "PROTOCOL"
-	if variable(protocol) == "" { // Only the one that applies is checked: other signals may use a protocol that recod lacks.
-		protocol = forAll + "PROTOCOL"
-	}
-	problems = append(problems, check(protocol, oneOf("http/protobuf", "grpc")))
+	// Only the protocol that applies is checked: other signals may use one that recod lacks.
+	problems = append(problems, check(exporterVariableName("PROTOCOL"), oneOf("http/protobuf", "grpc")))
 	for _, prefix := range []string{forAll, forTraces} {
 		problems = append(problems,
 			check(prefix+"ENDPOINT", checkEndpoint),
