@@ -152,7 +152,7 @@ outputs: {cluster: text}`}
 		{"", "plugin: {name: p, " + sound + ", on_error: retry}", `unknown on_error "retry"`},
 		{"", "plugin: {name: p, " + sound + "}, cap: item.clustr", `did you mean "cluster"?`},
 		{"", "set: {cluster: 1}, plugin: {name: p, " + sound + "}", "cannot become text"},
-		{"wasm: q.wasm", "plugin: p, cap: item.anything", "build it first"},
+		{"wasm: q.wasm", "plugin: p, cap: item.anything", "run make"},
 		{"wasm: .", "plugin: p", "is not a file"},
 		{"wasm: rules.yaml", "plugin: p", "not a WebAssembly module"},
 		{"wsam: p.wasm", "plugin: p", `did you mean "wasm"?`},

@@ -46,7 +46,7 @@ func (l *Lease) Open(d *Declaration) (*Plugin, error) {
 	for _, path := range d.Files() {
 		digest, err := l.Watch(path, d.MaxFileBytes())
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, suggest.WithHint(err, "build it first; a path in a rule file is relative to that file")
+			return nil, suggest.WithHint(err, "run make in the plugin's project, or whatever else writes this file; a path in a rule file is relative to that file")
 		}
 		if err != nil {
 			return nil, err

@@ -26,7 +26,7 @@ func TestANewProjectBuildsAndPassesItsTest(t *testing.T) {
 				t.Fatal(stderr)
 			}
 			s.load("hot", "item\na\n") // which needs no plugin
-			if status, _, stderr := s.run("", "test"); status != 1 || !strings.Contains(stderr, "build it first") {
+			if status, _, stderr := s.run("", "test"); status != 1 || !strings.Contains(stderr, "run make") {
 				t.Errorf("before make: %s", stderr)
 			}
 			plugintest.Run(t, nil, "make", "-C", s.rules)
@@ -159,6 +159,14 @@ scenes:
 func TestTheONNXExample(t *testing.T) {
 	s := &site{t: t, rules: plugintest.ONNXExample(t, root), data: t.TempDir()}
 	s.expect("test", "1 passed, 0 failed")
+}
+
+func TestTheONNXExampleTakesItsSDKFromTheInstalledRecod(t *testing.T) {
+	plugintest.Need(t, "python")
+	r := newReader(t)
+	r.write("Makefile", readDoc(t, "examples/plugins/onnx/Makefile"))
+	r.run("mkdir broken; ln -s /usr/bin/false broken/recod; PATH=$PWD/broken:$PATH make recod/__init__.py", true)
+	r.run(`test ! -e recod; make recod/__init__.py; diff -r -x __pycache__ recod "$RECOD/plugins/sdk/python/recod"`, false)
 }
 
 func TestTheExamplePlugins(t *testing.T) {

@@ -1,10 +1,9 @@
-# Installs the packages, makes the model, and copies the SDK, as `recod plugin new` would.
+# Takes the SDK from the installed recod, installs the packages, and makes the model.
 
 PYTHON ?= python3
-SDK ?= ../../../plugins/sdk/python/recod
 
 .PHONY: all
-all: model.onnx recod/__init__.py
+all: recod/__init__.py model.onnx
 
 .venv/packages.txt: requirements.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
@@ -17,6 +16,8 @@ model.onnx: make_model.py | .venv/packages.txt
 	.venv/bin/python make_model.py $@.new
 	mv $@.new $@
 
-recod/__init__.py: $(wildcard $(SDK)/*.py)
-	mkdir -p recod
-	cp $^ recod
+# Every new project has a copy of the SDK. To take that of a newer recod, delete the folder recod.
+recod/__init__.py:
+	set -e; project=$$(mktemp -d); trap 'rm -r "$$project"' EXIT; \
+	recod plugin new "$$project" --lang python >/dev/null; \
+	cp -R "$$project/recod" .
