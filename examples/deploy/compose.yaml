@@ -28,6 +28,7 @@ services:
       <<: *stack
       RECOD_TOKEN: ${RECOD_TOKEN:?put it in .env}
       RECOD_ADMIN_TOKEN: ${RECOD_ADMIN_TOKEN:?put it in .env}
+      RECOD_METRICS_TOKEN: ${RECOD_METRICS_TOKEN:?put it in .env}
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:8081:8081"]
     stop_grace_period: 40s        # 20 s for the requests under way, and the rest to write out counters and the journal
     restart: unless-stopped

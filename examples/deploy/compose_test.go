@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-const composeSecrets = "POSTGRES_PASSWORD=a\nRECOD_TOKEN=b\nRECOD_ADMIN_TOKEN=c\n"
+const composeSecrets = "POSTGRES_PASSWORD=a\nRECOD_TOKEN=b\nRECOD_ADMIN_TOKEN=c\nRECOD_METRICS_TOKEN=d\n"
 
 // composeConfig returns the command that validates the Compose file in a folder and prints it. It needs no engine.
 func composeConfig(t *testing.T, dir string) *exec.Cmd {
