@@ -44,6 +44,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 SHIPPED = README.md CHANGELOG.md CONTRIBUTING.md docs examples/rules plugins/sdk/testdata/vectors.json $(addprefix examples/cluster/,stores.yaml nginx.conf recod.service monitoring fleet/rules)
 # Named one by one, so that an archive never has the secrets that a user keeps beside them.
 SHIPPED += $(addprefix examples/deploy/,.gitignore compose.yaml kustomization.yaml kubernetes rules)
+SHIPPED += $(addprefix examples/plugins/onnx/,.gitignore Makefile make_model.py plugin.py requirements.txt rules.yaml)
 
 # Writes an archive for each platform into dist, with their checksums.
 .PHONY: dist
