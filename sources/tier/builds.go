@@ -25,7 +25,8 @@ func (l *Lease) Homes(declared []*store.Declaration) (homes builds.Homes, _ erro
 	return homes, nil
 }
 
-// ReadBuilds reads the manifest of builds. It first connects to stores that are new, which may take longer than a read is allowed.
+// ReadBuilds reads the manifest of builds. If that fails, it connects to the stores and reads again, since a first connection
+// may take longer than a read is allowed.
 func (l *Lease) ReadBuilds(declared []*store.Declaration) builds.Reading {
 	homes, err := l.Homes(declared)
 	if err != nil {
