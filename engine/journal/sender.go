@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/metrics"
 )
 
@@ -85,7 +86,7 @@ func (s *sender) close() {
 func (s *sender) run(running, lasting context.Context) {
 	defer close(s.end)
 	defer s.resign()
-	for wait := time.Duration(0); pause(running, wait); {
+	for wait := time.Duration(0); clock.Sleep(running, wait); {
 		wait = sendInterval
 		err := s.sendOutbox(lasting)
 		if err == nil && s.lock != nil && s.sendsEarlier && time.Since(s.listed) >= retryInterval {
@@ -100,7 +101,7 @@ func (s *sender) run(running, lasting context.Context) {
 		}
 	}
 	for wait := time.Duration(0); s.hasFinishedFiles(); wait = sendInterval {
-		if !pause(lasting, wait) || s.sendOutbox(lasting) != nil {
+		if !clock.Sleep(lasting, wait) || s.sendOutbox(lasting) != nil {
 			s.logger.Warn("the journal's topic lacks some lines, which wait for the next daemon that uses the folder", "folder", outboxOf(s.dataDir))
 			return
 		}

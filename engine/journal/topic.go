@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/kafka"
 )
@@ -123,7 +124,7 @@ func (t topic) ensure(ctx context.Context) (state topicState, _ error) {
 		if err := t.create(ctx, admin, admin.CreateTopics); err != nil {
 			return err
 		}
-		for errors.Is(err, errNoTopic) && pause(ctx, 100*time.Millisecond) { // The brokers learn of a new topic one by one.
+		for errors.Is(err, errNoTopic) && clock.Sleep(ctx, 100*time.Millisecond) { // The brokers learn of a new topic one by one.
 			state, err = t.describe(ctx, admin)
 		}
 		return err
@@ -239,14 +240,4 @@ func daysOrHours(d time.Duration) string {
 		return humanize.FtoaWithDigits(d.Hours()/24, 2) + "d"
 	}
 	return humanize.FtoaWithDigits(d.Hours(), 2) + "h"
-}
-
-// pause waits for a time, and returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/recod/recod/internal/clock"
 )
 
 // scan is one reading of a topic, up to the offsets at which its partitions ended when the scan began.
@@ -51,7 +53,7 @@ func (t topic) offsets(ctx context.Context) (starts, ends kadm.ListedOffsets, _ 
 			ends, endsErr = admin.ListEndOffsets(ctx, t.Topic)
 			starts, startsErr = admin.ListStartOffsets(ctx, t.Topic)
 			err := cmp.Or(endsErr, startsErr, ends.Error(), starts.Error())
-			if !kerr.IsRetriable(err) || !pause(ctx, 250*time.Millisecond) {
+			if !kerr.IsRetriable(err) || !clock.Sleep(ctx, 250*time.Millisecond) {
 				return err
 			}
 		}

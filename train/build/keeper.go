@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/builds"
 	"github.com/recod/recod/sources/tier"
@@ -142,10 +143,7 @@ func (k *Keeper) Remove(ctx context.Context, number int, force bool) error {
 
 // awaitNodes waits until the nodes have had time to see a change of the manifest.
 func awaitNodes(ctx context.Context, changed time.Time) error {
-	select {
-	case <-time.After(time.Until(changed.Add(2 * builds.Refresh))):
-	case <-ctx.Done():
-	}
+	clock.Sleep(ctx, time.Until(changed.Add(2*builds.Refresh)))
 	return ctx.Err()
 }
 

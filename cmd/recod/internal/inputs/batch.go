@@ -9,6 +9,7 @@ import (
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/events"
 	"github.com/recod/recod/engine/setaside"
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/rules/plan"
 	"github.com/recod/recod/sources/counter"
@@ -58,7 +59,7 @@ func (w *worker) storeBatch(ctx, patience context.Context, messages []input.Mess
 func (w *worker) retrier(ctx context.Context, p *plan.Plan) func(error) bool {
 	return func(err error) bool {
 		w.waitLog.Do(func() { w.logger.Error("messages cannot be stored, so the input waits", "error", err) })
-		return sleep(ctx, retryPause) && activePlan(w.engine) == p
+		return clock.Sleep(ctx, retryPause) && activePlan(w.engine) == p
 	}
 }
 

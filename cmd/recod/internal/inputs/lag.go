@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/sources/input"
 )
 
@@ -60,7 +61,7 @@ func (w *worker) awaitMeasurement(ctx context.Context) {
 	if p := activePlan(w.engine); p != nil {
 		interval = min(interval, p.Alarms.Every)
 	}
-	sleep(ctx, interval)
+	clock.Sleep(ctx, interval)
 }
 
 // backlog works out how long messages have waited, from the ends that the partitions had at earlier times. The messages' own

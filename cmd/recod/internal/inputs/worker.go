@@ -10,6 +10,7 @@ import (
 
 	"github.com/recod/recod/engine"
 	"github.com/recod/recod/engine/setaside"
+	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/internal/limit"
 	"github.com/recod/recod/internal/metrics"
 	"github.com/recod/recod/rules/plan"
@@ -109,7 +110,7 @@ func (w *worker) keepConsuming(ctx context.Context) {
 		if ctx.Err() == nil {
 			w.logger.Warn("the input will start again from its last commit", "error", err)
 		}
-		sleep(ctx, 5*retryPause)
+		clock.Sleep(ctx, 5*retryPause)
 	}
 }
 
@@ -138,17 +139,8 @@ func (w *worker) consume(ctx context.Context) error {
 			return failure
 		}
 		if len(messages) < limit.InputBatch/4 {
-			sleep(ctx, batchInterval-time.Since(began))
+			clock.Sleep(ctx, batchInterval-time.Since(began))
 		}
 	}
 	return nil
-}
-
-// sleep waits for a time, or until ctx ends. It reports whether ctx is still running.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
