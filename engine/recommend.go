@@ -16,7 +16,7 @@ import (
 	"github.com/recod/recod/rules/plan"
 )
 
-// An error from [Engine.Recommend] wraps one of these, or is the context's error.
+// An error from [Engine.Recommend] or [Engine.AppendPage] wraps one of these, or is the context's error.
 var (
 	// ErrUnknownScene means that the rules have no scene of that name.
 	ErrUnknownScene = errors.New("unknown scene")
@@ -100,20 +100,67 @@ func (e *Engine) Recommend(ctx context.Context, req Request) (*Page, error) {
 		return nil, errClosed
 	}
 	defer g.release()
-	if g.journal != nil && req.Now.IsZero() {
-		req.Now = time.Now() // so that the journal has the exact time, for a replay
-	}
-	result, err := e.makePage(ctx, g, &req, g.journalsFeatures())
-	g.arms.count(&result, err)
+	result, err := e.servePage(ctx, g, &req, output{})
 	if err != nil {
 		return nil, err
 	}
-	page := pageOf(&result, g.Plan)
-	page.ID = newPageID()
-	if g.journal != nil {
-		g.journalPage(&req, page, &result)
+	return g.recordPage(&req, &result, newPageID()), nil
+}
+
+// AppendPage is Recommend for a caller that wants JSON. It appends to buffer the bytes that [encoding/json.Marshal] would
+// return for the page, and is much cheaper than those two calls. On an error it returns buffer as it was.
+//
+// If summary is not nil, AppendPage sets it to the page without the items' Fields, as for the caller's own log.
+func (e *Engine) AppendPage(ctx context.Context, buffer []byte, req Request, summary *Page) ([]byte, error) {
+	g := e.acquire()
+	if g == nil {
+		return buffer, errClosed
 	}
-	return page, nil
+	defer g.release()
+	out := output{format: request.AsJSON, buffer: buffer}
+	if summary != nil || g.journal != nil {
+		out.format = request.AsJSONAndItems
+	}
+	result, err := e.servePage(ctx, g, &req, out)
+	if err != nil {
+		return buffer, err
+	}
+	id := newPageID()
+	if out.format == request.AsJSONAndItems {
+		page := g.recordPage(&req, &result, id)
+		if summary != nil {
+			*summary = *page
+		}
+	}
+	return result.JSON(g.Plan.Digest, id), nil
+}
+
+// output says what a result must have.
+type output struct {
+	format   request.Format
+	buffer   []byte // to which JSON is appended
+	features bool   // those that models saw for the page's items
+}
+
+// servePage makes a page that a user will see, and counts it in its experiments' arms.
+func (e *Engine) servePage(ctx context.Context, g *generation, req *Request, out output) (runner.Result, error) {
+	if g.journal != nil && req.Now.IsZero() {
+		req.Now = time.Now() // so that the journal has the exact time, for a replay
+	}
+	out.features = g.journalsFeatures()
+	result, err := e.makePage(ctx, g, req, out)
+	g.arms.count(&result, err)
+	return result, err
+}
+
+// recordPage returns a result's page, and adds it to the journal if the rules have one.
+func (g *generation) recordPage(req *Request, result *runner.Result, id string) *Page {
+	page := pageOf(result, g.Plan)
+	page.ID = id
+	if g.journal != nil {
+		g.journalPage(req, page, result)
+	}
+	return page
 }
 
 // Probe is Recommend for a page that no user will see, such as a health check's. The page has no ID, and is not recorded
@@ -124,15 +171,15 @@ func (e *Engine) Probe(ctx context.Context, req Request) (*Page, error) {
 		return nil, errClosed
 	}
 	defer g.release()
-	result, err := e.makePage(ctx, g, &req, false)
+	result, err := e.makePage(ctx, g, &req, output{})
 	if err != nil {
 		return nil, err
 	}
 	return pageOf(&result, g.Plan), nil
 }
 
-// makePage makes a page, and counts it in the metrics. If sample is true, the result has the features of the page's items.
-func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, sample bool) (runner.Result, error) {
+// makePage makes a page, and counts it in the metrics.
+func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, out output) (runner.Result, error) {
 	scene, err := g.Plan.Scene(req.Scene)
 	if err != nil {
 		e.metrics.Requests.WithLabelValues("", "invalid").Inc() // no scene label, so that callers cannot create series
@@ -144,7 +191,9 @@ func (e *Engine) makePage(ctx context.Context, g *generation, req *Request, samp
 	}
 
 	in := req.input(scene)
-	in.SamplePage = sample
+	in.Format = out.format
+	in.Buffer = out.buffer
+	in.SamplePage = out.features
 	result, err := g.Run(ctx, in)
 	if result.Started {
 		g.scenes[scene.Index].duration.Observe(result.Elapsed.Seconds())

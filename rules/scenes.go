@@ -128,9 +128,11 @@ func (b *sceneBuilder) load(n *spec.Node, o spec.Options) {
 	for _, pair := range o["fields"].Pairs() {
 		name := pair.Key.Name()
 		e := b.perItem().compileWith(pair.Value, expression.Options{Place: b.place("fields", name)})
+		b.FieldsByName = append(b.FieldsByName, len(b.Fields))
 		b.Fields = append(b.Fields, plan.Field{Name: name, DegradedName: "fields." + name, Expr: e})
 		pageExpressions = append(pageExpressions, e)
 	}
+	slices.SortFunc(b.FieldsByName, func(i, j int) int { return strings.Compare(b.Fields[i].Name, b.Fields[j].Name) })
 	b.FieldsGate = b.addGate("fields", nil, pageExpressions...)
 	b.planUses()
 }

@@ -55,6 +55,8 @@ type Scene struct {
 	NeverGate *Gate
 	// OnlyGate is the gate of Only.
 	OnlyGate *Gate
+	// FieldsByName has the indexes of Fields, in the order of their names.
+	FieldsByName []int
 	// FieldsGate is the gate of Fields and Rows.
 	FieldsGate *Gate
 	// SourceUses says how the scene depends on each source. It is indexed by Source.Index.

@@ -175,6 +175,10 @@ func (c *composer) run(w *row) {
 	w.hasBegun = true
 	c.endScouting(w) // to free its candidates
 	r := c.begin(w)
+	if page.format != AsItems {
+		r.format = AsJSONAndItems // The page needs the ids.
+		r.json = page.json
+	}
 	c.running = r
 	finishObserving := page.observeRow(r)
 	err := r.runWithin(page.ctx, page.timeout)
@@ -220,6 +224,7 @@ func (c *composer) add(r *Request, result Result) {
 		c.taken.Add(value.NewEntry(item.ID, 0))
 	}
 	c.items = append(c.items, result.Items...)
+	page.json = result.json
 	page.rows = append(page.rows, made)
 }
 

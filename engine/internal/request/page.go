@@ -14,6 +14,9 @@ type slot struct {
 	row int32
 }
 
+// source returns the name of the first recall entry that brought the item.
+func (s slot) source() string { return s.entries[s.broughtBy[s.row]].Name }
+
 // layOutPage puts the pins among the ranked items. If the feed has run out of ranked items, the pins move up to close the
 // gap.
 func (r *Request) layOutPage() {

@@ -30,6 +30,9 @@ type Input struct {
 	Now    time.Time // the time that expressions see; zero for the present
 	// Cursor is the Next of the previous page of a feed. The seed in a cursor replaces Seed.
 	Cursor string
+	// Format is the form of the result's items. If they are JSON, it is appended to Buffer.
+	Format Format
+	Buffer []byte
 
 	// Arms forces the request into an arm of each experiment that it names.
 	Arms map[string]string
@@ -110,6 +113,8 @@ type Request struct {
 	feed      feed
 	page      []slot
 	rows      []Row
+	format    Format
+	json      []byte // the caller's buffer, up to where this request's items go
 	// answerBytes is the memory that the page and its explanation will take as Go values and as JSON.
 	answerBytes int
 	textBytes   int // the total length of the page's ids and text fields
@@ -137,6 +142,10 @@ var pool = sync.Pool{New: func() any { return new(Request) }}
 func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r := newRequest(p, reader, in.Scene)
 	r.limit = in.Limit
+	r.format = in.Format
+	if in.Format != AsItems {
+		r.beginJSON(in.Buffer)
+	}
 	r.ignoreTimeouts = in.IgnoreTimeouts
 	r.observer = in.Observer
 	if in.SamplePage || in.SampleOf != nil {
@@ -196,6 +205,8 @@ func (r *Request) Release() {
 	r.feed = feed{}
 	r.page = r.page[:0]
 	r.rows = nil
+	r.format = AsItems
+	r.json = nil
 	r.observer = nil
 	r.rankAll = false
 	r.undecided = nil

@@ -38,6 +38,8 @@ type Result struct {
 	// On a page whose rows are scenes, a sample has the items of the first row that its model's scene made.
 	Samples    []*models.Sample
 	Candidates []string
+
+	json []byte // Input.Buffer, with the page's JSON up to the end of its last item
 }
 
 // Item is one recommendation.
@@ -78,7 +80,12 @@ func (r *Request) Result() Result {
 		return result
 	}
 	r.enter(Span{Part: AnswerPart})
-	result.Items = r.items()
+	if r.format != AsJSON {
+		result.Items = r.items()
+	}
+	if r.format != AsItems {
+		result.json = r.appendItems(r.json)
+	}
 	r.addSamples(&result)
 	r.leave(Span{Part: AnswerPart}, nil)
 	result.Rows = r.rows
@@ -100,17 +107,15 @@ func (r *Request) items() []Item {
 	texts.Grow(r.textBytes)
 	items := make([]Item, len(r.page))
 	for i, s := range r.page {
-		items[i] = Item{
-			ID:     texts.copy(s.IDs[s.row]),
-			Score:  s.Scores[s.row],
-			Source: s.entries[s.broughtBy[s.row]].Name,
-			Fields: r.fieldsAt(s, &texts),
+		items[i] = Item{ID: texts.copy(s.IDs[s.row]), Score: s.Scores[s.row], Source: s.source()}
+		if r.format == AsItems && len(r.scene.Fields) > 0 {
+			items[i].Fields = r.fieldsAt(s, &texts)
 		}
 	}
 	return items
 }
 
-// textCopier copies all a page's texts into one allocation.
+// textCopier copies a page's texts into a few allocations.
 type textCopier struct{ strings.Builder }
 
 func (c *textCopier) copy(text string) string {
@@ -120,23 +125,29 @@ func (c *textCopier) copy(text string) string {
 }
 
 func (r *Request) fieldsAt(s slot, texts *textCopier) map[string]any {
-	if len(r.scene.Fields) == 0 {
-		return nil
-	}
 	fields := make(map[string]any, len(s.fields))
 	for i := range r.scene.Fields {
-		name := r.scene.Fields[i].Name
-		result := &s.fields[i]
-		switch {
-		case result.Fault(s.row) != expression.OK || result.IsNil(s.row):
-			fields[name] = nil
-		case result.Texts != nil:
-			fields[name] = texts.copy(result.Texts[s.row])
-		default:
-			fields[name] = detach(result.At(s.row).Go(result.Type))
-		}
+		fields[r.scene.Fields[i].Name] = copyField(&s.fields[i], s.row, texts)
 	}
 	return fields
+}
+
+// copyField returns a field's value at a row, as Item.Fields holds it.
+func copyField(field *expression.Result, row int32, texts *textCopier) any {
+	switch {
+	case field.Fault(row) != expression.OK || field.IsNil(row):
+		return nil
+	case field.Type == value.TextType:
+		return texts.copy(field.Texts[row])
+	case field.Type == value.ListType:
+		entries := field.At(row).List().Entries
+		ids := make([]any, len(entries))
+		for i := range entries {
+			ids[i] = texts.copy(entries[i].ID)
+		}
+		return ids
+	}
+	return detach(field.At(row).Go(field.Type))
 }
 
 // detach copies x out of the arena and the cache. It returns nil for a value that JSON cannot hold.

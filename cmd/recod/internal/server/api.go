@@ -38,20 +38,6 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	problem(w, http.StatusNotFound, "there is nothing here; ask for "+recommendPath+"SCENE, or post to "+eventsPath+"/EVENT")
 }
 
-func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
-	if r.Method != http.MethodGet && r.Method != http.MethodPost && r.Method != http.MethodHead {
-		w.Header().Set("Allow", "GET, HEAD, POST")
-		problem(w, http.StatusMethodNotAllowed, "use GET or POST")
-		return
-	}
-	page, err := a.recommend(w, r, scene)
-	if err != nil {
-		fail(w, r, err)
-		return
-	}
-	writePage(w, page)
-}
-
 // answer sends body as JSON, or a problem document if err is not nil.
 func answer(w http.ResponseWriter, r *http.Request, body any, err error) {
 	if err != nil {
@@ -65,7 +51,8 @@ func answer(w http.ResponseWriter, r *http.Request, body any, err error) {
 // jsonType is a Content-Type header that all responses share, which saves an allocation.
 var jsonType = []string{"application/json"}
 
-func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*engine.Page, error) {
+// appendPage appends the JSON of the page that r asks for, and adds the page to the served log.
+func (a api) appendPage(buffer []byte, w http.ResponseWriter, r *http.Request, scene string) ([]byte, error) {
 	params, err := readParams(w, r)
 	if err != nil {
 		return nil, err
@@ -76,14 +63,15 @@ func (a api) recommend(w http.ResponseWriter, r *http.Request, scene string) (*e
 	}
 	request.RequestID = requestIDOf(w)
 	if !a.served.Wants() {
-		return a.engine.Recommend(r.Context(), request)
+		return a.engine.AppendPage(r.Context(), buffer, request, nil)
 	}
 	request.Now = time.Now() // so that the log has the exact time, for a replay
-	page, err := a.engine.Recommend(r.Context(), request)
+	var summary engine.Page
+	buffer, err = a.engine.AppendPage(r.Context(), buffer, request, &summary)
 	if err == nil {
-		a.served.Add(lineOf(request, page))
+		a.served.Add(lineOf(request, &summary))
 	}
-	return page, err
+	return buffer, err
 }
 
 // lineOf returns a page's line for the served log. It deletes the ignored params, which start with _, from the request.
