@@ -61,7 +61,7 @@ func (s *counterSite) stored(schema *value.Schema, names []string) []*value.Cell
 // countsIn returns the counts of a list by id, as whole numbers.
 func countsIn(list *value.Cell) map[string]int {
 	counts := map[string]int{}
-	for _, e := range list.List().Entries {
+	for _, e := range list.List().Entries() {
 		counts[e.ID] = int(math.Round(e.Score))
 	}
 	return counts

@@ -98,16 +98,16 @@ func flag() []byte { return encode(value.FlagType, value.OfFlag(true)) }
 
 // list encodes "a b:3 c". An id with no score has 1.
 func list(entries string) []byte {
-	l := &value.List{}
+	var parsed []value.Entry
 	for entry := range strings.FieldsSeq(entries) {
 		id, score, _ := strings.Cut(entry, ":")
 		x, err := strconv.ParseFloat(score, 64)
 		if err != nil {
 			x = 1
 		}
-		l.Entries = append(l.Entries, value.NewEntry(id, x))
+		parsed = append(parsed, value.NewEntry(id, x))
 	}
-	return encode(value.ListType, value.Value{Ref: l})
+	return encode(value.ListType, value.Value{Ref: value.Heap.ListOf(parsed)})
 }
 
 // record encodes names and values: text, numbers, flags, []string for lists and []float64 for vectors.

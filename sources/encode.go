@@ -72,10 +72,11 @@ func convert(v any) (value.Type, value.Value, error) {
 		list := value.Heap.Unscored(v)
 		return value.ListType, value.Value{Ref: list}, checkList(list)
 	case []Entry:
-		list := &value.List{}
-		for _, e := range v {
-			list.Entries = append(list.Entries, value.NewEntry(e.ID, e.Score))
+		entries := make([]value.Entry, len(v))
+		for i, e := range v {
+			entries[i] = value.NewEntry(e.ID, e.Score)
 		}
+		list := value.Heap.ListOf(entries)
 		return value.ListType, value.Value{Ref: list}, checkList(list)
 	}
 	return value.AnyType, value.Value{}, fmt.Errorf("a %T cannot be encoded", v)
@@ -83,10 +84,10 @@ func convert(v any) (value.Type, value.Value, error) {
 
 // checkList refuses a list that recod would refuse to read.
 func checkList(list *value.List) error {
-	if len(list.Entries) > limit.ListEntries {
-		return fmt.Errorf("the list has %d entries; the limit is %d", len(list.Entries), limit.ListEntries)
+	if list.Len() > limit.ListEntries {
+		return fmt.Errorf("the list has %d entries; the limit is %d", list.Len(), limit.ListEntries)
 	}
-	for _, e := range list.Entries {
+	for _, e := range list.Entries() {
 		if e.ID == "" {
 			return errors.New("the list has an empty id")
 		}

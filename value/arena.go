@@ -90,7 +90,7 @@ func (a *Arena) Entries(n int) []Entry { return a.entries.take(a, n) }
 // ListOf wraps entries in a List, without copying or indexing them. Their ids must be distinct.
 func (a *Arena) ListOf(entries []Entry) *List {
 	l := &a.lists.take(a, 1)[0]
-	*l = List{Entries: entries}
+	*l = List{entries: entries}
 	return l
 }
 

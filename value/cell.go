@@ -174,7 +174,7 @@ func (f Field) Lacks(v Value) bool {
 	case v.Nil:
 		return true
 	case f.Type == ListType:
-		return len(v.List().Entries) == 0
+		return len(v.List().entries) == 0
 	case f.Type == VectorType:
 		return len(v.Ref.([]float64)) == 0
 	}

@@ -66,11 +66,11 @@ func Fade(halfLife time.Duration, from, to int64) float64 {
 // Scaled returns a list with the ids of l, and their scores multiplied by a factor. It shares the index of l, so no id
 // may be added to it.
 func (a *Arena) Scaled(l *List, factor float64) *List {
-	scaled := a.ListOf(a.Entries(len(l.Entries)))
+	scaled := a.ListOf(a.Entries(len(l.entries)))
 	scaled.slots = l.slots
-	copy(scaled.Entries, l.Entries)
-	for i := range scaled.Entries {
-		scaled.Entries[i].Score *= factor
+	copy(scaled.entries, l.entries)
+	for i := range scaled.entries {
+		scaled.entries[i].Score *= factor
 	}
 	return scaled
 }
@@ -78,7 +78,7 @@ func (a *Arena) Scaled(l *List, factor float64) *List {
 // Overlay returns a list that may be read only through Score. It has the scores of top, and for other ids those of under
 // multiplied by a factor. Both lists must be indexed.
 func (a *Arena) Overlay(top, under *List, factor float64) *List {
-	l := a.ListOf(top.Entries)
+	l := a.ListOf(top.entries)
 	l.slots = top.slots
 	l.under = under
 	l.factor = factor

@@ -20,7 +20,7 @@ func NewEntry(id string, score float64) Entry { return Entry{ID: id, Hash: Hash(
 // List is an ordered set of ids with scores. A list that requests share must already be indexed, as a list from NewList
 // is. Otherwise Arena.Index would write to it while other requests read.
 type List struct {
-	Entries []Entry
+	entries []Entry
 	Because []string // for a source with `each`, the element that brought each entry; otherwise nil
 
 	// under, in a list from Overlay, has the scores of the ids that Entries lacks, which are to be multiplied by factor.
@@ -31,6 +31,12 @@ type List struct {
 	// members, in a list from WithMembers, takes the place of slots.
 	members map[string]struct{}
 }
+
+// Entries returns the list's entries, in order.
+func (l *List) Entries() []Entry { return l.entries }
+
+// Len returns the number of entries.
+func (l *List) Len() int { return len(l.entries) }
 
 // Empty is the list with no entries.
 var Empty = &List{}
@@ -45,7 +51,7 @@ func (a *Arena) NewList(capacity int) *List {
 // WithMembers returns a list that is never indexed, for a caller that keeps the set of a changing list's ids. Find takes
 // constant time for an id that the list lacks, and scans for any other.
 func WithMembers(entries []Entry, members map[string]struct{}) *List {
-	return &List{Entries: entries, members: members}
+	return &List{entries: entries, members: members}
 }
 
 // Unscored makes a list from ids that have no scores: the nth entry scores 1/n. It skips empty and repeated ids.
@@ -53,7 +59,7 @@ func (a *Arena) Unscored(ids []string) *List {
 	l := a.NewList(len(ids))
 	for _, id := range ids {
 		if id != "" {
-			l.Add(NewEntry(id, 1/float64(len(l.Entries)+1)))
+			l.Add(NewEntry(id, 1/float64(len(l.entries)+1)))
 		}
 	}
 	return l
@@ -61,10 +67,10 @@ func (a *Arena) Unscored(ids []string) *List {
 
 // Take returns the first n entries of l.
 func (a *Arena) Take(l *List, n int) *List {
-	if n >= len(l.Entries) {
+	if n >= len(l.entries) {
 		return l
 	}
-	head := a.ListOf(l.Entries[:n])
+	head := a.ListOf(l.entries[:n])
 	if l.Because != nil {
 		head.Because = l.Because[:n]
 	}
@@ -78,7 +84,7 @@ func (a *Arena) Pick(l *List, positions []int32) *List {
 		picked.Because = a.Texts(len(positions))
 	}
 	for i, at := range positions {
-		picked.Entries[i] = l.Entries[at]
+		picked.entries[i] = l.entries[at]
 		if l.Because != nil {
 			picked.Because[i] = l.Because[at]
 		}
@@ -88,8 +94,8 @@ func (a *Arena) Pick(l *List, positions []int32) *List {
 
 // BestFirst returns a copy of l sorted by descending score. Ties keep their order.
 func (a *Arena) BestFirst(l *List) *List {
-	scores := a.Nums(len(l.Entries))
-	for i, e := range l.Entries {
+	scores := a.Nums(len(l.entries))
+	for i, e := range l.entries {
 		scores[i] = e.Score
 	}
 	var ranking Ranking
@@ -102,20 +108,20 @@ func (a *Arena) Index(l *List) {
 	if l.Indexed() {
 		return
 	}
-	l.slots = a.slotsFor(len(l.Entries))
+	l.slots = a.slotsFor(len(l.entries))
 	l.reindex()
 }
 
 func (l *List) reindex() {
-	for i := range l.Entries {
-		*l.slot(l.Entries[i].ID, l.Entries[i].Hash) = int32(i + 1)
+	for i := range l.entries {
+		*l.slot(l.entries[i].ID, l.entries[i].Hash) = int32(i + 1)
 	}
 }
 
 // DropRepeats keeps only the first entry for each id, and indexes l. It works in place, so l must not be shared yet.
 func (a *Arena) DropRepeats(l *List) {
-	entries := l.Entries
-	l.Entries = entries[:0]
+	entries := l.entries
+	l.entries = entries[:0]
 	l.slots = a.slotsFor(len(entries))
 	for _, e := range entries {
 		l.Add(e)
@@ -124,7 +130,7 @@ func (a *Arena) DropRepeats(l *List) {
 
 // Indexed reports whether Find needs no call of Index to be quick.
 func (l *List) Indexed() bool {
-	return l.slots != nil || len(l.Entries) <= shortList || l.members != nil
+	return l.slots != nil || len(l.entries) <= shortList || l.members != nil
 }
 
 // Add appends e unless its id is already in the list, and returns the position of the id. It panics if the list is
@@ -135,13 +141,13 @@ func (l *List) Add(e Entry) (position int, added bool) {
 		if *slot != 0 {
 			return int(*slot - 1), false
 		}
-		*slot = int32(len(l.Entries) + 1)
+		*slot = int32(len(l.entries) + 1)
 	} else if at := l.Find(e.ID, e.Hash); at >= 0 {
 		return at, false
 	}
-	position = len(l.Entries)
-	l.Entries = l.Entries[:position+1] // not append: growing past the capacity would fill the hash table
-	l.Entries[position] = e
+	position = len(l.entries)
+	l.entries = l.entries[:position+1] // not append: growing past the capacity would fill the hash table
+	l.entries[position] = e
 	return position, true
 }
 
@@ -156,9 +162,9 @@ func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
 	for i := range entries {
 		e := &entries[i]
 		slot := l.slot(e.ID, e.Hash)
-		if n := len(l.Entries); *slot == 0 && n < cap(l.Entries) {
-			l.Entries = l.Entries[:n+1]
-			l.Entries[n] = Entry{ID: e.ID, Hash: e.Hash}
+		if n := len(l.entries); *slot == 0 && n < cap(l.entries) {
+			l.entries = l.entries[:n+1]
+			l.entries[n] = Entry{ID: e.ID, Hash: e.Hash}
 			*slot = int32(n + 1)
 		}
 		positions[i] = *slot - 1
@@ -176,8 +182,8 @@ func (l *List) Find(id string, hash uint64) int {
 			return -1
 		}
 	}
-	for i := range l.Entries {
-		if e := &l.Entries[i]; e.Hash == hash && Same(e.ID, id) {
+	for i := range l.entries {
+		if e := &l.entries[i]; e.Hash == hash && Same(e.ID, id) {
 			return i
 		}
 	}
@@ -188,14 +194,14 @@ func (l *List) Find(id string, hash uint64) int {
 func (l *List) Score(a *Arena, id string) float64 {
 	a.Index(l)
 	hash := Hash(id)
-	if len(l.Entries) > 0 {
+	if len(l.entries) > 0 {
 		if at := l.Find(id, hash); at >= 0 {
-			return l.Entries[at].Score
+			return l.entries[at].Score
 		}
 	}
 	if l.under != nil {
 		if at := l.under.Find(id, hash); at >= 0 {
-			return l.under.Entries[at].Score * l.factor
+			return l.under.entries[at].Score * l.factor
 		}
 	}
 	return 0
@@ -215,7 +221,7 @@ func (l *List) Scores(a *Arena, out []float64, keys Keys, rows []int32) {
 
 // copyScores sets out[row] to the score of the row's id times a factor, for each of the rows whose id the list has.
 func (l *List) copyScores(out []float64, keys Keys, rows []int32, factor float64) {
-	if len(l.Entries) == 0 {
+	if len(l.entries) == 0 {
 		return
 	}
 	for _, row := range rows {
@@ -226,15 +232,15 @@ func (l *List) copyScores(out []float64, keys Keys, rows []int32, factor float64
 			at = l.Find(keys.Texts[row], keys.Hashes[row])
 		}
 		if at >= 0 {
-			out[row] = l.Entries[at].Score * factor
+			out[row] = l.entries[at].Score * factor
 		}
 	}
 }
 
 // IDs returns the ids in order.
 func (l *List) IDs() []string {
-	ids := make([]string, len(l.Entries))
-	for i, e := range l.Entries {
+	ids := make([]string, len(l.entries))
+	for i, e := range l.entries {
 		ids[i] = e.ID
 	}
 	return ids
@@ -248,7 +254,7 @@ func (l *List) slot(id string, hash uint64) *int32 {
 		if *slot == 0 {
 			return slot
 		}
-		if e := &l.Entries[*slot-1]; e.Hash == hash && Same(e.ID, id) {
+		if e := &l.entries[*slot-1]; e.Hash == hash && Same(e.ID, id) {
 			return slot
 		}
 	}

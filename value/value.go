@@ -144,8 +144,8 @@ func (v Value) Footprint() int {
 		size += boxedStampBytes + 16*cap(ref.Receipts)
 	case *List:
 		const entryBytes = 32 + 9 // an Entry, and the length and score beside its id in the stored bytes
-		size += 96 + 4*len(ref.slots) + entryBytes*cap(ref.Entries)
-		for _, e := range ref.Entries {
+		size += 96 + 4*len(ref.slots) + entryBytes*cap(ref.entries)
+		for _, e := range ref.entries {
 			size += len(e.ID)
 		}
 	}

@@ -191,11 +191,11 @@ func TestChangesGiveWhatARebuildWouldAndLeaveEarlierIndexesAlone(t *testing.T) {
 
 func TestMeanAveragesTheVectorsAsTheyWereGiven(t *testing.T) {
 	x := indexOf(t, Cosine, 2, map[string][]float64{"1": {10, 0}, "2": {0, 2}, "3": {0, 0}})
-	mean := x.Mean(value.Heap, value.Heap.Unscored([]string{"1", "2", "3", "4"}).Entries)
+	mean := x.Mean(value.Heap, value.Heap.Unscored([]string{"1", "2", "3", "4"}).Entries())
 	if math.Abs(mean[0]-5) > 1e-6 || math.Abs(mean[1]-1) > 1e-6 {
 		t.Errorf("the mean is %v", mean)
 	}
-	if mean := x.Mean(value.Heap, value.Heap.Unscored([]string{"4"}).Entries); mean != nil {
+	if mean := x.Mean(value.Heap, value.Heap.Unscored([]string{"4"}).Entries()); mean != nil {
 		t.Errorf("an id with no vector gives %v", mean)
 	}
 }

@@ -52,7 +52,7 @@ func (l *ledger) auditCounts(t testing.TB, db *embedded.Store) error {
 	var stored [users]map[string]bool
 	for user, list := range lists {
 		stored[user] = map[string]bool{}
-		for _, e := range list.List().Entries {
+		for _, e := range list.List().Entries() {
 			if _, sent := l.events[user][e.ID]; !sent || e.Score != 1 {
 				return fmt.Errorf("the event %s has the count %v for user %d", e.ID, e.Score, user)
 			}

@@ -28,8 +28,8 @@ func FuzzListPatch(f *testing.F) {
 		if got := slices.Sorted(slices.Values(once.IDs())); !slices.Equal(got, slices.Compact(slices.Sorted(slices.Values(want)))) {
 			t.Errorf("%s gives %q", body, got)
 		}
-		if twice, _ := patch.apply(once); !slices.Equal(twice.Entries, once.Entries) {
-			t.Errorf("%s gives %v, and then %v", body, once.Entries, twice.Entries)
+		if twice, _ := patch.apply(once); !slices.Equal(twice.Entries(), once.Entries()) {
+			t.Errorf("%s gives %v, and then %v", body, once.Entries(), twice.Entries())
 		}
 	})
 }

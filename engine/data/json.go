@@ -68,7 +68,7 @@ func parseValue(bare *value.Schema, body []byte) (_ *value.Cell, omitted []int, 
 		return nil, nil, errors.Unwrap(err) // The wrapper speaks of a stored value.
 	case cell.State != value.Found:
 		return nil, nil, fmt.Errorf("null is not a %s; DELETE removes a value", bare.Type)
-	case bare.HalfLife > 0 && len(cell.List().Entries) > 0 && !hasScores(checked):
+	case bare.HalfLife > 0 && cell.List().Len() > 0 && !hasScores(checked):
 		return nil, nil, errors.New(`a counter needs a count for each id, as in [{"id": "v1", "score": 3}]`)
 	}
 	return cell, omitted, checkIDs(cell)
@@ -78,7 +78,7 @@ func parseValue(bare *value.Schema, body []byte) (_ *value.Cell, omitted []int, 
 func checkIDs(cell *value.Cell) error {
 	for i := range cell.Values {
 		list, _ := cell.Field(i).Ref.(*value.List)
-		if list != nil && slices.ContainsFunc(list.Entries, func(e value.Entry) bool { return len(e.ID) > limit.IDBytes }) {
+		if list != nil && slices.ContainsFunc(list.Entries(), func(e value.Entry) bool { return len(e.ID) > limit.IDBytes }) {
 			return fmt.Errorf("an id is longer than the limit of %d bytes", limit.IDBytes)
 		}
 	}

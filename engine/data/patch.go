@@ -62,7 +62,7 @@ func (s *Source) patchList(ctx context.Context, keyPart string, body []byte) err
 		case s.mustExist(keyPart):
 			return nil, faultf(ErrConflict, "the block list %s does not exist, and a patch would make a list that lacks what it blocked: "+
 				"PUT or load the whole list", s.source.Name)
-		case len(patch.add.Entries) == 0:
+		case patch.add.Len() == 0:
 			return nil, errNoChange
 		}
 		return patch.apply(value.Empty)
@@ -118,7 +118,7 @@ func parseListPatch(body []byte) (p listPatch, _ error) {
 	if err != nil {
 		return p, err
 	}
-	for _, e := range p.add.Entries {
+	for _, e := range p.add.Entries() {
 		if p.remove.Find(e.ID, e.Hash) >= 0 {
 			return p, fmt.Errorf("%.100q is in both add and remove", e.ID)
 		}
@@ -142,12 +142,12 @@ func parseEntries(name string, member json.RawMessage) (*value.List, error) {
 // apply returns the patched list. An entry with a score goes before the first entry that has a lower score. An id with
 // no score stays where it is, or else goes last.
 func (p listPatch) apply(old *value.List) (*value.List, error) {
-	patched := value.Heap.NewList(len(old.Entries) + len(p.add.Entries))
+	patched := value.Heap.NewList(old.Len() + p.add.Len())
 	var waiting []value.Entry
 	if p.scored {
-		waiting = value.Heap.BestFirst(p.add).Entries
+		waiting = value.Heap.BestFirst(p.add).Entries()
 	}
-	for _, e := range old.Entries {
+	for _, e := range old.Entries() {
 		if p.remove.Find(e.ID, e.Hash) >= 0 || p.scored && p.add.Find(e.ID, e.Hash) >= 0 {
 			continue
 		}
@@ -163,7 +163,7 @@ func (p listPatch) apply(old *value.List) (*value.List, error) {
 	if !p.scored {
 		appendUnscored(patched, p.add)
 	}
-	if len(patched.Entries) > limit.ListEntries {
+	if patched.Len() > limit.ListEntries {
 		return nil, faultf(ErrInvalid, "the list would have more than the limit of %d entries", limit.ListEntries)
 	}
 	return patched, nil
@@ -172,10 +172,10 @@ func (p listPatch) apply(old *value.List) (*value.List, error) {
 // appendUnscored adds the ids that a list lacks. Each scores 1/n at rank n, as in a list that was loaded without scores,
 // but no more than the entry before it.
 func appendUnscored(to, ids *value.List) {
-	for _, e := range ids.Entries {
-		e.Score = 1 / float64(len(to.Entries)+1)
-		if len(to.Entries) > 0 {
-			e.Score = min(e.Score, to.Entries[len(to.Entries)-1].Score)
+	for _, e := range ids.Entries() {
+		e.Score = 1 / float64(to.Len()+1)
+		if to.Len() > 0 {
+			e.Score = min(e.Score, to.Entries()[to.Len()-1].Score)
 		}
 		to.Add(e)
 	}

@@ -104,7 +104,7 @@ func appendParams(b []byte, given map[string]any, declared []*plan.Param) []byte
 }
 
 func idsOf(list value.Value) (ids []string) {
-	for _, entry := range list.Ref.(*value.List).Entries {
+	for _, entry := range list.Ref.(*value.List).Entries() {
 		ids = append(ids, entry.ID)
 	}
 	return ids

@@ -114,7 +114,7 @@ func TestRepliesAreReadAsTheVectorsSay(t *testing.T) {
 			column := c.Reply.Outputs[Find(c.Description.Outputs, output.Name)]
 			for i, x := range output.Values {
 				if got, want := column.At(c.Rows[i]), valueOf(column.Type, x); column.Type == value.ListType {
-					expect(output.Name, got.List().Entries, want.List().Entries)
+					expect(output.Name, got.List().Entries(), want.List().Entries())
 				} else {
 					expect(output.Name, got, want)
 				}

@@ -61,7 +61,7 @@ func (v *Value) payloadSize() (size int) {
 		return aligned(offsetsSize(count)) + size
 	case value.ListType:
 		for i := 0; i < count && size <= limit.PluginMessageBytes; i++ {
-			for _, e := range v.At(v.Rows[i]).List().Entries {
+			for _, e := range v.At(v.Rows[i]).List().Entries() {
 				size += 8 + 4 + len(e.ID)
 			}
 		}
@@ -195,7 +195,7 @@ func (v *Value) putVectors(b []byte) int {
 }
 
 func (v *Value) putLists(b []byte) int {
-	start, entries := v.putOffsets(b, func(ref any) int { return len(ref.(*value.List).Entries) })
+	start, entries := v.putOffsets(b, func(ref any) int { return ref.(*value.List).Len() })
 	scores := view[word](b[start:], entries)
 	offsets := b[start+8*entries:]
 	bytes := offsets[offsetsSize(entries):]
@@ -203,7 +203,7 @@ func (v *Value) putLists(b []byte) int {
 	end := 0
 	le.PutUint32(offsets, 0)
 	for _, row := range v.Rows {
-		for _, e := range v.At(row).List().Entries {
+		for _, e := range v.At(row).List().Entries() {
 			scores[i].put(e.Score)
 			i++
 			end += copy(bytes[end:], e.ID)

@@ -43,7 +43,7 @@ func hashCell(c *value.Column, row int32) (hash uint64) {
 	}
 	switch cell := c.Refs[row].(type) {
 	case *value.List:
-		for _, entry := range cell.Entries {
+		for _, entry := range cell.Entries() {
 			hash = mix(hash, value.Hash(entry.ID))
 		}
 	case []float64:

@@ -63,17 +63,17 @@ func prepended(old *value.List, change plan.ListChange, keep int) *value.List {
 	added := value.Heap.Unscored(change.IDs)
 	isAdded := func(e value.Entry) bool { return added.Find(e.ID, e.Hash) >= 0 }
 	var newer []value.Entry
-	older := old.Entries
+	older := old.Entries()
 	if change.Late {
-		newer, older = splitAt(old.Entries, change.Seconds)
+		newer, older = splitAt(old.Entries(), change.Seconds)
 	}
 	older = slices.DeleteFunc(slices.Clone(older), isAdded)
 	if change.Late {
-		scoreLate(added.Entries, change.Seconds*spelling.UnitsPerSecond(highestScore(old.Entries)))
+		scoreLate(added.Entries(), change.Seconds*spelling.UnitsPerSecond(highestScore(old.Entries())))
 	} else {
-		scoreInFront(added.Entries, change.Seconds, highestScore(older))
+		scoreInFront(added.Entries(), change.Seconds, highestScore(older))
 	}
-	all := value.Heap.ListOf(slices.Concat(newer, added.Entries, older))
+	all := value.Heap.ListOf(slices.Concat(newer, added.Entries(), older))
 	if len(newer) > 0 { // An id that has been seen since stays where it is.
 		value.Heap.DropRepeats(all)
 	}

@@ -28,12 +28,12 @@ func removed(old *value.List, change plan.ListChange) *value.List {
 	ids := value.Heap.Unscored(change.IDs)
 	isRemoved := func(e value.Entry) bool { return ids.Find(e.ID, e.Hash) >= 0 }
 	var newer []value.Entry
-	older := old.Entries
+	older := old.Entries()
 	if change.Late {
-		newer, older = splitAt(old.Entries, change.Seconds)
+		newer, older = splitAt(old.Entries(), change.Seconds)
 	}
 	if !slices.ContainsFunc(older, isRemoved) {
 		return old
 	}
-	return &value.List{Entries: slices.Concat(newer, slices.DeleteFunc(slices.Clone(older), isRemoved))}
+	return value.Heap.ListOf(slices.Concat(newer, slices.DeleteFunc(slices.Clone(older), isRemoved)))
 }

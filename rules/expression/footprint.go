@@ -38,7 +38,7 @@ func longValue(ref any) any {
 	const long = 32
 	switch ref := ref.(type) {
 	case *value.List:
-		if len(ref.Entries) >= long {
+		if ref.Len() >= long {
 			return ref
 		}
 	case []string:

@@ -83,7 +83,7 @@ func length(list node) node {
 		lists := list.run(m, rows).Refs
 		out := m.column(value.NumberType)
 		for _, r := range rows {
-			out.Nums[r] = float64(len(lists[r].(*value.List).Entries))
+			out.Nums[r] = float64(lists[r].(*value.List).Len())
 		}
 		return out
 	}}
@@ -138,10 +138,10 @@ var lookUps = map[string]func(list *value.List, a *value.Arena, id string) float
 
 // relativeTo divides a score by that of a list's first entry. It returns 0 unless that entry's score is positive.
 func relativeTo(list *value.List, score float64) float64 {
-	if len(list.Entries) == 0 || list.Entries[0].Score <= 0 {
+	if list.Len() == 0 || list.Entries()[0].Score <= 0 {
 		return 0
 	}
-	return score / list.Entries[0].Score
+	return score / list.Entries()[0].Score
 }
 
 func rankIn(list *value.List, a *value.Arena, id string) float64 {

@@ -52,7 +52,7 @@ var intrinsics = func() conf.FunctionsTable {
 		return args[0], nil
 	})
 	add("duration", func(_ *Machine, args []any) (any, error) { return str2duration.ParseDuration(fmt.Sprint(args[0])) })
-	add(callLen, func(_ *Machine, args []any) (any, error) { return len(args[0].(*value.List).Entries), nil })
+	add(callLen, func(_ *Machine, args []any) (any, error) { return args[0].(*value.List).Len(), nil })
 	add(callIn, func(_ *Machine, args []any) (any, error) { return vmLookUp(callIn, args[1], args[0]) != 0, nil })
 	add("rank", func(_ *Machine, args []any) (any, error) { return int(vmLookUp("rank", args[0], args[1])), nil })
 	add("score", func(_ *Machine, args []any) (any, error) { return vmLookUp("score", args[0], args[1]), nil })
@@ -181,11 +181,11 @@ func vmList(m *Machine, args []any) (any, error) {
 func inherit(list, origin *value.List) {
 	value.Heap.Index(origin)
 	if origin.Because != nil && list.Because == nil {
-		list.Because = make([]string, len(list.Entries))
+		list.Because = make([]string, list.Len())
 	}
-	for i, e := range list.Entries {
+	for i, e := range list.Entries() {
 		if at := origin.Find(e.ID, e.Hash); at >= 0 {
-			list.Entries[i].Score = origin.Entries[at].Score
+			list.Entries()[i].Score = origin.Entries()[at].Score
 			if origin.Because != nil {
 				list.Because[i] = origin.Because[at]
 			}

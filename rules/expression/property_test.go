@@ -120,7 +120,7 @@ func describe(r *Result, row int32) string {
 		return "nil"
 	case r.Type == value.ListType:
 		var parts []string
-		for _, e := range v.List().Entries {
+		for _, e := range v.List().Entries() {
 			parts = append(parts, fmt.Sprint(e.ID, ":", e.Score))
 		}
 		return strings.Join(parts, " ")

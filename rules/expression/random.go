@@ -107,7 +107,7 @@ func vmBeta(m *Machine, args []any) (any, error) {
 
 // sample returns n entries of list in random order, by the first n swaps of a shuffle.
 func (m *Machine) sample(a *value.Arena, list *value.List, n int, s callSite) *value.List {
-	positions := a.Sequence(len(list.Entries))
+	positions := a.Sequence(list.Len())
 	n = min(n, len(positions))
 	for i := range n {
 		j := i + int(uniform(m.generator(s, "", uint64(i)))*float64(len(positions)-i))

@@ -87,7 +87,7 @@ func vmOverlap(m *Machine, args []any) (any, error) {
 }
 
 func totalScore(list *value.List) (total float64) {
-	for _, e := range list.Entries {
+	for _, e := range list.Entries() {
 		total += e.Score
 	}
 	return total
@@ -99,7 +99,7 @@ func overlap(a *value.Arena, list, ids *value.List, total float64) float64 {
 		return 0
 	}
 	sum := 0.0
-	for _, e := range ids.Entries {
+	for _, e := range ids.Entries() {
 		sum += list.Score(a, e.ID)
 	}
 	return sum / total

@@ -130,7 +130,7 @@ func parseList(a *value.Arena, given any) (v value.Value, ok bool, err error) {
 		}
 	}
 	list := a.Unscored(ids)
-	return value.Value{Ref: list}, len(list.Entries) > 0, nil
+	return value.Value{Ref: list}, list.Len() > 0, nil
 }
 
 // parseVector is Parse for a vector. given is a slice of numbers, or text with commas between the numbers, in optional brackets.

@@ -26,8 +26,8 @@ func pointAt(a *value.Arena, by *value.Column, row int32) point {
 		vector := v.Ref.([]float64)
 		return pointTowards(append(a.Nums(len(vector))[:0], vector...))
 	case by.Type == value.ListType:
-		tags := a.Ints(len(v.List().Entries))
-		for i, e := range v.List().Entries {
+		tags := a.Ints(v.List().Len())
+		for i, e := range v.List().Entries() {
 			tags[i] = int32(digest(e.ID))
 		}
 		slices.Sort(tags)

@@ -51,8 +51,8 @@ func digest(label string) uint32 { return uint32(xxhash.Sum64String(label)) }
 func appendLabelNote(notes []string, keep int, a *value.Arena, by *value.Column, row int32) []string {
 	t := tally{arena: a, counts: a.NewList(1), digested: true}
 	t.labels(by, row)
-	note := a.Bytes(digestBytes * len(t.counts.Entries))[:0]
-	for _, label := range t.counts.Entries {
+	note := a.Bytes(digestBytes * t.counts.Len())[:0]
+	for _, label := range t.counts.Entries() {
 		note = append(note, label.ID...)
 	}
 	return last(append(notes, a.Text(note)), keep)
@@ -83,7 +83,7 @@ func (t *tally) checkDeadline() error {
 // labels returns the numbers of a row's labels.
 func (t *tally) labels(by *value.Column, row int32) []int32 {
 	if by.Type == value.ListType {
-		entries := by.Refs[row].(*value.List).Entries
+		entries := by.Refs[row].(*value.List).Entries()
 		labels := t.arena.Ints(len(entries))
 		for i, e := range entries {
 			labels[i] = t.number(e.ID)
@@ -111,7 +111,7 @@ func (t *tally) number(label string) int32 {
 
 // numberOfKey returns the number for a key of t.counts, which is a label or its digest. It adds a key that is new.
 func (t *tally) numberOfKey(key string) int32 {
-	if full := t.counts.Entries; len(full) == cap(full) {
+	if full := t.counts.Entries(); len(full) == cap(full) {
 		t.counts = t.arena.NewList(4 * len(full))
 		for _, e := range full {
 			t.counts.Add(e)
@@ -126,7 +126,7 @@ func (t *tally) numberOfKey(key string) int32 {
 func (t *tally) fits(labels []int32) bool {
 	t.work += len(labels)
 	for _, label := range labels {
-		if t.counts.Entries[label].Score >= t.maxPerLabel {
+		if t.counts.Entries()[label].Score >= t.maxPerLabel {
 			return false
 		}
 	}
@@ -136,6 +136,6 @@ func (t *tally) fits(labels []int32) bool {
 // add adds items, which may be negative, to the count of each label.
 func (t *tally) add(labels []int32, items float64) {
 	for _, label := range labels {
-		t.counts.Entries[label].Score += items
+		t.counts.Entries()[label].Score += items
 	}
 }

@@ -73,12 +73,12 @@ func (k *key) read(node *Pending) *value.Cell {
 	}
 	reading.OnlyScores = true
 	scores := reading.Current(k.cell(), unwritten).List()
-	for i, e := range cell.List().Entries {
+	for i, e := range cell.List().Entries() {
 		if score := scores.Score(value.Heap, e.ID); score != e.Score {
 			k.t.Errorf("%s has the count %v, and the score %v", e.ID, e.Score, score)
 		}
-		if i > 0 && e.Score > cell.List().Entries[i-1].Score {
-			k.t.Errorf("the list is out of order: %v", cell.List().Entries)
+		if i > 0 && e.Score > cell.List().Entries()[i-1].Score {
+			k.t.Errorf("the list is out of order: %v", cell.List().Entries())
 		}
 	}
 	return cell
@@ -89,7 +89,7 @@ func (k *key) count(cell *value.Cell, name string) float64 {
 		return cell.Field(k.schema.FieldIndex(name)).Num
 	}
 	if at := slices.Index(cell.List().IDs(), name); at >= 0 {
-		return cell.List().Entries[at].Score
+		return cell.List().Entries()[at].Score
 	}
 	return 0
 }
@@ -192,8 +192,8 @@ func TestANewItemClimbsIntoAFullList(t *testing.T) {
 		k.flush(node, false)
 	}
 	list := k.read(node).List()
-	if first := list.Entries[0]; len(list.Entries) != 3 || first.ID != "new" || first.Score != 101 {
-		t.Errorf("the list is %v, want new with 101 and two more", list.Entries)
+	if first := list.Entries()[0]; list.Len() != 3 || first.ID != "new" || first.Score != 101 {
+		t.Errorf("the list is %v, want new with 101 and two more", list.Entries())
 	}
 	if len(k.stored) > 20*(3+waitingRoom(3)) {
 		t.Errorf("after 10,000 ids the stored list has %d bytes", len(k.stored))
@@ -249,7 +249,7 @@ func TestCountsThatHaveFadedForYearsKeepTheirOrder(t *testing.T) {
 	}
 	k.flush(node, false)
 	k.now = start.AddDate(1, 0, 0)
-	if e := k.read(node).List().Entries; e[0].Score <= e[1].Score || e[1].Score <= e[2].Score || e[2].Score <= 0 || e[0].Score > 1e-100 {
+	if e := k.read(node).List().Entries(); e[0].Score <= e[1].Score || e[1].Score <= e[2].Score || e[2].Score <= 0 || e[0].Score > 1e-100 {
 		t.Errorf("after a year the counts are %v, want them tiny and distinct", e)
 	}
 	for range 5 {

@@ -34,9 +34,9 @@ func updateList(a *value.Arena, halfLife time.Duration, old *value.List, from, n
 	for _, sums := range all {
 		for _, total := range slices.Backward(sums.sums) {
 			at, isNew := u.changed.Add(value.Entry{ID: total.name, Hash: total.hash})
-			count := &u.changed.Entries[at].Score
+			count := &u.changed.Entries()[at].Score
 			if position := old.Find(total.name, total.hash); isNew && position >= 0 {
-				*count = old.Entries[position].Score * u.faded
+				*count = old.Entries()[position].Score * u.faded
 				u.replaced = append(u.replaced, int32(position))
 			}
 			if total.resets {
@@ -52,26 +52,26 @@ func updateList(a *value.Arena, halfLife time.Duration, old *value.List, from, n
 
 // changesList reports whether the sums do more than remove ids that the old list lacks.
 func (u listUpdate) changesList() bool {
-	return len(u.replaced) > 0 || slices.Contains(u.isGone[:len(u.changed.Entries)], false)
+	return len(u.replaced) > 0 || slices.Contains(u.isGone[:u.changed.Len()], false)
 }
 
 // parts returns the changed entries that are in the list, the latest first, and the other entries of the old list. The second slice follows the
 // first in memory.
 func (u listUpdate) parts(a *value.Arena) (changed, others []value.Entry) {
-	entries := a.Entries(len(u.changed.Entries) + len(u.old.Entries))[:0]
+	entries := a.Entries(u.changed.Len() + u.old.Len())[:0]
 	var ranking value.Ranking
-	ranking.Start(a, a.Sequence(len(u.changed.Entries)), u.addedAt)
-	for _, at := range ranking.First(len(u.changed.Entries)) {
+	ranking.Start(a, a.Sequence(u.changed.Len()), u.addedAt)
+	for _, at := range ranking.First(u.changed.Len()) {
 		if !u.isGone[at] {
-			entries = append(entries, u.changed.Entries[at])
+			entries = append(entries, u.changed.Entries()[at])
 		}
 	}
 	count := len(entries)
-	isReplaced := a.Flags(len(u.old.Entries))
+	isReplaced := a.Flags(u.old.Len())
 	for _, position := range u.replaced {
 		isReplaced[position] = true
 	}
-	for i, e := range u.old.Entries {
+	for i, e := range u.old.Entries() {
 		if !isReplaced[i] {
 			entries = append(entries, value.Entry{ID: e.ID, Hash: e.Hash, Score: e.Score * u.faded})
 		}
@@ -90,7 +90,7 @@ func (u listUpdate) largest(a *value.Arena, keep int) *value.List {
 	changed, others := u.parts(a)
 	// The merge overwrites the entries from their start, and never overtakes the others that it has yet to read.
 	merged := changed[:0]
-	for _, e := range a.BestFirst(a.ListOf(changed)).Entries {
+	for _, e := range a.BestFirst(a.ListOf(changed)).Entries() {
 		ahead := sort.Search(len(others), func(i int) bool { return others[i].Score <= e.Score })
 		merged = append(append(merged, others[:ahead]...), e)
 		others = others[ahead:]

@@ -36,7 +36,7 @@ func TestMessagesCountOnceHoweverTheyAreDeliveredAgain(t *testing.T) {
 		k.flush(node, false)
 		want++
 	}
-	if got := k.cell().List().Entries[0].Score; got != want {
+	if got := k.cell().List().Entries()[0].Score; got != want {
 		t.Errorf("the count is %v, want %v", got, want)
 	}
 	if receipts := len(k.schema.StampOf(k.cell()).Receipts); receipts != 2*len(reached)+1 {
@@ -58,7 +58,7 @@ func TestAMessagesReceiptOutlastsABuildAndANight(t *testing.T) {
 	for _, replaces := range []bool{false, true} {
 		store(codec.Merge(new(value.Arena), k.stored, Built{Value: k.stored}, replaces, anySize))
 		store(codec.AddOnce(new(value.Arena), k.stored, message, anySize))
-		if got := k.cell().List().Entries[0].Score; got != 1 {
+		if got := k.cell().List().Entries()[0].Score; got != 1 {
 			t.Errorf("after a build with replaces=%v, the count is %v", replaces, got)
 		}
 	}

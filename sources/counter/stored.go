@@ -102,7 +102,7 @@ func (c Codec) Merge(a *value.Arena, stored []byte, built Built, replaces bool, 
 		seconds, ok := built.Removed[e.ID]
 		return ok && seconds >= float64(old.At)/1000
 	}
-	if built.Value == nil && !slices.ContainsFunc(cells[0].List().Entries, isRemoved) {
+	if built.Value == nil && !slices.ContainsFunc(cells[0].List().Entries(), isRemoved) {
 		return nil, nil
 	}
 	if replaces {
@@ -122,16 +122,16 @@ func (c Codec) Merge(a *value.Arena, stored []byte, built Built, replaces bool, 
 		}
 		return c.encodeRecord(a, record, stamp, stored)
 	}
-	merged := a.NewList(len(cells[0].List().Entries) + len(cells[1].List().Entries))
+	merged := a.NewList(cells[0].List().Len() + cells[1].List().Len())
 	for i, from := range [...]int64{old.At, builtAt} {
 		faded := value.Fade(c.schema.HalfLife, from, stamp.At)
-		for _, e := range cells[i].List().Entries {
+		for _, e := range cells[i].List().Entries() {
 			if i == 0 && isRemoved(e) {
 				continue
 			}
 			e.Score *= faded
-			if at, _ := merged.Add(e); prefersBuilt(e.Score, merged.Entries[at].Score) {
-				merged.Entries[at].Score = e.Score
+			if at, _ := merged.Add(e); prefersBuilt(e.Score, merged.Entries()[at].Score) {
+				merged.Entries()[at].Score = e.Score
 			}
 		}
 	}
@@ -178,16 +178,16 @@ func (c Codec) encodeRecord(a *value.Arena, counts *value.Cell, stamp *value.Sta
 func (c Codec) encodeList(a *value.Arena, recent *value.List, stamp *value.Stamp, fits Fits) []byte {
 	size := 32 + 16*len(stamp.Receipts)
 	list := arrange(a, recent, c.keep)
-	for _, e := range list.Entries {
+	for _, e := range list.Entries() {
 		size += len(e.ID) + 9
 	}
 	data := make([]byte, 0, size)
 	for {
 		data = native.Append(data[:0], c.schema, a.NewStampedCell(stamp, value.Value{Ref: list}))
-		if len(list.Entries) <= 1 || fits(data) {
+		if list.Len() <= 1 || fits(data) {
 			return data
 		}
-		list = a.Take(list, len(list.Entries)*49/50)
+		list = a.Take(list, list.Len()*49/50)
 	}
 }
 

@@ -23,8 +23,8 @@ func waitingRoom(keep int) int { return max(keep, min(16*keep, 512), 128) }
 // arrange returns a list as it is stored: its keep largest counts in order, and then the waiting ids.
 // recent has the ids that were added to most recently first, and the waiting ids keep that order.
 func arrange(a *value.Arena, recent *value.List, keep int) *value.List {
-	counts := a.Nums(len(recent.Entries))
-	for i, e := range recent.Entries {
+	counts := a.Nums(recent.Len())
+	for i, e := range recent.Entries() {
 		counts[i] = e.Score
 	}
 	var ranking value.Ranking

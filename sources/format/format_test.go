@@ -37,7 +37,7 @@ func describe(schema *value.Schema, cell *value.Cell, err error) string {
 	case cell.State == value.Absent:
 		return "absent"
 	case schema == lists:
-		for _, e := range cell.List().Entries {
+		for _, e := range cell.List().Entries() {
 			parts = append(parts, fmt.Sprintf("%s=%v", e.ID, e.Score))
 		}
 	case schema == records:
@@ -127,7 +127,7 @@ func TestRoundTrips(t *testing.T) {
 	}
 	for range 1_000 {
 		l := value.Heap.NewList(4)
-		for score := rng.NormFloat64() * 1e6; len(l.Entries) < 4; score -= rng.Float64() {
+		for score := rng.NormFloat64() * 1e6; l.Len() < 4; score -= rng.Float64() {
 			l.Add(value.NewEntry(text(), score))
 		}
 		cells := map[*value.Schema]*value.Cell{

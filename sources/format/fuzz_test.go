@@ -58,9 +58,9 @@ func FuzzDecode(f *testing.F) {
 }
 
 func expectSound(t *testing.T, l *value.List) {
-	for i, e := range l.Entries {
+	for i, e := range l.Entries() {
 		if e.ID == "" || !value.Finite(e.Score) || l.Find(e.ID, value.Hash(e.ID)) != i {
-			t.Errorf("entry %d of %v is empty, repeated or not finite", i, l.Entries)
+			t.Errorf("entry %d of %v is empty, repeated or not finite", i, l.Entries())
 		}
 	}
 }

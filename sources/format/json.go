@@ -143,7 +143,7 @@ func encodeJSON(schema *value.Schema, cell *value.Cell) ([]byte, error) {
 			Score float64 `json:"score"`
 		}
 		entries := []entry{}
-		for _, e := range cell.List().Entries {
+		for _, e := range cell.List().Entries() {
 			entries = append(entries, entry{e.ID, e.Score})
 		}
 		return json.Marshal(entries)

@@ -80,7 +80,7 @@ func (f Format) formatScore(score float64) string {
 
 func (f Format) encodeMembers(schema *value.Schema, cell *value.Cell) (members []store.Member, err error) {
 	if schema.Type == value.ListType {
-		for _, e := range cell.List().Entries {
+		for _, e := range cell.List().Entries() {
 			m := store.Member{Name: e.ID}
 			if f.Kind == SortedSet || f.Kind == Hash {
 				m.Value = f.formatScore(e.Score)

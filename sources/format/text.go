@@ -79,7 +79,7 @@ func buildList(members []store.Member) (value.Value, error) {
 	}
 	l := value.Heap.NewList(len(members))
 	for _, m := range members {
-		score := 1 / float64(len(l.Entries)+1)
+		score := 1 / float64(l.Len()+1)
 		ok := true
 		if m.Value != "" {
 			score, ok = value.ParseNumber(m.Value)
@@ -199,8 +199,8 @@ func (f Format) encodeText(schema *value.Schema, cell *value.Cell) ([]byte, erro
 
 // formatList is the inverse of parseList. It refuses an id that parseList would not read back unchanged.
 func (f Format) formatList(l *value.List) (string, error) {
-	entries := make([]string, len(l.Entries))
-	for i, e := range l.Entries {
+	entries := make([]string, l.Len())
+	for i, e := range l.Entries() {
 		entries[i] = e.ID
 		if f.ScoreSeparator != "" {
 			entries[i] += f.ScoreSeparator + formatNumber(e.Score)

@@ -44,7 +44,7 @@ func (s *inspector) Put(_ context.Context, _ iter.Seq2[string, error], pairs ite
 		}
 		s.cells[pair.Key] = cell
 		if s.source.Schema.Type == value.ListType {
-			entries := cell.List().Entries
+			entries := cell.List().Entries()
 			for i, e := range entries {
 				if !isID(e.ID) || i > 0 && e.Score > entries[i-1].Score {
 					s.Errorf("it stored the list %v", entries)

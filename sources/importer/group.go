@@ -211,15 +211,16 @@ func (g *grouper) finish() store.Pair {
 		return store.Pair{Key: g.key, Value: g.stored[fields:], Omitted: omittedFields(g.stored, fields)}
 	}
 	slices.SortStableFunc(g.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.Score, a.Score), a.line-b.line) })
-	list := &value.List{Entries: make([]value.Entry, len(g.entries))}
+	entries := make([]value.Entry, len(g.entries))
 	for i, e := range g.entries {
-		list.Entries[i] = e.Entry
+		entries[i] = e.Entry
 		if g.scoresByPosition {
-			list.Entries[i].Score = 1 / float64(i+1)
+			entries[i].Score = 1 / float64(i+1)
 		}
 		delete(g.positions, e.ID) // clear would cost as much as the longest list so far
 	}
 	g.entries = g.entries[:0]
+	list := value.Heap.ListOf(entries)
 	g.stored = native.Append(g.stored[:0], g.source.Schema, value.Heap.NewCell(value.Value{Ref: list}))
 	return store.Pair{Key: g.key, Value: g.stored}
 }

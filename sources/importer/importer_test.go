@@ -61,7 +61,7 @@ func (s *transcript) Put(_ context.Context, _ iter.Seq2[string, error], pairs it
 			}
 		}
 		if s.schema.Type == value.ListType {
-			for _, e := range cell.List().Entries {
+			for _, e := range cell.List().Entries() {
 				parts = append(parts, fmt.Sprintf("%s:%.10g", e.ID, e.Score))
 			}
 		} else if s.schema.Type != value.RecordType {

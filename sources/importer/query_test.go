@@ -81,7 +81,7 @@ func TestAnItemWithANullScoreComesLast(t *testing.T) {
 			continue
 		}
 		var got []string
-		for _, e := range cell.List().Entries {
+		for _, e := range cell.List().Entries() {
 			got = append(got, fmt.Sprintf("%s:%v", e.ID, e.Score))
 		}
 		if strings.Join(got, " ") != want {

@@ -48,7 +48,7 @@ func blankValue(f value.Field) value.Value {
 	if f.Default.Nil {
 		return f.Default
 	}
-	if f.Type == value.TextType && f.Default.Text == "" || f.Type == value.ListType && len(f.Default.List().Entries) == 0 {
+	if f.Type == value.TextType && f.Default.Text == "" || f.Type == value.ListType && f.Default.List().Len() == 0 {
 		return value.Zero(f.Type)
 	}
 	return value.Value{Nil: true}

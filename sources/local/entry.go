@@ -99,7 +99,7 @@ func (r *interner) intern(v value.Packed) value.Packed {
 func contentOf(p value.Packed) (text string, entries []value.Entry) {
 	v := p.Unpack()
 	if list, ok := v.Ref.(*value.List); ok {
-		return "", list.Entries
+		return "", list.Entries()
 	}
 	return v.Text, nil
 }

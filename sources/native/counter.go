@@ -71,10 +71,10 @@ func (d decoder) counterList(schema *value.Schema, tag byte, data string) (*valu
 		return d.arena.NewStampedCell(stamp, value.Value{Ref: d.arena.Take(list, schema.Keep)}), nil
 	}
 	// Requests will share the list, and a cache may keep it. So it needs an index, and must not hold on to the ids that are cut.
-	if len(list.Entries) > schema.Keep {
-		list = d.arena.ListOf(slices.Clone(list.Entries[:schema.Keep]))
-		for i, e := range list.Entries {
-			list.Entries[i].ID = strings.Clone(e.ID)
+	if list.Len() > schema.Keep {
+		list = d.arena.ListOf(slices.Clone(list.Entries()[:schema.Keep]))
+		for i, e := range list.Entries() {
+			list.Entries()[i].ID = strings.Clone(e.ID)
 		}
 	}
 	d.arena.Index(list)

@@ -58,12 +58,12 @@ func (r plainReader) body(tag byte) (v value.Value) {
 		}
 		v.Ref = vector
 	case 'l':
-		list, count := &value.List{}, r.count()
+		list, count := value.Empty, r.count()
 		for range count {
 			id, score := string(r.Next(r.count())), r.float()
 			r.require(id != "" && count <= limit.ListEntries)
 			if !slices.Contains(list.IDs(), id) {
-				list.Entries = append(list.Entries, value.NewEntry(id, score))
+				list = value.Heap.ListOf(append(list.Entries(), value.NewEntry(id, score)))
 			}
 		}
 		v.Ref = list
@@ -92,7 +92,7 @@ func (r plainReader) cell(schema *value.Schema) []value.Value {
 func spellValues(values []value.Value) (text string) {
 	for _, v := range values {
 		if list, ok := v.Ref.(*value.List); ok {
-			v.Ref = list.Entries
+			v.Ref = list.Entries()
 		}
 		text += fmt.Sprintf("%v %q %v; ", v.Num, v.Text, v.Ref)
 	}

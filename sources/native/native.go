@@ -72,8 +72,8 @@ func appendBody(b []byte, t value.Type, v value.Value) []byte {
 	case value.TimeType:
 		b = binary.LittleEndian.AppendUint64(b, uint64(int64(v.Num)))
 	case value.ListType:
-		b = binary.AppendUvarint(b, uint64(len(v.List().Entries)))
-		for _, e := range v.List().Entries {
+		b = binary.AppendUvarint(b, uint64(v.List().Len()))
+		for _, e := range v.List().Entries() {
 			b = appendFloat(appendText(b, e.ID), e.Score)
 		}
 	case value.VectorType:

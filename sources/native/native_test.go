@@ -46,7 +46,7 @@ func describe(schema *value.Schema, cell *value.Cell) string {
 	case value.RecordType:
 		return strings.Join(fields, "|")
 	case value.ListType:
-		return fmt.Sprint(cell.List().IDs(), cell.List().Entries[1].Score)
+		return fmt.Sprint(cell.List().IDs(), cell.List().Entries()[1].Score)
 	}
 	return fmt.Sprint(cell.Value().Go(schema.Type))
 }

@@ -190,10 +190,10 @@ func TestListsAndFlags(t *testing.T) {
 		cells, err := tier.ReadStored(t.Context(), q.lease, q.source, []string{"1", "2", "3"})
 		must(t, err)
 		var got []string
-		for _, e := range cells["1"].Field(0).List().Entries {
+		for _, e := range cells["1"].Field(0).List().Entries() {
 			got = append(got, fmt.Sprint(e.ID, ":", e.Score))
 		}
-		if strings.Join(got, " ") != want || len(cells["2"].Field(0).List().Entries) > 0 || cells["3"] != nil {
+		if strings.Join(got, " ") != want || len(cells["2"].Field(0).List().Entries()) > 0 || cells["3"] != nil {
 			t.Errorf("%s gives %v, and the others %v and %v", columns, got, cells["2"], cells["3"])
 		}
 	}

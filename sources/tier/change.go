@@ -185,10 +185,10 @@ func (c *change) oldList(tier *plan.Tier, at int, held store.Result) (*value.Lis
 func (c *change) encodeToFit(tier *plan.Tier, write *store.Write, list *value.List) (*value.List, error) {
 	for {
 		err := c.encode(tier, write, value.Heap.NewCell(value.Value{Ref: list}))
-		if !errors.Is(err, store.ErrTooLarge) || len(list.Entries) <= 1 {
+		if !errors.Is(err, store.ErrTooLarge) || list.Len() <= 1 {
 			return list, err
 		}
-		list = value.Heap.Take(list, len(list.Entries)*49/50)
+		list = value.Heap.Take(list, list.Len()*49/50)
 	}
 }
 

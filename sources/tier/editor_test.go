@@ -279,7 +279,7 @@ func TestAnEventIsScoredInTheUnitOfItsList(t *testing.T) {
 				must(t, n.editor().Apply(t.Context(), actions.Prepend(4), "1", changeOf("new", time.Unix(1.8e9, 0))))
 				stored, err := ReadStored(t.Context(), n.lease, n.source("s"), []string{"1"})
 				must(t, err)
-				if got := stored["1"].List().Entries[0]; got.ID != "new" || got.Score != 1.8e9*units {
+				if got := stored["1"].List().Entries()[0]; got.ID != "new" || got.Score != 1.8e9*units {
 					t.Errorf("at %v a second, the first entry is %s:%v", units, got.ID, got.Score)
 				}
 			}
@@ -290,7 +290,7 @@ func TestAnEventIsScoredInTheUnitOfItsList(t *testing.T) {
 func TestAnActionThatOnlyEditsWorksOnEveryFormat(t *testing.T) {
 	remove := plan.Effect{Edit: func(old *value.List, change plan.ListChange) *value.List {
 		isItem := func(e value.Entry) bool { return e.ID == change.IDs[0] }
-		return &value.List{Entries: slices.DeleteFunc(slices.Clone(old.Entries), isItem)}
+		return value.Heap.ListOf(slices.DeleteFunc(slices.Clone(old.Entries()), isItem))
 	}}
 	for _, tier := range []string{"embedded", "cloud", "{store: warehouse, format: zset}", "{store: warehouse, format: list}"} {
 		t.Run(tier, func(t *testing.T) {

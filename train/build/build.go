@@ -198,7 +198,7 @@ func (b *Builder) valuesOf(s *plan.Source) plan.Values {
 func outcomeOf(s *plan.Source, values plan.Values) Outcome {
 	outcome := Outcome{Keys: len(values.KeyParts)}
 	for at := 0; at < len(values.KeyParts) && s.Schema.Type == value.ListType; at++ {
-		outcome.Entries += len(values.Cell(at).List().Entries)
+		outcome.Entries += values.Cell(at).List().Len()
 	}
 	return outcome
 }

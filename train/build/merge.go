@@ -46,7 +46,7 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 		if at < len(values.KeyParts) {
 			logged = values.Cell(at).List()
 		}
-		merged := &value.List{Entries: slices.Clone(logged.Entries)}
+		merged := value.Heap.ListOf(slices.Clone(logged.Entries()))
 		if !b.Overwrite {
 			merged = value.Heap.Take(mergeHistory(withoutRemoved(stored, removed[keyParts[at]]), logged, hasEvents, time.Now()), keep)
 		}
@@ -54,7 +54,7 @@ func (b *Builder) merge(ctx context.Context, w *tier.Writer, s *plan.Source, val
 		same := func(a, b value.Entry) bool {
 			return a.ID == b.ID && math.Abs(inSeconds(a.Score)-inSeconds(b.Score)) < 1
 		}
-		if (s.Expires > 0 || len(logged.Entries) == 0) && slices.EqualFunc(merged.Entries, stored.Entries, same) {
+		if (s.Expires > 0 || logged.Len() == 0) && slices.EqualFunc(merged.Entries(), stored.Entries(), same) {
 			return stored
 		}
 		return merged
@@ -77,24 +77,24 @@ func withKeysOf[V any](m map[string]V, keyParts []string) []string {
 // mergeHistory returns the watches of both lists, newest first, each scored with its latest known time. If events write
 // to the list, its stored order is more recent than the log, even in a format that keeps no times.
 func mergeHistory(stored, logged *value.List, hasEvents bool, now time.Time) *value.List {
-	merged := value.Heap.NewList(len(stored.Entries) + len(logged.Entries))
-	for _, e := range stored.Entries {
+	merged := value.Heap.NewList(stored.Len() + logged.Len())
+	for _, e := range stored.Entries() {
 		merged.Add(value.NewEntry(e.ID, inSeconds(e.Score)))
 	}
 	// A stored time in the future is wrong, and would stay above every later watch. It is replaced by the log's time,
 	// or else by the present.
 	present := float64(now.UnixMilli()) / 1000
-	for _, e := range logged.Entries {
+	for _, e := range logged.Entries() {
 		position, _ := merged.Add(value.NewEntry(e.ID, e.Score))
-		if known := &merged.Entries[position]; known.Score > present || known.Score < e.Score {
+		if known := &merged.Entries()[position]; known.Score > present || known.Score < e.Score {
 			known.Score = e.Score
 		}
 	}
 	// An entry with no time, as in a format that has no scores, stays just above the entry that follows it in the
 	// stored list.
 	older := 0.0
-	for i, asStored := range slices.Backward(stored.Entries) {
-		e := &merged.Entries[i]
+	for i, asStored := range slices.Backward(stored.Entries()) {
+		e := &merged.Entries()[i]
 		e.Score = min(e.Score, present)
 		if !isTime(e.Score) || hasEvents && isRank(asStored.Score) {
 			e.Score = max(e.Score, older)

@@ -12,16 +12,16 @@ import (
 
 // history reads "a:3 b:2".
 func history(t *testing.T, text string) *value.List {
-	list := &value.List{}
+	var entries []value.Entry
 	for entry := range strings.FieldsSeq(text) {
 		id, score, _ := strings.Cut(entry, ":")
 		x, err := strconv.ParseFloat(score, 64)
 		if err != nil {
 			t.Fatal(err)
 		}
-		list.Entries = append(list.Entries, value.NewEntry(id, x))
+		entries = append(entries, value.NewEntry(id, x))
 	}
-	return list
+	return value.Heap.ListOf(entries)
 }
 
 func TestMergingHistories(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAListWithNoScoresKeepsTheOrderOfItsEvents(t *testing.T) {
 
 func spell(list *value.List) string {
 	var entries []string
-	for _, e := range list.Entries {
+	for _, e := range list.Entries() {
 		entries = append(entries, fmt.Sprintf("%s:%s", e.ID, value.AppendNumber(nil, e.Score)))
 	}
 	return strings.Join(entries, " ")

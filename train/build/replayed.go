@@ -97,10 +97,10 @@ func (b *Builder) history(s *plan.Source) plan.Values {
 
 // lifeLeft returns how long a history has until it expires, if its last write was its latest watch.
 func lifeLeft(s *plan.Source, history *value.List) time.Duration {
-	if len(history.Entries) == 0 || !isTime(history.Entries[0].Score) {
+	if history.Len() == 0 || !isTime(history.Entries()[0].Score) {
 		return s.Expires
 	}
-	return s.Expires - time.Since(time.UnixMilli(int64(1000*history.Entries[0].Score)))
+	return s.Expires - time.Since(time.UnixMilli(int64(1000*history.Entries()[0].Score)))
 }
 
 // withoutRemoved returns a history without the watches that are no later than their item's removal. It keeps a stored watch whose
@@ -109,10 +109,10 @@ func withoutRemoved(history *value.List, removed map[string]float64) *value.List
 	if len(removed) == 0 {
 		return history
 	}
-	return &value.List{Entries: slices.DeleteFunc(slices.Clone(history.Entries), func(e value.Entry) bool {
+	return value.Heap.ListOf(slices.DeleteFunc(slices.Clone(history.Entries()), func(e value.Entry) bool {
 		at, ok := removed[e.ID]
 		return ok && !isRank(e.Score) && inSeconds(e.Score) <= at
-	})}
+	}))
 }
 
 // selected returns the values for which keep is true.

@@ -78,7 +78,7 @@ func (c *contentMethod) contentOf(fields []model.ContentField, record *value.Cel
 		v := record.Field(c.catalogue.Schema.FieldIndex(field.Name))
 		terms := model.Words(v.Text)
 		if tags, isList := v.Ref.(*value.List); isList {
-			for _, tag := range tags.Entries {
+			for _, tag := range tags.Entries() {
 				terms = append(terms, model.Term(tag.ID))
 			}
 		}

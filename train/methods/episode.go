@@ -43,7 +43,7 @@ var nextEpisode = plan.MethodKind{
 			}
 			lists := model.Following(t, episodes, window, keep)
 			return listsOf(t.Users, func(to []value.Entry, user int) []value.Entry {
-				return append(to, value.Heap.Unscored(lists[user]).Entries...)
+				return append(to, value.Heap.Unscored(lists[user]).Entries()...)
 			})
 		}}
 	},

@@ -33,11 +33,10 @@ func readRecency(o spec.Options) model.Recency {
 // listsOf returns a list for each key part. fill appends the entries for the key part at a position. All the lists
 // share one buffer, so each is valid only until the next is asked for.
 func listsOf(keyParts []string, fill func(to []value.Entry, at int) []value.Entry) plan.Values {
-	list := &value.List{}
-	cell := value.Heap.NewCell(value.Value{Ref: list})
+	var buffer []value.Entry
 	return plan.Values{KeyParts: keyParts, Cell: func(at int) *value.Cell {
-		list.Entries = fill(list.Entries[:0], at)
-		return cell
+		buffer = fill(buffer[:0], at)
+		return value.Heap.NewCell(value.Value{Ref: value.Heap.ListOf(buffer)})
 	}}
 }
 

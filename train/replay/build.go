@@ -279,7 +279,7 @@ func (r *Replay) countsOf(ctx context.Context, s *plan.Source) (*build.Counts, e
 		counts.KeyParts = append(counts.KeyParts, keyPart)
 		counts.Values = append(counts.Values, stored)
 		if s.Schema.Type == value.ListType {
-			counts.Entries += len(cell.List().Entries)
+			counts.Entries += cell.List().Len()
 		}
 	}
 	return counts, nil
@@ -291,6 +291,6 @@ func (h *heldSource) values(keep int) *plan.Values {
 	keyParts := slices.Sorted(maps.Keys(h.lists))
 	return &plan.Values{KeyParts: keyParts, Cell: func(at int) *value.Cell {
 		entries := h.lists[keyParts[at]].entries()
-		return value.Heap.NewCell(value.Value{Ref: &value.List{Entries: entries[:min(len(entries), keep)]}})
+		return value.Heap.NewCell(value.Value{Ref: value.Heap.ListOf(entries[:min(len(entries), keep)])})
 	}}
 }

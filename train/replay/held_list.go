@@ -23,15 +23,15 @@ func (l *heldList) apply(effect plan.Effect, change plan.ListChange) (changed bo
 	for _, id := range change.IDs {
 		changed = l.remove(id) || changed
 	}
-	head := &value.List{Entries: l.entries()[:min(len(l.entries()), 1)]}
+	head := value.Heap.ListOf(l.entries()[:min(len(l.entries()), 1)])
 	edited := effect.Edit(head, change)
 	if edited == head {
 		return changed
 	}
-	if len(head.Entries) > 0 {
-		l.remove(head.Entries[0].ID)
+	if head.Len() > 0 {
+		l.remove(head.Entries()[0].ID)
 	}
-	l.pushFront(edited.Entries)
+	l.pushFront(edited.Entries())
 	for effect.Inserts() && len(l.entries()) > effect.Keep {
 		last := len(l.buffer) - 1
 		delete(l.ids, l.buffer[last].ID)

@@ -79,7 +79,7 @@ func (l *lists) edit(ctx context.Context, lease *tier.Lease, action *plan.Action
 		}
 		list = &heldList{written: l.now().UnixMilli()}
 		if cell := stored[keyPart]; cell != nil {
-			list.pushFront(cell.List().Entries)
+			list.pushFront(cell.List().Entries())
 		}
 		held.lists[keyPart] = list
 	}
@@ -105,10 +105,10 @@ func (l *lists) store(ctx context.Context, reader *tier.Reader, clock *atomic.In
 		for keyPart, list := range held.lists {
 			clock.Store(list.written)
 			replace := func(old *value.List, _ plan.ListChange) *value.List {
-				if len(old.Entries) == 0 && len(list.entries()) == 0 { // A removal creates no key.
+				if old.Len() == 0 && len(list.entries()) == 0 { // A removal creates no key.
 					return old
 				}
-				return &value.List{Entries: list.entries()}
+				return value.Heap.ListOf(list.entries())
 			}
 			if err := editor.Apply(ctx, plan.Effect{Edit: replace}, keyPart, plan.ListChange{}); err != nil {
 				return err

@@ -185,11 +185,11 @@ func (g *getter) showList(name string, list *value.List) (rows [][]string) {
 	format := func(score float64) string { return strconv.FormatFloat(score, 'f', -1, 64) }
 	if halfLife := g.source.Schema.HalfLife; halfLife > 0 {
 		format = formatCount
-		g.printf("  %s: %s (%s)", name, plural(len(list.Entries), "id"), describeCounter(halfLife))
+		g.printf("  %s: %s (%s)", name, plural(list.Len(), "id"), describeCounter(halfLife))
 	} else {
-		g.printf("  %s: a list of %s", name, plural(len(list.Entries), "id"))
+		g.printf("  %s: a list of %s", name, plural(list.Len(), "id"))
 	}
-	for i, e := range list.Entries {
+	for i, e := range list.Entries() {
 		if i == maxShown && !g.all {
 			return append(rows, []string{"...", "--all shows the rest"})
 		}

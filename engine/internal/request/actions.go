@@ -112,7 +112,7 @@ func (e *actionEvaluator) run() error {
 			e.add(change, keys.Texts[row])
 			continue
 		}
-		for _, key := range keys.Refs[row].(*value.List).Entries {
+		for _, key := range keys.Refs[row].(*value.List).Entries() {
 			e.add(change, key.ID)
 		}
 	}
@@ -124,7 +124,7 @@ func (e *actionEvaluator) keys() value.Column {
 	template := e.action.Source.Key
 	if e.action.Keys != nil {
 		lists := e.eval(e.action.Keys)
-		e.rows = slices.DeleteFunc(e.rows, func(row int32) bool { return e.err != nil || len(lists.Refs[row].(*value.List).Entries) == 0 })
+		e.rows = slices.DeleteFunc(e.rows, func(row int32) bool { return e.err != nil || lists.Refs[row].(*value.List).Len() == 0 })
 		return lists
 	}
 	keyParts := e.machine.KeyParts(template, &e.items.view, e.items.Size(), e.rows)

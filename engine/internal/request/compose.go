@@ -54,7 +54,7 @@ func (w *row) key() string {
 	if w.elements == nil {
 		return w.Scene.Name
 	}
-	return w.elements.Entries[w.element].ID
+	return w.elements.Entries()[w.element].ID
 }
 
 // evalIn evaluates one of the row's expressions, with the params and the sources of a request.
@@ -107,7 +107,7 @@ func (c *composer) expand(i int) bool {
 			return true
 		}
 		elements = list.List()
-		count = len(elements.Entries)
+		count = elements.Len()
 	}
 	if count > planned.MostRows {
 		page.degrade(planned.Name, errTooManyRows)

@@ -23,7 +23,7 @@ var (
 func (r *Request) newMergedList(lists []*value.List) *value.List {
 	total := 0
 	for _, list := range lists {
-		total += len(list.Entries)
+		total += list.Len()
 	}
 	return r.arena.NewList(min(total, limit.Candidates))
 }
@@ -57,25 +57,25 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 
 	merged := r.newMergedList(lists)
 	sinceClockRead := 0
-	because := r.arena.Texts(cap(merged.Entries))
-	largest := r.arena.Nums(cap(merged.Entries)) // the most that one element has added to each id
+	because := r.arena.Texts(cap(merged.Entries()))
+	largest := r.arena.Nums(cap(merged.Entries())) // the most that one element has added to each id
 	for i, row := range found {
-		known := int32(len(merged.Entries))
-		for rank, at := range r.arena.Include(merged, lists[i].Entries) {
+		known := int32(merged.Len())
+		for rank, at := range r.arena.Include(merged, lists[i].Entries()) {
 			if at < 0 {
 				return nil, errTooManyCandidates
 			}
-			score := float64(lists[i].Entries[rank].Score * weights.Nums[row])
-			merged.Entries[at].Score += score
-			if !value.Finite(merged.Entries[at].Score) {
+			score := float64(lists[i].Entries()[rank].Score * weights.Nums[row])
+			merged.Entries()[at].Score += score
+			if !value.Finite(merged.Entries()[at].Score) {
 				return nil, errNotFinite
 			}
 			if at >= known || score > largest[at] {
-				because[at] = t.view.elements.Entries[row].ID
+				because[at] = t.view.elements.Entries()[row].ID
 				largest[at] = score
 			}
 		}
-		sinceClockRead += len(lists[i].Entries)
+		sinceClockRead += lists[i].Len()
 		if sinceClockRead > entriesPerClockRead {
 			sinceClockRead = 0
 			if time.Until(r.machine.Deadline) <= 0 {
@@ -97,21 +97,21 @@ func (r *Request) recall(p *pass) {
 	}
 
 	p.merged = r.newMergedList(p.lists)
-	scores := r.arena.Nums(cap(p.merged.Entries))
+	scores := r.arena.Nums(cap(p.merged.Entries()))
 	clear(scores)
 	p.broughtBy = r.arena.Ints(len(scores))[:0]
 	for i, list := range p.lists {
-		if !addScores(scores, r.arena.Include(p.merged, list.Entries), list.Entries, weights[i], r.scene.MergeBySum) {
+		if !addScores(scores, r.arena.Include(p.merged, list.Entries()), list.Entries(), weights[i], r.scene.MergeBySum) {
 			r.degrade("merge", errTooManyCandidates)
 		}
 		known := len(p.broughtBy)
-		p.broughtBy = p.broughtBy[:len(p.merged.Entries)]
+		p.broughtBy = p.broughtBy[:p.merged.Len()]
 		for row := known; row < len(p.broughtBy); row++ {
 			p.broughtBy[row] = int32(i)
 		}
 	}
 
-	entries := p.merged.Entries
+	entries := p.merged.Entries()
 	ids := r.arena.Texts(len(entries))
 	hashes := r.arena.Words(len(entries))
 	scores = scores[:len(entries)]
@@ -174,28 +174,28 @@ func (r *Request) evalEntry(entry *plan.Entry) (list *value.List, weight float64
 
 // barred marks the candidates that are in a `never` list, or are already on this page, in any row, or on an earlier page.
 func (r *Request) barred(candidates *value.List) []bool {
-	barred := r.arena.Flags(len(candidates.Entries))
+	barred := r.arena.Flags(candidates.Len())
 	for _, never := range r.never {
-		if len(never.Entries) > len(candidates.Entries) && never.Indexed() { // walk the shorter list
-			for row, e := range candidates.Entries {
+		if never.Len() > candidates.Len() && never.Indexed() { // walk the shorter list
+			for row, e := range candidates.Entries() {
 				barred[row] = barred[row] || never.Find(e.ID, e.Hash) >= 0
 			}
 			continue
 		}
-		for i := range never.Entries {
-			if row := candidates.Find(never.Entries[i].ID, never.Entries[i].Hash); row >= 0 {
+		for i := range never.Entries() {
+			if row := candidates.Find(never.Entries()[i].ID, never.Entries()[i].Hash); row >= 0 {
 				barred[row] = true
 			}
 		}
 	}
 	for row := 0; r.feed.cursor != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.feed.cursor.Has(candidates.Entries[row].ID)
+		barred[row] = barred[row] || r.feed.cursor.Has(candidates.Entries()[row].ID)
 	}
 	for row := 0; r.given != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.given.Find(candidates.Entries[row].ID, candidates.Entries[row].Hash) < 0
+		barred[row] = barred[row] || r.given.Find(candidates.Entries()[row].ID, candidates.Entries()[row].Hash) < 0
 	}
 	if r.row != nil {
-		for _, taken := range r.composer.taken.Entries {
+		for _, taken := range r.composer.taken.Entries() {
 			if row := candidates.Find(taken.ID, taken.Hash); row >= 0 {
 				barred[row] = true
 			}

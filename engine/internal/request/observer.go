@@ -59,7 +59,7 @@ func (s Span) Items() int {
 // Merged returns how many ids a pass's entries brought, and how many were distinct. It is for a MergePart that has ended.
 func (s Span) Merged() (brought, distinct int) {
 	for _, list := range s.pass.lists {
-		brought += len(list.Entries)
+		brought += list.Len()
 	}
 	return brought, s.pass.Size()
 }

@@ -30,7 +30,7 @@ func (r *Request) choosePins() {
 		free[row] = true
 	}
 	for i, pin := range r.scene.Pins {
-		offered := p.lists[i].Entries
+		offered := p.lists[i].Entries()
 		for _, position := range pin.Positions {
 			taken := slices.ContainsFunc(r.feed.pinned, func(other pinned) bool { return other.position == position })
 			if position <= passed || position > lastPosition || taken {
@@ -68,7 +68,7 @@ func (r *Request) withoutPins(p *pass) {
 	r.enter(span)
 	isPinned := r.arena.Flags(p.Size())
 	for _, pin := range r.feed.pinned {
-		e := r.pins.merged.Entries[pin.row]
+		e := r.pins.merged.Entries()[pin.row]
 		if row := p.merged.Find(e.ID, e.Hash); row >= 0 {
 			isPinned[row] = true
 		}

@@ -38,7 +38,7 @@ func (r *Request) findNearest(s *plan.Source, to value.Value) (*value.List, erro
 	search := s.Search()
 	vector, _ := to.Ref.([]float64)
 	ids, areIDs := to.Ref.(*value.List)
-	if len(vector) == 0 && (!areIDs || len(ids.Entries) == 0) {
+	if len(vector) == 0 && (!areIDs || ids.Len() == 0) {
 		return nil, nil
 	}
 	r.reads.Send(r.timeout) // The stores can work during the search.
@@ -47,7 +47,7 @@ func (r *Request) findNearest(s *plan.Source, to value.Value) (*value.List, erro
 		return nil, err
 	}
 	if areIDs {
-		vector = snapshot.Mean(&r.arena, ids.Entries)
+		vector = snapshot.Mean(&r.arena, ids.Entries())
 	}
 	if vector == nil {
 		return nil, nil

@@ -152,7 +152,7 @@ func (r *Request) findShared(s *plan.Source, to value.Value) (*value.List, error
 		return found, err
 	}
 	lasting := &r.composer.page.arena
-	found = lasting.Pick(found, lasting.Sequence(len(found.Entries)))
+	found = lasting.Pick(found, lasting.Sequence(found.Len()))
 	lasting.Index(found)
 	if shared.searches == nil {
 		shared.searches = map[sharedSearch]*value.List{}

@@ -66,8 +66,8 @@ func (r *Request) allocateRows(t *task) {
 		t.size = p.Size()
 		t.rows = r.arena.CopyOf(p.Rows()) // a copy, because steps go on dropping rows during the read
 	} else if elements := t.view.elements; elements != nil {
-		t.size = len(elements.Entries)
-		t.rows = r.arena.Sequence(len(elements.Entries))
+		t.size = elements.Len()
+		t.rows = r.arena.Sequence(elements.Len())
 	}
 	t.cells = r.arena.Cells(t.size)
 }
@@ -182,7 +182,7 @@ func (r *Request) withoutHeld(t *task, rows []int32, keyParts []string) []int32 
 		switch {
 		case list == nil:
 			others = append(others, row)
-		case len(list.Entries) == 0:
+		case list.Len() == 0:
 			t.cells[row] = t.source.Schema.Absent
 		default:
 			t.cells[row] = r.arena.NewCell(value.Value{Ref: list})
@@ -200,7 +200,7 @@ func (r *Request) admit(t *task) ([]int32, error) {
 		if err != nil {
 			return nil, err
 		}
-		if n := len(elements.List().Entries); n > limit.EachElements {
+		if n := elements.List().Len(); n > limit.EachElements {
 			return nil, fmt.Errorf("the list in `each` has %d elements, and the limit is %d: cut the list with take", n, limit.EachElements)
 		}
 		t.view.elements = elements.List()

@@ -286,8 +286,8 @@ func whyUnread(t *task, read *tracedRead) string {
 func (t *tracer) passMerged(p *pass) {
 	merge := explain.Step{Pass: p.name(), Name: "merge", Merges: true, Out: p.Size(), Duplicates: p.duplicates()}
 	for i, entry := range p.entries {
-		merge.In += len(p.lists[i].Entries)
-		t.account.Entries = append(t.account.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: len(p.lists[i].Entries), Skipped: t.gates[entry.Index].closed})
+		merge.In += p.lists[i].Len()
+		t.account.Entries = append(t.account.Entries, explain.Entry{Pass: p.name(), Name: entry.Name, Items: p.lists[i].Len(), Skipped: t.gates[entry.Index].closed})
 	}
 	t.account.Steps = append(t.account.Steps, merge)
 	remove := func(name, rule, place string, barred func(row int32) bool) {
@@ -298,7 +298,7 @@ func (t *tracer) passMerged(p *pass) {
 	}
 	for i, never := range t.never {
 		ids := map[string]bool{}
-		for _, e := range never.Entries {
+		for _, e := range never.Entries() {
 			ids[e.ID] = true
 		}
 		remove("never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
@@ -306,7 +306,7 @@ func (t *tracer) passMerged(p *pass) {
 	if t.feed.cursor != nil {
 		remove(earlierPagesStep, "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
 	}
-	if t.row != nil && len(t.composer.taken.Entries) > 0 {
+	if t.row != nil && t.composer.taken.Len() > 0 {
 		remove(rowsAboveStep, "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
 	}
 	if len(t.main.page) > 0 {
@@ -324,7 +324,7 @@ func (t *tracer) passMerged(p *pass) {
 func (p *pass) duplicates() int {
 	merged := 0
 	for _, list := range p.lists {
-		for _, e := range list.Entries {
+		for _, e := range list.Entries() {
 			if p.merged.Find(e.ID, e.Hash) >= 0 {
 				merged++
 			}

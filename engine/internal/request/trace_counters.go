@@ -61,7 +61,7 @@ func (t *tracer) cellRead(s *plan.Source, item slot) *value.Cell {
 func (t *tracer) countIn(list *value.List, id string) (count float64, has bool) {
 	t.arena.Index(list)
 	if at := list.Find(id, value.Hash(id)); at >= 0 {
-		return list.Entries[at].Score, true
+		return list.Entries()[at].Score, true
 	}
 	return 0, false
 }
@@ -78,7 +78,7 @@ func formatCounts(schema *value.Schema, cell *value.Cell) string {
 		}
 		return strings.Join(counts, ", ")
 	}
-	entries := cell.List().Entries
+	entries := cell.List().Entries()
 	for _, e := range entries[:min(len(entries), maxShown)] {
 		counts = append(counts, fmt.Sprintf("%.40s %.4g", e.ID, e.Score))
 	}

@@ -70,7 +70,7 @@ func (t *tracer) briefCause(entry *plan.Entry) string {
 	if gate := t.gates[entry.Index]; gate.closed && gate.err == nil {
 		return "when (" + entry.Gate.When[gate.passed-1].Text + ") is false for"
 	}
-	if list := t.listOf(entry); list == nil || len(list.Entries) > 0 {
+	if list := t.listOf(entry); list == nil || list.Len() > 0 {
 		return "a failure in"
 	}
 	if len(entry.From.Sources) == 1 {

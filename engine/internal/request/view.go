@@ -74,9 +74,9 @@ func (v *view) sourceColumn(x *expression.Variable, rows []int32) value.Column {
 }
 
 func (v *view) eachColumn(x *expression.Variable, rows []int32) value.Column {
-	c := v.request.arena.NewColumn(x.Type, len(v.elements.Entries))
+	c := v.request.arena.NewColumn(x.Type, v.elements.Len())
 	for _, row := range rows {
-		switch e := v.elements.Entries[row]; x.Address.Space {
+		switch e := v.elements.Entries()[row]; x.Address.Space {
 		case plan.EachID:
 			c.Texts[row] = e.ID
 		case plan.EachScore:
@@ -164,7 +164,7 @@ func (v *view) scoreIn(name int, id string) float64 {
 		for i, entry := range p.entries {
 			if entry.NameIndex == name {
 				if at := p.find(i, id); at >= 0 {
-					return p.lists[i].Entries[at].Score
+					return p.lists[i].Entries()[at].Score
 				}
 				return 0
 			}

@@ -23,7 +23,7 @@ func (r *Request) neverClauses(id string) string {
 }
 
 func holds(list *value.List, id string) bool {
-	return slices.ContainsFunc(list.Entries, func(e value.Entry) bool { return e.ID == id })
+	return slices.ContainsFunc(list.Entries(), func(e value.Entry) bool { return e.ID == id })
 }
 
 // unreadNever returns a clause for each source of `never` that failed, and so may hold the item.

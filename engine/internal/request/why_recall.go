@@ -84,7 +84,7 @@ func (t *tracer) whyNotFrom(entry *plan.Entry) (clause string, isEmpty bool) {
 	default:
 		clause = t.whyNotNear(entry)
 	}
-	return clause, clause == "" && len(list.Entries) == 0
+	return clause, clause == "" && list.Len() == 0
 }
 
 // listOf returns an entry's whole list, before `take`. It returns nil if the entry was skipped, or its list failed.
@@ -104,7 +104,7 @@ func (t *tracer) whyEmpty(entry *plan.Entry) string {
 	if t.gates[entry.Index].closed {
 		return "is skipped, since " + t.whyClosed(entry.Gate)
 	}
-	if list := t.listOf(entry); list == nil || len(list.Entries) > 0 { // A list that has items is lost if its weight fails.
+	if list := t.listOf(entry); list == nil || list.Len() > 0 { // A list that has items is lost if its weight fails.
 		return "failed"
 	}
 	if len(entry.From.Sources) == 1 {

@@ -83,7 +83,7 @@ func (t *traffic) checkLiked() string {
 	for _, key := range keys {
 		cell, err := native.Decode(value.NewCounterList(value.Forever, math.MaxInt32), []byte(client.Get(t.b.Context(), key).Val()))
 		t.must(err)
-		for _, e := range cell.List().Entries {
+		for _, e := range cell.List().Entries() {
 			lost -= int(e.Score)
 		}
 		if ttl := client.TTL(t.b.Context(), key).Val(); ttl < 29*24*time.Hour {
