@@ -64,7 +64,7 @@ func appendField(b []byte, field *expression.Result, row int32) []byte {
 		return jsontext.AppendTime(b, time.UnixMilli(int64(field.Nums[row])).UTC())
 	case value.ListType:
 		b = append(b, '[')
-		for _, e := range field.At(row).List().Entries {
+		for _, e := range field.At(row).List().Entries() {
 			b = jsontext.AppendString(separate(b), e.ID)
 		}
 		return append(b, ']')
