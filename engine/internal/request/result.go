@@ -140,7 +140,7 @@ func copyField(field *expression.Result, row int32, texts *textCopier) any {
 	case field.Type == value.TextType:
 		return texts.copy(field.Texts[row])
 	case field.Type == value.ListType:
-		entries := field.At(row).List().Entries
+		entries := field.At(row).List().Entries()
 		ids := make([]any, len(entries))
 		for i := range entries {
 			ids[i] = texts.copy(entries[i].ID)
