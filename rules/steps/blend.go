@@ -51,48 +51,78 @@ func compileBlend(n *spec.Node, b plan.StageBuilder) {
 	b.Emit(plan.Stage{Step: step, RecallOnly: true})
 }
 
-func (s blendStep) Apply(c *frame.Call) error {
-	// These three slices have an element for each share.
-	n := len(s.shares)
-	turns := c.Arena.Ints(n)   // how many turns have been scheduled
-	times := c.Arena.Nums(n)   // the time of the next turn; infinite once the entry has no items left
-	reached := c.Arena.Ints(n) // the position in rows at which to resume the search for an item
-	scheduleTurn := func(i int) {
-		u := 0.5
-		if s.random {
-			u = draw(c.Seed, s.salt, s.shares[i].name, int(turns[i]))
+// picker is a recall entry that takes turns in one run of a blend.
+type picker struct {
+	*share
+	list    *value.List
+	draws   series
+	turns   int     // how many turns have been scheduled
+	time    float64 // of the next turn
+	reached int     // the position in the ordered rows at which to resume the search for an item
+}
+
+func (p *picker) scheduleTurn(random bool) {
+	u := 0.5
+	if random {
+		u = p.draws.draw(p.turns)
+	}
+	p.time = (float64(p.turns) + u) / p.size
+	p.turns++
+}
+
+// pick returns the entry's best row that is not taken, if it has one.
+func (p *picker) pick(f *frame.Frame, rows []int32, taken []bool) (row int32, ok bool) {
+	for i, row := range rows[p.reached:] {
+		if !taken[row] && p.list.Find(f.IDs[row], f.Hashes[row]) >= 0 {
+			p.reached += i + 1
+			return row, true
 		}
-		times[i] = (float64(turns[i]) + u) / s.shares[i].size
-		turns[i]++
 	}
-	for i, share := range s.shares {
+	return 0, false
+}
+
+// soonest returns the index of the first picker that has the earliest turn.
+func soonest(pickers []picker) int {
+	first := 0
+	for i := range pickers {
+		if pickers[i].time < pickers[first].time {
+			first = i
+		}
+	}
+	return first
+}
+
+func (s blendStep) Apply(c *frame.Call) error {
+	pickers := make([]picker, 0, 8) // those that may have items left; a few fit on the stack
+	for i := range s.shares {
+		share := &s.shares[i]
 		// Turns continue from earlier pages, so a later page makes up for what earlier pages left out.
-		turns[i] = int32(notedCount(c.Earlier, share.name))
-		reached[i] = 0
-		scheduleTurn(i)
-		c.Arena.Index(c.Recalled[share.entry])
+		p := picker{share: share, list: c.Recalled[share.entry], turns: notedCount(c.Earlier, share.name)}
+		p.draws = newSeries(c.Seed, s.salt, share.name)
+		p.scheduleTurn(s.random)
+		c.Arena.Index(p.list)
+		pickers = append(pickers, p)
 	}
-	soonest := func() int { return slices.Index(times, slices.Min(times)) }
 
 	rows := c.Ordered()
 	taken := c.Arena.Flags(c.Size())
 	out := c.Arena.Ints(len(rows))[:0]
 	pickedBy := c.Arena.NewColumn(value.TextType, c.Size())
-	for i := soonest(); len(out) < c.Wanted && !math.IsInf(times[i], 1); i = soonest() {
-		list := c.Recalled[s.shares[i].entry]
-		at := slices.IndexFunc(rows[reached[i]:], func(row int32) bool {
-			return !taken[row] && list.Find(c.IDs[row], c.Hashes[row]) >= 0
-		})
-		if at < 0 {
-			times[i] = math.Inf(1)
+	for len(out) < min(c.Wanted, len(rows)) && len(pickers) > 0 {
+		i := soonest(pickers)
+		p := &pickers[i]
+		if math.IsInf(p.time, 1) { // A share can be too small ever to have a turn.
+			break
+		}
+		row, ok := p.pick(c.Frame, rows, taken)
+		if !ok {
+			pickers = slices.Delete(pickers, i, i+1)
 			continue
 		}
-		reached[i] += int32(at)
-		row := rows[reached[i]]
 		out = append(out, row)
 		taken[row] = true
-		pickedBy.Set(c.Arena, row, value.Value{Text: s.shares[i].name})
-		scheduleTurn(i)
+		pickedBy.Texts[row] = p.name
+		p.scheduleTurn(s.random)
 	}
 	for _, row := range rows {
 		if !taken[row] {

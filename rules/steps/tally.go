@@ -49,11 +49,13 @@ func digest(label string) uint32 { return uint32(xxhash.Sum64String(label)) }
 
 // appendLabelNote appends a note with the digests of an item's labels, and returns the last keep notes.
 func appendLabelNote(notes []string, keep int, a *value.Arena, by *value.Column, row int32) []string {
-	t := tally{arena: a, counts: a.NewList(1), digested: true}
-	t.labels(by, row)
-	note := a.Bytes(digestBytes * t.counts.Len())[:0]
-	for _, label := range t.counts.Entries() {
-		note = append(note, label.ID...)
+	note := make([]byte, 0, 8*digestBytes) // a few fit on the stack
+	if by.Type == value.ListType {
+		for _, e := range by.Refs[row].(*value.List).Entries() {
+			note = binary.LittleEndian.AppendUint32(note, digest(e.ID))
+		}
+	} else if label := onlyLabel(a, by, row); label != "" {
+		note = binary.LittleEndian.AppendUint32(note, digest(label))
 	}
 	return last(append(notes, a.Text(note)), keep)
 }
@@ -90,15 +92,23 @@ func (t *tally) labels(by *value.Column, row int32) []int32 {
 		}
 		return labels
 	}
-	v := by.At(row)
-	if by.Type != value.TextType {
-		formatted, _ := expression.AppendLabel(make([]byte, 0, 32), v, by.Type)
-		v.Text = t.arena.Text(formatted)
-	}
-	if v.Nil || v.Text == "" {
+	label := onlyLabel(t.arena, by, row)
+	if label == "" {
 		return nil
 	}
-	return append(t.arena.Ints(1)[:0], t.number(v.Text))
+	return append(t.arena.Ints(1)[:0], t.number(label))
+}
+
+// onlyLabel returns a row's label in a column that does not hold lists, or "" if the row has none.
+func onlyLabel(a *value.Arena, by *value.Column, row int32) string {
+	if by.IsNil(row) {
+		return ""
+	}
+	if by.Type == value.TextType {
+		return by.Texts[row]
+	}
+	formatted, _ := expression.AppendLabel(make([]byte, 0, 32), by.At(row), by.Type)
+	return a.Text(formatted)
 }
 
 // number returns the number of a label.

@@ -78,7 +78,9 @@ func (c *Cursor) Encode(scene string) string {
 	for _, hash := range c.served {
 		b = binary.LittleEndian.AppendUint64(b, hash)[:len(b)+hashBytes]
 	}
-	for _, key := range slices.Sorted(maps.Keys(c.Notes)) {
+	keys := slices.AppendSeq(make([]uint32, 0, 8), maps.Keys(c.Notes)) // a few fit on the stack
+	slices.Sort(keys)
+	for _, key := range keys {
 		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(key)), uint64(len(c.Notes[key])))
 		for _, note := range c.Notes[key] {
 			b = append(binary.AppendUvarint(b, uint64(len(note))), note...)
