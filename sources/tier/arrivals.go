@@ -36,10 +36,14 @@ func (q *arrivalQueue) charge(cost *memory.Shared, waiters int) error {
 	return q.allowance.TakePart(cost, waiters)
 }
 
-// push adds arrivals and wakes the request.
+// push adds arrivals and wakes the request. It may keep the slice.
 func (q *arrivalQueue) push(arrivals []Arrival) {
 	q.mu.Lock()
-	if !q.closed.Load() {
+	switch {
+	case q.closed.Load():
+	case q.arrivals == nil:
+		q.arrivals = arrivals
+	default:
 		q.arrivals = append(q.arrivals, arrivals...)
 	}
 	q.mu.Unlock()

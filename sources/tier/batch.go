@@ -24,6 +24,7 @@ type tierTimeouts struct {
 // batch is one read of one store. Its flights may be at tiers with different timeouts.
 type batch struct {
 	reader   *Reader
+	from     *backend
 	timeouts tierTimeouts
 	keys     []store.Key
 	trace    *tracing.Trace // of the one request that started all the flights; may be nil
@@ -36,60 +37,66 @@ type batch struct {
 
 var errCacheTimeout = errors.New("the cache read timed out")
 
-// dispatch sends each flight to its current tier, in one batch for each store.
+// dispatch sends each flight to its current tier, in one batch for each store. The batches keep parts of the slice.
 func (r *Reader) dispatch(flights []*flight, timeouts tierTimeouts) {
 	type place struct {
 		*backend
 		store.Key
 	}
-	batches := map[*backend]*batch{}
+	batches := make([]*batch, 0, 4)
 	positions := make(map[place]int, len(flights))
-	for _, f := range flights {
+	for i, f := range flights {
 		backend, key := f.next()
-		b := batches[backend]
-		if b == nil {
-			b = &batch{reader: r, timeouts: timeouts, trace: f.trace()}
-			batches[backend] = b
+		which := slices.IndexFunc(batches, func(b *batch) bool { return b.from == backend })
+		if which < 0 {
+			which = len(batches)
+			batches = append(batches, &batch{reader: r, from: backend, timeouts: timeouts, trace: f.trace()})
 		}
-		at, known := positions[place{backend, key}]
-		if !known {
-			at = len(b.keys)
-			b.keys = append(b.keys, key)
-			b.flights = append(b.flights, nil)
-			positions[place{backend, key}] = at
+		b := batches[which]
+		if at, known := positions[place{backend, key}]; known {
+			b.flights[at] = append(b.flights[at], f)
+			continue
 		}
-		b.flights[at] = append(b.flights[at], f)
+		positions[place{backend, key}] = len(b.keys)
+		b.keys = append(b.keys, key)
+		b.flights = append(b.flights, flights[i:i+1:i+1])
 	}
-	for backend, b := range batches {
-		r.workers.start(func() { b.read(backend) })
+	for _, b := range batches {
+		r.workers.start(b.read)
 	}
+}
+
+// timeoutOf returns how long the tier of a key has to answer.
+func (b *batch) timeoutOf(at int) time.Duration {
+	if c := b.flights[at][0].cache(); c != nil {
+		return cmp.Or(c.Timeout, b.timeouts.cache)
+	}
+	return b.timeouts.storage
 }
 
 // read reads the batch, for as long as the longest timeout of its keys. A key with a shorter timeout fails with
 // errCacheTimeout when its time is up, and so moves on to its next tier.
-func (b *batch) read(from *backend) {
+func (b *batch) read() {
 	var longest time.Duration
+	for at := range b.keys {
+		longest = max(longest, b.timeoutOf(at))
+	}
 	failuresAfter := map[time.Duration][]store.Answer{}
-	for at, flights := range b.flights {
-		timeout := b.timeouts.storage
-		if c := flights[0].cache(); c != nil {
-			timeout = cmp.Or(c.Timeout, b.timeouts.cache)
+	for at := range b.keys {
+		if timeout := b.timeoutOf(at); timeout < longest {
+			failuresAfter[timeout] = append(failuresAfter[timeout], store.Answer{At: at, Result: store.Result{Err: errCacheTimeout}})
 		}
-		longest = max(longest, timeout)
-		failuresAfter[timeout] = append(failuresAfter[timeout], store.Answer{At: at, Result: store.Result{Err: errCacheTimeout}})
 	}
 	sizes := b.sizesIfLarge() // This must come before a timer can remove any flights.
 	for timeout, failures := range failuresAfter {
-		if timeout < longest {
-			defer time.AfterFunc(timeout, func() { b.take(failures) }).Stop()
-		}
+		defer time.AfterFunc(timeout, func() { b.take(failures) }).Stop()
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), longest)
 	defer cancel()
 	if sizes == nil {
-		b.call(ctx, from, 0, len(b.keys), b.take)
+		b.call(ctx, 0, len(b.keys), b.take)
 	} else {
-		b.readInSubBatches(ctx, from, sizes)
+		b.readInSubBatches(ctx, sizes)
 	}
 }
 

@@ -109,7 +109,8 @@ func firstSubBatch(sizes []*valueSizes, maxBytes int64) (keys int, bytes int64) 
 var errNoRoom = fmt.Errorf("%w: too many large reads of the store are under way", memory.ErrFull)
 
 // readInSubBatches reads a large batch. It fails the keys that get no room in the memory budget in time.
-func (b *batch) readInSubBatches(ctx context.Context, from *backend, sizes []*valueSizes) {
+func (b *batch) readInSubBatches(ctx context.Context, sizes []*valueSizes) {
+	from := b.from
 	waiting, cancel := context.WithTimeout(ctx, b.timeouts.room)
 	defer cancel()
 	var reads sync.WaitGroup
@@ -132,7 +133,7 @@ func (b *batch) readInSubBatches(ctx context.Context, from *backend, sizes []*va
 		next += count
 		reads.Go(func() {
 			defer from.largeReads.Release(room)
-			b.call(ctx, from, first, count, take)
+			b.call(ctx, first, count, take)
 		})
 	}
 }

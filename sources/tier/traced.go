@@ -122,15 +122,15 @@ type flightTrace struct {
 }
 
 // call reads a run of the batch's keys from their store. The call's span belongs to the request that started the flights.
-func (b *batch) call(ctx context.Context, from *backend, first, count int, deliver func([]store.Answer)) {
+func (b *batch) call(ctx context.Context, first, count int, deliver func([]store.Answer)) {
 	if b.trace != nil {
-		span := startCall(b.trace, tracing.Read, from.declared, count)
+		span := startCall(b.trace, tracing.Read, b.from.declared, count)
 		if link, isSampled := span.Link(); isSampled {
 			b.noteCall(link, first, count)
 		}
 		deliver = endingSpan(span, count, deliver)
 	}
-	from.store.Read(ctx, b.keys[first:first+count], deliver)
+	b.from.store.Read(ctx, b.keys[first:first+count], deliver)
 }
 
 // noteCall tells the flights of a run of keys which call carries them, for the requests that join them.
