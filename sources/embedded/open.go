@@ -60,6 +60,8 @@ type Store struct {
 	writing chan struct{}
 	queue   writeQueue
 
+	groups readGroups
+
 	// largeReadSlots limits the reads that are delivered in pieces to maxLargeReads at once.
 	largeReadSlots *semaphore.Weighted
 	maxValueBytes  int

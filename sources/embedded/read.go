@@ -88,7 +88,10 @@ func (s *Store) Read(ctx context.Context, keys []store.Key, deliver func([]store
 // readPieces tries to read all the keys at once. If the values are too large for that, it reads them in pieces, and
 // adapts the number of keys in a piece to the sizes that it finds.
 func (s *Store) readPieces(ctx context.Context, keys []store.Key, deliver func([]store.Answer)) {
-	answers, _ := s.readPiece(ctx, keys, 0, len(keys), pieceBytes)
+	answers := s.readInGroup(ctx, keys)
+	if answers == nil {
+		answers, _ = s.readPiece(ctx, keys, 0, len(keys), pieceBytes)
+	}
 	if len(answers) == len(keys) {
 		deliver(answers)
 		return
