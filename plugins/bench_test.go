@@ -16,17 +16,23 @@ import (
 	"github.com/recod/recod/value"
 )
 
+const callsPerTurn = 100
+
 // workload is 400 items with three number columns.
 type workload struct {
-	ids     []string
-	scores  []float64
+	ids []string
+	// scores has the items' scores for each call of a turn. They differ, or the CPU would learn the branches of the sort.
+	scores  [callsPerTurn][]float64
 	columns []value.Column
 }
 
 func newWorkload() *workload {
 	w, random := &workload{columns: make([]value.Column, 3)}, rand.New(rand.NewPCG(1, 2))
 	for i := range 400 {
-		w.ids, w.scores = append(w.ids, fmt.Sprint("v", 10_000+i)), append(w.scores, random.Float64())
+		w.ids = append(w.ids, fmt.Sprint("v", 10_000+i))
+		for call := range w.scores {
+			w.scores[call] = append(w.scores[call], random.Float64())
+		}
 		for c := range w.columns {
 			w.columns[c] = value.Column{Type: value.NumberType, Nums: append(w.columns[c].Nums, random.Float64())}
 		}
@@ -35,10 +41,10 @@ func newWorkload() *workload {
 }
 
 // native is the loop of the scorer that `recod plugin new` writes.
-func (w *workload) native(scores []float64, taste float64) {
+func (w *workload) native(newScores, scores []float64, taste float64) {
 	quality, popularity, age := w.columns[0].Nums, w.columns[1].Nums, w.columns[2].Nums
-	for i, score := range w.scores {
-		scores[i] = score * (taste*quality[i] + (1-taste)*popularity[i] + 1/(1+age[i]))
+	for i, score := range scores {
+		newScores[i] = score * (taste*quality[i] + (1-taste)*popularity[i] + 1/(1+age[i]))
 	}
 }
 
@@ -76,31 +82,30 @@ func BenchmarkStep(b *testing.B) {
 
 // time runs the step and the native loop by turns, so that a busy machine slows both. It returns the scores of each.
 func (w *workload) time(b *testing.B, step frame.Step) (ofStep, ofNative []float64) {
-	const turn = 100
 	var arena value.Arena
 	var inStep, inNative time.Duration
 	want := make([]float64, len(w.ids))
 	call := &frame.Call{Frame: &frame.Frame{}, Inputs: w.columns, Context: b.Context(), Now: time.Now(), Deadline: time.Now().Add(time.Hour)}
-	call.Reset(&arena, value.Heap.KeysOf(w.ids, arena.Sequence(len(w.ids))), w.scores, 0)
+	call.Reset(&arena, value.Heap.KeysOf(w.ids, arena.Sequence(len(w.ids))), w.scores[0], 0)
 	rows := slices.Clone(call.Rows())
 	for b.Loop() {
 		started := time.Now()
-		for range turn {
+		for _, scores := range &w.scores {
 			arena.Reset()
-			call.Scores = w.scores
+			call.Scores = scores
 			call.SetOrder(rows)
-			call.OrderBy(w.scores) // as recall leaves them
+			call.OrderBy(scores) // as recall leaves them
 			if err := step.Apply(call); err != nil {
 				b.Fatal(err)
 			}
 		}
 		inStep, started = inStep+time.Since(started), time.Now()
-		for range turn {
-			w.native(want, 0.7)
+		for _, scores := range &w.scores {
+			w.native(want, scores, 0.7)
 		}
 		inNative += time.Since(started)
 	}
-	microseconds := func(d time.Duration) float64 { return d.Seconds() * 1e6 / turn / float64(b.N) }
+	microseconds := func(d time.Duration) float64 { return d.Seconds() * 1e6 / callsPerTurn / float64(b.N) }
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(microseconds(inStep), "step-µs")
 	b.ReportMetric(microseconds(inNative), "native-µs")
