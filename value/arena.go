@@ -18,19 +18,21 @@ type Arena struct {
 	refused       error // the error from the first charge that Allowance refused
 	uninterrupted bool  // true during a call of Uninterrupted
 
-	bytes   slab[byte]
-	ints    slab[int32]
-	words   slab[uint64]
-	nums    slab[float64]
-	flags   slab[bool]
-	texts   slab[string]
-	refs    slab[any]
-	entries slab[Entry]
-	lists   slab[List]
-	values  slab[Value]
-	packed  slab[Packed]
-	cells   slab[Cell]
-	cellPtr slab[*Cell]
+	bytes    slab[byte]
+	ints     slab[int32]
+	words    slab[uint64]
+	nums     slab[float64]
+	flags    slab[bool]
+	texts    slab[string]
+	refs     slab[any]
+	entries  slab[Entry]
+	lists    slab[List]
+	numbered slab[numberedIDs]
+	totals   slab[total]
+	values   slab[Value]
+	packed   slab[Packed]
+	cells    slab[Cell]
+	cellPtr  slab[*Cell]
 }
 
 // Heap is the arena for values that outlive a request. It reuses nothing, and is safe for concurrent use.
@@ -41,7 +43,8 @@ func (a *Arena) Reset() (kept int) {
 	a.refused = nil
 	a.uninterrupted = false
 	return a.bytes.reset() + a.ints.reset() + a.words.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
-		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.values.reset() + a.packed.reset() + a.cells.reset() + a.cellPtr.reset()
+		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.numbered.reset() + a.totals.reset() + a.values.reset() + a.packed.reset() +
+		a.cells.reset() + a.cellPtr.reset()
 }
 
 // Bytes allocates n bytes.
@@ -52,6 +55,13 @@ func (a *Arena) Words(n int) []uint64 { return a.words.take(a, n) }
 
 // Nums allocates n numbers.
 func (a *Arena) Nums(n int) []float64 { return a.nums.take(a, n) }
+
+// Zeros allocates n numbers, all 0.
+func (a *Arena) Zeros(n int) []float64 {
+	nums := a.Nums(n)
+	clear(nums)
+	return nums
+}
 
 // Refs allocates n references, as for Column.Refs.
 func (a *Arena) Refs(n int) []any { return a.refs.take(a, n) }

@@ -68,7 +68,8 @@ func Fade(halfLife time.Duration, from, to int64) float64 {
 func (a *Arena) Scaled(l *List, factor float64) *List {
 	scaled := a.ListOf(a.Entries(len(l.entries)))
 	scaled.slots = l.slots
-	copy(scaled.entries, l.entries)
+	copy(scaled.entries, l.Entries())
+	scaled.numbered = l.numbered
 	for i := range scaled.entries {
 		scaled.entries[i].Score *= factor
 	}
@@ -78,7 +79,7 @@ func (a *Arena) Scaled(l *List, factor float64) *List {
 // Overlay returns a list that may be read only through Score. It has the scores of top, and for other ids those of under
 // multiplied by a factor. Both lists must be indexed.
 func (a *Arena) Overlay(top, under *List, factor float64) *List {
-	l := a.ListOf(top.entries)
+	l := a.ListOf(top.Entries())
 	l.slots = top.slots
 	l.under = under
 	l.factor = factor

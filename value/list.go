@@ -20,10 +20,12 @@ func NewEntry(id string, score float64) Entry { return Entry{ID: id, Hash: Hash(
 // List is an ordered set of ids with scores. A list that requests share must already be indexed, as a list from NewList
 // is. Otherwise Arena.Index would write to it while other requests read.
 type List struct {
-	entries []Entry
 	Because []string // for a source with `each`, the element that brought each entry; otherwise nil
 
-	// under, in a list from Overlay, has the scores of the ids that Entries lacks, which are to be multiplied by factor.
+	entries  []Entry      // if the list is numbered, these may not be filled in yet
+	numbered *numberedIDs // nil if the ids have no numbers
+
+	// under, in a list from Overlay, has the scores of the ids that entries lacks, which are to be multiplied by factor.
 	under  *List
 	factor float64
 
@@ -33,7 +35,12 @@ type List struct {
 }
 
 // Entries returns the list's entries, in order.
-func (l *List) Entries() []Entry { return l.entries }
+func (l *List) Entries() []Entry {
+	if l.isUnfilled() {
+		l.fill()
+	}
+	return l.entries
+}
 
 // Len returns the number of entries.
 func (l *List) Len() int { return len(l.entries) }
@@ -71,6 +78,9 @@ func (a *Arena) Take(l *List, n int) *List {
 		return l
 	}
 	head := a.ListOf(l.entries[:n])
+	if l.numbered != nil {
+		a.setNumbers(head, l.numbered.head(n))
+	}
 	if l.Because != nil {
 		head.Because = l.Because[:n]
 	}
@@ -80,27 +90,27 @@ func (a *Arena) Take(l *List, n int) *List {
 // Pick returns the entries of l at the given positions.
 func (a *Arena) Pick(l *List, positions []int32) *List {
 	picked := a.ListOf(a.Entries(len(positions)))
-	if l.Because != nil {
-		picked.Because = a.Texts(len(positions))
+	if !l.isUnfilled() {
+		gather(picked.entries, l.entries, positions)
 	}
-	for i, at := range positions {
-		picked.entries[i] = l.entries[at]
-		if l.Because != nil {
-			picked.Because[i] = l.Because[at]
-		}
+	if l.numbered != nil {
+		a.setNumbers(picked, l.numbered.pick(a, positions))
+	}
+	if l.Because != nil {
+		picked.Because = gather(a.Texts(len(positions)), l.Because, positions)
 	}
 	return picked
 }
 
 // BestFirst returns a copy of l sorted by descending score. Ties keep their order.
-func (a *Arena) BestFirst(l *List) *List {
-	scores := a.Nums(len(l.entries))
-	for i, e := range l.entries {
-		scores[i] = e.Score
-	}
-	var ranking Ranking
-	ranking.Start(a, a.Sequence(len(scores)), scores)
-	return a.Pick(l, ranking.First(len(scores)))
+func (a *Arena) BestFirst(l *List) *List { return a.Pick(l, a.descendingOrder(a.ScoresOf(l))) }
+
+// descendingOrder returns the positions of some scores, from the largest score to the smallest.
+func (a *Arena) descendingOrder(scores []float64) []int32 {
+	order := a.Sequence(len(scores))
+	sorter := radixSorter{arena: a}
+	sorter.sort(order, [][]float64{scores})
+	return order
 }
 
 // Index makes Find on l take constant time.
@@ -108,20 +118,17 @@ func (a *Arena) Index(l *List) {
 	if l.Indexed() {
 		return
 	}
-	l.slots = a.slotsFor(len(l.entries))
-	l.reindex()
-}
-
-func (l *List) reindex() {
-	for i := range l.entries {
-		*l.slot(l.entries[i].ID, l.entries[i].Hash) = int32(i + 1)
+	l.slots = a.slotsFor(l.Len())
+	for i, e := range l.Entries() {
+		*l.slot(e.ID, e.Hash) = int32(i + 1)
 	}
 }
 
 // DropRepeats keeps only the first entry for each id, and indexes l. It works in place, so l must not be shared yet.
 func (a *Arena) DropRepeats(l *List) {
-	entries := l.entries
+	entries := l.Entries()
 	l.entries = entries[:0]
+	l.numbered = nil
 	l.slots = a.slotsFor(len(entries))
 	for _, e := range entries {
 		l.Add(e)
@@ -151,27 +158,6 @@ func (l *List) Add(e Entry) (position int, added bool) {
 	return position, true
 }
 
-// Include adds to l, with a score of 0, each id of entries that l lacks. It returns the position in l of each entry, or
-// -1 for an entry that did not fit. This loop takes most of the time of a merge, so it does not call Add.
-func (a *Arena) Include(l *List, entries []Entry) (positions []int32) {
-	if l.slots == nil {
-		l.slots = a.slotsFor(shortList + 1)
-		l.reindex()
-	}
-	positions = a.Ints(len(entries))
-	for i := range entries {
-		e := &entries[i]
-		slot := l.slot(e.ID, e.Hash)
-		if n := len(l.entries); *slot == 0 && n < cap(l.entries) {
-			l.entries = l.entries[:n+1]
-			l.entries[n] = Entry{ID: e.ID, Hash: e.Hash}
-			*slot = int32(n + 1)
-		}
-		positions[i] = *slot - 1
-	}
-	return positions
-}
-
 // Find returns the position of id, or -1. hash must be Hash(id).
 func (l *List) Find(id string, hash uint64) int {
 	if l.slots != nil {
@@ -182,7 +168,7 @@ func (l *List) Find(id string, hash uint64) int {
 			return -1
 		}
 	}
-	for i := range l.entries {
+	for i := range l.Entries() {
 		if e := &l.entries[i]; e.Hash == hash && Same(e.ID, id) {
 			return i
 		}
@@ -240,7 +226,7 @@ func (l *List) copyScores(out []float64, keys Keys, rows []int32, factor float64
 // IDs returns the ids in order.
 func (l *List) IDs() []string {
 	ids := make([]string, len(l.entries))
-	for i, e := range l.entries {
+	for i, e := range l.Entries() {
 		ids[i] = e.ID
 	}
 	return ids

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 )
 
 // Type is the type of a param, a source, a field or an expression.
@@ -81,6 +82,16 @@ func Finite(x float64) bool {
 	return x*0 == 0 // an infinity or NaN times 0 is NaN
 }
 
+// AllFinite reports whether no number is infinite or NaN.
+func AllFinite(numbers []float64) bool {
+	for _, x := range numbers {
+		if !Finite(x) {
+			return false
+		}
+	}
+	return true
+}
+
 // List returns the list that v holds.
 func (v Value) List() *List { return v.Ref.(*List) }
 
@@ -144,8 +155,11 @@ func (v Value) Footprint() int {
 		size += boxedStampBytes + 16*cap(ref.Receipts)
 	case *List:
 		const entryBytes = 32 + 9 // an Entry, and the length and score beside its id in the stored bytes
-		size += 96 + 4*len(ref.slots) + entryBytes*cap(ref.entries)
-		for _, e := range ref.entries {
+		size += int(unsafe.Sizeof(*ref)) + 4*len(ref.slots) + entryBytes*cap(ref.entries)
+		if ref.numbered != nil {
+			size += int(unsafe.Sizeof(*ref.numbered)) + 4*ref.Len()
+		}
+		for _, e := range ref.Entries() {
 			size += len(e.ID)
 		}
 	}

@@ -72,9 +72,10 @@ func (r *Request) holdItems(p *pass, items []string) {
 	p.view = view{request: r, pass: p}
 	p.entries = []*plan.Entry{{Gate: &plan.Gate{}}}
 	p.lists = append(p.lists[:0], value.Empty)
-	scores := r.arena.Nums(len(items))
-	clear(scores)
-	p.Reset(&r.arena, r.arena.KeysOf(items, r.arena.Sequence(len(items))), scores, 0)
+	p.rowsOf = resize(p.rowsOf, 1)
+	p.positionsByEntry = resize(p.positionsByEntry, 1)
+	p.keys = r.arena.KeysOf(items, r.arena.Sequence(len(items)))
+	p.Reset(&r.arena, p.keys, r.arena.Zeros(len(items)), 0)
 	p.broughtBy = r.arena.Ints(len(items))
 	clear(p.broughtBy)
 	p.positions = nil

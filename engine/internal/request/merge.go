@@ -19,22 +19,12 @@ var (
 	errTooManyCandidates = fmt.Errorf("the lists have more than the limit of %d distinct ids", limit.Candidates)
 )
 
-// newMergedList returns an empty list with room for the ids of all the lists, up to the limit on candidates.
-func (r *Request) newMergedList(lists []*value.List) *value.List {
-	total := 0
-	for _, list := range lists {
-		total += list.Len()
-	}
-	return r.arena.NewList(min(total, limit.Candidates))
-}
-
 // mergeElements sums the lists of an `each` source. It returns a nil list if no key was found, or if any key failed.
 func (r *Request) mergeElements(t *task) (*value.List, error) {
-	const entriesPerClockRead = 10_000
 	if t.err != nil {
 		return nil, t.err
 	}
-	var lists []*value.List
+	lists := r.elementLists[:0]
 	found := r.arena.Ints(len(t.rows))[:0]
 	for _, row := range t.rows {
 		if t.cells[row].State == value.Found {
@@ -42,6 +32,7 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 			lists = append(lists, t.cells[row].List())
 		}
 	}
+	r.elementLists = lists
 	if len(found) == 0 {
 		return nil, nil
 	}
@@ -55,27 +46,24 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 		}
 	}
 
-	merged := r.newMergedList(lists)
+	return r.sumLists(lists, found, weights.Nums, t.view.elements)
+}
+
+// sumLists returns the weighted sum of some lists, best first. lists[i] is that of the element at the position rows[i].
+func (r *Request) sumLists(lists []*value.List, rows []int32, weights []float64, elements *value.List) (*value.List, error) {
+	const entriesPerClockRead = 10_000
+	var sum value.Sum
+	sum.Start(&r.arena, lists, limit.Candidates)
+	defer sum.End()
+	names := r.arena.Texts(len(lists))
 	sinceClockRead := 0
-	because := r.arena.Texts(cap(merged.Entries()))
-	largest := r.arena.Nums(cap(merged.Entries())) // the most that one element has added to each id
-	for i, row := range found {
-		known := int32(merged.Len())
-		for rank, at := range r.arena.Include(merged, lists[i].Entries()) {
-			if at < 0 {
-				return nil, errTooManyCandidates
-			}
-			score := float64(lists[i].Entries()[rank].Score * weights.Nums[row])
-			merged.Entries()[at].Score += score
-			if !value.Finite(merged.Entries()[at].Score) {
-				return nil, errNotFinite
-			}
-			if at >= known || score > largest[at] {
-				because[at] = t.view.elements.Entries()[row].ID
-				largest[at] = score
-			}
+	for i, list := range lists {
+		names[i] = elements.Entries()[rows[i]].ID
+		sum.Add(i, list, weights[rows[i]])
+		if sum.HasOverflowed() {
+			return nil, errTooManyCandidates
 		}
-		sinceClockRead += lists[i].Len()
+		sinceClockRead += list.Len()
 		if sinceClockRead > entriesPerClockRead {
 			sinceClockRead = 0
 			if time.Until(r.machine.Deadline) <= 0 {
@@ -83,8 +71,11 @@ func (r *Request) mergeElements(t *task) (*value.List, error) {
 			}
 		}
 	}
-	merged.Because = because
-	return r.arena.BestFirst(merged), nil
+	merged := sum.BestFirst(names)
+	if merged == nil {
+		return nil, errNotFinite
+	}
+	return merged, nil
 }
 
 // recall merges a pass's entries into its frame, and removes the ids that may not be served.
@@ -96,57 +87,62 @@ func (r *Request) recall(p *pass) {
 		weights[i] = weight
 	}
 
-	p.merged = r.newMergedList(p.lists)
-	scores := r.arena.Nums(cap(p.merged.Entries()))
-	clear(scores)
-	p.broughtBy = r.arena.Ints(len(scores))[:0]
+	var union value.Union
+	union.Start(&r.arena, p.lists, limit.Candidates)
+	defer union.End()
+	scores := r.arena.Zeros(union.Capacity())
+	broughtBy := r.arena.Ints(union.Capacity())
 	for i, list := range p.lists {
-		if !addScores(scores, r.arena.Include(p.merged, list.Entries()), list.Entries(), weights[i], r.scene.MergeBySum) {
-			r.degrade("merge", errTooManyCandidates)
+		known := union.Len()
+		rows := union.Include(list)
+		p.rowsOf = append(p.rowsOf, rows)
+		if r.scene.MergeBySum {
+			addScores(scores, rows, r.arena.ScoresOf(list), weights[i])
+		} else {
+			addRanks(scores, rows, weights[i])
 		}
-		known := len(p.broughtBy)
-		p.broughtBy = p.broughtBy[:p.merged.Len()]
-		for row := known; row < len(p.broughtBy); row++ {
-			p.broughtBy[row] = int32(i)
+		for row := range broughtBy[known:union.Len()] {
+			broughtBy[known+row] = int32(i)
 		}
+	}
+	p.broughtBy = broughtBy
+	if union.HasOverflowed() {
+		r.degrade("merge", errTooManyCandidates)
 	}
 
-	entries := p.merged.Entries()
-	ids := r.arena.Texts(len(entries))
-	hashes := r.arena.Words(len(entries))
-	scores = scores[:len(entries)]
-	barred := r.barred(p.merged)
-	for row := range entries {
-		ids[row] = entries[row].ID
-		hashes[row] = entries[row].Hash
-		if !value.Finite(scores[row]) {
-			barred[row] = true
-			r.degrade("merge", errNotFinite)
+	scores = scores[:union.Len()]
+	p.keys = union.Keys()
+	p.Reset(&r.arena, p.keys, scores, len(r.scene.SlotDefaults))
+	p.OrderBy(scores)
+	barred := r.barred(p, &union)
+	if !value.AllFinite(scores) {
+		r.degrade("merge", errNotFinite)
+		for row, score := range scores {
+			barred[row] = barred[row] || !value.Finite(score)
 		}
 	}
-	p.Reset(&r.arena, value.Keys{Texts: ids, Hashes: hashes}, scores, len(r.scene.SlotDefaults))
-	p.OrderBy(scores)
 	if r.observer != nil {
 		r.observer.Note(Event{Kind: passMerged, pass: p})
 	}
 	p.Keep(func(row int32) bool { return !barred[row] })
 }
 
-// addScores adds each list entry's contribution to the score of its row. It returns false if some entry has no row,
-// because the limit on candidates was reached.
-func addScores(scores []float64, rows []int32, entries []value.Entry, weight float64, bySum bool) (all bool) {
-	all = true
+// addScores adds a list's weighted scores to those of its rows. An entry that is past the limit on candidates has no row.
+func addScores(sums []float64, rows []int32, scores []float64, weight float64) {
 	for rank, row := range rows {
-		switch {
-		case row < 0:
-			all = false
-		case bySum:
-			scores[row] += float64(entries[rank].Score * weight) // the conversion forbids a fused multiply-add, which rounds differently
-		default:
-			scores[row] += weight / float64(rankOffset+rank+1)
+		if row >= 0 {
+			sums[row] += float64(scores[rank] * weight) // the conversion forbids a fused multiply-add, which rounds differently
 		}
 	}
-	return all
+}
+
+// addRanks is addScores for reciprocal rank fusion.
+func addRanks(sums []float64, rows []int32, weight float64) {
+	for rank, row := range rows {
+		if row >= 0 {
+			sums[row] += weight / float64(rankOffset+rank+1)
+		}
+	}
 }
 
 // evalEntry returns the list that an entry brings, and its weight. The list is empty if the entry is skipped or fails.
@@ -173,38 +169,55 @@ func (r *Request) evalEntry(entry *plan.Entry) (list *value.List, weight float64
 }
 
 // barred marks the candidates that are in a `never` list, or are already on this page, in any row, or on an earlier page.
-func (r *Request) barred(candidates *value.List) []bool {
-	barred := r.arena.Flags(candidates.Len())
+func (r *Request) barred(p *pass, candidates *value.Union) []bool {
+	barred := r.arena.Flags(p.Size())
 	for _, never := range r.never {
-		if never.Len() > candidates.Len() && never.Indexed() { // walk the shorter list
-			for row, e := range candidates.Entries() {
-				barred[row] = barred[row] || never.Find(e.ID, e.Hash) >= 0
-			}
+		if never.Len() <= p.Size() || !never.Indexed() { // Walk the shorter list.
+			candidates.Mark(barred, never)
 			continue
 		}
-		for i := range never.Entries() {
-			if row := candidates.Find(never.Entries()[i].ID, never.Entries()[i].Hash); row >= 0 {
-				barred[row] = true
-			}
+		for row, id := range p.IDs {
+			barred[row] = barred[row] || never.Find(id, p.Hashes[row]) >= 0
 		}
 	}
 	for row := 0; r.feed.cursor != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.feed.cursor.Has(candidates.Entries()[row].ID)
+		barred[row] = barred[row] || r.feed.cursor.Has(p.IDs[row])
 	}
 	for row := 0; r.given != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.given.Find(candidates.Entries()[row].ID, candidates.Entries()[row].Hash) < 0
+		barred[row] = barred[row] || r.given.Find(p.IDs[row], p.Hashes[row]) < 0
 	}
 	if r.row != nil {
-		for _, taken := range r.composer.taken.Entries() {
-			if row := candidates.Find(taken.ID, taken.Hash); row >= 0 {
-				barred[row] = true
-			}
-		}
+		candidates.Mark(barred, r.composer.taken)
 	}
-	for _, placed := range r.main.page {
-		if row := candidates.Find(r.main.IDs[placed], r.main.Hashes[placed]); row >= 0 {
-			barred[row] = true
-		}
+	if len(r.main.page) > 0 {
+		candidates.Mark(barred, r.main.listOf(r.main.page))
 	}
 	return barred
+}
+
+// listOf returns the ids at some rows, with no scores.
+func (p *pass) listOf(rows []int32) *value.List {
+	entries := p.Arena.Entries(len(rows))
+	for i, row := range rows {
+		entries[i] = value.Entry{ID: p.IDs[row], Hash: p.Hashes[row]}
+	}
+	return p.Arena.ListOf(entries)
+}
+
+// positionsIn returns, by row, the item's position in what an entry brought, or -1 if the entry did not bring it.
+func (p *pass) positionsIn(entry int) []int32 {
+	if p.positionsByEntry[entry] != nil {
+		return p.positionsByEntry[entry]
+	}
+	positions := p.Arena.Ints(p.Size())
+	for row := range positions {
+		positions[row] = -1
+	}
+	for at, row := range p.rowsOf[entry] {
+		if row >= 0 {
+			positions[row] = int32(at)
+		}
+	}
+	p.positionsByEntry[entry] = positions
+	return positions
 }

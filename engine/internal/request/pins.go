@@ -3,8 +3,6 @@ package request
 import (
 	"cmp"
 	"slices"
-
-	"github.com/recod/recod/value"
 )
 
 // pinned is an item that is fixed at one position of the feed.
@@ -30,25 +28,23 @@ func (r *Request) choosePins() {
 		free[row] = true
 	}
 	for i, pin := range r.scene.Pins {
-		offered := p.lists[i].Entries()
+		offered := p.rowsOf[i]
+		next := 0 // the first of offered that has not been passed over
 		for _, position := range pin.Positions {
 			taken := slices.ContainsFunc(r.feed.pinned, func(other pinned) bool { return other.position == position })
 			if position <= passed || position > lastPosition || taken {
 				continue
 			}
-			at := slices.IndexFunc(offered, func(e value.Entry) bool {
-				row := p.merged.Find(e.ID, e.Hash)
-				return row >= 0 && free[row]
-			})
+			at := slices.IndexFunc(offered[next:], func(row int32) bool { return row >= 0 && free[row] })
 			if at < 0 {
 				break
 			}
-			row := int32(p.merged.Find(offered[at].ID, offered[at].Hash))
+			next += at
+			row := offered[next]
 			free[row] = false
 			p.broughtBy[row] = int32(i)
-			p.Scores[row] = offered[at].Score
+			p.Scores[row] = p.lists[i].Entries()[next].Score
 			r.feed.pinned = append(r.feed.pinned, pinned{position, row})
-			offered = offered[at+1:]
 		}
 	}
 	slices.SortFunc(r.feed.pinned, func(a, b pinned) int { return cmp.Compare(a.position, b.position) })
@@ -66,13 +62,12 @@ func (r *Request) withoutPins(p *pass) {
 	}
 	span := Span{Part: WithoutPinsPart, pass: p}
 	r.enter(span)
-	isPinned := r.arena.Flags(p.Size())
-	for _, pin := range r.feed.pinned {
-		e := r.pins.merged.Entries()[pin.row]
-		if row := p.merged.Find(e.ID, e.Hash); row >= 0 {
-			isPinned[row] = true
-		}
+	rows := r.arena.Ints(len(r.feed.pinned))
+	for i, pin := range r.feed.pinned {
+		rows[i] = pin.row
 	}
-	p.Keep(func(row int32) bool { return !isPinned[row] })
+	ids := r.pins.listOf(rows)
+	r.arena.Index(ids)
+	p.Keep(func(row int32) bool { return ids.Find(p.IDs[row], p.Hashes[row]) < 0 })
 	r.leave(span, nil)
 }

@@ -103,6 +103,7 @@ type Request struct {
 	schedule
 
 	never                []*value.List // the value of each `never` expression
+	elementLists         []*value.List // reused for the lists of each source that has `each`
 	given                *value.List   // Input.Candidates; nil for an ordinary request
 	main, fallback, pins pass
 	top                  view                // the view for expressions that are evaluated once per request

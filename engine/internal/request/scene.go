@@ -18,14 +18,16 @@ import (
 // through the scene's steps, and the pins do not.
 type pass struct {
 	frame.Frame
-	number    int // mainPass, fallbackPass or pinsPass
-	view      view
-	entries   []*plan.Entry
-	lists     []*value.List    // what each entry brought
-	merged    *value.List      // the distinct ids of all the lists, by row
-	broughtBy []int32          // by row: the index of the first entry that brought the item
-	inputs    [][]value.Column // by stage: the columns that its step was given; empty if the step did not run
-	ran       []bool           // by stage: whether its step ran and succeeded
+	number           int // mainPass, fallbackPass or pinsPass
+	view             view
+	entries          []*plan.Entry
+	lists            []*value.List    // what each entry brought
+	keys             value.Keys       // the distinct ids of all the lists, by row
+	rowsOf           [][]int32        // by entry: the row of each id that it brought, or -1 if that is past the limit on candidates
+	positionsByEntry [][]int32        // the results of positionsIn so far
+	broughtBy        []int32          // by row: the index of the first entry that brought the item
+	inputs           [][]value.Column // by stage: the columns that its step was given; empty if the step did not run
+	ran              []bool           // by stage: whether its step ran and succeeded
 	// unknownNames has, by slot, the rows at which item.NAME is unknown, or nil if there are none.
 	unknownNames [][]bool
 
@@ -135,6 +137,8 @@ func (p *pass) begin(r *Request, number int, entries []*plan.Entry) {
 	p.page = nil
 	p.positions = nil
 	p.lists = p.lists[:0]
+	p.rowsOf = p.rowsOf[:0]
+	p.positionsByEntry = resize(p.positionsByEntry, len(entries))
 	p.ran = resize(p.ran, len(r.scene.Stages))
 	p.unknownNames = resize(p.unknownNames, len(r.scene.SlotDefaults))
 	for len(p.inputs) < len(r.scene.Stages) {

@@ -323,9 +323,9 @@ func (t *tracer) passMerged(p *pass) {
 // merge lost, unless it reached the limit on candidates.
 func (p *pass) duplicates() int {
 	merged := 0
-	for _, list := range p.lists {
-		for _, e := range list.Entries() {
-			if p.merged.Find(e.ID, e.Hash) >= 0 {
+	for _, rows := range p.rowsOf {
+		for _, row := range rows {
+			if row >= 0 {
 				merged++
 			}
 		}

@@ -23,10 +23,10 @@ func (v *view) Scalar(x *expression.Variable) value.Value {
 	return read(r.tasks[x.Address.Index].cells[0], x.Address)
 }
 
-// KeysOf pairs ids or key parts with their hashes. They are most often the pass's own ids, whose hashes are known.
+// KeysOf pairs ids or key parts with their hashes. They are most often the pass's own ids, whose hashes and numbers are known.
 func (v *view) KeysOf(texts []string, rows []int32) value.Keys {
 	if p := v.pass; p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
-		return value.Keys{Texts: texts, Hashes: p.Hashes}
+		return p.keys
 	}
 	return v.request.arena.KeysOf(texts, rows)
 }
@@ -114,42 +114,36 @@ func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
 	// The rest are looked up in the recalled lists, so that merging need not record them for every request.
 	c := a.NewColumn(x.Type, p.Size())
 	for _, row := range rows {
-		switch id := p.IDs[row]; x.Address.Space {
+		switch x.Address.Space {
 		case plan.ItemSource:
 			c.Texts[row] = p.entries[p.broughtBy[row]].Name
 		case plan.ItemSources:
-			c.Refs[row] = p.sourcesOf(id)
+			c.Refs[row] = p.sourcesOf(row)
 		case plan.ItemBecause:
-			c.Set(a, row, p.because(id))
+			c.Set(a, row, p.because(row))
 		default:
-			c.Nums[row] = v.scoreIn(x.Address.Index, id)
+			c.Nums[row] = v.scoreIn(x.Address.Index, row)
 		}
 	}
 	return c
 }
 
-// find returns the position of id in what an entry brought, or -1.
-func (p *pass) find(entry int, id string) int {
-	p.Arena.Index(p.lists[entry])
-	return p.lists[entry].Find(id, value.Hash(id))
-}
-
-// sourcesOf returns item.sources: the names of the entries that brought an id.
-func (p *pass) sourcesOf(id string) *value.List {
+// sourcesOf returns item.sources: the names of the entries that brought an item.
+func (p *pass) sourcesOf(row int32) *value.List {
 	names := p.Arena.Texts(len(p.lists))[:0]
 	for i := range p.lists {
-		if p.find(i, id) >= 0 {
+		if p.positionsIn(i)[row] >= 0 {
 			names = append(names, p.entries[i].Name)
 		}
 	}
 	return p.Arena.Unscored(names)
 }
 
-// because returns item.because: the element of an `each` source that added most to an id's score, or nil.
-func (p *pass) because(id string) value.Value {
+// because returns item.because: the element of an `each` source that added most to an item's score, or nil.
+func (p *pass) because(row int32) value.Value {
 	for i, list := range p.lists {
 		if list.Because != nil {
-			if at := p.find(i, id); at >= 0 && list.Because[at] != "" {
+			if at := p.positionsIn(i)[row]; at >= 0 && list.Because[at] != "" {
 				return value.Value{Text: list.Because[at]}
 			}
 		}
@@ -157,16 +151,13 @@ func (p *pass) because(id string) value.Value {
 	return value.Value{Nil: true}
 }
 
-// scoreIn returns an id's score in a named entry, or 0. It looks for the entry in the view's pass, and then in the main
+// scoreIn returns an item's score in a named entry, or 0. It looks for the entry in the view's pass, and then in the main
 // pass.
-func (v *view) scoreIn(name int, id string) float64 {
+func (v *view) scoreIn(name int, row int32) float64 {
 	for _, p := range [...]*pass{v.pass, &v.request.main} {
 		for i, entry := range p.entries {
 			if entry.NameIndex == name {
-				if at := p.find(i, id); at >= 0 {
-					return p.lists[i].Entries()[at].Score
-				}
-				return 0
+				return p.lists[i].Score(p.Arena, v.pass.IDs[row])
 			}
 		}
 	}
