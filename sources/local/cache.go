@@ -3,17 +3,17 @@
 // The cache has two parts. Values of which a request reads only a few, such as a user's lists, are kept encoded in
 // freecache, where millions of entries cost the garbage collector nothing. Values that every request reads, or reads
 // by the hundred, are kept decoded in a table whose reads take no lock.
+//
+// The cache gives numbers to the ids in its lists. A request merges lists by those numbers, and finds records by them.
 package local
 
 import (
-	"encoding/binary"
 	"sync"
 	"time"
 
 	"github.com/coocood/freecache"
 
 	"github.com/recod/recod/internal/clock"
-	"github.com/recod/recod/sources/native"
 	"github.com/recod/recod/sources/store"
 	"github.com/recod/recod/value"
 )
@@ -21,9 +21,10 @@ import (
 // Cache holds cells, each with a timestamp, called since, from which the cell's ttl runs. The reader decides how old
 // is too old, so entries stay valid when a reload changes a ttl. Timestamps are milliseconds of package clock.
 type Cache struct {
-	encoded  *freecache.Cache
-	decoded  *table
-	interner interner
+	encoded     *freecache.Cache
+	decoded     *table
+	interner    interner
+	generations *generations
 
 	config
 	env store.Environment
@@ -37,20 +38,15 @@ type Cache struct {
 	spaces map[uint64]*Space
 }
 
-// spaceBytes is the size of the number that starts a key and identifies the key's space.
-const spaceBytes = 8
-
-// headerBytes is the size of the timestamp that starts a value in freecache. The cell follows in the native format.
-// Nothing follows for an absent cell.
-const headerBytes = 8
-
 func open(c config, env store.Environment) *Cache {
+	encoded := int(c.size - c.decoded)
 	cache := &Cache{
-		encoded: freecache.NewCache(int(c.size - c.decoded)),
-		decoded: newTable(int(c.decoded)),
-		config:  c,
-		env:     env,
-		spaces:  map[uint64]*Space{},
+		encoded:     freecache.NewCache(encoded - 2*generationBytes(encoded)),
+		generations: newGenerations(generationBytes(encoded)),
+		decoded:     newTable(int(c.decoded)),
+		config:      c,
+		env:         env,
+		spaces:      map[uint64]*Space{},
 	}
 	if c.saveEvery > 0 && env.Serving {
 		cache.saver = newSaver(cache)
@@ -62,21 +58,15 @@ func open(c config, env store.Environment) *Cache {
 // Get returns the cell for a key and the cell's timestamp. The cell is nil on a miss.
 func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, since int64) {
 	if !s.Decoded {
-		var data string
-		var err error
-		// The callback runs under freecache's lock, so it only copies, and must not panic.
+		// The callback runs under freecache's lock, so it must not panic.
 		a.Uninterrupted(func() {
-			err = c.encoded.GetFn(appendKey(a.Bytes(spaceBytes + len(key))[:0], s, key), func(stored []byte) error {
-				since = sinceOf(stored)
-				data = a.Text(stored[headerBytes:])
+			_ = c.encoded.GetFn(appendKey(a.Bytes(spaceBytes + len(key))[:0], s, key), func(data []byte) error { // fails only for a miss
+				since = sinceOf(data)
+				cell = s.decode(a, data)
 				return nil
 			})
 		})
-		if err == nil && data == "" {
-			return s.Schema.Absent, since
-		}
-		if err == nil {
-			cell, _ = native.DecodeOwn(a, s.Schema, data) // An entry that cannot be decoded is a miss.
+		if cell != nil {
 			return cell, since
 		}
 	}
@@ -91,10 +81,10 @@ type Freshness [value.Found + 1]int64
 
 // GetFresh sets cells[row] for each of rows whose key has a fresh entry, and returns the other rows.
 func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32, after Freshness, cells []*value.Cell) (others []int32) {
-	others = a.Ints(len(rows))[:0]
 	if s.Decoded {
-		return c.decoded.getFresh(s, keys, rows, &after, cells, others)
+		return c.getFreshDecoded(a, s, keys, rows, &after, cells)
 	}
+	others = a.Ints(len(rows))[:0]
 	for _, row := range rows {
 		cell, since := c.Get(a, s, keys.Texts[row])
 		cells[row] = cell
@@ -105,13 +95,28 @@ func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32
 	return others
 }
 
+// getFreshDecoded looks for keys by their numbers, if they have any, and then by their hashes.
+func (c *Cache) getFreshDecoded(a *value.Arena, s *Space, keys value.Keys, rows []int32, after *Freshness, cells []*value.Cell) (others []int32) {
+	if shortcut := s.byNumber.Load(); shortcut != nil && shortcut.numbering == keys.Numbering {
+		rows = shortcut.getFresh(keys.Numbers, rows, after[value.Found], cells, a.Ints(len(rows))[:0])
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	others = c.decoded.getFresh(s, keys, rows, after, cells, a.Ints(len(rows))[:0])
+	if len(others) < len(rows) && keys.Numbering == c.generations.current.Load().Numbering {
+		c.decoded.link(s, keys, rows, cells)
+	}
+	return others
+}
+
 // Put stores a found or absent cell, until the cell outlives the times given to Space.SetRetention or is evicted. It returns
 // false if the cell is too large to cache.
 func (c *Cache) Put(s *Space, key string, cell *value.Cell, since int64) bool {
 	if !s.Decoded {
 		buffer := buffers.Get().(*[]byte)
 		defer buffers.Put(buffer)
-		*buffer = appendEntry((*buffer)[:0], s, cell, since)
+		*buffer = s.encode((*buffer)[:0], cell, since)
 		if c.putEncoded(s, key, *buffer) {
 			c.decoded.remove(s, key)
 			return true
@@ -159,21 +164,3 @@ func (c *Cache) Close() error {
 	}
 	return nil
 }
-
-// appendKey appends the key as freecache holds it: the space's tag, and then the key.
-func appendKey(b []byte, s *Space, key string) []byte {
-	return append(binary.LittleEndian.AppendUint64(b, s.tag), key...)
-}
-
-// appendEntry appends the value as freecache holds it: the timestamp, and then the cell unless the cell is absent.
-func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {
-	data = binary.LittleEndian.AppendUint64(data, uint64(since))
-	if cell.State == value.Found {
-		data = native.Append(data, s.Schema, cell)
-	}
-	return data
-}
-
-func sinceOf(data []byte) int64 { return int64(binary.LittleEndian.Uint64(data)) }
-
-func shiftSince(data []byte, by int64) { binary.LittleEndian.PutUint64(data, uint64(sinceOf(data)+by)) }

@@ -21,21 +21,24 @@ type entry struct {
 	used atomic.Bool
 	// size is the bytes that the entry is charged against the table's budget.
 	size int32
-	cell value.Cell
+	// number is where the entry may be linked in its space's byNumber. It is guarded by the table's lock.
+	number int32
+	cell   value.Cell
 }
 
-// entryTypes are the struct types in which entries are allocated. Each has an entry, the values of a cell and room
-// for a key. The room grows by keyStep bytes from one type to the next.
-type entryTypes [5]reflect.Type
+// entryTypes are the struct types in which entries are allocated. Each has room for a key, an entry, and the values of its
+// cell. The room is firstKeyRoom bytes in the first type, and grows by keyStep bytes from one type to the next.
+type entryTypes [6]reflect.Type
 
-const keyStep = 16
+// With the least room, the cell starts on a cache line.
+const firstKeyRoom, keyStep = 8, 16
 
 func entryTypesOf(schema *value.Schema) (types entryTypes) {
 	for i := range types {
 		types[i] = reflect.StructOf([]reflect.StructField{
+			{Name: "Key", Type: reflect.ArrayOf(firstKeyRoom+i*keyStep, reflect.TypeFor[byte]())},
 			{Name: "Entry", Type: reflect.TypeFor[entry]()},
 			{Name: "Values", Type: reflect.ArrayOf(len(schema.Absent.Values), reflect.TypeFor[value.Packed]())},
-			{Name: "Key", Type: reflect.ArrayOf((i+1)*keyStep, reflect.TypeFor[byte]())},
 		})
 	}
 	return types
@@ -44,20 +47,21 @@ func entryTypesOf(schema *value.Schema) (types entryTypes) {
 // newEntry copies a cell and its key into the smallest of the entryTypes that fits the key. A key that fits no type
 // stays outside the allocation.
 func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
-	sizeClass := min(max(len(key)-1, 0)/keyStep, len(s.entryTypes)-1)
+	cell = s.withNumbers(cell)
+	sizeClass := min((len(key)-firstKeyRoom+keyStep-1)/keyStep, len(s.entryTypes)-1)
 	block := reflect.New(s.entryTypes[sizeClass]).Elem()
-	e := (*entry)(block.Field(0).Addr().UnsafePointer())
+	e := (*entry)(block.Field(1).Addr().UnsafePointer())
 	size := int(block.Type().Size()) + slotsPerEntry*int(unsafe.Sizeof(slot{}))
 	e.hash = s.hash(key)
 	e.space = s
 	e.key = key
 	e.since = since
-	if room := block.Field(2).Bytes(); len(key) <= len(room) {
+	if room := block.Field(0).Bytes(); len(key) <= len(room) {
 		e.key = unsafe.String(&room[0], copy(room, key))
 	} else {
 		size += len(key)
 	}
-	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(block.Field(1).Addr().UnsafePointer()), len(cell.Values))}
+	e.cell = value.Cell{State: cell.State, Values: unsafe.Slice((*value.Packed)(block.Field(2).Addr().UnsafePointer()), len(cell.Values))}
 	for i, v := range cell.Values {
 		e.cell.Values[i] = v
 		if cell.State == value.Found {
@@ -67,6 +71,20 @@ func (s *Space) newEntry(key string, cell *value.Cell, since int64) *entry {
 	}
 	e.size = int32(min(size, math.MaxInt32))
 	return e
+}
+
+// withNumbers returns a copy of a list's cell in which the ids have numbers. It returns any other cell as it is.
+func (s *Space) withNumbers(cell *value.Cell) *value.Cell {
+	if !s.holdsList(cell) {
+		return cell
+	}
+	list, _ := s.cache.generations.number(cell.List(), 0) // The list keeps its ids, so it can outlive the numbers.
+	if list == nil {
+		return cell
+	}
+	numbered := value.Heap.NewCell(value.Value{Ref: list})
+	numbered.Values = append(numbered.Values, cell.Values[1:]...) // a counter's stamp
+	return numbered
 }
 
 func (s *Space) hash(key string) uint64 { return value.Hash(key) ^ s.tag }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/recod/recod/internal/clock"
 	"github.com/recod/recod/sources/native"
+	"github.com/recod/recod/value"
 )
 
 // These constants describe the file of a saved cache, which docs/formats.md specifies.
@@ -75,9 +76,15 @@ func (c *Cache) toSave(yield func(spacedKey, data []byte) bool) {
 	spaces := c.knownSpaces()
 	now := clock.Now()
 	lead := clock.Lead()
+	var arena value.Arena
 	for spacedKey, data := range c.all {
 		s := spaceOf(spaces, spacedKey)
 		if s == nil || s.hasExpired(data, now) {
+			continue
+		}
+		arena.Reset()
+		data = s.portable(&arena, data)
+		if data == nil {
 			continue
 		}
 		shiftSince(data, -lead)
@@ -146,6 +153,9 @@ func (c *Cache) load(path string) (n loadCounts, err error) {
 
 // restore adds one saved entry to the cache, and reports whether the entry was accepted.
 func (c *Cache) restore(s *Space, key string, data []byte) bool {
+	if isNumbered(data) {
+		return false
+	}
 	if !s.Decoded && c.putEncoded(s, key, data) {
 		return true
 	}

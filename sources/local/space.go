@@ -34,6 +34,7 @@ type Space struct {
 	cache                 *Cache
 
 	entryTypes entryTypes
+	byNumber   atomic.Pointer[byNumber] // nil until a key with a number has been read
 
 	// sample estimates what the space has in freecache.
 	sample sample
@@ -75,6 +76,10 @@ func (s *Space) expiry(since int64, found bool) int64 {
 	return since + s.keepAbsent.Load()
 }
 
+func (s *Space) holdsList(cell *value.Cell) bool {
+	return s.Schema.Type == value.ListType && cell.State == value.Found
+}
+
 // Retire excludes the space's entries from later saves, because writes no longer invalidate those entries.
 func (s *Space) Retire() {
 	s.cache.mu.Lock()
@@ -87,6 +92,7 @@ func (s *Space) Close() error {
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
 	s.closed = true
+	s.byNumber.Store(nil)
 	return nil
 }
 

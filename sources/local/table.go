@@ -109,6 +109,7 @@ func (t *table) getFresh(space *Space, keys value.Keys, rows []int32, after *Fre
 		for i, e := range entries {
 			row := rows[i]
 			if e == nil || !e.is(space, keys.Texts[row], keys.Hashes[row]^space.tag) || e.since <= after[e.cell.State] {
+				cells[row] = nil
 				others = append(others, row)
 				continue
 			}
@@ -151,6 +152,7 @@ func (t *table) put(fresh *entry) bool {
 	older, position := slots.find(fresh.space, fresh.key, fresh.hash)
 	if older != nil {
 		t.count(older, -1)
+		older.unlink()
 	}
 	slots.at(position).set(fresh.hash, fresh)
 	t.count(fresh, 1)
@@ -198,6 +200,7 @@ func (s slots) resized(length int) slots {
 // counts an eviction in the metric unless the entry has expired.
 func shouldEvict(e *entry) bool {
 	if e.used.Swap(false) {
+		e.unlink()
 		return false
 	}
 	if clock.Now() < e.space.expiry(e.since, e.cell.State == value.Found) {
@@ -236,7 +239,9 @@ func (t *table) remove(space *Space, key string) {
 // caller must hold t.mu.
 func (t *table) removeAt(gap uint64) {
 	slots := *t.slots.Load()
-	t.count(slots.at(gap).entry.Load(), -1)
+	removed := slots.at(gap).entry.Load()
+	t.count(removed, -1)
+	removed.unlink()
 	for position := gap + 1; slots.at(position).entry.Load() != nil; position++ {
 		later := slots.at(position)
 		if displacement := (position - later.hash.Load()) % uint64(len(slots)); displacement >= position-gap {
