@@ -19,6 +19,21 @@ func overNumbers(loop func(out, a, b []float64, rows []int32)) kernel {
 	return func(_ *Machine, out, a, b value.Column, rows []int32) { loop(out.Nums, a.Nums, b.Nums, rows) }
 }
 
+// overAllRows wraps a loop over whole slices as a kernel, for an operation that is cheap and cannot fail. To compute the other
+// rows too is quicker than to pick out the wanted rows, unless those are few.
+func overAllRows(loop func(out, a, b []float64)) kernel {
+	return func(m *Machine, out, a, b value.Column, rows []int32) {
+		const sparse = 8
+		if len(rows)*sparse >= m.size {
+			loop(out.Nums, a.Nums, b.Nums)
+			return
+		}
+		for _, r := range rows {
+			loop(out.Nums[r:r+1], a.Nums[r:], b.Nums[r:])
+		}
+	}
+}
+
 func overTexts(loop func(out []float64, a, b []string, rows []int32)) kernel {
 	return func(_ *Machine, out, a, b value.Column, rows []int32) { loop(out.Nums, a.Texts, b.Texts, rows) }
 }
@@ -30,7 +45,7 @@ func swapped(k kernel) kernel {
 // The kernels, by operator.
 var (
 	arithmetic = map[string]kernel{
-		"+": overNumbers(add), "-": overNumbers(subtract), "*": overNumbers(multiply), "/": overNumbers(divide),
+		"+": overAllRows(add), "-": overAllRows(subtract), "*": overAllRows(multiply), "/": overAllRows(divide),
 		"**": overNumbers(power), "^": overNumbers(power), "min": overNumbers(smaller), "max": overNumbers(larger),
 	}
 	numberComparisons = comparisons(overNumbers(below), overNumbers(atMost))
@@ -41,26 +56,30 @@ func comparisons(below, atMost kernel) map[string]kernel {
 	return map[string]kernel{"<": below, "<=": atMost, ">": swapped(below), ">=": swapped(atMost)}
 }
 
-func add(out, a, b []float64, rows []int32) {
-	for _, r := range rows {
+func add(out, a, b []float64) {
+	a, b = a[:len(out)], b[:len(out)]
+	for r := range out {
 		out[r] = a[r] + b[r]
 	}
 }
 
-func subtract(out, a, b []float64, rows []int32) {
-	for _, r := range rows {
+func subtract(out, a, b []float64) {
+	a, b = a[:len(out)], b[:len(out)]
+	for r := range out {
 		out[r] = a[r] - b[r]
 	}
 }
 
-func multiply(out, a, b []float64, rows []int32) {
-	for _, r := range rows {
+func multiply(out, a, b []float64) {
+	a, b = a[:len(out)], b[:len(out)]
+	for r := range out {
 		out[r] = a[r] * b[r]
 	}
 }
 
-func divide(out, a, b []float64, rows []int32) {
-	for _, r := range rows {
+func divide(out, a, b []float64) {
+	a, b = a[:len(out)], b[:len(out)]
+	for r := range out {
 		out[r] = a[r] / (b[r] + 0) // adding 0 turns -0 into 0
 	}
 }
