@@ -52,24 +52,26 @@ type consoleInquiry struct {
 	Params map[string]json.RawMessage
 	Why    string
 	Arms   map[string]string
+	// Draft has the edited files. Only a comparison uses them.
+	Draft []editorText
 }
 
-func (in consoleInquiry) inquiry() (engine.Inquiry, error) {
+// readConsoleInquiry reads the body of a request to explain or to compare.
+func readConsoleInquiry(w http.ResponseWriter, r *http.Request) (engine.Inquiry, []editorText, error) {
+	var in consoleInquiry
+	if err := readConsoleBody(w, r, limit.DraftBytes, &in); err != nil {
+		return engine.Inquiry{}, nil, err
+	}
 	params := map[string]any{}
 	if err := payload.AddDecoded(params, in.Params); err != nil {
-		return engine.Inquiry{}, err
+		return engine.Inquiry{}, nil, err
 	}
 	request, err := NewRequest(in.Scene, params)
-	return engine.Inquiry{Request: request, Why: in.Why, Arms: in.Arms}, err
+	return engine.Inquiry{Request: request, Why: in.Why, Arms: in.Arms}, in.Draft, err
 }
 
 func (a admin) serveInquiry(w http.ResponseWriter, r *http.Request) {
-	var in consoleInquiry
-	if err := readConsoleBody(w, r, limit.DraftBytes, &in); err != nil {
-		fail(w, r, err)
-		return
-	}
-	q, err := in.inquiry()
+	q, _, err := readConsoleInquiry(w, r)
 	if err != nil {
 		fail(w, r, err)
 		return

@@ -11,20 +11,12 @@ import (
 
 // serveComparison answers one request by the live rules and by a draft.
 func (a admin) serveComparison(w http.ResponseWriter, r *http.Request) {
-	var in struct {
-		consoleInquiry
-		Draft []editorText
-	}
-	if err := readConsoleBody(w, r, limit.DraftBytes, &in); err != nil {
-		fail(w, r, err)
-		return
-	}
-	q, err := in.inquiry()
+	q, draft, err := readConsoleInquiry(w, r)
 	if err != nil {
 		fail(w, r, err)
 		return
 	}
-	for _, file := range in.Draft {
+	for _, file := range draft {
 		q.Draft = append(q.Draft, rules.File{Path: file.Path, Data: []byte(file.Text)})
 	}
 	c, err := a.engine.Compare(r.Context(), q)
