@@ -51,7 +51,8 @@ func (t *tracer) whole() string {
 
 // whyEntriesAreEmpty says briefly why no entry of the recall brought an item. Entries that have the same cause share a clause.
 func (t *tracer) whyEntriesAreEmpty() (clauses []string) {
-	for cause, names := range namesByCause(t.main.entries, t.briefCause) {
+	briefCause := func(entry *plan.Entry) string { return t.whyEmpty(entry).brief }
+	for cause, names := range namesByCause(t.main.entries, briefCause) {
 		subject := english.WordSeries(names, "and")
 		switch {
 		case len(names) <= 2:
@@ -63,30 +64,6 @@ func (t *tracer) whyEntriesAreEmpty() (clauses []string) {
 		clauses = append(clauses, cause+" "+subject)
 	}
 	return clauses
-}
-
-// briefCause is a short form of whyEmpty, in words that go before the names of entries, such as "no items in".
-func (t *tracer) briefCause(entry *plan.Entry) string {
-	if gate := t.gates[entry.Index]; gate.closed && gate.err == nil {
-		return "when (" + entry.Gate.When[gate.passed-1].Text + ") is false for"
-	}
-	if list := t.listOf(entry); list == nil || list.Len() > 0 {
-		return "a failure in"
-	}
-	if len(entry.From.Sources) == 1 {
-		s := entry.From.Sources[0]
-		task := t.task(s, nil)
-		switch read := t.byTask[task]; {
-		case s.RequestWhen() != nil && !task.admitted:
-			return "when (" + s.When.Text + ") is false for"
-		case !s.Stored() || len(read.Keys) > 0 || !read.hasRows:
-		case len(s.Key.Placeholders) == 1:
-			return "no " + strings.TrimSpace(s.Key.Placeholders[0].Text) + " for"
-		default:
-			return "no key for"
-		}
-	}
-	return "no items in"
 }
 
 // dropsByStep returns a clause for each step that dropped items of a pass.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -33,7 +34,8 @@ func (t *tracer) whyNotRecalled() (clauses []string) {
 			}
 		}
 	}
-	for cause, names := range namesByCause(empty, t.whyEmpty) {
+	fullCause := func(entry *plan.Entry) string { return t.whyEmpty(entry).full }
+	for cause, names := range namesByCause(empty, fullCause) {
 		subject := english.WordSeries(names, "and")
 		if len(names) > 1 {
 			subject = "each of " + subject
@@ -99,21 +101,49 @@ func (t *tracer) listOf(entry *plan.Entry) *value.List {
 	return from.List()
 }
 
-// whyEmpty says why an entry brought no items, in words that follow its name, such as "is absent".
-func (t *tracer) whyEmpty(entry *plan.Entry) string {
-	if t.gates[entry.Index].closed {
-		return "is skipped, since " + t.whyClosed(entry.Gate)
+// emptyCause says why an entry brought no items, in two wordings.
+type emptyCause struct {
+	full  string // follows the entry's name, such as "is absent"
+	brief string // goes before the names of entries, such as "no items in"
+}
+
+func (t *tracer) whyEmpty(entry *plan.Entry) emptyCause {
+	const failure, noItems = "a failure in", "no items in"
+	if gate := t.gates[entry.Index]; gate.closed {
+		cause := emptyCause{"is skipped, since " + t.whyClosed(entry.Gate), failure}
+		if gate.err == nil {
+			cause.brief = whenIsFalse(entry.Gate.When[gate.passed-1].Text)
+		}
+		return cause
 	}
 	if list := t.listOf(entry); list == nil || list.Len() > 0 { // A list that has items is lost if its weight fails.
-		return "failed"
+		return emptyCause{"failed", failure}
 	}
-	if len(entry.From.Sources) == 1 {
-		if task := t.task(entry.From.Sources[0], nil); task.cells[0].State == value.Absent {
-			if why := whyUnread(task, t.byTask[task]); why != "" {
-				return "is not read, as " + why
-			}
-			return "is absent"
-		}
+	if len(entry.From.Sources) != 1 {
+		return emptyCause{"is empty", noItems}
 	}
-	return "is empty"
+	s := entry.From.Sources[0]
+	task := t.task(s, nil)
+	if task.cells[0].State != value.Absent {
+		return emptyCause{"is empty", noItems}
+	}
+	read := t.byTask[task]
+	why := whyUnread(task, read)
+	if why == "" {
+		return emptyCause{"is absent", noItems}
+	}
+	cause := emptyCause{full: "is not read, as " + why}
+	switch {
+	case s.RequestWhen() != nil && !task.admitted:
+		cause.brief = whenIsFalse(s.When.Text)
+	case !read.hasRows:
+		cause.brief = noItems
+	case len(s.Key.Placeholders) == 1:
+		cause.brief = "no " + strings.TrimSpace(s.Key.Placeholders[0].Text) + " for"
+	default:
+		cause.brief = "no key for"
+	}
+	return cause
 }
+
+func whenIsFalse(when string) string { return "when (" + when + ") is false for" }
