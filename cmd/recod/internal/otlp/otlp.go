@@ -58,6 +58,7 @@ func Start(ctx context.Context, node string, logger *slog.Logger, metrics promet
 	if err != nil {
 		return Tracing{}, fmt.Errorf("the %s* variables: %w", forAll, err)
 	}
+	exporter = redactingExporter{SpanExporter: exporter, endpoint: to.url}
 	t := Tracing{Propagator: propagation.TraceContext{}, logger: logger}
 	if !s.continues {
 		t.Propagator = propagation.NewCompositeTextMapPropagator()
