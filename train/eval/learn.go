@@ -27,6 +27,8 @@ const (
 	stoppingShare   = 0.2
 	// fewestPages is how many pages with a label the trial model needs.
 	fewestPages = 30
+	// plentyOfPages is how many pages with a label can take the place of any number of another kind.
+	plentyOfPages = 1000
 	// validationRanks is the length of the pages that are validated.
 	validationRanks = 10
 )
@@ -54,14 +56,16 @@ type Outcome struct {
 // ErrTooFew means that a log has too few pages with a label.
 var ErrTooFew = errors.New("there is too little to learn from")
 
-// CheckReplaces returns an error if the model in use learnt from over twice as many pages, as happens when a part of the log is
-// missing. It compares only models whose pages were gathered in the same way.
+// CheckReplaces returns an error if the model in use learnt from over twice as many pages. That happens when a part of the log is
+// missing, and when a young journal takes the place of a log. It does not compare models whose features or limits differ.
 func (o *Outcome) CheckReplaces(inUse *registry.Stored) error {
 	r := o.Report
-	isAlike := r.From == inUse.From && r.MostExamples == inUse.MostExamples && len(o.Ensemble.Features) == len(inUse.Features)
-	if isAlike && 2*r.Pages < inUse.Pages {
-		return fmt.Errorf("it learnt from %s, which is less than half of the %d that the model in use did",
-			english.Plural(r.Pages, "page", ""), inUse.Pages)
+	isAlike := r.MostExamples == inUse.MostExamples && len(o.Ensemble.Features) == len(inUse.Features)
+	// Pages of another kind may never become as many as the earlier ones, so plenty of them are enough.
+	hasPlentyOfNewKind := r.From != inUse.From && r.Pages >= plentyOfPages
+	if isAlike && 2*r.Pages < inUse.Pages && !hasPlentyOfNewKind {
+		return fmt.Errorf("it learnt from %s, which is less than half of the %s that the model in use did",
+			english.Plural(r.Pages, string(r.From), ""), english.Plural(inUse.Pages, string(inUse.From), ""))
 	}
 	return nil
 }

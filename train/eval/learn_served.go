@@ -9,9 +9,6 @@ import (
 	"github.com/recod/recod/train/examples"
 )
 
-// plentyOfServedPages is how many served pages with a label are preferred to any number of pages that would have to be replayed.
-const plentyOfServedPages = 1000
-
 // servedPages returns the pages whose features the journal has, with their labels. It returns nil if they are too few, as
 // they are just after the features have changed.
 func (t *training) servedPages() *examples.Set {
@@ -39,7 +36,7 @@ func (t *training) servedPages() *examples.Set {
 			sampled += min(len(page.chosen), 1)
 		}
 	}
-	if count := countLabelled(pages.Pages); count < 2*fewestPages || count < plentyOfServedPages && 2*count < sampled {
+	if count := countLabelled(pages.Pages); count < 2*fewestPages || count < plentyOfPages && 2*count < sampled {
 		return nil
 	}
 	return pages

@@ -132,6 +132,26 @@ func TestAModelThatMakesTheSceneWorseIsNotPublished(t *testing.T) {
 	s.expectOn(changed, "build - ranker", 0, "the scene does worse with it: on 75 later pages of home, the model's order")
 }
 
+func TestAFewPagesOfAnotherKindDoNotReplaceAModel(t *testing.T) {
+	s := rankerSite(t, "examples: 30000", "examples: 300000")
+	// Each page shows two videos, and its user watches the longer one.
+	impressions := func(pages int) string {
+		var log strings.Builder
+		log.WriteString("user,item,time,event,page_id\n")
+		for page := range pages {
+			at := 1_700_000_000 + 60*page
+			fmt.Fprintf(&log, "u%d,%d,%d,shown,p%[1]d\n", page, page%2*10, at)
+			fmt.Fprintf(&log, "u%d,%d,%d,shown,p%[1]d\n", page, 10-page%2*10, at)
+			fmt.Fprintf(&log, "u%d,10,%d,watch,p%[1]d\n", page, at+1)
+		}
+		return log.String()
+	}
+	s.expectOn(strangers(6000, 4, 9, 14, 19), "build -", 0, "built ranker")
+	s.expectOn(impressions(200), "build - ranker --shown shown", 0, "logged pages, which is less than half of the 3,000 visits")
+	s.expectTop("4 9 14 19")
+	s.expectOn(impressions(2200), "build - ranker --shown shown", 0, "built ranker")
+}
+
 func TestAModelInASmallArmLearnsFromAllUsers(t *testing.T) {
 	s := rankerSite(t, "models:", "experiments: {test: {by: params.uid, arms: {control: 99, learnt: 1}}}\nmodels:",
 		"steps: [model: ranker]", `steps: [{model: ranker, when: 'experiments.test == "learnt"'}]`)
