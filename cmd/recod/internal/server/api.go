@@ -83,8 +83,8 @@ func lineOf(request engine.Request, page *engine.Page) served.Line {
 	}
 }
 
-// readQuery parses the query string, and charges the request's memory allowance for it.
-func readQuery(r *http.Request) (url.Values, error) {
+// readQuery returns the params in the query string, and charges the request's memory allowance for them.
+func readQuery(r *http.Request) (map[string]any, error) {
 	if err := chargeParsing(r, r.URL.RawQuery); err != nil {
 		return nil, err
 	}
@@ -92,16 +92,15 @@ func readQuery(r *http.Request) (url.Values, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the query string cannot be read: %w", err)
 	}
-	return query, nil
+	return Params(query), nil
 }
 
 // readParams returns the params in the query string and, for a POST, the body.
 func readParams(w http.ResponseWriter, r *http.Request) (map[string]any, error) {
-	query, err := readQuery(r)
+	params, err := readQuery(r)
 	if err != nil {
 		return nil, err
 	}
-	params := Params(query)
 	if r.Method != http.MethodPost {
 		return params, nil
 	}

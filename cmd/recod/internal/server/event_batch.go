@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 
 	"github.com/recod/recod/cmd/recod/internal/payload"
 	"github.com/recod/recod/engine"
@@ -24,7 +23,7 @@ type batchEntry struct {
 
 // recordBatch records the events in a request's body. Params in the query string apply to all of them.
 func (a api) recordBatch(ctx context.Context, w http.ResponseWriter, r *http.Request) (unrecorded []string, _ error) {
-	query, err := readQuery(r)
+	shared, err := readQuery(r)
 	if err != nil {
 		return nil, err
 	}
@@ -36,10 +35,9 @@ func (a api) recordBatch(ctx context.Context, w http.ResponseWriter, r *http.Req
 	if err != nil {
 		return nil, err
 	}
-	if err := chargeBatch(r, len(entries), query); err != nil {
+	if err := chargeBatch(r, len(entries), len(shared)); err != nil {
 		return nil, err
 	}
-	shared := Params(query)
 	batch := make([]engine.Event, len(entries))
 	for i, entry := range entries {
 		batch[i], err = a.batchEvent(entry, maps.Clone(shared))
@@ -61,9 +59,9 @@ func (a api) recordBatch(ctx context.Context, w http.ResponseWriter, r *http.Req
 }
 
 // chargeBatch charges the request's memory allowance for its events, each of which has a copy of the query's params.
-func chargeBatch(r *http.Request, events int, query url.Values) error {
+func chargeBatch(r *http.Request, events, queryParams int) error {
 	const bytesPerEvent = 512
-	return memory.AllowanceOf(r.Context()).Take(events * (bytesPerEvent + bytesPerPart*len(query)))
+	return memory.AllowanceOf(r.Context()).Take(events * (bytesPerEvent + bytesPerPart*queryParams))
 }
 
 // refusal returns the error for a batch that an entry makes invalid. It does not wrap the cause, so that its status is 400 even
