@@ -18,6 +18,7 @@ import (
 
 	"github.com/recod/recod/cmd/recod/internal/alarm"
 	"github.com/recod/recod/cmd/recod/internal/gcpace"
+	"github.com/recod/recod/cmd/recod/internal/http1"
 	"github.com/recod/recod/cmd/recod/internal/inputs"
 	"github.com/recod/recod/cmd/recod/internal/otlp"
 	"github.com/recod/recod/engine"
@@ -139,7 +140,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		adminRoutes = rules.before(adminRoutes)
 	}
 	adminRoutes = follower{tracer: traces.Tracer, propagator: traces.Propagator, routeOf: adminRoute}.before(adminRoutes)
-	admin := newServer(adminRoutes, c.Logger)
+	admin := newAdminServer(adminRoutes, c.Logger)
 	refusals := newRefusals(e.Metrics().Refusals)
 	reportMemory(e.Memory(), registry)
 	bounded := func(l net.Listener) *listener {
@@ -173,7 +174,7 @@ func Run(ctx context.Context, c Config) (err error) {
 	}
 	publicRoutes = newAdmission(c, refusals, registry).before(requireToken(c.Token, "API", publicRoutes))
 	publicRoutes = follower{traces.Tracer, traces.Propagator, newSlowLog(c.SlowLog, c.Logger), publicRoute}.before(publicRoutes)
-	public := newServer(life.before(publicRoutes), c.Logger)
+	public := newPublicServer(life.before(publicRoutes), c.Logger)
 	group.Go(func() error {
 		alarm.New(e, c.Node, registry, c.Logger).Run(ctx)
 		return nil
@@ -256,8 +257,28 @@ func checkFree(ctx context.Context, address, flag string) error {
 	return l.Close()
 }
 
-// newServer returns an HTTP server that must be given a *listener to serve.
-func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
+// httpServer is what the daemon needs of the server of either listener. It must be given a *listener to serve.
+type httpServer interface {
+	Serve(net.Listener) error
+	Shutdown(context.Context) error
+	Close() error
+}
+
+// newPublicServer returns a server that spends little on each request.
+func newPublicServer(handler http.Handler, logger *slog.Logger) httpServer {
+	return &http1.Server{
+		Handler:        identify(handler, logger),
+		ConnContext:    withConn,
+		ConnState:      trackState,
+		ReadTimeout:    readTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: limit.RequestBytes,
+		Logger:         logger,
+	}
+}
+
+// newAdminServer returns net/http's server, since admin routes stream their answers and change their deadlines.
+func newAdminServer(handler http.Handler, logger *slog.Logger) httpServer {
 	return &http.Server{
 		Handler:        identify(handler, logger),
 		ConnContext:    withConn,
@@ -269,14 +290,14 @@ func newServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	}
 }
 
-func serve(server *http.Server, l *listener) error {
+func serve(server httpServer, l *listener) error {
 	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
 }
 
-func stop(ctx context.Context, server *http.Server) error {
+func stop(ctx context.Context, server httpServer) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	if err := server.Shutdown(ctx); err != nil {

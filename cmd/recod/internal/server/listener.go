@@ -102,7 +102,7 @@ func (c *conn) releaseMemory() {
 	c.answer.Empty()
 }
 
-// Read charges for a request's line and headers, which net/http reads before any handler can refuse them.
+// Read charges for a request's line and headers, which the server reads before any handler can refuse them.
 func (c *conn) Read(p []byte) (int, error) {
 	if c.refused.Load() {
 		return 0, io.EOF
@@ -115,7 +115,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write adds a request id to the responses that net/http makes by itself, as for a malformed request.
+// Write adds a request id to the responses that the server makes by itself, as for a malformed request.
 func (c *conn) Write(p []byte) (int, error) {
 	if c.requestID[0] != "" || !bytes.HasPrefix(p, []byte("HTTP/1.")) {
 		return c.send(p)
@@ -129,7 +129,7 @@ func (c *conn) Write(p []byte) (int, error) {
 // send gives up on a client that has stopped reading.
 func (c *conn) send(p []byte) (int, error) {
 	if c.refused.Load() {
-		return 0, net.ErrClosed // drops net/http's 400 for the header that Read cut short
+		return 0, net.ErrClosed // drops the server's 400 for the header that Read cut short
 	}
 	if err := c.SetWriteDeadline(time.Now().Add(c.listener.writeTimeout)); err != nil {
 		return 0, err
@@ -143,8 +143,8 @@ func (c *conn) send(p []byte) (int, error) {
 
 func (c *conn) tcp() *net.TCPConn { return c.Conn.(*net.TCPConn) }
 
-// CloseWrite lets net/http end an answer before it closes on a request that it has not read.
-// net/http then lingers for half a second, so the request's memory is released first.
+// CloseWrite lets the server end an answer before it closes on a request that it has not read.
+// The server then lingers for up to half a second, so the request's memory is released first.
 func (c *conn) CloseWrite() error {
 	c.releaseMemory()
 	return c.tcp().CloseWrite()

@@ -28,7 +28,7 @@ const refused = "503 Service Unavailable, retry after 1"
 type site struct {
 	*listener
 	t      *testing.T
-	server *http.Server
+	server httpServer
 }
 
 func listening(t *testing.T, handler http.Handler) site {
@@ -40,7 +40,7 @@ func listening(t *testing.T, handler http.Handler) site {
 		Listener: inner, answers: memory.NewBudget(16 << 20), arrivals: memory.NewBudget(4 << 20),
 		maxConnections: 8, writeTimeout: time.Second, refusals: newRefusals(metrics.New().Refusals),
 	}
-	s := site{l, t, newServer(handler, slog.New(slog.DiscardHandler))}
+	s := site{l, t, newPublicServer(handler, slog.New(slog.DiscardHandler))}
 	go func() { _ = serve(s.server, l) }()
 	t.Cleanup(func() { _ = s.server.Close() })
 	return s

@@ -38,7 +38,7 @@ func firstID(header http.Header) string {
 	return ""
 }
 
-// logPanic logs a handler's panic with its request's id, which net/http's own message would lack. It must be deferred.
+// logPanic logs a handler's panic with its request's id, which the server's own message would lack. It must be deferred.
 func logPanic(logger *slog.Logger, id string) {
 	cause := recover()
 	if cause == nil {
@@ -47,10 +47,10 @@ func logPanic(logger *slog.Logger, id string) {
 	if cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it in this way too.
 		logger.Error("a request panicked", requestid.Attr(id), "panic", cause, "stack", string(debug.Stack()))
 	}
-	panic(http.ErrAbortHandler) // net/http closes the connection, and logs nothing more.
+	panic(http.ErrAbortHandler) // The server closes the connection, and logs nothing more.
 }
 
-// withNewRequestID adds a request id to the start of a response that net/http has made without any handler.
+// withNewRequestID adds a request id to the start of a response that the server has made without any handler.
 func withNewRequestID(response []byte) []byte {
 	statusLine, rest, _ := bytes.Cut(response, []byte("\r\n"))
 	return slices.Concat(statusLine, []byte("\r\n"+requestIDHeader+": "+requestid.New()+"\r\n"), rest)
