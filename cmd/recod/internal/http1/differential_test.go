@@ -79,8 +79,8 @@ func (o *outcome) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case asks("empty"):
 		w.WriteHeader(http.StatusNoContent)
 	case asks("long"):
-		w.Header().Set("Content-Length", strconv.Itoa(maxCopiedBytes+1))
-		_, _ = w.Write(bytes.Repeat([]byte("x"), maxCopiedBytes+1))
+		w.Header().Set("Content-Length", strconv.Itoa(MaxCopiedBytes+1))
+		_, _ = w.Write(bytes.Repeat([]byte("x"), MaxCopiedBytes+1))
 		return
 	}
 	_, _ = io.WriteString(w, "an ")

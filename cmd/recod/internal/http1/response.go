@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// maxCopiedBytes is the longest body that is worth copying to save a write, and the largest buffer that is worth keeping.
-const maxCopiedBytes = 64 << 10
+// MaxCopiedBytes is the longest body that is worth copying to save a write. To avoid the copy of a longer body, a handler
+// sets Content-Length and writes the body in one piece.
+const MaxCopiedBytes = 64 << 10
 
 // response is the http.ResponseWriter. It holds an answer until the handler returns, so the answer always has a Content-Length.
 type response struct {
@@ -43,7 +44,7 @@ func newResponse(c *conn, r *http.Request) *response {
 
 // release gives up a response that has been finished.
 func (w *response) release() {
-	if w.body.Cap() > maxCopiedBytes {
+	if w.body.Cap() > MaxCopiedBytes {
 		return
 	}
 	clear(w.header)
@@ -80,7 +81,7 @@ func (w *response) WriteHeader(status int) {
 	_ = w.header.WriteSubset(&w.head, serverHeaders) // a bytes.Buffer does not fail
 }
 
-// Write implements http.ResponseWriter. A long body that comes in one piece, with its Content-Length, is sent with no copy.
+// Write implements http.ResponseWriter.
 func (w *response) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
 	switch {
@@ -88,7 +89,7 @@ func (w *response) Write(p []byte) (int, error) {
 		return 0, http.ErrBodyNotAllowed
 	case w.sent:
 		return 0, http.ErrContentLength
-	case len(p) > maxCopiedBytes && w.body.Len() == 0 && w.header.Get("Content-Length") == strconv.Itoa(len(p)):
+	case len(p) > MaxCopiedBytes && w.body.Len() == 0 && w.header.Get("Content-Length") == strconv.Itoa(len(p)):
 		if err := w.send(p); err != nil {
 			return 0, err
 		}
@@ -120,7 +121,7 @@ func (w *response) send(content []byte) error {
 	if w.request.Method == http.MethodHead {
 		content = nil
 	}
-	if len(content) <= maxCopiedBytes {
+	if len(content) <= MaxCopiedBytes {
 		w.head.Write(content)
 		content = nil
 	}

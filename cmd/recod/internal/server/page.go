@@ -4,17 +4,15 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+
+	"github.com/recod/recod/cmd/recod/internal/http1"
 )
 
 // pageBuffers holds the buffers in which the engine writes pages.
 var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-const (
-	// maxPooledBytes is the size of the largest buffer that is used again.
-	maxPooledBytes = 1 << 20
-	// maxUnchunked is the longest body for which net/http sets Content-Length by itself.
-	maxUnchunked = 2048
-)
+// maxPooledBytes is the size of the largest buffer that is used again.
+const maxPooledBytes = 1 << 20
 
 func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
 	if r.Method != http.MethodGet && r.Method != http.MethodPost && r.Method != http.MethodHead {
@@ -31,7 +29,7 @@ func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
 	}
 	body = append(body, '\n')
 	w.Header()["Content-Type"] = jsonType
-	if len(body) > maxUnchunked {
+	if len(body) > http1.MaxCopiedBytes {
 		w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	_, _ = w.Write(body) // it fails only if the client has gone
