@@ -13,6 +13,7 @@ var (
 	rounds    = flag.Int("rounds", 15, "how many turns each server has")
 	roundTime = flag.Duration("round", time.Second, "the length of a turn; short ones keep a ratio steady on a machine whose speed drifts")
 	profiles  = flag.String("profiles", "", "a directory for a CPU profile of the daemon in each case, taken in a turn that is not counted")
+	recod     = flag.String("recod", "", "the absolute path of a recod binary to measure, such as a release's; by default this tree is built")
 
 	scale   = flag.Float64("scale", 1, "multiplies the users and videos of the standard workload; at least 0.1")
 	idBytes = flag.Int("id-bytes", 0, "the length of its ids, from 8; by default they are v0, v1...")

@@ -19,7 +19,10 @@ type site struct {
 
 // newSite copies the rule files that match a pattern.
 func newSite(t testing.TB, files fs.FS, pattern string) *site {
-	s := &site{t: t, program: plugintest.Program(t, "cmd/recod"), rules: t.TempDir(), data: t.TempDir()}
+	s := &site{t: t, program: *recod, rules: t.TempDir(), data: t.TempDir()}
+	if s.program == "" {
+		s.program = plugintest.Program(t, "cmd/recod")
+	}
 	names, err := fs.Glob(files, pattern)
 	must(t, err)
 	for _, name := range names {

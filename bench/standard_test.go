@@ -54,14 +54,14 @@ func standard(b *testing.B, w workload, most float64) {
 	reportCPU(b, "the standard scene: "+w.String(), most, compareCPU(startPair(standardSite(b), w)), "")
 }
 
-func BenchmarkStandard(b *testing.B) { standard(b, scaled(1), 1.5) }
+func BenchmarkStandard(b *testing.B) { standard(b, scaled(1), 1.25) }
 
-func BenchmarkTenfold(b *testing.B) { standard(b, scaled(10), 1.5) }
+func BenchmarkTenfold(b *testing.B) { standard(b, scaled(10), 1.25) }
 
 func BenchmarkLongIDs(b *testing.B) {
 	w := scaled(1)
 	w.idBytes = 36
-	standard(b, w, 0)
+	standard(b, w, 1.3)
 }
 
 func BenchmarkMemcached(b *testing.B) {
