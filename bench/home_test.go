@@ -23,20 +23,18 @@ const scorerStep = `      - plugin:
 
 var homePages = byUser("home", 1, demo.Users)
 
-// videoSite is the video example with the demo's data, whose files stay in its data directory.
-// Home loses its new uploads, for which the baseline has no counterpart. The scorer that `recod plugin new` writes in a language is added to home.
-func videoSite(b *testing.B, lang string) *site {
-	scorer := plugintest.Project(b, lang, "")
-	s := newSite(b, examples.Video(), "s*.yaml") // without the journal, as the baseline has none
+// addScorer adds to home the scorer that `recod plugin new` writes in a language. The scene is in the given file.
+func (s *site) addScorer(file, lang string) {
 	// A process that the kernel sets aside for a moment must not degrade the page.
-	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1s}}", scorer))
-	s.edit("scenes.yaml", "timeout: 200ms", "timeout: 5s")
-	s.leaveOutUploads()
-	s.edit("scenes.yaml", "      - blend:\n", scorerStep+"      - blend:\n")
+	s.save("plugins.yaml", fmt.Sprintf("plugins: {scorer: {wasm: %q, timeout: 1s}}", plugintest.Project(s.t, lang, "")))
+	s.edit(file, "timeout: 200ms", "timeout: 5s")
+	s.edit(file, "      - blend:\n", scorerStep+"      - blend:\n")
+}
 
+// buildDemo loads the demo's data, and builds from its log. The data's files stay in the data directory.
+func (s *site) buildDemo() {
 	s.run("build", s.loadDemo())
 	s.run("bloom", "rebuild", "personalised")
-	return s
 }
 
 // loadDemo loads the demo's data, and returns the path of its log.
@@ -54,22 +52,34 @@ func (s *site) loadDemo() string {
 }
 
 func BenchmarkHome(b *testing.B) {
+	const rules = "blended_home.yaml"
 	for _, lang := range []struct{ flag, name string }{{"go", "Go"}, {"c", "C"}} {
-		for _, history := range []string{"stored", "cached"} {
-			b.Run(lang.flag+"/"+history, func(b *testing.B) {
-				s, w, how := videoSite(b, lang.flag), scaled(1), "read from storage each time"
-				if history == "cached" {
-					s.edit("sources.yaml", "\n    tiers: uncached", "\n    tiers: personal")
-					how = history
-				}
-				daemon := s.serve(homePages)
-				merged, scored := meanCandidates(daemon)
-				c := compareCPU(daemon, startBaseline(b, w, w.write(b)))
-				reportCPU(b, fmt.Sprintf("the example's `home` without its uploads, with a WASM scorer in %s, and history %s", lang.name, how), 4, c,
-					fmt.Sprintf("; a mean of %.0f candidates, of which %.0f reach the scorer", merged, scored))
+		for _, history := range []struct {
+			name, tiers string
+			most        float64
+		}{{"stored", "uncached", 4}, {"cached", "personal", 3}} {
+			b.Run(lang.flag+"/"+history.name, func(b *testing.B) {
+				s := newSite(b, os.DirFS("rules"), rules)
+				s.addScorer(rules, lang.flag)
+				s.edit(rules, "tiers: uncached", "tiers: "+history.tiers)
+				compareHome(b, s, fmt.Sprintf("the blended feed, with a WASM scorer in %s, and history %s", lang.name, history.name), history.most)
 			})
 		}
 	}
+	b.Run("example", func(b *testing.B) {
+		s := newSite(b, examples.Video(), "s*.yaml") // without the journal, as the baseline has none
+		s.addScorer("scenes.yaml", "go")
+		compareHome(b, s, "the video example's `home`, with a WASM scorer in Go", 0)
+	})
+}
+
+// compareHome compares a site's home with the baseline, which serves the standard scene.
+func compareHome(b *testing.B, s *site, name string, most float64) {
+	s.buildDemo()
+	daemon, w := s.serve(homePages), scaled(1)
+	merged, scored := meanCandidates(daemon)
+	c := compareCPU(daemon, startBaseline(b, w, w.write(b)))
+	reportCPU(b, name, most, c, fmt.Sprintf("; a mean of %.0f candidates, of which %.0f reach the scorer", merged, scored))
 }
 
 // meanCandidates has each user's page explained, which warms the caches too.
