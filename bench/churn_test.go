@@ -22,24 +22,34 @@ func freshVideos(b []byte, kind byte, n int) []byte {
 	return appendFloat(append(b, "\x07qualityn\x08"...), float64(n%100)/100)
 }
 
+// newAndReturning takes turns between a new user and one who was new a moment ago. So each list and record is first
+// served from the origin, and then from the cache.
+func newAndReturning(path []byte, n int) []byte {
+	user := n / 2
+	if n%2 == 0 {
+		user += connections // far enough ahead that the two requests do not share a read
+	}
+	return strconv.AppendInt(append(path, "/v1/recommend/bench?uid="...), int64(user), 10)
+}
+
 func BenchmarkChurn(b *testing.B) {
 	b.Setenv("ORIGIN", startOrigin(b, freshVideos))
-	daemon := newSite(b, os.DirFS("rules"), "churn.yaml").serve(func(path []byte, n int) []byte {
-		return strconv.AppendInt(append(path, "/v1/recommend/bench?uid="...), int64(n), 10)
-	})
-	daemon.send(600_000 / freshLength)
+	daemon := newSite(b, os.DirFS("rules"), "churn.yaml").serve(newAndReturning)
+	daemon.send(2 * 600_000 / freshLength)
 	for _, source := range []string{"fresh", "video"} {
 		if daemon.metric("recod_local_cache_evictions_total", `source="`+source+`"`) == 0 {
 			b.Fatalf("%s has not filled its part of the cache", source)
 		}
 	}
-	before, cpu, memory := daemon.reads("origin", `source="video"`), daemon.cpu(), memoryGauges()
-	memory.watch(daemon, func() { daemon.send(*churnIDs/freshLength/stretches + 1) })
-	records := daemon.reads("origin", `source="video"`) - before
-	if records < float64(*churnIDs) {
-		b.Fatalf("only %.0f records were new", records)
+	recordsRead := func() float64 { return daemon.reads("origin", `source="video"`) }
+	idsFromCache := func() float64 { return daemon.reads("local", `source="fresh"`) * freshLength }
+	recordsBefore, idsBefore, cpu, memory := recordsRead(), idsFromCache(), daemon.cpu(), memoryGauges()
+	memory.watch(daemon, func() { daemon.send(2 * (*churnIDs/freshLength/stretches + 1)) })
+	records, cached := recordsRead()-recordsBefore, idsFromCache()-idsBefore
+	if records < float64(*churnIDs) || cached < float64(*churnIDs)/2 {
+		b.Fatalf("only %.0f records were new, and only %.0f ids came from cached lists", records, cached)
 	}
 	progress("%.1f µs of CPU for each record", (daemon.cpu()-cpu)/records)
 	daemon.profile(func() { daemon.peak() })
-	memory.report(b, fmt.Sprintf("a catalogue that churns through %.0f ids, each with a record", records))
+	memory.report(b, fmt.Sprintf("a catalogue that churns through %.0f ids, each with a record; %.0f were also served from cached lists", records, cached))
 }

@@ -1,4 +1,4 @@
-# Each user's list has ids that no other has, so every record is read once and never again.
+# Each user's list has ids that no other has, so a list and its records are needed for a moment and never again.
 # The ttl is long, so that nothing but the cache's size bounds what it holds.
 
 params:
