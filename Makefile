@@ -30,7 +30,7 @@ build/collector: $(wildcard internal/testservers/collector/*)
 	go build -C internal/testservers/collector -o "$(CURDIR)/$@" .
 
 # Measures the daemon against its targets, and then its parts. It takes an hour, and needs Linux,
-# 16 GiB of memory, memcached, Redis, clang and bench/peers/requirements.txt. bench/doc.go says how to run less.
+# 16 GiB of memory, memcached, Redis, clang, Rust and bench/peers/requirements.txt. bench/doc.go says how to run less.
 .PHONY: bench
 bench:
 	go test ./bench -run '^$$' -bench . -benchtime 1x -timeout 90m; met=$$?; \

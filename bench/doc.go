@@ -5,14 +5,17 @@
 //	go test ./bench -run '^$' -bench Standard -rounds 3 -profiles /tmp
 //
 // Standard, Tenfold, LongIDs, Memcached, Home and Latency compare the daemon with ./baseline; main_test.go has their
-// flags. The others are long, and each has a flag that shrinks it:
+// flags. These cases are long, and each has a flag that shrinks it:
 //
 //	go test ./bench -run '^$' -bench LargeCache -cache-scale 0.1
 //	go test ./bench -run '^$' -bench Churn -churn-ids 1000000
 //	go test ./bench -run '^$' -bench Soak -soak 30s
 //	go test ./bench -run '^$' -bench Impressions -impression-users 10000
 //
-// Scoring and Training compare models with LightGBM and lleaves, which peers/requirements.txt installs.
+// SummedLists times the engine alone, and RankedPage serves the movies example. Both take MovieLens from -movielens, or
+// generate data of its shape. PluginStep times a WASM step.
+//
+// RankedPage, Scoring and Training compare models with LightGBM and lleaves, which peers/requirements.txt installs.
 //
 // Vectors compares the vector index with faiss, which the same file installs. Exploration simulates a site with new uploads.
 //

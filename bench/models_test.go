@@ -39,8 +39,10 @@ func runJSON(b *testing.B, into any, variable string, command ...string) {
 	must(b, json.Unmarshal(output, into))
 }
 
+func needPeers(b *testing.B) { testservers.NeedPython(b, "lightgbm", "lleaves", "pandas", "pyarrow") }
+
 func runPeer(b *testing.B, into any, command, path string) {
-	testservers.NeedPython(b, "lightgbm", "lleaves", "pandas", "pyarrow")
+	needPeers(b)
 	runJSON(b, into, "OMP_NUM_THREADS=1", "python3", "peers/models.py", command, path)
 }
 

@@ -2,6 +2,7 @@
 
 make FOLDER     trains the model that is scored, and writes it with 400 rows and their predictions
 score FOLDER    times both libraries on those rows
+pages FOLDER    times LightGBM on the rows of each page that a daemon scored, and gives its scores
 train FILE      trains on the first three quarters of the pages in a file of saved features, and scores the rest
 """
 
@@ -56,6 +57,18 @@ def score(folder: Path) -> dict[str, Any]:
     }
 
 
+def pages(folder: Path) -> dict[str, Any]:
+    model = lightgbm.Booster(model_file=folder / "model.txt")
+    table = pd.read_csv(folder / "rows.csv")
+    matrices = [np.ascontiguousarray(rows[model.feature_name()], np.float32) for _, rows in table.groupby("page", sort=False)]
+    predictions = np.concatenate([np.asarray(model.predict(rows, num_threads=1)) for rows in matrices])
+    began = time.process_time()
+    for rows in matrices:
+        model.predict(rows, num_threads=1)
+    mean = 1e6 * (time.process_time() - began) / len(matrices)
+    return {"microseconds": mean, "trees": model.num_trees(), "predictions": predictions.tolist()}
+
+
 def train(file: Path) -> dict[str, Any]:
     table = pd.read_parquet(file)
     features = table.drop(columns=["page", "time", "item", "position", "label"])
@@ -70,5 +83,5 @@ def train(file: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    commands = {"make": make, "score": score, "train": train}
+    commands = {"make": make, "score": score, "pages": pages, "train": train}
     print(json.dumps(commands[sys.argv[1]](Path(sys.argv[2]))))
