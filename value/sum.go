@@ -1,68 +1,68 @@
 package value
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // Sum adds up weighted lists, and notes which list added most to each id.
 type Sum struct {
 	Union
-	totals []total // by position
-}
-
-// total is what the lists have added to one id.
-type total struct {
-	sum float64
-	// most is the largest score that one list has added, as an integer of the same order, and mostBy is that list. Go compiles a
-	// choice between integers to no branch, and this branch would often be mispredicted.
-	most   int64
-	mostBy int
+	sums []float64 // by position
+	// most has, by position, the largest score that one list has added, as an integer of the same order. Its lowest bits, those of
+	// listMask, are replaced by the complement of that list's index. So one max keeps both, and a tie goes to the earlier list.
+	most     []uint64
+	listMask uint64
 }
 
 // Start begins a Sum, on the terms of Union.Start.
 func (s *Sum) Start(a *Arena, lists []*List, limit int) {
 	s.Union.Start(a, lists, limit)
-	s.totals = a.totals.take(a, s.capacity)[:0]
+	s.sums = a.Nums(s.capacity)
+	s.most = a.Words(s.capacity)
+	s.listMask = 1<<bits.Len(uint(len(lists))) - 1
 }
 
 // Add adds the scores of lists[i], multiplied by a weight. It adds none if the Sum overflows.
 func (s *Sum) Add(i int, l *List, weight float64) {
+	known := s.Len()
 	positions := s.Include(l)
 	if s.overflowed {
 		return
 	}
-	for len(s.totals) < s.Len() {
-		s.totals = append(s.totals, total{most: math.MinInt64})
-	}
-	totals := s.totals
+	sums := s.sums[:s.Len()]
+	most := s.most[:len(sums)]
+	clear(sums[known:])
+	clear(most[known:])
+	mask := s.listMask
 	for rank, score := range s.arena.ScoresOf(l)[:len(positions)] {
-		t := &totals[positions[rank]]
+		at := positions[rank]
 		score = float64(score * weight) // The conversion forbids a fused multiply-add, which rounds differently.
-		t.sum += score
-		added := flipNegative(int64(math.Float64bits(score + 0))) // Adding 0 turns -0 into 0.
-		mostBy := t.mostBy
-		if added > t.most {
-			mostBy = i
-		}
-		t.mostBy = mostBy
-		t.most = max(t.most, added)
+		sums[at] += score
+		most[at] = max(most[at], (ascending(score)|mask)^uint64(i))
 	}
+}
+
+// ascending returns an integer that rises with x.
+func ascending(x float64) uint64 {
+	b := math.Float64bits(x + 0) // Adding 0 turns -0 into 0.
+	return b ^ (uint64(int64(b)>>63) | 1<<63)
 }
 
 // BestFirst returns the sums as a sorted list, or nil if one of them is not finite. An id's Because is the name of the list that
 // added most to it. names is indexed as the lists are.
 func (s *Sum) BestFirst(names []string) *List {
 	a := s.arena
-	sums := a.Nums(len(s.totals))
-	for i := range s.totals {
-		sums[i] = s.totals[i].sum
-	}
+	sums := s.sums[:s.Len()]
 	if !AllFinite(sums) {
 		return nil
 	}
 	order := a.descendingOrder(sums)
 	sorted := a.Pick(s.list(sums), order)
 	because := a.Texts(len(order))
+	most := s.most
 	for i, at := range order {
-		because[i] = names[s.totals[at].mostBy]
+		because[i] = names[^most[at]&s.listMask]
 	}
 	sorted.Because = because
 	return sorted

@@ -107,7 +107,7 @@ func (u *Union) Include(l *List) (positions []int32) {
 	done := 0
 	for done < len(numbers) && u.Len() < u.capacity {
 		end := min(len(numbers), done+u.capacity-u.Len()) // These fit even if they are all new.
-		u.numbers = u.marks.add(u.numbers, numbers[done:end], positions[done:end])
+		u.add(numbers[done:end], positions[done:end])
 		done = end
 	}
 	for i := done; i < len(numbers); i++ {
@@ -117,23 +117,35 @@ func (u *Union) Include(l *List) (positions []int32) {
 	return positions
 }
 
-// add appends to included the numbers that are not yet marked, and marks them. It sets the position of every number. included
-// must have room for them all.
-func (m *marks) add(included, numbers, positions []int32) []int32 {
+// add includes some numbers, for which there must be room, and sets their positions.
+func (u *Union) add(numbers, positions []int32) {
+	included := u.numbers[:u.marks.add(numbers, positions, u.Len())]
+	for i, position := range positions[:len(numbers)] {
+		included[position] = numbers[i]
+	}
+	u.numbers = included
+}
+
+// add marks the numbers that are new, sets the position of every number, and returns the new count of marked numbers.
+//
+// This loop takes most of the time of a merge. Whether an id is new cannot be predicted, so it has no branch for that. It would
+// run out of registers if it were inlined.
+//
+//go:noinline
+func (m *marks) add(numbers, positions []int32, count int) int {
 	byNumber := m.byNumber
 	first := m.first
-	count := int32(len(included))
-	included = included[:cap(included)]
+	next := first + int32(count)
 	positions = positions[:len(numbers)]
 	for i, number := range numbers {
-		// Whether an id is new cannot be predicted. Writing as if it were lets the test compile to no branch.
-		included[count] = number
-		position := int32(min(uint32(byNumber[number]-first), uint32(count))) // For a new id, the difference wraps around.
-		count = max(count, position+1)
-		byNumber[number] = first + position
-		positions[i] = position
+		mark := byNumber[number]
+		isNew := (mark - first) >> 31 // -1 or 0
+		mark = max(mark, next&isNew)
+		next -= isNew
+		byNumber[number] = mark
+		positions[i] = mark - first
 	}
-	return included[:count]
+	return int(next - first)
 }
 
 // position returns the position of a number's id, or a negative number if the id is not in the Union.
@@ -195,20 +207,24 @@ func (u *Union) findStranger(e *Entry) int {
 func (u *Union) Keys() Keys {
 	texts := u.arena.Texts(u.Len())
 	hashes := u.arena.Words(u.Len())
-	numbers := u.arena.CopyOf(u.numbers)
+	keys := Keys{Texts: texts, Hashes: hashes, Numbering: u.numbering, Numbers: u.numbers}
+	if u.strangers != nil {
+		keys.Numbers = u.arena.CopyOf(u.numbers)
+	}
 	ids := u.table.ids
-	for i, number := range numbers {
-		if int(number) < len(ids) {
-			texts[i] = ids[number].id
-			hashes[i] = ids[number].hash
+	for i, number := range u.numbers[:len(texts)] {
+		if uint(number) < uint(len(ids)) {
+			known := &ids[number]
+			texts[i] = known.id
+			hashes[i] = known.hash
 			continue
 		}
 		stranger := &u.strangers.entries[int(number)-len(ids)]
 		texts[i] = stranger.ID
 		hashes[i] = stranger.Hash
-		numbers[i] = NoNumber
+		keys.Numbers[i] = NoNumber
 	}
-	return Keys{Texts: texts, Hashes: hashes, Numbering: u.numbering, Numbers: numbers}
+	return keys
 }
 
 // list returns the ids with the given scores, which are by position.

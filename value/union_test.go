@@ -93,8 +93,8 @@ func TestMarksSurviveTheEndOfTheirRange(t *testing.T) {
 	for range 3 {
 		m.reset(10, 3)
 		positions := make([]int32, 3)
-		if got := m.add(make([]int32, 0, 3), []int32{7, 2, 7}, positions); !slices.Equal(got, []int32{7, 2}) || !slices.Equal(positions, []int32{0, 1, 0}) {
-			t.Fatalf("it includes %v, at %v", got, positions)
+		if got := m.add([]int32{7, 2, 7}, positions, 0); got != 2 || !slices.Equal(positions, []int32{0, 1, 0}) {
+			t.Fatalf("it marks %v numbers, at %v", got, positions)
 		}
 	}
 }
