@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -37,15 +38,25 @@ type conn struct {
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, remoteAddr: socket.RemoteAddr().String(), values: s.ConnContext(context.Background(), socket)}
 	c.source.socket = socket
-	c.in = bufio.NewReaderSize(&c.source, bufferBytes)
+	c.in = readers.Get().(*bufio.Reader)
+	c.in.Reset(&c.source)
 	return c
+}
+
+// readers are pooled, since a proxy may open a connection for each request.
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, bufferBytes) }}
+
+func (c *conn) close() {
+	_ = c.socket.Close()
+	c.in.Reset(nil)
+	readers.Put(c.in)
 }
 
 // claim takes an idle connection, either to answer a request or to close it. It reports false if the connection is not idle.
 func (c *conn) claim() bool { return c.claimed.CompareAndSwap(false, true) }
 
 func (c *conn) serve() {
-	defer c.socket.Close()
+	defer c.close()
 	defer c.logPanic()
 	for c.serveRequest() {
 		c.server.ConnState(c.socket, http.StateIdle)
