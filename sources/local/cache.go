@@ -21,10 +21,10 @@ import (
 // Cache holds cells, each with a timestamp, called since, from which the cell's ttl runs. The reader decides how old
 // is too old, so entries stay valid when a reload changes a ttl. Timestamps are milliseconds of package clock.
 type Cache struct {
-	encoded     *freecache.Cache
-	decoded     *table
-	interner    interner
-	generations *generations
+	encoded    *freecache.Cache
+	decoded    *table
+	interner   interner
+	numberings *numberings
 
 	config
 	env store.Environment
@@ -41,12 +41,12 @@ type Cache struct {
 func open(c config, env store.Environment) *Cache {
 	encoded := int(c.size - c.decoded)
 	cache := &Cache{
-		encoded:     freecache.NewCache(encoded - 2*generationBytes(encoded)),
-		generations: newGenerations(generationBytes(encoded)),
-		decoded:     newTable(int(c.decoded)),
-		config:      c,
-		env:         env,
-		spaces:      map[uint64]*Space{},
+		encoded:    freecache.NewCache(encoded - 2*numberingBytes(encoded)),
+		numberings: newNumberings(numberingBytes(encoded)),
+		decoded:    newTable(int(c.decoded)),
+		config:     c,
+		env:        env,
+		spaces:     map[uint64]*Space{},
 	}
 	if c.saveEvery > 0 && env.Serving {
 		cache.saver = newSaver(cache)
@@ -104,7 +104,7 @@ func (c *Cache) getFreshDecoded(a *value.Arena, s *Space, keys value.Keys, rows 
 		return nil
 	}
 	others = c.decoded.getFresh(s, keys, rows, after, cells, a.Ints(len(rows))[:0])
-	if len(others) < len(rows) && keys.Numbering == c.generations.current.Load().Numbering {
+	if len(others) < len(rows) && keys.Numbering == c.numberings.current.Load().Numbering {
 		c.decoded.link(s, keys, rows, cells)
 	}
 	return others

@@ -12,7 +12,7 @@ import (
 //
 //   - nothing, for an absent cell;
 //   - the cell in the native format;
-//   - for a list whose ids have numbers: numberedMark, the serial of their generation, the scores, and then the numbers.
+//   - for a list whose ids have numbers: numberedMark, the serial of their numbering, the scores, and then the numbers.
 //
 // A saved cache has only the first two, because numbers mean nothing to another process.
 const (
@@ -33,7 +33,7 @@ func appendKey(b []byte, s *Space, key string) []byte {
 // encode appends the value that freecache is to hold for a cell.
 func (s *Space) encode(data []byte, cell *value.Cell, since int64) []byte {
 	if s.holdsList(cell) && !s.Schema.HasCounters() { // A counter has a stamp too.
-		if list, serial := s.cache.generations.number(cell.List(), s.expiry(since, true)); list != nil {
+		if list, serial := s.cache.numberings.number(cell.List(), s.expiry(since, true)); list != nil {
 			return appendNumbered(data, list, serial, since)
 		}
 	}
@@ -61,7 +61,7 @@ func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {
 	return data
 }
 
-// appendNumbered appends a timestamp, and then a list as the numbers of a generation.
+// appendNumbered appends a timestamp, and then a list as the numbers of a numbering.
 func appendNumbered(data []byte, list *value.List, serial uint32, since int64) []byte {
 	data = binary.LittleEndian.AppendUint64(data, uint64(since))
 	data = binary.LittleEndian.AppendUint32(append(data, numberedMark), serial)
@@ -86,7 +86,7 @@ func (s *Space) decode(a *value.Arena, data []byte) *value.Cell {
 }
 
 func (s *Space) decodeNumbered(a *value.Arena, data []byte) *value.Cell {
-	numbering := s.cache.generations.numbering(binary.LittleEndian.Uint32(data))
+	numbering := s.cache.numberings.withSerial(binary.LittleEndian.Uint32(data))
 	if numbering == nil {
 		return nil
 	}

@@ -78,7 +78,7 @@ func (s *Space) withNumbers(cell *value.Cell) *value.Cell {
 	if !s.holdsList(cell) {
 		return cell
 	}
-	list, _ := s.cache.generations.number(cell.List(), 0) // The list keeps its ids, so it can outlive the numbers.
+	list, _ := s.cache.numberings.number(cell.List(), 0) // The list keeps its ids, so it can outlive the numbers.
 	if list == nil {
 		return cell
 	}

@@ -57,7 +57,7 @@ func TestNumbersAreReclaimedOnlyOnceTheirListsHaveExpired(t *testing.T) {
 	c := newCache(t, "")
 	lists, shared := listSpace(c, 1, false), listSpace(c, 2, true)
 	putList(shared, 0, clock.Now())
-	const ids = 4000 // several generations' worth
+	const ids = 4000 // several numberings' worth
 	for first := 0; first < ids; first += 20 {
 		putList(lists, first, clock.Now())
 	}
@@ -65,7 +65,7 @@ func TestNumbersAreReclaimedOnlyOnceTheirListsHaveExpired(t *testing.T) {
 		listAt(t, lists, first)
 	}
 	if listAt(t, lists, 0).Numbers() == nil || listAt(t, lists, ids-20).Numbers() != nil {
-		t.Error("only the lists that came before two generations were full should have numbers")
+		t.Error("only the lists that came before two numberings were full should have numbers")
 	}
 
 	clock.Step(2 * time.Hour)
@@ -74,10 +74,10 @@ func TestNumbersAreReclaimedOnlyOnceTheirListsHaveExpired(t *testing.T) {
 		t.Error("a new list has no numbers, although the old lists have expired")
 	}
 	if cell, _ := c.Get(new(value.Arena), lists, "0"); cell != nil {
-		t.Errorf("a list of a released generation reads as %v", cell.List().IDs())
+		t.Errorf("a list of a released numbering reads as %v", cell.List().IDs())
 	}
 	if keys, _ := keysOf(listAt(t, shared, 0)); keys.Numbering != nil || !slices.Equal(keys.Texts, idsFrom(0).IDs()) {
-		t.Errorf("a decoded list of a released generation gives %+v", keys)
+		t.Errorf("a decoded list of a released numbering gives %+v", keys)
 	}
 }
 
