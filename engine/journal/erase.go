@@ -18,8 +18,8 @@ const writerTimeout = 10 * time.Second
 
 // Erased says what [Erase] removed.
 type Erased struct {
-	// Lines is the number of lines removed from the journal, and Files is the number of files that had them.
-	Lines, Files int
+	// Lines is the number of lines removed from the journal.
+	Lines int
 	// ServedLogs has each served log that was searched, by its path, with the number of lines removed from it. Copies that the
 	// user has rotated away are not searched.
 	ServedLogs map[string]int
@@ -77,7 +77,6 @@ func (e *Erased) fromJournal(ctx context.Context, folder string, m matcher) erro
 			failures = append(failures, fmt.Errorf("%s: %w", path, err))
 		}
 		e.Lines += lines
-		e.Files += min(lines, 1)
 	}
 	return errors.Join(append(failures, removeCopies(folder))...)
 }

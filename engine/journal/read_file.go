@@ -19,7 +19,7 @@ const maxLineBytes = 64 << 20
 // lineReader reads the lines of one file. It opens the file at the first call to advance.
 type lineReader struct {
 	path   string
-	skims  bool      // see Skim
+	skims  bool      // see Source.Skim
 	line   *Line     // nil before the first line and after the last
 	logged time.Time // of line, or of the first line if the file is not yet open
 

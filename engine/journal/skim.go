@@ -1,12 +1,6 @@
 package journal
 
-import (
-	"bytes"
-	"iter"
-)
-
-// Skim is like Read, but a page may lack its Items and its Samples. Those take most of the time that a page takes to parse.
-func Skim(paths ...string) iter.Seq2[*Line, error] { return read(paths, true) }
+import "bytes"
 
 // kindOffset is where a line that a Journal has written says whether it is a page.
 const kindOffset = len(lineStart + blankTime + `","time":"` + blankTime + `",`)

@@ -12,7 +12,7 @@ import (
 type Source interface {
 	// Read yields the lines, as the function [Read] describes.
 	Read(ctx context.Context) iter.Seq2[*Line, error]
-	// Skim is like Read, but a page may lack its Items and its Samples.
+	// Skim is like Read, but a page may lack its Items and its Samples. Those take most of the time that a page takes to parse.
 	Skim(ctx context.Context) iter.Seq2[*Line, error]
 	// String says where the journal is.
 	String() string
@@ -34,6 +34,6 @@ type Files []string
 func (f Files) Read(context.Context) iter.Seq2[*Line, error] { return Read(f...) }
 
 // Skim implements [Source].
-func (f Files) Skim(context.Context) iter.Seq2[*Line, error] { return Skim(f...) }
+func (f Files) Skim(context.Context) iter.Seq2[*Line, error] { return read(f, true) }
 
 func (f Files) String() string { return strings.Join(f, ", ") }

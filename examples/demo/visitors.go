@@ -55,13 +55,13 @@ func (v *Visitors) Run(ctx context.Context, perSecond float64) {
 			return
 		case <-time.After(time.Duration(v.site.rng.ExpFloat64() / perSecond * float64(time.Second))):
 			// The rules are the reader's to edit, so a scene or an event may be gone. That only ends the visit.
-			_ = v.Visit(ctx)
+			_ = v.visit(ctx)
 		}
 	}
 }
 
-// Visit has one user open a landing page or a shared link, and then go from video to video until nothing tempts them.
-func (v *Visitors) Visit(ctx context.Context) (err error) {
+// visit has one user open a landing page or a shared link, and then go from video to video until nothing tempts them.
+func (v *Visitors) visit(ctx context.Context) (err error) {
 	rng := v.site.rng
 	if v.visits%visitsPerCraze == 0 {
 		v.shared = pick(rng, v.site.videos)

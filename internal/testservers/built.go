@@ -17,7 +17,7 @@ func built(server, target string) (string, error) {
 	}
 	path := filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "build", target)
 	if _, err := os.Stat(path); err != nil {
-		return "", fmt.Errorf("%s %w: `make %s` fetches it", server, ErrNotInstalled, target)
+		return "", fmt.Errorf("%s %w: `make %s` fetches it", server, errNotInstalled, target)
 	}
 	return path, nil
 }

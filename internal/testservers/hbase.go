@@ -34,7 +34,7 @@ func ProxiedHBase(dir string) (*Proxied, error) {
 	port := freePort()
 	proxy, err := listen(net.JoinHostPort(second, port), loopback(port))
 	if err != nil {
-		return nil, fmt.Errorf("a second loopback address %w: %w", ErrNotInstalled, err)
+		return nil, fmt.Errorf("a second loopback address %w: %w", errNotInstalled, err)
 	}
 	p, err := hbase(dir, second, port)
 	if err != nil {

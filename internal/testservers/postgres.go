@@ -83,7 +83,7 @@ func postgresBin() (string, error) {
 	}
 	debians, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if debians == nil {
-		return "", fmt.Errorf("PostgreSQL %w", ErrNotInstalled)
+		return "", fmt.Errorf("PostgreSQL %w", errNotInstalled)
 	}
 	return filepath.Dir(debians[len(debians)-1]), nil
 }
@@ -168,7 +168,7 @@ func (p *Postgres) PgBouncer(dir string) (*Process, error) {
 		program, err = exec.LookPath("/usr/sbin/pgbouncer")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("PgBouncer %w", ErrNotInstalled)
+		return nil, fmt.Errorf("PgBouncer %w", errNotInstalled)
 	}
 	user, err := ordinaryUserIn(dir)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	"time"
 )
 
-// ErrNotInstalled is wrapped by the error for a server that this machine does not have.
-var ErrNotInstalled = errors.New("is not installed")
+// errNotInstalled is wrapped by the error for a server that this machine does not have.
+var errNotInstalled = errors.New("is not installed")
 
 const startTimeout = 3 * time.Minute // HBase takes 15 seconds on two idle cores
 
@@ -39,10 +39,10 @@ type Process struct {
 	exited  chan struct{}
 }
 
-// installed returns an ErrNotInstalled unless a program can be run.
+// installed returns an errNotInstalled unless a program can be run.
 func installed(program string) error {
 	if _, err := exec.LookPath(program); err != nil {
-		return fmt.Errorf("%s %w", program, ErrNotInstalled)
+		return fmt.Errorf("%s %w", program, errNotInstalled)
 	}
 	return nil
 }

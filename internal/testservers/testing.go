@@ -16,7 +16,7 @@ import (
 func For[S interface{ Kill() }](t testing.TB, start func(dir string) (S, error)) S {
 	t.Helper()
 	server, err := start(t.TempDir())
-	if errors.Is(err, ErrNotInstalled) {
+	if errors.Is(err, errNotInstalled) {
 		skip(t, err)
 	}
 	if err != nil {

@@ -23,7 +23,7 @@ func ShortSessionZooKeeper(dir string) (*Process, error) { return zooKeeper(dir,
 
 func zooKeeper(dir string, sessionMillis int) (*Process, error) {
 	if _, err := os.Stat(zooKeeperJar); err != nil {
-		return nil, fmt.Errorf("ZooKeeper %w", ErrNotInstalled)
+		return nil, fmt.Errorf("ZooKeeper %w", errNotInstalled)
 	}
 	port := freePort()
 	file := filepath.Join(dir, "zoo.cfg")

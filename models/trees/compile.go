@@ -98,7 +98,7 @@ func compile(e *Ensemble) *program {
 
 // addNode adds the moves at and below a node, whose rows are in the given leaf.
 func (c *compiler) addNode(to *compiledTree, t *Tree, n Node, leaf int) {
-	if n.IsLeaf() {
+	if n.isLeaf() {
 		to.values[leaf] = t.Leaves[^n].Value
 		return
 	}

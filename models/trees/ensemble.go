@@ -42,8 +42,8 @@ type Tree struct {
 // Node identifies a split by its position in [Tree.Splits], or a leaf by the complement of its position in [Tree.Leaves].
 type Node int32
 
-// IsLeaf reports whether n is a leaf, whose position is then ^n.
-func (n Node) IsLeaf() bool { return n < 0 }
+// isLeaf reports whether n is a leaf, whose position is then ^n.
+func (n Node) isLeaf() bool { return n < 0 }
 
 // Split sends a row to one of two children.
 type Split struct {
@@ -106,9 +106,9 @@ func (t *Tree) root() Node {
 	return 0
 }
 
-// Cover returns the cover of a split or a leaf.
-func (t *Tree) Cover(n Node) float64 {
-	if n.IsLeaf() {
+// cover returns the cover of a split or a leaf.
+func (t *Tree) cover(n Node) float64 {
+	if n.isLeaf() {
 		return t.Leaves[^n].Cover
 	}
 	return t.Splits[n].Cover
@@ -120,7 +120,7 @@ func (e *Ensemble) Raw(row []float64) float64 {
 	for i := range e.Trees {
 		t := &e.Trees[i]
 		n := t.root()
-		for !n.IsLeaf() {
+		for !n.isLeaf() {
 			s := &t.Splits[n]
 			n = s.Right
 			if e.goesLeft(s, row[s.Feature]) {
@@ -221,7 +221,7 @@ func (t *Tree) checkShape() error {
 				return errNotATree
 			}
 			reached[at] = true
-			if !n.IsLeaf() {
+			if !n.isLeaf() {
 				below = append(below, t.Splits[n].Left, t.Splits[n].Right)
 			}
 		}

@@ -48,7 +48,7 @@ func randomEnsemble(rng *rand.Rand, features, trees, leaves int) *Ensemble {
 			parents = append(parents, &t.Splits[len(t.Splits)-1].Right)
 		}
 		for i := len(t.Splits) - 1; i >= 0; i-- {
-			t.Splits[i].Cover = t.Cover(t.Splits[i].Left) + t.Cover(t.Splits[i].Right)
+			t.Splits[i].Cover = t.cover(t.Splits[i].Left) + t.cover(t.Splits[i].Right)
 		}
 		e.Trees = append(e.Trees, t)
 	}
@@ -105,7 +105,7 @@ func TestEveryKernelGivesTheScoresOfAWalk(t *testing.T) {
 
 // knowing returns the mean value below a node if only the features in a set are known.
 func knowing(e *Ensemble, t *Tree, n Node, row []float64, known int) float64 {
-	if n.IsLeaf() {
+	if n.isLeaf() {
 		return t.Leaves[^n].Value
 	}
 	s := &t.Splits[n]

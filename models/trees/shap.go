@@ -18,8 +18,8 @@ func (e *Ensemble) Contributions(row []float64) (byFeature []float64, expected f
 
 // shares returns the parts of a split's training rows that went left and right.
 func (t *Tree) shares(s *Split) (left, right float64) {
-	left = max(t.Cover(s.Left), 0)
-	right = max(t.Cover(s.Right), 0)
+	left = max(t.cover(s.Left), 0)
+	right = max(t.cover(s.Right), 0)
 	if left+right == 0 {
 		return 0.5, 0.5
 	}
@@ -28,7 +28,7 @@ func (t *Tree) shares(s *Split) (left, right float64) {
 
 // mean returns the mean leaf value of the training rows that reached a node.
 func (t *Tree) mean(n Node) float64 {
-	if n.IsLeaf() {
+	if n.isLeaf() {
 		return t.Leaves[^n].Value
 	}
 	s := &t.Splits[n]
@@ -54,7 +54,7 @@ type explainer struct {
 
 // visit credits each leaf at and below a node, to which path leads. It leaves path as it found it.
 func (x *explainer) visit(n Node, path []condition) {
-	if n.IsLeaf() {
+	if n.isLeaf() {
 		x.credit(x.tree.Leaves[^n].Value, path)
 		return
 	}

@@ -86,7 +86,7 @@ func (p *Plan) SourcesIn(programs ...*expression.Program) (named []*Source) {
 // are none, it returns the param that the keys of all histories depend on, provided that there is only one.
 func (p *Plan) PersonalParams() (personal []*Param) {
 	for _, param := range p.Params {
-		if param.IdentifiesUser() {
+		if param.identifiesUser() {
 			personal = append(personal, param)
 		}
 	}
@@ -100,7 +100,7 @@ func (p *Plan) PersonalParams() (personal []*Param) {
 			ofHistories.add(known.Of(s.Key.Placeholders...))
 		}
 	}
-	if len(ofHistories.Direct) == 1 && ofHistories.Direct[0].MayIdentifyUser() {
+	if len(ofHistories.Direct) == 1 && ofHistories.Direct[0].mayIdentifyUser() {
 		return ofHistories.Direct
 	}
 	return nil

@@ -49,8 +49,8 @@ func (s *Source) AssumingBuilt() *Source {
 // OutputID returns the usual id of the tier's outputs. It leaves out the store, which may be renamed or migrated.
 func (t *Tier) OutputID() string { return fmt.Sprintf("%016x", t.Hash()) }
 
-// InBuild returns the tier that holds one build's output for t. Only recod reads it, so it is in the native format.
-func (t *Tier) InBuild(number int) *Tier {
+// inBuild returns the tier that holds one build's output for t. Only recod reads it, so it is in the native format.
+func (t *Tier) inBuild(number int) *Tier {
 	key := &expression.Template{Text: t.Key.Text, Literals: slices.Clone(t.Key.Literals), Placeholders: t.Key.Placeholders}
 	key.Literals[0] = t.Store.BuildOutput(t.BuildOutput.ID, number) + key.Literals[0]
 	return &Tier{Store: t.Store, Key: key, Column: t.Store.DefaultColumn(), Build: number}
@@ -66,7 +66,7 @@ func (s *Source) ReadingBuilds(numbers func(*BuildOutput) []int) *Source {
 	for _, t := range s.Storage {
 		if t.BuildOutput != nil {
 			for _, number := range numbers(t.BuildOutput) {
-				outputs = append(outputs, t.InBuild(number))
+				outputs = append(outputs, t.inBuild(number))
 			}
 			t = new(*t)
 			t.BuildOutput = nil

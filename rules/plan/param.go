@@ -172,12 +172,12 @@ func parseVector(a *value.Arena, given any) (v value.Value, ok bool, err error) 
 // device, which can also mean a tenant, a kind of profile or a kind of device.
 var usualUserName = regexp.MustCompile(`(?i)^(uid|user|session|(user|session|device|visitor|viewer|member|customer)_?id)$`)
 
-// MayIdentifyUser reports whether the param could be a user's id, and the rules do not say whether it is.
-func (p *Param) MayIdentifyUser() bool {
+// mayIdentifyUser reports whether the param could be a user's id, and the rules do not say whether it is.
+func (p *Param) mayIdentifyUser() bool {
 	return p.Personal == nil && (p.Type == value.TextType || p.Type == value.NumberType)
 }
 
-// IdentifiesUser reports whether the param is marked as personal, or has a usual name for a user's id.
-func (p *Param) IdentifiesUser() bool {
-	return p.Personal != nil && *p.Personal || p.MayIdentifyUser() && usualUserName.MatchString(p.Name)
+// identifiesUser reports whether the param is marked as personal, or has a usual name for a user's id.
+func (p *Param) identifiesUser() bool {
+	return p.Personal != nil && *p.Personal || p.mayIdentifyUser() && usualUserName.MatchString(p.Name)
 }

@@ -24,7 +24,7 @@ type listUpdate struct {
 }
 
 // updateList adds sums to the list in a cell, as of the time now. It takes time only for the ids in the sums.
-func updateList(a *value.Arena, halfLife time.Duration, old *value.List, from, now int64, all ...*Sums) listUpdate {
+func updateList(a *value.Arena, halfLife time.Duration, old *value.List, from, now int64, all ...*keySums) listUpdate {
 	size := 0
 	for _, sums := range all {
 		size += sums.size()

@@ -49,7 +49,7 @@ func (c Codec) AddOnce(a *value.Arena, stored []byte, additions []Delivered, fit
 	for _, r := range receipts {
 		included[mark(r.Writer).stream()] = mark(r.Writer)
 	}
-	var sums Sums
+	var sums keySums
 	added := map[uint32]mark{}
 	for _, d := range additions {
 		m := d.mark()

@@ -22,7 +22,7 @@ type Pending struct {
 	writing sync.RWMutex
 }
 
-// shard has the keys that hash to it. Its lock also guards their open Sums.
+// shard has the keys that hash to it. Its lock also guards their open keySums.
 type shard struct {
 	writer uint64 // names the Pending's sums in receipts
 	mu     sync.RWMutex
@@ -34,14 +34,14 @@ type shard struct {
 type Unwritten struct {
 	// sealed are the sums that are being written, and no longer change. They stay until a write is known to have
 	// succeeded. open takes the additions meanwhile. Either can be nil.
-	sealed, open *Sums
+	sealed, open *keySums
 	shard        *shard
 }
 
 // Sealed is the sums of one key that are ready to be written.
 type Sealed struct {
 	KeyPart string
-	sums    *Sums
+	sums    *keySums
 	writer  uint64
 }
 
@@ -74,7 +74,7 @@ func (p *Pending) Add(keyPart string, a Addition) {
 	defer s.mu.Unlock()
 	u := s.keys[keyPart]
 	if u == nil || u.open == nil {
-		opened := &Unwritten{open: &Sums{serial: p.nextSerial(), sums: make([]sum, 0, len(a.Names))}, shard: s}
+		opened := &Unwritten{open: &keySums{serial: p.nextSerial(), sums: make([]sum, 0, len(a.Names))}, shard: s}
 		if u != nil {
 			opened.sealed = u.sealed
 		}

@@ -23,11 +23,11 @@ func AsOf(a *value.Arena, schema *value.Schema, cell *value.Cell, now time.Time)
 // Current returns a cell with its counts faded, and with those of the unwritten sums that it does not include. u may be nil.
 func (r Reading) Current(cell *value.Cell, u *Unwritten) *value.Cell {
 	stamp := r.Schema.StampOf(cell)
-	lacking := make([]*Sums, 0, 2)
+	lacking := make([]*keySums, 0, 2)
 	if u != nil {
 		u.shard.mu.RLock()
 		defer u.shard.mu.RUnlock()
-		for _, sums := range [...]*Sums{u.sealed, u.open} {
+		for _, sums := range [...]*keySums{u.sealed, u.open} {
 			if sums != nil && !stamp.Includes(u.shard.writer, sums.serial) {
 				lacking = append(lacking, sums)
 			}
@@ -46,7 +46,7 @@ func (r Reading) Current(cell *value.Cell, u *Unwritten) *value.Cell {
 	return record
 }
 
-func (r Reading) list(cell *value.Cell, stamp *value.Stamp, lacking []*Sums) *value.Cell {
+func (r Reading) list(cell *value.Cell, stamp *value.Stamp, lacking []*keySums) *value.Cell {
 	a := r.Arena
 	var list *value.List
 	switch update := updateList(a, r.Schema.HalfLife, cell.List(), stamp.At, r.Now.UnixMilli(), lacking...); {

@@ -16,7 +16,7 @@ func fadedRecord(a *value.Arena, schema *value.Schema, cell *value.Cell, from, t
 }
 
 // addToRecord adds sums to a record that is not shared, and whose counts are as of the time now.
-func (s *Sums) addToRecord(schema *value.Schema, record *value.Cell, now int64) {
+func (s *keySums) addToRecord(schema *value.Schema, record *value.Cell, now int64) {
 	for _, total := range s.sums {
 		// The field can be unknown, or plain, if the rules have been reloaded since the addition.
 		if i := schema.FieldIndex(total.name); i >= 0 && schema.Fields[i].IsCounter() {

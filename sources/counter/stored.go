@@ -57,7 +57,7 @@ func (c Codec) Add(a *value.Arena, stored []byte, sealed Sealed, fits Fits) ([]b
 }
 
 // addSums returns a stored value, which has been decoded to cell, with sums added and with new receipts.
-func (c Codec) addSums(a *value.Arena, cell *value.Cell, stored []byte, sums *Sums, receipts []value.Receipt, fits Fits) ([]byte, error) {
+func (c Codec) addSums(a *value.Arena, cell *value.Cell, stored []byte, sums *keySums, receipts []value.Receipt, fits Fits) ([]byte, error) {
 	old := c.schema.StampOf(cell)
 	stamp := &value.Stamp{At: latest(old.At, sums.now), Receipts: receipts}
 	if c.schema.Type == value.RecordType {

@@ -26,9 +26,9 @@ type Addition struct {
 	At, Now int64
 }
 
-// Sums are the additions to one key over a short time.
-type Sums struct {
-	// serial orders the Sums of one writer. It is about the time of the first addition, in Unix microseconds.
+// keySums are the additions to one key over a short time.
+type keySums struct {
+	// serial orders the keySums of one writer. It is about the time of the first addition, in Unix microseconds.
 	serial uint64
 	now    int64 // the latest Addition.Now
 	sums   []sum // in the order of their first addition
@@ -46,15 +46,15 @@ type sum struct {
 }
 
 // size returns the number of ids or fields that have a sum. s may be nil.
-func (s *Sums) size() int {
+func (s *keySums) size() int {
 	if s == nil {
 		return 0
 	}
 	return len(s.sums)
 }
 
-// add applies an addition, and returns the number of names that are new to the Sums.
-func (s *Sums) add(a Addition) (added int) {
+// add applies an addition, and returns the number of names that are new to the keySums.
+func (s *keySums) add(a Addition) (added int) {
 	before := len(s.sums)
 	s.now = max(s.now, a.Now)
 	for _, name := range a.Names {
@@ -72,7 +72,7 @@ func (s *Sums) add(a Addition) (added int) {
 }
 
 // sumOf returns the sum for a name, and starts one if there is none.
-func (s *Sums) sumOf(name string) *sum {
+func (s *keySums) sumOf(name string) *sum {
 	// Most keys get one page of ids, for which a scan is quicker than making a map.
 	const longestScan = 64
 	hash := value.Hash(name)

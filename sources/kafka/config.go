@@ -30,12 +30,12 @@ type Config struct {
 }
 
 // Configure reads a `kafka:` mapping that has only [Options].
-func Configure(n *spec.Node) Config { return ConfigureFrom(n.Options(Options...)) }
+func Configure(n *spec.Node) Config { return configureFrom(n.Options(Options...)) }
 
-// ConfigureFrom is Configure for a mapping that has further options, which the caller reads.
-func ConfigureFrom(o spec.Options) Config {
+// configureFrom is Configure for a mapping that has further options, which the caller reads.
+func configureFrom(o spec.Options) Config {
 	c := Config{
-		Topic:   TopicName(o["topic"]),
+		Topic:   readTopicName(o["topic"]),
 		brokers: strings.Join(remote.Addresses(o["brokers"], defaultPort), ","),
 		tls:     tlsconfig.Read(o["tls"]),
 	}
@@ -47,8 +47,8 @@ func ConfigureFrom(o spec.Options) Config {
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
-// TopicName reads the name of a topic.
-func TopicName(n *spec.Node) string {
+// readTopicName reads the name of a topic.
+func readTopicName(n *spec.Node) string {
 	const hint = "use at most 249 letters, digits, dots, hyphens and underscores"
 	name, _ := spec.Parsed(n, "the name of a topic", hint, func(text string) (string, bool) {
 		return text, topicName.MatchString(text) && text != "." && text != ".."

@@ -36,7 +36,7 @@ type subscription struct {
 
 func configureInput(n *spec.Node) input.Queue {
 	o := n.Options(inputOptions...)
-	s := subscription{Config: ConfigureFrom(o)}
+	s := subscription{Config: configureFrom(o)}
 	s.group = "recod-" + s.Topic
 	if o["group"] != nil {
 		s.group, _ = spec.Parsed(o["group"], "the name of a group", "write a name, or remove group", func(text string) (string, bool) {

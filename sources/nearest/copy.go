@@ -314,13 +314,13 @@ func (c *Copy) publish(ctx context.Context, err error) {
 	if after.snapshot == nil {
 		return
 	}
-	if after.snapshot.LeftOut > 0 && (before.snapshot == nil || before.snapshot.LeftOut == 0) {
+	if after.snapshot.leftOut > 0 && (before.snapshot == nil || before.snapshot.leftOut == 0) {
 		c.env.Logger.Warn("the vector index leaves out records that cannot be decoded, or whose vectors are too large or of another length",
-			"index", name, "records", after.snapshot.LeftOut, "example", after.snapshot.whyLeftOut)
+			"index", name, "records", after.snapshot.leftOut, "example", after.snapshot.whyLeftOut)
 	}
 	m := c.env.Metrics
 	m.IndexVectors.WithLabelValues(name).Set(float64(after.snapshot.Len()))
-	m.IndexLeftOut.WithLabelValues(name).Set(float64(after.snapshot.LeftOut))
+	m.IndexLeftOut.WithLabelValues(name).Set(float64(after.snapshot.leftOut))
 	m.IndexBytes.WithLabelValues(name).Set(float64(after.snapshot.Bytes()))
 	if err == nil && !c.state.mustRebuild {
 		m.IndexUpdated.WithLabelValues(name).SetToCurrentTime()

@@ -22,15 +22,15 @@ type Snapshot struct {
 	cells     []*value.Cell
 	records   int
 	cellBytes int
-	// LeftOut counts the records that could not be read, or whose vectors have another length or are too large.
-	LeftOut int
+	// leftOut counts the records that could not be read, or whose vectors have another length or are too large.
+	leftOut int
 	// whyLeftOut names one of those records, with the reason and the remedy.
 	whyLeftOut string
 }
 
 // failure returns an error if the index has left out every vector. Otherwise its searches would seem to have no results.
 func (s *Snapshot) failure() error {
-	if s.LeftOut == 0 || s.Len() > 0 {
+	if s.leftOut == 0 || s.Len() > 0 {
 		return nil
 	}
 	return errors.New("it has left out every vector: " + s.whyLeftOut)
@@ -105,7 +105,7 @@ func (l *loader) add(id string, item []*value.Cell, left int) {
 	fields := len(l.Records[0].Schema.Fields) - 1
 	vector := item[0].Field(fields).Ref.([]float64)
 	if item[0].State == value.Failed || vectors.Check(vector) != nil {
-		l.next.LeftOut++
+		l.next.leftOut++
 		l.next.whyLeftOut = fmt.Sprintf("the record %.100q cannot be decoded, or its vector is too large: write it again", id)
 		return
 	}
@@ -155,7 +155,7 @@ func (l *loader) take(length int) *vectors.Builder {
 		if own == length {
 			chosen = b
 		} else {
-			l.next.LeftOut += b.Len()
+			l.next.leftOut += b.Len()
 			l.next.whyLeftOut = l.otherLength(own, length)
 		}
 	}

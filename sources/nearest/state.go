@@ -80,7 +80,7 @@ func (s *state) catchUp(ctx context.Context, from Source, stale []string) (chang
 		kept := s.snapshot.Without(changed)
 		l.next.Index = kept.With(l.take(cmp.Or(from.Declared.Vector.Length, kept.Dimensions())))
 		// If most vectors now have another length, that length should be the index's.
-		s.mustRebuild = s.mustRebuild || l.next.LeftOut > s.snapshot.LeftOut && l.next.LeftOut > l.next.Len()
+		s.mustRebuild = s.mustRebuild || l.next.leftOut > s.snapshot.leftOut && l.next.leftOut > l.next.Len()
 		s.snapshot = new(l.next)
 		s.changesLeft -= len(changed)
 	}

@@ -63,7 +63,7 @@ func (f *filter) admitOneOf(written int, keyPart string) {
 func (w NodeWriter) Read(ctx context.Context, keyPart string) (*value.Cell, error) {
 	bare := *w.source
 	bare.Schema = w.bare
-	cell, err := w.node.WithPending(w.source, keyPart, time.Now(), func() (*value.Cell, error) {
+	cell, err := w.node.withPending(w.source, keyPart, time.Now(), func() (*value.Cell, error) {
 		found, err := ReadStored(ctx, w.lease, &bare, []string{keyPart})
 		return cmp.Or(found[keyPart], w.bare.Absent), err
 	})

@@ -77,9 +77,9 @@ func current(s *plan.Source, reading counter.Reading, cell *value.Cell, unwritte
 	return reading.Current(cell, unwritten)
 }
 
-// WithPending calls read for the stored value of a key, and returns that value as a request at the time now would see it:
+// withPending calls read for the stored value of a key, and returns that value as a request at the time now would see it:
 // with its counts faded, and the node's unwritten sums added. A source with no counters gets the value as it was read.
-func (r *Reader) WithPending(planned *plan.Source, keyPart string, now time.Time, read func() (*value.Cell, error)) (*value.Cell, error) {
+func (r *Reader) withPending(planned *plan.Source, keyPart string, now time.Time, read func() (*value.Cell, error)) (*value.Cell, error) {
 	s := r.sources[planned.Index]
 	if s.pending == nil {
 		return read()

@@ -11,10 +11,10 @@ import (
 
 // Collector gathers events, in any order, and turns them into a Log. The zero Collector is ready to use.
 type Collector struct {
-	// Now is the latest time that an event can have. Later events are moved back to Now. The zero time sets no bound.
-	Now time.Time
-	// Weighted keeps the weights of the events. Otherwise every weight is 1.
-	Weighted bool
+	// now is the latest time that an event can have. Later events are moved back to now. The zero time sets no bound.
+	now time.Time
+	// weighted keeps the weights of the events. Otherwise every weight is 1.
+	weighted bool
 
 	table                              table
 	names, users, items, pages, scenes numbering
@@ -44,7 +44,7 @@ func (c *Collector) Add(e Event) error {
 		if i < len(e.Items) {
 			t.item.set(row, c.items.of(e.Items[i]))
 		}
-		if c.Weighted {
+		if c.weighted {
 			t.weight.set(row, float32(e.Weight))
 		}
 	}
@@ -69,8 +69,8 @@ func (t *table) param(name string) *paramColumn {
 // Finish returns the log, and empties the collector.
 func (c *Collector) Finish() *Log {
 	t := new(c.table)
-	t.now = c.Now
-	t.weighted = c.Weighted
+	t.now = c.now
+	t.weighted = c.weighted
 	t.names = c.names.texts()
 	t.names[none] = Watch
 	t.users = c.users.texts()

@@ -56,7 +56,7 @@ func ReadFile(in importer.Input, r Reading, o importer.Options) (*Log, importer.
 		r.Extra = append(r.Extra, importer.LogColumn{Name: pageColumn, Type: value.TextType})
 	}
 
-	c := Collector{Now: r.Now, Weighted: s.weight != nil}
+	c := Collector{now: r.Now, weighted: s.weight != nil}
 	var retries retries
 	params := map[string]any{}
 	summary, err := importer.ReadLog(in, r.LogOptions, o, func(row *importer.LogRow) (err error) {

@@ -28,7 +28,7 @@ func Gather(events iter.Seq2[Event, error], r Reading, declared []*plan.Param) (
 			return nil, importer.Summary{}, fmt.Errorf("a journal has no column %q: %s", c.Name, suggest.Hint(c.Name, slices.Sorted(maps.Keys(known))))
 		}
 	}
-	g := &gatherer{Reading: r, selection: s, declared: declared, collector: Collector{Now: r.Now, Weighted: s.weight != nil}}
+	g := &gatherer{Reading: r, selection: s, declared: declared, collector: Collector{now: r.Now, weighted: s.weight != nil}}
 	for e, err := range events {
 		if err == nil {
 			err = g.add(e)

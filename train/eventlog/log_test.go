@@ -45,7 +45,7 @@ func readText(file string, r Reading) string {
 
 func TestALogIsAStableSortOfItsEvents(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	c := Collector{Weighted: true}
+	c := Collector{weighted: true}
 	var want []Event
 	for i := range 3 * chunkRows {
 		e := Event{Name: []string{Watch, "shown"}[random.IntN(2)], User: fmt.Sprint(i), Time: random.Int64N(500), Weight: float64(i % 3)}

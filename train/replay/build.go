@@ -54,7 +54,7 @@ func ForBuild(ctx context.Context, p *plan.Plan, sources []*plan.Source, log *ev
 	if err := j.buildInputs(ctx, r, inputs); err != nil {
 		return build.Replayed{}, err
 	}
-	if err := r.Play(ctx, log); err != nil {
+	if err := r.play(ctx, log); err != nil {
 		return build.Replayed{}, err
 	}
 	if err := j.checkRefusals(r.Refused); err != nil {

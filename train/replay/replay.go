@@ -30,7 +30,7 @@ type Options struct {
 	Params map[string]any
 	// HideBuilt makes the built sources start empty too, for a caller that builds them through [Replay.Write].
 	HideBuilt bool
-	// Progress, if set, is told how many rows Play has sent.
+	// Progress, if set, is told how many rows play has sent.
 	Progress func(done, total int)
 }
 
@@ -118,8 +118,8 @@ func (r *Replay) Close() error { return errors.Join(r.disconnect(), r.storage.cl
 
 func (r *Replay) now() time.Time { return time.UnixMilli(r.clock.Load()) }
 
-// Play sends every event of a log.
-func (r *Replay) Play(ctx context.Context, log *eventlog.Log) error {
+// play sends every event of a log.
+func (r *Replay) play(ctx context.Context, log *eventlog.Log) error {
 	const eventsPerReport = 4096
 	rows := 0
 	for e := range log.Events() {

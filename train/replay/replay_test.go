@@ -184,7 +184,7 @@ func BenchmarkReplay(b *testing.B) {
 		b.Run(fmt.Sprintf("%d watches by %d users", size.watches, size.users), func(b *testing.B) {
 			for b.Loop() {
 				r := start(b, p, p.Sources)
-				must(b, errors.Join(r.Play(b.Context(), log), r.Advance(b.Context(), r.clock.Load())))
+				must(b, errors.Join(r.play(b.Context(), log), r.Advance(b.Context(), r.clock.Load())))
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*log.Len()), "us/event")
 		})

@@ -47,7 +47,7 @@ func Compare(control, arm *Sample, comparisons int) Comparison {
 		Verdict: Undecided, MoreUsers: -1,
 	}
 	both := *control
-	both.Merge(arm)
+	both.merge(arm)
 	alpha := alphaOf(comparisons)
 	p := pairOf(control, arm, &both, vector{}, alpha)
 	enough := control.effectiveUsers() >= minUsers && arm.effectiveUsers() >= minUsers

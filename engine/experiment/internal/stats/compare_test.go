@@ -201,8 +201,8 @@ func TestMergingEqualsAdding(t *testing.T) {
 	}
 	var merged Sample
 	for part := range slices.Chunk(users, 300) {
-		merged.Merge(sampleOf(len(part), func(i int) Observation { return part[i] }))
-		merged.Merge(&Sample{})
+		merged.merge(sampleOf(len(part), func(i int) Observation { return part[i] }))
+		merged.merge(&Sample{})
 	}
 	added := sampleOf(len(users), func(i int) Observation { return users[i] })
 	control := converted(300, 1000)

@@ -59,14 +59,14 @@ func (s *Sample) Add(o Observation) {
 	}
 	ratio := user[value] / user[per]
 	size := math.Abs(user[value])
-	s.Merge(&Sample{
+	s.merge(&Sample{
 		users: 1, total: user[value], totalPer: user[per], means: user,
 		lowest: ratio, highest: ratio, largest: size, size: size,
 	})
 }
 
-// Merge adds the users of other, who must not be in s already.
-func (s *Sample) Merge(other *Sample) {
+// merge adds the users of other, who must not be in s already.
+func (s *Sample) merge(other *Sample) {
 	if other.users == 0 {
 		return
 	}
