@@ -1,6 +1,7 @@
 # Learns to order a page from the pages that were shown and the clicks on them.
-# It is written for RankLens, whose log has a row for each film that was shown
-# or clicked, with the columns user, item, time, event and page_id:
+# Bring two files. films.csv has the column key, and the fields of film below.
+# log.csv has a row for each film that was shown or clicked, with the columns
+# user, item, time, event and page_id. The fields are those of the RankLens data:
 #
 #   recod load film films.csv
 #   recod build log.csv --shown shown
