@@ -25,8 +25,8 @@ const (
 	AsJSONAndItems               // through Result.JSON, and without their fields in Result.Items
 )
 
-// beginJSON starts the page's JSON at the end of a buffer.
-func (r *Request) beginJSON(buffer []byte) { r.json = append(buffer, `{"items":[`...) }
+// beginPage appends a page's JSON up to where its first item goes.
+func beginPage(b []byte) []byte { return append(b, `{"items":[`...) }
 
 // appendItems adds the page's items to the open array of items. The rows above may have put items there already.
 func (r *Request) appendItems(b []byte) []byte {

@@ -145,7 +145,7 @@ func New(p *plan.Plan, reader *tier.Reader, in Input) (*Request, error) {
 	r.limit = in.Limit
 	r.format = in.Format
 	if in.Format != AsItems {
-		r.beginJSON(in.Buffer)
+		r.json = beginPage(in.Buffer)
 	}
 	r.ignoreTimeouts = in.IgnoreTimeouts
 	r.observer = in.Observer
