@@ -49,7 +49,8 @@ func compileNearest(d *declaration, s scope, place string) []*plan.Expr {
 		o["when"].ReportError("a search runs once for the request, so its when cannot be per item", "move the condition to where")
 	}
 	to := once.compileTarget(o["to"], place+".to")
-	where := scope{loader: s.loader, mode: forSource, perItem: true}.compile(o["where"], place+".where", value.FlagType)
+	where := scope{loader: s.loader, mode: forSource, perItem: true}.compileWith(o["where"],
+		expression.Options{Place: place + ".where", Want: value.FlagType, PrefilterMayRead: mayRecur})
 	d.Schema = value.NewSchema(value.ListType, nil)
 	d.Computation = &plan.Computation{Kind: "nearest", Input: to}
 	search := &plan.Search{Index: s.vectorIndex(o), Take: cmp.Or(o["take"].Int(1, limit.NearestTake), defaultTake), Where: where}
@@ -69,6 +70,15 @@ func compileNearest(d *declaration, s scope, place string) []*plan.Expr {
 	// The index has the per-item values, so a request reads only the others.
 	perRequest := slices.DeleteFunc(slices.Clone(where.Sources), func(s *plan.Source) bool { return s.PerItem })
 	return []*plan.Expr{to, {Program: &expression.Program{}, Sources: perRequest}}
+}
+
+// mayRecur reports whether many requests may have the same short value for a variable. A stored list is long, or is one user's own.
+func mayRecur(v expression.Variable) bool {
+	switch v.Type {
+	case value.TextType, value.NumberType, value.FlagType, value.TimeType:
+		return true
+	}
+	return v.Type == value.ListType && v.Address.Space != plan.SourceSpace
 }
 
 // compileTarget compiles a search's `to`, as a vector or else as a list.

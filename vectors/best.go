@@ -28,6 +28,7 @@ type best struct {
 	offered, admitted []candidate
 	settled           []result
 
+	untried []candidate
 	items   []Item
 	allowed []bool
 }
@@ -46,7 +47,8 @@ type result struct {
 func (b *best) begin(tracked int) {
 	*b = best{
 		tracked: tracked, floor: float32(math.Inf(-1)),
-		floors: b.floors[:0], offered: b.offered[:0], admitted: b.admitted[:0], settled: b.settled[:0], items: b.items, allowed: b.allowed,
+		floors: b.floors[:0], offered: b.offered[:0], admitted: b.admitted[:0], settled: b.settled[:0],
+		untried: b.untried, items: b.items, allowed: b.allowed,
 	}
 }
 
@@ -57,28 +59,42 @@ func (b *best) forget() {
 }
 
 // takeAllowed empties the offered rows, and returns those that have not been removed and that the filter allows.
-func (s *search) takeAllowed(p *part) ([]candidate, error) {
+func (s *search) takeAllowed(p *part) (_ []candidate, err error) {
 	rows := s.offered
 	s.offered = rows[:0]
 	if p.removed != nil {
 		rows = slices.DeleteFunc(rows, func(c candidate) bool { return p.removed.has(int(c.row)) })
 	}
-	if s.Filter == nil || len(rows) == 0 {
+	if s.Filter == nil {
 		return rows, nil
 	}
-	s.items = s.items[:0]
-	for _, c := range rows {
-		s.items = append(s.items, Item{p.ids.at(int(c.row)), p.labels[c.row]})
+	if s.verdicts != nil {
+		rows, err = s.prefilter(p, rows)
+		if err != nil {
+			return nil, err
+		}
 	}
-	s.allowed = append(s.allowed[:0], make([]bool, len(rows))...)
-	err := s.Filter(s.items, s.allowed)
+	allowed, err := s.ask(s.Filter, p, rows)
 	kept := rows[:0]
 	for i, c := range rows {
-		if s.allowed[i] {
+		if allowed[i] {
 			kept = append(kept, c)
 		}
 	}
 	return kept, err
+}
+
+// ask returns a filter's verdict on each of some rows. The result is valid until the next call.
+func (b *best) ask(filter Filter, p *part, rows []candidate) (allowed []bool, _ error) {
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	b.items = b.items[:0]
+	for _, c := range rows {
+		b.items = append(b.items, Item{p.ids.at(int(c.row)), p.labels[c.row]})
+	}
+	b.allowed = append(b.allowed[:0], make([]bool, len(rows))...)
+	return b.allowed, filter(b.items, b.allowed)
 }
 
 // admit takes the offered rows that are allowed, and raises the floor by them.

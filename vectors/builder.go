@@ -18,6 +18,7 @@ type segment struct {
 	ids        idTable
 	metric     Metric
 	partitions *partitions // nil for a segment that is scanned whole
+	prefilters *recentPrefilters
 }
 
 func (s *segment) bytes() int {
@@ -102,6 +103,7 @@ func (b *Builder) seal() *segment {
 	s.norms = trimmed(s.norms)
 	s.labels = trimmed(s.labels)
 	s.ids = newIDTable(b.names)
+	s.prefilters = new(recentPrefilters)
 	return &s
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"sync"
 	"time"
 
@@ -19,8 +20,10 @@ type Query struct {
 	// Take is the most results.
 	Take int
 	// Filter, unless it is nil, says which items may be results. It is asked only about the items that have a chance.
-	Filter   Filter
-	Deadline time.Time
+	Filter Filter
+	// Prefilter is optional. It makes a repeated search quicker, and changes no result.
+	Prefilter Prefilter
+	Deadline  time.Time
 }
 
 // Filter sets allowed[i] to whether items[i] may be a result. An error ends the search.
@@ -58,7 +61,8 @@ type search struct {
 	arena     value.Arena
 	ranking   value.Ranking
 	bounds    [rowsPerBlock]float32
-	unclocked int // the rows that have been scanned since the clock was read
+	verdicts  *verdicts // of the Prefilter, on the part that is being searched; nil if they are not remembered
+	unclocked int       // the rows that have been scanned since the clock was read
 }
 
 var searches = sync.Pool{New: func() any { return new(search) }}
@@ -116,12 +120,14 @@ func (s *search) begin(x *Index, q Query, norm float64) {
 // release pools the search, which must not keep an index or a request in memory.
 func (s *search) release() {
 	s.Query = Query{}
+	s.verdicts = nil
 	s.forget()
 	s.arena.Reset()
 	searches.Put(s)
 }
 
 func (s *search) searchPart(p *part) (err error) {
+	s.verdicts = p.verdictsOf(&s.Prefilter)
 	if p.partitions == nil {
 		err = s.scanRows(p, 0, p.rows)
 	} else {
@@ -185,9 +191,7 @@ func (s *search) scanRows(p *part, from, to int) error {
 				return ErrOutOfTime
 			}
 		}
-		eachBit(p.scan(&s.probe, from, rows, s.floor, &s.bounds), func(i int) {
-			s.offered = append(s.offered, candidate{int32(from + i), s.bounds[i]})
-		})
+		s.scanBlock(p, from, rows)
 		if len(s.offered) >= offersPerBatch {
 			if err := s.admit(p); err != nil {
 				return err
@@ -195,4 +199,21 @@ func (s *search) scanRows(p *part, from, to int) error {
 		}
 	}
 	return nil
+}
+
+// scanBlock is scanRows for up to 64 rows. It scans only from the first to the last row that the Prefilter has not refused.
+func (s *search) scanBlock(p *part, from, rows int) {
+	open := uint64(1)<<rows - 1
+	if s.verdicts != nil {
+		open &^= s.verdicts.refused.window(from)
+	}
+	if open == 0 {
+		return
+	}
+	skipped := bits.TrailingZeros64(open)
+	from += skipped
+	open >>= skipped
+	eachBit(open&p.scan(&s.probe, from, bits.Len64(open), s.floor, &s.bounds), func(i int) {
+		s.offered = append(s.offered, candidate{int32(from + i), s.bounds[i]})
+	})
 }

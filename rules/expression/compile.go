@@ -72,6 +72,8 @@ type Options struct {
 	KeepNil bool
 	// Place names the expression's place in the rules, so that each place draws its own random numbers.
 	Place string
+	// PrefilterMayRead, unless it is nil, asks for the Prefilter of a condition. It says whether a variable may be one of the Inputs.
+	PrefilterMayRead func(Variable) bool
 
 	vmOnly bool // for tests
 }
@@ -85,7 +87,8 @@ type Program struct {
 	// GivesNumbers marks a program of AnyType whose result is an array of numbers.
 	GivesNumbers bool
 	Variables    []Variable
-	Warnings     []Problem // about code that is valid but probably wrong
+	Warnings     []Problem  // about code that is valid but probably wrong
+	Prefilter    *Prefilter // nil unless the Options asked for it, and the condition has one
 
 	root op
 }
@@ -144,6 +147,10 @@ func Compile(text string, o Options) (*Program, []Problem) {
 	if c.err != nil {
 		return nil, []Problem{describeError(c.err, false)}
 	}
+	var prefilter *Prefilter
+	if o.PrefilterMayRead != nil {
+		prefilter = c.prefilter(tree.Node)
+	}
 	return &Program{
 		Text:         text,
 		Type:         root.typ,
@@ -152,6 +159,7 @@ func Compile(text string, o Options) (*Program, []Problem) {
 		GivesNumbers: ofNumbers,
 		Variables:    l.variables,
 		Warnings:     warnings,
+		Prefilter:    prefilter,
 		root:         broadcast(root).run,
 	}, nil
 }

@@ -57,6 +57,7 @@ func (r *Request) findNearest(s *plan.Source, to value.Value) (*value.List, erro
 		condition := r.newSearchFilter(s, snapshot, query.Deadline)
 		defer condition.release()
 		query.Filter = condition.decide
+		query.Prefilter = condition.prefilter()
 	}
 	entries, err := snapshot.Search(&r.arena, query)
 	if err != nil {

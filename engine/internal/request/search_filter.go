@@ -17,7 +17,6 @@ import (
 // The verdicts of a search's condition on a label.
 const (
 	untried byte = iota
-	trying
 	allowed
 	refused
 )
@@ -27,8 +26,10 @@ type searchFilter struct {
 	request  *Request
 	source   *plan.Source
 	snapshot *nearest.Snapshot
-	// verdicts is indexed by label. It is nil if the condition reads item.id, so that items with one label can differ.
-	verdicts []byte
+	// readsID is set if the condition reads item.id, so that items with one label can differ.
+	readsID bool
+	// verdicts and prefilterVerdicts are indexed by label. Each is nil until it is first needed.
+	verdicts, prefilterVerdicts []byte
 	// machine has an arena of its own, which is reset for each batch. A search may ask about a million items.
 	machine expression.Machine
 	batch   []vectors.Item
@@ -45,10 +46,7 @@ func (r *Request) newSearchFilter(s *plan.Source, snapshot *nearest.Snapshot, de
 	f.machine.Now = r.machine.Now
 	f.machine.Deadline = deadline
 	variables := s.Where().Variables
-	if !slices.ContainsFunc(variables, func(x expression.Variable) bool { return x.Address.Space == plan.ItemID }) {
-		f.verdicts = r.arena.Bytes(snapshot.Labels())
-		clear(f.verdicts)
-	}
+	f.readsID = slices.ContainsFunc(variables, func(x expression.Variable) bool { return x.Address.Space == plan.ItemID })
 	for i, x := range variables { // Otherwise a list of the request would get its index from the arena that is reset.
 		if x.Type == value.ListType && !x.PerRow {
 			r.arena.Index(f.Scalar(&variables[i]).List())
@@ -67,39 +65,55 @@ func (f *searchFilter) release() {
 
 // decide implements vectors.Filter.
 func (f *searchFilter) decide(items []vectors.Item, isAllowed []bool) error {
-	if f.verdicts == nil {
-		return f.evaluate(items, func(i int, holds bool) { isAllowed[i] = holds })
+	return f.decideByLabel(&f.verdicts, f.evaluate, items, isAllowed)
+}
+
+// decideByLabel gives a filter's verdict on each of some items. If it can, it asks the filter only once for each label.
+func (f *searchFilter) decideByLabel(byLabel *[]byte, filter vectors.Filter, items []vectors.Item, isAllowed []bool) error {
+	if f.readsID {
+		return filter(items, isAllowed)
 	}
+	if *byLabel == nil {
+		*byLabel = f.request.arena.Bytes(f.snapshot.Labels())
+		clear(*byLabel)
+	}
+	verdicts := *byLabel
 	var unknown []vectors.Item
 	for _, item := range items {
-		if f.verdicts[item.Label] == untried {
-			f.verdicts[item.Label] = trying
+		if verdicts[item.Label] == untried {
+			verdicts[item.Label] = refused
 			unknown = append(unknown, item)
 		}
 	}
-	err := f.evaluate(unknown, func(i int, holds bool) {
-		f.verdicts[unknown[i].Label] = refused
-		if holds {
-			f.verdicts[unknown[i].Label] = allowed
+	if len(unknown) > 0 {
+		if err := filter(unknown, isAllowed); err != nil {
+			return err
 		}
-	})
-	for i, item := range items {
-		isAllowed[i] = f.verdicts[item.Label] == allowed
 	}
-	return err
+	for i, item := range unknown {
+		if isAllowed[i] {
+			verdicts[item.Label] = allowed
+		}
+	}
+	for i, item := range items {
+		isAllowed[i] = verdicts[item.Label] == allowed
+	}
+	return nil
+}
+
+// run evaluates the condition, or its prefilter, for some items. The result is valid until the next call.
+func (f *searchFilter) run(p *expression.Program, items []vectors.Item) expression.Result {
+	f.batch = items
+	f.machine.Arena.Reset()
+	return f.machine.Eval(p, f, len(items), f.machine.Arena.Sequence(len(items)), expression.NeedValues)
 }
 
 // evaluate gives the condition's verdict on each of some items. As in a filter, it does not hold where it is undecided or raises an
 // error. But the search fails if the cause is a source that failed, since the list would look complete.
-func (f *searchFilter) evaluate(items []vectors.Item, verdict func(i int, holds bool)) error {
-	if len(items) == 0 {
-		return nil
-	}
+func (f *searchFilter) evaluate(items []vectors.Item, isAllowed []bool) error {
 	r := f.request
 	where := f.source.Where()
-	f.batch = items
-	f.machine.Arena.Reset()
-	result := f.machine.Eval(where.Program, f, len(items), f.machine.Arena.Sequence(len(items)), expression.NeedValues)
+	result := f.run(where.Program, items)
 	hasFailed := func(s *plan.Source) bool { return !s.PerItem && r.task(s, nil).err != nil }
 	switch {
 	case errors.Is(result.Err, expression.ErrOutOfTime):
@@ -110,7 +124,7 @@ func (f *searchFilter) evaluate(items []vectors.Item, verdict func(i int, holds 
 		r.degrade(f.source.Name, fmt.Errorf("%s: %w", where.Text, result.Err))
 	}
 	for i := range items {
-		verdict(i, result.Fault(int32(i)) == expression.OK && result.Nums[i] != 0)
+		isAllowed[i] = result.Fault(int32(i)) == expression.OK && result.Nums[i] != 0
 	}
 	return nil
 }
