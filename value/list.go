@@ -28,6 +28,8 @@ type List struct {
 	// under, in a list from Overlay, has the scores of the ids that entries lacks, which are to be multiplied by factor.
 	under  *List
 	factor float64
+	// isScaled marks a list from Scaled whose entries are not filled in yet. They will be all those of under, multiplied by factor.
+	isScaled bool
 
 	slots []int32 // a hash table with open addressing; a slot holds an entry's position + 1, or 0 if free
 	// members, in a list from WithMembers, takes the place of slots.
@@ -36,10 +38,24 @@ type List struct {
 
 // Entries returns the list's entries, in order.
 func (l *List) Entries() []Entry {
-	if l.isUnfilled() {
+	if l.isScaled || l.isUnfilled() {
 		l.fill()
 	}
 	return l.entries
+}
+
+// At returns the entry at a position. Unlike Entries, it takes constant time even for a list whose entries are not filled in.
+func (l *List) At(position int) Entry {
+	switch {
+	case l.isScaled:
+		e := l.under.entries[position]
+		e.Score *= l.factor
+		return e
+	case l.isUnfilled():
+		id := l.numbered.table.ids[l.numbered.numbers[position]]
+		return Entry{id.id, id.hash, l.numbered.scores[position]}
+	}
+	return l.entries[position]
 }
 
 // Len returns the number of entries.
@@ -77,6 +93,9 @@ func (a *Arena) Take(l *List, n int) *List {
 	if n >= len(l.entries) {
 		return l
 	}
+	if l.isScaled {
+		return a.Scaled(a.Take(l.under, n), l.factor)
+	}
 	head := a.ListOf(l.entries[:n])
 	if l.numbered != nil {
 		a.setNumbers(head, l.numbered.head(n))
@@ -91,7 +110,7 @@ func (a *Arena) Take(l *List, n int) *List {
 func (a *Arena) Pick(l *List, positions []int32) *List {
 	picked := a.ListOf(a.Entries(len(positions)))
 	if !l.isUnfilled() {
-		gather(picked.entries, l.entries, positions)
+		gather(picked.entries, l.Entries(), positions)
 	}
 	if l.numbered != nil {
 		a.setNumbers(picked, l.numbered.pick(a, positions))
@@ -137,7 +156,7 @@ func (a *Arena) DropRepeats(l *List) {
 
 // Indexed reports whether Find needs no call of Index to be quick.
 func (l *List) Indexed() bool {
-	return l.slots != nil || len(l.entries) <= shortList || l.members != nil
+	return l.slots != nil || len(l.entries) <= shortList || l.members != nil || l.isScaled
 }
 
 // Add appends e unless its id is already in the list, and returns the position of the id. It panics if the list is
@@ -160,6 +179,9 @@ func (l *List) Add(e Entry) (position int, added bool) {
 
 // Find returns the position of id, or -1. hash must be Hash(id).
 func (l *List) Find(id string, hash uint64) int {
+	if l.isScaled {
+		return l.under.Find(id, hash)
+	}
 	if l.slots != nil {
 		return int(*l.slot(id, hash) - 1)
 	}
@@ -174,53 +196,6 @@ func (l *List) Find(id string, hash uint64) int {
 		}
 	}
 	return -1
-}
-
-// Score returns the score of id, or 0 if the list does not have it. It indexes the list if that is needed.
-func (l *List) Score(a *Arena, id string) float64 {
-	a.Index(l)
-	hash := Hash(id)
-	if len(l.entries) > 0 {
-		if at := l.Find(id, hash); at >= 0 {
-			return l.entries[at].Score
-		}
-	}
-	if l.under != nil {
-		if at := l.under.Find(id, hash); at >= 0 {
-			return l.under.entries[at].Score * l.factor
-		}
-	}
-	return 0
-}
-
-// Scores sets out[row] to the Score of the row's id, for each of the rows. It is quicker than calling Score for each.
-func (l *List) Scores(a *Arena, out []float64, keys Keys, rows []int32) {
-	a.Index(l)
-	for _, row := range rows {
-		out[row] = 0
-	}
-	if l.under != nil {
-		l.under.copyScores(out, keys, rows, l.factor)
-	}
-	l.copyScores(out, keys, rows, 1)
-}
-
-// copyScores sets out[row] to the score of the row's id times a factor, for each of the rows whose id the list has.
-func (l *List) copyScores(out []float64, keys Keys, rows []int32, factor float64) {
-	if len(l.entries) == 0 {
-		return
-	}
-	for _, row := range rows {
-		var at int
-		if l.slots != nil { // Find is too large to be inlined.
-			at = int(*l.slot(keys.Texts[row], keys.Hashes[row]) - 1)
-		} else {
-			at = l.Find(keys.Texts[row], keys.Hashes[row])
-		}
-		if at >= 0 {
-			out[row] = l.entries[at].Score * factor
-		}
-	}
 }
 
 // IDs returns the ids in order.

@@ -51,8 +51,12 @@ func (l *List) numbering() *Numbering {
 
 func (l *List) isUnfilled() bool { return l.numbered != nil && l.numbered.table != nil }
 
-// fill makes the entries of a list that has only numbers and scores.
+// fill makes the entries of a list that has only numbers and scores, or that is scaled.
 func (l *List) fill() {
+	if l.isScaled {
+		l.fillScaled()
+		return
+	}
 	ids := l.numbered.table.ids
 	scores := l.numbered.scores
 	for i, number := range l.numbered.numbers {
@@ -68,8 +72,8 @@ func (a *Arena) ScoresOf(l *List) []float64 {
 		return l.numbered.scores
 	}
 	scores := a.Nums(len(l.entries))
-	for i := range l.entries {
-		scores[i] = l.entries[i].Score
+	for i, e := range l.Entries() {
+		scores[i] = e.Score
 	}
 	return scores
 }

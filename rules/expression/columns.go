@@ -76,6 +76,9 @@ func (c *compiler) columns(tree ast.Node) (node, bool) {
 	case *ast.BuiltinNode:
 		return c.builtin(n)
 	case *ast.CallNode:
+		if method, isMethod := n.Callee.(*ast.MemberNode); isMethod {
+			return c.timePart(n, method)
+		}
 		return c.call(intrinsic(n))
 	}
 	return node{}, false
@@ -87,6 +90,13 @@ func (c *compiler) builtin(n *ast.BuiltinNode) (node, bool) {
 		result := mapNumbers(x, f)
 		result.whole = x.whole && n.Name == "abs"
 		return result, x.typ == value.NumberType
+	}
+	if n.Name == "first" {
+		list, isList := listOf(n.Arguments[0])
+		if !isList {
+			return node{}, false
+		}
+		return firstID(c.compile(list)), true
 	}
 	if n.Name == "string" {
 		_, args := intrinsic(n.Arguments[0])
@@ -198,18 +208,23 @@ func broadcast(n node) node {
 		if m.size == 1 {
 			return once(m, rows)
 		}
-		size := m.size
-		m.size = 1
-		result := m.runIsolated(once, OneRow)
-		m.size = size
-		if fault := result.Fault(0); fault != OK {
-			for _, r := range rows {
-				m.fault(r, fault, result.Err)
-			}
-		}
-		return m.Arena.Repeat(n.typ, result.At(0), size, rows)
+		return m.Arena.Repeat(n.typ, m.runOnce(once, rows), m.size, rows)
 	}
 	return n
+}
+
+// runOnce returns the value of an operand that is the same for every row. It repeats any fault at each of the rows.
+func (m *Machine) runOnce(operand op, rows []int32) value.Value {
+	size := m.size
+	m.size = 1
+	result := m.runIsolated(operand, OneRow)
+	m.size = size
+	if fault := result.Fault(0); fault != OK {
+		for _, r := range rows {
+			m.fault(r, fault, result.Err)
+		}
+	}
+	return result.At(0)
 }
 
 // align reports whether any operand of an operation is per row. If so, it broadcasts the other operands.

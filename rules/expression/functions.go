@@ -3,6 +3,7 @@ package expression
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
@@ -27,6 +28,25 @@ func ageInDays(t node) node {
 		}
 		return out
 	}}
+}
+
+// timeParts has the methods of a time that have a column operation.
+var timeParts = map[string]func(time.Time) int{
+	"Year": time.Time.Year, "YearDay": time.Time.YearDay, "Day": time.Time.Day, "Hour": time.Time.Hour, "Minute": time.Time.Minute,
+	"Unix": func(t time.Time) int { return int(t.Unix()) },
+}
+
+// timePart compiles a call such as now().Hour().
+func (c *compiler) timePart(call *ast.CallNode, method *ast.MemberNode) (node, bool) {
+	name, isNamed := method.Property.(*ast.StringNode)
+	receiver, _ := intrinsic(method.Node)
+	if !isNamed || timeParts[name.Value] == nil || receiver != "now" { // Any other time may be nil, or have a zone of its own.
+		return node{}, false
+	}
+	part := timeParts[name.Value]
+	return node{typ: value.NumberType, whole: c.types[call] == wholeType, run: func(m *Machine, rows []int32) value.Column {
+		return m.Arena.Repeat(value.NumberType, value.Value{Num: float64(part(m.Now.UTC()))}, m.size, rows)
+	}}, true
 }
 
 // formatNumbers compiles string(x), where x is a number.
@@ -89,9 +109,27 @@ func length(list node) node {
 	}}
 }
 
+// firstID compiles first(list), which is nil for an empty list.
+func firstID(list node) node {
+	return node{typ: value.TextType, perRow: list.perRow, run: func(m *Machine, rows []int32) value.Column {
+		lists := list.run(m, rows).Refs
+		out := m.column(value.TextType)
+		for _, r := range rows {
+			id := value.Value{Nil: true}
+			if list := lists[r].(*value.List); list.Len() > 0 {
+				id = value.Value{Text: list.At(0).ID}
+			}
+			out.Set(m.Arena, r, id)
+		}
+		return out
+	}}
+}
+
 // lookUp compiles `id in list`, score(list, id), relative(list, id) or rank(list, id), as name says.
 func lookUp(name string, list, id node) (node, bool) {
-	scoresOneList := (name == "score" || name == "relative") && !list.perRow && id.perRow // as a fatigue filter does
+	if (name == "score" || name == "relative") && !list.perRow && id.perRow {
+		return scoresInOneList(list, id, name == "relative"), id.typ == value.TextType
+	}
 	result := node{typ: value.NumberType, whole: name == "rank", perRow: align(&list, &id)}
 	if name == callIn {
 		result.typ = value.FlagType
@@ -107,16 +145,6 @@ func lookUp(name string, list, id node) (node, bool) {
 			ids = id.run(m, rows)
 		}
 		out := m.column(result.typ)
-		if scoresOneList && ids.Nils == nil && len(rows) > 0 {
-			one := lists.Refs[rows[0]].(*value.List)
-			one.Scores(m.Arena, out.Nums, m.keysOf(ids.Texts, rows), rows)
-			if name == "relative" {
-				for _, r := range rows {
-					out.Nums[r] = relativeTo(one, out.Nums[r])
-				}
-			}
-			return out
-		}
 		for _, r := range rows {
 			out.Nums[r] = 0
 			if !ids.IsNil(r) {
@@ -128,20 +156,57 @@ func lookUp(name string, list, id node) (node, bool) {
 	return result, id.typ == value.TextType
 }
 
-// lookUps has the functions that give the results of `in`, score, relative and rank. Each gives 0 if the list does not have the id.
-var lookUps = map[string]func(list *value.List, a *value.Arena, id string) float64{
-	callIn:     func(list *value.List, a *value.Arena, id string) float64 { return min(rankIn(list, a, id), 1) },
-	"score":    (*value.List).Score,
-	"rank":     rankIn,
-	"relative": func(list *value.List, a *value.Arena, id string) float64 { return relativeTo(list, list.Score(a, id)) },
+// scoresInOneList compiles score(list, id) or relative(list, id), for a list that is the same for every row.
+func scoresInOneList(list, id node, isRelative bool) node {
+	return node{typ: value.NumberType, perRow: true, run: func(m *Machine, rows []int32) value.Column {
+		if len(rows) == 0 {
+			return m.column(value.NumberType)
+		}
+		one := m.runOnce(list.run, rows).List()
+		ids := id.run(m, rows)
+		scores := value.Column{Type: value.NumberType}
+		if ids.Nils == nil {
+			scores.Nums = m.scoresIn(one, ids.Texts, rows)
+		} else {
+			_, present := m.split(rows, ids.IsNil)
+			scores.Nums = one.Scores(m.Arena, m.Arena.KeysOf(ids.Texts, present), present)
+		}
+		if !isRelative {
+			return scores
+		}
+		top := topScore(one)
+		relative := m.column(value.NumberType)
+		for _, r := range rows {
+			relative.Nums[r] = relativeTo(top, scores.Nums[r])
+		}
+		return relative
+	}}
 }
 
-// relativeTo divides a score by that of a list's first entry. It returns 0 unless that entry's score is positive.
-func relativeTo(list *value.List, score float64) float64 {
-	if list.Len() == 0 || list.Entries()[0].Score <= 0 {
+// lookUps has the functions that give the results of `in`, score, relative and rank. Each gives 0 if the list does not have the id.
+var lookUps = map[string]func(list *value.List, a *value.Arena, id string) float64{
+	callIn:  func(list *value.List, a *value.Arena, id string) float64 { return min(rankIn(list, a, id), 1) },
+	"score": (*value.List).Score,
+	"rank":  rankIn,
+	"relative": func(list *value.List, a *value.Arena, id string) float64 {
+		return relativeTo(topScore(list), list.Score(a, id))
+	},
+}
+
+// topScore returns the score of a list's first entry, or 0 if it has none.
+func topScore(list *value.List) float64 {
+	if list.Len() == 0 {
 		return 0
 	}
-	return score / list.Entries()[0].Score
+	return list.At(0).Score
+}
+
+// relativeTo divides a score by a list's top score. It returns 0 unless the top score is positive.
+func relativeTo(top, score float64) float64 {
+	if top <= 0 {
+		return 0
+	}
+	return score / top
 }
 
 func rankIn(list *value.List, a *value.Arena, id string) float64 {

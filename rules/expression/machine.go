@@ -27,9 +27,10 @@ type Env interface {
 	Unknown(v *Variable, rows []int32, need Need) []bool
 }
 
-// hasher is an Env that may already know the hashes of a column of ids.
-type hasher interface {
-	KeysOf(ids []string, rows []int32) value.Keys
+// scorer is an Env that may already know the hashes of a column of ids, or their scores.
+type scorer interface {
+	// ScoresIn returns, by row, the scores that some ids have in a list. The result must not be changed.
+	ScoresIn(list *value.List, ids []string, rows []int32) []float64
 }
 
 // knownReader is an Env that can sometimes read a PerRow variable more quickly than Unknown and Column together.
@@ -159,12 +160,12 @@ func (m *Machine) refuseNil(c value.Column, rows []int32) {
 	}
 }
 
-// keysOf returns ids with their hashes.
-func (m *Machine) keysOf(ids []string, rows []int32) value.Keys {
-	if known, ok := m.env.(hasher); ok {
-		return known.KeysOf(ids, rows)
+// scoresIn returns, by row, the scores that some ids have in a list.
+func (m *Machine) scoresIn(list *value.List, ids []string, rows []int32) []float64 {
+	if known, ok := m.env.(scorer); ok {
+		return known.ScoresIn(list, ids, rows)
 	}
-	return m.Arena.KeysOf(ids, rows)
+	return list.Scores(m.Arena, m.Arena.KeysOf(ids, rows), rows)
 }
 
 func (m *Machine) column(t value.Type) value.Column { return m.Arena.NewColumn(t, m.size) }

@@ -23,14 +23,14 @@ var grammar = map[string]struct {
 	"I": {value.NumberType, 6, []string{
 		"0", "1", "3", "item.rank", "(-2)", "len(hot)",
 		"(<I> + <I>)", "(<I> - <I>)", "(<I> * <I>)", "(<I> % <I>)", "(-<I>)", "abs(<I>)", "rank(<L>, <T>)",
-		"len(<L>)", "len(<T>)", "(<B> ? <I> : <I>)", "min(<I>, <I>)", "count(<L>, # > <T>)",
+		"now().Year()", "now().YearDay()", "now().Day()", "now().Hour()", "now().Minute()", "len(<L>)", "len(<T>)", "(<B> ? <I> : <I>)", "min(<I>, <I>)", "count(<L>, # > <T>)",
 	}},
 	"N": {value.NumberType, 7, []string{
 		"0.0", "0.5", "item.score", "quality", "params.n", "params.none", "random()",
 		"<I>", "(<N> + <N>)", "(<N> - <N>)", "(<N> * <N>)", "(<N> / <N>)", "(<N> ** <N>)", "(-<N>)",
 		"abs(<N>)", "ceil(<N>)", "floor(<N>)", "round(<N>)", "log2(<N>)", "exp(<N>)", "log(<N>)", "sqrt(<N>)",
 		"min(<N>, <N>)", "max(<N>, <N>)", "mean(<N>, <N>, 1)", "score(<L>, <T>)", "relative(<L>, <T>)", "age_days(<D>)", "(<N> ?? <N>)",
-		"(<B> ? <N> : <N>)", "(<B> ? <N> : nil)", "float(<I>)", "sum(<L>, random())",
+		"(<B> ? <N> : <N>)", "(<B> ? <N> : nil)", "float(<I>)", "(now().Unix() - 0.5)", "sum(<L>, random())",
 		"beta(<N>, <N>)", "beta(1 + abs(<I>), 2)", "dot(<V>, <V>)", "cosine(<V>, <V>)", "overlap(<L>, <L>)", "overlap(<L>, <T>)",
 	}},
 	"T": {value.TextType, 7, []string{

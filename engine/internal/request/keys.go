@@ -75,6 +75,7 @@ func (r *Request) holdItems(p *pass, items []string) {
 	p.rowsOf = resize(p.rowsOf, 1)
 	p.positionsByEntry = resize(p.positionsByEntry, 1)
 	p.keys = r.arena.KeysOf(items, r.arena.Sequence(len(items)))
+	p.scored = p.scored[:0]
 	p.Reset(&r.arena, p.keys, r.arena.Zeros(len(items)), 0)
 	p.broughtBy = r.arena.Ints(len(items))
 	clear(p.broughtBy)

@@ -112,6 +112,7 @@ func (r *Request) recall(p *pass) {
 
 	scores = scores[:union.Len()]
 	p.keys = union.Keys()
+	p.scored = p.scored[:0]
 	p.Reset(&r.arena, p.keys, scores, len(r.scene.SlotDefaults))
 	p.OrderBy(scores)
 	barred := r.barred(p, &union)

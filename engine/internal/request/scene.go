@@ -23,6 +23,7 @@ type pass struct {
 	entries          []*plan.Entry
 	lists            []*value.List    // what each entry brought
 	keys             value.Keys       // the distinct ids of all the lists, by row
+	scored           []scoredList     // the lists that all the keys have been looked up in
 	rowsOf           [][]int32        // by entry: the row of each id that it brought, or -1 if that is past the limit on candidates
 	positionsByEntry [][]int32        // the results of positionsIn so far
 	broughtBy        []int32          // by row: the index of the first entry that brought the item

@@ -25,10 +25,42 @@ func (v *view) Scalar(x *expression.Variable) value.Value {
 
 // KeysOf pairs ids or key parts with their hashes. They are most often the pass's own ids, whose hashes and numbers are known.
 func (v *view) KeysOf(texts []string, rows []int32) value.Keys {
-	if p := v.pass; p != nil && len(texts) > 0 && &texts[0] == &p.IDs[0] {
-		return p.keys
+	if v.areOwnIDs(texts) {
+		return v.pass.keys
 	}
 	return v.request.arena.KeysOf(texts, rows)
+}
+
+// areOwnIDs reports whether a column is item.id.
+func (v *view) areOwnIDs(texts []string) bool {
+	return v.pass != nil && len(texts) > 0 && &texts[0] == &v.pass.IDs[0]
+}
+
+// scoredList is the score of each of a pass's items in one list.
+type scoredList struct {
+	list   *value.List
+	scores []float64 // by row
+}
+
+// ScoresIn looks up a pass's items in a list only once, since a model's features often read the same few lists.
+func (v *view) ScoresIn(list *value.List, ids []string, rows []int32) []float64 {
+	const sparse = 2 // With under half of the rows wanted, to look them all up might never pay.
+	a := &v.request.arena
+	p := v.pass
+	if !v.areOwnIDs(ids) {
+		return list.Scores(a, a.KeysOf(ids, rows), rows)
+	}
+	for _, known := range p.scored {
+		if known.list == list {
+			return known.scores
+		}
+	}
+	if sparse*len(rows) < p.Size() {
+		return list.Scores(a, p.keys, rows)
+	}
+	scores := list.Scores(a, p.keys, a.Sequence(p.Size()))
+	p.scored = append(p.scored, scoredList{list, scores})
+	return scores
 }
 
 // read returns the part of a source's cell that an address names.
