@@ -52,7 +52,7 @@ func (s *addedStep) copyItems(c *frame.Call, rows []int32) ([]Item, *batch) {
 		}
 	}
 	items := make([]Item, len(rows))
-	for i, id := range copyTexts(c, rows, func(row int32) string { return c.IDs[row] }) {
+	for i, id := range copyTexts(c, rows, func(row int32) string { return c.IDs.Text(row) }) {
 		items[i] = Item{ID: id, Score: c.Scores[rows[i]], batch: b, position: i}
 	}
 	return items, b

@@ -42,24 +42,6 @@ const wordBytes = 8
 // length and hash are always equal, so Same does not read their bytes.
 func Same(a, b string) bool { return len(a) == len(b) && (len(a) <= wordBytes || a == b) }
 
-// Keys holds a column of texts and the Hash of each text. Its slices are indexed by row.
-type Keys struct {
-	Texts  []string
-	Hashes []uint64
-	// Numbering, unless it is nil, gave the Numbers. A text that it lacks has NoNumber.
-	Numbering *Numbering
-	Numbers   []int32
-}
-
-// KeysOf hashes the texts at the given rows.
-func (a *Arena) KeysOf(texts []string, rows []int32) Keys {
-	hashes := a.Words(len(texts))
-	for _, row := range rows {
-		hashes[row] = Hash(texts[row])
-	}
-	return Keys{Texts: texts, Hashes: hashes}
-}
-
 func fold(a, b uint64) uint64 {
 	high, low := bits.Mul64(a, b)
 	return high ^ low

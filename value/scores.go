@@ -19,8 +19,8 @@ func (l *List) Score(a *Arena, id string) float64 {
 }
 
 // Scores returns a column that has the Score of the row's id at each of the rows. It is quicker than calling Score for each.
-func (l *List) Scores(a *Arena, keys Keys, rows []int32) []float64 {
-	out := a.Zeros(len(keys.Texts))
+func (l *List) Scores(a *Arena, keys *Keys, rows []int32) []float64 {
+	out := a.Zeros(keys.Len())
 	if l.under != nil {
 		l.under.copyScores(a, out, keys, rows, l.factor)
 	}
@@ -31,7 +31,7 @@ func (l *List) Scores(a *Arena, keys Keys, rows []int32) []float64 {
 }
 
 // copyScores sets out[row] to the score of the row's id times a factor, for each of the rows whose id the list has.
-func (l *List) copyScores(a *Arena, out []float64, keys Keys, rows []int32, factor float64) {
+func (l *List) copyScores(a *Arena, out []float64, keys *Keys, rows []int32, factor float64) {
 	positions := l.positionsByNumber(a, keys, rows)
 	if positions == nil {
 		positions = l.positionsByHash(a, keys, rows)
@@ -53,14 +53,16 @@ func (l *List) copyScores(a *Arena, out []float64, keys Keys, rows []int32, fact
 }
 
 // positionsByHash returns, at each of the rows, the position of the row's id in the list, or -1.
-func (l *List) positionsByHash(a *Arena, keys Keys, rows []int32) []int32 {
+func (l *List) positionsByHash(a *Arena, keys *Keys, rows []int32) []int32 {
 	a.Index(l)
-	positions := a.Ints(len(keys.Texts))
+	positions := a.Ints(keys.Len())
+	texts := keys.Texts()
+	hashes := keys.Hashes()
 	for _, row := range rows {
 		if l.slots != nil { // Find is too large to be inlined.
-			positions[row] = *l.slot(keys.Texts[row], keys.Hashes[row]) - 1
+			positions[row] = *l.slot(texts[row], hashes[row]) - 1
 		} else {
-			positions[row] = int32(l.Find(keys.Texts[row], keys.Hashes[row]))
+			positions[row] = int32(l.Find(texts[row], hashes[row]))
 		}
 	}
 	return positions
@@ -68,7 +70,7 @@ func (l *List) positionsByHash(a *Arena, keys Keys, rows []int32) []int32 {
 
 // positionsByNumber is like positionsByHash, but marks the rows' numbers and then goes through the list's. It returns nil if the
 // list lacks those numbers, or if its index would be quicker. Keys that have numbers must be distinct.
-func (l *List) positionsByNumber(a *Arena, keys Keys, rows []int32) []int32 {
+func (l *List) positionsByNumber(a *Arena, keys *Keys, rows []int32) []int32 {
 	const entriesPerProbe = 8 // To probe the index costs as much as to pass this many entries.
 	if keys.Numbering == nil || keys.Numbering != l.numbering() || l.slots != nil && l.Len() > entriesPerProbe*len(rows) {
 		return nil
@@ -77,7 +79,7 @@ func (l *List) positionsByNumber(a *Arena, keys Keys, rows []int32) []int32 {
 	if table == nil {
 		return nil
 	}
-	spare := uint32(len(keys.Texts)) // the row of any id that is not wanted, so that the last loop has no branch
+	spare := uint32(keys.Len()) // the row of any id that is not wanted, so that the last loop has no branch
 	positions := a.Ints(int(spare) + 1)
 	m := spareMarks.Get().(*marks)
 	defer spareMarks.Put(m)
@@ -88,7 +90,7 @@ func (l *List) positionsByNumber(a *Arena, keys Keys, rows []int32) []int32 {
 		positions[row] = -1
 		number := keys.Numbers[row]
 		if number == NoNumber { // The id may have been numbered since, along with the list.
-			number = table.find(keys.Texts[row], keys.Hashes[row])
+			number = table.find(keys.Text(row), keys.Hash(row))
 		}
 		if number != NoNumber {
 			byNumber[number] = first + row

@@ -36,10 +36,10 @@ func TestScoresAreTheSameWhateverTheFormOfAList(t *testing.T) {
 		for _, e := range plain.Entries() {
 			want[e.ID] = e.Score * factor
 		}
-		rows := slices.DeleteFunc(a.Sequence(len(keys.Texts)), func(int32) bool { return rng.IntN(3) == 0 })
+		rows := slices.DeleteFunc(a.Sequence(keys.Len()), func(int32) bool { return rng.IntN(3) == 0 })
 		scores := list.Scores(a, keys, rows)
 		for _, row := range rows {
-			if id := keys.Texts[row]; scores[row] != want[id] || list.Score(a, id) != want[id] {
+			if id := keys.Text(row); scores[row] != want[id] || list.Score(a, id) != want[id] {
 				t.Fatalf("%s has the scores %v and %v, want %v", id, scores[row], list.Score(a, id), want[id])
 			}
 		}

@@ -204,38 +204,33 @@ func (u *Union) findStranger(e *Entry) int {
 }
 
 // Keys returns the ids, by position.
-func (u *Union) Keys() Keys {
-	texts := u.arena.Texts(u.Len())
-	hashes := u.arena.Words(u.Len())
-	keys := Keys{Texts: texts, Hashes: hashes, Numbering: u.numbering, Numbers: u.numbers}
-	if u.strangers != nil {
-		keys.Numbers = u.arena.CopyOf(u.numbers)
+func (u *Union) Keys() *Keys {
+	a := u.arena
+	k := a.newKeys(Keys{Numbering: u.numbering, Numbers: u.numbers, texts: a.Texts(u.Len()), hashes: a.Words(u.Len()), table: u.table})
+	if u.strangers == nil {
+		return k
 	}
-	ids := u.table.ids
-	for i, number := range u.numbers[:len(texts)] {
-		if uint(number) < uint(len(ids)) {
-			known := &ids[number]
-			texts[i] = known.id
-			hashes[i] = known.hash
-			continue
+	k.Numbers = a.CopyOf(u.numbers)
+	for row, number := range u.numbers {
+		if at := int(number) - len(u.table.ids); at >= 0 {
+			k.Numbers[row] = NoNumber
+			k.texts[row] = u.strangers.entries[at].ID
+			k.hashes[row] = u.strangers.entries[at].Hash
 		}
-		stranger := &u.strangers.entries[int(number)-len(ids)]
-		texts[i] = stranger.ID
-		hashes[i] = stranger.Hash
-		keys.Numbers[i] = NoNumber
 	}
-	return keys
+	k.fill()
+	return k
 }
 
 // list returns the ids with the given scores, which are by position.
 func (u *Union) list(scores []float64) *List {
-	if u.numbering != nil && u.strangers == nil {
+	if u.Len() > 0 && u.strangers == nil {
 		return u.arena.unfilledList(numberedIDs{u.numbering, u.numbers, scores, u.table})
 	}
 	keys := u.Keys()
 	entries := u.arena.Entries(u.Len())
 	for i := range entries {
-		entries[i] = Entry{keys.Texts[i], keys.Hashes[i], scores[i]}
+		entries[i] = Entry{keys.texts[i], keys.hashes[i], scores[i]}
 	}
 	return u.arena.ListOf(entries)
 }

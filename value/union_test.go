@@ -71,15 +71,15 @@ func TestAUnionHasEachIDOnceWhateverTheFormOfItsLists(t *testing.T) {
 		u.Mark(marked, lists[last])
 		u.End()
 		keys := u.Keys()
-		if !slices.Equal(keys.Texts, want) || u.HasOverflowed() != overflowed {
-			t.Fatalf("it has %v, overflowed %v; want %v, %v", keys.Texts, u.HasOverflowed(), want, overflowed)
+		if !slices.Equal(keys.Texts(), want) || u.HasOverflowed() != overflowed {
+			t.Fatalf("it has %v, overflowed %v; want %v, %v", keys.Texts(), u.HasOverflowed(), want, overflowed)
 		}
 		for i, id := range want {
 			number := int32(NoNumber)
 			if keys.Numbering != nil {
 				number = keys.Numbering.table.Load().find(id, Hash(id))
 			}
-			if marked[i] != slices.Contains(plain[last].IDs(), id) || keys.Hashes[i] != Hash(id) || keys.Numbers[i] != number {
+			if marked[i] != slices.Contains(plain[last].IDs(), id) || keys.Hash(int32(i)) != Hash(id) || keys.Numbers[i] != number {
 				t.Fatalf("%s is marked %v by %v, and has the number %d for %d", id, marked[i], plain[last].IDs(), keys.Numbers[i], number)
 			}
 		}

@@ -22,6 +22,7 @@ type node struct {
 	whole   bool         // the result is a number that expr treats as an integer
 	perRow  bool         // if false, the node runs for one row, and broadcast repeats the result where more rows need it
 	literal *value.Value // the value, if the subtree is a literal
+	lone    *Variable    // the variable, if the subtree does nothing but read it
 }
 
 func (n node) isNil() bool { return n.literal != nil && n.literal.Nil }
@@ -171,7 +172,7 @@ func literal(t value.Type, v value.Value) node {
 
 // variable compiles a read of v. A row at which v is unknown becomes Undecided.
 func variable(v *Variable) node {
-	return node{typ: v.Type, whole: v.Whole, perRow: v.PerRow, run: func(m *Machine, rows []int32) value.Column {
+	return node{typ: v.Type, whole: v.Whole, perRow: v.PerRow, lone: v, run: func(m *Machine, rows []int32) value.Column {
 		if !v.PerRow {
 			if len(rows) > 0 && m.unknown(v, OneRow) != nil {
 				m.fault(0, Undecided, nil)
@@ -242,6 +243,9 @@ func align(operands ...*node) (perRow bool) {
 func notNil(n node) node {
 	run := n.run
 	n.literal = nil
+	if n.typ != value.ListType { // A list is never nil.
+		n.lone = nil
+	}
 	n.run = func(m *Machine, rows []int32) value.Column {
 		column := run(m, rows)
 		m.refuseNil(column, rows)

@@ -91,7 +91,11 @@ type Program struct {
 	Prefilter    *Prefilter // nil unless the Options asked for it, and the condition has one
 
 	root op
+	lone *Variable // nil unless the result is always this variable's value
 }
+
+// Is reports whether the program does nothing but read a variable in the given space.
+func (p *Program) Is(space uint8) bool { return p.lone != nil && p.lone.Address.Space == space }
 
 // Tokens returns the expression's text in a form that does not depend on its spaces, comments or kinds of quote.
 func (p *Program) Tokens() string {
@@ -161,6 +165,7 @@ func Compile(text string, o Options) (*Program, []Problem) {
 		Warnings:     warnings,
 		Prefilter:    prefilter,
 		root:         broadcast(root).run,
+		lone:         root.lone,
 	}, nil
 }
 

@@ -113,6 +113,15 @@ func (m *Machine) Eval(p *Program, env Env, size int, rows []int32, need Need) R
 	return Result{column, m.faults}
 }
 
+// EvalOnce evaluates a program that is the same for every row. The faults are those of row 0.
+func (m *Machine) EvalOnce(p *Program, env Env, need Need) (value.Value, Faults) {
+	if p.lone != nil && (need == NeedNothing || env.Unknown(p.lone, OneRow, need) == nil) { // Most name a source, and need no column.
+		return env.Scalar(p.lone), Faults{}
+	}
+	result := m.Eval(p, env, 1, OneRow, need)
+	return result.At(0), result.Faults
+}
+
 // fault marks a row as having no result. Later operations still compute the row, on harmless values, because that is
 // cheaper than testing every row for a fault.
 func (m *Machine) fault(row int32, fault Fault, err error) {

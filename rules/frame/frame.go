@@ -15,8 +15,7 @@ import (
 // Ordering is lazy. OrderBy only records its sort keys, so most scenes never sort more than their page.
 type Frame struct {
 	Arena  *value.Arena
-	IDs    []string       // by row, as are the columns below
-	Hashes []uint64       // the value.Hash of each id
+	IDs    *value.Keys    // by row, as are the columns below
 	Scores []float64      // item.score
 	Named  []value.Column // the item.NAME columns, by slot; each is the zero Column until a step sets it
 
@@ -27,11 +26,10 @@ type Frame struct {
 }
 
 // Reset starts a pass with every row alive, in row order. named is the number of item.NAME slots.
-func (f *Frame) Reset(a *value.Arena, ids value.Keys, scores []float64, named int) {
+func (f *Frame) Reset(a *value.Arena, ids *value.Keys, scores []float64, named int) {
 	*f = Frame{
 		Arena:   a,
-		IDs:     ids.Texts,
-		Hashes:  ids.Hashes,
+		IDs:     ids,
 		Scores:  scores,
 		Named:   append(f.Named[:0], make([]value.Column, named)...),
 		rows:    a.Sequence(len(scores)),
@@ -41,7 +39,7 @@ func (f *Frame) Reset(a *value.Arena, ids value.Keys, scores []float64, named in
 }
 
 // Size returns the number of rows, including dropped rows. A column that is indexed by row needs this length.
-func (f *Frame) Size() int { return len(f.IDs) }
+func (f *Frame) Size() int { return f.IDs.Len() }
 
 // Rows returns the rows that are alive, in no particular order.
 func (f *Frame) Rows() []int32 { return f.rows }
@@ -122,8 +120,9 @@ type Call struct {
 	PlacedInputs []value.Column
 	// Earlier holds a Remembering step's notes about earlier pages. Notes come from the client, and may be any bytes.
 	Earlier []string
-	// Recalled holds the list that each recall entry of this pass returned.
-	Recalled []*value.List
+	// Recalled holds, for each recall entry of this pass, the rows of the items that it brought. An item that is past the limit on
+	// candidates has the row -1.
+	Recalled [][]int32
 	// BuiltModels has the models that `recod build` has trained.
 	BuiltModels BuiltModels
 

@@ -54,7 +54,7 @@ func compileBlend(n *spec.Node, b plan.StageBuilder) {
 // picker is a recall entry that takes turns in one run of a blend.
 type picker struct {
 	*share
-	list    *value.List
+	brought []bool // by row
 	draws   series
 	turns   int     // how many turns have been scheduled
 	time    float64 // of the next turn
@@ -71,9 +71,9 @@ func (p *picker) scheduleTurn(random bool) {
 }
 
 // pick returns the entry's best row that is not taken, if it has one.
-func (p *picker) pick(f *frame.Frame, rows []int32, taken []bool) (row int32, ok bool) {
+func (p *picker) pick(rows []int32, taken []bool) (row int32, ok bool) {
 	for i, row := range rows[p.reached:] {
-		if !taken[row] && p.list.Find(f.IDs[row], f.Hashes[row]) >= 0 {
+		if !taken[row] && p.brought[row] {
 			p.reached += i + 1
 			return row, true
 		}
@@ -97,10 +97,14 @@ func (s blendStep) Apply(c *frame.Call) error {
 	for i := range s.shares {
 		share := &s.shares[i]
 		// Turns continue from earlier pages, so a later page makes up for what earlier pages left out.
-		p := picker{share: share, list: c.Recalled[share.entry], turns: notedCount(c.Earlier, share.name)}
+		p := picker{share: share, brought: c.Arena.Flags(c.Size()), turns: notedCount(c.Earlier, share.name)}
 		p.draws = newSeries(c.Seed, s.salt, share.name)
 		p.scheduleTurn(s.random)
-		c.Arena.Index(p.list)
+		for _, row := range c.Recalled[share.entry] {
+			if row >= 0 {
+				p.brought[row] = true
+			}
+		}
 		pickers = append(pickers, p)
 	}
 
@@ -114,7 +118,7 @@ func (s blendStep) Apply(c *frame.Call) error {
 		if math.IsInf(p.time, 1) { // A share can be too small ever to have a turn.
 			break
 		}
-		row, ok := p.pick(c.Frame, rows, taken)
+		row, ok := p.pick(rows, taken)
 		if !ok {
 			pickers = slices.Delete(pickers, i, i+1)
 			continue

@@ -122,7 +122,7 @@ func (s *pluginStep) prepareCall(call *abi.Call, c *frame.Call) {
 	call.Arena = c.Arena
 	call.Now = c.Now
 	call.Seed = c.Seed
-	call.IDs = c.IDs
+	call.IDs = c.IDs.Texts()
 	call.Scores = c.Scores
 	call.Rows = c.Rows()
 	if !s.plugin.PerItem {

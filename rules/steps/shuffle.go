@@ -35,7 +35,7 @@ func (s shuffleStep) Apply(c *frame.Call) error {
 	// would keep losing to the new items.
 	leading := rows[:max(0, min(len(rows), s.top-notedCount(c.Earlier, "")-len(c.Placed)))]
 	for _, row := range leading {
-		keys[row] = draw(c.Seed, s.salt, c.IDs[row], 0)
+		keys[row] = draw(c.Seed, s.salt, c.IDs.Text(row), 0)
 	}
 	slices.SortStableFunc(leading, func(a, b int32) int { return cmp.Compare(keys[a], keys[b]) })
 	c.SetOrder(rows)

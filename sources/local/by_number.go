@@ -48,7 +48,7 @@ func (b *byNumber) getFresh(numbers, rows []int32, after int64, cells []*value.C
 }
 
 // link adds the entries for some rows' keys to their space's shortcut. If a writer is busy, it leaves that to a later read.
-func (t *table) link(space *Space, keys value.Keys, rows []int32, cells []*value.Cell) {
+func (t *table) link(space *Space, keys *value.Keys, rows []int32, cells []*value.Cell) {
 	canLink := func(row int32) bool {
 		return keys.Numbers[row] != value.NoNumber && cells[row] != nil && cells[row].State == value.Found
 	}
@@ -62,7 +62,7 @@ func (t *table) link(space *Space, keys value.Keys, rows []int32, cells []*value
 			continue
 		}
 		// The entry may have been replaced before the lock was taken.
-		if e, _ := slots.find(space, keys.Texts[row], keys.Hashes[row]^space.tag); e != nil && &e.cell == cells[row] {
+		if e, _ := slots.find(space, keys.Text(row), keys.Hash(row)^space.tag); e != nil && &e.cell == cells[row] {
 			e.number = keys.Numbers[row]
 			space.shortcutFor(keys.Numbering, e.number).links[e.number].set(&e.cell, e.since)
 		}

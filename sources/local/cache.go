@@ -80,13 +80,13 @@ func (c *Cache) Get(a *value.Arena, s *Space, key string) (cell *value.Cell, sin
 type Freshness [value.Found + 1]int64
 
 // GetFresh sets cells[row] for each of rows whose key has a fresh entry, and returns the other rows.
-func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32, after Freshness, cells []*value.Cell) (others []int32) {
+func (c *Cache) GetFresh(a *value.Arena, s *Space, keys *value.Keys, rows []int32, after Freshness, cells []*value.Cell) (others []int32) {
 	if s.Decoded {
 		return c.getFreshDecoded(a, s, keys, rows, &after, cells)
 	}
 	others = a.Ints(len(rows))[:0]
 	for _, row := range rows {
-		cell, since := c.Get(a, s, keys.Texts[row])
+		cell, since := c.Get(a, s, keys.Text(row))
 		cells[row] = cell
 		if cell == nil || since <= after[cell.State] {
 			others = append(others, row)
@@ -96,7 +96,7 @@ func (c *Cache) GetFresh(a *value.Arena, s *Space, keys value.Keys, rows []int32
 }
 
 // getFreshDecoded looks for keys by their numbers, if they have any, and then by their hashes.
-func (c *Cache) getFreshDecoded(a *value.Arena, s *Space, keys value.Keys, rows []int32, after *Freshness, cells []*value.Cell) (others []int32) {
+func (c *Cache) getFreshDecoded(a *value.Arena, s *Space, keys *value.Keys, rows []int32, after *Freshness, cells []*value.Cell) (others []int32) {
 	if shortcut := s.byNumber.Load(); shortcut != nil && shortcut.numbering == keys.Numbering {
 		rows = shortcut.getFresh(keys.Numbers, rows, after[value.Found], cells, a.Ints(len(rows))[:0])
 	}

@@ -44,7 +44,7 @@ func listAt(t *testing.T, s *Space, first int) *value.List {
 }
 
 // keysOf returns a cached list's ids with their numbers, as a request would have them.
-func keysOf(l *value.List) (value.Keys, []int32) {
+func keysOf(l *value.List) (*value.Keys, []int32) {
 	var u value.Union
 	a := new(value.Arena)
 	u.Start(a, []*value.List{l}, l.Len())
@@ -76,7 +76,7 @@ func TestNumbersAreReclaimedOnlyOnceTheirListsHaveExpired(t *testing.T) {
 	if cell, _ := c.Get(new(value.Arena), lists, "0"); cell != nil {
 		t.Errorf("a list of a released numbering reads as %v", cell.List().IDs())
 	}
-	if keys, _ := keysOf(listAt(t, shared, 0)); keys.Numbering != nil || !slices.Equal(keys.Texts, idsFrom(0).IDs()) {
+	if keys, _ := keysOf(listAt(t, shared, 0)); keys.Numbering != nil || !slices.Equal(keys.Texts(), idsFrom(0).IDs()) {
 		t.Errorf("a decoded list of a released numbering gives %+v", keys)
 	}
 }
@@ -124,7 +124,7 @@ func TestReadingByNumberGivesWhatReadingByKeyDoes(t *testing.T) {
 			linked += len(rows) - len(shortcut.getFresh(keys.Numbers, rows, after[value.Found], cells, nil))
 		}
 		others := c.GetFresh(new(value.Arena), records, keys, rows, after, cells)
-		for row, id := range keys.Texts {
+		for row, id := range keys.Texts() {
 			want, since := c.Get(nil, records, id)
 			if isFresh := want != nil && since > after[want.State]; isFresh == slices.Contains(others, int32(row)) || isFresh && cells[row] != want {
 				t.Fatalf("at %d, %s gives %v; want %v of %d", now, id, cells[row], want, since)
@@ -141,7 +141,7 @@ func TestRecordsThatAreReadByNumberAreNotEvicted(t *testing.T) {
 	lists, records := listSpace(c, 1, false), spaceIn(c, 2, true)
 	putList(lists, 0, clock.Now())
 	keys, rows := keysOf(listAt(t, lists, 0))
-	for _, id := range keys.Texts {
+	for _, id := range keys.Texts() {
 		c.Put(records, id, textCell(id), 1)
 	}
 	for n := range 50_000 {
@@ -175,7 +175,7 @@ func TestAReadByNumberSeesEveryEarlierPut(t *testing.T) {
 		})
 	}
 	for written.Load() < versions {
-		for _, id := range keys.Texts {
+		for _, id := range keys.Texts() {
 			c.Put(records, id, value.Heap.NewCell(value.Value{Num: float64(written.Load() + 1)}), 1)
 		}
 		written.Add(1)

@@ -99,16 +99,18 @@ func (t *table) get(space *Space, key string) *entry {
 // getFresh implements Cache.GetFresh for the table, and appends the rows without a fresh entry to others. Most of its
 // time goes in waiting for memory, so it works in passes. The loads within a pass are independent, which lets the
 // processor wait for many at once.
-func (t *table) getFresh(space *Space, keys value.Keys, rows []int32, after *Freshness, cells []*value.Cell, others []int32) []int32 {
+func (t *table) getFresh(space *Space, keys *value.Keys, rows []int32, after *Freshness, cells []*value.Cell, others []int32) []int32 {
 	const batch = 128
 	var buffer [batch]*entry
+	texts := keys.Texts()
+	hashes := keys.Hashes()
 	slots := *t.slots.Load()
 	for ; len(rows) > 0; rows = rows[min(batch, len(rows)):] {
 		entries := buffer[:min(batch, len(rows))]
-		slots.prefetch(space.tag, keys.Hashes, rows, entries)
+		slots.prefetch(space.tag, hashes, rows, entries)
 		for i, e := range entries {
 			row := rows[i]
-			if e == nil || !e.is(space, keys.Texts[row], keys.Hashes[row]^space.tag) || e.since <= after[e.cell.State] {
+			if e == nil || !e.is(space, texts[row], hashes[row]^space.tag) || e.since <= after[e.cell.State] {
 				cells[row] = nil
 				others = append(others, row)
 				continue

@@ -27,19 +27,19 @@ func (c connector) pending(s *source) (err error) {
 
 // Unwritten returns, by row, the node's unwritten sums for keys of a source that has counters. It returns nil if there are
 // none. Call it before Start, and pass its result to Count once the keys have been read.
-func (r *Reads) Unwritten(planned *plan.Source, keyParts value.Keys, rows []int32) []any {
+func (r *Reads) Unwritten(planned *plan.Source, keyParts *value.Keys, rows []int32) []any {
 	pending := r.reader.sources[planned.Index].pending
 	memo := r.reader.Memo()
 	if memo == nil && pending.Size() == 0 {
 		return nil
 	}
-	unwritten := r.arena.Refs(len(keyParts.Texts))
+	unwritten := r.arena.Refs(keyParts.Len())
 	clear(unwritten)
 	for _, row := range rows {
 		if memo == nil {
-			unwritten[row] = pending.Get(keyParts.Texts[row], keyParts.Hashes[row])
+			unwritten[row] = pending.Get(keyParts.Text(row), keyParts.Hash(row))
 		} else {
-			unwritten[row] = memo.unwritten(pending, keyParts.Texts[row])
+			unwritten[row] = memo.unwritten(pending, keyParts.Text(row))
 		}
 	}
 	return unwritten

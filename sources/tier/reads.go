@@ -24,6 +24,7 @@ type Reads struct {
 	allowance    *memory.Allowance
 	unsent       []*flight     // started, and waiting for Send
 	arrivalQueue *arrivalQueue // nil until the request has to wait
+	now          int64         // the time of the reads since the last Send, by package clock; 0 if there have been none
 	// remeasure makes the next Start measure cached values too, so that an estimate that is too high gets corrected.
 	remeasure bool
 
@@ -75,11 +76,14 @@ func (r *Reads) AwaitTurn(ctx context.Context, planned *plan.Source, lists int, 
 // If tell is not nil, Start calls it for each row that is not fresh in the local cache, with the name of the tier that
 // answered, or "" if none has yet. If the request's memory allowance cannot cover some reads, their cells are marked as
 // failed and refusal is set.
-func (r *Reads) Start(planned *plan.Source, task int, keyParts value.Keys, rows []int32, cells []*value.Cell,
+func (r *Reads) Start(planned *plan.Source, task int, keyParts *value.Keys, rows []int32, cells []*value.Cell,
 	tell func(row int32, by string),
 ) (pending int, refusal error) {
 	s := r.reader.sources[planned.Index]
-	now := clock.Now()
+	if r.now == 0 {
+		r.now = clock.Now()
+	}
+	now := r.now
 	unanswered := rows
 	stale := 0
 	misses := 0
@@ -88,7 +92,7 @@ func (r *Reads) Start(planned *plan.Source, task int, keyParts value.Keys, rows 
 	}
 	hits := len(rows) - len(unanswered)
 	for _, row := range unanswered {
-		keyPart := keyParts.Texts[row]
+		keyPart := keyParts.Text(row)
 		if keyPart == "" {
 			cells[row] = s.Schema.Absent
 			continue
@@ -230,6 +234,7 @@ func (r *Reads) join(s *source, keyPart string, asked *Arrival, now int64) (_ *v
 // flights.
 func (r *Reads) Send(timeout time.Duration) {
 	const grace, leastForCache = time.Second, 5 * time.Millisecond
+	r.now = 0
 	if len(r.unsent) == 0 {
 		return
 	}

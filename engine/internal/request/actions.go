@@ -100,7 +100,7 @@ func (e *actionEvaluator) run() error {
 		case a.IDs != nil:
 			change.Names = detachIDs(ids.Refs[row].(*value.List))
 		case a.Field == nil:
-			change.Names = e.items.IDs[row : row+1 : row+1]
+			change.Names = e.items.IDs.Texts()[row : row+1 : row+1]
 		}
 		if a.Adds() {
 			change.Number = amounts.Nums[row]
@@ -169,7 +169,7 @@ func (e *actionEvaluator) eval(x *plan.Expr) value.Column {
 // check records why an expression has no result for some row.
 func (e *actionEvaluator) check(result *expression.Result, text string) {
 	for i := 0; i < len(e.rows) && e.err == nil; i++ {
-		e.err = faultError(result, e.rows[i], text)
+		e.err = faultError(&result.Faults, e.rows[i], text)
 	}
 	switch {
 	case errors.Is(e.err, errNeedsFailed):

@@ -61,7 +61,7 @@ func (w *row) key() string {
 func (w *row) evalIn(r *Request, p *expression.Program, need expression.Need) (value.Value, value.Type, error) {
 	size := int(w.element) + 1
 	result := r.machine.Eval(p, &view{request: r, elements: w.elements}, size, []int32{w.element}, need)
-	return result.At(w.element), result.Type, faultError(&result, w.element, p.Text)
+	return result.At(w.element), result.Type, faultError(&result.Faults, w.element, p.Text)
 }
 
 var errTooManyRows = fmt.Errorf("the page would have more than the limit of %d rows: cut the list in `each` with take", limit.SceneRows)

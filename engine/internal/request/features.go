@@ -79,7 +79,7 @@ func (s *sampler) ofCandidates(m *plan.Model) (ids []string, _ *models.Sample) {
 	sample := models.NewSample(m.Name, m.Signature, m.Features, count)
 	for _, a := range arrivals {
 		for _, row := range a.rows {
-			ids = append(ids, strings.Clone(a.pass.IDs[row]))
+			ids = append(ids, strings.Clone(a.pass.IDs.Text(row)))
 			sample.Add(len(ids), a.pass.inputs[a.stage], row)
 		}
 	}

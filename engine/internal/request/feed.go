@@ -62,7 +62,7 @@ func (r *Request) makeCursor() {
 	}
 	ids := r.arena.Texts(len(r.page))
 	for i, s := range r.page {
-		ids[i] = s.IDs[s.row]
+		ids[i] = s.IDs.Text(s.row)
 	}
 	next.Add(ids...)
 	if served := len(r.pins.page); served > 0 {

@@ -32,7 +32,7 @@ func beginPage(b []byte) []byte { return append(b, `{"items":[`...) }
 func (r *Request) appendItems(b []byte) []byte {
 	for _, s := range r.page {
 		b = append(separate(b), `{"id":`...)
-		b = jsontext.AppendString(b, s.IDs[s.row])
+		b = jsontext.AppendString(b, s.IDs.Text(s.row))
 		b = jsontext.AppendNumber(append(b, `,"score":`...), s.Scores[s.row])
 		b = jsontext.AppendString(append(b, `,"source":`...), s.source())
 		if len(r.scene.Fields) > 0 {

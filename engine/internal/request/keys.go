@@ -74,9 +74,8 @@ func (r *Request) holdItems(p *pass, items []string) {
 	p.lists = append(p.lists[:0], value.Empty)
 	p.rowsOf = resize(p.rowsOf, 1)
 	p.positionsByEntry = resize(p.positionsByEntry, 1)
-	p.keys = r.arena.KeysOf(items, r.arena.Sequence(len(items)))
 	p.scored = p.scored[:0]
-	p.Reset(&r.arena, p.keys, r.arena.Zeros(len(items)), 0)
+	p.Reset(&r.arena, r.arena.KeysOf(items, r.arena.Sequence(len(items))), r.arena.Zeros(len(items)), 0)
 	p.broughtBy = r.arena.Ints(len(items))
 	clear(p.broughtBy)
 	p.positions = nil

@@ -44,7 +44,7 @@ const (
 func (r *Request) chargePage() {
 	r.textBytes = 0
 	for _, s := range r.page {
-		r.textBytes += len(s.IDs[s.row])
+		r.textBytes += len(s.IDs.Text(s.row))
 		for i := range r.scene.Fields {
 			switch result := &s.fields[i]; {
 			case result.Fault(s.row) != expression.OK:

@@ -111,9 +111,8 @@ func (r *Request) recall(p *pass) {
 	}
 
 	scores = scores[:union.Len()]
-	p.keys = union.Keys()
 	p.scored = p.scored[:0]
-	p.Reset(&r.arena, p.keys, scores, len(r.scene.SlotDefaults))
+	p.Reset(&r.arena, union.Keys(), scores, len(r.scene.SlotDefaults))
 	p.OrderBy(scores)
 	barred := r.barred(p, &union)
 	if !value.AllFinite(scores) {
@@ -177,15 +176,13 @@ func (r *Request) barred(p *pass, candidates *value.Union) []bool {
 			candidates.Mark(barred, never)
 			continue
 		}
-		for row, id := range p.IDs {
-			barred[row] = barred[row] || never.Find(id, p.Hashes[row]) >= 0
-		}
+		p.markWhere(barred, func(id string, hash uint64) bool { return never.Find(id, hash) >= 0 })
 	}
-	for row := 0; r.feed.cursor != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.feed.cursor.Has(p.IDs[row])
+	if r.feed.cursor != nil {
+		p.markWhere(barred, func(id string, _ uint64) bool { return r.feed.cursor.Has(id) })
 	}
-	for row := 0; r.given != nil && row < len(barred); row++ {
-		barred[row] = barred[row] || r.given.Find(p.IDs[row], p.Hashes[row]) < 0
+	if r.given != nil {
+		p.markWhere(barred, func(id string, hash uint64) bool { return r.given.Find(id, hash) < 0 })
 	}
 	if r.row != nil {
 		candidates.Mark(barred, r.composer.taken)
@@ -196,11 +193,19 @@ func (r *Request) barred(p *pass, candidates *value.Union) []bool {
 	return barred
 }
 
+// markWhere marks each row whose id passes a test.
+func (p *pass) markWhere(marked []bool, test func(id string, hash uint64) bool) {
+	hashes := p.IDs.Hashes()
+	for row, id := range p.IDs.Texts() {
+		marked[row] = marked[row] || test(id, hashes[row])
+	}
+}
+
 // listOf returns the ids at some rows, with no scores.
 func (p *pass) listOf(rows []int32) *value.List {
 	entries := p.Arena.Entries(len(rows))
 	for i, row := range rows {
-		entries[i] = value.Entry{ID: p.IDs[row], Hash: p.Hashes[row]}
+		entries[i] = value.Entry{ID: p.IDs.Text(row), Hash: p.IDs.Hash(row)}
 	}
 	return p.Arena.ListOf(entries)
 }

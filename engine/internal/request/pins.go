@@ -68,6 +68,6 @@ func (r *Request) withoutPins(p *pass) {
 	}
 	ids := r.pins.listOf(rows)
 	r.arena.Index(ids)
-	p.Keep(func(row int32) bool { return ids.Find(p.IDs[row], p.Hashes[row]) < 0 })
+	p.Keep(func(row int32) bool { return ids.Find(p.IDs.Text(row), p.IDs.Hash(row)) < 0 })
 	r.leave(span, nil)
 }

@@ -238,17 +238,17 @@ func (r *Request) abort(err error) {
 
 // evalOnce evaluates an expression that has one value for the whole request.
 func (r *Request) evalOnce(e *plan.Expr, need expression.Need) (value.Value, error) {
-	result := r.machine.Eval(e.Program, &r.top, 1, expression.OneRow, need)
-	return result.At(0), faultError(&result, 0, e.Text)
+	v, faults := r.machine.EvalOnce(e.Program, &r.top, need)
+	return v, faultError(&faults, 0, e.Text)
 }
 
 // faultError returns why a row has no result, or nil if it has one.
-func faultError(result *expression.Result, row int32, text string) error {
-	switch result.Fault(row) {
+func faultError(faults *expression.Faults, row int32, text string) error {
+	switch faults.Fault(row) {
 	case expression.Undecided:
 		return errNeedsFailed
 	case expression.Erred:
-		return fmt.Errorf("%s: %w", text, result.Err)
+		return fmt.Errorf("%s: %w", text, faults.Err)
 	}
 	return nil
 }

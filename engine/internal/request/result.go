@@ -107,7 +107,7 @@ func (r *Request) items() []Item {
 	texts.Grow(r.textBytes)
 	items := make([]Item, len(r.page))
 	for i, s := range r.page {
-		items[i] = Item{ID: texts.copy(s.IDs[s.row]), Score: s.Scores[s.row], Source: s.source()}
+		items[i] = Item{ID: texts.copy(s.IDs.Text(s.row)), Score: s.Scores[s.row], Source: s.source()}
 		if r.format == AsItems && len(r.scene.Fields) > 0 {
 			items[i].Fields = r.fieldsAt(s, &texts)
 		}

@@ -74,7 +74,7 @@ func (r *Request) titleRows(rows *plan.Rows, keys []string, members [][]int) {
 			row.Title = cmp.Or(strings.Join(r.labelsAt(rows.Title, "rows.title", s.pass, []int32{s.row})[0], ", "), row.Title)
 		}
 		for _, at := range positions {
-			row.IDs = append(row.IDs, strings.Clone(r.page[at].IDs[r.page[at].row]))
+			row.IDs = append(row.IDs, strings.Clone(r.page[at].IDs.Text(r.page[at].row)))
 		}
 		r.rows = append(r.rows, row)
 	}

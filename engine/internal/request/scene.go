@@ -22,7 +22,6 @@ type pass struct {
 	view             view
 	entries          []*plan.Entry
 	lists            []*value.List    // what each entry brought
-	keys             value.Keys       // the distinct ids of all the lists, by row
 	scored           []scoredList     // the lists that all the keys have been looked up in
 	rowsOf           [][]int32        // by entry: the row of each id that it brought, or -1 if that is past the limit on candidates
 	positionsByEntry [][]int32        // the results of positionsIn so far
@@ -265,7 +264,7 @@ func (r *Request) runStage(p *pass, index int, stage *plan.Stage) error {
 	}
 
 	r.call = frame.Call{
-		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.lists, BuiltModels: r.builtModels,
+		Frame: &p.Frame, Inputs: p.inputs[index], Wanted: p.Size(), Recalled: p.rowsOf, BuiltModels: r.builtModels,
 		Context: r.ctx, Now: r.machine.Now, Seed: r.machine.Seed,
 		Deadline: r.machine.Deadline, Timeout: r.plannedTimeout(), IgnoreTimeouts: r.ignoreTimeouts,
 	}

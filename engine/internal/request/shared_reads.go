@@ -48,12 +48,12 @@ type sharedSearch struct {
 const bytesPerSharedRead = 256
 
 // startShared is lookUp for a request that shares its reads with other rows.
-func (r *Request) startShared(t *task, keys value.Keys, rows []int32) {
+func (r *Request) startShared(t *task, keys *value.Keys, rows []int32) {
 	s := &r.composer.reads
 	t.shared = make([]*sharedRead, t.size)
 	unasked := r.arena.Ints(len(rows))[:0]
 	for _, row := range rows {
-		t.shared[row] = s.byKey[sharedKey{t.source.Index, keys.Texts[row]}]
+		t.shared[row] = s.byKey[sharedKey{t.source.Index, keys.Text(row)}]
 		if t.shared[row] == nil {
 			unasked = append(unasked, row)
 		}
@@ -66,7 +66,7 @@ func (r *Request) startShared(t *task, keys value.Keys, rows []int32) {
 }
 
 // offerReads lets other rows join the reads that a task has just started.
-func (r *Request) offerReads(t *task, keys value.Keys, rows []int32) {
+func (r *Request) offerReads(t *task, keys *value.Keys, rows []int32) {
 	s := &r.composer.reads
 	if s.byKey == nil {
 		s.byKey = map[sharedKey]*sharedRead{}
@@ -83,7 +83,7 @@ func (r *Request) offerReads(t *task, keys value.Keys, rows []int32) {
 			read.unwritten = t.unwritten[row]
 		}
 		t.shared[row] = read
-		s.byKey[sharedKey{t.source.Index, strings.Clone(keys.Texts[row])}] = read
+		s.byKey[sharedKey{t.source.Index, strings.Clone(keys.Text(row))}] = read
 		s.pending = append(s.pending, read)
 	}
 	r.composer.page.arena.Charge(t.pending * bytesPerSharedRead)

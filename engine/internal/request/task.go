@@ -127,18 +127,13 @@ func (r *Request) start(t *task) {
 // startReading looks up the keys of some of a task's rows, and starts the reads of those that the local cache lacks.
 func (r *Request) startReading(t *task, rows []int32) {
 	s := t.source
-	for _, placeholder := range s.Key.Placeholders {
-		r.markGuessedRows(t, placeholder, rows)
-	}
-	keyParts := r.machine.KeyParts(s.Key, &t.view, t.size, rows)
-	rows = r.withoutFaults(t, rows, &keyParts, s.Key.Text)
+	keys, rows := r.keysOf(t, rows)
 	if r.heldLists != nil {
-		rows = r.withoutHeld(t, rows, keyParts.Texts)
+		rows = r.withoutHeld(t, rows, keys.Texts())
 	}
 	if r.observer != nil {
-		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keyParts.Texts, rows: rows})
+		r.observer.Note(Event{Kind: ReadStarted, Source: s, task: t, keyParts: keys.Texts(), rows: rows})
 	}
-	keys := t.view.KeysOf(keyParts.Texts, rows)
 	if r.composer != nil {
 		r.startShared(t, keys, rows)
 	} else {
@@ -156,15 +151,29 @@ func (r *Request) startReading(t *task, rows []int32) {
 	}
 }
 
+// keysOf returns the key parts of some of a task's rows, and the rows for which they could be worked out.
+func (r *Request) keysOf(t *task, rows []int32) (*value.Keys, []int32) {
+	key := t.source.Key
+	if len(key.Placeholders) == 1 && key.Placeholders[0].Is(plan.ItemID) { // The pass's ids have their hashes or numbers already.
+		return t.view.pass.IDs, rows
+	}
+	for _, placeholder := range key.Placeholders {
+		r.markGuessedRows(t, placeholder, rows)
+	}
+	keyParts := r.machine.KeyParts(key, &t.view, t.size, rows)
+	rows = r.withoutFaults(t, rows, &keyParts, key.Text)
+	return r.arena.KeysOf(keyParts.Texts, rows), rows
+}
+
 // lookUp asks the tiers for the keys of some of a task's rows. Those that have to be read will arrive with the given number.
-func (r *Request) lookUp(t *task, number int, keys value.Keys, rows []int32) {
+func (r *Request) lookUp(t *task, number int, keys *value.Keys, rows []int32) {
 	if t.source.Schema.HasCounters() {
 		t.unwritten = r.reads.Unwritten(t.source, keys, rows)
 	}
 	var answered func(row int32, tier string)
 	if r.observer != nil {
 		if storage, bypassesCaches := r.observer.(*storageReads); bypassesCaches {
-			storage.fill(t, keys.Texts, rows)
+			storage.fill(t, keys.Texts(), rows)
 			return
 		}
 		answered = func(row int32, tier string) { r.noteKeyAnswered(t, row, tier) }
@@ -234,7 +243,7 @@ func (r *Request) withoutFaults(t *task, rows []int32, result *expression.Result
 		}
 		t.cells[row] = t.source.Schema.Failed
 		if t.err == nil {
-			t.err = faultError(result, row, text)
+			t.err = faultError(&result.Faults, row, text)
 		}
 	}
 	return faultless

@@ -301,17 +301,17 @@ func (t *tracer) passMerged(p *pass) {
 		for _, e := range never.Entries() {
 			ids[e.ID] = true
 		}
-		remove("never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs[row]] })
+		remove("never", t.scene.Never[i].Text, t.scene.Never[i].Place, func(row int32) bool { return ids[p.IDs.Text(row)] })
 	}
 	if t.feed.cursor != nil {
-		remove(earlierPagesStep, "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs[row]) })
+		remove(earlierPagesStep, "", "", func(row int32) bool { return t.feed.cursor.Has(p.IDs.Text(row)) })
 	}
 	if t.row != nil && t.composer.taken.Len() > 0 {
-		remove(rowsAboveStep, "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs[row], p.Hashes[row]) >= 0 })
+		remove(rowsAboveStep, "", "", func(row int32) bool { return t.composer.taken.Find(p.IDs.Text(row), p.IDs.Hash(row)) >= 0 })
 	}
 	if len(t.main.page) > 0 {
 		remove("on the page", "", "", func(row int32) bool {
-			return slices.ContainsFunc(t.main.page, func(placed int32) bool { return t.main.IDs[placed] == p.IDs[row] })
+			return slices.ContainsFunc(t.main.page, func(placed int32) bool { return t.main.IDs.Text(placed) == p.IDs.Text(row) })
 		})
 	}
 	if slices.ContainsFunc(p.Scores, func(x float64) bool { return !value.Finite(x) }) {
@@ -359,8 +359,8 @@ func (t *tracer) endStep(p *pass, name, place string) {
 		if to[row] != 0 && to[row] == i+1-len(step.Dropped) {
 			continue
 		}
-		t.chargeAnswer(bytesPerTracedMove + copiesOfText*len(p.IDs[row]))
-		id := strings.Clone(p.IDs[row])
+		t.chargeAnswer(bytesPerTracedMove + copiesOfText*len(p.IDs.Text(row)))
+		id := strings.Clone(p.IDs.Text(row))
 		if to[row] == 0 {
 			step.Dropped = append(step.Dropped, id)
 		} else {

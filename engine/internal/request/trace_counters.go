@@ -19,7 +19,7 @@ func (t *tracer) counters() (all []explain.Counter) {
 		hasAny := false
 		for _, item := range t.page {
 			if cell := t.cellRead(s, item); cell != nil {
-				id := strings.Clone(item.IDs[item.row])
+				id := strings.Clone(item.IDs.Text(item.row))
 				count, has := countIn(cell, id)
 				counter.Counts[id] = count
 				hasAny = hasAny || has

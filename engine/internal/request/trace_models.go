@@ -49,7 +49,7 @@ func (t *tracer) itemScores() (all []explain.ModelScore) {
 	position := t.positionOnPage()
 	for _, s := range t.scorings {
 		isExplained := 0 <= position && position < explainedItems && t.page[position].pass == s.pass
-		at := slices.IndexFunc(s.rows, func(row int32) bool { return s.pass.IDs[row] == t.item })
+		at := slices.IndexFunc(s.rows, func(row int32) bool { return s.pass.IDs.Text(row) == t.item })
 		if at >= 0 && !isExplained {
 			all = append(all, t.explainScore(s, s.rows[at]))
 		}
@@ -61,7 +61,7 @@ func (t *tracer) explainScore(s scoring, row int32) explain.ModelScore {
 	stage := t.scene.Stages[s.stage]
 	features := s.pass.inputs[s.stage]
 	contributions, expected := s.model.Explain(features, row)
-	score := explain.ModelScore{Model: stage.Model.Name, Pass: s.pass.name(), Item: strings.Clone(s.pass.IDs[row]), Expected: expected}
+	score := explain.ModelScore{Model: stage.Model.Name, Pass: s.pass.name(), Item: strings.Clone(s.pass.IDs.Text(row)), Expected: expected}
 	raw := expected
 	for i, f := range stage.Model.Features {
 		raw += contributions[i]

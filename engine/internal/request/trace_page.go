@@ -14,7 +14,7 @@ import (
 // fallbackIDs returns the ids of the page's items that came from the fallback, in the page's order.
 func (t *tracer) fallbackIDs() (ids []string) {
 	for _, row := range t.fallback.page {
-		ids = append(ids, strings.Clone(t.fallback.IDs[row]))
+		ids = append(ids, strings.Clone(t.fallback.IDs.Text(row)))
 	}
 	return ids
 }

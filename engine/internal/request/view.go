@@ -23,17 +23,9 @@ func (v *view) Scalar(x *expression.Variable) value.Value {
 	return read(r.tasks[x.Address.Index].cells[0], x.Address)
 }
 
-// KeysOf pairs ids or key parts with their hashes. They are most often the pass's own ids, whose hashes and numbers are known.
-func (v *view) KeysOf(texts []string, rows []int32) value.Keys {
-	if v.areOwnIDs(texts) {
-		return v.pass.keys
-	}
-	return v.request.arena.KeysOf(texts, rows)
-}
-
 // areOwnIDs reports whether a column is item.id.
 func (v *view) areOwnIDs(texts []string) bool {
-	return v.pass != nil && len(texts) > 0 && &texts[0] == &v.pass.IDs[0]
+	return v.pass != nil && v.pass.IDs.Gave(texts)
 }
 
 // scoredList is the score of each of a pass's items in one list.
@@ -56,9 +48,9 @@ func (v *view) ScoresIn(list *value.List, ids []string, rows []int32) []float64 
 		}
 	}
 	if sparse*len(rows) < p.Size() {
-		return list.Scores(a, p.keys, rows)
+		return list.Scores(a, p.IDs, rows)
 	}
-	scores := list.Scores(a, p.keys, a.Sequence(p.Size()))
+	scores := list.Scores(a, p.IDs, a.Sequence(p.Size()))
 	p.scored = append(p.scored, scoredList{list, scores})
 	return scores
 }
@@ -125,7 +117,7 @@ func (v *view) itemColumn(x *expression.Variable, rows []int32) value.Column {
 	p := v.pass
 	switch x.Address.Space {
 	case plan.ItemID:
-		return value.Column{Type: value.TextType, Texts: p.IDs}
+		return value.Column{Type: value.TextType, Texts: p.IDs.Texts()}
 	case plan.ItemScore:
 		return value.Column{Type: value.NumberType, Nums: p.Scores}
 	case plan.ItemNamed:
@@ -189,7 +181,7 @@ func (v *view) scoreIn(name int, row int32) float64 {
 	for _, p := range [...]*pass{v.pass, &v.request.main} {
 		for i, entry := range p.entries {
 			if entry.NameIndex == name {
-				return p.lists[i].Score(p.Arena, v.pass.IDs[row])
+				return p.lists[i].Score(p.Arena, v.pass.IDs.Text(row))
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func (t *tracer) passes() []*pass { return []*pass{&t.main, &t.fallback, &t.pins
 
 // positionOnPage returns the position of the item, from 0, or -1.
 func (t *tracer) positionOnPage() int {
-	return slices.IndexFunc(t.page, func(s slot) bool { return s.IDs[s.row] == t.item })
+	return slices.IndexFunc(t.page, func(s slot) bool { return s.IDs.Text(s.row) == t.item })
 }
 
 func (t *tracer) wasServedEarlier(id string) bool {
@@ -69,7 +69,7 @@ func (t *tracer) why() string {
 	}
 	never := t.neverClauses(t.item)
 	drop := t.firstDrop()
-	pin := slices.IndexFunc(t.feed.pinned, func(pin pinned) bool { return t.pins.IDs[pin.row] == t.item })
+	pin := slices.IndexFunc(t.feed.pinned, func(pin pinned) bool { return t.pins.IDs.Text(pin.row) == t.item })
 	switch {
 	case t.wasServedEarlier(t.item) && never != "":
 		return t.item + " was served on an earlier page, and would now be removed " + never + "."
@@ -120,7 +120,7 @@ func (t *tracer) firstDrop() (first *droppingStep) {
 // whyDropped says how a rule, or the cut to a page, dropped the item. Like a position in a feed, a rank counts the items of
 // earlier pages.
 func (t *tracer) whyDropped(step *droppingStep) string {
-	at := slices.IndexFunc(step.before, func(row int32) bool { return step.pass.IDs[row] == t.item })
+	at := slices.IndexFunc(step.before, func(row int32) bool { return step.pass.IDs.Text(row) == t.item })
 	earlier := t.feed.served
 	rank := humanize.Ordinal(earlier + at + 1)
 	counting := ""

@@ -122,14 +122,14 @@ func (s *titleSearch) amongFields(scene *plan.Scene, item slot) {
 		result := &item.fields[i]
 		if slices.Contains(titleFields, field.Name) && result.Fault(item.row) == expression.OK {
 			title, _ := result.At(item.row).Go(result.Type).(string)
-			s.consider(item.IDs[item.row], title)
+			s.consider(item.IDs.Text(item.row), title)
 		}
 	}
 }
 
 // amongRecords looks at the records that a request read for a candidate.
 func (s *titleSearch) amongRecords(t *tracer, records []*plan.Source, item slot) {
-	id := item.IDs[item.row]
+	id := item.IDs.Text(item.row)
 	s.considerID(id)
 	for _, source := range records {
 		task := t.task(source, item.pass)
@@ -146,7 +146,7 @@ func (s *titleSearch) amongRecords(t *tracer, records []*plan.Source, item slot)
 func (s *titleSearch) amongEarlierPages(t *tracer, records []*plan.Source) {
 	var ids []string
 	for item := range t.candidates {
-		if id := item.IDs[item.row]; t.wasServedEarlier(id) {
+		if id := item.IDs.Text(item.row); t.wasServedEarlier(id) {
 			ids = append(ids, id)
 		}
 	}
