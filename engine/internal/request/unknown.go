@@ -129,14 +129,19 @@ func (r *Request) markGuessedRows(t *task, p *expression.Program, rows []int32) 
 	}
 }
 
-// unknownOutputs marks the rows at which a stage's outputs will depend on an unknown value. It returns nil if no condition
-// reads the outputs. It must run before the stage, which may change its own inputs.
+// unknownOutputs marks the rows at which a stage's outputs will depend on an unknown value. It returns nil if there are none, or
+// if no condition reads the outputs. It must run before the stage, which may change its own inputs.
 func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
 	if !stage.FeedsCondition {
 		return nil
 	}
-	unknown = r.arena.Flags(p.Size())
 	for _, input := range stage.Inputs {
+		if input.Undecided == plan.UseDefaults && !p.readsUnknown(input.Program) { // The stage itself drops a row that has an error.
+			continue
+		}
+		if unknown == nil {
+			unknown = r.arena.Flags(p.Size())
+		}
 		need := expression.NeedValues
 		if input.Undecided == plan.AsMissing { // A model has learnt what a missing value means, but not what a failed read hides.
 			need = expression.NeedReads
@@ -147,6 +152,21 @@ func (r *Request) unknownOutputs(p *pass, stage *plan.Stage) (unknown []bool) {
 		}
 	}
 	return unknown
+}
+
+// readsUnknown reports whether any variable of an expression may be unknown at one of the pass's rows.
+func (p *pass) readsUnknown(e *expression.Program) bool {
+	for i := range e.Variables {
+		x := &e.Variables[i]
+		rows := expression.OneRow
+		if x.PerRow {
+			rows = p.Rows()
+		}
+		if p.view.Unknown(x, rows, expression.NeedValues) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // markUnknownOutputs records the rows at which the values that a stage sets are unknown. Every row is unknown if the stage
