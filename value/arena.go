@@ -28,6 +28,7 @@ type Arena struct {
 	entries  slab[Entry]
 	lists    slab[List]
 	numbered slab[numberedIDs]
+	edits    slab[edits]
 	keys     slab[Keys]
 	values   slab[Value]
 	packed   slab[Packed]
@@ -44,7 +45,7 @@ func (a *Arena) Reset() (kept int) {
 	a.uninterrupted = false
 	return a.bytes.reset() + a.ints.reset() + a.words.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
 		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.numbered.reset() + a.keys.reset() + a.values.reset() + a.packed.reset() +
-		a.cells.reset() + a.cellPtr.reset()
+		a.edits.reset() + a.cells.reset() + a.cellPtr.reset()
 }
 
 // Bytes allocates n bytes.

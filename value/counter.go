@@ -63,43 +63,6 @@ func Fade(halfLife time.Duration, from, to int64) float64 {
 	return math.Exp2(-float64(to-from) / float64(halfLife.Milliseconds()))
 }
 
-// Scaled returns a list with the ids of l, and their scores multiplied by a factor. It shares the index of l, so no id
-// may be added to it. Most requests read only the head of a counter list and look some ids up, so the entries are copied only
-// when something asks for them all.
-func (a *Arena) Scaled(l *List, factor float64) *List {
-	scaled := a.ListOf(a.Entries(len(l.Entries())))
-	scaled.numbered = l.numbered
-	scaled.under = l
-	scaled.factor = factor
-	scaled.isScaled = true
-	if a.onHeap || !l.Indexed() { // Requests may share a list on the heap, and a look-up must not write to l.
-		scaled.fillScaled()
-	}
-	return scaled
-}
-
-// fillScaled makes the entries of a list from Scaled.
-func (l *List) fillScaled() {
-	copy(l.entries, l.under.entries)
-	for i := range l.entries {
-		l.entries[i].Score *= l.factor
-	}
-	l.slots = l.under.slots
-	l.under = nil
-	l.isScaled = false
-}
-
-// Overlay returns a list that may be read only through Score. It has the scores of top, and for other ids those of under
-// multiplied by a factor. Both lists must be indexed.
-func (a *Arena) Overlay(top, under *List, factor float64) *List {
-	l := a.ListOf(top.Entries())
-	l.slots = top.slots
-	under.Entries() // A look-up reads them.
-	l.under = under
-	l.factor = factor
-	return l
-}
-
 // CopyCell returns a found cell with the first n values of c, whose numbers can be changed by SetNumber.
 func (a *Arena) CopyCell(c *Cell, n int) *Cell {
 	copied := &a.cells.take(a, 1)[0]

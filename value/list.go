@@ -28,8 +28,10 @@ type List struct {
 	// under, in a list from Overlay, has the scores of the ids that entries lacks, which are to be multiplied by factor.
 	under  *List
 	factor float64
-	// isScaled marks a list from Scaled whose entries are not filled in yet. They will be all those of under, multiplied by factor.
+	// isScaled marks a list from Scaled or Edited whose entries are not filled in yet. They will be those of under, multiplied
+	// by factor, with any edits.
 	isScaled bool
+	edits    *edits
 
 	slots []int32 // a hash table with open addressing; a slot holds an entry's position + 1, or 0 if free
 	// members, in a list from WithMembers, takes the place of slots.
@@ -44,10 +46,12 @@ func (l *List) Entries() []Entry {
 	return l.entries
 }
 
-// At returns the entry at a position. Unlike Entries, it takes constant time even for a list whose entries are not filled in.
+// At returns the entry at a position. Unlike Entries, it seldom has to fill in the other entries.
 func (l *List) At(position int) Entry {
 	switch {
-	case l.isScaled:
+	case l.edits != nil && position > 0:
+		l.fill()
+	case l.isScaled && l.edits == nil:
 		e := l.under.entries[position]
 		e.Score *= l.factor
 		return e
@@ -94,7 +98,7 @@ func (a *Arena) Take(l *List, n int) *List {
 		return l
 	}
 	if l.isScaled {
-		return a.Scaled(a.Take(l.under, n), l.factor)
+		return a.takeScaled(l, n)
 	}
 	head := a.ListOf(l.entries[:n])
 	if l.numbered != nil {
@@ -137,8 +141,9 @@ func (a *Arena) Index(l *List) {
 	if l.Indexed() {
 		return
 	}
-	l.slots = a.slotsFor(l.Len())
-	for i, e := range l.Entries() {
+	entries := l.Entries()
+	l.slots = a.slotsFor(len(entries))
+	for i, e := range entries {
 		*l.slot(e.ID, e.Hash) = int32(i + 1)
 	}
 }
@@ -156,7 +161,7 @@ func (a *Arena) DropRepeats(l *List) {
 
 // Indexed reports whether Find needs no call of Index to be quick.
 func (l *List) Indexed() bool {
-	return l.slots != nil || len(l.entries) <= shortList || l.members != nil || l.isScaled
+	return l.slots != nil || len(l.entries) <= shortList || l.members != nil || l.isScaled && l.edits == nil
 }
 
 // Add appends e unless its id is already in the list, and returns the position of the id. It panics if the list is
@@ -179,7 +184,7 @@ func (l *List) Add(e Entry) (position int, added bool) {
 
 // Find returns the position of id, or -1. hash must be Hash(id).
 func (l *List) Find(id string, hash uint64) int {
-	if l.isScaled {
+	if l.isScaled && l.edits == nil {
 		return l.under.Find(id, hash)
 	}
 	if l.slots != nil {

@@ -34,6 +34,25 @@ func (a *Arena) setNumbers(l *List, ids numberedIDs) {
 	*l.numbered = ids
 }
 
+// findNumbers gives a list the numbers that its ids already have in a Numbering, which may be nil. It gives none if one is missing.
+func (a *Arena) findNumbers(l *List, n *Numbering) {
+	if n == nil {
+		return
+	}
+	table := n.table.Load()
+	if table == nil {
+		return
+	}
+	numbers := a.Ints(l.Len())
+	for i, e := range l.Entries() {
+		numbers[i] = table.find(e.ID, e.Hash)
+		if numbers[i] == NoNumber {
+			return
+		}
+	}
+	a.setNumbers(l, numberedIDs{numbering: n, numbers: numbers})
+}
+
 // Numbers returns the number of each of the list's ids, or nil if the list has no numbers.
 func (l *List) Numbers() []int32 {
 	if l.numbered == nil {

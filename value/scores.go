@@ -5,12 +5,13 @@ func (l *List) Score(a *Arena, id string) float64 {
 	if l.Len() > 0 && l.At(0).ID == id { // Rules often ask for the top score, which needs no index.
 		return l.At(0).Score
 	}
-	a.Index(l)
 	hash := Hash(id)
-	if at := l.Find(id, hash); at >= 0 {
-		return l.At(at).Score
+	own := l.ownScores()
+	a.Index(own)
+	if at := own.Find(id, hash); at >= 0 {
+		return own.At(at).Score
 	}
-	if l.under != nil && !l.isScaled {
+	if l.under != nil {
 		if at := l.under.Find(id, hash); at >= 0 {
 			return l.under.entries[at].Score * l.factor
 		}
@@ -24,10 +25,24 @@ func (l *List) Scores(a *Arena, keys *Keys, rows []int32) []float64 {
 	if l.under != nil {
 		l.under.copyScores(a, out, keys, rows, l.factor)
 	}
-	if !l.isScaled && l.Len() > 0 {
-		l.copyScores(a, out, keys, rows, 1)
+	if own := l.ownScores(); own.Len() > 0 {
+		own.copyScores(a, out, keys, rows, 1)
 	}
 	return out
+}
+
+// IndexScores is like Index, for a list that will be read only through Score and Scores. It can be much cheaper.
+func (a *Arena) IndexScores(l *List) { a.Index(l.ownScores()) }
+
+// ownScores returns a list with the scores that do not come from the list under l.
+func (l *List) ownScores() *List {
+	switch {
+	case l.edits != nil:
+		return l.edits.scores
+	case l.isScaled:
+		return Empty
+	}
+	return l
 }
 
 // copyScores sets out[row] to the score of the row's id times a factor, for each of the rows whose id the list has.
@@ -71,7 +86,7 @@ func (l *List) positionsByHash(a *Arena, keys *Keys, rows []int32) []int32 {
 // positionsByNumber is like positionsByHash, but marks the rows' numbers and then goes through the list's. It returns nil if the
 // list lacks those numbers, or if its index would be quicker. Keys that have numbers must be distinct.
 func (l *List) positionsByNumber(a *Arena, keys *Keys, rows []int32) []int32 {
-	const entriesPerProbe = 8 // To probe the index costs as much as to pass this many entries.
+	const entriesPerProbe = 24 // To probe the index costs as much as to pass this many entries.
 	if keys.Numbering == nil || keys.Numbering != l.numbering() || l.slots != nil && l.Len() > entriesPerProbe*len(rows) {
 		return nil
 	}

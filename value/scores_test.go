@@ -45,37 +45,3 @@ func TestScoresAreTheSameWhateverTheFormOfAList(t *testing.T) {
 		}
 	}
 }
-
-func TestAScaledListReadsAsACopy(t *testing.T) {
-	rng, a := rand.New(rand.NewPCG(7, 8)), new(Arena)
-	for range 500 {
-		a.Reset()
-		plain := randomList(rng, 60)
-		stored := inAnyForm(rng, a, plain, []*Numbering{NewNumbering(1 << 20)})
-		a.Index(stored)
-		copied := a.ListOf(slices.Clone(plain.Entries()))
-		for i := range copied.Entries() {
-			copied.Entries()[i].Score *= 0.3
-		}
-		n := rng.IntN(60)
-		for name, read := range map[string]func(*List) []Entry{
-			"Entries":   (*List).Entries,
-			"Take":      func(l *List) []Entry { return a.Take(l, n).Entries() },
-			"BestFirst": func(l *List) []Entry { return a.BestFirst(l).Entries() },
-			"Pick":      func(l *List) []Entry { return a.Pick(l, a.Sequence(min(n, l.Len()))).Entries() },
-			"Find and At": func(l *List) (found []Entry) {
-				for _, e := range plain.Entries() {
-					found = append(found, l.At(l.Find(e.ID, e.Hash)))
-				}
-				return found
-			},
-		} {
-			if got, want := read(a.Scaled(stored, 0.3)), read(copied); !slices.Equal(got, want) {
-				t.Fatalf("%s gives %v, want %v", name, got, want)
-			}
-		}
-		if !slices.Equal(stored.Entries(), plain.Entries()) {
-			t.Fatal("the stored list has changed")
-		}
-	}
-}

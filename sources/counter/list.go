@@ -2,7 +2,6 @@ package counter
 
 import (
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/recod/recod/value"
@@ -55,10 +54,9 @@ func (u listUpdate) changesList() bool {
 	return len(u.replaced) > 0 || slices.Contains(u.isGone[:u.changed.Len()], false)
 }
 
-// parts returns the changed entries that are in the list, the latest first, and the other entries of the old list. The second slice follows the
-// first in memory.
-func (u listUpdate) parts(a *value.Arena) (changed, others []value.Entry) {
-	entries := a.Entries(u.changed.Len() + u.old.Len())[:0]
+// present returns the changed entries that are in the list, the latest first. The slice has room for more entries.
+func (u listUpdate) present(a *value.Arena, room int) []value.Entry {
+	entries := a.Entries(u.changed.Len() + room)[:0]
 	var ranking value.Ranking
 	ranking.Start(a, a.Sequence(u.changed.Len()), u.addedAt)
 	for _, at := range ranking.First(u.changed.Len()) {
@@ -66,7 +64,12 @@ func (u listUpdate) parts(a *value.Arena) (changed, others []value.Entry) {
 			entries = append(entries, u.changed.Entries()[at])
 		}
 	}
-	count := len(entries)
+	return entries
+}
+
+// recentFirst returns the whole list, with the changed ids first, and then the others in their old order.
+func (u listUpdate) recentFirst(a *value.Arena) *value.List {
+	entries := u.present(a, u.old.Len())
 	isReplaced := a.Flags(u.old.Len())
 	for _, position := range u.replaced {
 		isReplaced[position] = true
@@ -76,24 +79,11 @@ func (u listUpdate) parts(a *value.Arena) (changed, others []value.Entry) {
 			entries = append(entries, value.Entry{ID: e.ID, Hash: e.Hash, Score: e.Score * u.faded})
 		}
 	}
-	return entries[:count], entries[count:]
-}
-
-// recentFirst returns the whole list, with the changed ids first, and then the others in their old order.
-func (u listUpdate) recentFirst(a *value.Arena) *value.List {
-	changed, others := u.parts(a)
-	return a.ListOf(changed[:len(changed)+len(others)])
+	return a.ListOf(entries)
 }
 
 // largest returns the keep largest counts, in order. The old list must be in order, so that it need not be sorted again.
 func (u listUpdate) largest(a *value.Arena, keep int) *value.List {
-	changed, others := u.parts(a)
-	// The merge overwrites the entries from their start, and never overtakes the others that it has yet to read.
-	merged := changed[:0]
-	for _, e := range a.BestFirst(a.ListOf(changed)).Entries() {
-		ahead := sort.Search(len(others), func(i int) bool { return others[i].Score <= e.Score })
-		merged = append(append(merged, others[:ahead]...), e)
-		others = others[ahead:]
-	}
-	return a.Take(a.ListOf(merged[:len(merged)+len(others)]), keep)
+	changed := a.BestFirst(a.ListOf(u.present(a, 0)))
+	return a.Edited(u.old, u.faded, u.replaced, changed.Entries(), keep)
 }

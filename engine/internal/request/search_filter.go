@@ -48,7 +48,11 @@ func (r *Request) newSearchFilter(s *plan.Source, snapshot *nearest.Snapshot, de
 	variables := s.Where().Variables
 	f.readsID = slices.ContainsFunc(variables, func(x expression.Variable) bool { return x.Address.Space == plan.ItemID })
 	for i, x := range variables { // Otherwise a list of the request would get its index from the arena that is reset.
-		if x.Type == value.ListType && !x.PerRow {
+		switch {
+		case x.Type != value.ListType || x.PerRow:
+		case x.OnlyScored:
+			r.arena.IndexScores(f.Scalar(&variables[i]).List())
+		default:
 			r.arena.Index(f.Scalar(&variables[i]).List())
 		}
 	}
