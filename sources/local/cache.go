@@ -9,6 +9,7 @@ package local
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coocood/freecache"
@@ -22,6 +23,7 @@ import (
 // is too old, so entries stay valid when a reload changes a ttl. Timestamps are milliseconds of package clock.
 type Cache struct {
 	encoded    *freecache.Cache
+	lastPut    lastPut
 	decoded    *table
 	interner   interner
 	numberings *numberings
@@ -38,16 +40,23 @@ type Cache struct {
 	spaces map[uint64]*Space
 }
 
+// lastPut is the second of the latest put, by package clock, and serves as freecache's clock. Only a put evicts, and readers
+// check an entry's age themselves. So freecache needs no later time, and a get need not read a clock.
+type lastPut struct{ atomic.Uint32 }
+
+// Now implements freecache.Timer.
+func (l *lastPut) Now() uint32 { return l.Load() }
+
 func open(c config, env store.Environment) *Cache {
 	encoded := int(c.size - c.decoded)
 	cache := &Cache{
-		encoded:    freecache.NewCache(encoded - 2*numberingBytes(encoded)),
 		numberings: newNumberings(numberingBytes(encoded)),
 		decoded:    newTable(int(c.decoded)),
 		config:     c,
 		env:        env,
 		spaces:     map[uint64]*Space{},
 	}
+	cache.encoded = freecache.NewCacheCustomTimer(encoded-2*numberingBytes(encoded), &cache.lastPut)
 	if c.saveEvery > 0 && env.Serving {
 		cache.saver = newSaver(cache)
 	}
@@ -132,9 +141,11 @@ func (c *Cache) putEncoded(s *Space, key string, data []byte) bool {
 	const maxLifetime = 365 * 24 * time.Hour
 	spacedKey := appendKey(make([]byte, 0, spaceBytes+len(key)), s, key)
 	expires := s.expiry(sinceOf(data), len(data) > headerBytes)
-	left := time.Duration(min(max(expires-clock.Now(), 0), maxLifetime.Milliseconds())) * time.Millisecond
+	now := clock.Now()
+	c.lastPut.Store(uint32(now / 1000))
+	left := time.Duration(min(max(expires-now, 0), maxLifetime.Milliseconds())) * time.Millisecond
 	s.sample.countIfEvicted(spacedKey)
-	// freecache counts whole wall-clock seconds and may drop an entry almost a second early, so 2 seconds are added.
+	// freecache counts whole seconds and may drop an entry almost a second early, so 2 seconds are added.
 	if c.encoded.Set(spacedKey, data, int(left.Seconds())+2) != nil {
 		// A refused Set leaves the older value readable.
 		c.removeEncoded(s, spacedKey)
