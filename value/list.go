@@ -20,10 +20,12 @@ func NewEntry(id string, score float64) Entry { return Entry{ID: id, Hash: Hash(
 // List is an ordered set of ids with scores. A list that requests share must already be indexed, as a list from NewList
 // is. Otherwise Arena.Index would write to it while other requests read.
 type List struct {
-	Because []string // for a source with `each`, the element that brought each entry; otherwise nil
-
 	entries  []Entry      // if the list is numbered, these may not be filled in yet
 	numbered *numberedIDs // nil if the ids have no numbers
+
+	// because has, for a source with `each`, the element that brought each entry, as a position in elements. Otherwise it is nil.
+	because  []int32
+	elements []string
 
 	// under, in a list from Overlay, has the scores of the ids that entries lacks, which are to be multiplied by factor.
 	under  *List
@@ -65,6 +67,29 @@ func (l *List) At(position int) Entry {
 // Len returns the number of entries.
 func (l *List) Len() int { return len(l.entries) }
 
+// HasBecause reports whether the list comes from a source with `each`.
+func (l *List) HasBecause() bool { return l.because != nil }
+
+// Because returns the element of an `each` that brought the entry at a position, or "" if none did. The list must have such elements.
+func (l *List) Because(position int) string { return l.elements[l.because[position]] }
+
+// Inherit gives each entry the score and the Because that its id has in origin, if origin has the id. l must be a new list on the heap.
+func (l *List) Inherit(origin *List) {
+	Heap.Index(origin)
+	if origin.HasBecause() && !l.HasBecause() {
+		l.because = Heap.Sequence(l.Len())
+		l.elements = Heap.Texts(l.Len())
+	}
+	for i, e := range l.entries {
+		if at := origin.Find(e.ID, e.Hash); at >= 0 {
+			l.entries[i].Score = origin.At(at).Score
+			if origin.HasBecause() {
+				l.elements[i] = origin.Because(at)
+			}
+		}
+	}
+}
+
 // Empty is the list with no entries.
 var Empty = &List{}
 
@@ -104,8 +129,9 @@ func (a *Arena) Take(l *List, n int) *List {
 	if l.numbered != nil {
 		a.setNumbers(head, l.numbered.head(n))
 	}
-	if l.Because != nil {
-		head.Because = l.Because[:n]
+	if l.because != nil {
+		head.because = l.because[:n]
+		head.elements = l.elements
 	}
 	return head
 }
@@ -119,8 +145,9 @@ func (a *Arena) Pick(l *List, positions []int32) *List {
 	if l.numbered != nil {
 		a.setNumbers(picked, l.numbered.pick(a, positions))
 	}
-	if l.Because != nil {
-		picked.Because = gather(a.Texts(len(positions)), l.Because, positions)
+	if l.because != nil {
+		picked.because = gather(a.Ints(len(positions)), l.because, positions)
+		picked.elements = l.elements
 	}
 	return picked
 }

@@ -59,11 +59,13 @@ func (s *Sum) BestFirst(names []string) *List {
 	}
 	order := a.descendingOrder(sums)
 	sorted := a.Pick(s.list(sums), order)
-	because := a.Texts(len(order))
+	because := a.Ints(len(order))
 	most := s.most
+	mask := s.listMask
 	for i, at := range order {
-		because[i] = names[^most[at]&s.listMask]
+		because[i] = int32(^most[at] & mask)
 	}
-	sorted.Because = because
+	sorted.because = because
+	sorted.elements = names
 	return sorted
 }

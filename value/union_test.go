@@ -128,8 +128,8 @@ func TestASumIsThatOfAMap(t *testing.T) {
 		ids = ids[:rng.IntN(len(ids)+1)]
 		got := a.Take(s.BestFirst(names), len(ids))
 		for i, id := range ids {
-			if got.Find(id, Hash(id)) != i || got.Entries()[i] != NewEntry(id, sums[id]) || got.Because[i] != because[id] {
-				t.Fatalf("entry %d is %v because of %s; want %s, %v, %s", i, got.Entries()[i], got.Because[i], id, sums[id], because[id])
+			if got.Find(id, Hash(id)) != i || got.Entries()[i] != NewEntry(id, sums[id]) || got.Because(i) != because[id] {
+				t.Fatalf("entry %d is %v because of %s; want %s, %v, %s", i, got.Entries()[i], got.Because(i), id, sums[id], because[id])
 			}
 		}
 	}

@@ -172,25 +172,9 @@ func vmList(m *Machine, args []any) (any, error) {
 	origins := args[1].([]int)
 	for i := len(origins) - 1; i >= 0; i-- {
 		v, _ := m.read(origins[i])
-		inherit(list, v.List())
+		list.Inherit(v.List())
 	}
 	return vmGuard(m, []any{list})
-}
-
-// inherit copies scores and Because from origin to list, for the ids that both have.
-func inherit(list, origin *value.List) {
-	value.Heap.Index(origin)
-	if origin.Because != nil && list.Because == nil {
-		list.Because = make([]string, list.Len())
-	}
-	for i, e := range list.Entries() {
-		if at := origin.Find(e.ID, e.Hash); at >= 0 {
-			list.Entries()[i].Score = origin.Entries()[at].Score
-			if origin.Because != nil {
-				list.Because[i] = origin.Because[at]
-			}
-		}
-	}
 }
 
 // Labels formats x, a value from a column of AnyType, as ids. An array gives an id for each element, and any other

@@ -166,9 +166,9 @@ func (p *pass) sourcesOf(row int32) *value.List {
 // because returns item.because: the element of an `each` source that added most to an item's score, or nil.
 func (p *pass) because(row int32) value.Value {
 	for i, list := range p.lists {
-		if list.Because != nil {
-			if at := p.positionsIn(i)[row]; at >= 0 && list.Because[at] != "" {
-				return value.Value{Text: list.Because[at]}
+		if list.HasBecause() {
+			if at := p.positionsIn(i)[row]; at >= 0 && list.Because(int(at)) != "" {
+				return value.Value{Text: list.Because(int(at))}
 			}
 		}
 	}
