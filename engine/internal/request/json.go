@@ -2,6 +2,7 @@ package request
 
 import (
 	"encoding/json"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,7 @@ func beginPage(b []byte) []byte { return append(b, `{"items":[`...) }
 
 // appendItems adds the page's items to the open array of items. The rows above may have put items there already.
 func (r *Request) appendItems(b []byte) []byte {
+	r.prefetchTexts()
 	for _, s := range r.page {
 		b = append(separate(b), `{"id":`...)
 		b = jsontext.AppendString(b, s.IDs.Text(s.row))
@@ -46,6 +48,26 @@ func (r *Request) appendItems(b []byte) []byte {
 		b = append(b, '}')
 	}
 	return b
+}
+
+// prefetchTexts reads the first byte of each of the page's texts. They are scattered through the cache's memory, and this short loop
+// lets the processor wait for them all at once.
+func (r *Request) prefetchTexts() {
+	var touched byte
+	touch := func(text string) {
+		if text != "" {
+			touched += text[0]
+		}
+	}
+	for _, s := range r.page {
+		touch(s.IDs.Text(s.row))
+		for i := range r.scene.Fields {
+			if field := &s.fields[i]; field.Texts != nil && field.Fault(s.row) == expression.OK {
+				touch(field.Texts[s.row])
+			}
+		}
+	}
+	runtime.KeepAlive(touched)
 }
 
 // appendField appends the value that copyField would return.
