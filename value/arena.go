@@ -80,6 +80,12 @@ func (a *Arena) Flags(n int) []bool {
 // Ints allocates n integers.
 func (a *Arena) Ints(n int) []int32 { return a.ints.take(a, n) }
 
+func (a *Arena) zeroInts(n int) []int32 {
+	ints := a.Ints(n)
+	clear(ints)
+	return ints
+}
+
 // Sequence returns the integers from 0 to n-1.
 func (a *Arena) Sequence(n int) []int32 {
 	ints := a.Ints(n)

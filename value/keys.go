@@ -9,6 +9,7 @@ type Keys struct {
 
 	texts  []string
 	hashes []uint64
+	union  Union    // what made the Keys, if they have numbers
 	table  *idTable // nil once the texts and hashes are filled in
 }
 

@@ -259,7 +259,5 @@ func (a *Arena) slotsFor(capacity int) []int32 {
 	if capacity <= shortList {
 		return nil
 	}
-	slots := a.Ints(1 << bits.Len(uint(3*capacity)))
-	clear(slots)
-	return slots
+	return a.zeroInts(1 << bits.Len(uint(3*capacity)))
 }

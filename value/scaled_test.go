@@ -43,7 +43,6 @@ func checkReadsAs(t *testing.T, rng *rand.Rand, a *Arena, newList func() *List, 
 			head := a.Take(l, n)
 			var u Union
 			u.Start(a, []*List{head}, 100)
-			defer u.End()
 			u.Include(head)
 			return u.list(a.ScoresOf(head)).Entries()
 		},

@@ -47,7 +47,11 @@ func (l *List) ownScores() *List {
 
 // copyScores sets out[row] to the score of the row's id times a factor, for each of the rows whose id the list has.
 func (l *List) copyScores(a *Arena, out []float64, keys *Keys, rows []int32, factor float64) {
-	positions := l.positionsByNumber(a, keys, rows)
+	const entriesPerProbe = 16 // To probe an index costs as much as to pass this many numbers.
+	var positions []int32
+	if l.slots == nil || l.Len() <= entriesPerProbe*len(rows) {
+		positions = keys.union.positionsIn(a, l)
+	}
 	if positions == nil {
 		positions = l.positionsByHash(a, keys, rows)
 	}
@@ -79,40 +83,6 @@ func (l *List) positionsByHash(a *Arena, keys *Keys, rows []int32) []int32 {
 		} else {
 			positions[row] = int32(l.Find(texts[row], hashes[row]))
 		}
-	}
-	return positions
-}
-
-// positionsByNumber is like positionsByHash, but marks the rows' numbers and then goes through the list's. It returns nil if the
-// list lacks those numbers, or if its index would be quicker. Keys that have numbers must be distinct.
-func (l *List) positionsByNumber(a *Arena, keys *Keys, rows []int32) []int32 {
-	const entriesPerProbe = 24 // To probe the index costs as much as to pass this many entries.
-	if keys.Numbering == nil || keys.Numbering != l.numbering() || l.slots != nil && l.Len() > entriesPerProbe*len(rows) {
-		return nil
-	}
-	table := keys.Numbering.table.Load()
-	if table == nil {
-		return nil
-	}
-	spare := uint32(keys.Len()) // the row of any id that is not wanted, so that the last loop has no branch
-	positions := a.Ints(int(spare) + 1)
-	m := spareMarks.Get().(*marks)
-	defer spareMarks.Put(m)
-	m.reset(len(table.ids), int(spare))
-	byNumber := m.byNumber
-	first := m.first
-	for _, row := range rows {
-		positions[row] = -1
-		number := keys.Numbers[row]
-		if number == NoNumber { // The id may have been numbered since, along with the list.
-			number = table.find(keys.Text(row), keys.Hash(row))
-		}
-		if number != NoNumber {
-			byNumber[number] = first + row
-		}
-	}
-	for at, number := range l.numbered.numbers {
-		positions[min(uint32(byNumber[number]-first), spare)] = int32(at)
 	}
 	return positions
 }

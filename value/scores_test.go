@@ -11,15 +11,17 @@ func TestScoresAreTheSameWhateverTheFormOfAList(t *testing.T) {
 	for range 3000 {
 		a.Reset()
 		numberings := []*Numbering{NewNumbering(rng.IntN(8000)), NewNumbering(1 << 20)}[rng.IntN(2):]
+		if rng.IntN(2) == 0 {
+			numberings[len(numberings)-1].Number(manyIDs)
+		}
 		recalled := []*List{inAnyForm(rng, a, randomList(rng, 60), numberings), inAnyForm(rng, a, randomList(rng, 60), numberings)}
 		var u Union
 		u.Start(a, recalled, 100)
 		u.Include(recalled[0])
 		u.Include(recalled[1])
 		keys := u.Keys()
-		u.End()
 
-		plain := randomList(rng, 90) // It is numbered after the keys, so it may have numbers that they lack.
+		plain := randomList(rng, 300) // It is numbered after the keys, so it may have numbers that they lack.
 		list := inAnyForm(rng, a, plain, numberings)
 		if rng.IntN(2) == 0 {
 			a.Index(list)

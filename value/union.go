@@ -1,14 +1,11 @@
 package value
 
-import (
-	"math"
-	"sync"
-)
+import "slices"
 
 // Union collects the distinct ids of some lists, and gives each a position, in order of first sight.
 //
-// It finds an id's position in an array that is indexed by the id's number. An id that has no number is a stranger. It gets
-// a number that only this Union knows, above those of the Numbering.
+// It works on the ids' numbers. An id that has no number is a stranger. It gets a number that only this Union knows, above
+// those of the Numbering.
 type Union struct {
 	arena      *Arena
 	numbering  *Numbering // nil if every id is a stranger
@@ -17,24 +14,13 @@ type Union struct {
 	capacity   int
 	overflowed bool
 
-	numbers []int32 // by position
-	marks   *marks
+	numbers   []int32 // by position
+	positions positionTable
 }
-
-// marks has, by number, the position of each id in a Union, plus first. Any other id has a smaller mark. So a Union can
-// take over the marks of an earlier Union by raising first, and need not clear them.
-type marks struct {
-	byNumber []int32
-	first    int32
-	next     int32 // the first of the next Union
-}
-
-// spareMarks holds the marks that are not in use. They are as long as the catalogue, so a request must not keep its own.
-var spareMarks = sync.Pool{New: func() any { return &marks{next: 1} }}
 
 var noIDs = &idTable{}
 
-// Start begins a Union of at most limit ids, from the given lists. The caller must call End, and must not wait before then.
+// Start begins a Union of at most limit ids, from the given lists.
 func (u *Union) Start(a *Arena, lists []*List, limit int) {
 	total := 0
 	for _, l := range lists {
@@ -43,8 +29,7 @@ func (u *Union) Start(a *Arena, lists []*List, limit int) {
 	*u = Union{arena: a, table: noIDs, capacity: min(total, limit)}
 	u.chooseNumbering(lists)
 	u.numbers = a.Ints(u.capacity)[:0]
-	u.marks = spareMarks.Get().(*marks)
-	u.marks.reset(int(u.excluded())+1, u.capacity)
+	u.positions = a.newPositionTable(u.end(), u.capacity)
 }
 
 // chooseNumbering takes the Numbering that most of the lists' entries have. It takes none if most have none, because to look
@@ -72,22 +57,6 @@ func (u *Union) chooseNumbering(lists []*List) {
 	}
 }
 
-// reset makes room for the given count of numbers, and unmarks them all.
-func (m *marks) reset(numbers, positions int) {
-	if numbers > len(m.byNumber) || int(m.next)+positions > math.MaxInt32 {
-		m.byNumber = make([]int32, max(numbers+numbers/4, len(m.byNumber)))
-		m.next = 1
-	}
-	m.first = m.next
-	m.next += int32(positions)
-}
-
-// End gives back the memory that the Union has borrowed. Include and Mark may not be called after it.
-func (u *Union) End() {
-	spareMarks.Put(u.marks)
-	u.marks = nil
-}
-
 // Len returns how many ids the Union has.
 func (u *Union) Len() int { return len(u.numbers) }
 
@@ -97,8 +66,13 @@ func (u *Union) Capacity() int { return u.capacity }
 // HasOverflowed reports whether an id has been left out because of the limit.
 func (u *Union) HasOverflowed() bool { return u.overflowed }
 
-// excluded returns a number that stands for any stranger that is not in the Union.
-func (u *Union) excluded() int32 { return int32(len(u.table.ids) + u.capacity) }
+// excluded returns a number that stands for any id that has no number, and is not in the Union.
+func (u *Union) excluded() int32 { return int32(len(u.table.ids)) }
+
+func (u *Union) firstStranger() int32 { return u.excluded() + 1 }
+
+// end returns a number above all those that the Union can have.
+func (u *Union) end() int { return int(u.firstStranger()) + u.capacity }
 
 // Include adds the ids of one of the Union's lists. It returns the position of each, or -1 for an id that is past the limit.
 func (u *Union) Include(l *List) (positions []int32) {
@@ -110,51 +84,27 @@ func (u *Union) Include(l *List) (positions []int32) {
 		u.add(numbers[done:end], positions[done:end])
 		done = end
 	}
-	for i := done; i < len(numbers); i++ {
-		positions[i] = max(u.marks.position(numbers[i]), -1)
-		u.overflowed = u.overflowed || positions[i] < 0
-	}
+	u.positions.find(numbers[done:], positions[done:])
+	u.overflowed = u.overflowed || slices.Contains(positions[done:], -1)
 	return positions
 }
 
 // add includes some numbers, for which there must be room, and sets their positions.
 func (u *Union) add(numbers, positions []int32) {
-	included := u.numbers[:u.marks.add(numbers, positions, u.Len())]
+	u.positions.add(numbers, positions)
+	included := u.numbers[:u.positions.count]
 	for i, position := range positions[:len(numbers)] {
 		included[position] = numbers[i]
 	}
 	u.numbers = included
 }
 
-// add marks the numbers that are new, sets the position of every number, and returns the new count of marked numbers.
-//
-// This loop takes most of the time of a merge. Whether an id is new cannot be predicted, so it has no branch for that. It would
-// run out of registers if it were inlined.
-//
-//go:noinline
-func (m *marks) add(numbers, positions []int32, count int) int {
-	byNumber := m.byNumber
-	first := m.first
-	next := first + int32(count)
-	positions = positions[:len(numbers)]
-	for i, number := range numbers {
-		mark := byNumber[number]
-		isNew := (mark - first) >> 31 // -1 or 0
-		mark = max(mark, next&isNew)
-		next -= isNew
-		byNumber[number] = mark
-		positions[i] = mark - first
-	}
-	return int(next - first)
-}
-
-// position returns the position of a number's id, or a negative number if the id is not in the Union.
-func (m *marks) position(number int32) int32 { return m.byNumber[number] - m.first }
-
 // Mark sets marked[position] for each id of the Union that a list has. The list must have been read before Start.
 func (u *Union) Mark(marked []bool, l *List) {
-	for _, number := range u.numbersOf(l, u.findStranger) {
-		if position := u.marks.position(number); position >= 0 {
+	positions := u.arena.Ints(l.Len())
+	u.positions.find(u.numbersOf(l, u.findStranger), positions)
+	for _, position := range positions {
+		if position >= 0 {
 			marked[position] = true
 		}
 	}
@@ -176,7 +126,7 @@ func (u *Union) numbersOf(l *List, stranger func(*Entry) int) []int32 {
 		if number == NoNumber {
 			number = u.excluded()
 			if at := stranger(e); at >= 0 {
-				number = int32(len(u.table.ids) + at)
+				number = u.firstStranger() + int32(at)
 			}
 		}
 		numbers[i] = number
@@ -206,13 +156,13 @@ func (u *Union) findStranger(e *Entry) int {
 // Keys returns the ids, by position.
 func (u *Union) Keys() *Keys {
 	a := u.arena
-	k := a.newKeys(Keys{Numbering: u.numbering, Numbers: u.numbers, texts: a.Texts(u.Len()), hashes: a.Words(u.Len()), table: u.table})
+	k := a.newKeys(Keys{Numbering: u.numbering, Numbers: u.numbers, texts: a.Texts(u.Len()), hashes: a.Words(u.Len()), table: u.table, union: *u})
 	if u.strangers == nil {
 		return k
 	}
 	k.Numbers = a.CopyOf(u.numbers)
 	for row, number := range u.numbers {
-		if at := int(number) - len(u.table.ids); at >= 0 {
+		if at := number - u.firstStranger(); at >= 0 {
 			k.Numbers[row] = NoNumber
 			k.texts[row] = u.strangers.entries[at].ID
 			k.hashes[row] = u.strangers.entries[at].Hash
@@ -220,6 +170,35 @@ func (u *Union) Keys() *Keys {
 	}
 	k.fill()
 	return k
+}
+
+// positionsIn returns, by position in the Union, the position of the same id in a list, or -1. It returns nil if it cannot tell by
+// their numbers.
+func (u *Union) positionsIn(a *Arena, l *List) []int32 {
+	if u.numbering == nil || l.numbering() != u.numbering {
+		return nil
+	}
+	if u.strangers != nil && u.numbering.table.Load() != u.table { // A stranger may have a number by now.
+		return nil
+	}
+	if u.positions.isSmallFor(l.Len()) {
+		u.positions = a.newPositionTable(u.end(), l.Len())
+		u.positions.add(u.numbers, a.Ints(u.Len()))
+	}
+	found := a.Ints(l.Len())
+	excluded := u.excluded()
+	for at, number := range l.numbered.numbers {
+		found[at] = min(number, excluded) // The list may have numbers that are newer than the Union.
+	}
+	u.positions.find(found, found)
+	positions := a.Ints(u.Len() + 1) // The first stands for any id that the Union lacks, so that the last loop has no branch.
+	for i := range positions {
+		positions[i] = -1
+	}
+	for at, own := range found {
+		positions[own+1] = int32(at)
+	}
+	return positions[1:]
 }
 
 // list returns the ids with the given scores, which are by position.

@@ -2,7 +2,6 @@ package value
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -32,9 +31,14 @@ func inAnyForm(rng *rand.Rand, a *Arena, l *List, numberings []*Numbering) *List
 	return a.NumberedList(n, numbered.Numbers(), a.ScoresOf(l))
 }
 
+var manyIDs = randomList(rand.New(rand.NewPCG(1, 1)), 3000)
+
 // randomLists returns some lists, and the same lists in any form. Some of their numberings are full, and some released.
 func randomLists(rng *rand.Rand, a *Arena) (plain, lists []*List) {
 	numberings := []*Numbering{NewNumbering(rng.IntN(8000)), NewNumbering(1 << 20)}[rng.IntN(2):]
+	if rng.IntN(2) == 0 { // With many numbers, a Union hashes them.
+		numberings[len(numberings)-1].Number(manyIDs)
+	}
 	for range 1 + rng.IntN(6) {
 		plain = append(plain, randomList(rng, 60))
 		lists = append(lists, inAnyForm(rng, a, plain[len(plain)-1], numberings))
@@ -69,7 +73,6 @@ func TestAUnionHasEachIDOnceWhateverTheFormOfItsLists(t *testing.T) {
 		}
 		marked := a.Flags(u.Len())
 		u.Mark(marked, lists[last])
-		u.End()
 		keys := u.Keys()
 		if !slices.Equal(keys.Texts(), want) || u.HasOverflowed() != overflowed {
 			t.Fatalf("it has %v, overflowed %v; want %v, %v", keys.Texts(), u.HasOverflowed(), want, overflowed)
@@ -82,19 +85,6 @@ func TestAUnionHasEachIDOnceWhateverTheFormOfItsLists(t *testing.T) {
 			if marked[i] != slices.Contains(plain[last].IDs(), id) || keys.Hash(int32(i)) != Hash(id) || keys.Numbers[i] != number {
 				t.Fatalf("%s is marked %v by %v, and has the number %d for %d", id, marked[i], plain[last].IDs(), keys.Numbers[i], number)
 			}
-		}
-	}
-}
-
-func TestMarksSurviveTheEndOfTheirRange(t *testing.T) {
-	m := marks{next: 1}
-	m.reset(10, 3)
-	m.next = math.MaxInt32 - 4
-	for range 3 {
-		m.reset(10, 3)
-		positions := make([]int32, 3)
-		if got := m.add([]int32{7, 2, 7}, positions, 0); got != 2 || !slices.Equal(positions, []int32{0, 1, 0}) {
-			t.Fatalf("it marks %v numbers, at %v", got, positions)
 		}
 	}
 }
@@ -123,7 +113,6 @@ func TestASumIsThatOfAMap(t *testing.T) {
 				sums[e.ID] += e.Score * weight
 			}
 		}
-		s.End()
 		slices.SortStableFunc(ids, func(x, y string) int { return int(sums[y] - sums[x]) })
 		ids = ids[:rng.IntN(len(ids)+1)]
 		got := a.Take(s.BestFirst(names), len(ids))

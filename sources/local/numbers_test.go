@@ -48,7 +48,6 @@ func keysOf(l *value.List) (*value.Keys, []int32) {
 	var u value.Union
 	a := new(value.Arena)
 	u.Start(a, []*value.List{l}, l.Len())
-	defer u.End()
 	rows := u.Include(l)
 	return u.Keys(), rows
 }

@@ -54,7 +54,6 @@ func (r *Request) sumLists(lists []*value.List, rows []int32, weights []float64,
 	const entriesPerClockRead = 10_000
 	var sum value.Sum
 	sum.Start(&r.arena, lists, limit.Candidates)
-	defer sum.End()
 	names := r.arena.Texts(len(lists))
 	sinceClockRead := 0
 	for i, list := range lists {
@@ -89,7 +88,6 @@ func (r *Request) recall(p *pass) {
 
 	var union value.Union
 	union.Start(&r.arena, p.lists, limit.Candidates)
-	defer union.End()
 	scores := r.arena.Zeros(union.Capacity())
 	broughtBy := r.arena.Ints(union.Capacity())
 	for i, list := range p.lists {
