@@ -93,6 +93,8 @@ func (c *conn) serveRequest() (keepAlive bool) {
 	began := time.Now()
 	c.source.deadline = began.Add(c.server.ReadTimeout)
 	c.source.remaining = c.server.MaxHeaderBytes + bufferBytes // The buffer reads ahead, past the header's end.
+	buffered, _ := c.in.Peek(c.in.Buffered())                  // cannot fail
+	c.source.start = append(c.source.start[:0], buffered...)
 	r, err := http.ReadRequest(c.in)
 	isTooLarge := c.source.remaining == 0
 	c.source.remaining = math.MaxInt
@@ -103,10 +105,11 @@ func (c *conn) serveRequest() (keepAlive bool) {
 
 	switch {
 	case err == nil:
-		if status, cause := check(r); status != 0 {
+		if status, cause := check(r, c.source.start); status != 0 {
 			c.refuse(status, cause)
 			return false
 		}
+		r.Close = r.Close || hasAmbiguousEnd(r, c.source.start)
 		return c.answer(r, began)
 	case isTooLarge:
 		c.refuse(http.StatusRequestHeaderFieldsTooLarge, "")
@@ -174,26 +177,4 @@ func (c *conn) linger() {
 	if _, err := io.CopyN(io.Discard, c.socket, maxDiscardedBytes); err == nil {
 		time.Sleep(time.Until(deadline)) // A client that goes on sending is not worth reading.
 	}
-}
-
-// source reads a socket, within a deadline and a limit.
-type source struct {
-	socket net.Conn
-	// deadline is given to the socket only when there is something to read. Most requests arrive whole, and so never need theirs.
-	deadline  time.Time
-	remaining int // the bytes that may still be read
-}
-
-// Read implements io.Reader.
-func (s *source) Read(p []byte) (int, error) {
-	if s.remaining == 0 {
-		return 0, io.EOF
-	}
-	if !s.deadline.IsZero() {
-		_ = s.socket.SetReadDeadline(s.deadline) // fails only if the socket is closed, and then so does the read
-		s.deadline = time.Time{}
-	}
-	n, err := s.socket.Read(p[:min(len(p), s.remaining)])
-	s.remaining -= n
-	return n, err
 }

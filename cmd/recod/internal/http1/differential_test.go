@@ -191,7 +191,7 @@ var exchanges = map[string]struct{ sent, statuses string }{
 	"expects, and is partly read": {request("POST /part", expects+sized(9)), "100 200"},
 	"expects something else":      {request("POST /", "Expect: more\r\n"+sized(3)), "417"},
 
-	"a length and chunks":       {request("POST /", "Content-Length: 2\r\n"+inOneChunk(5)), "200 200"},
+	"chunks after a length":     {request("POST /", sized(3)) + request("POST /", inOneChunk(3)) + request("POST /", sized(3)), "200 200 200 200"},
 	"two lengths":               {request("POST /", "Content-Length: 2\r\n"+sized(3)), "400"},
 	"one length twice":          {request("POST /", "Content-Length: 3\r\n"+sized(3)), "200 200"},
 	"a signed length":           {request("POST /", "Content-Length: +3\r\n\r\nabc"), "400"},
@@ -207,6 +207,8 @@ var exchanges = map[string]struct{ sent, statuses string }{
 	"a bad trailer":             {request("POST /", chunked+"\r\n0\r\nnonsense\r\n\r\n"), "400"},
 
 	"no Host":               {"GET / HTTP/1.1\r\n\r\n", "400"},
+	"an empty Host":         {"GET / HTTP/1.1\r\nhost:\r\n\r\n", "200 200"},
+	"a URL and no Host":     {"GET http://b/ HTTP/1.1\r\nHostile: a\r\n\r\n", "400"},
 	"two Hosts":             {request("GET /", "Host: b\r\n\r\n"), "400"},
 	"a bad Host":            {"GET / HTTP/1.1\r\nHost: a/b\r\n\r\n", "400"},
 	"a header with no name": {request("GET /", ": b\r\n\r\n"), "400"},
@@ -230,11 +232,20 @@ func TestTheSameBytesHaveTheSameOutcomeAsWithNetHTTP(t *testing.T) {
 	}
 }
 
+const bothFramings = `\ncontent-length:(?s:.*)\ntransfer-encoding:|\ntransfer-encoding:(?s:.*)\ncontent-length:`
+
+var longHeader = "A: " + strings.Repeat("b", bufferBytes) + "\r\n"
+
 // differences are the requests that this server treats otherwise than net/http does.
 var differences = map[string]struct{ sent, statuses, pattern string }{
-	// http.ReadRequest removes the Host header, so an empty one looks like none, and one beside an absolute URL is not seen.
-	"an empty Host":                {"GET / HTTP/1.1\r\nHost:\r\n\r\n", "400", `\nhost:\s*\n`},
-	"an absolute URL with no Host": {"GET http://b/ HTTP/1.1\r\n\r\n", "200 200", ` [a-z][a-z0-9+.-]*://`},
+	// net/http keeps the connection after a body whose end is ambiguous.
+	"a length and chunks":           {get + request("POST /", "content-length: 2\r\n"+inOneChunk(5)), "200 200", bothFramings},
+	"chunks and a late length":      {request("POST /", chunked+longHeader+"Content-Length: 2\r\n\r\n0\r\n\r\n"), "200", bothFramings},
+	"HTTP/1.0 kept alive in chunks": {"POST / HTTP/1.0\r\nConnection: keep-alive\r\n" + chunked + "\r\n", "200", `HTTP/1\.0(?s:.*)\ntransfer-encoding:`},
+	// Only the start of a long header is searched for the headers that http.ReadRequest removes.
+	"chunks after a long header": {request("POST /", longHeader+inOneChunk(5)), "200", `(?s:.{1000}.{1000}.{1000}.{1000})`},
+	// The value of a Host header is not checked if the URL overrides it.
+	"an absolute URL with a bad Host": {"GET http://b/ HTTP/1.1\r\nHost: a/b\r\n\r\n", "200 200", ` [a-z][a-z0-9+.-]*://`},
 	// net/http makes these exceptions for handlers that take over the connection.
 	"CONNECT with no Host": {"CONNECT /a HTTP/1.1\r\n\r\n", "400", `connect `},
 	"the start of HTTP/2":  {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "505", `pri \* `},
