@@ -56,7 +56,7 @@ scenes: {home: {recall: ['["a"]'], never: [takedown]}}
 	answered := map[string]bool{}
 	ask := func(a admin, line, body, site string) int {
 		method, target, _ := strings.Cut(line, " ")
-		request := httptest.NewRequestWithContext(t.Context(), method, "http://localhost/v1/"+target, strings.NewReader(body))
+		request := localRequest(t.Context(), method, "/v1/"+target, strings.NewReader(body))
 		request.Header.Set("Sec-Fetch-Site", site)
 		if body == "huge" {
 			request.ContentLength = limit.PostedFileBytes + 1
@@ -140,7 +140,8 @@ func TestEachTokenOpensOnlyItsOwnRoutes(t *testing.T) {
 	} {
 		a.token, a.writeToken = c.admin, c.write
 		ask := func(method, path string) int {
-			request := httptest.NewRequestWithContext(t.Context(), method, "http://"+cmp.Or(c.host, "localhost")+path, strings.NewReader("[]"))
+			request := localRequest(t.Context(), method, path, strings.NewReader("[]"))
+			request.Host = cmp.Or(c.host, request.Host)
 			request.Header.Set("Authorization", "Bearer "+c.sent)
 			response := httptest.NewRecorder()
 			a.handler().ServeHTTP(response, request)

@@ -18,7 +18,8 @@ func isDirect(r *http.Request) bool {
 			return false
 		}
 	}
-	return r.ProtoAtLeast(1, 1) && isLoopbackName(r.Host)
+	// An absolute URL hides the Host header, by which a proxy may have routed the request. Clients send one only to a proxy.
+	return r.ProtoAtLeast(1, 1) && r.URL.Host == "" && isLoopbackName(r.Host)
 }
 
 func isLoopbackName(host string) bool {

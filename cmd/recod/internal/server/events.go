@@ -28,7 +28,7 @@ const (
 const (
 	howToAllowEvents  = "events need a token where the listener is not on loopback: set RECOD_TOKEN, or give --token-file"
 	howToAllowProxies = "an event that may have come through a proxy needs a token: set RECOD_TOKEN, or give --token-file. " +
-		"Without a token, use HTTP/1.1, a Host of localhost or a loopback address, and no forwarding header"
+		"Without a token, use HTTP/1.1, a Host of localhost or a loopback address, no forwarding header, and no host in the request line"
 )
 
 var sameOrigin = http.NewCrossOriginProtection()

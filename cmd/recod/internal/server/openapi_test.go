@@ -106,7 +106,7 @@ func TestTheOpenAPIDocumentIsWhatTheHandlersDo(t *testing.T) {
 				if path == eventsPath {
 					p.body = cmp.Or(p.body, `{"event": "watch"}`)
 				}
-				request, response := httptest.NewRequestWithContext(t.Context(), method, "http://localhost"+url, strings.NewReader(p.body)), httptest.NewRecorder()
+				request, response := localRequest(t.Context(), method, url, strings.NewReader(p.body)), httptest.NewRecorder()
 				request.Header.Set("Sec-Fetch-Site", p.site)
 				others := memory.Allowance{Budget: e.Memory()}
 				if p.outOfMemory {
@@ -183,6 +183,7 @@ func TestANameThatIsPointedAtLoopbackGetsNothing(t *testing.T) {
 		{"http://[::1]:8081/v1/explain/home", "Mozilla/5.0", "", 200},
 	} {
 		request, response := httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.url, nil), httptest.NewRecorder()
+		request.URL.Host = "" // A client sends the host only as a header.
 		request.Header = http.Header{"User-Agent": {c.agent}, "Authorization": {"Bearer " + c.token}}
 		(admin{engine: e, metrics: prometheus.NewRegistry(), token: c.token}).handler().ServeHTTP(response, request)
 		if response.Code != c.want {

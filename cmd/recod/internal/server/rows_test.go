@@ -46,7 +46,7 @@ func openRows(t *testing.T) *engine.Engine {
 
 func TestEachItemOfAPageOfRowsHasTheFieldsOfItsOwnScene(t *testing.T) {
 	response := httptest.NewRecorder()
-	api{engine: openRows(t)}.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost/v1/recommend/home", nil))
+	api{engine: openRows(t)}.ServeHTTP(response, localRequest(t.Context(), http.MethodGet, "/v1/recommend/home", nil))
 	var page engine.Page
 	if err := json.Unmarshal(response.Body.Bytes(), &page); err != nil {
 		t.Fatal(err)
@@ -77,7 +77,7 @@ func TestAPageOfRowsAndItsExplanationAreAsTheOpenAPIDocumentSays(t *testing.T) {
 		{private, "/v1/explain/", "uid=1&_why=c", 200},
 		{private, "/v1/explain/", "uid=down&_why=c", 200},
 	} {
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost"+c.operation+"home?"+c.query, nil)
+		request := localRequest(t.Context(), http.MethodGet, c.operation+"home?"+c.query, nil)
 		response := httptest.NewRecorder()
 		c.handler.ServeHTTP(response, request)
 		if response.Code != c.want {

@@ -123,7 +123,7 @@ func traceID(n int) string { return fmt.Sprintf("%032x", n) }
 // ask sends "METHOD PATH [BODY]" in the trace with a number. In trace 0 the request is not sampled.
 func (s *tracedSite) ask(handler http.Handler, trace int, line string) *httptest.ResponseRecorder {
 	parts := append(strings.SplitN(line, " ", 3), "")
-	request := httptest.NewRequestWithContext(s.t.Context(), parts[0], "http://localhost"+parts[1], strings.NewReader(parts[2]))
+	request := localRequest(s.t.Context(), parts[0], parts[1], strings.NewReader(parts[2]))
 	request.Header.Set("Traceparent", "00-"+traceID(trace)+"-"+callerSpan+"-01")
 	if trace == 0 {
 		request.Header.Set("Traceparent", "00-"+traceID(999)+"-"+callerSpan+"-00")
