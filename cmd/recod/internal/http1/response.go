@@ -10,7 +10,7 @@ import (
 
 // MaxCopiedBytes is the longest body that is worth copying to save a write. To avoid the copy of a longer body, a handler
 // sets Content-Length and writes the body in one piece.
-const MaxCopiedBytes = 64 << 10
+const MaxCopiedBytes = 16 << 10
 
 // response is the http.ResponseWriter. It holds an answer until the handler returns, so the answer always has a Content-Length.
 type response struct {
@@ -42,9 +42,9 @@ func newResponse(c *conn, r *http.Request) *response {
 	return w
 }
 
-// release gives up a response that has been finished.
+// release gives up a response that has been finished. Large buffers are dropped, since a client that stalls could be the next to hold them.
 func (w *response) release() {
-	if w.body.Cap() > MaxCopiedBytes {
+	if w.head.Cap()+w.body.Cap() > 4*MaxCopiedBytes {
 		return
 	}
 	clear(w.header)

@@ -11,8 +11,12 @@ import (
 // pageBuffers holds the buffers in which the engine writes pages.
 var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// maxPooledBytes is the size of the largest buffer that is used again.
-const maxPooledBytes = 1 << 20
+// isWorthPooling reports whether to use a page's buffer again. A request holds its buffer while it waits for stores, and the
+// memory budget is not charged for that. So a large buffer is kept only for as long as pages make use of it.
+func isWorthPooling(page []byte) bool {
+	const smallBytes, maxBytes = 16 << 10, 1 << 20
+	return cap(page) <= max(smallBytes, min(4*len(page), maxBytes))
+}
 
 func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
 	if r.Method != http.MethodGet && r.Method != http.MethodPost && r.Method != http.MethodHead {
@@ -21,7 +25,6 @@ func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
 		return
 	}
 	buffer := pageBuffers.Get().(*[]byte)
-	defer pageBuffers.Put(buffer)
 	body, err := a.appendPage((*buffer)[:0], w, r, scene)
 	if err != nil {
 		fail(w, r, err)
@@ -33,7 +36,8 @@ func (a api) servePage(w http.ResponseWriter, r *http.Request, scene string) {
 		w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	_, _ = w.Write(body) // it fails only if the client has gone
-	if cap(body) <= maxPooledBytes {
+	if isWorthPooling(body) {
 		*buffer = body
+		pageBuffers.Put(buffer)
 	}
 }
