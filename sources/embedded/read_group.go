@@ -93,7 +93,10 @@ func (s *Store) readInGroup(ctx context.Context, keys []store.Key) []store.Answe
 			return nil
 		}
 	}
-	if group.answers == nil || group.answers[first].Err != nil && ctx.Err() == nil {
+	if group.answers == nil {
+		return nil
+	}
+	if group.answers[first].Err != nil && ctx.Err() == nil { // With no time left, the group's error says more than a retry's would.
 		return nil
 	}
 	answers := slices.Clip(group.answers[first : first+len(keys)])

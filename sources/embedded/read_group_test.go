@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/recod/recod/sources/store"
 )
 
 func TestWhichReadsJoinAGroup(t *testing.T) {
@@ -83,4 +85,24 @@ func TestEachReadOfAGroupGetsItsOwnAnswer(t *testing.T) {
 		s.queryFor(leader.ctx, group)
 		reads.Wait()
 	}
+}
+
+func TestAReadThatSharesAQuerySeesEveryEarlierWrite(t *testing.T) {
+	s := mustOpen(t, filepath.Join(t.TempDir(), "store.db"))
+	var users sync.WaitGroup
+	for user := range 16 {
+		users.Go(func() {
+			key := fmt.Sprint("user", user)
+			for version := range 10 {
+				want := fmt.Sprint(key, " ", version)
+				if _, err := s.queueAndCommit(t.Context(), []store.Write{put(key, want)}); err != nil {
+					t.Error(err)
+				}
+				if got := s.get(t.Context(), key)[0]; got.Err != nil || string(got.Bytes) != want {
+					t.Errorf("read %q, %v after writing %q", got.Bytes, got.Err, want)
+				}
+			}
+		})
+	}
+	users.Wait()
 }
