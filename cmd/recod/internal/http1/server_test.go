@@ -138,6 +138,22 @@ func TestAWatchedConnectionKeepsItsNextRequests(t *testing.T) {
 	})
 }
 
+func TestNoReadDeadlineCancelsALaterRequestOfAConnection(t *testing.T) {
+	onBoth(t, func(t *testing.T, serve func(http.HandlerFunc) *site) {
+		client := serve(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case <-r.Context().Done():
+				w.WriteHeader(http.StatusServiceUnavailable)
+			case <-time.After(2 * idleTimeout):
+			}
+		}).dial("")
+		for range 2 {
+			send(client, get)
+			expectAnswer(t, client, "200 OK")
+		}
+	})
+}
+
 func TestAContextEndsWithItsHandler(t *testing.T) {
 	onBoth(t, func(t *testing.T, serve func(http.HandlerFunc) *site) {
 		contexts := make(chan context.Context, 1)
@@ -211,6 +227,19 @@ func TestShutdownFinishesRequestsAndClosesIdleConnections(t *testing.T) {
 		expectAnswer(t, busy, "200 OK, close")
 		if err := <-stopped; err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func TestShutdownClosesAConnectionWhoseAnswerWasBeingSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t, newOurs(http.HandlerFunc(readingBody)))
+		client := s.dial(get)
+		go func() { _ = s.Shutdown(t.Context()) }()
+		synctest.Wait()
+		expectAnswer(t, client, "200 OK")
+		if took := timeToClose(client); took != 0 {
+			t.Errorf("the connection is closed after %v", took)
 		}
 	})
 }
