@@ -1,12 +1,5 @@
 package value
 
-import (
-	"math/bits"
-)
-
-// shortList is the longest list that is searched by scanning, which at this length is quicker than a hash table.
-const shortList = 8
-
 // Entry is one id of a List, with its score.
 type Entry struct {
 	ID    string
@@ -17,49 +10,88 @@ type Entry struct {
 // NewEntry returns an entry with its hash.
 func NewEntry(id string, score float64) Entry { return Entry{ID: id, Hash: Hash(id), Score: score} }
 
-// List is an ordered set of ids with scores. A list that requests share must already be indexed, as a list from NewList
-// is. Otherwise Arena.Index would write to it while other requests read.
+// List is an ordered set of ids with scores.
+//
+// Reading a list can write to it: Entries fills in a lazy list, and Arena.Index adds an index. So a list that requests share must
+// be plain and already indexed, as a list from NewList is.
 type List struct {
-	entries  []Entry      // if the list is numbered, these may not be filled in yet
-	numbered *numberedIDs // nil if the ids have no numbers
+	form form
+	// entries always has the list's length. While the form is lazy, read it only through Entries or At.
+	entries  []Entry
+	numbered *numberedIDs // nil if the ids have no numbers; a list of any form may have them
 
 	// because has, for a source with `each`, the element that brought each entry, as a position in elements. Otherwise it is nil.
 	because  []int32
 	elements []string
 
-	// under, in a list from Overlay, has the scores of the ids that entries lacks, which are to be multiplied by factor.
-	under  *List
+	// These are set only for the forms that name them.
+	under  *List // always plain
 	factor float64
-	// isScaled marks a list from Scaled or Edited whose entries are not filled in yet. They will be those of under, multiplied
-	// by factor, with any edits.
-	isScaled bool
-	edits    *edits
+	edits  *edits
 
 	slots []int32 // a hash table with open addressing; a slot holds an entry's position + 1, or 0 if free
 	// members, in a list from WithMembers, takes the place of slots.
 	members map[string]struct{}
 }
 
+// form says where a List has its ids and scores.
+type form uint8
+
+const (
+	// A plain list has them in entries.
+	plain form = iota
+	// An overlay has some in entries, and the others in under, multiplied by factor. Only its scores may be read.
+	overlay
+
+	// The remaining forms are lazy: entries has room, but is not filled in. Filling it in makes the list plain.
+
+	// A numbersOnly list has them in numbered. The local cache gives such lists, and a merge needs no more.
+	numbersOnly
+	// A scaled list has those of under, multiplied by factor. It is a counter list that has faded.
+	scaled
+	// An edited list is like a scaled list, but with edits. It is a counter list that has also been added to.
+	edited
+)
+
 // Entries returns the list's entries, in order.
 func (l *List) Entries() []Entry {
-	if l.isScaled || l.isUnfilled() {
+	if l.form >= numbersOnly {
 		l.fill()
 	}
 	return l.entries
 }
 
+// fill makes a lazy list plain.
+func (l *List) fill() {
+	switch l.form {
+	case numbersOnly:
+		l.numbered.fill(l.entries)
+	case scaled:
+		copy(l.entries, l.under.entries)
+		for i := range l.entries {
+			l.entries[i].Score *= l.factor
+		}
+		l.slots = l.under.slots
+	case edited:
+		l.mergeInto(l.entries)
+	}
+	l.form = plain
+	l.under = nil
+	l.edits = nil
+}
+
 // At returns the entry at a position. Unlike Entries, it seldom has to fill in the other entries.
 func (l *List) At(position int) Entry {
 	switch {
-	case l.edits != nil && position > 0:
-		l.fill()
-	case l.isScaled && l.edits == nil:
+	case l.form == numbersOnly:
+		id := l.numbered.table.ids[l.numbered.numbers[position]]
+		return Entry{id.id, id.hash, l.numbered.scores[position]}
+	case l.form == scaled:
 		e := l.under.entries[position]
 		e.Score *= l.factor
 		return e
-	case l.isUnfilled():
-		id := l.numbered.table.ids[l.numbered.numbers[position]]
-		return Entry{id.id, id.hash, l.numbered.scores[position]}
+	case l.form == edited && position > 0: // Edited has filled in the first entry.
+		l.fill()
 	}
 	return l.entries[position]
 }
@@ -100,12 +132,6 @@ func (a *Arena) NewList(capacity int) *List {
 	return l
 }
 
-// WithMembers returns a list that is never indexed, for a caller that keeps the set of a changing list's ids. Find takes
-// constant time for an id that the list lacks, and scans for any other.
-func WithMembers(entries []Entry, members map[string]struct{}) *List {
-	return &List{entries: entries, members: members}
-}
-
 // Unscored makes a list from ids that have no scores: the nth entry scores 1/n. It skips empty and repeated ids.
 func (a *Arena) Unscored(ids []string) *List {
 	l := a.NewList(len(ids))
@@ -122,8 +148,11 @@ func (a *Arena) Take(l *List, n int) *List {
 	if n >= len(l.entries) {
 		return l
 	}
-	if l.isScaled {
-		return a.takeScaled(l, n)
+	switch l.form {
+	case scaled:
+		return a.Scaled(a.Take(l.under, n), l.factor)
+	case edited:
+		return a.takeEdited(l, n)
 	}
 	head := a.ListOf(l.entries[:n])
 	if l.numbered != nil {
@@ -139,7 +168,7 @@ func (a *Arena) Take(l *List, n int) *List {
 // Pick returns the entries of l at the given positions.
 func (a *Arena) Pick(l *List, positions []int32) *List {
 	picked := a.ListOf(a.Entries(len(positions)))
-	if !l.isUnfilled() {
+	if l.form != numbersOnly {
 		gather(picked.entries, l.Entries(), positions)
 	}
 	if l.numbered != nil {
@@ -163,73 +192,6 @@ func (a *Arena) descendingOrder(scores []float64) []int32 {
 	return order
 }
 
-// Index makes Find on l take constant time.
-func (a *Arena) Index(l *List) {
-	if l.Indexed() {
-		return
-	}
-	entries := l.Entries()
-	l.slots = a.slotsFor(len(entries))
-	for i, e := range entries {
-		*l.slot(e.ID, e.Hash) = int32(i + 1)
-	}
-}
-
-// DropRepeats keeps only the first entry for each id, and indexes l. It works in place, so l must not be shared yet.
-func (a *Arena) DropRepeats(l *List) {
-	entries := l.Entries()
-	l.entries = entries[:0]
-	l.numbered = nil
-	l.slots = a.slotsFor(len(entries))
-	for _, e := range entries {
-		l.Add(e)
-	}
-}
-
-// Indexed reports whether Find needs no call of Index to be quick.
-func (l *List) Indexed() bool {
-	return l.slots != nil || len(l.entries) <= shortList || l.members != nil || l.isScaled && l.edits == nil
-}
-
-// Add appends e unless its id is already in the list, and returns the position of the id. It panics if the list is
-// full.
-func (l *List) Add(e Entry) (position int, added bool) {
-	if l.slots != nil {
-		slot := l.slot(e.ID, e.Hash)
-		if *slot != 0 {
-			return int(*slot - 1), false
-		}
-		*slot = int32(len(l.entries) + 1)
-	} else if at := l.Find(e.ID, e.Hash); at >= 0 {
-		return at, false
-	}
-	position = len(l.entries)
-	l.entries = l.entries[:position+1] // not append: growing past the capacity would fill the hash table
-	l.entries[position] = e
-	return position, true
-}
-
-// Find returns the position of id, or -1. hash must be Hash(id).
-func (l *List) Find(id string, hash uint64) int {
-	if l.isScaled && l.edits == nil {
-		return l.under.Find(id, hash)
-	}
-	if l.slots != nil {
-		return int(*l.slot(id, hash) - 1)
-	}
-	if l.members != nil {
-		if _, has := l.members[id]; !has {
-			return -1
-		}
-	}
-	for i := range l.Entries() {
-		if e := &l.entries[i]; e.Hash == hash && Same(e.ID, id) {
-			return i
-		}
-	}
-	return -1
-}
-
 // IDs returns the ids in order.
 func (l *List) IDs() []string {
 	ids := make([]string, len(l.entries))
@@ -237,27 +199,4 @@ func (l *List) IDs() []string {
 		ids[i] = e.ID
 	}
 	return ids
-}
-
-// slot returns the slot that holds id, or else the free slot where id belongs.
-func (l *List) slot(id string, hash uint64) *int32 {
-	mask := uint64(len(l.slots) - 1)
-	for i := hash; ; i++ {
-		slot := &l.slots[i&mask]
-		if *slot == 0 {
-			return slot
-		}
-		if e := &l.entries[*slot-1]; e.Hash == hash && Same(e.ID, id) {
-			return slot
-		}
-	}
-}
-
-// slotsFor returns an empty hash table for capacity ids, or nil for a short list. The table stays at most a third full,
-// because every probe that collides is a mispredicted branch.
-func (a *Arena) slotsFor(capacity int) []int32 {
-	if capacity <= shortList {
-		return nil
-	}
-	return a.zeroInts(1 << bits.Len(uint(3*capacity)))
 }

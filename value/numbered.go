@@ -1,14 +1,11 @@
 package value
 
 // numberedIDs is the part of a List that has its ids as numbers.
-//
-// A list that a request reads from the local cache starts with only numbers and scores. Merging it needs no more, so its
-// entries are filled in when something first asks for them. A list that requests share has its entries from the start.
 type numberedIDs struct {
 	numbering *Numbering
 	numbers   []int32
 
-	// These two are nil once the list's entries are filled in.
+	// These two are nil unless the list's form is numbersOnly.
 	scores []float64
 	table  *idTable
 }
@@ -20,18 +17,22 @@ func (a *Arena) NumberedList(n *Numbering, numbers []int32, scores []float64) *L
 	if table == nil {
 		return nil
 	}
-	return a.unfilledList(numberedIDs{n, numbers, scores, table})
+	return a.numbersOnlyList(numberedIDs{n, numbers, scores, table})
 }
 
-func (a *Arena) unfilledList(ids numberedIDs) *List {
+func (a *Arena) numbersOnlyList(ids numberedIDs) *List {
 	l := a.ListOf(a.Entries(len(ids.numbers)))
 	a.setNumbers(l, ids)
 	return l
 }
 
+// setNumbers gives numbers to a new list. If they come with their table, they stand in for its entries.
 func (a *Arena) setNumbers(l *List, ids numberedIDs) {
 	l.numbered = &a.numbered.take(a, 1)[0]
 	*l.numbered = ids
+	if ids.table != nil {
+		l.form = numbersOnly
+	}
 }
 
 // findNumbers gives a list the numbers that its ids already have in a Numbering, which may be nil. It gives none if one is missing.
@@ -68,26 +69,9 @@ func (l *List) numbering() *Numbering {
 	return l.numbered.numbering
 }
 
-func (l *List) isUnfilled() bool { return l.numbered != nil && l.numbered.table != nil }
-
-// fill makes the entries of a list that has only numbers and scores, or that is scaled.
-func (l *List) fill() {
-	if l.isScaled {
-		l.fillScaled()
-		return
-	}
-	ids := l.numbered.table.ids
-	scores := l.numbered.scores
-	for i, number := range l.numbered.numbers {
-		l.entries[i] = Entry{ids[number].id, ids[number].hash, scores[i]}
-	}
-	l.numbered.scores = nil
-	l.numbered.table = nil
-}
-
 // ScoresOf returns the score of each of a list's entries. The result must not be changed.
 func (a *Arena) ScoresOf(l *List) []float64 {
-	if l.isUnfilled() {
+	if l.form == numbersOnly {
 		return l.numbered.scores
 	}
 	scores := a.Nums(len(l.entries))
@@ -95,6 +79,17 @@ func (a *Arena) ScoresOf(l *List) []float64 {
 		scores[i] = e.Score
 	}
 	return scores
+}
+
+// fill sets the entries of a numbersOnly list.
+func (ids *numberedIDs) fill(entries []Entry) {
+	known := ids.table.ids
+	scores := ids.scores
+	for i, number := range ids.numbers {
+		entries[i] = Entry{known[number].id, known[number].hash, scores[i]}
+	}
+	ids.scores = nil
+	ids.table = nil
 }
 
 // head returns the first n ids.

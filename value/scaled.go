@@ -6,24 +6,25 @@ package value
 // Scaled returns a list with the ids of l, and their scores multiplied by a factor. It shares the index of l, so no id
 // may be added to it.
 func (a *Arena) Scaled(l *List, factor float64) *List {
-	scaled := a.scaled(l, factor, l.Len())
-	scaled.numbered = l.numbered
+	result := a.lazyListOver(l, scaled, factor, l.Len())
+	result.numbered = l.numbered
 	if a.onHeap || !l.Indexed() { // Requests may share a list on the heap, and a look-up must not write to l.
-		scaled.fillScaled()
+		result.fill()
 	}
-	return scaled
+	return result
 }
 
-func (a *Arena) scaled(l *List, factor float64, length int) *List {
-	l.Entries() // A look-up reads them.
-	scaled := a.ListOf(a.Entries(length))
-	scaled.under = l
-	scaled.factor = factor
-	scaled.isScaled = true
-	return scaled
+// lazyListOver returns a scaled or edited list of some length.
+func (a *Arena) lazyListOver(under *List, f form, factor float64, length int) *List {
+	under.Entries() // makes it plain
+	l := a.ListOf(a.Entries(length))
+	l.form = f
+	l.under = under
+	l.factor = factor
+	return l
 }
 
-// edits is how a list from Edited differs from the list under it.
+// edits is how an edited list differs from the list under it.
 type edits struct {
 	isRemoved []bool  // by position in the list under it
 	inserted  []Entry // best first
@@ -36,26 +37,26 @@ type edits struct {
 func (a *Arena) Edited(l *List, factor float64, removed []int32, inserted []Entry, keep int) *List {
 	length := l.Len() - len(removed) + len(inserted)
 	cut := max(length-keep, 0)
-	edited := a.scaled(l, factor, length-cut)
+	result := a.lazyListOver(l, edited, factor, length-cut)
 	e := &a.edits.take(a, 1)[0]
 	*e = edits{a.Flags(l.Len()), inserted, a.NewList(cut + len(inserted) + len(removed))}
-	edited.edits = e
+	result.edits = e
 	for _, position := range removed {
 		e.isRemoved[position] = true
 	}
 	// An id keeps the first score that is added for it.
-	edited.zeroLast(cut)
+	result.zeroLast(cut)
 	for _, entry := range inserted {
 		e.scores.Add(entry)
 	}
 	for _, position := range removed {
 		e.scores.Add(Entry{ID: l.entries[position].ID, Hash: l.entries[position].Hash})
 	}
-	edited.mergeInto(edited.entries[:min(edited.Len(), 1)]) // for At
+	result.mergeInto(result.entries[:min(result.Len(), 1)]) // for At
 	if a.onHeap {
-		edited.fillScaled()
+		result.fill()
 	}
-	return edited
+	return result
 }
 
 // zeroLast gives the score 0 to the last entries that mergeInto could give.
@@ -78,7 +79,7 @@ func (l *List) zeroLast(count int) {
 	}
 }
 
-// mergeInto fills head with the first entries of a list from Edited.
+// mergeInto fills head with the first entries of an edited list.
 func (l *List) mergeInto(head []Entry) {
 	old := l.under.entries
 	inserted := l.edits.inserted
@@ -97,39 +98,21 @@ func (l *List) mergeInto(head []Entry) {
 	}
 }
 
-// takeScaled is Take for a scaled list.
-func (a *Arena) takeScaled(l *List, n int) *List {
-	if l.edits == nil {
-		return a.Scaled(a.Take(l.under, n), l.factor)
-	}
+// takeEdited is Take for an edited list.
+func (a *Arena) takeEdited(l *List, n int) *List {
 	head := a.ListOf(a.Entries(n))
 	l.mergeInto(head.entries)
 	a.findNumbers(head, l.under.numbering())
 	return head
 }
 
-// fillScaled makes the entries of a scaled list.
-func (l *List) fillScaled() {
-	if l.edits != nil {
-		l.mergeInto(l.entries)
-	} else {
-		copy(l.entries, l.under.entries)
-		for i := range l.entries {
-			l.entries[i].Score *= l.factor
-		}
-		l.slots = l.under.slots
-	}
-	l.under = nil
-	l.edits = nil
-	l.isScaled = false
-}
-
-// Overlay returns a list that may be read only through Score. It has the scores of top, and for other ids those of under
+// Overlay returns a list that may be read only through Score and Scores. It has the scores of top, and for other ids those of under
 // multiplied by a factor. Both lists must be indexed.
 func (a *Arena) Overlay(top, under *List, factor float64) *List {
 	l := a.ListOf(top.Entries())
+	l.form = overlay
 	l.slots = top.slots
-	under.Entries() // A look-up reads them.
+	under.Entries() // makes it plain
 	l.under = under
 	l.factor = factor
 	return l

@@ -36,10 +36,10 @@ func (a *Arena) IndexScores(l *List) { a.Index(l.ownScores()) }
 
 // ownScores returns a list with the scores that do not come from the list under l.
 func (l *List) ownScores() *List {
-	switch {
-	case l.edits != nil:
+	switch l.form {
+	case edited:
 		return l.edits.scores
-	case l.isScaled:
+	case scaled:
 		return Empty
 	}
 	return l
@@ -55,7 +55,7 @@ func (l *List) copyScores(a *Arena, out []float64, keys *Keys, rows []int32, fac
 	if positions == nil {
 		positions = l.positionsByHash(a, keys, rows)
 	}
-	if l.isUnfilled() {
+	if l.form == numbersOnly {
 		scores := l.numbered.scores
 		for _, row := range rows {
 			if at := positions[row]; at >= 0 {

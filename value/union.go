@@ -204,7 +204,7 @@ func (u *Union) positionsIn(a *Arena, l *List) []int32 {
 // list returns the ids with the given scores, which are by position.
 func (u *Union) list(scores []float64) *List {
 	if u.Len() > 0 && u.strangers == nil {
-		return u.arena.unfilledList(numberedIDs{u.numbering, u.numbers, scores, u.table})
+		return u.arena.numbersOnlyList(numberedIDs{u.numbering, u.numbers, scores, u.table})
 	}
 	keys := u.Keys()
 	entries := u.arena.Entries(u.Len())
