@@ -43,6 +43,9 @@ var Heap = &Arena{onHeap: true}
 func (a *Arena) Reset() (kept int) {
 	a.refused = nil
 	a.uninterrupted = false
+	// These refer to all the ids of a Numbering, which a pooled arena must not keep in memory.
+	a.numbered.clear()
+	a.keys.clear()
 	return a.bytes.reset() + a.ints.reset() + a.words.reset() + a.nums.reset() + a.flags.reset() + a.texts.reset() +
 		a.refs.reset() + a.entries.reset() + a.lists.reset() + a.numbered.reset() + a.keys.reset() + a.values.reset() + a.packed.reset() +
 		a.edits.reset() + a.cells.reset() + a.cellPtr.reset()
@@ -145,6 +148,8 @@ func (s *slab[T]) grow(a *Arena, needed int) {
 	s.chunk = make([]T, length)
 	s.used = 0
 }
+
+func (s *slab[T]) clear() { clear(s.chunk[:s.used]) }
 
 func (s *slab[T]) reset() (bytes int) {
 	var element T
