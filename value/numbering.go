@@ -33,7 +33,7 @@ type hashedID struct {
 // NoNumber stands for the number of an id that has none.
 const NoNumber = -1
 
-// bytesPerNumber estimates the memory of a number, apart from its id's text. It includes the arrays that the number indexes.
+// bytesPerNumber estimates the memory of a number, apart from its id's text.
 const bytesPerNumber = 64
 
 // NewNumbering returns a Numbering that may take about the given bytes.

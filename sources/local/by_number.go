@@ -3,6 +3,7 @@ package local
 import (
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/recod/recod/value"
 )
@@ -24,10 +25,20 @@ type link struct {
 	cell  atomic.Pointer[value.Cell]
 }
 
+const linkBytes = int(unsafe.Sizeof(link{}))
+
 func (l *link) set(cell *value.Cell, since int64) {
 	l.cell.Store(nil)
 	l.since.Store(since)
 	l.cell.Store(cell)
+}
+
+// bytes returns the memory of a shortcut, which may be nil.
+func (b *byNumber) bytes() int {
+	if b == nil {
+		return 0
+	}
+	return len(b.links) * linkBytes
 }
 
 // getFresh sets cells[row] for each of rows whose number leads to a cell that is later than after. It appends the other rows
@@ -61,31 +72,56 @@ func (t *table) link(space *Space, keys *value.Keys, rows []int32, cells []*valu
 		if !canLink(row) {
 			continue
 		}
+		shortcut := t.shortcutFor(space, keys.Numbering, keys.Numbers[row])
+		if shortcut == nil {
+			continue
+		}
 		// The entry may have been replaced before the lock was taken.
 		if e, _ := slots.find(space, keys.Text(row), keys.Hash(row)^space.tag); e != nil && &e.cell == cells[row] {
 			e.number = keys.Numbers[row]
-			space.shortcutFor(keys.Numbering, e.number).links[e.number].set(&e.cell, e.since)
+			shortcut.links[e.number].set(&e.cell, e.since)
 		}
 	}
+	t.makeRoom(0) // for a shortcut that has grown
 }
 
-// shortcutFor returns the space's shortcut, after making room in it for a number. The caller must hold the table's lock.
-func (s *Space) shortcutFor(numbering *value.Numbering, number int32) *byNumber {
-	old := s.byNumber.Load()
-	if old == nil || old.numbering != numbering {
-		old = &byNumber{}
+// shortcutFor returns a space's shortcut, after making room in it for a number. It returns nil if the space is closed, or if the
+// table's shortcuts would then take more than a quarter of its budget. The caller must hold t.mu.
+func (t *table) shortcutFor(space *Space, numbering *value.Numbering, number int32) *byNumber {
+	old := space.byNumber.Load()
+	var kept []link
+	if old != nil && old.numbering == numbering {
+		kept = old.links
 	}
-	if int(number) < len(old.links) {
+	if int(number) < len(kept) {
 		return old
 	}
-	grown := &byNumber{numbering, make([]link, number+number/4+1)}
-	for i := range old.links {
-		if cell := old.links[i].cell.Load(); cell != nil {
-			grown.links[i].set(cell, old.links[i].since.Load())
+	length := int(number + number/4 + 1)
+	if space.closed.Load() || t.shortcutBytes-old.bytes()+length*linkBytes > t.budget/4 {
+		return nil
+	}
+	grown := &byNumber{numbering, make([]link, length)}
+	for i := range kept {
+		if cell := kept[i].cell.Load(); cell != nil {
+			grown.links[i].set(cell, kept[i].since.Load())
 		}
 	}
-	s.byNumber.Store(grown)
+	t.setShortcut(space, grown)
 	return grown
+}
+
+// setShortcut replaces a space's shortcut, and counts the change in size. The caller must hold t.mu.
+func (t *table) setShortcut(space *Space, shortcut *byNumber) {
+	growth := shortcut.bytes() - space.byNumber.Swap(shortcut).bytes()
+	t.shortcutBytes += growth
+	t.size += growth
+	space.bytes.Add(int64(growth))
+}
+
+func (t *table) dropShortcut(space *Space) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.setShortcut(space, nil)
 }
 
 // unlink takes an entry out of its space's shortcut. The caller must hold the table's lock.

@@ -181,3 +181,45 @@ func TestAReadByNumberSeesEveryEarlierPut(t *testing.T) {
 	}
 	readers.Wait()
 }
+
+func TestShortcutsCountTowardsTheSizeOfTheCache(t *testing.T) {
+	c := newCache(t, "")
+	c.decoded.budget = 40_000
+	lists := listSpace(c, 1, false)
+	const last = 200
+	for first := 0; first <= last; first += 20 {
+		putList(lists, first, clock.Now())
+	}
+	keys, rows := keysOf(listAt(t, lists, last))
+	var sources []*Space
+	read := func(s *Space) {
+		c.Put(s, keys.Text(0), textCell("x"), 1)
+		if others := c.GetFresh(new(value.Arena), s, keys, rows[:1], Freshness{}, make([]*value.Cell, 1)); len(others) > 0 {
+			t.Fatal("a record that was just put is missing")
+		}
+	}
+	for id := range uint64(50) {
+		sources = append(sources, spaceIn(c, 2+id, true))
+		read(sources[id])
+	}
+	held := func() (entries, shortcuts int) {
+		for e := range c.decoded.all {
+			entries += int(e.size)
+		}
+		for _, s := range sources {
+			shortcuts += s.byNumber.Load().bytes()
+		}
+		return entries, shortcuts
+	}
+	if entries, shortcuts := held(); shortcuts == 0 || entries+shortcuts != c.decoded.size || c.decoded.size > c.decoded.budget {
+		t.Errorf("%d bytes of entries and %d of shortcuts count as %d, of %d", entries, shortcuts, c.decoded.size, c.decoded.budget)
+	}
+
+	for _, s := range sources {
+		_ = s.Close()
+	}
+	read(sources[0])
+	if entries, shortcuts := held(); shortcuts != 0 || entries != c.decoded.size {
+		t.Errorf("once closed, %d bytes of entries and %d of shortcuts count as %d", entries, shortcuts, c.decoded.size)
+	}
+}

@@ -30,7 +30,7 @@ type Space struct {
 	// restored starts empty: no write invalidated its old entries meanwhile.
 	tag                   uint64
 	keepFound, keepAbsent atomic.Int64 // milliseconds
-	closed                bool         // guarded by the cache's mu
+	closed                atomic.Bool
 	cache                 *Cache
 
 	entryTypes entryTypes
@@ -58,7 +58,7 @@ func (c *Cache) Open(l Layout) *Space {
 	defer c.mu.Unlock()
 	// Closed spaces are dropped here and not in Close, because the save at shutdown comes after every space is
 	// closed.
-	maps.DeleteFunc(c.spaces, func(_ uint64, s *Space) bool { return s.closed })
+	maps.DeleteFunc(c.spaces, func(_ uint64, s *Space) bool { return s.closed.Load() })
 	c.spaces[s.tag] = s
 	return s
 }
@@ -89,10 +89,8 @@ func (s *Space) Retire() {
 
 // Close stops counting the space in the metrics. Its entries stay in memory until they are evicted.
 func (s *Space) Close() error {
-	s.cache.mu.Lock()
-	defer s.cache.mu.Unlock()
-	s.closed = true
-	s.byNumber.Store(nil)
+	s.closed.Store(true)
+	s.cache.decoded.dropShortcut(s)
 	return nil
 }
 
@@ -112,7 +110,7 @@ func (c *Cache) report() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.spaces {
-		if !s.closed {
+		if !s.closed.Load() {
 			entries, bytes := s.sample.estimate()
 			m.CacheEntries.WithLabelValues(c.name, s.Source).Add(float64(entries + s.entries.Load()))
 			m.CacheBytes.WithLabelValues(c.name, s.Source).Add(float64(bytes + s.bytes.Load()))

@@ -20,8 +20,9 @@ type table struct {
 	slots atomic.Pointer[slots]
 
 	mu sync.Mutex // held by writers
-	// entries counts the entries, size is their bytes, and budget is the limit on size.
+	// entries counts the entries, size is the bytes of the entries and the shortcuts, and budget is the limit on size.
 	entries, size, budget int
+	shortcutBytes         int // the part of size that is the spaces' shortcuts
 	hand                  uint64
 }
 
