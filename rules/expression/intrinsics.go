@@ -164,7 +164,7 @@ func vmIDs(m *Machine, args []any) (any, error) {
 
 // vmList turns an array into a list. An id keeps the score that it has in the first origin list that contains it.
 func vmList(m *Machine, args []any) (any, error) {
-	ids, err := Labels(args[0])
+	ids, err := labelsOf(args[0])
 	if err != nil {
 		return nil, err
 	}
@@ -177,9 +177,9 @@ func vmList(m *Machine, args []any) (any, error) {
 	return vmGuard(m, []any{list})
 }
 
-// Labels formats x, a value from a column of AnyType, as ids. An array gives an id for each element, and any other
+// labelsOf formats x, a value from a column of AnyType, as ids. An array gives an id for each element, and any other
 // value gives one id.
-func Labels(x any) ([]string, error) {
+func labelsOf(x any) ([]string, error) {
 	if ids, ok := x.([]string); ok {
 		return ids, nil
 	}
