@@ -24,7 +24,9 @@ type Reads struct {
 	allowance    *memory.Allowance
 	unsent       []*flight     // started, and waiting for Send
 	arrivalQueue *arrivalQueue // nil until the request has to wait
-	now          int64         // the time of the reads since the last Send, by package clock; 0 if there have been none
+	// now is the time, by package clock, of the first Start since the last Send, or 0. A request sends before it waits or searches,
+	// so the reads that share this time are close together.
+	now int64
 	// remeasure makes the next Start measure cached values too, so that an estimate that is too high gets corrected.
 	remeasure bool
 

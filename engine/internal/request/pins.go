@@ -43,7 +43,7 @@ func (r *Request) choosePins() {
 			row := offered[next]
 			free[row] = false
 			p.broughtBy[row] = int32(i)
-			p.Scores[row] = p.lists[i].Entries()[next].Score
+			p.Scores[row] = p.lists[i].At(next).Score
 			r.feed.pinned = append(r.feed.pinned, pinned{position, row})
 		}
 	}

@@ -22,7 +22,7 @@ type pass struct {
 	view             view
 	entries          []*plan.Entry
 	lists            []*value.List    // what each entry brought
-	scored           []scoredList     // the lists that all the keys have been looked up in
+	scored           []scoredList     // the lists in which all the pass's ids have been looked up
 	rowsOf           [][]int32        // by entry: the row of each id that it brought, or -1 if that is past the limit on candidates
 	positionsByEntry [][]int32        // the results of positionsIn so far
 	broughtBy        []int32          // by row: the index of the first entry that brought the item
