@@ -38,8 +38,11 @@ func newNumberings(bytes int) *numberings {
 }
 
 // number returns a copy of a list that has numbers, and the serial of their numbering, which lasts until at least neededUntil.
-// The list is nil if there is no room for its ids.
+// The list is nil if it is too long, or there is no room for its ids.
 func (n *numberings) number(list *value.List, neededUntil int64) (_ *value.List, serial uint32) {
+	if list.Len() > n.longestList() {
+		return nil, 0
+	}
 	current := n.current.Load()
 	numbered := current.Number(list)
 
@@ -57,6 +60,10 @@ func (n *numberings) number(list *value.List, neededUntil int64) (_ *value.List,
 	}
 	return numbered, current.serial
 }
+
+// longestList returns about a quarter of the ids that a numbering holds. A longer list could use up both numberings at one put, and
+// leave the other lists with none until they expire.
+func (n *numberings) longestList() int { return n.bytes / 256 }
 
 func (n *numberings) canBegin() bool {
 	previous := n.previous.Load()

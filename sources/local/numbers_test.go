@@ -223,3 +223,20 @@ func TestShortcutsCountTowardsTheSizeOfTheCache(t *testing.T) {
 		t.Errorf("once closed, %d bytes of entries and %d of shortcuts count as %d", entries, shortcuts, c.decoded.size)
 	}
 }
+
+func TestAVeryLongListLeavesTheNumbersToOtherLists(t *testing.T) {
+	c := newCache(t, "")
+	lists, shared := listSpace(c, 1, false), listSpace(c, 2, true)
+	putList(lists, 0, clock.Now())
+	var ids []string
+	for n := range 2000 { // more than two numberings hold
+		ids = append(ids, fmt.Sprint("other", n))
+	}
+	if !c.Put(shared, "", value.Heap.NewCell(value.Value{Ref: value.Heap.Unscored(ids)}), clock.Now()) {
+		t.Fatal("the long list is not cached")
+	}
+	putList(lists, 20, clock.Now())
+	if listAt(t, lists, 20).Numbers() == nil {
+		t.Error("a later list has no numbers")
+	}
+}
