@@ -240,3 +240,29 @@ func TestAVeryLongListLeavesTheNumbersToOtherLists(t *testing.T) {
 		t.Error("a later list has no numbers")
 	}
 }
+
+func TestTheSameNumberInTwoNumberingsLeadsToTwoRecords(t *testing.T) {
+	c := newCache(t, "")
+	lists, records := listSpace(c, 1, false), spaceIn(c, 2, true)
+	read := func(first int) {
+		t.Helper()
+		keys, rows := keysOf(listAt(t, lists, first))
+		cells := make([]*value.Cell, len(rows))
+		c.GetFresh(new(value.Arena), records, keys, rows, Freshness{}, cells)
+		for row, id := range keys.Texts() {
+			if cells[row] == nil || cells[row].Value().Text != id {
+				t.Fatalf("%s has the record %v", id, cells[row])
+			}
+		}
+	}
+	for _, first := range []int{0, 100} {
+		c.numberings.begin()
+		putList(lists, first, clock.Now())
+		for _, id := range idsFrom(first).IDs() {
+			c.Put(records, id, textCell(id), 1)
+		}
+		read(first)
+		read(first) // by number
+		read(0)
+	}
+}
