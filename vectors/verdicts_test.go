@@ -102,3 +102,18 @@ func TestAPrefilterThatFailsLeavesNoVerdict(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestConditionsWithTheSameInputsHaveTheirOwnVerdicts(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	x := indexOf(t, Cosine, 8, randomVectors(random, 1000))
+	vector := around(random, make([]float64, 8), 1)
+	narrow, wide := prefiltered(vector, 1), prefiltered(vector, 50)
+	wide.Prefilter.Condition = "another"
+	wide.Prefilter.Inputs = narrow.Prefilter.Inputs
+	want := mustSearch(t, x, Query{Vector: vector, Take: wide.Take, Filter: wide.Filter})
+	mustSearch(t, x, narrow)
+	mustSearch(t, x, narrow) // Verdicts are kept from the second search.
+	if got := mustSearch(t, x, wide); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
