@@ -155,11 +155,11 @@ func TestAReadByNumberSeesEveryEarlierPut(t *testing.T) {
 	c := newCache(t, "")
 	lists, records := listSpace(c, 1, false), spaceIn(c, 2, true)
 	putList(lists, 0, clock.Now())
-	keys, rows := keysOf(listAt(t, lists, 0))
 	const versions = 1000
 	var written atomic.Int64
 	var readers sync.WaitGroup
 	for range 2 {
+		keys, rows := keysOf(listAt(t, lists, 0)) // Keys belong to one request.
 		readers.Go(func() {
 			cells := make([]*value.Cell, len(rows))
 			for least := int64(0); least < versions; least = written.Load() {
@@ -174,7 +174,7 @@ func TestAReadByNumberSeesEveryEarlierPut(t *testing.T) {
 		})
 	}
 	for written.Load() < versions {
-		for _, id := range keys.Texts() {
+		for _, id := range idsFrom(0).IDs() {
 			c.Put(records, id, value.Heap.NewCell(value.Value{Num: float64(written.Load() + 1)}), 1)
 		}
 		written.Add(1)
