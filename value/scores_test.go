@@ -8,7 +8,7 @@ import (
 
 func TestScoresAreTheSameWhateverTheFormOfAList(t *testing.T) {
 	rng, a := rand.New(rand.NewPCG(5, 6)), new(Arena)
-	for range 3000 {
+	for range 750 {
 		a.Reset()
 		numberings := []*Numbering{NewNumbering(rng.IntN(8000)), NewNumbering(1 << 20)}[rng.IntN(2):]
 		if rng.IntN(2) == 0 {

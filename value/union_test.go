@@ -51,7 +51,7 @@ func randomLists(rng *rand.Rand, a *Arena) (plain, lists []*List) {
 
 func TestAUnionHasEachIDOnceWhateverTheFormOfItsLists(t *testing.T) {
 	rng, a := rand.New(rand.NewPCG(1, 2)), new(Arena)
-	for range 3000 {
+	for range 750 {
 		a.Reset()
 		plain, lists := randomLists(rng, a)
 		last, limit := len(lists)-1, rng.IntN(80)

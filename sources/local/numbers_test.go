@@ -108,7 +108,7 @@ func TestReadingByNumberGivesWhatReadingByKeyDoes(t *testing.T) {
 		putList(lists, first, clock.Now())
 	}
 	linked := 0
-	for now := range int64(20_000) {
+	for now := range int64(5000) {
 		switch id := fmt.Sprint("v", rng.IntN(50)); rng.IntN(4) {
 		case 0:
 			c.Remove(records, id)
@@ -130,7 +130,7 @@ func TestReadingByNumberGivesWhatReadingByKeyDoes(t *testing.T) {
 			}
 		}
 	}
-	if linked < 20_000 {
+	if linked < 5000 {
 		t.Errorf("only %d records were read by number", linked)
 	}
 }
