@@ -2,6 +2,7 @@ package local
 
 import (
 	"encoding/binary"
+	"math"
 	"unsafe"
 
 	"github.com/recod/recod/sources/native"
@@ -65,7 +66,9 @@ func appendEntry(data []byte, s *Space, cell *value.Cell, since int64) []byte {
 func appendNumbered(data []byte, list *value.List, serial uint32, since int64) []byte {
 	data = binary.LittleEndian.AppendUint64(data, uint64(since))
 	data = binary.LittleEndian.AppendUint32(append(data, numberedMark), serial)
-	data = append(data, bytesOf(value.Heap.ScoresOf(list))...)
+	for _, e := range list.Entries() {
+		data = binary.NativeEndian.AppendUint64(data, math.Float64bits(e.Score))
+	}
 	return append(data, bytesOf(list.Numbers())...)
 }
 
