@@ -67,7 +67,7 @@ func TestNumbersAreReclaimedOnlyOnceTheirListsHaveExpired(t *testing.T) {
 		t.Error("only the lists that came before two numberings were full should have numbers")
 	}
 
-	clock.Step(2 * time.Hour)
+	c.numberings.previous.Load().neededUntil -= (2 * time.Hour).Milliseconds() // as if that time had passed
 	putList(lists, ids, clock.Now())
 	if listAt(t, lists, ids).Numbers() == nil {
 		t.Error("a new list has no numbers, although the old lists have expired")
