@@ -18,8 +18,8 @@ const (
 	smallKeys  = 8_000
 )
 
-// twoKB is a list of 2,053 bytes.
-func twoKB(b []byte, _ byte, n int) []byte { return appendList(b, n%1000, 50, 32) }
+// twoKB is a list that takes 2,040 bytes in the cache, as numbers and scores.
+func twoKB(b []byte, _ byte, n int) []byte { return appendList(b, n%1000, 170, 4) }
 
 // byKeys asks for several keys a request, and goes round them all in a stride that is 1 or a prime.
 func byKeys(each, keys, stride int) paths {

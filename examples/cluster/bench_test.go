@@ -173,8 +173,8 @@ func (p *proxied) filter(b *testing.B) {
 			missed++
 		}
 	}
-	const listsPerUser = 4
-	b.ReportMetric(100-100*float64(wasted.Load())/(listsPerUser*(users-users/every)), "%-reads-spared")
+	const readsPerUser = 4 * 2 // Each of four lists is looked for under the build's key, and then under its own.
+	b.ReportMetric(100-100*float64(wasted.Load())/(readsPerUser*(users-users/every)), "%-reads-spared")
 	b.ReportMetric(float64(missed), "users-missed")
 }
 

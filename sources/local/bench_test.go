@@ -50,7 +50,7 @@ func BenchmarkGetPut(b *testing.B) {
 	c := open(config{size: size, decoded: 1 << 20}, storetest.Environment(b))
 	s := c.Open(Layout{ID: 1, Source: "lists", Schema: value.NewSchema(value.ListType, nil)})
 	s.SetRetention(time.Hour, time.Minute)
-	ids := make([]string, 50)
+	ids := make([]string, 170) // Each takes 12 bytes in the cache.
 	for i := range ids {
 		ids[i] = fmt.Sprintf("%032d", i)
 	}
