@@ -43,10 +43,10 @@ func (s *Sum) Add(i int, l *List, weight float64) {
 	}
 }
 
-// ascending returns an integer that rises with x.
+// ascending returns an unsigned integer that rises with x.
 func ascending(x float64) uint64 {
-	b := math.Float64bits(x + 0) // Adding 0 turns -0 into 0.
-	return b ^ (uint64(int64(b)>>63) | 1<<63)
+	signed := flipNegative(int64(math.Float64bits(x + 0))) // Adding 0 turns -0 into 0.
+	return uint64(signed) ^ 1<<63
 }
 
 // BestFirst returns the sums as a sorted list, or nil if one of them is not finite. An id's Because is the name of the list that
