@@ -23,11 +23,6 @@ func (v *view) Scalar(x *expression.Variable) value.Value {
 	return read(r.tasks[x.Address.Index].cells[0], x.Address)
 }
 
-// areOwnIDs reports whether a column is item.id.
-func (v *view) areOwnIDs(texts []string) bool {
-	return v.pass != nil && v.pass.IDs.Gave(texts)
-}
-
 // scoredList is the score of each of a pass's items in one list.
 type scoredList struct {
 	list   *value.List
@@ -39,7 +34,7 @@ func (v *view) ScoresIn(list *value.List, ids []string, rows []int32) []float64 
 	const sparse = 2 // With under half of the rows wanted, to look them all up might never pay.
 	a := &v.request.arena
 	p := v.pass
-	if !v.areOwnIDs(ids) {
+	if p == nil || !p.IDs.Gave(ids) { // The ids are not item.id.
 		return list.Scores(a, a.KeysOf(ids, rows), rows)
 	}
 	for _, known := range p.scored {
